@@ -1,0 +1,20 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace weir {
+
+/// One of our own invariants is broken. Nothing in the core catches this: the process's owner
+/// reports it and stops the process.
+class AssertionFailure : public std::logic_error {
+ public:
+  using std::logic_error::logic_error;
+};
+
+[[noreturn]] void assertion_failed(const char* condition, const char* file, int line);
+
+}  // namespace weir
+
+/// On in every build. For our own mistakes only: input never reaches one.
+#define WEIR_ASSERT(condition) \
+  ((condition) ? static_cast<void>(0) : ::weir::assertion_failed(#condition, __FILE__, __LINE__))

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace weir {
+
+// Rare paths. A sweep counts each, so that it shows which of them it never reached.
+#define WEIR_PROBES(X)              \
+  X(log_torn_tail_dropped)          \
+  X(log_file_recycled)              \
+  X(log_suffix_replaced)            \
+  X(checkpoint_carries_entries)     \
+  X(segment_cut_at_recovery)        \
+  X(segment_rolled)                 \
+  X(message_held_for_vote)          \
+  X(append_below_snapshot)          \
+  X(stale_append_answered)          \
+  X(late_rejection_dropped)         \
+  X(stray_vote_result_dropped)      \
+  X(second_snapshot_dropped)        \
+  X(follower_installed_image)       \
+  X(image_extends_local_files)      \
+  X(image_fetch_abandoned)          \
+  X(proposal_outcome_unknown)       \
+  X(write_fenced_when_applied)      \
+  X(receipt_replayed)               \
+  X(receipt_replayed_after_handoff) \
+  X(receipt_conflict)               \
+  X(receipt_table_full)             \
+  X(retry_expired)                  \
+  X(sequence_gap_refused)           \
+  X(abandoned_sequence_skipped)     \
+  X(stale_handoff_step_refused)     \
+  X(target_image_already_frozen)    \
+  X(target_filled_after_commit)     \
+  X(frozen_source_thawed)           \
+  X(handoff_restarted)              \
+  X(stale_bindings_refused)
+
+enum class Probe : std::uint8_t {
+#define WEIR_PROBE_ENUMERATOR(name) name,
+  WEIR_PROBES(WEIR_PROBE_ENUMERATOR)
+#undef WEIR_PROBE_ENUMERATOR
+};
+
+/// Indexed by `Probe`.
+inline constexpr std::array kProbeNames{
+#define WEIR_PROBE_NAME(name) std::string_view(#name),
+    WEIR_PROBES(WEIR_PROBE_NAME)
+#undef WEIR_PROBE_NAME
+};
+
+}  // namespace weir

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "weir/types.h"
+
+namespace weir::broker {
+
+/// Input past one of these is refused with a message that names it.
+struct Limits {
+  /// A message's payload, key and headers together. At most 64 MiB.
+  std::size_t max_message_bytes = std::size_t{8} << 20U;
+  std::size_t max_connections = 10'000;
+  /// Per connection. At this number the node stops reading from it.
+  std::size_t max_requests_in_flight = 1024;
+  /// Per connection: its requests in flight and its unsent replies. Likewise.
+  std::size_t max_buffered_bytes = std::size_t{32} << 20U;
+};
+
+/// Settings that change a node's speed and memory, never its answers. Nodes may differ in them.
+struct Tuning {
+  /// The node's one periodic timer. Leaders send heartbeats at this interval.
+  Duration tick = std::chrono::milliseconds(100);
+  /// A follower campaigns after one to two times this without a leader. At least 4 ticks.
+  Duration election_timeout = std::chrono::milliseconds(700);
+  /// A link to a peer is dialled again, and a transfer begun again, after this much silence.
+  Duration link_timeout = std::chrono::seconds(3);
+  /// A client's connection is closed after this much silence. Clients ping every second.
+  Duration client_timeout = std::chrono::seconds(60);
+  /// A node that has had no news of the catalog for this long refuses publishes.
+  Duration catalog_timeout = std::chrono::seconds(30);
+  /// A handoff whose source has been frozen for this long thaws it and begins again.
+  Duration freeze_timeout = std::chrono::seconds(5);
+
+  /// A file of the write-ahead log is closed once it has reached this size. At least 1024.
+  std::uint64_t log_file_bytes = std::uint64_t{16} << 20U;
+  /// Replicas take checkpoints to keep the log at about this many files. At least 1.
+  std::uint32_t log_files = 4;
+  /// Applied entries kept in memory for lagging followers, shared among the node's replicas.
+  std::size_t trailing_log_bytes = std::size_t{32} << 20U;
+  /// A leader refuses writes while this much of its log is not yet applied.
+  std::size_t max_unapplied_bytes = std::size_t{32} << 20U;
+  /// The size of one message of entries, or one chunk of an image. At least 1.
+  std::size_t transfer_chunk_bytes = std::size_t{1} << 20U;
+};
+
+struct Peer {
+  NodeId id;
+  std::string address;
+};
+
+struct NodeConfig {
+  NodeId id{1};
+  std::string listen = "127.0.0.1:7420";
+  /// Where clients are told to find this node. Empty means its entry in `peers`, else `listen`.
+  std::string advertise{};
+  /// The founders, this node included. Empty means this node alone.
+  std::vector<Peer> peers{};
+  Limits limits{};
+  Tuning tuning{};
+};
+
+}  // namespace weir::broker

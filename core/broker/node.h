@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/base/ids.h"
+#include "core/base/trace.h"
+#include "core/broker/config.h"
+#include "weir/io.h"
+
+namespace weir::broker {
+
+/// Checks what can be checked without a disk or a network. `Node` does this too.
+Result<void> validate(const NodeConfig& config);
+
+/// One replica, as its node sees it.
+struct ReplicaView {
+  PartitionId partition;
+  GroupId group;
+  std::vector<NodeId> members;
+  bool leader = false;
+  LogIndex applied;
+};
+
+/// A broker node. It is made, used and destroyed on its environment's loop.
+///
+/// Destroying it at any moment is as safe as a crash: whatever it acknowledged is already synced.
+class Node {
+ public:
+  struct Events {
+    /// The node has recovered and serves at this address. Its cluster may not be founded yet.
+    std::function<void(const std::string& address)> ready;
+    /// The node cannot start or go on, and acknowledges nothing more. Called at most once. The
+    /// owner then destroys it, though not from inside this call.
+    std::function<void(const Error& why)> failed;
+  };
+
+  Node(Environment environment, Disk& disk, NodeConfig config, trace::Tracer tracer, Events events);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node();
+
+  /// Ordered by group.
+  [[nodiscard]] std::vector<ReplicaView> replicas() const;
+  /// Begins to pass the group's leadership to another member. False if this node does not lead it.
+  bool transfer_leadership(GroupId group, NodeId to);
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace weir::broker

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weir/cluster.h"
+#include "weir/future.h"
+#include "weir/io.h"
+#include "weir/message.h"
+#include "weir/result.h"
+
+namespace weir {
+
+struct ClientOptions {
+  /// HOST:PORT of one or more nodes. Any will do; the client learns the rest.
+  std::vector<std::string> servers{"127.0.0.1:7420"};
+  std::string namespace_name = "default";
+  /// Bounds each operation, all its retries included.
+  Duration timeout = std::chrono::seconds(30);
+  /// A batch is closed once it has reached this size.
+  std::size_t max_batch_bytes = std::size_t{256} << 10U;
+  /// Batches in flight to one partition, from 1 to 64.
+  std::size_t max_batches_in_flight = 16;
+  /// `publish` blocks while unacknowledged messages hold this much memory.
+  std::size_t max_buffered_bytes = std::size_t{64} << 20U;
+};
+
+/// A partition holds the offsets from `earliest` up to, but not including, `next`.
+struct OffsetRange {
+  Offset earliest;
+  Offset next;
+};
+
+struct FetchOptions {
+  std::string stream;
+  std::uint32_t partition = 0;
+  Offset from{};
+  /// A soft limit: if there is a message, at least one is returned.
+  std::size_t max_bytes = std::size_t{1} << 20U;
+  /// How long to wait if `from` is the end. The fetch returns as soon as a message comes.
+  Duration wait{};
+};
+
+/// Names a handoff that was begun.
+struct HandoffTicket {
+  std::string stream;
+  std::uint32_t partition = 0;
+  HandoffId id;
+};
+
+/// A connection to a cluster. It batches, pipelines, follows routes and retries by itself.
+///
+/// Any number of tasks may share one client. Methods block the calling task, or return a future;
+/// none may be called on the loop. `weir::connect` makes a client that runs on its own thread.
+class Client {
+ public:
+  /// Connects on first use. The environment must outlive the client; `owner`, if given, is kept
+  /// until the client has been destroyed.
+  Client(Environment environment, ClientOptions options, std::shared_ptr<void> owner = nullptr);
+  Client(Client&&) noexcept;
+  Client& operator=(Client&&) noexcept;
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  /// Does not wait: publishes still in flight end as refused or unknown.
+  ~Client();
+
+  /// Stores a copy in every stream that is bound to the topic. One task's messages to one
+  /// partition are stored in the order of its calls. An error means that nothing was sent.
+  Future<Result<Acknowledgement>> publish(Message message);
+
+  /// Committed messages in order, starting at `options.from`; none if the wait ended first.
+  Future<Result<std::vector<StoredMessage>>> fetch(FetchOptions options);
+  /// The range includes every publish acknowledged before this call.
+  Result<OffsetRange> offsets(const std::string& stream, std::uint32_t partition);
+  /// The first offset whose timestamp is at least `time`, or the next offset if there is none.
+  Result<Offset> offset_at(const std::string& stream, std::uint32_t partition, WallTime time);
+  /// The receipt of the message with this id, if it was stored within the receipt window.
+  Result<std::optional<Stored>> receipt(const std::string& stream, std::uint32_t partition,
+                                        const std::string& id);
+
+  /// Returns once every reachable node routes by the new stream.
+  Result<StreamInfo> create_stream(const StreamOptions& options);
+  Result<void> delete_stream(const std::string& name);
+  Result<StreamInfo> stream(const std::string& name);
+  /// Sorted by name.
+  Result<std::vector<StreamInfo>> streams();
+
+  /// Begins to move a partition to a new group on these nodes. It goes on without the client.
+  Result<HandoffTicket> begin_handoff(const std::string& stream, std::uint32_t partition,
+                                      const std::vector<NodeId>& to);
+  /// Ready once the new owner is active. Fails with `aborted` if the partition stayed, and with
+  /// `unavailable` if the handoff is still going on after the timeout.
+  Future<Result<PartitionInfo>> await_handoff(HandoffTicket ticket);
+  /// Returns once the abort is decided. Fails if the handoff is past its commit point.
+  Result<void> abort_handoff(const std::string& stream, std::uint32_t partition);
+
+  /// What the reachable nodes report now. Needs no quorum.
+  Result<ClusterStatus> status();
+
+ private:
+  class Impl;
+
+  std::shared_ptr<void> owner_;
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace weir

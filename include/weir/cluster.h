@@ -1,0 +1,85 @@
+#pragma once
+
+// What an administrator sets and sees.
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weir/types.h"
+
+namespace weir {
+
+struct StreamOptions {
+  std::string name;
+  /// Topic filters, at least one. `+` stands for one level and a final `#` for any number.
+  std::vector<std::string> bindings{};
+  std::uint32_t partitions = 1;
+  /// Zero means three, or all nodes if there are fewer.
+  std::uint32_t replicas = 0;
+  /// How long each partition remembers an id or an idle producer. At least 100 ms.
+  Duration receipt_window = std::chrono::minutes(2);
+  /// How many ids, and how many producers, each partition remembers at once.
+  std::uint32_t receipt_capacity = 100'000;
+  /// A segment file is closed once it has reached this size. At least 256.
+  std::uint64_t segment_bytes = std::uint64_t{64} << 20U;
+};
+
+enum class HandoffPhase : std::uint8_t {
+  moving = 0,     ///< The target is copying. An abort is still possible.
+  committed = 1,  ///< The route has switched, and the target is being activated.
+  aborted = 2,    ///< The source is being thawed.
+};
+
+struct HandoffInfo {
+  HandoffId id;
+  HandoffPhase phase = HandoffPhase::moving;
+  std::vector<NodeId> to;
+};
+
+struct PartitionInfo {
+  std::uint32_t index = 0;
+  Epoch epoch;
+  std::vector<NodeId> replicas;
+  std::optional<HandoffInfo> handoff;
+};
+
+struct StreamInfo {
+  StreamOptions options;
+  std::vector<PartitionInfo> partitions;
+};
+
+struct NodeStatus {
+  NodeId id;
+  std::string address;
+  bool reachable = false;
+};
+
+struct ReplicaStatus {
+  NodeId node;
+  /// Log entries behind the most advanced replica. Absent if the replica did not report.
+  std::optional<std::uint64_t> lag;
+  /// Bytes in its segment files, those of a copy in progress included.
+  std::uint64_t bytes = 0;
+};
+
+struct PartitionStatus {
+  std::string stream;
+  PartitionInfo info;
+  std::optional<NodeId> leader;
+  std::vector<ReplicaStatus> replicas;
+  /// The replicas that a handoff is filling.
+  std::vector<ReplicaStatus> targets;
+};
+
+/// The nodes, and the partitions of the client's namespace.
+struct ClusterStatus {
+  std::uint64_t cluster_id = 0;
+  std::optional<NodeId> catalog_leader;
+  std::vector<NodeStatus> nodes;
+  std::vector<PartitionStatus> partitions;
+};
+
+}  // namespace weir

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <tl/expected.hpp>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace weir {
+
+/// The kind of a failure. The numbers travel on the wire and never change; more may be added.
+enum class ErrorCode : std::uint8_t {
+  invalid_argument = 1,
+  not_found = 2,
+  already_exists = 3,
+  too_large = 4,         ///< Past a limit, which the message names.
+  out_of_range = 5,      ///< An offset that the partition does not hold.
+  overloaded = 6,        ///< A bounded table or buffer is full. Worth retrying.
+  unavailable = 7,       ///< No node, leader or quorum answered in time. Worth retrying.
+  conflict = 8,          ///< The identity was used before with other data.
+  expired = 9,           ///< A retry came after its receipt window.
+  aborted = 10,          ///< A handoff ended without moving the partition.
+  unknown_outcome = 11,  ///< An administrative change may or may not have been made.
+  closed = 12,           ///< The connection or the client was closed.
+  protocol = 13,         ///< The other side sent something that is not the protocol.
+  io = 14,
+  corrupt = 15,  ///< Stored bytes fail their checksum or cannot be decoded.
+};
+
+/// The enumerator's name, such as "not_found".
+std::string_view to_string(ErrorCode code);
+
+struct Error {
+  ErrorCode code = ErrorCode::invalid_argument;
+  std::string message;  ///< Names the cause and, where there is one, the way out.
+};
+
+template <class T>
+using Result = tl::expected<T, Error>;
+
+inline tl::unexpected<Error> fail(Error error) { return tl::unexpected<Error>(std::move(error)); }
+
+inline tl::unexpected<Error> fail(ErrorCode code, std::string message) {
+  return fail(Error{code, std::move(message)});
+}
+
+}  // namespace weir

@@ -1,0 +1,5 @@
+add_subdirectory(weir)
+add_subdirectory(weir-sim)
+if(WEIR_TESTS)
+  add_subdirectory(bench)
+endif()
