@@ -1,0 +1,104 @@
+#include "sim/world/disk.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "core/base/assert.h"
+
+namespace weir::sim {
+
+template <class Effect, class Done>
+SimDisk::Operation* SimDisk::submit(const std::string& file, Duration longest, Effect effect,
+                                    Done done) {
+  if (killed_) return nullptr;
+  if (rng_.percent(drive_.speed.stall_percent)) longest *= 20;
+  Duration due = scheduler_.now() + rng_.between(longest / 8, longest);
+  if (!file.empty()) {
+    for (const auto& [id, earlier] : in_flight_) {
+      const bool rename_target_is_left_alone = earlier.replaced != file;
+      WEIR_ASSERT(rename_target_is_left_alone);
+      if (earlier.file == file) due = std::max(due, earlier.due);
+    }
+  }
+  const std::uint64_t id = ++submitted_;
+  const auto complete = [this, id] { in_flight_.extract(id).mapped().run(true); };
+  scheduler_.after(due - scheduler_.now(), complete, &lane_);
+  auto run = [effect = std::move(effect), done = std::move(done)](bool report) {
+    auto result = effect();
+    if (report) done(std::move(result));
+  };
+  return &in_flight_.emplace(id, Operation{file, {}, due, std::move(run)}).first->second;
+}
+
+void SimDisk::write(const std::string& name, std::uint64_t offset, Bytes bytes,
+                    Completion<void> done) {
+  auto effect = [this, name, offset, bytes = std::move(bytes)] {
+    return drive_.write(name, offset, bytes.view());
+  };
+  submit(name, drive_.speed.access, std::move(effect), std::move(done));
+}
+
+void SimDisk::read(const std::string& name, std::uint64_t offset, std::size_t size,
+                   Completion<Bytes> done) {
+  auto effect = [this, name, offset, size] { return drive_.read(name, offset, size); };
+  submit(name, drive_.speed.access, std::move(effect), std::move(done));
+}
+
+void SimDisk::sync(const std::string& name, Completion<void> done) {
+  submit(name, drive_.speed.sync, [this, name] { return drive_.sync(name); }, std::move(done));
+}
+
+void SimDisk::truncate(const std::string& name, std::uint64_t size, Completion<void> done) {
+  auto effect = [this, name, size] { return drive_.truncate(name, size); };
+  submit(name, drive_.speed.access, std::move(effect), std::move(done));
+}
+
+void SimDisk::rename(const std::string& from, const std::string& to, Completion<void> done) {
+  const bool rename_target_is_idle =
+      std::ranges::none_of(in_flight_, [&](const auto& entry) { return entry.second.file == to; });
+  WEIR_ASSERT(rename_target_is_idle);
+  auto effect = [this, from, to] { return drive_.rename(from, to); };
+  if (Operation* operation =
+          submit(from, drive_.speed.access, std::move(effect), std::move(done))) {
+    operation->replaced = to;
+  }
+}
+
+void SimDisk::remove(const std::string& name, Completion<void> done) {
+  auto effect = [this, name] {
+    drive_.remove(name);
+    return Result<void>();
+  };
+  submit(name, drive_.speed.access, std::move(effect), std::move(done));
+}
+
+void SimDisk::sync_directory(Completion<void> done) {
+  auto effect = [this, version = drive_.directory_version()] {
+    drive_.sync_directory(version);
+    return Result<void>();
+  };
+  submit({}, drive_.speed.sync, effect, std::move(done));
+}
+
+void SimDisk::list(Completion<std::vector<FileInfo>> done) {
+  submit({}, drive_.speed.access, [this] { return drive_.list(); }, std::move(done));
+}
+
+void SimDisk::free_space(Completion<std::uint64_t> done) {
+  submit({}, drive_.speed.access, [this] { return drive_.free_space(); }, std::move(done));
+}
+
+void SimDisk::kill() {
+  killed_ = true;
+  std::set<std::string> stopped;
+  for (const auto& [id, operation] : std::exchange(in_flight_, {})) {
+    if (!stopped.contains(operation.file) && rng_.percent(60)) {
+      operation.run(false);
+    } else {
+      stopped.insert(operation.file);
+    }
+  }
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "sim/world/drive.h"
+#include "sim/world/scheduler.h"
+
+namespace weir::sim {
+
+/// One process's access to its host's drive. An operation takes effect when it completes.
+class SimDisk final : public Disk {
+ public:
+  SimDisk(Scheduler& scheduler, Scheduler::Lane& lane, Drive& drive, Rng rng)
+      : scheduler_(scheduler), lane_(lane), drive_(drive), rng_(rng) {}
+
+  void write(const std::string& name, std::uint64_t offset, Bytes bytes,
+             Completion<void> done) override;
+  void read(const std::string& name, std::uint64_t offset, std::size_t size,
+            Completion<Bytes> done) override;
+  void sync(const std::string& name, Completion<void> done) override;
+  void truncate(const std::string& name, std::uint64_t size, Completion<void> done) override;
+  void rename(const std::string& from, const std::string& to, Completion<void> done) override;
+  void remove(const std::string& name, Completion<void> done) override;
+  void sync_directory(Completion<void> done) override;
+  void list(Completion<std::vector<FileInfo>> done) override;
+  void free_space(Completion<std::uint64_t> done) override;
+
+  /// The process has died: of each file's operations in flight, the first few take effect unseen.
+  void kill();
+
+ private:
+  struct Operation {
+    std::string file;      ///< Empty for an operation on the directory.
+    std::string replaced;  ///< The target of a rename.
+    Duration due;
+    std::function<void(bool report)> run;
+  };
+
+  template <class Effect, class Done>
+  Operation* submit(const std::string& file, Duration longest, Effect effect, Done done);
+
+  Scheduler& scheduler_;
+  Scheduler::Lane& lane_;
+  Drive& drive_;
+  Rng rng_;
+  std::map<std::uint64_t, Operation> in_flight_;
+  std::uint64_t submitted_ = 0;
+  bool killed_ = false;
+};
+
+}  // namespace weir::sim

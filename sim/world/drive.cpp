@@ -1,0 +1,152 @@
+#include "sim/world/drive.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace weir::sim {
+namespace {
+
+void overwrite(std::string& content, std::uint64_t offset, std::string_view bytes) {
+  if (content.size() < offset + bytes.size()) content.resize(offset + bytes.size());
+  bytes.copy(content.data() + offset, bytes.size());
+}
+
+auto no_space(const std::string& name) {
+  return fail(ErrorCode::io, "cannot write " + name + ": No space left on device");
+}
+
+}  // namespace
+
+Result<void> Drive::write(const std::string& name, std::uint64_t offset, std::string_view bytes) {
+  if (offset > kCapacityBytes || bytes.size() > kCapacityBytes - offset) return no_space(name);
+  if (!names_.contains(name)) change_directory({name, std::make_shared<File>()});
+  if (bytes.empty()) return {};
+  File& file = *names_.at(name);
+  overwrite(file.cached, offset, bytes);
+  const std::uint64_t begin = offset / kSectorBytes * kSectorBytes;
+  const std::uint64_t end =
+      (offset + bytes.size() + kSectorBytes - 1) / kSectorBytes * kSectorBytes;
+  file.unsynced.push_back({begin, file.cached.substr(begin, end - begin)});
+  return {};
+}
+
+Result<Bytes> Drive::read(const std::string& name, std::uint64_t offset, std::size_t size) const {
+  return find(name).map([&](const File* file) {
+    return offset < file->cached.size() ? Bytes(file->cached.substr(offset, size)) : Bytes();
+  });
+}
+
+Result<void> Drive::sync(const std::string& name) {
+  const Result<File*> found = find(name);
+  if (!found) return fail(found.error());
+  File& file = **found;
+  if (fail_next_sync_ && !file.unsynced.empty()) {
+    fail_next_sync_ = false;
+    ++failed_syncs_;
+    PowerLoss ignored;
+    write_back_some(file, rng_.percent(50) ? 0 : 50, ignored);
+    // Linux marks the pages clean. They read back until they are evicted, and are never written.
+    if (rng_.percent(25)) file.cached = file.durable;
+    return fail(ErrorCode::io, "cannot sync " + name + ": Input/output error");
+  }
+  for (const Change& change : file.unsynced) {
+    if (change.sectors.empty()) file.durable.resize(change.offset);
+    overwrite(file.durable, change.offset, change.sectors);
+  }
+  file.unsynced.clear();
+  file.durable.resize(file.cached.size());
+  return {};
+}
+
+Result<void> Drive::truncate(const std::string& name, std::uint64_t size) {
+  if (size > kCapacityBytes) return no_space(name);
+  return find(name).map([&](File* file) {
+    file->cached.resize(size);
+    file->unsynced.push_back({size, {}});
+  });
+}
+
+Result<void> Drive::rename(const std::string& from, const std::string& to) {
+  return find(from).map([&](File*) { change_directory({to, names_.at(from)}); });
+}
+
+void Drive::remove(const std::string& name) {
+  if (names_.contains(name)) change_directory({name, nullptr});
+}
+
+void Drive::sync_directory(std::uint64_t version) {
+  for (; synced_version_ < version; ++synced_version_) {
+    apply(moves_.front(), durable_names_);
+    moves_.pop_front();
+  }
+}
+
+std::vector<FileInfo> Drive::list() const {
+  std::vector<FileInfo> files;
+  for (const auto& [name, file] : names_) files.push_back({name, file->cached.size()});
+  return files;
+}
+
+std::uint64_t Drive::free_space() const {
+  std::uint64_t used = 0;
+  for (const auto& [name, file] : names_) used += file->cached.size();
+  return kCapacityBytes - std::min(used, kCapacityBytes);
+}
+
+PowerLoss Drive::cut_power(std::uint32_t keep_percent) {
+  PowerLoss loss;
+  for (const Move& move : moves_) {
+    if (rng_.percent(keep_percent)) {
+      apply(move, durable_names_);
+    } else {
+      ++loss.directory_changes_lost;
+    }
+  }
+  synced_version_ = directory_version();
+  moves_.clear();
+  names_ = durable_names_;
+  for (const auto& [name, file] : names_) {
+    // The size is metadata, and may reach the disk ahead of the data.
+    if (file->cached.size() > file->durable.size() && rng_.percent(keep_percent / 2)) {
+      file->durable.resize(file->cached.size());
+    }
+    write_back_some(*file, keep_percent, loss);
+    file->cached = file->durable;
+  }
+  return loss;
+}
+
+void Drive::write_back_some(File& file, std::uint32_t keep_percent, PowerLoss& loss) {
+  for (const Change& change : std::exchange(file.unsynced, {})) {
+    const std::string_view sectors = change.sectors;
+    if (sectors.empty() && rng_.percent(keep_percent)) file.durable.resize(change.offset);
+    for (std::size_t at = 0; at < sectors.size(); at += kSectorBytes) {
+      if (rng_.percent(keep_percent)) {
+        overwrite(file.durable, change.offset + at, sectors.substr(at, kSectorBytes));
+        ++loss.sectors_kept;
+      } else {
+        ++loss.sectors_lost;
+      }
+    }
+  }
+}
+
+void Drive::apply(const Move& move, Names& names) {
+  std::erase_if(names, [&](const auto& entry) {
+    return entry.second == move.file || entry.first == move.name;
+  });
+  if (move.file) names.emplace(move.name, move.file);
+}
+
+void Drive::change_directory(Move move) {
+  apply(move, names_);
+  moves_.push_back(std::move(move));
+}
+
+Result<Drive::File*> Drive::find(const std::string& name) const {
+  const auto found = names_.find(name);
+  if (found == names_.end()) return fail(ErrorCode::not_found, "there is no file " + name);
+  return found->second.get();
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sim/world/rng.h"
+#include "weir/io.h"
+
+namespace weir::sim {
+
+/// How long a disk takes. Each operation draws a time up to the one given.
+struct DiskSpeed {
+  Duration access = std::chrono::microseconds(50);
+  Duration sync = std::chrono::milliseconds(1);
+  /// The share of operations that take up to twenty times as long.
+  std::uint32_t stall_percent = 0;
+};
+
+/// What a power cut destroyed.
+struct PowerLoss {
+  std::uint64_t sectors_lost = 0;
+  std::uint64_t sectors_kept = 0;  ///< Unsynced, and yet on the disk.
+  std::uint64_t directory_changes_lost = 0;
+};
+
+/// A host's directory: the page cache, and what is really on the disk. It outlives processes.
+/// Every operation here takes effect at once; `SimDisk` adds the waiting.
+class Drive {
+ public:
+  static constexpr std::uint64_t kSectorBytes = 512;
+  static constexpr std::uint64_t kCapacityBytes = std::uint64_t{1} << 30U;
+
+  explicit Drive(Rng rng) : rng_(rng) {}
+
+  Result<void> write(const std::string& name, std::uint64_t offset, std::string_view bytes);
+  [[nodiscard]] Result<Bytes> read(const std::string& name, std::uint64_t offset,
+                                   std::size_t size) const;
+  Result<void> sync(const std::string& name);
+  Result<void> truncate(const std::string& name, std::uint64_t size);
+  Result<void> rename(const std::string& from, const std::string& to);
+  void remove(const std::string& name);
+  /// How many creations, renames and removals there have been.
+  [[nodiscard]] std::uint64_t directory_version() const { return synced_version_ + moves_.size(); }
+  /// Makes them durable up to `version`.
+  void sync_directory(std::uint64_t version);
+  [[nodiscard]] std::vector<FileInfo> list() const;
+  [[nodiscard]] std::uint64_t free_space() const;
+
+  /// Empties the page cache. Each unsynced sector and directory change survives with this chance.
+  PowerLoss cut_power(std::uint32_t keep_percent);
+  /// Whether the next sync of a file with unsynced changes fails.
+  void fail_next_sync(bool fail = true) { fail_next_sync_ = fail; }
+  [[nodiscard]] std::uint64_t failed_syncs() const { return failed_syncs_; }
+
+  DiskSpeed speed;
+
+ private:
+  /// Whole sectors as a write left them, or, with no bytes, a truncation to `offset`.
+  struct Change {
+    std::uint64_t offset = 0;
+    std::string sectors;
+  };
+  struct File {
+    std::string cached;
+    std::string durable;
+    std::vector<Change> unsynced;
+  };
+  using Names = std::map<std::string, std::shared_ptr<File>>;
+  /// Gives `file` this name and no other, or, with no file, removes the name.
+  struct Move {
+    std::string name;
+    std::shared_ptr<File> file;
+  };
+
+  static void apply(const Move& move, Names& names);
+  void change_directory(Move move);
+  void write_back_some(File& file, std::uint32_t keep_percent, PowerLoss& loss);
+  [[nodiscard]] Result<File*> find(const std::string& name) const;
+
+  Rng rng_;
+  Names names_;
+  Names durable_names_;
+  std::deque<Move> moves_;
+  std::uint64_t synced_version_ = 0;
+  bool fail_next_sync_ = false;
+  std::uint64_t failed_syncs_ = 0;
+};
+
+}  // namespace weir::sim

@@ -1,0 +1,191 @@
+#include "sim/world/endpoint.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/base/assert.h"
+
+namespace weir::sim {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr std::uint64_t kSlowReadBytes = 256;
+constexpr Duration kSlowReadRest = milliseconds(40);
+constexpr Duration kRetransmitTimeout = milliseconds(200);
+
+}  // namespace
+
+class Endpoint::Handle final : public Socket {
+ public:
+  explicit Handle(Endpoint& end) : end_(end) {}
+  ~Handle() override { end_.close(); }
+
+  void start(Handler& handler) override {
+    WEIR_ASSERT(end_.handler_ == nullptr);
+    end_.handler_ = &handler;
+    end_.expect();
+  }
+  void write(Bytes bytes) override { end_.write(bytes.view()); }
+  [[nodiscard]] std::size_t unsent() const override { return end_.unsent(); }
+  void pause_reading(bool paused) override {
+    end_.paused_ = paused;
+    end_.expect();
+  }
+  [[nodiscard]] std::optional<std::string> peer_identity() const override { return std::nullopt; }
+
+ private:
+  Endpoint& end_;
+};
+
+void Endpoint::join(Endpoint& a, Endpoint& b) {
+  a.peer_ = &b;
+  b.peer_ = &a;
+}
+
+std::unique_ptr<Socket> Endpoint::make_socket() { return std::make_unique<Handle>(*this); }
+
+void Endpoint::close() {
+  if (!open_) return;
+  release();
+  peer_->end(Ending::closed);
+}
+
+void Endpoint::vanish() {
+  release();
+  // What was on its way is lost too, or it could outlive the power cut behind a partition.
+  peer_->packets_.clear();
+  peer_->written_ = peer_->taken_ = peer_->read_;
+}
+
+void Endpoint::peer_rebooted() {
+  peer_resets_ = true;
+  if (peer_->written_ > peer_->read_) end(Ending::reset);
+}
+
+void Endpoint::reset() {
+  packets_.clear();
+  end(Ending::reset);
+}
+
+void Endpoint::retransmit() {
+  if (!std::exchange(stalled_, false)) return;
+  resting_until_ = scheduler_.now() + inbound_.rng.between({}, kRetransmitTimeout);
+  expect();
+}
+
+void Endpoint::release() {
+  open_ = false;
+  buffer_ = std::string();
+  packets_ = {};
+}
+
+void Endpoint::write(std::string_view bytes) {
+  if (!open_ || bytes.empty()) return;
+  if (peer_->hearing()) peer_->buffer_ += bytes;
+  peer_->written_ += bytes.size();
+  peer_->take();
+  if (unsent() > 0) owes_drained_ = true;
+  if (peer_resets_) end(Ending::reset);
+  if (ending_ != Ending::none) expect();
+}
+
+/// The transport takes as much of what the peer has written as the window allows.
+void Endpoint::take() {
+  const std::uint64_t end = std::min(written_, read_ + speed_.window_bytes);
+  if (end <= taken_ || ending_ != Ending::none) return;
+  taken_ = end;
+  if (hearing()) {
+    const Duration time = scheduler_.now() + inbound_.travel_time(speed_);
+    if (!packets_.empty() && packets_.back().time >= time) {
+      packets_.back().end = end;
+    } else {
+      packets_.push_back({time, end});
+    }
+    expect();
+  }
+  if (taken_ < written_ || !peer_->owes_drained_) return;
+  const auto report = [writer = peer_] {
+    if (!writer->open_ || writer->handler_ == nullptr || writer->unsent() > 0) return;
+    if (std::exchange(writer->owes_drained_, false)) writer->handler_->on_drained();
+  };
+  scheduler_.after({}, report, &peer_->lane_);
+}
+
+void Endpoint::end(Ending ending) {
+  if (ending_ == Ending::none) {
+    ending_ = ending;
+    ending_time_ = scheduler_.now() + inbound_.travel_time(speed_);
+  }
+  expect();
+}
+
+/// Schedules the next arrival, if there is to be one.
+void Endpoint::expect() {
+  if (expecting_ || stalled_ || deaf_ || !open_ || handler_ == nullptr) return;
+  Duration time;
+  if (!paused_ && !packets_.empty()) {
+    time = packets_.front().time;
+  } else if (ending_ != Ending::none && (!paused_ || peer_->written_ > peer_->read_)) {
+    // An end that does not read learns of the close only through a write that fails.
+    time = ending_time_;
+  } else {
+    return;
+  }
+  expecting_ = true;
+  scheduler_.after(std::max(time, resting_until_) - scheduler_.now(), [this] { arrive(); }, &lane_);
+}
+
+void Endpoint::arrive() {
+  expecting_ = false;
+  if (!open_ || deaf_) return;
+  if (inbound_.cuts > 0) {
+    stalled_ = true;
+    ++inbound_.stalled;
+    return;
+  }
+  const Duration now = scheduler_.now();
+  if (!paused_ && !packets_.empty()) {
+    std::uint64_t arrived = read_;
+    for (const Packet& packet : packets_) {
+      if (packet.time > now) break;
+      arrived = packet.end;
+    }
+    if (arrived > read_) deliver(arrived - read_);
+  } else if (ending_ != Ending::none && ending_time_ <= now &&
+             (!paused_ || peer_->written_ > peer_->read_)) {
+    close();
+    handler_->on_closed({ErrorCode::closed, ending_ == Ending::closed
+                                                ? "the peer closed the connection"
+                                                : "the connection was reset"});
+  }
+  expect();
+}
+
+void Endpoint::deliver(std::uint64_t available) {
+  Rng& rng = inbound_.rng;
+  std::uint64_t size = available;
+  if (inbound_.slow_readers > 0) {
+    size = std::min(size, kSlowReadBytes);
+    resting_until_ = scheduler_.now() + rng.between({}, kSlowReadRest);
+    ++inbound_.read_slowly;
+  }
+  if (inbound_.fragmenting > 0) {
+    // Short pieces split headers, where the mistakes usually are.
+    const std::uint64_t longest = rng.percent(40) ? std::min<std::uint64_t>(size, 8) : size;
+    size = 1 + rng.below(longest);
+    if (size < available) ++inbound_.fragmented;
+  }
+  // A copy, because the handler may close this end, and so that a view kept too long is caught.
+  const std::string bytes = buffer_.substr(read_ - buffer_start_, size);
+  read_ += size;
+  std::erase_if(packets_, [&](const Packet& packet) { return packet.end <= read_; });
+  if (2 * (read_ - buffer_start_) >= buffer_.size()) {
+    buffer_.erase(0, read_ - buffer_start_);
+    buffer_start_ = read_;
+  }
+  take();
+  handler_->on_bytes(bytes);
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sim/world/link.h"
+#include "sim/world/scheduler.h"
+
+namespace weir::sim {
+
+/// One end of a connection, with the bytes on their way to it. It outlives its socket.
+class Endpoint {
+ public:
+  /// `inbound` is the link from the peer's host to `host`.
+  Endpoint(Scheduler& scheduler, Scheduler::Lane& lane, HostId host, Link& inbound,
+           const NetworkSpeed& speed)
+      : scheduler_(scheduler), lane_(lane), host_(host), inbound_(inbound), speed_(speed) {}
+
+  static void join(Endpoint& a, Endpoint& b);
+  /// Called once.
+  std::unique_ptr<Socket> make_socket();
+
+  [[nodiscard]] HostId host() const { return host_; }
+  [[nodiscard]] Endpoint& peer() const { return *peer_; }
+  [[nodiscard]] bool belongs_to(const Scheduler::Lane& lane) const { return &lane == &lane_; }
+  [[nodiscard]] bool open() const { return open_; }
+  /// Whether bytes can still flow both ways.
+  [[nodiscard]] bool established() const { return hearing() && peer_->hearing(); }
+
+  /// The peer gets what the transport has taken, and then the news.
+  void close();
+  /// Closes without a word, as when the host loses power.
+  void vanish();
+  /// The peer had vanished and its host is back, so it answers any bytes with a reset.
+  void peer_rebooted();
+  /// Drops the bytes on their way here, and tells this end that the connection broke.
+  void reset();
+  /// This end hears nothing ever again.
+  void deafen() { deaf_ = true; }
+  /// The inbound link has healed: what was stalled is sent again.
+  void retransmit();
+
+ private:
+  class Handle;
+
+  /// The inbound bytes up to `end` arrive at `time`.
+  struct Packet {
+    Duration time;
+    std::uint64_t end;
+  };
+  enum class Ending : std::uint8_t { none, closed, reset };
+
+  [[nodiscard]] bool hearing() const { return open_ && !deaf_ && ending_ == Ending::none; }
+  [[nodiscard]] std::size_t unsent() const { return peer_->written_ - peer_->taken_; }
+  void write(std::string_view bytes);
+  void take();
+  void end(Ending ending);
+  void expect();
+  void arrive();
+  void deliver(std::uint64_t available);
+  void release();
+
+  Scheduler& scheduler_;
+  Scheduler::Lane& lane_;
+  HostId host_;
+  Link& inbound_;
+  const NetworkSpeed& speed_;
+  Endpoint* peer_ = nullptr;
+  Socket::Handler* handler_ = nullptr;
+
+  // Positions in the inbound stream: buffer_start_ <= read_ <= taken_ <= written_.
+  std::string buffer_;
+  std::uint64_t buffer_start_ = 0;
+  std::uint64_t read_ = 0;
+  std::uint64_t taken_ = 0;
+  std::uint64_t written_ = 0;
+  std::vector<Packet> packets_;
+  /// Nothing is delivered before this time.
+  Duration resting_until_{};
+  Ending ending_ = Ending::none;
+  Duration ending_time_{};
+
+  bool open_ = true;
+  bool deaf_ = false;
+  bool paused_ = false;
+  bool stalled_ = false;
+  bool expecting_ = false;
+  bool owes_drained_ = false;
+  bool peer_resets_ = false;
+};
+
+}  // namespace weir::sim

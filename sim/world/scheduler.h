@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "sim/world/host_clock.h"
+#include "weir/io.h"
+
+namespace weir::sim {
+
+/// The queue of everything that will happen. Events due at one time run in the order of scheduling.
+class Scheduler {
+  struct Entry {
+    Duration time;
+    std::uint64_t order;
+    std::uint32_t slot;
+    std::uint32_t generation;
+  };
+
+ public:
+  /// The events of one process, which are held back or dropped together.
+  class Lane {
+   public:
+    explicit Lane(const HostClock& clock) : clock_(clock) {}
+    [[nodiscard]] bool paused() const { return paused_; }
+    /// How many events have come due during pauses.
+    [[nodiscard]] std::uint64_t postponed() const { return postponed_; }
+
+   private:
+    friend Scheduler;
+    const HostClock& clock_;
+    bool paused_ = false;
+    bool closed_ = false;
+    std::uint64_t postponed_ = 0;
+    std::vector<Entry> held_;
+  };
+
+  /// True time since the world began.
+  [[nodiscard]] Duration now() const { return now_; }
+  /// How many events have run.
+  [[nodiscard]] std::uint64_t events() const { return events_; }
+  /// Covers the time and order of every event that has run.
+  [[nodiscard]] std::uint64_t hash() const { return hash_; }
+
+  /// Runs `work` after `delay` of true time. Without a lane it belongs to the world itself.
+  TimerId after(Duration delay, Callback work, Lane* lane = nullptr);
+  /// Runs `work` once the lane's own clock has advanced by `delay`, however it drifts meanwhile.
+  TimerId after_local(Duration delay, Callback work, Lane& lane);
+  void cancel(TimerId timer);
+
+  void pause(Lane& lane) { lane.paused_ = true; }
+  void resume(Lane& lane);
+  /// Destroys the lane's events, now and from now on, without running them.
+  void close(Lane& lane);
+  /// Destroys every event.
+  void clear();
+
+  /// Runs the next event if it is due by `limit`. Otherwise moves the time there and returns false.
+  bool step(Duration limit);
+
+ private:
+  struct Slot {
+    Callback work;
+    Lane* lane = nullptr;
+    Duration local_deadline{};
+    std::uint32_t generation = 1;
+  };
+
+  void push(Entry entry);
+  Entry pop();
+  Callback release(std::uint32_t index);
+
+  Duration now_{};
+  std::uint64_t scheduled_ = 0;
+  std::uint64_t events_ = 0;
+  std::uint64_t hash_ = 0;
+  // Callbacks stay in their slots, so that the heap moves only small entries.
+  std::vector<Entry> heap_;
+  std::vector<Slot> slots_;
+  std::vector<std::uint32_t> free_slots_;
+};
+
+}  // namespace weir::sim
