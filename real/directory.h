@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "real/descriptors.h"
+#include "real/posix.h"
+#include "weir/io.h"
+
+namespace weir::real {
+
+/// Creates the directory and its parents, durably, if they are missing, and locks it for as long as
+/// the descriptor is open. The lock is on the directory itself, so it leaves no file behind.
+Result<Descriptor> lock_directory(const std::string& path);
+
+/// The operations of `Disk`, as blocking calls. Threads may share it, but only one at a time may
+/// work on any one name.
+class Directory {
+ public:
+  Directory(std::string path, Descriptor locked, std::size_t max_open_files);
+
+  /// Writes the parts one after the other.
+  Result<void> write(const std::string& name, std::uint64_t offset, std::span<const Bytes> parts);
+  Result<Bytes> read(const std::string& name, std::uint64_t offset, std::size_t size);
+  Result<void> sync(const std::string& name);
+  Result<void> truncate(const std::string& name, std::uint64_t size);
+  Result<void> rename(const std::string& from, const std::string& to);
+  Result<void> remove(const std::string& name);
+  Result<void> sync_names();
+  Result<std::vector<FileInfo>> list();
+  Result<std::uint64_t> free_space();
+
+ private:
+  Result<DescriptorCache::Lease> open(const std::string& name, bool create);
+  [[nodiscard]] tl::unexpected<Error> failure(int number, const char* action,
+                                              const std::string& name) const;
+
+  std::string path_;
+  Descriptor descriptor_;
+  DescriptorCache files_;
+};
+
+}  // namespace weir::real

@@ -1,0 +1,325 @@
+#include "real/network.h"
+
+#include <asio/connect.hpp>
+#include <asio/io_context.hpp>
+#include <asio/ip/tcp.hpp>
+#include <asio/post.hpp>
+#include <asio/steady_timer.hpp>
+#include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include <array>
+#include <deque>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "real/address.h"
+#include "real/posix.h"
+
+namespace weir::real {
+namespace {
+
+using asio::ip::tcp;
+// Naming the executor spares every operation the cost of Asio's polymorphic one.
+using Executor = asio::io_context::executor_type;
+using Stream = asio::basic_stream_socket<tcp, Executor>;
+
+constexpr std::size_t kReadBytes = std::size_t{256} << 10U;
+constexpr std::size_t kGatheredWrites = 64;
+constexpr std::size_t kMaxDiscardedBytes = std::size_t{16} << 20U;
+constexpr std::chrono::milliseconds kAcceptRetry{50};
+
+std::string name_of(const tcp::endpoint& endpoint) {
+  return to_string(Address{endpoint.address().to_string(), endpoint.port()});
+}
+
+/// The part of a socket that pending waits keep alive. It waits for readiness and then reads into
+/// a buffer that the whole loop shares, so an idle connection holds no memory.
+class Connection final : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(Stream stream, std::string peer, std::span<char> buffer)
+      : stream_(std::move(stream)), peer_(std::move(peer)), buffer_(buffer) {
+    // This fails only if the connection has broken already, which the first read reports.
+    std::error_code ignored;
+    stream_.set_option(tcp::no_delay(true), ignored);
+  }
+
+  void start(Socket::Handler& handler) {
+    handler_ = &handler;
+    await_readable();
+  }
+
+  void write(Bytes bytes) {
+    if (bytes.empty()) return;
+    unsent_ += bytes.size();
+    if (write_error_ != 0 || !stream_.is_open()) return;
+    queue_.push_back(std::move(bytes));
+    if (queue_.size() == 1) flush();
+  }
+
+  [[nodiscard]] std::size_t unsent() const { return unsent_; }
+
+  void pause_reading(bool paused) {
+    paused_ = paused;
+    await_readable();
+    report_write_error();
+  }
+
+  void close() {
+    handler_ = nullptr;
+    if (!stream_.is_open()) return;
+    // Closing with unread input sends a reset, which throws away what the kernel has yet to send.
+    ::recv(stream_.native_handle(), nullptr, kMaxDiscardedBytes, MSG_DONTWAIT | MSG_TRUNC);
+    std::error_code ignored;
+    stream_.close(ignored);
+    queue_.clear();
+  }
+
+ private:
+  void await_readable() {
+    if (handler_ == nullptr || paused_ || awaiting_input_) return;
+    awaiting_input_ = true;
+    stream_.async_wait(Stream::wait_read, [self = shared_from_this()](std::error_code error) {
+      self->awaiting_input_ = false;
+      if (error) return self->end(error.value());
+      self->read();
+    });
+  }
+
+  /// One read a turn, so that a busy peer cannot starve the others.
+  void read() {
+    if (handler_ == nullptr || paused_) return;
+    const ssize_t size =
+        ::recv(stream_.native_handle(), buffer_.data(), buffer_.size(), MSG_DONTWAIT);
+    if (size > 0) {
+      handler_->on_bytes({buffer_.data(), static_cast<std::size_t>(size)});
+    } else if (size == 0) {
+      return end(write_error_);
+    } else if (errno != EAGAIN && errno != EINTR) {
+      return end(errno);
+    }
+    await_readable();
+  }
+
+  void flush() {
+    while (!queue_.empty()) {
+      const ssize_t sent = send_some();
+      if (sent >= 0) {
+        consume(static_cast<std::size_t>(sent));
+      } else if (errno == EAGAIN) {
+        return await_writable();
+      } else {
+        write_error_ = errno;
+        queue_.clear();
+        report_write_error();
+      }
+    }
+  }
+
+  ssize_t send_some() {
+    std::array<iovec, kGatheredWrites> parts;
+    msghdr message{};
+    message.msg_iov = parts.data();
+    for (const Bytes& bytes : queue_) {
+      parts[message.msg_iovlen++] = {const_cast<char*>(bytes.data()), bytes.size()};
+      if (message.msg_iovlen == parts.size()) break;
+    }
+    return uninterrupted(
+        [&] { return ::sendmsg(stream_.native_handle(), &message, MSG_DONTWAIT | MSG_NOSIGNAL); });
+  }
+
+  void consume(std::size_t sent) {
+    unsent_ -= sent;
+    for (; !queue_.empty() && sent >= queue_.front().size(); queue_.pop_front()) {
+      sent -= queue_.front().size();
+    }
+    if (sent > 0) queue_.front() = queue_.front().slice(sent);
+  }
+
+  void await_writable() {
+    stream_.async_wait(Stream::wait_write, [self = shared_from_this()](std::error_code error) {
+      if (error) return self->end(error.value());
+      self->flush();
+      if (self->unsent_ == 0 && self->handler_ != nullptr) self->handler_->on_drained();
+    });
+  }
+
+  /// A reader meets the break by itself, after the peer's last words. A paused one must be told.
+  void report_write_error() {
+    if (write_error_ == 0 || !paused_) return;
+    asio::post(stream_.get_executor(),
+               [self = shared_from_this()] { self->end(self->write_error_); });
+  }
+
+  void end(int error) {
+    Socket::Handler* handler = handler_;
+    close();
+    if (handler == nullptr) return;
+    handler->on_closed(
+        {ErrorCode::closed, error == 0 ? fmt::format("{} closed the connection", peer_)
+                                       : fmt::format("the connection to {} broke: {}", peer_,
+                                                     std::generic_category().message(error))});
+  }
+
+  Stream stream_;
+  std::string peer_;
+  std::span<char> buffer_;
+  Socket::Handler* handler_ = nullptr;
+  std::deque<Bytes> queue_;
+  std::size_t unsent_ = 0;
+  int write_error_ = 0;
+  bool paused_ = false;
+  bool awaiting_input_ = false;
+};
+
+class TcpSocket final : public Socket {
+ public:
+  TcpSocket(Stream stream, std::string peer, std::span<char> buffer)
+      : connection_(std::make_shared<Connection>(std::move(stream), std::move(peer), buffer)) {}
+  ~TcpSocket() override { connection_->close(); }
+
+  void start(Handler& handler) override { connection_->start(handler); }
+  void write(Bytes bytes) override { connection_->write(std::move(bytes)); }
+  [[nodiscard]] std::size_t unsent() const override { return connection_->unsent(); }
+  void pause_reading(bool paused) override { connection_->pause_reading(paused); }
+  [[nodiscard]] std::optional<std::string> peer_identity() const override { return std::nullopt; }
+
+ private:
+  std::shared_ptr<Connection> connection_;
+};
+
+/// The part of a listener that a pending accept keeps alive.
+struct Port : std::enable_shared_from_this<Port> {
+  Port(asio::io_context& context, Network::Acceptor on_accept, std::span<char> read_buffer)
+      : acceptor(context.get_executor()),
+        retry(context),
+        deliver(std::move(on_accept)),
+        buffer(read_buffer) {}
+
+  void accept() {
+    if (!acceptor.is_open()) return;
+    acceptor.async_accept(peer, [self = shared_from_this()](std::error_code error, Stream stream) {
+      if (!self->acceptor.is_open()) return;
+      if (error) return self->accept_later();
+      self->deliver(
+          std::make_unique<TcpSocket>(std::move(stream), name_of(self->peer), self->buffer));
+      self->accept();
+    });
+  }
+
+  /// Out of descriptors or memory. Callers wait in the backlog; trying again at once would spin.
+  void accept_later() {
+    retry.expires_after(kAcceptRetry);
+    retry.async_wait([self = shared_from_this()](std::error_code) { self->accept(); });
+  }
+
+  asio::basic_socket_acceptor<tcp, Executor> acceptor;
+  asio::steady_timer retry;
+  tcp::endpoint peer;
+  Network::Acceptor deliver;
+  std::span<char> buffer;
+};
+
+class TcpListener final : public Listener {
+ public:
+  TcpListener(std::shared_ptr<Port> port, std::string address)
+      : port_(std::move(port)), address_(std::move(address)) {
+    port_->accept();
+  }
+  ~TcpListener() override {
+    std::error_code ignored;
+    port_->acceptor.close(ignored);
+  }
+
+  [[nodiscard]] std::string address() const override { return address_; }
+
+ private:
+  std::shared_ptr<Port> port_;
+  std::string address_;
+};
+
+class TcpNetwork final : public Network {
+ public:
+  explicit TcpNetwork(asio::io_context& context) : context_(context), resolver_(context) {}
+
+  Result<std::unique_ptr<Listener>> listen(const std::string& address, Acceptor accept) override {
+    Result<Address> parsed = parse_address(address);
+    if (!parsed) return fail(parsed.error());
+    std::error_code error;
+    const auto endpoints = resolver_.resolve(parsed->host, std::to_string(parsed->port),
+                                             tcp::resolver::numeric_service, error);
+    auto port = std::make_shared<Port>(context_, std::move(accept), buffer_);
+    auto& acceptor = port->acceptor;
+    if (!error) acceptor.open(endpoints.begin()->endpoint().protocol(), error);
+    // A restarted node must get its port back while the old connections linger.
+    if (!error) acceptor.set_option(tcp::acceptor::reuse_address(true), error);
+    if (!error) acceptor.bind(*endpoints.begin(), error);
+    if (!error) acceptor.listen(tcp::acceptor::max_listen_connections, error);
+    if (!error) parsed->port = acceptor.local_endpoint(error).port();
+    if (error) {
+      return fail(ErrorCode::io, fmt::format("cannot listen on {}: {}", address, error.message()));
+    }
+    return std::make_unique<TcpListener>(std::move(port), to_string(*parsed));
+  }
+
+  void connect(const std::string& address, Completion<std::unique_ptr<Socket>> done) override {
+    auto dial = std::make_shared<Dial>(Stream(context_.get_executor()), address, std::move(done));
+    const Result<Address> parsed = parse_address(address);
+    if (!parsed) {
+      return asio::post(context_, [dial, error = parsed.error()] { dial->done(fail(error)); });
+    }
+    // A numeric host must not queue behind a slow look-up on the resolver's one thread.
+    std::error_code not_numeric;
+    const auto host = asio::ip::make_address(parsed->host, not_numeric);
+    if (!not_numeric) return try_each(dial, {{host, parsed->port}});
+    resolver_.async_resolve(
+        parsed->host, std::to_string(parsed->port), tcp::resolver::numeric_service,
+        [this, dial](std::error_code error, const tcp::resolver::results_type& found) {
+          if (error) return dial->give_up(error);
+          try_each(dial, {found.begin(), found.end()});
+        });
+  }
+
+ private:
+  struct Dial {
+    Dial(Stream unopened, std::string target, Completion<std::unique_ptr<Socket>> completion)
+        : stream(std::move(unopened)), address(std::move(target)), done(std::move(completion)) {}
+
+    void give_up(std::error_code error) const {
+      done(fail(ErrorCode::unavailable,
+                fmt::format("cannot connect to {}: {}", address, error.message())));
+    }
+
+    Stream stream;
+    std::string address;
+    Completion<std::unique_ptr<Socket>> done;
+  };
+
+  void try_each(const std::shared_ptr<Dial>& dial, const std::vector<tcp::endpoint>& endpoints) {
+    asio::async_connect(
+        dial->stream, endpoints, [this, dial](std::error_code error, const tcp::endpoint& peer) {
+          // TCP connects a socket to itself if the kernel happens to pick the port being dialled.
+          // Kept open, it would stop the real owner from listening there.
+          if (!error && dial->stream.local_endpoint(error) == peer) {
+            dial->stream.set_option(Stream::linger(true, 0), error);
+            error = asio::error::connection_refused;
+          }
+          if (error) return dial->give_up(error);
+          dial->done(std::make_unique<TcpSocket>(std::move(dial->stream), dial->address, buffer_));
+        });
+  }
+
+  asio::io_context& context_;
+  tcp::resolver resolver_;
+  std::vector<char> buffer_ = std::vector<char>(kReadBytes);
+};
+
+}  // namespace
+
+std::unique_ptr<Network> make_network(asio::io_context& context) {
+  return std::make_unique<TcpNetwork>(context);
+}
+
+}  // namespace weir::real
