@@ -25,7 +25,7 @@
 namespace weir::real {
 namespace {
 
-class Context final : public asio::io_context {
+class Context : public asio::io_context {
  public:
   Context() : asio::io_context(/*concurrency_hint=*/1) {}
   /// Destroys the pending handlers, while sockets and timers can still be closed.

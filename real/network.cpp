@@ -265,7 +265,7 @@ class TcpNetwork final : public Network {
   }
 
   void connect(const std::string& address, Completion<std::unique_ptr<Socket>> done) override {
-    auto dial = std::make_shared<Dial>(Stream(context_.get_executor()), address, std::move(done));
+    auto dial = std::make_shared<Dial>(context_, address, std::move(done));
     const Result<Address> parsed = parse_address(address);
     if (!parsed) {
       return asio::post(context_, [dial, error = parsed.error()] { dial->done(fail(error)); });
@@ -284,8 +284,9 @@ class TcpNetwork final : public Network {
 
  private:
   struct Dial {
-    Dial(Stream unopened, std::string target, Completion<std::unique_ptr<Socket>> completion)
-        : stream(std::move(unopened)), address(std::move(target)), done(std::move(completion)) {}
+    Dial(asio::io_context& context, std::string target,
+         Completion<std::unique_ptr<Socket>> completion)
+        : stream(context.get_executor()), address(std::move(target)), done(std::move(completion)) {}
 
     void give_up(std::error_code error) const {
       done(fail(ErrorCode::unavailable,

@@ -1,0 +1,99 @@
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "core/base/ids.h"
+#include "tools/weir/commands.h"
+
+namespace weir::cli {
+namespace {
+
+/// The handoff's phase and how much it has copied, or nothing if no node tells of it.
+std::optional<std::string> progress_of(Client& client, const HandoffTicket& ticket) {
+  const Result<ClusterStatus> status = client.status();
+  if (!status) return std::nullopt;
+  for (const PartitionStatus& partition : status->partitions) {
+    const std::optional<HandoffInfo>& handoff = partition.info.handoff;
+    if (partition.stream != ticket.stream || !handoff || handoff->id != ticket.id) continue;
+    std::string text(to_string(handoff->phase));
+    for (const ReplicaStatus& target : partition.targets) {
+      text += fmt::format(", {} bytes on node {}", target.bytes, target.node);
+    }
+    return text;
+  }
+  return std::nullopt;
+}
+
+/// A large partition takes longer than any timeout, so this gives up only after a whole timeout
+/// in which nothing moved.
+Result<PartitionInfo> see_through(Client& client, const HandoffTicket& ticket) {
+  const Progress progress;
+  std::optional<std::string> before;
+  while (true) {
+    Future<Result<PartitionInfo>> ending = client.await_handoff(ticket);
+    while (progress.visible() && !ending.ready()) {
+      if (const auto text = progress_of(client, ticket)) progress.show(*text);
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    }
+    Result<PartitionInfo> result = ending.get();
+    if (result || result.error().code != ErrorCode::unavailable) return result;
+    std::optional<std::string> now = progress_of(client, ticket);
+    if (now == before) {
+      result.error().message += "; the cluster keeps trying unless you run this with --abort";
+      return result;
+    }
+    before = std::move(now);
+  }
+}
+
+Result<PartitionInfo> move_partition(const Handoff& command, Client& client) {
+  const auto ticket = client.begin_handoff(command.stream, command.partition, command.to);
+  if (!ticket) return fail(ticket.error());
+  return see_through(client, *ticket);
+}
+
+Result<PartitionInfo> abort_move(const Handoff& command, Client& client) {
+  return client.abort_handoff(command.stream, command.partition)
+      .and_then([&] { return client.stream(command.stream); })
+      .map([&](const StreamInfo& stream) { return stream.partitions.at(command.partition); });
+}
+
+}  // namespace
+
+Result<void> run(const Status& /*command*/, const Context& context) {
+  return context.client.status().map(
+      [&](const ClusterStatus& status) { print(context.format.status(status)); });
+}
+
+Result<void> run(const CreateStream& command, const Context& context) {
+  return context.client.create_stream(command.options).map([&](const StreamInfo& stream) {
+    print(context.format.stream(stream));
+  });
+}
+
+Result<void> run(const ListStreams& /*command*/, const Context& context) {
+  return context.client.streams().map(
+      [&](const std::vector<StreamInfo>& streams) { print(context.format.streams(streams)); });
+}
+
+Result<void> run(const DescribeStream& command, const Context& context) {
+  return context.client.stream(command.name).map([&](const StreamInfo& stream) {
+    print(context.format.stream(stream));
+  });
+}
+
+Result<void> run(const DeleteStream& command, const Context& context) {
+  return context.client.delete_stream(command.name).map([&] {
+    print(context.format.deleted(command.name));
+  });
+}
+
+Result<void> run(const Handoff& command, const Context& context) {
+  const Result<PartitionInfo> partition =
+      command.abort ? abort_move(command, context.client) : move_partition(command, context.client);
+  if (!partition) return fail(partition.error());
+  print(context.format.placement(command.stream, *partition));
+  return {};
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,89 @@
+#pragma once
+
+// What the command line can ask for, and the function that does each.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/broker/config.h"
+#include "tools/weir/console.h"
+#include "tools/weir/format.h"
+#include "weir/client.h"
+
+namespace weir::cli {
+
+struct Serve {
+  std::string data = "weir-data";
+  broker::NodeConfig node;
+  bool insecure = false;
+};
+
+struct Status {};
+struct CreateStream {
+  StreamOptions options;
+};
+struct ListStreams {};
+struct DescribeStream {
+  std::string name;
+};
+struct DeleteStream {
+  std::string name;
+};
+
+struct Publish {
+  Message message;
+  std::optional<std::string> file;
+  bool lines = false;
+};
+
+struct Read {
+  enum class Edge : std::uint8_t { start, end };
+  using Position = std::variant<Edge, Offset, WallTime>;
+
+  std::string stream;
+  std::optional<std::uint32_t> partition;
+  Position from = Edge::start;
+  std::optional<std::uint64_t> count;
+  bool follow = false;
+};
+
+struct Handoff {
+  std::string stream;
+  std::uint32_t partition = 0;
+  std::vector<NodeId> to;
+  bool abort = false;
+};
+
+/// A command that works through a client.
+struct Request {
+  std::variant<Status, CreateStream, ListStreams, DescribeStream, DeleteStream, Publish, Read,
+               Handoff>
+      command;
+  ClientOptions client;
+  bool json = false;
+};
+
+/// An `ExitStatus` means that all has been said: help, the version, or a mistake in the usage.
+std::variant<ExitStatus, Serve, Request> parse_command_line(int argc, char** argv);
+
+struct Context {
+  Client& client;
+  const Format& format;
+  Duration timeout;
+};
+
+ExitStatus serve(Serve command);
+
+Result<void> run(const Status& command, const Context& context);
+Result<void> run(const CreateStream& command, const Context& context);
+Result<void> run(const ListStreams& command, const Context& context);
+Result<void> run(const DescribeStream& command, const Context& context);
+Result<void> run(const DeleteStream& command, const Context& context);
+Result<void> run(const Publish& command, const Context& context);
+Result<void> run(const Read& command, const Context& context);
+Result<void> run(const Handoff& command, const Context& context);
+
+}  // namespace weir::cli

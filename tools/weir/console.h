@@ -1,0 +1,38 @@
+#pragma once
+
+// Results go to standard output, and everything else to standard error.
+
+#include <cstdint>
+#include <string_view>
+
+#include "weir/result.h"
+
+namespace weir::cli {
+
+enum class ExitStatus : std::uint8_t { success = 0, failure = 1, usage = 2 };
+
+/// Buffered. A failure shows in the next `flush_output`.
+void print(std::string_view text);
+Result<void> flush_output();
+
+void print_error(std::string_view text);
+void print_warning(std::string_view text);
+/// A line of a server's log, stamped with the time.
+void log(std::string_view level, std::string_view text);
+
+/// One line that is rewritten in place and cleared at the end. Shown on a terminal only.
+class Progress {
+ public:
+  Progress();
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  [[nodiscard]] bool visible() const { return visible_; }
+  void show(std::string_view text) const;
+
+ private:
+  bool visible_;
+};
+
+}  // namespace weir::cli

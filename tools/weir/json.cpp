@@ -1,0 +1,180 @@
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "tools/weir/format.h"
+#include "tools/weir/units.h"
+
+namespace weir::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string line_of(const Json& value) {
+  return value.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
+}
+
+/// By the serialiser's own judgement, which is the one that matters here.
+bool is_utf8(const Json& text) {
+  try {
+    return !text.dump().empty();
+  } catch (const Json::type_error&) {
+    return false;
+  }
+}
+
+std::string base64(std::string_view bytes) {
+  constexpr std::string_view kAlphabet =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string text;
+  for (std::size_t at = 0; at < bytes.size(); at += 3) {
+    const std::string_view group = bytes.substr(at, 3);
+    std::uint32_t bits = 0;
+    for (std::size_t i = 0; i < group.size(); ++i) {
+      bits |= std::uint32_t{static_cast<unsigned char>(group[i])} << (16 - 8 * i);
+    }
+    for (std::size_t i = 0; i < 4; ++i) {
+      text += i <= group.size() ? kAlphabet[(bits >> (18 - 6 * i)) % 64] : '=';
+    }
+  }
+  return text;
+}
+
+/// Sets NAME, or NAME_base64 if JSON cannot hold the bytes as they are.
+void put_bytes(Json& object, const std::string& name, const std::optional<std::string>& bytes) {
+  if (!bytes) {
+    object[name] = nullptr;
+  } else if (Json text = *bytes; is_utf8(text)) {
+    object[name] = std::move(text);
+  } else {
+    object[name + "_base64"] = base64(*bytes);
+  }
+}
+
+template <class T>
+Json array_of(const std::vector<T>& values, auto convert) {
+  Json array = Json::array();
+  for (const T& value : values) array.push_back(convert(value));
+  return array;
+}
+
+Json node_or_null(std::optional<NodeId> node) { return node ? Json(node->value) : Json(); }
+
+Json partition_json(const PartitionInfo& partition) {
+  Json handoff;
+  if (partition.handoff) {
+    handoff = {{"id", partition.handoff->id.value},
+               {"phase", to_string(partition.handoff->phase)},
+               {"to", array_of(partition.handoff->to, node_or_null)}};
+  }
+  return {{"partition", partition.index},
+          {"epoch", partition.epoch.value},
+          {"replicas", array_of(partition.replicas, node_or_null)},
+          {"handoff", std::move(handoff)}};
+}
+
+Json placement_json(const std::string& stream, const PartitionInfo& partition) {
+  Json object{{"name", stream}};
+  object.update(partition_json(partition));
+  return object;
+}
+
+Json stream_json(const StreamInfo& stream) {
+  const StreamOptions& options = stream.options;
+  return {{"name", options.name},
+          {"bindings", options.bindings},
+          {"replicas", options.replicas},
+          {"receipt_window", format_duration(options.receipt_window)},
+          {"receipt_capacity", options.receipt_capacity},
+          {"segment_bytes", options.segment_bytes},
+          {"partitions", array_of(stream.partitions, partition_json)}};
+}
+
+Json node_json(const NodeStatus& node) {
+  return {{"id", node.id.value}, {"address", node.address}, {"reachable", node.reachable}};
+}
+
+Json replica_json(const ReplicaStatus& replica) {
+  return {{"node", replica.node.value},
+          {"lag", replica.lag ? Json(*replica.lag) : Json()},
+          {"bytes", replica.bytes}};
+}
+
+Json partition_status_json(const PartitionStatus& partition) {
+  Json object = placement_json(partition.stream, partition.info);
+  object["leader"] = node_or_null(partition.leader);
+  object["members"] = array_of(partition.replicas, replica_json);
+  object["targets"] = array_of(partition.targets, replica_json);
+  return object;
+}
+
+Json copy_json(const Copy& copy) {
+  const auto& stored = std::get<Stored>(copy.outcome);
+  return {{"name", copy.destination},
+          {"partition", copy.partition},
+          {"offset", stored.offset.value},
+          {"epoch", stored.epoch.value},
+          {"replayed", stored.replayed}};
+}
+
+Json header_json(const Header& header) {
+  Json object;
+  put_bytes(object, "name", header.name);
+  put_bytes(object, "value", header.value);
+  return object;
+}
+
+class JsonFormat final : public Format {
+ public:
+  [[nodiscard]] std::string status(const ClusterStatus& status) const override {
+    // The id is text because many JSON readers round 64-bit numbers.
+    return line_of({{"cluster", fmt::format("{:016x}", status.cluster_id)},
+                    {"catalog_leader", node_or_null(status.catalog_leader)},
+                    {"nodes", array_of(status.nodes, node_json)},
+                    {"partitions", array_of(status.partitions, partition_status_json)}});
+  }
+
+  [[nodiscard]] std::string stream(const StreamInfo& stream) const override {
+    return line_of(stream_json(stream));
+  }
+
+  [[nodiscard]] std::string streams(const std::vector<StreamInfo>& streams) const override {
+    return line_of({{"streams", array_of(streams, stream_json)}});
+  }
+
+  [[nodiscard]] std::string deleted(const std::string& stream) const override {
+    return line_of({{"name", stream}, {"deleted", true}});
+  }
+
+  [[nodiscard]] std::string acknowledged(const Acknowledgement& acknowledgement,
+                                         std::optional<std::uint64_t> line) const override {
+    Json object{{"destinations", array_of(acknowledgement.copies, copy_json)}};
+    if (line) object["line"] = *line;
+    return line_of(object);
+  }
+
+  [[nodiscard]] std::string message(const StoredMessage& stored) const override {
+    Json object{{"topic", stored.message.topic}};
+    put_bytes(object, "payload", stored.message.payload);
+    put_bytes(object, "key", stored.message.key);
+    put_bytes(object, "id", stored.message.id);
+    object["headers"] = array_of(stored.message.headers, header_json);
+    object["partition"] = stored.message.partition.value();
+    object["offset"] = stored.offset.value;
+    object["timestamp"] = format_time(stored.timestamp);
+    return line_of(object);
+  }
+
+  [[nodiscard]] std::string placement(const std::string& stream,
+                                      const PartitionInfo& partition) const override {
+    return line_of(placement_json(stream, partition));
+  }
+};
+
+}  // namespace
+
+const Format& json_format() {
+  static const JsonFormat format;
+  return format;
+}
+
+}  // namespace weir::cli
