@@ -1,0 +1,51 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tests/process/scratch.h"
+
+namespace weir::test {
+
+using Words = std::vector<std::string>;
+
+/// Polls `done`. False after a time that only something stuck would take.
+[[nodiscard]] bool eventually(const std::function<bool()>& done);
+
+/// A process that ends with this object, or with the thread that made it, whichever goes first.
+class Child {
+ public:
+  /// `environment` is all that it gets, as NAME=VALUE. It starts in a directory of its own.
+  explicit Child(Words command, Words environment = {});
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
+
+  /// Writes to its standard input. What it no longer reads is dropped.
+  void send(std::string_view bytes);
+  void signal(int number);
+  /// Closes its input and waits. Gives the exit status, or 128 plus the signal that ended it.
+  int wait();
+  [[nodiscard]] bool running();
+
+  /// What it has written so far.
+  [[nodiscard]] std::string out() const { return read_file(home_ / "stdout"); }
+  [[nodiscard]] std::string err() const { return read_file(home_ / "stderr"); }
+  /// Waits until it has written `text` to either stream. Throws if it ends without that.
+  void await(std::string_view text);
+
+  [[nodiscard]] const Scratch& home() const { return home_; }
+
+ private:
+  Scratch home_;
+  real::Descriptor input_;
+  pid_t pid_ = 0;
+  std::optional<int> status_;
+};
+
+}  // namespace weir::test

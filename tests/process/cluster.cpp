@@ -1,0 +1,139 @@
+#include "tests/process/cluster.h"
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <exception>
+#include <iostream>
+#include <sstream>
+
+namespace weir::test {
+
+Words weir_command(const Words& arguments) {
+  Words command{WEIR_PROGRAM};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  return command;
+}
+
+std::ostream& operator<<(std::ostream& stream, const Finished& finished) {
+  return stream << "status " << finished.status << "\nstdout: " << finished.out.substr(0, 2000)
+                << "\nstderr: " << finished.err;
+}
+
+Finished finish(Child& child) {
+  const int status = child.wait();
+  return {status, child.out(), child.err()};
+}
+
+Words lines_of(const std::string& text) {
+  Words lines;
+  std::istringstream stream(text);
+  for (std::string line; std::getline(stream, line);) lines.push_back(line);
+  return lines;
+}
+
+Cluster::Cluster(std::size_t size, Words flags) : flags_(std::move(flags)), nodes_(size) {
+  for (std::size_t node = 1; node <= size; ++node) start(node);
+}
+
+Cluster::~Cluster() {
+  for (Node& node : nodes_) {
+    EXPECT_TRUE(!node.process || node.process->running()) << "a node has ended by itself";
+  }
+  if (!::testing::Test::HasFailure() && std::uncaught_exceptions() == 0) return;
+  for (const Node& node : nodes_) {
+    std::cerr << "The log of " << node.port.address() << ":\n"
+              << node.earlier_logs << (node.process ? node.process->err() : "");
+  }
+}
+
+Words Cluster::serve_arguments(std::size_t node, const std::string& directory) const {
+  Words arguments{"serve", "--data", directory, "--listen", port(node).address()};
+  if (nodes_.size() > 1) {
+    std::string peers;
+    for (std::size_t peer = 1; peer <= nodes_.size(); ++peer) {
+      peers += fmt::format("{}{}={}", peer == 1 ? "" : ",", peer, port(peer).address());
+    }
+    arguments.insert(arguments.end(), {"--node", std::to_string(node), "--peers", peers});
+  }
+  arguments.insert(arguments.end(), flags_.begin(), flags_.end());
+  return arguments;
+}
+
+std::string Cluster::data(std::size_t node) const { return scratch_ / std::to_string(node); }
+
+void Cluster::start(std::size_t node) {
+  at(node).process = std::make_unique<Child>(weir_command(serve_arguments(node, data(node))));
+  at(node).process->await("is ready on " + port(node).address());
+}
+
+int Cluster::stop(const std::vector<std::size_t>& nodes, int signal) {
+  for (const std::size_t node : nodes) {
+    EXPECT_TRUE(at(node).process->running()) << "node " << node << " has ended by itself";
+    at(node).process->signal(signal);
+  }
+  int status = 0;
+  for (const std::size_t node : nodes) {
+    const std::unique_ptr<Child> process = std::move(at(node).process);
+    status = process->wait();
+    at(node).earlier_logs += process->err();
+  }
+  return status;
+}
+
+std::unique_ptr<Child> Cluster::spawn(const Words& arguments, Words environment) const {
+  std::string servers;
+  for (const Node& node : nodes_) servers += (servers.empty() ? "" : ",") + node.port.address();
+  environment.push_back("WEIR_SERVER=" + servers);
+  return std::make_unique<Child>(weir_command(arguments), std::move(environment));
+}
+
+Finished Cluster::run(const Words& arguments, std::string_view input) const {
+  const std::unique_ptr<Child> child = spawn(arguments);
+  child->send(input);
+  return finish(*child);
+}
+
+std::string Cluster::ok(const Words& arguments, std::string_view input) const {
+  const Finished finished = run(arguments, input);
+  if (finished.status == 0) return finished.out;
+  throw std::runtime_error(::testing::PrintToString(arguments) + ": " +
+                           ::testing::PrintToString(finished));
+}
+
+ClientOptions Cluster::client_options() const {
+  ClientOptions options{.servers = {}, .timeout = std::chrono::seconds(90)};
+  for (const Node& node : nodes_) options.servers.push_back(node.port.address());
+  return options;
+}
+
+Copy only_copy(Result<Acknowledgement> result) {
+  const Acknowledgement acknowledgement = must(std::move(result));
+  if (acknowledgement.copies.size() != 1) {
+    throw std::runtime_error(fmt::format("{} copies, not one", acknowledgement.copies.size()));
+  }
+  const Copy& copy = acknowledgement.copies.front();
+  if (const auto* refused = std::get_if<Refused>(&copy.outcome)) {
+    throw std::runtime_error("refused: " + refused->error.message);
+  }
+  if (const auto* unknown = std::get_if<Unknown>(&copy.outcome)) {
+    throw std::runtime_error("unknown outcome: " + unknown->cause.message);
+  }
+  return copy;
+}
+
+std::vector<StoredMessage> read_partition(Client& client, const std::string& stream,
+                                          std::uint32_t partition) {
+  const OffsetRange range = must(client.offsets(stream, partition));
+  std::vector<StoredMessage> messages;
+  for (Offset next = range.earliest; next < range.next;) {
+    for (StoredMessage& message :
+         must(client.fetch({.stream = stream, .partition = partition, .from = next}).get())) {
+      next = message.offset + 1;
+      messages.push_back(std::move(message));
+    }
+  }
+  return messages;
+}
+
+}  // namespace weir::test

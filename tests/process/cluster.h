@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <memory>
+#include <ostream>
+#include <string>
+#include <string_view>
+
+#include "tests/process/child.h"
+#include "weir/connect.h"
+
+namespace weir::test {
+
+/// The `weir` program with these arguments.
+Words weir_command(const Words& arguments);
+
+struct Finished {
+  int status = 0;
+  std::string out;
+  std::string err;
+};
+std::ostream& operator<<(std::ostream& stream, const Finished& finished);
+
+Finished finish(Child& child);
+Words lines_of(const std::string& text);
+
+/// Nodes as real processes, numbered from 1. It shows their logs if the test has failed, and fails
+/// the test if one has ended by itself.
+class Cluster {
+ public:
+  /// Starts them all, each with `flags`.
+  explicit Cluster(std::size_t size = 1, Words flags = {});
+  ~Cluster();
+
+  /// The arguments that start a node, if need be on a directory other than its own.
+  [[nodiscard]] Words serve_arguments(std::size_t node, const std::string& directory) const;
+  [[nodiscard]] std::string data(std::size_t node) const;
+  [[nodiscard]] const ReservedPort& port(std::size_t node) const { return at(node).port; }
+
+  /// Returns once it is ready.
+  void start(std::size_t node);
+  /// Signals all of these, then waits for each. Gives the last one's exit status.
+  int stop(const std::vector<std::size_t>& nodes, int signal);
+
+  /// Starts `weir` with WEIR_SERVER naming every node.
+  [[nodiscard]] std::unique_ptr<Child> spawn(const Words& arguments, Words environment = {}) const;
+  Finished run(const Words& arguments, std::string_view input = "") const;
+  /// The output of a command that must succeed. Throws if it does not.
+  std::string ok(const Words& arguments, std::string_view input = "") const;
+
+  [[nodiscard]] ClientOptions client_options() const;
+
+ private:
+  struct Node {
+    ReservedPort port;
+    std::unique_ptr<Child> process;
+    std::string earlier_logs;
+  };
+
+  [[nodiscard]] const Node& at(std::size_t node) const { return nodes_.at(node - 1); }
+  Node& at(std::size_t node) { return nodes_.at(node - 1); }
+
+  Scratch scratch_;
+  Words flags_;
+  std::deque<Node> nodes_;
+};
+
+/// The value of a result that must be a success. Throws if it is not.
+template <class T>
+T must(Result<T> result) {
+  if (!result) throw std::runtime_error(result.error().message);
+  return std::move(*result);
+}
+
+/// Throws unless the message was stored in exactly one place.
+Copy only_copy(Result<Acknowledgement> result);
+std::vector<StoredMessage> read_partition(Client& client, const std::string& stream,
+                                          std::uint32_t partition);
+
+}  // namespace weir::test
