@@ -1,0 +1,25 @@
+# shellcheck shell=bash
+# Sourced by the scripts beside it.
+set -euo pipefail
+script=$(realpath "$0")
+root=$(dirname "$(dirname "$script")")
+jobs=${JOBS:-$(nproc)}
+
+say() { echo "${script##*/}: $*" >&2; }
+die() { say "$@"; exit 1; }
+
+# Prints the comment at the top of the script, and ends: with 0 if given --help, or else with 2.
+usage() {
+  if [[ ${1-} == --help || ${1-} == -h ]]; then
+    sed -n '2,/^[^#]/s/^# \?//p' "$script" | grep -v '^shellcheck'
+    exit 0
+  fi
+  say "unexpected argument '${1-}'; see --help"
+  exit 2
+}
+
+# build PRESET [TARGET...]: keeps standard output free for results.
+build() {
+  (cd "$root" && cmake --preset "$1" --log-level=WARNING >/dev/null) &&
+    ninja -C "$root/build/$1" -j "$jobs" "${@:2}" >&2
+}
