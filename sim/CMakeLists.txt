@@ -2,3 +2,34 @@ weir_library(weir_sim_world
   world/disk.cpp world/drive.cpp world/endpoint.cpp world/fabric.cpp world/fiber.cpp
   world/process.cpp world/scheduler.cpp world/tasks.cpp world/world.cpp
   USES weir_base Boost::context)
+
+weir_library(weir_sim_plan
+  plan/draw.cpp plan/duration.cpp plan/generate.cpp plan/generate_faults.cpp plan/plan.cpp
+  plan/plan_file.cpp plan/shrink.cpp
+  USES weir_base)
+target_link_libraries(weir_sim_plan PRIVATE rapidcheck nlohmann_json::nlohmann_json)
+
+weir_library(weir_sim_checks
+  checks/checks.cpp checks/convergence.cpp checks/durability.cpp checks/exactly_once.cpp
+  checks/fencing.cpp checks/handoff.cpp checks/history.cpp checks/judge.cpp checks/ledger.cpp
+  checks/lineage.cpp checks/liveness.cpp checks/ordering.cpp
+  USES weir_sim_plan)
+
+weir_library(weir_sim
+  run/application.cpp run/chores.cpp run/cluster.cpp run/host_faults.cpp run/injector.cpp
+  run/journal.cpp run/network_faults.cpp run/operator_faults.cpp run/run.cpp run/session.cpp
+  run/stage.cpp run/workloads.cpp
+  sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp
+  cli/commands.cpp cli/main.cpp
+  USES weir_sim_checks weir_sim_plan weir_sim_world)
+target_link_libraries(weir_sim PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_property(SOURCE cli/main.cpp PROPERTY COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
+
+if(TARGET weir_broker)
+  target_link_libraries(weir_sim_plan PUBLIC weir_broker)
+  target_link_libraries(weir_sim PUBLIC weir_client)
+endif()
+
+# These run once for each command, and their libraries are slow to optimise.
+set_source_files_properties(cli/main.cpp plan/plan_file.cpp plan/shrink.cpp sweep/summary.cpp
+                            PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,0 +1,39 @@
+#include "sim/checks/checks.h"
+
+namespace weir::sim {
+namespace {
+
+struct Checker {
+  Check check;
+  void (*run)(const Case&, Judge&);
+};
+
+// One bug often breaks several promises, so those nearest to a cause come first.
+constexpr std::array kCheckers{
+    Checker{Check::fencing, check_fencing},           Checker{Check::durability, check_durability},
+    Checker{Check::exactly_once, check_exactly_once}, Checker{Check::ordering, check_ordering},
+    Checker{Check::convergence, check_convergence},   Checker{Check::handoff, check_handoff},
+    Checker{Check::liveness, check_liveness},
+};
+static_assert(kCheckers.size() == names_of(Check{}).size());
+
+}  // namespace
+
+std::optional<Failure> run_checks(const Evidence& evidence, CheckCounts& counts) {
+  const Case run(evidence);
+  std::optional<Failure> failure;
+  for (const Checker& checker : kCheckers) {
+    Judge judge;
+    try {
+      checker.run(run, judge);
+    } catch (const Failure& found) {
+      failure = found;
+      failure->check = name(checker.check);
+    }
+    counts[static_cast<std::size_t>(checker.check)] += judge.comparisons();
+    if (failure) break;
+  }
+  return failure;
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "sim/checks/evidence.h"
+#include "sim/checks/judge.h"
+#include "sim/checks/ledger.h"
+#include "sim/checks/lineage.h"
+#include "sim/plan/names.h"
+
+namespace weir::sim {
+
+/// The evidence and its two arrangements.
+struct Case {
+  explicit Case(const Evidence& facts) : evidence(facts), ledger(facts), lineage(facts) {}
+
+  const Evidence& evidence;
+  Ledger ledger;
+  Lineage lineage;
+};
+
+void check_durability(const Case& run, Judge& judge);
+void check_ordering(const Case& run, Judge& judge);
+void check_exactly_once(const Case& run, Judge& judge);
+void check_fencing(const Case& run, Judge& judge);
+void check_handoff(const Case& run, Judge& judge);
+void check_convergence(const Case& run, Judge& judge);
+void check_liveness(const Case& run, Judge& judge);
+
+/// Indexed by `Check`.
+using CheckCounts = std::array<std::uint64_t, names_of(Check{}).size()>;
+
+/// Runs the checks up to the first that fails, and adds their comparisons to `counts`.
+std::optional<Failure> run_checks(const Evidence& evidence, CheckCounts& counts);
+
+}  // namespace weir::sim

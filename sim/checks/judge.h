@@ -1,0 +1,53 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "sim/checks/evidence.h"
+
+namespace weir::sim {
+
+/// A broken promise.
+struct Failure {
+  /// A check's name, or how the run died.
+  std::string check;
+  std::string message;
+  /// The few operations or events that show it.
+  std::vector<std::string> proof{};
+};
+
+/// Counts the comparisons of one check, and ends it at the first that fails by throwing `Failure`.
+class Judge {
+ public:
+  /// Null pointers are skipped.
+  using Witness = std::variant<const Operation*, const Report*, const std::vector<std::string>*>;
+
+  /// The sentence is formatted only if the promise is broken.
+  template <class... Arguments>
+  void expect(bool holds, std::initializer_list<Witness> proof,
+              fmt::format_string<const Arguments&...> sentence, const Arguments&... arguments) {
+    ++comparisons_;
+    if (!holds) convict(fmt::format(sentence, arguments...), proof);
+  }
+
+  [[nodiscard]] std::uint64_t comparisons() const { return comparisons_; }
+
+ private:
+  [[noreturn]] static void convict(std::string sentence, std::initializer_list<Witness> proof);
+
+  std::uint64_t comparisons_ = 0;
+};
+
+}  // namespace weir::sim
+
+template <>
+struct fmt::formatter<weir::sim::PartitionName> : fmt::formatter<fmt::string_view> {
+  auto format(const weir::sim::PartitionName& partition, fmt::format_context& context) const {
+    return fmt::formatter<fmt::string_view>::format(describe(partition), context);
+  }
+};

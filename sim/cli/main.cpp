@@ -1,0 +1,128 @@
+#include "sim/cli/main.h"
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include "sim/cli/commands.h"
+
+namespace weir::sim {
+namespace {
+
+constexpr const char* kExitStatus =
+    "\nExit status: 0 success, 1 a run or the command failed, 2 wrong usage.";
+
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& purpose,
+                      const std::string& examples) {
+  return *app.add_subcommand(name, purpose)->footer("Examples:\n" + examples + kExitStatus);
+}
+
+CLI::Option* add_text(CLI::App& command, const std::string& flag, const std::string& kind,
+                      std::string& value, const std::string& help) {
+  const auto not_empty = [](const std::string& text) -> std::string {
+    return text.empty() ? "the value is empty" : "";
+  };
+  return command.add_option(flag, value, help)->type_name(kind)->check(not_empty);
+}
+
+void add_watchdog(CLI::App& command, cli::Arguments& arguments) {
+  add_text(command, "--watchdog", "DURATION", arguments.watchdog,
+           "Processor time after which a run counts as an endless loop (60s)");
+}
+
+void add_run_choice(CLI::App& command, cli::Arguments& arguments) {
+  CLI::Option* scenario = add_text(command, "scenario", "NAME", arguments.scenario, "The scenario");
+  CLI::Option* seed = add_text(command, "--seed", "N", arguments.seed, "Its seed");
+  add_text(command, "--plan", "FILE", arguments.plan, "A saved plan, in place of both")
+      ->excludes(scenario)
+      ->excludes(seed);
+  add_watchdog(command, arguments);
+}
+
+CLI::App& add_run(CLI::App& app, cli::Arguments& arguments) {
+  CLI::App& run = add_command(app, "run", "Run many seeds and check each",
+                              "  weir-sim run\n"
+                              "  weir-sim run handoff --seeds 5000 --jobs 8\n"
+                              "  weir-sim run --seeds 1000..1999 --shard 2/4 --json\n"
+                              "  weir-sim run --for 10m --require-coverage\n");
+  run.add_option("scenario", arguments.scenarios, "The scenarios (all)")->type_name("NAME");
+  add_text(run, "--seeds", "N|A..B", arguments.seeds,
+           "Seeds 1 to N, or A to B, of each scenario (100)");
+  add_text(run, "--for", "DURATION", arguments.time_limit,
+           "Take new seeds for this long, such as 10m");
+  add_text(run, "-j,--jobs", "N", arguments.jobs, "Worker processes (one for each core)");
+  add_text(run, "--shard", "I/N", arguments.shard, "Take every Nth seed, beginning with the Ith");
+  add_watchdog(run, arguments);
+  run.add_flag("--require-coverage", arguments.require_coverage,
+               "Fail if a fault, check or probe stayed at zero");
+  run.add_flag("--json", arguments.json, "Print the summary as one JSON object");
+  return run;
+}
+
+CLI::App& add_replay(CLI::App& app, cli::Arguments& arguments) {
+  CLI::App& replay = add_command(app, "replay", "Run one seed or plan again",
+                                 "  weir-sim replay handoff --seed 7 --trace\n"
+                                 "  weir-sim replay handoff --seed 7 --save-plan plan.json\n"
+                                 "  weir-sim replay --plan plan.json --json\n");
+  add_run_choice(replay, arguments);
+  add_text(replay, "--save-plan", "FILE", arguments.output, "Write the plan as JSON");
+  replay.add_flag("--trace", arguments.trace, "Print every event (to standard error with --json)");
+  replay.add_flag("--in-process", arguments.in_process,
+                  "Do not fork, for a debugger or a profiler");
+  replay.add_flag("--json", arguments.json, "Print the summary as one JSON object");
+  return replay;
+}
+
+CLI::App& add_shrink(CLI::App& app, cli::Arguments& arguments) {
+  CLI::App& shrink =
+      add_command(app, "shrink", "Cut a failing run to a small plan that fails the same check",
+                  "  weir-sim shrink handoff --seed 7 -o small.json\n");
+  add_run_choice(shrink, arguments);
+  add_text(shrink, "-o,--output", "FILE", arguments.output, "Where to write the plan")->required();
+  add_text(shrink, "--for", "DURATION", arguments.time_limit,
+           "Stop searching after this long (5m)");
+  return shrink;
+}
+
+}  // namespace
+
+int main(int argc, const char* const* argv, const std::vector<Scenario>& scenarios) {
+  cli::Arguments arguments{.program = argc > 0 ? argv[0] : "weir-sim"};
+  CLI::App app(
+      "Runs Weir's nodes and clients in virtual time under seeded faults, and checks its promises.",
+      "weir-sim");
+  app.set_version_flag("--version", "weir-sim " WEIR_VERSION);
+  app.require_subcommand(0, 1);
+  app.footer(std::string("Examples:\n"
+                         "  weir-sim run --seeds 1000\n"
+                         "  weir-sim replay handoff --seed 7 --trace\n"
+                         "  weir-sim shrink handoff --seed 7 -o small.json\n") +
+             kExitStatus);
+  const CLI::App& list = add_command(app, "list", "List the scenarios", "  weir-sim list\n");
+  const CLI::App& run = add_run(app, arguments);
+  const CLI::App& replay = add_replay(app, arguments);
+  const CLI::App& shrink = add_shrink(app, arguments);
+
+  const auto complain = [&](const std::exception& error, int status) {
+    fmt::print(stderr, "weir-sim: {}\n", error.what());
+    if (status == cli::kWrongUsage) fmt::print(stderr, "Run with --help for more information.\n");
+    return status;
+  };
+  try {
+    app.parse(argc, argv);
+    if (list.parsed()) return cli::list(scenarios);
+    if (run.parsed()) return cli::run_seeds(scenarios, arguments);
+    if (replay.parsed()) return cli::replay(scenarios, arguments);
+    if (shrink.parsed()) return cli::shrink_run(scenarios, arguments);
+    throw cli::UsageError("name a command: list, run, replay or shrink");
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    return complain(error, cli::kWrongUsage);
+  } catch (const cli::UsageError& error) {
+    return complain(error, cli::kWrongUsage);
+  } catch (const std::exception& error) {
+    return complain(error, cli::kFailure);
+  }
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,133 @@
+#include <algorithm>
+
+#include "sim/plan/draw.h"
+#include "sim/plan/generate_faults.h"
+#include "sim/plan/scenario.h"
+#include "sim/world/rng.h"
+
+namespace weir::sim {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Replaces a production default, this often, by one of the given small values.
+template <class T>
+void often(std::uint32_t percent, T& setting,
+           std::initializer_list<std::type_identity_t<T>> small) {
+  if (draw::percent(percent)) setting = draw::one_of(small);
+}
+
+void draw_hardware(Plan& plan) {
+  plan.network.latency = draw::one_of<Duration>({10us, 200us, 200us, 2ms, 10ms});
+  often(25, plan.network.window_bytes, {512, 4096});
+  plan.disk.access = draw::one_of<Duration>({0us, 50us, 500us});
+  plan.disk.sync = draw::one_of<Duration>({0us, 300us, 3ms, 12ms});
+  often(30, plan.disk.stall_percent, {1, 4});
+}
+
+void draw_tuning(broker::Tuning& tuning) {
+  often(25, tuning.tick, {50ms});
+  often(50, tuning.election_timeout, {400ms, 500ms});
+  often(50, tuning.link_timeout, {1s, 2s});
+  often(30, tuning.client_timeout, {3s, 10s});
+  often(30, tuning.catalog_timeout, {3s, 10s});
+  often(50, tuning.freeze_timeout, {1s, 2s});
+  often(80, tuning.log_file_bytes, {1024, 4096, 16384});
+  often(70, tuning.log_files, {1, 2});
+  often(70, tuning.trailing_log_bytes, {0, 1024, 8192});
+  often(20, tuning.max_unapplied_bytes, {2048, 8192});
+  often(60, tuning.transfer_chunk_bytes, {200, 1024, 4096});
+}
+
+StreamPlan draw_stream(const StreamSpec& spec, const Plan& plan) {
+  StreamPlan stream{spec.namespace_name, {.name = spec.name, .bindings = spec.bindings}};
+  StreamOptions& options = stream.options;
+  options.partitions = draw::within(spec.partitions);
+  if (draw::percent(30)) options.replicas = draw::within({1, plan.nodes});
+  often(70, options.segment_bytes, {256, 1024, 8192});
+  often(45, options.receipt_window, {100ms, 400ms, 1s, 5s});
+  // A small table stays full for a whole window, so with a long one nothing would be stored.
+  if (options.receipt_window <= 1s) often(40, options.receipt_capacity, {4, 16});
+  if (spec.late) stream.create_at = draw::between(1ms, plan.duration * 2 / 3);
+  return stream;
+}
+
+ClientPlan draw_client(const std::string& namespace_name) {
+  ClientPlan client{.options = {.namespace_name = namespace_name}};
+  often(45, client.options.timeout, {500ms, 1500ms, 4s});
+  often(50, client.options.max_batch_bytes, {1, 200, 2048});
+  often(50, client.options.max_batches_in_flight, {1, 2, 64});
+  often(15, client.options.max_buffered_bytes, {2048, 8192});
+  return client;
+}
+
+TaskPlan draw_task(Workload workload, std::uint32_t operations, Duration busy) {
+  TaskPlan task{.workload = workload, .salt = draw::within({1, 9999})};
+  if (workload == Workload::produce) {
+    task.pipeline = draw::one_of({1U, 4U, 8U, 16U});
+    task.max_payload_bytes = draw::one_of({0U, 30U, 200U, 900U});
+    task.key_percent = draw::one_of({0U, 50U, 100U});
+    task.id_percent = draw::one_of({0U, 30U, 60U, 100U});
+  } else if (workload == Workload::repeat) {
+    task.pipeline = draw::one_of({1U, 4U});
+    task.conflict_percent = draw::one_of({0U, 10U, 30U});
+  }
+  task.rounds = std::max(1U, 2 * operations / (task.pipeline + 1));
+  task.rest = std::chrono::ceil<std::chrono::milliseconds>(2 * busy / task.rounds);
+  return task;
+}
+
+void draw_clients(const Scenario& scenario, Plan& plan) {
+  const std::string& home = plan.streams.front().namespace_name;
+  for (auto left = draw::within({1, 3}); left > 0; --left)
+    plan.clients.push_back(draw_client(home));
+  const Duration busy = plan.duration - plan.idle_for;
+  for (const WorkloadSpec& spec : scenario.workloads) {
+    const std::uint32_t tasks = draw::within(spec.tasks);
+    const std::uint32_t operations = draw::within(spec.operations);
+    for (std::uint32_t task = 0; task < tasks; ++task) {
+      ClientPlan& client = plan.clients[draw::below(plan.clients.size())];
+      client.tasks.push_back(draw_task(spec.workload, operations / tasks, busy));
+    }
+  }
+  // Each further namespace gets one client with a little of everything.
+  for (const StreamPlan& stream : plan.streams) {
+    const bool served = std::ranges::any_of(plan.clients, [&](const ClientPlan& client) {
+      return client.options.namespace_name == stream.namespace_name;
+    });
+    if (served) continue;
+    ClientPlan& client = plan.clients.emplace_back(draw_client(stream.namespace_name));
+    for (const WorkloadSpec& spec : scenario.workloads) {
+      client.tasks.push_back(draw_task(spec.workload, spec.operations.lowest / 6, busy));
+    }
+  }
+}
+
+Plan draw_plan(const Scenario& scenario, std::uint64_t seed) {
+  Plan plan{.scenario = scenario.name, .seed = seed, .topics = scenario.topics};
+  plan.nodes = draw::one_of(scenario.nodes);
+  draw_hardware(plan);
+  draw_tuning(plan.tuning);
+  plan.duration = draw::between(2s, 7s);
+  for (const StreamSpec& spec : scenario.streams) {
+    if (plan.streams.empty() || draw::percent(spec.percent)) {
+      plan.streams.push_back(draw_stream(spec, plan));
+    }
+  }
+  if (draw::percent(12)) {
+    plan.idle_at = draw::between(0s, plan.duration);
+    plan.idle_for = draw::one_of<Duration>({2s, 2s, 6s, 6s, 35s});
+    plan.duration += plan.idle_for;
+  }
+  draw_clients(scenario, plan);
+  generate_faults(scenario, plan);
+  return plan;
+}
+
+}  // namespace
+
+Plan generate(const Scenario& scenario, std::uint64_t seed) {
+  return run_generator(mix(seed, scenario.name), [&] { return draw_plan(scenario, seed); });
+}
+
+}  // namespace weir::sim

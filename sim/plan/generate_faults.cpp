@@ -1,0 +1,216 @@
+#include "sim/plan/generate_faults.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "sim/plan/draw.h"
+
+namespace weir::sim {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint32_t kFaultFreePercent = 4;
+
+bool is_handoff_step(Aim aim) { return aim >= Aim::image_fetch || aim == Aim::replica_removal; }
+
+class FaultGenerator {
+ public:
+  FaultGenerator(const Scenario& scenario, Plan& plan) : scenario_(scenario), plan_(plan) {}
+
+  void generate() {
+    for (auto left = draw::within(scenario_.handoffs); left > 0; --left) add(FaultKind::handoff);
+    if (!draw::percent(kFaultFreePercent)) {
+      const std::vector<FaultKind> urn = swarm();
+      for (auto left = draw::within(scenario_.fault_count); left > 0; --left)
+        add(draw::one_of(urn));
+      plan_.faults_from_boot = draw::percent(6);
+      plan_.final_power_cut = draw::percent(35);
+      if (plan_.nodes >= 3 && draw::percent(35))
+        plan_.left_down = some_nodes((plan_.nodes - 1) / 2);
+    }
+    std::ranges::stable_sort(plan_.faults, {}, &FaultPlan::at);
+  }
+
+ private:
+  /// The kinds that this seed switches on, each as often as its weight.
+  [[nodiscard]] std::vector<FaultKind> swarm() const {
+    const auto share = draw::one_of({25U, 50U, 100U});
+    std::vector<FaultKind> urn;
+    while (urn.empty()) {
+      for (const FaultSpec& fault : scenario_.faults) {
+        if (draw::percent(share)) urn.insert(urn.end(), fault.weight, fault.kind);
+      }
+    }
+    return urn;
+  }
+
+  [[nodiscard]] std::vector<NodeId> some_nodes(std::uint32_t count) const {
+    std::vector<NodeId> nodes;
+    for (std::uint32_t node = 1; node <= plan_.nodes; ++node) {
+      if (draw::below(plan_.nodes - node + 1) < count - nodes.size()) nodes.emplace_back(node);
+    }
+    return nodes;
+  }
+
+  [[nodiscard]] std::uint32_t some_client() const {
+    return draw::within({1, static_cast<std::uint32_t>(plan_.clients.size())});
+  }
+
+  [[nodiscard]] FaultPlan basic(FaultKind kind) const {
+    FaultPlan fault{.kind = kind, .salt = draw::within({1, 9999})};
+    fault.at = draw::between(0s, plan_.duration * 9 / 10);
+    fault.lasts = draw::between(1ms, draw::one_of<Duration>({30ms, 400ms, 1500ms, 4s}));
+    return fault;
+  }
+
+  void aim(FaultPlan& fault, Aim step) const {
+    if (is_handoff_step(step) && !handoffs_.empty()) {
+      fault.at = draw::one_of(handoffs_).at;
+    } else if (step != Aim::sync && step != Aim::acknowledgement) {
+      // The step is rare, so wait for it from early on.
+      fault.at = draw::between(0s, fault.at / 2);
+    }
+    fault.aim = step;
+    fault.skip = draw::one_of({0U, 0U, 1U, 2U});
+    if (draw::percent(50)) {
+      const Duration round = 2 * (plan_.disk.sync + plan_.disk.access + plan_.network.latency);
+      fault.lag = Duration(draw::below(static_cast<std::uint64_t>(round.count())));
+    }
+  }
+
+  void maybe_aim(FaultPlan& fault) const {
+    if (scenario_.aims.empty() || !draw::percent(50)) return;
+    const Aim step = draw::one_of(scenario_.aims);
+    if (!is_handoff_step(step) || !handoffs_.empty()) aim(fault, step);
+  }
+
+  void choose_victims(FaultPlan& fault, std::uint32_t all_percent) const {
+    if (draw::percent(all_percent)) {
+      fault.nodes = some_nodes(plan_.nodes);
+    } else if (draw::percent(fault.aim == Aim::none ? 55 : 25)) {
+      fault.nodes = some_nodes(draw::within({1, (plan_.nodes + 1) / 2}));
+    }
+  }
+
+  void add(FaultKind kind) {
+    FaultPlan fault = basic(kind);
+    switch (kind) {
+      case FaultKind::crash:
+      case FaultKind::power_cut:
+      case FaultKind::torn_write:
+      case FaultKind::lost_rename:
+        return add_outage(std::move(fault));
+      case FaultKind::handoff:
+        return add_handoff(std::move(fault));
+      case FaultKind::handoff_abort:
+        return add_abort(std::move(fault));
+      case FaultKind::sync_error:
+        return add_sync_error(std::move(fault));
+      case FaultKind::client_crash:
+      case FaultKind::client_pause:
+        fault.client = some_client();
+        break;
+      case FaultKind::partition:
+        fault.shape = static_cast<Shape>(draw::below(names_of(Shape{}).size()));
+        fault.lasts += draw::between(0s, 2 * plan_.tuning.election_timeout);
+        break;
+      case FaultKind::delay:
+        fault.by = draw::one_of<Duration>({5ms, 50ms, 300ms, 1500ms});
+        break;
+      case FaultKind::clock_drift:
+        fault.drift_ppm = draw::one_of({-300'000, -50'000, -500, 500, 50'000, 300'000});
+        break;
+      case FaultKind::clock_jump:
+        fault.by = draw::one_of<Duration>({20ms, 3s, 1h, 24h * 365});
+        if (draw::percent(50)) fault.by = -fault.by;
+        break;
+      case FaultKind::pause:
+      case FaultKind::reset:
+      case FaultKind::half_open:
+      case FaultKind::fragment:
+      case FaultKind::slow_reader:
+      case FaultKind::leader_transfer:
+        break;
+    }
+    maybe_aim(fault);
+    const bool on_network = kind >= FaultKind::partition && kind <= FaultKind::slow_reader;
+    if (on_network && draw::percent(25)) fault.client = some_client();
+    if (fault.client == 0) choose_victims(fault, kind == FaultKind::partition ? 0 : 10);
+    plan_.faults.push_back(std::move(fault));
+  }
+
+  void add_outage(FaultPlan fault) {
+    if (fault.kind == FaultKind::torn_write) {
+      aim(fault, draw::one_of({Aim::sync, Aim::sync, Aim::acknowledgement, Aim::checkpoint}));
+    } else if (fault.kind == FaultKind::lost_rename) {
+      aim(fault, draw::one_of({Aim::file_replace, Aim::log_roll}));
+    } else {
+      maybe_aim(fault);
+    }
+    if (fault.kind != FaultKind::crash) fault.keep_percent = draw::one_of({0U, 30U, 60U, 90U});
+    choose_victims(fault, fault.aim == Aim::acknowledgement ? 80 : 20);
+    if (draw::percent(25)) {
+      FaultPlan again = basic(draw::one_of({FaultKind::crash, FaultKind::power_cut}));
+      aim(again, Aim::recovery);
+      again.at = fault.at;
+      if (again.kind == FaultKind::power_cut) again.keep_percent = draw::one_of({0U, 50U});
+      plan_.faults.push_back(std::move(again));
+    }
+    plan_.faults.push_back(std::move(fault));
+  }
+
+  void add_sync_error(FaultPlan fault) {
+    maybe_aim(fault);
+    choose_victims(fault, 15);
+    fault.lasts += 500ms;
+    // Pages that a failed sync dropped are missed only once the cache is gone.
+    if (draw::percent(60)) {
+      FaultPlan cut = basic(FaultKind::power_cut);
+      cut.at = fault.at + draw::between(200ms, 2s);
+      cut.nodes = some_nodes(plan_.nodes);
+      plan_.faults.push_back(std::move(cut));
+    }
+    plan_.faults.push_back(std::move(fault));
+  }
+
+  void add_handoff(FaultPlan fault) {
+    // The first stream is the busiest, and moving it again and again chains its owners.
+    const StreamPlan stream =
+        draw::percent(60) ? plan_.streams.front() : draw::one_of(plan_.streams);
+    fault.at = std::max(fault.at, stream.create_at + 100ms);
+    fault.lasts = {};
+    fault.namespace_name = stream.namespace_name;
+    fault.stream = stream.options.name;
+    fault.partition = draw::within({0, stream.options.partitions - 1});
+    const bool usual = draw::percent(40);
+    fault.nodes = some_nodes(usual ? std::min(3U, plan_.nodes) : draw::within({1, plan_.nodes}));
+    handoffs_.push_back(fault);
+    plan_.faults.push_back(std::move(fault));
+  }
+
+  void add_abort(FaultPlan fault) {
+    if (handoffs_.empty() || draw::percent(50)) add(FaultKind::handoff);
+    const FaultPlan& handoff = handoffs_.back();
+    aim(fault, draw::one_of({Aim::handoff_begun, Aim::image_fetch, Aim::freeze, Aim::promotion}));
+    fault.at = handoff.at;
+    fault.lasts = {};
+    fault.skip = 0;
+    fault.namespace_name = handoff.namespace_name;
+    fault.stream = handoff.stream;
+    fault.partition = handoff.partition;
+    plan_.faults.push_back(std::move(fault));
+  }
+
+  const Scenario& scenario_;
+  Plan& plan_;
+  std::vector<FaultPlan> handoffs_;
+};
+
+}  // namespace
+
+void generate_faults(const Scenario& scenario, Plan& plan) {
+  FaultGenerator(scenario, plan).generate();
+}
+
+}  // namespace weir::sim

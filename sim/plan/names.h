@@ -1,0 +1,108 @@
+#pragma once
+
+// The words of plans and summaries. Each enumeration lists its names in the order of its values.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace weir::sim {
+
+template <class... Words>
+constexpr auto words(Words... each) {
+  return std::array{std::string_view(each)...};
+}
+
+enum class FaultKind : std::uint8_t {
+  crash,
+  power_cut,
+  pause,
+  client_crash,
+  client_pause,
+  partition,
+  delay,
+  reset,
+  half_open,
+  fragment,
+  slow_reader,
+  torn_write,
+  lost_rename,
+  sync_error,
+  clock_drift,
+  clock_jump,
+  handoff,
+  handoff_abort,
+  leader_transfer,
+};
+constexpr auto names_of(FaultKind /*kind*/) {
+  return words("crash", "power-cut", "pause", "client-crash", "client-pause", "partition", "delay",
+               "reset", "half-open", "fragment", "slow-reader", "torn-write", "lost-rename",
+               "sync-error", "clock-drift", "clock-jump", "handoff", "handoff-abort",
+               "leader-transfer");
+}
+
+/// A step that a fault can wait for.
+enum class Aim : std::uint8_t {
+  none,
+  acknowledgement,
+  sync,
+  log_roll,
+  file_replace,
+  recovery,
+  replica_removal,
+  vote,
+  election,
+  checkpoint,
+  image_fetch,
+  image_install,
+  handoff_begun,
+  freeze,
+  promotion,
+  handoff_decided,
+  thaw,
+  activation,
+};
+constexpr auto names_of(Aim /*aim*/) {
+  return words("none", "acknowledgement", "sync", "log-roll", "file-replace", "recovery",
+               "replica-removal", "vote", "election", "checkpoint", "image-fetch", "image-install",
+               "handoff-begun", "freeze", "promotion", "handoff-decided", "thaw", "activation");
+}
+
+/// How a partition separates its nodes from the rest.
+enum class Shape : std::uint8_t {
+  whole,
+  outbound,  ///< They hear the rest, and are not heard.
+  inbound,   ///< They are heard, and hear nothing.
+  bridge,    ///< One of the rest still reaches both sides.
+  flapping,
+};
+constexpr auto names_of(Shape /*shape*/) {
+  return words("whole", "outbound", "inbound", "bridge", "flapping");
+}
+
+enum class Workload : std::uint8_t { produce, repeat, read, look_up };
+constexpr auto names_of(Workload /*workload*/) {
+  return words("produce", "repeat", "read", "look-up");
+}
+
+enum class Check : std::uint8_t {
+  durability,
+  ordering,
+  exactly_once,
+  fencing,
+  handoff,
+  convergence,
+  liveness,
+};
+constexpr auto names_of(Check /*check*/) {
+  return words("durability", "ordering", "exactly-once", "fencing", "handoff", "convergence",
+               "liveness");
+}
+
+template <class Enum>
+constexpr std::string_view name(Enum value) {
+  return names_of(value).at(static_cast<std::size_t>(value));
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,100 @@
+#include "sim/plan/plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "core/base/ids.h"
+#include "core/broker/node.h"
+#include "sim/plan/duration.h"
+
+namespace weir::sim {
+namespace {
+
+/// Empty if nothing is wrong.
+using Complaint = std::string;
+
+Complaint check_nodes(const Plan& plan, const std::vector<NodeId>& nodes) {
+  for (const NodeId node : nodes) {
+    if (node.value < 1 || node.value > plan.nodes) {
+      return fmt::format("there is no node {}; the plan has {}", node, plan.nodes);
+    }
+    if (std::ranges::count(nodes, node) > 1) return fmt::format("node {} is listed twice", node);
+  }
+  return {};
+}
+
+Complaint check_fault(const Plan& plan, const FaultPlan& fault) {
+  if (fault.client > plan.clients.size()) {
+    return fmt::format("there is no client {}; the plan has {}", fault.client, plan.clients.size());
+  }
+  const bool hits_client =
+      fault.kind == FaultKind::client_crash || fault.kind == FaultKind::client_pause;
+  if (hits_client && fault.client == 0) return "it needs a client";
+  if (fault.kind == FaultKind::delay && fault.by <= Duration{}) return "it needs a positive 'by'";
+  if (fault.kind == FaultKind::handoff && fault.nodes.empty()) return "it needs nodes to move to";
+  if (fault.kind == FaultKind::handoff || fault.kind == FaultKind::handoff_abort) {
+    const bool exists = std::ranges::any_of(plan.streams, [&](const StreamPlan& stream) {
+      return stream.namespace_name == fault.namespace_name && stream.options.name == fault.stream &&
+             fault.partition < stream.options.partitions;
+    });
+    if (!exists) {
+      return fmt::format("namespace '{}' has no stream '{}' with a partition {}",
+                         fault.namespace_name, fault.stream, fault.partition);
+    }
+  }
+  return check_nodes(plan, fault.nodes);
+}
+
+}  // namespace
+
+Result<void> validate(const Plan& plan) {
+  const auto refuse = [](std::string_view where, const Complaint& what) {
+    return fail(ErrorCode::invalid_argument, fmt::format("{}: {}", where, what));
+  };
+  if (const auto valid = broker::validate({.tuning = plan.tuning}); !valid) {
+    return refuse("tuning", valid.error().message);
+  }
+  if (plan.topics.empty()) return refuse("topics", "at least one is needed");
+  std::set<std::pair<std::string, std::string>> names;
+  for (std::size_t index = 0; index < plan.streams.size(); ++index) {
+    const StreamPlan& stream = plan.streams[index];
+    const std::string where = fmt::format("streams[{}]", index);
+    if (stream.options.name.empty()) return refuse(where, "it needs a name");
+    if (stream.options.bindings.empty()) return refuse(where, "it needs a binding");
+    if (stream.options.replicas > plan.nodes) return refuse(where, "more replicas than nodes");
+    if (!names.emplace(stream.namespace_name, stream.options.name).second) {
+      return refuse(where, "its namespace already has a stream '" + stream.options.name + "'");
+    }
+  }
+  for (std::size_t index = 0; index < plan.faults.size(); ++index) {
+    const Complaint complaint = check_fault(plan, plan.faults[index]);
+    if (!complaint.empty()) return refuse(fmt::format("faults[{}]", index), complaint);
+  }
+  const Complaint complaint = check_nodes(plan, plan.left_down);
+  if (!complaint.empty()) return refuse("left_down", complaint);
+  return {};
+}
+
+std::string describe(const FaultPlan& fault) {
+  std::string line(name(fault.kind));
+  if (fault.kind == FaultKind::partition) line += fmt::format(" ({})", name(fault.shape));
+  if (!fault.stream.empty()) {
+    line += fmt::format(" of {}/{}/{}", fault.namespace_name, fault.stream, fault.partition);
+  }
+  if (fault.client != 0) {
+    line += fmt::format(" client={}", fault.client);
+  } else if (!fault.nodes.empty()) {
+    line += fmt::format(" nodes={}", fmt::join(fault.nodes, ","));
+  }
+  if (fault.by != Duration{}) line += " by=" + format_duration(fault.by);
+  if (fault.drift_ppm != 0) line += fmt::format(" drift_ppm={}", fault.drift_ppm);
+  if (fault.keep_percent != 0) line += fmt::format(" keep_percent={}", fault.keep_percent);
+  if (fault.lasts != Duration{}) line += " lasts=" + format_duration(fault.lasts);
+  if (fault.aim != Aim::none) line += fmt::format(" aim={}", name(fault.aim));
+  return line;
+}
+
+}  // namespace weir::sim

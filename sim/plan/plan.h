@@ -1,0 +1,109 @@
+#pragma once
+
+// Everything that a run depends on, besides the code. docs/simulator.md describes the saved form.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/broker/config.h"
+#include "sim/plan/names.h"
+#include "sim/world/drive.h"
+#include "sim/world/link.h"
+#include "weir/client.h"
+
+namespace weir::sim {
+
+struct StreamPlan {
+  std::string namespace_name = "default";
+  StreamOptions options;
+  /// Zero means before the workload begins.
+  Duration create_at{};
+};
+
+/// A task of a client. It works in rounds, and draws the details of each from its own stream.
+struct TaskPlan {
+  Workload workload = Workload::produce;
+  /// Names its random stream, so that it does the same when other tasks are removed.
+  std::uint32_t salt = 0;
+  std::uint32_t rounds = 1;
+  /// The longest rest before a round.
+  Duration rest{};
+  /// The most publishes that a round has in flight.
+  std::uint32_t pipeline = 1;
+  std::uint32_t max_payload_bytes = 0;
+  std::uint32_t key_percent = 0;
+  std::uint32_t id_percent = 0;
+  /// The share of repeats that carry other data.
+  std::uint32_t conflict_percent = 0;
+};
+
+struct ClientPlan {
+  /// Its servers are the plan's nodes.
+  ClientOptions options;
+  std::vector<TaskPlan> tasks;
+};
+
+/// Each kind reads the fields that concern it.
+struct FaultPlan {
+  FaultKind kind = FaultKind::crash;
+  std::uint32_t salt = 0;
+  /// When it fires or, if it is aimed, begins to wait for its step.
+  Duration at{};
+  Duration lasts{};
+  Aim aim = Aim::none;
+  /// How many such steps it lets pass, and how long after the next one it fires.
+  std::uint32_t skip = 0;
+  Duration lag{};
+  /// None means the node that took the step, or else a leader. For a handoff, the new replicas.
+  std::vector<NodeId> nodes{};
+  /// A client's number, from 1. It takes the place of the nodes.
+  std::uint32_t client = 0;
+
+  Shape shape = Shape::whole;
+  /// The chance that an unsynced sector or directory change survives a power cut.
+  std::uint32_t keep_percent = 0;
+  /// The longest extra delay of a packet, or the jump of a wall clock.
+  Duration by{};
+  std::int32_t drift_ppm = 0;
+  std::string namespace_name{};
+  std::string stream{};
+  std::uint32_t partition = 0;
+};
+
+struct Plan {
+  static constexpr std::uint32_t kVersion = 1;
+  static constexpr std::uint32_t kMaxNodes = 5;
+
+  std::string scenario;
+  std::uint64_t seed = 0;
+
+  std::uint32_t nodes = 1;
+  NetworkSpeed network;
+  DiskSpeed disk;
+  broker::Tuning tuning;
+  std::vector<StreamPlan> streams;
+  std::vector<std::string> topics;
+  std::vector<ClientPlan> clients;
+
+  /// When the faults end. Times count from the moment that the first streams exist.
+  Duration duration = std::chrono::seconds(1);
+  /// No task begins a round during this spell.
+  Duration idle_at{};
+  Duration idle_for{};
+  std::vector<FaultPlan> faults;
+  /// The faults' times count from the first boot instead, so that they can hit the founding.
+  bool faults_from_boot = false;
+  /// These stay off when the faults end, as far as every group keeps a quorum.
+  std::vector<NodeId> left_down;
+  /// Every node loses power before the streams are read for the last time.
+  bool final_power_cut = false;
+};
+
+/// Checks that the parts of a plan fit together.
+Result<void> validate(const Plan& plan);
+
+/// The kind and the fields that are set, on one line.
+std::string describe(const FaultPlan& fault);
+
+}  // namespace weir::sim

@@ -1,0 +1,116 @@
+#pragma once
+
+// The keys of a saved plan and the range of each, for both reading and writing. A visitor is called
+// as `key(name, field)` or `key(name, field, lowest, highest)`.
+
+#include <chrono>
+#include <cstdint>
+
+#include "sim/plan/plan.h"
+
+namespace weir::sim::schema {
+
+using namespace std::chrono_literals;
+
+inline constexpr std::uint64_t kGiB = std::uint64_t{1} << 30U;
+inline constexpr Duration kLongest = 1h;
+inline constexpr Duration kLongestJump = 24h * 3650;
+
+void keys(auto& key, NetworkSpeed& speed) {
+  key("latency", speed.latency, 2us, 1s);
+  key("window_bytes", speed.window_bytes, 1U, kGiB);
+}
+
+void keys(auto& key, DiskSpeed& speed) {
+  key("access", speed.access, 0s, 1s);
+  key("sync", speed.sync, 0s, 1s);
+  key("stall_percent", speed.stall_percent, 0U, 100U);
+}
+
+void keys(auto& key, broker::Tuning& tuning) {
+  key("tick", tuning.tick, 1ms, kLongest);
+  key("election_timeout", tuning.election_timeout, 1ms, kLongest);
+  key("link_timeout", tuning.link_timeout, 1ms, kLongest);
+  key("client_timeout", tuning.client_timeout, 1ms, kLongest);
+  key("catalog_timeout", tuning.catalog_timeout, 1ms, kLongest);
+  key("freeze_timeout", tuning.freeze_timeout, 1ms, kLongest);
+  key("log_file_bytes", tuning.log_file_bytes, 1024U, kGiB);
+  key("log_files", tuning.log_files, 1U, 1000U);
+  key("trailing_log_bytes", tuning.trailing_log_bytes, 0U, kGiB);
+  key("max_unapplied_bytes", tuning.max_unapplied_bytes, 1U, kGiB);
+  key("transfer_chunk_bytes", tuning.transfer_chunk_bytes, 1U, kGiB);
+}
+
+void keys(auto& key, StreamPlan& stream) {
+  key("namespace", stream.namespace_name);
+  key("name", stream.options.name);
+  key("bindings", stream.options.bindings);
+  key("partitions", stream.options.partitions, 1U, 64U);
+  key("replicas", stream.options.replicas, 0U, Plan::kMaxNodes);
+  key("receipt_window", stream.options.receipt_window, 100ms, kLongest);
+  key("receipt_capacity", stream.options.receipt_capacity, 1U, 1'000'000U);
+  key("segment_bytes", stream.options.segment_bytes, 256U, kGiB);
+  key("create_at", stream.create_at, 0s, kLongest);
+}
+
+void keys(auto& key, TaskPlan& task) {
+  key.required("workload", task.workload);
+  key("salt", task.salt, 0U, UINT32_MAX);
+  key("rounds", task.rounds, 1U, 100'000U);
+  key("rest", task.rest, 0s, kLongest);
+  key("pipeline", task.pipeline, 1U, 1000U);
+  key("max_payload_bytes", task.max_payload_bytes, 0U, 1U << 20U);
+  key("key_percent", task.key_percent, 0U, 100U);
+  key("id_percent", task.id_percent, 0U, 100U);
+  key("conflict_percent", task.conflict_percent, 0U, 100U);
+}
+
+void keys(auto& key, ClientPlan& client) {
+  key("namespace", client.options.namespace_name);
+  key("timeout", client.options.timeout, 1ms, kLongest);
+  key("max_batch_bytes", client.options.max_batch_bytes, 1U, kGiB);
+  key("max_batches_in_flight", client.options.max_batches_in_flight, 1U, 64U);
+  key("max_buffered_bytes", client.options.max_buffered_bytes, 1U, kGiB);
+  key("tasks", client.tasks);
+}
+
+void keys(auto& key, FaultPlan& fault) {
+  key.required("kind", fault.kind);
+  key.omit_zeros();
+  key("salt", fault.salt, 0U, UINT32_MAX);
+  key("at", fault.at, 0s, kLongest);
+  key("lasts", fault.lasts, 0s, kLongest);
+  key("aim", fault.aim);
+  key("skip", fault.skip, 0U, 1'000'000U);
+  key("lag", fault.lag, 0s, kLongest);
+  key("nodes", fault.nodes);
+  key("client", fault.client, 0U, UINT32_MAX);
+  key("shape", fault.shape);
+  key("keep_percent", fault.keep_percent, 0U, 100U);
+  key("by", fault.by, -kLongestJump, kLongestJump);
+  key("drift_ppm", fault.drift_ppm, -500'000, 500'000);
+  key("namespace", fault.namespace_name);
+  key("stream", fault.stream);
+  key("partition", fault.partition, 0U, UINT32_MAX);
+}
+
+void keys(auto& key, Plan& plan) {
+  key("scenario", plan.scenario);
+  key("seed", plan.seed, 0U, UINT64_MAX);
+  key("nodes", plan.nodes, 1U, Plan::kMaxNodes);
+  key("network", plan.network);
+  key("disk", plan.disk);
+  key("tuning", plan.tuning);
+  key.required("streams", plan.streams);
+  key.required("topics", plan.topics);
+  key.required("clients", plan.clients);
+  key("duration", plan.duration, 0s, kLongest);
+  key("idle_at", plan.idle_at, 0s, kLongest);
+  key("idle_for", plan.idle_for, 0s, kLongest);
+  key("faults", plan.faults);
+  key("faults_from_boot", plan.faults_from_boot);
+  key("left_down", plan.left_down);
+  key("final_power_cut", plan.final_power_cut);
+}
+
+}  // namespace weir::sim::schema

@@ -1,0 +1,129 @@
+#include "sim/plan/shrink.h"
+
+#include <rapidcheck.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace weir::sim {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Builds the sequence of a plan's smaller neighbours. Each is made only when its turn comes.
+class Neighbours {
+ public:
+  explicit Neighbours(const Plan& plan) : plan_(std::make_shared<const Plan>(plan)) {}
+
+  void edit(std::function<void(Plan&)> change) { edit_each(rc::seq::just(std::move(change))); }
+
+  /// `list` gives a vector within a plan.
+  void remove_from(auto list) {
+    using Items = std::remove_cvref_t<decltype(list(*plan_))>;
+    edit_each(rc::seq::map(rc::shrink::removeChunks(list(*plan_)), [list](const Items& rest) {
+      return Edit([list, rest](Plan& plan) { list(plan) = rest; });
+    }));
+  }
+
+  rc::Seq<Plan> sequence() && {
+    return rc::seq::map(rc::seq::join(rc::seq::fromContainer(std::move(edits_))),
+                        [original = plan_](const Edit& change) {
+                          Plan plan = *original;
+                          change(plan);
+                          return plan;
+                        });
+  }
+
+ private:
+  using Edit = std::function<void(Plan&)>;
+
+  void edit_each(rc::Seq<Edit> changes) { edits_.push_back(std::move(changes)); }
+
+  std::shared_ptr<const Plan> plan_;
+  std::vector<rc::Seq<Edit>> edits_;
+};
+
+void remove_node(Plan& plan, NodeId gone) {
+  const auto renumber = [gone](std::vector<NodeId>& nodes) {
+    std::erase(nodes, gone);
+    for (NodeId& node : nodes) {
+      if (node > gone) node = node - 1;
+    }
+  };
+  --plan.nodes;
+  renumber(plan.left_down);
+  for (FaultPlan& fault : plan.faults) renumber(fault.nodes);
+  for (StreamPlan& stream : plan.streams) {
+    stream.options.replicas = std::min(stream.options.replicas, plan.nodes);
+  }
+}
+
+void remove_client(Plan& plan, std::uint32_t number) {
+  plan.clients.erase(plan.clients.begin() + number - 1);
+  std::erase_if(plan.faults, [&](const FaultPlan& fault) { return fault.client == number; });
+  for (FaultPlan& fault : plan.faults) {
+    if (fault.client > number) --fault.client;
+  }
+}
+
+void halve_partitions(Plan& plan, std::size_t index) {
+  StreamPlan& stream = plan.streams[index];
+  stream.options.partitions /= 2;
+  for (FaultPlan& fault : plan.faults) {
+    if (fault.namespace_name == stream.namespace_name && fault.stream == stream.options.name) {
+      fault.partition %= stream.options.partitions;
+    }
+  }
+}
+
+void shrink_tasks(const Plan& plan, Neighbours& smaller) {
+  for (std::size_t client = 0; client < plan.clients.size(); ++client) {
+    smaller.remove_from([client](auto& p) -> auto& { return p.clients[client].tasks; });
+    for (std::size_t task = 0; task < plan.clients[client].tasks.size(); ++task) {
+      for (const auto field : {&TaskPlan::rounds, &TaskPlan::pipeline}) {
+        if (plan.clients[client].tasks[task].*field < 2) continue;
+        smaller.edit([=](Plan& p) { p.clients[client].tasks[task].*field /= 2; });
+      }
+    }
+  }
+}
+
+/// The largest cuts come first. Every one makes the plan strictly smaller, so the search ends.
+rc::Seq<Plan> neighbours(const Plan& plan) {
+  Neighbours smaller(plan);
+  smaller.remove_from([](auto& p) -> auto& { return p.faults; });
+  smaller.remove_from([](auto& p) -> auto& { return p.left_down; });
+  if (plan.final_power_cut) smaller.edit([](Plan& p) { p.final_power_cut = false; });
+  if (plan.faults_from_boot) smaller.edit([](Plan& p) { p.faults_from_boot = false; });
+  if (plan.idle_for > 0s) smaller.edit([](Plan& p) { p.idle_for = p.idle_at = 0s; });
+  for (std::uint32_t node = plan.nodes; node > 0 && plan.nodes > 1; --node) {
+    smaller.edit([node](Plan& p) { remove_node(p, NodeId(node)); });
+  }
+  for (std::uint32_t number = 1; number <= plan.clients.size(); ++number) {
+    smaller.edit([number](Plan& p) { remove_client(p, number); });
+  }
+  smaller.remove_from([](auto& p) -> auto& { return p.streams; });
+  for (std::size_t index = 0; index < plan.streams.size(); ++index) {
+    if (plan.streams[index].options.partitions < 2) continue;
+    smaller.edit([index](Plan& p) { halve_partitions(p, index); });
+  }
+  shrink_tasks(plan, smaller);
+  smaller.remove_from([](auto& p) -> auto& { return p.topics; });
+  if (plan.duration > 100ms) {
+    smaller.edit([](Plan& p) {
+      p.duration = std::chrono::floor<std::chrono::milliseconds>(p.duration * 2 / 3);
+    });
+  }
+  return std::move(smaller).sequence();
+}
+
+}  // namespace
+
+Plan shrink(const Plan& plan, const std::function<bool(const Plan&)>& still_fails) {
+  const auto fails = [&](const Plan& candidate) {
+    return validate(candidate).has_value() && still_fails(candidate);
+  };
+  return rc::shrinkable::findLocalMin(rc::shrinkable::shrinkRecur(plan, &neighbours), fails).first;
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,29 @@
+#pragma once
+
+// Each function does its damage, arranges its own end, and reports when it has had an effect.
+
+#include "sim/run/injector.h"
+
+namespace weir::sim::faults {
+
+void crash(Strike& strike);
+void power_cut(Strike& strike);
+void pause(Strike& strike);
+void client_crash(Strike& strike);
+void client_pause(Strike& strike);
+void sync_error(Strike& strike);
+void clock_drift(Strike& strike);
+void clock_jump(Strike& strike);
+
+void partition(Strike& strike);
+void delay(Strike& strike);
+void reset(Strike& strike);
+void half_open(Strike& strike);
+void fragment(Strike& strike);
+void slow_reader(Strike& strike);
+
+void handoff(Strike& strike);
+void handoff_abort(Strike& strike);
+void leader_transfer(Strike& strike);
+
+}  // namespace weir::sim::faults

@@ -1,0 +1,123 @@
+#include "sim/run/injector.h"
+
+#include <utility>
+
+#include "sim/run/faults.h"
+
+namespace weir::sim {
+namespace {
+
+void inflict(Strike& strike) {
+  switch (strike.fault.kind) {
+    case FaultKind::crash:
+      return faults::crash(strike);
+    case FaultKind::power_cut:
+    case FaultKind::torn_write:
+    case FaultKind::lost_rename:
+      return faults::power_cut(strike);
+    case FaultKind::pause:
+      return faults::pause(strike);
+    case FaultKind::client_crash:
+      return faults::client_crash(strike);
+    case FaultKind::client_pause:
+      return faults::client_pause(strike);
+    case FaultKind::partition:
+      return faults::partition(strike);
+    case FaultKind::delay:
+      return faults::delay(strike);
+    case FaultKind::reset:
+      return faults::reset(strike);
+    case FaultKind::half_open:
+      return faults::half_open(strike);
+    case FaultKind::fragment:
+      return faults::fragment(strike);
+    case FaultKind::slow_reader:
+      return faults::slow_reader(strike);
+    case FaultKind::sync_error:
+      return faults::sync_error(strike);
+    case FaultKind::clock_drift:
+      return faults::clock_drift(strike);
+    case FaultKind::clock_jump:
+      return faults::clock_jump(strike);
+    case FaultKind::handoff:
+      return faults::handoff(strike);
+    case FaultKind::handoff_abort:
+      return faults::handoff_abort(strike);
+    case FaultKind::leader_transfer:
+      return faults::leader_transfer(strike);
+  }
+}
+
+}  // namespace
+
+void Strike::took_effect(FaultKind kind) {
+  ++counts_.faults[static_cast<std::size_t>(kind)];
+  if (!std::exchange(effective_, true)) ++counts_.effective_faults;
+}
+
+void Strike::end() {
+  if (std::exchange(ended_, true) || undo_.empty()) return;
+  stage.journal.note("fault", "end of " + describe(fault));
+  for (const Callback& undo : undo_) undo();
+}
+
+std::vector<Host*> Strike::hosts() const {
+  if (fault.client != 0) return {&stage.clients.at(fault.client - 1).host()};
+  std::vector<Host*> victims;
+  for (const Server* server : servers) victims.push_back(&server->host());
+  return victims;
+}
+
+void Injector::start() {
+  for (const FaultPlan& fault : stage_.plan.faults) {
+    if (fault.aim == Aim::none) {
+      stage_.world.after(fault.at, [this, &fault] { fire(fault, NodeId()); });
+    } else {
+      ambushes_.push_back({&fault, stage_.world.now() + fault.at, fault.skip});
+    }
+  }
+  stage_.journal.on_step = [this](Aim step, NodeId node) { observe(step, node); };
+}
+
+void Injector::stop() {
+  stopped_ = true;
+  stage_.journal.on_step = nullptr;
+  for (Strike& strike : strikes_) strike.end();
+}
+
+void Injector::observe(Aim step, NodeId node) {
+  for (Ambush& ambush : ambushes_) {
+    const FaultPlan* fault = ambush.fault;
+    if (fault == nullptr || fault->aim != step || stage_.world.now() < ambush.from) continue;
+    if (ambush.skip-- > 0) continue;
+    // The node is in the middle of its work, so the fault is an event of its own.
+    stage_.world.after(fault->lag, [this, fault, node] { fire(*fault, node); });
+    ambush.fault = nullptr;
+  }
+}
+
+void Injector::fire(const FaultPlan& fault, NodeId culprit) {
+  if (stopped_) return;
+  stage_.disturbed = true;
+  Strike& strike = strikes_.emplace_back(stage_, fault, counts_);
+  std::vector<NodeId> victims = fault.nodes;
+  std::string line = describe(fault);
+  if (victims.empty() && fault.client == 0 && fault.stream.empty()) {
+    victims.push_back(culprit != NodeId() ? culprit : some_leader(strike.rng));
+    line += fmt::format(" on n{}", victims.front());
+  }
+  for (const NodeId node : victims) strike.servers.push_back(&stage_.cluster.server(node));
+  stage_.journal.note("fault", line);
+  inflict(strike);
+  stage_.world.after(fault.lasts, [&strike] { strike.end(); });
+}
+
+NodeId Injector::some_leader(Rng& rng) {
+  std::vector<NodeId> leaders;
+  for (const PlacedReplica& replica : stage_.cluster.replicas()) {
+    if (replica.view.leader) leaders.push_back(replica.node);
+  }
+  return leaders.empty() ? rng.pick(stage_.cluster.servers()).id() : rng.pick(leaders);
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,124 @@
+#include "sim/run/journal.h"
+
+#include <fmt/core.h>
+
+#include <type_traits>
+#include <utility>
+
+#include "sim/plan/duration.h"
+
+namespace weir::sim {
+namespace {
+
+Aim aim_of(const trace::StorageBusy& busy) {
+  switch (busy.step) {
+    case trace::StorageStep::recovery:
+      return Aim::recovery;
+    case trace::StorageStep::log_sync:
+      return Aim::sync;
+    case trace::StorageStep::log_roll:
+      return Aim::log_roll;
+    case trace::StorageStep::file_replace:
+      return Aim::file_replace;
+    case trace::StorageStep::replica_removal:
+      return Aim::replica_removal;
+  }
+  return Aim::none;
+}
+
+Aim aim_of(const trace::ReplicaChanged& change) {
+  switch (change.step) {
+    case trace::ReplicaStep::fetching_image:
+      return Aim::image_fetch;
+    case trace::ReplicaStep::installing_image:
+      return Aim::image_install;
+    case trace::ReplicaStep::checkpointing:
+      return Aim::checkpoint;
+    case trace::ReplicaStep::promoted:
+      return Aim::promotion;
+    default:
+      return Aim::none;
+  }
+}
+
+Aim aim_of(const trace::HandoffDecided& decided) {
+  if (decided.decision == trace::Decision::ended) return Aim::none;
+  return decided.decision == trace::Decision::begun ? Aim::handoff_begun : Aim::handoff_decided;
+}
+
+Aim aim_of(const trace::LeadershipChanged& change) {
+  return change.leader ? Aim::election : Aim::none;
+}
+Aim aim_of(const trace::Voted& /*vote*/) { return Aim::vote; }
+Aim aim_of(const trace::Frozen& /*step*/) { return Aim::freeze; }
+Aim aim_of(const trace::Thawed& /*step*/) { return Aim::thaw; }
+Aim aim_of(const trace::Activated& /*step*/) { return Aim::activation; }
+Aim aim_of(const auto& /*other*/) { return Aim::none; }
+
+template <class Event>
+constexpr bool kIsEvidence =
+    std::is_base_of_v<trace::HandoffStep, Event> || std::is_same_v<Event, trace::Applied> ||
+    std::is_same_v<Event, trace::Written> || std::is_same_v<Event, trace::HandoffDecided>;
+
+template <class Value>
+std::uint64_t fold(std::uint64_t hash, const Value& value) {
+  if constexpr (std::is_convertible_v<Value, std::string_view>) {
+    return mix(hash, std::string_view(value));
+  } else if constexpr (std::is_class_v<Value>) {
+    return mix(hash, value.value);
+  } else {
+    return mix(hash, static_cast<std::uint64_t>(value));
+  }
+}
+
+}  // namespace
+
+void Journal::record(NodeId node, const trace::Event& event) {
+  if (printer_) print(fmt::format("n{}", node), trace::describe(event));
+  hash_ = mix(hash_ + event.index(), node.value);
+  std::visit(
+      [&]<class Event>(const Event& specific) {
+        specific.fields([&](std::string_view, const auto& value) { hash_ = fold(hash_, value); });
+        if constexpr (std::is_same_v<Event, trace::ProbeHit>) {
+          ++probes[static_cast<std::size_t>(specific.probe)];
+        } else if constexpr (kIsEvidence<Event>) {
+          evidence.reports.push_back({world_.now(), node, event});
+        }
+        if (const Aim step = aim_of(specific); step != Aim::none && on_step) on_step(step, node);
+      },
+      event);
+}
+
+void Journal::note(std::string_view who, std::string_view what) {
+  hash_ = mix(mix(hash_, who), what);
+  if (printer_) print(who, what);
+}
+
+Operation& Journal::invoke(std::string task, Call call) {
+  History& history = evidence.history;
+  history.push_back({history.size() + 1, std::move(task), std::move(call), now()});
+  Operation& operation = history.back();
+  hash_ = mix(hash_ + operation.call.index(), operation.task);
+  if (printer_)
+    print(operation.task, fmt::format("#{} {}", operation.number, describe_call(operation)));
+  return operation;
+}
+
+void Journal::complete(Operation& operation, std::optional<Error> error) {
+  operation.completed = now();
+  operation.error = std::move(error);
+  const std::string result = describe_result(operation);
+  hash_ = mix(hash_ + operation.number, result);
+  if (printer_) print(operation.task, fmt::format("#{} -> {}", operation.number, result));
+  const auto* publish = operation.answered_as<call::Publish>();
+  if (publish != nullptr && !publish->answer.copies.empty() && publish->answer.stored() &&
+      on_step) {
+    on_step(Aim::acknowledgement, NodeId());
+  }
+}
+
+void Journal::print(std::string_view who, std::string_view what) const {
+  printer_(fmt::format("{:>10} {:<16} {}", format_time(world_.now()), who, what));
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,310 @@
+#include "sim/run/run.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "core/base/assert.h"
+#include "sim/plan/duration.h"
+#include "sim/run/chores.h"
+#include "sim/run/injector.h"
+#include "sim/run/workloads.h"
+
+namespace weir::sim {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Bounds the evidence too.
+constexpr std::uint64_t kMaxEvents = 10'000'000;
+constexpr std::uint64_t kMaxEventsAtOneTime = 500'000;
+constexpr Duration kPollInterval = 20ms;
+
+/// How long any stretch of work may take once no fault stands in its way.
+Duration liveness_bound(const Plan& plan) {
+  // A full table of receipts refuses new ones for a window.
+  Duration full_table{};
+  for (const StreamPlan& stream : plan.streams) {
+    if (stream.options.receipt_capacity < StreamOptions().receipt_capacity) {
+      full_table = std::max(full_table, stream.options.receipt_window);
+    }
+  }
+  // Tasks go on until twice the duration, and the last round may run into the client's timeout.
+  Duration last_round{};
+  for (const ClientPlan& client : plan.clients) {
+    for (const TaskPlan& task : client.tasks) {
+      last_round = std::max(last_round, 3 * task.rest + client.options.timeout);
+    }
+  }
+  return 30s + 40 * plan.tuning.election_timeout + plan.duration + last_round + full_table;
+}
+
+/// Leads one run through its acts. docs/simulator.md lists them.
+class Director {
+ public:
+  Director(const Plan& plan, Printer printer, Counts& counts)
+      : plan_(plan),
+        stage_(plan, std::move(printer)),
+        injector_(stage_, counts),
+        bound_(liveness_bound(plan)) {}
+
+  void perform() {
+    const bool live = play_faults() && finish_work();
+    restore_minority();
+    if (!live) {
+      // Lost data often shows first as a stall. With the clients stopped, an audit can still tell.
+      for (Application* application : stage_.applications()) application->crash();
+    }
+    if (plan_.final_power_cut) cut_all_power();
+    if (audit() && live) settle();
+  }
+
+  Stage& stage() { return stage_; }
+
+ private:
+  bool play_faults() {
+    for (Server& server : stage_.cluster.servers()) server.release();
+    for (const StreamPlan& stream : plan_.streams) {
+      if (stream.create_at == 0s) start_creation(stage_, stream);
+    }
+    const auto founding = [&] {
+      return await_jobs("founding the cluster and creating its streams");
+    };
+    if (!plan_.faults_from_boot && !founding()) return false;
+    injector_.start();
+    const Duration end = stage_.world.now() + plan_.duration;
+    const bool founded = run_until([&] { return first_streams_exist(); }, plan_.duration);
+    if (founded) start_work();
+    run_until([] { return false; }, end - stage_.world.now());
+    stage_.journal.note("sim", "the faults end");
+    if (stage_.created.size() == plan_.streams.size()) hold_minority(groups_ever());
+    injector_.stop();
+    if (founded) return true;
+    if (!founding()) return false;
+    start_work();
+    return true;
+  }
+
+  [[nodiscard]] bool first_streams_exist() const {
+    return std::cmp_equal(stage_.created.size(),
+                          std::ranges::count(plan_.streams, 0s, &StreamPlan::create_at));
+  }
+
+  void start_work() {
+    for (const PlacedReplica& replica : stage_.cluster.replicas()) {
+      if (replica.view.partition == kCatalogPartition) catalog_ = replica.view.members;
+    }
+    for (const StreamPlan& stream : plan_.streams) {
+      if (stream.create_at > 0s) start_creation(stage_, stream);
+    }
+    start_workloads(stage_);
+  }
+
+  bool finish_work() {
+    if (!await_jobs("the work in progress to end")) return false;
+    if (held_.empty()) hold_minority(groups_now());
+    for (Application& client : stage_.clients) start_closing_publishes(stage_, client);
+    return await_jobs("each client to store a message in each partition");
+  }
+
+  using Groups = std::vector<std::vector<NodeId>>;
+
+  /// The members of every group that may exist or come to exist.
+  [[nodiscard]] Groups groups_ever() const {
+    Groups groups{catalog_};
+    for (const auto& [name, info] : stage_.created) {
+      for (const PartitionInfo& partition : info.partitions) groups.push_back(partition.replicas);
+    }
+    for (const FaultPlan& fault : plan_.faults) {
+      if (fault.kind == FaultKind::handoff) groups.push_back(fault.nodes);
+    }
+    return groups;
+  }
+
+  /// The same, once every handoff that is known to have begun has ended.
+  [[nodiscard]] Groups groups_now() {
+    if (!std::ranges::all_of(stage_.cluster.servers(), &Server::serving)) return groups_ever();
+    Groups groups{catalog_};
+    for (const PlacedReplica& replica : stage_.cluster.replicas())
+      groups.push_back(replica.view.members);
+    for (const Operation& operation : stage_.journal.evidence.history) {
+      if (const auto* begin = std::get_if<call::BeginHandoff>(&operation.call)) {
+        if (!operation.answered()) groups.push_back(begin->to);
+      } else if (const auto* create = operation.answered_as<call::CreateStream>()) {
+        // The replicas of a stream this new may not be there yet.
+        if (operation.completed.time + plan_.tuning.link_timeout < stage_.world.now()) continue;
+        for (const PartitionInfo& partition : create->answer.partitions)
+          groups.push_back(partition.replicas);
+      }
+    }
+    return groups;
+  }
+
+  /// Switches off those of `left_down` that every group can spare.
+  void hold_minority(const Groups& groups) {
+    for (const NodeId node : plan_.left_down) {
+      held_.push_back(node);
+      const auto keeps_quorum = [&](const std::vector<NodeId>& members) {
+        const auto is_held = [&](NodeId member) { return std::ranges::count(held_, member) > 0; };
+        return 2 * std::ranges::count_if(members, is_held) < std::ssize(members);
+      };
+      if (std::ranges::all_of(groups, keeps_quorum)) {
+        stage_.journal.note("sim", fmt::format("n{} is left down", node));
+        stage_.cluster.server(node).cut_power(50);
+      } else {
+        held_.pop_back();
+      }
+    }
+  }
+
+  void restore_minority() {
+    for (const NodeId node : std::exchange(held_, {})) stage_.cluster.server(node).release();
+  }
+
+  void cut_all_power() {
+    stage_.journal.note("sim", "every node loses power");
+    for (Server& server : stage_.cluster.servers()) server.cut_power(0);
+    for (Server& server : stage_.cluster.servers()) server.release();
+  }
+
+  /// Through new clients, which know nothing that the cluster does not tell them.
+  bool audit() {
+    for (Application* application : stage_.applications()) application->crash();
+    for (const Application& administrator : stage_.administrators) {
+      const ClientOptions options{.servers = stage_.cluster.addresses(),
+                                  .namespace_name = administrator.namespace_name()};
+      const std::string name = fmt::format("audit{}", auditors_.size() + 1);
+      start_audit(stage_, auditors_.emplace_back(stage_.world, stage_.journal, name, options));
+    }
+    std::vector<Application*> readers;
+    for (Application& auditor : auditors_) readers.push_back(&auditor);
+    return await_jobs("reading every partition to its end", readers);
+  }
+
+  /// What keeps the replicas from being level with `goals`, which gains any group that it lacks.
+  std::vector<std::string> unsettled(std::map<GroupId, LogIndex>& goals) {
+    const std::vector<PlacedReplica> replicas = stage_.cluster.replicas();
+    std::map<GroupId, LogIndex> furthest;
+    std::map<PartitionId, GroupId> owners;
+    for (const auto& [node, view] : replicas) {
+      furthest[view.group] = std::max(furthest[view.group], view.applied);
+      owners[view.partition] = std::max(owners[view.partition], view.group);
+    }
+    goals.merge(furthest);
+    std::vector<std::string> open;
+    for (const Server& server : stage_.cluster.servers()) {
+      if (server.serving() == nullptr) open.push_back(fmt::format("n{} is not ready", server.id()));
+    }
+    for (const auto& [node, view] : replicas) {
+      const auto group_of = [](const PlacedReplica& other) { return other.view.group; };
+      const auto present = std::ranges::count(replicas, view.group, group_of);
+      if (view.group != owners[view.partition] || view.applied < goals[view.group] ||
+          present != std::ssize(view.members)) {
+        open.push_back(fmt::format(
+            "n{} has group {} of partition {} at index {} of {}; {} of its {} members are there",
+            node, view.group, view.partition, view.applied, goals[view.group], present,
+            view.members.size()));
+      }
+    }
+    return open;
+  }
+
+  void settle() {
+    Deadline deadline{"every replica to catch up and every former owner to go", stage_.world.now(),
+                      bound_};
+    std::map<GroupId, LogIndex> goals;
+    for (deadline.open = unsettled(goals); !deadline.open.empty();
+         deadline.open = unsettled(goals)) {
+      if (stage_.world.now() - deadline.began > bound_) break;
+      run_until([] { return false; }, kPollInterval);
+    }
+    deadline.met = deadline.open.empty();
+    stage_.journal.evidence.deadlines.push_back(std::move(deadline));
+  }
+
+  bool await_jobs(std::string work) { return await_jobs(std::move(work), stage_.applications()); }
+
+  bool await_jobs(std::string work, const std::vector<Application*>& applications) {
+    stage_.journal.note("sim", "waiting for " + work);
+    Deadline deadline{std::move(work), stage_.world.now(), bound_};
+    const bool met =
+        run_until([&] { return std::ranges::all_of(applications, &Application::idle); }, bound_);
+    deadline.met = met;
+    for (const Application* application : applications) {
+      std::ranges::move(application->describe_jobs(), std::back_inserter(deadline.open));
+    }
+    stage_.journal.evidence.deadlines.push_back(std::move(deadline));
+    return met;
+  }
+
+  bool run_until(auto&& done, Duration patience) {
+    World& world = stage_.world;
+    Duration time = world.now();
+    std::uint64_t at_this_time = 0;
+    const auto watched = [&] {
+      at_this_time = std::exchange(time, world.now()) == world.now() ? at_this_time + 1 : 0;
+      if (at_this_time > kMaxEventsAtOneTime) {
+        throw Failure{"endless-loop",
+                      fmt::format("Time stood still for {} events.", kMaxEventsAtOneTime)};
+      }
+      if (world.scheduler().events() > kMaxEvents) {
+        throw Failure{"endless-loop",
+                      fmt::format("The run had not ended after {} events.", kMaxEvents)};
+      }
+      return done();
+    };
+    return world.run_until(watched, patience);
+  }
+
+  const Plan& plan_;
+  // Declared before the stage, whose processes use them until it is destroyed.
+  std::deque<Application> auditors_;
+  Stage stage_;
+  Injector injector_;
+  Duration bound_;
+  std::vector<NodeId> catalog_;
+  std::vector<NodeId> held_;
+};
+
+std::optional<Failure> perform(Director& director) {
+  try {
+    director.perform();
+    director.stage().world.shut_down();
+    return std::nullopt;
+  } catch (const Failure& failure) {
+    return failure;
+  } catch (const AssertionFailure& assertion) {
+    return Failure{"assertion", assertion.what()};
+  } catch (const std::exception& exception) {
+    return Failure{"exception", exception.what()};
+  }
+}
+
+}  // namespace
+
+RunResult run(const Plan& plan, Printer printer) {
+  RunResult result;
+  Counts& counts = result.counts;
+  auto director = std::make_unique<Director>(plan, std::move(printer), counts);
+  result.failure = perform(*director);
+
+  Stage& stage = director->stage();
+  result.trace_hash = stage.journal.hash();
+  counts.events = stage.world.scheduler().events();
+  counts.simulated = stage.world.now();
+  counts.probes = stage.journal.probes;
+  for (const Operation& operation : stage.journal.evidence.history) {
+    ++counts.operations[static_cast<std::size_t>(operation.status())];
+  }
+  if (result.failure) {
+    result.failure->proof.push_back("at " + format_time(stage.world.now()));
+    static_cast<void>(director.release());
+  } else {
+    result.failure = run_checks(stage.journal.evidence, counts.checks);
+  }
+  return result;
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,157 @@
+#include "sim/sweep/summary.h"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+namespace weir::sim {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+template <std::size_t kSize>
+void accumulate(std::array<std::uint64_t, kSize>& total,
+                const std::array<std::uint64_t, kSize>& part) {
+  for (std::size_t index = 0; index < kSize; ++index) total[index] += part[index];
+}
+
+/// Calls `visit(heading, rows)` for the faults, the checks and the probes.
+void each_table(const Counts& counts, auto&& visit) {
+  const auto rows = [](const auto& names, const auto& numbers) {
+    std::vector<std::pair<std::string, std::uint64_t>> table;
+    for (std::size_t index = 0; index < names.size(); ++index)
+      table.emplace_back(names[index], numbers[index]);
+    return table;
+  };
+  visit("faults", rows(names_of(FaultKind{}), counts.faults));
+  visit("checks", rows(names_of(Check{}), counts.checks));
+  visit("probes", rows(kProbeNames, counts.probes));
+}
+
+double seconds(Duration span) { return std::chrono::duration<double>(span).count(); }
+
+}  // namespace
+
+std::string describe(const FailedRun& run, const std::string& program) {
+  std::string text = fmt::format("FAILED {} seed {} ({})\n  {}\n", run.scenario, run.seed,
+                                 run.failure.check, run.failure.message);
+  for (const std::string& line : run.failure.proof) text += fmt::format("    {}\n", line);
+  return text +
+         fmt::format("  replay: {0} replay {1} --trace\n  shrink: {0} shrink {1} -o shrunk.json\n",
+                     program, run.arguments);
+}
+
+void Summary::add(const std::string& scenario, std::uint64_t seed, const std::string& arguments,
+                  const TimedResult& run) {
+  const Counts& counts = run.result.counts;
+  ++runs_;
+  processor_time_ += run.processor_time;
+  total_.events += counts.events;
+  total_.simulated += counts.simulated;
+  accumulate(total_.operations, counts.operations);
+  accumulate(total_.faults, counts.faults);
+  accumulate(total_.checks, counts.checks);
+  accumulate(total_.probes, counts.probes);
+  ++acknowledged_[counts.with_status(Status::ok)];
+  ++effective_faults_[counts.effective_faults];
+  if (!run.result.failure) return;
+  ++failed_;
+  const auto key = [](const FailedRun& failed) { return std::tie(failed.scenario, failed.seed); };
+  const auto place =
+      std::ranges::upper_bound(failures_, std::tuple(scenario, seed), std::less(), key);
+  failures_.insert(place, {scenario, seed, *run.result.failure, arguments});
+  if (failures_.size() > kMaxFailures) failures_.pop_back();
+}
+
+std::vector<std::string> Summary::uncovered() const {
+  std::vector<std::string> names;
+  each_table(total_, [&](std::string_view /*heading*/, const auto& rows) {
+    for (const auto& [name, count] : rows) {
+      if (count == 0) names.push_back(name);
+    }
+  });
+  return names;
+}
+
+std::string Summary::text() const {
+  constexpr std::size_t kWidth = 100;
+  std::string text =
+      fmt::format("{} run{}, {} failed: {:.1f} simulated seconds in {:.1f} s\n", runs_,
+                  runs_ == 1 ? "" : "s", failed_, seconds(total_.simulated), seconds(wall_time));
+  text += fmt::format("operations  {} ok, {} failed, {} unknown\n", total_.with_status(Status::ok),
+                      total_.with_status(Status::failed), total_.with_status(Status::unknown));
+  text += fmt::format("per seed    {} acknowledged operations and {} faults (medians), {:.1f} ms\n",
+                      median(acknowledged_), median(effective_faults_), milliseconds_per_run());
+  text += fmt::format("per core    {:.0f} events/s, {:.0f} checked operations/s\n",
+                      per_second(total_.events), per_second(operations()));
+  each_table(total_, [&](std::string_view heading, const auto& rows) {
+    std::string line = fmt::format("{:<10}", heading);
+    for (const auto& [name, count] : rows) {
+      const std::string cell = fmt::format("  {}={}", name, count);
+      if (line.size() + cell.size() > kWidth)
+        text += std::exchange(line, std::string(10, ' ')) + "\n";
+      line += cell;
+    }
+    text += line + "\n";
+  });
+  if (trace_hash) text += fmt::format("trace hash  {:016x}\n", *trace_hash);
+  return text;
+}
+
+std::string Summary::json() const {
+  Json object;
+  object["runs"] = runs_;
+  object["failed"] = failed_;
+  object["events"] = total_.events;
+  object["simulated_seconds"] = seconds(total_.simulated);
+  object["wall_seconds"] = seconds(wall_time);
+  object["operations"]["ok"] = total_.with_status(Status::ok);
+  object["operations"]["failed"] = total_.with_status(Status::failed);
+  object["operations"]["unknown"] = total_.with_status(Status::unknown);
+  object["median_acknowledged"] = median(acknowledged_);
+  object["median_faults"] = median(effective_faults_);
+  object["ms_per_seed"] = milliseconds_per_run();
+  object["events_per_second"] = per_second(total_.events);
+  object["operations_per_second"] = per_second(operations());
+  each_table(total_, [&](const char* heading, const auto& rows) {
+    for (const auto& [name, count] : rows) object[heading][name] = count;
+  });
+  object["failures"] = Json::array();
+  for (const FailedRun& run : failures_) {
+    Json& entry = object["failures"].emplace_back();
+    entry["scenario"] = run.scenario;
+    entry["seed"] = run.seed;
+    entry["check"] = run.failure.check;
+    entry["message"] = run.failure.message;
+    entry["proof"] = run.failure.proof;
+  }
+  if (trace_hash) object["trace_hash"] = fmt::format("{:016x}", *trace_hash);
+  // A failure may quote damaged bytes.
+  return object.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::uint64_t Summary::median(const Histogram& histogram) const {
+  std::uint64_t seen = 0;
+  for (const auto& [value, count] : histogram) {
+    seen += count;
+    if (2 * seen >= runs_) return value;
+  }
+  return 0;
+}
+
+double Summary::per_second(std::uint64_t count) const {
+  return processor_time_ == Duration{} ? 0 : static_cast<double>(count) / seconds(processor_time_);
+}
+
+double Summary::milliseconds_per_run() const {
+  return runs_ == 0 ? 0 : 1000 * seconds(processor_time_) / static_cast<double>(runs_);
+}
+
+std::uint64_t Summary::operations() const {
+  return std::accumulate(total_.operations.begin(), total_.operations.end(), std::uint64_t{0});
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sim/sweep/workers.h"
+
+namespace weir::sim {
+
+struct FailedRun {
+  std::string scenario;
+  std::uint64_t seed = 0;
+  Failure failure;
+  /// The arguments that name the run to `replay` and `shrink`.
+  std::string arguments;
+};
+
+/// The broken promise, its proof, and the commands that replay and shrink the run.
+std::string describe(const FailedRun& run, const std::string& program);
+
+/// The totals of any number of runs, in bounded memory.
+class Summary {
+ public:
+  /// Failures past this many are only counted.
+  static constexpr std::size_t kMaxFailures = 1000;
+
+  void add(const std::string& scenario, std::uint64_t seed, const std::string& arguments,
+           const TimedResult& run);
+
+  [[nodiscard]] std::uint64_t runs() const { return runs_; }
+  [[nodiscard]] std::uint64_t failed() const { return failed_; }
+  /// Sorted by scenario and seed.
+  [[nodiscard]] const std::vector<FailedRun>& failures() const { return failures_; }
+  /// The faults, checks and probes that stayed at zero.
+  [[nodiscard]] std::vector<std::string> uncovered() const;
+
+  [[nodiscard]] std::string text() const;
+  [[nodiscard]] std::string json() const;
+
+  Duration wall_time{};
+  /// Set for a single run.
+  std::optional<std::uint64_t> trace_hash;
+
+ private:
+  /// How many runs had each value.
+  using Histogram = std::map<std::uint64_t, std::uint64_t>;
+
+  [[nodiscard]] std::uint64_t median(const Histogram& histogram) const;
+  [[nodiscard]] double per_second(std::uint64_t count) const;
+  [[nodiscard]] double milliseconds_per_run() const;
+  [[nodiscard]] std::uint64_t operations() const;
+
+  std::uint64_t runs_ = 0;
+  std::uint64_t failed_ = 0;
+  Counts total_;
+  Duration processor_time_{};
+  Histogram acknowledged_;
+  Histogram effective_faults_;
+  std::vector<FailedRun> failures_;
+};
+
+}  // namespace weir::sim

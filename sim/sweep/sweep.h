@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "sim/plan/scenario.h"
+#include "sim/run/journal.h"
+#include "sim/sweep/summary.h"
+
+namespace weir::sim {
+
+struct SweepOptions {
+  std::vector<Scenario> scenarios;
+  /// Both included.
+  std::uint64_t first_seed = 1;
+  std::uint64_t last_seed = 100;
+  /// No seed begins after this much real time.
+  std::optional<Duration> time_limit;
+  /// Of every `shards` seeds in a row, this sweep takes number `shard`, from 1.
+  std::uint64_t shard = 1;
+  std::uint64_t shards = 1;
+  WorkerOptions workers;
+};
+
+/// Runs each seed of each scenario, and a sample of them twice. Calls `progress` after every run.
+Summary sweep(const SweepOptions& options, const std::function<void(const Summary&)>& progress);
+
+/// Runs twice, and fails at the first line in which the traces differ.
+std::optional<Failure> check_determinism(const std::function<RunResult(Printer)>& run,
+                                         std::uint64_t expected_hash);
+
+}  // namespace weir::sim

@@ -1,0 +1,256 @@
+#include "sim/sweep/workers.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <ctime>
+#include <stdexcept>
+#include <system_error>
+#include <type_traits>
+#include <vector>
+
+namespace weir::sim {
+namespace {
+
+[[noreturn]] void system_failed(const char* what) {
+  throw std::system_error(errno, std::generic_category(), what);
+}
+
+/// One end of the socket between this program and a fork of it, so values travel as they lie in
+/// memory. Once the other end has gone, `good` is false.
+class Channel {
+ public:
+  explicit Channel(int socket) : socket_(socket) {}
+
+  [[nodiscard]] int socket() const { return socket_; }
+  [[nodiscard]] bool good() const { return good_; }
+
+  template <class T>
+    requires std::is_trivially_copyable_v<T>
+  void send(const T& value) {
+    send_bytes(&value, sizeof value);
+  }
+
+  template <class T>
+    requires std::is_trivially_copyable_v<T>
+  void receive(T& value) {
+    receive_bytes(&value, sizeof value);
+  }
+
+  void send(const std::string& text) {
+    send(text.size());
+    send_bytes(text.data(), text.size());
+  }
+
+  void receive(std::string& text) {
+    text.resize(receive_size());
+    receive_bytes(text.data(), text.size());
+  }
+
+  void send(const TimedResult& timed) {
+    send(timed.processor_time);
+    send(timed.result.counts);
+    send(timed.result.trace_hash);
+    const Failure failure = timed.result.failure.value_or(Failure{});
+    send(failure.check);
+    if (failure.check.empty()) return;
+    send(failure.message);
+    send(failure.proof.size());
+    for (const std::string& line : failure.proof) send(line);
+  }
+
+  void receive(TimedResult& timed) {
+    receive(timed.processor_time);
+    receive(timed.result.counts);
+    receive(timed.result.trace_hash);
+    Failure failure;
+    receive(failure.check);
+    if (failure.check.empty()) return;
+    receive(failure.message);
+    failure.proof.resize(receive_size());
+    for (std::string& line : failure.proof) receive(line);
+    timed.result.failure = std::move(failure);
+  }
+
+ private:
+  std::size_t receive_size() {
+    constexpr std::size_t kLargest = std::size_t{1} << 20U;
+    std::size_t size = 0;
+    receive(size);
+    if (size > kLargest) good_ = false;
+    return good_ ? size : 0;
+  }
+
+  void send_bytes(const void* data, std::size_t size) {
+    transfer(size, [&](std::size_t at) {
+      return ::send(socket_, static_cast<const char*>(data) + at, size - at, MSG_NOSIGNAL);
+    });
+  }
+
+  void receive_bytes(void* data, std::size_t size) {
+    transfer(size, [&](std::size_t at) {
+      return ::recv(socket_, static_cast<char*>(data) + at, size - at, 0);
+    });
+  }
+
+  void transfer(std::size_t size, auto&& some) {
+    for (std::size_t at = 0; good_ && at < size;) {
+      const ssize_t moved = some(at);
+      if (moved > 0) {
+        at += static_cast<std::size_t>(moved);
+      } else if (moved == 0 || errno != EINTR) {
+        good_ = false;
+      }
+    }
+  }
+
+  int socket_;
+  bool good_ = true;
+};
+
+/// Counts processor time, so a busy machine never sets it off. SIGPROF then ends the process.
+void arm_watchdog(std::chrono::milliseconds span) {
+  const itimerval timer{{}, {span.count() / 1000, span.count() % 1000 * 1000}};
+  setitimer(ITIMER_PROF, &timer, nullptr);
+}
+
+[[noreturn]] void serve(Channel channel, const WorkerOptions& options,
+                        const std::function<TimedResult(std::uint64_t)>& work) noexcept {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  std::uint64_t job = 0;
+  for (channel.receive(job); channel.good(); channel.receive(job)) {
+    arm_watchdog(options.watchdog);
+    const TimedResult timed = work(job);
+    std::fflush(nullptr);
+    channel.send(timed);
+    // A failed run may have left anything behind.
+    if (timed.result.failure) std::_Exit(EXIT_SUCCESS);
+  }
+  // Not _Exit, so that LeakSanitizer has its say.
+  std::exit(EXIT_SUCCESS);
+}
+
+Failure cause_of_death(int status) {
+  if (WIFEXITED(status)) {
+    return {"abort", fmt::format("The process exited with status {}; see its error output.",
+                                 WEXITSTATUS(status))};
+  }
+  if (WTERMSIG(status) == SIGPROF)
+    return {"endless-loop", "The run was still computing when the watchdog ended it."};
+  return {"abort", fmt::format("The process died: {}.", strsignal(WTERMSIG(status)))};
+}
+
+struct Worker {
+  pid_t process;
+  Channel channel;
+  std::uint64_t job = 0;
+
+  /// Waits for it to end, and gives its status.
+  [[nodiscard]] int retire() const {
+    // Later workers have inherited the socket, so closing alone would tell this one nothing.
+    shutdown(channel.socket(), SHUT_RDWR);
+    close(channel.socket());
+    int status = 0;
+    while (waitpid(process, &status, 0) < 0) {
+      if (errno != EINTR) system_failed("cannot wait for a worker");
+    }
+    return status;
+  }
+};
+
+Worker hire(const WorkerOptions& options, const std::function<TimedResult(std::uint64_t)>& work) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0)
+    system_failed("cannot connect a worker");
+  std::fflush(nullptr);
+  const pid_t process = fork();
+  if (process < 0) system_failed("cannot start a worker");
+  if (process == 0) {
+    close(ends[0]);
+    serve(Channel(ends[1]), options, work);
+  }
+  close(ends[1]);
+  return {process, Channel(ends[0])};
+}
+
+std::vector<Worker>::iterator await_any(std::vector<Worker>& busy) {
+  std::vector<pollfd> sockets;
+  for (const Worker& worker : busy) sockets.push_back({worker.channel.socket(), POLLIN, 0});
+  while (poll(sockets.data(), sockets.size(), -1) < 0) {
+    if (errno != EINTR) system_failed("cannot wait for the workers");
+  }
+  auto ready = busy.begin();
+  for (auto socket = sockets.begin(); socket->revents == 0; ++socket) ++ready;
+  return ready;
+}
+
+}  // namespace
+
+void run_in_workers(const WorkerOptions& options,
+                    const std::function<std::optional<std::uint64_t>()>& next,
+                    const std::function<TimedResult(std::uint64_t)>& work,
+                    const std::function<void(std::uint64_t, const TimedResult&)>& done) {
+  std::vector<Worker> busy;
+  const auto assign = [&](Worker worker, std::uint64_t job) {
+    worker.job = job;
+    worker.channel.send(job);
+    busy.push_back(worker);
+  };
+  const auto staff = [&] {
+    for (std::optional<std::uint64_t> job; busy.size() < options.workers && (job = next());) {
+      assign(hire(options, work), *job);
+    }
+  };
+  for (staff(); !busy.empty(); staff()) {
+    const auto ready = await_any(busy);
+    Worker worker = *ready;
+    busy.erase(ready);
+    TimedResult timed;
+    worker.channel.receive(timed);
+    if (!worker.channel.good()) {
+      timed = {{.failure = cause_of_death(worker.retire())}};
+    } else if (timed.result.failure) {
+      static_cast<void>(worker.retire());
+    } else if (const std::optional<std::uint64_t> job = next()) {
+      assign(worker, *job);
+    } else if (worker.retire() != 0) {
+      timed.result.failure = {"abort",
+                              "The worker failed as it exited, so this run or an earlier one "
+                              "leaked memory; see its error output."};
+    }
+    done(worker.job, timed);
+  }
+}
+
+TimedResult run_isolated(const WorkerOptions& options, const std::function<RunResult()>& work) {
+  std::optional<std::uint64_t> job = 0;
+  TimedResult result;
+  run_in_workers(
+      options, [&] { return std::exchange(job, std::nullopt); },
+      [&](std::uint64_t) { return timed(work); },
+      [&](std::uint64_t, const TimedResult& finished) { result = finished; });
+  return result;
+}
+
+TimedResult timed(const std::function<RunResult()>& work) {
+  const auto used = [] {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec / 1000);
+  };
+  const Duration before = used();
+  RunResult result = work();
+  return {std::move(result), used() - before};
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+#include "sim/run/result.h"
+
+namespace weir::sim {
+
+struct WorkerOptions {
+  unsigned workers = 1;
+  /// A job that has used this much processor time is taken to loop for ever.
+  std::chrono::milliseconds watchdog = std::chrono::seconds(60);
+};
+
+/// The result of a job, and the processor time that its one counted run took.
+struct TimedResult {
+  RunResult result;
+  Duration processor_time{};
+};
+
+/// Does numbered jobs in forked processes. One that dies or hangs fails its job, and is replaced.
+/// `next` and `done` run in this process, `work` in a worker; results come in any order.
+void run_in_workers(const WorkerOptions& options,
+                    const std::function<std::optional<std::uint64_t>()>& next,
+                    const std::function<TimedResult(std::uint64_t job)>& work,
+                    const std::function<void(std::uint64_t job, const TimedResult&)>& done);
+
+/// One job in a process of its own.
+TimedResult run_isolated(const WorkerOptions& options, const std::function<RunResult()>& work);
+
+/// Runs `work` here, and measures it.
+TimedResult timed(const std::function<RunResult()>& work);
+
+}  // namespace weir::sim

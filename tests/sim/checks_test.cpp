@@ -1,0 +1,253 @@
+#include "sim/checks/checks.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+namespace weir::sim {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+using trace::Decision;
+
+constexpr PartitionId kPartition{2};
+constexpr Route kSource{kPartition, GroupId(2), Epoch(1)};
+constexpr Route kTarget{kPartition, GroupId(3), Epoch(2)};
+constexpr HandoffId kHandoff{1};
+
+/// A correct run with two messages and a handoff between them. Each test spoils one thing.
+class Checks : public testing::Test {
+ protected:
+  Checks() {
+    evidence.streams[partition.stream] = {{.name = "s", .bindings = {"a/#"}, .receipt_window = 10s},
+                                          Moment{}};
+    publish(first, Stored{Offset(0), Epoch(1)});
+    publish(second, Stored{Offset(1), Epoch(2)});
+    append(first);
+    append(second);
+    for (const GroupId group : {kSource.group, kSource.group, kTarget.group}) {
+      report(trace::Written{group, LogIndex(5), kSource, Sequence(1)});
+      report(trace::Applied{kPartition, group, LogIndex(5), Digest(55)});
+      report(trace::Frozen{{group, LogIndex(6), kSource, kHandoff, Digest(66)}});
+    }
+    report(trace::HandoffDecided{kPartition, kHandoff, Decision::committed});
+    report(trace::Activated{{kTarget.group, LogIndex(8), kTarget, kHandoff, Digest(66)}});
+    report(trace::Written{kTarget.group, LogIndex(9), kTarget, Sequence(2)});
+    evidence.deadlines.push_back({"work", 0s, 1s, true});
+  }
+
+  Operation& record(Call call, const std::string& task = "t") {
+    const std::uint64_t number = evidence.history.size() + 1;
+    now += 1ms;
+    return evidence.history.emplace_back(
+        Operation{number, task, std::move(call), {now, 1}, {now, 2}});
+  }
+  Operation& publish(const Message& message, Outcome outcome, const std::string& task = "t") {
+    return record(call::Publish{"default", message, {{{"s", 0, std::move(outcome)}}}}, task);
+  }
+  Log& log() { return evidence.logs[partition]; }
+  void append(Message message) {
+    message.partition = 0;
+    log().push_back({std::move(message), Offset(log().size()), WallTime(now)});
+  }
+  void report(trace::Event event) {
+    evidence.reports.push_back({now, NodeId(1), std::move(event)});
+  }
+
+  /// What one check says, or nothing.
+  std::string verdict(void (*check)(const Case&, Judge&)) const {
+    Judge judge;
+    try {
+      check(Case(evidence), judge);
+    } catch (const Failure& failure) {
+      return failure.message;
+    }
+    return {};
+  }
+
+  const PartitionName partition{{"default", "s"}, 0};
+  const Message first{.topic = "a", .payload = "m1:", .id = "x"};
+  const Message second{.topic = "a/b", .payload = "m2:"};
+  const Message third{.topic = "a/b", .payload = "m3:"};
+  Evidence evidence;
+  Duration now{};
+};
+
+TEST_F(Checks, CorrectRunPassesAndEveryCheckCompares) {
+  CheckCounts counts{};
+  const std::optional<Failure> failure = run_checks(evidence, counts);
+  EXPECT_FALSE(failure) << failure->message;
+  EXPECT_THAT(counts, testing::Each(testing::Gt(0)));
+}
+
+TEST_F(Checks, LostMessageIsReportedWithItsPublish) {
+  log().pop_back();
+  CheckCounts counts{};
+  const Failure failure = run_checks(evidence, counts).value();
+  EXPECT_EQ(failure.check, "durability");
+  EXPECT_THAT(failure.proof, testing::ElementsAre(HasSubstr("publish m2")));
+}
+
+TEST_F(Checks, DurabilityCatchesChangedData) {
+  log()[1].message.payload = "m2:!";
+  EXPECT_THAT(verdict(check_durability), HasSubstr("other data"));
+}
+
+TEST_F(Checks, DurabilityAllowsAnUnknownMessageButNotARefusedOne) {
+  Operation& operation = publish(third, Unknown{});
+  append(third);
+  EXPECT_EQ(verdict(check_durability), "");
+  std::get<call::Publish>(operation.call).answer.copies[0].outcome = Refused{};
+  EXPECT_THAT(verdict(check_durability), HasSubstr("was refused"));
+}
+
+TEST_F(Checks, DurabilityCatchesAMessageFromAnotherNamespace) {
+  record(call::Publish{"other", third}).completed = kNever;
+  append(third);
+  EXPECT_THAT(verdict(check_durability), HasSubstr("not sent there"));
+}
+
+TEST_F(Checks, DurabilityCatchesAMissingCopy) {
+  record(call::Publish{"default", {.topic = "b", .payload = "m4:"}});
+  EXPECT_EQ(verdict(check_durability), "");
+  record(call::Publish{"default", third});
+  EXPECT_THAT(verdict(check_durability), HasSubstr("without a copy"));
+}
+
+TEST_F(Checks, OrderingCatchesAGap) {
+  log()[1].offset = Offset(2);
+  EXPECT_THAT(verdict(check_ordering), HasSubstr("another place"));
+}
+
+TEST_F(Checks, OrderingCatchesATimestampThatGoesBack) {
+  log()[1].timestamp -= 1us;
+  EXPECT_THAT(verdict(check_ordering), HasSubstr("goes back"));
+}
+
+TEST_F(Checks, OrderingCatchesOneTasksMessagesSwapped) {
+  const Message fourth{.topic = "a/b", .payload = "m4:"};
+  publish(third, Unknown{});
+  publish(fourth, Unknown{});
+  append(fourth);
+  append(third);
+  EXPECT_THAT(verdict(check_ordering), HasSubstr("order of its calls"));
+}
+
+TEST_F(Checks, OrderingCatchesAReaderThatSawSomethingElse) {
+  Log seen = log();
+  seen[1].message.payload = "m9:";
+  record(call::Fetch{partition, Offset(0), seen});
+  EXPECT_THAT(verdict(check_ordering), HasSubstr("A reader saw m9"));
+}
+
+TEST_F(Checks, OrderingCatchesStaleOffsets) {
+  record(call::Offsets{partition, {Offset(0), Offset(1)}});
+  EXPECT_THAT(verdict(check_ordering), HasSubstr("leave out"));
+}
+
+TEST_F(Checks, OrderingCatchesAWrongSearchByTime) {
+  record(call::OffsetAt{partition, WallTime(), Offset(1)});
+  EXPECT_THAT(verdict(check_ordering), HasSubstr("search by time"));
+}
+
+TEST_F(Checks, OrderingCatchesASequenceUsedTwice) {
+  report(trace::Written{kTarget.group, LogIndex(10), kTarget, Sequence(1)});
+  EXPECT_THAT(verdict(check_ordering), HasSubstr("got sequence 1"));
+}
+
+TEST_F(Checks, ExactlyOnceCatchesARetryStoredAgain) {
+  append(second);
+  EXPECT_THAT(verdict(check_exactly_once), HasSubstr("copy number 2"));
+}
+
+TEST_F(Checks, ExactlyOnceAllowsAnIdAgainOnlyAfterTheWindowOnTheFastestClock) {
+  now += 8s;
+  publish(first, Stored{Offset(2), Epoch(2)});
+  append(first);
+  EXPECT_THAT(verdict(check_exactly_once), HasSubstr("within its receipt window"));
+  evidence.fastest_drift_ppm = 300'000;
+  EXPECT_EQ(verdict(check_exactly_once), "");
+}
+
+TEST_F(Checks, ExactlyOnceCatchesReceiptsThatDisagree) {
+  publish(first, Stored{Offset(0), Epoch(2), true});
+  EXPECT_THAT(verdict(check_exactly_once), HasSubstr("different epochs"));
+}
+
+TEST_F(Checks, ExactlyOnceCatchesAReplayThatIsNotMarked) {
+  publish(first, Stored{Offset(0), Epoch(1), false});
+  EXPECT_THAT(verdict(check_exactly_once), HasSubstr("first stored"));
+}
+
+TEST_F(Checks, ExactlyOnceCatchesAReceiptForgottenEarly) {
+  Operation& look_up = record(call::Receipt{partition, "x"});
+  EXPECT_THAT(verdict(check_exactly_once), HasSubstr("forgotten"));
+  look_up.completed.time += 10s;
+  EXPECT_EQ(verdict(check_exactly_once), "");
+}
+
+TEST_F(Checks, ExactlyOnceCatchesAConflictWithEqualData) {
+  publish(first, Refused{{ErrorCode::conflict, ""}});
+  EXPECT_THAT(verdict(check_exactly_once), HasSubstr("conflict"));
+}
+
+TEST_F(Checks, FencingCatchesAWriteAfterTheFreezeUnlessItWasThawed) {
+  report(trace::Written{kSource.group, LogIndex(8), kSource, Sequence(3)});
+  EXPECT_THAT(verdict(check_fencing), HasSubstr("was frozen"));
+  report(trace::Thawed{{kSource.group, LogIndex(7), kSource, kHandoff, Digest(66)}});
+  EXPECT_EQ(verdict(check_fencing), "");
+  EXPECT_THAT(verdict(check_handoff), HasSubstr("did not stay frozen"));
+}
+
+TEST_F(Checks, FencingCatchesAWriteUnderAnOldEpoch) {
+  report(trace::Written{
+      kTarget.group, LogIndex(10), {kPartition, kTarget.group, Epoch(1)}, Sequence(3)});
+  EXPECT_THAT(verdict(check_fencing), HasSubstr("did not hold"));
+}
+
+TEST_F(Checks, FencingCatchesAReceiptWithASupersededEpoch) {
+  publish(third, Stored{Offset(2), Epoch(1)});
+  EXPECT_THAT(verdict(check_fencing), HasSubstr("after epoch 2 had begun"));
+}
+
+TEST_F(Checks, HandoffCatchesATargetWithOtherContents) {
+  for (Report& each : evidence.reports) {
+    if (auto* activated = std::get_if<trace::Activated>(&each.event)) activated->digest = Digest(1);
+  }
+  EXPECT_THAT(verdict(check_handoff), HasSubstr("what its source ended with"));
+}
+
+TEST_F(Checks, HandoffCatchesACommitAndAnAbort) {
+  report(trace::HandoffDecided{kPartition, kHandoff, Decision::aborted});
+  EXPECT_THAT(verdict(check_handoff), HasSubstr("both committed and aborted"));
+}
+
+TEST_F(Checks, HandoffCatchesAnActivationWithoutACommit) {
+  std::erase_if(evidence.reports, [](const Report& each) {
+    return std::holds_alternative<trace::HandoffDecided>(each.event);
+  });
+  EXPECT_THAT(verdict(check_handoff), HasSubstr("never committed"));
+}
+
+TEST_F(Checks, HandoffCatchesTheWrongNodes) {
+  record(call::AwaitHandoff{partition, kHandoff, {NodeId(2)}, {0, Epoch(2), {NodeId(1)}}});
+  EXPECT_THAT(verdict(check_handoff), HasSubstr("other nodes"));
+}
+
+TEST_F(Checks, ConvergenceCatchesTwoDigestsAtOneIndex) {
+  report(trace::Applied{kPartition, kSource.group, LogIndex(5), Digest(1)});
+  EXPECT_THAT(verdict(check_convergence), HasSubstr("two different states"));
+}
+
+TEST_F(Checks, LivenessCatchesAMissedDeadline) {
+  evidence.deadlines.push_back({"the last read", 5s, 30s, false});
+  EXPECT_THAT(verdict(check_liveness), HasSubstr("30s was not enough for the last read"));
+}
+
+TEST_F(Checks, LivenessCatchesAnErrorThatNoFaultExplains) {
+  record(call::Fetch{partition, Offset(0)}).error = Error{ErrorCode::corrupt, ""};
+  EXPECT_THAT(verdict(check_liveness), HasSubstr("corrupt"));
+}
+
+}  // namespace
+}  // namespace weir::sim

@@ -1,0 +1,113 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
+#include <string>
+
+namespace {
+
+using testing::HasSubstr;
+
+struct Ended {
+  int status = 0;
+  std::string output;  ///< Both streams.
+};
+
+Ended weir_sim(const std::string& arguments) {
+  FILE* pipe = popen(("'" WEIR_SIM "' " + arguments + " 2>&1").c_str(), "r");
+  Ended ended;
+  for (int letter = std::fgetc(pipe); letter != EOF; letter = std::fgetc(pipe))
+    ended.output += static_cast<char>(letter);
+  const int status = pclose(pipe);
+  ended.status = WEXITSTATUS(status);
+  return ended;
+}
+
+/// The text of a number or a string in the JSON summary.
+std::string field(const Ended& ended, const std::string& key) {
+  const std::size_t begin = ended.output.find('"' + key + "\":");
+  EXPECT_NE(begin, std::string::npos) << key << " is not in " << ended.output;
+  const std::size_t value = begin + key.size() + 3;
+  return ended.output.substr(value, ended.output.find_first_of(",}", value) - value);
+}
+
+struct CommandLine : testing::Test {
+  ~CommandLine() override { std::filesystem::remove(file); }
+  const std::string file =
+      testing::TempDir() + "weir-sim-plan-" + std::to_string(getpid()) + ".json";
+};
+
+TEST_F(CommandLine, ExplainsItself) {
+  EXPECT_THAT(weir_sim("list").output, testing::AllOf(HasSubstr("streams"), HasSubstr("handoff")));
+  EXPECT_THAT(weir_sim("--version").output, testing::StartsWith("weir-sim "));
+  const Ended help = weir_sim("replay --help");
+  EXPECT_EQ(help.status, 0);
+  EXPECT_THAT(help.output, HasSubstr("weir-sim replay handoff --seed 7"));
+}
+
+TEST_F(CommandLine, WrongUsageNamesTheCause) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"", "name a command"},
+      {"fly", "fly"},
+      {"run nothing", "the scenarios are streams, handoff"},
+      {"run --seeds 0", "--seeds"},
+      {"run --seeds 9..3", "from 9"},
+      {"run --jobs -1", "--jobs"},
+      {"run --shard 3/2", "from 1 to 2"},
+      {"run --for 10", "units"},
+      {"replay streams", "--seed N"},
+      {"replay streams --plan x", "excludes"},
+      {"replay --plan " + file, "No such file"},
+      {"shrink streams --seed 1", "--output"},
+  };
+  for (const auto& [arguments, cause] : cases) {
+    const Ended ended = weir_sim(arguments);
+    EXPECT_EQ(ended.status, 2) << arguments;
+    EXPECT_THAT(ended.output, HasSubstr(cause));
+  }
+}
+
+TEST_F(CommandLine, ShardsAndJobsSplitASweepWithoutChangingIt) {
+  const auto events = [](const std::string& flags) {
+    return std::stoull(field(weir_sim("run --json --seeds 4..6 " + flags), "events"));
+  };
+  EXPECT_EQ(events("--jobs 1"), events("--shard 1/2 --jobs 3") + events("--shard 2/2"));
+  EXPECT_EQ(field(weir_sim("run streams --json --seeds 4..6"), "runs"), "3");
+}
+
+TEST_F(CommandLine, SavedPlanReplaysToTheSameHash) {
+  const Ended seeded = weir_sim("replay handoff --seed 2 --json --save-plan " + file);
+  EXPECT_EQ(field(weir_sim("replay --json --plan " + file), "trace_hash"),
+            field(seeded, "trace_hash"));
+  EXPECT_THAT(
+      weir_sim("replay --trace --plan " + file).output,
+      testing::AllOf(HasSubstr(" publish m1 "), HasSubstr(" fault "), HasSubstr(" applied ")));
+}
+
+TEST_F(CommandLine, OneSeedDoesNotCoverEverything) {
+  const Ended ended = weir_sim("run streams --seeds 1 --require-coverage");
+  EXPECT_EQ(ended.status, 1);
+  EXPECT_THAT(ended.output, HasSubstr("stayed at zero: "));
+}
+
+TEST_F(CommandLine, FailingPlanIsReportedAndShrunk) {
+  // No election can end when a vote takes longer to travel than anyone waits for it.
+  std::ofstream(file)
+      << R"({"version": 1, "nodes": 3, "network": {"latency": "1s"}, "topics": ["a", "b"],
+    "tuning": {"tick": "50ms", "election_timeout": "200ms", "link_timeout": "100ms"},
+    "streams": [{"name": "s", "bindings": ["a"]}], "clients": [], "faults": [{"kind": "crash"}]})";
+  const Ended replayed = weir_sim("replay --plan " + file);
+  EXPECT_EQ(replayed.status, 1);
+  EXPECT_THAT(replayed.output,
+              testing::AllOf(HasSubstr("(liveness)"), HasSubstr("replay --plan " + file)));
+  const Ended shrunk = weir_sim("shrink --plan " + file + " -o " + file);
+  EXPECT_EQ(shrunk.status, 0);
+  EXPECT_THAT(shrunk.output, HasSubstr("faults=0"));
+  EXPECT_EQ(weir_sim("replay --plan " + file).status, 1);
+}
+
+}  // namespace

@@ -1,0 +1,101 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <set>
+
+#include "scenarios/scenarios.h"
+#include "sim/plan/duration.h"
+#include "sim/plan/plan_file.h"
+#include "sim/plan/shrink.h"
+
+namespace weir::sim {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+
+/// The smallest plan, with these keys added.
+std::string plan_with(const std::string& keys) {
+  return R"({"version": 1, "topics": ["a"], "clients": [], "streams": [{"name": "s", "bindings": ["a"]}])" +
+         keys + "}";
+}
+
+std::string complaint(const std::string& json) {
+  const Result<Plan> plan = parse_plan(json);
+  return plan ? "accepted" : plan.error().message;
+}
+
+TEST(Plans, GeneratedOnesAreValidDistinctAndSurviveSaving) {
+  std::set<std::string> seen;
+  std::set<std::uint32_t> sizes;
+  std::set<FaultKind> kinds;
+  for (const Scenario& scenario : scenarios::all()) {
+    for (std::uint64_t seed = 1; seed <= 60; ++seed) {
+      const std::string json = to_json(generate(scenario, seed));
+      const Result<Plan> plan = parse_plan(json);
+      ASSERT_TRUE(plan) << plan.error().message;
+      EXPECT_EQ(to_json(*plan), json);
+      EXPECT_TRUE(seen.insert(json).second);
+      sizes.insert(plan->nodes);
+      for (const FaultPlan& fault : plan->faults) kinds.insert(fault.kind);
+    }
+  }
+  EXPECT_EQ(sizes.size(), Plan::kMaxNodes);
+  EXPECT_EQ(kinds.size(), names_of(FaultKind{}).size());
+}
+
+TEST(Plans, ByteOrderMarkCrLfAndCommentsAreFine) {
+  const Result<Plan> plan =
+      parse_plan("\xEF\xBB\xBF" + plan_with(",\r\n// why\r\n\"nodes\": 3\r\n"));
+  ASSERT_TRUE(plan) << plan.error().message;
+  EXPECT_EQ(plan->nodes, 3);
+}
+
+TEST(Plans, ErrorsNameTheCause) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {R"(, "nods": 3)", "unknown key 'nods'"},
+      {R"(, "nodes": "3")", "nodes: expected a whole number from 1 to 5, found \"3\""},
+      {R"(, "nodes": 6)", "from 1 to 5, found 6"},
+      {R"(, "nodes": -1)", "found -1"},
+      {R"(, "nodes": 1, "nodes": 2)", "the key \"nodes\" twice"},
+      {R"(, "duration": 5)", "duration: expected a duration"},
+      {R"(, "disk": {"sync": "5 parsecs"})", "disk.sync: '5 parsecs' is not a duration"},
+      {R"(, "tuning": {"tick": "1s"})", "tuning: "},
+      {R"(, "faults": [{"kind": "flood"}])", "faults[0].kind: expected one of crash,"},
+      {R"(, "faults": [{"at": "1s"}])", "faults[0]: the key 'kind' is missing"},
+      {R"(, "faults": [{"kind": "crash", "nodes": [2]}])", "faults[0]: there is no node 2"},
+      {R"(, "faults": [{"kind": "handoff", "nodes": [1], "stream": "t"}])", "no stream 't'"},
+      {",\n,", "line 2"},
+  };
+  for (const auto& [keys, cause] : cases) EXPECT_THAT(complaint(plan_with(keys)), HasSubstr(cause));
+  EXPECT_THAT(complaint(R"({"version": 2, "novel": 1})"), HasSubstr("2 is newer"));
+  EXPECT_THAT(complaint(std::string("\xFF\xFE{\0", 4)), HasSubstr("UTF-16"));
+  EXPECT_THAT(complaint(std::string(100, '[')), HasSubstr("nested"));
+}
+
+TEST(Plans, DurationsTakeUnits) {
+  EXPECT_EQ(parse_duration("1.5s").value(), 1500ms);
+  EXPECT_EQ(parse_duration("-2d").value(), -48h);
+  EXPECT_EQ(format_duration(1500ms), "1500ms");
+  for (const char* bad : {"", "5", "s", "1,5s", "nans", "99999999999999d"})
+    EXPECT_FALSE(parse_duration(bad)) << bad;
+}
+
+TEST(Shrink, KeepsOnlyWhatTheFailureNeeds) {
+  const auto fails = [](const Plan& plan) {
+    return plan.nodes >= 2 &&
+           std::ranges::count(plan.faults, FaultKind::handoff, &FaultPlan::kind) > 0;
+  };
+  Plan plan;
+  for (std::uint64_t seed = 1; plan.nodes < 4; ++seed) plan = generate(scenarios::handoff(), seed);
+  const Plan small = shrink(plan, fails);
+  EXPECT_EQ(small.nodes, 2);
+  EXPECT_EQ(small.faults.size(), 1);
+  EXPECT_EQ(small.streams.size(), 1);
+  EXPECT_TRUE(small.clients.empty());
+  EXPECT_TRUE(validate(small));
+}
+
+}  // namespace
+}  // namespace weir::sim

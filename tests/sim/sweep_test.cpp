@@ -1,0 +1,93 @@
+#include "sim/sweep/sweep.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <csignal>
+#include <filesystem>
+#include <map>
+
+#include "scenarios/scenarios.h"
+#include "sim/plan/plan_file.h"
+#include "sim/run/run.h"
+
+namespace weir::sim {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+
+TEST(Workers, JobThatDiesOrHangsFailsAloneAndTheRestGoOn) {
+  std::uint64_t assigned = 0;
+  std::map<std::uint64_t, std::string> verdicts;
+  run_in_workers(
+      {.workers = 2, .watchdog = 200ms},
+      [&] { return assigned < 5 ? std::optional(assigned++) : std::nullopt; },
+      [](std::uint64_t job) {
+        if (job == 1) std::raise(SIGKILL);
+        for (volatile bool spin = job == 2; spin;) {
+        }
+        TimedResult timed;
+        if (job == 3) timed.result.failure = {"fencing", "broken", {"proof"}};
+        return timed;
+      },
+      [&](std::uint64_t job, const TimedResult& timed) {
+        verdicts[job] = timed.result.failure.value_or(Failure{"passed"}).check;
+      });
+  const std::map<std::uint64_t, std::string> expected{
+      {0, "passed"}, {1, "abort"}, {2, "endless-loop"}, {3, "fencing"}, {4, "passed"}};
+  EXPECT_EQ(verdicts, expected);
+}
+
+TEST(Determinism, MismatchShowsTheFirstLineThatDiffers) {
+  std::uint64_t runs = 0;
+  const auto unsteady = [&](const Printer& print) {
+    print("same");
+    print("run " + std::to_string(++runs));
+    return RunResult{.trace_hash = runs};
+  };
+  EXPECT_THAT(check_determinism(unsteady, 0).value().proof,
+              testing::ElementsAre(HasSubstr("run 1"), HasSubstr("run 2")));
+}
+
+TEST(Determinism, SeedHasOneHashHereInAForkTracedAndFromItsSavedPlan) {
+  for (const Scenario& scenario : scenarios::all()) {
+    const Plan plan = generate(scenario, 3);
+    const std::uint64_t hash = run(plan).trace_hash;
+    EXPECT_EQ(run_isolated({}, [&] { return run(plan); }).result.trace_hash, hash);
+    EXPECT_EQ(run(plan, [](const std::string&) {}).trace_hash, hash);
+    EXPECT_EQ(run(parse_plan(to_json(plan)).value()).trace_hash, hash);
+    EXPECT_NE(run(generate(scenario, 4)).trace_hash, hash);
+  }
+}
+
+TEST(Faults, CountOnlyWhenTheyTakeEffect) {
+  Plan plan{.streams = {{.options = {.name = "s", .bindings = {"a"}}}}, .topics = {"a"}};
+  plan.faults = {
+      {.kind = FaultKind::crash, .at = 100ms, .lasts = 500ms, .nodes = {NodeId(1)}},
+      {.kind = FaultKind::crash, .at = 200ms, .lasts = 100ms, .nodes = {NodeId(1)}},
+      {.kind = FaultKind::pause, .at = 300ms, .lasts = 100ms, .nodes = {NodeId(1)}},
+      {.kind = FaultKind::crash, .aim = Aim::freeze},
+  };
+  const RunResult result = run(plan);
+  EXPECT_FALSE(result.failure) << result.failure->message;
+  EXPECT_EQ(result.counts.faults, FaultCounts{1});
+}
+
+TEST(Regressions, EverySavedPlanPasses) {
+  int replayed = 0;
+  for (const auto& file : std::filesystem::directory_iterator(WEIR_REGRESSIONS)) {
+    if (file.path().extension() != ".json") continue;
+    const Result<Plan> plan = load_plan(file.path());
+    ASSERT_TRUE(plan) << plan.error().message;
+    const RunResult result = run_isolated({}, [&] { return run(*plan); }).result;
+    EXPECT_FALSE(result.failure) << describe(
+        {plan->scenario, plan->seed, *result.failure, "--plan " + file.path().string()},
+        "weir-sim");
+    ++replayed;
+  }
+  EXPECT_GT(replayed, 0);
+}
+
+}  // namespace
+}  // namespace weir::sim
