@@ -161,7 +161,11 @@ std::string size_of(const Plan& plan) {
 
 }  // namespace
 
-int list(const std::vector<Scenario>& known) {
+int list(const std::vector<Scenario>& known, const Arguments& arguments) {
+  if (arguments.json) {
+    fmt::print("{}", to_json(known));
+    return kSuccess;
+  }
   for (const Scenario& scenario : known) fmt::print("{:<12}{}\n", scenario.name, scenario.summary);
   return kSuccess;
 }

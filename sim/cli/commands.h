@@ -41,7 +41,7 @@ struct Arguments {
 };
 
 // Each returns the exit status, or throws `UsageError`.
-int list(const std::vector<Scenario>& known);
+int list(const std::vector<Scenario>& known, const Arguments& arguments);
 int run_seeds(const std::vector<Scenario>& known, const Arguments& arguments);
 int replay(const std::vector<Scenario>& known, const Arguments& arguments);
 int shrink_run(const std::vector<Scenario>& known, const Arguments& arguments);

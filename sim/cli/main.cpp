@@ -97,7 +97,8 @@ int main(int argc, const char* const* argv, const std::vector<Scenario>& scenari
                          "  weir-sim replay handoff --seed 7 --trace\n"
                          "  weir-sim shrink handoff --seed 7 -o small.json\n") +
              kExitStatus);
-  const CLI::App& list = add_command(app, "list", "List the scenarios", "  weir-sim list\n");
+  CLI::App& list = add_command(app, "list", "List the scenarios", "  weir-sim list\n");
+  list.add_flag("--json", arguments.json, "Print them as one JSON object");
   const CLI::App& run = add_run(app, arguments);
   const CLI::App& replay = add_replay(app, arguments);
   const CLI::App& shrink = add_shrink(app, arguments);
@@ -109,7 +110,7 @@ int main(int argc, const char* const* argv, const std::vector<Scenario>& scenari
   };
   try {
     app.parse(argc, argv);
-    if (list.parsed()) return cli::list(scenarios);
+    if (list.parsed()) return cli::list(scenarios, arguments);
     if (run.parsed()) return cli::run_seeds(scenarios, arguments);
     if (replay.parsed()) return cli::replay(scenarios, arguments);
     if (shrink.parsed()) return cli::shrink_run(scenarios, arguments);

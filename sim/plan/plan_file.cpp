@@ -185,6 +185,14 @@ auto file_error(std::string_view verb, const std::string& path) {
 
 }  // namespace
 
+std::string to_json(const std::vector<Scenario>& scenarios) {
+  Json object;
+  for (const Scenario& scenario : scenarios) {
+    object["scenarios"].push_back({{"name", scenario.name}, {"summary", scenario.summary}});
+  }
+  return object.dump() + "\n";
+}
+
 std::string to_json(const Plan& plan) {
   Plan copy = plan;
   const Json object = Writer::write(copy);

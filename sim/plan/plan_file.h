@@ -2,10 +2,15 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "sim/plan/plan.h"
+#include "sim/plan/scenario.h"
 
 namespace weir::sim {
+
+/// Their names and summaries.
+std::string to_json(const std::vector<Scenario>& scenarios);
 
 std::string to_json(const Plan& plan);
 /// An error names the key that is wrong, and why.

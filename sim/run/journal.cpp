@@ -1,6 +1,6 @@
 #include "sim/run/journal.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <type_traits>
 #include <utility>

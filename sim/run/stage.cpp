@@ -1,6 +1,6 @@
 #include "sim/run/stage.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

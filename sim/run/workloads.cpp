@@ -1,6 +1,6 @@
 #include "sim/run/workloads.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -43,6 +43,7 @@ struct CommandLine : testing::Test {
 
 TEST_F(CommandLine, ExplainsItself) {
   EXPECT_THAT(weir_sim("list").output, testing::AllOf(HasSubstr("streams"), HasSubstr("handoff")));
+  EXPECT_EQ(field(weir_sim("list --json"), "name"), "\"streams\"");
   EXPECT_THAT(weir_sim("--version").output, testing::StartsWith("weir-sim "));
   const Ended help = weir_sim("replay --help");
   EXPECT_EQ(help.status, 0);
