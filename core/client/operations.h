@@ -1,0 +1,90 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+
+#include "core/base/callbacks.h"
+#include "core/routing/cluster.h"
+
+namespace weir::client {
+
+class Operations;
+
+/// An operation in progress: its deadline, its pauses between tries, and its one ending.
+class Operation {
+ public:
+  Operation(Operations& owner, Duration timeout, std::function<void(const Error&)> on_failure);
+
+  /// The callback does nothing once the operation has ended.
+  template <class Function>
+  [[nodiscard]] auto guard(Function function) const {
+    return lifetime_.guard(std::move(function));
+  }
+  /// Runs `again` after a pause. If the deadline comes first, `why` is the reason given.
+  void retry(Error why, Callback again);
+  /// What to report if the deadline comes now.
+  void note(Error why) { last_failure_ = std::move(why); }
+  /// Both destroy the operation. After `end`, the caller delivers the result.
+  void fail(const Error& why);
+  void end();
+
+ private:
+  friend Operations;
+
+  Operations& owner_;
+  std::list<Operation>::iterator place_;
+  std::function<void(const Error&)> on_failure_;
+  std::optional<Error> last_failure_;
+  routing::Backoff backoff_;
+  Timer pause_;
+  Timer deadline_;
+  Lifetime lifetime_;
+};
+
+/// Owns a client's operations, other than publishes, and gives them the steps that they share.
+class Operations {
+ public:
+  Operations(Environment environment, routing::Cluster& cluster)
+      : environment_(environment), cluster_(cluster) {}
+
+  /// Returns the operation, and a completion that ends it and then calls `done`.
+  template <class T>
+  std::pair<Operation*, Completion<T>> begin(Duration timeout, Completion<T> done) {
+    Operation& operation = add(timeout, [done](const Error& why) { done(fail(why)); });
+    return {&operation, operation.guard([&operation, done](Result<T> result) {
+              const Completion<T> deliver = done;
+              operation.end();
+              deliver(std::move(result));
+            })};
+  }
+
+  /// Runs `next` once a node that has news of the catalog has confirmed a map of this version.
+  void with_fresh_map(Operation& operation, CatalogVersion at_least, Callback next);
+  /// Runs `next` once any node has given its map.
+  void with_any_map(Operation& operation, Callback next);
+  /// Asks the leader of a stream's partition until it answers. `query.route` is filled in, and the
+  /// node holds an empty answer back until `wait_until`.
+  void query(Operation& operation, const std::string& stream, std::uint32_t partition,
+             const wire::Query& query, MonotonicTime wait_until,
+             const std::function<void(const Bytes&)>& answered);
+
+  /// Ends every operation now.
+  void abandon(const Error& why);
+
+ private:
+  friend Operation;
+
+  struct Question;
+
+  Operation& add(Duration timeout, std::function<void(const Error&)> on_failure);
+  void with_map(Operation& operation, CatalogVersion at_least, bool fresh, Callback next);
+  void ask(Operation& operation, const std::shared_ptr<const Question>& question, bool confirmed);
+
+  Environment environment_;
+  routing::Cluster& cluster_;
+  std::list<Operation> operations_;
+};
+
+}  // namespace weir::client

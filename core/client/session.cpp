@@ -1,0 +1,55 @@
+#include "core/client/session.h"
+
+#include <fmt/core.h>
+
+#include "core/client/status.h"
+#include "core/routing/topics.h"
+
+namespace weir::client {
+namespace {
+
+constexpr Duration kLongestTimeout = std::chrono::hours(24 * 365);
+
+}  // namespace
+
+Result<void> validate(const ClientOptions& options) {
+  const auto invalid = [](std::string why) {
+    return fail(ErrorCode::invalid_argument, std::move(why));
+  };
+  if (options.servers.empty()) return invalid("no server is given");
+  if (options.timeout <= Duration() || options.timeout > kLongestTimeout) {
+    return invalid("the timeout must be above zero and at most a year");
+  }
+  if (options.max_batches_in_flight < 1 ||
+      options.max_batches_in_flight > wire::kMaxProducerWindow) {
+    return invalid(
+        fmt::format("max_batches_in_flight must be from 1 to {}", wire::kMaxProducerWindow));
+  }
+  return routing::check_name("namespace", options.namespace_name);
+}
+
+Session::Session(Environment environment, const ClientOptions& options)
+    : timeout_(options.timeout),
+      cluster_(environment, options.servers, options.namespace_name,
+               [this] {
+                 sender_.on_map();
+                 admin_.on_map();
+               }),
+      sender_(environment, cluster_,
+              {options.timeout, options.max_batch_bytes, options.max_batches_in_flight}),
+      operations_(environment, cluster_),
+      reader_(environment.clock, operations_, options.timeout),
+      admin_(environment, cluster_, operations_, options.timeout) {}
+
+void Session::status(Completion<ClusterStatus> done) {
+  gather_status(cluster_, operations_, timeout_, std::move(done));
+}
+
+void Session::close() {
+  const Error closed{ErrorCode::closed, "the client was closed"};
+  sender_.abandon(closed);
+  admin_.abandon(closed);
+  operations_.abandon(closed);
+}
+
+}  // namespace weir::client

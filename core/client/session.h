@@ -1,0 +1,42 @@
+#pragma once
+
+#include "core/client/admin.h"
+#include "core/client/operations.h"
+#include "core/client/reader.h"
+#include "core/routing/sender.h"
+#include "weir/client.h"
+
+namespace weir::client {
+
+Result<void> validate(const ClientOptions& options);
+
+/// The client as a state machine: made, used and destroyed on the loop, with callbacks for results.
+/// `weir::Client` is this behind blocking calls.
+///
+/// A callback runs once, never from inside the call that it was given to. It may begin further
+/// operations, but not close or destroy the session. The caller bounds what it has in flight.
+class Session {
+ public:
+  /// `options` have passed `validate`.
+  Session(Environment environment, const ClientOptions& options);
+
+  void publish(Message message, Completion<Acknowledgement> done) {
+    sender_.publish(std::move(message), std::move(done));
+  }
+  void status(Completion<ClusterStatus> done);
+  [[nodiscard]] Reader& reader() { return reader_; }
+  [[nodiscard]] Admin& admin() { return admin_; }
+
+  /// Ends every operation now. Destroying the session instead drops their callbacks.
+  void close();
+
+ private:
+  Duration timeout_;
+  routing::Cluster cluster_;
+  routing::Sender sender_;
+  Operations operations_;
+  Reader reader_;
+  Admin admin_;
+};
+
+}  // namespace weir::client

@@ -1,0 +1,106 @@
+#include "core/client/status.h"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <set>
+#include <utility>
+
+#include "core/client/admin.h"
+
+namespace weir::client {
+namespace {
+
+struct Reports {
+  std::set<NodeId> reachable;
+  std::map<GroupId, std::map<NodeId, wire::ReplicaReport>> groups;
+
+  /// A deposed leader may not know it yet, so the latest term decides.
+  std::optional<NodeId> leader(GroupId group) {
+    std::optional<NodeId> found;
+    Term latest;
+    for (const auto& [node, report] : groups[group]) {
+      if (report.term > latest) found.reset();
+      latest = std::max(latest, report.term);
+      if (report.leader && report.term == latest) found = node;
+    }
+    return found;
+  }
+
+  LogIndex furthest(GroupId group) {
+    LogIndex index;
+    for (const auto& [node, report] : groups[group]) index = std::max(index, report.applied);
+    return index;
+  }
+
+  std::vector<ReplicaStatus> replicas(GroupId group, const std::vector<NodeId>& nodes,
+                                      LogIndex front) {
+    std::vector<ReplicaStatus> all;
+    for (const NodeId node : nodes) {
+      ReplicaStatus& replica = all.emplace_back(ReplicaStatus{node, std::nullopt, 0});
+      if (const auto report = groups[group].find(node); report != groups[group].end()) {
+        replica.lag = front - std::min(front, report->second.applied);
+        replica.bytes = report->second.bytes;
+      }
+    }
+    return all;
+  }
+};
+
+ClusterStatus join(const routing::Cluster& cluster, Reports& reports) {
+  const wire::ClusterMap& map = cluster.map();
+  ClusterStatus status{cluster.id().value, reports.leader(map.catalog.route.group), {}, {}};
+  for (const wire::NodeAddress& node : map.nodes) {
+    status.nodes.push_back({node.id, node.address, reports.reachable.contains(node.id)});
+  }
+  for (const wire::StreamMap& stream : map.streams) {
+    for (std::uint32_t index = 0; index < stream.partitions.size(); ++index) {
+      const wire::PartitionMap& partition = stream.partitions[index];
+      const GroupId owner = partition.route.group;
+      const LogIndex front = reports.furthest(owner);
+      PartitionStatus each{
+          stream.options.name, info_of(partition, index), reports.leader(owner), {}, {}};
+      each.replicas = reports.replicas(owner, each.info.replicas, front);
+      if (partition.handoff) {
+        each.targets = reports.replicas(partition.handoff->target, each.info.handoff->to, front);
+      }
+      status.partitions.push_back(std::move(each));
+    }
+  }
+  return status;
+}
+
+}  // namespace
+
+void gather_status(routing::Cluster& cluster, Operations& operations, Duration timeout,
+                   Completion<ClusterStatus> done) {
+  const auto reports = std::make_shared<Reports>();
+  const auto begun = operations.begin<void>(
+      timeout, [&cluster, reports, done = std::move(done)](const Result<void>& result) {
+        // Nodes that are still silent when the time is up are unreachable.
+        if (!result && reports->reachable.empty()) return done(fail(result.error()));
+        done(join(cluster, *reports));
+      });
+  operations.with_any_map(*begun.first, [&cluster, reports, begun] {
+    const Operation& operation = *begun.first;
+    const Callback answered =
+        after_calls(2 * cluster.map().nodes.size(), [finish = begun.second] { finish({}); });
+    for (const wire::NodeAddress& node : cluster.map().nodes) {
+      cluster.fetch_map(node.address, CatalogVersion(),
+                        operation.guard([answered](const Result<wire::MapReply>&) { answered(); }));
+      cluster.call(node.address, wire::GetStatus{},
+                   operation.guard([reports, answered, id = node.id](wire::ResponseBody& response) {
+                     const auto* report = std::get_if<wire::NodeReport>(&response);
+                     if (report != nullptr && report->node == id) {
+                       reports->reachable.insert(id);
+                       for (const wire::ReplicaReport& replica : report->replicas) {
+                         reports->groups[replica.group][id] = replica;
+                       }
+                     }
+                     answered();
+                   }));
+    }
+  });
+}
+
+}  // namespace weir::client

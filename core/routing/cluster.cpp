@@ -1,0 +1,204 @@
+#include "core/routing/cluster.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/routing/topics.h"
+
+namespace weir::routing {
+namespace {
+
+constexpr Duration kMapWait = std::chrono::seconds(1);
+
+template <class T>
+bool contains(const std::vector<T>& values, const T& value) {
+  return std::find(values.begin(), values.end(), value) != values.end();
+}
+
+/// Whether the client can route by the map without further checks.
+bool well_formed(const wire::ClusterMap& map) {
+  const auto placed = [&map](const wire::PartitionMap& partition) {
+    return !partition.members.empty() && std::ranges::all_of(partition.members, [&map](NodeId id) {
+      return std::ranges::find(map.nodes, id, &wire::NodeAddress::id) != map.nodes.end();
+    });
+  };
+  return placed(map.catalog) &&
+         std::ranges::all_of(map.streams, [&](const wire::StreamMap& stream) {
+           return !stream.partitions.empty() && std::ranges::all_of(stream.partitions, placed) &&
+                  std::ranges::all_of(stream.options.bindings, [](const std::string& filter) {
+                    return check_filter(filter).has_value();
+                  });
+         });
+}
+
+}  // namespace
+
+Duration Backoff::next(Random& random) {
+  const Duration half = ceiling_ / 2;
+  ceiling_ = std::min(ceiling_ * 2, kLast);
+  return half + Duration(random.next() % static_cast<std::uint64_t>(half.count()));
+}
+
+bool worth_retrying(const wire::ResponseBody& response) {
+  if (const auto* error = std::get_if<Error>(&response)) {
+    return error->code == ErrorCode::unavailable || error->code == ErrorCode::overloaded ||
+           error->code == ErrorCode::unknown_outcome;
+  }
+  return std::holds_alternative<wire::Moved>(response) ||
+         std::holds_alternative<wire::NotLeader>(response) ||
+         std::holds_alternative<wire::StaleBindings>(response) ||
+         std::holds_alternative<wire::Gap>(response);
+}
+
+Error failure_of(const wire::ResponseBody& response) {
+  const auto unavailable = [](const char* why) { return Error{ErrorCode::unavailable, why}; };
+  return std::visit(
+      Overloaded{
+          [](const Error& error) {
+            return Error{
+                error.code == ErrorCode::unknown_outcome ? ErrorCode::unavailable : error.code,
+                error.message};
+          },
+          [&](const wire::Moved&) { return unavailable("the partition is moving"); },
+          [&](const wire::NotLeader&) {
+            return unavailable("the partition has no leader; most of its replicas must be up");
+          },
+          [&](const wire::StaleBindings&) { return unavailable("the bindings have changed"); },
+          [&](const wire::Gap&) { return unavailable("an earlier request has not arrived"); },
+          [](const wire::Expired&) {
+            return Error{ErrorCode::expired, "the first try is older than the receipt window"};
+          },
+          [](const auto&) {
+            return Error{ErrorCode::protocol, "the node's answer does not fit the request"};
+          }},
+      response);
+}
+
+Cluster::Cluster(Environment environment, std::vector<std::string> servers,
+                 std::string namespace_name, Callback on_map)
+    : environment_(environment),
+      namespace_name_(std::move(namespace_name)),
+      on_map_(std::move(on_map)),
+      servers_(std::move(servers)),
+      addresses_(servers_) {}
+
+const wire::PartitionMap* Cluster::find(PartitionId partition) const {
+  const auto found = partitions_.find(partition);
+  return found == partitions_.end() ? nullptr : found->second;
+}
+
+const wire::StreamMap* Cluster::find(std::string_view stream) const {
+  const auto found = std::ranges::lower_bound(
+      map_.streams, stream, {},
+      [](const wire::StreamMap& each) { return std::string_view(each.options.name); });
+  return found != map_.streams.end() && found->options.name == stream ? &*found : nullptr;
+}
+
+const std::string& Cluster::address_of(NodeId node) const {
+  const auto found = std::ranges::find(map_.nodes, node, &wire::NodeAddress::id);
+  return found == map_.nodes.end() ? addresses_.front() : found->address;
+}
+
+void Cluster::call(const std::string& address, wire::RequestBody request, Link::Handler handler) {
+  std::unique_ptr<Link>& link = links_[address];
+  if (!link) link = std::make_unique<Link>(environment_, address);
+  link->call(std::move(request), std::move(handler));
+}
+
+void Cluster::call(const wire::PartitionMap& partition, wire::RequestBody request,
+                   Link::Handler handler) {
+  NodeId& leader = leaders_[partition.route.partition];
+  if (!contains(partition.members, leader)) leader = partition.members.front();
+  call(address_of(leader), std::move(request),
+       [this, id = partition.route.partition, asked = leader,
+        handler = std::move(handler)](wire::ResponseBody& response) {
+         if (worth_retrying(response)) learn(id, asked, response);
+         handler(response);
+       });
+}
+
+void Cluster::learn(PartitionId partition, NodeId asked, const wire::ResponseBody& response) {
+  const auto* error = std::get_if<Error>(&response);
+  if (std::holds_alternative<wire::Gap>(response)) return;
+  if (error != nullptr && error->code == ErrorCode::overloaded) return;
+  // The node may be gone for good, and the partition with it, so then another one is asked.
+  refresh_from(error != nullptr ? addresses_[next_refresh_++ % addresses_.size()]
+                                : address_of(asked));
+  if (std::holds_alternative<wire::StaleBindings>(response)) return;
+
+  const wire::PartitionMap* known = find(partition);
+  if (known == nullptr || leaders_[partition] != asked) return;
+  const std::vector<NodeId>& members = known->members;
+  const auto* redirect = std::get_if<wire::NotLeader>(&response);
+  if (redirect != nullptr && contains(members, redirect->leader)) {
+    leaders_[partition] = redirect->leader;
+  } else {
+    const auto place =
+        static_cast<std::size_t>(std::ranges::find(members, asked) - members.begin());
+    leaders_[partition] = members[(place + 1) % members.size()];
+  }
+}
+
+void Cluster::refresh_from(const std::string& address) {
+  if (!refreshing_.insert(address).second) return;
+  fetch_map(address, CatalogVersion(),
+            [this, address](const Result<wire::MapReply>&) { refreshing_.erase(address); });
+}
+
+void Cluster::fetch_map(const std::string& address, CatalogVersion at_least,
+                        Completion<wire::MapReply> done) {
+  call(address, wire::GetMap{namespace_name_, map_.version, at_least, kMapWait},
+       [this, address, done = std::move(done)](wire::ResponseBody& response) {
+         done(accept(address, response));
+       });
+}
+
+void Cluster::fetch_map(CatalogVersion at_least, bool fresh, Completion<void> done) {
+  const std::string address = addresses_[home_ % addresses_.size()];
+  fetch_map(
+      address, at_least,
+      [this, address, at_least, fresh, asked = home_,
+       done = std::move(done)](const Result<wire::MapReply>& reply) {
+        if (reply && map_.version >= at_least && (reply->fresh || !fresh)) return done({});
+        if (home_ == asked) ++home_;
+        if (!reply) return done(fail(reply.error()));
+        done(fail(ErrorCode::unavailable,
+                  fmt::format("{} has no news of the catalog; most nodes must be up", address)));
+      });
+}
+
+Result<wire::MapReply> Cluster::accept(const std::string& address, wire::ResponseBody& response) {
+  auto* reply = std::get_if<wire::MapReply>(&response);
+  if (reply == nullptr) return fail(failure_of(response));
+  if (id_ != ClusterId() && reply->cluster != id_) {
+    return fail(ErrorCode::unavailable, fmt::format("{} belongs to another cluster", address));
+  }
+  if (reply->map && reply->map->version > map_.version) {
+    if (!well_formed(*reply->map)) {
+      return fail(ErrorCode::protocol, fmt::format("{} sent a malformed map", address));
+    }
+    id_ = reply->cluster;
+    adopt(std::move(*reply->map));
+  }
+  return wire::MapReply{reply->cluster, reply->version, reply->fresh, std::nullopt};
+}
+
+void Cluster::adopt(wire::ClusterMap map) {
+  map_ = std::move(map);
+  partitions_ = {{kCatalogPartition, &map_.catalog}};
+  for (const wire::StreamMap& stream : map_.streams) {
+    for (const wire::PartitionMap& each : stream.partitions) {
+      partitions_[each.route.partition] = &each;
+    }
+  }
+  std::erase_if(leaders_, [this](const auto& entry) { return !partitions_.contains(entry.first); });
+  addresses_ = servers_;
+  for (const wire::NodeAddress& node : map_.nodes) {
+    if (!contains(addresses_, node.address)) addresses_.push_back(node.address);
+  }
+  on_map_();
+}
+
+}  // namespace weir::routing

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/routing/link.h"
+
+namespace weir::routing {
+
+/// Waits between tries: short at first, so that a handoff or an election costs little more than it
+/// takes.
+class Backoff {
+ public:
+  Duration next(Random& random);
+  void reset() { ceiling_ = kFirst; }
+
+ private:
+  static constexpr Duration kFirst = std::chrono::milliseconds(2);
+  static constexpr Duration kLast = std::chrono::milliseconds(200);
+  Duration ceiling_ = kFirst;
+};
+
+/// Whether a try that got this answer may succeed if it is made again.
+bool worth_retrying(const wire::ResponseBody& response);
+/// Says why a try that got this answer did not succeed.
+Error failure_of(const wire::ResponseBody& response);
+
+/// A client's view of a cluster: its map of one namespace, who leads what, and links to the nodes.
+class Cluster {
+ public:
+  /// `on_map` is called whenever a newer map has been adopted.
+  Cluster(Environment environment, std::vector<std::string> servers, std::string namespace_name,
+          Callback on_map);
+
+  /// Its version is zero until a node has answered. References into it last until the next map.
+  [[nodiscard]] const wire::ClusterMap& map() const { return map_; }
+  [[nodiscard]] ClusterId id() const { return id_; }
+  [[nodiscard]] const std::string& namespace_name() const { return namespace_name_; }
+  [[nodiscard]] const wire::PartitionMap* find(PartitionId partition) const;
+  [[nodiscard]] const wire::StreamMap* find(std::string_view stream) const;
+
+  /// One try at the partition's likeliest leader. The answer corrects the guess and the map.
+  void call(const wire::PartitionMap& partition, wire::RequestBody request, Link::Handler handler);
+  void call(const std::string& address, wire::RequestBody request, Link::Handler handler);
+
+  /// One try at bringing the map up to date, from this node. The node waits a while for `at_least`.
+  void fetch_map(const std::string& address, CatalogVersion at_least,
+                 Completion<wire::MapReply> done);
+  /// The same from any node, another one after each failure. With `fresh`, a node that is cut off
+  /// from the catalog counts as a failure.
+  void fetch_map(CatalogVersion at_least, bool fresh, Completion<void> done);
+
+ private:
+  Result<wire::MapReply> accept(const std::string& address, wire::ResponseBody& response);
+  void adopt(wire::ClusterMap map);
+  void learn(PartitionId partition, NodeId asked, const wire::ResponseBody& response);
+  void refresh_from(const std::string& address);
+  [[nodiscard]] const std::string& address_of(NodeId node) const;
+
+  Environment environment_;
+  std::string namespace_name_;
+  Callback on_map_;
+  std::vector<std::string> servers_;
+  /// The given servers, then the map's nodes.
+  std::vector<std::string> addresses_;
+  std::size_t home_ = 0;
+  std::size_t next_refresh_ = 0;
+  std::set<std::string> refreshing_;
+  ClusterId id_;
+  wire::ClusterMap map_;
+  std::map<PartitionId, const wire::PartitionMap*> partitions_;
+  std::map<PartitionId, NodeId> leaders_;
+  std::map<std::string, std::unique_ptr<Link>> links_;
+};
+
+}  // namespace weir::routing

@@ -1,0 +1,74 @@
+#include "core/routing/link.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace weir::routing {
+namespace {
+
+constexpr Duration kPingInterval = std::chrono::milliseconds(500);
+constexpr Duration kSilenceLimit = std::chrono::milliseconds(2500);
+/// More than a request takes beside its command.
+constexpr std::size_t kRequestOverheadBytes = 1024;
+
+}  // namespace
+
+Link::Link(Environment environment, std::string address)
+    : environment_(environment),
+      dialer_(environment, std::move(address),
+              {[this](const wire::Welcome& welcome) {
+                 max_frame_bytes_ = welcome.max_frame_bytes;
+                 for (auto& [id, waiting] : calls_) transmit(id, waiting);
+               },
+               [this](wire::Response& response) { answer(response.id, response.body); },
+               [this](const Error& why) { on_closed(why); }}),
+      keep_alive_(environment.clock) {}
+
+void Link::call(wire::RequestBody request, Handler handler) {
+  Call& added =
+      calls_.emplace_hint(calls_.end(), ++last_id_, Call{std::move(request), std::move(handler)})
+          ->second;
+  if (dialer_.connection() != nullptr) return transmit(last_id_, added);
+  dialer_.dial(wire::hello());
+  if (!keep_alive_.armed()) keep_alive_.set(kPingInterval, [this] { keep_alive(); });
+}
+
+void Link::transmit(wire::RequestId id, Call& call) {
+  const auto* write = std::get_if<wire::Write>(&*call.unsent);
+  if (write != nullptr && write->command.size() + kRequestOverheadBytes > max_frame_bytes_) {
+    // Sent, it would cost the other requests their connection.
+    wire::ResponseBody refusal =
+        Error{ErrorCode::too_large,
+              fmt::format("a request of {} bytes is over the limit of {} at {} (max-message-bytes)",
+                          write->command.size(), max_frame_bytes_, dialer_.address())};
+    environment_.tasks.post(
+        lifetime_.guard([this, id, refusal]() mutable { answer(id, refusal); }));
+    return;
+  }
+  dialer_.connection()->send(wire::Frame(wire::Request{id, std::move(*call.unsent)}));
+  call.unsent.reset();
+}
+
+void Link::answer(wire::RequestId id, wire::ResponseBody& response) {
+  if (auto answered = calls_.extract(id)) answered.mapped().handler(response);
+}
+
+void Link::on_closed(const Error& why) {
+  keep_alive_.cancel();
+  for (auto& [id, lost] : std::exchange(calls_, {})) {
+    wire::ResponseBody error =
+        Error{lost.unsent ? ErrorCode::unavailable : ErrorCode::unknown_outcome, why.message};
+    lost.handler(error);
+  }
+}
+
+void Link::keep_alive() {
+  keep_alive_.set(kPingInterval, [this] { keep_alive(); });
+  if (wire::Connection* connection = dialer_.connection()) {
+    connection->send(wire::Frame(wire::Ping{}));
+  }
+  dialer_.check_silence(kSilenceLimit);
+}
+
+}  // namespace weir::routing

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "core/wire/dialer.h"
+
+namespace weir::routing {
+
+/// A client's requests to one node. It dials when there is something to send.
+class Link {
+ public:
+  /// Called exactly once, and never from inside `call`. If the connection fails it gets an `Error`:
+  /// `unknown_outcome` if the request may have left, else `unavailable`.
+  using Handler = std::function<void(wire::ResponseBody&)>;
+
+  Link(Environment environment, std::string address);
+
+  void call(wire::RequestBody request, Handler handler);
+
+ private:
+  struct Call {
+    std::optional<wire::RequestBody> unsent;
+    Handler handler;
+  };
+
+  void transmit(wire::RequestId id, Call& call);
+  void answer(wire::RequestId id, wire::ResponseBody& response);
+  void on_closed(const Error& why);
+  void keep_alive();
+
+  Environment environment_;
+  wire::Dialer dialer_;
+  std::uint64_t max_frame_bytes_ = 0;
+  wire::RequestId last_id_;
+  std::map<wire::RequestId, Call> calls_;
+  Timer keep_alive_;
+  Lifetime lifetime_;
+};
+
+}  // namespace weir::routing

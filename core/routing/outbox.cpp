@@ -1,0 +1,172 @@
+#include "core/routing/outbox.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace weir::routing {
+
+Error timed_out(const std::optional<Error>& last) {
+  if (!last) return {ErrorCode::unavailable, "timed out waiting for an answer"};
+  return {last->code, fmt::format("timed out: {}", last->message)};
+}
+
+Outbox::Outbox(Environment environment, Cluster& cluster, Settings settings)
+    : environment_(environment),
+      cluster_(cluster),
+      settings_(settings),
+      producer_(environment.random.next()),
+      pause_(environment.clock),
+      expiry_(environment.clock),
+      send_(environment.tasks, [this] { send(); }) {}
+
+Outbox::Request& Outbox::push(Request request) {
+  watch_deadline(request.deadline);
+  send_.request();
+  return entries_.emplace_back(Entry{std::move(request)}).request;
+}
+
+Outbox::Request* Outbox::last_unsent() {
+  const bool open = !entries_.empty() && entries_.back().state == State::fresh;
+  return open ? &entries_.back().request : nullptr;
+}
+
+void Outbox::wake() {
+  pause_.cancel();
+  if (!entries_.empty()) send_.request();
+}
+
+void Outbox::send() {
+  if (pause_.armed() || (holding_ && in_flight_ > 0)) return;
+  holding_ = false;
+  drop_ended();
+  const wire::PartitionMap* partition = cluster_.find(settings_.partition);
+  if (partition == nullptr) return;
+  const bool stamp_usable =
+      stamp_ && environment_.clock.now() - stamp_->learned <= settings_.receipt_window / 4;
+  for (std::size_t i = 0; i < std::min(entries_.size(), settings_.max_in_flight); ++i) {
+    Entry& entry = entries_[i];
+    if (entry.state == State::in_flight || entry.state == State::ended) continue;
+    // While no try can have taken effect, the next one counts as the first.
+    if (!entry.uncertain) {
+      if (!stamp_usable) return ask_time(*partition);
+      entry.first_try = stamp_->time;
+    }
+    if (entry.state == State::fresh) entry.sealed = Bytes(std::move(entry.request.command));
+    entry.state = State::in_flight;
+    ++in_flight_;
+    wire::Write write{partition->route, {producer_, floor_ + i, floor_},
+                      entry.request.id, *entry.first_try,
+                      std::nullopt,     entry.sealed};
+    if (settings_.bound) write.bindings = cluster_.map().bindings;
+    cluster_.call(*partition, std::move(write),
+                  lifetime_.guard([this, sequence = floor_ + i](wire::ResponseBody& response) {
+                    on_answer(sequence, response);
+                  }));
+  }
+}
+
+void Outbox::ask_time(const wire::PartitionMap& partition) {
+  holding_ = true;
+  if (in_flight_ > 0) return;  // Their answers will tell the time.
+  ++in_flight_;
+  cluster_.call(partition, wire::Query{partition.route, wire::TimeQuery{}},
+                lifetime_.guard([this](wire::ResponseBody& response) {
+                  --in_flight_;
+                  if (const auto* answer = std::get_if<wire::Answer>(&response)) {
+                    learn_time(answer->time);
+                  } else {
+                    hold(response);
+                  }
+                  send_.request();
+                }));
+}
+
+void Outbox::learn_time(PartitionTime time) {
+  if (!stamp_ || time >= stamp_->time) stamp_ = Stamp{time, environment_.clock.now()};
+}
+
+void Outbox::on_answer(ProducerSequence sequence, wire::ResponseBody& response) {
+  --in_flight_;
+  if (sequence >= floor_ && entries_[sequence - floor_].state == State::in_flight) {
+    settle(entries_[sequence - floor_], response);
+  }
+  drop_ended();
+  if (!entries_.empty()) send_.request();
+}
+
+void Outbox::settle(Entry& entry, wire::ResponseBody& response) {
+  entry.state = State::waiting;
+  if (auto* written = std::get_if<wire::Written>(&response)) {
+    learn_time(written->time);
+    backoff_.reset();
+    last_failure_.reset();
+    return end(entry, std::move(*written));
+  }
+  if (const auto* expired = std::get_if<wire::Expired>(&response)) {
+    learn_time(expired->time);
+    return entry.uncertain ? give_up(entry, failure_of(response)) : hold(response);
+  }
+  if (!worth_retrying(response)) return give_up(entry, failure_of(response));
+  const auto* error = std::get_if<Error>(&response);
+  if (error != nullptr && error->code == ErrorCode::unknown_outcome) entry.uncertain = true;
+  hold(response);
+}
+
+void Outbox::hold(const wire::ResponseBody& response) {
+  holding_ = true;
+  // A gap only follows from the failure before it, which says more.
+  if (!last_failure_ || !std::holds_alternative<wire::Gap>(response)) {
+    last_failure_ = failure_of(response);
+  }
+  if (!pause_.armed()) pause_.set(backoff_.next(environment_.random), [this] { send(); });
+}
+
+void Outbox::give_up(Entry& entry, const Error& why) {
+  if (entry.uncertain || entry.state == State::in_flight) return end(entry, Unknown{why});
+  end(entry, Refused{why});
+}
+
+void Outbox::end(Entry& entry, const WriteOutcome& outcome) {
+  entry.state = State::ended;
+  entry.sealed = Bytes();
+  std::exchange(entry.request, {}).done(outcome);
+}
+
+void Outbox::drop_ended() {
+  for (; !entries_.empty() && entries_.front().state == State::ended; ++floor_) {
+    entries_.pop_front();
+  }
+}
+
+void Outbox::abandon(const Error& why) {
+  // By index, here and below: a request's callback may push another.
+  for (std::size_t i = 0; i != entries_.size(); ++i) {  // NOLINT(modernize-loop-convert)
+    if (entries_[i].state != State::ended) give_up(entries_[i], why);
+  }
+  drop_ended();
+}
+
+void Outbox::watch_deadline(MonotonicTime deadline) {
+  if (expiry_.armed() && next_deadline_ <= deadline) return;
+  next_deadline_ = deadline;
+  expiry_.set(std::max(deadline - environment_.clock.now(), Duration()), [this] { expire(); });
+}
+
+void Outbox::expire() {
+  const MonotonicTime now = environment_.clock.now();
+  for (std::size_t i = 0; i != entries_.size(); ++i) {  // NOLINT(modernize-loop-convert)
+    Entry& entry = entries_[i];
+    if (entry.state == State::ended) continue;
+    if (entry.request.deadline <= now) {
+      give_up(entry, timed_out(last_failure_));
+    } else {
+      watch_deadline(entry.request.deadline);
+    }
+  }
+  drop_ended();
+  if (!entries_.empty()) send_.request();
+}
+
+}  // namespace weir::routing

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "core/routing/cluster.h"
+#include "weir/message.h"
+
+namespace weir::routing {
+
+/// A request's end: its receipt, or the certainty that it has none, or neither.
+using WriteOutcome = std::variant<wire::Written, Refused, Unknown>;
+
+/// One producer's requests to one partition. It sends them in order, many at once, and retries each
+/// until its deadline.
+///
+/// After a try fails, it waits for the answers to all that is in flight and then sends the rest
+/// again. So it always knows whether any try of a request may have taken effect.
+class Outbox {
+ public:
+  struct Settings {
+    PartitionId partition;
+    Duration receipt_window{};
+    std::size_t max_in_flight = 1;
+    /// Whether bindings choose the partition, so that stale ones must be refused.
+    bool bound = false;
+  };
+
+  struct Request {
+    /// May grow while the request is `last_unsent`.
+    std::string command;
+    std::optional<std::string> id;
+    MonotonicTime deadline;
+    /// Called once, never from inside `push`.
+    std::function<void(const WriteOutcome&)> done;
+  };
+
+  Outbox(Environment environment, Cluster& cluster, Settings settings);
+
+  Request& push(Request request);
+  /// The newest request, unless it has been tried.
+  [[nodiscard]] Request* last_unsent();
+  /// The map has changed: there is no need to wait for the next try.
+  void wake();
+  /// Ends every request now.
+  void abandon(const Error& why);
+
+ private:
+  enum class State : std::uint8_t { fresh, waiting, in_flight, ended };
+
+  struct Entry {
+    Request request;
+    State state = State::fresh;
+    Bytes sealed{};
+    std::optional<PartitionTime> first_try{};
+    bool uncertain = false;
+  };
+
+  struct Stamp {
+    PartitionTime time;
+    MonotonicTime learned;
+  };
+
+  void send();
+  void ask_time(const wire::PartitionMap& partition);
+  void on_answer(ProducerSequence sequence, wire::ResponseBody& response);
+  void settle(Entry& entry, wire::ResponseBody& response);
+  void give_up(Entry& entry, const Error& why);
+  void end(Entry& entry, const WriteOutcome& outcome);
+  void learn_time(PartitionTime time);
+  void hold(const wire::ResponseBody& response);
+  void watch_deadline(MonotonicTime deadline);
+  void expire();
+  void drop_ended();
+
+  Environment environment_;
+  Cluster& cluster_;
+  Settings settings_;
+  ProducerId producer_;
+  /// The sequence of the first entry.
+  ProducerSequence floor_;
+  std::deque<Entry> entries_;
+  std::size_t in_flight_ = 0;
+  bool holding_ = false;
+  std::optional<Stamp> stamp_;
+  std::optional<Error> last_failure_;
+  Backoff backoff_;
+  Timer pause_;
+  MonotonicTime next_deadline_;
+  Timer expiry_;
+  Deferred send_;
+  Lifetime lifetime_;
+};
+
+/// The error of an operation whose time ran out. `last` is why its last try failed, if one did.
+Error timed_out(const std::optional<Error>& last);
+
+}  // namespace weir::routing

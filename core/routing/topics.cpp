@@ -1,0 +1,124 @@
+#include "core/routing/topics.h"
+
+#include <algorithm>
+#include <string>
+
+#include "core/base/frame.h"
+
+namespace weir::routing {
+namespace {
+
+/// Refuses overlong forms, surrogates and values past U+10FFFF.
+bool is_utf8(std::string_view text) {
+  for (std::size_t at = 0; at < text.size();) {
+    const auto lead = static_cast<unsigned char>(text[at++]);
+    if (lead < 0x80) continue;
+    if (lead < 0xc2 || lead > 0xf4) return false;
+    const unsigned following = lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
+    if (text.size() - at < following) return false;
+    std::uint32_t point = lead & (0x3fU >> following);
+    for (unsigned i = 0; i < following; ++i) {
+      const auto byte = static_cast<unsigned char>(text[at++]);
+      if ((byte & 0xc0U) != 0x80) return false;
+      point = (point << 6U) | (byte & 0x3fU);
+    }
+    const std::uint32_t least = following == 1 ? 0x80 : following == 2 ? 0x800 : 0x10000;
+    if (point < least || point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff)) return false;
+  }
+  return true;
+}
+
+Result<void> check_length(std::string_view what, std::string_view text, std::size_t limit) {
+  if (text.empty()) return fail(ErrorCode::invalid_argument, fmt::format("the {} is empty", what));
+  if (text.size() > limit) {
+    return fail(ErrorCode::too_large,
+                fmt::format("the {} has {} bytes, over the limit of {}", what, text.size(), limit));
+  }
+  return {};
+}
+
+Result<void> check_text(std::string_view what, std::string_view text, std::size_t limit) {
+  if (Result<void> length = check_length(what, text, limit); !length) return length;
+  if (text.find('\0') != std::string_view::npos) {
+    return fail(ErrorCode::invalid_argument, fmt::format("the {} holds a NUL character", what));
+  }
+  if (!is_utf8(text)) {
+    return fail(ErrorCode::invalid_argument, fmt::format("the {} is not valid UTF-8", what));
+  }
+  return {};
+}
+
+Result<void> check_levels(std::string_view what, std::string_view text) {
+  if (Result<void> checked = check_text(what, text, kMaxTopicBytes); !checked) return checked;
+  if (text.size() < kMaxTopicLevels) return {};
+  const auto levels = static_cast<std::size_t>(std::count(text.begin(), text.end(), '/')) + 1;
+  if (levels > kMaxTopicLevels) {
+    return fail(ErrorCode::too_large, fmt::format("the {} has {} levels, over the limit of {}",
+                                                  what, levels, kMaxTopicLevels));
+  }
+  return {};
+}
+
+bool is_wildcard(char c) { return c == '+' || c == '#'; }
+
+}  // namespace
+
+Result<void> check_topic(std::string_view topic) {
+  if (Result<void> checked = check_levels("topic", topic); !checked) return checked;
+  if (std::any_of(topic.begin(), topic.end(), is_wildcard)) {
+    return fail(ErrorCode::invalid_argument,
+                fmt::format("the topic '{}' holds a wildcard; + and # belong in filters", topic));
+  }
+  if (topic.front() == '$') {
+    return fail(ErrorCode::invalid_argument,
+                fmt::format("the topic '{}' starts with $, which is kept for the broker", topic));
+  }
+  return {};
+}
+
+Result<void> check_filter(std::string_view filter) {
+  if (Result<void> checked = check_levels("filter", filter); !checked) return checked;
+  for (std::size_t at = 0; at < filter.size(); ++at) {
+    if (!is_wildcard(filter[at])) continue;
+    const bool last = at + 1 == filter.size();
+    if ((at > 0 && filter[at - 1] != '/') || (!last && filter[at + 1] != '/')) {
+      return fail(ErrorCode::invalid_argument,
+                  fmt::format("in the filter '{}', the wildcard {} must fill its whole level",
+                              filter, filter[at]));
+    }
+    if (filter[at] == '#' && !last) {
+      return fail(ErrorCode::invalid_argument,
+                  fmt::format("in the filter '{}', the wildcard # must be the last level", filter));
+    }
+  }
+  return {};
+}
+
+Result<void> check_name(std::string_view what, std::string_view name) {
+  if (Result<void> checked = check_text(what, name, wire::kMaxNameBytes); !checked) return checked;
+  if (std::any_of(name.begin(), name.end(), [](unsigned char c) { return c < ' ' || c == 0x7f; })) {
+    return fail(ErrorCode::invalid_argument, fmt::format("the {} holds a control character", what));
+  }
+  return {};
+}
+
+Result<void> check_id(std::string_view id) { return check_length("id", id, wire::kMaxNameBytes); }
+
+std::uint32_t choose_partition(const Message& message, std::uint32_t partitions) {
+  if (message.partition) return *message.partition;
+  if (partitions == 1) return 0;
+  return static_cast<std::uint32_t>(hash(message.key ? *message.key : message.topic) % partitions);
+}
+
+Error no_such_stream(std::string_view namespace_name, std::string_view stream) {
+  return {ErrorCode::not_found,
+          fmt::format("there is no stream '{}' in the namespace '{}'", stream, namespace_name)};
+}
+
+Error no_such_partition(std::string_view stream, std::uint32_t partition, std::size_t partitions) {
+  return {ErrorCode::not_found,
+          fmt::format("the stream '{}' has no partition {}; its partitions are 0 to {}", stream,
+                      partition, partitions - 1)};
+}
+
+}  // namespace weir::routing

@@ -1,0 +1,62 @@
+#pragma once
+
+// The rules for topics, filters, names and messages. Clients and nodes both apply them.
+
+#include <fmt/core.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "core/wire/protocol.h"
+#include "weir/message.h"
+#include "weir/result.h"
+
+namespace weir::routing {
+
+inline constexpr std::size_t kMaxTopicBytes = 65'535;
+inline constexpr std::size_t kMaxTopicLevels = 128;
+inline constexpr std::size_t kMaxHeaders = 1024;
+
+/// A topic that a client may publish to.
+Result<void> check_topic(std::string_view topic);
+Result<void> check_filter(std::string_view filter);
+/// The name of a stream or a namespace. `what` says which.
+Result<void> check_name(std::string_view what, std::string_view name);
+Result<void> check_id(std::string_view id);
+
+/// What counts towards the limit of a `Message` or a `wire::MessageView`.
+template <class AnyMessage>
+std::size_t message_bytes(const AnyMessage& message) {
+  const auto size = [](const auto& part) { return part ? part->size() : 0; };
+  std::size_t bytes = size(message.payload) + size(message.key);
+  for (const auto& header : message.headers) bytes += header.name.size() + size(header.value);
+  return bytes;
+}
+
+template <class AnyMessage>
+Result<void> check_message(const AnyMessage& message, std::size_t max_bytes) {
+  if (const std::size_t bytes = message_bytes(message); bytes > max_bytes) {
+    return fail(ErrorCode::too_large,
+                fmt::format("a message of {} bytes is over the limit of {} (max-message-bytes)",
+                            bytes, max_bytes));
+  }
+  if (message.headers.size() > kMaxHeaders) {
+    return fail(ErrorCode::too_large,
+                fmt::format("a message with {} headers is over the limit of {}",
+                            message.headers.size(), kMaxHeaders));
+  }
+  if (message.id) {
+    if (Result<void> id = check_id(*message.id); !id) return id;
+  }
+  return check_topic(message.topic);
+}
+
+/// The partition that the message names, else the one for its key, else for its topic.
+std::uint32_t choose_partition(const Message& message, std::uint32_t partitions);
+
+/// The errors for a stream or a partition that does not exist.
+Error no_such_stream(std::string_view namespace_name, std::string_view stream);
+Error no_such_partition(std::string_view stream, std::uint32_t partition, std::size_t partitions);
+
+}  // namespace weir::routing

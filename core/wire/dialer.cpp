@@ -1,0 +1,65 @@
+#include "core/wire/dialer.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace weir::wire {
+
+Dialer::Dialer(Environment environment, std::string address, Events events)
+    : environment_(environment), address_(std::move(address)), events_(std::move(events)) {}
+
+void Dialer::dial(Hello greeting) {
+  if (state_ != State::closed) return;
+  state_ = State::dialling;
+  dialled_ = environment_.clock.now();
+  environment_.network.connect(
+      address_, attempt_.guard([this, first = Frame(std::move(greeting))](
+                                   Result<std::unique_ptr<Socket>> socket) {
+        if (!socket) return close(socket.error());
+        const auto broken = [this](const Error& why) {
+          close({why.code, fmt::format("{}: {}", address_, why.message)});
+        };
+        connection_ = std::make_unique<Connection>(
+            environment_, std::move(*socket),
+            Connection::Events{[this](const Bytes& body) { on_frame(body); }, broken, broken});
+        connection_->send(first);
+      }));
+}
+
+void Dialer::close(const Error& why) {
+  if (state_ == State::closed) return;
+  state_ = State::closed;
+  attempt_.renew();
+  connection_.reset();
+  events_.closed(why);
+}
+
+void Dialer::check_silence(Duration limit) {
+  const MonotonicTime heard = connection_ ? connection_->last_heard() : dialled_;
+  if (state_ != State::closed && environment_.clock.now() - heard > limit) {
+    close({ErrorCode::unavailable, fmt::format("{} does not answer", address_)});
+  }
+}
+
+void Dialer::on_frame(const Bytes& body) {
+  std::optional<Frame> frame = decode<Frame>(body);
+  if (frame) {
+    if (std::holds_alternative<Ping>(*frame)) return;
+    if (const auto* goodbye = std::get_if<Goodbye>(&*frame)) {
+      return close({goodbye->why.code,
+                    fmt::format("{} closed the connection: {}", address_, goodbye->why.message)});
+    }
+    if (auto* response = std::get_if<Response>(&*frame); response && state_ == State::open) {
+      return events_.response(*response);
+    }
+    if (const auto* welcome = std::get_if<Welcome>(&*frame); welcome && state_ != State::open) {
+      state_ = State::open;
+      connection_->set_frame_limit(kMaxNodeFrameBytes);
+      return events_.open(*welcome);
+    }
+  }
+  close({ErrorCode::protocol, fmt::format("{} does not speak Weir's protocol", address_)});
+}
+
+}  // namespace weir::wire

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "core/wire/connection.h"
+#include "core/wire/protocol.h"
+
+namespace weir::wire {
+
+/// The dialling end of a connection to a node, from the dial through the handshake to its end.
+class Dialer {
+ public:
+  /// None may destroy the dialer, but each may close it and dial again.
+  struct Events {
+    std::function<void(const Welcome&)> open;
+    std::function<void(Response&)> response;
+    std::function<void(const Error& why)> closed;
+  };
+
+  Dialer(Environment environment, std::string address, Events events);
+
+  /// Does nothing unless it is closed.
+  void dial(Hello greeting);
+  /// Reports `why` as `closed`, unless it is closed already.
+  void close(const Error& why);
+  /// Closes it if the node has been silent for longer than `limit`.
+  void check_silence(Duration limit);
+
+  [[nodiscard]] bool is_closed() const { return state_ == State::closed; }
+  /// Null until the node's welcome.
+  [[nodiscard]] Connection* connection() const {
+    return state_ == State::open ? connection_.get() : nullptr;
+  }
+  [[nodiscard]] const std::string& address() const { return address_; }
+
+ private:
+  enum class State : std::uint8_t { closed, dialling, open };
+
+  void on_frame(const Bytes& body);
+
+  Environment environment_;
+  std::string address_;
+  Events events_;
+  State state_ = State::closed;
+  MonotonicTime dialled_;
+  std::unique_ptr<Connection> connection_;
+  Lifetime attempt_;
+};
+
+}  // namespace weir::wire

@@ -1,0 +1,226 @@
+#pragma once
+
+// The native protocol (docs/formats.md). It grows only as core/base/archive.h allows.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/base/archive.h"
+#include "core/base/ids.h"
+#include "core/wire/cluster_map.h"
+
+namespace weir::wire {
+
+inline constexpr std::uint32_t kOldestVersion = 1;
+inline constexpr std::uint32_t kNewestVersion = 1;
+inline constexpr std::string_view kMagic = "weir";
+
+/// The limit of a frame until the handshake is over.
+inline constexpr std::size_t kMaxHandshakeBytes = std::size_t{16} << 10U;
+/// The limit of a frame that a node sends.
+inline constexpr std::size_t kMaxNodeFrameBytes = std::size_t{256} << 20U;
+/// No batch of several messages is larger.
+inline constexpr std::size_t kMaxBatchBytes = std::size_t{1} << 20U;
+/// How far a producer's sequence may run ahead of its floor.
+inline constexpr std::size_t kMaxProducerWindow = 64;
+/// Of identities, and of the names of streams and namespaces.
+inline constexpr std::size_t kMaxNameBytes = 255;
+/// A node holds no request for longer, whatever wait it asks for.
+inline constexpr Duration kMaxWait = std::chrono::seconds(30);
+
+struct PeerIdentity {
+  Member member;
+  std::string address;  ///< Where clients find it.
+  std::vector<NodeId> founders;
+  void serialize(auto& archive) { archive(member, address, founders); }
+};
+
+/// The first frame of whoever dialled.
+struct Hello {
+  std::string magic;
+  std::uint32_t oldest_version = 0;
+  std::uint32_t newest_version = 0;
+  /// From a node. After the welcome, its frames are those of core/broker/peer_protocol.h.
+  std::optional<PeerIdentity> peer;
+  void serialize(auto& archive) { archive(magic, oldest_version, newest_version, peer); }
+};
+
+inline Hello hello(std::optional<PeerIdentity> peer = std::nullopt) {
+  return {std::string(kMagic), kOldestVersion, kNewestVersion, std::move(peer)};
+}
+
+struct Welcome {
+  std::uint32_t version = 0;
+  NodeId node;
+  std::uint64_t max_frame_bytes = 0;
+  void serialize(auto& archive) { archive(version, node, max_frame_bytes); }
+};
+
+/// The last frame of a connection that is refused.
+struct Goodbye {
+  Error why;
+  void serialize(auto& archive) { archive(why); }
+};
+
+/// A sign of life. A node sends these only while it hears the other side.
+struct Ping {
+  void serialize(auto& /*archive*/) {}
+};
+
+/// Answered by `MapReply`, once the node's catalog has reached `at_least` or the wait is over.
+struct GetMap {
+  std::string namespace_name;
+  CatalogVersion known;
+  CatalogVersion at_least;
+  Duration wait{};
+  void serialize(auto& archive) { archive(namespace_name, known, at_least, wait); }
+};
+
+struct ProducerStamp {
+  ProducerId id;
+  ProducerSequence sequence;
+  /// The producer has no more use for anything below this: it has the receipt, or has given up.
+  ProducerSequence floor;
+  void serialize(auto& archive) { archive(id, sequence, floor); }
+};
+
+/// Answered by `Written`, `Gap` or `Expired`.
+struct Write {
+  Route route;
+  ProducerStamp producer;
+  std::optional<std::string> id;
+  /// A time that the partition had reached before the first try. The same in every retry.
+  PartitionTime first_try;
+  /// The bindings that chose this partition, if any did.
+  std::optional<CatalogVersion> bindings;
+  Bytes command;
+  void serialize(auto& archive) { archive(route, producer, id, first_try, bindings, command); }
+};
+
+/// Asks for nothing but the partition's time.
+struct TimeQuery {
+  void serialize(auto& /*archive*/) {}
+};
+
+/// Its answer is an optional `Receipt`.
+struct ReceiptQuery {
+  std::string id;
+  void serialize(auto& archive) { archive(id); }
+};
+
+/// Answered by `Answer`. A body of bytes is for the partition's machine.
+struct Query {
+  Route route;
+  std::variant<TimeQuery, ReceiptQuery, Bytes> body;
+  /// How long to hold back an answer that would be empty.
+  Duration wait{};
+  void serialize(auto& archive) { archive(route, body, wait); }
+};
+
+/// Answered by `NodeReport`.
+struct GetStatus {
+  void serialize(auto& /*archive*/) {}
+};
+
+using RequestBody = std::variant<GetMap, Write, Query, GetStatus>;
+
+struct MapReply {
+  ClusterId cluster;
+  CatalogVersion version;
+  /// Whether the node has had news of the catalog lately.
+  bool fresh = false;
+  /// Absent unless it is newer than the one the client knows.
+  std::optional<ClusterMap> map;
+  void serialize(auto& archive) { archive(cluster, version, fresh, map); }
+};
+
+/// What a request came to. It never changes.
+struct Receipt {
+  Sequence sequence;
+  Epoch epoch;
+  /// The machine's result, or its reason for rejecting the command.
+  std::variant<std::string, Error> result;
+  void serialize(auto& archive) { archive(sequence, epoch, result); }
+};
+
+struct Written {
+  Receipt receipt;
+  bool replayed = false;
+  PartitionTime time;
+  void serialize(auto& archive) { archive(receipt, replayed, time); }
+};
+
+struct Answer {
+  Bytes body;
+  PartitionTime time;
+  void serialize(auto& archive) { archive(body, time); }
+};
+
+struct ReplicaReport {
+  GroupId group;
+  Term term;
+  bool leader = false;
+  LogIndex applied;
+  std::uint64_t bytes = 0;
+  void serialize(auto& archive) { archive(group, term, leader, applied, bytes); }
+};
+
+struct NodeReport {
+  NodeId node;
+  std::vector<ReplicaReport> replicas;
+  void serialize(auto& archive) { archive(node, replicas); }
+};
+
+// Each of the next five says that this try changed nothing. So does an `Error`, unless its code is
+// `unknown_outcome`. None says anything about earlier tries.
+
+/// The route is not the partition's, or not yet.
+struct Moved {
+  std::optional<Route> hint;
+  void serialize(auto& archive) { archive(hint); }
+};
+
+struct NotLeader {
+  NodeId leader;  ///< Zero if unknown.
+  void serialize(auto& archive) { archive(leader); }
+};
+
+struct StaleBindings {
+  void serialize(auto& /*archive*/) {}
+};
+
+/// An earlier sequence of this producer has not arrived.
+struct Gap {
+  void serialize(auto& /*archive*/) {}
+};
+
+/// The first try is older than the partition's receipts.
+struct Expired {
+  PartitionTime time;
+  void serialize(auto& archive) { archive(time); }
+};
+
+using ResponseBody = std::variant<Error, MapReply, Written, Answer, NodeReport, Moved, NotLeader,
+                                  StaleBindings, Gap, Expired>;
+
+using RequestId = Number<struct RequestIdTag>;
+
+struct Request {
+  RequestId id;
+  RequestBody body;
+  void serialize(auto& archive) { archive(id, body); }
+};
+
+/// Responses come in any order.
+struct Response {
+  RequestId id;
+  ResponseBody body;
+  void serialize(auto& archive) { archive(id, body); }
+};
+
+using Frame = std::variant<Hello, Welcome, Goodbye, Ping, Request, Response>;
+
+}  // namespace weir::wire

@@ -1,0 +1,80 @@
+#pragma once
+
+// The commands and queries of a stream's partition.
+//
+// A command is a run of encoded messages, and its result the `Offset` of the first. The run is
+// stored and fetched as it came, so a node never builds a message.
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "core/base/archive.h"
+#include "weir/message.h"
+
+namespace weir {
+
+void serialize(auto& archive, Header& header) { archive(header.name, header.value); }
+
+void serialize(auto& archive, Message& message) {
+  archive(message.topic, message.payload, message.key, message.id, message.headers);
+}
+
+}  // namespace weir
+
+namespace weir::wire {
+
+/// Reads an encoded `Message` without copying it.
+struct MessageView {
+  struct Header {
+    std::string_view name;
+    std::optional<std::string_view> value;
+    void serialize(auto& archive) { archive(name, value); }
+  };
+
+  std::string_view topic;
+  std::optional<std::string_view> payload;
+  std::optional<std::string_view> key;
+  std::optional<std::string_view> id;
+  std::vector<Header> headers;
+  void serialize(auto& archive) { archive(topic, payload, key, id, headers); }
+};
+
+/// The messages of one command, as a segment holds them.
+struct Batch {
+  Offset first;
+  std::uint32_t count = 0;
+  WallTime timestamp;
+  Bytes messages;
+  void serialize(auto& archive) { archive(first, count, timestamp, messages); }
+};
+
+/// Its answer is a list of `Batch`. The first may begin before `from`.
+struct Fetch {
+  Offset from;
+  std::uint64_t max_bytes = 0;
+  void serialize(auto& archive) { archive(from, max_bytes); }
+};
+
+/// Its answer is `Bounds`.
+struct GetBounds {
+  void serialize(auto& /*archive*/) {}
+};
+
+/// Its answer is an `Offset`.
+struct SeekTime {
+  WallTime time;
+  void serialize(auto& archive) { archive(time); }
+};
+
+using StreamQuery = std::variant<Fetch, GetBounds, SeekTime>;
+
+struct Bounds {
+  Offset earliest;
+  Offset next;
+  void serialize(auto& archive) { archive(earliest, next); }
+};
+
+}  // namespace weir::wire
