@@ -1,0 +1,240 @@
+// Steps the library, and does what each update asks for. group_messages.cpp has the messages.
+
+#include "core/consensus/group.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <string>
+
+#include "core/consensus/libraft.h"
+
+namespace weir::consensus {
+namespace {
+
+/// The library counts entries, not bytes. Leaders bound the bytes themselves.
+constexpr unsigned kMaxEntriesInFlight = 4096;
+
+unsigned milliseconds(Duration duration) {
+  return static_cast<unsigned>(std::chrono::ceil<std::chrono::milliseconds>(duration).count());
+}
+
+/// The library takes the configuration, so each event needs its own.
+raft_snapshot_metadata snapshot_at(LogPosition position, const std::vector<NodeId>& members) {
+  raft_snapshot_metadata metadata{position.index.value, position.term.value, {}, 1};
+  raft_configuration_init(&metadata.configuration);
+  for (const NodeId member : members) {
+    const std::string address = std::to_string(member.value);
+    const int status =
+        raft_configuration_add(&metadata.configuration, member.value, address.c_str(), RAFT_VOTER);
+    WEIR_ASSERT(status == 0);
+  }
+  return metadata;
+}
+
+raft_event event_of(raft_event_type type) {
+  raft_event event{};
+  event.type = type;
+  return event;
+}
+
+/// The library looks only at terms and types.
+raft_entry entry_of(Term term) {
+  static constexpr char kNeverFreed = 0;
+  return {term.value, RAFT_COMMAND, {}, const_cast<char*>(&kNeverFreed)};
+}
+
+}  // namespace
+
+Group::Group(Settings settings, Clock& clock, trace::Tracer tracer, Host& host, Log& log,
+             storage::HardState hard)
+    : settings_(std::move(settings)),
+      clock_(clock),
+      tracer_(tracer),
+      host_(host),
+      log_(log),
+      origin_(clock.now()),
+      raft_(new raft()),
+      hard_(hard),
+      stored_(log.last()),
+      commit_(log.base().index) {
+  const int status = raft_init(raft_.get(), nullptr, nullptr, settings_.self.value, "self");
+  WEIR_ASSERT(status == 0);
+  raft_->tracer = nullptr;  // The default one reads the environment and shares static buffers.
+  raft_seed(raft_.get(), settings_.seed);
+  raft_set_pre_vote(raft_.get(), true);
+  raft_set_election_timeout(raft_.get(), milliseconds(settings_.election_timeout));
+  // Half a tick, so that a heartbeat is due at every tick however the two are rounded.
+  raft_set_heartbeat_timeout(raft_.get(), milliseconds(settings_.tick / 2));
+  raft_set_install_snapshot_timeout(raft_.get(), milliseconds(settings_.tick * 2));
+  raft_set_max_inflight_entries(raft_.get(), kMaxEntriesInFlight);
+  start();
+}
+
+void Group::Closer::operator()(raft* library) const {
+  raft_close(library, nullptr);
+  delete library;
+}
+
+void Group::start() {
+  // Guard, sole voter: the library elects one without a new term, and could then give two
+  // different entries the same index and term. The new term is durable before any entry of it.
+  if (settings_.members.size() == 1) {
+    hard_ = {hard_.term + 1, settings_.self};
+    hard_write_ = host_.store(hard_);
+  }
+  raft_snapshot_metadata base = snapshot_at(log_.base(), settings_.members);
+  std::vector<raft_entry> entries;
+  for (LogIndex index = log_.base().index + 1; index <= log_.last(); ++index) {
+    entries.push_back(entry_of(log_.at(index).term));
+  }
+  raft_event event = event_of(RAFT_START);
+  event.start = {hard_.term.value, hard_.vote.value, &base,
+                 base.index + 1,   entries.data(),   static_cast<unsigned>(entries.size())};
+  step(event, {});
+}
+
+bool Group::step(raft_event& event, Offered offered) {
+  using std::chrono::floor;
+  event.time =
+      static_cast<raft_time>(floor<std::chrono::milliseconds>(clock_.now() - origin_).count());
+  raft_update update{};
+  if (const int status = raft_step(raft_.get(), &event, &update); status != 0) {
+    throw AssertionFailure(fmt::format("group {}: libraft failed on an event of type {}: {}",
+                                       settings_.id, static_cast<int>(event.type),
+                                       raft_strerror(status)));
+  }
+  store_hard_state();
+  const bool took_entries = (update.flags & (RAFT_UPDATE_ENTRIES)) != 0;
+  if (took_entries) store_entries(update, offered);
+  for (unsigned i = 0; i < update.messages.n; ++i) emit(update.messages.batch[i]);
+  // A follower's commit index can go down.
+  commit_ = std::max(commit_, LogIndex(raft_commit_index(raft_.get())));
+  if (!is_leader()) transfer_.reset();
+  return took_entries;
+}
+
+void Group::store_hard_state() {
+  const storage::HardState now{Term(raft_current_term(raft_.get())),
+                               NodeId(raft_voted_for(raft_.get()))};
+  if (now == hard_) return;
+  hard_ = now;
+  hard_write_ = host_.store(now);
+  tracer_.emit(trace::Voted{settings_.id, now.term, now.vote});
+}
+
+void Group::store_entries(const raft_update& update, Offered offered) {
+  storage::Append change{LogIndex(update.entries.index), {}};
+  if (offered.entries.empty()) {
+    // A new leader's barrier, which is ours to free.
+    change.entries.push_back({hard_.term, Bytes()});
+    raft_free(update.entries.batch->batch);
+  } else {
+    const auto taken = offered.entries.subspan(change.first - offered.first, update.entries.n);
+    change.entries.assign(taken.begin(), taken.end());
+  }
+  if (change.first <= log_.last()) {
+    // The library trusts the index of a finished write, so none may vouch for a replaced entry.
+    tracer_.probe(Probe::log_suffix_replaced);
+    WEIR_ASSERT(change.first > commit_);
+    stored_ = std::min(stored_, change.first - 1);
+    for (PendingWrite& write : writes_) write.last = std::min(write.last, change.first - 1);
+  }
+  log_.apply(change);
+  writes_.push_back({host_.store(std::move(change)), log_.last()});
+}
+
+void Group::synced(storage::Ticket ticket) {
+  if (hard_write_ && *hard_write_ <= ticket) hard_write_.reset();
+  for (; !held_.empty() && held_.front().ticket <= ticket; held_.pop_front()) {
+    host_.send(held_.front().to, std::move(held_.front().message));
+  }
+  const LogIndex before = stored_;
+  for (; !writes_.empty() && writes_.front().ticket <= ticket; writes_.pop_front()) {
+    stored_ = std::max(stored_, writes_.front().last);
+  }
+  if (stored_ == before) return;
+  raft_event event = event_of(RAFT_PERSISTED_ENTRIES);
+  event.persisted_entries.index = stored_.value;
+  step(event, {});
+}
+
+void Group::tick() {
+  // Guard, past timer: `raft_timeout` can stay in the past, and a timer armed from it would spin.
+  // So it is never asked, and the library gets one timeout for each tick.
+  //
+  // Guard, lasting invitation: a candidate that the leader invited would go on overriding every
+  // later leader. The invitation holds for one election.
+  if (raft_state(raft_.get()) == RAFT_CANDIDATE) raft_->candidate_state.disrupt_leader = false;
+  raft_event event = event_of(RAFT_TIMEOUT);
+  step(event, {});
+  if (transfer_ && clock_.now() >= transfer_->deadline) transfer_.reset();
+}
+
+void Group::campaign() {
+  const bool idle = raft_state(raft_.get()) == RAFT_CANDIDATE ? raft_->candidate_state.in_pre_vote
+                                                              : leader() == NodeId();
+  if (!idle) return;
+  raft_set_election_timeout(raft_.get(), 0);
+  raft_event event = event_of(RAFT_TIMEOUT);
+  step(event, {});
+  raft_set_election_timeout(raft_.get(), milliseconds(settings_.election_timeout));
+}
+
+void Group::submit(std::vector<Bytes> payloads) {
+  WEIR_ASSERT(accepts_entries() && !payloads.empty());
+  std::vector<Entry> entries;
+  entries.reserve(payloads.size());
+  for (Bytes& payload : payloads) entries.push_back({hard_.term, std::move(payload)});
+  std::vector<raft_entry> described(entries.size(), entry_of(hard_.term));
+  raft_event event = event_of(RAFT_SUBMIT);
+  event.submit = {described.data(), static_cast<unsigned>(described.size())};
+  step(event, {log_.last() + 1, entries});
+}
+
+void Group::compact(LogIndex index) {
+  // A replica may have applied more than consensus knows to be committed: what it took over.
+  index = std::min(index, applicable());
+  if (index <= log_.base().index) return;
+  raft_event event = event_of(RAFT_SNAPSHOT);
+  event.snapshot = {snapshot_at(log_.position(index), settings_.members), 0};
+  step(event, {});
+  log_.compact(index);
+}
+
+bool Group::transfer_leadership(NodeId to) {
+  if (!accepts_entries() || to == settings_.self ||
+      std::ranges::find(settings_.members, to) == settings_.members.end()) {
+    return false;
+  }
+  transfer_ = Transfer{to, clock_.now() + settings_.election_timeout};
+  advance_transfer();
+  return true;
+}
+
+void Group::advance_transfer() {
+  // The library tells the target to campaign only once, and too early if it lags.
+  raft_index match = 0;
+  if (!transfer_ || raft_match_index(raft_.get(), transfer_->to.value, &match) != 0 ||
+      LogIndex(match) != log_.last()) {
+    return;
+  }
+  raft_event event = event_of(RAFT_TRANSFER);
+  event.transfer.server_id = std::exchange(transfer_, std::nullopt)->to.value;
+  step(event, {});
+}
+
+bool Group::is_leader() const { return raft_state(raft_.get()) == RAFT_LEADER; }
+
+bool Group::accepts_entries() const {
+  return is_leader() && !transfer_ && raft_transferee(raft_.get()) == 0;
+}
+
+NodeId Group::leader() const {
+  if (is_leader()) return settings_.self;
+  const bool follower = raft_state(raft_.get()) == RAFT_FOLLOWER;
+  return NodeId(follower ? raft_->follower_state.current_leader.id : 0);
+}
+
+}  // namespace weir::consensus

@@ -1,0 +1,143 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "core/base/trace.h"
+#include "core/consensus/log.h"
+#include "core/consensus/messages.h"
+#include "core/storage/wal.h"
+
+struct raft;
+struct raft_event;
+struct raft_message;
+struct raft_update;
+
+namespace weir::consensus {
+
+/// One member of a Raft group: the adapter around libraft, and its guards against the library's
+/// defects. The members never change, and the log starts at a base that all of them share.
+///
+/// It does no I/O and calls nothing but its host. After each call the host looks at what has
+/// changed: `is_leader`, `hard_state`, `applicable` and `take_wanted_image`.
+class Group {
+ public:
+  /// Neither method may call back into the group.
+  class Host : public Interface {
+   public:
+    /// May be lost.
+    virtual void send(NodeId to, Message message) = 0;
+    /// Changes become durable in order. The host reports that through `synced`.
+    virtual storage::Ticket store(storage::Change change) = 0;
+  };
+
+  struct Settings {
+    GroupId id;
+    NodeId self;
+    std::vector<NodeId> members;
+    Duration tick{};
+    Duration election_timeout{};
+    std::size_t chunk_bytes = 1;
+    std::uint32_t seed = 0;
+  };
+
+  /// The leader's log no longer reaches back to ours.
+  struct WantedImage {
+    NodeId leader;
+    LogIndex at_least;
+  };
+
+  /// `log` and `hard` are durable, and the term is at least that of the log's last entry.
+  Group(Settings settings, Clock& clock, trace::Tracer tracer, Host& host, Log& log,
+        storage::HardState hard);
+
+  void receive(NodeId from, Message message);
+  /// To be called every `Settings::tick`.
+  void tick();
+  void synced(storage::Ticket ticket);
+  /// Appends to the log. Only while `accepts_entries`.
+  void submit(std::vector<Bytes> payloads);
+  /// Forgets the log up to an index that has been applied.
+  void compact(LogIndex index);
+  /// Seeks election now, unless there is a leader or a real election already.
+  void campaign();
+  /// Takes no more entries until `to` has taken over, or an election timeout has passed.
+  bool transfer_leadership(NodeId to);
+
+  [[nodiscard]] bool is_leader() const;
+  [[nodiscard]] bool accepts_entries() const;
+  /// Zero if unknown.
+  [[nodiscard]] NodeId leader() const;
+  [[nodiscard]] storage::HardState hard_state() const { return hard_; }
+  /// The log is committed, and durable here, up to this index.
+  [[nodiscard]] LogIndex applicable() const { return std::min(commit_, stored_); }
+  std::optional<WantedImage> take_wanted_image() { return std::exchange(wanted_, std::nullopt); }
+
+ private:
+  struct Closer {
+    void operator()(raft* library) const;
+  };
+  struct PendingWrite {
+    storage::Ticket ticket;
+    LogIndex last;
+  };
+  struct HeldMessage {
+    storage::Ticket ticket;
+    NodeId to;
+    Message message;
+  };
+  struct Transfer {
+    NodeId to;
+    MonotonicTime deadline;
+  };
+  /// The entries that the event being stepped may add to the log.
+  struct Offered {
+    LogIndex first;
+    std::span<const Entry> entries;
+  };
+
+  void start();
+  /// Returns whether the library took entries.
+  bool step(raft_event& event, Offered offered);
+  void store_hard_state();
+  void store_entries(const raft_update& update, Offered offered);
+  void advance_transfer();
+
+  bool deliver(NodeId from, raft_message& message, Offered offered);
+  void receive(NodeId from, Term term, const RequestVote& request);
+  void receive(NodeId from, Term term, const Vote& vote);
+  void receive(NodeId from, Term term, const AppendEntries& append);
+  void receive(NodeId from, Term term, Appended result);
+  void receive(NodeId from, Term term, const OfferImage& offer);
+  void receive(NodeId from, Term term, const TimeoutNow& request);
+  void emit(const raft_message& message);
+  void emit_entries(const raft_message& message);
+  void send(NodeId to, Message message);
+
+  Settings settings_;
+  Clock& clock_;
+  trace::Tracer tracer_;
+  Host& host_;
+  Log& log_;
+  MonotonicTime origin_;
+  std::unique_ptr<raft, Closer> raft_;
+
+  storage::HardState hard_;
+  /// The write that makes `hard_` durable, until it is done.
+  std::optional<storage::Ticket> hard_write_;
+  std::deque<HeldMessage> held_;
+  std::deque<PendingWrite> writes_;
+  LogIndex stored_;
+  LogIndex commit_;
+  std::optional<Transfer> transfer_;
+  std::optional<WantedImage> wanted_;
+  bool muted_ = false;
+};
+
+}  // namespace weir::consensus

@@ -1,0 +1,76 @@
+#include "core/storage/formats.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+namespace weir::storage {
+namespace {
+
+constexpr std::string_view kDraftSuffix = ".draft";
+
+std::optional<std::uint64_t> number_after(std::string_view prefix, std::string_view name) {
+  if (!name.starts_with(prefix)) return std::nullopt;
+  std::uint64_t number = 0;
+  const auto parsed =
+      std::from_chars(name.data() + prefix.size(), name.data() + name.size(), number);
+  return parsed.ec == std::errc() ? std::optional(number) : std::nullopt;
+}
+
+}  // namespace
+
+std::string preamble(Format format) {
+  std::string bytes = fmt::format("weir{}....", format.tag);
+  store(&bytes[8], format.version);
+  return bytes;
+}
+
+Result<void> check_preamble(std::string_view file, Format format, std::string_view bytes) {
+  if (bytes.size() < kPreambleBytes || bytes.substr(0, 8) != preamble(format).substr(0, 8)) {
+    return fail(damaged(file, "it does not start as Weir's files do"));
+  }
+  const auto version = load<std::uint32_t>(bytes.data() + 8);
+  if (version == 0 || version > format.version) {
+    return fail(ErrorCode::corrupt,
+                fmt::format("the file '{}' has format version {}, and this build reads up to {}; "
+                            "use a newer one",
+                            file, version, format.version));
+  }
+  return {};
+}
+
+Error damaged(std::string_view file, std::string_view how) {
+  return {ErrorCode::corrupt, fmt::format("the file '{}' is damaged: {}", file, how)};
+}
+
+std::string log_name(LogFileNumber number) { return fmt::format("log-{:012}", number); }
+
+std::string checkpoint_name(GroupId group) { return fmt::format("group-{}.checkpoint", group); }
+
+std::string file_name(GroupId group, FileId file) {
+  return fmt::format("group-{}-{:016}.{}", group, file.number,
+                     file.kind == FileKind::segment ? "segment" : "index");
+}
+
+std::string draft_name(std::string_view name) { return fmt::format("{}{}", name, kDraftSuffix); }
+
+std::optional<LogFileNumber> parse_log_name(std::string_view name) {
+  const std::optional<std::uint64_t> number = number_after("log-", name);
+  if (!number || log_name(LogFileNumber(*number)) != name) return std::nullopt;
+  return LogFileNumber(*number);
+}
+
+std::optional<GroupId> parse_group_name(std::string_view name) {
+  const std::optional<std::uint64_t> number = number_after("group-", name);
+  if (!number) return std::nullopt;
+  const GroupId group(*number);
+  const std::uint64_t file = number_after(fmt::format("group-{}-", group), name).value_or(0);
+  const bool ours = name == checkpoint_name(group) ||
+                    name == file_name(group, {file, FileKind::segment}) ||
+                    name == file_name(group, {file, FileKind::index});
+  return ours ? std::optional(group) : std::nullopt;
+}
+
+bool is_draft(std::string_view name) { return name.ends_with(kDraftSuffix); }
+
+}  // namespace weir::storage

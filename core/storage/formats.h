@@ -1,0 +1,149 @@
+#pragma once
+
+// The names and the contents of the files in a data directory (docs/formats.md).
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "core/base/archive.h"
+#include "core/base/ids.h"
+
+namespace weir::storage {
+
+/// What a file is, and the newest version of its format.
+struct Format {
+  std::string_view tag;  ///< Four letters.
+  std::uint32_t version = 1;
+};
+
+inline constexpr Format kIdentityFormat{"iden"};
+inline constexpr Format kCatalogFormat{"ctlg"};
+inline constexpr Format kCheckpointFormat{"ckpt"};
+inline constexpr Format kLogFormat{"wlog"};
+inline constexpr Format kSegmentFormat{"segm"};
+inline constexpr Format kIndexFormat{"indx"};
+
+/// "weir", the tag and the version.
+inline constexpr std::size_t kPreambleBytes = 12;
+
+std::string preamble(Format format);
+Result<void> check_preamble(std::string_view file, Format format, std::string_view bytes);
+Error damaged(std::string_view file, std::string_view how);
+
+/// A file that holds one value.
+template <class T>
+Bytes seal(Format format, const T& value) {
+  std::string bytes = preamble(format);
+  encode_frame(bytes, value);
+  return Bytes(std::move(bytes));
+}
+
+template <class T>
+Result<T> unseal(std::string_view file, Format format, const Bytes& bytes) {
+  if (Result<void> known = check_preamble(file, format, bytes.view()); !known) {
+    return fail(known.error());
+  }
+  if (!frame_intact(bytes.view().substr(kPreambleBytes))) {
+    return fail(damaged(file, "it fails its checksum"));
+  }
+  std::optional<T> value = decode<T>(bytes.slice(kPreambleBytes + kFrameHeaderBytes));
+  if (!value) return fail(damaged(file, "it cannot be decoded"));
+  return std::move(*value);
+}
+
+enum class FileKind : std::uint8_t { segment, index };
+
+/// One of a group's append-only files. Every replica has the same bytes in it.
+struct FileId {
+  std::uint64_t number = 0;
+  FileKind kind = FileKind::segment;
+
+  friend auto operator<=>(const FileId&, const FileId&) = default;
+  void serialize(auto& archive) { archive(number, kind); }
+};
+
+/// The first `size` bytes of a file, and their CRC32C.
+struct FilePrefix {
+  std::uint64_t size = 0;
+  std::uint32_t crc = 0;
+
+  friend bool operator==(const FilePrefix&, const FilePrefix&) = default;
+  void serialize(auto& archive) { archive(size, crc); }
+};
+
+using Manifest = std::map<FileId, FilePrefix>;
+
+/// A partition as of one log position.
+struct Image {
+  LogPosition position;
+  Bytes state;
+  Manifest files;
+  void serialize(auto& archive) { archive(position, state, files); }
+};
+
+/// A replica whose term is zero does not vote yet.
+struct HardState {
+  Term term;
+  NodeId vote;
+
+  friend bool operator==(const HardState&, const HardState&) = default;
+  void serialize(auto& archive) { archive(term, vote); }
+};
+
+struct Entry {
+  Term term;
+  /// Empty in an entry that consensus made for itself.
+  Bytes payload;
+  void serialize(auto& archive) { archive(term, payload); }
+};
+
+/// Replaces the log from `first` on.
+struct Append {
+  LogIndex first;
+  std::vector<Entry> entries;
+  void serialize(auto& archive) { archive(first, entries); }
+};
+
+using Change = std::variant<HardState, Append>;
+
+/// Counts a replica's checkpoints. A checkpoint covers the log's records of earlier generations.
+using Generation = Number<struct GenerationTag>;
+
+struct LogRecord {
+  GroupId group;
+  Generation generation;
+  Change change;
+  void serialize(auto& archive) { archive(group, generation, change); }
+};
+
+/// All of a replica at one moment. It holds the unapplied entries too, so that a replica which
+/// cannot apply them does not pin the shared log.
+struct Checkpoint {
+  GroupId group;
+  std::vector<Member> members;
+  Generation generation;
+  HardState hard;
+  Image image;
+  std::vector<Entry> entries;
+  void serialize(auto& archive) { archive(group, members, generation, hard, image, entries); }
+};
+
+using LogFileNumber = Number<struct LogFileNumberTag>;
+
+std::string log_name(LogFileNumber number);
+std::string checkpoint_name(GroupId group);
+std::string file_name(GroupId group, FileId file);
+/// Where a file's next contents are written before they replace it.
+std::string draft_name(std::string_view name);
+
+std::optional<LogFileNumber> parse_log_name(std::string_view name);
+/// The group that a checkpoint or an append-only file belongs to.
+std::optional<GroupId> parse_group_name(std::string_view name);
+bool is_draft(std::string_view name);
+
+}  // namespace weir::storage

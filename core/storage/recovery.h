@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "core/storage/wal.h"
+
+namespace weir::storage {
+
+struct Recovered {
+  /// Each replica's checkpoint, with the log's later records applied to it.
+  std::map<GroupId, Checkpoint> replicas;
+  LogState log;
+};
+
+/// Reads the checkpoints and the log, drops a torn tail, and clears away what no checkpoint covers.
+/// Everything that it returns is durable. On damage it fails the volume and changes no file.
+///
+/// `files` were listed after a sync of the directory. What is left of `retired` groups is removed.
+void recover(Volume& volume, trace::Tracer tracer, Salt salt, std::vector<FileInfo> files,
+             const std::function<bool(GroupId)>& retired, std::function<void(Recovered)> done);
+
+}  // namespace weir::storage

@@ -1,0 +1,51 @@
+#include "core/storage/replica_store.h"
+
+#include <utility>
+
+namespace weir::storage {
+
+ReplicaStore::ReplicaStore(Volume& volume, Wal& wal, const Checkpoint& recovered, Owner& owner)
+    : volume_(volume),
+      wal_(wal),
+      owner_(owner),
+      group_(recovered.group),
+      generation_(recovered.generation),
+      files_(volume, recovered.group, recovered.image.files) {}
+
+Ticket ReplicaStore::store(Change change) {
+  const Ticket ticket = wal_.append({group_, generation_, std::move(change)});
+  if (std::exchange(awaited_, ticket) != ticket) {
+    wal_.when_synced(lifetime_.guard([this, ticket] { owner_.on_synced(ticket); }));
+  }
+  return ticket;
+}
+
+bool ReplicaStore::checkpoint_due() const { return !checkpointing_ && wal_.holds_back(group_); }
+
+void ReplicaStore::checkpoint(Callback done) {
+  next_checkpoint_.push_back(std::move(done));
+  if (!checkpointing_) begin_checkpoint();
+}
+
+void ReplicaStore::begin_checkpoint() {
+  checkpointing_ = true;
+  Checkpoint captured = owner_.capture();
+  captured.generation = ++generation_;
+  const Callback durable = [this, waiting = std::exchange(next_checkpoint_, {})] {
+    wal_.release(group_, generation_);
+    checkpointing_ = false;
+    if (!next_checkpoint_.empty()) begin_checkpoint();
+    for (const Callback& done : waiting) done();
+  };
+  files_.sync(lifetime_.guard([this, durable, contents = seal(kCheckpointFormat, captured)] {
+    volume_.replace(checkpoint_name(group_), contents, lifetime_.watch(), durable);
+  }));
+}
+
+void ReplicaStore::erase() {
+  wal_.release(group_);
+  volume_.remove_replaced(checkpoint_name(group_));
+  files_.remove_all();
+}
+
+}  // namespace weir::storage

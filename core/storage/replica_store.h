@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "core/storage/file_set.h"
+#include "core/storage/wal.h"
+
+namespace weir::storage {
+
+/// One replica's durable state: its checkpoint, its records in the shared log since, and its files.
+class ReplicaStore {
+ public:
+  class Owner : public Interface {
+   public:
+    /// The replica as it is now, with every change that it has stored.
+    [[nodiscard]] virtual Checkpoint capture() = 0;
+    /// Every change up to this ticket is durable.
+    virtual void on_synced(Ticket ticket) = 0;
+  };
+
+  ReplicaStore(Volume& volume, Wal& wal, const Checkpoint& recovered, Owner& owner);
+
+  Ticket store(Change change);
+  /// Runs `done` once a checkpoint that was captured after this call is durable.
+  void checkpoint(Callback done);
+  /// Whether the log needs a checkpoint of this replica, beyond any that is in progress.
+  [[nodiscard]] bool checkpoint_due() const;
+  /// Deletes everything. The store must be destroyed next.
+  void erase();
+
+  [[nodiscard]] FileSet& files() { return files_; }
+  [[nodiscard]] const FileSet& files() const { return files_; }
+
+ private:
+  void begin_checkpoint();
+
+  Volume& volume_;
+  Wal& wal_;
+  Owner& owner_;
+  GroupId group_;
+  Generation generation_;
+  FileSet files_;
+  Ticket awaited_;
+  bool checkpointing_ = false;
+  std::vector<Callback> next_checkpoint_;
+  Lifetime lifetime_;
+};
+
+}  // namespace weir::storage

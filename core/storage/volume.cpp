@@ -1,0 +1,110 @@
+#include "core/storage/volume.h"
+
+#include <memory>
+#include <utility>
+
+#include "core/storage/formats.h"
+
+namespace weir::storage {
+
+Volume::Volume(Disk& disk, trace::Tracer tracer, std::function<void(const Error&)> failed)
+    : disk_(disk), tracer_(tracer), failed_(std::move(failed)) {}
+
+void Volume::fail(const Error& why) {
+  if (std::exchange(stopped_, true)) return;
+  lifetime_.renew();
+  failed_(why);
+}
+
+Completion<void> Volume::checked(Callback done) {
+  return lifetime_.guard([this, done = std::move(done)](const Result<void>& result) {
+    if (!result) return fail(result.error());
+    if (done) done();
+  });
+}
+
+void Volume::write(const std::string& name, std::uint64_t offset, Bytes bytes, Callback done) {
+  if (stopped_) return;
+  const std::size_t size = bytes.size();
+  writing_ += size;
+  disk_.write(name, offset, std::move(bytes), checked([this, size, done = std::move(done)] {
+                writing_ -= size;
+                if (done) done();
+              }));
+}
+
+void Volume::sync(const std::string& name, Callback done) {
+  if (!stopped_) disk_.sync(name, checked(std::move(done)));
+}
+
+void Volume::truncate(const std::string& name, std::uint64_t size) {
+  if (!stopped_) disk_.truncate(name, size, checked({}));
+}
+
+void Volume::rename(const std::string& from, const std::string& to, Callback done) {
+  if (!stopped_) disk_.rename(from, to, checked(std::move(done)));
+}
+
+void Volume::remove(const std::string& name, Callback done) {
+  if (!stopped_) disk_.remove(name, checked(std::move(done)));
+}
+
+void Volume::sync_directory(Callback done) {
+  if (!stopped_) disk_.sync_directory(checked(std::move(done)));
+}
+
+void Volume::list(std::function<void(std::vector<FileInfo>)> done) {
+  if (stopped_) return;
+  disk_.list(lifetime_.guard([this, done = std::move(done)](Result<std::vector<FileInfo>> files) {
+    files ? done(std::move(*files)) : fail(files.error());
+  }));
+}
+
+void Volume::read(const std::string& name, std::uint64_t offset, std::size_t size,
+                  Completion<Bytes> done) {
+  if (stopped_) return;
+  reading_ += size;
+  disk_.read(name, offset, size,
+             lifetime_.guard([this, size, done = std::move(done)](Result<Bytes> bytes) {
+               reading_ -= size;
+               done(std::move(bytes));
+             }));
+}
+
+void Volume::read_files(const std::vector<FileInfo>& files,
+                        std::function<void(std::vector<Bytes>)> done) {
+  if (files.empty()) return done({});
+  const auto contents = std::make_shared<std::vector<Bytes>>(files.size());
+  const Callback one_read =
+      after_calls(files.size(), [contents, done = std::move(done)] { done(std::move(*contents)); });
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    read(files[i].name, 0, files[i].size, [this, contents, i, one_read](Result<Bytes> bytes) {
+      if (!bytes) return fail(bytes.error());
+      (*contents)[i] = std::move(*bytes);
+      one_read();
+    });
+  }
+}
+
+void Volume::replace(const std::string& name, Bytes contents, std::weak_ptr<void> wanted,
+                     Callback done) {
+  const std::string draft = draft_name(name);
+  write(draft, 0, std::move(contents));
+  sync(draft, [this, name, draft, wanted = std::move(wanted), done = std::move(done)] {
+    if (wanted.expired()) return;
+    rename(draft, name, [this, wanted, done] {
+      sync_directory([wanted, done] {
+        if (!wanted.expired()) done();
+      });
+      tracer_.busy(trace::StorageStep::file_replace);
+    });
+  });
+  tracer_.busy(trace::StorageStep::file_replace);
+}
+
+void Volume::remove_replaced(const std::string& name) {
+  // This waits behind a rename of the draft, which would otherwise bring the file back.
+  remove(draft_name(name), [this, name] { remove(name); });
+}
+
+}  // namespace weir::storage

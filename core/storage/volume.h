@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/base/callbacks.h"
+#include "core/base/trace.h"
+#include "weir/io.h"
+
+namespace weir::storage {
+
+/// A node's disk, on which any failure to change a file is final: it is reported once, and then no
+/// operation begins and no callback runs. After a failed sync the kernel may have dropped the dirty
+/// pages, so a retry that succeeds would prove nothing.
+class Volume {
+ public:
+  Volume(Disk& disk, trace::Tracer tracer, std::function<void(const Error&)> failed);
+
+  void write(const std::string& name, std::uint64_t offset, Bytes bytes, Callback done = {});
+  void sync(const std::string& name, Callback done);
+  void truncate(const std::string& name, std::uint64_t size);
+  void rename(const std::string& from, const std::string& to, Callback done);
+  void remove(const std::string& name, Callback done = {});
+  void sync_directory(Callback done);
+  void list(std::function<void(std::vector<FileInfo>)> done);
+  /// A failure is the caller's to handle.
+  void read(const std::string& name, std::uint64_t offset, std::size_t size,
+            Completion<Bytes> done);
+  /// Reads whole files, and gives their contents in the same order.
+  void read_files(const std::vector<FileInfo>& files, std::function<void(std::vector<Bytes>)> done);
+
+  /// Durably gives the file these contents. After a crash it has all of them or its old ones. Only
+  /// one replacement of a file may be in progress. It stops once `wanted` has expired.
+  void replace(const std::string& name, Bytes contents, std::weak_ptr<void> wanted, Callback done);
+  /// Removes a file that `replace` may still be working on.
+  void remove_replaced(const std::string& name);
+
+  /// Stops the volume, for a reason found in what it holds.
+  void fail(const Error& why);
+
+  [[nodiscard]] std::size_t bytes_being_written() const { return writing_; }
+  [[nodiscard]] std::size_t bytes_being_read() const { return reading_; }
+
+ private:
+  Completion<void> checked(Callback done);
+
+  Disk& disk_;
+  trace::Tracer tracer_;
+  std::function<void(const Error&)> failed_;
+  bool stopped_ = false;
+  std::size_t writing_ = 0;
+  std::size_t reading_ = 0;
+  Lifetime lifetime_;
+};
+
+}  // namespace weir::storage

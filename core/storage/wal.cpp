@@ -1,0 +1,105 @@
+#include "core/storage/wal.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace weir::storage {
+namespace {
+
+/// Dead files kept for recycling. A sync is cheaper in a file that need not grow.
+constexpr std::size_t kSpareFiles = 4;
+
+}  // namespace
+
+Wal::Wal(Volume& volume, Tasks& tasks, trace::Tracer tracer, Settings settings, LogState state,
+         Callback rolled)
+    : volume_(volume),
+      tracer_(tracer),
+      settings_(settings),
+      state_(std::move(state)),
+      rolled_(std::move(rolled)),
+      flush_(tasks, [this] { flush(); }) {
+  roll();
+}
+
+Ticket Wal::append(const LogRecord& record) {
+  state_.pins[record.group].try_emplace(record.generation, state_.last_file);
+  Encoder{batch_}(record);
+  if (!busy_) flush_.request();
+  return ticket_;
+}
+
+void Wal::release(GroupId group, Generation below) {
+  const auto pins = state_.pins.find(group);
+  if (pins == state_.pins.end()) return;
+  pins->second.erase(pins->second.begin(), pins->second.lower_bound(below));
+  if (pins->second.empty()) state_.pins.erase(pins);
+}
+
+bool Wal::holds_back(GroupId group) const {
+  const auto pins = state_.pins.find(group);
+  return pins != state_.pins.end() && state_.last_file - pins->second.begin()->second >=
+                                          std::max<std::uint64_t>(settings_.files - 1, 1);
+}
+
+void Wal::flush() {
+  if (busy_ || batch_.size() == kBatchHeaderBytes) return;
+  if (state_.last_end >= settings_.file_bytes) return roll();
+  busy_ = true;
+  ++ticket_;
+  const Bytes batch = seal_batch(std::exchange(batch_, empty_batch()),
+                                 {settings_.salt, state_.last_file, state_.last_end});
+  // The next batch is likely to be as large.
+  batch_.reserve(std::min<std::size_t>(batch.size() + batch.size() / 4, std::size_t{1} << 20U));
+  const Callback synced = [this, waiting = std::exchange(waiting_, {})] {
+    busy_ = false;
+    flush();
+    for (const Callback& done : waiting) done();
+  };
+  volume_.write(name_, state_.last_end, batch);
+  volume_.sync(name_, synced);
+  state_.last_end += batch.size();
+  tracer_.busy(trace::StorageStep::log_sync);
+}
+
+void Wal::roll() {
+  busy_ = true;
+  const LogFileNumber next = state_.last_file + 1;
+  if (state_.dead_files.empty()) return begin_file(next);
+  volume_.rename(log_name(state_.dead_files.front()), log_name(next), [this, next] {
+    // Otherwise a power cut could leave the new contents under the old name.
+    volume_.sync_directory([this, next] { begin_file(next); });
+  });
+  state_.dead_files.pop_front();
+  tracer_.probe(Probe::log_file_recycled);
+  tracer_.busy(trace::StorageStep::log_roll);
+}
+
+void Wal::begin_file(LogFileNumber number) {
+  LogFileHeader header{state_.last_end, number};
+  for (const auto& [group, generations] : state_.pins) {
+    header.first_live = std::min(header.first_live, generations.begin()->second);
+  }
+  header.first_live = std::max(header.first_live, state_.first_live);
+  const Bytes batch = header_batch(header, {settings_.salt, number, 0});
+  state_.last_file = number;
+  state_.last_end = batch.size();
+  name_ = log_name(number);
+  volume_.write(name_, 0, batch);
+  volume_.sync(name_, [this, header] {
+    volume_.sync_directory([this, header] {
+      for (; state_.first_live < header.first_live; ++state_.first_live) {
+        state_.dead_files.push_back(state_.first_live);
+      }
+      for (; state_.dead_files.size() > kSpareFiles; state_.dead_files.pop_front()) {
+        volume_.remove(log_name(state_.dead_files.front()));
+      }
+      busy_ = false;
+      flush();
+      rolled_();
+    });
+  });
+  tracer_.busy(trace::StorageStep::log_roll);
+}
+
+}  // namespace weir::storage

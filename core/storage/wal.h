@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/storage/log_file.h"
+#include "core/storage/volume.h"
+
+namespace weir::storage {
+
+/// Numbers the log's batches. A record is durable once its batch is.
+using Ticket = Number<struct TicketTag>;
+
+/// For each group and generation, the first file that may hold its records.
+using Pins = std::map<GroupId, std::map<Generation, LogFileNumber>>;
+
+/// Where recovery left the log. It never appends to a recovered file.
+struct LogState {
+  /// Zero if there is none.
+  LogFileNumber last_file;
+  std::uint64_t last_end = 0;
+  LogFileNumber first_live{1};
+  /// Oldest first.
+  std::deque<LogFileNumber> dead_files{};
+  Pins pins{};
+};
+
+/// A node's write-ahead log, shared by all its groups. While one batch is being synced the next one
+/// gathers, so that one sync commits whatever all of them appended meanwhile.
+class Wal {
+ public:
+  struct Settings {
+    Salt salt;
+    std::uint64_t file_bytes = 0;
+    std::uint32_t files = 1;
+  };
+
+  /// `rolled` is called each time a new file is ready for records, the first time too.
+  Wal(Volume& volume, Tasks& tasks, trace::Tracer tracer, Settings settings, LogState state,
+      Callback rolled);
+
+  Ticket append(const LogRecord& record);
+  /// Runs `done` when the record that was just appended is durable.
+  void when_synced(Callback done) { waiting_.push_back(std::move(done)); }
+
+  /// The group no longer needs its records of generations below this one.
+  void release(GroupId group, Generation below);
+  void release(GroupId group) { state_.pins.erase(group); }
+  /// Whether the group's records keep the log from staying at its size.
+  [[nodiscard]] bool holds_back(GroupId group) const;
+  /// Bytes appended and not yet given to the disk.
+  [[nodiscard]] std::size_t backlog() const { return batch_.size(); }
+
+ private:
+  void flush();
+  void roll();
+  void begin_file(LogFileNumber number);
+
+  Volume& volume_;
+  trace::Tracer tracer_;
+  Settings settings_;
+  LogState state_;
+  Callback rolled_;
+  std::string name_;
+  std::string batch_ = empty_batch();
+  Ticket ticket_{1};
+  std::vector<Callback> waiting_;
+  bool busy_ = false;
+  Deferred flush_;
+};
+
+}  // namespace weir::storage
