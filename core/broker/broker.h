@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/broker/catalog_view.h"
+#include "core/broker/controller.h"
+#include "core/broker/replicas.h"
+#include "core/broker/sessions.h"
+
+namespace weir::broker {
+
+/// A node that has recovered its disk. It joins the parts: it takes each request and each peer's
+/// message to the part that it is for, and gives them all their ticks.
+class Broker final : Sessions::Handler, partition::Transport {
+ public:
+  Broker(Environment environment, const NodeConfig& config, trace::Tracer tracer,
+         storage::Volume& volume, storage::Wal& wal, const Identity& identity, std::string address);
+
+  Result<void> start(std::optional<catalog::Catalog> catalog,
+                     const std::map<GroupId, storage::Checkpoint>& checkpoints);
+  void accept(std::unique_ptr<Socket> socket) { sessions_.accept(std::move(socket)); }
+  void on_log_rolled();
+  [[nodiscard]] const Replicas& replicas() const { return replicas_; }
+
+ private:
+  void on_request(wire::RequestBody request, partition::Reply reply) override;
+  Result<void> on_peer(const wire::PeerIdentity& peer) override { return peers_.admit(peer); }
+  Result<void> on_peer_frame(Member peer, const Bytes& body) override;
+  void send(NodeId to, partition::Envelope envelope) override;
+  [[nodiscard]] bool reaches(NodeId node) const override;
+
+  void deliver(Member from, partition::Envelope envelope);
+  /// Follows the catalog's replica, if this node has one.
+  void follow_catalog();
+  void tick();
+
+  const NodeConfig& config_;
+  Member self_;
+  partition::Context context_;
+  Sessions sessions_;
+  Peers peers_;
+  CatalogView view_;
+  Replicas replicas_;
+  std::optional<Controller> controller_;
+  Timer tick_;
+  Lifetime lifetime_;
+};
+
+}  // namespace weir::broker

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/broker/data_directory.h"
+#include "core/broker/peers.h"
+#include "core/partition/context.h"
+
+namespace weir::broker {
+
+/// This node's copy of the catalog: how it is founded, how it spreads from node to node, how it is
+/// stored, and the maps that clients get from it.
+///
+/// Founding needs every listed node, so that a wiped one cannot look like a first boot.
+class CatalogView {
+ public:
+  /// `stored` is called with each catalog that has become durable here.
+  CatalogView(Clock& clock, const NodeConfig& config, trace::Tracer tracer, storage::Volume& volume,
+              Peers& peers, Identity identity, std::function<void(const catalog::Catalog&)> stored);
+
+  void start(std::optional<catalog::Catalog> recovered);
+  /// Takes a committed catalog of this cluster if it is newer, and tells the other nodes.
+  void offer(const catalog::Catalog& catalog);
+  /// This node's catalog is the latest right now.
+  void vouch();
+  void tick();
+
+  void on_link_opened(NodeId node);
+  void on_heartbeat(Member from, ClusterId cluster, const Heartbeat& heartbeat);
+  void on_catalog(catalog::Catalog catalog);
+
+  void get_map(wire::GetMap request, partition::Reply reply);
+  /// The answer to a write that was routed under these bindings, if it must be refused.
+  [[nodiscard]] std::optional<wire::ResponseBody> check_bindings(CatalogVersion bindings) const;
+  /// Zero until the node is part of a cluster.
+  [[nodiscard]] ClusterId cluster() const { return catalog_ ? catalog_->cluster : ClusterId(); }
+
+ private:
+  struct Acquaintance {
+    Incarnation incarnation;
+    ClusterId cluster;
+    std::optional<MonotonicTime> heard;
+    /// The newest version that it has, or that is on its way to it.
+    CatalogVersion version;
+  };
+  struct MapRequest {
+    wire::GetMap request;
+    partition::Reply reply;
+    MonotonicTime wait_until;
+  };
+
+  void adopt(catalog::Catalog catalog);
+  void store();
+  void try_founding();
+  void check_majority();
+  void check_incarnation() const;
+  void send_heartbeat(NodeId to);
+  void send_catalog(NodeId to);
+  void answer_map_requests();
+  [[nodiscard]] wire::ResponseBody map_reply(const wire::GetMap& request) const;
+  [[nodiscard]] std::vector<NodeId> absent_founders() const;
+  [[nodiscard]] bool fresh() const;
+
+  Clock& clock_;
+  const NodeConfig& config_;
+  trace::Tracer tracer_;
+  storage::Volume& volume_;
+  Peers& peers_;
+  Identity identity_;
+  std::function<void(const catalog::Catalog&)> stored_;
+
+  std::shared_ptr<const catalog::Catalog> catalog_;
+  bool storing_ = false;
+  /// When its catalog was last known to be the latest.
+  std::optional<MonotonicTime> news_;
+  std::map<NodeId, Acquaintance> others_;
+  std::vector<MapRequest> map_requests_;
+  Lifetime lifetime_;
+};
+
+}  // namespace weir::broker

@@ -1,0 +1,61 @@
+#include <fmt/core.h>
+
+#include <set>
+
+#include "core/broker/node.h"
+
+namespace weir::broker {
+namespace {
+
+constexpr std::size_t kMaxMessageLimit = std::size_t{64} << 20U;
+constexpr std::size_t kMaxNodes = 255;
+
+tl::unexpected<Error> invalid(std::string why) {
+  return fail(ErrorCode::invalid_argument, std::move(why));
+}
+
+Result<void> check_peers(const NodeConfig& config) {
+  if (config.id == NodeId()) return invalid("a node's id must be at least 1");
+  if (config.peers.size() > kMaxNodes) {
+    return invalid(fmt::format("a cluster has at most {} nodes", kMaxNodes));
+  }
+  std::set<NodeId> ids;
+  std::set<std::string> addresses;
+  for (const Peer& peer : config.peers) {
+    if (peer.id == NodeId()) return invalid("a peer's id must be at least 1");
+    if (!ids.insert(peer.id).second) {
+      return invalid(fmt::format("node {} is among the peers twice", peer.id));
+    }
+    if (!addresses.insert(peer.address).second) {
+      return invalid(fmt::format("two peers have the address {}", peer.address));
+    }
+  }
+  if (!ids.empty() && !ids.contains(config.id)) {
+    return invalid(fmt::format("node {} is not among its peers; list every node", config.id));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<void> validate(const NodeConfig& config) {
+  const Limits& limits = config.limits;
+  if (limits.max_message_bytes > kMaxMessageLimit) {
+    return invalid("max-message-bytes must be at most 64MiB");
+  }
+  if (limits.max_connections == 0 || limits.max_requests_in_flight == 0 ||
+      limits.max_buffered_bytes == 0) {
+    return invalid("the limits of connections, requests and buffered bytes must be at least 1");
+  }
+  const Tuning& tuning = config.tuning;
+  if (tuning.tick < std::chrono::milliseconds(2) || tuning.election_timeout < 4 * tuning.tick ||
+      tuning.link_timeout < 4 * tuning.tick) {
+    return invalid("a tick is at least 2 ms, and the election and link timeouts at least 4 ticks");
+  }
+  if (tuning.log_file_bytes < 1024 || tuning.log_files == 0 || tuning.transfer_chunk_bytes == 0) {
+    return invalid("the log needs a file of at least 1024 bytes, and a chunk at least 1 byte");
+  }
+  return check_peers(config);
+}
+
+}  // namespace weir::broker

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "core/broker/config.h"
+#include "core/partition/context.h"
+#include "core/wire/connection.h"
+
+namespace weir::broker {
+
+/// The connections that others have made to this node: their handshake, their limits, and their
+/// end. A client that sends faster than it is answered, or does not read, is no longer read.
+class Sessions {
+ public:
+  class Handler : public Interface {
+   public:
+    virtual void on_request(wire::RequestBody request, partition::Reply reply) = 0;
+    /// An error refuses the connection.
+    virtual Result<void> on_peer(const wire::PeerIdentity& peer) = 0;
+    virtual Result<void> on_peer_frame(Member peer, const Bytes& body) = 0;
+  };
+
+  Sessions(Environment environment, const NodeConfig& config, Handler& handler)
+      : environment_(environment), config_(config), handler_(handler) {}
+
+  void accept(std::unique_ptr<Socket> socket);
+  /// Sends signs of life, and closes the connections that give none.
+  void tick();
+
+ private:
+  using SessionId = Number<struct SessionIdTag>;
+
+  enum class State : std::uint8_t { greeting, client, peer, refused };
+
+  struct Session {
+    std::unique_ptr<wire::Connection> connection;
+    State state = State::greeting;
+    MonotonicTime since;
+    Member peer;
+    std::size_t requests = 0;
+    std::size_t request_bytes = 0;
+  };
+
+  void on_frame(SessionId id, const Bytes& body);
+  Result<void> greet(Session& session, const wire::Hello& hello);
+  void serve(SessionId id, wire::Request request, std::size_t bytes);
+  void respond(SessionId id, std::size_t request_bytes, wire::Response response);
+  void throttle(Session& session) const;
+  void refuse(Session& session, const Error& why);
+  void close(SessionId id);
+  [[nodiscard]] bool expired(const Session& session, MonotonicTime now) const;
+
+  Environment environment_;
+  const NodeConfig& config_;
+  Handler& handler_;
+  SessionId last_id_;
+  std::map<SessionId, Session> sessions_;
+  std::size_t clients_ = 0;
+};
+
+}  // namespace weir::broker

@@ -1,0 +1,153 @@
+#include "core/machines/stream/segments.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/storage/formats.h"
+
+namespace weir::stream {
+namespace {
+
+/// Three numbers and their checksum.
+constexpr std::size_t kIndexEntryBytes = 28;
+constexpr std::size_t kBookmarks = 32;
+
+std::optional<IndexEntry> parse_index_entry(std::string_view bytes) {
+  const char* entry = bytes.data();
+  if (load<std::uint32_t>(entry + 24) != crc32c(bytes.substr(0, 24))) return std::nullopt;
+  return IndexEntry{Offset(load<std::uint64_t>(entry)),
+                    WallTime(Duration(load<std::int64_t>(entry + 8))),
+                    load<std::uint64_t>(entry + 16)};
+}
+
+class Reader : public std::enable_shared_from_this<Reader> {
+ public:
+  Reader(storage::Volume& volume, SegmentRead read, Completion<std::vector<wire::Batch>> done)
+      : volume_(volume), read_(std::move(read)), done_(std::move(done)) {}
+
+  void begin() {
+    if (const auto* offset = std::get_if<Offset>(&read_.from)) {
+      if (*offset == read_.segment) return scan(storage::kPreambleBytes, read_.max_bytes);
+      if (const auto position = read_.bookmarks->find(*offset, read_.segment)) {
+        return scan(*position, read_.max_bytes);
+      }
+    }
+    read_bytes(read_.index_name, 0, read_.index_size, [this](const Bytes& index) {
+      scan(position_in(index.view()), read_.max_bytes + kIndexIntervalBytes);
+    });
+  }
+
+ private:
+  template <class Next>
+  void read_bytes(const std::string& name, std::uint64_t offset, std::size_t size, Next next) {
+    volume_.read(name, offset, size,
+                 [self = shared_from_this(), name, size, next](const Result<Bytes>& bytes) {
+                   if (bytes && bytes->size() == size) return next(*bytes);
+                   if (bytes) return self->done_(fail(storage::damaged(name, "it is cut short")));
+                   if (bytes.error().code != ErrorCode::not_found) {
+                     return self->done_(fail(bytes.error()));
+                   }
+                   self->done_(fail(ErrorCode::unavailable, "the partition has left this node"));
+                 });
+  }
+
+  /// A damaged entry only makes the scan start earlier.
+  [[nodiscard]] std::uint64_t position_in(std::string_view index) const {
+    std::uint64_t position = storage::kPreambleBytes;
+    std::size_t low = 0;
+    std::size_t high = (index.size() - storage::kPreambleBytes) / kIndexEntryBytes;
+    while (low < high) {
+      const std::size_t middle = low + (high - low) / 2;
+      const auto entry =
+          parse_index_entry(index.substr(storage::kPreambleBytes + middle * kIndexEntryBytes));
+      if (entry && before_start(entry->first, entry->timestamp)) {
+        position = entry->position;
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return position;
+  }
+
+  /// Whether everything below this offset, and no newer than this time, is unwanted.
+  [[nodiscard]] bool before_start(Offset end, WallTime timestamp) const {
+    const auto* offset = std::get_if<Offset>(&read_.from);
+    return offset != nullptr ? end <= *offset : timestamp < std::get<WallTime>(read_.from);
+  }
+
+  void scan(std::uint64_t position, std::uint64_t wanted) {
+    if (position + kFrameHeaderBytes > read_.segment_size) return report_damage(position);
+    const std::uint64_t size =
+        std::min(std::max<std::uint64_t>(wanted, kFrameHeaderBytes), read_.segment_size - position);
+    read_bytes(read_.segment_name, position, size,
+               [this, position](const Bytes& bytes) { parse(position, bytes); });
+  }
+
+  void parse(std::uint64_t position, Bytes rest) {
+    std::vector<wire::Batch> batches;
+    std::uint64_t taken = 0;
+    while (rest.size() >= kFrameHeaderBytes && frame_size(rest.view()) <= rest.size()) {
+      const Bytes frame = rest.slice(0, frame_size(rest.view()));
+      if (!batches.empty() && taken + frame.size() > read_.max_bytes) break;
+      std::optional<wire::Batch> batch;
+      if (frame_intact(frame.view())) batch = decode<wire::Batch>(frame.slice(kFrameHeaderBytes));
+      if (!batch && batches.empty()) return report_damage(position);
+      if (!batch) break;
+      position += frame.size();
+      rest = rest.slice(frame.size());
+      if (before_start(batch->first + batch->count, batch->timestamp)) continue;
+      taken += frame.size();
+      batches.push_back(std::move(*batch));
+    }
+    if (!batches.empty()) {
+      read_.bookmarks->add({batches.back().first + batches.back().count, read_.segment, position});
+      return done_(std::move(batches));
+    }
+    const std::uint64_t next = rest.size() >= kFrameHeaderBytes ? frame_size(rest.view()) : 0;
+    if (position + next > read_.segment_size) return report_damage(position);
+    scan(position, std::max({next, read_.max_bytes, kIndexIntervalBytes}));
+  }
+
+  void report_damage(std::uint64_t position) {
+    done_(fail(storage::damaged(read_.segment_name,
+                                fmt::format("the batch at byte {} fails its checksum", position))));
+  }
+
+  storage::Volume& volume_;
+  SegmentRead read_;
+  Completion<std::vector<wire::Batch>> done_;
+};
+
+}  // namespace
+
+void append_index_entry(std::string& index, const IndexEntry& entry) {
+  std::array<char, kIndexEntryBytes> bytes{};
+  store(bytes.data(), entry.first.value);
+  store(&bytes[8], entry.timestamp.time_since_epoch().count());
+  store(&bytes[16], entry.position);
+  store(&bytes[24], crc32c({bytes.data(), 24}));
+  index.append(bytes.data(), bytes.size());
+}
+
+void Bookmarks::add(Mark mark) {
+  if (marks_.size() == kBookmarks) marks_.pop_front();
+  marks_.push_back(mark);
+}
+
+std::optional<std::uint64_t> Bookmarks::find(Offset first, Offset segment) const {
+  for (const Mark& mark : marks_) {
+    if (mark.first == first && mark.segment == segment) return mark.position;
+  }
+  return std::nullopt;
+}
+
+void read_segment(storage::Volume& volume, SegmentRead read,
+                  Completion<std::vector<wire::Batch>> done) {
+  std::make_shared<Reader>(volume, std::move(read), std::move(done))->begin();
+}
+
+}  // namespace weir::stream

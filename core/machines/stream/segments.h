@@ -1,0 +1,65 @@
+#pragma once
+
+// A stream's files. A segment is a run of frames, each one `wire::Batch`. Its index lists some of
+// those frames, so that a read need not start at the segment's beginning.
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/storage/volume.h"
+#include "core/wire/stream.h"
+
+namespace weir::stream {
+
+/// At most this many bytes of a segment lie between two indexed frames, beside one frame.
+inline constexpr std::uint64_t kIndexIntervalBytes = std::uint64_t{32} << 10U;
+
+struct IndexEntry {
+  Offset first;
+  WallTime timestamp;
+  std::uint64_t position = 0;
+};
+
+void append_index_entry(std::string& index, const IndexEntry& entry);
+
+/// Where some batches start, so that a reader that goes on from its last read skips the index.
+class Bookmarks {
+ public:
+  struct Mark {
+    Offset first;
+    Offset segment;
+    std::uint64_t position = 0;
+  };
+
+  void add(Mark mark);
+  [[nodiscard]] std::optional<std::uint64_t> find(Offset first, Offset segment) const;
+
+ private:
+  std::deque<Mark> marks_;
+};
+
+/// One read from one segment. It holds all that it needs, so it may outlive its replica.
+struct SegmentRead {
+  Offset segment;
+  std::string segment_name;
+  std::uint64_t segment_size = 0;
+  std::string index_name;
+  std::uint64_t index_size = 0;
+  /// The read starts at the batch that holds this offset, or at the first that is this recent. The
+  /// segment has such a batch.
+  std::variant<Offset, WallTime> from;
+  std::uint64_t max_bytes = 0;
+  std::shared_ptr<Bookmarks> bookmarks;
+};
+
+/// Gives at least one batch. Each has passed its checksum.
+void read_segment(storage::Volume& volume, SegmentRead read,
+                  Completion<std::vector<wire::Batch>> done);
+
+}  // namespace weir::stream

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+#include "core/partition/messages.h"
+#include "core/storage/wal.h"
+
+namespace weir::partition {
+
+/// Answers a client's request. Called once.
+using Reply = std::function<void(wire::ResponseBody)>;
+
+/// The replicas of all nodes, this one's included.
+class Transport : public Interface {
+ public:
+  /// May be lost, and is never delivered from inside this call.
+  virtual void send(NodeId to, Envelope envelope) = 0;
+  /// Whether a message sent now has a chance.
+  [[nodiscard]] virtual bool reaches(NodeId node) const = 0;
+};
+
+/// What the replicas of one node share. `broker::Tuning` describes the settings.
+struct Context {
+  Environment environment;
+  trace::Tracer tracer;
+  storage::Volume& volume;
+  storage::Wal& wal;
+  Transport& transport;
+  MachineLoader load_machine;
+  NodeId self;
+
+  Duration tick{};
+  Duration election_timeout{};
+  Duration link_timeout{};
+  std::size_t max_message_bytes = 0;
+  std::size_t max_unapplied_bytes = 0;
+  std::size_t chunk_bytes = 1;
+  /// Each replica's share of the memory for applied entries.
+  std::size_t trailing_bytes = 0;
+
+  [[nodiscard]] MonotonicTime now() const { return environment.clock.now(); }
+
+  /// The disk has fallen far behind. Until it catches up, the node takes on no more entries.
+  [[nodiscard]] bool disk_saturated() const {
+    constexpr std::size_t kMaxBacklogBytes = std::size_t{128} << 20U;
+    return wal.backlog() + volume.bytes_being_written() > kMaxBacklogBytes;
+  }
+};
+
+}  // namespace weir::partition

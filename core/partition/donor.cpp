@@ -1,0 +1,82 @@
+#include "core/partition/donor.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace weir::partition {
+
+void Donor::ask(Address asker, const Question& question) {
+  std::visit([&](const auto& body) { give(asker, question.token, body); }, question.body);
+}
+
+void Donor::answer(Address asker, Donation donation) {
+  context_.transport.send(asker.node, {group_, asker.group, std::move(donation)});
+}
+
+void Donor::give(Address asker, Token token, const AskImage& ask) {
+  const bool pinned_fits =
+      pinned_ &&
+      (ask.offset == 0 ? pinned_->index >= std::max(ask.index, source_.log().base().index)
+                       : pinned_->index == ask.index);
+  if (!pinned_fits) {
+    if (ask.offset != 0 || source_.applied() < ask.index) return answer(asker, {token, Absent{}});
+    pinned_ = Pinned{source_.applied(), encode(source_.image()), {}};
+  }
+  pinned_->used = context_.now();
+  const Bytes& encoded = pinned_->encoded;
+  answer(asker, {token, ImagePart{pinned_->index, source_.term(), encoded.size(),
+                                  encoded.slice(std::min(ask.offset, encoded.size()),
+                                                context_.chunk_bytes)}});
+}
+
+void Donor::give(Address asker, Token token, const AskFile& ask) {
+  if (ask.offset >= ask.end || ask.end > files_.size(ask.file)) {
+    return answer(asker, {token, Absent{}});
+  }
+  if (pinned_) pinned_->used = context_.now();
+  context_.volume.read(files_.name(ask.file), ask.offset,
+                       std::min(ask.end - ask.offset, context_.chunk_bytes),
+                       lifetime_.guard([this, asker, token](Result<Bytes> bytes) {
+                         if (!bytes) return answer(asker, {token, Absent{}});
+                         answer(asker, {token, FilePart{std::move(*bytes)}});
+                       }));
+}
+
+void Donor::give(Address asker, Token token, const AskEntries& ask) {
+  const bool wait = ask.wait && ask.first > source_.applied() && source_.leader() == context_.self;
+  pullers_[asker] = {ask.first, context_.now(), wait ? std::optional(token) : std::nullopt};
+  if (!wait) give_entries(asker, token, ask.first);
+}
+
+void Donor::give_entries(Address asker, Token token, LogIndex first) {
+  const consensus::Log& log = source_.log();
+  EntriesPart part{log.base().index, source_.applied(), source_.leader(), {}};
+  if (first > part.base) part.entries = log.slice(first, part.applied, context_.chunk_bytes);
+  answer(asker, {token, std::move(part)});
+}
+
+void Donor::answer_waiting() {
+  if (!pinned_ && pullers_.empty()) return;
+  const MonotonicTime now = context_.now();
+  for (auto& [asker, puller] : pullers_) {
+    if (puller.waiting && (puller.first <= source_.applied() || source_.leader() != context_.self ||
+                           now - puller.asked > context_.link_timeout / 4)) {
+      give_entries(asker, *std::exchange(puller.waiting, std::nullopt), puller.first);
+    }
+  }
+  std::erase_if(pullers_,
+                [&](const auto& each) { return now - each.second.asked > context_.link_timeout; });
+  if (pinned_ && now - pinned_->used > context_.link_timeout) pinned_.reset();
+}
+
+std::optional<LogIndex> Donor::wanted_after() const {
+  std::optional<LogIndex> oldest;
+  const auto want = [&](LogIndex index) {
+    if (index >= source_.log().base().index) oldest = std::min(oldest.value_or(index), index);
+  };
+  if (pinned_) want(pinned_->index);
+  for (const auto& [asker, puller] : pullers_) want(puller.first - 1);
+  return oldest;
+}
+
+}  // namespace weir::partition

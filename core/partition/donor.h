@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "core/consensus/log.h"
+#include "core/partition/context.h"
+
+namespace weir::partition {
+
+/// Gives a replica's images, files and committed entries to those that are catching up.
+class Donor {
+ public:
+  class Source : public Interface {
+   public:
+    [[nodiscard]] virtual const consensus::Log& log() const = 0;
+    [[nodiscard]] virtual LogIndex applied() const = 0;
+    [[nodiscard]] virtual Term term() const = 0;
+    [[nodiscard]] virtual NodeId leader() const = 0;
+    [[nodiscard]] virtual storage::Image image() const = 0;
+  };
+
+  Donor(const Context& context, GroupId group, const Source& source, const storage::FileSet& files)
+      : context_(context), group_(group), source_(source), files_(files) {}
+
+  void ask(Address asker, const Question& question);
+  /// More has been applied, or time has passed.
+  void answer_waiting();
+  /// The entries after this index are about to be asked for.
+  [[nodiscard]] std::optional<LogIndex> wanted_after() const;
+
+ private:
+  struct Pinned {
+    LogIndex index;
+    Bytes encoded;
+    MonotonicTime used;
+  };
+  struct Puller {
+    LogIndex first;
+    MonotonicTime asked;
+    /// Set while its question waits for entries.
+    std::optional<Token> waiting;
+  };
+
+  void give(Address asker, Token token, const AskImage& ask);
+  void give(Address asker, Token token, const AskFile& ask);
+  void give(Address asker, Token token, const AskEntries& ask);
+  void give_entries(Address asker, Token token, LogIndex first);
+  void answer(Address asker, Donation donation);
+
+  const Context& context_;
+  GroupId group_;
+  const Source& source_;
+  const storage::FileSet& files_;
+  std::optional<Pinned> pinned_;
+  std::map<Address, Puller> pullers_;
+  Lifetime lifetime_;
+};
+
+}  // namespace weir::partition

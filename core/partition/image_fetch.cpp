@@ -1,0 +1,71 @@
+#include "core/partition/image_fetch.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace weir::partition {
+
+void ImageFetch::begin(Address donor, LogIndex at_least, Done done) {
+  done_ = std::move(done);
+  fetched_ = {{}, donor, Term()};
+  ask_image(at_least);
+}
+
+void ImageFetch::ask_image(LogIndex index) {
+  asker_.ask(fetched_.donor, AskImage{index, encoded_.size()}, [this](Donation& donation) {
+    const auto* part = std::get_if<ImagePart>(&donation.body);
+    if (part == nullptr || part->bytes.empty()) return abandon();
+    encoded_.append(part->bytes.view());
+    if (encoded_.size() < part->total) return ask_image(part->index);
+    std::optional<storage::Image> image =
+        decode<storage::Image>(Bytes(std::exchange(encoded_, {})));
+    if (!image) return abandon();
+    fetched_.image = std::move(*image);
+    fetched_.donor_term = part->term;
+    file_ = fetched_.image.files.begin();
+    next_file();
+  });
+}
+
+void ImageFetch::next_file() {
+  for (; file_ != fetched_.image.files.end(); ++file_) {
+    // A longer copy is left from a later image. Nothing has vouched for it, so it is taken again.
+    if (files_.held(file_->first).size > file_->second.size) files_.distrust(file_->first);
+    const storage::FilePrefix have = files_.held(file_->first);
+    if (have.size > file_->second.size) return abandon();  // The log has overtaken the image.
+    if (have.size < file_->second.size) {
+      context_.tracer.probe(Probe::image_extends_local_files, have.size > 0);
+      return copy_file(have);
+    }
+    if (have != file_->second) {
+      context_.tracer.notice(trace::Level::error,
+                             fmt::format("the copy of '{}' from node {} fails its checksum",
+                                         files_.name(file_->first), fetched_.donor.node));
+      files_.distrust(file_->first);
+      return abandon();
+    }
+  }
+  std::exchange(done_, nullptr)(std::exchange(fetched_, {}));
+}
+
+void ImageFetch::copy_file(storage::FilePrefix have) {
+  asker_.ask(fetched_.donor, AskFile{file_->first, have.size, file_->second.size},
+             [this, have](Donation& donation) {
+               const auto* part = std::get_if<FilePart>(&donation.body);
+               if (part == nullptr || part->bytes.empty()) return abandon();
+               files_.copy_in(file_->first, have, part->bytes, lifetime_.guard([this] {
+                 const storage::FilePrefix now = files_.held(file_->first);
+                 now.size < file_->second.size ? copy_file(now) : next_file();
+               }));
+             });
+}
+
+void ImageFetch::abandon() {
+  context_.tracer.probe(Probe::image_fetch_abandoned);
+  encoded_ = std::string();
+  fetched_ = {};
+  std::exchange(done_, nullptr)(std::nullopt);
+}
+
+}  // namespace weir::partition

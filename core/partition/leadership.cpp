@@ -1,0 +1,180 @@
+#include "core/partition/leadership.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "core/routing/topics.h"
+
+namespace weir::partition {
+namespace {
+
+constexpr std::size_t kMaxOpenQueries = 16'384;
+/// An idle leader logs a tick no more often, to let receipts expire.
+constexpr Duration kIdleTickInterval = std::chrono::seconds(1);
+
+Result<void> check_identity(const wire::Write& request) {
+  const wire::ProducerStamp& stamp = request.producer;
+  if (stamp.sequence < stamp.floor || stamp.sequence - stamp.floor >= wire::kMaxProducerWindow ||
+      stamp.sequence.value > std::numeric_limits<std::int64_t>::max()) {
+    return fail(ErrorCode::invalid_argument,
+                fmt::format("a producer's sequence must be within {} of its floor",
+                            wire::kMaxProducerWindow));
+  }
+  return request.id ? routing::check_id(*request.id) : Result<void>();
+}
+
+}  // namespace
+
+Leadership::Leadership(const Context& context, consensus::Group& group, const consensus::Log& log,
+                       const Shell& shell, Callback submitted)
+    : context_(context),
+      group_(group),
+      log_(log),
+      shell_(shell),
+      on_submitted_(std::move(submitted)),
+      last_stamp_(context.now()),
+      submit_(context.environment.tasks, [this] { submit(); }) {
+  enqueue(Tick{}, nullptr);
+}
+
+void Leadership::write(wire::Write request, LogIndex applied, Reply reply) {
+  if (const std::optional<wire::Moved> moved = shell_.fence(request.route)) return reply(*moved);
+  const Result<void> admitted = check_identity(request).and_then(
+      [&] { return shell_.machine().admit(request.command, context_.max_message_bytes); });
+  if (!admitted) return reply(admitted.error());
+  const std::uint64_t unapplied = log_.bytes(applied, log_.last()) + queued_bytes_;
+  if ((unapplied > 0 && unapplied >= context_.max_unapplied_bytes) || context_.disk_saturated()) {
+    return reply(Error{ErrorCode::overloaded, "the partition's disks are not keeping up"});
+  }
+  queued_bytes_ += request.command.size();
+  enqueue(std::move(request), std::move(reply));
+}
+
+void Leadership::propose(Command command) {
+  if (!std::exchange(proposing_, true)) enqueue(std::move(command), nullptr);
+}
+
+void Leadership::enqueue(Command command, Reply reply) {
+  queued_.push_back({std::move(command), std::move(reply)});
+  submit_.request();
+}
+
+void Leadership::submit() {
+  if (queued_.empty()) return;
+  if (!group_.accepts_entries()) return refuse_unsubmitted(NodeId());
+  const MonotonicTime now = context_.now();
+  const WallTime wall = context_.environment.clock.wall();
+  std::vector<Bytes> payloads;
+  LogIndex index = log_.last();
+  for (Proposal& proposal : std::exchange(queued_, {})) {
+    const bool own = !proposal.reply && !std::holds_alternative<Tick>(proposal.command);
+    submitted_.push_back({++index, std::move(proposal.reply), own});
+    payloads.push_back(
+        encode(Stamped{now - std::exchange(last_stamp_, now), wall, std::move(proposal.command)}));
+  }
+  queued_bytes_ = 0;
+  for (auto read = proving_.rbegin(); read != proving_.rend() && read->proof == LogIndex();
+       ++read) {
+    read->proof = log_.last() + 1;
+  }
+  group_.submit(std::move(payloads));
+  on_submitted_();
+}
+
+void Leadership::refuse_unsubmitted(NodeId leader) {
+  queued_bytes_ = 0;
+  for (const Proposal& proposal : std::exchange(queued_, {})) {
+    if (proposal.reply) {
+      proposal.reply(wire::NotLeader{leader});
+    } else if (!std::holds_alternative<Tick>(proposal.command)) {
+      proposing_ = false;
+    }
+  }
+  for (; !proving_.empty() && proving_.back().proof == LogIndex(); proving_.pop_back()) {
+    proving_.back().reply(wire::NotLeader{leader});
+  }
+}
+
+void Leadership::on_applied(LogIndex index, std::optional<wire::ResponseBody> answer) {
+  applied_ = index;
+  if (submitted_.empty() || submitted_.front().index != index) return;
+  const Submitted done = std::move(submitted_.front());
+  submitted_.pop_front();
+  established_ = true;
+  if (done.own) proposing_ = false;
+  if (done.reply) done.reply(std::move(answer).value());
+}
+
+void Leadership::query(wire::Query request, Reply reply) {
+  if (proving_.size() + parked_.size() >= kMaxOpenQueries) {
+    return reply(
+        Error{ErrorCode::overloaded,
+              fmt::format("the partition has {} open queries, its limit", kMaxOpenQueries)});
+  }
+  const Duration wait = std::clamp(request.wait, Duration(), wire::kMaxWait);
+  consider({std::move(request), std::move(reply), context_.now() + wait}, /*proven=*/false);
+}
+
+void Leadership::consider(Read read, bool proven) {
+  if (const auto moved = shell_.fence(read.query.route)) return read.reply(*moved);
+  const auto* bytes = std::get_if<Bytes>(&read.query.body);
+  const Readiness readiness =
+      bytes != nullptr ? shell_.machine().readiness(*bytes) : Readiness::current;
+  if (readiness == Readiness::empty && context_.now() < read.wait_until) {
+    return parked_.push_back(std::move(read));
+  }
+  if (readiness == Readiness::settled || proven) return answer(read);
+  read.proof = LogIndex();
+  proving_.push_back(std::move(read));
+  if (queued_.empty()) enqueue(Tick{}, nullptr);
+}
+
+void Leadership::answer(const Read& read) const {
+  const PartitionTime time = shell_.time();
+  std::visit(
+      Overloaded{[&](const wire::TimeQuery&) { read.reply(wire::Answer{Bytes(), time}); },
+                 [&](const wire::ReceiptQuery& query) {
+                   read.reply(wire::Answer{encode(shell_.receipts().find(query.id)), time});
+                 },
+                 [&](const Bytes& query) {
+                   shell_.machine().query(query, [reply = read.reply, time](Result<Bytes> body) {
+                     body ? reply(wire::Answer{std::move(*body), time}) : reply(body.error());
+                   });
+                 }},
+      read.query.body);
+}
+
+void Leadership::answer_queries() {
+  for (Read& read : std::exchange(parked_, {})) consider(std::move(read), /*proven=*/false);
+  while (!proving_.empty() && proving_.front().proof != LogIndex() &&
+         proving_.front().proof <= applied_) {
+    Read read = std::move(proving_.front());
+    proving_.pop_front();
+    consider(std::move(read), /*proven=*/true);
+  }
+}
+
+void Leadership::tick() {
+  answer_queries();
+  if (!queued_.empty() || !submitted_.empty()) return;
+  const Duration interval = std::max(shell_.receipts().table().window, kIdleTickInterval);
+  const bool expiry_due = !shell_.receipts().empty() && !shell_.ownership().frozen &&
+                          context_.now() - last_stamp_ > interval;
+  if (expiry_due || !established_) enqueue(Tick{}, nullptr);
+}
+
+void Leadership::resign(NodeId successor) {
+  refuse_unsubmitted(successor);
+  for (const Submitted& open : submitted_) {
+    if (!open.reply) continue;
+    context_.tracer.probe(Probe::proposal_outcome_unknown);
+    open.reply(Error{ErrorCode::unknown_outcome, "the partition's leader has changed"});
+  }
+  for (const Read& read : proving_) read.reply(wire::NotLeader{successor});
+  for (const Read& read : parked_) read.reply(wire::NotLeader{successor});
+}
+
+}  // namespace weir::partition

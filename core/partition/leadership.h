@@ -1,0 +1,80 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "core/consensus/group.h"
+#include "core/partition/context.h"
+
+namespace weir::partition {
+
+/// One term of leadership: it turns requests into log entries, and answers them as those apply.
+///
+/// A query that needs the current state waits for an entry that was submitted after it came. Being
+/// the leader is not enough, as there may be a newer one.
+class Leadership {
+ public:
+  /// `submitted` is called after entries have gone to the group.
+  Leadership(const Context& context, consensus::Group& group, const consensus::Log& log,
+             const Shell& shell, Callback submitted);
+
+  void write(wire::Write request, LogIndex applied, Reply reply);
+  void query(wire::Query request, Reply reply);
+  /// Logs a command of the broker's own, unless the last one is still on its way.
+  void propose(Command command);
+
+  void on_applied(LogIndex index, std::optional<wire::ResponseBody> answer);
+  /// Answers the queries that the applied entries have made ready. Their files are flushed.
+  void answer_queries();
+  void tick();
+  /// Answers everything that is open. The leadership must be destroyed next.
+  void resign(NodeId successor);
+
+  /// Whether it has applied an entry of its own, and so all that earlier leaders committed.
+  [[nodiscard]] bool established() const { return established_; }
+  [[nodiscard]] bool proposing() const { return proposing_; }
+
+ private:
+  struct Proposal {
+    Command command;
+    Reply reply;
+  };
+  struct Submitted {
+    LogIndex index;
+    Reply reply;
+    bool own = false;
+  };
+  struct Read {
+    wire::Query query;
+    Reply reply;
+    MonotonicTime wait_until;
+    /// The entry that proves it current. Zero until that has been submitted.
+    LogIndex proof{};
+  };
+
+  void enqueue(Command command, Reply reply);
+  void submit();
+  void refuse_unsubmitted(NodeId leader);
+  void consider(Read read, bool proven);
+  void answer(const Read& read) const;
+
+  const Context& context_;
+  consensus::Group& group_;
+  const consensus::Log& log_;
+  const Shell& shell_;
+  Callback on_submitted_;
+
+  std::vector<Proposal> queued_;
+  std::size_t queued_bytes_ = 0;
+  std::deque<Submitted> submitted_;
+  std::deque<Read> proving_;
+  std::vector<Read> parked_;
+  LogIndex applied_;
+  MonotonicTime last_stamp_;
+  bool established_ = false;
+  bool proposing_ = false;
+  Deferred submit_;
+};
+
+}  // namespace weir::partition

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "core/base/ids.h"
+#include "core/storage/file_set.h"
+
+namespace weir::partition {
+
+enum class MachineKind : std::uint8_t { catalog, stream };
+
+/// What a query needs before it can be answered.
+enum class Readiness : std::uint8_t {
+  settled,  ///< Nothing: no later command could change the answer.
+  current,  ///< Proof that this replica has applied everything that is committed.
+  empty,    ///< The same, and it would rather wait for more commands.
+};
+
+/// What lives in a partition. Its state and its files follow from its commands alone, so they are
+/// the same on every replica. The shell around it does routes, receipts and handoff.
+class Machine : public Interface {
+ public:
+  /// The leader's look at a client's command, before it is logged.
+  [[nodiscard]] virtual Result<void> admit(const Bytes& command,
+                                           std::size_t max_message_bytes) const = 0;
+  /// Applies an admitted command. An error is a rejection, which leaves the state as it was.
+  virtual Result<std::string> apply(const Bytes& command, WallTime stamp) = 0;
+  /// Applies a command of the broker's own, which has no receipt and may be repeated.
+  virtual void obey(const Bytes& order) = 0;
+
+  [[nodiscard]] virtual Readiness readiness(const Bytes& query) const = 0;
+  /// `done` may be called at once, or after the machine has been destroyed.
+  virtual void query(const Bytes& query, Completion<Bytes> done) = 0;
+
+  /// Everything but its files.
+  [[nodiscard]] virtual Bytes save() const = 0;
+  /// Covers its files too, and is cheap.
+  [[nodiscard]] virtual Digest digest() const = 0;
+};
+
+/// Makes a machine from what it saved, or null if that cannot be decoded.
+using MachineLoader =
+    std::function<std::unique_ptr<Machine>(MachineKind, const Bytes& saved, storage::FileSet&)>;
+
+}  // namespace weir::partition

@@ -1,0 +1,121 @@
+#pragma once
+
+// What replicas say to one another, and to the controller.
+
+#include <cstdint>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "core/consensus/messages.h"
+#include "core/partition/shell.h"
+
+namespace weir::partition {
+
+/// A replica, anywhere in the cluster.
+struct Address {
+  NodeId node;
+  GroupId group;
+
+  friend auto operator<=>(const Address&, const Address&) = default;
+};
+
+/// Part of the encoded `storage::Image` at `index`. At offset zero, any later image will do too.
+struct AskImage {
+  LogIndex index;
+  std::uint64_t offset = 0;
+  void serialize(auto& archive) { archive(index, offset); }
+};
+
+struct AskFile {
+  storage::FileId file;
+  std::uint64_t offset = 0;
+  std::uint64_t end = 0;
+  void serialize(auto& archive) { archive(file, offset, end); }
+};
+
+/// Committed entries. If there are none yet, and `wait` is set, a leader holds its answer a while.
+struct AskEntries {
+  LogIndex first;
+  bool wait = false;
+  void serialize(auto& archive) { archive(first, wait); }
+};
+
+/// Ties an answer to its question.
+using Token = Number<struct TokenTag>;
+
+struct Question {
+  Token token;
+  std::variant<AskImage, AskFile, AskEntries> body;
+  void serialize(auto& archive) { archive(token, body); }
+};
+
+/// The node has no such replica, or the replica has no such thing.
+struct Absent {
+  void serialize(auto& /*archive*/) {}
+};
+
+struct ImagePart {
+  LogIndex index;
+  /// The donor's term, which is at least that in which the image was committed.
+  Term term;
+  std::uint64_t total = 0;
+  Bytes bytes;
+  void serialize(auto& archive) { archive(index, term, total, bytes); }
+};
+
+struct FilePart {
+  Bytes bytes;
+  void serialize(auto& archive) { archive(bytes); }
+};
+
+struct EntriesPart {
+  /// If this is not below the first entry asked for, only an image can help.
+  LogIndex base;
+  LogIndex applied;
+  NodeId leader;
+  std::vector<storage::Entry> entries;
+  void serialize(auto& archive) { archive(base, applied, leader, entries); }
+};
+
+struct Donation {
+  Token token;
+  std::variant<Absent, ImagePart, FilePart, EntriesPart> body;
+  void serialize(auto& archive) { archive(token, body); }
+};
+
+using HandoffStep = std::variant<Freeze, Thaw, Activate>;
+
+/// From the controller: report progress, now and whenever it changes, and take this step if it is
+/// due. It is repeated until the reports show that it has been taken.
+struct Directive {
+  std::optional<HandoffStep> step;
+  /// The group has never had a leader, and this replica should not wait for a timeout.
+  bool campaign = false;
+  void serialize(auto& archive) { archive(step, campaign); }
+};
+
+/// What a replica has applied. All of it is committed, so any replica's word counts.
+struct Progress {
+  Route route;
+  /// Zero unless frozen, as is the digest.
+  HandoffId frozen_for;
+  Digest digest;
+  HandoffId ended;
+  /// It durably holds all that its group starts with.
+  bool voter = false;
+  /// It is a voter, or has just caught up with the source's leader.
+  bool close = false;
+
+  friend bool operator==(const Progress&, const Progress&) = default;
+  void serialize(auto& archive) { archive(route, frozen_for, digest, ended, voter, close); }
+};
+
+struct Envelope {
+  GroupId from;
+  GroupId to;
+  std::variant<consensus::Message, Question, Donation, Directive, Progress> body;
+  void serialize(auto& archive) { archive(from, to, body); }
+};
+
+}  // namespace weir::partition

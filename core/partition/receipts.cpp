@@ -1,0 +1,149 @@
+#include "core/partition/receipts.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace weir::partition {
+namespace {
+
+std::uint64_t hash_of(std::uint64_t identity, const Receipts::Record& record) {
+  const auto* result = std::get_if<std::string>(&record.receipt.result);
+  std::uint64_t running = result != nullptr ? hash(*result, identity) : ~identity;
+  for (const std::uint64_t part :
+       {record.receipt.sequence.value, record.receipt.epoch.value, record.request.value,
+        static_cast<std::uint64_t>(record.time.time_since_epoch().count())}) {
+    running = mix(running, part);
+  }
+  return running;
+}
+
+std::uint64_t identity_of(ProducerId id, ProducerSequence sequence) {
+  return mix(id.value, sequence.value);
+}
+
+}  // namespace
+
+Receipts::Receipts(Table table, trace::Tracer tracer) : table_(std::move(table)), tracer_(tracer) {
+  for (auto entry = table_.ids.begin(); entry != table_.ids.end(); ++entry) {
+    ids_by_age_.push_back(entry);
+    sum_ += hash_of(hash(entry->first), entry->second);
+  }
+  std::ranges::sort(ids_by_age_, {}, [](IdEntry entry) { return entry->second.receipt.sequence; });
+  for (const auto& [id, producer] : table_.producers) {
+    producers_by_age_.emplace(producer.records.back().time, id);
+    for (std::size_t i = 0; i < producer.records.size(); ++i) {
+      sum_ += hash_of(identity_of(id, producer.first + i), producer.records[i]);
+    }
+  }
+}
+
+wire::ResponseBody Receipts::settle(const wire::Write& write, PartitionTime now,
+                                    const std::function<wire::Receipt()>& apply) {
+  const wire::ProducerStamp& stamp = write.producer;
+  const Digest request(hash(write.command.view()));
+  const auto known = table_.producers.find(stamp.id);
+  ProducerSequence next = stamp.floor;
+  bool given_up = false;
+  if (known != table_.producers.end()) {
+    const Producer& producer = known->second;
+    given_up = stamp.sequence < producer.first;
+    if (!given_up && stamp.sequence - producer.first < producer.records.size()) {
+      return replay(producer.records[stamp.sequence - producer.first], request, write, now);
+    }
+    next = std::max(next, producer.first + producer.records.size());
+  }
+  if (given_up || write.first_try < now - table_.window) {
+    tracer_.probe(Probe::retry_expired);
+    return wire::Expired{now};
+  }
+  if (stamp.sequence != next) {
+    tracer_.probe(Probe::sequence_gap_refused);
+    return wire::Gap{};
+  }
+
+  const auto earlier = write.id ? table_.ids.find(*write.id) : table_.ids.end();
+  const bool new_id = write.id && earlier == table_.ids.end();
+  if (std::optional<Error> full = lack_of_room(known == table_.producers.end(), new_id)) {
+    tracer_.probe(Probe::receipt_table_full);
+    return std::move(*full);
+  }
+  wire::Written written = earlier != table_.ids.end()
+                              ? replay(earlier->second, request, write, now)
+                              : wire::Written{apply(), /*replayed=*/false, now};
+  Record record{written.receipt, request, now};
+  if (new_id) {
+    ids_by_age_.push_back(table_.ids.emplace(*write.id, record).first);
+    sum_ += hash_of(hash(*write.id), record);
+  }
+  remember(stamp, std::move(record));
+  return written;
+}
+
+wire::Written Receipts::replay(const Record& earlier, Digest request, const wire::Write& write,
+                               PartitionTime now) const {
+  if (earlier.request != request) {
+    tracer_.probe(Probe::receipt_conflict);
+    const Error conflict{ErrorCode::conflict,
+                         write.id ? fmt::format("the id '{}' was used with other data", *write.id)
+                                  : "the producer's sequence was used with other data"};
+    return {{Sequence(), write.route.epoch, conflict}, /*replayed=*/false, now};
+  }
+  tracer_.probe(Probe::receipt_replayed);
+  tracer_.probe(Probe::receipt_replayed_after_handoff, earlier.receipt.epoch < write.route.epoch);
+  return {earlier.receipt, /*replayed=*/true, now};
+}
+
+std::optional<Error> Receipts::lack_of_room(bool new_producer, bool new_id) const {
+  const bool ids_full = new_id && table_.ids.size() >= table_.capacity;
+  if (!ids_full && !(new_producer && table_.producers.size() >= table_.capacity)) {
+    return std::nullopt;
+  }
+  return Error{ErrorCode::overloaded,
+               fmt::format("the partition remembers {} {}, which is its receipt capacity",
+                           table_.capacity, ids_full ? "ids" : "producers")};
+}
+
+void Receipts::remember(const wire::ProducerStamp& stamp, Record record) {
+  Producer& producer = table_.producers[stamp.id];
+  if (!producer.records.empty()) {
+    producers_by_age_.erase({producer.records.back().time, stamp.id});
+    tracer_.probe(Probe::abandoned_sequence_skipped,
+                  stamp.floor > producer.first + producer.records.size());
+  }
+  forget_below(stamp.id, producer, stamp.floor);
+  if (producer.records.empty()) producer.first = stamp.sequence;
+  producers_by_age_.emplace(record.time, stamp.id);
+  sum_ += hash_of(identity_of(stamp.id, stamp.sequence), record);
+  producer.records.push_back(std::move(record));
+}
+
+void Receipts::forget_below(ProducerId id, Producer& producer, ProducerSequence floor) {
+  for (; !producer.records.empty() && producer.first < floor; ++producer.first) {
+    sum_ -= hash_of(identity_of(id, producer.first), producer.records.front());
+    producer.records.pop_front();
+  }
+}
+
+void Receipts::expire(PartitionTime now) {
+  const PartitionTime oldest = now - table_.window;
+  for (; !ids_by_age_.empty() && ids_by_age_.front()->second.time < oldest;
+       ids_by_age_.pop_front()) {
+    sum_ -= hash_of(hash(ids_by_age_.front()->first), ids_by_age_.front()->second);
+    table_.ids.erase(ids_by_age_.front());
+  }
+  while (!producers_by_age_.empty() && producers_by_age_.begin()->first < oldest) {
+    const ProducerId id = producers_by_age_.extract(producers_by_age_.begin()).value().second;
+    Producer& producer = table_.producers.at(id);
+    forget_below(id, producer, producer.first + producer.records.size());
+    table_.producers.erase(id);
+  }
+}
+
+std::optional<wire::Receipt> Receipts::find(const std::string& id) const {
+  const auto found = table_.ids.find(id);
+  if (found == table_.ids.end()) return std::nullopt;
+  return found->second.receipt;
+}
+
+}  // namespace weir::partition

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <variant>
+
+#include "core/base/trace.h"
+#include "core/wire/protocol.h"
+
+namespace weir::partition {
+
+/// Remembers what became of each request, for a window of partition time, so that it takes effect
+/// once.
+///
+/// A request carries a time from before its first try, and its receipt is kept for a window from a
+/// later time. So by when a receipt is forgotten, every retry is too old, and is refused.
+class Receipts {
+ public:
+  struct Record {
+    wire::Receipt receipt;
+    Digest request;
+    PartitionTime time;
+    void serialize(auto& archive) { archive(receipt, request, time); }
+  };
+
+  struct Producer {
+    /// The sequence of the first record. The next request is the one after the last.
+    ProducerSequence first;
+    /// Never empty.
+    std::deque<Record> records;
+    void serialize(auto& archive) { archive(first, records); }
+  };
+
+  /// What an image holds.
+  struct Table {
+    Duration window{};
+    std::uint32_t capacity = 0;
+    std::map<std::string, Record> ids{};
+    std::map<ProducerId, Producer> producers{};
+    void serialize(auto& archive) { archive(window, capacity, ids, producers); }
+  };
+
+  Receipts(Table table, trace::Tracer tracer);
+  Receipts(const Receipts&) = delete;
+  Receipts& operator=(const Receipts&) = delete;
+  ~Receipts() = default;
+
+  /// Answers `write` from what is remembered, or refuses it, or else calls `apply` and remembers
+  /// its receipt. Every receipt older than the window must have been expired.
+  wire::ResponseBody settle(const wire::Write& write, PartitionTime now,
+                            const std::function<wire::Receipt()>& apply);
+  void expire(PartitionTime now);
+
+  [[nodiscard]] std::optional<wire::Receipt> find(const std::string& id) const;
+  [[nodiscard]] bool empty() const { return table_.ids.empty() && table_.producers.empty(); }
+  [[nodiscard]] const Table& table() const { return table_; }
+  [[nodiscard]] Digest digest() const { return Digest(sum_); }
+
+ private:
+  using IdEntry = std::map<std::string, Record>::iterator;
+
+  wire::Written replay(const Record& earlier, Digest request, const wire::Write& write,
+                       PartitionTime now) const;
+  [[nodiscard]] std::optional<Error> lack_of_room(bool new_producer, bool new_id) const;
+  void remember(const wire::ProducerStamp& stamp, Record record);
+  void forget_below(ProducerId id, Producer& producer, ProducerSequence floor);
+
+  Table table_;
+  trace::Tracer tracer_;
+  std::deque<IdEntry> ids_by_age_;
+  std::set<std::pair<PartitionTime, ProducerId>> producers_by_age_;
+  /// The sum of every record's hash, so that it follows each change at no cost.
+  std::uint64_t sum_ = 0;
+};
+
+}  // namespace weir::partition

@@ -1,0 +1,229 @@
+// A replica at work: requests, messages, and applying its log.
+
+#include "core/partition/replica.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+namespace weir::partition {
+
+bool Replica::refuse(const Route& route, const Reply& reply) const {
+  if (!leadership_) {
+    reply(wire::NotLeader{leader()});
+  } else if (route.group != group_) {
+    reply(wire::Moved{});
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void Replica::write(wire::Write request, Reply reply) {
+  if (refuse(request.route, reply)) return;
+  leadership_->write(std::move(request), applied_, std::move(reply));
+}
+
+void Replica::query(wire::Query request, Reply reply) {
+  if (refuse(request.route, reply)) return;
+  leadership_->query(std::move(request), std::move(reply));
+}
+
+void Replica::order(Bytes command) {
+  if (leadership_) leadership_->propose(Order{std::move(command)});
+}
+
+bool Replica::transfer_leadership(NodeId to) { return raft_ && raft_->transfer_leadership(to); }
+
+void Replica::send(NodeId to, consensus::Message message) {
+  context_.transport.send(to, {group_, group_, std::move(message)});
+}
+
+void Replica::receive(Member from, Envelope envelope) {
+  std::visit(
+      Overloaded{
+          [&](consensus::Message& message) { receive(from, message); },
+          [&](const Question& question) { donor_.ask({from.node, envelope.from}, question); },
+          [&](const Donation& donation) {
+            fetch_.receive(donation);
+            if (learner_) learner_->receive(donation);
+          },
+          [&](const Directive& directive) { obey(from.node, directive); }, [](const Progress&) {}},
+      envelope.body);
+}
+
+void Replica::receive(Member from, consensus::Message& message) {
+  if (!raft_ || std::ranges::find(members_, from) == members_.end()) return;
+  const auto* append = std::get_if<consensus::AppendEntries>(&message.body);
+  if (append != nullptr && !append->entries.empty() && context_.disk_saturated()) return;
+  raft_->receive(from.node, std::move(message));
+  settle();
+}
+
+void Replica::obey(NodeId controller, const Directive& directive) {
+  controller_ = controller;
+  reported_.reset();
+  if (raft_ && directive.campaign) {
+    raft_->campaign();
+    settle();
+  }
+  report_progress();
+  if (!leadership_ || !directive.step) return;
+  const Ownership& ownership = shell_->ownership();
+  const bool owner = ownership.route.group == group_;
+  std::visit(Overloaded{[&](const Freeze& step) {
+                          if (owner && !ownership.frozen) leadership_->propose(step);
+                        },
+                        [&](const Thaw& step) {
+                          if (owner && step.handoff > ownership.ended) leadership_->propose(step);
+                        },
+                        [&](const Activate& step) {
+                          if (ownership.passes_to(group_)) leadership_->propose(step);
+                        }},
+             *directive.step);
+}
+
+void Replica::report_progress() {
+  if (controller_ == NodeId()) return;
+  const Ownership& ownership = shell_->ownership();
+  Progress progress{ownership.route, HandoffId(),       Digest(),
+                    ownership.ended, raft_.has_value(), raft_ || (learner_ && learner_->close())};
+  if (ownership.frozen) {
+    progress.frozen_for = ownership.frozen->by.handoff;
+    progress.digest = shell_->digest();
+  }
+  if (std::exchange(reported_, progress) == progress) return;
+  context_.transport.send(controller_, {group_, GroupId(), progress});
+}
+
+void Replica::tick() {
+  fetch_.tick();
+  if (learner_) learner_->tick();
+  if (raft_) {
+    raft_->tick();
+    // A new partition need not wait out an election timeout.
+    if (term() == kLogOrigin.term && members_.front().node == context_.self) raft_->campaign();
+    settle();
+  }
+  if (leadership_) leadership_->tick();
+  donor_.answer_waiting();
+  compact();
+  checkpoint_if_due();
+}
+
+void Replica::on_synced(storage::Ticket ticket) {
+  if (raft_) {
+    raft_->synced(ticket);
+    return settle();
+  }
+  if (!awaited_ || ticket < *awaited_) return;
+  awaited_.reset();
+  start();
+}
+
+void Replica::settle() {
+  follow_leadership();
+  apply_up_to(raft_->applicable());
+  if (const auto wanted = raft_->take_wanted_image()) {
+    context_.tracer.probe(Probe::second_snapshot_dropped, fetch_.active());
+    if (!fetch_.active()) fetch_image({wanted->leader, group_}, wanted->at_least);
+  }
+}
+
+void Replica::follow_leadership() {
+  const bool leading = raft_ && raft_->is_leader();
+  if (leadership_ && (!leading || term() != led_term_)) {
+    leadership_->resign(leader());
+    leadership_.reset();
+    context_.tracer.emit(trace::LeadershipChanged{partition(), group_, led_term_, false});
+  }
+  if (leading && !leadership_) {
+    led_term_ = term();
+    leadership_.emplace(context_, *raft_, log_, *shell_, [this] { settle(); });
+    context_.tracer.emit(trace::LeadershipChanged{partition(), group_, led_term_, true});
+  }
+}
+
+void Replica::apply_up_to(LogIndex last) {
+  if (applied_ >= last) return;
+  // A learner stops at its freeze. What follows in the source's log is not its own.
+  while (applied_ < last && (raft_ || !inherited())) {
+    const storage::Entry& entry = log_.at(applied_ + 1);
+    std::optional<Stamped> stamped =
+        entry.payload.empty() ? Stamped{} : decode<Stamped>(entry.payload);
+    if (!stamped) {
+      context_.volume.fail(
+          {ErrorCode::corrupt, fmt::format("entry {} of group {} is of a kind that this build does "
+                                           "not know; use a newer one",
+                                           applied_ + 1, group_)});
+      break;
+    }
+    std::optional<wire::ResponseBody> answer = shell_->apply({++applied_, entry.term}, *stamped);
+    announce_applied();
+    if (leadership_) leadership_->on_applied(applied_, std::move(answer));
+  }
+  store_.files().flush();
+  if (leadership_) leadership_->answer_queries();
+  donor_.answer_waiting();
+  compact();
+  report_progress();
+  on_applied_();
+}
+
+void Replica::compact() {
+  const LogIndex base = log_.base().index;
+  if (log_.bytes(base, applied_) <= context_.trailing_bytes) return;
+  // Entries that someone is about to ask for may take more room, or a copy under load could be
+  // overtaken for ever.
+  LogIndex limit = donor_.wanted_after().value_or(applied_);
+  if (limit > applied_ || log_.bytes(limit, applied_) > context_.max_unapplied_bytes) {
+    limit = applied_;
+  }
+  LogIndex index = base;
+  while (index < limit && log_.bytes(index, applied_) > context_.trailing_bytes * 3 / 4) ++index;
+  raft_ ? raft_->compact(index) : log_.compact(index);
+}
+
+void Replica::checkpoint_if_due() {
+  if (!store_.checkpoint_due()) return;
+  store_.checkpoint([] {});
+  announce(trace::ReplicaStep::checkpointing);
+}
+
+storage::Image Replica::image() const {
+  return {log_.position(applied_), shell_->save(), store_.files().manifest()};
+}
+
+storage::Checkpoint Replica::capture() {
+  context_.tracer.probe(Probe::checkpoint_carries_entries, applied_ < log_.last());
+  return {
+      group_,  members_,
+      {},      hard_state(),
+      image(), log_.slice(applied_ + 1, log_.last(), std::numeric_limits<std::uint64_t>::max())};
+}
+
+storage::HardState Replica::hard_state() const { return raft_ ? raft_->hard_state() : hard_; }
+
+void Replica::retire() {
+  if (leadership_) leadership_->resign(NodeId());
+  store_.erase();
+  announce(trace::ReplicaStep::removed);
+  context_.tracer.busy(trace::StorageStep::replica_removal);
+}
+
+wire::ReplicaReport Replica::report() const {
+  return {group_, term(), leadership_.has_value(), applied_, store_.files().bytes_held()};
+}
+
+void Replica::announce(trace::ReplicaStep step) const {
+  context_.tracer.emit(trace::ReplicaChanged{partition(), group_, step});
+}
+
+void Replica::announce_applied() const {
+  if (!context_.tracer.detailed()) return;
+  context_.tracer.emit(trace::Applied{partition(), group_, applied_, shell_->digest()});
+}
+
+}  // namespace weir::partition

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/consensus/group.h"
+#include "core/partition/donor.h"
+#include "core/partition/image_fetch.h"
+#include "core/partition/leadership.h"
+#include "core/partition/learner.h"
+#include "core/storage/replica_store.h"
+
+namespace weir::partition {
+
+/// Every partition's log starts here.
+inline constexpr LogPosition kLogOrigin{LogIndex(1), Term(1)};
+
+/// One member of one group: a partition's shell and machine, their log, and their place on disk.
+///
+/// Every replica starts from its partition's first state. In the first group it votes at once. In
+/// a handoff's target it is a learner until it has applied the freeze that names its group; from
+/// there the group continues the log on its own.
+class Replica final : consensus::Group::Host,
+                      storage::ReplicaStore::Owner,
+                      Donor::Source,
+                      Learner::Pupil {
+ public:
+  /// Fails if the image cannot be decoded. `applied` is called after each run of entries or image.
+  static Result<std::unique_ptr<Replica>> recover(const Context& context,
+                                                  const storage::Checkpoint& checkpoint,
+                                                  Callback applied);
+  static std::unique_ptr<Replica> create(const Context& context, GroupId group,
+                                         std::vector<Member> members, const SavedPartition& first,
+                                         Callback applied);
+
+  void write(wire::Write request, Reply reply);
+  void query(wire::Query request, Reply reply);
+  void receive(Member from, Envelope envelope);
+  void tick();
+  void checkpoint_if_due();
+  /// Where a learner finds what it lacks.
+  void set_donors(std::vector<Address> donors);
+  /// Logs an order for the machine, if this replica leads and no other is on its way.
+  void order(Bytes command);
+  bool transfer_leadership(NodeId to);
+  /// Deletes its files. The replica must be destroyed next.
+  void retire();
+
+  [[nodiscard]] PartitionId partition() const { return shell_->ownership().route.partition; }
+  [[nodiscard]] const std::vector<Member>& members() const { return members_; }
+  [[nodiscard]] const Machine& machine() const { return shell_->machine(); }
+  /// Whether it leads, and has applied all that earlier leaders committed.
+  [[nodiscard]] bool leads() const { return leadership_ && leadership_->established(); }
+  [[nodiscard]] wire::ReplicaReport report() const;
+
+ private:
+  Replica(const Context& context, const storage::Checkpoint& checkpoint, Callback applied);
+
+  void send(NodeId to, consensus::Message message) override;
+  storage::Ticket store(storage::Change change) override { return store_.store(std::move(change)); }
+  [[nodiscard]] storage::Checkpoint capture() override;
+  void on_synced(storage::Ticket ticket) override;
+  [[nodiscard]] const consensus::Log& log() const override { return log_; }
+  [[nodiscard]] LogIndex applied() const override { return applied_; }
+  [[nodiscard]] Term term() const override { return hard_state().term; }
+  [[nodiscard]] NodeId leader() const override { return raft_ ? raft_->leader() : NodeId(); }
+  [[nodiscard]] storage::Image image() const override;
+  [[nodiscard]] LogIndex last_index() const override { return log_.last(); }
+  void learn(std::vector<storage::Entry> entries) override;
+  void learn_image(Address donor, LogIndex at_least) override;
+  void on_close_changed() override { report_progress(); }
+
+  // replica.cpp: serving and applying.
+  void receive(Member from, consensus::Message& message);
+  void obey(NodeId controller, const Directive& directive);
+  /// Follows up on whatever the group has just done.
+  void settle();
+  void follow_leadership();
+  void apply_up_to(LogIndex last);
+  void compact();
+  void report_progress();
+  [[nodiscard]] bool refuse(const Route& route, const Reply& reply) const;
+  [[nodiscard]] storage::HardState hard_state() const;
+  void announce(trace::ReplicaStep step) const;
+  void announce_applied() const;
+
+  // replica_catch_up.cpp: starting, learning and installing images.
+  bool load(SavedPartition saved);
+  /// Begins to vote or to learn. All that is in memory is durable.
+  void start();
+  void start_once_checkpointed();
+  void promote();
+  void fetch_image(Address donor, LogIndex at_least);
+  bool install(ImageFetch::Fetched fetched);
+  /// Whether the state is this group's to continue.
+  [[nodiscard]] bool inherited() const;
+
+  const Context& context_;
+  GroupId group_;
+  std::vector<Member> members_;
+  Callback on_applied_;
+  storage::ReplicaStore store_;
+  consensus::Log log_;
+  LogIndex applied_;
+  /// While there is no `raft_`.
+  storage::HardState hard_;
+  std::unique_ptr<Shell> shell_;
+
+  /// At most one of these two. With neither, the replica waits for its disk.
+  std::optional<consensus::Group> raft_;
+  std::unique_ptr<Learner> learner_;
+  /// The write that a learner waits for: its last pull, or its promotion.
+  std::optional<storage::Ticket> awaited_;
+  std::vector<Address> donors_;
+
+  std::optional<Leadership> leadership_;
+  Term led_term_;
+  Donor donor_;
+  ImageFetch fetch_;
+  NodeId controller_;
+  std::optional<Progress> reported_;
+};
+
+}  // namespace weir::partition

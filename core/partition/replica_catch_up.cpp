@@ -1,0 +1,153 @@
+// How a replica comes to vote: from its disk, by learning from a source, or from an image.
+
+#include <algorithm>
+#include <utility>
+
+#include "core/partition/replica.h"
+
+namespace weir::partition {
+
+Replica::Replica(const Context& context, const storage::Checkpoint& checkpoint, Callback applied)
+    : context_(context),
+      group_(checkpoint.group),
+      members_(checkpoint.members),
+      on_applied_(std::move(applied)),
+      store_(context.volume, context.wal, checkpoint, *this),
+      log_(checkpoint.image.position),
+      applied_(checkpoint.image.position.index),
+      hard_(checkpoint.hard),
+      donor_(context, group_, *this, store_.files()),
+      fetch_(context, group_, store_.files()) {
+  log_.apply({applied_ + 1, checkpoint.entries});
+}
+
+Result<std::unique_ptr<Replica>> Replica::recover(const Context& context,
+                                                  const storage::Checkpoint& checkpoint,
+                                                  Callback applied) {
+  std::unique_ptr<Replica> replica(new Replica(context, checkpoint, std::move(applied)));
+  std::optional<SavedPartition> saved = decode<SavedPartition>(checkpoint.image.state);
+  if (!saved || !replica->load(std::move(*saved))) {
+    return fail(storage::damaged(storage::checkpoint_name(checkpoint.group),
+                                 "its partition cannot be decoded"));
+  }
+  replica->announce_applied();
+  replica->start();
+  return replica;
+}
+
+std::unique_ptr<Replica> Replica::create(const Context& context, GroupId group,
+                                         std::vector<Member> members, const SavedPartition& first,
+                                         Callback applied) {
+  const storage::Checkpoint blank{group, std::move(members), {}, {}, {kLogOrigin, {}, {}}, {}};
+  std::unique_ptr<Replica> replica(new Replica(context, blank, std::move(applied)));
+  const bool loaded = replica->load(first);
+  WEIR_ASSERT(loaded);
+  if (replica->inherited()) replica->hard_.term = kLogOrigin.term;
+  replica->start_once_checkpointed();
+  replica->announce(trace::ReplicaStep::created);
+  return replica;
+}
+
+bool Replica::load(SavedPartition saved) {
+  std::unique_ptr<Machine> machine =
+      context_.load_machine(saved.kind, saved.machine, store_.files());
+  if (!machine) return false;
+  shell_ = std::make_unique<Shell>(std::move(saved), std::move(machine), group_, context_.tracer);
+  return true;
+}
+
+bool Replica::inherited() const {
+  return shell_->ownership().route.group == group_ || shell_->ownership().passes_to(group_);
+}
+
+void Replica::start_once_checkpointed() {
+  store_.checkpoint([this] { start(); });
+}
+
+void Replica::start() {
+  if (hard_.term != Term()) {
+    const auto seed = static_cast<std::uint32_t>(context_.environment.random.next());
+    raft_.emplace(
+        consensus::Group::Settings{group_, context_.self, nodes_of(members_), context_.tick,
+                                   context_.election_timeout, context_.chunk_bytes, seed},
+        context_.environment.clock, context_.tracer, static_cast<consensus::Group::Host&>(*this),
+        log_, hard_);
+    if (term() == kLogOrigin.term && members_.front().node == context_.self) raft_->campaign();
+    settle();
+    return report_progress();
+  }
+  apply_up_to(log_.last());  // A learner's entries are all committed.
+  if (inherited()) return promote();
+  if (learner_) return learner_->resume();
+  learner_ = std::make_unique<Learner>(context_, group_, static_cast<Learner::Pupil&>(*this));
+  learner_->set_donors(donors_);
+}
+
+void Replica::set_donors(std::vector<Address> donors) {
+  donors_ = std::move(donors);
+  if (learner_) learner_->set_donors(donors_);
+}
+
+void Replica::learn(std::vector<storage::Entry> entries) {
+  storage::Append change{log_.last() + 1, std::move(entries)};
+  log_.apply(change);
+  awaited_ = store_.store(std::move(change));
+}
+
+void Replica::promote() {
+  learner_.reset();
+  const storage::Append cut{applied_ + 1, {}};
+  log_.apply(cut);
+  store_.store(cut);
+  hard_ = {log_.position(applied_).term, NodeId()};
+  awaited_ = store_.store(hard_);
+  announce(trace::ReplicaStep::promoted);
+}
+
+void Replica::learn_image(Address donor, LogIndex at_least) { fetch_image(donor, at_least); }
+
+void Replica::fetch_image(Address donor, LogIndex at_least) {
+  fetch_.begin(donor, at_least, [this](std::optional<ImageFetch::Fetched> fetched) {
+    const bool installed = fetched && install(std::move(*fetched));
+    if (!installed && learner_) learner_->stumble();
+  });
+  announce(trace::ReplicaStep::fetching_image);
+}
+
+bool Replica::install(ImageFetch::Fetched fetched) {
+  std::optional<SavedPartition> saved = decode<SavedPartition>(fetched.image.state);
+  if (!saved) return false;
+  LogPosition position = fetched.image.position;
+  if (fetched.donor.group != group_ && saved->ownership.passes_to(group_)) {
+    // The source has logged more since the freeze, but nothing that changed the state.
+    context_.tracer.probe(Probe::target_image_already_frozen);
+    position = saved->ownership.frozen->at;
+  }
+  // If the log has the position by now, the entries after it may be ones that a leader counts on.
+  if (leadership_ || log_.covers(position) || !load(std::move(*saved))) return false;
+
+  const bool was_voter = raft_.has_value();
+  hard_ = hard_state();
+  raft_.reset();
+  log_ = consensus::Log(position);
+  applied_ = position.index;
+  store_.files().adopt(std::move(fetched.image.files));
+  if (inherited()) {
+    // A voter vouches for all that its base covers, which only a leader from the donor's term on
+    // is sure to have.
+    const Term term = std::max(fetched.donor_term, position.term);
+    if (term > hard_.term) hard_ = {term, NodeId()};
+    if (!was_voter) announce(trace::ReplicaStep::promoted);
+    context_.tracer.probe(Probe::target_filled_after_commit,
+                          !was_voter && shell_->ownership().route.group == group_);
+    learner_.reset();
+  }
+  context_.tracer.probe(Probe::follower_installed_image, was_voter);
+  start_once_checkpointed();
+  announce(trace::ReplicaStep::installing_image);
+  announce_applied();
+  on_applied_();
+  return true;
+}
+
+}  // namespace weir::partition

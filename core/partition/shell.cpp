@@ -1,0 +1,107 @@
+#include "core/partition/shell.h"
+
+#include <utility>
+
+namespace weir::partition {
+
+Shell::Shell(SavedPartition saved, std::unique_ptr<Machine> machine, GroupId host,
+             trace::Tracer tracer)
+    : host_(host),
+      tracer_(tracer),
+      ownership_(saved.ownership),
+      time_(saved.time),
+      sequence_(saved.sequence),
+      receipts_(std::move(saved.receipts), tracer),
+      kind_(saved.kind),
+      machine_(std::move(machine)) {}
+
+Bytes Shell::save() const {
+  return encode(
+      SavedPartition{ownership_, time_, sequence_, receipts_.table(), kind_, machine_->save()});
+}
+
+Digest Shell::digest() const {
+  std::uint64_t running = mix(machine_->digest().value, receipts_.digest().value);
+  running = mix(running, static_cast<std::uint64_t>(time_.time_since_epoch().count()));
+  return Digest(mix(running, sequence_.value));
+}
+
+std::optional<wire::Moved> Shell::fence(const Route& expected) const {
+  if (ownership_.frozen) return wire::Moved{};
+  if (expected != ownership_.route) return wire::Moved{ownership_.route};
+  return std::nullopt;
+}
+
+std::optional<wire::ResponseBody> Shell::apply(LogPosition position, const Stamped& entry) {
+  // Not even time passes while frozen, so an image taken then is the state at the freeze.
+  if (!ownership_.frozen) {
+    time_ += entry.elapsed;
+    receipts_.expire(time_);
+  }
+  std::optional<wire::ResponseBody> answer;
+  std::visit(Overloaded{[](const Tick&) {},
+                        [&](const wire::Write& request) {
+                          answer = write(position.index, request, entry.wall);
+                        },
+                        [&](const Order& order) {
+                          if (!ownership_.frozen) machine_->obey(order.command);
+                        },
+                        [&](const Freeze& step) { freeze(position, step); },
+                        [&](const Thaw& step) { thaw(position.index, step); },
+                        [&](const Activate& step) { activate(position.index, step); }},
+             entry.command);
+  return answer;
+}
+
+wire::ResponseBody Shell::write(LogIndex index, const wire::Write& request, WallTime stamp) {
+  // The leader checked this on arrival, but a freeze may have been logged in between.
+  if (const std::optional<wire::Moved> moved = fence(request.route)) {
+    tracer_.probe(Probe::write_fenced_when_applied);
+    return *moved;
+  }
+  return receipts_.settle(request, time_, [&] {
+    wire::Receipt receipt{++sequence_, ownership_.route.epoch, {}};
+    if (Result<std::string> result = machine_->apply(request.command, stamp)) {
+      receipt.result = std::move(*result);
+    } else {
+      receipt.result = std::move(result.error());
+    }
+    if (tracer_.detailed()) tracer_.emit(trace::Written{host_, index, request.route, sequence_});
+    return receipt;
+  });
+}
+
+void Shell::freeze(LogPosition position, const Freeze& step) {
+  if (step.handoff <= ownership_.ended || ownership_.frozen) {
+    return tracer_.probe(Probe::stale_handoff_step_refused);
+  }
+  ownership_.frozen = Ownership::Frozen{step, position};
+  tracer_.emit(trace::Frozen{report(position.index, step.handoff)});
+}
+
+void Shell::thaw(LogIndex index, const Thaw& step) {
+  if (step.handoff <= ownership_.ended ||
+      (ownership_.frozen && ownership_.frozen->by.handoff != step.handoff)) {
+    return tracer_.probe(Probe::stale_handoff_step_refused);
+  }
+  ownership_.ended = step.handoff;
+  if (!std::exchange(ownership_.frozen, std::nullopt)) return;
+  tracer_.probe(Probe::frozen_source_thawed);
+  tracer_.emit(trace::Thawed{report(index, step.handoff)});
+}
+
+void Shell::activate(LogIndex index, const Activate& step) {
+  if (!ownership_.frozen || ownership_.frozen->by.handoff != step.handoff) {
+    return tracer_.probe(Probe::stale_handoff_step_refused);
+  }
+  const Route& old = ownership_.route;
+  ownership_ = {
+      {old.partition, ownership_.frozen->by.successor, old.epoch + 1}, std::nullopt, step.handoff};
+  tracer_.emit(trace::Activated{report(index, step.handoff)});
+}
+
+trace::HandoffStep Shell::report(LogIndex index, HandoffId handoff) const {
+  return {host_, index, ownership_.route, handoff, digest()};
+}
+
+}  // namespace weir::partition

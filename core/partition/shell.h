@@ -1,0 +1,122 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <variant>
+
+#include "core/partition/machine.h"
+#include "core/partition/receipts.h"
+
+namespace weir::partition {
+
+/// Does nothing but advance the time and prove the leadership.
+struct Tick {
+  void serialize(auto& /*archive*/) {}
+};
+
+/// For `Machine::obey`.
+struct Order {
+  Bytes command;
+  void serialize(auto& archive) { archive(command); }
+};
+
+/// Stops every change, so that `successor` can take over exactly this state.
+struct Freeze {
+  HandoffId handoff;
+  GroupId successor;
+  void serialize(auto& archive) { archive(handoff, successor); }
+};
+
+/// Ends an aborted handoff, whether or not its freeze has come.
+struct Thaw {
+  HandoffId handoff;
+  void serialize(auto& archive) { archive(handoff); }
+};
+
+/// In the successor's log: it now owns the partition, under the next epoch.
+struct Activate {
+  HandoffId handoff;
+  void serialize(auto& archive) { archive(handoff); }
+};
+
+using Command = std::variant<Tick, wire::Write, Order, Freeze, Thaw, Activate>;
+
+/// A log entry. Its two stamps are the only way that time enters a partition.
+struct Stamped {
+  /// The leader's monotonic time since its previous entry.
+  Duration elapsed{};
+  WallTime wall;
+  Command command;
+  void serialize(auto& archive) { archive(elapsed, wall, command); }
+};
+
+/// Who owns a partition, and how far its handoffs have come.
+struct Ownership {
+  struct Frozen {
+    Freeze by;
+    /// Where the successor's log parts from the owner's.
+    LogPosition at;
+    void serialize(auto& archive) { archive(by, at); }
+  };
+
+  Route route;
+  std::optional<Frozen> frozen{};
+  /// Steps of this handoff, and of older ones, are refused.
+  HandoffId ended{};
+
+  [[nodiscard]] bool passes_to(GroupId group) const {
+    return frozen && frozen->by.successor == group;
+  }
+  void serialize(auto& archive) { archive(route, frozen, ended); }
+};
+
+/// The state in an image.
+struct SavedPartition {
+  Ownership ownership;
+  PartitionTime time;
+  Sequence sequence;
+  Receipts::Table receipts;
+  MachineKind kind = MachineKind::stream;
+  Bytes machine;
+  void serialize(auto& archive) { archive(ownership, time, sequence, receipts, kind, machine); }
+};
+
+/// What every partition does with its log, whatever its machine: fencing, receipts and the steps
+/// of a handoff. The result of an entry never depends on which group applies it.
+class Shell {
+ public:
+  /// `host` is only for the trace.
+  Shell(SavedPartition saved, std::unique_ptr<Machine> machine, GroupId host, trace::Tracer tracer);
+
+  /// Returns the answer for the client, if the entry is a client's.
+  std::optional<wire::ResponseBody> apply(LogPosition position, const Stamped& entry);
+
+  /// Why a request under this route must be turned away, if it must.
+  [[nodiscard]] std::optional<wire::Moved> fence(const Route& expected) const;
+
+  [[nodiscard]] Bytes save() const;
+  /// Covers what a handoff carries over, so not the ownership.
+  [[nodiscard]] Digest digest() const;
+  [[nodiscard]] const Ownership& ownership() const { return ownership_; }
+  [[nodiscard]] PartitionTime time() const { return time_; }
+  [[nodiscard]] const Receipts& receipts() const { return receipts_; }
+  [[nodiscard]] Machine& machine() const { return *machine_; }
+
+ private:
+  wire::ResponseBody write(LogIndex index, const wire::Write& request, WallTime stamp);
+  void freeze(LogPosition position, const Freeze& step);
+  void thaw(LogIndex index, const Thaw& step);
+  void activate(LogIndex index, const Activate& step);
+  [[nodiscard]] trace::HandoffStep report(LogIndex index, HandoffId handoff) const;
+
+  GroupId host_;
+  trace::Tracer tracer_;
+  Ownership ownership_;
+  PartitionTime time_;
+  Sequence sequence_;
+  Receipts receipts_;
+  MachineKind kind_;
+  std::unique_ptr<Machine> machine_;
+};
+
+}  // namespace weir::partition
