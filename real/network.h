@@ -5,7 +5,7 @@
 #include "weir/io.h"
 
 namespace asio {
-class io_context;
+class io_context;  // NOLINT(readability-identifier-naming)
 }
 
 namespace weir::real {

@@ -15,7 +15,7 @@
 #include "real/disk.h"
 #include "real/loop.h"
 #include "sim/world/world.h"
-#include "tests/process/scratch.h"
+#include "tests/process/child.h"
 
 namespace weir::test {
 
@@ -49,9 +49,6 @@ class Platform : public Interface {
     run_until([&] { return outcome.has_value(); });
     return std::move(*outcome);
   }
-
- protected:
-  static constexpr Duration kPatience = std::chrono::minutes(2);
 };
 
 class Linux final : public Platform {

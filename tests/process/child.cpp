@@ -27,11 +27,11 @@ real::Descriptor create(const std::string& path) {
 
 }  // namespace
 
-bool eventually(const std::function<bool()>& done) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(2);
+bool eventually(const std::function<bool()>& done, std::chrono::seconds patience) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
   while (!done()) {
     if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   return true;
 }
@@ -78,9 +78,9 @@ void Child::signal(int number) {
   if (running()) checked(::kill(pid_, number), "kill");
 }
 
-int Child::wait() {
+int Child::wait(std::chrono::seconds patience) {
   input_ = {};
-  if (!eventually([this] { return !running(); })) {
+  if (!eventually([this] { return !running(); }, patience)) {
     throw std::runtime_error("a process did not end:\n" + err());
   }
   return *status_;

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <functional>
 #include <optional>
 #include <string>
@@ -14,8 +15,12 @@ namespace weir::test {
 
 using Words = std::vector<std::string>;
 
-/// Polls `done`. False after a time that only something stuck would take.
-[[nodiscard]] bool eventually(const std::function<bool()>& done);
+/// A time that only something stuck would take.
+inline constexpr std::chrono::seconds kPatience{120};
+
+/// Polls `done`. False if it has not held in time.
+[[nodiscard]] bool eventually(const std::function<bool()>& done,
+                              std::chrono::seconds patience = kPatience);
 
 /// A process that ends with this object, or with the thread that made it, whichever goes first.
 class Child {
@@ -30,7 +35,7 @@ class Child {
   void send(std::string_view bytes);
   void signal(int number);
   /// Closes its input and waits. Gives the exit status, or 128 plus the signal that ended it.
-  int wait();
+  int wait(std::chrono::seconds patience = kPatience);
   [[nodiscard]] bool running();
 
   /// What it has written so far.
