@@ -2,4 +2,4 @@ weir_library(weir_real address.cpp descriptors.cpp directory.cpp disk.cpp loop.c
              threads.cpp USES weir_base Threads::Threads)
 
 # What an application links: the client, on the real network.
-weir_library(weir_connect connect.cpp USES weir_real $<TARGET_NAME_IF_EXISTS:weir_client>)
+weir_library(weir_connect connect.cpp USES weir_real weir_client)

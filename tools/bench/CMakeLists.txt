@@ -1,0 +1,5 @@
+add_executable(weir-bench main.cpp redis.cpp weir.cpp)
+target_link_libraries(weir-bench PRIVATE weir_connect weir_processes weir_units)
+set_source_files_properties(weir.cpp PROPERTIES
+                            COMPILE_DEFINITIONS WEIR_PROGRAM="$<TARGET_FILE:weir>")
+add_dependencies(weir-bench weir)

@@ -72,10 +72,10 @@ void verify(const Redis& redis, const Load& load, const std::string& payload) {
 double measure_redis(const Load& load) {
   Redis redis(load);
   const std::string payload(load.size, 'x');
-  const double rate = rate_in(redis.run(
-      {"redis-benchmark", "--csv", "-n", std::to_string(load.messages), "-c",
-       std::to_string(load.connections), "-P", std::to_string(load.in_flight), "XADD", "bench", "*",
-       "f", payload}));
+  const double rate =
+      rate_in(redis.run({"redis-benchmark", "--csv", "-n", std::to_string(load.messages), "-c",
+                         std::to_string(load.connections), "-P", std::to_string(load.in_flight),
+                         "XADD", "bench", "*", "f", payload}));
   redis.restart();
   verify(redis, load, payload);
   return rate;

@@ -1,15 +1,9 @@
 weir_library(weir_units units.cpp USES weir_base)
 
-if(TARGET weir_broker)
 add_executable(weir admin.cpp command_line.cpp console.cpp input.cpp json.cpp main.cpp publish.cpp read.cpp
                serve.cpp text.cpp)
 target_link_libraries(weir PRIVATE weir_broker weir_connect weir_units CLI11::CLI11
                                    nlohmann_json::nlohmann_json)
-else()
-add_library(weir OBJECT admin.cpp command_line.cpp console.cpp input.cpp json.cpp main.cpp publish.cpp read.cpp
-               serve.cpp text.cpp)
-target_link_libraries(weir PRIVATE weir_connect weir_units CLI11::CLI11 nlohmann_json::nlohmann_json)
-endif()
 # Parsing runs once, and optimising CLI11 doubles the time to compile it.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0
                             COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
