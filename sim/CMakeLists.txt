@@ -6,7 +6,7 @@ weir_library(weir_sim_world
 weir_library(weir_sim_plan
   plan/draw.cpp plan/duration.cpp plan/generate.cpp plan/generate_faults.cpp plan/plan.cpp
   plan/plan_file.cpp plan/shrink.cpp
-  USES weir_base)
+  USES weir_broker)
 target_link_libraries(weir_sim_plan PRIVATE rapidcheck nlohmann_json::nlohmann_json)
 
 weir_library(weir_sim_checks
@@ -21,14 +21,9 @@ weir_library(weir_sim
   run/stage.cpp run/workloads.cpp
   sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp
   cli/commands.cpp cli/main.cpp
-  USES weir_sim_checks weir_sim_plan weir_sim_world)
+  USES weir_client weir_sim_checks weir_sim_plan weir_sim_world)
 target_link_libraries(weir_sim PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_property(SOURCE cli/main.cpp PROPERTY COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
-
-if(TARGET weir_broker)
-  target_link_libraries(weir_sim_plan PUBLIC weir_broker)
-  target_link_libraries(weir_sim PUBLIC weir_client)
-endif()
 
 # These run once for each command, and their libraries are slow to optimise.
 set_source_files_properties(cli/main.cpp plan/plan_file.cpp plan/shrink.cpp sweep/summary.cpp

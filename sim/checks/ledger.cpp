@@ -32,7 +32,7 @@ Ledger::Ledger(const Evidence& evidence) {
   }
   for (auto& [name, partition] : partitions) {
     std::vector<Acknowledged> entries = partition.acknowledged;
-    std::ranges::stable_sort(entries, {}, completion);
+    std::ranges::sort(entries, {}, completion);
     for (const Acknowledged& entry : entries) {
       if (partition.records.empty() ||
           entry.stored.offset > partition.records.back().stored.offset) {

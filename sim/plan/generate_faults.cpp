@@ -29,10 +29,15 @@ class FaultGenerator {
       if (plan_.nodes >= 3 && draw::percent(35))
         plan_.left_down = some_nodes((plan_.nodes - 1) / 2);
     }
-    std::ranges::stable_sort(plan_.faults, {}, &FaultPlan::at);
   }
 
  private:
+  /// Keeps the faults in the order of their times, for the reader.
+  void schedule(FaultPlan fault) {
+    const auto place = std::ranges::upper_bound(plan_.faults, fault.at, {}, &FaultPlan::at);
+    plan_.faults.insert(place, std::move(fault));
+  }
+
   /// The kinds that this seed switches on, each as often as its weight.
   [[nodiscard]] std::vector<FaultKind> swarm() const {
     const auto share = draw::one_of({25U, 50U, 100U});
@@ -137,7 +142,7 @@ class FaultGenerator {
     const bool on_network = kind >= FaultKind::partition && kind <= FaultKind::slow_reader;
     if (on_network && draw::percent(25)) fault.client = some_client();
     if (fault.client == 0) choose_victims(fault, kind == FaultKind::partition ? 0 : 10);
-    plan_.faults.push_back(std::move(fault));
+    schedule(std::move(fault));
   }
 
   void add_outage(FaultPlan fault) {
@@ -155,9 +160,9 @@ class FaultGenerator {
       aim(again, Aim::recovery);
       again.at = fault.at;
       if (again.kind == FaultKind::power_cut) again.keep_percent = draw::one_of({0U, 50U});
-      plan_.faults.push_back(std::move(again));
+      schedule(std::move(again));
     }
-    plan_.faults.push_back(std::move(fault));
+    schedule(std::move(fault));
   }
 
   void add_sync_error(FaultPlan fault) {
@@ -169,9 +174,9 @@ class FaultGenerator {
       FaultPlan cut = basic(FaultKind::power_cut);
       cut.at = fault.at + draw::between(200ms, 2s);
       cut.nodes = some_nodes(plan_.nodes);
-      plan_.faults.push_back(std::move(cut));
+      schedule(std::move(cut));
     }
-    plan_.faults.push_back(std::move(fault));
+    schedule(std::move(fault));
   }
 
   void add_handoff(FaultPlan fault) {
@@ -186,7 +191,7 @@ class FaultGenerator {
     const bool usual = draw::percent(40);
     fault.nodes = some_nodes(usual ? std::min(3U, plan_.nodes) : draw::within({1, plan_.nodes}));
     handoffs_.push_back(fault);
-    plan_.faults.push_back(std::move(fault));
+    schedule(std::move(fault));
   }
 
   void add_abort(FaultPlan fault) {
@@ -199,7 +204,7 @@ class FaultGenerator {
     fault.namespace_name = handoff.namespace_name;
     fault.stream = handoff.stream;
     fault.partition = handoff.partition;
-    plan_.faults.push_back(std::move(fault));
+    schedule(std::move(fault));
   }
 
   const Scenario& scenario_;

@@ -1,9 +1,7 @@
 weir_test(sim_world_test world_test.cpp USES weir_sim_world)
 
-if(TARGET weir_broker)
 weir_test(sim_test checks_test.cpp command_line_test.cpp plan_test.cpp sweep_test.cpp
           USES weir_sim weir_scenarios)
 add_dependencies(sim_test weir-sim)
 target_compile_definitions(sim_test PRIVATE WEIR_SIM="$<TARGET_FILE:weir-sim>"
                            WEIR_REGRESSIONS="${PROJECT_SOURCE_DIR}/scenarios/regressions")
-endif()

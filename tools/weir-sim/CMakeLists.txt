@@ -1,4 +1,2 @@
-if(TARGET weir_broker)
-  add_executable(weir-sim main.cpp)
-  target_link_libraries(weir-sim PRIVATE weir_sim weir_scenarios)
-endif()
+add_executable(weir-sim main.cpp)
+target_link_libraries(weir-sim PRIVATE weir_sim weir_scenarios)
