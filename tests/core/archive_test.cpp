@@ -1,0 +1,83 @@
+#include "core/base/archive.h"
+
+#include <gtest/gtest.h>
+
+#include <limits>
+
+#include "core/wire/protocol.h"
+#include "sim/world/rng.h"
+
+namespace weir {
+namespace {
+
+using namespace std::string_literals;
+
+struct Old {
+  std::string name;
+  void serialize(auto& archive) { archive(name); }
+};
+
+struct New {
+  std::string name;
+  std::int64_t added = -7;
+  void serialize(auto& archive) { archive(name, added); }
+};
+
+TEST(Archive, ReaderSkipsFieldsThatItDoesNotKnow) {
+  const auto read = decode<std::vector<Old>>(encode(std::vector<New>{{"a", 1}, {"b", 2}}));
+  ASSERT_TRUE(read);
+  EXPECT_EQ(read->at(1).name, "b");
+}
+
+TEST(Archive, MissingFieldsKeepTheirDefaults) {
+  const auto read = decode<std::vector<New>>(encode(std::vector<Old>{{"a"}, {"b"}}));
+  ASSERT_TRUE(read);
+  EXPECT_EQ(read->at(1).name, "b");
+  EXPECT_EQ(read->at(0).added, -7);
+}
+
+TEST(Archive, IntegersSurviveAtTheirExtremes) {
+  using Limits = std::numeric_limits<std::int64_t>;
+  const std::vector<std::int64_t> values{Limits::min(), -1, 0, 63, 64, Limits::max()};
+  EXPECT_EQ(decode<std::vector<std::int64_t>>(encode(values)), values);
+  EXPECT_EQ(decode<std::uint64_t>(encode(~std::uint64_t{0})), ~std::uint64_t{0});
+  EXPECT_FALSE(decode<std::uint8_t>(encode(256U)));
+}
+
+TEST(Archive, EncodingIsFrozen) {
+  std::string frame;
+  encode_frame(frame, wire::Frame(wire::hello()));
+  EXPECT_EQ(frame.substr(0, 4), "\x0d\0\0\0"s);
+  EXPECT_EQ(frame.substr(8), "\0\x08\0\0\0\x04weir\x01\x01\0"s);
+  EXPECT_TRUE(frame_intact(frame));
+  EXPECT_EQ(crc32c("6789", crc32c("12345")), 0xe3069283U);  // CRC32C's check value.
+}
+
+TEST(Archive, SizesAreNotTrusted) {
+  const Bytes two_gibibytes = encode(std::uint64_t{2} << 30U);
+  EXPECT_FALSE(decode<std::string>(two_gibibytes));
+  EXPECT_FALSE(decode<std::vector<New>>(two_gibibytes));
+  EXPECT_FALSE(decode<Old>(Bytes("\xff\xff\xff\x7f")));
+  EXPECT_FALSE(decode<wire::Frame>(encode(99U)));
+  // Each element is one byte here, and far more in memory.
+  using Wide = std::vector<std::optional<wire::Write>>;
+  EXPECT_FALSE(decode<Wide>(encode(std::vector<std::optional<Old>>(100'000))));
+}
+
+TEST(Archive, DamagedFramesAreRefusedOrDecodedWithinBounds) {
+  const std::string good = encode_string(wire::Frame(
+      wire::Request{wire::RequestId(3), wire::Write{{}, {}, "id", {}, {}, Bytes("command")}}));
+  sim::Rng rng(1);
+  int refused = 0;
+  for (int round = 0; round < 5000; ++round) {
+    std::string bad = good;
+    const std::size_t place = rng.next() % bad.size();
+    bad[place] = static_cast<char>(rng.next());
+    refused += decode<wire::Frame>(Bytes(bad)) ? 0 : 1;
+    ASSERT_FALSE(decode<wire::Frame>(Bytes(good.substr(0, place))));
+  }
+  EXPECT_GT(refused, 1000);
+}
+
+}  // namespace
+}  // namespace weir

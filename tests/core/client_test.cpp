@@ -1,0 +1,212 @@
+// What a program sees of a healthy cluster, and of a few exact mishaps, in a simulated world.
+
+#include "weir/client.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <map>
+
+#include "core/broker/node.h"
+#include "sim/world/world.h"
+
+namespace weir {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+
+class ClientTest : public testing::Test {
+ protected:
+  void boot(std::uint64_t nodes) {
+    for (std::uint64_t id = 1; id <= nodes; ++id) {
+      const std::string name = "n" + std::to_string(id);
+      hosts[id] = &world.add_host(name);
+      config.peers.push_back({NodeId(id), name + ":1"});
+    }
+    for (std::uint64_t id = 1; id <= nodes; ++id) start(id);
+  }
+  void start(std::uint64_t id) {
+    sim::Process& process = hosts[id]->spawn();
+    config.id = NodeId(id);
+    config.listen = config.peers[id - 1].address;
+    process.make<broker::Node>(
+        process.environment(), process.disk(), config, trace::Tracer(),
+        broker::Node::Events{nullptr, [](const Error& why) { ADD_FAILURE() << why.message; }});
+  }
+  Client connect(ClientOptions options = {}) {
+    options.servers = {"n1:1"};
+    return {application.environment(), options};
+  }
+  /// Runs `body` as the application's task.
+  void run(const Callback& body) {
+    application.start(body);
+    ASSERT_TRUE(world.run_until([this] { return application.tasks() == 0; }, 10min));
+  }
+  static Stored stored(Client& client, Message message) {
+    return std::get<Stored>(client.publish(std::move(message)).get().value().copies.at(0).outcome);
+  }
+  [[nodiscard]] std::size_t files_of_streams(std::uint64_t id) const {
+    return static_cast<std::size_t>(
+        std::ranges::count_if(hosts.at(id)->drive().list(), [](const FileInfo& file) {
+          return file.name.starts_with("group-") && !file.name.starts_with("group-1.");
+        }));
+  }
+
+  sim::World world;
+  sim::Process& application = world.add_host("app").spawn();
+  std::map<std::uint64_t, sim::Host*> hosts;
+  broker::NodeConfig config;
+};
+
+TEST_F(ClientTest, MessageComesBackAsItWasSent) {
+  boot(1);
+  run([&] {
+    Client client = connect();
+    ASSERT_TRUE(client.create_stream({"s", {"#"}}));
+    const std::vector<Message> sent{
+        {"a", std::nullopt, std::nullopt, std::nullopt, {}, 0},
+        {"a/", "", "", "id", {{"h", "1"}, {"h", std::nullopt}, {"", ""}}, 0}};
+    for (const Message& message : sent) stored(client, message);
+    const auto read = client.fetch({"s"}).get().value();
+    ASSERT_EQ(read.size(), 2U);
+    EXPECT_EQ(read[0].message, sent[0]);
+    EXPECT_EQ(read[1].message, sent[1]);
+  });
+}
+
+TEST_F(ClientTest, EveryOffsetAndTimeIsFoundAcrossSegments) {
+  boot(1);
+  run([&] {
+    Client client = connect();
+    ASSERT_TRUE(client.create_stream({.name = "s", .bindings = {"#"}, .segment_bytes = 2000}));
+    for (int i = 0; i < 150; ++i) stored(client, {"a", std::to_string(i)});
+    for (std::uint64_t i = 150; i-- > 0;) {
+      const auto read = client.fetch({"s", 0, Offset(i), 1}).get().value();
+      ASSERT_EQ(read.at(0).message.payload, std::to_string(i));
+      ASSERT_EQ(client.offset_at("s", 0, read[0].timestamp).value(), Offset(i));
+    }
+    EXPECT_EQ(client.offset_at("s", 0, WallTime::max()).value(), Offset(150));
+    EXPECT_THAT(client.fetch({"s", 0, Offset(151)}).get().error().message,
+                HasSubstr("next is 150"));
+  });
+}
+
+TEST_F(ClientTest, WaitingFetchReturnsWhenAMessageComes) {
+  boot(3);
+  run([&] {
+    Client client = connect();
+    ASSERT_TRUE(client.create_stream({"s", {"#"}}));
+    auto waiting = client.fetch({.stream = "s", .wait = 5min});
+    application.sleep(70s);
+    EXPECT_FALSE(waiting.ready());
+    stored(client, {"a", "late"});
+    EXPECT_EQ(waiting.get().value().at(0).message.payload, "late");
+  });
+}
+
+TEST_F(ClientTest, PublishFollowsBindingsThatAnotherClientChanged) {
+  boot(3);
+  run([&] {
+    Client admin = connect();
+    Client producer = connect();
+    const auto copies = [&] { return producer.publish({"a"}).get().value().copies.size(); };
+    EXPECT_EQ(copies(), 0U);
+    ASSERT_TRUE(admin.create_stream({"first", {"a"}}));
+    EXPECT_EQ(copies(), 1U);
+    ASSERT_TRUE(admin.create_stream({"second", {"+", "#"}}));
+    EXPECT_EQ(copies(), 2U);
+    ASSERT_TRUE(admin.delete_stream("first"));
+    EXPECT_EQ(copies(), 1U);
+    ASSERT_TRUE(admin.delete_stream("second"));
+    ASSERT_TRUE(admin.create_stream({"second", {"a"}}));
+    EXPECT_EQ(stored(producer, {"a"}).offset, Offset(0));
+  });
+}
+
+TEST_F(ClientTest, BadRequestsAreRefusedByName) {
+  config.limits.max_message_bytes = 100;
+  boot(1);
+  run([&] {
+    Client client = connect();
+    const auto refusal = [](const auto& result) { return result ? "" : result.error().message; };
+    ASSERT_TRUE(client.create_stream({"s", {"#"}}));
+    EXPECT_THAT(refusal(client.create_stream({"s", {"#"}})), HasSubstr("already exists"));
+    EXPECT_THAT(refusal(client.create_stream({"t", {}})), HasSubstr("bindings"));
+    EXPECT_THAT(refusal(client.create_stream({"t", {"#"}, 1, 2})), HasSubstr("the cluster has 1"));
+    EXPECT_THAT(refusal(client.publish({"a", std::string(101, 'x')}).get()),
+                HasSubstr("limit of 100"));
+    EXPECT_THAT(refusal(client.offsets("s", 1)), HasSubstr("no partition 1"));
+    EXPECT_THAT(refusal(client.begin_handoff("s", 0, {NodeId(9)})), HasSubstr("no node 9"));
+    EXPECT_THAT(refusal(connect({.namespace_name = "other"}).stream("s")), HasSubstr("no stream"));
+    EXPECT_THAT(refusal(connect({.max_batches_in_flight = 0}).streams()),
+                HasSubstr("from 1 to 64"));
+    EXPECT_EQ(stored(client, {"a", std::string(100, 'x')}).offset, Offset(0));
+  });
+}
+
+TEST_F(ClientTest, HandoffCarriesReceiptsAndFreesTheSource) {
+  boot(3);
+  run([&] {
+    Client client = connect();
+    ASSERT_TRUE(client.create_stream({"s", {"#"}}));
+    const Message deposit{.topic = "a", .id = "deposit-1042"};
+    stored(client, deposit);
+    const auto ticket = client.begin_handoff("s", 0, {NodeId(3)});
+    EXPECT_EQ(client.await_handoff(ticket.value()).get().value().epoch, Epoch(2));
+    const Stored again = stored(client, deposit);
+    EXPECT_TRUE(again.replayed);
+    EXPECT_EQ(again.epoch, Epoch(1));
+    EXPECT_EQ(stored(client, {"a"}).epoch, Epoch(2));
+  });
+  world.run_for(2s);
+  EXPECT_EQ(files_of_streams(1) + files_of_streams(2), 0U);
+  EXPECT_GT(files_of_streams(3), 0U);
+}
+
+TEST_F(ClientTest, WithoutAQuorumAPublishIsUnknownAndThenRefused) {
+  boot(3);
+  Client client = connect({.timeout = 5s});
+  run([&] {
+    ASSERT_TRUE(client.create_stream({"s", {"#"}}));
+    stored(client, {"a"});
+  });
+  hosts[2]->crash();
+  hosts[3]->crash();
+  run([&] {
+    const auto outcome = [&] { return client.publish({"a"}).get().value().copies.at(0).outcome; };
+    EXPECT_TRUE(std::holds_alternative<Unknown>(outcome()));
+    EXPECT_TRUE(std::holds_alternative<Refused>(outcome()));
+    EXPECT_FALSE(client.status().value().nodes.at(1).reachable);
+  });
+}
+
+TEST_F(ClientTest, WipedNodeNeverVotesForItsOldSelf) {
+  boot(3);
+  Client client = connect({.timeout = 10s});
+  run([&] { ASSERT_TRUE(client.create_stream({"s", {"#"}})); });
+  hosts[2]->crash();
+  hosts[3]->crash();
+  for (const FileInfo& file : hosts[3]->drive().list()) hosts[3]->drive().remove(file.name);
+  start(3);
+  run([&] { EXPECT_FALSE(client.publish({"a"}).get().value().stored()); });
+  EXPECT_EQ(files_of_streams(3), 0U);
+  start(2);
+  run([&] { EXPECT_TRUE(client.publish({"a"}).get().value().stored()); });
+}
+
+TEST_F(ClientTest, ClosingEndsWhatIsInFlight) {
+  boot(1);
+  run([&] {
+    std::optional<Client> client = connect();
+    ASSERT_TRUE(client->create_stream({"s", {"#"}}));
+    auto waiting = client->fetch({.stream = "s", .from = Offset(0), .wait = 1h});
+    auto published = client->publish({"a"});
+    client.reset();
+    EXPECT_EQ(waiting.get().error().code, ErrorCode::closed);
+    EXPECT_FALSE(published.get().value().stored());
+  });
+}
+
+}  // namespace
+}  // namespace weir

@@ -1,0 +1,238 @@
+// Each guard against a defect of libraft, and each rule of hosting it, on one member whose
+// messages, disk and clock the test controls.
+
+#include <gtest/gtest.h>
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "core/consensus/group.h"
+
+namespace weir::consensus {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr NodeId kSelf{1};
+constexpr NodeId kSecond{2};
+constexpr NodeId kThird{3};
+constexpr Duration kTick = 100ms;
+
+LogPosition at(std::uint64_t index, std::uint64_t term) { return {LogIndex(index), Term(term)}; }
+
+std::vector<Entry> entries(std::size_t count, std::uint64_t term) {
+  return std::vector<Entry>(count, Entry{Term(term), Bytes("entry")});
+}
+
+class Member : public Group::Host, public Clock {
+ public:
+  struct Sent {
+    NodeId to;
+    Message message;
+  };
+
+  explicit Member(LogPosition base = at(1, 1), std::uint64_t term = 1,
+                  std::vector<NodeId> members = {kSelf, kSecond, kThird})
+      : log(base),
+        group({GroupId(7), kSelf, std::move(members), kTick, 500ms, 1 << 20, 1}, *this, {}, *this,
+              log, {Term(term), NodeId()}) {}
+
+  template <class Body>
+  void receive(NodeId from, std::uint64_t term, Body body) {
+    group.receive(from, {Term(term), std::move(body)});
+  }
+  void sync() { group.synced(storage::Ticket(stored.size())); }
+  void tick(int count = 1) {
+    for (int i = 0; i < count; ++i) {
+      time += kTick;
+      group.tick();
+    }
+  }
+  /// Wins the next term.
+  void lead() {
+    const std::uint64_t next = group.hard_state().term.value + 1;
+    group.campaign();
+    receive(kSecond, next, Vote{true, true});
+    sync();
+    receive(kSecond, next, Vote{true, false});
+    ASSERT_TRUE(group.is_leader());
+    sent.clear();
+  }
+  /// Takes the messages of one kind that were sent to a node.
+  template <class Body>
+  std::vector<std::pair<Term, Body>> take(NodeId to) {
+    std::vector<std::pair<Term, Body>> found;
+    for (const Sent& each : std::exchange(sent, {})) {
+      const auto* body = std::get_if<Body>(&each.message.body);
+      if (each.to == to && body != nullptr) found.emplace_back(each.message.term, *body);
+    }
+    return found;
+  }
+
+  void send(NodeId to, Message message) override { sent.push_back({to, std::move(message)}); }
+  storage::Ticket store(storage::Change change) override {
+    stored.push_back(std::move(change));
+    return storage::Ticket(stored.size());
+  }
+  MonotonicTime now() override { return time; }
+  WallTime wall() override { return {}; }
+  TimerId after(Duration /*delay*/, Callback /*fire*/) override { return TimerId(++timers); }
+  void cancel(TimerId /*timer*/) override {}
+
+  MonotonicTime time;
+  std::uint64_t timers = 0;
+  std::vector<Sent> sent;
+  std::vector<storage::Change> stored;
+  Log log;
+  Group group;
+};
+
+TEST(Guard, SoleVoterStoresANewTermBeforeItsFirstEntry) {
+  Member member(at(1, 1), 4, {kSelf});
+  ASSERT_TRUE(member.group.is_leader());
+  member.group.submit({Bytes("first")});
+  ASSERT_EQ(member.stored.size(), 2U);
+  EXPECT_EQ(std::get<storage::HardState>(member.stored[0]).term, Term(5));
+  EXPECT_EQ(member.log.position(LogIndex(2)), at(2, 5));
+}
+
+TEST(Guard, AppendBelowSnapshotAddsOnlyWhatIsNew) {
+  Member member(at(5, 1));
+  member.receive(kSecond, 1, AppendEntries{at(0, 0), LogIndex(7), entries(7, 1)});
+  member.sync();
+  EXPECT_EQ(member.log.last(), LogIndex(7));
+  EXPECT_EQ(member.group.applicable(), LogIndex(7));
+  EXPECT_EQ(member.take<Appended>(kSecond).at(0).second.last, LogIndex(7));
+}
+
+TEST(Guard, StaleReplyVouchesForNothing) {
+  Member member(at(5, 1), 6);
+  member.receive(kSecond, 2, AppendEntries{at(9, 2), LogIndex(9), {}});
+  member.receive(kSecond, 2, OfferImage{at(9, 2)});
+  const auto replies = member.take<Appended>(kSecond);
+  ASSERT_EQ(replies.size(), 2U);
+  for (const auto& [term, reply] : replies) {
+    EXPECT_EQ(term, Term(6));
+    EXPECT_EQ(reply.rejected, LogIndex());
+    EXPECT_EQ(reply.last, LogIndex());
+  }
+  EXPECT_FALSE(member.group.take_wanted_image());
+}
+
+TEST(Guard, LateRejectionDoesNotMoveAFollowerBelowItsMatch) {
+  Member member;
+  member.lead();
+  member.group.submit({Bytes("a"), Bytes("b"), Bytes("c")});
+  member.sync();
+  member.receive(kSecond, 2, Appended{LogIndex(), LogIndex(4)});
+  member.tick(2);  // Its silence makes the leader probe it.
+  member.sent.clear();
+
+  member.receive(kSecond, 2, Appended{LogIndex(4), LogIndex(1)});
+  member.tick();
+  const auto appends = member.take<AppendEntries>(kSecond);
+  ASSERT_FALSE(appends.empty());
+  for (const auto& [term, append] : appends) EXPECT_EQ(append.previous.index, LogIndex(4));
+}
+
+TEST(Guard, PastTimerCannotSpinBecauseOnlyTicksDriveTheLibrary) {
+  Member member;
+  member.lead();
+  for (int tick = 0; tick < 50; ++tick) {
+    member.receive(kSecond, 2, Appended{LogIndex(), LogIndex(1)});
+    member.sent.clear();
+    member.tick();
+    ASSERT_EQ(member.take<AppendEntries>(kThird).size(), 1U);
+  }
+  EXPECT_EQ(member.timers, 0U);
+}
+
+TEST(Guard, RefusedPreVoteTellsTheAskerOurTerm) {
+  Member voter(at(1, 1), 9);
+  voter.receive(kSecond, 3, RequestVote{at(1, 1), true, false});
+  const auto [term, vote] = voter.take<Vote>(kSecond).at(0);
+  EXPECT_FALSE(vote.granted);
+
+  Member asker(at(1, 1), 2);
+  asker.group.campaign();
+  asker.receive(kSecond, term.value, vote);
+  EXPECT_EQ(asker.group.hard_state().term, Term(9));
+}
+
+TEST(Guard, StrayVoteResultChangesNothing) {
+  Member member;
+  member.receive(kSecond, 2, Vote{true, true});
+  EXPECT_EQ(member.group.hard_state().term, Term(1));
+  EXPECT_TRUE(member.stored.empty());
+}
+
+TEST(Guard, SecondSnapshotOnlyRepeatsTheWish) {
+  Member member;
+  for (const std::uint64_t index : {40U, 50U}) {
+    member.receive(kSecond, 1, OfferImage{at(index, 1)});
+    const auto wanted = member.group.take_wanted_image();
+    ASSERT_TRUE(wanted);
+    EXPECT_EQ(wanted->at_least, LogIndex(index));
+    EXPECT_TRUE(member.sent.empty());
+  }
+  // The library is not left waiting for an install.
+  member.receive(kSecond, 1, AppendEntries{at(1, 1), LogIndex(2), entries(1, 1)});
+  member.sync();
+  EXPECT_EQ(member.group.applicable(), LogIndex(2));
+}
+
+TEST(Guard, InvitationToCampaignLastsOneElection) {
+  Member member;
+  member.receive(kSecond, 1, AppendEntries{at(1, 1), LogIndex(1), {}});
+  member.receive(kSecond, 1, TimeoutNow{at(1, 1)});
+  member.sync();
+  EXPECT_TRUE(member.take<RequestVote>(kThird).at(0).second.invited);
+  member.tick(11);
+  member.sync();
+  EXPECT_FALSE(member.take<RequestVote>(kThird).at(0).second.invited);
+}
+
+TEST(Hosting, VoteIsHeldUntilItIsDurable) {
+  Member member;
+  member.receive(kSecond, 2, RequestVote{at(1, 1), false, false});
+  EXPECT_TRUE(member.sent.empty());
+  member.sync();
+  EXPECT_TRUE(member.take<Vote>(kSecond).at(0).second.granted);
+}
+
+TEST(Hosting, WriteOfAReplacedEntryDoesNotVouchForItsReplacement) {
+  Member member;
+  member.receive(kSecond, 1, AppendEntries{at(1, 1), LogIndex(1), entries(3, 1)});
+  member.receive(kThird, 2, AppendEntries{at(2, 1), LogIndex(4), entries(2, 2)});
+  member.group.synced(storage::Ticket(2));  // The first append, and the new term.
+  EXPECT_EQ(member.group.applicable(), LogIndex(2));
+  for (const auto& [term, reply] : member.take<Appended>(kThird))
+    EXPECT_LE(reply.last, LogIndex(2));
+  member.sync();
+  EXPECT_EQ(member.group.applicable(), LogIndex(4));
+}
+
+TEST(Hosting, CommitNeverGoesDown) {
+  Member member;
+  member.receive(kSecond, 1, AppendEntries{at(1, 1), LogIndex(4), entries(3, 1)});
+  member.sync();
+  member.receive(kSecond, 1, AppendEntries{at(2, 1), LogIndex(9), {}});
+  EXPECT_EQ(member.group.applicable(), LogIndex(4));
+}
+
+TEST(Hosting, TransferWaitsUntilTheTargetHasEverything) {
+  Member member;
+  member.lead();
+  member.group.submit({Bytes("a"), Bytes("b")});
+  member.sync();
+  ASSERT_TRUE(member.group.transfer_leadership(kSecond));
+  EXPECT_FALSE(member.group.accepts_entries());
+  member.receive(kSecond, 2, Appended{LogIndex(), LogIndex(2)});
+  EXPECT_TRUE(member.take<TimeoutNow>(kSecond).empty());
+  member.receive(kSecond, 2, Appended{LogIndex(), LogIndex(3)});
+  EXPECT_EQ(member.take<TimeoutNow>(kSecond).size(), 1U);
+}
+
+}  // namespace
+}  // namespace weir::consensus

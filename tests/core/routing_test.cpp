@@ -1,0 +1,74 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "core/routing/filter_index.h"
+#include "core/routing/topics.h"
+
+namespace weir::routing {
+namespace {
+
+using namespace std::string_literals;
+using testing::HasSubstr;
+
+bool matches(std::string_view filter, std::string_view topic) {
+  FilterIndex index;
+  index.add(filter, 0);
+  return !index.match(topic).empty();
+}
+
+std::string complaint(const Result<void>& result) { return result ? "" : result.error().message; }
+
+TEST(Filters, WildcardsFollowMqtt) {
+  EXPECT_TRUE(matches("sensors/#", "sensors"));
+  EXPECT_TRUE(matches("sensors/#", "sensors/a/b"));
+  EXPECT_FALSE(matches("sensors/#", "sensorsx"));
+  EXPECT_TRUE(matches("+/+", "/finance"));
+  EXPECT_FALSE(matches("+", "/finance"));
+  EXPECT_TRUE(matches("a/+", "a/"));
+  EXPECT_FALSE(matches("a/+", "a"));
+  EXPECT_FALSE(matches("a/+/#", "a"));
+  EXPECT_TRUE(matches("a/+/c", "a//c"));
+  EXPECT_FALSE(matches("a", "a/"));
+  EXPECT_FALSE(matches("a", "A"));
+}
+
+TEST(Filters, LeadingWildcardSkipsTheBrokersTopics) {
+  EXPECT_FALSE(matches("#", "$dead/jobs"));
+  EXPECT_FALSE(matches("+/jobs", "$dead/jobs"));
+  EXPECT_TRUE(matches("$dead/#", "$dead/jobs"));
+  EXPECT_TRUE(matches("a/+", "a/$b"));
+}
+
+TEST(Filters, TargetIsFoundOnceHoweverManyOfItsFiltersMatch) {
+  FilterIndex index;
+  for (const char* filter : {"a/#", "a/+", "a/b"}) index.add(filter, 4);
+  index.add("#", 2);
+  index.add("b", 3);
+  EXPECT_THAT(index.match("a/b"), testing::ElementsAre(2, 4));
+}
+
+TEST(Topics, RefusalNamesTheCause) {
+  EXPECT_THAT(complaint(check_topic("")), HasSubstr("empty"));
+  EXPECT_THAT(complaint(check_topic("a/+")), HasSubstr("wildcard"));
+  EXPECT_THAT(complaint(check_topic("a\0b"s)), HasSubstr("NUL"));
+  EXPECT_THAT(complaint(check_topic("$a")), HasSubstr("broker"));
+  EXPECT_THAT(complaint(check_topic(std::string(65'536, 'a'))), HasSubstr("65535"));
+  EXPECT_THAT(complaint(check_topic(std::string(128, '/'))), HasSubstr("129 levels"));
+  for (const char* bad : {"\xff", "\xc0\xaf", "\xed\xa0\x80", "\xe2\x82", "\xf4\x90\x80\x80"}) {
+    EXPECT_THAT(complaint(check_topic(bad)), HasSubstr("UTF-8"));
+  }
+  EXPECT_THAT(complaint(check_filter("a/#/b")), HasSubstr("last level"));
+  EXPECT_THAT(complaint(check_filter("a+")), HasSubstr("whole level"));
+  EXPECT_EQ(complaint(check_topic("café/温度/🌡/" + std::string(124, '/'))), "");
+  EXPECT_EQ(complaint(check_filter("+//#")), "");
+}
+
+TEST(Partitioning, HashIsFrozen) {
+  EXPECT_EQ(hash(""), 0x2d06800538d394c2U);  // XXH3's published value.
+  EXPECT_EQ(choose_partition({.topic = "orders/new"}, 1000), 189U);
+  EXPECT_EQ(choose_partition({.topic = "orders/new", .key = "customer-42"}, 1000), 433U);
+  EXPECT_EQ(choose_partition({.topic = "a", .key = "b", .partition = 7}, 1000), 7U);
+}
+
+}  // namespace
+}  // namespace weir::routing

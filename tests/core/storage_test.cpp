@@ -1,0 +1,197 @@
+// The shared log and its recovery, on a simulated drive.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <optional>
+
+#include "core/storage/recovery.h"
+#include "core/storage/replica_store.h"
+#include "sim/world/world.h"
+
+namespace weir::storage {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr Salt kSalt{0x5a17};
+constexpr GroupId kGroup{2};
+
+/// One replica that applies nothing, in one run of a process.
+class Machine final : public ReplicaStore::Owner {
+ public:
+  Machine(sim::Process& process, std::uint64_t file_bytes)
+      : volume(process.disk(), {}, [this](const Error& why) { failure = why; }) {
+    const auto recovered = [this, &process, file_bytes](Recovered found) {
+      if (found.replicas.contains(kGroup)) state = found.replicas.at(kGroup);
+      wal.emplace(volume, process.environment().tasks, trace::Tracer(),
+                  Wal::Settings{kSalt, file_bytes, 2}, std::move(found.log), [this] {
+                    if (store) return;
+                    store.emplace(volume, *wal, state, *this);
+                    store->checkpoint([this] { idle = true; });
+                  });
+    };
+    volume.list([this, recovered](std::vector<FileInfo> files) {
+      recover(volume, {}, kSalt, std::move(files), [](GroupId) { return false; }, recovered);
+    });
+  }
+
+  void append(std::string payload) {
+    const Entry entry{Term(1), Bytes(std::move(payload))};
+    state.entries.push_back(entry);
+    idle = false;
+    last_ = store->store(Append{LogIndex(state.entries.size()), {entry}});
+  }
+  Checkpoint capture() override { return state; }
+  void on_synced(Ticket ticket) override { idle = ticket == last_; }
+
+  Volume volume;
+  std::optional<Wal> wal;
+  std::optional<ReplicaStore> store;
+  Checkpoint state{kGroup, {}, {}, {}, {}, {}};
+  std::optional<Error> failure;
+  bool idle = false;
+
+ private:
+  Ticket last_;
+};
+
+class StorageTest : public testing::Test {
+ protected:
+  void boot(std::uint64_t file_bytes = 1 << 20) {
+    host.crash();
+    sim::Process& process = host.spawn();
+    machine = &process.make<Machine>(process, file_bytes);
+    settle();
+  }
+  void settle() {
+    ASSERT_TRUE(world.run_until([this] { return machine->idle || machine->failure; }));
+  }
+  void commit(const std::string& payload) {
+    machine->append(payload);
+    settle();
+  }
+  std::vector<std::string> payloads() {
+    std::vector<std::string> all;
+    for (const Entry& entry : machine->state.entries) all.emplace_back(entry.payload.view());
+    return all;
+  }
+  std::string contents(const std::string& file) {
+    return std::string(host.drive().read(file, 0, 1 << 24).value().view());
+  }
+  void spoil(const std::string& file, std::string_view text) {
+    ASSERT_TRUE(host.drive().write(file, contents(file).rfind(text), "?"));
+  }
+  std::string failure() { return machine->failure ? machine->failure->message : ""; }
+
+  sim::World world;
+  sim::Host& host = world.add_host("n1");
+  Machine* machine = nullptr;
+  const std::string first_log = log_name(LogFileNumber(1));
+};
+
+TEST_F(StorageTest, OneSyncCommitsAllThatGatheredMeanwhile) {
+  boot();
+  for (int i = 0; i < 10; ++i) machine->append("x");
+  settle();
+  const auto file = scan_log_file(Bytes(contents(first_log)), kSalt, LogFileNumber(1));
+  EXPECT_EQ(file->batches.size(), 2U);  // The header, and one of records.
+}
+
+TEST_F(StorageTest, TornTailIsDropped) {
+  boot();
+  commit("first");
+  commit("second");
+  spoil(first_log, "second");
+  boot();
+  commit("third");
+  boot();
+  EXPECT_THAT(payloads(), ElementsAre("first", "third"));
+}
+
+TEST_F(StorageTest, DamageBeforeTheTailIsReportedAndNothingIsTouched) {
+  boot();
+  commit("first");
+  commit("second");
+  spoil(first_log, "first");
+  const std::string before = contents(first_log);
+  const std::uint64_t names = host.drive().directory_version();
+  boot();
+  EXPECT_THAT(failure(), HasSubstr(first_log + "' is damaged"));
+  EXPECT_EQ(contents(first_log), before);
+  EXPECT_EQ(host.drive().directory_version(), names);
+}
+
+TEST_F(StorageTest, DamageAtTheEndOfAClosedFileIsNoTornTail) {
+  boot(1024);
+  commit("first");
+  commit("second");
+  spoil(first_log, "first");
+  boot(1024);
+  EXPECT_THAT(failure(), HasSubstr("fails its checksum"));
+}
+
+TEST_F(StorageTest, MissingOrDamagedFilesAreNamed) {
+  boot();
+  commit("first");
+  boot();
+  spoil(checkpoint_name(kGroup), "first");
+  boot();
+  EXPECT_THAT(failure(), HasSubstr("group-2.checkpoint' is damaged"));
+  ASSERT_TRUE(host.drive().write(checkpoint_name(kGroup), 8, "\x09"));
+  boot();
+  EXPECT_THAT(failure(), HasSubstr("format version 9"));
+}
+
+TEST_F(StorageTest, LogStaysSmallAndRecycledFilesHoldNothingStale) {
+  boot(2048);
+  std::vector<std::string> expected;
+  for (int i = 0; i < 200; ++i) {
+    commit(expected.emplace_back(std::to_string(i)));
+    if (machine->store->checkpoint_due()) machine->store->checkpoint([] {});
+  }
+  EXPECT_LT(host.drive().list().size(), 12U);
+  host.cut_power();
+  boot(2048);
+  EXPECT_EQ(payloads(), expected);
+}
+
+TEST_F(StorageTest, FailedSyncIsFinalAndWhatRecoveryKeepsIsDurable) {
+  for (int round = 0; round < 20; ++round) {
+    boot();
+    host.drive().fail_next_sync();
+    commit("unsynced");
+    ASSERT_TRUE(machine->failure);
+    EXPECT_FALSE(machine->idle);
+    boot();
+    commit("synced");
+    const std::vector<std::string> seen = payloads();
+    host.cut_power(0);
+    boot();
+    ASSERT_EQ(failure(), "");
+    ASSERT_EQ(payloads(), seen);
+  }
+}
+
+TEST_F(StorageTest, SegmentIsCutBackToItsCheckpoint) {
+  boot();
+  FileSet& files = machine->store->files();
+  const std::string name = files.name({});
+  files.tail({}) = "checkpointed";
+  files.flush();
+  machine->state.image.files = files.manifest();
+  machine->idle = false;
+  machine->store->checkpoint([this] { machine->idle = true; });
+  settle();
+  files.tail({}) = " and more";
+  files.flush();
+  world.run_for(std::chrono::seconds(1));
+  ASSERT_EQ(contents(name), "checkpointed and more");
+  boot();
+  world.run_for(std::chrono::seconds(1));
+  EXPECT_EQ(contents(name), "checkpointed");
+}
+
+}  // namespace
+}  // namespace weir::storage
