@@ -1,6 +1,6 @@
 #include "core/storage/formats.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 
