@@ -54,7 +54,7 @@ Group::Group(Settings settings, Clock& clock, trace::Tracer tracer, Host& host, 
       tracer_(tracer),
       host_(host),
       log_(log),
-      origin_(clock.now()),
+      origin_(clock.now() - 3 * settings_.election_timeout),
       raft_(new raft()),
       hard_(hard),
       stored_(log.last()),
@@ -176,10 +176,9 @@ void Group::campaign() {
   const bool idle = raft_state(raft_.get()) == RAFT_CANDIDATE ? raft_->candidate_state.in_pre_vote
                                                               : leader() == NodeId();
   if (!idle) return;
-  raft_set_election_timeout(raft_.get(), 0);
+  raft_->election_timer_start = 0;  // The origin of its time is more than any timeout ago.
   raft_event event = event_of(RAFT_TIMEOUT);
   step(event, {});
-  raft_set_election_timeout(raft_.get(), milliseconds(settings_.election_timeout));
 }
 
 void Group::submit(std::vector<Bytes> payloads) {
