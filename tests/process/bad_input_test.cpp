@@ -87,7 +87,7 @@ TEST_F(BadInput, ASoundFrameThatIsNotTheProtocol) {
 
 TEST_F(BadInput, AWebBrowser) {
   EXPECT_THAT(answer_to("GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"),
-              ::testing::ContainsRegex("limit|protocol"));
+              ::testing::AnyOf(HasSubstr("limit"), HasSubstr("protocol")));
 }
 
 TEST_F(BadInput, HalfAFrameHoldsUpNoOneElse) {

@@ -38,7 +38,8 @@ Cluster::Cluster(std::size_t size, Words flags) : flags_(std::move(flags)), node
 
 Cluster::~Cluster() {
   for (Node& node : nodes_) {
-    EXPECT_TRUE(!node.process || node.process->running()) << "a node has ended by itself";
+    EXPECT_TRUE(!node.process || node.process->running())
+        << "a node has ended by itself, with status " << node.process->wait();
   }
   if (!::testing::Test::HasFailure() && std::uncaught_exceptions() == 0) return;
   for (const Node& node : nodes_) {

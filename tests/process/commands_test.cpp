@@ -163,6 +163,9 @@ TEST_F(Commands, NamespacesKeepTheirOwnStreams) {
   ASSERT_EQ(cluster.spawn({"publish", "orders", "theirs"}, elsewhere)->wait(), 0);
   EXPECT_EQ(cluster.ok({"read", "orders"}), "");
   EXPECT_EQ(cluster.ok({"read", "orders", "--namespace", "other"}), "theirs\n");
+  const auto overridden = cluster.spawn({"read", "orders", "--namespace", "default"}, elsewhere);
+  EXPECT_EQ(overridden->wait(), 0);
+  EXPECT_EQ(overridden->out(), "");
 }
 
 TEST_F(Commands, TheServerFlagOverridesTheEnvironment) {

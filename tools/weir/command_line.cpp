@@ -1,7 +1,6 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
-#include <cstdlib>
 #include <limits>
 #include <utility>
 
@@ -133,17 +132,20 @@ class Parser {
     ClientOptions& client = request_.client;
     values(app, "--server", "HOST:PORT,...", client.servers, host_and_port, "Any of the nodes")
         ->delimiter(',')
-        ->envname("WEIR_SERVER")
         ->default_str(ClientOptions().servers.front())
         ->group(group);
     value(app, "--namespace", "NAME", client.namespace_name, any_text, "Where the names belong")
-        ->envname("WEIR_NAMESPACE")
         ->default_str(client.namespace_name)
         ->group(group);
     value(app, "--timeout", "DURATION", client.timeout, parse_duration,
           "Bounds each operation, with its retries")
         ->default_str(format_duration(client.timeout))
         ->group(group);
+    // CLI11 would apply the variables to the commands that were not named too, over the flags.
+    app.preparse_callback([&app](std::size_t) {
+      app.get_option("--server")->envname("WEIR_SERVER");
+      app.get_option("--namespace")->envname("WEIR_NAMESPACE");
+    });
     app.add_flag("--json", request_.json, "Print JSON, one object a line")->group(group);
     app.callback([this, &command, check] {
       check();
