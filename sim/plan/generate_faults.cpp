@@ -72,7 +72,7 @@ class FaultGenerator {
   void aim(FaultPlan& fault, Aim step) const {
     if (is_handoff_step(step) && !handoffs_.empty()) {
       fault.at = draw::one_of(handoffs_).at;
-    } else if (step != Aim::sync && step != Aim::acknowledgement) {
+    } else if (step != Aim::sync && step != Aim::wide_sync && step != Aim::acknowledgement) {
       // The step is rare, so wait for it from early on.
       fault.at = draw::between(0s, fault.at / 2);
     }
@@ -147,13 +147,15 @@ class FaultGenerator {
 
   void add_outage(FaultPlan fault) {
     if (fault.kind == FaultKind::torn_write) {
-      aim(fault, draw::one_of({Aim::sync, Aim::sync, Aim::acknowledgement, Aim::checkpoint}));
+      aim(fault,
+          draw::one_of({Aim::wide_sync, Aim::wide_sync, Aim::acknowledgement, Aim::checkpoint}));
     } else if (fault.kind == FaultKind::lost_rename) {
       aim(fault, draw::one_of({Aim::file_replace, Aim::log_roll}));
     } else {
       maybe_aim(fault);
     }
     if (fault.kind != FaultKind::crash) fault.keep_percent = draw::one_of({0U, 30U, 60U, 90U});
+    if (fault.aim == Aim::wide_sync) fault.keep_percent = 50;
     choose_victims(fault, fault.aim == Aim::acknowledgement ? 80 : 20);
     if (draw::percent(25)) {
       FaultPlan again = basic(draw::one_of({FaultKind::crash, FaultKind::power_cut}));

@@ -47,6 +47,7 @@ enum class Aim : std::uint8_t {
   none,
   acknowledgement,
   sync,
+  wide_sync,  ///< A sync of the log whose batch spans sectors, and so can be torn.
   log_roll,
   file_replace,
   recovery,
@@ -64,9 +65,10 @@ enum class Aim : std::uint8_t {
   activation,
 };
 constexpr auto names_of(Aim /*aim*/) {
-  return words("none", "acknowledgement", "sync", "log-roll", "file-replace", "recovery",
-               "replica-removal", "vote", "election", "checkpoint", "image-fetch", "image-install",
-               "handoff-begun", "freeze", "promotion", "handoff-decided", "thaw", "activation");
+  return words("none", "acknowledgement", "sync", "wide-sync", "log-roll", "file-replace",
+               "recovery", "replica-removal", "vote", "election", "checkpoint", "image-fetch",
+               "image-install", "handoff-begun", "freeze", "promotion", "handoff-decided", "thaw",
+               "activation");
 }
 
 /// How a partition separates its nodes from the rest.

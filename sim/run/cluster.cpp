@@ -38,6 +38,15 @@ void Server::release() {
   if (--holds_ == 0) boot();
 }
 
+void Server::record(const trace::Event& event) {
+  journal_.record(id(), event);
+  const auto* busy = std::get_if<trace::StorageBusy>(&event);
+  if (busy != nullptr && busy->step == trace::StorageStep::log_sync && process_ != nullptr &&
+      process_->disk().last_write_was_wide() && journal_.on_step) {
+    journal_.on_step(Aim::wide_sync, id());
+  }
+}
+
 void Server::boot() {
   journal_.note(host_.name(), "boot");
   process_ = &host_.spawn();

@@ -30,7 +30,7 @@ class Server final : private trace::Sink {
   void release();
 
  private:
-  void record(const trace::Event& event) override { journal_.record(id(), event); }
+  void record(const trace::Event& event) override;
   [[nodiscard]] bool wants_detail() const override { return true; }
   void boot();
   void hold();

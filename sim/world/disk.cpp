@@ -33,6 +33,7 @@ SimDisk::Operation* SimDisk::submit(const std::string& file, Duration longest, E
 
 void SimDisk::write(const std::string& name, std::uint64_t offset, Bytes bytes,
                     Completion<void> done) {
+  last_write_was_wide_ = offset % Drive::kSectorBytes + bytes.size() > Drive::kSectorBytes;
   auto effect = [this, name, offset, bytes = std::move(bytes)] {
     return drive_.write(name, offset, bytes.view());
   };
@@ -46,7 +47,10 @@ void SimDisk::read(const std::string& name, std::uint64_t offset, std::size_t si
 }
 
 void SimDisk::sync(const std::string& name, Completion<void> done) {
-  submit(name, drive_.speed.sync, [this, name] { return drive_.sync(name); }, std::move(done));
+  auto effect = [this, name] { return drive_.sync(name); };
+  if (Operation* operation = submit(name, drive_.speed.sync, std::move(effect), std::move(done))) {
+    operation->is_sync = true;
+  }
 }
 
 void SimDisk::truncate(const std::string& name, std::uint64_t size, Completion<void> done) {
@@ -78,7 +82,9 @@ void SimDisk::sync_directory(Completion<void> done) {
     drive_.sync_directory(version);
     return Result<void>();
   };
-  submit({}, drive_.speed.sync, effect, std::move(done));
+  if (Operation* operation = submit({}, drive_.speed.sync, effect, std::move(done))) {
+    operation->is_sync = true;
+  }
 }
 
 void SimDisk::list(Completion<std::vector<FileInfo>> done) {
@@ -93,7 +99,8 @@ void SimDisk::kill() {
   killed_ = true;
   std::set<std::string> stopped;
   for (const auto& [id, operation] : std::exchange(in_flight_, {})) {
-    if (!stopped.contains(operation.file) && rng_.percent(60)) {
+    // Writes mostly land and syncs mostly do not, which leaves the most in doubt.
+    if (!stopped.contains(operation.file) && rng_.percent(operation.is_sync ? 20 : 80)) {
       operation.run(false);
     } else {
       stopped.insert(operation.file);

@@ -28,6 +28,8 @@ class SimDisk final : public Disk {
   void list(Completion<std::vector<FileInfo>> done) override;
   void free_space(Completion<std::uint64_t> done) override;
 
+  /// Whether the latest write touches more than one sector.
+  [[nodiscard]] bool last_write_was_wide() const { return last_write_was_wide_; }
   /// The process has died: of each file's operations in flight, the first few take effect unseen.
   void kill();
 
@@ -37,6 +39,7 @@ class SimDisk final : public Disk {
     std::string replaced;  ///< The target of a rename.
     Duration due;
     std::function<void(bool report)> run;
+    bool is_sync = false;
   };
 
   template <class Effect, class Done>
@@ -48,6 +51,7 @@ class SimDisk final : public Disk {
   Rng rng_;
   std::map<std::uint64_t, Operation> in_flight_;
   std::uint64_t submitted_ = 0;
+  bool last_write_was_wide_ = false;
   bool killed_ = false;
 };
 

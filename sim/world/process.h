@@ -21,7 +21,7 @@ class Process final : private Clock, private Random {
 
   Environment environment() { return {*this, network_, *this, tasks_}; }
   /// The host's directory.
-  Disk& disk() { return disk_; }
+  SimDisk& disk() { return disk_; }
   [[nodiscard]] Host& host() const { return host_; }
 
   /// Makes an object that is destroyed when the process is killed, after its tasks have unwound.
