@@ -34,12 +34,18 @@ bool same_data(const Message& a, const Message& b) {
 
 void check_destinations(const Evidence& evidence, const Operation& operation,
                         const call::Publish& publish, Judge& judge) {
+  // A client that heard from no node has only its cached bindings, and acknowledges nothing.
+  const std::vector<Copy>& copies = publish.answer.copies;
+  const bool acknowledged = copies.empty() || std::ranges::any_of(copies, [](const Copy& copy) {
+                              return std::holds_alternative<Stored>(copy.outcome);
+                            });
   std::size_t expected = 0;
   for (const auto& [stream, facts] : evidence.streams) {
     if (stream.namespace_name != publish.namespace_name) continue;
     if (!bound(facts.options, publish.message.topic)) continue;
     const Copy* copy = copy_for(publish, stream);
-    judge.expect(copy != nullptr || operation.invoked < facts.routed_from, {&operation},
+    judge.expect(copy != nullptr || !acknowledged || operation.invoked < facts.routed_from,
+                 {&operation},
                  "A publish was acknowledged without a copy for {}, which is bound to its topic.",
                  stream.name);
     if (copy == nullptr) continue;
@@ -49,7 +55,7 @@ void check_destinations(const Evidence& evidence, const Operation& operation,
                  {&operation}, "A copy was stored in a partition that {} does not have.",
                  stream.name);
   }
-  judge.expect(publish.answer.copies.size() == expected, {&operation},
+  judge.expect(copies.size() == expected, {&operation},
                "A publish went to a stream twice, or to one that is not bound to its topic.");
 }
 

@@ -114,6 +114,15 @@ TEST_F(Checks, DurabilityCatchesAMissingCopy) {
   EXPECT_THAT(verdict(check_durability), HasSubstr("without a copy"));
 }
 
+TEST_F(Checks, DurabilityWantsEveryCopyListedOnceOneIsStored) {
+  Operation& operation = publish(third, Unknown{});
+  evidence.streams[{"default", "late"}] = {{.name = "late", .bindings = {"#"}}, operation.invoked};
+  EXPECT_EQ(verdict(check_durability), "");
+  std::get<call::Publish>(operation.call).answer.copies[0].outcome = Stored{Offset(2), Epoch(2)};
+  append(third);
+  EXPECT_THAT(verdict(check_durability), HasSubstr("without a copy for late"));
+}
+
 TEST_F(Checks, OrderingCatchesAGap) {
   log()[1].offset = Offset(2);
   EXPECT_THAT(verdict(check_ordering), HasSubstr("another place"));

@@ -99,7 +99,7 @@ TEST_F(CommandLine, FailingPlanIsReportedAndShrunk) {
   // No election can end when a vote takes longer to travel than anyone waits for it.
   std::ofstream(file)
       << R"({"version": 1, "nodes": 3, "network": {"latency": "1s"}, "topics": ["a", "b"],
-    "tuning": {"tick": "50ms", "election_timeout": "200ms", "link_timeout": "100ms"},
+    "tuning": {"tick": "50ms", "election_timeout": "200ms", "link_timeout": "200ms"},
     "streams": [{"name": "s", "bindings": ["a"]}], "clients": [], "faults": [{"kind": "crash"}]})";
   const Ended replayed = weir_sim("replay --plan " + file);
   EXPECT_EQ(replayed.status, 1);
