@@ -89,9 +89,12 @@ class Load {
 
   std::vector<Member> place(std::size_t replicas) {
     std::vector<Member> members = nodes_;
-    std::ranges::stable_sort(members, {}, [this](Member each) { return replicas_[each.node]; });
+    const auto by = [](std::map<NodeId, std::size_t>& counts) {
+      return [&counts](Member each) { return std::pair(counts[each.node], each.node); };
+    };
+    std::ranges::sort(members, {}, by(replicas_));
     members.resize(replicas);
-    std::ranges::stable_sort(members, {}, [this](Member each) { return leaders_[each.node]; });
+    std::ranges::sort(members, {}, by(leaders_));
     add(members);
     return members;
   }
