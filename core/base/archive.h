@@ -1,215 +1,19 @@
 #pragma once
 
-// The one encoding of the wire and the disk, as a pair of cereal archives (docs/formats.md).
-//
-// A struct is written with its size, so fields may be appended to it: a reader skips those that it
-// does not know and keeps the defaults of those that are missing. Alternatives may be appended to a
-// variant, but a reader fails on one that it does not know. Nothing may be reordered or removed.
+// The archive, which applications' types share with ours, and frames that hold encoded values.
 
-#include <cereal/cereal.hpp>
-
-#include <chrono>
-#include <cstdint>
-#include <deque>
-#include <limits>
-#include <map>
-#include <optional>
 #include <string>
-#include <string_view>
-#include <type_traits>
-#include <utility>
-#include <variant>
-#include <vector>
 
 #include "core/base/frame.h"
-#include "weir/bytes.h"
-#include "weir/result.h"
-#include "weir/types.h"
+#include "weir/detail/archive.h"
 
 namespace weir {
 
-template <class T, template <class...> class Template>
-inline constexpr bool kIs = false;
-template <template <class...> class Template, class... Arguments>
-inline constexpr bool kIs<Template<Arguments...>, Template> = true;
-
-class Encoder : public cereal::OutputArchive<Encoder> {
- public:
-  /// Appends to `out`.
-  explicit Encoder(std::string& out) : OutputArchive(this), out_(out) {}
-
-  template <class... T>
-  void operator()(const T&... values) {
-    (put(values), ...);
-  }
-
- private:
-  void put_varint(std::uint64_t value) {
-    for (; value >= 0x80; value >>= 7U) out_.push_back(static_cast<char>(value | 0x80U));
-    out_.push_back(static_cast<char>(value));
-  }
-
-  template <class T>
-  void put(const T& value) {
-    if constexpr (std::is_enum_v<T> || std::is_unsigned_v<T>) {
-      put_varint(static_cast<std::uint64_t>(value));
-    } else if constexpr (std::is_integral_v<T>) {
-      const auto bits = static_cast<std::uint64_t>(value);
-      put_varint(value < 0 ? ~(bits << 1U) : bits << 1U);
-    } else if constexpr (kIs<T, Number>) {
-      put_varint(value.value);
-    } else if constexpr (kIs<T, std::chrono::duration>) {
-      put(value.count());
-    } else if constexpr (kIs<T, std::chrono::time_point>) {
-      put(value.time_since_epoch());
-    } else if constexpr (std::is_same_v<T, Bytes> || std::is_same_v<T, std::string> ||
-                         std::is_same_v<T, std::string_view>) {
-      put_varint(value.size());
-      out_.append(value.data(), value.size());
-    } else if constexpr (kIs<T, std::optional>) {
-      put(value.has_value());
-      if (value) put(*value);
-    } else if constexpr (kIs<T, std::variant>) {
-      put_varint(value.index());
-      std::visit([this](const auto& alternative) { this->put(alternative); }, value);
-    } else if constexpr (kIs<T, std::pair>) {
-      (*this)(value.first, value.second);
-    } else if constexpr (kIs<T, std::vector> || kIs<T, std::deque> || kIs<T, std::map>) {
-      put_varint(value.size());
-      for (const auto& element : value) put(element);
-    } else {
-      const std::size_t start = out_.size();
-      out_.append(4, '\0');
-      OutputArchive::operator()(value);
-      store(&out_[start], static_cast<std::uint32_t>(out_.size() - start - 4));
-    }
-  }
-
-  std::string& out_;
-};
-
-/// Trusts nothing: each size is checked against the bytes left, and the memory taken is at most a
-/// fixed multiple of the input. `Bytes` and `string_view` fields point into the input.
-class Decoder : public cereal::InputArchive<Decoder> {
- public:
-  /// `input` must outlive the decoder.
-  explicit Decoder(const Bytes& input)
-      : InputArchive(this),
-        input_(input),
-        end_(input.size()),
-        budget_(32 * input.size() + (std::size_t{64} << 10U)) {}
-  explicit Decoder(Bytes&&) = delete;
-
-  /// Reads the fields that are there.
-  template <class... T>
-  void operator()(T&... values) {
-    ((at_end() ? void() : get(values)), ...);
-  }
-
-  [[nodiscard]] bool at_end() const { return failed_ || position_ >= end_; }
-  [[nodiscard]] bool failed() const { return failed_; }
-
- private:
-  bool require(bool condition) {
-    failed_ = failed_ || !condition;
-    return !failed_;
-  }
-
-  std::uint64_t get_varint(std::uint64_t most = std::numeric_limits<std::uint64_t>::max()) {
-    std::uint64_t value = 0;
-    for (unsigned shift = 0; require(position_ < end_); shift += 7) {
-      const std::uint64_t byte = static_cast<unsigned char>(input_.data()[position_++]);
-      if (!require(shift < 63 || byte <= 1)) break;
-      value |= (byte & 0x7fU) << shift;
-      if (byte < 0x80) return require(value <= most) ? value : 0;
-    }
-    return 0;
-  }
-
-  /// A count of things that take at least a byte each.
-  std::size_t get_count(std::size_t memory_each) {
-    const std::uint64_t count = get_varint();
-    if (!require(count <= end_ - position_ && count * memory_each <= budget_)) return 0;
-    budget_ -= count * memory_each;
-    return count;
-  }
-
-  template <class Variant, std::size_t... Index>
-  void get_variant(Variant& value, std::index_sequence<Index...> /*all*/) {
-    const std::uint64_t index = get_varint(sizeof...(Index) - 1);
-    ((index == Index ? get(value.template emplace<Index>()) : void()), ...);
-  }
-
-  template <class T>
-  void get(T& value) {
-    if constexpr (std::is_enum_v<T>) {
-      value = static_cast<T>(get_varint(std::numeric_limits<std::underlying_type_t<T>>::max()));
-    } else if constexpr (std::is_unsigned_v<T>) {
-      value = static_cast<T>(get_varint(std::numeric_limits<T>::max()));
-    } else if constexpr (std::is_integral_v<T>) {
-      const std::uint64_t bits = get_varint(std::numeric_limits<std::make_unsigned_t<T>>::max());
-      value = static_cast<T>((bits & 1U) != 0 ? ~(bits >> 1U) : bits >> 1U);
-    } else if constexpr (kIs<T, Number>) {
-      value.value = get_varint();
-    } else if constexpr (kIs<T, std::chrono::duration>) {
-      typename T::rep count{};
-      get(count);
-      value = T(count);
-    } else if constexpr (kIs<T, std::chrono::time_point>) {
-      typename T::duration since{};
-      get(since);
-      value = T(since);
-    } else if constexpr (std::is_same_v<T, Bytes>) {
-      const std::size_t size = get_count(0);
-      value = input_.slice(std::exchange(position_, position_ + size), size);
-    } else if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, std::string_view>) {
-      const std::size_t size = get_count(0);
-      value = input_.view().substr(std::exchange(position_, position_ + size), size);
-    } else if constexpr (kIs<T, std::optional>) {
-      value.reset();
-      if (get_varint(1) != 0) get(value.emplace());
-    } else if constexpr (kIs<T, std::variant>) {
-      get_variant(value, std::make_index_sequence<std::variant_size_v<T>>());
-    } else if constexpr (kIs<T, std::vector> || kIs<T, std::deque>) {
-      value.clear();
-      value.resize(get_count(sizeof(typename T::value_type)));
-      for (auto& element : value) get(element);
-    } else if constexpr (kIs<T, std::map>) {
-      value.clear();
-      for (std::size_t left = get_count(sizeof(typename T::value_type)); left > 0; --left) {
-        typename T::key_type key{};
-        get(key);
-        get(value[std::move(key)]);
-      }
-    } else {
-      if (!require(end_ - position_ >= 4)) return;
-      const auto size = load<std::uint32_t>(input_.data() + position_);
-      position_ += 4;
-      if (!require(size <= end_ - position_)) return;
-      const std::size_t outer_end = std::exchange(end_, position_ + size);
-      InputArchive::operator()(value);
-      position_ = std::exchange(end_, outer_end);
-    }
-  }
-
-  const Bytes& input_;
-  std::size_t position_ = 0;
-  std::size_t end_;
-  std::size_t budget_;
-  bool failed_ = false;
-};
-
-template <class T>
-std::string encode_string(const T& value) {
-  std::string out;
-  Encoder{out}(value);
-  return out;
-}
-
-template <class T>
-Bytes encode(const T& value) {
-  return Bytes(encode_string(value));
-}
+using detail::decode;
+using detail::Decoder;
+using detail::encode;
+using detail::encode_string;
+using detail::Encoder;
 
 /// Appends `value` to `out` as one checksummed frame.
 template <class T>
@@ -219,18 +23,6 @@ void encode_frame(std::string& out, const T& value) {
   end_frame(out, start);
 }
 
-/// Nothing if `bytes` is not an encoding of a `T`.
-template <class T>
-std::optional<T> decode(const Bytes& bytes) {
-  std::optional<T> value(std::in_place);
-  Decoder decoder(bytes);
-  decoder(*value);
-  if (bytes.empty() || decoder.failed()) value.reset();
-  return value;
-}
-
 void serialize(auto& archive, Error& error) { archive(error.code, error.message); }
 
 }  // namespace weir
-
-CEREAL_SETUP_ARCHIVE_TRAITS(weir::Decoder, weir::Encoder)

@@ -2,11 +2,17 @@
 
 #include "core/base/assert.h"
 #include "weir/result.h"
+#include "weir/state.h"
 
 namespace weir {
 
 void assertion_failed(const char* condition, const char* file, int line) {
   throw AssertionFailure(fmt::format("{}:{}: assertion failed: {}", file, line, condition));
+}
+
+std::string to_string(const Fingerprint& fingerprint) {
+  return fmt::format("{} version {} ({} scope, schema '{}')", fingerprint.name, fingerprint.version,
+                     fingerprint.scope == Scope::key ? "key" : "partition", fingerprint.schema);
 }
 
 std::string_view to_string(ErrorCode code) {
@@ -41,6 +47,10 @@ std::string_view to_string(ErrorCode code) {
       return "io";
     case ErrorCode::corrupt:
       return "corrupt";
+    case ErrorCode::denied:
+      return "denied";
+    case ErrorCode::incompatible:
+      return "incompatible";
   }
   return "other";  // From a newer peer.
 }

@@ -17,7 +17,6 @@ namespace weir {
   X(message_held_for_vote)          \
   X(append_below_snapshot)          \
   X(stale_append_answered)          \
-  X(late_rejection_dropped)         \
   X(stray_vote_result_dropped)      \
   X(second_snapshot_dropped)        \
   X(follower_installed_image)       \
@@ -37,6 +36,13 @@ namespace weir {
   X(target_filled_after_commit)     \
   X(frozen_source_thawed)           \
   X(handoff_restarted)              \
+  X(catalog_moved)                  \
+  X(node_reincarnated)              \
+  X(damaged_directory_cleared)      \
+  X(file_repaired)                  \
+  X(write_refused_for_space)        \
+  X(leadership_returned)            \
+  X(program_upgraded)               \
   X(stale_bindings_refused)
 
 enum class Probe : std::uint8_t {

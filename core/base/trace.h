@@ -155,8 +155,20 @@ struct ReplicaChanged {
   }
 };
 
-using Event = std::variant<Notice, ProbeHit, StorageBusy, Voted, LeadershipChanged, Applied,
-                           Written, Frozen, Thawed, Activated, HandoffDecided, ReplicaChanged>;
+/// The replica's digest at `index` is not the one that its leader had there.
+struct Diverged {
+  static constexpr std::string_view kName = "diverged";
+  PartitionId partition;
+  GroupId group;
+  LogIndex index;
+  void fields(auto&& visit) const {
+    visit("partition", partition), visit("group", group), visit("index", index);
+  }
+};
+
+using Event =
+    std::variant<Notice, ProbeHit, StorageBusy, Voted, LeadershipChanged, Applied, Written, Frozen,
+                 Thawed, Activated, HandoffDecided, ReplicaChanged, Diverged>;
 
 std::string_view to_string(Level level);
 std::string_view to_string(StorageStep step);

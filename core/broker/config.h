@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "weir/program.h"
 #include "weir/types.h"
 
 namespace weir::broker {
@@ -46,6 +47,12 @@ struct Tuning {
   std::size_t max_unapplied_bytes = std::size_t{32} << 20U;
   /// The size of one message of entries, or one chunk of an image. At least 1.
   std::size_t transfer_chunk_bytes = std::size_t{1} << 20U;
+
+  /// With less free space than this, the node's partitions refuse clients' writes and it takes no
+  /// copies. The rest is for entries already accepted, checkpoints, deletes and handoffs.
+  std::uint64_t reserve_bytes = std::uint64_t{256} << 20U;
+  /// The node checks all its segments, a chunk each tick, at its start and after each such pause.
+  Duration scrub_interval = std::chrono::hours(1);
 };
 
 struct Peer {
@@ -58,10 +65,19 @@ struct NodeConfig {
   std::string listen = "127.0.0.1:7420";
   /// Where clients are told to find this node. Empty means its entry in `peers`, else `listen`.
   std::string advertise{};
-  /// The founders, this node included. Empty means this node alone.
+  /// The founders, this node included. With neither this nor `join`, it founds a cluster alone.
   std::vector<Peer> peers{};
   Limits limits{};
   Tuning tuning{};
+  /// Instead of `peers`: any node of a cluster that this one is to become part of.
+  std::string join{};
+  /// A partition's replicas go to different zones where they can.
+  std::string zone{};
+  Programs programs{};
+  /// The network proves identities, so a peer's must be "node-ID".
+  bool peers_prove_identity = false;
+  /// While no user is defined, a client needs no certificate.
+  bool admit_anonymous = true;
 };
 
 }  // namespace weir::broker

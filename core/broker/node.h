@@ -33,7 +33,8 @@ class Node {
     /// The node has recovered and serves at this address. Its cluster may not be founded yet.
     std::function<void(const std::string& address)> ready;
     /// The node cannot start or go on, and acknowledges nothing more. Called at most once. The
-    /// owner then destroys it, though not from inside this call.
+    /// owner then destroys it, though not from inside this call. The code `aborted` means that the
+    /// node has been removed from its cluster.
     std::function<void(const Error& why)> failed;
   };
 

@@ -11,7 +11,7 @@
 
 namespace weir::partition {
 
-enum class MachineKind : std::uint8_t { catalog, stream };
+enum class MachineKind : std::uint8_t { catalog, stream, state };
 
 /// What a query needs before it can be answered.
 enum class Readiness : std::uint8_t {
@@ -30,7 +30,12 @@ class Machine : public Interface {
   /// Applies an admitted command. An error is a rejection, which leaves the state as it was.
   virtual Result<std::string> apply(const Bytes& command, WallTime stamp) = 0;
   /// Applies a command of the broker's own, which has no receipt and may be repeated.
-  virtual void obey(const Bytes& order) = 0;
+  /// An error stops the node, which cannot apply what the others do.
+  virtual Result<void> obey(const Bytes& order) = 0;
+  /// That of the `wire::ProgramBinding` that it runs, if it runs a program.
+  [[nodiscard]] virtual std::uint64_t revision() const { return 0; }
+  /// What an operator would call it, such as its program's name and version.
+  [[nodiscard]] virtual std::string describe() const { return "the broker's own code"; }
 
   [[nodiscard]] virtual Readiness readiness(const Bytes& query) const = 0;
   /// `done` may be called at once, or after the machine has been destroyed.

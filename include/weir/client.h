@@ -13,12 +13,15 @@
 #include "weir/io.h"
 #include "weir/message.h"
 #include "weir/result.h"
+#include "weir/state.h"
+#include "weir/users.h"
 
 namespace weir {
 
 struct ClientOptions {
   /// HOST:PORT of one or more nodes. Any will do; the client learns the rest.
   std::vector<std::string> servers{"127.0.0.1:7420"};
+  /// Empty means the user's home namespace.
   std::string namespace_name = "default";
   /// Bounds each operation, all its retries included.
   Duration timeout = std::chrono::seconds(30);
@@ -28,6 +31,11 @@ struct ClientOptions {
   std::size_t max_batches_in_flight = 16;
   /// `publish` blocks while unacknowledged messages hold this much memory.
   std::size_t max_buffered_bytes = std::size_t{64} << 20U;
+  /// With no user, a certificate's common name is the user.
+  std::string user{};
+  std::string password{};
+  /// For `weir::connect`, which makes the network.
+  std::optional<TlsOptions> tls{};
 };
 
 /// A partition holds the offsets from `earliest` up to, but not including, `next`.
@@ -90,7 +98,41 @@ class Client {
   /// Sorted by name.
   Result<std::vector<StreamInfo>> streams();
 
-  /// Begins to move a partition to a new group on these nodes. It goes on without the client.
+  /// One task's commands to one partition are applied in the order of its calls.
+  Future<Execution> execute(StateRequest command);
+  /// The answer takes account of every command that was acknowledged before this call.
+  Future<Result<std::string>> query(StateRequest query);
+  /// The receipt of the command with this key and id, if it is within the receipt window.
+  Result<std::optional<Receipt>> command_receipt(const std::string& state, const std::string& key,
+                                                 const std::string& id);
+
+  Result<StateInfo> create_state(const StateOptions& options);
+  Result<void> delete_state(const std::string& name);
+  Result<StateInfo> state(const std::string& name);
+  /// Sorted by name.
+  Result<std::vector<StateInfo>> states();
+  /// Fails unless the nodes of all its replicas have both versions, and the one before is retired.
+  /// Each partition then migrates at one point of its log.
+  Result<void> upgrade_state(const std::string& name, std::uint32_t version);
+  /// Refuses clients of the previous version from now on.
+  Result<void> retire_previous_version(const std::string& name);
+
+  /// These three return once the change is decided; `status` shows how far it has come. A node
+  /// that is started with `--join` adds itself. Adding a draining node makes it active again.
+  Result<void> add_node(NodeId node, const std::string& address);
+  /// Fails if the other nodes could not hold its replicas.
+  Result<void> drain_node(NodeId node);
+  /// Drains it, dead or alive, and then forgets it. It stops, and its id is never used again.
+  Result<void> remove_node(NodeId node);
+
+  /// Adds or replaces a user. From the first one on, every client must prove who it is, so that
+  /// one must have `admin` on "*". Without a password, only a certificate will do.
+  Result<void> add_user(const User& user, const std::optional<std::string>& password);
+  Result<void> remove_user(const std::string& name);
+  Result<std::vector<UserInfo>> users();
+
+  /// Begins to move a partition of a stream or a state to a new group on these nodes. It goes on
+  /// without the client.
   Result<HandoffTicket> begin_handoff(const std::string& stream, std::uint32_t partition,
                                       const std::vector<NodeId>& to);
   /// Ready once the new owner is active. Fails with `aborted` if the partition stayed, and with

@@ -44,6 +44,8 @@ struct PartitionInfo {
   Epoch epoch;
   std::vector<NodeId> replicas;
   std::optional<HandoffInfo> handoff;
+  /// Those of `replicas` whose disk was lost. They do not count until they have been rebuilt.
+  std::vector<NodeId> lost{};
 };
 
 struct StreamInfo {
@@ -51,10 +53,21 @@ struct StreamInfo {
   std::vector<PartitionInfo> partitions;
 };
 
+enum class NodeState : std::uint8_t {
+  active = 0,
+  joining = 1,   ///< Added, but not heard from yet.
+  draining = 2,  ///< Its replicas are being moved away, and it gets no new ones.
+  leaving = 3,   ///< The same, and then it is removed.
+};
+
 struct NodeStatus {
   NodeId id;
   std::string address;
   bool reachable = false;
+  std::string zone{};
+  NodeState state = NodeState::active;
+  /// The groups that it is a member of, in all namespaces, the catalog's included.
+  std::uint32_t replicas = 0;
 };
 
 struct ReplicaStatus {
@@ -66,6 +79,7 @@ struct ReplicaStatus {
 };
 
 struct PartitionStatus {
+  /// The name of the stream or the state.
   std::string stream;
   PartitionInfo info;
   std::optional<NodeId> leader;
@@ -80,6 +94,9 @@ struct ClusterStatus {
   std::optional<NodeId> catalog_leader;
   std::vector<NodeStatus> nodes;
   std::vector<PartitionStatus> partitions;
+  PartitionInfo catalog{};
+  /// No handoff, rebuild, drain or rebalancing is going on or due, in any namespace.
+  bool settled = false;
 };
 
 }  // namespace weir

@@ -25,7 +25,9 @@ enum class ErrorCode : std::uint8_t {
   closed = 12,           ///< The connection or the client was closed.
   protocol = 13,         ///< The other side sent something that is not the protocol.
   io = 14,
-  corrupt = 15,  ///< Stored bytes fail their checksum or cannot be decoded.
+  corrupt = 15,       ///< Stored bytes fail their checksum or cannot be decoded.
+  denied = 16,        ///< The user, password or certificate is refused, or lacks the right.
+  incompatible = 17,  ///< Another program's fingerprint.
 };
 
 /// The enumerator's name, such as "not_found".

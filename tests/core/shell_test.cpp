@@ -18,7 +18,7 @@ class Journal final : public Machine {
   Result<std::string> apply(const Bytes& command, WallTime) override {
     return text_.append(command.view());
   }
-  void obey(const Bytes&) override {}
+  Result<void> obey(const Bytes&) override { return {}; }
   [[nodiscard]] Readiness readiness(const Bytes&) const override { return Readiness::current; }
   void query(const Bytes&, Completion<Bytes> done) override { done(save()); }
   [[nodiscard]] Bytes save() const override { return Bytes(text_); }

@@ -113,7 +113,7 @@ Result<void> CatalogMachine::change(const wire::AbortHandoff& command) {
   return {};
 }
 
-void CatalogMachine::obey(const Bytes& order) {
+Result<void> CatalogMachine::obey(const Bytes& order) {
   std::map<HandoffId, Ruling::Kind> rulings;
   const std::vector<Ruling> given = decode<std::vector<Ruling>>(order).value();
   for (const Ruling& ruling : given) rulings[ruling.handoff] = ruling.kind;
@@ -123,6 +123,7 @@ void CatalogMachine::obey(const Bytes& order) {
       if (ruling != rulings.end() && rule(partition, ruling->second)) ++catalog_.version;
     }
   }
+  return {};
 }
 
 bool CatalogMachine::rule(Partition& partition, Ruling::Kind kind) {

@@ -34,7 +34,7 @@ class CatalogMachine final : public partition::Machine {
   [[nodiscard]] Result<void> admit(const Bytes& command,
                                    std::size_t max_message_bytes) const override;
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;
-  void obey(const Bytes& order) override;
+  Result<void> obey(const Bytes& order) override;
   [[nodiscard]] partition::Readiness readiness(const Bytes& /*query*/) const override {
     return partition::Readiness::settled;
   }

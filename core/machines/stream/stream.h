@@ -35,7 +35,7 @@ class Stream final : public partition::Machine {
   [[nodiscard]] Result<void> admit(const Bytes& command,
                                    std::size_t max_message_bytes) const override;
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;
-  void obey(const Bytes& /*order*/) override {}
+  Result<void> obey(const Bytes& /*order*/) override { return {}; }
   [[nodiscard]] partition::Readiness readiness(const Bytes& query) const override;
   void query(const Bytes& query, Completion<Bytes> done) override;
   [[nodiscard]] Bytes save() const override { return encode(state_); }

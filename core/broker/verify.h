@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "weir/io.h"
+
+namespace weir::broker {
+
+struct Verdict {
+  NodeId node;
+  std::uint64_t replicas = 0;
+  std::uint64_t files = 0;
+  std::uint64_t bytes = 0;
+  /// Each names a file. None means that the directory is sound.
+  std::vector<Error> problems;
+};
+
+/// Checks every checksum in a stopped node's directory, and changes nothing. It goes on for as long
+/// as the result is kept.
+[[nodiscard]] std::shared_ptr<void> verify(Disk& disk, std::function<void(Verdict)> done);
+
+}  // namespace weir::broker

@@ -1,0 +1,46 @@
+#pragma once
+
+// The commands and queries of a state's partition. The result of each is the program's own bytes.
+
+#include <cstdint>
+#include <optional>
+
+#include "core/base/archive.h"
+#include "weir/state.h"
+
+namespace weir {
+
+void serialize(auto& archive, Fingerprint& fingerprint) {
+  archive(fingerprint.name, fingerprint.version, fingerprint.scope, fingerprint.schema);
+}
+
+}  // namespace weir
+
+namespace weir::wire {
+
+inline constexpr std::size_t kMaxStateCommandBytes = std::size_t{128} << 10U;
+
+/// Which program a state runs. The catalog decides, and each partition follows in its own log.
+struct ProgramBinding {
+  /// Grows with each upgrade or retirement.
+  std::uint64_t revision = 0;
+  Fingerprint current;
+  /// Its clients still work.
+  std::optional<Fingerprint> previous;
+  void serialize(auto& archive) { archive(revision, current, previous); }
+};
+
+/// A command or a query.
+struct StateCall {
+  std::uint32_t version = 0;
+  /// The low half of the hash of the encoded fingerprint.
+  std::uint32_t fingerprint = 0;
+  Bytes body;
+  void serialize(auto& archive) { archive(version, fingerprint, body); }
+};
+
+inline std::uint32_t hash_of(const Fingerprint& fingerprint) {
+  return static_cast<std::uint32_t>(hash(encode_string(fingerprint)));
+}
+
+}  // namespace weir::wire
