@@ -20,3 +20,4 @@ weir_library(weir_machines machines/catalog/catalog.cpp machines/catalog/machine
 weir_library(weir_broker broker/broker.cpp broker/catalog_view.cpp broker/config.cpp
              broker/controller.cpp broker/data_directory.cpp broker/node.cpp broker/peers.cpp
              broker/replicas.cpp broker/sessions.cpp USES weir_machines)
+add_subdirectory(machines/state)
