@@ -65,6 +65,9 @@ void Replica::start_once_checkpointed() {
 }
 
 void Replica::start() {
+  // What it takes over from the source is committed, with or without a leader to say so. Its group
+  // may need a learner's vote to have one, and that learner may need these entries.
+  if (!inherited()) apply_up_to(log_.last());
   if (hard_.term != Term()) {
     const auto seed = static_cast<std::uint32_t>(context_.environment.random.next());
     raft_.emplace(
@@ -76,7 +79,6 @@ void Replica::start() {
     settle();
     return report_progress();
   }
-  apply_up_to(log_.last());  // A learner's entries are all committed.
   if (inherited()) return promote();
   if (learner_) return learner_->resume();
   learner_ = std::make_unique<Learner>(context_, group_, static_cast<Learner::Pupil&>(*this));
