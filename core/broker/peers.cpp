@@ -12,6 +12,17 @@ namespace {
 
 /// Everything between nodes is sent again if it is lost, so a full link drops frames.
 constexpr std::size_t kMaxUnsentBytes = std::size_t{64} << 20U;
+/// Beyond that, so that a link full of copies still carries votes and heartbeats.
+constexpr std::size_t kRoomForSmallFrames = std::size_t{96} << 20U;
+
+bool is_bulk(const PeerFrame& frame) {
+  const auto* envelope = std::get_if<partition::Envelope>(&frame.body);
+  if (envelope == nullptr) return std::holds_alternative<catalog::Catalog>(frame.body);
+  const auto* message = std::get_if<consensus::Message>(&envelope->body);
+  if (message == nullptr) return std::holds_alternative<partition::Donation>(envelope->body);
+  const auto* append = std::get_if<consensus::AppendEntries>(&message->body);
+  return append != nullptr && !append->entries.empty();
+}
 
 }  // namespace
 
@@ -57,7 +68,8 @@ bool Peers::reaches(NodeId node) const {
 bool Peers::send(NodeId to, const PeerFrame& frame) {
   const auto link = links_.find(to);
   wire::Connection* connection = link == links_.end() ? nullptr : link->second.dialer->connection();
-  if (connection == nullptr || connection->unsent() > kMaxUnsentBytes) return false;
+  const std::size_t limit = kMaxUnsentBytes + (is_bulk(frame) ? 0 : kRoomForSmallFrames);
+  if (connection == nullptr || connection->unsent() > limit) return false;
   connection->send(frame);
   return true;
 }

@@ -111,7 +111,10 @@ bool Group::step(raft_event& event, Offered offered) {
   for (unsigned i = 0; i < update.messages.n; ++i) emit(update.messages.batch[i]);
   // A follower's commit index can go down.
   commit_ = std::max(commit_, LogIndex(raft_commit_index(raft_.get())));
-  if (!is_leader()) transfer_.reset();
+  if (!is_leader()) {
+    transfer_.reset();
+    sent_.clear();
+  }
   return took_entries;
 }
 
@@ -142,7 +145,7 @@ void Group::store_entries(const raft_update& update, Offered offered) {
     for (PendingWrite& write : writes_) write.last = std::min(write.last, change.first - 1);
   }
   log_.apply(change);
-  writes_.push_back({host_.store(std::move(change)), log_.last()});
+  writes_.push_back({host_.store(std::move(change)), log_.last(), clock_.now()});
 }
 
 void Group::synced(storage::Ticket ticket) {
@@ -170,6 +173,23 @@ void Group::tick() {
   raft_event event = event_of(RAFT_TIMEOUT);
   step(event, {});
   if (transfer_ && clock_.now() >= transfer_->deadline) transfer_.reset();
+  flee_stalled_disk();
+}
+
+void Group::flee_stalled_disk() {
+  // The followers go on answering, so nobody would depose a leader that can apply nothing.
+  if (writes_.empty() || clock_.now() - writes_.front().began < 2 * settings_.election_timeout) {
+    return;
+  }
+  for (const NodeId member : settings_.members) {
+    if (level_with(member) && transfer_leadership(member)) return;
+  }
+}
+
+bool Group::level_with(NodeId follower) const {
+  raft_index match = 0;
+  return raft_match_index(raft_.get(), follower.value, &match) == 0 &&
+         LogIndex(match) == log_.last();
 }
 
 void Group::campaign() {
@@ -214,11 +234,7 @@ bool Group::transfer_leadership(NodeId to) {
 
 void Group::advance_transfer() {
   // The library tells the target to campaign only once, and too early if it lags.
-  raft_index match = 0;
-  if (!transfer_ || raft_match_index(raft_.get(), transfer_->to.value, &match) != 0 ||
-      LogIndex(match) != log_.last()) {
-    return;
-  }
+  if (!transfer_ || !level_with(transfer_->to)) return;
   raft_event event = event_of(RAFT_TRANSFER);
   event.transfer.server_id = std::exchange(transfer_, std::nullopt)->to.value;
   step(event, {});

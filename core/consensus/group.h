@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -72,6 +73,8 @@ class Group {
 
   [[nodiscard]] bool is_leader() const;
   [[nodiscard]] bool accepts_entries() const;
+  /// Whether it leads, and this follower has its whole log.
+  [[nodiscard]] bool level_with(NodeId follower) const;
   /// Zero if unknown.
   [[nodiscard]] NodeId leader() const;
   [[nodiscard]] storage::HardState hard_state() const { return hard_; }
@@ -86,6 +89,7 @@ class Group {
   struct PendingWrite {
     storage::Ticket ticket;
     LogIndex last;
+    MonotonicTime began;
   };
   struct HeldMessage {
     storage::Ticket ticket;
@@ -108,6 +112,7 @@ class Group {
   void store_hard_state();
   void store_entries(const raft_update& update, Offered offered);
   void advance_transfer();
+  void flee_stalled_disk();
 
   bool deliver(NodeId from, raft_message& message, Offered offered);
   void receive(NodeId from, Term term, const RequestVote& request);
@@ -135,6 +140,8 @@ class Group {
   std::deque<PendingWrite> writes_;
   LogIndex stored_;
   LogIndex commit_;
+  /// How far each follower's entries are on their way, until it rejects any.
+  std::map<NodeId, LogIndex> sent_;
   std::optional<Transfer> transfer_;
   std::optional<WantedImage> wanted_;
   bool muted_ = false;

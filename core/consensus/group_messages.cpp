@@ -94,6 +94,7 @@ void Group::receive(NodeId from, Term term, Appended result) {
       raft_match_index(raft_.get(), from.value, &match) == 0) {
     if (result.rejected <= LogIndex(match)) return tracer_.probe(Probe::late_rejection_dropped);
     result.last = std::max(result.last, LogIndex(match));
+    sent_.erase(from);
   }
   raft_message message = message_of(RAFT_APPEND_ENTRIES_RESULT);
   message.append_entries_result = {kMessageVersion,   term.value, result.rejected.value,
@@ -157,10 +158,17 @@ void Group::emit_entries(const raft_message& message) {
   const raft_append_entries& request = message.append_entries;
   LogPosition previous{LogIndex(request.prev_log_index), Term(request.prev_log_term)};
   const LogIndex last = previous.index + request.n_entries;
+  // The library repeats entries with each heartbeat to a follower that is slow to sync them. If
+  // they were lost instead, the follower rejects this heartbeat.
+  LogIndex& on_the_way = sent_[NodeId(message.server_id)];
+  if (const LogIndex skip_to = std::min(on_the_way, last); skip_to > previous.index) {
+    previous = log_.position(skip_to);
+  }
   for (int chunk = 0; chunk < kMaxChunksAtOnce; ++chunk) {
     AppendEntries append{previous, LogIndex(request.leader_commit),
                          log_.slice(previous.index + 1, last, settings_.chunk_bytes)};
     const LogIndex sent = previous.index + append.entries.size();
+    if (!append.entries.empty()) on_the_way = sent;
     send(NodeId(message.server_id), {Term(request.term), std::move(append)});
     if (sent == last) return;
     previous = log_.position(sent);

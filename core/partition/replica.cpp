@@ -56,8 +56,8 @@ void Replica::receive(Member from, Envelope envelope) {
 
 void Replica::receive(Member from, consensus::Message& message) {
   if (!raft_ || std::ranges::find(members_, from) == members_.end()) return;
-  const auto* append = std::get_if<consensus::AppendEntries>(&message.body);
-  if (append != nullptr && !append->entries.empty() && context_.disk_saturated()) return;
+  auto* append = std::get_if<consensus::AppendEntries>(&message.body);
+  if (append != nullptr && context_.disk_saturated()) append->entries.clear();
   raft_->receive(from.node, std::move(message));
   settle();
 }

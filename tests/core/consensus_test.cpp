@@ -221,6 +221,33 @@ TEST(Hosting, CommitNeverGoesDown) {
   EXPECT_EQ(member.group.applicable(), LogIndex(4));
 }
 
+TEST(Hosting, EntriesAreSentAgainOnlyAfterARejection) {
+  Member member;
+  member.lead();
+  member.group.submit({Bytes("a"), Bytes("b")});
+  member.sync();
+  const auto entries_sent = [&member] {
+    member.tick();
+    return member.take<AppendEntries>(kSecond).back().second.entries.size();
+  };
+  entries_sent();
+  EXPECT_EQ(entries_sent(), 0U);
+  member.receive(kSecond, 2, Appended{LogIndex(3), LogIndex(1)});
+  EXPECT_EQ(entries_sent(), 2U);
+}
+
+TEST(Hosting, LeaderWhoseDiskHangsPassesTheLeadOn) {
+  Member member;
+  member.lead();
+  member.group.submit({Bytes("never synced here")});
+  for (int tick = 0; tick < 10; ++tick) {
+    EXPECT_TRUE(member.take<TimeoutNow>(kSecond).empty());
+    member.receive(kSecond, 2, Appended{LogIndex(), LogIndex(2)});
+    member.tick();
+  }
+  EXPECT_EQ(member.take<TimeoutNow>(kSecond).size(), 1U);
+}
+
 TEST(Hosting, TransferWaitsUntilTheTargetHasEverything) {
   Member member;
   member.lead();
