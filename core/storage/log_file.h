@@ -1,7 +1,8 @@
 #pragma once
 
 // One file of the write-ahead log: a run of batches, each written and synced as one. The first
-// batch describes the file, and the others hold records.
+// batch describes the file, and the others hold records. An empty one says that the next file
+// exists.
 
 #include <cstddef>
 #include <cstdint>

@@ -75,6 +75,9 @@ class Recovery {
     if (!logs_.contains(expected)) return fail(damaged(log_name(expected), "it is missing"));
     const ScannedLogFile& last = logs_.at(expected);
     if (last.continues || !last.header) return fail(bad_batch(expected, last));
+    if (last.batches.back().body.empty()) {
+      return fail(damaged(log_name(expected + 1), "it is missing, or has lost its start"));
+    }
     tracer_.probe(Probe::log_torn_tail_dropped, last.torn);
     recovered_.log = {expected, last.end, last.header->first_live};
     return {};

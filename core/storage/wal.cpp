@@ -82,24 +82,35 @@ void Wal::begin_file(LogFileNumber number) {
   }
   header.first_live = std::max(header.first_live, state_.first_live);
   const Bytes batch = header_batch(header, {settings_.salt, number, 0});
+  const BatchPlace previous_end{settings_.salt, state_.last_file, state_.last_end};
   state_.last_file = number;
   state_.last_end = batch.size();
   name_ = log_name(number);
   volume_.write(name_, 0, batch);
-  volume_.sync(name_, [this, header] {
-    volume_.sync_directory([this, header] {
-      for (; state_.first_live < header.first_live; ++state_.first_live) {
-        state_.dead_files.push_back(state_.first_live);
-      }
-      for (; state_.dead_files.size() > kSpareFiles; state_.dead_files.pop_front()) {
-        volume_.remove(log_name(state_.dead_files.front()));
-      }
-      busy_ = false;
-      flush();
-      rolled_();
-    });
+  volume_.sync(name_, [=, this] {
+    volume_.sync_directory([=, this] { close_file(previous_end, header.first_live); });
   });
   tracer_.busy(trace::StorageStep::log_roll);
+}
+
+void Wal::close_file(BatchPlace end, LogFileNumber first_live) {
+  if (end.file == LogFileNumber()) return finish_roll(first_live);
+  // Without this mark, losing the new file would look like a roll that had not happened.
+  volume_.write(log_name(end.file), end.offset, seal_batch(empty_batch(), end));
+  volume_.sync(log_name(end.file), [this, first_live] { finish_roll(first_live); });
+  tracer_.busy(trace::StorageStep::log_roll);
+}
+
+void Wal::finish_roll(LogFileNumber first_live) {
+  for (; state_.first_live < first_live; ++state_.first_live) {
+    state_.dead_files.push_back(state_.first_live);
+  }
+  for (; state_.dead_files.size() > kSpareFiles; state_.dead_files.pop_front()) {
+    volume_.remove(log_name(state_.dead_files.front()));
+  }
+  busy_ = false;
+  flush();
+  rolled_();
 }
 
 }  // namespace weir::storage

@@ -58,6 +58,8 @@ class Wal {
   void flush();
   void roll();
   void begin_file(LogFileNumber number);
+  void close_file(BatchPlace end, LogFileNumber first_live);
+  void finish_roll(LogFileNumber first_live);
 
   Volume& volume_;
   trace::Tracer tracer_;

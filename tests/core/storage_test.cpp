@@ -132,6 +132,19 @@ TEST_F(StorageTest, DamageAtTheEndOfAClosedFileIsNoTornTail) {
   EXPECT_THAT(failure(), HasSubstr("fails its checksum"));
 }
 
+TEST_F(StorageTest, LossOfTheNewestLogFileIsNoInterruptedRoll) {
+  boot(1024);
+  commit("first");
+  commit("second");
+  const std::string newest = log_name(LogFileNumber(2));
+  ASSERT_TRUE(host.drive().truncate(newest, 0));
+  boot(1024);
+  EXPECT_THAT(failure(), HasSubstr(newest));
+  host.drive().remove(newest);
+  boot(1024);
+  EXPECT_THAT(failure(), HasSubstr(newest));
+}
+
 TEST_F(StorageTest, MissingOrDamagedFilesAreNamed) {
   boot();
   commit("first");
