@@ -14,6 +14,7 @@ Broker::Broker(Environment environment, const NodeConfig& config, trace::Tracer 
                .volume = volume,
                .wal = wal,
                .transport = *this,
+               .usage = usage_,
                .load_machine = machine_loader(tracer),
                .self = config.id,
                .tick = config.tuning.tick,
@@ -21,13 +22,14 @@ Broker::Broker(Environment environment, const NodeConfig& config, trace::Tracer 
                .link_timeout = config.tuning.link_timeout,
                .max_message_bytes = config.limits.max_message_bytes,
                .max_unapplied_bytes = config.tuning.max_unapplied_bytes,
-               .chunk_bytes = config.tuning.transfer_chunk_bytes},
+               .chunk_bytes = config.tuning.transfer_chunk_bytes,
+               .trailing_bytes = config.tuning.trailing_log_bytes},
       sessions_(environment, config, *this),
       peers_(environment, config, tracer, {self_, std::move(address), identity.founders},
              [this](NodeId node) { view_.on_link_opened(node); }),
       view_(environment.clock, config, tracer, volume, peers_, identity,
             [this](const catalog::Catalog& stored) { replicas_.reconcile(stored); }),
-      replicas_(context_, self_, config.tuning.trailing_log_bytes, [this] { follow_catalog(); }),
+      replicas_(context_, self_, [this] { follow_catalog(); }),
       tick_(environment.clock) {}
 
 Result<void> Broker::start(std::optional<catalog::Catalog> catalog,
@@ -44,13 +46,10 @@ void Broker::tick() {
   peers_.tick();
   sessions_.tick();
   for (const auto& [group, replica] : replicas_.all()) replica->tick();
+  replicas_.take_checkpoints();
   follow_catalog();
   if (controller_) controller_->tick();
   view_.tick();
-}
-
-void Broker::on_log_rolled() {
-  for (const auto& [group, replica] : replicas_.all()) replica->checkpoint_if_due();
 }
 
 void Broker::follow_catalog() {

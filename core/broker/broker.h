@@ -21,7 +21,7 @@ class Broker final : Sessions::Handler, partition::Transport {
   Result<void> start(std::optional<catalog::Catalog> catalog,
                      const std::map<GroupId, storage::Checkpoint>& checkpoints);
   void accept(std::unique_ptr<Socket> socket) { sessions_.accept(std::move(socket)); }
-  void on_log_rolled();
+  void on_log_rolled() { replicas_.take_checkpoints(); }
   [[nodiscard]] const Replicas& replicas() const { return replicas_; }
 
  private:
@@ -38,6 +38,7 @@ class Broker final : Sessions::Handler, partition::Transport {
 
   const NodeConfig& config_;
   Member self_;
+  partition::Usage usage_;
   partition::Context context_;
   Sessions sessions_;
   Peers peers_;

@@ -66,19 +66,30 @@ partition::MachineLoader machine_loader(trace::Tracer tracer) {
   };
 }
 
-Replicas::Replicas(partition::Context& context, Member self, std::size_t trailing_log_bytes,
-                   Callback catalog_applied)
-    : context_(context),
-      self_(self),
-      trailing_log_bytes_(trailing_log_bytes),
-      catalog_applied_(std::move(catalog_applied)) {}
+Replicas::Replicas(const partition::Context& context, Member self, Callback catalog_applied)
+    : context_(context), self_(self), catalog_applied_(std::move(catalog_applied)) {}
+
+void Replicas::take_checkpoints() {
+  constexpr std::ptrdiff_t kMaxAtOnce = 3;
+  std::ptrdiff_t running = std::ranges::count_if(
+      replicas_, [](const auto& each) { return each.second->checkpointing(); });
+  auto next = replicas_.upper_bound(last_checkpointed_);
+  for (std::size_t left = replicas_.size(); left > 0 && running < kMaxAtOnce; --left, ++next) {
+    if (next == replicas_.end()) next = replicas_.begin();
+    partition::Replica& replica = *next->second;
+    if (replica.checkpointing()) continue;
+    replica.checkpoint_if_due([this] { take_checkpoints(); });
+    if (!replica.checkpointing()) continue;
+    last_checkpointed_ = next->first;
+    ++running;
+  }
+}
 
 Callback Replicas::on_applied(GroupId group) const {
   return group == kCatalogGroup ? catalog_applied_ : [] {};
 }
 
 Result<void> Replicas::recover(const std::map<GroupId, storage::Checkpoint>& checkpoints) {
-  context_.trailing_bytes = trailing_log_bytes_ / std::max<std::size_t>(checkpoints.size(), 1);
   for (const auto& [group, checkpoint] : checkpoints) {
     auto replica = partition::Replica::recover(context_, checkpoint, on_applied(group));
     if (!replica) return fail(replica.error());
@@ -104,7 +115,6 @@ void Replicas::reconcile(const catalog::Catalog& catalog) {
     }
     replicas_.at(group)->set_donors(donors_of(assignment, self_.node));
   }
-  context_.trailing_bytes = trailing_log_bytes_ / std::max<std::size_t>(replicas_.size(), 1);
 }
 
 partition::Replica* Replicas::find(GroupId group) const {

@@ -16,11 +16,13 @@ class Replicas {
   using Table = std::map<GroupId, std::unique_ptr<partition::Replica>>;
 
   /// `catalog_applied` is called whenever the catalog's replica has applied more.
-  Replicas(partition::Context& context, Member self, std::size_t trailing_log_bytes,
-           Callback catalog_applied);
+  Replicas(const partition::Context& context, Member self, Callback catalog_applied);
 
   Result<void> recover(const std::map<GroupId, storage::Checkpoint>& checkpoints);
   void reconcile(const catalog::Catalog& catalog);
+  /// Takes the checkpoints that the log needs, in turn and a few at a time, so that their syncs
+  /// do not crowd out the log's.
+  void take_checkpoints();
 
   /// Null if this node has no such replica.
   [[nodiscard]] partition::Replica* find(GroupId group) const;
@@ -29,11 +31,11 @@ class Replicas {
  private:
   [[nodiscard]] Callback on_applied(GroupId group) const;
 
-  partition::Context& context_;
+  const partition::Context& context_;
   Member self_;
-  std::size_t trailing_log_bytes_;
   Callback catalog_applied_;
   Table replicas_;
+  GroupId last_checkpointed_;
 };
 
 inline constexpr GroupId kCatalogGroup{kCatalogPartition.value};

@@ -20,6 +20,14 @@ class Transport : public Interface {
   [[nodiscard]] virtual bool reaches(NodeId node) const = 0;
 };
 
+/// What a node's replicas have taken of its bounds.
+struct Usage {
+  std::size_t replicas = 0;
+  std::size_t image_fetches = 0;
+  /// Of applied entries that are kept in memory.
+  std::uint64_t trailing_bytes = 0;
+};
+
 /// What the replicas of one node share. `broker::Tuning` describes the settings.
 struct Context {
   Environment environment;
@@ -27,6 +35,7 @@ struct Context {
   storage::Volume& volume;
   storage::Wal& wal;
   Transport& transport;
+  Usage& usage;
   MachineLoader load_machine;
   NodeId self;
 
@@ -36,7 +45,6 @@ struct Context {
   std::size_t max_message_bytes = 0;
   std::size_t max_unapplied_bytes = 0;
   std::size_t chunk_bytes = 1;
-  /// Each replica's share of the memory for applied entries.
   std::size_t trailing_bytes = 0;
 
   [[nodiscard]] MonotonicTime now() const { return environment.clock.now(); }

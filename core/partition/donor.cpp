@@ -51,7 +51,11 @@ void Donor::give(Address asker, Token token, const AskEntries& ask) {
 void Donor::give_entries(Address asker, Token token, LogIndex first) {
   const consensus::Log& log = source_.log();
   EntriesPart part{log.base().index, source_.applied(), source_.leader(), {}};
-  if (first > part.base) part.entries = log.slice(first, part.applied, context_.chunk_bytes);
+  // A learner syncs once for each pull, so a pull must hold more than the source commits meanwhile.
+  constexpr std::size_t kChunksInAPull = 16;
+  if (first > part.base) {
+    part.entries = log.slice(first, part.applied, kChunksInAPull * context_.chunk_bytes);
+  }
   answer(asker, {token, std::move(part)});
 }
 

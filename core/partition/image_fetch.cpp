@@ -6,7 +6,18 @@
 
 namespace weir::partition {
 
+bool ImageFetch::has_room() const {
+  constexpr std::size_t kMaxFetches = 8;
+  return context_.usage.image_fetches < kMaxFetches;
+}
+
+void ImageFetch::finish(std::optional<Fetched> fetched) {
+  --context_.usage.image_fetches;
+  std::exchange(done_, nullptr)(std::move(fetched));
+}
+
 void ImageFetch::begin(Address donor, LogIndex at_least, Done done) {
+  ++context_.usage.image_fetches;
   done_ = std::move(done);
   fetched_ = {{}, donor, Term()};
   ask_image(at_least);
@@ -46,7 +57,7 @@ void ImageFetch::next_file() {
       return abandon();
     }
   }
-  std::exchange(done_, nullptr)(std::exchange(fetched_, {}));
+  finish(std::exchange(fetched_, {}));
 }
 
 void ImageFetch::copy_file(storage::FilePrefix have) {
@@ -65,7 +76,7 @@ void ImageFetch::abandon() {
   context_.tracer.probe(Probe::image_fetch_abandoned);
   encoded_ = std::string();
   fetched_ = {};
-  std::exchange(done_, nullptr)(std::nullopt);
+  finish(std::nullopt);
 }
 
 }  // namespace weir::partition

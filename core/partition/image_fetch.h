@@ -23,6 +23,12 @@ class ImageFetch {
   ImageFetch(const Context& context, GroupId group, storage::FileSet& files)
       : context_(context), files_(files), asker_(context, group) {}
 
+  ImageFetch(const ImageFetch&) = delete;
+  ImageFetch& operator=(const ImageFetch&) = delete;
+  ~ImageFetch() { context_.usage.image_fetches -= active() ? 1 : 0; }
+
+  /// A node fetches only a few images at a time.
+  [[nodiscard]] bool has_room() const;
   /// Only while not `active`.
   void begin(Address donor, LogIndex at_least, Done done);
   void receive(const Donation& donation) { asker_.receive(donation); }
@@ -34,6 +40,7 @@ class ImageFetch {
   void next_file();
   void copy_file(storage::FilePrefix have);
   void abandon();
+  void finish(std::optional<Fetched> fetched);
 
   const Context& context_;
   storage::FileSet& files_;

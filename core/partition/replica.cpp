@@ -110,7 +110,6 @@ void Replica::tick() {
   if (leadership_) leadership_->tick();
   donor_.answer_waiting();
   compact();
-  checkpoint_if_due();
 }
 
 void Replica::on_synced(storage::Ticket ticket) {
@@ -128,7 +127,11 @@ void Replica::settle() {
   apply_up_to(raft_->applicable());
   if (const auto wanted = raft_->take_wanted_image()) {
     context_.tracer.probe(Probe::second_snapshot_dropped, fetch_.active());
-    if (!fetch_.active()) fetch_image({wanted->leader, group_}, wanted->at_least);
+    if (fetch_.active()) return;
+    // The leader's copy may be the damaged one, so every other failure turns to another member.
+    const NodeId other = members_[failed_fetches_ / 2 % members_.size()].node;
+    const bool from_leader = failed_fetches_ % 2 == 0 || other == context_.self;
+    fetch_image({from_leader ? wanted->leader : other, group_}, wanted->at_least);
   }
 }
 
@@ -172,23 +175,35 @@ void Replica::apply_up_to(LogIndex last) {
   on_applied_();
 }
 
+void Replica::count_trailing_bytes() {
+  const std::uint64_t bytes = log_.bytes(log_.base().index, applied_);
+  context_.usage.trailing_bytes += bytes - std::exchange(trailing_bytes_, bytes);
+}
+
 void Replica::compact() {
-  const LogIndex base = log_.base().index;
-  if (log_.bytes(base, applied_) <= context_.trailing_bytes) return;
+  count_trailing_bytes();
+  // A busy replica may use what the others do not, until the node's total is reached.
+  const Usage& usage = context_.usage;
+  const std::uint64_t share = context_.trailing_bytes / usage.replicas;
+  if (usage.trailing_bytes <= context_.trailing_bytes || trailing_bytes_ <= share) return;
+  const std::uint64_t excess = usage.trailing_bytes - context_.trailing_bytes;
+  const std::uint64_t kept =
+      std::max(share, trailing_bytes_ - std::min(trailing_bytes_, excess)) * 7 / 8;
   // Entries that someone is about to ask for may take more room, or a copy under load could be
   // overtaken for ever.
   LogIndex limit = donor_.wanted_after().value_or(applied_);
   if (limit > applied_ || log_.bytes(limit, applied_) > context_.max_unapplied_bytes) {
     limit = applied_;
   }
-  LogIndex index = base;
-  while (index < limit && log_.bytes(index, applied_) > context_.trailing_bytes * 3 / 4) ++index;
+  LogIndex index = log_.base().index;
+  while (index < limit && log_.bytes(index, applied_) > kept) ++index;
   raft_ ? raft_->compact(index) : log_.compact(index);
+  count_trailing_bytes();
 }
 
-void Replica::checkpoint_if_due() {
+void Replica::checkpoint_if_due(Callback done) {
   if (!store_.checkpoint_due()) return;
-  store_.checkpoint([] {});
+  store_.checkpoint(std::move(done));
   announce(trace::ReplicaStep::checkpointing);
 }
 

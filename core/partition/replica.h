@@ -35,11 +35,15 @@ class Replica final : consensus::Group::Host,
                                          std::vector<Member> members, const SavedPartition& first,
                                          Callback applied);
 
+  ~Replica() override;
+
   void write(wire::Write request, Reply reply);
   void query(wire::Query request, Reply reply);
   void receive(Member from, Envelope envelope);
   void tick();
-  void checkpoint_if_due();
+  /// Begins a checkpoint if the log needs one, and then calls `done` when it is durable.
+  void checkpoint_if_due(Callback done);
+  [[nodiscard]] bool checkpointing() const { return store_.checkpointing(); }
   /// Where a learner finds what it lacks.
   void set_donors(std::vector<Address> donors);
   /// Logs an order for the machine, if this replica leads and no other is on its way.
@@ -80,6 +84,7 @@ class Replica final : consensus::Group::Host,
   void follow_leadership();
   void apply_up_to(LogIndex last);
   void compact();
+  void count_trailing_bytes();
   void report_progress();
   [[nodiscard]] bool refuse(const Route& route, const Reply& reply) const;
   [[nodiscard]] storage::HardState hard_state() const;
@@ -104,6 +109,8 @@ class Replica final : consensus::Group::Host,
   storage::ReplicaStore store_;
   consensus::Log log_;
   LogIndex applied_;
+  /// Its part of `Usage::trailing_bytes`.
+  std::uint64_t trailing_bytes_ = 0;
   /// While there is no `raft_`.
   storage::HardState hard_;
   std::unique_ptr<Shell> shell_;
@@ -119,6 +126,7 @@ class Replica final : consensus::Group::Host,
   Term led_term_;
   Donor donor_;
   ImageFetch fetch_;
+  std::size_t failed_fetches_ = 0;
   NodeId controller_;
   std::optional<Progress> reported_;
 };

@@ -19,6 +19,12 @@ Replica::Replica(const Context& context, const storage::Checkpoint& checkpoint, 
       donor_(context, group_, *this, store_.files()),
       fetch_(context, group_, store_.files()) {
   log_.apply({applied_ + 1, checkpoint.entries});
+  ++context_.usage.replicas;
+}
+
+Replica::~Replica() {
+  --context_.usage.replicas;
+  context_.usage.trailing_bytes -= trailing_bytes_;
 }
 
 Result<std::unique_ptr<Replica>> Replica::recover(const Context& context,
@@ -109,7 +115,12 @@ void Replica::promote() {
 void Replica::learn_image(Address donor, LogIndex at_least) { fetch_image(donor, at_least); }
 
 void Replica::fetch_image(Address donor, LogIndex at_least) {
+  if (!fetch_.has_room()) {
+    if (learner_) learner_->stumble();
+    return;
+  }
   fetch_.begin(donor, at_least, [this](std::optional<ImageFetch::Fetched> fetched) {
+    failed_fetches_ = fetched ? 0 : failed_fetches_ + 1;
     const bool installed = fetched && install(std::move(*fetched));
     if (!installed && learner_) learner_->stumble();
   });

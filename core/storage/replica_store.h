@@ -26,6 +26,7 @@ class ReplicaStore {
   void checkpoint(Callback done);
   /// Whether the log needs a checkpoint of this replica, beyond any that is in progress.
   [[nodiscard]] bool checkpoint_due() const;
+  [[nodiscard]] bool checkpointing() const { return checkpointing_; }
   /// Deletes everything. The store must be destroyed next.
   void erase();
 
