@@ -17,6 +17,20 @@ constexpr std::size_t kSpareConnections = 512;
 /// A frame's room for a topic, an id, and the encoding of a message's headers.
 constexpr std::size_t kFrameSlackBytes = std::size_t{128} << 10U;
 
+constexpr std::size_t kMaxPolls = 16'384;
+
+bool may_wait(const wire::RequestBody& request) {
+  if (const auto* query = std::get_if<wire::Query>(&request)) return query->wait > Duration();
+  const auto* get = std::get_if<wire::GetMap>(&request);
+  return get != nullptr && get->at_least != CatalogVersion();
+}
+
+bool is_large(const wire::ResponseBody& response) {
+  if (const auto* reply = std::get_if<wire::MapReply>(&response)) return reply->map.has_value();
+  const auto* answer = std::get_if<wire::Answer>(&response);
+  return answer != nullptr && answer->body.size() > wire::kMaxHandshakeBytes;
+}
+
 }  // namespace
 
 void Sessions::accept(std::unique_ptr<Socket> socket) {
@@ -99,25 +113,25 @@ Result<void> Sessions::greet(Session& session, const wire::Hello& hello) {
 
 void Sessions::serve(SessionId id, wire::Request request, std::size_t bytes) {
   Session& session = sessions_.at(id);
-  ++session.requests;
+  const bool poll = may_wait(request.body) && session.polls < kMaxPolls;
+  ++(poll ? session.polls : session.requests);
   session.request_bytes += bytes;
   handler_.on_request(std::move(request.body),
-                      [this, id, bytes, request_id = request.id](wire::ResponseBody body) {
-                        respond(id, bytes, {request_id, std::move(body)});
+                      [this, id, bytes, poll, request_id = request.id](wire::ResponseBody body) {
+                        respond(id, bytes, poll, {request_id, std::move(body)});
                       });
   throttle(session);
 }
 
-void Sessions::respond(SessionId id, std::size_t request_bytes, wire::Response response) {
+void Sessions::respond(SessionId id, std::size_t request_bytes, bool poll,
+                       wire::Response response) {
   const auto found = sessions_.find(id);
   if (found == sessions_.end() || found->second.state != State::client) return;
   Session& session = found->second;
-  --session.requests;
+  --(poll ? session.polls : session.requests);
   session.request_bytes -= request_bytes;
   // Reads that were already under way could otherwise pile up far past the limit.
-  const auto* answer = std::get_if<wire::Answer>(&response.body);
-  if (answer != nullptr && answer->body.size() > wire::kMaxHandshakeBytes &&
-      session.connection->unsent() > config_.limits.max_buffered_bytes) {
+  if (is_large(response.body) && session.connection->unsent() > config_.limits.max_buffered_bytes) {
     response.body = Error{ErrorCode::overloaded,
                           "the connection's replies are over their limit (max-buffered-bytes)"};
   }

@@ -41,13 +41,15 @@ class Sessions {
     MonotonicTime since;
     Member peer;
     std::size_t requests = 0;
+    /// Those that may wait are counted apart, or they could keep out the write that they wait for.
+    std::size_t polls = 0;
     std::size_t request_bytes = 0;
   };
 
   void on_frame(SessionId id, const Bytes& body);
   Result<void> greet(Session& session, const wire::Hello& hello);
   void serve(SessionId id, wire::Request request, std::size_t bytes);
-  void respond(SessionId id, std::size_t request_bytes, wire::Response response);
+  void respond(SessionId id, std::size_t request_bytes, bool poll, wire::Response response);
   void throttle(Session& session) const;
   void refuse(Session& session, const Error& why);
   void close(SessionId id);

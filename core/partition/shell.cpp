@@ -1,8 +1,28 @@
 #include "core/partition/shell.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace weir::partition {
+namespace {
+
+/// A reason may quote its command, and is kept for as long as the receipt.
+Error shortened(Error rejection) {
+  constexpr std::size_t kMaxReasonBytes = 1024;
+  std::string& text = rejection.message;
+  if (text.size() <= kMaxReasonBytes) return rejection;
+  // Its end is kept too, and no character is cut in two.
+  const auto boundary = [&text](std::size_t at) {
+    while (at > 0 && (static_cast<unsigned char>(text[at]) & 0xc0U) == 0x80) --at;
+    return at;
+  };
+  const std::size_t tail =
+      std::max(boundary(text.size() - kMaxReasonBytes / 4), text.size() - kMaxReasonBytes / 2);
+  text = text.substr(0, boundary(kMaxReasonBytes / 2)) + "..." + text.substr(tail);
+  return rejection;
+}
+
+}  // namespace
 
 Shell::Shell(SavedPartition saved, std::unique_ptr<Machine> machine, GroupId host,
              trace::Tracer tracer)
@@ -64,7 +84,7 @@ wire::ResponseBody Shell::write(LogIndex index, const wire::Write& request, Wall
     if (Result<std::string> result = machine_->apply(request.command, stamp)) {
       receipt.result = std::move(*result);
     } else {
-      receipt.result = std::move(result.error());
+      receipt.result = shortened(std::move(result.error()));
     }
     if (tracer_.detailed()) tracer_.emit(trace::Written{host_, index, request.route, sequence_});
     return receipt;

@@ -106,7 +106,8 @@ void Outbox::settle(Entry& entry, wire::ResponseBody& response) {
   }
   if (const auto* expired = std::get_if<wire::Expired>(&response)) {
     learn_time(expired->time);
-    return entry.uncertain ? give_up(entry, failure_of(response)) : hold(response);
+    if (entry.uncertain) return give_up(entry, failure_of(response));
+    return hold(Error{ErrorCode::unavailable, "a commit takes longer than the receipt window"});
   }
   if (!worth_retrying(response)) return give_up(entry, failure_of(response));
   const auto* error = std::get_if<Error>(&response);

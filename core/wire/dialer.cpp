@@ -22,7 +22,8 @@ void Dialer::dial(Hello greeting) {
         };
         connection_ = std::make_unique<Connection>(
             environment_, std::move(*socket),
-            Connection::Events{[this](const Bytes& body) { on_frame(body); }, broken, broken});
+            Connection::Events{[this](const Bytes& body) { on_frame(body); }, broken,
+                               [this](const Error& why) { close(why); }});
         connection_->send(first);
       }));
 }
