@@ -25,6 +25,7 @@ weir_library(weir_sim
 target_link_libraries(weir_sim PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_property(SOURCE cli/main.cpp PROPERTY COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
 
-# These run once for each command, and their libraries are slow to optimise.
+# These run once for each command, and their libraries are slow to optimise. With no
+# optimising at all, the linker would give the whole program their copies of std::string's members.
 set_source_files_properties(cli/main.cpp plan/plan_file.cpp plan/shrink.cpp sweep/summary.cpp
-                            PROPERTIES COMPILE_OPTIONS -O0)
+                            PROPERTIES COMPILE_OPTIONS -O1)

@@ -4,6 +4,7 @@ add_executable(weir admin.cpp command_line.cpp console.cpp input.cpp json.cpp ma
                serve.cpp text.cpp)
 target_link_libraries(weir PRIVATE weir_broker weir_connect weir_units CLI11::CLI11
                                    nlohmann_json::nlohmann_json)
-# Parsing runs once, and optimising CLI11 doubles the time to compile it.
-set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0
+# Parsing runs once, and CLI11 is slow to optimise. At -O0 its copies of inline functions would
+# replace the optimised ones.
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O1
                             COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
