@@ -19,6 +19,12 @@ Replica::Replica(const Context& context, const storage::Checkpoint& checkpoint, 
       donor_(context, group_, *this, store_.files()),
       fetch_(context, group_, store_.files()) {
   log_.apply({applied_ + 1, checkpoint.entries});
+  ++context_.usage.replicas;
+}
+
+Replica::~Replica() {
+  --context_.usage.replicas;
+  context_.usage.trailing_bytes -= trailing_bytes_;
 }
 
 Result<std::unique_ptr<Replica>> Replica::recover(const Context& context,
@@ -65,6 +71,9 @@ void Replica::start_once_checkpointed() {
 }
 
 void Replica::start() {
+  // What it takes over from the source is committed, with or without a leader to say so. Its group
+  // may need a learner's vote to have one, and that learner may need these entries.
+  if (!inherited()) apply_up_to(log_.last());
   if (hard_.term != Term()) {
     const auto seed = static_cast<std::uint32_t>(context_.environment.random.next());
     raft_.emplace(
@@ -76,7 +85,6 @@ void Replica::start() {
     settle();
     return report_progress();
   }
-  apply_up_to(log_.last());  // A learner's entries are all committed.
   if (inherited()) return promote();
   if (learner_) return learner_->resume();
   learner_ = std::make_unique<Learner>(context_, group_, static_cast<Learner::Pupil&>(*this));
@@ -107,7 +115,12 @@ void Replica::promote() {
 void Replica::learn_image(Address donor, LogIndex at_least) { fetch_image(donor, at_least); }
 
 void Replica::fetch_image(Address donor, LogIndex at_least) {
+  if (!fetch_.has_room()) {
+    if (learner_) learner_->stumble();
+    return;
+  }
   fetch_.begin(donor, at_least, [this](std::optional<ImageFetch::Fetched> fetched) {
+    failed_fetches_ = fetched ? 0 : failed_fetches_ + 1;
     const bool installed = fetched && install(std::move(*fetched));
     if (!installed && learner_) learner_->stumble();
   });
