@@ -7,6 +7,7 @@ include(cmake/Options.cmake)
 include(cmake/Dependencies.cmake)
 
 add_subdirectory(core)
+add_subdirectory(programs)
 add_subdirectory(real)
 add_subdirectory(sim)
 add_subdirectory(scenarios)

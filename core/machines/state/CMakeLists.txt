@@ -1,1 +1,1 @@
-# The state machine.
+weir_library(weir_state load.cpp machine.cpp table.cpp upgrade.cpp USES weir_partition)

@@ -10,9 +10,24 @@
 
 namespace weir::state {
 
+/// Saved with each partition, because every replica must reject the same commands.
+struct Limits {
+  /// Of a command, and of a query.
+  std::uint64_t command_bytes = wire::kMaxStateCommandBytes;
+  std::uint64_t result_bytes = std::uint64_t{128} << 10U;
+  /// Of one state, and of a query's answer.
+  std::uint64_t state_bytes = std::uint64_t{12} << 20U;
+  std::uint64_t key_bytes = 1024;
+  /// Leaves a quarter of a 1 GiB image for the receipts.
+  std::uint64_t partition_bytes = std::uint64_t{768} << 20U;
+  void serialize(auto& archive) {
+    archive(command_bytes, result_bytes, state_bytes, key_bytes, partition_bytes);
+  }
+};
+
 /// What partition `index` of a new state would save.
 Bytes first_state(const wire::ProgramBinding& binding, std::uint32_t index,
-                  std::uint32_t partitions);
+                  std::uint32_t partitions, const Limits& limits = {});
 
 /// Fails, naming both fingerprints, if `programs` lacks the one that was saved. They outlive the
 /// machine. Its commands and queries are `wire::StateCall`, and its orders `wire::ProgramBinding`.

@@ -9,15 +9,21 @@
 
 #include <cereal/cereal.hpp>
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <deque>
 #include <limits>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <variant>
@@ -34,6 +40,23 @@ inline constexpr bool kIs = false;
 template <template <class...> class Template, class... Arguments>
 inline constexpr bool kIs<Template<Arguments...>, Template> = true;
 
+template <class T>
+inline constexpr bool kIsArray = false;
+template <class T, std::size_t Size>
+inline constexpr bool kIsArray<std::array<T, Size>> = true;
+
+/// How deep structs may nest. A recursive type would otherwise let input overflow the stack.
+inline constexpr unsigned kMaxStructDepth = 64;
+
+template <class T>
+constexpr void check_is_struct() {
+  static_assert(
+      !requires { typename T::hasher; },
+      "weir: an unordered container is ordered differently on each replica; use "
+      "std::map or std::set");
+  static_assert(std::is_class_v<T>, "weir: pointers, C arrays and long double cannot be encoded");
+}
+
 class Encoder : public cereal::OutputArchive<Encoder> {
  public:
   /// Appends to `out`.
@@ -44,6 +67,9 @@ class Encoder : public cereal::OutputArchive<Encoder> {
     (put(values), ...);
   }
 
+  /// Whether a decoder would refuse what was written.
+  [[nodiscard]] bool too_deep() const { return deepest_ > kMaxStructDepth; }
+
  private:
   void put_varint(std::uint64_t value) {
     for (; value >= 0x80; value >>= 7U) out_.push_back(static_cast<char>(value | 0x80U));
@@ -52,7 +78,16 @@ class Encoder : public cereal::OutputArchive<Encoder> {
 
   template <class T>
   void put(const T& value) {
-    if constexpr (std::is_enum_v<T> || std::is_unsigned_v<T>) {
+    if constexpr (std::is_same_v<T, char> || std::is_same_v<T, std::byte>) {
+      // Whether `char` is signed depends on the processor.
+      put_varint(static_cast<unsigned char>(value));
+    } else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double>) {
+      // So do the bits of a NaN.
+      const T canonical = __builtin_isnan(value) ? std::numeric_limits<T>::quiet_NaN() : value;
+      out_.append(std::bit_cast<std::array<char, sizeof(T)>>(canonical).data(), sizeof(T));
+    } else if constexpr (std::is_same_v<T, std::monostate>) {
+      put_varint(0);
+    } else if constexpr (std::is_enum_v<T> || std::is_unsigned_v<T>) {
       put_varint(static_cast<std::uint64_t>(value));
     } else if constexpr (std::is_integral_v<T>) {
       const auto bits = static_cast<std::uint64_t>(value);
@@ -73,21 +108,27 @@ class Encoder : public cereal::OutputArchive<Encoder> {
     } else if constexpr (kIs<T, std::variant>) {
       put_varint(value.index());
       std::visit([this](const auto& alternative) { this->put(alternative); }, value);
-    } else if constexpr (kIs<T, std::pair>) {
-      (*this)(value.first, value.second);
-    } else if constexpr (kIs<T, std::vector> || kIs<T, std::deque> || kIs<T, std::map>) {
+    } else if constexpr (kIs<T, std::pair> || kIs<T, std::tuple>) {
+      std::apply([this](const auto&... parts) { (this->put(parts), ...); }, value);
+    } else if constexpr (kIs<T, std::vector> || kIs<T, std::deque> || kIs<T, std::map> ||
+                         kIs<T, std::set> || kIsArray<T>) {
       put_varint(value.size());
-      for (const auto& element : value) put(element);
+      for (const typename T::value_type& element : value) put(element);
     } else {
+      check_is_struct<T>();
       const std::size_t start = out_.size();
       out_.append(4, '\0');
+      deepest_ = std::max(deepest_, ++depth_);
       OutputArchive::operator()(value);
+      --depth_;
       const auto size = static_cast<std::uint32_t>(out_.size() - start - 4);
       std::memcpy(&out_[start], &size, 4);
     }
   }
 
   std::string& out_;
+  unsigned depth_ = 0;
+  unsigned deepest_ = 0;
 };
 
 /// Trusts nothing: each size is checked against the bytes left, and the memory taken is at most a
@@ -101,6 +142,12 @@ class Decoder : public cereal::InputArchive<Decoder> {
         end_(input.size()),
         budget_(32 * input.size() + (std::size_t{64} << 10U)) {}
   explicit Decoder(Bytes&&) = delete;
+
+  /// For an application's types, which outlive the input and may be far larger than it.
+  void expect_application_types() {
+    views_allowed_ = false;
+    budget_ = 256 * input_.size() + (std::size_t{16} << 20U);
+  }
 
   /// Reads the fields that are there.
   template <class... T>
@@ -144,8 +191,18 @@ class Decoder : public cereal::InputArchive<Decoder> {
 
   template <class T>
   void get(T& value) {
-    if constexpr (std::is_enum_v<T>) {
-      value = static_cast<T>(get_varint(std::numeric_limits<std::underlying_type_t<T>>::max()));
+    if constexpr (std::is_same_v<T, char>) {
+      value = static_cast<char>(get_varint(0xff));
+    } else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double>) {
+      if (!require(end_ - position_ >= sizeof(T))) return;
+      std::memcpy(&value, input_.data() + position_, sizeof(T));
+      position_ += sizeof(T);
+    } else if constexpr (std::is_same_v<T, std::monostate>) {
+      get_varint(0);
+    } else if constexpr (std::is_enum_v<T>) {
+      const std::uint64_t bits = get_varint();
+      const auto number = static_cast<std::underlying_type_t<T>>(bits);
+      value = require(static_cast<std::uint64_t>(number) == bits) ? static_cast<T>(number) : T{};
     } else if constexpr (std::is_unsigned_v<T>) {
       value = static_cast<T>(get_varint(std::numeric_limits<T>::max()));
     } else if constexpr (std::is_integral_v<T>) {
@@ -165,6 +222,7 @@ class Decoder : public cereal::InputArchive<Decoder> {
       const std::size_t size = get_count(0);
       value = input_.slice(std::exchange(position_, position_ + size), size);
     } else if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, std::string_view>) {
+      if constexpr (std::is_same_v<T, std::string_view>) require(views_allowed_);
       const std::size_t size = get_count(0);
       value = input_.view().substr(std::exchange(position_, position_ + size), size);
     } else if constexpr (kIs<T, std::optional>) {
@@ -172,6 +230,18 @@ class Decoder : public cereal::InputArchive<Decoder> {
       if (get_varint(1) != 0) get(value.emplace());
     } else if constexpr (kIs<T, std::variant>) {
       get_variant(value, std::make_index_sequence<std::variant_size_v<T>>());
+    } else if constexpr (kIs<T, std::pair> || kIs<T, std::tuple>) {
+      std::apply([this](auto&... parts) { (this->get(parts), ...); }, value);
+    } else if constexpr (kIsArray<T>) {
+      if (!require(get_varint() == value.size())) return;
+      for (auto& element : value) get(element);
+    } else if constexpr (kIs<T, std::set> || std::is_same_v<T, std::vector<bool>>) {
+      value.clear();
+      for (std::size_t left = get_count(sizeof(typename T::value_type)); left > 0; --left) {
+        typename T::value_type element{};
+        get(element);
+        value.insert(value.end(), std::move(element));
+      }
     } else if constexpr (kIs<T, std::vector> || kIs<T, std::deque>) {
       value.clear();
       value.resize(get_count(sizeof(typename T::value_type)));
@@ -184,13 +254,16 @@ class Decoder : public cereal::InputArchive<Decoder> {
         get(value[std::move(key)]);
       }
     } else {
-      if (!require(end_ - position_ >= 4)) return;
+      check_is_struct<T>();
+      if (!require(end_ - position_ >= 4 && depth_ < kMaxStructDepth)) return;
       std::uint32_t size = 0;
       std::memcpy(&size, input_.data() + position_, 4);
       position_ += 4;
       if (!require(size <= end_ - position_)) return;
       const std::size_t outer_end = std::exchange(end_, position_ + size);
+      ++depth_;
       InputArchive::operator()(value);
+      --depth_;
       position_ = std::exchange(end_, outer_end);
     }
   }
@@ -199,6 +272,8 @@ class Decoder : public cereal::InputArchive<Decoder> {
   std::size_t position_ = 0;
   std::size_t end_;
   std::size_t budget_;
+  unsigned depth_ = 0;
+  bool views_allowed_ = true;
   bool failed_ = false;
 };
 

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <exception>
+#include <string>
+#include <utility>
+
+#include "weir/result.h"
+
+namespace weir::state {
+
+/// Receipts keep a rejection's reason.
+inline constexpr std::size_t kMaxReasonBytes = 1024;
+
+/// The code is ours: one such as `overloaded` would make the client try again.
+inline tl::unexpected<Error> rejection(std::string reason) {
+  if (reason.size() > kMaxReasonBytes) {
+    std::size_t end = kMaxReasonBytes - 3;
+    while (end > 0 && (static_cast<unsigned char>(reason[end]) & 0xc0U) == 0x80) --end;
+    reason = reason.substr(0, end) + "...";
+  }
+  return fail(ErrorCode::invalid_argument, std::move(reason));
+}
+
+/// Calls an application's code, which returns a `Result` or throws anything at all.
+template <class Call>
+auto guarded(const Call& call) -> decltype(call()) {
+  try {
+    auto outcome = call();
+    if (!outcome) return rejection(std::move(outcome.error().message));
+    return outcome;
+  } catch (const std::exception& thrown) {
+    return rejection(std::string("the program threw: ") + thrown.what());
+  } catch (...) {
+    return rejection("the program threw something that is not a std::exception");
+  }
+}
+
+}  // namespace weir::state

@@ -1,0 +1,189 @@
+#include "core/machines/state/machine.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "core/machines/state/guarded.h"
+
+namespace weir::state {
+namespace {
+
+tl::unexpected<Error> over_limit(std::string_view what, std::uint64_t bytes, std::uint64_t limit) {
+  return fail(ErrorCode::too_large,
+              fmt::format("the {} has {} bytes, over the limit of {}", what, bytes, limit));
+}
+
+}  // namespace
+
+Machine::Machine(Header header, Table table, const Programs& programs, trace::Tracer tracer)
+    : header_(std::move(header)), table_(std::move(table)), programs_(programs), tracer_(tracer) {}
+
+Result<void> Machine::admit(const Bytes& command, std::size_t /*max_message_bytes*/) const {
+  if (Result<Call> call = resolve(Kind::command, command); !call) return fail(call.error());
+  return {};
+}
+
+Result<std::string> Machine::apply(const Bytes& command, WallTime /*stamp*/) {
+  // Nothing is kept from `admit`: only the leader ran it, and an upgrade may have come between.
+  Result<Call> call = resolve(Kind::command, command);
+  if (!call) return fail(call.error());
+  const Table::Row* row = table_.find(call->key);
+  const Result<Program::StateBytes> state = state_for(*call, row);
+  if (!state) return fail(state.error());
+
+  Result<Program::Transition> next =
+      guarded([&] { return call->program->apply(*state, call->body.view()); });
+  if (!next) return fail(next.error());
+  Result<std::string> result = std::move(next->result);
+  if (call->converted) result = guarded([&] { return current_->downgrade_result(*result); });
+  if (!result) return result;
+  if (result->size() > header_.limits.result_bytes) {
+    return over_limit("result", result->size(), header_.limits.result_bytes);
+  }
+  if (!next->state) {
+    table_.erase(call->key);
+    return result;
+  }
+  if (Result<void> room = check_room(call->key, row, *next->state); !room) {
+    return fail(room.error());
+  }
+  const bool stranded = call->program != current_;
+  table_.put({call->key, std::move(*next->state), stranded ? row->version : version()});
+  // The command may have mended what the migration refused.
+  if (stranded) migrate(*row, header_.binding.previous);
+  return result;
+}
+
+partition::Readiness Machine::readiness(const Bytes& /*query*/) const {
+  return partition::Readiness::current;
+}
+
+void Machine::query(const Bytes& query, Completion<Bytes> done) {
+  Result<std::string> body = answer(query);
+  body ? done(Bytes(std::move(*body))) : done(fail(body.error()));
+}
+
+Result<std::string> Machine::answer(const Bytes& query) const {
+  const Result<Call> call = resolve(Kind::query, query);
+  if (!call) return fail(call.error());
+  const Result<Program::StateBytes> state = state_for(*call, table_.find(call->key));
+  if (!state) return fail(state.error());
+  Result<std::string> body =
+      guarded([&] { return call->program->query(*state, call->body.view()); });
+  if (body && call->converted) body = guarded([&] { return current_->downgrade_answer(*body); });
+  if (body && body->size() > header_.limits.state_bytes) {
+    return over_limit("answer", body->size(), header_.limits.state_bytes);
+  }
+  return body;
+}
+
+Result<Machine::Call> Machine::resolve(Kind kind, const Bytes& encoded) const {
+  std::optional<wire::StateCall> sent = decode<wire::StateCall>(encoded);
+  if (!sent) return fail(ErrorCode::protocol, "the request cannot be decoded");
+  if (sent->body.size() > header_.limits.command_bytes) {
+    return over_limit(kind == Kind::command ? "command" : "query", sent->body.size(),
+                      header_.limits.command_bytes);
+  }
+  const Result<bool> old_client = is_for_previous(*sent);
+  if (!old_client) return fail(old_client.error());
+
+  if (*old_client && previous_ != nullptr) {
+    Result<std::string> key = key_of(kind, *previous_, sent->body.view());
+    const Table::Row* row = key ? table_.find(*key) : nullptr;
+    if (row != nullptr && row->version == sent->version) {
+      return Call{previous_, std::move(sent->body), std::move(*key), /*converted=*/false};
+    }
+  }
+  if (*old_client) {
+    Result<std::string> body = guarded([&] {
+      return kind == Kind::command ? current_->upgrade_command(sent->body.view())
+                                   : current_->upgrade_query(sent->body.view());
+    });
+    if (!body) return fail(body.error());
+    sent->body = Bytes(std::move(*body));
+  }
+  Result<std::string> key = key_of(kind, *current_, sent->body.view());
+  if (!key) return fail(key.error());
+  return Call{current_, std::move(sent->body), std::move(*key), *old_client};
+}
+
+Result<bool> Machine::is_for_previous(const wire::StateCall& call) const {
+  const wire::ProgramBinding& binding = header_.binding;
+  if (call.version == version() && call.fingerprint == current_hash_) return false;
+  if (binding.previous && call.version == binding.previous->version &&
+      call.fingerprint == previous_hash_) {
+    return true;
+  }
+  if (call.version > version()) {
+    return fail(ErrorCode::unavailable,
+                fmt::format("the partition runs {}, and is not upgraded to version {} yet",
+                            to_string(binding.current), call.version));
+  }
+  return fail(
+      ErrorCode::incompatible,
+      fmt::format("the request is for version {} with fingerprint {:08x}, but the "
+                  "partition runs {} with fingerprint {:08x}",
+                  call.version, call.fingerprint, to_string(binding.current), current_hash_));
+}
+
+Result<std::string> Machine::key_of(Kind kind, const Program& program,
+                                    std::string_view body) const {
+  const bool one_state = header_.binding.current.scope == Scope::partition;
+  Result<std::string> key = guarded(
+      [&] { return kind == Kind::command ? program.command_key(body) : program.query_key(body); });
+  // A query of a partition's one state need not name a key: the client has chosen the partition.
+  if (!key) return kind == Kind::query && one_state ? std::string() : key;
+  if (key->size() > header_.limits.key_bytes) {
+    return over_limit("key", key->size(), header_.limits.key_bytes);
+  }
+  if (const std::uint64_t home = hash(*key) % header_.partitions; home != header_.index) {
+    return fail(ErrorCode::invalid_argument,
+                fmt::format("the key '{}' belongs to partition {}, not {}; give the key that the "
+                            "program's key function gives",
+                            *key, home, header_.index));
+  }
+  return one_state ? std::string() : key;
+}
+
+Result<Program::StateBytes> Machine::state_for(const Call& call, const Table::Row* row) const {
+  if (row == nullptr) return Program::StateBytes();
+  if (row->version == version() || call.program != current_) return Program::StateBytes(row->state);
+  // Running the migration again gives the reason, which need not be stored then.
+  const Result<std::string> again = migrated(*row, header_.binding.previous);
+  return fail(
+      ErrorCode::incompatible,
+      fmt::format("the state is kept at version {}, as its migration to version {} failed{}",
+                  row->version, version(), again ? "" : ": " + again.error().message));
+}
+
+Result<void> Machine::check_room(std::string_view key, const Table::Row* old,
+                                 std::string_view state) const {
+  const Limits& limits = header_.limits;
+  if (state.size() > limits.state_bytes) {
+    return over_limit("state", state.size(), limits.state_bytes);
+  }
+  const std::uint64_t total = table_.bytes() + Table::bytes_of(key, state) -
+                              (old != nullptr ? Table::bytes_of(key, old->state) : 0);
+  if (total > limits.partition_bytes) {
+    return fail(ErrorCode::too_large,
+                fmt::format("the partition's states would have {} bytes, over the limit of {}; "
+                            "delete keys, or use a state with more partitions",
+                            total, limits.partition_bytes));
+  }
+  return {};
+}
+
+std::string Machine::describe() const {
+  return "the program " + to_string(header_.binding.current);
+}
+
+Bytes Machine::save() const {
+  std::string out = encode_string(header_);
+  table_.save(out);
+  return Bytes(std::move(out));
+}
+
+Digest Machine::digest() const { return Digest(mix(header_hash_, table_.digest())); }
+
+}  // namespace weir::state

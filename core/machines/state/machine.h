@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/machines/state/load.h"
+#include "core/machines/state/table.h"
+
+namespace weir::state {
+
+/// What an image holds before the table's rows.
+struct Header {
+  wire::ProgramBinding binding;
+  std::uint32_t index = 0;
+  std::uint32_t partitions = 1;
+  Limits limits;
+  void serialize(auto& archive) { archive(binding, index, partitions, limits); }
+};
+
+/// A partition of a state: the states that a program keeps for the keys that hash to it. With
+/// partition scope there is one, under the empty key.
+///
+/// A state whose migration failed is *stranded*: it keeps its bytes and its old version.
+class Machine final : public partition::Machine {
+ public:
+  Machine(Header header, Table table, const Programs& programs, trace::Tracer tracer);
+  /// Finds the programs that the header and the table need. Call it before anything else.
+  Result<void> bind();
+
+  [[nodiscard]] Result<void> admit(const Bytes& command,
+                                   std::size_t max_message_bytes) const override;
+  Result<std::string> apply(const Bytes& command, WallTime stamp) override;
+  Result<void> obey(const Bytes& order) override;
+  [[nodiscard]] std::uint64_t revision() const override { return header_.binding.revision; }
+  [[nodiscard]] std::string describe() const override;
+  [[nodiscard]] partition::Readiness readiness(const Bytes& query) const override;
+  void query(const Bytes& query, Completion<Bytes> done) override;
+  [[nodiscard]] Bytes save() const override;
+  [[nodiscard]] Digest digest() const override;
+
+ private:
+  enum class Kind : std::uint8_t { command, query };
+
+  /// A call, ready for the program that will run it.
+  struct Call {
+    const Program* program = nullptr;
+    Bytes body;
+    /// In the table.
+    std::string key;
+    /// The client is the previous version's, and the program the current one.
+    bool converted = false;
+  };
+
+  [[nodiscard]] Result<Call> resolve(Kind kind, const Bytes& encoded) const;
+  [[nodiscard]] Result<bool> is_for_previous(const wire::StateCall& call) const;
+  [[nodiscard]] Result<std::string> key_of(Kind kind, const Program& program,
+                                           std::string_view body) const;
+  [[nodiscard]] Result<Program::StateBytes> state_for(const Call& call,
+                                                      const Table::Row* row) const;
+  [[nodiscard]] Result<std::string> answer(const Bytes& query) const;
+  [[nodiscard]] Result<void> check_room(std::string_view key, const Table::Row* old,
+                                        std::string_view state) const;
+
+  // In upgrade.cpp.
+  [[nodiscard]] Result<const Program*> find_program(const Fingerprint& wanted) const;
+  void adopt(const Program& next);
+  [[nodiscard]] Result<std::string> migrated(const Table::Row& row,
+                                             const std::optional<Fingerprint>& from) const;
+  void migrate(const Table::Row& row, const std::optional<Fingerprint>& from);
+  [[nodiscard]] std::uint32_t version() const { return header_.binding.current.version; }
+
+  Header header_;
+  Table table_;
+  const Programs& programs_;
+  trace::Tracer tracer_;
+  const Program* current_ = nullptr;
+  /// Only while it may have stranded states to serve.
+  const Program* previous_ = nullptr;
+  std::uint32_t current_hash_ = 0;
+  std::uint32_t previous_hash_ = 0;
+  std::uint64_t header_hash_ = 0;
+};
+
+}  // namespace weir::state

@@ -1,0 +1,156 @@
+#pragma once
+
+// Typed programs, and their clients (docs/state.md).
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+
+#include "weir/client.h"
+#include "weir/detail/reducer.h"
+#include "weir/program.h"
+
+namespace weir {
+
+/// A struct of static members, from whose signatures the types are deduced:
+///
+///     static constexpr auto name = "balances";
+///     static constexpr int version = 1;
+///     static std::string_view key(const Command&);
+///     static State initial();
+///     static Result<State> apply(State, const Command&);  // or Result<Applied<State, Output>>
+///     static Answer query(const State&, const Query&);    // or Result<Answer>
+///
+/// It may also have `key(const Query&)`, `scope`, `schema`, a `Codec`, and a `Previous` version
+/// with the conversions that `Program` names. Each struct among its types has a member such as
+/// `void serialize(auto& archive) { archive(account, delta); }`.
+template <class R>
+concept Reducer = detail::HasName<R> && detail::HasVersion<R> && detail::ScopeIsValid<R> &&
+                  detail::HasInitial<R> && detail::HasApply<R> && detail::HasQuery<R> &&
+                  detail::HasKey<R, detail::CommandOf<R>> && detail::QueriesFindTheirState<R>;
+
+/// For `weir::serve`. It is unconstrained so that the error says what `R` lacks.
+template <class R>
+std::shared_ptr<const Program> program() {
+  if constexpr (!Reducer<R>) {
+    detail::explain_reducer<R>();
+    return nullptr;
+  } else if constexpr (detail::HasPrevious<R>) {
+    return std::make_shared<detail::SuccessorProgram<R>>();
+  } else {
+    return std::make_shared<detail::ReducerProgram<R>>();
+  }
+}
+
+/// Rejects a command or a query: `return weir::reject("overdraft");`.
+inline tl::unexpected<Error> reject(std::string reason) {
+  return fail(ErrorCode::invalid_argument, std::move(reason));
+}
+
+/// A `Future` whose bytes are decoded when they are taken.
+template <class T, class Raw>
+class Decoding {
+ public:
+  Decoding(Future<Raw> raw, T (*decode)(Raw)) : raw_(std::move(raw)), decode_(decode) {}
+
+  [[nodiscard]] bool ready() const { return raw_.ready(); }
+  /// Blocks the calling task until the result is there. Call it once.
+  T get() { return decode_(raw_.get()); }
+
+ private:
+  Future<Raw> raw_;
+  T (*decode_)(Raw);
+};
+
+/// One state that runs `R`, through a client that must outlive it. Tasks may share it.
+template <Reducer R>
+class StateClient {
+ public:
+  using Command = detail::CommandOf<R>;
+  using Query = detail::QueryOf<R>;
+  using Output = detail::OutputOf<R>;
+  using Answer = detail::AnswerOf<R>;
+
+  /// As `weir::Receipt`.
+  struct Receipt {
+    bool applied = false;
+    /// The error is the reason for a rejection. If the command was applied, it says that the
+    /// result is another version's, which this one cannot decode.
+    Result<Output> result;
+    std::uint32_t partition = 0;
+    std::uint64_t sequence = 0;
+    Epoch epoch;
+    bool replayed = false;
+  };
+  using Execution = std::variant<Receipt, Refused, Unknown>;
+
+  StateClient(Client& client, std::string state) : client_(&client), state_(std::move(state)) {}
+
+  /// Creates the state with this program and version, and the rest of `options`.
+  Result<StateInfo> create(StateOptions options = {}) {
+    options.name = state_;
+    options.program = fingerprint_.name;
+    options.version = fingerprint_.version;
+    return client_->create_state(options);
+  }
+
+  /// Within the receipt window, a command that is repeated with the same id is applied once.
+  /// Without an id, only the client's own retries are recognised.
+  Execution execute(std::optional<std::string> id, const Command& command) {
+    return execute_async(std::move(id), command).get();
+  }
+  Decoding<Execution, weir::Execution> execute_async(std::optional<std::string> id,
+                                                     const Command& command) {
+    return {client_->execute({state_, detail::encode_for<R>(command), std::string(R::key(command)),
+                              std::move(id), fingerprint_}),
+            &decode_execution};
+  }
+
+  /// Linearizable. If `R::key` takes no query, `key` chooses among several partitions.
+  Result<Answer> query(const Query& query, std::optional<std::string> key = std::nullopt) {
+    return query_async(query, std::move(key)).get();
+  }
+  Decoding<Result<Answer>, Result<std::string>> query_async(
+      const Query& query, std::optional<std::string> key = std::nullopt) {
+    if constexpr (detail::HasKey<R, Query>) key = std::string(R::key(query));
+    return {client_->query(
+                {state_, detail::encode_for<R>(query), std::move(key), std::nullopt, fingerprint_}),
+            &decode_answer};
+  }
+
+  /// The receipt of the command with this key and id, if it is within the receipt window.
+  Result<std::optional<Receipt>> receipt(const std::string& key, const std::string& id) {
+    Result<std::optional<weir::Receipt>> found = client_->command_receipt(state_, key, id);
+    if (!found) return fail(found.error());
+    if (!*found) return std::nullopt;
+    return decode_receipt(**found);
+  }
+
+ private:
+  static Receipt decode_receipt(const weir::Receipt& raw) {
+    return {
+        raw.applied,   raw.applied ? detail::decode_for<R, Output>(raw.result) : reject(raw.result),
+        raw.partition, raw.sequence,
+        raw.epoch,     raw.replayed};
+  }
+
+  static Execution decode_execution(weir::Execution raw) {
+    if (auto* refused = std::get_if<Refused>(&raw)) return std::move(*refused);
+    if (auto* unknown = std::get_if<Unknown>(&raw)) return std::move(*unknown);
+    return decode_receipt(std::get<weir::Receipt>(raw));
+  }
+
+  static Result<Answer> decode_answer(Result<std::string> raw) {
+    if (!raw) return fail(raw.error());
+    return detail::decode_for<R, Answer>(*raw);
+  }
+
+  Client* client_;
+  std::string state_;
+  Fingerprint fingerprint_ = detail::fingerprint_of<R>();
+};
+
+}  // namespace weir
