@@ -50,6 +50,17 @@ inline tl::unexpected<Error> reject(std::string reason) {
   return fail(ErrorCode::invalid_argument, std::move(reason));
 }
 
+/// The encoding of a reducer without a `Codec`: for its `rescue`, or for a `StateRequest`.
+/// Throws `std::length_error` if structs nest more than 64 deep.
+template <class T>
+std::string encode_value(const T& value) {
+  return detail::ArchiveCodec::encode(value);
+}
+template <class T>
+Result<T> decode_value(std::string_view bytes) {
+  return detail::ArchiveCodec::decode<T>(bytes);
+}
+
 /// A `Future` whose bytes are decoded when they are taken.
 template <class T, class Raw>
 class Decoding {

@@ -1,0 +1,8 @@
+weir_test(programs_test bad_reducers.cpp capacity_test.cpp codec_test.cpp machine_test.cpp
+          stock_test.cpp upgrade_test.cpp USES weir_state weir_programs)
+
+add_test(NAME Reducer.CompileErrorsSayWhatIsMissing
+         COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER}
+                 "-DINCLUDES=$<TARGET_PROPERTY:weir_base,INCLUDE_DIRECTORIES>"
+                 -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/bad_reducers.cpp
+                 -P ${CMAKE_CURRENT_SOURCE_DIR}/expect_errors.cmake)

@@ -1,0 +1,15 @@
+# Compiles SOURCE, and requires an error for each of its lines "// Error: TEXT".
+list(TRANSFORM INCLUDES PREPEND -idirafter)
+execute_process(COMMAND ${COMPILER} -std=c++20 -fsyntax-only -DWEIR_SHOW_ERRORS ${INCLUDES} ${SOURCE}
+                RESULT_VARIABLE status ERROR_VARIABLE output)
+file(STRINGS ${SOURCE} expectations REGEX "^// Error: ")
+if(status EQUAL 0 OR NOT expectations)
+  message(FATAL_ERROR "${SOURCE} compiles, or expects no error")
+endif()
+foreach(expectation IN LISTS expectations)
+  string(REPLACE "// Error: " "" text "${expectation}")
+  string(FIND "${output}" "weir: ${text}" found)
+  if(found EQUAL -1)
+    message(FATAL_ERROR "no error says \"${text}\":\n${output}")
+  endif()
+endforeach()
