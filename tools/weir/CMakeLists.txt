@@ -1,10 +1,23 @@
 weir_library(weir_units units.cpp USES weir_base)
+weir_library(weir_console console.cpp input.cpp text_file.cpp USES weir_units)
 
-add_executable(weir admin.cpp command_line.cpp console.cpp input.cpp json.cpp main.cpp publish.cpp read.cpp
-               serve.cpp text.cpp)
-target_link_libraries(weir PRIVATE weir_broker weir_connect weir_units CLI11::CLI11
+# weir_parser(NAME SOURCES... [USES LIBRARIES...]): code that reads a command line. It runs once, and
+# CLI11 is slow to optimise. At -O0 its copies of inline functions would replace the optimised ones.
+function(weir_parser name)
+  weir_library(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE CLI11::CLI11)
+  target_compile_options(${name} PRIVATE -O1)
+  target_compile_definitions(${name} PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
+endfunction()
+
+weir_parser(weir_settings config_file.cpp server_flags.cpp settings.cpp USES weir_console weir_real)
+target_link_libraries(weir_settings PRIVATE tomlplusplus::tomlplusplus)
+
+# What an application's own server links.
+weir_library(weir_serve serve.cpp USES weir_broker weir_settings weir_tls)
+
+weir_parser(weir_command_line command_line.cpp USES weir_console weir_real)
+
+add_executable(weir admin.cpp json.cpp main.cpp publish.cpp read.cpp text.cpp)
+target_link_libraries(weir PRIVATE weir_command_line weir_connect weir_programs weir_serve
                                    nlohmann_json::nlohmann_json)
-# Parsing runs once, and CLI11 is slow to optimise. At -O0 its copies of inline functions would
-# replace the optimised ones.
-set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O1
-                            COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")

@@ -1,46 +1,15 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
-#include <limits>
 #include <utility>
 
-#include "real/address.h"
 #include "tools/weir/commands.h"
-#include "tools/weir/units.h"
+#include "tools/weir/values.h"
 
 namespace weir::cli {
 namespace {
 
-using Parsed = std::variant<ExitStatus, Serve, Request>;
-
-Result<std::string> any_text(const std::string& text) { return text; }
-
-Result<std::string> host_and_port(const std::string& text) {
-  return real::parse_address(text).map([&](const real::Address&) { return text; });
-}
-
-template <class T, T least = 0>
-Result<T> count(const std::string& text) {
-  return parse_count(text, least, std::numeric_limits<T>::max()).map([](std::uint64_t number) {
-    return static_cast<T>(number);
-  });
-}
-
-Result<NodeId> node_id(const std::string& text) {
-  return count<std::uint64_t, 1>(text).map([](std::uint64_t number) { return NodeId(number); });
-}
-
-Result<broker::Peer> peer(const std::string& text) {
-  const std::size_t equals = text.find('=');
-  if (equals == std::string::npos) {
-    return fail(ErrorCode::invalid_argument, fmt::format("'{}' is not ID=HOST:PORT", text));
-  }
-  const Result<NodeId> id = node_id(text.substr(0, equals));
-  if (!id) return fail(id.error());
-  return host_and_port(text.substr(equals + 1)).map([&](const std::string& address) {
-    return broker::Peer{*id, address};
-  });
-}
+using Parsed = std::variant<ExitStatus, Request>;
 
 Result<Header> header(const std::string& text) {
   const std::size_t equals = text.find('=');
@@ -98,7 +67,8 @@ class Parser {
         "  weir publish orders/eu hello\n"
         "  weir read orders\n\n"
         "Exit status: 0 success, 1 the operation failed, 2 wrong usage.");
-    add_serve();
+    // Only for the help: `weir::serve` reads that command's flags.
+    app_.add_subcommand("serve", "Run a node");
     client_command(app_, "status", "Show nodes, partitions, leaders, epochs and lag", status_,
                    "weir status --server 127.0.0.1:7421 --json");
     add_stream();
@@ -153,52 +123,6 @@ class Parser {
       parsed_ = request_;
     });
     return app;
-  }
-
-  void add_serve() {
-    CLI::App& app = *app_.add_subcommand("serve", "Run a node");
-    app.footer(
-        "Examples:\n"
-        "  weir serve\n"
-        "  weir serve --data n1 --node 1 --peers "
-        "1=127.0.0.1:7421,2=127.0.0.1:7422,3=127.0.0.1:7423");
-    broker::NodeConfig& node = serve_.node;
-    value(app, "--data", "DIR", serve_.data, any_text, "The node's own directory")
-        ->default_str(serve_.data);
-    CLI::Option* listen = value(app, "--listen", "HOST:PORT", node.listen, host_and_port,
-                                "By default its entry in --peers, or else " + node.listen);
-    value(app, "--advertise", "HOST:PORT", node.advertise, host_and_port,
-          "Where clients are told to find this node");
-    CLI::Option* id = value(app, "--node", "ID", node.id, node_id, "This node's number, from 1");
-    values(app, "--peers", "ID=HOST:PORT,...", node.peers, peer,
-           "The cluster's founders, this node included")
-        ->delimiter(',')
-        ->needs(id);
-    app.add_flag("--insecure", serve_.insecure,
-                 "Listen beyond loopback, without encryption or authentication");
-    add_limits(app, node.limits);
-    app.callback([this, listen] {
-      for (const broker::Peer& founder : serve_.node.peers) {
-        if (listen->empty() && founder.id == serve_.node.id) serve_.node.listen = founder.address;
-      }
-      parsed_ = serve_;
-    });
-  }
-
-  static void add_limits(CLI::App& app, broker::Limits& limits) {
-    app.option_defaults()->group("Limits");
-    value(app, "--max-message-bytes", "SIZE", limits.max_message_bytes, parse_size,
-          "A message's payload, key and headers together")
-        ->default_str(format_size(limits.max_message_bytes));
-    value(app, "--max-connections", "N", limits.max_connections, count<std::size_t, 1>,
-          "Connections at once")
-        ->default_str(std::to_string(limits.max_connections));
-    value(app, "--max-requests-in-flight", "N", limits.max_requests_in_flight,
-          count<std::size_t, 1>, "Unanswered requests of one connection")
-        ->default_str(std::to_string(limits.max_requests_in_flight));
-    value(app, "--max-buffered-bytes", "SIZE", limits.max_buffered_bytes, parse_size,
-          "Requests and unsent replies of one connection")
-        ->default_str(format_size(limits.max_buffered_bytes));
   }
 
   void add_stream() {
@@ -291,7 +215,6 @@ class Parser {
   CLI::App app_{"Weir, a replicated message broker.", "weir"};
   std::optional<Parsed> parsed_;
 
-  Serve serve_;
   Request request_;
   Status status_;
   CreateStream create_;

@@ -8,18 +8,11 @@
 #include <variant>
 #include <vector>
 
-#include "core/broker/config.h"
 #include "tools/weir/console.h"
 #include "tools/weir/format.h"
 #include "weir/client.h"
 
 namespace weir::cli {
-
-struct Serve {
-  std::string data = "weir-data";
-  broker::NodeConfig node;
-  bool insecure = false;
-};
 
 struct Status {};
 struct CreateStream {
@@ -67,15 +60,13 @@ struct Request {
 };
 
 /// An `ExitStatus` means that all has been said: help, the version, or a mistake in the usage.
-std::variant<ExitStatus, Serve, Request> parse_command_line(int argc, char** argv);
+std::variant<ExitStatus, Request> parse_command_line(int argc, char** argv);
 
 struct Context {
   Client& client;
   const Format& format;
   Duration timeout;
 };
-
-ExitStatus serve(Serve command);
 
 Result<void> run(const Status& command, const Context& context);
 Result<void> run(const CreateStream& command, const Context& context);

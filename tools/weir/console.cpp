@@ -24,6 +24,13 @@ Result<void> flush_output() {
   return fail(real::file_error(errno, "write to", "standard output"));
 }
 
+ExitStatus conclude(Result<void> result) {
+  if (Result<void> flushed = flush_output(); result) result = std::move(flushed);
+  if (result) return ExitStatus::success;
+  print_error(result.error().message);
+  return ExitStatus::failure;
+}
+
 void print_error(std::string_view text) { to_stderr(fmt::format("weir: {}\n", text)); }
 
 void print_warning(std::string_view text) { to_stderr(fmt::format("weir: warning: {}\n", text)); }

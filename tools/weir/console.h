@@ -15,6 +15,9 @@ enum class ExitStatus : std::uint8_t { success = 0, failure = 1, usage = 2 };
 void print(std::string_view text);
 Result<void> flush_output();
 
+/// Flushes the output, reports a failure of that or of the command, and gives the exit status.
+ExitStatus conclude(Result<void> result);
+
 void print_error(std::string_view text);
 void print_warning(std::string_view text);
 /// A line of a server's log, stamped with the time.

@@ -17,10 +17,11 @@ constexpr std::size_t kMaxPayloadBytes = std::size_t{64} << 20U;
 constexpr int kStopCheckMilliseconds = 100;
 
 /// Adds to the start of a payload. False at the end of the input.
-Result<bool> read_more(int descriptor, const std::string& source, std::string& payload) {
-  if (payload.size() > kMaxPayloadBytes) {
-    return fail(ErrorCode::too_large, fmt::format("a message in {} is past the limit of {}", source,
-                                                  format_size(kMaxPayloadBytes)));
+Result<bool> read_more(int descriptor, const std::string& source, std::string& payload,
+                       std::size_t max_bytes) {
+  if (payload.size() > max_bytes) {
+    return fail(ErrorCode::too_large, fmt::format("the input from {} is past the limit of {}",
+                                                  source, format_size(max_bytes)));
   }
   std::array<char, std::size_t{64} << 10U> chunk;
   const ssize_t size =
@@ -33,13 +34,17 @@ Result<bool> read_more(int descriptor, const std::string& source, std::string& p
 }  // namespace
 
 Result<std::string> read_payload(const std::string& path) {
+  return read_input(path, kMaxPayloadBytes);
+}
+
+Result<std::string> read_input(const std::string& path, std::size_t max_bytes) {
   const std::string source = path == "-" ? "standard input" : path;
   const real::Descriptor file(path == "-" ? ::dup(STDIN_FILENO)
                                           : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return fail(real::file_error(errno, "open", source));
   std::string payload;
   while (true) {
-    const Result<bool> more = read_more(file.get(), source, payload);
+    const Result<bool> more = read_more(file.get(), source, payload, max_bytes);
     if (!more) return fail(more.error());
     if (!*more) return payload;
   }
@@ -59,7 +64,7 @@ Result<std::optional<std::string>> LineReader::next(const std::atomic<bool>& sto
     }
     pollfd input{STDIN_FILENO, POLLIN, 0};
     if (::poll(&input, 1, kStopCheckMilliseconds) == 0) continue;
-    const Result<bool> more = read_more(STDIN_FILENO, "standard input", buffer_);
+    const Result<bool> more = read_more(STDIN_FILENO, "standard input", buffer_, kMaxPayloadBytes);
     if (!more) return fail(more.error());
     ended_ = !*more;
   }

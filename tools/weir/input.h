@@ -14,6 +14,9 @@ namespace weir::cli {
 /// The whole file, or all of standard input for `-`. Refuses more than any node would take.
 Result<std::string> read_payload(const std::string& path);
 
+/// The same, with a limit of the caller's.
+Result<std::string> read_input(const std::string& path, std::size_t max_bytes);
+
 /// Splits standard input at each line feed. A last line needs none.
 class LineReader {
  public:

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "weir/result.h"
+#include "weir/types.h"
+#include "weir/users.h"
+
+struct ssl_ctx_st;  // NOLINT(readability-identifier-naming)
+
+namespace weir::real {
+
+/// The authority that a process trusts, and its own certificate and key if it has them. Copies
+/// share them.
+class Credentials {
+ public:
+  /// Fails, naming the file, if one is unreadable, out of date, or does not go with the other.
+  static Result<Credentials> load(const TlsOptions& files);
+  /// Fails too unless the certificate names this node and its peers would accept it.
+  static Result<Credentials> load_for_node(const TlsOptions& files, NodeId node);
+
+  [[nodiscard]] ssl_ctx_st* context() const { return context_.get(); }
+
+ private:
+  explicit Credentials(std::shared_ptr<ssl_ctx_st> context) : context_(std::move(context)) {}
+
+  std::shared_ptr<ssl_ctx_st> context_;
+};
+
+}  // namespace weir::real

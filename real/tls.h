@@ -1,0 +1,33 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <memory>
+
+#include "real/credentials.h"
+#include "weir/io.h"
+
+namespace weir::real {
+
+struct TlsPolicy {
+  Duration handshake_timeout = std::chrono::seconds(10);
+  /// Per listener, and for all dialling together. One more ends the oldest, so that callers who
+  /// stay silent cannot lock the others out.
+  std::size_t max_handshakes = 1024;
+  /// A listener's last words, in the clear, to a caller that does not speak TLS.
+  Bytes answer_to_plain_text{};
+  /// Hears why a listener's handshake was refused, by either side.
+  std::function<void(const Error&)> refused{};
+};
+
+/// TLS 1.3 over `plain.network`. A socket is handed over once its handshake is done, and its
+/// `peer_identity` is the common name of the peer's verified certificate. A dialler accepts only a
+/// node's certificate; a listener also accepts a caller without one.
+///
+/// A refusal is `denied`. A dialler whose own certificate is refused learns so from `on_closed`,
+/// because its side of the handshake ends first.
+std::unique_ptr<Network> make_tls_network(Environment plain, Credentials credentials,
+                                          TlsPolicy policy = {});
+
+}  // namespace weir::real

@@ -1,0 +1,84 @@
+#include "tools/weir/text_file.h"
+
+#include <fmt/core.h>
+#include <iconv.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "tools/weir/input.h"
+
+namespace weir::cli {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::size_t kMaxTextBytes = std::size_t{1} << 20U;
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+const char* encoding_of(std::string_view bytes) {
+  if (bytes.starts_with("\xff\xfe\0\0"sv)) return "UTF-32LE";
+  if (bytes.starts_with("\0\0\xfe\xff"sv)) return "UTF-32BE";
+  // Without a mark, the zero half of a first ASCII character gives UTF-16 away.
+  if (bytes.starts_with("\xfe\xff") || bytes.starts_with('\0')) return "UTF-16BE";
+  if (bytes.starts_with("\xff\xfe") || (bytes.size() > 1 && bytes[1] == '\0')) return "UTF-16LE";
+  return "UTF-8";
+}
+
+/// Converts as much as is valid. False if that is not all.
+bool to_utf8(std::string bytes, const char* encoding, std::string& text) {
+  const iconv_t converter = ::iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) return false;
+  text.resize(2 * bytes.size());
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t left = bytes.size();
+  std::size_t room = text.size();
+  ::iconv(converter, &from, &left, &to, &room);
+  ::iconv_close(converter);
+  text.resize(text.size() - room);
+  return left == 0;
+}
+
+std::string with_line_feeds(std::string_view text) {
+  std::string clean;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text.substr(at).starts_with("\r\n")) continue;
+    clean += text[at] == '\r' ? '\n' : text[at];
+  }
+  return clean;
+}
+
+}  // namespace
+
+Result<std::string> read_text(const std::string& path) {
+  Result<std::string> bytes = read_input(path, kMaxTextBytes);
+  if (!bytes) return bytes;
+  const char* encoding = encoding_of(*bytes);
+  std::string converted;
+  const bool valid = to_utf8(std::move(*bytes), encoding, converted);
+  std::string_view rest = converted;
+  while (rest.starts_with(kByteOrderMark)) rest.remove_prefix(kByteOrderMark.size());
+  // The end-of-file mark of DOS, which `copy` still appends.
+  if (rest.ends_with('\x1a')) rest.remove_suffix(1);
+  std::string text = with_line_feeds(rest);
+  if (valid) return text;
+  return fail(ErrorCode::invalid_argument,
+              fmt::format("{}, line {}: the text is not {}; save the file as UTF-8", path,
+                          std::ranges::count(text, '\n') + 1, encoding));
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::array kBlanks{" "sv, "\t"sv, "\n"sv, "\u00a0"sv, "\u202f"sv, "\u200b"sv};
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view blank : kBlanks) {
+      if (text.starts_with(blank)) text.remove_prefix(blank.size());
+      if (text.ends_with(blank)) text.remove_suffix(blank.size());
+    }
+  }
+  return text;
+}
+
+}  // namespace weir::cli

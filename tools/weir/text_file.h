@@ -1,0 +1,19 @@
+#pragma once
+
+// Text as editors really save it.
+
+#include <string>
+#include <string_view>
+
+#include "weir/result.h"
+
+namespace weir::cli {
+
+/// A small file, or standard input for `-`, as UTF-8 with line feeds and without a byte-order mark.
+/// It may be in UTF-8 or UTF-16. Any other encoding would be a guess, so it is an error.
+Result<std::string> read_text(const std::string& path);
+
+/// Without blanks at either end, the no-break and zero-width spaces of pasted text included.
+std::string_view trimmed(std::string_view text);
+
+}  // namespace weir::cli
