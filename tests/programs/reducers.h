@@ -58,6 +58,12 @@ struct CounterV3 : CounterV1 {
   }
 };
 
+/// A version 2 that cannot take over from version 1.
+struct Unrelated : CounterV1 {
+  static constexpr int version = 2;
+  static constexpr auto schema = "other";
+};
+
 struct OtherSchema : CounterV1 {
   static constexpr auto schema = "dozens";
 };

@@ -67,6 +67,15 @@ TEST_F(Upgrade, OldClientsCanMendAStateThatFailedToMigrate) {
   EXPECT_EQ(counters.read<CounterV2>("bad"), 200);
 }
 
+TEST_F(Upgrade, VersionThatCannotTakeOverNeverSeesOldBytes) {
+  counters.programs[1] = program<Unrelated>();
+  counters.execute<CounterV1>({"a", 3}).value();
+  ASSERT_TRUE(bind(2, counters.programs[1]->fingerprint(), v1));
+  EXPECT_THAT(reason(counters.read<Unrelated>("a")), HasSubstr("kept at version 1"));
+  EXPECT_EQ(counters.read<CounterV1>("a"), 3);
+  EXPECT_THAT(reason(counters.execute<CounterV1>({"b", 1})), HasSubstr("cannot serve clients"));
+}
+
 TEST_F(Upgrade, LaterVersionRescuesAStateThatFailedToMigrate) {
   counters.execute<CounterV1>({"bad", -5}).value();
   ASSERT_TRUE(bind(2, v2, v1) && bind(3, v2));

@@ -96,7 +96,12 @@ Result<Machine::Call> Machine::resolve(Kind kind, const Bytes& encoded) const {
     }
   }
   if (*old_client) {
-    Result<std::string> body = guarded([&] {
+    Result<std::string> body = guarded([&]() -> Result<std::string> {
+      // Its conversions were written for other bytes, and might take these for something else.
+      if (!current_->succeeds(*header_.binding.previous)) {
+        return rejection(fmt::format("{} cannot serve clients of {}", describe(),
+                                     to_string(*header_.binding.previous)));
+      }
       return kind == Kind::command ? current_->upgrade_command(sent->body.view())
                                    : current_->upgrade_query(sent->body.view());
     });
