@@ -1,21 +1,22 @@
 #include "core/broker/broker.h"
 
+#include <fmt/core.h>
+
 #include <utility>
 
 namespace weir::broker {
 
 Broker::Broker(Environment environment, const NodeConfig& config, trace::Tracer tracer,
-               storage::Volume& volume, storage::Wal& wal, const Identity& identity,
-               std::string address)
+               storage::Volume& volume, storage::Wal& wal, wire::PeerIdentity self)
     : config_(config),
-      self_(identity.member),
+      self_(self.profile.member),
       context_{.environment = environment,
                .tracer = tracer,
                .volume = volume,
                .wal = wal,
                .transport = *this,
                .usage = usage_,
-               .load_machine = machine_loader(tracer),
+               .load_machine = machine_loader(config.programs, tracer),
                .self = config.id,
                .tick = config.tuning.tick,
                .election_timeout = config.tuning.election_timeout,
@@ -24,82 +25,155 @@ Broker::Broker(Environment environment, const NodeConfig& config, trace::Tracer 
                .max_unapplied_bytes = config.tuning.max_unapplied_bytes,
                .chunk_bytes = config.tuning.transfer_chunk_bytes,
                .trailing_bytes = config.tuning.trailing_log_bytes},
+      access_(config.admit_anonymous),
       sessions_(environment, config, *this),
-      peers_(environment, config, tracer, {self_, std::move(address), identity.founders},
-             [this](NodeId node) { view_.on_link_opened(node); }),
-      view_(environment.clock, config, tracer, volume, peers_, identity,
-            [this](const catalog::Catalog& stored) { replicas_.reconcile(stored); }),
-      replicas_(context_, self_, [this] { follow_catalog(); }),
+      peers_(environment, config, tracer, std::move(self),
+             {[this](NodeId node) { view_.on_link_opened(node); },
+              [&volume](const Error& why) { volume.fail(why); }}),
+      view_(environment.clock, config, tracer, volume, peers_,
+            [this](const catalog::Catalog& stored) { on_stored(stored); }),
+      replicas_(context_, self_, config.tuning.scrub_interval, [this] { follow_catalog(); }),
       tick_(environment.clock) {}
 
 Result<void> Broker::start(std::optional<catalog::Catalog> catalog,
                            const std::map<GroupId, storage::Checkpoint>& checkpoints) {
   view_.start(catalog);
-  if (Result<void> recovered = replicas_.recover(checkpoints); !recovered) return recovered;
-  if (catalog) replicas_.reconcile(*catalog);
-  tick();
-  return {};
+  return replicas_.recover(checkpoints)
+      .and_then([&] { return catalog ? replicas_.reconcile(*catalog) : Result<void>(); })
+      .map([this] { tick(); });
+}
+
+void Broker::on_stored(const catalog::Catalog& catalog) {
+  // A controller must not outlive its replica.
+  if (controller_ && !catalog::assignments(catalog).contains(controller_->group())) {
+    controller_.reset();
+  }
+  const Result<void> done = replicas_.reconcile(catalog);
+  if (!done) context_.volume.fail(done.error());
 }
 
 void Broker::tick() {
   tick_.set(config_.tuning.tick, [this] { tick(); });
   peers_.tick();
   sessions_.tick();
-  for (const auto& [group, replica] : replicas_.all()) replica->tick();
-  replicas_.take_checkpoints();
+  replicas_.tick();
   follow_catalog();
   if (controller_) controller_->tick();
   view_.tick();
+  watch_space();
+}
+
+void Broker::watch_space() {
+  if (std::exchange(asking_space_, true)) return;
+  context_.volume.free_space(lifetime_.guard([this](std::uint64_t bytes) {
+    asking_space_ = false;
+    const bool full = bytes < config_.tuning.reserve_bytes;
+    if (full == view_.disk_full()) return;
+    view_.set_disk_full(full);
+    context_.tracer.notice(
+        full ? trace::Level::warning : trace::Level::info,
+        full
+            ? fmt::format("the disk has {} bytes free, below its reserve of {}; writes are refused",
+                          bytes, config_.tuning.reserve_bytes)
+            : "the disk has room again");
+  }));
+}
+
+bool Broker::disk_full(NodeId node) const {
+  if (node == config_.id) return view_.disk_full();
+  const Peers::Heard* heard = peers_.heard(node);
+  return heard != nullptr && heard->disk_full;
 }
 
 void Broker::follow_catalog() {
-  partition::Replica* replica = replicas_.find(kCatalogGroup);
-  if (replica == nullptr) return;
-  const catalog::Catalog& catalog =
-      static_cast<const catalog::CatalogMachine&>(replica->machine()).catalog();
-  view_.offer(catalog);
-  if (!replica->leads()) return controller_.reset();
-  view_.vouch();
-  if (!controller_) controller_.emplace(context_, config_.tuning, *replica);
-  controller_->on_catalog(catalog);
+  partition::Replica* leader = nullptr;
+  for (partition::Replica* replica : replicas_.of_catalog()) {
+    view_.offer(static_cast<const catalog::CatalogMachine&>(replica->machine()).catalog());
+    // A target may have a leader before it is active. Once it is, it counts before its source.
+    if (replica->leads() && replica->ownership().route.group == replica->group()) leader = replica;
+  }
+  if (leader == nullptr) return controller_.reset();
+  const auto& frozen = leader->ownership().frozen;
+  if (!frozen || !frozen->committed) view_.vouch();
+  if (!controller_ || controller_->group() != leader->group()) {
+    controller_.emplace(context_, config_.tuning, peers_, *leader);
+  }
+  controller_->on_applied();
 }
 
-void Broker::on_request(wire::RequestBody request, partition::Reply reply) {
-  std::visit(Overloaded{[&](wire::GetMap& get) { view_.get_map(std::move(get), std::move(reply)); },
-                        [&](wire::Write& write) {
-                          if (write.bindings) {
-                            if (auto refusal = view_.check_bindings(*write.bindings))
-                              return reply(*refusal);
-                          }
-                          partition::Replica* replica = replicas_.find(write.route.group);
-                          replica ? replica->write(std::move(write), std::move(reply))
-                                  : reply(wire::Moved{});
-                        },
-                        [&](wire::Query& query) {
-                          partition::Replica* replica = replicas_.find(query.route.group);
-                          replica ? replica->query(std::move(query), std::move(reply))
-                                  : reply(wire::Moved{});
-                        },
-                        [&](wire::GetStatus&) {
-                          wire::NodeReport report{config_.id, {}};
-                          for (const auto& [group, replica] : replicas_.all()) {
-                            report.replicas.push_back(replica->report());
-                          }
-                          reply(std::move(report));
-                        }},
-             request);
+void Broker::on_request(const Credentials& credentials, wire::RequestBody request,
+                        partition::Reply reply) {
+  if (!view_.catalog()) return reply(view_.unready());
+  if (const Result<void> allowed = access_.check(view_.catalog(), credentials, request); !allowed) {
+    // An old catalog may not have the user yet.
+    return reply(view_.fresh() ? allowed.error() : view_.unready());
+  }
+  std::visit([&](auto& specific) { serve(specific, reply); }, request);
 }
 
-Result<void> Broker::on_peer_frame(Member peer, const Bytes& body) {
+void Broker::serve(wire::GetMap& request, partition::Reply& reply) {
+  view_.get_map(std::move(request), std::move(reply));
+}
+
+void Broker::serve(wire::Write& request, partition::Reply& reply) {
+  if (request.bindings) {
+    if (const auto refusal = view_.check_bindings(*request.bindings)) return reply(*refusal);
+  }
+  partition::Replica* replica = replicas_.find(request.route.group);
+  replica ? replica->write(std::move(request), std::move(reply)) : reply(wire::Moved{});
+}
+
+void Broker::serve(wire::Query& request, partition::Reply& reply) {
+  partition::Replica* replica = replicas_.find(request.route.group);
+  replica ? replica->query(std::move(request), std::move(reply)) : reply(wire::Moved{});
+}
+
+void Broker::serve(wire::GetStatus& /*request*/, partition::Reply& reply) {
+  wire::NodeReport report{config_.id, {}, view_.catalog()->current(self_) && replicas_.sound()};
+  for (const auto& [group, replica] : replicas_.all()) report.replicas.push_back(replica->report());
+  reply(std::move(report));
+}
+
+void Broker::serve(wire::GetKey& request, partition::Reply& reply) {
+  if (request.body.size() > wire::kMaxStateCommandBytes) {
+    return reply(
+        Error{ErrorCode::too_large, fmt::format("a command or query is over the limit of {} bytes",
+                                                wire::kMaxStateCommandBytes)});
+  }
+  for (const auto& program : config_.programs) {
+    if (program->fingerprint() != request.program) continue;
+    const std::string_view body = request.body.view();
+    Result<std::string> key = request.query ? program->query_key(body) : program->command_key(body);
+    return key ? reply(wire::Answer{Bytes(std::move(*key)), {}}) : reply(key.error());
+  }
+  reply(
+      Error{ErrorCode::unavailable, fmt::format("node {} does not run that program", config_.id)});
+}
+
+void Broker::serve(wire::GetUsers& /*request*/, partition::Reply& reply) {
+  if (!view_.fresh()) return reply(view_.unready());
+  std::vector<UserInfo> users;
+  for (const auto& [name, account] : view_.catalog()->accounts) {
+    users.push_back({account.user, account.password.has_value()});
+  }
+  reply(wire::Answer{encode(users), {}});
+}
+
+Result<void> Broker::on_peer_frame(const std::shared_ptr<const wire::PeerIdentity>& peer,
+                                   const Bytes& body) {
   std::optional<PeerFrame> frame = decode<PeerFrame>(body);
   if (!frame) return fail(ErrorCode::protocol, "a frame is not part of the nodes' protocol");
-  std::visit(
-      Overloaded{[&](const Heartbeat& beat) { view_.on_heartbeat(peer, frame->cluster, beat); },
-                 [&](catalog::Catalog& catalog) { view_.on_catalog(std::move(catalog)); },
-                 [&](partition::Envelope& envelope) {
-                   if (frame->cluster == view_.cluster()) deliver(peer, std::move(envelope));
-                 }},
-      frame->body);
+  const Member from = peer->profile.member;
+  if (const auto* heartbeat = std::get_if<Heartbeat>(&frame->body)) {
+    return peers_.on_heartbeat(peer, frame->cluster, *heartbeat).map([&] {
+      view_.on_heartbeat(from.node, *heartbeat);
+    });
+  }
+  if (auto* catalog = std::get_if<catalog::Catalog>(&frame->body)) {
+    view_.on_catalog(std::move(*catalog));
+  } else if (frame->cluster == view_.cluster()) {
+    deliver(from, std::get<partition::Envelope>(std::move(frame->body)));
+  }
   return {};
 }
 
@@ -116,7 +190,7 @@ void Broker::deliver(Member from, partition::Envelope envelope) {
 
 void Broker::send(NodeId to, partition::Envelope envelope) {
   if (to != config_.id) {
-    peers_.send(to, {view_.cluster(), std::move(envelope)});
+    peers_.send(to, std::move(envelope));
     return;
   }
   context_.environment.tasks.post(lifetime_.guard(

@@ -16,7 +16,7 @@ namespace weir::broker {
 class Broker final : Sessions::Handler, partition::Transport {
  public:
   Broker(Environment environment, const NodeConfig& config, trace::Tracer tracer,
-         storage::Volume& volume, storage::Wal& wal, const Identity& identity, std::string address);
+         storage::Volume& volume, storage::Wal& wal, wire::PeerIdentity self);
 
   Result<void> start(std::optional<catalog::Catalog> catalog,
                      const std::map<GroupId, storage::Checkpoint>& checkpoints);
@@ -25,14 +25,25 @@ class Broker final : Sessions::Handler, partition::Transport {
   [[nodiscard]] const Replicas& replicas() const { return replicas_; }
 
  private:
-  void on_request(wire::RequestBody request, partition::Reply reply) override;
+  void on_request(const Credentials& credentials, wire::RequestBody request,
+                  partition::Reply reply) override;
   Result<void> on_peer(const wire::PeerIdentity& peer) override { return peers_.admit(peer); }
-  Result<void> on_peer_frame(Member peer, const Bytes& body) override;
+  Result<void> on_peer_frame(const std::shared_ptr<const wire::PeerIdentity>& peer,
+                             const Bytes& body) override;
   void send(NodeId to, partition::Envelope envelope) override;
   [[nodiscard]] bool reaches(NodeId node) const override;
+  [[nodiscard]] bool disk_full(NodeId node) const override;
 
+  void serve(wire::GetMap& request, partition::Reply& reply);
+  void serve(wire::Write& request, partition::Reply& reply);
+  void serve(wire::Query& request, partition::Reply& reply);
+  void serve(wire::GetStatus& request, partition::Reply& reply);
+  void serve(wire::GetKey& request, partition::Reply& reply);
+  void serve(wire::GetUsers& request, partition::Reply& reply);
+  void on_stored(const catalog::Catalog& catalog);
+  void watch_space();
   void deliver(Member from, partition::Envelope envelope);
-  /// Follows the catalog's replica, if this node has one.
+  /// Follows the catalog's replicas, if this node has any.
   void follow_catalog();
   void tick();
 
@@ -40,11 +51,13 @@ class Broker final : Sessions::Handler, partition::Transport {
   Member self_;
   partition::Usage usage_;
   partition::Context context_;
+  Access access_;
   Sessions sessions_;
   Peers peers_;
   CatalogView view_;
   Replicas replicas_;
   std::optional<Controller> controller_;
+  bool asking_space_ = false;
   Timer tick_;
   Lifetime lifetime_;
 };

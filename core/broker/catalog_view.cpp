@@ -13,48 +13,46 @@ constexpr std::size_t kMaxWaitingMapRequests = 16'384;
 }  // namespace
 
 CatalogView::CatalogView(Clock& clock, const NodeConfig& config, trace::Tracer tracer,
-                         storage::Volume& volume, Peers& peers, Identity identity,
+                         storage::Volume& volume, Peers& peers,
                          std::function<void(const catalog::Catalog&)> stored)
     : clock_(clock),
       config_(config),
       tracer_(tracer),
       volume_(volume),
       peers_(peers),
-      identity_(std::move(identity)),
-      stored_(std::move(stored)) {
-  for (const NodeId node : identity_.founders) {
-    if (node != config.id) others_[node] = {};
-  }
-}
+      stored_(std::move(stored)) {}
 
 void CatalogView::start(std::optional<catalog::Catalog> recovered) {
   if (!recovered) return try_founding();
   catalog_ = std::make_shared<const catalog::Catalog>(std::move(*recovered));
-  check_incarnation();
+  take_effect();
 }
 
 std::vector<NodeId> CatalogView::absent_founders() const {
-  std::vector<NodeId> absent;
-  for (const auto& [node, other] : others_) {
-    if (!other.heard || clock_.now() - *other.heard > config_.tuning.link_timeout ||
-        other.cluster != ClusterId()) {
-      absent.push_back(node);
-    }
-  }
+  std::vector<NodeId> absent = peers_.self().founders;
+  std::erase_if(absent, [this](NodeId node) {
+    const Peers::Heard* heard = peers_.heard(node);
+    return node == config_.id || (heard != nullptr && heard->cluster == ClusterId() &&
+                                  !heard->identity->founders.empty() &&
+                                  heard->identity->profile.member.incarnation != Incarnation());
+  });
   return absent;
 }
 
 void CatalogView::try_founding() {
-  if (catalog_ || !absent_founders().empty()) return;
-  std::vector<Member> founders{identity_.member};
-  for (const auto& [node, other] : others_) founders.push_back({node, other.incarnation});
+  if (catalog_ || peers_.self().founders.empty() || !absent_founders().empty()) return;
+  std::vector<Member> founders;
+  for (const NodeId node : peers_.self().founders) {
+    founders.push_back(
+        (node == config_.id ? peers_.self() : *peers_.heard(node)->identity).profile.member);
+  }
   adopt(catalog::found(std::move(founders)));
 }
 
 void CatalogView::offer(const catalog::Catalog& catalog) {
   if (catalog.version <= catalog_->version) return;
   adopt(catalog);
-  for (const auto& [node, other] : others_) send_catalog(node);
+  for (const NodeId node : peers_.all()) send_catalog(node);
 }
 
 void CatalogView::on_catalog(catalog::Catalog catalog) {
@@ -67,20 +65,28 @@ void CatalogView::adopt(catalog::Catalog catalog) {
   const bool first = !catalog_;
   catalog_ = std::make_shared<const catalog::Catalog>(std::move(catalog));
   if (first) {
-    tracer_.notice(trace::Level::info,
-                   fmt::format("node {} is part of cluster {:016x}", config_.id, cluster().value));
-    check_incarnation();
+    const auto known = catalog_->nodes.find(config_.id);
+    const bool lost = known != catalog_->nodes.end() && known->second.state != NodeState::joining &&
+                      !catalog_->current(peers_.self().profile.member);
+    tracer_.notice(
+        lost ? trace::Level::warning : trace::Level::info,
+        fmt::format("node {} is part of cluster {:016x}{}", config_.id, cluster().value,
+                    lost ? ", which knew it by another data directory and will rebuild it" : ""));
   }
+  take_effect();
   store();
   answer_map_requests();
 }
 
-void CatalogView::check_incarnation() const {
-  if (std::ranges::find(catalog_->nodes, identity_.member) != catalog_->nodes.end()) return;
-  tracer_.notice(trace::Level::warning,
-                 fmt::format("the cluster knows node {} by another data directory; this one holds "
-                             "none of its replicas, and never votes for them",
-                             config_.id));
+void CatalogView::take_effect() {
+  peers_.follow(*catalog_);
+  std::erase_if(sent_, [this](const auto& each) { return !peers_.reaches(each.first); });
+  if (std::ranges::binary_search(catalog_->removed, config_.id)) {
+    volume_.fail(
+        {ErrorCode::aborted,
+         fmt::format("node {} has been removed from its cluster, and its id is never used again",
+                     config_.id)});
+  }
 }
 
 void CatalogView::store() {
@@ -94,23 +100,15 @@ void CatalogView::store() {
 }
 
 void CatalogView::on_link_opened(NodeId node) {
-  others_.at(node).version = CatalogVersion();  // What was on its way may have been lost.
+  // It may not be able to ask: it may not know this node, or be unable to reach it.
+  sent_.erase(node);
+  if (catalog_) send_catalog(node);
   send_heartbeat(node);
 }
 
-void CatalogView::on_heartbeat(Member from, ClusterId cluster, const Heartbeat& heartbeat) {
-  Acquaintance& other = others_.at(from.node);
-  if (cluster != ClusterId() && catalog_ && cluster != catalog_->cluster &&
-      other.cluster != cluster) {
-    tracer_.notice(trace::Level::warning,
-                   fmt::format("node {} belongs to another cluster, and is ignored", from.node));
-  }
-  other.incarnation = from.incarnation;
-  other.cluster = cluster;
-  other.heard = clock_.now();
+void CatalogView::on_heartbeat(NodeId from, const Heartbeat& heartbeat) {
   if (!catalog_) return try_founding();
-  if (cluster != ClusterId() && cluster != catalog_->cluster) return check_majority();
-  if (heartbeat.version < catalog_->version) send_catalog(from.node);
+  if (heartbeat.version < catalog_->version) send_catalog(from);
   if (heartbeat.age && heartbeat.version <= catalog_->version) {
     // A tick older at each hop, or two nodes that are cut off would keep each other's news young.
     const Duration age = std::clamp(*heartbeat.age, Duration(), config_.tuning.catalog_timeout);
@@ -119,29 +117,31 @@ void CatalogView::on_heartbeat(Member from, ClusterId cluster, const Heartbeat& 
   }
 }
 
-void CatalogView::check_majority() {
-  std::map<ClusterId, std::size_t> sizes;
-  for (const auto& [node, other] : others_) {
-    if (other.cluster == ClusterId() || other.cluster == cluster()) continue;
-    if (++sizes[other.cluster] * 2 <= identity_.founders.size()) continue;
-    return volume_.fail({ErrorCode::invalid_argument,
-                         fmt::format("the data directory belongs to another cluster ({:016x}) than "
-                                     "most of the peers ({:016x})",
-                                     cluster().value, other.cluster.value)});
-  }
-}
-
 void CatalogView::send_heartbeat(NodeId to) {
-  Heartbeat heartbeat{catalog_ ? catalog_->version : CatalogVersion(), std::nullopt};
+  Heartbeat heartbeat{catalog_ ? catalog_->version : CatalogVersion(), std::nullopt, disk_full_};
   if (fresh()) heartbeat.age = clock_.now() - *news_;
-  peers_.send(to, {cluster(), heartbeat});
+  peers_.send(to, heartbeat);
 }
 
 void CatalogView::send_catalog(NodeId to) {
-  Acquaintance& other = others_.at(to);
-  if (other.version < catalog_->version && peers_.send(to, {cluster(), *catalog_})) {
-    other.version = catalog_->version;
+  CatalogVersion& sent = sent_[to];
+  if (sent < catalog_->version && peers_.reaches(to) && peers_.send(to, *catalog_)) {
+    sent = catalog_->version;
   }
+}
+
+Error CatalogView::unready() const {
+  if (catalog_) {
+    return {ErrorCode::unavailable,
+            fmt::format("node {} has no news of the catalog; most nodes must be up", config_.id)};
+  }
+  if (peers_.self().founders.empty()) {
+    return {ErrorCode::unavailable,
+            fmt::format("node {} has not reached its cluster yet", config_.id)};
+  }
+  return {ErrorCode::unavailable,
+          fmt::format("the cluster is not founded yet: node {} waits for the nodes {}", config_.id,
+                      list_nodes(absent_founders()))};
 }
 
 void CatalogView::vouch() {
@@ -155,24 +155,19 @@ bool CatalogView::fresh() const {
 }
 
 void CatalogView::tick() {
-  for (const auto& [node, other] : others_) send_heartbeat(node);
+  for (const NodeId node : peers_.all()) send_heartbeat(node);
   answer_map_requests();
 }
 
 std::optional<wire::ResponseBody> CatalogView::check_bindings(CatalogVersion bindings) const {
-  if (!fresh()) {
-    return Error{
-        ErrorCode::unavailable,
-        fmt::format("node {} has no news of the catalog; most nodes must be up", config_.id)};
-  }
+  if (!fresh()) return unready();
   if (bindings >= catalog_->bindings) return std::nullopt;
   tracer_.probe(Probe::stale_bindings_refused);
   return wire::StaleBindings{};
 }
 
 void CatalogView::get_map(wire::GetMap request, partition::Reply reply) {
-  if ((catalog_ && catalog_->version >= request.at_least) ||
-      map_requests_.size() >= kMaxWaitingMapRequests) {
+  if (catalog_->version >= request.at_least || map_requests_.size() >= kMaxWaitingMapRequests) {
     return reply(map_reply(request));
   }
   const Duration wait = std::clamp(request.wait, Duration(), wire::kMaxWait);
@@ -183,7 +178,7 @@ void CatalogView::get_map(wire::GetMap request, partition::Reply reply) {
 void CatalogView::answer_map_requests() {
   const MonotonicTime now = clock_.now();
   for (MapRequest& waiting : std::exchange(map_requests_, {})) {
-    if (now >= waiting.wait_until || (catalog_ && catalog_->version >= waiting.request.at_least)) {
+    if (now >= waiting.wait_until || catalog_->version >= waiting.request.at_least) {
       waiting.reply(map_reply(waiting.request));
     } else {
       map_requests_.push_back(std::move(waiting));
@@ -192,15 +187,13 @@ void CatalogView::answer_map_requests() {
 }
 
 wire::ResponseBody CatalogView::map_reply(const wire::GetMap& request) const {
-  if (!catalog_) {
-    return Error{ErrorCode::unavailable,
-                 fmt::format("the cluster is not founded yet: node {} waits for the nodes {}",
-                             config_.id, list_nodes(absent_founders()))};
-  }
   wire::MapReply reply{cluster(), catalog_->version, fresh(), std::nullopt};
   if (catalog_->version > request.known) {
     reply.map = catalog::map_for(*catalog_, request.namespace_name);
-    reply.map->nodes = peers_.addresses();
+    for (wire::NodeMap& node : reply.map->nodes) {
+      std::string known = peers_.client_address(node.id);
+      if (!known.empty()) node.address = std::move(known);
+    }
     reply.map->max_message_bytes = config_.limits.max_message_bytes;
   }
   return reply;

@@ -20,7 +20,7 @@ class CatalogView {
  public:
   /// `stored` is called with each catalog that has become durable here.
   CatalogView(Clock& clock, const NodeConfig& config, trace::Tracer tracer, storage::Volume& volume,
-              Peers& peers, Identity identity, std::function<void(const catalog::Catalog&)> stored);
+              Peers& peers, std::function<void(const catalog::Catalog&)> stored);
 
   void start(std::optional<catalog::Catalog> recovered);
   /// Takes a committed catalog of this cluster if it is newer, and tells the other nodes.
@@ -28,25 +28,28 @@ class CatalogView {
   /// This node's catalog is the latest right now.
   void vouch();
   void tick();
+  /// Its heartbeats tell the other nodes.
+  void set_disk_full(bool full) { disk_full_ = full; }
+  [[nodiscard]] bool disk_full() const { return disk_full_; }
 
   void on_link_opened(NodeId node);
-  void on_heartbeat(Member from, ClusterId cluster, const Heartbeat& heartbeat);
+  void on_heartbeat(NodeId from, const Heartbeat& heartbeat);
   void on_catalog(catalog::Catalog catalog);
 
+  /// Only once there is a catalog.
   void get_map(wire::GetMap request, partition::Reply reply);
   /// The answer to a write that was routed under these bindings, if it must be refused.
   [[nodiscard]] std::optional<wire::ResponseBody> check_bindings(CatalogVersion bindings) const;
   /// Zero until the node is part of a cluster.
   [[nodiscard]] ClusterId cluster() const { return catalog_ ? catalog_->cluster : ClusterId(); }
+  /// Null until then.
+  [[nodiscard]] const std::shared_ptr<const catalog::Catalog>& catalog() const { return catalog_; }
+  /// Whether it has had news of the catalog lately.
+  [[nodiscard]] bool fresh() const;
+  /// Why it cannot serve, while it is not `fresh`.
+  [[nodiscard]] Error unready() const;
 
  private:
-  struct Acquaintance {
-    Incarnation incarnation;
-    ClusterId cluster;
-    std::optional<MonotonicTime> heard;
-    /// The newest version that it has, or that is on its way to it.
-    CatalogVersion version;
-  };
   struct MapRequest {
     wire::GetMap request;
     partition::Reply reply;
@@ -56,28 +59,27 @@ class CatalogView {
   void adopt(catalog::Catalog catalog);
   void store();
   void try_founding();
-  void check_majority();
-  void check_incarnation() const;
+  void take_effect();
   void send_heartbeat(NodeId to);
   void send_catalog(NodeId to);
   void answer_map_requests();
   [[nodiscard]] wire::ResponseBody map_reply(const wire::GetMap& request) const;
   [[nodiscard]] std::vector<NodeId> absent_founders() const;
-  [[nodiscard]] bool fresh() const;
 
   Clock& clock_;
   const NodeConfig& config_;
   trace::Tracer tracer_;
   storage::Volume& volume_;
   Peers& peers_;
-  Identity identity_;
   std::function<void(const catalog::Catalog&)> stored_;
 
   std::shared_ptr<const catalog::Catalog> catalog_;
   bool storing_ = false;
   /// When its catalog was last known to be the latest.
   std::optional<MonotonicTime> news_;
-  std::map<NodeId, Acquaintance> others_;
+  bool disk_full_ = false;
+  /// The newest version that has been put on each link.
+  std::map<NodeId, CatalogVersion> sent_;
   std::vector<MapRequest> map_requests_;
   Lifetime lifetime_;
 };

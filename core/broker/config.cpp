@@ -3,12 +3,13 @@
 #include <set>
 
 #include "core/broker/node.h"
+#include "core/routing/topics.h"
 
 namespace weir::broker {
 namespace {
 
 constexpr std::size_t kMaxMessageLimit = std::size_t{64} << 20U;
-constexpr std::size_t kMaxNodes = 255;
+constexpr std::size_t kMaxProfileBytes = wire::kMaxHandshakeBytes / 2;
 
 tl::unexpected<Error> invalid(std::string why) {
   return fail(ErrorCode::invalid_argument, std::move(why));
@@ -16,8 +17,8 @@ tl::unexpected<Error> invalid(std::string why) {
 
 Result<void> check_peers(const NodeConfig& config) {
   if (config.id == NodeId()) return invalid("a node's id must be at least 1");
-  if (config.peers.size() > kMaxNodes) {
-    return invalid(fmt::format("a cluster has at most {} nodes", kMaxNodes));
+  if (config.peers.size() > wire::kMaxNodes) {
+    return invalid(fmt::format("a cluster has at most {} nodes", wire::kMaxNodes));
   }
   std::set<NodeId> ids;
   std::set<std::string> addresses;
@@ -34,6 +35,27 @@ Result<void> check_peers(const NodeConfig& config) {
     return invalid(fmt::format("node {} is not among its peers; list every node", config.id));
   }
   return {};
+}
+
+Result<void> check_programs(const Programs& programs) {
+  std::set<std::pair<std::string, std::uint32_t>> versions;
+  std::size_t bytes = 0;
+  for (const auto& program : programs) {
+    if (!program) return invalid("a program is null");
+    const Fingerprint fingerprint = program->fingerprint();
+    if (Result<void> named = routing::check_name("program's name", fingerprint.name); !named) {
+      return named;
+    }
+    if (fingerprint.version == 0 ||
+        !versions.emplace(fingerprint.name, fingerprint.version).second) {
+      return invalid(fmt::format("the versions of the program '{}' must differ, and start at 1",
+                                 fingerprint.name));
+    }
+    bytes += encode(fingerprint).size();
+  }
+  if (bytes <= kMaxProfileBytes) return {};
+  return invalid(fmt::format("the programs' names and schemas are over the limit of {} bytes",
+                             kMaxProfileBytes));
 }
 
 }  // namespace
@@ -55,7 +77,13 @@ Result<void> validate(const NodeConfig& config) {
   if (tuning.log_file_bytes < 1024 || tuning.log_files == 0 || tuning.transfer_chunk_bytes == 0) {
     return invalid("the log needs a file of at least 1024 bytes, and a chunk at least 1 byte");
   }
-  return check_peers(config);
+  if (!config.join.empty() && !config.peers.empty()) {
+    return invalid("a node either founds a cluster with its peers or joins one, not both");
+  }
+  if (!config.zone.empty()) {
+    if (Result<void> named = routing::check_name("zone", config.zone); !named) return named;
+  }
+  return check_programs(config.programs).and_then([&config] { return check_peers(config); });
 }
 
 }  // namespace weir::broker

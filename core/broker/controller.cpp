@@ -5,27 +5,33 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/broker/planner.h"
+
 namespace weir::broker {
 
 using Kind = catalog::Ruling::Kind;
 
-void Controller::on_catalog(const catalog::Catalog& catalog) {
-  if (std::exchange(version_, catalog.version) == catalog.version) return submit_rulings();
+const catalog::Catalog& Controller::catalog() const {
+  return static_cast<const catalog::CatalogMachine&>(replica_.machine()).catalog();
+}
+
+void Controller::on_applied() {
+  if (std::exchange(version_, catalog().version) == catalog().version) return submit({});
   std::map<HandoffId, Job> earlier = std::exchange(jobs_, {});
   job_of_.clear();
-  for (const auto& [name, stream] : catalog.streams) {
-    for (const catalog::Partition& partition : stream.partitions) {
-      if (!partition.handoff) continue;
-      const catalog::Handoff& handoff = *partition.handoff;
-      const bool known = earlier.contains(handoff.id);
-      Job& job = jobs_[handoff.id] = known ? std::move(earlier.at(handoff.id)) : Job{handoff};
-      job_of_[handoff.source.group] = job_of_[handoff.target.group] = handoff.id;
-      if (known && std::exchange(job.handoff, handoff).phase == handoff.phase) continue;
-      job.ruling.reset();
-      direct(job);
-    }
-  }
-  submit_rulings();
+  catalog::for_each_partition(
+      catalog(), [&](const catalog::Partition& partition, const auto* destination) {
+        if (!partition.handoff) return;
+        const catalog::Handoff& handoff = *partition.handoff;
+        const bool known = earlier.contains(handoff.id);
+        Job& job = jobs_[handoff.id] =
+            known ? std::move(earlier.at(handoff.id)) : Job{handoff, destination == nullptr};
+        job_of_[handoff.source.group] = job_of_[handoff.target.group] = handoff.id;
+        if (known && std::exchange(job.handoff, handoff).phase == handoff.phase) return;
+        job.ruling.reset();
+        direct(job);
+      });
+  submit_plan();
 }
 
 void Controller::on_progress(partition::Address from, const partition::Progress& progress) {
@@ -35,7 +41,7 @@ void Controller::on_progress(partition::Address from, const partition::Progress&
   Reports& reports = from.group == job.handoff.source.group ? job.source : job.target;
   reports[from.node] = {progress, context_.now()};
   judge(job);
-  if (job.ruling) submit_rulings();
+  if (job.ruling) submit({});
 }
 
 void Controller::tick() {
@@ -43,11 +49,12 @@ void Controller::tick() {
     judge(job);
     direct(job);
   }
-  submit_rulings();
+  submit_plan();
 }
 
 void Controller::judge(Job& job) {
-  if (job.ruling) return;
+  const auto& frozen = replica_.ownership().frozen;
+  if (job.ruling || (job.own && frozen && frozen->committed)) return;
   if (job.handoff.phase == HandoffPhase::moving) return judge_move(job);
   // Activation and thaw both end the handoff in the group that goes on.
   const Reports& survivor = job.handoff.phase == HandoffPhase::committed ? job.target : job.source;
@@ -95,20 +102,18 @@ void Controller::direct(const Job& job) {
   const catalog::Handoff& handoff = job.handoff;
   switch (handoff.phase) {
     case HandoffPhase::moving: {
+      if (job.own && group() == handoff.target.group) return;
+      if (const auto& frozen = replica_.ownership().frozen;
+          job.own && frozen && frozen->committed) {
+        return activate(job);
+      }
       std::optional<partition::HandoffStep> step;
       if (job.freezing_since) step = partition::Freeze{handoff.id, handoff.target.group};
       direct(handoff.source, step, NodeId());
       return direct(handoff.target, std::nullopt, NodeId());
     }
-    case HandoffPhase::committed: {
-      const auto voter = std::ranges::find_if(handoff.target.members, [&](const Member& member) {
-        const auto report = job.target.find(member.node);
-        return report != job.target.end() && report->second.progress.voter &&
-               context_.transport.reaches(member.node);
-      });
-      return direct(handoff.target, partition::Activate{handoff.id},
-                    voter == handoff.target.members.end() ? NodeId() : voter->node);
-    }
+    case HandoffPhase::committed:
+      return activate(job);
     case HandoffPhase::aborted:
       return direct(handoff.source, partition::Thaw{handoff.id}, NodeId());
   }
@@ -122,12 +127,53 @@ void Controller::direct(const catalog::Placement& group, std::optional<partition
   }
 }
 
-void Controller::submit_rulings() {
-  std::vector<catalog::Ruling> rulings;
-  for (const auto& [id, job] : jobs_) {
-    if (job.ruling) rulings.push_back({id, *job.ruling});
+void Controller::activate(const Job& job) {
+  const catalog::Placement& target = job.handoff.target;
+  const auto voter = std::ranges::find_if(target.members, [&](const Member& member) {
+    const auto report = job.target.find(member.node);
+    return report != job.target.end() && report->second.progress.voter &&
+           context_.transport.reaches(member.node);
+  });
+  direct(target, partition::Activate{job.handoff.id},
+         voter == target.members.end() ? NodeId() : voter->node);
+}
+
+// A frozen catalog records nothing, so its own handoff is decided by a step in its own log: a
+// commit or a thaw. Whichever group goes on then records what has happened.
+void Controller::steer_own(Job& job) {
+  const partition::Ownership& ownership = replica_.ownership();
+  if (group() == job.handoff.target.group) {
+    job.ruling = Kind::commit;
+  } else if (ownership.ended >= job.handoff.id) {
+    if (job.ruling != Kind::abort) job.ruling = Kind::restart;
+  } else if (ownership.frozen && ownership.frozen->committed) {
+    if (std::exchange(job.ruling, std::nullopt)) activate(job);
+  } else if (job.ruling == Kind::commit) {
+    replica_.propose(partition::Commit{job.handoff.id});
+  } else if (job.ruling) {
+    replica_.propose(partition::Thaw{job.handoff.id});
   }
-  if (!rulings.empty()) catalog_.order(encode(rulings));
+}
+
+void Controller::submit_plan() {
+  // Until the catalog has recorded its own activation, it describes a handoff that could be
+  // aborted.
+  const bool recorded = catalog().own.owner.group == group();
+  submit(recorded ? plan(catalog(), peers_, context_.transport.disk_full(context_.self))
+                  : std::vector<catalog::Decree>());
+}
+
+void Controller::submit(std::vector<catalog::Decree> decrees) {
+  for (auto& [id, job] : jobs_) {
+    if (job.own && job.handoff.phase == HandoffPhase::moving) {
+      steer_own(job);
+      if (replica_.ownership().ended < id) continue;
+    }
+    if (job.ruling) decrees.emplace_back(catalog::Ruling{id, *job.ruling});
+  }
+  if (!decrees.empty() && !replica_.ownership().frozen) {
+    replica_.propose(partition::Order{encode(decrees)});
+  }
 }
 
 }  // namespace weir::broker

@@ -4,23 +4,27 @@
 #include <optional>
 #include <vector>
 
-#include "core/broker/config.h"
+#include "core/broker/peers.h"
 #include "core/machines/catalog/machine.h"
 #include "core/partition/replica.h"
 
 namespace weir::broker {
 
-/// Drives the handoffs that the catalog records. It exists while this node leads the catalog.
+/// Drives the handoffs that the catalog records, and begins those that the planner asks for. It
+/// exists while this node leads the group that owns the catalog.
 ///
 /// It keeps nothing that it cannot learn again from the replicas' reports, and repeats each step
 /// until they show it taken, so the next leader's controller simply carries on.
 class Controller {
  public:
-  Controller(const partition::Context& context, const Tuning& tuning, partition::Replica& catalog)
-      : context_(context), tuning_(tuning), catalog_(catalog) {}
+  Controller(const partition::Context& context, const Tuning& tuning, const Peers& peers,
+             partition::Replica& replica)
+      : context_(context), tuning_(tuning), peers_(peers), replica_(replica) {}
+
+  [[nodiscard]] GroupId group() const { return replica_.group(); }
 
   /// The catalog's replica has applied more.
-  void on_catalog(const catalog::Catalog& catalog);
+  void on_applied();
   void on_progress(partition::Address from, const partition::Progress& progress);
   void tick();
 
@@ -33,6 +37,8 @@ class Controller {
 
   struct Job {
     catalog::Handoff handoff;
+    /// It moves the catalog itself.
+    bool own = false;
     Reports source{};
     Reports target{};
     std::optional<MonotonicTime> freezing_since{};
@@ -41,14 +47,19 @@ class Controller {
 
   void judge(Job& job);
   void judge_move(Job& job);
+  void steer_own(Job& job);
   void direct(const Job& job);
+  void activate(const Job& job);
   void direct(const catalog::Placement& group, std::optional<partition::HandoffStep> step,
               NodeId campaigner);
-  void submit_rulings();
+  void submit(std::vector<catalog::Decree> decrees);
+  void submit_plan();
+  [[nodiscard]] const catalog::Catalog& catalog() const;
 
   const partition::Context& context_;
   const Tuning& tuning_;
-  partition::Replica& catalog_;
+  const Peers& peers_;
+  partition::Replica& replica_;
   CatalogVersion version_;
   std::map<HandoffId, Job> jobs_;
   std::map<GroupId, HandoffId> job_of_;

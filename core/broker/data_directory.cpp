@@ -9,16 +9,51 @@
 namespace weir::broker {
 namespace {
 
-using Done = std::function<void(OpenedDirectory)>;
+using Opened = std::function<void(OpenedDirectory)>;
+
+/// The two files that say whose directory it is.
+struct Papers {
+  std::vector<FileInfo> files;
+  std::optional<Result<Identity>> identity;
+  std::optional<Result<catalog::Catalog>> catalog;
+};
 
 Error foreign(std::string why) { return {ErrorCode::invalid_argument, std::move(why)}; }
 
+bool is_cluster_data(const FileInfo& file) {
+  return file.name == kCatalogFile || storage::parse_group_name(file.name);
+}
+
+bool is_numbered(const FileInfo& file) {
+  return storage::parse_log_name(file.name) || storage::parse_group_name(file.name);
+}
+
+void read_papers(storage::Volume& volume, const std::function<void(Papers)>& done) {
+  volume.list([&volume, done](std::vector<FileInfo> files) {
+    std::vector<FileInfo> to_read;
+    std::ranges::copy_if(files, std::back_inserter(to_read), [](const FileInfo& file) {
+      return file.name == kIdentityFile || file.name == kCatalogFile;
+    });
+    volume.read_files(to_read, [=](const std::vector<Bytes>& contents) {
+      Papers papers{files, {}, {}};
+      for (std::size_t i = 0; i < contents.size(); ++i) {
+        if (to_read[i].name == kIdentityFile) {
+          papers.identity =
+              storage::unseal<Identity>(kIdentityFile, storage::kIdentityFormat, contents[i]);
+        } else {
+          papers.catalog =
+              storage::unseal<catalog::Catalog>(kCatalogFile, storage::kCatalogFormat, contents[i]);
+        }
+      }
+      if (!papers.identity && std::ranges::any_of(files, is_numbered)) {
+        papers.identity = fail(storage::damaged(kIdentityFile, "it is missing"));
+      }
+      done(std::move(papers));
+    });
+  });
+}
+
 Result<void> check_empty(const std::vector<FileInfo>& files) {
-  for (const FileInfo& file : files) {
-    if (storage::parse_log_name(file.name) || storage::parse_group_name(file.name)) {
-      return fail(storage::damaged(kIdentityFile, "it is missing"));
-    }
-  }
   for (const FileInfo& file : files) {
     if (file.name == "lost+found" || file.name == storage::draft_name(kIdentityFile)) continue;
     return fail(foreign(fmt::format(
@@ -27,82 +62,110 @@ Result<void> check_empty(const std::vector<FileInfo>& files) {
   return {};
 }
 
-Result<OpenedDirectory> identify(const Identity& expected, const std::vector<Bytes>& contents) {
-  Result<Identity> identity =
-      storage::unseal<Identity>(kIdentityFile, storage::kIdentityFormat, contents.front());
-  if (!identity) return fail(identity.error());
-  if (identity->member.node != expected.member.node) {
+Result<void> check_owner(const Identity& found, const Identity& expected) {
+  if (found.member.node != expected.member.node) {
     return fail(foreign(fmt::format("the data directory belongs to node {}, and this is node {}",
-                                    identity->member.node, expected.member.node)));
+                                    found.member.node, expected.member.node)));
   }
-  if (identity->founders != expected.founders) {
+  if (!found.founders.empty() && !expected.founders.empty() &&
+      found.founders != expected.founders) {
     return fail(foreign(fmt::format(
         "the data directory belongs to another cluster, of the nodes {}; the peers given are {}",
-        list_nodes(identity->founders), list_nodes(expected.founders))));
+        list_nodes(found.founders), list_nodes(expected.founders))));
   }
-  OpenedDirectory opened{std::move(*identity), std::nullopt, {}};
-  if (contents.size() == 1) return opened;
-  auto saved =
-      storage::unseal<catalog::Catalog>(kCatalogFile, storage::kCatalogFormat, contents[1]);
-  if (!saved) return fail(saved.error());
-  opened.catalog = std::move(*saved);
-  return opened;
+  return {};
 }
 
-void recover(storage::Volume& volume, trace::Tracer tracer, OpenedDirectory identified,
-             const std::vector<FileInfo>& files, const Done& done) {
-  const auto opened = std::make_shared<OpenedDirectory>(std::move(identified));
+void recover(storage::Volume& volume, trace::Tracer tracer, const Papers& papers,
+             storage::Recovering mode, const Opened& done) {
+  if (papers.catalog && !*papers.catalog) return volume.fail(papers.catalog->error());
+  const auto opened = std::make_shared<OpenedDirectory>(OpenedDirectory{**papers.identity, {}, {}});
+  if (papers.catalog) opened->catalog = **papers.catalog;
   const auto named = opened->catalog ? catalog::assignments(*opened->catalog)
                                      : std::map<GroupId, catalog::Assignment>();
   const GroupId next_group = opened->catalog ? opened->catalog->next_group : GroupId();
   // A replica is made only for a group that the stored catalog names.
-  for (const FileInfo& file : files) {
+  for (const FileInfo& file : papers.files) {
     if (const auto group = storage::parse_group_name(file.name); group && *group >= next_group) {
       return volume.fail(storage::damaged(
           kCatalogFile, fmt::format("it is missing, or older than '{}'", file.name)));
     }
   }
   storage::recover(
-      volume, tracer, opened->identity.salt, files,
+      volume, tracer, opened->identity.salt, papers.files,
       [&named](GroupId group) { return !named.contains(group); },
       [opened, done](storage::Recovered recovered) {
         opened->recovered = std::move(recovered);
         done(std::move(*opened));
-      });
+      },
+      mode);
 }
 
-void initialise(storage::Volume& volume, const Identity& fresh, const Done& done) {
-  const auto opening = std::make_shared<char>();
+void write_identity(storage::Volume& volume, const Identity& identity, const Callback& done) {
+  const auto wanted = std::make_shared<char>();
   volume.remove(storage::draft_name(kIdentityFile));
-  volume.replace(kIdentityFile, storage::seal(storage::kIdentityFormat, fresh), opening,
-                 [opening, fresh, done] { done({fresh, std::nullopt, {}}); });
+  volume.replace(kIdentityFile, storage::seal(storage::kIdentityFormat, identity), wanted,
+                 [wanted, done] { done(); });
+}
+
+void begin_as(storage::Volume& volume, Identity identity, const Opened& done) {
+  identity.clearing = false;
+  write_identity(volume, identity, [identity, done] { done({identity, std::nullopt, {}}); });
+}
+
+void finish_clearing(storage::Volume& volume, const Identity& identity, const Opened& done) {
+  volume.list([&volume, identity, done](std::vector<FileInfo> files) {
+    std::erase_if(files, [](const FileInfo& file) {
+      return !is_numbered(file) && !is_cluster_data(file) && !storage::is_draft(file.name);
+    });
+    const Callback removed = after_calls(files.size() + 1, [&volume, identity, done] {
+      volume.sync_directory([&volume, identity, done] { begin_as(volume, identity, done); });
+    });
+    for (const FileInfo& file : files) volume.remove(file.name, removed);
+    removed();
+  });
 }
 
 }  // namespace
 
 void open_directory(storage::Volume& volume, trace::Tracer tracer, const Identity& fresh,
-                    Done done) {
-  const auto examine = [&volume, tracer, fresh,
-                        done = std::move(done)](const std::vector<FileInfo>& files) {
-    std::vector<FileInfo> to_read;
-    for (const std::string_view name : {kIdentityFile, kCatalogFile}) {
-      const auto file = std::ranges::find(files, name, &FileInfo::name);
-      if (file == files.end()) break;
-      to_read.push_back(*file);
+                    Remains& remains, Opened done) {
+  const auto examine = [&volume, tracer, fresh, &remains,
+                        done = std::move(done)](const Papers& papers) {
+    if (!papers.identity) {
+      const Result<void> empty = check_empty(papers.files);
+      return empty ? begin_as(volume, fresh, done) : volume.fail(empty.error());
     }
-    if (to_read.empty()) {
-      const Result<void> empty = check_empty(files);
-      return empty ? initialise(volume, fresh, done) : volume.fail(empty.error());
-    }
-    volume.read_files(to_read, [=, &volume](const std::vector<Bytes>& contents) {
-      Result<OpenedDirectory> opened = identify(fresh, contents);
-      if (!opened) return volume.fail(opened.error());
-      recover(volume, tracer, std::move(*opened), files, done);
-    });
+    if (papers.catalog && *papers.catalog) remains.catalog = **papers.catalog;
+    // A stranger's file may have the identity's name.
+    remains.unused = std::ranges::none_of(papers.files, is_cluster_data) &&
+                     std::ranges::any_of(papers.files, is_numbered);
+    const Result<void> ours =
+        papers.identity->and_then([&](const Identity& found) { return check_owner(found, fresh); });
+    if (!ours) return volume.fail(ours.error());
+    if ((*papers.identity)->clearing) return finish_clearing(volume, **papers.identity, done);
+    recover(volume, tracer, papers, storage::Recovering::to_serve, done);
   };
   // The last process may have renamed a file and died. What is read now must still be there after
   // a power cut.
-  volume.sync_directory([&volume, examine] { volume.list(examine); });
+  volume.sync_directory([&volume, examine] { read_papers(volume, examine); });
+}
+
+void clear_directory(storage::Volume& volume, Identity fresh, Opened done) {
+  fresh.clearing = true;
+  write_identity(volume, fresh, [&volume, fresh, done = std::move(done)] {
+    finish_clearing(volume, fresh, done);
+  });
+}
+
+void inspect_directory(storage::Volume& volume, Opened done) {
+  read_papers(volume, [&volume, done = std::move(done)](const Papers& papers) {
+    if (!papers.identity)
+      return volume.fail(foreign("the directory is not a node's: it has no identity"));
+    if (!*papers.identity) return volume.fail(papers.identity->error());
+    if ((*papers.identity)->clearing) return done({**papers.identity, std::nullopt, {}});
+    recover(volume, {}, papers, storage::Recovering::to_inspect, done);
+  });
 }
 
 std::string list_nodes(const std::vector<NodeId>& nodes) {

@@ -13,13 +13,15 @@ namespace weir::broker {
 inline constexpr const char* kIdentityFile = "identity";
 inline constexpr const char* kCatalogFile = "catalog";
 
-/// Written once, when a directory is first used.
+/// Written when a directory is first used, or begins again after damage.
 struct Identity {
   Member member;
   storage::Salt salt;
-  /// Sorted.
+  /// Sorted. None if the node came by joining.
   std::vector<NodeId> founders;
-  void serialize(auto& archive) { archive(member, salt, founders); }
+  /// The other files are those of the incarnation before, and are being removed.
+  bool clearing = false;
+  void serialize(auto& archive) { archive(member, salt, founders, clearing); }
 };
 
 struct OpenedDirectory {
@@ -29,10 +31,24 @@ struct OpenedDirectory {
   storage::Recovered recovered;
 };
 
+/// What could be read of a damaged directory.
+struct Remains {
+  std::optional<catalog::Catalog> catalog;
+  /// There is no trace of a cluster in it, so it has nothing to lose.
+  bool unused = false;
+};
+
 /// Recovers the node's directory, or gives an empty one the identity `fresh`. It fails the volume,
-/// and changes nothing, if the directory is not this node's.
+/// and changes nothing, if the directory is not this node's or is damaged. `remains` must outlive
+/// it.
 void open_directory(storage::Volume& volume, trace::Tracer tracer, const Identity& fresh,
-                    std::function<void(OpenedDirectory)> done);
+                    Remains& remains, std::function<void(OpenedDirectory)> done);
+/// Gives up all that the directory holds, and begins again as `fresh`. If it is interrupted, the
+/// next opening finishes it.
+void clear_directory(storage::Volume& volume, Identity fresh,
+                     std::function<void(OpenedDirectory)> done);
+/// Reads any node's directory as `open_directory` would, and changes nothing.
+void inspect_directory(storage::Volume& volume, std::function<void(OpenedDirectory)> done);
 
 /// Such as "1, 2, 3".
 std::string list_nodes(const std::vector<NodeId>& nodes);

@@ -1,4 +1,5 @@
-// A node's start and stop. In between, its `Broker` does the work.
+// A node's start and stop. In between, its `Broker` does the work, or a `Rescue` if its disk is
+// damaged.
 
 #include "core/broker/node.h"
 
@@ -6,6 +7,7 @@
 #include <utility>
 
 #include "core/broker/broker.h"
+#include "core/broker/rescue.h"
 
 namespace weir::broker {
 
@@ -16,13 +18,15 @@ class Node::Impl {
         config_(std::move(config)),
         tracer_(tracer),
         events_(std::move(events)),
-        volume_(disk, tracer, [this](const Error& why) { stop(why); }) {
+        disk_(disk) {
+    volume_.emplace(disk, tracer, [this](const Error& why) { on_failure(why); });
     const Result<void> listening = validate(config_).and_then([this] { return listen(); });
     if (!listening) {
-      volume_.fail(listening.error());
+      volume_->fail(listening.error());
       return;
     }
-    open_directory(volume_, tracer_, fresh_identity(),
+    remains_.emplace();
+    open_directory(*volume_, tracer_, fresh_identity(), *remains_,
                    [this](OpenedDirectory opened) { open_log(std::move(opened)); });
   }
 
@@ -36,7 +40,8 @@ class Node::Impl {
     return environment_.network
         .listen(config_.listen,
                 [this](std::unique_ptr<Socket> socket) {
-                  if (broker_) broker_->accept(std::move(socket));
+                  if (broker_) return broker_->accept(std::move(socket));
+                  if (rescue_) rescue_->accept(std::move(socket));
                 })
         .map([this](std::unique_ptr<Listener> listener) { listener_ = std::move(listener); });
   }
@@ -45,14 +50,15 @@ class Node::Impl {
     Identity identity{{config_.id, Incarnation(environment_.random.next())}, {}, {}};
     identity.salt = storage::Salt(environment_.random.next());
     for (const Peer& peer : config_.peers) identity.founders.push_back(peer.id);
-    if (identity.founders.empty()) identity.founders.push_back(config_.id);
+    if (identity.founders.empty() && config_.join.empty()) identity.founders.push_back(config_.id);
     std::ranges::sort(identity.founders);
     return identity;
   }
 
   void open_log(OpenedDirectory opened) {
+    remains_.reset();
     opened_ = std::move(opened);
-    wal_.emplace(volume_, environment_.tasks, tracer_,
+    wal_.emplace(*volume_, environment_.tasks, tracer_,
                  storage::Wal::Settings{opened_->identity.salt, config_.tuning.log_file_bytes,
                                         config_.tuning.log_files},
                  std::move(opened_->recovered.log),
@@ -61,10 +67,9 @@ class Node::Impl {
 
   void serve() {
     const OpenedDirectory opened = *std::exchange(opened_, std::nullopt);
-    broker_.emplace(environment_, config_, tracer_, volume_, *wal_, opened.identity,
-                    client_address());
+    broker_.emplace(environment_, config_, tracer_, *volume_, *wal_, introduce(opened.identity));
     const Result<void> started = broker_->start(opened.catalog, opened.recovered.replicas);
-    if (!started) return volume_.fail(started.error());
+    if (!started) return volume_->fail(started.error());
     if (events_.ready) events_.ready(listener_->address());
   }
 
@@ -74,21 +79,65 @@ class Node::Impl {
     return self != config_.peers.end() ? self->address : listener_->address();
   }
 
+  [[nodiscard]] wire::PeerIdentity introduce(const Identity& identity) const {
+    wire::PeerIdentity self{
+        {identity.member, client_address(), config_.zone}, {}, identity.founders};
+    // Told to join, it never founds, whatever it was first meant to do.
+    if (!config_.join.empty()) self.founders.clear();
+    for (const auto& program : config_.programs) {
+      self.profile.programs.push_back(program->fingerprint());
+    }
+    return self;
+  }
+
   /// The volume has stopped, so nothing more is acknowledged. The rest cannot be taken down from
   /// the middle of its own work.
-  void stop(const Error& why) {
+  void on_failure(const Error& why) {
     environment_.tasks.post(lifetime_.guard([this, why] {
-      listener_.reset();
-      broker_.reset();
-      if (events_.failed) events_.failed(why);
+      remains_.has_value() && why.code == ErrorCode::corrupt ? begin_rescue(why) : stop(why);
     }));
+  }
+
+  void begin_rescue(const Error& damage) {
+    Remains remains = *std::exchange(remains_, std::nullopt);
+    if (remains.unused) return start_over(damage);
+    Identity nobody = fresh_identity();
+    nobody.member.incarnation = Incarnation();
+    rescue_.emplace(environment_, config_, tracer_, introduce(nobody), std::move(remains.catalog),
+                    damage, [this, damage](const Result<void>& spared) {
+                      environment_.tasks.post(lifetime_.guard([this, damage, spared] {
+                        spared ? start_over(damage) : stop(spared.error());
+                      }));
+                    });
+  }
+
+  void start_over(const Error& damage) {
+    rescue_.reset();
+    tracer_.probe(Probe::damaged_directory_cleared);
+    tracer_.notice(
+        trace::Level::warning,
+        damage.message + "; clearing the data directory, to be rebuilt from the other nodes");
+    volume_.emplace(disk_, tracer_, [this](const Error& why) { on_failure(why); });
+    clear_directory(*volume_, fresh_identity(),
+                    [this](OpenedDirectory opened) { open_log(std::move(opened)); });
+  }
+
+  void stop(const Error& why) {
+    listener_.reset();
+    rescue_.reset();
+    broker_.reset();
+    if (events_.failed) events_.failed(why);
   }
 
   Environment environment_;
   NodeConfig config_;
   trace::Tracer tracer_;
   Events events_;
-  storage::Volume volume_;
+  Disk& disk_;
+  /// While the directory is being opened for the first time.
+  std::optional<Remains> remains_;
+  std::optional<storage::Volume> volume_;
+  std::optional<Rescue> rescue_;
   std::optional<OpenedDirectory> opened_;
   std::optional<storage::Wal> wal_;
   std::optional<Broker> broker_;

@@ -16,13 +16,16 @@ struct Heartbeat {
   CatalogVersion version;
   /// How long ago this version was known to be the latest. Absent if it never was.
   std::optional<Duration> age;
-  void serialize(auto& archive) { archive(version, age); }
+  bool disk_full = false;
+  void serialize(auto& archive) { archive(version, age, disk_full); }
 };
 
 struct PeerFrame {
+  using Body = std::variant<Heartbeat, catalog::Catalog, partition::Envelope>;
+
   /// The sender's. Zero until it is part of one.
   ClusterId cluster;
-  std::variant<Heartbeat, catalog::Catalog, partition::Envelope> body;
+  Body body;
   void serialize(auto& archive) { archive(cluster, body); }
 };
 

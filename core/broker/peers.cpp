@@ -14,6 +14,9 @@ namespace {
 constexpr std::size_t kMaxUnsentBytes = std::size_t{64} << 20U;
 /// Beyond that, so that a link full of copies still carries votes and heartbeats.
 constexpr std::size_t kRoomForSmallFrames = std::size_t{96} << 20U;
+constexpr std::size_t kMaxLinks = 2 * wire::kMaxNodes;
+/// The link to the node that is being joined, whose id is not known.
+constexpr NodeId kSeed;
 
 bool is_bulk(const PeerFrame& frame) {
   const auto* envelope = std::get_if<partition::Envelope>(&frame.body);
@@ -27,31 +30,58 @@ bool is_bulk(const PeerFrame& frame) {
 }  // namespace
 
 Peers::Peers(Environment environment, const NodeConfig& config, trace::Tracer tracer,
-             wire::PeerIdentity self, std::function<void(NodeId)> opened)
-    : config_(config), tracer_(tracer), self_(std::move(self)), opened_(std::move(opened)) {
+             wire::PeerIdentity self, Events events)
+    : environment_(environment),
+      config_(config),
+      tracer_(tracer),
+      self_(std::move(self)),
+      events_(std::move(events)) {
   for (const Peer& peer : config.peers) {
-    if (peer.id == config.id) continue;
-    wire::Dialer::Events events{
-        [this, node = peer.id](const wire::Welcome& welcome) { on_open(node, welcome); },
-        [](wire::Response&) {},
-        [this, node = peer.id](const Error& why) {
-          notice(node, trace::Level::warning,
-                 fmt::format("no link to node {}: {}", node, why.message));
-        }};
-    links_[peer.id] = {std::make_unique<wire::Dialer>(environment, peer.address, std::move(events)),
-                       peer.address,
-                       {}};
+    if (peer.id != config.id) link_to(peer.id, peer.address).member = true;
+  }
+  if (!config.join.empty()) link_to(kSeed, config.join).member = true;
+}
+
+Peers::Link& Peers::link_to(NodeId node, const std::string& address) {
+  const auto configured = std::ranges::find(config_.peers, node, &Peer::id);
+  const std::string& dialled = configured != config_.peers.end() ? configured->address : address;
+  Link& link = links_[node];
+  link.wanted = environment_.clock.now();
+  if (link.dialer && (link.dialer->address() == dialled || dialled.empty())) return link;
+  link.dialer = std::make_unique<wire::Dialer>(
+      environment_, dialled,
+      wire::Dialer::Events{[this, node](const wire::Welcome& welcome) { on_open(node, welcome); },
+                           [](wire::Response&) {},
+                           [this, node](const Error& why) {
+                             notice(node, trace::Level::warning,
+                                    node == kSeed
+                                        ? fmt::format("cannot join: {}", why.message)
+                                        : fmt::format("no link to node {}: {}", node, why.message));
+                           }});
+  return link;
+}
+
+void Peers::follow(const catalog::Catalog& catalog) {
+  self_.cluster = catalog.cluster;
+  self_.founders = nodes_of(catalog.founders);
+  links_.erase(kSeed);
+  for (auto& [node, link] : links_) link.member = catalog.nodes.contains(node);
+  for (const auto& [id, node] : catalog.nodes) {
+    if (id == config_.id) continue;
+    // What a node says itself is newer than what the catalog has recorded.
+    link_to(id, heard(id) != nullptr ? "" : node.profile.address).member = true;
   }
 }
 
 void Peers::on_open(NodeId node, const wire::Welcome& welcome) {
+  if (node == kSeed) return;  // It has this node's address now, and dials back.
   wire::Dialer& dialer = *links_.at(node).dialer;
   if (welcome.node != node) {
     return dialer.close({ErrorCode::invalid_argument,
                          fmt::format("{} is node {}", dialer.address(), welcome.node)});
   }
   notice(node, trace::Level::info, fmt::format("linked to node {} at {}", node, dialer.address()));
-  opened_(node);
+  events_.opened(node);
 }
 
 void Peers::notice(NodeId node, trace::Level level, std::string text) {
@@ -65,9 +95,19 @@ bool Peers::reaches(NodeId node) const {
   return link != links_.end() && link->second.dialer->connection() != nullptr;
 }
 
-bool Peers::send(NodeId to, const PeerFrame& frame) {
+std::vector<NodeId> Peers::all() const {
+  std::vector<NodeId> nodes;
+  nodes.reserve(links_.size());
+  for (const auto& [node, link] : links_) {
+    if (node != kSeed) nodes.push_back(node);
+  }
+  return nodes;
+}
+
+bool Peers::send(NodeId to, PeerFrame::Body body) {
   const auto link = links_.find(to);
   wire::Connection* connection = link == links_.end() ? nullptr : link->second.dialer->connection();
+  const PeerFrame frame{self_.cluster, std::move(body)};
   const std::size_t limit = kMaxUnsentBytes + (is_bulk(frame) ? 0 : kRoomForSmallFrames);
   if (connection == nullptr || connection->unsent() > limit) return false;
   connection->send(frame);
@@ -75,30 +115,87 @@ bool Peers::send(NodeId to, const PeerFrame& frame) {
 }
 
 void Peers::tick() {
+  const MonotonicTime now = environment_.clock.now();
+  std::erase_if(links_, [&](const auto& each) {
+    return !each.second.member && now - each.second.wanted > 2 * config_.tuning.link_timeout;
+  });
   for (auto& [node, link] : links_) {
     link.dialer->check_silence(config_.tuning.link_timeout);
-    if (link.dialer->is_closed()) link.dialer->dial(wire::hello(self_));
+    if (link.dialer->is_closed() && !link.dialer->address().empty()) {
+      link.dialer->dial(wire::hello(self_));
+    }
   }
+}
+
+Result<void> Peers::check_cluster(NodeId node, ClusterId cluster) {
+  const bool ours =
+      cluster == ClusterId() || self_.cluster == ClusterId() || cluster == self_.cluster;
+  if (const auto link = links_.find(node); link != links_.end()) {
+    link->second.foreign = ours ? ClusterId() : cluster;
+  }
+  if (ours) return {};
+  const auto members =
+      std::ranges::count_if(links_, [](const auto& each) { return each.second.member; });
+  const auto agreeing = std::ranges::count_if(links_, [cluster](const auto& each) {
+    return each.second.member && each.second.foreign == cluster;
+  });
+  if (2 * agreeing > members + 1) {
+    events_.outvoted({ErrorCode::invalid_argument,
+                      fmt::format("the data directory belongs to another cluster ({:016x}) than "
+                                  "most of the peers ({:016x})",
+                                  self_.cluster.value, cluster.value)});
+  }
+  return fail(ErrorCode::denied,
+              fmt::format("node {} belongs to another cluster ({:016x}) than node {} ({:016x})",
+                          node, cluster.value, config_.id, self_.cluster.value));
 }
 
 Result<void> Peers::admit(const wire::PeerIdentity& peer) {
-  const auto link = links_.find(peer.member.node);
-  if (link == links_.end() || peer.founders != self_.founders) {
-    return fail(ErrorCode::invalid_argument,
-                fmt::format("node {} of the nodes {} is no peer of node {} of the nodes {}",
-                            peer.member.node, list_nodes(peer.founders), config_.id,
-                            list_nodes(self_.founders)));
+  const NodeId node = peer.profile.member.node;
+  const auto refuse = [](std::string why) { return fail(ErrorCode::denied, std::move(why)); };
+  if (Result<void> ours = check_cluster(node, peer.cluster); !ours) return ours;
+  if (!peer.founders.empty() && !self_.founders.empty() && peer.founders != self_.founders) {
+    return refuse(fmt::format(
+        "node {} of the nodes {} belongs to another cluster than node {} of the nodes {}", node,
+        list_nodes(peer.founders), config_.id, list_nodes(self_.founders)));
   }
-  link->second.client_address = peer.address;
-  link->second.dialer->dial(wire::hello(self_));  // It is up again: no need to wait for a tick.
+  const Heard* running = heard(node);
+  if (node == config_.id || node == kSeed ||
+      (running != nullptr && running->identity->profile.member != peer.profile.member &&
+       running->identity->profile.address != peer.profile.address)) {
+    return refuse(
+        fmt::format("the cluster already has a running node {}; choose another id", node));
+  }
+  if (!links_.contains(node) && links_.size() >= kMaxLinks) {
+    return fail(ErrorCode::overloaded, fmt::format("the node has {} peers, its limit", kMaxLinks));
+  }
+  // It is up: there is no need to wait for a tick.
+  link_to(node, peer.profile.address).dialer->dial(wire::hello(self_));
   return {};
 }
 
-std::vector<wire::NodeAddress> Peers::addresses() const {
-  std::vector<wire::NodeAddress> all{{config_.id, self_.address}};
-  for (const auto& [node, link] : links_) all.push_back({node, link.client_address});
-  std::ranges::sort(all, {}, &wire::NodeAddress::id);
-  return all;
+Result<void> Peers::on_heartbeat(const std::shared_ptr<const wire::PeerIdentity>& from,
+                                 ClusterId cluster, const Heartbeat& heartbeat) {
+  const NodeId node = from->profile.member.node;
+  return check_cluster(node, cluster).map([&] {
+    Link& link = link_to(node, from->profile.address);
+    link.heard = Heard{from, cluster, heartbeat.disk_full, link.wanted};
+  });
+}
+
+const Peers::Heard* Peers::heard(NodeId node) const {
+  const auto link = links_.find(node);
+  if (link == links_.end() || !link->second.heard) return nullptr;
+  const Heard& last = *link->second.heard;
+  return environment_.clock.now() - last.when <= config_.tuning.link_timeout ? &last : nullptr;
+}
+
+std::string Peers::client_address(NodeId node) const {
+  if (node == config_.id) return self_.profile.address;
+  const auto link = links_.find(node);
+  if (link == links_.end()) return {};
+  const std::optional<Heard>& last = link->second.heard;
+  return last ? last->identity->profile.address : link->second.dialer->address();
 }
 
 }  // namespace weir::broker

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "core/base/trace.h"
@@ -12,39 +13,75 @@
 
 namespace weir::broker {
 
-/// This node's links to the others. They only carry frames out; what comes in arrives as sessions.
+/// The other nodes: what they have said of themselves, and this node's links to them. Links only
+/// carry frames out; what comes in arrives as sessions.
+///
+/// It links to the configured peers, to the catalog's nodes, and for a while to any node that dials
+/// this one. So a node that was away finds its cluster again through any member.
 class Peers {
  public:
-  /// `opened` is called each time a link comes up.
-  Peers(Environment environment, const NodeConfig& config, trace::Tracer tracer,
-        wire::PeerIdentity self, std::function<void(NodeId)> opened);
+  struct Events {
+    /// A link has come up.
+    std::function<void(NodeId)> opened;
+    /// Most of the cluster's nodes say that they belong to another.
+    std::function<void(const Error&)> outvoted;
+  };
 
-  /// False if the frame was dropped: the link is down, or too much waits on it.
-  bool send(NodeId to, const PeerFrame& frame);
-  [[nodiscard]] bool reaches(NodeId node) const;
+  /// A node whose heartbeats are arriving.
+  struct Heard {
+    std::shared_ptr<const wire::PeerIdentity> identity;
+    ClusterId cluster;
+    bool disk_full = false;
+    MonotonicTime when;
+  };
+
+  Peers(Environment environment, const NodeConfig& config, trace::Tracer tracer,
+        wire::PeerIdentity self, Events events);
+
+  void follow(const catalog::Catalog& catalog);
   /// Dials the links that are down, and closes the silent ones.
   void tick();
 
-  /// Another node has dialled this one. Refuses it unless it was configured as part of the cluster.
+  /// False if the frame was dropped: the link is down, or too much waits on it.
+  bool send(NodeId to, PeerFrame::Body body);
+  [[nodiscard]] bool reaches(NodeId node) const;
+  [[nodiscard]] std::vector<NodeId> all() const;
+
+  /// Another node has dialled this one.
   Result<void> admit(const wire::PeerIdentity& peer);
-  /// Where clients find each node.
-  [[nodiscard]] std::vector<wire::NodeAddress> addresses() const;
+  /// Fails if the sender belongs to another cluster.
+  Result<void> on_heartbeat(const std::shared_ptr<const wire::PeerIdentity>& from,
+                            ClusterId cluster, const Heartbeat& heartbeat);
+  /// Null unless it has been heard lately.
+  [[nodiscard]] const Heard* heard(NodeId node) const;
+  /// Where clients find a node, as far as this one knows. Empty if it does not.
+  [[nodiscard]] std::string client_address(NodeId node) const;
+  [[nodiscard]] const wire::PeerIdentity& self() const { return self_; }
 
  private:
   struct Link {
     std::unique_ptr<wire::Dialer> dialer;
-    std::string client_address;
+    std::optional<Heard> heard;
+    /// The cluster that it last said it was part of, if that is not ours.
+    ClusterId foreign;
+    bool member = false;
+    MonotonicTime wanted;
     /// What the log last said about it, so that it says each thing once.
     std::string last_notice;
   };
 
+  /// The configuration's address for a node overrides `address`.
+  Link& link_to(NodeId node, const std::string& address);
   void on_open(NodeId node, const wire::Welcome& welcome);
+  Result<void> check_cluster(NodeId node, ClusterId cluster);
   void notice(NodeId node, trace::Level level, std::string text);
 
+  Environment environment_;
   const NodeConfig& config_;
   trace::Tracer tracer_;
   wire::PeerIdentity self_;
-  std::function<void(NodeId)> opened_;
+  Events events_;
+  /// The link to `NodeConfig::join` is that of node zero.
   std::map<NodeId, Link> links_;
 };
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/machines/catalog/machine.h"
+#include "core/machines/state/load.h"
 #include "core/machines/stream/stream.h"
 
 namespace weir::broker {
@@ -16,15 +17,26 @@ constexpr std::uint32_t kCatalogReceiptCapacity = 100'000;
 partition::SavedPartition first_state(const catalog::Catalog& catalog,
                                       const catalog::Assignment& assignment) {
   partition::SavedPartition first{{assignment.partition->first_route()}, {}, {}, {}, {}, {}};
-  if (assignment.stream == nullptr) {
+  const catalog::Destination* destination = assignment.destination;
+  if (destination == nullptr) {
     first.receipts = {wire::kCatalogReceiptWindow, kCatalogReceiptCapacity};
     first.kind = MachineKind::catalog;
-    first.machine = encode(catalog::found(catalog.nodes));
-  } else {
-    const StreamOptions& options = assignment.stream->options;
-    first.receipts = {options.receipt_window, options.receipt_capacity};
+    first.machine = encode(catalog::found(catalog.founders));
+    return first;
+  }
+  const StreamOptions& options = destination->options;
+  first.receipts = {options.receipt_window, options.receipt_capacity};
+  if (destination->programs.empty()) {
     first.kind = MachineKind::stream;
-    first.machine = encode(stream::Stream::State{options.segment_bytes});
+    first.machine = encode(stream::Stream::State{assignment.partition->id, options.segment_bytes});
+  } else {
+    // A learner takes an image before anything else, and may lack the first program.
+    const bool founder = assignment.placement->group == assignment.partition->first_route().group;
+    first.kind = MachineKind::state;
+    first.machine = state::first_state(
+        founder ? destination->programs.front() : destination->programs.back(),
+        static_cast<std::uint32_t>(assignment.partition - destination->partitions.data()),
+        options.partitions);
   }
   return first;
 }
@@ -47,9 +59,10 @@ std::vector<partition::Address> donors_of(const catalog::Assignment& assignment,
 
 }  // namespace
 
-partition::MachineLoader machine_loader(trace::Tracer tracer) {
-  return [tracer](MachineKind kind, const Bytes& saved,
-                  storage::FileSet& files) -> std::unique_ptr<partition::Machine> {
+partition::MachineLoader machine_loader(const Programs& programs, trace::Tracer tracer) {
+  return [&programs, tracer](
+             MachineKind kind, const Bytes& saved,
+             storage::FileSet& files) -> Result<std::unique_ptr<partition::Machine>> {
     switch (kind) {
       case MachineKind::catalog:
         if (auto state = decode<catalog::Catalog>(saved)) {
@@ -61,13 +74,60 @@ partition::MachineLoader machine_loader(trace::Tracer tracer) {
           return std::make_unique<stream::Stream>(std::move(*state), files, tracer);
         }
         break;
+      case MachineKind::state:
+        return state::load(saved, programs, tracer);
     }
-    return nullptr;
+    return fail(ErrorCode::incompatible, "a partition is of a kind that this build does not know");
   };
 }
 
-Replicas::Replicas(const partition::Context& context, Member self, Callback catalog_applied)
-    : context_(context), self_(self), catalog_applied_(std::move(catalog_applied)) {}
+Replicas::Replicas(const partition::Context& context, Member self, Duration scrub_interval,
+                   Callback catalog_applied)
+    : context_(context),
+      self_(self),
+      catalog_applied_(std::move(catalog_applied)),
+      scrub_interval_(scrub_interval),
+      next_scrub_(context.now()) {}
+
+void Replicas::tick() {
+  scrub();
+  for (const auto& [group, replica] : replicas_) replica->tick();
+  for (const auto& [group, programs] : upgrades_) {
+    partition::Replica& replica = *replicas_.at(group);
+    const std::uint64_t next = replica.machine().revision() + 1;
+    if (next < programs.size() && replica.leads() && !replica.ownership().frozen) {
+      replica.propose(partition::Order{encode(programs[next])});
+    }
+  }
+  take_checkpoints();
+}
+
+void Replicas::scrub() {
+  if (context_.now() < next_scrub_) return;
+  for (partition::Replica* replica = find(scrubbing_);
+       !replica || !replica->mender().scrubbing();) {
+    const auto next = replicas_.upper_bound(scrubbing_);
+    if (next == replicas_.end()) {
+      scrubbing_ = GroupId();
+      next_scrub_ = context_.now() + scrub_interval_;
+      return;
+    }
+    scrubbing_ = next->first;
+    replica = next->second.get();
+    replica->mender().scrub();
+  }
+}
+
+bool Replicas::sound() const {
+  return std::ranges::all_of(replicas_,
+                             [](const auto& each) { return each.second->mender().sound(); });
+}
+
+std::vector<partition::Replica*> Replicas::of_catalog() const {
+  std::vector<partition::Replica*> found;
+  for (const GroupId group : catalog_groups_) found.push_back(replicas_.at(group).get());
+  return found;
+}
 
 void Replicas::take_checkpoints() {
   constexpr std::ptrdiff_t kMaxAtOnce = 3;
@@ -86,7 +146,9 @@ void Replicas::take_checkpoints() {
 }
 
 Callback Replicas::on_applied(GroupId group) const {
-  return group == kCatalogGroup ? catalog_applied_ : [] {};
+  return [this, group] {
+    if (std::ranges::find(catalog_groups_, group) != catalog_groups_.end()) catalog_applied_();
+  };
 }
 
 Result<void> Replicas::recover(const std::map<GroupId, storage::Checkpoint>& checkpoints) {
@@ -98,7 +160,9 @@ Result<void> Replicas::recover(const std::map<GroupId, storage::Checkpoint>& che
   return {};
 }
 
-void Replicas::reconcile(const catalog::Catalog& catalog) {
+Result<void> Replicas::reconcile(const catalog::Catalog& catalog) {
+  catalog_groups_.clear();
+  upgrades_.clear();
   const std::map<GroupId, catalog::Assignment> named = catalog::assignments(catalog);
   std::erase_if(replicas_, [&named](const auto& each) {
     if (named.contains(each.first)) return false;
@@ -111,10 +175,17 @@ void Replicas::reconcile(const catalog::Catalog& catalog) {
     if (!replicas_.contains(group)) {
       auto made = partition::Replica::create(context_, group, members,
                                              first_state(catalog, assignment), on_applied(group));
-      replicas_[group] = std::move(made);
+      if (!made) return fail(made.error());
+      replicas_[group] = std::move(*made);
     }
     replicas_.at(group)->set_donors(donors_of(assignment, self_.node));
+    if (assignment.destination == nullptr) {
+      catalog_groups_.push_back(group);
+    } else if (assignment.destination->programs.size() > 1) {
+      upgrades_[group] = assignment.destination->programs;
+    }
   }
+  return {};
 }
 
 partition::Replica* Replicas::find(GroupId group) const {

@@ -17,6 +17,7 @@ constexpr std::size_t kSpareConnections = 512;
 /// A frame's room for a topic, an id, and the encoding of a message's headers.
 constexpr std::size_t kFrameSlackBytes = std::size_t{128} << 10U;
 
+constexpr std::size_t kSmallAnswerBytes = std::size_t{16} << 10U;
 constexpr std::size_t kMaxPolls = 16'384;
 
 bool may_wait(const wire::RequestBody& request) {
@@ -28,7 +29,7 @@ bool may_wait(const wire::RequestBody& request) {
 bool is_large(const wire::ResponseBody& response) {
   if (const auto* reply = std::get_if<wire::MapReply>(&response)) return reply->map.has_value();
   const auto* answer = std::get_if<wire::Answer>(&response);
-  return answer != nullptr && answer->body.size() > wire::kMaxHandshakeBytes;
+  return answer != nullptr && answer->body.size() > kSmallAnswerBytes;
 }
 
 }  // namespace
@@ -91,10 +92,17 @@ Result<void> Sessions::greet(Session& session, const wire::Hello& hello) {
                             hello.newest_version));
   }
   std::size_t frame_limit = wire::kMaxNodeFrameBytes;
+  const std::optional<std::string> certified = session.connection->peer_identity();
   if (hello.peer) {
+    const std::string expected = wire::certified_name(hello.peer->profile.member.node);
+    if (config_.peers_prove_identity && certified != expected) {
+      return fail(ErrorCode::denied,
+                  fmt::format("a peer's certificate must name '{}', and this one names {}",
+                              expected, certified ? "'" + *certified + "'" : "nobody"));
+    }
     if (Result<void> admitted = handler_.on_peer(*hello.peer); !admitted) return admitted;
     session.state = State::peer;
-    session.peer = hello.peer->member;
+    session.peer = std::make_shared<const wire::PeerIdentity>(*hello.peer);
   } else {
     if (clients_ >= config_.limits.max_connections) {
       return fail(ErrorCode::overloaded,
@@ -102,6 +110,7 @@ Result<void> Sessions::greet(Session& session, const wire::Hello& hello) {
                               config_.limits.max_connections));
     }
     session.state = State::client;
+    session.credentials = {hello.login, certified};
     ++clients_;
     frame_limit =
         std::max(config_.limits.max_message_bytes, wire::kMaxBatchBytes) + kFrameSlackBytes;
@@ -116,7 +125,7 @@ void Sessions::serve(SessionId id, wire::Request request, std::size_t bytes) {
   const bool poll = may_wait(request.body) && session.polls < kMaxPolls;
   ++(poll ? session.polls : session.requests);
   session.request_bytes += bytes;
-  handler_.on_request(std::move(request.body),
+  handler_.on_request(session.credentials, std::move(request.body),
                       [this, id, bytes, poll, request_id = request.id](wire::ResponseBody body) {
                         respond(id, bytes, poll, {request_id, std::move(body)});
                       });

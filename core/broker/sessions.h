@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "core/broker/access.h"
 #include "core/broker/config.h"
 #include "core/partition/context.h"
 #include "core/wire/connection.h"
@@ -17,10 +18,12 @@ class Sessions {
  public:
   class Handler : public Interface {
    public:
-    virtual void on_request(wire::RequestBody request, partition::Reply reply) = 0;
+    virtual void on_request(const Credentials& credentials, wire::RequestBody request,
+                            partition::Reply reply) = 0;
     /// An error refuses the connection.
     virtual Result<void> on_peer(const wire::PeerIdentity& peer) = 0;
-    virtual Result<void> on_peer_frame(Member peer, const Bytes& body) = 0;
+    virtual Result<void> on_peer_frame(const std::shared_ptr<const wire::PeerIdentity>& peer,
+                                       const Bytes& body) = 0;
   };
 
   Sessions(Environment environment, const NodeConfig& config, Handler& handler)
@@ -39,7 +42,8 @@ class Sessions {
     std::unique_ptr<wire::Connection> connection;
     State state = State::greeting;
     MonotonicTime since;
-    Member peer;
+    std::shared_ptr<const wire::PeerIdentity> peer;
+    Credentials credentials;
     std::size_t requests = 0;
     /// Those that may wait are counted apart, or they could keep out the write that they wait for.
     std::size_t polls = 0;

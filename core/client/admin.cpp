@@ -13,13 +13,27 @@ namespace {
 /// A node that takes longer to learn of a change counts as unreachable.
 constexpr Duration kSpreadLimit = std::chrono::seconds(5);
 
-StreamInfo stream_info(const wire::StreamMap& stream) {
-  StreamInfo info{stream.options, {}};
-  for (const wire::PartitionMap& partition : stream.partitions) {
-    info.partitions.push_back(
-        info_of(partition, static_cast<std::uint32_t>(info.partitions.size())));
+template <class Info>
+constexpr wire::DestinationKind kKindOf =
+    std::is_same_v<Info, StateInfo> ? wire::DestinationKind::state : wire::DestinationKind::stream;
+
+template <class Info>
+Info describe(const wire::DestinationMap& destination) {
+  std::vector<PartitionInfo> partitions;
+  for (const wire::PartitionMap& partition : destination.partitions) {
+    partitions.push_back(info_of(partition, static_cast<std::uint32_t>(partitions.size())));
   }
-  return info;
+  const StreamOptions& options = destination.options;
+  if constexpr (std::is_same_v<Info, StreamInfo>) {
+    return {options, std::move(partitions)};
+  } else {
+    const Fingerprint& program = destination.program->current;
+    return {{options.name, program.name, program.version, options.partitions, options.replicas,
+             options.receipt_window, options.receipt_capacity},
+            program,
+            destination.program->previous,
+            std::move(partitions)};
+  }
 }
 
 Result<CatalogVersion> version_of(const routing::WriteOutcome& outcome) {
@@ -36,16 +50,10 @@ Result<CatalogVersion> version_of(const routing::WriteOutcome& outcome) {
   return *version;
 }
 
-Completion<CatalogVersion> without_version(Completion<void> done) {
-  return [done = std::move(done)](const Result<CatalogVersion>& version) {
-    done(version ? Result<void>() : fail(version.error()));
-  };
-}
-
 }  // namespace
 
 PartitionInfo info_of(const wire::PartitionMap& partition, std::uint32_t index) {
-  PartitionInfo info{index, partition.route.epoch, partition.members, std::nullopt};
+  PartitionInfo info{index, partition.route.epoch, partition.members, std::nullopt, partition.lost};
   std::ranges::sort(info.replicas);
   if (const auto& handoff = partition.handoff) {
     info.handoff = HandoffInfo{handoff->id, handoff->phase, handoff->to};
@@ -63,11 +71,7 @@ Admin::Admin(Environment environment, routing::Cluster& cluster, Operations& ope
       outbox_(environment, cluster,
               {kCatalogPartition, wire::kCatalogReceiptWindow, /*max_in_flight=*/16}) {}
 
-wire::StreamName Admin::name_of(const std::string& stream) const {
-  return {cluster_.namespace_name(), stream};
-}
-
-void Admin::change(const wire::AdminCommand& command, Completion<CatalogVersion> done) {
+void Admin::change(wire::AdminCommand command, Completion<CatalogVersion> done) {
   const MonotonicTime deadline = environment_.clock.now() + timeout_;
   const auto written = [this, deadline, done](const routing::WriteOutcome& outcome) {
     const Result<CatalogVersion> version = version_of(outcome);
@@ -75,9 +79,12 @@ void Admin::change(const wire::AdminCommand& command, Completion<CatalogVersion>
     spread(*version, deadline, [done, version] { done(version); });
   };
   const auto begun = operations_.begin<void>(
-      timeout_, [this, command, deadline, written, done](const Result<void>& mapped) {
+      timeout_,
+      [this, command = std::move(command), deadline, written, done](const Result<void>& mapped) {
         if (!mapped) return done(fail(mapped.error()));
-        outbox_.push({encode_string(command), std::nullopt, deadline, written});
+        wire::AdminCommand named = command;
+        if (std::string* name = wire::namespace_of(named)) *name = cluster_.namespace_name();
+        outbox_.push({encode_string(named), std::nullopt, deadline, written});
       });
   operations_.with_any_map(*begun.first, [finish = begun.second] { finish({}); });
 }
@@ -86,9 +93,9 @@ void Admin::spread(CatalogVersion version, MonotonicTime deadline, Callback done
   const Duration limit = std::clamp(deadline - environment_.clock.now(), Duration(), kSpreadLimit);
   const auto begun =
       operations_.begin<void>(limit, [done = std::move(done)](const Result<void>&) { done(); });
-  const std::vector<wire::NodeAddress>& nodes = cluster_.map().nodes;
+  const std::vector<wire::NodeMap>& nodes = cluster_.map().nodes;
   const Callback one_done = after_calls(nodes.size(), [finish = begun.second] { finish({}); });
-  for (const wire::NodeAddress& node : nodes) {
+  for (const wire::NodeMap& node : nodes) {
     await_node(*begun.first, node.address, version, one_done);
   }
 }
@@ -103,57 +110,103 @@ void Admin::await_node(Operation& operation, const std::string& address, Catalog
                      }));
 }
 
-void Admin::create_stream(const StreamOptions& options, Completion<StreamInfo> done) {
-  change(wire::CreateStream{cluster_.namespace_name(), options},
-         [this, name = options.name, done = std::move(done)](const Result<CatalogVersion>& made) {
-           if (!made) return done(fail(made.error()));
-           const auto describe = [this, name, done](const Result<void>& mapped) {
-             if (const wire::StreamMap* created = cluster_.find(name); mapped && created) {
-               return done(stream_info(*created));
-             }
-             done(fail(ErrorCode::unknown_outcome,
-                       fmt::format("the stream '{}' was created, but {}", name,
-                                   mapped ? "has been deleted since" : mapped.error().message)));
-           };
-           if (cluster_.map().version >= *made) return describe({});
-           const auto begun = operations_.begin<void>(timeout_, describe);
-           operations_.with_fresh_map(*begun.first, *made, [finish = begun.second] { finish({}); });
-         });
-}
-
-void Admin::delete_stream(const std::string& name, Completion<void> done) {
-  change(wire::DeleteStream{name_of(name)}, without_version(std::move(done)));
-}
-
-void Admin::stream(const std::string& name, Completion<StreamInfo> done) {
-  const auto begun = operations_.begin(timeout_, std::move(done));
-  operations_.with_fresh_map(*begun.first, CatalogVersion(), [this, name, finish = begun.second] {
-    if (const wire::StreamMap* found = cluster_.find(name)) return finish(stream_info(*found));
-    finish(fail(routing::no_such_stream(cluster_.namespace_name(), name)));
+void Admin::order(wire::AdminCommand command, Completion<void> done) {
+  change(std::move(command), [done = std::move(done)](const Result<CatalogVersion>& version) {
+    done(version ? Result<void>() : fail(version.error()));
   });
 }
 
-void Admin::streams(Completion<std::vector<StreamInfo>> done) {
+template <class Info>
+void Admin::create(wire::AdminCommand command, const std::string& name, Completion<Info> done) {
+  change(std::move(command), [this, name,
+                              done = std::move(done)](const Result<CatalogVersion>& made) {
+    if (!made) return done(fail(made.error()));
+    const auto report = [this, name, done](const Result<void>& mapped) {
+      if (const auto* created = cluster_.find(kKindOf<Info>, name); mapped && created != nullptr) {
+        return done(describe<Info>(*created));
+      }
+      done(fail(ErrorCode::unknown_outcome,
+                fmt::format("'{}' was created, but {}", name,
+                            mapped ? "has been deleted since" : mapped.error().message)));
+    };
+    if (cluster_.map().version >= *made) return report({});
+    const auto begun = operations_.begin<void>(timeout_, report);
+    operations_.with_fresh_map(*begun.first, *made, [finish = begun.second] { finish({}); });
+  });
+}
+
+template <class Info>
+void Admin::look_up(const std::string& name, Completion<Info> done) {
+  const auto begun = operations_.begin(timeout_, std::move(done));
+  operations_.with_fresh_map(*begun.first, CatalogVersion(), [this, name, finish = begun.second] {
+    if (const auto* found = cluster_.find(kKindOf<Info>, name))
+      return finish(describe<Info>(*found));
+    finish(fail(routing::no_such_destination(kKindOf<Info>, cluster_.namespace_name(), name)));
+  });
+}
+
+template <class Info>
+void Admin::list(Completion<std::vector<Info>> done) {
   const auto begun = operations_.begin(timeout_, std::move(done));
   operations_.with_fresh_map(*begun.first, CatalogVersion(), [this, finish = begun.second] {
-    std::vector<StreamInfo> all;
-    for (const wire::StreamMap& each : cluster_.map().streams) all.push_back(stream_info(each));
+    std::vector<Info> all;
+    for (const wire::DestinationMap& each : cluster_.map().destinations) {
+      if (each.kind() == kKindOf<Info>) all.push_back(describe<Info>(each));
+    }
     finish(std::move(all));
+  });
+}
+
+void Admin::create_stream(const StreamOptions& options, Completion<StreamInfo> done) {
+  create(wire::CreateStream{{}, options}, options.name, std::move(done));
+}
+
+void Admin::stream(const std::string& name, Completion<StreamInfo> done) {
+  look_up(name, std::move(done));
+}
+
+void Admin::streams(Completion<std::vector<StreamInfo>> done) { list(std::move(done)); }
+
+void Admin::create_state(const StateOptions& options, Completion<StateInfo> done) {
+  create(wire::CreateState{{}, options}, options.name, std::move(done));
+}
+
+void Admin::state(const std::string& name, Completion<StateInfo> done) {
+  look_up(name, std::move(done));
+}
+
+void Admin::states(Completion<std::vector<StateInfo>> done) { list(std::move(done)); }
+
+void Admin::add_user(const User& user, const std::optional<std::string>& secret,
+                     Completion<void> done) {
+  wire::AddUser command{user, std::nullopt};
+  if (secret) {
+    std::string salt(16, '\0');
+    store(salt.data(), environment_.random.next());
+    store(&salt[8], environment_.random.next());
+    command.password = make_verifier(std::move(salt), *secret);
+  }
+  order(std::move(command), std::move(done));
+}
+
+void Admin::users(Completion<std::vector<UserInfo>> done) {
+  const auto begun = operations_.begin(timeout_, std::move(done));
+  operations_.with_fresh_map(*begun.first, CatalogVersion(), [this, begun] {
+    operations_.ask_nodes(*begun.first, cluster_.map().catalog.members, wire::GetUsers{},
+                          [finish = begun.second](const Bytes& answer) {
+                            const auto all = decode<std::vector<UserInfo>>(answer);
+                            all ? finish(*all) : finish(fail(undecodable_answer()));
+                          });
   });
 }
 
 void Admin::begin_handoff(const std::string& stream, std::uint32_t partition,
                           const std::vector<NodeId>& to, Completion<HandoffTicket> done) {
-  change(wire::BeginHandoff{name_of(stream), partition, to},
+  change(wire::BeginHandoff{{}, stream, partition, to},
          [stream, partition, done = std::move(done)](const Result<CatalogVersion>& version) {
            if (!version) return done(fail(version.error()));
            done(HandoffTicket{stream, partition, HandoffId(version->value)});
          });
-}
-
-void Admin::abort_handoff(const std::string& stream, std::uint32_t partition,
-                          Completion<void> done) {
-  change(wire::AbortHandoff{name_of(stream), partition}, without_version(std::move(done)));
 }
 
 void Admin::await_handoff(const HandoffTicket& ticket, Completion<PartitionInfo> done) {
@@ -165,9 +218,10 @@ void Admin::await_handoff(const HandoffTicket& ticket, Completion<PartitionInfo>
 
 void Admin::watch_handoff(Operation& operation, const HandoffTicket& ticket,
                           const Completion<PartitionInfo>& finish) {
-  const wire::StreamMap* stream = cluster_.find(ticket.stream);
+  const wire::DestinationMap* stream = cluster_.find(std::nullopt, ticket.stream);
   if (stream == nullptr || ticket.partition >= stream->partitions.size()) {
-    return finish(fail(routing::no_such_stream(cluster_.namespace_name(), ticket.stream)));
+    return finish(
+        fail(routing::no_such_destination(std::nullopt, cluster_.namespace_name(), ticket.stream)));
   }
   const wire::PartitionMap& partition = stream->partitions[ticket.partition];
   const std::string subject = fmt::format("the handoff of {}/{}", ticket.stream, ticket.partition);

@@ -19,26 +19,37 @@ class Admin {
         Duration timeout);
 
   void create_stream(const StreamOptions& options, Completion<StreamInfo> done);
-  void delete_stream(const std::string& name, Completion<void> done);
   void stream(const std::string& name, Completion<StreamInfo> done);
   void streams(Completion<std::vector<StreamInfo>> done);
+  void create_state(const StateOptions& options, Completion<StateInfo> done);
+  void state(const std::string& name, Completion<StateInfo> done);
+  void states(Completion<std::vector<StateInfo>> done);
+  void add_user(const User& user, const std::optional<std::string>& secret, Completion<void> done);
+  void users(Completion<std::vector<UserInfo>> done);
+  /// Any change whose only result is that it was made. Its namespace is filled in.
+  void order(wire::AdminCommand command, Completion<void> done);
   void begin_handoff(const std::string& stream, std::uint32_t partition,
                      const std::vector<NodeId>& to, Completion<HandoffTicket> done);
   void await_handoff(const HandoffTicket& ticket, Completion<PartitionInfo> done);
-  void abort_handoff(const std::string& stream, std::uint32_t partition, Completion<void> done);
 
   void on_map() { outbox_.wake(); }
   void abandon(const Error& why) { outbox_.abandon(why); }
 
  private:
   /// Makes the change, then gives the reachable nodes a while to learn of it.
-  void change(const wire::AdminCommand& command, Completion<CatalogVersion> done);
+  void change(wire::AdminCommand command, Completion<CatalogVersion> done);
   void spread(CatalogVersion version, MonotonicTime deadline, Callback done);
   void await_node(Operation& operation, const std::string& address, CatalogVersion version,
                   const Callback& done);
   void watch_handoff(Operation& operation, const HandoffTicket& ticket,
                      const Completion<PartitionInfo>& finish);
-  [[nodiscard]] wire::StreamName name_of(const std::string& stream) const;
+  // `Info` is `StreamInfo` or `StateInfo`.
+  template <class Info>
+  void create(wire::AdminCommand command, const std::string& name, Completion<Info> done);
+  template <class Info>
+  void look_up(const std::string& name, Completion<Info> done);
+  template <class Info>
+  void list(Completion<std::vector<Info>> done);
 
   Environment environment_;
   routing::Cluster& cluster_;

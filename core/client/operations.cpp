@@ -54,6 +54,8 @@ void Operations::with_map(Operation& operation, CatalogVersion at_least, bool fr
                      operation.guard([this, &operation, at_least, fresh,
                                       next = std::move(next)](const Result<void>& result) {
                        if (result) return next();
+                       if (result.error().code == ErrorCode::denied)
+                         return operation.fail(result.error());
                        operation.retry(result.error(), [this, &operation, at_least, fresh, next] {
                          with_map(operation, at_least, fresh, next);
                        });
@@ -61,36 +63,52 @@ void Operations::with_map(Operation& operation, CatalogVersion at_least, bool fr
 }
 
 struct Operations::Question {
-  std::string stream;
-  std::uint32_t partition = 0;
+  Place place;
   wire::Query query;
   MonotonicTime wait_until;
   std::function<void(const Bytes&)> answered;
 };
 
-void Operations::query(Operation& operation, const std::string& stream, std::uint32_t partition,
-                       const wire::Query& query, MonotonicTime wait_until,
+void Operations::ask_nodes(Operation& operation, std::vector<NodeId> nodes,
+                           const wire::RequestBody& request,
+                           const std::function<void(const Bytes&)>& answered) {
+  const std::string address = cluster_.address_of(nodes.front());
+  std::ranges::rotate(nodes, nodes.begin() + 1);
+  cluster_.call(
+      address, request, operation.guard([=, this, &operation](wire::ResponseBody& response) {
+        if (const auto* answer = std::get_if<wire::Answer>(&response))
+          return answered(answer->body);
+        if (!routing::worth_retrying(response))
+          return operation.fail(routing::failure_of(response));
+        operation.retry(routing::failure_of(response),
+                        [=, this, &operation] { ask_nodes(operation, nodes, request, answered); });
+      }));
+}
+
+void Operations::query(Operation& operation, const Place& place, const wire::Query& query,
+                       MonotonicTime wait_until,
                        const std::function<void(const Bytes&)>& answered) {
-  ask(operation,
-      std::make_shared<const Question>(Question{stream, partition, query, wait_until, answered}),
+  ask(operation, std::make_shared<const Question>(Question{place, query, wait_until, answered}),
       /*confirmed=*/false);
 }
 
 void Operations::ask(Operation& operation, const std::shared_ptr<const Question>& question,
                      bool confirmed) {
-  const wire::StreamMap* stream = cluster_.find(question->stream);
-  if (stream == nullptr || question->partition >= stream->partitions.size()) {
+  const Place& place = question->place;
+  const wire::DestinationMap* destination = cluster_.find(place.kind, place.name);
+  if (destination == nullptr || place.partition >= destination->partitions.size()) {
     if (!confirmed) {
       return with_fresh_map(operation, CatalogVersion(), [this, &operation, question] {
         ask(operation, question, /*confirmed=*/true);
       });
     }
-    return operation.fail(stream == nullptr
-                              ? routing::no_such_stream(cluster_.namespace_name(), question->stream)
-                              : routing::no_such_partition(question->stream, question->partition,
-                                                           stream->partitions.size()));
+    return operation.fail(
+        destination == nullptr
+            ? routing::no_such_destination(place.kind, cluster_.namespace_name(), place.name)
+            : routing::no_such_partition(place.name, place.partition,
+                                         destination->partitions.size()));
   }
-  const wire::PartitionMap& partition = stream->partitions[question->partition];
+  const wire::PartitionMap& partition = destination->partitions[place.partition];
   wire::Query query = question->query;
   query.route = partition.route;
   query.wait = std::max(question->wait_until - environment_.clock.now(), Duration());

@@ -12,6 +12,17 @@ namespace weir::client {
 
 class Operations;
 
+/// A partition, as applications name it.
+struct Place {
+  wire::DestinationKind kind = wire::DestinationKind::stream;
+  std::string name;
+  std::uint32_t partition = 0;
+};
+
+inline Error undecodable_answer() {
+  return {ErrorCode::protocol, "the node's answer cannot be decoded"};
+}
+
 /// An operation in progress: its deadline, its pauses between tries, and its one ending.
 class Operation {
  public:
@@ -64,11 +75,13 @@ class Operations {
   void with_fresh_map(Operation& operation, CatalogVersion at_least, Callback next);
   /// Runs `next` once any node has given its map.
   void with_any_map(Operation& operation, Callback next);
-  /// Asks the leader of a stream's partition until it answers. `query.route` is filled in, and the
-  /// node holds an empty answer back until `wait_until`.
-  void query(Operation& operation, const std::string& stream, std::uint32_t partition,
-             const wire::Query& query, MonotonicTime wait_until,
-             const std::function<void(const Bytes&)>& answered);
+  /// Asks a partition's leader until it answers. `query.route` is filled in, and the node holds an
+  /// empty answer back until `wait_until`.
+  void query(Operation& operation, const Place& place, const wire::Query& query,
+             MonotonicTime wait_until, const std::function<void(const Bytes&)>& answered);
+  /// Asks one node after another until one answers.
+  void ask_nodes(Operation& operation, std::vector<NodeId> nodes, const wire::RequestBody& request,
+                 const std::function<void(const Bytes&)>& answered);
 
   /// Ends every operation now.
   void abandon(const Error& why);

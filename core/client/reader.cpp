@@ -12,15 +12,11 @@ namespace {
 /// Keeps sums of times from overflowing.
 constexpr Duration kLongestWait = std::chrono::hours(24 * 365);
 
-tl::unexpected<Error> malformed() {
-  return fail(ErrorCode::protocol, "the node's answer cannot be decoded");
-}
-
 wire::Query stream_query(const wire::StreamQuery& query) { return {Route{}, encode(query)}; }
 
 Result<std::vector<StoredMessage>> unpack(const Bytes& answer, const FetchOptions& options) {
   const auto batches = decode<std::vector<wire::Batch>>(answer);
-  if (!batches) return malformed();
+  if (!batches) return fail(undecodable_answer());
   std::vector<StoredMessage> messages;
   std::size_t bytes = 0;
   for (const wire::Batch& batch : *batches) {
@@ -28,7 +24,7 @@ Result<std::vector<StoredMessage>> unpack(const Bytes& answer, const FetchOption
     for (Offset offset = batch.first; !decoder.at_end(); ++offset) {
       Message message;
       decoder(message);
-      if (decoder.failed()) return malformed();
+      if (decoder.failed()) return fail(undecodable_answer());
       if (offset < options.from) continue;
       bytes += routing::message_bytes(message);
       if (bytes > options.max_bytes && !messages.empty()) return messages;
@@ -50,7 +46,7 @@ void Reader::fetch(const FetchOptions& options, Completion<std::vector<StoredMes
 void Reader::poll(Operation& operation, const FetchOptions& options, MonotonicTime wait_until,
                   const Completion<std::vector<StoredMessage>>& finish) {
   const bool last_poll = wait_until - clock_.now() <= wire::kMaxWait;
-  operations_.query(operation, options.stream, options.partition,
+  operations_.query(operation, {wire::DestinationKind::stream, options.stream, options.partition},
                     stream_query(wire::Fetch{options.from, options.max_bytes}), wait_until,
                     [=, this, &operation](const Bytes& answer) {
                       auto messages = unpack(answer, options);
@@ -65,10 +61,10 @@ template <class Answer, class T, class Convert>
 void Reader::ask(const std::string& stream, std::uint32_t partition, const wire::Query& query,
                  Completion<T> done, Convert convert) {
   const auto begun = operations_.begin(timeout_, std::move(done));
-  operations_.query(*begun.first, stream, partition, query, clock_.now(),
-                    [finish = begun.second, convert](const Bytes& bytes) {
+  operations_.query(*begun.first, {wire::DestinationKind::stream, stream, partition}, query,
+                    clock_.now(), [finish = begun.second, convert](const Bytes& bytes) {
                       const std::optional<Answer> answer = decode<Answer>(bytes);
-                      finish(answer ? Result<T>(convert(*answer)) : malformed());
+                      finish(answer ? Result<T>(convert(*answer)) : fail(undecodable_answer()));
                     });
 }
 
@@ -93,7 +89,7 @@ void Reader::receipt(const std::string& stream, std::uint32_t partition, const s
       [](const std::optional<wire::Receipt>& found) -> Result<std::optional<Stored>> {
         if (!found || std::holds_alternative<Error>(found->result)) return std::nullopt;
         const auto offset = decode<Offset>(Bytes(std::get<std::string>(found->result)));
-        if (!offset) return malformed();
+        if (!offset) return fail(undecodable_answer());
         return Stored{*offset, found->epoch, /*replayed=*/true};
       });
 }

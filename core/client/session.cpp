@@ -10,6 +10,13 @@ namespace {
 
 constexpr Duration kLongestTimeout = std::chrono::hours(24 * 365);
 
+std::optional<wire::Login> login_of(const ClientOptions& options) {
+  if (options.user.empty()) return std::nullopt;
+  return wire::Login{options.user, options.password.empty()
+                                       ? std::string()
+                                       : stretch_password(options.user, options.password)};
+}
+
 }  // namespace
 
 Result<void> validate(const ClientOptions& options) {
@@ -25,20 +32,27 @@ Result<void> validate(const ClientOptions& options) {
     return invalid(
         fmt::format("max_batches_in_flight must be from 1 to {}", wire::kMaxProducerWindow));
   }
+  if (options.user.empty() && !options.password.empty()) {
+    return invalid("a password is given, but no user");
+  }
+  if (options.user.size() > wire::kMaxNameBytes) return routing::check_name("user", options.user);
+  if (options.namespace_name.empty()) return {};
   return routing::check_name("namespace", options.namespace_name);
 }
 
 Session::Session(Environment environment, const ClientOptions& options)
     : timeout_(options.timeout),
-      cluster_(environment, options.servers, options.namespace_name,
+      cluster_(environment, options.servers, options.namespace_name, login_of(options),
                [this] {
                  sender_.on_map();
+                 states_.on_map();
                  admin_.on_map();
                }),
       sender_(environment, cluster_,
               {options.timeout, options.max_batch_bytes, options.max_batches_in_flight}),
       operations_(environment, cluster_),
       reader_(environment.clock, operations_, options.timeout),
+      states_(environment, cluster_, operations_, options.timeout, options.max_batches_in_flight),
       admin_(environment, cluster_, operations_, options.timeout) {}
 
 void Session::status(Completion<ClusterStatus> done) {
@@ -48,6 +62,7 @@ void Session::status(Completion<ClusterStatus> done) {
 void Session::close() {
   const Error closed{ErrorCode::closed, "the client was closed"};
   sender_.abandon(closed);
+  states_.abandon(closed);
   admin_.abandon(closed);
   operations_.abandon(closed);
 }

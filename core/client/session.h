@@ -3,6 +3,7 @@
 #include "core/client/admin.h"
 #include "core/client/operations.h"
 #include "core/client/reader.h"
+#include "core/client/states.h"
 #include "core/routing/sender.h"
 #include "weir/client.h"
 
@@ -25,6 +26,7 @@ class Session {
   }
   void status(Completion<ClusterStatus> done);
   [[nodiscard]] Reader& reader() { return reader_; }
+  [[nodiscard]] States& states() { return states_; }
   [[nodiscard]] Admin& admin() { return admin_; }
 
   /// Ends every operation now. Destroying the session instead drops their callbacks.
@@ -36,6 +38,7 @@ class Session {
   routing::Sender sender_;
   Operations operations_;
   Reader reader_;
+  States states_;
   Admin admin_;
 };
 

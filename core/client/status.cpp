@@ -13,6 +13,7 @@ namespace {
 
 struct Reports {
   std::set<NodeId> reachable;
+  bool sound = true;
   std::map<GroupId, std::map<NodeId, wire::ReplicaReport>> groups;
 
   /// A deposed leader may not know it yet, so the latest term decides.
@@ -50,10 +51,11 @@ struct Reports {
 ClusterStatus join(const routing::Cluster& cluster, Reports& reports) {
   const wire::ClusterMap& map = cluster.map();
   ClusterStatus status{cluster.id().value, reports.leader(map.catalog.route.group), {}, {}};
-  for (const wire::NodeAddress& node : map.nodes) {
-    status.nodes.push_back({node.id, node.address, reports.reachable.contains(node.id)});
+  for (const wire::NodeMap& node : map.nodes) {
+    status.nodes.push_back({node.id, node.address, reports.reachable.contains(node.id), node.zone,
+                            node.state, node.replicas});
   }
-  for (const wire::StreamMap& stream : map.streams) {
+  for (const wire::DestinationMap& stream : map.destinations) {
     for (std::uint32_t index = 0; index < stream.partitions.size(); ++index) {
       const wire::PartitionMap& partition = stream.partitions[index];
       const GroupId owner = partition.route.group;
@@ -67,6 +69,8 @@ ClusterStatus join(const routing::Cluster& cluster, Reports& reports) {
       status.partitions.push_back(std::move(each));
     }
   }
+  status.catalog = info_of(map.catalog, 0);
+  status.settled = map.settled && reports.sound;
   return status;
 }
 
@@ -85,7 +89,7 @@ void gather_status(routing::Cluster& cluster, Operations& operations, Duration t
     const Operation& operation = *begun.first;
     const Callback answered =
         after_calls(2 * cluster.map().nodes.size(), [finish = begun.second] { finish({}); });
-    for (const wire::NodeAddress& node : cluster.map().nodes) {
+    for (const wire::NodeMap& node : cluster.map().nodes) {
       cluster.fetch_map(node.address, CatalogVersion(),
                         operation.guard([answered](const Result<wire::MapReply>&) { answered(); }));
       cluster.call(node.address, wire::GetStatus{},
@@ -93,6 +97,7 @@ void gather_status(routing::Cluster& cluster, Operations& operations, Duration t
                      const auto* report = std::get_if<wire::NodeReport>(&response);
                      if (report != nullptr && report->node == id) {
                        reports->reachable.insert(id);
+                       reports->sound = reports->sound && report->sound;
                        for (const wire::ReplicaReport& replica : report->replicas) {
                          reports->groups[replica.group][id] = replica;
                        }

@@ -182,14 +182,13 @@ void Group::flee_stalled_disk() {
     return;
   }
   for (const NodeId member : settings_.members) {
-    if (level_with(member) && transfer_leadership(member)) return;
+    if (replicated(member, log_.last()) && transfer_leadership(member)) return;
   }
 }
 
-bool Group::level_with(NodeId follower) const {
+bool Group::replicated(NodeId follower, LogIndex index) const {
   raft_index match = 0;
-  return raft_match_index(raft_.get(), follower.value, &match) == 0 &&
-         LogIndex(match) == log_.last();
+  return raft_match_index(raft_.get(), follower.value, &match) == 0 && LogIndex(match) >= index;
 }
 
 void Group::campaign() {
@@ -234,7 +233,7 @@ bool Group::transfer_leadership(NodeId to) {
 
 void Group::advance_transfer() {
   // The library tells the target to campaign only once, and too early if it lags.
-  if (!transfer_ || !level_with(transfer_->to)) return;
+  if (!transfer_ || !replicated(transfer_->to, log_.last())) return;
   raft_event event = event_of(RAFT_TRANSFER);
   event.transfer.server_id = std::exchange(transfer_, std::nullopt)->to.value;
   step(event, {});

@@ -73,8 +73,8 @@ class Group {
 
   [[nodiscard]] bool is_leader() const;
   [[nodiscard]] bool accepts_entries() const;
-  /// Whether it leads, and this follower has its whole log.
-  [[nodiscard]] bool level_with(NodeId follower) const;
+  /// Whether it leads, and this follower has its log up to `index`.
+  [[nodiscard]] bool replicated(NodeId follower, LogIndex index) const;
   /// Zero if unknown.
   [[nodiscard]] NodeId leader() const;
   [[nodiscard]] storage::HardState hard_state() const { return hard_; }

@@ -8,6 +8,9 @@
 
 namespace weir::partition {
 
+/// Every partition's log starts here.
+inline constexpr LogPosition kLogOrigin{LogIndex(1), Term(1)};
+
 /// Answers a client's request. Called once.
 using Reply = std::function<void(wire::ResponseBody)>;
 
@@ -18,6 +21,8 @@ class Transport : public Interface {
   virtual void send(NodeId to, Envelope envelope) = 0;
   /// Whether a message sent now has a chance.
   [[nodiscard]] virtual bool reaches(NodeId node) const = 0;
+  /// Whether the node has said lately that its disk is into its reserve.
+  [[nodiscard]] virtual bool disk_full(NodeId node) const = 0;
 };
 
 /// What a node's replicas have taken of its bounds.

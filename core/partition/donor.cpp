@@ -36,7 +36,8 @@ void Donor::give(Address asker, Token token, const AskFile& ask) {
   if (pinned_) pinned_->used = context_.now();
   context_.volume.read(files_.name(ask.file), ask.offset,
                        std::min(ask.end - ask.offset, context_.chunk_bytes),
-                       lifetime_.guard([this, asker, token](Result<Bytes> bytes) {
+                       lifetime_.guard([this, asker, token, file = ask.file](Result<Bytes> bytes) {
+                         if (!bytes || bytes->empty()) files_.suspects()->insert(file);
                          if (!bytes) return answer(asker, {token, Absent{}});
                          answer(asker, {token, FilePart{std::move(*bytes)}});
                        }));

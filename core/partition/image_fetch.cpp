@@ -54,6 +54,8 @@ void ImageFetch::next_file() {
                              fmt::format("the copy of '{}' from node {} fails its checksum",
                                          files_.name(file_->first), fetched_.donor.node));
       files_.distrust(file_->first);
+      context_.transport.send(fetched_.donor.node,
+                              {group_, fetched_.donor.group, Doubt{file_->first}});
       return abandon();
     }
   }
@@ -61,6 +63,7 @@ void ImageFetch::next_file() {
 }
 
 void ImageFetch::copy_file(storage::FilePrefix have) {
+  if (context_.transport.disk_full(context_.self)) return abandon();
   asker_.ask(fetched_.donor, AskFile{file_->first, have.size, file_->second.size},
              [this, have](Donation& donation) {
                const auto* part = std::get_if<FilePart>(&donation.body);

@@ -21,7 +21,7 @@ class ImageFetch {
   using Done = std::function<void(std::optional<Fetched>)>;
 
   ImageFetch(const Context& context, GroupId group, storage::FileSet& files)
-      : context_(context), files_(files), asker_(context, group) {}
+      : context_(context), group_(group), files_(files), asker_(context, group) {}
 
   ImageFetch(const ImageFetch&) = delete;
   ImageFetch& operator=(const ImageFetch&) = delete;
@@ -43,6 +43,7 @@ class ImageFetch {
   void finish(std::optional<Fetched> fetched);
 
   const Context& context_;
+  GroupId group_;
   storage::FileSet& files_;
   Asker asker_;
   Done done_;

@@ -69,11 +69,15 @@ void Leadership::submit() {
   const WallTime wall = context_.environment.clock.wall();
   std::vector<Bytes> payloads;
   LogIndex index = log_.last();
+  std::optional<Checksum> check = shell_.checksum();
+  unchecked_ = false;
   for (Proposal& proposal : std::exchange(queued_, {})) {
     const bool own = !proposal.reply && !std::holds_alternative<Tick>(proposal.command);
+    unchecked_ = unchecked_ || !std::holds_alternative<Tick>(proposal.command);
     submitted_.push_back({++index, std::move(proposal.reply), own});
     payloads.push_back(
-        encode(Stamped{now - std::exchange(last_stamp_, now), wall, std::move(proposal.command)}));
+        encode(Stamped{now - std::exchange(last_stamp_, now), wall, std::move(proposal.command),
+                       std::exchange(check, std::nullopt)}));
   }
   queued_bytes_ = 0;
   for (auto read = proving_.rbegin(); read != proving_.rend() && read->proof == LogIndex();
@@ -163,7 +167,10 @@ void Leadership::tick() {
   const Duration interval = std::max(shell_.receipts().table().window, kIdleTickInterval);
   const bool expiry_due = !shell_.receipts().empty() && !shell_.ownership().frozen &&
                           context_.now() - last_stamp_ > interval;
-  if (expiry_due || !established_) enqueue(Tick{}, nullptr);
+  // Otherwise a program's last commands would not be compared until the next one came.
+  const bool check_due = unchecked_ && shell_.kind() == MachineKind::state &&
+                         context_.now() - last_stamp_ > kIdleTickInterval;
+  if (expiry_due || check_due || !established_) enqueue(Tick{}, nullptr);
 }
 
 void Leadership::resign(NodeId successor) {

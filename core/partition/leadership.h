@@ -33,7 +33,6 @@ class Leadership {
 
   /// Whether it has applied an entry of its own, and so all that earlier leaders committed.
   [[nodiscard]] bool established() const { return established_; }
-  [[nodiscard]] bool proposing() const { return proposing_; }
 
  private:
   struct Proposal {
@@ -74,6 +73,8 @@ class Leadership {
   MonotonicTime last_stamp_;
   bool established_ = false;
   bool proposing_ = false;
+  /// No entry has carried the digest that follows its last command.
+  bool unchecked_ = false;
   Deferred submit_;
 };
 

@@ -16,6 +16,7 @@ void Learner::tick() { idle_ ? resume() : asker_.tick(); }
 
 void Learner::resume() {
   idle_ = true;
+  if (context_.transport.disk_full(context_.self)) return set_close(false);
   for (std::size_t tried = 0; idle_ && tried < donors_.size(); ++tried) {
     current_ %= donors_.size();
     idle_ = !context_.transport.reaches(donors_[current_].node);
@@ -50,7 +51,8 @@ bool Learner::prefer(Address address) {
 void Learner::on_entries(Address donor, EntriesPart& part) {
   const LogIndex last = pupil_.last_index();
   const bool from_leader = part.leader == donor.node;
-  if (last < part.base) {
+  // The first state is only a stand-in: the partition may run another program by now.
+  if (last < part.base || last == kLogOrigin.index) {
     set_close(false);
     // Only the first copy is the long one. Later ones come from the donor, which then keeps the
     // entries that follow them.

@@ -47,8 +47,8 @@ class Machine : public Interface {
   [[nodiscard]] virtual Digest digest() const = 0;
 };
 
-/// Makes a machine from what it saved, or null if that cannot be decoded.
-using MachineLoader =
-    std::function<std::unique_ptr<Machine>(MachineKind, const Bytes& saved, storage::FileSet&)>;
+/// Makes a machine from what it saved.
+using MachineLoader = std::function<Result<std::unique_ptr<Machine>>(
+    MachineKind, const Bytes& saved, storage::FileSet&)>;
 
 }  // namespace weir::partition

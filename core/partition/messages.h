@@ -111,10 +111,16 @@ struct Progress {
   void serialize(auto& archive) { archive(route, frozen_for, digest, ended, voter, close); }
 };
 
+/// A copy of this file from the receiver has failed its checksum.
+struct Doubt {
+  storage::FileId file;
+  void serialize(auto& archive) { archive(file); }
+};
+
 struct Envelope {
   GroupId from;
   GroupId to;
-  std::variant<consensus::Message, Question, Donation, Directive, Progress> body;
+  std::variant<consensus::Message, Question, Donation, Directive, Progress, Doubt> body;
   void serialize(auto& archive) { archive(from, to, body); }
 };
 

@@ -23,16 +23,31 @@ bool Replica::refuse(const Route& route, const Reply& reply) const {
 
 void Replica::write(wire::Write request, Reply reply) {
   if (refuse(request.route, reply)) return;
+  // The catalog's commands are how space is freed.
+  for (const Member& member : members_) {
+    if (partition() == kCatalogPartition || !context_.transport.disk_full(member.node)) continue;
+    context_.tracer.probe(Probe::write_refused_for_space);
+    return reply(
+        Error{ErrorCode::overloaded,
+              fmt::format("the disk of node {} is full; free some space, or hand the partition off",
+                          member.node)});
+  }
   leadership_->write(std::move(request), applied_, std::move(reply));
 }
 
 void Replica::query(wire::Query request, Reply reply) {
   if (refuse(request.route, reply)) return;
-  leadership_->query(std::move(request), std::move(reply));
+  if (!mender_.has_peers()) return leadership_->query(std::move(request), std::move(reply));
+  leadership_->query(std::move(request), [reply = std::move(reply)](wire::ResponseBody body) {
+    if (auto* error = std::get_if<Error>(&body); error && error->code == ErrorCode::corrupt) {
+      *error = {ErrorCode::unavailable, error->message + "; it is being repaired"};
+    }
+    reply(std::move(body));
+  });
 }
 
-void Replica::order(Bytes command) {
-  if (leadership_) leadership_->propose(Order{std::move(command)});
+void Replica::propose(Command command) {
+  if (leadership_) leadership_->propose(std::move(command));
 }
 
 bool Replica::transfer_leadership(NodeId to) { return raft_ && raft_->transfer_leadership(to); }
@@ -42,16 +57,19 @@ void Replica::send(NodeId to, consensus::Message message) {
 }
 
 void Replica::receive(Member from, Envelope envelope) {
-  std::visit(
-      Overloaded{
-          [&](consensus::Message& message) { receive(from, message); },
-          [&](const Question& question) { donor_.ask({from.node, envelope.from}, question); },
-          [&](const Donation& donation) {
-            fetch_.receive(donation);
-            if (learner_) learner_->receive(donation);
-          },
-          [&](const Directive& directive) { obey(from.node, directive); }, [](const Progress&) {}},
-      envelope.body);
+  std::visit(Overloaded{[&](consensus::Message& message) { receive(from, message); },
+                        [&](const Question& question) {
+                          donor_.ask({from.node, envelope.from}, question);
+                        },
+                        [&](const Donation& donation) {
+                          fetch_.receive(donation);
+                          mender_.receive(donation);
+                          if (learner_) learner_->receive(donation);
+                        },
+                        [&](const Directive& directive) { obey(from.node, directive); },
+                        [&](const Doubt& doubt) { store_.files().suspects()->insert(doubt.file); },
+                        [](const Progress&) {}},
+             envelope.body);
 }
 
 void Replica::receive(Member from, consensus::Message& message) {
@@ -100,6 +118,7 @@ void Replica::report_progress() {
 
 void Replica::tick() {
   fetch_.tick();
+  mender_.tick();
   if (learner_) learner_->tick();
   if (raft_) {
     raft_->tick();
@@ -107,9 +126,27 @@ void Replica::tick() {
     if (term() == kLogOrigin.term && members_.front().node == context_.self) raft_->campaign();
     settle();
   }
-  if (leadership_) leadership_->tick();
+  if (leadership_) {
+    leadership_->tick();
+    return_leadership();
+  }
   donor_.answer_waiting();
   compact();
+}
+
+void Replica::return_leadership() {
+  // Leaders are spread by the order of the members. A return pauses writes, so it is tried seldom,
+  // and only to a member that keeps up.
+  constexpr int kElectionTimeoutsBetweenTries = 10;
+  const NodeId meant = members_.front().node;
+  const LogIndex recent = std::exchange(last_at_tick_, log_.last());
+  if (meant == context_.self || ownership().frozen ||
+      context_.now() - led_since_ < kElectionTimeoutsBetweenTries * context_.election_timeout ||
+      !context_.transport.reaches(meant) || !raft_->replicated(meant, recent)) {
+    return;
+  }
+  led_since_ = context_.now();
+  context_.tracer.probe(Probe::leadership_returned, raft_->transfer_leadership(meant));
 }
 
 void Replica::on_synced(storage::Ticket ticket) {
@@ -144,6 +181,7 @@ void Replica::follow_leadership() {
   }
   if (leading && !leadership_) {
     led_term_ = term();
+    led_since_ = context_.now();
     leadership_.emplace(context_, *raft_, log_, *shell_, [this] { settle(); });
     context_.tracer.emit(trace::LeadershipChanged{partition(), group_, led_term_, true});
   }
@@ -151,23 +189,27 @@ void Replica::follow_leadership() {
 
 void Replica::apply_up_to(LogIndex last) {
   if (applied_ >= last) return;
+  const std::uint64_t revision = machine().revision();
   // A learner stops at its freeze. What follows in the source's log is not its own.
-  while (applied_ < last && (raft_ || !inherited())) {
+  while (applied_ < last && (raft_ || !inherited()) && !shell_->halted()) {
     const storage::Entry& entry = log_.at(applied_ + 1);
     std::optional<Stamped> stamped =
         entry.payload.empty() ? Stamped{} : decode<Stamped>(entry.payload);
     if (!stamped) {
-      context_.volume.fail(
-          {ErrorCode::corrupt, fmt::format("entry {} of group {} is of a kind that this build does "
-                                           "not know; use a newer one",
-                                           applied_ + 1, group_)});
+      context_.volume.fail({ErrorCode::incompatible,
+                            fmt::format("entry {} of group {} is of a kind that this build does "
+                                        "not know; use a newer one",
+                                        applied_ + 1, group_)});
       break;
     }
     std::optional<wire::ResponseBody> answer = shell_->apply({++applied_, entry.term}, *stamped);
+    if (shell_->halted()) return context_.volume.fail(*shell_->halted());
     announce_applied();
     if (leadership_) leadership_->on_applied(applied_, std::move(answer));
   }
   store_.files().flush();
+  // So that a restart does not need the program that has just been replaced.
+  if (machine().revision() != revision) store_.checkpoint([] {});
   if (leadership_) leadership_->answer_queries();
   donor_.answer_waiting();
   compact();

@@ -10,12 +10,10 @@
 #include "core/partition/image_fetch.h"
 #include "core/partition/leadership.h"
 #include "core/partition/learner.h"
+#include "core/partition/mender.h"
 #include "core/storage/replica_store.h"
 
 namespace weir::partition {
-
-/// Every partition's log starts here.
-inline constexpr LogPosition kLogOrigin{LogIndex(1), Term(1)};
 
 /// One member of one group: a partition's shell and machine, their log, and their place on disk.
 ///
@@ -27,13 +25,14 @@ class Replica final : consensus::Group::Host,
                       Donor::Source,
                       Learner::Pupil {
  public:
-  /// Fails if the image cannot be decoded. `applied` is called after each run of entries or image.
+  /// Both fail if the machine cannot be loaded. `applied` is called after each run of entries or
+  /// image.
   static Result<std::unique_ptr<Replica>> recover(const Context& context,
                                                   const storage::Checkpoint& checkpoint,
                                                   Callback applied);
-  static std::unique_ptr<Replica> create(const Context& context, GroupId group,
-                                         std::vector<Member> members, const SavedPartition& first,
-                                         Callback applied);
+  static Result<std::unique_ptr<Replica>> create(const Context& context, GroupId group,
+                                                 std::vector<Member> members,
+                                                 const SavedPartition& first, Callback applied);
 
   ~Replica() override;
 
@@ -44,15 +43,18 @@ class Replica final : consensus::Group::Host,
   /// Begins a checkpoint if the log needs one, and then calls `done` when it is durable.
   void checkpoint_if_due(Callback done);
   [[nodiscard]] bool checkpointing() const { return store_.checkpointing(); }
-  /// Where a learner finds what it lacks.
+  /// The other replicas that have what this one may lack or lose.
   void set_donors(std::vector<Address> donors);
-  /// Logs an order for the machine, if this replica leads and no other is on its way.
-  void order(Bytes command);
+  /// Logs a command of the broker's own, if this replica leads and no other is on its way.
+  void propose(Command command);
+  [[nodiscard]] Mender& mender() { return mender_; }
   bool transfer_leadership(NodeId to);
   /// Deletes its files. The replica must be destroyed next.
   void retire();
 
   [[nodiscard]] PartitionId partition() const { return shell_->ownership().route.partition; }
+  [[nodiscard]] GroupId group() const { return group_; }
+  [[nodiscard]] const Ownership& ownership() const { return shell_->ownership(); }
   [[nodiscard]] const std::vector<Member>& members() const { return members_; }
   [[nodiscard]] const Machine& machine() const { return shell_->machine(); }
   /// Whether it leads, and has applied all that earlier leaders committed.
@@ -82,6 +84,7 @@ class Replica final : consensus::Group::Host,
   /// Follows up on whatever the group has just done.
   void settle();
   void follow_leadership();
+  void return_leadership();
   void apply_up_to(LogIndex last);
   void compact();
   void count_trailing_bytes();
@@ -92,7 +95,7 @@ class Replica final : consensus::Group::Host,
   void announce_applied() const;
 
   // replica_catch_up.cpp: starting, learning and installing images.
-  bool load(SavedPartition saved);
+  Result<void> load(SavedPartition saved);
   /// Begins to vote or to learn. All that is in memory is durable.
   void start();
   void start_once_checkpointed();
@@ -124,9 +127,13 @@ class Replica final : consensus::Group::Host,
 
   std::optional<Leadership> leadership_;
   Term led_term_;
+  /// When it began to lead, or last tried to pass the lead to the member that is meant to have it.
+  MonotonicTime led_since_;
+  LogIndex last_at_tick_;
   Donor donor_;
   ImageFetch fetch_;
   std::size_t failed_fetches_ = 0;
+  Mender mender_;
   NodeId controller_;
   std::optional<Progress> reported_;
 };

@@ -17,7 +17,8 @@ Replica::Replica(const Context& context, const storage::Checkpoint& checkpoint, 
       applied_(checkpoint.image.position.index),
       hard_(checkpoint.hard),
       donor_(context, group_, *this, store_.files()),
-      fetch_(context, group_, store_.files()) {
+      fetch_(context, group_, store_.files()),
+      mender_(context, group_, store_.files()) {
   log_.apply({applied_ + 1, checkpoint.entries});
   ++context_.usage.replicas;
 }
@@ -32,34 +33,33 @@ Result<std::unique_ptr<Replica>> Replica::recover(const Context& context,
                                                   Callback applied) {
   std::unique_ptr<Replica> replica(new Replica(context, checkpoint, std::move(applied)));
   std::optional<SavedPartition> saved = decode<SavedPartition>(checkpoint.image.state);
-  if (!saved || !replica->load(std::move(*saved))) {
+  if (!saved) {
     return fail(storage::damaged(storage::checkpoint_name(checkpoint.group),
                                  "its partition cannot be decoded"));
   }
+  if (Result<void> loaded = replica->load(std::move(*saved)); !loaded) return fail(loaded.error());
   replica->announce_applied();
   replica->start();
   return replica;
 }
 
-std::unique_ptr<Replica> Replica::create(const Context& context, GroupId group,
-                                         std::vector<Member> members, const SavedPartition& first,
-                                         Callback applied) {
+Result<std::unique_ptr<Replica>> Replica::create(const Context& context, GroupId group,
+                                                 std::vector<Member> members,
+                                                 const SavedPartition& first, Callback applied) {
   const storage::Checkpoint blank{group, std::move(members), {}, {}, {kLogOrigin, {}, {}}, {}};
   std::unique_ptr<Replica> replica(new Replica(context, blank, std::move(applied)));
-  const bool loaded = replica->load(first);
-  WEIR_ASSERT(loaded);
+  if (Result<void> loaded = replica->load(first); !loaded) return fail(loaded.error());
   if (replica->inherited()) replica->hard_.term = kLogOrigin.term;
   replica->start_once_checkpointed();
   replica->announce(trace::ReplicaStep::created);
   return replica;
 }
 
-bool Replica::load(SavedPartition saved) {
-  std::unique_ptr<Machine> machine =
-      context_.load_machine(saved.kind, saved.machine, store_.files());
-  if (!machine) return false;
-  shell_ = std::make_unique<Shell>(std::move(saved), std::move(machine), group_, context_.tracer);
-  return true;
+Result<void> Replica::load(SavedPartition saved) {
+  auto machine = context_.load_machine(saved.kind, saved.machine, store_.files());
+  if (!machine) return fail(machine.error());
+  shell_ = std::make_unique<Shell>(std::move(saved), std::move(*machine), group_, context_.tracer);
+  return {};
 }
 
 bool Replica::inherited() const {
@@ -93,6 +93,7 @@ void Replica::start() {
 
 void Replica::set_donors(std::vector<Address> donors) {
   donors_ = std::move(donors);
+  mender_.set_peers(donors_);
   if (learner_) learner_->set_donors(donors_);
 }
 
@@ -137,7 +138,11 @@ bool Replica::install(ImageFetch::Fetched fetched) {
     position = saved->ownership.frozen->at;
   }
   // If the log has the position by now, the entries after it may be ones that a leader counts on.
-  if (leadership_ || log_.covers(position) || !load(std::move(*saved))) return false;
+  if (leadership_ || log_.covers(position)) return false;
+  if (const Result<void> loaded = load(std::move(*saved)); !loaded) {
+    context_.volume.fail(loaded.error());
+    return false;
+  }
 
   const bool was_voter = raft_.has_value();
   hard_ = hard_state();

@@ -1,5 +1,7 @@
 #include "core/partition/shell.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -64,13 +66,46 @@ std::optional<wire::ResponseBody> Shell::apply(LogPosition position, const Stamp
                           answer = write(position.index, request, entry.wall);
                         },
                         [&](const Order& order) {
-                          if (!ownership_.frozen) machine_->obey(order.command);
+                          if (ownership_.frozen) return;
+                          if (Result<void> obeyed = machine_->obey(order.command); !obeyed)
+                            halted_ = obeyed.error();
                         },
                         [&](const Freeze& step) { freeze(position, step); },
                         [&](const Thaw& step) { thaw(position.index, step); },
-                        [&](const Activate& step) { activate(position.index, step); }},
+                        [&](const Activate& step) { activate(position.index, step); },
+                        [&](const Commit& step) { commit(step); }},
              entry.command);
+  if (entry.check) compare(*entry.check);
+  constexpr std::size_t kMaxChecksums = 16'384;
+  if (checksums_.size() == kMaxChecksums) checksums_.pop_front();
+  checksums_.push_back({position.index, digest()});
   return answer;
+}
+
+std::optional<Checksum> Shell::checksum() const {
+  return checksums_.empty() ? std::nullopt : std::optional(checksums_.back());
+}
+
+void Shell::compare(const Checksum& leaders) {
+  while (!checksums_.empty() && checksums_.front().index < leaders.index) checksums_.pop_front();
+  if (checksums_.empty() || checksums_.front().index != leaders.index ||
+      checksums_.front().digest == leaders.digest || std::exchange(diverged_, true)) {
+    return;
+  }
+  tracer_.emit(trace::Diverged{ownership_.route.partition, host_, leaders.index});
+  tracer_.notice(
+      trace::Level::error,
+      fmt::format("partition {} differs from its leader's at entry {}: {} is not deterministic",
+                  ownership_.route.partition, leaders.index, machine_->describe()));
+}
+
+void Shell::commit(const Commit& step) {
+  if (!ownership_.frozen || ownership_.frozen->by.handoff != step.handoff) {
+    return tracer_.probe(Probe::stale_handoff_step_refused);
+  }
+  ownership_.frozen->committed = true;
+  tracer_.emit(
+      trace::HandoffDecided{ownership_.route.partition, step.handoff, trace::Decision::committed});
 }
 
 wire::ResponseBody Shell::write(LogIndex index, const wire::Write& request, WallTime stamp) {
@@ -101,7 +136,8 @@ void Shell::freeze(LogPosition position, const Freeze& step) {
 
 void Shell::thaw(LogIndex index, const Thaw& step) {
   if (step.handoff <= ownership_.ended ||
-      (ownership_.frozen && ownership_.frozen->by.handoff != step.handoff)) {
+      (ownership_.frozen &&
+       (ownership_.frozen->by.handoff != step.handoff || ownership_.frozen->committed))) {
     return tracer_.probe(Probe::stale_handoff_step_refused);
   }
   ownership_.ended = step.handoff;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <optional>
 #include <variant>
@@ -39,7 +40,21 @@ struct Activate {
   void serialize(auto& archive) { archive(handoff); }
 };
 
-using Command = std::variant<Tick, wire::Write, Order, Freeze, Thaw, Activate>;
+/// The commit point of the catalog's own handoff, which has no other log to be decided in. After
+/// it, the frozen source never thaws.
+struct Commit {
+  HandoffId handoff;
+  void serialize(auto& archive) { archive(handoff); }
+};
+
+using Command = std::variant<Tick, wire::Write, Order, Freeze, Thaw, Activate, Commit>;
+
+/// A replica's digest after one entry.
+struct Checksum {
+  LogIndex index;
+  Digest digest;
+  void serialize(auto& archive) { archive(index, digest); }
+};
 
 /// A log entry. Its two stamps are the only way that time enters a partition.
 struct Stamped {
@@ -47,7 +62,9 @@ struct Stamped {
   Duration elapsed{};
   WallTime wall;
   Command command;
-  void serialize(auto& archive) { archive(elapsed, wall, command); }
+  /// The leader's latest, for the others to compare with theirs.
+  std::optional<Checksum> check{};
+  void serialize(auto& archive) { archive(elapsed, wall, command, check); }
 };
 
 /// Who owns a partition, and how far its handoffs have come.
@@ -56,7 +73,8 @@ struct Ownership {
     Freeze by;
     /// Where the successor's log parts from the owner's.
     LogPosition at;
-    void serialize(auto& archive) { archive(by, at); }
+    bool committed = false;
+    void serialize(auto& archive) { archive(by, at, committed); }
   };
 
   Route route;
@@ -97,6 +115,11 @@ class Shell {
   [[nodiscard]] Bytes save() const;
   /// Covers what a handoff carries over, so not the ownership.
   [[nodiscard]] Digest digest() const;
+  /// After the last entry that it has applied, if any.
+  [[nodiscard]] std::optional<Checksum> checksum() const;
+  /// Set once the machine has been unable to obey an order. Nothing more may be applied.
+  [[nodiscard]] const std::optional<Error>& halted() const { return halted_; }
+  [[nodiscard]] MachineKind kind() const { return kind_; }
   [[nodiscard]] const Ownership& ownership() const { return ownership_; }
   [[nodiscard]] PartitionTime time() const { return time_; }
   [[nodiscard]] const Receipts& receipts() const { return receipts_; }
@@ -107,6 +130,8 @@ class Shell {
   void freeze(LogPosition position, const Freeze& step);
   void thaw(LogIndex index, const Thaw& step);
   void activate(LogIndex index, const Activate& step);
+  void commit(const Commit& step);
+  void compare(const Checksum& leaders);
   [[nodiscard]] trace::HandoffStep report(LogIndex index, HandoffId handoff) const;
 
   GroupId host_;
@@ -117,6 +142,10 @@ class Shell {
   Receipts receipts_;
   MachineKind kind_;
   std::unique_ptr<Machine> machine_;
+  /// Of the latest entries, oldest first.
+  std::deque<Checksum> checksums_;
+  bool diverged_ = false;
+  std::optional<Error> halted_;
 };
 
 }  // namespace weir::partition

@@ -21,11 +21,11 @@ bool contains(const std::vector<T>& values, const T& value) {
 bool well_formed(const wire::ClusterMap& map) {
   const auto placed = [&map](const wire::PartitionMap& partition) {
     return !partition.members.empty() && std::ranges::all_of(partition.members, [&map](NodeId id) {
-      return std::ranges::find(map.nodes, id, &wire::NodeAddress::id) != map.nodes.end();
+      return std::ranges::find(map.nodes, id, &wire::NodeMap::id) != map.nodes.end();
     });
   };
   return placed(map.catalog) &&
-         std::ranges::all_of(map.streams, [&](const wire::StreamMap& stream) {
+         std::ranges::all_of(map.destinations, [&](const wire::DestinationMap& stream) {
            return !stream.partitions.empty() && std::ranges::all_of(stream.partitions, placed) &&
                   std::ranges::all_of(stream.options.bindings, [](const std::string& filter) {
                     return check_filter(filter).has_value();
@@ -77,33 +77,37 @@ Error failure_of(const wire::ResponseBody& response) {
 }
 
 Cluster::Cluster(Environment environment, std::vector<std::string> servers,
-                 std::string namespace_name, Callback on_map)
+                 std::string namespace_name, std::optional<wire::Login> login, Callback on_map)
     : environment_(environment),
       namespace_name_(std::move(namespace_name)),
       on_map_(std::move(on_map)),
       servers_(std::move(servers)),
-      addresses_(servers_) {}
+      addresses_(servers_) {
+  greeting_.login = std::move(login);
+}
 
 const wire::PartitionMap* Cluster::find(PartitionId partition) const {
   const auto found = partitions_.find(partition);
   return found == partitions_.end() ? nullptr : found->second;
 }
 
-const wire::StreamMap* Cluster::find(std::string_view stream) const {
+const wire::DestinationMap* Cluster::find(std::optional<wire::DestinationKind> kind,
+                                          std::string_view name) const {
   const auto found = std::ranges::lower_bound(
-      map_.streams, stream, {},
-      [](const wire::StreamMap& each) { return std::string_view(each.options.name); });
-  return found != map_.streams.end() && found->options.name == stream ? &*found : nullptr;
+      map_.destinations, name, {},
+      [](const wire::DestinationMap& each) { return std::string_view(each.options.name); });
+  if (found == map_.destinations.end() || found->options.name != name) return nullptr;
+  return !kind || found->kind() == kind ? &*found : nullptr;
 }
 
 const std::string& Cluster::address_of(NodeId node) const {
-  const auto found = std::ranges::find(map_.nodes, node, &wire::NodeAddress::id);
+  const auto found = std::ranges::find(map_.nodes, node, &wire::NodeMap::id);
   return found == map_.nodes.end() ? addresses_.front() : found->address;
 }
 
 void Cluster::call(const std::string& address, wire::RequestBody request, Link::Handler handler) {
   std::unique_ptr<Link>& link = links_[address];
-  if (!link) link = std::make_unique<Link>(environment_, address);
+  if (!link) link = std::make_unique<Link>(environment_, address, greeting_);
   link->call(std::move(request), std::move(handler));
 }
 
@@ -187,16 +191,18 @@ Result<wire::MapReply> Cluster::accept(const std::string& address, wire::Respons
 
 void Cluster::adopt(wire::ClusterMap map) {
   map_ = std::move(map);
+  namespace_name_ = map_.namespace_name;
   partitions_ = {{kCatalogPartition, &map_.catalog}};
-  for (const wire::StreamMap& stream : map_.streams) {
+  for (const wire::DestinationMap& stream : map_.destinations) {
     for (const wire::PartitionMap& each : stream.partitions) {
       partitions_[each.route.partition] = &each;
     }
   }
   std::erase_if(leaders_, [this](const auto& entry) { return !partitions_.contains(entry.first); });
   addresses_ = servers_;
-  for (const wire::NodeAddress& node : map_.nodes) {
-    if (!contains(addresses_, node.address)) addresses_.push_back(node.address);
+  for (const wire::NodeMap& node : map_.nodes) {
+    if (!node.address.empty() && !contains(addresses_, node.address))
+      addresses_.push_back(node.address);
   }
   on_map_();
 }

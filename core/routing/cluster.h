@@ -34,14 +34,17 @@ class Cluster {
  public:
   /// `on_map` is called whenever a newer map has been adopted.
   Cluster(Environment environment, std::vector<std::string> servers, std::string namespace_name,
-          Callback on_map);
+          std::optional<wire::Login> login, Callback on_map);
 
   /// Its version is zero until a node has answered. References into it last until the next map.
   [[nodiscard]] const wire::ClusterMap& map() const { return map_; }
   [[nodiscard]] ClusterId id() const { return id_; }
+  /// If it was given as empty, the first map tells it.
   [[nodiscard]] const std::string& namespace_name() const { return namespace_name_; }
   [[nodiscard]] const wire::PartitionMap* find(PartitionId partition) const;
-  [[nodiscard]] const wire::StreamMap* find(std::string_view stream) const;
+  [[nodiscard]] const wire::DestinationMap* find(std::optional<wire::DestinationKind> kind,
+                                                 std::string_view name) const;
+  [[nodiscard]] const std::string& address_of(NodeId node) const;
 
   /// One try at the partition's likeliest leader. The answer corrects the guess and the map.
   void call(const wire::PartitionMap& partition, wire::RequestBody request, Link::Handler handler);
@@ -59,10 +62,10 @@ class Cluster {
   void adopt(wire::ClusterMap map);
   void learn(PartitionId partition, NodeId asked, const wire::ResponseBody& response);
   void refresh_from(const std::string& address);
-  [[nodiscard]] const std::string& address_of(NodeId node) const;
 
   Environment environment_;
   std::string namespace_name_;
+  wire::Hello greeting_ = wire::hello();
   Callback on_map_;
   std::vector<std::string> servers_;
   /// The given servers, then the map's nodes.

@@ -14,8 +14,9 @@ constexpr std::size_t kRequestOverheadBytes = 1024;
 
 }  // namespace
 
-Link::Link(Environment environment, std::string address)
+Link::Link(Environment environment, std::string address, wire::Hello greeting)
     : environment_(environment),
+      greeting_(std::move(greeting)),
       dialer_(environment, std::move(address),
               {[this](const wire::Welcome& welcome) {
                  max_frame_bytes_ = welcome.max_frame_bytes;
@@ -30,7 +31,7 @@ void Link::call(wire::RequestBody request, Handler handler) {
       calls_.emplace_hint(calls_.end(), ++last_id_, Call{std::move(request), std::move(handler)})
           ->second;
   if (dialer_.connection() != nullptr) return transmit(last_id_, added);
-  dialer_.dial(wire::hello());
+  dialer_.dial(greeting_);
   if (!keep_alive_.armed()) keep_alive_.set(kPingInterval, [this] { keep_alive(); });
 }
 
@@ -56,9 +57,10 @@ void Link::answer(wire::RequestId id, wire::ResponseBody& response) {
 
 void Link::on_closed(const Error& why) {
   keep_alive_.cancel();
+  const ErrorCode unsent = why.code == ErrorCode::denied ? why.code : ErrorCode::unavailable;
   for (auto& [id, lost] : std::exchange(calls_, {})) {
     wire::ResponseBody error =
-        Error{lost.unsent ? ErrorCode::unavailable : ErrorCode::unknown_outcome, why.message};
+        Error{lost.unsent ? unsent : ErrorCode::unknown_outcome, why.message};
     lost.handler(error);
   }
 }

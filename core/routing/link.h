@@ -13,10 +13,11 @@ namespace weir::routing {
 class Link {
  public:
   /// Called exactly once, and never from inside `call`. If the connection fails it gets an `Error`:
-  /// `unknown_outcome` if the request may have left, else `unavailable`.
+  /// `unknown_outcome` if the request may have left, else `unavailable`, or `denied` for a
+  /// certificate.
   using Handler = std::function<void(wire::ResponseBody&)>;
 
-  Link(Environment environment, std::string address);
+  Link(Environment environment, std::string address, wire::Hello greeting = wire::hello());
 
   void call(wire::RequestBody request, Handler handler);
 
@@ -32,6 +33,7 @@ class Link {
   void keep_alive();
 
   Environment environment_;
+  wire::Hello greeting_;
   wire::Dialer dialer_;
   std::uint64_t max_frame_bytes_ = 0;
   wire::RequestId last_id_;

@@ -59,7 +59,7 @@ void Sender::route(Handle publish) {
     if (!valid) return reject(publish, valid.error());
   }
   for (const FilterIndex::Target target : match(publish->message.topic)) {
-    const wire::StreamMap& stream = map.streams[target];
+    const wire::DestinationMap& stream = map.destinations[target];
     if (stream.created <= publish->matched_under) continue;
     const auto partitions = static_cast<std::uint32_t>(stream.partitions.size());
     const std::uint32_t partition = choose_partition(publish->message, partitions);
@@ -81,7 +81,7 @@ void Sender::route(Handle publish) {
   }
 }
 
-void Sender::board(Rider rider, const wire::StreamMap& stream) {
+void Sender::board(Rider rider, const wire::DestinationMap& stream) {
   Publish& publish = *rider.publish;
   const Message& message = publish.message;
   const PartitionId partition =
@@ -150,8 +150,8 @@ void Sender::on_map() {
     bindings_ = map.bindings;
     index_ = FilterIndex();
     cached_topic_.reset();
-    for (std::size_t i = 0; i < map.streams.size(); ++i) {
-      for (const std::string& filter : map.streams[i].options.bindings) index_.add(filter, i);
+    for (std::size_t i = 0; i < map.destinations.size(); ++i) {
+      for (const std::string& filter : map.destinations[i].options.bindings) index_.add(filter, i);
     }
     for (auto next = publishes_.begin(); next != publishes_.end();) route(next++);
   }
@@ -176,6 +176,10 @@ void Sender::confirm_bindings() {
                          return release_held(round);
                        }
                        last_failure_ = result.error();
+                       if (last_failure_->code == ErrorCode::denied) {
+                         confirming_ = false;
+                         return refuse_held(result.error());
+                       }
                        pause_.set(backoff_.next(environment_.random), [this] {
                          confirming_ = false;
                          release_held(0);
@@ -206,6 +210,12 @@ void Sender::release_held(std::uint64_t confirmed_round) {
     }
   }
   for (const Handle publish : confirmed) finish(publish);
+}
+
+void Sender::refuse_held(const Error& why) {
+  for (auto next = publishes_.begin(); next != publishes_.end();) {
+    if (const auto publish = next++; publish->round != 0) reject(publish, why);
+  }
 }
 
 void Sender::abandon(const Error& why) {

@@ -65,12 +65,13 @@ class Sender {
 
   const std::vector<FilterIndex::Target>& match(const std::string& topic);
   void route(Handle publish);
-  void board(Rider rider, const wire::StreamMap& stream);
+  void board(Rider rider, const wire::DestinationMap& stream);
   void land(const std::vector<Rider>& riders, const WriteOutcome& outcome, bool deleted);
   void finish(Handle publish);
   void reject(Handle publish, Error why);
   void confirm_bindings();
   void release_held(std::uint64_t confirmed_round);
+  void refuse_held(const Error& why);
   void watch_held(MonotonicTime deadline);
 
   Environment environment_;

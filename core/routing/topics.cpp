@@ -110,15 +110,36 @@ std::uint32_t choose_partition(const Message& message, std::uint32_t partitions)
   return static_cast<std::uint32_t>(hash(message.key ? *message.key : message.topic) % partitions);
 }
 
-Error no_such_stream(std::string_view namespace_name, std::string_view stream) {
+bool covers(std::string_view filter, std::string_view inner) {
+  if (inner.starts_with('$') && is_wildcard(filter.front())) return false;
+  const auto take = [](std::optional<std::string_view>& rest) {
+    const std::size_t slash = rest->find('/');
+    const std::string_view level = rest->substr(0, slash);
+    rest = slash == std::string_view::npos ? std::nullopt : std::optional(rest->substr(slash + 1));
+    return level;
+  };
+  std::optional<std::string_view> outer_rest = filter;
+  std::optional<std::string_view> inner_rest = inner;
+  while (outer_rest) {
+    const std::string_view outer = take(outer_rest);
+    if (outer == "#") return true;
+    if (!inner_rest) return false;
+    const std::string_view level = take(inner_rest);
+    if (level == "#" || (outer != "+" && outer != level)) return false;
+  }
+  return !inner_rest;
+}
+
+Error no_such_destination(std::optional<wire::DestinationKind> kind,
+                          std::string_view namespace_name, std::string_view name) {
   return {ErrorCode::not_found,
-          fmt::format("there is no stream '{}' in the namespace '{}'", stream, namespace_name)};
+          fmt::format("there is no {} '{}' in the namespace '{}'",
+                      kind ? to_string(*kind) : "stream or state", name, namespace_name)};
 }
 
 Error no_such_partition(std::string_view stream, std::uint32_t partition, std::size_t partitions) {
-  return {ErrorCode::not_found,
-          fmt::format("the stream '{}' has no partition {}; its partitions are 0 to {}", stream,
-                      partition, partitions - 1)};
+  return {ErrorCode::not_found, fmt::format("'{}' has no partition {}; its partitions are 0 to {}",
+                                            stream, partition, partitions - 1)};
 }
 
 }  // namespace weir::routing

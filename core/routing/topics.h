@@ -55,8 +55,12 @@ Result<void> check_message(const AnyMessage& message, std::size_t max_bytes) {
 /// The partition that the message names, else the one for its key, else for its topic.
 std::uint32_t choose_partition(const Message& message, std::uint32_t partitions);
 
-/// The errors for a stream or a partition that does not exist.
-Error no_such_stream(std::string_view namespace_name, std::string_view stream);
+/// Whether `filter` matches all that `inner`, a topic or a filter, does.
+bool covers(std::string_view filter, std::string_view inner);
+
+/// The errors for what does not exist. No kind means any.
+Error no_such_destination(std::optional<wire::DestinationKind> kind,
+                          std::string_view namespace_name, std::string_view name);
 Error no_such_partition(std::string_view stream, std::uint32_t partition, std::size_t partitions);
 
 }  // namespace weir::routing

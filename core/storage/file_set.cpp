@@ -12,10 +12,6 @@ FilePrefix prefix_in(const Manifest& manifest, FileId file) {
   return found == manifest.end() ? FilePrefix{} : found->second;
 }
 
-FilePrefix extended(FilePrefix prefix, std::string_view bytes) {
-  return {prefix.size + bytes.size(), crc32c(bytes, prefix.crc)};
-}
-
 }  // namespace
 
 std::uint64_t FileSet::size(FileId file) const {
@@ -26,7 +22,7 @@ std::uint64_t FileSet::size(FileId file) const {
 void FileSet::flush() {
   for (auto& [file, tail] : std::exchange(tails_, {})) {
     FilePrefix& prefix = manifest_[file];
-    const std::uint64_t offset = std::exchange(prefix, extended(prefix, tail)).size;
+    const std::uint64_t offset = std::exchange(prefix, prefix.extended(tail)).size;
     volume_.write(name(file), offset, Bytes(std::move(tail)));
     unsynced_.insert(file);
   }
@@ -39,7 +35,7 @@ FilePrefix FileSet::held(FileId file) const {
 }
 
 void FileSet::copy_in(FileId file, FilePrefix after, Bytes bytes, Callback done) {
-  copied_[file] = extended(after, bytes.view());
+  copied_[file] = after.extended(bytes.view());
   volume_.write(name(file), after.size, std::move(bytes), std::move(done));
   unsynced_.insert(file);
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 
@@ -39,6 +40,9 @@ class FileSet {
   void sync(Callback done);
   void remove_all();
 
+  /// Files that a reader has found fault with. A read may outlive the set.
+  [[nodiscard]] const std::shared_ptr<std::set<FileId>>& suspects() const { return suspects_; }
+
   [[nodiscard]] Volume& volume() const { return volume_; }
   [[nodiscard]] std::string name(FileId file) const { return file_name(group_, file); }
 
@@ -49,6 +53,7 @@ class FileSet {
   Manifest copied_;
   std::map<FileId, std::string> tails_;
   std::set<FileId> unsynced_;
+  std::shared_ptr<std::set<FileId>> suspects_ = std::make_shared<std::set<FileId>>();
 };
 
 }  // namespace weir::storage

@@ -25,13 +25,25 @@ std::string preamble(Format format) {
   return bytes;
 }
 
-Result<void> check_preamble(std::string_view file, Format format, std::string_view bytes) {
-  if (bytes.size() < kPreambleBytes || bytes.substr(0, 8) != preamble(format).substr(0, 8)) {
+void cover_preamble(std::string& file) {
+  char* checksum = &file[kPreambleBytes + 4];
+  store(checksum, load<std::uint32_t>(checksum) ^ crc32c({file.data(), kPreambleBytes}));
+}
+
+Result<void> check_sealed(std::string_view file, Format format, std::string_view bytes) {
+  if (bytes.size() < kPreambleBytes + kFrameHeaderBytes ||
+      bytes.substr(0, 8) != preamble(format).substr(0, 8)) {
     return fail(damaged(file, "it does not start as Weir's files do"));
+  }
+  const std::string_view frame = bytes.substr(kPreambleBytes);
+  if (frame_size(frame) != frame.size() ||
+      load<std::uint32_t>(frame.data() + 4) !=
+          (crc32c(frame.substr(kFrameHeaderBytes)) ^ crc32c(bytes.substr(0, kPreambleBytes)))) {
+    return fail(damaged(file, "it fails its checksum"));
   }
   const auto version = load<std::uint32_t>(bytes.data() + 8);
   if (version == 0 || version > format.version) {
-    return fail(ErrorCode::corrupt,
+    return fail(ErrorCode::incompatible,
                 fmt::format("the file '{}' has format version {}, and this build reads up to {}; "
                             "use a newer one",
                             file, version, format.version));

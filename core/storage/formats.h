@@ -32,7 +32,10 @@ inline constexpr Format kIndexFormat{"indx"};
 inline constexpr std::size_t kPreambleBytes = 12;
 
 std::string preamble(Format format);
-Result<void> check_preamble(std::string_view file, Format format, std::string_view bytes);
+/// Of a file that holds one frame. The frame's checksum covers the preamble too, so that a damaged
+/// version cannot pass for a newer one.
+void cover_preamble(std::string& file);
+Result<void> check_sealed(std::string_view file, Format format, std::string_view bytes);
 Error damaged(std::string_view file, std::string_view how);
 
 /// A file that holds one value.
@@ -40,16 +43,14 @@ template <class T>
 Bytes seal(Format format, const T& value) {
   std::string bytes = preamble(format);
   encode_frame(bytes, value);
+  cover_preamble(bytes);
   return Bytes(std::move(bytes));
 }
 
 template <class T>
 Result<T> unseal(std::string_view file, Format format, const Bytes& bytes) {
-  if (Result<void> known = check_preamble(file, format, bytes.view()); !known) {
+  if (Result<void> known = check_sealed(file, format, bytes.view()); !known) {
     return fail(known.error());
-  }
-  if (!frame_intact(bytes.view().substr(kPreambleBytes))) {
-    return fail(damaged(file, "it fails its checksum"));
   }
   std::optional<T> value = decode<T>(bytes.slice(kPreambleBytes + kFrameHeaderBytes));
   if (!value) return fail(damaged(file, "it cannot be decoded"));
@@ -72,6 +73,9 @@ struct FilePrefix {
   std::uint64_t size = 0;
   std::uint32_t crc = 0;
 
+  [[nodiscard]] FilePrefix extended(std::string_view bytes) const {
+    return {size + bytes.size(), crc32c(bytes, crc)};
+  }
   friend bool operator==(const FilePrefix&, const FilePrefix&) = default;
   void serialize(auto& archive) { archive(size, crc); }
 };

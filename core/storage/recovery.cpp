@@ -18,6 +18,8 @@ class Recovery {
   Result<void> examine(const std::vector<FileInfo>& read, const std::vector<Bytes>& contents) {
     for (std::size_t i = 0; i < read.size(); ++i) {
       if (Result<void> loaded = load_file(read[i].name, contents[i]); !loaded) return loaded;
+      ++recovered_.files_read;
+      recovered_.bytes_read += contents[i].size();
     }
     return find_end().and_then([this] { return replay(); }).and_then([this] {
       return plan_cuts();
@@ -174,7 +176,8 @@ class Recovery {
 }  // namespace
 
 void recover(Volume& volume, trace::Tracer tracer, Salt salt, std::vector<FileInfo> files,
-             const std::function<bool(GroupId)>& retired, std::function<void(Recovered)> done) {
+             const std::function<bool(GroupId)>& retired, std::function<void(Recovered)> done,
+             Recovering mode) {
   std::vector<FileInfo> to_read;
   std::map<GroupId, bool> has_checkpoint;
   for (const FileInfo& file : files) {
@@ -189,11 +192,12 @@ void recover(Volume& volume, trace::Tracer tracer, Salt salt, std::vector<FileIn
     if (!found) return volume.fail(damaged(checkpoint_name(group), "it is missing"));
   }
   const auto recovery = std::make_shared<Recovery>(tracer, salt, std::move(files));
-  volume.read_files(to_read, [&volume, recovery, to_read,
+  volume.read_files(to_read, [&volume, recovery, to_read, mode,
                               done = std::move(done)](const std::vector<Bytes>& contents) {
     if (Result<void> sound = recovery->examine(to_read, contents); !sound) {
       return volume.fail(sound.error());
     }
+    if (mode == Recovering::to_inspect) return done(recovery->take());
     recovery->repair(volume, [recovery, done] { done(recovery->take()); });
   });
   tracer.busy(trace::StorageStep::recovery);

@@ -1,5 +1,6 @@
 #include "core/storage/volume.h"
 
+#include <limits>
 #include <memory>
 #include <utility>
 
@@ -57,6 +58,13 @@ void Volume::list(std::function<void(std::vector<FileInfo>)> done) {
   if (stopped_) return;
   disk_.list(lifetime_.guard([this, done = std::move(done)](Result<std::vector<FileInfo>> files) {
     files ? done(std::move(*files)) : fail(files.error());
+  }));
+}
+
+void Volume::free_space(std::function<void(std::uint64_t)> done) {
+  if (stopped_) return;
+  disk_.free_space(lifetime_.guard([done = std::move(done)](const Result<std::uint64_t>& bytes) {
+    done(bytes.value_or(std::numeric_limits<std::uint64_t>::max()));
   }));
 }
 

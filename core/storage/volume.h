@@ -29,6 +29,8 @@ class Volume {
   /// A failure is the caller's to handle.
   void read(const std::string& name, std::uint64_t offset, std::size_t size,
             Completion<Bytes> done);
+  /// A disk that cannot tell counts as having room.
+  void free_space(std::function<void(std::uint64_t)> done);
   /// Reads whole files, and gives their contents in the same order.
   void read_files(const std::vector<FileInfo>& files, std::function<void(std::vector<Bytes>)> done);
 

@@ -5,23 +5,36 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "core/base/secrets.h"
 #include "core/wire/cluster_map.h"
+
+namespace weir {
+
+void serialize(auto& archive, StateOptions& options) {
+  archive(options.name, options.program, options.version, options.partitions, options.replicas,
+          options.receipt_window, options.receipt_capacity);
+}
+
+}  // namespace weir
 
 namespace weir::wire {
 
 inline constexpr Duration kCatalogReceiptWindow = std::chrono::minutes(10);
 
-struct StreamName {
+struct DestinationName {
   std::string namespace_name;
   std::string name;
 
-  friend auto operator<=>(const StreamName&, const StreamName&) = default;
+  friend auto operator<=>(const DestinationName&, const DestinationName&) = default;
   void serialize(auto& archive) { archive(namespace_name, name); }
 };
+
+// These act within one namespace.
 
 struct CreateStream {
   std::string namespace_name;
@@ -29,24 +42,79 @@ struct CreateStream {
   void serialize(auto& archive) { archive(namespace_name, options); }
 };
 
-struct DeleteStream {
-  StreamName stream;
-  void serialize(auto& archive) { archive(stream); }
+struct CreateState {
+  std::string namespace_name;
+  StateOptions options;
+  void serialize(auto& archive) { archive(namespace_name, options); }
+};
+
+struct DeleteDestination {
+  std::string namespace_name;
+  std::string name;
+  DestinationKind kind = DestinationKind::stream;
+  void serialize(auto& archive) { archive(namespace_name, name, kind); }
+};
+
+struct UpgradeState {
+  std::string namespace_name;
+  std::string name;
+  /// Absent retires the previous version instead.
+  std::optional<std::uint32_t> version;
+  void serialize(auto& archive) { archive(namespace_name, name, version); }
 };
 
 struct BeginHandoff {
-  StreamName stream;
+  std::string namespace_name;
+  std::string name;
   std::uint32_t partition = 0;
   std::vector<NodeId> to;
-  void serialize(auto& archive) { archive(stream, partition, to); }
+  void serialize(auto& archive) { archive(namespace_name, name, partition, to); }
 };
 
 struct AbortHandoff {
-  StreamName stream;
+  std::string namespace_name;
+  std::string name;
   std::uint32_t partition = 0;
-  void serialize(auto& archive) { archive(stream, partition); }
+  void serialize(auto& archive) { archive(namespace_name, name, partition); }
 };
 
-using AdminCommand = std::variant<CreateStream, DeleteStream, BeginHandoff, AbortHandoff>;
+// These act on the whole cluster.
+
+struct AddNode {
+  NodeId node;
+  std::string address;
+  void serialize(auto& archive) { archive(node, address); }
+};
+
+struct DrainNode {
+  NodeId node;
+  bool then_remove = false;
+  void serialize(auto& archive) { archive(node, then_remove); }
+};
+
+struct AddUser {
+  User user;
+  std::optional<Verifier> password;
+  void serialize(auto& archive) { archive(user, password); }
+};
+
+struct RemoveUser {
+  std::string name;
+  void serialize(auto& archive) { archive(name); }
+};
+
+using AdminCommand =
+    std::variant<CreateStream, DeleteDestination, BeginHandoff, AbortHandoff, CreateState,
+                 UpgradeState, AddNode, DrainNode, AddUser, RemoveUser>;
+
+/// Null if the command acts on the whole cluster.
+inline std::string* namespace_of(AdminCommand& command) {
+  return std::visit(
+      [](auto& specific) -> std::string* {
+        if constexpr (requires { specific.namespace_name; }) return &specific.namespace_name;
+        return nullptr;
+      },
+      command);
+}
 
 }  // namespace weir::wire

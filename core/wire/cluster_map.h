@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "core/base/ids.h"
+#include "core/wire/state.h"
 #include "weir/cluster.h"
+#include "weir/users.h"
 
 namespace weir {
 
@@ -17,14 +19,31 @@ void serialize(auto& archive, StreamOptions& options) {
           options.receipt_window, options.receipt_capacity, options.segment_bytes);
 }
 
+void serialize(auto& archive, Grant& grant) {
+  archive(grant.right, grant.namespace_name, grant.filter);
+}
+
+void serialize(auto& archive, User& user) { archive(user.name, user.home, user.grants); }
+
+void serialize(auto& archive, UserInfo& info) { archive(info.user, info.has_password); }
+
 }  // namespace weir
 
 namespace weir::wire {
 
-struct NodeAddress {
+enum class DestinationKind : std::uint8_t { stream, state };
+
+inline std::string_view to_string(DestinationKind kind) {
+  return kind == DestinationKind::state ? "state" : "stream";
+}
+
+struct NodeMap {
   NodeId id;
   std::string address;
-  void serialize(auto& archive) { archive(id, address); }
+  std::string zone;
+  NodeState state = NodeState::active;
+  std::uint32_t replicas = 0;
+  void serialize(auto& archive) { archive(id, address, zone, state, replicas); }
 };
 
 struct HandoffMap {
@@ -45,14 +64,21 @@ struct PartitionMap {
   std::optional<HandoffMap> handoff;
   /// The latest handoffs that moved it, oldest first.
   std::vector<HandoffId> moves;
-  void serialize(auto& archive) { archive(route, members, handoff, moves); }
+  std::vector<NodeId> lost;
+  void serialize(auto& archive) { archive(route, members, handoff, moves, lost); }
 };
 
-struct StreamMap {
+struct DestinationMap {
   StreamOptions options;
   CatalogVersion created;
   std::vector<PartitionMap> partitions;
-  void serialize(auto& archive) { archive(options, created, partitions); }
+  /// A state has this, and no bindings.
+  std::optional<ProgramBinding> program;
+
+  [[nodiscard]] DestinationKind kind() const {
+    return program ? DestinationKind::state : DestinationKind::stream;
+  }
+  void serialize(auto& archive) { archive(options, created, partitions, program); }
 };
 
 struct ClusterMap {
@@ -60,12 +86,15 @@ struct ClusterMap {
   /// The version at which bindings last changed.
   CatalogVersion bindings;
   std::uint64_t max_message_bytes = 0;
-  std::vector<NodeAddress> nodes;
+  std::vector<NodeMap> nodes;
   PartitionMap catalog;
   /// Sorted by name.
-  std::vector<StreamMap> streams;
+  std::vector<DestinationMap> destinations;
+  std::string namespace_name;
+  bool settled = false;
   void serialize(auto& archive) {
-    archive(version, bindings, max_message_bytes, nodes, catalog, streams);
+    archive(version, bindings, max_message_bytes, nodes, catalog, destinations, namespace_name,
+            settled);
   }
 };
 

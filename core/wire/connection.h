@@ -40,6 +40,9 @@ class Connection final : private Socket::Handler {
   /// Reads on, and drops what it reads, so that a last frame is not lost to a reset.
   void ignore_input();
 
+  [[nodiscard]] std::optional<std::string> peer_identity() const {
+    return socket_->peer_identity();
+  }
   [[nodiscard]] bool paused() const { return paused_; }
   [[nodiscard]] std::size_t unsent() const { return output_.size() + socket_->unsent(); }
   /// When bytes last arrived, whole frame or not.

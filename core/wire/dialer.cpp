@@ -17,6 +17,13 @@ void Dialer::dial(Hello greeting) {
       address_, attempt_.guard([this, first = Frame(std::move(greeting))](
                                    Result<std::unique_ptr<Socket>> socket) {
         if (!socket) return close(socket.error());
+        // The authority signs users' certificates too, and a user must not be sent a login.
+        if (const auto name = (*socket)->peer_identity();
+            name && !name->starts_with(kNodeNamePrefix)) {
+          return close(
+              {ErrorCode::denied,
+               fmt::format("the certificate of {} names '{}', which is no node", address_, *name)});
+        }
         const auto broken = [this](const Error& why) {
           close({why.code, fmt::format("{}: {}", address_, why.message)});
         };
@@ -55,6 +62,12 @@ void Dialer::on_frame(const Bytes& body) {
       return events_.response(*response);
     }
     if (const auto* welcome = std::get_if<Welcome>(&*frame); welcome && state_ != State::open) {
+      if (const auto name = connection_->peer_identity();
+          name && *name != certified_name(welcome->node)) {
+        return close(
+            {ErrorCode::denied, fmt::format("{} is node {}, but its certificate names '{}'",
+                                            address_, welcome->node, *name)});
+      }
       state_ = State::open;
       connection_->set_frame_limit(kMaxNodeFrameBytes);
       return events_.open(*welcome);

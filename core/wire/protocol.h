@@ -19,7 +19,7 @@ inline constexpr std::uint32_t kNewestVersion = 1;
 inline constexpr std::string_view kMagic = "weir";
 
 /// The limit of a frame until the handshake is over.
-inline constexpr std::size_t kMaxHandshakeBytes = std::size_t{16} << 10U;
+inline constexpr std::size_t kMaxHandshakeBytes = std::size_t{64} << 10U;
 /// The limit of a frame that a node sends.
 inline constexpr std::size_t kMaxNodeFrameBytes = std::size_t{256} << 20U;
 /// No batch of several messages is larger.
@@ -31,11 +31,41 @@ inline constexpr std::size_t kMaxNameBytes = 255;
 /// A node holds no request for longer, whatever wait it asks for.
 inline constexpr Duration kMaxWait = std::chrono::seconds(30);
 
-struct PeerIdentity {
+inline constexpr std::size_t kMaxNodes = 255;
+inline constexpr std::string_view kAllNamespaces = "*";
+/// A node's certificate names it by this and its id.
+inline constexpr std::string_view kNodeNamePrefix = "node-";
+
+inline std::string certified_name(NodeId node) {
+  return fmt::format("{}{}", kNodeNamePrefix, node);
+}
+
+/// How a node describes itself.
+struct NodeProfile {
+  /// The incarnation is zero while the node cannot use its disk.
   Member member;
-  std::string address;  ///< Where clients find it.
+  std::string address;
+  std::string zone{};
+  std::vector<Fingerprint> programs{};
+
+  friend bool operator==(const NodeProfile&, const NodeProfile&) = default;
+  void serialize(auto& archive) { archive(member, address, zone, programs); }
+};
+
+struct PeerIdentity {
+  NodeProfile profile;
+  /// Zero until it is part of one.
+  ClusterId cluster;
+  /// None while it is joining.
   std::vector<NodeId> founders;
-  void serialize(auto& archive) { archive(member, address, founders); }
+  void serialize(auto& archive) { archive(profile, cluster, founders); }
+};
+
+struct Login {
+  std::string user;
+  /// The stretched password.
+  std::string secret;
+  void serialize(auto& archive) { archive(user, secret); }
 };
 
 /// The first frame of whoever dialled.
@@ -45,7 +75,8 @@ struct Hello {
   std::uint32_t newest_version = 0;
   /// From a node. After the welcome, its frames are those of core/broker/peer_protocol.h.
   std::optional<PeerIdentity> peer;
-  void serialize(auto& archive) { archive(magic, oldest_version, newest_version, peer); }
+  std::optional<Login> login{};
+  void serialize(auto& archive) { archive(magic, oldest_version, newest_version, peer, login); }
 };
 
 inline Hello hello(std::optional<PeerIdentity> peer = std::nullopt) {
@@ -72,6 +103,7 @@ struct Ping {
 
 /// Answered by `MapReply`, once the node's catalog has reached `at_least` or the wait is over.
 struct GetMap {
+  /// Empty means the user's home.
   std::string namespace_name;
   CatalogVersion known;
   CatalogVersion at_least;
@@ -125,7 +157,20 @@ struct GetStatus {
   void serialize(auto& /*archive*/) {}
 };
 
-using RequestBody = std::variant<GetMap, Write, Query, GetStatus>;
+/// Answered by `Answer`, with the key that the program gives for a command or a query.
+struct GetKey {
+  Fingerprint program;
+  bool query = false;
+  Bytes body;
+  void serialize(auto& archive) { archive(program, query, body); }
+};
+
+/// Answered by `Answer`, with a list of `UserInfo`.
+struct GetUsers {
+  void serialize(auto& /*archive*/) {}
+};
+
+using RequestBody = std::variant<GetMap, Write, Query, GetStatus, GetKey, GetUsers>;
 
 struct MapReply {
   ClusterId cluster;
@@ -171,7 +216,9 @@ struct ReplicaReport {
 struct NodeReport {
   NodeId node;
   std::vector<ReplicaReport> replicas;
-  void serialize(auto& archive) { archive(node, replicas); }
+  /// The catalog knows its disk, and none of its files awaits repair.
+  bool sound = false;
+  void serialize(auto& archive) { archive(node, replicas, sound); }
 };
 
 // Each of the next five says that this try changed nothing. So does an `Error`, unless its code is

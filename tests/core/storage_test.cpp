@@ -152,7 +152,9 @@ TEST_F(StorageTest, MissingOrDamagedFilesAreNamed) {
   spoil(checkpoint_name(kGroup), "first");
   boot();
   EXPECT_THAT(failure(), HasSubstr("group-2.checkpoint' is damaged"));
-  ASSERT_TRUE(host.drive().write(checkpoint_name(kGroup), 8, "\x09"));
+  const Bytes newer = seal({kCheckpointFormat.tag, 9}, Checkpoint{});
+  host.drive().remove(checkpoint_name(kGroup));
+  ASSERT_TRUE(host.drive().write(checkpoint_name(kGroup), 0, newer.view()));
   boot();
   EXPECT_THAT(failure(), HasSubstr("format version 9"));
 }

@@ -4,65 +4,101 @@
 #include <utility>
 
 #include "core/base/frame.h"
+#include "core/machines/catalog/placement.h"
 
 namespace weir::catalog {
 namespace {
 
-constexpr std::size_t kMaxCatalogVoters = 5;
-
-wire::PartitionMap map_of(const Partition& partition) {
-  wire::PartitionMap map{partition.route(), nodes_of(partition.owner.members), std::nullopt,
-                         partition.moves};
+wire::PartitionMap map_of(const Catalog& catalog, const Partition& partition) {
+  wire::PartitionMap map{
+      partition.route(), nodes_of(partition.owner.members), std::nullopt, partition.moves, {}};
   if (const auto& handoff = partition.handoff) {
     map.handoff =
         wire::HandoffMap{handoff->origin, handoff->again ? HandoffPhase::moving : handoff->phase,
                          handoff->target.group, nodes_of(handoff->target.members)};
+  }
+  for (const Member& member : partition.owner.members) {
+    if (!catalog.current(member)) map.lost.push_back(member.node);
   }
   return map;
 }
 
 }  // namespace
 
+bool Node::runs(const Fingerprint& program) const {
+  return std::ranges::find(profile.programs, program) != profile.programs.end();
+}
+
+bool Node::can_host(const Destination* destination) const {
+  if (state != NodeState::active) return false;
+  if (destination == nullptr || destination->programs.empty()) return true;
+  const wire::ProgramBinding& binding = destination->programs.back();
+  return runs(binding.current) && (!binding.previous || runs(*binding.previous));
+}
+
+bool Catalog::current(Member member) const {
+  const auto node = nodes.find(member.node);
+  return node != nodes.end() && node->second.profile.member == member;
+}
+
+bool Catalog::staying(Member member) const {
+  return current(member) && nodes.at(member.node).state == NodeState::active;
+}
+
 Catalog found(std::vector<Member> founders) {
   std::ranges::sort(founders, {}, &Member::node);
   std::uint64_t id = 0;
-  for (const Member& each : founders) id = mix(mix(id, each.node.value), each.incarnation.value);
+  std::map<NodeId, Node> nodes;
+  for (const Member& each : founders) {
+    id = mix(mix(id, each.node.value), each.incarnation.value);
+    nodes[each.node].profile.member = each;
+  }
   Placement voters{GroupId(kCatalogPartition.value), founders};
   voters.members.resize(std::min(founders.size(), kMaxCatalogVoters));
   const GroupId next_group = voters.group + 1;
-  return {ClusterId(id | 1U),
-          CatalogVersion(1),
-          CatalogVersion(1),
-          std::move(founders),
-          {kCatalogPartition, Epoch(1), std::move(voters)},
-          {},
+  return {ClusterId(id | 1U),  CatalogVersion(1), CatalogVersion(1),
+          std::move(founders), std::move(nodes),  {kCatalogPartition, Epoch(1), std::move(voters)},
           next_group};
 }
 
 std::map<GroupId, Assignment> assignments(const Catalog& catalog) {
   std::map<GroupId, Assignment> all;
-  const auto add = [&all](const Partition& partition, const Stream* stream) {
-    all[partition.owner.group] = {&partition.owner, &partition, stream};
+  for_each_partition(catalog, [&all](const Partition& partition, const Destination* destination) {
+    all[partition.owner.group] = {&partition.owner, &partition, destination};
     if (!partition.handoff) return;
     for (const Placement* side : {&partition.handoff->source, &partition.handoff->target}) {
-      all[side->group] = {side, &partition, stream};
+      all[side->group] = {side, &partition, destination};
     }
-  };
-  add(catalog.own, nullptr);
-  for (const auto& [name, stream] : catalog.streams) {
-    for (const Partition& partition : stream.partitions) add(partition, &stream);
-  }
+  });
   return all;
 }
 
 wire::ClusterMap map_for(const Catalog& catalog, const std::string& namespace_name) {
-  wire::ClusterMap map{catalog.version, catalog.bindings, 0, {}, map_of(catalog.own), {}};
-  for (auto each = catalog.streams.lower_bound({namespace_name, ""});
-       each != catalog.streams.end() && each->first.namespace_name == namespace_name; ++each) {
-    const Stream& stream = each->second;
-    map.streams.push_back({stream.options, stream.created, {}});
-    for (const Partition& partition : stream.partitions) {
-      map.streams.back().partitions.push_back(map_of(partition));
+  wire::ClusterMap map;
+  map.version = catalog.version;
+  map.bindings = catalog.bindings;
+  map.namespace_name = namespace_name;
+  map.catalog = map_of(catalog, catalog.own);
+  map.settled = !catalog.rebalancing;
+  std::map<NodeId, std::uint32_t> replicas;
+  for (const auto& [group, assignment] : assignments(catalog)) {
+    for (const Member& member : assignment.placement->members) {
+      ++replicas[member.node];
+      map.settled = map.settled && !assignment.partition->handoff && catalog.staying(member);
+    }
+  }
+  for (const auto& [id, node] : catalog.nodes) {
+    map.nodes.push_back({id, node.profile.address, node.profile.zone, node.state, replicas[id]});
+    map.settled = map.settled && node.state != NodeState::leaving;
+  }
+  for (auto each = catalog.destinations.lower_bound({namespace_name, ""});
+       each != catalog.destinations.end() && each->first.namespace_name == namespace_name; ++each) {
+    const Destination& destination = each->second;
+    map.destinations.push_back({destination.options, destination.created, {}, std::nullopt});
+    wire::DestinationMap& added = map.destinations.back();
+    if (!destination.programs.empty()) added.program = destination.programs.back();
+    for (const Partition& partition : destination.partitions) {
+      added.partitions.push_back(map_of(catalog, partition));
     }
   }
   return map;

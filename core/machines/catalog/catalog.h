@@ -1,6 +1,7 @@
 #pragma once
 
-// What the cluster has decided: its nodes, streams, routes and handoffs. Every node keeps a copy.
+// What the cluster has decided: its nodes, destinations, routes, handoffs and users. Every node
+// keeps a copy.
 
 #include <map>
 #include <optional>
@@ -9,6 +10,7 @@
 
 #include "core/base/ids.h"
 #include "core/wire/admin.h"
+#include "core/wire/protocol.h"
 
 namespace weir::catalog {
 
@@ -19,6 +21,8 @@ struct Placement {
   void serialize(auto& archive) { archive(group, members); }
 };
 
+inline std::size_t quorum_of(const std::vector<Member>& members) { return members.size() / 2 + 1; }
+
 struct Handoff {
   HandoffId id;
   /// The id that the administrator was given. A handoff that begins again keeps it.
@@ -26,9 +30,11 @@ struct Handoff {
   HandoffPhase phase = HandoffPhase::moving;
   Placement source;
   Placement target;
+  /// An administrator chose the target.
+  bool manual = false;
   /// It was aborted only to thaw the source, and begins again once that is done.
   bool again = false;
-  void serialize(auto& archive) { archive(id, origin, phase, source, target, again); }
+  void serialize(auto& archive) { archive(id, origin, phase, source, target, manual, again); }
 };
 
 struct Partition {
@@ -39,17 +45,49 @@ struct Partition {
   std::optional<Handoff> handoff{};
   /// The origins of its latest committed handoffs, oldest first.
   std::vector<HandoffId> moves{};
+  /// An administrator has placed it, so it is not moved for balance.
+  bool pinned = false;
 
   [[nodiscard]] Route route() const { return {id, owner.group, epoch}; }
   [[nodiscard]] Route first_route() const { return {id, GroupId(id.value), Epoch(1)}; }
-  void serialize(auto& archive) { archive(id, epoch, owner, handoff, moves); }
+  /// Where it is going to be.
+  [[nodiscard]] const Placement& destined() const {
+    return handoff && handoff->phase == HandoffPhase::moving ? handoff->target : owner;
+  }
+  void serialize(auto& archive) { archive(id, epoch, owner, handoff, moves, pinned); }
 };
 
-struct Stream {
+/// A stream, or a state, which has no bindings.
+struct Destination {
   StreamOptions options;
   CatalogVersion created;
   std::vector<Partition> partitions;
-  void serialize(auto& archive) { archive(options, created, partitions); }
+  /// A state's programs by revision. Each partition takes them one by one.
+  std::vector<wire::ProgramBinding> programs{};
+
+  [[nodiscard]] wire::DestinationKind kind() const {
+    return programs.empty() ? wire::DestinationKind::stream : wire::DestinationKind::state;
+  }
+  void serialize(auto& archive) { archive(options, created, partitions, programs); }
+};
+
+struct Node {
+  /// As the node last described itself. Its incarnation is zero until it has.
+  wire::NodeProfile profile;
+  NodeState state = NodeState::active;
+  /// The incarnation before. It never comes back.
+  Incarnation former{};
+
+  [[nodiscard]] bool runs(const Fingerprint& program) const;
+  /// Whether it may be given a replica of this destination, or with null of the catalog.
+  [[nodiscard]] bool can_host(const Destination* destination) const;
+  void serialize(auto& archive) { archive(profile, state, former); }
+};
+
+struct Account {
+  User user;
+  std::optional<Verifier> password;
+  void serialize(auto& archive) { archive(user, password); }
 };
 
 struct Catalog {
@@ -58,31 +96,50 @@ struct Catalog {
   /// The version at which bindings last changed.
   CatalogVersion bindings;
   /// Sorted by node.
-  std::vector<Member> nodes;
+  std::vector<Member> founders;
+  std::map<NodeId, Node> nodes;
   Partition own;
-  std::map<wire::StreamName, Stream> streams;
   /// A lower group that the catalog does not name is gone for good.
   GroupId next_group;
+  std::map<wire::DestinationName, Destination> destinations{};
+  std::vector<NodeId> removed{};
+  /// A node has been added, and replicas may move to even out the load.
+  bool rebalancing = false;
+  std::map<std::string, Account> accounts{};
+
+  /// Whether the member's disk is still its node's.
+  [[nodiscard]] bool current(Member member) const;
+  /// Whether it is current, and its node is to keep it.
+  [[nodiscard]] bool staying(Member member) const;
   void serialize(auto& archive) {
-    archive(cluster, version, bindings, nodes, own, streams, next_group);
+    archive(cluster, version, bindings, founders, nodes, own, next_group, destinations, removed,
+            rebalancing, accounts);
   }
 };
 
 /// The first catalog. Every founder makes the same one from the same members.
 Catalog found(std::vector<Member> founders);
 
+/// Calls `visit(partition, destination)` for the catalog's own, with null, and then for all others.
+void for_each_partition(auto& catalog, auto&& visit) {
+  visit(catalog.own, static_cast<const Destination*>(nullptr));
+  for (auto& [name, destination] : catalog.destinations) {
+    for (auto& partition : destination.partitions) visit(partition, &destination);
+  }
+}
+
 /// A group that the catalog names.
 struct Assignment {
   const Placement* placement = nullptr;
   const Partition* partition = nullptr;
-  /// Null for the catalog's own group.
-  const Stream* stream = nullptr;
+  /// Null for the catalog's own groups.
+  const Destination* destination = nullptr;
 };
 
 /// Points into `catalog`.
 std::map<GroupId, Assignment> assignments(const Catalog& catalog);
 
-/// What a client of this namespace sees, apart from the nodes' addresses and limits.
+/// What a client of this namespace sees, apart from the node's limits.
 wire::ClusterMap map_for(const Catalog& catalog, const std::string& namespace_name);
 
 }  // namespace weir::catalog

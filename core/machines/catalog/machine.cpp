@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/machines/catalog/streams.h"
+#include "core/machines/catalog/changes.h"
 #include "core/routing/topics.h"
 
 namespace weir::catalog {
@@ -30,100 +30,135 @@ void CatalogMachine::query(const Bytes& /*query*/, Completion<Bytes> done) {
 }
 
 Result<std::string> CatalogMachine::apply(const Bytes& command, WallTime /*stamp*/) {
-  return std::visit([this](const auto& specific) { return change(specific); },
-                    decode<wire::AdminCommand>(command).value())
+  return std::visit(
+             Overloaded{[this](const wire::BeginHandoff& step) { return begin(step); },
+                        [this](const wire::AbortHandoff& step) { return abort(step); },
+                        [this](const auto& other) { return change(catalog_, other); }},
+             static_cast<const wire::AdminCommand&>(decode<wire::AdminCommand>(command).value()))
       .map([this] { return encode_string(++catalog_.version); });
 }
 
-Result<void> CatalogMachine::change(const wire::CreateStream& command) {
-  return create_stream(catalog_, command);
-}
-
-Result<void> CatalogMachine::change(const wire::DeleteStream& command) {
-  if (catalog_.streams.erase(command.stream) == 0) {
-    return fail(routing::no_such_stream(command.stream.namespace_name, command.stream.name));
+Result<CatalogMachine::Found> CatalogMachine::find(const wire::DestinationName& name,
+                                                   std::uint32_t index) {
+  const auto destination = catalog_.destinations.find(name);
+  if (destination == catalog_.destinations.end()) {
+    return fail(routing::no_such_destination(std::nullopt, name.namespace_name, name.name));
   }
-  catalog_.bindings = catalog_.version + 1;
-  return {};
-}
-
-Result<Partition*> CatalogMachine::find(const wire::StreamName& name, std::uint32_t index) {
-  const auto stream = catalog_.streams.find(name);
-  if (stream == catalog_.streams.end()) {
-    return fail(routing::no_such_stream(name.namespace_name, name.name));
-  }
-  std::vector<Partition>& partitions = stream->second.partitions;
+  std::vector<Partition>& partitions = destination->second.partitions;
   if (index >= partitions.size()) {
     return fail(routing::no_such_partition(name.name, index, partitions.size()));
   }
-  return &partitions[index];
+  return Found{&partitions[index], &destination->second};
 }
 
-Result<void> CatalogMachine::change(const wire::BeginHandoff& command) {
-  const Result<Partition*> partition = find(command.stream, command.partition);
-  if (!partition) return fail(partition.error());
-  if (command.to.empty())
+Result<void> CatalogMachine::begin(const wire::BeginHandoff& command) {
+  const Result<Found> found = find({command.namespace_name, command.name}, command.partition);
+  if (!found) return fail(found.error());
+  if (command.to.empty()) {
     return fail(ErrorCode::invalid_argument, "a handoff needs a node to go to");
-  std::vector<Member> members;
-  for (const NodeId node : command.to) {
-    const auto member = std::ranges::find(catalog_.nodes, node, &Member::node);
-    if (member == catalog_.nodes.end()) {
-      return fail(ErrorCode::not_found, fmt::format("the cluster has no node {}", node));
-    }
-    if (std::ranges::find(members, *member) != members.end()) {
-      return fail(ErrorCode::invalid_argument, fmt::format("node {} is named twice", node));
-    }
-    members.push_back(*member);
   }
-  if ((*partition)->handoff) {
+  std::vector<Member> members;
+  for (const NodeId id : command.to) {
+    const auto node = catalog_.nodes.find(id);
+    if (node == catalog_.nodes.end()) return fail(no_such_node(id));
+    if (Result<void> able = require_host(node->second, *found->destination); !able) return able;
+    if (std::ranges::find(members, id, &Member::node) != members.end()) {
+      return fail(ErrorCode::invalid_argument, fmt::format("node {} is named twice", id));
+    }
+    members.push_back(node->second.profile.member);
+  }
+  if (found->partition->handoff) {
     return fail(ErrorCode::already_exists,
                 fmt::format("a handoff of {}/{} is already going on; wait for it or abort it",
-                            command.stream.name, command.partition));
+                            command.name, command.partition));
   }
-  begin_handoff(**partition, std::move(members), HandoffId(catalog_.version.value + 1));
+  begin_handoff(*found->partition, std::move(members), next_handoff(), /*manual=*/true);
   return {};
 }
 
 void CatalogMachine::begin_handoff(Partition& partition, std::vector<Member> members,
-                                   HandoffId origin) {
-  partition.handoff = Handoff{HandoffId(catalog_.version.value + 1),
+                                   HandoffId origin, bool manual) {
+  partition.handoff = Handoff{next_handoff(),
                               origin,
                               HandoffPhase::moving,
                               partition.owner,
-                              {catalog_.next_group, std::move(members)}};
+                              {catalog_.next_group, std::move(members)},
+                              manual};
   ++catalog_.next_group;
   announce(partition, trace::Decision::begun);
 }
 
-Result<void> CatalogMachine::change(const wire::AbortHandoff& command) {
-  const Result<Partition*> partition = find(command.stream, command.partition);
-  if (!partition) return fail(partition.error());
-  std::optional<Handoff>& handoff = (*partition)->handoff;
+Result<void> CatalogMachine::abort(const wire::AbortHandoff& command) {
+  const Result<Found> found = find({command.namespace_name, command.name}, command.partition);
+  if (!found) return fail(found.error());
+  std::optional<Handoff>& handoff = found->partition->handoff;
   if (!handoff) {
-    return fail(ErrorCode::not_found, fmt::format("no handoff of {}/{} is going on",
-                                                  command.stream.name, command.partition));
+    return fail(ErrorCode::not_found,
+                fmt::format("no handoff of {}/{} is going on", command.name, command.partition));
   }
   if (handoff->phase == HandoffPhase::committed) {
     return fail(ErrorCode::conflict,
                 fmt::format("the handoff of {}/{} is past its commit point, and only goes forward",
-                            command.stream.name, command.partition));
+                            command.name, command.partition));
   }
-  rule(**partition, Ruling::Kind::abort);
+  rule(*found->partition, Ruling::Kind::abort);
   handoff->again = false;
   return {};
 }
 
 Result<void> CatalogMachine::obey(const Bytes& order) {
-  std::map<HandoffId, Ruling::Kind> rulings;
-  const std::vector<Ruling> given = decode<std::vector<Ruling>>(order).value();
-  for (const Ruling& ruling : given) rulings[ruling.handoff] = ruling.kind;
-  for (auto& [name, stream] : catalog_.streams) {
-    for (Partition& partition : stream.partitions) {
-      const auto ruling = partition.handoff ? rulings.find(partition.handoff->id) : rulings.end();
-      if (ruling != rulings.end() && rule(partition, ruling->second)) ++catalog_.version;
-    }
+  const std::optional<std::vector<Decree>> decrees = decode<std::vector<Decree>>(order);
+  if (!decrees) {
+    return fail(ErrorCode::incompatible, "the catalog's log holds an order of a newer build");
+  }
+  for (const Decree& decree : *decrees) {
+    if (std::visit([this](const auto& each) { return follow(each); }, decree)) ++catalog_.version;
   }
   return {};
+}
+
+bool CatalogMachine::follow(const Ruling& ruling) {
+  bool changed = false;
+  for_each_partition(catalog_, [&](Partition& partition, const Destination*) {
+    if (partition.handoff && partition.handoff->id == ruling.handoff) {
+      changed = rule(partition, ruling.kind);
+    }
+  });
+  return changed;
+}
+
+bool CatalogMachine::follow(const Move& move) {
+  bool changed = false;
+  for_each_partition(catalog_, [&](Partition& partition, const Destination* destination) {
+    if (partition.route() != move.from || partition.handoff) return;
+    const std::vector<Member>& owners = partition.owner.members;
+    changed = std::ranges::all_of(move.to, [&](Member member) {
+      return catalog_.staying(member) && (std::ranges::find(owners, member) != owners.end() ||
+                                          catalog_.nodes.at(member.node).can_host(destination));
+    });
+    if (changed) begin_handoff(partition, move.to, next_handoff(), /*manual=*/false);
+  });
+  return changed;
+}
+
+bool CatalogMachine::follow(const wire::NodeProfile& profile) {
+  if (!would_enrol(catalog_, profile)) return false;
+  const bool renewed = !catalog_.current(profile.member);
+  enrol(catalog_, profile);
+  tracer_.probe(Probe::node_reincarnated,
+                renewed && catalog_.nodes.at(profile.member.node).former != Incarnation());
+  return true;
+}
+
+bool CatalogMachine::follow(const Forget& forget) {
+  if (!can_forget(catalog_, forget.node)) return false;
+  catalog_.nodes.erase(forget.node);
+  catalog_.removed.insert(std::ranges::upper_bound(catalog_.removed, forget.node), forget.node);
+  return true;
+}
+
+bool CatalogMachine::follow(const Balanced& balanced) {
+  return balanced.at == catalog_.version && std::exchange(catalog_.rebalancing, false);
 }
 
 bool CatalogMachine::rule(Partition& partition, Ruling::Kind kind) {
@@ -134,6 +169,8 @@ bool CatalogMachine::rule(Partition& partition, Ruling::Kind kind) {
       handoff.phase = HandoffPhase::committed;
       partition.owner = handoff.target;
       ++partition.epoch;
+      partition.pinned = partition.pinned || handoff.manual;
+      tracer_.probe(Probe::catalog_moved, partition.id == kCatalogPartition);
       if (partition.moves.size() == wire::kRememberedMoves) {
         partition.moves.erase(partition.moves.begin());
       }
@@ -150,7 +187,10 @@ bool CatalogMachine::rule(Partition& partition, Ruling::Kind kind) {
       announce(partition, trace::Decision::ended);
       Handoff ended = *std::exchange(partition.handoff, std::nullopt);
       tracer_.probe(Probe::handoff_restarted, ended.again);
-      if (ended.again) begin_handoff(partition, std::move(ended.target.members), ended.origin);
+      // A node cannot have been forgotten while this handoff named it.
+      if (ended.again) {
+        begin_handoff(partition, std::move(ended.target.members), ended.origin, ended.manual);
+      }
       break;
     }
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <variant>
 #include <vector>
 
 #include "core/base/trace.h"
@@ -14,7 +15,7 @@ namespace weir::catalog {
 struct Ruling {
   enum class Kind : std::uint8_t {
     commit,   ///< A quorum of the target has just what the frozen source has.
-    abort,    ///< They differ.
+    abort,    ///< They differ, or the target's nodes have gone.
     restart,  ///< The source has been frozen for too long.
     end,      ///< The target is active, or the source has thawed.
   };
@@ -24,7 +25,29 @@ struct Ruling {
   void serialize(auto& archive) { archive(handoff, kind); }
 };
 
-/// Applies administrators' commands, and orders that are lists of `Ruling`, to the catalog.
+/// Begins a handoff, unless the partition or the nodes have changed since it was planned.
+struct Move {
+  Route from;
+  std::vector<Member> to;
+  void serialize(auto& archive) { archive(from, to); }
+};
+
+/// Drops a node that has left.
+struct Forget {
+  NodeId node;
+  void serialize(auto& archive) { archive(node); }
+};
+
+/// At this version no move would have made the load more even.
+struct Balanced {
+  CatalogVersion at;
+  void serialize(auto& archive) { archive(at); }
+};
+
+/// A profile enrols its node, or the node's new disk, address, zone or programs.
+using Decree = std::variant<Ruling, Move, wire::NodeProfile, Forget, Balanced>;
+
+/// Applies administrators' commands, and orders that are lists of `Decree`, to the catalog.
 class CatalogMachine final : public partition::Machine {
  public:
   CatalogMachine(Catalog catalog, trace::Tracer tracer);
@@ -43,14 +66,24 @@ class CatalogMachine final : public partition::Machine {
   [[nodiscard]] Digest digest() const override;
 
  private:
-  Result<void> change(const wire::CreateStream& command);
-  Result<void> change(const wire::DeleteStream& command);
-  Result<void> change(const wire::BeginHandoff& command);
-  Result<void> change(const wire::AbortHandoff& command);
-  Result<Partition*> find(const wire::StreamName& name, std::uint32_t index);
-  /// Whether it changed anything.
+  struct Found {
+    Partition* partition = nullptr;
+    const Destination* destination = nullptr;
+  };
+
+  Result<void> begin(const wire::BeginHandoff& command);
+  Result<void> abort(const wire::AbortHandoff& command);
+  Result<Found> find(const wire::DestinationName& name, std::uint32_t index);
+  // Each of these says whether it changed anything.
+  bool follow(const Ruling& ruling);
+  bool follow(const Move& move);
+  bool follow(const wire::NodeProfile& profile);
+  bool follow(const Forget& forget);
+  bool follow(const Balanced& balanced);
   bool rule(Partition& partition, Ruling::Kind kind);
-  void begin_handoff(Partition& partition, std::vector<Member> members, HandoffId origin);
+  void begin_handoff(Partition& partition, std::vector<Member> members, HandoffId origin,
+                     bool manual);
+  [[nodiscard]] HandoffId next_handoff() const { return HandoffId(catalog_.version.value + 1); }
   void announce(const Partition& partition, trace::Decision decision) const;
 
   Catalog catalog_;

@@ -15,9 +15,22 @@ namespace {
 constexpr std::size_t kIndexEntryBytes = 28;
 constexpr std::size_t kBookmarks = 32;
 
-std::optional<IndexEntry> parse_index_entry(std::string_view bytes) {
+std::uint32_t mask(SegmentSalt salt, std::uint64_t position) {
+  return static_cast<std::uint32_t>(mix(salt.value, position));
+}
+
+std::optional<wire::Batch> parse_batch(const Bytes& frame, SegmentSalt salt,
+                                       std::uint64_t position) {
+  const Bytes body = frame.slice(kFrameHeaderBytes);
+  const bool intact =
+      load<std::uint32_t>(frame.data() + 4) == (crc32c(body.view()) ^ mask(salt, position));
+  return intact ? decode<wire::Batch>(body) : std::nullopt;
+}
+
+std::optional<IndexEntry> parse_index_entry(std::string_view bytes, SegmentSalt salt) {
   const char* entry = bytes.data();
-  if (load<std::uint32_t>(entry + 24) != crc32c(bytes.substr(0, 24))) return std::nullopt;
+  if (load<std::uint32_t>(entry + 24) != crc32c(bytes.substr(0, 24), mask(salt, 0)))
+    return std::nullopt;
   return IndexEntry{Offset(load<std::uint64_t>(entry)),
                     WallTime(Duration(load<std::int64_t>(entry + 8))),
                     load<std::uint64_t>(entry + 16)};
@@ -61,8 +74,8 @@ class Reader : public std::enable_shared_from_this<Reader> {
     std::size_t high = (index.size() - storage::kPreambleBytes) / kIndexEntryBytes;
     while (low < high) {
       const std::size_t middle = low + (high - low) / 2;
-      const auto entry =
-          parse_index_entry(index.substr(storage::kPreambleBytes + middle * kIndexEntryBytes));
+      const auto entry = parse_index_entry(
+          index.substr(storage::kPreambleBytes + middle * kIndexEntryBytes), read_.salt);
       if (entry && before_start(entry->first, entry->timestamp)) {
         position = entry->position;
         low = middle + 1;
@@ -93,8 +106,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
     while (rest.size() >= kFrameHeaderBytes && frame_size(rest.view()) <= rest.size()) {
       const Bytes frame = rest.slice(0, frame_size(rest.view()));
       if (!batches.empty() && taken + frame.size() > read_.max_bytes) break;
-      std::optional<wire::Batch> batch;
-      if (frame_intact(frame.view())) batch = decode<wire::Batch>(frame.slice(kFrameHeaderBytes));
+      std::optional<wire::Batch> batch = parse_batch(frame, read_.salt, position);
       if (!batch && batches.empty()) return report_damage(position);
       if (!batch) break;
       position += frame.size();
@@ -124,12 +136,19 @@ class Reader : public std::enable_shared_from_this<Reader> {
 
 }  // namespace
 
-void append_index_entry(std::string& index, const IndexEntry& entry) {
+void append_batch(std::string& tail, const wire::Batch& batch, SegmentSalt salt,
+                  std::uint64_t position) {
+  const std::size_t checksum = tail.size() + 4;
+  encode_frame(tail, batch);
+  store(&tail[checksum], load<std::uint32_t>(&tail[checksum]) ^ mask(salt, position));
+}
+
+void append_index_entry(std::string& index, const IndexEntry& entry, SegmentSalt salt) {
   std::array<char, kIndexEntryBytes> bytes{};
   store(bytes.data(), entry.first.value);
   store(&bytes[8], entry.timestamp.time_since_epoch().count());
   store(&bytes[16], entry.position);
-  store(&bytes[24], crc32c({bytes.data(), 24}));
+  store(&bytes[24], crc32c({bytes.data(), 24}, mask(salt, 0)));
   index.append(bytes.data(), bytes.size());
 }
 

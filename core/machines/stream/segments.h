@@ -26,7 +26,18 @@ struct IndexEntry {
   std::uint64_t position = 0;
 };
 
-void append_index_entry(std::string& index, const IndexEntry& entry);
+/// Tells one segment from every other, so that bytes that were written to the wrong file or place
+/// fail their checksum. It is the same on every replica.
+using SegmentSalt = Number<struct SegmentSaltTag>;
+
+inline SegmentSalt salt_of(PartitionId partition, Offset segment) {
+  return SegmentSalt(mix(partition.value, segment.value));
+}
+
+/// The frame's checksum is combined with its salt and its position.
+void append_batch(std::string& tail, const wire::Batch& batch, SegmentSalt salt,
+                  std::uint64_t position);
+void append_index_entry(std::string& index, const IndexEntry& entry, SegmentSalt salt);
 
 /// Where some batches start, so that a reader that goes on from its last read skips the index.
 class Bookmarks {
@@ -47,6 +58,7 @@ class Bookmarks {
 /// One read from one segment. It holds all that it needs, so it may outlive its replica.
 struct SegmentRead {
   Offset segment;
+  SegmentSalt salt;
   std::string segment_name;
   std::uint64_t segment_size = 0;
   std::string index_name;

@@ -52,14 +52,16 @@ Result<std::string> Stream::apply(const Bytes& command, WallTime stamp) {
   }
   Segment& segment = state_.segments.back();
   const wire::Batch batch{state_.next, count_messages(command.view()), stamp, command};
+  const SegmentSalt salt = salt_of(state_.partition, segment.first);
   const std::uint64_t position = files_.size(segment_file(segment.first));
   if (position - state_.indexed >= std::min(kIndexIntervalBytes, state_.segment_bytes / 4)) {
-    append_index_entry(files_.tail(index_file(segment.first)), {batch.first, stamp, position});
+    append_index_entry(files_.tail(index_file(segment.first)), {batch.first, stamp, position},
+                       salt);
     state_.indexed = position;
   }
   std::string& tail = files_.tail(segment_file(segment.first));
   const std::size_t frame = tail.size();
-  encode_frame(tail, batch);
+  append_batch(tail, batch, salt, position);
   // The frame's header is its size and its checksum.
   state_.digest = Digest(mix(state_.digest.value, load<std::uint64_t>(&tail[frame])));
   state_.next = batch.first + batch.count;
@@ -122,10 +124,14 @@ void Stream::read(Offset segment, std::variant<Offset, WallTime> from, std::uint
     return done(fail(ErrorCode::overloaded, "the node's disk is busy with other reads"));
   }
   read_segment(files_.volume(),
-               {segment, files_.name(segment_file(segment)), files_.size(segment_file(segment)),
-                files_.name(index_file(segment)), files_.size(index_file(segment)), from, max_bytes,
-                bookmarks_},
-               std::move(done));
+               {segment, salt_of(state_.partition, segment), files_.name(segment_file(segment)),
+                files_.size(segment_file(segment)), files_.name(index_file(segment)),
+                files_.size(index_file(segment)), from, max_bytes, bookmarks_},
+               [segment, suspects = files_.suspects(),
+                done = std::move(done)](Result<std::vector<wire::Batch>> batches) {
+                 if (!batches) suspects->insert({segment_file(segment), index_file(segment)});
+                 done(std::move(batches));
+               });
 }
 
 }  // namespace weir::stream

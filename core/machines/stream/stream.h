@@ -20,13 +20,16 @@ class Stream final : public partition::Machine {
   };
 
   struct State {
+    PartitionId partition;
     std::uint64_t segment_bytes = 0;
     Offset next{};
     std::vector<Segment> segments{};
     /// The position of the last segment's last indexed frame.
     std::uint64_t indexed = 0;
     Digest digest{};
-    void serialize(auto& archive) { archive(segment_bytes, next, segments, indexed, digest); }
+    void serialize(auto& archive) {
+      archive(partition, segment_bytes, next, segments, indexed, digest);
+    }
   };
 
   Stream(State state, storage::FileSet& files, trace::Tracer tracer)

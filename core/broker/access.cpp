@@ -1,0 +1,179 @@
+#include "core/broker/access.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "core/routing/topics.h"
+#include "core/wire/stream.h"
+
+namespace weir::broker {
+namespace {
+
+using Filters = std::vector<std::string>;
+
+std::string personalised(const std::string& filter, const User& user) {
+  constexpr std::string_view kLevel = "/{user}/";
+  std::string padded = "/" + filter + "/";
+  for (std::size_t at = padded.find(kLevel); at != std::string::npos;
+       at = padded.find(kLevel, at + user.name.size() + 1)) {
+    padded.replace(at + 1, kLevel.size() - 2, user.name);
+  }
+  return padded.substr(1, padded.size() - 2);
+}
+
+/// The filters within which the user has the right, or with none any right, in a namespace.
+Filters granted(const User& user, std::optional<Right> right, std::string_view namespace_name) {
+  Filters filters;
+  for (const Grant& grant : user.grants) {
+    if ((!right || grant.right == *right || grant.right == Right::admin) &&
+        (grant.namespace_name == namespace_name || grant.namespace_name == wire::kAllNamespaces)) {
+      filters.push_back(personalised(grant.filter, user));
+    }
+  }
+  return filters;
+}
+
+bool within(const Filters& filters, std::string_view inner) {
+  return std::ranges::any_of(filters, [inner](const std::string& filter) {
+    return filter == "#" || routing::covers(filter, inner);
+  });
+}
+
+bool within(const Filters& filters, const catalog::Destination& destination) {
+  if (!destination.programs.empty()) return within(filters, destination.options.name);
+  return std::ranges::all_of(destination.options.bindings,
+                             [&](const std::string& binding) { return within(filters, binding); });
+}
+
+Result<void> require(bool allowed, const User& user, std::string_view action,
+                     std::string_view namespace_name) {
+  if (allowed) return {};
+  return fail(ErrorCode::denied,
+              fmt::format("the user '{}' lacks the right {} in the namespace '{}'", user.name,
+                          action, namespace_name.substr(0, wire::kMaxNameBytes)));
+}
+
+Result<void> require_admin(const User& user, std::string_view namespace_name) {
+  return require(!granted(user, Right::admin, namespace_name).empty(), user, "admin",
+                 namespace_name);
+}
+
+/// The client chooses the partition, so a narrowed right must hold it to the stream's bindings too.
+Result<void> check_topics(const User& user, const Filters& filters,
+                          const wire::DestinationName& name, const catalog::Destination& stream,
+                          const Bytes& batch) {
+  Decoder decoder(batch);
+  do {
+    wire::MessageView message;
+    decoder(message);
+    if (!within(filters, message.topic) || !within(stream.options.bindings, message.topic)) {
+      return require(false, user, fmt::format("publish on '{}'", message.topic.substr(0, 1024)),
+                     name.namespace_name);
+    }
+  } while (!decoder.at_end());
+  return {};
+}
+
+}  // namespace
+
+Result<const User*> Access::identify(const Credentials& credentials) const {
+  const auto& accounts = catalog_->accounts;
+  const std::optional<wire::Login>& login = credentials.login;
+  if (login && !login->secret.empty()) {
+    const auto account = accounts.find(login->user);
+    if (account != accounts.end() && account->second.password &&
+        verifies(*account->second.password, login->secret)) {
+      return &account->second.user;
+    }
+    return fail(ErrorCode::denied, "the user or the password is wrong");
+  }
+  if (!credentials.certified) {
+    return fail(ErrorCode::denied,
+                "this cluster has users; give a user and a password, or a certificate");
+  }
+  const std::string& name = *credentials.certified;
+  if (login && login->user != name) {
+    return fail(
+        ErrorCode::denied,
+        fmt::format("the certificate names '{}', and no password is given for another user", name));
+  }
+  if (const auto account = accounts.find(name); account != accounts.end()) {
+    return &account->second.user;
+  }
+  return fail(ErrorCode::denied, fmt::format("the certificate names '{}', which is no user", name));
+}
+
+Result<void> Access::check(const std::shared_ptr<const catalog::Catalog>& catalog,
+                           const Credentials& credentials, wire::RequestBody& request) {
+  if (catalog_ != catalog) {
+    catalog_ = catalog;
+    owners_.clear();
+  }
+  auto* get_map = std::get_if<wire::GetMap>(&request);
+  if (catalog->accounts.empty()) {
+    if (get_map != nullptr && get_map->namespace_name.empty())
+      get_map->namespace_name = User().home;
+    if (admit_anonymous_ || credentials.certified) return {};
+    return fail(ErrorCode::denied, "no user is defined yet, so a client needs a certificate");
+  }
+  const Result<const User*> identified = identify(credentials);
+  if (!identified) return fail(identified.error());
+  const User& user = **identified;
+  if (get_map != nullptr) {
+    std::string& name = get_map->namespace_name;
+    if (name.empty()) name = user.home;
+    return require(!granted(user, std::nullopt, name).empty(), user, "publish, consume or admin",
+                   name);
+  }
+  if (const auto* write = std::get_if<wire::Write>(&request)) return check_write(user, *write);
+  if (const auto* query = std::get_if<wire::Query>(&request)) return check_query(user, *query);
+  if (std::holds_alternative<wire::GetUsers>(request))
+    return require_admin(user, wire::kAllNamespaces);
+  return {};
+}
+
+Result<Access::Owner> Access::owner_of(PartitionId partition) {
+  if (owners_.empty()) {
+    for (const auto& [name, destination] : catalog_->destinations) {
+      for (const catalog::Partition& each : destination.partitions) {
+        owners_[each.id] = {&name, &destination};
+      }
+    }
+  }
+  if (const auto owner = owners_.find(partition); owner != owners_.end()) return owner->second;
+  return fail(ErrorCode::unavailable, "the node does not know that partition");
+}
+
+Result<void> Access::check_write(const User& user, const wire::Write& write) {
+  if (write.route.partition == kCatalogPartition) {
+    std::optional<wire::AdminCommand> command = decode<wire::AdminCommand>(write.command);
+    const std::string* name = command ? wire::namespace_of(*command) : nullptr;
+    return require_admin(user, name != nullptr ? *name : wire::kAllNamespaces);
+  }
+  return owner_of(write.route.partition).and_then([&](Owner owner) -> Result<void> {
+    const std::string& namespace_name = owner.name->namespace_name;
+    const Filters filters = granted(user, Right::publish, namespace_name);
+    if (std::ranges::find(filters, "#") != filters.end()) return {};
+    if (owner.destination->programs.empty()) {
+      return check_topics(user, filters, *owner.name, *owner.destination, write.command);
+    }
+    return require(within(filters, *owner.destination), user,
+                   fmt::format("publish on '{}'", owner.name->name), namespace_name);
+  });
+}
+
+Result<void> Access::check_query(const User& user, const wire::Query& query) {
+  // Every writer needs the time, and it tells nothing. The write itself is judged.
+  if (std::holds_alternative<wire::TimeQuery>(query.body)) return {};
+  if (query.route.partition == kCatalogPartition) return require_admin(user, wire::kAllNamespaces);
+  return owner_of(query.route.partition).and_then([&](Owner owner) {
+    const std::string& namespace_name = owner.name->namespace_name;
+    return require(within(granted(user, Right::consume, namespace_name), *owner.destination), user,
+                   fmt::format("consume on all of '{}'", owner.name->name), namespace_name);
+  });
+}
+
+}  // namespace weir::broker
