@@ -31,7 +31,7 @@ void draw_tuning(broker::Tuning& tuning) {
   often(50, tuning.link_timeout, {1s, 2s});
   often(30, tuning.client_timeout, {3s, 10s});
   often(30, tuning.catalog_timeout, {3s, 10s});
-  often(50, tuning.freeze_timeout, {1s, 2s});
+  often(50, tuning.freeze_timeout, {300ms, 500ms, 1s});
   often(80, tuning.log_file_bytes, {1024, 4096, 16384});
   often(70, tuning.log_files, {1, 2});
   often(70, tuning.trailing_log_bytes, {0, 1024, 8192});
