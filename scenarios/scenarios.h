@@ -8,7 +8,9 @@ namespace weir::scenarios {
 
 sim::Scenario streams();
 sim::Scenario handoff();
+sim::Scenario state();
+sim::Scenario membership();
 
-inline std::vector<sim::Scenario> all() { return {streams(), handoff()}; }
+inline std::vector<sim::Scenario> all() { return {streams(), handoff(), state(), membership()}; }
 
 }  // namespace weir::scenarios

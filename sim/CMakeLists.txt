@@ -13,15 +13,18 @@ weir_library(weir_sim_checks
   checks/checks.cpp checks/convergence.cpp checks/durability.cpp checks/exactly_once.cpp
   checks/fencing.cpp checks/handoff.cpp checks/history.cpp checks/judge.cpp checks/ledger.cpp
   checks/lineage.cpp checks/liveness.cpp checks/ordering.cpp
+  checks/command_durability.cpp checks/command_exactly_once.cpp checks/command_ordering.cpp
+  checks/docket.cpp checks/instruction.cpp checks/linearizability.cpp checks/register_search.cpp
   USES weir_sim_plan)
 
 weir_library(weir_sim
   run/application.cpp run/chores.cpp run/cluster.cpp run/host_faults.cpp run/injector.cpp
   run/journal.cpp run/network_faults.cpp run/operator_faults.cpp run/run.cpp run/session.cpp
   run/stage.cpp run/workloads.cpp
+  run/commands.cpp run/damage.cpp run/disk_faults.cpp run/ending.cpp run/pace.cpp run/places.cpp
   sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp
   cli/commands.cpp cli/main.cpp
-  USES weir_client weir_sim_checks weir_sim_plan weir_sim_world)
+  USES weir_client weir_registers weir_sim_checks weir_sim_plan weir_sim_world)
 target_link_libraries(weir_sim PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_property(SOURCE cli/main.cpp PROPERTY COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
 

@@ -10,12 +10,18 @@ struct Checker {
 
 // One bug often breaks several promises, so those nearest to a cause come first.
 constexpr std::array kCheckers{
-    Checker{Check::fencing, check_fencing},           Checker{Check::durability, check_durability},
-    Checker{Check::exactly_once, check_exactly_once}, Checker{Check::ordering, check_ordering},
-    Checker{Check::convergence, check_convergence},   Checker{Check::handoff, check_handoff},
+    Checker{Check::fencing, check_fencing},
+    Checker{Check::durability, check_durability},
+    Checker{Check::durability, check_command_durability},
+    Checker{Check::exactly_once, check_exactly_once},
+    Checker{Check::exactly_once, check_command_exactly_once},
+    Checker{Check::linearizability, check_linearizability},
+    Checker{Check::ordering, check_ordering},
+    Checker{Check::ordering, check_command_ordering},
+    Checker{Check::convergence, check_convergence},
+    Checker{Check::handoff, check_handoff},
     Checker{Check::liveness, check_liveness},
 };
-static_assert(kCheckers.size() == names_of(Check{}).size());
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "sim/checks/docket.h"
 #include "sim/checks/evidence.h"
 #include "sim/checks/judge.h"
 #include "sim/checks/ledger.h"
@@ -12,12 +13,13 @@
 
 namespace weir::sim {
 
-/// The evidence and its two arrangements.
+/// The evidence and its arrangements.
 struct Case {
-  explicit Case(const Evidence& facts) : evidence(facts), ledger(facts), lineage(facts) {}
+  explicit Case(const Evidence& facts) : evidence(facts), ledger(facts), docket(facts.history), lineage(facts) {}
 
   const Evidence& evidence;
   Ledger ledger;
+  Docket docket;
   Lineage lineage;
 };
 
@@ -27,7 +29,13 @@ void check_exactly_once(const Case& run, Judge& judge);
 void check_fencing(const Case& run, Judge& judge);
 void check_handoff(const Case& run, Judge& judge);
 void check_convergence(const Case& run, Judge& judge);
+void check_linearizability(const Case& run, Judge& judge);
 void check_liveness(const Case& run, Judge& judge);
+
+// The same promises as the first three, for the commands of states.
+void check_command_durability(const Case& run, Judge& judge);
+void check_command_ordering(const Case& run, Judge& judge);
+void check_command_exactly_once(const Case& run, Judge& judge);
 
 /// Indexed by `Check`.
 using CheckCounts = std::array<std::uint64_t, names_of(Check{}).size()>;

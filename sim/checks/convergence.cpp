@@ -14,6 +14,10 @@ void check_convergence(const Case& run, Judge& judge) {
                    {first, &report},
                    "Group {} of partition {} had two different states at index {}.", applied->group,
                    applied->partition, applied->index);
+    } else if (const auto* diverged = std::get_if<trace::Diverged>(&report.event)) {
+      judge.expect(false, {&report},
+                   "Node {} found that it differs from its leader at index {} of partition {}.",
+                   report.node, diverged->index, diverged->partition);
     } else if (const trace::HandoffStep* step = step_of(report)) {
       const Report* first =
           steps.try_emplace({step->route.group, step->index}, &report).first->second;

@@ -39,6 +39,8 @@ using Log = std::vector<StoredMessage>;
 
 struct Evidence {
   std::map<StreamName, StreamFacts> streams;
+  /// By name.
+  std::map<std::string, StateOptions> states;
   History history;
   /// What the replicas applied and what the catalog decided.
   std::vector<Report> reports;
@@ -47,6 +49,8 @@ struct Evidence {
   std::int64_t fastest_drift_ppm = 0;
   /// Each partition as it was read at the end. None, if the run did not get that far.
   std::map<PartitionName, Log> logs;
+  /// Likewise, the tokens that each register has held, from its first write on.
+  std::map<RegisterName, std::vector<Token>> trails;
 };
 
 }  // namespace weir::sim

@@ -63,6 +63,21 @@ void check_receipts(const PartitionName& name, const PartitionLedger& partition,
   }
 }
 
+void check_command_epochs(const Attempts& attempts, Judge& judge) {
+  std::map<std::uint64_t, const Attempt*> by_sequence;
+  for (const Attempt& attempt : attempts) by_sequence.try_emplace(attempt.receipt->sequence, &attempt);
+  const Attempt* previous = nullptr;
+  for (const auto& [sequence, attempt] : by_sequence) {
+    if (previous != nullptr) {
+      judge.expect(previous->receipt->epoch <= attempt->receipt->epoch,
+                   {previous->operation, attempt->operation},
+                   "Sequence {} ran under epoch {}, after epoch {} had begun.", sequence,
+                   attempt->receipt->epoch, previous->receipt->epoch);
+    }
+    previous = attempt;
+  }
+}
+
 void check_after_handoff(const Operation& operation, const call::AwaitHandoff& handoff,
                          const PartitionLedger& partition, Judge& judge) {
   for (const Acknowledged& entry : partition.acknowledged) {
@@ -79,6 +94,7 @@ void check_fencing(const Case& run, Judge& judge) {
   check_trace(run, judge);
   const auto& partitions = run.ledger.partitions;
   for (const auto& [name, partition] : partitions) check_receipts(name, partition, judge);
+  for (const auto& [name, attempts] : run.docket.by_partition) check_command_epochs(attempts, judge);
   for (const Operation& operation : run.evidence.history) {
     const auto* handoff = operation.answered_as<call::AwaitHandoff>();
     if (handoff != nullptr && partitions.contains(handoff->partition)) {

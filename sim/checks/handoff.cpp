@@ -82,6 +82,18 @@ bool overtaken(const History& history, const Operation& wait, const call::AwaitH
   });
 }
 
+/// The same for the controller's own handoffs, which only the trace shows.
+bool moved_on(const Lineage& lineage, const Operation& wait, HandoffId handoff) {
+  const Report* commit = lineage.decision(handoff, Decision::committed);
+  if (commit == nullptr) return false;
+  const PartitionId partition = std::get<trace::HandoffDecided>(commit->event).partition;
+  return std::ranges::any_of(lineage.decisions, [&](const auto& entry) {
+    const auto& later = std::get<trace::HandoffDecided>(entry.second->event);
+    return later.partition == partition && later.handoff > handoff &&
+           later.decision == Decision::committed && entry.second->time <= wait.completed.time;
+  });
+}
+
 void check_answer(const Case& run, const Operation& wait, const call::AwaitHandoff& handoff,
                   Judge& judge) {
   if (wait.error && wait.error->code == ErrorCode::aborted) {
@@ -90,6 +102,7 @@ void check_answer(const Case& run, const Operation& wait, const call::AwaitHando
                  "Handoff {} was reported aborted, but was committed.", handoff.handoff);
   }
   if (!wait.answered() || overtaken(run.evidence.history, wait, handoff)) return;
+  if (moved_on(run.lineage, wait, handoff.handoff)) return;
   judge.expect(std::ranges::is_permutation(handoff.answer.replicas, handoff.to), {&wait},
                "Handoff {} was reported done with {} on other nodes than were asked for.",
                handoff.handoff, handoff.partition);

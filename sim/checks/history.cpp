@@ -8,13 +8,6 @@
 namespace weir::sim {
 namespace {
 
-template <class... Cases>
-struct Overloaded : Cases... {
-  using Cases::operator()...;
-};
-template <class... Cases>
-Overloaded(Cases...) -> Overloaded<Cases...>;
-
 std::string show(const Error& error) {
   return fmt::format("{}: {}", to_string(error.code), error.message);
 }
@@ -24,14 +17,25 @@ std::string show(const Stored& stored) {
                      stored.replayed ? " replayed" : "");
 }
 
+std::string show(const Receipt& receipt) {
+  return fmt::format("{} '{}' partition {} sequence {} epoch {}{}",
+                     receipt.applied ? "applied" : "rejected", receipt.result, receipt.partition,
+                     receipt.sequence, receipt.epoch, receipt.replayed ? " replayed" : "");
+}
+
+std::string show(const Refused& refused) { return "refused (" + show(refused.error) + ")"; }
+std::string show(const Unknown& unknown) { return "unknown (" + show(unknown.cause) + ")"; }
+std::string show(const std::optional<Receipt>& found) { return found ? show(*found) : "none"; }
+std::string show(const std::string& text) { return "'" + text + "'"; }
+
+std::string show(const Execution& execution) {
+  return std::visit([](const auto& outcome) { return show(outcome); }, execution);
+}
+
 std::string show(const Acknowledgement& acknowledgement) {
   std::vector<std::string> copies;
   for (const Copy& copy : acknowledgement.copies) {
-    const std::string outcome = std::visit(
-        Overloaded{[](const Stored& stored) { return show(stored); },
-                   [](const Refused& refused) { return "refused (" + show(refused.error) + ")"; },
-                   [](const Unknown& unknown) { return "unknown (" + show(unknown.cause) + ")"; }},
-        copy.outcome);
+    const std::string outcome = std::visit([](const auto& end) { return show(end); }, copy.outcome);
     copies.push_back(fmt::format("{}/{} {}", copy.destination, copy.partition, outcome));
   }
   return copies.empty() ? "no match" : fmt::to_string(fmt::join(copies, "; "));
@@ -51,13 +55,32 @@ std::string show(const std::optional<Stored>& stored) { return stored ? show(*st
 std::string show(const HandoffTicket& ticket) { return fmt::format("handoff {}", ticket.id); }
 
 std::string show(const PartitionInfo& info) {
-  return fmt::format("epoch {} on {}", info.epoch, fmt::join(info.replicas, ","));
+  std::string line = fmt::format("epoch {} on {}", info.epoch, fmt::join(info.replicas, ","));
+  if (!info.lost.empty()) line += fmt::format(" lost {}", fmt::join(info.lost, ","));
+  if (info.handoff) line += fmt::format(" moving to {}", fmt::join(info.handoff->to, ","));
+  return line;
 }
 
-std::string show(const StreamInfo& info) {
+std::string show(const std::vector<PartitionInfo>& infos) {
   std::vector<std::string> partitions;
-  for (const PartitionInfo& partition : info.partitions) partitions.push_back(show(partition));
+  for (const PartitionInfo& partition : infos) partitions.push_back(show(partition));
   return fmt::to_string(fmt::join(partitions, "; "));
+}
+std::string show(const StreamInfo& info) { return show(info.partitions); }
+std::string show(const StateInfo& info) { return show(info.partitions); }
+
+std::string show(const ClusterStatus& status) {
+  constexpr auto kStates = words("active", "joining", "draining", "leaving");
+  std::string line = status.settled ? "settled" : "not settled";
+  for (const NodeStatus& node : status.nodes) {
+    line += fmt::format(", n{} {}{}", node.id, kStates.at(static_cast<std::size_t>(node.state)),
+                        node.reachable ? "" : " unreachable");
+  }
+  line += "; catalog " + show(status.catalog);
+  for (const PartitionStatus& partition : status.partitions) {
+    line += fmt::format("; {}/{} {}", partition.stream, partition.info.index, show(partition.info));
+  }
+  return line;
 }
 
 std::string ask(const call::Publish& publish) {
@@ -94,12 +117,38 @@ std::string ask(const call::AwaitHandoff& await) {
 std::string ask(const call::AbortHandoff& abort) {
   return "abort the handoff of " + describe(abort.partition);
 }
+std::string ask(const call::Execute& execute) {
+  const Instruction& command = execute.instruction;
+  return fmt::format("execute '{}' on {} version={}{}{}", spell(command), command.target.state,
+                     command.version, command.id ? " id=" + *command.id : "",
+                     command.keyed ? "" : " without its key");
+}
+std::string ask(const call::Query& query) {
+  return fmt::format("read {} version={}", describe(query.target), query.version);
+}
+std::string ask(const call::Trail& trail) { return "trail of " + describe(trail.target); }
+std::string ask(const call::CommandReceipt& receipt) {
+  return fmt::format("receipt of {} in {}", receipt.id, describe(receipt.target));
+}
+std::string ask(const call::CreateState& create) { return "create the state " + create.state; }
+std::string ask(const call::UpgradeState& upgrade) { return "upgrade " + upgrade.state; }
+std::string ask(const call::RetireVersion& retire) {
+  return "retire the previous version of " + retire.state;
+}
+std::string ask(const call::ChangeNode& change) {
+  return fmt::format("{} node {}", name(change.change), change.node);
+}
+std::string ask(const call::GetStatus& /*status*/) { return "status"; }
 
 }  // namespace
 
 Status Operation::status() const {
   if (completed == kNever) return Status::unknown;
   if (error) return error->code == ErrorCode::unknown_outcome ? Status::unknown : Status::failed;
+  if (const auto* execute = std::get_if<call::Execute>(&call)) {
+    if (std::holds_alternative<Unknown>(execute->answer)) return Status::unknown;
+    if (std::holds_alternative<Refused>(execute->answer)) return Status::failed;
+  }
   Status worst = Status::ok;
   if (const auto* publish = std::get_if<call::Publish>(&call)) {
     for (const Copy& copy : publish->answer.copies) {
@@ -123,6 +172,8 @@ std::string describe(const PartitionName& partition) {
                      partition.index);
 }
 
+std::string describe(const RegisterName& target) { return target.state + "/" + target.key; }
+
 std::string describe_call(const Operation& operation) {
   return std::visit([](const auto& call) { return ask(call); }, operation.call);
 }
@@ -130,9 +181,14 @@ std::string describe_call(const Operation& operation) {
 std::string describe_result(const Operation& operation) {
   if (operation.completed == kNever) return "no answer";
   if (operation.error) return "error " + show(*operation.error);
-  return std::visit(Overloaded{[](const call::AbortHandoff&) { return std::string("done"); },
-                               [](const auto& call) { return show(call.answer); }},
-                    operation.call);
+  const auto answer = [](const auto& call) {
+    if constexpr (requires { call.answer; }) {
+      return show(call.answer);
+    } else {
+      return std::string("done");
+    }
+  };
+  return std::visit(answer, operation.call);
 }
 
 std::string describe(const Operation& operation) {

@@ -10,6 +10,8 @@
 #include <variant>
 #include <vector>
 
+#include "sim/checks/instruction.h"
+#include "sim/plan/names.h"
 #include "weir/client.h"
 
 namespace weir::sim {
@@ -82,12 +84,49 @@ struct AwaitHandoff {
 struct AbortHandoff {
   PartitionName partition;
 };
+struct Execute {
+  Instruction instruction;
+  Execution answer = Unknown{};
+};
+struct Query {
+  RegisterName target;
+  std::uint32_t version = 0;
+  std::string answer{};
+};
+/// Asks for every token that the register has held.
+struct Trail {
+  RegisterName target;
+  std::string answer{};
+};
+struct CommandReceipt {
+  RegisterName target;
+  std::string id;
+  std::optional<weir::Receipt> answer{};
+};
+struct CreateState {
+  std::string state;
+  StateInfo answer{};
+};
+struct UpgradeState {
+  std::string state;
+};
+struct RetireVersion {
+  std::string state;
+};
+struct ChangeNode {
+  Change change = Change::add;
+  NodeId node;
+};
+struct GetStatus {
+  ClusterStatus answer{};
+};
 
 }  // namespace call
 
 using Call =
     std::variant<call::Publish, call::Fetch, call::Offsets, call::OffsetAt, call::Receipt,
-                 call::CreateStream, call::BeginHandoff, call::AwaitHandoff, call::AbortHandoff>;
+                 call::CreateStream, call::BeginHandoff, call::AwaitHandoff, call::AbortHandoff,
+ call::Execute, call::Query, call::Trail, call::CommandReceipt, call::CreateState, call::UpgradeState, call::RetireVersion, call::ChangeNode, call::GetStatus>;
 
 enum class Status : std::uint8_t { ok, failed, unknown };
 
@@ -118,6 +157,7 @@ using History = std::deque<Operation>;
 std::string_view token_of(const Message& message);
 
 std::string describe(const PartitionName& partition);
+std::string describe(const RegisterName& target);
 std::string describe_call(const Operation& operation);
 std::string describe_result(const Operation& operation);
 /// Its times, task, call and result, on one line.

@@ -51,3 +51,10 @@ struct fmt::formatter<weir::sim::PartitionName> : fmt::formatter<fmt::string_vie
     return fmt::formatter<fmt::string_view>::format(describe(partition), context);
   }
 };
+
+template <>
+struct fmt::formatter<weir::sim::RegisterName> : fmt::formatter<fmt::string_view> {
+  auto format(const weir::sim::RegisterName& target, fmt::format_context& context) const {
+    return fmt::formatter<fmt::string_view>::format(describe(target), context);
+  }
+};

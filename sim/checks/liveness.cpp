@@ -1,6 +1,8 @@
 // Once every group has a quorum, all work ends within a bound. Until then a request may fail, but
 // only in a way that a fault explains.
 
+#include <algorithm>
+
 #include "sim/checks/checks.h"
 #include "sim/plan/duration.h"
 
@@ -8,7 +10,7 @@ namespace weir::sim {
 namespace {
 
 void check_error(const Operation& operation, const Error& error, Judge& judge) {
-  // The workloads ask only for what exists, and no fault damages bytes.
+  // The workloads ask only for what exists, and damaged bytes have an intact copy elsewhere.
   const bool lost_offset =
       error.code == ErrorCode::out_of_range && std::holds_alternative<call::Fetch>(operation.call);
   const bool unexplained =
@@ -17,11 +19,40 @@ void check_error(const Operation& operation, const Error& error, Judge& judge) {
                "A valid request failed with '{}', which no fault explains.", to_string(error.code));
 }
 
+/// The workloads use version 2 only once the upgrade is confirmed, and version 1 must work until
+/// it is retired.
+void check_version(const History& history, const Operation& operation, const std::string& state,
+                   std::uint32_t version, const Error& error, Judge& judge) {
+  if (error.code != ErrorCode::incompatible) return;
+  const auto retires = [&](const Operation& other) {
+    const auto* retire = std::get_if<call::RetireVersion>(&other.call);
+    return retire != nullptr && retire->state == state && other.invoked < operation.completed;
+  };
+  judge.expect(version < 2 && std::ranges::any_of(history, retires), {&operation},
+               "{} refused a client of a version that it had admitted and not retired.", state);
+}
+
+void check_state_call(const History& history, const Operation& operation, Judge& judge) {
+  if (const auto* query = std::get_if<call::Query>(&operation.call); query && operation.error) {
+    check_version(history, operation, query->target.state, query->version, *operation.error, judge);
+  }
+  const auto* execute = operation.answered_as<call::Execute>();
+  if (execute == nullptr) return;
+  const Instruction& command = execute->instruction;
+  if (const auto* refused = std::get_if<Refused>(&execute->answer)) {
+    check_error(operation, refused->error, judge);
+    check_version(history, operation, command.target.state, command.version, refused->error, judge);
+  } else if (const auto* unknown = std::get_if<Unknown>(&execute->answer)) {
+    check_error(operation, unknown->cause, judge);
+  }
+}
+
 }  // namespace
 
 void check_liveness(const Case& run, Judge& judge) {
   for (const Operation& operation : run.evidence.history) {
     if (operation.error) check_error(operation, *operation.error, judge);
+    check_state_call(run.evidence.history, operation, judge);
     const auto* publish = operation.answered_as<call::Publish>();
     if (publish == nullptr) continue;
     for (const Copy& copy : publish->answer.copies) {

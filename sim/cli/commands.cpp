@@ -155,8 +155,8 @@ std::string size_of(const Plan& plan) {
     tasks += client.tasks.size();
     for (const TaskPlan& task : client.tasks) rounds += task.rounds;
   }
-  return fmt::format("nodes={} streams={} tasks={} rounds={} faults={}", plan.nodes,
-                     plan.streams.size(), tasks, rounds, plan.faults.size());
+  return fmt::format("nodes={} streams={} states={} tasks={} rounds={} faults={}", plan.all_nodes(),
+                     plan.streams.size(), plan.states.size(), tasks, rounds, plan.faults.size());
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <string>
 
 #include "sim/plan/draw.h"
 #include "sim/plan/generate_faults.h"
@@ -39,15 +40,42 @@ void draw_tuning(broker::Tuning& tuning) {
   often(60, tuning.transfer_chunk_bytes, {200, 1024, 4096});
 }
 
-StreamPlan draw_stream(const StreamSpec& spec, const Plan& plan) {
-  StreamPlan stream{spec.namespace_name, {.name = spec.name, .bindings = spec.bindings}};
-  StreamOptions& options = stream.options;
-  options.partitions = draw::within(spec.partitions);
-  if (draw::percent(30)) options.replicas = draw::within({1, plan.nodes});
-  often(70, options.segment_bytes, {256, 1024, 8192});
+void draw_nodes(const Scenario& scenario, Plan& plan) {
+  plan.nodes = draw::one_of(scenario.nodes);
+  plan.spares = std::min(draw::within(scenario.spares), Plan::kMaxNodes - plan.nodes);
+  if (!draw::percent(scenario.zones_percent)) return;
+  const std::uint32_t zones = draw::within({2, 4});
+  while (plan.zones.size() < plan.all_nodes()) {
+    plan.zones.push_back("zone" + std::to_string(draw::below(zones)));
+  }
+}
+
+/// What the options of streams and of states have in common.
+void draw_partitions(const Scenario& scenario, const Plan& plan, Range partitions, auto& options) {
+  options.partitions = draw::within(partitions);
+  if (draw::percent(scenario.odd_replicas_percent)) {
+    options.replicas = draw::within({1, std::min(plan.nodes, Plan::kMaxReplicas)});
+  }
   often(45, options.receipt_window, {100ms, 400ms, 1s, 5s});
   // A small table stays full for a whole window, so with a long one nothing would be stored.
   if (options.receipt_window <= 1s) often(40, options.receipt_capacity, {4, 16});
+}
+
+StatePlan draw_state(const Scenario& scenario, const StateSpec& spec, const Plan& plan) {
+  StatePlan state{{.name = spec.name, .program = draw::one_of(spec.programs)}};
+  draw_partitions(scenario, plan, spec.partitions, state.options);
+  state.keys = draw::one_of({1U, 2U, 4U, 6U});
+  if (draw::percent(spec.upgrade_percent)) {
+    state.upgrade_at = draw::between(1ms, plan.duration * 3 / 4);
+    if (draw::percent(50)) state.retire_after = draw::between(1ms, plan.duration / 3);
+  }
+  return state;
+}
+
+StreamPlan draw_stream(const Scenario& scenario, const StreamSpec& spec, const Plan& plan) {
+  StreamPlan stream{spec.namespace_name, {.name = spec.name, .bindings = spec.bindings}};
+  draw_partitions(scenario, plan, spec.partitions, stream.options);
+  often(70, stream.options.segment_bytes, {256, 1024, 8192});
   if (spec.late) stream.create_at = draw::between(1ms, plan.duration * 2 / 3);
   return stream;
 }
@@ -68,7 +96,10 @@ TaskPlan draw_task(Workload workload, std::uint32_t operations, Duration busy) {
     task.max_payload_bytes = draw::one_of({0U, 30U, 200U, 900U});
     task.key_percent = draw::one_of({0U, 50U, 100U});
     task.id_percent = draw::one_of({0U, 30U, 60U, 100U});
-  } else if (workload == Workload::repeat) {
+  } else if (workload == Workload::execute) {
+    task.pipeline = draw::one_of({1U, 2U, 4U, 8U});
+    task.id_percent = draw::one_of({0U, 30U, 60U, 100U});
+  } else if (workload == Workload::repeat || workload == Workload::execute_again) {
     task.pipeline = draw::one_of({1U, 4U});
     task.conflict_percent = draw::one_of({0U, 10U, 30U});
   }
@@ -78,7 +109,8 @@ TaskPlan draw_task(Workload workload, std::uint32_t operations, Duration busy) {
 }
 
 void draw_clients(const Scenario& scenario, Plan& plan) {
-  const std::string& home = plan.streams.front().namespace_name;
+  const std::string home =
+      plan.streams.empty() ? kStateNamespace : plan.streams.front().namespace_name;
   for (auto left = draw::within({1, 3}); left > 0; --left)
     plan.clients.push_back(draw_client(home));
   const Duration busy = plan.duration - plan.idle_for;
@@ -105,14 +137,17 @@ void draw_clients(const Scenario& scenario, Plan& plan) {
 
 Plan draw_plan(const Scenario& scenario, std::uint64_t seed) {
   Plan plan{.scenario = scenario.name, .seed = seed, .topics = scenario.topics};
-  plan.nodes = draw::one_of(scenario.nodes);
+  draw_nodes(scenario, plan);
   draw_hardware(plan);
   draw_tuning(plan.tuning);
   plan.duration = draw::between(2s, 7s);
   for (const StreamSpec& spec : scenario.streams) {
     if (plan.streams.empty() || draw::percent(spec.percent)) {
-      plan.streams.push_back(draw_stream(spec, plan));
+      plan.streams.push_back(draw_stream(scenario, spec, plan));
     }
+  }
+  for (const StateSpec& spec : scenario.states) {
+    if (draw::percent(spec.percent)) plan.states.push_back(draw_state(scenario, spec, plan));
   }
   if (draw::percent(12)) {
     plan.idle_at = draw::between(0s, plan.duration);
@@ -121,6 +156,8 @@ Plan draw_plan(const Scenario& scenario, std::uint64_t seed) {
   }
   draw_clients(scenario, plan);
   generate_faults(scenario, plan);
+  if (plan.damages_files()) plan.tuning.scrub_interval = draw::one_of<Duration>({200ms, 1s, 3s});
+  if (plan.has(FaultKind::disk_full)) often(50, plan.tuning.reserve_bytes, {8192, 65536});
   return plan;
 }
 

@@ -19,6 +19,7 @@ class FaultGenerator {
   FaultGenerator(const Scenario& scenario, Plan& plan) : scenario_(scenario), plan_(plan) {}
 
   void generate() {
+    for (auto left = draw::within(scenario_.changes); left > 0; --left) add(FaultKind::membership);
     for (auto left = draw::within(scenario_.handoffs); left > 0; --left) add(FaultKind::handoff);
     if (!draw::percent(kFaultFreePercent)) {
       const std::vector<FaultKind> urn = swarm();
@@ -26,8 +27,8 @@ class FaultGenerator {
         add(draw::one_of(urn));
       plan_.faults_from_boot = draw::percent(6);
       plan_.final_power_cut = draw::percent(35);
-      if (plan_.nodes >= 3 && draw::percent(35))
-        plan_.left_down = some_nodes((plan_.nodes - 1) / 2);
+      if (plan_.all_nodes() >= 3 && draw::percent(35))
+        plan_.left_down = some_nodes((plan_.all_nodes() - 1) / 2);
     }
   }
 
@@ -52,8 +53,9 @@ class FaultGenerator {
 
   [[nodiscard]] std::vector<NodeId> some_nodes(std::uint32_t count) const {
     std::vector<NodeId> nodes;
-    for (std::uint32_t node = 1; node <= plan_.nodes; ++node) {
-      if (draw::below(plan_.nodes - node + 1) < count - nodes.size()) nodes.emplace_back(node);
+    for (std::uint32_t node = 1; node <= plan_.all_nodes(); ++node) {
+      const std::uint32_t left = plan_.all_nodes() - node + 1;
+      if (draw::below(left) < count - nodes.size()) nodes.emplace_back(node);
     }
     return nodes;
   }
@@ -70,8 +72,11 @@ class FaultGenerator {
   }
 
   void aim(FaultPlan& fault, Aim step) const {
-    if (is_handoff_step(step) && !handoffs_.empty()) {
-      fault.at = draw::one_of(handoffs_).at;
+    if (is_handoff_step(step) && !moves_.empty()) {
+      const FaultPlan cause = draw::one_of(moves_);
+      fault.at = cause.at;
+      fault.on_catalog =
+          cause.kind != FaultKind::handoff && step != Aim::replica_removal && draw::percent(50);
     } else if (step != Aim::sync && step != Aim::wide_sync && step != Aim::acknowledgement) {
       // The step is rare, so wait for it from early on.
       fault.at = draw::between(0s, fault.at / 2);
@@ -87,14 +92,14 @@ class FaultGenerator {
   void maybe_aim(FaultPlan& fault) const {
     if (scenario_.aims.empty() || !draw::percent(50)) return;
     const Aim step = draw::one_of(scenario_.aims);
-    if (!is_handoff_step(step) || !handoffs_.empty()) aim(fault, step);
+    if (!is_handoff_step(step) || !moves_.empty()) aim(fault, step);
   }
 
   void choose_victims(FaultPlan& fault, std::uint32_t all_percent) const {
     if (draw::percent(all_percent)) {
-      fault.nodes = some_nodes(plan_.nodes);
+      fault.nodes = some_nodes(plan_.all_nodes());
     } else if (draw::percent(fault.aim == Aim::none ? 55 : 25)) {
-      fault.nodes = some_nodes(draw::within({1, (plan_.nodes + 1) / 2}));
+      fault.nodes = some_nodes(draw::within({1, (plan_.all_nodes() + 1) / 2}));
     }
   }
 
@@ -112,6 +117,19 @@ class FaultGenerator {
         return add_abort(std::move(fault));
       case FaultKind::sync_error:
         return add_sync_error(std::move(fault));
+      case FaultKind::membership:
+        return add_change(std::move(fault));
+      case FaultKind::wipe:
+      case FaultKind::bit_rot:
+      case FaultKind::misdirected_write:
+        return add_loss(std::move(fault));
+      case FaultKind::disk_full:
+        fault.free_bytes = draw::one_of({0U, 3000U, 50'000U, 50'000U, 100'000'000U});
+        fault.lasts += 2 * plan_.tuning.tick;
+        break;
+      case FaultKind::slow_disk:
+        fault.by = draw::one_of<Duration>({10ms, 60ms, 300ms, 1500ms});
+        break;
       case FaultKind::client_crash:
       case FaultKind::client_pause:
         fault.client = some_client();
@@ -175,24 +193,73 @@ class FaultGenerator {
     if (draw::percent(60)) {
       FaultPlan cut = basic(FaultKind::power_cut);
       cut.at = fault.at + draw::between(200ms, 2s);
-      cut.nodes = some_nodes(plan_.nodes);
+      cut.nodes = some_nodes(plan_.all_nodes());
       schedule(std::move(cut));
     }
     schedule(std::move(fault));
   }
 
-  void add_handoff(FaultPlan fault) {
+  /// Each change comes after the one before, and mostly makes sense if those all succeeded.
+  void add_change(FaultPlan fault) {
+    const Duration left = plan_.duration * 9 / 10 - last_change_;
+    fault.at = last_change_ += draw::between(0s, left / 2);
+    fault.lasts = {};
+    NodeId node(draw::within({1, plan_.nodes + started_}));
+    if (started_ < plan_.spares && draw::percent(started_ == 0 ? 80 : 50)) {
+      node = NodeId(plan_.nodes + ++started_);
+      fault.change = draw::one_of({Change::join, Change::join, Change::add});
+    } else if (drained_ != NodeId() && draw::percent(50)) {
+      node = std::exchange(drained_, {});
+      fault.change = draw::one_of({Change::add, Change::remove});
+    } else {
+      fault.change = draw::one_of({Change::drain, Change::remove, Change::remove});
+      if (fault.change == Change::drain) drained_ = node;
+    }
+    fault.nodes = {node};
+    moves_.push_back(fault);
+    schedule(std::move(fault));
+  }
+
+  void add_loss(FaultPlan fault) {
+    using enum FileClass;
+    maybe_aim(fault);
+    if (fault.kind != FaultKind::wipe) {
+      fault.files = draw::one_of({log, log, checkpoint, checkpoint, catalog, identity});
+      if (!plan_.streams.empty() && draw::percent(55)) {
+        fault.files = draw::one_of({segment, segment, index});
+      }
+    }
+    // With several victims, as many are hit as the cluster is promised to survive.
+    choose_victims(fault, 20);
+    if (fault.kind == FaultKind::wipe || fault.files >= log) moves_.push_back(fault);
+    schedule(std::move(fault));
+  }
+
+  void choose_partition(FaultPlan& fault) const {
+    if (!plan_.states.empty() && (plan_.streams.empty() || draw::percent(40))) {
+      const StatePlan state = draw::one_of(plan_.states);
+      fault.namespace_name = kStateNamespace;
+      fault.stream = state.options.name;
+      fault.partition = draw::within({0, state.options.partitions - 1});
+      return;
+    }
     // The first stream is the busiest, and moving it again and again chains its owners.
     const StreamPlan stream =
         draw::percent(60) ? plan_.streams.front() : draw::one_of(plan_.streams);
     fault.at = std::max(fault.at, stream.create_at + 100ms);
-    fault.lasts = {};
     fault.namespace_name = stream.namespace_name;
     fault.stream = stream.options.name;
     fault.partition = draw::within({0, stream.options.partitions - 1});
-    const bool usual = draw::percent(40);
-    fault.nodes = some_nodes(usual ? std::min(3U, plan_.nodes) : draw::within({1, plan_.nodes}));
+  }
+
+  void add_handoff(FaultPlan fault) {
+    choose_partition(fault);
+    fault.lasts = {};
+    const std::uint32_t most = std::min(plan_.all_nodes(), Plan::kMaxReplicas);
+    const bool odd = draw::percent(2 * scenario_.odd_replicas_percent);
+    fault.nodes = some_nodes(odd ? draw::within({1, most}) : std::min(3U, most));
     handoffs_.push_back(fault);
+    moves_.push_back(fault);
     schedule(std::move(fault));
   }
 
@@ -203,6 +270,7 @@ class FaultGenerator {
     fault.at = handoff.at;
     fault.lasts = {};
     fault.skip = 0;
+    fault.on_catalog = false;
     fault.namespace_name = handoff.namespace_name;
     fault.stream = handoff.stream;
     fault.partition = handoff.partition;
@@ -212,6 +280,11 @@ class FaultGenerator {
   const Scenario& scenario_;
   Plan& plan_;
   std::vector<FaultPlan> handoffs_;
+  /// The faults that lead to handoffs, whether the operator or the controller begins them.
+  std::vector<FaultPlan> moves_;
+  Duration last_change_{};
+  std::uint32_t started_ = 0;
+  NodeId drained_;
 };
 
 }  // namespace

@@ -34,12 +34,34 @@ enum class FaultKind : std::uint8_t {
   handoff,
   handoff_abort,
   leader_transfer,
+  membership,
+  wipe,
+  bit_rot,
+  misdirected_write,
+  disk_full,
+  slow_disk,
 };
 constexpr auto names_of(FaultKind /*kind*/) {
   return words("crash", "power-cut", "pause", "client-crash", "client-pause", "partition", "delay",
                "reset", "half-open", "fragment", "slow-reader", "torn-write", "lost-rename",
                "sync-error", "clock-drift", "clock-jump", "handoff", "handoff-abort",
-               "leader-transfer");
+               "leader-transfer", "membership", "wipe", "bit-rot", "misdirected-write", "disk-full",
+               "slow-disk");
+}
+
+/// What an operator does to a node.
+enum class Change : std::uint8_t {
+  join,  ///< Starts a spare node, which adds itself.
+  add,   ///< Calls `add_node`, and then starts the node if it is a spare.
+  drain,
+  remove,
+};
+constexpr auto names_of(Change /*change*/) { return words("join", "add", "drain", "remove"); }
+
+/// The files that damage goes to.
+enum class FileClass : std::uint8_t { segment, index, log, checkpoint, catalog, identity };
+constexpr auto names_of(FileClass /*files*/) {
+  return words("segment", "index", "log", "checkpoint", "catalog", "identity");
 }
 
 /// A step that a fault can wait for.
@@ -83,9 +105,9 @@ constexpr auto names_of(Shape /*shape*/) {
   return words("whole", "outbound", "inbound", "bridge", "flapping");
 }
 
-enum class Workload : std::uint8_t { produce, repeat, read, look_up };
+enum class Workload : std::uint8_t { produce, repeat, read, look_up, execute, execute_again, query };
 constexpr auto names_of(Workload /*workload*/) {
-  return words("produce", "repeat", "read", "look-up");
+  return words("produce", "repeat", "read", "look-up", "execute", "execute-again", "query");
 }
 
 enum class Check : std::uint8_t {
@@ -95,11 +117,12 @@ enum class Check : std::uint8_t {
   fencing,
   handoff,
   convergence,
+  linearizability,
   liveness,
 };
 constexpr auto names_of(Check /*check*/) {
   return words("durability", "ordering", "exactly-once", "fencing", "handoff", "convergence",
-               "liveness");
+               "linearizability", "liveness");
 }
 
 template <class Enum>

@@ -18,12 +18,27 @@ using Complaint = std::string;
 
 Complaint check_nodes(const Plan& plan, const std::vector<NodeId>& nodes) {
   for (const NodeId node : nodes) {
-    if (node.value < 1 || node.value > plan.nodes) {
-      return fmt::format("there is no node {}; the plan has {}", node, plan.nodes);
+    if (node.value < 1 || node.value > plan.all_nodes()) {
+      return fmt::format("there is no node {}; the plan has {}", node, plan.all_nodes());
     }
     if (std::ranges::count(nodes, node) > 1) return fmt::format("node {} is listed twice", node);
   }
   return {};
+}
+
+/// Zero if there is no such stream or state.
+std::uint32_t partitions_of(const Plan& plan, const FaultPlan& fault) {
+  for (const StreamPlan& stream : plan.streams) {
+    if (stream.namespace_name == fault.namespace_name && stream.options.name == fault.stream) {
+      return stream.options.partitions;
+    }
+  }
+  for (const StatePlan& state : plan.states) {
+    if (fault.namespace_name == kStateNamespace && state.options.name == fault.stream) {
+      return state.options.partitions;
+    }
+  }
+  return 0;
 }
 
 Complaint check_fault(const Plan& plan, const FaultPlan& fault) {
@@ -33,14 +48,12 @@ Complaint check_fault(const Plan& plan, const FaultPlan& fault) {
   const bool hits_client =
       fault.kind == FaultKind::client_crash || fault.kind == FaultKind::client_pause;
   if (hits_client && fault.client == 0) return "it needs a client";
-  if (fault.kind == FaultKind::delay && fault.by <= Duration{}) return "it needs a positive 'by'";
+  const bool slows = fault.kind == FaultKind::delay || fault.kind == FaultKind::slow_disk;
+  if (slows && fault.by <= Duration{}) return "it needs a positive 'by'";
+  if (fault.kind == FaultKind::membership && fault.nodes.size() != 1) return "it needs one node";
   if (fault.kind == FaultKind::handoff && fault.nodes.empty()) return "it needs nodes to move to";
   if (fault.kind == FaultKind::handoff || fault.kind == FaultKind::handoff_abort) {
-    const bool exists = std::ranges::any_of(plan.streams, [&](const StreamPlan& stream) {
-      return stream.namespace_name == fault.namespace_name && stream.options.name == fault.stream &&
-             fault.partition < stream.options.partitions;
-    });
-    if (!exists) {
+    if (fault.partition >= partitions_of(plan, fault)) {
       return fmt::format("namespace '{}' has no stream '{}' with a partition {}",
                          fault.namespace_name, fault.stream, fault.partition);
     }
@@ -50,6 +63,18 @@ Complaint check_fault(const Plan& plan, const FaultPlan& fault) {
 
 }  // namespace
 
+bool Plan::has(FaultKind kind) const {
+  return std::ranges::find(faults, kind, &FaultPlan::kind) != faults.end();
+}
+
+bool Plan::damages_files() const {
+  return has(FaultKind::bit_rot) || has(FaultKind::misdirected_write);
+}
+
+bool Plan::reshapes_cluster() const {
+  return has(FaultKind::membership) || has(FaultKind::wipe) || damages_files();
+}
+
 Result<void> validate(const Plan& plan) {
   const auto refuse = [](std::string_view where, const Complaint& what) {
     return fail(ErrorCode::invalid_argument, fmt::format("{}: {}", where, what));
@@ -57,7 +82,16 @@ Result<void> validate(const Plan& plan) {
   if (const auto valid = broker::validate({.tuning = plan.tuning}); !valid) {
     return refuse("tuning", valid.error().message);
   }
-  if (plan.topics.empty()) return refuse("topics", "at least one is needed");
+  if (plan.damages_files() && plan.tuning.scrub_interval > std::chrono::minutes(1)) {
+    return refuse("tuning", "a plan that damages files needs a 'scrub_interval' of at most 1m");
+  }
+  if (plan.all_nodes() > Plan::kMaxNodes) {
+    return refuse("spares", fmt::format("a plan has at most {} nodes in all", Plan::kMaxNodes));
+  }
+  if (plan.zones.size() > plan.all_nodes()) return refuse("zones", "more zones than nodes");
+  if (plan.topics.empty() && !plan.streams.empty()) {
+    return refuse("topics", "at least one is needed");
+  }
   std::set<std::pair<std::string, std::string>> names;
   for (std::size_t index = 0; index < plan.streams.size(); ++index) {
     const StreamPlan& stream = plan.streams[index];
@@ -67,6 +101,14 @@ Result<void> validate(const Plan& plan) {
     if (stream.options.replicas > plan.nodes) return refuse(where, "more replicas than nodes");
     if (!names.emplace(stream.namespace_name, stream.options.name).second) {
       return refuse(where, "its namespace already has a stream '" + stream.options.name + "'");
+    }
+  }
+  for (std::size_t index = 0; index < plan.states.size(); ++index) {
+    const StateOptions& options = plan.states[index].options;
+    const std::string where = fmt::format("states[{}]", index);
+    if (options.replicas > plan.nodes) return refuse(where, "more replicas than nodes");
+    if (!names.emplace(kStateNamespace, options.name).second) {
+      return refuse(where, "the name '" + options.name + "' is taken");
     }
   }
   for (std::size_t index = 0; index < plan.faults.size(); ++index) {
@@ -81,6 +123,11 @@ Result<void> validate(const Plan& plan) {
 std::string describe(const FaultPlan& fault) {
   std::string line(name(fault.kind));
   if (fault.kind == FaultKind::partition) line += fmt::format(" ({})", name(fault.shape));
+  if (fault.kind == FaultKind::membership) line += fmt::format(" ({})", name(fault.change));
+  if (fault.kind == FaultKind::bit_rot || fault.kind == FaultKind::misdirected_write) {
+    line += fmt::format(" ({})", name(fault.files));
+  }
+  if (fault.kind == FaultKind::disk_full) line += fmt::format(" free_bytes={}", fault.free_bytes);
   if (!fault.stream.empty()) {
     line += fmt::format(" of {}/{}/{}", fault.namespace_name, fault.stream, fault.partition);
   }
@@ -94,6 +141,7 @@ std::string describe(const FaultPlan& fault) {
   if (fault.keep_percent != 0) line += fmt::format(" keep_percent={}", fault.keep_percent);
   if (fault.lasts != Duration{}) line += " lasts=" + format_duration(fault.lasts);
   if (fault.aim != Aim::none) line += fmt::format(" aim={}", name(fault.aim));
+  if (fault.on_catalog) line += " of the catalog";
   return line;
 }
 

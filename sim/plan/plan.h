@@ -21,6 +21,17 @@ struct StreamPlan {
   Duration create_at{};
 };
 
+/// A state in the default namespace, which runs one of the programs of scenarios/registers.h.
+struct StatePlan {
+  /// It is created under version 1 of its program, before the workload begins.
+  StateOptions options;
+  std::uint32_t keys = 1;
+  /// When it is upgraded to version 2, and how long after that version 1 is retired. Zero is never.
+  Duration upgrade_at{};
+  Duration retire_after{};
+};
+inline constexpr const char* kStateNamespace = "default";
+
 /// A task of a client. It works in rounds, and draws the details of each from its own stream.
 struct TaskPlan {
   Workload workload = Workload::produce;
@@ -29,7 +40,7 @@ struct TaskPlan {
   std::uint32_t rounds = 1;
   /// The longest rest before a round.
   Duration rest{};
-  /// The most publishes that a round has in flight.
+  /// The most publishes or commands that a round has in flight.
   std::uint32_t pipeline = 1;
   std::uint32_t max_payload_bytes = 0;
   std::uint32_t key_percent = 0;
@@ -55,6 +66,8 @@ struct FaultPlan {
   /// How many such steps it lets pass, and how long after the next one it fires.
   std::uint32_t skip = 0;
   Duration lag{};
+  /// Only the steps of the catalog's own partition count.
+  bool on_catalog = false;
   /// None means the node that took the step, or else a leader. For a handoff, the new replicas.
   std::vector<NodeId> nodes{};
   /// A client's number, from 1. It takes the place of the nodes.
@@ -63,26 +76,37 @@ struct FaultPlan {
   Shape shape = Shape::whole;
   /// The chance that an unsynced sector or directory change survives a power cut.
   std::uint32_t keep_percent = 0;
-  /// The longest extra delay of a packet, or the jump of a wall clock.
+  /// The longest extra delay of a packet or a disk operation, or the jump of a wall clock.
   Duration by{};
   std::int32_t drift_ppm = 0;
   std::string namespace_name{};
   std::string stream{};
   std::uint32_t partition = 0;
+  Change change = Change::join;
+  FileClass files = FileClass::segment;
+  /// What a full disk has left.
+  std::uint64_t free_bytes = 0;
 };
 
 struct Plan {
   static constexpr std::uint32_t kVersion = 1;
-  static constexpr std::uint32_t kMaxNodes = 5;
+  static constexpr std::uint32_t kMaxNodes = 7;
+  static constexpr std::uint32_t kMaxReplicas = 5;
 
   std::string scenario;
   std::uint64_t seed = 0;
 
+  /// The founders.
   std::uint32_t nodes = 1;
+  /// Further nodes, numbered after the founders. Each is off until a `membership` fault starts it.
+  std::uint32_t spares = 0;
+  /// By node. Those beyond the end declare none.
+  std::vector<std::string> zones;
   NetworkSpeed network;
   DiskSpeed disk;
   broker::Tuning tuning;
   std::vector<StreamPlan> streams;
+  std::vector<StatePlan> states;
   std::vector<std::string> topics;
   std::vector<ClientPlan> clients;
 
@@ -98,6 +122,12 @@ struct Plan {
   std::vector<NodeId> left_down;
   /// Every node loses power before the streams are read for the last time.
   bool final_power_cut = false;
+
+  [[nodiscard]] std::uint32_t all_nodes() const { return nodes + spares; }
+  [[nodiscard]] bool has(FaultKind kind) const;
+  [[nodiscard]] bool damages_files() const;
+  /// Whether the controller may begin handoffs of its own.
+  [[nodiscard]] bool reshapes_cluster() const;
 };
 
 /// Checks that the parts of a plan fit together.

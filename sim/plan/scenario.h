@@ -25,6 +25,16 @@ struct StreamSpec {
   bool late = false;
 };
 
+struct StateSpec {
+  std::string name;
+  /// One is drawn.
+  std::vector<std::string> programs;
+  Range partitions{};
+  /// The share of seeds that have it, and the share of those that upgrade it.
+  std::uint32_t percent = 100;
+  std::uint32_t upgrade_percent = 0;
+};
+
 struct WorkloadSpec {
   Workload workload = Workload::produce;
   Range tasks{};
@@ -45,11 +55,20 @@ struct Scenario {
   std::string summary;
   /// Drawn with equal chances, so a size may be listed twice.
   std::vector<std::uint32_t> nodes;
-  std::vector<StreamSpec> streams;
-  std::vector<std::string> topics;
+  /// Nodes that may be added, as far as a plan has room for them.
+  Range spares{0, 0};
+  /// The share of seeds whose nodes declare zones.
+  std::uint32_t zones_percent = 0;
+  /// The share of streams, states and handoffs that have any number of replicas, not the usual.
+  std::uint32_t odd_replicas_percent = 30;
+  std::vector<StreamSpec> streams{};
+  std::vector<StateSpec> states{};
+  std::vector<std::string> topics{};
   std::vector<WorkloadSpec> workloads;
   /// Handoffs that every seed has, besides those among its faults.
   Range handoffs{0, 0};
+  /// Likewise, changes of membership.
+  Range changes{0, 0};
   Range fault_count{};
   std::vector<FaultSpec> faults;
   /// The steps that faults may wait for.

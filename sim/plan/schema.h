@@ -39,6 +39,8 @@ void keys(auto& key, broker::Tuning& tuning) {
   key("trailing_log_bytes", tuning.trailing_log_bytes, 0U, kGiB);
   key("max_unapplied_bytes", tuning.max_unapplied_bytes, 1U, kGiB);
   key("transfer_chunk_bytes", tuning.transfer_chunk_bytes, 1U, kGiB);
+  key("reserve_bytes", tuning.reserve_bytes, 0U, kGiB / 2);
+  key("scrub_interval", tuning.scrub_interval, 1ms, kLongest);
 }
 
 void keys(auto& key, StreamPlan& stream) {
@@ -46,11 +48,23 @@ void keys(auto& key, StreamPlan& stream) {
   key("name", stream.options.name);
   key("bindings", stream.options.bindings);
   key("partitions", stream.options.partitions, 1U, 64U);
-  key("replicas", stream.options.replicas, 0U, Plan::kMaxNodes);
+  key("replicas", stream.options.replicas, 0U, Plan::kMaxReplicas);
   key("receipt_window", stream.options.receipt_window, 100ms, kLongest);
   key("receipt_capacity", stream.options.receipt_capacity, 1U, 1'000'000U);
   key("segment_bytes", stream.options.segment_bytes, 256U, kGiB);
   key("create_at", stream.create_at, 0s, kLongest);
+}
+
+void keys(auto& key, StatePlan& state) {
+  key.required("name", state.options.name);
+  key.required("program", state.options.program);
+  key("partitions", state.options.partitions, 1U, 64U);
+  key("replicas", state.options.replicas, 0U, Plan::kMaxReplicas);
+  key("receipt_window", state.options.receipt_window, 100ms, kLongest);
+  key("receipt_capacity", state.options.receipt_capacity, 1U, 1'000'000U);
+  key("keys", state.keys, 1U, 1000U);
+  key("upgrade_at", state.upgrade_at, 0s, kLongest);
+  key("retire_after", state.retire_after, 0s, kLongest);
 }
 
 void keys(auto& key, TaskPlan& task) {
@@ -83,6 +97,7 @@ void keys(auto& key, FaultPlan& fault) {
   key("aim", fault.aim);
   key("skip", fault.skip, 0U, 1'000'000U);
   key("lag", fault.lag, 0s, kLongest);
+  key("on_catalog", fault.on_catalog);
   key("nodes", fault.nodes);
   key("client", fault.client, 0U, UINT32_MAX);
   key("shape", fault.shape);
@@ -92,17 +107,23 @@ void keys(auto& key, FaultPlan& fault) {
   key("namespace", fault.namespace_name);
   key("stream", fault.stream);
   key("partition", fault.partition, 0U, UINT32_MAX);
+  key("change", fault.change);
+  key("files", fault.files);
+  key("free_bytes", fault.free_bytes, 0U, kGiB);
 }
 
 void keys(auto& key, Plan& plan) {
   key("scenario", plan.scenario);
   key("seed", plan.seed, 0U, UINT64_MAX);
   key("nodes", plan.nodes, 1U, Plan::kMaxNodes);
+  key("spares", plan.spares, 0U, Plan::kMaxNodes - 1);
+  key("zones", plan.zones);
   key("network", plan.network);
   key("disk", plan.disk);
   key("tuning", plan.tuning);
-  key.required("streams", plan.streams);
-  key.required("topics", plan.topics);
+  key("streams", plan.streams);
+  key("states", plan.states);
+  key("topics", plan.topics);
   key.required("clients", plan.clients);
   key("duration", plan.duration, 0s, kLongest);
   key("idle_at", plan.idle_at, 0s, kLongest);

@@ -50,11 +50,20 @@ void remove_node(Plan& plan, NodeId gone) {
       if (node > gone) node = node - 1;
     }
   };
-  --plan.nodes;
+  --(gone.value > plan.nodes ? plan.spares : plan.nodes);
+  if (gone.value <= plan.zones.size()) {
+    plan.zones.erase(plan.zones.begin() + static_cast<std::ptrdiff_t>(gone.value - 1));
+  }
+  std::erase_if(plan.faults, [gone](const FaultPlan& fault) {
+    return fault.kind == FaultKind::membership && fault.nodes.front() == gone;
+  });
   renumber(plan.left_down);
   for (FaultPlan& fault : plan.faults) renumber(fault.nodes);
   for (StreamPlan& stream : plan.streams) {
     stream.options.replicas = std::min(stream.options.replicas, plan.nodes);
+  }
+  for (StatePlan& state : plan.states) {
+    state.options.replicas = std::min(state.options.replicas, plan.nodes);
   }
 }
 
@@ -66,12 +75,26 @@ void remove_client(Plan& plan, std::uint32_t number) {
   }
 }
 
-void halve_partitions(Plan& plan, std::size_t index) {
-  StreamPlan& stream = plan.streams[index];
-  stream.options.partitions /= 2;
+void halve_partitions(Plan& plan, std::string_view namespace_name, auto& options) {
+  options.partitions /= 2;
   for (FaultPlan& fault : plan.faults) {
-    if (fault.namespace_name == stream.namespace_name && fault.stream == stream.options.name) {
-      fault.partition %= stream.options.partitions;
+    if (fault.namespace_name == namespace_name && fault.stream == options.name) {
+      fault.partition %= options.partitions;
+    }
+  }
+}
+
+void shrink_states(const Plan& plan, Neighbours& smaller) {
+  smaller.remove_from([](auto& p) -> auto& { return p.states; });
+  for (std::size_t index = 0; index < plan.states.size(); ++index) {
+    const StatePlan& state = plan.states[index];
+    if (state.options.partitions > 1) {
+      smaller.edit(
+          [index](Plan& p) { halve_partitions(p, kStateNamespace, p.states[index].options); });
+    }
+    if (state.keys > 1) smaller.edit([index](Plan& p) { p.states[index].keys /= 2; });
+    for (const auto field : {&StatePlan::upgrade_at, &StatePlan::retire_after}) {
+      if (state.*field > 0s) smaller.edit([=](Plan& p) { p.states[index].*field = 0s; });
     }
   }
 }
@@ -96,7 +119,8 @@ rc::Seq<Plan> neighbours(const Plan& plan) {
   if (plan.final_power_cut) smaller.edit([](Plan& p) { p.final_power_cut = false; });
   if (plan.faults_from_boot) smaller.edit([](Plan& p) { p.faults_from_boot = false; });
   if (plan.idle_for > 0s) smaller.edit([](Plan& p) { p.idle_for = p.idle_at = 0s; });
-  for (std::uint32_t node = plan.nodes; node > 0 && plan.nodes > 1; --node) {
+  if (!plan.zones.empty()) smaller.edit([](Plan& p) { p.zones.clear(); });
+  for (std::uint32_t node = plan.all_nodes(); node > (plan.nodes > 1 ? 0U : 1U); --node) {
     smaller.edit([node](Plan& p) { remove_node(p, NodeId(node)); });
   }
   for (std::uint32_t number = 1; number <= plan.clients.size(); ++number) {
@@ -105,8 +129,11 @@ rc::Seq<Plan> neighbours(const Plan& plan) {
   smaller.remove_from([](auto& p) -> auto& { return p.streams; });
   for (std::size_t index = 0; index < plan.streams.size(); ++index) {
     if (plan.streams[index].options.partitions < 2) continue;
-    smaller.edit([index](Plan& p) { halve_partitions(p, index); });
+    smaller.edit([index](Plan& p) {
+      halve_partitions(p, p.streams[index].namespace_name, p.streams[index].options);
+    });
   }
+  shrink_states(plan, smaller);
   shrink_tasks(plan, smaller);
   smaller.remove_from([](auto& p) -> auto& { return p.topics; });
   if (plan.duration > 100ms) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "scenarios/registers.h"
+#include "sim/run/commands.h"
 #include "sim/run/workloads.h"
 
 namespace weir::sim {
@@ -46,6 +48,28 @@ Log read_all(Session& session, const PartitionName& partition) {
   return log;
 }
 
+bool write_to(Stage& stage, Session& session, const RegisterName& target) {
+  auto pending = session.execute(
+      {.target = target, .token = Token(++stage.tokens), .version = newest_version(stage, target)});
+  return std::holds_alternative<Receipt>(session.finish(pending));
+}
+
+std::vector<Token> read_trail(Stage& stage, Session& session, const RegisterName& target) {
+  const std::string text =
+      *persist(session, [&] { return session.trail(target, newest_version(stage, target)); });
+  std::vector<Token> trail;
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::size_t blank = rest.find(' ');
+    const std::optional<Token> token = parse_token(rest.substr(0, blank));
+    if (!token || blank == std::string_view::npos) {
+      throw Failure{"durability", describe(target) + " ends with a trail that is garbled.", {text}};
+    }
+    trail.push_back(*token);
+    rest.remove_prefix(blank + 1);
+  }
+  return trail;
+}
+
 }  // namespace
 
 void start_creation(Stage& stage, const StreamPlan& stream) {
@@ -69,10 +93,44 @@ void start_creation(Stage& stage, const StreamPlan& stream) {
       });
 }
 
+void start_creation(Stage& stage, const StatePlan& state) {
+  const auto create = [&stage, &state](Session& session) {
+    StateOptions options = state.options;
+    options.version = 1;
+    const auto is_known = [&](const auto& program) {
+      return program->fingerprint().name == options.program;
+    };
+    if (std::ranges::none_of(scenarios::register_programs(), is_known)) {
+      throw Failure{"plan", "The simulator has no program '" + options.program + "'."};
+    }
+    StateInfo info = *persist(session, [&] { return session.create_state(options); });
+    stage.states[options.name] = {&state, std::move(info)};
+  };
+  stage.administrator(kStateNamespace).start("create-" + state.options.name, create);
+}
+
+void start_upgrade(Stage& stage, LiveState& state) {
+  const StatePlan& plan = *state.plan;
+  if (plan.upgrade_at == 0s) return;
+  const auto upgrade = [&state, &plan](Session& session) {
+    session.sleep(plan.upgrade_at);
+    persist(session, [&] { return session.upgrade_state(plan.options.name); });
+    state.upgraded = true;
+    if (plan.retire_after == 0s) return;
+    session.sleep(plan.retire_after);
+    persist(session, [&] { return session.retire_previous_version(plan.options.name); });
+    state.retired = true;
+  };
+  stage.administrator(kStateNamespace).start("upgrade-" + plan.options.name, upgrade);
+}
+
 void start_closing_publishes(Stage& stage, Application& client) {
   client.start("closing", [&stage](Session& session) {
     for (const PartitionName& partition : stage.partitions(session.namespace_name())) {
       persist(session, [&] { return store_in(stage, session, partition); });
+    }
+    for (const RegisterName& target : registers_of(stage, session.namespace_name())) {
+      persist(session, [&] { return write_to(stage, session, target); });
     }
   });
 }
@@ -83,6 +141,15 @@ void start_audit(Stage& stage, Application& client) {
     client.start(task, [&stage, partition](Session& session) {
       Log log = read_all(session, partition);
       stage.journal.evidence.logs[partition] = std::move(log);
+    });
+  }
+  for (const RegisterName& target : registers_of(stage, client.namespace_name())) {
+    client.start("audit-" + describe(target), [&stage, target](Session& session) {
+      persist(session, [&] {
+        return session.read(target, newest_version(stage, target), /*keyed=*/true);
+      });
+      std::vector<Token> trail = read_trail(stage, session, target);
+      stage.journal.evidence.trails[target] = std::move(trail);
     });
   }
 }

@@ -8,11 +8,15 @@ namespace weir::sim {
 
 /// Creates the stream, `create_at` from now.
 void start_creation(Stage& stage, const StreamPlan& stream);
+void start_creation(Stage& stage, const StatePlan& state);
 
-/// Has this client store a message in every partition of its namespace.
+/// Upgrades the state and retires its first version, if and when its plan says so.
+void start_upgrade(Stage& stage, LiveState& state);
+
+/// Has this client store a message in every partition of its namespace, and write every register.
 void start_closing_publishes(Stage& stage, Application& client);
 
-/// Has this client read every partition of its namespace into the evidence.
+/// Has this client read every partition and register of its namespace into the evidence.
 void start_audit(Stage& stage, Application& client);
 
 }  // namespace weir::sim

@@ -2,20 +2,38 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
+
+#include "core/broker/data_directory.h"
+#include "scenarios/registers.h"
 
 namespace weir::sim {
 
 using namespace std::chrono_literals;
 
-Server::Server(World& world, Journal& journal, broker::NodeConfig config)
+std::string address_of(NodeId node) { return fmt::format("n{}:7420", node); }
+
+Server::Server(World& world, Journal& journal, Cluster& cluster, broker::NodeConfig config)
     : world_(world),
       journal_(journal),
+      cluster_(cluster),
       config_(std::move(config)),
       host_(world.add_host(fmt::format("n{}", config_.id))),
       rng_(world.rng("supervisor", config_.id.value)) {}
 
 broker::Node* Server::serving() const { return ready_ && !process_->paused() ? node_ : nullptr; }
+
+std::vector<broker::ReplicaView> Server::replicas() const {
+  return ready_ ? node_->replicas() : last_replicas_;
+}
+
+bool Server::knows_cluster() const { return !host_.drive().cached(broker::kCatalogFile).empty(); }
+
+void Server::start() {
+  started_ = true;
+  release();
+}
 
 void Server::crash() {
   hold();
@@ -27,7 +45,27 @@ PowerLoss Server::cut_power(std::uint32_t keep_percent) {
   return host_.cut_power(keep_percent);
 }
 
+void Server::wipe() {
+  cut_power(0);
+  host_.drive().wipe();
+  last_replicas_.clear();
+  // With its old command line, an empty founder relies on another founder to tell it of the cluster.
+  const auto is_founder = [&](NodeId node) {
+    return node.value <= config_.peers.size() && !cluster_.server(node).leaving();
+  };
+  if (std::ranges::none_of(cluster_.contacts(id()), is_founder) || rng_.percent(40)) {
+    config_.peers.clear();
+  }
+}
+
+void Server::redirect() {
+  crash();
+  config_.peers.clear();
+  release();
+}
+
 void Server::hold() {
+  last_replicas_ = replicas();
   if (holds_++ == 0) journal_.note(host_.name(), "down");
   process_ = nullptr;
   node_ = nullptr;
@@ -40,31 +78,57 @@ void Server::release() {
 
 void Server::record(const trace::Event& event) {
   journal_.record(id(), event);
+  const auto* hit = std::get_if<trace::ProbeHit>(&event);
+  if (hit != nullptr && hit->probe == Probe::write_refused_for_space) ++refused_for_space_;
   const auto* busy = std::get_if<trace::StorageBusy>(&event);
   if (busy != nullptr && busy->step == trace::StorageStep::log_sync && process_ != nullptr &&
       process_->disk().last_write_was_wide() && journal_.on_step) {
-    journal_.on_step(Aim::wide_sync, id());
+    journal_.on_step(Aim::wide_sync, id(), {});
   }
 }
 
 void Server::boot() {
-  journal_.note(host_.name(), "boot");
+  if (config_.peers.empty()) {
+    const std::vector<NodeId> contacts = cluster_.contacts(id());
+    if (!contacts.empty()) config_.join = address_of(rng_.pick(contacts));
+  }
+  journal_.note(host_.name(), config_.join.empty() ? "boot" : "boot, to join " + config_.join);
   process_ = &host_.spawn();
   broker::Node::Events events;
   events.ready = [this](const std::string& /*address*/) {
     ready_ = true;
     journal_.note(host_.name(), "ready");
   };
-  events.failed = [this, failed_syncs = host_.drive().failed_syncs()](const Error& why) {
-    ready_ = false;
-    journal_.note(host_.name(), "failed: " + why.message);
-    if (host_.drive().failed_syncs() > failed_syncs) return restart_after_failure();
-    const std::string message =
-        fmt::format("Node {} stopped though its disk had not failed: {}", id(), why.message);
-    world_.after({}, [message] { throw Failure{"node-failed", message}; });
+  const auto errors = [&drive = host_.drive()] {
+    return drive.failed_syncs() + drive.failed_writes();
+  };
+  events.failed = [this, errors, before = errors()](const Error& why) {
+    on_failure(why, errors() > before);
   };
   node_ = &process_->make<broker::Node>(process_->environment(), process_->disk(), config_,
                                         trace::Tracer(*this), std::move(events));
+}
+
+void Server::on_failure(const Error& why, bool disk_failed) {
+  ready_ = false;
+  journal_.note(host_.name(), "failed: " + why.message);
+  if (why.code == ErrorCode::aborted && leaving_) return world_.after({}, [this] { retire(); });
+  if (why.code == ErrorCode::io && disk_failed) return restart_after_failure();
+  const std::string message =
+      fmt::format("Node {} stopped though its disk had not failed: {}", id(), why.message);
+  world_.after({}, [message] { throw Failure{"node-failed", message}; });
+}
+
+void Server::retire() {
+  if (std::exchange(retired_, true)) return;
+  crash();
+  last_replicas_.clear();
+  // This may have been the only node that an empty one was told of.
+  for (Server& other : cluster_.servers()) {
+    if (other.in_service() && !other.knows_cluster() && !cluster_.contacts(other.id()).empty()) {
+      other.redirect();
+    }
+  }
 }
 
 void Server::restart_after_failure() {
@@ -78,15 +142,30 @@ void Server::restart_after_failure() {
 
 Cluster::Cluster(World& world, Journal& journal, const Plan& plan) {
   std::vector<broker::Peer> peers;
-  for (std::uint32_t number = 1; number <= plan.nodes; ++number) {
-    addresses_.push_back(fmt::format("n{}:7420", number));
-    peers.push_back({NodeId(number), addresses_.back()});
+  for (NodeId node(1); node.value <= plan.nodes; ++node) peers.push_back({node, address_of(node)});
+  const Programs programs = scenarios::register_programs();
+  for (NodeId node(1); node.value <= plan.all_nodes(); ++node) {
+    addresses_.push_back(address_of(node));
+    broker::NodeConfig config{
+        .id = node, .listen = address_of(node), .tuning = plan.tuning, .programs = programs};
+    if (node.value <= plan.nodes) {
+      config.peers = peers;
+    } else {
+      config.join = addresses_.front();
+    }
+    if (node.value <= plan.zones.size()) config.zone = plan.zones[node.value - 1];
+    servers_.emplace_back(world, journal, *this, config).host().drive().speed = plan.disk;
   }
-  for (const broker::Peer& peer : peers) {
-    const broker::NodeConfig config{
-        .id = peer.id, .listen = peer.address, .peers = peers, .tuning = plan.tuning};
-    servers_.emplace_back(world, journal, config).host().drive().speed = plan.disk;
+}
+
+std::vector<NodeId> Cluster::contacts(NodeId asker) const {
+  std::vector<NodeId> staying;
+  std::vector<NodeId> leaving;
+  for (const Server& server : servers_) {
+    if (server.id() == asker || !server.in_service() || !server.knows_cluster()) continue;
+    (server.leaving() ? leaving : staying).push_back(server.id());
   }
+  return staying.empty() ? leaving : staying;
 }
 
 std::vector<PlacedReplica> Cluster::replicas() const {

@@ -12,10 +12,13 @@
 
 namespace weir::sim {
 
+class Cluster;
+
 /// A host that runs a broker node whenever nothing holds it down.
 class Server final : private trace::Sink {
  public:
-  Server(World& world, Journal& journal, broker::NodeConfig config);
+  /// With no `peers` in its configuration, it joins through whichever member suits at each boot.
+  Server(World& world, Journal& journal, Cluster& cluster, broker::NodeConfig config);
 
   [[nodiscard]] NodeId id() const { return config_.id; }
   [[nodiscard]] Host& host() const { return host_; }
@@ -24,27 +27,54 @@ class Server final : private trace::Sink {
   /// Null unless it has recovered and can act.
   [[nodiscard]] broker::Node* serving() const;
 
-  /// Each of these two holds the node down until a matching `release`. It begins with one hold.
+  /// Those that it has or, while it is down or recovering, those that it had last.
+  [[nodiscard]] std::vector<broker::ReplicaView> replicas() const;
+  /// Whether its directory holds a copy of the catalog.
+  [[nodiscard]] bool knows_cluster() const;
+  [[nodiscard]] std::uint64_t writes_refused_for_space() const { return refused_for_space_; }
+
+  /// It is off until this is called.
+  void start();
+  [[nodiscard]] bool started() const { return started_; }
+  /// From now on it may stop for good.
+  void expect_removal() { leaving_ = true; }
+  [[nodiscard]] bool leaving() const { return leaving_; }
+  /// It has learned of its removal.
+  [[nodiscard]] bool retired() const { return retired_; }
+  [[nodiscard]] bool in_service() const { return started_ && !retired_; }
+
+  /// Each of these three holds the node down until a matching `release`.
   void crash();
   PowerLoss cut_power(std::uint32_t keep_percent);
+  void wipe();
   void release();
+  /// Restarts it with the address of a present member in place of its `peers`.
+  void redirect();
 
  private:
   void record(const trace::Event& event) override;
   [[nodiscard]] bool wants_detail() const override { return true; }
   void boot();
   void hold();
+  void on_failure(const Error& why, bool disk_failed);
   void restart_after_failure();
+  void retire();
 
   World& world_;
   Journal& journal_;
+  Cluster& cluster_;
   broker::NodeConfig config_;
   Host& host_;
   Rng rng_;
   Process* process_ = nullptr;
   broker::Node* node_ = nullptr;
   bool ready_ = false;
+  bool started_ = false;
+  bool leaving_ = false;
+  bool retired_ = false;
   int holds_ = 1;
+  std::vector<broker::ReplicaView> last_replicas_;
+  std::uint64_t refused_for_space_ = 0;
 };
 
 struct PlacedReplica {
@@ -54,7 +84,7 @@ struct PlacedReplica {
 
 class Cluster {
  public:
-  /// Its nodes are down until they are released.
+  /// Its nodes are down until they are started.
   Cluster(World& world, Journal& journal, const Plan& plan);
 
   std::deque<Server>& servers() { return servers_; }
@@ -62,10 +92,15 @@ class Cluster {
   [[nodiscard]] const std::vector<std::string>& addresses() const { return addresses_; }
   /// Those of the nodes that are serving.
   [[nodiscard]] std::vector<PlacedReplica> replicas() const;
+  /// The nodes, other than `asker`, that an operator would tell a new one to join.
+  [[nodiscard]] std::vector<NodeId> contacts(NodeId asker) const;
 
  private:
   std::vector<std::string> addresses_;
   std::deque<Server> servers_;
 };
+
+/// Where the node listens.
+std::string address_of(NodeId node);
 
 }  // namespace weir::sim

@@ -15,6 +15,14 @@ void sync_error(Strike& strike);
 void clock_drift(Strike& strike);
 void clock_jump(Strike& strike);
 
+void disk_full(Strike& strike);
+void slow_disk(Strike& strike);
+void wipe(Strike& strike);
+void bit_rot(Strike& strike);
+void misdirected_write(Strike& strike);
+/// Whether it is one of these three, and the cluster is not yet promised to survive it.
+bool must_wait(Strike& strike);
+
 void partition(Strike& strike);
 void delay(Strike& strike);
 void reset(Strike& strike);
@@ -25,5 +33,6 @@ void slow_reader(Strike& strike);
 void handoff(Strike& strike);
 void handoff_abort(Strike& strike);
 void leader_transfer(Strike& strike);
+void membership(Strike& strike);
 
 }  // namespace weir::sim::faults

@@ -7,6 +7,8 @@
 namespace weir::sim {
 namespace {
 
+constexpr std::chrono::milliseconds kAdmissionInterval(40);
+
 void inflict(Strike& strike) {
   switch (strike.fault.kind) {
     case FaultKind::crash:
@@ -45,6 +47,18 @@ void inflict(Strike& strike) {
       return faults::handoff_abort(strike);
     case FaultKind::leader_transfer:
       return faults::leader_transfer(strike);
+    case FaultKind::membership:
+      return faults::membership(strike);
+    case FaultKind::wipe:
+      return faults::wipe(strike);
+    case FaultKind::bit_rot:
+      return faults::bit_rot(strike);
+    case FaultKind::misdirected_write:
+      return faults::misdirected_write(strike);
+    case FaultKind::disk_full:
+      return faults::disk_full(strike);
+    case FaultKind::slow_disk:
+      return faults::slow_disk(strike);
   }
 }
 
@@ -76,7 +90,8 @@ void Injector::start() {
       ambushes_.push_back({&fault, stage_.world.now() + fault.at, fault.skip});
     }
   }
-  stage_.journal.on_step = [this](Aim step, NodeId node) { observe(step, node); };
+  stage_.journal.on_step = [this](Aim step, NodeId node, PartitionId partition) {
+ observe(step, node, partition); };
 }
 
 void Injector::stop() {
@@ -85,10 +100,11 @@ void Injector::stop() {
   for (Strike& strike : strikes_) strike.end();
 }
 
-void Injector::observe(Aim step, NodeId node) {
+void Injector::observe(Aim step, NodeId node, PartitionId partition) {
   for (Ambush& ambush : ambushes_) {
     const FaultPlan* fault = ambush.fault;
     if (fault == nullptr || fault->aim != step || stage_.world.now() < ambush.from) continue;
+    if (fault->on_catalog && partition != kCatalogPartition) continue;
     if (ambush.skip-- > 0) continue;
     // The node is in the middle of its work, so the fault is an event of its own.
     stage_.world.after(fault->lag, [this, fault, node] { fire(*fault, node); });
@@ -107,6 +123,10 @@ void Injector::fire(const FaultPlan& fault, NodeId culprit) {
     line += fmt::format(" on n{}", victims.front());
   }
   for (const NodeId node : victims) strike.servers.push_back(&stage_.cluster.server(node));
+  if (faults::must_wait(strike)) {
+    strikes_.pop_back();
+    return stage_.world.after(kAdmissionInterval, [this, &fault, culprit] { fire(fault, culprit); });
+  }
   stage_.journal.note("fault", line);
   inflict(strike);
   stage_.world.after(fault.lasts, [&strike] { strike.end(); });

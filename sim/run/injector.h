@@ -53,7 +53,7 @@ class Injector {
     std::uint32_t skip;
   };
 
-  void observe(Aim step, NodeId node);
+  void observe(Aim step, NodeId node, PartitionId partition);
   void fire(const FaultPlan& fault, NodeId culprit);
   NodeId some_leader(Rng& rng);
 

@@ -55,10 +55,29 @@ Aim aim_of(const trace::Thawed& /*step*/) { return Aim::thaw; }
 Aim aim_of(const trace::Activated& /*step*/) { return Aim::activation; }
 Aim aim_of(const auto& /*other*/) { return Aim::none; }
 
+PartitionId partition_in(const auto& event) {
+  if constexpr (requires { event.partition; }) {
+    return event.partition;
+  } else if constexpr (requires { event.route; }) {
+    return event.route.partition;
+  } else {
+    return {};
+  }
+}
+
+bool acknowledges(const Operation& operation) {
+  if (const auto* publish = operation.answered_as<call::Publish>()) {
+    return !publish->answer.copies.empty() && publish->answer.stored();
+  }
+  const auto* execute = operation.answered_as<call::Execute>();
+  return execute != nullptr && std::holds_alternative<Receipt>(execute->answer);
+}
+
 template <class Event>
 constexpr bool kIsEvidence =
     std::is_base_of_v<trace::HandoffStep, Event> || std::is_same_v<Event, trace::Applied> ||
-    std::is_same_v<Event, trace::Written> || std::is_same_v<Event, trace::HandoffDecided>;
+    std::is_same_v<Event, trace::Written> || std::is_same_v<Event, trace::HandoffDecided> ||
+    std::is_same_v<Event, trace::Diverged>;
 
 template <class Value>
 std::uint64_t fold(std::uint64_t hash, const Value& value) {
@@ -84,7 +103,9 @@ void Journal::record(NodeId node, const trace::Event& event) {
         } else if constexpr (kIsEvidence<Event>) {
           evidence.reports.push_back({world_.now(), node, event});
         }
-        if (const Aim step = aim_of(specific); step != Aim::none && on_step) on_step(step, node);
+        if (const Aim step = aim_of(specific); step != Aim::none && on_step) {
+ on_step(step, node, partition_in(specific));
+}
       },
       event);
 }
@@ -110,11 +131,7 @@ void Journal::complete(Operation& operation, std::optional<Error> error) {
   const std::string result = describe_result(operation);
   hash_ = mix(hash_ + operation.number, result);
   if (printer_) print(operation.task, fmt::format("#{} -> {}", operation.number, result));
-  const auto* publish = operation.answered_as<call::Publish>();
-  if (publish != nullptr && !publish->answer.copies.empty() && publish->answer.stored() &&
-      on_step) {
-    on_step(Aim::acknowledgement, NodeId());
-  }
+  if (on_step && acknowledges(operation)) on_step(Aim::acknowledgement, {}, {});
 }
 
 void Journal::print(std::string_view who, std::string_view what) const {

@@ -36,8 +36,8 @@ class Journal {
   Evidence evidence;
   ProbeCounts probes{};
   /// Told of each step that a fault can be aimed at, in the middle of the work of `node`, which is
-  /// zero for a client's step.
-  std::function<void(Aim step, NodeId node)> on_step;
+  /// zero for a client's step. So is `partition` for a step that concerns no single one.
+  std::function<void(Aim step, NodeId node, PartitionId partition)> on_step;
 
  private:
   void print(std::string_view who, std::string_view what) const;

@@ -12,8 +12,26 @@ PartitionName partition_of(const FaultPlan& fault) {
 }
 
 void run_as_operator(Strike& strike, Application::Job job) {
-  strike.stage.administrator(strike.fault.namespace_name)
-      .start(fmt::format("{}{}", name(strike.fault.kind), strike.fault.salt), std::move(job));
+  const FaultPlan& fault = strike.fault;
+  strike.stage.administrator(fault.stream.empty() ? kStateNamespace : fault.namespace_name)
+      .start(fmt::format("{}{}", name(fault.kind), fault.salt), std::move(job));
+}
+
+/// Whether it changed anything.
+bool change_node(Stage& stage, Session& session, Change change, Server& server) {
+  if (change == Change::remove) {
+    server.expect_removal();
+    return session.change_node(change, server.id()) && stage.removed.insert(server.id()).second;
+  }
+  if (change == Change::drain) {
+    return session.change_node(change, server.id()) && stage.drained.insert(server.id()).second;
+  }
+  const bool added = change == Change::add && session.change_node(change, server.id());
+  if (server.started()) return added && stage.drained.erase(server.id()) > 0;
+  server.start();
+  // A node that was started must get into the cluster, which a deadline then judges.
+  while (!server.knows_cluster() && !server.retired()) session.sleep(50ms);
+  return true;
 }
 
 }  // namespace
@@ -21,13 +39,19 @@ void run_as_operator(Strike& strike, Application::Job job) {
 void handoff(Strike& strike) {
   run_as_operator(strike, [&strike](Session& session) {
     const std::vector<NodeId>& to = strike.fault.nodes;
+    Damage& damage = strike.stage.damage;
+    while (!damage.admits_group(to)) session.sleep(100ms);
+    damage.expect_group(to);
     const Result<HandoffTicket> ticket = session.begin_handoff(partition_of(strike.fault), to);
-    if (!ticket) return;
+    if (!ticket) {
+      if (ticket.error().code != ErrorCode::unknown_outcome) damage.forget_group(to);
+      return;
+    }
     strike.took_effect();
     // A handoff that has begun must end one way or the other, which a deadline then judges.
     for (;;) {
       const Result<PartitionInfo> end = session.await_handoff(*ticket, to);
-      if (end || end.error().code == ErrorCode::aborted) return;
+      if (end || end.error().code == ErrorCode::aborted) return damage.forget_group(to);
       session.sleep(200ms);
     }
   });
@@ -36,6 +60,17 @@ void handoff(Strike& strike) {
 void handoff_abort(Strike& strike) {
   run_as_operator(strike, [&strike](Session& session) {
     if (session.abort_handoff(partition_of(strike.fault))) strike.took_effect();
+  });
+}
+
+void membership(Strike& strike) {
+  run_as_operator(strike, [&strike](Session& session) {
+    Stage& stage = strike.stage;
+    // The plan's streams and states were drawn to fit the founders.
+    while (!stage.destinations_exist() || !stage.damage.admit_moves()) session.sleep(100ms);
+    if (change_node(stage, session, strike.fault.change, *strike.servers.front())) {
+      strike.took_effect();
+    }
   });
 }
 

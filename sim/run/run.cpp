@@ -9,6 +9,7 @@
 #include "core/base/assert.h"
 #include "sim/plan/duration.h"
 #include "sim/run/chores.h"
+#include "sim/run/ending.h"
 #include "sim/run/injector.h"
 #include "sim/run/workloads.h"
 
@@ -26,10 +27,16 @@ constexpr Duration kPollInterval = 20ms;
 Duration liveness_bound(const Plan& plan) {
   // A full table of receipts refuses new ones for a window.
   Duration full_table{};
-  for (const StreamPlan& stream : plan.streams) {
-    if (stream.options.receipt_capacity < StreamOptions().receipt_capacity) {
-      full_table = std::max(full_table, stream.options.receipt_window);
+  const auto allow_for = [&](const auto& options) {
+    if (options.receipt_capacity < StreamOptions().receipt_capacity) {
+      full_table = std::max(full_table, options.receipt_window);
     }
+  };
+  for (const StreamPlan& stream : plan.streams) allow_for(stream.options);
+  Duration upgrade{};
+  for (const StatePlan& state : plan.states) {
+    allow_for(state.options);
+    upgrade = std::max(upgrade, state.upgrade_at + state.retire_after);
   }
   // Tasks go on until twice the duration, and the last round may run into the client's timeout.
   Duration last_round{};
@@ -38,7 +45,7 @@ Duration liveness_bound(const Plan& plan) {
       last_round = std::max(last_round, 3 * task.rest + client.options.timeout);
     }
   }
-  return 30s + 40 * plan.tuning.election_timeout + plan.duration + last_round + full_table;
+  return 30s + 40 * plan.tuning.election_timeout + std::max(plan.duration, upgrade) + last_round + full_table;
 }
 
 /// Leads one run through its acts. docs/simulator.md lists them.
@@ -65,7 +72,8 @@ class Director {
 
  private:
   bool play_faults() {
-    for (Server& server : stage_.cluster.servers()) server.release();
+    for (NodeId node(1); node.value <= plan_.nodes; ++node) stage_.cluster.server(node).start();
+    for (const StatePlan& state : plan_.states) start_creation(stage_, state);
     for (const StreamPlan& stream : plan_.streams) {
       if (stream.create_at == 0s) start_creation(stage_, stream);
     }
@@ -79,7 +87,8 @@ class Director {
     if (founded) start_work();
     run_until([] { return false; }, end - stage_.world.now());
     stage_.journal.note("sim", "the faults end");
-    if (stage_.created.size() == plan_.streams.size()) hold_minority(groups_ever());
+    // Where the controller will put groups cannot be foreseen.
+    if (stage_.destinations_exist() && !plan_.reshapes_cluster()) hold_minority(groups_ever());
     injector_.stop();
     if (founded) return true;
     if (!founding()) return false;
@@ -88,7 +97,7 @@ class Director {
   }
 
   [[nodiscard]] bool first_streams_exist() const {
-    return std::cmp_equal(stage_.created.size(),
+    return stage_.states.size() == plan_.states.size() && std::cmp_equal(stage_.created.size(),
                           std::ranges::count(plan_.streams, 0s, &StreamPlan::create_at));
   }
 
@@ -99,11 +108,13 @@ class Director {
     for (const StreamPlan& stream : plan_.streams) {
       if (stream.create_at > 0s) start_creation(stage_, stream);
     }
+    for (auto& [name, state] : stage_.states) start_upgrade(stage_, state);
     start_workloads(stage_);
   }
 
   bool finish_work() {
     if (!await_jobs("the work in progress to end")) return false;
+    if (plan_.reshapes_cluster() && !plan_.left_down.empty() && !settle()) return false;
     if (held_.empty()) hold_minority(groups_now());
     for (Application& client : stage_.clients) start_closing_publishes(stage_, client);
     return await_jobs("each client to store a message in each partition");
@@ -117,6 +128,11 @@ class Director {
     for (const auto& [name, info] : stage_.created) {
       for (const PartitionInfo& partition : info.partitions) groups.push_back(partition.replicas);
     }
+    for (const auto& [name, state] : stage_.states) {
+      for (const PartitionInfo& partition : state.as_created.partitions) {
+        groups.push_back(partition.replicas);
+      }
+    }
     for (const FaultPlan& fault : plan_.faults) {
       if (fault.kind == FaultKind::handoff) groups.push_back(fault.nodes);
     }
@@ -125,7 +141,10 @@ class Director {
 
   /// The same, once every handoff that is known to have begun has ended.
   [[nodiscard]] Groups groups_now() {
-    if (!std::ranges::all_of(stage_.cluster.servers(), &Server::serving)) return groups_ever();
+    const auto is_silent = [](const Server& server) {
+      return server.in_service() && server.serving() == nullptr;
+    };
+    if (std::ranges::any_of(stage_.cluster.servers(), is_silent)) return groups_ever();
     Groups groups{catalog_};
     for (const PlacedReplica& replica : stage_.cluster.replicas())
       groups.push_back(replica.view.members);
@@ -183,45 +202,26 @@ class Director {
     return await_jobs("reading every partition to its end", readers);
   }
 
-  /// What keeps the replicas from being level with `goals`, which gains any group that it lacks.
-  std::vector<std::string> unsettled(std::map<GroupId, LogIndex>& goals) {
-    const std::vector<PlacedReplica> replicas = stage_.cluster.replicas();
-    std::map<GroupId, LogIndex> furthest;
-    std::map<PartitionId, GroupId> owners;
-    for (const auto& [node, view] : replicas) {
-      furthest[view.group] = std::max(furthest[view.group], view.applied);
-      owners[view.partition] = std::max(owners[view.partition], view.group);
-    }
-    goals.merge(furthest);
-    std::vector<std::string> open;
-    for (const Server& server : stage_.cluster.servers()) {
-      if (server.serving() == nullptr) open.push_back(fmt::format("n{} is not ready", server.id()));
-    }
-    for (const auto& [node, view] : replicas) {
-      const auto group_of = [](const PlacedReplica& other) { return other.view.group; };
-      const auto present = std::ranges::count(replicas, view.group, group_of);
-      if (view.group != owners[view.partition] || view.applied < goals[view.group] ||
-          present != std::ssize(view.members)) {
-        open.push_back(fmt::format(
-            "n{} has group {} of partition {} at index {} of {}; {} of its {} members are there",
-            node, view.group, view.partition, view.applied, goals[view.group], present,
-            view.members.size()));
-      }
-    }
-    return open;
+  bool settle() {
+    if (!await_replicas()) return false;
+    start_status_watch(stage_);
+    // The controller may have had more handoffs to make.
+    return await_jobs("the cluster to report that it is settled") && await_replicas();
   }
 
-  void settle() {
-    Deadline deadline{"every replica to catch up and every former owner to go", stage_.world.now(),
-                      bound_};
+  bool await_replicas() {
+    const Duration bound = bound_ + (plan_.damages_files() ? scrub_time(stage_) : 0s);
+    Deadline deadline{"every replica to be whole and level, and every former owner to go",
+                      stage_.world.now(), bound};
     std::map<GroupId, LogIndex> goals;
-    for (deadline.open = unsettled(goals); !deadline.open.empty();
-         deadline.open = unsettled(goals)) {
-      if (stage_.world.now() - deadline.began > bound_) break;
-      run_until([] { return false; }, kPollInterval);
+    for (deadline.open = unsettled(stage_, goals); !deadline.open.empty();
+         deadline.open = unsettled(stage_, goals)) {
+      const Duration waited = stage_.world.now() - deadline.began;
+      if (waited > bound) break;
+      run_until([] { return false; }, std::max(kPollInterval, waited / 10));
     }
     deadline.met = deadline.open.empty();
-    stage_.journal.evidence.deadlines.push_back(std::move(deadline));
+    return stage_.journal.evidence.deadlines.emplace_back(std::move(deadline)).met;
   }
 
   bool await_jobs(std::string work) { return await_jobs(std::move(work), stage_.applications()); }

@@ -2,15 +2,26 @@
 
 #include <deque>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "sim/plan/plan.h"
 #include "sim/run/application.h"
 #include "sim/run/cluster.h"
+#include "sim/run/damage.h"
 #include "sim/run/journal.h"
 
 namespace weir::sim {
+
+/// A state whose creation has been confirmed.
+struct LiveState {
+  const StatePlan* plan = nullptr;
+  StateInfo as_created;
+  /// What its administrator has been told so far.
+  bool upgraded = false;
+  bool retired = false;
+};
 
 /// The world of one run and everyone in it.
 struct Stage {
@@ -26,17 +37,30 @@ struct Stage {
   std::vector<Application*> applications();
   /// The partitions of the namespace's streams whose creation has been confirmed.
   [[nodiscard]] std::vector<PartitionName> partitions(const std::string& namespace_name) const;
+  /// Whether all the plan's streams and states are known to exist.
+  [[nodiscard]] bool destinations_exist() const {
+    return created.size() == plan.streams.size() && states.size() == plan.states.size();
+  }
 
   const Plan& plan;
   World world;
   Journal journal;
   Cluster cluster;
+  Damage damage{cluster};
   std::deque<Application> clients;
   std::deque<Application> administrators;
 
   std::map<StreamName, StreamInfo> created;
   /// By namespace, every first publish of an id: what there is to repeat and to look up.
   std::map<std::string, std::vector<const Operation*>> identified;
+  std::map<std::string, LiveState> states;
+  /// The same for commands.
+  std::vector<const Operation*> identified_commands;
+  /// The last token that any task wrote to each register, or saw there.
+  std::map<RegisterName, Token> rumours;
+  /// The nodes whose drain, or removal, has been confirmed.
+  std::set<NodeId> drained;
+  std::set<NodeId> removed;
   std::uint64_t tokens = 0;
   /// Whether any fault has fired.
   bool disturbed = false;

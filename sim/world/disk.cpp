@@ -14,6 +14,10 @@ SimDisk::Operation* SimDisk::submit(const std::string& file, Duration longest, E
   if (killed_) return nullptr;
   if (rng_.percent(drive_.speed.stall_percent)) longest *= 20;
   Duration due = scheduler_.now() + rng_.between(longest / 8, longest);
+  if (drive_.slowdown > Duration{}) {
+    due += rng_.between(drive_.slowdown / 8, drive_.slowdown);
+    ++drive_.slowed_operations;
+  }
   if (!file.empty()) {
     for (const auto& [id, earlier] : in_flight_) {
       const bool rename_target_is_left_alone = earlier.replaced != file;

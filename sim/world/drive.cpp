@@ -22,6 +22,12 @@ Result<void> Drive::write(const std::string& name, std::uint64_t offset, std::st
   if (!names_.contains(name)) change_directory({name, std::make_shared<File>()});
   if (bytes.empty()) return {};
   File& file = *names_.at(name);
+  if (const std::uint64_t limit = room(file.cached.size()); offset + bytes.size() > limit) {
+    // As on Linux, the part that fits is written.
+    if (offset < limit) static_cast<void>(write(name, offset, bytes.substr(0, limit - offset)));
+    ++failed_writes_;
+    return no_space(name);
+  }
   overwrite(file.cached, offset, bytes);
   const std::uint64_t begin = offset / kSectorBytes * kSectorBytes;
   const std::uint64_t end =
@@ -87,10 +93,59 @@ std::vector<FileInfo> Drive::list() const {
   return files;
 }
 
+std::uint64_t Drive::used() const {
+  std::uint64_t bytes = 0;
+  for (const auto& [name, file] : names_) bytes += file->cached.size();
+  return bytes;
+}
+
 std::uint64_t Drive::free_space() const {
-  std::uint64_t used = 0;
-  for (const auto& [name, file] : names_) used += file->cached.size();
-  return kCapacityBytes - std::min(used, kCapacityBytes);
+  const std::uint64_t ceiling = ceilings_.empty() ? kCapacityBytes : *ceilings_.begin();
+  return ceiling - std::min(used(), ceiling);
+}
+
+std::uint64_t Drive::room(std::uint64_t size) const {
+  return ceilings_.empty() ? kCapacityBytes : size + free_space();
+}
+
+std::uint64_t Drive::fill(std::uint64_t free_bytes) {
+  return *ceilings_.insert(std::min(used() + free_bytes, kCapacityBytes));
+}
+
+std::string_view Drive::durable(const std::string& name) const {
+  const auto found = durable_names_.find(name);
+  return found == durable_names_.end() ? std::string_view() : found->second->durable;
+}
+
+std::string_view Drive::cached(const std::string& name) const {
+  const auto found = names_.find(name);
+  return found == names_.end() ? std::string_view() : found->second->cached;
+}
+
+bool Drive::corrupt(const std::string& name, std::uint64_t offset, std::string_view bytes) {
+  const std::uint64_t end = offset + bytes.size();
+  if (bytes.empty() || end > durable(name).size() || end > cached(name).size() ||
+      names_.at(name) != durable_names_.at(name)) {
+    return false;
+  }
+  File& file = *names_.at(name);
+  overwrite(file.cached, offset, bytes);
+  overwrite(file.durable, offset, bytes);
+  // Or the next sync of a sector that was also appended to would undo the damage.
+  for (Change& change : file.unsynced) {
+    const std::uint64_t from = std::max(offset, change.offset);
+    const std::uint64_t to = std::min<std::uint64_t>(end, change.offset + change.sectors.size());
+    if (from >= to) continue;
+    overwrite(change.sectors, from - change.offset, bytes.substr(from - offset, to - from));
+  }
+  return true;
+}
+
+void Drive::wipe() {
+  synced_version_ = directory_version();
+  moves_.clear();
+  names_.clear();
+  durable_names_.clear();
 }
 
 PowerLoss Drive::cut_power(std::uint32_t keep_percent) {

@@ -4,7 +4,9 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "sim/world/rng.h"
@@ -56,7 +58,26 @@ class Drive {
   void fail_next_sync(bool fail = true) { fail_next_sync_ = fail; }
   [[nodiscard]] std::uint64_t failed_syncs() const { return failed_syncs_; }
 
+  /// Something else fills the drive, until only this much is free. Returns what `unfill` takes.
+  std::uint64_t fill(std::uint64_t free_bytes);
+  void unfill(std::uint64_t ceiling) { ceilings_.erase(ceilings_.find(ceiling)); }
+  /// How many changes have failed for lack of space.
+  [[nodiscard]] std::uint64_t failed_writes() const { return failed_writes_; }
+
+  /// What the file would hold after the worst power cut. Empty if it would be gone.
+  [[nodiscard]] std::string_view durable(const std::string& name) const;
+  /// What the file reads as now. Empty if there is none.
+  [[nodiscard]] std::string_view cached(const std::string& name) const;
+  /// Changes synced bytes behind the owner's back, in the cache too. False, and nothing changes,
+  /// unless the file has this name and this range both in the cache and on the disk.
+  bool corrupt(const std::string& name, std::uint64_t offset, std::string_view bytes);
+  /// As if the drive had been replaced by an empty one.
+  void wipe();
+
   DiskSpeed speed;
+  /// While it is positive, each operation takes up to this much longer, and is counted.
+  Duration slowdown{};
+  std::uint64_t slowed_operations = 0;
 
  private:
   /// Whole sectors as a write left them, or, with no bytes, a truncation to `offset`.
@@ -79,6 +100,9 @@ class Drive {
   static void apply(const Move& move, Names& names);
   void change_directory(Move move);
   void write_back_some(File& file, std::uint32_t keep_percent, PowerLoss& loss);
+  [[nodiscard]] std::uint64_t used() const;
+  /// How large a file of this size can become.
+  [[nodiscard]] std::uint64_t room(std::uint64_t size) const;
   [[nodiscard]] Result<File*> find(const std::string& name) const;
 
   Rng rng_;
@@ -88,6 +112,9 @@ class Drive {
   std::uint64_t synced_version_ = 0;
   bool fail_next_sync_ = false;
   std::uint64_t failed_syncs_ = 0;
+  /// The files may together take the least of these.
+  std::multiset<std::uint64_t> ceilings_;
+  std::uint64_t failed_writes_ = 0;
 };
 
 }  // namespace weir::sim

@@ -1,0 +1,84 @@
+#include "sim/run/ending.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace weir::sim {
+namespace {
+
+bool is_at_rest(const PartitionInfo& partition) {
+  return !partition.handoff && partition.lost.empty();
+}
+
+bool is_at_rest(Stage& stage, const ClusterStatus& status) {
+  for (const Server& server : stage.cluster.servers()) {
+    const auto listed = std::ranges::find(status.nodes, server.id(), &NodeStatus::id);
+    if (listed == status.nodes.end()) {
+      if (server.in_service()) return false;
+      continue;
+    }
+    const bool emptied = listed->state == NodeState::draining && listed->replicas == 0;
+    if (!listed->reachable || (listed->state != NodeState::active && !emptied)) return false;
+  }
+  return status.settled && is_at_rest(status.catalog) &&
+         std::ranges::all_of(status.partitions,
+                             [](const PartitionStatus& one) { return is_at_rest(one.info); });
+}
+
+}  // namespace
+
+std::vector<std::string> unsettled(Stage& stage, std::map<GroupId, LogIndex>& goals) {
+  const std::vector<PlacedReplica> replicas = stage.cluster.replicas();
+  std::map<GroupId, LogIndex> furthest;
+  std::map<PartitionId, GroupId> owners;
+  for (const auto& [node, view] : replicas) {
+    furthest[view.group] = std::max(furthest[view.group], view.applied);
+    owners[view.partition] = std::max(owners[view.partition], view.group);
+  }
+  goals.merge(furthest);
+  std::vector<std::string> open = stage.damage.unrepaired();
+  for (const Server& server : stage.cluster.servers()) {
+    if (server.in_service() && (server.serving() == nullptr || !server.knows_cluster())) {
+      open.push_back(fmt::format("n{} is not ready, or in no cluster", server.id()));
+    }
+  }
+  for (const auto& [node, view] : replicas) {
+    const auto group_of = [](const PlacedReplica& other) { return other.view.group; };
+    const auto present = std::ranges::count(replicas, view.group, group_of);
+    if (view.group != owners[view.partition] || view.applied < goals[view.group] ||
+        present != std::ssize(view.members)) {
+      open.push_back(fmt::format(
+          "n{} has group {} of partition {} at index {} of {}; {} of its {} members are there", node,
+          view.group, view.partition, view.applied, goals[view.group], present,
+          view.members.size()));
+    }
+  }
+  return open;
+}
+
+void start_status_watch(Stage& stage) {
+  stage.administrator(kStateNamespace).start("watch", [&stage](Session& session) {
+    for (;;) {
+      const Result<ClusterStatus> status = session.status();
+      if (status && is_at_rest(stage, *status)) return;
+      session.sleep(std::chrono::milliseconds(300));
+    }
+  });
+}
+
+Duration scrub_time(Stage& stage) {
+  const broker::Tuning& tuning = stage.plan.tuning;
+  std::uint64_t most = 0;
+  for (const Server& server : stage.cluster.servers()) {
+    std::uint64_t chunks = 0;
+    for (const FileInfo& file : server.host().drive().list()) {
+      if (file.name.starts_with("group-")) chunks += file.size / tuning.transfer_chunk_bytes + 1;
+    }
+    most = std::max(most, chunks);
+  }
+  // The damage may lie just behind a pass that is under way.
+  return tuning.scrub_interval + 2 * static_cast<std::int64_t>(most) * tuning.tick;
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,23 @@
+#pragma once
+
+// What a cluster must look like once it has been left in peace.
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "sim/run/stage.h"
+
+namespace weir::sim {
+
+/// What keeps the replicas from being whole and level with `goals`, which gains any group that it
+/// lacks.
+std::vector<std::string> unsettled(Stage& stage, std::map<GroupId, LogIndex>& goals);
+
+/// Has the administrator ask for the status until it is settled and lists just the running nodes.
+void start_status_watch(Stage& stage);
+
+/// How long the slowest node's scrub needs to see every file that is there now.
+Duration scrub_time(Stage& stage);
+
+}  // namespace weir::sim

@@ -1,0 +1,27 @@
+#include "sim/run/pace.h"
+
+#include <algorithm>
+
+namespace weir::sim {
+
+Pace::Pace(Stage& stage, const TaskPlan& task)
+    : rng(stage.world.rng("task", task.salt)), stage_(stage), task_(task), began_(stage.world.now()) {}
+
+bool Pace::next_round(Session& session) {
+  const Plan& plan = stage_.plan;
+  // A task that faults have held up gets as long again to catch up.
+  if (round_ >= task_.rounds || elapsed() > 2 * plan.duration) return false;
+  ++round_;
+  session.sleep(rng.between({}, task_.rest));
+  const Duration idle_left = plan.idle_at + plan.idle_for - elapsed();
+  if (elapsed() >= plan.idle_at && idle_left > Duration{}) session.sleep(idle_left);
+  return true;
+}
+
+const Operation& Pace::pick_earlier(const std::vector<const Operation*>& operations) {
+  const std::size_t reach =
+      rng.percent(50) ? std::min<std::size_t>(operations.size(), 6) : operations.size();
+  return *operations[operations.size() - 1 - rng.below(reach)];
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,59 @@
+#include "sim/run/places.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/storage/log_file.h"
+
+namespace weir::sim {
+namespace {
+
+/// The files of the log that a recovery would read after a power cut.
+std::map<storage::LogFileNumber, storage::ScannedLogFile> live_log(const Drive& drive) {
+  // The salt follows the checksum in each batch's header (docs/formats.md).
+  constexpr std::size_t kSaltAt = 4;
+  std::map<storage::LogFileNumber, storage::ScannedLogFile> files;
+  for (const FileInfo& file : drive.list()) {
+    const auto number = storage::parse_log_name(file.name);
+    const std::string_view bytes = number ? drive.durable(file.name) : std::string_view();
+    if (bytes.size() < storage::kBatchHeaderBytes) continue;
+    const storage::Salt salt(load<std::uint64_t>(bytes.data() + kSaltAt));
+    auto scanned = storage::scan_log_file(Bytes(std::string(bytes)), salt, *number);
+    if (scanned && scanned->header) files[*number] = std::move(*scanned);
+  }
+  if (!files.empty()) {
+    files.erase(files.begin(), files.lower_bound(files.rbegin()->second.header->first_live));
+  }
+  return files;
+}
+
+}  // namespace
+
+std::vector<Place> places_in(const Drive& drive, FileClass files) {
+  std::vector<Place> places;
+  if (files == FileClass::log) {
+    for (const auto& [number, file] : live_log(drive)) {
+      for (const auto& batch : file.batches) {
+        places.push_back({storage::log_name(number), batch.offset,
+                          batch.offset + storage::kBatchHeaderBytes + batch.body.size()});
+      }
+    }
+    if (!places.empty()) places.pop_back();
+    return places;
+  }
+  for (const FileInfo& file : drive.list()) {
+    if (!file.name.ends_with(name(files))) continue;
+    const std::uint64_t synced = std::min<std::uint64_t>(file.size, drive.durable(file.name).size());
+    if (synced > 0) places.push_back({file.name, 0, synced});
+  }
+  return places;
+}
+
+bool is_dead_log(const Drive& drive, const std::string& file) {
+  const auto number = storage::parse_log_name(file);
+  if (!number) return false;
+  const auto files = live_log(drive);
+  return !files.empty() && *number < files.rbegin()->second.header->first_live;
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,28 @@
+#pragma once
+
+// Where in a data directory damage can be put, so that it matters and can be told from a torn write.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "sim/plan/names.h"
+#include "sim/world/drive.h"
+
+namespace weir::sim {
+
+/// Synced bytes that a checksum covers.
+struct Place {
+  std::string file;
+  /// At the start of a sector.
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+};
+
+/// Whole files, except in the log: there each batch that recovery needs, but for the last.
+std::vector<Place> places_in(const Drive& drive, FileClass files);
+
+/// Whether this is a file of the log that nothing will read again.
+bool is_dead_log(const Drive& drive, const std::string& file);
+
+}  // namespace weir::sim
