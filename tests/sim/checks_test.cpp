@@ -74,6 +74,7 @@ class Checks : public testing::Test {
 };
 
 TEST_F(Checks, CorrectRunPassesAndEveryCheckCompares) {
+  record(call::Query{{"state", "key"}, 1, "0"});
   CheckCounts counts{};
   const std::optional<Failure> failure = run_checks(evidence, counts);
   EXPECT_FALSE(failure) << failure->message;

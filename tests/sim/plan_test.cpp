@@ -37,7 +37,7 @@ TEST(Plans, GeneratedOnesAreValidDistinctAndSurviveSaving) {
       ASSERT_TRUE(plan) << plan.error().message;
       EXPECT_EQ(to_json(*plan), json);
       EXPECT_TRUE(seen.insert(json).second);
-      sizes.insert(plan->nodes);
+      sizes.insert(plan->all_nodes());
       for (const FaultPlan& fault : plan->faults) kinds.insert(fault.kind);
     }
   }
@@ -55,8 +55,12 @@ TEST(Plans, ByteOrderMarkCrLfAndCommentsAreFine) {
 TEST(Plans, ErrorsNameTheCause) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {R"(, "nods": 3)", "unknown key 'nods'"},
-      {R"(, "nodes": "3")", "nodes: expected a whole number from 1 to 5, found \"3\""},
-      {R"(, "nodes": 6)", "from 1 to 5, found 6"},
+      {R"(, "nodes": "3")", "nodes: expected a whole number from 1 to 7, found \"3\""},
+      {R"(, "nodes": 8)", "from 1 to 7, found 8"},
+      {R"(, "nodes": 4, "spares": 4)", "at most 7 nodes"},
+      {R"(, "states": [{"name": "s", "program": "registers"}])", "the name 's' is taken"},
+      {R"(, "faults": [{"kind": "membership"}])", "it needs one node"},
+      {R"(, "faults": [{"kind": "bit-rot"}])", "scrub_interval"},
       {R"(, "nodes": -1)", "found -1"},
       {R"(, "nodes": 1, "nodes": 2)", "the key \"nodes\" twice"},
       {R"(, "duration": 5)", "duration: expected a duration"},
@@ -95,6 +99,24 @@ TEST(Shrink, KeepsOnlyWhatTheFailureNeeds) {
   EXPECT_EQ(small.streams.size(), 1);
   EXPECT_TRUE(small.clients.empty());
   EXPECT_TRUE(validate(small));
+}
+
+TEST(Shrink, CutsSparesZonesAndStatesToo) {
+  const auto fails = [](const Plan& plan) {
+    return plan.spares > 0 && !plan.states.empty() && plan.has(FaultKind::membership);
+  };
+  Plan plan;
+  for (std::uint64_t seed = 1; !fails(plan) || plan.spares < 2 || plan.zones.empty() ||
+                               plan.states.front().upgrade_at == 0s; ++seed) {
+    plan = generate(scenarios::membership(), seed);
+  }
+  const Plan small = shrink(plan, fails);
+  EXPECT_EQ(small.all_nodes(), 2);
+  EXPECT_EQ(small.faults.size(), 1);
+  EXPECT_TRUE(small.zones.empty());
+  EXPECT_TRUE(small.streams.empty());
+  EXPECT_EQ(small.states.front().keys, 1);
+  EXPECT_EQ(small.states.front().upgrade_at, 0s);
 }
 
 }  // namespace

@@ -1,0 +1,121 @@
+#include "sim/run/damage.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "core/storage/log_file.h"
+#include "sim/run/chores.h"
+#include "sim/run/places.h"
+
+namespace weir::sim {
+namespace {
+
+using namespace std::chrono_literals;
+
+void write_durably(Drive& drive, const std::string& file, std::uint64_t at, std::string_view text) {
+  ASSERT_TRUE(drive.write(file, at, text));
+  ASSERT_TRUE(drive.sync(file));
+  drive.sync_directory(drive.directory_version());
+}
+
+TEST(DriveFaults, DamageOutlastsTheNextSyncAndAPowerCut) {
+  Drive drive(Rng(1));
+  write_durably(drive, "f", 0, "abc");
+  ASSERT_TRUE(drive.write("f", 3, "def"));
+  EXPECT_FALSE(drive.corrupt("f", 4, "X"));
+  EXPECT_TRUE(drive.corrupt("f", 1, "X"));
+  ASSERT_TRUE(drive.sync("f"));
+  drive.cut_power(0);
+  EXPECT_EQ(drive.cached("f"), "aXcdef");
+}
+
+TEST(DriveFaults, FullDriveTakesWhatFitsAndStillOverwrites) {
+  Drive drive(Rng(1));
+  write_durably(drive, "f", 0, "abc");
+  const std::uint64_t ceiling = drive.fill(2);
+  EXPECT_EQ(drive.free_space(), 2);
+  EXPECT_FALSE(drive.write("f", 3, "defg"));
+  EXPECT_TRUE(drive.write("f", 0, "A"));
+  EXPECT_EQ(drive.cached("f"), "Abcde");
+  EXPECT_EQ(drive.failed_writes(), 1);
+  drive.unfill(ceiling);
+  EXPECT_TRUE(drive.write("f", 5, "fg"));
+}
+
+TEST(DriveFaults, WipedFilesDoNotReturn) {
+  Drive drive(Rng(1));
+  write_durably(drive, "f", 0, "abc");
+  drive.wipe();
+  drive.cut_power(100);
+  EXPECT_TRUE(drive.list().empty());
+}
+
+TEST(Places, SpareTheLastSyncedBatchOfTheLog) {
+  Drive drive(Rng(1));
+  const storage::LogFileNumber number(1);
+  const std::string file = storage::log_name(number);
+  const auto place = [&](std::uint64_t offset) {
+    return storage::BatchPlace{storage::Salt(7), number, offset};
+  };
+  write_durably(drive, file, 0, storage::header_batch({0, number}, place(0)).view());
+  EXPECT_TRUE(places_in(drive, FileClass::log).empty());
+  write_durably(drive, file, 512, storage::seal_batch(storage::empty_batch(), place(512)).view());
+  ASSERT_TRUE(drive.write(file, 1024, storage::seal_batch(storage::empty_batch(), place(1024)).view()));
+  EXPECT_THAT(places_in(drive, FileClass::log), testing::ElementsAre(testing::Field(&Place::begin, 0)));
+}
+
+/// A running cluster with one stream on every node.
+struct Founded {
+  explicit Founded(std::uint32_t nodes)
+      : plan{.nodes = nodes,
+             .streams = {{.options = {.name = "s", .bindings = {"a"}, .replicas = nodes}}}} {
+    for (Server& server : stage.cluster.servers()) server.start();
+    start_creation(stage, plan.streams.front());
+    stage.world.run_for(5s);
+  }
+
+  void wipe(NodeId node) {
+    stage.damage.add_wipe(node);
+    stage.cluster.server(node).wipe();
+  }
+
+  Plan plan;
+  Stage stage{plan, nullptr};
+};
+
+TEST(Damage, AdmitsAMinorityAndNoMore) {
+  EXPECT_FALSE(Founded(2).stage.damage.admits_amnesia(NodeId(1)));
+  Founded five(5);
+  for (const NodeId node : {NodeId(1), NodeId(2)}) {
+    EXPECT_TRUE(five.stage.damage.admits_amnesia(node));
+    five.wipe(node);
+  }
+  EXPECT_FALSE(five.stage.damage.admits_amnesia(NodeId(3)));
+  EXPECT_FALSE(five.stage.damage.admits_group({NodeId(1), NodeId(3)}));
+}
+
+TEST(Damage, AdmitsTheNextWipeOnceTheLastIsRebuilt) {
+  Founded three(3);
+  three.wipe(NodeId(1));
+  three.stage.world.run_for(5s);
+  EXPECT_FALSE(three.stage.damage.admits_amnesia(NodeId(2)));
+  three.stage.cluster.server(NodeId(1)).release();
+  three.stage.world.run_for(20s);
+  EXPECT_TRUE(three.stage.damage.admits_amnesia(NodeId(2)));
+}
+
+TEST(Damage, ReportsAFileUntilItIsCleared) {
+  Founded three(3);
+  Server& server = three.stage.cluster.server(NodeId(2));
+  const Scar scar{server.id(), FileClass::identity, "identity", 0, "rubbish"};
+  ASSERT_TRUE(server.host().drive().corrupt(scar.file, scar.offset, scar.bytes));
+  three.stage.damage.add(scar);
+  EXPECT_THAT(three.stage.damage.unrepaired(), testing::ElementsAre(testing::HasSubstr("identity")));
+  server.crash();
+  server.release();
+  three.stage.world.run_for(20s);
+  EXPECT_TRUE(three.stage.damage.unrepaired().empty());
+}
+
+}  // namespace
+}  // namespace weir::sim
