@@ -15,7 +15,8 @@ namespace weir::sim {
 
 /// The evidence and its arrangements.
 struct Case {
-  explicit Case(const Evidence& facts) : evidence(facts), ledger(facts), docket(facts.history), lineage(facts) {}
+  explicit Case(const Evidence& facts)
+      : evidence(facts), ledger(facts), docket(facts.history), lineage(facts) {}
 
   const Evidence& evidence;
   Ledger ledger;

@@ -69,8 +69,8 @@ class IdCheck {
       if (attempt.receipt == nullptr) continue;
       const Duration first_call =
           run.docket.possible_runs(attempt.instruction->token).front().operation->invoked.time;
-      Run& known = runs_.try_emplace(attempt.receipt->sequence, Run{attempt, first_call})
-                       .first->second;
+      Run& known =
+          runs_.try_emplace(attempt.receipt->sequence, Run{attempt, first_call}).first->second;
       if (attempt.fresh()) known.earliest = attempt.operation->invoked.time;
       if (attempt.operation->completed < known.seen.operation->completed) known.seen = attempt;
     }
@@ -146,7 +146,8 @@ void check_command_exactly_once(const Case& run, Judge& judge) {
   }
   for (const auto& [target, attempts] : run.docket.by_register) {
     for (const Attempt& attempt : attempts) {
-      if (attempt.refused == nullptr || attempt.refused->error.code != ErrorCode::conflict) continue;
+      if (attempt.refused == nullptr || attempt.refused->error.code != ErrorCode::conflict)
+        continue;
       const std::string id = attempt.instruction->id.value_or("");
       IdCheck(run, target, id, judge).check_conflict(attempt);
     }

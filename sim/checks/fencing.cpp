@@ -65,7 +65,8 @@ void check_receipts(const PartitionName& name, const PartitionLedger& partition,
 
 void check_command_epochs(const Attempts& attempts, Judge& judge) {
   std::map<std::uint64_t, const Attempt*> by_sequence;
-  for (const Attempt& attempt : attempts) by_sequence.try_emplace(attempt.receipt->sequence, &attempt);
+  for (const Attempt& attempt : attempts)
+    by_sequence.try_emplace(attempt.receipt->sequence, &attempt);
   const Attempt* previous = nullptr;
   for (const auto& [sequence, attempt] : by_sequence) {
     if (previous != nullptr) {
@@ -94,7 +95,8 @@ void check_fencing(const Case& run, Judge& judge) {
   check_trace(run, judge);
   const auto& partitions = run.ledger.partitions;
   for (const auto& [name, partition] : partitions) check_receipts(name, partition, judge);
-  for (const auto& [name, attempts] : run.docket.by_partition) check_command_epochs(attempts, judge);
+  for (const auto& [name, attempts] : run.docket.by_partition)
+    check_command_epochs(attempts, judge);
   for (const Operation& operation : run.evidence.history) {
     const auto* handoff = operation.answered_as<call::AwaitHandoff>();
     if (handoff != nullptr && partitions.contains(handoff->partition)) {

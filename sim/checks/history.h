@@ -126,7 +126,8 @@ struct GetStatus {
 using Call =
     std::variant<call::Publish, call::Fetch, call::Offsets, call::OffsetAt, call::Receipt,
                  call::CreateStream, call::BeginHandoff, call::AwaitHandoff, call::AbortHandoff,
- call::Execute, call::Query, call::Trail, call::CommandReceipt, call::CreateState, call::UpgradeState, call::RetireVersion, call::ChangeNode, call::GetStatus>;
+                 call::Execute, call::Query, call::Trail, call::CommandReceipt, call::CreateState,
+                 call::UpgradeState, call::RetireVersion, call::ChangeNode, call::GetStatus>;
 
 enum class Status : std::uint8_t { ok, failed, unknown };
 

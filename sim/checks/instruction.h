@@ -17,7 +17,8 @@ using Token = Number<struct TokenTag>;
 
 enum class Verb : std::uint8_t {
   write,            ///< Its result is what the register held.
-  compare_and_set,  ///< The same if that was `expected`, and else a rejection with it as the reason.
+  compare_and_set,  ///< The same if that was `expected`, and else a rejection with it as the
+                    ///< reason.
   raise,            ///< Writes, and then throws.
 };
 

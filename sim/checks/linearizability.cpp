@@ -43,7 +43,8 @@ std::vector<Access> accesses_of(const Docket& docket, const Attempts& attempts, 
       judge.expect(attempt.receipt == nullptr || !attempt.receipt->applied, {&operation},
                    "A command that threw was reported as applied.");
     } else if (attempt.receipt == nullptr) {
-      const auto finds = command.verb == Verb::write ? std::nullopt : std::optional(command.expected);
+      const auto finds =
+          command.verb == Verb::write ? std::nullopt : std::optional(command.expected);
       accesses.push_back({&operation, operation.invoked, kNever, finds, command.token});
     } else if (Access access = access_of(attempt, judge); attempt.fresh()) {
       if (access.leaves) certain_writes.emplace(*access.finds, command.token);
@@ -82,15 +83,14 @@ void check_linearizability(const Case& run, Judge& judge) {
   }
   for (auto& [target, accesses] : registers) {
     const SearchResult result = search_order(std::move(accesses), kSearchBudget);
-    judge.expect(result.verdict != SearchResult::Verdict::out_of_budget,
-                 {result.last_write, result.stuck},
-                 "No order for the operations on {} was found within {} steps back.", target,
-                 kSearchBudget);
-    judge.expect(result.verdict == SearchResult::Verdict::linearizable,
-                 {result.last_write, result.stuck},
-                 "No order of the operations on {} explains their answers; the longest ends with it "
-                 "holding {}.",
-                 target, result.held);
+    judge.expect(
+        result.verdict != SearchResult::Verdict::out_of_budget, {result.last_write, result.stuck},
+        "No order for the operations on {} was found within {} steps back.", target, kSearchBudget);
+    judge.expect(
+        result.verdict == SearchResult::Verdict::linearizable, {result.last_write, result.stuck},
+        "No order of the operations on {} explains their answers; the longest ends with it "
+        "holding {}.",
+        target, result.held);
   }
 }
 

@@ -16,8 +16,8 @@ class RegisterSearch {
       return std::tuple(access.completed == kNever, access.invoked, access.completed,
                         access.operation->number);
     });
-    certain_ = std::ranges::count_if(accesses_,
-                                     [](const Access& one) { return one.completed != kNever; });
+    certain_ =
+        std::ranges::count_if(accesses_, [](const Access& one) { return one.completed != kNever; });
   }
 
   SearchResult run(std::uint64_t budget) {

@@ -105,7 +105,15 @@ constexpr auto names_of(Shape /*shape*/) {
   return words("whole", "outbound", "inbound", "bridge", "flapping");
 }
 
-enum class Workload : std::uint8_t { produce, repeat, read, look_up, execute, execute_again, query };
+enum class Workload : std::uint8_t {
+  produce,
+  repeat,
+  read,
+  look_up,
+  execute,
+  execute_again,
+  query
+};
 constexpr auto names_of(Workload /*workload*/) {
   return words("produce", "repeat", "read", "look-up", "execute", "execute-again", "query");
 }

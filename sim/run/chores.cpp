@@ -145,9 +145,8 @@ void start_audit(Stage& stage, Application& client) {
   }
   for (const RegisterName& target : registers_of(stage, client.namespace_name())) {
     client.start("audit-" + describe(target), [&stage, target](Session& session) {
-      persist(session, [&] {
-        return session.read(target, newest_version(stage, target), /*keyed=*/true);
-      });
+      persist(session,
+              [&] { return session.read(target, newest_version(stage, target), /*keyed=*/true); });
       std::vector<Token> trail = read_trail(stage, session, target);
       stage.journal.evidence.trails[target] = std::move(trail);
     });

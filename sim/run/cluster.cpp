@@ -49,7 +49,8 @@ void Server::wipe() {
   cut_power(0);
   host_.drive().wipe();
   last_replicas_.clear();
-  // With its old command line, an empty founder relies on another founder to tell it of the cluster.
+  // With its old command line, an empty founder relies on another founder to tell it of the
+  // cluster.
   const auto is_founder = [&](NodeId node) {
     return node.value <= config_.peers.size() && !cluster_.server(node).leaving();
   };

@@ -141,8 +141,8 @@ bool Damage::keeps_majority(const Members& members) const {
 }
 
 bool Damage::scarred(NodeId node, const std::string& file) const {
-  return std::ranges::any_of(scars_,
-                             [&](const Scar& scar) { return scar.node == node && scar.file == file; });
+  return std::ranges::any_of(
+      scars_, [&](const Scar& scar) { return scar.node == node && scar.file == file; });
 }
 
 bool Damage::has_intact_copy(const Scar& scar) const {

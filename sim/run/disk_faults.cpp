@@ -26,7 +26,8 @@ std::optional<Scar> choose_sector(Strike& strike, const Server& server) {
     const Place* place = &strike.rng.pick(places);
     // Chance alone would seldom put it in a file that is damaged on another victim too.
     if (tries == 0 && is_replaceable(files) && strike.servers.size() > 1) place = &places.front();
-    if (is_replaceable(files) && !strike.stage.damage.admits_scar(server.id(), place->file)) continue;
+    if (is_replaceable(files) && !strike.stage.damage.admits_scar(server.id(), place->file))
+      continue;
     const std::uint64_t byte = place->begin + strike.rng.below(place->end - place->begin);
     const std::uint64_t offset = byte / Drive::kSectorBytes * Drive::kSectorBytes;
     const std::uint64_t size = std::min(Drive::kSectorBytes, place->end - offset);
@@ -109,7 +110,8 @@ void misdirected_write(Strike& strike) {
     landed->bytes = stray_sector(strike, server->host().drive(), *landed);
     engrave(strike, *server, std::move(*landed));
     // The sector that a write was meant for stays blank.
-    std::optional<Scar> missed = strike.rng.percent(40) ? choose_sector(strike, *server) : std::nullopt;
+    std::optional<Scar> missed =
+        strike.rng.percent(40) ? choose_sector(strike, *server) : std::nullopt;
     if (!missed) continue;
     std::ranges::fill(missed->bytes, '\0');
     engrave(strike, *server, std::move(*missed));

@@ -49,8 +49,8 @@ std::vector<std::string> unsettled(Stage& stage, std::map<GroupId, LogIndex>& go
     if (view.group != owners[view.partition] || view.applied < goals[view.group] ||
         present != std::ssize(view.members)) {
       open.push_back(fmt::format(
-          "n{} has group {} of partition {} at index {} of {}; {} of its {} members are there", node,
-          view.group, view.partition, view.applied, goals[view.group], present,
+          "n{} has group {} of partition {} at index {} of {}; {} of its {} members are there",
+          node, view.group, view.partition, view.applied, goals[view.group], present,
           view.members.size()));
     }
   }

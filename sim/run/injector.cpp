@@ -91,7 +91,8 @@ void Injector::start() {
     }
   }
   stage_.journal.on_step = [this](Aim step, NodeId node, PartitionId partition) {
- observe(step, node, partition); };
+    observe(step, node, partition);
+  };
 }
 
 void Injector::stop() {
@@ -125,7 +126,8 @@ void Injector::fire(const FaultPlan& fault, NodeId culprit) {
   for (const NodeId node : victims) strike.servers.push_back(&stage_.cluster.server(node));
   if (faults::must_wait(strike)) {
     strikes_.pop_back();
-    return stage_.world.after(kAdmissionInterval, [this, &fault, culprit] { fire(fault, culprit); });
+    return stage_.world.after(kAdmissionInterval,
+                              [this, &fault, culprit] { fire(fault, culprit); });
   }
   stage_.journal.note("fault", line);
   inflict(strike);

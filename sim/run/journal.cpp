@@ -104,8 +104,8 @@ void Journal::record(NodeId node, const trace::Event& event) {
           evidence.reports.push_back({world_.now(), node, event});
         }
         if (const Aim step = aim_of(specific); step != Aim::none && on_step) {
- on_step(step, node, partition_in(specific));
-}
+          on_step(step, node, partition_in(specific));
+        }
       },
       event);
 }

@@ -5,7 +5,10 @@
 namespace weir::sim {
 
 Pace::Pace(Stage& stage, const TaskPlan& task)
-    : rng(stage.world.rng("task", task.salt)), stage_(stage), task_(task), began_(stage.world.now()) {}
+    : rng(stage.world.rng("task", task.salt)),
+      stage_(stage),
+      task_(task),
+      began_(stage.world.now()) {}
 
 bool Pace::next_round(Session& session) {
   const Plan& plan = stage_.plan;

@@ -43,7 +43,8 @@ std::vector<Place> places_in(const Drive& drive, FileClass files) {
   }
   for (const FileInfo& file : drive.list()) {
     if (!file.name.ends_with(name(files))) continue;
-    const std::uint64_t synced = std::min<std::uint64_t>(file.size, drive.durable(file.name).size());
+    const std::uint64_t synced =
+        std::min<std::uint64_t>(file.size, drive.durable(file.name).size());
     if (synced > 0) places.push_back({file.name, 0, synced});
   }
   return places;

@@ -1,6 +1,7 @@
 #pragma once
 
-// Where in a data directory damage can be put, so that it matters and can be told from a torn write.
+// Where in a data directory damage can be put, so that it matters and can be told from a torn
+// write.
 
 #include <cstdint>
 #include <string>

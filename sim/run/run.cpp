@@ -45,7 +45,8 @@ Duration liveness_bound(const Plan& plan) {
       last_round = std::max(last_round, 3 * task.rest + client.options.timeout);
     }
   }
-  return 30s + 40 * plan.tuning.election_timeout + std::max(plan.duration, upgrade) + last_round + full_table;
+  return 30s + 40 * plan.tuning.election_timeout + std::max(plan.duration, upgrade) + last_round +
+         full_table;
 }
 
 /// Leads one run through its acts. docs/simulator.md lists them.
@@ -97,7 +98,8 @@ class Director {
   }
 
   [[nodiscard]] bool first_streams_exist() const {
-    return stage_.states.size() == plan_.states.size() && std::cmp_equal(stage_.created.size(),
+    return stage_.states.size() == plan_.states.size() &&
+           std::cmp_equal(stage_.created.size(),
                           std::ranges::count(plan_.streams, 0s, &StreamPlan::create_at));
   }
 

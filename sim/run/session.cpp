@@ -55,7 +55,8 @@ Result<std::optional<Stored>> Session::receipt(const PartitionName& partition,
                 [&] { return client_.receipt(partition.stream.name, partition.index, id); });
 }
 
-StateRequest Session::request_for(const RegisterName& target, std::string body, std::uint32_t version, bool keyed) const {
+StateRequest Session::request_for(const RegisterName& target, std::string body,
+                                  std::uint32_t version, bool keyed) const {
   StateRequest request{target.state, std::move(body)};
   if (keyed) request.key = target.key;
   if (version != 0) {
@@ -66,7 +67,8 @@ StateRequest Session::request_for(const RegisterName& target, std::string body, 
 }
 
 Session::PendingCommand Session::execute(Instruction command) {
-  StateRequest request = request_for(command.target, spell(command), command.version, command.keyed);
+  StateRequest request =
+      request_for(command.target, spell(command), command.version, command.keyed);
   request.id = command.id;
   Operation& operation = journal_.invoke(task_, call::Execute{std::move(command)});
   return {&operation, client_.execute(std::move(request))};
@@ -88,7 +90,8 @@ Result<std::string> Session::trail(const RegisterName& target, std::uint32_t ver
   });
 }
 
-Result<std::optional<Receipt>> Session::command_receipt(const RegisterName& target, const std::string& id) {
+Result<std::optional<Receipt>> Session::command_receipt(const RegisterName& target,
+                                                        const std::string& id) {
   return record(call::CommandReceipt{target, id},
                 [&] { return client_.command_receipt(target.state, target.key, id); });
 }

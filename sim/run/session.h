@@ -64,7 +64,8 @@ class Session {
   Result<void> abort_handoff(const PartitionName& partition);
 
  private:
-  [[nodiscard]] StateRequest request_for(const RegisterName& target, std::string body, std::uint32_t version, bool keyed) const;
+  [[nodiscard]] StateRequest request_for(const RegisterName& target, std::string body,
+                                         std::uint32_t version, bool keyed) const;
   template <class Request>
   auto record(Request request, auto&& perform);
   template <class Request, class Answer>

@@ -16,7 +16,8 @@ Stage::Stage(const Plan& script, Printer printer)
     journal.evidence.streams[{stream.namespace_name, stream.options.name}].options = stream.options;
     administrator(stream.namespace_name);
   }
-  for (const StatePlan& state : plan.states) journal.evidence.states[state.options.name] = state.options;
+  for (const StatePlan& state : plan.states)
+    journal.evidence.states[state.options.name] = state.options;
   administrator(kStateNamespace);
   for (const ClientPlan& client : plan.clients) {
     ClientOptions options = client.options;

@@ -37,7 +37,8 @@ class Worker {
 
  private:
   void pipeline(Session& session, auto&& next) {
-    pace_.pipeline(session, next, [&](Session::PendingPublish& pending) { session.finish(pending); });
+    pace_.pipeline(session, next,
+                   [&](Session::PendingPublish& pending) { session.finish(pending); });
   }
 
   void fill(Message& message) {
@@ -62,9 +63,11 @@ class Worker {
     const std::string& usual_topic = pace_.rng.pick(stage_.plan.topics);
     pipeline(session, [&] {
       std::vector<const Operation*>& identified = stage_.identified[session.namespace_name()];
-      Message message{.topic = pace_.rng.percent(80) ? usual_topic : pace_.rng.pick(stage_.plan.topics)};
+      Message message{.topic =
+                          pace_.rng.percent(80) ? usual_topic : pace_.rng.pick(stage_.plan.topics)};
       fill(message);
-      if (pace_.rng.percent(task_.key_percent)) message.key = fmt::format("k{}", pace_.rng.below(kKeys));
+      if (pace_.rng.percent(task_.key_percent))
+        message.key = fmt::format("k{}", pace_.rng.below(kKeys));
       if (pace_.rng.percent(3)) message.partition = static_cast<std::uint32_t>(pace_.rng.below(2));
       const bool with_id = pace_.rng.percent(task_.id_percent);
       // Counted for each namespace, so that namespaces have ids in common.
@@ -90,8 +93,10 @@ class Worker {
     if (partitions.empty()) return;
     const PartitionName& partition = pace_.rng.pick(partitions);
     Offset& position = positions_[partition];
-    const Offset from = pace_.rng.percent(15) ? Offset(pace_.rng.below(position.value + 1)) : position;
-    const std::size_t max_bytes = pace_.rng.percent(30) ? 1 + pace_.rng.below(600) : std::size_t{1} << 20U;
+    const Offset from =
+        pace_.rng.percent(15) ? Offset(pace_.rng.below(position.value + 1)) : position;
+    const std::size_t max_bytes =
+        pace_.rng.percent(30) ? 1 + pace_.rng.below(600) : std::size_t{1} << 20U;
     const Duration wait = pace_.rng.percent(70) ? pace_.rng.between(0us, 2 * task_.rest) : 0us;
     if (const auto messages = session.fetch(partition, from, max_bytes, wait)) {
       position = std::max(position, from + messages->size());
@@ -129,8 +134,9 @@ void start_workloads(Stage& stage) {
   for (std::size_t index = 0; index < stage.clients.size(); ++index) {
     int number = 0;
     for (const TaskPlan& task : stage.plan.clients[index].tasks) {
-      stage.clients[index].start(fmt::format("{}{}", name(task.workload), ++number),
-                                 task.workload >= Workload::execute ? state_task(stage, task) : Worker(stage, task));
+      stage.clients[index].start(
+          fmt::format("{}{}", name(task.workload), ++number),
+          task.workload >= Workload::execute ? state_task(stage, task) : Worker(stage, task));
     }
   }
 }

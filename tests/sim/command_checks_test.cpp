@@ -207,7 +207,8 @@ TEST_F(Commands, OldClientsMustWorkUntilTheirVersionIsRetired) {
 }
 
 TEST_F(Commands, DivergenceThatANodeReportsBreaksConvergence) {
-  evidence.reports.push_back({1ms, NodeId(2), trace::Diverged{PartitionId(2), GroupId(2), LogIndex(7)}});
+  evidence.reports.push_back(
+      {1ms, NodeId(2), trace::Diverged{PartitionId(2), GroupId(2), LogIndex(7)}});
   EXPECT_THAT(verdict(check_convergence), HasSubstr("differs from its leader"));
 }
 

@@ -60,8 +60,10 @@ TEST(Places, SpareTheLastSyncedBatchOfTheLog) {
   write_durably(drive, file, 0, storage::header_batch({0, number}, place(0)).view());
   EXPECT_TRUE(places_in(drive, FileClass::log).empty());
   write_durably(drive, file, 512, storage::seal_batch(storage::empty_batch(), place(512)).view());
-  ASSERT_TRUE(drive.write(file, 1024, storage::seal_batch(storage::empty_batch(), place(1024)).view()));
-  EXPECT_THAT(places_in(drive, FileClass::log), testing::ElementsAre(testing::Field(&Place::begin, 0)));
+  ASSERT_TRUE(
+      drive.write(file, 1024, storage::seal_batch(storage::empty_batch(), place(1024)).view()));
+  EXPECT_THAT(places_in(drive, FileClass::log),
+              testing::ElementsAre(testing::Field(&Place::begin, 0)));
 }
 
 /// A running cluster with one stream on every node.
@@ -110,7 +112,8 @@ TEST(Damage, ReportsAFileUntilItIsCleared) {
   const Scar scar{server.id(), FileClass::identity, "identity", 0, "rubbish"};
   ASSERT_TRUE(server.host().drive().corrupt(scar.file, scar.offset, scar.bytes));
   three.stage.damage.add(scar);
-  EXPECT_THAT(three.stage.damage.unrepaired(), testing::ElementsAre(testing::HasSubstr("identity")));
+  EXPECT_THAT(three.stage.damage.unrepaired(),
+              testing::ElementsAre(testing::HasSubstr("identity")));
   server.crash();
   server.release();
   three.stage.world.run_for(20s);

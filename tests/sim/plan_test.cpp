@@ -107,7 +107,8 @@ TEST(Shrink, CutsSparesZonesAndStatesToo) {
   };
   Plan plan;
   for (std::uint64_t seed = 1; !fails(plan) || plan.spares < 2 || plan.zones.empty() ||
-                               plan.states.front().upgrade_at == 0s; ++seed) {
+                               plan.states.front().upgrade_at == 0s;
+       ++seed) {
     plan = generate(scenarios::membership(), seed);
   }
   const Plan small = shrink(plan, fails);
