@@ -11,9 +11,9 @@ namespace {
 
 void check_trail(const Case& run, const RegisterName& target, const std::vector<Token>& trail,
                  Judge& judge) {
-  static const Attempts kNone;
+  const Attempts none;
   const auto found = run.docket.by_register.find(target);
-  const Attempts& attempts = found == run.docket.by_register.end() ? kNone : found->second;
+  const Attempts& attempts = found == run.docket.by_register.end() ? none : found->second;
   std::map<Token, const Operation*> sent;
   for (const Attempt& attempt : attempts) sent[attempt.instruction->token] = attempt.operation;
 

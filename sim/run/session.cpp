@@ -106,7 +106,7 @@ Result<StateInfo> Session::create_state(const StateOptions& options) {
 
 Result<void> Session::upgrade_state(const std::string& state) {
   return record(call::UpgradeState{state}, [&] {
-    const Result<void> done = client_.upgrade_state(state, 2);
+    Result<void> done = client_.upgrade_state(state, 2);
     if (done) return done;
     const Result<StateInfo> info = client_.state(state);
     return info && info->fingerprint.version == 2 ? Result<void>() : done;
@@ -115,7 +115,7 @@ Result<void> Session::upgrade_state(const std::string& state) {
 
 Result<void> Session::retire_previous_version(const std::string& state) {
   return record(call::RetireVersion{state}, [&] {
-    const Result<void> done = client_.retire_previous_version(state);
+    Result<void> done = client_.retire_previous_version(state);
     if (done) return done;
     const Result<StateInfo> info = client_.state(state);
     return info && info->fingerprint.version == 2 && !info->previous ? Result<void>() : done;
