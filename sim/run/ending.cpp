@@ -57,8 +57,8 @@ std::vector<std::string> unsettled(Stage& stage, std::map<GroupId, LogIndex>& go
   return open;
 }
 
-void start_status_watch(Stage& stage) {
-  stage.administrator(kStateNamespace).start("watch", [&stage](Session& session) {
+void start_status_watch(Stage& stage, Application& client) {
+  client.start("status", [&stage](Session& session) {
     for (;;) {
       const Result<ClusterStatus> status = session.status();
       if (status && is_at_rest(stage, *status)) return;

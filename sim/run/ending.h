@@ -14,8 +14,8 @@ namespace weir::sim {
 /// lacks.
 std::vector<std::string> unsettled(Stage& stage, std::map<GroupId, LogIndex>& goals);
 
-/// Has the administrator ask for the status until it is settled and lists just the running nodes.
-void start_status_watch(Stage& stage);
+/// Has this client ask for the status until it is settled and lists just the running nodes.
+void start_status_watch(Stage& stage, Application& client);
 
 /// How long the slowest node's scrub needs to see every file that is there now.
 Duration scrub_time(Stage& stage);

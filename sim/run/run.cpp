@@ -206,9 +206,12 @@ class Director {
 
   bool settle() {
     if (!await_replicas()) return false;
-    start_status_watch(stage_);
+    Application& watcher =
+        auditors_.emplace_back(stage_.world, stage_.journal, fmt::format("watch{}", ++watches_),
+                               ClientOptions{.servers = stage_.cluster.addresses()});
+    start_status_watch(stage_, watcher);
     // The controller may have had more handoffs to make.
-    return await_jobs("the cluster to report that it is settled") && await_replicas();
+    return await_jobs("the cluster to report that it is settled", {&watcher}) && await_replicas();
   }
 
   bool await_replicas() {
@@ -268,6 +271,7 @@ class Director {
   Duration bound_;
   std::vector<NodeId> catalog_;
   std::vector<NodeId> held_;
+  int watches_ = 0;
 };
 
 std::optional<Failure> perform(Director& director) {
