@@ -41,7 +41,7 @@ Result<void> check_name(const std::string& name) {
 
 }  // namespace
 
-Result<Descriptor> lock_directory(const std::string& path) {
+Result<void> make_directory(const std::string& path) {
   fs::path prefix;
   for (const fs::path& part : fs::path(path)) {
     prefix /= part;
@@ -52,6 +52,10 @@ Result<Descriptor> lock_directory(const std::string& path) {
       return fail(file_error(error, "create the directory", prefix));
     }
   }
+  return {};
+}
+
+Result<Descriptor> lock_directory(const std::string& path) {
   Result<Descriptor> directory = open_directory(path);
   if (!directory) return directory;
   if (::flock(directory->get(), LOCK_EX | LOCK_NB) != 0) {

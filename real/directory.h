@@ -12,8 +12,10 @@
 
 namespace weir::real {
 
-/// Creates the directory and its parents, durably, if they are missing, and locks it for as long as
-/// the descriptor is open. The lock is on the directory itself, so it leaves no file behind.
+/// Creates the directory and its parents, durably, if they are missing.
+Result<void> make_directory(const std::string& path);
+/// Locks it for as long as the descriptor is open. The lock is on the directory itself, so it
+/// leaves no file behind.
 Result<Descriptor> lock_directory(const std::string& path);
 
 /// The operations of `Disk`, as blocking calls. Threads may share it, but only one at a time may

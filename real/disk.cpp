@@ -206,7 +206,9 @@ class PooledDisk final : public Disk {
 
 Result<std::unique_ptr<Disk>> open_disk(Loop& loop, const std::string& path,
                                         const DiskOptions& options) {
-  Result<Descriptor> locked = lock_directory(path);
+  Result<Descriptor> locked =
+      options.create ? make_directory(path).and_then([&] { return lock_directory(path); })
+                     : lock_directory(path);
   if (!locked) return fail(locked.error());
   return std::make_unique<PooledDisk>(loop, path, std::move(*locked), options);
 }

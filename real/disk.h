@@ -14,9 +14,11 @@ struct DiskOptions {
   std::size_t threads = 4;
   /// Beyond this many, the least recently used file is closed.
   std::size_t max_open_files = 256;
+  /// Whether to create the directory if it is missing.
+  bool create = true;
 };
 
-/// The directory at `path`, created if it is missing. Fails if another process holds it.
+/// The directory at `path`. Fails if another process holds it.
 ///
 /// Destroying the disk waits for the operations that have begun and drops the rest. No completion
 /// runs after that.

@@ -10,7 +10,7 @@ using ::testing::HasSubstr;
 
 template <class P>
 using NetworkContract = OnPlatform<P>;
-TYPED_TEST_SUITE(NetworkContract, Platforms, );
+TYPED_TEST_SUITE(NetworkContract, Networks, );
 
 void refuse(std::unique_ptr<Socket> /*socket*/) { ADD_FAILURE() << "an unexpected connection"; }
 

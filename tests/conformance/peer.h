@@ -37,7 +37,7 @@ struct Peer final : Socket::Handler {
 };
 
 inline Result<std::unique_ptr<Socket>> dial(Platform& on, const std::string& address) {
-  return on.await<std::unique_ptr<Socket>>([&](auto done) { on.network().connect(address, done); });
+  return on.await<std::unique_ptr<Socket>>([&](auto done) { on.dialler().connect(address, done); });
 }
 
 struct Connected {

@@ -14,7 +14,9 @@
 
 #include "real/disk.h"
 #include "real/loop.h"
+#include "real/tls.h"
 #include "sim/world/world.h"
+#include "tests/process/authority.h"
 #include "tests/process/child.h"
 
 namespace weir::test {
@@ -31,7 +33,8 @@ class Platform : public Interface {
   virtual void end() = 0;
 
   Clock& clock() { return environment().clock; }
-  Network& network() { return environment().network; }
+  virtual Network& network() { return environment().network; }
+  virtual Network& dialler() { return network(); }
   Tasks& tasks() { return environment().tasks; }
 
   void run_for(Duration span) {
@@ -51,7 +54,7 @@ class Platform : public Interface {
   }
 };
 
-class Linux final : public Platform {
+class Linux : public Platform {
  public:
   Environment environment() override { return loop_->environment(); }
   Disk& disk() override { return *disk_; }
@@ -83,6 +86,22 @@ class Linux final : public Platform {
       real::open_disk(*loop_, scratch_ / "data", {.max_open_files = kMaxOpenFiles}).value();
 };
 
+/// The listener shows a node's certificate, and the dialler none.
+class LinuxWithTls final : public Linux {
+ public:
+  Network& network() override { return *node_; }
+  Network& dialler() override { return *client_; }
+
+ private:
+  std::unique_ptr<Network> secured(const TlsOptions& files) {
+    return real::make_tls_network(environment(), real::Credentials::load(files).value());
+  }
+
+  Authority authority_;
+  std::unique_ptr<Network> node_ = secured(authority_.files("node-1"));
+  std::unique_ptr<Network> client_ = secured({authority_.path("ca.pem")});
+};
+
 class Simulated final : public Platform {
  public:
   Environment environment() override { return process_.environment(); }
@@ -100,6 +119,7 @@ class Simulated final : public Platform {
 };
 
 using Platforms = ::testing::Types<Linux, Simulated>;
+using Networks = ::testing::Types<Linux, LinuxWithTls, Simulated>;
 
 template <class P>
 class OnPlatform : public ::testing::Test {

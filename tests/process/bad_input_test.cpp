@@ -33,12 +33,6 @@ std::map<std::string, std::string> contents_of(const std::string& directory) {
   return files;
 }
 
-void expect_refusal(const Finished& finished, int status, const std::string& cause) {
-  EXPECT_EQ(finished.status, status) << finished;
-  EXPECT_THAT(finished.err, HasSubstr(cause));
-  EXPECT_EQ(finished.out, "");
-}
-
 /// Each test ends by showing that the node still serves, and has lost and gained nothing.
 class BadInput : public ::testing::Test {
  protected:

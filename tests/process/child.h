@@ -15,6 +15,11 @@ namespace weir::test {
 
 using Words = std::vector<std::string>;
 
+inline Words operator+(Words first, const Words& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 /// A time that only something stuck would take.
 inline constexpr std::chrono::seconds kPatience{120};
 

@@ -1,7 +1,7 @@
 #include "tests/process/cluster.h"
 
 #include <fmt/core.h>
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <exception>
 #include <iostream>
@@ -25,6 +25,12 @@ Finished finish(Child& child) {
   return {status, child.out(), child.err()};
 }
 
+void expect_refusal(const Finished& finished, int status, const std::string& cause) {
+  EXPECT_EQ(finished.status, status) << finished;
+  EXPECT_THAT(finished.err, ::testing::HasSubstr(cause));
+  EXPECT_EQ(finished.out, "");
+}
+
 Words lines_of(const std::string& text) {
   Words lines;
   std::istringstream stream(text);
@@ -32,7 +38,8 @@ Words lines_of(const std::string& text) {
   return lines;
 }
 
-Cluster::Cluster(std::size_t size, Words flags) : flags_(std::move(flags)), nodes_(size) {
+Cluster::Cluster(std::size_t size, Words flags, const Authority* authority)
+    : flags_(std::move(flags)), authority_(authority), founders_(size), nodes_(size) {
   for (std::size_t node = 1; node <= size; ++node) start(node);
 }
 
@@ -50,15 +57,17 @@ Cluster::~Cluster() {
 
 Words Cluster::serve_arguments(std::size_t node, const std::string& directory) const {
   Words arguments{"serve", "--data", directory, "--listen", port(node).address()};
-  if (nodes_.size() > 1) {
+  if (node > founders_) {
+    arguments = arguments + Words{"--node", std::to_string(node), "--join", port(1).address()};
+  } else if (founders_ > 1) {
     std::string peers;
-    for (std::size_t peer = 1; peer <= nodes_.size(); ++peer) {
+    for (std::size_t peer = 1; peer <= founders_; ++peer) {
       peers += fmt::format("{}{}={}", peer == 1 ? "" : ",", peer, port(peer).address());
     }
     arguments.insert(arguments.end(), {"--node", std::to_string(node), "--peers", peers});
   }
-  arguments.insert(arguments.end(), flags_.begin(), flags_.end());
-  return arguments;
+  if (authority_ == nullptr) return arguments + flags_;
+  return arguments + flags_ + tls_flags(authority_->files(fmt::format("node-{}", node)));
 }
 
 std::string Cluster::data(std::size_t node) const { return scratch_ / std::to_string(node); }
@@ -66,6 +75,19 @@ std::string Cluster::data(std::size_t node) const { return scratch_ / std::to_st
 void Cluster::start(std::size_t node) {
   at(node).process = std::make_unique<Child>(weir_command(serve_arguments(node, data(node))));
   at(node).process->await("is ready on " + port(node).address());
+}
+
+std::size_t Cluster::join() {
+  nodes_.emplace_back();
+  start(nodes_.size());
+  return nodes_.size();
+}
+
+Finished Cluster::await_end(std::size_t node) {
+  Finished finished = finish(*at(node).process);
+  at(node).process.reset();
+  at(node).earlier_logs += finished.err;
+  return finished;
 }
 
 int Cluster::stop(const std::vector<std::size_t>& nodes, int signal) {
@@ -86,6 +108,11 @@ std::unique_ptr<Child> Cluster::spawn(const Words& arguments, Words environment)
   std::string servers;
   for (const Node& node : nodes_) servers += (servers.empty() ? "" : ",") + node.port.address();
   environment.push_back("WEIR_SERVER=" + servers);
+  if (authority_ != nullptr) {
+    const TlsOptions root = authority_->files("root");
+    environment = environment + Words{"WEIR_TLS_CA=" + root.ca, "WEIR_TLS_CERT=" + root.certificate,
+                                      "WEIR_TLS_KEY=" + root.key};
+  }
   return std::make_unique<Child>(weir_command(arguments), std::move(environment));
 }
 
@@ -105,6 +132,7 @@ std::string Cluster::ok(const Words& arguments, std::string_view input) const {
 ClientOptions Cluster::client_options() const {
   ClientOptions options{.servers = {}, .timeout = std::chrono::seconds(90)};
   for (const Node& node : nodes_) options.servers.push_back(node.port.address());
+  if (authority_ != nullptr) options.tls = authority_->files("root");
   return options;
 }
 

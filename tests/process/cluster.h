@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "tests/process/authority.h"
 #include "tests/process/child.h"
 #include "weir/connect.h"
 
@@ -23,14 +24,16 @@ struct Finished {
 std::ostream& operator<<(std::ostream& stream, const Finished& finished);
 
 Finished finish(Child& child);
+/// It failed with this status, named the cause, and printed no result.
+void expect_refusal(const Finished& finished, int status, const std::string& cause);
 Words lines_of(const std::string& text);
 
 /// Nodes as real processes, numbered from 1. It shows their logs if the test has failed, and fails
 /// the test if one has ended by itself.
 class Cluster {
  public:
-  /// Starts them all, each with `flags`.
-  explicit Cluster(std::size_t size = 1, Words flags = {});
+  /// Starts them all, each with `flags`. With an authority they use TLS, and clients are root.
+  explicit Cluster(std::size_t size = 1, Words flags = {}, const Authority* authority = nullptr);
   ~Cluster();
 
   /// The arguments that start a node, if need be on a directory other than its own.
@@ -40,6 +43,12 @@ class Cluster {
 
   /// Returns once it is ready.
   void start(std::size_t node);
+  /// Starts one more with --join, and gives its number.
+  std::size_t join();
+  /// Waits for a node that is to end by itself.
+  Finished await_end(std::size_t node);
+  /// What it has logged since its last start.
+  [[nodiscard]] std::string log(std::size_t node) const { return at(node).process->err(); }
   /// Signals all of these, then waits for each. Gives the last one's exit status.
   int stop(const std::vector<std::size_t>& nodes, int signal);
 
@@ -63,6 +72,8 @@ class Cluster {
 
   Scratch scratch_;
   Words flags_;
+  const Authority* authority_;
+  std::size_t founders_;
   std::deque<Node> nodes_;
 };
 

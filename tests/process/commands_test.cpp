@@ -39,6 +39,12 @@ TEST_F(Commands, EachHasHelpWithExamples) {
                                           {"stream", "create"},
                                           {"publish"},
                                           {"read"},
+                                          {"state", "create"},
+                                          {"execute"},
+                                          {"query"},
+                                          {"node", "drain"},
+                                          {"user", "add"},
+                                          {"verify"},
                                           {"handoff"}}) {
     command.emplace_back("--help");
     EXPECT_THAT(cluster.ok(command), HasSubstr("Examples:"));
@@ -208,7 +214,13 @@ TEST(ThreeNodes, StatusFollowsAHandoff) {
               HasSubstr("orders/0 offset 1 epoch 2"));
   const json status = json::parse(cluster.ok({"status", "--json", "--server", server}));
   ASSERT_EQ(status["nodes"].size(), 3U);
-  EXPECT_EQ(status["nodes"][1], json({{"id", 2}, {"address", server}, {"reachable", true}}));
+  json node = status["nodes"][1];
+  EXPECT_EQ(node.erase("replicas"), 1U);
+  EXPECT_EQ(node, json({{"id", 2},
+                        {"address", server},
+                        {"reachable", true},
+                        {"zone", ""},
+                        {"state", "active"}}));
   const json& partition = status["partitions"].at(0);
   EXPECT_EQ(partition["name"], "orders");
   EXPECT_EQ(partition["epoch"], 2);

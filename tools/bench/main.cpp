@@ -7,7 +7,9 @@
 #include <string_view>
 #include <vector>
 
+#include "tools/bench/handoff.h"
 #include "tools/bench/load.h"
+#include "tools/bench/results.h"
 #include "tools/weir/units.h"
 
 namespace weir::bench {
@@ -15,13 +17,17 @@ namespace {
 
 constexpr std::string_view kUsage =
     "Usage: weir-bench [--messages 1000000] [--rounds 3] [--size 128] [--connections 50]\n"
-    "                  [--in-flight 16] [--data DIR]\n\n"
+    "                  [--in-flight 16] [--data DIR]\n"
+    "       weir-bench handoff [--large 1GiB] [--rounds 3] [--data DIR]\n\n"
     "Measures durable publishes to `weir serve` and to Redis Streams with `appendfsync always`,\n"
-    "on loopback, with their data under DIR (by default the current directory).\n";
+    "on loopback, with their data under DIR (by default the current directory).\n"
+    "`handoff` measures the pause in writes while a small and a large partition move.\n";
 
 struct Options {
   Load load;
   std::size_t rounds = 3;
+  bool handoff = false;
+  std::uint64_t large_bytes = std::uint64_t{1} << 30U;
 };
 
 Result<void> set(Options& options, std::string_view flag, std::string_view text) {
@@ -36,15 +42,13 @@ Result<void> set(Options& options, std::string_view flag, std::string_view text)
     options.load.data = text;
     return {};
   }
+  if (flag == "--large" && options.handoff) {
+    return cli::parse_size(text).map([&](std::uint64_t bytes) { options.large_bytes = bytes; });
+  }
   if (flag != "--size") return fail(ErrorCode::invalid_argument, "there is no such flag");
   options.load.size = cli::parse_size(text).value_or(0);
   if (options.load.size >= 16 && options.load.size <= std::size_t{64} << 10U) return {};
   return fail(ErrorCode::invalid_argument, "it takes a size from 16 bytes to 64KiB");
-}
-
-double median(std::vector<double> rates) {
-  std::ranges::sort(rates);
-  return (rates[(rates.size() - 1) / 2] + rates[rates.size() / 2]) / 2;
 }
 
 void print_row(const std::string& label, double weir, double redis) {
@@ -74,7 +78,8 @@ void compare(Options options) {
 
 int run(std::span<char*> arguments) {
   Options options;
-  for (std::size_t i = 1; i < arguments.size(); i += 2) {
+  options.handoff = arguments.size() > 1 && std::string_view(arguments[1]) == "handoff";
+  for (std::size_t i = options.handoff ? 2 : 1; i < arguments.size(); i += 2) {
     const std::string_view flag = arguments[i];
     if (flag == "--help") {
       fmt::print("{}", kUsage);
@@ -86,7 +91,11 @@ int run(std::span<char*> arguments) {
       return 2;
     }
   }
-  compare(options);
+  if (options.handoff) {
+    compare_handoffs(options.large_bytes, options.rounds, options.load.data);
+  } else {
+    compare(options);
+  }
   return 0;
 }
 

@@ -9,16 +9,11 @@
 #include "real/loop.h"
 #include "tests/process/child.h"
 #include "tools/bench/load.h"
+#include "tools/bench/results.h"
 #include "weir/connect.h"
 
 namespace weir::bench {
 namespace {
-
-template <class T>
-T must(Result<T> result) {
-  if (!result) throw std::runtime_error("Weir: " + result.error().message);
-  return std::move(*result);
-}
 
 /// Opens each payload, so that reading back shows any loss, repeat or change of order.
 struct Label {

@@ -53,9 +53,12 @@ Result<PartitionInfo> move_partition(const Handoff& command, Client& client) {
 }
 
 Result<PartitionInfo> abort_move(const Handoff& command, Client& client) {
-  return client.abort_handoff(command.stream, command.partition)
-      .and_then([&] { return client.stream(command.stream); })
-      .map([&](const StreamInfo& stream) { return stream.partitions.at(command.partition); });
+  const Result<void> aborted = client.abort_handoff(command.stream, command.partition);
+  if (!aborted) return fail(aborted.error());
+  const auto pick = [&](const auto& info) { return info.partitions.at(command.partition); };
+  Result<PartitionInfo> partition = client.stream(command.stream).map(pick);
+  if (partition) return partition;
+  return client.state(command.stream).map(pick);
 }
 
 }  // namespace

@@ -50,17 +50,65 @@ struct Handoff {
   bool abort = false;
 };
 
+struct CreateState {
+  StateOptions options;
+};
+struct ListStates {};
+struct DescribeState {
+  std::string name;
+};
+struct DeleteState {
+  std::string name;
+};
+struct UpgradeState {
+  std::string name;
+  std::optional<std::uint32_t> version;
+  bool retire = false;
+};
+struct Execute {
+  StateRequest request;
+};
+struct Query {
+  StateRequest request;
+};
+
+struct ChangeNode {
+  enum class Change : std::uint8_t { add, drain, remove };
+
+  Change change = Change::add;
+  NodeId node;
+  std::string address;
+  bool no_wait = false;
+};
+
+struct AddUser {
+  User user;
+  std::optional<std::string> password_file;
+  bool no_password = false;
+  bool admin = false;
+};
+struct RemoveUser {
+  std::string name;
+};
+struct ListUsers {};
+
+struct Verify {
+  std::string directory;
+  bool json = false;
+};
+
 /// A command that works through a client.
 struct Request {
   std::variant<Status, CreateStream, ListStreams, DescribeStream, DeleteStream, Publish, Read,
-               Handoff>
+               Handoff, CreateState, ListStates, DescribeState, DeleteState, UpgradeState, Execute,
+               Query, ChangeNode, AddUser, RemoveUser, ListUsers>
       command;
   ClientOptions client;
   bool json = false;
 };
 
 /// An `ExitStatus` means that all has been said: help, the version, or a mistake in the usage.
-std::variant<ExitStatus, Request> parse_command_line(int argc, char** argv);
+std::variant<ExitStatus, Verify, Request> parse_command_line(int argc, char** argv);
 
 struct Context {
   Client& client;
@@ -76,5 +124,18 @@ Result<void> run(const DeleteStream& command, const Context& context);
 Result<void> run(const Publish& command, const Context& context);
 Result<void> run(const Read& command, const Context& context);
 Result<void> run(const Handoff& command, const Context& context);
+Result<void> run(const CreateState& command, const Context& context);
+Result<void> run(const ListStates& command, const Context& context);
+Result<void> run(const DescribeState& command, const Context& context);
+Result<void> run(const DeleteState& command, const Context& context);
+Result<void> run(const UpgradeState& command, const Context& context);
+Result<void> run(const Execute& command, const Context& context);
+Result<void> run(const Query& command, const Context& context);
+Result<void> run(const ChangeNode& command, const Context& context);
+Result<void> run(const AddUser& command, const Context& context);
+Result<void> run(const RemoveUser& command, const Context& context);
+Result<void> run(const ListUsers& command, const Context& context);
+
+Result<void> run(const Verify& command);
 
 }  // namespace weir::cli

@@ -69,6 +69,7 @@ Json partition_json(const PartitionInfo& partition) {
   return {{"partition", partition.index},
           {"epoch", partition.epoch.value},
           {"replicas", array_of(partition.replicas, node_or_null)},
+          {"lost", array_of(partition.lost, node_or_null)},
           {"handoff", std::move(handoff)}};
 }
 
@@ -90,7 +91,8 @@ Json stream_json(const StreamInfo& stream) {
 }
 
 Json node_json(const NodeStatus& node) {
-  return {{"id", node.id.value}, {"address", node.address}, {"reachable", node.reachable}};
+  return {{"id", node.id.value}, {"address", node.address},        {"reachable", node.reachable},
+          {"zone", node.zone},   {"state", to_string(node.state)}, {"replicas", node.replicas}};
 }
 
 Json replica_json(const ReplicaStatus& replica) {
@@ -123,12 +125,47 @@ Json header_json(const Header& header) {
   return object;
 }
 
+Json state_json(const StateInfo& state) {
+  const StateOptions& options = state.options;
+  return {{"name", options.name},
+          {"program", state.fingerprint.name},
+          {"version", state.fingerprint.version},
+          {"scope", state.fingerprint.scope == Scope::key ? "key" : "partition"},
+          {"schema", state.fingerprint.schema},
+          {"previous_version", state.previous ? Json(state.previous->version) : Json()},
+          {"replicas", options.replicas},
+          {"receipt_window", format_duration(options.receipt_window)},
+          {"receipt_capacity", options.receipt_capacity},
+          {"partitions", array_of(state.partitions, partition_json)}};
+}
+
+Json grant_json(const Grant& grant) {
+  return {{"right", to_string(grant.right)},
+          {"namespace", grant.namespace_name},
+          {"filter", grant.filter}};
+}
+
+Json user_json(const UserInfo& info) {
+  return {{"name", info.user.name},
+          {"home", info.user.home},
+          {"has_password", info.has_password},
+          {"grants", array_of(info.user.grants, grant_json)}};
+}
+
+/// Whether the text can stand in a larger JSON text as it is. The parser alone would let a
+/// byte-order mark through, and whatever follows a zero byte.
+bool embeddable(const std::string& text) {
+  return !text.starts_with('\xef') && text.find('\0') == std::string::npos && Json::accept(text);
+}
+
 class JsonFormat final : public Format {
  public:
   [[nodiscard]] std::string status(const ClusterStatus& status) const override {
     // The id is text because many JSON readers round 64-bit numbers.
     return line_of({{"cluster", fmt::format("{:016x}", status.cluster_id)},
                     {"catalog_leader", node_or_null(status.catalog_leader)},
+                    {"catalog", partition_json(status.catalog)},
+                    {"settled", status.settled},
                     {"nodes", array_of(status.nodes, node_json)},
                     {"partitions", array_of(status.partitions, partition_status_json)}});
   }
@@ -141,8 +178,8 @@ class JsonFormat final : public Format {
     return line_of({{"streams", array_of(streams, stream_json)}});
   }
 
-  [[nodiscard]] std::string deleted(const std::string& stream) const override {
-    return line_of({{"name", stream}, {"deleted", true}});
+  [[nodiscard]] std::string deleted(const std::string& name) const override {
+    return line_of({{"name", name}, {"deleted", true}});
   }
 
   [[nodiscard]] std::string acknowledged(const Acknowledgement& acknowledgement,
@@ -167,6 +204,49 @@ class JsonFormat final : public Format {
   [[nodiscard]] std::string placement(const std::string& stream,
                                       const PartitionInfo& partition) const override {
     return line_of(placement_json(stream, partition));
+  }
+
+  [[nodiscard]] std::string state(const StateInfo& state) const override {
+    return line_of(state_json(state));
+  }
+
+  [[nodiscard]] std::string states(const std::vector<StateInfo>& states) const override {
+    return line_of({{"states", array_of(states, state_json)}});
+  }
+
+  [[nodiscard]] std::string receipt(const Receipt& receipt) const override {
+    Json object{{"status", receipt.applied ? "applied" : "rejected"},
+                {"partition", receipt.partition},
+                {"sequence", receipt.sequence},
+                {"epoch", receipt.epoch.value},
+                {"replayed", receipt.replayed}};
+    if (!receipt.applied || !embeddable(receipt.result)) {
+      put_bytes(object, "result", receipt.result);
+      return line_of(object);
+    }
+    // Spliced in, since parsing and writing it again could round its numbers.
+    std::string result = receipt.result;
+    std::erase_if(result, [](char byte) { return byte == '\n' || byte == '\r'; });
+    std::string line = object.dump();
+    line.pop_back();
+    return line + ",\"result\":" + result + "}\n";
+  }
+
+  [[nodiscard]] std::string node_changed(NodeId node, std::string_view outcome) const override {
+    return line_of({{"node", node.value}, {"outcome", outcome}});
+  }
+
+  [[nodiscard]] std::string users(const std::vector<UserInfo>& users) const override {
+    return line_of({{"users", array_of(users, user_json)}});
+  }
+
+  [[nodiscard]] std::string verdict(const broker::Verdict& verdict) const override {
+    const auto message_of = [](const Error& problem) { return problem.message; };
+    return line_of({{"node", verdict.node.value},
+                    {"replicas", verdict.replicas},
+                    {"files", verdict.files},
+                    {"bytes", verdict.bytes},
+                    {"problems", array_of(verdict.problems, message_of)}});
   }
 };
 

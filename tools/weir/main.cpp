@@ -19,6 +19,7 @@ ExitStatus perform(const Request& request) {
 
 ExitStatus dispatch(int argc, char** argv) {
   auto parsed = parse_command_line(argc, argv);
+  if (const auto* verify = std::get_if<Verify>(&parsed)) return conclude(run(*verify));
   if (const auto* request = std::get_if<Request>(&parsed)) return perform(*request);
   return std::get<ExitStatus>(parsed);
 }

@@ -52,19 +52,37 @@ std::string handoff_of(const PartitionInfo& partition) {
                      joined(partition.handoff->to));
 }
 
+std::string lost_of(const PartitionInfo& partition) {
+  return partition.lost.empty() ? "-" : joined(partition.lost);
+}
+
+std::string partition_table(const std::vector<PartitionInfo>& partitions) {
+  std::vector<Row> rows{{"PARTITION", "EPOCH", "REPLICAS", "HANDOFF"}};
+  for (const PartitionInfo& partition : partitions) {
+    rows.push_back({cell(partition.index), cell(partition.epoch), joined(partition.replicas),
+                    handoff_of(partition)});
+  }
+  return table(rows);
+}
+
 class TextFormat final : public Format {
  public:
   [[nodiscard]] std::string status(const ClusterStatus& status) const override {
-    std::string text = fmt::format("cluster {:016x}, catalog leader {}\n\n", status.cluster_id,
-                                   cell(status.catalog_leader));
-    std::vector<Row> nodes{{"NODE", "ADDRESS", "STATE"}};
+    std::string text = fmt::format(
+        "cluster {:016x}, {}\ncatalog on {}, leader {}, lost {}, handoff {}\n\n", status.cluster_id,
+        status.settled ? "settled" : "not settled", joined(status.catalog.replicas),
+        cell(status.catalog_leader), lost_of(status.catalog), handoff_of(status.catalog));
+    std::vector<Row> nodes{{"NODE", "ADDRESS", "ZONE", "REPLICAS", "STATE", "HEALTH"}};
     for (const NodeStatus& node : status.nodes) {
-      nodes.push_back({cell(node.id), node.address, node.reachable ? "up" : "unreachable"});
+      nodes.push_back({cell(node.id), node.address, node.zone.empty() ? "-" : node.zone,
+                       cell(node.replicas), std::string(to_string(node.state)),
+                       node.reachable ? "up" : "unreachable"});
     }
     text += table(nodes);
     if (status.partitions.empty()) return text;
 
-    std::vector<Row> rows{{"STREAM", "PARTITION", "EPOCH", "LEADER", "REPLICAS", "LAG", "HANDOFF"}};
+    std::vector<Row> rows{
+        {"NAME", "PARTITION", "EPOCH", "LEADER", "REPLICAS", "LAG", "LOST", "HANDOFF"}};
     for (const PartitionStatus& partition : status.partitions) {
       std::vector<NodeId> replicas;
       std::vector<std::optional<std::uint64_t>> lags;
@@ -74,24 +92,19 @@ class TextFormat final : public Format {
       }
       rows.push_back({partition.stream, cell(partition.info.index), cell(partition.info.epoch),
                       cell(partition.leader), joined(replicas), joined(lags),
-                      handoff_of(partition.info)});
+                      lost_of(partition.info), handoff_of(partition.info)});
     }
     return text + '\n' + table(rows);
   }
 
   [[nodiscard]] std::string stream(const StreamInfo& stream) const override {
     const StreamOptions& options = stream.options;
-    std::vector<Row> rows{{"PARTITION", "EPOCH", "REPLICAS", "HANDOFF"}};
-    for (const PartitionInfo& partition : stream.partitions) {
-      rows.push_back({cell(partition.index), cell(partition.epoch), joined(partition.replicas),
-                      handoff_of(partition)});
-    }
     return table({{"stream", options.name},
                   {"bindings", joined(options.bindings, " ")},
                   {"receipt window", format_duration(options.receipt_window)},
                   {"receipt capacity", cell(options.receipt_capacity)},
                   {"segment size", format_size(options.segment_bytes)}}) +
-           '\n' + table(rows);
+           '\n' + partition_table(stream.partitions);
   }
 
   [[nodiscard]] std::string streams(const std::vector<StreamInfo>& streams) const override {
@@ -103,8 +116,8 @@ class TextFormat final : public Format {
     return table(rows);
   }
 
-  [[nodiscard]] std::string deleted(const std::string& stream) const override {
-    return fmt::format("deleted {}\n", stream);
+  [[nodiscard]] std::string deleted(const std::string& name) const override {
+    return fmt::format("deleted {}\n", name);
   }
 
   [[nodiscard]] std::string acknowledged(const Acknowledgement& acknowledgement,
@@ -129,6 +142,58 @@ class TextFormat final : public Format {
                        partition.replicas.size() == 1 ? "node" : "nodes",
                        joined(partition.replicas), partition.epoch);
   }
+
+  [[nodiscard]] std::string state(const StateInfo& state) const override {
+    return table({{"state", state.options.name},
+                  {"program", to_string(state.fingerprint)},
+                  {"previous", state.previous ? to_string(*state.previous) : "-"},
+                  {"receipt window", format_duration(state.options.receipt_window)},
+                  {"receipt capacity", cell(state.options.receipt_capacity)}}) +
+           '\n' + partition_table(state.partitions);
+  }
+
+  [[nodiscard]] std::string states(const std::vector<StateInfo>& states) const override {
+    std::vector<Row> rows{{"NAME", "PARTITIONS", "REPLICAS", "PROGRAM", "VERSION"}};
+    for (const StateInfo& state : states) {
+      rows.push_back({state.options.name, cell(state.partitions.size()),
+                      cell(state.options.replicas), state.fingerprint.name,
+                      cell(state.fingerprint.version)});
+    }
+    return table(rows);
+  }
+
+  [[nodiscard]] std::string receipt(const Receipt& receipt) const override {
+    return fmt::format("{} at partition {} sequence {} epoch {}{}: {}\n",
+                       receipt.applied ? "applied" : "rejected", receipt.partition,
+                       receipt.sequence, receipt.epoch, receipt.replayed ? " (replayed)" : "",
+                       receipt.result);
+  }
+
+  [[nodiscard]] std::string node_changed(NodeId node, std::string_view outcome) const override {
+    return fmt::format("node {} is {}\n", node, outcome);
+  }
+
+  [[nodiscard]] std::string users(const std::vector<UserInfo>& users) const override {
+    std::vector<Row> rows{{"NAME", "HOME", "PASSWORD", "RIGHTS"}};
+    for (const UserInfo& info : users) {
+      std::vector<std::string> grants;
+      for (const Grant& grant : info.user.grants) {
+        grants.push_back(
+            fmt::format("{}:{}:{}", to_string(grant.right), grant.namespace_name, grant.filter));
+      }
+      rows.push_back({info.user.name, info.user.home, info.has_password ? "yes" : "no",
+                      grants.empty() ? "-" : joined(grants, " ")});
+    }
+    return table(rows);
+  }
+
+  [[nodiscard]] std::string verdict(const broker::Verdict& verdict) const override {
+    std::string text;
+    for (const Error& problem : verdict.problems) text += problem.message + '\n';
+    return text + fmt::format("node {}: {} replicas, {} files, {} bytes: {}\n", verdict.node,
+                              verdict.replicas, verdict.files, verdict.bytes,
+                              verdict.problems.empty() ? "sound" : "damaged");
+  }
 };
 
 }  // namespace
@@ -146,6 +211,32 @@ std::string_view to_string(HandoffPhase phase) {
       return "committed";
     case HandoffPhase::aborted:
       return "aborted";
+  }
+  return "unknown";
+}
+
+std::string_view to_string(NodeState state) {
+  switch (state) {
+    case NodeState::active:
+      return "active";
+    case NodeState::joining:
+      return "joining";
+    case NodeState::draining:
+      return "draining";
+    case NodeState::leaving:
+      return "leaving";
+  }
+  return "unknown";
+}
+
+std::string_view to_string(Right right) {
+  switch (right) {
+    case Right::publish:
+      return "publish";
+    case Right::consume:
+      return "consume";
+    case Right::admin:
+      return "admin";
   }
   return "unknown";
 }

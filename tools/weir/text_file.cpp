@@ -69,6 +69,15 @@ Result<std::string> read_text(const std::string& path) {
                           std::ranges::count(text, '\n') + 1, encoding));
 }
 
+Result<std::string> read_password(const std::string& path) {
+  Result<std::string> text = read_text(path);
+  if (!text) return text;
+  std::string line = text->substr(0, text->find('\n'));
+  if (!line.empty()) return line;
+  return fail(ErrorCode::invalid_argument, fmt::format("the first line of {} holds no password",
+                                                       path == "-" ? "standard input" : path));
+}
+
 std::string_view trimmed(std::string_view text) {
   constexpr std::array kBlanks{" "sv, "\t"sv, "\n"sv, "\u00a0"sv, "\u202f"sv, "\u200b"sv};
   for (std::size_t before = 0; before != text.size();) {

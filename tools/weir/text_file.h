@@ -13,6 +13,9 @@ namespace weir::cli {
 /// It may be in UTF-8 or UTF-16. Any other encoding would be a guess, so it is an error.
 Result<std::string> read_text(const std::string& path);
 
+/// The first line of such a file. Blanks count, and an empty one is an error.
+Result<std::string> read_password(const std::string& path);
+
 /// Without blanks at either end, the no-break and zero-width spaces of pasted text included.
 std::string_view trimmed(std::string_view text);
 
