@@ -71,7 +71,8 @@ class StateWorker {
       if (rng.percent(10)) command.version = 0;
       return session.execute(std::move(command));
     }
-    command.id = fmt::format("id{}", stage_.identified_commands.size());
+    // Not a count of the list below, which grows only after `execute` has perhaps blocked.
+    command.id = fmt::format("id{}", command.token.value);
     Session::PendingCommand pending = session.execute(std::move(command));
     stage_.identified_commands.push_back(pending.operation);
     return pending;
