@@ -100,6 +100,8 @@ TEST_F(ConfigFile, AMistakeNamesItsLineAndCause) {
                          {edited("\"1GiB\"", "1GiB"), 6, "needs quotes"},
                          {edited("1GiB", "plenty"), 6, "'plenty' is not a size"},
                          {edited("données", "C:\\weir"), 3, "backslashes"},
+                         {edited("# Nœud deux", "```toml"), 1, "Markdown fence"},
+                         {edited("node =", "node\u00a0="), 2, "no-break"},
                          {edited("500", "0.5"), 7, "whole number"},
                          {edited("node = 2", "[server]"), 2, "no section [server]"},
                          {edited("zone", "data"), 4, "redefine"}}) {
@@ -108,6 +110,10 @@ TEST_F(ConfigFile, AMistakeNamesItsLineAndCause) {
     EXPECT_THAT(finished.err, HasSubstr(path + ", line " + std::to_string(mistake.line) + ":"));
     EXPECT_THAT(finished.err, HasSubstr(mistake.cause));
   }
+}
+
+TEST_F(ConfigFile, AnEmptyOneGetsAWarning) {
+  EXPECT_THAT(check("").err, HasSubstr("holds no settings"));
 }
 
 TEST_F(ConfigFile, StartsANode) {

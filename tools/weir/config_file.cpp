@@ -59,6 +59,7 @@ std::string_view likely_mistake(std::string_view line) {
   if (has("\u2013") || has("\u2014")) return "; the line has a long dash in place of a hyphen";
   if (has("\\")) return "; put a text with backslashes in single quotes";
   if (line.starts_with(';') || line.starts_with("//")) return "; a comment starts with #";
+  if (line.starts_with("```")) return "; remove the Markdown fence around the settings";
   if (!has("=")) return "; a setting is written as key = \"value\"";
   if (!has("\"") && !has("'")) return "; anything but a plain number, true or false needs quotes";
   return "";
@@ -121,6 +122,8 @@ Result<std::set<std::string>> apply_config_file(const std::string& path,
                                index < lines.size() ? likely_mistake(lines[index]) : ""));
   }
 
+  // More often a failed copy than a wish for a single node with the defaults.
+  if (table.empty()) print_warning(path + " holds no settings");
   std::set<std::string> given;
   for (const auto& [key, value] : table) {
     const auto setting = std::ranges::find(settings, trimmed(key.str()), &Setting::name);
