@@ -91,7 +91,12 @@ void Controller::judge_move(Job& job) {
   if (ready >= quorum) {
     job.ruling = Kind::commit;
   } else if (job.freezing_since) {
-    if (now - *job.freezing_since > tuning_.freeze_timeout) job.ruling = Kind::restart;
+    // Each new beginning raises the id by at least two, and gets longer, or a slow target would
+    // never make it.
+    const auto tries = 1 + std::min<std::uint64_t>((job.handoff.id - job.handoff.origin) / 2, 7);
+    if (now - *job.freezing_since > tuning_.freeze_timeout * static_cast<int>(tries)) {
+      job.ruling = Kind::restart;
+    }
   } else if (frozen || close >= quorum) {
     job.freezing_since = now;
     direct(job);
