@@ -170,6 +170,17 @@ TEST_F(States, UpgradeUnderLoadServesOldAndNewClients) {
   EXPECT_EQ(divergences(), 0U);
 }
 
+TEST_F(States, UpgradeToAVersionThatCannotTakeOverIsRefused) {
+  start_all({program<CounterV1>(), program<Unrelated>()});
+  run([&] {
+    Client client = connect();
+    StateClient<CounterV1> counters(client, "c");
+    ASSERT_TRUE(counters.create());
+    EXPECT_THAT(reason(client.upgrade_state("c", 2)), HasSubstr(v1_name));
+    EXPECT_EQ(receipt_in(counters.execute({}, {"a", 1})).result, 1);
+  });
+}
+
 TEST_F(States, NondeterministicReducerIsCaughtAndNamed) {
   start_all({program<Lottery>()});
   run([&] {
