@@ -87,6 +87,15 @@ class Node::Impl {
     for (const auto& program : config_.programs) {
       self.profile.programs.push_back(program->fingerprint());
     }
+    const std::vector<Fingerprint>& programs = self.profile.programs;
+    for (std::uint32_t earlier = 0; earlier < programs.size(); ++earlier) {
+      for (std::uint32_t later = 0; later < programs.size(); ++later) {
+        if (programs[later].version > programs[earlier].version &&
+            config_.programs[later]->succeeds(programs[earlier])) {
+          self.profile.successions.emplace_back(earlier, later);
+        }
+      }
+    }
     return self;
   }
 

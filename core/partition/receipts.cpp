@@ -22,18 +22,38 @@ std::uint64_t identity_of(ProducerId id, ProducerSequence sequence) {
   return mix(id.value, sequence.value);
 }
 
+/// Results may be large, so the number of receipts does not bound them.
+constexpr std::uint64_t kMaxReceiptBytes = std::uint64_t{192} << 20U;
+
+std::uint64_t bytes_of(const Receipts::Record& record) {
+  constexpr std::size_t kFixedBytes = 64;
+  const auto* result = std::get_if<std::string>(&record.receipt.result);
+  return kFixedBytes +
+         (result != nullptr ? *result : std::get<Error>(record.receipt.result).message).size();
+}
+
 }  // namespace
+
+void Receipts::count_in(std::uint64_t identity, const Record& record) {
+  sum_ += hash_of(identity, record);
+  bytes_ += bytes_of(record);
+}
+
+void Receipts::count_out(std::uint64_t identity, const Record& record) {
+  sum_ -= hash_of(identity, record);
+  bytes_ -= bytes_of(record);
+}
 
 Receipts::Receipts(Table table, trace::Tracer tracer) : table_(std::move(table)), tracer_(tracer) {
   for (auto entry = table_.ids.begin(); entry != table_.ids.end(); ++entry) {
     ids_by_age_.push_back(entry);
-    sum_ += hash_of(hash(entry->first), entry->second);
+    count_in(hash(entry->first), entry->second);
   }
   std::ranges::sort(ids_by_age_, {}, [](IdEntry entry) { return entry->second.receipt.sequence; });
   for (const auto& [id, producer] : table_.producers) {
     producers_by_age_.emplace(producer.records.back().time, id);
     for (std::size_t i = 0; i < producer.records.size(); ++i) {
-      sum_ += hash_of(identity_of(id, producer.first + i), producer.records[i]);
+      count_in(identity_of(id, producer.first + i), producer.records[i]);
     }
   }
 }
@@ -74,7 +94,7 @@ wire::ResponseBody Receipts::settle(const wire::Write& write, PartitionTime now,
   Record record{written.receipt, request, now};
   if (new_id) {
     ids_by_age_.push_back(table_.ids.emplace(*write.id, record).first);
-    sum_ += hash_of(hash(*write.id), record);
+    count_in(hash(*write.id), record);
   }
   remember(stamp, std::move(record));
   return written;
@@ -95,6 +115,11 @@ wire::Written Receipts::replay(const Record& earlier, Digest request, const wire
 }
 
 std::optional<Error> Receipts::lack_of_room(bool new_producer, bool new_id) const {
+  if (bytes_ >= kMaxReceiptBytes) {
+    return Error{
+        ErrorCode::overloaded,
+        fmt::format("the partition's receipts are at their limit of {} bytes", kMaxReceiptBytes)};
+  }
   const bool ids_full = new_id && table_.ids.size() >= table_.capacity;
   if (!ids_full && !(new_producer && table_.producers.size() >= table_.capacity)) {
     return std::nullopt;
@@ -114,13 +139,13 @@ void Receipts::remember(const wire::ProducerStamp& stamp, Record record) {
   forget_below(stamp.id, producer, stamp.floor);
   if (producer.records.empty()) producer.first = stamp.sequence;
   producers_by_age_.emplace(record.time, stamp.id);
-  sum_ += hash_of(identity_of(stamp.id, stamp.sequence), record);
+  count_in(identity_of(stamp.id, stamp.sequence), record);
   producer.records.push_back(std::move(record));
 }
 
 void Receipts::forget_below(ProducerId id, Producer& producer, ProducerSequence floor) {
   for (; !producer.records.empty() && producer.first < floor; ++producer.first) {
-    sum_ -= hash_of(identity_of(id, producer.first), producer.records.front());
+    count_out(identity_of(id, producer.first), producer.records.front());
     producer.records.pop_front();
   }
 }
@@ -129,7 +154,7 @@ void Receipts::expire(PartitionTime now) {
   const PartitionTime oldest = now - table_.window;
   for (; !ids_by_age_.empty() && ids_by_age_.front()->second.time < oldest;
        ids_by_age_.pop_front()) {
-    sum_ -= hash_of(hash(ids_by_age_.front()->first), ids_by_age_.front()->second);
+    count_out(hash(ids_by_age_.front()->first), ids_by_age_.front()->second);
     table_.ids.erase(ids_by_age_.front());
   }
   while (!producers_by_age_.empty() && producers_by_age_.begin()->first < oldest) {

@@ -68,6 +68,8 @@ class Receipts {
   wire::Written replay(const Record& earlier, Digest request, const wire::Write& write,
                        PartitionTime now) const;
   [[nodiscard]] std::optional<Error> lack_of_room(bool new_producer, bool new_id) const;
+  void count_in(std::uint64_t identity, const Record& record);
+  void count_out(std::uint64_t identity, const Record& record);
   void remember(const wire::ProducerStamp& stamp, Record record);
   void forget_below(ProducerId id, Producer& producer, ProducerSequence floor);
 
@@ -77,6 +79,8 @@ class Receipts {
   std::set<std::pair<PartitionTime, ProducerId>> producers_by_age_;
   /// The sum of every record's hash, so that it follows each change at no cost.
   std::uint64_t sum_ = 0;
+  /// Roughly what the records take in an image.
+  std::uint64_t bytes_ = 0;
 };
 
 }  // namespace weir::partition

@@ -47,9 +47,11 @@ struct NodeProfile {
   std::string address;
   std::string zone{};
   std::vector<Fingerprint> programs{};
+  /// Places in `programs`: the second of each pair can take over from the first.
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> successions{};
 
   friend bool operator==(const NodeProfile&, const NodeProfile&) = default;
-  void serialize(auto& archive) { archive(member, address, zone, programs); }
+  void serialize(auto& archive) { archive(member, address, zone, programs, successions); }
 };
 
 struct PeerIdentity {

@@ -47,6 +47,16 @@ TEST(Filters, TargetIsFoundOnceHoweverManyOfItsFiltersMatch) {
   EXPECT_THAT(index.match("a/b"), testing::ElementsAre(2, 4));
 }
 
+TEST(Filters, OneCoversAnotherIfItMatchesAllThatTheOtherDoes) {
+  EXPECT_TRUE(covers("a/#", "a"));
+  EXPECT_TRUE(covers("a/#", "a/+/c/#"));
+  EXPECT_TRUE(covers("a/+", "a/+"));
+  EXPECT_FALSE(covers("a/+", "a/#"));
+  EXPECT_FALSE(covers("a/b", "a/+"));
+  EXPECT_FALSE(covers("a/b", "a/b/c"));
+  EXPECT_FALSE(covers("a/+/#", "a"));
+}
+
 TEST(Topics, RefusalNamesTheCause) {
   EXPECT_THAT(complaint(check_topic("")), HasSubstr("empty"));
   EXPECT_THAT(complaint(check_topic("a/+")), HasSubstr("wildcard"));

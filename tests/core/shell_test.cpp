@@ -111,6 +111,15 @@ TEST_F(ShellTest, FullTableForgetsNothingInsideTheWindow) {
   EXPECT_EQ(state(), "abc");
 }
 
+TEST_F(ShellTest, LargeResultsFillTheTableBeforeItsCapacity) {
+  load({{kFirstRoute}, {}, {}, {10s, 1000}, MachineKind::stream, Bytes(std::string(8 << 20, 'x'))});
+  std::uint64_t producer = 1;
+  while (answers<wire::Written>({.command = "a", .producer = producer})) ++producer;
+  EXPECT_EQ(producer, 25U);
+  apply(Tick{}, 11s);
+  EXPECT_TRUE(answers<wire::Written>({.command = "a", .producer = producer}));
+}
+
 TEST_F(ShellTest, RetryAfterTheWindowIsExpiredAndNotAppliedAgain) {
   const Request request{.command = "a", .id = "x", .first_try = shell->time()};
   written(request);

@@ -122,6 +122,23 @@ Result<void> require_program(const Node& node, const Fingerprint& program) {
                           to_string(program), held.empty() ? "no program of that name" : held));
 }
 
+Result<void> require_succession(const Node& node, const Fingerprint& earlier,
+                                const Fingerprint& later) {
+  const Result<void> both =
+      require_program(node, later).and_then([&] { return require_program(node, earlier); });
+  if (!both) return fail(both.error());
+  const auto place = [&programs = node.profile.programs](const Fingerprint& program) {
+    return static_cast<std::uint32_t>(std::ranges::find(programs, program) - programs.begin());
+  };
+  if (earlier.scope == later.scope &&
+      std::ranges::count(node.profile.successions, std::pair(place(earlier), place(later))) > 0) {
+    return {};
+  }
+  return fail(ErrorCode::incompatible,
+              fmt::format("{} cannot take over from {}; it needs the same scope, and a migration",
+                          to_string(later), to_string(earlier)));
+}
+
 /// Of the programs with this name, and this version unless it is zero: the newest of those that
 /// `wanted` active nodes run, else the one that most do.
 Result<Fingerprint> find_program(const Catalog& catalog, const std::string& name,
@@ -169,19 +186,12 @@ Result<Fingerprint> next_version(const Catalog& catalog, const Destination& stat
   }
   Result<Fingerprint> next = find_program(catalog, binding.current.name, version, wire::kMaxNodes);
   if (!next) return next;
-  if (next->scope != binding.current.scope) {
-    return fail(ErrorCode::incompatible,
-                fmt::format("an upgrade cannot change the scope, from {} to {}",
-                            to_string(binding.current), to_string(*next)));
-  }
   for (const auto& [group, assignment] : assignments(catalog)) {
     if (assignment.destination != &state) continue;
     for (const Member& member : assignment.placement->members) {
-      const Node& node = catalog.nodes.at(member.node);
-      const Result<void> both = require_program(node, *next).and_then([&] {
-        return require_program(node, binding.current);
-      });
-      if (!both) return fail(both.error());
+      const Result<void> able =
+          require_succession(catalog.nodes.at(member.node), binding.current, *next);
+      if (!able) return fail(able.error());
     }
   }
   return next;
