@@ -27,7 +27,10 @@ class Machine : public Interface {
   /// The leader's look at a client's command, before it is logged.
   [[nodiscard]] virtual Result<void> admit(const Bytes& command,
                                            std::size_t max_message_bytes) const = 0;
-  /// Applies an admitted command. An error is a rejection, which leaves the state as it was.
+  /// Whether an admitted command is still for this machine, now that its turn has come. An error
+  /// refuses it, and leaves no receipt.
+  [[nodiscard]] virtual Result<void> accepts(const Bytes& /*command*/) const { return {}; }
+  /// Applies an accepted command. An error is a rejection, which leaves the state as it was.
   virtual Result<std::string> apply(const Bytes& command, WallTime stamp) = 0;
   /// Applies a command of the broker's own, which has no receipt and may be repeated.
   /// An error stops the node, which cannot apply what the others do.

@@ -59,7 +59,7 @@ Receipts::Receipts(Table table, trace::Tracer tracer) : table_(std::move(table))
 }
 
 wire::ResponseBody Receipts::settle(const wire::Write& write, PartitionTime now,
-                                    const std::function<wire::Receipt()>& apply) {
+                                    const std::function<Result<wire::Receipt>()>& apply) {
   const wire::ProducerStamp& stamp = write.producer;
   const Digest request(hash(write.command.view()));
   const auto known = table_.producers.find(stamp.id);
@@ -88,9 +88,14 @@ wire::ResponseBody Receipts::settle(const wire::Write& write, PartitionTime now,
     tracer_.probe(Probe::receipt_table_full);
     return std::move(*full);
   }
-  wire::Written written = earlier != table_.ids.end()
-                              ? replay(earlier->second, request, write, now)
-                              : wire::Written{apply(), /*replayed=*/false, now};
+  wire::Written written{{}, /*replayed=*/false, now};
+  if (earlier != table_.ids.end()) {
+    written = replay(earlier->second, request, write, now);
+  } else if (Result<wire::Receipt> receipt = apply()) {
+    written.receipt = std::move(*receipt);
+  } else {
+    return receipt.error();
+  }
   Record record{written.receipt, request, now};
   if (new_id) {
     ids_by_age_.push_back(table_.ids.emplace(*write.id, record).first);

@@ -52,9 +52,9 @@ class Receipts {
   ~Receipts() = default;
 
   /// Answers `write` from what is remembered, or refuses it, or else calls `apply` and remembers
-  /// its receipt. Every receipt older than the window must have been expired.
+  /// its receipt, if it gives one. Every receipt older than the window must have been expired.
   wire::ResponseBody settle(const wire::Write& write, PartitionTime now,
-                            const std::function<wire::Receipt()>& apply);
+                            const std::function<Result<wire::Receipt>()>& apply);
   void expire(PartitionTime now);
 
   [[nodiscard]] std::optional<wire::Receipt> find(const std::string& id) const;

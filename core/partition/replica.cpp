@@ -279,7 +279,8 @@ void Replica::announce(trace::ReplicaStep step) const {
 }
 
 void Replica::announce_applied() const {
-  if (!context_.tracer.detailed()) return;
+  // Before its first image, a learner's state is only a stand-in.
+  if (!context_.tracer.detailed() || (applied_ == kLogOrigin.index && !inherited())) return;
   context_.tracer.emit(trace::Applied{partition(), group_, applied_, shell_->digest()});
 }
 

@@ -114,7 +114,10 @@ wire::ResponseBody Shell::write(LogIndex index, const wire::Write& request, Wall
     tracer_.probe(Probe::write_fenced_when_applied);
     return *moved;
   }
-  return receipts_.settle(request, time_, [&] {
+  return receipts_.settle(request, time_, [&]() -> Result<wire::Receipt> {
+    if (const Result<void> accepted = machine_->accepts(request.command); !accepted) {
+      return fail(accepted.error());
+    }
     wire::Receipt receipt{++sequence_, ownership_.route.epoch, {}};
     if (Result<std::string> result = machine_->apply(request.command, stamp)) {
       receipt.result = std::move(*result);

@@ -113,6 +113,12 @@ Result<Machine::Call> Machine::resolve(Kind kind, const Bytes& encoded) const {
   return Call{current_, std::move(sent->body), std::move(*key), *old_client};
 }
 
+Result<void> Machine::accepts(const Bytes& command) const {
+  // Its version may have been retired since it was admitted.
+  const std::optional<wire::StateCall> call = decode<wire::StateCall>(command);
+  return call ? is_for_previous(*call).map([](bool) {}) : Result<void>();
+}
+
 Result<bool> Machine::is_for_previous(const wire::StateCall& call) const {
   const wire::ProgramBinding& binding = header_.binding;
   if (call.version == version() && call.fingerprint == current_hash_) return false;

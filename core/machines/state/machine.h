@@ -37,6 +37,7 @@ class Machine final : public partition::Machine {
   [[nodiscard]] std::string describe() const override;
   [[nodiscard]] partition::Readiness readiness(const Bytes& query) const override;
   void query(const Bytes& query, Completion<Bytes> done) override;
+  [[nodiscard]] Result<void> accepts(const Bytes& command) const override;
   [[nodiscard]] Bytes save() const override;
   [[nodiscard]] Digest digest() const override;
 
