@@ -28,12 +28,14 @@ void Mender::tick() {
 void Mender::next() {
   if (round_.empty() && !damaged_.empty() && context_.now() >= next_round_) {
     round_ = damaged_;
+    next_round_ = context_.now() + context_.link_timeout / 4;
     ++rounds_;
   }
   std::set<storage::FileId>& suspects = *files_.suspects();
   std::erase_if(suspects, [this](storage::FileId file) {
     return damaged_.contains(file) || !files_.manifest().contains(file);
   });
+  for (const storage::FileId file : damaged_) unscrubbed_.erase(file);
   if (!suspects.empty()) {
     begin(*suspects.begin(), /*paced=*/false);
   } else if (!round_.empty()) {
@@ -48,7 +50,7 @@ void Mender::begin(storage::FileId file, bool paced) {
   paced_ = paced;
   expected_ = files_.manifest().at(file);
   read_ = {};
-  damaged_.contains(file) && !paced ? on_checked(false) : check();
+  damaged_.contains(file) ? on_checked(false) : check();
 }
 
 void Mender::check() {
@@ -135,13 +137,11 @@ void Mender::finish(bool intact) {
   marks_ = {};
   files_.suspects()->erase(file);
   unscrubbed_.erase(file);
-  if (intact) {
-    damaged_.erase(file);
-    round_.erase(file);
-    return next();
-  }
-  // The next file waits for a tick, so that failures neither spin nor nest.
-  next_round_ = context_.now() + context_.link_timeout / 4;
+  // After a failure the next file waits for a tick, so that failures neither spin nor nest.
+  if (!intact) return;
+  damaged_.erase(file);
+  round_.erase(file);
+  next();
 }
 
 }  // namespace weir::partition

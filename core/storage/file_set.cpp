@@ -36,8 +36,11 @@ FilePrefix FileSet::held(FileId file) const {
 
 void FileSet::copy_in(FileId file, FilePrefix after, Bytes bytes, Callback done) {
   copied_[file] = after.extended(bytes.view());
-  volume_.write(name(file), after.size, std::move(bytes), std::move(done));
+  const bool ends_piece = after.size / kBulkPieceBytes != copied_[file].size / kBulkPieceBytes;
   unsynced_.insert(file);
+  if (!ends_piece) return volume_.write(name(file), after.size, std::move(bytes), std::move(done));
+  volume_.write(name(file), after.size, std::move(bytes));
+  volume_.sync(name(file), std::move(done));
 }
 
 void FileSet::distrust(FileId file) { copied_[file] = {}; }
@@ -65,7 +68,7 @@ void FileSet::sync(Callback done) {
 
 void FileSet::remove_all() {
   manifest_.merge(copied_);
-  for (const auto& [file, prefix] : manifest_) volume_.remove(name(file));
+  for (const auto& [file, prefix] : manifest_) volume_.discard(name(file), prefix.size);
 }
 
 }  // namespace weir::storage

@@ -110,6 +110,28 @@ void Volume::replace(const std::string& name, Bytes contents, std::weak_ptr<void
   tracer_.busy(trace::StorageStep::file_replace);
 }
 
+void Volume::discard(std::string name, std::uint64_t size) {
+  discarded_.push_back({std::move(name), size});
+  if (discarded_.size() == 1) discard_next();
+}
+
+void Volume::discard_next() {
+  if (discarded_.empty() || stopped_) return;
+  FileInfo& file = discarded_.front();
+  if (file.size <= kBulkPieceBytes) {
+    return remove(file.name, [this] {
+      discarded_.pop_front();
+      discard_next();
+    });
+  }
+  file.size -= kBulkPieceBytes;
+  disk_.truncate(file.name, file.size, lifetime_.guard([this, &file](const Result<void>& cut) {
+    if (cut) return sync(file.name, [this] { discard_next(); });
+    file.size = 0;  // It may be missing.
+    discard_next();
+  }));
+}
+
 void Volume::remove_replaced(const std::string& name) {
   // This waits behind a rename of the draft, which would otherwise bring the file back.
   remove(draft_name(name), [this, name] { remove(name); });

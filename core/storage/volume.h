@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <string>
 #include <vector>
@@ -11,6 +12,9 @@
 #include "weir/io.h"
 
 namespace weir::storage {
+
+/// Bulk work reaches the disk in pieces of this size, so that the log's syncs get in between.
+inline constexpr std::uint64_t kBulkPieceBytes = std::uint64_t{2} << 20U;
 
 /// A node's disk, on which any failure to change a file is final: it is reported once, and then no
 /// operation begins and no callback runs. After a failed sync the kernel may have dropped the dirty
@@ -40,6 +44,10 @@ class Volume {
   /// Removes a file that `replace` may still be working on.
   void remove_replaced(const std::string& name);
 
+  /// Removes a file of about this size, after those before it and a piece at a time. Freeing much
+  /// at once holds up the file system's journal, and with it every sync of the log.
+  void discard(std::string name, std::uint64_t size);
+
   /// Stops the volume, for a reason found in what it holds.
   void fail(const Error& why);
 
@@ -48,6 +56,7 @@ class Volume {
 
  private:
   Completion<void> checked(Callback done);
+  void discard_next();
 
   Disk& disk_;
   trace::Tracer tracer_;
@@ -55,6 +64,7 @@ class Volume {
   bool stopped_ = false;
   std::size_t writing_ = 0;
   std::size_t reading_ = 0;
+  std::deque<FileInfo> discarded_;
   Lifetime lifetime_;
 };
 

@@ -120,7 +120,7 @@ class Client {
   /// These three return once the change is decided; `status` shows how far it has come. A node
   /// that is started with `--join` adds itself. Adding a draining node makes it active again.
   Result<void> add_node(NodeId node, const std::string& address);
-  /// Fails if the other nodes could not hold its replicas.
+  /// A partition has fewer replicas while too few nodes are left. Fails if none would be.
   Result<void> drain_node(NodeId node);
   /// Drains it, dead or alive, and then forgets it. It stops, and its id is never used again.
   Result<void> remove_node(NodeId node);

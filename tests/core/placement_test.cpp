@@ -71,7 +71,6 @@ TEST_F(PlacementTest, ReplicasSpreadOverZonesBeforeLoadIsEvened) {
 TEST_F(PlacementTest, PinnedPartitionMovesOnlyOffADrainingNode) {
   create(4);
   for (Partition& partition : partitions()) partition.pinned = true;
-  EXPECT_FALSE(change(catalog, wire::DrainNode{NodeId(1)}));
   enrol_in("", 4);
   EXPECT_EQ(settle(), 0);
   ASSERT_TRUE(change(catalog, wire::DrainNode{NodeId(1), true}));
@@ -79,6 +78,18 @@ TEST_F(PlacementTest, PinnedPartitionMovesOnlyOffADrainingNode) {
   settle();
   EXPECT_THAT(load(), ElementsAre(0, 4, 4, 4));
   EXPECT_TRUE(can_forget(catalog, NodeId(1)));
+}
+
+TEST_F(PlacementTest, PartitionShrinksWithTheClusterAndGrowsBack) {
+  create(1);
+  ASSERT_TRUE(change(catalog, wire::DrainNode{NodeId(1)}));
+  ASSERT_TRUE(change(catalog, wire::DrainNode{NodeId(2)}));
+  EXPECT_FALSE(change(catalog, wire::DrainNode{NodeId(3)}));
+  settle();
+  EXPECT_THAT(partitions()[0].owner.members, ElementsAre(member(3)));
+  for (std::uint64_t node = 4; node <= 6; ++node) enrol_in("", node);
+  settle();
+  EXPECT_EQ(partitions()[0].owner.members.size(), 3U);
 }
 
 TEST_F(PlacementTest, LostDiskIsRebuiltOnItsNodeWhileAMajorityRemains) {

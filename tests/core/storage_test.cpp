@@ -189,6 +189,16 @@ TEST_F(StorageTest, FailedSyncIsFinalAndWhatRecoveryKeepsIsDurable) {
   }
 }
 
+TEST_F(StorageTest, DiscardedFilesGoAPieceAtATime) {
+  boot();
+  ASSERT_TRUE(host.drive().write("large", 3 * kBulkPieceBytes, "end"));
+  machine->volume.discard("missing", 3 * kBulkPieceBytes);
+  machine->volume.discard("large", 3 * kBulkPieceBytes);
+  ASSERT_TRUE(world.run_until([this] { return contents("large").size() == kBulkPieceBytes; }));
+  EXPECT_TRUE(world.run_until([this] { return !host.drive().read("large", 0, 1); }));
+  EXPECT_EQ(failure(), "");
+}
+
 TEST_F(StorageTest, SegmentIsCutBackToItsCheckpoint) {
   boot();
   FileSet& files = machine->store->files();

@@ -112,7 +112,7 @@ class Membership : public ::testing::Test {
   std::optional<Publisher> publisher;
 };
 
-TEST_F(Membership, ThreeNodesBecomeFiveAndTheFirstThreeGoOnceTheReplicasFit) {
+TEST_F(Membership, ThreeNodesBecomeFiveAndTheFirstThreeAreRemoved) {
   for (const char* id : {"4", "5"}) {
     const std::size_t node = cluster.join();
     EXPECT_THAT(cluster.ok({"node", "add", id, cluster.port(node).address()}), HasSubstr("active"));
@@ -122,12 +122,6 @@ TEST_F(Membership, ThreeNodesBecomeFiveAndTheFirstThreeGoOnceTheReplicasFit) {
 
   EXPECT_THAT(cluster.ok({"node", "drain", "1"}), HasSubstr("drained"));
   for (const std::size_t node : {1, 2, 3}) {
-    if (node == 3) {
-      expect_refusal(cluster.run({"node", "remove", "3"}), 1, "3 replicas");
-      await_settled();
-      for (const char* partition : {"0", "1"})
-        cluster.ok({"handoff", "numbers", partition, "--to", "4,5"});
-    }
     EXPECT_THAT(cluster.ok({"node", "remove", std::to_string(node)}), HasSubstr("removed"));
     const Finished removed = cluster.await_end(node);
     EXPECT_EQ(removed.status, 0) << removed;

@@ -36,16 +36,12 @@ Result<void> check_spare(const Catalog& catalog, NodeId leaver) {
                 fmt::format("node {} is the last active one; add a node first", leaver));
   }
   for (const auto& [name, destination] : catalog.destinations) {
-    const std::size_t hosts = others(&destination);
-    for (const Partition& partition : destination.partitions) {
-      const std::size_t needed =
-          std::max(partition.owner.members.size(), partition.destined().members.size());
-      if (needed <= hosts) continue;
-      return fail(ErrorCode::invalid_argument,
-                  fmt::format("without node {}, {} nodes could hold the {} replicas of '{}' in the "
-                              "namespace '{}'; add a node first, or hand it off to fewer",
-                              leaver, hosts, needed, name.name, name.namespace_name));
-    }
+    if (others(&destination) > 0) continue;
+    return fail(
+        ErrorCode::invalid_argument,
+        fmt::format(
+            "no other active node runs the program of '{}' in the namespace '{}'; add one first",
+            name.name, name.namespace_name));
   }
   return {};
 }

@@ -111,7 +111,15 @@ std::optional<std::vector<Member>> Placer::improve(const Partition& partition,
   }
   if (members == owners && !catalog_.rebalancing) return std::nullopt;
 
-  const std::size_t size = destination != nullptr ? owners.size() : catalog_voters();
+  // With too few nodes a partition has fewer replicas, until nodes are added.
+  std::size_t size = catalog_voters();
+  if (destination != nullptr) {
+    const auto hosts = std::ranges::count_if(catalog_.nodes, [destination](const auto& node) {
+      return node.second.can_host(destination);
+    });
+    const std::size_t wanted = partition.pinned ? owners.size() : destination->options.replicas;
+    size = std::max(members.size(), std::min(wanted, static_cast<std::size_t>(hosts)));
+  }
   if (members.size() > size) {
     choose_leader(members);
     members.resize(size);

@@ -59,11 +59,13 @@ class Reader : public std::enable_shared_from_this<Reader> {
     volume_.read(name, offset, size,
                  [self = shared_from_this(), name, size, next](const Result<Bytes>& bytes) {
                    if (bytes && bytes->size() == size) return next(*bytes);
-                   if (bytes) return self->done_(fail(storage::damaged(name, "it is cut short")));
-                   if (bytes.error().code != ErrorCode::not_found) {
+
+                   if (!bytes && bytes.error().code != ErrorCode::not_found) {
                      return self->done_(fail(bytes.error()));
                    }
-                   self->done_(fail(ErrorCode::unavailable, "the partition has left this node"));
+                   // So it is when the partition has just left this node.
+                   self->done_(fail(ErrorCode::unavailable,
+                                    fmt::format("the file '{}' is missing or cut short", name)));
                  });
   }
 
