@@ -88,7 +88,12 @@ void Replica::obey(NodeId controller, const Directive& directive) {
     settle();
   }
   report_progress();
-  if (!leadership_ || !directive.step) return;
+  step_ = directive.step;
+  take_step();
+}
+
+void Replica::take_step() {
+  if (!leadership_ || !step_) return;
   const Ownership& ownership = shell_->ownership();
   const bool owner = ownership.route.group == group_;
   std::visit(Overloaded{[&](const Freeze& step) {
@@ -100,7 +105,7 @@ void Replica::obey(NodeId controller, const Directive& directive) {
                         [&](const Activate& step) {
                           if (ownership.passes_to(group_)) leadership_->propose(step);
                         }},
-             *directive.step);
+             *std::exchange(step_, std::nullopt));
 }
 
 void Replica::report_progress() {
@@ -184,6 +189,7 @@ void Replica::follow_leadership() {
     led_since_ = context_.now();
     leadership_.emplace(context_, *raft_, log_, *shell_, [this] { settle(); });
     context_.tracer.emit(trace::LeadershipChanged{partition(), group_, led_term_, true});
+    take_step();  // Writes are paused, so it does not wait to be told again.
   }
 }
 

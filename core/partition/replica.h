@@ -81,6 +81,7 @@ class Replica final : consensus::Group::Host,
   // replica.cpp: serving and applying.
   void receive(Member from, consensus::Message& message);
   void obey(NodeId controller, const Directive& directive);
+  void take_step();
   /// Follows up on whatever the group has just done.
   void settle();
   void follow_leadership();
@@ -135,6 +136,8 @@ class Replica final : consensus::Group::Host,
   std::size_t failed_fetches_ = 0;
   Mender mender_;
   NodeId controller_;
+  /// The controller's latest, until this replica leads.
+  std::optional<HandoffStep> step_;
   std::optional<Progress> reported_;
 };
 

@@ -37,7 +37,7 @@ bool well_formed(const wire::ClusterMap& map) {
 
 Duration Backoff::next(Random& random) {
   const Duration half = ceiling_ / 2;
-  ceiling_ = std::min(ceiling_ * 2, kLast);
+  ceiling_ = std::min(ceiling_ + ceiling_ / 4, kLast);
   return half + Duration(random.next() % static_cast<std::uint64_t>(half.count()));
 }
 
