@@ -32,7 +32,7 @@ wire::Write deposit_by_current_route(const Stage& stage, weir::NodeId node) {
   const auto reply = std::get<wire::MapReply>(send_raw(stage, node, wire::GetMap{"default"}));
   const wire::DestinationMap& bank = reply.map.value().destinations.at(0);
   const wire::StateCall call{Balances::version, wire::hash_of(bank.program.value().current),
-                             weir::Bytes(weir::encode_value(Adjustment{"alice", 1000}))};
+                             weir::Bytes(weir::encode_value(Adjustment{"savings", 1000}))};
   return {.route = bank.partitions.at(0).route,
           .producer = {weir::ProducerId(7)},
           .id = "stale-deposit",
@@ -58,7 +58,7 @@ void tell_story(const Stage& stage) {
   const weir::NodeId old_owner = created->partitions.at(0).replicas.at(0);
   const weir::NodeId new_owner(old_owner.value % 3 + 1);
   const auto deposit = [&] {
-    return std::get<Bank::Receipt>(bank.execute("deposit-1042", {"alice", 10}));
+    return std::get<Bank::Receipt>(bank.execute("deposit-1042", {"savings", 10}));
   };
 
   const Bank::Receipt first = deposit();
@@ -84,8 +84,8 @@ void tell_story(const Stage& stage) {
 
   stage.restart(new_owner);
   EXPECT_EQ(bank.query({}), 10);
-  expect_first_receipt(bank.receipt("alice", "deposit-1042").value().value());
-  EXPECT_FALSE(bank.receipt("alice", "stale-deposit").value().has_value());
+  expect_first_receipt(bank.receipt("savings", "deposit-1042").value().value());
+  EXPECT_FALSE(bank.receipt("savings", "stale-deposit").value().has_value());
 }
 
 }  // namespace example

@@ -47,24 +47,24 @@ class Tls : public ::testing::Test {
 
 TEST_F(Tls, EachSideLearnsTheOthersName) {
   listen(authority.files("node-1"));
-  ASSERT_TRUE(call(authority.files("ada")));
+  ASSERT_TRUE(call(authority.files("app")));
   client.socket->write(Bytes("on the handshake's heels"));
   on.run_until([&] { return server.received == "on the handshake's heels"; });
   EXPECT_EQ(client.socket->peer_identity(), "node-1");
-  EXPECT_EQ(server.socket->peer_identity(), "ada");
+  EXPECT_EQ(server.socket->peer_identity(), "app");
 }
 
 TEST_F(Tls, AStrangerLearnsWhyAfterItsHandshake) {
   const Authority stranger;
   listen(authority.files("node-1"));
-  ASSERT_TRUE(call({authority.path("ca.pem"), stranger.path("ada.pem"), stranger.path("ada.key")}));
+  ASSERT_TRUE(call({authority.path("ca.pem"), stranger.path("app.pem"), stranger.path("app.key")}));
   client.socket->write(Bytes("hello"));
   expect_denied(client.closed, "not signed by the authority");
-  expect_denied(refusal, "for 'ada', is not signed by the trusted authority");
+  expect_denied(refusal, "for 'app', is not signed by the trusted authority");
 }
 
 TEST_F(Tls, AUserCannotPoseAsANode) {
-  listen(authority.files("ada"));
+  listen(authority.files("app"));
   const Result<void> called = call(authority.files("root"));
   ASSERT_FALSE(called);
   expect_denied(called.error(), "is not a node's");
@@ -73,11 +73,11 @@ TEST_F(Tls, AUserCannotPoseAsANode) {
 
 TEST_F(Tls, AUsersCertificateCannotSignOthers) {
   authority.shell(
-      "openssl req -x509 -key ada.key -subj /CN=root -CA ada.pem -CAkey ada.key >own.pem\ncat "
-      "ada.pem >>own.pem");
+      "openssl req -x509 -key app.key -subj /CN=root -CA app.pem -CAkey app.key >own.pem\ncat "
+      "app.pem >>own.pem");
   listen(authority.files("node-1"));
   ASSERT_TRUE(
-      call({authority.path("ca.pem"), authority.path("own.pem"), authority.path("ada.key")}));
+      call({authority.path("ca.pem"), authority.path("own.pem"), authority.path("app.key")}));
   expect_denied(refusal, "for 'root'");
 }
 
@@ -85,7 +85,7 @@ TEST_F(Tls, HandshakesAreBoundedInNumber) {
   listen(authority.files("node-1"), {.handshake_timeout = 2 * kPatience, .max_handshakes = 1});
   Peer silent;
   silent.adopt(dial(on, listener->address()).value());
-  ASSERT_TRUE(call(authority.files("ada")));
+  ASSERT_TRUE(call(authority.files("app")));
   on.run_until([&] { return silent.closed && server.socket; });
 }
 
@@ -107,7 +107,7 @@ TEST_F(Tls, UnusableFilesAreNamedWithTheCause) {
   };
   for (const auto& [files, cause] : std::vector<std::pair<TlsOptions, std::string>>{
            {with("none.pem", "node-1.pem", "node-1.key"), "none.pem: No such file"},
-           {with("ada.pem", "node-1.pem", "node-1.key"), "not an authority's"},
+           {with("app.pem", "node-1.pem", "node-1.key"), "not an authority's"},
            {with("ca.pem", "node-1.key", "node-1.key"), "node-1.key holds no certificate"},
            {with("ca.pem", "node-1.pem", "node-1.pem"), "node-1.pem holds no private key"},
            {with("ca.pem", "node-1.pem", "node-2.key"), "node-2.key is not the key"},

@@ -7,7 +7,7 @@
 
 namespace weir::test {
 
-/// An authority with certificates for node-1 to node-3, root and ada, made by the very commands in
+/// An authority with certificates for node-1 to node-3, root and app, made by the very commands in
 /// docs/security.md.
 class Authority {
  public:

@@ -107,41 +107,41 @@ TEST_F(Secured, ANodeOfAnotherClusterIsRefusedThoughItsCertificateIsGood) {
 
 TEST_F(Secured, AWrongPasswordAnUnknownUserAndNoUserAreRefused) {
   cluster.ok({"user", "add", "root", "--admin", "--no-password"});
-  cluster.ok({"user", "add", "bob", "--allow", "publish"}, "sésame ouvre\r\n");
-  EXPECT_EQ(with_password("bob", "sésame ouvre", {"publish", "t", "right"}).status, 0);
-  expect_refusal(with_password("bob", "sesame", {"publish", "t", "wrong"}), 1, "password");
+  cluster.ok({"user", "add", "other", "--allow", "publish"}, "sésame ouvre\r\n");
+  EXPECT_EQ(with_password("other", "sésame ouvre", {"publish", "t", "right"}).status, 0);
+  expect_refusal(with_password("other", "sesame", {"publish", "t", "wrong"}), 1, "password");
   expect_refusal(with_password("root", "", {"publish", "t", "none"}), 1, "password");
-  expect_refusal(run_with(tls_flags(authority.files("ada")), {"publish", "t", "unknown"}), 1,
-                 "ada");
+  expect_refusal(run_with(tls_flags(authority.files("app")), {"publish", "t", "unknown"}), 1,
+                 "app");
   expect_refusal(run_with(tls_flags({authority.path("ca.pem")}), {"publish", "t", "nobody"}), 1,
                  "user");
   EXPECT_THAT(cluster.ok({"user", "list"}), HasSubstr("publish:default:#"));
 
-  cluster.ok({"user", "remove", "bob"});
-  EXPECT_EQ(with_password("bob", "sésame ouvre", {"publish", "t", "removed"}).status, 1);
+  cluster.ok({"user", "remove", "other"});
+  EXPECT_EQ(with_password("other", "sésame ouvre", {"publish", "t", "removed"}).status, 1);
   EXPECT_EQ(cluster.ok({"read", "log"}), "right\n");
 }
 
 TEST_F(Secured, RightsAndFiltersNarrowWhatAUserMayDo) {
   cluster.ok({"user", "add", "root", "--admin", "--no-password"});
-  cluster.ok({"user", "add", "ada", "--no-password", "--home", "plant", "--allow",
+  cluster.ok({"user", "add", "app", "--no-password", "--home", "plant", "--allow",
               "publish:plant:devices/{user}/#", "--allow", "consume::devices/{user}/#"});
   cluster.ok({"stream", "create", "all", "--bind", "devices/#", "--namespace", "plant"});
-  cluster.ok({"stream", "create", "hers", "--bind", "devices/ada/#", "--namespace", "plant"});
-  const Words ada = tls_flags(authority.files("ada"));
+  cluster.ok({"stream", "create", "own", "--bind", "devices/app/#", "--namespace", "plant"});
+  const Words app = tls_flags(authority.files("app"));
 
-  EXPECT_EQ(run_with(ada, {"publish", "devices/ada/heat", "21"}).status, 0);
-  EXPECT_EQ(run_with(ada, {"read", "hers"}).out, "21\n");
+  EXPECT_EQ(run_with(app, {"publish", "devices/app/heat", "21"}).status, 0);
+  EXPECT_EQ(run_with(app, {"read", "own"}).out, "21\n");
   for (const Words& forbidden :
-       std::vector<Words>{{"publish", "devices/bob/heat", "99"},
-                          {"publish", "devices/ada/heat", "99", "--namespace", "default"},
+       std::vector<Words>{{"publish", "devices/other/heat", "99"},
+                          {"publish", "devices/app/heat", "99", "--namespace", "default"},
                           {"read", "all"},
-                          {"stream", "delete", "hers"},
-                          {"handoff", "hers", "0", "--to", "1"},
+                          {"stream", "delete", "own"},
+                          {"handoff", "own", "0", "--to", "1"},
                           {"node", "drain", "1"},
-                          {"user", "add", "ada", "--admin", "--no-password"}}) {
+                          {"user", "add", "app", "--admin", "--no-password"}}) {
     SCOPED_TRACE(::testing::PrintToString(forbidden));
-    expect_refusal(run_with(ada, forbidden), 1, "ada");
+    expect_refusal(run_with(app, forbidden), 1, "app");
   }
   EXPECT_EQ(cluster.ok({"read", "all", "--namespace", "plant"}), "21\n");
   EXPECT_EQ(cluster.ok({"read", "log"}), "");

@@ -83,7 +83,7 @@ void add_user(CommandTree& tree) {
             "The new password; by default WEIR_NEW_PASSWORD, or else standard input");
   app.add_flag("--no-password", add.no_password, "Only a certificate will do")->excludes(file);
 
-  const auto drop = tree.add<RemoveUser>(user, "remove", "Remove a user", "weir user remove ada");
+  const auto drop = tree.add<RemoveUser>(user, "remove", "Remove a user", "weir user remove app");
   required_name(drop.app, drop.command.name, "The user");
   tree.add<ListUsers>(user, "list", "List the users and their rights", "weir user list --json");
 }

@@ -52,7 +52,7 @@ void add_stream(CommandTree& tree) {
 void add_publish(CommandTree& tree) {
   const auto [app, publish] =
       tree.add<Publish>(tree.root(), "publish", "Publish to the streams bound to a topic",
-                        "weir publish orders/eu '{\"total\": 12}' --key alice --id order-7\n"
+                        "weir publish orders/eu '{\"total\": 12}' --key shop-1 --id order-7\n"
                         "  seq 1000 | weir publish numbers --lines --json");
   Message& message = publish.message;
   value(app, "TOPIC", "", message.topic, any_text, "Levels separated by /")->required();
