@@ -133,7 +133,7 @@ void Shell::freeze(LogPosition position, const Freeze& step) {
   if (step.handoff <= ownership_.ended || ownership_.frozen) {
     return tracer_.probe(Probe::stale_handoff_step_refused);
   }
-  ownership_.frozen = Ownership::Frozen{step, position};
+  ownership_.frozen = Frozen{step, position};
   tracer_.emit(trace::Frozen{report(position.index, step.handoff)});
 }
 

@@ -67,16 +67,16 @@ struct Stamped {
   void serialize(auto& archive) { archive(elapsed, wall, command, check); }
 };
 
+struct Frozen {
+  Freeze by;
+  /// Where the successor's log parts from the owner's.
+  LogPosition at;
+  bool committed = false;
+  void serialize(auto& archive) { archive(by, at, committed); }
+};
+
 /// Who owns a partition, and how far its handoffs have come.
 struct Ownership {
-  struct Frozen {
-    Freeze by;
-    /// Where the successor's log parts from the owner's.
-    LogPosition at;
-    bool committed = false;
-    void serialize(auto& archive) { archive(by, at, committed); }
-  };
-
   Route route;
   std::optional<Frozen> frozen{};
   /// Steps of this handoff, and of older ones, are refused.
