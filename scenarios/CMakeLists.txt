@@ -1,2 +1,1 @@
-weir_library(weir_registers registers.cpp USES weir_base)
 weir_library(weir_scenarios handoff.cpp membership.cpp state.cpp streams.cpp USES weir_sim_plan)

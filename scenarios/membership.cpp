@@ -1,5 +1,5 @@
-#include "scenarios/registers.h"
 #include "scenarios/scenarios.h"
+#include "sim/run/registers.h"
 
 namespace weir::scenarios {
 

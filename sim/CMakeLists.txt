@@ -17,6 +17,8 @@ weir_library(weir_sim_checks
   checks/docket.cpp checks/instruction.cpp checks/linearizability.cpp checks/register_search.cpp
   USES weir_sim_plan)
 
+weir_library(weir_registers run/registers.cpp USES weir_base)
+
 weir_library(weir_sim
   run/application.cpp run/chores.cpp run/cluster.cpp run/host_faults.cpp run/injector.cpp
   run/journal.cpp run/network_faults.cpp run/operator_faults.cpp run/run.cpp run/session.cpp

@@ -21,7 +21,7 @@ struct StreamPlan {
   Duration create_at{};
 };
 
-/// A state in the default namespace, which runs one of the programs of scenarios/registers.h.
+/// A state in the default namespace, which runs one of the programs of sim/run/registers.h.
 struct StatePlan {
   /// It is created under version 1 of its program, before the workload begins.
   StateOptions options;

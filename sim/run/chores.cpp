@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "scenarios/registers.h"
 #include "sim/run/commands.h"
+#include "sim/run/registers.h"
 #include "sim/run/workloads.h"
 
 namespace weir::sim {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/broker/data_directory.h"
-#include "scenarios/registers.h"
+#include "sim/run/registers.h"
 
 namespace weir::sim {
 

@@ -3,8 +3,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "scenarios/registers.h"
 #include "sim/run/cluster.h"
+#include "sim/run/registers.h"
 
 namespace weir::sim {
 

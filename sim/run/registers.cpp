@@ -1,4 +1,4 @@
-#include "scenarios/registers.h"
+#include "sim/run/registers.h"
 
 #include <algorithm>
 #include <memory>
