@@ -51,6 +51,8 @@ std::string_view to_string(ErrorCode code) {
       return "denied";
     case ErrorCode::incompatible:
       return "incompatible";
+    case ErrorCode::superseded:
+      return "superseded";
   }
   return "other";  // From a newer peer.
 }

@@ -20,6 +20,8 @@ struct Limits {
   std::size_t max_requests_in_flight = 1024;
   /// Per connection: its requests in flight and its unsent replies. Likewise.
   std::size_t max_buffered_bytes = std::size_t{32} << 20U;
+  /// What may wait on the node for one subscriber. Past this its subscription ends.
+  std::size_t max_subscription_bytes = std::size_t{32} << 20U;
 };
 
 /// Settings that change a node's speed and memory, never its answers. Nodes may differ in them.

@@ -12,8 +12,10 @@
 #include "weir/future.h"
 #include "weir/io.h"
 #include "weir/message.h"
+#include "weir/queue.h"
 #include "weir/result.h"
 #include "weir/state.h"
+#include "weir/subscription.h"
 #include "weir/users.h"
 
 namespace weir {
@@ -68,7 +70,7 @@ struct HandoffTicket {
 class Client {
  public:
   /// Connects on first use. The environment must outlive the client; `owner`, if given, is kept
-  /// until the client has been destroyed.
+  /// until the client, its workers and its subscriptions have been destroyed.
   Client(Environment environment, ClientOptions options, std::shared_ptr<void> owner = nullptr);
   Client(Client&&) noexcept;
   Client& operator=(Client&&) noexcept;
@@ -77,11 +79,13 @@ class Client {
   /// Does not wait: publishes still in flight end as refused or unknown.
   ~Client();
 
-  /// Stores a copy in every stream that is bound to the topic. One task's messages to one
-  /// partition are stored in the order of its calls. An error means that nothing was sent.
+  /// Stores a copy in every stream and queue that is bound to the topic, and feeds the matching
+  /// subscriptions. One task's messages to one partition or subscriber keep the order of its calls.
+  /// An error means that nothing was stored.
   Future<Result<Acknowledgement>> publish(Message message);
 
   /// Committed messages in order, starting at `options.from`; none if the wait ended first.
+  /// An offset that retention has removed is `out_of_range`.
   Future<Result<std::vector<StoredMessage>>> fetch(FetchOptions options);
   /// The range includes every publish acknowledged before this call.
   Result<OffsetRange> offsets(const std::string& stream, std::uint32_t partition);
@@ -94,9 +98,35 @@ class Client {
   /// Returns once every reachable node routes by the new stream.
   Result<StreamInfo> create_stream(const StreamOptions& options);
   Result<void> delete_stream(const std::string& name);
+  Result<Spread> update_stream(const std::string& name, const StreamUpdate& update);
   Result<StreamInfo> stream(const std::string& name);
   /// Sorted by name.
   Result<std::vector<StreamInfo>> streams();
+
+  /// Fails if there is no such queue.
+  Result<Worker> worker(const WorkerOptions& options);
+  /// The messages that would go out next, at most 10,000. It leases none.
+  Result<std::vector<Delivery>> peek(const std::string& queue, std::uint32_t count);
+  /// Removes every message that no worker has, dead letters too, and says how many they were.
+  Result<std::uint64_t> purge(const std::string& queue);
+  /// They take account of everything that was acknowledged before this call.
+  Result<QueueCounts> queue_counts(const std::string& queue);
+
+  Result<QueueInfo> create_queue(const QueueOptions& options);
+  Result<void> delete_queue(const std::string& name);
+  Result<Spread> update_queue(const std::string& name, const QueueUpdate& update);
+  Result<QueueInfo> queue(const std::string& name);
+  /// Sorted by name.
+  Result<std::vector<QueueInfo>> queues();
+
+  /// Adds a filter to a stream or a queue, unless it has it. A publish that begins after this has
+  /// returned, with no node behind, is routed by it.
+  Result<Spread> bind(const std::string& destination, const std::string& filter);
+  /// Likewise removes one, even the last. Fails with `not_found` if the filter is not bound.
+  Result<Spread> unbind(const std::string& destination, const std::string& filter);
+
+  /// Returns once the subscription is active on every reachable node.
+  Result<Subscription> subscribe(const SubscribeOptions& options);
 
   /// One task's commands to one partition are applied in the order of its calls.
   Future<Execution> execute(StateRequest command);
@@ -108,6 +138,7 @@ class Client {
 
   Result<StateInfo> create_state(const StateOptions& options);
   Result<void> delete_state(const std::string& name);
+  Result<Spread> update_state(const std::string& name, const StateUpdate& update);
   Result<StateInfo> state(const std::string& name);
   /// Sorted by name.
   Result<std::vector<StateInfo>> states();
@@ -131,8 +162,8 @@ class Client {
   Result<void> remove_user(const std::string& name);
   Result<std::vector<UserInfo>> users();
 
-  /// Begins to move a partition of a stream or a state to a new group on these nodes. It goes on
-  /// without the client.
+  /// Begins to move a partition of a stream, queue or state to a new group on these nodes. It goes
+  /// on without the client.
   Result<HandoffTicket> begin_handoff(const std::string& stream, std::uint32_t partition,
                                       const std::vector<NodeId>& to);
   /// Ready once the new owner is active. Fails with `aborted` if the partition stayed, and with
@@ -145,10 +176,7 @@ class Client {
   Result<ClusterStatus> status();
 
  private:
-  class Impl;
-
-  std::shared_ptr<void> owner_;
-  std::shared_ptr<Impl> impl_;
+  std::shared_ptr<detail::ClientCore> core_;
 };
 
 }  // namespace weir

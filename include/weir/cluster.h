@@ -25,6 +25,27 @@ struct StreamOptions {
   std::uint32_t receipt_capacity = 100'000;
   /// A segment file is closed once it has reached this size. At least 256.
   std::uint64_t segment_bytes = std::uint64_t{64} << 20U;
+  /// Messages are removed some time after they have reached this age. Zero means never.
+  Duration retention{};
+  /// Each partition keeps its newest messages up to an equal share of this size, and removes older
+  /// ones. Zero means no limit.
+  std::uint64_t max_bytes = 0;
+};
+
+/// What is absent stays as it is.
+struct StreamUpdate {
+  /// Replaces them all.
+  std::optional<std::vector<std::string>> bindings{};
+  std::optional<Duration> retention{};
+  std::optional<std::uint64_t> max_bytes{};
+  /// The cluster then moves each partition by itself, those that were placed by hand too.
+  std::optional<std::uint32_t> replicas{};
+};
+
+/// How far a change had spread when its call returned.
+struct Spread {
+  /// The nodes that had not confirmed it. Every other routes by it, or refuses publishes.
+  std::vector<NodeId> behind;
 };
 
 enum class HandoffPhase : std::uint8_t {
@@ -79,7 +100,7 @@ struct ReplicaStatus {
 };
 
 struct PartitionStatus {
-  /// The name of the stream or the state.
+  /// The name of the stream, queue or state.
   std::string stream;
   PartitionInfo info;
   std::optional<NodeId> leader;

@@ -28,7 +28,7 @@ struct Message {
   /// Within a stream's receipt window, a message repeated with the same id is stored once.
   std::optional<std::string> id{};
   std::vector<Header> headers{};
-  /// Overrides the key. A stream that has no such partition refuses its copy.
+  /// Overrides the key. A stream that has no such partition refuses its copy. Queues ignore it.
   std::optional<std::uint32_t> partition{};
 
   friend bool operator==(const Message&, const Message&) = default;

@@ -28,6 +28,7 @@ enum class ErrorCode : std::uint8_t {
   corrupt = 15,       ///< Stored bytes fail their checksum or cannot be decoded.
   denied = 16,        ///< The user, password or certificate is refused, or lacks the right.
   incompatible = 17,  ///< Another program's fingerprint.
+  superseded = 18,    ///< The delivery is not its message's latest, or the message has gone.
 };
 
 /// The enumerator's name, such as "not_found".

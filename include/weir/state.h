@@ -31,7 +31,7 @@ struct Fingerprint {
 
 std::string to_string(const Fingerprint& fingerprint);
 
-/// States and streams share their names. The last four fields are as in `StreamOptions`.
+/// States, streams and queues share their names. The last four fields are as in `StreamOptions`.
 struct StateOptions {
   std::string name;
   std::string program;
@@ -41,6 +41,11 @@ struct StateOptions {
   std::uint32_t replicas = 0;
   Duration receipt_window = std::chrono::minutes(2);
   std::uint32_t receipt_capacity = 100'000;
+};
+
+/// As `StreamUpdate`.
+struct StateUpdate {
+  std::optional<std::uint32_t> replicas{};
 };
 
 struct StateInfo {

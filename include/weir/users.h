@@ -9,7 +9,7 @@ namespace weir {
 
 enum class Right : std::uint8_t {
   publish = 0,  ///< Publish, and execute commands.
-  consume = 1,  ///< Read streams, query states, look up receipts.
+  consume = 1,  ///< Read streams, work queues, subscribe, query states, look up receipts.
   admin = 2,    ///< Both, and create, delete and move destinations.
 };
 

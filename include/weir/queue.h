@@ -1,0 +1,131 @@
+#pragma once
+
+// Queues: each message is held until one worker has acknowledged it.
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weir/cluster.h"
+#include "weir/future.h"
+#include "weir/message.h"
+
+namespace weir {
+
+namespace detail {
+class ClientCore;
+}  // namespace detail
+
+enum class WhenFull : std::uint8_t {
+  refuse = 0,       ///< The new message is refused as `overloaded`.
+  drop_oldest = 1,  ///< The oldest is dropped and counted, even if a worker has it.
+};
+
+/// A queue has one partition. Queues, streams and states share their names.
+struct QueueOptions {
+  /// Without `+` or `#`, as it is part of the dead-letter topic `$dead/NAME`.
+  std::string name;
+  /// Topic filters, at least one.
+  std::vector<std::string> bindings{};
+  /// A delivery that is neither settled nor extended in this time ends. At least 100 ms.
+  Duration ack_timeout = std::chrono::seconds(30);
+  /// After this many deliveries a message becomes a dead letter. Zero means never.
+  std::uint32_t max_deliveries = 0;
+  /// Counts all messages but dead letters. Zero means no limit.
+  std::uint64_t max_messages = 0;
+  WhenFull when_full = WhenFull::refuse;
+  // The rest are as in `StreamOptions`.
+  std::uint32_t replicas = 0;
+  Duration receipt_window = std::chrono::minutes(2);
+  std::uint32_t receipt_capacity = 100'000;
+  std::uint64_t segment_bytes = std::uint64_t{16} << 20U;
+};
+
+/// What is absent stays as it is. A delivery keeps the timeout that it began with.
+struct QueueUpdate {
+  /// Replaces them all.
+  std::optional<std::vector<std::string>> bindings{};
+  std::optional<Duration> ack_timeout{};
+  std::optional<std::uint32_t> max_deliveries{};
+  std::optional<std::uint64_t> max_messages{};
+  std::optional<WhenFull> when_full{};
+  std::optional<std::uint32_t> replicas{};
+};
+
+struct QueueInfo {
+  QueueOptions options;
+  PartitionInfo partition;
+};
+
+/// Every message that the queue has ever stored is in exactly one of these.
+struct QueueCounts {
+  std::uint64_t ready = 0;
+  /// With a worker.
+  std::uint64_t leased = 0;
+  /// Waiting out the delay of a negative acknowledgement.
+  std::uint64_t delayed = 0;
+  /// Dead letters that no stream or queue has yet.
+  std::uint64_t parked = 0;
+  // These have left.
+  std::uint64_t acknowledged = 0;
+  std::uint64_t dead_lettered = 0;
+  std::uint64_t dropped = 0;
+  std::uint64_t purged = 0;
+
+  friend bool operator==(const QueueCounts&, const QueueCounts&) = default;
+};
+
+/// The offset and the count name a delivery.
+struct Delivery : StoredMessage {
+  /// From 1. In a peek it is how often the message has been delivered so far.
+  std::uint32_t deliveries = 0;
+};
+
+struct WorkerOptions {
+  std::string queue;
+  /// The most messages that the worker holds unsettled, from 1 to 10,000.
+  std::uint32_t prefetch = 1;
+};
+
+/// One consumer of a queue, made by `Client::worker`. Any number of tasks may share it.
+///
+/// What it holds is delivered again when it is closed or destroyed, or loses its connection. Once
+/// its client is gone, its calls fail as `closed`.
+class Worker {
+ public:
+  Worker(Worker&&) noexcept;
+  Worker& operator=(Worker&&) noexcept;
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  /// Closes it without waiting.
+  ~Worker();
+
+  /// Leases the oldest available messages, as many as `count` and the prefetch allow, oldest first.
+  /// It returns as soon as it has one, and none if the wait ended first.
+  Future<Result<std::vector<Delivery>>> take(std::uint32_t count = 1, Duration wait = {});
+
+  // These three fail as `superseded` if the message has been delivered again, is a dead letter or
+  // has left the queue, and as `unknown_outcome` if they may or may not have taken effect.
+
+  /// Once this has succeeded, the message never comes back.
+  Future<Result<void>> ack(const Delivery& delivery);
+  /// Ends the delivery. The message is available again after the delay.
+  Future<Result<void>> nack(const Delivery& delivery, Duration delay = {});
+  /// Begins the acknowledgement timeout afresh. Also `superseded` if the delivery has ended.
+  Future<Result<void>> extend(const Delivery& delivery);
+
+  /// Ends its takes as `closed`, and gives back what it holds, after the calls made so far.
+  Result<void> close();
+
+ private:
+  friend class Client;
+  Worker(std::shared_ptr<detail::ClientCore> core, std::uint64_t id);
+
+  std::shared_ptr<detail::ClientCore> core_;
+  std::uint64_t id_;
+};
+
+}  // namespace weir
