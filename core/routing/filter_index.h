@@ -1,8 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
-#include <map>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -11,28 +10,85 @@
 namespace weir::routing {
 
 /// A tree of filters by level, so that the cost of a match follows the topic's depth.
+///
+/// In a large tree nearly all of that cost is waiting for memory. So the nodes lie in one flat
+/// table, each at the hash of its path: a match works out where its next levels are without reading
+/// the ones before, and waits for them all at once. Hashes only say where to look. A node is known
+/// by its parent and its name, so a collision costs time and never changes a result.
+///
+/// For one thread at a time, even when const. Its owner bounds the number of filters.
 class FilterIndex {
  public:
   /// The caller's number for whatever a filter is bound to.
   using Target = std::size_t;
 
-  /// `filter` has passed `check_filter`.
+  /// `filter` has passed `check_filter`. A pair may be added more than once.
   void add(std::string_view filter, Target target);
-  /// Sorted, and each once however many of its filters match.
+  /// Undoes one `add`, and frees what is then unused. Does nothing if there was none.
+  void remove(std::string_view filter, Target target);
+  [[nodiscard]] bool empty() const { return slots_.empty(); }
+
+  /// Sorted, and each once however many of its filters match. `topic` holds no wildcard.
   [[nodiscard]] std::vector<Target> match(std::string_view topic) const;
+  /// The same, in place of what `found` held. Once warm, it allocates nothing.
+  void match(std::string_view topic, std::vector<Target>& found) const;
 
  private:
-  struct Level {
-    std::map<std::string, std::unique_ptr<Level>, std::less<>> children;
-    std::vector<Target> targets;
+  using Hash = std::uint32_t;
+  /// Stays with a node as it moves about the table.
+  using NodeId = std::uint32_t;
+  static constexpr NodeId kNobody = 0;
 
-    [[nodiscard]] const Level* child(std::string_view name) const;
+  /// One cache line, which also holds a name of up to 15 bytes and the first target.
+  struct alignas(64) Node {
+    /// `kNobody` in a vacant slot.
+    NodeId id = kNobody;
+    NodeId parent = kNobody;
+    Hash path = 0;
+    std::uint32_t named_children : 29 = 0;
+    bool has_plus : 1 = false;
+    bool has_rest : 1 = false;
+    bool has_target : 1 = false;
+    Target target = 0;
+    /// Sorted, and null rather than empty.
+    std::unique_ptr<std::vector<Target>> more_targets;
+    std::string name;
+
+    void add(Target added);
+    void remove(Target removed);
+    void append_targets(std::vector<Target>& found) const;
+    void count_child(std::string_view child, bool present);
+    [[nodiscard]] bool unused() const;
   };
 
-  static void collect(const Level& level, std::string_view topic, std::size_t from,
-                      std::vector<Target>& found);
+  struct Level {
+    std::string_view name;
+    Hash hash = 0;
 
-  Level root_;
+    /// The hash of the path that this level adds to `parent`.
+    [[nodiscard]] Hash under(Hash parent) const;
+  };
+
+  void split(std::string_view text) const;
+  /// The slot of the child, or else the vacant one where it belongs.
+  [[nodiscard]] std::size_t locate(const Node& parent, const Level& level) const;
+  /// Starts to load the nodes that the levels from `depth` on would reach from `path`.
+  void prefetch(Hash path, std::size_t depth) const;
+  NodeId new_id();
+  void vacate(std::size_t slot);
+  /// Grows or shrinks the table to suit that many nodes.
+  void fit(std::size_t nodes);
+
+  Node root_;
+  /// Linear probing. The size is a power of two, or 0 when there is no filter.
+  std::vector<Node> slots_;
+  /// The ids from 1 to this are each in use or free.
+  NodeId last_id_ = kNobody;
+  std::vector<NodeId> free_ids_;
+
+  // Kept between calls only for their capacity.
+  mutable std::vector<Level> levels_;
+  mutable std::vector<const Node*> reached_;
 };
 
 }  // namespace weir::routing

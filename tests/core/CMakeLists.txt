@@ -1,2 +1,3 @@
-weir_test(core_test archive_test.cpp client_test.cpp consensus_test.cpp placement_test.cpp routing_test.cpp
-          shell_test.cpp storage_test.cpp USES weir_broker weir_client weir_sim_world)
+weir_test(core_test archive_test.cpp client_test.cpp consensus_test.cpp filter_index_test.cpp
+          placement_test.cpp routing_test.cpp shell_test.cpp storage_test.cpp
+          USES weir_broker weir_client weir_sim_world rapidcheck)

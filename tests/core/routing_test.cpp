@@ -1,7 +1,6 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "core/routing/filter_index.h"
 #include "core/routing/topics.h"
 
 namespace weir::routing {
@@ -10,42 +9,7 @@ namespace {
 using namespace std::string_literals;
 using testing::HasSubstr;
 
-bool matches(std::string_view filter, std::string_view topic) {
-  FilterIndex index;
-  index.add(filter, 0);
-  return !index.match(topic).empty();
-}
-
 std::string complaint(const Result<void>& result) { return result ? "" : result.error().message; }
-
-TEST(Filters, WildcardsFollowMqtt) {
-  EXPECT_TRUE(matches("sensors/#", "sensors"));
-  EXPECT_TRUE(matches("sensors/#", "sensors/a/b"));
-  EXPECT_FALSE(matches("sensors/#", "sensorsx"));
-  EXPECT_TRUE(matches("+/+", "/finance"));
-  EXPECT_FALSE(matches("+", "/finance"));
-  EXPECT_TRUE(matches("a/+", "a/"));
-  EXPECT_FALSE(matches("a/+", "a"));
-  EXPECT_FALSE(matches("a/+/#", "a"));
-  EXPECT_TRUE(matches("a/+/c", "a//c"));
-  EXPECT_FALSE(matches("a", "a/"));
-  EXPECT_FALSE(matches("a", "A"));
-}
-
-TEST(Filters, LeadingWildcardSkipsTheBrokersTopics) {
-  EXPECT_FALSE(matches("#", "$dead/jobs"));
-  EXPECT_FALSE(matches("+/jobs", "$dead/jobs"));
-  EXPECT_TRUE(matches("$dead/#", "$dead/jobs"));
-  EXPECT_TRUE(matches("a/+", "a/$b"));
-}
-
-TEST(Filters, TargetIsFoundOnceHoweverManyOfItsFiltersMatch) {
-  FilterIndex index;
-  for (const char* filter : {"a/#", "a/+", "a/b"}) index.add(filter, 4);
-  index.add("#", 2);
-  index.add("b", 3);
-  EXPECT_THAT(index.match("a/b"), testing::ElementsAre(2, 4));
-}
 
 TEST(Filters, OneCoversAnotherIfItMatchesAllThatTheOtherDoes) {
   EXPECT_TRUE(covers("a/#", "a"));
