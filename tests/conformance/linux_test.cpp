@@ -106,6 +106,12 @@ TEST(LinuxNetwork, AListenerOutlastsAShortageOfDescriptors) {
   Peer server;
   const auto accept = [&](std::unique_ptr<Socket> socket) { server.adopt(std::move(socket)); };
   const auto listener = on.network().listen(port.address(), accept).value();
+  // UBSan needs descriptors the first time it checks each dynamic type, so let it meet them now.
+  const real::Descriptor first_caller = port.dial();
+  on.run_until([&] { return server.socket != nullptr; });
+  on.run_for(1ms);
+  server.socket.reset();
+
   const real::Descriptor caller = port.dial();
   {
     const NoDescriptors shortage;
