@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 #include <utility>
 
 #include "core/base/frame.h"
@@ -12,39 +13,10 @@ namespace {
 constexpr std::string_view kPlus = "+";
 constexpr std::string_view kRest = "#";
 
-/// A smaller table stays in the processor's cache, where fetching ahead is only more work.
-constexpr std::size_t kPrefetchFromSlots = std::size_t{1} << 14U;
+/// Fewer nodes than this stay in the processor's cache, where fetching ahead is only more work.
+constexpr std::size_t kCachedNodes = 4096;
 
 }  // namespace
-
-void FilterIndex::Node::add(Target added) {
-  if (!has_target) {
-    has_target = true;
-    target = added;
-    return;
-  }
-  if (!more_targets) more_targets = std::make_unique<std::vector<Target>>();
-  more_targets->insert(std::ranges::upper_bound(*more_targets, added), added);
-}
-
-void FilterIndex::Node::remove(Target removed) {
-  if (!more_targets) {
-    if (target == removed) has_target = false;
-    return;
-  }
-  if (target == removed) {
-    target = more_targets->back();
-    more_targets->pop_back();
-  } else if (const auto equal = std::ranges::equal_range(*more_targets, removed); !equal.empty()) {
-    more_targets->erase(equal.begin());
-  }
-  if (more_targets->empty()) more_targets.reset();
-}
-
-inline void FilterIndex::Node::append_targets(std::vector<Target>& found) const {
-  if (has_target) found.push_back(target);
-  if (more_targets) found.insert(found.end(), more_targets->begin(), more_targets->end());
-}
 
 void FilterIndex::Node::count_child(std::string_view child, bool present) {
   if (child == kPlus) {
@@ -59,7 +31,7 @@ void FilterIndex::Node::count_child(std::string_view child, bool present) {
 }
 
 bool FilterIndex::Node::unused() const {
-  return !has_target && !has_plus && !has_rest && named_children == 0;
+  return !has_target && !has_more_targets && !has_plus && !has_rest && named_children == 0;
 }
 
 inline FilterIndex::Hash FilterIndex::Level::under(Hash parent) const {
@@ -69,73 +41,55 @@ inline FilterIndex::Hash FilterIndex::Level::under(Hash parent) const {
   return static_cast<Hash>(((both ^ (both >> 29U)) * 0x9e3779b97f4a7c15U) >> 32U);
 }
 
-inline std::size_t FilterIndex::locate(const Node& parent, const Level& level) const {
-  const Hash path = level.under(parent.path);
+void FilterIndex::split(std::string_view text) const {
+  levels_.clear();
+  for (std::size_t from = 0; from <= text.size();) {
+    const std::string_view name = text.substr(from, text.find('/', from) - from);
+    levels_.push_back({name, static_cast<Hash>(hash(name))});
+    from += name.size() + 1;
+  }
+}
+
+inline std::size_t FilterIndex::locate(NodeId parent, std::string_view name, Hash path) const {
   const std::size_t mask = slots_.size() - 1;
   for (std::size_t slot = path & mask;; slot = (slot + 1) & mask) {
     const Node& node = slots_[slot];
     if (node.id == kNobody) return slot;
-    if (node.path == path && node.parent == parent.id && node.name == level.name) return slot;
+    if (node.parent != parent) continue;
+    if (node.has_long_name ? name == annexes_[node.id].long_name
+                           : name == std::string_view(node.name.data(), node.name_size)) {
+      return slot;
+    }
   }
 }
 
 // GCC takes a function that only prefetches for one without effect, and drops the calls to it.
 [[gnu::always_inline]] inline void FilterIndex::prefetch(Hash path, std::size_t depth) const {
-  if (slots_.size() < kPrefetchFromSlots) return;
+  if (annexes_.size() < kCachedNodes) return;
   const std::size_t mask = slots_.size() - 1;
   for (; depth < levels_.size(); ++depth) {
     path = levels_[depth].under(path);
     // The slots that follow hold the node if it was displaced, and its wildcards.
-    for (std::size_t i = 0; i < 3; ++i) __builtin_prefetch(&slots_[(path + i) & mask]);
+    for (std::size_t i = 0; i < 6; i += 2) __builtin_prefetch(&slots_[(path + i) & mask]);
   }
 }
 
-void FilterIndex::add(std::string_view filter, Target target) {
-  if (empty()) root_.id = new_id();
-  split(filter);
-  fit(last_id_ - free_ids_.size() + levels_.size());
-  Node* node = &root_;
-  for (const Level& level : levels_) {
-    Node& child = slots_[locate(*node, level)];
-    if (child.id == kNobody) {
-      child = {.id = new_id(),
-               .parent = node->id,
-               .path = level.under(node->path),
-               .name = std::string(level.name)};
-      node->count_child(level.name, true);
-    }
-    node = &child;
+[[gnu::always_inline]] inline void FilterIndex::prefetch_likely() const {
+  if (annexes_.size() < kCachedNodes) return;
+  prefetch(0, 0);
+  // Where + is common, waiting to learn whether this branch has one would be a second wait.
+  Hash path = 0;
+  for (std::size_t depth = 0; depth < std::min(levels_.size(), pluses_.size()); ++depth) {
+    if (pluses_[depth] >= kCachedNodes) prefetch(Level{kPlus}.under(path), depth + 1);
+    path = levels_[depth].under(path);
   }
-  node->add(target);
 }
 
-void FilterIndex::remove(std::string_view filter, Target target) {
-  if (empty()) return;
-  split(filter);
-  std::vector<Node*> path{&root_};
-  for (const Level& level : levels_) {
-    path.push_back(&slots_[locate(*path.back(), level)]);
-    if (path.back()->id == kNobody) return;
-  }
-  path.back()->remove(target);
-
-  // Vacating a slot moves other nodes, so first unlink them all, and then find each again.
-  std::vector<std::pair<Hash, NodeId>> unlinked;
-  for (std::size_t depth = levels_.size(); depth > 0 && path[depth]->unused(); --depth) {
-    path[depth - 1]->count_child(path[depth]->name, false);
-    unlinked.emplace_back(path[depth]->path, path[depth]->id);
-  }
-  if (root_.unused()) {
-    *this = FilterIndex();
-    return;
-  }
-  const std::size_t mask = slots_.size() - 1;
-  for (const auto& [home, id] : unlinked) {
-    std::size_t slot = home & mask;
-    while (slots_[slot].id != id) slot = (slot + 1) & mask;
-    vacate(slot);
-  }
-  fit(last_id_ - free_ids_.size());
+inline void FilterIndex::append_targets(const Node& node, std::vector<Target>& found) const {
+  if (node.has_target) found.push_back(node.target);
+  if (!node.has_more_targets) return;
+  const std::vector<Target>& more = annexes_[node.id].more_targets;
+  found.insert(found.end(), more.begin(), more.end());
 }
 
 std::vector<FilterIndex::Target> FilterIndex::match(std::string_view topic) const {
@@ -148,71 +102,152 @@ void FilterIndex::match(std::string_view topic, std::vector<Target>& found) cons
   found.clear();
   if (empty()) return;
   split(topic);
-  prefetch(root_.path, 0);
+  prefetch_likely();
+  const auto child = [&](const Reached& parent, const Level& level) {
+    const Hash path = level.under(parent.path);
+    return Reached{&slots_[locate(parent.node->id, level.name, path)], path};
+  };
   // Level by level rather than branch by branch, so that the branches wait for memory together.
-  reached_.assign(1, &root_);
+  reached_.assign(1, {&root_, 0});
   for (std::size_t depth = 0, next = 0; next < reached_.size(); ++depth) {
     const bool wildcards_match = depth > 0 || !topic.starts_with('$');
     for (const std::size_t end = reached_.size(); next < end; ++next) {
-      const Node& node = *reached_[next];
-      if (node.has_rest && wildcards_match) slots_[locate(node, {kRest})].append_targets(found);
+      const Reached at = reached_[next];
+      if (at.node->has_rest && wildcards_match) append_targets(*child(at, {kRest}).node, found);
       if (depth == levels_.size()) {
-        node.append_targets(found);
+        append_targets(*at.node, found);
         continue;
       }
-      if (node.has_plus && wildcards_match) {
-        prefetch(Level{kPlus}.under(node.path), depth + 1);
-        reached_.push_back(&slots_[locate(node, {kPlus})]);
+      if (at.node->has_plus && wildcards_match) {
+        const Reached& plus = reached_.emplace_back(child(at, {kPlus}));
+        if (plus.node->named_children > 0) prefetch(plus.path, depth + 1);
       }
-      if (node.named_children == 0) continue;
-      const Node& child = slots_[locate(node, levels_[depth])];
-      if (child.id != kNobody) reached_.push_back(&child);
+      if (at.node->named_children == 0) continue;
+      const Reached named = child(at, levels_[depth]);
+      if (named.node->id != kNobody) reached_.push_back(named);
     }
   }
   std::ranges::sort(found);
   found.erase(std::unique(found.begin(), found.end()), found.end());
 }
 
-void FilterIndex::split(std::string_view text) const {
-  levels_.clear();
-  for (std::size_t from = 0; from <= text.size();) {
-    const std::string_view name = text.substr(from, text.find('/', from) - from);
-    levels_.push_back({name, static_cast<Hash>(hash(name))});
-    from += name.size() + 1;
+void FilterIndex::add(std::string_view filter, Target target) {
+  if (empty()) {
+    annexes_.resize(1);  // No node has the first id.
+    root_ = make_node(kNobody, "", 0);
+  }
+  split(filter);
+  fit(levels_.size());
+  pluses_.resize(std::max(pluses_.size(), levels_.size()));
+  Node* node = &root_;
+  Hash path = 0;
+  for (std::size_t depth = 0; depth < levels_.size(); ++depth) {
+    const std::string_view name = levels_[depth].name;
+    path = levels_[depth].under(path);
+    Node& child = slots_[locate(node->id, name, path)];
+    if (child.id == kNobody) {
+      child = make_node(node->id, name, path);
+      node->count_child(name, true);
+      if (name == kPlus) ++pluses_[depth];
+    }
+    node = &child;
+  }
+  add_target(*node, target);
+}
+
+void FilterIndex::remove(std::string_view filter, Target target) {
+  if (empty()) return;
+  split(filter);
+  // Vacating a slot moves other nodes, so each is looked up afresh from what does not change.
+  std::vector<std::pair<NodeId, Hash>> trail{{root_.id, 0}};
+  const auto slot_at = [&](std::size_t depth) {
+    const auto [parent, path] = trail[depth];
+    return locate(parent, levels_[depth].name, levels_[depth].under(path));
+  };
+  for (std::size_t depth = 0; depth < levels_.size(); ++depth) {
+    const NodeId id = slots_[slot_at(depth)].id;
+    if (id == kNobody) return;
+    trail.emplace_back(id, annexes_[id].path);
+  }
+  remove_target(slots_[slot_at(levels_.size() - 1)], target);
+  for (std::size_t depth = levels_.size(); depth-- > 0 && slots_[slot_at(depth)].unused();) {
+    vacate(slot_at(depth));
+    (depth == 0 ? root_ : slots_[slot_at(depth - 1)]).count_child(levels_[depth].name, false);
+    if (levels_[depth].name == kPlus) --pluses_[depth];
+  }
+  if (root_.unused()) {
+    *this = FilterIndex();
+  } else {
+    fit(0);
   }
 }
 
-FilterIndex::NodeId FilterIndex::new_id() {
-  if (free_ids_.empty()) return ++last_id_;
-  const NodeId id = free_ids_.back();
+FilterIndex::Node FilterIndex::make_node(NodeId parent, std::string_view name, Hash path) {
+  if (free_ids_.empty()) {
+    free_ids_.push_back(static_cast<NodeId>(annexes_.size()));
+    annexes_.emplace_back();
+  }
+  Node node{.id = free_ids_.back(), .parent = parent};
   free_ids_.pop_back();
-  return id;
+  annexes_[node.id].path = path;
+  node.has_long_name = name.size() > node.name.size();
+  if (node.has_long_name) {
+    annexes_[node.id].long_name = name;
+  } else {
+    node.name_size = static_cast<std::uint8_t>(name.copy(node.name.data(), name.size()));
+  }
+  return node;
+}
+
+void FilterIndex::add_target(Node& node, Target target) {
+  if (!node.has_target && target <= std::numeric_limits<std::uint32_t>::max()) {
+    node.has_target = true;
+    node.target = static_cast<std::uint32_t>(target);
+    return;
+  }
+  std::vector<Target>& more = annexes_[node.id].more_targets;
+  more.insert(std::ranges::upper_bound(more, target), target);
+  node.has_more_targets = true;
+}
+
+void FilterIndex::remove_target(Node& node, Target target) {
+  if (node.has_target && node.target == target) {
+    node.has_target = false;
+    return;
+  }
+  std::vector<Target>& more = annexes_[node.id].more_targets;
+  const auto equal = std::ranges::equal_range(more, target);
+  if (!equal.empty()) more.erase(equal.begin());
+  if (more.size() < more.capacity() / 4) more.shrink_to_fit();
+  node.has_more_targets = !more.empty();
 }
 
 void FilterIndex::vacate(std::size_t slot) {
+  // Assigning alone would leave a long name's buffer behind.
+  const Annex gone = std::exchange(annexes_[slots_[slot].id], Annex());
   free_ids_.push_back(slots_[slot].id);
   // A search ends at a vacant slot, so each node that was displaced past this one moves back.
   const std::size_t mask = slots_.size() - 1;
   for (std::size_t next = (slot + 1) & mask; slots_[next].id != kNobody; next = (next + 1) & mask) {
-    if (((next - slots_[next].path) & mask) < ((next - slot) & mask)) continue;
-    std::swap(slots_[slot], slots_[next]);
+    if (((next - annexes_[slots_[next].id].path) & mask) < ((next - slot) & mask)) continue;
+    slots_[slot] = slots_[next];
     slot = next;
   }
-  // Assigning alone would leave a long name's buffer in the slot.
-  const Node gone = std::exchange(slots_[slot], Node());
+  slots_[slot] = Node();
 }
 
-void FilterIndex::fit(std::size_t nodes) {
-  // At most half full, since each further probe is another cache line. Shrinking waits until well
-  // below that, so that a filter which comes and goes does not rebuild the table each time.
+void FilterIndex::fit(std::size_t more) {
+  // At most half full, so that a node is near its place. Shrinking waits until well below that, so
+  // that a filter which comes and goes does not rebuild the table each time.
+  const std::size_t nodes = annexes_.size() - free_ids_.size() + more;
   if (nodes * 2 <= slots_.size() && nodes * 16 > slots_.size()) return;
-  std::vector<Node> old = std::exchange(slots_, std::vector<Node>(std::bit_ceil(nodes * 2)));
+  const std::vector<Node> old = std::exchange(slots_, std::vector<Node>(std::bit_ceil(nodes * 2)));
   const std::size_t mask = slots_.size() - 1;
-  for (Node& node : old) {
+  for (const Node& node : old) {
     if (node.id == kNobody) continue;
-    std::size_t slot = node.path & mask;
+    std::size_t slot = annexes_[node.id].path & mask;
     while (slots_[slot].id != kNobody) slot = (slot + 1) & mask;
-    slots_[slot] = std::move(node);
+    slots_[slot] = node;
   }
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,26 +39,31 @@ class FilterIndex {
   using NodeId = std::uint32_t;
   static constexpr NodeId kNobody = 0;
 
-  /// One cache line, which also holds a name of up to 15 bytes and the first target.
-  struct alignas(64) Node {
+  /// What a match usually needs, in half a cache line.
+  struct alignas(32) Node {
     /// `kNobody` in a vacant slot.
     NodeId id = kNobody;
     NodeId parent = kNobody;
-    Hash path = 0;
-    std::uint32_t named_children : 29 = 0;
+    std::uint32_t named_children : 27 = 0;
     bool has_plus : 1 = false;
     bool has_rest : 1 = false;
     bool has_target : 1 = false;
-    Target target = 0;
-    /// Sorted, and null rather than empty.
-    std::unique_ptr<std::vector<Target>> more_targets;
-    std::string name;
+    bool has_more_targets : 1 = false;
+    bool has_long_name : 1 = false;
+    std::uint32_t target = 0;
+    std::uint8_t name_size = 0;
+    std::array<char, 15> name{};
 
-    void add(Target added);
-    void remove(Target removed);
-    void append_targets(std::vector<Target>& found) const;
     void count_child(std::string_view child, bool present);
     [[nodiscard]] bool unused() const;
+  };
+
+  /// The rest of a node, with the name and the targets that do not fit in it.
+  struct Annex {
+    Hash path = 0;
+    std::string long_name;
+    /// Sorted.
+    std::vector<Target> more_targets;
   };
 
   struct Level {
@@ -69,26 +74,38 @@ class FilterIndex {
     [[nodiscard]] Hash under(Hash parent) const;
   };
 
+  struct Reached {
+    const Node* node;
+    Hash path;
+  };
+
   void split(std::string_view text) const;
   /// The slot of the child, or else the vacant one where it belongs.
-  [[nodiscard]] std::size_t locate(const Node& parent, const Level& level) const;
+  [[nodiscard]] std::size_t locate(NodeId parent, std::string_view name, Hash path) const;
   /// Starts to load the nodes that the levels from `depth` on would reach from `path`.
   void prefetch(Hash path, std::size_t depth) const;
-  NodeId new_id();
+  /// The same for all that the topic is likely to reach, before any node has been read.
+  void prefetch_likely() const;
+  void append_targets(const Node& node, std::vector<Target>& found) const;
+  Node make_node(NodeId parent, std::string_view name, Hash path);
+  void add_target(Node& node, Target target);
+  void remove_target(Node& node, Target target);
   void vacate(std::size_t slot);
-  /// Grows or shrinks the table to suit that many nodes.
-  void fit(std::size_t nodes);
+  /// Grows or shrinks the table to suit that many more nodes.
+  void fit(std::size_t more);
 
   Node root_;
   /// Linear probing. The size is a power of two, or 0 when there is no filter.
   std::vector<Node> slots_;
-  /// The ids from 1 to this are each in use or free.
-  NodeId last_id_ = kNobody;
+  /// By id. Free ones are used again, and given back only with the last filter.
+  std::vector<Annex> annexes_;
   std::vector<NodeId> free_ids_;
+  /// How many + nodes there are at each depth.
+  std::vector<std::uint32_t> pluses_;
 
   // Kept between calls only for their capacity.
   mutable std::vector<Level> levels_;
-  mutable std::vector<const Node*> reached_;
+  mutable std::vector<Reached> reached_;
 };
 
 }  // namespace weir::routing
