@@ -26,6 +26,10 @@ using Sequence = Number<struct SequenceTag>;
 using ProducerId = Number<struct ProducerIdTag>;
 /// Counts one producer's requests to one partition, from 0.
 using ProducerSequence = Number<struct ProducerSequenceTag>;
+/// One who holds something in a partition for as long as it stays connected. Drawn at random.
+using HolderId = Number<struct HolderIdTag>;
+/// Drawn at random.
+using SubscriptionId = Number<struct SubscriptionIdTag>;
 /// Grows with each change to the catalog.
 using CatalogVersion = Number<struct CatalogVersionTag>;
 /// A hash of a partition's contents.

@@ -43,7 +43,20 @@ namespace weir {
   X(write_refused_for_space)        \
   X(leadership_returned)            \
   X(program_upgraded)               \
-  X(stale_bindings_refused)
+  X(stale_bindings_refused)         \
+  X(write_withdrawn)                \
+  X(unfed_write_refused)            \
+  X(segment_dropped)                \
+  X(dropped_file_kept_for_a_copy)   \
+  X(lease_timed_out)                \
+  X(absent_holder_released)         \
+  X(late_verdict_accepted)          \
+  X(superseded_verdict_refused)     \
+  X(full_queue_took_part)           \
+  X(dead_letter_repeated)           \
+  X(stale_feed_dropped)             \
+  X(interests_resent)               \
+  X(slow_subscriber_ended)
 
 enum class Probe : std::uint8_t {
 #define WEIR_PROBE_ENUMERATOR(name) name,

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/routing/topics.h"
-#include "core/wire/stream.h"
+#include "core/wire/queue.h"
 
 namespace weir::broker {
 namespace {
@@ -44,8 +44,9 @@ bool within(const Filters& filters, std::string_view inner) {
 
 bool within(const Filters& filters, const catalog::Destination& destination) {
   if (!destination.programs.empty()) return within(filters, destination.options.name);
-  return std::ranges::all_of(destination.options.bindings,
-                             [&](const std::string& binding) { return within(filters, binding); });
+  const auto inside = [&](const std::string& binding) { return within(filters, binding); };
+  return std::ranges::all_of(destination.options.bindings, inside) &&
+         std::ranges::all_of(destination.unbound, inside);
 }
 
 Result<void> require(bool allowed, const User& user, std::string_view action,
@@ -59,6 +60,30 @@ Result<void> require(bool allowed, const User& user, std::string_view action,
 Result<void> require_admin(const User& user, std::string_view namespace_name) {
   return require(!granted(user, Right::admin, namespace_name).empty(), user, "admin",
                  namespace_name);
+}
+
+Result<void> require_consume(const User& user, catalog::Owner owner) {
+  const std::string& namespace_name = owner.name->namespace_name;
+  return require(within(granted(user, Right::consume, namespace_name), *owner.destination), user,
+                 fmt::format("consume on all of '{}'", owner.name->name), namespace_name);
+}
+
+Result<void> check_steps(const User& user, catalog::Owner owner, const Bytes& command) {
+  bool purges = false;
+  wire::for_each_step(command, [&purges](const wire::QueueStep& step) {
+    purges = purges || std::holds_alternative<wire::Purge>(step);
+  });
+  return purges ? require_admin(user, owner.name->namespace_name) : require_consume(user, owner);
+}
+
+Result<void> check_subscribe(const User& user, const wire::Subscribe& request) {
+  const Filters filters = granted(user, Right::consume, request.namespace_name);
+  for (const std::string& filter : request.filters) {
+    if (within(filters, filter)) continue;
+    return require(false, user, fmt::format("consume on '{}'", filter.substr(0, 1024)),
+                   request.namespace_name);
+  }
+  return {};
 }
 
 /// The client chooses the partition, so a narrowed right must hold it to the stream's bindings too.
@@ -80,7 +105,7 @@ Result<void> check_topics(const User& user, const Filters& filters,
 }  // namespace
 
 Result<const User*> Access::identify(const Credentials& credentials) const {
-  const auto& accounts = catalog_->accounts;
+  const auto& accounts = view_.catalog()->accounts;
   const std::optional<wire::Login>& login = credentials.login;
   if (login && !login->secret.empty()) {
     const auto account = accounts.find(login->user);
@@ -106,14 +131,9 @@ Result<const User*> Access::identify(const Credentials& credentials) const {
   return fail(ErrorCode::denied, fmt::format("the certificate names '{}', which is no user", name));
 }
 
-Result<void> Access::check(const std::shared_ptr<const catalog::Catalog>& catalog,
-                           const Credentials& credentials, wire::RequestBody& request) {
-  if (catalog_ != catalog) {
-    catalog_ = catalog;
-    owners_.clear();
-  }
+Result<void> Access::check(const Credentials& credentials, wire::RequestBody& request) const {
   auto* get_map = std::get_if<wire::GetMap>(&request);
-  if (catalog->accounts.empty()) {
+  if (view_.catalog()->accounts.empty()) {
     if (get_map != nullptr && get_map->namespace_name.empty())
       get_map->namespace_name = User().home;
     if (admit_anonymous_ || credentials.certified) return {};
@@ -130,33 +150,49 @@ Result<void> Access::check(const std::shared_ptr<const catalog::Catalog>& catalo
   }
   if (const auto* write = std::get_if<wire::Write>(&request)) return check_write(user, *write);
   if (const auto* query = std::get_if<wire::Query>(&request)) return check_query(user, *query);
+  if (const auto* subscribe = std::get_if<wire::Subscribe>(&request)) {
+    return check_subscribe(user, *subscribe);
+  }
   if (std::holds_alternative<wire::GetUsers>(request))
     return require_admin(user, wire::kAllNamespaces);
   return {};
 }
 
-Result<Access::Owner> Access::owner_of(PartitionId partition) {
-  if (owners_.empty()) {
-    for (const auto& [name, destination] : catalog_->destinations) {
-      for (const catalog::Partition& each : destination.partitions) {
-        owners_[each.id] = {&name, &destination};
-      }
-    }
+std::vector<std::uint32_t> Access::forbidden(const Credentials& credentials,
+                                             const wire::Feed& feed) const {
+  std::vector<std::uint32_t> places;
+  if (view_.catalog()->accounts.empty()) return places;
+  const Filters filters =
+      granted(*identify(credentials).value(), Right::publish, feed.namespace_name);
+  Decoder decoder(feed.messages);
+  for (std::uint32_t place = 0; !decoder.at_end(); ++place) {
+    wire::MessageView message;
+    decoder(message);
+    if (!within(filters, message.topic)) places.push_back(place);
   }
-  if (const auto owner = owners_.find(partition); owner != owners_.end()) return owner->second;
+  return places;
+}
+
+Result<catalog::Owner> Access::owner_of(PartitionId partition) const {
+  if (const catalog::Owner* owner = view_.owner_of(partition)) return *owner;
   return fail(ErrorCode::unavailable, "the node does not know that partition");
 }
 
-Result<void> Access::check_write(const User& user, const wire::Write& write) {
+Result<void> Access::check_write(const User& user, const wire::Write& write) const {
   if (write.route.partition == kCatalogPartition) {
     std::optional<wire::AdminCommand> command = decode<wire::AdminCommand>(write.command);
     const std::string* name = command ? wire::namespace_of(*command) : nullptr;
     return require_admin(user, name != nullptr ? *name : wire::kAllNamespaces);
   }
-  return owner_of(write.route.partition).and_then([&](Owner owner) -> Result<void> {
+  return owner_of(write.route.partition).and_then([&](catalog::Owner owner) -> Result<void> {
+    if (wire::from_consumer(write.command)) return check_steps(user, owner, write.command);
     const std::string& namespace_name = owner.name->namespace_name;
     const Filters filters = granted(user, Right::publish, namespace_name);
     if (std::ranges::find(filters, "#") != filters.end()) return {};
+    if (write.withdraw && !filters.empty()) return {};  // It stores nothing.
+    if (write.bindings > view_.catalog()->bindings) {
+      return fail(ErrorCode::unavailable, "the node does not know the latest bindings yet");
+    }
     if (owner.destination->programs.empty()) {
       return check_topics(user, filters, *owner.name, *owner.destination, write.command);
     }
@@ -165,14 +201,12 @@ Result<void> Access::check_write(const User& user, const wire::Write& write) {
   });
 }
 
-Result<void> Access::check_query(const User& user, const wire::Query& query) {
+Result<void> Access::check_query(const User& user, const wire::Query& query) const {
   // Every writer needs the time, and it tells nothing. The write itself is judged.
   if (std::holds_alternative<wire::TimeQuery>(query.body)) return {};
   if (query.route.partition == kCatalogPartition) return require_admin(user, wire::kAllNamespaces);
-  return owner_of(query.route.partition).and_then([&](Owner owner) {
-    const std::string& namespace_name = owner.name->namespace_name;
-    return require(within(granted(user, Right::consume, namespace_name), *owner.destination), user,
-                   fmt::format("consume on all of '{}'", owner.name->name), namespace_name);
+  return owner_of(query.route.partition).and_then([&](catalog::Owner owner) {
+    return require_consume(user, owner);
   });
 }
 

@@ -25,14 +25,22 @@ Broker::Broker(Environment environment, const NodeConfig& config, trace::Tracer 
                .max_unapplied_bytes = config.tuning.max_unapplied_bytes,
                .chunk_bytes = config.tuning.transfer_chunk_bytes,
                .trailing_bytes = config.tuning.trailing_log_bytes},
-      access_(config.admit_anonymous),
       sessions_(environment, config, *this),
       peers_(environment, config, tracer, std::move(self),
-             {[this](NodeId node) { view_.on_link_opened(node); },
+             {[this](NodeId node) {
+                view_.on_link_opened(node);
+                subscriptions_.interests().send_whole(node);
+              },
               [&volume](const Error& why) { volume.fail(why); }}),
-      view_(environment.clock, config, tracer, volume, peers_,
-            [this](const catalog::Catalog& stored) { on_stored(stored); }),
+      view_(
+          environment.clock, config, tracer, volume, peers_, [this] { on_adopted(); },
+          [this](const catalog::Catalog& stored) { on_stored(stored); }),
+      access_(view_, config.admit_anonymous),
       replicas_(context_, self_, config.tuning.scrub_interval, [this] { follow_catalog(); }),
+      subscriptions_(environment, config, tracer, peers_),
+      dead_letters_(context_, view_, replicas_,
+                    {[this](NodeId to, PeerFrame::Body body) { post(to, std::move(body)); },
+                     [this](const wire::Feed& feed) { subscriptions_.publish(feed, {}); }}),
       tick_(environment.clock) {}
 
 Result<void> Broker::start(std::optional<catalog::Catalog> catalog,
@@ -40,7 +48,18 @@ Result<void> Broker::start(std::optional<catalog::Catalog> catalog,
   view_.start(catalog);
   return replicas_.recover(checkpoints)
       .and_then([&] { return catalog ? replicas_.reconcile(*catalog) : Result<void>(); })
-      .map([this] { tick(); });
+      .map([this] {
+        if (view_.catalog()) replicas_.instruct(*view_.catalog());
+        tick();
+      });
+}
+
+void Broker::on_adopted() {
+  replicas_.instruct(*view_.catalog());
+  subscriptions_.review([this](const Credentials& credentials, const wire::Subscribe& subscribe) {
+    wire::RequestBody request = subscribe;
+    return access_.check(credentials, request);
+  });
 }
 
 void Broker::on_stored(const catalog::Catalog& catalog) {
@@ -49,7 +68,7 @@ void Broker::on_stored(const catalog::Catalog& catalog) {
     controller_.reset();
   }
   const Result<void> done = replicas_.reconcile(catalog);
-  if (!done) context_.volume.fail(done.error());
+  done ? replicas_.instruct(*view_.catalog()) : context_.volume.fail(done.error());
 }
 
 void Broker::tick() {
@@ -60,6 +79,8 @@ void Broker::tick() {
   follow_catalog();
   if (controller_) controller_->tick();
   view_.tick();
+  subscriptions_.tick();
+  dead_letters_.tick();
   watch_space();
 }
 
@@ -101,64 +122,6 @@ void Broker::follow_catalog() {
   controller_->on_applied();
 }
 
-void Broker::on_request(const Credentials& credentials, wire::RequestBody request,
-                        partition::Reply reply) {
-  if (!view_.catalog()) return reply(view_.unready());
-  if (const Result<void> allowed = access_.check(view_.catalog(), credentials, request); !allowed) {
-    // An old catalog may not have the user yet.
-    return reply(view_.fresh() ? allowed.error() : view_.unready());
-  }
-  std::visit([&](auto& specific) { serve(specific, reply); }, request);
-}
-
-void Broker::serve(wire::GetMap& request, partition::Reply& reply) {
-  view_.get_map(std::move(request), std::move(reply));
-}
-
-void Broker::serve(wire::Write& request, partition::Reply& reply) {
-  if (request.bindings) {
-    if (const auto refusal = view_.check_bindings(*request.bindings)) return reply(*refusal);
-  }
-  partition::Replica* replica = replicas_.find(request.route.group);
-  replica ? replica->write(std::move(request), std::move(reply)) : reply(wire::Moved{});
-}
-
-void Broker::serve(wire::Query& request, partition::Reply& reply) {
-  partition::Replica* replica = replicas_.find(request.route.group);
-  replica ? replica->query(std::move(request), std::move(reply)) : reply(wire::Moved{});
-}
-
-void Broker::serve(wire::GetStatus& /*request*/, partition::Reply& reply) {
-  wire::NodeReport report{config_.id, {}, view_.catalog()->current(self_) && replicas_.sound()};
-  for (const auto& [group, replica] : replicas_.all()) report.replicas.push_back(replica->report());
-  reply(std::move(report));
-}
-
-void Broker::serve(wire::GetKey& request, partition::Reply& reply) {
-  if (request.body.size() > wire::kMaxStateCommandBytes) {
-    return reply(
-        Error{ErrorCode::too_large, fmt::format("a command or query is over the limit of {} bytes",
-                                                wire::kMaxStateCommandBytes)});
-  }
-  for (const auto& program : config_.programs) {
-    if (program->fingerprint() != request.program) continue;
-    const std::string_view body = request.body.view();
-    Result<std::string> key = request.query ? program->query_key(body) : program->command_key(body);
-    return key ? reply(wire::Answer{Bytes(std::move(*key)), {}}) : reply(key.error());
-  }
-  reply(
-      Error{ErrorCode::unavailable, fmt::format("node {} does not run that program", config_.id)});
-}
-
-void Broker::serve(wire::GetUsers& /*request*/, partition::Reply& reply) {
-  if (!view_.fresh()) return reply(view_.unready());
-  std::vector<UserInfo> users;
-  for (const auto& [name, account] : view_.catalog()->accounts) {
-    users.push_back({account.user, account.password.has_value()});
-  }
-  reply(wire::Answer{encode(users), {}});
-}
-
 Result<void> Broker::on_peer_frame(const std::shared_ptr<const wire::PeerIdentity>& peer,
                                    const Bytes& body) {
   std::optional<PeerFrame> frame = decode<PeerFrame>(body);
@@ -172,9 +135,21 @@ Result<void> Broker::on_peer_frame(const std::shared_ptr<const wire::PeerIdentit
   if (auto* catalog = std::get_if<catalog::Catalog>(&frame->body)) {
     view_.on_catalog(std::move(*catalog));
   } else if (frame->cluster == view_.cluster()) {
-    deliver(from, std::get<partition::Envelope>(std::move(frame->body)));
+    dispatch(from, frame->body);
   }
   return {};
+}
+
+void Broker::dispatch(Member from, PeerFrame::Body& body) {
+  std::visit(
+      Overloaded{[&](partition::Envelope& envelope) { deliver(from, std::move(envelope)); },
+                 [&](InterestNews& news) { subscriptions_.interests().on_news(from.node, news); },
+                 [&](InterestReply& reply) { subscriptions_.on_reply(from.node, reply); },
+                 [&](LiveMessages& live) { subscriptions_.deliver(live); },
+                 [&](LettersOffered& offered) { dead_letters_.on_offered(from.node, offered); },
+                 [&](LettersTaken& taken) { dead_letters_.on_taken(taken); }, [](Heartbeat&) {},
+                 [](catalog::Catalog&) {}},
+      body);
 }
 
 void Broker::deliver(Member from, partition::Envelope envelope) {
@@ -188,13 +163,15 @@ void Broker::deliver(Member from, partition::Envelope envelope) {
   }
 }
 
-void Broker::send(NodeId to, partition::Envelope envelope) {
+void Broker::send(NodeId to, partition::Envelope envelope) { post(to, std::move(envelope)); }
+
+void Broker::post(NodeId to, PeerFrame::Body body) {
   if (to != config_.id) {
-    peers_.send(to, std::move(envelope));
+    peers_.send(to, std::move(body));
     return;
   }
-  context_.environment.tasks.post(lifetime_.guard(
-      [this, envelope = std::move(envelope)]() mutable { deliver(self_, std::move(envelope)); }));
+  context_.environment.tasks.post(
+      lifetime_.guard([this, body = std::move(body)]() mutable { dispatch(self_, body); }));
 }
 
 bool Broker::reaches(NodeId node) const { return node == config_.id || peers_.reaches(node); }

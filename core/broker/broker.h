@@ -6,8 +6,10 @@
 
 #include "core/broker/catalog_view.h"
 #include "core/broker/controller.h"
+#include "core/broker/dead_letters.h"
 #include "core/broker/replicas.h"
 #include "core/broker/sessions.h"
+#include "core/broker/subscriptions.h"
 
 namespace weir::broker {
 
@@ -25,8 +27,8 @@ class Broker final : Sessions::Handler, partition::Transport {
   [[nodiscard]] const Replicas& replicas() const { return replicas_; }
 
  private:
-  void on_request(const Credentials& credentials, wire::RequestBody request,
-                  partition::Reply reply) override;
+  void on_request(const Caller& caller, wire::RequestBody request, partition::Reply reply) override;
+  void on_disconnect(partition::SessionId session) override;
   Result<void> on_peer(const wire::PeerIdentity& peer) override { return peers_.admit(peer); }
   Result<void> on_peer_frame(const std::shared_ptr<const wire::PeerIdentity>& peer,
                              const Bytes& body) override;
@@ -34,14 +36,27 @@ class Broker final : Sessions::Handler, partition::Transport {
   [[nodiscard]] bool reaches(NodeId node) const override;
   [[nodiscard]] bool disk_full(NodeId node) const override;
 
-  void serve(wire::GetMap& request, partition::Reply& reply);
-  void serve(wire::Write& request, partition::Reply& reply);
-  void serve(wire::Query& request, partition::Reply& reply);
-  void serve(wire::GetStatus& request, partition::Reply& reply);
-  void serve(wire::GetKey& request, partition::Reply& reply);
-  void serve(wire::GetUsers& request, partition::Reply& reply);
+  // broker_requests.cpp: serving clients.
+  void serve(const Caller& caller, wire::GetMap& request, partition::Reply& reply);
+  void serve(const Caller& caller, wire::Write& request, partition::Reply& reply);
+  void serve(const Caller& caller, wire::Query& request, partition::Reply& reply);
+  void serve(const Caller& caller, wire::GetStatus& request, partition::Reply& reply);
+  void serve(const Caller& caller, wire::GetKey& request, partition::Reply& reply);
+  void serve(const Caller& caller, wire::GetUsers& request, partition::Reply& reply);
+  void serve(const Caller& caller, wire::Feed& request, partition::Reply& reply);
+  void serve(const Caller& caller, wire::Subscribe& request, partition::Reply& reply);
+  void serve(const Caller& caller, wire::Receive& request, partition::Reply& reply);
+  void serve(const Caller& caller, wire::Unsubscribe& request, partition::Reply& reply);
+  /// Null unless this node has the group, and the catalog has not dropped its partition.
+  [[nodiscard]] partition::Replica* serving(const Route& route) const;
+
+  // broker.cpp: the catalog, the peers and the clock.
+  void on_adopted();
   void on_stored(const catalog::Catalog& catalog);
   void watch_space();
+  /// To any node, this one too.
+  void post(NodeId to, PeerFrame::Body body);
+  void dispatch(Member from, PeerFrame::Body& body);
   void deliver(Member from, partition::Envelope envelope);
   /// Follows the catalog's replicas, if this node has any.
   void follow_catalog();
@@ -51,11 +66,13 @@ class Broker final : Sessions::Handler, partition::Transport {
   Member self_;
   partition::Usage usage_;
   partition::Context context_;
-  Access access_;
   Sessions sessions_;
   Peers peers_;
   CatalogView view_;
+  Access access_;
   Replicas replicas_;
+  Subscriptions subscriptions_;
+  DeadLetters dead_letters_;
   std::optional<Controller> controller_;
   bool asking_space_ = false;
   Timer tick_;

@@ -13,13 +13,14 @@ constexpr std::size_t kMaxWaitingMapRequests = 16'384;
 }  // namespace
 
 CatalogView::CatalogView(Clock& clock, const NodeConfig& config, trace::Tracer tracer,
-                         storage::Volume& volume, Peers& peers,
+                         storage::Volume& volume, Peers& peers, Callback adopted,
                          std::function<void(const catalog::Catalog&)> stored)
     : clock_(clock),
       config_(config),
       tracer_(tracer),
       volume_(volume),
       peers_(peers),
+      adopted_(std::move(adopted)),
       stored_(std::move(stored)) {}
 
 void CatalogView::start(std::optional<catalog::Catalog> recovered) {
@@ -79,7 +80,9 @@ void CatalogView::adopt(catalog::Catalog catalog) {
 }
 
 void CatalogView::take_effect() {
+  owners_ = catalog::owners(*catalog_);
   peers_.follow(*catalog_);
+  adopted_();
   std::erase_if(sent_, [this](const auto& each) { return !peers_.reaches(each.first); });
   if (std::ranges::binary_search(catalog_->removed, config_.id)) {
     volume_.fail(
@@ -87,6 +90,11 @@ void CatalogView::take_effect() {
          fmt::format("node {} has been removed from its cluster, and its id is never used again",
                      config_.id)});
   }
+}
+
+const catalog::Owner* CatalogView::owner_of(PartitionId partition) const {
+  const auto found = owners_.find(partition);
+  return found == owners_.end() ? nullptr : &found->second;
 }
 
 void CatalogView::store() {

@@ -18,9 +18,10 @@ namespace weir::broker {
 /// Founding needs every listed node, so that a wiped one cannot look like a first boot.
 class CatalogView {
  public:
-  /// `stored` is called with each catalog that has become durable here.
+  /// `adopted` is called whenever there is a newer catalog, and `stored` with each that has become
+  /// durable here.
   CatalogView(Clock& clock, const NodeConfig& config, trace::Tracer tracer, storage::Volume& volume,
-              Peers& peers, std::function<void(const catalog::Catalog&)> stored);
+              Peers& peers, Callback adopted, std::function<void(const catalog::Catalog&)> stored);
 
   void start(std::optional<catalog::Catalog> recovered);
   /// Takes a committed catalog of this cluster if it is newer, and tells the other nodes.
@@ -44,6 +45,9 @@ class CatalogView {
   [[nodiscard]] ClusterId cluster() const { return catalog_ ? catalog_->cluster : ClusterId(); }
   /// Null until then.
   [[nodiscard]] const std::shared_ptr<const catalog::Catalog>& catalog() const { return catalog_; }
+  /// Null for the catalog's own, and for one that the catalog does not have. It lasts until the
+  /// next.
+  [[nodiscard]] const catalog::Owner* owner_of(PartitionId partition) const;
   /// Whether it has had news of the catalog lately.
   [[nodiscard]] bool fresh() const;
   /// Why it cannot serve, while it is not `fresh`.
@@ -71,9 +75,11 @@ class CatalogView {
   trace::Tracer tracer_;
   storage::Volume& volume_;
   Peers& peers_;
+  Callback adopted_;
   std::function<void(const catalog::Catalog&)> stored_;
 
   std::shared_ptr<const catalog::Catalog> catalog_;
+  std::map<PartitionId, catalog::Owner> owners_;
   bool storing_ = false;
   /// When its catalog was last known to be the latest.
   std::optional<MonotonicTime> news_;

@@ -69,6 +69,9 @@ Result<void> validate(const NodeConfig& config) {
       limits.max_buffered_bytes == 0) {
     return invalid("the limits of connections, requests and buffered bytes must be at least 1");
   }
+  if (limits.max_subscription_bytes == 0 || limits.max_subscription_bytes > std::size_t{1} << 40U) {
+    return invalid("max-subscription-bytes must be from 1 byte to 1 TiB");
+  }
   const Tuning& tuning = config.tuning;
   if (tuning.tick < std::chrono::milliseconds(2) || tuning.election_timeout < 4 * tuning.tick ||
       tuning.link_timeout < 4 * tuning.tick) {

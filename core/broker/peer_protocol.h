@@ -3,10 +3,15 @@
 // What one node sends on its link to another, after the handshake. Nothing but pings comes back:
 // each direction has a link of its own.
 
+#include <map>
 #include <optional>
+#include <string>
+#include <utility>
 #include <variant>
+#include <vector>
 
 #include "core/machines/catalog/catalog.h"
+#include "core/machines/stream/store.h"
 #include "core/partition/messages.h"
 
 namespace weir::broker {
@@ -20,8 +25,64 @@ struct Heartbeat {
   void serialize(auto& archive) { archive(version, age, disk_full); }
 };
 
+/// A subscription, as the whole cluster knows it.
+struct Interest {
+  SubscriptionId id;
+  std::string namespace_name;
+  std::vector<std::string> filters;
+  std::string share;
+  void serialize(auto& archive) { archive(id, namespace_name, filters, share); }
+};
+
+/// Sent when the sender's subscriptions change, and every tick while it has any.
+struct InterestNews {
+  /// `added` is all that it has.
+  bool whole = false;
+  std::vector<Interest> added{};
+  std::vector<SubscriptionId> removed{};
+  /// The sum of all their ids.
+  std::uint64_t sum = 0;
+  void serialize(auto& archive) { archive(whole, added, removed, sum); }
+};
+
+struct InterestReply {
+  std::vector<SubscriptionId> added;
+  /// The sums differ, so the whole is wanted.
+  bool lost = false;
+  void serialize(auto& archive) { archive(added, lost); }
+};
+
+/// A feed, for some of the receiver's subscriptions.
+struct LiveMessages {
+  /// Where stretches of whole messages begin and end.
+  using Stretches = std::vector<std::pair<std::uint32_t, std::uint32_t>>;
+
+  ProducerId publisher;
+  ProducerSequence sequence;
+  Bytes messages;
+  std::map<SubscriptionId, Stretches> picks{};
+  void serialize(auto& archive) { archive(publisher, sequence, messages, picks); }
+};
+
+/// From a queue's leader to each member of a group that is to have its dead letters.
+struct LettersOffered {
+  GroupId from;
+  GroupId to;
+  stream::Letters letters;
+  void serialize(auto& archive) { archive(from, to, letters); }
+};
+
+/// The partition has applied the queue's letters up to `last`. Any replica's word counts.
+struct LettersTaken {
+  GroupId queue;
+  PartitionId partition;
+  stream::LetterNumber last;
+  void serialize(auto& archive) { archive(queue, partition, last); }
+};
+
 struct PeerFrame {
-  using Body = std::variant<Heartbeat, catalog::Catalog, partition::Envelope>;
+  using Body = std::variant<Heartbeat, catalog::Catalog, partition::Envelope, InterestNews,
+                            InterestReply, LiveMessages, LettersOffered, LettersTaken>;
 
   /// The sender's. Zero until it is part of one.
   ClusterId cluster;

@@ -20,7 +20,7 @@ constexpr NodeId kSeed;
 
 bool is_bulk(const PeerFrame& frame) {
   const auto* envelope = std::get_if<partition::Envelope>(&frame.body);
-  if (envelope == nullptr) return std::holds_alternative<catalog::Catalog>(frame.body);
+  if (envelope == nullptr) return !std::holds_alternative<Heartbeat>(frame.body);
   const auto* message = std::get_if<consensus::Message>(&envelope->body);
   if (message == nullptr) return std::holds_alternative<partition::Donation>(envelope->body);
   const auto* append = std::get_if<consensus::AppendEntries>(&message->body);
@@ -93,6 +93,10 @@ void Peers::notice(NodeId node, trace::Level level, std::string text) {
 bool Peers::reaches(NodeId node) const {
   const auto link = links_.find(node);
   return link != links_.end() && link->second.dialer->connection() != nullptr;
+}
+
+std::size_t Peers::backlog(NodeId node) const {
+  return reaches(node) ? links_.at(node).dialer->connection()->unsent() : 0;
 }
 
 std::vector<NodeId> Peers::all() const {

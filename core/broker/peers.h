@@ -45,6 +45,8 @@ class Peers {
   /// False if the frame was dropped: the link is down, or too much waits on it.
   bool send(NodeId to, PeerFrame::Body body);
   [[nodiscard]] bool reaches(NodeId node) const;
+  /// Bytes that wait on the link.
+  [[nodiscard]] std::size_t backlog(NodeId node) const;
   [[nodiscard]] std::vector<NodeId> all() const;
 
   /// Another node has dialled this one.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/machines/catalog/machine.h"
+#include "core/machines/queue/queue.h"
 #include "core/machines/state/load.h"
 #include "core/machines/stream/stream.h"
 
@@ -13,6 +14,13 @@ namespace {
 using partition::MachineKind;
 
 constexpr std::uint32_t kCatalogReceiptCapacity = 100'000;
+
+/// What one of a destination's partitions follows.
+wire::Rules share_of(wire::Rules rules, const catalog::Destination& destination) {
+  if (rules.max_bytes != 0)
+    rules.max_bytes = (rules.max_bytes - 1) / destination.options.partitions + 1;
+  return rules;
+}
 
 partition::SavedPartition first_state(const catalog::Catalog& catalog,
                                       const catalog::Assignment& assignment) {
@@ -24,19 +32,26 @@ partition::SavedPartition first_state(const catalog::Catalog& catalog,
     first.machine = encode(catalog::found(catalog.founders));
     return first;
   }
-  const StreamOptions& options = destination->options;
+  const wire::Shape& options = destination->options;
+  const auto index =
+      static_cast<std::uint32_t>(assignment.partition - destination->partitions.data());
   first.receipts = {options.receipt_window, options.receipt_capacity};
-  if (destination->programs.empty()) {
+  stream::Store::State store{{assignment.partition->id, options.name, options.segment_bytes},
+                             share_of(destination->first_rules, *destination)};
+  if (destination->kind == wire::DestinationKind::queue) {
+    first.kind = MachineKind::queue;
+    first.machine = encode(queue::Queue::Saved{std::move(store)});
+  } else if (destination->kind == wire::DestinationKind::stream) {
+    store.log.label += fmt::format("/{}", index);
     first.kind = MachineKind::stream;
-    first.machine = encode(stream::Stream::State{assignment.partition->id, options.segment_bytes});
+    first.machine = encode(store);
   } else {
     // A learner takes an image before anything else, and may lack the first program.
     const bool founder = assignment.placement->group == assignment.partition->first_route().group;
     first.kind = MachineKind::state;
-    first.machine = state::first_state(
-        founder ? destination->programs.front() : destination->programs.back(),
-        static_cast<std::uint32_t>(assignment.partition - destination->partitions.data()),
-        options.partitions);
+    first.machine =
+        state::first_state(founder ? destination->programs.front() : destination->programs.back(),
+                           index, options.partitions);
   }
   return first;
 }
@@ -72,6 +87,11 @@ partition::MachineLoader machine_loader(const Programs& programs, trace::Tracer 
       case MachineKind::stream:
         if (auto state = decode<stream::Stream::State>(saved)) {
           return std::make_unique<stream::Stream>(std::move(*state), files, tracer);
+        }
+        break;
+      case MachineKind::queue:
+        if (auto state = decode<queue::Queue::Saved>(saved)) {
+          return std::make_unique<queue::Queue>(std::move(*state), files, tracer);
         }
         break;
       case MachineKind::state:
@@ -186,6 +206,16 @@ Result<void> Replicas::reconcile(const catalog::Catalog& catalog) {
     }
   }
   return {};
+}
+
+void Replicas::instruct(const catalog::Catalog& catalog) {
+  for (const auto& [group, assignment] : catalog::assignments(catalog)) {
+    partition::Replica* replica = find(group);
+    const catalog::Destination* destination = assignment.destination;
+    if (replica == nullptr || destination == nullptr || destination->rules.revision == 0) continue;
+    replica->set_revision(destination->rules.revision,
+                          encode(stream::StoreOrder(share_of(destination->rules, *destination))));
+  }
 }
 
 partition::Replica* Replicas::find(GroupId group) const {

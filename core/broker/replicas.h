@@ -23,6 +23,8 @@ class Replicas {
   Result<void> recover(const std::map<GroupId, storage::Checkpoint>& checkpoints);
   /// Fails if a new replica needs a program that this node lacks.
   Result<void> reconcile(const catalog::Catalog& catalog);
+  /// Tells each replica its rules. This need not wait for the catalog to be stored.
+  void instruct(const catalog::Catalog& catalog);
   void tick();
   /// Takes the checkpoints that the log needs, in turn and a few at a time, so that their syncs
   /// do not crowd out the log's.

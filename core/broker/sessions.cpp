@@ -22,8 +22,15 @@ constexpr std::size_t kMaxPolls = 16'384;
 
 bool may_wait(const wire::RequestBody& request) {
   if (const auto* query = std::get_if<wire::Query>(&request)) return query->wait > Duration();
+  if (std::holds_alternative<wire::Receive>(request)) return true;
   const auto* get = std::get_if<wire::GetMap>(&request);
   return get != nullptr && get->at_least != CatalogVersion();
+}
+
+bool holds(const wire::RequestBody& request) {
+  if (const auto* write = std::get_if<wire::Write>(&request)) return write->holder.has_value();
+  if (const auto* query = std::get_if<wire::Query>(&request)) return query->holder.has_value();
+  return std::holds_alternative<wire::Subscribe>(request);
 }
 
 bool is_large(const wire::ResponseBody& response) {
@@ -42,6 +49,7 @@ void Sessions::accept(std::unique_ptr<Socket> socket) {
   const SessionId id = ++last_id_;
   Session& session = sessions_[id];
   session.since = environment_.clock.now();
+  session.caller.session = id;
   session.connection = std::make_unique<wire::Connection>(
       environment_, std::move(socket),
       wire::Connection::Events{[this, id](const Bytes& body) { on_frame(id, body); },
@@ -53,7 +61,9 @@ void Sessions::accept(std::unique_ptr<Socket> socket) {
 void Sessions::close(SessionId id) {
   const auto session = sessions_.find(id);
   if (session->second.state == State::client) --clients_;
+  const bool held = session->second.holds;
   sessions_.erase(session);
+  if (held) handler_.on_disconnect(id);
 }
 
 void Sessions::refuse(Session& session, const Error& why) {
@@ -110,7 +120,7 @@ Result<void> Sessions::greet(Session& session, const wire::Hello& hello) {
                               config_.limits.max_connections));
     }
     session.state = State::client;
-    session.credentials = {hello.login, certified};
+    session.caller.credentials = {hello.login, certified};
     ++clients_;
     frame_limit =
         std::max(config_.limits.max_message_bytes, wire::kMaxBatchBytes) + kFrameSlackBytes;
@@ -125,7 +135,8 @@ void Sessions::serve(SessionId id, wire::Request request, std::size_t bytes) {
   const bool poll = may_wait(request.body) && session.polls < kMaxPolls;
   ++(poll ? session.polls : session.requests);
   session.request_bytes += bytes;
-  handler_.on_request(session.credentials, std::move(request.body),
+  session.holds = session.holds || holds(request.body);
+  handler_.on_request(session.caller, std::move(request.body),
                       [this, id, bytes, poll, request_id = request.id](wire::ResponseBody body) {
                         respond(id, bytes, poll, {request_id, std::move(body)});
                       });

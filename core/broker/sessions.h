@@ -18,8 +18,10 @@ class Sessions {
  public:
   class Handler : public Interface {
    public:
-    virtual void on_request(const Credentials& credentials, wire::RequestBody request,
+    virtual void on_request(const Caller& caller, wire::RequestBody request,
                             partition::Reply reply) = 0;
+    /// A client that has subscribed, or named a holder, has gone.
+    virtual void on_disconnect(partition::SessionId /*session*/) {}
     /// An error refuses the connection.
     virtual Result<void> on_peer(const wire::PeerIdentity& peer) = 0;
     virtual Result<void> on_peer_frame(const std::shared_ptr<const wire::PeerIdentity>& peer,
@@ -34,7 +36,7 @@ class Sessions {
   void tick();
 
  private:
-  using SessionId = Number<struct SessionIdTag>;
+  using SessionId = partition::SessionId;
 
   enum class State : std::uint8_t { greeting, client, peer, refused };
 
@@ -43,7 +45,9 @@ class Sessions {
     State state = State::greeting;
     MonotonicTime since;
     std::shared_ptr<const wire::PeerIdentity> peer;
-    Credentials credentials;
+    Caller caller;
+    /// Something on the node ends with it.
+    bool holds = false;
     std::size_t requests = 0;
     /// Those that may wait are counted apart, or they could keep out the write that they wait for.
     std::size_t polls = 0;

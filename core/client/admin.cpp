@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "core/routing/topics.h"
@@ -14,8 +15,11 @@ namespace {
 constexpr Duration kSpreadLimit = std::chrono::seconds(5);
 
 template <class Info>
-constexpr wire::DestinationKind kKindOf =
-    std::is_same_v<Info, StateInfo> ? wire::DestinationKind::state : wire::DestinationKind::stream;
+constexpr wire::DestinationKind kKindOf = wire::DestinationKind::stream;
+template <>
+constexpr wire::DestinationKind kKindOf<StateInfo> = wire::DestinationKind::state;
+template <>
+constexpr wire::DestinationKind kKindOf<QueueInfo> = wire::DestinationKind::queue;
 
 template <class Info>
 Info describe(const wire::DestinationMap& destination) {
@@ -23,9 +27,18 @@ Info describe(const wire::DestinationMap& destination) {
   for (const wire::PartitionMap& partition : destination.partitions) {
     partitions.push_back(info_of(partition, static_cast<std::uint32_t>(partitions.size())));
   }
-  const StreamOptions& options = destination.options;
+  const wire::Shape& options = destination.options;
+  const wire::Rules& rules = destination.rules;
   if constexpr (std::is_same_v<Info, StreamInfo>) {
-    return {options, std::move(partitions)};
+    return {{options.name, options.bindings, options.partitions, options.replicas,
+             options.receipt_window, options.receipt_capacity, options.segment_bytes,
+             rules.retention, rules.max_bytes},
+            std::move(partitions)};
+  } else if constexpr (std::is_same_v<Info, QueueInfo>) {
+    return {{options.name, options.bindings, rules.ack_timeout, rules.max_deliveries,
+             rules.max_messages, rules.when_full, options.replicas, options.receipt_window,
+             options.receipt_capacity, options.segment_bytes},
+            std::move(partitions.front())};
   } else {
     const Fingerprint& program = destination.program->current;
     return {{options.name, program.name, program.version, options.partitions, options.replicas,
@@ -71,12 +84,11 @@ Admin::Admin(Environment environment, routing::Cluster& cluster, Operations& ope
       outbox_(environment, cluster,
               {kCatalogPartition, wire::kCatalogReceiptWindow, /*max_in_flight=*/16}) {}
 
-void Admin::change(wire::AdminCommand command, Completion<CatalogVersion> done) {
+void Admin::change(wire::AdminCommand command, Completion<Change> done) {
   const MonotonicTime deadline = environment_.clock.now() + timeout_;
   const auto written = [this, deadline, done](const routing::WriteOutcome& outcome) {
     const Result<CatalogVersion> version = version_of(outcome);
-    if (!version) return done(version);
-    spread(*version, deadline, [done, version] { done(version); });
+    version ? spread(*version, deadline, done) : done(fail(version.error()));
   };
   const auto begun = operations_.begin<void>(
       timeout_,
@@ -89,37 +101,54 @@ void Admin::change(wire::AdminCommand command, Completion<CatalogVersion> done) 
   operations_.with_any_map(*begun.first, [finish = begun.second] { finish({}); });
 }
 
-void Admin::spread(CatalogVersion version, MonotonicTime deadline, Callback done) {
+void Admin::spread(CatalogVersion version, MonotonicTime deadline, Completion<Change> done) {
   const Duration limit = std::clamp(deadline - environment_.clock.now(), Duration(), kSpreadLimit);
-  const auto begun =
-      operations_.begin<void>(limit, [done = std::move(done)](const Result<void>&) { done(); });
+  const auto confirmed = std::make_shared<std::set<NodeId>>();
+  const auto begun = operations_.begin<void>(
+      limit, [this, version, confirmed, done = std::move(done)](const Result<void>&) {
+        // The map may have gained a node meanwhile.
+        Change change{version, {}};
+        for (const wire::NodeMap& node : cluster_.map().nodes) {
+          if (!confirmed->contains(node.id)) change.spread.behind.push_back(node.id);
+        }
+        done(std::move(change));
+      });
   const std::vector<wire::NodeMap>& nodes = cluster_.map().nodes;
   const Callback one_done = after_calls(nodes.size(), [finish = begun.second] { finish({}); });
   for (const wire::NodeMap& node : nodes) {
-    await_node(*begun.first, node.address, version, one_done);
+    await_node(*begun.first, node.address, version, [confirmed, one_done, id = node.id](bool has) {
+      if (has) confirmed->insert(id);
+      one_done();
+    });
   }
 }
 
 void Admin::await_node(Operation& operation, const std::string& address, CatalogVersion version,
-                       const Callback& done) {
+                       const std::function<void(bool)>& done) {
   cluster_.fetch_map(address, version,
                      operation.guard([=, this, &operation](const Result<wire::MapReply>& reply) {
-                       // A node without news of the catalog refuses publishes anyway.
-                       if (!reply || reply->version >= version || !reply->fresh) return done();
+                       if (reply && reply->version >= version) return done(true);
+                       // A node without news of the catalog may stay so for long.
+                       if (!reply || !reply->fresh) return done(false);
                        await_node(operation, address, version, done);
                      }));
 }
 
 void Admin::order(wire::AdminCommand command, Completion<void> done) {
-  change(std::move(command), [done = std::move(done)](const Result<CatalogVersion>& version) {
-    done(version ? Result<void>() : fail(version.error()));
+  change(std::move(command), [done = std::move(done)](const Result<Change>& made) {
+    done(made.map([](const Change&) {}));
+  });
+}
+
+void Admin::amend(wire::AdminCommand command, Completion<Spread> done) {
+  change(std::move(command), [done = std::move(done)](const Result<Change>& made) {
+    done(made.map([](const Change& change) { return change.spread; }));
   });
 }
 
 template <class Info>
 void Admin::create(wire::AdminCommand command, const std::string& name, Completion<Info> done) {
-  change(std::move(command), [this, name,
-                              done = std::move(done)](const Result<CatalogVersion>& made) {
+  change(std::move(command), [this, name, done = std::move(done)](const Result<Change>& made) {
     if (!made) return done(fail(made.error()));
     const auto report = [this, name, done](const Result<void>& mapped) {
       if (const auto* created = cluster_.find(kKindOf<Info>, name); mapped && created != nullptr) {
@@ -129,9 +158,10 @@ void Admin::create(wire::AdminCommand command, const std::string& name, Completi
                 fmt::format("'{}' was created, but {}", name,
                             mapped ? "has been deleted since" : mapped.error().message)));
     };
-    if (cluster_.map().version >= *made) return report({});
+    if (cluster_.map().version >= made->version) return report({});
     const auto begun = operations_.begin<void>(timeout_, report);
-    operations_.with_fresh_map(*begun.first, *made, [finish = begun.second] { finish({}); });
+    operations_.with_fresh_map(*begun.first, made->version,
+                               [finish = begun.second] { finish({}); });
   });
 }
 
@@ -151,7 +181,7 @@ void Admin::list(Completion<std::vector<Info>> done) {
   operations_.with_fresh_map(*begun.first, CatalogVersion(), [this, finish = begun.second] {
     std::vector<Info> all;
     for (const wire::DestinationMap& each : cluster_.map().destinations) {
-      if (each.kind() == kKindOf<Info>) all.push_back(describe<Info>(each));
+      if (each.kind == kKindOf<Info>) all.push_back(describe<Info>(each));
     }
     finish(std::move(all));
   });
@@ -176,6 +206,16 @@ void Admin::state(const std::string& name, Completion<StateInfo> done) {
 }
 
 void Admin::states(Completion<std::vector<StateInfo>> done) { list(std::move(done)); }
+
+void Admin::create_queue(const QueueOptions& options, Completion<QueueInfo> done) {
+  create(wire::CreateQueue{{}, options}, options.name, std::move(done));
+}
+
+void Admin::queue(const std::string& name, Completion<QueueInfo> done) {
+  look_up(name, std::move(done));
+}
+
+void Admin::queues(Completion<std::vector<QueueInfo>> done) { list(std::move(done)); }
 
 void Admin::add_user(const User& user, const std::optional<std::string>& secret,
                      Completion<void> done) {
@@ -203,9 +243,9 @@ void Admin::users(Completion<std::vector<UserInfo>> done) {
 void Admin::begin_handoff(const std::string& stream, std::uint32_t partition,
                           const std::vector<NodeId>& to, Completion<HandoffTicket> done) {
   change(wire::BeginHandoff{{}, stream, partition, to},
-         [stream, partition, done = std::move(done)](const Result<CatalogVersion>& version) {
-           if (!version) return done(fail(version.error()));
-           done(HandoffTicket{stream, partition, HandoffId(version->value)});
+         [stream, partition, done = std::move(done)](const Result<Change>& made) {
+           if (!made) return done(fail(made.error()));
+           done(HandoffTicket{stream, partition, HandoffId(made->version.value)});
          });
 }
 

@@ -24,10 +24,15 @@ class Admin {
   void create_state(const StateOptions& options, Completion<StateInfo> done);
   void state(const std::string& name, Completion<StateInfo> done);
   void states(Completion<std::vector<StateInfo>> done);
+  void create_queue(const QueueOptions& options, Completion<QueueInfo> done);
+  void queue(const std::string& name, Completion<QueueInfo> done);
+  void queues(Completion<std::vector<QueueInfo>> done);
   void add_user(const User& user, const std::optional<std::string>& secret, Completion<void> done);
   void users(Completion<std::vector<UserInfo>> done);
   /// Any change whose only result is that it was made. Its namespace is filled in.
   void order(wire::AdminCommand command, Completion<void> done);
+  /// The same, and says how far it has spread.
+  void amend(wire::AdminCommand command, Completion<Spread> done);
   void begin_handoff(const std::string& stream, std::uint32_t partition,
                      const std::vector<NodeId>& to, Completion<HandoffTicket> done);
   void await_handoff(const HandoffTicket& ticket, Completion<PartitionInfo> done);
@@ -36,14 +41,20 @@ class Admin {
   void abandon(const Error& why) { outbox_.abandon(why); }
 
  private:
+  struct Change {
+    CatalogVersion version;
+    Spread spread;
+  };
+
   /// Makes the change, then gives the reachable nodes a while to learn of it.
-  void change(wire::AdminCommand command, Completion<CatalogVersion> done);
-  void spread(CatalogVersion version, MonotonicTime deadline, Callback done);
+  void change(wire::AdminCommand command, Completion<Change> done);
+  void spread(CatalogVersion version, MonotonicTime deadline, Completion<Change> done);
+  /// `done` is told whether the node has confirmed it.
   void await_node(Operation& operation, const std::string& address, CatalogVersion version,
-                  const Callback& done);
+                  const std::function<void(bool)>& done);
   void watch_handoff(Operation& operation, const HandoffTicket& ticket,
                      const Completion<PartitionInfo>& finish);
-  // `Info` is `StreamInfo` or `StateInfo`.
+  // `Info` is `StreamInfo`, `QueueInfo` or `StateInfo`.
   template <class Info>
   void create(wire::AdminCommand command, const std::string& name, Completion<Info> done);
   template <class Info>

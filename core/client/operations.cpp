@@ -96,6 +96,9 @@ void Operations::ask(Operation& operation, const std::shared_ptr<const Question>
                      bool confirmed) {
   const Place& place = question->place;
   const wire::DestinationMap* destination = cluster_.find(place.kind, place.name);
+  if (destination != nullptr && place.created && place.created != destination->created) {
+    destination = nullptr;
+  }
   if (destination == nullptr || place.partition >= destination->partitions.size()) {
     if (!confirmed) {
       return with_fresh_map(operation, CatalogVersion(), [this, &operation, question] {

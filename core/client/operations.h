@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <list>
 #include <memory>
@@ -17,7 +18,14 @@ struct Place {
   wire::DestinationKind kind = wire::DestinationKind::stream;
   std::string name;
   std::uint32_t partition = 0;
+  /// If it is set, a later destination of the same name will not do.
+  std::optional<CatalogVersion> created{};
 };
+
+/// Keeps sums of times from overflowing.
+inline Duration bounded_wait(Duration wait) {
+  return std::clamp<Duration>(wait, Duration(), std::chrono::hours(24 * 365));
+}
 
 inline Error undecodable_answer() {
   return {ErrorCode::protocol, "the node's answer cannot be decoded"};

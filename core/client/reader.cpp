@@ -9,9 +9,6 @@
 namespace weir::client {
 namespace {
 
-/// Keeps sums of times from overflowing.
-constexpr Duration kLongestWait = std::chrono::hours(24 * 365);
-
 wire::Query stream_query(const wire::StreamQuery& query) { return {Route{}, encode(query)}; }
 
 Result<std::vector<StoredMessage>> unpack(const Bytes& answer, const FetchOptions& options) {
@@ -38,7 +35,7 @@ Result<std::vector<StoredMessage>> unpack(const Bytes& answer, const FetchOption
 }  // namespace
 
 void Reader::fetch(const FetchOptions& options, Completion<std::vector<StoredMessage>> done) {
-  const Duration wait = std::clamp(options.wait, Duration(), kLongestWait);
+  const Duration wait = bounded_wait(options.wait);
   const auto [operation, finish] = operations_.begin(timeout_ + wait, std::move(done));
   poll(*operation, options, clock_.now() + wait, finish);
 }

@@ -46,6 +46,7 @@ Session::Session(Environment environment, const ClientOptions& options)
                [this] {
                  sender_.on_map();
                  states_.on_map();
+                 queues_.on_map();
                  admin_.on_map();
                }),
       sender_(environment, cluster_,
@@ -53,6 +54,8 @@ Session::Session(Environment environment, const ClientOptions& options)
       operations_(environment, cluster_),
       reader_(environment.clock, operations_, options.timeout),
       states_(environment, cluster_, operations_, options.timeout, options.max_batches_in_flight),
+      queues_(environment, cluster_, operations_, options.timeout),
+      subscribers_(environment, cluster_, operations_, options.timeout),
       admin_(environment, cluster_, operations_, options.timeout) {}
 
 void Session::status(Completion<ClusterStatus> done) {
@@ -63,6 +66,8 @@ void Session::close() {
   const Error closed{ErrorCode::closed, "the client was closed"};
   sender_.abandon(closed);
   states_.abandon(closed);
+  queues_.abandon(closed);
+  subscribers_.abandon(closed);
   admin_.abandon(closed);
   operations_.abandon(closed);
 }

@@ -2,8 +2,10 @@
 
 #include "core/client/admin.h"
 #include "core/client/operations.h"
+#include "core/client/queues.h"
 #include "core/client/reader.h"
 #include "core/client/states.h"
+#include "core/client/subscribers.h"
 #include "core/routing/sender.h"
 #include "weir/client.h"
 
@@ -27,6 +29,8 @@ class Session {
   void status(Completion<ClusterStatus> done);
   [[nodiscard]] Reader& reader() { return reader_; }
   [[nodiscard]] States& states() { return states_; }
+  [[nodiscard]] Queues& queues() { return queues_; }
+  [[nodiscard]] Subscribers& subscribers() { return subscribers_; }
   [[nodiscard]] Admin& admin() { return admin_; }
 
   /// Ends every operation now. Destroying the session instead drops their callbacks.
@@ -39,6 +43,8 @@ class Session {
   Operations operations_;
   Reader reader_;
   States states_;
+  Queues queues_;
+  Subscribers subscribers_;
   Admin admin_;
 };
 

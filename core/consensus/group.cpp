@@ -20,6 +20,9 @@ unsigned milliseconds(Duration duration) {
   return static_cast<unsigned>(std::chrono::ceil<std::chrono::milliseconds>(duration).count());
 }
 
+/// Half a tick, so that a heartbeat is due at every tick however the two are rounded.
+unsigned heartbeat_milliseconds(Duration tick) { return milliseconds(tick / 2); }
+
 /// The library takes the configuration, so each event needs its own.
 raft_snapshot_metadata snapshot_at(LogPosition position, const std::vector<NodeId>& members) {
   raft_snapshot_metadata metadata{position.index.value, position.term.value, {}, 1};
@@ -65,8 +68,7 @@ Group::Group(Settings settings, Clock& clock, trace::Tracer tracer, Host& host, 
   raft_seed(raft_.get(), settings_.seed);
   raft_set_pre_vote(raft_.get(), true);
   raft_set_election_timeout(raft_.get(), milliseconds(settings_.election_timeout));
-  // Half a tick, so that a heartbeat is due at every tick however the two are rounded.
-  raft_set_heartbeat_timeout(raft_.get(), milliseconds(settings_.tick / 2));
+  raft_set_heartbeat_timeout(raft_.get(), heartbeat_milliseconds(settings_.tick));
   raft_set_install_snapshot_timeout(raft_.get(), milliseconds(settings_.tick * 2));
   raft_set_max_inflight_entries(raft_.get(), kMaxEntriesInFlight);
   start();
@@ -208,7 +210,11 @@ void Group::submit(std::vector<Bytes> payloads) {
   std::vector<raft_entry> described(entries.size(), entry_of(hard_.term));
   raft_event event = event_of(RAFT_SUBMIT);
   event.submit = {described.data(), static_cast<unsigned>(described.size())};
+  // Guard, idle probe: a follower that is silent for one tick is sent entries only with heartbeats,
+  // until it has taken some. The first write after a quiet spell would wait for the next tick.
+  if (commit_ == log_.last()) raft_set_heartbeat_timeout(raft_.get(), 0);
   step(event, {log_.last() + 1, entries});
+  raft_set_heartbeat_timeout(raft_.get(), heartbeat_milliseconds(settings_.tick));
 }
 
 void Group::compact(LogIndex index) {

@@ -25,6 +25,8 @@ class Asker {
     if (open_ && donation.token == token_) std::exchange(open_, std::nullopt)->handler(donation);
   }
 
+  void cancel() { open_.reset(); }
+
   void tick() {
     if (open_ && (context_.now() - open_->asked > context_.link_timeout ||
                   !context_.transport.reaches(open_->donor))) {

@@ -11,6 +11,9 @@ namespace weir::partition {
 /// Every partition's log starts here.
 inline constexpr LogPosition kLogOrigin{LogIndex(1), Term(1)};
 
+/// Names a client's connection to this node.
+using SessionId = Number<struct SessionIdTag>;
+
 /// Answers a client's request. Called once.
 using Reply = std::function<void(wire::ResponseBody)>;
 

@@ -14,13 +14,17 @@ void Donor::answer(Address asker, Donation donation) {
 }
 
 void Donor::give(Address asker, Token token, const AskImage& ask) {
-  const bool pinned_fits =
-      pinned_ &&
-      (ask.offset == 0 ? pinned_->index >= std::max(ask.index, source_.log().base().index)
-                       : pinned_->index == ask.index);
+  // Nothing repairs a dropped file, so no new copy begins with one.
+  const auto recent = [&] {
+    return pinned_->index >= std::max(ask.index, source_.log().base().index) &&
+           std::ranges::none_of(pinned_->files,
+                                [this](const auto& file) { return files_.gone(file.first); });
+  };
+  const bool pinned_fits = pinned_ && (ask.offset == 0 ? recent() : pinned_->index == ask.index);
   if (!pinned_fits) {
     if (ask.offset != 0 || source_.applied() < ask.index) return answer(asker, {token, Absent{}});
-    pinned_ = Pinned{source_.applied(), encode(source_.image()), {}};
+    storage::Image image = source_.image();
+    pinned_ = Pinned{source_.applied(), encode(image), std::move(image.files), {}};
   }
   pinned_->used = context_.now();
   const Bytes& encoded = pinned_->encoded;
@@ -30,10 +34,10 @@ void Donor::give(Address asker, Token token, const AskImage& ask) {
 }
 
 void Donor::give(Address asker, Token token, const AskFile& ask) {
-  if (ask.offset >= ask.end || ask.end > files_.size(ask.file)) {
+  if (ask.offset >= ask.end || ask.end > files_.readable(ask.file)) {
     return answer(asker, {token, Absent{}});
   }
-  if (pinned_) pinned_->used = context_.now();
+  if (pinned_files().contains(ask.file)) pinned_->used = context_.now();
   context_.volume.read(files_.name(ask.file), ask.offset,
                        std::min(ask.end - ask.offset, context_.chunk_bytes),
                        lifetime_.guard([this, asker, token, file = ask.file](Result<Bytes> bytes) {
@@ -72,6 +76,11 @@ void Donor::answer_waiting() {
   std::erase_if(pullers_,
                 [&](const auto& each) { return now - each.second.asked > context_.link_timeout; });
   if (pinned_ && now - pinned_->used > context_.link_timeout) pinned_.reset();
+}
+
+const storage::Manifest& Donor::pinned_files() const {
+  static const storage::Manifest kNone;
+  return pinned_ ? pinned_->files : kNone;
 }
 
 std::optional<LogIndex> Donor::wanted_after() const {

@@ -28,11 +28,14 @@ class Donor {
   void answer_waiting();
   /// The entries after this index are about to be asked for.
   [[nodiscard]] std::optional<LogIndex> wanted_after() const;
+  /// The files of the image that is being copied. They must stay, or a copy could be overtaken.
+  [[nodiscard]] const storage::Manifest& pinned_files() const;
 
  private:
   struct Pinned {
     LogIndex index;
     Bytes encoded;
+    storage::Manifest files;
     MonotonicTime used;
   };
   struct Puller {

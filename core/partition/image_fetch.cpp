@@ -41,6 +41,7 @@ void ImageFetch::ask_image(LogIndex index) {
 
 void ImageFetch::next_file() {
   for (; file_ != fetched_.image.files.end(); ++file_) {
+    if (files_.gone(file_->first)) return abandon();  // The log has overtaken the image.
     // A longer copy is left from a later image. Nothing has vouched for it, so it is taken again.
     if (files_.held(file_->first).size > file_->second.size) files_.distrust(file_->first);
     const storage::FilePrefix have = files_.held(file_->first);
@@ -67,7 +68,9 @@ void ImageFetch::copy_file(storage::FilePrefix have) {
   asker_.ask(fetched_.donor, AskFile{file_->first, have.size, file_->second.size},
              [this, have](Donation& donation) {
                const auto* part = std::get_if<FilePart>(&donation.body);
-               if (part == nullptr || part->bytes.empty()) return abandon();
+               if (part == nullptr || part->bytes.empty() || files_.gone(file_->first)) {
+                 return abandon();
+               }
                files_.copy_in(file_->first, have, part->bytes, lifetime_.guard([this] {
                  const storage::FilePrefix now = files_.held(file_->first);
                  now.size < file_->second.size ? copy_file(now) : next_file();

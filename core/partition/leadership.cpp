@@ -14,6 +14,8 @@ namespace {
 constexpr std::size_t kMaxOpenQueries = 16'384;
 /// An idle leader logs a tick no more often, to let receipts expire.
 constexpr Duration kIdleTickInterval = std::chrono::seconds(1);
+/// The time since a leader's last entry is lost with it, so a long wait is logged in steps.
+constexpr Duration kLongestUnloggedWait = std::chrono::seconds(10);
 
 Result<void> check_identity(const wire::Write& request) {
   const wire::ProducerStamp& stamp = request.producer;
@@ -35,6 +37,7 @@ Leadership::Leadership(const Context& context, consensus::Group& group, const co
       log_(log),
       shell_(shell),
       on_submitted_(std::move(submitted)),
+      attendance_(context.now()),
       last_stamp_(context.now()),
       submit_(context.environment.tasks, [this] { submit(); }) {
   enqueue(Tick{}, nullptr);
@@ -54,11 +57,30 @@ void Leadership::write(wire::Write request, LogIndex applied, Reply reply) {
 }
 
 void Leadership::propose(Command command) {
-  if (!std::exchange(proposing_, true)) enqueue(std::move(command), nullptr);
+  if (!std::exchange(proposing_, true)) enqueue(std::move(command), nullptr, /*own=*/true);
 }
 
-void Leadership::enqueue(Command command, Reply reply) {
-  queued_.push_back({std::move(command), std::move(reply)});
+void Leadership::revise(std::uint64_t revision, const Bytes& order) {
+  if (revision <= std::max(revised_, shell_.machine().revision())) return;
+  revised_ = revision;
+  enqueue(Order{order}, nullptr);
+}
+
+std::optional<Error> Leadership::attend(HolderId holder, SessionId session) {
+  if (attendance_.attend(holder, session, context_.now())) return std::nullopt;
+  return Error{ErrorCode::overloaded,
+               "the partition has as many consumers as it can keep track of"};
+}
+
+void Leadership::on_disconnect(SessionId session) {
+  // If this is lost, the next roll call finds them.
+  if (std::vector<HolderId> gone = attendance_.disconnect(session); !gone.empty()) {
+    enqueue(Release{std::move(gone)}, nullptr);
+  }
+}
+
+void Leadership::enqueue(Command command, Reply reply, bool own) {
+  queued_.push_back({std::move(command), std::move(reply), own});
   submit_.request();
 }
 
@@ -72,9 +94,8 @@ void Leadership::submit() {
   std::optional<Checksum> check = shell_.checksum();
   unchecked_ = false;
   for (Proposal& proposal : std::exchange(queued_, {})) {
-    const bool own = !proposal.reply && !std::holds_alternative<Tick>(proposal.command);
     unchecked_ = unchecked_ || !std::holds_alternative<Tick>(proposal.command);
-    submitted_.push_back({++index, std::move(proposal.reply), own});
+    submitted_.push_back({++index, std::move(proposal.reply), proposal.own});
     payloads.push_back(
         encode(Stamped{now - std::exchange(last_stamp_, now), wall, std::move(proposal.command),
                        std::exchange(check, std::nullopt)}));
@@ -91,12 +112,10 @@ void Leadership::submit() {
 void Leadership::refuse_unsubmitted(NodeId leader) {
   queued_bytes_ = 0;
   for (const Proposal& proposal : std::exchange(queued_, {})) {
-    if (proposal.reply) {
-      proposal.reply(wire::NotLeader{leader});
-    } else if (!std::holds_alternative<Tick>(proposal.command)) {
-      proposing_ = false;
-    }
+    if (proposal.reply) proposal.reply(wire::NotLeader{leader});
+    if (proposal.own) proposing_ = false;
   }
+  revised_ = 0;
   for (; !proving_.empty() && proving_.back().proof == LogIndex(); proving_.pop_back()) {
     proving_.back().reply(wire::NotLeader{leader});
   }
@@ -109,6 +128,7 @@ void Leadership::on_applied(LogIndex index, std::optional<wire::ResponseBody> an
   submitted_.pop_front();
   established_ = true;
   if (done.own) proposing_ = false;
+  if (shell_.ownership().frozen) revised_ = 0;  // Its order may have been ignored.
   if (done.reply) done.reply(std::move(answer).value());
 }
 
@@ -119,18 +139,24 @@ void Leadership::query(wire::Query request, Reply reply) {
               fmt::format("the partition has {} open queries, its limit", kMaxOpenQueries)});
   }
   const Duration wait = std::clamp(request.wait, Duration(), wire::kMaxWait);
-  consider({std::move(request), std::move(reply), context_.now() + wait}, /*proven=*/false);
+  Read read{std::move(request), std::move(reply), context_.now() + wait};
+  const Readiness readiness = readiness_of(read);
+  consider(std::move(read), readiness, /*proven=*/false);
 }
 
-void Leadership::consider(Read read, bool proven) {
-  if (const auto moved = shell_.fence(read.query.route)) return read.reply(*moved);
+Readiness Leadership::readiness_of(const Read& read) const {
   const auto* bytes = std::get_if<Bytes>(&read.query.body);
-  const Readiness readiness =
-      bytes != nullptr ? shell_.machine().readiness(*bytes) : Readiness::current;
+  return bytes != nullptr ? shell_.machine().readiness(*bytes) : Readiness::current;
+}
+
+void Leadership::consider(Read read, Readiness readiness, bool proven) {
+  if (const auto moved = shell_.fence(read.query.route)) return read.reply(*moved);
   if (readiness == Readiness::empty && context_.now() < read.wait_until) {
     return parked_.push_back(std::move(read));
   }
-  if (readiness == Readiness::settled || proven) return answer(read);
+  if (readiness == Readiness::settled || readiness == Readiness::offered || proven) {
+    return answer(read);
+  }
   read.proof = LogIndex();
   proving_.push_back(std::move(read));
   if (queued_.empty()) enqueue(Tick{}, nullptr);
@@ -152,17 +178,36 @@ void Leadership::answer(const Read& read) const {
 }
 
 void Leadership::answer_queries() {
-  for (Read& read : std::exchange(parked_, {})) consider(std::move(read), /*proven=*/false);
+  // The one that gets an offer takes it up with a write, and then it is the next one's turn.
+  bool offered = false;
+  for (Read& read : std::exchange(parked_, {})) {
+    Readiness readiness = readiness_of(read);
+    if (readiness == Readiness::offered && std::exchange(offered, true))
+      readiness = Readiness::empty;
+    consider(std::move(read), readiness, /*proven=*/false);
+  }
   while (!proving_.empty() && proving_.front().proof != LogIndex() &&
          proving_.front().proof <= applied_) {
     Read read = std::move(proving_.front());
     proving_.pop_front();
-    consider(std::move(read), /*proven=*/true);
+    const Readiness readiness = readiness_of(read);
+    consider(std::move(read), readiness, /*proven=*/true);
   }
+}
+
+bool Leadership::machine_is_due() const {
+  const std::optional<PartitionTime> due = shell_.machine().next_due();
+  return due && !shell_.ownership().frozen &&
+         context_.now() - last_stamp_ >= std::min(*due - shell_.time(), kLongestUnloggedWait);
 }
 
 void Leadership::tick() {
   answer_queries();
+  if (established_ && !shell_.ownership().frozen) {
+    std::vector<HolderId> absent = attendance_.absentees(shell_.machine(), context_.now());
+    context_.tracer.probe(Probe::absent_holder_released, !absent.empty());
+    if (!absent.empty()) enqueue(Release{std::move(absent)}, nullptr);
+  }
   if (!queued_.empty() || !submitted_.empty()) return;
   const Duration interval = std::max(shell_.receipts().table().window, kIdleTickInterval);
   const bool expiry_due = !shell_.receipts().empty() && !shell_.ownership().frozen &&
@@ -170,7 +215,7 @@ void Leadership::tick() {
   // Otherwise a program's last commands would not be compared until the next one came.
   const bool check_due = unchecked_ && shell_.kind() == MachineKind::state &&
                          context_.now() - last_stamp_ > kIdleTickInterval;
-  if (expiry_due || check_due || !established_) enqueue(Tick{}, nullptr);
+  if (expiry_due || check_due || machine_is_due() || !established_) enqueue(Tick{}, nullptr);
 }
 
 void Leadership::resign(NodeId successor) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/consensus/group.h"
+#include "core/partition/attendance.h"
 #include "core/partition/context.h"
 
 namespace weir::partition {
@@ -23,6 +24,11 @@ class Leadership {
   void query(wire::Query request, Reply reply);
   /// Logs a command of the broker's own, unless the last one is still on its way.
   void propose(Command command);
+  /// Logs the order that brings the machine to this revision, unless that has been done.
+  void revise(std::uint64_t revision, const Bytes& order);
+  /// Why a holder's request must be refused, if it must.
+  std::optional<Error> attend(HolderId holder, SessionId session);
+  void on_disconnect(SessionId session);
 
   void on_applied(LogIndex index, std::optional<wire::ResponseBody> answer);
   /// Answers the queries that the applied entries have made ready. Their files are flushed.
@@ -38,6 +44,8 @@ class Leadership {
   struct Proposal {
     Command command;
     Reply reply;
+    /// It came through `propose`.
+    bool own = false;
   };
   struct Submitted {
     LogIndex index;
@@ -52,10 +60,12 @@ class Leadership {
     LogIndex proof{};
   };
 
-  void enqueue(Command command, Reply reply);
+  void enqueue(Command command, Reply reply, bool own = false);
+  [[nodiscard]] bool machine_is_due() const;
   void submit();
   void refuse_unsubmitted(NodeId leader);
-  void consider(Read read, bool proven);
+  [[nodiscard]] Readiness readiness_of(const Read& read) const;
+  void consider(Read read, Readiness readiness, bool proven);
   void answer(const Read& read) const;
 
   const Context& context_;
@@ -70,6 +80,9 @@ class Leadership {
   std::deque<Read> proving_;
   std::vector<Read> parked_;
   LogIndex applied_;
+  Attendance attendance_;
+  /// The latest revision that it has logged an order for.
+  std::uint64_t revised_ = 0;
   MonotonicTime last_stamp_;
   bool established_ = false;
   bool proposing_ = false;

@@ -4,20 +4,23 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "core/base/ids.h"
 #include "core/storage/file_set.h"
 
 namespace weir::partition {
 
-enum class MachineKind : std::uint8_t { catalog, stream, state };
+enum class MachineKind : std::uint8_t { catalog, stream, state, queue };
 
 /// What a query needs before it can be answered.
 enum class Readiness : std::uint8_t {
   settled,  ///< Nothing: no later command could change the answer.
   current,  ///< Proof that this replica has applied everything that is committed.
   empty,    ///< The same, and it would rather wait for more commands.
+  offered,  ///< Nothing, but few can use the answer, so those that waited get it in turn.
 };
 
 /// What lives in a partition. Its state and its files follow from its commands alone, so they are
@@ -32,13 +35,24 @@ class Machine : public Interface {
   [[nodiscard]] virtual Result<void> accepts(const Bytes& /*command*/) const { return {}; }
   /// Applies an accepted command. An error is a rejection, which leaves the state as it was.
   virtual Result<std::string> apply(const Bytes& command, WallTime stamp) = 0;
+  /// Whether a rejection stands for the command's id too, or a later try may fare better.
+  [[nodiscard]] virtual bool rejects_for_good() const { return true; }
   /// Applies a command of the broker's own, which has no receipt and may be repeated.
   /// An error stops the node, which cannot apply what the others do.
   virtual Result<void> obey(const Bytes& order) = 0;
-  /// That of the `wire::ProgramBinding` that it runs, if it runs a program.
+  /// That of the `wire::ProgramBinding` or the `wire::Rules` that it follows.
   [[nodiscard]] virtual std::uint64_t revision() const { return 0; }
   /// What an operator would call it, such as its program's name and version.
   [[nodiscard]] virtual std::string describe() const { return "the broker's own code"; }
+
+  /// Comes before each entry, with its two stamps.
+  virtual void advance(PartitionTime /*now*/, WallTime /*wall*/) {}
+  /// When `advance` would next change something.
+  [[nodiscard]] virtual std::optional<PartitionTime> next_due() const { return std::nullopt; }
+  /// Sorted.
+  [[nodiscard]] virtual std::vector<HolderId> holders() const { return {}; }
+  /// The holder has gone. It may have held nothing.
+  virtual void release(HolderId /*holder*/) {}
 
   [[nodiscard]] virtual Readiness readiness(const Bytes& query) const = 0;
   /// `done` may be called at once, or after the machine has been destroyed.

@@ -25,6 +25,19 @@ void Mender::tick() {
   if (!file_) next();
 }
 
+void Mender::forget_dropped() {
+  if (!files_.has_unsealed_drops()) return;
+  const auto gone = [this](storage::FileId file) { return files_.gone(file); };
+  for (std::set<storage::FileId>* files : {&unscrubbed_, &damaged_, &round_}) {
+    std::erase_if(*files, gone);
+  }
+  if (!file_ || !gone(*file_)) return;
+  lifetime_.renew();
+  asker_.cancel();
+  file_.reset();
+  resting_ = false;
+}
+
 void Mender::next() {
   if (round_.empty() && !damaged_.empty() && context_.now() >= next_round_) {
     round_ = damaged_;

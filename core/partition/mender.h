@@ -26,6 +26,9 @@ class Mender {
   /// Checks the files that readers have found fault with, at full speed, and goes on scrubbing.
   void tick();
 
+  /// The manifest has changed.
+  void forget_dropped();
+
   [[nodiscard]] bool scrubbing() const { return !unscrubbed_.empty(); }
   [[nodiscard]] bool sound() const { return damaged_.empty() && files_.suspects()->empty(); }
   [[nodiscard]] bool has_peers() const { return !peers_.empty(); }

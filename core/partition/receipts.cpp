@@ -59,6 +59,7 @@ Receipts::Receipts(Table table, trace::Tracer tracer) : table_(std::move(table))
 }
 
 wire::ResponseBody Receipts::settle(const wire::Write& write, PartitionTime now,
+                                    bool rejects_for_good,
                                     const std::function<Result<wire::Receipt>()>& apply) {
   const wire::ProducerStamp& stamp = write.producer;
   const Digest request(hash(write.command.view()));
@@ -77,19 +78,27 @@ wire::ResponseBody Receipts::settle(const wire::Write& write, PartitionTime now,
     tracer_.probe(Probe::retry_expired);
     return wire::Expired{now};
   }
+  // Whatever was sent behind a withdrawn request is withdrawn with it, or it would overtake.
+  if (known != table_.producers.end() && known->second.records.back().receipt.withdrawn() &&
+      stamp.floor < known->second.first + known->second.records.size()) {
+    return wire::Written{known->second.records.back().receipt, /*replayed=*/false, now};
+  }
   if (stamp.sequence != next) {
     tracer_.probe(Probe::sequence_gap_refused);
     return wire::Gap{};
   }
 
   const auto earlier = write.id ? table_.ids.find(*write.id) : table_.ids.end();
-  const bool new_id = write.id && earlier == table_.ids.end();
+  const bool new_id = write.id && !write.withdraw && earlier == table_.ids.end();
   if (std::optional<Error> full = lack_of_room(known == table_.producers.end(), new_id)) {
     tracer_.probe(Probe::receipt_table_full);
     return std::move(*full);
   }
   wire::Written written{{}, /*replayed=*/false, now};
-  if (earlier != table_.ids.end()) {
+  if (write.withdraw) {
+    tracer_.probe(Probe::write_withdrawn);
+    written.receipt = {Sequence(), write.route.epoch, Error{ErrorCode::superseded, "withdrawn"}};
+  } else if (earlier != table_.ids.end()) {
     written = replay(earlier->second, request, write, now);
   } else if (Result<wire::Receipt> receipt = apply()) {
     written.receipt = std::move(*receipt);
@@ -97,7 +106,7 @@ wire::ResponseBody Receipts::settle(const wire::Write& write, PartitionTime now,
     return receipt.error();
   }
   Record record{written.receipt, request, now};
-  if (new_id) {
+  if (new_id && (rejects_for_good || std::holds_alternative<std::string>(record.receipt.result))) {
     ids_by_age_.push_back(table_.ids.emplace(*write.id, record).first);
     count_in(hash(*write.id), record);
   }

@@ -53,7 +53,8 @@ class Receipts {
 
   /// Answers `write` from what is remembered, or refuses it, or else calls `apply` and remembers
   /// its receipt, if it gives one. Every receipt older than the window must have been expired.
-  wire::ResponseBody settle(const wire::Write& write, PartitionTime now,
+  /// Unless `rejects_for_good`, a rejection is remembered for the producer but not for the id.
+  wire::ResponseBody settle(const wire::Write& write, PartitionTime now, bool rejects_for_good,
                             const std::function<Result<wire::Receipt>()>& apply);
   void expire(PartitionTime now);
 

@@ -8,35 +8,62 @@
 #include <limits>
 #include <utility>
 
+#include "core/wire/stream.h"
+
 namespace weir::partition {
 
-bool Replica::refuse(const Route& route, const Reply& reply) const {
+bool Replica::refuse(const Route& route, std::optional<HolderId> holder, SessionId session,
+                     const Reply& reply) {
   if (!leadership_) {
     reply(wire::NotLeader{leader()});
   } else if (route.group != group_) {
     reply(wire::Moved{});
+  } else if (const auto crowded = holder ? leadership_->attend(*holder, session) : std::nullopt) {
+    reply(*crowded);
   } else {
     return false;
   }
   return true;
 }
 
-void Replica::write(wire::Write request, Reply reply) {
-  if (refuse(request.route, reply)) return;
-  // The catalog's commands are how space is freed.
+std::optional<NodeId> Replica::full_member() const {
   for (const Member& member : members_) {
-    if (partition() == kCatalogPartition || !context_.transport.disk_full(member.node)) continue;
+    if (context_.transport.disk_full(member.node)) return member.node;
+  }
+  return std::nullopt;
+}
+
+void Replica::write(wire::Write request, SessionId session, Reply reply) {
+  if (refuse(request.route, request.holder, session, reply)) return;
+  // The catalog's commands, and consumers', are how space is freed.
+  if (const std::optional<NodeId> full = full_member();
+      full && partition() != kCatalogPartition && !wire::from_consumer(request.command)) {
     context_.tracer.probe(Probe::write_refused_for_space);
     return reply(
         Error{ErrorCode::overloaded,
               fmt::format("the disk of node {} is full; free some space, or hand the partition off",
-                          member.node)});
+                          *full)});
   }
+  follow_revision();
   leadership_->write(std::move(request), applied_, std::move(reply));
 }
 
-void Replica::query(wire::Query request, Reply reply) {
-  if (refuse(request.route, reply)) return;
+void Replica::set_revision(std::uint64_t revision, Bytes order) {
+  revision_ = revision;
+  revising_order_ = std::move(order);
+  follow_revision();
+}
+
+void Replica::follow_revision() {
+  if (leadership_ && !ownership().frozen) leadership_->revise(revision_, revising_order_);
+}
+
+void Replica::on_disconnect(SessionId session) {
+  if (leadership_) leadership_->on_disconnect(session);
+}
+
+void Replica::query(wire::Query request, SessionId session, Reply reply) {
+  if (refuse(request.route, request.holder, session, reply)) return;
   if (!mender_.has_peers()) return leadership_->query(std::move(request), std::move(reply));
   leadership_->query(std::move(request), [reply = std::move(reply)](wire::ResponseBody body) {
     if (auto* error = std::get_if<Error>(&body); error && error->code == ErrorCode::corrupt) {
@@ -132,10 +159,13 @@ void Replica::tick() {
     settle();
   }
   if (leadership_) {
+    follow_revision();
     leadership_->tick();
     return_leadership();
   }
   donor_.answer_waiting();
+  context_.tracer.probe(Probe::dropped_file_kept_for_a_copy,
+                        store_.files().remove_released(donor_.pinned_files()));
   compact();
 }
 
@@ -214,6 +244,7 @@ void Replica::apply_up_to(LogIndex last) {
     if (leadership_) leadership_->on_applied(applied_, std::move(answer));
   }
   store_.files().flush();
+  mender_.forget_dropped();
   // So that a restart does not need the program that has just been replaced.
   if (machine().revision() != revision) store_.checkpoint([] {});
   if (leadership_) leadership_->answer_queries();

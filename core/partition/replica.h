@@ -36,17 +36,22 @@ class Replica final : consensus::Group::Host,
 
   ~Replica() override;
 
-  void write(wire::Write request, Reply reply);
-  void query(wire::Query request, Reply reply);
+  void write(wire::Write request, SessionId session, Reply reply);
+  void query(wire::Query request, SessionId session, Reply reply);
+  void on_disconnect(SessionId session);
   void receive(Member from, Envelope envelope);
   void tick();
-  /// Begins a checkpoint if the log needs one, and then calls `done` when it is durable.
+  /// Begins a checkpoint if one is needed, and then calls `done` when it is durable.
   void checkpoint_if_due(Callback done);
   [[nodiscard]] bool checkpointing() const { return store_.checkpointing(); }
   /// The other replicas that have what this one may lack or lose.
   void set_donors(std::vector<Address> donors);
   /// Logs a command of the broker's own, if this replica leads and no other is on its way.
   void propose(Command command);
+  /// Whenever it leads, and the machine is not at this revision yet, it logs the order first.
+  void set_revision(std::uint64_t revision, Bytes order);
+  /// The member whose disk is into its reserve, if there is one.
+  [[nodiscard]] std::optional<NodeId> full_member() const;
   [[nodiscard]] Mender& mender() { return mender_; }
   bool transfer_leadership(NodeId to);
   /// Deletes its files. The replica must be destroyed next.
@@ -90,7 +95,9 @@ class Replica final : consensus::Group::Host,
   void compact();
   void count_trailing_bytes();
   void report_progress();
-  [[nodiscard]] bool refuse(const Route& route, const Reply& reply) const;
+  [[nodiscard]] bool refuse(const Route& route, std::optional<HolderId> holder, SessionId session,
+                            const Reply& reply);
+  void follow_revision();
   [[nodiscard]] storage::HardState hard_state() const;
   void announce(trace::ReplicaStep step) const;
   void announce_applied() const;
@@ -139,6 +146,8 @@ class Replica final : consensus::Group::Host,
   /// The controller's latest, until this replica leads.
   std::optional<HandoffStep> step_;
   std::optional<Progress> reported_;
+  std::uint64_t revision_ = 0;
+  Bytes revising_order_;
 };
 
 }  // namespace weir::partition

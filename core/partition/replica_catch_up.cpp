@@ -150,6 +150,7 @@ bool Replica::install(ImageFetch::Fetched fetched) {
   log_ = consensus::Log(position);
   applied_ = position.index;
   store_.files().adopt(std::move(fetched.image.files));
+  mender_.forget_dropped();
   if (inherited()) {
     // A voter vouches for all that its base covers, which only a leader from the donor's term on
     // is sure to have.

@@ -59,6 +59,7 @@ std::optional<wire::ResponseBody> Shell::apply(LogPosition position, const Stamp
   if (!ownership_.frozen) {
     time_ += entry.elapsed;
     receipts_.expire(time_);
+    machine_->advance(time_, entry.wall);
   }
   std::optional<wire::ResponseBody> answer;
   std::visit(Overloaded{[](const Tick&) {},
@@ -73,7 +74,11 @@ std::optional<wire::ResponseBody> Shell::apply(LogPosition position, const Stamp
                         [&](const Freeze& step) { freeze(position, step); },
                         [&](const Thaw& step) { thaw(position.index, step); },
                         [&](const Activate& step) { activate(position.index, step); },
-                        [&](const Commit& step) { commit(step); }},
+                        [&](const Commit& step) { commit(step); },
+                        [&](const Release& gone) {
+                          if (ownership_.frozen) return;
+                          for (const HolderId holder : gone.holders) machine_->release(holder);
+                        }},
              entry.command);
   if (entry.check) compare(*entry.check);
   constexpr std::size_t kMaxChecksums = 16'384;
@@ -114,19 +119,21 @@ wire::ResponseBody Shell::write(LogIndex index, const wire::Write& request, Wall
     tracer_.probe(Probe::write_fenced_when_applied);
     return *moved;
   }
-  return receipts_.settle(request, time_, [&]() -> Result<wire::Receipt> {
-    if (const Result<void> accepted = machine_->accepts(request.command); !accepted) {
-      return fail(accepted.error());
-    }
-    wire::Receipt receipt{++sequence_, ownership_.route.epoch, {}};
-    if (Result<std::string> result = machine_->apply(request.command, stamp)) {
-      receipt.result = std::move(*result);
-    } else {
-      receipt.result = shortened(std::move(result.error()));
-    }
-    if (tracer_.detailed()) tracer_.emit(trace::Written{host_, index, request.route, sequence_});
-    return receipt;
-  });
+  return receipts_.settle(
+      request, time_, machine_->rejects_for_good(), [&]() -> Result<wire::Receipt> {
+        if (const Result<void> accepted = machine_->accepts(request.command); !accepted) {
+          return fail(accepted.error());
+        }
+        wire::Receipt receipt{++sequence_, ownership_.route.epoch, {}};
+        if (Result<std::string> result = machine_->apply(request.command, stamp)) {
+          receipt.result = std::move(*result);
+        } else {
+          receipt.result = shortened(std::move(result.error()));
+        }
+        if (tracer_.detailed())
+          tracer_.emit(trace::Written{host_, index, request.route, sequence_});
+        return receipt;
+      });
 }
 
 void Shell::freeze(LogPosition position, const Freeze& step) {

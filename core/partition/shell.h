@@ -47,7 +47,13 @@ struct Commit {
   void serialize(auto& archive) { archive(handoff); }
 };
 
-using Command = std::variant<Tick, wire::Write, Order, Freeze, Thaw, Activate, Commit>;
+/// For `Machine::release`: the leader has no connection from these.
+struct Release {
+  std::vector<HolderId> holders;
+  void serialize(auto& archive) { archive(holders); }
+};
+
+using Command = std::variant<Tick, wire::Write, Order, Freeze, Thaw, Activate, Commit, Release>;
 
 /// A replica's digest after one entry.
 struct Checksum {

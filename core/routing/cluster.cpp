@@ -26,7 +26,9 @@ bool well_formed(const wire::ClusterMap& map) {
   };
   return placed(map.catalog) &&
          std::ranges::all_of(map.destinations, [&](const wire::DestinationMap& stream) {
-           return !stream.partitions.empty() && std::ranges::all_of(stream.partitions, placed) &&
+           return !stream.partitions.empty() &&
+                  (stream.kind != wire::DestinationKind::state || stream.program) &&
+                  std::ranges::all_of(stream.partitions, placed) &&
                   std::ranges::all_of(stream.options.bindings, [](const std::string& filter) {
                     return check_filter(filter).has_value();
                   });
@@ -49,6 +51,7 @@ bool worth_retrying(const wire::ResponseBody& response) {
   return std::holds_alternative<wire::Moved>(response) ||
          std::holds_alternative<wire::NotLeader>(response) ||
          std::holds_alternative<wire::StaleBindings>(response) ||
+         std::holds_alternative<wire::Unfed>(response) ||
          std::holds_alternative<wire::Gap>(response);
 }
 
@@ -66,6 +69,7 @@ Error failure_of(const wire::ResponseBody& response) {
             return unavailable("the partition has no leader; most of its replicas must be up");
           },
           [&](const wire::StaleBindings&) { return unavailable("the bindings have changed"); },
+          [&](const wire::Unfed&) { return unavailable("the subscribers have not been fed"); },
           [&](const wire::Gap&) { return unavailable("an earlier request has not arrived"); },
           [](const wire::Expired&) {
             return Error{ErrorCode::expired, "the first try is older than the receipt window"};
@@ -97,7 +101,7 @@ const wire::DestinationMap* Cluster::find(std::optional<wire::DestinationKind> k
       map_.destinations, name, {},
       [](const wire::DestinationMap& each) { return std::string_view(each.options.name); });
   if (found == map_.destinations.end() || found->options.name != name) return nullptr;
-  return !kind || found->kind() == kind ? &*found : nullptr;
+  return !kind || found->kind == kind ? &*found : nullptr;
 }
 
 const std::string& Cluster::address_of(NodeId node) const {
@@ -125,7 +129,10 @@ void Cluster::call(const wire::PartitionMap& partition, wire::RequestBody reques
 
 void Cluster::learn(PartitionId partition, NodeId asked, const wire::ResponseBody& response) {
   const auto* error = std::get_if<Error>(&response);
-  if (std::holds_alternative<wire::Gap>(response)) return;
+  if (std::holds_alternative<wire::Gap>(response) ||
+      std::holds_alternative<wire::Unfed>(response)) {
+    return;
+  }
   if (error != nullptr && error->code == ErrorCode::overloaded) return;
   // The node may be gone for good, and the partition with it, so then another one is asked.
   refresh_from(error != nullptr ? addresses_[next_refresh_++ % addresses_.size()]
@@ -159,14 +166,18 @@ void Cluster::fetch_map(const std::string& address, CatalogVersion at_least,
        });
 }
 
+void Cluster::leave_home(const std::string& address) {
+  if (address == home()) ++home_;
+}
+
 void Cluster::fetch_map(CatalogVersion at_least, bool fresh, Completion<void> done) {
-  const std::string address = addresses_[home_ % addresses_.size()];
+  const std::string address = home();
   fetch_map(
       address, at_least,
-      [this, address, at_least, fresh, asked = home_,
+      [this, address, at_least, fresh,
        done = std::move(done)](const Result<wire::MapReply>& reply) {
         if (reply && map_.version >= at_least && (reply->fresh || !fresh)) return done({});
-        if (home_ == asked) ++home_;
+        leave_home(address);
         if (!reply) return done(fail(reply.error()));
         done(fail(ErrorCode::unavailable,
                   fmt::format("{} has no news of the catalog; most nodes must be up", address)));

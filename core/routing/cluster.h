@@ -45,6 +45,10 @@ class Cluster {
   [[nodiscard]] const wire::DestinationMap* find(std::optional<wire::DestinationKind> kind,
                                                  std::string_view name) const;
   [[nodiscard]] const std::string& address_of(NodeId node) const;
+  /// The node that gets the requests which any node can serve.
+  [[nodiscard]] const std::string& home() const { return addresses_[home_ % addresses_.size()]; }
+  /// Turns to another node, if this one is still the home.
+  void leave_home(const std::string& address);
 
   /// One try at the partition's likeliest leader. The answer corrects the guess and the map.
   void call(const wire::PartitionMap& partition, wire::RequestBody request, Link::Handler handler);

@@ -32,17 +32,19 @@ void Link::call(wire::RequestBody request, Handler handler) {
           ->second;
   if (dialer_.connection() != nullptr) return transmit(last_id_, added);
   dialer_.dial(greeting_);
-  if (!keep_alive_.armed()) keep_alive_.set(kPingInterval, [this] { keep_alive(); });
+  if (!keep_alive_.armed()) schedule_keep_alive();
 }
 
 void Link::transmit(wire::RequestId id, Call& call) {
-  const auto* write = std::get_if<wire::Write>(&*call.unsent);
-  if (write != nullptr && write->command.size() + kRequestOverheadBytes > max_frame_bytes_) {
+  std::size_t bytes = 0;
+  if (const auto* write = std::get_if<wire::Write>(&*call.unsent)) bytes = write->command.size();
+  if (const auto* feed = std::get_if<wire::Feed>(&*call.unsent)) bytes = feed->messages.size();
+  if (bytes + kRequestOverheadBytes > max_frame_bytes_) {
     // Sent, it would cost the other requests their connection.
     wire::ResponseBody refusal =
         Error{ErrorCode::too_large,
               fmt::format("a request of {} bytes is over the limit of {} at {} (max-message-bytes)",
-                          write->command.size(), max_frame_bytes_, dialer_.address())};
+                          bytes, max_frame_bytes_, dialer_.address())};
     environment_.tasks.post(
         lifetime_.guard([this, id, refusal]() mutable { answer(id, refusal); }));
     return;
@@ -65,11 +67,19 @@ void Link::on_closed(const Error& why) {
   }
 }
 
-void Link::keep_alive() {
-  keep_alive_.set(kPingInterval, [this] { keep_alive(); });
+void Link::schedule_keep_alive() {
+  keep_alive_.set(kPingInterval, [this, since = environment_.clock.now()] {
+    keep_alive(/*overslept=*/environment_.clock.now() - since > 2 * kPingInterval);
+  });
+}
+
+void Link::keep_alive(bool overslept) {
+  schedule_keep_alive();
   if (wire::Connection* connection = dialer_.connection()) {
     connection->send(wire::Frame(wire::Ping{}));
   }
+  // A process that was stopped has not read what came meanwhile, and the node has not heard it.
+  if (!std::exchange(excused_, overslept) && overslept) return;
   dialer_.check_silence(kSilenceLimit);
 }
 

@@ -30,7 +30,8 @@ class Link {
   void transmit(wire::RequestId id, Call& call);
   void answer(wire::RequestId id, wire::ResponseBody& response);
   void on_closed(const Error& why);
-  void keep_alive();
+  void schedule_keep_alive();
+  void keep_alive(bool overslept);
 
   Environment environment_;
   wire::Hello greeting_;
@@ -38,6 +39,7 @@ class Link {
   std::uint64_t max_frame_bytes_ = 0;
   wire::RequestId last_id_;
   std::map<wire::RequestId, Call> calls_;
+  bool excused_ = false;
   Timer keep_alive_;
   Lifetime lifetime_;
 };

@@ -15,7 +15,7 @@ Error timed_out(const std::optional<Error>& last) {
 Outbox::Outbox(Environment environment, Cluster& cluster, Settings settings)
     : environment_(environment),
       cluster_(cluster),
-      settings_(settings),
+      settings_(std::move(settings)),
       producer_(environment.random.next()),
       pause_(environment.clock),
       expiry_(environment.clock),
@@ -37,9 +37,29 @@ void Outbox::wake() {
   if (!entries_.empty()) send_.request();
 }
 
+void Outbox::withdraw() {
+  drop_ended();
+  withdrawing_ = withdrawing_ || !entries_.empty();
+  wake();
+}
+
+bool Outbox::finish_withdrawal() {
+  drop_ended();
+  return entries_.empty() && std::exchange(withdrawing_, false);
+}
+
+void Outbox::end_untried() {
+  for (std::size_t i = 0; i != entries_.size(); ++i) {  // NOLINT(modernize-loop-convert)
+    Entry& entry = entries_[i];
+    if (entry.state == State::ended || entry.uncertain) continue;
+    end(entry, Refused{{ErrorCode::superseded, "withdrawn"}});
+  }
+}
+
 void Outbox::send() {
-  if (pause_.armed() || (holding_ && in_flight_ > 0)) return;
+  if (pause_.armed() || ((holding_ || withdrawing_) && in_flight_ > 0)) return;
   holding_ = false;
+  if (withdrawing_) end_untried();
   drop_ended();
   const wire::PartitionMap* partition = cluster_.find(settings_.partition);
   if (partition == nullptr) return;
@@ -59,7 +79,8 @@ void Outbox::send() {
     wire::Write write{partition->route, {producer_, floor_ + i, floor_},
                       entry.request.id, *entry.first_try,
                       std::nullopt,     entry.sealed};
-    if (settings_.bound) write.bindings = cluster_.map().bindings;
+    write.withdraw = withdrawing_;
+    if (settings_.complete && !withdrawing_) settings_.complete(write);
     cluster_.call(*partition, std::move(write),
                   lifetime_.guard([this, sequence = floor_ + i](wire::ResponseBody& response) {
                     on_answer(sequence, response);
@@ -109,6 +130,7 @@ void Outbox::settle(Entry& entry, wire::ResponseBody& response) {
     if (entry.uncertain) return give_up(entry, failure_of(response));
     return hold(Error{ErrorCode::unavailable, "a commit takes longer than the receipt window"});
   }
+  if (settings_.unfed && std::holds_alternative<wire::Unfed>(response)) settings_.unfed();
   if (!worth_retrying(response)) return give_up(entry, failure_of(response));
   const auto* error = std::get_if<Error>(&response);
   if (error != nullptr && error->code == ErrorCode::unknown_outcome) entry.uncertain = true;

@@ -26,8 +26,10 @@ class Outbox {
     PartitionId partition;
     Duration receipt_window{};
     std::size_t max_in_flight = 1;
-    /// Whether bindings choose the partition, so that stale ones must be refused.
-    bool bound = false;
+    /// Optional: fills in what only the owner knows of a try.
+    std::function<void(wire::Write&)> complete{};
+    /// Optional: a try was answered `Unfed`.
+    Callback unfed{};
   };
 
   struct Request {
@@ -41,6 +43,7 @@ class Outbox {
 
   Outbox(Environment environment, Cluster& cluster, Settings settings);
 
+  [[nodiscard]] PartitionId partition() const { return settings_.partition; }
   Request& push(Request request);
   /// The newest request, unless it has been tried.
   [[nodiscard]] Request* last_unsent();
@@ -48,6 +51,12 @@ class Outbox {
   void wake();
   /// Ends every request now.
   void abandon(const Error& why);
+  /// Makes no more tries of the requests that it has. Each ends with the receipt of an earlier try,
+  /// or as refused with the code `superseded`. Nothing may be pushed while it is `withdrawing`.
+  void withdraw();
+  [[nodiscard]] bool withdrawing() const { return withdrawing_; }
+  /// Ends the withdrawal if every request has ended, and says whether it did.
+  bool finish_withdrawal();
 
  private:
   enum class State : std::uint8_t { fresh, waiting, in_flight, ended };
@@ -66,6 +75,7 @@ class Outbox {
   };
 
   void send();
+  void end_untried();
   void ask_time(const wire::PartitionMap& partition);
   void on_answer(ProducerSequence sequence, wire::ResponseBody& response);
   void settle(Entry& entry, wire::ResponseBody& response);
@@ -86,6 +96,7 @@ class Outbox {
   std::deque<Entry> entries_;
   std::size_t in_flight_ = 0;
   bool holding_ = false;
+  bool withdrawing_ = false;
   std::optional<Stamp> stamp_;
   std::optional<Error> last_failure_;
   Backoff backoff_;

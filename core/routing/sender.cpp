@@ -1,5 +1,7 @@
 #include "core/routing/sender.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <limits>
 #include <utility>
@@ -10,132 +12,221 @@
 namespace weir::routing {
 namespace {
 
-/// More than the encoding adds to a message, and to each of its headers.
-constexpr std::size_t kEncodingBytes = 24;
+/// Feeding ends when no subscriber has wanted anything for this long.
+constexpr Duration kFeedingPatience = std::chrono::seconds(5);
 
-Outcome outcome_of(const WriteOutcome& outcome) {
-  if (const auto* refused = std::get_if<Refused>(&outcome)) return *refused;
-  if (const auto* unknown = std::get_if<Unknown>(&outcome)) return *unknown;
+/// What became of a batch: the outcome of its first message, which the next `count` - 1 share.
+struct Landing {
+  Outcome outcome;
+  std::uint64_t count = std::numeric_limits<std::uint64_t>::max();
+};
+
+Landing landing_of(const WriteOutcome& outcome) {
+  if (const auto* refused = std::get_if<Refused>(&outcome)) return {*refused};
+  if (const auto* unknown = std::get_if<Unknown>(&outcome)) return {*unknown};
   const auto& written = std::get<wire::Written>(outcome);
   if (const auto* rejection = std::get_if<Error>(&written.receipt.result)) {
-    return Refused{*rejection};
+    return {Refused{*rejection}};
   }
-  const auto first = decode<Offset>(Bytes(std::get<std::string>(written.receipt.result)));
-  if (!first) return Unknown{{ErrorCode::protocol, "the receipt holds no offset"}};
-  return Stored{*first, written.receipt.epoch, written.replayed};
+  Landing landing{Stored{Offset(), written.receipt.epoch, written.replayed}};
+  const Bytes result(std::get<std::string>(written.receipt.result));
+  Decoder decoder(result);
+  decoder(std::get<Stored>(landing.outcome).offset, landing.count);
+  if (!result.empty() && !decoder.failed()) return landing;
+  return {Unknown{{ErrorCode::protocol, "the receipt holds no offset"}}};
 }
 
 }  // namespace
+
+bool Sender::Publish::has(Leg::State state) const {
+  return std::ranges::find(legs, state, &Leg::state) != legs.end();
+}
 
 Sender::Sender(Environment environment, Cluster& cluster, Settings settings)
     : environment_(environment),
       cluster_(cluster),
       settings_(settings),
+      feeder_(environment, cluster),
       pause_(environment.clock),
-      held_expiry_(environment.clock) {}
+      expiry_(environment.clock),
+      resume_(environment.tasks, [this] { resume_lanes(); }) {}
 
 void Sender::publish(Message message, Completion<Acknowledgement> done) {
-  const MonotonicTime deadline = environment_.clock.now() + settings_.timeout;
-  route(
-      publishes_.insert(publishes_.end(), Publish{std::move(message), std::move(done), deadline}));
+  const MonotonicTime now = environment_.clock.now();
+  const auto added = publishes_.insert(publishes_.end(), {std::move(message), std::move(done),
+                                                          now + settings_.timeout, ++published_});
+  if (!admit(added)) return;
+  if (!mapped()) {
+    watch_deadline(added->deadline);
+    return fetch_first_map();
+  }
+  if (feeding_since_ && now - std::max(*feeding_since_, feeder_.last_wanted()) > kFeedingPatience) {
+    feeding_since_.reset();
+  }
+  route(added);
+  if (feeding_since_) return feed(added);
+  if (!added->travels()) start_feeding();
+}
+
+bool Sender::admit(Handle publish) {
+  const Result<void> valid =
+      check_message(publish->message, mapped() ? cluster_.map().max_message_bytes
+                                               : std::numeric_limits<std::size_t>::max());
+  if (!valid) reject(publish, valid.error());
+  return valid.has_value();
 }
 
 const std::vector<FilterIndex::Target>& Sender::match(const std::string& topic) {
   if (cached_topic_ != topic) {
     cached_topic_ = topic;
-    cached_matches_ = index_.match(topic);
+    index_.match(topic, cached_matches_);
   }
   return cached_matches_;
 }
 
 void Sender::route(Handle publish) {
-  const wire::ClusterMap& map = cluster_.map();
-  std::vector<Copy>& copies = publish->acknowledgement.copies;
-  if (copies.empty()) {
-    const bool limit_known = map.version != CatalogVersion();
-    const Result<void> valid =
-        check_message(publish->message, limit_known ? map.max_message_bytes
-                                                    : std::numeric_limits<std::size_t>::max());
-    if (!valid) return reject(publish, valid.error());
+  std::vector<Leg>& legs = publish->legs;
+  for (Leg& leg : legs) {
+    if (leg.state == Leg::State::waiting) leg.state = Leg::State::cancelled;
   }
   for (const FilterIndex::Target target : match(publish->message.topic)) {
-    const wire::DestinationMap& stream = map.destinations[target];
-    if (stream.created <= publish->matched_under) continue;
-    const auto partitions = static_cast<std::uint32_t>(stream.partitions.size());
-    const std::uint32_t partition = choose_partition(publish->message, partitions);
-    copies.push_back({stream.options.name, partition, Stored{}});
-    if (partition < partitions) {
-      board({publish, copies.size() - 1}, stream);
-    } else {
-      copies.back().outcome =
-          Refused{no_such_partition(stream.options.name, partition, partitions)};
+    const wire::DestinationMap& destination = cluster_.map().destinations[target];
+    auto leg = std::ranges::find(legs, destination.created, &Leg::destination);
+    if (leg == legs.end()) leg = legs.insert(leg, {destination.created});
+    if (leg->state != Leg::State::cancelled) continue;
+    const auto partitions = static_cast<std::uint32_t>(destination.partitions.size());
+    const std::uint32_t partition = destination.kind == wire::DestinationKind::queue
+                                        ? 0
+                                        : choose_partition(publish->message, partitions);
+    leg->copy = {destination.options.name, partition, Stored{}};
+    if (partition >= partitions) {
+      leg->copy.outcome =
+          Refused{no_such_partition(destination.options.name, partition, partitions)};
+      leg->state = Leg::State::ended;
+    } else if (Lane& lane = lane_of(destination, partition); lane.outbox->withdrawing()) {
+      leg->state = Leg::State::waiting;
+      watch_deadline(publish->deadline);
+    } else if (publish->number > lane.reached) {
+      board({publish, static_cast<std::size_t>(leg - legs.begin())}, lane);
     }
-  }
-  publish->matched_under = bindings_;
-  if (publish->open_copies > 0) {
-    publish->round = 0;
-  } else if (publish->round == 0) {
-    publish->round = rounds_begun_ + 1;
-    watch_held(publish->deadline);
-    confirm_bindings();
   }
 }
 
-void Sender::board(Rider rider, const wire::DestinationMap& stream) {
+void Sender::route_all() {
+  // No callback runs until all have their places, or its publish could get in before them.
+  for (auto next = publishes_.begin(); next != publishes_.end(); ++next) route(next);
+  for (auto next = publishes_.begin(); next != publishes_.end();) conclude(next++);
+}
+
+Sender::Lane& Sender::lane_of(const wire::DestinationMap& destination, std::uint32_t partition) {
+  const PartitionId id = destination.partitions[partition].route.partition;
+  Lane& lane = lanes_[id];
+  if (lane.outbox) return lane;
+  lane.destination = destination.options.name;
+  lane.rebound = destination.rebound;
+  lane.outbox = std::make_unique<Outbox>(
+      environment_, cluster_,
+      Outbox::Settings{id, destination.options.receipt_window, settings_.max_batches_in_flight,
+                       [this](wire::Write& write) {
+                         write.bindings = bindings_;
+                         write.fed = feeding_since_.has_value();
+                       },
+                       [this] { start_feeding(); }});
+  return lane;
+}
+
+void Sender::board(Rider rider, Lane& lane) {
   Publish& publish = *rider.publish;
   const Message& message = publish.message;
-  const PartitionId partition =
-      stream.partitions[publish.acknowledgement.copies[rider.copy].partition].route.partition;
-  Lane& lane = lanes_[partition];
-  if (!lane.outbox) {
-    lane.outbox = std::make_unique<Outbox>(
-        environment_, cluster_,
-        Outbox::Settings{partition, stream.options.receipt_window, settings_.max_batches_in_flight,
-                         /*bound=*/true});
-  }
   // An id has a receipt of its own, so its message travels alone. A batch has one deadline.
-  const std::size_t bytes =
-      message_bytes(message) + message.topic.size() + kEncodingBytes * (1 + message.headers.size());
   Outbox::Request* batch = lane.outbox->last_unsent();
   if (batch == nullptr || batch->id || message.id ||
       batch->command.size() >= settings_.max_batch_bytes ||
-      batch->command.size() + bytes > wire::kMaxBatchBytes || publish.deadline < batch->deadline ||
+      batch->command.size() + encoded_bytes_at_most(message) > wire::kMaxBatchBytes ||
+      publish.deadline < batch->deadline ||
       publish.deadline - batch->deadline > settings_.timeout / 16) {
     lane.riders = std::make_shared<std::vector<Rider>>();
     batch = &lane.outbox->push(
         {{},
          message.id,
          publish.deadline,
-         [this, partition, riders = lane.riders](const WriteOutcome& outcome) {
-           land(*riders, outcome, /*deleted=*/cluster_.find(partition) == nullptr);
-         }});
+         [this, partition = lane.outbox->partition(), riders = lane.riders](
+             const WriteOutcome& outcome) { land(partition, *riders, outcome); }});
   }
   Encoder{batch->command}(message);
   lane.riders->push_back(rider);
-  ++publish.open_copies;
+  publish.legs[rider.leg].state = Leg::State::boarded;
 }
 
-void Sender::land(const std::vector<Rider>& riders, const WriteOutcome& outcome, bool deleted) {
-  Outcome next = outcome_of(outcome);
+void Sender::land(PartitionId partition, const std::vector<Rider>& riders,
+                  const WriteOutcome& outcome) {
+  Lane& lane = lanes_.at(partition);
+  if (lane.outbox->withdrawing()) resume_.request();
+  Landing landing = landing_of(outcome);
+  Leg::State state = Leg::State::ended;
+  if (const auto* refused = std::get_if<Refused>(&landing.outcome)) {
+    if (refused->error.code == ErrorCode::superseded) state = Leg::State::waiting;
+    if (cluster_.find(partition) == nullptr) state = Leg::State::cancelled;
+  } else {
+    lane.reached = std::max(lane.reached, riders.back().publish->number);
+  }
   for (const Rider& rider : riders) {
-    Publish& publish = *rider.publish;
-    publish.acknowledgement.copies[rider.copy].outcome = next;
-    if (auto* stored = std::get_if<Stored>(&next)) ++stored->offset;
-    if (deleted && std::holds_alternative<Refused>(next)) publish.void_copies.push_back(rider.copy);
-    if (--publish.open_copies == 0) finish(rider.publish);
+    if (landing.count-- == 0) {
+      landing = {Refused{{ErrorCode::overloaded,
+                          fmt::format("the queue '{}' is full (max-messages)", lane.destination)}}};
+    }
+    Leg& leg = rider.publish->legs[rider.leg];
+    leg.state = state;
+    leg.copy.outcome = landing.outcome;
+    if (auto* stored = std::get_if<Stored>(&landing.outcome)) ++stored->offset;
+    state == Leg::State::waiting ? watch_deadline(rider.publish->deadline)
+                                 : conclude(rider.publish);
   }
 }
 
-void Sender::finish(Handle publish) {
-  Acknowledgement acknowledgement = std::move(publish->acknowledgement);
-  std::ranges::sort(publish->void_copies, std::greater());
-  for (const std::size_t copy : publish->void_copies) {
-    acknowledgement.copies.erase(acknowledgement.copies.begin() +
-                                 static_cast<std::ptrdiff_t>(copy));
+void Sender::resume_lanes() {
+  bool resumed = false;
+  for (auto& [partition, lane] : lanes_) resumed = lane.outbox->finish_withdrawal() || resumed;
+  if (resumed) route_all();
+}
+
+void Sender::start_feeding() {
+  feeding_since_ = environment_.clock.now();
+  // Once a message is fed, none before it can be.
+  auto next = publishes_.end();
+  while (next != publishes_.begin() && std::prev(next)->feeding == Feeding::not_yet) --next;
+  for (; next != publishes_.end(); ++next) feed(next);
+}
+
+void Sender::feed(Handle publish) {
+  publish->feeding = Feeding::under_way;
+  feeder_.push(publish->message, publish->deadline, [this, publish](const Result<void>& result) {
+    publish->feeding = Feeding::over;
+    if (!result) publish->failure = result.error();
+    conclude(publish);
+  });
+}
+
+void Sender::conclude(Handle publish) {
+  if (publish->feeding == Feeding::under_way || publish->travels()) return;
+  // Unless a node has stored a copy, none has said that the bindings hold and nobody subscribes.
+  const bool stored = std::ranges::any_of(publish->legs, [](const Leg& leg) {
+    return leg.state == Leg::State::ended && std::holds_alternative<Stored>(leg.copy.outcome);
+  });
+  if (!stored && publish->feeding == Feeding::not_yet && !closed_ &&
+      (!publish->has(Leg::State::ended) ||
+       publish->deadline - environment_.clock.now() > settings_.timeout / 16)) {
+    return start_feeding();
+  }
+  Acknowledgement acknowledgement;
+  for (Leg& leg : publish->legs) {
+    if (leg.state == Leg::State::ended) acknowledgement.copies.push_back(std::move(leg.copy));
   }
   const Completion<Acknowledgement> done = std::move(publish->done);
+  const std::optional<Error> failure = std::move(publish->failure);
   publishes_.erase(publish);
-  done(std::move(acknowledgement));
+  failure&& acknowledgement.copies.empty() ? done(fail(*failure))
+                                           : done(std::move(acknowledgement));
 }
 
 void Sender::reject(Handle publish, Error why) {
@@ -146,81 +237,85 @@ void Sender::reject(Handle publish, Error why) {
 
 void Sender::on_map() {
   const wire::ClusterMap& map = cluster_.map();
-  if (map.bindings != bindings_) {
-    bindings_ = map.bindings;
-    index_ = FilterIndex();
-    cached_topic_.reset();
-    for (std::size_t i = 0; i < map.destinations.size(); ++i) {
-      for (const std::string& filter : map.destinations[i].options.bindings) index_.add(filter, i);
-    }
-    for (auto next = publishes_.begin(); next != publishes_.end();) route(next++);
+  for (auto& [partition, lane] : lanes_) lane.outbox->wake();
+  if (map.bindings == bindings_) return;
+  const bool first = !mapped();
+  bindings_ = map.bindings;
+  index_ = FilterIndex();
+  cached_topic_.reset();
+  for (std::size_t i = 0; i < map.destinations.size(); ++i) {
+    for (const std::string& filter : map.destinations[i].options.bindings) index_.add(filter, i);
   }
-  for (auto lane = lanes_.begin(); lane != lanes_.end();) {
-    if (cluster_.find(lane->first) != nullptr) {
-      (lane++)->second.outbox->wake();
-    } else {
-      lane->second.outbox->abandon({ErrorCode::not_found, "the stream has been deleted"});
-      lane = lanes_.erase(lane);
+  for (auto next = publishes_.begin(); first && next != publishes_.end();) admit(next++);
+  std::vector<PartitionId> deleted;
+  for (auto& [partition, lane] : lanes_) {
+    if (cluster_.find(partition) == nullptr) {
+      deleted.push_back(partition);
+    } else if (const CatalogVersion rebound =
+                   cluster_.find(std::nullopt, lane.destination)->rebound;
+               std::exchange(lane.rebound, rebound) != rebound) {
+      lane.outbox->withdraw();
     }
+  }
+  route_all();
+  for (const PartitionId partition : deleted) {
+    lanes_.at(partition).outbox->abandon(
+        {ErrorCode::not_found, "the destination has been deleted"});
+    lanes_.erase(partition);
   }
 }
 
-void Sender::confirm_bindings() {
-  if (std::exchange(confirming_, true)) return;
-  cluster_.fetch_map(CatalogVersion(), /*fresh=*/true,
-                     lifetime_.guard([this, round = ++rounds_begun_](const Result<void>& result) {
-                       if (result) {
-                         confirming_ = false;
-                         last_failure_.reset();
-                         backoff_.reset();
-                         return release_held(round);
-                       }
-                       last_failure_ = result.error();
-                       if (last_failure_->code == ErrorCode::denied) {
-                         confirming_ = false;
-                         return refuse_held(result.error());
-                       }
-                       pause_.set(backoff_.next(environment_.random), [this] {
-                         confirming_ = false;
-                         release_held(0);
-                       });
-                     }));
+void Sender::fetch_first_map() {
+  if (mapped() || publishes_.empty() || std::exchange(fetching_, true)) return;
+  cluster_.fetch_map(
+      CatalogVersion(), /*fresh=*/false, lifetime_.guard([this](const Result<void>& result) {
+        if (mapped()) return;
+        if (!result) last_failure_ = result.error();
+        while (!result && result.error().code == ErrorCode::denied && !publishes_.empty()) {
+          reject(publishes_.begin(), result.error());
+        }
+        pause_.set(backoff_.next(environment_.random), [this] {
+          fetching_ = false;
+          fetch_first_map();
+        });
+      }));
 }
 
-void Sender::watch_held(MonotonicTime deadline) {
-  if (held_expiry_.armed()) return;
-  held_expiry_.set(std::max(deadline - environment_.clock.now(), Duration()),
-                   [this] { release_held(0); });
+void Sender::watch_deadline(MonotonicTime deadline) {
+  if (expiry_.armed() && next_deadline_ <= deadline) return;
+  next_deadline_ = deadline;
+  expiry_.set(std::max(deadline - environment_.clock.now(), Duration()), [this] { expire(); });
 }
 
-void Sender::release_held(std::uint64_t confirmed_round) {
-  held_expiry_.cancel();
+void Sender::expire() {
   const MonotonicTime now = environment_.clock.now();
-  std::vector<Handle> confirmed;
   for (auto next = publishes_.begin(); next != publishes_.end();) {
     const auto publish = next++;
-    if (publish->round == 0) continue;
-    if (publish->round <= confirmed_round) {
-      confirmed.push_back(publish);
-    } else if (publish->deadline <= now) {
-      reject(publish, timed_out(last_failure_));
+    if (mapped() && !publish->has(Leg::State::waiting)) continue;
+    if (publish->deadline > now) return watch_deadline(publish->deadline);
+    if (mapped()) {
+      give_up_waiting(publish, timed_out(failure_of(wire::StaleBindings{})));
     } else {
-      watch_held(publish->deadline);
-      confirm_bindings();
+      reject(publish, timed_out(last_failure_));
     }
   }
-  for (const Handle publish : confirmed) finish(publish);
 }
 
-void Sender::refuse_held(const Error& why) {
-  for (auto next = publishes_.begin(); next != publishes_.end();) {
-    if (const auto publish = next++; publish->round != 0) reject(publish, why);
+void Sender::give_up_waiting(Handle publish, const Error& why) {
+  for (Leg& leg : publish->legs) {
+    if (leg.state != Leg::State::waiting) continue;
+    leg.state = Leg::State::ended;
+    leg.copy.outcome = Refused{why};
   }
+  conclude(publish);
 }
 
 void Sender::abandon(const Error& why) {
+  closed_ = true;
+  for (Publish& publish : publishes_) publish.failure = why;
   for (auto& [partition, lane] : lanes_) lane.outbox->abandon(why);
-  for (Publish& held : std::exchange(publishes_, {})) held.done(fail(why));
+  feeder_.abandon(why);
+  for (auto next = publishes_.begin(); next != publishes_.end();) give_up_waiting(next++, why);
 }
 
 }  // namespace weir::routing

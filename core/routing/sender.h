@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "core/routing/feeder.h"
 #include "core/routing/filter_index.h"
 #include "core/routing/outbox.h"
 #include "weir/message.h"
@@ -17,9 +18,11 @@ namespace weir::routing {
 
 /// Publishes: matches each message against the bindings, and batches its copies by partition.
 ///
-/// Nodes refuse writes made under stale bindings. When the bindings change, every unfinished
-/// message is matched again, in order, and gains the copies that it lacks. A message that matches
-/// nothing is held until a node has confirmed the bindings.
+/// Nodes refuse writes made under stale bindings. When a destination's bindings change, what is on
+/// its way there is withdrawn, and every unfinished message is matched again, in order.
+///
+/// Messages go to the subscriptions too while a node asks for that. So does one that has no copy,
+/// whose bindings are confirmed that way.
 class Sender {
  public:
   struct Settings {
@@ -38,46 +41,80 @@ class Sender {
   void abandon(const Error& why);
 
  private:
+  /// A message's way to one destination.
+  struct Leg {
+    enum class State : std::uint8_t {
+      cancelled,  ///< No try was stored, and it is not reported.
+      waiting,    ///< For a withdrawal to end.
+      boarded,
+      ended,
+    };
+
+    /// The destination's `created`.
+    CatalogVersion destination;
+    State state = State::cancelled;
+    Copy copy{};
+  };
+
+  enum class Feeding : std::uint8_t { not_yet, under_way, over };
+
   struct Publish {
     Message message;
     Completion<Acknowledgement> done;
     MonotonicTime deadline;
-    /// The confirmation of the bindings that it waits for. Zero once it has a copy.
-    std::uint64_t round = 0;
-    CatalogVersion matched_under{};
-    Acknowledgement acknowledgement{};
-    std::size_t open_copies = 0;
-    /// Copies that never reached a stream that has since been deleted. They are not reported.
-    std::vector<std::size_t> void_copies{};
+    /// Its place among the publishes.
+    std::uint64_t number = 0;
+    std::vector<Leg> legs{};
+    Feeding feeding = Feeding::not_yet;
+    /// The result, if it ends with no copy.
+    std::optional<Error> failure{};
+
+    [[nodiscard]] bool has(Leg::State state) const;
+    [[nodiscard]] bool travels() const {
+      return has(Leg::State::waiting) || has(Leg::State::boarded);
+    }
   };
   using Handle = std::list<Publish>::iterator;
 
   struct Rider {
     Handle publish;
-    std::size_t copy = 0;
+    std::size_t leg = 0;
   };
 
   struct Lane {
+    std::string destination;
+    CatalogVersion rebound;
     std::unique_ptr<Outbox> outbox;
     /// The messages in the outbox's newest request.
     std::shared_ptr<std::vector<Rider>> riders;
+    /// The latest publish that may be stored there. An earlier one comes too late.
+    std::uint64_t reached = 0;
   };
 
+  [[nodiscard]] bool mapped() const { return bindings_ != CatalogVersion(); }
   const std::vector<FilterIndex::Target>& match(const std::string& topic);
   void route(Handle publish);
-  void board(Rider rider, const wire::DestinationMap& stream);
-  void land(const std::vector<Rider>& riders, const WriteOutcome& outcome, bool deleted);
-  void finish(Handle publish);
+  void route_all();
+  Lane& lane_of(const wire::DestinationMap& destination, std::uint32_t partition);
+  void board(Rider rider, Lane& lane);
+  void land(PartitionId partition, const std::vector<Rider>& riders, const WriteOutcome& outcome);
+  void start_feeding();
+  void feed(Handle publish);
+  /// Finishes it, unless it has more to wait for.
+  void conclude(Handle publish);
+  bool admit(Handle publish);
   void reject(Handle publish, Error why);
-  void confirm_bindings();
-  void release_held(std::uint64_t confirmed_round);
-  void refuse_held(const Error& why);
-  void watch_held(MonotonicTime deadline);
+  void resume_lanes();
+  void fetch_first_map();
+  void watch_deadline(MonotonicTime deadline);
+  void expire();
+  void give_up_waiting(Handle publish, const Error& why);
 
   Environment environment_;
   Cluster& cluster_;
   Settings settings_;
   std::list<Publish> publishes_;
+  std::uint64_t published_ = 0;
   std::map<PartitionId, Lane> lanes_;
 
   CatalogVersion bindings_;
@@ -85,12 +122,18 @@ class Sender {
   std::optional<std::string> cached_topic_;
   std::vector<FilterIndex::Target> cached_matches_;
 
-  std::uint64_t rounds_begun_ = 0;
-  bool confirming_ = false;
+  Feeder feeder_;
+  /// Since when every message is fed, if it is.
+  std::optional<MonotonicTime> feeding_since_;
+
+  bool fetching_ = false;
+  bool closed_ = false;
   std::optional<Error> last_failure_;
   Backoff backoff_;
   Timer pause_;
-  Timer held_expiry_;
+  MonotonicTime next_deadline_;
+  Timer expiry_;
+  Deferred resume_;
   Lifetime lifetime_;
 };
 

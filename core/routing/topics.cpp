@@ -104,6 +104,23 @@ Result<void> check_name(std::string_view what, std::string_view name) {
 
 Result<void> check_id(std::string_view id) { return check_length("id", id, wire::kMaxNameBytes); }
 
+Result<void> check_subscription(const std::vector<std::string>& filters, std::string_view share) {
+  constexpr std::size_t kMaxFilters = 1024;
+  constexpr std::size_t kMaxBytes = std::size_t{256} << 10U;
+  if (filters.empty()) return fail(ErrorCode::invalid_argument, "a subscription needs a filter");
+  std::size_t bytes = 0;
+  for (const std::string& filter : filters) {
+    if (Result<void> valid = check_filter(filter); !valid) return valid;
+    bytes += filter.size();
+  }
+  if (filters.size() > kMaxFilters || bytes > kMaxBytes) {
+    return fail(ErrorCode::too_large,
+                fmt::format("a subscription's filters are over the limit of {}, or of {} bytes",
+                            kMaxFilters, kMaxBytes));
+  }
+  return share.empty() ? Result<void>() : check_name("name of the shared group", share);
+}
+
 std::uint32_t choose_partition(const Message& message, std::uint32_t partitions) {
   if (message.partition) return *message.partition;
   if (partitions == 1) return 0;
@@ -134,7 +151,7 @@ Error no_such_destination(std::optional<wire::DestinationKind> kind,
                           std::string_view namespace_name, std::string_view name) {
   return {ErrorCode::not_found,
           fmt::format("there is no {} '{}' in the namespace '{}'",
-                      kind ? to_string(*kind) : "stream or state", name, namespace_name)};
+                      kind ? to_string(*kind) : "stream, queue or state", name, namespace_name)};
 }
 
 Error no_such_partition(std::string_view stream, std::uint32_t partition, std::size_t partitions) {

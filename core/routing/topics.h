@@ -24,6 +24,7 @@ Result<void> check_filter(std::string_view filter);
 /// The name of a stream or a namespace. `what` says which.
 Result<void> check_name(std::string_view what, std::string_view name);
 Result<void> check_id(std::string_view id);
+Result<void> check_subscription(const std::vector<std::string>& filters, std::string_view share);
 
 /// What counts towards the limit of a `Message` or a `wire::MessageView`.
 template <class AnyMessage>
@@ -32,6 +33,13 @@ std::size_t message_bytes(const AnyMessage& message) {
   std::size_t bytes = size(message.payload) + size(message.key);
   for (const auto& header : message.headers) bytes += header.name.size() + size(header.value);
   return bytes;
+}
+
+inline std::size_t encoded_bytes_at_most(const Message& message) {
+  // More than the encoding adds to a message, and to each of its headers.
+  constexpr std::size_t kEncodingBytes = 24;
+  return message_bytes(message) + message.topic.size() + (message.id ? message.id->size() : 0) +
+         kEncodingBytes * (1 + message.headers.size());
 }
 
 template <class AnyMessage>

@@ -1,5 +1,6 @@
 #include "core/storage/file_set.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/base/assert.h"
@@ -26,6 +27,41 @@ void FileSet::flush() {
     volume_.write(name(file), offset, Bytes(std::move(tail)));
     unsynced_.insert(file);
   }
+  drop_passed_copies();
+}
+
+void FileSet::drop(FileId file) {
+  horizon_ = std::max(horizon_, file.number + 1);
+  dropped_[file] = held(file);
+  manifest_.erase(file);
+  copied_.erase(file);
+  tails_.erase(file);
+  unsynced_.erase(file);
+}
+
+bool FileSet::gone(FileId file) const {
+  return file.number < horizon_ && !manifest_.contains(file);
+}
+
+void FileSet::drop_passed_copies() {
+  if (!manifest_.empty()) horizon_ = std::max(horizon_, manifest_.rbegin()->first.number + 1);
+  for (auto next = copied_.begin(); next != copied_.end();) {
+    if (const FileId file = (next++)->first; gone(file)) drop(file);
+  }
+}
+
+bool FileSet::remove_released(const Manifest& kept) {
+  std::erase_if(released_, [&](const auto& each) {
+    if (kept.contains(each.first)) return false;
+    volume_.discard(name(each.first), each.second.size);
+    return true;
+  });
+  return !released_.empty();
+}
+
+std::uint64_t FileSet::readable(FileId file) const {
+  return std::max({size(file), prefix_in(dropped_, file).size, prefix_in(sealed_, file).size,
+                   prefix_in(released_, file).size});
 }
 
 FilePrefix FileSet::held(FileId file) const {
@@ -47,8 +83,12 @@ void FileSet::distrust(FileId file) { copied_[file] = {}; }
 
 void FileSet::adopt(Manifest manifest) {
   WEIR_ASSERT(tails_.empty());
+  for (auto next = manifest_.begin(); next != manifest_.end();) {
+    if (const FileId file = (next++)->first; !manifest.contains(file)) drop(file);
+  }
   manifest_ = std::move(manifest);
   std::erase_if(copied_, [this](const auto& copy) { return manifest_.contains(copy.first); });
+  drop_passed_copies();
 }
 
 std::uint64_t FileSet::bytes_held() const {
@@ -67,7 +107,7 @@ void FileSet::sync(Callback done) {
 }
 
 void FileSet::remove_all() {
-  manifest_.merge(copied_);
+  for (Manifest* others : {&copied_, &dropped_, &sealed_, &released_}) manifest_.merge(*others);
   for (const auto& [file, prefix] : manifest_) volume_.discard(name(file), prefix.size);
 }
 

@@ -15,8 +15,9 @@ namespace weir::storage {
 /// what went into them. The manifest says how much of each counts, whatever lies beyond it on disk.
 class FileSet {
  public:
-  FileSet(Volume& volume, GroupId group, Manifest manifest)
-      : volume_(volume), group_(group), manifest_(std::move(manifest)) {}
+  FileSet(Volume& volume, GroupId group, Manifest manifest) : volume_(volume), group_(group) {
+    adopt(std::move(manifest));
+  }
 
   /// What is appended to this string is appended to the file.
   [[nodiscard]] std::string& tail(FileId file) { return tails_[file]; }
@@ -25,6 +26,21 @@ class FileSet {
   /// Writes the tails. Reads and the manifest then include them.
   void flush();
   [[nodiscard]] const Manifest& manifest() const { return manifest_; }
+
+  /// Takes the file out of the manifest for good. Numbers are never used again.
+  void drop(FileId file);
+  /// Whether the file has been dropped, or the manifest has moved past it.
+  [[nodiscard]] bool gone(FileId file) const;
+  /// Whether files have been dropped since the last `seal_drops`. They stay on disk, since the
+  /// checkpoint there names them.
+  [[nodiscard]] bool has_unsealed_drops() const { return !dropped_.empty(); }
+  /// A checkpoint is being captured, and `release_drops` follows when it is durable.
+  void seal_drops() { sealed_.merge(dropped_); }
+  void release_drops() { released_.merge(sealed_); }
+  /// Removes the released files, apart from those in `kept`. Says whether it kept any.
+  bool remove_released(const Manifest& kept);
+  /// How much of the file can be read, dropped or not.
+  [[nodiscard]] std::uint64_t readable(FileId file) const;
 
   /// Writes bytes copied from another replica. Files are the same on all replicas, so this may run
   /// ahead of the appends, or over them. The bytes count once their manifest is adopted.
@@ -47,10 +63,19 @@ class FileSet {
   [[nodiscard]] std::string name(FileId file) const { return file_name(group_, file); }
 
  private:
+  /// Follows a change of the manifest.
+  void drop_passed_copies();
+
   Volume& volume_;
   GroupId group_;
   Manifest manifest_;
   Manifest copied_;
+  /// The stages of a dropped file.
+  Manifest dropped_;
+  Manifest sealed_;
+  Manifest released_;
+  /// Above the number of every file that the manifest has had.
+  std::uint64_t horizon_ = 0;
   std::map<FileId, std::string> tails_;
   std::set<FileId> unsynced_;
   std::shared_ptr<std::set<FileId>> suspects_ = std::make_shared<std::set<FileId>>();

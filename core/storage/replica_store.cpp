@@ -20,7 +20,9 @@ Ticket ReplicaStore::store(Change change) {
   return ticket;
 }
 
-bool ReplicaStore::checkpoint_due() const { return !checkpointing_ && wal_.holds_back(group_); }
+bool ReplicaStore::checkpoint_due() const {
+  return !checkpointing_ && (wal_.holds_back(group_) || files_.has_unsealed_drops());
+}
 
 void ReplicaStore::checkpoint(Callback done) {
   next_checkpoint_.push_back(std::move(done));
@@ -31,8 +33,10 @@ void ReplicaStore::begin_checkpoint() {
   checkpointing_ = true;
   Checkpoint captured = owner_.capture();
   captured.generation = ++generation_;
+  files_.seal_drops();
   const Callback durable = [this, waiting = std::exchange(next_checkpoint_, {})] {
     wal_.release(group_, generation_);
+    files_.release_drops();
     checkpointing_ = false;
     if (!next_checkpoint_.empty()) begin_checkpoint();
     for (const Callback& done : waiting) done();

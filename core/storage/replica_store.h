@@ -24,7 +24,7 @@ class ReplicaStore {
   Ticket store(Change change);
   /// Runs `done` once a checkpoint that was captured after this call is durable.
   void checkpoint(Callback done);
-  /// Whether the log needs a checkpoint of this replica, beyond any that is in progress.
+  /// Whether the log or a dropped file needs a checkpoint, beyond any that is in progress.
   [[nodiscard]] bool checkpoint_due() const;
   [[nodiscard]] bool checkpointing() const { return checkpointing_; }
   /// Deletes everything. The store must be destroyed next.

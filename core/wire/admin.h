@@ -15,6 +15,29 @@
 
 namespace weir {
 
+void serialize(auto& archive, StreamOptions& options) {
+  archive(options.name, options.bindings, options.partitions, options.replicas,
+          options.receipt_window, options.receipt_capacity, options.segment_bytes,
+          options.retention, options.max_bytes);
+}
+
+void serialize(auto& archive, QueueOptions& options) {
+  archive(options.name, options.bindings, options.ack_timeout, options.max_deliveries,
+          options.max_messages, options.when_full, options.replicas, options.receipt_window,
+          options.receipt_capacity, options.segment_bytes);
+}
+
+void serialize(auto& archive, StreamUpdate& update) {
+  archive(update.bindings, update.retention, update.max_bytes, update.replicas);
+}
+
+void serialize(auto& archive, QueueUpdate& update) {
+  archive(update.bindings, update.ack_timeout, update.max_deliveries, update.max_messages,
+          update.when_full, update.replicas);
+}
+
+void serialize(auto& archive, StateUpdate& update) { archive(update.replicas); }
+
 void serialize(auto& archive, StateOptions& options) {
   archive(options.name, options.program, options.version, options.partitions, options.replicas,
           options.receipt_window, options.receipt_capacity);
@@ -46,6 +69,28 @@ struct CreateState {
   std::string namespace_name;
   StateOptions options;
   void serialize(auto& archive) { archive(namespace_name, options); }
+};
+
+struct CreateQueue {
+  std::string namespace_name;
+  QueueOptions options;
+  void serialize(auto& archive) { archive(namespace_name, options); }
+};
+
+struct UpdateDestination {
+  std::string namespace_name;
+  std::string name;
+  /// In the order of `DestinationKind`.
+  std::variant<StreamUpdate, StateUpdate, QueueUpdate> update;
+  void serialize(auto& archive) { archive(namespace_name, name, update); }
+};
+
+struct Rebind {
+  std::string namespace_name;
+  std::string name;
+  std::string filter;
+  bool bound = true;
+  void serialize(auto& archive) { archive(namespace_name, name, filter, bound); }
 };
 
 struct DeleteDestination {
@@ -103,9 +148,9 @@ struct RemoveUser {
   void serialize(auto& archive) { archive(name); }
 };
 
-using AdminCommand =
-    std::variant<CreateStream, DeleteDestination, BeginHandoff, AbortHandoff, CreateState,
-                 UpgradeState, AddNode, DrainNode, AddUser, RemoveUser>;
+using AdminCommand = std::variant<CreateStream, DeleteDestination, BeginHandoff, AbortHandoff,
+                                  CreateState, UpgradeState, AddNode, DrainNode, AddUser,
+                                  RemoveUser, CreateQueue, UpdateDestination, Rebind>;
 
 /// Null if the command acts on the whole cluster.
 inline std::string* namespace_of(AdminCommand& command) {

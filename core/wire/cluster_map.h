@@ -10,14 +10,10 @@
 #include "core/base/ids.h"
 #include "core/wire/state.h"
 #include "weir/cluster.h"
+#include "weir/queue.h"
 #include "weir/users.h"
 
 namespace weir {
-
-void serialize(auto& archive, StreamOptions& options) {
-  archive(options.name, options.bindings, options.partitions, options.replicas,
-          options.receipt_window, options.receipt_capacity, options.segment_bytes);
-}
 
 void serialize(auto& archive, Grant& grant) {
   archive(grant.right, grant.namespace_name, grant.filter);
@@ -31,11 +27,45 @@ void serialize(auto& archive, UserInfo& info) { archive(info.user, info.has_pass
 
 namespace weir::wire {
 
-enum class DestinationKind : std::uint8_t { stream, state };
+enum class DestinationKind : std::uint8_t { stream, state, queue };
 
 inline std::string_view to_string(DestinationKind kind) {
+  if (kind == DestinationKind::queue) return "queue";
   return kind == DestinationKind::state ? "state" : "stream";
 }
+
+/// The options that destinations of every kind have.
+struct Shape {
+  std::string name;
+  /// A state has none.
+  std::vector<std::string> bindings;
+  std::uint32_t partitions = 1;
+  std::uint32_t replicas = 0;
+  Duration receipt_window{};
+  std::uint32_t receipt_capacity = 0;
+  std::uint64_t segment_bytes = 0;
+  void serialize(auto& archive) {
+    archive(name, bindings, partitions, replicas, receipt_window, receipt_capacity, segment_bytes);
+  }
+};
+
+/// The options of a stream or a queue that its machine applies. The catalog decides, and each
+/// partition follows in its own log.
+struct Rules {
+  /// Grows with each change.
+  std::uint64_t revision = 0;
+  Duration retention{};
+  std::uint64_t max_bytes = 0;
+  Duration ack_timeout{};
+  std::uint32_t max_deliveries = 0;
+  std::uint64_t max_messages = 0;
+  WhenFull when_full = WhenFull::refuse;
+
+  friend bool operator==(const Rules&, const Rules&) = default;
+  void serialize(auto& archive) {
+    archive(revision, retention, max_bytes, ack_timeout, max_deliveries, max_messages, when_full);
+  }
+};
 
 struct NodeMap {
   NodeId id;
@@ -69,16 +99,19 @@ struct PartitionMap {
 };
 
 struct DestinationMap {
-  StreamOptions options;
+  DestinationKind kind = DestinationKind::stream;
+  Shape options;
+  Rules rules;
+  /// Tells it from any other that has had its name.
   CatalogVersion created;
+  /// The version at which its bindings last changed.
+  CatalogVersion rebound;
   std::vector<PartitionMap> partitions;
-  /// A state has this, and no bindings.
+  /// A state's.
   std::optional<ProgramBinding> program;
-
-  [[nodiscard]] DestinationKind kind() const {
-    return program ? DestinationKind::state : DestinationKind::stream;
+  void serialize(auto& archive) {
+    archive(kind, options, rules, created, rebound, partitions, program);
   }
-  void serialize(auto& archive) { archive(options, created, partitions, program); }
 };
 
 struct ClusterMap {

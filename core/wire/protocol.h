@@ -11,6 +11,7 @@
 #include "core/base/archive.h"
 #include "core/base/ids.h"
 #include "core/wire/cluster_map.h"
+#include "core/wire/live.h"
 
 namespace weir::wire {
 
@@ -131,7 +132,17 @@ struct Write {
   /// The bindings that chose this partition, if any did.
   std::optional<CatalogVersion> bindings;
   Bytes command;
-  void serialize(auto& archive) { archive(route, producer, id, first_try, bindings, command); }
+  /// The publisher feeds these messages to the subscriptions. Otherwise the answer is `Unfed` if
+  /// one of them has a subscriber.
+  bool fed = false;
+  /// Applies nothing. The answer is the receipt of an earlier try, or else one that is `withdrawn`,
+  /// and then no try of this request, or of those sent behind it, ever takes effect.
+  bool withdraw = false;
+  /// What this holder has in the partition stays its own while this connection lasts.
+  std::optional<HolderId> holder{};
+  void serialize(auto& archive) {
+    archive(route, producer, id, first_try, bindings, command, fed, withdraw, holder);
+  }
 };
 
 /// Asks for nothing but the partition's time.
@@ -151,7 +162,9 @@ struct Query {
   std::variant<TimeQuery, ReceiptQuery, Bytes> body;
   /// How long to hold back an answer that would be empty.
   Duration wait{};
-  void serialize(auto& archive) { archive(route, body, wait); }
+  /// As in a `Write`.
+  std::optional<HolderId> holder{};
+  void serialize(auto& archive) { archive(route, body, wait, holder); }
 };
 
 /// Answered by `NodeReport`.
@@ -172,7 +185,8 @@ struct GetUsers {
   void serialize(auto& /*archive*/) {}
 };
 
-using RequestBody = std::variant<GetMap, Write, Query, GetStatus, GetKey, GetUsers>;
+using RequestBody = std::variant<GetMap, Write, Query, GetStatus, GetKey, GetUsers, Feed, Subscribe,
+                                 Receive, Unsubscribe>;
 
 struct MapReply {
   ClusterId cluster;
@@ -190,6 +204,11 @@ struct Receipt {
   Epoch epoch;
   /// The machine's result, or its reason for rejecting the command.
   std::variant<std::string, Error> result;
+
+  [[nodiscard]] bool withdrawn() const {
+    const auto* reason = std::get_if<Error>(&result);
+    return sequence == Sequence() && reason != nullptr && reason->code == ErrorCode::superseded;
+  }
   void serialize(auto& archive) { archive(sequence, epoch, result); }
 };
 
@@ -223,7 +242,7 @@ struct NodeReport {
   void serialize(auto& archive) { archive(node, replicas, sound); }
 };
 
-// Each of the next five says that this try changed nothing. So does an `Error`, unless its code is
+// Each of the next six says that this try changed nothing. So does an `Error`, unless its code is
 // `unknown_outcome`. None says anything about earlier tries.
 
 /// The route is not the partition's, or not yet.
@@ -241,6 +260,10 @@ struct StaleBindings {
   void serialize(auto& /*archive*/) {}
 };
 
+struct Unfed {
+  void serialize(auto& /*archive*/) {}
+};
+
 /// An earlier sequence of this producer has not arrived.
 struct Gap {
   void serialize(auto& /*archive*/) {}
@@ -253,7 +276,7 @@ struct Expired {
 };
 
 using ResponseBody = std::variant<Error, MapReply, Written, Answer, NodeReport, Moved, NotLeader,
-                                  StaleBindings, Gap, Expired>;
+                                  StaleBindings, Gap, Expired, Unfed, Fed, Subscribed, Received>;
 
 using RequestId = Number<struct RequestIdTag>;
 

@@ -3,7 +3,7 @@
 // The commands and queries of a stream's partition.
 //
 // A command is a run of encoded messages, and its result the `Offset` of the first. The run is
-// stored and fetched as it came, so a node never builds a message.
+// stored and fetched as it came, so a node never builds a message. A queue takes the same command.
 
 #include <cstdint>
 #include <optional>
@@ -41,6 +41,19 @@ struct MessageView {
   std::vector<Header> headers;
   void serialize(auto& archive) { archive(topic, payload, key, id, headers); }
 };
+
+/// Starts the commands of consumers. No message is this long, so no run of them starts so.
+inline constexpr std::string_view kConsumerMark = "\xff\xff\xff\xff";
+
+inline bool from_consumer(const Bytes& command) {
+  return command.view().starts_with(kConsumerMark);
+}
+
+/// Where the message that starts at `at` ends, in a run that has been checked. Each starts with its
+/// size.
+inline std::size_t end_of_message(std::string_view run, std::size_t at) {
+  return at + sizeof(std::uint32_t) + load<std::uint32_t>(run.data() + at);
+}
 
 /// The messages of one command, as a segment holds them.
 struct Batch {

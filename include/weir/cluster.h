@@ -44,7 +44,7 @@ struct StreamUpdate {
 
 /// How far a change had spread when its call returned.
 struct Spread {
-  /// The nodes that had not confirmed it. Every other routes by it, or refuses publishes.
+  /// The nodes that had not confirmed it. Every other routes by it.
   std::vector<NodeId> behind;
 };
 

@@ -73,6 +73,15 @@ std::map<GroupId, Assignment> assignments(const Catalog& catalog) {
   return all;
 }
 
+std::map<PartitionId, Owner> owners(const Catalog& catalog) {
+  std::map<PartitionId, Owner> all;
+  for (const auto& [name, destination] : catalog.destinations) {
+    for (const Partition& partition : destination.partitions)
+      all[partition.id] = {&name, &destination};
+  }
+  return all;
+}
+
 wire::ClusterMap map_for(const Catalog& catalog, const std::string& namespace_name) {
   wire::ClusterMap map;
   map.version = catalog.version;
@@ -94,7 +103,13 @@ wire::ClusterMap map_for(const Catalog& catalog, const std::string& namespace_na
   for (auto each = catalog.destinations.lower_bound({namespace_name, ""});
        each != catalog.destinations.end() && each->first.namespace_name == namespace_name; ++each) {
     const Destination& destination = each->second;
-    map.destinations.push_back({destination.options, destination.created, {}, std::nullopt});
+    map.destinations.push_back({destination.kind,
+                                destination.options,
+                                destination.rules,
+                                destination.created,
+                                destination.rebound,
+                                {},
+                                std::nullopt});
     wire::DestinationMap& added = map.destinations.back();
     if (!destination.programs.empty()) added.program = destination.programs.back();
     for (const Partition& partition : destination.partitions) {

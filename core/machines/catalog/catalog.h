@@ -57,18 +57,23 @@ struct Partition {
   void serialize(auto& archive) { archive(id, epoch, owner, handoff, moves, pinned); }
 };
 
-/// A stream, or a state, which has no bindings.
 struct Destination {
-  StreamOptions options;
-  CatalogVersion created;
-  std::vector<Partition> partitions;
+  wire::DestinationKind kind = wire::DestinationKind::stream;
+  wire::Shape options;
+  wire::Rules rules{};
   /// A state's programs by revision. Each partition takes them one by one.
   std::vector<wire::ProgramBinding> programs{};
+  /// Every replica starts from these, whenever it is made.
+  wire::Rules first_rules{};
+  CatalogVersion created{};
+  CatalogVersion rebound{};
+  /// Filters that are no longer bound. What they let in may still be there, which rights must heed.
+  std::vector<std::string> unbound{};
+  std::vector<Partition> partitions{};
 
-  [[nodiscard]] wire::DestinationKind kind() const {
-    return programs.empty() ? wire::DestinationKind::stream : wire::DestinationKind::state;
+  void serialize(auto& archive) {
+    archive(kind, options, rules, programs, first_rules, created, rebound, unbound, partitions);
   }
-  void serialize(auto& archive) { archive(options, created, partitions, programs); }
 };
 
 struct Node {
@@ -138,6 +143,15 @@ struct Assignment {
 
 /// Points into `catalog`.
 std::map<GroupId, Assignment> assignments(const Catalog& catalog);
+
+/// The destination that a partition is of.
+struct Owner {
+  const wire::DestinationName* name = nullptr;
+  const Destination* destination = nullptr;
+};
+
+/// Points into `catalog`.
+std::map<PartitionId, Owner> owners(const Catalog& catalog);
 
 /// What a client of this namespace sees, apart from the node's limits.
 wire::ClusterMap map_for(const Catalog& catalog, const std::string& namespace_name);

@@ -11,8 +11,25 @@ namespace weir::catalog {
 // destinations.cpp
 Result<void> change(Catalog& catalog, const wire::CreateStream& command);
 Result<void> change(Catalog& catalog, const wire::CreateState& command);
+Result<void> change(Catalog& catalog, const wire::CreateQueue& command);
+Result<void> change(Catalog& catalog, const wire::UpdateDestination& command);
+Result<void> change(Catalog& catalog, const wire::Rebind& command);
 Result<void> change(Catalog& catalog, const wire::DeleteDestination& command);
+/// No kind means any.
+Result<Destination*> find_destination(Catalog& catalog, std::optional<wire::DestinationKind> kind,
+                                      const wire::DestinationName& name);
+
+// options.cpp
+/// Checks its options and rules, and that the catalog has room for it in place of `replaced`.
+Result<void> check_destination(const Catalog& catalog, const Destination& destination,
+                               const Destination* replaced);
+
+// programs.cpp
 Result<void> change(Catalog& catalog, const wire::UpgradeState& command);
+/// Of the programs with this name, and this version unless it is zero: the newest of those that
+/// `wanted` active nodes run, else the one that most do.
+Result<Fingerprint> find_program(const Catalog& catalog, const std::string& name,
+                                 std::uint32_t version, std::size_t wanted);
 /// Says why the node cannot be given a replica of the destination, if it cannot.
 Result<void> require_host(const Node& node, const Destination& destination);
 

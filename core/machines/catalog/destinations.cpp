@@ -1,7 +1,8 @@
+// Creating, changing and deleting destinations.
+
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
 #include "core/machines/catalog/changes.h"
@@ -11,77 +12,14 @@
 namespace weir::catalog {
 namespace {
 
+using wire::DestinationKind;
+
 constexpr std::uint32_t kDefaultReplicas = 3;
-constexpr std::uint64_t kMaxPartitions = 1024;
-constexpr std::size_t kMaxRevisions = 256;
-constexpr std::uint64_t kMaxBindings = 1024;
-constexpr std::uint64_t kMaxReceiptCapacity = 1'000'000;
-constexpr std::uint64_t kMinSegmentBytes = 256;
-constexpr std::uint64_t kMaxSegmentBytes = std::uint64_t{1} << 30U;
-constexpr std::chrono::milliseconds kMinReceiptWindow(100);
-constexpr std::chrono::milliseconds kMaxReceiptWindow = std::chrono::hours(24 * 365);
-/// Over the whole cluster. They bound the catalog, which travels in one message.
-constexpr std::size_t kMaxClusterPartitions = 16'384;
-constexpr std::size_t kMaxClusterBindingBytes = std::size_t{16} << 20U;
+constexpr std::size_t kMaxUnbound = 64;
 
-Result<void> check_range(std::string_view what, std::uint64_t value, std::uint64_t least,
-                         std::uint64_t most) {
-  if (value >= least && value <= most) return {};
-  return fail(ErrorCode::invalid_argument,
-              fmt::format("{} must be from {} to {}, not {}", what, least, most, value));
-}
-
-Result<void> check_options(const std::string& namespace_name, const StreamOptions& options) {
-  for (const Result<void>& check :
-       {routing::check_name("namespace", namespace_name), routing::check_name("name", options.name),
-        check_range("the number of partitions", options.partitions, 1, kMaxPartitions),
-        check_range("the receipt capacity", options.receipt_capacity, 1, kMaxReceiptCapacity),
-        check_range("the segment size in bytes", options.segment_bytes, kMinSegmentBytes,
-                    kMaxSegmentBytes)}) {
-    if (!check) return check;
-  }
-  if (options.receipt_window < kMinReceiptWindow || options.receipt_window > kMaxReceiptWindow) {
-    return fail(ErrorCode::invalid_argument, "the receipt window must be from 100 ms to a year");
-  }
-  for (const std::string& filter : options.bindings) {
-    if (Result<void> valid = routing::check_filter(filter); !valid) return valid;
-  }
-  return {};
-}
-
-Result<void> check_room(const Catalog& catalog, const StreamOptions& added) {
-  std::size_t partitions = 0;
-  std::size_t binding_bytes = 0;
-  const auto count = [&](const StreamOptions& options) {
-    partitions += options.partitions;
-    for (const std::string& filter : options.bindings) binding_bytes += filter.size() + 8;
-  };
-  count(added);
-  for (const auto& [name, destination] : catalog.destinations) count(destination.options);
-  if (partitions > kMaxClusterPartitions) {
-    return fail(ErrorCode::too_large, fmt::format("the cluster would be over its limit of {} "
-                                                  "partitions",
-                                                  kMaxClusterPartitions));
-  }
-  if (binding_bytes > kMaxClusterBindingBytes) {
-    return fail(ErrorCode::too_large, fmt::format("the cluster's bindings would be over their "
-                                                  "limit of {} bytes",
-                                                  kMaxClusterBindingBytes));
-  }
-  return {};
-}
-
-Result<void> add(Catalog& catalog, const std::string& namespace_name, Destination destination) {
-  StreamOptions& options = destination.options;
-  if (Result<void> valid = check_options(namespace_name, options); !valid) return valid;
-  const wire::DestinationName name{namespace_name, options.name};
-  if (const auto taken = catalog.destinations.find(name); taken != catalog.destinations.end()) {
-    return fail(ErrorCode::already_exists,
-                fmt::format("the {} '{}' already exists in the namespace '{}'",
-                            to_string(taken->second.kind()), name.name, name.namespace_name));
-  }
-  if (Result<void> room = check_room(catalog, options); !room) return room;
-
+/// Gives zero replicas their default, and checks that there are nodes for them.
+Result<void> settle_replicas(const Catalog& catalog, Destination& destination) {
+  wire::Shape& options = destination.options;
   const auto hosts = [&catalog](const Destination* of) {
     return static_cast<std::uint32_t>(std::ranges::count_if(
         catalog.nodes, [of](const auto& node) { return node.second.can_host(of); }));
@@ -99,6 +37,27 @@ Result<void> add(Catalog& catalog, const std::string& namespace_name, Destinatio
       }
     }
   }
+  return {};
+}
+
+Result<void> add(Catalog& catalog, const std::string& namespace_name, Destination destination) {
+  const wire::Shape& options = destination.options;
+  if (destination.kind != DestinationKind::state && options.bindings.empty()) {
+    return fail(ErrorCode::invalid_argument,
+                fmt::format("the number of bindings of a new {} must be at least 1",
+                            to_string(destination.kind)));
+  }
+  const wire::DestinationName name{namespace_name, options.name};
+  if (const auto taken = catalog.destinations.find(name); taken != catalog.destinations.end()) {
+    return fail(ErrorCode::already_exists,
+                fmt::format("the {} '{}' already exists in the namespace '{}'",
+                            to_string(taken->second.kind), name.name, name.namespace_name));
+  }
+  Result<void> valid =
+      routing::check_name("namespace", namespace_name)
+          .and_then([&] { return check_destination(catalog, destination, nullptr); })
+          .and_then([&] { return settle_replicas(catalog, destination); });
+  if (!valid) return valid;
   Placer placer(catalog, [](NodeId) { return true; });
   for (std::uint32_t i = 0; i < options.partitions; ++i, ++catalog.next_group) {
     destination.partitions.push_back(
@@ -106,116 +65,83 @@ Result<void> add(Catalog& catalog, const std::string& namespace_name, Destinatio
          Epoch(1),
          {catalog.next_group, placer.place(destination, options.replicas)}});
   }
-  destination.created = catalog.bindings = catalog.version + 1;
+  destination.first_rules = destination.rules;
+  destination.created = destination.rebound = catalog.bindings = catalog.version + 1;
   catalog.destinations.emplace(name, std::move(destination));
   return {};
 }
 
-Result<void> require_program(const Node& node, const Fingerprint& program) {
-  if (node.runs(program)) return {};
-  std::string held;
-  for (const Fingerprint& other : node.profile.programs) {
-    if (other.name == program.name) held += (held.empty() ? "" : " and ") + to_string(other);
-  }
-  return fail(ErrorCode::incompatible,
-              fmt::format("node {} does not run {}; it has {}", node.profile.member.node,
-                          to_string(program), held.empty() ? "no program of that name" : held));
+void remember_unbound(const Destination& before, Destination& after) {
+  std::vector<std::string>& unbound = after.unbound;
+  unbound.insert(unbound.end(), before.options.bindings.begin(), before.options.bindings.end());
+  std::erase_if(unbound, [&after](const std::string& filter) {
+    return std::ranges::find(after.options.bindings, filter) != after.options.bindings.end();
+  });
+  if (unbound.size() > kMaxUnbound) unbound = {"#"};
 }
 
-Result<void> require_succession(const Node& node, const Fingerprint& earlier,
-                                const Fingerprint& later) {
-  const Result<void> both =
-      require_program(node, later).and_then([&] { return require_program(node, earlier); });
-  if (!both) return fail(both.error());
-  const auto place = [&programs = node.profile.programs](const Fingerprint& program) {
-    return static_cast<std::uint32_t>(std::ranges::find(programs, program) - programs.begin());
-  };
-  if (earlier.scope == later.scope &&
-      std::ranges::count(node.profile.successions, std::pair(place(earlier), place(later))) > 0) {
-    return {};
-  }
-  return fail(ErrorCode::incompatible,
-              fmt::format("{} cannot take over from {}; it needs the same scope, and a migration",
-                          to_string(later), to_string(earlier)));
+/// Puts `changed` in the place of `destination`, if it is valid.
+Result<void> replace(Catalog& catalog, Destination& destination, Destination changed) {
+  const bool rebound = changed.options.bindings != destination.options.bindings;
+  if (rebound) remember_unbound(destination, changed);
+  if (Result<void> valid = check_destination(catalog, changed, &destination); !valid) return valid;
+  if (changed.rules != destination.rules) ++changed.rules.revision;
+  if (rebound) changed.rebound = catalog.bindings = catalog.version + 1;
+  destination = std::move(changed);
+  return {};
 }
 
-/// Of the programs with this name, and this version unless it is zero: the newest of those that
-/// `wanted` active nodes run, else the one that most do.
-Result<Fingerprint> find_program(const Catalog& catalog, const std::string& name,
-                                 std::uint32_t version, std::size_t wanted) {
-  std::optional<Fingerprint> best;
-  std::pair<std::size_t, std::uint32_t> best_rank;
-  for (const auto& [id, node] : catalog.nodes) {
-    for (const Fingerprint& program : node.profile.programs) {
-      if (program.name != name || (version != 0 && program.version != version)) continue;
-      const auto hosts = std::ranges::count_if(catalog.nodes, [&program](const auto& other) {
-        return other.second.can_host(nullptr) && other.second.runs(program);
-      });
-      const std::pair rank(std::min(static_cast<std::size_t>(hosts), wanted), program.version);
-      if (best && rank <= best_rank) continue;
-      best = program;
-      best_rank = rank;
-    }
-  }
-  if (best) return *best;
-  return fail(ErrorCode::not_found,
-              version == 0
-                  ? fmt::format("no node has the program '{}'", name)
-                  : fmt::format("no node has version {} of the program '{}'", version, name));
+template <class T>
+void take(T& setting, const std::optional<T>& update) {
+  if (update) setting = *update;
 }
 
-Result<Destination*> find_destination(Catalog& catalog, wire::DestinationKind kind,
-                                      const wire::DestinationName& name) {
-  const auto found = catalog.destinations.find(name);
-  if (found != catalog.destinations.end() && found->second.kind() == kind) return &found->second;
-  return fail(routing::no_such_destination(kind, name.namespace_name, name.name));
+void amend(Destination& stream, const StreamUpdate& update) {
+  take(stream.options.bindings, update.bindings);
+  take(stream.rules.retention, update.retention);
+  take(stream.rules.max_bytes, update.max_bytes);
 }
 
-Result<Fingerprint> next_version(const Catalog& catalog, const Destination& state,
-                                 std::uint32_t version) {
-  const wire::ProgramBinding& binding = state.programs.back();
-  if (version <= binding.current.version) {
-    return fail(ErrorCode::invalid_argument,
-                fmt::format("the state '{}' runs version {}, and only moves to later ones",
-                            state.options.name, binding.current.version));
-  }
-  if (binding.previous) {
-    return fail(ErrorCode::conflict,
-                fmt::format("clients of version {} still work; retire that version first",
-                            binding.previous->version));
-  }
-  Result<Fingerprint> next = find_program(catalog, binding.current.name, version, wire::kMaxNodes);
-  if (!next) return next;
-  for (const auto& [group, assignment] : assignments(catalog)) {
-    if (assignment.destination != &state) continue;
-    for (const Member& member : assignment.placement->members) {
-      const Result<void> able =
-          require_succession(catalog.nodes.at(member.node), binding.current, *next);
-      if (!able) return fail(able.error());
-    }
-  }
-  return next;
+void amend(Destination& queue, const QueueUpdate& update) {
+  take(queue.options.bindings, update.bindings);
+  take(queue.rules.ack_timeout, update.ack_timeout);
+  take(queue.rules.max_deliveries, update.max_deliveries);
+  take(queue.rules.max_messages, update.max_messages);
+  take(queue.rules.when_full, update.when_full);
 }
+
+void amend(Destination& /*state*/, const StateUpdate& /*update*/) {}
 
 }  // namespace
 
-Result<void> require_host(const Node& node, const Destination& destination) {
-  if (node.state != NodeState::active) {
-    return fail(
-        ErrorCode::invalid_argument,
-        fmt::format("node {} {}", node.profile.member.node,
-                    node.state == NodeState::joining ? "has not joined yet" : "is draining"));
+Result<Destination*> find_destination(Catalog& catalog, std::optional<DestinationKind> kind,
+                                      const wire::DestinationName& name) {
+  const auto found = catalog.destinations.find(name);
+  if (found != catalog.destinations.end() && (!kind || found->second.kind == kind)) {
+    return &found->second;
   }
-  if (destination.programs.empty()) return {};
-  const wire::ProgramBinding& binding = destination.programs.back();
-  return require_program(node, binding.current).and_then([&] {
-    return binding.previous ? require_program(node, *binding.previous) : Result<void>();
-  });
+  return fail(routing::no_such_destination(kind, name.namespace_name, name.name));
 }
 
 Result<void> change(Catalog& catalog, const wire::CreateStream& command) {
-  return check_range("the number of bindings", command.options.bindings.size(), 1, kMaxBindings)
-      .and_then([&] { return add(catalog, command.namespace_name, {command.options, {}, {}}); });
+  const StreamOptions& stream = command.options;
+  return add(catalog, command.namespace_name,
+             {DestinationKind::stream,
+              {stream.name, stream.bindings, stream.partitions, stream.replicas,
+               stream.receipt_window, stream.receipt_capacity, stream.segment_bytes},
+              {.retention = stream.retention, .max_bytes = stream.max_bytes}});
+}
+
+Result<void> change(Catalog& catalog, const wire::CreateQueue& command) {
+  const QueueOptions& queue = command.options;
+  return add(catalog, command.namespace_name,
+             {DestinationKind::queue,
+              {queue.name, queue.bindings, 1, queue.replicas, queue.receipt_window,
+               queue.receipt_capacity, queue.segment_bytes},
+              {.ack_timeout = queue.ack_timeout,
+               .max_deliveries = queue.max_deliveries,
+               .max_messages = queue.max_messages,
+               .when_full = queue.when_full}});
 }
 
 Result<void> change(Catalog& catalog, const wire::CreateState& command) {
@@ -224,10 +150,62 @@ Result<void> change(Catalog& catalog, const wire::CreateState& command) {
       find_program(catalog, state.program, state.version,
                    state.replicas == 0 ? kDefaultReplicas : state.replicas);
   if (!program) return fail(program.error());
-  const StreamOptions options{state.name,           {},
-                              state.partitions,     state.replicas,
-                              state.receipt_window, state.receipt_capacity};
-  return add(catalog, command.namespace_name, {options, {}, {}, {{0, *program, std::nullopt}}});
+  return add(catalog, command.namespace_name,
+             {DestinationKind::state,
+              {state.name,
+               {},
+               state.partitions,
+               state.replicas,
+               state.receipt_window,
+               state.receipt_capacity,
+               StreamOptions().segment_bytes},
+              {},
+              {{0, *program, std::nullopt}}});
+}
+
+Result<void> change(Catalog& catalog, const wire::UpdateDestination& command) {
+  const Result<Destination*> found =
+      find_destination(catalog, static_cast<DestinationKind>(command.update.index()),
+                       {command.namespace_name, command.name});
+  if (!found) return fail(found.error());
+  Destination changed = **found;
+  const std::optional<std::uint32_t> replicas = std::visit(
+      [&changed](const auto& update) {
+        amend(changed, update);
+        return update.replicas;
+      },
+      command.update);
+  if (replicas) {
+    changed.options.replicas = *replicas;
+    for (Partition& partition : changed.partitions) partition.pinned = false;
+    if (Result<void> hosted = settle_replicas(catalog, changed); !hosted) return hosted;
+  }
+  return replace(catalog, **found, std::move(changed)).map([&] {
+    catalog.rebalancing = catalog.rebalancing || replicas;
+  });
+}
+
+Result<void> change(Catalog& catalog, const wire::Rebind& command) {
+  const Result<Destination*> found =
+      find_destination(catalog, std::nullopt, {command.namespace_name, command.name});
+  if (!found) return fail(found.error());
+  if ((*found)->kind == DestinationKind::state) {
+    return fail(
+        ErrorCode::invalid_argument,
+        fmt::format("'{}' is a state; only streams and queues have bindings", command.name));
+  }
+  if (Result<void> valid = routing::check_filter(command.filter); !valid) return valid;
+  Destination changed = **found;
+  std::vector<std::string>& bindings = changed.options.bindings;
+  if (command.bound) {
+    if (std::ranges::find(bindings, command.filter) == bindings.end()) {
+      bindings.push_back(command.filter);
+    }
+  } else if (std::erase(bindings, command.filter) == 0) {
+    return fail(ErrorCode::not_found,
+                fmt::format("'{}' is not bound to the filter '{}'", command.name, command.filter));
+  }
+  return replace(catalog, **found, std::move(changed));
 }
 
 Result<void> change(Catalog& catalog, const wire::DeleteDestination& command) {
@@ -235,26 +213,6 @@ Result<void> change(Catalog& catalog, const wire::DeleteDestination& command) {
   return find_destination(catalog, command.kind, name).map([&](Destination*) {
     catalog.destinations.erase(name);
     catalog.bindings = catalog.version + 1;
-  });
-}
-
-Result<void> change(Catalog& catalog, const wire::UpgradeState& command) {
-  const Result<Destination*> state = find_destination(catalog, wire::DestinationKind::state,
-                                                      {command.namespace_name, command.name});
-  if (!state) return fail(state.error());
-  std::vector<wire::ProgramBinding>& programs = (*state)->programs;
-  const Fingerprint current = programs.back().current;
-  if (!command.version) {
-    if (programs.back().previous) programs.push_back({programs.size(), current, std::nullopt});
-    return {};
-  }
-  if (*command.version == current.version) return {};
-  if (programs.size() >= kMaxRevisions) {
-    return fail(ErrorCode::too_large,
-                fmt::format("a state can be upgraded at most {} times", kMaxRevisions / 2));
-  }
-  return next_version(catalog, **state, *command.version).map([&](const Fingerprint& next) {
-    programs.push_back({programs.size(), next, current});
   });
 }
 

@@ -40,15 +40,13 @@ Result<std::string> CatalogMachine::apply(const Bytes& command, WallTime /*stamp
 
 Result<CatalogMachine::Found> CatalogMachine::find(const wire::DestinationName& name,
                                                    std::uint32_t index) {
-  const auto destination = catalog_.destinations.find(name);
-  if (destination == catalog_.destinations.end()) {
-    return fail(routing::no_such_destination(std::nullopt, name.namespace_name, name.name));
-  }
-  std::vector<Partition>& partitions = destination->second.partitions;
+  const Result<Destination*> destination = find_destination(catalog_, std::nullopt, name);
+  if (!destination) return fail(destination.error());
+  std::vector<Partition>& partitions = (*destination)->partitions;
   if (index >= partitions.size()) {
     return fail(routing::no_such_partition(name.name, index, partitions.size()));
   }
-  return Found{&partitions[index], &destination->second};
+  return Found{&partitions[index], *destination};
 }
 
 Result<void> CatalogMachine::begin(const wire::BeginHandoff& command) {

@@ -118,7 +118,7 @@ std::optional<std::vector<Member>> Placer::improve(const Partition& partition,
       return node.second.can_host(destination);
     });
     const std::size_t wanted = partition.pinned ? owners.size() : destination->options.replicas;
-    size = std::max(members.size(), std::min(wanted, static_cast<std::size_t>(hosts)));
+    size = std::min(wanted, std::max(members.size(), static_cast<std::size_t>(hosts)));
   }
   if (members.size() > size) {
     choose_leader(members);

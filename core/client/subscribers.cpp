@@ -1,0 +1,120 @@
+#include "core/client/subscribers.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "core/routing/topics.h"
+#include "core/wire/stream.h"
+
+namespace weir::client {
+namespace {
+
+Result<std::vector<Message>> messages_of(const wire::ResponseBody& response) {
+  const auto* received = std::get_if<wire::Received>(&response);
+  if (received == nullptr) {
+    const Error why = routing::failure_of(response);
+    return fail(why.code, fmt::format("the subscription has ended: {}", why.message));
+  }
+  std::vector<Message> messages;
+  for (Decoder decoder(received->messages); !decoder.at_end();) {
+    decoder(messages.emplace_back());
+    if (decoder.failed()) return fail(undecodable_answer());
+  }
+  return messages;
+}
+
+}  // namespace
+
+void Subscribers::open(const SubscribeOptions& options, Completion<Opened> done) {
+  if (const Result<void> valid = routing::check_subscription(options.filters, options.share);
+      !valid) {
+    return environment_.tasks.post([done = std::move(done), valid] { done(fail(valid.error())); });
+  }
+  const auto begun = operations_.begin(timeout_, std::move(done));
+  operations_.with_any_map(
+      *begun.first, [this, options, begun] { attempt(*begun.first, options, begun.second); });
+}
+
+void Subscribers::attempt(Operation& operation, const SubscribeOptions& options,
+                          const Completion<Opened>& finish) {
+  const SubscriptionId id(environment_.random.next());
+  const std::string address = cluster_.home();
+  const routing::Link::Handler answered =
+      operation.guard([=, this, &operation](wire::ResponseBody& response) {
+        if (auto* subscribed = std::get_if<wire::Subscribed>(&response)) {
+          poll(id, *(subscribers_[id] = std::make_unique<Subscriber>(environment_.clock, address)));
+          return finish(Opened{id, std::move(subscribed->behind)});
+        }
+        if (!routing::worth_retrying(response))
+          return operation.fail(routing::failure_of(response));
+        cluster_.leave_home(address);
+        operation.retry(routing::failure_of(response),
+                        [=, this, &operation] { attempt(operation, options, finish); });
+      });
+  cluster_.call(
+      address, wire::Subscribe{id, cluster_.namespace_name(), options.filters, options.share},
+      lifetime_.guard([this, id, address, answered](wire::ResponseBody& response) {
+        answered(response);
+        // It came too late, and would swallow its share of a group's messages.
+        if (std::holds_alternative<wire::Subscribed>(response) && !subscribers_.contains(id)) {
+          unsubscribe(address, id);
+        }
+      }));
+}
+
+void Subscribers::poll(SubscriptionId id, Subscriber& subscriber) {
+  cluster_.call(subscriber.address, wire::Receive{id},
+                subscriber.lifetime.guard([this, id, &subscriber](wire::ResponseBody& response) {
+                  Result<std::vector<Message>> messages = messages_of(response);
+                  if (messages && messages->empty()) return poll(id, subscriber);
+                  if (messages) {
+                    subscriber.arrived = std::move(*messages);
+                  } else {
+                    subscriber.ended = messages.error();
+                  }
+                  if (subscriber.receiver) hand_over(id, subscriber);
+                }));
+}
+
+void Subscribers::receive(SubscriptionId id, Duration wait, Completion<std::vector<Message>> done) {
+  Subscriber& subscriber = *subscribers_.at(id);
+  if (subscriber.receiver) {
+    return environment_.tasks.post([done = std::move(done)] {
+      done(fail(ErrorCode::invalid_argument, "the subscription has a receive open already"));
+    });
+  }
+  subscriber.receiver = std::move(done);
+  const bool ready = subscriber.ended || !subscriber.arrived.empty();
+  subscriber.wait.set(ready ? Duration() : bounded_wait(wait),
+                      [this, id, &subscriber] { hand_over(id, subscriber); });
+}
+
+void Subscribers::hand_over(SubscriptionId id, Subscriber& subscriber) {
+  subscriber.wait.cancel();
+  const Completion<std::vector<Message>> done = std::exchange(subscriber.receiver, nullptr);
+  if (subscriber.ended) return done(fail(*subscriber.ended));
+  if (!subscriber.arrived.empty()) poll(id, subscriber);
+  done(std::exchange(subscriber.arrived, {}));
+}
+
+void Subscribers::unsubscribe(const std::string& address, SubscriptionId id) {
+  cluster_.call(address, wire::Unsubscribe{id}, [](wire::ResponseBody&) {});
+}
+
+void Subscribers::close(SubscriptionId id) {
+  const auto closed = subscribers_.extract(id);
+  if (!closed) return;
+  const Subscriber& subscriber = *closed.mapped();
+  if (!subscriber.ended) unsubscribe(subscriber.address, id);
+  if (subscriber.receiver)
+    subscriber.receiver(fail(ErrorCode::closed, "the subscription was closed"));
+}
+
+void Subscribers::abandon(const Error& why) {
+  for (const auto& [id, subscriber] : std::exchange(subscribers_, {})) {
+    if (subscriber->receiver) subscriber->receiver(fail(why));
+  }
+}
+
+}  // namespace weir::client

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/client/operations.h"
+#include "weir/subscription.h"
+
+namespace weir::client {
+
+/// Keeps a client's subscriptions. Each holds at most one answer that the application has not
+/// taken, so one that does not keep up falls behind on its node, where the buffer is bounded.
+class Subscribers {
+ public:
+  struct Opened {
+    SubscriptionId id;
+    std::vector<NodeId> behind;
+  };
+
+  Subscribers(Environment environment, routing::Cluster& cluster, Operations& operations,
+              Duration timeout)
+      : environment_(environment), cluster_(cluster), operations_(operations), timeout_(timeout) {}
+
+  void open(const SubscribeOptions& options, Completion<Opened> done);
+  void receive(SubscriptionId id, Duration wait, Completion<std::vector<Message>> done);
+  void close(SubscriptionId id);
+  void abandon(const Error& why);
+
+ private:
+  struct Subscriber {
+    Subscriber(Clock& clock, std::string node) : address(std::move(node)), wait(clock) {}
+
+    std::string address;
+    std::vector<Message> arrived;
+    std::optional<Error> ended;
+    Completion<std::vector<Message>> receiver;
+    Timer wait;
+    Lifetime lifetime;
+  };
+
+  void attempt(Operation& operation, const SubscribeOptions& options,
+               const Completion<Opened>& finish);
+  void poll(SubscriptionId id, Subscriber& subscriber);
+  /// Answers the open `receive` with whatever there is.
+  void hand_over(SubscriptionId id, Subscriber& subscriber);
+  void unsubscribe(const std::string& address, SubscriptionId id);
+
+  Environment environment_;
+  routing::Cluster& cluster_;
+  Operations& operations_;
+  Duration timeout_;
+  std::map<SubscriptionId, std::unique_ptr<Subscriber>> subscribers_;
+  Lifetime lifetime_;
+};
+
+}  // namespace weir::client

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/client/queue_link.h"
+
+namespace weir::client {
+
+/// `weir::Worker`, with callbacks.
+class Worker {
+ public:
+  Worker(Environment environment, routing::Cluster& cluster, const wire::DestinationMap& queue,
+         std::uint32_t prefetch, Duration timeout);
+
+  void take(std::uint32_t count, Duration wait, Completion<std::vector<Delivery>> done);
+  void judge(const wire::Verdict& verdict, Completion<void> done);
+  /// Nothing may follow it.
+  void close(Completion<void> done);
+
+  void on_map() { link_.on_map(); }
+  void abandon(const Error& why);
+
+ private:
+  struct Take {
+    Operation* operation = nullptr;
+    Completion<std::vector<Delivery>> finish;
+    std::uint32_t count = 0;
+    MonotonicTime wait_until;
+  };
+
+  void await(const Take& take);
+  void lease(const Take& take);
+  /// Keeps a request open at the leader while it may hold messages, so that a new one finds it.
+  void attend();
+
+  Clock& clock_;
+  std::uint32_t prefetch_;
+  Duration timeout_;
+  /// Its own, so that closing ends them.
+  Operations operations_;
+  QueueLink link_;
+  /// Its last lease got something, so the next is likely to.
+  bool lucky_ = false;
+  /// Deliveries that it has not seen acknowledged. Some may have ended.
+  std::uint64_t unsettled_ = 0;
+  bool attending_ = false;
+  bool closed_ = false;
+  Lifetime lifetime_;
+};
+
+}  // namespace weir::client

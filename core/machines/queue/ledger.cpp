@@ -1,0 +1,231 @@
+#include "core/machines/queue/ledger.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace weir::queue {
+namespace {
+
+/// With this many rows, no message gets its first delivery.
+constexpr std::size_t kMaxRows = 250'000;
+constexpr Duration kLongestDelay = std::chrono::hours(24 * 365);
+
+std::uint64_t hash_of(Offset offset, const Ledger::Row& row) {
+  std::uint64_t running = mix(offset.value, static_cast<std::uint64_t>(row.phase));
+  running = mix(mix(running, row.deliveries), row.holder.value);
+  return mix(running, static_cast<std::uint64_t>(row.due.time_since_epoch().count()));
+}
+
+}  // namespace
+
+Ledger::Ledger(State state, const wire::Rules& rules, const stream::MessageLog& log,
+               trace::Tracer tracer)
+    : state_(std::move(state)), rules_(rules), log_(log), tracer_(tracer) {
+  for (const auto& [offset, row] : state_.rows) index(offset, row);
+}
+
+void Ledger::index(Offset offset, const Row& row) {
+  sum_ += hash_of(offset, row);
+  if (row.phase == Phase::ready) ready_.insert(offset);
+  if (row.phase == Phase::ready || row.phase == Phase::parked) return;
+  busy_.insert(busy_.end(), offset);
+  due_.emplace_hint(due_.end(), row.due, offset);
+  if (row.phase != Phase::leased) return;
+  held_[row.holder].insert(offset);
+  ++leased_;
+}
+
+void Ledger::unindex(Offset offset, const Row& row) {
+  sum_ -= hash_of(offset, row);
+  ready_.erase(offset);
+  busy_.erase(offset);
+  due_.erase({row.due, offset});
+  if (row.phase != Phase::leased) return;
+  const auto held = held_.find(row.holder);
+  held->second.erase(offset);
+  if (held->second.empty()) held_.erase(held);
+  --leased_;
+}
+
+void Ledger::change(Entry entry, Row row) {
+  unindex(entry->first, std::exchange(entry->second, row));
+  index(entry->first, row);
+}
+
+void Ledger::remove(Entry entry) {
+  const Offset offset = entry->first;
+  unindex(offset, entry->second);
+  state_.rows.erase(entry);
+  if (departed_.empty() || departed_.back().second + 1 != offset) {
+    departed_.emplace_back(offset, offset);
+  }
+  departed_.back().second = offset;
+}
+
+void Ledger::skip_fresh(std::uint64_t count) {
+  if (count > 0) departed_.emplace_back(state_.fresh, state_.fresh + count - 1);
+  state_.fresh = state_.fresh + count;
+}
+
+std::uint64_t Ledger::available_to(HolderId holder, std::uint32_t prefetch) const {
+  const auto held = held_.find(holder);
+  const std::uint64_t holding = held == held_.end() ? 0 : held->second.size();
+  const std::uint64_t most = std::min(prefetch, wire::kMaxPrefetch);
+  return std::min(most - std::min(most, holding),
+                  ready_.size() + std::min(fresh_count(), kMaxRows - state_.rows.size()));
+}
+
+std::vector<wire::Ticket> Ledger::peek(std::uint64_t count) const {
+  std::vector<wire::Ticket> tickets;
+  for (auto ready = ready_.begin(); ready != ready_.end() && tickets.size() < count; ++ready) {
+    tickets.emplace_back(*ready, state_.rows.at(*ready).deliveries);
+  }
+  for (Offset offset = state_.fresh; offset < log_.next() && tickets.size() < count; ++offset) {
+    tickets.emplace_back(offset, 0);
+  }
+  return tickets;
+}
+
+std::vector<wire::Ticket> Ledger::lease(const wire::Lease& request, PartitionTime now) {
+  std::vector<wire::Ticket> tickets =
+      peek(std::min<std::uint64_t>(request.count, available_to(request.holder, request.prefetch)));
+  for (auto& [offset, deliveries] : tickets) {
+    const Row row{Phase::leased, ++deliveries, request.holder, now + rules_.ack_timeout};
+    if (offset < state_.fresh) {
+      change(state_.rows.find(offset), row);
+    } else {
+      state_.rows.emplace_hint(state_.rows.end(), offset, row);
+      index(offset, row);
+      ++state_.fresh;
+    }
+  }
+  return tickets;
+}
+
+wire::Standing Ledger::judge(const wire::Verdict& verdict, PartitionTime now) {
+  const auto entry = state_.rows.find(verdict.ticket.first);
+  if (entry == state_.rows.end()) return wire::Standing::gone;
+  Row row = entry->second;
+  if (row.deliveries != verdict.ticket.second) {
+    tracer_.probe(Probe::superseded_verdict_refused);
+    return wire::Standing::redelivered;
+  }
+  if (row.phase == Phase::parked) return wire::Standing::dead;
+  if (verdict.kind == wire::Verdict::Kind::extend) {
+    if (row.phase != Phase::leased) return wire::Standing::ended;
+    row.due = now + rules_.ack_timeout;
+    change(entry, row);
+    return wire::Standing::accepted;
+  }
+  // Nobody else has had the message since, so a late word still saves doing its work again.
+  tracer_.probe(Probe::late_verdict_accepted, row.phase != Phase::leased);
+  if (verdict.kind == wire::Verdict::Kind::ack) {
+    remove(entry);
+    ++state_.left.acknowledged;
+  } else if (verdict.delay > Duration()) {
+    end_delivery(entry, now + std::min(verdict.delay, kLongestDelay));
+  } else {
+    end_delivery(entry, std::nullopt);
+  }
+  return wire::Standing::accepted;
+}
+
+void Ledger::end_delivery(Entry entry, std::optional<PartitionTime> ready_at) {
+  const std::uint32_t deliveries = entry->second.deliveries;
+  const std::uint32_t most = rules_.max_deliveries != 0 ? rules_.max_deliveries
+                                                        : std::numeric_limits<std::uint32_t>::max();
+  if (deliveries >= most) {
+    state_.parked.push_back(entry->first);
+    return change(entry, {Phase::parked, deliveries});
+  }
+  change(entry,
+         ready_at ? Row{Phase::delayed, deliveries, {}, *ready_at} : Row{Phase::ready, deliveries});
+}
+
+void Ledger::release(HolderId holder) {
+  for (auto held = held_.find(holder); held != held_.end(); held = held_.find(holder)) {
+    end_delivery(state_.rows.find(*held->second.begin()), std::nullopt);
+  }
+}
+
+void Ledger::expire(PartitionTime now) {
+  while (!due_.empty() && due_.begin()->first <= now) {
+    const auto entry = state_.rows.find(due_.begin()->second);
+    if (entry->second.phase == Phase::delayed) {
+      change(entry, {Phase::ready, entry->second.deliveries});
+    } else {
+      tracer_.probe(Probe::lease_timed_out);
+      end_delivery(entry, std::nullopt);
+    }
+  }
+}
+
+void Ledger::drop_down_to(std::uint64_t limit) {
+  if (size() <= limit) return;
+  state_.left.dropped += size() - limit;
+  while (size() > limit && !(ready_.empty() && busy_.empty())) {
+    const bool ready_is_older =
+        busy_.empty() || (!ready_.empty() && *ready_.begin() < *busy_.begin());
+    remove(state_.rows.find(*(ready_is_older ? ready_ : busy_).begin()));
+  }
+  skip_fresh(size() - limit);
+}
+
+std::uint64_t Ledger::purge() {
+  const std::uint64_t count = state_.rows.size() - leased_ + fresh_count();
+  for (auto next = state_.rows.begin(); next != state_.rows.end();) {
+    if (const auto entry = next++; entry->second.phase != Phase::leased) remove(entry);
+  }
+  skip_fresh(fresh_count());
+  state_.letters_gone = state_.letters_gone + state_.parked.size();
+  state_.parked.clear();
+  state_.left.purged += count;
+  return count;
+}
+
+void Ledger::bury(stream::LetterNumber last) {
+  for (; state_.letters_gone < last && !state_.parked.empty(); state_.parked.pop_front()) {
+    remove(state_.rows.find(state_.parked.front()));
+    ++state_.letters_gone;
+    ++state_.left.dead_lettered;
+  }
+}
+
+bool Ledger::holds(Offset first, Offset end) const {
+  const auto row = state_.rows.lower_bound(first);
+  return end > state_.fresh || (row != state_.rows.end() && row->first < end);
+}
+
+std::uint64_t Ledger::size() const { return ready_.size() + busy_.size() + fresh_count(); }
+
+QueueCounts Ledger::counts() const {
+  QueueCounts counts = state_.left;
+  counts.ready = ready_.size() + fresh_count();
+  counts.leased = leased_;
+  counts.delayed = busy_.size() - leased_;
+  counts.parked = state_.parked.size();
+  return counts;
+}
+
+std::optional<PartitionTime> Ledger::next_due() const {
+  return due_.empty() ? std::nullopt : std::optional(due_.begin()->first);
+}
+
+std::vector<HolderId> Ledger::holders() const {
+  std::vector<HolderId> all;
+  all.reserve(held_.size());
+  for (const auto& [holder, offsets] : held_) all.push_back(holder);
+  return all;
+}
+
+Digest Ledger::digest() const {
+  std::uint64_t running = sum_;
+  for (const std::uint64_t part :
+       {state_.fresh.value, state_.letters_gone.value, state_.left.acknowledged,
+        state_.left.dead_lettered, state_.left.dropped, state_.left.purged}) {
+    running = mix(running, part);
+  }
+  return Digest(running);
+}
+
+}  // namespace weir::queue

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "core/machines/stream/store.h"
+#include "core/wire/queue.h"
+
+namespace weir::queue {
+
+/// Where each message of a queue stands. A message gets a row at its first delivery and loses it
+/// when it leaves, so a backlog costs no memory.
+class Ledger {
+ public:
+  enum class Phase : std::uint8_t { ready, leased, delayed, parked };
+
+  struct Row {
+    Phase phase = Phase::ready;
+    std::uint32_t deliveries = 0;
+    /// While it is leased.
+    HolderId holder{};
+    /// When its lease or its delay ends.
+    PartitionTime due{};
+    void serialize(auto& archive) { archive(phase, deliveries, holder, due); }
+  };
+
+  struct State {
+    /// From here on, no message has been delivered or removed.
+    Offset fresh;
+    std::map<Offset, Row> rows;
+    /// In the order of their deaths.
+    std::deque<Offset> parked;
+    /// The number of the letter before the first of those.
+    stream::LetterNumber letters_gone;
+    /// Only of those that have left.
+    QueueCounts left;
+    void serialize(auto& archive) { archive(fresh, rows, parked, letters_gone, left); }
+  };
+
+  /// `rules` and `log` are the queue's, and outlive it.
+  Ledger(State state, const wire::Rules& rules, const stream::MessageLog& log,
+         trace::Tracer tracer);
+
+  std::vector<wire::Ticket> lease(const wire::Lease& request, PartitionTime now);
+  wire::Standing judge(const wire::Verdict& verdict, PartitionTime now);
+  void release(HolderId holder);
+  /// Ends the leases and the delays that are due.
+  void expire(PartitionTime now);
+  /// Removes the oldest that are not parked, until `limit` are left.
+  void drop_down_to(std::uint64_t limit);
+  std::uint64_t purge();
+  void bury(stream::LetterNumber last);
+  /// Ranges of offsets, both ends included, that cover all that have left since the last call.
+  std::vector<std::pair<Offset, Offset>> take_departed() { return std::exchange(departed_, {}); }
+
+  /// How many messages this holder could lease now.
+  [[nodiscard]] std::uint64_t available_to(HolderId holder, std::uint32_t prefetch) const;
+  [[nodiscard]] std::vector<wire::Ticket> peek(std::uint64_t count) const;
+  /// Whether any offset from `first` up to `end` is still in the queue.
+  [[nodiscard]] bool holds(Offset first, Offset end) const;
+  /// All but the parked.
+  [[nodiscard]] std::uint64_t size() const;
+  [[nodiscard]] QueueCounts counts() const;
+  [[nodiscard]] std::optional<PartitionTime> next_due() const;
+  [[nodiscard]] std::vector<HolderId> holders() const;
+  [[nodiscard]] const State& state() const { return state_; }
+  [[nodiscard]] Digest digest() const;
+
+ private:
+  using Entry = std::map<Offset, Row>::iterator;
+
+  [[nodiscard]] std::uint64_t fresh_count() const { return log_.next() - state_.fresh; }
+  void index(Offset offset, const Row& row);
+  void unindex(Offset offset, const Row& row);
+  void change(Entry entry, Row row);
+  void remove(Entry entry);
+  void skip_fresh(std::uint64_t count);
+  /// With no time, the message is ready at once.
+  void end_delivery(Entry entry, std::optional<PartitionTime> ready_at);
+
+  State state_;
+  const wire::Rules& rules_;
+  const stream::MessageLog& log_;
+  trace::Tracer tracer_;
+  std::vector<std::pair<Offset, Offset>> departed_;
+
+  // These follow from the rows.
+  std::set<Offset> ready_;
+  /// The leased and the delayed, by offset and by time.
+  std::set<Offset> busy_;
+  std::set<std::pair<PartitionTime, Offset>> due_;
+  std::map<HolderId, std::set<Offset>> held_;
+  std::uint64_t leased_ = 0;
+  std::uint64_t sum_ = 0;
+};
+
+}  // namespace weir::queue

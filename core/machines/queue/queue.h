@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/machines/queue/ledger.h"
+
+namespace weir::queue {
+
+/// A queue's partition. Its messages are in segments like a stream's, and a segment goes as soon
+/// as none of its messages is left.
+class Queue final : public stream::Store {
+ public:
+  struct Saved {
+    Store::State store;
+    Ledger::State ledger{};
+    void serialize(auto& archive) { archive(store, ledger); }
+  };
+
+  Queue(Saved saved, storage::FileSet& files, trace::Tracer tracer)
+      : Store(std::move(saved.store), files, tracer),
+        ledger_(std::move(saved.ledger), rules(), log(), tracer) {}
+
+  [[nodiscard]] Result<void> admit(const Bytes& command,
+                                   std::size_t max_message_bytes) const override;
+  Result<std::string> apply(const Bytes& command, WallTime stamp) override;
+  /// It rejects only while it is full.
+  [[nodiscard]] bool rejects_for_good() const override { return false; }
+  [[nodiscard]] std::optional<PartitionTime> next_due() const override {
+    return ledger_.next_due();
+  }
+  [[nodiscard]] std::vector<HolderId> holders() const override { return ledger_.holders(); }
+  void release(HolderId holder) override { ledger_.release(holder); }
+  [[nodiscard]] partition::Readiness readiness(const Bytes& query) const override;
+  void query(const Bytes& query, Completion<Bytes> done) override;
+  [[nodiscard]] Bytes save() const override { return encode(Saved{saved(), ledger_.state()}); }
+  [[nodiscard]] Digest digest() const override {
+    return Digest(mix(stored_digest().value, ledger_.digest().value));
+  }
+  [[nodiscard]] std::uint64_t room() const override;
+
+  [[nodiscard]] const Ledger& ledger() const { return ledger_; }
+  /// As `wire::Pick`. `done` may be called at once, or after the queue has been destroyed.
+  void pick(std::vector<Offset> offsets, Completion<std::vector<wire::Batch>> done) const;
+
+ private:
+  Offset store(const Bytes& run, WallTime stamp) override;
+  void enforce() override;
+  void bury(stream::LetterNumber last) override;
+  Result<std::string> publish(const Bytes& run, WallTime stamp);
+  std::string work(const Bytes& command);
+  void reclaim();
+
+  Ledger ledger_;
+};
+
+}  // namespace weir::queue

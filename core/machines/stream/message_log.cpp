@@ -1,0 +1,114 @@
+#include "core/machines/stream/message_log.h"
+
+#include <algorithm>
+
+#include "core/routing/topics.h"
+
+namespace weir::stream {
+namespace {
+
+using storage::FileId;
+using storage::FileKind;
+
+/// Over all of a node's partitions.
+constexpr std::size_t kMaxBytesBeingRead = std::size_t{64} << 20U;
+
+FileId segment_file(Offset first) { return {first.value, FileKind::segment}; }
+FileId index_file(Offset first) { return {first.value, FileKind::index}; }
+
+}  // namespace
+
+Result<void> check_run(const Bytes& run, std::size_t max_message_bytes) {
+  Decoder decoder(run);
+  do {
+    wire::MessageView message;
+    decoder(message);
+    if (decoder.failed()) return fail(ErrorCode::protocol, "a message cannot be decoded");
+    if (Result<void> valid = routing::check_message(message, max_message_bytes); !valid) {
+      return valid;
+    }
+  } while (!decoder.at_end());
+  return {};
+}
+
+std::uint32_t count_messages(std::string_view run) {
+  std::uint32_t count = 0;
+  for (std::size_t at = 0; at < run.size(); at = wire::end_of_message(run, at)) ++count;
+  return count;
+}
+
+MessageLog::MessageLog(State state, storage::FileSet& files, trace::Tracer tracer)
+    : state_(std::move(state)), files_(files), tracer_(tracer) {
+  for (const Segment& segment : state_.segments) bytes_ += segment.bytes;
+}
+
+Offset MessageLog::append(const Bytes& run, WallTime stamp, PartitionTime now, bool close) {
+  if (close || state_.segments.empty() || state_.segments.back().end != state_.next ||
+      state_.segments.back().bytes >= state_.segment_bytes) {
+    roll(now);
+  }
+  Segment& segment = state_.segments.back();
+  state_.newest = std::max(state_.newest, stamp);
+  const wire::Batch batch{state_.next, count_messages(run.view()), state_.newest, run};
+  const SegmentSalt salt = salt_of(state_.partition, segment.first);
+  const std::uint64_t position = files_.size(segment_file(segment.first));
+  if (position - state_.indexed >= std::min(kIndexIntervalBytes, state_.segment_bytes / 4)) {
+    append_index_entry(files_.tail(index_file(segment.first)),
+                       {batch.first, batch.timestamp, position}, salt);
+    state_.indexed = position;
+  }
+  std::string& tail = files_.tail(segment_file(segment.first));
+  const std::size_t frame = tail.size();
+  append_batch(tail, batch, salt, position);
+  // The frame's header is its size and its checksum.
+  state_.digest = Digest(mix(state_.digest.value, load<std::uint64_t>(&tail[frame])));
+  state_.next = segment.end = batch.first + batch.count;
+  segment.bytes += tail.size() - frame;
+  bytes_ += tail.size() - frame;
+  segment.newest = batch.timestamp;
+  segment.written = now;
+  return batch.first;
+}
+
+void MessageLog::roll(PartitionTime now) {
+  tracer_.probe(Probe::segment_rolled, !state_.segments.empty());
+  state_.segments.push_back({state_.next, state_.next, 0, WallTime(), now, now});
+  state_.indexed = storage::kPreambleBytes;
+  files_.tail(segment_file(state_.next)) = storage::preamble(storage::kSegmentFormat);
+  files_.tail(index_file(state_.next)) = storage::preamble(storage::kIndexFormat);
+}
+
+void MessageLog::drop(Offset segment) {
+  tracer_.probe(Probe::segment_dropped);
+  const auto found = std::ranges::lower_bound(state_.segments, segment, {}, &Segment::first);
+  bytes_ -= found->bytes;
+  state_.segments.erase(found);
+  state_.digest = Digest(mix(state_.digest.value, segment.value));
+  files_.drop(segment_file(segment));
+  files_.drop(index_file(segment));
+}
+
+const MessageLog::Segment* MessageLog::find(Offset offset) const {
+  const auto found = std::ranges::upper_bound(state_.segments, offset, {}, &Segment::end);
+  return found != state_.segments.end() && found->first <= offset ? &*found : nullptr;
+}
+
+void MessageLog::read(const Segment& segment, std::variant<Offset, WallTime> from,
+                      std::uint64_t max_bytes, Completion<std::vector<wire::Batch>> done) const {
+  if (files_.volume().bytes_being_read() > kMaxBytesBeingRead) {
+    return done(fail(ErrorCode::overloaded, "the node's disk is busy with other reads"));
+  }
+  const FileId data = segment_file(segment.first);
+  const FileId index = index_file(segment.first);
+  read_segment(
+      files_.volume(),
+      {segment.first, salt_of(state_.partition, segment.first), files_.name(data),
+       files_.size(data), files_.name(index), files_.size(index), from, max_bytes, bookmarks_},
+      [data, index, suspects = files_.suspects(),
+       done = std::move(done)](Result<std::vector<wire::Batch>> batches) {
+        if (!batches) suspects->insert({data, index});
+        done(std::move(batches));
+      });
+}
+
+}  // namespace weir::stream

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "core/base/trace.h"
+#include "core/machines/stream/segments.h"
+#include "core/storage/file_set.h"
+
+namespace weir::stream {
+
+/// Checks that `run` is one or more messages that a client may publish.
+Result<void> check_run(const Bytes& run, std::size_t max_message_bytes);
+std::uint32_t count_messages(std::string_view run);
+
+/// The messages of a stream's or a queue's partition. They are in its files; this only says where.
+class MessageLog {
+ public:
+  struct Segment {
+    Offset first;
+    Offset end;
+    std::uint64_t bytes = 0;
+    WallTime newest;
+    /// When its first and its last message came.
+    PartitionTime opened;
+    PartitionTime written;
+    void serialize(auto& archive) { archive(first, end, bytes, newest, opened, written); }
+  };
+
+  struct State {
+    PartitionId partition;
+    /// What errors call it.
+    std::string label;
+    std::uint64_t segment_bytes = 0;
+    Offset next{};
+    WallTime newest{};
+    /// Any of them may have been dropped, the last too.
+    std::deque<Segment> segments{};
+    /// The position of the last segment's last indexed frame.
+    std::uint64_t indexed = 0;
+    Digest digest{};
+    void serialize(auto& archive) {
+      archive(partition, label, segment_bytes, next, newest, segments, indexed, digest);
+    }
+  };
+
+  MessageLog(State state, storage::FileSet& files, trace::Tracer tracer);
+
+  /// Returns the first message's offset. With `close`, they begin a new segment.
+  Offset append(const Bytes& run, WallTime stamp, PartitionTime now, bool close = false);
+  void drop(Offset segment);
+  /// Null if the offset is not stored.
+  [[nodiscard]] const Segment* find(Offset offset) const;
+  void read(const Segment& segment, std::variant<Offset, WallTime> from, std::uint64_t max_bytes,
+            Completion<std::vector<wire::Batch>> done) const;
+
+  [[nodiscard]] const State& state() const { return state_; }
+  [[nodiscard]] const std::deque<Segment>& segments() const { return state_.segments; }
+  [[nodiscard]] Offset next() const { return state_.next; }
+  /// Of all its segments.
+  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+
+ private:
+  void roll(PartitionTime now);
+
+  State state_;
+  storage::FileSet& files_;
+  trace::Tracer tracer_;
+  std::uint64_t bytes_ = 0;
+  std::shared_ptr<Bookmarks> bookmarks_ = std::make_shared<Bookmarks>();
+};
+
+}  // namespace weir::stream

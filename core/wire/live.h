@@ -1,0 +1,71 @@
+#pragma once
+
+// The requests of live subscriptions, and their answers.
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/base/archive.h"
+#include "core/base/ids.h"
+
+namespace weir::wire {
+
+inline constexpr std::size_t kMaxMessagesInAFeed = 1024;
+
+/// Gives messages to the subscriptions of the whole cluster. A publisher has one in flight.
+struct Feed {
+  std::string namespace_name;
+  ProducerId publisher;
+  /// Grows with each feed, and is the same in a retry. A node drops one that is overtaken.
+  ProducerSequence sequence;
+  /// A run of encoded messages.
+  Bytes messages;
+  void serialize(auto& archive) { archive(namespace_name, publisher, sequence, messages); }
+};
+
+struct Fed {
+  /// The version at which the node's bindings last changed.
+  CatalogVersion bindings;
+  /// Whether any of the messages had a subscriber.
+  bool wanted = false;
+  /// The places of those that the user may not publish, in order. They went nowhere.
+  std::vector<std::uint32_t> denied;
+  void serialize(auto& archive) { archive(bindings, wanted, denied); }
+};
+
+/// The id names it on this connection.
+struct Subscribe {
+  SubscriptionId id;
+  std::string namespace_name;
+  std::vector<std::string> filters;
+  std::string share;
+  void serialize(auto& archive) { archive(id, namespace_name, filters, share); }
+};
+
+struct Subscribed {
+  /// The nodes that have not confirmed it.
+  std::vector<NodeId> behind;
+  void serialize(auto& archive) { archive(behind); }
+};
+
+/// Held until there are messages, or the subscription ends.
+struct Receive {
+  SubscriptionId id;
+  void serialize(auto& archive) { archive(id); }
+};
+
+struct Received {
+  /// A run of encoded messages.
+  Bytes messages;
+  void serialize(auto& archive) { archive(messages); }
+};
+
+/// Answered by an empty `Answer`.
+struct Unsubscribe {
+  SubscriptionId id;
+  void serialize(auto& archive) { archive(id); }
+};
+
+}  // namespace weir::wire

@@ -1,0 +1,107 @@
+#pragma once
+
+// The commands and queries of a queue's partition.
+//
+// A publish is as for a stream. If the queue takes only some of its messages, their number follows
+// the offset in the result. Any other command is `kConsumerMark` and a run of `QueueStep`, and its
+// result is the run of their results.
+
+#include <cstdint>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "core/base/ids.h"
+#include "core/wire/stream.h"
+#include "weir/queue.h"
+
+namespace weir {
+
+void serialize(auto& archive, QueueCounts& counts) {
+  archive(counts.ready, counts.leased, counts.delayed, counts.parked, counts.acknowledged,
+          counts.dead_lettered, counts.dropped, counts.purged);
+}
+
+}  // namespace weir
+
+namespace weir::wire {
+
+inline constexpr std::uint32_t kMaxPrefetch = 10'000;
+
+/// A message, and how often it has been delivered.
+using Ticket = std::pair<Offset, std::uint32_t>;
+
+/// Its result is a list of `Ticket`.
+struct Lease {
+  HolderId holder;
+  std::uint32_t count = 0;
+  std::uint32_t prefetch = 0;
+  void serialize(auto& archive) { archive(holder, count, prefetch); }
+};
+
+/// A worker's word on a delivery. Its result is a `Standing`.
+struct Verdict {
+  enum class Kind : std::uint8_t { ack, nack, extend };
+
+  Ticket ticket;
+  Kind kind = Kind::ack;
+  Duration delay{};
+  void serialize(auto& archive) { archive(ticket, kind, delay); }
+};
+
+enum class Standing : std::uint8_t { accepted, ended, redelivered, dead, gone };
+
+/// Ends the holder's deliveries. It has no result.
+struct Leave {
+  HolderId holder;
+  void serialize(auto& archive) { archive(holder); }
+};
+
+/// Its result is the number of messages that it removed.
+struct Purge {
+  void serialize(auto& /*archive*/) {}
+};
+
+using QueueStep = std::variant<Lease, Verdict, Leave, Purge>;
+
+/// Its answer is whether a lease would get anything. It waits for that.
+struct Await {
+  HolderId holder;
+  /// With zero it waits its whole time, which only shows that the holder is there.
+  std::uint32_t prefetch = 0;
+  void serialize(auto& archive) { archive(holder, prefetch); }
+};
+
+/// Its answer is a `Batch` of one message for each of the first few offsets, or none if the first
+/// is no longer stored.
+struct Pick {
+  std::vector<Offset> offsets;
+  void serialize(auto& archive) { archive(offsets); }
+};
+
+/// Its answer is a list of `Ticket`.
+struct Peek {
+  std::uint32_t count = 0;
+  void serialize(auto& archive) { archive(count); }
+};
+
+/// Its answer is `QueueCounts`.
+struct GetCounts {
+  void serialize(auto& /*archive*/) {}
+};
+
+using QueueQuery = std::variant<Await, Pick, Peek, GetCounts>;
+
+/// Calls `visit` with each step of a consumer's command. False if the rest cannot be decoded.
+bool for_each_step(const Bytes& command, auto visit) {
+  const Bytes steps = command.slice(kConsumerMark.size());
+  for (Decoder decoder(steps); !decoder.at_end();) {
+    QueueStep step;
+    decoder(step);
+    if (decoder.failed()) return false;
+    visit(step);
+  }
+  return true;
+}
+
+}  // namespace weir::wire
