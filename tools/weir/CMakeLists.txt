@@ -16,10 +16,11 @@ target_link_libraries(weir_settings PRIVATE tomlplusplus::tomlplusplus)
 # What an application's own server links.
 weir_library(weir_serve serve.cpp USES weir_broker weir_settings weir_tls)
 
-weir_parser(weir_command_line command_line.cpp parse_cluster.cpp parse_states.cpp
-            parse_streams.cpp USES weir_console weir_real weir_tls)
+weir_parser(weir_command_line command_line.cpp names.cpp parse_cluster.cpp parse_queues.cpp
+            parse_states.cpp parse_streams.cpp parse_topics.cpp USES weir_console weir_real weir_tls)
 
-add_executable(weir admin.cpp json.cpp main.cpp nodes.cpp publish.cpp read.cpp states.cpp text.cpp
+add_executable(weir admin.cpp changes.cpp interruption.cpp job.cpp json.cpp main.cpp nodes.cpp
+               publish.cpp queues.cpp read.cpp states.cpp streams.cpp subscribe.cpp take.cpp text.cpp
                users.cpp verify.cpp)
 target_link_libraries(weir PRIVATE weir_command_line weir_connect weir_programs weir_serve
                                    nlohmann_json::nlohmann_json)

@@ -58,6 +58,7 @@ Result<PartitionInfo> abort_move(const Handoff& command, Client& client) {
   const auto pick = [&](const auto& info) { return info.partitions.at(command.partition); };
   Result<PartitionInfo> partition = client.stream(command.stream).map(pick);
   if (partition) return partition;
+  if (const Result<QueueInfo> queue = client.queue(command.stream)) return queue->partition;
   return client.state(command.stream).map(pick);
 }
 
@@ -66,29 +67,6 @@ Result<PartitionInfo> abort_move(const Handoff& command, Client& client) {
 Result<void> run(const Status& /*command*/, const Context& context) {
   return context.client.status().map(
       [&](const ClusterStatus& status) { print(context.format.status(status)); });
-}
-
-Result<void> run(const CreateStream& command, const Context& context) {
-  return context.client.create_stream(command.options).map([&](const StreamInfo& stream) {
-    print(context.format.stream(stream));
-  });
-}
-
-Result<void> run(const ListStreams& /*command*/, const Context& context) {
-  return context.client.streams().map(
-      [&](const std::vector<StreamInfo>& streams) { print(context.format.streams(streams)); });
-}
-
-Result<void> run(const DescribeStream& command, const Context& context) {
-  return context.client.stream(command.name).map([&](const StreamInfo& stream) {
-    print(context.format.stream(stream));
-  });
-}
-
-Result<void> run(const DeleteStream& command, const Context& context) {
-  return context.client.delete_stream(command.name).map([&] {
-    print(context.format.deleted(command.name));
-  });
 }
 
 Result<void> run(const Handoff& command, const Context& context) {

@@ -5,8 +5,14 @@
 #include "real/credentials.h"
 #include "tools/weir/parser.h"
 #include "tools/weir/text_file.h"
+#include "tools/weir/usage.h"
 
 namespace weir::cli {
+namespace {
+
+constexpr const char* kClientGroup = "Client options";
+
+}  // namespace
 
 CLI::App& CommandTree::family(const std::string& name, const std::string& help,
                               const std::string& examples) {
@@ -17,7 +23,7 @@ CLI::App& CommandTree::family(const std::string& name, const std::string& help,
 }
 
 void CommandTree::add_client_options(CLI::App& app, const std::string& password_flag) {
-  const std::string group = "Client options";
+  const std::string group = kClientGroup;
   ClientOptions& client = request_.client;
   client.namespace_name.clear();
   std::vector<std::pair<CLI::Option*, std::string>> variables;
@@ -54,6 +60,13 @@ void CommandTree::add_client_options(CLI::App& app, const std::string& password_
   });
 }
 
+void CommandTree::require_a_setting(const CLI::App& app) {
+  const auto is_setting = [](const CLI::Option* option) {
+    return !option->empty() && option->nonpositional() && option->get_group() != kClientGroup;
+  };
+  if (app.get_options(is_setting).empty()) throw CLI::RequiredError("a setting to change");
+}
+
 void CommandTree::complete() {
   ClientOptions& client = request_.client;
   if (password_file_) {
@@ -79,12 +92,16 @@ std::variant<ExitStatus, Verify, Request> parse_command_line(int argc, char** ar
       "Examples:\n"
       "  weir serve &\n"
       "  weir stream create orders --bind 'orders/#'\n"
+      "  weir queue create shipping --bind 'orders/#'\n"
       "  weir publish orders/eu hello\n"
-      "  weir read orders\n\n"
+      "  weir read orders\n"
+      "  weir take shipping\n\n"
       "Exit status: 0 success, 1 the operation failed, 2 wrong usage.");
   // Only for the help: `weir::serve` reads that command's flags.
   app.add_subcommand("serve", "Run a node");
   add_stream_commands(tree);
+  add_queue_commands(tree);
+  add_topic_commands(tree);
   add_state_commands(tree);
   add_cluster_commands(tree);
 
@@ -94,17 +111,10 @@ std::variant<ExitStatus, Verify, Request> parse_command_line(int argc, char** ar
   value(verifier, "DIR", "", verify.directory, any_text, "The node's directory")->required();
   verifier.add_flag("--json", verify.json, "Print JSON");
 
-  try {
-    app.parse(argc, argv);
-    if (verifier.parsed()) return verify;
-    if (std::optional<Request> request = tree.request()) return std::move(*request);
-    print_error("a command is needed\n" + app.help());
-  } catch (const CLI::Success& asked) {
-    app.exit(asked);
-    return ExitStatus::success;
-  } catch (const CLI::ParseError& mistake) {
-    print_error(fmt::format("{}\nRun with --help for the usage.", mistake.what()));
-  }
+  if (const auto said = parse_or_explain(app, argc, argv)) return *said;
+  if (verifier.parsed()) return verify;
+  if (std::optional<Request> request = tree.request()) return std::move(*request);
+  print_error("a command is needed\n" + app.help());
   return ExitStatus::usage;
 }
 

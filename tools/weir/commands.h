@@ -2,9 +2,11 @@
 
 // What the command line can ask for, and the function that does each.
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -22,9 +24,41 @@ struct ListStreams {};
 struct DescribeStream {
   std::string name;
 };
+struct UpdateStream {
+  std::string name;
+  StreamUpdate update;
+};
 struct DeleteStream {
   std::string name;
 };
+
+struct CreateQueue {
+  QueueOptions options;
+};
+struct ListQueues {};
+struct DescribeQueue {
+  std::string name;
+};
+struct UpdateQueue {
+  std::string name;
+  QueueUpdate update;
+};
+struct DeleteQueue {
+  std::string name;
+};
+struct PeekQueue {
+  std::string name;
+  std::uint32_t count = 10;
+};
+struct PurgeQueue {
+  std::string name;
+};
+
+struct Bind {
+  std::string name;
+  std::string filter;
+};
+struct Unbind : Bind {};
 
 struct Publish {
   Message message;
@@ -43,6 +77,24 @@ struct Read {
   bool follow = false;
 };
 
+struct Take {
+  std::string queue;
+  std::uint64_t count = 1;
+  bool follow = false;
+  /// For each message. Absent means for ever.
+  std::optional<Duration> wait;
+  std::uint32_t prefetch = 1000;
+  bool no_ack = false;
+  std::optional<std::string> exec;
+  /// Set once the command line has been read.
+  std::optional<Duration> retry_delay;
+};
+
+struct Subscribe {
+  SubscribeOptions options;
+  std::optional<std::uint64_t> count;
+};
+
 struct Handoff {
   std::string stream;
   std::uint32_t partition = 0;
@@ -56,6 +108,10 @@ struct CreateState {
 struct ListStates {};
 struct DescribeState {
   std::string name;
+};
+struct UpdateState {
+  std::string name;
+  StateUpdate update;
 };
 struct DeleteState {
   std::string name;
@@ -99,9 +155,11 @@ struct Verify {
 
 /// A command that works through a client.
 struct Request {
-  std::variant<Status, CreateStream, ListStreams, DescribeStream, DeleteStream, Publish, Read,
-               Handoff, CreateState, ListStates, DescribeState, DeleteState, UpgradeState, Execute,
-               Query, ChangeNode, AddUser, RemoveUser, ListUsers>
+  std::variant<Status, CreateStream, ListStreams, DescribeStream, UpdateStream, DeleteStream,
+               CreateQueue, ListQueues, DescribeQueue, UpdateQueue, DeleteQueue, PeekQueue,
+               PurgeQueue, Bind, Unbind, Publish, Read, Take, Subscribe, Handoff, CreateState,
+               ListStates, DescribeState, UpdateState, DeleteState, UpgradeState, Execute, Query,
+               ChangeNode, AddUser, RemoveUser, ListUsers>
       command;
   ClientOptions client;
   bool json = false;
@@ -114,19 +172,43 @@ struct Context {
   Client& client;
   const Format& format;
   Duration timeout;
+
+  /// How long one request may wait at a node for a message.
+  [[nodiscard]] Duration long_poll() const {
+    return std::min<Duration>(std::chrono::seconds(5), timeout / 2);
+  }
 };
+
+/// Warns, if there are any, that these nodes have not confirmed `what`.
+void warn_of_nodes(const std::vector<NodeId>& behind, std::string_view what);
+/// Prints the outcome of a change to a destination.
+Result<void> report_change(const std::string& name, const Result<Spread>& spread,
+                           const Context& context);
 
 Result<void> run(const Status& command, const Context& context);
 Result<void> run(const CreateStream& command, const Context& context);
 Result<void> run(const ListStreams& command, const Context& context);
 Result<void> run(const DescribeStream& command, const Context& context);
+Result<void> run(const UpdateStream& command, const Context& context);
 Result<void> run(const DeleteStream& command, const Context& context);
+Result<void> run(const CreateQueue& command, const Context& context);
+Result<void> run(const ListQueues& command, const Context& context);
+Result<void> run(const DescribeQueue& command, const Context& context);
+Result<void> run(const UpdateQueue& command, const Context& context);
+Result<void> run(const DeleteQueue& command, const Context& context);
+Result<void> run(const PeekQueue& command, const Context& context);
+Result<void> run(const PurgeQueue& command, const Context& context);
+Result<void> run(const Bind& command, const Context& context);
+Result<void> run(const Unbind& command, const Context& context);
 Result<void> run(const Publish& command, const Context& context);
 Result<void> run(const Read& command, const Context& context);
+Result<void> run(const Take& command, const Context& context);
+Result<void> run(const Subscribe& command, const Context& context);
 Result<void> run(const Handoff& command, const Context& context);
 Result<void> run(const CreateState& command, const Context& context);
 Result<void> run(const ListStates& command, const Context& context);
 Result<void> run(const DescribeState& command, const Context& context);
+Result<void> run(const UpdateState& command, const Context& context);
 Result<void> run(const DeleteState& command, const Context& context);
 Result<void> run(const UpgradeState& command, const Context& context);
 Result<void> run(const Execute& command, const Context& context);

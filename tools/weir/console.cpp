@@ -31,7 +31,9 @@ ExitStatus conclude(Result<void> result) {
   return ExitStatus::failure;
 }
 
-void print_error(std::string_view text) { to_stderr(fmt::format("weir: {}\n", text)); }
+void print_notice(std::string_view text) { to_stderr(fmt::format("weir: {}\n", text)); }
+
+void print_error(std::string_view text) { print_notice(text); }
 
 void print_warning(std::string_view text) { to_stderr(fmt::format("weir: warning: {}\n", text)); }
 

@@ -18,6 +18,7 @@ Result<void> flush_output();
 /// Flushes the output, reports a failure of that or of the command, and gives the exit status.
 ExitStatus conclude(Result<void> result);
 
+void print_notice(std::string_view text);
 void print_error(std::string_view text);
 void print_warning(std::string_view text);
 /// A line of a server's log, stamped with the time.

@@ -79,15 +79,44 @@ Json placement_json(const std::string& stream, const PartitionInfo& partition) {
   return object;
 }
 
+/// Zero stands for no limit.
+Json limit_json(std::uint64_t limit) { return limit > 0 ? Json(limit) : Json(); }
+
 Json stream_json(const StreamInfo& stream) {
   const StreamOptions& options = stream.options;
+  return {
+      {"name", options.name},
+      {"bindings", options.bindings},
+      {"retention",
+       options.retention > Duration::zero() ? Json(format_duration(options.retention)) : Json()},
+      {"max_bytes", limit_json(options.max_bytes)},
+      {"replicas", options.replicas},
+      {"receipt_window", format_duration(options.receipt_window)},
+      {"receipt_capacity", options.receipt_capacity},
+      {"segment_bytes", options.segment_bytes},
+      {"partitions", array_of(stream.partitions, partition_json)}};
+}
+
+Json counts_json(const QueueCounts& counts) {
+  Json object;
+  for (const auto& [name, count] : kQueueCounts) object[std::string(name)] = counts.*count;
+  return object;
+}
+
+Json queue_json(const QueueReport& queue) {
+  const QueueOptions& options = queue.info.options;
   return {{"name", options.name},
           {"bindings", options.bindings},
+          {"ack_timeout", format_duration(options.ack_timeout)},
+          {"max_deliveries", limit_json(options.max_deliveries)},
+          {"max_messages", limit_json(options.max_messages)},
+          {"when_full", to_string(options.when_full)},
           {"replicas", options.replicas},
           {"receipt_window", format_duration(options.receipt_window)},
           {"receipt_capacity", options.receipt_capacity},
           {"segment_bytes", options.segment_bytes},
-          {"partitions", array_of(stream.partitions, partition_json)}};
+          {"counts", queue.counts ? counts_json(*queue.counts) : Json()},
+          {"partitions", Json::array({partition_json(queue.info.partition)})}};
 }
 
 Json node_json(const NodeStatus& node) {
@@ -122,6 +151,23 @@ Json header_json(const Header& header) {
   Json object;
   put_bytes(object, "name", header.name);
   put_bytes(object, "value", header.value);
+  return object;
+}
+
+Json message_json(const Message& message) {
+  Json object{{"topic", message.topic}};
+  put_bytes(object, "payload", message.payload);
+  put_bytes(object, "key", message.key);
+  put_bytes(object, "id", message.id);
+  object["headers"] = array_of(message.headers, header_json);
+  return object;
+}
+
+Json stored_json(const StoredMessage& stored) {
+  Json object = message_json(stored.message);
+  object["partition"] = stored.message.partition.value_or(0);
+  object["offset"] = stored.offset.value;
+  object["timestamp"] = format_time(stored.timestamp);
   return object;
 }
 
@@ -170,12 +216,34 @@ class JsonFormat final : public Format {
                     {"partitions", array_of(status.partitions, partition_status_json)}});
   }
 
-  [[nodiscard]] std::string stream(const StreamInfo& stream) const override {
-    return line_of(stream_json(stream));
+  [[nodiscard]] std::string stream(const StreamReport& stream) const override {
+    Json object = stream_json(stream.info);
+    for (std::size_t i = 0; i < stream.info.partitions.size(); ++i) {
+      const bool known = i < stream.ranges.size();
+      object["partitions"][i]["earliest"] = known ? Json(stream.ranges[i].earliest.value) : Json();
+      object["partitions"][i]["next"] = known ? Json(stream.ranges[i].next.value) : Json();
+    }
+    return line_of(object);
   }
 
   [[nodiscard]] std::string streams(const std::vector<StreamInfo>& streams) const override {
     return line_of({{"streams", array_of(streams, stream_json)}});
+  }
+
+  [[nodiscard]] std::string queue(const QueueReport& queue) const override {
+    return line_of(queue_json(queue));
+  }
+
+  [[nodiscard]] std::string queues(const std::vector<QueueReport>& queues) const override {
+    return line_of({{"queues", array_of(queues, queue_json)}});
+  }
+
+  [[nodiscard]] std::string updated(const std::string& name, const Spread& spread) const override {
+    return line_of({{"name", name}, {"behind", array_of(spread.behind, node_or_null)}});
+  }
+
+  [[nodiscard]] std::string purged(const std::string& name, std::uint64_t count) const override {
+    return line_of({{"name", name}, {"purged", count}});
   }
 
   [[nodiscard]] std::string deleted(const std::string& name) const override {
@@ -190,14 +258,18 @@ class JsonFormat final : public Format {
   }
 
   [[nodiscard]] std::string message(const StoredMessage& stored) const override {
-    Json object{{"topic", stored.message.topic}};
-    put_bytes(object, "payload", stored.message.payload);
-    put_bytes(object, "key", stored.message.key);
-    put_bytes(object, "id", stored.message.id);
-    object["headers"] = array_of(stored.message.headers, header_json);
-    object["partition"] = stored.message.partition.value();
-    object["offset"] = stored.offset.value;
-    object["timestamp"] = format_time(stored.timestamp);
+    return line_of(stored_json(stored));
+  }
+
+  [[nodiscard]] std::string delivery(const Delivery& delivery) const override {
+    Json object = stored_json(delivery);
+    object["deliveries"] = delivery.deliveries;
+    return line_of(object);
+  }
+
+  [[nodiscard]] std::string live_message(const Message& message) const override {
+    Json object = message_json(message);
+    for (const char* field : {"partition", "offset", "timestamp"}) object[field] = nullptr;
     return line_of(object);
   }
 

@@ -4,7 +4,7 @@ namespace weir::cli {
 namespace {
 
 void add_state(CommandTree& tree) {
-  CLI::App& state = tree.family("state", "Create, list, describe, upgrade or delete states",
+  CLI::App& state = tree.family("state", "Create, inspect, change, upgrade or delete states",
                                 "weir state create accounts --program balances\n  weir state list");
   const auto create =
       tree.add<CreateState>(state, "create", "Create a state",
@@ -16,15 +16,15 @@ void add_state(CommandTree& tree) {
       ->required();
   value(create.app, "--version", "N", options.version, count<std::uint32_t, 1>,
         "By default the newest that enough nodes have");
-  add_partition_flags(create.app, options);
+  add_partitions_flag(create.app, options);
+  add_replication_flags(create.app, options);
 
   tree.add<ListStates>(state, "list", "List the states", "weir state list --json");
-  const auto info = tree.add<DescribeState>(state, "info", "Show a state's program and partitions",
-                                            "weir state info accounts");
-  required_name(info.app, info.command.name, "The state");
-  const auto drop = tree.add<DeleteState>(state, "delete", "Delete a state and its contents",
-                                          "weir state delete accounts");
-  required_name(drop.app, drop.command.name, "The state");
+  tree.add_named<DescribeState>(state, "info", "Show a state's program and partitions",
+                                "weir state info accounts");
+  tree.add_update<UpdateState>(state, "weir state update accounts --replicas 5");
+  tree.add_named<DeleteState>(state, "delete", "Delete a state and its contents",
+                              "weir state delete accounts");
 
   const auto [app, upgrade] = tree.add<UpgradeState>(
       state, "upgrade", "Move a state to another version of its program",

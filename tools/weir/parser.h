@@ -76,6 +76,28 @@ class CommandTree {
     return {app, *command};
   }
 
+  /// The same for a command of a family whose first argument names one of that family's kind.
+  template <class T>
+  Added<T> add_named(CLI::App& parent, const std::string& name, const std::string& help,
+                     const std::string& examples, const std::function<void(T&)>& check = {}) {
+    const Added<T> added = add<T>(parent, name, help, examples, check);
+    required_name(added.app, added.command.name, "The " + parent.get_name());
+    return added;
+  }
+
+  /// A family's `update`, with the flag that all have. It refuses to change nothing.
+  template <class T>
+  Added<T> add_update(CLI::App& parent, const std::string& examples) {
+    const Added<T> added = add_named<T>(
+        parent, "update", "Change the settings that are given, and keep the rest", examples,
+        [&parent](T&) { require_a_setting(*parent.get_subcommand("update")); });
+    value(added.app, "--replicas", "N", added.command.update.replicas, count<std::uint32_t, 1>,
+          "The cluster then moves the partitions by itself");
+    return added;
+  }
+
+  [[nodiscard]] Duration timeout() const { return request_.client.timeout; }
+
   /// Nothing unless parsing has met a command.
   [[nodiscard]] std::optional<Request> request() const {
     return chosen_ ? std::optional(request_) : std::nullopt;
@@ -83,6 +105,7 @@ class CommandTree {
 
  private:
   void add_client_options(CLI::App& app, const std::string& password_flag);
+  static void require_a_setting(const CLI::App& app);
   void complete();
 
   CLI::App root_{"Weir, a replicated message broker.", "weir"};
@@ -92,11 +115,33 @@ class CommandTree {
   bool chosen_ = false;
 };
 
-/// The flags that streams and states have in common.
-void add_partition_flags(CLI::App& app, auto& options) {
+// These serve each kind of options, or of update, that has the fields.
+
+CLI::Option* add_bind_flag(CLI::App& app, auto& options) {
+  const auto set = [&options](const CLI::results_t& filters) {
+    options.bindings = filters;
+    return true;
+  };
+  return app
+      .add_option("--bind", CLI::callback_t(set),
+                  "All the topics to store: + is one level, a final # any number; may be repeated")
+      ->type_name("FILTER")
+      ->take_all();
+}
+
+void add_partitions_flag(CLI::App& app, auto& options) {
   value(app, "--partitions", "N", options.partitions, count<std::uint32_t, 1>,
         "Each keeps its own order")
       ->default_str(std::to_string(options.partitions));
+}
+
+void add_segment_flag(CLI::App& app, auto& options) {
+  value(app, "--segment-bytes", "SIZE", options.segment_bytes, parse_size,
+        "The size of each file of messages")
+      ->default_str(format_size(options.segment_bytes));
+}
+
+void add_replication_flags(CLI::App& app, auto& options) {
   value(app, "--replicas", "N", options.replicas, count<std::uint32_t, 1>,
         "By default three, or all nodes if there are fewer");
   value(app, "--receipt-window", "DURATION", options.receipt_window, parse_duration,
@@ -108,6 +153,8 @@ void add_partition_flags(CLI::App& app, auto& options) {
 }
 
 void add_stream_commands(CommandTree& tree);
+void add_queue_commands(CommandTree& tree);
+void add_topic_commands(CommandTree& tree);
 void add_state_commands(CommandTree& tree);
 void add_cluster_commands(CommandTree& tree);
 

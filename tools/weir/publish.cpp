@@ -38,7 +38,8 @@ Result<Acknowledgement> stored_everywhere(Result<Acknowledgement> result) {
 }
 
 void warn_of_no_match(const std::string& topic) {
-  print_warning(fmt::format("no stream is bound to the topic '{}', so nothing was stored", topic));
+  print_warning(
+      fmt::format("no stream or queue is bound to the topic '{}', so nothing was stored", topic));
 }
 
 /// Carries publishes in flight, in order, from the thread that sends to the one that reports.

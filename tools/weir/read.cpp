@@ -14,7 +14,6 @@ using Fetch = Future<Result<std::vector<StoredMessage>>>;
 
 /// Shared among the partitions that are followed at once.
 constexpr std::size_t kFetchBytes = std::size_t{4} << 20U;
-constexpr Duration kLongestWait = std::chrono::seconds(5);
 /// A client cannot wait for the first of several futures, so a follower looks at them in turn.
 constexpr Duration kPollInterval = std::chrono::milliseconds(5);
 
@@ -74,6 +73,12 @@ class Reader {
       return context_.client.offset_at(command_.stream, partition, *time);
     }
     const Offset offset = std::get<Offset>(command_.from);
+    if (offset < range.earliest) {
+      return fail(
+          ErrorCode::out_of_range,
+          fmt::format("offset {} of {}/{} has been removed by retention; the earliest is {}",
+                      offset, command_.stream, partition, range.earliest));
+    }
     if (offset <= range.next) return offset;
     return fail(ErrorCode::out_of_range,
                 fmt::format("offset {} is past the end of {}/{}, whose next offset is {}", offset,
@@ -102,12 +107,12 @@ class Reader {
                                   .partition = cursor.partition,
                                   .from = cursor.next,
                                   .max_bytes = max_bytes,
-                                  .wait = std::min(kLongestWait, context_.timeout / 2)});
+                                  .wait = context_.long_poll()});
   }
 
   Result<void> show(Fetch fetched, Cursor& cursor) {
     const Result<std::vector<StoredMessage>> messages = fetched.get();
-    if (!messages) return fail(messages.error());
+    if (!messages) return skip_removed(cursor, messages.error());
     for (const StoredMessage& message : *messages) {
       if (wanted_ == 0 || (!command_.follow && cursor.next >= cursor.end)) break;
       print(context_.format.message(message));
@@ -115,6 +120,22 @@ class Reader {
       --wanted_;
     }
     return flush_output();
+  }
+
+  /// Goes on from the earliest message if retention has overtaken the cursor. Whoever names an
+  /// offset is keeping count, and gets the error instead.
+  Result<void> skip_removed(Cursor& cursor, const Error& error) {
+    if (error.code != ErrorCode::out_of_range || std::holds_alternative<Offset>(command_.from)) {
+      return fail(error);
+    }
+    const Result<OffsetRange> range = context_.client.offsets(command_.stream, cursor.partition);
+    if (!range) return fail(range.error());
+    if (range->earliest <= cursor.next) return fail(error);
+    const Offset next = command_.follow ? range->earliest : std::min(range->earliest, cursor.end);
+    print_warning(fmt::format("missed {} messages of {}/{}, which retention removed meanwhile",
+                              next - cursor.next, command_.stream, cursor.partition));
+    cursor.next = next;
+    return {};
   }
 
   const Read& command_;

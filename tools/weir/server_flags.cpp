@@ -6,6 +6,7 @@
 
 #include "tools/weir/config_file.h"
 #include "tools/weir/settings.h"
+#include "tools/weir/usage.h"
 
 namespace weir::cli {
 namespace {
@@ -81,15 +82,7 @@ std::variant<ExitStatus, ServerCommand> parse_server_command(int argc, char** ar
       "  {0} --config weir.toml",
       name));
 
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& asked) {
-    app.exit(asked);
-    return ExitStatus::success;
-  } catch (const CLI::ParseError& mistake) {
-    print_error(fmt::format("{}\nRun with --help for the usage.", mistake.what()));
-    return ExitStatus::usage;
-  }
+  if (const auto said = parse_or_explain(app, argc, argv)) return *said;
   const Result<void> applied = apply_all(app, file, settings, command.settings.node);
   if (applied) return command;
   print_error(applied.error().message);

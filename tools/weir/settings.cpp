@@ -125,6 +125,8 @@ std::vector<Setting> settings_of(ServerSettings& server) {
                "Unanswered requests of one connection");
   table.size("max-buffered-bytes", node.limits.max_buffered_bytes,
              "Requests and unsent replies of one connection");
+  table.size("max-subscription-bytes", node.limits.max_subscription_bytes,
+             "What may wait for one subscriber before it is disconnected");
   return table.take();
 }
 

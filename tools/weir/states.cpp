@@ -21,6 +21,11 @@ Result<void> run(const DescribeState& command, const Context& context) {
   });
 }
 
+Result<void> run(const UpdateState& command, const Context& context) {
+  return report_change(command.name, context.client.update_state(command.name, command.update),
+                       context);
+}
+
 Result<void> run(const DeleteState& command, const Context& context) {
   return context.client.delete_state(command.name).map([&] {
     print(context.format.deleted(command.name));

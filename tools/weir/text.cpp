@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
+#include <iterator>
 
 #include "core/base/ids.h"
 #include "tools/weir/format.h"
@@ -56,13 +58,29 @@ std::string lost_of(const PartitionInfo& partition) {
   return partition.lost.empty() ? "-" : joined(partition.lost);
 }
 
-std::string partition_table(const std::vector<PartitionInfo>& partitions) {
+std::vector<Row> partition_rows(const std::vector<PartitionInfo>& partitions) {
   std::vector<Row> rows{{"PARTITION", "EPOCH", "REPLICAS", "HANDOFF"}};
   for (const PartitionInfo& partition : partitions) {
     rows.push_back({cell(partition.index), cell(partition.epoch), joined(partition.replicas),
                     handoff_of(partition)});
   }
-  return table(rows);
+  return rows;
+}
+
+/// Zero stands for no limit.
+template <class T>
+std::string limit_cell(T limit, std::string (*format)(T)) {
+  return limit == T() ? "none" : format(limit);
+}
+
+std::string limit_cell(std::uint64_t limit) { return limit == 0 ? "none" : cell(limit); }
+
+std::string bindings_of(const std::vector<std::string>& bindings) {
+  return bindings.empty() ? "-" : joined(bindings, " ");
+}
+
+std::string count_of(const QueueReport& queue, std::uint64_t QueueCounts::* count) {
+  return queue.counts ? cell((*queue.counts).*count) : "-";
 }
 
 class TextFormat final : public Format {
@@ -97,23 +115,69 @@ class TextFormat final : public Format {
     return text + '\n' + table(rows);
   }
 
-  [[nodiscard]] std::string stream(const StreamInfo& stream) const override {
-    const StreamOptions& options = stream.options;
+  [[nodiscard]] std::string stream(const StreamReport& stream) const override {
+    std::vector<Row> rows = partition_rows(stream.info.partitions);
+    rows[0].insert(rows[0].end(), {"EARLIEST", "NEXT"});
+    for (std::size_t i = 0; i < stream.info.partitions.size(); ++i) {
+      const bool known = i < stream.ranges.size();
+      rows[i + 1].push_back(known ? cell(stream.ranges[i].earliest) : "-");
+      rows[i + 1].push_back(known ? cell(stream.ranges[i].next) : "-");
+    }
+    const StreamOptions& options = stream.info.options;
     return table({{"stream", options.name},
-                  {"bindings", joined(options.bindings, " ")},
+                  {"bindings", bindings_of(options.bindings)},
+                  {"retention", limit_cell(options.retention, format_duration)},
+                  {"max bytes", limit_cell(options.max_bytes, format_size)},
                   {"receipt window", format_duration(options.receipt_window)},
                   {"receipt capacity", cell(options.receipt_capacity)},
                   {"segment size", format_size(options.segment_bytes)}}) +
-           '\n' + partition_table(stream.partitions);
+           '\n' + table(rows);
   }
 
   [[nodiscard]] std::string streams(const std::vector<StreamInfo>& streams) const override {
     std::vector<Row> rows{{"NAME", "PARTITIONS", "REPLICAS", "BINDINGS"}};
     for (const StreamInfo& stream : streams) {
       rows.push_back({stream.options.name, cell(stream.partitions.size()),
-                      cell(stream.options.replicas), joined(stream.options.bindings, " ")});
+                      cell(stream.options.replicas), bindings_of(stream.options.bindings)});
     }
     return table(rows);
+  }
+
+  [[nodiscard]] std::string queue(const QueueReport& queue) const override {
+    const QueueOptions& options = queue.info.options;
+    const std::string settings = table({{"queue", options.name},
+                                        {"bindings", bindings_of(options.bindings)},
+                                        {"ack timeout", format_duration(options.ack_timeout)},
+                                        {"max deliveries", limit_cell(options.max_deliveries)},
+                                        {"max messages", limit_cell(options.max_messages)},
+                                        {"when full", cell(to_string(options.when_full))}});
+    std::vector<Row> counts(2);
+    for (const auto& [name, count] : kQueueCounts) {
+      std::ranges::transform(name, std::back_inserter(counts[0].emplace_back()), ::toupper);
+      counts[1].push_back(count_of(queue, count));
+    }
+    return settings + '\n' + table(counts) + '\n' + table(partition_rows({queue.info.partition}));
+  }
+
+  [[nodiscard]] std::string queues(const std::vector<QueueReport>& queues) const override {
+    std::vector<Row> rows{{"NAME", "READY", "LEASED", "DELAYED", "PARKED", "REPLICAS", "BINDINGS"}};
+    for (const QueueReport& queue : queues) {
+      const QueueOptions& options = queue.info.options;
+      rows.push_back({options.name, count_of(queue, &QueueCounts::ready),
+                      count_of(queue, &QueueCounts::leased), count_of(queue, &QueueCounts::delayed),
+                      count_of(queue, &QueueCounts::parked), cell(options.replicas),
+                      bindings_of(options.bindings)});
+    }
+    return table(rows);
+  }
+
+  [[nodiscard]] std::string updated(const std::string& name,
+                                    const Spread& /*spread*/) const override {
+    return fmt::format("updated {}\n", name);
+  }
+
+  [[nodiscard]] std::string purged(const std::string& name, std::uint64_t count) const override {
+    return fmt::format("purged {} {} from {}\n", count, count == 1 ? "message" : "messages", name);
   }
 
   [[nodiscard]] std::string deleted(const std::string& name) const override {
@@ -133,7 +197,15 @@ class TextFormat final : public Format {
   }
 
   [[nodiscard]] std::string message(const StoredMessage& stored) const override {
-    return stored.message.payload.value_or("") + '\n';
+    return live_message(stored.message);
+  }
+
+  [[nodiscard]] std::string delivery(const Delivery& delivery) const override {
+    return live_message(delivery.message);
+  }
+
+  [[nodiscard]] std::string live_message(const Message& message) const override {
+    return message.payload.value_or("") + '\n';
   }
 
   [[nodiscard]] std::string placement(const std::string& stream,
@@ -149,7 +221,7 @@ class TextFormat final : public Format {
                   {"previous", state.previous ? to_string(*state.previous) : "-"},
                   {"receipt window", format_duration(state.options.receipt_window)},
                   {"receipt capacity", cell(state.options.receipt_capacity)}}) +
-           '\n' + partition_table(state.partitions);
+           '\n' + table(partition_rows(state.partitions));
   }
 
   [[nodiscard]] std::string states(const std::vector<StateInfo>& states) const override {
@@ -201,44 +273,6 @@ class TextFormat final : public Format {
 const Format& text_format() {
   static const TextFormat format;
   return format;
-}
-
-std::string_view to_string(HandoffPhase phase) {
-  switch (phase) {
-    case HandoffPhase::moving:
-      return "moving";
-    case HandoffPhase::committed:
-      return "committed";
-    case HandoffPhase::aborted:
-      return "aborted";
-  }
-  return "unknown";
-}
-
-std::string_view to_string(NodeState state) {
-  switch (state) {
-    case NodeState::active:
-      return "active";
-    case NodeState::joining:
-      return "joining";
-    case NodeState::draining:
-      return "draining";
-    case NodeState::leaving:
-      return "leaving";
-  }
-  return "unknown";
-}
-
-std::string_view to_string(Right right) {
-  switch (right) {
-    case Right::publish:
-      return "publish";
-    case Right::consume:
-      return "consume";
-    case Right::admin:
-      return "admin";
-  }
-  return "unknown";
 }
 
 }  // namespace weir::cli

@@ -1,0 +1,69 @@
+#include <fmt/core.h>
+
+#include "tools/weir/parser.h"
+
+namespace weir::cli {
+namespace {
+
+Result<Header> header(const std::string& text) {
+  const std::size_t equals = text.find('=');
+  if (equals == std::string::npos) {
+    return fail(ErrorCode::invalid_argument, fmt::format("'{}' is not NAME=VALUE", text));
+  }
+  return Header{text.substr(0, equals), text.substr(equals + 1)};
+}
+
+void add_publish(CommandTree& tree) {
+  const auto [app, publish] = tree.add<Publish>(
+      tree.root(), "publish", "Publish to a topic's streams, queues and subscribers",
+      "weir publish orders/eu '{\"total\": 12}' --key shop-1 --id order-7\n"
+      "  seq 1000 | weir publish numbers --lines --json");
+  Message& message = publish.message;
+  value(app, "TOPIC", "", message.topic, any_text, "Levels separated by /")->required();
+  CLI::Option* payload = value(app, "PAYLOAD", "", message.payload, any_text, "The message");
+  CLI::Option* file = value(app, "--file", "FILE", publish.file, any_text,
+                            "Take the payload from a file, or standard input for -")
+                          ->excludes(payload);
+  app.add_flag("--lines", publish.lines, "Send each line of standard input as a message")
+      ->excludes(payload, file);
+  value(app, "--key", "KEY", message.key, any_text, "Chooses the partition");
+  value(app, "--id", "ID", message.id, any_text,
+        "A repeat with this id is stored once; with --lines, line N has ID:N");
+  values(app, "--header", "NAME=VALUE", message.headers, header, "May be repeated");
+}
+
+void add_subscribe(CommandTree& tree) {
+  const auto [app, subscribe] =
+      tree.add<Subscribe>(tree.root(), "subscribe", "Print messages as they are published",
+                          "weir subscribe 'sensors/+/heat' 'alarms/#' --json\n"
+                          "  weir subscribe 'clicks/#' --share counters");
+  values(app, "FILTER", "", subscribe.options.filters, any_text,
+         "+ is one level, a final # any number")
+      ->expected(1, -1)
+      ->allow_extra_args()
+      ->required();
+  value(app, "--share", "GROUP", subscribe.options.share, any_text,
+        "Each message goes to just one of the group's subscribers");
+  value(app, "--count", "N", subscribe.count, count<std::uint64_t>,
+        "Stop after this many messages");
+}
+
+template <class T>
+void add_binding(CommandTree& tree, const std::string& name, const std::string& help) {
+  const auto [app, command] =
+      tree.add<T>(tree.root(), name, help, fmt::format("weir {} orders 'returns/#'", name));
+  required_name(app, command.name, "The stream or queue");
+  value(app, "FILTER", "", command.filter, any_text, "+ is one level, a final # any number")
+      ->required();
+}
+
+}  // namespace
+
+void add_topic_commands(CommandTree& tree) {
+  add_publish(tree);
+  add_subscribe(tree);
+  add_binding<Bind>(tree, "bind", "Add a filter to a stream or a queue");
+  add_binding<Unbind>(tree, "unbind", "Remove a filter from a stream or a queue");
+}
+
+}  // namespace weir::cli
