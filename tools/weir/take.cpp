@@ -28,9 +28,9 @@ class Taker {
       : command_(command), context_(context), worker_(std::move(worker)) {}
 
   Result<void> run() {
-    const Result<void> worked = work();
-    const Result<void> confirmed = confirm_down_to(0);
-    const Result<void> closed = close();
+    Result<void> worked = work();
+    Result<void> confirmed = confirm_down_to(0);
+    Result<void> closed = close();
     if (!worked) return worked;
     if (!confirmed) return confirmed;
     // Otherwise it held nothing that the end of its connection does not give back as well.
