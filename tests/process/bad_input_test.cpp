@@ -101,6 +101,10 @@ TEST_F(BadInput, Topics) {
 TEST_F(BadInput, Filters) {
   for (const char* filter : {"a/#/b", "a+", "a/b#", ""}) {
     expect_refusal(cluster.run({"stream", "create", "s", "--bind", filter}), 1, "filter");
+    expect_refusal(cluster.run({"queue", "create", "q", "--bind", filter}), 1, "filter");
+    expect_refusal(cluster.run({"stream", "update", "log", "--bind", filter}), 1, "filter");
+    expect_refusal(cluster.run({"bind", "log", filter}), 1, "filter");
+    expect_refusal(cluster.run({"subscribe", "t", filter}), 1, "filter");
   }
   EXPECT_EQ(lines_of(cluster.ok({"stream", "list"})).size(), 2U);
 }
@@ -110,6 +114,34 @@ TEST_F(BadInput, NamesOfThingsThatAreNotThere) {
   expect_refusal(cluster.run({"handoff", "log", "0", "--to", "9"}), 1, "9");
   expect_refusal(cluster.run({"handoff", "log", "7", "--to", "1"}), 1, "7");
   expect_refusal(cluster.run({"publish", "t", "--file", scratch / "no"}), 1, scratch / "no");
+}
+
+TEST_F(BadInput, DestinationsOfTheWrongKindOrWithBadSettings) {
+  cluster.ok({"queue", "create", "jobs", "--bind", "j"});
+  cluster.ok({"state", "create", "table", "--program", "kv"});
+  for (const auto& [arguments, cause] : std::vector<std::pair<Words, std::string>>{
+           {{"take", "missing"}, "missing"},
+           {{"take", "log"}, "log"},
+           {{"read", "jobs"}, "jobs"},
+           {{"read", "jobs", "--partition", "0"}, "jobs"},
+           {{"queue", "peek", "log"}, "log"},
+           {{"queue", "purge", "log"}, "log"},
+           {{"queue", "delete", "log"}, "log"},
+           {{"queue", "update", "log", "--bind", "x"}, "log"},
+           {{"stream", "delete", "jobs"}, "jobs"},
+           {{"stream", "update", "jobs", "--retention", "1d"}, "jobs"},
+           {{"state", "update", "log", "--replicas", "1"}, "log"},
+           {{"bind", "table", "x"}, "table"},
+           {{"bind", "missing", "x"}, "missing"},
+           {{"unbind", "log", "never/bound"}, "never/bound"},
+           {{"queue", "create", "log", "--bind", "x"}, "log"},
+           {{"queue", "create", "a+b", "--bind", "x"}, "+"},
+           {{"queue", "create", "q", "--bind", "x", "--ack-timeout", "1ms"}, "timeout"},
+           {{"queue", "update", "jobs", "--ack-timeout", "1ms"}, "timeout"},
+           {{"publish", "$dead/jobs", "x"}, "$"}}) {
+    SCOPED_TRACE(::testing::PrintToString(arguments));
+    expect_refusal(cluster.run(arguments), 1, cause);
+  }
 }
 
 TEST_F(BadInput, Flags) {
@@ -126,10 +158,25 @@ TEST_F(BadInput, Flags) {
            {{"status", "--server", "127.0.0.1"}, "no port"},
            {{"stream", "create", "s"}, "--bind"},
            {{"stream", "create", "s", "--bind", "a", "--partitions", "0"}, "--partitions"},
+           {{"stream", "create", "s", "--bind", "a", "--retention", "7"}, "unit"},
+           {{"stream", "update", "log", "--json"}, "a setting to change"},
+           {{"stream", "update", "log", "--max-bytes", "lots"}, "size"},
+           {{"queue", "create", "q"}, "--bind"},
+           {{"queue", "create", "q", "--bind", "a", "--when-full", "drop"}, "drop-oldest"},
+           {{"queue", "peek", "q", "--count", "10001"}, "10000"},
+           {{"bind", "log"}, "FILTER"},
+           {{"subscribe"}, "FILTER"},
+           {{"take", "q", "--count", "2", "--follow"}, "--follow"},
+           {{"take", "q", "--no-ack", "--exec", "true"}, "--no-ack"},
+           {{"take", "q", "--exec", " "}, "empty"},
+           {{"take", "q", "--retry-delay", "1s"}, "--exec"},
+           {{"take", "q", "--prefetch", "0"}, "--prefetch"},
+           {{"take", "q", "--no-ack", "--count", "3", "--prefetch", "2"}, "prefetch of 2"},
            {{"publish", "t", "x", "--lines"}, "--lines"},
            {{"publish", "t", "x", "--header", "h"}, "NAME=VALUE"},
            {{"handoff", "log", "0"}, "--to or --abort"},
            {{"serve", "--listen", "127.0.0.1:70000"}, "port"},
+           {{"serve", "--check", "--max-subscription-bytes", "0"}, "limit"},
            {{"serve", "--listen", spare, "--max-message-bytes", "big"}, "size"},
            {{"serve", "--listen", spare, "--node", "1", "--peers", spare}, "ID=HOST:PORT"},
            {{"serve", "--listen", spare, "--node", "2", "--peers", "1=" + spare}, "2"}}) {

@@ -9,11 +9,11 @@
 
 namespace weir::test {
 
-Words weir_command(const Words& arguments) {
-  Words command{WEIR_PROGRAM};
-  command.insert(command.end(), arguments.begin(), arguments.end());
-  return command;
-}
+std::string built_program(const std::string& name) { return WEIR_PROGRAMS "/" + name; }
+
+std::string source_file(const std::string& path) { return WEIR_SOURCES "/" + path; }
+
+Words weir_command(const Words& arguments) { return Words{built_program("weir")} + arguments; }
 
 std::ostream& operator<<(std::ostream& stream, const Finished& finished) {
   return stream << "status " << finished.status << "\nstdout: " << finished.out.substr(0, 2000)
@@ -72,8 +72,9 @@ Words Cluster::serve_arguments(std::size_t node, const std::string& directory) c
 
 std::string Cluster::data(std::size_t node) const { return scratch_ / std::to_string(node); }
 
-void Cluster::start(std::size_t node) {
-  at(node).process = std::make_unique<Child>(weir_command(serve_arguments(node, data(node))));
+void Cluster::start(std::size_t node, const Words& flags) {
+  at(node).process =
+      std::make_unique<Child>(weir_command(serve_arguments(node, data(node)) + flags));
   at(node).process->await("is ready on " + port(node).address());
 }
 
@@ -136,8 +137,10 @@ ClientOptions Cluster::client_options() const {
   return options;
 }
 
-Copy only_copy(Result<Acknowledgement> result) {
-  const Acknowledgement acknowledgement = must(std::move(result));
+Copy only_copy(Result<Acknowledgement> result, std::optional<std::string_view> destination) {
+  Acknowledgement acknowledgement = must(std::move(result));
+  std::erase_if(acknowledgement.copies,
+                [&](const Copy& copy) { return destination && copy.destination != destination; });
   if (acknowledgement.copies.size() != 1) {
     throw std::runtime_error(fmt::format("{} copies, not one", acknowledgement.copies.size()));
   }

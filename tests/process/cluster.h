@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <ostream>
 #include <string>
 #include <string_view>
@@ -13,6 +14,9 @@
 
 namespace weir::test {
 
+std::string built_program(const std::string& name);
+/// From the root of the repository.
+std::string source_file(const std::string& path);
 /// The `weir` program with these arguments.
 Words weir_command(const Words& arguments);
 
@@ -41,8 +45,8 @@ class Cluster {
   [[nodiscard]] std::string data(std::size_t node) const;
   [[nodiscard]] const ReservedPort& port(std::size_t node) const { return at(node).port; }
 
-  /// Returns once it is ready.
-  void start(std::size_t node);
+  /// Returns once it is ready. `flags` are for this run alone.
+  void start(std::size_t node, const Words& flags = {});
   /// Starts one more with --join, and gives its number.
   std::size_t join();
   /// Waits for a node that is to end by itself.
@@ -84,8 +88,9 @@ T must(Result<T> result) {
   return std::move(*result);
 }
 
-/// Throws unless the message was stored in exactly one place.
-Copy only_copy(Result<Acknowledgement> result);
+/// Throws unless the message was stored in exactly one place, of `destination` if that is given.
+Copy only_copy(Result<Acknowledgement> result,
+               std::optional<std::string_view> destination = std::nullopt);
 std::vector<StoredMessage> read_partition(Client& client, const std::string& stream,
                                           std::uint32_t partition);
 

@@ -1,9 +1,6 @@
-#include <gmock/gmock.h>
-#include <nlohmann/json.hpp>
-
 #include <csignal>
 
-#include "tests/process/cluster.h"
+#include "tests/process/messaging.h"
 
 namespace weir::test {
 namespace {
@@ -13,42 +10,27 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::UnorderedElementsAre;
 
-std::vector<json> objects(const std::string& text) {
-  std::vector<json> parsed;
-  for (const std::string& line : lines_of(text)) parsed.push_back(json::parse(line));
-  return parsed;
-}
-
-class Commands : public ::testing::Test {
+class Commands : public Messaging {
  protected:
   Commands() { cluster.ok({"stream", "create", "orders", "--bind", "orders/#"}); }
-
-  json ask(Words arguments) const {
-    arguments.emplace_back("--json");
-    return json::parse(cluster.ok(arguments));
-  }
-
-  Cluster cluster;
 };
 
 TEST_F(Commands, EachHasHelpWithExamples) {
-  for (Words command : std::vector<Words>{{},
-                                          {"serve"},
-                                          {"status"},
-                                          {"stream"},
-                                          {"stream", "create"},
-                                          {"publish"},
-                                          {"read"},
-                                          {"state", "create"},
-                                          {"execute"},
-                                          {"query"},
-                                          {"node", "drain"},
-                                          {"user", "add"},
-                                          {"verify"},
-                                          {"handoff"}}) {
-    command.emplace_back("--help");
-    EXPECT_THAT(cluster.ok(command), HasSubstr("Examples:"));
+  // Each help lists the commands below it.
+  std::vector<Words> commands{{}};
+  for (std::size_t i = 0; i < commands.size(); ++i) {
+    const std::string help = cluster.ok(commands[i] + Words{"--help"});
+    EXPECT_THAT(help, HasSubstr("Examples:"));
+    bool listing = false;
+    for (const std::string& line : lines_of(help)) {
+      if (!line.starts_with("  ")) {
+        listing = line == "Subcommands:";
+      } else if (listing) {
+        commands.push_back(commands[i] + Words{line.substr(2, line.find(' ', 2) - 2)});
+      }
+    }
   }
+  EXPECT_THAT(commands, ::testing::Contains(Words{"queue", "purge"}));
   EXPECT_THAT(cluster.ok({"--version"}), ::testing::MatchesRegex("weir [0-9.]+\n"));
 }
 
@@ -63,7 +45,11 @@ TEST_F(Commands, StreamsAreCreatedListedDescribedAndDeleted) {
   EXPECT_EQ(created["receipt_capacity"], 500);
   EXPECT_EQ(created["partitions"].size(), 3U);
   EXPECT_EQ(ask({"stream", "info", "audit"}), created);
-  EXPECT_EQ(ask({"stream", "list"})["streams"].at(0), created);
+  json listed = created;
+  for (json& partition : listed["partitions"]) {
+    EXPECT_EQ(partition.erase("earliest") + partition.erase("next"), 2U);
+  }
+  EXPECT_EQ(ask({"stream", "list"})["streams"].at(0), listed);
   EXPECT_THAT(cluster.ok({"stream", "list"}), HasSubstr("orders/#"));
 
   cluster.ok({"stream", "delete", "audit"});
@@ -131,7 +117,7 @@ TEST_F(Commands, APublishThatMatchesNothingWarns) {
   const Finished finished = cluster.run({"publish", "elsewhere", "x", "--json"});
   EXPECT_EQ(finished.status, 0);
   EXPECT_EQ(finished.out, "{\"destinations\":[]}\n");
-  EXPECT_THAT(finished.err, HasSubstr("no stream is bound to the topic 'elsewhere'"));
+  EXPECT_THAT(finished.err, HasSubstr("no stream or queue is bound to the topic 'elsewhere'"));
 }
 
 TEST_F(Commands, ReadStartsAndStopsWhereItIsTold) {
@@ -153,7 +139,6 @@ TEST_F(Commands, FollowingCoversEveryPartition) {
   cluster.ok({"publish", "w", "old"});
   const auto reader = cluster.spawn({"read", "wide", "--follow", "--count", "5"});
   reader->await("old");
-  Client client = connect(cluster.client_options());
   for (const std::uint32_t partition : {3, 0, 2, 1}) {
     const std::string payload = std::to_string(partition);
     only_copy(client.publish({.topic = "w", .payload = payload, .partition = partition}).get());

@@ -14,7 +14,8 @@ constexpr std::string_view kCleanFile =
     "zone = \"Zürich\"\n"
     "peers = [\"1=127.0.0.1:7421\", \"2=127.0.0.1:7422\"]\n"
     "reserve = \"1GiB\"\n"
-    "max-connections = 500\n";
+    "max-connections = 500\n"
+    "max-subscription-bytes = \"2MiB\"\n";
 
 std::string edited(std::string_view from, std::string_view to) {
   std::string text(kCleanFile);
@@ -53,10 +54,12 @@ TEST_F(ConfigFile, GivesWhatTheFlagsGive) {
   ASSERT_EQ(file.status, 0) << file;
   EXPECT_THAT(file.out, HasSubstr("listen = \"127.0.0.1:7422\""));
   EXPECT_THAT(file.out, HasSubstr("zone = \"Zürich\""));
-  EXPECT_EQ(file.out, check("", {"--node", "2", "--data", folder / "données", "--zone", "Zürich",
-                                 "--peers", "1=127.0.0.1:7421,2=127.0.0.1:7422", "--reserve",
-                                 "1GiB", "--max-connections", "500"})
-                          .out);
+  EXPECT_THAT(file.out, HasSubstr("max-subscription-bytes = \"2MiB\""));
+  EXPECT_EQ(file.out,
+            check("", {"--node", "2", "--data", folder / "données", "--zone", "Zürich", "--peers",
+                       "1=127.0.0.1:7421,2=127.0.0.1:7422", "--reserve", "1GiB",
+                       "--max-connections", "500", "--max-subscription-bytes", "2MiB"})
+                .out);
   EXPECT_EQ(check(file.out).out, file.out);
 }
 

@@ -48,7 +48,7 @@ class Publisher {
         if (++number % 20 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
         continue;
       }
-      copies.push_back(only_copy(window.front().get()));
+      copies.push_back(only_copy(window.front().get(), "numbers"));
       window.pop_front();
       ++acknowledged_;
     }

@@ -147,5 +147,42 @@ TEST_F(Secured, RightsAndFiltersNarrowWhatAUserMayDo) {
   EXPECT_EQ(cluster.ok({"read", "log"}), "");
 }
 
+TEST_F(Secured, QueuesAndSubscriptionsNeedConsumeAndChangesNeedAdmin) {
+  cluster.ok({"user", "add", "root", "--admin", "--no-password"});
+  cluster.ok({"user", "add", "app", "--no-password", "--allow", "consume::own/#"});
+  cluster.ok({"user", "add", "writer", "--allow", "publish"}, "secret");
+  cluster.ok({"queue", "create", "own", "--bind", "own/+"});
+  cluster.ok({"queue", "create", "wide", "--bind", "own/+", "--bind", "other"});
+  const Words app = tls_flags(authority.files("app"));
+  Child listener(
+      weir_command(Words{"subscribe", "own/+", "--server", cluster.port(2).address()} + app));
+  listener.await("subscribed");
+  cluster.ok({"publish", "own/a", "x"});
+  listener.await("x\n");
+
+  for (const Words& forbidden : std::vector<Words>{{"take", "wide"},
+                                                   {"queue", "peek", "wide"},
+                                                   {"subscribe", "#"},
+                                                   {"subscribe", "own/a", "+/a"},
+                                                   {"subscribe", "$dead/own"},
+                                                   {"queue", "purge", "own"},
+                                                   {"queue", "create", "q", "--bind", "own/a"},
+                                                   {"queue", "update", "own", "--bind", "#"},
+                                                   {"queue", "delete", "own"},
+                                                   {"bind", "own", "own/b"},
+                                                   {"unbind", "wide", "other"}}) {
+    SCOPED_TRACE(::testing::PrintToString(forbidden));
+    expect_refusal(run_with(app, forbidden), 1, "app");
+  }
+  expect_refusal(with_password("writer", "secret", {"take", "own"}), 1, "writer");
+  expect_refusal(with_password("writer", "secret", {"subscribe", "own/a"}), 1, "writer");
+  EXPECT_EQ(run_with(app, {"take", "own"}).out, "x\n");
+  EXPECT_EQ(cluster.ok({"take", "wide"}), "x\n");
+
+  cluster.ok({"user", "add", "app", "--no-password", "--allow", "publish"});
+  EXPECT_EQ(listener.wait(), 1);
+  EXPECT_THAT(listener.err(), HasSubstr("app"));
+}
+
 }  // namespace
 }  // namespace weir::test

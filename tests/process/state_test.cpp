@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "tests/process/cluster.h"
+#include "tests/programs/reducers.h"
 
 namespace weir::test {
 namespace {
@@ -74,6 +75,37 @@ TEST(States, AreListedDescribedAndDeleted) {
   expect_refusal(cluster.run({"state", "upgrade", "s"}), 2, "--version or --retire");
   cluster.ok({"state", "delete", "s"});
   EXPECT_EQ(cluster.run({"query", "s", R"({"key":"k"})"}).status, 1);
+}
+
+TEST(States, AnUpgradeMigratesAndServesOldClientsUntilTheyAreRetired) {
+  const ReservedPort port;
+  Child server({built_program("counter-server"), "--listen", port.address()});
+  server.await("is ready");
+  const auto state = [&](const Words& arguments) {
+    Child command(
+        weir_command(Words{"state"} + arguments + Words{"--json", "--server", port.address()}));
+    EXPECT_EQ(command.wait(), 0) << command.err();
+    return json::parse(command.out());
+  };
+  Client client = connect({.servers = {port.address()}});
+  StateClient<CounterV1> units(client, "c");
+  StateClient<CounterV2> hundredths(client, "c");
+  state({"create", "c", "--program", "counter", "--version", "1"});
+  units.execute(std::nullopt, {"a", 3});
+
+  const json upgraded = state({"upgrade", "c", "--version", "2"});
+  EXPECT_EQ(upgraded["version"], 2);
+  EXPECT_EQ(upgraded["previous_version"], 1);
+  EXPECT_EQ(must(hundredths.query("a")), 300);
+  units.execute(std::nullopt, {"a", 1});
+  EXPECT_EQ(must(units.query("a")), 4);
+
+  EXPECT_EQ(state({"upgrade", "c", "--retire"})["previous_version"], nullptr);
+  EXPECT_TRUE(eventually([&] {
+    const Result<std::int64_t> answer = units.query("a");
+    return !answer && answer.error().code == ErrorCode::incompatible;
+  }));
+  EXPECT_EQ(must(hundredths.query("a")), 400);
 }
 
 TEST(States, AClientWithAnotherFingerprintIsRefusedWithBothNamed) {

@@ -1,0 +1,179 @@
+#include <csignal>
+
+#include "tests/process/messaging.h"
+
+namespace weir::test {
+namespace {
+
+using nlohmann::json;
+using ::testing::HasSubstr;
+
+class Taking : public Messaging {
+ protected:
+  Taking() { create_queue("jobs", {"--ack-timeout", "1h"}); }
+
+  /// Takes the next messages, and gives each as PAYLOAD:DELIVERIES.
+  [[nodiscard]] Words take_counted(int count) const {
+    Words taken;
+    for (const json& job :
+         objects(cluster.ok({"take", "jobs", "--json", "--count", std::to_string(count)}))) {
+      taken.push_back(job["payload"].get<std::string>() + ":" + job["deliveries"].dump());
+    }
+    return taken;
+  }
+};
+
+TEST_F(Taking, WaitsForOneMessageAndPrintsAllItsFields) {
+  const auto taker = cluster.spawn({"take", "jobs", "--json"});
+  cluster.ok({"publish", "jobs", "hello", "--key", "k", "--id", "i", "--header", "a=1"});
+  ASSERT_EQ(taker->wait(), 0) << taker->err();
+  json message = json::parse(taker->out());
+  EXPECT_EQ(message.erase("timestamp"), 1U);
+  EXPECT_EQ(message, json::parse(R"({
+    "topic": "jobs", "payload": "hello", "key": "k", "id": "i", "partition": 0, "offset": 0,
+    "headers": [{"name": "a", "value": "1"}], "deliveries": 1})"));
+  EXPECT_EQ(must(client.queue_counts("jobs")), QueueCounts{.acknowledged = 1});
+}
+
+TEST_F(Taking, LeasesNoMoreThanItWasAskedFor) {
+  publish_lines("jobs", numbered_lines(7));
+  EXPECT_EQ(cluster.ok({"take", "jobs", "--count", "0"}), "");
+  EXPECT_EQ(cluster.ok({"take", "jobs", "--count", "3", "--prefetch", "4"}), "0\n1\n2\n");
+  EXPECT_EQ(cluster.ok({"take", "jobs", "--count", "2", "--prefetch", "1"}), "3\n4\n");
+  EXPECT_EQ(take_counted(2), (Words{"5:1", "6:1"}));
+}
+
+TEST_F(Taking, AWaitThatEndsFailsACountButNotAFollower) {
+  expect_refusal(cluster.run({"take", "jobs", "--wait", "0"}), 1, "'jobs' had no message ready");
+  expect_refusal(cluster.run({"take", "jobs", "--timeout", "1s"}), 1, "no message for 1s");
+  publish_lines("jobs", "a\nb\n");
+  const Finished partly = cluster.run({"take", "jobs", "--count", "3", "--wait", "100ms"});
+  EXPECT_EQ(partly.status, 1);
+  EXPECT_EQ(partly.out, "a\nb\n");
+  EXPECT_THAT(partly.err, HasSubstr("2 of the 3"));
+  publish_lines("jobs", numbered_lines(2500));
+  EXPECT_TRUE(cluster.ok({"take", "jobs", "--follow", "--wait", "0"}) == numbered_lines(2500));
+  EXPECT_EQ(must(client.queue_counts("jobs")), QueueCounts{.acknowledged = 2502});
+}
+
+TEST_F(Taking, WhatAWorkerLeftUnacknowledgedComesBackInOrderWithRaisedCounts) {
+  publish_lines("jobs", "1\n2\n3\n4\n");
+  EXPECT_EQ(cluster.ok({"take", "jobs", "--count", "3", "--no-ack"}), "1\n2\n3\n");
+  EXPECT_EQ(must(client.queue_counts("jobs")), QueueCounts{.ready = 4});
+  EXPECT_EQ(take_counted(4), (Words{"1:2", "2:2", "3:2", "4:1"}));
+}
+
+TEST_F(Taking, SoDoesWhatAKilledOrInterruptedWorkerHeld) {
+  publish_lines("jobs", "1\n2\n3\n4\n");
+  for (const int signal : {SIGKILL, SIGINT, SIGTERM}) {
+    const auto worker = cluster.spawn({"take", "jobs", "--follow", "--no-ack", "--prefetch", "3"});
+    worker->await("1\n2\n3\n");
+    await_counts("jobs", {.ready = 1, .leased = 3});
+    worker->signal(signal);
+    EXPECT_EQ(worker->wait(), signal == SIGKILL ? 128 + SIGKILL : 0) << worker->err();
+    await_counts("jobs", {.ready = 4});
+  }
+  EXPECT_EQ(take_counted(4), (Words{"1:4", "2:4", "3:4", "4:1"}));
+}
+
+TEST_F(Taking, AnInterruptedFollowerHasAcknowledgedJustWhatItPrinted) {
+  constexpr std::size_t kJobs = 20'000;
+  publish_lines("jobs", numbered_lines(kJobs));
+  const auto worker = cluster.spawn({"take", "jobs", "--follow", "--prefetch", "10"});
+  worker->await("\n");
+  worker->signal(SIGTERM);
+  ASSERT_EQ(worker->wait(), 0) << worker->err();
+  const std::size_t printed = lines_of(worker->out()).size();
+  EXPECT_EQ(must(client.queue_counts("jobs")),
+            (QueueCounts{.ready = kJobs - printed, .acknowledged = printed}));
+}
+
+TEST_F(Taking, WhatCouldNotBeWrittenIsNotAcknowledged) {
+  cluster.ok({"publish", "jobs", "kept"});
+  expect_refusal(finish(*script(R"("$0" take jobs > /dev/full)")), 1, "No space left");
+  // Descriptor 4 is a pipe whose only reader, descriptor 3, has been closed.
+  expect_refusal(finish(*script(R"(mkfifo p; exec 3<>p 4>p 3<&-; "$0" take jobs >&4)")), 1,
+                 "Broken pipe");
+  EXPECT_EQ(take_counted(1), Words{"kept:3"});
+}
+
+TEST_F(Taking, ACommandGetsThePayloadAndTheFactsOfItsDelivery) {
+  publish_lines("jobs", "a\nb\n");
+  EXPECT_EQ(cluster.ok({"take", "jobs", "--count", "2", "--exec",
+                        R"x(echo "$WEIR_TOPIC $WEIR_OFFSET $WEIR_DELIVERIES $(cat)")x"}),
+            "jobs 0 1 a\njobs 1 1 b\n");
+  EXPECT_EQ(must(client.queue_counts("jobs")), QueueCounts{.acknowledged = 2});
+}
+
+TEST_F(Taking, ACommandMayReadALargePayloadOrIgnoreIt) {
+  std::string large(3 << 20, '\0');
+  large.back() = '\xff';
+  for (int i = 0; i < 2; ++i) cluster.ok({"publish", "jobs", "--file", "-"}, large);
+  EXPECT_TRUE(cluster.ok({"take", "jobs", "--exec", "cat"}) == large);
+  EXPECT_EQ(cluster.ok({"take", "jobs", "--exec", "true"}), "");
+  EXPECT_EQ(must(client.queue_counts("jobs")), QueueCounts{.acknowledged = 2});
+}
+
+TEST_F(Taking, AFailedCommandGivesItsMessageBack) {
+  cluster.ok({"publish", "jobs", "x"});
+  expect_refusal(cluster.run({"take", "jobs", "--exec", "exit 3"}), 1, "exited with status 3");
+  expect_refusal(cluster.run({"take", "jobs", "--exec", "kill -9 $$"}), 1, "ended by signal 9");
+  expect_refusal(cluster.run({"take", "jobs", "--exec", "./missing"}), 1, "status 127");
+  EXPECT_EQ(take_counted(1), Words{"x:4"});
+}
+
+TEST_F(Taking, AFollowerPutsOffAFailedMessageAndGoesOn) {
+  publish_lines("jobs", "bad\ngood\n");
+  EXPECT_EQ(cluster.ok({"take", "jobs", "--follow", "--wait", "0", "--exec", "grep good",
+                        "--retry-delay", "1h"}),
+            "good\n");
+  EXPECT_EQ(must(client.queue_counts("jobs")), (QueueCounts{.delayed = 1, .acknowledged = 1}));
+}
+
+TEST_F(Taking, TheLeaseIsKeptWhileTheCommandRuns) {
+  cluster.ok({"queue", "update", "jobs", "--ack-timeout", "1s"});
+  cluster.ok({"publish", "jobs", "slow"});
+  const auto worker = cluster.spawn(
+      {"take", "jobs", "--exec", "echo begun; until [ -e done ]; do sleep 0.05; done"});
+  worker->await("begun");
+  expect_refusal(cluster.run({"take", "jobs", "--wait", "2500ms"}), 1, "no message");
+  write_file(worker->home() / "done", "");
+  EXPECT_EQ(worker->wait(), 0) << worker->err();
+  EXPECT_EQ(must(client.queue_counts("jobs")), QueueCounts{.acknowledged = 1});
+}
+
+TEST_F(Taking, ASignalIsPassedToTheCommandWhoseStatusDecides) {
+  publish_lines("jobs", "a\nb\n");
+  for (const std::string status : {"1", "0"}) {
+    const auto worker = cluster.spawn(
+        {"take", "jobs", "--follow", "--exec",
+         "trap 'exit " + status + "' TERM; echo begun; while sleep 0.05; do :; done"});
+    worker->await("begun");
+    worker->signal(SIGINT);
+    EXPECT_EQ(worker->wait(), 0) << worker->err();
+  }
+  EXPECT_EQ(take_counted(1), Words{"b:1"});
+}
+
+TEST_F(Taking, ACommandThatOutlivesAKilledWorkerDoesNotKeepItsLease) {
+  cluster.ok({"publish", "jobs", "x"});
+  // The command ends when the worker's directory is removed.
+  const auto worker =
+      cluster.spawn({"take", "jobs", "--exec",
+                     "trap '' TERM; echo begun; while [ -e stdout ]; do sleep 0.05; done"});
+  worker->await("begun");
+  worker->signal(SIGKILL);
+  EXPECT_EQ(ask({"take", "jobs", "--wait", "30s"})["deliveries"], 2);
+}
+
+TEST_F(Taking, AFollowerEndsWhenItsQueueIsDeleted) {
+  cluster.ok({"publish", "jobs", "first"});
+  const auto worker = cluster.spawn({"take", "jobs", "--follow"});
+  await_counts("jobs", {.acknowledged = 1});
+  cluster.ok({"queue", "delete", "jobs"});
+  EXPECT_EQ(worker->wait(), 1);
+  EXPECT_THAT(worker->err(), HasSubstr("jobs"));
+}
+
+}  // namespace
+}  // namespace weir::test
