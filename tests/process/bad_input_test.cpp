@@ -176,7 +176,7 @@ TEST_F(BadInput, Flags) {
            {{"publish", "t", "x", "--header", "h"}, "NAME=VALUE"},
            {{"handoff", "log", "0"}, "--to or --abort"},
            {{"serve", "--listen", "127.0.0.1:70000"}, "port"},
-           {{"serve", "--check", "--max-subscription-bytes", "0"}, "limit"},
+           {{"serve", "--check", "--max-subscription-bytes", "0"}, "1 byte"},
            {{"serve", "--listen", spare, "--max-message-bytes", "big"}, "size"},
            {{"serve", "--listen", spare, "--node", "1", "--peers", spare}, "ID=HOST:PORT"},
            {{"serve", "--listen", spare, "--node", "2", "--peers", "1=" + spare}, "2"}}) {
