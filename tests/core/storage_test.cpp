@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <optional>
+#include <set>
 
 #include "core/storage/recovery.h"
 #include "core/storage/replica_store.h"
@@ -216,6 +217,111 @@ TEST_F(StorageTest, SegmentIsCutBackToItsCheckpoint) {
   boot();
   world.run_for(std::chrono::seconds(1));
   EXPECT_EQ(contents(name), "checkpointed");
+}
+
+/// Starts with two files, which a durable checkpoint names.
+class DroppingTest : public StorageTest {
+ protected:
+  static constexpr FileId kOld{0};
+  static constexpr FileId kNew{7};
+
+  void SetUp() override { start_afresh(); }
+
+  void start_afresh() {
+    host.crash();
+    for (const FileInfo& file : host.drive().list()) host.drive().remove(file.name);
+    boot();
+    files().tail(kOld) = "old";
+    files().tail(kNew) = "new";
+    begin_checkpoint();
+    settle();
+  }
+  void begin_checkpoint() {
+    files().flush();
+    machine->state.image.files = files().manifest();
+    machine->idle = false;
+    machine->store->checkpoint([this] { machine->idle = true; });
+  }
+  /// Whether the file is still on disk once all that may be removed has been.
+  bool outlasts_removal(FileId file, const Manifest& kept = {}) {
+    files().remove_released(kept);
+    world.run_for(std::chrono::seconds(1));
+    return host.drive().read(files().name(file), 0, 1).has_value();
+  }
+  FileSet& files() { return machine->store->files(); }
+};
+
+TEST_F(DroppingTest, FileStaysUntilACheckpointWithoutItIsDurable) {
+  files().drop(kOld);
+  EXPECT_TRUE(files().gone(kOld));
+  EXPECT_FALSE(files().gone(kNew));
+  EXPECT_TRUE(machine->store->checkpoint_due());
+  EXPECT_TRUE(outlasts_removal(kOld));
+  begin_checkpoint();
+  settle();
+  EXPECT_FALSE(machine->store->checkpoint_due());
+  EXPECT_FALSE(outlasts_removal(kOld));
+  EXPECT_TRUE(outlasts_removal(kNew));
+}
+
+TEST_F(DroppingTest, FileDroppedDuringACheckpointWaitsForTheNext) {
+  begin_checkpoint();
+  files().drop(kOld);
+  settle();
+  EXPECT_TRUE(outlasts_removal(kOld));
+  EXPECT_TRUE(machine->store->checkpoint_due());
+}
+
+TEST_F(DroppingTest, FileThatAnotherReplicaIsCopyingStaysReadable) {
+  const Manifest being_copied = files().manifest();
+  files().drop(kOld);
+  begin_checkpoint();
+  settle();
+  EXPECT_TRUE(outlasts_removal(kOld, being_copied));
+  EXPECT_EQ(files().readable(kOld), 3U);
+  EXPECT_FALSE(outlasts_removal(kOld));
+  EXPECT_EQ(files().readable(kOld), 0U);
+}
+
+TEST_F(DroppingTest, AdoptingAManifestDropsTheFilesAndCopiesThatItHasPassed) {
+  constexpr FileId kPassed{3};
+  constexpr FileId kAhead{9};
+  for (const FileId file : {kPassed, kAhead}) files().copy_in(file, {}, Bytes("copy"), [] {});
+  files().adopt({{kNew, files().held(kNew)}});
+  begin_checkpoint();
+  settle();
+  EXPECT_FALSE(outlasts_removal(kOld));
+  EXPECT_FALSE(outlasts_removal(kPassed));
+  EXPECT_TRUE(outlasts_removal(kAhead));
+}
+
+TEST_F(DroppingTest, PowerCutAtAnyMomentLeavesTheFileWholeOrGone) {
+  std::set<bool> outcomes;
+  bool removed = false;
+  for (int events = 0; !removed; ++events) {
+    for (const std::uint32_t keep_percent : {0U, 50U, 100U}) {
+      start_afresh();
+      files().drop(kOld);
+      begin_checkpoint();
+      int left = events;
+      ASSERT_TRUE(world.run_until([&] {
+        files().remove_released({});
+        removed = !host.drive().read(files().name(kOld), 0, 1);
+        return removed || left-- == 0;
+      }));
+      const bool durable = machine->idle;
+      host.cut_power(keep_percent);
+      boot();
+      ASSERT_EQ(failure(), "");
+      const bool named = files().manifest().contains(kOld);
+      outcomes.insert(named);
+      EXPECT_FALSE(durable && named);
+      ASSERT_EQ(outlasts_removal(kOld), named);
+      EXPECT_TRUE(!named || contents(files().name(kOld)) == "old");
+      EXPECT_EQ(contents(files().name(kNew)), "new");
+    }
+  }
+  EXPECT_THAT(outcomes, ElementsAre(false, true));
 }
 
 }  // namespace
