@@ -49,6 +49,7 @@ class Child {
   /// Waits until it has written `text` to either stream. Throws if it ends without that.
   void await(std::string_view text);
 
+  [[nodiscard]] pid_t pid() const { return pid_; }
   [[nodiscard]] const Scratch& home() const { return home_; }
 
  private:

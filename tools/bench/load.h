@@ -6,9 +6,9 @@
 
 namespace weir::bench {
 
-/// What both brokers are given.
+/// What a broker is given.
 struct Load {
-  /// A multiple of `connections * in_flight`.
+  /// Beside Redis, a multiple of `connections * in_flight`.
   std::uint64_t messages = 1'000'000;
   std::size_t size = 128;
   std::size_t connections = 50;

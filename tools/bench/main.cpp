@@ -1,15 +1,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <exception>
 #include <span>
 #include <string_view>
 #include <vector>
 
+#include "tools/bench/backlog.h"
+#include "tools/bench/filters.h"
 #include "tools/bench/handoff.h"
 #include "tools/bench/load.h"
 #include "tools/bench/results.h"
+#include "tools/bench/subscribers.h"
 #include "tools/weir/units.h"
 
 namespace weir::bench {
@@ -18,15 +22,21 @@ namespace {
 constexpr std::string_view kUsage =
     "Usage: weir-bench [--messages 1000000] [--rounds 3] [--size 128] [--connections 50]\n"
     "                  [--in-flight 16] [--data DIR]\n"
-    "       weir-bench handoff [--large 1GiB] [--rounds 3] [--data DIR]\n\n"
+    "       weir-bench handoff [--large 1GiB] [--rounds 3] [--data DIR]\n"
+    "       weir-bench filters [--filters 1000000] [--rounds 3]\n"
+    "       weir-bench backlog [--messages 10000000] [--size 128] [--data DIR]\n"
+    "       weir-bench subscribers [--messages 1000000] [--rounds 3] [--size 128] [--data DIR]\n\n"
     "Measures durable publishes to `weir serve` and to Redis Streams with `appendfsync always`,\n"
     "on loopback, with their data under DIR (by default the current directory).\n"
-    "`handoff` measures the pause in writes while a small and a large partition move.\n";
+    "`handoff` measures the pause in writes while a small and a large partition move.\n"
+    "`filters` measures a match among a thousand filters and among many.\n"
+    "`backlog` measures a node's memory and disk as a queue is filled, recovered and drained.\n"
+    "`subscribers` measures live delivery with and without a subscriber that has stopped.\n";
 
 struct Options {
   Load load;
   std::size_t rounds = 3;
-  bool handoff = false;
+  std::size_t filters = 1'000'000;
   std::uint64_t large_bytes = std::uint64_t{1} << 30U;
 };
 
@@ -38,64 +48,84 @@ Result<void> set(Options& options, std::string_view flag, std::string_view text)
   if (flag == "--rounds") return count(options.rounds, 100);
   if (flag == "--connections") return count(options.load.connections, 1000);
   if (flag == "--in-flight") return count(options.load.in_flight, 10'000);
+  if (flag == "--filters") return count(options.filters, 10'000'000);
   if (flag == "--data") {
     options.load.data = text;
     return {};
   }
-  if (flag == "--large" && options.handoff) {
+  if (flag == "--large") {
     return cli::parse_size(text).map([&](std::uint64_t bytes) { options.large_bytes = bytes; });
   }
-  if (flag != "--size") return fail(ErrorCode::invalid_argument, "there is no such flag");
   options.load.size = cli::parse_size(text).value_or(0);
   if (options.load.size >= 16 && options.load.size <= std::size_t{64} << 10U) return {};
   return fail(ErrorCode::invalid_argument, "it takes a size from 16 bytes to 64KiB");
 }
 
-void print_row(const std::string& label, double weir, double redis) {
-  fmt::print("{:<8} {:>12.0f} {:>12.0f} {:>7.2f}\n", label, weir, redis, weir / redis);
-  std::fflush(stdout);
-}
-
-void compare(Options options) {
-  Load& load = options.load;
+void compare_with_redis(const Options& options) {
+  Load load = options.load;
   const std::uint64_t window = load.connections * load.in_flight;
   load.messages = (load.messages + window - 1) / window * window;
   fmt::print("{} durable publishes of {} bytes, {} connections x {} in flight\n", load.messages,
              load.size, load.connections, load.in_flight);
-  fmt::print("{:<8} {:>12} {:>12} {:>7}\n", "ROUND", "WEIR/S", "REDIS/S", "RATIO");
-
-  // The two take turns, so that a change in the machine's load falls on both.
-  std::vector<double> weir;
-  std::vector<double> redis;
-  for (std::size_t round = 1; round <= options.rounds; ++round) {
-    weir.push_back(measure_weir(load));
-    redis.push_back(measure_redis(load));
-    print_row(std::to_string(round), weir.back(), redis.back());
+  Comparison rates("WEIR/S", "REDIS/S");
+  for (std::size_t round = 0; round < options.rounds; ++round) {
+    const double weir = measure_weir(load);
+    rates.add_round(weir, measure_redis(load));
   }
-  print_row("median", median(weir), median(redis));
+  rates.print_medians();
   fmt::print("Every message was read back from both after a SIGKILL and a restart.\n");
 }
 
+struct Benchmark {
+  std::string_view name;
+  std::vector<std::string_view> flags;
+  void (*run)(const Options&);
+  Options defaults{};
+};
+
+/// The one that `name` names, or else the comparison with Redis, which has no name.
+Benchmark choose(std::string_view name) {
+  const std::array<Benchmark, 5> all{{
+      {"",
+       {"--messages", "--rounds", "--size", "--connections", "--in-flight", "--data"},
+       compare_with_redis},
+      {"handoff",
+       {"--large", "--rounds", "--data"},
+       [](const Options& o) { compare_handoffs(o.large_bytes, o.rounds, o.load.data); }},
+      {"filters",
+       {"--filters", "--rounds"},
+       [](const Options& o) { compare_filter_counts(o.filters, o.rounds); }},
+      {"backlog",
+       {"--messages", "--size", "--data"},
+       [](const Options& o) { measure_backlog(o.load); },
+       {.load = {.messages = 10'000'000}}},
+      {"subscribers",
+       {"--messages", "--rounds", "--size", "--data"},
+       [](const Options& o) { compare_subscribers(o.load, o.rounds); }},
+  }};
+  const auto* const named = std::ranges::find(all, name, &Benchmark::name);
+  return named == all.end() ? all.front() : *named;
+}
+
 int run(std::span<char*> arguments) {
-  Options options;
-  options.handoff = arguments.size() > 1 && std::string_view(arguments[1]) == "handoff";
-  for (std::size_t i = options.handoff ? 2 : 1; i < arguments.size(); i += 2) {
+  const Benchmark benchmark = choose(arguments.size() > 1 ? arguments[1] : "");
+  Options options = benchmark.defaults;
+  for (std::size_t i = benchmark.name.empty() ? 1 : 2; i < arguments.size(); i += 2) {
     const std::string_view flag = arguments[i];
     if (flag == "--help") {
       fmt::print("{}", kUsage);
       return 0;
     }
-    const Result<void> done = set(options, flag, i + 1 < arguments.size() ? arguments[i + 1] : "");
+    const Result<void> done =
+        std::ranges::count(benchmark.flags, flag) == 0
+            ? fail(ErrorCode::invalid_argument, "there is no such flag")
+            : set(options, flag, i + 1 < arguments.size() ? arguments[i + 1] : "");
     if (!done) {
       fmt::print(stderr, "weir-bench: {}: {}\n{}", flag, done.error().message, kUsage);
       return 2;
     }
   }
-  if (options.handoff) {
-    compare_handoffs(options.large_bytes, options.rounds, options.load.data);
-  } else {
-    compare(options);
-  }
+  benchmark.run(options);
   return 0;
 }
 

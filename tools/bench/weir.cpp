@@ -2,13 +2,12 @@
 
 #include <cstring>
 #include <deque>
-#include <optional>
 #include <stdexcept>
 
 #include "core/client/session.h"
 #include "real/loop.h"
-#include "tests/process/child.h"
 #include "tools/bench/load.h"
+#include "tools/bench/node.h"
 #include "tools/bench/results.h"
 #include "weir/connect.h"
 
@@ -106,21 +105,11 @@ void verify(const ClientOptions& options, const Load& load) {
 }  // namespace
 
 double measure_weir(const Load& load) {
-  const test::Scratch data(load.data);
-  const test::ReservedPort port;
-  std::optional<test::Child> server;
-  const auto restart = [&] {
-    server.reset();
-    server.emplace(
-        test::Words{WEIR_PROGRAM, "serve", "--data", data.path(), "--listen", port.address()});
-    server->await("is ready");
-  };
-  const ClientOptions options{.servers = {port.address()}};
-
-  restart();
+  LoneNode node(load.data);
+  const ClientOptions options = node.options();
   must(connect(options).create_stream({.name = "bench", .bindings = {"bench"}}));
   const double rate = publish_all(options, load);
-  restart();
+  node.restart();
   verify(options, load);
   return rate;
 }
