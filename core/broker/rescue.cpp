@@ -74,17 +74,23 @@ std::optional<Result<void>> Rescue::verdict() const {
   if (!catalog_) return std::nullopt;
   bool all_alive = true;
   std::optional<GroupId> needed_by;
-  catalog::for_each_partition(*catalog_, [&](const catalog::Partition& partition, const auto*) {
-    const std::vector<Member>& members = partition.owner.members;
+  for (const auto& [group, assignment] : catalog::assignments(*catalog_)) {
+    // A handoff's target counts too: the catalog may not show yet that it has taken over.
+    const catalog::Partition& partition = *assignment.partition;
+    const bool owner = group == partition.owner.group;
+    const std::vector<Member>& members = assignment.placement->members;
     const auto own = std::ranges::find(members, config_.id, &Member::node);
-    if (own == members.end() || !catalog_->current(*own)) return;
-    if (members.size() - 1 < catalog::quorum_of(members)) needed_by = partition.owner.group;
+    if ((!owner && group != partition.destined().group) || own == members.end() ||
+        !catalog_->current(*own)) {
+      continue;
+    }
     const auto alive = std::ranges::count_if(members, [this](Member each) {
       const Peers::Heard* heard = peers_.heard(each.node);
       return heard != nullptr && heard->identity->profile.member == each;
     });
-    all_alive = all_alive && std::cmp_greater_equal(alive, catalog::quorum_of(members));
-  });
+    if (members.size() - 1 < catalog::quorum_of(members)) needed_by = group;
+    all_alive = all_alive && (!owner || std::cmp_greater_equal(alive, catalog::quorum_of(members)));
+  }
   // If the catalog itself needs this node, nobody can vouch for it.
   if (needed_by && (fresh_ || clock_.now() - began_ > config_.tuning.catalog_timeout)) {
     return give_up(fmt::format("group {} has no majority without this node", *needed_by));
