@@ -25,6 +25,8 @@ class Broker final : Sessions::Handler, partition::Transport {
   void accept(std::unique_ptr<Socket> socket) { sessions_.accept(std::move(socket)); }
   void on_log_rolled() { replicas_.take_checkpoints(); }
   [[nodiscard]] const Replicas& replicas() const { return replicas_; }
+  /// Null until the node is part of a cluster.
+  [[nodiscard]] const catalog::Catalog* catalog() const { return view_.catalog().get(); }
 
  private:
   void on_request(const Caller& caller, wire::RequestBody request, partition::Reply reply) override;

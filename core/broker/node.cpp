@@ -34,6 +34,10 @@ class Node::Impl {
     return broker_ ? &broker_->replicas() : nullptr;
   }
 
+  [[nodiscard]] const catalog::Catalog* catalog() const {
+    return broker_ ? broker_->catalog() : nullptr;
+  }
+
  private:
   /// Comes first, so that an address in use leaves the directory untouched.
   Result<void> listen() {
@@ -132,10 +136,10 @@ class Node::Impl {
   }
 
   void stop(const Error& why) {
+    if (events_.failed) events_.failed(why);
     listener_.reset();
     rescue_.reset();
     broker_.reset();
-    if (events_.failed) events_.failed(why);
   }
 
   Environment environment_;
@@ -170,6 +174,17 @@ std::vector<ReplicaView> Node::replicas() const {
         {replica->partition(), group, nodes_of(replica->members()), report.leader, report.applied});
   }
   return views;
+}
+
+Roster Node::roster() const {
+  const catalog::Catalog* known = impl_->catalog();
+  if (known == nullptr) return {};
+  Roster roster{known->version, {}};
+  for (const auto& [group, assignment] : catalog::assignments(*known)) {
+    roster.groups.push_back(
+        {assignment.partition->id, group, nodes_of(assignment.placement->members), false, {}});
+  }
+  return roster;
 }
 
 bool Node::transfer_leadership(GroupId group, NodeId to) {

@@ -24,6 +24,14 @@ struct ReplicaView {
   LogIndex applied;
 };
 
+/// The groups that a node's catalog names, whether or not their replicas have been made.
+struct Roster {
+  /// Zero if the node has no catalog.
+  CatalogVersion version;
+  /// With no leader, and nothing applied.
+  std::vector<ReplicaView> groups;
+};
+
 /// A broker node. It is made, used and destroyed on its environment's loop.
 ///
 /// Destroying it at any moment is as safe as a crash: whatever it acknowledged is already synced.
@@ -45,6 +53,7 @@ class Node {
 
   /// Ordered by group.
   [[nodiscard]] std::vector<ReplicaView> replicas() const;
+  [[nodiscard]] Roster roster() const;
   /// Begins to pass the group's leadership to another member. False if this node does not lead it.
   bool transfer_leadership(GroupId group, NodeId to);
 

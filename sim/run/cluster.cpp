@@ -28,6 +28,8 @@ std::vector<broker::ReplicaView> Server::replicas() const {
   return ready_ ? node_->replicas() : last_replicas_;
 }
 
+broker::Roster Server::roster() const { return ready_ ? node_->roster() : last_roster_; }
+
 bool Server::knows_cluster() const { return !host_.drive().cached(broker::kCatalogFile).empty(); }
 
 void Server::start() {
@@ -65,8 +67,13 @@ void Server::redirect() {
   release();
 }
 
-void Server::hold() {
+void Server::remember() {
   last_replicas_ = replicas();
+  last_roster_ = roster();
+}
+
+void Server::hold() {
+  remember();
   if (holds_++ == 0) journal_.note(host_.name(), "down");
   process_ = nullptr;
   node_ = nullptr;
@@ -111,6 +118,7 @@ void Server::boot() {
 }
 
 void Server::on_failure(const Error& why, bool disk_failed) {
+  remember();
   ready_ = false;
   journal_.note(host_.name(), "failed: " + why.message);
   if (why.code == ErrorCode::aborted && leaving_) return world_.after({}, [this] { retire(); });

@@ -21,6 +21,7 @@ class Server final : private trace::Sink {
   Server(World& world, Journal& journal, Cluster& cluster, broker::NodeConfig config);
 
   [[nodiscard]] NodeId id() const { return config_.id; }
+  [[nodiscard]] bool founder() const { return founder_; }
   [[nodiscard]] Host& host() const { return host_; }
   /// Null while it is down.
   [[nodiscard]] Process* process() const { return process_; }
@@ -29,6 +30,8 @@ class Server final : private trace::Sink {
 
   /// Those that it has or, while it is down or recovering, those that it had last.
   [[nodiscard]] std::vector<broker::ReplicaView> replicas() const;
+  /// Likewise.
+  [[nodiscard]] broker::Roster roster() const;
   /// Whether its directory holds a copy of the catalog.
   [[nodiscard]] bool knows_cluster() const;
   [[nodiscard]] std::uint64_t writes_refused_for_space() const { return refused_for_space_; }
@@ -55,6 +58,7 @@ class Server final : private trace::Sink {
   void record(const trace::Event& event) override;
   [[nodiscard]] bool wants_detail() const override { return true; }
   void boot();
+  void remember();
   void hold();
   void on_failure(const Error& why, bool disk_failed);
   void restart_after_failure();
@@ -64,6 +68,7 @@ class Server final : private trace::Sink {
   Journal& journal_;
   Cluster& cluster_;
   broker::NodeConfig config_;
+  bool founder_ = !config_.peers.empty();
   Host& host_;
   Rng rng_;
   Process* process_ = nullptr;
@@ -74,6 +79,7 @@ class Server final : private trace::Sink {
   bool retired_ = false;
   int holds_ = 1;
   std::vector<broker::ReplicaView> last_replicas_;
+  broker::Roster last_roster_;
   std::uint64_t refused_for_space_ = 0;
 };
 

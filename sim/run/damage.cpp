@@ -48,12 +48,14 @@ bool Damage::admits_group(const Members& members) {
   return keeps_majority(members);
 }
 
-bool Damage::admit_moves() {
-  if (moving_) return true;
+bool Damage::admit_moves(std::optional<NodeId> leaver) {
   survey();
-  moving_ = true;
-  moving_ = amnesiacs_.empty() || survivable();
-  return moving_;
+  const bool was_moving = std::exchange(moving_, true);
+  const bool added = leaver && leavers_.insert(*leaver).second;
+  if ((was_moving && !added) || amnesiacs_.empty() || survivable()) return true;
+  moving_ = was_moving;
+  if (added) leavers_.erase(*leaver);
+  return false;
 }
 
 void Damage::add(Scar scar) {
@@ -77,6 +79,15 @@ std::vector<std::string> Damage::unrepaired() const {
 
 void Damage::survey() {
   groups_.clear();
+  broker::Roster newest;
+  for (const Server& server : cluster_.servers()) {
+    if (broker::Roster roster = server.roster(); roster.version > newest.version) {
+      newest = std::move(roster);
+    }
+  }
+  for (broker::ReplicaView& named : newest.groups) {
+    groups_[named.group] = {named.partition, std::move(named.members), {}};
+  }
   for (const Server& server : cluster_.servers()) {
     for (broker::ReplicaView& view : server.replicas()) {
       Group& group = groups_[view.group];
@@ -128,8 +139,21 @@ bool Damage::survivable() const {
   const auto mendable = [&](const Scar& scar) {
     return !is_replaceable(scar.files) || has_intact_copy(scar);
   };
+  // With too few nodes left, the controller makes the groups smaller.
+  const auto staying = std::ranges::count_if(cluster_.servers(), [this](const Server& server) {
+    return server.in_service() && !leavers_.contains(server.id()) &&
+           (server.founder() || hosts_a_group(server.id()));
+  });
+  if (!leavers_.empty() && 2 * std::ssize(amnesiacs_) >= std::max<std::ptrdiff_t>(staying, 1))
+    return false;
   return !groups_.empty() && std::ranges::all_of(groups_, stands) &&
          std::ranges::all_of(expected_, keeps) && std::ranges::all_of(scars_, mendable);
+}
+
+bool Damage::hosts_a_group(NodeId node) const {
+  return std::ranges::any_of(groups_, [node](const auto& entry) {
+    return std::ranges::count(entry.second.members, node) > 0;
+  });
 }
 
 bool Damage::keeps_majority(const Members& members) const {

@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -40,7 +41,8 @@ class Damage {
   bool admits_group(const Members& members);
   /// Whether the controller may be given reason to put any group on any nodes. If so, it is assumed
   /// to have that from now on.
-  bool admit_moves();
+  /// `leaver` is the node that is to be drained or removed, if one is.
+  bool admit_moves(std::optional<NodeId> leaver);
 
   void add_wipe(NodeId node) { amnesiacs_.insert(node); }
   void add(Scar scar);
@@ -64,6 +66,7 @@ class Damage {
   [[nodiscard]] bool rebuilt(NodeId node) const;
   /// Whether the promise would hold with the members as they stand.
   [[nodiscard]] bool survivable() const;
+  [[nodiscard]] bool hosts_a_group(NodeId node) const;
   [[nodiscard]] bool keeps_majority(const Members& members) const;
   [[nodiscard]] bool has_intact_copy(const Scar& scar) const;
   [[nodiscard]] bool scarred(NodeId node, const std::string& file) const;
@@ -73,6 +76,7 @@ class Damage {
   std::map<GroupId, Group> groups_;
   std::multiset<Members> expected_;
   std::set<NodeId> amnesiacs_;
+  std::set<NodeId> leavers_;
   std::vector<Scar> scars_;
   bool moving_ = false;
 };

@@ -67,7 +67,11 @@ void membership(Strike& strike) {
   run_as_operator(strike, [&strike](Session& session) {
     Stage& stage = strike.stage;
     // The plan's streams and states were drawn to fit the founders.
-    while (!stage.destinations_exist() || !stage.damage.admit_moves()) session.sleep(100ms);
+    std::optional<NodeId> leaver;
+    if (strike.fault.change == Change::drain || strike.fault.change == Change::remove) {
+      leaver = strike.servers.front()->id();
+    }
+    while (!stage.destinations_exist() || !stage.damage.admit_moves(leaver)) session.sleep(100ms);
     if (change_node(stage, session, strike.fault.change, *strike.servers.front())) {
       strike.took_effect();
     }
