@@ -236,6 +236,21 @@ TEST(Hosting, EntriesAreSentAgainOnlyAfterARejection) {
   EXPECT_EQ(entries_sent(), 2U);
 }
 
+TEST(Guard, FirstEntryAfterAQuietSpellDoesNotWaitForATick) {
+  Member member;
+  member.lead();
+  member.group.submit({Bytes("a")});
+  member.sync();
+  member.receive(kSecond, 2, Appended{LogIndex(), LogIndex(2)});
+  member.tick(2);  // Its silence makes the leader probe it.
+  member.receive(kSecond, 2, Appended{LogIndex(), LogIndex(2)});
+  member.sent.clear();
+  member.group.submit({Bytes("b")});
+  const auto appends = member.take<AppendEntries>(kSecond);
+  ASSERT_EQ(appends.size(), 1U);
+  EXPECT_EQ(appends.front().second.entries.size(), 1U);
+}
+
 TEST(Hosting, LeaderWhoseDiskHangsPassesTheLeadOn) {
   Member member;
   member.lead();
