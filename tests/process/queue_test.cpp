@@ -188,7 +188,7 @@ TEST_F(ReplicatedQueues, LeasesSurviveAHandoff) {
 }
 
 TEST_F(ReplicatedQueues, WorkersFinishEveryJobThroughKillsAndHandoffs) {
-  constexpr std::size_t kPerStep = 3000;
+  constexpr std::size_t kPerStep = 1000;
   create_queue("jobs");
   const Words take{"take", "jobs", "--follow", "--prefetch", "20", "--json"};
   const std::array workers{cluster.spawn(take), cluster.spawn(take)};

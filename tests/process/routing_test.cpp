@@ -13,7 +13,7 @@ using Routing = Messaging;
 
 TEST_F(Routing, StreamsQueuesAndSubscriptionsMatchTopicsAlike) {
   const Words topics{"sport", "sport/", "sport/x", "Sport", "sport/x/y", "foo", "foo/bar", "a//c",
-                     "a/b/c", "a/",     "a/b",     "a//b",  "/",         "/a",  "t/时间",  "a b"};
+                     "a/b/c", "a/",     "a/b",     "a//b",  "/",         "/a",  "t/时间",  "[a,b]"};
   const std::vector<std::pair<Words, Words>> matches{
       {{"sport/#"}, {"sport", "sport/", "sport/x", "sport/x/y"}},
       {{"sport/+"}, {"sport/", "sport/x"}},
@@ -21,7 +21,8 @@ TEST_F(Routing, StreamsQueuesAndSubscriptionsMatchTopicsAlike) {
       {{"a/+/c"}, {"a//c", "a/b/c"}},
       {{"a/+"}, {"a/", "a/b"}},
       {{"a/b"}, {"a/b"}},
-      {{"+"}, {"sport", "Sport", "foo", "a b"}},
+      {{"+"}, {"sport", "Sport", "foo", "[a,b]"}},
+      {{"[a,b]"}, {"[a,b]"}},
       {{"/+"}, {"/", "/a"}},
       {{"t/时间"}, {"t/时间"}},
       {{"#", "+/#", "sport/#", "sport"}, topics}};

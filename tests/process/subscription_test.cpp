@@ -46,7 +46,7 @@ TEST_F(Subscribing, AStoppedSubscriberIsDisconnectedAndHoldsUpNoOneElse) {
   }
   stopped->signal(SIGCONT);
   EXPECT_EQ(stopped->wait(), 1);
-  EXPECT_THAT(stopped->err(), ::testing::ContainsRegex("behind|slow|keep up"));
+  EXPECT_THAT(stopped->err(), HasSubstr("max-subscription-bytes"));
 }
 
 using Subscribers = MessagingOnThreeNodes;

@@ -94,7 +94,22 @@ TEST_F(Taking, WhatCouldNotBeWrittenIsNotAcknowledged) {
   // Descriptor 4 is a pipe whose only reader, descriptor 3, has been closed.
   expect_refusal(finish(*script(R"(mkfifo p; exec 3<>p 4>p 3<&-; "$0" take jobs >&4)")), 1,
                  "Broken pipe");
-  EXPECT_EQ(take_counted(1), Words{"kept:3"});
+  expect_refusal(finish(*script(R"("$0" take jobs >&-)")), 1, "Bad file descriptor");
+  EXPECT_EQ(take_counted(1), Words{"kept:4"});
+}
+
+TEST_F(Taking, ASecondSignalEndsAWorkerThatIsStuckOnItsOutput) {
+  cluster.ok({"publish", "jobs", "--file", "-"}, std::string(1 << 20, 'x'));
+  // Nothing reads the pipe, until the test takes one byte to see that the writing has begun.
+  const auto worker = script(R"(mkfifo p; echo made; exec "$0" take jobs 1<>p)");
+  worker->await("made");
+  EXPECT_EQ(Child({"head", "-c1", worker->home() / "p"}).wait(), 0);
+  ASSERT_TRUE(eventually([&] {
+    worker->signal(SIGTERM);
+    return !worker->running();
+  }));
+  EXPECT_EQ(worker->wait(), 128 + SIGTERM);
+  await_counts("jobs", {.ready = 1});
 }
 
 TEST_F(Taking, ACommandGetsThePayloadAndTheFactsOfItsDelivery) {

@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <exception>
 #include <string_view>
 
@@ -8,6 +11,15 @@
 
 namespace weir::cli {
 namespace {
+
+/// Fills each closed standard descriptor with one that fails every use. Otherwise the event loop
+/// would get its number, and output would go there as if it had been written.
+void occupy_closed_descriptors() {
+  for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(number, F_GETFD) >= 0) continue;
+    ::open("/dev/null", number == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
 
 ExitStatus perform(const Request& request) {
   Client client = connect(request.client);
@@ -28,6 +40,7 @@ ExitStatus dispatch(int argc, char** argv) {
 }  // namespace weir::cli
 
 int main(int argc, char** argv) {
+  weir::cli::occupy_closed_descriptors();
   try {
     if (argc > 1 && std::string_view(argv[1]) == "serve") {
       return weir::serve(argc, argv, weir::stock_programs());

@@ -37,10 +37,13 @@ void add_subscribe(CommandTree& tree) {
       tree.add<Subscribe>(tree.root(), "subscribe", "Print messages as they are published",
                           "weir subscribe 'sensors/+/heat' 'alarms/#' --json\n"
                           "  weir subscribe 'clicks/#' --share counters");
+  // CLI11 would split the filter "[a,b]" in two if it took extra arguments. So it is told to expect
+  // more than a node allows, which it does not insist on.
+  constexpr int kBeyondTheLimit = 1 << 20;
   values(app, "FILTER", "", subscribe.options.filters, any_text,
          "+ is one level, a final # any number")
-      ->expected(1, -1)
-      ->allow_extra_args()
+      ->expected(kBeyondTheLimit, -1)
+      ->allow_extra_args(false)
       ->required();
   value(app, "--share", "GROUP", subscribe.options.share, any_text,
         "Each message goes to just one of the group's subscribers");

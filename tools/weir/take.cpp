@@ -16,6 +16,19 @@ namespace {
 
 using Deliveries = std::vector<Delivery>;
 
+/// A batch is held in memory, and a take cannot be bounded in bytes. So the first is small, and the
+/// size of each later one is judged by the messages of the last.
+constexpr std::uint64_t kFirstBatch = 8;
+constexpr std::uint64_t kBatchBytes = std::uint64_t{16} << 20U;
+
+std::uint64_t fitting_in_memory(const Deliveries& like_these) {
+  std::uint64_t bytes = 1;
+  for (const Delivery& delivery : like_these) {
+    if (delivery.message.payload) bytes += delivery.message.payload->size();
+  }
+  return 1 + (kBatchBytes * like_these.size() / bytes);
+}
+
 /// An acknowledgement that the queue has yet to confirm.
 struct PendingAck {
   Offset offset;
@@ -46,16 +59,17 @@ class Taker {
     const std::uint64_t goal =
         command_.follow ? std::numeric_limits<std::uint64_t>::max() : command_.count;
     // Half of the prefetch, so that one batch arrives while the last one's acknowledgements travel.
-    const std::uint32_t batch = command_.exec ? 1 : (command_.prefetch + 1) / 2;
-    while (taken_ < goal) {
-      if (auto room = confirm_down_to(command_.exec ? 0 : command_.prefetch - batch); !room) {
+    const std::uint64_t most = command_.exec ? 1 : (command_.prefetch + 1) / 2;
+    for (std::uint64_t fitting = kFirstBatch; taken_ < goal;) {
+      if (auto room = confirm_down_to(command_.exec ? 0 : command_.prefetch - most); !room) {
         return room;
       }
       const Result<Deliveries> deliveries =
-          next(static_cast<std::uint32_t>(std::min<std::uint64_t>(batch, goal - taken_)));
+          next(static_cast<std::uint32_t>(std::min({most, fitting, goal - taken_})));
       if (!deliveries) return fail(deliveries.error());
       if (deliveries->empty()) return ran_dry();
       taken_ += deliveries->size();
+      fitting = fitting_in_memory(*deliveries);
       if (auto done = command_.exec ? execute(deliveries->front()) : show(*deliveries); !done) {
         return done;
       }
