@@ -72,4 +72,10 @@ std::size_t Messaging::leader_of(const std::string& name) {
   return leader.value().value;
 }
 
+MessagingOnThreeNodes::MessagingOnThreeNodes() : Messaging(3) {
+  // A client turns away from a node that has no catalog yet. This returns once each has it.
+  create_queue("founded");
+  must(client.delete_queue("founded"));
+}
+
 }  // namespace weir::test

@@ -39,8 +39,9 @@ class Messaging : public ::testing::Test {
 
 class MessagingOnThreeNodes : public Messaging {
  protected:
-  MessagingOnThreeNodes() : Messaging(3) {}
+  MessagingOnThreeNodes();
 
+  /// The flag with which a command uses this node for as long as it answers.
   [[nodiscard]] Words only(std::size_t node) const {
     return {"--server", cluster.port(node).address()};
   }
