@@ -75,7 +75,7 @@ std::size_t Messaging::leader_of(const std::string& name) {
 MessagingOnThreeNodes::MessagingOnThreeNodes() : Messaging(3) {
   // A client turns away from a node that has no catalog yet. This returns once each has it.
   create_queue("founded");
-  must(client.delete_queue("founded"));
+  cluster.ok({"queue", "delete", "founded"});
 }
 
 }  // namespace weir::test
