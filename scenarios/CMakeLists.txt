@@ -1,1 +1,2 @@
-weir_library(weir_scenarios handoff.cpp membership.cpp state.cpp streams.cpp USES weir_sim_plan)
+weir_library(weir_scenarios handoff.cpp membership.cpp queues.cpp state.cpp streams.cpp
+             subscriptions.cpp USES weir_sim_plan)

@@ -12,7 +12,10 @@ sim::Scenario handoff() {
       .nodes = {1, 2, 3, 3, 4, 4, 5, 5},
       .streams =
           {
-              {.name = "orders", .bindings = {"orders/#"}, .partitions = {1, 2}},
+              {.name = "orders",
+               .bindings = {"orders/#"},
+               .partitions = {1, 2},
+               .limited_percent = 30},
               {.name = "europe", .bindings = {"+/eu"}, .percent = 20},
           },
       .topics = {"orders/eu", "orders/us", "orders/asia"},
@@ -42,7 +45,8 @@ sim::Scenario handoff() {
                  {clock_drift, 1},
                  {clock_jump, 1},
                  {handoff_abort, 4},
-                 {leader_transfer, 2}},
+                 {leader_transfer, 2},
+                 {straggler, 2}},
       .aims = {Aim::handoff_begun, Aim::image_fetch, Aim::image_install, Aim::freeze, Aim::freeze,
                Aim::promotion, Aim::handoff_decided, Aim::thaw, Aim::activation,
                Aim::replica_removal, Aim::acknowledgement, Aim::vote},

@@ -10,7 +10,11 @@ sim::Scenario streams();
 sim::Scenario handoff();
 sim::Scenario state();
 sim::Scenario membership();
+sim::Scenario queues();
+sim::Scenario subscriptions();
 
-inline std::vector<sim::Scenario> all() { return {streams(), handoff(), state(), membership()}; }
+inline std::vector<sim::Scenario> all() {
+  return {streams(), handoff(), state(), membership(), queues(), subscriptions()};
+}
 
 }  // namespace weir::scenarios

@@ -32,7 +32,7 @@ sim::Scenario state() {
                  {half_open, 1},     {fragment, 1},        {slow_reader, 1}, {torn_write, 1},
                  {lost_rename, 1},   {sync_error, 1},      {clock_drift, 1}, {clock_jump, 1},
                  {handoff_abort, 1}, {leader_transfer, 2}, {wipe, 1},        {disk_full, 2},
-                 {slow_disk, 2}},
+                 {slow_disk, 2},     {straggler, 2}},
       .aims = {Aim::acknowledgement, Aim::acknowledgement, Aim::sync, Aim::vote, Aim::election,
                Aim::checkpoint, Aim::image_fetch, Aim::image_install, Aim::freeze, Aim::promotion,
                Aim::handoff_decided, Aim::activation},

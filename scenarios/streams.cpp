@@ -12,9 +12,15 @@ sim::Scenario streams() {
       .nodes = {1, 2, 3, 3, 3, 3, 4, 5},
       .streams =
           {
-              {.name = "orders", .bindings = {"orders/#"}, .partitions = {1, 3}},
-              {.name = "europe", .bindings = {"+/eu/+", "orders/eu/#"}, .percent = 50},
-              {.name = "fresh", .bindings = {"orders/+/new"}, .percent = 30, .late = true},
+              {.name = "orders",
+               .bindings = {"orders/#"},
+               .partitions = {1, 3},
+               .limited_percent = 25},
+              {.name = "europe",
+               .bindings = {"+/eu/+", "orders/eu/#"},
+               .percent = 50,
+               .limited_percent = 40},
+              {.name = "fresh", .bindings = {"orders/+/new"}, .percent = 30, .late_percent = 100},
               {.name = "orders",
                .bindings = {"orders/#"},
                .namespace_name = "staging",
@@ -22,6 +28,7 @@ sim::Scenario streams() {
           },
       .topics = {"orders", "orders/eu/new", "orders/us/new", "orders/us/paid", "orders//",
                  "orders/eu", "billing/eu/paid", "nobody/listens"},
+      .filters = {"orders/#", "orders/eu/#", "+/us/+", "orders", "#", "billing/#"},
       .workloads =
           {
               {.workload = Workload::produce, .tasks = {1, 4}, .operations = {180, 320}},
@@ -47,7 +54,9 @@ sim::Scenario streams() {
                  {clock_drift, 1},
                  {clock_jump, 1},
                  {sim::FaultKind::handoff, 1},
-                 {leader_transfer, 2}},
+                 {leader_transfer, 2},
+                 {straggler, 3},
+                 {rebind, 3}},
       .aims = {Aim::acknowledgement, Aim::acknowledgement, Aim::sync, Aim::log_roll,
                Aim::file_replace, Aim::vote, Aim::election, Aim::checkpoint, Aim::image_fetch,
                Aim::image_install},

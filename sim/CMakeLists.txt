@@ -4,8 +4,8 @@ weir_library(weir_sim_world
   USES weir_base Boost::context)
 
 weir_library(weir_sim_plan
-  plan/draw.cpp plan/duration.cpp plan/generate.cpp plan/generate_faults.cpp plan/plan.cpp
-  plan/plan_file.cpp plan/shrink.cpp
+  plan/draw.cpp plan/duration.cpp plan/generate.cpp plan/generate_faults.cpp
+  plan/generate_limits.cpp plan/plan.cpp plan/plan_file.cpp plan/shrink.cpp
   USES weir_broker)
 target_link_libraries(weir_sim_plan PRIVATE rapidcheck nlohmann_json::nlohmann_json)
 
@@ -15,6 +15,9 @@ weir_library(weir_sim_checks
   checks/lineage.cpp checks/liveness.cpp checks/ordering.cpp
   checks/command_durability.cpp checks/command_exactly_once.cpp checks/command_ordering.cpp
   checks/docket.cpp checks/instruction.cpp checks/linearizability.cpp checks/register_search.cpp
+  checks/dead_letters.cpp checks/isolation.cpp checks/leases.cpp checks/queue.cpp
+  checks/queue_counts.cpp checks/retention.cpp checks/routing.cpp checks/subscription.cpp
+  checks/timeline.cpp checks/wording.cpp
   USES weir_sim_plan)
 
 weir_library(weir_registers run/registers.cpp USES weir_base)
@@ -24,6 +27,7 @@ weir_library(weir_sim
   run/journal.cpp run/network_faults.cpp run/operator_faults.cpp run/run.cpp run/session.cpp
   run/stage.cpp run/workloads.cpp
   run/commands.cpp run/damage.cpp run/disk_faults.cpp run/ending.cpp run/pace.cpp run/places.cpp
+  run/destinations.cpp run/queue_tasks.cpp run/session_messaging.cpp run/subscribers.cpp
   sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp
   cli/commands.cpp cli/main.cpp
   USES weir_client weir_registers weir_sim_checks weir_sim_plan weir_sim_world)

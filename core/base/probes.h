@@ -17,6 +17,7 @@ namespace weir {
   X(message_held_for_vote)          \
   X(append_below_snapshot)          \
   X(stale_append_answered)          \
+  X(late_rejection_dropped)         \
   X(stray_vote_result_dropped)      \
   X(second_snapshot_dropped)        \
   X(follower_installed_image)       \

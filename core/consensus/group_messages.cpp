@@ -92,7 +92,7 @@ void Group::receive(NodeId from, Term term, Appended result) {
   raft_index match = 0;
   if (result.rejected != LogIndex() && term == hard_.term &&
       raft_match_index(raft_.get(), from.value, &match) == 0) {
-    if (result.rejected <= LogIndex(match)) return;
+    if (result.rejected <= LogIndex(match)) return tracer_.probe(Probe::late_rejection_dropped);
     result.last = std::max(result.last, LogIndex(match));
     sent_.erase(from);
   }

@@ -7,6 +7,7 @@
 #include "sim/checks/docket.h"
 #include "sim/checks/evidence.h"
 #include "sim/checks/judge.h"
+#include "sim/checks/leases.h"
 #include "sim/checks/ledger.h"
 #include "sim/checks/lineage.h"
 #include "sim/plan/names.h"
@@ -16,12 +17,17 @@ namespace weir::sim {
 /// The evidence and its arrangements.
 struct Case {
   explicit Case(const Evidence& facts)
-      : evidence(facts), ledger(facts), docket(facts.history), lineage(facts) {}
+      : evidence(facts),
+        ledger(facts),
+        docket(facts.history),
+        lineage(facts),
+        queues(leases_of(facts, ledger)) {}
 
   const Evidence& evidence;
   Ledger ledger;
   Docket docket;
   Lineage lineage;
+  std::vector<Leases> queues;
 };
 
 void check_durability(const Case& run, Judge& judge);
@@ -32,6 +38,15 @@ void check_handoff(const Case& run, Judge& judge);
 void check_convergence(const Case& run, Judge& judge);
 void check_linearizability(const Case& run, Judge& judge);
 void check_liveness(const Case& run, Judge& judge);
+void check_routing(const Case& run, Judge& judge);
+void check_subscription(const Case& run, Judge& judge);
+void check_retention(const Case& run, Judge& judge);
+void check_isolation(const Case& run, Judge& judge);
+
+// The three parts of `queue`.
+void check_deliveries(const Case& run, Judge& judge);
+void check_queue_counts(const Case& run, Judge& judge);
+void check_dead_letters(const Case& run, Judge& judge);
 
 // The same promises as the first three, for the commands of states.
 void check_command_durability(const Case& run, Judge& judge);

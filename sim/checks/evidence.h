@@ -9,14 +9,9 @@
 
 #include "core/base/trace.h"
 #include "sim/checks/history.h"
+#include "sim/checks/timeline.h"
 
 namespace weir::sim {
-
-struct StreamFacts {
-  StreamOptions options;
-  /// From when every node is sure to route by it. Never, if a fault may have hidden its creation.
-  Moment routed_from = kNever;
-};
 
 /// An event of one node's trace.
 struct Report {
@@ -37,20 +32,59 @@ struct Deadline {
 
 using Log = std::vector<StoredMessage>;
 
+/// What a stream's partition held when it was read at the end.
+struct Remains {
+  Offset earliest;
+  Log messages{};
+  /// A call of `offsets` after the healthy cluster had been idle for as long as retention needs.
+  const Operation* at_rest = nullptr;
+
+  [[nodiscard]] Offset next() const { return earliest + messages.size(); }
+};
+
+/// From a fault's start until the cluster has surely got over it.
+struct Trouble {
+  Duration from;
+  Duration to;
+};
+
+/// A live message reaches its subscriber within this time, unless there is trouble.
+inline constexpr Duration kLiveDelay = std::chrono::seconds(2);
+
 struct Evidence {
-  std::map<StreamName, StreamFacts> streams;
+  std::map<StreamName, Timeline> destinations;
   /// By name.
   std::map<std::string, StateOptions> states;
   History history;
-  /// What the replicas applied and what the catalog decided.
+  /// What the replicas applied, who led them, and what the catalog decided.
   std::vector<Report> reports;
   std::vector<Deadline> deadlines;
   /// How much faster than true time any node's clock ever ran.
   std::int64_t fastest_drift_ppm = 0;
-  /// Each partition as it was read at the end. None, if the run did not get that far.
-  std::map<PartitionName, Log> logs;
+  /// Of the faults that can cost a subscriber messages.
+  std::vector<Trouble> troubles;
+  /// By host, when either end of any of its connections was closed.
+  std::map<std::string, std::vector<Duration>, std::less<>> closings;
+  /// By client, when it was killed.
+  std::map<std::string, Moment, std::less<>> deaths;
+  std::size_t max_subscription_bytes = 0;
+
+  /// Each stream's partitions. None, if the run did not get that far.
+  std::map<PartitionName, Remains> logs;
+  /// Likewise, the last call of `queue_counts` for each queue, once all of them had been drained.
+  std::map<StreamName, const Operation*> drained;
   /// Likewise, the tokens that each register has held, from its first write on.
   std::map<RegisterName, std::vector<Token>> trails;
+
+  /// The call that made a worker or a subscription.
+  template <class T>
+  [[nodiscard]] const T& opening(Handle handle) const {
+    return std::get<T>(history.at(handle.value - 1).call);
+  }
+  /// The shortest true time in which a partition's time can advance this far.
+  [[nodiscard]] Duration shortest(Duration span) const {
+    return span * 1'000'000 / (1'000'000 + fastest_drift_ppm);
+  }
 };
 
 }  // namespace weir::sim

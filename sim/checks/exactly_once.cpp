@@ -2,6 +2,7 @@
 // of one message agree.
 
 #include <algorithm>
+#include <tuple>
 
 #include "sim/checks/checks.h"
 #include "sim/plan/duration.h"
@@ -11,41 +12,36 @@ namespace {
 
 /// No publish is stored twice, however often it is retried and however late.
 void check_copies(const Ledger& ledger, Judge& judge) {
-  std::map<StreamName, std::map<std::string_view, std::size_t>> copies;
-  for (const auto& [name, partition] : ledger.partitions) {
-    auto& counts = copies[name.stream];
-    for (const StoredMessage& stored : *partition.log) {
-      const std::string_view token = token_of(stored.message);
-      const auto sources = ledger.possible_sources(name.stream, token);
-      const std::size_t count = ++counts[token];
-      judge.expect(count <= sources.size(), {sources.empty() ? nullptr : sources.back()},
+  std::map<std::tuple<StreamName, Life, std::string_view>, std::size_t> copies;
+  for (const PartitionLedger& partition : ledger.partitions) {
+    for (const auto& [offset, entry] : partition.entries) {
+      if (is_dead_letter(*entry.message)) continue;
+      const std::string_view token = token_of(*entry.message);
+      const std::size_t count = ++copies[{partition.name.stream, partition.life, token}];
+      judge.expect(count <= entry.sources.size(),
+                   {entry.sources.empty() ? nullptr : entry.sources.back(), entry.witness},
                    "Offset {} of {} is copy number {} of message {}, more than were published.",
-                   stored.offset, name, count, token);
+                   offset, partition.name, count, token);
     }
   }
 }
 
 class PartitionCheck {
  public:
-  PartitionCheck(const Case& run, const PartitionName& name, Judge& judge)
-      : run_(run),
-        name_(name),
-        partition_(run.ledger.partitions.at(name)),
-        log_(*partition_.log),
+  PartitionCheck(const Evidence& evidence, const PartitionLedger& partition, Judge& judge)
+      : name_(partition.name),
+        partition_(partition),
         judge_(judge),
-        // Partition time runs no faster than the fastest leader's clock.
-        window_(partition_.options->receipt_window * 1'000'000 /
-                (1'000'000 + run.evidence.fastest_drift_ppm)) {}
+        window_(evidence.shortest(partition.options().receipt_window)) {}
 
   void run() {
     check_receipts_agree();
     check_windows();
-    for (const Operation& operation : run_.evidence.history) {
-      if (const auto* look_up = operation.answered_as<call::Receipt>()) {
-        if (look_up->partition == name_) check_look_up(operation, *look_up);
-      } else if (const auto* publish = operation.answered_as<call::Publish>()) {
-        check_conflict(operation, *publish);
-      }
+    for (const auto& [operation, look_up] : partition_.answered<call::Receipt>()) {
+      check_look_up(*operation, *look_up);
+    }
+    for (const auto& [operation, why] : partition_.refused) {
+      if (why->code == ErrorCode::conflict) check_conflict(*operation);
     }
   }
 
@@ -82,25 +78,21 @@ class PartitionCheck {
   }
 
   void check_windows() {
-    for (const StoredMessage& stored : log_) {
-      if (!stored.message.id) continue;
-      const auto sources = run_.ledger.possible_sources(name_.stream, token_of(stored.message));
-      if (sources.empty()) continue;
-      const auto receipt = receipts_.find(stored.offset);
-      const bool known = receipt != receipts_.end() && !receipt->second->stored.replayed;
-      const Operation* source = known ? receipt->second->operation : sources.front();
-      Occurrence next{stored.offset, source->invoked.time, source};
-      std::vector<Occurrence>& earlier = ids_[*stored.message.id];
+    for (const auto& [offset, entry] : partition_.entries) {
+      const std::optional<std::string>& id = entry.message->id;
+      if (!id || entry.sources.empty()) continue;
+      const Operation* source = entry.author != nullptr ? entry.author : entry.sources.front();
+      Occurrence next{offset, source->invoked.time, source};
+      std::vector<Occurrence>& earlier = ids_[*id];
       if (!earlier.empty()) {
         const Occurrence& last = earlier.back();
         next.earliest = std::max(next.earliest, last.earliest + window_);
-        const Operation* seen = first_to_see(stored.offset);
+        const Operation* seen = first_to_see(offset);
         judge_.expect(
             seen == nullptr || next.earliest <= seen->completed.time,
             {last.first_try, source, seen == source ? nullptr : seen},
-            "Id {} was stored at offsets {} and {} of {} within its receipt window of {}.",
-            *stored.message.id, last.offset, stored.offset, name_,
-            format_duration(partition_.options->receipt_window));
+            "Id {} was stored at offsets {} and {} of {} within its receipt window of {}.", *id,
+            last.offset, offset, name_, format_duration(partition_.options().receipt_window));
       }
       earlier.push_back(next);
     }
@@ -109,7 +101,8 @@ class PartitionCheck {
   void check_look_up(const Operation& operation, const call::Receipt& look_up) {
     const std::vector<Occurrence>& occurrences = ids_[look_up.id];
     if (const std::optional<Stored>& answer = look_up.answer) {
-      judge_.expect(std::ranges::count(occurrences, answer->offset, &Occurrence::offset) == 1,
+      judge_.expect(std::ranges::count(occurrences, answer->offset, &Occurrence::offset) == 1 ||
+                        (!partition_.entries.contains(answer->offset) && may_be_unseen(look_up.id)),
                     {&operation}, "The receipt of {} names offset {} of {}, which has no such id.",
                     look_up.id, answer->offset, name_);
       const auto known = receipts_.find(answer->offset);
@@ -128,23 +121,29 @@ class PartitionCheck {
     }
   }
 
-  void check_conflict(const Operation& operation, const call::Publish& publish) {
-    const Copy* copy = copy_for(publish, name_.stream);
-    if (copy == nullptr || copy->partition != name_.index) return;
-    const auto* refused = std::get_if<Refused>(&copy->outcome);
-    if (refused == nullptr || refused->error.code != ErrorCode::conflict) return;
+  void check_conflict(const Operation& operation) {
+    const Message& message = message_of(operation);
     const auto differs = [&](const Occurrence& occurrence) {
-      return token_of(log_[occurrence.offset.value].message) != token_of(publish.message);
+      return token_of(message_of(*occurrence.first_try)) != token_of(message);
     };
-    judge_.expect(
-        publish.message.id && std::ranges::any_of(ids_[*publish.message.id], differs), {&operation},
-        "A publish was refused as a conflict, but {} has no other data under its id.", name_);
+    judge_.expect(message.id && (std::ranges::any_of(ids_[*message.id], differs) ||
+                                 may_be_unseen(*message.id, token_of(message))),
+                  {&operation},
+                  "A publish was refused as a conflict, but {} has no other data under its id.",
+                  name_);
   }
 
-  const Case& run_;
+  /// Whether a publish with this id, and without this token, may have been stored and then removed
+  /// without anybody learning where.
+  [[nodiscard]] bool may_be_unseen(const std::string& id, std::string_view token = {}) const {
+    return !partition_.fully_known() &&
+           std::ranges::any_of(partition_.unsettled, [&](const Operation* publish) {
+             return message_of(*publish).id == id && token_of(message_of(*publish)) != token;
+           });
+  }
+
   const PartitionName& name_;
   const PartitionLedger& partition_;
-  const Log& log_;
   Judge& judge_;
   /// The shortest true time that a receipt window can take.
   Duration window_;
@@ -156,8 +155,9 @@ class PartitionCheck {
 
 void check_exactly_once(const Case& run, Judge& judge) {
   check_copies(run.ledger, judge);
-  for (const auto& [name, partition] : run.ledger.partitions)
-    PartitionCheck(run, name, judge).run();
+  for (const PartitionLedger& partition : run.ledger.partitions) {
+    PartitionCheck(run.evidence, partition, judge).run();
+  }
 }
 
 }  // namespace weir::sim

@@ -47,7 +47,7 @@ void check_trace(const Case& run, Judge& judge) {
   }
 }
 
-void check_receipts(const PartitionName& name, const PartitionLedger& partition, Judge& judge) {
+void check_receipts(const PartitionLedger& partition, Judge& judge) {
   std::map<Offset, const Acknowledged*> by_offset;
   for (const Acknowledged& entry : partition.acknowledged)
     by_offset.try_emplace(entry.stored.offset, &entry);
@@ -57,7 +57,7 @@ void check_receipts(const PartitionName& name, const PartitionLedger& partition,
       judge.expect(previous->stored.epoch <= entry->stored.epoch,
                    {previous->operation, entry->operation},
                    "Offset {} of {} was stored under epoch {}, after epoch {} had begun.", offset,
-                   name, entry->stored.epoch, previous->stored.epoch);
+                   partition.name, entry->stored.epoch, previous->stored.epoch);
     }
     previous = entry;
   }
@@ -93,16 +93,14 @@ void check_after_handoff(const Operation& operation, const call::AwaitHandoff& h
 
 void check_fencing(const Case& run, Judge& judge) {
   check_trace(run, judge);
-  const auto& partitions = run.ledger.partitions;
-  for (const auto& [name, partition] : partitions) check_receipts(name, partition, judge);
-  for (const auto& [name, attempts] : run.docket.by_partition)
-    check_command_epochs(attempts, judge);
-  for (const Operation& operation : run.evidence.history) {
-    const auto* handoff = operation.answered_as<call::AwaitHandoff>();
-    if (handoff != nullptr && partitions.contains(handoff->partition)) {
-      check_after_handoff(operation, *handoff, partitions.at(handoff->partition), judge);
+  for (const PartitionLedger& partition : run.ledger.partitions) {
+    check_receipts(partition, judge);
+    for (const auto& [operation, handoff] : partition.answered<call::AwaitHandoff>()) {
+      check_after_handoff(*operation, *handoff, partition, judge);
     }
   }
+  for (const auto& [name, attempts] : run.docket.by_partition)
+    check_command_epochs(attempts, judge);
 }
 
 }  // namespace weir::sim

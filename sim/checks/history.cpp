@@ -1,146 +1,8 @@
 #include "sim/checks/history.h"
 
-#include <fmt/format.h>
-
-#include "core/base/ids.h"
-#include "sim/plan/duration.h"
+#include <charconv>
 
 namespace weir::sim {
-namespace {
-
-std::string show(const Error& error) {
-  return fmt::format("{}: {}", to_string(error.code), error.message);
-}
-
-std::string show(const Stored& stored) {
-  return fmt::format("offset {} epoch {}{}", stored.offset, stored.epoch,
-                     stored.replayed ? " replayed" : "");
-}
-
-std::string show(const Receipt& receipt) {
-  return fmt::format("{} '{}' partition {} sequence {} epoch {}{}",
-                     receipt.applied ? "applied" : "rejected", receipt.result, receipt.partition,
-                     receipt.sequence, receipt.epoch, receipt.replayed ? " replayed" : "");
-}
-
-std::string show(const Refused& refused) { return "refused (" + show(refused.error) + ")"; }
-std::string show(const Unknown& unknown) { return "unknown (" + show(unknown.cause) + ")"; }
-std::string show(const std::optional<Receipt>& found) { return found ? show(*found) : "none"; }
-std::string show(const std::string& text) { return "'" + text + "'"; }
-
-std::string show(const Execution& execution) {
-  return std::visit([](const auto& outcome) { return show(outcome); }, execution);
-}
-
-std::string show(const Acknowledgement& acknowledgement) {
-  std::vector<std::string> copies;
-  for (const Copy& copy : acknowledgement.copies) {
-    const std::string outcome = std::visit([](const auto& end) { return show(end); }, copy.outcome);
-    copies.push_back(fmt::format("{}/{} {}", copy.destination, copy.partition, outcome));
-  }
-  return copies.empty() ? "no match" : fmt::to_string(fmt::join(copies, "; "));
-}
-
-std::string show(const std::vector<StoredMessage>& messages) {
-  if (messages.empty()) return "nothing";
-  return fmt::format("offsets {}..{} ({}..{})", messages.front().offset, messages.back().offset,
-                     token_of(messages.front().message), token_of(messages.back().message));
-}
-
-std::string show(const OffsetRange& range) {
-  return fmt::format("earliest {} next {}", range.earliest, range.next);
-}
-std::string show(Offset offset) { return fmt::format("offset {}", offset); }
-std::string show(const std::optional<Stored>& stored) { return stored ? show(*stored) : "none"; }
-std::string show(const HandoffTicket& ticket) { return fmt::format("handoff {}", ticket.id); }
-
-std::string show(const PartitionInfo& info) {
-  std::string line = fmt::format("epoch {} on {}", info.epoch, fmt::join(info.replicas, ","));
-  if (!info.lost.empty()) line += fmt::format(" lost {}", fmt::join(info.lost, ","));
-  if (info.handoff) line += fmt::format(" moving to {}", fmt::join(info.handoff->to, ","));
-  return line;
-}
-
-std::string show(const std::vector<PartitionInfo>& infos) {
-  std::vector<std::string> partitions;
-  for (const PartitionInfo& partition : infos) partitions.push_back(show(partition));
-  return fmt::to_string(fmt::join(partitions, "; "));
-}
-std::string show(const StreamInfo& info) { return show(info.partitions); }
-std::string show(const StateInfo& info) { return show(info.partitions); }
-
-std::string show(const ClusterStatus& status) {
-  constexpr auto kStates = words("active", "joining", "draining", "leaving");
-  std::string line = status.settled ? "settled" : "not settled";
-  for (const NodeStatus& node : status.nodes) {
-    line += fmt::format(", n{} {}{}", node.id, kStates.at(static_cast<std::size_t>(node.state)),
-                        node.reachable ? "" : " unreachable");
-  }
-  line += "; catalog " + show(status.catalog);
-  for (const PartitionStatus& partition : status.partitions) {
-    line += fmt::format("; {}/{} {}", partition.stream, partition.info.index, show(partition.info));
-  }
-  return line;
-}
-
-std::string ask(const call::Publish& publish) {
-  const Message& message = publish.message;
-  std::string line = fmt::format("publish {} to {} in {}", token_of(message), message.topic,
-                                 publish.namespace_name);
-  if (message.key) line += " key=" + *message.key;
-  if (message.id) line += " id=" + *message.id;
-  if (message.partition) line += fmt::format(" partition={}", *message.partition);
-  return line;
-}
-std::string ask(const call::Fetch& fetch) {
-  return fmt::format("fetch {} from {}", describe(fetch.partition), fetch.from);
-}
-std::string ask(const call::Offsets& offsets) {
-  return "offsets of " + describe(offsets.partition);
-}
-std::string ask(const call::OffsetAt& search) {
-  return fmt::format("offset of {} at {}", describe(search.partition),
-                     format_time(search.time.time_since_epoch()));
-}
-std::string ask(const call::Receipt& receipt) {
-  return fmt::format("receipt of {} in {}", receipt.id, describe(receipt.partition));
-}
-std::string ask(const call::CreateStream& create) {
-  return fmt::format("create {}/{}", create.stream.namespace_name, create.stream.name);
-}
-std::string ask(const call::BeginHandoff& begin) {
-  return fmt::format("hand {} to {}", describe(begin.partition), fmt::join(begin.to, ","));
-}
-std::string ask(const call::AwaitHandoff& await) {
-  return fmt::format("await handoff {} of {}", await.handoff, describe(await.partition));
-}
-std::string ask(const call::AbortHandoff& abort) {
-  return "abort the handoff of " + describe(abort.partition);
-}
-std::string ask(const call::Execute& execute) {
-  const Instruction& command = execute.instruction;
-  return fmt::format("execute '{}' on {} version={}{}{}", spell(command), command.target.state,
-                     command.version, command.id ? " id=" + *command.id : "",
-                     command.keyed ? "" : " without its key");
-}
-std::string ask(const call::Query& query) {
-  return fmt::format("read {} version={}", describe(query.target), query.version);
-}
-std::string ask(const call::Trail& trail) { return "trail of " + describe(trail.target); }
-std::string ask(const call::CommandReceipt& receipt) {
-  return fmt::format("receipt of {} in {}", receipt.id, describe(receipt.target));
-}
-std::string ask(const call::CreateState& create) { return "create the state " + create.state; }
-std::string ask(const call::UpgradeState& upgrade) { return "upgrade " + upgrade.state; }
-std::string ask(const call::RetireVersion& retire) {
-  return "retire the previous version of " + retire.state;
-}
-std::string ask(const call::ChangeNode& change) {
-  return fmt::format("{} node {}", name(change.change), change.node);
-}
-std::string ask(const call::GetStatus& /*status*/) { return "status"; }
-
-}  // namespace
 
 Status Operation::status() const {
   if (completed == kNever) return Status::unknown;
@@ -167,35 +29,25 @@ std::string_view token_of(const Message& message) {
   return *message.headers.front().value;
 }
 
-std::string describe(const PartitionName& partition) {
-  return fmt::format("{}/{}/{}", partition.stream.namespace_name, partition.stream.name,
-                     partition.index);
+std::string_view Operation::client() const {
+  return std::string_view(task).substr(0, task.find('/'));
 }
 
-std::string describe(const RegisterName& target) { return target.state + "/" + target.key; }
+std::string_view Operation::host() const { return client().substr(0, client().find('.')); }
 
-std::string describe_call(const Operation& operation) {
-  return std::visit([](const auto& call) { return ask(call); }, operation.call);
+std::optional<Offset> earliest_named_by(const Error& error) {
+  constexpr std::string_view kLead = "removed by retention; the earliest is ";
+  const std::string& text = error.message;
+  const std::size_t lead = text.find(kLead);
+  if (error.code != ErrorCode::out_of_range || lead == std::string::npos) return std::nullopt;
+  Offset earliest;
+  std::from_chars(text.data() + lead + kLead.size(), text.data() + text.size(), earliest.value);
+  return earliest;
 }
 
-std::string describe_result(const Operation& operation) {
-  if (operation.completed == kNever) return "no answer";
-  if (operation.error) return "error " + show(*operation.error);
-  const auto answer = [](const auto& call) {
-    if constexpr (requires { call.answer; }) {
-      return show(call.answer);
-    } else {
-      return std::string("done");
-    }
-  };
-  return std::visit(answer, operation.call);
-}
-
-std::string describe(const Operation& operation) {
-  return fmt::format("{}..{} {} #{} {} -> {}", format_time(operation.invoked.time),
-                     operation.completed == kNever ? "" : format_time(operation.completed.time),
-                     operation.task, operation.number, describe_call(operation),
-                     describe_result(operation));
+bool says_queue_is_full(const Error& error) {
+  return error.code == ErrorCode::overloaded &&
+         error.message.find("max-messages") != std::string::npos;
 }
 
 }  // namespace weir::sim

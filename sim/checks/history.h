@@ -7,6 +7,7 @@
 #include <deque>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <variant>
 #include <vector>
 
@@ -16,6 +17,7 @@
 
 namespace weir::sim {
 
+/// Of a stream or a queue.
 struct StreamName {
   std::string namespace_name;
   std::string name;
@@ -38,6 +40,13 @@ struct Moment {
   friend auto operator<=>(const Moment&, const Moment&) = default;
 };
 inline constexpr Moment kNever{Duration::max()};
+
+/// A worker or a subscription: the number of the operation that opened it.
+using Handle = Number<struct HandleTag>;
+
+/// What a worker says of a delivery.
+enum class Reply : std::uint8_t { ack, nack, extend };
+constexpr auto names_of(Reply /*reply*/) { return words("ack", "nack", "extend"); }
 
 // Each call holds its arguments and then, once it has succeeded, its answer.
 namespace call {
@@ -66,9 +75,65 @@ struct Receipt {
   std::string id;
   std::optional<Stored> answer{};
 };
-struct CreateStream {
-  StreamName stream;
-  StreamInfo answer{};
+struct Create {
+  StreamName destination;
+  std::vector<PartitionInfo> answer{};
+};
+struct Delete {
+  StreamName destination;
+};
+/// A bind, an unbind or an update. The checks learn what it did from the destination's timeline.
+struct Alter {
+  StreamName destination;
+  std::string change;
+  Spread answer{};
+};
+struct OpenWorker {
+  StreamName queue;
+  std::uint32_t prefetch = 1;
+};
+struct Take {
+  StreamName queue;
+  Handle worker;
+  std::uint32_t count = 1;
+  Duration wait{};
+  std::vector<Delivery> answer{};
+};
+struct Settle {
+  StreamName queue;
+  Handle worker;
+  Reply reply = Reply::ack;
+  Delivery delivery;
+  Duration delay{};
+};
+struct CloseWorker {
+  Handle worker;
+};
+struct Peek {
+  StreamName queue;
+  std::uint32_t count = 1;
+  std::vector<Delivery> answer{};
+};
+struct Purge {
+  StreamName queue;
+  std::uint64_t answer = 0;
+};
+struct Count {
+  StreamName queue;
+  QueueCounts answer{};
+};
+struct Subscribe {
+  std::string namespace_name;
+  SubscribeOptions options;
+  Spread answer{};
+};
+struct Receive {
+  Handle subscription;
+  Duration wait{};
+  std::vector<Message> answer{};
+};
+struct Unsubscribe {
+  Handle subscription;
 };
 struct BeginHandoff {
   PartitionName partition;
@@ -121,13 +186,20 @@ struct GetStatus {
   ClusterStatus answer{};
 };
 
+/// Whether its answer is a list of messages with their offsets.
+template <class T>
+constexpr bool kReadsMessages =
+    std::is_same_v<T, Fetch> || std::is_same_v<T, Take> || std::is_same_v<T, Peek>;
+
 }  // namespace call
 
-using Call =
-    std::variant<call::Publish, call::Fetch, call::Offsets, call::OffsetAt, call::Receipt,
-                 call::CreateStream, call::BeginHandoff, call::AwaitHandoff, call::AbortHandoff,
-                 call::Execute, call::Query, call::Trail, call::CommandReceipt, call::CreateState,
-                 call::UpgradeState, call::RetireVersion, call::ChangeNode, call::GetStatus>;
+using Call = std::variant<call::Publish, call::Fetch, call::Offsets, call::OffsetAt, call::Receipt,
+                          call::Create, call::Delete, call::Alter, call::OpenWorker, call::Take,
+                          call::Settle, call::CloseWorker, call::Peek, call::Purge, call::Count,
+                          call::Subscribe, call::Receive, call::Unsubscribe, call::BeginHandoff,
+                          call::AwaitHandoff, call::AbortHandoff, call::Execute, call::Query,
+                          call::Trail, call::CommandReceipt, call::CreateState, call::UpgradeState,
+                          call::RetireVersion, call::ChangeNode, call::GetStatus>;
 
 enum class Status : std::uint8_t { ok, failed, unknown };
 
@@ -148,6 +220,9 @@ struct Operation {
     return answered() ? std::get_if<T>(&call) : nullptr;
   }
   [[nodiscard]] Status status() const;
+  /// The name of the `Client` that made it, and of that one's host.
+  [[nodiscard]] std::string_view client() const;
+  [[nodiscard]] std::string_view host() const;
 };
 
 /// In the order of invocation.
@@ -157,6 +232,12 @@ using History = std::deque<Operation>;
 /// it has no payload, its first header.
 std::string_view token_of(const Message& message);
 
+/// Set for the error of a fetch from an offset that retention has removed.
+std::optional<Offset> earliest_named_by(const Error& error);
+/// Other tables and buffers can be full too.
+bool says_queue_is_full(const Error& error);
+
+std::string describe(const StreamName& destination);
 std::string describe(const PartitionName& partition);
 std::string describe(const RegisterName& target);
 std::string describe_call(const Operation& operation);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <string>
@@ -45,16 +46,12 @@ class Judge {
 
 }  // namespace weir::sim
 
-template <>
-struct fmt::formatter<weir::sim::PartitionName> : fmt::formatter<fmt::string_view> {
-  auto format(const weir::sim::PartitionName& partition, fmt::format_context& context) const {
-    return fmt::formatter<fmt::string_view>::format(describe(partition), context);
-  }
-};
-
-template <>
-struct fmt::formatter<weir::sim::RegisterName> : fmt::formatter<fmt::string_view> {
-  auto format(const weir::sim::RegisterName& target, fmt::format_context& context) const {
-    return fmt::formatter<fmt::string_view>::format(describe(target), context);
+template <class Name>
+  requires std::same_as<Name, weir::sim::StreamName> ||
+           std::same_as<Name, weir::sim::PartitionName> ||
+           std::same_as<Name, weir::sim::RegisterName>
+struct fmt::formatter<Name> : fmt::formatter<fmt::string_view> {
+  auto format(const Name& name, fmt::format_context& context) const {
+    return fmt::formatter<fmt::string_view>::format(describe(name), context);
   }
 };

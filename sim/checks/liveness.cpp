@@ -10,13 +10,43 @@ namespace weir::sim {
 namespace {
 
 void check_error(const Operation& operation, const Error& error, Judge& judge) {
-  // The workloads ask only for what exists, and damaged bytes have an intact copy elsewhere.
-  const bool lost_offset =
-      error.code == ErrorCode::out_of_range && std::holds_alternative<call::Fetch>(operation.call);
-  const bool unexplained =
-      lost_offset || error.code == ErrorCode::protocol || error.code == ErrorCode::corrupt;
+  // Damaged bytes have an intact copy elsewhere.
+  const bool unexplained = error.code == ErrorCode::protocol || error.code == ErrorCode::corrupt;
   judge.expect(!unexplained, {&operation},
                "A valid request failed with '{}', which no fault explains.", to_string(error.code));
+}
+
+/// When the caller last had to find the destination by its name.
+Moment looked_up(const History& history, const Operation& operation) {
+  const auto opening = [&](const auto& request) -> const Operation& {
+    if constexpr (requires { request.worker; }) return history.at(request.worker.value - 1);
+    return operation;
+  };
+  return std::visit(opening, operation.call).invoked;
+}
+
+/// The workloads ask only for what exists, or did before an operator or retention removed it.
+void check_missing(const History& history, const PartitionLedger& partition, Judge& judge) {
+  for (const Operation* operation : partition.operations) {
+    if (!operation->error) continue;
+    const Error& error = *operation->error;
+    const auto absent = [](const Era& era) { return !era.settings; };
+    bool explained = true;
+    if (error.code == ErrorCode::not_found) {
+      // What an operator finds missing may be a node, or a handoff to abort.
+      explained = std::holds_alternative<call::BeginHandoff>(operation->call) ||
+                  std::holds_alternative<call::AbortHandoff>(operation->call) ||
+                  std::ranges::any_of(partition.timeline->during(looked_up(history, *operation),
+                                                                 operation->completed),
+                                      absent);
+    } else if (error.code == ErrorCode::out_of_range) {
+      // A reader may still be at its place in a deleted stream of this name.
+      explained = earliest_named_by(error) || partition.life > Life(1);
+    }
+    judge.expect(explained, {operation},
+                 "A valid request failed with '{}', which no fault explains.",
+                 to_string(error.code));
+  }
 }
 
 /// The workloads use version 2 only once the upgrade is confirmed, and version 1 must work until
@@ -61,6 +91,9 @@ void check_liveness(const Case& run, Judge& judge) {
       if (const auto* unknown = std::get_if<Unknown>(&copy.outcome))
         check_error(operation, unknown->cause, judge);
     }
+  }
+  for (const PartitionLedger& partition : run.ledger.partitions) {
+    check_missing(run.evidence.history, partition, judge);
   }
   for (const Deadline& deadline : run.evidence.deadlines) {
     judge.expect(deadline.met, {&deadline.open},

@@ -9,48 +9,38 @@
 namespace weir::sim {
 namespace {
 
-void check_log(const PartitionName& name, const Log& log, Judge& judge) {
-  for (std::size_t at = 0; at < log.size(); ++at) {
-    judge.expect(log[at].offset.value == at && log[at].message.partition == name.index, {},
-                 "Message number {} of {} claims another place, offset {}.", at, name,
-                 log[at].offset);
-    judge.expect(at == 0 || log[at - 1].timestamp <= log[at].timestamp, {},
-                 "The timestamp goes back at offset {} of {}.", at, name);
-  }
-}
-
-/// The publish that stored each offset, or null where repeats leave that open.
-std::vector<const Operation*> authors(const Ledger& ledger, const PartitionName& name,
-                                      const PartitionLedger& partition) {
-  std::vector<const Operation*> found;
-  for (const StoredMessage& stored : *partition.log) {
-    const auto sources = ledger.possible_sources(name.stream, token_of(stored.message));
-    found.push_back(sources.size() == 1 ? sources.front() : nullptr);
-  }
-  for (const auto& [operation, message, stored] : partition.acknowledged) {
-    if (!stored.replayed && stored.offset.value < found.size())
-      found[stored.offset.value] = operation;
-  }
-  return found;
-}
-
-void check_writers(const Ledger& ledger, const PartitionName& name,
-                   const PartitionLedger& partition, Judge& judge) {
-  std::map<std::string_view, const Operation*> latest;
-  Offset offset;
-  for (const Operation* author : authors(ledger, name, partition)) {
-    if (author != nullptr) {
-      const Operation* previous = std::exchange(latest[author->task], author);
-      judge.expect(previous == nullptr || previous->invoked < author->invoked, {author, previous},
-                   "Two messages of task {} are stored in {} against the order of its calls.",
-                   author->task, name);
-      if (const Acknowledged* earlier = partition.furthest_before(author->invoked)) {
-        judge.expect(earlier->stored.offset < offset, {earlier->operation, author},
-                     "Offset {} of {} was published after a later one had been acknowledged.",
-                     offset, name);
-      }
+void check_log(const PartitionLedger& partition, Judge& judge) {
+  if (const Remains* remains = partition.remains) {
+    Offset offset = remains->earliest;
+    for (const StoredMessage& stored : remains->messages) {
+      judge.expect(stored.offset == offset && stored.message.partition == partition.name.index, {},
+                   "Message number {} of {} claims another place, offset {}.", offset,
+                   partition.name, stored.offset);
+      ++offset;
     }
-    ++offset;
+  }
+  WallTime latest = WallTime::min();
+  for (const auto& [offset, entry] : partition.entries) {
+    if (!entry.timestamp) continue;
+    judge.expect(std::exchange(latest, *entry.timestamp) <= *entry.timestamp, {entry.witness},
+                 "The timestamp goes back at offset {} of {}.", offset, partition.name);
+  }
+}
+
+void check_writers(const PartitionLedger& partition, Judge& judge) {
+  std::map<std::string_view, const Operation*> latest;
+  for (const auto& [offset, entry] : partition.entries) {
+    const Operation* author = entry.author;
+    if (author == nullptr) continue;
+    const Operation* previous = std::exchange(latest[author->task], author);
+    judge.expect(previous == nullptr || previous->invoked < author->invoked, {author, previous},
+                 "Two messages of task {} are stored in {} against the order of its calls.",
+                 author->task, partition.name);
+    if (const Acknowledged* earlier = partition.furthest_before(author->invoked)) {
+      judge.expect(earlier->stored.offset < offset, {earlier->operation, author},
+                   "Offset {} of {} was published after a later one had been acknowledged.", offset,
+                   partition.name);
+    }
   }
 }
 
@@ -58,7 +48,9 @@ void check_writers(const Ledger& ledger, const PartitionName& name,
 void check_placement(const Ledger& ledger, Judge& judge) {
   using Choice = std::tuple<StreamName, bool, std::string_view>;
   std::map<Choice, std::pair<std::uint32_t, const Operation*>> chosen;
-  for (const auto& [name, partition] : ledger.partitions) {
+  for (const PartitionLedger& partition : ledger.partitions) {
+    if (partition.is_queue()) continue;
+    const PartitionName& name = partition.name;
     for (const auto& [operation, message, stored] : partition.acknowledged) {
       if (message->partition) {
         judge.expect(*message->partition == name.index, {operation},
@@ -75,61 +67,71 @@ void check_placement(const Ledger& ledger, Judge& judge) {
   }
 }
 
-/// The first offset that was not yet known to be acknowledged when the operation began.
-std::pair<Offset, const Operation*> known_end(const PartitionLedger& partition,
-                                              const Operation& operation) {
-  const Acknowledged* furthest = partition.furthest_before(operation.invoked);
-  if (furthest == nullptr) return {Offset(0), nullptr};
-  return {furthest->stored.offset + 1, furthest->operation};
+void check_seen(const Operation& operation, const StoredMessage& seen,
+                const PartitionLedger& partition, Judge& judge) {
+  const Entry& entry = partition.entries.at(seen.offset);
+  judge.expect(
+      seen.offset < partition.end && same_data(*entry.message, seen.message) &&
+          entry.timestamp == seen.timestamp && seen.message.partition == partition.name.index,
+      {entry.witness, &operation}, "A reader saw {} at offset {} of {}, where others did not.",
+      token_of(seen.message), seen.offset, partition.name);
 }
 
 void check_read(const Operation& operation, const call::Fetch& fetch,
                 const PartitionLedger& partition, Judge& judge) {
-  const Log& log = *partition.log;
   Offset offset = fetch.from;
   for (const StoredMessage& seen : fetch.answer) {
     judge.expect(seen.offset == offset, {&operation},
                  "A fetch from {} gave offset {} in place of {}.", fetch.partition, seen.offset,
                  offset);
-    judge.expect(offset.value < log.size() && log[offset.value].message == seen.message &&
-                     log[offset.value].timestamp == seen.timestamp,
-                 {&operation}, "A reader saw {} at offset {} of {}, which is not there in the end.",
-                 token_of(seen.message), offset, fetch.partition);
+    check_seen(operation, seen, partition, judge);
     ++offset;
   }
 }
 
+/// A take or a peek.
+void check_read(const Operation& operation, const auto& read, const PartitionLedger& partition,
+                Judge& judge) {
+  for (const Delivery& seen : read.answer) check_seen(operation, seen, partition, judge);
+}
+
 void check_read(const Operation& operation, const call::Offsets& offsets,
                 const PartitionLedger& partition, Judge& judge) {
-  const auto [end, witness] = known_end(partition, operation);
-  judge.expect(
-      offsets.answer.earliest == Offset(0) && offsets.answer.next >= end, {witness, &operation},
-      "The offsets of {} leave out a message that had been acknowledged.", offsets.partition);
-  judge.expect(offsets.answer.next.value <= partition.log->size(), {&operation},
+  const auto [end, witness] = partition.known_end(operation.invoked);
+  judge.expect(offsets.answer.next >= end, {witness, &operation},
+               "The offsets of {} leave out a message that had been acknowledged.",
+               offsets.partition);
+  judge.expect(offsets.answer.next <= partition.end, {&operation},
                "{} once reached offset {}, but in the end has only {} messages.", offsets.partition,
-               offsets.answer.next, partition.log->size());
+               offsets.answer.next, partition.end);
 }
 
 void check_read(const Operation& operation, const call::OffsetAt& search,
                 const PartitionLedger& partition, Judge& judge) {
-  const Log& log = *partition.log;
-  const auto reached = [&](const StoredMessage& stored) { return stored.timestamp >= search.time; };
-  const Offset first(static_cast<std::uint64_t>(std::ranges::find_if(log, reached) - log.begin()));
-  // An earlier offset is right if it was the end of the partition at the time.
-  const auto [end, witness] = known_end(partition, operation);
-  judge.expect(search.answer <= first && search.answer >= std::min(first, end),
+  // The first message that late is in this range, which is one offset if every timestamp is known.
+  Offset lowest;
+  Offset highest = partition.end;
+  for (const auto& [offset, entry] : partition.entries) {
+    if (!entry.timestamp) continue;
+    if (*entry.timestamp >= search.time) {
+      highest = offset;
+      break;
+    }
+    lowest = offset + 1;
+  }
+  // An earlier offset is right if it was the end at the time, and a later one if it was the start.
+  const auto [end, witness] = partition.known_end(operation.invoked);
+  judge.expect(search.answer >= std::min(lowest, end) &&
+                   search.answer <= std::max(highest, partition.most_removed(operation.completed)),
                {witness, &operation},
                "A search by time in {} gave offset {}; the first message that late is at {}.",
-               search.partition, search.answer, first);
+               search.partition, search.answer, search.answer < lowest ? lowest : highest);
 }
 
 template <class Read>
-void check_reads(const Case& run, Judge& judge) {
-  for (const Operation& operation : run.evidence.history) {
-    const Read* read = operation.answered_as<Read>();
-    if (read == nullptr) continue;
-    const auto found = run.ledger.partitions.find(read->partition);
-    if (found != run.ledger.partitions.end()) check_read(operation, *read, found->second, judge);
+void check_reads(const PartitionLedger& partition, Judge& judge) {
+  for (const auto& [operation, read] : partition.answered<Read>()) {
+    check_read(*operation, *read, partition, judge);
   }
 }
 
@@ -153,14 +155,16 @@ void check_sequences(const Evidence& evidence, Judge& judge) {
 }  // namespace
 
 void check_ordering(const Case& run, Judge& judge) {
-  for (const auto& [name, partition] : run.ledger.partitions) {
-    check_log(name, *partition.log, judge);
-    check_writers(run.ledger, name, partition, judge);
+  for (const PartitionLedger& partition : run.ledger.partitions) {
+    check_log(partition, judge);
+    check_writers(partition, judge);
+    check_reads<call::Fetch>(partition, judge);
+    check_reads<call::Take>(partition, judge);
+    check_reads<call::Peek>(partition, judge);
+    check_reads<call::Offsets>(partition, judge);
+    check_reads<call::OffsetAt>(partition, judge);
   }
   check_placement(run.ledger, judge);
-  check_reads<call::Fetch>(run, judge);
-  check_reads<call::Offsets>(run, judge);
-  check_reads<call::OffsetAt>(run, judge);
   check_sequences(run.evidence, judge);
 }
 

@@ -3,6 +3,7 @@
 
 #include "sim/plan/draw.h"
 #include "sim/plan/generate_faults.h"
+#include "sim/plan/generate_limits.h"
 #include "sim/plan/scenario.h"
 #include "sim/world/rng.h"
 
@@ -72,12 +73,26 @@ StatePlan draw_state(const Scenario& scenario, const StateSpec& spec, const Plan
   return state;
 }
 
-StreamPlan draw_stream(const Scenario& scenario, const StreamSpec& spec, const Plan& plan) {
-  StreamPlan stream{spec.namespace_name, {.name = spec.name, .bindings = spec.bindings}};
-  draw_partitions(scenario, plan, spec.partitions, stream.options);
-  often(70, stream.options.segment_bytes, {256, 1024, 8192});
-  if (spec.late) stream.create_at = draw::between(1ms, plan.duration * 2 / 3);
-  return stream;
+/// Draws into `list`, which is the plan's streams or its queues.
+void draw_destinations(const Scenario& scenario, const std::vector<DestinationSpec>& specs,
+                       const Plan& plan, auto& list) {
+  for (const DestinationSpec& spec : specs) {
+    if (!draw::percent(spec.percent)) continue;
+    DestinationPlan& drawn = list.emplace_back();
+    drawn.namespace_name = spec.namespace_name;
+    drawn.options = {.name = spec.name, .bindings = spec.bindings};
+    draw_partitions(scenario, plan, spec.partitions, drawn.options);
+    often(70, drawn.options.segment_bytes, {256, 1024, 8192});
+    if (draw::percent(spec.late_percent)) {
+      drawn.create_at = draw::between(1ms, plan.duration * 2 / 3);
+    }
+    const bool limited = draw::percent(spec.limited_percent);
+    if (drawn.queue) {
+      drawn.queue = draw_queue_rules(limited, draw::percent(spec.dead_letter_percent));
+    } else if (limited) {
+      draw_retention(drawn.options.retention, drawn.options.max_bytes);
+    }
+  }
 }
 
 ClientPlan draw_client(const std::string& namespace_name) {
@@ -86,10 +101,19 @@ ClientPlan draw_client(const std::string& namespace_name) {
   often(50, client.options.max_batch_bytes, {1, 200, 2048});
   often(50, client.options.max_batches_in_flight, {1, 2, 64});
   often(15, client.options.max_buffered_bytes, {2048, 8192});
+  client.rotation = draw::within({0, Plan::kMaxNodes});
   return client;
 }
 
-TaskPlan draw_task(Workload workload, std::uint32_t operations, Duration busy) {
+void draw_subscriber(const Scenario& scenario, Duration busy, TaskPlan& task) {
+  task.filters = draw_filters(scenario);
+  task.share = draw::one_of<std::string>({"", "", "", "pool", "pool", "crew"});
+  task.mischief_percent = draw::one_of({0U, 0U, 3U, 10U});
+  if (draw::percent(20)) task.stall = draw::between(busy / 4, busy);
+}
+
+TaskPlan draw_task(const Scenario& scenario, Workload workload, std::uint32_t operations,
+                   Duration busy) {
   TaskPlan task{.workload = workload, .salt = draw::within({1, 9999})};
   if (workload == Workload::produce) {
     task.pipeline = draw::one_of({1U, 4U, 8U, 16U});
@@ -102,6 +126,13 @@ TaskPlan draw_task(Workload workload, std::uint32_t operations, Duration busy) {
   } else if (workload == Workload::repeat || workload == Workload::execute_again) {
     task.pipeline = draw::one_of({1U, 4U});
     task.conflict_percent = draw::one_of({0U, 10U, 30U});
+  } else if (workload == Workload::work) {
+    task.pipeline = draw::one_of({1U, 2U, 4U, 10U});
+    task.mischief_percent = draw::one_of({0U, 10U, 30U, 50U});
+  } else if (workload == Workload::inspect) {
+    task.mischief_percent = draw::one_of({0U, 0U, 10U});
+  } else if (workload == Workload::subscribe) {
+    draw_subscriber(scenario, busy, task);
   }
   task.rounds = std::max(1U, 2 * operations / (task.pipeline + 1));
   task.rest = std::chrono::ceil<std::chrono::milliseconds>(2 * busy / task.rounds);
@@ -109,9 +140,10 @@ TaskPlan draw_task(Workload workload, std::uint32_t operations, Duration busy) {
 }
 
 void draw_clients(const Scenario& scenario, Plan& plan) {
+  const std::vector<const DestinationPlan*> destinations = plan.destinations();
   const std::string home =
-      plan.streams.empty() ? kStateNamespace : plan.streams.front().namespace_name;
-  for (auto left = draw::within({1, 3}); left > 0; --left)
+      destinations.empty() ? kStateNamespace : destinations.front()->namespace_name;
+  for (auto left = draw::within(scenario.clients); left > 0; --left)
     plan.clients.push_back(draw_client(home));
   const Duration busy = plan.duration - plan.idle_for;
   for (const WorkloadSpec& spec : scenario.workloads) {
@@ -119,18 +151,18 @@ void draw_clients(const Scenario& scenario, Plan& plan) {
     const std::uint32_t operations = draw::within(spec.operations);
     for (std::uint32_t task = 0; task < tasks; ++task) {
       ClientPlan& client = plan.clients[draw::below(plan.clients.size())];
-      client.tasks.push_back(draw_task(spec.workload, operations / tasks, busy));
+      client.tasks.push_back(draw_task(scenario, spec.workload, operations / tasks, busy));
     }
   }
   // Each further namespace gets one client with a little of everything.
-  for (const StreamPlan& stream : plan.streams) {
+  for (const DestinationPlan* destination : destinations) {
     const bool served = std::ranges::any_of(plan.clients, [&](const ClientPlan& client) {
-      return client.options.namespace_name == stream.namespace_name;
+      return client.options.namespace_name == destination->namespace_name;
     });
     if (served) continue;
-    ClientPlan& client = plan.clients.emplace_back(draw_client(stream.namespace_name));
+    ClientPlan& client = plan.clients.emplace_back(draw_client(destination->namespace_name));
     for (const WorkloadSpec& spec : scenario.workloads) {
-      client.tasks.push_back(draw_task(spec.workload, spec.operations.lowest / 6, busy));
+      client.tasks.push_back(draw_task(scenario, spec.workload, spec.operations.lowest / 6, busy));
     }
   }
 }
@@ -141,11 +173,8 @@ Plan draw_plan(const Scenario& scenario, std::uint64_t seed) {
   draw_hardware(plan);
   draw_tuning(plan.tuning);
   plan.duration = draw::between(2s, 7s);
-  for (const StreamSpec& spec : scenario.streams) {
-    if (plan.streams.empty() || draw::percent(spec.percent)) {
-      plan.streams.push_back(draw_stream(scenario, spec, plan));
-    }
-  }
+  draw_destinations(scenario, scenario.queues, plan, plan.queues);
+  draw_destinations(scenario, scenario.streams, plan, plan.streams);
   for (const StateSpec& spec : scenario.states) {
     if (draw::percent(spec.percent)) plan.states.push_back(draw_state(scenario, spec, plan));
   }
@@ -155,6 +184,7 @@ Plan draw_plan(const Scenario& scenario, std::uint64_t seed) {
     plan.duration += plan.idle_for;
   }
   draw_clients(scenario, plan);
+  if (plan.has(Workload::subscribe)) often(60, plan.limits.max_subscription_bytes, {4096, 16384});
   generate_faults(scenario, plan);
   if (plan.damages_files()) plan.tuning.scrub_interval = draw::one_of<Duration>({200ms, 1s, 3s});
   if (plan.has(FaultKind::disk_full)) often(50, plan.tuning.reserve_bytes, {8192, 65536});

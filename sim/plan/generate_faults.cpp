@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "sim/plan/draw.h"
+#include "sim/plan/generate_limits.h"
 
 namespace weir::sim {
 namespace {
@@ -21,6 +22,7 @@ class FaultGenerator {
   void generate() {
     for (auto left = draw::within(scenario_.changes); left > 0; --left) add(FaultKind::membership);
     for (auto left = draw::within(scenario_.handoffs); left > 0; --left) add(FaultKind::handoff);
+    for (auto left = draw::within(scenario_.rebinds); left > 0; --left) add(FaultKind::rebind);
     if (!draw::percent(kFaultFreePercent)) {
       const std::vector<FaultKind> urn = swarm();
       for (auto left = draw::within(scenario_.fault_count); left > 0; --left)
@@ -119,6 +121,13 @@ class FaultGenerator {
         return add_sync_error(std::move(fault));
       case FaultKind::membership:
         return add_change(std::move(fault));
+      case FaultKind::rebind:
+        maybe_aim(fault);
+        draw_edit(scenario_, choose_destination(fault), fault);
+        return schedule(std::move(fault));
+      case FaultKind::straggler:
+        fault.lasts = plan_.tuning.tick * draw::within({4, 16});
+        break;
       case FaultKind::wipe:
       case FaultKind::bit_rot:
       case FaultKind::misdirected_write:
@@ -157,7 +166,8 @@ class FaultGenerator {
         break;
     }
     maybe_aim(fault);
-    const bool on_network = kind >= FaultKind::partition && kind <= FaultKind::slow_reader;
+    const bool on_network = (kind >= FaultKind::partition && kind <= FaultKind::slow_reader) ||
+                            kind == FaultKind::straggler;
     if (on_network && draw::percent(25)) fault.client = some_client();
     if (fault.client == 0) choose_victims(fault, kind == FaultKind::partition ? 0 : 10);
     schedule(std::move(fault));
@@ -182,7 +192,18 @@ class FaultGenerator {
       if (again.kind == FaultKind::power_cut) again.keep_percent = draw::one_of({0U, 50U});
       schedule(std::move(again));
     }
-    schedule(std::move(fault));
+    schedule(fault);
+    // A worker that dies with its queue's leader is one that the next leader never hears of.
+    if (plan_.has(Workload::work) && draw::percent(30)) {
+      schedule({.kind = FaultKind::client_crash,
+                .at = fault.at,
+                .lasts = fault.lasts,
+                .aim = fault.aim,
+                .skip = fault.skip,
+                .lag = fault.lag,
+                .on_catalog = fault.on_catalog,
+                .client = some_client()});
+    }
   }
 
   void add_sync_error(FaultPlan fault) {
@@ -225,7 +246,7 @@ class FaultGenerator {
     maybe_aim(fault);
     if (fault.kind != FaultKind::wipe) {
       fault.files = draw::one_of({log, log, checkpoint, checkpoint, catalog, identity});
-      if (!plan_.streams.empty() && draw::percent(55)) {
+      if (!plan_.destinations().empty() && draw::percent(55)) {
         fault.files = draw::one_of({segment, segment, index});
       }
     }
@@ -235,21 +256,25 @@ class FaultGenerator {
     schedule(std::move(fault));
   }
 
+  const DestinationPlan& choose_destination(FaultPlan& fault) const {
+    // The first is the busiest, and moving it again and again chains its owners.
+    const std::vector<const DestinationPlan*> all = plan_.destinations();
+    const DestinationPlan& chosen = *(draw::percent(60) ? all.front() : draw::one_of(all));
+    fault.at = std::max(fault.at, chosen.create_at + 100ms);
+    fault.namespace_name = chosen.namespace_name;
+    fault.stream = chosen.options.name;
+    return chosen;
+  }
+
   void choose_partition(FaultPlan& fault) const {
-    if (!plan_.states.empty() && (plan_.streams.empty() || draw::percent(40))) {
+    if (!plan_.states.empty() && (plan_.destinations().empty() || draw::percent(40))) {
       const StatePlan state = draw::one_of(plan_.states);
       fault.namespace_name = kStateNamespace;
       fault.stream = state.options.name;
       fault.partition = draw::within({0, state.options.partitions - 1});
       return;
     }
-    // The first stream is the busiest, and moving it again and again chains its owners.
-    const StreamPlan stream =
-        draw::percent(60) ? plan_.streams.front() : draw::one_of(plan_.streams);
-    fault.at = std::max(fault.at, stream.create_at + 100ms);
-    fault.namespace_name = stream.namespace_name;
-    fault.stream = stream.options.name;
-    fault.partition = draw::within({0, stream.options.partitions - 1});
+    fault.partition = draw::within({0, choose_destination(fault).options.partitions - 1});
   }
 
   void add_handoff(FaultPlan fault) {

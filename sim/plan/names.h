@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "weir/queue.h"
+
 namespace weir::sim {
 
 template <class... Words>
@@ -40,13 +42,15 @@ enum class FaultKind : std::uint8_t {
   misdirected_write,
   disk_full,
   slow_disk,
+  straggler,
+  rebind,
 };
 constexpr auto names_of(FaultKind /*kind*/) {
   return words("crash", "power-cut", "pause", "client-crash", "client-pause", "partition", "delay",
                "reset", "half-open", "fragment", "slow-reader", "torn-write", "lost-rename",
                "sync-error", "clock-drift", "clock-jump", "handoff", "handoff-abort",
                "leader-transfer", "membership", "wipe", "bit-rot", "misdirected-write", "disk-full",
-               "slow-disk");
+               "slow-disk", "straggler", "rebind");
 }
 
 /// What an operator does to a node.
@@ -57,6 +61,20 @@ enum class Change : std::uint8_t {
   remove,
 };
 constexpr auto names_of(Change /*change*/) { return words("join", "add", "drain", "remove"); }
+
+/// What an operator does to a stream or a queue.
+enum class Edit : std::uint8_t {
+  bind,
+  unbind,
+  set_bindings,
+  set_limits,  ///< A stream's retention, or a queue's rules.
+  recreate,    ///< Deletes it, and creates it again as it was at first.
+};
+constexpr auto names_of(Edit /*edit*/) {
+  return words("bind", "unbind", "set-bindings", "set-limits", "recreate");
+}
+
+constexpr auto names_of(WhenFull /*policy*/) { return words("refuse", "drop-oldest"); }
 
 /// The files that damage goes to.
 enum class FileClass : std::uint8_t { segment, index, log, checkpoint, catalog, identity };
@@ -112,10 +130,14 @@ enum class Workload : std::uint8_t {
   look_up,
   execute,
   execute_again,
-  query
+  query,
+  work,
+  inspect,
+  subscribe,
 };
 constexpr auto names_of(Workload /*workload*/) {
-  return words("produce", "repeat", "read", "look-up", "execute", "execute-again", "query");
+  return words("produce", "repeat", "read", "look-up", "execute", "execute-again", "query", "work",
+               "inspect", "subscribe");
 }
 
 enum class Check : std::uint8_t {
@@ -127,10 +149,16 @@ enum class Check : std::uint8_t {
   convergence,
   linearizability,
   liveness,
+  routing,
+  queue,
+  subscription,
+  retention,
+  isolation,
 };
 constexpr auto names_of(Check /*check*/) {
   return words("durability", "ordering", "exactly-once", "fencing", "handoff", "convergence",
-               "linearizability", "liveness");
+               "linearizability", "liveness", "routing", "queue", "subscription", "retention",
+               "isolation");
 }
 
 template <class Enum>

@@ -26,13 +26,18 @@ Complaint check_nodes(const Plan& plan, const std::vector<NodeId>& nodes) {
   return {};
 }
 
-/// Zero if there is no such stream or state.
-std::uint32_t partitions_of(const Plan& plan, const FaultPlan& fault) {
-  for (const StreamPlan& stream : plan.streams) {
-    if (stream.namespace_name == fault.namespace_name && stream.options.name == fault.stream) {
-      return stream.options.partitions;
+const DestinationPlan* target_of(const Plan& plan, const FaultPlan& fault) {
+  for (const DestinationPlan* each : plan.destinations()) {
+    if (each->namespace_name == fault.namespace_name && each->options.name == fault.stream) {
+      return each;
     }
   }
+  return nullptr;
+}
+
+/// Zero if there is no such stream, queue or state.
+std::uint32_t partitions_of(const Plan& plan, const FaultPlan& fault) {
+  if (const DestinationPlan* target = target_of(plan, fault)) return target->options.partitions;
   for (const StatePlan& state : plan.states) {
     if (fault.namespace_name == kStateNamespace && state.options.name == fault.stream) {
       return state.options.partitions;
@@ -41,10 +46,28 @@ std::uint32_t partitions_of(const Plan& plan, const FaultPlan& fault) {
   return 0;
 }
 
+Complaint check_rebind(const Plan& plan, const FaultPlan& fault) {
+  if (target_of(plan, fault) == nullptr) {
+    return fmt::format("namespace '{}' has no stream or queue '{}'", fault.namespace_name,
+                       fault.stream);
+  }
+  if (fault.edit <= Edit::unbind && fault.filters.size() != 1) return "it needs one filter";
+  if (fault.edit == Edit::set_bindings && fault.filters.empty()) return "it needs filters";
+  return {};
+}
+
+Complaint check_destination(const Plan& plan, const StreamOptions& options) {
+  if (options.name.empty()) return "it needs a name";
+  if (options.bindings.empty()) return "it needs a binding";
+  if (options.replicas > plan.nodes) return "more replicas than nodes";
+  return {};
+}
+
 Complaint check_fault(const Plan& plan, const FaultPlan& fault) {
   if (fault.client > plan.clients.size()) {
     return fmt::format("there is no client {}; the plan has {}", fault.client, plan.clients.size());
   }
+  if (fault.kind == FaultKind::rebind) return check_rebind(plan, fault);
   const bool hits_client =
       fault.kind == FaultKind::client_crash || fault.kind == FaultKind::client_pause;
   if (hits_client && fault.client == 0) return "it needs a client";
@@ -65,6 +88,19 @@ Complaint check_fault(const Plan& plan, const FaultPlan& fault) {
 
 bool Plan::has(FaultKind kind) const {
   return std::ranges::find(faults, kind, &FaultPlan::kind) != faults.end();
+}
+
+bool Plan::has(Workload workload) const {
+  return std::ranges::any_of(clients, [workload](const ClientPlan& client) {
+    return std::ranges::count(client.tasks, workload, &TaskPlan::workload) > 0;
+  });
+}
+
+std::vector<const DestinationPlan*> Plan::destinations() const {
+  std::vector<const DestinationPlan*> all;
+  for (const QueuePlan& queue : queues) all.push_back(&queue);
+  for (const DestinationPlan& stream : streams) all.push_back(&stream);
+  return all;
 }
 
 bool Plan::damages_files() const {
@@ -89,18 +125,25 @@ Result<void> validate(const Plan& plan) {
     return refuse("spares", fmt::format("a plan has at most {} nodes in all", Plan::kMaxNodes));
   }
   if (plan.zones.size() > plan.all_nodes()) return refuse("zones", "more zones than nodes");
-  if (plan.topics.empty() && !plan.streams.empty()) {
+  if (plan.topics.empty() && !plan.destinations().empty()) {
     return refuse("topics", "at least one is needed");
   }
   std::set<std::pair<std::string, std::string>> names;
-  for (std::size_t index = 0; index < plan.streams.size(); ++index) {
-    const StreamPlan& stream = plan.streams[index];
-    const std::string where = fmt::format("streams[{}]", index);
-    if (stream.options.name.empty()) return refuse(where, "it needs a name");
-    if (stream.options.bindings.empty()) return refuse(where, "it needs a binding");
-    if (stream.options.replicas > plan.nodes) return refuse(where, "more replicas than nodes");
-    if (!names.emplace(stream.namespace_name, stream.options.name).second) {
-      return refuse(where, "its namespace already has a stream '" + stream.options.name + "'");
+  std::size_t queues = 0;
+  std::size_t streams = 0;
+  for (const DestinationPlan* each : plan.destinations()) {
+    const std::string where =
+        each->queue ? fmt::format("queues[{}]", queues++) : fmt::format("streams[{}]", streams++);
+    const Complaint complaint = check_destination(plan, each->options);
+    if (!complaint.empty()) return refuse(where, complaint);
+    if (!names.emplace(each->namespace_name, each->options.name).second) {
+      return refuse(where, "the name '" + each->options.name + "' is taken");
+    }
+  }
+  for (std::size_t index = 0; index < plan.clients.size(); ++index) {
+    for (const TaskPlan& task : plan.clients[index].tasks) {
+      if (task.workload != Workload::subscribe || !task.filters.empty()) continue;
+      return refuse(fmt::format("clients[{}]", index), "a subscriber needs filters");
     }
   }
   for (std::size_t index = 0; index < plan.states.size(); ++index) {
@@ -128,7 +171,10 @@ std::string describe(const FaultPlan& fault) {
     line += fmt::format(" ({})", name(fault.files));
   }
   if (fault.kind == FaultKind::disk_full) line += fmt::format(" free_bytes={}", fault.free_bytes);
-  if (!fault.stream.empty()) {
+  if (fault.kind == FaultKind::rebind) {
+    line += fmt::format(" ({}) of {}/{}", name(fault.edit), fault.namespace_name, fault.stream);
+    for (const std::string& filter : fault.filters) line += " " + filter;
+  } else if (!fault.stream.empty()) {
     line += fmt::format(" of {}/{}/{}", fault.namespace_name, fault.stream, fault.partition);
   }
   if (fault.client != 0) {

@@ -3,6 +3,7 @@
 // Everything that a run depends on, besides the code. docs/simulator.md describes the saved form.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,11 +15,25 @@
 
 namespace weir::sim {
 
-struct StreamPlan {
+/// What a queue has beyond a stream of one partition.
+struct QueueRules {
+  Duration ack_timeout = QueueOptions().ack_timeout;
+  std::uint32_t max_deliveries = 0;
+  std::uint64_t max_messages = 0;
+  WhenFull when_full = WhenFull::refuse;
+};
+
+/// A stream or a queue.
+struct DestinationPlan {
   std::string namespace_name = "default";
   StreamOptions options;
   /// Zero means before the workload begins.
   Duration create_at{};
+  std::optional<QueueRules> queue{};
+};
+
+struct QueuePlan : DestinationPlan {
+  QueuePlan() { queue.emplace(); }
 };
 
 /// A state in the default namespace, which runs one of the programs of sim/run/registers.h.
@@ -40,19 +55,28 @@ struct TaskPlan {
   std::uint32_t rounds = 1;
   /// The longest rest before a round.
   Duration rest{};
-  /// The most publishes or commands that a round has in flight.
+  /// The most publishes or commands that a round has in flight, or a worker's prefetch.
   std::uint32_t pipeline = 1;
   std::uint32_t max_payload_bytes = 0;
   std::uint32_t key_percent = 0;
   std::uint32_t id_percent = 0;
   /// The share of repeats that carry other data.
   std::uint32_t conflict_percent = 0;
+  /// How often a worker does other than acknowledge, an inspector purges, or a subscriber leaves.
+  std::uint32_t mischief_percent = 0;
+  /// A subscriber's.
+  std::vector<std::string> filters{};
+  std::string share{};
+  /// It stops receiving for this long, once.
+  Duration stall{};
 };
 
 struct ClientPlan {
   /// Its servers are the plan's nodes.
   ClientOptions options;
   std::vector<TaskPlan> tasks;
+  /// How many places the list of servers is turned, so that clients begin at different nodes.
+  std::uint32_t rotation = 0;
 };
 
 /// Each kind reads the fields that concern it.
@@ -80,12 +104,19 @@ struct FaultPlan {
   Duration by{};
   std::int32_t drift_ppm = 0;
   std::string namespace_name{};
+  /// The name of a stream, queue or state.
   std::string stream{};
   std::uint32_t partition = 0;
   Change change = Change::join;
   FileClass files = FileClass::segment;
   /// What a full disk has left.
   std::uint64_t free_bytes = 0;
+  Edit edit = Edit::bind;
+  std::vector<std::string> filters{};
+  /// The new limits: the first two for a stream, the third for a queue.
+  Duration retention{};
+  std::uint64_t max_bytes = 0;
+  QueueRules rules{};
 };
 
 struct Plan {
@@ -105,7 +136,9 @@ struct Plan {
   NetworkSpeed network;
   DiskSpeed disk;
   broker::Tuning tuning;
-  std::vector<StreamPlan> streams;
+  broker::Limits limits;
+  std::vector<DestinationPlan> streams;
+  std::vector<QueuePlan> queues;
   std::vector<StatePlan> states;
   std::vector<std::string> topics;
   std::vector<ClientPlan> clients;
@@ -124,7 +157,10 @@ struct Plan {
   bool final_power_cut = false;
 
   [[nodiscard]] std::uint32_t all_nodes() const { return nodes + spares; }
+  /// The queues, and then the streams.
+  [[nodiscard]] std::vector<const DestinationPlan*> destinations() const;
   [[nodiscard]] bool has(FaultKind kind) const;
+  [[nodiscard]] bool has(Workload workload) const;
   [[nodiscard]] bool damages_files() const;
   /// Whether the controller may begin handoffs of its own.
   [[nodiscard]] bool reshapes_cluster() const;

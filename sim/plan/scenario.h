@@ -14,15 +14,20 @@ struct Range {
   std::uint32_t highest = 1;
 };
 
-struct StreamSpec {
+/// A stream or a queue.
+struct DestinationSpec {
   std::string name;
   std::vector<std::string> bindings;
   std::string namespace_name = "default";
   Range partitions{};
   /// The share of seeds that have it.
   std::uint32_t percent = 100;
-  /// Created while the workload runs.
-  bool late = false;
+  /// The share of those that create it while the workload runs.
+  std::uint32_t late_percent = 0;
+  /// The share that limit a stream's age or size, or a queue's length.
+  std::uint32_t limited_percent = 0;
+  /// The share in which a queue gives up on a message after a few deliveries.
+  std::uint32_t dead_letter_percent = 0;
 };
 
 struct StateSpec {
@@ -61,14 +66,21 @@ struct Scenario {
   std::uint32_t zones_percent = 0;
   /// The share of streams, states and handoffs that have any number of replicas, not the usual.
   std::uint32_t odd_replicas_percent = 30;
-  std::vector<StreamSpec> streams{};
+  std::vector<DestinationSpec> queues{};
+  std::vector<DestinationSpec> streams{};
   std::vector<StateSpec> states{};
   std::vector<std::string> topics{};
+  /// What subscribers and the `rebind` fault choose from.
+  std::vector<std::string> filters{};
+  /// In the first namespace.
+  Range clients{1, 3};
   std::vector<WorkloadSpec> workloads;
   /// Handoffs that every seed has, besides those among its faults.
   Range handoffs{0, 0};
   /// Likewise, changes of membership.
   Range changes{0, 0};
+  /// Likewise, changes of streams and queues.
+  Range rebinds{0, 0};
   Range fault_count{};
   std::vector<FaultSpec> faults;
   /// The steps that faults may wait for.

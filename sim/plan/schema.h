@@ -43,16 +43,34 @@ void keys(auto& key, broker::Tuning& tuning) {
   key("scrub_interval", tuning.scrub_interval, 1ms, kLongest);
 }
 
-void keys(auto& key, StreamPlan& stream) {
-  key("namespace", stream.namespace_name);
-  key("name", stream.options.name);
-  key("bindings", stream.options.bindings);
-  key("partitions", stream.options.partitions, 1U, 64U);
-  key("replicas", stream.options.replicas, 0U, Plan::kMaxReplicas);
-  key("receipt_window", stream.options.receipt_window, 100ms, kLongest);
-  key("receipt_capacity", stream.options.receipt_capacity, 1U, 1'000'000U);
-  key("segment_bytes", stream.options.segment_bytes, 256U, kGiB);
-  key("create_at", stream.create_at, 0s, kLongest);
+void keys(auto& key, broker::Limits& limits) {
+  key("max_subscription_bytes", limits.max_subscription_bytes, 1024U, kGiB);
+}
+
+void keys(auto& key, QueueRules& rules) {
+  key("ack_timeout", rules.ack_timeout, 100ms, kLongest);
+  key("max_deliveries", rules.max_deliveries, 0U, 1000U);
+  key("max_messages", rules.max_messages, 0U, kGiB);
+  key("when_full", rules.when_full);
+}
+
+void keys(auto& key, DestinationPlan& destination) {
+  StreamOptions& options = destination.options;
+  key("namespace", destination.namespace_name);
+  key("name", options.name);
+  key("bindings", options.bindings);
+  if (destination.queue) {
+    keys(key, *destination.queue);
+  } else {
+    key("partitions", options.partitions, 1U, 64U);
+    key("retention", options.retention, 0s, kLongest);
+    key("max_bytes", options.max_bytes, 0U, kGiB);
+  }
+  key("replicas", options.replicas, 0U, Plan::kMaxReplicas);
+  key("receipt_window", options.receipt_window, 100ms, kLongest);
+  key("receipt_capacity", options.receipt_capacity, 1U, 1'000'000U);
+  key("segment_bytes", options.segment_bytes, 256U, kGiB);
+  key("create_at", destination.create_at, 0s, kLongest);
 }
 
 void keys(auto& key, StatePlan& state) {
@@ -73,10 +91,15 @@ void keys(auto& key, TaskPlan& task) {
   key("rounds", task.rounds, 1U, 100'000U);
   key("rest", task.rest, 0s, kLongest);
   key("pipeline", task.pipeline, 1U, 1000U);
+  key.omit_zeros();
   key("max_payload_bytes", task.max_payload_bytes, 0U, 1U << 20U);
   key("key_percent", task.key_percent, 0U, 100U);
   key("id_percent", task.id_percent, 0U, 100U);
   key("conflict_percent", task.conflict_percent, 0U, 100U);
+  key("mischief_percent", task.mischief_percent, 0U, 100U);
+  key("filters", task.filters);
+  key("share", task.share);
+  key("stall", task.stall, 0s, kLongest);
 }
 
 void keys(auto& key, ClientPlan& client) {
@@ -85,6 +108,7 @@ void keys(auto& key, ClientPlan& client) {
   key("max_batch_bytes", client.options.max_batch_bytes, 1U, kGiB);
   key("max_batches_in_flight", client.options.max_batches_in_flight, 1U, 64U);
   key("max_buffered_bytes", client.options.max_buffered_bytes, 1U, kGiB);
+  key("rotation", client.rotation, 0U, Plan::kMaxNodes);
   key("tasks", client.tasks);
 }
 
@@ -110,6 +134,11 @@ void keys(auto& key, FaultPlan& fault) {
   key("change", fault.change);
   key("files", fault.files);
   key("free_bytes", fault.free_bytes, 0U, kGiB);
+  key("edit", fault.edit);
+  key("filters", fault.filters);
+  key("retention", fault.retention, 0s, kLongest);
+  key("max_bytes", fault.max_bytes, 0U, kGiB);
+  key("rules", fault.rules);
 }
 
 void keys(auto& key, Plan& plan) {
@@ -121,7 +150,9 @@ void keys(auto& key, Plan& plan) {
   key("network", plan.network);
   key("disk", plan.disk);
   key("tuning", plan.tuning);
+  key("limits", plan.limits);
   key("streams", plan.streams);
+  key("queues", plan.queues);
   key("states", plan.states);
   key("topics", plan.topics);
   key.required("clients", plan.clients);

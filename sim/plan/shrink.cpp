@@ -21,13 +21,13 @@ class Neighbours {
   void remove_from(auto list) {
     using Items = std::remove_cvref_t<decltype(list(*plan_))>;
     edit_each(rc::seq::map(rc::shrink::removeChunks(list(*plan_)), [list](const Items& rest) {
-      return Edit([list, rest](Plan& plan) { list(plan) = rest; });
+      return Step([list, rest](Plan& plan) { list(plan) = rest; });
     }));
   }
 
   rc::Seq<Plan> sequence() && {
     return rc::seq::map(rc::seq::join(rc::seq::fromContainer(std::move(edits_))),
-                        [original = plan_](const Edit& change) {
+                        [original = plan_](const Step& change) {
                           Plan plan = *original;
                           change(plan);
                           return plan;
@@ -35,12 +35,12 @@ class Neighbours {
   }
 
  private:
-  using Edit = std::function<void(Plan&)>;
+  using Step = std::function<void(Plan&)>;
 
-  void edit_each(rc::Seq<Edit> changes) { edits_.push_back(std::move(changes)); }
+  void edit_each(rc::Seq<Step> changes) { edits_.push_back(std::move(changes)); }
 
   std::shared_ptr<const Plan> plan_;
-  std::vector<rc::Seq<Edit>> edits_;
+  std::vector<rc::Seq<Step>> edits_;
 };
 
 void remove_node(Plan& plan, NodeId gone) {
@@ -59,12 +59,12 @@ void remove_node(Plan& plan, NodeId gone) {
   });
   renumber(plan.left_down);
   for (FaultPlan& fault : plan.faults) renumber(fault.nodes);
-  for (StreamPlan& stream : plan.streams) {
-    stream.options.replicas = std::min(stream.options.replicas, plan.nodes);
-  }
-  for (StatePlan& state : plan.states) {
-    state.options.replicas = std::min(state.options.replicas, plan.nodes);
-  }
+  const auto fit = [&plan](auto& list) {
+    for (auto& each : list) each.options.replicas = std::min(each.options.replicas, plan.nodes);
+  };
+  fit(plan.streams);
+  fit(plan.queues);
+  fit(plan.states);
 }
 
 void remove_client(Plan& plan, std::uint32_t number) {
@@ -99,13 +99,44 @@ void shrink_states(const Plan& plan, Neighbours& smaller) {
   }
 }
 
+/// Tries the plan with this field at zero. `field` gives it within a plan.
+void clear_field(const Plan& plan, Neighbours& smaller, auto field) {
+  using Value = std::remove_cvref_t<decltype(field(plan))>;
+  if (field(plan) != Value{}) smaller.edit([field](Plan& p) { field(p) = Value{}; });
+}
+
+void shrink_streams(const Plan& plan, Neighbours& smaller) {
+  smaller.remove_from([](auto& p) -> auto& { return p.streams; });
+  for (std::size_t at = 0; at < plan.streams.size(); ++at) {
+    clear_field(plan, smaller, [at](auto& p) -> auto& { return p.streams[at].options.retention; });
+    clear_field(plan, smaller, [at](auto& p) -> auto& { return p.streams[at].options.max_bytes; });
+    if (plan.streams[at].options.partitions < 2) continue;
+    smaller.edit([at](Plan& p) {
+      halve_partitions(p, p.streams[at].namespace_name, p.streams[at].options);
+    });
+  }
+}
+
+void shrink_queues(const Plan& plan, Neighbours& smaller) {
+  smaller.remove_from([](auto& p) -> auto& { return p.queues; });
+  for (std::size_t at = 0; at < plan.queues.size(); ++at) {
+    clear_field(plan, smaller, [at](auto& p) -> auto& { return p.queues[at].queue->max_messages; });
+    clear_field(plan, smaller,
+                [at](auto& p) -> auto& { return p.queues[at].queue->max_deliveries; });
+  }
+}
+
 void shrink_tasks(const Plan& plan, Neighbours& smaller) {
   for (std::size_t client = 0; client < plan.clients.size(); ++client) {
     smaller.remove_from([client](auto& p) -> auto& { return p.clients[client].tasks; });
     for (std::size_t task = 0; task < plan.clients[client].tasks.size(); ++task) {
+      const auto in = [=](auto& p) -> auto& { return p.clients[client].tasks[task]; };
+      smaller.remove_from([in](auto& p) -> auto& { return in(p).filters; });
+      clear_field(plan, smaller, [in](auto& p) -> auto& { return in(p).mischief_percent; });
+      clear_field(plan, smaller, [in](auto& p) -> auto& { return in(p).stall; });
       for (const auto field : {&TaskPlan::rounds, &TaskPlan::pipeline}) {
-        if (plan.clients[client].tasks[task].*field < 2) continue;
-        smaller.edit([=](Plan& p) { p.clients[client].tasks[task].*field /= 2; });
+        if (in(plan).*field < 2) continue;
+        smaller.edit([=](Plan& p) { in(p).*field /= 2; });
       }
     }
   }
@@ -126,13 +157,8 @@ rc::Seq<Plan> neighbours(const Plan& plan) {
   for (std::uint32_t number = 1; number <= plan.clients.size(); ++number) {
     smaller.edit([number](Plan& p) { remove_client(p, number); });
   }
-  smaller.remove_from([](auto& p) -> auto& { return p.streams; });
-  for (std::size_t index = 0; index < plan.streams.size(); ++index) {
-    if (plan.streams[index].options.partitions < 2) continue;
-    smaller.edit([index](Plan& p) {
-      halve_partitions(p, p.streams[index].namespace_name, p.streams[index].options);
-    });
-  }
+  shrink_streams(plan, smaller);
+  shrink_queues(plan, smaller);
   shrink_states(plan, smaller);
   shrink_tasks(plan, smaller);
   smaller.remove_from([](auto& p) -> auto& { return p.topics; });

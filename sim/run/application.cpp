@@ -36,7 +36,9 @@ std::vector<std::string> Application::describe_jobs() const {
 }
 
 void Application::crash() {
+  journal_.evidence.deaths.try_emplace(client_name(), journal_.now());
   process_ = nullptr;
+  handles_ = nullptr;
   client_ = nullptr;
   host_.crash();
 }
@@ -45,17 +47,22 @@ void Application::restart() {
   ++boots_;
   process_ = &host_.spawn();
   client_ = &process_->make<Client>(process_->environment(), options_);
+  handles_ = &process_->make<Handles>();
   for (auto job = jobs_.begin(); job != jobs_.end(); ++job) launch(job);
 }
 
+std::string Application::client_name() const {
+  return boots_ > 1 ? fmt::format("{}.{}", host_.name(), boots_) : host_.name();
+}
+
 std::string Application::task_name(const NamedJob& job) const {
-  const std::string life = boots_ > 1 ? fmt::format(".{}", boots_) : "";
-  return fmt::format("{}{}/{}", host_.name(), life, job.name);
+  return client_name() + "/" + job.name;
 }
 
 void Application::launch(std::list<NamedJob>::iterator job) {
   process_->start([this, job] {
-    Session session(journal_, *process_, *client_, options_.namespace_name, task_name(*job));
+    Session session(journal_, *process_, *client_, *handles_, options_.namespace_name,
+                    task_name(*job));
     job->run(session);
     jobs_.erase(job);
   });

@@ -23,6 +23,9 @@ class Application {
   /// Null while it is down.
   [[nodiscard]] Process* process() const { return process_; }
 
+  /// Those that its running process has open.
+  [[nodiscard]] const Handles& handles() const { return *handles_; }
+
   void start(std::string name, Job job);
   [[nodiscard]] bool idle() const { return jobs_.empty(); }
   /// For each job that has not returned, its name and its last few operations.
@@ -37,6 +40,7 @@ class Application {
     Job run;
   };
 
+  [[nodiscard]] std::string client_name() const;
   [[nodiscard]] std::string task_name(const NamedJob& job) const;
   void launch(std::list<NamedJob>::iterator job);
 
@@ -45,6 +49,7 @@ class Application {
   ClientOptions options_;
   Process* process_ = nullptr;
   Client* client_ = nullptr;
+  Handles* handles_ = nullptr;
   std::uint32_t boots_ = 0;
   std::list<NamedJob> jobs_;
 };

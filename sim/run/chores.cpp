@@ -12,40 +12,45 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kRetryPause = 200ms;
-
-auto persist(Session& session, auto&& attempt) {
-  auto result = attempt();
-  for (; !result; result = attempt()) session.sleep(kRetryPause);
-  return result;
-}
-
-std::string topic_matching(std::string filter) {
-  std::ranges::replace(filter, '+', 'x');
-  std::ranges::replace(filter, '#', 'x');
-  return filter;
+/// A topic that clients may publish to, and that the destination is bound to now.
+std::optional<std::string> topic_for(const Stage& stage, const StreamName& destination) {
+  for (std::string filter : stage.era(destination).settings->options.bindings) {
+    if (filter.starts_with('$')) continue;
+    std::ranges::replace(filter, '+', 'x');
+    std::ranges::replace(filter, '#', 'x');
+    return filter;
+  }
+  return std::nullopt;
 }
 
 bool store_in(Stage& stage, Session& session, const PartitionName& partition) {
-  const std::string& filter = stage.created.at(partition.stream).options.bindings.front();
-  auto pending = session.publish({.topic = topic_matching(filter),
-                                  .payload = unique_payload(stage),
-                                  .partition = partition.index});
+  const std::optional<std::string> topic = topic_for(stage, partition.stream);
+  if (!topic) return true;
+  auto pending = session.publish(
+      {.topic = *topic, .payload = unique_payload(stage), .partition = partition.index});
   session.finish(pending);
   const Copy* copy = copy_for(std::get<call::Publish>(pending.operation->call), partition.stream);
-  return copy != nullptr && std::holds_alternative<Stored>(copy->outcome);
+  if (copy == nullptr) return false;
+  const auto* refused = std::get_if<Refused>(&copy->outcome);
+  return std::holds_alternative<Stored>(copy->outcome) ||
+         (refused != nullptr && says_queue_is_full(refused->error));
 }
 
-Log read_all(Session& session, const PartitionName& partition) {
-  const Offset end = persist(session, [&] { return session.offsets(partition); })->next;
-  Log log;
-  while (log.size() < end.value) {
-    auto messages = persist(session, [&] {
-      return session.fetch(partition, Offset(log.size()), std::size_t{16} << 10U, kRetryPause);
-    });
-    std::ranges::move(*messages, std::back_inserter(log));
+Remains read_all(Session& session, const PartitionName& partition) {
+  const OffsetRange range = *persist(session, [&] { return session.offsets(partition); });
+  Remains remains{range.earliest};
+  while (remains.next() < range.next) {
+    auto messages = session.fetch(partition, remains.next(), std::size_t{16} << 10U, kRetryPause);
+    if (messages) {
+      std::ranges::move(*messages, std::back_inserter(remains.messages));
+    } else if (const std::optional<Offset> earliest = earliest_named_by(messages.error());
+               earliest > remains.next()) {
+      remains = {*earliest};
+    } else {
+      session.sleep(kRetryPause);
+    }
   }
-  return log;
+  return remains;
 }
 
 bool write_to(Stage& stage, Session& session, const RegisterName& target) {
@@ -71,27 +76,6 @@ std::vector<Token> read_trail(Stage& stage, Session& session, const RegisterName
 }
 
 }  // namespace
-
-void start_creation(Stage& stage, const StreamPlan& stream) {
-  const StreamName name{stream.namespace_name, stream.options.name};
-  stage.administrator(stream.namespace_name)
-      .start("create-" + name.name, [&stage, &stream, name](Session& session) {
-        session.sleep(stream.create_at);
-        int tries = 0;
-        stage.created[name] = *persist(session, [&] {
-          ++tries;
-          Result<StreamInfo> info = session.create_stream(stream.options);
-          if (!info && info.error().code == ErrorCode::invalid_argument) {
-            throw Failure{"plan",
-                          "Stream " + name.name + " cannot be created: " + info.error().message};
-          }
-          return info;
-        });
-        // `create_stream` waits only for the nodes that it can reach.
-        if (!stage.disturbed && tries == 1)
-          stage.journal.evidence.streams.at(name).routed_from = stage.journal.now();
-      });
-}
 
 void start_creation(Stage& stage, const StatePlan& state) {
   const auto create = [&stage, &state](Session& session) {
@@ -129,6 +113,9 @@ void start_closing_publishes(Stage& stage, Application& client) {
     for (const PartitionName& partition : stage.partitions(session.namespace_name())) {
       persist(session, [&] { return store_in(stage, session, partition); });
     }
+    for (const StreamName& queue : stage.queues(session.namespace_name())) {
+      persist(session, [&] { return store_in(stage, session, {queue}); });
+    }
     for (const RegisterName& target : registers_of(stage, session.namespace_name())) {
       persist(session, [&] { return write_to(stage, session, target); });
     }
@@ -139,8 +126,8 @@ void start_audit(Stage& stage, Application& client) {
   for (const PartitionName& partition : stage.partitions(client.namespace_name())) {
     const std::string task = fmt::format("audit-{}-{}", partition.stream.name, partition.index);
     client.start(task, [&stage, partition](Session& session) {
-      Log log = read_all(session, partition);
-      stage.journal.evidence.logs[partition] = std::move(log);
+      Remains remains = read_all(session, partition);
+      stage.journal.evidence.logs[partition] = std::move(remains);
     });
   }
   for (const RegisterName& target : registers_of(stage, client.namespace_name())) {
@@ -149,6 +136,19 @@ void start_audit(Stage& stage, Application& client) {
               [&] { return session.read(target, newest_version(stage, target), /*keyed=*/true); });
       std::vector<Token> trail = read_trail(stage, session, target);
       stage.journal.evidence.trails[target] = std::move(trail);
+    });
+  }
+}
+
+void start_retention_watch(Stage& stage, Application& client) {
+  for (const PartitionName& partition : stage.partitions(client.namespace_name())) {
+    const StreamOptions& options = stage.era(partition.stream).settings->options;
+    if (options.retention == 0s && options.max_bytes == 0) continue;
+    const std::string task = fmt::format("retention-{}-{}", partition.stream.name, partition.index);
+    client.start(task, [&stage, partition, due = options.retention * 9 / 8 + 2s](Session& session) {
+      session.sleep(due);
+      persist(session, [&] { return session.offsets(partition); });
+      stage.journal.evidence.logs.at(partition).at_rest = &session.latest();
     });
   }
 }

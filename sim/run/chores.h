@@ -6,8 +6,6 @@
 
 namespace weir::sim {
 
-/// Creates the stream, `create_at` from now.
-void start_creation(Stage& stage, const StreamPlan& stream);
 void start_creation(Stage& stage, const StatePlan& state);
 
 /// Upgrades the state and retires its first version, if and when its plan says so.
@@ -18,5 +16,8 @@ void start_closing_publishes(Stage& stage, Application& client);
 
 /// Has this client read every partition and register of its namespace into the evidence.
 void start_audit(Stage& stage, Application& client);
+
+/// Has this client wait until retention has had its time, and then ask what is left.
+void start_retention_watch(Stage& stage, Application& client);
 
 }  // namespace weir::sim

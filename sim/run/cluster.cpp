@@ -74,6 +74,7 @@ void Server::remember() {
 
 void Server::hold() {
   remember();
+  journal_.note_trouble(world_.now());
   if (holds_++ == 0) journal_.note(host_.name(), "down");
   process_ = nullptr;
   node_ = nullptr;
@@ -101,6 +102,7 @@ void Server::boot() {
     if (!contacts.empty()) config_.join = address_of(rng_.pick(contacts));
   }
   journal_.note(host_.name(), config_.join.empty() ? "boot" : "boot, to join " + config_.join);
+  if (world_.now() > Duration{}) journal_.note_trouble(world_.now());
   process_ = &host_.spawn();
   broker::Node::Events events;
   events.ready = [this](const std::string& /*address*/) {
@@ -155,8 +157,11 @@ Cluster::Cluster(World& world, Journal& journal, const Plan& plan) {
   const Programs programs = scenarios::register_programs();
   for (NodeId node(1); node.value <= plan.all_nodes(); ++node) {
     addresses_.push_back(address_of(node));
-    broker::NodeConfig config{
-        .id = node, .listen = address_of(node), .tuning = plan.tuning, .programs = programs};
+    broker::NodeConfig config{.id = node,
+                              .listen = address_of(node),
+                              .limits = plan.limits,
+                              .tuning = plan.tuning,
+                              .programs = programs};
     if (node.value <= plan.nodes) {
       config.peers = peers;
     } else {

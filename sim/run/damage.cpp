@@ -48,6 +48,11 @@ bool Damage::admits_group(const Members& members) {
   return keeps_majority(members);
 }
 
+bool Damage::admits_any_group() {
+  survey();
+  return amnesiacs_.empty();
+}
+
 bool Damage::admit_moves(std::optional<NodeId> leaver) {
   survey();
   const bool was_moving = std::exchange(moving_, true);

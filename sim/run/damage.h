@@ -39,6 +39,8 @@ class Damage {
   /// For a segment or an index.
   bool admits_scar(NodeId node, const std::string& file);
   bool admits_group(const Members& members);
+  /// Whether a new group would be safe wherever it was put.
+  bool admits_any_group();
   /// Whether the controller may be given reason to put any group on any nodes. If so, it is assumed
   /// to have that from now on.
   /// `leaver` is the node that is to be drained or removed, if one is.

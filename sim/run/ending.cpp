@@ -67,6 +67,41 @@ void start_status_watch(Stage& stage, Application& client) {
   });
 }
 
+Duration liveness_bound(const Plan& plan) {
+  using namespace std::chrono_literals;
+  // A full table of receipts refuses new ones for a window.
+  Duration full_table{};
+  const auto allow_for = [&](const auto& options) {
+    if (options.receipt_capacity < StreamOptions().receipt_capacity) {
+      full_table = std::max(full_table, options.receipt_window);
+    }
+  };
+  // Deliveries time out, and messages age.
+  Duration timers{};
+  for (const DestinationPlan* each : plan.destinations()) {
+    allow_for(each->options);
+    timers = std::max(timers, each->queue ? each->queue->ack_timeout : 2 * each->options.retention);
+  }
+  for (const FaultPlan& fault : plan.faults) {
+    if (fault.edit != Edit::set_limits) continue;
+    timers = std::max({timers, fault.rules.ack_timeout, 2 * fault.retention});
+  }
+  Duration upgrade{};
+  for (const StatePlan& state : plan.states) {
+    allow_for(state.options);
+    upgrade = std::max(upgrade, state.upgrade_at + state.retire_after);
+  }
+  // Tasks go on until twice the duration, and the last round may run into the client's timeout.
+  Duration last_round{};
+  for (const ClientPlan& client : plan.clients) {
+    for (const TaskPlan& task : client.tasks) {
+      last_round = std::max(last_round, 3 * task.rest + client.options.timeout);
+    }
+  }
+  return 30s + 40 * plan.tuning.election_timeout + std::max(plan.duration, upgrade) + last_round +
+         full_table + timers;
+}
+
 Duration scrub_time(Stage& stage) {
   const broker::Tuning& tuning = stage.plan.tuning;
   std::uint64_t most = 0;

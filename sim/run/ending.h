@@ -17,6 +17,9 @@ std::vector<std::string> unsettled(Stage& stage, std::map<GroupId, LogIndex>& go
 /// Has this client ask for the status until it is settled and lists just the running nodes.
 void start_status_watch(Stage& stage, Application& client);
 
+/// How long any stretch of work may take once no fault stands in its way.
+Duration liveness_bound(const Plan& plan);
+
 /// How long the slowest node's scrub needs to see every file that is there now.
 Duration scrub_time(Stage& stage);
 

@@ -29,10 +29,12 @@ void reset(Strike& strike);
 void half_open(Strike& strike);
 void fragment(Strike& strike);
 void slow_reader(Strike& strike);
+void straggler(Strike& strike);
 
 void handoff(Strike& strike);
 void handoff_abort(Strike& strike);
 void leader_transfer(Strike& strike);
 void membership(Strike& strike);
+void rebind(Strike& strike);
 
 }  // namespace weir::sim::faults

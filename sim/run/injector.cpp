@@ -59,7 +59,18 @@ void inflict(Strike& strike) {
       return faults::disk_full(strike);
     case FaultKind::slow_disk:
       return faults::slow_disk(strike);
+    case FaultKind::straggler:
+      return faults::straggler(strike);
+    case FaultKind::rebind:
+      return faults::rebind(strike);
   }
+}
+
+/// Whether subscribers must get every message in spite of it.
+bool spares_subscribers(FaultKind kind) {
+  using enum FaultKind;
+  return kind == fragment || kind == clock_drift || kind == clock_jump || kind == handoff ||
+         kind == handoff_abort || kind == leader_transfer || kind == rebind;
 }
 
 }  // namespace
@@ -70,7 +81,13 @@ void Strike::took_effect(FaultKind kind) {
 }
 
 void Strike::end() {
-  if (std::exchange(ended_, true) || undo_.empty()) return;
+  if (std::exchange(ended_, true)) return;
+  if (!spares_subscribers(fault.kind)) {
+    // A node feeds a subscriber that is no longer there until it misses its pings.
+    const bool hidden = fault.kind == FaultKind::half_open;
+    stage.journal.note_trouble(began_, hidden ? stage.plan.tuning.client_timeout : Duration{});
+  }
+  if (undo_.empty()) return;
   stage.journal.note("fault", "end of " + describe(fault));
   for (const Callback& undo : undo_) undo();
 }
@@ -96,7 +113,7 @@ void Injector::start() {
 }
 
 void Injector::stop() {
-  stopped_ = true;
+  stage_.faults_over = true;
   stage_.journal.on_step = nullptr;
   for (Strike& strike : strikes_) strike.end();
 }
@@ -114,8 +131,7 @@ void Injector::observe(Aim step, NodeId node, PartitionId partition) {
 }
 
 void Injector::fire(const FaultPlan& fault, NodeId culprit) {
-  if (stopped_) return;
-  stage_.disturbed = true;
+  if (stage_.faults_over) return;
   Strike& strike = strikes_.emplace_back(stage_, fault, counts_);
   std::vector<NodeId> victims = fault.nodes;
   std::string line = describe(fault);

@@ -11,7 +11,11 @@ namespace weir::sim {
 class Strike {
  public:
   Strike(Stage& where, const FaultPlan& what, Counts& counts)
-      : stage(where), fault(what), rng(where.world.rng("fault", what.salt)), counts_(counts) {}
+      : stage(where),
+        fault(what),
+        rng(where.world.rng("fault", what.salt)),
+        counts_(counts),
+        began_(where.world.now()) {}
 
   /// Counts the fault. Called only once it is known to have changed something.
   void took_effect() { took_effect(fault.kind); }
@@ -31,6 +35,7 @@ class Strike {
 
  private:
   Counts& counts_;
+  Duration began_;
   std::vector<Callback> undo_;
   bool effective_ = false;
   bool ended_ = false;
@@ -61,7 +66,6 @@ class Injector {
   Counts& counts_;
   std::vector<Ambush> ambushes_;
   std::deque<Strike> strikes_;
-  bool stopped_ = false;
 };
 
 }  // namespace weir::sim

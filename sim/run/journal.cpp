@@ -69,6 +69,8 @@ bool acknowledges(const Operation& operation) {
   if (const auto* publish = operation.answered_as<call::Publish>()) {
     return !publish->answer.copies.empty() && publish->answer.stored();
   }
+  if (const auto* settle = operation.answered_as<call::Settle>())
+    return settle->reply == Reply::ack;
   const auto* execute = operation.answered_as<call::Execute>();
   return execute != nullptr && std::holds_alternative<Receipt>(execute->answer);
 }
@@ -77,7 +79,7 @@ template <class Event>
 constexpr bool kIsEvidence =
     std::is_base_of_v<trace::HandoffStep, Event> || std::is_same_v<Event, trace::Applied> ||
     std::is_same_v<Event, trace::Written> || std::is_same_v<Event, trace::HandoffDecided> ||
-    std::is_same_v<Event, trace::Diverged>;
+    std::is_same_v<Event, trace::Diverged> || std::is_same_v<Event, trace::LeadershipChanged>;
 
 template <class Value>
 std::uint64_t fold(std::uint64_t hash, const Value& value) {

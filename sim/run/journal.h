@@ -30,11 +30,18 @@ class Journal {
   /// Its answer, if there is one, has been filled in.
   void complete(Operation& operation, std::optional<Error> error);
 
+  /// Subscribers may have lost messages since `from`, and may until the cluster has got over it.
+  void note_trouble(Duration from, Duration aftermath = {}) {
+    evidence.troubles.push_back({from, world_.now() + aftermath + recovery_time});
+  }
+
   Moment now() { return {world_.now(), ++moments_}; }
   [[nodiscard]] std::uint64_t hash() const { return mix(hash_, world_.scheduler().hash()); }
 
   Evidence evidence;
   ProbeCounts probes{};
+  /// In which nodes and clients notice every dead connection, and make a new one.
+  Duration recovery_time{};
   /// Told of each step that a fault can be aimed at, in the middle of the work of `node`, which is
   /// zero for a client's step. So is `partition` for a step that concerns no single one.
   std::function<void(Aim step, NodeId node, PartitionId partition)> on_step;

@@ -146,4 +146,25 @@ void half_open(Strike& strike) {
   });
 }
 
+// The victim loses what was being sent to it, and so answers what follows with complaints. Those
+// are held up in its old connections, which it gives up, and arrive after what it sends on new
+// ones.
+void straggler(Strike& strike) {
+  World& world = strike.stage.world;
+  const Duration lasts = strike.fault.lasts;
+  for (const Host* victim : strike.hosts()) {
+    const std::vector<Endpoint*> ends = world.fabric().connections(victim->id());
+    if (!ends.empty()) strike.took_effect();
+    for (Endpoint* end : ends) {
+      if (end->dialled()) {
+        end->peer().hold_until(world.now() + lasts);
+        world.after(strike.rng.between(lasts / 4, lasts * 2 / 3), [end] { end->reset(); });
+      } else {
+        end->reset();
+        end->peer().reset();
+      }
+    }
+  }
+}
+
 }  // namespace weir::sim::faults

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "sim/run/destinations.h"
 #include "sim/run/faults.h"
 
 namespace weir::sim::faults {
@@ -51,7 +52,11 @@ void handoff(Strike& strike) {
     // A handoff that has begun must end one way or the other, which a deadline then judges.
     for (;;) {
       const Result<PartitionInfo> end = session.await_handoff(*ticket, to);
-      if (end || end.error().code == ErrorCode::aborted) return damage.forget_group(to);
+      // Or its partition has been deleted.
+      if (end || end.error().code == ErrorCode::aborted ||
+          end.error().code == ErrorCode::not_found) {
+        return damage.forget_group(to);
+      }
       session.sleep(200ms);
     }
   });
@@ -75,6 +80,16 @@ void membership(Strike& strike) {
     if (change_node(stage, session, strike.fault.change, *strike.servers.front())) {
       strike.took_effect();
     }
+  });
+}
+
+void rebind(Strike& strike) {
+  // Counted at once, since no node may be left down or lose data on the strength of the old groups.
+  const int recreations = strike.fault.edit == Edit::recreate ? 1 : 0;
+  strike.stage.recreations += recreations;
+  run_as_operator(strike, [&strike, recreations](Session& session) {
+    if (edit_destination(strike.stage, session, strike.fault)) strike.took_effect();
+    strike.stage.recreations -= recreations;
   });
 }
 

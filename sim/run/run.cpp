@@ -9,8 +9,11 @@
 #include "core/base/assert.h"
 #include "sim/plan/duration.h"
 #include "sim/run/chores.h"
+#include "sim/run/destinations.h"
 #include "sim/run/ending.h"
 #include "sim/run/injector.h"
+#include "sim/run/queue_tasks.h"
+#include "sim/run/subscribers.h"
 #include "sim/run/workloads.h"
 
 namespace weir::sim {
@@ -22,32 +25,6 @@ using namespace std::chrono_literals;
 constexpr std::uint64_t kMaxEvents = 10'000'000;
 constexpr std::uint64_t kMaxEventsAtOneTime = 500'000;
 constexpr Duration kPollInterval = 20ms;
-
-/// How long any stretch of work may take once no fault stands in its way.
-Duration liveness_bound(const Plan& plan) {
-  // A full table of receipts refuses new ones for a window.
-  Duration full_table{};
-  const auto allow_for = [&](const auto& options) {
-    if (options.receipt_capacity < StreamOptions().receipt_capacity) {
-      full_table = std::max(full_table, options.receipt_window);
-    }
-  };
-  for (const StreamPlan& stream : plan.streams) allow_for(stream.options);
-  Duration upgrade{};
-  for (const StatePlan& state : plan.states) {
-    allow_for(state.options);
-    upgrade = std::max(upgrade, state.upgrade_at + state.retire_after);
-  }
-  // Tasks go on until twice the duration, and the last round may run into the client's timeout.
-  Duration last_round{};
-  for (const ClientPlan& client : plan.clients) {
-    for (const TaskPlan& task : client.tasks) {
-      last_round = std::max(last_round, 3 * task.rest + client.options.timeout);
-    }
-  }
-  return 30s + 40 * plan.tuning.election_timeout + std::max(plan.duration, upgrade) + last_round +
-         full_table;
-}
 
 /// Leads one run through its acts. docs/simulator.md lists them.
 class Director {
@@ -66,7 +43,7 @@ class Director {
       for (Application* application : stage_.applications()) application->crash();
     }
     if (plan_.final_power_cut) cut_all_power();
-    if (audit() && live) settle();
+    if (audit() && live && settle()) await_retention();
   }
 
   Stage& stage() { return stage_; }
@@ -75,8 +52,8 @@ class Director {
   bool play_faults() {
     for (NodeId node(1); node.value <= plan_.nodes; ++node) stage_.cluster.server(node).start();
     for (const StatePlan& state : plan_.states) start_creation(stage_, state);
-    for (const StreamPlan& stream : plan_.streams) {
-      if (stream.create_at == 0s) start_creation(stage_, stream);
+    for (const DestinationPlan* each : plan_.destinations()) {
+      if (each->create_at == 0s) start_creation(stage_, *each);
     }
     const auto founding = [&] {
       return await_jobs("founding the cluster and creating its streams");
@@ -98,17 +75,19 @@ class Director {
   }
 
   [[nodiscard]] bool first_streams_exist() const {
+    const auto first = [](const auto& list) {
+      return std::ranges::count(list, 0s, &DestinationPlan::create_at);
+    };
     return stage_.states.size() == plan_.states.size() &&
-           std::cmp_equal(stage_.created.size(),
-                          std::ranges::count(plan_.streams, 0s, &StreamPlan::create_at));
+           std::cmp_equal(stage_.created.size(), first(plan_.streams) + first(plan_.queues));
   }
 
   void start_work() {
     for (const PlacedReplica& replica : stage_.cluster.replicas()) {
       if (replica.view.partition == kCatalogPartition) catalog_ = replica.view.members;
     }
-    for (const StreamPlan& stream : plan_.streams) {
-      if (stream.create_at > 0s) start_creation(stage_, stream);
+    for (const DestinationPlan* each : plan_.destinations()) {
+      if (each->create_at > 0s) start_creation(stage_, *each);
     }
     for (auto& [name, state] : stage_.states) start_upgrade(stage_, state);
     start_workloads(stage_);
@@ -118,8 +97,15 @@ class Director {
     if (!await_jobs("the work in progress to end")) return false;
     if (plan_.reshapes_cluster() && !plan_.left_down.empty() && !settle()) return false;
     if (held_.empty()) hold_minority(groups_now());
+    start_lease_watch(stage_);
     for (Application& client : stage_.clients) start_closing_publishes(stage_, client);
-    return await_jobs("each client to store a message in each partition");
+    if (!await_jobs(
+            "each client to store a message in each partition, and all deliveries to end")) {
+      return false;
+    }
+    if (!plan_.has(Workload::subscribe)) return true;
+    start_roll_call(stage_);
+    return await_jobs("each subscriber to get a last round of messages");
   }
 
   using Groups = std::vector<std::vector<NodeId>>;
@@ -127,8 +113,8 @@ class Director {
   /// The members of every group that may exist or come to exist.
   [[nodiscard]] Groups groups_ever() const {
     Groups groups{catalog_};
-    for (const auto& [name, info] : stage_.created) {
-      for (const PartitionInfo& partition : info.partitions) groups.push_back(partition.replicas);
+    for (const auto& [name, live] : stage_.created) {
+      for (const PartitionInfo& partition : live.partitions) groups.push_back(partition.replicas);
     }
     for (const auto& [name, state] : stage_.states) {
       for (const PartitionInfo& partition : state.as_created.partitions) {
@@ -153,11 +139,10 @@ class Director {
     for (const Operation& operation : stage_.journal.evidence.history) {
       if (const auto* begin = std::get_if<call::BeginHandoff>(&operation.call)) {
         if (!operation.answered()) groups.push_back(begin->to);
-      } else if (const auto* create = operation.answered_as<call::CreateStream>()) {
+      } else if (const auto* create = operation.answered_as<call::Create>()) {
         // The replicas of a stream this new may not be there yet.
         if (operation.completed.time + plan_.tuning.link_timeout < stage_.world.now()) continue;
-        for (const PartitionInfo& partition : create->answer.partitions)
-          groups.push_back(partition.replicas);
+        for (const PartitionInfo& partition : create->answer) groups.push_back(partition.replicas);
       }
     }
     return groups;
@@ -197,11 +182,19 @@ class Director {
       const ClientOptions options{.servers = stage_.cluster.addresses(),
                                   .namespace_name = administrator.namespace_name()};
       const std::string name = fmt::format("audit{}", auditors_.size() + 1);
-      start_audit(stage_, auditors_.emplace_back(stage_.world, stage_.journal, name, options));
+      readers_.push_back(&auditors_.emplace_back(stage_.world, stage_.journal, name, options));
     }
-    std::vector<Application*> readers;
-    for (Application& auditor : auditors_) readers.push_back(&auditor);
-    return await_jobs("reading every partition to its end", readers);
+    // The queues first, as their dead letters may still be on the way to streams.
+    return read("draining every queue", start_drain) &&
+           read("reading every partition to its end", start_audit);
+  }
+
+  void await_retention() { read("asking what retention has left", start_retention_watch); }
+
+  bool read(std::string work, void (*start)(Stage&, Application&)) {
+    for (Application* reader : readers_) start(stage_, *reader);
+    return std::ranges::all_of(readers_, &Application::idle) ||
+           await_jobs(std::move(work), readers_);
   }
 
   bool settle() {
@@ -267,6 +260,7 @@ class Director {
   // Declared before the stage, whose processes use them until it is destroyed.
   std::deque<Application> auditors_;
   Stage stage_;
+  std::vector<Application*> readers_;
   Injector injector_;
   Duration bound_;
   std::vector<NodeId> catalog_;
@@ -277,7 +271,11 @@ class Director {
 std::optional<Failure> perform(Director& director) {
   try {
     director.perform();
-    director.stage().world.shut_down();
+    Stage& stage = director.stage();
+    for (const Host& host : stage.world.hosts()) {
+      stage.journal.evidence.closings[host.name()] = stage.world.fabric().closings(host.id());
+    }
+    stage.world.shut_down();
     return std::nullopt;
   } catch (const Failure& failure) {
     return failure;

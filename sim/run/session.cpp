@@ -1,27 +1,11 @@
 #include "sim/run/session.h"
 
-#include <type_traits>
 #include <utility>
 
 #include "sim/run/cluster.h"
 #include "sim/run/registers.h"
 
 namespace weir::sim {
-
-template <class Request, class Answer>
-Result<Answer> Session::complete(Operation& operation, Result<Answer> result) {
-  if constexpr (!std::is_void_v<Answer>) {
-    if (result) std::get<Request>(operation.call).answer = *result;
-  }
-  journal_.complete(operation, result ? std::nullopt : std::optional(result.error()));
-  return result;
-}
-
-template <class Request>
-auto Session::record(Request request, auto&& perform) {
-  Operation& operation = journal_.invoke(task_, std::move(request));
-  return complete<Request>(operation, perform());
-}
 
 Session::PendingPublish Session::publish(Message message) {
   Operation& operation = journal_.invoke(task_, call::Publish{namespace_, message});
@@ -132,14 +116,6 @@ Result<void> Session::change_node(Change change, NodeId node) {
 
 Result<ClusterStatus> Session::status() {
   return record(call::GetStatus{}, [&] { return client_.status(); });
-}
-
-Result<StreamInfo> Session::create_stream(const StreamOptions& options) {
-  return record(call::CreateStream{{namespace_, options.name}}, [&] {
-    Result<StreamInfo> created = client_.create_stream(options);
-    if (created || created.error().code != ErrorCode::already_exists) return created;
-    return client_.stream(options.name);
-  });
 }
 
 Result<HandoffTicket> Session::begin_handoff(const PartitionName& partition,

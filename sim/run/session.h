@@ -1,12 +1,23 @@
 #pragma once
 
+#include <map>
 #include <string>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "sim/run/journal.h"
 #include "weir/client.h"
 
 namespace weir::sim {
+
+inline constexpr Duration kRetryPause = std::chrono::milliseconds(200);
+
+/// The workers and subscriptions of one process. They stay open when their task has ended.
+struct Handles {
+  std::map<Handle, Worker> workers;
+  std::map<Handle, Subscription> subscriptions;
+};
 
 /// One task's use of a `Client`. Every call and its result go into the history.
 class Session {
@@ -21,16 +32,24 @@ class Session {
     Future<Execution> result;
   };
 
-  Session(Journal& journal, Process& process, Client& client, std::string namespace_name,
-          std::string task)
+  struct PendingReply {
+    Operation* operation;
+    Future<Result<void>> result;
+  };
+
+  Session(Journal& journal, Process& process, Client& client, Handles& handles,
+          std::string namespace_name, std::string task)
       : journal_(journal),
         process_(process),
         client_(client),
+        handles_(handles),
         namespace_(std::move(namespace_name)),
         task_(std::move(task)) {}
 
   [[nodiscard]] const std::string& namespace_name() const { return namespace_; }
   void sleep(Duration span) { process_.sleep(span); }
+  /// The last call that this task waited for.
+  [[nodiscard]] const Operation& latest() const { return *latest_; }
 
   PendingPublish publish(Message message);
   Result<Acknowledgement> finish(PendingPublish& pending);
@@ -40,6 +59,21 @@ class Session {
   Result<OffsetRange> offsets(const PartitionName& partition);
   Result<Offset> offset_at(const PartitionName& partition, WallTime time);
   Result<std::optional<Stored>> receipt(const PartitionName& partition, const std::string& id);
+
+  Result<Handle> open_worker(const StreamName& queue, std::uint32_t prefetch);
+  Result<std::vector<Delivery>> take(Handle worker, std::uint32_t count, Duration wait);
+  /// Only a nack has a delay.
+  PendingReply reply(Handle worker, Reply reply, const Delivery& delivery, Duration delay = {});
+  Result<void> finish(PendingReply& pending);
+  /// Either calls `close` or just destroys it.
+  void close_worker(Handle worker, bool politely);
+  Result<std::vector<Delivery>> peek(const StreamName& queue, std::uint32_t count);
+  Result<std::uint64_t> purge(const StreamName& queue);
+  Result<QueueCounts> count(const StreamName& queue);
+
+  Result<Handle> subscribe(const SubscribeOptions& options);
+  Result<std::vector<Message>> receive(Handle subscription, Duration wait);
+  void unsubscribe(Handle subscription);
 
   PendingCommand execute(Instruction command);
   Execution finish(PendingCommand& pending);
@@ -56,8 +90,16 @@ class Session {
   Result<void> change_node(Change change, NodeId node);
   Result<ClusterStatus> status();
 
-  /// If an earlier try has created it, gives that stream.
-  Result<StreamInfo> create_stream(const StreamOptions& options);
+  /// These three also succeed if an earlier try has done the work. An unbind then does not know
+  /// how far that has spread.
+  Result<std::vector<PartitionInfo>> create(const DestinationPlan& destination);
+  Result<void> erase(const DestinationPlan& destination);
+  Result<std::optional<Spread>> unbind(const std::string& destination, const std::string& filter);
+  Result<Spread> bind(const std::string& destination, const std::string& filter);
+  /// Each sets that part of a stream or a queue to what `wanted` has.
+  Result<Spread> set_bindings(const DestinationPlan& wanted);
+  Result<Spread> set_limits(const DestinationPlan& wanted);
+
   Result<HandoffTicket> begin_handoff(const PartitionName& partition,
                                       const std::vector<NodeId>& to);
   Result<PartitionInfo> await_handoff(const HandoffTicket& ticket, const std::vector<NodeId>& to);
@@ -74,8 +116,33 @@ class Session {
   Journal& journal_;
   Process& process_;
   Client& client_;
+  Handles& handles_;
+  const Operation* latest_ = nullptr;
   std::string namespace_;
   std::string task_;
 };
+
+template <class Request, class Answer>
+Result<Answer> Session::complete(Operation& operation, Result<Answer> result) {
+  if constexpr (!std::is_void_v<Answer>) {
+    if (result) std::get<Request>(operation.call).answer = *result;
+  }
+  latest_ = &operation;
+  journal_.complete(operation, result ? std::nullopt : std::optional(result.error()));
+  return result;
+}
+
+template <class Request>
+auto Session::record(Request request, auto&& perform) {
+  Operation& operation = journal_.invoke(task_, std::move(request));
+  return complete<Request>(operation, perform());
+}
+
+/// Tries until it succeeds, so that a deadline can judge it.
+auto persist(Session& session, auto&& attempt) {
+  auto result = attempt();
+  for (; !result; result = attempt()) session.sleep(kRetryPause);
+  return result;
+}
 
 }  // namespace weir::sim

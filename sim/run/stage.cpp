@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace weir::sim {
@@ -12,9 +13,12 @@ Stage::Stage(const Plan& script, Printer printer)
       journal(world, std::move(printer)),
       cluster(world, journal, plan) {
   world.fabric().speed = plan.network;
-  for (const StreamPlan& stream : plan.streams) {
-    journal.evidence.streams[{stream.namespace_name, stream.options.name}].options = stream.options;
-    administrator(stream.namespace_name);
+  // A node gives up on a peer after two link timeouts, and a client on a node within six seconds.
+  journal.recovery_time = 2 * plan.tuning.link_timeout + std::chrono::seconds(6);
+  journal.evidence.max_subscription_bytes = plan.limits.max_subscription_bytes;
+  for (const DestinationPlan* each : plan.destinations()) {
+    journal.evidence.destinations[{each->namespace_name, each->options.name}];
+    administrator(each->namespace_name);
   }
   for (const StatePlan& state : plan.states)
     journal.evidence.states[state.options.name] = state.options;
@@ -22,6 +26,8 @@ Stage::Stage(const Plan& script, Printer printer)
   for (const ClientPlan& client : plan.clients) {
     ClientOptions options = client.options;
     options.servers = cluster.addresses();
+    std::ranges::rotate(options.servers,
+                        options.servers.begin() + client.rotation % plan.all_nodes());
     clients.emplace_back(world, journal, fmt::format("c{}", clients.size() + 1), options);
   }
 }
@@ -46,10 +52,18 @@ std::vector<Application*> Stage::applications() {
 
 std::vector<PartitionName> Stage::partitions(const std::string& namespace_name) const {
   std::vector<PartitionName> names;
-  for (const auto& [stream, info] : created) {
-    if (stream.namespace_name != namespace_name) continue;
-    for (std::uint32_t index = 0; index < info.options.partitions; ++index)
-      names.push_back({stream, index});
+  for (const auto& [stream, live] : created) {
+    if (stream.namespace_name != namespace_name || live.plan->queue) continue;
+    for (const PartitionInfo& partition : live.partitions)
+      names.push_back({stream, partition.index});
+  }
+  return names;
+}
+
+std::vector<StreamName> Stage::queues(const std::string& namespace_name) const {
+  std::vector<StreamName> names;
+  for (const auto& [queue, live] : created) {
+    if (queue.namespace_name == namespace_name && live.plan->queue) names.push_back(queue);
   }
   return names;
 }

@@ -23,6 +23,14 @@ struct LiveState {
   bool retired = false;
 };
 
+/// A stream or a queue whose creation has been confirmed. It stays while it is made again.
+struct LiveDestination {
+  const DestinationPlan* plan = nullptr;
+  Life life;
+  /// As they were created.
+  std::vector<PartitionInfo> partitions;
+};
+
 /// The world of one run and everyone in it.
 struct Stage {
   Stage(const Plan& script, Printer printer);
@@ -37,9 +45,16 @@ struct Stage {
   std::vector<Application*> applications();
   /// The partitions of the namespace's streams whose creation has been confirmed.
   [[nodiscard]] std::vector<PartitionName> partitions(const std::string& namespace_name) const;
-  /// Whether all the plan's streams and states are known to exist.
+  /// Likewise its queues.
+  [[nodiscard]] std::vector<StreamName> queues(const std::string& namespace_name) const;
+  /// The last that an operator has asked for.
+  [[nodiscard]] const Era& era(const StreamName& destination) const {
+    return journal.evidence.destinations.at(destination).eras.back();
+  }
+  /// Whether all the plan's destinations and states are known to exist, and to stay.
   [[nodiscard]] bool destinations_exist() const {
-    return created.size() == plan.streams.size() && states.size() == plan.states.size();
+    return created.size() == journal.evidence.destinations.size() && recreations == 0 &&
+           states.size() == plan.states.size();
   }
 
   const Plan& plan;
@@ -50,7 +65,11 @@ struct Stage {
   std::deque<Application> clients;
   std::deque<Application> administrators;
 
-  std::map<StreamName, StreamInfo> created;
+  std::map<StreamName, LiveDestination> created;
+  /// By name, the operators' jobs that are to change it. Only the first may.
+  std::map<StreamName, std::deque<const Session*>> editors;
+  /// How many are about to be deleted and created again.
+  int recreations = 0;
   /// By namespace, every first publish of an id: what there is to repeat and to look up.
   std::map<std::string, std::vector<const Operation*>> identified;
   std::map<std::string, LiveState> states;
@@ -62,8 +81,7 @@ struct Stage {
   std::set<NodeId> drained;
   std::set<NodeId> removed;
   std::uint64_t tokens = 0;
-  /// Whether any fault has fired.
-  bool disturbed = false;
+  bool faults_over = false;
 };
 
 }  // namespace weir::sim

@@ -8,6 +8,8 @@
 
 #include "sim/run/commands.h"
 #include "sim/run/pace.h"
+#include "sim/run/queue_tasks.h"
+#include "sim/run/subscribers.h"
 
 namespace weir::sim {
 namespace {
@@ -17,9 +19,9 @@ using namespace std::chrono_literals;
 constexpr std::uint64_t kKeys = 6;
 
 /// A task that works on streams. It lives outside the client's process, and goes on after a crash.
-class Worker {
+class StreamTask {
  public:
-  Worker(Stage& stage, const TaskPlan& task) : stage_(stage), task_(task), pace_(stage, task) {}
+  StreamTask(Stage& stage, const TaskPlan& task) : stage_(stage), task_(task), pace_(stage, task) {}
 
   void operator()(Session& session) {
     while (pace_.next_round(session)) {
@@ -92,7 +94,7 @@ class Worker {
     const std::vector<PartitionName> partitions = stage_.partitions(session.namespace_name());
     if (partitions.empty()) return;
     const PartitionName& partition = pace_.rng.pick(partitions);
-    Offset& position = positions_[partition];
+    Offset& position = positions_[{partition, stage_.created.at(partition.stream).life}];
     const Offset from =
         pace_.rng.percent(15) ? Offset(pace_.rng.below(position.value + 1)) : position;
     const std::size_t max_bytes =
@@ -100,6 +102,8 @@ class Worker {
     const Duration wait = pace_.rng.percent(70) ? pace_.rng.between(0us, 2 * task_.rest) : 0us;
     if (const auto messages = session.fetch(partition, from, max_bytes, wait)) {
       position = std::max(position, from + messages->size());
+    } else if (messages.error().code == ErrorCode::out_of_range) {
+      position = earliest_named_by(messages.error()).value_or(Offset(0));
     }
   }
 
@@ -125,8 +129,16 @@ class Worker {
   Stage& stage_;
   const TaskPlan& task_;
   Pace pace_;
-  std::map<PartitionName, Offset> positions_;
+  std::map<std::pair<PartitionName, Life>, Offset> positions_;
 };
+
+Application::Job job_for(Stage& stage, const TaskPlan& task) {
+  if (task.workload == Workload::subscribe) return subscriber_task(stage, task);
+  if (task.workload == Workload::inspect) return inspector_task(stage, task);
+  if (task.workload == Workload::work) return worker_task(stage, task);
+  if (task.workload >= Workload::execute) return state_task(stage, task);
+  return StreamTask(stage, task);
+}
 
 }  // namespace
 
@@ -134,9 +146,8 @@ void start_workloads(Stage& stage) {
   for (std::size_t index = 0; index < stage.clients.size(); ++index) {
     int number = 0;
     for (const TaskPlan& task : stage.plan.clients[index].tasks) {
-      stage.clients[index].start(
-          fmt::format("{}{}", name(task.workload), ++number),
-          task.workload >= Workload::execute ? state_task(stage, task) : Worker(stage, task));
+      stage.clients[index].start(fmt::format("{}{}", name(task.workload), ++number),
+                                 job_for(stage, task));
     }
   }
 }

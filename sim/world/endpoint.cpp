@@ -38,9 +38,10 @@ class Endpoint::Handle final : public Socket {
   Endpoint& end_;
 };
 
-void Endpoint::join(Endpoint& a, Endpoint& b) {
-  a.peer_ = &b;
-  b.peer_ = &a;
+void Endpoint::join(Endpoint& dialler, Endpoint& acceptor) {
+  dialler.peer_ = &acceptor;
+  dialler.dialled_ = true;
+  acceptor.peer_ = &dialler;
 }
 
 std::unique_ptr<Socket> Endpoint::make_socket() { return std::make_unique<Handle>(*this); }
@@ -76,6 +77,7 @@ void Endpoint::retransmit() {
 
 void Endpoint::release() {
   open_ = false;
+  closed_at_ = scheduler_.now();
   buffer_ = std::string();
   packets_ = {};
 }
@@ -96,7 +98,7 @@ void Endpoint::take() {
   if (end <= taken_ || ending_ != Ending::none) return;
   taken_ = end;
   if (hearing()) {
-    const Duration time = scheduler_.now() + inbound_.travel_time(speed_);
+    const Duration time = std::max(scheduler_.now() + inbound_.travel_time(speed_), held_until_);
     if (!packets_.empty() && packets_.back().time >= time) {
       packets_.back().end = end;
     } else {

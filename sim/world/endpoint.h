@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,7 @@ class Endpoint {
            const NetworkSpeed& speed)
       : scheduler_(scheduler), lane_(lane), host_(host), inbound_(inbound), speed_(speed) {}
 
-  static void join(Endpoint& a, Endpoint& b);
+  static void join(Endpoint& dialler, Endpoint& acceptor);
   /// Called once.
   std::unique_ptr<Socket> make_socket();
 
@@ -26,6 +27,11 @@ class Endpoint {
   [[nodiscard]] Endpoint& peer() const { return *peer_; }
   [[nodiscard]] bool belongs_to(const Scheduler::Lane& lane) const { return &lane == &lane_; }
   [[nodiscard]] bool open() const { return open_; }
+  [[nodiscard]] bool dialled() const { return dialled_; }
+  /// When its owner closed it or died, if that has happened.
+  [[nodiscard]] std::optional<Duration> closed_at() const {
+    return open_ ? std::nullopt : std::optional(closed_at_);
+  }
   /// Whether bytes can still flow both ways.
   [[nodiscard]] bool established() const { return hearing() && peer_->hearing(); }
 
@@ -39,6 +45,8 @@ class Endpoint {
   void reset();
   /// This end hears nothing ever again.
   void deafen() { deaf_ = true; }
+  /// What is sent to this end from now on arrives no sooner than this, even if its sender is gone.
+  void hold_until(Duration time) { held_until_ = time; }
   /// The inbound link has healed: what was stalled is sent again.
   void retransmit();
 
@@ -79,10 +87,13 @@ class Endpoint {
   std::vector<Packet> packets_;
   /// Nothing is delivered before this time.
   Duration resting_until_{};
+  Duration held_until_{};
+  Duration closed_at_{};
   Ending ending_ = Ending::none;
   Duration ending_time_{};
 
   bool open_ = true;
+  bool dialled_ = false;
   bool deaf_ = false;
   bool paused_ = false;
   bool stalled_ = false;

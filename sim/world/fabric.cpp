@@ -151,6 +151,15 @@ std::vector<Endpoint*> Fabric::connections(HostId host) {
   return ends;
 }
 
+std::vector<Duration> Fabric::closings(HostId host) const {
+  std::vector<Duration> times;
+  for (const Endpoint& end : endpoints_) {
+    const std::optional<Duration> closed = end.closed_at();
+    if (closed && (end.host() == host || end.peer().host() == host)) times.push_back(*closed);
+  }
+  return times;
+}
+
 void Fabric::disconnect(Caller caller) {
   for (Endpoint* end : open_) {
     if (!end->open() || !end->belongs_to(*caller.lane)) continue;

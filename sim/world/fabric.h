@@ -39,6 +39,9 @@ class Fabric {
   /// The host's ends of its established connections, oldest first.
   std::vector<Endpoint*> connections(HostId host);
 
+  /// When either end of any connection of the host was closed.
+  [[nodiscard]] std::vector<Duration> closings(HostId host) const;
+
   /// Closes a dead process's listeners and connections, in silence if its host is off.
   void disconnect(Caller caller);
   /// A host that is off answers nothing.

@@ -1,7 +1,4 @@
-#include "sim/checks/checks.h"
-
-#include <gmock/gmock.h>
-#include <gtest/gtest.h>
+#include "tests/sim/history.h"
 
 namespace weir::sim {
 namespace {
@@ -16,11 +13,10 @@ constexpr Route kTarget{kPartition, GroupId(3), Epoch(2)};
 constexpr HandoffId kHandoff{1};
 
 /// A correct run with two messages and a handoff between them. Each test spoils one thing.
-class Checks : public testing::Test {
+class Checks : public HistoryTest {
  protected:
   Checks() {
-    evidence.streams[partition.stream] = {{.name = "s", .bindings = {"a/#"}, .receipt_window = 10s},
-                                          Moment{}};
+    configure({.options = {.name = "s", .bindings = {"a/#"}, .receipt_window = 10s}});
     publish(first, Stored{Offset(0), Epoch(1)});
     publish(second, Stored{Offset(1), Epoch(2)});
     append(first);
@@ -36,16 +32,10 @@ class Checks : public testing::Test {
     evidence.deadlines.push_back({"work", 0s, 1s, true});
   }
 
-  Operation& record(Call call, const std::string& task = "t") {
-    const std::uint64_t number = evidence.history.size() + 1;
-    now += 1ms;
-    return evidence.history.emplace_back(
-        Operation{number, task, std::move(call), {now, 1}, {now, 2}});
-  }
   Operation& publish(const Message& message, Outcome outcome, const std::string& task = "t") {
     return record(call::Publish{"default", message, {{{"s", 0, std::move(outcome)}}}}, task);
   }
-  Log& log() { return evidence.logs[partition]; }
+  Log& log() { return evidence.logs[partition].messages; }
   void append(Message message) {
     message.partition = 0;
     log().push_back({std::move(message), Offset(log().size()), WallTime(now)});
@@ -54,27 +44,18 @@ class Checks : public testing::Test {
     evidence.reports.push_back({now, NodeId(1), std::move(event)});
   }
 
-  /// What one check says, or nothing.
-  std::string verdict(void (*check)(const Case&, Judge&)) const {
-    Judge judge;
-    try {
-      check(Case(evidence), judge);
-    } catch (const Failure& failure) {
-      return failure.message;
-    }
-    return {};
-  }
-
   const PartitionName partition{{"default", "s"}, 0};
   const Message first{.topic = "a", .payload = "m1:", .id = "x"};
   const Message second{.topic = "a/b", .payload = "m2:"};
   const Message third{.topic = "a/b", .payload = "m3:"};
-  Evidence evidence;
-  Duration now{};
 };
 
 TEST_F(Checks, CorrectRunPassesAndEveryCheckCompares) {
   record(call::Query{{"state", "key"}, 1, "0"});
+  configure({.options = {.name = "q", .bindings = {"b"}}, .queue = QueueRules{}});
+  record(call::Count{{"default", "q"}});
+  const Handle subscription(record(call::Subscribe{"default", {{"#"}}}).number);
+  record(call::Receive{subscription, {}, {second}});
   CheckCounts counts{};
   const std::optional<Failure> failure = run_checks(evidence, counts);
   EXPECT_FALSE(failure) << failure->message;
@@ -117,7 +98,11 @@ TEST_F(Checks, DurabilityCatchesAMissingCopy) {
 
 TEST_F(Checks, DurabilityWantsEveryCopyListedOnceOneIsStored) {
   Operation& operation = publish(third, Unknown{});
-  evidence.streams[{"default", "late"}] = {{.name = "late", .bindings = {"#"}}, operation.invoked};
+  evidence.destinations[{"default", "late"}].eras.push_back(
+      {DestinationPlan{.options = {.name = "late", .bindings = {"#"}}},
+       Life(1),
+       {},
+       {operation.invoked.time, 0}});
   EXPECT_EQ(verdict(check_durability), "");
   std::get<call::Publish>(operation.call).answer.copies[0].outcome = Stored{Offset(2), Epoch(2)};
   append(third);

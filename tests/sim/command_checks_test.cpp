@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "sim/checks/checks.h"
 #include "sim/checks/register_search.h"
 #include "sim/world/rng.h"
+#include "tests/sim/history.h"
 
 namespace weir::sim {
 namespace {
@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 using testing::HasSubstr;
 
 /// Histories of one register, with times in milliseconds.
-class Commands : public testing::Test {
+class Commands : public HistoryTest {
  protected:
   Commands() { evidence.states["s"] = {.name = "s", .receipt_window = 100ms}; }
 
@@ -49,19 +49,7 @@ class Commands : public testing::Test {
   }
   static Refused refused(ErrorCode code) { return {{code, "no"}}; }
 
-  /// What one check says, or nothing.
-  std::string verdict(void (*check)(const Case&, Judge&)) const {
-    Judge judge;
-    try {
-      check(Case(evidence), judge);
-    } catch (const Failure& failure) {
-      return failure.message;
-    }
-    return {};
-  }
-
   const RegisterName target{"s", "k"};
-  Evidence evidence;
 };
 
 TEST_F(Commands, CorrectHistoryPassesEveryCheck) {

@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "core/storage/log_file.h"
-#include "sim/run/chores.h"
+#include "sim/run/destinations.h"
 #include "sim/run/places.h"
 
 namespace weir::sim {

@@ -70,6 +70,10 @@ TEST(Plans, ErrorsNameTheCause) {
       {R"(, "faults": [{"at": "1s"}])", "faults[0]: the key 'kind' is missing"},
       {R"(, "faults": [{"kind": "crash", "nodes": [2]}])", "faults[0]: there is no node 2"},
       {R"(, "faults": [{"kind": "handoff", "nodes": [1], "stream": "t"}])", "no stream 't'"},
+      {R"(, "queues": [{"name": "s", "bindings": ["a"]}])", "the name 's' is taken"},
+      {R"(, "queues": [{"name": "q", "partitions": 2}])", "unknown key 'partitions'"},
+      {R"(, "faults": [{"kind": "rebind", "stream": "t"}])", "no stream or queue 't'"},
+      {R"(, "faults": [{"kind": "rebind", "namespace": "default", "stream": "s"}])", "one filter"},
       {",\n,", "line 2"},
   };
   for (const auto& [keys, cause] : cases) EXPECT_THAT(complaint(plan_with(keys)), HasSubstr(cause));
@@ -118,6 +122,24 @@ TEST(Shrink, CutsSparesZonesAndStatesToo) {
   EXPECT_TRUE(small.streams.empty());
   EXPECT_EQ(small.states.front().keys, 1);
   EXPECT_EQ(small.states.front().upgrade_at, 0s);
+}
+
+TEST(Shrink, CutsQueuesLimitsAndSubscribersToo) {
+  const auto fails = [](const Plan& plan) {
+    return !plan.queues.empty() && !plan.streams.empty() && plan.has(Workload::subscribe);
+  };
+  Plan plan;
+  for (std::uint64_t seed = 1; !fails(plan) || plan.queues.front().queue->max_deliveries == 0 ||
+                               plan.streams.back().options.retention == 0s;
+       ++seed) {
+    plan = generate(scenarios::subscriptions(), seed);
+  }
+  const Plan small = shrink(plan, fails);
+  EXPECT_EQ(small.queues.front().queue->max_deliveries, 0);
+  EXPECT_EQ(small.streams.front().options.retention, 0s);
+  ASSERT_EQ(small.clients.size(), 1);
+  ASSERT_EQ(small.clients.front().tasks.size(), 1);
+  EXPECT_EQ(small.clients.front().tasks.front().filters.size(), 1);
 }
 
 }  // namespace

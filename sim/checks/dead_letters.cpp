@@ -1,0 +1,199 @@
+// A message that has used up its deliveries reaches each destination that is bound to its queue's
+// dead-letter topic exactly once, intact and in the order of death. It stays until one is.
+
+#include <algorithm>
+#include <charconv>
+#include <tuple>
+
+#include "sim/checks/checks.h"
+
+namespace weir::sim {
+namespace {
+
+constexpr std::string_view kDeadPrefix = "$dead/";
+
+StreamName origin_of(const PartitionLedger& holder, const Message& letter) {
+  return {holder.name.stream.namespace_name, letter.topic.substr(kDeadPrefix.size())};
+}
+
+/// The message as its queue held it, but for the id, and how often it was delivered.
+std::optional<std::pair<Message, std::uint32_t>> unwrap(Message letter) {
+  std::vector<Header>& headers = letter.headers;
+  if (headers.size() < 2) return std::nullopt;
+  const Header& topic = headers[headers.size() - 2];
+  const std::string count = headers.back().value.value_or("");
+  std::uint32_t deliveries = 0;
+  std::from_chars(count.data(), count.data() + count.size(), deliveries);
+  if (topic.name != "weir-topic" || !topic.value || headers.back().name != "weir-deliveries") {
+    return std::nullopt;
+  }
+  letter.topic = *topic.value;
+  headers.resize(headers.size() - 2);
+  return std::pair(std::move(letter), deliveries);
+}
+
+bool is_intact(const Ledger& ledger, Message letter) {
+  // It may have died in several queues, one after the other.
+  while (is_dead_letter(letter)) {
+    auto inner = unwrap(std::move(letter));
+    if (!inner) return false;
+    letter = std::move(inner->first);
+  }
+  const std::vector<const Operation*>& publishes = ledger.publishes_of(letter);
+  if (publishes.empty()) return false;
+  letter.id = message_of(*publishes.front()).id;
+  return same_data(letter, message_of(*publishes.front()));
+}
+
+/// The messages that can have become this dead letter.
+struct Candidates {
+  /// The queue itself may have got it as a dead letter, any number of times.
+  bool unbounded = false;
+  std::size_t count = 0;
+  /// Set if the data was stored just once, and workers saw it.
+  const Job* only = nullptr;
+  std::uint32_t least_deliveries = UINT32_MAX;
+};
+
+Candidates candidates_for(const Case& run, const StreamName& origin, const Message& message) {
+  Candidates found{.unbounded = is_dead_letter(message)};
+  std::size_t stored = 0;
+  for (const Leases& leases : run.queues) {
+    const PartitionLedger& queue = *leases.queue;
+    if (queue.name.stream != origin) continue;
+    found.least_deliveries =
+        std::min(found.least_deliveries, leases.rules({}, kNever).least_deliveries);
+    std::size_t here = run.ledger.possible_sources(queue, message).size();
+    stored += here;
+    for (const auto& [offset, job] : leases.jobs) {
+      if (job.leases.empty()) continue;
+      const Message& held = job.leases.front().delivery->message;
+      if (token_of(held) != token_of(message) || held.topic != message.topic) continue;
+      found.only = &job;
+      if (job.confirmed_ack() != nullptr && here > 0) --here;
+    }
+    found.count += here;
+  }
+  if (stored != 1 || found.unbounded) found.only = nullptr;
+  return found;
+}
+
+class HolderCheck {
+ public:
+  HolderCheck(const Case& run, Judge& judge) : run_(run), judge_(judge) {}
+
+  void check(const PartitionLedger& holder) {
+    latest_.clear();
+    for (const auto& [offset, entry] : holder.entries) {
+      if (is_dead_letter(*entry.message)) check_letter(holder, offset, entry);
+    }
+  }
+
+ private:
+  void check_letter(const PartitionLedger& holder, Offset offset, const Entry& entry) {
+    const Message& letter = *entry.message;
+    const StreamName origin = origin_of(holder, letter);
+    judge_.expect(is_intact(run_.ledger, letter) && origin != holder.name.stream, {entry.witness},
+                  "Offset {} of {} is not the dead letter of a message of another queue.", offset,
+                  holder.name);
+    const auto [message, deliveries] = unwrap(letter).value();
+    const Candidates candidates = candidates_for(run_, origin, message);
+    const Lease* last = candidates.only != nullptr ? &candidates.only->leases.back() : nullptr;
+    const Operation* take = last != nullptr ? last->take : nullptr;
+    const std::size_t copies =
+        candidates.unbounded
+            ? 0
+            : ++copies_[{holder.name.stream, holder.life, origin, token_of(letter)}];
+    judge_.expect(copies <= candidates.count, {take, entry.witness},
+                  "Offset {} of {} is dead letter number {} of {}, more than can have died in {}.",
+                  offset, holder.name, copies, token_of(letter), origin);
+    judge_.expect(deliveries >= candidates.least_deliveries &&
+                      (last == nullptr || deliveries >= last->delivery->deliveries),
+                  {take, entry.witness}, "{} is said to have died in {} after {} deliveries.",
+                  token_of(letter), origin, deliveries);
+    if (last == nullptr) return;
+    const Operation*& latest = latest_[origin];
+    const Settlement* nack = candidates.only->find(Reply::nack, deliveries);
+    if (latest != nullptr && nack != nullptr && nack->confirmed &&
+        nack->request->delay == Duration{} && has_one_era(origin)) {
+      judge_.expect(nack->operation->completed > latest->invoked, {nack->operation, latest},
+                    "{} holds the dead letters of {} against the order of their deaths.",
+                    holder.name, origin);
+    }
+    if (latest == nullptr || take->invoked > latest->invoked) latest = take;
+  }
+
+  /// Otherwise a message may die by a later change of the limit, and not with its last nack.
+  [[nodiscard]] bool has_one_era(const StreamName& queue) const {
+    return run_.evidence.destinations.at(queue).eras.size() == 2;
+  }
+
+  const Case& run_;
+  Judge& judge_;
+  std::map<std::tuple<StreamName, Life, StreamName, std::string_view>, std::size_t> copies_;
+  /// By queue, the latest take that gave out a message whose dead letter has been gone through.
+  std::map<StreamName, const Operation*> latest_;
+};
+
+/// What one destination has of one queue's dead letters.
+struct Haul {
+  std::uint64_t letters = 0;
+  bool fully_known = true;
+  bool bound_throughout = false;
+};
+
+std::map<std::pair<StreamName, Life>, Haul> hauls_from(const Case& run, const Leases& leases) {
+  const StreamName& origin = leases.queue->name.stream;
+  const std::string topic = std::string(kDeadPrefix) + origin.name;
+  const auto binds = [&](const Era& era) { return era.binds(topic); };
+  const auto is_take = [](const Operation& each) {
+    return std::holds_alternative<call::Take>(each.call);
+  };
+  const auto first_take = std::ranges::find_if(run.evidence.history, is_take);
+  const Moment start = first_take == run.evidence.history.end() ? kNever : first_take->invoked;
+  std::map<std::pair<StreamName, Life>, Haul> hauls;
+  for (const PartitionLedger& holder : run.ledger.partitions) {
+    const StreamName& name = holder.name.stream;
+    if (name.namespace_name != origin.namespace_name || name == origin) continue;
+    if (std::ranges::none_of(holder.timeline->eras, binds)) continue;
+    Haul& haul = hauls[{name, holder.life}];
+    haul.letters += std::ranges::count_if(
+        holder.entries, [&](const auto& entry) { return entry.second.message->topic == topic; });
+    haul.fully_known &= holder.fully_known();
+    haul.bound_throughout = std::ranges::all_of(holder.timeline->during(start, kNever), binds);
+  }
+  return hauls;
+}
+
+void check_totals(const Case& run, const Leases& leases, Judge& judge) {
+  const PartitionLedger& queue = *leases.queue;
+  const QueueCounts& counts = std::get<call::Count>(queue.drained->call).answer;
+  Haul all;
+  for (const auto& [holder, haul] : hauls_from(run, leases)) {
+    all.letters += haul.letters;
+    all.fully_known &= haul.fully_known;
+    // An earlier queue of this name may have sent more.
+    const bool too_many = queue.life == Life(1) &&
+                          haul.letters > counts.dead_lettered + counts.parked + counts.purged;
+    const bool too_few =
+        haul.fully_known && haul.bound_throughout && haul.letters < counts.dead_lettered;
+    judge.expect(!too_many && !too_few, {queue.drained},
+                 "{} has {} dead letters of {}, which has sent {}.", holder.first, haul.letters,
+                 queue.name.stream, counts.dead_lettered);
+  }
+  judge.expect(!all.fully_known || all.letters >= counts.dead_lettered, {queue.drained},
+               "{} has let go of {} dead letters, but streams and queues have only {}.",
+               queue.name.stream, counts.dead_lettered, all.letters);
+}
+
+}  // namespace
+
+void check_dead_letters(const Case& run, Judge& judge) {
+  HolderCheck holders(run, judge);
+  for (const PartitionLedger& partition : run.ledger.partitions) holders.check(partition);
+  for (const Leases& leases : run.queues) {
+    if (leases.queue->drained != nullptr) check_totals(run, leases, judge);
+  }
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,236 @@
+// A subscriber gets only what matches, each publisher's messages in order, and none twice. Outside
+// of trouble it gets all of it, or just one member of its group does.
+
+#include <algorithm>
+
+#include "sim/checks/checks.h"
+
+namespace weir::sim {
+namespace {
+
+using Arrivals = std::map<std::string_view, std::vector<const Operation*>>;
+
+struct Subscriber {
+  const Operation* opening = nullptr;
+  const call::Subscribe* request = nullptr;
+  /// What it received, in order, with the call that gave each.
+  std::vector<std::pair<const Message*, const Operation*>> received{};
+  /// By token, without dead letters.
+  Arrivals arrivals{};
+  /// Its last call that waited out the longest delay and got nothing.
+  const Operation* drained = nullptr;
+  /// The first call that failed, and when its owner knew that it had ended.
+  const Operation* failure = nullptr;
+  Moment ended = kNever;
+
+  [[nodiscard]] bool wants(const call::Publish& publish) const {
+    return publish.namespace_name == request->namespace_name &&
+           matches_any(request->options.filters, publish.message.topic);
+  }
+  [[nodiscard]] bool active_before(const Operation& publish) const {
+    return opening->answered() && request->answer.behind.empty() &&
+           opening->completed < publish.invoked;
+  }
+  [[nodiscard]] std::size_t copies_of(const Message& message) const {
+    const auto found = arrivals.find(token_of(message));
+    return found == arrivals.end() ? 0 : found->second.size();
+  }
+};
+
+void add_receive(Subscriber& subscriber, const Operation& operation, const call::Receive& receive) {
+  if (operation.error && subscriber.failure == nullptr) {
+    subscriber.failure = &operation;
+    subscriber.ended = std::min(subscriber.ended, operation.completed);
+  }
+  if (operation.answered() && receive.answer.empty() && receive.wait >= kLiveDelay) {
+    subscriber.drained = &operation;
+  }
+  for (const Message& message : receive.answer) {
+    subscriber.received.emplace_back(&message, &operation);
+    if (!is_dead_letter(message)) subscriber.arrivals[token_of(message)].push_back(&operation);
+  }
+}
+
+std::map<Handle, Subscriber> subscribers_in(const Evidence& evidence) {
+  std::map<Handle, Subscriber> all;
+  for (const Operation& operation : evidence.history) {
+    if (const auto* subscribe = std::get_if<call::Subscribe>(&operation.call)) {
+      Subscriber& added = all[Handle(operation.number)] = {&operation, subscribe};
+      const auto death = evidence.deaths.find(operation.client());
+      if (death != evidence.deaths.end()) added.ended = death->second;
+      if (operation.error) added.ended = operation.completed;
+    } else if (const auto* receive = std::get_if<call::Receive>(&operation.call)) {
+      add_receive(all.at(receive->subscription), operation, *receive);
+    } else if (const auto* leave = std::get_if<call::Unsubscribe>(&operation.call)) {
+      Moment& ended = all.at(leave->subscription).ended;
+      ended = std::min(ended, operation.invoked);
+    }
+  }
+  return all;
+}
+
+class SubscriptionCheck {
+ public:
+  SubscriptionCheck(const Case& run, Judge& judge)
+      : run_(run), judge_(judge), subscribers_(subscribers_in(run.evidence)) {}
+
+  void run() {
+    std::map<std::pair<std::string_view, std::string_view>, Group> groups;
+    for (const Operation& operation : run_.evidence.history) {
+      if (std::holds_alternative<call::Publish>(operation.call)) publishes_.push_back(&operation);
+    }
+    for (const auto& [handle, subscriber] : subscribers_) {
+      check_received(subscriber);
+      if (subscriber.failure != nullptr) check_ending(subscriber);
+      const call::Subscribe& request = *subscriber.request;
+      if (request.options.share.empty()) {
+        check_group({&subscriber});
+        check_gaps(subscriber);
+      } else {
+        groups[{request.namespace_name, request.options.share}].push_back(&subscriber);
+      }
+    }
+    for (const auto& [name, members] : groups) check_group(members);
+  }
+
+ private:
+  using Group = std::vector<const Subscriber*>;
+
+  [[nodiscard]] bool calm(Duration from, Duration to) const {
+    return std::ranges::none_of(run_.evidence.troubles, [&](const Trouble& trouble) {
+      return trouble.from <= to && trouble.to >= from;
+    });
+  }
+
+  /// Whether nothing can have kept the publish from its subscribers.
+  [[nodiscard]] bool went_smoothly(const Operation& publish) const {
+    return publish.answered() && publish.status() != Status::unknown &&
+           calm(publish.invoked.time, publish.completed.time + kLiveDelay);
+  }
+
+  void check_received(const Subscriber& subscriber) {
+    const SubscribeOptions& options = subscriber.request->options;
+    std::map<std::string_view, std::size_t> copies;
+    // By client, the publishes that have arrived.
+    std::map<std::string_view, std::vector<const Operation*>> before;
+    for (const auto& [message, receive] : subscriber.received) {
+      const std::vector<const Operation*>& publishes = run_.ledger.publishes_of(*message);
+      const Operation* first = publishes.empty() ? nullptr : publishes.front();
+      judge_.expect(first != nullptr && matches_any(options.filters, message->topic) &&
+                        (is_dead_letter(*message) || same_data(*message, message_of(*first))),
+                    {subscriber.opening, first, receive},
+                    "A subscriber got a message that does not match, or that nobody published.");
+      if (is_dead_letter(*message)) continue;
+      const std::size_t copy = ++copies[token_of(*message)];
+      judge_.expect(copy <= publishes.size() || !options.share.empty(),
+                    {first, subscriber.arrivals.at(token_of(*message)).front(), receive},
+                    "A subscriber got {} more often than it was published.", token_of(*message));
+      if (publishes.size() > 1 || copy > 1) continue;
+      std::vector<const Operation*>& earlier = before[first->client()];
+      const auto overtook = std::ranges::find_if(earlier, [&](const Operation* other) {
+        return other->invoked > (other->task == first->task ? first->invoked : first->completed);
+      });
+      judge_.expect(overtook == earlier.end(),
+                    {first, overtook == earlier.end() ? nullptr : *overtook, receive},
+                    "A subscriber got two messages of {} against the order of its calls.",
+                    first->client());
+      earlier.push_back(first);
+    }
+  }
+
+  /// A later message of the same task shows that an earlier one is not merely late.
+  void check_gaps(const Subscriber& subscriber) {
+    std::map<std::string_view, const Operation*> missing;
+    for (const Operation* operation : publishes_) {
+      const auto& publish = std::get<call::Publish>(operation->call);
+      if (!subscriber.wants(publish)) continue;
+      if (subscriber.copies_of(publish.message) == 0) {
+        if (subscriber.active_before(*operation) && went_smoothly(*operation)) {
+          missing.try_emplace(operation->task, operation);
+        }
+      } else if (run_.ledger.publishes_of(publish.message).size() == 1) {
+        const Operation* lost = missing[operation->task];
+        judge_.expect(lost == nullptr, {subscriber.opening, lost, operation},
+                      "A subscriber missed a message, and got a later one of the same task.");
+        missing.erase(operation->task);
+      }
+    }
+  }
+
+  /// Whether some member must have got it, and would have said so.
+  [[nodiscard]] bool is_due(const Group& members, const Operation& publish) const {
+    if (!went_smoothly(publish)) return false;
+    bool attended = false;
+    for (const Subscriber* member : members) {
+      if (!member->wants(std::get<call::Publish>(publish.call))) continue;
+      if (member->opening->invoked.time > publish.completed.time + kLiveDelay) continue;
+      if (member->ended.time < publish.invoked.time - kLiveDelay) continue;
+      const Operation* drained = member->drained;
+      if (drained == nullptr || drained->invoked < publish.completed ||
+          !calm(drained->invoked.time, drained->completed.time)) {
+        return false;
+      }
+      attended |= member->active_before(publish);
+    }
+    return attended;
+  }
+
+  /// A subscriber that shares with nobody is a group of one.
+  void check_group(const Group& members) {
+    const auto smooth = [&](const Operation* publish) { return went_smoothly(*publish); };
+    const auto due = [&](const Operation* publish) { return is_due(members, *publish); };
+    const Operation* opening = members.front()->opening;
+    for (const Operation* operation : publishes_) {
+      const Message& message = message_of(*operation);
+      const std::vector<const Operation*>& repeats = run_.ledger.publishes_of(message);
+      if (operation != repeats.front()) continue;
+      std::size_t copies = 0;
+      for (const Subscriber* member : members) copies += member->copies_of(message);
+      if (const std::size_t least = std::ranges::count_if(repeats, due); least > 0) {
+        judge_.expect(copies >= least, {opening, operation},
+                      "With no fault about, {} did not reach a subscriber or its group.",
+                      token_of(message));
+      }
+      if (copies > 0 && std::ranges::all_of(repeats, smooth)) {
+        judge_.expect(copies <= repeats.size(), {opening, operation},
+                      "With no fault about, {} reached a group {} times.", token_of(message),
+                      copies);
+      }
+    }
+  }
+
+  void check_ending(const Subscriber& subscriber) {
+    const Operation& failure = *subscriber.failure;
+    const Operation& opening = *subscriber.opening;
+    if (failure.error->code != ErrorCode::overloaded) {
+      return judge_.expect(failure.error->code == ErrorCode::unavailable &&
+                               !calm(opening.invoked.time, failure.completed.time),
+                           {&opening, &failure}, "A subscription ended, and no fault explains it.");
+    }
+    // Dead letters are larger than the messages that they were, and have another topic.
+    const bool takes_dead_letters =
+        std::ranges::any_of(subscriber.request->options.filters,
+                            [](const std::string& each) { return each[0] == '$'; });
+    std::size_t bytes = 0;
+    for (const Operation* operation : publishes_) {
+      const auto& publish = std::get<call::Publish>(operation->call);
+      if (operation->invoked > failure.completed) break;
+      if (subscriber.wants(publish)) bytes += most_bytes_of(publish.message);
+      if (takes_dead_letters) bytes += 2 * most_bytes_of(publish.message);
+    }
+    judge_.expect(
+        bytes > run_.evidence.max_subscription_bytes, {&opening, &failure},
+        "A subscriber was dropped as too slow, though at most {} bytes were meant for it.", bytes);
+  }
+
+  const Case& run_;
+  Judge& judge_;
+  std::map<Handle, Subscriber> subscribers_;
+  std::vector<const Operation*> publishes_;
+};
+
+}  // namespace
+
+void check_subscription(const Case& run, Judge& judge) { SubscriptionCheck(run, judge).run(); }
+
+}  // namespace weir::sim

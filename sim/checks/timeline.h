@@ -1,0 +1,49 @@
+#pragma once
+
+// What a stream's or a queue's name stood for in the course of a run, and a naive topic matcher.
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sim/checks/history.h"
+#include "sim/plan/plan.h"
+
+namespace weir::sim {
+
+/// Counts the destinations that have had one name, from 1.
+using Life = Number<struct LifeTag>;
+
+bool matches_any(const std::vector<std::string>& filters, std::string_view topic);
+
+/// The settings between two changes.
+struct Era {
+  /// None while there is no such destination.
+  std::optional<DestinationPlan> settings{};
+  Life life{};
+  /// When the operator first asked for it, and when a call first returned with no node behind.
+  Moment asked{};
+  Moment confirmed = kNever;
+
+  [[nodiscard]] bool binds(std::string_view topic) const {
+    return settings && matches_any(settings->options.bindings, topic);
+  }
+};
+
+/// The operator makes one change to a name at a time, and tries until it is made.
+struct Timeline {
+  /// The eras that some node may have gone by at some time between these two.
+  [[nodiscard]] std::span<const Era> during(Moment from, Moment to) const;
+  [[nodiscard]] std::span<const Era> during(const Operation& operation) const {
+    return during(operation.invoked, operation.completed);
+  }
+  /// The destinations that the operation may have reached, in order.
+  [[nodiscard]] std::vector<Life> lives(const Operation& operation) const;
+
+  /// The first is the time before its creation.
+  std::vector<Era> eras{Era{}};
+};
+
+}  // namespace weir::sim

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "sim/run/stage.h"
+
+namespace weir::sim {
+
+/// Receives, and subscribes again whenever it has left or was dropped. It leaves its last
+/// subscription open.
+Application::Job subscriber_task(Stage& stage, const TaskPlan& task);
+
+/// Once the cluster has got over the faults, every client joins a group and publishes to every
+/// topic. Every subscription that is open, however old, receives until nothing more comes.
+void start_roll_call(Stage& stage);
+
+}  // namespace weir::sim

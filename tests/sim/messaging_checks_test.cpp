@@ -1,0 +1,234 @@
+#include "tests/sim/history.h"
+
+namespace weir::sim {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+
+/// One stream, and messages that are told apart by their numbers.
+class MessagingChecks : public HistoryTest {
+ protected:
+  MessagingChecks() { configure(stream); }
+
+  static Message numbered(int number, std::string topic = "a/b") {
+    return {.topic = std::move(topic), .payload = fmt::format("m{}:{:100}", number, "")};
+  }
+  Acknowledgement& store(int number, std::uint64_t offset) {
+    const Copy copy{"s", 0, Stored{Offset(offset), Epoch(1)}};
+    return std::get<call::Publish>(
+               record(call::Publish{"default", numbered(number), {{copy}}}).call)
+        .answer;
+  }
+  void keep(int number, std::uint64_t offset) {
+    Remains& remains = evidence.logs.try_emplace(partition, Remains{Offset(offset)}).first->second;
+    remains.messages.push_back({numbered(number), Offset(offset), WallTime(now += 1ms)});
+    remains.messages.back().message.partition = 0;
+  }
+  Operation& offsets(std::uint64_t earliest, std::uint64_t next) {
+    return record(call::Offsets{partition, {Offset(earliest), Offset(next)}});
+  }
+
+  Handle subscribe(const std::string& share = {}, const std::string& space = "default") {
+    return Handle(record(call::Subscribe{space, {{"live/#"}, share}}).number);
+  }
+  void announce(int number) { record(call::Publish{"default", numbered(number, "live")}); }
+  /// It gets these, and then nothing for long.
+  void receive(Handle subscription, std::initializer_list<int> numbers) {
+    for (const int number : numbers) {
+      record(call::Receive{subscription, {}, {numbered(number, "live")}});
+    }
+    record(call::Receive{subscription, kLiveDelay});
+  }
+
+  DestinationPlan stream{.options = {.name = "s", .bindings = {"a/#", "+/b"}}};
+  const PartitionName partition{{"default", "s"}, 0};
+};
+
+TEST_F(MessagingChecks, RoutingWantsOneCopyHoweverManyFiltersMatch) {
+  std::vector<Copy>& copies = store(1, 0).copies;
+  EXPECT_EQ(verdict(), "");
+  copies.push_back({"s", 0, Stored{Offset(1), Epoch(1)}});
+  EXPECT_THAT(verdict(check_routing), HasSubstr("twice"));
+}
+
+TEST_F(MessagingChecks, UnbindIsInForceOnceNoNodeIsBehind) {
+  stream.options.bindings = {"c"};
+  Era& era = configure(stream);
+  store(1, 0);
+  EXPECT_THAT(verdict(), HasSubstr("no longer bound"));
+  era.confirmed = kNever;
+  EXPECT_EQ(verdict(), "");
+}
+
+TEST_F(MessagingChecks, RoutingCatchesACopyThatOnlyAReaderSaw) {
+  stream.options.bindings = {"c"};
+  configure(stream);
+  store(1, 0).copies[0].outcome = Unknown{};
+  keep(1, 0);
+  EXPECT_THAT(verdict(), HasSubstr("was not bound to a/b"));
+}
+
+TEST_F(MessagingChecks, TopicThatMatchesBeforeAndAfterAChangeIsNeverMissed) {
+  stream.options.bindings = {"a/b"};
+  configure(stream).confirmed = kNever;
+  record(call::Publish{"default", numbered(1, "a/c")});
+  EXPECT_EQ(verdict(), "");
+  record(call::Publish{"default", numbered(2)});
+  EXPECT_THAT(verdict(), HasSubstr("without a copy"));
+}
+
+TEST_F(MessagingChecks, NameThatIsMadeAgainStartsEmpty) {
+  store(1, 0);
+  evidence.destinations.at(partition.stream).eras.push_back({std::nullopt, Life(1), {now, 3}});
+  configure(stream, Life(2));
+  store(2, 0);
+  keep(2, 0);
+  EXPECT_EQ(verdict(), "");
+  keep(1, 1);
+  EXPECT_THAT(verdict(), HasSubstr("not sent there"));
+}
+
+TEST_F(MessagingChecks, RetentionSparesAStreamWithoutLimits) {
+  store(1, 0);
+  store(2, 1);
+  keep(2, 1);
+  EXPECT_THAT(verdict(), HasSubstr("removed offset 0"));
+}
+
+TEST_F(MessagingChecks, RetentionWaitsForTheAgeOnTheFastestClock) {
+  stream.options.retention = 1s;
+  configure(stream);
+  store(1, 0);
+  now += 900ms;
+  offsets(1, 1);
+  EXPECT_THAT(verdict(), HasSubstr("neither its age nor the size"));
+  evidence.fastest_drift_ppm = 300'000;
+  EXPECT_EQ(verdict(), "");
+  offsets(0, 1);
+  EXPECT_THAT(verdict(), HasSubstr("came back"));
+}
+
+TEST_F(MessagingChecks, RetentionKeepsTheNewestBytes) {
+  stream.options.max_bytes = 300;
+  configure(stream);
+  for (int number = 0; number < 4; ++number) store(number, number);
+  offsets(2, 4);
+  EXPECT_EQ(verdict(), "");
+  offsets(3, 4);
+  EXPECT_THAT(verdict(), HasSubstr("removed offset 2"));
+}
+
+TEST_F(MessagingChecks, RetentionMustRemoveInTheEnd) {
+  for (int number = 0; number < 5; ++number) {
+    store(number, number);
+    keep(number, number);
+  }
+  evidence.logs.at(partition).at_rest = &offsets(0, 5);
+  stream.options.max_bytes = 300;
+  configure(stream);
+  EXPECT_THAT(verdict(), HasSubstr("beyond its oldest segment"));
+  stream.options.retention = 1s;
+  configure(stream);
+  EXPECT_THAT(verdict(), HasSubstr("past their age"));
+}
+
+TEST_F(MessagingChecks, RemovedMessagesStillCountForDurability) {
+  stream.options.retention = 1ms;
+  configure(stream);
+  store(1, 0);
+  store(2, 0);
+  evidence.logs[partition] = {Offset(1)};
+  EXPECT_THAT(verdict(), HasSubstr("holds other data"));
+}
+
+TEST_F(MessagingChecks, FetchIsRefusedOnlyBelowTheEarliestOffset) {
+  store(1, 0);
+  record(call::Fetch{partition, Offset(0)}).error =
+      Error{ErrorCode::out_of_range, "removed by retention; the earliest is 1"};
+  EXPECT_THAT(verdict(), HasSubstr("never had"));
+}
+
+TEST_F(MessagingChecks, IsolationCatchesAMessageInAnotherNamespacesStream) {
+  record(call::Publish{"other", numbered(1)});
+  keep(1, 0);
+  EXPECT_THAT(verdict(), HasSubstr("published in namespace other"));
+}
+
+TEST_F(MessagingChecks, IsolationCatchesACopyForAnotherNamespacesStream) {
+  record(call::Publish{"other", numbered(1), {{{"s", 0, Unknown{}}}}});
+  EXPECT_THAT(verdict(), HasSubstr("namespace other does not have"));
+}
+
+TEST_F(MessagingChecks, IsolationCatchesASubscriberInAnotherNamespace) {
+  const Handle stranger = subscribe({}, "other");
+  announce(1);
+  receive(stranger, {1});
+  EXPECT_THAT(verdict(), HasSubstr("seen in namespace other"));
+}
+
+TEST_F(MessagingChecks, SubscriberMissesAMessageOnlyInTrouble) {
+  const Handle subscriber = subscribe();
+  announce(1);
+  announce(2);
+  receive(subscriber, {1});
+  EXPECT_THAT(verdict(), HasSubstr("m2 did not reach"));
+  evidence.troubles.push_back({now, now});
+  EXPECT_EQ(verdict(), "");
+}
+
+TEST_F(MessagingChecks, GapShowsWithoutWaitingForTheEnd) {
+  const Handle subscriber = subscribe();
+  announce(1);
+  announce(2);
+  record(call::Receive{subscriber, {}, {numbered(2, "live")}});
+  EXPECT_THAT(verdict(), HasSubstr("got a later one"));
+}
+
+TEST_F(MessagingChecks, TroubleExcusesNeitherDisorderNorRepeats) {
+  evidence.troubles.push_back({0s, 1h});
+  const Handle first = subscribe();
+  announce(1);
+  announce(2);
+  receive(first, {2, 1});
+  EXPECT_THAT(verdict(), HasSubstr("against the order"));
+  std::get<call::Receive>(evidence.history[evidence.history.size() - 2].call).answer = {
+      numbered(2, "live")};
+  EXPECT_THAT(verdict(), HasSubstr("more often"));
+}
+
+TEST_F(MessagingChecks, SubscriberGetsOnlyWhatMatches) {
+  const Handle subscriber = subscribe();
+  store(1, 0);
+  record(call::Receive{subscriber, {}, {numbered(1)}});
+  EXPECT_THAT(verdict(), HasSubstr("does not match"));
+}
+
+TEST_F(MessagingChecks, GroupGetsEachMessageExactlyOnce) {
+  const Handle first = subscribe("pool");
+  const Handle second = subscribe("pool");
+  announce(1);
+  announce(2);
+  receive(first, {1});
+  EXPECT_EQ(verdict(), "");
+  receive(second, {});
+  EXPECT_THAT(verdict(), HasSubstr("m2 did not reach"));
+  receive(second, {2});
+  EXPECT_EQ(verdict(), "");
+  receive(first, {2});
+  EXPECT_THAT(verdict(), HasSubstr("reached a group 2 times"));
+}
+
+TEST_F(MessagingChecks, SubscriptionEndsOnlyForAReason) {
+  evidence.max_subscription_bytes = 1024;
+  const Handle subscriber = subscribe();
+  announce(1);
+  std::optional<Error>& error = record(call::Receive{subscriber}).error;
+  error = Error{ErrorCode::unavailable, ""};
+  EXPECT_THAT(verdict(), HasSubstr("no fault explains"));
+  error = Error{ErrorCode::overloaded, ""};
+  EXPECT_THAT(verdict(), HasSubstr("too slow"));
+}
+
+}  // namespace
+}  // namespace weir::sim
