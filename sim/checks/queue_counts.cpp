@@ -94,7 +94,8 @@ void check_refusal(const Leases& leases, const Operation& publish, Judge& judge)
 void check_departures(const Leases& leases, Judge& judge) {
   const PartitionLedger& queue = *leases.queue;
   const QueueCounts& counts = std::get<call::Count>(queue.drained->call).answer;
-  if (counts.purged + counts.parked + counts.dead_lettered > 0) return;
+  // The counts alone judge purged messages and dead letters, which nobody may have seen.
+  if (counts.acknowledged + counts.dropped < total_of(counts)) return;
   for (const auto& [offset, entry] : queue.entries) {
     const auto job = leases.jobs.find(offset);
     const bool acked = job != leases.jobs.end() && job->second.find(Reply::ack) != nullptr;

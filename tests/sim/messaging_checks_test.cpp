@@ -125,11 +125,10 @@ TEST_F(MessagingChecks, RetentionMustRemoveInTheEnd) {
     keep(number, number);
   }
   evidence.logs.at(partition).at_rest = &offsets(0, 5);
-  stream.options.max_bytes = 300;
-  configure(stream);
+  StreamOptions& options = evidence.destinations.at(partition.stream).eras.back().settings->options;
+  options.max_bytes = 300;
   EXPECT_THAT(verdict(), HasSubstr("beyond its oldest segment"));
-  stream.options.retention = 1s;
-  configure(stream);
+  options.retention = 1s;
   EXPECT_THAT(verdict(), HasSubstr("past their age"));
 }
 
