@@ -68,9 +68,13 @@ Result<void> require_consume(const User& user, catalog::Owner owner) {
                  fmt::format("consume on all of '{}'", owner.name->name), namespace_name);
 }
 
-Result<void> check_steps(const User& user, catalog::Owner owner, const Bytes& command) {
+Result<void> check_steps(const User& user, catalog::Owner owner, const wire::Write& write) {
+  if (!wire::from_consumer(write.command) || write.id) {
+    return fail(ErrorCode::invalid_argument,
+                "only a consumer's command has a holder, and it has no id");
+  }
   bool purges = false;
-  wire::for_each_step(command, [&purges](const wire::QueueStep& step) {
+  wire::for_each_step(write.command, [&purges](const wire::QueueStep& step) {
     purges = purges || std::holds_alternative<wire::Purge>(step);
   });
   return purges ? require_admin(user, owner.name->namespace_name) : require_consume(user, owner);
@@ -185,7 +189,7 @@ Result<void> Access::check_write(const User& user, const wire::Write& write) con
     return require_admin(user, name != nullptr ? *name : wire::kAllNamespaces);
   }
   return owner_of(write.route.partition).and_then([&](catalog::Owner owner) -> Result<void> {
-    if (wire::from_consumer(write.command)) return check_steps(user, owner, write.command);
+    if (wire::from_consumer(write.command) || write.holder) return check_steps(user, owner, write);
     const std::string& namespace_name = owner.name->namespace_name;
     const Filters filters = granted(user, Right::publish, namespace_name);
     if (std::ranges::find(filters, "#") != filters.end()) return {};
@@ -203,7 +207,7 @@ Result<void> Access::check_write(const User& user, const wire::Write& write) con
 
 Result<void> Access::check_query(const User& user, const wire::Query& query) const {
   // Every writer needs the time, and it tells nothing. The write itself is judged.
-  if (std::holds_alternative<wire::TimeQuery>(query.body)) return {};
+  if (std::holds_alternative<wire::TimeQuery>(query.body) && !query.holder) return {};
   if (query.route.partition == kCatalogPartition) return require_admin(user, wire::kAllNamespaces);
   return owner_of(query.route.partition).and_then([&](catalog::Owner owner) {
     return require_consume(user, owner);

@@ -10,6 +10,7 @@ namespace weir::broker {
 namespace {
 
 constexpr int kMaxTicksBetweenOffers = 16;
+constexpr std::size_t kRoundBytes = std::size_t{1} << 20U;
 
 std::string dead_topic(const wire::DestinationName& queue) { return "$dead/" + queue.name; }
 
@@ -52,18 +53,25 @@ std::vector<const catalog::Destination*> DeadLetters::bound_to(
 
 void DeadLetters::advance(partition::Replica& replica, const queue::Queue& queue) {
   const catalog::Owner* owner = view_.owner_of(replica.partition());
-  if (owner == nullptr) return;
+  if (std::exchange(bindings_, view_.catalog()->bindings) != view_.catalog()->bindings)
+    unbound_.clear();
+  if (owner == nullptr || unbound_.contains(replica.partition())) return;
   const std::vector<const catalog::Destination*> bound = bound_to(*owner->name);
   std::unique_ptr<Round>& round = rounds_[replica.group()];
   const stream::LetterNumber gone = queue.ledger().state().letters_gone;
   if (round && (round->after != gone || (bound.empty() && !round->complete))) round.reset();
+  if (!round && bound.empty()) {
+    unbound_.insert(replica.partition());
+    rounds_.erase(replica.group());
+    return;
+  }
   if (!round) {
-    if (bound.empty()) return static_cast<void>(rounds_.erase(replica.group()));
     round = std::make_unique<Round>();
     round->after = gone;
-    return read(replica, queue, *round, dead_topic(*owner->name));
+    round->topic = dead_topic(*owner->name);
+    return read(replica, queue, *round);
   }
-  if (round->letters.empty()) return;
+  if (!round->read) return;
   std::map<PartitionId, Recipient> recipients = lacking(*round, replica.partition(), bound);
   if (recipients.empty() && !std::exchange(round->complete, true)) {
     std::string run;
@@ -86,27 +94,36 @@ void DeadLetters::advance(partition::Replica& replica, const queue::Queue& queue
   }
 }
 
-void DeadLetters::read(const partition::Replica& replica, const queue::Queue& queue, Round& round,
-                       const std::string& topic) {
+void DeadLetters::read(const partition::Replica& replica, const queue::Queue& queue, Round& round) {
   const queue::Ledger::State& state = queue.ledger().state();
   std::vector<Offset> offsets;
   std::vector<std::uint32_t> deliveries;
-  for (std::size_t i = 0; i < std::min(state.parked.size(), wire::kMaxMessagesInAFeed); ++i) {
+  const std::size_t most = std::min(state.parked.size(), wire::kMaxMessagesInAFeed);
+  for (std::size_t i = round.letters.size(); i < most; ++i) {
+    if (!offsets.empty() && state.parked[i] < offsets.back()) break;
     offsets.push_back(state.parked[i]);
     deliveries.push_back(state.rows.at(state.parked[i]).deliveries);
   }
+  round.read = offsets.empty() || round.bytes >= kRoundBytes;
+  if (round.read) return resume(replica.group());
   queue.pick(std::move(offsets),
-             round.lifetime.guard([this, &round, topic, deliveries, group = replica.group()](
+             round.lifetime.guard([this, &round, deliveries, group = replica.group()](
                                       const Result<std::vector<wire::Batch>>& picked) {
-               if (!picked || picked->empty()) return static_cast<void>(rounds_.erase(group));
-               for (const wire::Batch& each : *picked) {
-                 Message letter = decode<Message>(each.messages).value();
-                 letter.headers.push_back({"weir-topic", std::exchange(letter.topic, topic)});
-                 letter.headers.push_back(
-                     {"weir-deliveries", std::to_string(deliveries[round.letters.size()])});
+               const partition::Replica* still = replicas_.find(group);
+               const queue::Queue* now = still != nullptr ? with_letters(*still) : nullptr;
+               if (!picked || picked->empty() || now == nullptr ||
+                   now->ledger().state().letters_gone != round.after) {
+                 rounds_.erase(group);
+                 return;
+               }
+               for (std::size_t i = 0; i < picked->size(); ++i) {
+                 Message letter = decode<Message>((*picked)[i].messages).value();
+                 letter.headers.push_back({"weir-topic", std::exchange(letter.topic, round.topic)});
+                 letter.headers.push_back({"weir-deliveries", std::to_string(deliveries[i])});
+                 round.bytes += (*picked)[i].messages.size();
                  round.letters.push_back(std::move(letter));
                }
-               resume(group);
+               read(*still, *now, round);
              }));
 }
 

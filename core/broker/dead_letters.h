@@ -3,7 +3,9 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <optional>
+#include <set>
+#include <string>
+#include <vector>
 
 #include "core/broker/catalog_view.h"
 #include "core/broker/replicas.h"
@@ -37,8 +39,10 @@ class DeadLetters {
   struct Round {
     /// The letter before its first.
     stream::LetterNumber after;
-    /// Empty while they are being read.
+    std::string topic;
     std::vector<Message> letters{};
+    std::size_t bytes = 0;
+    bool read = false;
     std::map<PartitionId, stream::LetterNumber> taken{};
     MonotonicTime next_offer{};
     int offers = 0;
@@ -52,8 +56,7 @@ class DeadLetters {
 
   void advance(partition::Replica& replica, const queue::Queue& queue);
   void resume(GroupId group);
-  void read(const partition::Replica& replica, const queue::Queue& queue, Round& round,
-            const std::string& topic);
+  void read(const partition::Replica& replica, const queue::Queue& queue, Round& round);
   [[nodiscard]] std::vector<const catalog::Destination*> bound_to(
       const wire::DestinationName& queue) const;
   /// The partitions that lack letters of the round, each with those.
@@ -66,6 +69,9 @@ class DeadLetters {
   const Replicas& replicas_;
   Events events_;
   std::map<GroupId, std::unique_ptr<Round>> rounds_;
+  /// The queues that nothing was bound to, under these bindings.
+  std::set<PartitionId> unbound_;
+  CatalogVersion bindings_;
   ProducerId publisher_{context_.environment.random.next()};
   ProducerSequence fed_;
 };

@@ -59,6 +59,7 @@ struct LiveMessages {
 
   ProducerId publisher;
   ProducerSequence sequence;
+  /// Empty if the link could not carry them, which ends those subscriptions.
   Bytes messages;
   std::map<SubscriptionId, Stretches> picks{};
   void serialize(auto& archive) { archive(publisher, sequence, messages, picks); }

@@ -16,12 +16,19 @@ constexpr std::size_t kMaxWaitingBytes = std::size_t{256} << 20U;
 constexpr std::size_t kRememberedPublishers = 65'536;
 /// Live messages share a link with consensus, and must not hold it up for long.
 constexpr std::size_t kMaxLiveBacklogBytes = std::size_t{8} << 20U;
+/// How long publishers wait for such a link, before its node's subscribers count as too slow.
+constexpr Duration kCongestionGrace = std::chrono::seconds(1);
+/// Roughly what a waiting piece takes beside its bytes.
+constexpr std::size_t kPieceOverheadBytes = 128;
 
 std::size_t filter_bytes_of(const wire::Subscribe& request) {
-  // Roughly what a filter takes beside its text.
-  constexpr std::size_t kOverheadBytes = 64;
+  // Roughly what each level takes in the index.
+  constexpr std::size_t kLevelBytes = 128;
   std::size_t bytes = 0;
-  for (const std::string& filter : request.filters) bytes += filter.size() + kOverheadBytes;
+  for (const std::string& filter : request.filters) {
+    bytes +=
+        filter.size() + kLevelBytes * static_cast<std::size_t>(1 + std::ranges::count(filter, '/'));
+  }
   return bytes;
 }
 
@@ -74,6 +81,9 @@ void Subscriptions::activate(SubscriptionId id) {
 
 void Subscriptions::tick() {
   interests_.tick();
+  std::erase_if(congested_since_, [this](const auto& each) {
+    return peers_.backlog(each.first) <= kMaxLiveBacklogBytes;
+  });
   for (auto next = activations_.begin(); next != activations_.end();) {
     const auto& [id, activation] = *next++;
     const Duration waited = environment_.clock.now() - activation.began;
@@ -109,18 +119,29 @@ void Subscriptions::flush(Table::iterator subscriber) {
     subscribers_.erase(subscriber);
     return;
   }
-  Bytes messages(std::move(each.waiting.front()));
-  each.waiting.pop_front();
-  each.bytes -= messages.size();
-  waiting_bytes_ -= messages.size();
-  reply(wire::Received{std::move(messages)});
+  reply(wire::Received{take_answer(each)});
+}
+
+Bytes Subscriptions::take_answer(Subscriber& subscriber) const {
+  // Each subscriber has one answer on its way, so this bounds them all.
+  const std::size_t most = std::min(kMaxWaitingBytes / subscribers_.size(), wire::kMaxBatchBytes);
+  std::string answer;
+  while (!subscriber.waiting.empty() && answer.size() < most) {
+    Bytes& next = subscriber.waiting.front().bytes;
+    const std::size_t size = std::min(next.size(), most - answer.size());
+    answer.append(next.view().substr(0, size));
+    next = next.slice(size);
+    if (next.empty()) subscriber.waiting.pop_front();
+  }
+  subscriber.bytes -= answer.size();
+  return Bytes(std::move(answer));
 }
 
 void Subscriptions::end(Subscriber& subscriber, Error why) {
   if (subscriber.ended) return;
   subscriber.ended = std::move(why);
   subscriber.waiting = {};
-  waiting_bytes_ -= std::exchange(subscriber.bytes, 0);
+  subscriber.bytes = 0;
   active_.erase(subscriber.id);
   interests_.remove(subscriber.id);
   activate(subscriber.id);
@@ -167,17 +188,27 @@ void Subscriptions::review(
   }
 }
 
+bool Subscriptions::worth_waiting_for(NodeId node) {
+  if (peers_.backlog(node) <= kMaxLiveBacklogBytes) {
+    congested_since_.erase(node);
+    return false;
+  }
+  const MonotonicTime now = environment_.clock.now();
+  return now - congested_since_.try_emplace(node, now).first->second < kCongestionGrace;
+}
+
 Result<bool> Subscriptions::publish(const wire::Feed& feed,
                                     const std::vector<std::uint32_t>& skipped) {
   std::map<NodeId, LiveMessages> parts = interests_.distribute(feed, skipped);
   for (const auto& [node, part] : parts) {
-    if (peers_.backlog(node) <= kMaxLiveBacklogBytes) continue;
+    if (!worth_waiting_for(node)) continue;
     return fail(ErrorCode::overloaded, fmt::format("the link to node {} is not keeping up", node));
   }
   for (auto& [node, part] : parts) {
     if (node == config_.id) {
       deliver(part);
     } else {
+      if (congested_since_.contains(node)) part.messages = Bytes();
       peers_.send(node, std::move(part));
     }
   }
@@ -192,36 +223,45 @@ bool Subscriptions::overtaken(const LiveMessages& live) {
   return live.sequence <= std::exchange(latest, std::max(latest, live.sequence));
 }
 
-void Subscriptions::append(Subscriber& subscriber, std::string_view messages) {
-  if (subscriber.waiting.empty() ||
-      subscriber.waiting.back().size() + messages.size() > wire::kMaxBatchBytes) {
-    subscriber.waiting.emplace_back();
+Subscriptions::Piece Subscriptions::piece_of(const Piece& feed,
+                                             const LiveMessages::Stretches& stretches) {
+  const auto cut = [&feed](std::pair<std::size_t, std::size_t> stretch) {
+    return feed.bytes.slice(std::min(stretch.first, feed.bytes.size()),
+                            stretch.second - stretch.first);
+  };
+  if (stretches.size() == 1 && 2 * cut(stretches.front()).size() >= feed.bytes.size()) {
+    return {cut(stretches.front()), feed.charge};
   }
-  subscriber.waiting.back().append(messages);
-  subscriber.bytes += messages.size();
-  waiting_bytes_ += messages.size();
+  std::string copy;
+  for (const auto& stretch : stretches) copy.append(cut(stretch).view());
+  auto charge = std::make_shared<Charge>(waiting_bytes_, copy.size() + kPieceOverheadBytes);
+  return {Bytes(std::move(copy)), std::move(charge)};
 }
 
 void Subscriptions::deliver(const LiveMessages& live) {
   // A publisher that has turned to another node may have left a feed on its way through the first.
   if (overtaken(live)) return tracer_.probe(Probe::stale_feed_dropped);
   const std::size_t limit = config_.limits.max_subscription_bytes;
+  const Piece feed{live.messages, std::make_shared<Charge>(
+                                      waiting_bytes_, live.messages.size() +
+                                                          kPieceOverheadBytes * live.picks.size())};
   for (const auto& [id, stretches] : live.picks) {
     const auto found = active_.find(id);
     if (found == active_.end()) continue;
-    const Table::iterator subscriber = found->second;
-    // Judged before this feed, so that a feed of any size reaches one that keeps up.
-    if (subscriber->second.bytes >= limit) {
-      end_slow(subscriber->second);
-      continue;
+    const Table::iterator place = found->second;
+    Subscriber& subscriber = place->second;
+    if (live.messages.empty()) {
+      end(subscriber, {ErrorCode::overloaded, "the link to the subscriber's node is too slow"});
+    } else if (subscriber.bytes >= limit) {
+      // Judged before this feed, so that a feed of any size reaches one that keeps up.
+      end_slow(subscriber);
+    } else {
+      Piece piece = piece_of(feed, stretches);
+      subscriber.bytes += piece.bytes.size();
+      if (!piece.bytes.empty()) subscriber.waiting.push_back(std::move(piece));
     }
-    for (const auto& [begin, stop] : stretches) {
-      if (begin < stop && stop <= live.messages.size()) {
-        append(subscriber->second, live.messages.view().substr(begin, stop - begin));
-      }
-    }
-    flush(subscriber);
-    while (waiting_bytes_ > std::max(kMaxWaitingBytes, 4 * limit)) {
+    flush(place);
+    while (waiting_bytes_ > std::max(kMaxWaitingBytes, 4 * limit) + feed.charge->bytes) {
       end_slow(std::ranges::max_element(subscribers_, {}, [](const auto& each) {
                  return each.second.bytes;
                })->second);

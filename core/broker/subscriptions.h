@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -49,13 +50,26 @@ class Subscriptions {
   /// A subscription as its client names it.
   using Key = std::pair<partition::SessionId, SubscriptionId>;
 
+  /// Memory that messages take while they wait. It counts once, however many they wait for.
+  struct Charge {
+    Charge(std::size_t& all, std::size_t size) : total(all), bytes(size) { total += bytes; }
+    Charge(const Charge&) = delete;
+    Charge& operator=(const Charge&) = delete;
+    ~Charge() { total -= bytes; }
+
+    std::size_t& total;
+    std::size_t bytes;
+  };
+  struct Piece {
+    Bytes bytes;
+    std::shared_ptr<Charge> charge;
+  };
   struct Subscriber {
     /// As the cluster names it.
     SubscriptionId id;
     Credentials credentials;
     wire::Subscribe request;
-    /// Runs of messages, each of which fills one answer.
-    std::deque<std::string> waiting{};
+    std::deque<Piece> waiting{};
     std::size_t bytes = 0;
     partition::Reply receiver{};
     /// Kept until the client has been told.
@@ -68,7 +82,11 @@ class Subscriptions {
   };
   using Table = std::map<Key, Subscriber>;
 
-  void append(Subscriber& subscriber, std::string_view messages);
+  /// The subscriber's part of a feed. A large one shares the feed's memory.
+  Piece piece_of(const Piece& feed, const LiveMessages::Stretches& stretches);
+  Bytes take_answer(Subscriber& subscriber) const;
+  /// Whether feeds should wait for the link to this node.
+  bool worth_waiting_for(NodeId node);
   void end(Subscriber& subscriber, Error why);
   void end_slow(Subscriber& subscriber);
   void flush(Table::iterator subscriber);
@@ -82,12 +100,13 @@ class Subscriptions {
   trace::Tracer tracer_;
   Peers& peers_;
   Interests interests_;
+  std::size_t waiting_bytes_ = 0;
   Table subscribers_;
   /// Those that have not ended.
   std::map<SubscriptionId, Table::iterator> active_;
   std::map<SubscriptionId, Activation> activations_;
   std::size_t filter_bytes_ = 0;
-  std::size_t waiting_bytes_ = 0;
+  std::map<NodeId, MonotonicTime> congested_since_;
   /// Each publisher's latest feed. When the first is full, it takes the place of the second.
   std::map<ProducerId, ProducerSequence> recent_feeds_;
   std::map<ProducerId, ProducerSequence> older_feeds_;

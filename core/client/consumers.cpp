@@ -22,9 +22,10 @@ Future<Result<void>> pass(const detail::ClientCore& core, std::uint64_t id, Verd
                           const Delivery& delivery, Duration delay = {}) {
   const Verdict verdict{{delivery.offset, delivery.deliveries}, kind, delay};
   return core.bridge().start_buffered<Result<void>>(
-      0, on_worker<void>(id, [verdict](client::Worker& worker, Completion<void> done) {
-        worker.judge(verdict, std::move(done));
-      }));
+      0, on_worker<void>(
+             id, [verdict, queue = delivery.queue](client::Worker& worker, Completion<void> done) {
+               worker.judge(verdict, queue, std::move(done));
+             }));
 }
 
 Future<Result<void>> leave(const detail::ClientCore& core, std::uint64_t id) {

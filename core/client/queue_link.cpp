@@ -8,7 +8,6 @@
 namespace weir::client {
 namespace {
 
-constexpr std::size_t kMaxStepsInACommand = 4096;
 constexpr std::size_t kQueueCommandsInFlight = 16;
 
 void deliver_results(const std::vector<QueueLink::StepDone>& riders,
@@ -59,16 +58,24 @@ void QueueLink::step(const wire::QueueStep& step, StepDone done) {
   }
   const MonotonicTime deadline = environment_.clock.now() + timeout_;
   routing::Outbox::Request* request = outbox_.last_unsent();
-  if (request == nullptr || riders_->size() >= kMaxStepsInACommand ||
+  if (request == nullptr || riders_->size() >= wire::kMaxStepsInACommand ||
+      weight_ + wire::weight_of(step) > wire::kMaxPrefetch ||
       deadline - request->deadline > timeout_ / 16) {
+    weight_ = 0;
     riders_ = std::make_shared<std::vector<StepDone>>();
     request = &outbox_.push({std::string(wire::kConsumerMark), std::nullopt, deadline,
                              [riders = riders_](const routing::WriteOutcome& outcome) {
                                deliver_results(*riders, outcome);
                              }});
   }
+  weight_ += wire::weight_of(step);
   Encoder{request->command}(step);
   riders_->push_back(std::move(done));
+}
+
+void QueueLink::attend(Operation& operation, const Callback& done) {
+  operations_.query(operation, place_, {Route{}, wire::Attend{}, Duration(), holder_},
+                    environment_.clock.now() + wire::kMaxWait, [done](const Bytes&) { done(); });
 }
 
 struct QueueLink::Reading {
@@ -102,7 +109,8 @@ void QueueLink::read_on(Operation& operation, const std::shared_ptr<Reading>& re
           }
           message->partition = 0;
           reading->deliveries.push_back({{std::move(*message), each.first, each.timestamp},
-                                         reading->tickets[reading->next++].second});
+                                         reading->tickets[reading->next++].second,
+                                         identity()});
         }
         read_on(operation, reading);
       });

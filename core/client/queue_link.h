@@ -33,10 +33,13 @@ class QueueLink {
                                : operation.fail(undecodable_answer());
                       });
   }
+  /// Keeps a request open at the leader for a while, which shows that the holder is there.
+  void attend(Operation& operation, const Callback& done);
   /// Reads the tickets' messages. Those that have left the queue meanwhile are left out.
   void read(Operation& operation, std::vector<wire::Ticket> tickets,
             std::function<void(std::vector<Delivery>)> done);
 
+  [[nodiscard]] std::uint64_t identity() const { return outbox_.partition().value; }
   [[nodiscard]] HolderId holder() const { return holder_; }
   void on_map();
   void abandon(const Error& why) { outbox_.abandon(why); }
@@ -56,6 +59,7 @@ class QueueLink {
   routing::Outbox outbox_;
   /// Of the outbox's newest request.
   std::shared_ptr<std::vector<StepDone>> riders_;
+  std::uint64_t weight_ = 0;
 };
 
 }  // namespace weir::client

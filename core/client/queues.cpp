@@ -20,7 +20,11 @@ void Queues::resolve(Operation& operation, const std::string& queue,
 
 template <class Table>
 void Queues::discard(Table& table, std::uint64_t id) {
-  environment_.tasks.post(lifetime_.guard([&table, id] { table.erase(id); }));
+  environment_.tasks.post(lifetime_.guard([&table, id] {
+    // An earlier step may still lack its answer.
+    if (const auto gone = table.extract(id))
+      gone.mapped()->abandon({ErrorCode::closed, "the worker was closed"});
+  }));
 }
 
 void Queues::open(const WorkerOptions& options, Completion<WorkerId> done) {

@@ -10,14 +10,22 @@
 namespace weir::client {
 namespace {
 
-Result<std::vector<Message>> messages_of(const wire::ResponseBody& response) {
+Result<std::vector<Message>> messages_of(const wire::ResponseBody& response, std::string& partial) {
   const auto* received = std::get_if<wire::Received>(&response);
   if (received == nullptr) {
     const Error why = routing::failure_of(response);
     return fail(why.code, fmt::format("the subscription has ended: {}", why.message));
   }
+  partial.append(received->messages.view());
+  std::size_t whole = 0;
+  while (partial.size() - whole >= sizeof(std::uint32_t) &&
+         wire::end_of_message(partial, whole) <= partial.size()) {
+    whole = wire::end_of_message(partial, whole);
+  }
   std::vector<Message> messages;
-  for (Decoder decoder(received->messages); !decoder.at_end();) {
+  if (whole == 0) return messages;
+  const Bytes run = Bytes(std::exchange(partial, partial.substr(whole))).slice(0, whole);
+  for (Decoder decoder(run); !decoder.at_end();) {
     decoder(messages.emplace_back());
     if (decoder.failed()) return fail(undecodable_answer());
   }
@@ -66,7 +74,7 @@ void Subscribers::attempt(Operation& operation, const SubscribeOptions& options,
 void Subscribers::poll(SubscriptionId id, Subscriber& subscriber) {
   cluster_.call(subscriber.address, wire::Receive{id},
                 subscriber.lifetime.guard([this, id, &subscriber](wire::ResponseBody& response) {
-                  Result<std::vector<Message>> messages = messages_of(response);
+                  Result<std::vector<Message>> messages = messages_of(response, subscriber.partial);
                   if (messages && messages->empty()) return poll(id, subscriber);
                   if (messages) {
                     subscriber.arrived = std::move(*messages);

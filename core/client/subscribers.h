@@ -35,6 +35,8 @@ class Subscribers {
 
     std::string address;
     std::vector<Message> arrived;
+    /// The start of a message whose rest is still to come.
+    std::string partial;
     std::optional<Error> ended;
     Completion<std::vector<Message>> receiver;
     Timer wait;

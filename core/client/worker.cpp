@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace weir::client {
@@ -33,6 +34,7 @@ Result<void> result_of(wire::Standing standing, wire::Ticket ticket) {
 Worker::Worker(Environment environment, routing::Cluster& cluster,
                const wire::DestinationMap& queue, std::uint32_t prefetch, Duration timeout)
     : clock_(environment.clock),
+      tasks_(environment.tasks),
       prefetch_(prefetch),
       timeout_(timeout),
       operations_(environment, cluster),
@@ -40,8 +42,16 @@ Worker::Worker(Environment environment, routing::Cluster& cluster,
 
 void Worker::take(std::uint32_t count, Duration wait, Completion<std::vector<Delivery>> done) {
   wait = bounded_wait(wait);
-  auto [operation, finish] = operations_.begin(timeout_ + wait, std::move(done));
-  const Take take{operation, std::move(finish), count, clock_.now() + wait};
+  const auto leased = std::make_shared<std::optional<std::vector<wire::Ticket>>>(std::in_place);
+  auto [operation, finish] = operations_.begin<std::vector<Delivery>>(
+      timeout_ + wait,
+      [this, leased, done = std::move(done)](Result<std::vector<Delivery>> result) {
+        if (!result) give_back(**leased);
+        leased->reset();
+        done(std::move(result));
+      });
+  const Take take{operation, std::move(finish), std::min(count, prefetch_), clock_.now() + wait,
+                  leased};
   lucky_ || wait == Duration() ? lease(take) : await(take);
 }
 
@@ -54,32 +64,39 @@ void Worker::await(const Take& take) {
 }
 
 void Worker::lease(const Take& take) {
-  const auto leased =
-      take.operation->guard([this, take](Result<std::vector<wire::Ticket>> tickets) {
-        if (!tickets) return take.operation->fail(tickets.error());
-        link_.read(*take.operation, std::move(*tickets),
-                   [this, take](std::vector<Delivery> deliveries) {
-                     if (deliveries.empty() && clock_.now() < take.wait_until) return await(take);
-                     take.finish(std::move(deliveries));
-                   });
-      });
   link_.step(wire::Lease{link_.holder(), take.count, prefetch_},
-             lifetime_.guard([this, leased = Completion<std::vector<wire::Ticket>>(leased)](
-                                 const Result<Decoder*>& result) {
+             [this, take](const Result<Decoder*>& result) {
                if (!result) {
                  // Whatever it has leased is delivered again, so the take has simply failed.
                  const bool unknown = result.error().code == ErrorCode::unknown_outcome;
-                 return leased(fail(unknown ? ErrorCode::unavailable : result.error().code,
-                                    result.error().message));
+                 const Error why{unknown ? ErrorCode::unavailable : result.error().code,
+                                 result.error().message};
+                 return take.finish(fail(why));
                }
                std::vector<wire::Ticket> tickets;
                (**result)(tickets);
-               if ((*result)->failed()) return leased(fail(undecodable_answer()));
-               lucky_ = !tickets.empty();
-               unsettled_ += tickets.size();
-               attend();
-               leased(std::move(tickets));
-             }));
+               if ((*result)->failed()) return take.finish(fail(undecodable_answer()));
+               on_leased(take, std::move(tickets));
+             });
+}
+
+void Worker::on_leased(const Take& take, std::vector<wire::Ticket> tickets) {
+  lucky_ = !tickets.empty();
+  unsettled_ += tickets.size();
+  if (!*take.leased) return give_back(tickets);
+  *take.leased = tickets;
+  attend();
+  link_.read(*take.operation, std::move(tickets), [this, take](std::vector<Delivery> deliveries) {
+    if (deliveries.empty() && clock_.now() < take.wait_until) return await(take);
+    take.finish(std::move(deliveries));
+  });
+}
+
+void Worker::give_back(const std::vector<wire::Ticket>& tickets) {
+  if (closed_) return;
+  for (const wire::Ticket& ticket : tickets) {
+    judge({ticket, wire::Verdict::Kind::nack}, 0, [](const Result<void>&) {});
+  }
 }
 
 void Worker::attend() {
@@ -89,20 +106,23 @@ void Worker::attend() {
         attending_ = false;
         if (result || result.error().code == ErrorCode::unavailable) attend();
       });
-  link_.ask<bool>(*begun.first, wire::Await{link_.holder(), 0}, clock_.now() + wire::kMaxWait,
-                  [finish = begun.second](bool) { finish({}); });
+  link_.attend(*begun.first, [finish = begun.second] { finish({}); });
 }
 
-void Worker::judge(const wire::Verdict& verdict, Completion<void> done) {
-  link_.step(verdict, [this, alive = lifetime_.watch(), verdict,
-                       done = std::move(done)](const Result<Decoder*>& result) {
+void Worker::judge(const wire::Verdict& verdict, std::uint64_t queue, Completion<void> done) {
+  if (queue != 0 && queue != link_.identity()) {
+    return tasks_.post([done = std::move(done)] {
+      done(fail(ErrorCode::superseded,
+                "the delivery is from another queue, or one that was deleted"));
+    });
+  }
+  link_.step(verdict, [this, verdict, done = std::move(done)](const Result<Decoder*>& result) {
     if (!result) return done(fail(result.error()));
     wire::Standing standing = wire::Standing::gone;
     if ((*result)->at_end()) return done(fail(undecodable_answer()));
     (**result)(standing);
-    // A delivery that is settled twice must not count for another, so this errs on the high side.
-    if (!alive.expired() && standing == wire::Standing::accepted &&
-        verdict.kind == wire::Verdict::Kind::ack && unsettled_ > 0) {
+    if (standing == wire::Standing::accepted && verdict.kind != wire::Verdict::Kind::extend &&
+        unsettled_ > 0) {
       --unsettled_;
     }
     done(result_of(standing, verdict.ticket));

@@ -14,7 +14,8 @@ class Worker {
          std::uint32_t prefetch, Duration timeout);
 
   void take(std::uint32_t count, Duration wait, Completion<std::vector<Delivery>> done);
-  void judge(const wire::Verdict& verdict, Completion<void> done);
+  /// `queue` is that of the `Delivery`.
+  void judge(const wire::Verdict& verdict, std::uint64_t queue, Completion<void> done);
   /// Nothing may follow it.
   void close(Completion<void> done);
 
@@ -27,14 +28,20 @@ class Worker {
     Completion<std::vector<Delivery>> finish;
     std::uint32_t count = 0;
     MonotonicTime wait_until;
+    /// What it has leased. Absent once it has ended.
+    std::shared_ptr<std::optional<std::vector<wire::Ticket>>> leased;
   };
 
   void await(const Take& take);
   void lease(const Take& take);
+  void on_leased(const Take& take, std::vector<wire::Ticket> tickets);
+  /// For messages that nobody will get, which would otherwise wait out their timeout.
+  void give_back(const std::vector<wire::Ticket>& tickets);
   /// Keeps a request open at the leader while it may hold messages, so that a new one finds it.
   void attend();
 
   Clock& clock_;
+  Tasks& tasks_;
   std::uint32_t prefetch_;
   Duration timeout_;
   /// Its own, so that closing ends them.
@@ -42,11 +49,10 @@ class Worker {
   QueueLink link_;
   /// Its last lease got something, so the next is likely to.
   bool lucky_ = false;
-  /// Deliveries that it has not seen acknowledged. Some may have ended.
+  /// Deliveries that it has not seen settled. Some may have ended.
   std::uint64_t unsettled_ = 0;
   bool attending_ = false;
   bool closed_ = false;
-  Lifetime lifetime_;
 };
 
 }  // namespace weir::client

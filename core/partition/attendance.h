@@ -14,7 +14,7 @@ class Attendance {
 
   /// False if there is no room for another holder.
   bool attend(HolderId holder, SessionId session, MonotonicTime now);
-  /// Forgets those on this connection, and returns them.
+  /// Forgets those on this connection, and returns them, sorted.
   std::vector<HolderId> disconnect(SessionId session);
   /// The machine's holders that have had time to show up, and have not.
   std::vector<HolderId> absentees(const Machine& machine, MonotonicTime now);

@@ -73,10 +73,15 @@ std::optional<Error> Leadership::attend(HolderId holder, SessionId session) {
 }
 
 void Leadership::on_disconnect(SessionId session) {
+  std::vector<HolderId> gone = attendance_.disconnect(session);
+  if (gone.empty()) return;
+  std::erase_if(parked_, [&gone](const Read& read) {
+    if (!read.query.holder || !std::ranges::binary_search(gone, *read.query.holder)) return false;
+    read.reply(Error{ErrorCode::unavailable, "the connection was given up"});
+    return true;
+  });
   // If this is lost, the next roll call finds them.
-  if (std::vector<HolderId> gone = attendance_.disconnect(session); !gone.empty()) {
-    enqueue(Release{std::move(gone)}, nullptr);
-  }
+  enqueue(Release{std::move(gone)}, nullptr);
 }
 
 void Leadership::enqueue(Command command, Reply reply, bool own) {
@@ -133,18 +138,23 @@ void Leadership::on_applied(LogIndex index, std::optional<wire::ResponseBody> an
 }
 
 void Leadership::query(wire::Query request, Reply reply) {
-  if (proving_.size() + parked_.size() >= kMaxOpenQueries) {
-    return reply(
-        Error{ErrorCode::overloaded,
-              fmt::format("the partition has {} open queries, its limit", kMaxOpenQueries)});
-  }
   const Duration wait = std::clamp(request.wait, Duration(), wire::kMaxWait);
   Read read{std::move(request), std::move(reply), context_.now() + wait};
   const Readiness readiness = readiness_of(read);
+  const bool waits = readiness == Readiness::empty || readiness == Readiness::current;
+  const bool parks = readiness == Readiness::empty && wait > Duration();
+  if (waits && (parks ? parked_.size() : proving_.size()) >= kMaxOpenQueries) {
+    return read.reply(
+        Error{ErrorCode::overloaded,
+              fmt::format("the partition has {} open queries, its limit", kMaxOpenQueries)});
+  }
   consider(std::move(read), readiness, /*proven=*/false);
 }
 
 Readiness Leadership::readiness_of(const Read& read) const {
+  if (std::holds_alternative<wire::Attend>(read.query.body)) {
+    return context_.now() < read.wait_until ? Readiness::empty : Readiness::settled;
+  }
   const auto* bytes = std::get_if<Bytes>(&read.query.body);
   return bytes != nullptr ? shell_.machine().readiness(*bytes) : Readiness::current;
 }
@@ -169,6 +179,7 @@ void Leadership::answer(const Read& read) const {
                  [&](const wire::ReceiptQuery& query) {
                    read.reply(wire::Answer{encode(shell_.receipts().find(query.id)), time});
                  },
+                 [&](const wire::Attend&) { read.reply(wire::Answer{Bytes(), time}); },
                  [&](const Bytes& query) {
                    shell_.machine().query(query, [reply = read.reply, time](Result<Bytes> body) {
                      body ? reply(wire::Answer{std::move(*body), time}) : reply(body.error());
@@ -177,12 +188,12 @@ void Leadership::answer(const Read& read) const {
       read.query.body);
 }
 
-void Leadership::answer_queries() {
+void Leadership::answer_queries(bool offer_to_all) {
   // The one that gets an offer takes it up with a write, and then it is the next one's turn.
   bool offered = false;
   for (Read& read : std::exchange(parked_, {})) {
     Readiness readiness = readiness_of(read);
-    if (readiness == Readiness::offered && std::exchange(offered, true))
+    if (readiness == Readiness::offered && !offer_to_all && std::exchange(offered, true))
       readiness = Readiness::empty;
     consider(std::move(read), readiness, /*proven=*/false);
   }
@@ -202,7 +213,8 @@ bool Leadership::machine_is_due() const {
 }
 
 void Leadership::tick() {
-  answer_queries();
+  // Whoever had the last offer may be gone.
+  answer_queries(/*offer_to_all=*/true);
   if (established_ && !shell_.ownership().frozen) {
     std::vector<HolderId> absent = attendance_.absentees(shell_.machine(), context_.now());
     context_.tracer.probe(Probe::absent_holder_released, !absent.empty());

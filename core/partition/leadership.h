@@ -32,7 +32,7 @@ class Leadership {
 
   void on_applied(LogIndex index, std::optional<wire::ResponseBody> answer);
   /// Answers the queries that the applied entries have made ready. Their files are flushed.
-  void answer_queries();
+  void answer_queries(bool offer_to_all = false);
   void tick();
   /// Answers everything that is open. The leadership must be destroyed next.
   void resign(NodeId successor);

@@ -98,7 +98,9 @@ void Sender::route(Handle publish) {
     const std::uint32_t partition = destination.kind == wire::DestinationKind::queue
                                         ? 0
                                         : choose_partition(publish->message, partitions);
-    leg->copy = {destination.options.name, partition, Stored{}};
+    const bool withdrawn = std::holds_alternative<Refused>(leg->copy.outcome);
+    leg->copy.destination = destination.options.name;
+    leg->copy.partition = partition;
     if (partition >= partitions) {
       leg->copy.outcome =
           Refused{no_such_partition(destination.options.name, partition, partitions)};
@@ -108,6 +110,10 @@ void Sender::route(Handle publish) {
       watch_deadline(publish->deadline);
     } else if (publish->number > lane.reached) {
       board({publish, static_cast<std::size_t>(leg - legs.begin())}, lane);
+    } else if (withdrawn) {
+      leg->copy.outcome = Refused{
+          {ErrorCode::unavailable, "the bindings changed, and a later message may be stored"}};
+      leg->state = Leg::State::ended;
     }
   }
 }

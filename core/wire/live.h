@@ -57,7 +57,7 @@ struct Receive {
 };
 
 struct Received {
-  /// A run of encoded messages.
+  /// The next piece of an endless run of encoded messages. It may end within one.
   Bytes messages;
   void serialize(auto& archive) { archive(messages); }
 };

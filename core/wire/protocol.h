@@ -156,10 +156,15 @@ struct ReceiptQuery {
   void serialize(auto& archive) { archive(id); }
 };
 
+/// Waits its whole time, which only shows that its holder is there.
+struct Attend {
+  void serialize(auto& /*archive*/) {}
+};
+
 /// Answered by `Answer`. A body of bytes is for the partition's machine.
 struct Query {
   Route route;
-  std::variant<TimeQuery, ReceiptQuery, Bytes> body;
+  std::variant<TimeQuery, ReceiptQuery, Bytes, Attend> body;
   /// How long to hold back an answer that would be empty.
   Duration wait{};
   /// As in a `Write`.

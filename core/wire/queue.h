@@ -6,6 +6,7 @@
 // the offset in the result. Any other command is `kConsumerMark` and a run of `QueueStep`, and its
 // result is the run of their results.
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 #include <variant>
@@ -64,10 +65,16 @@ struct Purge {
 
 using QueueStep = std::variant<Lease, Verdict, Leave, Purge>;
 
+/// How many messages a step may touch, beside those that earlier commands have leased. The steps of
+/// one command weigh at most `kMaxPrefetch`.
+inline std::uint64_t weight_of(const QueueStep& step) {
+  if (const auto* lease = std::get_if<Lease>(&step)) return std::min(lease->count, lease->prefetch);
+  return std::holds_alternative<Purge>(step) ? kMaxPrefetch : 0;
+}
+
 /// Its answer is whether a lease would get anything. It waits for that.
 struct Await {
   HolderId holder;
-  /// With zero it waits its whole time, which only shows that the holder is there.
   std::uint32_t prefetch = 0;
   void serialize(auto& archive) { archive(holder, prefetch); }
 };

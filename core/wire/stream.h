@@ -49,6 +49,8 @@ inline bool from_consumer(const Bytes& command) {
   return command.view().starts_with(kConsumerMark);
 }
 
+inline constexpr std::size_t kMaxStepsInACommand = 4096;
+
 /// Where the message that starts at `at` ends, in a run that has been checked. Each starts with its
 /// size.
 inline std::size_t end_of_message(std::string_view run, std::size_t at) {

@@ -82,6 +82,8 @@ struct QueueCounts {
 struct Delivery : StoredMessage {
   /// From 1. In a peek it is how often the message has been delivered so far.
   std::uint32_t deliveries = 0;
+  /// Tells its queue from others, even of the same name. With zero, a worker takes it for its own.
+  std::uint64_t queue = 0;
 };
 
 struct WorkerOptions {

@@ -71,20 +71,29 @@ Result<void> add(Catalog& catalog, const std::string& namespace_name, Destinatio
   return {};
 }
 
+/// The narrowest filter that ends in # and covers them all.
+std::string covering(const std::vector<std::string>& filters) {
+  std::string_view common = filters.front();
+  for (const std::string& filter : filters) {
+    common = common.substr(0, std::ranges::mismatch(common, filter).in1 - common.begin());
+  }
+  return std::string(common.substr(0, common.rfind('/') + 1)) + "#";
+}
+
 void remember_unbound(const Destination& before, Destination& after) {
   std::vector<std::string>& unbound = after.unbound;
   unbound.insert(unbound.end(), before.options.bindings.begin(), before.options.bindings.end());
   std::erase_if(unbound, [&after](const std::string& filter) {
     return std::ranges::find(after.options.bindings, filter) != after.options.bindings.end();
   });
-  if (unbound.size() > kMaxUnbound) unbound = {"#"};
+  if (unbound.size() > kMaxUnbound) unbound = {covering(unbound)};
 }
 
 /// Puts `changed` in the place of `destination`, if it is valid.
 Result<void> replace(Catalog& catalog, Destination& destination, Destination changed) {
   const bool rebound = changed.options.bindings != destination.options.bindings;
-  if (rebound) remember_unbound(destination, changed);
   if (Result<void> valid = check_destination(catalog, changed, &destination); !valid) return valid;
+  if (rebound) remember_unbound(destination, changed);
   if (changed.rules != destination.rules) ++changed.rules.revision;
   if (rebound) changed.rebound = catalog.bindings = catalog.version + 1;
   destination = std::move(changed);

@@ -6,8 +6,6 @@
 namespace weir::queue {
 namespace {
 
-/// With this many rows, no message gets its first delivery.
-constexpr std::size_t kMaxRows = 250'000;
 constexpr Duration kLongestDelay = std::chrono::hours(24 * 365);
 
 std::uint64_t hash_of(Offset offset, const Ledger::Row& row) {

@@ -17,6 +17,9 @@ namespace weir::queue {
 /// when it leaves, so a backlog costs no memory.
 class Ledger {
  public:
+  /// With this many rows, no message gets its first delivery.
+  static constexpr std::size_t kMaxRows = 250'000;
+
   enum class Phase : std::uint8_t { ready, leased, delayed, parked };
 
   struct Row {
@@ -63,6 +66,10 @@ class Ledger {
   [[nodiscard]] std::vector<wire::Ticket> peek(std::uint64_t count) const;
   /// Whether any offset from `first` up to `end` is still in the queue.
   [[nodiscard]] bool holds(Offset first, Offset end) const;
+  /// Whether messages wait, and every row is taken by one that is parked or delayed.
+  [[nodiscard]] bool clogged() const {
+    return fresh_count() > 0 && state_.rows.size() - ready_.size() - leased_ >= kMaxRows;
+  }
   /// All but the parked.
   [[nodiscard]] std::uint64_t size() const;
   [[nodiscard]] QueueCounts counts() const;

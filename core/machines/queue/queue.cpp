@@ -37,12 +37,19 @@ std::vector<wire::Batch> single_out(const std::vector<wire::Batch>& batches,
 Result<void> Queue::admit(const Bytes& command, std::size_t max_message_bytes) const {
   if (!wire::from_consumer(command)) return stream::check_run(command, max_message_bytes);
   bool known = true;
-  const bool decoded = wire::for_each_step(command, [&known](const wire::QueueStep& step) {
+  std::size_t steps = 0;
+  std::uint64_t weight = 0;
+  const bool decoded = wire::for_each_step(command, [&](const wire::QueueStep& step) {
     const auto* verdict = std::get_if<wire::Verdict>(&step);
     known = known && (verdict == nullptr || verdict->kind <= wire::Verdict::Kind::extend);
+    ++steps;
+    weight += wire::weight_of(step);
   });
-  if (decoded && known) return {};
-  return fail(ErrorCode::protocol, "this node does not know that command");
+  if (!decoded || !known) return fail(ErrorCode::protocol, "this node does not know that command");
+  if (steps <= wire::kMaxStepsInACommand && weight <= wire::kMaxPrefetch) return {};
+  return fail(ErrorCode::too_large,
+              fmt::format("a command is over the limit of {} steps, or of {} leases",
+                          wire::kMaxStepsInACommand, wire::kMaxPrefetch));
 }
 
 Result<std::string> Queue::apply(const Bytes& command, WallTime stamp) {
@@ -124,6 +131,7 @@ partition::Readiness Queue::readiness(const Bytes& query) const {
   const std::optional<wire::QueueQuery> decoded = decode<wire::QueueQuery>(query);
   if (!decoded) return Readiness::settled;
   if (const auto* await = std::get_if<wire::Await>(&*decoded)) {
+    if (ledger_.clogged()) return Readiness::current;
     return ledger_.available_to(await->holder, await->prefetch) > 0 ? Readiness::offered
                                                                     : Readiness::empty;
   }
@@ -136,20 +144,29 @@ partition::Readiness Queue::readiness(const Bytes& query) const {
 void Queue::query(const Bytes& query, Completion<Bytes> done) {
   std::optional<wire::QueueQuery> decoded = decode<wire::QueueQuery>(query);
   if (!decoded) return done(fail(ErrorCode::protocol, "the query cannot be decoded"));
-  std::visit(Overloaded{[&](const wire::Await& await) {
-                          done(encode(ledger_.available_to(await.holder, await.prefetch) > 0));
-                        },
-                        [&](wire::Pick& request) {
-                          pick(std::move(request.offsets),
-                               [done](const Result<std::vector<wire::Batch>>& picked) {
-                                 picked ? done(encode(*picked)) : done(fail(picked.error()));
-                               });
-                        },
-                        [&](const wire::Peek& peek) {
-                          done(encode(ledger_.peek(std::min(peek.count, wire::kMaxPrefetch))));
-                        },
-                        [&](const wire::GetCounts&) { done(encode(ledger_.counts())); }},
-             *decoded);
+  std::visit(
+      Overloaded{
+          [&](const wire::Await& await) {
+            if (ledger_.clogged()) {
+              return done(fail(
+                  ErrorCode::too_large,
+                  fmt::format("the queue '{0}' has {1} parked or delayed messages, its limit, and "
+                              "delivers no more; bind a stream to '$dead/{0}', or purge it",
+                              log().state().label, Ledger::kMaxRows)));
+            }
+            done(encode(ledger_.available_to(await.holder, await.prefetch) > 0));
+          },
+          [&](wire::Pick& request) {
+            pick(std::move(request.offsets),
+                 [done](const Result<std::vector<wire::Batch>>& picked) {
+                   picked ? done(encode(*picked)) : done(fail(picked.error()));
+                 });
+          },
+          [&](const wire::Peek& peek) {
+            done(encode(ledger_.peek(std::min(peek.count, wire::kMaxPrefetch))));
+          },
+          [&](const wire::GetCounts&) { done(encode(ledger_.counts())); }},
+      *decoded);
 }
 
 void Queue::pick(std::vector<Offset> offsets, Completion<std::vector<wire::Batch>> done) const {
