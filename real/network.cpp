@@ -5,6 +5,7 @@
 #include <asio/ip/tcp.hpp>
 #include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -31,6 +32,9 @@ constexpr std::size_t kGatheredWrites = 64;
 constexpr std::size_t kMaxDiscardedBytes = std::size_t{16} << 20U;
 constexpr std::chrono::milliseconds kAcceptRetry{50};
 
+/// A program that the application starts would otherwise keep its connections, and so its leases.
+void close_on_exec(int descriptor) { ::fcntl(descriptor, F_SETFD, FD_CLOEXEC); }
+
 std::string name_of(const tcp::endpoint& endpoint) {
   return to_string(Address{endpoint.address().to_string(), endpoint.port()});
 }
@@ -41,6 +45,7 @@ class Connection final : public std::enable_shared_from_this<Connection> {
  public:
   Connection(Stream stream, std::string peer, std::span<char> buffer)
       : stream_(std::move(stream)), peer_(std::move(peer)), buffer_(buffer) {
+    close_on_exec(stream_.native_handle());
     // This fails only if the connection has broken already, which the first read reports.
     std::error_code ignored;
     stream_.set_option(tcp::no_delay(true), ignored);
@@ -253,6 +258,7 @@ class TcpNetwork final : public Network {
     auto port = std::make_shared<Port>(context_, std::move(accept), buffer_);
     auto& acceptor = port->acceptor;
     if (!error) acceptor.open(endpoints.begin()->endpoint().protocol(), error);
+    if (!error) close_on_exec(acceptor.native_handle());
     // A restarted node must get its port back while the old connections linger.
     if (!error) acceptor.set_option(tcp::acceptor::reuse_address(true), error);
     if (!error) acceptor.bind(*endpoints.begin(), error);

@@ -105,7 +105,7 @@ class Worker {
   /// Closes it without waiting.
   ~Worker();
 
-  /// Leases the oldest available messages, as many as `count` and the prefetch allow, oldest first.
+  /// Leases the oldest available messages, as many as `count`, the prefetch and 64 MiB allow.
   /// It returns as soon as it has one, and none if the wait ended first.
   Future<Result<std::vector<Delivery>>> take(std::uint32_t count = 1, Duration wait = {});
 

@@ -6,6 +6,8 @@
 namespace weir::queue {
 namespace {
 
+/// About what one lease may bring into a worker's memory.
+constexpr std::uint64_t kMaxLeaseBytes = std::uint64_t{64} << 20U;
 constexpr Duration kLongestDelay = std::chrono::hours(24 * 365);
 
 std::uint64_t hash_of(Offset offset, const Ledger::Row& row) {
@@ -87,6 +89,12 @@ std::vector<wire::Ticket> Ledger::peek(std::uint64_t count) const {
 std::vector<wire::Ticket> Ledger::lease(const wire::Lease& request, PartitionTime now) {
   std::vector<wire::Ticket> tickets =
       peek(std::min<std::uint64_t>(request.count, available_to(request.holder, request.prefetch)));
+  std::size_t taken = 0;
+  for (std::uint64_t bytes = 0; taken < tickets.size() && bytes < kMaxLeaseBytes; ++taken) {
+    const stream::MessageLog::Segment& segment = *log_.find(tickets[taken].first);
+    bytes += segment.bytes / (segment.end - segment.first);
+  }
+  tickets.resize(taken);
   for (auto& [offset, deliveries] : tickets) {
     const Row row{Phase::leased, ++deliveries, request.holder, now + rules_.ack_timeout};
     if (offset < state_.fresh) {
