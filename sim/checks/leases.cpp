@@ -93,6 +93,13 @@ const Settlement* Job::find(Reply reply, std::uint32_t delivery, Moment moment) 
   return found == settlements.end() ? nullptr : &*found;
 }
 
+bool Job::is_settled(std::uint32_t delivery, Moment moment) const {
+  return std::ranges::any_of(settlements, [&](const Settlement& each) {
+    return each.confirmed && each.request->reply != Reply::extend &&
+           each.request->delivery.deliveries == delivery && each.operation->completed < moment;
+  });
+}
+
 const Settlement* Job::confirmed_ack() const {
   const auto found = std::ranges::find_if(settlements, [](const Settlement& each) {
     return each.confirmed && each.request->reply == Reply::ack;
@@ -143,10 +150,17 @@ std::vector<Leases> leases_of(const Evidence& evidence, const Ledger& ledger) {
     Leases& leases = all.emplace_back(Leases{&partition});
     for (const Operation* operation : partition.operations) add_call(leases, *operation, true);
     for (const Operation* operation : partition.doubtful) add_call(leases, *operation, false);
+    const auto safe_until = [&](const Job& job, const Lease& lease) {
+      return std::min(interruptions.first_for(lease), first_timeout(evidence, leases, job, lease));
+    };
     for (auto& [offset, job] : leases.jobs) {
-      for (Lease& lease : job.leases) {
-        lease.safe_until =
-            std::min(interruptions.first_for(lease), first_timeout(evidence, leases, job, lease));
+      for (Lease& lease : job.leases) lease.safe_until = safe_until(job, lease);
+    }
+    for (const auto& [operation, take] : partition.answered<call::Take>()) {
+      const Lease unseen{operation, nullptr, take->worker};
+      if (take->answer.empty() && leases.rules({}, operation->completed).drops_at == UINT64_MAX &&
+          operation->completed.time < safe_until({}, unseen)) {
+        leases.fruitless_takes.push_back(operation);
       }
     }
   }

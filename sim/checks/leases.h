@@ -35,6 +35,8 @@ struct Job {
   /// The first such reply to be called before `moment`, for this delivery or, with zero, any.
   [[nodiscard]] const Settlement* find(Reply reply, std::uint32_t delivery = 0,
                                        Moment moment = kNever) const;
+  /// Whether an ack or a nack of this delivery had succeeded by then.
+  [[nodiscard]] bool is_settled(std::uint32_t delivery, Moment moment) const;
   /// Null unless an ack has succeeded.
   [[nodiscard]] const Settlement* confirmed_ack() const;
 };
@@ -62,6 +64,8 @@ struct Leases {
   std::map<Offset, Job> jobs{};
   /// Those that were not refused.
   std::vector<const Operation*> purges{};
+  /// The takes that gave nothing, and that cannot have leased a message and lost it before reading.
+  std::vector<const Operation*> fruitless_takes{};
 };
 
 /// One for each queue.

@@ -33,8 +33,9 @@ class DeliveryCheck {
     }
     for (const auto& [operation, take] : queue_.answered<call::Take>()) {
       check_listing(*operation, take->count, take->answer);
-      check_prefetch(*operation, *take);
+      if (!take->answer.empty()) check_prefetch(*operation, *take);
     }
+    for (const Operation* operation : leases_.fruitless_takes) check_fruitless(*operation);
     for (const auto& [operation, peek] : queue_.answered<call::Peek>()) {
       check_listing(*operation, peek->count, peek->answer);
       for (const Delivery& seen : peek->answer) check_peeked(*operation, seen);
@@ -158,8 +159,36 @@ class DeliveryCheck {
     }
   }
 
+  /// Whether the worker surely held less than its prefetch when it began this take.
+  [[nodiscard]] bool has_room(const Operation& operation, Handle worker) const {
+    std::size_t held = 0;
+    for (const Operation* earlier : queue_.operations) {
+      if (earlier == &operation) break;
+      const auto* take = std::get_if<call::Take>(&earlier->call);
+      if (take == nullptr || take->worker != worker) continue;
+      // It may have leased messages unseen.
+      if (!earlier->answered()) return false;
+      held += std::ranges::count_if(take->answer, [&](const Delivery& delivery) {
+        return !leases_.jobs.at(delivery.offset).is_settled(delivery.deliveries, operation.invoked);
+      });
+    }
+    return queue_.doubtful.empty() && held < evidence_.opening<call::OpenWorker>(worker).prefetch;
+  }
+
+  void check_fruitless(const Operation& operation) {
+    const Handle worker = std::get<call::Take>(operation.call).worker;
+    const Offset stored = queue_.known_end(operation.invoked).first;
+    for (const auto& [offset, job] : leases_.jobs) {
+      if (offset >= stored) break;
+      const Lease* later = waited_through(job, operation);
+      if (later == nullptr) continue;
+      return judge_.expect(!has_room(operation, worker), {&operation, later->take},
+                           "{} gave nothing to a worker with room, though offset {} was available.",
+                           name_, offset);
+    }
+  }
+
   void check_prefetch(const Operation& operation, const call::Take& take) {
-    if (take.answer.empty()) return;
     std::vector<const Lease*>& held = held_[take.worker];
     std::erase_if(
         held, [&](const Lease* lease) { return !leases_.is_held(*lease, operation.completed); });

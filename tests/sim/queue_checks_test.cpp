@@ -155,6 +155,15 @@ TEST_F(QueueChecks, PrefetchBoundsAWorker) {
   EXPECT_THAT(verdict(), HasSubstr("prefetch of 2"));
 }
 
+TEST_F(QueueChecks, OnlyAWorkerAtItsPrefetchGetsNothingFromAQueueWithMessages) {
+  for (const std::uint64_t offset : {0, 1}) take(one, offset, 1);
+  auto& empty = std::get<call::Take>(record(call::Take{queue, one}).call);
+  take(two, 2, 1);
+  EXPECT_EQ(verdict(), "");
+  empty.worker = two;
+  EXPECT_THAT(verdict(), HasSubstr("gave nothing"));
+}
+
 TEST_F(QueueChecks, PeekLeavesOutWhatAWorkerHas) {
   take(one, 0, 1);
   record(call::Peek{queue, 1, {delivery(0, 1)}});
