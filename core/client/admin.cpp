@@ -265,6 +265,9 @@ void Admin::watch_handoff(Operation& operation, const HandoffTicket& ticket,
   }
   const wire::PartitionMap& partition = stream->partitions[ticket.partition];
   const std::string subject = fmt::format("the handoff of {}/{}", ticket.stream, ticket.partition);
+  if (ticket.id.value < stream->created.value) {
+    return finish(fail(ErrorCode::not_found, subject + " is of a destination that was deleted"));
+  }
   if (partition.handoff && partition.handoff->id == ticket.id) {
     const Error going_on{ErrorCode::unavailable, subject + " is still going on"};
     const Callback again = [=, this, &operation] { watch_handoff(operation, ticket, finish); };

@@ -164,6 +164,19 @@ TEST_F(ClientTest, HandoffCarriesReceiptsAndFreesTheSource) {
   EXPECT_GT(files_of_streams(3), 0U);
 }
 
+TEST_F(ClientTest, HandoffOfADeletedStreamIsNotCalledAbortedOnceItsNameIsTakenAgain) {
+  boot(3);
+  run([&] {
+    Client client = connect();
+    ASSERT_TRUE(client.create_stream({"s", {"#"}}));
+    const HandoffTicket ticket = client.begin_handoff("s", 0, {NodeId(3)}).value();
+    ASSERT_TRUE(client.await_handoff(ticket).get());
+    ASSERT_TRUE(client.delete_stream("s"));
+    ASSERT_TRUE(client.create_stream({"s", {"#"}}));
+    EXPECT_EQ(client.await_handoff(ticket).get().error().code, ErrorCode::not_found);
+  });
+}
+
 TEST_F(ClientTest, WithoutAQuorumAPublishIsUnknownAndThenRefused) {
   boot(3);
   Client client = connect({.timeout = 5s});
