@@ -18,11 +18,11 @@ void check_error(const Operation& operation, const Error& error, Judge& judge) {
 
 /// When the caller last had to find the destination by its name.
 Moment looked_up(const History& history, const Operation& operation) {
-  const auto opening = [&](const auto& request) -> const Operation& {
-    if constexpr (requires { request.worker; }) return history.at(request.worker.value - 1);
-    return operation;
+  const auto opened = [&](const auto& request) {
+    if constexpr (requires { request.worker; }) return history.at(request.worker.value - 1).invoked;
+    return operation.invoked;
   };
-  return std::visit(opening, operation.call).invoked;
+  return std::visit(opened, operation.call);
 }
 
 /// The workloads ask only for what exists, or did before an operator or retention removed it.
