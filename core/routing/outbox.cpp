@@ -122,6 +122,7 @@ void Outbox::settle(Entry& entry, wire::ResponseBody& response) {
   if (auto* written = std::get_if<wire::Written>(&response)) {
     learn_time(written->time);
     backoff_.reset();
+    failures_ = 0;
     last_failure_.reset();
     return end(entry, std::move(*written));
   }
@@ -130,7 +131,6 @@ void Outbox::settle(Entry& entry, wire::ResponseBody& response) {
     if (entry.uncertain) return give_up(entry, failure_of(response));
     return hold(Error{ErrorCode::unavailable, "a commit takes longer than the receipt window"});
   }
-  if (settings_.unfed && std::holds_alternative<wire::Unfed>(response)) settings_.unfed();
   if (!worth_retrying(response)) return give_up(entry, failure_of(response));
   const auto* error = std::get_if<Error>(&response);
   if (error != nullptr && error->code == ErrorCode::unknown_outcome) entry.uncertain = true;
@@ -139,6 +139,11 @@ void Outbox::settle(Entry& entry, wire::ResponseBody& response) {
 
 void Outbox::hold(const wire::ResponseBody& response) {
   holding_ = true;
+  // Subscribers need not wait for a partition that is out of reach.
+  if (settings_.unfed && !std::holds_alternative<wire::Gap>(response) &&
+      (std::holds_alternative<wire::Unfed>(response) || ++failures_ >= kFailuresBeforeFeeding)) {
+    settings_.unfed();
+  }
   // A gap only follows from the failure before it, which says more.
   if (!last_failure_ || !std::holds_alternative<wire::Gap>(response)) {
     last_failure_ = failure_of(response);

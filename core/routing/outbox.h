@@ -28,7 +28,8 @@ class Outbox {
     std::size_t max_in_flight = 1;
     /// Optional: fills in what only the owner knows of a try.
     std::function<void(wire::Write&)> complete{};
-    /// Optional: a try was answered `Unfed`.
+    /// Optional: a try was answered `Unfed`, or many have failed, and so may not have been looked
+    /// at.
     Callback unfed{};
   };
 
@@ -59,6 +60,8 @@ class Outbox {
   bool finish_withdrawal();
 
  private:
+  static constexpr std::size_t kFailuresBeforeFeeding = 8;
+
   enum class State : std::uint8_t { fresh, waiting, in_flight, ended };
 
   struct Entry {
@@ -95,6 +98,8 @@ class Outbox {
   ProducerSequence floor_;
   std::deque<Entry> entries_;
   std::size_t in_flight_ = 0;
+  /// Tries that have failed since one last succeeded.
+  std::size_t failures_ = 0;
   bool holding_ = false;
   bool withdrawing_ = false;
   std::optional<Stamp> stamp_;

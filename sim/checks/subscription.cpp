@@ -104,7 +104,13 @@ class SubscriptionCheck {
 
   /// Whether nothing can have kept the publish from its subscribers.
   [[nodiscard]] bool went_smoothly(const Operation& publish) const {
+    // A node that is left down is no fault of the plan's, and yet a client may time out on it.
+    const auto timed_out = [](const Copy& copy) {
+      const auto* refused = std::get_if<Refused>(&copy.outcome);
+      return refused != nullptr && refused->error.code == ErrorCode::unavailable;
+    };
     return publish.answered() && publish.status() != Status::unknown &&
+           std::ranges::none_of(std::get<call::Publish>(publish.call).answer.copies, timed_out) &&
            calm(publish.invoked.time, publish.completed.time + kLiveDelay);
   }
 
