@@ -47,6 +47,32 @@ TEST(Queue, OneUnsettledMessageKeepsOnlyItsOwnSegment) {
                                    testing::Key(storage::FileId{3, storage::FileKind::index})));
 }
 
+TEST(Queue, RefusesACommandThatWouldTakeLongToApply) {
+  LoneQueue queue({.ack_timeout = 30s}, 1024);
+  const auto admits = [&queue](const wire::QueueStep& step, std::size_t times) {
+    std::string command(wire::kConsumerMark);
+    for (std::size_t i = 0; i < times; ++i) Encoder{command}(step);
+    return queue->admit(Bytes(std::move(command)), 1024).has_value();
+  };
+  EXPECT_TRUE(admits(wire::Lease{HolderId(1), 5000, 5000}, 2));
+  EXPECT_FALSE(admits(wire::Lease{HolderId(1), 5000, 5000}, 3));
+  EXPECT_FALSE(admits(wire::Purge{}, 2));
+  EXPECT_FALSE(admits(wire::Leave{}, wire::kMaxStepsInACommand + 1));
+}
+
+TEST(Queue, SaysSoWhenParkedMessagesStopItsDeliveries) {
+  LoneQueue queue({.ack_timeout = 30s, .max_deliveries = 1}, 1 << 20);
+  const wire::QueueQuery await = wire::Await{HolderId(1), 1};
+  ASSERT_TRUE(queue.publish({"spare"}));
+  for (std::size_t parked = 0; parked < queue::Ledger::kMaxRows; parked += wire::kMaxPrefetch) {
+    ASSERT_TRUE(queue.ask<bool>(await).value());
+    ASSERT_TRUE(queue.publish(std::vector<std::string>(wire::kMaxPrefetch)));
+    queue.work<Tickets>(wire::Lease{HolderId(1), wire::kMaxPrefetch, wire::kMaxPrefetch});
+    queue->release(HolderId(1));
+  }
+  EXPECT_THAT(queue.ask<bool>(await).error().message, testing::HasSubstr("250000 parked"));
+}
+
 /// Gives the same random commands to a queue and to the model.
 class Trial {
  public:

@@ -106,6 +106,18 @@ TEST_F(Queues, ALateAcknowledgementCountsUntilTheNextDelivery) {
   await_counts("jobs", {.acknowledged = 1});
 }
 
+TEST_F(Queues, ADeliveryOfADeletedQueueSettlesNothingInItsNamesake) {
+  std::vector<Delivery> taken;
+  for (const char* payload : {"old", "new"}) {
+    must(client.create_queue({.name = "q", .bindings = {"t"}}));
+    must(client.publish({.topic = "t", .payload = payload}).get());
+    Worker worker = must(client.worker({.queue = "q"}));
+    taken.push_back(must(worker.take().get()).at(0));
+    EXPECT_EQ(worker.extend(taken.front()).get().has_value(), taken.size() == 1);
+    cluster.ok({"queue", "delete", "q"});
+  }
+}
+
 TEST_F(Queues, ADelayedMessageLetsLaterOnesPassAndThenReturns) {
   create_queue("jobs");
   publish_lines("jobs", "late\nsoon\nnow\n");

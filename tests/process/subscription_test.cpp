@@ -49,6 +49,16 @@ TEST_F(Subscribing, AStoppedSubscriberIsDisconnectedAndHoldsUpNoOneElse) {
   EXPECT_THAT(stopped->err(), HasSubstr("max-subscription-bytes"));
 }
 
+TEST_F(Subscribing, AMessageLargerThanAnAnswerAndTheLimitArrivesWhole) {
+  Subscription live = must(client.subscribe({.filters = {"t"}}));
+  std::string payload;
+  while (payload.size() < (3U << 20U)) payload += std::to_string(payload.size());
+  must(client.publish({.topic = "t", .payload = payload}).get());
+  const std::vector<Message> arrived = must(live.receive(kPatience).get());
+  ASSERT_EQ(arrived.size(), 1U);
+  EXPECT_TRUE(arrived.front().payload == payload);
+}
+
 using Subscribers = MessagingOnThreeNodes;
 
 TEST_F(Subscribers, EachOnAnyNodeGetsEveryMessageInItsPublishersOrder) {
@@ -98,6 +108,16 @@ TEST_F(Subscribers, AGroupAcrossNodesSharesEachMessageOnce) {
   Words all = received();
   std::ranges::sort(all, {}, [](const std::string& line) { return std::stoi(line); });
   EXPECT_TRUE(all == lines_of(numbered_lines(kMessages)));
+}
+
+TEST_F(Subscribers, DoNotWaitForAStreamThatIsOutOfReach) {
+  cluster.ok({"stream", "create", "log", "--bind", "t", "--replicas", "1"});
+  cluster.ok({"handoff", "log", "0", "--to", "3"});
+  const auto listener = subscriber(Words{"t", "--count", "1"} + only(1));
+  cluster.stop({3}, SIGKILL);
+  const auto publisher = cluster.spawn({"publish", "t", "live", "--timeout", "10m"});
+  EXPECT_EQ(listener->wait(), 0);
+  EXPECT_EQ(listener->out(), "live\n");
 }
 
 TEST_F(Subscribers, OneWhoseNodeDiesSubscribesAgainAndSaysSo) {
