@@ -51,7 +51,8 @@ void Subscribers::attempt(Operation& operation, const SubscribeOptions& options,
   const routing::Link::Handler answered =
       operation.guard([=, this, &operation](wire::ResponseBody& response) {
         if (auto* subscribed = std::get_if<wire::Subscribed>(&response)) {
-          poll(id, *(subscribers_[id] = std::make_unique<Subscriber>(environment_.clock, address)));
+          poll(id, *(subscribers_[id] = std::make_unique<Subscriber>(environment_.clock, address,
+                                                                     cluster_.losses(address))));
           return finish(Opened{id, std::move(subscribed->behind)});
         }
         if (!routing::worth_retrying(response))
@@ -102,7 +103,15 @@ void Subscribers::hand_over(SubscriptionId id, Subscriber& subscriber) {
   subscriber.wait.cancel();
   const Completion<std::vector<Message>> done = std::exchange(subscriber.receiver, nullptr);
   if (subscriber.ended) return done(fail(*subscriber.ended));
-  if (!subscriber.arrived.empty()) poll(id, subscriber);
+  if (cluster_.losses(subscriber.address) != subscriber.losses) {
+    // It had no request open to learn this from.
+    subscriber.ended =
+        Error{ErrorCode::unavailable,
+              fmt::format("the subscription has ended: its connection to {} was lost",
+                          subscriber.address)};
+  } else if (!subscriber.arrived.empty()) {
+    poll(id, subscriber);
+  }
   done(std::exchange(subscriber.arrived, {}));
 }
 

@@ -31,9 +31,12 @@ class Subscribers {
 
  private:
   struct Subscriber {
-    Subscriber(Clock& clock, std::string node) : address(std::move(node)), wait(clock) {}
+    Subscriber(Clock& clock, std::string node, std::uint64_t lost)
+        : address(std::move(node)), losses(lost), wait(clock) {}
 
     std::string address;
+    /// Tells its connection from later ones.
+    std::uint64_t losses;
     std::vector<Message> arrived;
     /// The start of a message whose rest is still to come.
     std::string partial;

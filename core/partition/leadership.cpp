@@ -14,8 +14,6 @@ namespace {
 constexpr std::size_t kMaxOpenQueries = 16'384;
 /// An idle leader logs a tick no more often, to let receipts expire.
 constexpr Duration kIdleTickInterval = std::chrono::seconds(1);
-/// The time since a leader's last entry is lost with it, so a long wait is logged in steps.
-constexpr Duration kLongestUnloggedWait = std::chrono::seconds(10);
 
 Result<void> check_identity(const wire::Write& request) {
   const wire::ProducerStamp& stamp = request.producer;
@@ -208,8 +206,12 @@ void Leadership::answer_queries(bool offer_to_all) {
 
 bool Leadership::machine_is_due() const {
   const std::optional<PartitionTime> due = shell_.machine().next_due();
-  return due && !shell_.ownership().frozen &&
-         context_.now() - last_stamp_ >= std::min(*due - shell_.time(), kLongestUnloggedWait);
+  if (!due || shell_.ownership().frozen) return false;
+  // The time since a leader's last entry is lost with it, so a long wait is logged in steps.
+  const Duration wait = *due - shell_.time();
+  const Duration step =
+      std::clamp<Duration>(wait / 8, std::chrono::milliseconds(500), std::chrono::seconds(10));
+  return context_.now() - last_stamp_ >= std::min(wait, step);
 }
 
 void Leadership::tick() {

@@ -54,6 +54,11 @@ class Cluster {
   void call(const wire::PartitionMap& partition, wire::RequestBody request, Link::Handler handler);
   void call(const std::string& address, wire::RequestBody request, Link::Handler handler);
 
+  /// How many connections have ended, to a node that has been called.
+  [[nodiscard]] std::uint64_t losses(const std::string& address) const {
+    return links_.at(address)->losses();
+  }
+
   /// One try at bringing the map up to date, from this node. The node waits a while for `at_least`.
   void fetch_map(const std::string& address, CatalogVersion at_least,
                  Completion<wire::MapReply> done);

@@ -58,6 +58,7 @@ void Link::answer(wire::RequestId id, wire::ResponseBody& response) {
 }
 
 void Link::on_closed(const Error& why) {
+  ++losses_;
   keep_alive_.cancel();
   const ErrorCode unsent = why.code == ErrorCode::denied ? why.code : ErrorCode::unavailable;
   for (auto& [id, lost] : std::exchange(calls_, {})) {

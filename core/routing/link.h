@@ -20,6 +20,8 @@ class Link {
   Link(Environment environment, std::string address, wire::Hello greeting = wire::hello());
 
   void call(wire::RequestBody request, Handler handler);
+  /// How many of its connections have ended.
+  [[nodiscard]] std::uint64_t losses() const { return losses_; }
 
  private:
   struct Call {
@@ -39,6 +41,7 @@ class Link {
   std::uint64_t max_frame_bytes_ = 0;
   wire::RequestId last_id_;
   std::map<wire::RequestId, Call> calls_;
+  std::uint64_t losses_ = 0;
   bool excused_ = false;
   Timer keep_alive_;
   Lifetime lifetime_;
