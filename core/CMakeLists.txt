@@ -4,18 +4,21 @@ weir_library(weir_base base/errors.cpp base/frame.cpp base/secrets.cpp base/trac
              OpenSSL::Crypto)
 weir_library(weir_wire wire/connection.cpp wire/dialer.cpp USES weir_base)
 weir_library(weir_routing routing/cluster.cpp routing/feeder.cpp routing/filter_index.cpp routing/link.cpp
-             routing/outbox.cpp routing/sender.cpp routing/topics.cpp USES weir_wire)
-weir_library(weir_client client/admin.cpp client/client.cpp client/consumers.cpp
-             client/operations.cpp client/queue_link.cpp client/queues.cpp client/reader.cpp
+             routing/outbox.cpp routing/sender.cpp routing/topics.cpp
+             routing/type_filter.cpp USES weir_wire PkgConfig::re2)
+weir_library(weir_client client/admin.cpp client/client.cpp client/consumer_handles.cpp
+             client/consumer_link.cpp client/consumers.cpp client/operations.cpp client/reader.cpp
              client/session.cpp client/states.cpp client/status.cpp client/subscribers.cpp
-             client/worker.cpp USES weir_routing)
+             client/tracker.cpp client/tracker_handle.cpp client/worker.cpp USES weir_routing)
+add_subdirectory(client/tracking)
 weir_library(weir_storage storage/file_set.cpp storage/formats.cpp storage/log_file.cpp
              storage/recovery.cpp storage/replica_store.cpp storage/volume.cpp storage/wal.cpp
              USES weir_base)
 weir_library(weir_consensus consensus/group.cpp consensus/group_messages.cpp
              USES weir_storage raft::raft)
 weir_library(weir_partition partition/attendance.cpp
-             partition/donor.cpp partition/image_fetch.cpp partition/leadership.cpp
+             partition/donor.cpp partition/effects.cpp
+             partition/image_fetch.cpp partition/leadership.cpp
              partition/learner.cpp partition/mender.cpp partition/receipts.cpp partition/replica.cpp
              partition/replica_catch_up.cpp partition/shell.cpp USES weir_consensus weir_routing)
 add_subdirectory(machines/state)
@@ -23,6 +26,7 @@ weir_library(weir_machines machines/catalog/accounts.cpp machines/catalog/catalo
              machines/catalog/destinations.cpp machines/catalog/machine.cpp
              machines/catalog/nodes.cpp machines/catalog/options.cpp machines/catalog/placement.cpp
              machines/catalog/programs.cpp machines/queue/ledger.cpp machines/queue/queue.cpp
+             machines/stream/consumers.cpp machines/stream/scan.cpp
              machines/stream/message_log.cpp machines/stream/segments.cpp machines/stream/store.cpp
              machines/stream/stream.cpp USES weir_state)
 weir_library(weir_broker broker/access.cpp broker/broker.cpp broker/broker_requests.cpp

@@ -53,6 +53,8 @@ std::string_view to_string(ErrorCode code) {
       return "incompatible";
     case ErrorCode::superseded:
       return "superseded";
+    case ErrorCode::handler_failed:
+      return "handler_failed";
   }
   return "other";  // From a newer peer.
 }

@@ -57,7 +57,12 @@ namespace weir {
   X(dead_letter_repeated)           \
   X(stale_feed_dropped)             \
   X(interests_resent)               \
-  X(slow_subscriber_ended)
+  X(slow_subscriber_ended)          \
+  X(claim_awaits_its_holder)        \
+  X(superseded_position_refused)    \
+  X(silent_holder_released)         \
+  X(effect_replayed)                \
+  X(effect_below_position_dropped)
 
 enum class Probe : std::uint8_t {
 #define WEIR_PROBE_ENUMERATOR(name) name,

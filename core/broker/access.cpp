@@ -73,11 +73,22 @@ Result<void> check_steps(const User& user, catalog::Owner owner, const wire::Wri
     return fail(ErrorCode::invalid_argument,
                 "only a consumer's command has a holder, and it has no id");
   }
-  bool purges = false;
-  wire::for_each_step(write.command, [&purges](const wire::QueueStep& step) {
-    purges = purges || std::holds_alternative<wire::Purge>(step);
-  });
-  return purges ? require_admin(user, owner.name->namespace_name) : require_consume(user, owner);
+  bool administers = false;
+  if (owner.destination->kind == wire::DestinationKind::queue) {
+    wire::for_each_step<wire::QueueStep>(
+        write.command, [&administers](const wire::QueueStep& step) {
+          administers = administers || std::holds_alternative<wire::Purge>(step);
+        });
+  } else {
+    wire::for_each_step<wire::TrackingStep>(
+        write.command, [&administers](const wire::TrackingStep& step) {
+          const auto* reset = std::get_if<wire::ResetConsumer>(&step);
+          administers = administers || (reset != nullptr && !reset->claim) ||
+                        std::holds_alternative<wire::DeleteConsumer>(step);
+        });
+  }
+  return administers ? require_admin(user, owner.name->namespace_name)
+                     : require_consume(user, owner);
 }
 
 Result<void> check_subscribe(const User& user, const wire::Subscribe& request) {
@@ -186,6 +197,10 @@ Result<void> Access::check_write(const User& user, const wire::Write& write) con
   if (write.route.partition == kCatalogPartition) {
     std::optional<wire::AdminCommand> command = decode<wire::AdminCommand>(write.command);
     const std::string* name = command ? wire::namespace_of(*command) : nullptr;
+    if (command && std::holds_alternative<wire::OpenLogs>(*command)) {
+      return require(!granted(user, std::nullopt, *name).empty(), user, "publish, consume or admin",
+                     *name);
+    }
     return require_admin(user, name != nullptr ? *name : wire::kAllNamespaces);
   }
   return owner_of(write.route.partition).and_then([&](catalog::Owner owner) -> Result<void> {

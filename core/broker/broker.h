@@ -31,6 +31,7 @@ class Broker final : Sessions::Handler, partition::Transport {
  private:
   void on_request(const Caller& caller, wire::RequestBody request, partition::Reply reply) override;
   void on_disconnect(partition::SessionId session) override;
+  void on_silence(partition::SessionId session) override;
   Result<void> on_peer(const wire::PeerIdentity& peer) override { return peers_.admit(peer); }
   Result<void> on_peer_frame(const std::shared_ptr<const wire::PeerIdentity>& peer,
                              const Bytes& body) override;

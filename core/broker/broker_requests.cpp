@@ -26,6 +26,14 @@ void Broker::on_disconnect(partition::SessionId session) {
   for (const auto& [group, replica] : replicas_.all()) replica->on_disconnect(session);
 }
 
+void Broker::on_silence(partition::SessionId session) {
+  context_.tracer.probe(Probe::silent_holder_released);
+  // A queue's leases have their own timeouts.
+  for (const auto& [group, replica] : replicas_.all()) {
+    if (replica->kind() == partition::MachineKind::stream) replica->on_disconnect(session);
+  }
+}
+
 void Broker::serve(const Caller& /*caller*/, wire::GetMap& request, partition::Reply& reply) {
   view_.get_map(std::move(request), std::move(reply));
 }

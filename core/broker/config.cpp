@@ -77,6 +77,8 @@ Result<void> validate(const NodeConfig& config) {
       tuning.link_timeout < 4 * tuning.tick) {
     return invalid("a tick is at least 2 ms, and the election and link timeouts at least 4 ticks");
   }
+  if (tuning.claim_timeout < std::chrono::seconds(1))
+    return invalid("the claim timeout must be at least a second");
   if (tuning.log_file_bytes < 1024 || tuning.log_files == 0 || tuning.transfer_chunk_bytes == 0) {
     return invalid("the log needs a file of at least 1024 bytes, and a chunk at least 1 byte");
   }

@@ -34,6 +34,8 @@ struct Tuning {
   Duration link_timeout = std::chrono::seconds(3);
   /// A client's connection is closed after this much silence. Clients ping every second.
   Duration client_timeout = std::chrono::seconds(60);
+  /// A tracker loses its claim after this much silence on its connection. At least a second.
+  Duration claim_timeout = std::chrono::seconds(10);
   /// A node that has had no news of the catalog for this long refuses publishes.
   Duration catalog_timeout = std::chrono::seconds(30);
   /// A handoff whose source has been frozen for this long thaws it and begins again.

@@ -44,7 +44,7 @@ partition::SavedPartition first_state(const catalog::Catalog& catalog,
   } else if (destination->kind == wire::DestinationKind::stream) {
     store.log.label += fmt::format("/{}", index);
     first.kind = MachineKind::stream;
-    first.machine = encode(store);
+    first.machine = encode(stream::Stream::Saved{std::move(store)});
   } else {
     // A learner takes an image before anything else, and may lack the first program.
     const bool founder = assignment.placement->group == assignment.partition->first_route().group;
@@ -85,7 +85,7 @@ partition::MachineLoader machine_loader(const Programs& programs, trace::Tracer 
         }
         break;
       case MachineKind::stream:
-        if (auto state = decode<stream::Stream::State>(saved)) {
+        if (auto state = decode<stream::Stream::Saved>(saved)) {
           return std::make_unique<stream::Stream>(std::move(*state), files, tracer);
         }
         break;

@@ -192,6 +192,9 @@ void Sessions::tick() {
     }
     if (session.state != State::client && session.state != State::peer) continue;
     wire::Connection& connection = *session.connection;
+    const bool silent = session.holds && !connection.paused() &&
+                        now - connection.last_heard() > config_.tuning.claim_timeout;
+    if (!std::exchange(session.silent, silent) && silent) handler_.on_silence(id);
     const Duration interval = session.state == State::peer
                                   ? std::min(kPingInterval, config_.tuning.link_timeout / 4)
                                   : kPingInterval;

@@ -22,6 +22,8 @@ class Sessions {
                             partition::Reply reply) = 0;
     /// A client that has subscribed, or named a holder, has gone.
     virtual void on_disconnect(partition::SessionId /*session*/) {}
+    /// Such a client has been silent for the claim timeout.
+    virtual void on_silence(partition::SessionId /*session*/) {}
     /// An error refuses the connection.
     virtual Result<void> on_peer(const wire::PeerIdentity& peer) = 0;
     virtual Result<void> on_peer_frame(const std::shared_ptr<const wire::PeerIdentity>& peer,
@@ -48,6 +50,7 @@ class Sessions {
     Caller caller;
     /// Something on the node ends with it.
     bool holds = false;
+    bool silent = false;
     std::size_t requests = 0;
     /// Those that may wait are counted apart, or they could keep out the write that they wait for.
     std::size_t polls = 0;

@@ -58,6 +58,24 @@ class Bridge : public std::enable_shared_from_this<Bridge> {
     return start<Result<T>>(std::move(begin)).get();
   }
 
+  /// Runs `begin(tracker, completion)` on the loop, unless the tracker has been closed.
+  template <class T, class Begin>
+  Future<Result<T>> on_tracker(std::uint64_t id, Begin begin) {
+    return start<Result<T>>([id, begin = std::move(begin)](Session& session, Completion<T> done) {
+      if (Tracker* tracker = session.consumers().trackers().find(id))
+        return begin(*tracker, std::move(done));
+      done(fail(ErrorCode::closed, "the tracker was closed"));
+    });
+  }
+
+  Future<Result<void>> close_tracker(std::uint64_t id) {
+    return start<Result<void>>(
+        [id](Session& s, auto done) { s.consumers().trackers().close(id, done); });
+  }
+
+  [[nodiscard]] Environment environment() const { return environment_; }
+  [[nodiscard]] const ClientOptions& options() const { return options_; }
+
   Result<void> order(wire::AdminCommand command) {
     return call<void>([command = std::move(command)](Session& session, auto done) {
       session.admin().order(command, done);

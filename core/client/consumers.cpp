@@ -1,135 +1,146 @@
-// The blocking API of queues and subscriptions.
+#include "core/client/consumers.h"
+
+#include <fmt/core.h>
 
 #include <utility>
 
-#include "core/client/bridge.h"
+#include "core/routing/topics.h"
+#include "core/routing/type_filter.h"
 
-namespace weir {
+namespace weir::client {
 namespace {
 
-using Verdict = wire::Verdict;
+Place queue_named(const std::string& name) { return {wire::DestinationKind::queue, name}; }
 
-/// Runs `begin(worker, completion)` on the loop, unless the worker has been closed.
-template <class T, class Begin>
-auto on_worker(std::uint64_t id, Begin begin) {
-  return [id, begin = std::move(begin)](client::Session& session, Completion<T> done) {
-    if (client::Worker* worker = session.queues().find(id)) return begin(*worker, std::move(done));
-    done(fail(ErrorCode::closed, "the worker was closed"));
-  };
-}
-
-Future<Result<void>> pass(const detail::ClientCore& core, std::uint64_t id, Verdict::Kind kind,
-                          const Delivery& delivery, Duration delay = {}) {
-  const Verdict verdict{{delivery.offset, delivery.deliveries}, kind, delay};
-  return core.bridge().start_buffered<Result<void>>(
-      0, on_worker<void>(
-             id, [verdict, queue = delivery.queue](client::Worker& worker, Completion<void> done) {
-               worker.judge(verdict, queue, std::move(done));
-             }));
-}
-
-Future<Result<void>> leave(const detail::ClientCore& core, std::uint64_t id) {
-  return core.bridge().start<Result<void>>(
-      [id](client::Session& s, auto done) { s.queues().close(id, done); });
+Result<void> check_options(const TrackerOptions& options) {
+  if (options.max_fetch_size == 0) {
+    return fail(ErrorCode::invalid_argument, "the most messages in a batch must be at least 1");
+  }
+  return routing::check_name("consumer's name", options.consumer).and_then([&] {
+    return routing::TypeFilter::compile(options.type_filter).map([](const auto&) {});
+  });
 }
 
 }  // namespace
 
-Result<Worker> Client::worker(const WorkerOptions& options) {
-  return core_->bridge()
-      .call<std::uint64_t>([=](client::Session& s, auto done) { s.queues().open(options, done); })
-      .map([this](std::uint64_t id) { return Worker(core_, id); });
+void Consumers::open(const WorkerOptions& options, Completion<std::uint64_t> done) {
+  if (options.prefetch < 1 || options.prefetch > wire::kMaxPrefetch) {
+    return environment_.tasks.post([done = std::move(done)] {
+      done(fail(ErrorCode::invalid_argument,
+                fmt::format("the prefetch must be from 1 to {}", wire::kMaxPrefetch)));
+    });
+  }
+  const auto begun = operations_.begin(timeout_, std::move(done));
+  resolve(operations_, cluster_, *begun.first, queue_named(options.queue),
+          [this, prefetch = options.prefetch,
+           finish = begun.second](const wire::DestinationMap& queue) {
+            const std::uint64_t id = workers_.next_id();
+            workers_.add(id, environment_, cluster_, queue, prefetch, timeout_);
+            finish(id);
+          });
 }
 
-Result<std::vector<Delivery>> Client::peek(const std::string& queue, std::uint32_t count) {
-  return core_->bridge().call<std::vector<Delivery>>(
-      [=](client::Session& s, auto done) { s.queues().peek(queue, count, done); });
+void Consumers::open(const TrackerOptions& options, Completion<std::uint64_t> done) {
+  if (const Result<void> valid = check_options(options); !valid) {
+    return environment_.tasks.post([done = std::move(done), valid] { done(fail(valid.error())); });
+  }
+  const std::uint64_t id = trackers_.next_id();
+  const auto begun = operations_.begin<void>(
+      timeout_, [this, id, done = std::move(done)](const Result<void>& joined) {
+        if (!joined) trackers_.close(id, [](const Result<void>&) {});
+        done(joined.map([id] { return id; }));
+      });
+  resolve(operations_, cluster_, *begun.first,
+          {wire::DestinationKind::stream, options.stream, options.partition},
+          [this, id, options, finish = begun.second](const wire::DestinationMap& stream) {
+            trackers_.add(id, environment_, cluster_, stream, options, timeout_).join(finish);
+          });
 }
 
-Result<std::uint64_t> Client::purge(const std::string& queue) {
-  return core_->bridge().call<std::uint64_t>(
-      [=](client::Session& s, auto done) { s.queues().purge(queue, done); });
+template <class T>
+void Consumers::visit(const Place& place, Completion<T> done,
+                      std::function<void(ConsumerLink&, Operation&, Completion<T>)> next) {
+  const std::uint64_t id = visits_.next_id();
+  const auto begun =
+      operations_.begin<T>(timeout_, [this, id, done = std::move(done)](Result<T> result) {
+        visits_.discard(id);
+        done(std::move(result));
+      });
+  resolve(operations_, cluster_, *begun.first, place, [=, this](const wire::DestinationMap& found) {
+    next(visits_.add(id, environment_, cluster_, operations_, found, place.partition, timeout_),
+         *begun.first, begun.second);
+  });
 }
 
-Result<QueueCounts> Client::queue_counts(const std::string& queue) {
-  return core_->bridge().call<QueueCounts>(
-      [=](client::Session& s, auto done) { s.queues().counts(queue, done); });
-}
-
-Worker::Worker(std::shared_ptr<detail::ClientCore> core, std::uint64_t id)
-    : core_(std::move(core)), id_(id) {}
-
-Worker::Worker(Worker&&) noexcept = default;
-
-Worker& Worker::operator=(Worker&& other) noexcept {
-  Worker replaced(std::move(other));
-  std::swap(core_, replaced.core_);
-  std::swap(id_, replaced.id_);
-  return *this;
-}
-
-Worker::~Worker() {
-  if (core_) leave(*core_, id_);
-}
-
-Future<Result<std::vector<Delivery>>> Worker::take(std::uint32_t count, Duration wait) {
-  using Deliveries = std::vector<Delivery>;
-  return core_->bridge().start<Result<Deliveries>>(on_worker<Deliveries>(
-      id_, [count, wait](client::Worker& worker, Completion<Deliveries> done) {
-        if (count == 0)
-          return done(fail(ErrorCode::invalid_argument, "the count must be at least 1"));
-        worker.take(count, wait, std::move(done));
-      }));
-}
-
-Future<Result<void>> Worker::ack(const Delivery& delivery) {
-  return pass(*core_, id_, Verdict::Kind::ack, delivery);
-}
-
-Future<Result<void>> Worker::nack(const Delivery& delivery, Duration delay) {
-  return pass(*core_, id_, Verdict::Kind::nack, delivery, delay);
-}
-
-Future<Result<void>> Worker::extend(const Delivery& delivery) {
-  return pass(*core_, id_, Verdict::Kind::extend, delivery);
-}
-
-Result<void> Worker::close() { return leave(*core_, id_).get(); }
-
-Result<Subscription> Client::subscribe(const SubscribeOptions& options) {
-  using Opened = client::Subscribers::Opened;
-  return core_->bridge()
-      .call<Opened>([=](client::Session& s, auto done) { s.subscribers().open(options, done); })
-      .map([this](Opened opened) {
-        return Subscription(core_, opened.id.value, std::move(opened.behind));
+void Consumers::peek(const std::string& queue, std::uint32_t count,
+                     Completion<std::vector<Delivery>> done) {
+  visit<std::vector<Delivery>>(
+      queue_named(queue), std::move(done),
+      [count](ConsumerLink& link, Operation& operation, auto finish) {
+        link.ask<std::vector<wire::Ticket>>(
+            operation, encode(wire::QueueQuery(wire::Peek{count})), std::nullopt,
+            [&link, &operation, finish](std::vector<wire::Ticket> tickets) {
+              read_tickets(link, operation, std::move(tickets), finish);
+            });
       });
 }
 
-Subscription::Subscription(std::shared_ptr<detail::ClientCore> core, std::uint64_t id,
-                           std::vector<NodeId> behind)
-    : core_(std::move(core)), id_(id), behind_(std::move(behind)) {}
-
-Subscription::Subscription(Subscription&&) noexcept = default;
-
-Subscription& Subscription::operator=(Subscription&& other) noexcept {
-  Subscription replaced(std::move(other));
-  std::swap(core_, replaced.core_);
-  std::swap(id_, replaced.id_);
-  std::swap(behind_, replaced.behind_);
-  return *this;
+void Consumers::counts(const std::string& queue, Completion<QueueCounts> done) {
+  visit<QueueCounts>(queue_named(queue), std::move(done),
+                     [](ConsumerLink& link, Operation& operation, auto finish) {
+                       link.ask<QueueCounts>(operation, encode(wire::QueueQuery(wire::GetCounts{})),
+                                             std::nullopt, finish);
+                     });
 }
 
-Subscription::~Subscription() {
-  if (!core_) return;
-  core_->bridge().start<Result<void>>(
-      [id = SubscriptionId(id_)](client::Session& s, auto /*done*/) { s.subscribers().close(id); });
-}
-
-Future<Result<std::vector<Message>>> Subscription::receive(Duration wait) {
-  return core_->bridge().start<Result<std::vector<Message>>>(
-      [id = SubscriptionId(id_), wait](client::Session& s, auto done) {
-        s.subscribers().receive(id, wait, done);
+void Consumers::purge(const std::string& queue, Completion<std::uint64_t> done) {
+  visit<std::uint64_t>(
+      queue_named(queue), std::move(done),
+      [](ConsumerLink& link, Operation& operation, auto finish) {
+        operation.note({ErrorCode::unknown_outcome, "the queue may or may not have been purged"});
+        take_step(link, wire::Purge{}, [finish](const Result<Decoder*>& result) {
+          finish(result.map([](Decoder* decoder) {
+            std::uint64_t count = 0;
+            (*decoder)(count);
+            return count;
+          }));
+        });
       });
 }
 
-}  // namespace weir
+void Consumers::list(const std::string& stream, std::uint32_t partition,
+                     Completion<std::vector<ConsumerInfo>> done) {
+  using Infos = std::vector<ConsumerInfo>;
+  visit<Infos>({wire::DestinationKind::stream, stream, partition}, std::move(done),
+               [partition](ConsumerLink& link, Operation& operation, auto finish) {
+                 link.ask<Infos>(operation, encode(wire::StreamQuery(wire::GetConsumers{})),
+                                 std::nullopt, [partition, finish](Infos infos) {
+                                   for (ConsumerInfo& info : infos) info.partition = partition;
+                                   finish(std::move(infos));
+                                 });
+               });
+}
+
+void Consumers::order(const std::string& stream, std::uint32_t partition,
+                      const wire::TrackingStep& step, Completion<void> done) {
+  visit<void>(
+      {wire::DestinationKind::stream, stream, partition}, std::move(done),
+      [step](ConsumerLink& link, Operation& operation, auto finish) {
+        operation.note({ErrorCode::unknown_outcome, "the change may or may not have been made"});
+        take_step<void>(link, step, finish);
+      });
+}
+
+void Consumers::on_map() {
+  workers_.on_map();
+  trackers_.on_map();
+  visits_.on_map();
+}
+
+void Consumers::abandon(const Error& why) {
+  workers_.abandon(why);
+  trackers_.abandon(why);
+  visits_.abandon(why);
+}
+
+}  // namespace weir::client

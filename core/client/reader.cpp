@@ -65,6 +65,16 @@ void Reader::ask(const std::string& stream, std::uint32_t partition, const wire:
                     });
 }
 
+void Reader::scan(const std::string& stream, const wire::Scan& request, Duration wait,
+                  Completion<wire::Scanned> done) {
+  const auto begun = operations_.begin(timeout_ + wait, std::move(done));
+  operations_.query(*begun.first, {wire::DestinationKind::stream, stream, 0}, stream_query(request),
+                    clock_.now() + wait, [finish = begun.second](const Bytes& bytes) {
+                      std::optional<wire::Scanned> scanned = decode<wire::Scanned>(bytes);
+                      scanned ? finish(std::move(*scanned)) : finish(fail(undecodable_answer()));
+                    });
+}
+
 void Reader::offsets(const std::string& stream, std::uint32_t partition,
                      Completion<OffsetRange> done) {
   ask<wire::Bounds>(stream, partition, stream_query(wire::GetBounds{}), std::move(done),

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/client/operations.h"
+#include "core/wire/stream.h"
 #include "weir/client.h"
 
 namespace weir::client {
@@ -17,6 +18,9 @@ class Reader {
       : clock_(clock), operations_(operations), timeout_(timeout) {}
 
   void fetch(const FetchOptions& options, Completion<std::vector<StoredMessage>> done);
+  /// Holds an answer with no progress back for a while.
+  void scan(const std::string& stream, const wire::Scan& request, Duration wait,
+            Completion<wire::Scanned> done);
   void offsets(const std::string& stream, std::uint32_t partition, Completion<OffsetRange> done);
   void offset_at(const std::string& stream, std::uint32_t partition, WallTime time,
                  Completion<Offset> done);

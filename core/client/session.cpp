@@ -46,7 +46,7 @@ Session::Session(Environment environment, const ClientOptions& options)
                [this] {
                  sender_.on_map();
                  states_.on_map();
-                 queues_.on_map();
+                 consumers_.on_map();
                  admin_.on_map();
                }),
       sender_(environment, cluster_,
@@ -54,7 +54,7 @@ Session::Session(Environment environment, const ClientOptions& options)
       operations_(environment, cluster_),
       reader_(environment.clock, operations_, options.timeout),
       states_(environment, cluster_, operations_, options.timeout, options.max_batches_in_flight),
-      queues_(environment, cluster_, operations_, options.timeout),
+      consumers_(environment, cluster_, operations_, options.timeout),
       subscribers_(environment, cluster_, operations_, options.timeout),
       admin_(environment, cluster_, operations_, options.timeout) {}
 
@@ -66,7 +66,7 @@ void Session::close() {
   const Error closed{ErrorCode::closed, "the client was closed"};
   sender_.abandon(closed);
   states_.abandon(closed);
-  queues_.abandon(closed);
+  consumers_.abandon(closed);
   subscribers_.abandon(closed);
   admin_.abandon(closed);
   operations_.abandon(closed);

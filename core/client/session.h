@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/client/admin.h"
+#include "core/client/consumers.h"
 #include "core/client/operations.h"
-#include "core/client/queues.h"
 #include "core/client/reader.h"
 #include "core/client/states.h"
 #include "core/client/subscribers.h"
@@ -23,13 +23,15 @@ class Session {
   /// `options` have passed `validate`.
   Session(Environment environment, const ClientOptions& options);
 
-  void publish(Message message, Completion<Acknowledgement> done) {
-    sender_.publish(std::move(message), std::move(done));
+  void publish(Message message, Completion<Acknowledgement> done,
+               std::optional<wire::Effect> effect = std::nullopt) {
+    sender_.publish(std::move(message), std::move(done), effect);
   }
   void status(Completion<ClusterStatus> done);
+  [[nodiscard]] Operations& operations() { return operations_; }
   [[nodiscard]] Reader& reader() { return reader_; }
   [[nodiscard]] States& states() { return states_; }
-  [[nodiscard]] Queues& queues() { return queues_; }
+  [[nodiscard]] Consumers& consumers() { return consumers_; }
   [[nodiscard]] Subscribers& subscribers() { return subscribers_; }
   [[nodiscard]] Admin& admin() { return admin_; }
 
@@ -43,7 +45,7 @@ class Session {
   Operations operations_;
   Reader reader_;
   States states_;
-  Queues queues_;
+  Consumers consumers_;
   Subscribers subscribers_;
   Admin admin_;
 };

@@ -120,9 +120,11 @@ void States::ask_key(Unrouted unrouted, const wire::DestinationMap& state) {
       [finish = begun.second](const Bytes& key) { finish(std::string(key.view())); });
 }
 
-void States::execute(StateRequest command, std::function<void(Execution)> done) {
+void States::execute(StateRequest command, std::function<void(Execution)> done,
+                     std::optional<wire::Effect> effect) {
   const MonotonicTime deadline = environment_.clock.now() + timeout_;
-  auto send = [this, id = command.id, deadline, done = std::move(done)](Result<Routed> routed) {
+  auto send = [this, id = command.id, deadline, effect,
+               done = std::move(done)](Result<Routed> routed) {
     if (!routed) return done(Refused{routed.error()});
     std::unique_ptr<routing::Outbox>& outbox = outboxes_[routed->partition];
     if (!outbox) {
@@ -133,7 +135,8 @@ void States::execute(StateRequest command, std::function<void(Execution)> done) 
     outbox->push({std::move(routed->call), id, deadline,
                   [done, index = routed->place.partition](const routing::WriteOutcome& outcome) {
                     done(execution_of(outcome, index));
-                  }});
+                  },
+                  effect});
   };
   route({std::move(command), /*is_query=*/false, deadline, std::move(send)});
 }

@@ -25,7 +25,8 @@ class States {
         timeout_(timeout),
         max_in_flight_(max_in_flight) {}
 
-  void execute(StateRequest command, std::function<void(Execution)> done);
+  void execute(StateRequest command, std::function<void(Execution)> done,
+               std::optional<wire::Effect> effect = std::nullopt);
   void query(StateRequest query, Completion<std::string> done);
   void receipt(const std::string& state, const std::string& key, const std::string& id,
                Completion<std::optional<Receipt>> done);

@@ -29,7 +29,49 @@ Result<void> result_of(wire::Standing standing, wire::Ticket ticket) {
   return fail(undecodable_answer());
 }
 
+struct Reading {
+  std::vector<wire::Ticket> tickets;
+  std::function<void(std::vector<Delivery>)> done;
+  std::size_t next = 0;
+  std::vector<Delivery> deliveries{};
+};
+
+void read_on(ConsumerLink& link, Operation& operation, const std::shared_ptr<Reading>& reading) {
+  if (reading->next == reading->tickets.size())
+    return reading->done(std::move(reading->deliveries));
+  wire::Pick pick;
+  for (std::size_t i = reading->next; i < reading->tickets.size(); ++i) {
+    pick.offsets.push_back(reading->tickets[i].first);
+  }
+  link.ask<std::vector<wire::Batch>>(
+      operation, encode(wire::QueueQuery(pick)), std::nullopt,
+      [&link, &operation, reading](const std::vector<wire::Batch>& picked) {
+        if (picked.empty()) ++reading->next;
+        for (const wire::Batch& each : picked) {
+          std::optional<Message> message = decode<Message>(each.messages);
+          if (!message || reading->next == reading->tickets.size() ||
+              each.first != reading->tickets[reading->next].first) {
+            return operation.fail(undecodable_answer());
+          }
+          message->partition = 0;
+          reading->deliveries.push_back({{std::move(*message), each.first, each.timestamp},
+                                         reading->tickets[reading->next++].second,
+                                         link.partition().value});
+        }
+        read_on(link, operation, reading);
+      });
+}
+
 }  // namespace
+
+void take_step(ConsumerLink& link, const wire::QueueStep& step, ConsumerLink::StepDone done) {
+  link.step(encode_string(step), wire::weight_of(step), std::move(done));
+}
+
+void read_tickets(ConsumerLink& link, Operation& operation, std::vector<wire::Ticket> tickets,
+                  std::function<void(std::vector<Delivery>)> done) {
+  read_on(link, operation, std::make_shared<Reading>(Reading{std::move(tickets), std::move(done)}));
+}
 
 Worker::Worker(Environment environment, routing::Cluster& cluster,
                const wire::DestinationMap& queue, std::uint32_t prefetch, Duration timeout)
@@ -38,7 +80,7 @@ Worker::Worker(Environment environment, routing::Cluster& cluster,
       prefetch_(prefetch),
       timeout_(timeout),
       operations_(environment, cluster),
-      link_(environment, cluster, operations_, queue, timeout) {}
+      link_(environment, cluster, operations_, queue, 0, timeout) {}
 
 void Worker::take(std::uint32_t count, Duration wait, Completion<std::vector<Delivery>> done) {
   wait = bounded_wait(wait);
@@ -56,28 +98,28 @@ void Worker::take(std::uint32_t count, Duration wait, Completion<std::vector<Del
 }
 
 void Worker::await(const Take& take) {
-  link_.ask<bool>(*take.operation, wire::Await{link_.holder(), prefetch_}, take.wait_until,
-                  [this, take](bool available) {
+  link_.ask<bool>(*take.operation, encode(wire::QueueQuery(wire::Await{link_.holder(), prefetch_})),
+                  take.wait_until, [this, take](bool available) {
                     if (available) return lease(take);
                     clock_.now() < take.wait_until ? await(take) : take.finish({});
                   });
 }
 
 void Worker::lease(const Take& take) {
-  link_.step(wire::Lease{link_.holder(), take.count, prefetch_},
-             [this, take](const Result<Decoder*>& result) {
-               if (!result) {
-                 // Whatever it has leased is delivered again, so the take has simply failed.
-                 const bool unknown = result.error().code == ErrorCode::unknown_outcome;
-                 const Error why{unknown ? ErrorCode::unavailable : result.error().code,
-                                 result.error().message};
-                 return take.finish(fail(why));
-               }
-               std::vector<wire::Ticket> tickets;
-               (**result)(tickets);
-               if ((*result)->failed()) return take.finish(fail(undecodable_answer()));
-               on_leased(take, std::move(tickets));
-             });
+  take_step(link_, wire::Lease{link_.holder(), take.count, prefetch_},
+            [this, take](const Result<Decoder*>& result) {
+              if (!result) {
+                // Whatever it has leased is delivered again, so the take has simply failed.
+                const bool unknown = result.error().code == ErrorCode::unknown_outcome;
+                const Error why{unknown ? ErrorCode::unavailable : result.error().code,
+                                result.error().message};
+                return take.finish(fail(why));
+              }
+              std::vector<wire::Ticket> tickets;
+              (**result)(tickets);
+              if ((*result)->failed()) return take.finish(fail(undecodable_answer()));
+              on_leased(take, std::move(tickets));
+            });
 }
 
 void Worker::on_leased(const Take& take, std::vector<wire::Ticket> tickets) {
@@ -85,11 +127,12 @@ void Worker::on_leased(const Take& take, std::vector<wire::Ticket> tickets) {
   unsettled_ += tickets.size();
   if (!*take.leased) return give_back(tickets);
   *take.leased = tickets;
-  attend();
-  link_.read(*take.operation, std::move(tickets), [this, take](std::vector<Delivery> deliveries) {
-    if (deliveries.empty() && clock_.now() < take.wait_until) return await(take);
-    take.finish(std::move(deliveries));
-  });
+  link_.attend([this] { return unsettled_ > 0 && !closed_; });
+  read_tickets(link_, *take.operation, std::move(tickets),
+               [this, take](std::vector<Delivery> deliveries) {
+                 if (deliveries.empty() && clock_.now() < take.wait_until) return await(take);
+                 take.finish(std::move(deliveries));
+               });
 }
 
 void Worker::give_back(const std::vector<wire::Ticket>& tickets) {
@@ -99,42 +142,34 @@ void Worker::give_back(const std::vector<wire::Ticket>& tickets) {
   }
 }
 
-void Worker::attend() {
-  if (unsettled_ == 0 || closed_ || std::exchange(attending_, true)) return;
-  const auto begun =
-      operations_.begin<void>(timeout_ + wire::kMaxWait, [this](const Result<void>& result) {
-        attending_ = false;
-        if (result || result.error().code == ErrorCode::unavailable) attend();
-      });
-  link_.attend(*begun.first, [finish = begun.second] { finish({}); });
-}
-
 void Worker::judge(const wire::Verdict& verdict, std::uint64_t queue, Completion<void> done) {
-  if (queue != 0 && queue != link_.identity()) {
+  if (queue != 0 && queue != link_.partition().value) {
     return tasks_.post([done = std::move(done)] {
       done(fail(ErrorCode::superseded,
                 "the delivery is from another queue, or one that was deleted"));
     });
   }
-  link_.step(verdict, [this, verdict, done = std::move(done)](const Result<Decoder*>& result) {
-    if (!result) return done(fail(result.error()));
-    wire::Standing standing = wire::Standing::gone;
-    if ((*result)->at_end()) return done(fail(undecodable_answer()));
-    (**result)(standing);
-    if (standing == wire::Standing::accepted && verdict.kind != wire::Verdict::Kind::extend &&
-        unsettled_ > 0) {
-      --unsettled_;
-    }
-    done(result_of(standing, verdict.ticket));
-  });
+  take_step(link_, verdict,
+            [this, verdict, done = std::move(done)](const Result<Decoder*>& result) {
+              if (!result) return done(fail(result.error()));
+              wire::Standing standing = wire::Standing::gone;
+              if ((*result)->at_end()) return done(fail(undecodable_answer()));
+              (**result)(standing);
+              if (standing == wire::Standing::accepted &&
+                  verdict.kind != wire::Verdict::Kind::extend && unsettled_ > 0) {
+                --unsettled_;
+              }
+              done(result_of(standing, verdict.ticket));
+            });
 }
 
 void Worker::close(Completion<void> done) {
   closed_ = true;
   operations_.abandon({ErrorCode::closed, "the worker was closed"});
-  link_.step(wire::Leave{link_.holder()}, [done = std::move(done)](const Result<Decoder*>& result) {
-    done(result.map([](Decoder*) {}));
-  });
+  take_step(link_, wire::Leave{link_.holder()},
+            [done = std::move(done)](const Result<Decoder*>& result) {
+              done(result.map([](Decoder*) {}));
+            });
 }
 
 void Worker::abandon(const Error& why) {

@@ -3,9 +3,15 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/client/queue_link.h"
+#include "core/client/consumer_link.h"
+#include "core/wire/queue.h"
 
 namespace weir::client {
+
+void take_step(ConsumerLink& link, const wire::QueueStep& step, ConsumerLink::StepDone done);
+/// Reads the tickets' messages. Those that have left the queue meanwhile are left out.
+void read_tickets(ConsumerLink& link, Operation& operation, std::vector<wire::Ticket> tickets,
+                  std::function<void(std::vector<Delivery>)> done);
 
 /// `weir::Worker`, with callbacks.
 class Worker {
@@ -37,8 +43,6 @@ class Worker {
   void on_leased(const Take& take, std::vector<wire::Ticket> tickets);
   /// For messages that nobody will get, which would otherwise wait out their timeout.
   void give_back(const std::vector<wire::Ticket>& tickets);
-  /// Keeps a request open at the leader while it may hold messages, so that a new one finds it.
-  void attend();
 
   Clock& clock_;
   Tasks& tasks_;
@@ -46,12 +50,11 @@ class Worker {
   Duration timeout_;
   /// Its own, so that closing ends them.
   Operations operations_;
-  QueueLink link_;
+  ConsumerLink link_;
   /// Its last lease got something, so the next is likely to.
   bool lucky_ = false;
   /// Deliveries that it has not seen settled. Some may have ended.
   std::uint64_t unsettled_ = 0;
-  bool attending_ = false;
   bool closed_ = false;
 };
 

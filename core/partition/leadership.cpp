@@ -178,6 +178,9 @@ void Leadership::answer(const Read& read) const {
                    read.reply(wire::Answer{encode(shell_.receipts().find(query.id)), time});
                  },
                  [&](const wire::Attend&) { read.reply(wire::Answer{Bytes(), time}); },
+                 [&](const wire::EffectQuery& query) {
+                   read.reply(wire::Answer{encode(shell_.effects().find(query.effect)), time});
+                 },
                  [&](const Bytes& query) {
                    shell_.machine().query(query, [reply = read.reply, time](Result<Bytes> body) {
                      body ? reply(wire::Answer{std::move(*body), time}) : reply(body.error());

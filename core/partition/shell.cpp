@@ -34,16 +34,18 @@ Shell::Shell(SavedPartition saved, std::unique_ptr<Machine> machine, GroupId hos
       time_(saved.time),
       sequence_(saved.sequence),
       receipts_(std::move(saved.receipts), tracer),
+      effects_(std::move(saved.effects), tracer),
       kind_(saved.kind),
       machine_(std::move(machine)) {}
 
 Bytes Shell::save() const {
-  return encode(
-      SavedPartition{ownership_, time_, sequence_, receipts_.table(), kind_, machine_->save()});
+  return encode(SavedPartition{ownership_, time_, sequence_, receipts_.table(), kind_,
+                               machine_->save(), effects_.table()});
 }
 
 Digest Shell::digest() const {
-  std::uint64_t running = mix(machine_->digest().value, receipts_.digest().value);
+  std::uint64_t running =
+      mix(machine_->digest().value, receipts_.digest().value + effects_.digest().value);
   running = mix(running, static_cast<std::uint64_t>(time_.time_since_epoch().count()));
   return Digest(mix(running, sequence_.value));
 }
@@ -119,21 +121,38 @@ wire::ResponseBody Shell::write(LogIndex index, const wire::Write& request, Wall
     tracer_.probe(Probe::write_fenced_when_applied);
     return *moved;
   }
-  return receipts_.settle(
+  std::optional<wire::Receipt> earlier;
+  wire::ResponseBody answer = receipts_.settle(
       request, time_, machine_->rejects_for_good(), [&]() -> Result<wire::Receipt> {
-        if (const Result<void> accepted = machine_->accepts(request.command); !accepted) {
-          return fail(accepted.error());
-        }
-        wire::Receipt receipt{++sequence_, ownership_.route.epoch, {}};
-        if (Result<std::string> result = machine_->apply(request.command, stamp)) {
-          receipt.result = std::move(*result);
-        } else {
-          receipt.result = shortened(std::move(result.error()));
-        }
-        if (tracer_.detailed())
-          tracer_.emit(trace::Written{host_, index, request.route, sequence_});
-        return receipt;
+        if (!request.effect) return execute(index, request, stamp);
+        earlier = effects_.consult(*request.effect);
+        if (earlier) return *earlier;
+        return effects_.make_room(*request.effect)
+            .and_then([&] { return execute(index, request, stamp); })
+            .map([&](wire::Receipt receipt) {
+              if (machine_->rejects_for_good() ||
+                  std::holds_alternative<std::string>(receipt.result)) {
+                effects_.record(*request.effect, receipt);
+              }
+              return receipt;
+            });
       });
+  if (earlier) std::get<wire::Written>(answer).replayed = true;
+  return answer;
+}
+
+Result<wire::Receipt> Shell::execute(LogIndex index, const wire::Write& request, WallTime stamp) {
+  if (const Result<void> accepted = machine_->accepts(request.command); !accepted) {
+    return fail(accepted.error());
+  }
+  wire::Receipt receipt{++sequence_, ownership_.route.epoch, {}};
+  if (Result<std::string> result = machine_->apply(request.command, stamp)) {
+    receipt.result = std::move(*result);
+  } else {
+    receipt.result = shortened(std::move(result.error()));
+  }
+  if (tracer_.detailed()) tracer_.emit(trace::Written{host_, index, request.route, sequence_});
+  return receipt;
 }
 
 void Shell::freeze(LogPosition position, const Freeze& step) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <variant>
 
+#include "core/partition/effects.h"
 #include "core/partition/machine.h"
 #include "core/partition/receipts.h"
 
@@ -102,7 +103,10 @@ struct SavedPartition {
   Receipts::Table receipts;
   MachineKind kind = MachineKind::stream;
   Bytes machine;
-  void serialize(auto& archive) { archive(ownership, time, sequence, receipts, kind, machine); }
+  Effects::Table effects{};
+  void serialize(auto& archive) {
+    archive(ownership, time, sequence, receipts, kind, machine, effects);
+  }
 };
 
 /// What every partition does with its log, whatever its machine: fencing, receipts and the steps
@@ -129,10 +133,12 @@ class Shell {
   [[nodiscard]] const Ownership& ownership() const { return ownership_; }
   [[nodiscard]] PartitionTime time() const { return time_; }
   [[nodiscard]] const Receipts& receipts() const { return receipts_; }
+  [[nodiscard]] const Effects& effects() const { return effects_; }
   [[nodiscard]] Machine& machine() const { return *machine_; }
 
  private:
   wire::ResponseBody write(LogIndex index, const wire::Write& request, WallTime stamp);
+  Result<wire::Receipt> execute(LogIndex index, const wire::Write& request, WallTime stamp);
   void freeze(LogPosition position, const Freeze& step);
   void thaw(LogIndex index, const Thaw& step);
   void activate(LogIndex index, const Activate& step);
@@ -146,6 +152,7 @@ class Shell {
   PartitionTime time_;
   Sequence sequence_;
   Receipts receipts_;
+  Effects effects_;
   MachineKind kind_;
   std::unique_ptr<Machine> machine_;
   /// Of the latest entries, oldest first.

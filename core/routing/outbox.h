@@ -40,6 +40,7 @@ class Outbox {
     MonotonicTime deadline;
     /// Called once, never from inside `push`.
     std::function<void(const WriteOutcome&)> done;
+    std::optional<wire::Effect> effect{};
   };
 
   Outbox(Environment environment, Cluster& cluster, Settings settings);

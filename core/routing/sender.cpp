@@ -51,10 +51,12 @@ Sender::Sender(Environment environment, Cluster& cluster, Settings settings)
       expiry_(environment.clock),
       resume_(environment.tasks, [this] { resume_lanes(); }) {}
 
-void Sender::publish(Message message, Completion<Acknowledgement> done) {
+void Sender::publish(Message message, Completion<Acknowledgement> done,
+                     std::optional<wire::Effect> effect) {
   const MonotonicTime now = environment_.clock.now();
-  const auto added = publishes_.insert(publishes_.end(), {std::move(message), std::move(done),
-                                                          now + settings_.timeout, ++published_});
+  const auto added = publishes_.insert(
+      publishes_.end(),
+      {std::move(message), std::move(done), now + settings_.timeout, ++published_, effect});
   if (!admit(added)) return;
   if (!mapped()) {
     watch_deadline(added->deadline);
@@ -91,8 +93,9 @@ void Sender::route(Handle publish) {
   }
   for (const FilterIndex::Target target : match(publish->message.topic)) {
     const wire::DestinationMap& destination = cluster_.map().destinations[target];
-    auto leg = std::ranges::find(legs, destination.created, &Leg::destination);
-    if (leg == legs.end()) leg = legs.insert(leg, {destination.created});
+    const PartitionId identity = destination.partitions.front().route.partition;
+    auto leg = std::ranges::find(legs, identity, &Leg::destination);
+    if (leg == legs.end()) leg = legs.insert(leg, {identity});
     if (leg->state != Leg::State::cancelled) continue;
     const auto partitions = static_cast<std::uint32_t>(destination.partitions.size());
     const std::uint32_t partition = destination.kind == wire::DestinationKind::queue
@@ -144,20 +147,21 @@ Sender::Lane& Sender::lane_of(const wire::DestinationMap& destination, std::uint
 void Sender::board(Rider rider, Lane& lane) {
   Publish& publish = *rider.publish;
   const Message& message = publish.message;
-  // An id has a receipt of its own, so its message travels alone. A batch has one deadline.
+  // An id or an effect has a receipt of its own, so it travels alone. A batch has one deadline.
   Outbox::Request* batch = lane.outbox->last_unsent();
-  if (batch == nullptr || batch->id || message.id ||
+  if (batch == nullptr || batch->id || message.id || batch->effect || publish.effect ||
       batch->command.size() >= settings_.max_batch_bytes ||
       batch->command.size() + encoded_bytes_at_most(message) > wire::kMaxBatchBytes ||
       publish.deadline < batch->deadline ||
       publish.deadline - batch->deadline > settings_.timeout / 16) {
     lane.riders = std::make_shared<std::vector<Rider>>();
-    batch = &lane.outbox->push(
-        {{},
-         message.id,
-         publish.deadline,
-         [this, partition = lane.outbox->partition(), riders = lane.riders](
-             const WriteOutcome& outcome) { land(partition, *riders, outcome); }});
+    batch =
+        &lane.outbox->push({{},
+                            publish.effect ? std::nullopt : message.id,
+                            publish.deadline,
+                            [this, partition = lane.outbox->partition(), riders = lane.riders](
+                                const WriteOutcome& outcome) { land(partition, *riders, outcome); },
+                            publish.effect});
   }
   Encoder{batch->command}(message);
   lane.riders->push_back(rider);

@@ -34,7 +34,8 @@ class Sender {
   Sender(Environment environment, Cluster& cluster, Settings settings);
 
   /// `done` is called once, never from inside this call.
-  void publish(Message message, Completion<Acknowledgement> done);
+  void publish(Message message, Completion<Acknowledgement> done,
+               std::optional<wire::Effect> effect = std::nullopt);
   /// The cluster has adopted a newer map.
   void on_map();
   /// Ends every publish now.
@@ -50,8 +51,8 @@ class Sender {
       ended,
     };
 
-    /// The destination's `created`.
-    CatalogVersion destination;
+    /// Its first partition.
+    PartitionId destination;
     State state = State::cancelled;
     Copy copy{};
   };
@@ -64,6 +65,7 @@ class Sender {
     MonotonicTime deadline;
     /// Its place among the publishes.
     std::uint64_t number = 0;
+    std::optional<wire::Effect> effect{};
     std::vector<Leg> legs{};
     Feeding feeding = Feeding::not_yet;
     /// The result, if it ends with no copy.

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/base/frame.h"
+#include "core/wire/tracking.h"
 
 namespace weir::routing {
 namespace {
@@ -69,7 +70,7 @@ Result<void> check_topic(std::string_view topic) {
     return fail(ErrorCode::invalid_argument,
                 fmt::format("the topic '{}' holds a wildcard; + and # belong in filters", topic));
   }
-  if (topic.front() == '$') {
+  if (topic.front() == '$' && std::ranges::find(wire::kLogNames, topic) == wire::kLogNames.end()) {
     return fail(ErrorCode::invalid_argument,
                 fmt::format("the topic '{}' starts with $, which is kept for the broker", topic));
   }

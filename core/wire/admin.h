@@ -85,6 +85,12 @@ struct UpdateDestination {
   void serialize(auto& archive) { archive(namespace_name, name, update); }
 };
 
+/// Makes those of `kLogNames` that are missing.
+struct OpenLogs {
+  std::string namespace_name;
+  void serialize(auto& archive) { archive(namespace_name); }
+};
+
 struct Rebind {
   std::string namespace_name;
   std::string name;
@@ -150,7 +156,7 @@ struct RemoveUser {
 
 using AdminCommand = std::variant<CreateStream, DeleteDestination, BeginHandoff, AbortHandoff,
                                   CreateState, UpgradeState, AddNode, DrainNode, AddUser,
-                                  RemoveUser, CreateQueue, UpdateDestination, Rebind>;
+                                  RemoveUser, CreateQueue, UpdateDestination, Rebind, OpenLogs>;
 
 /// Null if the command acts on the whole cluster.
 inline std::string* namespace_of(AdminCommand& command) {

@@ -122,6 +122,22 @@ struct ProducerStamp {
   void serialize(auto& archive) { archive(id, sequence, floor); }
 };
 
+/// Names something that a handler sends, by the message that it is handling. The first to arrive
+/// stands, and a repeat gets its receipt whatever its bytes. That receipt does not age.
+struct Effect {
+  /// A hash of the tracked partition and the consumer's name.
+  std::uint64_t consumer = 0;
+  std::uint64_t generation = 0;
+  std::uint8_t segment = 0;
+  /// A position that the consumer has stored for the segment. What lies below is forgotten, and is
+  /// rejected as `expired` if it comes again.
+  Offset floor;
+  Offset index;
+  /// A hash of the handler and the send's number.
+  std::uint64_t send = 0;
+  void serialize(auto& archive) { archive(consumer, generation, segment, floor, index, send); }
+};
+
 /// Answered by `Written`, `Gap` or `Expired`.
 struct Write {
   Route route;
@@ -140,8 +156,9 @@ struct Write {
   bool withdraw = false;
   /// What this holder has in the partition stays its own while this connection lasts.
   std::optional<HolderId> holder{};
+  std::optional<Effect> effect{};
   void serialize(auto& archive) {
-    archive(route, producer, id, first_try, bindings, command, fed, withdraw, holder);
+    archive(route, producer, id, first_try, bindings, command, fed, withdraw, holder, effect);
   }
 };
 
@@ -161,10 +178,16 @@ struct Attend {
   void serialize(auto& /*archive*/) {}
 };
 
+/// Its answer is an optional `Receipt`.
+struct EffectQuery {
+  Effect effect;
+  void serialize(auto& archive) { archive(effect); }
+};
+
 /// Answered by `Answer`. A body of bytes is for the partition's machine.
 struct Query {
   Route route;
-  std::variant<TimeQuery, ReceiptQuery, Bytes, Attend> body;
+  std::variant<TimeQuery, ReceiptQuery, Bytes, Attend, EffectQuery> body;
   /// How long to hold back an answer that would be empty.
   Duration wait{};
   /// As in a `Write`.

@@ -99,16 +99,4 @@ struct GetCounts {
 
 using QueueQuery = std::variant<Await, Pick, Peek, GetCounts>;
 
-/// Calls `visit` with each step of a consumer's command. False if the rest cannot be decoded.
-bool for_each_step(const Bytes& command, auto visit) {
-  const Bytes steps = command.slice(kConsumerMark.size());
-  for (Decoder decoder(steps); !decoder.at_end();) {
-    QueueStep step;
-    decoder(step);
-    if (decoder.failed()) return false;
-    visit(step);
-  }
-  return true;
-}
-
 }  // namespace weir::wire

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/base/archive.h"
+#include "core/wire/tracking.h"
 #include "weir/message.h"
 
 namespace weir {
@@ -84,7 +85,30 @@ struct SeekTime {
   void serialize(auto& archive) { archive(time); }
 };
 
-using StreamQuery = std::variant<Fetch, GetBounds, SeekTime>;
+using StreamQuery = std::variant<Fetch, GetBounds, SeekTime, Scan, GetConsumers>;
+
+struct Scanned {
+  /// Where the next scan begins.
+  Offset next;
+  std::vector<Batch> messages{};
+  std::uint64_t missed = 0;
+  /// The claim is not the tracker's share any more, or its share is free.
+  bool rejoin = false;
+  void serialize(auto& archive) { archive(next, messages, missed, rejoin); }
+};
+
+/// Calls `visit` with each step of a consumer's command. False if the rest cannot be decoded.
+template <class Step>
+bool for_each_step(const Bytes& command, auto visit) {
+  const Bytes steps = command.slice(kConsumerMark.size());
+  for (Decoder decoder(steps); !decoder.at_end();) {
+    Step step;
+    decoder(step);
+    if (decoder.failed()) return false;
+    visit(step);
+  }
+  return true;
+}
 
 struct Bounds {
   Offset earliest;

@@ -16,6 +16,7 @@
 #include "weir/result.h"
 #include "weir/state.h"
 #include "weir/subscription.h"
+#include "weir/tracker.h"
 #include "weir/users.h"
 
 namespace weir {
@@ -103,6 +104,17 @@ class Client {
   /// Sorted by name.
   Result<std::vector<StreamInfo>> streams();
 
+  /// Joins the consumer, which is made if it is new. No message published later is missed.
+  Result<Tracker> tracker(const TrackerOptions& options);
+  /// Sorted by partition and name.
+  Result<std::vector<ConsumerInfo>> consumers(const std::string& stream);
+  /// Moves every position, in one partition or in all that have the consumer, and ends every claim.
+  /// It begins a new generation, so what handlers send from there on is sent again.
+  Result<void> reset_consumer(const std::string& stream, const std::string& consumer, ResetPoint to,
+                              std::optional<std::uint32_t> partition = std::nullopt);
+  /// Fails as `conflict` while it has trackers.
+  Result<void> delete_consumer(const std::string& stream, const std::string& consumer);
+
   /// Fails if there is no such queue.
   Result<Worker> worker(const WorkerOptions& options);
   /// The messages that would go out next, at most 10,000. It leases none.
@@ -176,6 +188,8 @@ class Client {
   Result<ClusterStatus> status();
 
  private:
+  friend class Application;
+
   std::shared_ptr<detail::ClientCore> core_;
 };
 

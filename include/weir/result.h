@@ -25,10 +25,11 @@ enum class ErrorCode : std::uint8_t {
   closed = 12,           ///< The connection or the client was closed.
   protocol = 13,         ///< The other side sent something that is not the protocol.
   io = 14,
-  corrupt = 15,       ///< Stored bytes fail their checksum or cannot be decoded.
-  denied = 16,        ///< The user, password or certificate is refused, or lacks the right.
-  incompatible = 17,  ///< Another program's fingerprint.
-  superseded = 18,    ///< The delivery is not its message's latest, or the message has gone.
+  corrupt = 15,         ///< Stored bytes fail their checksum or cannot be decoded.
+  denied = 16,          ///< The user, password or certificate is refused, or lacks the right.
+  incompatible = 17,    ///< Another program's fingerprint.
+  superseded = 18,      ///< The delivery or the claim is not the latest, or the message has gone.
+  handler_failed = 19,  ///< The handler of a request threw, or could not decode it.
 };
 
 /// The enumerator's name, such as "not_found".

@@ -8,6 +8,7 @@
 #include "core/machines/catalog/changes.h"
 #include "core/machines/catalog/placement.h"
 #include "core/routing/topics.h"
+#include "core/wire/tracking.h"
 
 namespace weir::catalog {
 namespace {
@@ -46,6 +47,13 @@ Result<void> add(Catalog& catalog, const std::string& namespace_name, Destinatio
     return fail(ErrorCode::invalid_argument,
                 fmt::format("the number of bindings of a new {} must be at least 1",
                             to_string(destination.kind)));
+  }
+  if (std::ranges::find(wire::kLogNames, options.name) != wire::kLogNames.end() &&
+      (destination.kind != DestinationKind::stream || options.partitions != 1 ||
+       options.bindings != std::vector{options.name})) {
+    return fail(
+        ErrorCode::invalid_argument,
+        fmt::format("'{}' is a log: a stream of one partition, bound to its name", options.name));
   }
   const wire::DestinationName name{namespace_name, options.name};
   if (const auto taken = catalog.destinations.find(name); taken != catalog.destinations.end()) {
@@ -139,6 +147,18 @@ Result<void> change(Catalog& catalog, const wire::CreateStream& command) {
               {stream.name, stream.bindings, stream.partitions, stream.replicas,
                stream.receipt_window, stream.receipt_capacity, stream.segment_bytes},
               {.retention = stream.retention, .max_bytes = stream.max_bytes}});
+}
+
+Result<void> change(Catalog& catalog, const wire::OpenLogs& command) {
+  Catalog changed = catalog;
+  for (const std::string_view log : wire::kLogNames) {
+    const std::string name(log);
+    if (changed.destinations.contains({command.namespace_name, name})) continue;
+    const wire::CreateStream create{command.namespace_name, {name, {name}}};
+    if (Result<void> made = change(changed, create); !made) return made;
+  }
+  catalog = std::move(changed);
+  return {};
 }
 
 Result<void> change(Catalog& catalog, const wire::CreateQueue& command) {

@@ -39,12 +39,13 @@ Result<void> Queue::admit(const Bytes& command, std::size_t max_message_bytes) c
   bool known = true;
   std::size_t steps = 0;
   std::uint64_t weight = 0;
-  const bool decoded = wire::for_each_step(command, [&](const wire::QueueStep& step) {
-    const auto* verdict = std::get_if<wire::Verdict>(&step);
-    known = known && (verdict == nullptr || verdict->kind <= wire::Verdict::Kind::extend);
-    ++steps;
-    weight += wire::weight_of(step);
-  });
+  const bool decoded =
+      wire::for_each_step<wire::QueueStep>(command, [&](const wire::QueueStep& step) {
+        const auto* verdict = std::get_if<wire::Verdict>(&step);
+        known = known && (verdict == nullptr || verdict->kind <= wire::Verdict::Kind::extend);
+        ++steps;
+        weight += wire::weight_of(step);
+      });
   if (!decoded || !known) return fail(ErrorCode::protocol, "this node does not know that command");
   if (steps <= wire::kMaxStepsInACommand && weight <= wire::kMaxPrefetch) return {};
   return fail(ErrorCode::too_large,
@@ -95,7 +96,8 @@ std::string Queue::work(const Bytes& command) {
                  [&](const wire::Verdict& verdict) { result(ledger_.judge(verdict, now())); },
                  [&](const wire::Leave& leave) { ledger_.release(leave.holder); },
                  [&](const wire::Purge&) { result(ledger_.purge()); }};
-  wire::for_each_step(command, [&take](const wire::QueueStep& step) { std::visit(take, step); });
+  wire::for_each_step<wire::QueueStep>(
+      command, [&take](const wire::QueueStep& step) { std::visit(take, step); });
   reclaim();
   return results;
 }

@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/machines/stream/scan.h"
+#include "core/routing/topics.h"
+
 namespace weir::stream {
 namespace {
 
@@ -12,7 +15,70 @@ constexpr std::uint64_t kMaxFetchBytes = std::uint64_t{4} << 20U;
 /// Retention removes whole segments, so none grows past this fraction of either limit.
 constexpr int kSegmentsInALimit = 8;
 
+Result<void> check_step(const wire::TrackingStep& step) {
+  return std::visit(
+      Overloaded{
+          [](const wire::Join& join) {
+            return routing::check_name("consumer's name", join.consumer).and_then([&] {
+              return join.application.empty()
+                         ? Result<void>()
+                         : routing::check_name("application's name", join.application);
+            });
+          },
+          [](const wire::Resign&) { return Result<void>(); },
+          [](const wire::Remember& remember) -> Result<void> {
+            if (remember.bytes.size() <= wire::kMaxRememberedBytes) return {};
+            return fail(ErrorCode::too_large,
+                        fmt::format("a result to remember is over the limit of {} bytes",
+                                    wire::kMaxRememberedBytes));
+          },
+          [](const auto& other) { return routing::check_name("consumer's name", other.consumer); }},
+      step);
+}
+
+wire::Stepped<std::monostate> stepped(const Result<void>& result) {
+  if (result) return std::monostate();
+  return result.error();
+}
+
 }  // namespace
+
+Result<void> Stream::admit(const Bytes& command, std::size_t max_message_bytes) const {
+  if (!wire::from_consumer(command)) return check_run(command, max_message_bytes);
+  Result<void> valid;
+  std::size_t steps = 0;
+  const bool decoded = wire::for_each_step<wire::TrackingStep>(command, [&](const auto& step) {
+    if (valid) valid = check_step(step);
+    ++steps;
+  });
+  if (steps > wire::kMaxStepsInACommand) {
+    return fail(ErrorCode::too_large,
+                fmt::format("a command is over the limit of {} steps", wire::kMaxStepsInACommand));
+  }
+  return decoded ? valid : fail(ErrorCode::protocol, "this node does not know that command");
+}
+
+Result<std::string> Stream::apply(const Bytes& command, WallTime stamp) {
+  if (!wire::from_consumer(command)) return encode_string(store(command, stamp));
+  std::string results;
+  Encoder result(results);
+  const auto take = Overloaded{
+      [&](const wire::Join& join) {
+        Result<Claim> claim = consumers_.join(join, bounds());
+        result(claim ? wire::Stepped<Claim>(std::move(*claim)) : claim.error());
+      },
+      [&](const wire::StorePosition& step) { result(stepped(consumers_.store(step, bounds()))); },
+      [&](const wire::ResetConsumer& step) { result(stepped(consumers_.reset(step, bounds()))); },
+      [&](const wire::DeleteConsumer& step) { result(stepped(consumers_.remove(step.consumer))); },
+      [&](const wire::Resign& step) {
+        consumers_.release(step.holder);
+        result(stepped({}));
+      },
+      [&](const wire::Remember& step) { result(wire::Stepped<std::string>(step.bytes)); }};
+  wire::for_each_step<wire::TrackingStep>(command,
+                                          [&take](const auto& step) { std::visit(take, step); });
+  return results;
+}
 
 Offset Stream::store(const Bytes& run, WallTime stamp) {
   bool close = false;
@@ -47,9 +113,19 @@ Offset Stream::earliest() const {
   return log().segments().empty() ? log().next() : log().segments().front().first;
 }
 
+partition::Readiness Stream::scan_readiness(const wire::Scan& request) const {
+  // Joining is a write, so that answer need not be current.
+  if (request.membership && consumers_.should_rejoin(*request.membership)) {
+    return partition::Readiness::settled;
+  }
+  const bool idle = request.first_segment >= request.end_segment || request.from >= log().next();
+  return idle ? partition::Readiness::empty : partition::Readiness::settled;
+}
+
 partition::Readiness Stream::readiness(const Bytes& query) const {
   const std::optional<wire::StreamQuery> decoded = decode<wire::StreamQuery>(query);
   if (!decoded) return partition::Readiness::settled;
+  if (const auto* scan = std::get_if<wire::Scan>(&*decoded)) return scan_readiness(*scan);
   const auto* request = std::get_if<wire::Fetch>(&*decoded);
   if (request == nullptr || request->from > log().next() || request->from < earliest()) {
     return partition::Readiness::current;
@@ -61,10 +137,11 @@ void Stream::query(const Bytes& query, Completion<Bytes> done) {
   const std::optional<wire::StreamQuery> decoded = decode<wire::StreamQuery>(query);
   if (!decoded) return done(fail(ErrorCode::protocol, "the query cannot be decoded"));
   std::visit(
-      Overloaded{
-          [&](const wire::Fetch& request) { fetch(request, std::move(done)); },
-          [&](const wire::GetBounds&) { done(encode(wire::Bounds{earliest(), log().next()})); },
-          [&](const wire::SeekTime& request) { seek(request.time, std::move(done)); }},
+      Overloaded{[&](const wire::Fetch& request) { fetch(request, std::move(done)); },
+                 [&](const wire::GetBounds&) { done(encode(bounds())); },
+                 [&](const wire::Scan& request) { scan(request, std::move(done)); },
+                 [&](const wire::GetConsumers&) { done(encode(consumers_.describe(bounds()))); },
+                 [&](const wire::SeekTime& request) { seek(request.time, std::move(done)); }},
       *decoded);
 }
 
@@ -85,6 +162,41 @@ void Stream::fetch(const wire::Fetch& request, Completion<Bytes> done) const {
   log().read(*segment, request.from, std::min(request.max_bytes, kMaxFetchBytes),
              [done = std::move(done)](const Result<std::vector<wire::Batch>>& batches) {
                batches ? done(encode(*batches)) : done(fail(batches.error()));
+             });
+}
+
+Result<routing::TypeFilter> Stream::type_filter(const std::string& expression) {
+  constexpr std::size_t kMaxCached = 32;
+  if (const auto known = type_filters_.find(expression); known != type_filters_.end())
+    return known->second;
+  if (type_filters_.size() == kMaxCached) type_filters_.clear();
+  return routing::TypeFilter::compile(expression).map([&](const routing::TypeFilter& filter) {
+    return type_filters_[expression] = filter;
+  });
+}
+
+void Stream::scan(wire::Scan request, Completion<Bytes> done) {
+  const Result<routing::TypeFilter> types = type_filter(request.type_filter);
+  if (!types) return done(fail(types.error()));
+  wire::Scanned nothing{request.from};
+  nothing.rejoin = request.membership && consumers_.should_rejoin(*request.membership);
+  if (nothing.rejoin || scan_readiness(request) == partition::Readiness::empty)
+    return done(encode(nothing));
+  const MessageLog::Segment* segment = log().find(request.from);
+  if (segment == nullptr) {
+    nothing.next = std::max(request.from, std::min(earliest(), request.until.value_or(earliest())));
+    nothing.missed = nothing.next - request.from;
+    return done(encode(nothing));
+  }
+  // Enough for the messages that it asks for, if its segments have their share of them.
+  const std::uint64_t average = segment->bytes / (segment->end - segment->first) + 1;
+  const std::uint64_t bytes =
+      average * request.max_messages * kSegments / (request.end_segment - request.first_segment);
+  const Offset from = request.from;
+  log().read(*segment, from, std::clamp(bytes + bytes / 4, kIndexIntervalBytes, kMaxFetchBytes),
+             [request = std::move(request), types = *types,
+              done = std::move(done)](const Result<std::vector<wire::Batch>>& batches) {
+               batches ? done(encode(sift(*batches, request, types))) : done(fail(batches.error()));
              });
 }
 

@@ -3,28 +3,37 @@
 #include <cstdint>
 #include <limits>
 
+#include "core/machines/stream/consumers.h"
 #include "core/machines/stream/store.h"
+#include "core/routing/type_filter.h"
 
 namespace weir::stream {
 
 /// One partition of a stream. Its rules' `max_bytes` is this partition's share.
 class Stream final : public Store {
  public:
-  Stream(State state, storage::FileSet& files, trace::Tracer tracer)
-      : Store(std::move(state), files, tracer) {}
+  struct Saved {
+    Store::State store;
+    Consumers::State consumers{};
+    void serialize(auto& archive) { archive(store, consumers); }
+  };
+
+  Stream(Saved saved, storage::FileSet& files, trace::Tracer tracer)
+      : Store(std::move(saved.store), files, tracer),
+        consumers_(std::move(saved.consumers), tracer) {}
 
   [[nodiscard]] Result<void> admit(const Bytes& command,
-                                   std::size_t max_message_bytes) const override {
-    return check_run(command, max_message_bytes);
-  }
-  Result<std::string> apply(const Bytes& command, WallTime stamp) override {
-    return encode_string(store(command, stamp));
-  }
+                                   std::size_t max_message_bytes) const override;
+  Result<std::string> apply(const Bytes& command, WallTime stamp) override;
+  [[nodiscard]] std::vector<HolderId> holders() const override { return consumers_.holders(); }
+  void release(HolderId holder) override { consumers_.release(holder); }
   [[nodiscard]] std::optional<PartitionTime> next_due() const override;
   [[nodiscard]] partition::Readiness readiness(const Bytes& query) const override;
   void query(const Bytes& query, Completion<Bytes> done) override;
-  [[nodiscard]] Bytes save() const override { return encode(saved()); }
-  [[nodiscard]] Digest digest() const override { return stored_digest(); }
+  [[nodiscard]] Bytes save() const override { return encode(Saved{saved(), consumers_.state()}); }
+  [[nodiscard]] Digest digest() const override {
+    return Digest(mix(stored_digest().value, consumers_.digest().value));
+  }
   [[nodiscard]] std::uint64_t room() const override {
     return std::numeric_limits<std::uint64_t>::max();
   }
@@ -35,6 +44,14 @@ class Stream final : public Store {
   [[nodiscard]] Offset earliest() const;
   void fetch(const wire::Fetch& request, Completion<Bytes> done) const;
   void seek(WallTime time, Completion<Bytes> done) const;
+  void scan(wire::Scan request, Completion<Bytes> done);
+  [[nodiscard]] wire::Bounds bounds() const { return {earliest(), log().next()}; }
+  [[nodiscard]] partition::Readiness scan_readiness(const wire::Scan& request) const;
+  Result<routing::TypeFilter> type_filter(const std::string& expression);
+
+  Consumers consumers_;
+  /// Compiled lately. This is no part of its state.
+  std::map<std::string, routing::TypeFilter> type_filters_;
 };
 
 }  // namespace weir::stream

@@ -1,0 +1,110 @@
+#include "core/client/consumer_link.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/routing/topics.h"
+#include "core/wire/queue.h"
+
+namespace weir::client {
+namespace {
+
+constexpr std::size_t kConsumerCommandsInFlight = 16;
+
+void deliver_results(const std::vector<ConsumerLink::StepDone>& riders,
+                     const routing::WriteOutcome& outcome) {
+  Result<Bytes> results = Bytes();
+  if (const auto* refused = std::get_if<Refused>(&outcome)) {
+    results = fail(refused->error);
+  } else if (const auto* unknown = std::get_if<Unknown>(&outcome)) {
+    results = fail(ErrorCode::unknown_outcome,
+                   fmt::format("it may or may not have taken effect: {}", unknown->cause.message));
+  } else {
+    std::visit(Overloaded{[&](const std::string& result) { results = Bytes(result); },
+                          [&](const Error& rejection) { results = fail(rejection); }},
+               std::get<wire::Written>(outcome).receipt.result);
+  }
+  const Bytes bytes = results.value_or(Bytes());
+  Decoder decoder(bytes);
+  for (const ConsumerLink::StepDone& done : riders) {
+    results ? done(&decoder) : done(fail(results.error()));
+  }
+}
+
+}  // namespace
+
+ConsumerLink::ConsumerLink(Environment environment, routing::Cluster& cluster,
+                           Operations& operations, const wire::DestinationMap& destination,
+                           std::uint32_t partition, Duration timeout)
+    : environment_(environment),
+      cluster_(cluster),
+      operations_(operations),
+      place_{destination.kind, destination.options.name, partition, destination.created},
+      timeout_(timeout),
+      holder_(environment.random.next()),
+      outbox_(
+          environment, cluster,
+          {destination.partitions.at(partition).route.partition, destination.options.receipt_window,
+           kConsumerCommandsInFlight, [this](wire::Write& write) { write.holder = holder_; }}) {}
+
+Error ConsumerLink::deleted() const {
+  return {ErrorCode::not_found,
+          fmt::format("the {} '{}' has been deleted", to_string(place_.kind), place_.name)};
+}
+
+void ConsumerLink::on_map() {
+  cluster_.find(outbox_.partition()) != nullptr ? outbox_.wake() : outbox_.abandon(deleted());
+}
+
+void ConsumerLink::step(std::string_view step, std::uint64_t weight, StepDone done,
+                        std::optional<wire::Effect> effect) {
+  if (cluster_.find(outbox_.partition()) == nullptr) {
+    return environment_.tasks.post([done = std::move(done), why = deleted()] { done(fail(why)); });
+  }
+  const MonotonicTime deadline = environment_.clock.now() + timeout_;
+  routing::Outbox::Request* request = outbox_.last_unsent();
+  if (request == nullptr || effect || request->effect ||
+      riders_->size() >= wire::kMaxStepsInACommand || weight_ + weight > wire::kMaxPrefetch ||
+      deadline - request->deadline > timeout_ / 16) {
+    weight_ = 0;
+    riders_ = std::make_shared<std::vector<StepDone>>();
+    request = &outbox_.push({std::string(wire::kConsumerMark), std::nullopt, deadline,
+                             [riders = riders_](const routing::WriteOutcome& outcome) {
+                               deliver_results(*riders, outcome);
+                             },
+                             effect});
+  }
+  weight_ += weight;
+  request->command.append(step);
+  riders_->push_back(std::move(done));
+}
+
+void ConsumerLink::attend(std::function<bool()> holds) {
+  if (!holds() || std::exchange(attending_, true)) return;
+  const auto begun =
+      operations_.begin<void>(timeout_ + wire::kMaxWait, [this, holds](const Result<void>& result) {
+        attending_ = false;
+        if (result || result.error().code == ErrorCode::unavailable) attend(holds);
+      });
+  operations_.query(*begun.first, place_, {Route{}, wire::Attend{}, Duration(), holder_},
+                    environment_.clock.now() + wire::kMaxWait,
+                    [finish = begun.second](const Bytes&) { finish({}); });
+}
+
+void resolve(Operations& operations, routing::Cluster& cluster, Operation& operation, Place place,
+             std::function<void(const wire::DestinationMap&)> next) {
+  operations.with_fresh_map(
+      operation, CatalogVersion(),
+      [&cluster, &operation, place = std::move(place), next = std::move(next)] {
+        const wire::DestinationMap* found = cluster.find(place.kind, place.name);
+        if (found != nullptr && place.partition < found->partitions.size()) return next(*found);
+        operation.fail(found == nullptr ? routing::no_such_destination(
+                                              place.kind, cluster.namespace_name(), place.name)
+                                        : routing::no_such_partition(place.name, place.partition,
+                                                                     found->partitions.size()));
+      });
+}
+
+}  // namespace weir::client

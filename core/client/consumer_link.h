@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/client/operations.h"
+#include "core/routing/outbox.h"
+#include "core/wire/stream.h"
+
+namespace weir::client {
+
+/// One holder's steps and queries to one partition of a queue or a stream. Steps take effect in
+/// order, and share commands.
+class ConsumerLink {
+ public:
+  /// Gets the decoder at its step's result.
+  using StepDone = Completion<Decoder*>;
+
+  ConsumerLink(Environment environment, routing::Cluster& cluster, Operations& operations,
+               const wire::DestinationMap& destination, std::uint32_t partition, Duration timeout);
+
+  /// `step` is encoded. One with an effect travels alone.
+  void step(std::string_view step, std::uint64_t weight, StepDone done,
+            std::optional<wire::Effect> effect = std::nullopt);
+  /// Fails the operation if the answer is no `Answer`. A query that may wait names the holder.
+  template <class Answer>
+  void ask(Operation& operation, decltype(wire::Query::body) body,
+           std::optional<MonotonicTime> wait_until, std::function<void(Answer)> answered) {
+    wire::Query request{Route{}, std::move(body)};
+    if (wait_until) request.holder = holder_;
+    operations_.query(operation, place_, request, wait_until.value_or(environment_.clock.now()),
+                      [&operation, answered = std::move(answered)](const Bytes& bytes) {
+                        std::optional<Answer> answer = decode<Answer>(bytes);
+                        answer ? answered(std::move(*answer))
+                               : operation.fail(undecodable_answer());
+                      });
+  }
+  /// Keeps a request open at the leader for as long as `holds` says so, so that a new leader finds
+  /// the holder. It ends with the link's operations.
+  void attend(std::function<bool()> holds);
+
+  [[nodiscard]] PartitionId partition() const { return outbox_.partition(); }
+  [[nodiscard]] HolderId holder() const { return holder_; }
+  void on_map();
+  void abandon(const Error& why) { outbox_.abandon(why); }
+
+ private:
+  [[nodiscard]] Error deleted() const;
+
+  Environment environment_;
+  routing::Cluster& cluster_;
+  Operations& operations_;
+  Place place_;
+  Duration timeout_;
+  HolderId holder_;
+  routing::Outbox outbox_;
+  /// Of the outbox's newest request.
+  std::shared_ptr<std::vector<StepDone>> riders_;
+  std::uint64_t weight_ = 0;
+  bool attending_ = false;
+};
+
+/// Runs `next` with the destination, as a node with news of the catalog has it.
+void resolve(Operations& operations, routing::Cluster& cluster, Operation& operation, Place place,
+             std::function<void(const wire::DestinationMap&)> next);
+
+}  // namespace weir::client

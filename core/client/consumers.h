@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/client/roll.h"
+#include "core/client/tracker.h"
+#include "core/client/worker.h"
+
+namespace weir::client {
+
+/// Keeps a client's workers and trackers, and looks into queues and consumers. Each method is that
+/// of `weir::Client`, with a callback.
+class Consumers {
+ public:
+  Consumers(Environment environment, routing::Cluster& cluster, Operations& operations,
+            Duration timeout)
+      : environment_(environment), cluster_(cluster), operations_(operations), timeout_(timeout) {}
+
+  void open(const WorkerOptions& options, Completion<std::uint64_t> done);
+  void open(const TrackerOptions& options, Completion<std::uint64_t> done);
+  [[nodiscard]] Roll<Worker>& workers() { return workers_; }
+  [[nodiscard]] Roll<Tracker>& trackers() { return trackers_; }
+
+  void peek(const std::string& queue, std::uint32_t count, Completion<std::vector<Delivery>> done);
+  void purge(const std::string& queue, Completion<std::uint64_t> done);
+  void counts(const std::string& queue, Completion<QueueCounts> done);
+
+  void list(const std::string& stream, std::uint32_t partition,
+            Completion<std::vector<ConsumerInfo>> done);
+  /// An administrator's step.
+  void order(const std::string& stream, std::uint32_t partition, const wire::TrackingStep& step,
+             Completion<void> done);
+
+  void on_map();
+  void abandon(const Error& why);
+
+ private:
+  /// Begins an operation on a link of its own, which lasts until the operation has ended.
+  template <class T>
+  void visit(const Place& place, Completion<T> done,
+             std::function<void(ConsumerLink&, Operation&, Completion<T>)> next);
+
+  Environment environment_;
+  routing::Cluster& cluster_;
+  Operations& operations_;
+  Duration timeout_;
+  Roll<Worker> workers_{environment_.tasks};
+  Roll<Tracker> trackers_{environment_.tasks};
+  Roll<ConsumerLink> visits_{environment_.tasks};
+};
+
+}  // namespace weir::client

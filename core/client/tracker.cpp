@@ -1,0 +1,184 @@
+#include "core/client/tracker.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace weir {
+
+std::optional<std::string_view> header_of(const Message& message, std::string_view name) {
+  const auto found = std::ranges::find(message.headers, name, &Header::name);
+  if (found == message.headers.end() || !found->value) return std::nullopt;
+  return *found->value;
+}
+
+std::uint32_t segment_of(std::string_view routing_key) {
+  return wire::segment_of(routing_key, std::nullopt, Offset());
+}
+
+std::uint32_t segment_of(const StoredMessage& stored) {
+  return wire::segment_of(stored.message.key, stored.message.id, stored.offset);
+}
+
+}  // namespace weir
+
+namespace weir::client {
+
+std::optional<std::vector<StoredMessage>> unpack(const wire::Scanned& scanned,
+                                                 std::uint32_t partition) {
+  std::vector<StoredMessage> messages;
+  messages.reserve(scanned.messages.size());
+  for (const wire::Batch& each : scanned.messages) {
+    std::optional<Message> message = decode<Message>(each.messages);
+    if (!message) return std::nullopt;
+    message->partition = partition;
+    messages.push_back({std::move(*message), each.first, each.timestamp});
+  }
+  return messages;
+}
+
+Tracker::Tracker(Environment environment, routing::Cluster& cluster,
+                 const wire::DestinationMap& stream, TrackerOptions options, Duration timeout)
+    : clock_(environment.clock),
+      options_(std::move(options)),
+      timeout_(timeout),
+      operations_(environment, cluster),
+      link_(environment, cluster, operations_, stream, options_.partition, timeout) {}
+
+void Tracker::join(Completion<void> done) {
+  take_step<Claim>(
+      link_,
+      wire::Join{options_.consumer, link_.holder(), options_.min_index, options_.single_tracker,
+                 options_.application},
+      [this, done = std::move(done)](Result<Claim> claim) {
+        // Joining twice does no harm, so it has simply failed.
+        if (!claim && claim.error().code == ErrorCode::unknown_outcome) {
+          return done(fail(ErrorCode::unavailable, claim.error().message));
+        }
+        if (!claim) return done(fail(claim.error()));
+        if (claim->end > kSegments || claim->first + claim->positions.size() != claim->end) {
+          return done(fail(undecodable_answer()));
+        }
+        adopt(std::move(*claim));
+        link_.attend([this] { return !closed_; });
+        done({});
+      });
+}
+
+void Tracker::adopt(Claim claim) {
+  if (std::exchange(claim_, std::move(claim)).epoch == claim_.epoch || claim_.positions.empty())
+    return;
+  const Offset reached = cursor_;
+  rewind();
+  // One that is to see every message must not skip to where its new segments are.
+  if (std::exchange(generation_, claim_.generation) == claim_.generation &&
+      options_.ignore_segment) {
+    cursor_ = std::min(cursor_, reached);
+  }
+}
+
+void Tracker::rewind() {
+  if (!claim_.positions.empty()) cursor_ = std::ranges::min(claim_.positions);
+}
+
+void Tracker::fetch(Duration wait, std::optional<Offset> from, Completion<TrackedBatch> done) {
+  wait = bounded_wait(wait);
+  auto [operation, finish] = operations_.begin(timeout_ + wait, std::move(done));
+  end_fetch_ = finish;
+  interrupted_ ? interrupt() : scan({operation, std::move(finish), clock_.now() + wait, from});
+}
+
+void Tracker::interrupt() {
+  interrupted_ = true;
+  if (end_fetch_)
+    std::exchange(end_fetch_, nullptr)(fail(ErrorCode::closed, "the tracker is stopping"));
+}
+
+void Tracker::scan(const Fetch& fetch) {
+  const bool claimed = claim_.epoch != ClaimEpoch();
+  const Offset from = fetch.from.value_or(cursor_);
+  const bool whole = claimed && options_.ignore_segment;
+  const bool at_limit =
+      claimed && options_.max_index_exclusive && from >= *options_.max_index_exclusive;
+  const wire::Scan request{from,
+                           options_.max_index_exclusive,
+                           options_.max_fetch_size,
+                           options_.max_fetch_bytes,
+                           whole ? 0 : claim_.first,
+                           whole ? kSegments : claim_.end,
+                           options_.type_filter,
+                           options_.target,
+                           {{options_.consumer, link_.holder(), claim_.epoch}}};
+  link_.ask<wire::Scanned>(
+      *fetch.operation, encode(wire::StreamQuery(request)),
+      at_limit ? clock_.now() : fetch.wait_until,
+      [this, fetch, from](const wire::Scanned& scanned) { on_scanned(fetch, from, scanned); });
+}
+
+void Tracker::on_scanned(const Fetch& fetch, Offset from, const wire::Scanned& scanned) {
+  if (scanned.rejoin) {
+    return join(fetch.operation->guard([this, fetch](const Result<void>& joined) {
+      joined ? scan(fetch) : fetch.operation->fail(joined.error());
+    }));
+  }
+  std::optional<std::vector<StoredMessage>> messages = unpack(scanned, options_.partition);
+  if (!messages) return fetch.operation->fail(undecodable_answer());
+  const bool claimed = claim_.epoch != ClaimEpoch();
+  const bool finished =
+      claimed && options_.max_index_exclusive && scanned.next >= *options_.max_index_exclusive;
+  if (scanned.next == from && !finished && clock_.now() < fetch.wait_until) return scan(fetch);
+  if (!fetch.from && !options_.ignore_segment) {
+    std::erase_if(*messages, [this](const StoredMessage& each) {
+      const std::uint32_t segment = weir::segment_of(each);
+      return !claim_.holds(segment) || each.offset < claim_.positions[segment - claim_.first];
+    });
+  }
+  if (claimed) cursor_ = scanned.next;
+  fetch.finish(TrackedBatch{claim_, std::move(*messages), scanned.next, scanned.missed, finished});
+}
+
+void Tracker::store(ClaimEpoch claim, Offset position, Completion<void> done) {
+  take_step<void>(link_, wire::StorePosition{options_.consumer, claim, position},
+                  [this, claim, position, done = std::move(done)](const Result<void>& stored) {
+                    if (stored && claim == claim_.epoch) {
+                      for (Offset& each : claim_.positions) each = std::max(each, position);
+                    }
+                    done(stored);
+                  });
+}
+
+void Tracker::reset(ClaimEpoch claim, Offset position, Completion<void> done) {
+  take_step<void>(link_, wire::ResetConsumer{options_.consumer, claim, position}, std::move(done));
+}
+
+void Tracker::recall(const wire::Effect& effect, Completion<std::optional<std::string>> done) {
+  const auto begun = operations_.begin(timeout_, std::move(done));
+  link_.ask<std::optional<wire::Receipt>>(
+      *begun.first, wire::EffectQuery{effect}, std::nullopt,
+      [finish = begun.second](const std::optional<wire::Receipt>& found) {
+        if (!found) return finish(std::nullopt);
+        if (const auto* passed = std::get_if<Error>(&found->result)) return finish(fail(*passed));
+        const auto stepped =
+            decode<wire::Stepped<std::string>>(Bytes(std::get<std::string>(found->result)));
+        const auto* bytes = stepped ? std::get_if<std::string>(&*stepped) : nullptr;
+        bytes != nullptr ? finish(*bytes) : finish(fail(undecodable_answer()));
+      });
+}
+
+void Tracker::remember(const wire::Effect& effect, std::string bytes,
+                       Completion<std::string> done) {
+  take_step<std::string>(link_, wire::Remember{std::move(bytes)}, std::move(done), effect);
+}
+
+void Tracker::close(Completion<void> done) {
+  closed_ = true;
+  operations_.abandon({ErrorCode::closed, "the tracker was closed"});
+  take_step<void>(link_, wire::Resign{link_.holder()}, std::move(done));
+}
+
+void Tracker::abandon(const Error& why) {
+  closed_ = true;
+  operations_.abandon(why);
+  link_.abandon(why);
+}
+
+}  // namespace weir::client

@@ -1,0 +1,133 @@
+// The blocking API of consumers and trackers.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "core/client/bridge.h"
+
+namespace weir {
+namespace {
+
+Result<void> order_step(client::Bridge& bridge, const std::string& stream, std::uint32_t partition,
+                        const wire::TrackingStep& step) {
+  return bridge.call<void>(
+      [=](client::Session& s, auto done) { s.consumers().order(stream, partition, step, done); });
+}
+
+/// The consumer in each partition that has it, or in this one.
+Result<std::vector<ConsumerInfo>> find_consumer(Client& client, const std::string& stream,
+                                                const std::string& name,
+                                                std::optional<std::uint32_t> partition) {
+  Result<std::vector<ConsumerInfo>> found = client.consumers(stream);
+  if (!found) return found;
+  std::erase_if(*found, [&](const ConsumerInfo& info) {
+    return info.name != name || (partition && info.partition != *partition);
+  });
+  if (!found->empty()) return found;
+  return fail(ErrorCode::not_found,
+              fmt::format("'{}{}' has no consumer '{}'", stream,
+                          partition ? fmt::format("/{}", *partition) : "", name));
+}
+
+}  // namespace
+
+Result<Tracker> Client::tracker(const TrackerOptions& options) {
+  return core_->bridge()
+      .call<std::uint64_t>(
+          [=](client::Session& s, auto done) { s.consumers().open(options, done); })
+      .map([this](std::uint64_t id) { return Tracker(core_, id); });
+}
+
+Result<std::vector<ConsumerInfo>> Client::consumers(const std::string& stream) {
+  const Result<StreamInfo> info = this->stream(stream);
+  if (!info) return fail(info.error());
+  std::vector<Future<Result<std::vector<ConsumerInfo>>>> asked;
+  for (const PartitionInfo& partition : info->partitions) {
+    asked.push_back(core_->bridge().start<Result<std::vector<ConsumerInfo>>>(
+        [stream, index = partition.index](client::Session& s, auto done) {
+          s.consumers().list(stream, index, done);
+        }));
+  }
+  std::vector<ConsumerInfo> all;
+  for (auto& each : asked) {
+    Result<std::vector<ConsumerInfo>> some = each.get();
+    if (!some) return some;
+    std::ranges::move(*some, std::back_inserter(all));
+  }
+  return all;
+}
+
+Result<void> Client::reset_consumer(const std::string& stream, const std::string& consumer,
+                                    ResetPoint to, std::optional<std::uint32_t> partition) {
+  const auto found = find_consumer(*this, stream, consumer, partition);
+  if (!found) return fail(found.error());
+  for (const ConsumerInfo& info : *found) {
+    wire::ResetConsumer step{consumer, std::nullopt, std::nullopt};
+    if (to == ResetPoint(Edge::start)) step.position = Offset();
+    if (const auto* offset = std::get_if<Offset>(&to)) step.position = *offset;
+    if (const auto* time = std::get_if<WallTime>(&to)) {
+      const Result<Offset> offset = offset_at(stream, info.partition, *time);
+      if (!offset) return fail(offset.error());
+      step.position = *offset;
+    }
+    if (Result<void> done = order_step(core_->bridge(), stream, info.partition, step); !done)
+      return done;
+  }
+  return {};
+}
+
+Result<void> Client::delete_consumer(const std::string& stream, const std::string& consumer) {
+  auto found = find_consumer(*this, stream, consumer, std::nullopt);
+  if (!found) return fail(found.error());
+  // A partition that will refuse comes first, so that none loses its positions.
+  std::ranges::partition(*found, [](const ConsumerInfo& info) { return !info.claims.empty(); });
+  for (const ConsumerInfo& info : *found) {
+    Result<void> done =
+        order_step(core_->bridge(), stream, info.partition, wire::DeleteConsumer{consumer});
+    if (!done) return done;
+  }
+  return {};
+}
+
+Tracker::Tracker(std::shared_ptr<detail::ClientCore> core, std::uint64_t id)
+    : core_(std::move(core)), id_(id) {}
+
+Tracker::Tracker(Tracker&&) noexcept = default;
+
+Tracker& Tracker::operator=(Tracker&& other) noexcept {
+  Tracker replaced(std::move(other));
+  std::swap(core_, replaced.core_);
+  std::swap(id_, replaced.id_);
+  return *this;
+}
+
+Tracker::~Tracker() {
+  if (core_) core_->bridge().close_tracker(id_);
+}
+
+Future<Result<TrackedBatch>> Tracker::fetch(Duration wait, std::optional<Offset> from) {
+  return core_->bridge().on_tracker<TrackedBatch>(
+      id_, [=](client::Tracker& tracker, auto done) { tracker.fetch(wait, from, done); });
+}
+
+Future<Result<void>> Tracker::store(ClaimEpoch claim, Offset position) {
+  return core_->bridge().on_tracker<void>(
+      id_, [=](client::Tracker& tracker, auto done) { tracker.store(claim, position, done); });
+}
+
+Future<Result<void>> Tracker::reset(ClaimEpoch claim, Offset position) {
+  return core_->bridge().on_tracker<void>(
+      id_, [=](client::Tracker& tracker, auto done) { tracker.reset(claim, position, done); });
+}
+
+void Tracker::rewind() {
+  core_->bridge().on_tracker<void>(
+      id_, [](client::Tracker& tracker, auto /*done*/) { tracker.rewind(); });
+}
+
+Result<void> Tracker::close() { return core_->bridge().close_tracker(id_).get(); }
+
+}  // namespace weir

@@ -1,0 +1,229 @@
+#include "weir/application.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "core/client/tracking/tracker_loop.h"
+
+namespace weir {
+namespace tracking {
+
+/// An instance's trackers. Only `Application::start` changes it.
+struct Crew {
+  struct Member {
+    std::shared_ptr<TrackerLoop> loop;
+    std::optional<Async<Result<void>>> ended{};
+  };
+
+  std::vector<Member> members;
+};
+
+namespace {
+
+template <class T>
+void append_all(std::vector<T>& to, const std::vector<T>& more) {
+  to.insert(to.end(), more.begin(), more.end());
+}
+
+/// A call through a client that never gives up, but for no longer than the application's own would.
+template <class T>
+Result<T> within(Runtime& runtime, client::Bridge& bridge,
+                 std::function<void(client::Session&, Completion<T>)> begin) {
+  const Duration timeout = runtime.own().options().timeout;
+  return bridge.call<T>([timeout, begin = std::move(begin)](client::Session& session, auto done) {
+    begin(session, session.operations().begin<T>(timeout, done).second);
+  });
+}
+
+Result<void> open_logs(Runtime& runtime, client::Bridge& bridge) {
+  const auto known = within<std::vector<StreamInfo>>(
+      runtime, bridge, [](client::Session& s, auto done) { s.admin().streams(done); });
+  if (!known) return fail(known.error());
+  const auto exists = [&known](std::string_view log) {
+    return std::ranges::any_of(*known,
+                               [log](const StreamInfo& each) { return each.options.name == log; });
+  };
+  if (std::ranges::all_of(wire::kLogNames, exists)) return {};
+  return within<void>(runtime, bridge, [](client::Session& s, auto done) {
+    s.admin().order(wire::OpenLogs{}, done);
+  });
+}
+
+TrackerOptions tracker_options(const ConsumerSettings& settings,
+                               const ApplicationOptions& application) {
+  return {
+      .stream = settings.stream,
+      .consumer = settings.name,
+      .min_index = settings.min_index,
+      .max_index_exclusive = settings.max_index_exclusive,
+      .max_fetch_size = settings.max_fetch_size,
+      .max_fetch_bytes = settings.max_fetch_bytes.value_or(application.max_fetch_bytes),
+      .type_filter = settings.type_filter,
+      .target = settings.filter_message_target ? std::optional(application.instance) : std::nullopt,
+      .single_tracker = settings.single_tracker,
+      .ignore_segment = settings.ignore_segment,
+      .application = application.name};
+}
+
+Result<void> seat_trackers(const std::shared_ptr<Runtime>& runtime, PlannedConsumer planned,
+                           Crew& crew) {
+  const ApplicationOptions& application = runtime->options();
+  append_all(planned.settings.batch_interceptors, application.batch_interceptors);
+  append_all(planned.settings.handler_interceptors, application.handler_interceptors);
+  append_all(planned.settings.dispatch_interceptors, application.dispatch_interceptors);
+  const auto consumer = std::make_shared<const PlannedConsumer>(std::move(planned));
+  client::Bridge& bridge = runtime->patient(consumer->settings.namespace_name);
+  if (consumer->settings.namespace_name) {
+    if (Result<void> opened = open_logs(*runtime, bridge); !opened) return opened;
+  }
+  TrackerOptions options = tracker_options(consumer->settings, application);
+  const Result<StreamInfo> stream = within<StreamInfo>(
+      *runtime, bridge,
+      [name = options.stream](client::Session& s, auto done) { s.admin().stream(name, done); });
+  if (!stream) return fail(stream.error());
+  for (; options.partition < stream->options.partitions; ++options.partition) {
+    for (std::uint32_t number = 0; number < consumer->settings.threads; ++number) {
+      const Result<std::uint64_t> tracker = within<std::uint64_t>(
+          *runtime, bridge,
+          [options](client::Session& s, auto done) { s.consumers().open(options, done); });
+      const Result<std::uint64_t> identity = tracker.and_then([&bridge](std::uint64_t id) {
+        return bridge
+            .on_tracker<std::uint64_t>(
+                id, [](client::Tracker& each, auto done) { done(each.consumer_id()); })
+            .get();
+      });
+      if (!identity) return fail(identity.error());
+      crew.members.push_back({std::make_shared<TrackerLoop>(
+          Seat{runtime, consumer, &bridge, *tracker, *identity, options.partition, number})});
+    }
+  }
+  return {};
+}
+
+/// A renamed handler leaves its consumer behind, and starts anew at the end of the log.
+void warn_of_abandoned(Runtime& runtime, const std::vector<PlannedConsumer>& planned) {
+  if (!runtime.options().log) return;
+  std::set<std::string> streams(wire::kLogNames.begin(), wire::kLogNames.end());
+  for (const PlannedConsumer& each : planned) streams.insert(each.settings.stream);
+  for (const std::string& stream : streams) {
+    const auto found = runtime.own().call<std::vector<ConsumerInfo>>(
+        [stream](client::Session& s, auto done) { s.consumers().list(stream, 0, done); });
+    for (const ConsumerInfo& info : found.value_or(std::vector<ConsumerInfo>())) {
+      const bool running = std::ranges::any_of(planned, [&](const PlannedConsumer& each) {
+        return each.settings.name == info.name && each.settings.stream == stream;
+      });
+      if (running || info.application != runtime.options().name || info.lag == 0 ||
+          !info.claims.empty())
+        continue;
+      runtime.log(
+          fmt::format("the consumer '{}' of '{}' has a backlog of {} and no handler any more; "
+                      "declare its name on a handler, or delete it",
+                      info.name, stream, info.lag));
+    }
+  }
+}
+
+/// False if an interceptor has blocked it.
+bool dispatch(const Runtime& runtime, Message& message) {
+  set_header(message, kSourceHeader, runtime.options().instance);
+  bool passed = false;
+  through(runtime.options().dispatch_interceptors, message, [&passed] { passed = true; });
+  return passed;
+}
+
+template <class T>
+Future<Result<T>> blocked(const Runtime& runtime) {
+  auto slot = std::make_shared<detail::Slot<Result<T>>>();
+  slot->set(fail(ErrorCode::denied, "a dispatch interceptor has blocked the message"));
+  return {runtime.environment().tasks, std::move(slot)};
+}
+
+}  // namespace
+}  // namespace tracking
+
+Result<Application> Application::start(Client client, const ApplicationBuilder& builder) {
+  using tracking::Runtime;
+  const Result<std::vector<tracking::PlannedConsumer>> planned =
+      tracking::Assignment::plan(builder);
+  if (!planned) return fail(planned.error());
+  const client::Bridge& bridge = client.core_->bridge();
+  const auto runtime =
+      std::make_shared<Runtime>(bridge.environment(), bridge.options(), builder.options);
+  Application application(std::move(client), runtime);
+  runtime->name_instance();
+  if (const Result<void> opened = tracking::open_logs(*runtime, runtime->own()); !opened)
+    return fail(opened.error());
+  const Result<OffsetRange> results =
+      runtime->own().call<OffsetRange>([](client::Session& s, auto done) {
+        s.reader().offsets(std::string(stream_of(Log::result)), 0, done);
+      });
+  if (!results && results.error().code != ErrorCode::denied) return fail(results.error());
+  runtime->listen(results ? results->next : Offset());
+  for (const tracking::PlannedConsumer& consumer : *planned) {
+    const Result<void> seated = tracking::seat_trackers(runtime, consumer, *application.crew_);
+    if (!seated) return fail(seated.error());
+  }
+  tracking::warn_of_abandoned(*runtime, *planned);
+  for (tracking::Crew::Member& member : application.crew_->members) {
+    member.ended = runtime->async([loop = member.loop] { return loop->run(); });
+  }
+  return application;
+}
+
+Application::Application(Client client, std::shared_ptr<tracking::Runtime> runtime)
+    : client_(std::move(client)),
+      runtime_(std::move(runtime)),
+      crew_(std::make_unique<tracking::Crew>()) {}
+
+Application::Application(Application&&) noexcept = default;
+
+Application& Application::operator=(Application&& other) noexcept {
+  Application replaced(std::move(other));
+  std::swap(client_, replaced.client_);
+  std::swap(runtime_, replaced.runtime_);
+  std::swap(crew_, replaced.crew_);
+  return *this;
+}
+
+Application::~Application() {
+  if (runtime_) runtime_->close();
+}
+
+Future<Result<Acknowledgement>> Application::publish(Message message) {
+  if (!tracking::dispatch(*runtime_, message)) return tracking::blocked<Acknowledgement>(*runtime_);
+  const std::size_t bytes = message.payload ? message.payload->size() : 0;
+  // Through the same client as its requests, which keeps their order.
+  return runtime_->own().start_buffered<Result<Acknowledgement>>(
+      bytes, [message = std::move(message)](client::Session& s, auto done) mutable {
+        s.publish(std::move(message), std::move(done));
+      });
+}
+
+Future<Result<std::string>> Application::request(Message message) {
+  if (!tracking::dispatch(*runtime_, message)) return tracking::blocked<std::string>(*runtime_);
+  return runtime_->request(std::move(message));
+}
+
+void Application::stop() {
+  runtime_->begin_stopping();
+  for (const tracking::Crew::Member& member : crew_->members) member.loop->interrupt_fetch();
+  wait();
+}
+
+Result<void> Application::wait() {
+  Result<void> first;
+  for (const tracking::Crew::Member& member : crew_->members) {
+    Result<void> ended = member.ended.value().get();
+    if (first) first = std::move(ended);
+  }
+  return first;
+}
+
+Services& Application::services() { return *runtime_; }
+
+const std::string& Application::instance() const { return runtime_->options().instance; }
+
+}  // namespace weir

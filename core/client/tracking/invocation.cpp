@@ -1,0 +1,235 @@
+#include "core/client/tracking/invocation.h"
+
+#include <fmt/core.h>
+
+#include <limits>
+#include <stdexcept>
+#include <utility>
+
+#include "core/routing/topics.h"
+
+namespace weir::tracking {
+namespace {
+
+using Step = TrackingEvent::Step;
+
+// Sends are numbered from 1. These come after any of them.
+constexpr std::uint64_t kResultSend = std::numeric_limits<std::uint64_t>::max();
+constexpr std::uint64_t kFailureSend = kResultSend - 1;
+
+[[noreturn]] void give_up(const Error& error) {
+  if (is_passing(error)) throw Interrupted{};
+  throw std::runtime_error(error.message);
+}
+
+template <class T>
+T obtain(Result<T> result) {
+  if (!result) give_up(result.error());
+  return std::move(*result);
+}
+
+}  // namespace
+
+bool is_passing(const Error& error) {
+  return error.code == ErrorCode::unavailable || error.code == ErrorCode::overloaded ||
+         error.code == ErrorCode::unknown_outcome || error.code == ErrorCode::expired ||
+         error.code == ErrorCode::closed;
+}
+
+void Seat::emit(TrackingEvent event) const {
+  if (!runtime->traced()) return;
+  event.consumer = settings().name;
+  event.stream = settings().stream;
+  event.partition = partition;
+  event.tracker = number;
+  runtime->emit(std::move(event));
+}
+
+void Seat::log(std::string_view line) const {
+  runtime->log(fmt::format("consumer '{}' of {}/{}: {}", settings().name, settings().stream,
+                           partition, line));
+}
+
+Invocation::Invocation(const Seat& seat, const Claim& claim, const StoredMessage& message,
+                       const Binding& binding, std::uint32_t segment, std::deque<Sent>& sent)
+    : seat_(seat),
+      message_(message),
+      binding_(binding),
+      sent_(sent),
+      claim_(claim.epoch),
+      effect_{seat.consumer_id, claim.generation, static_cast<std::uint8_t>(segment),
+              claim.holds(segment) ? claim.positions[segment - claim.first] : Offset(),
+              message.offset} {}
+
+std::optional<wire::Effect> Invocation::effect(std::uint64_t send) const {
+  if (!deduplicated_) return std::nullopt;
+  wire::Effect effect = effect_;
+  effect.send = mix(binding_.identity, send);
+  return effect;
+}
+
+std::string Invocation::idempotency_key() const {
+  return fmt::format("{:016x}-{}-{}", mix(effect_.consumer, binding_.identity), effect_.generation,
+                     effect_.index);
+}
+
+TrackingEvent Invocation::event(Step step, std::uint64_t count) const {
+  const Message& message = message_.message;
+  return {.step = step,
+          .claim = claim_,
+          .index = message_.offset,
+          .count = count,
+          .handler = binding_.name,
+          .type = std::string(header_of(message, kTypeHeader).value_or("")),
+          .request = std::string(header_of(message, kRequestHeader).value_or(""))};
+}
+
+bool Invocation::send(Message message, std::optional<wire::Effect> effect) {
+  set_header(message, kSourceHeader, seat_.runtime->options().instance);
+  bool passed = false;
+  through(seat_.settings().dispatch_interceptors, message, [&passed] { passed = true; });
+  if (!passed) return false;
+  if (const Result<void> valid =
+          routing::check_message(message, std::numeric_limits<std::size_t>::max());
+      !valid) {
+    throw std::runtime_error(valid.error().message);
+  }
+  TrackingEvent subject = event(Step::sent);
+  subject.type = header_of(message, kTypeHeader).value_or("");
+  subject.request = header_of(message, kRequestHeader).value_or("");
+  const std::size_t bytes = routing::message_bytes(message);
+  sent_.push_back(
+      {seat_.runtime->outgoing().start_buffered<Result<Acknowledgement>>(
+           bytes,
+           [message = std::move(message), effect](client::Session& s, auto done) mutable {
+             s.publish(std::move(message), std::move(done), effect);
+           }),
+       std::move(subject)});
+  return true;
+}
+
+void Invocation::answer(const Result<std::string>& reply) {
+  if (seat_.settings().passive) return;
+  if (std::optional<Message> result = result_for(message_.message, reply)) {
+    send(std::move(*result), effect(kResultSend));
+  }
+}
+
+void Invocation::report(const std::string& reason) {
+  // A failure to handle a failure would feed itself.
+  if (seat_.settings().stream == stream_of(Log::error)) return;
+  constexpr std::size_t kMaxReasonBytes = 4096;
+  send(message_of(HandlerFailure{consumer(), handler(), seat_.settings().stream, seat_.partition,
+                                 message_.offset, event(Step::failed).type,
+                                 reason.substr(0, kMaxReasonBytes)}),
+       effect(kFailureSend));
+}
+
+Async<Receipt> Invocation::execute(StateRequest command) {
+  const std::shared_ptr<detail::Gate> gate = seat_.runtime->gate();
+  const auto slot =
+      std::make_shared<Execution>(Refused{{ErrorCode::closed, "the application has ended"}});
+  // The gate opens also if the client is closed, and so drops this unrun.
+  const std::shared_ptr<void> opener(nullptr, [gate](void* /*nothing*/) { gate->open(); });
+  const std::size_t bytes = command.body.size();
+  seat_.runtime->outgoing().start_buffered<Execution>(
+      bytes, [command = std::move(command), effect = effect(++sends_), slot, gate, opener](
+                 client::Session& s, auto done) mutable {
+        s.states().execute(
+            std::move(command),
+            [slot, gate, opener, done](Execution execution) {
+              *slot = std::move(execution);
+              gate->open();
+              done(Receipt());
+            },
+            effect);
+      });
+  return commands_.emplace_back(gate, [slot] {
+    if (const auto* refused = std::get_if<Refused>(&*slot)) give_up(refused->error);
+    if (std::holds_alternative<Unknown>(*slot)) throw Interrupted{};
+    return std::get<Receipt>(*slot);
+  });
+}
+
+void Invocation::await_commands() {
+  for (const Async<Receipt>& command : std::exchange(commands_, {})) command.get();
+}
+
+Result<std::string> Invocation::query(StateRequest question) {
+  Result<std::string> answer = seat_.runtime->outgoing().call<std::string>(
+      [question = std::move(question)](client::Session& s, auto done) {
+        s.states().query(question, done);
+      });
+  if (!answer && answer.error().code != ErrorCode::invalid_argument) give_up(answer.error());
+  return answer;
+}
+
+std::string Invocation::remember(std::string_view name, const std::function<std::string()>& work) {
+  const std::optional<wire::Effect> identity = effect(hash(name));
+  if (!identity) return work();
+  std::optional<std::string> earlier =
+      obtain(seat_.bridge
+                 ->on_tracker<std::optional<std::string>>(
+                     seat_.tracker, [identity](client::Tracker& tracker,
+                                               auto done) { tracker.recall(*identity, done); })
+                 .get());
+  if (earlier) return std::move(*earlier);
+  return obtain(seat_.bridge
+                    ->on_tracker<std::string>(
+                        seat_.tracker,
+                        [identity, bytes = work()](client::Tracker& tracker, auto done) {
+                          tracker.remember(*identity, bytes, done);
+                        })
+                    .get());
+}
+
+Result<std::string> Invocation::request(Message message) {
+  const std::uint64_t number = ++sends_;
+  Runtime& runtime = *seat_.runtime;
+  const std::string results(stream_of(Log::result));
+  std::string id = fmt::format("{}-{}", idempotency_key(), number);
+  if (!effect(number)) id += fmt::format("-{:x}", random());
+  // A redelivery must look for the result from where the first delivery did.
+  Offset cursor = once(fmt::format("weir.request.{}", number), [&] {
+    return obtain(runtime.outgoing().call<OffsetRange>([results](client::Session& s, auto done) {
+             s.reader().offsets(results, 0, done);
+           }))
+        .next;
+  });
+  set_header(message, kRequestHeader, id);
+  set_header(message, kReplyToHeader, id);
+  if (!send(std::move(message), effect(number))) {
+    return fail(ErrorCode::denied, "a dispatch interceptor has blocked the request");
+  }
+  Sent request = std::move(sent_.back());
+  sent_.pop_back();
+  request.subject.step = Step::requested;
+  seat_.emit(request.subject);
+  if (const std::optional<Error> failure = failure_in(request.outcome.get())) give_up(*failure);
+
+  Clock& clock = runtime.environment().clock;
+  const MonotonicTime deadline =
+      clock.now() + client::bounded_wait(runtime.options().request_timeout);
+  for (bool progress = true; progress || clock.now() < deadline;) {
+    const Duration wait = std::clamp(deadline - clock.now(), Duration(), wire::kMaxWait);
+    const wire::Scanned scanned =
+        obtain(runtime.outgoing().call<wire::Scanned>([=](client::Session& s, auto done) {
+          s.reader().scan(results, {.from = cursor, .target = id}, wait, done);
+        }));
+    for (const StoredMessage& result :
+         client::unpack(scanned, 0).value_or(std::vector<StoredMessage>())) {
+      if (header_of(result.message, kRequestHeader) != id) continue;
+      request.subject.step = Step::responded;
+      request.subject.index = result.offset;
+      seat_.emit(std::move(request.subject));
+      return reply_in(result.message);
+    }
+    progress = std::exchange(cursor, scanned.next) != scanned.next && wait > Duration();
+  }
+  request.subject.step = Step::timed_out;
+  seat_.emit(std::move(request.subject));
+  return fail(ErrorCode::unknown_outcome,
+              "timed out waiting for a result; the request may still be handled");
+}
+
+}  // namespace weir::tracking

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "core/client/session.h"
+#include "weir/application.h"
+
+namespace weir::tracking {
+
+/// Of a request: what its results are to be aimed at.
+inline constexpr std::string_view kReplyToHeader = "weir-reply-to";
+/// Of a result that is an error: its code's number. The payload is then its message.
+inline constexpr std::string_view kErrorHeader = "weir-error";
+
+/// Replaces any header of that name.
+void set_header(Message& message, std::string_view name, std::string value);
+/// Nothing if the message is no request.
+std::optional<Message> result_for(const Message& request, const Result<std::string>& reply);
+Result<std::string> reply_in(const Message& result);
+/// Why a publish has not been stored everywhere, if it has not.
+std::optional<Error> failure_in(const Result<Acknowledgement>& published);
+
+/// An instance's own requests. It follows the result log, and gives each its first result. It lives
+/// on the loop.
+class Responses {
+ public:
+  /// Results from `from` on are looked at.
+  Responses(Environment environment, client::Session& session, std::string instance, Offset from,
+            std::function<void(TrackingEvent)> emit);
+
+  void request(Message message, Duration timeout, Completion<std::string> done);
+  /// Ends every request now.
+  void abandon(const Error& why);
+
+ private:
+  struct Pending {
+    Pending(Clock& clock, Completion<std::string> completion)
+        : done(std::move(completion)), deadline(clock) {}
+
+    Completion<std::string> done;
+    Timer deadline;
+  };
+
+  void listen();
+  void on_scanned(const wire::Scanned& scanned);
+  void finish(const std::string& id, Result<std::string> reply);
+
+  Environment environment_;
+  client::Session& session_;
+  std::string instance_;
+  Offset cursor_;
+  std::function<void(TrackingEvent)> emit_;
+  /// Keeps this start's requests apart from those of an earlier one under the same name.
+  std::uint64_t start_;
+  std::uint64_t requested_ = 0;
+  std::map<std::string, std::unique_ptr<Pending>> pending_;
+  routing::Backoff backoff_;
+  Timer pause_;
+  Lifetime lifetime_;
+};
+
+}  // namespace weir::tracking

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/client/bridge.h"
+#include "core/client/tracking/responses.h"
+
+namespace weir::tracking {
+
+/// Runs `chain[0]` around `chain[1]` and so on, with `innermost` inside them all.
+template <class Interceptor, class Subject, class Innermost>
+auto through(const std::vector<Interceptor>& chain, Subject& subject, const Innermost& innermost,
+             std::size_t from = 0) -> decltype(innermost()) {
+  if (from == chain.size()) return innermost();
+  return chain[from](subject, [&] { return through(chain, subject, innermost, from + 1); });
+}
+
+/// What the tasks of one instance share. Whatever changes lives on the loop, so there is no mutex.
+class Runtime final : public Services, public std::enable_shared_from_this<Runtime> {
+ public:
+  Runtime(Environment environment, ClientOptions client, ApplicationOptions options);
+
+  WallTime now() override { return environment_.clock.wall(); }
+  std::uint64_t random() override;
+  void sleep(Duration duration) override;
+  [[nodiscard]] Lock lock(const std::string& name) override;
+  void log(std::string line) override;
+  std::shared_ptr<detail::Gate> start(Callback body) override;
+
+  /// Only `Application::start` calls these three, before any tracker runs.
+  void name_instance();
+  void listen(Offset from);
+  /// A client of that namespace, or of its own, whose requests do not time out.
+  client::Bridge& patient(const std::optional<std::string>& namespace_name);
+
+  /// For what handlers send. It never gives up, so their order holds through any outage.
+  [[nodiscard]] client::Bridge& outgoing() const { return *outgoing_; }
+  [[nodiscard]] client::Bridge& own() const { return *own_; }
+  [[nodiscard]] std::shared_ptr<detail::Gate> gate() const;
+  [[nodiscard]] const ApplicationOptions& options() const { return options_; }
+  [[nodiscard]] Environment environment() const { return environment_; }
+
+  Future<Result<std::string>> request(Message message);
+  [[nodiscard]] bool traced() const { return static_cast<bool>(options_.trace); }
+  void emit(TrackingEvent event);
+
+  /// Like `sleep`, but it ends when the instance is stopping, and then returns false.
+  bool rest(Duration duration);
+  void begin_stopping();
+  [[nodiscard]] bool stopping() const { return stopping_; }
+  /// Ends every call to the broker, for good.
+  void close();
+
+ private:
+  struct Rest {
+    TimerId timer;
+    Completion<void> done;
+  };
+
+  template <class T>
+  Result<T> on_loop(std::function<void(Completion<T>)> work) const;
+  void unlock(const std::string& name);
+
+  Environment environment_;
+  ClientOptions client_;
+  ApplicationOptions options_;
+  std::shared_ptr<client::Bridge> own_;
+  std::shared_ptr<client::Bridge> outgoing_;
+  std::map<std::string, std::shared_ptr<client::Bridge>> foreign_;
+  std::atomic<bool> stopping_ = false;
+
+  // Only the loop touches these.
+  std::unique_ptr<Responses> responses_;
+  /// Those who wait for each lock that is held.
+  std::map<std::string, std::deque<Completion<void>>> locks_;
+  std::map<std::uint64_t, Rest> rests_;
+  std::uint64_t last_rest_ = 0;
+};
+
+}  // namespace weir::tracking

@@ -1,0 +1,324 @@
+#include "core/client/tracking/tracker_loop.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <exception>
+#include <utility>
+
+namespace weir::tracking {
+namespace {
+
+constexpr Duration kPauseAfterTrouble = std::chrono::milliseconds(200);
+constexpr std::size_t kMaxUnawaitedResults = 1024;
+
+bool matches(const Binding& binding, const StoredMessage& stored) {
+  const std::string& type = binding.handler.payload_type;
+  return (type.empty() || header_of(stored.message, kTypeHeader) == type) &&
+         std::ranges::any_of(binding.spans, [&stored](Span span) {
+           return stored.offset >= span.from && stored.offset < span.to;
+         });
+}
+
+/// A handler's final failure.
+void report_failure(const Seat& seat, Invocation& invocation, const std::string& reason) {
+  seat.emit(invocation.event(TrackingEvent::Step::failed));
+  if (seat.settings().error_handler.then != ErrorHandler::Then::go_on) {
+    seat.log(fmt::format("{} failed at index {}: {}", invocation.handler(),
+                         invocation.message().offset, reason));
+  }
+  invocation.report(reason);
+  invocation.answer(
+      fail(ErrorCode::handler_failed, fmt::format("{} failed: {}", invocation.handler(), reason)));
+}
+
+void conclude(const Seat& seat, Invocation& invocation, const Result<std::string>& reply) {
+  seat.emit(invocation.event(reply ? TrackingEvent::Step::handled : TrackingEvent::Step::rejected));
+  invocation.answer(reply);
+}
+
+void conclude_later(const Seat& seat, Invocation& invocation,
+                    const std::function<Result<std::string>()>& later) {
+  std::string reason;
+  try {
+    return conclude(seat, invocation, later());
+  } catch (const std::exception& thrown) {
+    reason = thrown.what();
+  }
+  report_failure(seat, invocation, reason);
+}
+
+}  // namespace
+
+Result<void> TrackerLoop::run() {
+  Runtime& runtime = *seat_.runtime;
+  while (!finished_ && !failure_ && !runtime.stopping()) {
+    std::optional<std::string> trouble;
+    try {
+      if (!regulate()) break;
+      Result<TrackedBatch> fetched = fetch();
+      if (fetched) {
+        work(std::move(*fetched));
+      } else if (!is_passing(fetched.error())) {
+        failure_ = fetched.error();
+      } else {
+        trouble.emplace();
+      }
+    } catch (const Interrupted&) {
+      trouble.emplace();
+    } catch (const std::exception& thrown) {
+      trouble = fmt::format("the batch will be tried again after: {}", thrown.what());
+    }
+    if (!trouble) continue;
+    if (!trouble->empty()) seat_.log(*trouble);
+    rewind();
+    runtime.rest(kPauseAfterTrouble);
+  }
+  for (const auto& keeper : keepers_) keeper->wait();
+  for (Sent& sent : sent_) sent.outcome.get();
+  if (failure_) seat_.log(fmt::format("the tracker has stopped: {}", failure_->message));
+  seat_.bridge->close_tracker(seat_.tracker).get();
+  seat_.emit({.step = TrackingEvent::Step::stopped});
+  return failure_ ? fail(*failure_) : Result<void>();
+}
+
+bool TrackerLoop::regulate() {
+  if (!seat_.settings().flow_regulator) return true;
+  for (Duration pause; (pause = seat_.settings().flow_regulator()) > Duration();) {
+    seat_.emit({.step = TrackingEvent::Step::paused});
+    if (!seat_.runtime->rest(pause)) return false;
+  }
+  return true;
+}
+
+void TrackerLoop::interrupt_fetch() {
+  seat_.bridge->on_tracker<void>(
+      seat_.tracker, [](client::Tracker& tracker, auto /*done*/) { tracker.interrupt(); });
+}
+
+Result<TrackedBatch> TrackerLoop::fetch() {
+  const ConsumerSettings& settings = seat_.settings();
+  std::optional<Offset> from;
+  if (settings.client_controlled_index) from = settings.next_index(reached_);
+  return seat_.bridge
+      ->on_tracker<TrackedBatch>(seat_.tracker, [wait = settings.max_wait, from](
+                                                    client::Tracker& tracker,
+                                                    auto done) { tracker.fetch(wait, from, done); })
+      .get();
+}
+
+void TrackerLoop::rewind() {
+  sent_.clear();
+  promised_.clear();
+  finished_ = false;
+  failure_.reset();
+  seat_.bridge->on_tracker<void>(seat_.tracker,
+                                 [](client::Tracker& tracker, auto /*done*/) { tracker.rewind(); });
+}
+
+void TrackerLoop::work(TrackedBatch fetched) {
+  using Step = TrackingEvent::Step;
+  const bool renewed = std::exchange(claim_, std::move(fetched.claim)).epoch != claim_.epoch;
+  if (renewed)
+    seat_.emit({.step = Step::claimed, .claim = claim_.epoch, .count = claim_.positions.size()});
+  if (claim_.positions.empty()) return;
+  seat_.emit({.step = Step::fetched,
+              .claim = claim_.epoch,
+              .index = fetched.next,
+              .count = fetched.messages.size()});
+  if (fetched.missed > 0) {
+    seat_.emit({.step = Step::missed,
+                .claim = claim_.epoch,
+                .index = fetched.next,
+                .count = fetched.missed});
+    seat_.log(fmt::format("retention has removed {} messages before index {} unread",
+                          fetched.missed, fetched.next));
+  }
+  finished_ = fetched.finished;
+  if (fetched.messages.empty()) {
+    handle_all({}, fetched.next);
+  } else {
+    Batch batch{seat_.settings().name, claim_, std::move(fetched.messages)};
+    through(seat_.settings().batch_interceptors, batch, [&] {
+      seat_.emit(
+          {.step = Step::intercepted, .claim = claim_.epoch, .count = batch.messages.size()});
+      handle_all(batch.messages, fetched.next);
+    });
+  }
+  reached_ = fetched.next;
+}
+
+void TrackerLoop::handle_all(const std::vector<StoredMessage>& messages, Offset end) {
+  const ConsumerSettings& settings = seat_.settings();
+  std::optional<Offset> position;
+  if (!settings.store_position_manually) position = end;
+  for (const StoredMessage& message : messages) {
+    position_wanted_ = false;
+    if (!handle(message)) {
+      if (position) position = std::min(*position, message.offset);
+      break;
+    }
+    if (position_wanted_ && settings.store_position_manually)
+      position = std::min(message.offset + 1, end);
+  }
+  for (; !promised_.empty(); promised_.pop_front()) {
+    const Promised& each = promised_.front();
+    Invocation invocation(seat_, claim_, each.message, *each.binding, each.segment, sent_);
+    conclude_later(seat_, invocation, each.later);
+  }
+  settle_sends(settings.await_send_and_forget);
+  if (position && !settings.client_controlled_index) store(*position);
+}
+
+bool TrackerLoop::handle(const StoredMessage& message) {
+  bool matched = false;
+  for (const Binding& binding : seat_.consumer->bindings) {
+    const std::optional<std::uint32_t> segment =
+        matches(binding, message) ? segment_for(message, binding) : std::nullopt;
+    if (!segment) continue;
+    matched = true;
+    if (!invoke(message, binding, *segment)) return false;
+  }
+  if (!matched)
+    seat_.emit(
+        {.step = TrackingEvent::Step::unmatched, .claim = claim_.epoch, .index = message.offset});
+  return true;
+}
+
+std::optional<std::uint32_t> TrackerLoop::segment_for(const StoredMessage& message,
+                                                      const Binding& binding) const {
+  std::uint32_t segment = segment_of(message);
+  if (!seat_.settings().ignore_segment || !binding.handler.routing_key) return segment;
+  try {
+    segment = segment_of(binding.handler.routing_key(message));
+  } catch (const detail::Undecodable&) {  // NOLINT(bugprone-empty-catch)
+    // The handler's call fails likewise, on the tracker that has the message's own segment.
+  }
+  const bool due =
+      claim_.holds(segment) && (seat_.settings().client_controlled_index ||
+                                message.offset >= claim_.positions[segment - claim_.first]);
+  return due ? std::optional(segment) : std::nullopt;
+}
+
+bool TrackerLoop::invoke(const StoredMessage& message, const Binding& binding,
+                         std::uint32_t segment) {
+  const ErrorHandler& policy = seat_.settings().error_handler;
+  Invocation invocation(seat_, claim_, message, binding, segment, sent_);
+  for (std::uint64_t tries = 1;; ++tries) {
+    std::string reason;
+    bool hopeless = false;
+    try {
+      invocation.restart();
+      seat_.emit(invocation.event(TrackingEvent::Step::invoked, tries));
+      std::optional<detail::Returned> returned;
+      const Result<void> verdict = through(seat_.settings().handler_interceptors, invocation, [&] {
+        returned = binding.handler.invoke(invocation);
+        return returned->reply.map([](const std::string&) {});
+      });
+      invocation.await_commands();
+      position_wanted_ = position_wanted_ || invocation.position_wanted();
+      if (!verdict) {
+        conclude(seat_, invocation, fail(verdict.error()));
+      } else if (returned && returned->later) {
+        keep_promise({message, &binding, segment, std::move(returned->later)});
+      } else if (returned) {
+        conclude(seat_, invocation, returned->reply);
+      }
+      return true;
+    } catch (const std::exception& thrown) {
+      reason = thrown.what();
+      hopeless = dynamic_cast<const detail::Undecodable*>(&thrown) != nullptr;
+    }
+    if (!hopeless && (!policy.retries || tries <= *policy.retries)) {
+      seat_.log(fmt::format("{} will be tried again at index {} after: {}", binding.name,
+                            message.offset, reason));
+      if (seat_.runtime->rest(policy.pause)) continue;
+      return false;
+    }
+    report_failure(seat_, invocation, reason);
+    if (policy.then != ErrorHandler::Then::stop) return true;
+    failure_ = Error{ErrorCode::handler_failed, fmt::format("{} failed at index {}: {}",
+                                                            binding.name, message.offset, reason)};
+    return false;
+  }
+}
+
+void TrackerLoop::keep_promise(Promised promised) {
+  if (seat_.settings().await_async_results) return promised_.push_back(std::move(promised));
+  keepers_.remove_if([](const auto& keeper) { return keeper->is_open(); });
+  if (keepers_.size() >= kMaxUnawaitedResults) keepers_.front()->wait();
+  // The position may pass the message meanwhile, and a deduplicated result would then be dropped.
+  keepers_.push_back(seat_.runtime->start([seat = seat_, claim = claim_,
+                                           promised = std::move(promised)] {
+    std::deque<Sent> sent;
+    Invocation invocation(seat, claim, promised.message, *promised.binding, promised.segment, sent);
+    invocation.forgo_deduplication();
+    try {
+      conclude_later(seat, invocation, promised.later);
+    } catch (const Interrupted&) {
+      return;
+    } catch (const std::exception& thrown) {
+      seat.log(fmt::format("a result could not be sent: {}", thrown.what()));
+    }
+    for (Sent& each : sent) {
+      if (!failure_in(each.outcome.get())) seat.emit(std::move(each.subject));
+    }
+  }));
+}
+
+void TrackerLoop::settle_sends(bool wait) {
+  for (; !sent_.empty() && (wait || sent_.front().outcome.ready()); sent_.pop_front()) {
+    const Result<Acknowledgement> outcome = sent_.front().outcome.get();
+    TrackingEvent subject = std::move(sent_.front().subject);
+    const std::optional<Error> failure = failure_in(outcome);
+    const auto replayed = [](const Copy& copy) { return std::get<Stored>(copy.outcome).replayed; };
+    if (!failure || failure->code == ErrorCode::expired) {
+      if (failure || std::ranges::any_of(outcome->copies, replayed))
+        subject.step = TrackingEvent::Step::deduplicated;
+      seat_.emit(std::move(subject));
+    } else if (wait && is_passing(*failure)) {
+      throw Interrupted{};
+    } else {
+      report_refusal(subject, *failure);
+    }
+  }
+}
+
+void TrackerLoop::report_refusal(const TrackingEvent& subject, const Error& why) {
+  const std::string reason =
+      fmt::format("its message of type '{}' was refused: {}", subject.type, why.message);
+  seat_.log(fmt::format("{} failed at index {}: {}", subject.handler, subject.index, reason));
+  if (subject.type == HandlerFailure::type.name || seat_.settings().stream == stream_of(Log::error))
+    return;
+  const Message failure = message_of(HandlerFailure{seat_.settings().name,
+                                                    subject.handler,
+                                                    seat_.settings().stream,
+                                                    seat_.partition,
+                                                    subject.index,
+                                                    {},
+                                                    reason});
+  seat_.runtime->outgoing().call<Acknowledgement>(
+      [failure](client::Session& s, auto done) { s.publish(failure, done); });
+}
+
+void TrackerLoop::store(Offset position) {
+  if (position <= std::ranges::min(claim_.positions)) return;
+  const Result<void> stored =
+      seat_.bridge
+          ->on_tracker<void>(seat_.tracker,
+                             [epoch = claim_.epoch, position](client::Tracker& tracker, auto done) {
+                               tracker.store(epoch, position, done);
+                             })
+          .get();
+  const bool refused = !stored && stored.error().code == ErrorCode::superseded;
+  if (stored || refused) {
+    seat_.emit({.step = refused ? TrackingEvent::Step::refused : TrackingEvent::Step::stored,
+                .claim = claim_.epoch,
+                .index = position});
+  }
+  if (stored) return;
+  if (refused || is_passing(stored.error())) throw Interrupted{};
+  failure_ = stored.error();
+}
+
+}  // namespace weir::tracking

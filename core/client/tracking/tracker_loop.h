@@ -1,0 +1,61 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+
+#include "core/client/tracking/invocation.h"
+
+namespace weir::tracking {
+
+/// One tracker's loop: fetch, intercept, invoke, store. It runs as a task.
+class TrackerLoop {
+ public:
+  explicit TrackerLoop(Seat seat) : seat_(std::move(seat)) {}
+
+  /// Returns when the tracker has stopped, with the reason if that is a failure.
+  Result<void> run();
+  /// The instance is stopping: a fetch that waits should not. Any task may call it.
+  void interrupt_fetch();
+
+ private:
+  /// A result that a handler has returned as an `Async`.
+  struct Promised {
+    StoredMessage message;
+    const Binding* binding = nullptr;
+    std::uint32_t segment = 0;
+    std::function<Result<std::string>()> later;
+  };
+
+  Result<TrackedBatch> fetch();
+  void work(TrackedBatch fetched);
+  void handle_all(const std::vector<StoredMessage>& messages, Offset end);
+  /// False if the tracker is to stop before this message.
+  bool handle(const StoredMessage& message);
+  /// The segment whose position covers this handler's call, if the call is this tracker's to make.
+  [[nodiscard]] std::optional<std::uint32_t> segment_for(const StoredMessage& message,
+                                                         const Binding& binding) const;
+  bool invoke(const StoredMessage& message, const Binding& binding, std::uint32_t segment);
+  void keep_promise(Promised promised);
+  /// Looks at the batch's publishes: all of them, or those that have ended.
+  void settle_sends(bool wait);
+  void report_refusal(const TrackingEvent& subject, const Error& why);
+  void store(Offset position);
+  void rewind();
+  bool regulate();
+
+  Seat seat_;
+  Claim claim_;
+  std::optional<Offset> reached_;
+  std::deque<Sent> sent_;
+  std::deque<Promised> promised_;
+  /// The tasks that wait for promises which the batch does not.
+  std::list<std::shared_ptr<detail::Gate>> keepers_;
+  bool position_wanted_ = false;
+  bool finished_ = false;
+  std::optional<Error> failure_;
+};
+
+}  // namespace weir::tracking

@@ -1,0 +1,219 @@
+#include "core/machines/stream/consumers.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace weir::stream {
+namespace {
+
+constexpr std::size_t kMaxConsumers = 4096;
+constexpr std::size_t kMaxTrackers = 1024;
+
+using Range = Consumers::Range;
+
+std::uint64_t hash_of(const std::pair<const std::string, Consumers::Consumer>& entry) {
+  return hash(encode_string(entry.second), hash(entry.first));
+}
+
+/// Empty ranges are all the same.
+Range share_of(const Consumers::Consumer& consumer, std::size_t place) {
+  const std::size_t sharers =
+      consumer.single ? 1 : std::min<std::size_t>(consumer.trackers.size(), kSegments);
+  if (place >= sharers) return {};
+  return {static_cast<std::uint32_t>(place * kSegments / sharers),
+          static_cast<std::uint32_t>((place + 1) * kSegments / sharers)};
+}
+
+bool is_free(const Consumers::Consumer& consumer, Range range) {
+  return std::ranges::none_of(consumer.trackers, [range](const Consumers::Tracker& other) {
+    return other.claimed.first < range.second && range.first < other.claimed.second;
+  });
+}
+
+std::size_t place_of(const Consumers::Consumer& consumer, HolderId holder) {
+  return static_cast<std::size_t>(
+      std::ranges::find(consumer.trackers, holder, &Consumers::Tracker::holder) -
+      consumer.trackers.begin());
+}
+
+Result<void> check_within(Offset position, wire::Bounds bounds) {
+  if (position <= bounds.next) return {};
+  return fail(ErrorCode::out_of_range,
+              fmt::format("the position {} is past the end of the partition; the next offset is {}",
+                          position, bounds.next));
+}
+
+}  // namespace
+
+Consumers::Consumers(State state, trace::Tracer tracer)
+    : state_(std::move(state)), tracer_(tracer) {
+  for (auto entry = state_.consumers.begin(); entry != state_.consumers.end(); ++entry) {
+    sum_ += hash_of(*entry);
+    for (const Tracker& tracker : entry->second.trackers) memberships_[tracker.holder] = entry;
+  }
+}
+
+void Consumers::amend(Entry entry, const auto& change) {
+  sum_ -= hash_of(*entry);
+  change(entry->second);
+  sum_ += hash_of(*entry);
+}
+
+Result<Consumers::Entry> Consumers::find(const std::string& name) {
+  const auto entry = state_.consumers.find(name);
+  if (entry != state_.consumers.end()) return entry;
+  return fail(ErrorCode::not_found, fmt::format("there is no consumer '{}'", name));
+}
+
+Result<Claim> Consumers::join(const wire::Join& request, wire::Bounds bounds) {
+  auto entry = state_.consumers.find(request.consumer);
+  const auto membership = memberships_.find(request.holder);
+  if (membership != memberships_.end() && membership->second != entry) {
+    return fail(ErrorCode::invalid_argument, "the tracker is of another consumer");
+  }
+  if (entry == state_.consumers.end()) {
+    if (state_.consumers.size() >= kMaxConsumers) {
+      return fail(ErrorCode::too_large,
+                  fmt::format("the partition has {} consumers, its limit", kMaxConsumers));
+    }
+    const Offset start = std::max(request.start.value_or(bounds.next), bounds.earliest);
+    entry = state_.consumers
+                .emplace(request.consumer, Consumer{++state_.issued, std::vector(kSegments, start)})
+                .first;
+    sum_ += hash_of(*entry);
+  }
+  const std::size_t place = place_of(entry->second, request.holder);
+  if (place == kMaxTrackers) {
+    return fail(ErrorCode::overloaded, fmt::format("the consumer '{}' has {} trackers, its limit",
+                                                   entry->first, kMaxTrackers));
+  }
+  memberships_[request.holder] = entry;
+  amend(entry, [&](Consumer& consumer) {
+    if (place == consumer.trackers.size()) {
+      consumer.trackers.push_back({request.holder});
+      consumer.single = request.single;
+      if (!request.application.empty()) consumer.application = request.application;
+    }
+    Tracker& tracker = consumer.trackers[place];
+    const Range share = share_of(consumer, place);
+    if (tracker.claimed == share) return;
+    tracker = {request.holder};
+    if (share == Range()) return;
+    const bool free = is_free(consumer, share);
+    tracer_.probe(Probe::claim_awaits_its_holder, !free);
+    if (free) tracker = {request.holder, ClaimEpoch(++state_.issued), share};
+  });
+  const Consumer& consumer = entry->second;
+  const auto [first, end] = consumer.trackers[place].claimed;
+  return Claim{consumer.trackers[place].epoch,
+               consumer.generation,
+               first,
+               end,
+               {consumer.positions.begin() + first, consumer.positions.begin() + end}};
+}
+
+Result<Range> Consumers::claimed(Entry entry, ClaimEpoch claim) const {
+  const std::vector<Tracker>& trackers = entry->second.trackers;
+  const auto holder = std::ranges::find(trackers, claim, &Tracker::epoch);
+  if (claim != ClaimEpoch() && holder != trackers.end()) return holder->claimed;
+  tracer_.probe(Probe::superseded_position_refused);
+  return fail(ErrorCode::superseded,
+              fmt::format("claim {} on the consumer '{}' has ended", claim, entry->first));
+}
+
+Result<void> Consumers::store(const wire::StorePosition& request, wire::Bounds bounds) {
+  const Result<Entry> entry = find(request.consumer);
+  if (!entry) return fail(ErrorCode::superseded, entry.error().message);
+  const Result<Range> range = claimed(*entry, request.claim);
+  if (!range) return fail(range.error());
+  // A consumer may start beyond the end, and so store the position that it has.
+  const bool moves = request.position > (*entry)->second.positions[range->first];
+  if (Result<void> within = check_within(request.position, bounds); moves && !within) return within;
+  amend(*entry, [&](Consumer& consumer) {
+    for (std::uint32_t segment = range->first; segment < range->second; ++segment) {
+      consumer.positions[segment] = std::max(consumer.positions[segment], request.position);
+    }
+  });
+  return {};
+}
+
+Result<void> Consumers::reset(const wire::ResetConsumer& request, wire::Bounds bounds) {
+  const Result<Entry> entry = find(request.consumer);
+  if (!entry) return fail(entry.error());
+  if (request.claim) {
+    if (const Result<Range> range = claimed(*entry, *request.claim); !range)
+      return fail(range.error());
+  }
+  const Offset position = std::max(request.position.value_or(bounds.next), bounds.earliest);
+  return check_within(position, bounds).map([&] {
+    amend(*entry, [&](Consumer& consumer) {
+      consumer.generation = ++state_.issued;
+      std::ranges::fill(consumer.positions, position);
+      for (Tracker& tracker : consumer.trackers) tracker = {tracker.holder};
+    });
+  });
+}
+
+Result<void> Consumers::remove(const std::string& name) {
+  const Result<Entry> entry = find(name);
+  if (!entry) return fail(entry.error());
+  if (const std::size_t trackers = (*entry)->second.trackers.size(); trackers > 0) {
+    return fail(
+        ErrorCode::conflict,
+        fmt::format("the consumer '{}' has {} running trackers; stop them first", name, trackers));
+  }
+  sum_ -= hash_of(**entry);
+  state_.consumers.erase(*entry);
+  return {};
+}
+
+void Consumers::release(HolderId holder) {
+  const auto membership = memberships_.extract(holder);
+  if (!membership) return;
+  amend(membership.mapped(), [holder](Consumer& consumer) {
+    std::erase_if(consumer.trackers,
+                  [holder](const Tracker& each) { return each.holder == holder; });
+  });
+}
+
+bool Consumers::should_rejoin(const wire::Scan::Membership& membership) const {
+  const auto entry = state_.consumers.find(membership.consumer);
+  if (entry == state_.consumers.end()) return true;
+  const Consumer& consumer = entry->second;
+  const std::size_t place = place_of(consumer, membership.holder);
+  if (place == consumer.trackers.size()) return true;
+  const Tracker& tracker = consumer.trackers[place];
+  const Range share = share_of(consumer, place);
+  if (tracker.epoch != membership.claim) return true;
+  return tracker.claimed != share && (tracker.epoch != ClaimEpoch() || is_free(consumer, share));
+}
+
+std::vector<ConsumerInfo> Consumers::describe(wire::Bounds bounds) const {
+  std::vector<ConsumerInfo> all;
+  for (const auto& [name, consumer] : state_.consumers) {
+    const Offset lowest =
+        std::clamp(std::ranges::min(consumer.positions), bounds.earliest, bounds.next);
+    all.push_back({name,
+                   0,
+                   consumer.application,
+                   consumer.generation,
+                   consumer.positions,
+                   bounds.next - lowest,
+                   {}});
+    for (const Tracker& tracker : consumer.trackers) {
+      all.back().claims.push_back(
+          {tracker.epoch, consumer.generation, tracker.claimed.first, tracker.claimed.second});
+    }
+  }
+  return all;
+}
+
+std::vector<HolderId> Consumers::holders() const {
+  std::vector<HolderId> all;
+  all.reserve(memberships_.size());
+  for (const auto& [holder, entry] : memberships_) all.push_back(holder);
+  return all;
+}
+
+}  // namespace weir::stream

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/base/trace.h"
+#include "core/wire/stream.h"
+
+namespace weir::stream {
+
+/// A partition's consumers: their positions, their trackers, and who has claimed which segments.
+///
+/// Each tracker's share follows from its place among the members. It gets that share only once no
+/// other has a claim within it, and the others give theirs up between batches.
+class Consumers {
+ public:
+  using Range = std::pair<std::uint32_t, std::uint32_t>;
+
+  struct Tracker {
+    HolderId holder;
+    ClaimEpoch epoch{};
+    Range claimed{};
+    void serialize(auto& archive) { archive(holder, epoch, claimed); }
+  };
+
+  struct Consumer {
+    std::uint64_t generation = 0;
+    std::vector<Offset> positions;
+    std::string application{};
+    bool single = false;
+    /// In the order that they joined.
+    std::vector<Tracker> trackers{};
+    void serialize(auto& archive) { archive(generation, positions, application, single, trackers); }
+  };
+
+  struct State {
+    std::map<std::string, Consumer> consumers;
+    /// The last number that was given to a claim or a generation.
+    std::uint64_t issued = 0;
+    void serialize(auto& archive) { archive(consumers, issued); }
+  };
+
+  Consumers(State state, trace::Tracer tracer);
+
+  Result<Claim> join(const wire::Join& request, wire::Bounds bounds);
+  Result<void> store(const wire::StorePosition& request, wire::Bounds bounds);
+  Result<void> reset(const wire::ResetConsumer& request, wire::Bounds bounds);
+  Result<void> remove(const std::string& name);
+  void release(HolderId holder);
+
+  /// Whether joining again would change what the tracker has, or thinks that it has.
+  [[nodiscard]] bool should_rejoin(const wire::Scan::Membership& membership) const;
+  [[nodiscard]] std::vector<ConsumerInfo> describe(wire::Bounds bounds) const;
+  [[nodiscard]] std::vector<HolderId> holders() const;
+  [[nodiscard]] const State& state() const { return state_; }
+  [[nodiscard]] Digest digest() const { return Digest(sum_ + state_.issued); }
+
+ private:
+  using Entry = std::map<std::string, Consumer>::iterator;
+
+  /// Changes a consumer, and keeps the digest in step.
+  void amend(Entry entry, const auto& change);
+  Result<Entry> find(const std::string& name);
+  /// The segments that are held under this claim.
+  Result<Range> claimed(Entry entry, ClaimEpoch claim) const;
+
+  State state_;
+  trace::Tracer tracer_;
+  std::map<HolderId, Entry> memberships_;
+  std::uint64_t sum_ = 0;
+};
+
+}  // namespace weir::stream

@@ -1,0 +1,129 @@
+#pragma once
+
+// The commands and queries of a stream's consumers. A command is `kConsumerMark` and a run of
+// `TrackingStep`, and its result is the run of their results.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "core/base/archive.h"
+#include "core/base/ids.h"
+#include "weir/tracker.h"
+
+namespace weir {
+
+void serialize(auto& archive, Claim& claim) {
+  archive(claim.epoch, claim.generation, claim.first, claim.end, claim.positions);
+}
+
+void serialize(auto& archive, ConsumerInfo& info) {
+  archive(info.name, info.application, info.generation, info.positions, info.lag, info.claims);
+}
+
+}  // namespace weir
+
+namespace weir::wire {
+
+/// The streams that applications track, in the order of `weir::Log`. Each is bound to its own name,
+/// and these are the only topics starting with $ that a client may publish to.
+inline constexpr std::array<std::string_view, 5> kLogNames{"$command", "$query", "$event",
+                                                           "$result", "$error"};
+
+inline std::uint32_t segment_of(std::optional<std::string_view> key,
+                                std::optional<std::string_view> id, Offset offset) {
+  // The top bits, since the partition is chosen by the remainder.
+  constexpr unsigned kShift = 57;
+  const std::uint64_t hashed = key ? hash(*key) : id ? hash(*id) : mix(0, offset.value);
+  return static_cast<std::uint32_t>(hashed >> kShift);
+}
+
+/// What a step comes to.
+template <class T>
+using Stepped = std::variant<T, Error>;
+
+/// Enters the consumer, or says that the tracker is between batches. It gives up a claim that is
+/// not its share, and gets its share if that is free. Its result is its `Claim`.
+struct Join {
+  std::string consumer;
+  HolderId holder;
+  std::optional<Offset> start;
+  bool single = false;
+  std::string application;
+  void serialize(auto& archive) { archive(consumer, holder, start, single, application); }
+};
+
+// The results of the rest are `std::monostate`.
+
+struct StorePosition {
+  std::string consumer;
+  ClaimEpoch claim;
+  Offset position;
+  void serialize(auto& archive) { archive(consumer, claim, position); }
+};
+
+struct ResetConsumer {
+  std::string consumer;
+  /// Absent from an administrator.
+  std::optional<ClaimEpoch> claim;
+  /// Absent means the end.
+  std::optional<Offset> position;
+  void serialize(auto& archive) { archive(consumer, claim, position); }
+};
+
+struct DeleteConsumer {
+  std::string consumer;
+  void serialize(auto& archive) { archive(consumer); }
+};
+
+struct Resign {
+  HolderId holder;
+  void serialize(auto& archive) { archive(holder); }
+};
+
+/// Its result is its bytes. Sent as an effect, it keeps them in that effect's receipt.
+struct Remember {
+  std::string bytes;
+  void serialize(auto& archive) { archive(bytes); }
+};
+
+inline constexpr std::size_t kMaxRememberedBytes = std::size_t{128} << 10U;
+
+using TrackingStep =
+    std::variant<Join, StorePosition, ResetConsumer, DeleteConsumer, Resign, Remember>;
+
+/// A fetch through filters. Its answer is `Scanned`.
+struct Scan {
+  /// A tracker's, whose scan ends early when it should join again.
+  struct Membership {
+    std::string consumer;
+    HolderId holder;
+    ClaimEpoch claim;
+    void serialize(auto& archive) { archive(consumer, holder, claim); }
+  };
+
+  Offset from;
+  std::optional<Offset> until{};
+  std::uint32_t max_messages = 1024;
+  std::uint64_t max_bytes = std::uint64_t{1} << 20U;
+  std::uint32_t first_segment = 0;
+  std::uint32_t end_segment = kSegments;
+  std::string type_filter{};
+  std::optional<std::string> target{};
+  std::optional<Membership> membership{};
+  void serialize(auto& archive) {
+    archive(from, until, max_messages, max_bytes, first_segment, end_segment, type_filter, target,
+            membership);
+  }
+};
+
+/// Its answer is a list of `ConsumerInfo`.
+struct GetConsumers {
+  void serialize(auto& /*archive*/) {}
+};
+
+}  // namespace weir::wire
