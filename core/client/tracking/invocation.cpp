@@ -18,6 +18,7 @@ constexpr std::uint64_t kResultSend = std::numeric_limits<std::uint64_t>::max();
 constexpr std::uint64_t kFailureSend = kResultSend - 1;
 
 [[noreturn]] void give_up(const Error& error) {
+  if (error.code == ErrorCode::expired) throw Overtaken{};
   if (is_passing(error)) throw Interrupted{};
   throw std::runtime_error(error.message);
 }

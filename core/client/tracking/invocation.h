@@ -15,6 +15,8 @@ namespace weir::tracking {
 /// Ends a batch where it is, to be fetched again from the stored positions. It is no
 /// `std::exception`, so that handlers let it pass.
 struct Interrupted {};
+/// The position of the message's segment has passed it, so the call can have no effect any more.
+struct Overtaken : Interrupted {};
 
 /// One tracker of one consumer, as its tasks know it.
 struct Seat {

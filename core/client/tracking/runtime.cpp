@@ -176,14 +176,15 @@ Future<Result<std::string>> Runtime::request(Message message) {
 
 void Runtime::close() {
   begin_stopping();
-  own_->close();
-  outgoing_->close();
-  for (const auto& [name, bridge] : foreign_) bridge->close();
+  // First, as it uses the session, and its timer could fire between the two.
   environment_.tasks.post([self = shared_from_this()] {
     if (self->responses_)
       self->responses_->abandon({ErrorCode::closed, "the application has ended"});
     self->responses_.reset();
   });
+  own_->close();
+  outgoing_->close();
+  for (const auto& [name, bridge] : foreign_) bridge->close();
 }
 
 }  // namespace weir::tracking

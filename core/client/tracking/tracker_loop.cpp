@@ -225,6 +225,11 @@ bool TrackerLoop::invoke(const StoredMessage& message, const Binding& binding,
         conclude(seat_, invocation, returned->reply);
       }
       return true;
+    } catch (const Overtaken&) {
+      // Where all trackers get every message that is routine, and a new fetch would only meet it
+      // again.
+      if (seat_.settings().ignore_segment) return true;
+      throw;
     } catch (const std::exception& thrown) {
       reason = thrown.what();
       hopeless = dynamic_cast<const detail::Undecodable*>(&thrown) != nullptr;
