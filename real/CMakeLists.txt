@@ -4,3 +4,7 @@ weir_library(weir_tls credentials.cpp tls.cpp tls_session.cpp USES weir_base Ope
 
 # What an application links: the client, on the real network.
 weir_library(weir_connect connect.cpp USES weir_real weir_tls weir_client)
+
+weir_library(weir_interruption interruption.cpp USES weir_real)
+# The `main` of an application with handlers.
+weir_library(weir_run run.cpp USES weir_connect weir_interruption weir_tracking)

@@ -67,15 +67,27 @@ struct Publish {
 };
 
 struct Read {
-  enum class Edge : std::uint8_t { start, end };
-  using Position = std::variant<Edge, Offset, WallTime>;
-
   std::string stream;
   std::optional<std::uint32_t> partition;
-  Position from = Edge::start;
+  ResetPoint from = Edge::start;
   std::optional<std::uint64_t> count;
   bool follow = false;
+  std::optional<std::string> consumer;
 };
+
+struct ListConsumers {
+  std::optional<std::string> stream;
+};
+struct NamedConsumer {
+  std::string stream;
+  std::string name;
+};
+struct DescribeConsumer : NamedConsumer {};
+struct ResetConsumer : NamedConsumer {
+  ResetPoint to = Edge::start;
+  std::optional<std::uint32_t> partition;
+};
+struct DeleteConsumer : NamedConsumer {};
 
 struct Take {
   std::string queue;
@@ -159,7 +171,8 @@ struct Request {
                CreateQueue, ListQueues, DescribeQueue, UpdateQueue, DeleteQueue, PeekQueue,
                PurgeQueue, Bind, Unbind, Publish, Read, Take, Subscribe, Handoff, CreateState,
                ListStates, DescribeState, UpdateState, DeleteState, UpgradeState, Execute, Query,
-               ChangeNode, AddUser, RemoveUser, ListUsers>
+               ChangeNode, AddUser, RemoveUser, ListUsers, ListConsumers, DescribeConsumer,
+               ResetConsumer, DeleteConsumer>
       command;
   ClientOptions client;
   bool json = false;
@@ -202,6 +215,10 @@ Result<void> run(const Bind& command, const Context& context);
 Result<void> run(const Unbind& command, const Context& context);
 Result<void> run(const Publish& command, const Context& context);
 Result<void> run(const Read& command, const Context& context);
+Result<void> run(const ListConsumers& command, const Context& context);
+Result<void> run(const DescribeConsumer& command, const Context& context);
+Result<void> run(const ResetConsumer& command, const Context& context);
+Result<void> run(const DeleteConsumer& command, const Context& context);
 Result<void> run(const Take& command, const Context& context);
 Result<void> run(const Subscribe& command, const Context& context);
 Result<void> run(const Handoff& command, const Context& context);

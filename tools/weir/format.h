@@ -30,6 +30,19 @@ struct QueueReport {
   std::optional<QueueCounts> counts{};
 };
 
+struct ConsumerReport {
+  std::string stream;
+  std::string name;
+  /// At least one.
+  std::vector<ConsumerInfo> partitions;
+
+  [[nodiscard]] std::uint64_t lag() const {
+    std::uint64_t sum = 0;
+    for (const ConsumerInfo& partition : partitions) sum += partition.lag;
+    return sum;
+  }
+};
+
 /// Each count with its name, in the order in which they are shown.
 inline constexpr std::array<std::pair<std::string_view, std::uint64_t QueueCounts::*>, 8>
     kQueueCounts{{{"ready", &QueueCounts::ready},
@@ -49,6 +62,9 @@ class Format : public Interface {
   [[nodiscard]] virtual std::string streams(const std::vector<StreamInfo>& streams) const = 0;
   [[nodiscard]] virtual std::string queue(const QueueReport& queue) const = 0;
   [[nodiscard]] virtual std::string queues(const std::vector<QueueReport>& queues) const = 0;
+  [[nodiscard]] virtual std::string consumer(const ConsumerReport& consumer) const = 0;
+  [[nodiscard]] virtual std::string consumers(
+      const std::vector<ConsumerReport>& consumers) const = 0;
   [[nodiscard]] virtual std::string updated(const std::string& name,
                                             const Spread& spread) const = 0;
   [[nodiscard]] virtual std::string purged(const std::string& name, std::uint64_t count) const = 0;

@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 #include "tools/weir/format.h"
 #include "tools/weir/units.h"
 
@@ -204,6 +206,26 @@ bool embeddable(const std::string& text) {
   return !text.starts_with('\xef') && text.find('\0') == std::string::npos && Json::accept(text);
 }
 
+Json claim_json(const Claim& claim) {
+  return {{"epoch", claim.epoch.value}, {"first", claim.first}, {"end", claim.end}};
+}
+
+Json position_json(const ConsumerInfo& info) {
+  return {{"partition", info.partition},
+          {"generation", info.generation},
+          {"position", std::ranges::min(info.positions).value},
+          {"lag", info.lag},
+          {"claims", array_of(info.claims, claim_json)}};
+}
+
+Json consumer_json(const ConsumerReport& consumer) {
+  return {{"stream", consumer.stream},
+          {"name", consumer.name},
+          {"application", consumer.partitions.front().application},
+          {"lag", consumer.lag()},
+          {"partitions", array_of(consumer.partitions, position_json)}};
+}
+
 class JsonFormat final : public Format {
  public:
   [[nodiscard]] std::string status(const ClusterStatus& status) const override {
@@ -240,6 +262,14 @@ class JsonFormat final : public Format {
 
   [[nodiscard]] std::string updated(const std::string& name, const Spread& spread) const override {
     return line_of({{"name", name}, {"behind", array_of(spread.behind, node_or_null)}});
+  }
+
+  [[nodiscard]] std::string consumer(const ConsumerReport& consumer) const override {
+    return line_of(consumer_json(consumer));
+  }
+
+  [[nodiscard]] std::string consumers(const std::vector<ConsumerReport>& consumers) const override {
+    return line_of({{"consumers", array_of(consumers, consumer_json)}});
   }
 
   [[nodiscard]] std::string purged(const std::string& name, std::uint64_t count) const override {

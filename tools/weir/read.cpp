@@ -2,20 +2,14 @@
 
 #include <algorithm>
 #include <limits>
-#include <thread>
 
 #include "core/base/ids.h"
-#include "tools/weir/commands.h"
+#include "tools/weir/reading.h"
 
 namespace weir::cli {
 namespace {
 
 using Fetch = Future<Result<std::vector<StoredMessage>>>;
-
-/// Shared among the partitions that are followed at once.
-constexpr std::size_t kFetchBytes = std::size_t{4} << 20U;
-/// A client cannot wait for the first of several futures, so a follower looks at them in turn.
-constexpr Duration kPollInterval = std::chrono::milliseconds(5);
 
 struct Cursor {
   std::uint32_t partition = 0;
@@ -44,62 +38,24 @@ class Reader {
 
  private:
   Result<std::vector<Cursor>> open_cursors() {
-    std::vector<std::uint32_t> partitions;
-    if (command_.partition) {
-      partitions.push_back(*command_.partition);
-    } else {
-      const Result<StreamInfo> stream = context_.client.stream(command_.stream);
-      if (!stream) return fail(stream.error());
-      for (const PartitionInfo& partition : stream->partitions) {
-        partitions.push_back(partition.index);
-      }
-    }
+    const auto partitions = partitions_to_read(command_, context_.client);
+    if (!partitions) return fail(partitions.error());
     std::vector<Cursor> cursors;
-    for (const std::uint32_t partition : partitions) {
+    for (const std::uint32_t partition : *partitions) {
       const Result<OffsetRange> range = context_.client.offsets(command_.stream, partition);
       if (!range) return fail(range.error());
-      const Result<Offset> first = first_offset(partition, *range);
+      const Result<Offset> first = first_offset(command_, context_.client, partition, *range);
       if (!first) return fail(first.error());
       cursors.push_back({partition, *first, range->next});
     }
     return cursors;
   }
 
-  Result<Offset> first_offset(std::uint32_t partition, OffsetRange range) {
-    if (const auto* edge = std::get_if<Read::Edge>(&command_.from)) {
-      return *edge == Read::Edge::start ? range.earliest : range.next;
-    }
-    if (const auto* time = std::get_if<WallTime>(&command_.from)) {
-      return context_.client.offset_at(command_.stream, partition, *time);
-    }
-    const Offset offset = std::get<Offset>(command_.from);
-    if (offset < range.earliest) {
-      return fail(
-          ErrorCode::out_of_range,
-          fmt::format("offset {} of {}/{} has been removed by retention; the earliest is {}",
-                      offset, command_.stream, partition, range.earliest));
-    }
-    if (offset <= range.next) return offset;
-    return fail(ErrorCode::out_of_range,
-                fmt::format("offset {} is past the end of {}/{}, whose next offset is {}", offset,
-                            command_.stream, partition, range.next));
-  }
-
   Result<void> follow(std::vector<Cursor>& cursors) {
     const std::size_t share = kFetchBytes / cursors.size();
-    std::vector<Fetch> fetches;
-    for (const Cursor& cursor : cursors) fetches.push_back(fetch(cursor, share));
-    while (true) {
-      bool idle = true;
-      for (std::size_t i = 0; i < cursors.size(); ++i) {
-        if (cursors.size() > 1 && !fetches[i].ready()) continue;
-        idle = false;
-        if (auto shown = show(std::move(fetches[i]), cursors[i]); !shown) return shown;
-        if (wanted_ == 0) return {};
-        fetches[i] = fetch(cursors[i], share);
-      }
-      if (idle) std::this_thread::sleep_for(kPollInterval);
-    }
+    return follow_all(
+        cursors, wanted_, [&](const Cursor& cursor) { return fetch(cursor, share); },
+        [this](Fetch fetched, Cursor& cursor) { return show(std::move(fetched), cursor); });
   }
 
   Fetch fetch(const Cursor& cursor, std::size_t max_bytes) {
@@ -145,8 +101,37 @@ class Reader {
 
 }  // namespace
 
+Result<std::vector<std::uint32_t>> partitions_to_read(const Read& command, Client& client) {
+  if (command.partition) return std::vector{*command.partition};
+  return client.stream(command.stream).map([](const StreamInfo& stream) {
+    std::vector<std::uint32_t> partitions;
+    for (const PartitionInfo& partition : stream.partitions) partitions.push_back(partition.index);
+    return partitions;
+  });
+}
+
+Result<Offset> first_offset(const Read& command, Client& client, std::uint32_t partition,
+                            OffsetRange range) {
+  if (const auto* edge = std::get_if<Edge>(&command.from)) {
+    return *edge == Edge::start ? range.earliest : range.next;
+  }
+  if (const auto* time = std::get_if<WallTime>(&command.from)) {
+    return client.offset_at(command.stream, partition, *time);
+  }
+  const Offset offset = std::get<Offset>(command.from);
+  if (offset < range.earliest) {
+    return fail(ErrorCode::out_of_range,
+                fmt::format("offset {} of {}/{} has been removed by retention; the earliest is {}",
+                            offset, command.stream, partition, range.earliest));
+  }
+  if (offset <= range.next) return offset;
+  return fail(ErrorCode::out_of_range,
+              fmt::format("offset {} is past the end of {}/{}, whose next offset is {}", offset,
+                          command.stream, partition, range.next));
+}
+
 Result<void> run(const Read& command, const Context& context) {
-  return Reader(command, context).run();
+  return command.consumer ? read_as_consumer(command, context) : Reader(command, context).run();
 }
 
 }  // namespace weir::cli

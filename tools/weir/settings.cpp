@@ -99,6 +99,8 @@ std::vector<Setting> settings_of(ServerSettings& server) {
   table.size("reserve", node.tuning.reserve_bytes, "Refuse writes with less free disk than this");
   table.add("scrub-interval", Kind::value, "DURATION", node.tuning.scrub_interval, parse_duration,
             format_duration, "The pause between checks of all segments");
+  table.add("claim-timeout", Kind::value, "DURATION", node.tuning.claim_timeout, parse_duration,
+            format_duration, "A tracker that is silent for this long loses its segments");
 
   table.begin_group("The cluster");
   const auto format_id = [](NodeId id) { return std::to_string(id.value); };

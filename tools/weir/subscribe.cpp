@@ -2,8 +2,8 @@
 
 #include <limits>
 
+#include "real/interruption.h"
 #include "tools/weir/commands.h"
-#include "tools/weir/interruption.h"
 
 namespace weir::cli {
 namespace {
@@ -21,7 +21,7 @@ Result<Subscription> open_subscription(const SubscribeOptions& options, Client& 
 }  // namespace
 
 Result<void> run(const Subscribe& command, const Context& context) {
-  const Interruption interruption;
+  const real::Interruption interruption;
   std::uint64_t wanted = command.count.value_or(std::numeric_limits<std::uint64_t>::max());
   Result<Subscription> subscription = open_subscription(command.options, context.client);
   while (subscription && wanted > 0 && !interruption.requested()) {

@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "core/base/ids.h"
+#include "real/interruption.h"
 #include "tools/weir/commands.h"
-#include "tools/weir/interruption.h"
 #include "tools/weir/job.h"
 #include "tools/weir/units.h"
 
@@ -194,7 +194,7 @@ class Taker {
   std::uint64_t taken_ = 0;
   std::uint64_t unacknowledged_ = 0;
   std::optional<Result<void>> closed_;
-  Interruption interruption_;
+  real::Interruption interruption_;
 };
 
 }  // namespace

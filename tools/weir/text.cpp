@@ -83,6 +83,16 @@ std::string count_of(const QueueReport& queue, std::uint64_t QueueCounts::* coun
   return queue.counts ? cell((*queue.counts).*count) : "-";
 }
 
+std::string claims_of(const ConsumerInfo& consumer) {
+  std::vector<std::string> claims;
+  for (const Claim& claim : consumer.claims) {
+    claims.push_back(claim.first == claim.end
+                         ? "standby"
+                         : fmt::format("{}-{}@{}", claim.first, claim.end - 1, claim.epoch));
+  }
+  return claims.empty() ? "-" : joined(claims, " ");
+}
+
 class TextFormat final : public Format {
  public:
   [[nodiscard]] std::string status(const ClusterStatus& status) const override {
@@ -174,6 +184,27 @@ class TextFormat final : public Format {
   [[nodiscard]] std::string updated(const std::string& name,
                                     const Spread& /*spread*/) const override {
     return fmt::format("updated {}\n", name);
+  }
+
+  [[nodiscard]] std::string consumer(const ConsumerReport& consumer) const override {
+    std::vector<Row> rows{{"PARTITION", "GENERATION", "POSITION", "LAG", "CLAIMS"}};
+    for (const ConsumerInfo& each : consumer.partitions) {
+      rows.push_back({cell(each.partition), cell(each.generation),
+                      cell(std::ranges::min(each.positions)), cell(each.lag), claims_of(each)});
+    }
+    return table(rows);
+  }
+
+  [[nodiscard]] std::string consumers(const std::vector<ConsumerReport>& consumers) const override {
+    std::vector<Row> rows{{"STREAM", "NAME", "APPLICATION", "TRACKERS", "LAG"}};
+    for (const ConsumerReport& consumer : consumers) {
+      std::size_t trackers = 0;
+      for (const ConsumerInfo& each : consumer.partitions) trackers += each.claims.size();
+      const std::string& application = consumer.partitions.front().application;
+      rows.push_back({consumer.stream, consumer.name, application.empty() ? "-" : application,
+                      cell(trackers), cell(consumer.lag())});
+    }
+    return table(rows);
   }
 
   [[nodiscard]] std::string purged(const std::string& name, std::uint64_t count) const override {

@@ -3,7 +3,7 @@
 #include <stop_token>
 #include <thread>
 
-namespace weir::cli {
+namespace weir::real {
 
 /// Turns SIGINT and SIGTERM into a request to stop. Only one may exist at a time.
 ///
@@ -25,4 +25,4 @@ class Interruption {
   std::jthread relay_;
 };
 
-}  // namespace weir::cli
+}  // namespace weir::real

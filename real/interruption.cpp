@@ -1,4 +1,4 @@
-#include "tools/weir/interruption.h"
+#include "real/interruption.h"
 
 #include <semaphore.h>
 
@@ -8,7 +8,7 @@
 
 #include "real/posix.h"
 
-namespace weir::cli {
+namespace weir::real {
 namespace {
 
 using SignalTime = std::chrono::steady_clock::time_point;
@@ -51,4 +51,4 @@ Interruption::~Interruption() {
   ::sem_post(&signal_came);
 }
 
-}  // namespace weir::cli
+}  // namespace weir::real
