@@ -12,9 +12,11 @@ sim::Scenario state();
 sim::Scenario membership();
 sim::Scenario queues();
 sim::Scenario subscriptions();
+sim::Scenario tracking();
+sim::Scenario requests();
 
 inline std::vector<sim::Scenario> all() {
-  return {streams(), handoff(), state(), membership(), queues(), subscriptions()};
+  return {streams(), handoff(), state(), membership(), queues(), subscriptions(), tracking(), requests()};
 }
 
 }  // namespace weir::scenarios

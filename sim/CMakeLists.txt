@@ -6,6 +6,7 @@ weir_library(weir_sim_world
 weir_library(weir_sim_plan
   plan/draw.cpp plan/duration.cpp plan/generate.cpp plan/generate_faults.cpp
   plan/generate_limits.cpp plan/plan.cpp plan/plan_file.cpp plan/shrink.cpp
+  plan/generate_tracking.cpp
   USES weir_broker)
 target_link_libraries(weir_sim_plan PRIVATE rapidcheck nlohmann_json::nlohmann_json)
 
@@ -18,6 +19,8 @@ weir_library(weir_sim_checks
   checks/dead_letters.cpp checks/isolation.cpp checks/leases.cpp checks/queue.cpp
   checks/queue_counts.cpp checks/retention.cpp checks/routing.cpp checks/subscription.cpp
   checks/timeline.cpp checks/wording.cpp
+  checks/duties.cpp checks/position.cpp checks/requests.cpp checks/tracking.cpp
+  checks/tracking_record.cpp
   USES weir_sim_plan)
 
 weir_library(weir_registers run/registers.cpp USES weir_base)
@@ -28,9 +31,10 @@ weir_library(weir_sim
   run/stage.cpp run/workloads.cpp
   run/commands.cpp run/damage.cpp run/disk_faults.cpp run/ending.cpp run/pace.cpp run/places.cpp
   run/destinations.cpp run/queue_tasks.cpp run/session_messaging.cpp run/subscribers.cpp
+  run/handlers.cpp run/tracking_tasks.cpp
   sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp
   cli/commands.cpp cli/main.cpp
-  USES weir_client weir_registers weir_sim_checks weir_sim_plan weir_sim_world)
+  USES weir_client weir_registers weir_sim_checks weir_sim_plan weir_sim_world weir_tracking)
 target_link_libraries(weir_sim PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_property(SOURCE cli/main.cpp PROPERTY COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
 

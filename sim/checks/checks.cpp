@@ -11,6 +11,7 @@ struct Checker {
 // One bug often breaks several promises, so those nearest to a cause come first.
 constexpr std::array kCheckers{
     Checker{Check::fencing, check_fencing},
+    Checker{Check::fencing, check_claims},
     Checker{Check::isolation, check_isolation},
     Checker{Check::retention, check_retention},
     Checker{Check::durability, check_durability},
@@ -25,9 +26,15 @@ constexpr std::array kCheckers{
     Checker{Check::queue, check_queue_counts},
     Checker{Check::queue, check_dead_letters},
     Checker{Check::subscription, check_subscription},
+    Checker{Check::exactly_once, check_effects},
+    Checker{Check::position, check_position},
+    Checker{Check::tracking, check_tracking},
+    Checker{Check::first_result, check_first_result},
+    Checker{Check::read_your_writes, check_read_your_writes},
     Checker{Check::convergence, check_convergence},
     Checker{Check::handoff, check_handoff},
     Checker{Check::liveness, check_liveness},
+    Checker{Check::liveness, check_submissions},
 };
 
 }  // namespace

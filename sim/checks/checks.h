@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "sim/checks/docket.h"
+#include "sim/checks/duties.h"
 #include "sim/checks/evidence.h"
 #include "sim/checks/judge.h"
 #include "sim/checks/leases.h"
@@ -21,13 +22,15 @@ struct Case {
         ledger(facts),
         docket(facts.history),
         lineage(facts),
-        queues(leases_of(facts, ledger)) {}
+        queues(leases_of(facts, ledger)),
+        generations(generations_of(facts.tracking)) {}
 
   const Evidence& evidence;
   Ledger ledger;
   Docket docket;
   Lineage lineage;
   std::vector<Leases> queues;
+  Generations generations;
 };
 
 void check_durability(const Case& run, Judge& judge);
@@ -52,6 +55,15 @@ void check_dead_letters(const Case& run, Judge& judge);
 void check_command_durability(const Case& run, Judge& judge);
 void check_command_ordering(const Case& run, Judge& judge);
 void check_command_exactly_once(const Case& run, Judge& judge);
+
+void check_tracking(const Case& run, Judge& judge);
+void check_position(const Case& run, Judge& judge);
+void check_first_result(const Case& run, Judge& judge);
+void check_read_your_writes(const Case& run, Judge& judge);
+// What `fencing`, `exactly-once` and `liveness` promise to applications.
+void check_claims(const Case& run, Judge& judge);
+void check_effects(const Case& run, Judge& judge);
+void check_submissions(const Case& run, Judge& judge);
 
 /// Indexed by `Check`.
 using CheckCounts = std::array<std::uint64_t, names_of(Check{}).size()>;

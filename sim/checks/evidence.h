@@ -10,6 +10,7 @@
 #include "core/base/trace.h"
 #include "sim/checks/history.h"
 #include "sim/checks/timeline.h"
+#include "sim/checks/tracking_record.h"
 
 namespace weir::sim {
 
@@ -56,6 +57,7 @@ struct Evidence {
   /// By name.
   std::map<std::string, StateOptions> states;
   History history;
+  TrackingRecord tracking;
   /// What the replicas applied, who led them, and what the catalog decided.
   std::vector<Report> reports;
   std::vector<Deadline> deadlines;

@@ -4,6 +4,7 @@
 #include "sim/plan/draw.h"
 #include "sim/plan/generate_faults.h"
 #include "sim/plan/generate_limits.h"
+#include "sim/plan/generate_tracking.h"
 #include "sim/plan/scenario.h"
 #include "sim/world/rng.h"
 
@@ -133,6 +134,8 @@ TaskPlan draw_task(const Scenario& scenario, Workload workload, std::uint32_t op
     task.mischief_percent = draw::one_of({0U, 0U, 10U});
   } else if (workload == Workload::subscribe) {
     draw_subscriber(scenario, busy, task);
+  } else if (workload >= Workload::track) {
+    draw_tracking_task(busy, task);
   }
   task.rounds = std::max(1U, 2 * operations / (task.pipeline + 1));
   task.rest = std::chrono::ceil<std::chrono::milliseconds>(2 * busy / task.rounds);
@@ -183,6 +186,7 @@ Plan draw_plan(const Scenario& scenario, std::uint64_t seed) {
     plan.idle_for = draw::one_of<Duration>({2s, 2s, 6s, 6s, 35s});
     plan.duration += plan.idle_for;
   }
+  draw_consumers(scenario, plan);
   draw_clients(scenario, plan);
   if (plan.has(Workload::subscribe)) often(60, plan.limits.max_subscription_bytes, {4096, 16384});
   generate_faults(scenario, plan);

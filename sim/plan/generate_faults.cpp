@@ -79,7 +79,8 @@ class FaultGenerator {
       fault.at = cause.at;
       fault.on_catalog =
           cause.kind != FaultKind::handoff && step != Aim::replica_removal && draw::percent(50);
-    } else if (step != Aim::sync && step != Aim::wide_sync && step != Aim::acknowledgement) {
+    } else if (step != Aim::sync && step != Aim::wide_sync && step != Aim::acknowledgement &&
+               step != Aim::handling) {
       // The step is rare, so wait for it from early on.
       fault.at = draw::between(0s, fault.at / 2);
     }
@@ -142,6 +143,10 @@ class FaultGenerator {
       case FaultKind::client_crash:
       case FaultKind::client_pause:
         fault.client = some_client();
+        // A tracker that sleeps through its claim wakes as a zombie.
+        if (kind == FaultKind::client_pause && !plan_.consumers.empty() && draw::percent(70)) {
+          fault.lasts += plan_.tuning.claim_timeout + 300ms;
+        }
         break;
       case FaultKind::partition:
         fault.shape = static_cast<Shape>(draw::below(names_of(Shape{}).size()));
@@ -267,6 +272,13 @@ class FaultGenerator {
   }
 
   void choose_partition(FaultPlan& fault) const {
+    if (!plan_.consumers.empty() && (plan_.states.empty() || draw::percent(70))) {
+      // Mostly a log that holds positions.
+      fault.namespace_name = kStateNamespace;
+      fault.stream = draw::percent(65) ? std::string("$").append(name(draw::one_of(plan_.consumers).feed))
+                                       : std::string(kLogStreams.at(draw::below(kLogStreams.size())));
+      return;
+    }
     if (!plan_.states.empty() && (plan_.destinations().empty() || draw::percent(40))) {
       const StatePlan state = draw::one_of(plan_.states);
       fault.namespace_name = kStateNamespace;

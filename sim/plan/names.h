@@ -86,6 +86,7 @@ constexpr auto names_of(FileClass /*files*/) {
 enum class Aim : std::uint8_t {
   none,
   acknowledgement,
+  handling,  ///< A handler has been called.
   sync,
   wide_sync,  ///< A sync of the log whose batch spans sectors, and so can be torn.
   log_roll,
@@ -105,7 +106,7 @@ enum class Aim : std::uint8_t {
   activation,
 };
 constexpr auto names_of(Aim /*aim*/) {
-  return words("none", "acknowledgement", "sync", "wide-sync", "log-roll", "file-replace",
+  return words("none", "acknowledgement", "handling", "sync", "wide-sync", "log-roll", "file-replace",
                "recovery", "replica-removal", "vote", "election", "checkpoint", "image-fetch",
                "image-install", "handoff-begun", "freeze", "promotion", "handoff-decided", "thaw",
                "activation");
@@ -134,10 +135,29 @@ enum class Workload : std::uint8_t {
   work,
   inspect,
   subscribe,
+  track,
+  emit,
+  request,
+  oversee,
 };
 constexpr auto names_of(Workload /*workload*/) {
   return words("produce", "repeat", "read", "look-up", "execute", "execute-again", "query", "work",
-               "inspect", "subscribe");
+               "inspect", "subscribe", "track", "emit", "request", "oversee");
+}
+
+/// The log that a consumer tracks.
+enum class Feed : std::uint8_t { event, command, query };
+constexpr auto names_of(Feed /*feed*/) { return words("event", "command", "query"); }
+
+/// What a handler does with the plan's first state.
+enum class StateUse : std::uint8_t {
+  none,
+  execute,
+  execute_async,  ///< It does not wait for the receipt.
+  query,
+};
+constexpr auto names_of(StateUse /*access*/) {
+  return words("none", "execute", "execute-async", "query");
 }
 
 enum class Check : std::uint8_t {
@@ -154,11 +174,15 @@ enum class Check : std::uint8_t {
   subscription,
   retention,
   isolation,
+  tracking,
+  position,
+  first_result,
+  read_your_writes,
 };
 constexpr auto names_of(Check /*check*/) {
   return words("durability", "ordering", "exactly-once", "fencing", "handoff", "convergence",
                "linearizability", "liveness", "routing", "queue", "subscription", "retention",
-               "isolation");
+               "isolation", "tracking", "position", "first-result", "read-your-writes");
 }
 
 template <class Enum>

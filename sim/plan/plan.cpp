@@ -43,7 +43,20 @@ std::uint32_t partitions_of(const Plan& plan, const FaultPlan& fault) {
       return state.options.partitions;
     }
   }
-  return 0;
+  const bool has_logs = !plan.consumers.empty() && fault.namespace_name == kStateNamespace;
+  return has_logs && std::ranges::count(kLogStreams, fault.stream) > 0 ? 1 : 0;
+}
+
+Complaint check_consumer(const Plan& plan, const ConsumerPlan& consumer) {
+  if (std::ranges::count(plan.consumers, consumer.name, &ConsumerPlan::name) > 1) {
+    return "the name '" + consumer.name + "' is taken";
+  }
+  if (!plan.has(Workload::track)) return "it needs a 'track' task to run it";
+  if (consumer.access != StateUse::none && plan.states.empty()) return "its 'access' needs a state";
+  if ((consumer.feed == Feed::query) != (consumer.access == StateUse::query)) {
+    return "the feed 'query' and the access 'query' go together";
+  }
+  return {};
 }
 
 Complaint check_rebind(const Plan& plan, const FaultPlan& fault) {
@@ -153,6 +166,10 @@ Result<void> validate(const Plan& plan) {
     if (!names.emplace(kStateNamespace, options.name).second) {
       return refuse(where, "the name '" + options.name + "' is taken");
     }
+  }
+  for (std::size_t index = 0; index < plan.consumers.size(); ++index) {
+    const Complaint complaint = check_consumer(plan, plan.consumers[index]);
+    if (!complaint.empty()) return refuse(fmt::format("consumers[{}]", index), complaint);
   }
   for (std::size_t index = 0; index < plan.faults.size(); ++index) {
     const Complaint complaint = check_fault(plan, plan.faults[index]);

@@ -47,6 +47,28 @@ struct StatePlan {
 };
 inline constexpr const char* kStateNamespace = "default";
 
+/// A consumer in the default namespace, with one handler. Every `track` task runs all of them.
+struct ConsumerPlan {
+  std::string name;
+  Feed feed = Feed::event;
+  std::uint32_t threads = 1;
+  std::uint32_t max_fetch_size = 1024;
+  Duration max_wait = std::chrono::seconds(60);
+  bool single_tracker = false;
+  /// The broker leaves out the messages that the handler does not take.
+  bool filtered = false;
+  /// The handler's longest sleep between two steps, and how often it throws there.
+  Duration effort{};
+  std::uint32_t stumble_percent = 0;
+  Duration retry_pause{};
+  /// Its steps: it calls `once`, publishes an event and a command, and uses the state.
+  bool once = false;
+  bool publishes = false;
+  StateUse access = StateUse::none;
+};
+/// A plan with consumers has these streams too.
+inline constexpr auto kLogStreams = words("$event", "$command", "$query", "$result", "$error");
+
 /// A task of a client. It works in rounds, and draws the details of each from its own stream.
 struct TaskPlan {
   Workload workload = Workload::produce;
@@ -63,11 +85,12 @@ struct TaskPlan {
   /// The share of repeats that carry other data.
   std::uint32_t conflict_percent = 0;
   /// How often a worker does other than acknowledge, an inspector purges, or a subscriber leaves.
+  /// Likewise an instance stops, a consumer is reset, or a message is one that handlers refuse.
   std::uint32_t mischief_percent = 0;
   /// A subscriber's.
   std::vector<std::string> filters{};
   std::string share{};
-  /// It stops receiving for this long, once.
+  /// It stops receiving for this long, once. An instance joins this late.
   Duration stall{};
 };
 
@@ -140,6 +163,7 @@ struct Plan {
   std::vector<DestinationPlan> streams;
   std::vector<QueuePlan> queues;
   std::vector<StatePlan> states;
+  std::vector<ConsumerPlan> consumers{};
   std::vector<std::string> topics;
   std::vector<ClientPlan> clients;
 

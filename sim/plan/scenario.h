@@ -40,6 +40,17 @@ struct StateSpec {
   std::uint32_t upgrade_percent = 0;
 };
 
+struct ConsumerSpec {
+  std::string name;
+  Feed feed = Feed::event;
+  /// The share of seeds that have it, and the shares of those in which its handler takes each step.
+  std::uint32_t percent = 100;
+  std::uint32_t once_percent = 0;
+  std::uint32_t publish_percent = 0;
+  /// One is drawn, if the plan has a state.
+  std::vector<StateUse> accesses{StateUse::none};
+};
+
 struct WorkloadSpec {
   Workload workload = Workload::produce;
   Range tasks{};
@@ -69,6 +80,7 @@ struct Scenario {
   std::vector<DestinationSpec> queues{};
   std::vector<DestinationSpec> streams{};
   std::vector<StateSpec> states{};
+  std::vector<ConsumerSpec> consumers{};
   std::vector<std::string> topics{};
   /// What subscribers and the `rebind` fault choose from.
   std::vector<std::string> filters{};

@@ -32,6 +32,7 @@ void keys(auto& key, broker::Tuning& tuning) {
   key("election_timeout", tuning.election_timeout, 1ms, kLongest);
   key("link_timeout", tuning.link_timeout, 1ms, kLongest);
   key("client_timeout", tuning.client_timeout, 1ms, kLongest);
+  key("claim_timeout", tuning.claim_timeout, 1s, kLongest);
   key("catalog_timeout", tuning.catalog_timeout, 1ms, kLongest);
   key("freeze_timeout", tuning.freeze_timeout, 1ms, kLongest);
   key("log_file_bytes", tuning.log_file_bytes, 1024U, kGiB);
@@ -83,6 +84,23 @@ void keys(auto& key, StatePlan& state) {
   key("keys", state.keys, 1U, 1000U);
   key("upgrade_at", state.upgrade_at, 0s, kLongest);
   key("retire_after", state.retire_after, 0s, kLongest);
+}
+
+void keys(auto& key, ConsumerPlan& consumer) {
+  key.required("name", consumer.name);
+  key("feed", consumer.feed);
+  key("threads", consumer.threads, 1U, 16U);
+  key("max_fetch_size", consumer.max_fetch_size, 1U, 10'000U);
+  key("max_wait", consumer.max_wait, 10ms, kLongest);
+  key.omit_zeros();
+  key("single_tracker", consumer.single_tracker);
+  key("filtered", consumer.filtered);
+  key("effort", consumer.effort, 0s, kLongest);
+  key("stumble_percent", consumer.stumble_percent, 0U, 100U);
+  key("retry_pause", consumer.retry_pause, 0s, kLongest);
+  key("once", consumer.once);
+  key("publishes", consumer.publishes);
+  key("access", consumer.access);
 }
 
 void keys(auto& key, TaskPlan& task) {
@@ -154,6 +172,7 @@ void keys(auto& key, Plan& plan) {
   key("streams", plan.streams);
   key("queues", plan.queues);
   key("states", plan.states);
+  key("consumers", plan.consumers);
   key("topics", plan.topics);
   key.required("clients", plan.clients);
   key("duration", plan.duration, 0s, kLongest);

@@ -126,6 +126,20 @@ void shrink_queues(const Plan& plan, Neighbours& smaller) {
   }
 }
 
+void shrink_consumers(const Plan& plan, Neighbours& smaller) {
+  smaller.remove_from([](auto& p) -> auto& { return p.consumers; });
+  for (std::size_t at = 0; at < plan.consumers.size(); ++at) {
+    const auto clear = [&](auto field) {
+      clear_field(plan, smaller, [=](auto& p) -> auto& { return p.consumers[at].*field; });
+    };
+    clear(&ConsumerPlan::access);
+    clear(&ConsumerPlan::once);
+    clear(&ConsumerPlan::publishes);
+    clear(&ConsumerPlan::stumble_percent);
+    if (plan.consumers[at].threads > 1) smaller.edit([at](Plan& p) { --p.consumers[at].threads; });
+  }
+}
+
 void shrink_tasks(const Plan& plan, Neighbours& smaller) {
   for (std::size_t client = 0; client < plan.clients.size(); ++client) {
     smaller.remove_from([client](auto& p) -> auto& { return p.clients[client].tasks; });
@@ -159,6 +173,7 @@ rc::Seq<Plan> neighbours(const Plan& plan) {
   }
   shrink_streams(plan, smaller);
   shrink_queues(plan, smaller);
+  shrink_consumers(plan, smaller);
   shrink_states(plan, smaller);
   shrink_tasks(plan, smaller);
   smaller.remove_from([](auto& p) -> auto& { return p.topics; });

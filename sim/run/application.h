@@ -20,6 +20,7 @@ class Application {
 
   [[nodiscard]] Host& host() const { return host_; }
   [[nodiscard]] const std::string& namespace_name() const { return options_.namespace_name; }
+  [[nodiscard]] const ClientOptions& options() const { return options_; }
   /// Null while it is down.
   [[nodiscard]] Process* process() const { return process_; }
 

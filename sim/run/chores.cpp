@@ -5,6 +5,7 @@
 
 #include "sim/run/commands.h"
 #include "sim/run/registers.h"
+#include "sim/run/tracking_tasks.h"
 #include "sim/run/workloads.h"
 
 namespace weir::sim {
@@ -36,23 +37,6 @@ bool store_in(Stage& stage, Session& session, const PartitionName& partition) {
          (refused != nullptr && says_queue_is_full(refused->error));
 }
 
-Remains read_all(Session& session, const PartitionName& partition) {
-  const OffsetRange range = *persist(session, [&] { return session.offsets(partition); });
-  Remains remains{range.earliest};
-  while (remains.next() < range.next) {
-    auto messages = session.fetch(partition, remains.next(), std::size_t{16} << 10U, kRetryPause);
-    if (messages) {
-      std::ranges::move(*messages, std::back_inserter(remains.messages));
-    } else if (const std::optional<Offset> earliest = earliest_named_by(messages.error());
-               earliest > remains.next()) {
-      remains = {*earliest};
-    } else {
-      session.sleep(kRetryPause);
-    }
-  }
-  return remains;
-}
-
 bool write_to(Stage& stage, Session& session, const RegisterName& target) {
   auto pending = session.execute(
       {.target = target, .token = Token(++stage.tokens), .version = newest_version(stage, target)});
@@ -76,6 +60,23 @@ std::vector<Token> read_trail(Stage& stage, Session& session, const RegisterName
 }
 
 }  // namespace
+
+Remains read_all(Session& session, const PartitionName& partition) {
+  const OffsetRange range = *persist(session, [&] { return session.offsets(partition); });
+  Remains remains{range.earliest};
+  while (remains.next() < range.next) {
+    auto messages = session.fetch(partition, remains.next(), std::size_t{16} << 10U, kRetryPause);
+    if (messages) {
+      std::ranges::move(*messages, std::back_inserter(remains.messages));
+    } else if (const std::optional<Offset> earliest = earliest_named_by(messages.error());
+               earliest > remains.next()) {
+      remains = {*earliest};
+    } else {
+      session.sleep(kRetryPause);
+    }
+  }
+  return remains;
+}
 
 void start_creation(Stage& stage, const StatePlan& state) {
   const auto create = [&stage, &state](Session& session) {
@@ -123,6 +124,7 @@ void start_closing_publishes(Stage& stage, Application& client) {
 }
 
 void start_audit(Stage& stage, Application& client) {
+  start_tracking_audit(stage, client);
   for (const PartitionName& partition : stage.partitions(client.namespace_name())) {
     const std::string task = fmt::format("audit-{}-{}", partition.stream.name, partition.index);
     client.start(task, [&stage, partition](Session& session) {

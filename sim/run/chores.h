@@ -6,6 +6,9 @@
 
 namespace weir::sim {
 
+/// Tries until it has all that the partition holds.
+Remains read_all(Session& session, const PartitionName& partition);
+
 void start_creation(Stage& stage, const StatePlan& state);
 
 /// Upgrades the state and retires its first version, if and when its plan says so.

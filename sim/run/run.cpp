@@ -14,6 +14,7 @@
 #include "sim/run/injector.h"
 #include "sim/run/queue_tasks.h"
 #include "sim/run/subscribers.h"
+#include "sim/run/tracking_tasks.h"
 #include "sim/run/workloads.h"
 
 namespace weir::sim {
@@ -52,6 +53,7 @@ class Director {
   bool play_faults() {
     for (NodeId node(1); node.value <= plan_.nodes; ++node) stage_.cluster.server(node).start();
     for (const StatePlan& state : plan_.states) start_creation(stage_, state);
+    start_log_creation(stage_);
     for (const DestinationPlan* each : plan_.destinations()) {
       if (each->create_at == 0s) start_creation(stage_, *each);
     }
@@ -78,7 +80,7 @@ class Director {
     const auto first = [](const auto& list) {
       return std::ranges::count(list, 0s, &DestinationPlan::create_at);
     };
-    return stage_.states.size() == plan_.states.size() &&
+    return stage_.states.size() == plan_.states.size() && stage_.logs_exist() &&
            std::cmp_equal(stage_.created.size(), first(plan_.streams) + first(plan_.queues));
   }
 
@@ -98,6 +100,7 @@ class Director {
     if (plan_.reshapes_cluster() && !plan_.left_down.empty() && !settle()) return false;
     if (held_.empty()) hold_minority(groups_now());
     start_lease_watch(stage_);
+    start_catch_up(stage_);
     for (Application& client : stage_.clients) start_closing_publishes(stage_, client);
     if (!await_jobs(
             "each client to store a message in each partition, and all deliveries to end")) {
@@ -121,6 +124,7 @@ class Director {
         groups.push_back(partition.replicas);
       }
     }
+    for (const PartitionInfo& log : stage_.logs) groups.push_back(log.replicas);
     for (const FaultPlan& fault : plan_.faults) {
       if (fault.kind == FaultKind::handoff) groups.push_back(fault.nodes);
     }
@@ -301,6 +305,14 @@ RunResult run(const Plan& plan, Printer printer) {
   counts.probes = stage.journal.probes;
   for (const Operation& operation : stage.journal.evidence.history) {
     ++counts.operations[static_cast<std::size_t>(operation.status())];
+  }
+  const TrackingRecord& tracking = stage.journal.evidence.tracking;
+  for (const Submission& sent : tracking.submissions) {
+    ++counts.operations[static_cast<std::size_t>(sent.status())];
+  }
+  for (const auto& [name, consumer] : tracking.consumers) {
+    counts.operations[static_cast<std::size_t>(Status::ok)] +=
+        consumer.stores.size() + consumer.listings.size();
   }
   if (result.failure) {
     result.failure->proof.push_back("at " + format_time(stage.world.now()));

@@ -47,6 +47,9 @@ class Session {
         task_(std::move(task)) {}
 
   [[nodiscard]] const std::string& namespace_name() const { return namespace_; }
+  [[nodiscard]] const std::string& task() const { return task_; }
+  /// For calls that keep a record of their own.
+  [[nodiscard]] Client& client() const { return client_; }
   void sleep(Duration span) { process_.sleep(span); }
   /// The last call that this task waited for.
   [[nodiscard]] const Operation& latest() const { return *latest_; }

@@ -22,6 +22,8 @@ Stage::Stage(const Plan& script, Printer printer)
   }
   for (const StatePlan& state : plan.states)
     journal.evidence.states[state.options.name] = state.options;
+  for (const ConsumerPlan& consumer : plan.consumers)
+    journal.evidence.tracking.consumers[consumer.name] = {consumer.feed, consumer.single_tracker};
   administrator(kStateNamespace);
   for (const ClientPlan& client : plan.clients) {
     ClientOptions options = client.options;

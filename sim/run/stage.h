@@ -54,8 +54,9 @@ struct Stage {
   /// Whether all the plan's destinations and states are known to exist, and to stay.
   [[nodiscard]] bool destinations_exist() const {
     return created.size() == journal.evidence.destinations.size() && recreations == 0 &&
-           states.size() == plan.states.size();
+           states.size() == plan.states.size() && logs_exist();
   }
+  [[nodiscard]] bool logs_exist() const { return plan.consumers.empty() || !logs.empty(); }
 
   const Plan& plan;
   World world;
@@ -77,6 +78,10 @@ struct Stage {
   std::vector<const Operation*> identified_commands;
   /// The last token that any task wrote to each register, or saw there.
   std::map<RegisterName, Token> rumours;
+  /// The partitions of `kLogStreams`, as they were created.
+  std::vector<PartitionInfo> logs;
+  /// By consumer and token, how often the handler was about to throw for no reason.
+  std::map<std::pair<std::string, std::string>, std::uint32_t> stumbles;
   /// The nodes whose drain, or removal, has been confirmed.
   std::set<NodeId> drained;
   std::set<NodeId> removed;

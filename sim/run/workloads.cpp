@@ -10,6 +10,7 @@
 #include "sim/run/pace.h"
 #include "sim/run/queue_tasks.h"
 #include "sim/run/subscribers.h"
+#include "sim/run/tracking_tasks.h"
 
 namespace weir::sim {
 namespace {
@@ -132,7 +133,8 @@ class StreamTask {
   std::map<std::pair<PartitionName, Life>, Offset> positions_;
 };
 
-Application::Job job_for(Stage& stage, const TaskPlan& task) {
+Application::Job job_for(Stage& stage, Application& client, const TaskPlan& task) {
+  if (task.workload >= Workload::track) return tracking_task(stage, client, task);
   if (task.workload == Workload::subscribe) return subscriber_task(stage, task);
   if (task.workload == Workload::inspect) return inspector_task(stage, task);
   if (task.workload == Workload::work) return worker_task(stage, task);
@@ -147,7 +149,7 @@ void start_workloads(Stage& stage) {
     int number = 0;
     for (const TaskPlan& task : stage.plan.clients[index].tasks) {
       stage.clients[index].start(fmt::format("{}{}", name(task.workload), ++number),
-                                 job_for(stage, task));
+                                 job_for(stage, stage.clients[index], task));
     }
   }
 }
