@@ -152,7 +152,8 @@ class ApplicationBuilder {
 class Application {
  public:
   /// Makes the namespace's logs if they are missing, and starts the trackers. No message that is
-  /// published after it has returned is missed.
+  /// published after it has returned is missed. Each step gets the client's timeout, and at least
+  /// 10 seconds.
   static Result<Application> start(Client client, const ApplicationBuilder& builder);
 
   Application(Application&&) noexcept;

@@ -28,11 +28,15 @@ void append_all(std::vector<T>& to, const std::vector<T>& more) {
   to.insert(to.end(), more.begin(), more.end());
 }
 
-/// A call through a client that never gives up, but for no longer than the application's own would.
+/// The application's connections are new, so each step of its start may first have to outwait the
+/// nodes that are silent. With less time, every start would fail at the same node.
+constexpr Duration kShortestStartTimeout = std::chrono::seconds(10);
+
+/// A call through a client that never gives up, but with a timeout after all.
 template <class T>
 Result<T> within(Runtime& runtime, client::Bridge& bridge,
                  std::function<void(client::Session&, Completion<T>)> begin) {
-  const Duration timeout = runtime.own().options().timeout;
+  const Duration timeout = std::max(runtime.own().options().timeout, kShortestStartTimeout);
   return bridge.call<T>([timeout, begin = std::move(begin)](client::Session& session, auto done) {
     begin(session, session.operations().begin<T>(timeout, done).second);
   });
@@ -154,10 +158,10 @@ Result<Application> Application::start(Client client, const ApplicationBuilder& 
       std::make_shared<Runtime>(bridge.environment(), bridge.options(), builder.options);
   Application application(std::move(client), runtime);
   runtime->name_instance();
-  if (const Result<void> opened = tracking::open_logs(*runtime, runtime->own()); !opened)
+  if (const Result<void> opened = tracking::open_logs(*runtime, runtime->outgoing()); !opened)
     return fail(opened.error());
-  const Result<OffsetRange> results =
-      runtime->own().call<OffsetRange>([](client::Session& s, auto done) {
+  const Result<OffsetRange> results = tracking::within<OffsetRange>(
+      *runtime, runtime->outgoing(), [](client::Session& s, auto done) {
         s.reader().offsets(std::string(stream_of(Log::result)), 0, done);
       });
   if (!results && results.error().code != ErrorCode::denied) return fail(results.error());
