@@ -153,7 +153,21 @@ Async<Receipt> Invocation::execute(StateRequest command) {
 }
 
 void Invocation::await_commands() {
-  for (const Async<Receipt>& command : std::exchange(commands_, {})) command.get();
+  while (!commands_.empty()) {
+    const Async<Receipt> command = std::move(commands_.back());
+    commands_.pop_back();
+    command.get();
+  }
+}
+
+void Invocation::outwait_commands() {
+  while (!commands_.empty()) {
+    try {
+      await_commands();
+    } catch (const std::runtime_error&) {
+      continue;
+    }
+  }
 }
 
 Result<std::string> Invocation::query(StateRequest question) {

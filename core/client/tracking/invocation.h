@@ -70,6 +70,8 @@ class Invocation final : public Context {
   void restart() { sends_ = 0; }
   /// Waits for the state commands that it has begun.
   void await_commands();
+  /// The same after a failure, to which their refusals add nothing.
+  void outwait_commands();
   /// Publishes the result, if the message is a request.
   void answer(const Result<std::string>& reply);
   void forgo_deduplication() { deduplicated_ = false; }

@@ -22,6 +22,8 @@ bool matches(const Binding& binding, const StoredMessage& stored) {
 
 /// A handler's final failure.
 void report_failure(const Seat& seat, Invocation& invocation, const std::string& reason) {
+  // Neither its result nor the position may overtake what the handler began before it threw.
+  invocation.outwait_commands();
   seat.emit(invocation.event(TrackingEvent::Step::failed));
   if (seat.settings().error_handler.then != ErrorHandler::Then::go_on) {
     seat.log(fmt::format("{} failed at index {}: {}", invocation.handler(),
