@@ -24,7 +24,7 @@ sim::Scenario requests() {
   };
   scenario.workloads = {
       {.workload = Workload::track, .tasks = {2, 2}, .operations = {4, 8}},
-      {.workload = Workload::request, .tasks = {2, 3}, .operations = {70, 110}},
+      {.workload = Workload::request, .tasks = {2, 3}, .operations = {50, 80}},
       {.workload = Workload::oversee, .operations = {8, 16}},
   };
   return scenario;

@@ -18,17 +18,17 @@ sim::Scenario tracking() {
           {
               {.name = "billing", .once_percent = 40, .publish_percent = 85, .accesses = accesses},
               {.name = "shipping",
-               .percent = 50,
+               .percent = 45,
                .once_percent = 25,
                .publish_percent = 40,
                .accesses = accesses},
-              {.name = "search", .percent = 15},
+              {.name = "search", .percent = 10},
           },
       .clients = {2, 4},
       .workloads =
           {
               {.workload = Workload::track, .tasks = {2, 3}, .operations = {6, 12}},
-              {.workload = Workload::emit, .tasks = {1, 2}, .operations = {80, 130}},
+              {.workload = Workload::emit, .tasks = {1, 2}, .operations = {60, 95}},
               {.workload = Workload::oversee, .operations = {10, 20}},
           },
       .handoffs = {0, 2},

@@ -1,5 +1,7 @@
 #include "sim/plan/generate_tracking.h"
 
+#include <algorithm>
+
 #include "sim/plan/draw.h"
 
 namespace weir::sim {
@@ -8,6 +10,8 @@ void draw_consumers(const Scenario& scenario, Plan& plan) {
   using namespace std::chrono_literals;
   if (scenario.consumers.empty()) return;
   plan.tuning.claim_timeout = draw::one_of<Duration>({1s, 1s, 1s, 1500ms, 10s});
+  // The five logs make each checkpoint several times as dear as in other plans.
+  plan.tuning.log_file_bytes = std::max<std::uint64_t>(plan.tuning.log_file_bytes, 8192);
   for (const ConsumerSpec& spec : scenario.consumers) {
     if (!draw::percent(spec.percent)) continue;
     ConsumerPlan& consumer = plan.consumers.emplace_back(ConsumerPlan{spec.name, spec.feed});

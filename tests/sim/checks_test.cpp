@@ -56,6 +56,15 @@ TEST_F(Checks, CorrectRunPassesAndEveryCheckCompares) {
   record(call::Count{{"default", "q"}});
   const Handle subscription(record(call::Subscribe{"default", {{"#"}}}).number);
   record(call::Receive{subscription, {}, {second}});
+  const HandlingId handling(1);
+  evidence.tracking = {
+      .consumers = {{"c", {}}},
+      .handlings = {{handling, "c", 1, Offset(0), "e", "key", {}, {}, {Sink::state}}},
+      .submissions = {{.token = "e", .completed = {}, .answerer = handling},
+                      {.trail = std::vector{handling}}},
+      .audited = true,
+      .inputs = {{Feed::event, {{Offset(0), "e"}}}},
+      .effects = {{Sink::result, handling}}};
   CheckCounts counts{};
   const std::optional<Failure> failure = run_checks(evidence, counts);
   EXPECT_FALSE(failure) << failure->message;
