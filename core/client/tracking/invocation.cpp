@@ -11,8 +11,6 @@
 namespace weir::tracking {
 namespace {
 
-using Step = TrackingEvent::Step;
-
 // Sends are numbered from 1. These come after any of them.
 constexpr std::uint64_t kResultSend = std::numeric_limits<std::uint64_t>::max();
 constexpr std::uint64_t kFailureSend = kResultSend - 1;

@@ -12,6 +12,8 @@
 
 namespace weir::tracking {
 
+using Step = TrackingEvent::Step;
+
 /// Ends a batch where it is, to be fetched again from the stored positions. It is no
 /// `std::exception`, so that handlers let it pass.
 struct Interrupted {};

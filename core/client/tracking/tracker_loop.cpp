@@ -24,7 +24,7 @@ bool matches(const Binding& binding, const StoredMessage& stored) {
 void report_failure(const Seat& seat, Invocation& invocation, const std::string& reason) {
   // Neither its result nor the position may overtake what the handler began before it threw.
   invocation.outwait_commands();
-  seat.emit(invocation.event(TrackingEvent::Step::failed));
+  seat.emit(invocation.event(Step::failed));
   if (seat.settings().error_handler.then != ErrorHandler::Then::go_on) {
     seat.log(fmt::format("{} failed at index {}: {}", invocation.handler(),
                          invocation.message().offset, reason));
@@ -35,7 +35,7 @@ void report_failure(const Seat& seat, Invocation& invocation, const std::string&
 }
 
 void conclude(const Seat& seat, Invocation& invocation, const Result<std::string>& reply) {
-  seat.emit(invocation.event(reply ? TrackingEvent::Step::handled : TrackingEvent::Step::rejected));
+  seat.emit(invocation.event(reply ? Step::handled : Step::rejected));
   invocation.answer(reply);
 }
 
@@ -80,14 +80,14 @@ Result<void> TrackerLoop::run() {
   for (Sent& sent : sent_) sent.outcome.get();
   if (failure_) seat_.log(fmt::format("the tracker has stopped: {}", failure_->message));
   seat_.bridge->close_tracker(seat_.tracker).get();
-  seat_.emit({.step = TrackingEvent::Step::stopped});
+  seat_.emit({.step = Step::stopped});
   return failure_ ? fail(*failure_) : Result<void>();
 }
 
 bool TrackerLoop::regulate() {
   if (!seat_.settings().flow_regulator) return true;
   for (Duration pause; (pause = seat_.settings().flow_regulator()) > Duration();) {
-    seat_.emit({.step = TrackingEvent::Step::paused});
+    seat_.emit({.step = Step::paused});
     if (!seat_.runtime->rest(pause)) return false;
   }
   return true;
@@ -119,7 +119,6 @@ void TrackerLoop::rewind() {
 }
 
 void TrackerLoop::work(TrackedBatch fetched) {
-  using Step = TrackingEvent::Step;
   const bool renewed = std::exchange(claim_, std::move(fetched.claim)).epoch != claim_.epoch;
   if (renewed)
     seat_.emit({.step = Step::claimed, .claim = claim_.epoch, .count = claim_.positions.size()});
@@ -182,8 +181,7 @@ bool TrackerLoop::handle(const StoredMessage& message) {
     if (!invoke(message, binding, *segment)) return false;
   }
   if (!matched)
-    seat_.emit(
-        {.step = TrackingEvent::Step::unmatched, .claim = claim_.epoch, .index = message.offset});
+    seat_.emit({.step = Step::unmatched, .claim = claim_.epoch, .index = message.offset});
   return true;
 }
 
@@ -211,7 +209,7 @@ bool TrackerLoop::invoke(const StoredMessage& message, const Binding& binding,
     bool hopeless = false;
     try {
       invocation.restart();
-      seat_.emit(invocation.event(TrackingEvent::Step::invoked, tries));
+      seat_.emit(invocation.event(Step::invoked, tries));
       std::optional<detail::Returned> returned;
       const Result<void> verdict = through(seat_.settings().handler_interceptors, invocation, [&] {
         returned = binding.handler.invoke(invocation);
@@ -281,7 +279,7 @@ void TrackerLoop::settle_sends(bool wait) {
     const auto replayed = [](const Copy& copy) { return std::get<Stored>(copy.outcome).replayed; };
     if (!failure || failure->code == ErrorCode::expired) {
       if (failure || std::ranges::any_of(outcome->copies, replayed))
-        subject.step = TrackingEvent::Step::deduplicated;
+        subject.step = Step::deduplicated;
       seat_.emit(std::move(subject));
     } else if (wait && is_passing(*failure)) {
       throw Interrupted{};
@@ -319,9 +317,8 @@ void TrackerLoop::store(Offset position) {
           .get();
   const bool refused = !stored && stored.error().code == ErrorCode::superseded;
   if (stored || refused) {
-    seat_.emit({.step = refused ? TrackingEvent::Step::refused : TrackingEvent::Step::stored,
-                .claim = claim_.epoch,
-                .index = position});
+    seat_.emit(
+        {.step = refused ? Step::refused : Step::stored, .claim = claim_.epoch, .index = position});
   }
   if (stored) return;
   if (refused || is_passing(stored.error())) throw Interrupted{};
