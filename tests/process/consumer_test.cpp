@@ -106,7 +106,10 @@ class Applications : public Messaging {
     doomed->await("ready");
     const auto survivor = launch();
     survivor->await("ready");
-    ASSERT_TRUE(eventually([&] { return shared().claims.at(1).end == kSegments; }));
+    ASSERT_TRUE(eventually([&] {
+      const std::vector<Claim> claims = shared().claims;
+      return claims.size() == 2 && claims[1].end == kSegments;
+    }));
     // The first to join has the lower segments.
     std::string key = "k";
     while (segment_of(key) >= kSegments / 2) key += 'k';
@@ -138,6 +141,11 @@ TEST_F(Applications, EachEventHasItsEffectOnceThoughAnInstanceIsKilled) {
 
 TEST_F(Applications, AFrozenInstanceLosesItsSegmentsAfterTheClaimTimeout) {
   lose_an_instance_to(SIGSTOP);
+}
+
+TEST(ClaimTimeout, IsAtLeastASecond) {
+  Child node(weir_command({"serve", "--check", "--claim-timeout", "100ms"}));
+  EXPECT_THAT(finish(node).err, HasSubstr("claim timeout must be at least a second"));
 }
 
 TEST_F(Applications, VariablesChooseTheNamespaceAndTheDefaultConsumers) {
