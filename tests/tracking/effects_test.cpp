@@ -123,28 +123,46 @@ TRACKING_TEST(Effects, OfTwoHandlersInOneConsumerAreKeptApart) {
   EXPECT_THAT(echoes(), ElementsAre("a", "a"));
 }
 
-TRACKING_TEST(Effects, ThatAFasterTrackerHasMadeDoNotStallOneThatIgnoresSegments) {
-  const auto echo = [](const Note& note, Context& context) {
-    context.publish(Echo{context.once("text", [&] { return note.text; })});
-  };
-  Duration pause = 1s;
-  const Application fast = start(listener({.ignore_segment = true}, echo));
-  Application slow =
-      start(listener({.ignore_segment = true, .flow_regulator = [&] { return pause; }}, echo));
-  // The slow one takes its claim with its first fetch, and then pauses.
-  pause = {};
-  pass(2s);
-  pause = 1s;
-  // The second round tells the logs that the fast tracker is past the first.
-  for (int round = 0; round < 2; ++round) {
-    note(numbers(8));
+/// Two trackers that ignore segments, of which one handles 16 notes long after the other.
+struct Overtaking : Harness, testing::Test {
+  void race(const OnNote::Body& body) {
+    Duration pause{};
+    const Application fast = start(listener({.ignore_segment = true}, body));
+    Application slow =
+        start(listener({.ignore_segment = true, .flow_regulator = [&] { return pause; }}, body));
     pass();
+    pause = 1s;
+    // The second round tells the destinations that the fast tracker is past the first.
+    for (int round = 0; round < 2; ++round) {
+      note(numbers(8));
+      pass();
+    }
+    pause = {};
+    pass(5s);
+    EXPECT_EQ(consumer().lag, 0U);
+    slow.stop();
   }
-  pause = {};
-  pass(5s);
-  EXPECT_EQ(consumer().lag, 0U);
-  EXPECT_THAT(echoes(), SizeIs(16));
-  slow.stop();
+};
+
+TEST_F(Overtaking, TheSlowTrackerCatchesUpAndRepeatsNoEffect) {
+  play([&] {
+    race([](const Note& note, Context& context) {
+      context.publish(Echo{context.once("text", [&] { return note.text; })});
+    });
+    EXPECT_THAT(echoes(), SizeIs(16));
+  });
+}
+
+TEST_F(Overtaking, ItCatchesUpThoughItsHandlerFailsWithACommandInFlight) {
+  play([&] {
+    StateClient<CounterV1> counters(client(), "counters");
+    must(counters.create());
+    race([](const Note&, Context& context) {
+      context.execute_async<CounterV1>("counters", {"n", 1});
+      throw std::runtime_error("broken");
+    });
+    EXPECT_EQ(must(counters.query("n")), 16);
+  });
 }
 
 TRACKING_TEST(Effects, HappenAgainInTheGenerationThatAResetBegins) {
