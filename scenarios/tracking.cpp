@@ -28,7 +28,7 @@ sim::Scenario tracking() {
       .workloads =
           {
               {.workload = Workload::track, .tasks = {2, 3}, .operations = {6, 12}},
-              {.workload = Workload::emit, .tasks = {1, 2}, .operations = {60, 95}},
+              {.workload = Workload::emit, .tasks = {1, 2}, .operations = {50, 80}},
               {.workload = Workload::oversee, .operations = {10, 20}},
           },
       .handoffs = {0, 2},
