@@ -3,8 +3,8 @@
 namespace weir::scenarios {
 
 sim::Scenario requests() {
-  using sim::StateUse;
   using sim::Feed;
+  using sim::StateUse;
   using sim::Workload;
   const std::vector writes{StateUse::execute, StateUse::execute_async, StateUse::execute_async};
   // The cluster and its faults are those of `tracking`.

@@ -16,7 +16,8 @@ sim::Scenario tracking();
 sim::Scenario requests();
 
 inline std::vector<sim::Scenario> all() {
-  return {streams(), handoff(), state(), membership(), queues(), subscriptions(), tracking(), requests()};
+  return {streams(), handoff(),       state(),    membership(),
+          queues(),  subscriptions(), tracking(), requests()};
 }
 
 }  // namespace weir::scenarios

@@ -5,8 +5,8 @@ namespace weir::scenarios {
 
 sim::Scenario tracking() {
   using enum sim::FaultKind;
-  using sim::StateUse;
   using sim::Aim;
+  using sim::StateUse;
   using sim::Workload;
   const std::vector accesses{StateUse::none, StateUse::execute, StateUse::execute_async};
   return {

@@ -39,9 +39,9 @@ std::optional<Offset> start_of(const Generation& generation, const std::vector<O
 }  // namespace
 
 const Duty& Generation::duty(Offset index) const {
-  static const Duty kNone;
+  static const Duty none;
   const auto found = duties.find(index);
-  return found == duties.end() ? kNone : found->second;
+  return found == duties.end() ? none : found->second;
 }
 
 Generations generations_of(const TrackingRecord& record) {

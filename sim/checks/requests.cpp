@@ -43,9 +43,10 @@ void check_first_result(const Case& run, Judge& judge) {
   for (const Submission& request : record.submissions) {
     if (request.answerer == HandlingId()) continue;
     const HandlingId first = firsts[request.token];
-    judge.expect(request.answerer == first, {},
-                 "Request {} got the result of delivery-{}, but the first stored is of delivery-{}.",
-                 request.token, request.answerer, first);
+    judge.expect(
+        request.answerer == first, {},
+        "Request {} got the result of delivery-{}, but the first stored is of delivery-{}.",
+        request.token, request.answerer, first);
     const auto code = request.error ? std::optional(request.error->code) : std::nullopt;
     judge.expect(code == code_for(request.mood), {},
                  "Request {} ended with '{}', which is not what its handler did.", request.token,

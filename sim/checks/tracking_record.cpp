@@ -15,9 +15,9 @@ const Handling* TrackingRecord::find(HandlingId id) const {
 }
 
 const std::vector<Input>& TrackingRecord::inputs_of(Feed feed) const {
-  static const std::vector<Input> kNone;
+  static const std::vector<Input> none;
   const auto found = inputs.find(feed);
-  return found == inputs.end() ? kNone : found->second;
+  return found == inputs.end() ? none : found->second;
 }
 
 std::string describe(const Handling& handling) {

@@ -275,8 +275,9 @@ class FaultGenerator {
     if (!plan_.consumers.empty() && (plan_.states.empty() || draw::percent(70))) {
       // Mostly a log that holds positions.
       fault.namespace_name = kStateNamespace;
-      fault.stream = draw::percent(65) ? std::string("$").append(name(draw::one_of(plan_.consumers).feed))
-                                       : std::string(kLogStreams.at(draw::below(kLogStreams.size())));
+      fault.stream = draw::percent(65)
+                         ? std::string("$").append(name(draw::one_of(plan_.consumers).feed))
+                         : std::string(kLogStreams.at(draw::below(kLogStreams.size())));
       return;
     }
     if (!plan_.states.empty() && (plan_.destinations().empty() || draw::percent(40))) {

@@ -106,10 +106,10 @@ enum class Aim : std::uint8_t {
   activation,
 };
 constexpr auto names_of(Aim /*aim*/) {
-  return words("none", "acknowledgement", "handling", "sync", "wide-sync", "log-roll", "file-replace",
-               "recovery", "replica-removal", "vote", "election", "checkpoint", "image-fetch",
-               "image-install", "handoff-begun", "freeze", "promotion", "handoff-decided", "thaw",
-               "activation");
+  return words("none", "acknowledgement", "handling", "sync", "wide-sync", "log-roll",
+               "file-replace", "recovery", "replica-removal", "vote", "election", "checkpoint",
+               "image-fetch", "image-install", "handoff-begun", "freeze", "promotion",
+               "handoff-decided", "thaw", "activation");
 }
 
 /// How a partition separates its nodes from the rest.

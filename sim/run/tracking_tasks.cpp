@@ -44,9 +44,9 @@ std::optional<Offset> list_consumer(Stage& stage, Session& session, const Consum
     record.claims.try_emplace(claim.epoch, Sighting{claim, asked, seen});
   }
   const Offset lowest = std::ranges::min(info->positions);
-  stage.journal.note(session.task(), fmt::format("{} is at {} in generation {}, with {} trackers",
-                                                 plan.name, lowest, info->generation,
-                                                 info->claims.size()));
+  stage.journal.note(session.task(),
+                     fmt::format("{} is at {} in generation {}, with {} trackers", plan.name,
+                                 lowest, info->generation, info->claims.size()));
   return lowest;
 }
 
@@ -103,8 +103,8 @@ class TrackingTask {
       stage_.journal.evidence.tracking.consumers.at(plan.name).resets.push_back(target);
       stage_.journal.note(session.task(), fmt::format("resets {} to {}", plan.name, target));
       // Whether it took effect shows in the generations.
-      static_cast<void>(session.client().reset_consumer(
-          log_partition(name(plan.feed)).stream.name, plan.name, target));
+      static_cast<void>(session.client().reset_consumer(log_partition(name(plan.feed)).stream.name,
+                                                        plan.name, target));
     }
   }
 
@@ -173,7 +173,8 @@ class TrackingTask {
     });
     if (stage_.plan.states.empty()) return;
     Submission& sent = submit(session, Feed::query, key);
-    const bool served = std::ranges::count(stage_.plan.consumers, Feed::query, &ConsumerPlan::feed) > 0;
+    const bool served =
+        std::ranges::count(stage_.plan.consumers, Feed::query, &ConsumerPlan::feed) > 0;
     if (served && pace_.rng.percent(50)) {
       const Result<std::string> reply = application.request(message_for<Feed::query>(sent)).get();
       return take_reply(session, sent, reply, /*signed_by_handler=*/true);
