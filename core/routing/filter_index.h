@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory_resource>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -96,7 +97,8 @@ class FilterIndex {
 
   Node root_;
   /// Linear probing. The size is a power of two, or 0 when there is no filter.
-  std::vector<Node> slots_;
+  /// It comes from the default memory resource, through which a program can give it huge pages.
+  std::pmr::vector<Node> slots_;
   /// By id. Free ones are used again, and given back only with the last filter.
   std::vector<Annex> annexes_;
   std::vector<NodeId> free_ids_;

@@ -13,6 +13,7 @@
 #include "core/wire/protocol.h"
 #include "real/address.h"
 #include "real/disk.h"
+#include "real/huge_pages.h"
 #include "real/loop.h"
 #include "real/tls.h"
 #include "tools/weir/config_file.h"
@@ -177,6 +178,7 @@ ExitStatus run_server(ServerCommand& command) {
 }  // namespace weir::cli
 
 int weir::serve(int argc, char** argv, Programs programs) {
+  real::prefer_huge_pages();
   try {
     auto parsed = cli::parse_server_command(argc, argv);
     auto* command = std::get_if<cli::ServerCommand>(&parsed);
