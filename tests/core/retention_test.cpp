@@ -8,7 +8,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-class LoneStream : public LoneStore<stream::Stream, stream::Store::State> {
+class LoneStream : public LoneStore<stream::Stream, stream::Stream::Saved> {
  public:
   static constexpr std::size_t kPayloadBytes = 1000;
 
