@@ -54,6 +54,16 @@ Error ConsumerLink::deleted() const {
           fmt::format("the {} '{}' has been deleted", to_string(place_.kind), place_.name)};
 }
 
+void ConsumerLink::answer_refused() {
+  const Error why = deleted();
+  for (const StepDone& done : std::exchange(refused_, {})) done(fail(why));
+}
+
+void ConsumerLink::abandon(const Error& why) {
+  outbox_.abandon(why);
+  while (!refused_.empty()) answer_refused();
+}
+
 void ConsumerLink::on_map() {
   cluster_.find(outbox_.partition()) != nullptr ? outbox_.wake() : outbox_.abandon(deleted());
 }
@@ -61,7 +71,8 @@ void ConsumerLink::on_map() {
 void ConsumerLink::step(std::string_view step, std::uint64_t weight, StepDone done,
                         std::optional<wire::Effect> effect) {
   if (cluster_.find(outbox_.partition()) == nullptr) {
-    return environment_.tasks.post([done = std::move(done), why = deleted()] { done(fail(why)); });
+    refused_.push_back(std::move(done));
+    return refusal_.request();
   }
   const MonotonicTime deadline = environment_.clock.now() + timeout_;
   routing::Outbox::Request* request = outbox_.last_unsent();

@@ -44,10 +44,12 @@ class ConsumerLink {
   [[nodiscard]] PartitionId partition() const { return outbox_.partition(); }
   [[nodiscard]] HolderId holder() const { return holder_; }
   void on_map();
-  void abandon(const Error& why) { outbox_.abandon(why); }
+  /// Answers every step now, so that no answer outlives the link's owner.
+  void abandon(const Error& why);
 
  private:
   [[nodiscard]] Error deleted() const;
+  void answer_refused();
 
   Environment environment_;
   routing::Cluster& cluster_;
@@ -60,6 +62,9 @@ class ConsumerLink {
   std::shared_ptr<std::vector<StepDone>> riders_;
   std::uint64_t weight_ = 0;
   bool attending_ = false;
+  /// Steps taken in this turn of the loop, after the partition was deleted.
+  std::vector<StepDone> refused_;
+  Deferred refusal_{environment_.tasks, [this] { answer_refused(); }};
 };
 
 /// Runs `next` with the destination, as a node with news of the catalog has it.
