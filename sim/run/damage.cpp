@@ -64,6 +64,11 @@ bool Damage::admit_moves(std::optional<NodeId> leaver) {
 }
 
 void Damage::add(Scar scar) {
+  const auto undone = [&](const Scar& earlier) {
+    return earlier.node == scar.node && earlier.file == scar.file &&
+           earlier.offset == scar.offset && earlier.replaced == scar.bytes;
+  };
+  if (std::erase_if(scars_, undone) > 0) return;
   if (!is_replaceable(scar.files)) amnesiacs_.insert(scar.node);
   scars_.push_back(std::move(scar));
 }
@@ -73,7 +78,7 @@ std::vector<std::string> Damage::unrepaired() const {
   for (const Scar& scar : scars_) {
     const Drive& disk = drive(scar.node);
     if (cluster_.server(scar.node).retired() || !shows_in(disk.cached(scar.file), scar) ||
-        is_dead_log(disk, scar.file)) {
+        is_dead_log(disk, scar.file, scar.offset)) {
       continue;
     }
     lines.push_back(fmt::format("n{} still has damage in {}, in the sector at byte {}", scar.node,
@@ -104,7 +109,7 @@ void Damage::survey() {
   // A repair that is not synced yet can still be undone.
   std::erase_if(scars_, [&](const Scar& scar) {
     const Drive& disk = drive(scar.node);
-    return is_dead_log(disk, scar.file) ||
+    return is_dead_log(disk, scar.file, scar.offset) ||
            (!shows_in(disk.cached(scar.file), scar) && !shows_in(disk.durable(scar.file), scar));
   });
   std::erase_if(amnesiacs_, [&](NodeId node) { return rebuilt(node); });

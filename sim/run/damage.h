@@ -24,6 +24,8 @@ struct Scar {
   std::string file;
   std::uint64_t offset = 0;
   std::string bytes{};
+  /// What they were before it.
+  std::string replaced{};
 };
 
 /// Whether a peer can supply such a file again, so that the node keeps its memory.

@@ -40,7 +40,8 @@ std::optional<Scar> choose_sector(Strike& strike, const Server& server) {
 
 void engrave(Strike& strike, Server& server, Scar scar) {
   Drive& drive = server.host().drive();
-  if (drive.cached(scar.file).substr(scar.offset).starts_with(scar.bytes)) return;
+  scar.replaced = drive.cached(scar.file).substr(scar.offset, scar.bytes.size());
+  if (scar.replaced == scar.bytes) return;
   if (!drive.corrupt(scar.file, scar.offset, scar.bytes)) return;
   strike.took_effect();
   strike.stage.journal.note(

@@ -50,11 +50,14 @@ std::vector<Place> places_in(const Drive& drive, FileClass files) {
   return places;
 }
 
-bool is_dead_log(const Drive& drive, const std::string& file) {
+bool is_dead_log(const Drive& drive, const std::string& file, std::uint64_t offset) {
   const auto number = storage::parse_log_name(file);
   if (!number) return false;
   const auto files = live_log(drive);
-  return !files.empty() && *number < files.rbegin()->second.header->first_live;
+  if (files.empty()) return false;
+  if (*number < files.rbegin()->second.header->first_live) return true;
+  const auto next = files.find(*number + 1);
+  return next != files.end() && offset >= next->second.header->previous_end;
 }
 
 }  // namespace weir::sim

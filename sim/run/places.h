@@ -23,7 +23,8 @@ struct Place {
 /// Whole files, except in the log: there each batch that recovery needs, but for the last.
 std::vector<Place> places_in(const Drive& drive, FileClass files);
 
-/// Whether this is a file of the log that nothing will read again.
-bool is_dead_log(const Drive& drive, const std::string& file);
+/// Whether this is a part of the log that nothing will read again: a file that is no longer needed,
+/// or what follows the end that the next file gives for it.
+bool is_dead_log(const Drive& drive, const std::string& file, std::uint64_t offset);
 
 }  // namespace weir::sim
