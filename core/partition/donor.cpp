@@ -79,8 +79,8 @@ void Donor::answer_waiting() {
 }
 
 const storage::Manifest& Donor::pinned_files() const {
-  static const storage::Manifest kNone;
-  return pinned_ ? pinned_->files : kNone;
+  static const storage::Manifest none;
+  return pinned_ ? pinned_->files : none;
 }
 
 std::optional<LogIndex> Donor::wanted_after() const {
