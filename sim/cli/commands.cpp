@@ -166,7 +166,7 @@ int list(const std::vector<Scenario>& known, const Arguments& arguments) {
     fmt::print("{}", to_json(known));
     return kSuccess;
   }
-  for (const Scenario& scenario : known) fmt::print("{:<12}{}\n", scenario.name, scenario.summary);
+  for (const Scenario& scenario : known) fmt::print("{:<15}{}\n", scenario.name, scenario.summary);
   return kSuccess;
 }
 
