@@ -49,46 +49,29 @@ void check_missing(const History& history, const PartitionLedger& partition, Jud
   }
 }
 
-/// Whether one spell of trouble lasted from the upgrade until this call, so that a node which the
-/// upgrade did not reach may have answered.
-bool upgrade_may_be_unknown(const Evidence& evidence, const Operation& operation,
-                            const std::string& state) {
-  return std::ranges::any_of(evidence.history, [&](const Operation& other) {
-    const auto* upgrade = std::get_if<call::UpgradeState>(&other.call);
-    if (upgrade == nullptr || upgrade->state != state) return false;
-    return std::ranges::any_of(evidence.troubles, [&](const Trouble& trouble) {
-      return trouble.from <= other.completed.time && trouble.to >= operation.invoked.time;
-    });
-  });
-}
-
 /// The workloads use version 2 only once the upgrade is confirmed, and version 1 must work until
 /// it is retired.
-void check_version(const Evidence& evidence, const Operation& operation, const std::string& state,
+void check_version(const History& history, const Operation& operation, const std::string& state,
                    std::uint32_t version, const Error& error, Judge& judge) {
   if (error.code != ErrorCode::incompatible) return;
   const auto retires = [&](const Operation& other) {
     const auto* retire = std::get_if<call::RetireVersion>(&other.call);
     return retire != nullptr && retire->state == state && other.invoked < operation.completed;
   };
-  const bool explained = version < 2 ? std::ranges::any_of(evidence.history, retires)
-                                     : upgrade_may_be_unknown(evidence, operation, state);
-  judge.expect(explained, {&operation},
+  judge.expect(version < 2 && std::ranges::any_of(history, retires), {&operation},
                "{} refused a client of a version that it had admitted and not retired.", state);
 }
 
-void check_state_call(const Evidence& evidence, const Operation& operation, Judge& judge) {
+void check_state_call(const History& history, const Operation& operation, Judge& judge) {
   if (const auto* query = std::get_if<call::Query>(&operation.call); query && operation.error) {
-    check_version(evidence, operation, query->target.state, query->version, *operation.error,
-                  judge);
+    check_version(history, operation, query->target.state, query->version, *operation.error, judge);
   }
   const auto* execute = operation.answered_as<call::Execute>();
   if (execute == nullptr) return;
   const Instruction& command = execute->instruction;
   if (const auto* refused = std::get_if<Refused>(&execute->answer)) {
     check_error(operation, refused->error, judge);
-    check_version(evidence, operation, command.target.state, command.version, refused->error,
-                  judge);
+    check_version(history, operation, command.target.state, command.version, refused->error, judge);
   } else if (const auto* unknown = std::get_if<Unknown>(&execute->answer)) {
     check_error(operation, unknown->cause, judge);
   }
@@ -99,7 +82,7 @@ void check_state_call(const Evidence& evidence, const Operation& operation, Judg
 void check_liveness(const Case& run, Judge& judge) {
   for (const Operation& operation : run.evidence.history) {
     if (operation.error) check_error(operation, *operation.error, judge);
-    check_state_call(run.evidence, operation, judge);
+    check_state_call(run.evidence.history, operation, judge);
     const auto* publish = operation.answered_as<call::Publish>();
     if (publish == nullptr) continue;
     for (const Copy& copy : publish->answer.copies) {

@@ -194,17 +194,6 @@ TEST_F(Commands, OldClientsMustWorkUntilTheirVersionIsRetired) {
   EXPECT_EQ(verdict(check_liveness), "");
 }
 
-TEST_F(Commands, NewClientsMustWorkUnlessTroubleHasLastedSinceTheUpgrade) {
-  const Duration upgraded = record(2, 3, call::UpgradeState{"s"}).completed.time;
-  Operation& command = write(6, 7, 1, refused(ErrorCode::incompatible));
-  std::get<call::Execute>(command.call).instruction.version = 2;
-  const Duration sent = command.invoked.time;
-  evidence.troubles = {{upgraded, sent - 1us}, {upgraded + 1us, sent}};
-  EXPECT_THAT(verdict(check_liveness), HasSubstr("had admitted"));
-  evidence.troubles.push_back({upgraded, sent});
-  EXPECT_EQ(verdict(check_liveness), "");
-}
-
 TEST_F(Commands, DivergenceThatANodeReportsBreaksConvergence) {
   evidence.reports.push_back(
       {1ms, NodeId(2), trace::Diverged{PartitionId(2), GroupId(2), LogIndex(7)}});
