@@ -154,7 +154,6 @@ class Director {
 
   /// Switches off those of `left_down` that every group can spare.
   void hold_minority(const Groups& groups) {
-    held_since_ = stage_.world.now();
     for (const NodeId node : plan_.left_down) {
       held_.push_back(node);
       const auto keeps_quorum = [&](const std::vector<NodeId>& members) {
@@ -171,7 +170,6 @@ class Director {
   }
 
   void restore_minority() {
-    if (!held_.empty()) note_timeouts(stage_, held_since_);
     for (const NodeId node : std::exchange(held_, {})) stage_.cluster.server(node).release();
   }
 
@@ -271,7 +269,6 @@ class Director {
   Duration bound_;
   std::vector<NodeId> catalog_;
   std::vector<NodeId> held_;
-  Duration held_since_{};
   int watches_ = 0;
 };
 

@@ -57,20 +57,6 @@ Application::Job subscriber_task(Stage& stage, const TaskPlan& task) {
   return SubscriberTask(stage, task);
 }
 
-void note_timeouts(Stage& stage, Duration since) {
-  Duration shortest = Duration::max();
-  for (const ClientPlan& client : stage.plan.clients)
-    shortest = std::min(shortest, client.options.timeout);
-  Evidence& evidence = stage.journal.evidence;
-  for (const Operation& operation : evidence.history) {
-    // A batch has its first message's deadline, which may be a sixteenth earlier.
-    if (operation.answered_as<call::Publish>() != nullptr && operation.completed.time >= since &&
-        operation.completed.time - operation.invoked.time >= shortest - shortest / 16) {
-      evidence.troubles.push_back({operation.invoked.time, operation.completed.time});
-    }
-  }
-}
-
 void start_roll_call(Stage& stage) {
   const auto callers = std::make_shared<std::size_t>(stage.clients.size());
   const std::vector<Trouble>& troubles = stage.journal.evidence.troubles;

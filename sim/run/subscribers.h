@@ -12,8 +12,4 @@ Application::Job subscriber_task(Stage& stage, const TaskPlan& task);
 /// topic. Every subscription that is open, however old, receives until nothing more comes.
 void start_roll_call(Stage& stage);
 
-/// A node has been down and silent since then. A client whose timeout is shorter than it takes to
-/// notice that can spend all of a publish on it, so each such publish counts as trouble.
-void note_timeouts(Stage& stage, Duration since);
-
 }  // namespace weir::sim
