@@ -223,6 +223,10 @@ Result<void> Access::check_write(const User& user, const wire::Write& write) con
 Result<void> Access::check_query(const User& user, const wire::Query& query) const {
   // Every writer needs the time, and it tells nothing. The write itself is judged.
   if (std::holds_alternative<wire::TimeQuery>(query.body) && !query.holder) return {};
+  // The catalog's machine answers with its version alone, which every map has too.
+  if (query.route.partition == kCatalogPartition && std::holds_alternative<Bytes>(query.body) &&
+      !query.holder)
+    return {};
   if (query.route.partition == kCatalogPartition) return require_admin(user, wire::kAllNamespaces);
   return owner_of(query.route.partition).and_then([&](catalog::Owner owner) {
     return require_consume(user, owner);

@@ -168,11 +168,10 @@ void Admin::create(wire::AdminCommand command, const std::string& name, Completi
 template <class Info>
 void Admin::look_up(const std::string& name, Completion<Info> done) {
   const auto begun = operations_.begin(timeout_, std::move(done));
-  operations_.with_fresh_map(*begun.first, CatalogVersion(), [this, name, finish = begun.second] {
-    if (const auto* found = cluster_.find(kKindOf<Info>, name))
-      return finish(describe<Info>(*found));
-    finish(fail(routing::no_such_destination(kKindOf<Info>, cluster_.namespace_name(), name)));
-  });
+  operations_.resolve(*begun.first, {kKindOf<Info>, name},
+                      [finish = begun.second](const wire::DestinationMap& found) {
+                        finish(describe<Info>(found));
+                      });
 }
 
 template <class Info>

@@ -104,18 +104,4 @@ void ConsumerLink::attend(std::function<bool()> holds) {
                     [finish = begun.second](const Bytes&) { finish({}); });
 }
 
-void resolve(Operations& operations, routing::Cluster& cluster, Operation& operation, Place place,
-             std::function<void(const wire::DestinationMap&)> next) {
-  operations.with_fresh_map(
-      operation, CatalogVersion(),
-      [&cluster, &operation, place = std::move(place), next = std::move(next)] {
-        const wire::DestinationMap* found = cluster.find(place.kind, place.name);
-        if (found != nullptr && place.partition < found->partitions.size()) return next(*found);
-        operation.fail(found == nullptr ? routing::no_such_destination(
-                                              place.kind, cluster.namespace_name(), place.name)
-                                        : routing::no_such_partition(place.name, place.partition,
-                                                                     found->partitions.size()));
-      });
-}
-
 }  // namespace weir::client

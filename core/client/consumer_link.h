@@ -67,8 +67,4 @@ class ConsumerLink {
   Deferred refusal_{environment_.tasks, [this] { answer_refused(); }};
 };
 
-/// Runs `next` with the destination, as a node with news of the catalog has it.
-void resolve(Operations& operations, routing::Cluster& cluster, Operation& operation, Place place,
-             std::function<void(const wire::DestinationMap&)> next);
-
 }  // namespace weir::client

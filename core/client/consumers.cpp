@@ -31,13 +31,13 @@ void Consumers::open(const WorkerOptions& options, Completion<std::uint64_t> don
     });
   }
   const auto begun = operations_.begin(timeout_, std::move(done));
-  resolve(operations_, cluster_, *begun.first, queue_named(options.queue),
-          [this, prefetch = options.prefetch,
-           finish = begun.second](const wire::DestinationMap& queue) {
-            const std::uint64_t id = workers_.next_id();
-            workers_.add(id, environment_, cluster_, queue, prefetch, timeout_);
-            finish(id);
-          });
+  operations_.resolve(*begun.first, queue_named(options.queue),
+                      [this, prefetch = options.prefetch,
+                       finish = begun.second](const wire::DestinationMap& queue) {
+                        const std::uint64_t id = workers_.next_id();
+                        workers_.add(id, environment_, cluster_, queue, prefetch, timeout_);
+                        finish(id);
+                      });
 }
 
 void Consumers::open(const TrackerOptions& options, Completion<std::uint64_t> done) {
@@ -50,11 +50,11 @@ void Consumers::open(const TrackerOptions& options, Completion<std::uint64_t> do
         if (!joined) trackers_.close(id, [](const Result<void>&) {});
         done(joined.map([id] { return id; }));
       });
-  resolve(operations_, cluster_, *begun.first,
-          {wire::DestinationKind::stream, options.stream, options.partition},
-          [this, id, options, finish = begun.second](const wire::DestinationMap& stream) {
-            trackers_.add(id, environment_, cluster_, stream, options, timeout_).join(finish);
-          });
+  operations_.resolve(
+      *begun.first, {wire::DestinationKind::stream, options.stream, options.partition},
+      [this, id, options, finish = begun.second](const wire::DestinationMap& stream) {
+        trackers_.add(id, environment_, cluster_, stream, options, timeout_).join(finish);
+      });
 }
 
 template <class T>
@@ -66,7 +66,7 @@ void Consumers::visit(const Place& place, Completion<T> done,
         visits_.discard(id);
         done(std::move(result));
       });
-  resolve(operations_, cluster_, *begun.first, place, [=, this](const wire::DestinationMap& found) {
+  operations_.resolve(*begun.first, place, [=, this](const wire::DestinationMap& found) {
     next(visits_.add(id, environment_, cluster_, operations_, found, place.partition, timeout_),
          *begun.first, begun.second);
   });

@@ -48,6 +48,50 @@ void Operations::with_any_map(Operation& operation, Callback next) {
   with_map(operation, CatalogVersion(), /*fresh=*/false, std::move(next));
 }
 
+void Operations::with_map_that(Operation& operation, std::function<bool()> serves, Callback next) {
+  with_fresh_map(operation, CatalogVersion(), [=, this, &operation] {
+    if (serves()) return next();
+    const Callback again = [=, this, &operation] { with_map_that(operation, serves, next); };
+    cluster_.call(cluster_.map().catalog, wire::Query{cluster_.map().catalog.route, Bytes()},
+                  operation.guard([=, this, &operation](wire::ResponseBody& response) {
+                    const auto* answer = std::get_if<wire::Answer>(&response);
+                    if (answer == nullptr) {
+                      const Error why = routing::failure_of(response);
+                      return routing::worth_retrying(response) ? operation.retry(why, again)
+                                                               : operation.fail(why);
+                    }
+                    const auto latest = decode<CatalogVersion>(answer->body);
+                    if (!latest) return operation.fail(undecodable_answer());
+                    if (cluster_.map().version >= *latest) return next();
+                    with_map(operation, *latest, /*fresh=*/false, next);
+                  }));
+  });
+}
+
+const wire::DestinationMap* Operations::find(const Place& place) const {
+  const wire::DestinationMap* found = cluster_.find(place.kind, place.name);
+  return found != nullptr && place.created && place.created != found->created ? nullptr : found;
+}
+
+bool Operations::has(const Place& place) const {
+  const wire::DestinationMap* found = find(place);
+  return found != nullptr && place.partition < found->partitions.size();
+}
+
+void Operations::resolve(Operation& operation, const Place& place,
+                         const std::function<void(const wire::DestinationMap&)>& next) {
+  with_map_that(
+      operation, [this, place] { return has(place); },
+      [this, &operation, place, next] {
+        const wire::DestinationMap* found = find(place);
+        if (has(place)) return next(*found);
+        operation.fail(found == nullptr ? routing::no_such_destination(
+                                              place.kind, cluster_.namespace_name(), place.name)
+                                        : routing::no_such_partition(place.name, place.partition,
+                                                                     found->partitions.size()));
+      });
+}
+
 void Operations::with_map(Operation& operation, CatalogVersion at_least, bool fresh,
                           Callback next) {
   cluster_.fetch_map(at_least, fresh,
@@ -82,36 +126,24 @@ void Operations::ask_nodes(Operation& operation, std::vector<NodeId> nodes,
           return operation.fail(routing::failure_of(response));
         operation.retry(routing::failure_of(response),
                         [=, this, &operation] { ask_nodes(operation, nodes, request, answered); });
-      }));
+      }),
+      routing::Link::Patience::brief);
 }
 
 void Operations::query(Operation& operation, const Place& place, const wire::Query& query,
                        MonotonicTime wait_until,
                        const std::function<void(const Bytes&)>& answered) {
-  ask(operation, std::make_shared<const Question>(Question{place, query, wait_until, answered}),
-      /*confirmed=*/false);
+  ask(operation, std::make_shared<const Question>(Question{place, query, wait_until, answered}));
 }
 
-void Operations::ask(Operation& operation, const std::shared_ptr<const Question>& question,
-                     bool confirmed) {
+void Operations::ask(Operation& operation, const std::shared_ptr<const Question>& question) {
   const Place& place = question->place;
-  const wire::DestinationMap* destination = cluster_.find(place.kind, place.name);
-  if (destination != nullptr && place.created && place.created != destination->created) {
-    destination = nullptr;
+  if (!has(place)) {
+    return resolve(operation, place, [this, &operation, question](const wire::DestinationMap&) {
+      ask(operation, question);
+    });
   }
-  if (destination == nullptr || place.partition >= destination->partitions.size()) {
-    if (!confirmed) {
-      return with_fresh_map(operation, CatalogVersion(), [this, &operation, question] {
-        ask(operation, question, /*confirmed=*/true);
-      });
-    }
-    return operation.fail(
-        destination == nullptr
-            ? routing::no_such_destination(place.kind, cluster_.namespace_name(), place.name)
-            : routing::no_such_partition(place.name, place.partition,
-                                         destination->partitions.size()));
-  }
-  const wire::PartitionMap& partition = destination->partitions[place.partition];
+  const wire::PartitionMap& partition = find(place)->partitions[place.partition];
   wire::Query query = question->query;
   query.route = partition.route;
   query.wait = std::max(question->wait_until - environment_.clock.now(), Duration());
@@ -123,9 +155,8 @@ void Operations::ask(Operation& operation, const std::shared_ptr<const Question>
                   if (!routing::worth_retrying(response)) {
                     return operation.fail(routing::failure_of(response));
                   }
-                  operation.retry(routing::failure_of(response), [this, &operation, question] {
-                    ask(operation, question, /*confirmed=*/false);
-                  });
+                  operation.retry(routing::failure_of(response),
+                                  [this, &operation, question] { ask(operation, question); });
                 }));
 }
 

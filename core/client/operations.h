@@ -81,6 +81,13 @@ class Operations {
 
   /// Runs `next` once a node that has news of the catalog has confirmed a map of this version.
   void with_fresh_map(Operation& operation, CatalogVersion at_least, Callback next);
+  /// Runs `next` once a fresh map `serves`, or else once the map has every change that the catalog
+  /// made before this call. Only that justifies a refusal, since a node that is cut off takes its
+  /// map for fresh for a while.
+  void with_map_that(Operation& operation, std::function<bool()> serves, Callback next);
+  /// Runs `next` with the place's destination, or fails the operation if there is no such place.
+  void resolve(Operation& operation, const Place& place,
+               const std::function<void(const wire::DestinationMap&)>& next);
   /// Runs `next` once any node has given its map.
   void with_any_map(Operation& operation, Callback next);
   /// Asks a partition's leader until it answers. `query.route` is filled in, and the node holds an
@@ -101,7 +108,9 @@ class Operations {
 
   Operation& add(Duration timeout, std::function<void(const Error&)> on_failure);
   void with_map(Operation& operation, CatalogVersion at_least, bool fresh, Callback next);
-  void ask(Operation& operation, const std::shared_ptr<const Question>& question, bool confirmed);
+  void ask(Operation& operation, const std::shared_ptr<const Question>& question);
+  [[nodiscard]] const wire::DestinationMap* find(const Place& place) const;
+  [[nodiscard]] bool has(const Place& place) const;
 
   Environment environment_;
   routing::Cluster& cluster_;

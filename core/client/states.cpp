@@ -84,8 +84,11 @@ void States::confirm_map() {
           unrouted_.pop_front();
         }
       });
-  operations_.with_fresh_map(*begun.first, CatalogVersion(),
-                             [finish = begun.second] { finish({}); });
+  const auto all_known = [this] {
+    return std::ranges::all_of(
+        unrouted_, [this](const Unrouted& each) { return find(each.request).has_value(); });
+  };
+  operations_.with_map_that(*begun.first, all_known, [finish = begun.second] { finish({}); });
 }
 
 void States::dispatch(Unrouted unrouted) {

@@ -69,7 +69,8 @@ void Subscribers::attempt(Operation& operation, const SubscribeOptions& options,
         if (std::holds_alternative<wire::Subscribed>(response) && !subscribers_.contains(id)) {
           unsubscribe(address, id);
         }
-      }));
+      }),
+      routing::Link::Patience::brief);
 }
 
 void Subscribers::poll(SubscriptionId id, Subscriber& subscriber) {

@@ -109,22 +109,25 @@ const std::string& Cluster::address_of(NodeId node) const {
   return found == map_.nodes.end() ? addresses_.front() : found->address;
 }
 
-void Cluster::call(const std::string& address, wire::RequestBody request, Link::Handler handler) {
+void Cluster::call(const std::string& address, wire::RequestBody request, Link::Handler handler,
+                   Link::Patience patience) {
   std::unique_ptr<Link>& link = links_[address];
   if (!link) link = std::make_unique<Link>(environment_, address, greeting_);
-  link->call(std::move(request), std::move(handler));
+  link->call(std::move(request), std::move(handler), patience);
 }
 
 void Cluster::call(const wire::PartitionMap& partition, wire::RequestBody request,
                    Link::Handler handler) {
   NodeId& leader = leaders_[partition.route.partition];
   if (!contains(partition.members, leader)) leader = partition.members.front();
-  call(address_of(leader), std::move(request),
-       [this, id = partition.route.partition, asked = leader,
-        handler = std::move(handler)](wire::ResponseBody& response) {
-         if (worth_retrying(response)) learn(id, asked, response);
-         handler(response);
-       });
+  call(
+      address_of(leader), std::move(request),
+      [this, id = partition.route.partition, asked = leader,
+       handler = std::move(handler)](wire::ResponseBody& response) {
+        if (worth_retrying(response)) learn(id, asked, response);
+        handler(response);
+      },
+      Link::Patience::brief);
 }
 
 void Cluster::learn(PartitionId partition, NodeId asked, const wire::ResponseBody& response) {
@@ -159,11 +162,13 @@ void Cluster::refresh_from(const std::string& address) {
 }
 
 void Cluster::fetch_map(const std::string& address, CatalogVersion at_least,
-                        Completion<wire::MapReply> done) {
-  call(address, wire::GetMap{namespace_name_, map_.version, at_least, kMapWait},
-       [this, address, done = std::move(done)](wire::ResponseBody& response) {
-         done(accept(address, response));
-       });
+                        Completion<wire::MapReply> done, Link::Patience patience) {
+  call(
+      address, wire::GetMap{namespace_name_, map_.version, at_least, kMapWait},
+      [this, address, done = std::move(done)](wire::ResponseBody& response) {
+        done(accept(address, response));
+      },
+      patience);
 }
 
 void Cluster::leave_home(const std::string& address) {
@@ -181,7 +186,8 @@ void Cluster::fetch_map(CatalogVersion at_least, bool fresh, Completion<void> do
         if (!reply) return done(fail(reply.error()));
         done(fail(ErrorCode::unavailable,
                   fmt::format("{} has no news of the catalog; most nodes must be up", address)));
-      });
+      },
+      Link::Patience::brief);
 }
 
 Result<wire::MapReply> Cluster::accept(const std::string& address, wire::ResponseBody& response) {

@@ -52,7 +52,9 @@ class Cluster {
 
   /// One try at the partition's likeliest leader. The answer corrects the guess and the map.
   void call(const wire::PartitionMap& partition, wire::RequestBody request, Link::Handler handler);
-  void call(const std::string& address, wire::RequestBody request, Link::Handler handler);
+  /// A request that another node could serve should be brief, or a silent node may use up its time.
+  void call(const std::string& address, wire::RequestBody request, Link::Handler handler,
+            Link::Patience patience = Link::Patience::full);
 
   /// How many connections have ended, to a node that has been called.
   [[nodiscard]] std::uint64_t losses(const std::string& address) const {
@@ -61,7 +63,7 @@ class Cluster {
 
   /// One try at bringing the map up to date, from this node. The node waits a while for `at_least`.
   void fetch_map(const std::string& address, CatalogVersion at_least,
-                 Completion<wire::MapReply> done);
+                 Completion<wire::MapReply> done, Link::Patience patience = Link::Patience::full);
   /// The same from any node, another one after each failure. With `fresh`, a node that is cut off
   /// from the catalog counts as a failure.
   void fetch_map(CatalogVersion at_least, bool fresh, Completion<void> done);

@@ -46,10 +46,10 @@ void Feeder::send() {
   Batch& batch = batches_.front();
   if (batch.sealed.empty()) batch.sealed = Bytes(std::move(batch.open));
   const std::string address = cluster_.home();
-  cluster_.call(address, wire::Feed{cluster_.namespace_name(), publisher_, sequence_, batch.sealed},
-                tries_.guard([this, address](wire::ResponseBody& response) {
-                  on_answer(address, response);
-                }));
+  cluster_.call(
+      address, wire::Feed{cluster_.namespace_name(), publisher_, sequence_, batch.sealed},
+      tries_.guard([this, address](wire::ResponseBody& response) { on_answer(address, response); }),
+      Link::Patience::brief);
 }
 
 void Feeder::on_answer(const std::string& address, wire::ResponseBody& response) {

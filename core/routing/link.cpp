@@ -9,6 +9,7 @@ namespace {
 
 constexpr Duration kPingInterval = std::chrono::milliseconds(500);
 constexpr Duration kSilenceLimit = std::chrono::milliseconds(2500);
+constexpr Duration kBriefPatience = std::chrono::milliseconds(200);
 /// More than a request takes beside its command.
 constexpr std::size_t kRequestOverheadBytes = 1024;
 
@@ -20,19 +21,39 @@ Link::Link(Environment environment, std::string address, wire::Hello greeting)
       dialer_(environment, std::move(address),
               {[this](const wire::Welcome& welcome) {
                  max_frame_bytes_ = welcome.max_frame_bytes;
+                 impatience_.cancel();
                  for (auto& [id, waiting] : calls_) transmit(id, waiting);
                },
                [this](wire::Response& response) { answer(response.id, response.body); },
                [this](const Error& why) { on_closed(why); }}),
-      keep_alive_(environment.clock) {}
+      keep_alive_(environment.clock),
+      impatience_(environment.clock) {}
 
-void Link::call(wire::RequestBody request, Handler handler) {
-  Call& added =
-      calls_.emplace_hint(calls_.end(), ++last_id_, Call{std::move(request), std::move(handler)})
-          ->second;
+void Link::call(wire::RequestBody request, Handler handler, Patience patience) {
+  Call& added = calls_
+                    .emplace_hint(calls_.end(), ++last_id_,
+                                  Call{std::move(request), std::move(handler), patience})
+                    ->second;
   if (dialer_.connection() != nullptr) return transmit(last_id_, added);
   dialer_.dial(greeting_);
   if (!keep_alive_.armed()) schedule_keep_alive();
+  if (patience == Patience::brief && !impatience_.armed()) {
+    impatience_.set(kBriefPatience, [this] { take_back_impatient(); });
+  }
+}
+
+void Link::take_back_impatient() {
+  // A handler may call again, and that request has a wait of its own.
+  const wire::RequestId newest = last_id_;
+  for (auto next = calls_.begin(); next != calls_.end() && next->first <= newest;) {
+    const wire::RequestId id = next->first;
+    if (next->second.patience == Patience::brief) {
+      wire::ResponseBody error =
+          Error{ErrorCode::unavailable, fmt::format("{} does not answer", dialer_.address())};
+      answer(id, error);
+    }
+    next = calls_.upper_bound(id);
+  }
 }
 
 void Link::transmit(wire::RequestId id, Call& call) {
@@ -59,6 +80,7 @@ void Link::answer(wire::RequestId id, wire::ResponseBody& response) {
 
 void Link::on_closed(const Error& why) {
   ++losses_;
+  impatience_.cancel();
   keep_alive_.cancel();
   const ErrorCode unsent = why.code == ErrorCode::denied ? why.code : ErrorCode::unavailable;
   for (auto& [id, lost] : std::exchange(calls_, {})) {

@@ -19,7 +19,11 @@ class Link {
 
   Link(Environment environment, std::string address, wire::Hello greeting = wire::hello());
 
-  void call(wire::RequestBody request, Handler handler);
+  /// Whether a request waits for as long as a dial may take, or is taken back, as `unavailable`,
+  /// once the node has been slow to greet. The dial goes on, so a distant node serves a later try.
+  enum class Patience : std::uint8_t { full, brief };
+
+  void call(wire::RequestBody request, Handler handler, Patience patience = Patience::full);
   /// How many of its connections have ended.
   [[nodiscard]] std::uint64_t losses() const { return losses_; }
 
@@ -27,11 +31,13 @@ class Link {
   struct Call {
     std::optional<wire::RequestBody> unsent;
     Handler handler;
+    Patience patience = Patience::full;
   };
 
   void transmit(wire::RequestId id, Call& call);
   void answer(wire::RequestId id, wire::ResponseBody& response);
   void on_closed(const Error& why);
+  void take_back_impatient();
   void schedule_keep_alive();
   void keep_alive(bool overslept);
 
@@ -44,6 +50,7 @@ class Link {
   std::uint64_t losses_ = 0;
   bool excused_ = false;
   Timer keep_alive_;
+  Timer impatience_;
   Lifetime lifetime_;
 };
 

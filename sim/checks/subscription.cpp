@@ -104,7 +104,7 @@ class SubscriptionCheck {
 
   /// Whether nothing can have kept the publish from its subscribers.
   [[nodiscard]] bool went_smoothly(const Operation& publish) const {
-    // A node that is left down is no fault of the plan's, and yet a client may time out on it.
+    // Its publisher was told of a failure, as when a handoff outlasts a short timeout.
     const auto timed_out = [](const Copy& copy) {
       const auto* refused = std::get_if<Refused>(&copy.outcome);
       return refused != nullptr && refused->error.code == ErrorCode::unavailable;

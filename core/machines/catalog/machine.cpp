@@ -26,7 +26,7 @@ Result<void> CatalogMachine::admit(const Bytes& command, std::size_t /*max_messa
 }
 
 void CatalogMachine::query(const Bytes& /*query*/, Completion<Bytes> done) {
-  done(fail(ErrorCode::protocol, "the catalog takes no queries; ask any node for its map"));
+  done(encode(catalog_.version));
 }
 
 Result<std::string> CatalogMachine::apply(const Bytes& command, WallTime /*stamp*/) {

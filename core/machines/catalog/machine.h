@@ -59,8 +59,9 @@ class CatalogMachine final : public partition::Machine {
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;
   Result<void> obey(const Bytes& order) override;
   [[nodiscard]] partition::Readiness readiness(const Bytes& /*query*/) const override {
-    return partition::Readiness::settled;
+    return partition::Readiness::current;
   }
+  /// Whatever is asked, the answer is the catalog's version.
   void query(const Bytes& query, Completion<Bytes> done) override;
   [[nodiscard]] Bytes save() const override { return encode(catalog_); }
   [[nodiscard]] Digest digest() const override;
