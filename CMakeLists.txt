@@ -8,6 +8,7 @@ include(cmake/Dependencies.cmake)
 
 add_subdirectory(core)
 add_subdirectory(programs)
+add_subdirectory(reports)
 add_subdirectory(real)
 add_subdirectory(sim)
 add_subdirectory(scenarios)

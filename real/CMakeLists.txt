@@ -7,4 +7,4 @@ weir_library(weir_connect connect.cpp USES weir_real weir_tls weir_client)
 
 weir_library(weir_interruption interruption.cpp USES weir_real)
 # The `main` of an application with handlers.
-weir_library(weir_run run.cpp USES weir_connect weir_interruption weir_tracking)
+weir_library(weir_run run.cpp USES weir_connect weir_interruption weir_trace_file weir_tracking)

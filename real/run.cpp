@@ -32,6 +32,14 @@ Result<void> apply_variables(ClientOptions& client, ApplicationOptions& applicat
     }
   }
   if (const auto name = variable("WEIR_NAMESPACE")) client.namespace_name = *name;
+  if (const auto path = variable("WEIR_TRACE")) {
+    auto record = trace_to(*path);
+    if (!record) return fail(record.error().code, "WEIR_TRACE: " + record.error().message);
+    application.trace = [record = *record, own = application.trace](const TrackingEvent& event) {
+      record(event);
+      if (own) own(event);
+    };
+  }
   if (const auto version = variable("WEIR_DEFAULTS_VERSION"))
     application.defaults_version = *version;
   if (const auto mode = variable("WEIR_UNCONFIGURED_HANDLER_CONSUMER_MODE")) {

@@ -1,2 +1,2 @@
 weir_library(weir_scenarios handoff.cpp membership.cpp queues.cpp state.cpp streams.cpp
-             subscriptions.cpp tracking.cpp requests.cpp USES weir_sim_plan)
+             subscriptions.cpp tracking.cpp requests.cpp services.cpp USES weir_sim)

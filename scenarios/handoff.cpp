@@ -10,23 +10,7 @@ sim::Scenario handoff() {
       .name = "handoff",
       .summary = "Busy partitions moved between nodes, with aborts and faults aimed at each step",
       .nodes = {1, 2, 3, 3, 4, 4, 5, 5},
-      .streams =
-          {
-              {.name = "orders",
-               .bindings = {"orders/#"},
-               .partitions = {1, 2},
-               .limited_percent = 30},
-              {.name = "europe", .bindings = {"+/eu"}, .percent = 20},
-          },
-      .topics = {"orders/eu", "orders/us", "orders/asia"},
-      .workloads =
-          {
-              {.workload = Workload::produce, .tasks = {2, 4}, .operations = {180, 320}},
-              {.workload = Workload::repeat, .tasks = {1, 2}, .operations = {30, 70}},
-              {.workload = Workload::read, .tasks = {0, 2}, .operations = {20, 40}},
-              {.workload = Workload::look_up, .tasks = {0, 1}, .operations = {15, 40}},
-          },
-      .handoffs = {1, 4},
+      .spares = {0, 0},
       .fault_count = {2, 8},
       .faults = {{crash, 4},
                  {power_cut, 4},
@@ -47,9 +31,28 @@ sim::Scenario handoff() {
                  {handoff_abort, 4},
                  {leader_transfer, 2},
                  {straggler, 2}},
-      .aims = {Aim::handoff_begun, Aim::image_fetch, Aim::image_install, Aim::freeze, Aim::freeze,
-               Aim::promotion, Aim::handoff_decided, Aim::thaw, Aim::activation,
-               Aim::replica_removal, Aim::acknowledgement, Aim::vote},
+      .recipe = sim::recipe({
+          .streams =
+              {
+                  {.name = "orders",
+                   .bindings = {"orders/#"},
+                   .partitions = {1, 2},
+                   .limited_percent = 30},
+                  {.name = "europe", .bindings = {"+/eu"}, .percent = 20},
+              },
+          .topics = {"orders/eu", "orders/us", "orders/asia"},
+          .workloads =
+              {
+                  {.workload = Workload::produce, .tasks = {2, 4}, .operations = {180, 320}},
+                  {.workload = Workload::repeat, .tasks = {1, 2}, .operations = {30, 70}},
+                  {.workload = Workload::read, .tasks = {0, 2}, .operations = {20, 40}},
+                  {.workload = Workload::look_up, .tasks = {0, 1}, .operations = {15, 40}},
+              },
+          .handoffs = {1, 4},
+          .aims = {Aim::handoff_begun, Aim::image_fetch, Aim::image_install, Aim::freeze,
+                   Aim::freeze, Aim::promotion, Aim::handoff_decided, Aim::thaw, Aim::activation,
+                   Aim::replica_removal, Aim::acknowledgement, Aim::vote},
+      }),
   };
 }
 

@@ -11,8 +11,9 @@ sim::Scenario requests() {
   sim::Scenario scenario = tracking();
   scenario.name = "requests";
   scenario.summary = "Commands and queries that rival consumers answer, reject and fail";
-  scenario.states.front().percent = 100;
-  scenario.consumers = {
+  sim::Recipe recipe = *scenario.recipe;
+  recipe.states.front().percent = 100;
+  recipe.consumers = {
       {.name = "orders",
        .feed = Feed::command,
        .once_percent = 15,
@@ -22,11 +23,12 @@ sim::Scenario requests() {
       {.name = "lookups", .feed = Feed::query, .accesses = {StateUse::query}},
       {.name = "rival-lookups", .feed = Feed::query, .percent = 25, .accesses = {StateUse::query}},
   };
-  scenario.workloads = {
+  recipe.workloads = {
       {.workload = Workload::track, .tasks = {2, 2}, .operations = {4, 8}},
       {.workload = Workload::request, .tasks = {2, 3}, .operations = {50, 80}},
       {.workload = Workload::oversee, .operations = {8, 16}},
   };
+  scenario.recipe = sim::recipe(std::move(recipe));
   return scenario;
 }
 

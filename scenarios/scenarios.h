@@ -14,10 +14,11 @@ sim::Scenario queues();
 sim::Scenario subscriptions();
 sim::Scenario tracking();
 sim::Scenario requests();
+sim::Scenario services();
 
 inline std::vector<sim::Scenario> all() {
-  return {streams(), handoff(),       state(),    membership(),
-          queues(),  subscriptions(), tracking(), requests()};
+  return {streams(),       handoff(),  state(),    membership(), queues(),
+          subscriptions(), tracking(), requests(), services()};
 }
 
 }  // namespace weir::scenarios

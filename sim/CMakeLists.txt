@@ -6,7 +6,7 @@ weir_library(weir_sim_world
 weir_library(weir_sim_plan
   plan/draw.cpp plan/duration.cpp plan/generate.cpp plan/generate_faults.cpp
   plan/generate_limits.cpp plan/plan.cpp plan/plan_file.cpp plan/shrink.cpp
-  plan/generate_tracking.cpp
+  plan/generate_tracking.cpp plan/deployed.cpp
   USES weir_broker)
 target_link_libraries(weir_sim_plan PRIVATE rapidcheck nlohmann_json::nlohmann_json)
 
@@ -31,10 +31,11 @@ weir_library(weir_sim
   run/stage.cpp run/workloads.cpp
   run/commands.cpp run/damage.cpp run/disk_faults.cpp run/ending.cpp run/pace.cpp run/places.cpp
   run/destinations.cpp run/queue_tasks.cpp run/session_messaging.cpp run/subscribers.cpp
-  run/handlers.cpp run/tracking_tasks.cpp
-  sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp
-  cli/commands.cpp cli/main.cpp
-  USES weir_client weir_registers weir_sim_checks weir_sim_plan weir_sim_world weir_tracking)
+  run/handlers.cpp run/tracking_tasks.cpp run/deployment.cpp run/instances.cpp run/recorder.cpp
+  run/rig.cpp run/rollout.cpp run/services.cpp
+  sweep/real_clock.cpp sweep/reduce.cpp sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp
+  cli/check.cpp cli/commands.cpp cli/diagram.cpp cli/main.cpp
+  USES weir_client weir_registers weir_reports ${CMAKE_DL_LIBS} weir_sim_checks weir_sim_plan weir_sim_world weir_tracking)
 target_link_libraries(weir_sim PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_property(SOURCE cli/main.cpp PROPERTY COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
 

@@ -69,7 +69,7 @@ struct LeadershipChanged {
   }
 };
 
-// Every replica reports the next five as it applies its log, and again when it replays the log
+// Every replica reports the next six as it applies its log, and again when it replays the log
 // after a restart. `group` is the group of the reporting replica. A handoff's target continues the
 // source's log, so up to the freeze it reports the source's entries, under the same indexes.
 
@@ -97,6 +97,18 @@ struct Written {
     visit("partition", expected.partition), visit("group", group), visit("index", index);
     visit("expected_group", expected.group), visit("epoch", expected.epoch),
         visit("sequence", sequence);
+  }
+};
+
+/// A write has been refused, since the partition is frozen or has another route than `expected`.
+/// `index` is zero if that was on its arrival, and then only the leader reports it.
+struct Fenced {
+  static constexpr std::string_view kName = "fenced";
+  LogIndex index;
+  Route expected;
+  void fields(auto&& visit) const {
+    visit("partition", expected.partition), visit("index", index);
+    visit("expected_group", expected.group), visit("epoch", expected.epoch);
   }
 };
 
@@ -167,8 +179,8 @@ struct Diverged {
 };
 
 using Event =
-    std::variant<Notice, ProbeHit, StorageBusy, Voted, LeadershipChanged, Applied, Written, Frozen,
-                 Thawed, Activated, HandoffDecided, ReplicaChanged, Diverged>;
+    std::variant<Notice, ProbeHit, StorageBusy, Voted, LeadershipChanged, Applied, Written, Fenced,
+                 Frozen, Thawed, Activated, HandoffDecided, ReplicaChanged, Diverged>;
 
 std::string_view to_string(Level level);
 std::string_view to_string(StorageStep step);
@@ -181,8 +193,8 @@ class Sink : public Interface {
  public:
   /// Called on the loop, in the middle of the node's work: it must not call back into the node.
   virtual void record(const Event& event) = 0;
-  /// Whether it wants the events that come with every write: probes, `StorageBusy`, `Applied` and
-  /// `Written`. Asked once.
+  /// Whether it wants the events that come with every write: probes, `StorageBusy`, `Applied`,
+  /// `Written` and `Fenced`. Asked once.
   [[nodiscard]] virtual bool wants_detail() const = 0;
 };
 
@@ -200,6 +212,9 @@ class Tracer {
   void notice(Level level, std::string text) const { emit(Notice{level, std::move(text)}); }
   void probe(Probe probe, bool reached = true) const {
     if (detailed_ && reached) sink_->record(ProbeHit{probe});
+  }
+  void fenced(LogIndex index, const Route& expected) const {
+    if (detailed_) sink_->record(Fenced{index, expected});
   }
   void busy(StorageStep step) const {
     if (detailed_) sink_->record(StorageBusy{step});

@@ -187,6 +187,18 @@ Roster Node::roster() const {
   return roster;
 }
 
+std::map<PartitionId, std::string> Node::partition_names() const {
+  std::map<PartitionId, std::string> names;
+  if (impl_->catalog() == nullptr) return names;
+  for (const auto& [name, destination] : impl_->catalog()->destinations) {
+    for (std::size_t index = 0; index < destination.partitions.size(); ++index) {
+      names[destination.partitions[index].id] =
+          fmt::format("{}/{}/{}", name.namespace_name, name.name, index);
+    }
+  }
+  return names;
+}
+
 bool Node::transfer_leadership(GroupId group, NodeId to) {
   partition::Replica* replica = impl_->replicas() ? impl_->replicas()->find(group) : nullptr;
   return replica != nullptr && replica->transfer_leadership(to);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -54,6 +55,8 @@ class Node {
   /// Ordered by group.
   [[nodiscard]] std::vector<ReplicaView> replicas() const;
   [[nodiscard]] Roster roster() const;
+  /// As NAMESPACE/NAME/INDEX, for the partitions of its catalog's destinations.
+  [[nodiscard]] std::map<PartitionId, std::string> partition_names() const;
   /// Begins to pass the group's leadership to another member. False if this node does not lead it.
   bool transfer_leadership(GroupId group, NodeId to);
 

@@ -42,7 +42,10 @@ Leadership::Leadership(const Context& context, consensus::Group& group, const co
 }
 
 void Leadership::write(wire::Write request, LogIndex applied, Reply reply) {
-  if (const std::optional<wire::Moved> moved = shell_.fence(request.route)) return reply(*moved);
+  if (const std::optional<wire::Moved> moved = shell_.fence(request.route)) {
+    context_.tracer.fenced(LogIndex(), request.route);
+    return reply(*moved);
+  }
   const Result<void> admitted = check_identity(request).and_then(
       [&] { return shell_.machine().admit(request.command, context_.max_message_bytes); });
   if (!admitted) return reply(admitted.error());

@@ -119,6 +119,7 @@ wire::ResponseBody Shell::write(LogIndex index, const wire::Write& request, Wall
   // The leader checked this on arrival, but a freeze may have been logged in between.
   if (const std::optional<wire::Moved> moved = fence(request.route)) {
     tracer_.probe(Probe::write_fenced_when_applied);
+    tracer_.fenced(index, request.route);
     return *moved;
   }
   std::optional<wire::Receipt> earlier;

@@ -36,7 +36,7 @@ struct TrackingEvent {
     handled,       ///< It has returned.
     rejected,      ///< It has returned an error.
     failed,        ///< It has thrown for the last time.
-    sent,          ///< A message of `type` from `handler` is stored.
+    sent,          ///< A message of `type` is stored: from `handler`, or the application's own.
     deduplicated,  ///< An earlier delivery had sent it.
     stored,        ///< The position is `index`.
     refused,       ///< The claim had ended.
@@ -47,7 +47,7 @@ struct TrackingEvent {
   };
 
   Step step = Step::fetched;
-  /// Both empty for the application's own requests.
+  /// Both empty for what the application itself sends.
   std::string consumer{};
   std::string stream{};
   std::uint32_t partition = 0;
@@ -57,7 +57,10 @@ struct TrackingEvent {
   Offset index{};
   std::uint64_t count = 0;
   std::string handler{};
+  /// These four are of the message that is handled, or of the one that is sent.
   std::string type{};
+  std::string topic{};
+  std::string key{};
   std::string request{};
   std::string instance{};
   WallTime time{};

@@ -1,7 +1,6 @@
 #include "sim/cli/commands.h"
 
 #include <fmt/format.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,8 +9,8 @@
 
 #include "sim/plan/duration.h"
 #include "sim/plan/plan_file.h"
-#include "sim/plan/shrink.h"
 #include "sim/run/run.h"
+#include "sim/sweep/reduce.h"
 #include "sim/sweep/sweep.h"
 
 namespace weir::sim::cli {
@@ -23,19 +22,6 @@ using RealClock = std::chrono::steady_clock;
 constexpr std::uint64_t kMaxJobs = 1024;
 constexpr std::size_t kFailuresInFull = 5;
 
-std::uint64_t number(std::string_view flag, std::string_view text, std::uint64_t lowest = 0,
-                     std::uint64_t highest = UINT64_MAX) {
-  std::uint64_t value = 0;
-  const char* end = text.data() + text.size();
-  const auto parsed = std::from_chars(text.data(), end, value);
-  if (parsed.ec != std::errc() || parsed.ptr != end || value < lowest || value > highest) {
-    const std::string limit = highest == UINT64_MAX ? "up" : fmt::format("to {}", highest);
-    throw UsageError(fmt::format("{}: expected a whole number from {} {}, found '{}'", flag, lowest,
-                                 limit, text));
-  }
-  return value;
-}
-
 Duration span(std::string_view flag, const std::string& text) {
   const Result<Duration> value = parse_duration(text);
   if (!value) throw UsageError(fmt::format("{}: {}", flag, value.error().message));
@@ -44,25 +30,21 @@ Duration span(std::string_view flag, const std::string& text) {
   return *value;
 }
 
+const Scenario& checked(const Scenario& scenario) {
+  if (const Result<void> valid = validate(scenario); !valid) {
+    throw std::runtime_error(valid.error().message);
+  }
+  return scenario;
+}
+
 const Scenario& find(const std::vector<Scenario>& known, const std::string& name) {
   std::vector<std::string> names;
   for (const Scenario& scenario : known) {
-    if (scenario.name == name) return scenario;
+    if (scenario.name == name) return checked(scenario);
     names.push_back(scenario.name);
   }
   throw UsageError(
       fmt::format("there is no scenario '{}'; the scenarios are {}", name, fmt::join(names, ", ")));
-}
-
-WorkerOptions worker_options(const Arguments& arguments) {
-  return {.watchdog =
-              std::chrono::ceil<std::chrono::milliseconds>(span("--watchdog", arguments.watchdog))};
-}
-
-unsigned usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? static_cast<unsigned>(CPU_COUNT(&cores))
-                                                         : 1;
 }
 
 SweepOptions sweep_options(const std::vector<Scenario>& known, const Arguments& arguments) {
@@ -71,7 +53,10 @@ SweepOptions sweep_options(const std::vector<Scenario>& known, const Arguments& 
     if (std::ranges::count(options.scenarios, name, &Scenario::name) == 0)
       options.scenarios.push_back(find(known, name));
   }
-  if (options.scenarios.empty()) options.scenarios = known;
+  if (options.scenarios.empty()) {
+    for (const Scenario& each : known) options.scenarios.push_back(checked(each));
+  }
+  if (options.scenarios.empty()) throw UsageError("this program has no scenario");
   options.workers.workers =
       arguments.jobs.empty() ? usable_cores()
                              : static_cast<unsigned>(number("--jobs", arguments.jobs, 1, kMaxJobs));
@@ -94,19 +79,6 @@ SweepOptions sweep_options(const std::vector<Scenario>& known, const Arguments& 
     options.shard = number("--shard I/N", shard.substr(0, slash), 1, options.shards);
   }
   return options;
-}
-
-Plan chosen_plan(const std::vector<Scenario>& known, const Arguments& arguments) {
-  if (!arguments.plan.empty()) {
-    Result<Plan> plan = load_plan(arguments.plan);
-    if (!plan) throw UsageError(plan.error().message);
-    return *std::move(plan);
-  }
-  if (arguments.scenario.empty() || arguments.seed.empty()) {
-    throw UsageError("name the run with SCENARIO --seed N, or with --plan FILE");
-  }
-  const Scenario& scenario = find(known, arguments.scenario);
-  return generate(scenario, number("--seed", arguments.seed));
 }
 
 void save(const Plan& plan, const std::string& path) {
@@ -148,25 +120,47 @@ int report(const Summary& summary, const Arguments& arguments) {
   return summary.failed() == 0 ? kSuccess : kFailure;
 }
 
-std::string size_of(const Plan& plan) {
-  std::size_t tasks = 0;
-  std::uint64_t rounds = 0;
-  for (const ClientPlan& client : plan.clients) {
-    tasks += client.tasks.size();
-    for (const TaskPlan& task : client.tasks) rounds += task.rounds;
+}  // namespace
+
+std::uint64_t number(std::string_view flag, std::string_view text, std::uint64_t lowest,
+                     std::uint64_t highest) {
+  std::uint64_t value = 0;
+  const char* end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data(), end, value);
+  if (parsed.ec != std::errc() || parsed.ptr != end || value < lowest || value > highest) {
+    const std::string limit = highest == UINT64_MAX ? "up" : fmt::format("to {}", highest);
+    throw UsageError(fmt::format("{}: expected a whole number from {} {}, found '{}'", flag, lowest,
+                                 limit, text));
   }
-  return fmt::format("nodes={} streams={} states={} tasks={} rounds={} faults={}", plan.all_nodes(),
-                     plan.streams.size(), plan.states.size(), tasks, rounds, plan.faults.size());
+  return value;
 }
 
-}  // namespace
+WorkerOptions worker_options(const Arguments& arguments) {
+  return {.watchdog =
+              std::chrono::ceil<std::chrono::milliseconds>(span("--watchdog", arguments.watchdog))};
+}
+
+Plan chosen_plan(const std::vector<Scenario>& known, const Arguments& arguments) {
+  if (!arguments.plan.empty()) {
+    Result<Plan> plan = load_plan(arguments.plan);
+    if (!plan) throw UsageError(plan.error().message);
+    plan = with_deployment(*std::move(plan), known);
+    if (!plan) throw UsageError(arguments.plan + ": " + plan.error().message);
+    return *std::move(plan);
+  }
+  if (arguments.scenario.empty() || arguments.seed.empty()) {
+    throw UsageError("name the run with SCENARIO --seed N, or with --plan FILE");
+  }
+  const Scenario& scenario = find(known, arguments.scenario);
+  return generate(scenario, number("--seed", arguments.seed));
+}
 
 int list(const std::vector<Scenario>& known, const Arguments& arguments) {
   if (arguments.json) {
     fmt::print("{}", to_json(known));
     return kSuccess;
   }
-  for (const Scenario& scenario : known) fmt::print("{:<15}{}\n", scenario.name, scenario.summary);
+  for (const Scenario& scenario : known) fmt::print("{:<14} {}\n", scenario.name, scenario.summary);
   return kSuccess;
 }
 
@@ -196,7 +190,11 @@ int replay(const std::vector<Scenario>& known, const Arguments& arguments) {
       std::fflush(stream);
     };
   }
-  const auto work = [&] { return run(plan, printer); };
+  const auto work = [&] {
+    RunResult result = run(plan, printer);
+    if (plan.deploys() && !arguments.in_process) confirm_determinism(plan, result);
+    return result;
+  };
   const RealClock::time_point began = RealClock::now();
   const TimedResult result = arguments.in_process ? timed(work) : run_isolated(options, work);
   Summary summary;
@@ -211,39 +209,27 @@ int replay(const std::vector<Scenario>& known, const Arguments& arguments) {
 
 int shrink_run(const std::vector<Scenario>& known, const Arguments& arguments) {
   const WorkerOptions options = worker_options(arguments);
-  const RealClock::time_point end =
-      RealClock::now() +
-      (arguments.time_limit.empty() ? 5min : span("--for", arguments.time_limit));
+  const Duration limit = arguments.time_limit.empty() ? 5min : span("--for", arguments.time_limit);
   const Plan original = chosen_plan(known, arguments);
-  const auto failure_of = [&](const Plan& plan) {
-    return run_isolated(options, [&] { return run(plan); }).result.failure;
-  };
-  std::optional<Failure> failure = failure_of(original);
+  const std::optional<Failure> failure =
+      run_isolated(options, [&] { return run(original); }).result.failure;
   if (!failure) throw std::runtime_error("the run passes, so there is nothing to shrink");
 
   // Saved at every step, so that an interrupted search leaves its best plan behind.
   save(original, arguments.output);
   Progress progress;
-  std::uint64_t tries = 0;
-  const Plan smallest = shrink(original, [&](const Plan& candidate) {
-    if (RealClock::now() >= end) return false;
-    ++tries;
-    std::optional<Failure> found = failure_of(candidate);
-    if (!found || found->check != failure->check) return false;
-    // Any two assertions share a name, but they are not the same bug.
-    if (found->check == "assertion" && found->message != failure->message) return false;
-    failure = std::move(found);
-    save(candidate, arguments.output);
-    progress.show(fmt::format("{} tries: {}", tries, size_of(candidate)));
-    return true;
-  });
+  const Reduction smallest =
+      reduce({original, *failure}, options, limit, [&](const Reduction& better) {
+        save(better.plan, arguments.output);
+        progress.show(fmt::format("{} tries: {}", better.tries, size_of(better.plan)));
+      });
   progress.clear();
-  fmt::print("{}\n",
-             describe({smallest.scenario, smallest.seed, *failure, "--plan " + arguments.output},
-                      arguments.program));
+  fmt::print("{}\n", describe({original.scenario, original.seed, smallest.failure,
+                               "--plan " + arguments.output},
+                              arguments.program));
   fmt::print("from  {}\nto    {}\nin {} tries{}; saved as {}\n", size_of(original),
-             size_of(smallest), tries, RealClock::now() >= end ? ", when the time ran out" : "",
-             arguments.output);
+             size_of(smallest.plan), smallest.tries,
+             smallest.out_of_time ? ", when the time ran out" : "", arguments.output);
   return kSuccess;
 }
 

@@ -2,11 +2,14 @@
 
 // What each command does with its arguments, which are still as the user typed them.
 
+#include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "sim/plan/scenario.h"
+#include "sim/sweep/workers.h"
 
 namespace weir::sim::cli {
 
@@ -38,12 +41,23 @@ struct Arguments {
   bool trace = false;
   bool in_process = false;
   std::string output;
+
+  std::string kind;
+  std::string subject;
+  std::vector<std::string> trace_files;
 };
+
+/// `flag` is for the error.
+std::uint64_t number(std::string_view flag, std::string_view text, std::uint64_t lowest = 0,
+                     std::uint64_t highest = UINT64_MAX);
+WorkerOptions worker_options(const Arguments& arguments);
+Plan chosen_plan(const std::vector<Scenario>& known, const Arguments& arguments);
 
 // Each returns the exit status, or throws `UsageError`.
 int list(const std::vector<Scenario>& known, const Arguments& arguments);
 int run_seeds(const std::vector<Scenario>& known, const Arguments& arguments);
 int replay(const std::vector<Scenario>& known, const Arguments& arguments);
 int shrink_run(const std::vector<Scenario>& known, const Arguments& arguments);
+int diagram(const std::vector<Scenario>& known, const Arguments& arguments);
 
 }  // namespace weir::sim::cli

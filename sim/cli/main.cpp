@@ -1,9 +1,10 @@
-#include "sim/cli/main.h"
-
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "sim/cli/commands.h"
+#include "weir/simulation.h"
 
 namespace weir::sim {
 namespace {
@@ -83,13 +84,38 @@ CLI::App& add_shrink(CLI::App& app, cli::Arguments& arguments) {
   return shrink;
 }
 
+CLI::App& add_diagram(CLI::App& app, cli::Arguments& arguments) {
+  CLI::App& diagram =
+      add_command(app, "diagram", "Draw what a run, or a real application, did",
+                  "  weir-sim diagram tracking --seed 7 --kind flow -o flow.svg\n"
+                  "  weir-sim diagram --plan small.json --kind sequence -o why.png\n"
+                  "  weir-sim diagram --trace-file shop.trace --kind flow -o flow.dot\n");
+  add_run_choice(diagram, arguments);
+  diagram
+      .add_option("--trace-file", arguments.trace_files,
+                  "In place of a run: what WEIR_TRACE has recorded. It may be repeated")
+      ->type_name("FILE")
+      ->allow_extra_args(false)
+      ->excludes("scenario")
+      ->excludes("--seed")
+      ->excludes("--plan");
+  add_text(diagram, "--kind", "KIND", arguments.kind, "flow, sequence, handoff or topology")
+      ->required();
+  add_text(
+      diagram, "--subject", "NAME", arguments.subject,
+      "By kind: a consumer; a key, a request's id or STREAM:INDEX; NAME/PARTITION; a namespace");
+  add_text(diagram, "-o,--output", "FILE", arguments.output, "Ends in .dot, .svg or .png")
+      ->required();
+  return diagram;
+}
+
 }  // namespace
 
 int main(int argc, const char* const* argv, const std::vector<Scenario>& scenarios) {
   cli::Arguments arguments{.program = argc > 0 ? argv[0] : "weir-sim"};
   CLI::App app(
       "Runs Weir's nodes and clients in virtual time under seeded faults, and checks its promises.",
-      "weir-sim");
+      std::filesystem::path(arguments.program).filename());
   app.set_version_flag("--version", "weir-sim " WEIR_VERSION);
   app.require_subcommand(0, 1);
   app.footer(std::string("Examples:\n"
@@ -102,9 +128,10 @@ int main(int argc, const char* const* argv, const std::vector<Scenario>& scenari
   const CLI::App& run = add_run(app, arguments);
   const CLI::App& replay = add_replay(app, arguments);
   const CLI::App& shrink = add_shrink(app, arguments);
+  const CLI::App& diagram = add_diagram(app, arguments);
 
   const auto complain = [&](const std::exception& error, int status) {
-    fmt::print(stderr, "weir-sim: {}\n", error.what());
+    fmt::print(stderr, "{}: {}\n", app.get_name(), error.what());
     if (status == cli::kWrongUsage) fmt::print(stderr, "Run with --help for more information.\n");
     return status;
   };
@@ -114,7 +141,8 @@ int main(int argc, const char* const* argv, const std::vector<Scenario>& scenari
     if (run.parsed()) return cli::run_seeds(scenarios, arguments);
     if (replay.parsed()) return cli::replay(scenarios, arguments);
     if (shrink.parsed()) return cli::shrink_run(scenarios, arguments);
-    throw cli::UsageError("name a command: list, run, replay or shrink");
+    if (diagram.parsed()) return cli::diagram(scenarios, arguments);
+    throw cli::UsageError("name a command: list, run, replay, shrink or diagram");
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

@@ -42,7 +42,7 @@ void draw_tuning(broker::Tuning& tuning) {
   often(60, tuning.transfer_chunk_bytes, {200, 1024, 4096});
 }
 
-void draw_nodes(const Scenario& scenario, Plan& plan) {
+void draw_nodes(const Family& scenario, Plan& plan) {
   plan.nodes = draw::one_of(scenario.nodes);
   plan.spares = std::min(draw::within(scenario.spares), Plan::kMaxNodes - plan.nodes);
   if (!draw::percent(scenario.zones_percent)) return;
@@ -53,7 +53,7 @@ void draw_nodes(const Scenario& scenario, Plan& plan) {
 }
 
 /// What the options of streams and of states have in common.
-void draw_partitions(const Scenario& scenario, const Plan& plan, Range partitions, auto& options) {
+void draw_partitions(const Family& scenario, const Plan& plan, Range partitions, auto& options) {
   options.partitions = draw::within(partitions);
   if (draw::percent(scenario.odd_replicas_percent)) {
     options.replicas = draw::within({1, std::min(plan.nodes, Plan::kMaxReplicas)});
@@ -63,7 +63,7 @@ void draw_partitions(const Scenario& scenario, const Plan& plan, Range partition
   if (options.receipt_window <= 1s) often(40, options.receipt_capacity, {4, 16});
 }
 
-StatePlan draw_state(const Scenario& scenario, const StateSpec& spec, const Plan& plan) {
+StatePlan draw_state(const Family& scenario, const StateSpec& spec, const Plan& plan) {
   StatePlan state{{.name = spec.name, .program = draw::one_of(spec.programs)}};
   draw_partitions(scenario, plan, spec.partitions, state.options);
   state.keys = draw::one_of({1U, 2U, 4U, 6U});
@@ -75,7 +75,7 @@ StatePlan draw_state(const Scenario& scenario, const StateSpec& spec, const Plan
 }
 
 /// Draws into `list`, which is the plan's streams or its queues.
-void draw_destinations(const Scenario& scenario, const std::vector<DestinationSpec>& specs,
+void draw_destinations(const Family& scenario, const std::vector<DestinationSpec>& specs,
                        const Plan& plan, auto& list) {
   for (const DestinationSpec& spec : specs) {
     if (!draw::percent(spec.percent)) continue;
@@ -106,14 +106,14 @@ ClientPlan draw_client(const std::string& namespace_name) {
   return client;
 }
 
-void draw_subscriber(const Scenario& scenario, Duration busy, TaskPlan& task) {
+void draw_subscriber(const Family& scenario, Duration busy, TaskPlan& task) {
   task.filters = draw_filters(scenario);
   task.share = draw::one_of<std::string>({"", "", "", "pool", "pool", "crew"});
   task.mischief_percent = draw::one_of({0U, 0U, 3U, 10U});
   if (draw::percent(20)) task.stall = draw::between(busy / 4, busy);
 }
 
-TaskPlan draw_task(const Scenario& scenario, Workload workload, std::uint32_t operations,
+TaskPlan draw_task(const Family& scenario, Workload workload, std::uint32_t operations,
                    Duration busy) {
   TaskPlan task{.workload = workload, .salt = draw::within({1, 9999})};
   if (workload == Workload::produce) {
@@ -142,7 +142,7 @@ TaskPlan draw_task(const Scenario& scenario, Workload workload, std::uint32_t op
   return task;
 }
 
-void draw_clients(const Scenario& scenario, Plan& plan) {
+void draw_clients(const Family& scenario, Plan& plan) {
   const std::vector<const DestinationPlan*> destinations = plan.destinations();
   const std::string home =
       destinations.empty() ? kStateNamespace : destinations.front()->namespace_name;
@@ -170,8 +170,32 @@ void draw_clients(const Scenario& scenario, Plan& plan) {
   }
 }
 
-Plan draw_plan(const Scenario& scenario, std::uint64_t seed) {
-  Plan plan{.scenario = scenario.name, .seed = seed, .topics = scenario.topics};
+void draw_deployment(const Family& scenario, Plan& plan) {
+  const Duration busy = plan.duration - plan.idle_for;
+  const auto add = [&](Workload workload, const std::string& name, std::uint32_t rounds) {
+    TaskPlan task = draw_task(scenario, workload, rounds, busy);
+    task.name = name;
+    plan.clients.emplace_back(draw_client(kStateNamespace)).tasks = {std::move(task)};
+  };
+  for (const Deployed::App& application : scenario.deployed.applications) {
+    for (auto left = draw::within(application.instances); left > 0; --left) {
+      add(Workload::instance, application.name, draw::within({2, 4}));
+    }
+  }
+  for (const Deployed::Workload& workload : scenario.deployed.workloads) {
+    std::uint32_t rounds = draw::within(workload.rounds);
+    for (auto left = draw::within({1, std::min(rounds, 3U)}); left > 0; --left) {
+      add(Workload::custom, workload.name, rounds / left);
+      rounds -= rounds / left;
+    }
+  }
+}
+
+Plan draw_plan(const Family& scenario, std::uint64_t seed) {
+  Plan plan{.scenario = scenario.name,
+            .seed = seed,
+            .deploy = scenario.deploy,
+            .topics = scenario.topics};
   draw_nodes(scenario, plan);
   draw_hardware(plan);
   draw_tuning(plan.tuning);
@@ -188,6 +212,8 @@ Plan draw_plan(const Scenario& scenario, std::uint64_t seed) {
   }
   draw_consumers(scenario, plan);
   draw_clients(scenario, plan);
+  draw_deployment(scenario, plan);
+  if (plan.has_logs()) draw_tracking_tuning(plan.tuning);
   if (plan.has(Workload::subscribe)) often(60, plan.limits.max_subscription_bytes, {4096, 16384});
   generate_faults(scenario, plan);
   if (plan.damages_files()) plan.tuning.scrub_interval = draw::one_of<Duration>({200ms, 1s, 3s});
@@ -198,7 +224,17 @@ Plan draw_plan(const Scenario& scenario, std::uint64_t seed) {
 }  // namespace
 
 Plan generate(const Scenario& scenario, std::uint64_t seed) {
-  return run_generator(mix(seed, scenario.name), [&] { return draw_plan(scenario, seed); });
+  // An application's scenario has no clients but its own.
+  const Recipe plain{.clients = {0, 0}, .handoffs = {0, 1}, .aims = tracking_aims()};
+  Family family{scenario, scenario.recipe ? *scenario.recipe : plain,
+                detail::deploy(scenario.deploy)};
+  // One that names its faults gets no others.
+  if (!scenario.recipe && (!scenario.faults.empty() || scenario.fault_count.highest == 0))
+    family.handoffs = {0, 0};
+  if (family.faults.empty()) family.faults = every_fault();
+  if (!family.deployed.services.empty())
+    family.aims.insert(family.aims.end(), 4, Aim::outside_call);
+  return run_generator(mix(seed, scenario.name), [&] { return draw_plan(family, seed); });
 }
 
 }  // namespace weir::sim

@@ -17,7 +17,7 @@ bool is_handoff_step(Aim aim) { return aim >= Aim::image_fetch || aim == Aim::re
 
 class FaultGenerator {
  public:
-  FaultGenerator(const Scenario& scenario, Plan& plan) : scenario_(scenario), plan_(plan) {}
+  FaultGenerator(const Family& scenario, Plan& plan) : scenario_(scenario), plan_(plan) {}
 
   void generate() {
     for (auto left = draw::within(scenario_.changes); left > 0; --left) add(FaultKind::membership);
@@ -27,6 +27,8 @@ class FaultGenerator {
       const std::vector<FaultKind> urn = swarm();
       for (auto left = draw::within(scenario_.fault_count); left > 0; --left)
         add(draw::one_of(urn));
+      // These three would be faults that an application's scenario has not asked for.
+      if (!scenario_.recipe && !lists(FaultKind::power_cut)) return;
       plan_.faults_from_boot = draw::percent(6);
       plan_.final_power_cut = draw::percent(35);
       if (plan_.all_nodes() >= 3 && draw::percent(35))
@@ -41,13 +43,24 @@ class FaultGenerator {
     plan_.faults.insert(place, std::move(fault));
   }
 
+  [[nodiscard]] bool lists(FaultKind kind) const {
+    return scenario_.fault_count.highest > 0 &&
+           std::ranges::count(scenario_.faults, kind, &FaultSpec::kind) > 0;
+  }
+
+  [[nodiscard]] bool has_target(FaultKind kind) const {
+    if (kind == FaultKind::rebind) return !plan_.destinations().empty();
+    return !hits_service(kind) || !scenario_.deployed.services.empty();
+  }
+
   /// The kinds that this seed switches on, each as often as its weight.
   [[nodiscard]] std::vector<FaultKind> swarm() const {
     const auto share = draw::one_of({25U, 50U, 100U});
     std::vector<FaultKind> urn;
     while (urn.empty()) {
       for (const FaultSpec& fault : scenario_.faults) {
-        if (draw::percent(share)) urn.insert(urn.end(), fault.weight, fault.kind);
+        if (has_target(fault.kind) && draw::percent(share))
+          urn.insert(urn.end(), fault.weight, fault.kind);
       }
     }
     return urn;
@@ -80,7 +93,7 @@ class FaultGenerator {
       fault.on_catalog =
           cause.kind != FaultKind::handoff && step != Aim::replica_removal && draw::percent(50);
     } else if (step != Aim::sync && step != Aim::wide_sync && step != Aim::acknowledgement &&
-               step != Aim::handling) {
+               !is_handlers_step(step)) {
       // The step is rare, so wait for it from early on.
       fault.at = draw::between(0s, fault.at / 2);
     }
@@ -126,6 +139,13 @@ class FaultGenerator {
         maybe_aim(fault);
         draw_edit(scenario_, choose_destination(fault), fault);
         return schedule(std::move(fault));
+      case FaultKind::service_delay:
+      case FaultKind::service_failure:
+      case FaultKind::lost_reply:
+        fault.service = draw::one_of(scenario_.deployed.services);
+        if (kind == FaultKind::service_delay) fault.by = draw::one_of<Duration>({50ms, 500ms, 3s});
+        fault.lasts += 100ms;
+        return schedule(std::move(fault));
       case FaultKind::straggler:
         fault.lasts = plan_.tuning.tick * draw::within({4, 16});
         break;
@@ -144,7 +164,7 @@ class FaultGenerator {
       case FaultKind::client_pause:
         fault.client = some_client();
         // A tracker that sleeps through its claim wakes as a zombie.
-        if (kind == FaultKind::client_pause && !plan_.consumers.empty() && draw::percent(70)) {
+        if (kind == FaultKind::client_pause && plan_.has_logs() && draw::percent(70)) {
           fault.lasts += plan_.tuning.claim_timeout + 300ms;
         }
         break;
@@ -175,6 +195,7 @@ class FaultGenerator {
                             kind == FaultKind::straggler;
     if (on_network && draw::percent(25)) fault.client = some_client();
     if (fault.client == 0) choose_victims(fault, kind == FaultKind::partition ? 0 : 10);
+    if (!on_network && plan_.deploys() && is_handlers_step(fault.aim)) fault.client = 0;
     schedule(std::move(fault));
   }
 
@@ -251,7 +272,7 @@ class FaultGenerator {
     maybe_aim(fault);
     if (fault.kind != FaultKind::wipe) {
       fault.files = draw::one_of({log, log, checkpoint, checkpoint, catalog, identity});
-      if (!plan_.destinations().empty() && draw::percent(55)) {
+      if ((plan_.has_logs() || !plan_.destinations().empty()) && draw::percent(55)) {
         fault.files = draw::one_of({segment, segment, index});
       }
     }
@@ -272,6 +293,14 @@ class FaultGenerator {
   }
 
   void choose_partition(FaultPlan& fault) const {
+    if (plan_.deploys()) {
+      const std::vector<Movable> all = movables_of(scenario_.deployed);
+      const Movable chosen = draw::percent(35) ? all.front() : draw::one_of(all);
+      fault.namespace_name = kStateNamespace;
+      fault.stream = chosen.name;
+      fault.partition = draw::within({0, chosen.partitions - 1});
+      return;
+    }
     if (!plan_.consumers.empty() && (plan_.states.empty() || draw::percent(70))) {
       // Mostly a log that holds positions.
       fault.namespace_name = kStateNamespace;
@@ -315,7 +344,7 @@ class FaultGenerator {
     schedule(std::move(fault));
   }
 
-  const Scenario& scenario_;
+  const Family& scenario_;
   Plan& plan_;
   std::vector<FaultPlan> handoffs_;
   /// The faults that lead to handoffs, whether the operator or the controller begins them.
@@ -327,7 +356,21 @@ class FaultGenerator {
 
 }  // namespace
 
-void generate_faults(const Scenario& scenario, Plan& plan) {
+std::vector<FaultSpec> every_fault() {
+  using enum FaultKind;
+  const std::vector<FaultSpec> frequent{
+      {crash, 3},        {power_cut, 3},       {pause, 2},         {client_crash, 7},
+      {client_pause, 8}, {partition, 5},       {delay, 2},         {reset, 2},
+      {half_open, 2},    {leader_transfer, 2}, {service_delay, 3}, {service_failure, 3},
+      {lost_reply, 4}};
+  std::vector<FaultSpec> all;
+  while (all.size() < names_of(FaultKind{}).size())
+    all.push_back({static_cast<FaultKind>(all.size())});
+  for (const FaultSpec& each : frequent) all[static_cast<std::size_t>(each.kind)] = each;
+  return all;
+}
+
+void generate_faults(const Family& scenario, Plan& plan) {
   FaultGenerator(scenario, plan).generate();
 }
 

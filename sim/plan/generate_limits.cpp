@@ -26,7 +26,7 @@ QueueRules draw_queue_rules(bool limited, bool dead_letters) {
   return rules;
 }
 
-std::vector<std::string> draw_filters(const Scenario& scenario) {
+std::vector<std::string> draw_filters(const Family& scenario) {
   std::vector<std::string> filters;
   for (auto left = draw::within({1, 3}); left > 0; --left) {
     std::string filter = draw::one_of(scenario.filters);
@@ -35,7 +35,7 @@ std::vector<std::string> draw_filters(const Scenario& scenario) {
   return filters;
 }
 
-void draw_edit(const Scenario& scenario, const DestinationPlan& target, FaultPlan& fault) {
+void draw_edit(const Family& scenario, const DestinationPlan& target, FaultPlan& fault) {
   fault.edit = static_cast<Edit>(draw::below(names_of(Edit{}).size()));
   fault.lasts = std::min<Duration>(fault.lasts, 500ms);
   switch (fault.edit) {

@@ -14,8 +14,8 @@ namespace weir::sim {
 void draw_retention(Duration& age, std::uint64_t& max_bytes);
 QueueRules draw_queue_rules(bool limited, bool dead_letters);
 /// One or more of the scenario's, all different.
-std::vector<std::string> draw_filters(const Scenario& scenario);
+std::vector<std::string> draw_filters(const Family& scenario);
 /// Fills in what a `rebind` fault does to its target.
-void draw_edit(const Scenario& scenario, const DestinationPlan& target, FaultPlan& fault);
+void draw_edit(const Family& scenario, const DestinationPlan& target, FaultPlan& fault);
 
 }  // namespace weir::sim

@@ -6,12 +6,21 @@
 
 namespace weir::sim {
 
-void draw_consumers(const Scenario& scenario, Plan& plan) {
+std::vector<Aim> tracking_aims() {
+  return {Aim::handling,        Aim::handling, Aim::handling,        Aim::handling,
+          Aim::acknowledgement, Aim::sync,     Aim::election,        Aim::checkpoint,
+          Aim::image_install,   Aim::freeze,   Aim::handoff_decided, Aim::activation};
+}
+
+void draw_tracking_tuning(broker::Tuning& tuning) {
   using namespace std::chrono_literals;
-  if (scenario.consumers.empty()) return;
-  plan.tuning.claim_timeout = draw::one_of<Duration>({1s, 1s, 1s, 1500ms, 10s});
+  tuning.claim_timeout = draw::one_of<Duration>({1s, 1s, 1s, 1500ms, 10s});
   // The five logs make each checkpoint several times as dear as in other plans.
-  plan.tuning.log_file_bytes = std::max<std::uint64_t>(plan.tuning.log_file_bytes, 8192);
+  tuning.log_file_bytes = std::max<std::uint64_t>(tuning.log_file_bytes, 8192);
+}
+
+void draw_consumers(const Family& scenario, Plan& plan) {
+  using namespace std::chrono_literals;
   for (const ConsumerSpec& spec : scenario.consumers) {
     if (!draw::percent(spec.percent)) continue;
     ConsumerPlan& consumer = plan.consumers.emplace_back(ConsumerPlan{spec.name, spec.feed});
@@ -33,9 +42,11 @@ void draw_tracking_task(Duration busy, TaskPlan& task) {
   if (task.workload == Workload::track) {
     task.mischief_percent = draw::one_of({0U, 0U, 30U, 60U});
     if (draw::percent(25)) task.stall = draw::between({}, busy / 2);
+  } else if (task.workload == Workload::instance) {
+    task.mischief_percent = draw::one_of({0U, 0U, 0U, 30U});
   } else if (task.workload == Workload::oversee) {
     task.mischief_percent = draw::one_of({0U, 0U, 5U, 15U});
-  } else {
+  } else if (task.workload != Workload::custom) {
     task.pipeline = task.workload == Workload::emit ? draw::one_of({2U, 4U, 8U, 16U})
                                                     : draw::one_of({1U, 4U, 8U});
     task.key_percent = draw::one_of({70U, 100U, 100U});

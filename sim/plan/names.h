@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "weir/faults.h"
 #include "weir/queue.h"
 
 namespace weir::sim {
@@ -16,41 +17,16 @@ constexpr auto words(Words... each) {
   return std::array{std::string_view(each)...};
 }
 
-enum class FaultKind : std::uint8_t {
-  crash,
-  power_cut,
-  pause,
-  client_crash,
-  client_pause,
-  partition,
-  delay,
-  reset,
-  half_open,
-  fragment,
-  slow_reader,
-  torn_write,
-  lost_rename,
-  sync_error,
-  clock_drift,
-  clock_jump,
-  handoff,
-  handoff_abort,
-  leader_transfer,
-  membership,
-  wipe,
-  bit_rot,
-  misdirected_write,
-  disk_full,
-  slow_disk,
-  straggler,
-  rebind,
-};
 constexpr auto names_of(FaultKind /*kind*/) {
   return words("crash", "power-cut", "pause", "client-crash", "client-pause", "partition", "delay",
                "reset", "half-open", "fragment", "slow-reader", "torn-write", "lost-rename",
                "sync-error", "clock-drift", "clock-jump", "handoff", "handoff-abort",
                "leader-transfer", "membership", "wipe", "bit-rot", "misdirected-write", "disk-full",
-               "slow-disk", "straggler", "rebind");
+               "slow-disk", "straggler", "rebind", "service-delay", "service-failure",
+               "lost-reply");
+}
+constexpr bool hits_service(FaultKind kind) {
+  return kind >= FaultKind::service_delay && kind <= FaultKind::lost_reply;
 }
 
 /// What an operator does to a node.
@@ -86,7 +62,8 @@ constexpr auto names_of(FileClass /*files*/) {
 enum class Aim : std::uint8_t {
   none,
   acknowledgement,
-  handling,  ///< A handler has been called.
+  handling,      ///< A handler has been called.
+  outside_call,  ///< A fake has done what it was asked, and has not replied yet.
   sync,
   wide_sync,  ///< A sync of the log whose batch spans sectors, and so can be torn.
   log_roll,
@@ -106,10 +83,13 @@ enum class Aim : std::uint8_t {
   activation,
 };
 constexpr auto names_of(Aim /*aim*/) {
-  return words("none", "acknowledgement", "handling", "sync", "wide-sync", "log-roll",
-               "file-replace", "recovery", "replica-removal", "vote", "election", "checkpoint",
-               "image-fetch", "image-install", "handoff-begun", "freeze", "promotion",
+  return words("none", "acknowledgement", "handling", "outside-call", "sync", "wide-sync",
+               "log-roll", "file-replace", "recovery", "replica-removal", "vote", "election",
+               "checkpoint", "image-fetch", "image-install", "handoff-begun", "freeze", "promotion",
                "handoff-decided", "thaw", "activation");
+}
+constexpr bool is_handlers_step(Aim aim) {
+  return aim == Aim::handling || aim == Aim::outside_call;
 }
 
 /// How a partition separates its nodes from the rest.
@@ -139,10 +119,12 @@ enum class Workload : std::uint8_t {
   emit,
   request,
   oversee,
+  instance,
+  custom,
 };
 constexpr auto names_of(Workload /*workload*/) {
   return words("produce", "repeat", "read", "look-up", "execute", "execute-again", "query", "work",
-               "inspect", "subscribe", "track", "emit", "request", "oversee");
+               "inspect", "subscribe", "track", "emit", "request", "oversee", "instance", "custom");
 }
 
 /// The log that a consumer tracks.
@@ -178,11 +160,13 @@ enum class Check : std::uint8_t {
   position,
   first_result,
   read_your_writes,
+  invariant,
 };
 constexpr auto names_of(Check /*check*/) {
   return words("durability", "ordering", "exactly-once", "fencing", "handoff", "convergence",
                "linearizability", "liveness", "routing", "queue", "subscription", "retention",
-               "isolation", "tracking", "position", "first-result", "read-your-writes");
+               "isolation", "tracking", "position", "first-result", "read-your-writes",
+               "invariant");
 }
 
 template <class Enum>

@@ -8,6 +8,7 @@
 
 #include "core/base/ids.h"
 #include "core/broker/node.h"
+#include "sim/plan/deployed.h"
 #include "sim/plan/duration.h"
 
 namespace weir::sim {
@@ -43,7 +44,7 @@ std::uint32_t partitions_of(const Plan& plan, const FaultPlan& fault) {
       return state.options.partitions;
     }
   }
-  const bool has_logs = !plan.consumers.empty() && fault.namespace_name == kStateNamespace;
+  const bool has_logs = plan.has_logs() && fault.namespace_name == kStateNamespace;
   return has_logs && std::ranges::count(kLogStreams, fault.stream) > 0 ? 1 : 0;
 }
 
@@ -77,19 +78,26 @@ Complaint check_destination(const Plan& plan, const StreamOptions& options) {
 }
 
 Complaint check_fault(const Plan& plan, const FaultPlan& fault) {
+  if (hits_service(fault.kind) == fault.service.empty()) {
+    return fault.service.empty() ? "it needs a service" : "this kind takes no service";
+  }
   if (fault.client > plan.clients.size()) {
     return fmt::format("there is no client {}; the plan has {}", fault.client, plan.clients.size());
   }
   if (fault.kind == FaultKind::rebind) return check_rebind(plan, fault);
   const bool hits_client =
       fault.kind == FaultKind::client_crash || fault.kind == FaultKind::client_pause;
-  if (hits_client && fault.client == 0) return "it needs a client";
-  const bool slows = fault.kind == FaultKind::delay || fault.kind == FaultKind::slow_disk;
+  if (hits_client && fault.client == 0 && !(plan.deploys() && is_handlers_step(fault.aim)))
+    return "it needs a client";
+  const bool slows = fault.kind == FaultKind::delay || fault.kind == FaultKind::slow_disk ||
+                     fault.kind == FaultKind::service_delay;
   if (slows && fault.by <= Duration{}) return "it needs a positive 'by'";
   if (fault.kind == FaultKind::membership && fault.nodes.size() != 1) return "it needs one node";
   if (fault.kind == FaultKind::handoff && fault.nodes.empty()) return "it needs nodes to move to";
   if (fault.kind == FaultKind::handoff || fault.kind == FaultKind::handoff_abort) {
-    if (fault.partition >= partitions_of(plan, fault)) {
+    // A name that the plan does not have may be the deployment's.
+    const std::uint32_t partitions = partitions_of(plan, fault);
+    if (fault.partition >= partitions && (partitions > 0 || !plan.deploys())) {
       return fmt::format("namespace '{}' has no stream '{}' with a partition {}",
                          fault.namespace_name, fault.stream, fault.partition);
     }
@@ -177,7 +185,7 @@ Result<void> validate(const Plan& plan) {
   }
   const Complaint complaint = check_nodes(plan, plan.left_down);
   if (!complaint.empty()) return refuse("left_down", complaint);
-  return {};
+  return plan.deploy ? validate(plan, detail::deploy(plan.deploy)) : Result<void>();
 }
 
 std::string describe(const FaultPlan& fault) {
@@ -194,6 +202,7 @@ std::string describe(const FaultPlan& fault) {
   } else if (!fault.stream.empty()) {
     line += fmt::format(" of {}/{}/{}", fault.namespace_name, fault.stream, fault.partition);
   }
+  if (!fault.service.empty()) line += " of " + fault.service;
   if (fault.client != 0) {
     line += fmt::format(" client={}", fault.client);
   } else if (!fault.nodes.empty()) {

@@ -3,6 +3,7 @@
 // Everything that a run depends on, besides the code. docs/simulator.md describes the saved form.
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,8 @@
 #include "weir/client.h"
 
 namespace weir::sim {
+
+class Deployment;
 
 /// What a queue has beyond a stream of one partition.
 struct QueueRules {
@@ -92,6 +95,8 @@ struct TaskPlan {
   std::string share{};
   /// It stops receiving for this long, once. An instance joins this late.
   Duration stall{};
+  /// The deployment's application that an `instance` runs, or the workload of a `custom` task.
+  std::string name{};
 };
 
 struct ClientPlan {
@@ -117,7 +122,8 @@ struct FaultPlan {
   bool on_catalog = false;
   /// None means the node that took the step, or else a leader. For a handoff, the new replicas.
   std::vector<NodeId> nodes{};
-  /// A client's number, from 1. It takes the place of the nodes.
+  /// A client's number, from 1. It takes the place of the nodes. In a deployment, a client's fault
+  /// that is aimed at a handler's step and names none hits the client that took the step.
   std::uint32_t client = 0;
 
   Shape shape = Shape::whole;
@@ -140,6 +146,8 @@ struct FaultPlan {
   Duration retention{};
   std::uint64_t max_bytes = 0;
   QueueRules rules{};
+  /// One of the deployment's fakes.
+  std::string service{};
 };
 
 struct Plan {
@@ -149,6 +157,8 @@ struct Plan {
 
   std::string scenario;
   std::uint64_t seed = 0;
+  /// The scenario's. It is code, so a saved plan does not have it.
+  std::function<void(Deployment&)> deploy{};
 
   /// The founders.
   std::uint32_t nodes = 1;
@@ -185,12 +195,15 @@ struct Plan {
   [[nodiscard]] std::vector<const DestinationPlan*> destinations() const;
   [[nodiscard]] bool has(FaultKind kind) const;
   [[nodiscard]] bool has(Workload workload) const;
+  /// Whether it needs a deployment.
+  [[nodiscard]] bool deploys() const { return has(Workload::instance) || has(Workload::custom); }
+  [[nodiscard]] bool has_logs() const { return !consumers.empty() || deploys(); }
   [[nodiscard]] bool damages_files() const;
   /// Whether the controller may begin handoffs of its own.
   [[nodiscard]] bool reshapes_cluster() const;
 };
 
-/// Checks that the parts of a plan fit together.
+/// Checks that the parts of a plan fit together, and with its deployment if it has been given one.
 Result<void> validate(const Plan& plan);
 
 /// The kind and the fields that are set, on one line.

@@ -1,18 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "sim/plan/plan.h"
+#include "sim/plan/deployed.h"
 
 namespace weir::sim {
-
-/// Both ends included.
-struct Range {
-  std::uint32_t lowest = 1;
-  std::uint32_t highest = 1;
-};
 
 /// A stream or a queue.
 struct DestinationSpec {
@@ -58,21 +54,8 @@ struct WorkloadSpec {
   Range operations{};
 };
 
-struct FaultSpec {
-  FaultKind kind = FaultKind::crash;
-  /// Its share of the draws, in the seeds that switch it on.
-  std::uint32_t weight = 1;
-};
-
-/// A family of plans. Each seed draws one, with its own subset of the faults and its own settings.
-/// Every check judges every run.
-struct Scenario {
-  std::string name;
-  std::string summary;
-  /// Drawn with equal chances, so a size may be listed twice.
-  std::vector<std::uint32_t> nodes;
-  /// Nodes that may be added, as far as a plan has room for them.
-  Range spares{0, 0};
+/// What the seeds of a scenario draw from, beyond its public part. Every check judges every run.
+struct detail::Recipe {
   /// The share of seeds whose nodes declare zones.
   std::uint32_t zones_percent = 0;
   /// The share of streams, states and handoffs that have any number of replicas, not the usual.
@@ -86,20 +69,31 @@ struct Scenario {
   std::vector<std::string> filters{};
   /// In the first namespace.
   Range clients{1, 3};
-  std::vector<WorkloadSpec> workloads;
+  std::vector<WorkloadSpec> workloads{};
   /// Handoffs that every seed has, besides those among its faults.
   Range handoffs{0, 0};
   /// Likewise, changes of membership.
   Range changes{0, 0};
   /// Likewise, changes of streams and queues.
   Range rebinds{0, 0};
-  Range fault_count{};
-  std::vector<FaultSpec> faults;
   /// The steps that faults may wait for.
-  std::vector<Aim> aims;
+  std::vector<Aim> aims{};
+};
+using detail::Recipe;
+
+inline std::shared_ptr<const Recipe> recipe(Recipe parts) {
+  return std::make_shared<const Recipe>(std::move(parts));
+}
+
+/// The faults' aims in a scenario with handlers.
+std::vector<Aim> tracking_aims();
+
+/// All that a plan is drawn from. Its `faults` are not empty.
+struct Family : Scenario, Recipe {
+  Deployed deployed;
 };
 
-/// The same scenario and seed always give the same plan.
+/// The same valid scenario and seed always give the same plan.
 Plan generate(const Scenario& scenario, std::uint64_t seed);
 
 }  // namespace weir::sim

@@ -118,6 +118,7 @@ void keys(auto& key, TaskPlan& task) {
   key("filters", task.filters);
   key("share", task.share);
   key("stall", task.stall, 0s, kLongest);
+  key("name", task.name);
 }
 
 void keys(auto& key, ClientPlan& client) {
@@ -157,6 +158,7 @@ void keys(auto& key, FaultPlan& fault) {
   key("retention", fault.retention, 0s, kLongest);
   key("max_bytes", fault.max_bytes, 0U, kGiB);
   key("rules", fault.rules);
+  key("service", fault.service);
 }
 
 void keys(auto& key, Plan& plan) {

@@ -92,7 +92,7 @@ void Server::record(const trace::Event& event) {
   const auto* busy = std::get_if<trace::StorageBusy>(&event);
   if (busy != nullptr && busy->step == trace::StorageStep::log_sync && process_ != nullptr &&
       process_->disk().last_write_was_wide() && journal_.on_step) {
-    journal_.on_step(Aim::wide_sync, id(), {});
+    journal_.on_step({Aim::wide_sync, id()});
   }
 }
 
@@ -151,10 +151,11 @@ void Server::restart_after_failure() {
   });
 }
 
-Cluster::Cluster(World& world, Journal& journal, const Plan& plan) {
+Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Programs& further) {
   std::vector<broker::Peer> peers;
   for (NodeId node(1); node.value <= plan.nodes; ++node) peers.push_back({node, address_of(node)});
-  const Programs programs = scenarios::register_programs();
+  Programs programs = scenarios::register_programs();
+  programs.insert(programs.end(), further.begin(), further.end());
   for (NodeId node(1); node.value <= plan.all_nodes(); ++node) {
     addresses_.push_back(address_of(node));
     broker::NodeConfig config{.id = node,

@@ -91,7 +91,7 @@ struct PlacedReplica {
 class Cluster {
  public:
   /// Its nodes are down until they are started.
-  Cluster(World& world, Journal& journal, const Plan& plan);
+  Cluster(World& world, Journal& journal, const Plan& plan, const Programs& further);
 
   std::deque<Server>& servers() { return servers_; }
   Server& server(NodeId node) { return servers_.at(node.value - 1); }

@@ -64,11 +64,16 @@ bool Damage::admit_moves(std::optional<NodeId> leaver) {
 }
 
 void Damage::add(Scar scar) {
-  const auto undone = [&](const Scar& earlier) {
+  const auto beneath = std::ranges::find_if(scars_, [&](const Scar& earlier) {
     return earlier.node == scar.node && earlier.file == scar.file &&
-           earlier.offset == scar.offset && earlier.replaced == scar.bytes;
-  };
-  if (std::erase_if(scars_, undone) > 0) return;
+           earlier.offset == scar.offset && scar.replaced.starts_with(earlier.bytes);
+  });
+  if (beneath != scars_.end()) {
+    scar.replaced.replace(0, beneath->replaced.size(), beneath->replaced);
+    scars_.erase(beneath);
+  }
+  // One stray write can undo others.
+  if (scar.bytes == scar.replaced) return;
   if (!is_replaceable(scar.files)) amnesiacs_.insert(scar.node);
   scars_.push_back(std::move(scar));
 }

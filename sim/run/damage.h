@@ -24,7 +24,7 @@ struct Scar {
   std::string file;
   std::uint64_t offset = 0;
   std::string bytes{};
-  /// What they were before it.
+  /// What they were before it, and before any scar beneath it.
   std::string replaced{};
 };
 

@@ -37,4 +37,7 @@ void leader_transfer(Strike& strike);
 void membership(Strike& strike);
 void rebind(Strike& strike);
 
+/// The three faults of a fake.
+void outside(Strike& strike);
+
 }  // namespace weir::sim::faults

@@ -35,7 +35,7 @@ class Shift {
                  stage.journal.now()};
     signature_ = fmt::format("{}{}", kSignature, handling_.id);
     stage.journal.note(instance, describe(handling_));
-    if (stage.journal.on_step) stage.journal.on_step(Aim::handling, {}, {});
+    if (stage.journal.on_step) stage.journal.on_step({Aim::handling});
   }
 
   Result<std::string> perform(const std::string& key, Mood mood) {
@@ -145,6 +145,7 @@ class StoreRecorder {
 
   void operator()(const TrackingEvent& event) {
     using Step = TrackingEvent::Step;
+    journal_->track(event);
     if (event.consumer.empty()) return;
     const Moment now = journal_->now();
     const Moment before = std::exchange(latest_[{event.consumer, event.tracker}], now);

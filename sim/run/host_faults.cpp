@@ -41,16 +41,14 @@ void pause(Strike& strike) {
 }
 
 void client_crash(Strike& strike) {
-  Application& client = strike.stage.clients.at(strike.fault.client - 1);
+  Application& client = *strike.client;
   if (client.process() == nullptr) return;
   if (!client.idle()) strike.took_effect();
   client.crash();
   strike.at_end([&client] { client.restart(); });
 }
 
-void client_pause(Strike& strike) {
-  suspend(strike, strike.stage.clients.at(strike.fault.client - 1).process());
-}
+void client_pause(Strike& strike) { suspend(strike, strike.client->process()); }
 
 void sync_error(Strike& strike) {
   for (const Server* server : strike.servers) {

@@ -63,6 +63,10 @@ void inflict(Strike& strike) {
       return faults::straggler(strike);
     case FaultKind::rebind:
       return faults::rebind(strike);
+    case FaultKind::service_delay:
+    case FaultKind::service_failure:
+    case FaultKind::lost_reply:
+      return faults::outside(strike);
   }
 }
 
@@ -70,7 +74,7 @@ void inflict(Strike& strike) {
 bool spares_subscribers(FaultKind kind) {
   using enum FaultKind;
   return kind == fragment || kind == clock_drift || kind == clock_jump || kind == handoff ||
-         kind == handoff_abort || kind == leader_transfer || kind == rebind;
+         kind == handoff_abort || kind == leader_transfer || kind == rebind || hits_service(kind);
 }
 
 }  // namespace
@@ -81,11 +85,12 @@ void Strike::took_effect(FaultKind kind) {
 }
 
 void Strike::end() {
-  if (std::exchange(ended_, true)) return;
+  if (ended_) return;
+  ended_ = stage.world.now();
   if (!spares_subscribers(fault.kind)) {
     // A node feeds a subscriber that is no longer there until it misses its pings.
     const bool hidden = fault.kind == FaultKind::half_open;
-    stage.journal.note_trouble(began_, hidden ? stage.plan.tuning.client_timeout : Duration{});
+    stage.journal.note_trouble(began_.time, hidden ? stage.plan.tuning.client_timeout : Duration{});
   }
   if (undo_.empty()) return;
   stage.journal.note("fault", "end of " + describe(fault));
@@ -93,23 +98,35 @@ void Strike::end() {
 }
 
 std::vector<Host*> Strike::hosts() const {
-  if (fault.client != 0) return {&stage.clients.at(fault.client - 1).host()};
+  if (client != nullptr) return {&client->host()};
   std::vector<Host*> victims;
   for (const Server* server : servers) victims.push_back(&server->host());
   return victims;
 }
 
+std::optional<reports::Incident> Strike::incident() const {
+  if (ended_ && !effective_) return std::nullopt;
+  std::vector<std::string> victims;
+  for (const Host* host : hosts()) victims.push_back(host->name());
+  std::string text =
+      fmt::format("{} of {}{}", name(fault.kind), fault.service, fmt::join(victims, ", "));
+  if (!fault.stream.empty()) {
+    text = fmt::format("{} of {}", name(fault.kind), fault.stream);
+    if (!victims.empty())
+      text += fmt::format("/{} to {}", fault.partition, fmt::join(victims, ", "));
+  }
+  return reports::Incident{began_, ended_.value_or(stage.world.now()), std::move(text)};
+}
+
 void Injector::start() {
   for (const FaultPlan& fault : stage_.plan.faults) {
     if (fault.aim == Aim::none) {
-      stage_.world.after(fault.at, [this, &fault] { fire(fault, NodeId()); });
+      stage_.world.after(fault.at, [this, &fault] { fire(fault, {}); });
     } else {
       ambushes_.push_back({&fault, stage_.world.now() + fault.at, fault.skip});
     }
   }
-  stage_.journal.on_step = [this](Aim step, NodeId node, PartitionId partition) {
-    observe(step, node, partition);
-  };
+  stage_.journal.on_step = [this](const Step& step) { observe(step); };
 }
 
 void Injector::stop() {
@@ -118,32 +135,37 @@ void Injector::stop() {
   for (Strike& strike : strikes_) strike.end();
 }
 
-void Injector::observe(Aim step, NodeId node, PartitionId partition) {
+void Injector::observe(const Step& step) {
   for (Ambush& ambush : ambushes_) {
     const FaultPlan* fault = ambush.fault;
-    if (fault == nullptr || fault->aim != step || stage_.world.now() < ambush.from) continue;
-    if (fault->on_catalog && partition != kCatalogPartition) continue;
+    if (fault == nullptr || fault->aim != step.aim || stage_.world.now() < ambush.from) continue;
+    if (fault->on_catalog && step.partition != kCatalogPartition) continue;
     if (ambush.skip-- > 0) continue;
     // The node is in the middle of its work, so the fault is an event of its own.
-    stage_.world.after(fault->lag, [this, fault, node] { fire(*fault, node); });
+    stage_.world.after(fault->lag, [this, fault, step] { fire(*fault, step); });
     ambush.fault = nullptr;
   }
 }
 
-void Injector::fire(const FaultPlan& fault, NodeId culprit) {
+void Injector::fire(const FaultPlan& fault, const Step& cause) {
   if (stage_.faults_over) return;
   Strike& strike = strikes_.emplace_back(stage_, fault, counts_);
   std::vector<NodeId> victims = fault.nodes;
   std::string line = describe(fault);
-  if (victims.empty() && fault.client == 0 && fault.stream.empty()) {
-    victims.push_back(culprit != NodeId() ? culprit : some_leader(strike.rng));
+  if (fault.client != 0) {
+    strike.client = &stage_.clients.at(fault.client - 1);
+  } else if (fault.kind == FaultKind::client_crash || fault.kind == FaultKind::client_pause) {
+    if (cause.client == 0) return strikes_.pop_back();
+    strike.client = &stage_.clients.at(cause.client - 1);
+    line += fmt::format(" on c{}", cause.client);
+  } else if (victims.empty() && fault.stream.empty() && fault.service.empty()) {
+    victims.push_back(cause.node != NodeId() ? cause.node : some_leader(strike.rng));
     line += fmt::format(" on n{}", victims.front());
   }
   for (const NodeId node : victims) strike.servers.push_back(&stage_.cluster.server(node));
   if (faults::must_wait(strike)) {
     strikes_.pop_back();
-    return stage_.world.after(kAdmissionInterval,
-                              [this, &fault, culprit] { fire(fault, culprit); });
+    return stage_.world.after(kAdmissionInterval, [this, &fault, cause] { fire(fault, cause); });
   }
   stage_.journal.note("fault", line);
   inflict(strike);

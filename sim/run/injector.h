@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <vector>
 
 #include "sim/run/stage.h"
@@ -15,7 +16,7 @@ class Strike {
         fault(what),
         rng(where.world.rng("fault", what.salt)),
         counts_(counts),
-        began_(where.world.now()) {}
+        began_(where.journal.instant()) {}
 
   /// Counts the fault. Called only once it is known to have changed something.
   void took_effect() { took_effect(fault.kind); }
@@ -23,22 +24,27 @@ class Strike {
   /// `undo` runs when the fault has lasted its time, or when all faults end.
   void at_end(Callback undo) { undo_.push_back(std::move(undo)); }
   void end();
-  [[nodiscard]] bool ended() const { return ended_; }
+  [[nodiscard]] bool ended() const { return ended_.has_value(); }
+  [[nodiscard]] bool effective() const { return effective_; }
 
-  /// The hosts of the victims: the fault's client, or else `servers`.
+  /// The hosts of the victims: `client`, or else `servers`.
   [[nodiscard]] std::vector<Host*> hosts() const;
+  /// For a picture. Nothing if it has ended with no effect.
+  [[nodiscard]] std::optional<reports::Incident> incident() const;
 
   Stage& stage;
   const FaultPlan& fault;
   Rng rng;
   std::vector<Server*> servers;
+  /// Null unless the victim is a client.
+  Application* client = nullptr;
 
  private:
   Counts& counts_;
-  Duration began_;
+  reports::Instant began_;
   std::vector<Callback> undo_;
   bool effective_ = false;
-  bool ended_ = false;
+  std::optional<Duration> ended_;
 };
 
 /// Fires a plan's faults at their times, or at the steps that they are aimed at.
@@ -50,6 +56,7 @@ class Injector {
   void start();
   /// Ends the faults in force, and drops those that have not fired.
   void stop();
+  [[nodiscard]] const std::deque<Strike>& strikes() const { return strikes_; }
 
  private:
   struct Ambush {
@@ -58,8 +65,8 @@ class Injector {
     std::uint32_t skip;
   };
 
-  void observe(Aim step, NodeId node, PartitionId partition);
-  void fire(const FaultPlan& fault, NodeId culprit);
+  void observe(const Step& step);
+  void fire(const FaultPlan& fault, const Step& cause);
   NodeId some_leader(Rng& rng);
 
   Stage& stage_;

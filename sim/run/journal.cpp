@@ -97,6 +97,9 @@ std::uint64_t fold(std::uint64_t hash, const Value& value) {
 void Journal::record(NodeId node, const trace::Event& event) {
   if (printer_) print(fmt::format("n{}", node), trace::describe(event));
   hash_ = mix(hash_ + event.index(), node.value);
+  if (recording != nullptr && reports::concerns_ownership(event)) {
+    recording->reports.push_back({instant(), node, event});
+  }
   std::visit(
       [&]<class Event>(const Event& specific) {
         specific.fields([&](std::string_view, const auto& value) { hash_ = fold(hash_, value); });
@@ -106,7 +109,7 @@ void Journal::record(NodeId node, const trace::Event& event) {
           evidence.reports.push_back({world_.now(), node, event});
         }
         if (const Aim step = aim_of(specific); step != Aim::none && on_step) {
-          on_step(step, node, partition_in(specific));
+          on_step({step, node, partition_in(specific)});
         }
       },
       event);
@@ -115,6 +118,19 @@ void Journal::record(NodeId node, const trace::Event& event) {
 void Journal::note(std::string_view who, std::string_view what) {
   hash_ = mix(mix(hash_, who), what);
   if (printer_) print(who, what);
+}
+
+void Journal::remark(std::string_view who, std::string_view what) const {
+  if (printer_) print(who, what);
+}
+
+void Journal::track(const TrackingEvent& event) {
+  if (recording != nullptr) recording->steps.push_back({instant(), event});
+}
+
+void Journal::incident(std::string_view who, const std::string& what) {
+  note(who, what);
+  if (recording != nullptr) recording->incidents.push_back({instant(), world_.now(), what});
 }
 
 Operation& Journal::invoke(std::string task, Call call) {
@@ -133,7 +149,7 @@ void Journal::complete(Operation& operation, std::optional<Error> error) {
   const std::string result = describe_result(operation);
   hash_ = mix(hash_ + operation.number, result);
   if (printer_) print(operation.task, fmt::format("#{} -> {}", operation.number, result));
-  if (on_step && acknowledges(operation)) on_step(Aim::acknowledgement, {}, {});
+  if (on_step && acknowledges(operation)) on_step({Aim::acknowledgement});
 }
 
 void Journal::print(std::string_view who, std::string_view what) const {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "reports/recording.h"
 #include "sim/checks/evidence.h"
 #include "sim/run/result.h"
 #include "sim/world/world.h"
@@ -14,6 +15,15 @@ namespace weir::sim {
 
 /// Takes each line of a run's trace as it happens.
 using Printer = std::function<void(const std::string& line)>;
+
+/// What a fault can be aimed at. It is told in the middle of the work of a node or of a client.
+struct Step {
+  Aim aim = Aim::none;
+  /// Each is zero unless the step is known to concern a single one.
+  NodeId node{};
+  PartitionId partition{};
+  std::uint32_t client = 0;
+};
 
 /// Everything that happens in a run passes through here, to be hashed, printed and kept as
 /// evidence.
@@ -25,6 +35,12 @@ class Journal {
   void record(NodeId node, const trace::Event& event);
   /// A step of the simulator itself, such as a fault or a restart.
   void note(std::string_view who, std::string_view what);
+  /// The same for a line that the run does not depend on, and that is not hashed.
+  void remark(std::string_view who, std::string_view what) const;
+  /// A step of an application.
+  void track(const TrackingEvent& event);
+  /// What is no fault of the plan's, and yet explains a picture.
+  void incident(std::string_view who, const std::string& what);
   /// The operation stays where it is for the rest of the run.
   Operation& invoke(std::string task, Call call);
   /// Its answer, if there is one, has been filled in.
@@ -36,15 +52,16 @@ class Journal {
   }
 
   Moment now() { return {world_.now(), ++moments_}; }
+  reports::Instant instant() { return {world_.now(), ++moments_}; }
   [[nodiscard]] std::uint64_t hash() const { return mix(hash_, world_.scheduler().hash()); }
 
   Evidence evidence;
   ProbeCounts probes{};
   /// In which nodes and clients notice every dead connection, and make a new one.
   Duration recovery_time{};
-  /// Told of each step that a fault can be aimed at, in the middle of the work of `node`, which is
-  /// zero for a client's step. So is `partition` for a step that concerns no single one.
-  std::function<void(Aim step, NodeId node, PartitionId partition)> on_step;
+  std::function<void(const Step& step)> on_step;
+  /// Null unless pictures are to be made of the run.
+  reports::Recording* recording = nullptr;
 
  private:
   void print(std::string_view who, std::string_view what) const;

@@ -9,10 +9,13 @@
 #include "core/base/assert.h"
 #include "sim/plan/duration.h"
 #include "sim/run/chores.h"
+#include "sim/run/deployment.h"
 #include "sim/run/destinations.h"
 #include "sim/run/ending.h"
 #include "sim/run/injector.h"
 #include "sim/run/queue_tasks.h"
+#include "sim/run/recorder.h"
+#include "sim/run/services.h"
 #include "sim/run/subscribers.h"
 #include "sim/run/tracking_tasks.h"
 #include "sim/run/workloads.h"
@@ -34,20 +37,25 @@ class Director {
       : plan_(plan),
         stage_(plan, std::move(printer)),
         injector_(stage_, counts),
-        bound_(liveness_bound(plan)) {}
+        bound_(liveness_bound(plan) + (plan.deploys() ? stage_.rollout.parts.patience : 0s)) {}
 
   void perform() {
-    const bool live = play_faults() && finish_work();
+    bool live = play_faults() && finish_work();
     restore_minority();
     if (!live) {
       // Lost data often shows first as a stall. With the clients stopped, an audit can still tell.
       for (Application* application : stage_.applications()) application->crash();
     }
     if (plan_.final_power_cut) cut_all_power();
+    if (live && plan_.deploys()) {
+      start_rest_watch(stage_, /*judge=*/true);
+      live = await_jobs("the applications to catch up, and the invariants to be checked");
+    }
     if (audit() && live && settle()) await_retention();
   }
 
   Stage& stage() { return stage_; }
+  [[nodiscard]] const Injector& injector() const { return injector_; }
 
  private:
   bool play_faults() {
@@ -101,6 +109,8 @@ class Director {
     if (held_.empty()) hold_minority(groups_now());
     start_lease_watch(stage_);
     start_catch_up(stage_);
+    // Otherwise the wait before the invariants shows the same.
+    if (plan_.deploys() && !held_.empty()) start_rest_watch(stage_, /*judge=*/false);
     for (Application& client : stage_.clients) start_closing_publishes(stage_, client);
     if (!await_jobs(
             "each client to store a message in each partition, and all deliveries to end")) {
@@ -237,6 +247,7 @@ class Director {
     for (const Application* application : applications) {
       std::ranges::move(application->describe_jobs(), std::back_inserter(deadline.open));
     }
+    if (!stage_.rollout.unrest.empty()) deadline.open.push_back(stage_.rollout.unrest);
     stage_.journal.evidence.deadlines.push_back(std::move(deadline));
     return met;
   }
@@ -273,12 +284,14 @@ class Director {
 };
 
 std::optional<Failure> perform(Director& director) {
+  const Running running(director.stage());
   try {
     director.perform();
     Stage& stage = director.stage();
     for (const Host& host : stage.world.hosts()) {
       stage.journal.evidence.closings[host.name()] = stage.world.fabric().closings(host.id());
     }
+    name_partitions(stage);
     stage.world.shut_down();
     return std::nullopt;
   } catch (const Failure& failure) {
@@ -292,17 +305,22 @@ std::optional<Failure> perform(Director& director) {
 
 }  // namespace
 
-RunResult run(const Plan& plan, Printer printer) {
+RunResult run(const Plan& plan, Printer printer, reports::Recording* recording) {
   RunResult result;
   Counts& counts = result.counts;
   auto director = std::make_unique<Director>(plan, std::move(printer), counts);
-  result.failure = perform(*director);
-
   Stage& stage = director->stage();
+  stage.journal.recording = recording;
+  result.failure = perform(*director);
+  if (result.failure) name_partitions(stage);
+  if (stage.rollout.broken) result.failure = stage.rollout.broken;
+
   result.trace_hash = stage.journal.hash();
   counts.events = stage.world.scheduler().events();
   counts.simulated = stage.world.now();
   counts.probes = stage.journal.probes;
+  counts.operations = stage.rollout.operations;
+  counts.checks[static_cast<std::size_t>(Check::invariant)] = stage.rollout.expectations;
   for (const Operation& operation : stage.journal.evidence.history) {
     ++counts.operations[static_cast<std::size_t>(operation.status())];
   }
@@ -314,12 +332,14 @@ RunResult run(const Plan& plan, Printer printer) {
     counts.operations[static_cast<std::size_t>(Status::ok)] +=
         consumer.stores.size() + consumer.listings.size();
   }
-  if (result.failure) {
+  const bool cut_short = result.failure.has_value();
+  if (cut_short) {
     result.failure->proof.push_back("at " + format_time(stage.world.now()));
-    static_cast<void>(director.release());
   } else {
     result.failure = run_checks(stage.journal.evidence, counts.checks);
   }
+  if (recording != nullptr) complete_recording(stage, director->injector(), result.failure);
+  if (cut_short) static_cast<void>(director.release());
   return result;
 }
 

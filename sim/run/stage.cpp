@@ -11,7 +11,8 @@ Stage::Stage(const Plan& script, Printer printer)
     : plan(script),
       world(plan.seed),
       journal(world, std::move(printer)),
-      cluster(world, journal, plan) {
+      rollout(detail::deploy(plan.deploy)),
+      cluster(world, journal, plan, rollout.programs()) {
   world.fabric().speed = plan.network;
   // A node gives up on a peer after two link timeouts, and a client on a node within six seconds.
   journal.recovery_time = 2 * plan.tuning.link_timeout + std::chrono::seconds(6);

@@ -11,6 +11,7 @@
 #include "sim/run/cluster.h"
 #include "sim/run/damage.h"
 #include "sim/run/journal.h"
+#include "sim/run/rollout.h"
 
 namespace weir::sim {
 
@@ -56,11 +57,12 @@ struct Stage {
     return created.size() == journal.evidence.destinations.size() && recreations == 0 &&
            states.size() == plan.states.size() && logs_exist();
   }
-  [[nodiscard]] bool logs_exist() const { return plan.consumers.empty() || !logs.empty(); }
+  [[nodiscard]] bool logs_exist() const { return !plan.has_logs() || !logs.empty(); }
 
   const Plan& plan;
   World world;
   Journal journal;
+  Rollout rollout;
   Cluster cluster;
   Damage damage{cluster};
   std::deque<Application> clients;
@@ -78,7 +80,7 @@ struct Stage {
   std::vector<const Operation*> identified_commands;
   /// The last token that any task wrote to each register, or saw there.
   std::map<RegisterName, Token> rumours;
-  /// The partitions of `kLogStreams`, as they were created.
+  /// The partitions of `kLogStreams` and of the deployment's destinations, as they were created.
   std::vector<PartitionInfo> logs;
   /// By consumer and token, how often the handler was about to throw for no reason.
   std::map<std::pair<std::string, std::string>, std::uint32_t> stumbles;

@@ -7,7 +7,9 @@
 #include <utility>
 
 #include "sim/run/chores.h"
+#include "sim/run/deployment.h"
 #include "sim/run/handlers.h"
+#include "sim/run/instances.h"
 #include "sim/run/pace.h"
 #include "sim/run/workloads.h"
 
@@ -20,13 +22,6 @@ constexpr std::uint64_t kNoteKeys = 5;
 
 PartitionName log_partition(std::string_view kind) {
   return {{kStateNamespace, fmt::format("${}", kind)}};
-}
-
-weir::Application launch(Session& session, const Application& client,
-                         const ApplicationBuilder& builder) {
-  return *persist(session, [&] {
-    return weir::Application::start({client.process()->environment(), client.options()}, builder);
-  });
 }
 
 /// Gives the consumer's lowest position, unless it does not exist yet or cannot be reached.
@@ -58,9 +53,8 @@ class TrackingTask {
 
   void operator()(Session& session) {
     if (stage_.plan.consumers.empty()) return;
-    if (task_.workload == Workload::track) return track(session);
     if (task_.workload == Workload::oversee) return oversee(session);
-    ApplicationBuilder builder;
+    ApplicationBuilder builder = build_sender(stage_, "sender@" + client_.host().name());
     builder.options.request_timeout = client_.options().timeout;
     weir::Application application = launch(session, client_, builder);
     while (pace_.next_round(session)) {
@@ -71,28 +65,6 @@ class TrackingTask {
  private:
   template <class T>
   using Awaited = std::pair<Submission*, Future<Result<T>>>;
-
-  void track(Session& session) {
-    if (!std::exchange(joined_, true)) session.sleep(task_.stall);
-    // The process keeps it, so that it runs on when this task has ended.
-    auto& instance = client_.process()->make<std::optional<weir::Application>>();
-    const auto join = [&] {
-      const std::string called = fmt::format("{}-i{}", client_.host().name(), ++stage_.tokens);
-      instance = launch(session, client_, build_instance(stage_, called));
-    };
-    join();
-    while (pace_.next_round(session)) {
-      if (!pace_.rng.percent(task_.mischief_percent)) continue;
-      const bool politely = pace_.rng.percent(70);
-      stage_.journal.note(session.task(), politely ? "stops its instance" : "drops its instance");
-      if (politely) instance.value().stop();
-      instance.reset();
-      session.sleep(pace_.rng.between({}, task_.rest / 2));
-      join();
-    }
-    // Only a task that has not ended is started again after a crash.
-    while (!stage_.faults_over) session.sleep(kRetryPause);
-  }
 
   void oversee(Session& session) {
     while (pace_.next_round(session)) {
@@ -136,7 +108,7 @@ class TrackingTask {
     journal.note(session.task(),
                  fmt::format("{} -> {}", sent.token, sent.error ? sent.error->message : "ok"));
     if (journal.on_step && sent.status() == Status::ok) {
-      journal.on_step(Aim::acknowledgement, {}, {});
+      journal.on_step({Aim::acknowledgement});
     }
   }
 
@@ -204,7 +176,6 @@ class TrackingTask {
   Application& client_;
   const TaskPlan& task_;
   Pace pace_;
-  bool joined_ = false;
 };
 
 void audit_log(Session& session, std::string_view kind, std::optional<Feed> feed,
@@ -226,15 +197,22 @@ void audit_log(Session& session, std::string_view kind, std::optional<Feed> feed
 }  // namespace
 
 Application::Job tracking_task(Stage& stage, Application& client, const TaskPlan& task) {
-  return TrackingTask(stage, client, task);
+  if (task.workload != Workload::track || stage.plan.consumers.empty()) {
+    return TrackingTask(stage, client, task);
+  }
+  return instance_task(
+      stage, client, task, /*drop_percent=*/30, [&stage, &client](Session& session) {
+        const std::string called = fmt::format("app@{}#{}", client.host().name(), ++stage.tokens);
+        return launch(session, client, build_instance(stage, called));
+      });
 }
 
 void start_log_creation(Stage& stage) {
-  if (stage.plan.consumers.empty()) return;
+  if (!stage.plan.has_logs()) return;
   Application& administrator = stage.administrator(kStateNamespace);
   administrator.start("create-logs", [&stage, &administrator](Session& session) {
     launch(session, administrator, {});
-    std::vector<PartitionInfo> logs;
+    std::vector<PartitionInfo> logs = create_deployed(stage, session);
     for (const std::string_view log : kLogStreams) {
       const auto ask = [&] { return session.client().stream(std::string(log)); };
       logs.push_back(persist(session, ask)->partitions.at(0));
@@ -256,7 +234,9 @@ void start_catch_up(Stage& stage) {
 }
 
 void start_tracking_audit(Stage& stage, Application& client) {
-  if (stage.logs.empty() || client.namespace_name() != kStateNamespace) return;
+  if (stage.plan.consumers.empty() || stage.logs.empty() ||
+      client.namespace_name() != kStateNamespace)
+    return;
   client.start("audit-tracking", [&stage](Session& session) {
     TrackingRecord& record = stage.journal.evidence.tracking;
     for (const ConsumerPlan& plan : stage.plan.consumers) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "sim/run/commands.h"
+#include "sim/run/deployment.h"
 #include "sim/run/pace.h"
 #include "sim/run/queue_tasks.h"
 #include "sim/run/subscribers.h"
@@ -134,6 +135,7 @@ class StreamTask {
 };
 
 Application::Job job_for(Stage& stage, Application& client, const TaskPlan& task) {
+  if (task.workload >= Workload::instance) return deployed_task(stage, client, task);
   if (task.workload >= Workload::track) return tracking_task(stage, client, task);
   if (task.workload == Workload::subscribe) return subscriber_task(stage, task);
   if (task.workload == Workload::inspect) return inspector_task(stage, task);

@@ -35,11 +35,15 @@ double seconds(Duration span) { return std::chrono::duration<double>(span).count
 
 }  // namespace
 
-std::string describe(const FailedRun& run, const std::string& program) {
+std::string describe_failure(const FailedRun& run) {
   std::string text = fmt::format("FAILED {} seed {} ({})\n  {}\n", run.scenario, run.seed,
                                  run.failure.check, run.failure.message);
   for (const std::string& line : run.failure.proof) text += fmt::format("    {}\n", line);
-  return text +
+  return text;
+}
+
+std::string describe(const FailedRun& run, const std::string& program) {
+  return describe_failure(run) +
          fmt::format("  replay: {0} replay {1} --trace\n  shrink: {0} shrink {1} -o shrunk.json\n",
                      program, run.arguments);
 }

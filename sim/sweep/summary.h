@@ -15,10 +15,12 @@ struct FailedRun {
   std::uint64_t seed = 0;
   Failure failure;
   /// The arguments that name the run to `replay` and `shrink`.
-  std::string arguments;
+  std::string arguments{};
 };
 
-/// The broken promise, its proof, and the commands that replay and shrink the run.
+/// The broken promise and its proof.
+std::string describe_failure(const FailedRun& run);
+/// The same, and the commands that replay and shrink the run.
 std::string describe(const FailedRun& run, const std::string& program);
 
 /// The totals of any number of runs, in bounded memory.

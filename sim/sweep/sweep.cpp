@@ -5,12 +5,15 @@
 #include <algorithm>
 
 #include "sim/run/run.h"
+#include "sim/sweep/real_clock.h"
 
 namespace weir::sim {
 namespace {
 
 /// One seed in this many is checked for determinism, beginning with the first.
 constexpr std::uint64_t kRepeatEvery = 64;
+/// The same for an application's own scenario, whose code no layering keeps from the system.
+constexpr std::uint64_t kRepeatApplicationsEvery = 8;
 
 }  // namespace
 
@@ -20,20 +23,31 @@ std::optional<Failure> check_determinism(const std::function<RunResult(Printer)>
   const auto into = [](std::vector<std::string>& lines) {
     return [&lines](const std::string& line) { lines.push_back(line); };
   };
-  if (run(into(first)).trace_hash == expected_hash) return std::nullopt;
+  if (const ShiftedRealClock later; run(into(first)).trace_hash == expected_hash) {
+    return std::nullopt;
+  }
   // The counted run kept no lines, so it takes a third to have two traces.
   std::vector<std::string> second;
   run(into(second));
-  Failure failure{"determinism", "Two runs of one plan had different traces."};
+  Failure failure{
+      "determinism",
+      "Two runs of one plan had different traces: the code is nondeterministic. Look for a read of "
+      "the real clock or of other outside state, or for state that outlives a run."};
   const auto [one, other] = std::ranges::mismatch(first, second);
   if (one == first.end() && other == second.end()) {
-    failure.proof = {
-        "Two further runs printed the same lines. Look for state that outlives a run."};
+    failure.proof = {"Two further runs printed the same lines."};
   } else {
     failure.proof = {"one:   " + (one == first.end() ? "(the end)" : *one),
                      "other: " + (other == second.end() ? "(the end)" : *other)};
   }
   return failure;
+}
+
+void confirm_determinism(const Plan& plan, RunResult& result) {
+  const auto again = [&plan](Printer printer) { return run(plan, std::move(printer)); };
+  if (std::optional<Failure> differs = check_determinism(again, result.trace_hash)) {
+    result.failure = std::move(differs);
+  }
 }
 
 Summary sweep(const SweepOptions& options, const std::function<void(const Summary&)>& progress) {
@@ -53,24 +67,26 @@ Summary sweep(const SweepOptions& options, const std::function<void(const Summar
   };
   const auto seed_of = [&](std::uint64_t job) { return options.first_seed + distance_of(job); };
 
+  Summary summary;
   std::uint64_t assigned = 0;
   const auto next = [&]() -> std::optional<std::uint64_t> {
+    if (options.stop_at_failure && summary.failed() > 0) return std::nullopt;
     if (distance_of(assigned) > options.last_seed - options.first_seed) return std::nullopt;
     if (options.time_limit && assigned >= scenarios && elapsed() >= *options.time_limit)
       return std::nullopt;
     return assigned++;
   };
   const auto work = [&](std::uint64_t job) {
-    const auto run_seed = [&](Printer printer) {
-      return run(generate(scenario_of(job), seed_of(job)), std::move(printer));
-    };
-    TimedResult counted = timed([&] { return run_seed(nullptr); });
-    RunResult& result = counted.result;
-    if (!result.failure && job / scenarios % kRepeatEvery == 0)
-      result.failure = check_determinism(run_seed, result.trace_hash);
+    const Scenario& scenario = scenario_of(job);
+    const std::uint64_t every = scenario.recipe ? kRepeatEvery : kRepeatApplicationsEvery;
+    Plan plan;
+    TimedResult counted = timed([&] { return run(plan = generate(scenario, seed_of(job))); });
+    // A failure that may not come again should not pass for one that will.
+    if (counted.result.failure ? plan.deploys() : job / scenarios % every == 0) {
+      confirm_determinism(plan, counted.result);
+    }
     return counted;
   };
-  Summary summary;
   run_in_workers(options.workers, next, work, [&](std::uint64_t job, const TimedResult& result) {
     const std::string& name = scenario_of(job).name;
     summary.add(name, seed_of(job), fmt::format("{} --seed {}", name, seed_of(job)), result);

@@ -21,6 +21,8 @@ struct SweepOptions {
   /// Of every `shards` seeds in a row, this sweep takes number `shard`, from 1.
   std::uint64_t shard = 1;
   std::uint64_t shards = 1;
+  /// No seed begins once one has failed.
+  bool stop_at_failure = false;
   WorkerOptions workers;
 };
 
@@ -30,5 +32,7 @@ Summary sweep(const SweepOptions& options, const std::function<void(const Summar
 /// Runs twice, and fails at the first line in which the traces differ.
 std::optional<Failure> check_determinism(const std::function<RunResult(Printer)>& run,
                                          std::uint64_t expected_hash);
+/// Runs the plan again, and makes `result` a failure of determinism if that goes otherwise.
+void confirm_determinism(const Plan& plan, RunResult& result);
 
 }  // namespace weir::sim

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/time.h>
@@ -240,6 +241,12 @@ TimedResult run_isolated(const WorkerOptions& options, const std::function<RunRe
       [&](std::uint64_t) { return timed(work); },
       [&](std::uint64_t, const TimedResult& finished) { result = finished; });
   return result;
+}
+
+unsigned usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? static_cast<unsigned>(CPU_COUNT(&cores))
+                                                         : 1;
 }
 
 TimedResult timed(const std::function<RunResult()>& work) {

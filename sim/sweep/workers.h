@@ -31,6 +31,8 @@ void run_in_workers(const WorkerOptions& options,
 /// One job in a process of its own.
 TimedResult run_isolated(const WorkerOptions& options, const std::function<RunResult()>& work);
 
+unsigned usable_cores();
+
 /// Runs `work` here, and measures it.
 TimedResult timed(const std::function<RunResult()>& work);
 

@@ -37,6 +37,7 @@ class Process final : private Clock, private Random {
   void sleep(Duration span);
   /// How many tasks have not ended.
   [[nodiscard]] std::size_t tasks() const { return tasks_.count(); }
+  [[nodiscard]] const void* running_task() const { return tasks_.running(); }
 
   /// Like SIGKILL. Unwinds the tasks and destroys the callbacks. Not to be called by the process.
   void kill();

@@ -23,6 +23,8 @@ class FiberTasks final : public Tasks {
 
   /// How many tasks have not ended.
   [[nodiscard]] std::size_t count() const { return tasks_.size(); }
+  /// Tells the running task from all others that have not ended. Null if none of these runs.
+  [[nodiscard]] const void* running() const { return current_; }
   /// Unwinds every task, the newest first. None of them may be the caller.
   void kill();
 

@@ -201,8 +201,14 @@ Future<Result<Acknowledgement>> Application::publish(Message message) {
   const std::size_t bytes = message.payload ? message.payload->size() : 0;
   // Through the same client as its requests, which keeps their order.
   return runtime_->own().start_buffered<Result<Acknowledgement>>(
-      bytes, [message = std::move(message)](client::Session& s, auto done) mutable {
-        s.publish(std::move(message), std::move(done));
+      bytes,
+      [runtime = runtime_, message = std::move(message)](client::Session& s, auto done) mutable {
+        if (!runtime->traced()) return s.publish(std::move(message), std::move(done));
+        TrackingEvent sent = tracking::about(message, {.step = TrackingEvent::Step::sent});
+        s.publish(std::move(message), [runtime, sent, done](Result<Acknowledgement> outcome) {
+          if (!tracking::failure_in(outcome)) runtime->emit(sent);
+          done(std::move(outcome));
+        });
       });
 }
 

@@ -73,14 +73,11 @@ std::string Invocation::idempotency_key() const {
 }
 
 TrackingEvent Invocation::event(Step step, std::uint64_t count) const {
-  const Message& message = message_.message;
-  return {.step = step,
-          .claim = claim_,
-          .index = message_.offset,
-          .count = count,
-          .handler = binding_.name,
-          .type = std::string(header_of(message, kTypeHeader).value_or("")),
-          .request = std::string(header_of(message, kRequestHeader).value_or(""))};
+  return about(message_.message, {.step = step,
+                                  .claim = claim_,
+                                  .index = message_.offset,
+                                  .count = count,
+                                  .handler = binding_.name});
 }
 
 bool Invocation::send(Message message, std::optional<wire::Effect> effect) {
@@ -93,9 +90,9 @@ bool Invocation::send(Message message, std::optional<wire::Effect> effect) {
       !valid) {
     throw std::runtime_error(valid.error().message);
   }
-  TrackingEvent subject = event(Step::sent);
-  subject.type = header_of(message, kTypeHeader).value_or("");
-  subject.request = header_of(message, kRequestHeader).value_or("");
+  TrackingEvent subject = about(
+      message,
+      {.step = Step::sent, .claim = claim_, .index = message_.offset, .handler = binding_.name});
   const std::size_t bytes = routing::message_bytes(message);
   sent_.push_back(
       {seat_.runtime->outgoing().start_buffered<Result<Acknowledgement>>(

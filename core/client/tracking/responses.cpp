@@ -12,6 +12,14 @@ void set_header(Message& message, std::string_view name, std::string value) {
   message.headers.push_back({std::string(name), std::move(value)});
 }
 
+TrackingEvent about(const Message& message, TrackingEvent event) {
+  event.type = header_of(message, kTypeHeader).value_or("");
+  event.topic = message.topic;
+  event.key = message.key.value_or("");
+  event.request = header_of(message, kRequestHeader).value_or("");
+  return event;
+}
+
 std::optional<Message> result_for(const Message& request, const Result<std::string>& reply) {
   const std::optional<std::string_view> id = header_of(request, kRequestHeader);
   if (!id || (request.topic != stream_of(Log::command) && request.topic != stream_of(Log::query))) {
@@ -63,9 +71,7 @@ void Responses::request(Message message, Duration timeout, Completion<std::strin
   const std::string id = fmt::format("{:016x}-{}", start_, ++requested_);
   set_header(message, kRequestHeader, id);
   set_header(message, kReplyToHeader, instance_);
-  emit_({.step = TrackingEvent::Step::requested,
-         .type = std::string(header_of(message, kTypeHeader).value_or("")),
-         .request = id});
+  emit_(about(message, {.step = TrackingEvent::Step::requested}));
   (pending_[id] = std::make_unique<Pending>(environment_.clock, std::move(done)))
       ->deadline.set(client::bounded_wait(timeout), [this, id] {
         emit_({.step = TrackingEvent::Step::timed_out, .request = id});

@@ -16,6 +16,8 @@ inline constexpr std::string_view kErrorHeader = "weir-error";
 
 /// Replaces any header of that name.
 void set_header(Message& message, std::string_view name, std::string value);
+/// `event`, as a step that concerns this message.
+TrackingEvent about(const Message& message, TrackingEvent event);
 /// Nothing if the message is no request.
 std::optional<Message> result_for(const Message& request, const Result<std::string>& reply);
 Result<std::string> reply_in(const Message& result);

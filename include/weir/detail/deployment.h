@@ -1,0 +1,105 @@
+#pragma once
+
+// What passes between weir/simulation.h, weir/testing.h and the simulator. Not part of the API.
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "weir/application.h"
+#include "weir/faults.h"
+
+namespace weir::sim {
+
+class Deployment;
+
+namespace detail {
+
+struct Recipe;
+
+struct Deployed {
+  struct App {
+    std::string name;
+    std::function<void(ApplicationBuilder&)> build;
+    Range instances;
+  };
+  struct State {
+    StateOptions options;
+    std::shared_ptr<const Program> program;
+  };
+  struct Workload {
+    std::string name;
+    std::function<void(weir::Application&, std::uint64_t)> act;
+    Range rounds;
+  };
+  struct Invariant {
+    std::string name;
+    std::function<void(weir::Application&)> check;
+  };
+
+  std::vector<App> applications;
+  std::vector<State> states;
+  std::vector<StreamOptions> streams;
+  std::vector<QueueOptions> queues;
+  std::vector<std::string> services;
+  std::vector<Workload> workloads;
+  std::vector<Invariant> invariants;
+  Duration patience = std::chrono::minutes(1);
+};
+
+/// Empty if `fill` is.
+Deployed deploy(const std::function<void(Deployment&)>& fill);
+
+Result<void> call_outside(const std::string& service, const std::string& what,
+                          const Callback& work);
+
+std::vector<StoredMessage> read_log(weir::Application& application, weir::Log log,
+                                    Offset from = {});
+
+template <Payload P>
+std::vector<P> payloads_in(const std::vector<StoredMessage>& messages) {
+  std::vector<P> payloads;
+  for (const StoredMessage& each : messages) {
+    if (std::optional<P> payload = payload_of<P>(each.message)) {
+      payloads.push_back(std::move(*payload));
+    }
+  }
+  return payloads;
+}
+
+/// Fails the run that is under way, and lets the caller go on. False if there is none.
+bool fail_run(const std::string& why);
+
+/// What the handlers made of one message.
+struct Aftermath {
+  /// If it was a request.
+  Result<std::string> result;
+  /// What they sent.
+  std::vector<StoredMessage> events{};
+  std::vector<StoredMessage> commands{};
+  std::vector<HandlerFailure> failures{};
+};
+
+/// One node, one instance of each application, and no faults.
+class Rig {
+ public:
+  explicit Rig(const std::function<void(Deployment&)>& fill);
+  Rig(const Rig&) = delete;
+  Rig& operator=(const Rig&) = delete;
+  ~Rig();
+
+  /// Returns once every consumer has caught up. After an error, each call gives that error.
+  Result<Aftermath> send(const Message& message, bool is_request);
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace detail
+}  // namespace weir::sim

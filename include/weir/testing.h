@@ -1,0 +1,195 @@
+#pragma once
+
+// Handlers in GoogleTest (docs/testing.md). Link `weir::sim` and GoogleTest.
+
+#include <gtest/gtest-spi.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <source_location>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "weir/detail/printing.h"
+#include "weir/simulation.h"
+
+namespace weir {
+
+/// What followed from one message, a `P`. Each expectation that does not hold fails the test.
+template <Payload P>
+class Then {
+ public:
+  Then(sim::detail::Aftermath aftermath, std::source_location where)
+      : aftermath_(std::move(aftermath)), where_(where) {}
+  Then(const Then&) = delete;
+  Then& operator=(const Then&) = delete;
+  /// A handler's failure fails the test, unless it was expected.
+  ~Then() {
+    for (const HandlerFailure& failure : aftermath_.failures) {
+      complain(failure.handler + " failed on " + failure.payload_type + ": " + failure.reason);
+    }
+  }
+
+  /// Just these were published, in this order. With no argument, none was.
+  template <Payload... Events>
+  Then& expect_events(const Events&... events) {
+    return compare("events", aftermath_.events, events...);
+  }
+  /// The same for the commands that handlers sent.
+  template <Payload... Commands>
+  Then& expect_commands(const Commands&... commands) {
+    return compare("commands", aftermath_.commands, commands...);
+  }
+
+  template <Request Q = P>
+  Then& expect_result(const ReplyOf<Q>& reply) {
+    const Result<ReplyOf<Q>> got = result();
+    if (got && encode_value(*got) == encode_value(reply)) return *this;
+    return complain("expected the result " + detail::print(reply) + ", got " + print_result());
+  }
+  /// For a command that has no reply, or whose reply does not matter.
+  Then& expect_success()
+    requires Request<P>
+  {
+    return aftermath_.result ? *this : complain("expected success, got " + print_result());
+  }
+  /// The handler returned an error whose message contains `text`.
+  Then& expect_rejection(const std::string& text)
+    requires Request<P>
+  {
+    const Result<std::string>& got = aftermath_.result;
+    if (!got && got.error().code != ErrorCode::handler_failed &&
+        got.error().code != ErrorCode::unknown_outcome &&
+        got.error().message.find(text) != std::string::npos) {
+      return *this;
+    }
+    return complain("expected a rejection with '" + text + "', got " + print_result());
+  }
+  /// A handler threw for the last time, with a reason that contains `text`.
+  Then& expect_failure(const std::string& text) {
+    const auto fits = [&text](const HandlerFailure& failure) {
+      return failure.reason.find(text) != std::string::npos;
+    };
+    if (std::erase_if(aftermath_.failures, fits) > 0) return *this;
+    return complain("expected a handler to fail with '" + text + "'");
+  }
+
+  /// These two are for assertions of the test's own.
+  template <Payload E>
+  [[nodiscard]] std::vector<E> events() const {
+    return sim::detail::payloads_in<E>(aftermath_.events);
+  }
+  template <Request Q = P>
+  [[nodiscard]] Result<ReplyOf<Q>> result() const {
+    return detail::decode_reply<ReplyOf<Q>>(aftermath_.result);
+  }
+
+ private:
+  Then& complain(const std::string& what) {
+    ADD_FAILURE_AT(where_.file_name(), static_cast<int>(where_.line()))
+        << "After " << P::type.name << ": " << what;
+    return *this;
+  }
+
+  [[nodiscard]] std::string print_result() const {
+    const Result<ReplyOf<P>> got = result();
+    if (!got) return std::string(to_string(got.error().code)) + ": " + got.error().message;
+    if constexpr (std::is_void_v<ReplyOf<P>>) {
+      return "success";
+    } else {
+      return detail::print(*got);
+    }
+  }
+
+  template <Payload... Wanted>
+  Then& compare(const std::string& kind, const std::vector<StoredMessage>& sent,
+                const Wanted&... wanted) {
+    const std::vector<Message> expected{message_of(wanted)...};
+    const auto same = [](const Message& one, const StoredMessage& other) {
+      return header_of(one, kTypeHeader) == header_of(other.message, kTypeHeader) &&
+             one.payload == other.message.payload;
+    };
+    if (std::equal(expected.begin(), expected.end(), sent.begin(), sent.end(), same)) return *this;
+    std::string text = "the " + kind + " differ.\n  expected:";
+    for (const Message& each : expected) text += "\n    " + detail::print_as<Wanted...>(each);
+    text += expected.empty() ? " none\n  sent:" : "\n  sent:";
+    for (const StoredMessage& each : sent) {
+      text += "\n    " + detail::print_as<Wanted...>(each.message);
+    }
+    return complain(sent.empty() ? text + " none" : text);
+  }
+
+  sim::detail::Aftermath aftermath_;
+  std::source_location where_;
+};
+
+/// Given, when, then: an application on a simulated node, with no faults. Each message runs
+/// through the real broker and the handlers until every consumer has caught up, in virtual time.
+class Fixture {
+ public:
+  /// Its workloads and invariants are not used.
+  explicit Fixture(const std::function<void(sim::Deployment&)>& deploy,
+                   std::source_location where = std::source_location::current())
+      : rig_(deploy), where_(where) {}
+  explicit Fixture(const std::function<void(ApplicationBuilder&)>& build,
+                   std::source_location where = std::source_location::current())
+      : rig_([build](sim::Deployment& all) { all.application("app", build); }), where_(where) {}
+
+  /// Earlier commands and events. It fails the test if one is rejected, or a handler fails.
+  template <Payload... Earlier>
+  Fixture& given(const Earlier&... earlier) {
+    (send_earlier(earlier), ...);
+    return *this;
+  }
+
+  template <Payload P>
+  Then<P> when(const P& payload, std::source_location where = std::source_location::current()) {
+    Result<sim::detail::Aftermath> aftermath = rig_.send(message_of(payload), Request<P>);
+    if (aftermath) return {std::move(*aftermath), where};
+    ADD_FAILURE_AT(where.file_name(), static_cast<int>(where.line())) << aftermath.error().message;
+    return {{fail(ErrorCode::unknown_outcome, "the fixture has failed")}, where};
+  }
+
+ private:
+  template <Payload P>
+  void send_earlier(const P& payload) {
+    Then<P> then = when(payload, where_);
+    if constexpr (Request<P>) then.expect_success();
+  }
+
+  sim::detail::Rig rig_;
+  std::source_location where_;
+};
+
+namespace sim {
+
+/// `EXPECT_TRUE(weir::sim::passes(scenario, 500))`: as `check`. Meanwhile, any of GoogleTest's
+/// assertions that fails in the scenario's code fails that run.
+[[nodiscard]] inline ::testing::AssertionResult passes(const Scenario& scenario,
+                                                       std::uint64_t seeds = 100) {
+  struct Redirection : ::testing::ScopedFakeTestPartResultReporter {
+    using ScopedFakeTestPartResultReporter::ScopedFakeTestPartResultReporter;
+
+    void ReportTestPartResult(const ::testing::TestPartResult& result) override {
+      if (!result.failed()) return;
+      const std::string file = result.file_name() != nullptr ? result.file_name() : "";
+      if (detail::fail_run(file + ":" + std::to_string(result.line_number()) + ": " +
+                           result.summary()))
+        return;
+      ScopedFakeTestPartResultReporter::ReportTestPartResult(result);
+    }
+  };
+  ::testing::TestPartResultArray outside_runs;
+  const Redirection redirection(&outside_runs);
+  const Verdict verdict = check(scenario, seeds);
+  if (outside_runs.size() > 0)
+    return ::testing::AssertionFailure() << outside_runs.GetTestPartResult(0);
+  return ::testing::AssertionResult(verdict.passed) << "\n" << verdict.report;
+}
+
+}  // namespace sim
+}  // namespace weir

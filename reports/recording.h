@@ -1,0 +1,136 @@
+#pragma once
+
+// All that pictures are made from. A real application's trace has only the steps.
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "core/base/trace.h"
+#include "weir/application.h"
+
+namespace weir::reports {
+
+/// The time since the recording began, and a count that orders what happens within a microsecond.
+struct Instant {
+  Duration time{};
+  std::uint64_t order = 0;
+
+  friend auto operator<=>(const Instant&, const Instant&) = default;
+};
+
+struct Step {
+  Instant at;
+  TrackingEvent event;
+};
+
+/// A fault that took effect, or the like.
+struct Incident {
+  Instant from;
+  Duration to{};
+  std::string text;
+};
+
+/// One step of a call to a fake.
+struct OutsideStep {
+  enum class Leg : std::uint8_t { refused, served, answered, lost };
+
+  Instant at{};
+  Leg leg = Leg::served;
+  std::string service;
+  std::string what;
+  std::string instance{};
+  /// Of the message whose handler called. Empty if none did.
+  std::string consumer{};
+  Offset index{};
+};
+
+/// A client's call, and its result.
+struct Exchange {
+  Instant invoked;
+  std::optional<Instant> completed;
+  std::string host;
+  std::string call;
+  std::string result;
+  bool succeeded = false;
+  /// It is part of the proof of the run's failure.
+  bool proves = false;
+};
+
+struct NodeReport {
+  Instant at;
+  NodeId node;
+  trace::Event event;
+};
+
+inline bool concerns_ownership(const trace::Event& event) {
+  return std::visit(
+      []<class Event>(const Event&) {
+        return std::is_base_of_v<trace::HandoffStep, Event> ||
+               std::is_same_v<Event, trace::HandoffDecided> ||
+               std::is_same_v<Event, trace::Written> || std::is_same_v<Event, trace::Fenced> ||
+               std::is_same_v<Event, trace::ReplicaChanged>;
+      },
+      event);
+}
+
+/// Where messages come from, rest or go.
+struct Station {
+  enum class Kind : std::uint8_t {
+    sender,
+    topic,
+    payload,
+    stream,
+    queue,
+    state,
+    consumer,
+    reader,
+    subscription
+  };
+
+  std::string namespace_name;
+  Kind kind = Kind::topic;
+  std::string name;
+  /// A payload's stream.
+  std::string within{};
+
+  friend auto operator<=>(const Station&, const Station&) = default;
+};
+
+struct Traffic {
+  /// Counts one message. `label` is a binding, or a verb.
+  void add(const Station& from, const Station& to, const std::string& label) {
+    ++ways[{from, to}][label];
+  }
+
+  std::map<std::pair<Station, Station>, std::map<std::string, std::uint64_t>> ways;
+  /// By topic.
+  std::map<Station, std::uint64_t> published;
+};
+
+struct BrokenPromise {
+  std::string check;
+  std::string message;
+};
+
+struct Recording {
+  /// The run, or the files.
+  std::string source;
+  std::optional<BrokenPromise> failure;
+  /// Each of these three is in the order of time.
+  std::vector<Step> steps;
+  std::vector<OutsideStep> outside;
+  std::vector<NodeReport> reports;
+  std::vector<Exchange> exchanges;
+  std::vector<Incident> incidents;
+  /// As NAMESPACE/NAME/INDEX.
+  std::map<PartitionId, std::string> partition_names;
+  /// What the steps do not tell.
+  Traffic traffic;
+};
+
+}  // namespace weir::reports

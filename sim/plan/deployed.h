@@ -1,0 +1,30 @@
+#pragma once
+
+// How scenarios and plans fit a deployment.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "sim/plan/plan.h"
+#include "weir/simulation.h"
+
+namespace weir::sim {
+
+using detail::Deployed;
+
+/// A log, or one of the deployment's states, streams and queues.
+struct Movable {
+  std::string name;
+  std::uint32_t partitions = 1;
+};
+std::vector<Movable> movables_of(const Deployed& deployed);
+
+Result<void> validate(const Scenario& scenario);
+/// Each application must have an instance, or its work would seem to be lost.
+Result<void> validate(const Plan& plan, const Deployed& deployed);
+
+/// Gives a saved plan the deployment of its scenario, if it needs one.
+Result<Plan> with_deployment(Plan plan, const std::vector<Scenario>& known);
+
+}  // namespace weir::sim

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+
+#include "sim/run/stage.h"
+#include "weir/application.h"
+
+namespace weir::sim {
+
+/// Tries until it has started, on the client's host. One that never can fails the run.
+weir::Application launch(Session& session, const Application& client,
+                         const ApplicationBuilder& builder);
+
+/// For an application with no handlers, whose steps go into the journal.
+ApplicationBuilder build_sender(Stage& stage, const std::string& instance);
+
+/// Keeps an instance running on the client's host, and now and then replaces it. `start` is called
+/// for each. In `drop_percent` of the cases, the one before gets no time to finish its batches.
+Application::Job instance_task(Stage& stage, Application& client, const TaskPlan& task,
+                               std::uint32_t drop_percent,
+                               std::function<weir::Application(Session&)> start);
+
+}  // namespace weir::sim

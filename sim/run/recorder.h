@@ -1,0 +1,17 @@
+#pragma once
+
+// Fills in what the pictures need beyond the steps that the journal has recorded as they came.
+
+#include <optional>
+
+#include "sim/run/injector.h"
+
+namespace weir::sim {
+
+/// While the nodes still run. It does nothing unless the run is recorded.
+void name_partitions(Stage& stage);
+
+void complete_recording(Stage& stage, const Injector& injector,
+                        const std::optional<Failure>& failure);
+
+}  // namespace weir::sim

@@ -1,0 +1,107 @@
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "core/client/tracking/responses.h"
+#include "sim/plan/duration.h"
+#include "sim/run/deployment.h"
+#include "sim/run/ending.h"
+#include "sim/run/instances.h"
+#include "sim/run/services.h"
+#include "sim/run/tracking_tasks.h"
+#include "sim/run/workloads.h"
+
+namespace weir::sim::detail {
+namespace {
+
+Plan quiet_plan(const std::function<void(Deployment&)>& fill) {
+  Plan plan{.scenario = "fixture", .deploy = fill};
+  for (const Deployed::App& each : deploy(fill).applications) {
+    plan.clients.push_back({.tasks = {{.workload = Workload::instance, .name = each.name}}});
+  }
+  return plan;
+}
+
+}  // namespace
+
+class Rig::Impl {
+ public:
+  explicit Impl(const std::function<void(Deployment&)>& fill) : plan_(quiet_plan(fill)) {
+    if (!plan_.deploys()) broken_ = "the deployment has no application";
+    stage_.faults_over = true;
+    stage_.cluster.server(NodeId(1)).start();
+    start_log_creation(stage_);
+    perform([](Session&) {});
+    if (broken_.empty()) start_workloads(stage_);
+    perform([this](Session& session) {
+      await_applications(stage_, session);
+      sender_ =
+          &administrator_.process()->make<weir::Application>(launch(session, administrator_, {}));
+      await_rest(stage_, session);
+    });
+  }
+
+  Result<Aftermath> send(const Message& message, bool is_request) {
+    const auto aftermath = std::make_shared<Aftermath>();
+    perform([this, message, is_request, aftermath](Session& session) {
+      Message marked = message;
+      marked.headers.push_back({std::string(kMark), std::nullopt});
+      if (is_request) {
+        aftermath->result = sender_->request(std::move(marked)).get();
+      } else if (const auto failure =
+                     tracking::failure_in(sender_->publish(std::move(marked)).get())) {
+        throw Failure{"plan", "the message was not stored: " + failure->message};
+      }
+      await_rest(stage_, session);
+      aftermath->events = news(weir::Log::event);
+      aftermath->commands = news(weir::Log::command);
+      aftermath->failures = payloads_in<HandlerFailure>(news(weir::Log::error));
+    });
+    if (!broken_.empty()) return fail(ErrorCode::aborted, broken_);
+    return std::move(*aftermath);
+  }
+
+ private:
+  /// Tells the rig's own messages from the handlers'.
+  static constexpr std::string_view kMark = "weir-fixture";
+
+  std::vector<StoredMessage> news(weir::Log log) {
+    std::vector<StoredMessage> messages = read_log(*sender_, log, seen_[log]);
+    if (!messages.empty()) seen_[log] = messages.back().offset + 1;
+    std::erase_if(messages, [](const StoredMessage& each) {
+      return std::ranges::count(each.message.headers, kMark, &Header::name) > 0;
+    });
+    return messages;
+  }
+
+  void perform(Application::Job job) {
+    if (!broken_.empty()) return;
+    const Running running(stage_);
+    const Duration bound = liveness_bound(plan_) + stage_.rollout.parts.patience;
+    administrator_.start("fixture", std::move(job));
+    try {
+      if (stage_.world.run_until([this] { return administrator_.idle(); }, bound)) return;
+      broken_ = fmt::format("the application has not come to rest within {} of virtual time: {}",
+                            format_duration(bound), stage_.rollout.unrest);
+    } catch (const Failure& failure) {
+      broken_ = failure.message;
+    }
+  }
+
+  Plan plan_;
+  Stage stage_{plan_, nullptr};
+  Application& administrator_ = stage_.administrator(kStateNamespace);
+  weir::Application* sender_ = nullptr;
+  std::map<weir::Log, Offset> seen_;
+  /// Empty while all is well.
+  std::string broken_;
+};
+
+Rig::Rig(const std::function<void(Deployment&)>& fill) : impl_(std::make_unique<Impl>(fill)) {}
+Rig::~Rig() = default;
+
+Result<Aftermath> Rig::send(const Message& message, bool is_request) {
+  return impl_->send(message, is_request);
+}
+
+}  // namespace weir::sim::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "sim/plan/plan.h"
+#include "sim/sweep/workers.h"
+
+namespace weir::sim {
+
+/// A plan, and how it fails.
+struct Reduction {
+  Plan plan;
+  Failure failure;
+  std::uint64_t tries = 0;
+  bool out_of_time = false;
+};
+
+/// Shrinks it for as long as the same check fails, each try in a process of its own. `improved` is
+/// called with each smaller plan.
+Reduction reduce(Reduction start, const WorkerOptions& options, Duration time_limit,
+                 const std::function<void(const Reduction&)>& improved);
+
+/// Its counts of nodes, tasks, faults and so on, on one line.
+std::string size_of(const Plan& plan);
+
+}  // namespace weir::sim
