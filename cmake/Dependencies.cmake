@@ -9,14 +9,27 @@ find_package(OpenSSL 3.0 REQUIRED)
 find_package(rapidcheck REQUIRED)
 find_package(tl-expected REQUIRED)
 find_package(tomlplusplus REQUIRED)
-pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
-pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(weir_isal REQUIRED IMPORTED_TARGET libisal)
+pkg_check_modules(weir_re2 REQUIRED IMPORTED_TARGET re2)
+pkg_check_modules(weir_xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
-# Where the system's libraft is not 0.22.1, tools/setup unpacks that version under build/deps.
-set(WEIR_DEPS ${PROJECT_SOURCE_DIR}/build/deps/usr)
-find_path(WEIR_RAFT_INCLUDE raft.h HINTS ${WEIR_DEPS}/include REQUIRED)
-find_library(WEIR_RAFT_LIBRARY libraft.a HINTS ${WEIR_DEPS}/lib/${CMAKE_LIBRARY_ARCHITECTURE} REQUIRED)
+# Where the system's libraft lacks the step API, tools/setup unpacks one that has it.
+function(weir_has_step_api result directory)
+  file(STRINGS ${directory}/raft.h version REGEX "define RAFT_VERSION_MINOR +22$")
+  if(NOT version)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+set(WEIR_DEPS ${PROJECT_SOURCE_DIR}/build/deps/usr ${PROJECT_BINARY_DIR}/deps/usr)
+find_path(WEIR_RAFT_INCLUDE raft.h HINTS ${WEIR_DEPS} PATH_SUFFIXES include VALIDATOR weir_has_step_api)
+if(NOT WEIR_RAFT_INCLUDE)
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/setup raft ${PROJECT_BINARY_DIR}/deps
+                  COMMAND_ERROR_IS_FATAL ANY)
+  find_path(WEIR_RAFT_INCLUDE raft.h HINTS ${WEIR_DEPS} PATH_SUFFIXES include
+            VALIDATOR weir_has_step_api REQUIRED)
+endif()
+find_library(WEIR_RAFT_LIBRARY libraft.a HINTS ${WEIR_RAFT_INCLUDE}/../lib
+             PATH_SUFFIXES ${CMAKE_LIBRARY_ARCHITECTURE} REQUIRED)
 add_library(raft::raft STATIC IMPORTED)
 set_target_properties(raft::raft PROPERTIES IMPORTED_LOCATION ${WEIR_RAFT_LIBRARY}
                                             INTERFACE_INCLUDE_DIRECTORIES ${WEIR_RAFT_INCLUDE})

@@ -1,11 +1,11 @@
 # Each layer uses only those above it. The client library is the first four.
 weir_library(weir_base base/errors.cpp base/frame.cpp base/secrets.cpp base/trace.cpp
-             USES fmt::fmt tl::expected cereal::cereal PkgConfig::isal PkgConfig::xxhash
+             USES fmt::fmt tl::expected cereal::cereal PkgConfig::weir_isal PkgConfig::weir_xxhash
              OpenSSL::Crypto)
 weir_library(weir_wire wire/connection.cpp wire/dialer.cpp USES weir_base)
 weir_library(weir_routing routing/cluster.cpp routing/feeder.cpp routing/filter_index.cpp routing/link.cpp
              routing/outbox.cpp routing/sender.cpp routing/topics.cpp
-             routing/type_filter.cpp USES weir_wire PkgConfig::re2)
+             routing/type_filter.cpp USES weir_wire PkgConfig::weir_re2)
 weir_library(weir_client client/admin.cpp client/client.cpp client/consumer_handles.cpp
              client/consumer_link.cpp client/consumers.cpp client/operations.cpp client/reader.cpp
              client/session.cpp client/states.cpp client/status.cpp client/subscribers.cpp

@@ -108,9 +108,11 @@ std::string draw(const Recording& recording, Chart chart) {
                                      counted(rows.size() - kMaxRows, "step is", "steps are"));
     rows.resize(kMaxRows);
   }
-  Painter painter(recording, chart);
   const std::vector<Incident> incidents =
       incidents_during(recording, rows.front().at.time, rows.back().at.time);
+  if (!incidents.empty())
+    chart.explanation += " In a fault, n1 is a node of the broker and c1 a client's host.";
+  Painter painter(recording, chart);
   auto incident = incidents.begin();
   for (const Chart::Row& row : rows) {
     while (incident != incidents.end() && incident->from < row.at) painter.add(*incident++);

@@ -92,7 +92,7 @@ class Panel {
     canvas_.text({corner_.x + 12, corner_.y + 20}, clip(consumer, 50), Tone::plain, 13,
                  /*bold=*/true);
     canvas_.text({corner_.x + 12, corner_.y + 38},
-                 fmt::format("tracks {}; {} came and went", clip(stream, 40),
+                 fmt::format("tracks {}, with {} in all", clip(stream, 40),
                              counted(tally_.trackers(), "tracker")),
                  Tone::faint);
     for (const char* label : {"Fetch a batch", "Batch interceptors", "Take the next message",

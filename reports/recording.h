@@ -89,7 +89,8 @@ struct Station {
     state,
     consumer,
     reader,
-    subscription
+    subscription,
+    live
   };
 
   std::string namespace_name;

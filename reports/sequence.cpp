@@ -24,10 +24,10 @@ std::string name_of(const TrackingEvent& message) {
   return message.key.empty() ? name : name + " " + message.key;
 }
 
-void add_requester(const Trail& trail, Chart& chart) {
+void add_requests(const std::vector<const Step*>& steps, Role role, Chart& chart) {
   using enum TrackingEvent::Step;
-  for (const Step* step : trail.requester) {
-    const Party requester{Role::client, step->event.instance};
+  for (const Step* step : steps) {
+    const Party requester{role, step->event.instance};
     if (step->event.step == requested) {
       chart.rows.push_back({step->at, requester, {}, "requests " + name_of(step->event)});
     } else if (step->event.step == responded) {
@@ -62,8 +62,9 @@ void add_outside(const Visit& visit, const Party& handler, std::vector<std::stri
 void add_ending(const Visit& visit, const Party& handler, Chart& chart) {
   using enum TrackingEvent::Step;
   if (visit.outcome == nullptr) {
-    const Instant last = std::max(visit.tries.back()->at,
-                                  visit.outside.empty() ? Instant() : visit.outside.back()->at);
+    Instant last = visit.tries.back()->at;
+    if (!visit.outside.empty()) last = std::max(last, visit.outside.back()->at);
+    if (!visit.requests.empty()) last = std::max(last, visit.requests.back()->at);
     return chart.rows.push_back({last, handler, handler, "this call never returns", Tone::bad});
   }
   const Instant ended = visit.outcome->at;
@@ -110,7 +111,7 @@ Chart chart_of(const Trail& trail) {
           : fmt::format(
                 "It is the message {}. Time runs down; amber marks work that was done again.",
                 trail.place())};
-  add_requester(trail, chart);
+  add_requests(trail.requester, Role::client, chart);
   std::vector<std::string> done;
   for (const Visit& visit : trail.visits) {
     const TrackingEvent& call = visit.tries.front()->event;
@@ -125,6 +126,7 @@ Chart chart_of(const Trail& trail) {
       chart.rows.push_back(
           {visit.tries[at]->at, handler, handler, "has thrown; tries again", Tone::warning});
     }
+    add_requests(visit.requests, Role::handler, chart);
     add_outside(visit, handler, done, chart);
     add_ending(visit, handler, chart);
   }

@@ -76,15 +76,16 @@ class Graph {
       const char* shape;
       Tone tone;
     };
-    constexpr std::array<Look, 9> kLooks{{{"sender\n", "box", Tone::plain},
-                                          {"topic\n", "box", Tone::plain},
-                                          {"", "box", Tone::info},
-                                          {"stream\n", "cylinder", Tone::info},
-                                          {"queue\n", "cylinder", Tone::warning},
-                                          {"state\n", "cylinder", Tone::info},
-                                          {"consumer\n", "box", Tone::good},
-                                          {"", "box", Tone::good},
-                                          {"subscribers\n", "box", Tone::good}}};
+    constexpr std::array<Look, 10> kLooks{{{"sender\n", "box", Tone::plain},
+                                           {"topic\n", "box", Tone::plain},
+                                           {"", "box", Tone::info},
+                                           {"stream\n", "cylinder", Tone::info},
+                                           {"queue\n", "cylinder", Tone::warning},
+                                           {"state\n", "cylinder", Tone::info},
+                                           {"consumer\n", "box", Tone::good},
+                                           {"", "box", Tone::good},
+                                           {"subscribers\n", "box", Tone::good},
+                                           {"", "box", Tone::faint}}};
     const Look& look = kLooks.at(static_cast<std::size_t>(station.kind));
     std::string label = look.caption + clip(station.name, 40);
     if (const auto count = traffic_.published.find(station); count != traffic_.published.end()) {
@@ -108,7 +109,7 @@ class Graph {
     }
     return fmt::format("  {} -> {} [label={}{}];\n", id_of(from), id_of(to),
                        as_label(fmt::to_string(fmt::join(lines, "\n"))),
-                       to.kind == Station::Kind::subscription ? ", style=dashed, minlen=2" : "");
+                       to.kind >= Station::Kind::subscription ? ", style=dashed" : "");
   }
 
   const Traffic& traffic_;

@@ -58,7 +58,13 @@ class Sorter {
     return found;
   }
 
-  void add_to_requester(const Step& step) { trails[trail_for(step)].requester.push_back(&step); }
+  void add_to_requester(const Step& step) {
+    const TrackingEvent& event = step.event;
+    trails[trail_for(step)].requester.push_back(&step);
+    const std::vector<Place>& batch =
+        batches_[{event.instance, event.consumer, event.partition, event.tracker}];
+    if (!batch.empty()) visit(batch.back()).requests.push_back(&step);
+  }
 
   Place begin_visit(const Step& step) {
     const TrackingEvent& event = step.event;

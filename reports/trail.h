@@ -20,6 +20,8 @@ struct Visit {
   /// Null if it never returned.
   const Step* outcome = nullptr;
   std::vector<const Step*> sends{};
+  /// Of the requests that it made itself: each sending, result and timeout.
+  std::vector<const Step*> requests{};
   std::vector<const OutsideStep*> outside{};
   /// The storing of the position after its batch, or the refusal of that.
   const Step* position = nullptr;

@@ -11,7 +11,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// NOLINTBEGIN(readability-identifier-naming): the members of payloads and reducers have fixed
 // names.
 struct Submit {
   static constexpr Command<std::uint64_t> type{"jobs.Submit"};
@@ -56,7 +55,6 @@ struct Tally {
   }
   static std::uint64_t query(std::uint64_t count, const std::string& /*owner*/) { return count; }
 };
-// NOLINTEND(readability-identifier-naming)
 
 struct TicketOffice {
   /// Each call gets a new one, so only `once` can keep a job to its first.

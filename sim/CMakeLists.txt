@@ -8,7 +8,7 @@ weir_library(weir_sim_plan
   plan/generate_limits.cpp plan/plan.cpp plan/plan_file.cpp plan/shrink.cpp
   plan/generate_tracking.cpp plan/deployed.cpp
   USES weir_broker)
-target_link_libraries(weir_sim_plan PRIVATE rapidcheck nlohmann_json::nlohmann_json)
+target_link_libraries(weir_sim_plan PRIVATE rapidcheck $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 weir_library(weir_sim_checks
   checks/checks.cpp checks/convergence.cpp checks/durability.cpp checks/exactly_once.cpp
@@ -36,7 +36,7 @@ weir_library(weir_sim
   sweep/real_clock.cpp sweep/reduce.cpp sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp
   cli/check.cpp cli/commands.cpp cli/diagram.cpp cli/main.cpp
   USES weir_client weir_registers weir_reports ${CMAKE_DL_LIBS} weir_sim_checks weir_sim_plan weir_sim_world weir_tracking)
-target_link_libraries(weir_sim PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(weir_sim PRIVATE $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 set_property(SOURCE cli/main.cpp PROPERTY COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
 
 # These run once for each command, and their libraries are slow to optimise. With no

@@ -21,7 +21,6 @@ struct BalanceQuery {
   void serialize(auto& /*archive*/) {}
 };
 
-// NOLINTBEGIN(readability-identifier-naming): a reducer's members have fixed names.
 struct Balances {
   static constexpr auto name = "balances";
   static constexpr int version = 1;
@@ -31,7 +30,6 @@ struct Balances {
   static weir::Result<std::int64_t> apply(std::int64_t balance, const Adjustment& adjustment);
   static std::int64_t query(std::int64_t balance, const BalanceQuery&) { return balance; }
 };
-// NOLINTEND(readability-identifier-naming)
 
 inline weir::Result<std::int64_t> Balances::apply(std::int64_t balance,
                                                   const Adjustment& adjustment) {

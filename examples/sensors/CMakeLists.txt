@@ -1,2 +1,2 @@
 add_executable(sensors-example plant.cpp)
-target_link_libraries(sensors-example PRIVATE weir_connect)
+target_link_libraries(sensors-example PRIVATE weir::client)

@@ -1,2 +1,2 @@
 add_executable(workers-example pool.cpp)
-target_link_libraries(workers-example PRIVATE weir_connect)
+target_link_libraries(workers-example PRIVATE weir::client)

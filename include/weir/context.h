@@ -55,7 +55,6 @@ using ReplyOf = typename decltype(P::type)::Reply;
 
 /// A handler's final failure, as the error log has it.
 struct HandlerFailure {
-  // NOLINTNEXTLINE(readability-identifier-naming)
   static constexpr PayloadType<Log::error> type{"weir.HandlerFailure"};
 
   std::string consumer;

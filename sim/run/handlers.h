@@ -17,7 +17,6 @@ struct Note {
   static constexpr weir::Log kLog = feed == Feed::event     ? weir::Log::event
                                     : feed == Feed::command ? weir::Log::command
                                                             : weir::Log::query;
-  // NOLINTNEXTLINE(readability-identifier-naming): the name that `Payload` asks for.
   static constexpr PayloadType<kLog, std::string> type{"sim.Note"};
 
   std::string token;

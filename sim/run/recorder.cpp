@@ -93,9 +93,11 @@ class Surveyor {
     const std::string name = options.share.empty()
                                  ? fmt::format("{}", fmt::join(options.filters, ", "))
                                  : "group " + options.share;
+    // Each topic would otherwise have a line to each subscriber.
+    const Station live{opening.namespace_name, Station::Kind::live, "live delivery"};
     for (const Message& message : receive.answer) {
-      traffic_.add({opening.namespace_name, Station::Kind::topic, message.topic},
-                   {opening.namespace_name, Station::Kind::subscription, name}, {});
+      traffic_.add({opening.namespace_name, Station::Kind::topic, message.topic}, live, {});
+      traffic_.add(live, {opening.namespace_name, Station::Kind::subscription, name}, {});
     }
   }
 

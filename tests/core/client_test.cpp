@@ -221,5 +221,43 @@ TEST_F(ClientTest, ClosingEndsWhatIsInFlight) {
   });
 }
 
+TEST_F(ClientTest, ANodeThatIsCutOffCannotMakeAClientSayThatAStreamIsMissing) {
+  boot(3);
+  run([&] {
+    Client others(application.environment(), {.servers = {"n2:1"}});
+    ASSERT_TRUE(others.create_stream({.name = "old", .bindings = {"a"}}));
+    for (const std::uint64_t id : {2U, 3U}) {
+      world.fabric().cut(hosts[1]->id(), hosts[id]->id());
+      world.fabric().cut(hosts[id]->id(), hosts[1]->id());
+    }
+    ASSERT_TRUE(others.create_stream({.name = "new", .bindings = {"b"}}));
+    // Each of these begins at node 1, which still takes its map for fresh.
+    EXPECT_EQ(connect().streams().value().size(), 1U);
+    EXPECT_TRUE(connect().stream("new"));
+    EXPECT_TRUE(connect().offsets("new", 0));
+    EXPECT_EQ(connect().stream("none").error().code, ErrorCode::not_found);
+  });
+}
+
+TEST_F(ClientTest, AShortTimeoutIsNotSpentOnSilentNodes) {
+  boot(5);
+  run([&] {
+    Client reader(application.environment(), {.servers = {"n3:1"}});
+    application.sleep(2s);
+    world.after({}, [&] { hosts[1]->cut_power(), hosts[2]->cut_power(); });
+    application.sleep(10s);
+    Subscription live = reader.subscribe({.filters = {"a"}}).value();
+    Client hasty(application.environment(), {.servers = {"n1:1", "n2:1", "n4:1"}, .timeout = 1s});
+    EXPECT_TRUE(hasty.publish({"a", "news"}).get());
+    EXPECT_EQ(live.receive(1s).get().value().size(), 1U);
+  });
+}
+
+TEST_F(ClientTest, ADistantNodeServesALaterTry) {
+  world.fabric().speed.latency = 300ms;
+  boot(1);
+  run([&] { EXPECT_TRUE(connect().create_stream({.name = "s", .bindings = {"a"}})); });
+}
+
 }  // namespace
 }  // namespace weir

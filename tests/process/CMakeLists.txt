@@ -10,10 +10,11 @@ target_link_libraries(echo-application PRIVATE weir_run)
 weir_test(process_test bad_input_test.cpp client_test.cpp cluster.cpp commands_test.cpp
           config_test.cpp consumer_test.cpp failover_test.cpp manual_test.cpp membership_test.cpp
           messaging.cpp placement_test.cpp queue_test.cpp retention_test.cpp routing_test.cpp
-          security_test.cpp state_test.cpp subscription_test.cpp take_test.cpp units_test.cpp
-          USES weir_broker weir_connect weir_processes weir_units
-               nlohmann_json::nlohmann_json PkgConfig::isal)
+          security_test.cpp shop_test.cpp state_test.cpp subscription_test.cpp take_test.cpp units_test.cpp
+          USES weir_broker weir_connect weir_processes weir_tracking weir_units
+               nlohmann_json::nlohmann_json PkgConfig::weir_isal)
 # Only one file sees the paths, so that the others compile the same in any checkout.
 set_property(SOURCE cluster.cpp PROPERTY COMPILE_DEFINITIONS
              WEIR_PROGRAMS="$<TARGET_FILE_DIR:weir>" WEIR_SOURCES="${PROJECT_SOURCE_DIR}")
-add_dependencies(process_test counter-server echo-application sensors-example weir workers-example)
+add_dependencies(process_test counter-server echo-application sensors-example shop shop-server shop-sim
+                 weir workers-example)

@@ -143,6 +143,11 @@ TEST_F(Applications, AFrozenInstanceLosesItsSegmentsAfterTheClaimTimeout) {
   lose_an_instance_to(SIGSTOP);
 }
 
+TEST_F(Applications, ATraceThatCannotBeWrittenIsAnErrorAtTheStart) {
+  expect_refusal(finish(*launch({"WEIR_TRACE=no/such/folder"})), 1,
+                 "WEIR_TRACE: cannot write no/such");
+}
+
 TEST(ClaimTimeout, IsAtLeastASecond) {
   Child node(weir_command({"serve", "--check", "--claim-timeout", "100ms"}));
   EXPECT_THAT(finish(node).err, HasSubstr("claim timeout must be at least a second"));

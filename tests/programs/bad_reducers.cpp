@@ -10,7 +10,6 @@ using example::Adjustment;
 using example::BalanceQuery;
 using example::Balances;
 
-// NOLINTBEGIN(readability-identifier-naming): a reducer's members have fixed names.
 // Error: a reducer needs: static constexpr auto name
 // Error: a reducer needs: static constexpr int version
 // Error: a reducer needs: static State initial()
@@ -60,7 +59,6 @@ struct NoMigration : Balances {
   static Result<double> apply(double, const Adjustment&);
   static std::int64_t query(double, const BalanceQuery&);
 };
-// NOLINTEND(readability-identifier-naming)
 
 static_assert(Reducer<Balances>);
 static_assert(!Reducer<Empty> && !Reducer<CannotReject> && !Reducer<QueryWrites>);

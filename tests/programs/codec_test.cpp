@@ -30,7 +30,6 @@ struct Tree {
   void serialize(auto& archive) { archive(children); }
 };
 
-// NOLINTBEGIN(readability-identifier-naming): a reducer's members have fixed names.
 /// Its result is not its state, and its bytes are plain text.
 struct Register {
   struct Codec {
@@ -54,7 +53,6 @@ struct Register {
     return held;
   }
 };
-// NOLINTEND(readability-identifier-naming)
 
 TEST(Codec, ApplicationTypesComeBackAndTruncationsFail) {
   const Everything sent{-0.1,       2.5F,          '\xe9',     Direction::down, {-3, 4},

@@ -16,7 +16,6 @@ struct Add {
   void serialize(auto& archive) { archive(counter, amount); }
 };
 
-// NOLINTBEGIN(readability-identifier-naming): a reducer's members have fixed names.
 struct CounterV1 {
   static constexpr auto name = "counter";
   static constexpr int version = 1;
@@ -67,6 +66,5 @@ struct Unrelated : CounterV1 {
 struct OtherSchema : CounterV1 {
   static constexpr auto schema = "dozens";
 };
-// NOLINTEND(readability-identifier-naming)
 
 }  // namespace weir::test

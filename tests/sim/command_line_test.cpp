@@ -64,6 +64,13 @@ TEST_F(CommandLine, WrongUsageNamesTheCause) {
       {"replay streams --plan x", "excludes"},
       {"replay --plan " + file, "No such file"},
       {"shrink streams --seed 1", "--output"},
+      {"diagram streams --seed 1 -o a.dot", "--kind"},
+      {"diagram streams --seed 1 --kind pie -o a.dot", "one of flow, sequence, handoff, topology"},
+      {"diagram streams --seed 1 --kind flow -o a.pdf", ".dot, .svg or .png"},
+      {"diagram tracking --seed 1 --kind flow --subject x -o a.dot",
+       "no consumer 'x'; there are billing"},
+      {"diagram --trace-file " + file + " --kind flow -o a.dot", "No such file"},
+      {"diagram --trace-file x --kind handoff -o a.dot", "flow and sequence"},
   };
   for (const auto& [arguments, cause] : cases) {
     const Ended ended = weir_sim(arguments);

@@ -56,7 +56,9 @@ TEST(Determinism, SeedHasOneHashHereInAForkTracedAndFromItsSavedPlan) {
     const std::uint64_t hash = run(plan).trace_hash;
     EXPECT_EQ(run_isolated({}, [&] { return run(plan); }).result.trace_hash, hash);
     EXPECT_EQ(run(plan, [](const std::string&) {}).trace_hash, hash);
-    EXPECT_EQ(run(parse_plan(to_json(plan)).value()).trace_hash, hash);
+    EXPECT_EQ(
+        run(with_deployment(parse_plan(to_json(plan)).value(), {scenario}).value()).trace_hash,
+        hash);
     EXPECT_NE(run(generate(scenario, 4)).trace_hash, hash);
   }
 }
@@ -78,7 +80,9 @@ TEST(Regressions, EverySavedPlanPasses) {
   int replayed = 0;
   for (const auto& file : std::filesystem::directory_iterator(WEIR_REGRESSIONS)) {
     if (file.path().extension() != ".json") continue;
-    const Result<Plan> plan = load_plan(file.path());
+    const Result<Plan> plan = load_plan(file.path()).and_then([](const Plan& saved) {
+      return with_deployment(saved, scenarios::all());
+    });
     ASSERT_TRUE(plan) << plan.error().message;
     const RunResult result = run_isolated({}, [&] { return run(*plan); }).result;
     EXPECT_FALSE(result.failure) << describe(

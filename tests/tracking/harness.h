@@ -27,7 +27,6 @@ using Step = TrackingEvent::Step;
 using Texts = std::vector<std::string>;
 using Counts = std::vector<std::uint64_t>;
 
-// NOLINTBEGIN(readability-identifier-naming): a payload's `type` has a fixed name.
 struct Note {
   static constexpr Event type{"test.Note"};
   std::string text;
@@ -47,7 +46,6 @@ struct Order {
   std::string text;
   void serialize(auto& archive) { archive(text); }
 };
-// NOLINTEND(readability-identifier-naming)
 
 /// A handler whose body each test supplies.
 template <class P, class Return = void>

@@ -14,6 +14,7 @@
 #include "tools/bench/load.h"
 #include "tools/bench/results.h"
 #include "tools/bench/subscribers.h"
+#include "tools/bench/tracking.h"
 #include "tools/weir/units.h"
 
 namespace weir::bench {
@@ -25,13 +26,15 @@ constexpr std::string_view kUsage =
     "       weir-bench handoff [--large 1GiB] [--rounds 3] [--data DIR]\n"
     "       weir-bench filters [--filters 1000000] [--rounds 3]\n"
     "       weir-bench backlog [--messages 10000000] [--size 128] [--data DIR]\n"
-    "       weir-bench subscribers [--messages 1000000] [--rounds 3] [--size 128] [--data DIR]\n\n"
+    "       weir-bench subscribers [--messages 1000000] [--rounds 3] [--size 128] [--data DIR]\n"
+    "       weir-bench tracking [--messages 1000000] [--rounds 3] [--size 128] [--data DIR]\n\n"
     "Measures durable publishes to `weir serve` and to Redis Streams with `appendfsync always`,\n"
     "on loopback, with their data under DIR (by default the current directory).\n"
     "`handoff` measures the pause in writes while a small and a large partition move.\n"
     "`filters` measures a match among a thousand filters and among many.\n"
     "`backlog` measures a node's memory and disk as a queue is filled, recovered and drained.\n"
-    "`subscribers` measures live delivery with and without a subscriber that has stopped.\n";
+    "`subscribers` measures live delivery with and without a subscriber that has stopped.\n"
+    "`tracking` measures requests, handled events, and how soon an idle tracker wakes.\n";
 
 struct Options {
   Load load;
@@ -85,7 +88,7 @@ struct Benchmark {
 
 /// The one that `name` names, or else the comparison with Redis, which has no name.
 Benchmark choose(std::string_view name) {
-  const std::array<Benchmark, 5> all{{
+  const std::array<Benchmark, 6> all{{
       {"",
        {"--messages", "--rounds", "--size", "--connections", "--in-flight", "--data"},
        compare_with_redis},
@@ -102,6 +105,9 @@ Benchmark choose(std::string_view name) {
       {"subscribers",
        {"--messages", "--rounds", "--size", "--data"},
        [](const Options& o) { compare_subscribers(o.load, o.rounds); }},
+      {"tracking",
+       {"--messages", "--rounds", "--size", "--data"},
+       [](const Options& o) { measure_tracking(o.load, o.rounds); }},
   }};
   const auto* const named = std::ranges::find(all, name, &Benchmark::name);
   return named == all.end() ? all.front() : *named;

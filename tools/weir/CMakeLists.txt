@@ -5,7 +5,7 @@ weir_library(weir_console console.cpp input.cpp text_file.cpp USES weir_units)
 # CLI11 is slow to optimise. At -O0 its copies of inline functions would replace the optimised ones.
 function(weir_parser name)
   weir_library(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE CLI11::CLI11)
+  target_link_libraries(${name} PRIVATE $<BUILD_INTERFACE:CLI11::CLI11>)
   target_compile_options(${name} PRIVATE -O1)
   target_compile_definitions(${name} PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
 endfunction()

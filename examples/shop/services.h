@@ -1,0 +1,32 @@
+#pragma once
+
+// The shop's three services. The same functions build them in production and in the simulator.
+
+#include <weir/application.h>
+
+#include <functional>
+#include <string>
+
+#include "messages.h"
+
+namespace shop {
+
+struct Charge {
+  /// The gateway takes the money once for each key.
+  std::string idempotency_key;
+  std::string order;
+  Cents amount = 0;
+};
+
+/// Says whether the card was accepted. After an error, nobody knows.
+using Gateway = std::function<weir::Result<bool>(const Charge&)>;
+
+/// Asks until the gateway answers, and publishes what it said.
+void take_payment(const Gateway& gateway, const OrderPlaced& placed, const std::string& key,
+                  weir::Context& context);
+
+void build_orders(weir::ApplicationBuilder& builder);
+void build_payments(weir::ApplicationBuilder& builder, Gateway gateway);
+void build_invoices(weir::ApplicationBuilder& builder);
+
+}  // namespace shop

@@ -1,0 +1,19 @@
+#pragma once
+
+// The shop in the simulator: its services, a fake of the gateway, customers, and what must hold.
+
+#include <weir/simulation.h>
+
+#include "services.h"
+
+namespace shop {
+
+using BuildPayments = std::function<void(weir::ApplicationBuilder&, Gateway)>;
+
+void deploy(weir::sim::Deployment& deployment, const BuildPayments& payments);
+
+weir::sim::Scenario scenario();
+/// The same with the payments of tutorial.cpp.
+weir::sim::Scenario tutorial();
+
+}  // namespace shop
