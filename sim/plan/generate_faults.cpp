@@ -27,6 +27,7 @@ class FaultGenerator {
       const std::vector<FaultKind> urn = swarm();
       for (auto left = draw::within(scenario_.fault_count); left > 0; --left)
         add(draw::one_of(urn));
+      if (plan_.deploys()) add_ambushes();
       // These three would be faults that an application's scenario has not asked for.
       if (!scenario_.recipe && !lists(FaultKind::power_cut)) return;
       plan_.faults_from_boot = draw::percent(6);
@@ -197,6 +198,18 @@ class FaultGenerator {
     if (fault.client == 0) choose_victims(fault, kind == FaultKind::partition ? 0 : 10);
     if (!on_network && plan_.deploys() && is_handlers_step(fault.aim)) fault.client = 0;
     schedule(std::move(fault));
+  }
+
+  /// An application's own bugs mostly lie between a handler's steps, which chance seldom hits.
+  void add_ambushes() {
+    for (const FaultKind kind : {FaultKind::client_crash, FaultKind::client_pause}) {
+      if (!lists(kind) || !draw::percent(40)) continue;
+      FaultPlan fault = basic(kind);
+      if (kind == FaultKind::client_pause) fault.lasts += plan_.tuning.claim_timeout + 300ms;
+      const bool outside = !scenario_.deployed.services.empty() && draw::percent(70);
+      aim(fault, outside ? Aim::outside_call : Aim::handling);
+      schedule(std::move(fault));
+    }
   }
 
   void add_outage(FaultPlan fault) {

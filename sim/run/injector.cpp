@@ -70,6 +70,33 @@ void inflict(Strike& strike) {
   }
 }
 
+/// For the readers of pictures, where a name does not explain itself.
+std::string_view gloss_of(FaultKind kind) {
+  switch (kind) {
+    case FaultKind::partition:
+      return " (the network is cut)";
+    case FaultKind::delay:
+      return " (its packets are late)";
+    case FaultKind::reset:
+      return " (its connections break)";
+    case FaultKind::half_open:
+      return " (its connections break unnoticed)";
+    case FaultKind::fragment:
+      return " (its bytes arrive in pieces)";
+    case FaultKind::straggler:
+      return " (its old connections deliver late)";
+    case FaultKind::torn_write:
+    case FaultKind::lost_rename:
+      return " (a power cut)";
+    case FaultKind::wipe:
+      return " (its disk is emptied)";
+    case FaultKind::membership:
+      return " (it joins or leaves)";
+    default:
+      return "";
+  }
+}
+
 /// Whether subscribers must get every message in spite of it.
 bool spares_subscribers(FaultKind kind) {
   using enum FaultKind;
@@ -115,7 +142,8 @@ std::optional<reports::Incident> Strike::incident() const {
     if (!victims.empty())
       text += fmt::format("/{} to {}", fault.partition, fmt::join(victims, ", "));
   }
-  return reports::Incident{began_, ended_.value_or(stage.world.now()), std::move(text)};
+  return reports::Incident{began_, ended_.value_or(stage.world.now()),
+                           text.append(gloss_of(fault.kind))};
 }
 
 void Injector::start() {
