@@ -65,7 +65,7 @@ void add_ending(const Visit& visit, const Party& handler, Chart& chart) {
     Instant last = visit.tries.back()->at;
     if (!visit.outside.empty()) last = std::max(last, visit.outside.back()->at);
     if (!visit.requests.empty()) last = std::max(last, visit.requests.back()->at);
-    return chart.rows.push_back({last, handler, handler, "this call never returns", Tone::bad});
+    return chart.rows.push_back({last, handler, handler, "the handler never returns", Tone::bad});
   }
   const Instant ended = visit.outcome->at;
   const TrackingEvent::Step outcome = visit.outcome->event.step;

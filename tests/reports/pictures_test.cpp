@@ -94,7 +94,7 @@ TEST_F(Pictures, TheSequenceFollowsTheMessageThatTheFailureNames) {
     place = picture.find(next, place);
     ASSERT_NE(place, std::string::npos) << next << " is missing or out of order in\n" << picture;
   }
-  EXPECT_THAT(dot(Kind::sequence, "$event:2"), HasSubstr("this call never returns"));
+  EXPECT_THAT(dot(Kind::sequence, "$event:2"), HasSubstr("the handler never returns"));
   EXPECT_THAT(dot(Kind::sequence, "order-9"), HasSubstr("there are order-1, order-2"));
 }
 

@@ -68,7 +68,9 @@ TEST_F(Checks, CorrectRunPassesAndEveryCheckCompares) {
   CheckCounts counts{};
   const std::optional<Failure> failure = run_checks(evidence, counts);
   EXPECT_FALSE(failure) << failure->message;
-  EXPECT_THAT(counts, testing::Each(testing::Gt(0)));
+  // A deployment makes the comparisons of the last one, as it runs.
+  static_assert(static_cast<std::size_t>(Check::invariant) + 1 == CheckCounts().size());
+  EXPECT_THAT(std::vector(counts.begin(), counts.end() - 1), testing::Each(testing::Gt(0)));
 }
 
 TEST_F(Checks, LostMessageIsReportedWithItsPublish) {

@@ -225,8 +225,8 @@ TRACKING_TEST(Settings, AwaitSendAndForgetStoresThePositionAfterTheSendsAreAckno
     note({"a"});
     pass(10s);
     const auto storing = std::ranges::find(trace, Step::stored, &TrackingEvent::step);
-    EXPECT_EQ(std::ranges::count(trace.begin(), storing, Step::sent, &TrackingEvent::step) == 300,
-              await);
+    const auto by_handler = [](const TrackingEvent& each) { return each.step == Step::sent && each.topic == "out"; };
+    EXPECT_EQ(std::count_if(trace.begin(), storing, by_handler) == 300, await);
     app.stop();
   }
   EXPECT_EQ(must(client().offsets("out", 0)).next, Offset(600));
