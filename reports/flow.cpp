@@ -17,7 +17,7 @@ class Tally {
   using Kind = TrackingEvent::Step;
 
   void add(const TrackingEvent& event) {
-    Tracker& tracker = trackers_[{event.instance, event.partition, event.tracker}];
+    Tracker& tracker = trackers_[seat_of(event)];
     ++steps_[event.step];
     if (event.step == Kind::missed) missed += event.count;
     if (event.step == Kind::fetched) {
@@ -70,12 +70,12 @@ class Tally {
     tracker.taken = event.index;
     if (event.step == Kind::unmatched) return;
     ++calls;
-    if (!delivered_.emplace(event.partition, event.index, event.handler).second) ++redeliveries;
+    if (!delivered_.emplace(duty_of(event), event.index).second) ++redeliveries;
   }
 
   std::map<Kind, std::uint64_t> steps_;
-  std::map<std::tuple<std::string, std::uint32_t, std::uint32_t>, Tracker> trackers_;
-  std::set<std::tuple<std::uint32_t, Offset, std::string>> delivered_;
+  std::map<Seat, Tracker> trackers_;
+  std::set<std::pair<std::pair<Seat, std::string>, Offset>> delivered_;
 };
 
 /// One consumer's loop: a column of steps, with its edges on both sides and remarks on the right.
@@ -188,7 +188,7 @@ class Panel {
     const std::uint64_t retries = tally_.count(Kind::invoked) - tally_.calls;
     const std::uint64_t cut_off = tally_.calls - std::min(tally_.calls, tally_.outcomes());
     remarks(fetch, {{tally_.count(Kind::claimed), "with a new claim of segments"},
-                    {tally_.empty_fetches, "came back empty"},
+                    {tally_.empty_fetches, "had no message for the tracker"},
                     {tally_.count(Kind::paused), "put off by the flow regulator", Tone::warning},
                     {tally_.missed, "missed: retention had removed them", Tone::bad}});
     remarks(invoke, {{tally_.redeliveries, "redelivered", Tone::warning},

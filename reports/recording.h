@@ -28,6 +28,19 @@ struct Step {
   TrackingEvent event;
 };
 
+/// Tells one tracker from all others.
+using Seat = std::tuple<std::string, std::string, std::string, std::uint32_t, std::uint32_t>;
+inline Seat seat_of(const TrackingEvent& event) {
+  return {event.instance, event.consumer, event.stream, event.partition, event.tracker};
+}
+
+/// Two calls for one message have the same only if the later is a redelivery.
+inline std::pair<Seat, std::string> duty_of(const TrackingEvent& call) {
+  return {call.on_every_tracker ? seat_of(call)
+                                : Seat({}, call.consumer, call.stream, call.partition, 0),
+          call.handler};
+}
+
 /// A fault that took effect, or the like.
 struct Incident {
   Instant from;
@@ -46,6 +59,7 @@ struct OutsideStep {
   std::string instance{};
   /// Of the message whose handler called. Empty if none did.
   std::string consumer{};
+  std::string topic{};
   Offset index{};
 };
 

@@ -44,7 +44,7 @@ void optional_fields(auto& event, auto&& visit) {
       visit("claim", event.claim.value);
   visit("index", event.index.value), visit("count", event.count), visit("handler", event.handler);
   visit("type", event.type), visit("topic", event.topic), visit("key", event.key);
-  visit("request", event.request);
+  visit("request", event.request), visit("on_every_tracker", event.on_every_tracker);
 }
 
 template <class T>
@@ -53,6 +53,9 @@ void read_field(const Json& object, const char* name, T& value) {
   if (found == object.end()) return;
   if constexpr (std::is_same_v<T, std::string>) {
     if (!found->is_string()) throw std::invalid_argument(fmt::format("'{}' is not a string", name));
+  } else if constexpr (std::is_same_v<T, bool>) {
+    if (!found->is_boolean())
+      throw std::invalid_argument(fmt::format("'{}' is not true or false", name));
   } else if (!found->is_number_unsigned() ||
              found->get<std::uint64_t>() > std::numeric_limits<T>::max()) {
     throw std::invalid_argument(fmt::format("'{}' is not a whole number within its range", name));
@@ -90,6 +93,14 @@ std::optional<TrackingEvent> event_in(const Json& object) {
   return event;
 }
 
+/// A process that was started again may have appended to half a line.
+std::string_view without_torn_start(std::string_view line) {
+  const std::size_t last = line.rfind(R"({"weir_trace":)");
+  const bool torn =
+      line.starts_with('{') && last != std::string_view::npos && line.find('\r') > last;
+  return torn ? line.substr(last) : line;
+}
+
 Result<void> load_trace(const std::string& path, std::vector<Step>& steps) {
   std::ifstream file(path, std::ios::binary);
   const auto unreadable = [&path] {
@@ -109,7 +120,7 @@ Result<void> load_trace(const std::string& path, std::vector<Step>& steps) {
     const std::string_view line(buffer.data(),
                                 static_cast<std::size_t>(file.gcount()) - (file.eof() ? 0 : 1));
     if (line.find_first_not_of(" \t\r\xEF\xBB\xBF") == std::string_view::npos) continue;
-    const Json object = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+    const Json object = Json::parse(without_torn_start(line), nullptr, /*allow_exceptions=*/false);
     // A process that is still writing, or has lost its power, may have left half a line.
     if (object.is_discarded() && file.eof() && number > 1) break;
     try {

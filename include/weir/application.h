@@ -64,6 +64,8 @@ struct TrackingEvent {
   std::string request{};
   std::string instance{};
   WallTime time{};
+  /// `ignore_segment` has every tracker call this handler.
+  bool on_every_tracker = false;
 };
 
 struct ApplicationOptions {

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <source_location>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -19,7 +20,8 @@
 namespace weir::sim {
 
 /// Fails the run at once unless it `holds`. Invariants, workloads, handlers and fakes may call it.
-void expect(bool holds, const std::string& otherwise);
+void expect(bool holds, const std::string& otherwise,
+            std::source_location where = std::source_location::current());
 
 /// Every `P` that its log holds, in order. It waits for as long as the cluster is out of reach.
 template <Payload P>
@@ -120,6 +122,12 @@ class Deployment {
   /// The virtual time that the applications may take to catch up, beyond what the broker gets.
   Deployment& patience(Duration span) {
     parts_.patience = span;
+    return *this;
+  }
+
+  /// Otherwise a run fails if a handler has thrown for the last time, and so given up a message.
+  Deployment& allow_handler_failures() {
+    parts_.handlers_may_fail = true;
     return *this;
   }
 

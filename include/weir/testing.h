@@ -27,8 +27,13 @@ class Then {
       : aftermath_(std::move(aftermath)), where_(where) {}
   Then(const Then&) = delete;
   Then& operator=(const Then&) = delete;
-  /// A handler's failure fails the test, unless it was expected.
+  /// A handler's failure fails the test, unless it was expected. So does a request that got no
+  /// result, unless the test has looked at that.
   ~Then() {
+    const Result<std::string>& got = aftermath_.result;
+    if (!result_seen_ && !got && got.error().code == ErrorCode::unknown_outcome) {
+      complain("no handler answered it");
+    }
     for (const HandlerFailure& failure : aftermath_.failures) {
       complain(failure.handler + " failed on " + failure.payload_type + ": " + failure.reason);
     }
@@ -85,6 +90,7 @@ class Then {
   }
   template <Request Q = P>
   [[nodiscard]] Result<ReplyOf<Q>> result() const {
+    result_seen_ = true;
     return detail::decode_reply<ReplyOf<Q>>(aftermath_.result);
   }
 
@@ -124,6 +130,7 @@ class Then {
   }
 
   sim::detail::Aftermath aftermath_;
+  mutable bool result_seen_ = false;
   std::source_location where_;
 };
 
@@ -151,7 +158,7 @@ class Fixture {
     Result<sim::detail::Aftermath> aftermath = rig_.send(message_of(payload), Request<P>);
     if (aftermath) return {std::move(*aftermath), where};
     ADD_FAILURE_AT(where.file_name(), static_cast<int>(where.line())) << aftermath.error().message;
-    return {{fail(ErrorCode::unknown_outcome, "the fixture has failed")}, where};
+    return {{fail(ErrorCode::aborted, "the fixture has failed")}, where};
   }
 
  private:
@@ -176,10 +183,7 @@ namespace sim {
 
     void ReportTestPartResult(const ::testing::TestPartResult& result) override {
       if (!result.failed()) return;
-      const std::string file = result.file_name() != nullptr ? result.file_name() : "";
-      if (detail::fail_run(file + ":" + std::to_string(result.line_number()) + ": " +
-                           result.summary()))
-        return;
+      if (detail::fail_run(result.summary(), result.file_name(), result.line_number())) return;
       ScopedFakeTestPartResultReporter::ReportTestPartResult(result);
     }
   };

@@ -20,6 +20,8 @@ struct Failure {
   std::string message;
   /// The few operations or events that show it.
   std::vector<std::string> proof{};
+  /// Where an application's own expectation stands in its source.
+  std::string site{};
 };
 
 /// Counts the comparisons of one check, and ends it at the first that fails by throwing `Failure`.

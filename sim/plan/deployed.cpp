@@ -13,6 +13,8 @@ constexpr std::uint32_t kMaxInstances = 16;
 constexpr std::uint32_t kMaxRounds = 100'000;
 constexpr std::uint32_t kMaxFaults = 200;
 
+thread_local bool discarding = false;
+
 template <class... Arguments>
 tl::unexpected<Error> misfit(fmt::format_string<const Arguments&...> why,
                              const Arguments&... arguments) {
@@ -37,28 +39,6 @@ Result<void> check_names(std::string_view kind, const auto& parts, auto name_of)
   return {};
 }
 
-Result<void> check_parts(const Deployed& parts) {
-  std::vector<Result<void>> verdicts{
-      check_names("application", parts.applications, &Deployed::App::name),
-      check_names("workload", parts.workloads, &Deployed::Workload::name),
-      check_names("invariant", parts.invariants, &Deployed::Invariant::name),
-      check_names("fake", parts.services, std::identity()),
-      check_names("destination", movables_of(parts), &Movable::name)};
-  for (const Deployed::App& each : parts.applications) {
-    verdicts.push_back(
-        check_range("the instances of " + each.name, each.instances, 1, kMaxInstances));
-  }
-  for (const Deployed::Workload& each : parts.workloads) {
-    verdicts.push_back(check_range("the rounds of " + each.name, each.rounds, 1, kMaxRounds));
-  }
-  for (const Movable& each : movables_of(parts)) {
-    if (each.partitions == 0) return misfit("'{}' needs a partition", each.name);
-  }
-  if (parts.workloads.empty()) return misfit("it has no workload, so nothing would happen");
-  const auto wrong = std::ranges::find(verdicts, false, &Result<void>::has_value);
-  return wrong == verdicts.end() ? Result<void>() : *wrong;
-}
-
 Result<void> check_scenario(const Scenario& scenario) {
   if (scenario.name.empty() || scenario.name.find_first_of("/ ") != std::string::npos) {
     return misfit("it needs a name with no blank and no slash");
@@ -68,7 +48,9 @@ Result<void> check_scenario(const Scenario& scenario) {
   if (scenario.nodes.empty() || std::ranges::any_of(scenario.nodes, odd_size)) {
     return misfit("`nodes` must list sizes from 1 to {}", Plan::kMaxNodes);
   }
-  const Deployed parts = detail::deploy(scenario.deploy);
+  const Deployed parts = outline(scenario.deploy);
+  if (scenario.deploy && parts.workloads.empty())
+    return misfit("it has no workload, so nothing would happen");
   for (const FaultSpec& fault : scenario.faults) {
     if (fault.weight < 1 || fault.weight > 100) {
       return misfit("the weight of {} must be from 1 to 100", name(fault.kind));
@@ -82,7 +64,7 @@ Result<void> check_scenario(const Scenario& scenario) {
   }
   return check_range("`spares`", scenario.spares, 0, Plan::kMaxNodes - 1)
       .and_then([&] { return check_range("`fault_count`", scenario.fault_count, 0, kMaxFaults); })
-      .and_then([&] { return scenario.deploy ? check_parts(parts) : Result<void>(); });
+      .and_then([&] { return scenario.deploy ? validate(parts) : Result<void>(); });
 }
 
 bool runs(const Plan& plan, const std::string& application) {
@@ -130,6 +112,18 @@ Deployed detail::deploy(const std::function<void(Deployment&)>& fill) {
   return std::move(deployment.parts_);
 }
 
+Deployed outline(const std::function<void(Deployment&)>& fill) {
+  Deployed parts = detail::deploy(fill);
+  discarding = true;
+  for (Deployed::App& each : parts.applications) each.build = nullptr;
+  for (Deployed::Workload& each : parts.workloads) each.act = nullptr;
+  for (Deployed::Invariant& each : parts.invariants) each.check = nullptr;
+  discarding = false;
+  return parts;
+}
+
+bool is_discarding_fakes() { return discarding; }
+
 std::vector<Movable> movables_of(const Deployed& deployed) {
   std::vector<Movable> all;
   for (const std::string_view log : kLogStreams) all.push_back({std::string(log)});
@@ -139,6 +133,28 @@ std::vector<Movable> movables_of(const Deployed& deployed) {
   for (const StreamOptions& each : deployed.streams) all.push_back({each.name, each.partitions});
   for (const QueueOptions& each : deployed.queues) all.push_back({each.name});
   return all;
+}
+
+Result<void> validate(const Deployed& parts) {
+  std::vector<Result<void>> verdicts{
+      check_names("application", parts.applications, &Deployed::App::name),
+      check_names("workload", parts.workloads, &Deployed::Workload::name),
+      check_names("invariant", parts.invariants, &Deployed::Invariant::name),
+      check_names("fake", parts.services, std::identity()),
+      check_names("destination", movables_of(parts), &Movable::name)};
+  for (const Deployed::App& each : parts.applications) {
+    verdicts.push_back(
+        check_range("the instances of " + each.name, each.instances, 1, kMaxInstances));
+  }
+  for (const Deployed::Workload& each : parts.workloads) {
+    verdicts.push_back(check_range("the rounds of " + each.name, each.rounds, 1, kMaxRounds));
+  }
+  for (const Movable& each : movables_of(parts)) {
+    if (each.partitions == 0) return misfit("'{}' needs a partition", each.name);
+  }
+
+  const auto wrong = std::ranges::find(verdicts, false, &Result<void>::has_value);
+  return wrong == verdicts.end() ? Result<void>() : *wrong;
 }
 
 Result<void> validate(const Scenario& scenario) {

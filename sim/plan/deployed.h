@@ -20,6 +20,12 @@ struct Movable {
 };
 std::vector<Movable> movables_of(const Deployed& deployed);
 
+/// The deployment's names and numbers, without its code.
+Deployed outline(const std::function<void(Deployment&)>& fill);
+/// Whether `outline` is destroying that code's fakes, which no run has used.
+bool is_discarding_fakes();
+
+Result<void> validate(const Deployed& parts);
 Result<void> validate(const Scenario& scenario);
 /// Each application must have an instance, or its work would seem to be lost.
 Result<void> validate(const Plan& plan, const Deployed& deployed);

@@ -226,8 +226,7 @@ Plan draw_plan(const Family& scenario, std::uint64_t seed) {
 Plan generate(const Scenario& scenario, std::uint64_t seed) {
   // An application's scenario has no clients but its own.
   const Recipe plain{.clients = {0, 0}, .handoffs = {0, 1}, .aims = tracking_aims()};
-  Family family{scenario, scenario.recipe ? *scenario.recipe : plain,
-                detail::deploy(scenario.deploy)};
+  Family family{scenario, scenario.recipe ? *scenario.recipe : plain, outline(scenario.deploy)};
   // One that names its faults gets no others.
   if (!scenario.recipe && (!scenario.faults.empty() || scenario.fault_count.highest == 0))
     family.handoffs = {0, 0};

@@ -185,7 +185,7 @@ Result<void> validate(const Plan& plan) {
   }
   const Complaint complaint = check_nodes(plan, plan.left_down);
   if (!complaint.empty()) return refuse("left_down", complaint);
-  return plan.deploy ? validate(plan, detail::deploy(plan.deploy)) : Result<void>();
+  return plan.deploy ? validate(plan, outline(plan.deploy)) : Result<void>();
 }
 
 std::string describe(const FaultPlan& fault) {

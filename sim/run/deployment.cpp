@@ -42,7 +42,8 @@ HandlerInterceptor errand_keeper(Stage& stage, Application& client, std::string 
              Context& context, const std::function<Result<void>()>& next) {
     const void* task = client.process()->running_task();
     const StoredMessage& stored = context.message();
-    stage.rollout.errands[task] = {instance, context.consumer(), stored.offset};
+    stage.rollout.errands[task] = {instance, context.consumer(), stored.message.topic,
+                                   stored.offset};
     const std::shared_ptr<void> forget(
         nullptr, [&stage, task](void* /*nothing*/) { stage.rollout.errands.erase(task); });
     stage.journal.note(instance,
@@ -93,7 +94,10 @@ Application::Job application_task(Stage& stage, Application& client, const TaskP
     if (builder.options.instance.empty()) builder.options.instance = instance;
     watch(stage, client, instance, builder.options);
     stage.rollout.replace_instance(client.host().name(), instance);
-    weir::Application started = launch(session, client, builder);
+    WatchedTasks& tasks = stage.rollout.tasks.emplace_back(client.process()->environment().tasks,
+                                                           stage.rollout.side_tasks);
+    weir::Application started = launch(session, client, builder, &tasks);
+    tasks.counting = true;
     std::vector<ConsumerSettings> consumers;
     const auto planned = tracking::Assignment::plan(builder);
     for (const tracking::PlannedConsumer& each : *planned) consumers.push_back(each.settings);
@@ -145,12 +149,23 @@ std::optional<std::string> unrest(Stage& stage, Client& client) {
       if (std::optional<std::string> lag = lag_of(stage, client, consumer)) return lag;
     }
   }
+  if (stage.rollout.side_tasks > 0) return "a task that a handler began with async has not ended";
   if (stage.rollout.errands.empty()) return std::nullopt;
   const auto first = std::ranges::min_element(stage.rollout.errands, {}, [](const auto& each) {
     return std::tie(each.second.consumer, each.second.index);
   });
   return fmt::format("a handler of {} has not returned from index {}", first->second.consumer,
                      first->second.index);
+}
+
+void check_error_log(weir::Application& auditor) {
+  const std::vector<HandlerFailure> failures = logged<HandlerFailure>(auditor);
+  if (failures.empty()) return;
+  const HandlerFailure& first = failures.front();
+  throw Failure{"handler-failed",
+                fmt::format("{} gave up the {} at {}:{}: {}", first.handler, first.payload_type,
+                            first.stream, first.index, first.reason),
+                {"If the application can live with that, call allow_handler_failures()."}};
 }
 
 }  // namespace
@@ -207,6 +222,7 @@ void start_rest_watch(Stage& stage, bool judge) {
     await_rest(stage, session);
     if (!judge) return;
     weir::Application application = launch(session, administrator, {});
+    if (!stage.rollout.parts.handlers_may_fail) check_error_log(application);
     for (const Deployed::Invariant& invariant : stage.rollout.parts.invariants) {
       stage.journal.note(session.task(), "checks " + invariant.name);
       stage.rollout.invariant = invariant.name;

@@ -9,10 +9,13 @@
 namespace weir::sim {
 
 weir::Application launch(Session& session, const Application& client,
-                         const ApplicationBuilder& builder) {
+                         const ApplicationBuilder& builder, Tasks* tasks) {
+  const Environment own = client.process()->environment();
+  const Environment environment{own.clock, own.network, own.random,
+                                tasks != nullptr ? *tasks : own.tasks};
   return *persist(session, [&] {
     Result<weir::Application> started =
-        weir::Application::start({client.process()->environment(), client.options()}, builder);
+        weir::Application::start({environment, client.options()}, builder);
     if (!started && (started.error().code == ErrorCode::invalid_argument ||
                      started.error().code == ErrorCode::not_found)) {
       throw Failure{"plan", fmt::format("The application '{}' cannot start: {}",

@@ -8,8 +8,9 @@
 namespace weir::sim {
 
 /// Tries until it has started, on the client's host. One that never can fails the run.
+/// `tasks` take the place of the process's own.
 weir::Application launch(Session& session, const Application& client,
-                         const ApplicationBuilder& builder);
+                         const ApplicationBuilder& builder, Tasks* tasks = nullptr);
 
 /// For an application with no handlers, whose steps go into the journal.
 ApplicationBuilder build_sender(Stage& stage, const std::string& instance);

@@ -12,8 +12,10 @@ Pace::Pace(Stage& stage, const TaskPlan& task)
 
 bool Pace::next_round(Session& session) {
   const Plan& plan = stage_.plan;
-  // A task that faults have held up gets as long again to catch up.
-  if (round_ >= task_.rounds || elapsed() > 2 * plan.duration) return false;
+  // A task that faults have held up gets as long again to catch up. An application's own
+  // workload does all its rounds, as its invariants may count on them.
+  const bool late = task_.workload != Workload::custom && elapsed() > 2 * plan.duration;
+  if (round_ >= task_.rounds || late) return false;
   ++round_;
   session.sleep(rng.between({}, task_.rest));
   const Duration idle_left = plan.idle_at + plan.idle_for - elapsed();

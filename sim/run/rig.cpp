@@ -14,9 +14,9 @@
 namespace weir::sim::detail {
 namespace {
 
-Plan quiet_plan(const std::function<void(Deployment&)>& fill) {
+Plan quiet_plan(const std::function<void(Deployment&)>& fill, const Deployed& deployed) {
   Plan plan{.scenario = "fixture", .deploy = fill};
-  for (const Deployed::App& each : deploy(fill).applications) {
+  for (const Deployed::App& each : deployed.applications) {
     plan.clients.push_back({.tasks = {{.workload = Workload::instance, .name = each.name}}});
   }
   return plan;
@@ -26,7 +26,10 @@ Plan quiet_plan(const std::function<void(Deployment&)>& fill) {
 
 class Rig::Impl {
  public:
-  explicit Impl(const std::function<void(Deployment&)>& fill) : plan_(quiet_plan(fill)) {
+  Impl(const std::function<void(Deployment&)>& fill, Deployed deployed)
+      : plan_(quiet_plan(fill, deployed)), stage_(plan_, nullptr, std::move(deployed)) {
+    if (const Result<void> valid = validate(stage_.rollout.parts); !valid)
+      broken_ = valid.error().message;
     if (!plan_.deploys()) broken_ = "the deployment has no application";
     stage_.faults_over = true;
     stage_.cluster.server(NodeId(1)).start();
@@ -44,33 +47,31 @@ class Rig::Impl {
   Result<Aftermath> send(const Message& message, bool is_request) {
     const auto aftermath = std::make_shared<Aftermath>();
     perform([this, message, is_request, aftermath](Session& session) {
-      Message marked = message;
-      marked.headers.push_back({std::string(kMark), std::nullopt});
+      if (!stage_.rollout.halted.empty()) {
+        throw Failure{"plan", "the consumer " + stage_.rollout.halted +
+                                  " has stopped for an earlier failure"};
+      }
       if (is_request) {
-        aftermath->result = sender_->request(std::move(marked)).get();
-      } else if (const auto failure =
-                     tracking::failure_in(sender_->publish(std::move(marked)).get())) {
+        aftermath->result = sender_->request(message).get();
+      } else if (const auto failure = tracking::failure_in(sender_->publish(message).get())) {
         throw Failure{"plan", "the message was not stored: " + failure->message};
       }
       await_rest(stage_, session);
-      aftermath->events = news(weir::Log::event);
-      aftermath->commands = news(weir::Log::command);
-      aftermath->failures = payloads_in<HandlerFailure>(news(weir::Log::error));
+      aftermath->events = news(weir::Log::event, message);
+      aftermath->commands = news(weir::Log::command, message);
+      aftermath->failures = payloads_in<HandlerFailure>(news(weir::Log::error, message));
     });
     if (!broken_.empty()) return fail(ErrorCode::aborted, broken_);
     return std::move(*aftermath);
   }
 
  private:
-  /// Tells the rig's own messages from the handlers'.
-  static constexpr std::string_view kMark = "weir-fixture";
-
-  std::vector<StoredMessage> news(weir::Log log) {
+  /// Since nothing was going on, the first in the log of `sent` is that message itself.
+  std::vector<StoredMessage> news(weir::Log log, const Message& sent) {
     std::vector<StoredMessage> messages = read_log(*sender_, log, seen_[log]);
-    if (!messages.empty()) seen_[log] = messages.back().offset + 1;
-    std::erase_if(messages, [](const StoredMessage& each) {
-      return std::ranges::count(each.message.headers, kMark, &Header::name) > 0;
-    });
+    if (messages.empty()) return messages;
+    seen_[log] = messages.back().offset + 1;
+    if (sent.topic == stream_of(log)) messages.erase(messages.begin());
     return messages;
   }
 
@@ -80,7 +81,7 @@ class Rig::Impl {
     const Duration bound = liveness_bound(plan_) + stage_.rollout.parts.patience;
     administrator_.start("fixture", std::move(job));
     try {
-      if (stage_.world.run_until([this] { return administrator_.idle(); }, bound)) return;
+      if (stage_.run_until([this] { return administrator_.idle(); }, bound)) return;
       broken_ = fmt::format("the application has not come to rest within {} of virtual time: {}",
                             format_duration(bound), stage_.rollout.unrest);
     } catch (const Failure& failure) {
@@ -89,7 +90,7 @@ class Rig::Impl {
   }
 
   Plan plan_;
-  Stage stage_{plan_, nullptr};
+  Stage stage_;
   Application& administrator_ = stage_.administrator(kStateNamespace);
   weir::Application* sender_ = nullptr;
   std::map<weir::Log, Offset> seen_;
@@ -97,7 +98,8 @@ class Rig::Impl {
   std::string broken_;
 };
 
-Rig::Rig(const std::function<void(Deployment&)>& fill) : impl_(std::make_unique<Impl>(fill)) {}
+Rig::Rig(const std::function<void(Deployment&)>& fill)
+    : impl_(std::make_unique<Impl>(fill, deploy(fill))) {}
 Rig::~Rig() = default;
 
 Result<Aftermath> Rig::send(const Message& message, bool is_request) {

@@ -15,6 +15,17 @@ std::optional<Status> status_of(TrackingEvent::Step step) {
 
 }  // namespace
 
+void WatchedTasks::start(Callback body) {
+  if (!counting) return tasks_.start(std::move(body));
+  ++unfinished_;
+  // It also counts down for a task that is killed, or never runs.
+  std::shared_ptr<void> token(nullptr, [this](void* /*nothing*/) { --unfinished_; });
+  tasks_.start([token = std::move(token), body = std::move(body)]() mutable {
+    const std::shared_ptr<void> held = std::move(token);
+    body();
+  });
+}
+
 Programs Rollout::programs() const {
   Programs all;
   for (const Deployed::State& state : parts.states) {
@@ -42,7 +53,9 @@ void Rollout::observe(const TrackingEvent& event) {
   Progress& progress =
       present->second[{event.stream, event.consumer, event.partition, event.tracker}];
   if (event.step == claimed) progress = {event.count};
-  if (event.step == fetched) progress.fetched = event.index;
+  if (event.step == fetched) progress = {progress.segments, event.index};
+  if (event.step == failed) progress.failed = true;
+  if (event.step == stopped && progress.failed) halted = event.consumer;
   if (event.step == stopped) progress.stopped = true;
 }
 

@@ -2,7 +2,9 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -16,6 +18,23 @@ namespace weir::sim {
 
 class Strike;
 
+/// An instance's tasks. It counts those that begin once its trackers have.
+class WatchedTasks final : public Tasks {
+ public:
+  WatchedTasks(Tasks& tasks, std::uint64_t& unfinished) : tasks_(tasks), unfinished_(unfinished) {}
+
+  void start(Callback body) override;
+  std::shared_ptr<Waker> waker() override { return tasks_.waker(); }
+  void block() override { tasks_.block(); }
+  void post(Callback work) override { tasks_.post(std::move(work)); }
+
+  bool counting = false;
+
+ private:
+  Tasks& tasks_;
+  std::uint64_t& unfinished_;
+};
+
 /// A deployment in the course of one run.
 class Rollout {
  public:
@@ -23,6 +42,7 @@ class Rollout {
   struct Errand {
     std::string instance;
     std::string consumer;
+    std::string topic;
     Offset index;
   };
 
@@ -46,6 +66,12 @@ class Rollout {
   std::map<std::string, std::vector<ConsumerSettings>> consumers;
   /// By task.
   std::map<const void*, Errand> errands;
+  /// One for each instance that there has been, and how many tasks their handlers have left
+  /// running.
+  std::deque<WatchedTasks> tasks;
+  std::uint64_t side_tasks = 0;
+  /// A consumer of which a tracker has stopped for a failure, if there is one.
+  std::string halted;
   /// The faults of fakes that are in force, oldest first.
   std::vector<Strike*> outages;
   std::uint64_t calls = 0;
@@ -66,6 +92,8 @@ class Rollout {
     std::uint64_t segments = 0;
     Offset fetched;
     bool stopped = false;
+    /// In its latest batch.
+    bool failed = false;
   };
   /// By stream, consumer, partition and the tracker's number.
   using Trackers =

@@ -25,9 +25,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Bounds the evidence too.
-constexpr std::uint64_t kMaxEvents = 10'000'000;
-constexpr std::uint64_t kMaxEventsAtOneTime = 500'000;
 constexpr Duration kPollInterval = 20ms;
 
 /// Leads one run through its acts. docs/simulator.md lists them.
@@ -35,7 +32,7 @@ class Director {
  public:
   Director(const Plan& plan, Printer printer, Counts& counts)
       : plan_(plan),
-        stage_(plan, std::move(printer)),
+        stage_(plan, std::move(printer), detail::deploy(plan.deploy)),
         injector_(stage_, counts),
         bound_(liveness_bound(plan) + (plan.deploys() ? stage_.rollout.parts.patience : 0s)) {}
 
@@ -71,9 +68,9 @@ class Director {
     if (!plan_.faults_from_boot && !founding()) return false;
     injector_.start();
     const Duration end = stage_.world.now() + plan_.duration;
-    const bool founded = run_until([&] { return first_streams_exist(); }, plan_.duration);
+    const bool founded = stage_.run_until([&] { return first_streams_exist(); }, plan_.duration);
     if (founded) start_work();
-    run_until([] { return false; }, end - stage_.world.now());
+    stage_.run_until([] { return false; }, end - stage_.world.now());
     stage_.journal.note("sim", "the faults end");
     // Where the controller will put groups cannot be foreseen.
     if (stage_.destinations_exist() && !plan_.reshapes_cluster()) hold_minority(groups_ever());
@@ -230,7 +227,7 @@ class Director {
          deadline.open = unsettled(stage_, goals)) {
       const Duration waited = stage_.world.now() - deadline.began;
       if (waited > bound) break;
-      run_until([] { return false; }, std::max(kPollInterval, waited / 10));
+      stage_.run_until([] { return false; }, std::max(kPollInterval, waited / 10));
     }
     deadline.met = deadline.open.empty();
     return stage_.journal.evidence.deadlines.emplace_back(std::move(deadline)).met;
@@ -241,34 +238,18 @@ class Director {
   bool await_jobs(std::string work, const std::vector<Application*>& applications) {
     stage_.journal.note("sim", "waiting for " + work);
     Deadline deadline{std::move(work), stage_.world.now(), bound_};
-    const bool met =
-        run_until([&] { return std::ranges::all_of(applications, &Application::idle); }, bound_);
-    deadline.met = met;
+    // A deployment's workload has the bound for each of its rounds.
+    for (std::optional<std::uint64_t> rounds; !deadline.met && rounds != stage_.rollout.rounds;) {
+      rounds = stage_.rollout.rounds;
+      deadline.began = stage_.world.now();
+      deadline.met = stage_.run_until(
+          [&] { return std::ranges::all_of(applications, &Application::idle); }, bound_);
+    }
     for (const Application* application : applications) {
       std::ranges::move(application->describe_jobs(), std::back_inserter(deadline.open));
     }
     if (!stage_.rollout.unrest.empty()) deadline.open.push_back(stage_.rollout.unrest);
-    stage_.journal.evidence.deadlines.push_back(std::move(deadline));
-    return met;
-  }
-
-  bool run_until(auto&& done, Duration patience) {
-    World& world = stage_.world;
-    Duration time = world.now();
-    std::uint64_t at_this_time = 0;
-    const auto watched = [&] {
-      at_this_time = std::exchange(time, world.now()) == world.now() ? at_this_time + 1 : 0;
-      if (at_this_time > kMaxEventsAtOneTime) {
-        throw Failure{"endless-loop",
-                      fmt::format("Time stood still for {} events.", kMaxEventsAtOneTime)};
-      }
-      if (world.scheduler().events() > kMaxEvents) {
-        throw Failure{"endless-loop",
-                      fmt::format("The run had not ended after {} events.", kMaxEvents)};
-      }
-      return done();
-    };
-    return world.run_until(watched, patience);
+    return stage_.journal.evidence.deadlines.emplace_back(std::move(deadline)).met;
   }
 
   const Plan& plan_;
@@ -293,6 +274,9 @@ std::optional<Failure> perform(Director& director) {
     }
     name_partitions(stage);
     stage.world.shut_down();
+    // A fake may make its assertions as it is destroyed.
+    stage.rollout.consumers.clear();
+    stage.rollout.parts = {};
     return std::nullopt;
   } catch (const Failure& failure) {
     return failure;

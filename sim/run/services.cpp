@@ -42,6 +42,7 @@ class OutsideCall {
     if (errand == stage.rollout.errands.end()) return;
     record_.instance = errand->second.instance;
     record_.consumer = errand->second.consumer;
+    record_.topic = errand->second.topic;
     record_.index = errand->second.index;
   }
 
@@ -120,20 +121,25 @@ Result<void> detail::call_outside(const std::string& service, const std::string&
   return OutsideCall(*running, service, what).perform(work);
 }
 
-bool detail::fail_run(const std::string& why) {
+bool detail::fail_run(const std::string& why, const char* file, std::int64_t line) {
+  if (is_discarding_fakes()) return true;
   if (running == nullptr) return false;
   Rollout& rollout = running->rollout;
   if (rollout.broken) return true;
-  rollout.broken = {rollout.invariant.empty() ? "expectation" : rollout.invariant, why};
+  rollout.broken = {rollout.invariant.empty() ? "expectation" : rollout.invariant,
+                    why,
+                    {},
+                    file != nullptr ? fmt::format("{}:{}", file, line) : ""};
   // Whatever the caller catches, the run ends.
   running->world.after({}, [failure = *rollout.broken] { throw Failure(failure); });
   return true;
 }
 
-void expect(bool holds, const std::string& otherwise) {
+void expect(bool holds, const std::string& otherwise, std::source_location where) {
   if (running != nullptr) ++running->rollout.expectations;
-  if (holds) return;
-  if (!detail::fail_run(otherwise)) throw std::logic_error(otherwise);
+  if (holds || is_discarding_fakes()) return;
+  if (!detail::fail_run(otherwise, where.file_name(), where.line()))
+    throw std::logic_error(otherwise);
   throw Failure(*running->rollout.broken);
 }
 

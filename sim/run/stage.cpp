@@ -7,11 +7,11 @@
 
 namespace weir::sim {
 
-Stage::Stage(const Plan& script, Printer printer)
+Stage::Stage(const Plan& script, Printer printer, Deployed deployed)
     : plan(script),
       world(plan.seed),
       journal(world, std::move(printer)),
-      rollout(detail::deploy(plan.deploy)),
+      rollout(std::move(deployed)),
       cluster(world, journal, plan, rollout.programs()) {
   world.fabric().speed = plan.network;
   // A node gives up on a peer after two link timeouts, and a client on a node within six seconds.
@@ -33,6 +33,13 @@ Stage::Stage(const Plan& script, Printer printer)
                         options.servers.begin() + client.rotation % plan.all_nodes());
     clients.emplace_back(world, journal, fmt::format("c{}", clients.size() + 1), options);
   }
+}
+
+Failure Stage::endless_loop() {
+  return {"endless-loop",
+          world.scheduler().events() > kMaxEvents
+              ? fmt::format("The run had not ended after {} events.", kMaxEvents)
+              : fmt::format("Time stood still for {} events.", kMaxEventsAtOneTime)};
 }
 
 Application& Stage::administrator(const std::string& namespace_name) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "sim/plan/plan.h"
@@ -34,11 +35,29 @@ struct LiveDestination {
 
 /// The world of one run and everyone in it.
 struct Stage {
-  Stage(const Plan& script, Printer printer);
+  /// Bounds the evidence too.
+  static constexpr std::uint64_t kMaxEvents = 10'000'000;
+  static constexpr std::uint64_t kMaxEventsAtOneTime = 500'000;
+
+  Stage(const Plan& script, Printer printer, Deployed deployed);
   Stage(const Stage&) = delete;
   Stage& operator=(const Stage&) = delete;
   /// Processes refer to the members below, so they go first.
   ~Stage() { world.shut_down(); }
+
+  /// As `World::run_until`, but a run that goes round in circles fails.
+  bool run_until(auto&& done, Duration patience) {
+    Duration time = world.now();
+    std::uint64_t at_this_time = 0;
+    const auto watched = [&] {
+      at_this_time = std::exchange(time, world.now()) == world.now() ? at_this_time + 1 : 0;
+      if (at_this_time > kMaxEventsAtOneTime || world.scheduler().events() > kMaxEvents)
+        throw endless_loop();
+      return done();
+    };
+    return world.run_until(watched, patience);
+  }
+  [[nodiscard]] Failure endless_loop();
 
   /// The operator's client for a namespace. It shares the network's faults and never crashes.
   Application& administrator(const std::string& namespace_name);

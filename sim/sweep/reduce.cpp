@@ -19,7 +19,8 @@ Reduction reduce(Reduction start, const WorkerOptions& options, Duration time_li
     ++best.tries;
     std::optional<Failure> found =
         run_isolated(options, [&] { return run(candidate); }).result.failure;
-    if (!found || found->check != best.failure.check) return false;
+    if (!found || found->check != best.failure.check || found->site != best.failure.site)
+      return false;
     // Any two assertions share a name, but they are not the same bug.
     if (found->check == "assertion" && found->message != best.failure.message) return false;
     best.plan = candidate;

@@ -38,6 +38,7 @@ double seconds(Duration span) { return std::chrono::duration<double>(span).count
 std::string describe_failure(const FailedRun& run) {
   std::string text = fmt::format("FAILED {} seed {} ({})\n  {}\n", run.scenario, run.seed,
                                  run.failure.check, run.failure.message);
+  if (!run.failure.site.empty()) text += fmt::format("    expected in {}\n", run.failure.site);
   for (const std::string& line : run.failure.proof) text += fmt::format("    {}\n", line);
   return text;
 }

@@ -66,6 +66,7 @@ class Channel {
     send(failure.check);
     if (failure.check.empty()) return;
     send(failure.message);
+    send(failure.site);
     send(failure.proof.size());
     for (const std::string& line : failure.proof) send(line);
   }
@@ -78,6 +79,7 @@ class Channel {
     receive(failure.check);
     if (failure.check.empty()) return;
     receive(failure.message);
+    receive(failure.site);
     failure.proof.resize(receive_size());
     for (std::string& line : failure.proof) receive(line);
     timed.result.failure = std::move(failure);

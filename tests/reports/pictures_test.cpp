@@ -98,6 +98,18 @@ TEST_F(Pictures, TheSequenceFollowsTheMessageThatTheFailureNames) {
   EXPECT_THAT(dot(Kind::sequence, "order-9"), HasSubstr("there are order-1, order-2"));
 }
 
+TEST_F(Pictures, OtherLogsAndOtherTrackersOfAConsumerAreKeptApart) {
+  add("a", invoked, 1), add("a", handled, 1), add("b", invoked, 1), add("b", handled, 1),
+      add("a", stored, 700);
+  recording.steps.back().event.stream = "$command";
+  add("a", stored, 2);
+  for (Step& step : recording.steps) step.event.on_every_tracker = true;
+  EXPECT_THAT(dot(Kind::sequence),
+              AllOf(HasSubstr("stores the position 2"), Not(HasSubstr("position 700")),
+                    Not(HasSubstr("redelivers"))));
+  EXPECT_THAT(dot(Kind::flow), Not(HasSubstr("redelivered")));
+}
+
 TEST_F(Pictures, TheSequenceShowsTheOperationsThatProveAFailure) {
   for (std::uint64_t number = 1; number <= 40; ++number) {
     recording.exchanges.push_back({{number * 1ms, number},

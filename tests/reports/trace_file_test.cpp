@@ -58,6 +58,7 @@ TEST_F(TraceFile, KeepsEveryFieldAndMergesFilesByTime) {
 TEST_F(TraceFile, SurvivesEditorsHalfALastLineAndLaterSteps) {
   EXPECT_EQ(reading_of("\xEF\xBB\xBF" + line + "\r\n\r\n  " + line + " "), "2");
   EXPECT_EQ(reading_of(line + "\n" + line.substr(0, 20)), "1");
+  EXPECT_EQ(reading_of(line.substr(0, 20) + line + "\n" + line), "2");
   EXPECT_EQ(reading_of(R"({"weir_trace":1,"time_us":5,"step":"new","field":1})"), "0");
   EXPECT_EQ(reading_of(""), "0");
 }

@@ -82,7 +82,7 @@ struct Founded {
   }
 
   Plan plan;
-  Stage stage{plan, nullptr};
+  Stage stage{plan, nullptr, {}};
 };
 
 TEST(Damage, AdmitsAMinorityAndNoMore) {

@@ -8,6 +8,7 @@
 
 #include "sim/plan/plan_file.h"
 #include "sim/run/run.h"
+#include "sim/sweep/workers.h"
 #include "tests/process/scratch.h"
 #include "weir/testing.h"
 
@@ -173,8 +174,75 @@ TEST_F(OwnScenario, ConsumersThatStopOrKeepTheirOwnPositionsComeToRest) {
     const auto fussy = [](const Ping& ping, Context&) {
       if (ping.number == 4) throw std::runtime_error("no");
     };
-    EXPECT_TRUE(passes(calm([&](Deployment& all) { add_pings(all, fussy, settings); }), 2));
+    EXPECT_TRUE(passes(
+        calm([&](Deployment& all) { add_pings(all.allow_handler_failures(), fussy, settings); }),
+        2));
   }
+}
+
+TEST_F(OwnScenario, AHandlerThatGivesUpFailsTheRun) {
+  const auto broken = [](const Ping&, Context&) { throw std::runtime_error("no luck"); };
+  EXPECT_THAT(failure_of(calm([&](Deployment& all) { add_pings(all, broken); })),
+              AllOf(HasSubstr("(handler-failed)"),
+                    HasSubstr("gave up the test.Ping at $event:0: no luck")));
+}
+
+TEST_F(OwnScenario, SlowRoundsAndTasksThatHandlersBeginAreWaitedFor) {
+  EXPECT_TRUE(passes(calm([](Deployment& all) {
+                       const auto done = std::make_shared<int>(0);
+                       const Fake<int> slow = all.fake<int>("slow");
+                       add_pings(all, [=](const Ping&, Context& context) {
+                         context.async([=] {
+                           for (int call = 0; call < 300; ++call)
+                             slow.call("work", [](int& calls) { ++calls; });
+                         });
+                       });
+                       all.workload("naps",
+                                    [done](weir::Application& app, std::uint64_t) {
+                                      app.services().sleep(40s);
+                                      if (++*done == 15) app.publish(Ping{}).get();
+                                    },
+                                    {15, 15});
+                       all.invariant("all", [=](weir::Application&) {
+                         EXPECT_EQ(std::pair(*done, *slow), std::pair(15, 9 * 300));
+                       });
+                     }),
+                     1));
+}
+
+TEST_F(OwnScenario, AFakeMayAssertAsItIsDestroyed) {
+  struct Picky {
+    explicit Picky(int count) : wanted(count) {}
+    Picky(const Picky&) = delete;
+    Picky& operator=(const Picky&) = delete;
+    ~Picky() { EXPECT_EQ(calls, wanted); }
+
+    int wanted;
+    int calls = 0;
+  };
+  const auto wanting = [](int calls) {
+    return calm([calls](Deployment& all) {
+      add_pings(all, [picky = all.fake<Picky>("picky", calls)](const Ping&, Context&) {
+        ++picky->calls;
+      });
+    });
+  };
+  EXPECT_TRUE(passes(wanting(8), 1));
+  EXPECT_THAT(failure_of(wanting(9)), HasSubstr("wanted"));
+}
+
+TEST_F(OwnScenario, ShrinkingKeepsToTheExpectationThatFailed) {
+  const Scenario scenario = calm([](Deployment& all) {
+    add_pings(all, reply);
+    all.invariant("two", [](weir::Application& app) {
+      expect(!logged<Pong>(app).empty(), "nothing happened");
+      expect(logged<Pong>(app).size() < 2, "too many");
+    });
+  });
+  EXPECT_THAT(failure_of(scenario), HasSubstr("too many"));
+  const Plan saved = with_deployment(load_plan("calm-1.json").value(), {scenario}).value();
+  EXPECT_EQ(run_isolated({}, [&] { return run(saved); }).result.failure.value().message,
+            "too many");
 }
 
 TEST_F(OwnScenario, EachFaultOfAFakeDoesWhatItSays) {
@@ -222,8 +290,8 @@ TEST_F(OwnScenario, StreamsAndQueuesOfItsOwnExistAndMove) {
   };
   const Verdict verdict =
       check({.name = "own", .deploy = deploy, .nodes = {3}, .faults = {{FaultKind::handoff}}}, 1);
-  EXPECT_THAT(verdict.report, AllOf(testing::ContainsRegex(" handoff=[1-9]"),
-                                    HasSubstr("power-cut=0")));
+  EXPECT_THAT(verdict.report,
+              AllOf(testing::ContainsRegex(" handoff=[1-9]"), HasSubstr("power-cut=0")));
   EXPECT_TRUE(passes({"own", deploy}, 10));
 }
 
@@ -311,6 +379,22 @@ TEST(GivenWhenThen, EachExpectationCanFail) {
   EXPECT_NONFATAL_FAILURE(fixture.given(Half{3}), "expected success");
 }
 
+TEST(GivenWhenThen, SilenceIsNoSuccess) {
+  const auto forwarding = [](ApplicationBuilder& builder) {
+    builder.consumer({.name = "c", .error_handler = ErrorHandler::stop()});
+    builder.add(Reactor{[](const Ping& ping, Context& context) {
+      if (ping.number == 13) throw std::runtime_error("unlucky");
+      if (context.message().offset == Offset(0)) context.publish(context.message().message);
+    }});
+  };
+  Fixture fixture(forwarding);
+  fixture.when(Ping{1}).expect_events(Ping{1});
+  EXPECT_NONFATAL_FAILURE(fixture.when(Half{2}).expect_events(), "no handler answered");
+  EXPECT_EQ(fixture.when(Half{2}).result().error().code, ErrorCode::unknown_outcome);
+  fixture.when(Ping{13}).expect_failure("unlucky");
+  EXPECT_NONFATAL_FAILURE(fixture.when(Ping{2}).expect_events(), "the consumer c has stopped");
+}
+
 TEST(GivenWhenThen, AnApplicationThatCannotStartOrRestFailsTheTest) {
   const auto clashing = [](ApplicationBuilder& builder) {
     builder.consumer({.name = "c", .threads = 0}).add(Halver{});
@@ -321,6 +405,15 @@ TEST(GivenWhenThen, AnApplicationThatCannotStartOrRestFailsTheTest) {
         [](const Ping& ping, Context& context) { context.sleep(500ms), context.publish(ping); }});
   };
   EXPECT_NONFATAL_FAILURE(Fixture(endless).when(Ping{}), "has not come to rest");
+  const auto twice = [](Deployment& all) {
+    all.application("a", build_halver).application("a", build_halver);
+  };
+  EXPECT_NONFATAL_FAILURE(Fixture(twice).when(Ping{}), "declared twice");
+  const auto spinning = [](ApplicationBuilder& builder) {
+    builder.consumer({.name = "c", .error_handler = ErrorHandler::retry_for_ever(0s)});
+    builder.add(Reactor{[](const Ping&, Context&) { throw std::runtime_error("again"); }});
+  };
+  EXPECT_NONFATAL_FAILURE(Fixture(spinning).when(Ping{}), "Time stood still");
 }
 
 }  // namespace

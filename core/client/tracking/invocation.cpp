@@ -77,7 +77,9 @@ TrackingEvent Invocation::event(Step step, std::uint64_t count) const {
                                   .claim = claim_,
                                   .index = message_.offset,
                                   .count = count,
-                                  .handler = binding_.name});
+                                  .handler = binding_.name,
+                                  .on_every_tracker = seat_.settings().ignore_segment &&
+                                                      !binding_.handler.routing_key});
 }
 
 bool Invocation::send(Message message, std::optional<wire::Effect> effect) {

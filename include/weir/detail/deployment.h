@@ -50,6 +50,7 @@ struct Deployed {
   std::vector<Workload> workloads;
   std::vector<Invariant> invariants;
   Duration patience = std::chrono::minutes(1);
+  bool handlers_may_fail = false;
 };
 
 /// Empty if `fill` is.
@@ -73,7 +74,7 @@ std::vector<P> payloads_in(const std::vector<StoredMessage>& messages) {
 }
 
 /// Fails the run that is under way, and lets the caller go on. False if there is none.
-bool fail_run(const std::string& why);
+bool fail_run(const std::string& why, const char* file, std::int64_t line);
 
 /// What the handlers made of one message.
 struct Aftermath {
