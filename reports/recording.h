@@ -2,6 +2,8 @@
 
 // All that pictures are made from. A real application's trace has only the steps.
 
+#include <fmt/core.h>
+
 #include <compare>
 #include <cstdint>
 #include <map>
@@ -130,6 +132,38 @@ struct Traffic {
 struct BrokenPromise {
   std::string check;
   std::string message;
+  /// What the check stands for.
+  std::string promise{};
+  /// Each line that tells of a moment begins with its time in seconds.
+  std::vector<std::string> proof{};
+};
+
+/// One line of a run's trace.
+struct TraceLine {
+  /// Counts the simulator's events. One event may give many lines.
+  std::uint64_t event = 0;
+  Duration time{};
+  /// A node, a client's task, an application's instance, "fault" or "sim".
+  std::string who;
+  std::string what;
+  /// Each is zero unless the line concerns one.
+  PartitionId partition{};
+  std::uint64_t operation = 0;
+};
+
+/// In columns: the event, the time, who, and what.
+inline std::string describe(const TraceLine& line) {
+  constexpr std::int64_t kMillion = 1'000'000;
+  return fmt::format("{:>7} {:>3}.{:06} {:<16} {}", line.event, line.time.count() / kMillion,
+                     line.time.count() % kMillion, line.who, line.what);
+}
+
+/// A time in which a host was down or, if there is a `partition`, led it.
+struct Spell {
+  std::string host;
+  Duration from{};
+  Duration to = Duration::max();
+  PartitionId partition{};
 };
 
 struct Recording {
@@ -142,6 +176,12 @@ struct Recording {
   std::vector<NodeReport> reports;
   std::vector<Exchange> exchanges;
   std::vector<Incident> incidents;
+  std::vector<std::string> nodes;
+  std::vector<Spell> spells;
+  /// The first `kMaxLines`.
+  std::vector<TraceLine> lines;
+  static constexpr std::size_t kMaxLines = 500'000;
+  Duration end{};
   /// As NAMESPACE/NAME/INDEX.
   std::map<PartitionId, std::string> partition_names;
   /// What the steps do not tell.

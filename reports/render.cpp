@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -70,9 +71,18 @@ Result<void> check_format(const std::string& path) {
 Result<void> render(const std::string& dot, const std::string& path) {
   const std::string format = std::filesystem::path(path).extension().string().substr(1);
   const Result<std::string> picture = format == "dot" ? dot : convert(dot, format);
-  if (!picture) return fail(picture.error());
+  return picture.and_then([&](const std::string& bytes) { return write_file(path, bytes); });
+}
+
+Result<std::string> inline_svg(const std::string& dot) {
+  return convert(dot, "svg").map([](const std::string& file) {
+    return file.substr(std::min(file.find("<svg"), file.size()));
+  });
+}
+
+Result<void> write_file(const std::string& path, const std::string& contents) {
   std::ofstream file(path, std::ios::binary);
-  if (!(file << *picture << std::flush)) return system_error("cannot write " + path);
+  if (!(file << contents << std::flush)) return system_error("cannot write " + path);
   return {};
 }
 

@@ -15,10 +15,12 @@ sim::Scenario subscriptions();
 sim::Scenario tracking();
 sim::Scenario requests();
 sim::Scenario services();
+sim::Scenario safety_only();
+sim::Scenario everything();
 
 inline std::vector<sim::Scenario> all() {
-  return {streams(),       handoff(),  state(),    membership(), queues(),
-          subscriptions(), tracking(), requests(), services()};
+  return {streams(),  handoff(),  state(),    membership(),  queues(),    subscriptions(),
+          tracking(), requests(), services(), safety_only(), everything()};
 }
 
 }  // namespace weir::scenarios

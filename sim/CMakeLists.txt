@@ -5,7 +5,7 @@ weir_library(weir_sim_world
 
 weir_library(weir_sim_plan
   plan/draw.cpp plan/duration.cpp plan/generate.cpp plan/generate_faults.cpp
-  plan/generate_limits.cpp plan/plan.cpp plan/plan_file.cpp plan/shrink.cpp
+  plan/generate_limits.cpp plan/plan.cpp plan/plan_file.cpp plan/shrink.cpp plan/cuts.cpp
   plan/generate_tracking.cpp plan/deployed.cpp
   USES weir_broker)
 target_link_libraries(weir_sim_plan PRIVATE rapidcheck $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
@@ -20,7 +20,7 @@ weir_library(weir_sim_checks
   checks/queue_counts.cpp checks/retention.cpp checks/routing.cpp checks/subscription.cpp
   checks/timeline.cpp checks/wording.cpp
   checks/duties.cpp checks/position.cpp checks/requests.cpp checks/tracking.cpp
-  checks/tracking_record.cpp
+  checks/tracking_record.cpp checks/bounded.cpp checks/meanings.cpp checks/promises.cpp
   USES weir_sim_plan)
 
 weir_library(weir_registers run/registers.cpp USES weir_base)
@@ -32,14 +32,15 @@ weir_library(weir_sim
   run/commands.cpp run/damage.cpp run/disk_faults.cpp run/ending.cpp run/pace.cpp run/places.cpp
   run/destinations.cpp run/queue_tasks.cpp run/session_messaging.cpp run/subscribers.cpp
   run/handlers.cpp run/tracking_tasks.cpp run/deployment.cpp run/instances.cpp run/recorder.cpp
-  run/rig.cpp run/rollout.cpp run/services.cpp
-  sweep/real_clock.cpp sweep/reduce.cpp sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp
-  cli/check.cpp cli/commands.cpp cli/diagram.cpp cli/main.cpp
+  run/rig.cpp run/rollout.cpp run/services.cpp run/gauges.cpp run/minority.cpp
+  sweep/real_clock.cpp sweep/record.cpp sweep/reduce.cpp sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp
+  cli/check.cpp cli/commands.cpp cli/debugger.cpp cli/diagram.cpp cli/main.cpp cli/progress.cpp
+  cli/replay.cpp
   USES weir_client weir_registers weir_reports ${CMAKE_DL_LIBS} weir_sim_checks weir_sim_plan weir_sim_world weir_tracking)
 target_link_libraries(weir_sim PRIVATE $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 set_property(SOURCE cli/main.cpp PROPERTY COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
 
 # These run once for each command, and their libraries are slow to optimise. With no
 # optimising at all, the linker would give the whole program their copies of std::string's members.
-set_source_files_properties(cli/main.cpp plan/plan_file.cpp plan/shrink.cpp sweep/summary.cpp
+set_source_files_properties(cli/main.cpp plan/cuts.cpp plan/plan_file.cpp plan/shrink.cpp sweep/summary.cpp
                             PROPERTIES COMPILE_OPTIONS -O1)

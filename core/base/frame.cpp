@@ -1,6 +1,8 @@
 #include "core/base/frame.h"
 
 #include <isa-l/crc.h>
+// Most of what is hashed is eight bytes long, and then the call would cost more than the hash.
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include <algorithm>

@@ -62,7 +62,20 @@ namespace weir {
   X(superseded_position_refused)    \
   X(silent_holder_released)         \
   X(effect_replayed)                \
-  X(effect_below_position_dropped)
+  X(effect_below_position_dropped)  \
+  X(interrupted_roll_undone)        \
+  X(stray_file_removed)             \
+  X(stalled_disk_fled)              \
+  X(donor_fell_silent)              \
+  X(image_overtaken)                \
+  X(copy_failed_its_checksum)       \
+  X(damaged_file_found)             \
+  X(write_refused_for_backlog)      \
+  X(query_fenced)                   \
+  X(query_lost_its_leader)          \
+  X(message_parked)                 \
+  X(leased_message_dropped)         \
+  X(reset_ended_a_claim)
 
 enum class Probe : std::uint8_t {
 #define WEIR_PROBE_ENUMERATOR(name) name,

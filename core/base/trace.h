@@ -57,6 +57,33 @@ struct Voted {
   }
 };
 
+/// The replica has told another that it votes for `candidate`, or that its log is durable up to
+/// `stored`. The other of the two is zero.
+struct Promised {
+  static constexpr std::string_view kName = "promised";
+  GroupId group;
+  Term term;
+  NodeId candidate;
+  LogIndex stored;
+  void fields(auto&& visit) const {
+    visit("group", group), visit("term", term), visit("for", candidate), visit("stored", stored);
+  }
+};
+
+/// The replica begins to vote, with what its disk holds.
+struct Resumed {
+  static constexpr std::string_view kName = "resumed";
+  PartitionId partition;
+  GroupId group;
+  Term term;
+  NodeId candidate;
+  LogIndex stored;
+  void fields(auto&& visit) const {
+    visit("partition", partition), visit("group", group), visit("term", term);
+    visit("for", candidate), visit("stored", stored);
+  }
+};
+
 struct LeadershipChanged {
   static constexpr std::string_view kName = "leadership";
   PartitionId partition;
@@ -178,9 +205,9 @@ struct Diverged {
   }
 };
 
-using Event =
-    std::variant<Notice, ProbeHit, StorageBusy, Voted, LeadershipChanged, Applied, Written, Fenced,
-                 Frozen, Thawed, Activated, HandoffDecided, ReplicaChanged, Diverged>;
+using Event = std::variant<Notice, ProbeHit, StorageBusy, Voted, LeadershipChanged, Applied,
+                           Written, Fenced, Frozen, Thawed, Activated, HandoffDecided,
+                           ReplicaChanged, Diverged, Promised, Resumed>;
 
 std::string_view to_string(Level level);
 std::string_view to_string(StorageStep step);
@@ -194,7 +221,7 @@ class Sink : public Interface {
   /// Called on the loop, in the middle of the node's work: it must not call back into the node.
   virtual void record(const Event& event) = 0;
   /// Whether it wants the events that come with every write: probes, `StorageBusy`, `Applied`,
-  /// `Written` and `Fenced`. Asked once.
+  /// `Promised`, `Resumed`, `Written` and `Fenced`. Asked once.
   [[nodiscard]] virtual bool wants_detail() const = 0;
 };
 

@@ -54,6 +54,14 @@ Result<void> Broker::start(std::optional<catalog::Catalog> catalog,
       });
 }
 
+Footprint Broker::footprint() const {
+  Footprint held{.subscriptions = subscriptions_.count(),
+                 .subscription_bytes = subscriptions_.waiting_bytes(),
+                 .log_files = context_.wal.files_needed()};
+  for (const auto& [group, replica] : replicas_.all()) replica->add_to(held);
+  return held;
+}
+
 void Broker::on_adopted() {
   replicas_.instruct(*view_.catalog());
   subscriptions_.review([this](const Credentials& credentials, const wire::Subscribe& subscribe) {

@@ -25,6 +25,7 @@ class Broker final : Sessions::Handler, partition::Transport {
   void accept(std::unique_ptr<Socket> socket) { sessions_.accept(std::move(socket)); }
   void on_log_rolled() { replicas_.take_checkpoints(); }
   [[nodiscard]] const Replicas& replicas() const { return replicas_; }
+  [[nodiscard]] Footprint footprint() const;
   /// Null until the node is part of a cluster.
   [[nodiscard]] const catalog::Catalog* catalog() const { return view_.catalog().get(); }
 

@@ -34,6 +34,8 @@ class Node::Impl {
     return broker_ ? &broker_->replicas() : nullptr;
   }
 
+  [[nodiscard]] Footprint footprint() const { return broker_ ? broker_->footprint() : Footprint(); }
+
   [[nodiscard]] const catalog::Catalog* catalog() const {
     return broker_ ? broker_->catalog() : nullptr;
   }
@@ -175,6 +177,8 @@ std::vector<ReplicaView> Node::replicas() const {
   }
   return views;
 }
+
+Footprint Node::footprint() const { return impl_->footprint(); }
 
 Roster Node::roster() const {
   const catalog::Catalog* known = impl_->catalog();

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/footprint.h"
 #include "core/base/ids.h"
 #include "core/base/trace.h"
 #include "core/broker/config.h"
@@ -55,6 +56,7 @@ class Node {
   /// Ordered by group.
   [[nodiscard]] std::vector<ReplicaView> replicas() const;
   [[nodiscard]] Roster roster() const;
+  [[nodiscard]] Footprint footprint() const;
   /// As NAMESPACE/NAME/INDEX, for the partitions of its catalog's destinations.
   [[nodiscard]] std::map<PartitionId, std::string> partition_names() const;
   /// Begins to pass the group's leadership to another member. False if this node does not lead it.

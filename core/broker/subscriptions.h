@@ -45,6 +45,8 @@ class Subscriptions {
   void on_reply(NodeId from, const InterestReply& reply);
   void tick();
   [[nodiscard]] Interests& interests() { return interests_; }
+  [[nodiscard]] std::size_t count() const { return subscribers_.size(); }
+  [[nodiscard]] std::size_t waiting_bytes() const { return waiting_bytes_; }
 
  private:
   /// A subscription as its client names it.

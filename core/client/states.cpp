@@ -104,7 +104,7 @@ void States::dispatch(Unrouted unrouted) {
                        state.partitions[index].route.partition,
                        state.options.receipt_window,
                        encode_string(wire::StateCall{program.version, wire::hash_of(program),
-                                                     Bytes(request.body)})});
+                                                     Bytes(request.body), !request.fingerprint})});
 }
 
 void States::ask_key(Unrouted unrouted, const wire::DestinationMap& state) {

@@ -184,7 +184,9 @@ void Group::flee_stalled_disk() {
     return;
   }
   for (const NodeId member : settings_.members) {
-    if (replicated(member, log_.last()) && transfer_leadership(member)) return;
+    if (replicated(member, log_.last()) && transfer_leadership(member)) {
+      return tracer_.probe(Probe::stalled_disk_fled);
+    }
   }
 }
 

@@ -30,6 +30,7 @@ class Asker {
   void tick() {
     if (open_ && (context_.now() - open_->asked > context_.link_timeout ||
                   !context_.transport.reaches(open_->donor))) {
+      context_.tracer.probe(Probe::donor_fell_silent);
       receive({token_, Absent{}});
     }
   }

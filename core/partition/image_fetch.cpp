@@ -41,16 +41,17 @@ void ImageFetch::ask_image(LogIndex index) {
 
 void ImageFetch::next_file() {
   for (; file_ != fetched_.image.files.end(); ++file_) {
-    if (files_.gone(file_->first)) return abandon();  // The log has overtaken the image.
+    if (files_.gone(file_->first)) return abandon_overtaken();
     // A longer copy is left from a later image. Nothing has vouched for it, so it is taken again.
     if (files_.held(file_->first).size > file_->second.size) files_.distrust(file_->first);
     const storage::FilePrefix have = files_.held(file_->first);
-    if (have.size > file_->second.size) return abandon();  // The log has overtaken the image.
+    if (have.size > file_->second.size) return abandon_overtaken();
     if (have.size < file_->second.size) {
       context_.tracer.probe(Probe::image_extends_local_files, have.size > 0);
       return copy_file(have);
     }
     if (have != file_->second) {
+      context_.tracer.probe(Probe::copy_failed_its_checksum);
       context_.tracer.notice(trace::Level::error,
                              fmt::format("the copy of '{}' from node {} fails its checksum",
                                          files_.name(file_->first), fetched_.donor.node));
@@ -68,14 +69,18 @@ void ImageFetch::copy_file(storage::FilePrefix have) {
   asker_.ask(fetched_.donor, AskFile{file_->first, have.size, file_->second.size},
              [this, have](Donation& donation) {
                const auto* part = std::get_if<FilePart>(&donation.body);
-               if (part == nullptr || part->bytes.empty() || files_.gone(file_->first)) {
-                 return abandon();
-               }
+               if (files_.gone(file_->first)) return abandon_overtaken();
+               if (part == nullptr || part->bytes.empty()) return abandon();
                files_.copy_in(file_->first, have, part->bytes, lifetime_.guard([this] {
                  const storage::FilePrefix now = files_.held(file_->first);
                  now.size < file_->second.size ? copy_file(now) : next_file();
                }));
              });
+}
+
+void ImageFetch::abandon_overtaken() {
+  context_.tracer.probe(Probe::image_overtaken);
+  abandon();
 }
 
 void ImageFetch::abandon() {

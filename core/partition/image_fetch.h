@@ -40,6 +40,8 @@ class ImageFetch {
   void next_file();
   void copy_file(storage::FilePrefix have);
   void abandon();
+  /// The replica's own log has gone past the image.
+  void abandon_overtaken();
   void finish(std::optional<Fetched> fetched);
 
   const Context& context_;

@@ -51,6 +51,7 @@ void Leadership::write(wire::Write request, LogIndex applied, Reply reply) {
   if (!admitted) return reply(admitted.error());
   const std::uint64_t unapplied = log_.bytes(applied, log_.last()) + queued_bytes_;
   if ((unapplied > 0 && unapplied >= context_.max_unapplied_bytes) || context_.disk_saturated()) {
+    context_.tracer.probe(Probe::write_refused_for_backlog);
     return reply(Error{ErrorCode::overloaded, "the partition's disks are not keeping up"});
   }
   queued_bytes_ += request.command.size();
@@ -161,7 +162,10 @@ Readiness Leadership::readiness_of(const Read& read) const {
 }
 
 void Leadership::consider(Read read, Readiness readiness, bool proven) {
-  if (const auto moved = shell_.fence(read.query.route)) return read.reply(*moved);
+  if (const auto moved = shell_.fence(read.query.route)) {
+    context_.tracer.probe(Probe::query_fenced);
+    return read.reply(*moved);
+  }
   if (readiness == Readiness::empty && context_.now() < read.wait_until) {
     return parked_.push_back(std::move(read));
   }
@@ -245,6 +249,7 @@ void Leadership::resign(NodeId successor) {
     context_.tracer.probe(Probe::proposal_outcome_unknown);
     open.reply(Error{ErrorCode::unknown_outcome, "the partition's leader has changed"});
   }
+  context_.tracer.probe(Probe::query_lost_its_leader, !proving_.empty());
   for (const Read& read : proving_) read.reply(wire::NotLeader{successor});
   for (const Read& read : parked_) read.reply(wire::NotLeader{successor});
 }

@@ -39,6 +39,10 @@ class Leadership {
 
   /// Whether it has applied an entry of its own, and so all that earlier leaders committed.
   [[nodiscard]] bool established() const { return established_; }
+  /// Apart from queries that have asked to wait.
+  [[nodiscard]] std::size_t open_requests() const {
+    return queued_.size() + submitted_.size() + proving_.size();
+  }
 
  private:
   struct Proposal {

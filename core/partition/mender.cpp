@@ -84,6 +84,7 @@ void Mender::check() {
 void Mender::on_checked(bool intact) {
   if (intact) return finish(true);
   if (damaged_.insert(*file_).second) {
+    context_.tracer.probe(Probe::damaged_file_found);
     context_.tracer.notice(
         trace::Level::error,
         fmt::format("the file '{}' is damaged; {}", files_.name(*file_),

@@ -80,6 +80,7 @@ void Replica::propose(Command command) {
 bool Replica::transfer_leadership(NodeId to) { return raft_ && raft_->transfer_leadership(to); }
 
 void Replica::send(NodeId to, consensus::Message message) {
+  if (context_.tracer.detailed()) announce_promise(to, message);
   context_.transport.send(to, {group_, group_, std::move(message)});
 }
 
@@ -311,8 +312,35 @@ wire::ReplicaReport Replica::report() const {
   return {group_, term(), leadership_.has_value(), applied_, store_.files().bytes_held()};
 }
 
+void Replica::add_to(Footprint& footprint) const {
+  const Receipts::Table& receipts = shell_->receipts().table();
+  footprint.applied_log_bytes += log_.bytes(log_.base().index, applied_);
+  footprint.unapplied_entries += log_.last() - applied_;
+  footprint.open_requests += leadership_ ? leadership_->open_requests() : 0;
+  footprint.receipts += std::max(receipts.ids.size(), receipts.producers.size());
+  footprint.receipt_capacity += receipts.capacity;
+  footprint.file_bytes += store_.files().bytes_held();
+}
+
 void Replica::announce(trace::ReplicaStep step) const {
   context_.tracer.emit(trace::ReplicaChanged{partition(), group_, step});
+}
+
+void Replica::announce_promise(NodeId to, const consensus::Message& message) {
+  trace::Promised promise{group_, message.term, {}, {}};
+  std::visit(Overloaded{[&](const consensus::RequestVote& request) {
+                          if (!request.pre_vote) promise.candidate = context_.self;
+                        },
+                        [&](const consensus::Vote& vote) {
+                          if (vote.granted && !vote.pre_vote) promise.candidate = to;
+                        },
+                        [&](const consensus::Appended& result) {
+                          if (result.rejected != LogIndex() || result.last <= promised_) return;
+                          promise.stored = promised_ = result.last;
+                        },
+                        [](const auto&) {}},
+             message.body);
+  if (promise.candidate != NodeId() || promise.stored != LogIndex()) context_.tracer.emit(promise);
 }
 
 void Replica::announce_applied() const {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/base/footprint.h"
 #include "core/consensus/group.h"
 #include "core/partition/donor.h"
 #include "core/partition/image_fetch.h"
@@ -66,6 +67,7 @@ class Replica final : consensus::Group::Host,
   /// Whether it leads, and has applied all that earlier leaders committed.
   [[nodiscard]] bool leads() const { return leadership_ && leadership_->established(); }
   [[nodiscard]] wire::ReplicaReport report() const;
+  void add_to(Footprint& footprint) const;
 
  private:
   Replica(const Context& context, const storage::Checkpoint& checkpoint, Callback applied);
@@ -102,6 +104,7 @@ class Replica final : consensus::Group::Host,
   [[nodiscard]] storage::HardState hard_state() const;
   void announce(trace::ReplicaStep step) const;
   void announce_applied() const;
+  void announce_promise(NodeId to, const consensus::Message& message);
 
   // replica_catch_up.cpp: starting, learning and installing images.
   Result<void> load(SavedPartition saved);
@@ -135,6 +138,8 @@ class Replica final : consensus::Group::Host,
   std::vector<Address> donors_;
 
   std::optional<Leadership> leadership_;
+  /// The furthest that it has traced as durable.
+  LogIndex promised_;
   Term led_term_;
   /// When it began to lead, or last tried to pass the lead to the member that is meant to have it.
   MonotonicTime led_since_;

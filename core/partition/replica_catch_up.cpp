@@ -75,6 +75,10 @@ void Replica::start() {
   // may need a learner's vote to have one, and that learner may need these entries.
   if (!inherited()) apply_up_to(log_.last());
   if (hard_.term != Term()) {
+    if (context_.tracer.detailed()) {
+      context_.tracer.emit(
+          trace::Resumed{partition(), group_, hard_.term, hard_.vote, log_.last()});
+    }
     const auto seed = static_cast<std::uint32_t>(context_.environment.random.next());
     raft_.emplace(
         consensus::Group::Settings{group_, context_.self, nodes_of(members_), context_.tick,
@@ -138,7 +142,10 @@ bool Replica::install(ImageFetch::Fetched fetched) {
     position = saved->ownership.frozen->at;
   }
   // If the log has the position by now, the entries after it may be ones that a leader counts on.
-  if (leadership_ || log_.covers(position)) return false;
+  if (leadership_ || log_.covers(position)) {
+    context_.tracer.probe(Probe::image_overtaken);
+    return false;
+  }
   if (const Result<void> loaded = load(std::move(*saved)); !loaded) {
     context_.volume.fail(loaded.error());
     return false;

@@ -64,6 +64,7 @@ class Recovery {
     if (!logs_.empty() && logs_.rbegin()->second.batches.empty() &&
         !logs_.rbegin()->second.continues) {
       // A roll was interrupted. The next one takes this file's name again.
+      tracer_.probe(Probe::interrupted_roll_undone);
       expected = logs_.rbegin()->first - 1;
       strays_.push_back(log_name(logs_.rbegin()->first));
       logs_.erase(std::prev(logs_.end()));
@@ -156,6 +157,7 @@ class Recovery {
         if (file.size > kept.mapped()) cuts_.emplace_back(file.name, kept.mapped());
       } else if (is_draft(file.name) ||
                  (group && (file.name != checkpoint_name(*group) || !covered_.contains(*group)))) {
+        tracer_.probe(Probe::stray_file_removed);
         strays_.push_back(file.name);
       }
     }

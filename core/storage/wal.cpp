@@ -42,6 +42,14 @@ bool Wal::holds_back(GroupId group) const {
                                           std::max<std::uint64_t>(settings_.files - 1, 1);
 }
 
+std::uint64_t Wal::files_needed() const {
+  LogFileNumber oldest = state_.last_file;
+  for (const auto& [group, generations] : state_.pins) {
+    oldest = std::min(oldest, generations.begin()->second);
+  }
+  return state_.last_file - oldest + 1;
+}
+
 void Wal::flush() {
   if (busy_ || batch_.size() == kBatchHeaderBytes) return;
   if (state_.last_end >= settings_.file_bytes) return roll();

@@ -51,6 +51,8 @@ class Wal {
   void release(GroupId group) { state_.pins.erase(group); }
   /// Whether the group's records keep the log from staying at its size.
   [[nodiscard]] bool holds_back(GroupId group) const;
+  /// From the oldest that holds a needed record to the newest.
+  [[nodiscard]] std::uint64_t files_needed() const;
   /// Bytes appended and not yet given to the disk.
   [[nodiscard]] std::size_t backlog() const { return batch_.size(); }
 

@@ -36,7 +36,9 @@ struct StateCall {
   /// The low half of the hash of the encoded fingerprint.
   std::uint32_t fingerprint = 0;
   Bytes body;
-  void serialize(auto& archive) { archive(version, fingerprint, body); }
+  /// The client named no program, and took these two from a map that may be old by now.
+  bool or_later = false;
+  void serialize(auto& archive) { archive(version, fingerprint, body, or_later); }
 };
 
 inline std::uint32_t hash_of(const Fingerprint& fingerprint) {

@@ -31,10 +31,12 @@ constexpr std::array kCheckers{
     Checker{Check::tracking, check_tracking},
     Checker{Check::first_result, check_first_result},
     Checker{Check::read_your_writes, check_read_your_writes},
+    Checker{Check::durability, check_promises},
     Checker{Check::convergence, check_convergence},
     Checker{Check::handoff, check_handoff},
     Checker{Check::liveness, check_liveness},
     Checker{Check::liveness, check_submissions},
+    Checker{Check::bounded, check_bounded},
 };
 
 }  // namespace
@@ -43,6 +45,7 @@ std::optional<Failure> run_checks(const Evidence& evidence, CheckCounts& counts)
   const Case run(evidence);
   std::optional<Failure> failure;
   for (const Checker& checker : kCheckers) {
+    if (evidence.safety_only && checker.check == Check::liveness) continue;
     Judge judge;
     try {
       checker.run(run, judge);

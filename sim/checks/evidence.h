@@ -31,6 +31,14 @@ struct Deadline {
   std::vector<std::string> open{};
 };
 
+/// The least that a node held of something, in the time that it had to let go of it.
+struct Gauge {
+  NodeId node;
+  std::string_view what;
+  std::uint64_t held = 0;
+  std::uint64_t bound = 0;
+};
+
 using Log = std::vector<StoredMessage>;
 
 /// What a stream's partition held when it was read at the end.
@@ -58,9 +66,13 @@ struct Evidence {
   std::map<std::string, StateOptions> states;
   History history;
   TrackingRecord tracking;
-  /// What the replicas applied, who led them, and what the catalog decided.
+  /// What the replicas applied, who led them, and what the catalog decided. Of their promises, the
+  /// last ones before each restart.
   std::vector<Report> reports;
   std::vector<Deadline> deadlines;
+  std::vector<Gauge> gauges;
+  /// The cluster was not promised to survive its faults.
+  bool safety_only = false;
   /// How much faster than true time any node's clock ever ran.
   std::int64_t fastest_drift_ppm = 0;
   /// Of the faults that can cost a subscriber messages.

@@ -22,6 +22,8 @@ struct Failure {
   std::vector<std::string> proof{};
   /// Where an application's own expectation stands in its source.
   std::string site{};
+  /// The event in which the run ended, unless it came to its end and was judged then.
+  std::uint64_t event = 0;
 };
 
 /// Counts the comparisons of one check, and ends it at the first that fails by throwing `Failure`.

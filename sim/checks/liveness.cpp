@@ -50,7 +50,7 @@ void check_missing(const History& history, const PartitionLedger& partition, Jud
 }
 
 /// The workloads use version 2 only once the upgrade is confirmed, and version 1 must work until
-/// it is retired.
+/// it is retired. A client that names no version is never refused for it.
 void check_version(const History& history, const Operation& operation, const std::string& state,
                    std::uint32_t version, const Error& error, Judge& judge) {
   if (error.code != ErrorCode::incompatible) return;
@@ -58,8 +58,8 @@ void check_version(const History& history, const Operation& operation, const std
     const auto* retire = std::get_if<call::RetireVersion>(&other.call);
     return retire != nullptr && retire->state == state && other.invoked < operation.completed;
   };
-  judge.expect(version < 2 && std::ranges::any_of(history, retires), {&operation},
-               "{} refused a client of a version that it had admitted and not retired.", state);
+  judge.expect(version == 1 && std::ranges::any_of(history, retires), {&operation},
+               "{} refused a client that named no version, or one that it had not retired.", state);
 }
 
 void check_state_call(const History& history, const Operation& operation, Judge& judge) {

@@ -39,8 +39,8 @@ Verdict explain(const Scenario& scenario, const FailedRun& failed) {
   std::string report = describe_failure(failed);
   report += fmt::format("  replay it with WEIR_SEED={}\n", failed.seed);
   Reduction smallest{generate(scenario, failed.seed), failed.failure};
-  // A run that goes differently each time cannot be shrunk, and one that hangs only slowly.
-  if (failed.failure.check != "determinism" && failed.failure.check != "endless-loop") {
+  // A run that goes differently each time cannot be shrunk.
+  if (failed.failure.check != "determinism") {
     smallest = reduce(smallest, {}, kShrinkLimit, [](const Reduction&) {});
   }
   const std::string path =
@@ -50,8 +50,7 @@ Verdict explain(const Scenario& scenario, const FailedRun& failed) {
   }
   report += fmt::format("  or its smallest plan with WEIR_PLAN={}\n    {}\n", path,
                         size_of(smallest.plan));
-  for (const FaultPlan& fault : smallest.plan.faults)
-    report += fmt::format("    {}\n", describe(fault));
+  for (const std::string& step : steps_of(smallest.plan)) report += fmt::format("    {}\n", step);
   return {false, std::move(report)};
 }
 

@@ -1,12 +1,17 @@
 #include "sim/cli/commands.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
+#include <cmath>
 #include <cstdio>
+#include <cstring>
+#include <fstream>
 
+#include "reports/render.h"
+#include "sim/cli/progress.h"
 #include "sim/plan/duration.h"
 #include "sim/plan/plan_file.h"
 #include "sim/run/run.h"
@@ -21,6 +26,7 @@ using RealClock = std::chrono::steady_clock;
 
 constexpr std::uint64_t kMaxJobs = 1024;
 constexpr std::size_t kFailuresInFull = 5;
+constexpr Duration kShrinkTime = 50s;
 
 Duration span(std::string_view flag, const std::string& text) {
   const Result<Duration> value = parse_duration(text);
@@ -48,7 +54,8 @@ const Scenario& find(const std::vector<Scenario>& known, const std::string& name
 }
 
 SweepOptions sweep_options(const std::vector<Scenario>& known, const Arguments& arguments) {
-  SweepOptions options{.workers = worker_options(arguments)};
+  SweepOptions options{.stop_at_failure = arguments.fail_fast,
+                       .workers = worker_options(arguments)};
   for (const std::string& name : arguments.scenarios) {
     if (std::ranges::count(options.scenarios, name, &Scenario::name) == 0)
       options.scenarios.push_back(find(known, name));
@@ -81,29 +88,49 @@ SweepOptions sweep_options(const std::vector<Scenario>& known, const Arguments& 
   return options;
 }
 
-void save(const Plan& plan, const std::string& path) {
-  if (const Result<void> saved = save_plan(plan, path); !saved)
-    throw std::runtime_error(saved.error().message);
+/// Before the work, so that a wrong path does not cost its result.
+void check_writable(std::string_view flag, const std::string& path) {
+  if (std::ofstream(path, std::ios::app)) return;
+  throw UsageError(fmt::format("{}: cannot write {}: {}", flag, path, std::strerror(errno)));
 }
 
-/// One line on a terminal, rewritten in place.
-class Progress {
- public:
-  void show(const std::string& line) {
-    if (!on_terminal_ || RealClock::now() < next_) return;
-    next_ = RealClock::now() + 200ms;
-    fmt::print(stderr, "\r\x1b[K{}", line);
+std::string progress_line(const Summary& so_far, const SweepOptions& options) {
+  const std::optional<std::uint64_t> all = options.runs();
+  const double done = static_cast<double>(so_far.runs());
+  const double spent = std::chrono::duration<double>(so_far.wall_time).count();
+  double left = all ? spent * (static_cast<double>(*all) - done) / done : INFINITY;
+  if (options.time_limit) {
+    left = std::min(left, std::chrono::duration<double>(*options.time_limit).count() - spent);
   }
-  void clear() const {
-    if (on_terminal_) fmt::print(stderr, "\r\x1b[K");
+  std::string line =
+      fmt::format("{}{} runs, {} failed, {:.0f} a second", so_far.runs(),
+                  all ? fmt::format(" of {}", *all) : "", so_far.failed(), done / spent);
+  if (!std::isfinite(left)) return line;
+  const auto seconds = std::llround(std::max(left, 0.0));
+  return line + fmt::format(", {}m{:02}s left", seconds / 60, seconds % 60);
+}
+
+void write_junit(const Summary& summary, const Arguments& arguments, const std::string& gaps) {
+  std::vector<reports::TestSuite> suites = summary.suites(arguments.program);
+  if (arguments.require_coverage) {
+    suites.push_back({"coverage", {{"every fault, check and probe"}}});
+    if (!gaps.empty()) suites.back().cases.front().failure = {"coverage", gaps, gaps};
   }
+  or_fail(reports::write_file(arguments.junit, reports::junit_xml(suites)));
+}
 
- private:
-  bool on_terminal_ = isatty(STDERR_FILENO) != 0;
-  RealClock::time_point next_;
-};
+}  // namespace
 
-int report(const Summary& summary, const Arguments& arguments) {
+void or_fail(const Result<void>& result) {
+  if (!result) throw std::runtime_error(result.error().message);
+}
+
+std::string run_arguments(const Plan& plan, const Arguments& arguments) {
+  return arguments.plan.empty() ? fmt::format("{} --seed {}", plan.scenario, plan.seed)
+                                : "--plan " + arguments.plan;
+}
+
+int print_summary(const Summary& summary, const Arguments& arguments) {
   if (arguments.json) {
     fmt::print("{}", summary.json());
   } else {
@@ -119,8 +146,6 @@ int report(const Summary& summary, const Arguments& arguments) {
   }
   return summary.failed() == 0 ? kSuccess : kFailure;
 }
-
-}  // namespace
 
 std::uint64_t number(std::string_view flag, std::string_view text, std::uint64_t lowest,
                      std::uint64_t highest) {
@@ -165,70 +190,54 @@ int list(const std::vector<Scenario>& known, const Arguments& arguments) {
 }
 
 int run_seeds(const std::vector<Scenario>& known, const Arguments& arguments) {
+  const SweepOptions options = sweep_options(known, arguments);
+  if (!arguments.junit.empty()) check_writable("--junit", arguments.junit);
   Progress progress;
-  const Summary summary = sweep(sweep_options(known, arguments), [&](const Summary& so_far) {
-    progress.show(fmt::format("{} runs, {} failed", so_far.runs(), so_far.failed()));
+  const Summary summary = sweep(options, [&](const Summary& so_far) {
+    if (const std::optional<FailedRun>& run = so_far.just_failed) {
+      progress.announce(fmt::format("FAILED {} ({})", run->arguments, run->failure.check));
+    }
+    if (progress.due()) progress.show(progress_line(so_far, options));
   });
   progress.clear();
-  const int status = report(summary, arguments);
-  if (!arguments.require_coverage || summary.uncovered().empty()) return status;
+  const int status = print_summary(summary, arguments);
   std::fflush(stdout);
-  fmt::print(stderr, "{}: these stayed at zero: {}\n", arguments.program,
-             fmt::join(summary.uncovered(), ", "));
-  return kFailure;
-}
-
-int replay(const std::vector<Scenario>& known, const Arguments& arguments) {
-  const WorkerOptions options = worker_options(arguments);
-  const Plan plan = chosen_plan(known, arguments);
-  if (!arguments.output.empty()) save(plan, arguments.output);
-  Printer printer;
-  if (arguments.trace) {
-    // Flushed line by line, so that the last lines before an abort are not lost.
-    printer = [stream = arguments.json ? stderr : stdout](const std::string& line) {
-      std::fputs((line + "\n").c_str(), stream);
-      std::fflush(stream);
-    };
+  std::string gaps;
+  if (arguments.require_coverage && !summary.uncovered().empty()) {
+    gaps = fmt::format("these stayed at zero: {}", fmt::join(summary.uncovered(), ", "));
+    fmt::print(stderr, "{}: {}\n", arguments.program, gaps);
   }
-  const auto work = [&] {
-    RunResult result = run(plan, printer);
-    if (plan.deploys() && !arguments.in_process) confirm_determinism(plan, result);
-    return result;
-  };
-  const RealClock::time_point began = RealClock::now();
-  const TimedResult result = arguments.in_process ? timed(work) : run_isolated(options, work);
-  Summary summary;
-  const std::string name = arguments.plan.empty()
-                               ? fmt::format("{} --seed {}", plan.scenario, plan.seed)
-                               : "--plan " + arguments.plan;
-  summary.add(plan.scenario, plan.seed, name, result);
-  summary.wall_time = std::chrono::duration_cast<Duration>(RealClock::now() - began);
-  summary.trace_hash = result.result.trace_hash;
-  return report(summary, arguments);
+  if (!arguments.junit.empty()) write_junit(summary, arguments, gaps);
+  return gaps.empty() ? status : kFailure;
 }
 
 int shrink_run(const std::vector<Scenario>& known, const Arguments& arguments) {
   const WorkerOptions options = worker_options(arguments);
-  const Duration limit = arguments.time_limit.empty() ? 5min : span("--for", arguments.time_limit);
+  const Duration limit =
+      arguments.time_limit.empty() ? kShrinkTime : span("--for", arguments.time_limit);
   const Plan original = chosen_plan(known, arguments);
+  const RealClock::time_point began = RealClock::now();
   const std::optional<Failure> failure =
       run_isolated(options, [&] { return run(original); }).result.failure;
   if (!failure) throw std::runtime_error("the run passes, so there is nothing to shrink");
 
   // Saved at every step, so that an interrupted search leaves its best plan behind.
-  save(original, arguments.output);
+  or_fail(save_plan(original, arguments.output));
   Progress progress;
   const Reduction smallest =
       reduce({original, *failure}, options, limit, [&](const Reduction& better) {
-        save(better.plan, arguments.output);
+        or_fail(save_plan(better.plan, arguments.output));
+        if (!progress.due()) return;
         progress.show(fmt::format("{} tries: {}", better.tries, size_of(better.plan)));
       });
   progress.clear();
   fmt::print("{}\n", describe({original.scenario, original.seed, smallest.failure,
                                "--plan " + arguments.output},
                               arguments.program));
-  fmt::print("from  {}\nto    {}\nin {} tries{}; saved as {}\n", size_of(original),
-             size_of(smallest.plan), smallest.tries,
+  fmt::print("from  {}\nto    {}\n", size_of(original), size_of(smallest.plan));
+  for (const std::string& step : steps_of(smallest.plan)) fmt::print("        {}\n", step);
+  fmt::print("in {} tries and {:.1f} s{}; saved as {}\n", smallest.tries,
+             std::chrono::duration<double>(RealClock::now() - began).count(),
              smallest.out_of_time ? ", when the time ran out" : "", arguments.output);
   return kSuccess;
 }

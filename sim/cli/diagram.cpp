@@ -1,20 +1,20 @@
+// The commands that turn a run into a picture or a page.
+
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdio>
 
+#include "reports/page.h"
 #include "reports/pictures.h"
 #include "reports/render.h"
 #include "reports/trace_file.h"
 #include "sim/cli/commands.h"
-#include "sim/run/run.h"
+#include "sim/plan/plan_file.h"
+#include "sim/sweep/record.h"
+#include "sim/sweep/reduce.h"
 
 namespace weir::sim::cli {
 namespace {
-
-/// How a worker tells of what has gone wrong after its run.
-constexpr const char* kBadSubject = "diagram-subject";
-constexpr const char* kNotWritten = "diagram-output";
 
 reports::Kind kind_named(const std::string& name) {
   const auto found = std::ranges::find(reports::kKindNames, name);
@@ -25,38 +25,13 @@ reports::Kind kind_named(const std::string& name) {
                                fmt::join(reports::kKindNames, ", "), name));
 }
 
-std::optional<Failure> draw_into_file(const reports::Recording& recording, reports::Kind kind,
-                                      const Arguments& arguments) {
-  const Result<std::string> dot = reports::draw(recording, kind, arguments.subject);
-  if (!dot) return Failure{kBadSubject, "--subject: " + dot.error().message};
-  const Result<void> written = reports::render(*dot, arguments.output);
-  if (!written) return Failure{kNotWritten, written.error().message};
-  return std::nullopt;
-}
-
-std::optional<Failure> draw_recorded(reports::Kind kind, const Arguments& arguments) {
+reports::Recording load_recorded(reports::Kind kind, const Arguments& arguments) {
   if (kind != reports::Kind::flow && kind != reports::Kind::sequence) {
     throw UsageError("--trace-file: an application's trace gives the kinds flow and sequence");
   }
-  const Result<reports::Recording> recording = reports::load_traces(arguments.trace_files);
+  Result<reports::Recording> recording = reports::load_traces(arguments.trace_files);
   if (!recording) throw UsageError(recording.error().message);
-  return draw_into_file(*recording, kind, arguments);
-}
-
-std::optional<Failure> draw_simulated(const Plan& plan, reports::Kind kind,
-                                      const Arguments& arguments) {
-  const auto work = [&] {
-    reports::Recording recording;
-    RunResult result = run(plan, nullptr, &recording);
-    if (std::optional<Failure> trouble = draw_into_file(recording, kind, arguments)) {
-      result.failure = std::move(trouble);
-    } else if (result.failure) {
-      result.failure->check = "drawn";
-    }
-    return result;
-  };
-  std::optional<Failure> failure = run_isolated(worker_options(arguments), work).result.failure;
-  return failure && failure->check == "drawn" ? std::nullopt : failure;
+  return *std::move(recording);
 }
 
 }  // namespace
@@ -66,16 +41,42 @@ int diagram(const std::vector<Scenario>& known, const Arguments& arguments) {
   if (const Result<void> fit = reports::check_format(arguments.output); !fit) {
     throw UsageError("--output: " + fit.error().message);
   }
-  const std::optional<Failure> failure =
-      arguments.trace_files.empty() ? draw_simulated(chosen_plan(known, arguments), kind, arguments)
-                                    : draw_recorded(kind, arguments);
-  if (!failure) {
-    fmt::print("wrote {}\n", arguments.output);
-    return kSuccess;
+  const auto draw = [&](const reports::Recording& recording) {
+    return reports::draw(recording, kind, arguments.subject).and_then([&](const std::string& dot) {
+      return reports::render(dot, arguments.output);
+    });
+  };
+  const Result<void> drawn =
+      arguments.trace_files.empty()
+          ? record_isolated(chosen_plan(known, arguments), worker_options(arguments), draw)
+                .map([](const TimedResult& /*verdict*/) {})
+          : draw(load_recorded(kind, arguments));
+  if (!drawn && drawn.error().code == ErrorCode::not_found) {
+    throw UsageError("--subject: " + drawn.error().message);
   }
-  if (failure->check == kBadSubject) throw UsageError(failure->message);
-  if (failure->check == kNotWritten) throw std::runtime_error(failure->message);
-  throw std::runtime_error("the run did not get far enough to be drawn. " + failure->message);
+  or_fail(drawn);
+  fmt::print("wrote {}\n", arguments.output);
+  return kSuccess;
+}
+
+int report(const std::vector<Scenario>& known, const Arguments& arguments) {
+  if (!arguments.output.ends_with(".html") && !arguments.output.ends_with(".htm")) {
+    throw UsageError(
+        fmt::format("--output: expected a name that ends in .html, found '{}'", arguments.output));
+  }
+  const Plan plan = chosen_plan(known, arguments);
+  const reports::Script script{
+      size_of(plan), steps_of(plan), to_json(plan),
+      fmt::format("{} replay {} --trace", arguments.program, run_arguments(plan, arguments))};
+  const Result<TimedResult> result =
+      record_isolated(plan, worker_options(arguments), [&](const reports::Recording& recording) {
+        return reports::write_file(arguments.output, reports::page(recording, script));
+      });
+  if (!result) throw std::runtime_error(result.error().message);
+  const std::optional<Failure>& failure = result->result.failure;
+  fmt::print("wrote {}; the run {}\n", arguments.output,
+             failure ? "failed (" + failure->check + ")" : "passed");
+  return kSuccess;
 }
 
 }  // namespace weir::sim::cli

@@ -44,7 +44,7 @@ CLI::App& add_run(CLI::App& app, cli::Arguments& arguments) {
                               "  weir-sim run\n"
                               "  weir-sim run handoff --seeds 5000 --jobs 8\n"
                               "  weir-sim run --seeds 1000..1999 --shard 2/4 --json\n"
-                              "  weir-sim run --for 10m --require-coverage\n");
+                              "  weir-sim run --for 10m --require-coverage --junit sweep.xml\n");
   run.add_option("scenario", arguments.scenarios, "The scenarios (all)")->type_name("NAME");
   add_text(run, "--seeds", "N|A..B", arguments.seeds,
            "Seeds 1 to N, or A to B, of each scenario (100)");
@@ -55,6 +55,8 @@ CLI::App& add_run(CLI::App& app, cli::Arguments& arguments) {
   add_watchdog(run, arguments);
   run.add_flag("--require-coverage", arguments.require_coverage,
                "Fail if a fault, check or probe stayed at zero");
+  run.add_flag("--fail-fast", arguments.fail_fast, "Begin no more seeds once one has failed");
+  add_text(run, "--junit", "FILE", arguments.junit, "Write the results as JUnit XML");
   run.add_flag("--json", arguments.json, "Print the summary as one JSON object");
   return run;
 }
@@ -63,12 +65,26 @@ CLI::App& add_replay(CLI::App& app, cli::Arguments& arguments) {
   CLI::App& replay = add_command(app, "replay", "Run one seed or plan again",
                                  "  weir-sim replay handoff --seed 7 --trace\n"
                                  "  weir-sim replay handoff --seed 7 --save-plan plan.json\n"
-                                 "  weir-sim replay --plan plan.json --json\n");
+                                 "  weir-sim replay handoff --seed 7 --node 2 --from 1.5 --to 2\n"
+                                 "  weir-sim replay handoff --seed 7 --partition orders/0\n"
+                                 "  weir-sim replay --plan plan.json --break-at 1234\n");
   add_run_choice(replay, arguments);
   add_text(replay, "--save-plan", "FILE", arguments.output, "Write the plan as JSON");
   replay.add_flag("--trace", arguments.trace, "Print every event (to standard error with --json)");
-  replay.add_flag("--in-process", arguments.in_process,
-                  "Do not fork, for a debugger or a profiler");
+  replay.add_option("--node", arguments.nodes, "Trace only this node or client, such as 2 or c1")
+      ->type_name("HOST")
+      ->allow_extra_args(false)
+      ->delimiter(',');
+  CLI::Option* partition = add_text(replay, "--partition", "NAME", arguments.partition,
+                                    "Trace only this one: [NAMESPACE/]NAME/INDEX, or catalog");
+  add_text(replay, "--from", "TIME", arguments.from, "Trace from this time, such as 1.5 or 300ms");
+  add_text(replay, "--to", "TIME", arguments.to, "Trace up to this time");
+  add_text(replay, "--break-at", "EVENT", arguments.break_at,
+           "Stop in a debugger before this event, the number in a trace's first column")
+      ->excludes(partition);
+  replay
+      .add_flag("--in-process", arguments.in_process, "Do not fork, for a debugger or a profiler")
+      ->excludes(partition);
   replay.add_flag("--json", arguments.json, "Print the summary as one JSON object");
   return replay;
 }
@@ -80,7 +96,7 @@ CLI::App& add_shrink(CLI::App& app, cli::Arguments& arguments) {
   add_run_choice(shrink, arguments);
   add_text(shrink, "-o,--output", "FILE", arguments.output, "Where to write the plan")->required();
   add_text(shrink, "--for", "DURATION", arguments.time_limit,
-           "Stop searching after this long (5m)");
+           "Stop searching after this long (50s)");
   return shrink;
 }
 
@@ -109,10 +125,20 @@ CLI::App& add_diagram(CLI::App& app, cli::Arguments& arguments) {
   return diagram;
 }
 
+CLI::App& add_report(CLI::App& app, cli::Arguments& arguments) {
+  CLI::App& report = add_command(app, "report", "Write one HTML page that explains a run",
+                                 "  weir-sim report handoff --seed 7 -o run.html\n"
+                                 "  weir-sim report --plan small.json -o why.html\n");
+  add_run_choice(report, arguments);
+  add_text(report, "-o,--output", "FILE", arguments.output, "Ends in .html")->required();
+  return report;
+}
+
 }  // namespace
 
 int main(int argc, const char* const* argv, const std::vector<Scenario>& scenarios) {
   cli::Arguments arguments{.program = argc > 0 ? argv[0] : "weir-sim"};
+  if (argc > 0) arguments.words.assign(argv + 1, argv + argc);
   CLI::App app(
       "Runs Weir's nodes and clients in virtual time under seeded faults, and checks its promises.",
       std::filesystem::path(arguments.program).filename());
@@ -129,6 +155,7 @@ int main(int argc, const char* const* argv, const std::vector<Scenario>& scenari
   const CLI::App& replay = add_replay(app, arguments);
   const CLI::App& shrink = add_shrink(app, arguments);
   const CLI::App& diagram = add_diagram(app, arguments);
+  const CLI::App& report = add_report(app, arguments);
 
   const auto complain = [&](const std::exception& error, int status) {
     fmt::print(stderr, "{}: {}\n", app.get_name(), error.what());
@@ -142,7 +169,8 @@ int main(int argc, const char* const* argv, const std::vector<Scenario>& scenari
     if (replay.parsed()) return cli::replay(scenarios, arguments);
     if (shrink.parsed()) return cli::shrink_run(scenarios, arguments);
     if (diagram.parsed()) return cli::diagram(scenarios, arguments);
-    throw cli::UsageError("name a command: list, run, replay, shrink or diagram");
+    if (report.parsed()) return cli::report(scenarios, arguments);
+    throw cli::UsageError("name a command: list, run, replay, shrink, diagram or report");
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

@@ -154,7 +154,9 @@ void draw_clients(const Family& scenario, Plan& plan) {
     const std::uint32_t operations = draw::within(spec.operations);
     for (std::uint32_t task = 0; task < tasks; ++task) {
       ClientPlan& client = plan.clients[draw::below(plan.clients.size())];
-      client.tasks.push_back(draw_task(scenario, spec.workload, operations / tasks, busy));
+      const std::uint32_t share = operations / tasks / spec.depth;
+      client.tasks.emplace_back(draw_task(scenario, spec.workload, share, busy)).pipeline *=
+          spec.depth;
     }
   }
   // Each further namespace gets one client with a little of everything.
@@ -165,6 +167,7 @@ void draw_clients(const Family& scenario, Plan& plan) {
     if (served) continue;
     ClientPlan& client = plan.clients.emplace_back(draw_client(destination->namespace_name));
     for (const WorkloadSpec& spec : scenario.workloads) {
+      if (spec.workload >= Workload::track) continue;
       client.tasks.push_back(draw_task(scenario, spec.workload, spec.operations.lowest / 6, busy));
     }
   }
@@ -218,6 +221,11 @@ Plan draw_plan(const Family& scenario, std::uint64_t seed) {
   generate_faults(scenario, plan);
   if (plan.damages_files()) plan.tuning.scrub_interval = draw::one_of<Duration>({200ms, 1s, 3s});
   if (plan.has(FaultKind::disk_full)) often(50, plan.tuning.reserve_bytes, {8192, 65536});
+  if (!plan.left_down.empty()) {
+    often(60, plan.left_as, {Breakage::paused, Breakage::cut_off, Breakage::stranded});
+  }
+  plan.safety_only = scenario.safety_only;
+  if (plan.safety_only) plan.left_down.clear();
   return plan;
 }
 

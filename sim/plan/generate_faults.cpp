@@ -290,7 +290,7 @@ class FaultGenerator {
       }
     }
     // With several victims, as many are hit as the cluster is promised to survive.
-    choose_victims(fault, 20);
+    choose_victims(fault, scenario_.safety_only ? 50 : 20);
     if (fault.kind == FaultKind::wipe || fault.files >= log) moves_.push_back(fault);
     schedule(std::move(fault));
   }
@@ -314,7 +314,8 @@ class FaultGenerator {
       fault.partition = draw::within({0, chosen.partitions - 1});
       return;
     }
-    if (!plan_.consumers.empty() && (plan_.states.empty() || draw::percent(70))) {
+    const bool only_logs = plan_.queues.empty() && plan_.states.empty();
+    if (!plan_.consumers.empty() && (only_logs || draw::percent(plan_.queues.empty() ? 70 : 30))) {
       // Mostly a log that holds positions.
       fault.namespace_name = kStateNamespace;
       fault.stream = draw::percent(65)

@@ -104,6 +104,15 @@ constexpr auto names_of(Shape /*shape*/) {
   return words("whole", "outbound", "inbound", "bridge", "flapping");
 }
 
+/// How the minority stays broken while the rest must make progress.
+enum class Breakage : std::uint8_t {
+  off,
+  paused,
+  cut_off,   ///< From every other host.
+  stranded,  ///< From the other nodes, while clients still reach it.
+};
+constexpr auto names_of(Breakage /*how*/) { return words("off", "paused", "cut-off", "stranded"); }
+
 enum class Workload : std::uint8_t {
   produce,
   repeat,
@@ -161,12 +170,13 @@ enum class Check : std::uint8_t {
   first_result,
   read_your_writes,
   invariant,
+  bounded,
 };
 constexpr auto names_of(Check /*check*/) {
   return words("durability", "ordering", "exactly-once", "fencing", "handoff", "convergence",
                "linearizability", "liveness", "routing", "queue", "subscription", "retention",
-               "isolation", "tracking", "position", "first-result", "read-your-writes",
-               "invariant");
+               "isolation", "tracking", "position", "first-result", "read-your-writes", "invariant",
+               "bounded");
 }
 
 template <class Enum>

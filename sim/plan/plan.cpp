@@ -107,6 +107,14 @@ Complaint check_fault(const Plan& plan, const FaultPlan& fault) {
 
 }  // namespace
 
+std::uint64_t Plan::steps() const {
+  std::uint64_t count = faults.size() + left_down.size() + (final_power_cut ? 1 : 0);
+  for (const ClientPlan& client : clients) {
+    for (const TaskPlan& task : client.tasks) count += task.rounds;
+  }
+  return count;
+}
+
 bool Plan::has(FaultKind kind) const {
   return std::ranges::find(faults, kind, &FaultPlan::kind) != faults.end();
 }
@@ -163,8 +171,15 @@ Result<void> validate(const Plan& plan) {
   }
   for (std::size_t index = 0; index < plan.clients.size(); ++index) {
     for (const TaskPlan& task : plan.clients[index].tasks) {
-      if (task.workload != Workload::subscribe || !task.filters.empty()) continue;
-      return refuse(fmt::format("clients[{}]", index), "a subscriber needs filters");
+      const std::string where = fmt::format("clients[{}]", index);
+      if (task.workload == Workload::subscribe && task.filters.empty()) {
+        return refuse(where, "a subscriber needs filters");
+      }
+      if (task.workload >= Workload::track && task.workload <= Workload::oversee &&
+          plan.clients[index].options.namespace_name != kStateNamespace) {
+        return refuse(where, fmt::format("'{}' works only in the namespace '{}'",
+                                         name(task.workload), std::string_view(kStateNamespace)));
+      }
     }
   }
   for (std::size_t index = 0; index < plan.states.size(); ++index) {

@@ -78,6 +78,8 @@ struct TaskPlan {
   /// Names its random stream, so that it does the same when other tasks are removed.
   std::uint32_t salt = 0;
   std::uint32_t rounds = 1;
+  /// How long it waits before its first round.
+  Duration start{};
   /// The longest rest before a round.
   Duration rest{};
   /// The most publishes or commands that a round has in flight, or a worker's prefetch.
@@ -157,6 +159,8 @@ struct Plan {
 
   std::string scenario;
   std::uint64_t seed = 0;
+  /// Another value gives every random stream of the run other numbers.
+  std::uint32_t salt = 0;
   /// The scenario's. It is code, so a saved plan does not have it.
   std::function<void(Deployment&)> deploy{};
 
@@ -185,12 +189,18 @@ struct Plan {
   std::vector<FaultPlan> faults;
   /// The faults' times count from the first boot instead, so that they can hit the founding.
   bool faults_from_boot = false;
-  /// These stay off when the faults end, as far as every group keeps a quorum.
+  /// These stay broken when the faults end, as far as every group keeps a quorum.
   std::vector<NodeId> left_down;
+  Breakage left_as = Breakage::off;
   /// Every node loses power before the streams are read for the last time.
   bool final_power_cut = false;
+  /// Damage goes beyond what the cluster can survive. It may then stop, and is judged only by what
+  /// it has answered.
+  bool safety_only = false;
 
   [[nodiscard]] std::uint32_t all_nodes() const { return nodes + spares; }
+  /// Its faults, the rounds of its tasks, the nodes left down and the final power cut.
+  [[nodiscard]] std::uint64_t steps() const;
   /// The queues, and then the streams.
   [[nodiscard]] std::vector<const DestinationPlan*> destinations() const;
   [[nodiscard]] bool has(FaultKind kind) const;

@@ -52,6 +52,8 @@ struct WorkloadSpec {
   Range tasks{};
   /// Shared among the tasks.
   Range operations{};
+  /// Its pipelines are this many times as deep, and its rounds that much fewer.
+  std::uint32_t depth = 1;
 };
 
 /// What the seeds of a scenario draw from, beyond its public part. Every check judges every run.
@@ -78,6 +80,7 @@ struct detail::Recipe {
   Range rebinds{0, 0};
   /// The steps that faults may wait for.
   std::vector<Aim> aims{};
+  bool safety_only = false;
 };
 using detail::Recipe;
 

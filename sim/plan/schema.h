@@ -110,6 +110,7 @@ void keys(auto& key, TaskPlan& task) {
   key("rest", task.rest, 0s, kLongest);
   key("pipeline", task.pipeline, 1U, 1000U);
   key.omit_zeros();
+  key("start", task.start, 0s, kLongest);
   key("max_payload_bytes", task.max_payload_bytes, 0U, 1U << 20U);
   key("key_percent", task.key_percent, 0U, 100U);
   key("id_percent", task.id_percent, 0U, 100U);
@@ -164,6 +165,7 @@ void keys(auto& key, FaultPlan& fault) {
 void keys(auto& key, Plan& plan) {
   key("scenario", plan.scenario);
   key("seed", plan.seed, 0U, UINT64_MAX);
+  key("salt", plan.salt, 0U, UINT32_MAX);
   key("nodes", plan.nodes, 1U, Plan::kMaxNodes);
   key("spares", plan.spares, 0U, Plan::kMaxNodes - 1);
   key("zones", plan.zones);
@@ -183,7 +185,9 @@ void keys(auto& key, Plan& plan) {
   key("faults", plan.faults);
   key("faults_from_boot", plan.faults_from_boot);
   key("left_down", plan.left_down);
+  key("left_as", plan.left_as);
   key("final_power_cut", plan.final_power_cut);
+  key("safety_only", plan.safety_only);
 }
 
 }  // namespace weir::sim::schema

@@ -75,7 +75,7 @@ void Server::remember() {
 void Server::hold() {
   remember();
   journal_.note_trouble(world_.now());
-  if (holds_++ == 0) journal_.note(host_.name(), "down");
+  if (holds_++ == 0) journal_.note_down(host_.name());
   process_ = nullptr;
   node_ = nullptr;
   ready_ = false;
@@ -101,7 +101,7 @@ void Server::boot() {
     const std::vector<NodeId> contacts = cluster_.contacts(id());
     if (!contacts.empty()) config_.join = address_of(rng_.pick(contacts));
   }
-  journal_.note(host_.name(), config_.join.empty() ? "boot" : "boot, to join " + config_.join);
+  journal_.note_boot(host_.name(), config_.join.empty() ? "boot" : "boot, to join " + config_.join);
   if (world_.now() > Duration{}) journal_.note_trouble(world_.now());
   process_ = &host_.spawn();
   broker::Node::Events events;
@@ -125,6 +125,9 @@ void Server::on_failure(const Error& why, bool disk_failed) {
   journal_.note(host_.name(), "failed: " + why.message);
   if (why.code == ErrorCode::aborted && leaving_) return world_.after({}, [this] { retire(); });
   if (why.code == ErrorCode::io && disk_failed) return restart_after_failure();
+  if (why.code == ErrorCode::corrupt && journal_.evidence.safety_only) {
+    return world_.after({}, [this] { crash(); });
+  }
   const std::string message =
       fmt::format("Node {} stopped though its disk had not failed: {}", id(), why.message);
   world_.after({}, [message] { throw Failure{"node-failed", message}; });

@@ -9,9 +9,15 @@ namespace {
 
 constexpr int kTries = 6;
 
+/// A wipe always keeps within the promise, since a cluster that is all empty is a new one.
+bool is_unbounded(const Strike& strike) {
+  return strike.stage.plan.safety_only && strike.fault.kind != FaultKind::wipe;
+}
+
 bool can_lose_memory(Strike& strike, const Server& server) {
   return strike.stage.destinations_exist() && server.in_service() &&
-         !server.host().drive().list().empty() && strike.stage.damage.admits_amnesia(server.id());
+         !server.host().drive().list().empty() &&
+         (is_unbounded(strike) || strike.stage.damage.admits_amnesia(server.id()));
 }
 
 /// One sector's share of a place that the cluster can afford to lose, with the bytes it has now.
@@ -26,8 +32,10 @@ std::optional<Scar> choose_sector(Strike& strike, const Server& server) {
     const Place* place = &strike.rng.pick(places);
     // Chance alone would seldom put it in a file that is damaged on another victim too.
     if (tries == 0 && is_replaceable(files) && strike.servers.size() > 1) place = &places.front();
-    if (is_replaceable(files) && !strike.stage.damage.admits_scar(server.id(), place->file))
+    if (is_replaceable(files) && !is_unbounded(strike) &&
+        !strike.stage.damage.admits_scar(server.id(), place->file)) {
       continue;
+    }
     const std::uint64_t byte = place->begin + strike.rng.below(place->end - place->begin);
     const std::uint64_t offset = byte / Drive::kSectorBytes * Drive::kSectorBytes;
     const std::uint64_t size = std::min(Drive::kSectorBytes, place->end - offset);

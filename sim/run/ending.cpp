@@ -95,7 +95,7 @@ Duration liveness_bound(const Plan& plan) {
   Duration last_round{};
   for (const ClientPlan& client : plan.clients) {
     for (const TaskPlan& task : client.tasks) {
-      last_round = std::max(last_round, 3 * task.rest + client.options.timeout);
+      last_round = std::max(last_round, task.start + 3 * task.rest + client.options.timeout);
     }
   }
   return 30s + 40 * plan.tuning.election_timeout + std::max(plan.duration, upgrade) + last_round +

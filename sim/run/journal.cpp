@@ -5,8 +5,6 @@
 #include <type_traits>
 #include <utility>
 
-#include "sim/plan/duration.h"
-
 namespace weir::sim {
 namespace {
 
@@ -60,6 +58,8 @@ PartitionId partition_in(const auto& event) {
     return event.partition;
   } else if constexpr (requires { event.route; }) {
     return event.route.partition;
+  } else if constexpr (requires { event.expected; }) {
+    return event.expected.partition;
   } else {
     return {};
   }
@@ -94,12 +94,68 @@ std::uint64_t fold(std::uint64_t hash, const Value& value) {
 
 }  // namespace
 
-void Journal::record(NodeId node, const trace::Event& event) {
-  if (printer_) print(fmt::format("n{}", node), trace::describe(event));
-  hash_ = mix(hash_ + event.index(), node.value);
-  if (recording != nullptr && reports::concerns_ownership(event)) {
-    recording->reports.push_back({instant(), node, event});
+void Journal::show(NodeId node, const trace::Event& event) {
+  const std::string host = fmt::format("n{}", node);
+  const auto concerned = [this](const auto& specific) {
+    const PartitionId named = partition_in(specific);
+    if constexpr (requires { specific.group; }) {
+      PartitionId& known = partitions_[specific.group];
+      return known = std::max(known, named);
+    }
+    return named;
+  };
+  print(host, trace::describe(event), std::visit(concerned, event));
+  if (recording == nullptr) return;
+  if (reports::concerns_ownership(event)) recording->reports.push_back({instant(), node, event});
+  const auto* removal = std::get_if<trace::ReplicaChanged>(&event);
+  if (removal != nullptr && removal->step == trace::ReplicaStep::removed &&
+      led_[{node, removal->partition}] == removal->group) {
+    end_spells(host, removal->partition);
   }
+  const auto* change = std::get_if<trace::LeadershipChanged>(&event);
+  if (change == nullptr) return;
+  // A node may lead a handoff's source and its target at once.
+  GroupId& led = led_[{node, change->partition}];
+  if (change->leader || led == change->group) end_spells(host, change->partition);
+  if (!change->leader) return;
+  led = change->group;
+  recording->spells.push_back({.host = host, .from = world_.now(), .partition = change->partition});
+}
+
+void Journal::end_spells(const std::string& host, std::optional<PartitionId> partition) {
+  if (recording == nullptr) return;
+  for (reports::Spell& spell : recording->spells) {
+    if (spell.host != host || spell.partition != partition.value_or(spell.partition)) continue;
+    spell.to = std::min(spell.to, world_.now());
+  }
+}
+
+void Journal::note_down(const std::string& host) {
+  note(host, "down");
+  end_spells(host, std::nullopt);
+  if (recording != nullptr) recording->spells.push_back({host, world_.now()});
+}
+
+void Journal::note_boot(const std::string& host, std::string_view what) {
+  note(host, what);
+  end_spells(host, std::nullopt);
+}
+
+void Journal::keep(NodeId node, const trace::Promised& promise) {
+  promises_[{node, promise.group}][promise.candidate == NodeId() ? 0 : 1] =
+      Report{world_.now(), node, promise};
+}
+
+void Journal::keep(NodeId node, const trace::Resumed& resumed) {
+  for (const std::optional<Report>& promise : promises_[{node, resumed.group}]) {
+    if (promise) evidence.reports.push_back(*promise);
+  }
+  evidence.reports.push_back({world_.now(), node, resumed});
+}
+
+void Journal::record(NodeId node, const trace::Event& event) {
+  if (printer_) show(node, event);
+  hash_ = mix(hash_ + event.index(), node.value);
   std::visit(
       [&]<class Event>(const Event& specific) {
         specific.fields([&](std::string_view, const auto& value) { hash_ = fold(hash_, value); });
@@ -107,6 +163,9 @@ void Journal::record(NodeId node, const trace::Event& event) {
           ++probes[static_cast<std::size_t>(specific.probe)];
         } else if constexpr (kIsEvidence<Event>) {
           evidence.reports.push_back({world_.now(), node, event});
+        } else if constexpr (std::is_same_v<Event, trace::Promised> ||
+                             std::is_same_v<Event, trace::Resumed>) {
+          keep(node, specific);
         }
         if (const Aim step = aim_of(specific); step != Aim::none && on_step) {
           on_step({step, node, partition_in(specific)});
@@ -138,8 +197,10 @@ Operation& Journal::invoke(std::string task, Call call) {
   history.push_back({history.size() + 1, std::move(task), std::move(call), now()});
   Operation& operation = history.back();
   hash_ = mix(hash_ + operation.call.index(), operation.task);
-  if (printer_)
-    print(operation.task, fmt::format("#{} {}", operation.number, describe_call(operation)));
+  if (printer_) {
+    print(operation.task, fmt::format("#{} {}", operation.number, describe_call(operation)), {},
+          operation.number);
+  }
   return operation;
 }
 
@@ -148,12 +209,16 @@ void Journal::complete(Operation& operation, std::optional<Error> error) {
   operation.error = std::move(error);
   const std::string result = describe_result(operation);
   hash_ = mix(hash_ + operation.number, result);
-  if (printer_) print(operation.task, fmt::format("#{} -> {}", operation.number, result));
+  if (printer_) {
+    print(operation.task, fmt::format("#{} -> {}", operation.number, result), {}, operation.number);
+  }
   if (on_step && acknowledges(operation)) on_step({Aim::acknowledgement});
 }
 
-void Journal::print(std::string_view who, std::string_view what) const {
-  printer_(fmt::format("{:>10} {:<16} {}", format_time(world_.now()), who, what));
+void Journal::print(std::string_view who, std::string_view what, PartitionId partition,
+                    std::uint64_t operation) const {
+  printer_({world_.scheduler().events(), world_.now(), std::string(who), std::string(what),
+            partition, operation});
 }
 
 }  // namespace weir::sim

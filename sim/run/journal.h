@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,7 +16,7 @@
 namespace weir::sim {
 
 /// Takes each line of a run's trace as it happens.
-using Printer = std::function<void(const std::string& line)>;
+using Printer = std::function<void(const reports::TraceLine& line)>;
 
 /// What a fault can be aimed at. It is told in the middle of the work of a node or of a client.
 struct Step {
@@ -39,6 +41,9 @@ class Journal {
   void remark(std::string_view who, std::string_view what) const;
   /// A step of an application.
   void track(const TrackingEvent& event);
+  /// A node has lost its process, or has got a new one.
+  void note_down(const std::string& host);
+  void note_boot(const std::string& host, std::string_view what);
   /// What is no fault of the plan's, and yet explains a picture.
   void incident(std::string_view who, const std::string& what);
   /// The operation stays where it is for the rest of the run.
@@ -60,14 +65,25 @@ class Journal {
   /// In which nodes and clients notice every dead connection, and make a new one.
   Duration recovery_time{};
   std::function<void(const Step& step)> on_step;
-  /// Null unless pictures are to be made of the run.
+  /// Null unless pictures are to be made of the run, which then has a printer too.
   reports::Recording* recording = nullptr;
 
  private:
-  void print(std::string_view who, std::string_view what) const;
+  void print(std::string_view who, std::string_view what, PartitionId partition = {},
+             std::uint64_t operation = 0) const;
+  void show(NodeId node, const trace::Event& event);
+  /// Of the host's open spells, those of this partition, or all.
+  void end_spells(const std::string& host, std::optional<PartitionId> partition);
+  void keep(NodeId node, const trace::Promised& promise);
+  void keep(NodeId node, const trace::Resumed& resumed);
 
   World& world_;
   Printer printer_;
+  /// By node and group, the latest vote and the latest word on the log.
+  std::map<std::pair<NodeId, GroupId>, std::array<std::optional<Report>, 2>> promises_;
+  /// Only while the run is printed.
+  std::map<GroupId, PartitionId> partitions_;
+  std::map<std::pair<NodeId, PartitionId>, GroupId> led_;
   std::uint64_t hash_ = 0;
   std::uint64_t moments_ = 0;
 };

@@ -16,8 +16,8 @@ bool Pace::next_round(Session& session) {
   // workload does all its rounds, as its invariants may count on them.
   const bool late = task_.workload != Workload::custom && elapsed() > 2 * plan.duration;
   if (round_ >= task_.rounds || late) return false;
-  ++round_;
-  session.sleep(rng.between({}, task_.rest));
+  const Duration wait = ++round_ == 1 ? task_.start : Duration{};
+  session.sleep(wait + rng.between({}, task_.rest));
   const Duration idle_left = plan.idle_at + plan.idle_for - elapsed();
   if (elapsed() >= plan.idle_at && idle_left > Duration{}) session.sleep(idle_left);
   return true;

@@ -50,6 +50,14 @@ std::vector<Place> places_in(const Drive& drive, FileClass files) {
   return places;
 }
 
+std::uint64_t dead_log_files(const Drive& drive) {
+  const auto live = live_log(drive);
+  return std::ranges::count_if(drive.list(), [&](const FileInfo& file) {
+    const auto number = storage::parse_log_name(file.name);
+    return number && !live.empty() && *number < live.begin()->first;
+  });
+}
+
 bool is_dead_log(const Drive& drive, const std::string& file, std::uint64_t offset) {
   const auto number = storage::parse_log_name(file);
   if (!number) return false;

@@ -26,5 +26,7 @@ std::vector<Place> places_in(const Drive& drive, FileClass files);
 /// Whether this is a part of the log that nothing will read again: a file that is no longer needed,
 /// or what follows the end that the next file gives for it.
 bool is_dead_log(const Drive& drive, const std::string& file, std::uint64_t offset);
+/// How many files of the log are no longer needed.
+std::uint64_t dead_log_files(const Drive& drive);
 
 }  // namespace weir::sim

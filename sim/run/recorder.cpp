@@ -6,6 +6,8 @@
 #include <set>
 #include <utility>
 
+#include "sim/checks/meanings.h"
+
 namespace weir::sim {
 namespace {
 
@@ -147,11 +149,26 @@ void name_partitions(Stage& stage) {
   }
 }
 
+Printer recording_printer(reports::Recording& recording, Printer next) {
+  return [&recording, next = std::move(next)](const reports::TraceLine& line) {
+    if (recording.lines.size() < reports::Recording::kMaxLines) recording.lines.push_back(line);
+    if (next) next(line);
+  };
+}
+
 void complete_recording(Stage& stage, const Injector& injector,
                         const std::optional<Failure>& failure) {
   reports::Recording& recording = *stage.journal.recording;
   recording.source = fmt::format("{}, seed {}", stage.plan.scenario, stage.plan.seed);
-  if (failure) recording.failure = {failure->check, failure->message};
+  if (failure) {
+    recording.failure = {failure->check, failure->message, std::string(promise_of(failure->check)),
+                         failure->proof};
+    if (!failure->site.empty()) recording.failure->proof.push_back("expected in " + failure->site);
+  }
+  recording.end = stage.world.now();
+  for (const Server& server : stage.cluster.servers()) {
+    if (server.started()) recording.nodes.push_back(server.host().name());
+  }
   for (const Strike& strike : injector.strikes()) {
     if (std::optional<reports::Incident> incident = strike.incident()) {
       recording.incidents.push_back(std::move(*incident));

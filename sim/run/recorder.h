@@ -11,6 +11,9 @@ namespace weir::sim {
 /// While the nodes still run. It does nothing unless the run is recorded.
 void name_partitions(Stage& stage);
 
+/// Keeps each line, and passes it on to `next` if there is one.
+Printer recording_printer(reports::Recording& recording, Printer next);
+
 void complete_recording(Stage& stage, const Injector& injector,
                         const std::optional<Failure>& failure);
 

@@ -12,7 +12,9 @@
 #include "sim/run/deployment.h"
 #include "sim/run/destinations.h"
 #include "sim/run/ending.h"
+#include "sim/run/gauges.h"
 #include "sim/run/injector.h"
+#include "sim/run/minority.h"
 #include "sim/run/queue_tasks.h"
 #include "sim/run/recorder.h"
 #include "sim/run/services.h"
@@ -26,6 +28,13 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kPollInterval = 20ms;
+/// Nothing is promised to end then, so a long wait would only cost time.
+constexpr Duration kSafetyOnlyPatience = 8s;
+
+Duration patience_for(const Plan& plan, const Deployed& deployed) {
+  if (plan.safety_only) return kSafetyOnlyPatience;
+  return liveness_bound(plan) + (plan.deploys() ? deployed.patience : 0s);
+}
 
 /// Leads one run through its acts. docs/simulator.md lists them.
 class Director {
@@ -34,11 +43,11 @@ class Director {
       : plan_(plan),
         stage_(plan, std::move(printer), detail::deploy(plan.deploy)),
         injector_(stage_, counts),
-        bound_(liveness_bound(plan) + (plan.deploys() ? stage_.rollout.parts.patience : 0s)) {}
+        bound_(patience_for(plan, stage_.rollout.parts)) {}
 
   void perform() {
     bool live = play_faults() && finish_work();
-    restore_minority();
+    minority_.restore();
     if (!live) {
       // Lost data often shows first as a stall. With the clients stopped, an audit can still tell.
       for (Application* application : stage_.applications()) application->crash();
@@ -48,7 +57,7 @@ class Director {
       start_rest_watch(stage_, /*judge=*/true);
       live = await_jobs("the applications to catch up, and the invariants to be checked");
     }
-    if (audit() && live && settle()) await_retention();
+    if (audit() && live && !plan_.safety_only && settle() && await_retention()) await_bounds();
   }
 
   Stage& stage() { return stage_; }
@@ -73,7 +82,7 @@ class Director {
     stage_.run_until([] { return false; }, end - stage_.world.now());
     stage_.journal.note("sim", "the faults end");
     // Where the controller will put groups cannot be foreseen.
-    if (stage_.destinations_exist() && !plan_.reshapes_cluster()) hold_minority(groups_ever());
+    if (stage_.destinations_exist() && !plan_.reshapes_cluster()) minority_.hold(groups_ever());
     injector_.stop();
     if (founded) return true;
     if (!founding()) return false;
@@ -103,11 +112,11 @@ class Director {
   bool finish_work() {
     if (!await_jobs("the work in progress to end")) return false;
     if (plan_.reshapes_cluster() && !plan_.left_down.empty() && !settle()) return false;
-    if (held_.empty()) hold_minority(groups_now());
+    if (minority_.empty()) minority_.hold(groups_now());
     start_lease_watch(stage_);
     start_catch_up(stage_);
     // Otherwise the wait before the invariants shows the same.
-    if (plan_.deploys() && !held_.empty()) start_rest_watch(stage_, /*judge=*/false);
+    if (plan_.deploys() && !minority_.empty()) start_rest_watch(stage_, /*judge=*/false);
     for (Application& client : stage_.clients) start_closing_publishes(stage_, client);
     if (!await_jobs(
             "each client to store a message in each partition, and all deliveries to end")) {
@@ -118,7 +127,7 @@ class Director {
     return await_jobs("each subscriber to get a last round of messages");
   }
 
-  using Groups = std::vector<std::vector<NodeId>>;
+  using Groups = Minority::Groups;
 
   /// The members of every group that may exist or come to exist.
   [[nodiscard]] Groups groups_ever() const {
@@ -159,29 +168,8 @@ class Director {
     return groups;
   }
 
-  /// Switches off those of `left_down` that every group can spare.
-  void hold_minority(const Groups& groups) {
-    for (const NodeId node : plan_.left_down) {
-      held_.push_back(node);
-      const auto keeps_quorum = [&](const std::vector<NodeId>& members) {
-        const auto is_held = [&](NodeId member) { return std::ranges::count(held_, member) > 0; };
-        return 2 * std::ranges::count_if(members, is_held) < std::ssize(members);
-      };
-      if (std::ranges::all_of(groups, keeps_quorum)) {
-        stage_.journal.note("sim", fmt::format("n{} is left down", node));
-        stage_.cluster.server(node).cut_power(50);
-      } else {
-        held_.pop_back();
-      }
-    }
-  }
-
-  void restore_minority() {
-    for (const NodeId node : std::exchange(held_, {})) stage_.cluster.server(node).release();
-  }
-
   void cut_all_power() {
-    stage_.journal.note("sim", "every node loses power");
+    stage_.journal.incident("sim", "every node loses power");
     for (Server& server : stage_.cluster.servers()) server.cut_power(0);
     for (Server& server : stage_.cluster.servers()) server.release();
   }
@@ -196,11 +184,28 @@ class Director {
       readers_.push_back(&auditors_.emplace_back(stage_.world, stage_.journal, name, options));
     }
     // The queues first, as their dead letters may still be on the way to streams.
-    return read("draining every queue", start_drain) &&
+    return (read("draining every queue", start_drain) || plan_.safety_only) &&
            read("reading every partition to its end", start_audit);
   }
 
-  void await_retention() { read("asking what retention has left", start_retention_watch); }
+  bool await_retention() { return read("asking what retention has left", start_retention_watch); }
+
+  /// Timers keep a cluster a little busy, so each gauge may come down at a moment of its own.
+  void await_bounds() {
+    std::vector<Gauge>& least = stage_.journal.evidence.gauges;
+    const auto within = [](const Gauge& gauge) { return gauge.held <= gauge.bound; };
+    const Duration began = stage_.world.now();
+    for (least = read_gauges(stage_); !std::ranges::all_of(least, within);) {
+      const Duration waited = stage_.world.now() - began;
+      if (waited > bound_) return;
+      stage_.run_until([] { return false; }, std::max(kPollInterval, waited / 5));
+      for (const Gauge& now : read_gauges(stage_)) {
+        for (Gauge& gauge : least) {
+          if (gauge.node == now.node && gauge.what == now.what && !within(gauge)) gauge = now;
+        }
+      }
+    }
+  }
 
   bool read(std::string work, void (*start)(Stage&, Application&)) {
     for (Application* reader : readers_) start(stage_, *reader);
@@ -260,7 +265,7 @@ class Director {
   Injector injector_;
   Duration bound_;
   std::vector<NodeId> catalog_;
-  std::vector<NodeId> held_;
+  Minority minority_{stage_};
   int watches_ = 0;
 };
 
@@ -289,12 +294,14 @@ std::optional<Failure> perform(Director& director) {
 
 }  // namespace
 
-RunResult run(const Plan& plan, Printer printer, reports::Recording* recording) {
+RunResult run(const Plan& plan, Printer printer, reports::Recording* recording, Halt halt) {
+  if (recording != nullptr) printer = recording_printer(*recording, std::move(printer));
   RunResult result;
   Counts& counts = result.counts;
   auto director = std::make_unique<Director>(plan, std::move(printer), counts);
   Stage& stage = director->stage();
   stage.journal.recording = recording;
+  stage.halt = std::move(halt);
   result.failure = perform(*director);
   if (result.failure) name_partitions(stage);
   if (stage.rollout.broken) result.failure = stage.rollout.broken;
@@ -318,8 +325,11 @@ RunResult run(const Plan& plan, Printer printer, reports::Recording* recording) 
   }
   const bool cut_short = result.failure.has_value();
   if (cut_short) {
-    result.failure->proof.push_back("at " + format_time(stage.world.now()));
+    if (result.failure->event == 0) result.failure->event = counts.events;
+    result.failure->proof.push_back(fmt::format(
+        "{} the run ends, in event {}", format_time(stage.world.now()), result.failure->event));
   } else {
+    *pulse = 0;
     result.failure = run_checks(stage.journal.evidence, counts.checks);
   }
   if (recording != nullptr) complete_recording(stage, director->injector(), result.failure);

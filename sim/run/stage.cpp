@@ -9,13 +9,15 @@ namespace weir::sim {
 
 Stage::Stage(const Plan& script, Printer printer, Deployed deployed)
     : plan(script),
-      world(plan.seed),
+      world(plan.salt == 0 ? plan.seed : mix(plan.seed, plan.salt)),
       journal(world, std::move(printer)),
       rollout(std::move(deployed)),
       cluster(world, journal, plan, rollout.programs()) {
   world.fabric().speed = plan.network;
   // A node gives up on a peer after two link timeouts, and a client on a node within six seconds.
   journal.recovery_time = 2 * plan.tuning.link_timeout + std::chrono::seconds(6);
+  journal.evidence.safety_only = plan.safety_only;
+  if (plan.safety_only) journal.evidence.troubles.push_back({{}, Duration::max() / 2});
   journal.evidence.max_subscription_bytes = plan.limits.max_subscription_bytes;
   for (const DestinationPlan* each : plan.destinations()) {
     journal.evidence.destinations[{each->namespace_name, each->options.name}];

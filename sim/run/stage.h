@@ -11,6 +11,7 @@
 #include "sim/run/application.h"
 #include "sim/run/cluster.h"
 #include "sim/run/damage.h"
+#include "sim/run/halt.h"
 #include "sim/run/journal.h"
 #include "sim/run/rollout.h"
 
@@ -53,6 +54,9 @@ struct Stage {
       at_this_time = std::exchange(time, world.now()) == world.now() ? at_this_time + 1 : 0;
       if (at_this_time > kMaxEventsAtOneTime || world.scheduler().events() > kMaxEvents)
         throw endless_loop();
+      const std::uint64_t next = world.scheduler().events() + 1;
+      *pulse = next;
+      if (next == halt.event && halt.reached) std::exchange(halt.reached, nullptr)();
       return done();
     };
     return world.run_until(watched, patience);
@@ -108,6 +112,7 @@ struct Stage {
   std::set<NodeId> removed;
   std::uint64_t tokens = 0;
   bool faults_over = false;
+  Halt halt;
 };
 
 }  // namespace weir::sim

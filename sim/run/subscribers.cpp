@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -59,8 +60,11 @@ Application::Job subscriber_task(Stage& stage, const TaskPlan& task) {
 
 void start_roll_call(Stage& stage) {
   const auto callers = std::make_shared<std::size_t>(stage.clients.size());
-  const std::vector<Trouble>& troubles = stage.journal.evidence.troubles;
-  const Duration rest = troubles.empty() ? 0us : stage.journal.recovery_time;
+  Duration rest{};
+  for (const Trouble& trouble : stage.journal.evidence.troubles) {
+    rest = std::max(rest, trouble.to - stage.world.now() + 1ms);
+  }
+  rest = std::min(rest, stage.journal.recovery_time);
   for (Application& client : stage.clients) {
     for (const auto& entry : client.handles().subscriptions) {
       client.start(

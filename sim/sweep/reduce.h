@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "sim/plan/plan.h"
 #include "sim/sweep/workers.h"
@@ -19,10 +20,12 @@ struct Reduction {
 
 /// Shrinks it for as long as the same check fails, each try in a process of its own. `improved` is
 /// called with each smaller plan.
-Reduction reduce(Reduction start, const WorkerOptions& options, Duration time_limit,
+Reduction reduce(Reduction start, WorkerOptions options, Duration time_limit,
                  const std::function<void(const Reduction&)>& improved);
 
 /// Its counts of nodes, tasks, faults and so on, on one line.
 std::string size_of(const Plan& plan);
+/// A line for each task and fault, in the order of their times.
+std::vector<std::string> steps_of(const Plan& plan);
 
 }  // namespace weir::sim

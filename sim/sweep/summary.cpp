@@ -44,9 +44,16 @@ std::string describe_failure(const FailedRun& run) {
 }
 
 std::string describe(const FailedRun& run, const std::string& program) {
-  return describe_failure(run) +
-         fmt::format("  replay: {0} replay {1} --trace\n  shrink: {0} shrink {1} -o shrunk.json\n",
-                     program, run.arguments);
+  std::string text = describe_failure(run);
+  text += fmt::format("  replay: {} replay {} --trace\n", program, run.arguments);
+  if (run.failure.event != 0) {
+    text += fmt::format("  debug:  {} replay {} --break-at {}\n", program, run.arguments,
+                        run.failure.event);
+  }
+  return text + fmt::format(
+                    "  shrink: {0} shrink {1} -o shrunk.json\n"
+                    "  report: {0} report {1} -o report.html\n",
+                    program, run.arguments);
 }
 
 void Summary::add(const std::string& scenario, std::uint64_t seed, const std::string& arguments,
@@ -62,12 +69,17 @@ void Summary::add(const std::string& scenario, std::uint64_t seed, const std::st
   accumulate(total_.probes, counts.probes);
   ++acknowledged_[counts.with_status(Status::ok)];
   ++effective_faults_[counts.effective_faults];
+  Tally& tally = by_scenario_[scenario];
+  tally.processor_time += run.processor_time;
+  ++(run.result.failure ? tally.failed : tally.passed);
+  just_failed.reset();
   if (!run.result.failure) return;
   ++failed_;
+  just_failed = {scenario, seed, *run.result.failure, arguments};
   const auto key = [](const FailedRun& failed) { return std::tie(failed.scenario, failed.seed); };
   const auto place =
       std::ranges::upper_bound(failures_, std::tuple(scenario, seed), std::less(), key);
-  failures_.insert(place, {scenario, seed, *run.result.failure, arguments});
+  failures_.insert(place, *just_failed);
   if (failures_.size() > kMaxFailures) failures_.pop_back();
 }
 
@@ -132,10 +144,34 @@ std::string Summary::json() const {
     entry["check"] = run.failure.check;
     entry["message"] = run.failure.message;
     entry["proof"] = run.failure.proof;
+    if (run.failure.event != 0) entry["event"] = run.failure.event;
   }
   if (trace_hash) object["trace_hash"] = fmt::format("{:016x}", *trace_hash);
   // A failure may quote damaged bytes.
   return object.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::vector<reports::TestSuite> Summary::suites(const std::string& program) const {
+  std::vector<reports::TestSuite> all;
+  for (const auto& [scenario, tally] : by_scenario_) {
+    std::vector<reports::TestCase>& cases = all.emplace_back(reports::TestSuite{scenario}).cases;
+    for (const FailedRun& run : failures_) {
+      if (run.scenario != scenario) continue;
+      cases.push_back({fmt::format("seed {}", run.seed),
+                       {},
+                       {{run.failure.check, run.failure.message, describe(run, program)}}});
+    }
+    if (const std::uint64_t unlisted = tally.failed - cases.size(); unlisted > 0) {
+      const std::string text = fmt::format("{} more seeds failed.", unlisted);
+      cases.push_back({"further seeds", {}, {{"unlisted", text, text}}});
+    }
+    // Its name stays the same from one sweep to the next, so that CI can follow it.
+    if (tally.passed > 0) {
+      cases.push_back({"passing seeds", tally.processor_time, std::nullopt,
+                       fmt::format("{} passed", tally.passed)});
+    }
+  }
+  return all;
 }
 
 std::uint64_t Summary::median(const Histogram& histogram) const {

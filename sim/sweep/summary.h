@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "reports/junit.h"
 #include "sim/sweep/workers.h"
 
 namespace weir::sim {
@@ -41,14 +42,24 @@ class Summary {
 
   [[nodiscard]] std::string text() const;
   [[nodiscard]] std::string json() const;
+  /// A suite for each scenario, with a case for each failure and one for all the runs that passed.
+  [[nodiscard]] std::vector<reports::TestSuite> suites(const std::string& program) const;
 
   Duration wall_time{};
   /// Set for a single run.
   std::optional<std::uint64_t> trace_hash;
+  /// Set if the run that was added last has failed.
+  std::optional<FailedRun> just_failed;
 
  private:
   /// How many runs had each value.
   using Histogram = std::map<std::uint64_t, std::uint64_t>;
+
+  struct Tally {
+    std::uint64_t passed = 0;
+    std::uint64_t failed = 0;
+    Duration processor_time{};
+  };
 
   [[nodiscard]] std::uint64_t median(const Histogram& histogram) const;
   [[nodiscard]] double per_second(std::uint64_t count) const;
@@ -57,6 +68,7 @@ class Summary {
 
   std::uint64_t runs_ = 0;
   std::uint64_t failed_ = 0;
+  std::map<std::string, Tally> by_scenario_;
   Counts total_;
   Duration processor_time_{};
   Histogram acknowledged_;

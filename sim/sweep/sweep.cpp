@@ -19,27 +19,32 @@ constexpr std::uint64_t kRepeatApplicationsEvery = 8;
 
 std::optional<Failure> check_determinism(const std::function<RunResult(Printer)>& run,
                                          std::uint64_t expected_hash) {
-  std::vector<std::string> first;
-  const auto into = [](std::vector<std::string>& lines) {
-    return [&lines](const std::string& line) { lines.push_back(line); };
+  using Lines = std::vector<reports::TraceLine>;
+  Lines first;
+  const auto into = [](Lines& lines) {
+    return [&lines](const reports::TraceLine& line) { lines.push_back(line); };
   };
   if (const ShiftedRealClock later; run(into(first)).trace_hash == expected_hash) {
     return std::nullopt;
   }
   // The counted run kept no lines, so it takes a third to have two traces.
-  std::vector<std::string> second;
+  Lines second;
   run(into(second));
   Failure failure{
       "determinism",
       "Two runs of one plan had different traces: the code is nondeterministic. Look for a read of "
       "the real clock or of other outside state, or for state that outlives a run."};
-  const auto [one, other] = std::ranges::mismatch(first, second);
+  const auto text = [](const reports::TraceLine& line) { return describe(line); };
+  const auto [one, other] = std::ranges::mismatch(first, second, {}, text, text);
   if (one == first.end() && other == second.end()) {
     failure.proof = {"Two further runs printed the same lines."};
-  } else {
-    failure.proof = {"one:   " + (one == first.end() ? "(the end)" : *one),
-                     "other: " + (other == second.end() ? "(the end)" : *other)};
+    return failure;
   }
+  failure.event = std::min(one == first.end() ? UINT64_MAX : one->event,
+                           other == second.end() ? UINT64_MAX : other->event);
+  failure.proof = {fmt::format("They first differ in event {}:", failure.event),
+                   "one:   " + (one == first.end() ? "(the end)" : text(*one)),
+                   "other: " + (other == second.end() ? "(the end)" : text(*other))};
   return failure;
 }
 
@@ -48,6 +53,12 @@ void confirm_determinism(const Plan& plan, RunResult& result) {
   if (std::optional<Failure> differs = check_determinism(again, result.trace_hash)) {
     result.failure = std::move(differs);
   }
+}
+
+std::optional<std::uint64_t> SweepOptions::runs() const {
+  const std::uint64_t span = last_seed - first_seed;
+  if (span > UINT32_MAX) return std::nullopt;
+  return shard - 1 > span ? 0 : ((span - (shard - 1)) / shards + 1) * scenarios.size();
 }
 
 Summary sweep(const SweepOptions& options, const std::function<void(const Summary&)>& progress) {

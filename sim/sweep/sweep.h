@@ -24,6 +24,9 @@ struct SweepOptions {
   /// No seed begins once one has failed.
   bool stop_at_failure = false;
   WorkerOptions workers;
+
+  /// Nothing if the seeds have no end worth telling.
+  [[nodiscard]] std::optional<std::uint64_t> runs() const;
 };
 
 /// Runs each seed of each scenario, and a sample of them twice. Calls `progress` after every run.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <poll.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/time.h>
@@ -15,10 +16,13 @@
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
+#include <memory>
 #include <stdexcept>
 #include <system_error>
 #include <type_traits>
 #include <vector>
+
+#include "sim/run/halt.h"
 
 namespace weir::sim {
 namespace {
@@ -67,6 +71,7 @@ class Channel {
     if (failure.check.empty()) return;
     send(failure.message);
     send(failure.site);
+    send(failure.event);
     send(failure.proof.size());
     for (const std::string& line : failure.proof) send(line);
   }
@@ -80,6 +85,7 @@ class Channel {
     if (failure.check.empty()) return;
     receive(failure.message);
     receive(failure.site);
+    receive(failure.event);
     failure.proof.resize(receive_size());
     for (std::string& line : failure.proof) receive(line);
     timed.result.failure = std::move(failure);
@@ -133,6 +139,7 @@ void arm_watchdog(std::chrono::milliseconds span) {
   std::uint64_t job = 0;
   for (channel.receive(job); channel.good(); channel.receive(job)) {
     arm_watchdog(options.watchdog);
+    *pulse = 0;
     const TimedResult timed = work(job);
     std::fflush(nullptr);
     channel.send(timed);
@@ -156,6 +163,7 @@ Failure cause_of_death(int status) {
 struct Worker {
   pid_t process;
   Channel channel;
+  std::shared_ptr<std::uint64_t> event;
   std::uint64_t job = 0;
 
   /// Waits for it to end, and gives its status.
@@ -171,19 +179,29 @@ struct Worker {
   }
 };
 
+/// A number that this process shares with its forks.
+std::shared_ptr<std::uint64_t> shared_number() {
+  constexpr std::size_t kSize = sizeof(std::uint64_t);
+  void* memory = mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) system_failed("cannot share memory with a worker");
+  return {static_cast<std::uint64_t*>(memory), [](std::uint64_t* page) { munmap(page, kSize); }};
+}
+
 Worker hire(const WorkerOptions& options, const std::function<TimedResult(std::uint64_t)>& work) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0)
     system_failed("cannot connect a worker");
+  const std::shared_ptr<std::uint64_t> event = shared_number();
   std::fflush(nullptr);
   const pid_t process = fork();
   if (process < 0) system_failed("cannot start a worker");
   if (process == 0) {
     close(ends[0]);
+    pulse = event.get();
     serve(Channel(ends[1]), options, work);
   }
   close(ends[1]);
-  return {process, Channel(ends[0])};
+  return {process, Channel(ends[0]), event};
 }
 
 std::vector<Worker>::iterator await_any(std::vector<Worker>& busy) {
@@ -221,7 +239,8 @@ void run_in_workers(const WorkerOptions& options,
     TimedResult timed;
     worker.channel.receive(timed);
     if (!worker.channel.good()) {
-      timed = {{.failure = cause_of_death(worker.retire())}};
+      timed = {{.failure = cause_of_death(worker.retire())}, {}, /*died=*/true};
+      timed.result.failure->event = *worker.event;
     } else if (timed.result.failure) {
       static_cast<void>(worker.retire());
     } else if (const std::optional<std::uint64_t> job = next()) {

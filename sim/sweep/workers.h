@@ -19,6 +19,8 @@ struct WorkerOptions {
 struct TimedResult {
   RunResult result;
   Duration processor_time{};
+  /// Its process did not live to tell.
+  bool died = false;
 };
 
 /// Does numbered jobs in forked processes. One that dies or hangs fails its job, and is replaced.

@@ -7,8 +7,8 @@ namespace weir::sim {
 namespace {
 
 void overwrite(std::string& content, std::uint64_t offset, std::string_view bytes) {
-  if (content.size() < offset + bytes.size()) content.resize(offset + bytes.size());
-  bytes.copy(content.data() + offset, bytes.size());
+  if (content.size() < offset) content.resize(offset);
+  content.replace(offset, bytes.size(), bytes);
 }
 
 auto no_space(const std::string& name) {
@@ -19,16 +19,22 @@ auto no_space(const std::string& name) {
 
 Result<void> Drive::write(const std::string& name, std::uint64_t offset, std::string_view bytes) {
   if (offset > kCapacityBytes || bytes.size() > kCapacityBytes - offset) return no_space(name);
-  if (!names_.contains(name)) change_directory({name, std::make_shared<File>()});
+  const auto found = names_.find(name);
+  if (found == names_.end()) {
+    change_directory({name, std::make_shared<File>()});
+    return write(name, offset, bytes);
+  }
   if (bytes.empty()) return {};
-  File& file = *names_.at(name);
+  File& file = *found->second;
   if (const std::uint64_t limit = room(file.cached.size()); offset + bytes.size() > limit) {
     // As on Linux, the part that fits is written.
     if (offset < limit) static_cast<void>(write(name, offset, bytes.substr(0, limit - offset)));
     ++failed_writes_;
     return no_space(name);
   }
+  used_ -= file.cached.size();
   overwrite(file.cached, offset, bytes);
+  used_ += file.cached.size();
   const std::uint64_t begin = offset / kSectorBytes * kSectorBytes;
   const std::uint64_t end =
       (offset + bytes.size() + kSectorBytes - 1) / kSectorBytes * kSectorBytes;
@@ -53,6 +59,7 @@ Result<void> Drive::sync(const std::string& name) {
     write_back_some(file, rng_.percent(50) ? 0 : 50, ignored);
     // Linux marks the pages clean. They read back until they are evicted, and are never written.
     if (rng_.percent(25)) file.cached = file.durable;
+    count_used();
     return fail(ErrorCode::io, "cannot sync " + name + ": Input/output error");
   }
   for (const Change& change : file.unsynced) {
@@ -67,13 +74,14 @@ Result<void> Drive::sync(const std::string& name) {
 Result<void> Drive::truncate(const std::string& name, std::uint64_t size) {
   if (size > kCapacityBytes) return no_space(name);
   return find(name).map([&](File* file) {
+    used_ += size - file->cached.size();
     file->cached.resize(size);
     file->unsynced.push_back({size, {}});
   });
 }
 
 Result<void> Drive::rename(const std::string& from, const std::string& to) {
-  return find(from).map([&](File*) { change_directory({to, names_.at(from)}); });
+  return find(from).map([&](File*) { change_directory({to, names_.at(from), true}); });
 }
 
 void Drive::remove(const std::string& name) {
@@ -93,15 +101,14 @@ std::vector<FileInfo> Drive::list() const {
   return files;
 }
 
-std::uint64_t Drive::used() const {
-  std::uint64_t bytes = 0;
-  for (const auto& [name, file] : names_) bytes += file->cached.size();
-  return bytes;
+void Drive::count_used() {
+  used_ = 0;
+  for (const auto& [name, file] : names_) used_ += file->cached.size();
 }
 
 std::uint64_t Drive::free_space() const {
   const std::uint64_t ceiling = ceilings_.empty() ? kCapacityBytes : *ceilings_.begin();
-  return ceiling - std::min(used(), ceiling);
+  return ceiling - std::min(used_, ceiling);
 }
 
 std::uint64_t Drive::room(std::uint64_t size) const {
@@ -109,7 +116,7 @@ std::uint64_t Drive::room(std::uint64_t size) const {
 }
 
 std::uint64_t Drive::fill(std::uint64_t free_bytes) {
-  return *ceilings_.insert(std::min(used() + free_bytes, kCapacityBytes));
+  return *ceilings_.insert(std::min(used_ + free_bytes, kCapacityBytes));
 }
 
 std::string_view Drive::durable(const std::string& name) const {
@@ -146,6 +153,7 @@ void Drive::wipe() {
   moves_.clear();
   names_.clear();
   durable_names_.clear();
+  used_ = 0;
 }
 
 PowerLoss Drive::cut_power(std::uint32_t keep_percent) {
@@ -168,6 +176,7 @@ PowerLoss Drive::cut_power(std::uint32_t keep_percent) {
     write_back_some(*file, keep_percent, loss);
     file->cached = file->durable;
   }
+  count_used();
   return loss;
 }
 
@@ -187,13 +196,18 @@ void Drive::write_back_some(File& file, std::uint32_t keep_percent, PowerLoss& l
 }
 
 void Drive::apply(const Move& move, Names& names) {
-  std::erase_if(names, [&](const auto& entry) {
-    return entry.second == move.file || entry.first == move.name;
-  });
+  names.erase(move.name);
+  if (move.renames) {
+    std::erase_if(names, [&](const auto& entry) { return entry.second == move.file; });
+  }
   if (move.file) names.emplace(move.name, move.file);
 }
 
 void Drive::change_directory(Move move) {
+  const auto replaced = names_.find(move.name);
+  if (replaced != names_.end() && replaced->second != move.file) {
+    used_ -= replaced->second->cached.size();
+  }
   apply(move, names_);
   moves_.push_back(std::move(move));
 }

@@ -95,12 +95,13 @@ class Drive {
   struct Move {
     std::string name;
     std::shared_ptr<File> file;
+    bool renames = false;
   };
 
   static void apply(const Move& move, Names& names);
   void change_directory(Move move);
   void write_back_some(File& file, std::uint32_t keep_percent, PowerLoss& loss);
-  [[nodiscard]] std::uint64_t used() const;
+  void count_used();
   /// How large a file of this size can become.
   [[nodiscard]] std::uint64_t room(std::uint64_t size) const;
   [[nodiscard]] Result<File*> find(const std::string& name) const;
@@ -108,6 +109,8 @@ class Drive {
   Rng rng_;
   Names names_;
   Names durable_names_;
+  /// By the files in `names_`.
+  std::uint64_t used_ = 0;
   std::deque<Move> moves_;
   std::uint64_t synced_version_ = 0;
   bool fail_next_sync_ = false;

@@ -151,6 +151,12 @@ std::vector<Endpoint*> Fabric::connections(HostId host) {
   return ends;
 }
 
+bool Fabric::holds_open(HostId host, HostId peer) const {
+  return std::ranges::any_of(open_, [&](const Endpoint* end) {
+    return end->open() && end->host() == host && end->peer().host() == peer;
+  });
+}
+
 std::vector<Duration> Fabric::closings(HostId host) const {
   std::vector<Duration> times;
   for (const Endpoint& end : endpoints_) {

@@ -39,6 +39,8 @@ class Fabric {
   /// The host's ends of its established connections, oldest first.
   std::vector<Endpoint*> connections(HostId host);
 
+  /// Whether `host` has not closed its end of some connection with `peer`.
+  [[nodiscard]] bool holds_open(HostId host, HostId peer) const;
   /// When either end of any connection of the host was closed.
   [[nodiscard]] std::vector<Duration> closings(HostId host) const;
 

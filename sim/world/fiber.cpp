@@ -7,6 +7,7 @@
 #include <cstring>
 #include <exception>
 #include <utility>
+#include <vector>
 
 #if defined(__SANITIZE_ADDRESS__)
 #define WEIR_ADDRESS_SANITIZER
@@ -26,6 +27,34 @@ namespace {
 namespace context = boost::context;
 
 constexpr std::size_t kStackBytes = std::size_t{512} << 10U;
+
+/// Mapping a stack and its guard page takes longer than most tasks run, so stacks are used again.
+class StackPool {
+ public:
+  static context::stack_context allocate() {
+    if (spare().empty()) return context::protected_fixedsize_stack(kStackBytes).allocate();
+    const context::stack_context stack = spare().back();
+    spare().pop_back();
+    return stack;
+  }
+
+  static void deallocate(context::stack_context& stack) {
+    if (spare().size() < kMaxSpare) return spare().push_back(stack);
+    context::protected_fixedsize_stack(kStackBytes).deallocate(stack);
+  }
+
+ private:
+#ifdef WEIR_ADDRESS_SANITIZER
+  static constexpr std::size_t kMaxSpare = 0;  // The frames that never returned are still poisoned.
+#else
+  static constexpr std::size_t kMaxSpare = 256;
+#endif
+
+  static std::vector<context::stack_context>& spare() {
+    thread_local std::vector<context::stack_context> stacks;
+    return stacks;
+  }
+};
 
 struct Stack {
   const void* bottom = nullptr;
@@ -74,11 +103,10 @@ struct Fiber::State {
   bool finished = false;
 
   void create() {
-    context::protected_fixedsize_stack allocator(kStackBytes);
-    const context::stack_context stack = allocator.allocate();
+    const context::stack_context stack = StackPool::allocate();
     own_stack = {static_cast<char*>(stack.sp) - stack.size, stack.size};
     inside = context::fiber(std::allocator_arg, context::preallocated(stack.sp, stack.size, stack),
-                            allocator, [this](context::fiber&& caller) {
+                            StackPool(), [this](context::fiber&& caller) {
                               end_switch(nullptr, outer_stack);
                               outside = std::move(caller);
                               run();

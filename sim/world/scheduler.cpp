@@ -34,7 +34,9 @@ TimerId Scheduler::after(Duration delay, Callback work, Lane* lane) {
   slot.work = std::move(work);
   slot.lane = lane;
   slot.local_deadline = {};
-  push({now_ + std::clamp(delay, Duration{}, kNever), ++scheduled_, index, slot.generation});
+  const Entry entry{now_ + std::clamp(delay, Duration{}, kNever), ++scheduled_, index,
+                    slot.generation};
+  entry.time == now_ ? posted_.push_back(entry) : push(entry);
   return TimerId(std::uint64_t{slot.generation} << 32U | index);
 }
 
@@ -67,14 +69,14 @@ void Scheduler::close(Lane& lane) {
 }
 
 void Scheduler::clear() {
-  while (!heap_.empty()) {
+  while (!heap_.empty() || !posted_.empty()) {
     const Entry entry = pop();
     if (slots_[entry.slot].generation == entry.generation) release(entry.slot);
   }
 }
 
 bool Scheduler::step(Duration limit) {
-  while (!heap_.empty() && heap_.front().time <= limit) {
+  while (next_time() <= limit) {
     Entry entry = pop();
     const Slot& slot = slots_[entry.slot];
     if (slot.generation != entry.generation) continue;
@@ -106,7 +108,17 @@ void Scheduler::push(Entry entry) {
   std::push_heap(heap_.begin(), heap_.end(), kLater);
 }
 
+Duration Scheduler::next_time() const {
+  const Duration timed = heap_.empty() ? Duration::max() : heap_.front().time;
+  return posted_.empty() ? timed : std::min(timed, posted_.front().time);
+}
+
 Scheduler::Entry Scheduler::pop() {
+  if (!posted_.empty() && (heap_.empty() || kLater(heap_.front(), posted_.front()))) {
+    const Entry entry = posted_.front();
+    posted_.pop_front();
+    return entry;
+  }
   std::pop_heap(heap_.begin(), heap_.end(), kLater);
   const Entry entry = heap_.back();
   heap_.pop_back();

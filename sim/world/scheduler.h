@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <vector>
 
 #include "sim/world/host_clock.h"
@@ -67,6 +68,7 @@ class Scheduler {
   };
 
   void push(Entry entry);
+  [[nodiscard]] Duration next_time() const;
   Entry pop();
   Callback release(std::uint32_t index);
 
@@ -76,6 +78,8 @@ class Scheduler {
   std::uint64_t hash_ = 0;
   // Callbacks stay in their slots, so that the heap moves only small entries.
   std::vector<Entry> heap_;
+  /// Those with no delay come in order, and need no heap.
+  std::deque<Entry> posted_;
   std::vector<Slot> slots_;
   std::vector<std::uint32_t> free_slots_;
 };

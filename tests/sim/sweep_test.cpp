@@ -42,12 +42,12 @@ TEST(Workers, JobThatDiesOrHangsFailsAloneAndTheRestGoOn) {
 TEST(Determinism, MismatchShowsTheFirstLineThatDiffers) {
   std::uint64_t runs = 0;
   const auto unsteady = [&](const Printer& print) {
-    print("same");
-    print("run " + std::to_string(++runs));
+    print({.event = 1, .what = "same"});
+    print({.event = 7, .what = "run " + std::to_string(++runs)});
     return RunResult{.trace_hash = runs};
   };
   EXPECT_THAT(check_determinism(unsteady, 0).value().proof,
-              testing::ElementsAre(HasSubstr("run 1"), HasSubstr("run 2")));
+              testing::ElementsAre(HasSubstr("event 7"), HasSubstr("run 1"), HasSubstr("run 2")));
 }
 
 TEST(Determinism, SeedHasOneHashHereInAForkTracedAndFromItsSavedPlan) {
@@ -55,7 +55,7 @@ TEST(Determinism, SeedHasOneHashHereInAForkTracedAndFromItsSavedPlan) {
     const Plan plan = generate(scenario, 3);
     const std::uint64_t hash = run(plan).trace_hash;
     EXPECT_EQ(run_isolated({}, [&] { return run(plan); }).result.trace_hash, hash);
-    EXPECT_EQ(run(plan, [](const std::string&) {}).trace_hash, hash);
+    EXPECT_EQ(run(plan, [](const reports::TraceLine&) {}).trace_hash, hash);
     EXPECT_EQ(
         run(with_deployment(parse_plan(to_json(plan)).value(), {scenario}).value()).trace_hash,
         hash);

@@ -225,7 +225,9 @@ TRACKING_TEST(Settings, AwaitSendAndForgetStoresThePositionAfterTheSendsAreAckno
     note({"a"});
     pass(10s);
     const auto storing = std::ranges::find(trace, Step::stored, &TrackingEvent::step);
-    const auto by_handler = [](const TrackingEvent& each) { return each.step == Step::sent && each.topic == "out"; };
+    const auto by_handler = [](const TrackingEvent& each) {
+      return each.step == Step::sent && each.topic == "out";
+    };
     EXPECT_EQ(std::count_if(trace.begin(), storing, by_handler) == 300, await);
     app.stop();
   }

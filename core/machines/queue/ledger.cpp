@@ -141,6 +141,7 @@ void Ledger::end_delivery(Entry entry, std::optional<PartitionTime> ready_at) {
   const std::uint32_t most = rules_.max_deliveries != 0 ? rules_.max_deliveries
                                                         : std::numeric_limits<std::uint32_t>::max();
   if (deliveries >= most) {
+    tracer_.probe(Probe::message_parked);
     state_.parked.push_back(entry->first);
     return change(entry, {Phase::parked, deliveries});
   }
@@ -172,7 +173,9 @@ void Ledger::drop_down_to(std::uint64_t limit) {
   while (size() > limit && !(ready_.empty() && busy_.empty())) {
     const bool ready_is_older =
         busy_.empty() || (!ready_.empty() && *ready_.begin() < *busy_.begin());
-    remove(state_.rows.find(*(ready_is_older ? ready_ : busy_).begin()));
+    const auto oldest = state_.rows.find(*(ready_is_older ? ready_ : busy_).begin());
+    tracer_.probe(Probe::leased_message_dropped, oldest->second.phase == Phase::leased);
+    remove(oldest);
   }
   skip_fresh(size() - limit);
 }

@@ -126,6 +126,7 @@ Result<bool> Machine::is_for_previous(const wire::StateCall& call) const {
       call.fingerprint == previous_hash_) {
     return true;
   }
+  if (call.or_later && call.version < version()) return false;
   if (call.version > version()) {
     return fail(ErrorCode::unavailable,
                 fmt::format("the partition runs {}, and is not upgraded to version {} yet",

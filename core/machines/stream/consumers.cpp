@@ -150,6 +150,7 @@ Result<void> Consumers::reset(const wire::ResetConsumer& request, wire::Bounds b
     amend(*entry, [&](Consumer& consumer) {
       consumer.generation = ++state_.issued;
       std::ranges::fill(consumer.positions, position);
+      tracer_.probe(Probe::reset_ended_a_claim, !is_free(consumer, {0, kSegments}));
       for (Tracker& tracker : consumer.trackers) tracker = {tracker.holder};
     });
   });

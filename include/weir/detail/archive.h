@@ -65,15 +65,32 @@ class Encoder : public cereal::OutputArchive<Encoder> {
   template <class... T>
   void operator()(const T&... values) {
     (put(values), ...);
+    if (depth_ == 0) flush();
   }
 
   /// Whether a decoder would refuse what was written.
   [[nodiscard]] bool too_deep() const { return deepest_ > kMaxStructDepth; }
 
  private:
+  [[gnu::noinline]] void flush() { out_.append(pending_.data(), std::exchange(filled_, 0)); }
+
+  void put_bytes(const char* bytes, std::size_t size) {
+    if (size > pending_.size() - filled_) {
+      flush();
+      out_.append(bytes, size);
+    } else {
+      std::copy_n(bytes, size, pending_.data() + filled_);
+      filled_ += size;
+    }
+  }
+
   void put_varint(std::uint64_t value) {
-    for (; value >= 0x80; value >>= 7U) out_.push_back(static_cast<char>(value | 0x80U));
-    out_.push_back(static_cast<char>(value));
+    constexpr std::size_t kLongest = 10;
+    if (filled_ > pending_.size() - kLongest) flush();
+    std::size_t at = filled_;
+    for (; value >= 0x80; value >>= 7U) pending_[at++] = static_cast<char>(value | 0x80U);
+    pending_[at++] = static_cast<char>(value);
+    filled_ = at;
   }
 
   template <class T>
@@ -84,7 +101,7 @@ class Encoder : public cereal::OutputArchive<Encoder> {
     } else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double>) {
       // So do the bits of a NaN.
       const T canonical = __builtin_isnan(value) ? std::numeric_limits<T>::quiet_NaN() : value;
-      out_.append(std::bit_cast<std::array<char, sizeof(T)>>(canonical).data(), sizeof(T));
+      put_bytes(std::bit_cast<std::array<char, sizeof(T)>>(canonical).data(), sizeof(T));
     } else if constexpr (std::is_same_v<T, std::monostate>) {
       put_varint(0);
     } else if constexpr (std::is_enum_v<T> || std::is_unsigned_v<T>) {
@@ -101,7 +118,7 @@ class Encoder : public cereal::OutputArchive<Encoder> {
     } else if constexpr (std::is_same_v<T, Bytes> || std::is_same_v<T, std::string> ||
                          std::is_same_v<T, std::string_view>) {
       put_varint(value.size());
-      out_.append(value.data(), value.size());
+      put_bytes(value.data(), value.size());
     } else if constexpr (kIs<T, std::optional>) {
       put(value.has_value());
       if (value) put(*value);
@@ -116,17 +133,20 @@ class Encoder : public cereal::OutputArchive<Encoder> {
       for (const typename T::value_type& element : value) put(element);
     } else {
       check_is_struct<T>();
-      const std::size_t start = out_.size();
-      out_.append(4, '\0');
+      const std::size_t start = out_.size() + filled_;
+      put_bytes("size", 4);
       deepest_ = std::max(deepest_, ++depth_);
       OutputArchive::operator()(value);
       --depth_;
-      const auto size = static_cast<std::uint32_t>(out_.size() - start - 4);
-      std::memcpy(&out_[start], &size, 4);
+      const auto size = static_cast<std::uint32_t>(out_.size() + filled_ - start - 4);
+      std::memcpy(start < out_.size() ? &out_[start] : &pending_[start - out_.size()], &size, 4);
     }
   }
 
   std::string& out_;
+  /// Appending to a string a byte at a time is slow. This is empty between calls.
+  std::array<char, 256> pending_;
+  std::size_t filled_ = 0;
   unsigned depth_ = 0;
   unsigned deepest_ = 0;
 };
@@ -165,6 +185,17 @@ class Decoder : public cereal::InputArchive<Decoder> {
   }
 
   std::uint64_t get_varint(std::uint64_t most = std::numeric_limits<std::uint64_t>::max()) {
+    if (!at_end()) {
+      const std::uint64_t only = static_cast<unsigned char>(input_.data()[position_]);
+      if (only < 0x80 && only <= most) {
+        ++position_;
+        return only;
+      }
+    }
+    return get_long_varint(most);
+  }
+
+  [[gnu::noinline]] std::uint64_t get_long_varint(std::uint64_t most) {
     std::uint64_t value = 0;
     for (unsigned shift = 0; require(position_ < end_); shift += 7) {
       const std::uint64_t byte = static_cast<unsigned char>(input_.data()[position_++]);

@@ -1,0 +1,50 @@
+#include "sim/checks/meanings.h"
+
+#include <algorithm>
+#include <array>
+
+namespace weir::sim {
+namespace {
+
+struct Meaning {
+  std::string_view check;
+  std::string_view promise;
+};
+
+constexpr auto kMeanings = std::to_array<Meaning>({
+    {"durability", "What was acknowledged is never lost, and what was refused is never stored."},
+    {"ordering", "Every reader sees the same messages, in the order in which they were sent."},
+    {"exactly-once", "A request takes effect once, however often it is retried."},
+    {"fencing", "An owner that has been replaced can change nothing."},
+    {"handoff", "A partition's new owner starts with just what the old one ended with."},
+    {"convergence", "Replicas that have applied the same entries hold the same data."},
+    {"linearizability", "A query sees every command that had finished before it was sent."},
+    {"liveness", "Once a majority of the nodes is healthy, all work comes to an end."},
+    {"routing", "A message goes only to the streams and queues that are bound to its topic."},
+    {"queue", "A queue gives each message to one worker at a time, until it is acknowledged."},
+    {"subscription", "A subscriber gets what matches its filters, in order and at most once."},
+    {"retention", "Messages go when their age or the size limit says so, and no sooner."},
+    {"isolation", "Nothing of one namespace shows in another."},
+    {"tracking", "Each consumer handles every message, and those of one key in order."},
+    {"position", "A consumer's position passes a message only when its handler's work is safe."},
+    {"first-result", "A requester gets the first result that was stored for its request."},
+    {"read-your-writes", "A query that follows a command's result sees that command's writes."},
+    {"bounded", "A node's memory and disk return under their bounds."},
+    {"assertion", "The code's own assertions hold."},
+    {"exception", "No exception escapes a node or a client."},
+    {"abort", "No process dies of its own accord."},
+    {"endless-loop", "Every piece of work returns, and time moves on."},
+    {"determinism", "A run depends on its plan and the code alone."},
+    {"node-failed", "A node stops only if its disk fails, or it is removed."},
+    {"handler-failed", "No handler gives up a message."},
+    {"plan", "What the plan asks for can be set up."},
+});
+
+}  // namespace
+
+std::string_view promise_of(std::string_view check) {
+  const auto found = std::ranges::find(kMeanings, check, &Meaning::check);
+  return found != kMeanings.end() ? found->promise : "The application's own expectations hold.";
+}
+
+}  // namespace weir::sim

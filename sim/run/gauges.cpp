@@ -1,0 +1,69 @@
+#include "sim/run/gauges.h"
+
+#include <algorithm>
+
+#include "core/storage/formats.h"
+#include "sim/run/places.h"
+
+namespace weir::sim {
+namespace {
+
+/// As docs/architecture.md has it.
+constexpr std::uint64_t kSpareLogFiles = 4;
+
+/// A node may take a minute to notice that a connection has broken in silence.
+bool has_client_connections(Stage& stage, const Server& server) {
+  return std::ranges::any_of(stage.clients, [&](const Application& client) {
+    return stage.world.fabric().holds_open(server.host().id(), client.host().id());
+  });
+}
+
+void read_memory(Stage& stage, const Server& server, const Footprint& held, const auto& add) {
+  add("bytes of applied entries in memory", held.applied_log_bytes,
+      stage.plan.tuning.trailing_log_bytes);
+  add("entries that it had not applied", held.unapplied_entries, 0);
+  add("unanswered requests", held.open_requests, 0);
+  add("receipts", held.receipts, held.receipt_capacity);
+  add("subscriptions", has_client_connections(stage, server) ? 0 : held.subscriptions, 0);
+  add("bytes for subscribers", held.subscription_bytes,
+      held.subscriptions * 2 * stage.plan.limits.max_subscription_bytes);
+}
+
+void read_disk(const Plan& plan, const Server& server, const Footprint& held, const auto& add) {
+  const Drive& drive = server.host().drive();
+  std::uint64_t checkpoints = 0;
+  std::uint64_t drafts = 0;
+  std::uint64_t bytes = 0;
+  for (const FileInfo& file : drive.list()) {
+    if (storage::is_draft(file.name)) {
+      ++drafts;
+    } else if (file.name.ends_with(name(FileClass::checkpoint))) {
+      ++checkpoints;
+    } else if (file.name.starts_with("group-")) {
+      bytes += file.size;
+    }
+  }
+  add("files of its log that replicas need", held.log_files, std::max(plan.tuning.log_files, 2U));
+  add("spare files of its log", dead_log_files(drive), kSpareLogFiles);
+  add("drafts of files", drafts, 0);
+  add("checkpoints", checkpoints, server.replicas().size());
+  add("bytes of segments and indexes", bytes, held.file_bytes);
+}
+
+}  // namespace
+
+std::vector<Gauge> read_gauges(Stage& stage) {
+  std::vector<Gauge> gauges;
+  for (const Server& server : stage.cluster.servers()) {
+    if (server.serving() == nullptr) continue;
+    const auto add = [&](std::string_view what, std::uint64_t held, std::uint64_t bound) {
+      gauges.push_back({server.id(), what, held, bound});
+    };
+    const Footprint held = server.serving()->footprint();
+    read_memory(stage, server, held, add);
+    read_disk(stage.plan, server, held, add);
+  }
+  return gauges;
+}
+
+}  // namespace weir::sim
