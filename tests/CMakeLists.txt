@@ -13,6 +13,7 @@ endfunction()
 
 add_subdirectory(conformance)
 add_subdirectory(core)
+add_subdirectory(fuzz)
 add_subdirectory(process)
 add_subdirectory(programs)
 add_subdirectory(reports)

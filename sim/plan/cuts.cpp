@@ -228,7 +228,7 @@ void cut_work(const Plan& plan, Neighbours& smaller) {
     const auto fault = [at](auto& p) -> auto& { return p.faults[at]; };
     smaller.remove_from([fault](auto& p) -> auto& { return fault(p).nodes; });
     reset_members(plan, smaller, fault, &FaultPlan::lag, &FaultPlan::keep_percent,
-                  &FaultPlan::shape);
+                  &FaultPlan::shape, &FaultPlan::hits_controller);
   }
 }
 

@@ -34,6 +34,7 @@ class FaultGenerator {
       plan_.final_power_cut = draw::percent(35);
       if (plan_.all_nodes() >= 3 && draw::percent(35))
         plan_.left_down = some_nodes((plan_.all_nodes() - 1) / 2);
+      add_holdups();
     }
   }
 
@@ -208,6 +209,24 @@ class FaultGenerator {
       if (kind == FaultKind::client_pause) fault.lasts += plan_.tuning.claim_timeout + 300ms;
       const bool outside = !scenario_.deployed.services.empty() && draw::percent(70);
       aim(fault, outside ? Aim::outside_call : Aim::handling);
+      schedule(std::move(fault));
+    }
+  }
+
+  /// Each phase of a handoff is over within a few round trips, unless its controller is held up.
+  void add_holdups() {
+    for (const FaultPlan& handoff : handoffs_) {
+      const auto kind = draw::one_of({FaultKind::pause, FaultKind::crash, FaultKind::slow_disk});
+      if (!lists(kind) || !draw::percent(30)) continue;
+      FaultPlan fault = basic(kind);
+      aim(fault,
+          draw::one_of({Aim::freeze, Aim::handoff_decided, Aim::activation, Aim::activation}));
+      fault.at = handoff.at;
+      fault.lasts += plan_.tuning.election_timeout;
+      fault.skip = 0;
+      fault.on_catalog = false;
+      fault.hits_controller = true;
+      if (kind == FaultKind::slow_disk) fault.by = 1500ms;
       schedule(std::move(fault));
     }
   }

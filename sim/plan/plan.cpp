@@ -223,6 +223,7 @@ std::string describe(const FaultPlan& fault) {
   } else if (!fault.nodes.empty()) {
     line += fmt::format(" nodes={}", fmt::join(fault.nodes, ","));
   }
+  if (fault.hits_controller) line += " of the controller";
   if (fault.by != Duration{}) line += " by=" + format_duration(fault.by);
   if (fault.drift_ppm != 0) line += fmt::format(" drift_ppm={}", fault.drift_ppm);
   if (fault.keep_percent != 0) line += fmt::format(" keep_percent={}", fault.keep_percent);

@@ -124,6 +124,8 @@ struct FaultPlan {
   bool on_catalog = false;
   /// None means the node that took the step, or else a leader. For a handoff, the new replicas.
   std::vector<NodeId> nodes{};
+  /// In place of that first choice, it hits the node that leads the catalog.
+  bool hits_controller = false;
   /// A client's number, from 1. It takes the place of the nodes. In a deployment, a client's fault
   /// that is aimed at a handler's step and names none hits the client that took the step.
   std::uint32_t client = 0;

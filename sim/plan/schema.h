@@ -143,6 +143,7 @@ void keys(auto& key, FaultPlan& fault) {
   key("lag", fault.lag, 0s, kLongest);
   key("on_catalog", fault.on_catalog);
   key("nodes", fault.nodes);
+  key("hits_controller", fault.hits_controller);
   key("client", fault.client, 0U, UINT32_MAX);
   key("shape", fault.shape);
   key("keep_percent", fault.keep_percent, 0U, 100U);

@@ -187,7 +187,8 @@ void Injector::fire(const FaultPlan& fault, const Step& cause) {
     strike.client = &stage_.clients.at(cause.client - 1);
     line += fmt::format(" on c{}", cause.client);
   } else if (victims.empty() && fault.stream.empty() && fault.service.empty()) {
-    victims.push_back(cause.node != NodeId() ? cause.node : some_leader(strike.rng));
+    const bool by_step = cause.node != NodeId() && !fault.hits_controller;
+    victims.push_back(by_step ? cause.node : some_leader(strike.rng, fault.hits_controller));
     line += fmt::format(" on n{}", victims.front());
   }
   for (const NodeId node : victims) strike.servers.push_back(&stage_.cluster.server(node));
@@ -200,9 +201,10 @@ void Injector::fire(const FaultPlan& fault, const Step& cause) {
   stage_.world.after(fault.lasts, [&strike] { strike.end(); });
 }
 
-NodeId Injector::some_leader(Rng& rng) {
+NodeId Injector::some_leader(Rng& rng, bool of_catalog) {
   std::vector<NodeId> leaders;
   for (const PlacedReplica& replica : stage_.cluster.replicas()) {
+    if (of_catalog && replica.view.partition != kCatalogPartition) continue;
     if (replica.view.leader) leaders.push_back(replica.node);
   }
   return leaders.empty() ? rng.pick(stage_.cluster.servers()).id() : rng.pick(leaders);

@@ -67,7 +67,7 @@ class Injector {
 
   void observe(const Step& step);
   void fire(const FaultPlan& fault, const Step& cause);
-  NodeId some_leader(Rng& rng);
+  NodeId some_leader(Rng& rng, bool of_catalog);
 
   Stage& stage_;
   Counts& counts_;

@@ -34,6 +34,19 @@ TEST_F(Upgrade, OldClientsWorkUntilTheyAreRetired) {
   EXPECT_EQ(counters.read<CounterV2>("a"), 450);
 }
 
+TEST_F(Upgrade, ClientThatNamesNoVersionOutlivesTheOneInItsMap) {
+  ASSERT_TRUE(bind(2, v2, v1));
+  ASSERT_TRUE(bind(3, v2));
+  wire::StateCall call =
+      decode<wire::StateCall>(Partition::call<CounterV2>(detail::CommandOf<CounterV2>{"a", 50}))
+          .value();
+  call.version = 1;
+  EXPECT_EQ(counters.machine->apply(encode(call), {}).error().code, ErrorCode::incompatible);
+  call.or_later = true;
+  EXPECT_TRUE(counters.machine->apply(encode(call), {}));
+  EXPECT_EQ(counters.read<CounterV2>("a"), 50);
+}
+
 TEST_F(Upgrade, RepeatedAndLateOrdersDoNothing) {
   counters.execute<CounterV1>({"a", 3}).value();
   ASSERT_TRUE(bind(2, v2, v1));

@@ -1,3 +1,4 @@
+#include "sim/checks/meanings.h"
 #include "tests/sim/history.h"
 
 namespace weir::sim {
@@ -253,6 +254,47 @@ TEST_F(Checks, LivenessCatchesAMissedDeadline) {
 TEST_F(Checks, LivenessCatchesAnErrorThatNoFaultExplains) {
   record(call::Fetch{partition, Offset(0)}).error = Error{ErrorCode::corrupt, ""};
   EXPECT_THAT(verdict(check_liveness), HasSubstr("corrupt"));
+}
+
+TEST_F(Checks, ARestartMustKeepVotesAndDurableEntriesUnlessTheTermHasMovedOn) {
+  const auto after_restart = [this](const trace::Promised& promise, std::uint64_t term,
+                                    std::uint64_t vote, std::uint64_t stored) {
+    evidence.reports.clear();
+    report(promise);
+    report(trace::Resumed{kPartition, promise.group, Term(term), NodeId(vote), LogIndex(stored)});
+    return verdict(check_promises);
+  };
+  const trace::Promised vote{kSource.group, Term(3), NodeId(2), {}};
+  EXPECT_EQ(after_restart(vote, 3, 2, 1), "");
+  EXPECT_EQ(after_restart(vote, 4, 0, 1), "");
+  EXPECT_THAT(after_restart(vote, 3, 0, 1), HasSubstr("had forgotten"));
+  EXPECT_THAT(after_restart(vote, 2, 2, 1), HasSubstr("had forgotten"));
+  const trace::Promised entry{kSource.group, Term(3), {}, LogIndex(9)};
+  EXPECT_EQ(after_restart(entry, 3, 0, 9), "");
+  EXPECT_EQ(after_restart(entry, 4, 0, 8), "");
+  EXPECT_THAT(after_restart(entry, 3, 0, 8), HasSubstr("entry 9 of partition 2"));
+}
+
+TEST_F(Checks, WhatANodeKeepsAboveItsBoundBreaksBounded) {
+  evidence.gauges = {{NodeId(2), "drafts of files", 4, 4}};
+  EXPECT_EQ(verdict(), "");
+  ++evidence.gauges.front().held;
+  EXPECT_THAT(verdict(), HasSubstr("node 2 still held 5 drafts of files"));
+}
+
+TEST_F(Checks, SafetyOnlyExcusesAStallButNoWrongAnswer) {
+  evidence.deadlines.front().met = false;
+  EXPECT_THAT(verdict(), HasSubstr("was not enough"));
+  evidence.safety_only = true;
+  EXPECT_EQ(verdict(), "");
+  log().pop_back();
+  EXPECT_THAT(verdict(), HasSubstr("was acknowledged at offset 1"));
+}
+
+TEST(Meanings, EveryCheckStatesItsPromise) {
+  for (const std::string_view check : names_of(Check{})) {
+    EXPECT_EQ(promise_of(check) == promise_of("an invariant's own name"), check == "invariant");
+  }
 }
 
 }  // namespace

@@ -189,7 +189,7 @@ TEST_F(Commands, EpochsMayNotDecrease) {
 
 TEST_F(Commands, OldClientsMustWorkUntilTheirVersionIsRetired) {
   write(2, 3, 1, refused(ErrorCode::incompatible));
-  EXPECT_THAT(verdict(check_liveness), HasSubstr("not retired"));
+  EXPECT_THAT(verdict(check_liveness), HasSubstr("had not retired"));
   record(0, 1, call::RetireVersion{"s"});
   EXPECT_EQ(verdict(check_liveness), "");
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <string>
@@ -63,6 +64,13 @@ TEST_F(CommandLine, WrongUsageNamesTheCause) {
       {"replay streams", "--seed N"},
       {"replay streams --plan x", "excludes"},
       {"replay --plan " + file, "No such file"},
+      {"run --junit /no/such/folder/a.xml", "--junit: cannot write"},
+      {"replay streams --seed 1 --node 9", "--node: expected a whole number from 1"},
+      {"replay streams --seed 1 --from soon", "--from: 'soon' is not a duration"},
+      {"replay streams --seed 1 --from 2 --to 1", "before --from"},
+      {"replay streams --seed 1 --partition x/0", "no partition 'x/0'; there are catalog, "},
+      {"replay streams --seed 1 --break-at 0", "--break-at"},
+      {"report streams --seed 1 -o a.pdf", "ends in .html"},
       {"shrink streams --seed 1", "--output"},
       {"diagram streams --seed 1 -o a.dot", "--kind"},
       {"diagram streams --seed 1 --kind pie -o a.dot", "one of flow, sequence, handoff, topology"},
@@ -94,6 +102,40 @@ TEST_F(CommandLine, SavedPlanReplaysToTheSameHash) {
   EXPECT_THAT(
       weir_sim("replay --trace --plan " + file).output,
       testing::AllOf(HasSubstr(" publish m1 "), HasSubstr(" fault "), HasSubstr(" applied ")));
+}
+
+TEST_F(CommandLine, FiltersKeepTheirLinesAndTheFaults) {
+  using testing::AllOf;
+  using testing::Not;
+  std::ofstream(file) << R"({"version": 1, "nodes": 3, "topics": ["a", "b"], "duration": "2s",
+    "streams": [{"name": "s", "bindings": ["a"]}, {"name": "t", "bindings": ["b"]}],
+    "clients": [{"tasks": [{"workload": "produce", "rounds": 20, "rest": "100ms"}]}],
+    "faults": [{"kind": "crash", "at": "1s", "nodes": [3]}]})";
+  const auto trace = [this](const std::string& flags) {
+    return weir_sim("replay --plan " + file + " " + flags).output;
+  };
+  EXPECT_THAT(trace("--node 2"), AllOf(HasSubstr(" n2   "), HasSubstr(" crash nodes=3"),
+                                       Not(HasSubstr(" n1   ")), Not(HasSubstr(" c1/"))));
+  EXPECT_THAT(trace("--node c1,n1"), AllOf(HasSubstr(" n1   "), HasSubstr(" c1/produce1 ")));
+  EXPECT_THAT(trace("--partition t/0"),
+              AllOf(HasSubstr(" to b in default"), HasSubstr("applied partition="),
+                    Not(HasSubstr(" to a in default")), Not(HasSubstr("partition=1 "))));
+  EXPECT_THAT(trace("--from 1 --to 1999ms"),
+              AllOf(HasSubstr("   1.0"), Not(HasSubstr("   0.")), Not(HasSubstr("   2."))));
+}
+
+TEST_F(CommandLine, BreakAtStopsInTheDebuggerJustBeforeItsEvent) {
+  if (std::system("command -v gdb >/dev/null") != 0) {
+    EXPECT_THAT(weir_sim("replay streams --seed 1 --break-at 9").output,
+                HasSubstr("cannot run gdb"));
+    return;
+  }
+  const std::string output =
+      weir_sim("replay streams --seed 1 --trace --break-at 400 </dev/null").output;
+  EXPECT_THAT(output,
+              testing::AllOf(HasSubstr("Event 400 is next"), HasSubstr("SIGTRAP"),
+                             testing::ContainsRegex("\n +3[0-9][0-9] +0\\."),
+                             testing::Not(testing::ContainsRegex("\n +4[0-9][0-9] +0\\."))));
 }
 
 TEST_F(CommandLine, OneSeedDoesNotCoverEverything) {

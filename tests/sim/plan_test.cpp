@@ -105,6 +105,20 @@ TEST(Shrink, KeepsOnlyWhatTheFailureNeeds) {
   EXPECT_TRUE(validate(small));
 }
 
+TEST(Shrink, MovesTheLastRoundToItsFaultAndTriesOtherLuck) {
+  Plan plan{.clients = {{.tasks = {{.rounds = 100, .rest = 100ms}}}}, .duration = 5s};
+  plan.faults = {{.at = 4s, .nodes = {NodeId(1)}}};
+  const auto fails = [](const Plan& tried) {
+    if (tried.faults.empty() || tried.clients.empty() || tried.clients[0].tasks.empty())
+      return false;
+    const TaskPlan& task = tried.clients[0].tasks[0];
+    const bool reaches_fault = task.start + task.rest * task.rounds >= tried.faults[0].at;
+    return reaches_fault && task.rest <= 100ms && (task.rounds == 100 || tried.salt % 3 == 2);
+  };
+  EXPECT_EQ(shrink(plan, fails).steps(), 2);
+  EXPECT_EQ(shrink(plan, fails, [] { return true; }).steps(), 101);
+}
+
 TEST(Shrink, CutsSparesZonesAndStatesToo) {
   const auto fails = [](const Plan& plan) {
     return plan.spares > 0 && !plan.states.empty() && plan.has(FaultKind::membership);

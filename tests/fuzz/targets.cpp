@@ -1,0 +1,264 @@
+// libFuzzer's targets, one for each parser. `--target=NAME` chooses one, and `--seeds=FOLDER` first
+// writes valid inputs there. An input's first byte says whether its checksums are made right, so
+// that both the checksums and what lies behind them are tried.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <ranges>
+
+#include "core/base/assert.h"
+#include "core/broker/data_directory.h"
+#include "core/broker/peer_protocol.h"
+#include "core/broker/replicas.h"
+#include "core/broker/verify.h"
+#include "core/machines/stream/segments.h"
+#include "scenarios/scenarios.h"
+#include "sim/plan/plan_file.h"
+#include "sim/run/registers.h"
+#include "tests/fuzz/specimen.h"
+
+namespace weir::fuzz {
+namespace {
+
+using Inputs = std::vector<std::string>;
+
+constexpr char kRaw = 0;
+constexpr char kSealed = 1;
+
+bool take_mode(std::string_view& input) {
+  const bool sealed = !input.empty() && (input.front() & 1) == kSealed;
+  input.remove_prefix(std::min<std::size_t>(input.size(), 1));
+  return sealed;
+}
+
+const Files::value_type& last_file(bool (*fits)(std::string_view)) {
+  const auto files = specimen().files | std::views::reverse;
+  return *std::ranges::find_if(files, fits, &Files::value_type::first);
+}
+
+/// Whatever can be read can be written, and then reads the same.
+template <class T>
+void check_round_trip(const Bytes& bytes) {
+  const std::optional<T> value = decode<T>(bytes);
+  if (!value) return;
+  const Bytes written = encode(*value);
+  WEIR_ASSERT(encode(decode<T>(written).value()) == written);
+}
+
+Inputs frame_seeds() {
+  Inputs seeds;
+  const std::vector<std::string>& frames = specimen().frames;
+  for (const std::string& frame : frames) seeds.push_back(kSealed + frame);
+  std::string peer(1, kSealed);
+  const consensus::AppendEntries append{{}, LogIndex(1), {{Term(1), Bytes("entry")}}};
+  encode_frame(peer,
+               broker::PeerFrame{{}, partition::Envelope{{}, {}, consensus::Message{{}, append}}});
+  seeds.push_back(peer);
+  seeds.push_back(kRaw + frames.at(0) + frames.at(1));
+  return seeds;
+}
+
+/// No client can stop a node, whatever it sends.
+void try_frames(std::string_view input) {
+  std::string bytes;
+  if (take_mode(input)) {
+    bytes = specimen().frames.front();
+    while (input.size() >= kFrameHeaderBytes) {
+      const std::size_t size = std::min(frame_size(input), input.size());
+      const Bytes body{std::string(input.substr(kFrameHeaderBytes, size - kFrameHeaderBytes))};
+      check_round_trip<wire::Frame>(body);
+      check_round_trip<broker::PeerFrame>(body);
+      const std::size_t start = begin_frame(bytes);
+      end_frame(bytes.append(body.view()), start);
+      input.remove_prefix(size);
+    }
+  }
+  Bench bench(specimen().files);
+  bench.boot();
+  bench.send(bytes.append(input));
+  WEIR_ASSERT(!bench.failure);
+}
+
+bool is_log(std::string_view name) { return storage::parse_log_name(name).has_value(); }
+
+storage::BatchPlace end_of_log(Inputs* bodies = nullptr) {
+  const Bytes identity(specimen().files.at(broker::kIdentityFile));
+  const auto salt = storage::unseal<broker::Identity>("", storage::kIdentityFormat, identity)->salt;
+  const auto& [name, contents] = last_file(is_log);
+  const storage::LogFileNumber number = *storage::parse_log_name(name);
+  const auto scanned = storage::scan_log_file(Bytes(contents), salt, number).value();
+  for (const auto& batch : scanned.batches) {
+    if (bodies != nullptr) bodies->push_back(kSealed + std::string(batch.body.view()));
+  }
+  return {salt, number, scanned.end};
+}
+
+Inputs log_seeds() {
+  Inputs seeds{kRaw + last_file(is_log).second};
+  end_of_log(&seeds);
+  return seeds;
+}
+
+/// A node starts, or says that its log is damaged. Records with the right checksum are read, but
+/// not acted on: only the node itself can have written those.
+void try_log(std::string_view input) {
+  const bool sealed = take_mode(input);
+  Files files = specimen().files;
+  std::string& log = files.at(last_file(is_log).first);
+  if (sealed) {
+    const storage::BatchPlace end = end_of_log();
+    log.resize(end.offset);
+    log.append(storage::seal_batch(storage::empty_batch().append(input), end).view());
+  } else {
+    log = input;
+  }
+  Bench bench(files);
+  bool verified = false;
+  const auto check = broker::verify(bench.process.disk(), [&](const auto&) { verified = true; });
+  WEIR_ASSERT(bench.world.run_until([&] { return verified; }));
+  if (!sealed) bench.boot();
+  WEIR_ASSERT(!bench.failure || bench.failure->code == ErrorCode::corrupt);
+}
+
+constexpr stream::SegmentSalt kSegmentSalt{7};
+
+/// The first byte after the mode says how much of the rest is the index.
+Inputs segment_seeds() {
+  std::string segment = storage::preamble(storage::kSegmentFormat);
+  std::string index;
+  wire::Batch batch{Offset(0), 1, WallTime(), encode(Message{.topic = "a", .payload = "text"})};
+  for (; batch.first < Offset(4); ++batch.first) {
+    stream::append_index_entry(index, {batch.first, batch.timestamp, segment.size()}, kSegmentSalt);
+    stream::append_batch(segment, batch, kSegmentSalt, segment.size());
+  }
+  return {std::string{kRaw, static_cast<char>(index.size())} + index + segment,
+          kSealed + encode_string(batch)};
+}
+
+/// A read ends, and gives only batches from the wanted one on.
+void try_segment(std::string_view input) {
+  std::string index = storage::preamble(storage::kIndexFormat);
+  std::string segment;
+  if (take_mode(input)) {
+    const std::optional<wire::Batch> batch = decode<wire::Batch>(Bytes(std::string(input)));
+    if (!batch) return;
+    static_cast<void>(stream::check_run(batch->messages, SIZE_MAX));
+    segment = storage::preamble(storage::kSegmentFormat);
+    stream::append_batch(segment, *batch, kSegmentSalt, segment.size());
+  } else if (!input.empty()) {
+    const std::size_t split = std::min<std::size_t>(1U + std::uint8_t(input[0]), input.size());
+    index += input.substr(1, split - 1);
+    segment = input.substr(split);
+  }
+  Bench bench({{"segment", segment}, {"index", index}});
+  storage::Volume volume(bench.process.disk(), {}, [](const Error&) {});
+  for (const Offset from : {Offset(0), Offset(2)}) {
+    std::optional<Result<std::vector<wire::Batch>>> read;
+    stream::read_segment(volume,
+                         {Offset(0), kSegmentSalt, "segment", segment.size(), "index", index.size(),
+                          from, 64, std::make_shared<stream::Bookmarks>()},
+                         [&](auto batches) { read = std::move(batches); });
+    WEIR_ASSERT(bench.world.run_until([&] { return read.has_value(); }));
+    WEIR_ASSERT(!*read || (*read)->at(0).first + (*read)->at(0).count > from);
+  }
+}
+
+Inputs image_seeds() {
+  Inputs seeds;
+  for (const auto& [name, contents] : specimen().files) {
+    if (!name.ends_with(".checkpoint")) continue;
+    seeds.push_back(kRaw + contents);
+    const auto checkpoint =
+        storage::unseal<storage::Checkpoint>(name, storage::kCheckpointFormat, Bytes(contents));
+    seeds.push_back(kSealed + encode_string(checkpoint.value().image));
+  }
+  return seeds;
+}
+
+/// An image is refused, or else loads and can be saved again.
+void try_image(std::string_view input) {
+  const bool sealed = take_mode(input);
+  const Bytes bytes{std::string(input)};
+  const std::optional<storage::Image> image =
+      sealed ? decode<storage::Image>(bytes)
+             : storage::unseal<storage::Checkpoint>("", storage::kCheckpointFormat, bytes)
+                   .map([](const auto& whole) { return std::optional(whole.image); })
+                   .value_or(std::nullopt);
+  auto saved = image ? decode<partition::SavedPartition>(image->state) : std::nullopt;
+  if (!saved) return;
+  static const Programs programs = scenarios::register_programs();
+  Bench bench({});
+  storage::Volume volume(bench.process.disk(), {}, [](const Error&) {});
+  storage::FileSet files(volume, GroupId(1), image->files);
+  auto machine = broker::machine_loader(programs, {})(saved->kind, saved->machine, files);
+  if (!machine) return;
+  const partition::Shell shell(std::move(*saved), std::move(*machine), GroupId(1), {});
+  static_cast<void>(shell.digest());
+  WEIR_ASSERT(decode<partition::SavedPartition>(shell.save()).has_value());
+}
+
+Inputs plan_seeds() {
+  Inputs seeds;
+  for (const sim::Scenario& each : scenarios::all()) seeds.push_back(to_json(generate(each, 1)));
+  return seeds;
+}
+
+/// A plan that is accepted is accepted again once it has been saved, and means the same.
+void try_plan(std::string_view input) {
+  const Result<sim::Plan> plan = sim::parse_plan(input);
+  if (!plan) return;
+  const std::string saved = to_json(*plan);
+  WEIR_ASSERT(to_json(sim::parse_plan(saved).value()) == saved);
+}
+
+struct Target {
+  std::string_view name;
+  Inputs (*seeds)();
+  void (*attempt)(std::string_view);
+};
+
+constexpr std::array kTargets{
+    Target{"frames", frame_seeds, try_frames}, Target{"log", log_seeds, try_log},
+    Target{"segment", segment_seeds, try_segment}, Target{"image", image_seeds, try_image},
+    Target{"plan", plan_seeds, try_plan}};
+
+const Target* chosen = nullptr;
+
+std::string flag(std::span<char*> arguments, std::string_view prefix) {
+  for (const std::string_view each : arguments) {
+    if (each.starts_with(prefix)) return std::string(each.substr(prefix.size()));
+  }
+  return {};
+}
+
+void choose(std::span<char*> arguments) {
+  chosen = std::ranges::find(kTargets, flag(arguments, "--target="), &Target::name);
+  if (chosen == kTargets.end()) {
+    fmt::print(stderr, "weir-fuzz: give --target=frames, log, segment, image or plan\n");
+    std::exit(2);
+  }
+  const std::string folder = flag(arguments, "--seeds=");
+  if (folder.empty()) return;
+  int number = 0;
+  for (const std::string& seed : chosen->seeds()) {
+    std::ofstream(fmt::format("{}/seed-{}", folder, ++number), std::ios::binary) << seed;
+  }
+}
+
+}  // namespace
+}  // namespace weir::fuzz
+
+// NOLINTBEGIN(readability-identifier-naming): libFuzzer's names.
+extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
+  weir::fuzz::choose({*arguments, static_cast<std::size_t>(*count)});
+  return 0;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  weir::fuzz::chosen->attempt({reinterpret_cast<const char*>(data), size});
+  return 0;
+}
+// NOLINTEND(readability-identifier-naming)
