@@ -89,7 +89,7 @@ sim::Scenario everything() {
                    .operations = {60, 100},
                    .depth = 2},
                   {.workload = Workload::execute_again, .tasks = {0, 1}, .operations = {6, 15}},
-                  {.workload = Workload::query, .tasks = {1, 1}, .operations = {10, 20}},
+                  {.workload = Workload::query, .operations = {15, 30}, .apart_percent = 20},
                   {.workload = Workload::work,
                    .tasks = {1, 2},
                    .operations = {120, 200},
@@ -107,6 +107,7 @@ sim::Scenario everything() {
                    Aim::checkpoint, Aim::image_fetch, Aim::image_install, Aim::freeze,
                    Aim::promotion, Aim::handoff_decided, Aim::thaw, Aim::activation,
                    Aim::replica_removal},
+          .secured_percent = 15,
       }),
   };
 }

@@ -32,7 +32,10 @@ sim::Scenario state() {
               {
                   {.workload = Workload::execute, .tasks = {2, 4}, .operations = {170, 280}},
                   {.workload = Workload::execute_again, .tasks = {1, 2}, .operations = {30, 60}},
-                  {.workload = Workload::query, .tasks = {1, 3}, .operations = {50, 100}},
+                  {.workload = Workload::query,
+                   .tasks = {1, 3},
+                   .operations = {80, 160},
+                   .apart_percent = 50},
               },
           .handoffs = {0, 2},
           .aims = {Aim::acknowledgement, Aim::acknowledgement, Aim::sync, Aim::vote, Aim::election,

@@ -149,11 +149,14 @@ void draw_clients(const Family& scenario, Plan& plan) {
   for (auto left = draw::within(scenario.clients); left > 0; --left)
     plan.clients.push_back(draw_client(home));
   const Duration busy = plan.duration - plan.idle_for;
+  const std::size_t shared = plan.clients.size();
   for (const WorkloadSpec& spec : scenario.workloads) {
     const std::uint32_t tasks = draw::within(spec.tasks);
     const std::uint32_t operations = draw::within(spec.operations);
     for (std::uint32_t task = 0; task < tasks; ++task) {
-      ClientPlan& client = plan.clients[draw::below(plan.clients.size())];
+      ClientPlan& client = spec.apart_percent > 0 && draw::percent(spec.apart_percent)
+                               ? plan.clients.emplace_back(draw_client(home))
+                               : plan.clients[draw::below(shared)];
       const std::uint32_t share = operations / tasks / spec.depth;
       client.tasks.emplace_back(draw_task(scenario, spec.workload, share, busy)).pipeline *=
           spec.depth;
@@ -224,6 +227,7 @@ Plan draw_plan(const Family& scenario, std::uint64_t seed) {
   if (!plan.left_down.empty()) {
     often(60, plan.left_as, {Breakage::paused, Breakage::cut_off, Breakage::stranded});
   }
+  plan.secured = draw::percent(scenario.secured_percent);
   plan.safety_only = scenario.safety_only;
   if (plan.safety_only) plan.left_down.clear();
   return plan;

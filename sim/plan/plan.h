@@ -199,6 +199,8 @@ struct Plan {
   /// Damage goes beyond what the cluster can survive. It may then stop, and is judged only by what
   /// it has answered.
   bool safety_only = false;
+  /// Each client is a user, known by its certificate, with just the rights that its tasks need.
+  bool secured = false;
 
   [[nodiscard]] std::uint32_t all_nodes() const { return nodes + spares; }
   /// Its faults, the rounds of its tasks, the nodes left down and the final power cut.

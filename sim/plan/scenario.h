@@ -54,6 +54,9 @@ struct WorkloadSpec {
   Range operations{};
   /// Its pipelines are this many times as deep, and its rounds that much fewer.
   std::uint32_t depth = 1;
+  /// The share of its tasks that have a client to themselves. One that only reads is never told of
+  /// a handoff by a refused write, and so keeps its old routes.
+  std::uint32_t apart_percent = 0;
 };
 
 /// What the seeds of a scenario draw from, beyond its public part. Every check judges every run.
@@ -81,6 +84,7 @@ struct detail::Recipe {
   /// The steps that faults may wait for.
   std::vector<Aim> aims{};
   bool safety_only = false;
+  std::uint32_t secured_percent = 0;
 };
 using detail::Recipe;
 

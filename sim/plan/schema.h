@@ -189,6 +189,7 @@ void keys(auto& key, Plan& plan) {
   key("left_as", plan.left_as);
   key("final_power_cut", plan.final_power_cut);
   key("safety_only", plan.safety_only);
+  key("secured", plan.secured);
 }
 
 }  // namespace weir::sim::schema

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/broker/verify.h"
+
 namespace weir::sim {
 namespace {
 
@@ -65,6 +67,21 @@ void start_status_watch(Stage& stage, Application& client) {
       session.sleep(std::chrono::milliseconds(300));
     }
   });
+}
+
+void verify_directories(Stage& stage) {
+  for (Server& server : stage.cluster.servers()) server.crash();
+  for (Server& server : stage.cluster.servers()) {
+    if (!server.in_service()) continue;
+    Process& process = server.host().spawn();
+    auto& verdict = process.make<std::optional<broker::Verdict>>();
+    process.make<std::shared_ptr<void>>(broker::verify(
+        process.disk(), [&verdict](const broker::Verdict& given) { verdict = given; }));
+    stage.run_until([&] { return verdict.has_value(); }, std::chrono::hours(1));
+    if (verdict.value().problems.empty()) continue;
+    throw Failure{"durability", fmt::format("After all repairs, node {} does not verify: {}",
+                                            server.id(), verdict->problems.front().message)};
+  }
 }
 
 Duration liveness_bound(const Plan& plan) {

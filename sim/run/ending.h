@@ -17,6 +17,9 @@ std::vector<std::string> unsettled(Stage& stage, std::map<GroupId, LogIndex>& go
 /// Has this client ask for the status until it is settled and lists just the running nodes.
 void start_status_watch(Stage& stage, Application& client);
 
+/// Stops every node, and fails the run if `weir verify` would find fault with its directory.
+void verify_directories(Stage& stage);
+
 /// How long any stretch of work may take once no fault stands in its way.
 Duration liveness_bound(const Plan& plan);
 

@@ -25,8 +25,8 @@ void Minority::hold(const Groups& groups) {
 void Minority::disable(Server& server) {
   Process* process = server.process();
   // One that is down or paused already would be let go by the end of that fault.
-  const bool running = process != nullptr && !process->paused();
-  const Breakage how = running ? stage_.plan.left_as : Breakage::off;
+  const bool free_to_run = process != nullptr && !process->paused();
+  const Breakage how = free_to_run ? stage_.plan.left_as : Breakage::off;
   const std::string text =
       fmt::format("n{} is left {}", server.id(), how == Breakage::off ? "down" : name(how));
   stage_.journal.incident("sim", text);

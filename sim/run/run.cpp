@@ -20,6 +20,7 @@
 #include "sim/run/services.h"
 #include "sim/run/subscribers.h"
 #include "sim/run/tracking_tasks.h"
+#include "sim/run/users.h"
 #include "sim/run/workloads.h"
 
 namespace weir::sim {
@@ -57,7 +58,10 @@ class Director {
       start_rest_watch(stage_, /*judge=*/true);
       live = await_jobs("the applications to catch up, and the invariants to be checked");
     }
-    if (audit() && live && !plan_.safety_only && settle() && await_retention()) await_bounds();
+    if (!audit() || !live || plan_.safety_only) return;
+    if (!settle() || !await_retention() || !turn_stranger_away()) return;
+    await_bounds();
+    if (plan_.damages_files()) verify_directories(stage_);
   }
 
   Stage& stage() { return stage_; }
@@ -67,6 +71,7 @@ class Director {
   bool play_faults() {
     for (NodeId node(1); node.value <= plan_.nodes; ++node) stage_.cluster.server(node).start();
     for (const StatePlan& state : plan_.states) start_creation(stage_, state);
+    start_user_creation(stage_);
     start_log_creation(stage_);
     for (const DestinationPlan* each : plan_.destinations()) {
       if (each->create_at == 0s) start_creation(stage_, *each);
@@ -95,6 +100,7 @@ class Director {
       return std::ranges::count(list, 0s, &DestinationPlan::create_at);
     };
     return stage_.states.size() == plan_.states.size() && stage_.logs_exist() &&
+           stage_.users_exist &&
            std::cmp_equal(stage_.created.size(), first(plan_.streams) + first(plan_.queues));
   }
 
@@ -182,6 +188,7 @@ class Director {
                                   .namespace_name = administrator.namespace_name()};
       const std::string name = fmt::format("audit{}", auditors_.size() + 1);
       readers_.push_back(&auditors_.emplace_back(stage_.world, stage_.journal, name, options));
+      certify_as_operator(stage_, *readers_.back());
     }
     // The queues first, as their dead letters may still be on the way to streams.
     return (read("draining every queue", start_drain) || plan_.safety_only) &&
@@ -189,6 +196,15 @@ class Director {
   }
 
   bool await_retention() { return read("asking what retention has left", start_retention_watch); }
+
+  bool turn_stranger_away() {
+    if (!plan_.secured) return true;
+    Application& stranger =
+        auditors_.emplace_back(stage_.world, stage_.journal, "stranger",
+                               ClientOptions{.servers = stage_.cluster.addresses()});
+    start_trespass(stage_, stranger);
+    return await_jobs("a stranger to be turned away", {&stranger});
+  }
 
   /// Timers keep a cluster a little busy, so each gauge may come down at a moment of its own.
   void await_bounds() {
@@ -218,6 +234,7 @@ class Director {
     Application& watcher =
         auditors_.emplace_back(stage_.world, stage_.journal, fmt::format("watch{}", ++watches_),
                                ClientOptions{.servers = stage_.cluster.addresses()});
+    certify_as_operator(stage_, watcher);
     start_status_watch(stage_, watcher);
     // The controller may have had more handoffs to make.
     return await_jobs("the cluster to report that it is settled", {&watcher}) && await_replicas();

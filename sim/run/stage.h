@@ -111,6 +111,7 @@ struct Stage {
   std::set<NodeId> drained;
   std::set<NodeId> removed;
   std::uint64_t tokens = 0;
+  bool users_exist = !plan.secured;
   bool faults_over = false;
   Halt halt;
 };

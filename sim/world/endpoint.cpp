@@ -32,7 +32,9 @@ class Endpoint::Handle final : public Socket {
     end_.paused_ = paused;
     end_.expect();
   }
-  [[nodiscard]] std::optional<std::string> peer_identity() const override { return std::nullopt; }
+  [[nodiscard]] std::optional<std::string> peer_identity() const override {
+    return end_.peer_->certified;
+  }
 
  private:
   Endpoint& end_;

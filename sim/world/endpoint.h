@@ -23,6 +23,9 @@ class Endpoint {
   /// Called once.
   std::unique_ptr<Socket> make_socket();
 
+  /// The name in this end's certificate, which its peer is told.
+  std::optional<std::string> certified;
+
   [[nodiscard]] HostId host() const { return host_; }
   [[nodiscard]] Endpoint& peer() const { return *peer_; }
   [[nodiscard]] bool belongs_to(const Scheduler::Lane& lane) const { return &lane == &lane_; }

@@ -133,6 +133,7 @@ Endpoint& Fabric::add_endpoint(Caller owner, HostId remote) {
   std::erase_if(open_, [](const Endpoint* end) { return !end->open(); });
   open_.push_back(&endpoints_.emplace_back(scheduler_, *owner.lane, owner.host,
                                            link(remote, owner.host), speed));
+  open_.back()->certified = sites_[owner.host.value].certified;
   return *open_.back();
 }
 

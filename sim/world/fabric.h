@@ -27,6 +27,8 @@ class Fabric {
   Fabric(Scheduler& scheduler, Rng rng) : scheduler_(scheduler), rng_(rng) {}
 
   HostId add_host(std::string name);
+  /// The host's connections prove this name from now on, as those of TLS do.
+  void certify(HostId host, std::string name) { sites_[host.value].certified = std::move(name); }
   Link& link(HostId from, HostId to);
 
   Result<std::unique_ptr<Listener>> listen(Caller caller, const std::string& address,
@@ -58,6 +60,7 @@ class Fabric {
     std::string name;
     bool powered = true;
     std::uint16_t next_port = 32768;
+    std::optional<std::string> certified{};
   };
   struct Binding {
     Scheduler::Lane* lane = nullptr;
