@@ -19,54 +19,71 @@ SimDisk::Operation* SimDisk::submit(const std::string& file, Duration longest, E
     ++drive_.slowed_operations;
   }
   if (!file.empty()) {
-    for (const auto& [id, earlier] : in_flight_) {
-      const bool rename_target_is_left_alone = earlier.replaced != file;
+    for (const auto& earlier : in_flight_) {
+      const bool rename_target_is_left_alone = earlier->replaced != file;
       WEIR_ASSERT(rename_target_is_left_alone);
-      if (earlier.file == file) due = std::max(due, earlier.due);
+      if (earlier->due > due && earlier->file == file) due = earlier->due;
     }
   }
-  const std::uint64_t id = ++submitted_;
-  const auto complete = [this, id] { in_flight_.extract(id).mapped().run(true); };
-  scheduler_.after(due - scheduler_.now(), complete, &lane_);
-  auto run = [effect = std::move(effect), done = std::move(done)](bool report) {
-    auto result = effect();
-    if (report) done(std::move(result));
+  struct Submitted final : Operation {
+    Submitted(Effect what, Done then) : effect(std::move(what)), done(std::move(then)) {}
+    void run(bool report) override {
+      auto result = effect(file);
+      if (report) done(std::move(result));
+    }
+    Effect effect;
+    Done done;
   };
-  return &in_flight_.emplace(id, Operation{file, {}, due, std::move(run)}).first->second;
+  Operation* operation =
+      in_flight_.emplace_back(std::make_unique<Submitted>(std::move(effect), std::move(done)))
+          .get();
+  operation->file = file;
+  operation->due = due;
+  scheduler_.after(due - scheduler_.now(), [this, operation] { complete(operation); }, &lane_);
+  return operation;
+}
+
+void SimDisk::complete(const Operation* operation) {
+  const auto found = std::ranges::find(in_flight_, operation, &std::unique_ptr<Operation>::get);
+  const std::unique_ptr<Operation> finished = std::move(*found);
+  in_flight_.erase(found);
+  finished->run(true);
 }
 
 void SimDisk::write(const std::string& name, std::uint64_t offset, Bytes bytes,
                     Completion<void> done) {
   last_write_was_wide_ = offset % Drive::kSectorBytes + bytes.size() > Drive::kSectorBytes;
-  auto effect = [this, name, offset, bytes = std::move(bytes)] {
-    return drive_.write(name, offset, bytes.view());
+  auto effect = [this, offset, bytes = std::move(bytes)](const std::string& file) {
+    return drive_.write(file, offset, bytes.view());
   };
   submit(name, drive_.speed.access, std::move(effect), std::move(done));
 }
 
 void SimDisk::read(const std::string& name, std::uint64_t offset, std::size_t size,
                    Completion<Bytes> done) {
-  auto effect = [this, name, offset, size] { return drive_.read(name, offset, size); };
+  auto effect = [this, offset, size](const std::string& file) {
+    return drive_.read(file, offset, size);
+  };
   submit(name, drive_.speed.access, std::move(effect), std::move(done));
 }
 
 void SimDisk::sync(const std::string& name, Completion<void> done) {
-  auto effect = [this, name] { return drive_.sync(name); };
+  auto effect = [this](const std::string& file) { return drive_.sync(file); };
   if (Operation* operation = submit(name, drive_.speed.sync, std::move(effect), std::move(done))) {
     operation->is_sync = true;
   }
 }
 
 void SimDisk::truncate(const std::string& name, std::uint64_t size, Completion<void> done) {
-  auto effect = [this, name, size] { return drive_.truncate(name, size); };
+  auto effect = [this, size](const std::string& file) { return drive_.truncate(file, size); };
   submit(name, drive_.speed.access, std::move(effect), std::move(done));
 }
 
 void SimDisk::rename(const std::string& from, const std::string& to, Completion<void> done) {
   const bool rename_target_is_idle =
-      std::ranges::none_of(in_flight_, [&](const auto& entry) { return entry.second.file == to; });
+      std::ranges::none_of(in_flight_, [&](const auto& entry) { return entry->file == to; });
   WEIR_ASSERT(rename_target_is_idle);
-  auto effect = [this, from, to] { return drive_.rename(from, to); };
+  auto effect = [this, to](const std::string& file) { return drive_.rename(file, to); };
   if (Operation* operation =
           submit(from, drive_.speed.access, std::move(effect), std::move(done))) {
     operation->replaced = to;
@@ -74,15 +91,15 @@ void SimDisk::rename(const std::string& from, const std::string& to, Completion<
 }
 
 void SimDisk::remove(const std::string& name, Completion<void> done) {
-  auto effect = [this, name] {
-    drive_.remove(name);
+  auto effect = [this](const std::string& file) {
+    drive_.remove(file);
     return Result<void>();
   };
   submit(name, drive_.speed.access, std::move(effect), std::move(done));
 }
 
 void SimDisk::sync_directory(Completion<void> done) {
-  auto effect = [this, version = drive_.directory_version()] {
+  auto effect = [this, version = drive_.directory_version()](const std::string&) {
     drive_.sync_directory(version);
     return Result<void>();
   };
@@ -92,22 +109,26 @@ void SimDisk::sync_directory(Completion<void> done) {
 }
 
 void SimDisk::list(Completion<std::vector<FileInfo>> done) {
-  submit({}, drive_.speed.access, [this] { return drive_.list(); }, std::move(done));
+  submit(
+      {}, drive_.speed.access, [this](const std::string&) { return drive_.list(); },
+      std::move(done));
 }
 
 void SimDisk::free_space(Completion<std::uint64_t> done) {
-  submit({}, drive_.speed.access, [this] { return drive_.free_space(); }, std::move(done));
+  submit(
+      {}, drive_.speed.access, [this](const std::string&) { return drive_.free_space(); },
+      std::move(done));
 }
 
 void SimDisk::kill() {
   killed_ = true;
   std::set<std::string> stopped;
-  for (const auto& [id, operation] : std::exchange(in_flight_, {})) {
+  for (const auto& operation : std::exchange(in_flight_, {})) {
     // Writes mostly land and syncs mostly do not, which leaves the most in doubt.
-    if (!stopped.contains(operation.file) && rng_.percent(operation.is_sync ? 20 : 80)) {
-      operation.run(false);
+    if (!stopped.contains(operation->file) && rng_.percent(operation->is_sync ? 20 : 80)) {
+      operation->run(false);
     } else {
-      stopped.insert(operation.file);
+      stopped.insert(operation->file);
     }
   }
 }

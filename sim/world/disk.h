@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <map>
+#include <memory>
 #include <string>
+#include <vector>
 
 #include "sim/world/drive.h"
 #include "sim/world/scheduler.h"
@@ -35,22 +35,29 @@ class SimDisk final : public Disk {
 
  private:
   struct Operation {
+    Operation() = default;
+    Operation(const Operation&) = delete;
+    Operation& operator=(const Operation&) = delete;
+    virtual ~Operation() = default;
+    virtual void run(bool report) = 0;
+
     std::string file;      ///< Empty for an operation on the directory.
     std::string replaced;  ///< The target of a rename.
-    Duration due;
-    std::function<void(bool report)> run;
+    Duration due{};
     bool is_sync = false;
   };
 
+  /// `effect` is given the file's name.
   template <class Effect, class Done>
   Operation* submit(const std::string& file, Duration longest, Effect effect, Done done);
+  void complete(const Operation* operation);
 
   Scheduler& scheduler_;
   Scheduler::Lane& lane_;
   Drive& drive_;
   Rng rng_;
-  std::map<std::uint64_t, Operation> in_flight_;
-  std::uint64_t submitted_ = 0;
+  /// Oldest first.
+  std::vector<std::unique_ptr<Operation>> in_flight_;
   bool last_write_was_wide_ = false;
   bool killed_ = false;
 };

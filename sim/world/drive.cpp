@@ -81,7 +81,7 @@ Result<void> Drive::truncate(const std::string& name, std::uint64_t size) {
 }
 
 Result<void> Drive::rename(const std::string& from, const std::string& to) {
-  return find(from).map([&](File*) { change_directory({to, names_.at(from), true}); });
+  return find(from).map([&](File*) { change_directory({to, names_.at(from)}); });
 }
 
 void Drive::remove(const std::string& name) {
@@ -90,7 +90,7 @@ void Drive::remove(const std::string& name) {
 
 void Drive::sync_directory(std::uint64_t version) {
   for (; synced_version_ < version; ++synced_version_) {
-    apply(moves_.front(), durable_names_);
+    apply(moves_.front(), durable_names_, &File::durable_name);
     moves_.pop_front();
   }
 }
@@ -98,6 +98,7 @@ void Drive::sync_directory(std::uint64_t version) {
 std::vector<FileInfo> Drive::list() const {
   std::vector<FileInfo> files;
   for (const auto& [name, file] : names_) files.push_back({name, file->cached.size()});
+  std::ranges::sort(files, {}, &FileInfo::name);
   return files;
 }
 
@@ -160,7 +161,7 @@ PowerLoss Drive::cut_power(std::uint32_t keep_percent) {
   PowerLoss loss;
   for (const Move& move : moves_) {
     if (rng_.percent(keep_percent)) {
-      apply(move, durable_names_);
+      apply(move, durable_names_, &File::durable_name);
     } else {
       ++loss.directory_changes_lost;
     }
@@ -168,7 +169,9 @@ PowerLoss Drive::cut_power(std::uint32_t keep_percent) {
   synced_version_ = directory_version();
   moves_.clear();
   names_ = durable_names_;
-  for (const auto& [name, file] : names_) {
+  for (const FileInfo& listed : list()) {
+    const std::shared_ptr<File>& file = names_.at(listed.name);
+    file->cached_name = listed.name;
     // The size is metadata, and may reach the disk ahead of the data.
     if (file->cached.size() > file->durable.size() && rng_.percent(keep_percent / 2)) {
       file->durable.resize(file->cached.size());
@@ -195,12 +198,14 @@ void Drive::write_back_some(File& file, std::uint32_t keep_percent, PowerLoss& l
   }
 }
 
-void Drive::apply(const Move& move, Names& names) {
-  names.erase(move.name);
-  if (move.renames) {
-    std::erase_if(names, [&](const auto& entry) { return entry.second == move.file; });
+void Drive::apply(const Move& move, Names& names, std::string File::* name) {
+  if (!move.file) {
+    names.erase(move.name);
+    return;
   }
-  if (move.file) names.emplace(move.name, move.file);
+  const auto before = names.find(std::exchange((*move.file).*name, move.name));
+  if (before != names.end() && before->second == move.file) names.erase(before);
+  names[move.name] = move.file;
 }
 
 void Drive::change_directory(Move move) {
@@ -208,7 +213,7 @@ void Drive::change_directory(Move move) {
   if (replaced != names_.end() && replaced->second != move.file) {
     used_ -= replaced->second->cached.size();
   }
-  apply(move, names_);
+  apply(move, names_, &File::cached_name);
   moves_.push_back(std::move(move));
 }
 

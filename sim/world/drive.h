@@ -2,11 +2,11 @@
 
 #include <cstdint>
 #include <deque>
-#include <map>
 #include <memory>
 #include <set>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "sim/world/rng.h"
@@ -89,16 +89,19 @@ class Drive {
     std::string cached;
     std::string durable;
     std::vector<Change> unsynced;
+    /// The last that it was given in `names_`, and in `durable_names_`.
+    std::string cached_name;
+    std::string durable_name;
   };
-  using Names = std::map<std::string, std::shared_ptr<File>>;
+  /// Whatever depends on their order goes through `list`.
+  using Names = std::unordered_map<std::string, std::shared_ptr<File>>;
   /// Gives `file` this name and no other, or, with no file, removes the name.
   struct Move {
     std::string name;
     std::shared_ptr<File> file;
-    bool renames = false;
   };
 
-  static void apply(const Move& move, Names& names);
+  static void apply(const Move& move, Names& names, std::string File::* name);
   void change_directory(Move move);
   void write_back_some(File& file, std::uint32_t keep_percent, PowerLoss& loss);
   void count_used();
