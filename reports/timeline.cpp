@@ -112,6 +112,7 @@ Duration end_of_interest(const Recording& recording, const std::map<std::size_t,
   if (marks.empty()) return recording.end;
   Duration last{};
   for (const auto& [number, time] : marks) last = std::max(last, time);
+  for (const Incident& incident : recording.incidents) last = std::max(last, incident.from.time);
   return last * 11 / 10;
 }
 

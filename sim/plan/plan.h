@@ -203,7 +203,12 @@ struct Plan {
   bool secured = false;
 
   [[nodiscard]] std::uint32_t all_nodes() const { return nodes + spares; }
-  /// Its faults, the rounds of its tasks, the nodes left down and the final power cut.
+  /// Whether its clients, once the faults have ended, have anything to write to.
+  [[nodiscard]] bool has_closing_writes() const {
+    return !clients.empty() && !(streams.empty() && queues.empty() && states.empty());
+  }
+  /// Its faults, the rounds of its tasks, the nodes left down, the closing writes and the final
+  /// power cut.
   [[nodiscard]] std::uint64_t steps() const;
   /// The queues, and then the streams.
   [[nodiscard]] std::vector<const DestinationPlan*> destinations() const;

@@ -79,6 +79,9 @@ std::vector<std::string> steps_of(const Plan& plan) {
   for (const auto& [time, text] : timed) {
     lines.push_back(fmt::format("from {:<7} {}", format_duration(time), text));
   }
+  if (plan.has_closing_writes()) {
+    lines.emplace_back("at the end   each client writes to each partition");
+  }
   if (plan.final_power_cut) lines.emplace_back("at the end   every node loses power");
   return lines;
 }

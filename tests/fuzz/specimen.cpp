@@ -73,9 +73,9 @@ void fill(Client& client) {
         .value();
     client.execute({.state = "r", .body = "write k " + id, .id = id}).get();
   }
-  tracker.store(tracker.fetch(1s).get().value().claim.epoch, Offset(0)).get().value();
+  WEIR_ASSERT(tracker.store(tracker.fetch(1s).get().value().claim.epoch, Offset(0)).get());
   Worker worker = client.worker({"q", 2}).value();
-  worker.nack(worker.take(2, 1s).get().value().at(0), 1h).get().value();
+  WEIR_ASSERT(worker.nack(worker.take(2, 1s).get().value().at(0), 1h).get());
   Subscription subscription = client.subscribe({{"a/#"}, "pool"}).value();
   client.publish({.topic = "a/c/d", .headers = {{"h", "v"}}}).get().value();
   subscription.receive(1s).get().value();
@@ -114,7 +114,7 @@ Bench::Bench(const Files& files) {
   sim::Drive& drive = host.drive();
   drive.speed = {0us, 0us};
   for (const auto& [name, contents] : files) {
-    drive.write(name, 0, contents).and_then([&] { return drive.sync(name); }).value();
+    WEIR_ASSERT(drive.write(name, 0, contents) && drive.sync(name));
   }
 }
 

@@ -134,7 +134,7 @@ TEST(Tutorial, TheSimulatorFindsShrinksAndDrawsTheDoubleChargeAndTheFixMendsIt) 
 
   const std::string plan = scratch / "small.json";
   const Finished shrunk = shop_sim({"shrink", "tutorial", "--seed", found[1], "-o", plan});
-  EXPECT_THAT(shrunk.out, ::testing::ContainsRegex("to +nodes=1 .* faults=1\n"));
+  EXPECT_THAT(shrunk.out, ::testing::ContainsRegex("to +steps=[0-9]+ faults=1 .* nodes=1\n"));
 
   const std::string picture = scratch / "why.svg";
   ASSERT_EQ(shop_sim({"diagram", "--plan", plan, "--kind", "sequence", "-o", picture}).status, 0);
