@@ -32,7 +32,7 @@ Result<std::unique_ptr<Replica>> Replica::recover(const Context& context,
                                                   const storage::Checkpoint& checkpoint,
                                                   Callback applied) {
   std::unique_ptr<Replica> replica(new Replica(context, checkpoint, std::move(applied)));
-  std::optional<SavedPartition> saved = decode<SavedPartition>(checkpoint.image.state);
+  std::optional<SavedPartition> saved = decode_partition(checkpoint.image.state);
   if (!saved) {
     return fail(storage::damaged(storage::checkpoint_name(checkpoint.group),
                                  "its partition cannot be decoded"));
@@ -133,7 +133,7 @@ void Replica::fetch_image(Address donor, LogIndex at_least) {
 }
 
 bool Replica::install(ImageFetch::Fetched fetched) {
-  std::optional<SavedPartition> saved = decode<SavedPartition>(fetched.image.state);
+  std::optional<SavedPartition> saved = decode_partition(fetched.image.state);
   if (!saved) return false;
   LogPosition position = fetched.image.position;
   if (fetched.donor.group != group_ && saved->ownership.passes_to(group_)) {

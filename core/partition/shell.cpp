@@ -26,6 +26,15 @@ Error shortened(Error rejection) {
 
 }  // namespace
 
+std::optional<SavedPartition> decode_partition(const Bytes& bytes) {
+  std::optional<SavedPartition> saved = decode<SavedPartition>(bytes);
+  if (!saved) return std::nullopt;
+  for (const auto& [id, producer] : saved->receipts.producers) {
+    if (producer.records.empty()) return std::nullopt;
+  }
+  return saved;
+}
+
 Shell::Shell(SavedPartition saved, std::unique_ptr<Machine> machine, GroupId host,
              trace::Tracer tracer)
     : host_(host),

@@ -109,6 +109,9 @@ struct SavedPartition {
   }
 };
 
+/// Nothing if `bytes` are malformed, or describe what no shell would have saved.
+std::optional<SavedPartition> decode_partition(const Bytes& bytes);
+
 /// What every partition does with its log, whatever its machine: fencing, receipts and the steps
 /// of a handoff. The result of an entry never depends on which group applies it.
 class Shell {

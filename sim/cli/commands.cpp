@@ -36,17 +36,19 @@ Duration span(std::string_view flag, const std::string& text) {
   return *value;
 }
 
-const Scenario& checked(const Scenario& scenario) {
+void require_valid(const Scenario& scenario) {
   if (const Result<void> valid = validate(scenario); !valid) {
     throw std::runtime_error(valid.error().message);
   }
-  return scenario;
 }
 
 const Scenario& find(const std::vector<Scenario>& known, const std::string& name) {
   std::vector<std::string> names;
   for (const Scenario& scenario : known) {
-    if (scenario.name == name) return checked(scenario);
+    if (scenario.name == name) {
+      require_valid(scenario);
+      return scenario;
+    }
     names.push_back(scenario.name);
   }
   throw UsageError(
@@ -61,7 +63,10 @@ SweepOptions sweep_options(const std::vector<Scenario>& known, const Arguments& 
       options.scenarios.push_back(find(known, name));
   }
   if (options.scenarios.empty()) {
-    for (const Scenario& each : known) options.scenarios.push_back(checked(each));
+    for (const Scenario& each : known) {
+      require_valid(each);
+      options.scenarios.push_back(each);
+    }
   }
   if (options.scenarios.empty()) throw UsageError("this program has no scenario");
   options.workers.workers =

@@ -108,8 +108,8 @@ Complaint check_fault(const Plan& plan, const FaultPlan& fault) {
 }  // namespace
 
 std::uint64_t Plan::steps() const {
-  std::uint64_t count = faults.size() + left_down.size() + (final_power_cut ? 1 : 0) +
-                        (has_closing_writes() ? 1 : 0);
+  std::uint64_t count =
+      faults.size() + left_down.size() + (final_power_cut ? 1 : 0) + (has_closing_writes() ? 1 : 0);
   for (const ClientPlan& client : clients) {
     for (const TaskPlan& task : client.tasks) count += task.rounds;
   }

@@ -49,7 +49,7 @@ class ShellTest : public testing::Test {
   }
   void restart() {
     const Digest before = shell->digest();
-    load(decode<SavedPartition>(shell->save()).value());
+    load(decode_partition(shell->save()).value());
     EXPECT_EQ(shell->digest(), before);
   }
   std::optional<wire::ResponseBody> apply(Command command, Duration elapsed = {}) {
@@ -82,6 +82,13 @@ TEST_F(ShellTest, RetryGetsTheFirstReceiptAndAppliesNothing) {
   EXPECT_TRUE(again.replayed);
   EXPECT_EQ(again.receipt.sequence, Sequence(1));
   EXPECT_EQ(state(), "a");
+}
+
+TEST_F(ShellTest, ImageWithAProducerWithoutReceiptsIsRefused) {
+  written({"a"});
+  SavedPartition saved = decode_partition(shell->save()).value();
+  saved.receipts.producers.begin()->second.records.clear();
+  EXPECT_FALSE(decode_partition(encode(saved)));
 }
 
 TEST_F(ShellTest, IdWithOtherDataIsAConflict) {

@@ -187,7 +187,7 @@ void try_image(std::string_view input) {
              : storage::unseal<storage::Checkpoint>("", storage::kCheckpointFormat, bytes)
                    .map([](const auto& whole) { return std::optional(whole.image); })
                    .value_or(std::nullopt);
-  auto saved = image ? decode<partition::SavedPartition>(image->state) : std::nullopt;
+  auto saved = image ? partition::decode_partition(image->state) : std::nullopt;
   if (!saved) return;
   static const Programs programs = scenarios::register_programs();
   Bench bench({});
@@ -197,7 +197,7 @@ void try_image(std::string_view input) {
   if (!machine) return;
   const partition::Shell shell(std::move(*saved), std::move(*machine), GroupId(1), {});
   static_cast<void>(shell.digest());
-  WEIR_ASSERT(decode<partition::SavedPartition>(shell.save()).has_value());
+  WEIR_ASSERT(partition::decode_partition(shell.save()).has_value());
 }
 
 Inputs plan_seeds() {
