@@ -35,6 +35,7 @@ class FaultGenerator {
       if (plan_.all_nodes() >= 3 && draw::percent(35))
         plan_.left_down = some_nodes((plan_.all_nodes() - 1) / 2);
       add_holdups();
+      add_pursuit();
     }
   }
 
@@ -229,6 +230,33 @@ class FaultGenerator {
       if (kind == FaultKind::slow_disk) fault.by = 1500ms;
       schedule(std::move(fault));
     }
+  }
+
+  /// A leader that has just restarted has a short log, so it sends a straggler for an image. Its
+  /// successor can send the entries instead, and they race the copy.
+  void add_pursuit() {
+    if (!lists(FaultKind::crash) || !lists(FaultKind::slow_disk) ||
+        !lists(FaultKind::leader_transfer) || plan_.nodes < 3 ||
+        plan_.tuning.trailing_log_bytes < 8192 || !draw::percent(70)) {
+      return;
+    }
+    FaultPlan absence = basic(FaultKind::crash);
+    absence.at /= 2;
+    absence.lasts = draw::between(300ms, 1s);
+    absence.nodes = some_nodes(1);
+    FaultPlan restart = basic(FaultKind::crash);
+    restart.at = absence.at + absence.lasts * 9 / 10;
+    restart.lasts = 5ms;
+    FaultPlan slow = basic(FaultKind::slow_disk);
+    slow.at = restart.at;
+    slow.aim = Aim::image_fetch;
+    slow.by = 300ms;
+    slow.lasts = 1500ms;
+    FaultPlan transfer = basic(FaultKind::leader_transfer);
+    transfer.at = restart.at;
+    transfer.aim = Aim::image_fetch;
+    transfer.nodes = some_nodes(plan_.all_nodes());
+    for (const FaultPlan& fault : {absence, restart, slow, transfer}) schedule(fault);
   }
 
   void add_outage(FaultPlan fault) {

@@ -178,6 +178,7 @@ void Injector::observe(const Step& step) {
 void Injector::fire(const FaultPlan& fault, const Step& cause) {
   if (stage_.faults_over) return;
   Strike& strike = strikes_.emplace_back(stage_, fault, counts_);
+  strike.cause = cause;
   std::vector<NodeId> victims = fault.nodes;
   std::string line = describe(fault);
   if (fault.client != 0) {

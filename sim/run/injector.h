@@ -38,6 +38,8 @@ class Strike {
   std::vector<Server*> servers;
   /// Null unless the victim is a client.
   Application* client = nullptr;
+  /// The step that it was aimed at, if any.
+  Step cause;
 
  private:
   Counts& counts_;

@@ -100,9 +100,15 @@ void leader_transfer(Strike& strike) {
     if (node == nullptr) continue;
     std::vector<broker::ReplicaView> led = node->replicas();
     std::erase_if(led, [](const auto& view) { return !view.leader || view.members.size() < 2; });
+    const bool pursues = strike.cause.aim == Aim::image_fetch;
+    if (pursues) {
+      std::erase_if(led,
+                    [&](const auto& view) { return view.partition != strike.cause.partition; });
+    }
     if (led.empty()) continue;
     broker::ReplicaView& view = strike.rng.pick(led);
     std::erase(view.members, server->id());
+    if (pursues && view.members.size() > 1) std::erase(view.members, strike.cause.node);
     const NodeId heir = strike.rng.pick(view.members);
     if (!node->transfer_leadership(view.group, heir)) continue;
     // Sooner than any election could have put it there.

@@ -205,10 +205,13 @@ Future<Result<Acknowledgement>> Application::publish(Message message) {
       [runtime = runtime_, message = std::move(message)](client::Session& s, auto done) mutable {
         if (!runtime->traced()) return s.publish(std::move(message), std::move(done));
         TrackingEvent sent = tracking::about(message, {.step = TrackingEvent::Step::sent});
-        s.publish(std::move(message), [runtime, sent, done](Result<Acknowledgement> outcome) {
-          if (!tracking::failure_in(outcome)) runtime->emit(sent);
-          done(std::move(outcome));
-        });
+        // The runtime owns the session, which keeps this.
+        s.publish(std::move(message),
+                  [weak = std::weak_ptr(runtime), sent, done](Result<Acknowledgement> outcome) {
+                    const auto alive = weak.lock();
+                    if (alive && !tracking::failure_in(outcome)) alive->emit(sent);
+                    done(std::move(outcome));
+                  });
       });
 }
 
