@@ -100,7 +100,8 @@ void leader_transfer(Strike& strike) {
     if (node == nullptr) continue;
     std::vector<broker::ReplicaView> led = node->replicas();
     std::erase_if(led, [](const auto& view) { return !view.leader || view.members.size() < 2; });
-    const bool pursues = strike.cause.aim == Aim::image_fetch;
+    const bool pursues = strike.cause.aim == Aim::image_fetch &&
+                         strike.servers.size() == strike.stage.plan.all_nodes();
     if (pursues) {
       std::erase_if(led,
                     [&](const auto& view) { return view.partition != strike.cause.partition; });
