@@ -116,6 +116,7 @@ bool Group::step(raft_event& event, Offered offered) {
   if (!is_leader()) {
     transfer_.reset();
     sent_.clear();
+    rejecting_.clear();
   }
   return took_entries;
 }

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <utility>
 #include <vector>
@@ -122,6 +123,7 @@ class Group {
   void receive(NodeId from, Term term, const OfferImage& offer);
   void receive(NodeId from, Term term, const TimeoutNow& request);
   void emit(const raft_message& message);
+  [[nodiscard]] Appended answer_of(const raft_message& message) const;
   void emit_entries(const raft_message& message);
   void send(NodeId to, Message message);
 
@@ -142,6 +144,8 @@ class Group {
   LogIndex commit_;
   /// How far each follower's entries are on their way, until it rejects any.
   std::map<NodeId, LogIndex> sent_;
+  /// The followers that have rejected entries, and accepted nothing since.
+  std::set<NodeId> rejecting_;
   std::optional<Transfer> transfer_;
   std::optional<WantedImage> wanted_;
   bool muted_ = false;

@@ -95,6 +95,9 @@ void Group::receive(NodeId from, Term term, Appended result) {
     if (result.rejected <= LogIndex(match)) return tracer_.probe(Probe::late_rejection_dropped);
     result.last = std::max(result.last, LogIndex(match));
     sent_.erase(from);
+    rejecting_.insert(from);
+  } else if (term == hard_.term && result.last != LogIndex()) {
+    rejecting_.erase(from);
   }
   raft_message message = message_of(RAFT_APPEND_ENTRIES_RESULT);
   message.append_entries_result = {kMessageVersion,   term.value, result.rejected.value,
@@ -139,11 +142,8 @@ void Group::emit(const raft_message& message) {
     }
     case RAFT_APPEND_ENTRIES:
       return emit_entries(message);
-    case RAFT_APPEND_ENTRIES_RESULT: {
-      const raft_append_entries_result& result = message.append_entries_result;
-      return send(to, {Term(result.term),
-                       Appended{LogIndex(result.rejected), LogIndex(result.last_log_index)}});
-    }
+    case RAFT_APPEND_ENTRIES_RESULT:
+      return send(to, {Term(message.append_entries_result.term), answer_of(message)});
     case RAFT_INSTALL_SNAPSHOT:
       return send(to, {hard_.term, OfferImage{log_.base()}});
     case RAFT_TIMEOUT_NOW: {
@@ -154,13 +154,28 @@ void Group::emit(const raft_message& message) {
   }
 }
 
+Appended Group::answer_of(const raft_message& message) const {
+  const raft_append_entries_result& result = message.append_entries_result;
+  Appended answer{LogIndex(result.rejected), LogIndex(result.last_log_index)};
+  if (answer.rejected <= commit_ || answer.rejected > log_.last()) return answer;
+  // The library would go back one entry for each round trip. This skips the term in dispute.
+  const Term disputed = log_.at(answer.rejected).term;
+  while (answer.last > commit_ && log_.at(answer.last).term == disputed)
+    answer.last = answer.last - 1;
+  return answer;
+}
+
 void Group::emit_entries(const raft_message& message) {
   const raft_append_entries& request = message.append_entries;
   LogPosition previous{LogIndex(request.prev_log_index), Term(request.prev_log_term)};
-  const LogIndex last = previous.index + request.n_entries;
+  const NodeId to(message.server_id);
+  // Until the logs are known to meet, each heartbeat would carry entries that are rejected again.
+  // On a slow link the next guess would then wait ever longer behind them.
+  const bool guessing = rejecting_.contains(to) && !replicated(to, previous.index);
+  const LogIndex last = previous.index + (guessing ? 0 : request.n_entries);
   // The library repeats entries with each heartbeat to a follower that is slow to sync them. If
   // they were lost instead, the follower rejects this heartbeat.
-  LogIndex& on_the_way = sent_[NodeId(message.server_id)];
+  LogIndex& on_the_way = sent_[to];
   if (const LogIndex skip_to = std::min(on_the_way, last); skip_to > previous.index) {
     previous = log_.position(skip_to);
   }
@@ -169,7 +184,7 @@ void Group::emit_entries(const raft_message& message) {
                          log_.slice(previous.index + 1, last, settings_.chunk_bytes)};
     const LogIndex sent = previous.index + append.entries.size();
     if (!append.entries.empty()) on_the_way = sent;
-    send(NodeId(message.server_id), {Term(request.term), std::move(append)});
+    send(to, {Term(request.term), std::move(append)});
     if (sent == last) return;
     previous = log_.position(sent);
   }

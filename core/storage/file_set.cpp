@@ -89,6 +89,12 @@ void FileSet::adopt(Manifest manifest) {
   manifest_ = std::move(manifest);
   std::erase_if(copied_, [this](const auto& copy) { return manifest_.contains(copy.first); });
   drop_passed_copies();
+  // The rest are from other images, and may be files that the machine has dropped or has yet to
+  // write. No checkpoint names them.
+  for (const auto& [file, prefix] : std::exchange(copied_, {})) {
+    unsynced_.erase(file);
+    volume_.remove(name(file));
+  }
 }
 
 std::uint64_t FileSet::bytes_held() const {

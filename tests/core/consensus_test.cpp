@@ -136,6 +136,33 @@ TEST(Guard, LateRejectionDoesNotMoveAFollowerBelowItsMatch) {
   for (const auto& [term, append] : appends) EXPECT_EQ(append.previous.index, LogIndex(4));
 }
 
+TEST(Hosting, AFollowerThatRejectsGetsNoEntriesUntilTheLogsAreKnownToMeet) {
+  Member member;
+  member.receive(kThird, 1, AppendEntries{at(1, 1), LogIndex(1), entries(8, 1)});
+  member.sync();
+  member.tick(20);
+  member.lead();
+  member.receive(kSecond, 2, Appended{LogIndex(9), LogIndex(5)});
+  member.tick(2);
+  const auto guesses = member.take<AppendEntries>(kSecond);
+  ASSERT_FALSE(guesses.empty());
+  for (const auto& [term, append] : guesses) EXPECT_TRUE(append.entries.empty());
+
+  member.receive(kSecond, 2, Appended{LogIndex(), LogIndex(5)});
+  EXPECT_EQ(member.take<AppendEntries>(kSecond).at(0).second.entries.size(), 5U);
+}
+
+TEST(Hosting, ARejectionSkipsTheTermInDisputeButNothingCommitted) {
+  Member member;
+  member.receive(kSecond, 2, AppendEntries{at(1, 1), LogIndex(4), entries(90, 2)});
+  member.sync();
+  member.receive(kThird, 3, AppendEntries{at(80, 3), LogIndex(80), {}});
+  member.sync();
+  const Appended answer = member.take<Appended>(kThird).at(0).second;
+  EXPECT_EQ(answer.rejected, LogIndex(80));
+  EXPECT_EQ(answer.last, LogIndex(4));
+}
+
 TEST(Guard, PastTimerCannotSpinBecauseOnlyTicksDriveTheLibrary) {
   Member member;
   member.lead();
@@ -230,6 +257,7 @@ TEST(Hosting, EntriesAreSentAgainOnlyAfterARejection) {
     member.tick();
     return member.take<AppendEntries>(kSecond).back().second.entries.size();
   };
+  member.receive(kSecond, 2, Appended{LogIndex(), LogIndex(1)});
   entries_sent();
   EXPECT_EQ(entries_sent(), 0U);
   member.receive(kSecond, 2, Appended{LogIndex(3), LogIndex(1)});

@@ -283,7 +283,7 @@ TEST_F(DroppingTest, FileThatAnotherReplicaIsCopyingStaysReadable) {
   EXPECT_EQ(files().readable(kOld), 0U);
 }
 
-TEST_F(DroppingTest, AdoptingAManifestDropsTheFilesAndCopiesThatItHasPassed) {
+TEST_F(DroppingTest, AdoptingAManifestDropsTheFilesAndCopiesThatItLacks) {
   constexpr FileId kPassed{3};
   constexpr FileId kAhead{9};
   for (const FileId file : {kPassed, kAhead}) files().copy_in(file, {}, Bytes("copy"), [] {});
@@ -292,7 +292,8 @@ TEST_F(DroppingTest, AdoptingAManifestDropsTheFilesAndCopiesThatItHasPassed) {
   settle();
   EXPECT_FALSE(outlasts_removal(kOld));
   EXPECT_FALSE(outlasts_removal(kPassed));
-  EXPECT_TRUE(outlasts_removal(kAhead));
+  EXPECT_FALSE(outlasts_removal(kAhead));
+  EXPECT_FALSE(files().gone(kAhead)) << "the log may yet write it";
 }
 
 TEST_F(DroppingTest, PowerCutAtAnyMomentLeavesTheFileWholeOrGone) {
