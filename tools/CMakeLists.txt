@@ -1,3 +1,4 @@
+add_subdirectory(traffic)
 add_subdirectory(weir)
 add_subdirectory(weir-sim)
 if(WEIR_TESTS)

@@ -1,6 +1,7 @@
-add_executable(weir-bench backlog.cpp filters.cpp handoff.cpp main.cpp node.cpp numbered.cpp
-               redis.cpp subscribers.cpp tracking.cpp weir.cpp)
-target_link_libraries(weir-bench PRIVATE weir_connect weir_processes weir_tracking weir_units)
-set_source_files_properties(handoff.cpp node.cpp PROPERTIES
-                            COMPILE_DEFINITIONS WEIR_PROGRAM="$<TARGET_FILE:weir>")
+add_executable(weir-bench backlog.cpp comparison.cpp endurance.cpp filters.cpp handoff.cpp main.cpp
+               node.cpp numbered.cpp peers/mosquitto.cpp peers/nats.cpp peers/pipe.cpp
+               peers/redis.cpp peers/weir.cpp subscribers.cpp table.cpp tracking.cpp works.cpp)
+target_link_libraries(weir-bench PRIVATE weir_connect weir_traffic weir_processes weir_tracking
+                                         weir_units nlohmann_json::nlohmann_json)
+set_source_files_properties(node.cpp PROPERTIES COMPILE_DEFINITIONS WEIR_PROGRAM="$<TARGET_FILE:weir>")
 add_dependencies(weir-bench weir)

@@ -28,7 +28,7 @@ class Backlog {
   }
 
   void fill() {
-    const Timer timer;
+    const Stopwatch timer;
     NumberedPublisher publisher(node_.options(), "jobs", load_.size, 1);
     for (std::uint64_t i = 0; i < load_.messages; ++i) publisher.publish_next();
     publisher.flush();
@@ -36,14 +36,14 @@ class Backlog {
   }
 
   void restart() {
-    const Timer timer;
+    const Stopwatch timer;
     node_.restart();
     expect({.ready = load_.messages});
     report("restart", timer.seconds(), 0);
   }
 
   void drain() {
-    const Timer timer;
+    const Stopwatch timer;
     std::vector<std::future<void>> workers(kWorkers);
     for (auto& worker : workers) worker = std::async(std::launch::async, [this] { work(); });
     for (auto& worker : workers) worker.get();
@@ -99,7 +99,7 @@ class Backlog {
   }
 
   Load load_;
-  LoneNode node_;
+  Nodes node_;
   std::vector<std::atomic<bool>> seen_;
 };
 

@@ -2,12 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <cstdio>
 #include <deque>
 #include <future>
 
-#include "tests/process/child.h"
+#include "tools/bench/node.h"
 #include "tools/bench/results.h"
 #include "tools/weir/units.h"
 #include "weir/connect.h"
@@ -15,33 +14,10 @@
 namespace weir::bench {
 namespace {
 
-using Stopwatch = std::chrono::steady_clock;
+using RealClock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::duration<double, std::milli>;
 
 constexpr std::uint64_t kSmallPartitionBytes = std::uint64_t{10} << 20U;
-
-class ThreeNodes {
- public:
-  explicit ThreeNodes(const std::filesystem::path& parent) : data_(parent) {
-    const std::string peers = fmt::format("1={},2={},3={}", ports_[0].address(),
-                                          ports_[1].address(), ports_[2].address());
-    for (const char* node : {"1", "2", "3"}) {
-      nodes_
-          .emplace_back(test::Words{WEIR_PROGRAM, "serve", "--data", data_ / node, "--node", node,
-                                    "--peers", peers})
-          .await("is ready");
-    }
-  }
-
-  [[nodiscard]] ClientOptions options() const {
-    return {.servers = {ports_[0].address()}, .timeout = std::chrono::minutes(10)};
-  }
-
- private:
-  test::Scratch data_;
-  std::array<test::ReservedPort, 3> ports_;
-  std::deque<test::Child> nodes_;
-};
 
 Stored stored_once(Result<Acknowledgement> result) {
   const Acknowledgement acknowledgement = must(std::move(result));
@@ -79,12 +55,12 @@ Pause hand_off(Client& admin, Client& writer, const std::string& stream) {
     const auto ticket = must(admin.begin_handoff(stream, 0, {NodeId(1), NodeId(2), NodeId(3)}));
     return must(admin.await_handoff(ticket).get());
   });
-  const auto start = Stopwatch::now();
+  const auto start = RealClock::now();
   Pause pause;
   // The source's files are removed after the switch, and that counts too.
-  for (auto before = start, end = Stopwatch::time_point::max(); before < end;) {
+  for (auto before = start, end = RealClock::time_point::max(); before < end;) {
     const Stored next = stored_once(writer.publish(message).get());
-    const auto now = Stopwatch::now();
+    const auto now = RealClock::now();
     if (next.offset != last.offset + 1) throw std::runtime_error("a message was lost or repeated");
     last = next;
     pause.longest_gap = std::max<Milliseconds>(pause.longest_gap, now - std::exchange(before, now));
@@ -101,7 +77,7 @@ Pause hand_off(Client& admin, Client& writer, const std::string& stream) {
 
 void compare_handoffs(std::uint64_t large_bytes, std::size_t rounds,
                       const std::filesystem::path& data) {
-  const ThreeNodes cluster(data);
+  const Nodes cluster(data, 3);
   Client admin = connect(cluster.options());
   Client writer = connect(cluster.options());
   fill(admin, "small", kSmallPartitionBytes);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tools/bench/backlog.h"
+#include "tools/bench/comparison.h"
 #include "tools/bench/filters.h"
 #include "tools/bench/handoff.h"
 #include "tools/bench/load.h"
@@ -21,15 +22,15 @@ namespace weir::bench {
 namespace {
 
 constexpr std::string_view kUsage =
-    "Usage: weir-bench [--messages 1000000] [--rounds 3] [--size 128] [--connections 50]\n"
-    "                  [--in-flight 16] [--data DIR]\n"
+    "Usage: weir-bench [--only WORK]... [--rounds 3] [--divide 1] [--plot FILE.svg] [--data DIR]\n"
     "       weir-bench handoff [--large 1GiB] [--rounds 3] [--data DIR]\n"
     "       weir-bench filters [--filters 1000000] [--rounds 3]\n"
     "       weir-bench backlog [--messages 10000000] [--size 128] [--data DIR]\n"
     "       weir-bench subscribers [--messages 1000000] [--rounds 3] [--size 128] [--data DIR]\n"
     "       weir-bench tracking [--messages 1000000] [--rounds 3] [--size 128] [--data DIR]\n\n"
-    "Measures durable publishes to `weir serve` and to Redis Streams with `appendfsync always`,\n"
-    "on loopback, with their data under DIR (by default the current directory).\n"
+    "Gives Weir, Redis, NATS and Mosquitto the same work on loopback, with their data under DIR\n"
+    "(by default the current directory). The works are small, large, single, replicated, read,\n"
+    "live, idle, failover and long. `--divide` makes each of them that many times smaller.\n"
     "`handoff` measures the pause in writes while a small and a large partition move.\n"
     "`filters` measures a match among a thousand filters and among many.\n"
     "`backlog` measures a node's memory and disk as a queue is filled, recovered and drained.\n"
@@ -38,6 +39,7 @@ constexpr std::string_view kUsage =
 
 struct Options {
   Load load;
+  Trial trial{};
   std::size_t rounds = 3;
   std::size_t filters = 1'000'000;
   std::uint64_t large_bytes = std::uint64_t{1} << 30U;
@@ -49,8 +51,16 @@ Result<void> set(Options& options, std::string_view flag, std::string_view text)
   };
   if (flag == "--messages") return count(options.load.messages, 1'000'000'000);
   if (flag == "--rounds") return count(options.rounds, 100);
-  if (flag == "--connections") return count(options.load.connections, 1000);
-  if (flag == "--in-flight") return count(options.load.in_flight, 10'000);
+  if (flag == "--divide") return count(options.trial.divisor, 1000);
+  if (flag == "--plot") {
+    options.trial.plot = text;
+    return {};
+  }
+  if (flag == "--only") {
+    options.trial.only.emplace_back(text);
+    if (std::ranges::count(work_names(), text) > 0) return {};
+    return fail(ErrorCode::invalid_argument, fmt::format("there is no work '{}'", text));
+  }
   if (flag == "--filters") return count(options.filters, 10'000'000);
   if (flag == "--data") {
     options.load.data = text;
@@ -64,21 +74,6 @@ Result<void> set(Options& options, std::string_view flag, std::string_view text)
   return fail(ErrorCode::invalid_argument, "it takes a size from 16 bytes to 64KiB");
 }
 
-void compare_with_redis(const Options& options) {
-  Load load = options.load;
-  const std::uint64_t window = load.connections * load.in_flight;
-  load.messages = (load.messages + window - 1) / window * window;
-  fmt::print("{} durable publishes of {} bytes, {} connections x {} in flight\n", load.messages,
-             load.size, load.connections, load.in_flight);
-  Comparison rates("WEIR/S", "REDIS/S");
-  for (std::size_t round = 0; round < options.rounds; ++round) {
-    const double weir = measure_weir(load);
-    rates.add_round(weir, measure_redis(load));
-  }
-  rates.print_medians();
-  fmt::print("Every message was read back from both after a SIGKILL and a restart.\n");
-}
-
 struct Benchmark {
   std::string_view name;
   std::vector<std::string_view> flags;
@@ -86,12 +81,17 @@ struct Benchmark {
   Options defaults{};
 };
 
-/// The one that `name` names, or else the comparison with Redis, which has no name.
+/// The one that `name` names, or else the comparison with the peers, which has no name.
 Benchmark choose(std::string_view name) {
   const std::array<Benchmark, 6> all{{
       {"",
-       {"--messages", "--rounds", "--size", "--connections", "--in-flight", "--data"},
-       compare_with_redis},
+       {"--only", "--rounds", "--divide", "--plot", "--data"},
+       [](const Options& o) {
+         Trial trial = o.trial;
+         trial.rounds = o.rounds;
+         trial.data = o.load.data;
+         compare_with_peers(trial);
+       }},
       {"handoff",
        {"--large", "--rounds", "--data"},
        [](const Options& o) { compare_handoffs(o.large_bytes, o.rounds, o.load.data); }},

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <chrono>
+#include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <filesystem>
 #include <optional>
 
@@ -9,23 +12,30 @@
 
 namespace weir::bench {
 
-/// `weir serve` on loopback, with its data in a new directory under `parent`.
-class LoneNode {
+/// A cluster of `weir serve` on loopback, with its defaults, and its data in a new directory under
+/// `parent`.
+class Nodes {
  public:
-  explicit LoneNode(const std::filesystem::path& parent);
+  explicit Nodes(const std::filesystem::path& parent, std::size_t count = 1);
 
-  /// Kills it with SIGKILL, and waits until a new process is ready.
+  /// Kills them all with SIGKILL, and waits until new processes are ready.
   void restart();
+  void kill(NodeId node) { nodes_.at(node.value - 1).process.reset(); }
 
-  [[nodiscard]] ClientOptions options() const { return {.servers = {port_.address()}}; }
-  /// The most that the present process has had resident.
+  [[nodiscard]] ClientOptions options() const;
+  /// The most that one of the present processes has had resident.
   [[nodiscard]] std::uint64_t peak_memory_bytes() const;
+  [[nodiscard]] std::chrono::duration<double> processor_time(NodeId node) const;
   [[nodiscard]] std::uint64_t disk_bytes() const;
 
  private:
+  struct Member {
+    test::ReservedPort port;
+    std::optional<test::Child> process;
+  };
+
   test::Scratch data_;
-  test::ReservedPort port_;
-  std::optional<test::Child> process_;
+  std::deque<Member> nodes_;
 };
 
 }  // namespace weir::bench

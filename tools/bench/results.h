@@ -17,7 +17,7 @@ namespace weir::bench {
 
 template <class T>
 T must(Result<T> result) {
-  if (!result) throw std::runtime_error("Weir: " + result.error().message);
+  if (!result) throw std::runtime_error(result.error().message);
   if constexpr (!std::is_void_v<T>) return std::move(*result);
 }
 
@@ -26,7 +26,7 @@ inline double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-class Timer {
+class Stopwatch {
  public:
   [[nodiscard]] double seconds() const {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();

@@ -21,7 +21,7 @@ constexpr std::size_t kLiveSubscribers = 4;
 constexpr std::size_t kMostLeadBytes = std::size_t{1} << 20U;
 
 struct Subscriber {
-  explicit Subscriber(const LoneNode& node)
+  explicit Subscriber(const Nodes& node)
       : client(connect(node.options())),
         subscription(must(client.subscribe({.filters = {"ticks/#"}}))) {}
 
@@ -32,7 +32,7 @@ struct Subscriber {
 /// Reads all of a load on a thread of its own.
 class LiveSubscriber {
  public:
-  LiveSubscriber(const LoneNode& node, const Load& load)
+  LiveSubscriber(const Nodes& node, const Load& load)
       : subscriber_(node), reading_(std::async(std::launch::async, [this, load] {
           try {
             read(load);
@@ -88,13 +88,13 @@ struct Rates {
   double delivered = 0;
 };
 
-Rates fan_out(const LoneNode& node, const Load& load) {
+Rates fan_out(const Nodes& node, const Load& load) {
   std::deque<LiveSubscriber> live;
   for (std::size_t i = 0; i < kLiveSubscribers; ++i) live.emplace_back(node, load);
   NumberedPublisher publisher(node.options(), "ticks/a", load.size, 0);
   const std::uint64_t lead = kMostLeadBytes / load.size;
   const auto messages = static_cast<double>(load.messages);
-  const Timer timer;
+  const Stopwatch timer;
   for (std::uint64_t sent = 0; sent < load.messages; ++sent) {
     for (const LiveSubscriber& subscriber : live) subscriber.await(sent - std::min(sent, lead));
     publisher.publish_next();
@@ -108,7 +108,7 @@ Rates fan_out(const LoneNode& node, const Load& load) {
 }  // namespace
 
 void compare_subscribers(const Load& load, std::size_t rounds) {
-  const LoneNode node(load.data);
+  const Nodes node(load.data);
   fmt::print(
       "{} messages of {} bytes to {} subscribers, with one more that has stopped and without\n",
       load.messages, load.size, kLiveSubscribers);

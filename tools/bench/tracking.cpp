@@ -64,7 +64,7 @@ void require_stored(Result<Acknowledgement> answer) {
 /// Per second. `begin(number)` gives a future, and `finish(number, value)` checks it.
 double rate_of(std::uint64_t count, std::size_t window, auto&& begin, auto&& finish) {
   std::deque<decltype(begin(0))> in_flight;
-  const Timer timer;
+  const Stopwatch timer;
   for (std::uint64_t begun = 0, ended = 0; ended < count; ++ended) {
     while (begun < count && in_flight.size() < window) in_flight.push_back(begin(begun++));
     finish(ended, in_flight.front().get());
@@ -103,7 +103,7 @@ class Pair {
   /// While they are being published, or else once they all are stored.
   double handled(std::uint64_t count, bool live) {
     if (!live) service_.value().stop();
-    Timer timer;
+    Stopwatch timer;
     rate_of(
         count, kEventsInFlight,
         [&](std::uint64_t) { return sender_.publish(Tick{sent_++, padding_}); },
@@ -123,7 +123,7 @@ class Pair {
     std::this_thread::sleep_for(kIdleSpell);
     if (handlers_->fetches > fetches + 1) throw std::runtime_error("an idle tracker is polling");
     idle_fetches += handlers_->fetches - fetches;
-    const Timer woken;
+    const Stopwatch woken;
     Future<Result<Acknowledgement>> answer = sender_.publish(Tick{sent_++, padding_});
     handlers_->await(sent_);
     const double to_handler = woken.seconds();
@@ -144,7 +144,7 @@ class Pair {
     service_ = must(Application::start(connect(node_.options()), builder));
   }
 
-  LoneNode node_;
+  Nodes node_;
   std::string padding_;
   std::shared_ptr<Handlers> handlers_ = std::make_shared<Handlers>();
   std::uint64_t sent_ = 0;
