@@ -34,3 +34,4 @@ weir_library(weir_broker broker/access.cpp broker/broker.cpp broker/broker_reque
              broker/data_directory.cpp broker/dead_letters.cpp broker/interests.cpp broker/node.cpp
              broker/peers.cpp broker/planner.cpp broker/replicas.cpp broker/rescue.cpp
              broker/sessions.cpp broker/subscriptions.cpp broker/verify.cpp USES weir_machines)
+add_subdirectory(broker/backup)

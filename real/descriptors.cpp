@@ -19,7 +19,7 @@ tl::expected<DescriptorCache::Lease, int> DescriptorCache::open(const std::strin
   auto found = entries_.find(name);
   if (found == entries_.end()) {
     if (entries_.size() >= capacity_) close_one();
-    const int flags = O_RDWR | O_CLOEXEC | (create ? O_CREAT : 0);
+    const int flags = O_CLOEXEC | (read_only_ ? O_RDONLY : O_RDWR | (create ? O_CREAT : 0));
     int number = -1;
     while ((number = ::openat(directory_, name.c_str(), flags, 0644)) < 0) {
       const int error = errno;

@@ -30,8 +30,8 @@ class DescriptorCache {
   };
   using Lease = std::unique_ptr<OpenFile, Return>;
 
-  DescriptorCache(int directory, std::size_t capacity)
-      : directory_(directory), capacity_(capacity) {}
+  DescriptorCache(int directory, std::size_t capacity, bool read_only)
+      : directory_(directory), capacity_(capacity), read_only_(read_only) {}
 
   /// The error is an errno.
   tl::expected<Lease, int> open(const std::string& name, bool create);
@@ -49,6 +49,7 @@ class DescriptorCache {
 
   int directory_;
   std::size_t capacity_;
+  bool read_only_;
   std::mutex mutex_;
   std::unordered_map<std::string, Entry> entries_;
   std::uint64_t uses_ = 0;

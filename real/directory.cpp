@@ -72,10 +72,11 @@ Result<Descriptor> lock_directory(const std::string& path) {
   return directory;
 }
 
-Directory::Directory(std::string path, Descriptor locked, std::size_t max_open_files)
+Directory::Directory(std::string path, Descriptor locked, std::size_t max_open_files,
+                     bool read_only)
     : path_(std::move(path)),
       descriptor_(std::move(locked)),
-      files_(descriptor_.get(), max_open_files) {}
+      files_(descriptor_.get(), max_open_files, read_only) {}
 
 Result<void> Directory::write(const std::string& name, std::uint64_t offset,
                               std::span<const Bytes> parts) {

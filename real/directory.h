@@ -22,7 +22,7 @@ Result<Descriptor> lock_directory(const std::string& path);
 /// work on any one name.
 class Directory {
  public:
-  Directory(std::string path, Descriptor locked, std::size_t max_open_files);
+  Directory(std::string path, Descriptor locked, std::size_t max_open_files, bool read_only);
 
   /// Writes the parts one after the other.
   Result<void> write(const std::string& name, std::uint64_t offset, std::span<const Bytes> parts);

@@ -44,7 +44,7 @@ class PooledDisk final : public Disk {
   PooledDisk(Loop& loop, std::string path, Descriptor locked, const DiskOptions& options)
       : loop_(loop),
         tasks_(loop.environment().tasks),
-        directory_(std::move(path), std::move(locked), options.max_open_files) {
+        directory_(std::move(path), std::move(locked), options.max_open_files, options.read_only) {
     for (std::size_t i = 0; i < options.threads; ++i) workers_.emplace_back([this] { work(); });
   }
 
@@ -207,8 +207,8 @@ class PooledDisk final : public Disk {
 Result<std::unique_ptr<Disk>> open_disk(Loop& loop, const std::string& path,
                                         const DiskOptions& options) {
   Result<Descriptor> locked =
-      options.create ? make_directory(path).and_then([&] { return lock_directory(path); })
-                     : lock_directory(path);
+      options.read_only ? lock_directory(path)
+                        : make_directory(path).and_then([&] { return lock_directory(path); });
   if (!locked) return fail(locked.error());
   return std::make_unique<PooledDisk>(loop, path, std::move(*locked), options);
 }

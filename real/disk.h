@@ -14,8 +14,8 @@ struct DiskOptions {
   std::size_t threads = 4;
   /// Beyond this many, the least recently used file is closed.
   std::size_t max_open_files = 256;
-  /// Whether to create the directory if it is missing.
-  bool create = true;
+  /// The directory is not created if it is missing, and nothing in it need be writable.
+  bool read_only = false;
 };
 
 /// The directory at `path`. Fails if another process holds it.

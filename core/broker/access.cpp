@@ -168,8 +168,10 @@ Result<void> Access::check(const Credentials& credentials, wire::RequestBody& re
   if (const auto* subscribe = std::get_if<wire::Subscribe>(&request)) {
     return check_subscribe(user, *subscribe);
   }
-  if (std::holds_alternative<wire::GetUsers>(request))
+  if (std::holds_alternative<wire::GetUsers>(request) ||
+      std::holds_alternative<wire::GetCopy>(request)) {
     return require_admin(user, wire::kAllNamespaces);
+  }
   return {};
 }
 

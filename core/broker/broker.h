@@ -47,6 +47,7 @@ class Broker final : Sessions::Handler, partition::Transport {
   void serve(const Caller& caller, wire::GetStatus& request, partition::Reply& reply);
   void serve(const Caller& caller, wire::GetKey& request, partition::Reply& reply);
   void serve(const Caller& caller, wire::GetUsers& request, partition::Reply& reply);
+  void serve(const Caller& caller, wire::GetCopy& request, partition::Reply& reply);
   void serve(const Caller& caller, wire::Feed& request, partition::Reply& reply);
   void serve(const Caller& caller, wire::Subscribe& request, partition::Reply& reply);
   void serve(const Caller& caller, wire::Receive& request, partition::Reply& reply);

@@ -65,6 +65,11 @@ void Broker::serve(const Caller& caller, wire::Query& request, partition::Reply&
           : reply(wire::Moved{});
 }
 
+void Broker::serve(const Caller& /*caller*/, wire::GetCopy& request, partition::Reply& reply) {
+  partition::Replica* replica = serving(request.route);
+  replica ? replica->copy(request, reply) : reply(wire::Moved{});
+}
+
 void Broker::serve(const Caller& caller, wire::Feed& request, partition::Reply& reply) {
   if (!view_.fresh()) return reply(view_.unready());
   const Result<void> valid = stream::check_run(request.messages, config_.limits.max_message_bytes);

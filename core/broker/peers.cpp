@@ -63,6 +63,7 @@ Peers::Link& Peers::link_to(NodeId node, const std::string& address) {
 
 void Peers::follow(const catalog::Catalog& catalog) {
   self_.cluster = catalog.cluster;
+  ancestor_ = catalog.ancestor;
   self_.founders = nodes_of(catalog.founders);
   links_.erase(kSeed);
   for (auto& [node, link] : links_) link.member = catalog.nodes.contains(node);
@@ -134,6 +135,13 @@ void Peers::tick() {
 Result<void> Peers::check_cluster(NodeId node, ClusterId cluster) {
   const bool ours =
       cluster == ClusterId() || self_.cluster == ClusterId() || cluster == self_.cluster;
+  // However many of those there are, they do not outvote this node.
+  if (!ours && cluster == ancestor_) {
+    return fail(ErrorCode::denied,
+                fmt::format("node {} belongs to the cluster {:016x}, which has been restored as "
+                            "{:016x}; stop it, and let it join with an empty directory",
+                            node, cluster.value, self_.cluster.value));
+  }
   if (const auto link = links_.find(node); link != links_.end()) {
     link->second.foreign = ours ? ClusterId() : cluster;
   }

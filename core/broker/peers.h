@@ -82,6 +82,7 @@ class Peers {
   const NodeConfig& config_;
   trace::Tracer tracer_;
   wire::PeerIdentity self_;
+  ClusterId ancestor_;
   Events events_;
   /// The link to `NodeConfig::join` is that of node zero.
   std::map<NodeId, Link> links_;

@@ -22,6 +22,24 @@ wire::Rules share_of(wire::Rules rules, const catalog::Destination& destination)
   return rules;
 }
 
+/// The source of the handoff that fills this group, while there is one, then the group's others.
+std::vector<partition::Address> donors_of(const catalog::Assignment& assignment, NodeId self) {
+  std::vector<partition::Address> donors;
+  const catalog::Placement& own = *assignment.placement;
+  if (const auto& handoff = assignment.partition->handoff;
+      handoff && handoff->target.group == own.group) {
+    for (const Member& member : handoff->source.members) {
+      donors.push_back({member.node, handoff->source.group});
+    }
+  }
+  for (const Member& member : own.members) {
+    if (member.node != self) donors.push_back({member.node, own.group});
+  }
+  return donors;
+}
+
+}  // namespace
+
 partition::SavedPartition first_state(const catalog::Catalog& catalog,
                                       const catalog::Assignment& assignment) {
   partition::SavedPartition first{{assignment.partition->first_route()}, {}, {}, {}, {}, {}};
@@ -55,24 +73,6 @@ partition::SavedPartition first_state(const catalog::Catalog& catalog,
   }
   return first;
 }
-
-/// The source of the handoff that fills this group, while there is one, then the group's others.
-std::vector<partition::Address> donors_of(const catalog::Assignment& assignment, NodeId self) {
-  std::vector<partition::Address> donors;
-  const catalog::Placement& own = *assignment.placement;
-  if (const auto& handoff = assignment.partition->handoff;
-      handoff && handoff->target.group == own.group) {
-    for (const Member& member : handoff->source.members) {
-      donors.push_back({member.node, handoff->source.group});
-    }
-  }
-  for (const Member& member : own.members) {
-    if (member.node != self) donors.push_back({member.node, own.group});
-  }
-  return donors;
-}
-
-}  // namespace
 
 partition::MachineLoader machine_loader(const Programs& programs, trace::Tracer tracer) {
   return [&programs, tracer](

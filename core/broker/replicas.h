@@ -54,6 +54,10 @@ class Replicas {
   MonotonicTime next_scrub_;
 };
 
+/// What a new replica of this group starts from.
+partition::SavedPartition first_state(const catalog::Catalog& catalog,
+                                      const catalog::Assignment& assignment);
+
 /// Knows every kind of machine. The programs must outlive it.
 partition::MachineLoader machine_loader(const Programs& programs, trace::Tracer tracer);
 

@@ -10,14 +10,14 @@ namespace {
 
 constexpr Duration kLongestTimeout = std::chrono::hours(24 * 365);
 
+}  // namespace
+
 std::optional<wire::Login> login_of(const ClientOptions& options) {
   if (options.user.empty()) return std::nullopt;
   return wire::Login{options.user, options.password.empty()
                                        ? std::string()
                                        : stretch_password(options.user, options.password)};
 }
-
-}  // namespace
 
 Result<void> validate(const ClientOptions& options) {
   const auto invalid = [](std::string why) {

@@ -12,6 +12,7 @@
 namespace weir::client {
 
 Result<void> validate(const ClientOptions& options);
+std::optional<wire::Login> login_of(const ClientOptions& options);
 
 /// The client as a state machine: made, used and destroyed on the loop, with callbacks for results.
 /// `weir::Client` is this behind blocking calls.

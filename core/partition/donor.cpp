@@ -6,14 +6,19 @@
 namespace weir::partition {
 
 void Donor::ask(Address asker, const Question& question) {
-  std::visit([&](const auto& body) { give(asker, question.token, body); }, question.body);
+  const Recipient peer = lifetime_.guard([this, asker, token = question.token](Gift gift) {
+    answer(asker, {token, std::move(gift)});
+  });
+  std::visit(Overloaded{[&](const AskEntries& ask) { give(asker, question.token, ask); },
+                        [&](const auto& ask) { give(ask, peer); }},
+             question.body);
 }
 
 void Donor::answer(Address asker, Donation donation) {
   context_.transport.send(asker.node, {group_, asker.group, std::move(donation)});
 }
 
-void Donor::give(Address asker, Token token, const AskImage& ask) {
+void Donor::give(const AskImage& ask, const Recipient& recipient) {
   // Nothing repairs a dropped file, so no new copy begins with one.
   const auto recent = [&] {
     return pinned_->index >= std::max(ask.index, source_.log().base().index) &&
@@ -22,29 +27,25 @@ void Donor::give(Address asker, Token token, const AskImage& ask) {
   };
   const bool pinned_fits = pinned_ && (ask.offset == 0 ? recent() : pinned_->index == ask.index);
   if (!pinned_fits) {
-    if (ask.offset != 0 || source_.applied() < ask.index) return answer(asker, {token, Absent{}});
+    if (ask.offset != 0 || source_.applied() < ask.index) return recipient(Absent{});
     storage::Image image = source_.image();
     pinned_ = Pinned{source_.applied(), encode(image), std::move(image.files), {}};
   }
   pinned_->used = context_.now();
   const Bytes& encoded = pinned_->encoded;
-  answer(asker, {token, ImagePart{pinned_->index, source_.term(), encoded.size(),
-                                  encoded.slice(std::min(ask.offset, encoded.size()),
-                                                context_.chunk_bytes)}});
+  recipient(ImagePart{pinned_->index, source_.term(), encoded.size(),
+                      encoded.slice(std::min(ask.offset, encoded.size()), context_.chunk_bytes)});
 }
 
-void Donor::give(Address asker, Token token, const AskFile& ask) {
-  if (ask.offset >= ask.end || ask.end > files_.readable(ask.file)) {
-    return answer(asker, {token, Absent{}});
-  }
+void Donor::give(const AskFile& ask, const Recipient& recipient) {
+  if (ask.offset >= ask.end || ask.end > files_.readable(ask.file)) return recipient(Absent{});
   if (pinned_files().contains(ask.file)) pinned_->used = context_.now();
-  context_.volume.read(files_.name(ask.file), ask.offset,
-                       std::min(ask.end - ask.offset, context_.chunk_bytes),
-                       lifetime_.guard([this, asker, token, file = ask.file](Result<Bytes> bytes) {
-                         if (!bytes || bytes->empty()) files_.suspects()->insert(file);
-                         if (!bytes) return answer(asker, {token, Absent{}});
-                         answer(asker, {token, FilePart{std::move(*bytes)}});
-                       }));
+  context_.volume.read(
+      files_.name(ask.file), ask.offset, std::min(ask.end - ask.offset, context_.chunk_bytes),
+      [recipient, suspects = files_.suspects(), file = ask.file](Result<Bytes> bytes) {
+        if (!bytes || bytes->empty()) suspects->insert(file);
+        bytes ? recipient(FilePart{std::move(*bytes)}) : recipient(Absent{});
+      });
 }
 
 void Donor::give(Address asker, Token token, const AskEntries& ask) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 
@@ -8,7 +9,8 @@
 
 namespace weir::partition {
 
-/// Gives a replica's images, files and committed entries to those that are catching up.
+/// Gives a replica's images, files and committed entries to those that are catching up, and to
+/// backups.
 class Donor {
  public:
   class Source : public Interface {
@@ -23,7 +25,12 @@ class Donor {
   Donor(const Context& context, GroupId group, const Source& source, const storage::FileSet& files)
       : context_(context), group_(group), source_(source), files_(files) {}
 
+  /// Called once, perhaps after the donor has been destroyed.
+  using Recipient = std::function<void(Gift)>;
+
   void ask(Address asker, const Question& question);
+  void give(const AskImage& ask, const Recipient& recipient);
+  void give(const AskFile& ask, const Recipient& recipient);
   /// More has been applied, or time has passed.
   void answer_waiting();
   /// The entries after this index are about to be asked for.
@@ -45,8 +52,6 @@ class Donor {
     std::optional<Token> waiting;
   };
 
-  void give(Address asker, Token token, const AskImage& ask);
-  void give(Address asker, Token token, const AskFile& ask);
   void give(Address asker, Token token, const AskEntries& ask);
   void give_entries(Address asker, Token token, LogIndex first);
   void answer(Address asker, Donation donation);

@@ -23,6 +23,10 @@ enum class Readiness : std::uint8_t {
   offered,  ///< Nothing, but few can use the answer, so those that waited get it in turn.
 };
 
+/// A restored machine skips this many of the numbers by which other partitions know a repeat, so
+/// that nothing new is taken for one.
+inline constexpr std::uint64_t kNumbersSkippedAtRestore = 1'000'000'000'000;
+
 /// What lives in a partition. Its state and its files follow from its commands alone, so they are
 /// the same on every replica. The shell around it does routes, receipts and handoff.
 class Machine : public Interface {
@@ -53,6 +57,9 @@ class Machine : public Interface {
   [[nodiscard]] virtual std::vector<HolderId> holders() const { return {}; }
   /// The holder has gone. It may have held nothing.
   virtual void release(HolderId /*holder*/) {}
+  /// It goes on in a new cluster, whose other partitions may have seen more of its past than it
+  /// has.
+  virtual void on_restored() {}
 
   [[nodiscard]] virtual Readiness readiness(const Bytes& query) const = 0;
   /// `done` may be called at once, or after the machine has been destroyed.

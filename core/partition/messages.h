@@ -78,9 +78,11 @@ struct EntriesPart {
   void serialize(auto& archive) { archive(base, applied, leader, entries); }
 };
 
+using Gift = std::variant<Absent, ImagePart, FilePart, EntriesPart>;
+
 struct Donation {
   Token token;
-  std::variant<Absent, ImagePart, FilePart, EntriesPart> body;
+  Gift body;
   void serialize(auto& archive) { archive(token, body); }
 };
 

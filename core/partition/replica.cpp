@@ -73,6 +73,22 @@ void Replica::query(wire::Query request, SessionId session, Reply reply) {
   });
 }
 
+void Replica::copy(const wire::GetCopy& request, const Reply& reply) {
+  const std::optional<Question> question = decode<Question>(request.question);
+  if (!question || std::holds_alternative<AskEntries>(question->body)) {
+    return reply(Error{ErrorCode::protocol, "a copy is of an image or of a file"});
+  }
+  const auto client = [reply](const Gift& gift) { reply(wire::Answer{encode(gift), {}}); };
+  if (const auto* file = std::get_if<AskFile>(&question->body)) return donor_.give(*file, client);
+  const auto& image = std::get<AskImage>(question->body);
+  if (image.index != LogIndex()) return donor_.give(image, client);
+  query({request.route, wire::TimeQuery{}}, SessionId(),
+        [this, reply, client](wire::ResponseBody proof) {
+          std::holds_alternative<wire::Answer>(proof) ? donor_.give(AskImage{applied_}, client)
+                                                      : reply(std::move(proof));
+        });
+}
+
 void Replica::propose(Command command) {
   if (leadership_) leadership_->propose(std::move(command));
 }

@@ -39,6 +39,7 @@ class Replica final : consensus::Group::Host,
 
   void write(wire::Write request, SessionId session, Reply reply);
   void query(wire::Query request, SessionId session, Reply reply);
+  void copy(const wire::GetCopy& request, const Reply& reply);
   void on_disconnect(SessionId session);
   void receive(Member from, Envelope envelope);
   void tick();

@@ -86,6 +86,10 @@ std::optional<wire::ResponseBody> Shell::apply(LogPosition position, const Stamp
                         [&](const Thaw& step) { thaw(position.index, step); },
                         [&](const Activate& step) { activate(position.index, step); },
                         [&](const Commit& step) { commit(step); },
+                        [&](const Restored& restored) {
+                          ownership_ = {restored.route};
+                          machine_->on_restored();
+                        },
                         [&](const Release& gone) {
                           if (ownership_.frozen) return;
                           for (const HolderId holder : gone.holders) machine_->release(holder);

@@ -54,7 +54,15 @@ struct Release {
   void serialize(auto& archive) { archive(holders); }
 };
 
-using Command = std::variant<Tick, wire::Write, Order, Freeze, Thaw, Activate, Commit, Release>;
+/// Ends the log that a restore has brought from another cluster. The partition goes on under this
+/// route, whatever handoff it was in.
+struct Restored {
+  Route route;
+  void serialize(auto& archive) { archive(route); }
+};
+
+using Command =
+    std::variant<Tick, wire::Write, Order, Freeze, Thaw, Activate, Commit, Release, Restored>;
 
 /// A replica's digest after one entry.
 struct Checksum {

@@ -213,8 +213,17 @@ struct GetUsers {
   void serialize(auto& /*archive*/) {}
 };
 
+/// For a backup: part of a partition's image, or of a file that the image names. The question is a
+/// `partition::Question`, and the `Answer` holds a `partition::Gift`. An image at index zero is one
+/// with everything that was acknowledged before, and only the leader has that.
+struct GetCopy {
+  Route route;
+  Bytes question;
+  void serialize(auto& archive) { archive(route, question); }
+};
+
 using RequestBody = std::variant<GetMap, Write, Query, GetStatus, GetKey, GetUsers, Feed, Subscribe,
-                                 Receive, Unsubscribe>;
+                                 Receive, Unsubscribe, GetCopy>;
 
 struct MapReply {
   ClusterId cluster;

@@ -18,3 +18,7 @@ set_property(SOURCE cluster.cpp PROPERTY COMPILE_DEFINITIONS
              WEIR_PROGRAMS="$<TARGET_FILE_DIR:weir>" WEIR_SOURCES="${PROJECT_SOURCE_DIR}")
 add_dependencies(process_test counter-server echo-application sensors-example shop shop-server shop-sim
                  weir workers-example)
+
+weir_test(backup_test backup_test.cpp cluster.cpp messaging.cpp
+          USES weir_backup weir_connect weir_processes nlohmann_json::nlohmann_json)
+add_dependencies(backup_test weir)

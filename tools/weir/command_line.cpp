@@ -12,6 +12,28 @@ namespace {
 
 constexpr const char* kClientGroup = "Client options";
 
+CLI::App& add_restore(CommandTree& tree, Restore& restore) {
+  CLI::App& app =
+      tree.family("restore", "Make the first node of a new cluster from backups or stopped nodes",
+                  "weir restore monday --data n1\n  weir restore monday survivor-3 --data n1\n"
+                  "  weir restore monday --check");
+  values(app, "SOURCE", "", restore.sources, any_text,
+         "A backup or a stopped node's directory; each partition comes from the furthest")
+      ->required()
+      ->allow_extra_args();
+  CLI::Option* data =
+      value(app, "--data", "DIR", restore.data, any_text, "An empty or a new directory");
+  CLI::Option* check =
+      app.add_flag("--check")->description("Only read and check the sources")->excludes(data);
+  value(app, "--node", "ID", restore.node, node_id, "The new node's number")->default_str("1");
+  app.add_flag("--allow-empty", restore.allow_empty, "A partition that no source has starts empty");
+  app.add_flag("--json", restore.json, "Print JSON");
+  app.callback([data, check] {
+    if (data->empty() && check->empty()) throw CLI::RequiredError("--data or --check");
+  });
+  return app;
+}
+
 }  // namespace
 
 CLI::App& CommandTree::family(const std::string& name, const std::string& help,
@@ -83,7 +105,7 @@ void CommandTree::complete() {
   chosen_ = true;
 }
 
-std::variant<ExitStatus, Verify, Request> parse_command_line(int argc, char** argv) {
+std::variant<ExitStatus, Verify, Restore, Request> parse_command_line(int argc, char** argv) {
   CommandTree tree;
   CLI::App& app = tree.root();
   app.set_version_flag("--version", "weir " WEIR_VERSION);
@@ -105,6 +127,8 @@ std::variant<ExitStatus, Verify, Request> parse_command_line(int argc, char** ar
   add_state_commands(tree);
   add_cluster_commands(tree);
 
+  Restore restore;
+  const CLI::App& restorer = add_restore(tree, restore);
   Verify verify;
   CLI::App& verifier =
       tree.family("verify", "Check a stopped node's files", "weir verify weir-data");
@@ -113,6 +137,7 @@ std::variant<ExitStatus, Verify, Request> parse_command_line(int argc, char** ar
 
   if (const auto said = parse_or_explain(app, argc, argv)) return *said;
   if (verifier.parsed()) return verify;
+  if (restorer.parsed()) return restore;
   if (std::optional<Request> request = tree.request()) return std::move(*request);
   print_error("a command is needed\n" + app.help());
   return ExitStatus::usage;

@@ -160,6 +160,18 @@ struct RemoveUser {
 };
 struct ListUsers {};
 
+struct Backup {
+  std::string directory;
+};
+struct Restore {
+  std::vector<std::string> sources;
+  /// Absent if the sources are only to be checked.
+  std::optional<std::string> data;
+  NodeId node{1};
+  bool allow_empty = false;
+  bool json = false;
+};
+
 struct Verify {
   std::string directory;
   bool json = false;
@@ -172,19 +184,20 @@ struct Request {
                PurgeQueue, Bind, Unbind, Publish, Read, Take, Subscribe, Handoff, CreateState,
                ListStates, DescribeState, UpdateState, DeleteState, UpgradeState, Execute, Query,
                ChangeNode, AddUser, RemoveUser, ListUsers, ListConsumers, DescribeConsumer,
-               ResetConsumer, DeleteConsumer>
+               ResetConsumer, DeleteConsumer, Backup>
       command;
   ClientOptions client;
   bool json = false;
 };
 
 /// An `ExitStatus` means that all has been said: help, the version, or a mistake in the usage.
-std::variant<ExitStatus, Verify, Request> parse_command_line(int argc, char** argv);
+std::variant<ExitStatus, Verify, Restore, Request> parse_command_line(int argc, char** argv);
 
 struct Context {
   Client& client;
   const Format& format;
   Duration timeout;
+  const ClientOptions& options;
 
   /// How long one request may wait at a node for a message.
   [[nodiscard]] Duration long_poll() const {
@@ -234,7 +247,9 @@ Result<void> run(const ChangeNode& command, const Context& context);
 Result<void> run(const AddUser& command, const Context& context);
 Result<void> run(const RemoveUser& command, const Context& context);
 Result<void> run(const ListUsers& command, const Context& context);
+Result<void> run(const Backup& command, const Context& context);
 
 Result<void> run(const Verify& command);
+Result<void> run(const Restore& command);
 
 }  // namespace weir::cli

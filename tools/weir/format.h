@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/broker/backup/restore.h"
 #include "core/broker/verify.h"
 #include "weir/client.h"
 #include "weir/cluster.h"
@@ -85,6 +86,10 @@ class Format : public Interface {
   [[nodiscard]] virtual std::string node_changed(NodeId node, std::string_view outcome) const = 0;
   [[nodiscard]] virtual std::string users(const std::vector<UserInfo>& users) const = 0;
   [[nodiscard]] virtual std::string verdict(const broker::Verdict& verdict) const = 0;
+  [[nodiscard]] virtual std::string backed_up(const backup::Summary& summary) const = 0;
+  /// Unless `written`, its sources were only checked.
+  [[nodiscard]] virtual std::string restored(const backup::Restoration& restoration,
+                                             bool written) const = 0;
 };
 
 const Format& text_format();

@@ -226,6 +226,12 @@ Json consumer_json(const ConsumerReport& consumer) {
           {"partitions", array_of(consumer.partitions, position_json)}};
 }
 
+Json json_of(const backup::Summary& summary) {
+  return {{"cluster", fmt::format("{:016x}", summary.cluster.value)},
+          {"partitions", summary.partitions},
+          {"bytes", summary.bytes}};
+}
+
 class JsonFormat final : public Format {
  public:
   [[nodiscard]] std::string status(const ClusterStatus& status) const override {
@@ -349,6 +355,18 @@ class JsonFormat final : public Format {
                     {"files", verdict.files},
                     {"bytes", verdict.bytes},
                     {"problems", array_of(verdict.problems, message_of)}});
+  }
+
+  [[nodiscard]] std::string backed_up(const backup::Summary& summary) const override {
+    return line_of(json_of(summary));
+  }
+
+  [[nodiscard]] std::string restored(const backup::Restoration& restoration,
+                                     bool /*written*/) const override {
+    Json object = json_of(restoration.summary);
+    object["taken"] = restoration.taken ? Json(format_time(*restoration.taken)) : Json();
+    object["empty"] = restoration.empty;
+    return line_of(object);
   }
 };
 

@@ -24,7 +24,7 @@ void occupy_closed_descriptors() {
 ExitStatus perform(const Request& request) {
   Client client = connect(request.client);
   const Context context{client, request.json ? json_format() : text_format(),
-                        request.client.timeout};
+                        request.client.timeout, request.client};
   return conclude(
       std::visit([&](const auto& command) { return run(command, context); }, request.command));
 }
@@ -32,6 +32,7 @@ ExitStatus perform(const Request& request) {
 ExitStatus dispatch(int argc, char** argv) {
   auto parsed = parse_command_line(argc, argv);
   if (const auto* verify = std::get_if<Verify>(&parsed)) return conclude(run(*verify));
+  if (const auto* restore = std::get_if<Restore>(&parsed)) return conclude(run(*restore));
   if (const auto* request = std::get_if<Request>(&parsed)) return perform(*request);
   return std::get<ExitStatus>(parsed);
 }

@@ -96,6 +96,9 @@ void add_cluster_commands(CommandTree& tree) {
   add_handoff(tree);
   add_node(tree);
   add_user(tree);
+  const auto [app, backup] = tree.add<Backup>(
+      tree.root(), "backup", "Copy all of a running cluster's data", "weir backup monday");
+  value(app, "DIR", "", backup.directory, any_text, "An empty or a new directory")->required();
 }
 
 }  // namespace weir::cli

@@ -93,6 +93,11 @@ std::string claims_of(const ConsumerInfo& consumer) {
   return claims.empty() ? "-" : joined(claims, " ");
 }
 
+std::string text_of(const backup::Summary& summary) {
+  return fmt::format("{} partitions, {} bytes, of the cluster {:016x}", summary.partitions,
+                     summary.bytes, summary.cluster.value);
+}
+
 class TextFormat final : public Format {
  public:
   [[nodiscard]] std::string status(const ClusterStatus& status) const override {
@@ -296,6 +301,20 @@ class TextFormat final : public Format {
     return text + fmt::format("node {}: {} replicas, {} files, {} bytes: {}\n", verdict.node,
                               verdict.replicas, verdict.files, verdict.bytes,
                               verdict.problems.empty() ? "sound" : "damaged");
+  }
+
+  [[nodiscard]] std::string backed_up(const backup::Summary& summary) const override {
+    return fmt::format("backed up {}\n", text_of(summary));
+  }
+
+  [[nodiscard]] std::string restored(const backup::Restoration& restoration,
+                                     bool written) const override {
+    std::string text =
+        fmt::format("{} {}\n", written ? "restored" : "can restore", text_of(restoration.summary));
+    if (restoration.taken)
+      text += "the backup was begun at " + format_time(*restoration.taken) + '\n';
+    for (const std::string& partition : restoration.empty) text += partition + " starts empty\n";
+    return text;
   }
 };
 

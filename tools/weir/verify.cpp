@@ -7,7 +7,7 @@ namespace weir::cli {
 
 Result<void> run(const Verify& command) {
   real::Loop loop;
-  const auto disk = real::open_disk(loop, command.directory, {.create = false});
+  const auto disk = real::open_disk(loop, command.directory, {.read_only = true});
   if (!disk) return fail(disk.error());
   broker::Verdict verdict;
   const std::shared_ptr<void> checking = broker::verify(**disk, [&](broker::Verdict found) {

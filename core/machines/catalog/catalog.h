@@ -111,6 +111,8 @@ struct Catalog {
   /// A node has been added, and replicas may move to even out the load.
   bool rebalancing = false;
   std::map<std::string, Account> accounts{};
+  /// The cluster that this one was restored from, whose nodes may still be running.
+  ClusterId ancestor{};
 
   /// Whether the member's disk is still its node's.
   [[nodiscard]] bool current(Member member) const;
@@ -118,7 +120,7 @@ struct Catalog {
   [[nodiscard]] bool staying(Member member) const;
   void serialize(auto& archive) {
     archive(cluster, version, bindings, founders, nodes, own, next_group, destinations, removed,
-            rebalancing, accounts);
+            rebalancing, accounts, ancestor);
   }
 };
 

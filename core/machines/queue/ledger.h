@@ -58,6 +58,9 @@ class Ledger {
   void drop_down_to(std::uint64_t limit);
   std::uint64_t purge();
   void bury(stream::LetterNumber last);
+  void skip_letter_numbers(std::uint64_t count) {
+    state_.letters_gone = state_.letters_gone + count;
+  }
   /// Ranges of offsets, both ends included, that cover all that have left since the last call.
   std::vector<std::pair<Offset, Offset>> take_departed() { return std::exchange(departed_, {}); }
 

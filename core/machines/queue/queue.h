@@ -31,6 +31,10 @@ class Queue final : public stream::Store {
   }
   [[nodiscard]] std::vector<HolderId> holders() const override { return ledger_.holders(); }
   void release(HolderId holder) override { ledger_.release(holder); }
+  void on_restored() override {
+    Store::on_restored();
+    ledger_.skip_letter_numbers(partition::kNumbersSkippedAtRestore);
+  }
   [[nodiscard]] partition::Readiness readiness(const Bytes& query) const override;
   void query(const Bytes& query, Completion<Bytes> done) override;
   [[nodiscard]] Bytes save() const override { return encode(Saved{saved(), ledger_.state()}); }

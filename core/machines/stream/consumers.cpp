@@ -178,6 +178,13 @@ void Consumers::release(HolderId holder) {
   });
 }
 
+void Consumers::renew_generations(std::uint64_t skipped) {
+  state_.issued += skipped;
+  for (auto entry = state_.consumers.begin(); entry != state_.consumers.end(); ++entry) {
+    amend(entry, [this](Consumer& consumer) { consumer.generation = ++state_.issued; });
+  }
+}
+
 bool Consumers::should_rejoin(const wire::Scan::Membership& membership) const {
   const auto entry = state_.consumers.find(membership.consumer);
   if (entry == state_.consumers.end()) return true;

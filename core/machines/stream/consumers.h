@@ -50,6 +50,8 @@ class Consumers {
   Result<void> reset(const wire::ResetConsumer& request, wire::Bounds bounds);
   Result<void> remove(const std::string& name);
   void release(HolderId holder);
+  /// Gives each consumer a new generation, after skipping some numbers. Positions stay.
+  void renew_generations(std::uint64_t skipped);
 
   /// Whether joining again would change what the tracker has, or thinks that it has.
   [[nodiscard]] bool should_rejoin(const wire::Scan::Membership& membership) const;

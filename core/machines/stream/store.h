@@ -45,6 +45,8 @@ class Store : public partition::Machine {
   Result<void> obey(const Bytes& order) final;
   void advance(PartitionTime now, WallTime wall) final;
   [[nodiscard]] std::uint64_t revision() const final { return rules_.revision; }
+  /// Its rules may be later than the restored catalog's, which it must follow.
+  void on_restored() override { rules_.revision = 0; }
 
   [[nodiscard]] LetterNumber last_letter_from(PartitionId queue) const;
   /// How many more messages it would take.

@@ -27,6 +27,10 @@ class Stream final : public Store {
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;
   [[nodiscard]] std::vector<HolderId> holders() const override { return consumers_.holders(); }
   void release(HolderId holder) override { consumers_.release(holder); }
+  void on_restored() override {
+    Store::on_restored();
+    consumers_.renew_generations(partition::kNumbersSkippedAtRestore);
+  }
   [[nodiscard]] std::optional<PartitionTime> next_due() const override;
   [[nodiscard]] partition::Readiness readiness(const Bytes& query) const override;
   void query(const Bytes& query, Completion<Bytes> done) override;

@@ -1,0 +1,49 @@
+#pragma once
+
+// The files of a backup (docs/formats.md). None has a name that a node would take for its own.
+
+#include <fmt/format.h>
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "core/machines/catalog/catalog.h"
+#include "core/storage/formats.h"
+
+namespace weir::backup {
+
+inline constexpr storage::Format kContentsFormat{"bkup"};
+/// Holds a `storage::Image`.
+inline constexpr storage::Format kImageFormat{"bimg"};
+
+inline constexpr const char* kContentsFile = "backup";
+inline constexpr std::string_view kPartitionPrefix = "partition-";
+
+/// Written last, so a backup without it is incomplete.
+struct Contents {
+  WallTime began;
+  catalog::Catalog catalog;
+  /// The hash of the image's file, for each partition of the catalog's destinations.
+  std::map<PartitionId, Digest> images{};
+  void serialize(auto& archive) { archive(began, catalog, images); }
+};
+
+inline std::string image_name(PartitionId partition) {
+  return fmt::format("{}{}.image", kPartitionPrefix, partition);
+}
+
+inline std::string file_name(PartitionId partition, storage::FileId file) {
+  return fmt::format("{}{}-{:016}.{}", kPartitionPrefix, partition, file.number,
+                     file.kind == storage::FileKind::segment ? "segment" : "index");
+}
+
+/// As NAMESPACE/NAME/INDEX. The partition is one of the destination's.
+inline std::string label_of(const wire::DestinationName& name,
+                            const catalog::Destination& destination,
+                            const catalog::Partition& partition) {
+  return fmt::format("{}/{}/{}", name.namespace_name, name.name,
+                     &partition - destination.partitions.data());
+}
+
+}  // namespace weir::backup
