@@ -38,7 +38,7 @@ endwhile()
 
 set(WEIR_ARCHIVES ${CMAKE_INSTALL_LIBDIR}/weir)
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/weir)
-install(TARGETS weir weir-sim)
+install(TARGETS weir weir-sim COMPONENT programs)
 install(DIRECTORY include/weir TYPE INCLUDE)
 install(TARGETS weir_public_client weir_public_server weir_public_sim ${libraries} EXPORT weir
         ARCHIVE DESTINATION ${WEIR_ARCHIVES})
@@ -51,3 +51,5 @@ configure_package_config_file(cmake/weir-config.cmake.in weir-config.cmake
 write_basic_package_version_file(weir-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/weir-config.cmake ${PROJECT_BINARY_DIR}/weir-config-version.cmake
         DESTINATION ${package})
+
+include(cmake/Debian.cmake)
