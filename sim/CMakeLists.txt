@@ -33,6 +33,7 @@ weir_library(weir_sim
   run/destinations.cpp run/queue_tasks.cpp run/session_messaging.cpp run/subscribers.cpp
   run/handlers.cpp run/tracking_tasks.cpp run/deployment.cpp run/instances.cpp run/recorder.cpp
   run/rig.cpp run/rollout.cpp run/services.cpp run/gauges.cpp run/minority.cpp run/users.cpp
+  run/flood_fault.cpp run/stop_fault.cpp
   sweep/real_clock.cpp sweep/record.cpp sweep/reduce.cpp sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp
   cli/check.cpp cli/commands.cpp cli/debugger.cpp cli/diagram.cpp cli/main.cpp cli/progress.cpp
   cli/replay.cpp

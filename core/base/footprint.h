@@ -14,6 +14,8 @@ struct Footprint {
   std::uint64_t receipt_capacity = 0;
   std::uint64_t subscriptions = 0;
   std::uint64_t subscription_bytes = 0;
+  /// Of requests in flight, frames in part and unsent replies.
+  std::uint64_t client_bytes = 0;
   /// Of the segments and indexes that its replicas need.
   std::uint64_t file_bytes = 0;
   /// From the oldest that a replica needs to the newest.

@@ -75,7 +75,12 @@ namespace weir {
   X(query_lost_its_leader)          \
   X(message_parked)                 \
   X(leased_message_dropped)         \
-  X(reset_ended_a_claim)
+  X(reset_ended_a_claim)            \
+  X(stop_passed_leadership)         \
+  X(stop_avoided_leaving_node)      \
+  X(stop_timed_out)                 \
+  X(request_refused_for_budget)     \
+  X(connection_shed)
 
 enum class Probe : std::uint8_t {
 #define WEIR_PROBE_ENUMERATOR(name) name,

@@ -25,7 +25,7 @@ Broker::Broker(Environment environment, const NodeConfig& config, trace::Tracer 
                .max_unapplied_bytes = config.tuning.max_unapplied_bytes,
                .chunk_bytes = config.tuning.transfer_chunk_bytes,
                .trailing_bytes = config.tuning.trailing_log_bytes},
-      sessions_(environment, config, *this),
+      sessions_(environment, config, tracer, *this),
       peers_(environment, config, tracer, std::move(self),
              {[this](NodeId node) {
                 view_.on_link_opened(node);
@@ -54,9 +54,14 @@ Result<void> Broker::start(std::optional<catalog::Catalog> catalog,
       });
 }
 
+void Broker::stop(Callback done) {
+  departure_.emplace(context_, config_.tuning, replicas_, peers_, sessions_, std::move(done));
+}
+
 Footprint Broker::footprint() const {
   Footprint held{.subscriptions = subscriptions_.count(),
                  .subscription_bytes = subscriptions_.waiting_bytes(),
+                 .client_bytes = sessions_.bytes_held(),
                  .log_files = context_.wal.files_needed()};
   for (const auto& [group, replica] : replicas_.all()) replica->add_to(held);
   return held;
@@ -133,7 +138,9 @@ void Broker::follow_catalog() {
 Result<void> Broker::on_peer_frame(const std::shared_ptr<const wire::PeerIdentity>& peer,
                                    const Bytes& body) {
   std::optional<PeerFrame> frame = decode<PeerFrame>(body);
-  if (!frame) return fail(ErrorCode::protocol, "a frame is not part of the nodes' protocol");
+  if (!frame || version_of(frame->body) > config_.protocol_version) {
+    return fail(ErrorCode::protocol, "a frame is not part of the nodes' protocol");
+  }
   const Member from = peer->profile.member;
   if (const auto* heartbeat = std::get_if<Heartbeat>(&frame->body)) {
     return peers_.on_heartbeat(peer, frame->cluster, *heartbeat).map([&] {
@@ -155,7 +162,8 @@ void Broker::dispatch(Member from, PeerFrame::Body& body) {
                  [&](InterestReply& reply) { subscriptions_.on_reply(from.node, reply); },
                  [&](LiveMessages& live) { subscriptions_.deliver(live); },
                  [&](LettersOffered& offered) { dead_letters_.on_offered(from.node, offered); },
-                 [&](LettersTaken& taken) { dead_letters_.on_taken(taken); }, [](Heartbeat&) {},
+                 [&](LettersTaken& taken) { dead_letters_.on_taken(taken); },
+                 [&](Leaving&) { peers_.on_leaving(from.node); }, [](Heartbeat&) {},
                  [](catalog::Catalog&) {}},
       body);
 }
@@ -183,5 +191,7 @@ void Broker::post(NodeId to, PeerFrame::Body body) {
 }
 
 bool Broker::reaches(NodeId node) const { return node == config_.id || peers_.reaches(node); }
+
+bool Broker::stays(NodeId node) const { return reaches(node) && !peers_.leaving(node); }
 
 }  // namespace weir::broker

@@ -7,6 +7,7 @@
 #include "core/broker/catalog_view.h"
 #include "core/broker/controller.h"
 #include "core/broker/dead_letters.h"
+#include "core/broker/departure.h"
 #include "core/broker/replicas.h"
 #include "core/broker/sessions.h"
 #include "core/broker/subscriptions.h"
@@ -23,9 +24,14 @@ class Broker final : Sessions::Handler, partition::Transport {
   Result<void> start(std::optional<catalog::Catalog> catalog,
                      const std::map<GroupId, storage::Checkpoint>& checkpoints);
   void accept(std::unique_ptr<Socket> socket) { sessions_.accept(std::move(socket)); }
+  /// As `Node::stop`.
+  void stop(Callback done);
   void on_log_rolled() { replicas_.take_checkpoints(); }
   [[nodiscard]] const Replicas& replicas() const { return replicas_; }
   [[nodiscard]] Footprint footprint() const;
+  // broker_readings.cpp: as in `Node`.
+  [[nodiscard]] Readings readings() const;
+  [[nodiscard]] Result<void> readiness() const;
   /// Null until the node is part of a cluster.
   [[nodiscard]] const catalog::Catalog* catalog() const { return view_.catalog().get(); }
 
@@ -38,6 +44,7 @@ class Broker final : Sessions::Handler, partition::Transport {
                              const Bytes& body) override;
   void send(NodeId to, partition::Envelope envelope) override;
   [[nodiscard]] bool reaches(NodeId node) const override;
+  [[nodiscard]] bool stays(NodeId node) const override;
   [[nodiscard]] bool disk_full(NodeId node) const override;
 
   // broker_requests.cpp: serving clients.
@@ -52,6 +59,8 @@ class Broker final : Sessions::Handler, partition::Transport {
   void serve(const Caller& caller, wire::Subscribe& request, partition::Reply& reply);
   void serve(const Caller& caller, wire::Receive& request, partition::Reply& reply);
   void serve(const Caller& caller, wire::Unsubscribe& request, partition::Reply& reply);
+  /// Whether a node that is stopping still serves it.
+  [[nodiscard]] bool serves_while_stopping(const wire::RequestBody& request) const;
   /// Null unless this node has the group, and the catalog has not dropped its partition.
   [[nodiscard]] partition::Replica* serving(const Route& route) const;
 
@@ -79,6 +88,7 @@ class Broker final : Sessions::Handler, partition::Transport {
   Subscriptions subscriptions_;
   DeadLetters dead_letters_;
   std::optional<Controller> controller_;
+  std::optional<Departure> departure_;
   bool asking_space_ = false;
   Timer tick_;
   Lifetime lifetime_;

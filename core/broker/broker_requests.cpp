@@ -10,6 +10,7 @@ namespace weir::broker {
 
 void Broker::on_request(const Caller& caller, wire::RequestBody request, partition::Reply reply) {
   if (!view_.catalog()) return reply(view_.unready());
+  if (departure_ && !serves_while_stopping(request)) return reply(departure_->refusal());
   // This comes first, as rights are judged by the bindings too.
   if (const auto* write = std::get_if<wire::Write>(&request); write != nullptr && write->bindings) {
     if (const auto refusal = view_.check_bindings(*write->bindings)) return reply(*refusal);
@@ -19,6 +20,20 @@ void Broker::on_request(const Caller& caller, wire::RequestBody request, partiti
     return reply(view_.fresh() ? allowed.error() : view_.unready());
   }
   std::visit([&](auto& specific) { serve(caller, specific, reply); }, request);
+}
+
+bool Broker::serves_while_stopping(const wire::RequestBody& request) const {
+  // A follower takes nothing on, and its answer sends the client straight to the new leader.
+  const auto follows = [this](const Route& route) {
+    const partition::Replica* replica = replicas_.find(route.group);
+    return replica != nullptr && replica->leader() != config_.id;
+  };
+  return std::visit(
+      Overloaded{[&](const wire::Write& write) { return follows(write.route); },
+                 [&](const wire::Query& query) { return follows(query.route); },
+                 [](const wire::Receive&) { return true; },
+                 [](const wire::Unsubscribe&) { return true; }, [](const auto&) { return false; }},
+      request);
 }
 
 void Broker::on_disconnect(partition::SessionId session) {

@@ -66,7 +66,7 @@ Result<void> validate(const NodeConfig& config) {
     return invalid("max-message-bytes must be at most 64MiB");
   }
   if (limits.max_connections == 0 || limits.max_requests_in_flight == 0 ||
-      limits.max_buffered_bytes == 0) {
+      limits.max_buffered_bytes == 0 || limits.max_total_buffered_bytes == 0) {
     return invalid("the limits of connections, requests and buffered bytes must be at least 1");
   }
   if (limits.max_subscription_bytes == 0 || limits.max_subscription_bytes > std::size_t{1} << 40U) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/wire/protocol.h"
 #include "weir/program.h"
 #include "weir/types.h"
 
@@ -16,10 +17,14 @@ struct Limits {
   /// A message's payload, key and headers together. At most 64 MiB.
   std::size_t max_message_bytes = std::size_t{8} << 20U;
   std::size_t max_connections = 10'000;
+  /// Beyond those: room for peers, for handshakes, and for telling a client that there is no room.
+  std::size_t spare_connections = 512;
   /// Per connection. At this number the node stops reading from it.
   std::size_t max_requests_in_flight = 1024;
   /// Per connection: its requests in flight and its unsent replies. Likewise.
   std::size_t max_buffered_bytes = std::size_t{32} << 20U;
+  /// The same over all clients, with the frames that they have sent in part. See `Budget`.
+  std::size_t max_total_buffered_bytes = std::size_t{256} << 20U;
   /// What may wait on the node for one subscriber. Past this its subscription ends.
   std::size_t max_subscription_bytes = std::size_t{32} << 20U;
 };
@@ -40,6 +45,8 @@ struct Tuning {
   Duration catalog_timeout = std::chrono::seconds(30);
   /// A handoff whose source has been frozen for this long thaws it and begins again.
   Duration freeze_timeout = std::chrono::seconds(5);
+  /// A clean stop ends after this long, whatever is left to do.
+  Duration stop_timeout = std::chrono::seconds(5);
 
   /// A file of the write-ahead log is closed once it has reached this size. At least 1024.
   std::uint64_t log_file_bytes = std::uint64_t{16} << 20U;
@@ -82,6 +89,8 @@ struct NodeConfig {
   bool peers_prove_identity = false;
   /// While no user is defined, a client needs no certificate.
   bool admit_anonymous = true;
+  /// The newest that it speaks. With a lower one it stands in for an earlier release.
+  std::uint32_t protocol_version = wire::kNewestVersion;
 };
 
 }  // namespace weir::broker

@@ -40,6 +40,21 @@ class Node::Impl {
     return broker_ ? broker_->catalog() : nullptr;
   }
 
+  [[nodiscard]] Readings readings() const { return broker_ ? broker_->readings() : Readings(); }
+
+  [[nodiscard]] Result<void> readiness() const {
+    if (broker_) return broker_->readiness();
+    return fail(ErrorCode::unavailable,
+                fmt::format("node {} {}", config_.id,
+                            rescue_ ? "has a damaged disk" : "has not recovered its data"));
+  }
+
+  void depart(Callback stopped) {
+    // Before it serves, it has nothing to pass on or to answer.
+    if (broker_) return broker_->stop(std::move(stopped));
+    environment_.tasks.post(lifetime_.guard(std::move(stopped)));
+  }
+
  private:
   /// Comes first, so that an address in use leaves the directory untouched.
   Result<void> listen() {
@@ -177,6 +192,12 @@ std::vector<ReplicaView> Node::replicas() const {
   }
   return views;
 }
+
+void Node::stop(Callback stopped) { impl_->depart(std::move(stopped)); }
+
+Result<void> Node::readiness() const { return impl_->readiness(); }
+
+Readings Node::readings() const { return impl_->readings(); }
 
 Footprint Node::footprint() const { return impl_->footprint(); }
 

@@ -10,6 +10,7 @@
 #include "core/base/ids.h"
 #include "core/base/trace.h"
 #include "core/broker/config.h"
+#include "core/broker/readings.h"
 #include "weir/io.h"
 
 namespace weir::broker {
@@ -53,6 +54,15 @@ class Node {
   Node& operator=(const Node&) = delete;
   ~Node();
 
+  /// Refuses new requests, answers those that it has taken, and passes on every leadership that
+  /// another node can take. Within `Tuning::stop_timeout` it calls `stopped`, unless it has failed
+  /// by then. The owner then destroys it, though not from inside that call. To be called once.
+  void stop(Callback stopped);
+
+  /// Succeeds while it serves and each of its replicas keeps up with a leader, so that its groups
+  /// can count on it if another node stops.
+  [[nodiscard]] Result<void> readiness() const;
+  [[nodiscard]] Readings readings() const;
   /// Ordered by group.
   [[nodiscard]] std::vector<ReplicaView> replicas() const;
   [[nodiscard]] Roster roster() const;

@@ -81,14 +81,25 @@ struct LettersTaken {
   void serialize(auto& archive) { archive(queue, partition, last); }
 };
 
+/// Sent every tick by a node that is stopping, so that it is given nothing to lead.
+struct Leaving {
+  void serialize(auto& /*archive*/) {}
+};
+
 struct PeerFrame {
   using Body = std::variant<Heartbeat, catalog::Catalog, partition::Envelope, InterestNews,
-                            InterestReply, LiveMessages, LettersOffered, LettersTaken>;
+                            InterestReply, LiveMessages, LettersOffered, LettersTaken, Leaving>;
 
   /// The sender's. Zero until it is part of one.
   ClusterId cluster;
   Body body;
   void serialize(auto& archive) { archive(cluster, body); }
 };
+
+/// The first version of the protocol that has this frame. A node that does not know a frame cannot
+/// decode it, and ends the link.
+inline std::uint32_t version_of(const PeerFrame::Body& body) {
+  return std::holds_alternative<Leaving>(body) ? 2 : 1;
+}
 
 }  // namespace weir::broker

@@ -20,7 +20,10 @@ constexpr NodeId kSeed;
 
 bool is_bulk(const PeerFrame& frame) {
   const auto* envelope = std::get_if<partition::Envelope>(&frame.body);
-  if (envelope == nullptr) return !std::holds_alternative<Heartbeat>(frame.body);
+  if (envelope == nullptr) {
+    return !std::holds_alternative<Heartbeat>(frame.body) &&
+           !std::holds_alternative<Leaving>(frame.body);
+  }
   const auto* message = std::get_if<consensus::Message>(&envelope->body);
   if (message == nullptr) return std::holds_alternative<partition::Donation>(envelope->body);
   const auto* append = std::get_if<consensus::AppendEntries>(&message->body);
@@ -81,7 +84,11 @@ void Peers::on_open(NodeId node, const wire::Welcome& welcome) {
     return dialer.close({ErrorCode::invalid_argument,
                          fmt::format("{} is node {}", dialer.address(), welcome.node)});
   }
-  notice(node, trace::Level::info, fmt::format("linked to node {} at {}", node, dialer.address()));
+  std::string linked = fmt::format("linked to node {} at {}", node, dialer.address());
+  if (welcome.version < config_.protocol_version) {
+    linked += fmt::format(", which speaks only version {} of the protocol", welcome.version);
+  }
+  notice(node, trace::Level::info, std::move(linked));
   events_.opened(node);
 }
 
@@ -94,6 +101,10 @@ void Peers::notice(NodeId node, trace::Level level, std::string text) {
 bool Peers::reaches(NodeId node) const {
   const auto link = links_.find(node);
   return link != links_.end() && link->second.dialer->connection() != nullptr;
+}
+
+std::uint32_t Peers::version(NodeId node) const {
+  return reaches(node) ? links_.at(node).dialer->version() : 0;
 }
 
 std::size_t Peers::backlog(NodeId node) const {
@@ -115,6 +126,7 @@ bool Peers::send(NodeId to, PeerFrame::Body body) {
   const PeerFrame frame{self_.cluster, std::move(body)};
   const std::size_t limit = kMaxUnsentBytes + (is_bulk(frame) ? 0 : kRoomForSmallFrames);
   if (connection == nullptr || connection->unsent() > limit) return false;
+  if (version_of(frame.body) > link->second.dialer->version()) return false;
   connection->send(frame);
   return true;
 }
@@ -127,7 +139,7 @@ void Peers::tick() {
   for (auto& [node, link] : links_) {
     link.dialer->check_silence(config_.tuning.link_timeout);
     if (link.dialer->is_closed() && !link.dialer->address().empty()) {
-      link.dialer->dial(wire::hello(self_));
+      link.dialer->dial(wire::hello(self_, config_.protocol_version));
     }
   }
 }
@@ -181,8 +193,10 @@ Result<void> Peers::admit(const wire::PeerIdentity& peer) {
   if (!links_.contains(node) && links_.size() >= kMaxLinks) {
     return fail(ErrorCode::overloaded, fmt::format("the node has {} peers, its limit", kMaxLinks));
   }
+  Link& link = link_to(node, peer.profile.address);
+  link.leaving.reset();
   // It is up: there is no need to wait for a tick.
-  link_to(node, peer.profile.address).dialer->dial(wire::hello(self_));
+  link.dialer->dial(wire::hello(self_, config_.protocol_version));
   return {};
 }
 
@@ -193,6 +207,19 @@ Result<void> Peers::on_heartbeat(const std::shared_ptr<const wire::PeerIdentity>
     Link& link = link_to(node, from->profile.address);
     link.heard = Heard{from, cluster, heartbeat.disk_full, link.wanted};
   });
+}
+
+void Peers::on_leaving(NodeId node) {
+  const auto link = links_.find(node);
+  if (link == links_.end()) return;
+  if (!leaving(node)) tracer_.notice(trace::Level::info, fmt::format("node {} is stopping", node));
+  link->second.leaving = environment_.clock.now();
+}
+
+bool Peers::leaving(NodeId node) const {
+  const auto link = links_.find(node);
+  return link != links_.end() && link->second.leaving &&
+         environment_.clock.now() - *link->second.leaving <= config_.tuning.link_timeout;
 }
 
 const Peers::Heard* Peers::heard(NodeId node) const {

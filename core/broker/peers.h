@@ -42,9 +42,12 @@ class Peers {
   /// Dials the links that are down, and closes the silent ones.
   void tick();
 
-  /// False if the frame was dropped: the link is down, or too much waits on it.
+  /// False if the frame was dropped: the link is down, too much waits on it, or its version of the
+  /// protocol has no such frame.
   bool send(NodeId to, PeerFrame::Body body);
   [[nodiscard]] bool reaches(NodeId node) const;
+  /// The link's version of the protocol. Zero while it is down.
+  [[nodiscard]] std::uint32_t version(NodeId node) const;
   /// Bytes that wait on the link.
   [[nodiscard]] std::size_t backlog(NodeId node) const;
   [[nodiscard]] std::vector<NodeId> all() const;
@@ -54,6 +57,9 @@ class Peers {
   /// Fails if the sender belongs to another cluster.
   Result<void> on_heartbeat(const std::shared_ptr<const wire::PeerIdentity>& from,
                             ClusterId cluster, const Heartbeat& heartbeat);
+  void on_leaving(NodeId node);
+  /// Whether it has said lately that it is stopping, and has not dialled since.
+  [[nodiscard]] bool leaving(NodeId node) const;
   /// Null unless it has been heard lately.
   [[nodiscard]] const Heard* heard(NodeId node) const;
   /// Where clients find a node, as far as this one knows. Empty if it does not.
@@ -64,6 +70,7 @@ class Peers {
   struct Link {
     std::unique_ptr<wire::Dialer> dialer;
     std::optional<Heard> heard;
+    std::optional<MonotonicTime> leaving;
     /// The cluster that it last said it was part of, if that is not ours.
     ClusterId foreign;
     bool member = false;

@@ -15,7 +15,7 @@ Rescue::Rescue(Environment environment, const NodeConfig& config, trace::Tracer 
       damage_(std::move(damage)),
       decided_(std::move(decided)),
       began_(clock_.now()),
-      sessions_(environment, config, *this),
+      sessions_(environment, config, tracer, *this),
       peers_(environment, config, tracer, std::move(self), {[](NodeId) {}, [](const Error&) {}}),
       tick_(clock_) {
   tracer.notice(

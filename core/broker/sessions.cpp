@@ -12,8 +12,9 @@ constexpr Duration kGreetingTimeout = std::chrono::seconds(10);
 /// How long a refused connection stays open, for the reason to get through.
 constexpr Duration kLinger = std::chrono::milliseconds(500);
 constexpr Duration kPingInterval = std::chrono::milliseconds(400);
-/// Beyond the limit of clients: room for peers, and for telling a client that there is no room.
-constexpr std::size_t kSpareConnections = 512;
+constexpr Duration kReportInterval = std::chrono::seconds(10);
+/// Roughly what a request in flight takes beside its frame.
+constexpr std::size_t kRequestOverheadBytes = 256;
 /// A frame's room for a topic, an id, and the encoding of a message's headers.
 constexpr std::size_t kFrameSlackBytes = std::size_t{128} << 10U;
 
@@ -39,14 +40,31 @@ bool is_large(const wire::ResponseBody& response) {
   return answer != nullptr && answer->body.size() > kSmallAnswerBytes;
 }
 
+Error over_budget() {
+  return {ErrorCode::overloaded,
+          "the node's clients are at their limit of memory (max-total-buffered-bytes)"};
+}
+
 }  // namespace
 
+Sessions::Sessions(Environment environment, const NodeConfig& config, trace::Tracer tracer,
+                   Handler& handler)
+    : environment_(environment),
+      config_(config),
+      tracer_(tracer),
+      handler_(handler),
+      budget_(config.limits),
+      shed_(environment.tasks, [this] { shed(); }) {}
+
 void Sessions::accept(std::unique_ptr<Socket> socket) {
-  if (sessions_.size() - std::min(sessions_.size(), kSpareConnections) >=
-      config_.limits.max_connections) {
-    return;
+  const Limits& limits = config_.limits;
+  if (sessions_.size() - std::min(sessions_.size(), limits.spare_connections) >=
+      limits.max_connections) {
+    ++traffic_.turned_away;
+    if (!make_room()) return;
   }
   const SessionId id = ++last_id_;
+  strangers_.insert(id);
   Session& session = sessions_[id];
   session.since = environment_.clock.now();
   session.caller.session = id;
@@ -55,13 +73,28 @@ void Sessions::accept(std::unique_ptr<Socket> socket) {
       wire::Connection::Events{[this, id](const Bytes& body) { on_frame(id, body); },
                                [this, &session](const Error& why) { refuse(session, why); },
                                [this, id](const Error&) { close(id); },
-                               [this, &session] { throttle(session); }});
+                               [this, &session] {
+                                 session.moved = session.connection->last_sent();
+                                 throttle(session);
+                               },
+                               [this, &session] { weigh(session); }});
+}
+
+bool Sessions::make_room() {
+  // Otherwise callers that say nothing could keep the peers out.
+  if (strangers_.empty()) return false;
+  const SessionId oldest = *strangers_.begin();
+  if (environment_.clock.now() - sessions_.at(oldest).since < kLinger) return false;
+  close(oldest);
+  return true;
 }
 
 void Sessions::close(SessionId id) {
   const auto session = sessions_.find(id);
   if (session->second.state == State::client) --clients_;
   const bool held = session->second.holds;
+  budget_.resize_buffer(session->second.buffered, 0);
+  strangers_.erase(id);
   sessions_.erase(session);
   if (held) handler_.on_disconnect(id);
 }
@@ -71,10 +104,30 @@ void Sessions::refuse(Session& session, const Error& why) {
   session.since = environment_.clock.now();
   session.connection->send(wire::Frame(wire::Goodbye{why}));
   session.connection->ignore_input();
+  weigh(session);
+}
+
+void Sessions::dismiss(const Error& why) {
+  dismissal_ = why;
+  for (auto& [id, session] : sessions_) {
+    if (session.state == State::client) refuse(session, why);
+  }
+}
+
+bool Sessions::owes_answers() const {
+  return std::ranges::any_of(sessions_, [](const auto& each) {
+    return each.second.state == State::client && each.second.requests > 0;
+  });
+}
+
+bool Sessions::flushed() const {
+  return std::ranges::all_of(
+      sessions_, [](const auto& each) { return each.second.connection->unsent() == 0; });
 }
 
 void Sessions::on_frame(SessionId id, const Bytes& body) {
   Session& session = sessions_.at(id);
+  if (session.connection->unsent() == 0) session.moved = session.connection->last_heard();
   Result<void> handled;
   if (session.state == State::peer) {
     handled = handler_.on_peer_frame(session.peer, body);
@@ -94,11 +147,11 @@ void Sessions::on_frame(SessionId id, const Bytes& body) {
 
 Result<void> Sessions::greet(Session& session, const wire::Hello& hello) {
   if (hello.magic != wire::kMagic) return fail(ErrorCode::protocol, "this is not Weir's protocol");
-  const std::uint32_t version = std::min(hello.newest_version, wire::kNewestVersion);
+  const std::uint32_t version = std::min(hello.newest_version, config_.protocol_version);
   if (version < std::max(hello.oldest_version, wire::kOldestVersion)) {
     return fail(ErrorCode::protocol,
                 fmt::format("this node speaks the protocol versions {} to {}, not {} to {}",
-                            wire::kOldestVersion, wire::kNewestVersion, hello.oldest_version,
+                            wire::kOldestVersion, config_.protocol_version, hello.oldest_version,
                             hello.newest_version));
   }
   std::size_t frame_limit = wire::kMaxNodeFrameBytes;
@@ -114,7 +167,9 @@ Result<void> Sessions::greet(Session& session, const wire::Hello& hello) {
     session.state = State::peer;
     session.peer = std::make_shared<const wire::PeerIdentity>(*hello.peer);
   } else {
+    if (dismissal_) return fail(*dismissal_);
     if (clients_ >= config_.limits.max_connections) {
+      ++traffic_.turned_away;
       return fail(ErrorCode::overloaded,
                   fmt::format("the node is at its limit of {} connections (max-connections)",
                               config_.limits.max_connections));
@@ -125,6 +180,7 @@ Result<void> Sessions::greet(Session& session, const wire::Hello& hello) {
     frame_limit =
         std::max(config_.limits.max_message_bytes, wire::kMaxBatchBytes) + kFrameSlackBytes;
   }
+  strangers_.erase(session.caller.session);
   session.connection->set_frame_limit(frame_limit);
   session.connection->send(wire::Frame(wire::Welcome{version, config_.id, frame_limit}));
   return {};
@@ -133,8 +189,19 @@ Result<void> Sessions::greet(Session& session, const wire::Hello& hello) {
 void Sessions::serve(SessionId id, wire::Request request, std::size_t bytes) {
   Session& session = sessions_.at(id);
   const bool poll = may_wait(request.body) && session.polls < kMaxPolls;
+  const bool admitted = budget_.admits_request(
+      bytes + kRequestOverheadBytes,
+      session.request_bytes + (session.requests + session.polls) * kRequestOverheadBytes, poll);
   ++(poll ? session.polls : session.requests);
   session.request_bytes += bytes;
+  budget_.begin_request(bytes + kRequestOverheadBytes, poll);
+  ++traffic_.requests;
+  traffic_.request_bytes += bytes;
+  if (!admitted) {
+    tracer_.probe(Probe::request_refused_for_budget);
+    ++unreported_refusals_;
+    return respond(id, bytes, poll, {request.id, over_budget()});
+  }
   session.holds = session.holds || holds(request.body);
   handler_.on_request(session.caller, std::move(request.body),
                       [this, id, bytes, poll, request_id = request.id](wire::ResponseBody body) {
@@ -145,6 +212,7 @@ void Sessions::serve(SessionId id, wire::Request request, std::size_t bytes) {
 
 void Sessions::respond(SessionId id, std::size_t request_bytes, bool poll,
                        wire::Response response) {
+  budget_.end_request(request_bytes + kRequestOverheadBytes, poll);
   const auto found = sessions_.find(id);
   if (found == sessions_.end() || found->second.state != State::client) return;
   Session& session = found->second;
@@ -154,12 +222,80 @@ void Sessions::respond(SessionId id, std::size_t request_bytes, bool poll,
   if (is_large(response.body) && session.connection->unsent() > config_.limits.max_buffered_bytes) {
     response.body = Error{ErrorCode::overloaded,
                           "the connection's replies are over their limit (max-buffered-bytes)"};
+  } else if (const auto* answer = std::get_if<wire::Answer>(&response.body);
+             answer && is_large(response.body) && !budget_.admits_reply(answer->body.size())) {
+    ++unreported_refusals_;
+    response.body = over_budget();
   }
+  count(response.body, request_bytes);
+  const std::size_t before = session.connection->unsent();
   session.connection->send(wire::Frame(std::move(response)));
+  traffic_.response_bytes += session.connection->unsent() - before;
   throttle(session);
 }
 
-void Sessions::throttle(Session& session) const {
+void Sessions::count(const wire::ResponseBody& response, std::size_t request_bytes) {
+  if (const auto* written = std::get_if<wire::Written>(&response); written && !written->replayed) {
+    ++traffic_.writes;
+    traffic_.written_bytes += request_bytes;
+  } else if (const auto* error = std::get_if<Error>(&response)) {
+    ++traffic_.refusals[error->code];
+  } else if (std::holds_alternative<wire::NotLeader>(response) ||
+             std::holds_alternative<wire::Moved>(response)) {
+    ++traffic_.redirects;
+  }
+}
+
+void Sessions::weigh(Session& session) {
+  const wire::Connection& connection = *session.connection;
+  // A peer's link has bounds of its own, and is never given up for a client.
+  const std::size_t bytes = session.peer ? 0 : connection.undelivered() + connection.unsent();
+  if (session.buffered == 0) {
+    session.moved = std::max(connection.last_heard(), connection.last_sent());
+  }
+  const std::size_t before = std::exchange(session.buffered, bytes);
+  budget_.resize_buffer(before, bytes);
+  if (bytes > before && budget_.overrun()) shed_.request();
+}
+
+void Sessions::shed() {
+  if (!budget_.pressed()) return;
+  const MonotonicTime now = environment_.clock.now();
+  std::vector<Budget::Hoard> hoards;
+  for (const auto& [id, session] : sessions_) {
+    if (session.buffered > 0) hoards.push_back({id, session.buffered, now - session.moved});
+  }
+  for (const SessionId id : budget_.victims(std::move(hoards))) {
+    tracer_.probe(Probe::connection_shed);
+    ++traffic_.shed;
+    // One that has not taken its replies would not get the reason either.
+    Session& session = sessions_.at(id);
+    session.connection->unsent() > 0 ? close(id) : refuse(session, over_budget());
+  }
+}
+
+void Sessions::report(MonotonicTime now) {
+  if (reported_ && now - *reported_ < kReportInterval) return;
+  const std::uint64_t turned_away =
+      traffic_.turned_away - std::exchange(reported_turned_away_, traffic_.turned_away);
+  const std::uint64_t closed = traffic_.shed - std::exchange(reported_shed_, traffic_.shed);
+  const std::uint64_t refused = std::exchange(unreported_refusals_, 0);
+  if (turned_away + closed + refused > 0) reported_ = now;
+  if (turned_away > 0) {
+    tracer_.notice(trace::Level::warning,
+                   fmt::format("at the limit of {} connections (max-connections): turned away {}",
+                               config_.limits.max_connections, turned_away));
+  }
+  if (closed + refused > 0) {
+    tracer_.notice(trace::Level::warning,
+                   fmt::format("at the limit of {} bytes for clients (max-total-buffered-bytes): "
+                               "refused {} requests, and closed {} connections",
+                               config_.limits.max_total_buffered_bytes, refused, closed));
+  }
+}
+
+void Sessions::throttle(Session& session) {
+  weigh(session);
   if (session.state != State::client) return;
   const Limits& limits = config_.limits;
   session.connection->pause(session.requests >= limits.max_requests_in_flight ||
@@ -205,6 +341,8 @@ void Sessions::tick() {
     }
     throttle(session);
   }
+  shed();
+  report(now);
 }
 
 }  // namespace weir::broker

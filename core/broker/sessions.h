@@ -4,9 +4,11 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "core/broker/access.h"
-#include "core/broker/config.h"
+#include "core/broker/budget.h"
+#include "core/broker/readings.h"
 #include "core/partition/context.h"
 #include "core/wire/connection.h"
 
@@ -30,12 +32,22 @@ class Sessions {
                                        const Bytes& body) = 0;
   };
 
-  Sessions(Environment environment, const NodeConfig& config, Handler& handler)
-      : environment_(environment), config_(config), handler_(handler) {}
+  Sessions(Environment environment, const NodeConfig& config, trace::Tracer tracer,
+           Handler& handler);
 
   void accept(std::unique_ptr<Socket> socket);
   /// Sends signs of life, and closes the connections that give none.
   void tick();
+  /// Says goodbye to every client, and takes no more.
+  void dismiss(const Error& why);
+
+  /// Whether a client waits for an answer, other than to a poll.
+  [[nodiscard]] bool owes_answers() const;
+  /// Whether the transport has taken all that was sent.
+  [[nodiscard]] bool flushed() const;
+  [[nodiscard]] std::size_t clients() const { return clients_; }
+  [[nodiscard]] std::size_t bytes_held() const { return budget_.used(); }
+  [[nodiscard]] const Traffic& traffic() const { return traffic_; }
 
  private:
   using SessionId = partition::SessionId;
@@ -55,23 +67,45 @@ class Sessions {
     /// Those that may wait are counted apart, or they could keep out the write that they wait for.
     std::size_t polls = 0;
     std::size_t request_bytes = 0;
+    /// Its part of the budget's buffers, and when it last sent a whole frame or took its replies.
+    std::size_t buffered = 0;
+    MonotonicTime moved;
   };
 
   void on_frame(SessionId id, const Bytes& body);
   Result<void> greet(Session& session, const wire::Hello& hello);
   void serve(SessionId id, wire::Request request, std::size_t bytes);
   void respond(SessionId id, std::size_t request_bytes, bool poll, wire::Response response);
-  void throttle(Session& session) const;
+  void count(const wire::ResponseBody& response, std::size_t request_bytes);
+  void throttle(Session& session);
+  void weigh(Session& session);
+  void shed();
+  /// Closes a connection that has had its time to become a client or a peer. False if none has.
+  bool make_room();
+  /// Logs how the node has been defending itself, though not often.
+  void report(MonotonicTime now);
   void refuse(Session& session, const Error& why);
   void close(SessionId id);
   [[nodiscard]] bool expired(const Session& session, MonotonicTime now) const;
 
   Environment environment_;
   const NodeConfig& config_;
+  trace::Tracer tracer_;
   Handler& handler_;
   SessionId last_id_;
   std::map<SessionId, Session> sessions_;
+  /// Those that have not been welcomed.
+  std::set<SessionId> strangers_;
   std::size_t clients_ = 0;
+  std::optional<Error> dismissal_;
+  Budget budget_;
+  Deferred shed_;
+  Traffic traffic_;
+  /// As of the last report.
+  std::uint64_t reported_turned_away_ = 0;
+  std::uint64_t reported_shed_ = 0;
+  std::uint64_t unreported_refusals_ = 0;
+  std::optional<MonotonicTime> reported_;
 };
 
 }  // namespace weir::broker

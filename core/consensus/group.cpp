@@ -196,6 +196,11 @@ bool Group::replicated(NodeId follower, LogIndex index) const {
   return raft_match_index(raft_.get(), follower.value, &match) == 0 && LogIndex(match) >= index;
 }
 
+LogIndex Group::matched(NodeId follower) const {
+  raft_index match = 0;
+  return LogIndex(raft_match_index(raft_.get(), follower.value, &match) == 0 ? match : 0);
+}
+
 void Group::campaign() {
   const bool idle = raft_state(raft_.get()) == RAFT_CANDIDATE ? raft_->candidate_state.in_pre_vote
                                                               : leader() == NodeId();

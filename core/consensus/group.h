@@ -76,6 +76,8 @@ class Group {
   [[nodiscard]] bool accepts_entries() const;
   /// Whether it leads, and this follower has its log up to `index`.
   [[nodiscard]] bool replicated(NodeId follower, LogIndex index) const;
+  /// How far this follower is known to have its log. Zero unless it leads.
+  [[nodiscard]] LogIndex matched(NodeId follower) const;
   /// Zero if unknown.
   [[nodiscard]] NodeId leader() const;
   [[nodiscard]] storage::HardState hard_state() const { return hard_; }

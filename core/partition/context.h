@@ -24,6 +24,8 @@ class Transport : public Interface {
   virtual void send(NodeId to, Envelope envelope) = 0;
   /// Whether a message sent now has a chance.
   [[nodiscard]] virtual bool reaches(NodeId node) const = 0;
+  /// Whether it is reached, and has not said that it is stopping.
+  [[nodiscard]] virtual bool stays(NodeId node) const { return reaches(node); }
   /// Whether the node has said lately that its disk is into its reserve.
   [[nodiscard]] virtual bool disk_full(NodeId node) const = 0;
 };
@@ -34,6 +36,9 @@ struct Usage {
   std::size_t image_fetches = 0;
   /// Of applied entries that are kept in memory.
   std::uint64_t trailing_bytes = 0;
+  /// No bounds, but counts for the operator: messages that leaders have stored, and terms led.
+  std::uint64_t published = 0;
+  std::uint64_t elections_won = 0;
 };
 
 /// What the replicas of one node share. `broker::Tuning` describes the settings.

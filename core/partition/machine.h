@@ -46,6 +46,8 @@ class Machine : public Interface {
   virtual Result<void> obey(const Bytes& order) = 0;
   /// That of the `wire::ProgramBinding` or the `wire::Rules` that it follows.
   [[nodiscard]] virtual std::uint64_t revision() const { return 0; }
+  /// How many messages it has ever stored.
+  [[nodiscard]] virtual std::uint64_t messages() const { return 0; }
   /// What an operator would call it, such as its program's name and version.
   [[nodiscard]] virtual std::string describe() const { return "the broker's own code"; }
 

@@ -95,6 +95,15 @@ void Replica::propose(Command command) {
 
 bool Replica::transfer_leadership(NodeId to) { return raft_ && raft_->transfer_leadership(to); }
 
+std::uint64_t Replica::lag_of(NodeId member) const {
+  return leadership_ && member != context_.self ? log_.last() - raft_->matched(member) : 0;
+}
+
+bool Replica::level() const {
+  if (leadership_) return leads();
+  return leader() != NodeId() && pursuit_.level(context_.now() - 2 * context_.election_timeout);
+}
+
 void Replica::send(NodeId to, consensus::Message message) {
   if (context_.tracer.detailed()) announce_promise(to, message);
   context_.transport.send(to, {group_, group_, std::move(message)});
@@ -119,6 +128,10 @@ void Replica::receive(Member from, Envelope envelope) {
 void Replica::receive(Member from, consensus::Message& message) {
   if (!raft_ || std::ranges::find(members_, from) == members_.end()) return;
   auto* append = std::get_if<consensus::AppendEntries>(&message.body);
+  if (append != nullptr) pursuit_.hear(append->commit);
+  if (const auto* offer = std::get_if<consensus::OfferImage>(&message.body)) {
+    pursuit_.hear(offer->base.index);
+  }
   if (append != nullptr && context_.disk_saturated()) append->entries.clear();
   raft_->receive(from.node, std::move(message));
   settle();
@@ -168,6 +181,7 @@ void Replica::report_progress() {
 void Replica::tick() {
   fetch_.tick();
   mender_.tick();
+  pursuit_.tick(applied_, context_.now());
   if (learner_) learner_->tick();
   if (raft_) {
     raft_->tick();
@@ -194,7 +208,7 @@ void Replica::return_leadership() {
   const LogIndex recent = std::exchange(last_at_tick_, log_.last());
   if (meant == context_.self || ownership().frozen ||
       context_.now() - led_since_ < kElectionTimeoutsBetweenTries * context_.election_timeout ||
-      !context_.transport.reaches(meant) || !raft_->replicated(meant, recent)) {
+      !context_.transport.stays(meant) || !raft_->replicated(meant, recent)) {
     return;
   }
   led_since_ = context_.now();
@@ -232,6 +246,7 @@ void Replica::follow_leadership() {
     context_.tracer.emit(trace::LeadershipChanged{partition(), group_, led_term_, false});
   }
   if (leading && !leadership_) {
+    ++context_.usage.elections_won;
     led_term_ = term();
     led_since_ = context_.now();
     leadership_.emplace(context_, *raft_, log_, *shell_, [this] { settle(); });
@@ -242,6 +257,7 @@ void Replica::follow_leadership() {
 
 void Replica::apply_up_to(LogIndex last) {
   if (applied_ >= last) return;
+  const std::uint64_t messages = machine().messages();
   const std::uint64_t revision = machine().revision();
   // A learner stops at its freeze. What follows in the source's log is not its own.
   while (applied_ < last && (raft_ || !inherited()) && !shell_->halted()) {
@@ -264,6 +280,7 @@ void Replica::apply_up_to(LogIndex last) {
   mender_.forget_dropped();
   // So that a restart does not need the program that has just been replaced.
   if (machine().revision() != revision) store_.checkpoint([] {});
+  if (leadership_) context_.usage.published += machine().messages() - messages;
   if (leadership_) leadership_->answer_queries();
   donor_.answer_waiting();
   compact();

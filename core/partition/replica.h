@@ -12,6 +12,7 @@
 #include "core/partition/leadership.h"
 #include "core/partition/learner.h"
 #include "core/partition/mender.h"
+#include "core/partition/pursuit.h"
 #include "core/storage/replica_store.h"
 
 namespace weir::partition {
@@ -67,6 +68,14 @@ class Replica final : consensus::Group::Host,
   [[nodiscard]] MachineKind kind() const { return shell_->kind(); }
   /// Whether it leads, and has applied all that earlier leaders committed.
   [[nodiscard]] bool leads() const { return leadership_ && leadership_->established(); }
+  /// Zero if unknown.
+  [[nodiscard]] NodeId leader() const override { return raft_ ? raft_->leader() : NodeId(); }
+  /// Whether it leads, and has taken writes or queries that it has yet to answer.
+  [[nodiscard]] bool busy() const { return leadership_ && leadership_->open_requests() > 0; }
+  /// How many entries of its log this member lacks. Zero unless it leads.
+  [[nodiscard]] std::uint64_t lag_of(NodeId member) const;
+  /// Whether it leads, or votes and keeps up with a leader.
+  [[nodiscard]] bool level() const;
   [[nodiscard]] wire::ReplicaReport report() const;
   void add_to(Footprint& footprint) const;
 
@@ -80,7 +89,6 @@ class Replica final : consensus::Group::Host,
   [[nodiscard]] const consensus::Log& log() const override { return log_; }
   [[nodiscard]] LogIndex applied() const override { return applied_; }
   [[nodiscard]] Term term() const override { return hard_state().term; }
-  [[nodiscard]] NodeId leader() const override { return raft_ ? raft_->leader() : NodeId(); }
   [[nodiscard]] storage::Image image() const override;
   [[nodiscard]] LogIndex last_index() const override { return log_.last(); }
   void learn(std::vector<storage::Entry> entries) override;
@@ -145,6 +153,7 @@ class Replica final : consensus::Group::Host,
   /// When it began to lead, or last tried to pass the lead to the member that is meant to have it.
   MonotonicTime led_since_;
   LogIndex last_at_tick_;
+  Pursuit pursuit_;
   Donor donor_;
   ImageFetch fetch_;
   std::size_t failed_fetches_ = 0;

@@ -7,12 +7,6 @@
 #include "core/wire/protocol.h"
 
 namespace weir::wire {
-namespace {
-
-/// An idle connection keeps no larger buffer.
-constexpr std::size_t kKeptInputBytes = std::size_t{16} << 10U;
-
-}  // namespace
 
 Connection::Connection(Environment environment, std::unique_ptr<Socket> socket, Events events)
     : clock_(environment.clock),
@@ -22,7 +16,7 @@ Connection::Connection(Environment environment, std::unique_ptr<Socket> socket, 
       last_heard_(clock_.now()),
       last_sent_(last_heard_),
       flush_(environment.tasks, [this] { flush(); }),
-      resume_(environment.tasks, [this] { deliver_frames(); }) {
+      resume_(environment.tasks, [this] { deliver_frames({}); }) {
   socket_->start(*this);
 }
 
@@ -37,27 +31,28 @@ void Connection::pause(bool paused) {
 
 void Connection::ignore_input() {
   ignoring_ = true;
+  std::string().swap(input_);
   pause(false);
 }
 
 void Connection::on_bytes(std::string_view bytes) {
   if (ignoring_) return;
   last_heard_ = clock_.now();
-  input_.append(bytes);
-  deliver_frames();
+  deliver_frames(bytes);
 }
 
-void Connection::deliver_frames() {
+void Connection::deliver_frames(std::string_view arrived) {
   const std::weak_ptr<void> alive = lifetime_.watch();
   const auto reject = [this](ErrorCode code, std::string reason) {
     ignore_input();
-    input_ = std::string();
     const auto bad_frame = events_.bad_frame;
     bad_frame(Error{code, std::move(reason)});
   };
-  std::size_t used = 0;
-  while (!paused_ && !ignoring_ && input_.size() - used >= kFrameHeaderBytes) {
-    const std::string_view rest = std::string_view(input_).substr(used);
+  // Whole frames are read where they arrived, so an idle connection has no buffer.
+  std::string joined = std::exchange(input_, {});
+  const std::size_t before = joined.size();
+  std::string_view rest = joined.empty() ? arrived : std::string_view(joined.append(arrived));
+  while (!paused_ && !ignoring_ && rest.size() >= kFrameHeaderBytes) {
     const std::size_t size = frame_size(rest);
     if (size - kFrameHeaderBytes > frame_limit_) {
       return reject(ErrorCode::too_large,
@@ -69,12 +64,12 @@ void Connection::deliver_frames() {
     if (!frame_intact(rest.substr(0, size))) {
       return reject(ErrorCode::protocol, "a frame fails its checksum");
     }
-    used += size;
     events_.frame(Bytes(std::string(rest.substr(kFrameHeaderBytes, size - kFrameHeaderBytes))));
     if (alive.expired()) return;
+    rest.remove_prefix(size);
   }
-  input_.erase(0, used);
-  if (input_.empty() && input_.capacity() > kKeptInputBytes) input_.shrink_to_fit();
+  if (!ignoring_) input_ = rest.data() == joined.data() ? std::move(joined) : std::string(rest);
+  if (input_.size() != before && events_.held) events_.held();
 }
 
 void Connection::flush() {

@@ -22,6 +22,8 @@ class Connection final : private Socket::Handler {
     std::function<void(const Error& why)> closed;
     /// Optional: everything sent has been taken by the transport.
     Callback drained{};
+    /// Optional: `undelivered()` has changed.
+    Callback held{};
   };
 
   Connection(Environment environment, std::unique_ptr<Socket> socket, Events events);
@@ -45,6 +47,8 @@ class Connection final : private Socket::Handler {
   }
   [[nodiscard]] bool paused() const { return paused_; }
   [[nodiscard]] std::size_t unsent() const { return output_.size() + socket_->unsent(); }
+  /// Bytes that have been read: part of a frame, or frames that came before a pause.
+  [[nodiscard]] std::size_t undelivered() const { return input_.size(); }
   /// When bytes last arrived, whole frame or not.
   [[nodiscard]] MonotonicTime last_heard() const { return last_heard_; }
   [[nodiscard]] MonotonicTime last_sent() const { return last_sent_; }
@@ -54,7 +58,8 @@ class Connection final : private Socket::Handler {
   void on_drained() override;
   void on_closed(Error why) override;
   void flush();
-  void deliver_frames();
+  /// `arrived` follows `input_`. Whatever of both cannot be delivered stays there.
+  void deliver_frames(std::string_view arrived);
 
   Clock& clock_;
   std::unique_ptr<Socket> socket_;

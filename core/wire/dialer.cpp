@@ -12,6 +12,7 @@ Dialer::Dialer(Environment environment, std::string address, Events events)
 void Dialer::dial(Hello greeting) {
   if (state_ != State::closed) return;
   state_ = State::dialling;
+  version_ = greeting.newest_version;
   dialled_ = environment_.clock.now();
   environment_.network.connect(
       address_, attempt_.guard([this, first = Frame(std::move(greeting))](
@@ -68,6 +69,12 @@ void Dialer::on_frame(const Bytes& body) {
             {ErrorCode::denied, fmt::format("{} is node {}, but its certificate names '{}'",
                                             address_, welcome->node, *name)});
       }
+      if (welcome->version < kOldestVersion || welcome->version > version_) {
+        return close({ErrorCode::protocol,
+                      fmt::format("{} chose the protocol version {}, which was not offered",
+                                  address_, welcome->version)});
+      }
+      version_ = welcome->version;
       state_ = State::open;
       connection_->set_frame_limit(kMaxNodeFrameBytes);
       return events_.open(*welcome);

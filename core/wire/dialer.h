@@ -34,6 +34,8 @@ class Dialer {
     return state_ == State::open ? connection_.get() : nullptr;
   }
   [[nodiscard]] const std::string& address() const { return address_; }
+  /// That of the protocol, which both sides have agreed on. Zero until the node's welcome.
+  [[nodiscard]] std::uint32_t version() const { return state_ == State::open ? version_ : 0; }
 
  private:
   enum class State : std::uint8_t { closed, dialling, open };
@@ -44,6 +46,8 @@ class Dialer {
   std::string address_;
   Events events_;
   State state_ = State::closed;
+  /// The newest that was offered, and then the one that was agreed on.
+  std::uint32_t version_ = 0;
   MonotonicTime dialled_;
   std::unique_ptr<Connection> connection_;
   Lifetime attempt_;

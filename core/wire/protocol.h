@@ -16,7 +16,8 @@
 namespace weir::wire {
 
 inline constexpr std::uint32_t kOldestVersion = 1;
-inline constexpr std::uint32_t kNewestVersion = 1;
+/// Version 2 adds the frame by which a node tells its peers that it is stopping.
+inline constexpr std::uint32_t kNewestVersion = 2;
 inline constexpr std::string_view kMagic = "weir";
 
 /// The limit of a frame until the handshake is over.
@@ -82,8 +83,9 @@ struct Hello {
   void serialize(auto& archive) { archive(magic, oldest_version, newest_version, peer, login); }
 };
 
-inline Hello hello(std::optional<PeerIdentity> peer = std::nullopt) {
-  return {std::string(kMagic), kOldestVersion, kNewestVersion, std::move(peer)};
+inline Hello hello(std::optional<PeerIdentity> peer = std::nullopt,
+                   std::uint32_t newest_version = kNewestVersion) {
+  return {std::string(kMagic), kOldestVersion, newest_version, std::move(peer)};
 }
 
 struct Welcome {

@@ -44,6 +44,8 @@ enum class FaultKind : std::uint8_t {
   service_delay,
   service_failure,
   lost_reply,
+  clean_stop,
+  flood,
 };
 
 struct FaultSpec {

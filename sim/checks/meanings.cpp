@@ -36,6 +36,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"endless-loop", "Every piece of work returns, and time moves on."},
     {"determinism", "A run depends on its plan and the code alone."},
     {"node-failed", "A node stops only if its disk fails, or it is removed."},
+    {"clean-stop", "A node that is told to stop passes its leaderships on, and ends in time."},
     {"handler-failed", "No handler gives up a message."},
     {"plan", "What the plan asks for can be set up."},
 });

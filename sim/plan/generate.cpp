@@ -224,6 +224,8 @@ Plan draw_plan(const Family& scenario, std::uint64_t seed) {
   generate_faults(scenario, plan);
   if (plan.damages_files()) plan.tuning.scrub_interval = draw::one_of<Duration>({200ms, 1s, 3s});
   if (plan.has(FaultKind::disk_full)) often(50, plan.tuning.reserve_bytes, {8192, 65536});
+  if (plan.has(FaultKind::clean_stop)) often(30, plan.tuning.stop_timeout, {50ms, 500ms});
+  if (plan.has(FaultKind::flood)) plan.limits.max_total_buffered_bytes = std::size_t{2} << 20U;
   if (!plan.left_down.empty()) {
     often(60, plan.left_as, {Breakage::paused, Breakage::cut_off, Breakage::stranded});
   }
@@ -243,6 +245,12 @@ Plan generate(const Scenario& scenario, std::uint64_t seed) {
   if (!scenario.recipe && (!scenario.faults.empty() || scenario.fault_count.highest == 0))
     family.handoffs = {0, 0};
   if (family.faults.empty()) family.faults = every_fault();
+  // These two test the broker. An application sees no more of them than of a crash or a reset.
+  if (!scenario.recipe && scenario.faults.empty()) {
+    std::erase_if(family.faults, [](const FaultSpec& fault) {
+      return fault.kind == FaultKind::clean_stop || fault.kind == FaultKind::flood;
+    });
+  }
   if (!family.deployed.services.empty())
     family.aims.insert(family.aims.end(), 4, Aim::outside_call);
   return run_generator(mix(seed, scenario.name), [&] { return draw_plan(family, seed); });

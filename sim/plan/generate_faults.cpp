@@ -185,6 +185,10 @@ class FaultGenerator {
         fault.by = draw::one_of<Duration>({20ms, 3s, 1h, 24h * 365});
         if (draw::percent(50)) fault.by = -fault.by;
         break;
+      case FaultKind::clean_stop:
+      case FaultKind::flood:
+        fault.lasts += draw::one_of<Duration>({0ms, 300ms, 300ms, 2500ms});
+        break;
       case FaultKind::pause:
       case FaultKind::reset:
       case FaultKind::half_open:

@@ -22,8 +22,8 @@ constexpr auto names_of(FaultKind /*kind*/) {
                "reset", "half-open", "fragment", "slow-reader", "torn-write", "lost-rename",
                "sync-error", "clock-drift", "clock-jump", "handoff", "handoff-abort",
                "leader-transfer", "membership", "wipe", "bit-rot", "misdirected-write", "disk-full",
-               "slow-disk", "straggler", "rebind", "service-delay", "service-failure",
-               "lost-reply");
+               "slow-disk", "straggler", "rebind", "service-delay", "service-failure", "lost-reply",
+               "clean-stop", "flood");
 }
 constexpr bool hits_service(FaultKind kind) {
   return kind >= FaultKind::service_delay && kind <= FaultKind::lost_reply;

@@ -35,6 +35,7 @@ void keys(auto& key, broker::Tuning& tuning) {
   key("claim_timeout", tuning.claim_timeout, 1s, kLongest);
   key("catalog_timeout", tuning.catalog_timeout, 1ms, kLongest);
   key("freeze_timeout", tuning.freeze_timeout, 1ms, kLongest);
+  key("stop_timeout", tuning.stop_timeout, 1ms, kLongest);
   key("log_file_bytes", tuning.log_file_bytes, 1024U, kGiB);
   key("log_files", tuning.log_files, 1U, 1000U);
   key("trailing_log_bytes", tuning.trailing_log_bytes, 0U, kGiB);
@@ -46,6 +47,7 @@ void keys(auto& key, broker::Tuning& tuning) {
 
 void keys(auto& key, broker::Limits& limits) {
   key("max_subscription_bytes", limits.max_subscription_bytes, 1024U, kGiB);
+  key("max_total_buffered_bytes", limits.max_total_buffered_bytes, 1024U, kGiB);
 }
 
 void keys(auto& key, QueueRules& rules) {

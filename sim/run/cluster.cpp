@@ -37,6 +37,12 @@ void Server::start() {
   release();
 }
 
+bool Server::stop(Callback stopped) {
+  if (serving() == nullptr || std::exchange(stopping_, true)) return false;
+  node_->stop(std::move(stopped));
+  return true;
+}
+
 void Server::crash() {
   hold();
   host_.crash();
@@ -79,6 +85,7 @@ void Server::hold() {
   process_ = nullptr;
   node_ = nullptr;
   ready_ = false;
+  stopping_ = false;
 }
 
 void Server::release() {

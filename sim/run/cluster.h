@@ -46,6 +46,8 @@ class Server final : private trace::Sink {
   [[nodiscard]] bool retired() const { return retired_; }
   [[nodiscard]] bool in_service() const { return started_ && !retired_; }
 
+  /// Begins a clean stop. False unless it is serving, and has not begun one.
+  bool stop(Callback stopped);
   /// Each of these three holds the node down until a matching `release`.
   void crash();
   PowerLoss cut_power(std::uint32_t keep_percent);
@@ -74,6 +76,7 @@ class Server final : private trace::Sink {
   Process* process_ = nullptr;
   broker::Node* node_ = nullptr;
   bool ready_ = false;
+  bool stopping_ = false;
   bool started_ = false;
   bool leaving_ = false;
   bool retired_ = false;

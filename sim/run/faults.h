@@ -8,6 +8,7 @@ namespace weir::sim::faults {
 
 void crash(Strike& strike);
 void power_cut(Strike& strike);
+void clean_stop(Strike& strike);
 void pause(Strike& strike);
 void client_crash(Strike& strike);
 void client_pause(Strike& strike);
@@ -30,6 +31,7 @@ void half_open(Strike& strike);
 void fragment(Strike& strike);
 void slow_reader(Strike& strike);
 void straggler(Strike& strike);
+void flood(Strike& strike);
 
 void handoff(Strike& strike);
 void handoff_abort(Strike& strike);

@@ -25,6 +25,10 @@ void read_memory(Stage& stage, const Server& server, const Footprint& held, cons
   add("unanswered requests", held.open_requests, 0);
   add("receipts", held.receipts, held.receipt_capacity);
   add("subscriptions", has_client_connections(stage, server) ? 0 : held.subscriptions, 0);
+  // A poll outlasts its client by up to half a minute: too long for every run to wait for.
+  if (stage.plan.has(FaultKind::flood) && !has_client_connections(stage, server)) {
+    add("bytes for clients", held.client_bytes, 0);
+  }
   add("bytes for subscribers", held.subscription_bytes,
       held.subscriptions * 2 * stage.plan.limits.max_subscription_bytes);
 }

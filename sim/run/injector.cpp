@@ -17,6 +17,10 @@ void inflict(Strike& strike) {
     case FaultKind::torn_write:
     case FaultKind::lost_rename:
       return faults::power_cut(strike);
+    case FaultKind::clean_stop:
+      return faults::clean_stop(strike);
+    case FaultKind::flood:
+      return faults::flood(strike);
     case FaultKind::pause:
       return faults::pause(strike);
     case FaultKind::client_crash:
@@ -88,6 +92,8 @@ std::string_view gloss_of(FaultKind kind) {
     case FaultKind::torn_write:
     case FaultKind::lost_rename:
       return " (a power cut)";
+    case FaultKind::flood:
+      return " (a stranger fills its buffers)";
     case FaultKind::wipe:
       return " (its disk is emptied)";
     case FaultKind::membership:
@@ -198,6 +204,7 @@ void Injector::fire(const FaultPlan& fault, const Step& cause) {
     return stage_.world.after(kAdmissionInterval, [this, &fault, cause] { fire(fault, cause); });
   }
   stage_.journal.note("fault", line);
+  ++stage_.faults_fired;
   inflict(strike);
   stage_.world.after(fault.lasts, [&strike] { strike.end(); });
 }

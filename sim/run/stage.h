@@ -112,6 +112,7 @@ struct Stage {
   std::set<NodeId> removed;
   std::uint64_t tokens = 0;
   bool users_exist = !plan.secured;
+  std::uint64_t faults_fired = 0;
   bool faults_over = false;
   Halt halt;
 };

@@ -47,6 +47,7 @@ class Store : public partition::Machine {
   [[nodiscard]] std::uint64_t revision() const final { return rules_.revision; }
   /// Its rules may be later than the restored catalog's, which it must follow.
   void on_restored() override { rules_.revision = 0; }
+  [[nodiscard]] std::uint64_t messages() const final { return log_.next().value; }
 
   [[nodiscard]] LetterNumber last_letter_from(PartitionId queue) const;
   /// How many more messages it would take.

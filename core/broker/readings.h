@@ -1,0 +1,62 @@
+#pragma once
+
+// What a node tells those who watch it.
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/base/footprint.h"
+#include "weir/queue.h"
+
+namespace weir::broker {
+
+/// Counts since the node's start. Each grows once for a request or a connection, never for a
+/// message.
+struct Traffic {
+  std::uint64_t requests = 0;
+  std::uint64_t request_bytes = 0;
+  std::uint64_t response_bytes = 0;
+  /// Acknowledged, and not as replays.
+  std::uint64_t writes = 0;
+  std::uint64_t written_bytes = 0;
+  /// Sent on to another node.
+  std::uint64_t redirects = 0;
+  std::map<ErrorCode, std::uint64_t> refusals;
+  /// Connections that were turned away at the limit, and those that were closed for memory.
+  std::uint64_t turned_away = 0;
+  std::uint64_t shed = 0;
+};
+
+struct QueueReading {
+  std::string namespace_name;
+  std::string name;
+  QueueCounts counts;
+};
+
+struct Readings {
+  Traffic traffic;
+  Footprint footprint;
+  std::uint64_t published = 0;
+  std::uint64_t elections_won = 0;
+  std::uint64_t clients = 0;
+
+  /// The other nodes of the catalog, and the protocol's version on the link to each: zero if down.
+  std::map<NodeId, std::uint32_t> links;
+  std::uint64_t replicas = 0;
+  std::uint64_t leaders = 0;
+  /// Replicas that know no leader or do not keep up, and those with a file that awaits repair.
+  std::uint64_t behind = 0;
+  std::uint64_t damaged = 0;
+  /// The most entries that a follower of one of its leaders lacks.
+  std::uint64_t lag = 0;
+  /// In the whole cluster.
+  std::uint64_t handoffs = 0;
+  bool leads_catalog = false;
+  bool disk_full = false;
+  /// Those that it leads.
+  std::vector<QueueReading> queues;
+};
+
+}  // namespace weir::broker

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "core/base/ids.h"
+
+namespace weir::partition {
+
+/// How closely a follower trails its leaders. Under load it never has all that is committed, so the
+/// measure is time: how long ago the last commit that it has applied was the newest.
+class Pursuit {
+ public:
+  void hear(LogIndex committed) { committed_ = std::max(committed_, committed); }
+
+  void tick(LogIndex applied, MonotonicTime now) {
+    if (committed_ == LogIndex() || applied < goal_) return;
+    if (goal_ != LogIndex()) level_at_ = goal_set_;
+    goal_ = committed_;
+    goal_set_ = now;
+  }
+
+  /// Whether it has applied all that was known to be committed at some time from `since` on.
+  [[nodiscard]] bool level(MonotonicTime since) const { return level_at_ && *level_at_ >= since; }
+
+ private:
+  LogIndex committed_;
+  LogIndex goal_;
+  MonotonicTime goal_set_;
+  std::optional<MonotonicTime> level_at_;
+};
+
+}  // namespace weir::partition
