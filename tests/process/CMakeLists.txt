@@ -22,3 +22,17 @@ add_dependencies(process_test counter-server echo-application sensors-example sh
 weir_test(backup_test backup_test.cpp cluster.cpp messaging.cpp
           USES weir_backup weir_connect weir_processes nlohmann_json::nlohmann_json)
 add_dependencies(backup_test weir)
+
+add_executable(old-server old_server.cpp)
+target_link_libraries(old-server PRIVATE weir_serve)
+weir_test(operation_test cluster.cpp messaging.cpp monitored.cpp monitoring_test.cpp overload_test.cpp
+          stop_test.cpp USES weir_connect weir_processes nlohmann_json::nlohmann_json)
+add_dependencies(operation_test old-server weir)
+
+# For tools/check-threads: the tests above that keep threads busy, without the simulator.
+add_executable(threads_test EXCLUDE_FROM_ALL client_test.cpp cluster.cpp consumer_test.cpp
+               failover_test.cpp messaging.cpp monitored.cpp stop_test.cpp)
+target_link_libraries(threads_test PRIVATE weir_connect weir_processes weir_tracking GTest::gmock
+                                           GTest::gtest_main nlohmann_json::nlohmann_json)
+target_compile_options(threads_test PRIVATE -O0)
+add_dependencies(threads_test echo-application old-server weir)

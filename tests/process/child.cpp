@@ -8,6 +8,7 @@
 #include <array>
 #include <chrono>
 #include <csignal>
+#include <cstdlib>
 #include <thread>
 
 namespace weir::test {
@@ -44,6 +45,10 @@ Child::Child(Words command, Words environment) {
   const real::Descriptor in(ends[1]);
   const real::Descriptor out = create(home_ / "stdout");
   const real::Descriptor err = create(home_ / "stderr");
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no test changes its environment.
+  if (const char* options = std::getenv("TSAN_OPTIONS")) {
+    environment.push_back(std::string("TSAN_OPTIONS=") + options);
+  }
   const std::vector<char*> arguments = pointers_to(command);
   const std::vector<char*> variables = pointers_to(environment);
 

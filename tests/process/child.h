@@ -30,7 +30,8 @@ inline constexpr std::chrono::seconds kPatience{120};
 /// A process that ends with this object, or with the thread that made it, whichever goes first.
 class Child {
  public:
-  /// `environment` is all that it gets, as NAME=VALUE. It starts in a directory of its own.
+  /// `environment` is all that it gets, as NAME=VALUE, but for ThreadSanitizer's options. It starts
+  /// in a directory of its own.
   explicit Child(Words command, Words environment = {});
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;

@@ -73,8 +73,11 @@ Words Cluster::serve_arguments(std::size_t node, const std::string& directory) c
 std::string Cluster::data(std::size_t node) const { return scratch_ / std::to_string(node); }
 
 void Cluster::start(std::size_t node, const Words& flags) {
-  at(node).process =
-      std::make_unique<Child>(weir_command(serve_arguments(node, data(node)) + flags));
+  start_with(weir_command({}), node, flags);
+}
+
+void Cluster::start_with(const Words& command, std::size_t node, const Words& flags) {
+  at(node).process = std::make_unique<Child>(command + serve_arguments(node, data(node)) + flags);
   at(node).process->await("is ready on " + port(node).address());
 }
 

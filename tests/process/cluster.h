@@ -47,6 +47,10 @@ class Cluster {
 
   /// Returns once it is ready. `flags` are for this run alone.
   void start(std::size_t node, const Words& flags = {});
+  /// Likewise, with this command in place of `weir`.
+  void start_with(const Words& command, std::size_t node, const Words& flags = {});
+  /// Only while it is started.
+  [[nodiscard]] Child& process(std::size_t node) { return *at(node).process; }
   /// Starts one more with --join, and gives its number.
   std::size_t join();
   /// Waits for a node that is to end by itself.

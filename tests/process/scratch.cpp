@@ -46,9 +46,11 @@ ReservedPort::ReservedPort() : holder_(new_socket()) {
   number_ = ntohs(address.sin_port);
 }
 
-real::Descriptor ReservedPort::dial() const {
+real::Descriptor ReservedPort::dial() const { return test::dial(number_); }
+
+real::Descriptor dial(std::uint16_t port) {
   real::Descriptor connection = new_socket();
-  sockaddr_in address = loopback(number_);
+  sockaddr_in address = loopback(port);
   checked(::connect(connection.get(), reinterpret_cast<sockaddr*>(&address), sizeof address),
           "connect");
   return connection;

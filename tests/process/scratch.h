@@ -42,6 +42,9 @@ class ReservedPort {
   std::uint16_t number_ = 0;
 };
 
+/// A blocking connection to this port of loopback.
+real::Descriptor dial(std::uint16_t port);
+
 std::string read_file(const std::filesystem::path& path);
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 

@@ -14,7 +14,11 @@ weir_parser(weir_settings config_file.cpp server_flags.cpp settings.cpp USES wei
 target_link_libraries(weir_settings PRIVATE tomlplusplus::tomlplusplus)
 
 # What an application's own server links.
-weir_library(weir_serve serve.cpp USES weir_broker weir_settings weir_tls)
+weir_library(weir_serve descriptor_budget.cpp http_server.cpp log.cpp metered_disk.cpp monitor.cpp
+             serve.cpp USES weir_broker weir_settings weir_tls)
+target_link_libraries(weir_serve PRIVATE $<BUILD_INTERFACE:Boost::headers>
+                                         $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+target_compile_definitions(weir_serve PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
 
 weir_parser(weir_command_line command_line.cpp names.cpp parse_cluster.cpp parse_queues.cpp
             parse_states.cpp parse_streams.cpp parse_topics.cpp USES weir_console weir_real weir_tls)

@@ -7,12 +7,11 @@
 #include <string>
 
 #include "real/posix.h"
-#include "tools/weir/units.h"
 
 namespace weir::cli {
 namespace {
 
-/// One call, so that lines from two threads do not mix. A lost line must not stop a server.
+/// One call, so that lines from two threads do not mix.
 void to_stderr(const std::string& text) { std::fwrite(text.data(), 1, text.size(), stderr); }
 
 }  // namespace
@@ -36,11 +35,6 @@ void print_notice(std::string_view text) { to_stderr(fmt::format("weir: {}\n", t
 void print_error(std::string_view text) { print_notice(text); }
 
 void print_warning(std::string_view text) { to_stderr(fmt::format("weir: warning: {}\n", text)); }
-
-void log(std::string_view level, std::string_view text) {
-  const auto now = std::chrono::floor<Duration>(std::chrono::system_clock::now());
-  to_stderr(fmt::format("{} {:<7} {}\n", format_time(now), level, text));
-}
 
 Progress::Progress() : visible_(::isatty(STDERR_FILENO) == 1) {}
 

@@ -21,8 +21,6 @@ ExitStatus conclude(Result<void> result);
 void print_notice(std::string_view text);
 void print_error(std::string_view text);
 void print_warning(std::string_view text);
-/// A line of a server's log, stamped with the time.
-void log(std::string_view level, std::string_view text);
 
 /// One line that is rewritten in place and cleared at the end. Shown on a terminal only.
 class Progress {

@@ -1,7 +1,6 @@
 #include "weir/serve.h"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -17,26 +16,19 @@
 #include "real/loop.h"
 #include "real/tls.h"
 #include "tools/weir/config_file.h"
+#include "tools/weir/descriptor_budget.h"
+#include "tools/weir/monitor.h"
+#include "tools/weir/serve.h"
 #include "tools/weir/settings.h"
 
 namespace weir::cli {
 namespace {
 
-class Log final : public trace::Sink {
- public:
-  void record(const trace::Event& event) override {
-    if (const auto* notice = std::get_if<trace::Notice>(&event)) {
-      log(trace::to_string(notice->level), notice->text);
-    }
-  }
-  [[nodiscard]] bool wants_detail() const override { return false; }
-};
-
 /// A refused caller tries again at once, and anyone can be one, so each cause is logged once in a
 /// while and only so many causes are.
 class RefusalLog {
  public:
-  explicit RefusalLog(Clock& clock) : clock_(&clock) {}
+  RefusalLog(Clock& clock, const Log& log) : clock_(&clock), log_(&log) {}
 
   void operator()(const Error& why) {
     if (clock_->now() - since_ > kQuietTime) {
@@ -44,7 +36,7 @@ class RefusalLog {
       logged_.clear();
     }
     if (logged_.size() < kMaxCauses && logged_.insert(why.message).second) {
-      log("warning", "a connection was refused: " + why.message);
+      log_->write(LogLevel::warning, "a connection was refused: " + why.message);
     }
   }
 
@@ -53,6 +45,7 @@ class RefusalLog {
   static constexpr std::size_t kMaxCauses = 32;
 
   Clock* clock_;
+  const Log* log_;
   MonotonicTime since_;
   std::set<std::string> logged_;
 };
@@ -73,36 +66,14 @@ Result<std::optional<real::Credentials>> secure_node(ServerSettings& settings) {
                           node.listen));
 }
 
-real::TlsPolicy tls_policy(Clock& clock, std::size_t max_handshakes) {
+real::TlsPolicy tls_policy(Clock& clock, std::size_t max_handshakes, const Log& log) {
   const wire::Goodbye goodbye{
       {ErrorCode::denied, "this node speaks only TLS; give the cluster's authority with --tls-ca"}};
   std::string answer;
   encode_frame(answer, wire::Frame(goodbye));
   return {.max_handshakes = max_handshakes,
           .answer_to_plain_text = Bytes(std::move(answer)),
-          .refused = RefusalLog(clock)};
-}
-
-/// Shares out the process's descriptors, so that a crowd of clients cannot leave the disk none.
-real::DiskOptions budget_descriptors(broker::Limits& limits, std::size_t& handshakes) {
-  constexpr std::size_t kForPeersAndLoop = 32;
-  real::DiskOptions disk;
-  rlimit files{};
-  if (::getrlimit(RLIMIT_NOFILE, &files) != 0) return disk;
-  if (const rlimit raised{files.rlim_max, files.rlim_max};
-      ::setrlimit(RLIMIT_NOFILE, &raised) == 0) {
-    files = raised;
-  }
-  disk.max_open_files = std::min<std::size_t>(disk.max_open_files, files.rlim_cur / 4);
-  handshakes = std::min<std::size_t>(handshakes, files.rlim_cur / 8);
-  const std::size_t spare = files.rlim_cur - disk.max_open_files - handshakes;
-  const std::size_t connections = spare - std::min(spare / 2, kForPeersAndLoop);
-  if (connections < limits.max_connections) {
-    log("warning", fmt::format("the limit of {} open files leaves room for {} connections, not {}",
-                               files.rlim_cur, connections, limits.max_connections));
-    limits.max_connections = connections;
-  }
-  return disk;
+          .refused = RefusalLog(clock, log)};
 }
 
 ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credentials>& credentials) {
@@ -110,52 +81,71 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
 
-  real::Loop loop;
-  std::size_t handshakes = credentials ? real::TlsPolicy().max_handshakes : 0;
-  const auto disk =
-      real::open_disk(loop, settings.data, budget_descriptors(settings.node.limits, handshakes));
-  if (!disk) {
-    log("error", disk.error().message);
+  Log log(settings.log, settings.node.id);
+  const auto give_up = [&log](const Error& why) {
+    log.write(LogLevel::error, why.message);
     return ExitStatus::failure;
-  }
-
+  };
+  real::Loop loop;
   const Environment plain = loop.environment();
+  std::size_t handshakes = credentials ? real::TlsPolicy().max_handshakes : 0;
+  const real::DiskOptions disk_options = budget_descriptors(settings, handshakes, log);
+  const DescriptorWatch watch(plain.clock, log);
+
+  DiskReadings disk_readings;
+  auto disk = real::open_disk(loop, settings.data, disk_options);
+  if (!disk) return give_up(disk.error());
+  if (!settings.metrics.empty()) *disk = meter(std::move(*disk), plain.clock, disk_readings);
+
   std::unique_ptr<Network> tls;
   if (credentials)
-    tls = real::make_tls_network(plain, *credentials, tls_policy(plain.clock, handshakes));
+    tls = real::make_tls_network(plain, *credentials, tls_policy(plain.clock, handshakes, log));
   const Environment environment{plain.clock, tls ? *tls : plain.network, plain.random, plain.tasks};
 
-  Log sink;
-  ExitStatus status = ExitStatus::success;
   std::optional<broker::Node> node;
-  const auto stop = [&] {
-    node.reset();
-    loop.stop();
+  std::optional<HttpServer> pages;
+  if (!settings.metrics.empty()) {
+    pages.emplace(plain, [&](std::string_view path) {
+      return monitor(path, node.value(), settings.node, disk_readings);
+    });
+    const Result<std::string> address = pages->listen(settings.metrics);
+    if (!address) return give_up(address.error());
+    log.write(LogLevel::info, fmt::format("metrics and health are at http://{}/", *address));
+  }
+
+  ExitStatus status = ExitStatus::success;
+  const auto end = [&] {
+    plain.tasks.post([&] {
+      pages.reset();
+      node.reset();
+      loop.stop();
+    });
   };
   loop.on_termination([&](int signal) {
-    log("info", signal == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
-    stop();
+    log.write(LogLevel::info, signal == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
+    if (node) node->stop(end);
   });
   broker::Node::Events events;
   events.ready = [&](const std::string& address) {
-    log("info", fmt::format("node {} is ready on {} with its data in {}", settings.node.id, address,
-                            settings.data));
+    log.write(LogLevel::info, fmt::format("node {} is ready on {} with its data in {}",
+                                          settings.node.id, address, settings.data));
   };
   events.failed = [&](const Error& why) {
     const bool removed = why.code == ErrorCode::aborted;
-    log(removed ? "info" : "error", fmt::format("node {} with its data in {} stops: {}",
-                                                settings.node.id, settings.data, why.message));
+    log.write(removed ? LogLevel::info : LogLevel::error,
+              fmt::format("node {} with its data in {} stops: {}", settings.node.id, settings.data,
+                          why.message));
     // A supervisor that restarts on failure must let a removed node rest.
     status = removed ? ExitStatus::success : ExitStatus::failure;
-    environment.tasks.post(stop);
+    end();
   };
-  node.emplace(environment, **disk, settings.node, trace::Tracer(sink), std::move(events));
+  node.emplace(environment, **disk, settings.node, trace::Tracer(log), std::move(events));
 
   try {
     loop.run();
   } catch (const std::exception& error) {
     // The node's state cannot be trusted, even by its destructor. A crash is always safe.
-    log("error", fmt::format("internal error: {}", error.what()));
+    log.write(LogLevel::error, fmt::format("internal error: {}", error.what()));
     std::abort();
   }
   return status;
@@ -175,18 +165,24 @@ ExitStatus run_server(ServerCommand& command) {
 }
 
 }  // namespace
+
+int serve_up_to(std::uint32_t protocol_version, int argc, char** argv, Programs programs) {
+  real::prefer_huge_pages();
+  try {
+    auto parsed = parse_server_command(argc, argv);
+    auto* command = std::get_if<ServerCommand>(&parsed);
+    if (command == nullptr) return static_cast<int>(std::get<ExitStatus>(parsed));
+    command->settings.node.programs = std::move(programs);
+    command->settings.node.protocol_version = protocol_version;
+    return static_cast<int>(run_server(*command));
+  } catch (const std::exception& error) {
+    print_error(error.what());
+    return static_cast<int>(ExitStatus::failure);
+  }
+}
+
 }  // namespace weir::cli
 
 int weir::serve(int argc, char** argv, Programs programs) {
-  real::prefer_huge_pages();
-  try {
-    auto parsed = cli::parse_server_command(argc, argv);
-    auto* command = std::get_if<cli::ServerCommand>(&parsed);
-    if (command == nullptr) return static_cast<int>(std::get<cli::ExitStatus>(parsed));
-    command->settings.node.programs = std::move(programs);
-    return static_cast<int>(cli::run_server(*command));
-  } catch (const std::exception& error) {
-    cli::print_error(error.what());
-    return static_cast<int>(cli::ExitStatus::failure);
-  }
+  return cli::serve_up_to(wire::kNewestVersion, argc, argv, std::move(programs));
 }

@@ -1,7 +1,8 @@
 #include "tools/weir/settings.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <ranges>
 #include <utility>
 
@@ -77,6 +78,20 @@ class SettingsTable {
     const auto format = [](std::size_t value) { return std::to_string(value); };
     add(name, Setting::Kind::value, "N", target, count<std::size_t, 1>, format, help);
   }
+  /// `names` are those of the enumeration's values, in their order.
+  template <class Enum>
+  void choice(const char* name, const char* type, Enum& target, auto names, const char* help) {
+    const auto parse = [names](const std::string& text) -> Result<Enum> {
+      const auto found = std::ranges::find(names, text);
+      if (found != names.end()) return static_cast<Enum>(found - names.begin());
+      return fail(ErrorCode::invalid_argument,
+                  fmt::format("'{}' is not one of {}", text, fmt::join(names, ", ")));
+    };
+    const auto format = [names](Enum value) {
+      return std::string(names.at(static_cast<std::size_t>(value)));
+    };
+    add(name, Setting::Kind::value, type, target, parse, format, help);
+  }
 
   std::vector<Setting> take() { return std::move(rows_); }
 
@@ -119,6 +134,13 @@ std::vector<Setting> settings_of(ServerSettings& server) {
   table.add("insecure", Kind::toggle, "", server.insecure, parse_toggle, format_toggle,
             "Beyond loopback: go without TLS, and admit anyone until a user is defined");
 
+  table.begin_group("Monitoring");
+  table.address("metrics", server.metrics, "Serve /metrics and /health here, over plain HTTP");
+  table.choice("log-format", "text|json", server.log.format, kLogFormatNames,
+               "Of the lines on standard error");
+  table.choice("log-level", "LEVEL", server.log.level, kLogLevelNames,
+               "The least that is logged: debug, info, warning or error");
+
   table.begin_group("Limits");
   table.size("max-message-bytes", node.limits.max_message_bytes,
              "A message's payload, key and headers together");
@@ -127,6 +149,8 @@ std::vector<Setting> settings_of(ServerSettings& server) {
                "Unanswered requests of one connection");
   table.size("max-buffered-bytes", node.limits.max_buffered_bytes,
              "Requests and unsent replies of one connection");
+  table.size("max-total-buffered-bytes", node.limits.max_total_buffered_bytes,
+             "Requests, partial frames and unsent replies of all connections");
   table.size("max-subscription-bytes", node.limits.max_subscription_bytes,
              "What may wait for one subscriber before it is disconnected");
   return table.take();

@@ -10,6 +10,7 @@
 
 #include "core/broker/config.h"
 #include "tools/weir/console.h"
+#include "tools/weir/log.h"
 #include "weir/users.h"
 
 namespace weir::cli {
@@ -19,6 +20,9 @@ struct ServerSettings {
   broker::NodeConfig node;
   TlsOptions tls;
   bool insecure = false;
+  /// Empty means none.
+  std::string metrics;
+  LogOptions log;
 };
 
 /// One field of a `ServerSettings`, which must outlive it.

@@ -1,0 +1,61 @@
+#include "tools/weir/descriptor_budget.h"
+
+#include <fmt/core.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "real/posix.h"
+#include "tools/weir/http_server.h"
+
+namespace weir::cli {
+
+real::DiskOptions budget_descriptors(ServerSettings& settings, std::size_t& handshakes,
+                                     const Log& log) {
+  // The standard streams, the loop, the listeners, the directory, and what is open for a moment.
+  constexpr std::size_t kOwn = 24;
+  constexpr std::size_t kFewestPeers = 4;
+  real::DiskOptions disk;
+  rlimit files{};
+  if (::getrlimit(RLIMIT_NOFILE, &files) != 0) return disk;
+  if (const rlimit raised{files.rlim_max, files.rlim_max};
+      ::setrlimit(RLIMIT_NOFILE, &raised) == 0) {
+    files = raised;
+  }
+  std::size_t left = files.rlim_cur;
+  const auto take = [&left](std::size_t wanted) {
+    const std::size_t given = std::min(wanted, left / 2);
+    left -= given;
+    return given;
+  };
+  broker::Limits& limits = settings.node.limits;
+  disk.max_open_files = take(std::min<std::size_t>(disk.max_open_files, files.rlim_cur / 4));
+  handshakes = take(std::min<std::size_t>(handshakes, files.rlim_cur / 8));
+  take(kOwn + (settings.metrics.empty() ? 0 : HttpServer::kMaxConnections));
+  // Each peer has a link in either direction.
+  const std::size_t peers = std::max({left / 16, settings.node.peers.size(), kFewestPeers});
+  take(std::min(peers, wire::kMaxNodes));
+  limits.spare_connections = take(std::min(peers, limits.spare_connections));
+  if (left < limits.max_connections) {
+    log.write(LogLevel::warning,
+              fmt::format("the limit of {} open files leaves room for {} connections, not {}",
+                          files.rlim_cur, left, limits.max_connections));
+    limits.max_connections = left;
+  }
+  return disk;
+}
+
+void DescriptorWatch::look() {
+  next_.set(std::chrono::seconds(1), [this] { look(); });
+  const int made = ::eventfd(0, EFD_CLOEXEC);
+  const int error = made < 0 ? errno : 0;
+  const real::Descriptor probe(made);
+  const bool lacking = error == EMFILE || error == ENFILE;
+  if (std::exchange(short_, lacking) == lacking) return;
+  if (!lacking) return log_.write(LogLevel::info, "there are file descriptors again");
+  log_.write(LogLevel::warning, fmt::format("out of file descriptors ({}); new connections wait",
+                                            std::generic_category().message(error)));
+}
+
+}  // namespace weir::cli

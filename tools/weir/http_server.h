@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "weir/io.h"
+
+namespace weir::cli {
+
+/// Answers one GET or HEAD on each connection. A caller can hold little, and not for long: the
+/// oldest connection makes way for a new one, so those that hang keep no one out.
+class HttpServer {
+ public:
+  static constexpr std::size_t kMaxConnections = 16;
+  static constexpr std::uint32_t kMaxRequestBytes = 8192;
+  static constexpr Duration kTimeLimit = std::chrono::seconds(10);
+
+  struct Page {
+    unsigned status = 200;
+    std::string body;
+    std::string_view type = "text/plain; charset=utf-8";
+  };
+  using Handler = std::function<Page(std::string_view path)>;
+
+  HttpServer(Environment environment, Handler handler);
+  HttpServer(const HttpServer&) = delete;
+  HttpServer& operator=(const HttpServer&) = delete;
+  ~HttpServer();
+
+  /// Gives the address, with the chosen port if port 0 was asked for.
+  Result<std::string> listen(const std::string& address);
+
+ private:
+  class Exchange;
+
+  Environment environment_;
+  Handler handler_;
+  std::uint64_t last_id_ = 0;
+  std::map<std::uint64_t, std::unique_ptr<Exchange>> exchanges_;
+  std::unique_ptr<Listener> listener_;
+};
+
+}  // namespace weir::cli
