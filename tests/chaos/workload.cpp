@@ -80,9 +80,9 @@ class Workload {
 
   void run(sim::Rng rng, const Callback& faults) {
     std::vector<std::jthread> threads;
-    for (const auto& [client, host] : {std::pair(&hasty_, "c1"), {&patient_, "c2"}}) {
-      const auto start = [&, client = client, host = host](const char* name, auto step,
-                                                           Duration rest) {
+    for (Client* client : {&hasty_, &patient_}) {
+      const char* host = client == &hasty_ ? "c1" : "c2";
+      const auto start = [&](const char* name, auto step, Duration rest) {
         Task task{*client, fmt::format("{}/{}", host, name), rng.stream(name, threads.size())};
         threads.emplace_back(
             [this, step, rest, task = std::move(task)](const std::stop_token& stop) mutable {

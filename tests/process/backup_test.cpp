@@ -145,6 +145,24 @@ TEST_F(Backup, ASurvivorsDirectoryBringsBackACatalogThatLostItsMajority) {
   expect_stored(reader, acknowledged);
 }
 
+TEST_F(Backup, APartitionThatLostItsMajorityIsMadeAnewOrComesBackFromItsSurvivor) {
+  for (const char* name : {"precious", "spare"}) {
+    cluster.ok({"stream", "create", name, "--bind", name});
+    cluster.ok({"handoff", name, "0", "--to", "2,3"});
+    cluster.ok({"publish", name, "old"});
+  }
+  cluster.stop({3}, SIGKILL);
+  cluster.ok({"stream", "delete", "spare"});
+  cluster.ok({"stream", "create", "spare", "--bind", "spare"});
+  cluster.ok({"publish", "spare", "new"});
+  expect_refusal(cluster.run({"backup", backup, "--timeout", "2s"}), 1, "timed out");
+
+  cluster.stop({1, 2}, SIGKILL);
+  restore_into(heir, {cluster.data(1), cluster.data(2)});
+  EXPECT_EQ(heir.ok({"read", "precious"}), "old\n");
+  EXPECT_EQ(heir.ok({"read", "spare"}), "new\n");
+}
+
 TEST_F(Backup, ABackupFillsInThePartitionsThatNoSurvivorHas) {
   for (const auto& [name, node] : {std::pair("kept", "1"), {"old", "3"}}) {
     cluster.ok({"stream", "create", name, "--bind", "t"});
