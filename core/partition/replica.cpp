@@ -78,6 +78,11 @@ void Replica::copy(const wire::GetCopy& request, const Reply& reply) {
   if (!question || std::holds_alternative<AskEntries>(question->body)) {
     return reply(Error{ErrorCode::protocol, "a copy is of an image or of a file"});
   }
+  // Half of what the node's readers may take, so that backups leave them room.
+  constexpr std::size_t kMaxBytesBeingCopied = std::size_t{32} << 20U;
+  if (context_.volume.bytes_being_read() > kMaxBytesBeingCopied) {
+    return reply(Error{ErrorCode::overloaded, "the node's disk is busy with other reads"});
+  }
   const auto client = [reply](const Gift& gift) { reply(wire::Answer{encode(gift), {}}); };
   if (const auto* file = std::get_if<AskFile>(&question->body)) return donor_.give(*file, client);
   const auto& image = std::get<AskImage>(question->body);
