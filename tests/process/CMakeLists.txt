@@ -19,9 +19,9 @@ set_property(SOURCE cluster.cpp PROPERTY COMPILE_DEFINITIONS
 add_dependencies(process_test counter-server echo-application sensors-example shop shop-server shop-sim
                  weir workers-example)
 
-weir_test(backup_test backup_test.cpp cluster.cpp messaging.cpp
+weir_test(backup_test backup_test.cpp cluster.cpp fixtures_test.cpp messaging.cpp
           USES weir_backup weir_connect weir_processes nlohmann_json::nlohmann_json)
-add_dependencies(backup_test weir)
+add_dependencies(backup_test weir weir-sim)
 
 add_executable(old-server old_server.cpp)
 target_link_libraries(old-server PRIVATE weir_serve)
