@@ -7,7 +7,10 @@
 namespace weir::broker {
 namespace {
 
-constexpr Duration kStalledAfter = std::chrono::seconds(2);
+bool stalled(const Budget::Hoard& hoard) {
+  // A large frame takes its time, so one that comes at a megabyte a second is not stuck.
+  return hoard.age > std::chrono::seconds(2) + std::chrono::microseconds(hoard.received);
+}
 
 }  // namespace
 
@@ -43,7 +46,7 @@ std::vector<partition::SessionId> Budget::victims(std::vector<Hoard> hoards) con
   std::ranges::sort(hoards, {},
                     [](const Hoard& hoard) { return std::tuple(-hoard.age, hoard.session); });
   for (Hoard& hoard : hoards) {
-    if (left > half_ / 2 && hoard.age > kStalledAfter) choose(hoard);
+    if (left > half_ / 2 && stalled(hoard)) choose(hoard);
   }
   if (left <= half_) return chosen;
   // The youngest go first and the oldest stays, or in a crowd no large frame would ever be whole.

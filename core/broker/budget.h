@@ -20,6 +20,8 @@ class Budget {
   struct Hoard {
     partition::SessionId session;
     std::size_t bytes = 0;
+    /// How much of that it has sent. The rest is replies.
+    std::size_t received = 0;
     /// Since it last sent a whole frame or took all its replies.
     Duration age{};
   };

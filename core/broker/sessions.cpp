@@ -263,7 +263,9 @@ void Sessions::shed() {
   const MonotonicTime now = environment_.clock.now();
   std::vector<Budget::Hoard> hoards;
   for (const auto& [id, session] : sessions_) {
-    if (session.buffered > 0) hoards.push_back({id, session.buffered, now - session.moved});
+    if (session.buffered == 0) continue;
+    hoards.push_back(
+        {id, session.buffered, session.connection->undelivered(), now - session.moved});
   }
   for (const SessionId id : budget_.victims(std::move(hoards))) {
     tracer_.probe(Probe::connection_shed);
