@@ -78,7 +78,11 @@ std::vector<NodeId> Departure::heirs_of(const partition::Replica& replica) const
     context_.tracer.probe(Probe::stop_avoided_leaving_node, peers_.leaving(member.node));
     if (!peers_.leaving(member.node)) heirs.push_back(member.node);
   }
-  std::ranges::stable_sort(heirs, {}, [&replica](NodeId node) { return replica.lag_of(node); });
+  // Among equals, in the order in which they are meant to lead.
+  std::ranges::sort(heirs, {}, [&replica](NodeId node) {
+    return std::pair(replica.lag_of(node),
+                     std::ranges::find(replica.members(), node, &Member::node));
+  });
   return heirs;
 }
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <tuple>
 
 namespace weir::cli {
 namespace {
@@ -114,7 +115,10 @@ void expose_queues(Exposition& out, std::vector<broker::QueueReading> queues) {
   std::uint64_t total = 0;
   for (const broker::QueueReading& queue : queues) total += depth(queue);
   out.gauge("weir_queued_messages", total, "Messages in all the queues that this node leads.");
-  std::ranges::stable_sort(queues, std::greater(), depth);
+  std::ranges::sort(queues, [&depth](const auto& a, const auto& b) {
+    return std::forward_as_tuple(depth(b), a.namespace_name, a.name) <
+           std::forward_as_tuple(depth(a), b.namespace_name, b.name);
+  });
   queues.resize(std::min(queues.size(), kMaxQueuesShown));
   out.begin("weir_queue_messages", "gauge", "Messages in the deepest of those queues.");
   for (const auto& [namespace_name, name, counts] : queues) {
