@@ -8,6 +8,7 @@
 #include <sys/uio.h>
 
 #include <algorithm>
+#include <array>
 #include <climits>
 #include <cstdio>
 #include <filesystem>
@@ -17,6 +18,11 @@ namespace weir::real {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::size_t kSectorBytes = 512;
+constexpr std::size_t kMaxDirectBytes = std::size_t{4} << 20U;
+/// Files go to the disk in pieces as they grow, or a checkpoint's sync would hold up the log's.
+constexpr std::uint64_t kWriteBackBytes = std::uint64_t{1} << 20U;
 
 Result<Descriptor> open_directory(const fs::path& path) {
   Descriptor directory(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -79,10 +85,12 @@ Directory::Directory(std::string path, Descriptor locked, std::size_t max_open_f
       files_(descriptor_.get(), max_open_files, read_only) {}
 
 Result<void> Directory::write(const std::string& name, std::uint64_t offset,
-                              std::span<const Bytes> parts) {
+                              std::span<const Bytes> parts, bool synced_next) {
   const auto file = open(name, /*create=*/true);
   if (!file) return fail(file.error());
   (*file)->dirty = true;
+  if (synced_next && write_directly((*file)->descriptor.get(), offset, parts)) return {};
+  const std::uint64_t first_piece = offset / kWriteBackBytes;
 
   std::vector<iovec> buffers;
   buffers.reserve(parts.size());
@@ -103,7 +111,30 @@ Result<void> Directory::write(const std::string& name, std::uint64_t offset,
     }
     if (size > 0) left[0] = {static_cast<char*>(left[0].iov_base) + size, left[0].iov_len - size};
   }
+  if (const std::uint64_t pieces = offset / kWriteBackBytes - first_piece; pieces > 0) {
+    // This only starts the work, and leaves any error for the next sync to report.
+    ::sync_file_range((*file)->descriptor.get(), static_cast<off_t>(first_piece * kWriteBackBytes),
+                      static_cast<off_t>(pieces * kWriteBackBytes), SYNC_FILE_RANGE_WRITE);
+  }
   return {};
+}
+
+bool Directory::write_directly(int descriptor, std::uint64_t offset, std::span<const Bytes> parts) {
+  struct alignas(4096) Buffer : std::array<char, kMaxDirectBytes> {};
+  std::size_t size = 0;
+  for (const Bytes& part : parts) size += part.size();
+  if (!writes_directly_ || size > kMaxDirectBytes || (offset | size) % kSectorBytes != 0)
+    return false;
+  thread_local const auto buffer = std::make_unique_for_overwrite<Buffer>();
+  char* end = buffer->data();
+  for (const Bytes& part : parts) end = std::ranges::copy(part.view(), end).out;
+
+  const ssize_t written = ::fcntl(descriptor, F_SETFL, O_DIRECT) != 0 ? -1 : uninterrupted([&] {
+    return ::pwrite(descriptor, buffer->data(), size, static_cast<off_t>(offset));
+  });
+  if (written < 0 && errno == EINVAL) writes_directly_ = false;
+  ::fcntl(descriptor, F_SETFL, 0);
+  return written == static_cast<ssize_t>(size);
 }
 
 Result<Bytes> Directory::read(const std::string& name, std::uint64_t offset, std::size_t size) {

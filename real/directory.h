@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -24,8 +25,9 @@ class Directory {
  public:
   Directory(std::string path, Descriptor locked, std::size_t max_open_files, bool read_only);
 
-  /// Writes the parts one after the other.
-  Result<void> write(const std::string& name, std::uint64_t offset, std::span<const Bytes> parts);
+  /// Writes the parts one after the other. `synced_next` is a hint.
+  Result<void> write(const std::string& name, std::uint64_t offset, std::span<const Bytes> parts,
+                     bool synced_next);
   Result<Bytes> read(const std::string& name, std::uint64_t offset, std::size_t size);
   Result<void> sync(const std::string& name);
   Result<void> truncate(const std::string& name, std::uint64_t size);
@@ -36,6 +38,8 @@ class Directory {
   Result<std::uint64_t> free_space();
 
  private:
+  /// Past the page cache. Gives false if the bytes must be written the usual way.
+  bool write_directly(int descriptor, std::uint64_t offset, std::span<const Bytes> parts);
   Result<DescriptorCache::Lease> open(const std::string& name, bool create);
   [[nodiscard]] tl::unexpected<Error> failure(int number, const char* action,
                                               const std::string& name) const;
@@ -43,6 +47,8 @@ class Directory {
   std::string path_;
   Descriptor descriptor_;
   DescriptorCache files_;
+  /// Until the file system refuses that.
+  std::atomic<bool> writes_directly_ = true;
 };
 
 }  // namespace weir::real

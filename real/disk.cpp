@@ -1,5 +1,6 @@
 #include "real/disk.h"
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <iterator>
@@ -10,7 +11,9 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/callbacks.h"
 #include "real/directory.h"
+#include "real/spinner.h"
 
 namespace weir::real {
 namespace {
@@ -18,6 +21,10 @@ namespace {
 // The queues of the operations that concern no one file. No file can have these names.
 const char* const kNamesQueue = "/names";
 const char* const kSpaceQueue = "/space";
+
+// Writes with no other operation behind them wait for company, which saves a wake-up for each.
+constexpr std::size_t kMaxHeldBytes = std::size_t{512} << 10U;
+constexpr Duration kLongestHold = std::chrono::milliseconds(10);
 
 struct Operation {
   enum class Kind : std::uint8_t { write, sync, other };
@@ -60,7 +67,20 @@ class PooledDisk final : public Disk {
 
   void write(const std::string& name, std::uint64_t offset, Bytes bytes,
              Completion<void> done) override {
-    stage(name, {Operation::Kind::write, offset, std::move(bytes), std::move(done)});
+    Held& held = held_[name];
+    held.bytes += bytes.size();
+    held.writes.push_back({Operation::Kind::write, offset, std::move(bytes), std::move(done)});
+    if (held.bytes >= kMaxHeldBytes) return release(name);
+    if (check_due_) return;
+    check_due_ = true;
+    // Most writes are followed by their sync at once, and need no timer.
+    loop_.defer(lifetime_.guard([this] {
+      check_due_ = false;
+      if (held_.empty() || patience_.armed()) return;
+      patience_.set(kLongestHold, [this] {
+        while (!held_.empty()) release(held_.begin()->first);
+      });
+    }));
   }
   void read(const std::string& name, std::uint64_t offset, std::size_t size,
             Completion<Bytes> done) override {
@@ -69,6 +89,7 @@ class PooledDisk final : public Disk {
   void sync(const std::string& name, Completion<void> done) override {
     submit(name, std::move(done), [=, this] { return directory_.sync(name); });
     staged_.back().second.kind = Operation::Kind::sync;
+    if (syncs_are_quick_) loop_.stay_awake();
   }
   void truncate(const std::string& name, std::uint64_t size, Completion<void> done) override {
     submit(name, std::move(done), [=, this] { return directory_.truncate(name, size); });
@@ -90,19 +111,27 @@ class PooledDisk final : public Disk {
   }
 
  private:
+  struct Held {
+    std::vector<Operation> writes;
+    std::size_t bytes = 0;
+  };
+
   template <class T>
   void submit(const std::string& queue, Completion<T> done, auto call) {
+    release(queue);
     stage(queue, {.perform = [call = std::move(call), done = std::move(done)]() mutable {
             return bound<T>(std::exchange(done, nullptr), call());
           }});
   }
 
+  void release(const std::string& name) {
+    auto held = held_.extract(name);
+    if (!held) return;
+    for (Operation& write : held.mapped().writes) stage(held.key(), std::move(write));
+  }
+
   void stage(const std::string& queue, Operation operation) {
-    if (staged_.empty()) {
-      loop_.defer([this, alive = alive_] {
-        if (*alive) hand_over();
-      });
-    }
+    if (staged_.empty()) loop_.defer(lifetime_.guard([this] { hand_over(); }));
     staged_.emplace_back(queue, std::move(operation));
   }
 
@@ -117,6 +146,7 @@ class PooledDisk final : public Disk {
         ready_.push_back(std::move(name));
         ++newly_ready;
       }
+      if (newly_ready > 0 && polling_.exchange(false)) --newly_ready;
     }
     staged_.clear();
     for (; newly_ready > 0; --newly_ready) work_ready_.notify_one();
@@ -124,7 +154,8 @@ class PooledDisk final : public Disk {
 
   void work() {
     std::unique_lock lock(mutex_);
-    while (true) {
+    for (bool expectant = false;;) {
+      if (expectant && ready_.empty()) poll_for_work(lock);
       work_ready_.wait(lock, [this] { return closing_ || !ready_.empty(); });
       if (closing_) return;
       std::string name = std::move(ready_.front());
@@ -132,7 +163,12 @@ class PooledDisk final : public Disk {
       // The emptied queue stays in the table, which keeps the other threads off this file.
       std::vector<Operation> batch = std::exchange(queues_[name], {});
       lock.unlock();
+      const auto began = Spinner::Clock::now();
       perform(name, batch);
+      expectant = false;
+      if (batch.back().kind == Operation::Kind::sync) {
+        syncs_are_quick_ = expectant = Spinner::Clock::now() - began < Spinner::kLongest;
+      }
       batch.clear();
       lock.lock();
       if (queues_[name].empty()) {
@@ -141,6 +177,16 @@ class PooledDisk final : public Disk {
         ready_.push_back(std::move(name));
       }
     }
+  }
+
+  /// One quick sync is often followed by another.
+  void poll_for_work(std::unique_lock<std::mutex>& lock) {
+    if (std::exchange(has_poller_, true)) return;
+    polling_ = true;
+    lock.unlock();
+    spinner_.until(Spinner::Clock::now() + Spinner::kLongest, [this] { return !polling_; });
+    lock.lock();
+    polling_ = has_poller_ = false;
   }
 
   void perform(const std::string& name, std::span<Operation> left) {
@@ -169,7 +215,9 @@ class PooledDisk final : public Disk {
       end += operation.bytes.size();
       parts.push_back(std::move(operation.bytes));
     }
-    const Result<void> result = directory_.write(name, start, parts);
+    const bool synced_next =
+        parts.size() < operations.size() && operations[parts.size()].kind == Operation::Kind::sync;
+    const Result<void> result = directory_.write(name, start, parts, synced_next);
     for (Operation& operation : operations.first(parts.size())) {
       completions.push_back(bound(std::exchange(operation.written, nullptr), result));
     }
@@ -191,6 +239,10 @@ class PooledDisk final : public Disk {
   // Used on the loop only.
   const std::shared_ptr<bool> alive_ = std::make_shared<bool>(true);
   std::vector<std::pair<std::string, Operation>> staged_;
+  std::unordered_map<std::string, Held> held_;
+  bool check_due_ = false;
+  Timer patience_{loop_.environment().clock};
+  Lifetime lifetime_;
 
   std::mutex mutex_;
   std::condition_variable work_ready_;
@@ -198,6 +250,12 @@ class PooledDisk final : public Disk {
   std::unordered_map<std::string, std::vector<Operation>> queues_;
   std::deque<std::string> ready_;
   bool closing_ = false;
+  bool has_poller_ = false;
+  /// Until there is work for the poller, which then needs no waking. Changed under the mutex.
+  std::atomic<bool> polling_ = false;
+  /// The poller's.
+  Spinner spinner_;
+  std::atomic<bool> syncs_are_quick_ = false;
 
   std::vector<std::jthread> workers_;
 };

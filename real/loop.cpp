@@ -20,6 +20,7 @@
 
 #include "real/network.h"
 #include "real/posix.h"
+#include "real/spinner.h"
 #include "real/threads.h"
 
 namespace weir::real {
@@ -160,7 +161,7 @@ class Loop::Impl final : public Tasks {
     context_.restart();
     do {
       while (!deferred_.empty()) run_all(deferred_);
-    } while (context_.run_one() > 0);
+    } while (run_one());
     runner_ = std::thread::id();
   }
 
@@ -179,7 +180,17 @@ class Loop::Impl final : public Tasks {
     });
   }
 
+  void stay_awake() { awake_until_ = Spinner::Clock::now() + Spinner::kLongest; }
+
  private:
+  bool run_one() {
+    if (awake_until_) {
+      if (spinner_.until(*awake_until_, [this] { return context_.poll_one() > 0; })) return true;
+      awake_until_.reset();
+    }
+    return context_.run_one() > 0;
+  }
+
   void drain() {
     drain_due_ = false;
     {
@@ -226,6 +237,8 @@ class Loop::Impl final : public Tasks {
   std::vector<Callback> deferred_;
   std::vector<Callback> running_;
   bool stopping_ = false;
+  Spinner spinner_;
+  std::optional<Spinner::Clock::time_point> awake_until_;
 };
 
 Loop::Loop() : impl_(std::make_unique<Impl>()) {}
@@ -234,6 +247,7 @@ Loop::~Loop() = default;
 Environment Loop::environment() { return impl_->environment(); }
 void Loop::run() { impl_->run(); }
 void Loop::stop() { impl_->stop(); }
+void Loop::stay_awake() { impl_->stay_awake(); }
 void Loop::defer(Callback work) { impl_->defer(std::move(work)); }
 void Loop::on_termination(std::function<void(int)> handle) {
   impl_->on_termination(std::move(handle));

@@ -15,18 +15,30 @@ Result<std::vector<StoredMessage>> unpack(const Bytes& answer, const FetchOption
   const auto batches = decode<std::vector<wire::Batch>>(answer);
   if (!batches) return fail(undecodable_answer());
   std::vector<StoredMessage> messages;
+  std::size_t expected = 0;
+  for (const wire::Batch& batch : *batches) {
+    expected += std::min<std::size_t>(batch.count, batch.messages.size() / sizeof(std::uint32_t));
+  }
+  messages.reserve(expected);
   std::size_t bytes = 0;
   for (const wire::Batch& batch : *batches) {
     Decoder decoder(batch.messages);
     for (Offset offset = batch.first; !decoder.at_end(); ++offset) {
-      Message message;
-      decoder(message);
+      StoredMessage& stored = messages.emplace_back();
+      decoder(stored.message);
       if (decoder.failed()) return fail(undecodable_answer());
-      if (offset < options.from) continue;
-      bytes += routing::message_bytes(message);
-      if (bytes > options.max_bytes && !messages.empty()) return messages;
-      message.partition = options.partition;
-      messages.push_back({std::move(message), offset, batch.timestamp});
+      if (offset < options.from) {
+        messages.pop_back();
+        continue;
+      }
+      bytes += routing::message_bytes(stored.message);
+      if (bytes > options.max_bytes && messages.size() > 1) {
+        messages.pop_back();
+        return messages;
+      }
+      stored.message.partition = options.partition;
+      stored.offset = offset;
+      stored.timestamp = batch.timestamp;
     }
   }
   return messages;

@@ -166,7 +166,22 @@ void Group::synced(storage::Ticket ticket) {
   step(event, {});
 }
 
+bool Group::rests() {
+  // An idle leader's heartbeats are most of what an idle node does. Three in a timeout are enough.
+  const auto level = [this](NodeId member) {
+    return member == settings_.self || replicated(member, announced_);
+  };
+  if (announced_ == log_.last() && ++rested_ < settings_.election_timeout / (3 * settings_.tick) &&
+      accepts_entries() && std::ranges::all_of(settings_.members, level)) {
+    return true;
+  }
+  announced_ = commit_;
+  rested_ = 0;
+  return false;
+}
+
 void Group::tick() {
+  if (rests()) return;
   // Guard, past timer: `raft_timeout` can stay in the past, and a timer armed from it would spin.
   // So it is never asked, and the library gets one timeout for each tick.
   //

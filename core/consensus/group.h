@@ -116,6 +116,8 @@ class Group {
   void store_entries(const raft_update& update, Offered offered);
   void advance_transfer();
   void flee_stalled_disk();
+  /// Whether this tick can be left out.
+  bool rests();
 
   bool deliver(NodeId from, raft_message& message, Offered offered);
   void receive(NodeId from, Term term, const RequestVote& request);
@@ -151,6 +153,9 @@ class Group {
   std::optional<Transfer> transfer_;
   std::optional<WantedImage> wanted_;
   bool muted_ = false;
+  /// What was committed at the last tick that was not left out, and the ticks since.
+  LogIndex announced_;
+  std::int64_t rested_ = 0;
 };
 
 }  // namespace weir::consensus

@@ -54,9 +54,14 @@ Sender::Sender(Environment environment, Cluster& cluster, Settings settings)
 void Sender::publish(Message message, Completion<Acknowledgement> done,
                      std::optional<wire::Effect> effect) {
   const MonotonicTime now = environment_.clock.now();
-  const auto added = publishes_.insert(
-      publishes_.end(),
-      {std::move(message), std::move(done), now + settings_.timeout, ++published_, effect});
+  if (spares_.empty()) spares_.emplace_back();
+  const auto added = spares_.begin();
+  publishes_.splice(publishes_.end(), spares_, added);
+  added->message = std::move(message);
+  added->done = std::move(done);
+  added->deadline = now + settings_.timeout;
+  added->number = ++published_;
+  added->effect = effect;
   if (!admit(added)) return;
   if (!mapped()) {
     watch_deadline(added->deadline);
@@ -98,9 +103,9 @@ void Sender::route(Handle publish) {
     if (leg == legs.end()) leg = legs.insert(leg, {identity});
     if (leg->state != Leg::State::cancelled) continue;
     const auto partitions = static_cast<std::uint32_t>(destination.partitions.size());
-    const std::uint32_t partition = destination.kind == wire::DestinationKind::queue
-                                        ? 0
-                                        : choose_partition(publish->message, partitions);
+    const std::uint32_t partition = destination.kind == wire::DestinationKind::stream
+                                        ? choose_partition(publish->message, partitions)
+                                        : 0;
     const bool withdrawn = std::holds_alternative<Refused>(leg->copy.outcome);
     leg->copy.destination = destination.options.name;
     leg->copy.partition = partition;
@@ -154,7 +159,9 @@ void Sender::board(Rider rider, Lane& lane) {
       batch->command.size() + encoded_bytes_at_most(message) > wire::kMaxBatchBytes ||
       publish.deadline < batch->deadline ||
       publish.deadline - batch->deadline > settings_.timeout / 16) {
+    const std::size_t riders_before = lane.riders ? lane.riders->size() : 0;
     lane.riders = std::make_shared<std::vector<Rider>>();
+    lane.riders->reserve(riders_before);
     batch =
         &lane.outbox->push({{},
                             publish.effect ? std::nullopt : message.id,
@@ -162,8 +169,11 @@ void Sender::board(Rider rider, Lane& lane) {
                             [this, partition = lane.outbox->partition(), riders = lane.riders](
                                 const WriteOutcome& outcome) { land(partition, *riders, outcome); },
                             publish.effect});
+    if (riders_before > 1)
+      batch->command.reserve(std::min(lane.batch_bytes, settings_.max_batch_bytes));
   }
   Encoder{batch->command}(message);
+  lane.batch_bytes = batch->command.size();
   lane.riders->push_back(rider);
   publish.legs[rider.leg].state = Leg::State::boarded;
 }
@@ -234,7 +244,7 @@ void Sender::conclude(Handle publish) {
   }
   const Completion<Acknowledgement> done = std::move(publish->done);
   const std::optional<Error> failure = std::move(publish->failure);
-  publishes_.erase(publish);
+  forget(publish);
   failure&& acknowledgement.copies.empty() ? done(fail(*failure))
                                            : done(std::move(acknowledgement));
 }
@@ -242,7 +252,18 @@ void Sender::conclude(Handle publish) {
 void Sender::reject(Handle publish, Error why) {
   environment_.tasks.post(
       [done = std::move(publish->done), why = std::move(why)] { done(fail(why)); });
-  publishes_.erase(publish);
+  forget(publish);
+}
+
+void Sender::forget(Handle publish) {
+  publish->message = {};
+  publish->done = nullptr;
+  publish->legs.clear();
+  publish->feeding = Feeding::not_yet;
+  publish->failure.reset();
+  spares_.splice(spares_.begin(), publishes_, publish);
+  constexpr std::size_t kMaxSpares = 64;
+  if (spares_.size() > kMaxSpares) spares_.pop_back();
 }
 
 void Sender::on_map() {

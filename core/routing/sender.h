@@ -91,6 +91,8 @@ class Sender {
     std::shared_ptr<std::vector<Rider>> riders;
     /// The latest publish that may be stored there. An earlier one comes too late.
     std::uint64_t reached = 0;
+    /// The size of the newest request so far, which the next is likely to reach too.
+    std::size_t batch_bytes = 0;
   };
 
   [[nodiscard]] bool mapped() const { return bindings_ != CatalogVersion(); }
@@ -106,6 +108,7 @@ class Sender {
   void conclude(Handle publish);
   bool admit(Handle publish);
   void reject(Handle publish, Error why);
+  void forget(Handle publish);
   void resume_lanes();
   void fetch_first_map();
   void watch_deadline(MonotonicTime deadline);
@@ -116,6 +119,8 @@ class Sender {
   Cluster& cluster_;
   Settings settings_;
   std::list<Publish> publishes_;
+  /// Finished ones, kept for their memory.
+  std::list<Publish> spares_;
   std::uint64_t published_ = 0;
   std::map<PartitionId, Lane> lanes_;
 

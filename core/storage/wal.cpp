@@ -8,6 +8,7 @@ namespace {
 
 /// Dead files kept for recycling. A sync is cheaper in a file that need not grow.
 constexpr std::size_t kSpareFiles = 4;
+constexpr std::uint64_t kMaxZerosAhead = std::uint64_t{1} << 20U;
 
 }  // namespace
 
@@ -65,14 +66,26 @@ void Wal::flush() {
     for (const Callback& done : waiting) done();
   };
   volume_.write(name_, state_.last_end, batch);
-  volume_.sync(name_, synced);
   state_.last_end += batch.size();
+  write_zeros_ahead(batch.size());
+  volume_.sync(name_, synced);
   tracer_.busy(trace::StorageStep::log_sync);
+}
+
+void Wal::write_zeros_ahead(std::size_t batch_bytes) {
+  const std::uint64_t end = state_.last_end;
+  if (end <= prepared_ || end >= settings_.file_bytes) return;
+  const std::uint64_t size = std::min({end, settings_.file_bytes - end, kMaxZerosAhead});
+  // They pay only if many syncs then need not make the file grow.
+  if (size < 8 * batch_bytes) return;
+  volume_.write(name_, end, Bytes(std::string(size / kSectorBytes * kSectorBytes, '\0')));
+  prepared_ = end + size / kSectorBytes * kSectorBytes;
 }
 
 void Wal::roll() {
   busy_ = true;
   const LogFileNumber next = state_.last_file + 1;
+  prepared_ = state_.dead_files.empty() ? 0 : settings_.file_bytes;
   if (state_.dead_files.empty()) return begin_file(next);
   volume_.rename(log_name(state_.dead_files.front()), log_name(next), [this, next] {
     // Otherwise a power cut could leave the new contents under the old name.

@@ -58,6 +58,7 @@ class Wal {
 
  private:
   void flush();
+  void write_zeros_ahead(std::size_t batch_bytes);
   void roll();
   void begin_file(LogFileNumber number);
   void close_file(BatchPlace end, LogFileNumber first_live);
@@ -69,6 +70,8 @@ class Wal {
   LogState state_;
   Callback rolled_;
   std::string name_;
+  /// How much of the file has been written before, as far as is known.
+  std::uint64_t prepared_ = 0;
   std::string batch_ = empty_batch();
   Ticket ticket_{1};
   std::vector<Callback> waiting_;

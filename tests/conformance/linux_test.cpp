@@ -49,6 +49,19 @@ TEST(LinuxDisk, ANameCannotLeaveTheDirectory) {
   EXPECT_FALSE(std::filesystem::exists(on.scratch() / "out"));
 }
 
+TEST(LinuxDisk, SectorsWrittenPastTheCacheAgreeWithIt) {
+  Linux on;
+  const auto ignore = [](const Result<void>& written) { EXPECT_TRUE(written); };
+  std::string expected(8000, 'a');
+  on.disk().write("file", 0, Bytes(expected), ignore);
+  on.disk().write("file", 512, Bytes(std::string(1024, 'b')), ignore);
+  ASSERT_TRUE(on.await<void>([&](auto done) { on.disk().sync("file", done); }));
+  on.disk().write("file", 1000, Bytes("c"), ignore);
+  expected.replace(512, 1024, 1024, 'b')[1000] = 'c';
+  EXPECT_EQ(on.await<Bytes>([&](auto done) { on.disk().read("file", 0, 9000, done); })->view(),
+            expected);
+}
+
 TEST(LinuxDisk, FewFilesStayOpen) {
   Linux on;
   const std::ptrdiff_t before = open_descriptors();

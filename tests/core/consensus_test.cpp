@@ -33,10 +33,11 @@ class Member : public Group::Host, public Clock {
   };
 
   explicit Member(LogPosition base = at(1, 1), std::uint64_t term = 1,
-                  std::vector<NodeId> members = {kSelf, kSecond, kThird})
+                  std::vector<NodeId> members = {kSelf, kSecond, kThird},
+                  Duration election_timeout = 500ms)
       : log(base),
-        group({GroupId(7), kSelf, std::move(members), kTick, 500ms, 1 << 20, 1}, *this, {}, *this,
-              log, {Term(term), NodeId()}) {}
+        group({GroupId(7), kSelf, std::move(members), kTick, election_timeout, 1 << 20, 1}, *this,
+              {}, *this, log, {Term(term), NodeId()}) {}
 
   template <class Body>
   void receive(NodeId from, std::uint64_t term, Body body) {
@@ -238,6 +239,25 @@ TEST(Hosting, WriteOfAReplacedEntryDoesNotVouchForItsReplacement) {
     EXPECT_LE(reply.last, LogIndex(2));
   member.sync();
   EXPECT_EQ(member.group.applicable(), LogIndex(4));
+}
+
+TEST(Hosting, AnIdleLeaderSendsFewerHeartbeatsUntilThereIsNews) {
+  Member member(at(1, 1), 1, {kSelf, kSecond}, 700ms);
+  member.lead();
+  const auto heartbeats_in_six_ticks = [&member] {
+    std::size_t count = 0;
+    for (int i = 0; i < 6; ++i) {
+      member.tick();
+      count += member.take<AppendEntries>(kSecond).size();
+      member.receive(kSecond, 2, Appended{LogIndex(), LogIndex(1)});
+    }
+    return count;
+  };
+  heartbeats_in_six_ticks();
+  EXPECT_EQ(heartbeats_in_six_ticks(), 3U);
+  member.group.submit({Bytes("news")});
+  member.sent.clear();
+  EXPECT_EQ(heartbeats_in_six_ticks(), 6U);
 }
 
 TEST(Hosting, CommitNeverGoesDown) {

@@ -34,6 +34,25 @@ TEST_F(Commands, EachHasHelpWithExamples) {
   EXPECT_THAT(cluster.ok({"--version"}), ::testing::MatchesRegex("weir [0-9.]+\n"));
 }
 
+TEST_F(Commands, BenchStoresWhatItCounts) {
+  const json result = ask({"bench", "orders/x", "--size", "20", "--clients", "3", "--in-flight",
+                           "4", "--messages", "1000"});
+  EXPECT_EQ(result["messages"], 1000);
+  EXPECT_GT(result["per_second"], 0);
+  EXPECT_GT(result["p50_ms"], 0);
+  EXPECT_GE(result["p99_ms"], result["p50_ms"]);
+  EXPECT_EQ(lines_of(cluster.ok({"read", "orders", "--json"})).size(), 1000U);
+}
+
+TEST_F(Commands, BenchSaysWhenNothingIsStoredOrSomethingIsRefused) {
+  EXPECT_THAT(cluster.run({"bench", "unbound", "--messages", "10"}).err,
+              HasSubstr("nothing was stored"));
+  const auto refused = cluster.run({"bench", "orders/x", "--size", "9MiB", "--in-flight", "1"});
+  EXPECT_EQ(refused.status, 1);
+  EXPECT_THAT(refused.err, HasSubstr("max-message-bytes"));
+  EXPECT_EQ(cluster.run({"bench", "orders/x", "--size", "1GiB"}).status, 2);
+}
+
 TEST_F(Commands, StreamsAreCreatedListedDescribedAndDeleted) {
   const json created =
       ask({"stream", "create", "--bind", "a/+", "audit", "--bind", "b,c", "--partitions", "3",

@@ -19,8 +19,11 @@ constexpr unsigned kKeptBits = 8;
 class WeirPublisher final : public Publisher {
  public:
   WeirPublisher(Environment environment, const ClientOptions& options, std::string topic,
-                Completion<void> settled)
-      : session_(environment, options), topic_(std::move(topic)), settled_(std::move(settled)) {}
+                Callback stored, Completion<void> settled)
+      : session_(environment, options),
+        topic_(std::move(topic)),
+        stored_(std::move(stored)),
+        settled_(std::move(settled)) {}
 
   void publish(std::string payload) override {
     session_.publish({.topic = topic_, .payload = std::move(payload)},
@@ -28,7 +31,7 @@ class WeirPublisher final : public Publisher {
   }
 
  private:
-  static Result<void> judge(const Result<Acknowledgement>& result) {
+  Result<void> judge(const Result<Acknowledgement>& result) {
     if (!result) return fail(result.error());
     for (const Copy& copy : result->copies) {
       if (std::holds_alternative<Stored>(copy.outcome)) continue;
@@ -37,11 +40,13 @@ class WeirPublisher final : public Publisher {
           refused != nullptr ? refused->error : std::get<Unknown>(copy.outcome).cause;
       return fail(why.code, fmt::format("'{}': {}", copy.destination, why.message));
     }
+    if (stored_ && !result->copies.empty()) std::exchange(stored_, nullptr)();
     return {};
   }
 
   client::Session session_;
   std::string topic_;
+  Callback stored_;
   Completion<void> settled_;
 };
 
@@ -134,9 +139,11 @@ Duration Latencies::percentile(unsigned percent) const {
   return {};
 }
 
-Dial weir_publishers(Environment environment, const ClientOptions& options, std::string topic) {
-  return [environment, options, topic = std::move(topic)](Completion<void> settled) {
-    return std::make_unique<WeirPublisher>(environment, options, topic, std::move(settled));
+Dial weir_publishers(Environment environment, const ClientOptions& options, std::string topic,
+                     Callback stored) {
+  return [environment, options, topic = std::move(topic),
+          stored = std::move(stored)](Completion<void> settled) {
+    return std::make_unique<WeirPublisher>(environment, options, topic, stored, std::move(settled));
   };
 }
 

@@ -61,8 +61,10 @@ class Publisher : public Interface {
 /// Makes a publisher that calls `settled` for each of its publishes, in their order.
 using Dial = std::function<std::unique_ptr<Publisher>(Completion<void> settled)>;
 
-/// A publish that some destination does not store is a failure.
-Dial weir_publishers(Environment environment, const ClientOptions& options, std::string topic);
+/// A publish that some destination does not store is a failure. Each publisher calls `stored` at
+/// its first copy that is stored.
+Dial weir_publishers(Environment environment, const ClientOptions& options, std::string topic,
+                     Callback stored = {});
 
 /// Runs the loop until all is acknowledged, or something fails. The clients share that one thread,
 /// and each sends a new message for each that is settled.

@@ -66,6 +66,11 @@ struct Publish {
   bool lines = false;
 };
 
+struct Bench {
+  std::string topic;
+  traffic::Shape shape{.in_flight = 256};
+};
+
 struct Read {
   std::string stream;
   std::optional<std::uint32_t> partition;
@@ -184,7 +189,7 @@ struct Request {
                PurgeQueue, Bind, Unbind, Publish, Read, Take, Subscribe, Handoff, CreateState,
                ListStates, DescribeState, UpdateState, DeleteState, UpgradeState, Execute, Query,
                ChangeNode, AddUser, RemoveUser, ListUsers, ListConsumers, DescribeConsumer,
-               ResetConsumer, DeleteConsumer, Backup>
+               ResetConsumer, DeleteConsumer, Backup, Bench>
       command;
   ClientOptions client;
   bool json = false;
@@ -227,6 +232,7 @@ Result<void> run(const PurgeQueue& command, const Context& context);
 Result<void> run(const Bind& command, const Context& context);
 Result<void> run(const Unbind& command, const Context& context);
 Result<void> run(const Publish& command, const Context& context);
+Result<void> run(const Bench& command, const Context& context);
 Result<void> run(const Read& command, const Context& context);
 Result<void> run(const ListConsumers& command, const Context& context);
 Result<void> run(const DescribeConsumer& command, const Context& context);

@@ -10,6 +10,7 @@
 
 #include "core/broker/backup/restore.h"
 #include "core/broker/verify.h"
+#include "tools/traffic/traffic.h"
 #include "weir/client.h"
 #include "weir/cluster.h"
 #include "weir/io.h"
@@ -85,6 +86,8 @@ class Format : public Interface {
   [[nodiscard]] virtual std::string receipt(const Receipt& receipt) const = 0;
   [[nodiscard]] virtual std::string node_changed(NodeId node, std::string_view outcome) const = 0;
   [[nodiscard]] virtual std::string users(const std::vector<UserInfo>& users) const = 0;
+  [[nodiscard]] virtual std::string throughput(const traffic::Shape& shape,
+                                               const traffic::Sample& sample) const = 0;
   [[nodiscard]] virtual std::string verdict(const broker::Verdict& verdict) const = 0;
   [[nodiscard]] virtual std::string backed_up(const backup::Summary& summary) const = 0;
   /// Unless `written`, its sources were only checked.

@@ -348,6 +348,15 @@ class JsonFormat final : public Format {
     return line_of({{"users", array_of(users, user_json)}});
   }
 
+  [[nodiscard]] std::string throughput(const traffic::Shape& shape,
+                                       const traffic::Sample& sample) const override {
+    using Milliseconds = std::chrono::duration<double, std::milli>;
+    return line_of({{"messages", shape.messages},
+                    {"per_second", sample.per_second},
+                    {"p50_ms", Milliseconds(sample.p50).count()},
+                    {"p99_ms", Milliseconds(sample.p99).count()}});
+  }
+
   [[nodiscard]] std::string verdict(const broker::Verdict& verdict) const override {
     const auto message_of = [](const Error& problem) { return problem.message; };
     return line_of({{"node", verdict.node.value},

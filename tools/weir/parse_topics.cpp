@@ -51,6 +51,32 @@ void add_subscribe(CommandTree& tree) {
         "Stop after this many messages");
 }
 
+void add_bench(CommandTree& tree) {
+  const auto check = [](const Bench& bench) {
+    constexpr std::uint64_t kMaxBytesInFlight = std::uint64_t{4} << 30U;
+    const traffic::Shape& shape = bench.shape;
+    if (shape.size <= kMaxBytesInFlight / (shape.clients * shape.in_flight)) return;
+    throw CLI::ValidationError("--size", "--clients times --in-flight times that is over 4GiB");
+  };
+  const auto [app, bench] = tree.add<Bench>(
+      tree.root(), "bench", "Measure the rate and latency of publishes to a topic",
+      "weir stream create trial --bind trial\n  weir bench trial --clients 50 --in-flight 16",
+      check);
+  traffic::Shape& shape = bench.shape;
+  value(app, "TOPIC", "", bench.topic, any_text, "What is bound to it keeps the messages")
+      ->required();
+  value(app, "--size", "SIZE", shape.size, parse_size, "Of each payload")
+      ->default_str(std::to_string(shape.size));
+  value(app, "--clients", "N", shape.clients, count<std::size_t, 1, 10'000>,
+        "Each has its own connections")
+      ->default_str(std::to_string(shape.clients));
+  value(app, "--in-flight", "N", shape.in_flight, count<std::size_t, 1, 100'000>, "For each client")
+      ->default_str(std::to_string(shape.in_flight));
+  value(app, "--messages", "N", shape.messages, count<std::uint64_t, 1, 1'000'000'000'000>,
+        "In all")
+      ->default_str(std::to_string(shape.messages));
+}
+
 template <class T>
 void add_binding(CommandTree& tree, const std::string& name, const std::string& help) {
   const auto [app, command] =
@@ -65,6 +91,7 @@ void add_binding(CommandTree& tree, const std::string& name, const std::string& 
 void add_topic_commands(CommandTree& tree) {
   add_publish(tree);
   add_subscribe(tree);
+  add_bench(tree);
   add_binding<Bind>(tree, "bind", "Add a filter to a stream or a queue");
   add_binding<Unbind>(tree, "unbind", "Remove a filter from a stream or a queue");
 }

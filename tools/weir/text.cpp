@@ -295,6 +295,17 @@ class TextFormat final : public Format {
     return table(rows);
   }
 
+  [[nodiscard]] std::string throughput(const traffic::Shape& shape,
+                                       const traffic::Sample& sample) const override {
+    using Milliseconds = std::chrono::duration<double, std::milli>;
+    return fmt::format(
+        "{} messages of {} bytes, {} x {} in flight: {:.0f} a second, {:.1f} MiB/s, p50 {:.2f} ms, "
+        "p99 {:.2f} ms\n",
+        shape.messages, shape.size, shape.clients, shape.in_flight, sample.per_second,
+        sample.per_second * static_cast<double>(shape.size) / (1 << 20),
+        Milliseconds(sample.p50).count(), Milliseconds(sample.p99).count());
+  }
+
   [[nodiscard]] std::string verdict(const broker::Verdict& verdict) const override {
     std::string text;
     for (const Error& problem : verdict.problems) text += problem.message + '\n';

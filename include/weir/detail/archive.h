@@ -74,10 +74,17 @@ class Encoder : public cereal::OutputArchive<Encoder> {
  private:
   [[gnu::noinline]] void flush() { out_.append(pending_.data(), std::exchange(filled_, 0)); }
 
+  [[gnu::noinline]] void append_long(const char* bytes, std::size_t size) {
+    // With room for the fields behind them, which would otherwise have it all copied again.
+    const std::size_t needed = out_.size() + filled_ + size;
+    if (needed > out_.capacity()) out_.reserve(std::max(needed + 64, 2 * out_.capacity()));
+    flush();
+    out_.append(bytes, size);
+  }
+
   void put_bytes(const char* bytes, std::size_t size) {
     if (size > pending_.size() - filled_) {
-      flush();
-      out_.append(bytes, size);
+      append_long(bytes, size);
     } else {
       std::copy_n(bytes, size, pending_.data() + filled_);
       filled_ += size;
