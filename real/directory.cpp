@@ -125,12 +125,16 @@ bool Directory::write_directly(int descriptor, std::uint64_t offset, std::span<c
   for (const Bytes& part : parts) size += part.size();
   if (!writes_directly_ || size > kMaxDirectBytes || (offset | size) % kSectorBytes != 0)
     return false;
-  thread_local const auto buffer = std::make_unique_for_overwrite<Buffer>();
-  char* end = buffer->data();
-  for (const Bytes& part : parts) end = std::ranges::copy(part.view(), end).out;
+  const char* bytes = parts.front().data();
+  if (parts.size() > 1 || reinterpret_cast<std::uintptr_t>(bytes) % kSectorBytes != 0) {
+    thread_local const auto buffer = std::make_unique_for_overwrite<Buffer>();
+    char* end = buffer->data();
+    for (const Bytes& part : parts) end = std::ranges::copy(part.view(), end).out;
+    bytes = buffer->data();
+  }
 
   const ssize_t written = ::fcntl(descriptor, F_SETFL, O_DIRECT) != 0 ? -1 : uninterrupted([&] {
-    return ::pwrite(descriptor, buffer->data(), size, static_cast<off_t>(offset));
+    return ::pwrite(descriptor, bytes, size, static_cast<off_t>(offset));
   });
   if (written < 0 && errno == EINVAL) writes_directly_ = false;
   ::fcntl(descriptor, F_SETFL, 0);

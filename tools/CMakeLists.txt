@@ -14,5 +14,5 @@ if(mimalloc_FOUND AND NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "sanitize")
     endif()
   endforeach()
 endif()
-target_sources(weir PRIVATE weir/bench.cpp) #TMP
-target_link_libraries(weir PRIVATE weir_traffic) #TMP
+target_sources(weir PRIVATE weir/bench.cpp)
+target_link_libraries(weir PRIVATE weir_traffic)

@@ -15,6 +15,12 @@ FilePrefix prefix_in(const Manifest& manifest, FileId file) {
 
 }  // namespace
 
+std::string& FileSet::tail(FileId file) {
+  std::string& tail = tails_[file];
+  if (tail.empty() && file.kind == FileKind::segment) tail.reserve(std::exchange(usual_tail_, 0));
+  return tail;
+}
+
 std::uint64_t FileSet::size(FileId file) const {
   const auto tail = tails_.find(file);
   return prefix_in(manifest_, file).size + (tail == tails_.end() ? 0 : tail->second.size());
@@ -22,6 +28,7 @@ std::uint64_t FileSet::size(FileId file) const {
 
 void FileSet::flush() {
   for (auto& [file, tail] : std::exchange(tails_, {})) {
+    usual_tail_ = std::max(usual_tail_, tail.size());
     FilePrefix& prefix = manifest_[file];
     const std::uint64_t offset = std::exchange(prefix, prefix.extended(tail)).size;
     volume_.write(name(file), offset, Bytes(std::move(tail)));

@@ -20,7 +20,7 @@ class FileSet {
   }
 
   /// What is appended to this string is appended to the file.
-  [[nodiscard]] std::string& tail(FileId file) { return tails_[file]; }
+  [[nodiscard]] std::string& tail(FileId file);
   /// Its tail included.
   [[nodiscard]] std::uint64_t size(FileId file) const;
   /// Writes the tails. Reads and the manifest then include them.
@@ -77,6 +77,8 @@ class FileSet {
   /// Above the number of every file that the manifest has had.
   std::uint64_t horizon_ = 0;
   std::map<FileId, std::string> tails_;
+  /// The longest tail of the last flush, which a segment's next one is likely to reach too.
+  std::size_t usual_tail_ = 0;
   std::set<FileId> unsynced_;
   std::shared_ptr<std::set<FileId>> suspects_ = std::make_shared<std::set<FileId>>();
 };

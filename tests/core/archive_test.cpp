@@ -46,7 +46,9 @@ TEST(Archive, IntegersSurviveAtTheirExtremes) {
 
 TEST(Archive, EncodingIsFrozen) {
   std::string frame;
-  encode_frame(frame, wire::Frame(wire::hello()));
+  wire::Hello first = wire::hello();
+  first.oldest_version = first.newest_version = 1;
+  encode_frame(frame, wire::Frame(first));
   EXPECT_EQ(frame.substr(0, 4), "\x0e\0\0\0"s);
   EXPECT_EQ(frame.substr(8), "\0\x09\0\0\0\x04weir\x01\x01\0\0"s);
   EXPECT_TRUE(frame_intact(frame));
