@@ -57,7 +57,9 @@ void DescriptorCache::removed(const std::string& name) {
 bool DescriptorCache::close_one() {
   const auto cost = [](const auto& named) {
     const Entry& entry = named.second;
-    return std::tuple(entry.lent || entry.unreported_error != 0, entry.dirty, entry.last_use);
+    // The rest of a file that is lent out belongs to another thread.
+    if (entry.lent) return std::tuple(true, true, entry.last_use);
+    return std::tuple(entry.unreported_error != 0, entry.dirty, entry.last_use);
   };
   const auto victim =
       std::min_element(entries_.begin(), entries_.end(),
