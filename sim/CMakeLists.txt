@@ -3,6 +3,8 @@ weir_library(weir_sim_world
   world/process.cpp world/scheduler.cpp world/tasks.cpp world/world.cpp
   USES weir_base Boost::context)
 
+weir_library(weir_sim_mqtt mqtt/line.cpp mqtt/packets.cpp USES weir_base)
+
 weir_library(weir_sim_plan
   plan/draw.cpp plan/duration.cpp plan/generate.cpp plan/generate_faults.cpp
   plan/generate_limits.cpp plan/plan.cpp plan/plan_file.cpp plan/shrink.cpp plan/cuts.cpp

@@ -80,7 +80,15 @@ namespace weir {
   X(stop_avoided_leaving_node)      \
   X(stop_timed_out)                 \
   X(request_refused_for_budget)     \
-  X(connection_shed)
+  X(connection_shed)                \
+  X(mqtt_session_resumed)           \
+  X(mqtt_session_taken_over)        \
+  X(mqtt_ousted_step_refused)       \
+  X(mqtt_held_packet_repeated)      \
+  X(mqtt_release_repeated)          \
+  X(mqtt_will_published)            \
+  X(mqtt_front_end_returned)        \
+  X(mqtt_front_end_lost)
 
 enum class Probe : std::uint8_t {
 #define WEIR_PROBE_ENUMERATOR(name) name,

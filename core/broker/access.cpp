@@ -64,6 +64,10 @@ Result<void> require_admin(const User& user, std::string_view namespace_name) {
 
 Result<void> require_consume(const User& user, catalog::Owner owner) {
   const std::string& namespace_name = owner.name->namespace_name;
+  // A hub holds every user's sessions.
+  if (owner.destination->kind == wire::DestinationKind::hub) {
+    return require_admin(user, namespace_name);
+  }
   return require(within(granted(user, Right::consume, namespace_name), *owner.destination), user,
                  fmt::format("consume on all of '{}'", owner.name->name), namespace_name);
 }
@@ -117,7 +121,55 @@ Result<void> check_topics(const User& user, const Filters& filters,
   return {};
 }
 
+tl::unexpected<Error> needs_certificate() {
+  return fail(ErrorCode::denied, "no user is defined yet, so a client needs a certificate");
+}
+
 }  // namespace
+
+bool Rights::may_publish(std::string_view topic) const { return within(publish, topic); }
+
+bool Rights::may_consume(std::string_view topic_or_filter) const {
+  return within(consume, topic_or_filter);
+}
+
+wire::Login login_of(Member node) { return {wire::certified_name(node.node), encode_string(node)}; }
+
+bool Access::is_node(const Credentials& credentials) const {
+  const std::optional<wire::Login>& login = credentials.login;
+  if (!login || !login->user.starts_with(wire::kNodeNamePrefix)) return false;
+  if (config_.peers_prove_identity) return credentials.certified == login->user;
+  const std::optional<Member> node = decode<Member>(Bytes(login->secret));
+  return node && node->incarnation != Incarnation() && view_.catalog()->current(*node);
+}
+
+Result<Rights> Access::rights_of(const Credentials& credentials, bool admit_anonymous) const {
+  Result<Rights> rights = Rights{{}, User().home, {"#"}, {"#"}};
+  if (!view_.catalog()->accounts.empty()) {
+    rights = identify(credentials).map([](const User* user) {
+      return Rights{user->name, user->home, granted(*user, Right::publish, user->home),
+                    granted(*user, Right::consume, user->home)};
+    });
+  } else if (!admit_anonymous && !credentials.certified) {
+    rights = needs_certificate();
+  }
+  if (rights && rights->publish.empty() && rights->consume.empty()) {
+    rights = fail(ErrorCode::denied, fmt::format("the user '{}' has no right in the namespace '{}'",
+                                                 rights->user, rights->home));
+  }
+  return rights || view_.fresh() ? rights : fail(view_.unready());
+}
+
+Result<void> Access::check_reading(const Rights& rights, wire::DestinationKind kind,
+                                   const std::string& name) const {
+  const auto& destinations = view_.catalog()->destinations;
+  const auto found = destinations.find({rights.home, name});
+  if (found == destinations.end() || found->second.kind != kind) {
+    return fail(routing::no_such_destination(kind, rights.home, name));
+  }
+  return require(within(rights.consume, found->second), {rights.user},
+                 fmt::format("consume on all of '{}'", name), rights.home);
+}
 
 Result<const User*> Access::identify(const Credentials& credentials) const {
   const auto& accounts = view_.catalog()->accounts;
@@ -147,12 +199,13 @@ Result<const User*> Access::identify(const Credentials& credentials) const {
 }
 
 Result<void> Access::check(const Credentials& credentials, wire::RequestBody& request) const {
+  if (is_node(credentials)) return {};
   auto* get_map = std::get_if<wire::GetMap>(&request);
   if (view_.catalog()->accounts.empty()) {
     if (get_map != nullptr && get_map->namespace_name.empty())
       get_map->namespace_name = User().home;
-    if (admit_anonymous_ || credentials.certified) return {};
-    return fail(ErrorCode::denied, "no user is defined yet, so a client needs a certificate");
+    if (config_.admit_anonymous || credentials.certified) return {};
+    return needs_certificate();
   }
   const Result<const User*> identified = identify(credentials);
   if (!identified) return fail(identified.error());
@@ -178,7 +231,7 @@ Result<void> Access::check(const Credentials& credentials, wire::RequestBody& re
 std::vector<std::uint32_t> Access::forbidden(const Credentials& credentials,
                                              const wire::Feed& feed) const {
   std::vector<std::uint32_t> places;
-  if (view_.catalog()->accounts.empty()) return places;
+  if (view_.catalog()->accounts.empty() || is_node(credentials)) return places;
   const Filters filters =
       granted(*identify(credentials).value(), Right::publish, feed.namespace_name);
   Decoder decoder(feed.messages);

@@ -6,15 +6,9 @@
 #include <vector>
 
 #include "core/broker/catalog_view.h"
+#include "core/broker/rights.h"
 
 namespace weir::broker {
-
-/// What a client offered as proof of who it is.
-struct Credentials {
-  std::optional<wire::Login> login;
-  /// The common name of a certificate that the network has verified.
-  std::optional<std::string> certified;
-};
 
 /// Where a request came from.
 struct Caller {
@@ -26,8 +20,7 @@ struct Caller {
 /// password or right takes effect on open connections too. There must be a catalog.
 class Access {
  public:
-  Access(const CatalogView& view, bool admit_anonymous)
-      : view_(view), admit_anonymous_(admit_anonymous) {}
+  Access(const CatalogView& view, const NodeConfig& config) : view_(view), config_(config) {}
 
   /// Also gives a request for the home namespace its name.
   Result<void> check(const Credentials& credentials, wire::RequestBody& request) const;
@@ -35,14 +28,22 @@ class Access {
   [[nodiscard]] std::vector<std::uint32_t> forbidden(const Credentials& credentials,
                                                      const wire::Feed& feed) const;
 
+  // For front ends, as in their `Gateway`.
+  [[nodiscard]] Result<Rights> rights_of(const Credentials& credentials,
+                                         bool admit_anonymous) const;
+  Result<void> check_reading(const Rights& rights, wire::DestinationKind kind,
+                             const std::string& name) const;
+
  private:
+  /// Whether they are those of a node's front end, which has judged its clients itself.
+  [[nodiscard]] bool is_node(const Credentials& credentials) const;
   [[nodiscard]] Result<const User*> identify(const Credentials& credentials) const;
   Result<void> check_write(const User& user, const wire::Write& write) const;
   Result<void> check_query(const User& user, const wire::Query& query) const;
   Result<catalog::Owner> owner_of(PartitionId partition) const;
 
   const CatalogView& view_;
-  bool admit_anonymous_;
+  const NodeConfig& config_;
 };
 
 }  // namespace weir::broker

@@ -35,7 +35,7 @@ Broker::Broker(Environment environment, const NodeConfig& config, trace::Tracer 
       view_(
           environment.clock, config, tracer, volume, peers_, [this] { on_adopted(); },
           [this](const catalog::Catalog& stored) { on_stored(stored); }),
-      access_(view_, config.admit_anonymous),
+      access_(view_, config),
       replicas_(context_, self_, config.tuning.scrub_interval, [this] { follow_catalog(); }),
       subscriptions_(environment, config, tracer, peers_),
       dead_letters_(context_, view_, replicas_,

@@ -28,6 +28,8 @@ class Broker final : Sessions::Handler, partition::Transport {
   void stop(Callback done);
   void on_log_rolled() { replicas_.take_checkpoints(); }
   [[nodiscard]] const Replicas& replicas() const { return replicas_; }
+  [[nodiscard]] const Access& access() const { return access_; }
+  [[nodiscard]] const wire::NodeProfile& profile() const { return peers_.self().profile; }
   [[nodiscard]] Footprint footprint() const;
   // broker_readings.cpp: as in `Node`.
   [[nodiscard]] Readings readings() const;

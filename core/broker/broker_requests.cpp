@@ -45,7 +45,10 @@ void Broker::on_silence(partition::SessionId session) {
   context_.tracer.probe(Probe::silent_holder_released);
   // A queue's leases have their own timeouts.
   for (const auto& [group, replica] : replicas_.all()) {
-    if (replica->kind() == partition::MachineKind::stream) replica->on_disconnect(session);
+    if (replica->kind() == partition::MachineKind::stream ||
+        replica->kind() == partition::MachineKind::hub) {
+      replica->on_disconnect(session);
+    }
   }
 }
 

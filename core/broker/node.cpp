@@ -34,6 +34,8 @@ class Node::Impl {
     return broker_ ? &broker_->replicas() : nullptr;
   }
 
+  [[nodiscard]] Broker* broker() { return broker_ ? &*broker_ : nullptr; }
+
   [[nodiscard]] Footprint footprint() const { return broker_ ? broker_->footprint() : Footprint(); }
 
   [[nodiscard]] const catalog::Catalog* catalog() const {
@@ -198,6 +200,8 @@ void Node::stop(Callback stopped) { impl_->depart(std::move(stopped)); }
 Result<void> Node::readiness() const { return impl_->readiness(); }
 
 Readings Node::readings() const { return impl_->readings(); }
+
+Broker* Node::broker() { return impl_->broker(); }
 
 Footprint Node::footprint() const { return impl_->footprint(); }
 

@@ -15,6 +15,8 @@
 
 namespace weir::broker {
 
+class Broker;
+
 /// Checks what can be checked without a disk or a network. `Node` does this too.
 Result<void> validate(const NodeConfig& config);
 
@@ -71,6 +73,8 @@ class Node {
   [[nodiscard]] std::map<PartitionId, std::string> partition_names() const;
   /// Begins to pass the group's leadership to another member. False if this node does not lead it.
   bool transfer_leadership(GroupId group, NodeId to);
+  /// For its front ends. Null unless it serves, and not to be kept.
+  [[nodiscard]] Broker* broker();
 
  private:
   class Impl;

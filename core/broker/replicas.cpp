@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/machines/catalog/machine.h"
+#include "core/machines/hub/hub.h"
 #include "core/machines/queue/queue.h"
 #include "core/machines/state/load.h"
 #include "core/machines/stream/stream.h"
@@ -59,6 +60,9 @@ partition::SavedPartition first_state(const catalog::Catalog& catalog,
   if (destination->kind == wire::DestinationKind::queue) {
     first.kind = MachineKind::queue;
     first.machine = encode(queue::Queue::Saved{std::move(store)});
+  } else if (destination->kind == wire::DestinationKind::hub) {
+    first.kind = MachineKind::hub;
+    first.machine = encode(hub::Hub::Saved{std::move(store.log), {store.rules}});
   } else if (destination->kind == wire::DestinationKind::stream) {
     store.log.label += fmt::format("/{}", index);
     first.kind = MachineKind::stream;
@@ -92,6 +96,11 @@ partition::MachineLoader machine_loader(const Programs& programs, trace::Tracer 
       case MachineKind::queue:
         if (auto state = decode<queue::Queue::Saved>(saved)) {
           return std::make_unique<queue::Queue>(std::move(*state), files, tracer);
+        }
+        break;
+      case MachineKind::hub:
+        if (auto state = decode<hub::Hub::Saved>(saved); state && hub::is_sound(*state)) {
+          return std::make_unique<hub::Hub>(std::move(*state), files, tracer);
         }
         break;
       case MachineKind::state:

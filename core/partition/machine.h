@@ -13,7 +13,7 @@
 
 namespace weir::partition {
 
-enum class MachineKind : std::uint8_t { catalog, stream, state, queue };
+enum class MachineKind : std::uint8_t { catalog, stream, state, queue, hub };
 
 /// What a query needs before it can be answered.
 enum class Readiness : std::uint8_t {
@@ -34,6 +34,8 @@ class Machine : public Interface {
   /// The leader's look at a client's command, before it is logged.
   [[nodiscard]] virtual Result<void> admit(const Bytes& command,
                                            std::size_t max_message_bytes) const = 0;
+  /// Whether a consumer's command brings messages, and so must wait while a disk is full.
+  [[nodiscard]] virtual bool takes_space(const Bytes& /*command*/) const { return false; }
   /// Whether an admitted command is still for this machine, now that its turn has come. An error
   /// refuses it, and leaves no receipt.
   [[nodiscard]] virtual Result<void> accepts(const Bytes& /*command*/) const { return {}; }

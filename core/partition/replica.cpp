@@ -37,7 +37,8 @@ void Replica::write(wire::Write request, SessionId session, Reply reply) {
   if (refuse(request.route, request.holder, session, reply)) return;
   // The catalog's commands, and consumers', are how space is freed.
   if (const std::optional<NodeId> full = full_member();
-      full && partition() != kCatalogPartition && !wire::from_consumer(request.command)) {
+      full && partition() != kCatalogPartition &&
+      (!wire::from_consumer(request.command) || machine().takes_space(request.command))) {
     context_.tracer.probe(Probe::write_refused_for_space);
     return reply(
         Error{ErrorCode::overloaded,

@@ -210,7 +210,8 @@ void Cluster::adopt(wire::ClusterMap map) {
   map_ = std::move(map);
   namespace_name_ = map_.namespace_name;
   partitions_ = {{kCatalogPartition, &map_.catalog}};
-  for (const wire::DestinationMap& stream : map_.destinations) {
+  for (wire::DestinationMap& stream : map_.destinations) {
+    if (bypass_hub_ && stream.kind == wire::DestinationKind::hub) stream.options.bindings.clear();
     for (const wire::PartitionMap& each : stream.partitions) {
       partitions_[each.route.partition] = &each;
     }

@@ -7,9 +7,7 @@
 #include "core/wire/tracking.h"
 
 namespace weir::routing {
-namespace {
 
-/// Refuses overlong forms, surrogates and values past U+10FFFF.
 bool is_utf8(std::string_view text) {
   for (std::size_t at = 0; at < text.size();) {
     const auto lead = static_cast<unsigned char>(text[at++]);
@@ -28,6 +26,8 @@ bool is_utf8(std::string_view text) {
   }
   return true;
 }
+
+namespace {
 
 Result<void> check_length(std::string_view what, std::string_view text, std::size_t limit) {
   if (text.empty()) return fail(ErrorCode::invalid_argument, fmt::format("the {} is empty", what));

@@ -18,6 +18,8 @@ inline constexpr std::size_t kMaxTopicBytes = 65'535;
 inline constexpr std::size_t kMaxTopicLevels = 128;
 inline constexpr std::size_t kMaxHeaders = 1024;
 
+/// Refuses overlong forms, surrogates and values past U+10FFFF.
+bool is_utf8(std::string_view text);
 /// A topic that a client may publish to.
 Result<void> check_topic(std::string_view topic);
 Result<void> check_filter(std::string_view filter);

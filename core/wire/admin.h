@@ -91,6 +91,17 @@ struct OpenLogs {
   void serialize(auto& archive) { archive(namespace_name); }
 };
 
+/// Makes the namespace's hub, unless it has one.
+struct OpenHub {
+  std::string namespace_name;
+  std::uint64_t max_backlog_messages = 0;
+  std::uint64_t max_bytes = 0;
+  std::uint64_t segment_bytes = 0;
+  void serialize(auto& archive) {
+    archive(namespace_name, max_backlog_messages, max_bytes, segment_bytes);
+  }
+};
+
 struct Rebind {
   std::string namespace_name;
   std::string name;
@@ -154,9 +165,10 @@ struct RemoveUser {
   void serialize(auto& archive) { archive(name); }
 };
 
-using AdminCommand = std::variant<CreateStream, DeleteDestination, BeginHandoff, AbortHandoff,
-                                  CreateState, UpgradeState, AddNode, DrainNode, AddUser,
-                                  RemoveUser, CreateQueue, UpdateDestination, Rebind, OpenLogs>;
+using AdminCommand =
+    std::variant<CreateStream, DeleteDestination, BeginHandoff, AbortHandoff, CreateState,
+                 UpgradeState, AddNode, DrainNode, AddUser, RemoveUser, CreateQueue,
+                 UpdateDestination, Rebind, OpenLogs, OpenHub>;
 
 /// Null if the command acts on the whole cluster.
 inline std::string* namespace_of(AdminCommand& command) {

@@ -27,10 +27,11 @@ void serialize(auto& archive, UserInfo& info) { archive(info.user, info.has_pass
 
 namespace weir::wire {
 
-enum class DestinationKind : std::uint8_t { stream, state, queue };
+enum class DestinationKind : std::uint8_t { stream, state, queue, hub };
 
 inline std::string_view to_string(DestinationKind kind) {
   if (kind == DestinationKind::queue) return "queue";
+  if (kind == DestinationKind::hub) return "MQTT hub";
   return kind == DestinationKind::state ? "state" : "stream";
 }
 

@@ -1,5 +1,6 @@
 add_executable(weir-bench backlog.cpp comparison.cpp endurance.cpp filters.cpp handoff.cpp main.cpp
-               node.cpp numbered.cpp peers/mosquitto.cpp peers/nats.cpp peers/pipe.cpp
+               mqtt.cpp node.cpp numbered.cpp peers/mosquitto.cpp peers/mqtt_link.cpp
+               peers/nats.cpp peers/pipe.cpp
                peers/redis.cpp peers/weir.cpp subscribers.cpp table.cpp tracking.cpp works.cpp)
 target_link_libraries(weir-bench PRIVATE weir_connect weir_traffic weir_processes weir_tracking
                                          weir_units nlohmann_json::nlohmann_json)

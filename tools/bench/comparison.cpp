@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "tools/bench/endurance.h"
+#include "tools/bench/mqtt.h"
 #include "tools/bench/peers/weir.h"
 #include "tools/bench/results.h"
 #include "tools/bench/table.h"
@@ -102,6 +103,19 @@ void live(const Trial& trial, Tables& tables) {
       [&] { return fan_out(*start_mosquitto(), shape, kSubscribers); }));
 }
 
+void mqtt_publishes(const Trial& trial, Tables& tables) {
+  for (const auto& [work, full] :
+       {std::pair("MQTT QoS 1, 50 clients x 16 in flight", traffic::Shape{1'000'000, 128, 50, 16}),
+        std::pair("MQTT QoS 1, one client, 800 in flight",
+                  traffic::Shape{1'000'000, 128, 1, 800})}) {
+    const traffic::Shape shape = scaled(trial, full);
+    tables.races.push_back(run_race(
+        trial, {work, "Mosquitto, no persistence", 2},
+        [&] { return publish_over_mqtt(trial, shape); },
+        [&] { return publish_to_mosquitto(shape); }));
+  }
+}
+
 template <auto Measure>
 void alone(const Trial& trial, Tables& tables) {
   std::ranges::move(Measure(trial), std::back_inserter(tables.findings));
@@ -112,15 +126,17 @@ struct Work {
   void (*run)(const Trial&, Tables&);
 };
 
-constexpr std::array<Work, 9> kWorks{{{"small", small_messages},
-                                      {"large", large_messages},
-                                      {"single", one_in_flight},
-                                      {"replicated", three_replicas},
-                                      {"read", reading},
-                                      {"live", live},
-                                      {"idle", alone<idle_partitions>},
-                                      {"failover", alone<killed_leader>},
-                                      {"long", alone<long_stream>}}};
+constexpr std::array<Work, 11> kWorks{{{"small", small_messages},
+                                       {"large", large_messages},
+                                       {"single", one_in_flight},
+                                       {"replicated", three_replicas},
+                                       {"read", reading},
+                                       {"live", live},
+                                       {"mqtt", mqtt_publishes},
+                                       {"connections", alone<idle_connections>},
+                                       {"idle", alone<idle_partitions>},
+                                       {"failover", alone<killed_leader>},
+                                       {"long", alone<long_stream>}}};
 
 }  // namespace
 
@@ -143,7 +159,8 @@ void compare_with_peers(const Trial& trial) {
     fmt::print(stderr, "the plot is in {}\n", trial.plot.string());
   }
   if (!tables.findings.empty()) fmt::print("{}\n", table_of(tables.findings));
-  fmt::print("Medians of {} rounds. Every message was read back and compared.\n", trial.rounds);
+  fmt::print("Medians of {} rounds. Every stored message was read back and compared.\n",
+             trial.rounds);
 }
 
 }  // namespace weir::bench

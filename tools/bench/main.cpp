@@ -23,6 +23,7 @@ namespace {
 
 constexpr std::string_view kUsage =
     "Usage: weir-bench [--only WORK]... [--rounds 3] [--divide 1] [--plot FILE.svg] [--data DIR]\n"
+    "       weir-bench mqtt [--rounds 3] [--divide 1] [--plot FILE.svg] [--data DIR]\n"
     "       weir-bench handoff [--large 1GiB] [--rounds 3] [--data DIR]\n"
     "       weir-bench filters [--filters 1000000] [--rounds 3]\n"
     "       weir-bench backlog [--messages 10000000] [--size 128] [--data DIR]\n"
@@ -30,7 +31,8 @@ constexpr std::string_view kUsage =
     "       weir-bench tracking [--messages 1000000] [--rounds 3] [--size 128] [--data DIR]\n\n"
     "Gives Weir, Redis, NATS and Mosquitto the same work on loopback, with their data under DIR\n"
     "(by default the current directory). The works are small, large, single, replicated, read,\n"
-    "live, idle, failover and long. `--divide` makes each of them that many times smaller.\n"
+    "live, mqtt, connections, idle, failover and long. `--divide` makes each that many times\n"
+    "smaller. `mqtt` does just the works mqtt and connections.\n"
     "`handoff` measures the pause in writes while a small and a large partition move.\n"
     "`filters` measures a match among a thousand filters and among many.\n"
     "`backlog` measures a node's memory and disk as a queue is filled, recovered and drained.\n"
@@ -74,6 +76,13 @@ Result<void> set(Options& options, std::string_view flag, std::string_view text)
   return fail(ErrorCode::invalid_argument, "it takes a size from 16 bytes to 64KiB");
 }
 
+void run_works(const Options& options) {
+  Trial trial = options.trial;
+  trial.rounds = options.rounds;
+  trial.data = options.load.data;
+  compare_with_peers(trial);
+}
+
 struct Benchmark {
   std::string_view name;
   std::vector<std::string_view> flags;
@@ -83,15 +92,12 @@ struct Benchmark {
 
 /// The one that `name` names, or else the comparison with the peers, which has no name.
 Benchmark choose(std::string_view name) {
-  const std::array<Benchmark, 6> all{{
-      {"",
-       {"--only", "--rounds", "--divide", "--plot", "--data"},
-       [](const Options& o) {
-         Trial trial = o.trial;
-         trial.rounds = o.rounds;
-         trial.data = o.load.data;
-         compare_with_peers(trial);
-       }},
+  const std::array<Benchmark, 7> all{{
+      {"", {"--only", "--rounds", "--divide", "--plot", "--data"}, run_works},
+      {"mqtt",
+       {"--rounds", "--divide", "--plot", "--data"},
+       run_works,
+       {.trial = {.only = {"mqtt", "connections"}}}},
       {"handoff",
        {"--large", "--rounds", "--data"},
        [](const Options& o) { compare_handoffs(o.large_bytes, o.rounds, o.load.data); }},

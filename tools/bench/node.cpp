@@ -9,12 +9,13 @@
 
 namespace weir::bench {
 
-Nodes::Nodes(const std::filesystem::path& parent, std::size_t count)
-    : data_(parent), nodes_(count) {
+Nodes::Nodes(const std::filesystem::path& parent, std::size_t count, test::Words flags)
+    : data_(parent), flags_(std::move(flags)), nodes_(count) {
   restart();
 }
 
 void Nodes::restart() {
+  using test::operator+;
   std::vector<std::string> peers;
   for (Member& node : nodes_) {
     node.process.reset();
@@ -23,7 +24,8 @@ void Nodes::restart() {
   for (std::size_t i = 0; i < nodes_.size(); ++i) {
     const std::string id = std::to_string(i + 1);
     nodes_[i].process.emplace(test::Words{WEIR_PROGRAM, "serve", "--data", data_ / id, "--node", id,
-                                          "--peers", fmt::to_string(fmt::join(peers, ","))});
+                                          "--peers", fmt::to_string(fmt::join(peers, ","))} +
+                              flags_);
   }
   for (Member& node : nodes_) node.process->await("is ready");
 }

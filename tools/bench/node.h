@@ -12,11 +12,12 @@
 
 namespace weir::bench {
 
-/// A cluster of `weir serve` on loopback, with its defaults, and its data in a new directory under
-/// `parent`.
+/// A cluster of `weir serve` on loopback, with its defaults but for `flags`, and its data in a new
+/// directory under `parent`.
 class Nodes {
  public:
-  explicit Nodes(const std::filesystem::path& parent, std::size_t count = 1);
+  explicit Nodes(const std::filesystem::path& parent, std::size_t count = 1,
+                 test::Words flags = {});
 
   /// Kills them all with SIGKILL, and waits until new processes are ready.
   void restart();
@@ -35,6 +36,7 @@ class Nodes {
   };
 
   test::Scratch data_;
+  test::Words flags_;
   std::deque<Member> nodes_;
 };
 

@@ -37,12 +37,21 @@ real::DiskOptions budget_descriptors(ServerSettings& settings, std::size_t& hand
   const std::size_t peers = std::max({left / 16, settings.node.peers.size(), kFewestPeers});
   take(std::min(peers, wire::kMaxNodes));
   limits.spare_connections = take(std::min(peers, limits.spare_connections));
-  if (left < limits.max_connections) {
+  const auto fit = [&](std::size_t& connections, std::size_t room, std::string_view kind) {
+    if (room >= connections) return;
     log.write(LogLevel::warning,
-              fmt::format("the limit of {} open files leaves room for {} connections, not {}",
-                          files.rlim_cur, left, limits.max_connections));
-    limits.max_connections = left;
+              fmt::format("the limit of {} open files leaves room for {} {}, not {}",
+                          files.rlim_cur, room, kind, connections));
+    connections = room;
+  };
+  if (!settings.mqtt.listen.empty()) {
+    broker::Limits& mqtt = settings.mqtt.limits;
+    mqtt.spare_connections = take(limits.spare_connections);
+    // Devices come in greater numbers than applications.
+    fit(mqtt.max_connections, left - left / 3, "MQTT connections");
+    left -= mqtt.max_connections;
   }
+  fit(limits.max_connections, left, "connections");
   return disk;
 }
 

@@ -54,16 +54,24 @@ class RefusalLog {
 Result<std::optional<real::Credentials>> secure_node(ServerSettings& settings) {
   broker::NodeConfig& node = settings.node;
   const TlsOptions& files = settings.tls;
-  const Result<bool> loopback = real::parse_address(node.listen).and_then(real::is_loopback);
-  if (!loopback) return fail(loopback.error());
-  node.admit_anonymous = *loopback || settings.insecure;
   node.peers_prove_identity = !(files.ca + files.certificate + files.key).empty();
+  const auto secure = [&](const std::string& address, bool& admit_anonymous) -> Result<void> {
+    if (address.empty()) return {};
+    const Result<bool> loopback = real::parse_address(address).and_then(real::is_loopback);
+    if (!loopback) return fail(loopback.error());
+    admit_anonymous = *loopback || settings.insecure;
+    if (admit_anonymous || node.peers_prove_identity) return {};
+    return fail(ErrorCode::invalid_argument,
+                fmt::format("{} is not a loopback address, so it needs TLS: give --tls-cert, "
+                            "--tls-key and --tls-ca, or --insecure to listen there unprotected",
+                            address));
+  };
+  const Result<void> secured = secure(node.listen, node.admit_anonymous).and_then([&] {
+    return secure(settings.mqtt.listen, settings.mqtt.admit_anonymous);
+  });
+  if (!secured) return fail(secured.error());
   if (node.peers_prove_identity) return real::Credentials::load_for_node(files, node.id);
-  if (node.admit_anonymous) return std::nullopt;
-  return fail(ErrorCode::invalid_argument,
-              fmt::format("{} is not a loopback address, so it needs TLS: give --tls-cert, "
-                          "--tls-key and --tls-ca, or --insecure to listen there unprotected",
-                          node.listen));
+  return std::nullopt;
 }
 
 real::TlsPolicy tls_policy(Clock& clock, std::size_t max_handshakes, const Log& log) {
@@ -89,6 +97,7 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
   real::Loop loop;
   const Environment plain = loop.environment();
   std::size_t handshakes = credentials ? real::TlsPolicy().max_handshakes : 0;
+  settings.mqtt.limits = settings.node.limits;
   const real::DiskOptions disk_options = budget_descriptors(settings, handshakes, log);
   const DescriptorWatch watch(plain.clock, log);
 
@@ -103,6 +112,7 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
   const Environment environment{plain.clock, tls ? *tls : plain.network, plain.random, plain.tasks};
 
   std::optional<broker::Node> node;
+  std::optional<mqtt::Server> mqtt;
   std::optional<HttpServer> pages;
   if (!settings.metrics.empty()) {
     pages.emplace(plain, [&](std::string_view path) {
@@ -117,13 +127,18 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
   const auto end = [&] {
     plain.tasks.post([&] {
       pages.reset();
+      mqtt.reset();
       node.reset();
       loop.stop();
     });
   };
   loop.on_termination([&](int signal) {
     log.write(LogLevel::info, signal == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
-    if (node) node->stop(end);
+    // Its MQTT clients go first, while the node can still tell their sessions.
+    const Callback stop_node = [&] {
+      if (node) node->stop(end);
+    };
+    mqtt ? mqtt->stop(stop_node) : stop_node();
   });
   broker::Node::Events events;
   events.ready = [&](const std::string& address) {
@@ -140,6 +155,12 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
     end();
   };
   node.emplace(environment, **disk, settings.node, trace::Tracer(log), std::move(events));
+  if (!settings.mqtt.listen.empty()) {
+    const Result<std::string> address =
+        mqtt.emplace(environment, *node, settings.mqtt, trace::Tracer(log)).listen();
+    if (!address) return give_up(address.error());
+    log.write(LogLevel::info, fmt::format("MQTT is spoken on {}", *address));
+  }
 
   try {
     loop.run();

@@ -111,6 +111,7 @@ std::vector<Setting> settings_of(ServerSettings& server) {
   table.path("data", "DIR", server.data, "The node's own directory");
   table.address("listen", node.listen, "For clients and peers; its entry in --peers if it has one");
   table.address("advertise", node.advertise, "Where others are told to find this node");
+  table.address("mqtt", server.mqtt.listen, "Speak MQTT 3.1.1 and 5.0 here");
   table.size("reserve", node.tuning.reserve_bytes, "Refuse writes with less free disk than this");
   table.add("scrub-interval", Kind::value, "DURATION", node.tuning.scrub_interval, parse_duration,
             format_duration, "The pause between checks of all segments");

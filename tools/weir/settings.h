@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/broker/config.h"
+#include "core/frontends/mqtt/server.h"
 #include "tools/weir/console.h"
 #include "tools/weir/log.h"
 #include "weir/users.h"
@@ -23,6 +24,8 @@ struct ServerSettings {
   /// Empty means none.
   std::string metrics;
   LogOptions log;
+  /// Likewise its address. The rest follows from the node's settings.
+  mqtt::Config mqtt{.listen = {}};
 };
 
 /// One field of a `ServerSettings`, which must outlive it.

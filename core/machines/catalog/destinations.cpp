@@ -8,7 +8,7 @@
 #include "core/machines/catalog/changes.h"
 #include "core/machines/catalog/placement.h"
 #include "core/routing/topics.h"
-#include "core/wire/tracking.h"
+#include "core/wire/hub.h"
 
 namespace weir::catalog {
 namespace {
@@ -43,7 +43,12 @@ Result<void> settle_replicas(const Catalog& catalog, Destination& destination) {
 
 Result<void> add(Catalog& catalog, const std::string& namespace_name, Destination destination) {
   const wire::Shape& options = destination.options;
-  if (destination.kind != DestinationKind::state && options.bindings.empty()) {
+  const bool hub = destination.kind == DestinationKind::hub;
+  if (!hub && options.name == wire::kHubName) {
+    return fail(ErrorCode::invalid_argument,
+                fmt::format("the name '{}' is kept for MQTT's sessions", options.name));
+  }
+  if (!hub && destination.kind != DestinationKind::state && options.bindings.empty()) {
     return fail(ErrorCode::invalid_argument,
                 fmt::format("the number of bindings of a new {} must be at least 1",
                             to_string(destination.kind)));
@@ -161,6 +166,16 @@ Result<void> change(Catalog& catalog, const wire::OpenLogs& command) {
   return {};
 }
 
+Result<void> change(Catalog& catalog, const wire::OpenHub& command) {
+  const std::string name(wire::kHubName);
+  if (find_destination(catalog, DestinationKind::hub, {command.namespace_name, name})) return {};
+  const StreamOptions usual;
+  return add(catalog, command.namespace_name,
+             {DestinationKind::hub,
+              {name, {}, 1, 0, usual.receipt_window, usual.receipt_capacity, command.segment_bytes},
+              {.max_bytes = command.max_bytes, .max_messages = command.max_backlog_messages}});
+}
+
 Result<void> change(Catalog& catalog, const wire::CreateQueue& command) {
   const QueueOptions& queue = command.options;
   return add(catalog, command.namespace_name,
@@ -238,6 +253,9 @@ Result<void> change(Catalog& catalog, const wire::Rebind& command) {
 }
 
 Result<void> change(Catalog& catalog, const wire::DeleteDestination& command) {
+  if (command.kind == DestinationKind::hub) {
+    return fail(ErrorCode::invalid_argument, "an MQTT hub cannot be deleted");
+  }
   const wire::DestinationName name{command.namespace_name, command.name};
   return find_destination(catalog, command.kind, name).map([&](Destination*) {
     catalog.destinations.erase(name);

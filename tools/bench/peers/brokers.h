@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "tools/traffic/traffic.h"
@@ -44,7 +45,7 @@ class Relay : public Interface {
 std::unique_ptr<Store> start_redis(const std::filesystem::path& data);
 /// JetStream on files, with three servers and three replicas.
 std::unique_ptr<Store> start_nats(const std::filesystem::path& data);
-/// At QoS 0.
-std::unique_ptr<Relay> start_mosquitto();
+/// At QoS 0. Without a port it chooses one.
+std::unique_ptr<Relay> start_mosquitto(std::optional<std::uint16_t> port = std::nullopt);
 
 }  // namespace weir::bench

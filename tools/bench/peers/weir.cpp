@@ -92,7 +92,8 @@ class WeirRelay final : public Relay {
 
 }  // namespace
 
-WeirStore::WeirStore(const std::filesystem::path& data, std::size_t nodes) : nodes_(data, nodes) {
+WeirStore::WeirStore(const std::filesystem::path& data, std::size_t nodes, test::Words flags)
+    : nodes_(data, nodes, std::move(flags)) {
   must(connect(nodes_.options()).create_stream({.name = "bench", .bindings = {"bench"}}));
   length();  // Waits for a leader.
 }

@@ -8,7 +8,8 @@ namespace weir::bench {
 /// Its stream has one partition, with a replica on every node.
 class WeirStore final : public Store {
  public:
-  explicit WeirStore(const std::filesystem::path& data, std::size_t nodes = 1);
+  explicit WeirStore(const std::filesystem::path& data, std::size_t nodes = 1,
+                     test::Words flags = {});
 
   traffic::Dial publishers(Environment environment) override;
   std::unique_ptr<Cursor> cursor(Environment environment, Sink sink) override;

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/wire/protocol.h"
+
+namespace weir::broker {
+
+/// What a client offered as proof of who it is.
+struct Credentials {
+  std::optional<wire::Login> login;
+  /// The common name of a certificate that the network has verified.
+  std::optional<std::string> certified;
+};
+
+/// What a client may do in its home namespace, by one version of the catalog.
+struct Rights {
+  /// Empty while the cluster has no users.
+  std::string user;
+  std::string home;
+  /// The filters within which it has each right.
+  std::vector<std::string> publish;
+  std::vector<std::string> consume;
+
+  [[nodiscard]] bool may_publish(std::string_view topic) const;
+  [[nodiscard]] bool may_consume(std::string_view topic_or_filter) const;
+};
+
+/// How a node's front ends log in. Its incarnation is known to the nodes, and told to no client.
+wire::Login login_of(Member node);
+
+}  // namespace weir::broker

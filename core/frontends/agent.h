@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "core/client/admin.h"
+#include "core/client/consumers.h"
+#include "core/frontends/gateway.h"
+#include "core/routing/sender.h"
+
+namespace weir::frontends {
+
+/// The parts of a client, through which a front end acts in one namespace.
+struct Agent {
+  struct Settings {
+    std::string namespace_name;
+    Duration timeout{};
+    /// Its publishes leave out the hub, which the front end gives them to itself.
+    bool bypass_hub = false;
+  };
+
+  /// `on_map` is called whenever the cluster has a newer map.
+  Agent(Gateway& gateway, const Settings& settings, Callback on_map);
+
+  routing::Cluster cluster;
+  routing::Sender sender;
+  client::Operations operations;
+  client::Consumers consumers;
+  client::Admin admin;
+};
+
+}  // namespace weir::frontends

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/base/callbacks.h"
+
+namespace weir::frontends {
+
+class Port;
+
+/// A client's connection to a front end, as bytes. All that is written in one turn of the loop goes
+/// out together, and an idle channel holds no buffer.
+class Channel final : private Socket::Handler {
+ public:
+  /// Speaks the protocol. It is destroyed with its channel, after `release`.
+  class Speaker : public Interface {
+   public:
+    /// Returns how much of `input` it has used. The rest comes again, with more.
+    virtual std::size_t on_input(std::string_view input) = 0;
+    virtual void on_drained() = 0;
+    /// The client has gone, and all that it sent has been offered. Not called after `close`.
+    virtual void on_end() = 0;
+    /// The port holds too much, and this channel the most. It must close.
+    virtual void on_shed() = 0;
+    virtual void tick(MonotonicTime now) = 0;
+  };
+
+  Channel(Port& port, std::uint64_t number, Environment environment,
+          std::unique_ptr<Socket> socket);
+
+  /// What is appended to this is sent.
+  std::string& output() {
+    flush_.request();
+    return output_;
+  }
+  /// While paused, `on_input` is not called and the client's writes back up.
+  void pause(bool paused);
+  /// What the speaker keeps for this client, which counts towards the port's budget.
+  void set_kept_bytes(std::size_t bytes);
+  /// Sends what has been written, if the client takes it soon, and then closes the socket.
+  void close();
+  /// After `close`: the speaker has finished. Both are destroyed later.
+  void release();
+
+  [[nodiscard]] bool paused() const { return paused_; }
+  [[nodiscard]] std::size_t unsent() const {
+    return output_.size() + (socket_ ? socket_->unsent() : 0);
+  }
+  /// When bytes last arrived.
+  [[nodiscard]] MonotonicTime last_heard() const { return last_heard_; }
+  [[nodiscard]] const std::optional<std::string>& peer_identity() const { return identity_; }
+
+ private:
+  friend Port;
+
+  void on_bytes(std::string_view bytes) override;
+  void on_drained() override;
+  void on_closed(Error why) override;
+  void offer_input();
+  void flush();
+  void tick(MonotonicTime now);
+  void drop_socket();
+  void weigh();
+
+  Port& port_;
+  std::uint64_t number_;
+  Clock& clock_;
+  std::unique_ptr<Socket> socket_;
+  std::optional<std::string> identity_;
+  std::string input_;
+  std::string output_;
+  std::size_t kept_bytes_ = 0;
+  /// Its part of the port's total.
+  std::size_t weight_ = 0;
+  MonotonicTime last_heard_;
+  std::optional<MonotonicTime> closed_;
+  bool paused_ = false;
+  bool reading_ = true;
+  /// The client may still be sending, and a reset could overtake the last words.
+  bool interrupted_ = false;
+  bool released_ = false;
+  Deferred flush_;
+  Deferred resume_;
+  std::unique_ptr<Speaker> speaker_;
+};
+
+}  // namespace weir::frontends

@@ -1,0 +1,59 @@
+#include "core/frontends/gateway.h"
+
+#include <utility>
+
+#include "core/broker/broker.h"
+#include "core/frontends/pipe.h"
+
+namespace weir::frontends {
+
+CatalogVersion Gateway::version() const {
+  const broker::Broker* broker = node_.broker();
+  return broker != nullptr && broker->catalog() != nullptr ? broker->catalog()->version
+                                                           : CatalogVersion();
+}
+
+wire::Login Gateway::login() const { return broker::login_of(node_.broker()->profile().member); }
+
+bool Gateway::has_users() const { return !node_.broker()->catalog()->accounts.empty(); }
+
+Result<broker::Rights> Gateway::rights_of(const broker::Credentials& credentials) const {
+  return node_.broker()->access().rights_of(credentials, admit_anonymous_);
+}
+
+Result<void> Gateway::check_reading(const broker::Rights& rights, wire::DestinationKind kind,
+                                    const std::string& name) const {
+  return node_.broker()->access().check_reading(rights, kind, name);
+}
+
+const std::vector<std::string>* Gateway::bindings_of(const wire::DestinationName& name) const {
+  const auto& destinations = node_.broker()->catalog()->destinations;
+  const auto found = destinations.find(name);
+  return found == destinations.end() ? nullptr : &found->second.options.bindings;
+}
+
+std::vector<std::string> Gateway::namespaces_with(wire::DestinationKind kind) const {
+  std::vector<std::string> names;
+  for (const auto& [name, destination] : node_.broker()->catalog()->destinations) {
+    if (destination.kind == kind && (names.empty() || names.back() != name.namespace_name)) {
+      names.push_back(name.namespace_name);
+    }
+  }
+  return names;
+}
+
+void Gateway::connect(const std::string& address, Completion<std::unique_ptr<Socket>> done) {
+  if (address != kOwnNode &&
+      (node_.broker() == nullptr || address != node_.broker()->profile().address)) {
+    return outside_.network.connect(address, std::move(done));
+  }
+  outside_.tasks.post(lifetime_.guard([this, done = std::move(done)] {
+    broker::Broker* broker = node_.broker();
+    if (broker == nullptr) return done(fail(ErrorCode::unavailable, "this node has stopped"));
+    auto [ours, theirs] = make_pipe(outside_.tasks, login().user);
+    broker->accept(std::move(theirs));
+    done(std::move(ours));
+  }));
+}
+
+}  // namespace weir::frontends

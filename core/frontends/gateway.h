@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/callbacks.h"
+#include "core/broker/node.h"
+#include "core/broker/rights.h"
+#include "core/wire/admin.h"
+
+namespace weir::frontends {
+
+/// A front end's way into its node, and through that into the cluster.
+///
+/// One `Agent` serves all of a namespace's clients, so that their requests share batches. It acts
+/// as the node, which may do anything: the front end holds each client to its `Rights` first.
+class Gateway final : private Network {
+ public:
+  /// The address by which an agent first dials its own node.
+  static constexpr const char* kOwnNode = "this node";
+
+  /// The node outlives the gateway. `admit_anonymous` is as in `NodeConfig`, for its clients.
+  Gateway(Environment environment, broker::Node& node, bool admit_anonymous)
+      : outside_(environment), node_(node), admit_anonymous_(admit_anonymous) {}
+
+  /// Its network reaches this node without a socket.
+  Environment environment() { return {outside_.clock, *this, outside_.random, outside_.tasks}; }
+
+  /// Zero unless the node serves, and has a catalog. All the rest is only for while it does.
+  [[nodiscard]] CatalogVersion version() const;
+  /// How this node proves itself to the others.
+  [[nodiscard]] wire::Login login() const;
+  [[nodiscard]] bool has_users() const;
+  /// A refusal is `denied`, or `unavailable` while the catalog may be too old to have the user.
+  [[nodiscard]] Result<broker::Rights> rights_of(const broker::Credentials& credentials) const;
+  /// Fails as `not_found`, or as `denied` unless they cover all that this destination of their home
+  /// may hold.
+  [[nodiscard]] Result<void> check_reading(const broker::Rights& rights, wire::DestinationKind kind,
+                                           const std::string& name) const;
+  /// Null if there is no such destination. It lasts until the loop's next event.
+  [[nodiscard]] const std::vector<std::string>* bindings_of(
+      const wire::DestinationName& name) const;
+  /// The namespaces that have a destination of this kind.
+  [[nodiscard]] std::vector<std::string> namespaces_with(wire::DestinationKind kind) const;
+
+ private:
+  Result<std::unique_ptr<Listener>> listen(const std::string& address, Acceptor accept) override {
+    return outside_.network.listen(address, std::move(accept));
+  }
+  void connect(const std::string& address, Completion<std::unique_ptr<Socket>> done) override;
+
+  Environment outside_;
+  broker::Node& node_;
+  bool admit_anonymous_;
+  Lifetime lifetime_;
+};
+
+}  // namespace weir::frontends

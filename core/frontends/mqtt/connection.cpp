@@ -1,0 +1,345 @@
+#include "core/frontends/mqtt/connection.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/routing/topics.h"
+
+namespace weir::mqtt {
+namespace {
+
+constexpr Duration kConnectTimeout = std::chrono::seconds(10);
+/// Room for five strings of the longest kind, and for properties.
+constexpr std::size_t kMaxConnectBytes = std::size_t{384} << 10U;
+/// A packet's room for a topic, and for the encoding of properties.
+constexpr std::size_t kPacketSlackBytes = std::size_t{128} << 10U;
+
+}  // namespace
+
+Connection::Connection(House& house, frontends::Channel& channel)
+    : house_(house), channel_(channel), began_(house.environment.clock.now()) {}
+
+std::size_t Connection::max_packet_bytes() const {
+  return house_.config.limits.max_message_bytes + kPacketSlackBytes;
+}
+
+bool Connection::learn_version(std::string_view input) {
+  const std::optional<std::uint8_t> level = protocol_level(input);
+  if (level) dialect_ = {static_cast<Version>(*level) == Version::v5 ? Version::v5 : Version::v3};
+  return static_cast<Type>(static_cast<std::uint8_t>(input.front()) >> 4U) == Type::connect;
+}
+
+std::size_t Connection::on_input(std::string_view input) {
+  std::string_view rest = input;
+  while (!rest.empty() && state_ != State::closed && !channel_.paused()) {
+    const bool greeting = state_ == State::greeting;
+    if (greeting && !learn_version(rest)) {
+      finish();
+      break;
+    }
+    const auto frame = next_frame(rest, greeting ? kMaxConnectBytes : max_packet_bytes());
+    if (!frame) close(frame.error());
+    if (!frame || !*frame) break;
+    rest.remove_prefix((*frame)->size);
+    Checked<Packet> packet = decode_packet(**frame, dialect_.value_or(Dialect()).version);
+    if (!packet) {
+      close(packet.error());
+      break;
+    }
+    std::visit([this](auto& each) { handle(each); }, *packet);
+    answer_ready();
+  }
+  return input.size() - rest.size();
+}
+
+void Connection::handle(Connect& connect) {
+  if (state_ != State::greeting) return close({Reason::protocol_error, "a second CONNECT"});
+  dialect_ = connect.dialect;
+  const broker::Limits& limits = house_.config.limits;
+  if (house_.clients >= limits.max_connections) {
+    return close({Reason::server_busy,
+                  fmt::format("the node is at its limit of {} connections (max-connections)",
+                              limits.max_connections)});
+  }
+  if (connect.client.empty() && !connect.clean && connect.dialect.version == Version::v3) {
+    return close({Reason::client_identifier_not_valid, "a session that stays needs a client id"});
+  }
+  request_ = std::make_unique<Request>();
+  wire::Attach& attach = request_->attach;
+  if (connect.will) {
+    if (const auto valid = routing::check_message(connect.will->message, limits.max_message_bytes);
+        !valid) {
+      const bool large = valid.error().code == ErrorCode::too_large;
+      return close(
+          {large ? Reason::packet_too_large : Reason::topic_name_invalid, valid.error().message});
+    }
+    request_->will_topic = connect.will->message.topic;
+    attach.will = encode(*connect.will);
+  }
+  Random& random = house_.environment.random;
+  id_ = wire::ConnectionId(random.next() | 1U);
+  request_->assigned = connect.client.empty();
+  attach.client =
+      request_->assigned ? fmt::format("weir{:016x}", random.next()) : std::string(connect.client);
+  attach.clean = connect.clean;
+  attach.expiry_seconds = connect.expiry_seconds;
+  attach.will_delay_seconds = connect.will_delay_seconds;
+  request_->password = connect.password.value_or("");
+  credentials_.certified = channel_.peer_identity();
+  if (const std::string_view user = connect.user.value_or(""); !user.empty()) {
+    credentials_.login = {std::string(user.substr(0, wire::kMaxNameBytes + 1)), {}};
+  }
+  keep_alive_ = std::chrono::seconds(connect.keep_alive_seconds);
+  receive_maximum_ = connect.receive_maximum;
+  lasting_ = connect.expiry_seconds != 0;
+  // An acknowledgement that a client has kept from its last connection should fit no job.
+  last_job_ = static_cast<PacketId>(random.next());
+  kept_bytes_ = attach.client.size() + attach.will.size() + request_->password.size();
+  counted_ = true;
+  ++house_.clients;
+  state_ = State::admitting;
+  began_ = house_.environment.clock.now();
+  admit();
+}
+
+void Connection::admit() {
+  if (state_ != State::admitting || house_.gateway.version() == CatalogVersion()) return;
+  if (credentials_.login && !request_->password.empty() && house_.gateway.has_users()) {
+    if (std::exchange(request_->stretching, true)) return;
+    return house_.passwords.stretch(credentials_.login->user, request_->password, lifetime_.watch(),
+                                    [this](const std::string& secret) {
+                                      credentials_.login->secret = secret;
+                                      request_->password.clear();
+                                      admit();
+                                    });
+  }
+  Result<broker::Rights> rights = house_.gateway.rights_of(credentials_);
+  if (!rights) {
+    if (rights.error().code != ErrorCode::denied) return;
+    const bool wrong = credentials_.login && !credentials_.login->secret.empty();
+    return close({wrong ? Reason::bad_user_name_or_password : Reason::not_authorized,
+                  rights.error().message});
+  }
+  rights_ = std::move(*rights);
+  if (!request_->will_topic.empty() && !rights_.may_publish(request_->will_topic)) {
+    return close({Reason::not_authorized, "the user lacks the right publish on the will's topic"});
+  }
+  realm_ = &house_.realm(rights_.home);
+  if (realm_->open()) attach();
+}
+
+void Connection::attach() {
+  state_ = State::attaching;
+  standing_ = Standing::attached;
+  wire::Attach& step = request_->attach;
+  farewell_.connection = step.connection = id_;
+  farewell_.holder = step.holder = realm_->holder();
+  step.user = rights_.user;
+  consumer_ = hash(step.client, realm_->hub().value);
+  realm_->enter(id_, *this);
+  ++open_steps_;
+  realm_->step(step, [this](const Result<Decoder*>& result) {
+    on_attached(result);
+    --open_steps_;
+    answer_ready();
+  });
+}
+
+void Connection::on_attached(const Result<Decoder*>& result) {
+  const std::optional<wire::HubStatus> status = accepted(result);
+  if (status != wire::HubStatus::done) {
+    return close({Reason::quota_exceeded, "the namespace's sessions are at their limit of memory"});
+  }
+  wire::Attached attached;
+  (**result)(attached);
+  attached_ = attached.version;
+  resumed_ = attached.resumed;
+  first_new_ = attached.sent;
+  if (!realm_->on_attached(attached_)) on_holder_began(attached_ + 1);
+  if (state_ == State::closed) return;
+  const std::unique_ptr<Request> request = std::move(request_);
+  const Welcome welcome{attached.resumed,
+                        request->assigned ? std::string_view(request->attach.client) : "",
+                        static_cast<std::uint16_t>(std::min<std::size_t>(
+                            house_.config.limits.max_requests_in_flight, 0xffff)),
+                        kTopicAliases, static_cast<std::uint32_t>(max_packet_bytes())};
+  if (!write_welcome(channel_.output(), *dialect_, welcome)) {
+    return close({Reason::packet_too_large, "the client takes no packet as large as CONNACK"});
+  }
+  house_.tracer.probe(Probe::mqtt_session_resumed, attached.resumed);
+  state_ = State::open;
+  began_ = house_.environment.clock.now();
+  kept_bytes_ = 0;
+  behind_ = behind_ || attached.resumed;
+  for (const auto& [filter, terms] : attached.queues) {
+    if (check_subscription(filter) != Reason::not_authorized) {
+      work(filter.substr(wire::kQueuePrefix.size()), terms);
+    }
+  }
+}
+
+void Connection::review() {
+  if (state_ != State::open && state_ != State::attaching) return;
+  Result<broker::Rights> rights = house_.gateway.rights_of(credentials_);
+  if (!rights) {
+    const bool denied = rights.error().code == ErrorCode::denied;
+    return denied ? close({Reason::not_authorized, rights.error().message})
+                  : give_up(rights.error());
+  }
+  const bool same_user = rights->user == rights_.user && rights->home == rights_.home;
+  rights_ = std::move(*rights);
+  const auto forbidden = [this](const auto& queue) {
+    return check_subscription(std::string(wire::kQueuePrefix) + queue.first) ==
+           Reason::not_authorized;
+  };
+  if (!same_user || std::ranges::any_of(queues_, forbidden)) {
+    close({Reason::not_authorized, "the user's home or rights have changed"});
+  }
+}
+
+void Connection::handle(PingRequest& /*ping*/) { expect(Type::pingresp, 0); }
+
+void Connection::handle(Disconnect& disconnect) {
+  if (disconnect.expiry_seconds.value_or(0) != 0 && !lasting_) {
+    return close({Reason::protocol_error, "a session that was not to stay cannot be made to"});
+  }
+  farewell_.keep_will = disconnect.reason != Reason::success;
+  farewell_.expiry_seconds = disconnect.expiry_seconds;
+  finish();
+}
+
+Connection::Pending& Connection::expect(Type answer, PacketId id, std::size_t bytes) {
+  kept_bytes_ += bytes;
+  return pending_.emplace_back(Pending{.answer = answer, .id = id, .bytes = bytes});
+}
+
+std::optional<wire::HubStatus> Connection::accepted(const Result<Decoder*>& result) {
+  const Result<wire::HubStatus> status = status_of(result);
+  if (status && *status != wire::HubStatus::ousted) return *status;
+  status ? on_notice(wire::HubNotice::Kind::taken_over) : give_up(status.error());
+  return std::nullopt;
+}
+
+void Connection::settle(Pending& pending) {
+  if (--pending.awaited == 0 && &pending == &pending_.front()) answer_ready();
+}
+
+void Connection::answer_ready() {
+  while (!pending_.empty() && pending_.front().awaited == 0) {
+    const Pending pending = std::move(pending_.front());
+    pending_.pop_front();
+    kept_bytes_ -= pending.bytes;
+    if (state_ != State::open || pending.answer == Type::reserved) continue;
+    if (pending.answer == Type::pingresp) {
+      write_ping_response(channel_.output());
+    } else if (pending.answer == Type::suback || pending.answer == Type::unsuback) {
+      answer_filter(pending);
+    } else {
+      answer_publish(pending);
+    }
+  }
+  state_ == State::closed ? wind_up() : pump();
+  throttle();
+}
+
+void Connection::throttle() {
+  const broker::Limits& limits = house_.config.limits;
+  std::size_t kept = kept_bytes_;
+  for (const auto& [name, jobs] : queues_) kept += jobs->bytes();
+  channel_.set_kept_bytes(kept);
+  const bool busy =
+      !pending_.empty() && (pending_.size() >= limits.max_requests_in_flight ||
+                            kept_bytes_ >= limits.max_buffered_bytes || house_.port.strained());
+  channel_.pause(state_ == State::admitting || state_ == State::attaching || busy ||
+                 channel_.unsent() >= limits.max_buffered_bytes);
+}
+
+void Connection::on_drained() {
+  pump();
+  throttle();
+}
+
+void Connection::on_shed() {
+  close({Reason::quota_exceeded,
+         "the node's clients are over their limit of buffered bytes (max-total-buffered-bytes)"});
+}
+
+void Connection::tick(MonotonicTime now) {
+  if (state_ == State::greeting) {
+    if (now - began_ > kConnectTimeout) finish();
+  } else if (state_ == State::admitting) {
+    if (now - began_ <= house_.config.timeout) return admit();
+    const bool known = realm_ != nullptr && realm_->obstacle();
+    give_up(known ? *realm_->obstacle()
+                  : Error{ErrorCode::unavailable, "the node cannot reach its cluster"});
+  } else if (state_ == State::open) {
+    // While the server is not reading, the silence is its own.
+    if (channel_.paused() && !pending_.empty()) began_ = now;
+    if (keep_alive_ > Duration() &&
+        now - std::max(began_, channel_.last_heard()) > keep_alive_ * 3 / 2) {
+      close({Reason::keep_alive_timeout, "the client has been silent for too long"});
+    }
+  } else if (state_ == State::closed) {
+    answer_ready();
+  }
+}
+
+void Connection::on_holder_began(wire::HubVersion began) {
+  if (attached_ != wire::HubVersion() && attached_ < began) {
+    close({Reason::server_unavailable, "the cluster had lost touch with this node"});
+  }
+}
+
+void Connection::on_notice(wire::HubNotice::Kind kind) {
+  if (kind == wire::HubNotice::Kind::messages) {
+    behind_ = true;
+    return pump();
+  }
+  kind == wire::HubNotice::Kind::overflowed
+      ? close({Reason::quota_exceeded, "the client is too slow, and its session has ended"})
+      : close({Reason::session_taken_over, "the session is no longer this connection's"});
+}
+
+void Connection::close(const Refusal& refusal) {
+  if (state_ == State::closed) return;
+  if (state_ == State::open) {
+    write_refusal(channel_.output(), *dialect_, Type::disconnect, refusal);
+  } else if (dialect_) {
+    // CONNACK lacks these two codes.
+    const bool fits = refusal.reason != Reason::server_shutting_down &&
+                      refusal.reason != Reason::session_taken_over;
+    write_refusal(channel_.output(), *dialect_, Type::connack,
+                  {fits ? refusal.reason : Reason::server_unavailable, refusal.why});
+    farewell_.keep_will = false;
+  }
+  finish();
+}
+
+void Connection::finish() {
+  if (std::exchange(state_, State::closed) == State::closed) return;
+  if (std::exchange(counted_, false)) --house_.clients;
+  lifetime_.renew();
+  channel_.close();
+  in_flight_.clear();
+  queues_.clear();
+  if (realm_ != nullptr) realm_->leave(id_);
+  wind_up();
+}
+
+void Connection::wind_up() {
+  // A will comes after the client's last messages, wherever those go.
+  if (standing_ == Standing::attached && (pending_.empty() || !farewell_.keep_will)) {
+    standing_ = Standing::detaching;
+    farewell_.sent = cursor_;
+    realm_->step(farewell_, [this](const Result<Decoder*>& result) {
+      // Or the next tick tries again.
+      standing_ = status_of(result) ? Standing::unknown : Standing::attached;
+      if (standing_ == Standing::unknown) wind_up();
+    });
+  }
+  if (standing_ == Standing::unknown && pending_.empty() && open_steps_ == 0) channel_.release();
+}
+
+}  // namespace weir::mqtt

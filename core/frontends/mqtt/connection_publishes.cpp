@@ -1,0 +1,174 @@
+// What a connection does with its client's publishes.
+//
+// Each goes two ways: to the hub, for the sessions, and through the sender, for everything else. It
+// is acknowledged once both have it. If its session must remember it, the hub comes first and gives
+// it a number, by which the other partitions know a repeat, from whichever node that comes.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/frontends/mqtt/connection.h"
+#include "core/frontends/mqtt/translate.h"
+#include "core/routing/topics.h"
+
+namespace weir::mqtt {
+namespace {
+
+/// Roughly what a publish takes on its way, beside its two copies.
+constexpr std::size_t kPublishOverheadBytes = 512;
+
+Type answer_to(Qos qos) {
+  if (qos == Qos::at_most_once) return Type::reserved;
+  return qos == Qos::at_least_once ? Type::puback : Type::pubrec;
+}
+
+}  // namespace
+
+Checked<void> Connection::resolve_alias(Publish& publish) {
+  if (!publish.alias) return {};
+  if (*publish.alias == 0 || *publish.alias > kTopicAliases) {
+    return refuse(Reason::topic_alias_invalid,
+                  fmt::format("a topic alias must be from 1 to {}", kTopicAliases));
+  }
+  std::string_view& topic = publish.publication.message.topic;
+  std::string& known = aliases_[*publish.alias];
+  if (!topic.empty()) {
+    kept_bytes_ = kept_bytes_ - known.size() + topic.size();
+    known = topic;
+  }
+  if (known.empty()) return refuse(Reason::protocol_error, "the topic alias has not been set");
+  topic = known;
+  return {};
+}
+
+std::optional<Refusal> Connection::judge(const wire::MessageView& message) const {
+  if (auto valid = routing::check_message(message, house_.config.limits.max_message_bytes);
+      !valid) {
+    const bool large = routing::check_topic(message.topic).has_value();
+    return Refusal{large ? Reason::packet_too_large : Reason::topic_name_invalid,
+                   std::move(valid.error().message)};
+  }
+  if (rights_.may_publish(message.topic)) return std::nullopt;
+  return Refusal{Reason::not_authorized,
+                 fmt::format("the user '{}' lacks the right publish on that topic", rights_.user)};
+}
+
+void Connection::handle(Publish& publish) {
+  if (const Checked<void> resolved = resolve_alias(publish); !resolved) {
+    return close(resolved.error());
+  }
+  wire::Publication& publication = publish.publication;
+  std::optional<Refusal> refusal = judge(publication.message);
+  if (refusal && refusal->reason == Reason::packet_too_large) return close(*refusal);
+  Pending& pending = expect(answer_to(publication.qos), publish.id,
+                            kPublishOverheadBytes + publication.message.topic.size() +
+                                routing::message_bytes(publication.message));
+  if (publication.qos == Qos::exactly_once) {
+    // A session that begins and ends with its connection needs no memory beyond that.
+    pending.held = lasting_ || resumed_;
+    if (!pending.held && !received_.insert(publish.id).second) return;
+  }
+  if (!refusal) return relay(pending, std::move(publication));
+  // The client will take the id for free, and an earlier try may have left it held.
+  if (std::exchange(pending.held, false) && dialect_->version == Version::v5) free_packet(pending);
+  turn_down(pending, std::move(*refusal));
+}
+
+void Connection::turn_down(Pending& pending, Refusal refusal) {
+  // Some destinations may have a held message, so only the same id sent again can complete it.
+  if (pending.held) return close(refusal);
+  pending.reason = refusal.reason;
+  pending.text = std::move(refusal.why);
+}
+
+void Connection::relay(Pending& pending, wire::Publication publication) {
+  pending.awaited = 2;
+  Message message = message_of(publication.message);
+  realm_->step(wire::Relay{id_, std::move(publication), pending.held ? pending.id : PacketId()},
+               [this, &pending](const Result<Decoder*>& result) { on_relayed(pending, result); });
+  if (pending.held || !waiting_.empty()) {
+    waiting_.push_back({&pending, std::move(message)});
+  } else {
+    forward(pending, std::move(message), std::nullopt);
+  }
+}
+
+void Connection::on_relayed(Pending& pending, const Result<Decoder*>& result) {
+  const std::optional<wire::HubStatus> status = accepted(result);
+  if (status == wire::HubStatus::full) {
+    turn_down(pending, {Reason::quota_exceeded,
+                        "the namespace's retained messages or sessions are at their limit"});
+  }
+  if (pending.held && status && status != wire::HubStatus::full) {
+    wire::Hold hold;
+    (**result)(hold);
+    const auto own = std::ranges::find(waiting_, &pending, &Waiting::pending);
+    if (own != waiting_.end()) {
+      own->effect = {.consumer = consumer_,
+                     .floor = Offset(hold.floor.value),
+                     .index = Offset(hold.number.value)};
+    }
+    for (; !waiting_.empty() && (waiting_.front().effect || !waiting_.front().pending->held);
+         waiting_.pop_front()) {
+      Waiting& next = waiting_.front();
+      forward(*next.pending, std::move(next.message), next.effect);
+    }
+  } else if (pending.held) {
+    // None of them is acknowledged, and none may overtake this one.
+    for (const Waiting& dropped : std::exchange(waiting_, {})) --dropped.pending->awaited;
+  }
+  settle(pending);
+}
+
+void Connection::forward(Pending& pending, Message message, std::optional<wire::Effect> effect) {
+  realm_->agent().sender.publish(
+      std::move(message),
+      [this, &pending](const Result<Acknowledgement>& answer) {
+        on_forwarded(pending, answer);
+        settle(pending);
+      },
+      effect);
+}
+
+void Connection::on_forwarded(Pending& pending, const Result<Acknowledgement>& answer) {
+  if (!answer) return give_up(answer.error());
+  for (const Copy& copy : answer->copies) {
+    if (const auto* unknown = std::get_if<Unknown>(&copy.outcome)) return give_up(unknown->cause);
+    if (took_effect(copy)) continue;
+    const Error& why = std::get<Refused>(copy.outcome).error;
+    if (why.code != ErrorCode::overloaded) return give_up(why);
+    turn_down(pending, {Reason::quota_exceeded, why.message});
+  }
+}
+
+void Connection::free_packet(Pending& pending) {
+  ++pending.awaited;
+  realm_->step(wire::FreePacket{id_, pending.id}, [this, &pending](const Result<Decoder*>& result) {
+    if (accepted(result) == wire::HubStatus::nothing && pending.answer == Type::pubcomp) {
+      pending.reason = Reason::packet_identifier_not_found;
+    }
+    settle(pending);
+  });
+}
+
+void Connection::on_release(PacketId id) {
+  Pending& pending = expect(Type::pubcomp, id);
+  if (received_.erase(id) == 0) free_packet(pending);
+}
+
+void Connection::answer_publish(const Pending& pending) {
+  if (is_failure(pending.reason) && pending.answer != Type::pubcomp) {
+    // In 3.1.1 an acknowledgement says that the message is safe. One for the broker's own topics
+    // has nowhere to go, and would only be sent again for ever.
+    if (dialect_->version == Version::v3 && pending.reason != Reason::topic_name_invalid) {
+      return finish();
+    }
+    if (dialect_->version == Version::v5) received_.erase(pending.id);
+  }
+  write_ack(channel_.output(), *dialect_, {pending.answer, pending.id, pending.reason},
+            pending.text);
+}
+
+}  // namespace weir::mqtt

@@ -1,0 +1,114 @@
+// What a connection does with SUBSCRIBE and UNSUBSCRIBE.
+
+#include <algorithm>
+#include <utility>
+
+#include "core/frontends/mqtt/connection.h"
+#include "core/routing/topics.h"
+
+namespace weir::mqtt {
+namespace {
+
+/// For a client that gives no receive maximum.
+constexpr std::uint16_t kUsualPrefetch = 16;
+constexpr std::uint16_t kMaxJobPrefetch = 1024;
+
+/// Empty unless the filter names one.
+std::string queue_of(std::string_view filter) {
+  return std::string(filter.starts_with(wire::kQueuePrefix)
+                         ? filter.substr(wire::kQueuePrefix.size())
+                         : std::string_view());
+}
+
+}  // namespace
+
+Reason Connection::check_subscription(std::string_view filter) const {
+  if (filter.starts_with(wire::kQueuePrefix)) {
+    if (house_.gateway.version() == CatalogVersion()) return Reason::unspecified_error;
+    const Result<void> readable =
+        house_.gateway.check_reading(rights_, wire::DestinationKind::queue, queue_of(filter));
+    if (readable) return Reason::success;
+    return readable.error().code == ErrorCode::denied ? Reason::not_authorized
+                                                      : Reason::topic_filter_invalid;
+  }
+  const std::string_view topics = wire::topic_filter_of(filter).value_or("");
+  if (!routing::check_filter(topics)) return Reason::topic_filter_invalid;
+  return rights_.may_consume(topics) ? Reason::success : Reason::not_authorized;
+}
+
+void Connection::handle(Subscribe& subscribe) {
+  ++open_subscribes_;
+  for (const Subscribe::Entry& entry : subscribe.entries) {
+    Pending& pending = expect(Type::suback, subscribe.id, entry.filter.size());
+    pending.continues = &entry != &subscribe.entries.back();
+    pending.reason = check_subscription(entry.filter);
+    if (!is_failure(pending.reason)) add_filter(pending, entry);
+  }
+}
+
+void Connection::add_filter(Pending& pending, const Subscribe::Entry& entry) {
+  pending.text = queue_of(entry.filter);
+  pending.terms = entry.terms;
+  // A job that is not acknowledged goes to another worker, which QoS 2 would rule out.
+  if (!pending.text.empty()) pending.terms.qos = std::min(entry.terms.qos, Qos::at_least_once);
+  pending.reason = static_cast<Reason>(pending.terms.qos);
+  pending.awaited = 1;
+  realm_->step(wire::AddFilter{id_, std::string(entry.filter), pending.terms, entry.retained},
+               [this, &pending](const Result<Decoder*>& result) {
+                 if (accepted(result) == wire::HubStatus::full) {
+                   pending.reason = Reason::quota_exceeded;
+                 }
+                 settle(pending);
+               });
+  const std::optional<std::string_view> topics = wire::topic_filter_of(entry.filter);
+  const auto on_bound = [this, &pending](const Result<void>& bound) {
+    if (!bound) give_up(bound.error());
+    settle(pending);
+  };
+  if (topics && realm_->bind(*topics, on_bound)) ++pending.awaited;
+}
+
+void Connection::handle(Unsubscribe& unsubscribe) {
+  for (const std::string_view& filter : unsubscribe.filters) {
+    Pending& pending = expect(Type::unsuback, unsubscribe.id, filter.size());
+    pending.continues = &filter != &unsubscribe.filters.back();
+    pending.text = queue_of(filter);
+    pending.awaited = 1;
+    realm_->step(wire::RemoveFilter{id_, std::string(filter)},
+                 [this, &pending](const Result<Decoder*>& result) {
+                   if (accepted(result) == wire::HubStatus::nothing) {
+                     pending.reason = Reason::no_subscription_existed;
+                   }
+                   settle(pending);
+                 });
+  }
+}
+
+void Connection::answer_filter(const Pending& pending) {
+  if (pending.answer == Type::unsuback) {
+    // It stays until the jobs that the client has are acknowledged.
+    if (const auto left = queues_.extract(pending.text)) left.mapped()->retire();
+  } else if (!pending.text.empty() && !is_failure(pending.reason)) {
+    work(pending.text, pending.terms);
+  }
+  codes_.push_back(static_cast<char>(pending.reason));
+  if (pending.continues) return;
+  if (pending.answer == Type::suback) --open_subscribes_;
+  if (!write_codes(channel_.output(), *dialect_, pending.answer, pending.id,
+                   std::exchange(codes_, {}))) {
+    close({Reason::packet_too_large, "the client takes no packet as large as its answer"});
+  }
+}
+
+void Connection::work(const std::string& queue, const wire::Terms& terms) {
+  std::shared_ptr<Jobs>& jobs = queues_[queue];
+  if (!jobs) {
+    jobs = std::make_shared<Jobs>(
+        house_.environment.clock, realm_->agent().consumers,
+        WorkerOptions{queue, std::min(receive_maximum_.value_or(kUsualPrefetch), kMaxJobPrefetch)},
+        [this] { answer_ready(); });
+  }
+  jobs->terms = terms;
+}
+
+}  // namespace weir::mqtt

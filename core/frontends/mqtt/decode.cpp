@@ -1,0 +1,381 @@
+// Reads what clients send, and trusts none of it.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "core/frontends/mqtt/packets.h"
+#include "core/routing/topics.h"
+
+namespace weir::mqtt {
+namespace {
+
+constexpr std::size_t kMaxFiltersInAPacket = 4096;
+
+/// Takes fields from the front of a packet. After its first failure it gives zeros.
+class Fields {
+ public:
+  Fields(std::string_view bytes, std::optional<Refusal>& failure)
+      : rest_(bytes), failure_(failure) {}
+
+  void require(bool holds, Reason reason, const char* otherwise) {
+    if (!holds && !failure_) failure_ = {reason, otherwise};
+  }
+  void well_formed(bool holds, const char* otherwise) {
+    require(holds, Reason::malformed_packet, otherwise);
+  }
+  void allowed(bool holds, const char* otherwise) {
+    require(holds, Reason::protocol_error, otherwise);
+  }
+
+  [[nodiscard]] bool more() const { return !rest_.empty() && !failure_; }
+
+  std::string_view take(std::size_t size) {
+    well_formed(size <= rest_.size(), "the packet ends within a field");
+    if (failure_) return {};
+    return std::exchange(rest_, rest_.substr(size)).substr(0, size);
+  }
+  std::string_view rest() { return take(rest_.size()); }
+
+  template <class Integer>
+  Integer number() {
+    std::uint32_t value = 0;
+    for (const char byte : take(sizeof(Integer))) {
+      value = (value << 8U) | static_cast<std::uint8_t>(byte);
+    }
+    return static_cast<Integer>(value);
+  }
+  std::uint8_t byte() { return number<std::uint8_t>(); }
+  std::string_view binary() { return take(number<std::uint16_t>()); }
+
+  std::string_view text() {
+    const std::string_view found = binary();
+    well_formed(is_text(found), "a string is not UTF-8, or holds a NUL character");
+    return found;
+  }
+
+  std::uint32_t varint() {
+    std::uint32_t value = 0;
+    for (unsigned shift = 0; shift < 28; shift += 7) {
+      const std::uint8_t next = byte();
+      value |= (next & 0x7fU) << shift;
+      if (next >= 0x80) continue;
+      well_formed(next != 0 || shift == 0, "a variable integer is longer than it need be");
+      return value;
+    }
+    well_formed(false, "a variable integer has more than four bytes");
+    return 0;
+  }
+
+  PacketId id() {
+    const auto found = number<PacketId>();
+    allowed(found != 0, "a packet identifier is zero");
+    return found;
+  }
+
+  bool flag() {
+    const std::uint8_t value = byte();
+    allowed(value <= 1, "a property that is 0 or 1 has another value");
+    return value == 1;
+  }
+
+  /// Calls `read(property, fields)` for each, which takes its value or says that it does not belong
+  /// here. User properties go to `headers`, if there are any.
+  void properties(Version version, std::vector<wire::MessageView::Header>* headers, auto read) {
+    if (version != Version::v5) return;
+    std::uint64_t seen = 0;
+    for (Fields list(take(varint()), failure_); list.more();) {
+      const std::uint8_t code = list.byte();
+      if (static_cast<Property>(code) == Property::user_property) {
+        const std::string_view name = list.text();
+        const std::string_view value = list.text();
+        // One over the limit is enough to have the message refused.
+        if (headers != nullptr && headers->size() <= routing::kMaxHeaders) {
+          headers->push_back({name, value});
+        }
+        continue;
+      }
+      well_formed(read(static_cast<Property>(code), list), "a property does not belong here");
+      const std::uint64_t bit = std::uint64_t{1} << (code % 64U);
+      allowed((std::exchange(seen, seen | bit) & bit) == 0, "a property is given twice");
+    }
+  }
+
+ private:
+  std::string_view rest_;
+  std::optional<Refusal>& failure_;
+};
+
+bool has_wildcard(std::string_view topic) {
+  return std::ranges::any_of(topic, [](char c) { return c == '+' || c == '#'; });
+}
+
+bool read_message_property(Property property, Fields& fields, wire::Publication& publication) {
+  auto& headers = publication.message.headers;
+  if (property == Property::payload_format) {
+    headers.push_back({kPayloadFormatHeader, fields.flag() ? "1" : "0"});
+  } else if (property == Property::message_expiry) {
+    publication.expiry_seconds = fields.number<std::uint32_t>();
+  } else if (property == Property::content_type) {
+    headers.push_back({kContentTypeHeader, fields.text()});
+  } else if (property == Property::response_topic) {
+    const std::string_view topic = fields.text();
+    fields.allowed(!topic.empty() && !has_wildcard(topic),
+                   "a response topic is empty, or holds a wildcard");
+    headers.push_back({kResponseTopicHeader, topic});
+  } else if (property == Property::correlation_data) {
+    headers.push_back({kCorrelationDataHeader, fields.binary()});
+  } else {
+    return false;
+  }
+  return true;
+}
+
+bool read_connect_property(Property property, Fields& fields, Connect& connect) {
+  if (property == Property::session_expiry) {
+    connect.expiry_seconds = fields.number<std::uint32_t>();
+  } else if (property == Property::receive_maximum) {
+    connect.receive_maximum = fields.number<std::uint16_t>();
+    fields.allowed(connect.receive_maximum != 0, "the receive maximum is zero");
+  } else if (property == Property::maximum_packet_size) {
+    connect.dialect.max_packet_bytes = std::min(fields.number<std::uint32_t>(), kLargestPacket);
+    fields.allowed(connect.dialect.max_packet_bytes != 0, "the maximum packet size is zero");
+  } else if (property == Property::topic_alias_maximum) {
+    fields.number<std::uint16_t>();
+  } else if (property == Property::request_response_information) {
+    fields.flag();
+  } else if (property == Property::request_problem_information) {
+    connect.dialect.explains = fields.flag();
+  } else if (property == Property::authentication_method ||
+             property == Property::authentication_data) {
+    fields.require(false, Reason::bad_authentication_method,
+                   "there is no enhanced authentication; give a password or a certificate");
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void read_will(Fields& fields, Connect& connect, wire::Publication& will) {
+  fields.properties(connect.dialect.version, &will.message.headers,
+                    [&](Property property, Fields& list) {
+                      if (property != Property::will_delay) {
+                        return read_message_property(property, list, will);
+                      }
+                      connect.will_delay_seconds = list.number<std::uint32_t>();
+                      return true;
+                    });
+  will.message.topic = fields.text();
+  will.message.payload = fields.binary();
+}
+
+Connect read_connect(Fields& fields) {
+  Connect connect;
+  const std::string_view name = fields.binary();
+  const auto version = static_cast<Version>(fields.byte());
+  fields.require(name == "MQTT" && (version == Version::v3 || version == Version::v5),
+                 Reason::unsupported_protocol_version, "this server speaks MQTT 3.1.1 and 5.0");
+  connect.dialect.version = version;
+  const std::uint8_t flags = fields.byte();
+  const auto has = [flags](unsigned bits) { return (flags & bits) != 0; };
+  const auto will_qos = static_cast<Qos>((flags >> 3U) & 3U);
+  fields.well_formed(!has(0x01), "the reserved flag is set");
+  fields.well_formed(has(0x04) ? will_qos <= Qos::exactly_once : !has(0x38),
+                     "the will's flags are not valid");
+  fields.well_formed(version == Version::v5 || has(0x80) || !has(0x40),
+                     "a password is given, but no user");
+  connect.clean = has(0x02);
+  connect.keep_alive_seconds = fields.number<std::uint16_t>();
+  if (version == Version::v3 && !connect.clean) connect.expiry_seconds = wire::kForever;
+  fields.properties(version, nullptr, [&connect](Property property, Fields& list) {
+    return read_connect_property(property, list, connect);
+  });
+  connect.client = fields.text();
+  if (has(0x04)) {
+    connect.will = {{}, will_qos, has(0x20)};
+    read_will(fields, connect, *connect.will);
+  }
+  if (has(0x80)) connect.user = fields.text();
+  if (has(0x40)) connect.password = fields.binary();
+  return connect;
+}
+
+Publish read_publish(Fields& fields, std::uint8_t flags, Version version) {
+  Publish publish;
+  wire::Publication& publication = publish.publication;
+  publication.qos = static_cast<Qos>((flags >> 1U) & 3U);
+  publication.retain = (flags & 0x01U) != 0;
+  publish.duplicate = (flags & 0x08U) != 0;
+  fields.well_formed(publication.qos <= Qos::exactly_once, "the QoS is 3");
+  fields.well_formed(publication.qos != Qos::at_most_once || !publish.duplicate,
+                     "a publish of QoS 0 is marked as a duplicate");
+  publication.message.topic = fields.text();
+  fields.require(!has_wildcard(publication.message.topic), Reason::topic_name_invalid,
+                 "the topic holds a wildcard; + and # belong in filters");
+  if (publication.qos != Qos::at_most_once) publish.id = fields.id();
+  fields.properties(version, &publication.message.headers, [&](Property property, Fields& list) {
+    list.allowed(property != Property::subscription_identifier,
+                 "a client's publish has a subscription identifier");
+    if (property != Property::topic_alias)
+      return read_message_property(property, list, publication);
+    publish.alias = list.number<std::uint16_t>();
+    return true;
+  });
+  fields.allowed(!publication.message.topic.empty() || publish.alias, "the topic is empty");
+  publication.message.payload = fields.rest();
+  return publish;
+}
+
+Reason read_reason(Fields& fields, std::initializer_list<std::uint8_t> known) {
+  const std::uint8_t code = fields.byte();
+  fields.allowed(std::ranges::find(known, code) != known.end(),
+                 "the reason code is not one of this packet's");
+  return static_cast<Reason>(code);
+}
+
+Ack read_ack(Fields& fields, Type type, Version version) {
+  Ack ack{type, fields.id()};
+  if (version != Version::v5 || !fields.more()) return ack;
+  ack.reason = type == Type::puback || type == Type::pubrec
+                   ? read_reason(fields, {0x00, 0x10, 0x80, 0x83, 0x87, 0x90, 0x91, 0x97, 0x99})
+                   : read_reason(fields, {0x00, 0x92});
+  if (!fields.more()) return ack;
+  fields.properties(version, nullptr, [](Property property, Fields& list) {
+    if (property == Property::reason_string) list.text();
+    return property == Property::reason_string;
+  });
+  return ack;
+}
+
+void check_filter_count(Fields& fields, std::size_t count) {
+  fields.allowed(count > 0, "the packet has no filter");
+  fields.require(count <= kMaxFiltersInAPacket, Reason::quota_exceeded,
+                 "the packet is over the limit of 4096 filters");
+}
+
+Subscribe read_subscribe(Fields& fields, Version version) {
+  Subscribe subscribe{fields.id()};
+  std::uint32_t identifier = 0;
+  fields.properties(version, nullptr, [&identifier](Property property, Fields& list) {
+    if (property != Property::subscription_identifier) return false;
+    identifier = list.varint();
+    list.allowed(identifier != 0, "the subscription identifier is zero");
+    return true;
+  });
+  while (fields.more() && subscribe.entries.size() <= kMaxFiltersInAPacket) {
+    const std::string_view filter = fields.text();
+    const std::uint8_t options = fields.byte();
+    const Subscribe::Entry entry{filter,
+                                 {static_cast<Qos>(options & 3U), (options & 0x04U) != 0,
+                                  (options & 0x08U) != 0, identifier},
+                                 static_cast<wire::SendRetained>((options >> 4U) & 3U)};
+    fields.well_formed((options & (version == Version::v5 ? 0xc0U : 0xfcU)) == 0,
+                       "a subscription's reserved bits are set");
+    fields.allowed(
+        entry.terms.qos <= Qos::exactly_once && entry.retained <= wire::SendRetained::never,
+        "a subscription's QoS or retain handling is 3");
+    fields.allowed(!entry.terms.no_local || !filter.starts_with(wire::kSharePrefix),
+                   "a shared subscription asks for no local messages");
+    subscribe.entries.push_back(entry);
+  }
+  check_filter_count(fields, subscribe.entries.size());
+  return subscribe;
+}
+
+Unsubscribe read_unsubscribe(Fields& fields, Version version) {
+  Unsubscribe unsubscribe{fields.id()};
+  fields.properties(version, nullptr, [](Property, Fields&) { return false; });
+  while (fields.more() && unsubscribe.filters.size() <= kMaxFiltersInAPacket) {
+    unsubscribe.filters.push_back(fields.text());
+  }
+  check_filter_count(fields, unsubscribe.filters.size());
+  return unsubscribe;
+}
+
+Disconnect read_disconnect(Fields& fields, Version version) {
+  Disconnect disconnect;
+  if (version != Version::v5 || !fields.more()) return disconnect;
+  disconnect.reason = read_reason(
+      fields, {0x00, 0x04, 0x80, 0x81, 0x82, 0x83, 0x90, 0x93, 0x94, 0x95, 0x96, 0x97, 0x98, 0x99});
+  if (!fields.more()) return disconnect;
+  fields.properties(version, nullptr, [&disconnect](Property property, Fields& list) {
+    if (property == Property::session_expiry) {
+      disconnect.expiry_seconds = list.number<std::uint32_t>();
+    } else if (property == Property::reason_string || property == Property::server_reference) {
+      list.text();
+    } else {
+      return false;
+    }
+    return true;
+  });
+  return disconnect;
+}
+
+Packet read_packet(Fields& fields, const Frame& frame, Version version) {
+  const Type type = frame.type();
+  const auto flags = static_cast<std::uint8_t>(frame.first_byte & 0x0fU);
+  if (type == Type::publish) return read_publish(fields, flags, version);
+  const bool marked = type == Type::pubrel || type == Type::subscribe || type == Type::unsubscribe;
+  fields.well_formed(type != Type::reserved && flags == (marked ? 2 : 0),
+                     "the packet's type or its reserved flags are not valid");
+  if (type == Type::connect) return read_connect(fields);
+  if (type >= Type::puback && type <= Type::pubcomp) return read_ack(fields, type, version);
+  if (type == Type::subscribe) return read_subscribe(fields, version);
+  if (type == Type::unsubscribe) return read_unsubscribe(fields, version);
+  if (type == Type::disconnect) return read_disconnect(fields, version);
+  fields.allowed(type == Type::pingreq, "a client may not send a packet of that type here");
+  return PingRequest{};
+}
+
+}  // namespace
+
+bool is_text(std::string_view text) {
+  return text.size() <= 0xffff && text.find('\0') == std::string_view::npos &&
+         routing::is_utf8(text);
+}
+
+Checked<std::optional<Frame>> next_frame(std::string_view input, std::size_t limit) {
+  std::size_t length = 0;
+  for (std::size_t at = 1; at < input.size(); ++at) {
+    const auto byte = static_cast<std::uint8_t>(input[at]);
+    length |= std::size_t{byte & 0x7fU} << (7 * (at - 1));
+    if (byte >= 0x80 && at < 4) continue;
+    if (byte >= 0x80 || (byte == 0 && at > 1)) {
+      return refuse(Reason::malformed_packet, "the packet's length is not valid");
+    }
+    const std::size_t size = at + 1 + length;
+    if (size > limit) {
+      return refuse(Reason::packet_too_large,
+                    fmt::format("a packet of {} bytes is over the limit of {}", size, limit));
+    }
+    if (size > input.size()) break;
+    return Frame{static_cast<std::uint8_t>(input[0]), input.substr(at + 1, length), size};
+  }
+  return std::nullopt;
+}
+
+std::optional<std::uint8_t> protocol_level(std::string_view input) {
+  std::optional<Refusal> failure;
+  Fields fields(input, failure);
+  const std::uint8_t first_byte = fields.byte();
+  fields.varint();
+  const std::string_view name = fields.binary();
+  const std::uint8_t level = fields.byte();
+  // The second is 3.1's name, whose clients understand the refusal.
+  const bool named = name == "MQTT" || name == "MQIsdp";
+  if (failure || !named || static_cast<Type>(first_byte >> 4U) != Type::connect)
+    return std::nullopt;
+  return level;
+}
+
+Checked<Packet> decode_packet(const Frame& frame, Version version) {
+  std::optional<Refusal> failure;
+  Fields fields(frame.body, failure);
+  Packet packet = read_packet(fields, frame, version);
+  fields.well_formed(!fields.more(), "the packet goes on after its last field");
+  if (failure) return tl::unexpected(std::move(*failure));
+  return packet;
+}
+
+}  // namespace weir::mqtt

@@ -1,0 +1,92 @@
+#include "core/frontends/mqtt/jobs.h"
+
+#include <utility>
+
+#include "core/routing/topics.h"
+
+namespace weir::mqtt {
+namespace {
+
+constexpr Duration kJobsPause = std::chrono::seconds(1);
+
+void ignore_result(const Result<void>& /*result*/) {}
+
+}  // namespace
+
+Jobs::Jobs(Clock& clock, client::Consumers& consumers, WorkerOptions options, Callback arrived)
+    : consumers_(consumers),
+      options_(std::move(options)),
+      arrived_(std::move(arrived)),
+      pause_(clock) {}
+
+Jobs::~Jobs() { close(); }
+
+void Jobs::close() {
+  lifetime_.renew();
+  if (worker_) consumers_.workers().close(*std::exchange(worker_, std::nullopt), ignore_result);
+}
+
+void Jobs::open() {
+  consumers_.open(options_, [this, &consumers = consumers_,
+                             alive = lifetime_.watch()](const Result<std::uint64_t>& worker) {
+    if (alive.expired()) {
+      if (worker) consumers.workers().close(*worker, ignore_result);
+    } else if (worker) {
+      worker_ = *worker;
+      on_taken({});
+    } else {
+      on_taken(fail(worker.error()));
+    }
+  });
+}
+
+std::optional<Delivery> Jobs::next(std::uint32_t room) {
+  if (!at_hand_.empty()) {
+    Delivery job = std::move(at_hand_.front());
+    at_hand_.pop_front();
+    bytes_ -= routing::message_bytes(job.message);
+    return job;
+  }
+  if (retired_ || std::exchange(busy_, true)) return std::nullopt;
+  if (worker_) {
+    consumers_.workers().find(*worker_)->take(
+        room, wire::kMaxWait, lifetime_.guard([this](Result<std::vector<Delivery>> taken) {
+          on_taken(std::move(taken));
+        }));
+  } else {
+    open();
+  }
+  return std::nullopt;
+}
+
+void Jobs::on_taken(Result<std::vector<Delivery>> taken) {
+  for (Delivery& job : std::move(taken).value_or(std::vector<Delivery>())) {
+    bytes_ += routing::message_bytes(job.message);
+    at_hand_.push_back(std::move(job));
+  }
+  if (retired_) return retire();
+  // From a timer, as the owner may destroy this, and with it the worker that is calling.
+  pause_.set(taken ? Duration() : kJobsPause,
+             [this, deleted = !taken && taken.error().code == ErrorCode::not_found] {
+               // A queue of that name may be made again.
+               if (deleted) close();
+               busy_ = false;
+               const Callback arrived = arrived_;
+               arrived();
+             });
+}
+
+void Jobs::judge(const wire::Verdict& verdict, std::uint64_t queue) {
+  // If this is lost, the job is delivered again.
+  if (worker_) consumers_.workers().find(*worker_)->judge(verdict, queue, ignore_result);
+}
+
+void Jobs::retire() {
+  retired_ = true;
+  bytes_ = 0;
+  for (const Delivery& job : std::exchange(at_hand_, {})) {
+    judge({{job.offset, job.deliveries}, wire::Verdict::Kind::nack}, job.queue);
+  }
+}
+
+}  // namespace weir::mqtt

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+
+#include "core/client/consumers.h"
+#include "core/wire/hub.h"
+
+namespace weir::mqtt {
+
+/// A subscription to `$queue/NAME`: a worker of that queue, for as long as its connection lasts.
+class Jobs {
+ public:
+  /// `arrived` is called when there may be something to do.
+  Jobs(Clock& clock, client::Consumers& consumers, WorkerOptions options, Callback arrived);
+  Jobs(const Jobs&) = delete;
+  Jobs& operator=(const Jobs&) = delete;
+  /// Gives back what has not been settled, after the verdicts given so far.
+  ~Jobs();
+
+  /// The next job to send. With none at hand it asks for up to `room` of them.
+  std::optional<Delivery> next(std::uint32_t room);
+  void judge(const wire::Verdict& verdict, std::uint64_t queue);
+  /// Takes no more, and gives back those that it has not handed out.
+  void retire();
+
+  /// Of those at hand.
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+  wire::Terms terms;
+
+ private:
+  void open();
+  void close();
+  void on_taken(Result<std::vector<Delivery>> taken);
+
+  client::Consumers& consumers_;
+  WorkerOptions options_;
+  Callback arrived_;
+  std::optional<std::uint64_t> worker_;
+  std::deque<Delivery> at_hand_;
+  std::size_t bytes_ = 0;
+  bool busy_ = false;
+  bool retired_ = false;
+  Timer pause_;
+  Lifetime lifetime_;
+};
+
+}  // namespace weir::mqtt

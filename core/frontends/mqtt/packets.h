@@ -1,0 +1,229 @@
+#pragma once
+
+// The packets of MQTT 3.1.1 and 5.0. What is decoded points into its input.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "core/wire/hub.h"
+
+namespace weir::mqtt {
+
+using wire::PacketId;
+using wire::Qos;
+
+/// The protocol level.
+enum class Version : std::uint8_t { v3 = 4, v5 = 5 };
+
+enum class Type : std::uint8_t {
+  reserved,
+  connect,
+  connack,
+  publish,
+  puback,
+  pubrec,
+  pubrel,
+  pubcomp,
+  subscribe,
+  suback,
+  unsubscribe,
+  unsuback,
+  pingreq,
+  pingresp,
+  disconnect,
+  auth,
+};
+
+/// Those of 5.0's reason codes that this server sends or heeds.
+enum class Reason : std::uint8_t {
+  success = 0x00,
+  no_subscription_existed = 0x11,
+  unspecified_error = 0x80,
+  malformed_packet = 0x81,
+  protocol_error = 0x82,
+  unsupported_protocol_version = 0x84,
+  client_identifier_not_valid = 0x85,
+  bad_user_name_or_password = 0x86,
+  not_authorized = 0x87,
+  server_unavailable = 0x88,
+  server_busy = 0x89,
+  server_shutting_down = 0x8b,
+  bad_authentication_method = 0x8c,
+  keep_alive_timeout = 0x8d,
+  session_taken_over = 0x8e,
+  topic_filter_invalid = 0x8f,
+  topic_name_invalid = 0x90,
+  packet_identifier_not_found = 0x92,
+  topic_alias_invalid = 0x94,
+  packet_too_large = 0x95,
+  quota_exceeded = 0x97,
+};
+
+constexpr bool is_failure(Reason reason) { return reason >= Reason::unspecified_error; }
+
+enum class Property : std::uint8_t {
+  payload_format = 0x01,
+  message_expiry = 0x02,
+  content_type = 0x03,
+  response_topic = 0x08,
+  correlation_data = 0x09,
+  subscription_identifier = 0x0b,
+  session_expiry = 0x11,
+  assigned_client_identifier = 0x12,
+  authentication_method = 0x15,
+  authentication_data = 0x16,
+  request_problem_information = 0x17,
+  will_delay = 0x18,
+  request_response_information = 0x19,
+  server_reference = 0x1c,
+  reason_string = 0x1f,
+  receive_maximum = 0x21,
+  topic_alias_maximum = 0x22,
+  topic_alias = 0x23,
+  user_property = 0x26,
+  maximum_packet_size = 0x27,
+};
+
+// The headers that carry a message's properties. Each user property is a header of its own name.
+inline constexpr std::string_view kPayloadFormatHeader = "weir-payload-format";
+inline constexpr std::string_view kContentTypeHeader = "weir-content-type";
+inline constexpr std::string_view kResponseTopicHeader = "weir-response-topic";
+inline constexpr std::string_view kCorrelationDataHeader = "weir-correlation-data";
+
+/// The largest packet that the protocol can express.
+inline constexpr std::uint32_t kLargestPacket = 268'435'455 + 5;
+
+/// Why a request or a connection is turned down.
+struct Refusal {
+  Reason reason = Reason::unspecified_error;
+  std::string why;
+};
+
+template <class T>
+using Checked = tl::expected<T, Refusal>;
+
+inline tl::unexpected<Refusal> refuse(Reason reason, std::string why) {
+  return tl::unexpected<Refusal>({reason, std::move(why)});
+}
+
+/// What a client takes, which decides how packets are written to it.
+struct Dialect {
+  Version version = Version::v3;
+  std::uint32_t max_packet_bytes = kLargestPacket;
+  /// Acknowledgements may say why they fail.
+  bool explains = true;
+};
+
+struct Connect {
+  Dialect dialect;
+  std::string_view client;
+  bool clean = false;
+  std::uint16_t keep_alive_seconds = 0;
+  /// In 3.1.1, none or for ever, as `clean` says.
+  std::uint32_t expiry_seconds = 0;
+  std::optional<std::uint16_t> receive_maximum{};
+  std::optional<wire::Publication> will{};
+  std::uint32_t will_delay_seconds = 0;
+  std::optional<std::string_view> user{};
+  std::optional<std::string_view> password{};
+};
+
+struct Publish {
+  /// With an alias, its topic may be empty.
+  wire::Publication publication;
+  PacketId id = 0;
+  bool duplicate = false;
+  std::optional<std::uint16_t> alias{};
+};
+
+/// PUBACK, PUBREC, PUBREL or PUBCOMP.
+struct Ack {
+  Type type = Type::puback;
+  PacketId id = 0;
+  Reason reason = Reason::success;
+};
+
+struct Subscribe {
+  struct Entry {
+    std::string_view filter;
+    wire::Terms terms;
+    wire::SendRetained retained = wire::SendRetained::always;
+  };
+
+  PacketId id = 0;
+  std::vector<Entry> entries{};
+};
+
+struct Unsubscribe {
+  PacketId id = 0;
+  std::vector<std::string_view> filters{};
+};
+
+struct PingRequest {};
+
+struct Disconnect {
+  Reason reason = Reason::success;
+  std::optional<std::uint32_t> expiry_seconds{};
+};
+
+using Packet = std::variant<Connect, Publish, Ack, Subscribe, Unsubscribe, PingRequest, Disconnect>;
+
+// decode.cpp
+
+/// A packet that has arrived whole.
+struct Frame {
+  std::uint8_t first_byte = 0;
+  std::string_view body;
+  /// With its header.
+  std::size_t size = 0;
+
+  [[nodiscard]] Type type() const { return static_cast<Type>(first_byte >> 4U); }
+};
+
+/// The packet that begins `input`, or nothing while a part of it is missing. One that is larger
+/// than `limit` is refused as soon as its header has come.
+Checked<std::optional<Frame>> next_frame(std::string_view input, std::size_t limit);
+/// The version that a CONNECT asks for, from as much of it as has come. Nothing if it is not MQTT.
+std::optional<std::uint8_t> protocol_level(std::string_view input);
+/// A CONNECT says its version itself.
+Checked<Packet> decode_packet(const Frame& frame, Version version);
+/// Whether it may stand as one of the protocol's strings.
+bool is_text(std::string_view text);
+
+// encode.cpp: each appends to `out`, and leaves out a reason's text if the client cannot take it.
+
+struct Welcome {
+  bool resumed = false;
+  std::string_view assigned_client;
+  std::uint16_t receive_maximum = 0;
+  std::uint16_t topic_aliases = 0;
+  std::uint32_t max_packet_bytes = 0;
+};
+
+struct Outgoing {
+  const wire::MessageView& message;
+  Qos qos = Qos::at_most_once;
+  PacketId id = 0;
+  bool retain = false;
+  bool duplicate = false;
+  const std::vector<std::uint32_t>& identifiers;
+  std::optional<std::uint32_t> expiry_seconds{};
+};
+
+/// These three write nothing, and say so, if the packet is larger than the client takes.
+bool write_welcome(std::string& out, const Dialect& dialect, const Welcome& welcome);
+bool write_publish(std::string& out, const Dialect& dialect, const Outgoing& publish);
+/// SUBACK or UNSUBACK, with one of 5.0's codes for each filter.
+bool write_codes(std::string& out, const Dialect& dialect, Type type, PacketId id,
+                 std::string_view codes);
+
+void write_ack(std::string& out, const Dialect& dialect, const Ack& ack, std::string_view why = {});
+void write_ping_response(std::string& out);
+/// A CONNACK that refuses, or a DISCONNECT. Nothing where 3.1.1 has no word for it.
+void write_refusal(std::string& out, const Dialect& dialect, Type type, const Refusal& refusal);
+
+}  // namespace weir::mqtt

@@ -1,0 +1,95 @@
+#include "core/frontends/mqtt/server.h"
+
+#include <map>
+#include <utility>
+
+#include "core/frontends/mqtt/connection.h"
+
+namespace weir::mqtt {
+namespace {
+
+constexpr Duration kFarewellTime = std::chrono::seconds(1);
+
+}  // namespace
+
+class Server::Impl {
+ public:
+  Impl(Environment environment, broker::Node& node, Config config, trace::Tracer tracer)
+      : config_(std::move(config)),
+        gateway_(environment, node, config_.admit_anonymous),
+        passwords_(environment.tasks, environment.random),
+        house_{environment,
+               config_,
+               tracer,
+               gateway_,
+               port_,
+               passwords_,
+               [this](const std::string& name) -> Realm& { return realm(name); }},
+        farewell_(environment.clock),
+        port_(environment, config_.limits,
+              {[this](frontends::Channel& channel) {
+                 return std::make_unique<Connection>(house_, channel);
+               },
+               [this] { follow_catalog(); },
+               [this] {
+                 if (stopped_) farewell_.set(Duration(), std::exchange(stopped_, nullptr));
+               }}) {}
+
+  Result<std::string> listen() { return port_.listen(config_.listen); }
+
+  void stop(Callback stopped) {
+    port_.stop_listening();
+    for_each([](Connection& connection) {
+      connection.close({Reason::server_shutting_down, "the node is stopping"});
+    });
+    if (port_.channels() == 0) return farewell_.set(Duration(), std::move(stopped));
+    stopped_ = std::move(stopped);
+    farewell_.set(kFarewellTime, [this] { std::exchange(stopped_, nullptr)(); });
+  }
+
+  [[nodiscard]] std::size_t clients() const { return house_.clients; }
+
+ private:
+  void for_each(auto visit) {
+    port_.for_each(
+        [&visit](frontends::Channel::Speaker& each) { visit(static_cast<Connection&>(each)); });
+  }
+
+  Realm& realm(const std::string& name) {
+    const auto admit_all = [this] { for_each([](Connection& each) { each.admit(); }); };
+    return realms_.try_emplace(name, house_, name, admit_all).first->second;
+  }
+
+  void follow_catalog() {
+    const CatalogVersion version = gateway_.version();
+    if (std::exchange(followed_, version) == version || version == CatalogVersion()) return;
+    // A hub may have wills to be carried, though all its clients have gone.
+    for (const std::string& name : gateway_.namespaces_with(wire::DestinationKind::hub))
+      realm(name);
+    for_each([](Connection& connection) { connection.review(); });
+  }
+
+  Config config_;
+  frontends::Gateway gateway_;
+  frontends::Passwords passwords_;
+  House house_;
+  std::map<std::string, Realm> realms_;
+  CatalogVersion followed_;
+  Callback stopped_;
+  Timer farewell_;
+  /// Last, since its connections use all the rest.
+  frontends::Port port_;
+};
+
+Server::Server(Environment environment, broker::Node& node, Config config, trace::Tracer tracer)
+    : impl_(std::make_unique<Impl>(environment, node, std::move(config), tracer)) {}
+
+Server::~Server() = default;
+
+Result<std::string> Server::listen() { return impl_->listen(); }
+
+void Server::stop(Callback stopped) { impl_->stop(std::move(stopped)); }
+
+std::size_t Server::clients() const { return impl_->clients(); }
+
+}  // namespace weir::mqtt

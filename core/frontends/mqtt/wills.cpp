@@ -1,0 +1,72 @@
+#include "core/frontends/mqtt/wills.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "core/frontends/mqtt/realm.h"
+#include "core/frontends/mqtt/translate.h"
+
+namespace weir::mqtt {
+namespace {
+
+constexpr Duration kCarrierPause = std::chrono::seconds(1);
+
+/// A full queue goes without, or it would hold up every later will.
+bool is_settled(const routing::Cluster& cluster, const Copy& copy) {
+  const auto* refused = std::get_if<Refused>(&copy.outcome);
+  if (refused == nullptr) return took_effect(copy);
+  if (refused->error.code != ErrorCode::overloaded) {
+    return refused->error.code != ErrorCode::unavailable;
+  }
+  return cluster.find(wire::DestinationKind::queue, copy.destination) != nullptr;
+}
+
+}  // namespace
+
+WillCarrier::WillCarrier(House& house, Realm& realm, client::ConsumerLink& link)
+    : house_(house), realm_(realm), link_(link), pause_(house.environment.clock) {
+  await();
+}
+
+void WillCarrier::rest() {
+  pause_.set(kCarrierPause, [this] { await(); });
+}
+
+void WillCarrier::await() {
+  const auto begun = realm_.agent().operations.begin<wire::DueWills>(
+      wire::kMaxWait + house_.config.timeout, [this](const Result<wire::DueWills>& wills) {
+        if (!wills) return rest();
+        wills->empty() ? await() : carry(*wills);
+      });
+  link_.ask<wire::DueWills>(*begun.first, encode(wire::HubQuery(wire::AwaitWills{link_.holder()})),
+                            house_.environment.clock.now() + wire::kMaxWait, begun.second);
+}
+
+void WillCarrier::carry(const wire::DueWills& wills) {
+  const auto settled = std::make_shared<bool>(true);
+  const Callback one_done =
+      after_calls(wills.size(), [this, settled, last = wills.rbegin()->first] {
+        if (!*settled) return rest();
+        realm_.step(wire::WillsCarried{last}, [this](const Result<Decoder*>& result) {
+          status_of(result) ? await() : rest();
+        });
+      });
+  for (const auto& [number, encoded] : wills) {
+    const wire::Effect effect{.consumer = hash(wire::kHubName, ~link_.partition().value),
+                              .floor = Offset(wills.begin()->first.value),
+                              .index = Offset(number.value)};
+    realm_.agent().sender.publish(
+        message_of(decode<wire::Publication>(encoded).value_or(wire::Publication()).message),
+        [this, settled, one_done](const Result<Acknowledgement>& answer) {
+          const auto ended = [this](const Copy& copy) {
+            return is_settled(realm_.agent().cluster, copy);
+          };
+          *settled = *settled && (answer ? std::ranges::all_of(answer->copies, ended)
+                                         : answer.error().code != ErrorCode::unavailable);
+          one_done();
+        },
+        effect);
+  }
+}
+
+}  // namespace weir::mqtt

@@ -1,0 +1,91 @@
+#include "core/frontends/port.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace weir::frontends {
+namespace {
+
+constexpr Duration kPortTick = std::chrono::milliseconds(250);
+
+}  // namespace
+
+Port::Port(Environment environment, const broker::Limits& limits, Events events)
+    : environment_(environment),
+      limits_(limits),
+      events_(std::move(events)),
+      shed_(environment.tasks, [this] { shed(); }),
+      destroy_(environment.tasks, [this] { destroy_discarded(); }),
+      tick_(environment.clock) {
+  tick_.set(kPortTick, [this] { tick(); });
+}
+
+Result<std::string> Port::listen(const std::string& address) {
+  return environment_.network
+      .listen(address, [this](std::unique_ptr<Socket> socket) { accept(std::move(socket)); })
+      .map([this](std::unique_ptr<Listener> listener) {
+        listener_ = std::move(listener);
+        return listener_->address();
+      });
+}
+
+void Port::accept(std::unique_ptr<Socket> socket) {
+  // The spare ones are for telling a client that there is no room.
+  if (channels_.size() >= limits_.max_connections + limits_.spare_connections) return;
+  const std::uint64_t number = ++last_number_;
+  Channel& channel =
+      channels_
+          .try_emplace(channels_.end(), number, *this, number, environment_, std::move(socket))
+          ->second;
+  channel.speaker_ = events_.accepted(channel);
+}
+
+void Port::for_each(const std::function<void(Channel::Speaker&)>& visit) {
+  for (auto& [number, channel] : channels_) visit(*channel.speaker_);
+}
+
+void Port::tick() {
+  tick_.set(kPortTick, [this] { tick(); });
+  events_.tick();
+  const MonotonicTime now = environment_.clock.now();
+  for (auto& [number, channel] : channels_) channel.tick(now);
+}
+
+void Port::reweigh(std::size_t before, std::size_t after) {
+  bytes_ = bytes_ - before + after;
+  if (after > before && bytes_ > limits_.max_total_buffered_bytes) shed_.request();
+}
+
+void Port::shed() {
+  // What a closed channel holds is on its way out.
+  std::vector<Channel*> open;
+  std::size_t staying = 0;
+  for (auto& [number, channel] : channels_) {
+    if (channel.closed_ || channel.weight_ == 0) continue;
+    open.push_back(&channel);
+    staying += channel.weight_;
+  }
+  std::ranges::sort(open, {}, [](const Channel* channel) {
+    return std::pair(channel->weight_, channel->number_);
+  });
+  for (; staying > limits_.max_total_buffered_bytes; open.pop_back()) {
+    Channel& heaviest = *open.back();
+    staying -= heaviest.weight_;
+    heaviest.speaker_->on_shed();
+    if (heaviest.socket_ && heaviest.socket_->unsent() > 0) heaviest.drop_socket();
+  }
+}
+
+void Port::discard(std::uint64_t number) {
+  discarded_.push_back(number);
+  destroy_.request();
+}
+
+void Port::destroy_discarded() {
+  for (const std::uint64_t number : std::exchange(discarded_, {})) {
+    if (const auto gone = channels_.extract(number)) bytes_ -= gone.mapped().weight_;
+  }
+  if (channels_.empty()) events_.emptied();
+}
+
+}  // namespace weir::frontends

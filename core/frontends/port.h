@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/broker/config.h"
+#include "core/frontends/channel.h"
+
+namespace weir::frontends {
+
+/// Listens for a front end, and keeps its channels within the node's limits.
+class Port {
+ public:
+  struct Events {
+    std::function<std::unique_ptr<Channel::Speaker>(Channel&)> accepted;
+    /// Comes a few times a second, before the speakers' own ticks.
+    Callback tick;
+    /// The last channel has gone.
+    Callback emptied;
+  };
+
+  Port(Environment environment, const broker::Limits& limits, Events events);
+
+  /// Gives the address, with the chosen port.
+  Result<std::string> listen(const std::string& address);
+  void stop_listening() { listener_.reset(); }
+
+  [[nodiscard]] std::size_t channels() const { return channels_.size(); }
+  /// Half of the budget is taken, so no client should add to what it has waiting.
+  [[nodiscard]] bool strained() const { return bytes_ > limits_.max_total_buffered_bytes / 2; }
+  void for_each(const std::function<void(Channel::Speaker&)>& visit);
+
+ private:
+  friend Channel;
+
+  void accept(std::unique_ptr<Socket> socket);
+  void tick();
+  void reweigh(std::size_t before, std::size_t after);
+  void shed();
+  void discard(std::uint64_t number);
+  void destroy_discarded();
+
+  Environment environment_;
+  const broker::Limits& limits_;
+  Events events_;
+  std::uint64_t last_number_ = 0;
+  std::size_t bytes_ = 0;
+  std::vector<std::uint64_t> discarded_;
+  Deferred shed_;
+  Deferred destroy_;
+  Timer tick_;
+  std::map<std::uint64_t, Channel> channels_;
+  std::unique_ptr<Listener> listener_;
+};
+
+}  // namespace weir::frontends

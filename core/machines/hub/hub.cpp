@@ -1,0 +1,192 @@
+#include "core/machines/hub/hub.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/routing/topics.h"
+
+namespace weir::hub {
+namespace {
+
+/// A front end whose connection to the leader broke has this long to come back.
+constexpr Duration kFrontEndGrace = std::chrono::seconds(2);
+
+Result<void> require_known(bool known) {
+  if (known) return {};
+  return fail(ErrorCode::protocol, "this node does not know that command");
+}
+
+Result<void> check_publication(const wire::Publication& publication, std::size_t max_bytes) {
+  return require_known(publication.qos <= wire::Qos::exactly_once).and_then([&] {
+    return routing::check_message(publication.message, max_bytes);
+  });
+}
+
+Result<void> check_hub_step(const wire::HubStep& step, std::size_t max_bytes) {
+  return std::visit(
+      Overloaded{
+          [&](const wire::Attach& attach) {
+            if (attach.connection == wire::ConnectionId()) return require_known(false);
+            if (attach.will.empty()) return Result<void>();
+            const auto will = decode<wire::Publication>(attach.will);
+            return will ? check_publication(*will, max_bytes) : require_known(false);
+          },
+          [](const wire::AddFilter& add) {
+            if (add.terms.qos > wire::Qos::exactly_once) return require_known(false);
+            if (add.filter.starts_with(wire::kQueuePrefix)) return Result<void>();
+            return routing::check_filter(wire::topic_filter_of(add.filter).value_or(""));
+          },
+          [&](const wire::Relay& relay) { return check_publication(relay.publication, max_bytes); },
+          [](const auto&) { return Result<void>(); }},
+      step);
+}
+
+}  // namespace
+
+bool is_sound(const Hub::Saved& saved) {
+  const auto& segments = saved.log.segments;
+  const auto stored = [&segments](const auto& item) {
+    const Offset offset = item.second.offset;
+    const auto found =
+        std::ranges::upper_bound(segments, offset, {}, &stream::MessageLog::Segment::end);
+    return found != segments.end() && found->first <= offset;
+  };
+  const auto valid = [](const auto& filter) {
+    const std::optional<std::string_view> topics = wire::topic_filter_of(filter.first);
+    return !topics || routing::check_filter(*topics).has_value();
+  };
+  return std::ranges::all_of(saved.state.sessions, [&](const auto& each) {
+    return std::ranges::all_of(each.second.backlog, stored) &&
+           std::ranges::all_of(each.second.filters, valid);
+  });
+}
+
+Hub::Hub(Saved saved, storage::FileSet& files, trace::Tracer tracer)
+    : state_(std::move(saved.state)),
+      spool_(std::move(saved.log), files, tracer),
+      retained_(std::move(saved.retained)),
+      tracer_(tracer) {
+  for (auto entry = state_.sessions.begin(); entry != state_.sessions.end(); ++entry) {
+    count_in(entry);
+  }
+  for (const auto& [number, will] : state_.wills) bytes_ += will.size();
+}
+
+Result<void> Hub::admit(const Bytes& command, std::size_t max_message_bytes) const {
+  if (!wire::from_consumer(command)) return stream::check_run(command, max_message_bytes);
+  Result<void> valid;
+  std::size_t steps = 0;
+  const bool decoded = wire::for_each_step<wire::HubStep>(command, [&](const wire::HubStep& step) {
+    if (valid) valid = check_hub_step(step, max_message_bytes);
+    ++steps;
+  });
+  if (steps > wire::kMaxStepsInACommand) {
+    return fail(ErrorCode::too_large,
+                fmt::format("a command is over the limit of {} steps", wire::kMaxStepsInACommand));
+  }
+  return decoded ? valid : require_known(false);
+}
+
+bool Hub::takes_space(const Bytes& command) const {
+  bool relays = false;
+  wire::for_each_step<wire::HubStep>(command, [&relays](const wire::HubStep& step) {
+    relays = relays || std::holds_alternative<wire::Relay>(step);
+  });
+  return relays;
+}
+
+Result<std::string> Hub::apply(const Bytes& command, WallTime /*stamp*/) {
+  std::string results;
+  Encoder result(results);
+  if (!wire::from_consumer(command)) {
+    result(spool_.log().next());
+    for (Decoder decoder(command); !decoder.at_end() && !audience_.empty();) {
+      wire::HubRecord record;
+      decoder(record.message);
+      deliver(record, wire::Qos::exactly_once, /*retain=*/false, SessionNumber());
+    }
+    settle();
+    return results;
+  }
+  const auto take_step = [&](const auto& step) {
+    if constexpr (requires { take(step, result); }) {
+      take(step, result);
+    } else if (const auto found = connections_.find(step.connection); found != connections_.end()) {
+      take(found->second, step, result);
+    } else {
+      tracer_.probe(Probe::mqtt_ousted_step_refused);
+      result(wire::HubStatus::ousted);
+    }
+  };
+  wire::for_each_step<wire::HubStep>(
+      command, [&take_step](const wire::HubStep& step) { std::visit(take_step, step); });
+  settle();
+  return results;
+}
+
+Result<void> Hub::obey(const Bytes& /*order*/) {
+  return fail(ErrorCode::incompatible, "a partition's log holds an order of a newer build");
+}
+
+void Hub::advance(PartitionTime now, WallTime wall) {
+  state_.now = now;
+  version_before_ = state_.version;
+  spool_.set_time(now, wall);
+  retained_.expire(now);
+  for (auto next = state_.front_ends.begin(); next != state_.front_ends.end();) {
+    const auto front_end = next++;
+    if (!front_end->second.ends || *front_end->second.ends > now) continue;
+    std::vector<Entry> orphans;
+    for (const auto& [connection, entry] : connections_) {
+      if (entry->second.holder == front_end->first) orphans.push_back(entry);
+    }
+    tracer_.probe(Probe::mqtt_front_end_lost, !orphans.empty());
+    for (const Entry entry : orphans) unhook(entry);
+    state_.front_ends.erase(front_end);
+    for (const Entry entry : orphans) ripen(entry);
+  }
+  while (!due_.empty() && due_.begin()->first <= now) {
+    ripen(state_.sessions.find(due_.begin()->second));
+  }
+  settle();
+}
+
+std::optional<PartitionTime> Hub::next_due() const {
+  std::optional<PartitionTime> first;
+  if (!due_.empty()) first = due_.begin()->first;
+  for (const auto& [holder, front_end] : state_.front_ends) {
+    if (front_end.ends && (!first || front_end.ends < first)) first = front_end.ends;
+  }
+  return first;
+}
+
+std::vector<HolderId> Hub::holders() const {
+  std::vector<HolderId> present;
+  for (const auto& [holder, front_end] : state_.front_ends) {
+    if (!front_end.ends) present.push_back(holder);
+  }
+  return present;
+}
+
+void Hub::release(HolderId holder) {
+  const auto found = state_.front_ends.find(holder);
+  if (found == state_.front_ends.end() || found->second.ends) return;
+  found->second.ends = state_.now + kFrontEndGrace;
+}
+
+void Hub::on_restored() { state_.version = state_.version + partition::kNumbersSkippedAtRestore; }
+
+Bytes Hub::save() const { return encode(Saved{spool_.log().state(), state_, retained_.table()}); }
+
+Digest Hub::digest() const {
+  std::uint64_t running = spool_.log().state().digest.value;
+  for (const std::uint64_t part :
+       {state_.version.value, items_, bytes_, retained_.bytes(), std::uint64_t{connections_.size()},
+        std::uint64_t{due_.size()}}) {
+    running = mix(running, part);
+  }
+  return Digest(running);
+}
+
+}  // namespace weir::hub

@@ -1,0 +1,248 @@
+// MQTT beside the rest of the broker: native clients, queues, users, limits and failures.
+
+#include "tests/mqtt/rig.h"
+
+namespace weir::test {
+namespace {
+
+Hello as_user(Hello hello, const std::string& user, const std::string& password = "secret") {
+  hello.user = user;
+  hello.password = password;
+  return hello;
+}
+
+TEST_F(Five, NativeClientsAndMqttClientsHearEachOther) {
+  create_log();
+  Peer& away = connect(lasting("s"));
+  away.subscribe({{"in/+", 2}});
+  away.leave();
+  Peer& publisher = connect("p", 2);
+  natively([&](Client& client) {
+    const Message message{.topic = "in/a",
+                          .payload = "native",
+                          .headers = {{"k", "v"}, {"raw", "\xff"}, {"weir-content-type", "a/b"}}};
+    EXPECT_EQ(client.publish(message).get().value().copies.size(), 2);
+    EXPECT_EQ(client.publish({.topic = "elsewhere", .payload = ""}).get().value().copies.size(), 1);
+    Subscription live = client.subscribe({{"out"}}).value();
+    publisher.send(
+        speech.publish({"out", "mqtt", 0, 0, false, false, u8(0x26) + text("a") + text("b")}));
+    EXPECT_THAT(live.receive(10s).get().value(),
+                ElementsAre(Message{.topic = "out", .payload = "mqtt", .headers = {{"a", "b"}}}));
+  });
+  const Heard heard = connect(lasting("s"), 3).next(Kind::publish);
+  EXPECT_EQ(std::tie(heard.payload, heard.qos), std::tuple("native", 2));
+  EXPECT_EQ(heard.properties, u8(0x26) + text("k") + text("v") + u8(0x03) + text("a/b"));
+  EXPECT_THAT(logged(), ElementsAre("native", "", "mqtt"));
+}
+
+TEST_P(Both, AQueuesJobsComeBackInOrderUntilPubackSettlesThem) {
+  natively([](Client& client) { ASSERT_TRUE(client.create_queue({"jobs", {"jobs/#"}})); });
+  Peer& publisher = connect("p");
+  for (const char* payload : {"1", "2", "3"}) publisher.publish({"jobs/a", payload, 1});
+  Peer& quitter = connect(lasting("w"), 2);
+  EXPECT_THAT(quitter.subscribe({{"$queue/jobs", 2}}), ElementsAre(1));
+  const std::vector<Heard> taken = quitter.rest();
+  ASSERT_EQ(taken.size(), 3);
+  EXPECT_EQ(std::tie(taken[0].topic, taken[0].qos), std::tuple("jobs/a", 1));
+  quitter.vanish();
+  natively([](Client& client) { EXPECT_EQ(client.peek("jobs", 1).value().at(0).deliveries, 1); });
+
+  Peer& worker = connect(lasting("w"), 3);
+  EXPECT_THAT(worker.payloads(), ElementsAre("1", "2", "3"));
+  publisher.publish({"jobs/a", "4", 1});
+  const Heard last = worker.next(Kind::publish);
+  worker.send(speech.unsubscribe(1, {"$queue/jobs"}));
+  worker.next(Kind::unsuback);
+  publisher.publish({"jobs/a", "5", 1});
+  worker.send(acknowledgement(Kind::puback, last.id));
+  EXPECT_THAT(worker.rest(), IsEmpty());
+  natively([](Client& client) {
+    EXPECT_EQ(client.queue_counts("jobs").value(), (QueueCounts{.ready = 1, .acknowledged = 4}));
+  });
+}
+
+TEST_F(Five, AWorkerHoldsItsReceiveMaximumAndCanRefuseAJob) {
+  natively([](Client& client) { ASSERT_TRUE(client.create_queue({"jobs", {"jobs"}})); });
+  Peer& publisher = connect("p");
+  for (const char* payload : {"1", "2"}) publisher.publish({"jobs", payload, 1});
+  Peer& worker = connect({"w", true, 0, u8(0x21) + u16(1)});
+  worker.subscribe({{"$queue/jobs", 1}});
+  const std::vector<Heard> taken = worker.rest();
+  ASSERT_EQ(taken.size(), 1);
+  worker.send(acknowledgement(Kind::puback, taken[0].id, 0x80));
+  EXPECT_THAT(worker.payloads(), ElementsAre("1", "2"));
+}
+
+TEST_P(Both, AFullQueueIsNeverAcknowledged) {
+  natively([](Client& client) {
+    ASSERT_TRUE(client.create_queue({.name = "jobs", .bindings = {"jobs"}, .max_messages = 1}));
+  });
+  Peer& subscriber = connect("s");
+  subscriber.subscribe({{"jobs", 2}});
+  Peer& publisher = connect("p");
+  EXPECT_EQ(publisher.publish({"jobs", "fits", 1}), 0);
+  publisher.send(speech.publish({"jobs", "refused", 1, 1}));
+  speech.v5 ? [&] { EXPECT_EQ(publisher.next(Kind::puback).code, 0x97); }()
+            : publisher.expect_closed(0);
+
+  // Sent again under its id, a publish of QoS 2 completes the rest and repeats nothing.
+  Peer& first = connect(lasting("q"));
+  first.send(speech.publish({"jobs", "late", 2, 77}));
+  first.expect_closed(0x97);
+  natively([](Client& client) { ASSERT_TRUE(client.purge("jobs")); });
+  EXPECT_EQ(connect(lasting("q")).publish({"jobs", "late", 2, 77, false, true}), 0);
+  EXPECT_THAT(subscriber.payloads(), ElementsAre("fits", "refused", "late"));
+  natively([](Client& client) { EXPECT_EQ(client.queue_counts("jobs").value().ready, 1); });
+}
+
+TEST_P(Both, UsersAreHeldToTheirRightsInTheirHomes) {
+  Peer& anonymous = connect(as_user({"a"}, "anyone"));
+  natively([](Client& client) {
+    ASSERT_TRUE(client.create_queue({"jobs", {"#"}}));
+    ASSERT_TRUE(client.add_user({"root", "default", {{Right::admin, "*"}}}, std::nullopt));
+  });
+  anonymous.expect_closed(0x87);
+  world.fabric().certify(outside.host().id(), "root");
+  natively([](Client& client) {
+    const std::vector<Grant> own{{Right::publish, "default", "devices/{user}/#"},
+                                 {Right::consume, "default", "devices/{user}/#"}};
+    ASSERT_TRUE(client.add_user({"lamp", "default", own}, "secret"));
+    ASSERT_TRUE(client.add_user({"guest", "away", {{Right::admin, "away"}}}, "secret"));
+  });
+  EXPECT_EQ(offer(as_user({"a"}, "lamp", "wrong")).next(Kind::connack).code, speech.v5 ? 0x86 : 4);
+  Hello overreaching = as_user({"a"}, "lamp");
+  overreaching.will = {"devices/other", "x"};
+  EXPECT_EQ(offer(overreaching).next(Kind::connack).code, speech.v5 ? 0x87 : 5);
+
+  Peer& root = connect(lasting("same"), 3);
+  root.subscribe({{"#", 0}});
+  Peer& guest = connect(as_user({"same"}, "guest"), 2);
+  guest.subscribe({{"#", 0}});
+  Peer& lamp = connect(as_user({"lamp"}, "lamp"));
+  const unsigned denied = speech.v5 ? 0x87 : 0x80;
+  EXPECT_THAT(
+      lamp.subscribe(
+          {{"devices/#", 0}, {"$share/g/#", 0}, {"$queue/jobs", 1}, {"devices/lamp/in", 1}}),
+      ElementsAre(denied, denied, denied, 1));
+  lamp.publish({"devices/lamp/out", "allowed", 1});
+  lamp.send(speech.publish({"devices/other", "forbidden", 1, 1}));
+  speech.v5 ? [&] { EXPECT_EQ(lamp.next(Kind::puback).code, 0x87); }() : lamp.expect_closed(0);
+  EXPECT_THAT(root.payloads(), ElementsAre("allowed"));
+  EXPECT_THAT(guest.payloads(), IsEmpty());
+
+  EXPECT_FALSE(connect(as_user(lasting("same"), "lamp")).welcome.present);
+  natively([](Client& client) { ASSERT_TRUE(client.remove_user("guest")); });
+  guest.expect_closed(0x87);
+}
+
+TEST_P(Both, ABacklogThatOverflowsEndsItsSessionAndSlowsNobody) {
+  config.max_backlog_messages = 5;
+  Peer& away = connect(lasting("away"));
+  away.subscribe({{"t", 1}});
+  away.leave();
+  Peer& stuck = connect("stuck");
+  stuck.subscribe({{"t", 1}});
+  Peer& brisk = connect("brisk");
+  brisk.subscribe({{"t", 1}});
+  Peer& publisher = connect("p");
+  for (int i = 0; i < 6; ++i) {
+    publisher.publish({"t", "x", 1});
+    EXPECT_THAT(brisk.payloads(), ElementsAre("x"));
+    if (i < 5) stuck.next(Kind::publish);
+  }
+  stuck.expect_closed(0x97);
+  EXPECT_FALSE(connect(lasting("away")).welcome.present);
+}
+
+TEST_F(Three, TheOldestBacklogGivesWayWhenTheHubsFilesAreFullAndSpaceComesBack) {
+  config.max_hub_bytes = 64 << 10;
+  config.segment_bytes = 4096;
+  Peer& away = connect(lasting("away"));
+  away.subscribe({{"t", 1}});
+  away.leave();
+  Peer& brisk = connect("brisk");
+  brisk.subscribe({{"t", 1}});
+  Peer& publisher = connect("p");
+  for (int i = 0; i < 100; ++i) {
+    publisher.publish({"t", std::string(1000, 'x'), 1});
+    brisk.send(acknowledgement(Kind::puback, brisk.next(Kind::publish).id));
+  }
+  EXPECT_FALSE(connect(lasting("away")).welcome.present);
+  world.run_for(30s);
+  for (const FileInfo& file : hosts[0]->drive().list()) {
+    EXPECT_FALSE(file.name.ends_with(".segment")) << file.name;
+  }
+}
+
+TEST_F(Five, ClientsThatHoardTheNodesBuffersAreShed) {
+  config.limits.max_total_buffered_bytes = 1 << 20;
+  Peer& bystander = connect("b");
+  Peer& modest = connect("modest");
+  Peer& hoarder = connect("hoarder");
+  const std::string head = u8(0x30) + varint(4 << 20) + text("t") + u8(0);
+  modest.send(head + std::string(300 << 10, 'x'));
+  world.run_for(1s);
+  hoarder.send(head + std::string(900 << 10, 'x'));
+  hoarder.expect_closed(0x97);
+  EXPECT_FALSE(modest.closed);
+  bystander.expect_open();
+}
+
+TEST_P(Both, AConnackWaitsThroughAnElectionAndALostNodesWillsArePublished) {
+  create_log();
+  for (int lost = 1; lost <= 3; ++lost) {
+    Hello hello = lasting("lost");
+    hello.will = {"wills", std::to_string(lost), 1};
+    connect(hello, lost);
+    hosts[lost - 1]->cut_power(0);
+    Peer& watcher = connect("w", lost % 3 + 1);
+    watcher.subscribe({{"wills", 0}});
+    EXPECT_EQ(watcher.next(Kind::publish).payload, std::to_string(lost));
+    watcher.leave();
+    start(lost);
+    world.run_for(10s);
+  }
+  EXPECT_THAT(logged(), ElementsAre("1", "2", "3"));
+}
+
+TEST_P(Both, SessionsAndRetainedMessagesOutliveAHandoffAndAPowerCut) {
+  Peer& away = connect(lasting("s"));
+  away.subscribe({{"t", 1}});
+  away.leave();
+  Peer& publisher = connect("p");
+  publisher.publish({"t", "before", 1, 0, true});
+  natively([](Client& client) {
+    ASSERT_TRUE(client.await_handoff(client.begin_handoff("$mqtt", 0, {NodeId(3)}).value()).get());
+    EXPECT_FALSE(client.bind("$mqtt", "$dead/#"));
+  });
+  publisher.publish({"t", "after", 1});
+  for (sim::Host* host : hosts) host->cut_power(0);
+  for (int node = 1; node <= 3; ++node) start(node);
+  Peer& back = connect(lasting("s"), 2);
+  EXPECT_THAT(back.payloads(), ElementsAre("before", "after"));
+  back.subscribe({{"t", 1}});
+  EXPECT_THAT(back.payloads(), ElementsAre("before"));
+}
+
+TEST_P(Both, WithoutAQuorumNothingIsAcknowledgedAndClientsAreSentAway) {
+  Peer& publisher = connect("p");
+  crash(2);
+  crash(3);
+  publisher.send(speech.publish({"t", "x", 1, 1}));
+  Peer& newcomer = offer({"n"});
+  world.run_for(29s);
+  publisher.expect_closed(0x88);
+  EXPECT_EQ(newcomer.next(Kind::connack).code, speech.v5 ? 0x88 : 3);
+}
+
+TEST_P(Both, AStoppingServerSendsItsClientsAway) {
+  Peer& peer = connect("a");
+  bool stopped = false;
+  servers[1]->stop([&stopped] { stopped = true; });
+  peer.expect_closed(0x8b);
+  EXPECT_TRUE(stopped);
+  EXPECT_EQ(servers[1]->clients(), 0);
+}
+
+}  // namespace
+}  // namespace weir::test

@@ -1,0 +1,172 @@
+#include "tests/mqtt/rig.h"
+
+#include <stdexcept>
+
+namespace weir::test {
+namespace {
+
+std::string address_at(int node, int port) { return fmt::format("n{}:{}", node, port); }
+
+}  // namespace
+
+INSTANTIATE_TEST_SUITE_P(Mqtt, Both, testing::Bool(),
+                         [](const auto& version) { return version.param ? "v5" : "v3"; });
+
+Peer::Peer(sim::World& world, sim::Process& process, int node, Speech spoken)
+    : speech(spoken), world_(world) {
+  line.emplace(process.environment().network, address_at(node, 1883), speech,
+               Line::Events{[this](const Heard& heard) { inbox_.push_back(heard); },
+                            [this] { closed = true; }});
+}
+
+Heard Peer::next(Kind kind) {
+  world_.run_until([this] { return !inbox_.empty() || closed; });
+  const Heard heard = inbox_.empty() ? Heard() : inbox_.front();
+  if (heard.kind != kind) {
+    throw std::runtime_error(fmt::format("{} came in place of {}: {:#x} {:?}",
+                                         to_string(heard.kind), to_string(kind), heard.code,
+                                         heard.properties));
+  }
+  inbox_.pop_front();
+  return heard;
+}
+
+std::vector<Heard> Peer::rest() {
+  world_.run_for(1s);
+  const std::deque<Heard> all = std::exchange(inbox_, {});
+  return {all.begin(), all.end()};
+}
+
+Strings Peer::payloads() {
+  Strings found;
+  for (std::vector<Heard> all = rest(); !all.empty(); all = rest()) {
+    for (const Heard& heard : all) {
+      if (heard.kind == Kind::publish) found.push_back(heard.payload);
+      if (heard.kind == Kind::pubrel) send(acknowledgement(Kind::pubcomp, heard.id));
+      if (heard.qos > 0)
+        send(acknowledgement(heard.qos == 1 ? Kind::puback : Kind::pubrec, heard.id));
+    }
+  }
+  return found;
+}
+
+std::vector<Heard> Peer::until_closed() {
+  if (!world_.run_until([this] { return closed; }, 5s)) {
+    throw std::runtime_error("the connection stays open");
+  }
+  return rest();
+}
+
+void Peer::expect_closed(unsigned reason) {
+  const std::vector<Heard> last = until_closed();
+  ASSERT_EQ(last.size(), speech.v5 ? 1 : 0);
+  if (!speech.v5) return;
+  EXPECT_EQ(last[0].kind, welcome.kind == Kind::connack ? Kind::disconnect : Kind::connack);
+  EXPECT_EQ(last[0].code, reason) << last[0].properties;
+  // A reason string, and no other property.
+  EXPECT_EQ(last[0].properties, u8(0x1f) + text(last[0].properties.substr(3)));
+}
+
+void Peer::expect_open() {
+  send(packet(Kind::pingreq, 0, ""));
+  next(Kind::pingresp);
+}
+
+unsigned Peer::publish(Note note) {
+  note.id = 77;
+  send(speech.publish(note));
+  if (note.qos == 0) return expect_open(), 0;
+  const Heard answer = next(note.qos == 1 ? Kind::puback : Kind::pubrec);
+  EXPECT_EQ(answer.id, note.id);
+  if (note.qos == 1 || answer.code >= 0x80) return answer.code;
+  send(acknowledgement(Kind::pubrel, note.id));
+  const Heard complete = next(Kind::pubcomp);
+  EXPECT_EQ(complete.id, note.id);
+  return complete.code;
+}
+
+std::vector<unsigned> Peer::subscribe(const std::vector<Wish>& wishes,
+                                      const std::string& properties) {
+  send(speech.subscribe(513, wishes, properties));
+  const Heard answer = next(Kind::suback);
+  EXPECT_EQ(answer.id, 513);
+  return answer.codes;
+}
+
+void Peer::leave() {
+  send(packet(Kind::disconnect, 0, ""));
+  EXPECT_THAT(until_closed(), IsEmpty());
+}
+
+void Peer::vanish() {
+  line.reset();
+  world_.run_for(200ms);
+}
+
+void Rig::start(int node) {
+  sim::Process& process = hosts.at(node - 1)->spawn();
+  broker::NodeConfig settings{.id = NodeId(node), .listen = address_at(node, 1)};
+  settings.limits.max_message_bytes = config.limits.max_message_bytes;
+  for (int each = 1; each <= 3; ++each)
+    settings.peers.push_back({NodeId(each), address_at(each, 1)});
+  auto& made = process.make<broker::Node>(
+      process.environment(), process.disk(), settings, trace::Tracer(),
+      broker::Node::Events{nullptr, [](const Error& why) { ADD_FAILURE() << why.message; }});
+  config.listen = address_at(node, 1883);
+  servers[node] =
+      &process.make<weir::mqtt::Server>(process.environment(), made, config, trace::Tracer());
+  ASSERT_TRUE(servers[node]->listen());
+}
+
+void Rig::boot() {
+  if (!hosts.empty()) return;
+  for (int node = 1; node <= 3; ++node) {
+    hosts.push_back(&world.add_host(fmt::format("n{}", node)));
+    start(node);
+  }
+}
+
+Peer& Rig::dial(int node) {
+  boot();
+  return peers_.emplace_back(world, outside, node, speech);
+}
+
+Peer& Rig::offer(const Hello& hello, int node) {
+  Peer& peer = dial(node);
+  peer.send(speech.connect(hello));
+  return peer;
+}
+
+Peer& Rig::connect(const Hello& hello, int node) {
+  Peer& peer = offer(hello, node);
+  peer.welcome = peer.next(Kind::connack);
+  EXPECT_EQ(peer.welcome.code, 0) << peer.welcome.properties;
+  return peer;
+}
+
+void Rig::natively(const std::function<void(Client&)>& body) {
+  boot();
+  outside.start([&] {
+    Client client(outside.environment(),
+                  {.servers = {address_at(1, 1), address_at(2, 1), address_at(3, 1)}});
+    body(client);
+  });
+  ASSERT_TRUE(world.run_until([this] { return outside.tasks() == 0; }, 5min));
+}
+
+void Rig::create_log() {
+  natively([](Client& client) { ASSERT_TRUE(client.create_stream({"log", {"#"}})); });
+}
+
+Strings Rig::logged() {
+  Strings found;
+  natively([&found](Client& client) {
+    const auto fetched = client.fetch({.stream = "log"}).get();
+    for (const StoredMessage& stored : fetched.value()) {
+      found.push_back(stored.message.payload.value());
+    }
+  });
+  return found;
+}
+
+}  // namespace weir::test
