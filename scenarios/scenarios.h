@@ -15,12 +15,13 @@ sim::Scenario subscriptions();
 sim::Scenario tracking();
 sim::Scenario requests();
 sim::Scenario services();
+sim::Scenario mqtt();
 sim::Scenario safety_only();
 sim::Scenario everything();
 
 inline std::vector<sim::Scenario> all() {
-  return {streams(),  handoff(),  state(),    membership(),  queues(),    subscriptions(),
-          tracking(), requests(), services(), safety_only(), everything()};
+  return {streams(),  handoff(),  state(),    membership(), queues(),      subscriptions(),
+          tracking(), requests(), services(), mqtt(),       safety_only(), everything()};
 }
 
 }  // namespace weir::scenarios

@@ -22,7 +22,7 @@ weir_library(weir_sim_checks
   checks/queue_counts.cpp checks/retention.cpp checks/routing.cpp checks/subscription.cpp
   checks/timeline.cpp checks/wording.cpp
   checks/duties.cpp checks/position.cpp checks/requests.cpp checks/tracking.cpp
-  checks/tracking_record.cpp checks/bounded.cpp checks/meanings.cpp checks/promises.cpp
+  checks/tracking_record.cpp checks/bounded.cpp checks/meanings.cpp checks/promises.cpp checks/mqtt.cpp
   USES weir_sim_plan)
 
 weir_library(weir_registers run/registers.cpp USES weir_base)
@@ -35,11 +35,11 @@ weir_library(weir_sim
   run/destinations.cpp run/queue_tasks.cpp run/session_messaging.cpp run/subscribers.cpp
   run/handlers.cpp run/tracking_tasks.cpp run/deployment.cpp run/instances.cpp run/recorder.cpp
   run/rig.cpp run/rollout.cpp run/services.cpp run/gauges.cpp run/minority.cpp run/users.cpp
-  run/flood_fault.cpp run/stop_fault.cpp
+  run/flood_fault.cpp run/stop_fault.cpp run/device.cpp run/device_tasks.cpp
   sweep/real_clock.cpp sweep/record.cpp sweep/reduce.cpp sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp
   cli/check.cpp cli/commands.cpp cli/debugger.cpp cli/diagram.cpp cli/main.cpp cli/progress.cpp
   cli/replay.cpp
-  USES weir_client weir_registers weir_reports ${CMAKE_DL_LIBS} weir_sim_checks weir_sim_plan weir_sim_world weir_tracking)
+  USES weir_client weir_mqtt weir_sim_mqtt weir_registers weir_reports ${CMAKE_DL_LIBS} weir_sim_checks weir_sim_plan weir_sim_world weir_tracking)
 target_link_libraries(weir_sim PRIVATE $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 set_property(SOURCE cli/main.cpp PROPERTY COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
 

@@ -26,6 +26,7 @@ constexpr std::array kCheckers{
     Checker{Check::queue, check_queue_counts},
     Checker{Check::queue, check_dead_letters},
     Checker{Check::subscription, check_subscription},
+    Checker{Check::mqtt, check_mqtt},
     Checker{Check::exactly_once, check_effects},
     Checker{Check::position, check_position},
     Checker{Check::tracking, check_tracking},

@@ -46,6 +46,8 @@ void add_receive(Subscriber& subscriber, const Operation& operation, const call:
     subscriber.drained = &operation;
   }
   for (const Message& message : receive.answer) {
+    // The devices keep a record of their own.
+    if (message.topic.starts_with(kDeviceTopics)) continue;
     subscriber.received.emplace_back(&message, &operation);
     if (!is_dead_letter(message)) subscriber.arrivals[token_of(message)].push_back(&operation);
   }

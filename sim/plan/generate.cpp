@@ -113,6 +113,19 @@ void draw_subscriber(const Family& scenario, Duration busy, TaskPlan& task) {
   if (draw::percent(20)) task.stall = draw::between(busy / 4, busy);
 }
 
+void draw_device(TaskPlan& task) {
+  task.pipeline = draw::one_of({1U, 3U, 8U, 16U});
+  task.max_payload_bytes = draw::one_of({0U, 30U, 300U});
+  task.mischief_percent = draw::one_of({0U, 10U, 25U, 50U});
+  task.qos = draw::one_of({0U, 1U, 2U, 2U, 2U});
+  // The group and the queue have topics of their own, so that a message's topic says how it came.
+  for (const std::string& filter :
+       std::vector<std::string>{"mqtt/data/#", "mqtt/+/a", "mqtt/will/+", "$share/crew/mqtt/shared",
+                                std::string("$queue/") + kDeviceQueue}) {
+    if (draw::percent(45)) task.filters.push_back(filter);
+  }
+}
+
 TaskPlan draw_task(const Family& scenario, Workload workload, std::uint32_t operations,
                    Duration busy) {
   TaskPlan task{.workload = workload, .salt = draw::within({1, 9999})};
@@ -134,6 +147,8 @@ TaskPlan draw_task(const Family& scenario, Workload workload, std::uint32_t oper
     task.mischief_percent = draw::one_of({0U, 0U, 10U});
   } else if (workload == Workload::subscribe) {
     draw_subscriber(scenario, busy, task);
+  } else if (workload == Workload::device) {
+    draw_device(task);
   } else if (workload >= Workload::track) {
     draw_tracking_task(busy, task);
   }
@@ -221,6 +236,10 @@ Plan draw_plan(const Family& scenario, std::uint64_t seed) {
   draw_deployment(scenario, plan);
   if (plan.has_logs()) draw_tracking_tuning(plan.tuning);
   if (plan.has(Workload::subscribe)) often(60, plan.limits.max_subscription_bytes, {4096, 16384});
+  if (plan.has(Workload::device)) {
+    often(50, plan.mqtt.timeout, {1s, 3s});
+    often(70, plan.mqtt.segment_bytes, {256, 1024, 8192});
+  }
   generate_faults(scenario, plan);
   if (plan.damages_files()) plan.tuning.scrub_interval = draw::one_of<Duration>({200ms, 1s, 3s});
   if (plan.has(FaultKind::disk_full)) often(50, plan.tuning.reserve_bytes, {8192, 65536});

@@ -365,6 +365,11 @@ class FaultGenerator {
       fault.partition = draw::within({0, chosen.partitions - 1});
       return;
     }
+    if (plan_.has(Workload::device) && (plan_.queues.empty() || draw::percent(20))) {
+      fault.namespace_name = kStateNamespace;
+      fault.stream = draw::one_of({kHub, kHub, kHub, kDeviceStream, kDeviceQueue});
+      return;
+    }
     const bool only_logs = plan_.queues.empty() && plan_.states.empty();
     if (!plan_.consumers.empty() && (only_logs || draw::percent(plan_.queues.empty() ? 70 : 30))) {
       // Mostly a log that holds positions.

@@ -130,10 +130,12 @@ enum class Workload : std::uint8_t {
   oversee,
   instance,
   custom,
+  device,
 };
 constexpr auto names_of(Workload /*workload*/) {
   return words("produce", "repeat", "read", "look-up", "execute", "execute-again", "query", "work",
-               "inspect", "subscribe", "track", "emit", "request", "oversee", "instance", "custom");
+               "inspect", "subscribe", "track", "emit", "request", "oversee", "instance", "custom",
+               "device");
 }
 
 /// The log that a consumer tracks.
@@ -171,12 +173,13 @@ enum class Check : std::uint8_t {
   read_your_writes,
   invariant,
   bounded,
+  mqtt,
 };
 constexpr auto names_of(Check /*check*/) {
   return words("durability", "ordering", "exactly-once", "fencing", "handoff", "convergence",
                "linearizability", "liveness", "routing", "queue", "subscription", "retention",
                "isolation", "tracking", "position", "first-result", "read-your-writes", "invariant",
-               "bounded");
+               "bounded", "mqtt");
 }
 
 template <class Enum>

@@ -44,6 +44,10 @@ std::uint32_t partitions_of(const Plan& plan, const FaultPlan& fault) {
       return state.options.partitions;
     }
   }
+  if (plan.has(Workload::device) && fault.namespace_name == kStateNamespace &&
+      std::ranges::count(kFleetDestinations, fault.stream) > 0) {
+    return 1;
+  }
   const bool has_logs = plan.has_logs() && fault.namespace_name == kStateNamespace;
   return has_logs && std::ranges::count(kLogStreams, fault.stream) > 0 ? 1 : 0;
 }
@@ -176,7 +180,8 @@ Result<void> validate(const Plan& plan) {
       if (task.workload == Workload::subscribe && task.filters.empty()) {
         return refuse(where, "a subscriber needs filters");
       }
-      if (task.workload >= Workload::track && task.workload <= Workload::oversee &&
+      const bool tracks = task.workload >= Workload::track && task.workload <= Workload::oversee;
+      if ((tracks || task.workload == Workload::device) &&
           plan.clients[index].options.namespace_name != kStateNamespace) {
         return refuse(where, fmt::format("'{}' works only in the namespace '{}'",
                                          name(task.workload), std::string_view(kStateNamespace)));

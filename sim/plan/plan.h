@@ -72,6 +72,19 @@ struct ConsumerPlan {
 /// A plan with consumers has these streams too.
 inline constexpr auto kLogStreams = words("$event", "$command", "$query", "$result", "$error");
 
+/// A plan with MQTT devices has these too, in the default namespace: their hub, a stream of all
+/// that they publish, and a queue.
+inline constexpr const char* kHub = "$mqtt";
+inline constexpr const char* kDeviceStream = "mqtt-log";
+inline constexpr const char* kDeviceQueue = "mqtt-jobs";
+inline constexpr auto kFleetDestinations = words(kHub, kDeviceStream, kDeviceQueue);
+
+/// The settings of the nodes' MQTT front ends, which run if the plan has devices.
+struct MqttPlan {
+  Duration timeout = std::chrono::seconds(30);
+  std::uint64_t segment_bytes = StreamOptions().segment_bytes;
+};
+
 /// A task of a client. It works in rounds, and draws the details of each from its own stream.
 struct TaskPlan {
   Workload workload = Workload::produce;
@@ -92,13 +105,15 @@ struct TaskPlan {
   /// How often a worker does other than acknowledge, an inspector purges, or a subscriber leaves.
   /// Likewise an instance stops, a consumer is reset, or a message is one that handlers refuse.
   std::uint32_t mischief_percent = 0;
-  /// A subscriber's.
+  /// A subscriber's, or a device's.
   std::vector<std::string> filters{};
   std::string share{};
   /// It stops receiving for this long, once. An instance joins this late.
   Duration stall{};
   /// The deployment's application that an `instance` runs, or the workload of a `custom` task.
   std::string name{};
+  /// Of a device's filters.
+  std::uint32_t qos = 0;
 };
 
 struct ClientPlan {
@@ -176,6 +191,7 @@ struct Plan {
   DiskSpeed disk;
   broker::Tuning tuning;
   broker::Limits limits;
+  MqttPlan mqtt;
   std::vector<DestinationPlan> streams;
   std::vector<QueuePlan> queues;
   std::vector<StatePlan> states;

@@ -50,6 +50,11 @@ void keys(auto& key, broker::Limits& limits) {
   key("max_total_buffered_bytes", limits.max_total_buffered_bytes, 1024U, kGiB);
 }
 
+void keys(auto& key, MqttPlan& mqtt) {
+  key("timeout", mqtt.timeout, 100ms, kLongest);
+  key("segment_bytes", mqtt.segment_bytes, 256U, kGiB);
+}
+
 void keys(auto& key, QueueRules& rules) {
   key("ack_timeout", rules.ack_timeout, 100ms, kLongest);
   key("max_deliveries", rules.max_deliveries, 0U, 1000U);
@@ -122,6 +127,7 @@ void keys(auto& key, TaskPlan& task) {
   key("share", task.share);
   key("stall", task.stall, 0s, kLongest);
   key("name", task.name);
+  key("qos", task.qos, 0U, 2U);
 }
 
 void keys(auto& key, ClientPlan& client) {
@@ -176,6 +182,7 @@ void keys(auto& key, Plan& plan) {
   key("disk", plan.disk);
   key("tuning", plan.tuning);
   key("limits", plan.limits);
+  key("mqtt", plan.mqtt);
   key("streams", plan.streams);
   key("queues", plan.queues);
   key("states", plan.states);

@@ -14,11 +14,15 @@ using namespace std::chrono_literals;
 
 std::string address_of(NodeId node) { return fmt::format("n{}:7420", node); }
 
-Server::Server(World& world, Journal& journal, Cluster& cluster, broker::NodeConfig config)
+std::string mqtt_address_of(NodeId node) { return fmt::format("n{}:1883", node); }
+
+Server::Server(World& world, Journal& journal, Cluster& cluster, broker::NodeConfig config,
+               std::optional<weir::mqtt::Config> mqtt)
     : world_(world),
       journal_(journal),
       cluster_(cluster),
       config_(std::move(config)),
+      mqtt_config_(std::move(mqtt)),
       host_(world.add_host(fmt::format("n{}", config_.id))),
       rng_(world.rng("supervisor", config_.id.value)) {}
 
@@ -39,8 +43,14 @@ void Server::start() {
 
 bool Server::stop(Callback stopped) {
   if (serving() == nullptr || std::exchange(stopping_, true)) return false;
+  if (mqtt_ != nullptr && mqtt_->has_value()) (*mqtt_)->stop([] {});
   node_->stop(std::move(stopped));
   return true;
+}
+
+void Server::end_front_end() {
+  if (process_ == nullptr || mqtt_ == nullptr) return;
+  process_->environment().tasks.post([mqtt = mqtt_] { mqtt->reset(); });
 }
 
 void Server::crash() {
@@ -124,6 +134,11 @@ void Server::boot() {
   };
   node_ = &process_->make<broker::Node>(process_->environment(), process_->disk(), config_,
                                         trace::Tracer(*this), std::move(events));
+  if (!mqtt_config_) return;
+  mqtt_ = &process_->make<std::optional<weir::mqtt::Server>>();
+  mqtt_->emplace(process_->environment(), *node_, *mqtt_config_, trace::Tracer(*this))
+      .listen()
+      .value();
 }
 
 void Server::on_failure(const Error& why, bool disk_failed) {
@@ -179,7 +194,14 @@ Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Program
       config.join = addresses_.front();
     }
     if (node.value <= plan.zones.size()) config.zone = plan.zones[node.value - 1];
-    servers_.emplace_back(world, journal, *this, config).host().drive().speed = plan.disk;
+    std::optional<weir::mqtt::Config> mqtt;
+    if (plan.has(Workload::device)) {
+      mqtt = {.listen = mqtt_address_of(node),
+              .limits = plan.limits,
+              .timeout = plan.mqtt.timeout,
+              .segment_bytes = plan.mqtt.segment_bytes};
+    }
+    servers_.emplace_back(world, journal, *this, config, mqtt).host().drive().speed = plan.disk;
   }
 }
 

@@ -11,6 +11,7 @@
 #include "sim/run/chores.h"
 #include "sim/run/deployment.h"
 #include "sim/run/destinations.h"
+#include "sim/run/device_tasks.h"
 #include "sim/run/ending.h"
 #include "sim/run/gauges.h"
 #include "sim/run/injector.h"
@@ -60,6 +61,7 @@ class Director {
     }
     if (!audit() || !live || plan_.safety_only) return;
     if (!settle() || !await_retention() || !turn_stranger_away()) return;
+    for (Server& server : stage_.cluster.servers()) server.end_front_end();
     await_bounds();
     if (plan_.damages_files()) verify_directories(stage_);
   }
@@ -73,6 +75,7 @@ class Director {
     for (const StatePlan& state : plan_.states) start_creation(stage_, state);
     start_user_creation(stage_);
     start_log_creation(stage_);
+    start_fleet_creation(stage_);
     for (const DestinationPlan* each : plan_.destinations()) {
       if (each->create_at == 0s) start_creation(stage_, *each);
     }
@@ -100,7 +103,7 @@ class Director {
       return std::ranges::count(list, 0s, &DestinationPlan::create_at);
     };
     return stage_.states.size() == plan_.states.size() && stage_.logs_exist() &&
-           stage_.users_exist &&
+           stage_.fleet_exists() && stage_.users_exist &&
            std::cmp_equal(stage_.created.size(), first(plan_.streams) + first(plan_.queues));
   }
 
@@ -128,6 +131,10 @@ class Director {
             "each client to store a message in each partition, and all deliveries to end")) {
       return false;
     }
+    if (plan_.has(Workload::device)) {
+      start_fleet_drain(stage_);
+      if (!await_jobs("each MQTT device to send and to get all its messages")) return false;
+    }
     if (!plan_.has(Workload::subscribe)) return true;
     start_roll_call(stage_);
     return await_jobs("each subscriber to get a last round of messages");
@@ -147,6 +154,7 @@ class Director {
       }
     }
     for (const PartitionInfo& log : stage_.logs) groups.push_back(log.replicas);
+    for (const PartitionInfo& partition : stage_.fleet) groups.push_back(partition.replicas);
     for (const FaultPlan& fault : plan_.faults) {
       if (fault.kind == FaultKind::handoff) groups.push_back(fault.nodes);
     }
@@ -339,6 +347,11 @@ RunResult run(const Plan& plan, Printer printer, reports::Recording* recording, 
   for (const auto& [name, consumer] : tracking.consumers) {
     counts.operations[static_cast<std::size_t>(Status::ok)] +=
         consumer.stores.size() + consumer.listings.size();
+  }
+  for (const MqttPublish& publish : stage.journal.evidence.mqtt.publishes) {
+    if (publish.sends == 0 || publish.qos == 0) continue;
+    ++counts
+          .operations[static_cast<std::size_t>(publish.for_storage ? Status::ok : Status::unknown)];
   }
   const bool cut_short = result.failure.has_value();
   if (cut_short) {

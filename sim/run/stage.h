@@ -11,6 +11,7 @@
 #include "sim/run/application.h"
 #include "sim/run/cluster.h"
 #include "sim/run/damage.h"
+#include "sim/run/device.h"
 #include "sim/run/halt.h"
 #include "sim/run/journal.h"
 #include "sim/run/rollout.h"
@@ -78,9 +79,10 @@ struct Stage {
   /// Whether all the plan's destinations and states are known to exist, and to stay.
   [[nodiscard]] bool destinations_exist() const {
     return created.size() == journal.evidence.destinations.size() && recreations == 0 &&
-           states.size() == plan.states.size() && logs_exist();
+           states.size() == plan.states.size() && logs_exist() && fleet_exists();
   }
   [[nodiscard]] bool logs_exist() const { return !plan.has_logs() || !logs.empty(); }
+  [[nodiscard]] bool fleet_exists() const { return !fleet.empty() || !plan.has(Workload::device); }
 
   const Plan& plan;
   World world;
@@ -105,6 +107,12 @@ struct Stage {
   std::map<RegisterName, Token> rumours;
   /// The partitions of `kLogStreams` and of the deployment's destinations, as they were created.
   std::vector<PartitionInfo> logs;
+  /// Likewise those of `kFleetDestinations`.
+  std::vector<PartitionInfo> fleet;
+  /// Every MQTT device; the plan's, with their clients; and the records of the simulator's own.
+  std::deque<DeviceMemory> devices;
+  std::vector<std::pair<DeviceMemory*, Application*>> device_hosts;
+  std::deque<MqttSubscriber> visitors;
   /// By consumer and token, how often the handler was about to throw for no reason.
   std::map<std::pair<std::string, std::string>, std::uint32_t> stumbles;
   /// The nodes whose drain, or removal, has been confirmed.

@@ -8,6 +8,7 @@
 
 #include "sim/run/commands.h"
 #include "sim/run/deployment.h"
+#include "sim/run/device_tasks.h"
 #include "sim/run/pace.h"
 #include "sim/run/queue_tasks.h"
 #include "sim/run/subscribers.h"
@@ -135,6 +136,7 @@ class StreamTask {
 };
 
 Application::Job job_for(Stage& stage, Application& client, const TaskPlan& task) {
+  if (task.workload == Workload::device) return device_task(stage, client, task);
   if (task.workload >= Workload::instance) return deployed_task(stage, client, task);
   if (task.workload >= Workload::track) return tracking_task(stage, client, task);
   if (task.workload == Workload::subscribe) return subscriber_task(stage, task);
