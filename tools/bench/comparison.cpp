@@ -105,9 +105,8 @@ void live(const Trial& trial, Tables& tables) {
 
 void mqtt_publishes(const Trial& trial, Tables& tables) {
   for (const auto& [work, full] :
-       {std::pair("MQTT QoS 1, 50 clients x 16 in flight", traffic::Shape{1'000'000, 128, 50, 16}),
-        std::pair("MQTT QoS 1, one client, 800 in flight",
-                  traffic::Shape{1'000'000, 128, 1, 800})}) {
+       {std::pair("MQTT QoS 1, 50 clients x 16 in flight", traffic::Shape{500'000, 128, 50, 16}),
+        std::pair("MQTT QoS 1, one client, 800 in flight", traffic::Shape{500'000, 128, 1, 800})}) {
     const traffic::Shape shape = scaled(trial, full);
     tables.races.push_back(run_race(
         trial, {work, "Mosquitto, no persistence", 2},

@@ -30,9 +30,14 @@ traffic::Sample publish_over_mqtt(const Trial& trial, const traffic::Shape& shap
 }
 
 traffic::Sample publish_to_mosquitto(const traffic::Shape& shape) {
-  const test::ReservedPort port;
-  const std::unique_ptr<Relay> server = start_mosquitto(port.number());
-  return drive_qos1(port.address(), shape);
+  traffic::Sample best;
+  for (const bool no_delay : {false, true}) {
+    const test::ReservedPort port;
+    const std::unique_ptr<Relay> server = start_mosquitto(port.number(), no_delay);
+    const traffic::Sample sample = drive_qos1(port.address(), shape);
+    if (sample.per_second > best.per_second) best = sample;
+  }
+  return best;
 }
 
 std::vector<Finding> idle_connections(const Trial& trial) {

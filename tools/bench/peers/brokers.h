@@ -45,7 +45,8 @@ class Relay : public Interface {
 std::unique_ptr<Store> start_redis(const std::filesystem::path& data);
 /// JetStream on files, with three servers and three replicas.
 std::unique_ptr<Store> start_nats(const std::filesystem::path& data);
-/// At QoS 0. Without a port it chooses one.
-std::unique_ptr<Relay> start_mosquitto(std::optional<std::uint16_t> port = std::nullopt);
+/// At QoS 0. Without a port it chooses one. `no_delay` is its `set_tcp_nodelay`.
+std::unique_ptr<Relay> start_mosquitto(std::optional<std::uint16_t> port = std::nullopt,
+                                       bool no_delay = false);
 
 }  // namespace weir::bench

@@ -12,12 +12,13 @@ namespace {
 
 class Mosquitto final : public Relay {
  public:
-  explicit Mosquitto(std::optional<std::uint16_t> port) : number_(port.value_or(port_.number())) {
-    // By default it drops what waits beyond a thousand messages, and delays small packets.
+  Mosquitto(std::optional<std::uint16_t> port, bool no_delay)
+      : number_(port.value_or(port_.number())) {
+    // By default it drops what waits beyond a thousand messages.
     test::write_file(home_ / "mosquitto.conf",
                      fmt::format("listener {} 127.0.0.1\nallow_anonymous true\n"
-                                 "max_queued_messages 0\nset_tcp_nodelay true\n",
-                                 number_));
+                                 "max_queued_messages 0\nset_tcp_nodelay {}\n",
+                                 number_, no_delay));
     server_.emplace(test::Words{"/usr/sbin/mosquitto", "-c", home_ / "mosquitto.conf"});
     server_->await(" running");
   }
@@ -45,8 +46,8 @@ class Mosquitto final : public Relay {
 
 }  // namespace
 
-std::unique_ptr<Relay> start_mosquitto(std::optional<std::uint16_t> port) {
-  return std::make_unique<Mosquitto>(port);
+std::unique_ptr<Relay> start_mosquitto(std::optional<std::uint16_t> port, bool no_delay) {
+  return std::make_unique<Mosquitto>(port, no_delay);
 }
 
 }  // namespace weir::bench
