@@ -84,6 +84,7 @@ sim::Scenario everything() {
                   {.workload = Workload::emit, .operations = {12, 24}},
                   {.workload = Workload::request, .operations = {6, 12}},
                   {.workload = Workload::oversee, .tasks = {0, 1}, .operations = {6, 12}},
+                  {.workload = Workload::device, .tasks = {0, 1}, .operations = {30, 50}},
               },
           .handoffs = {0, 2},
           .aims = {Aim::acknowledgement, Aim::acknowledgement, Aim::handling, Aim::handling,

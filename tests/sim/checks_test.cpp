@@ -67,6 +67,7 @@ TEST_F(Checks, CorrectRunPassesAndEveryCheckCompares) {
       .inputs = {{Feed::event, {{Offset(0), "e"}}}},
       .effects = {{Sink::result, handling}}};
   evidence.gauges = {{NodeId(1), "receipts", 1, 1}};
+  evidence.mqtt.subscribers = {{"device", {"t"}}};
   CheckCounts counts{};
   const std::optional<Failure> failure = run_checks(evidence, counts);
   EXPECT_FALSE(failure) << failure->message;

@@ -85,11 +85,11 @@ TEST_F(MqttChecks, EveryJobReachesAWorker) {
 
 TEST_F(MqttChecks, ATopicRetainsItsLastMessage) {
   mqtt.publishes[1].retain = mqtt.publishes[2].retain = true;
-  mqtt.retained = {{"t", "c"}};
+  mqtt.retained.emplace()["t"] = "c";
   EXPECT_EQ(verdict(check_mqtt), "");
-  mqtt.retained = {{"t", "b"}};
+  mqtt.retained.emplace()["t"] = "b";
   EXPECT_THAT(verdict(check_mqtt), HasSubstr("or an earlier message"));
-  mqtt.retained = {{"t", "a"}};
+  mqtt.retained.emplace()["t"] = "a";
   EXPECT_THAT(verdict(check_mqtt), HasSubstr("which nobody asked it to"));
 }
 
