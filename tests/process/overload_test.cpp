@@ -28,10 +28,14 @@ const std::string kShed = R"(weir_dropped_connections_total{limit="memory"})";
 #endif
 #endif
 #ifdef WEIR_UNCAPPED
-const std::string kMemoryCap = "unlimited";
+constexpr bool kCapped = false;
 #else
-const std::string kMemoryCap = std::to_string(256 * kMiB);
+constexpr bool kCapped = true;
 #endif
+/// The kernel's cap counts what the allocator has reserved for each thread, and never touched. So
+/// the memory that was really used is judged apart. Each disk thread may keep 64 MiB from reads.
+constexpr std::size_t kReservedCap = 600 * kMiB;
+constexpr std::size_t kResidentCap = 384 * kMiB;
 
 std::string framed(const wire::Frame& frame) {
   std::string bytes;
@@ -58,8 +62,15 @@ class Overload : public ::testing::Test {
   }
 
   void cap_memory() {
-    restart_under({"prlimit", "--data=" + kMemoryCap},
+    restart_under({"prlimit", "--data=" + (kCapped ? std::to_string(kReservedCap) : "unlimited")},
                   {"--max-total-buffered-bytes", std::to_string(kBudget)});
+  }
+
+  void TearDown() override {
+    if (!kCapped || HasFailure()) return;
+    const std::string status = read_file(fmt::format("/proc/{}/status", cluster.process(1).pid()));
+    const std::size_t peak_kib = std::stoul(status.substr(status.find("VmHWM:") + 6));
+    EXPECT_LT(peak_kib << 10U, kResidentCap);
   }
 
   void expect_service() {
@@ -140,8 +151,8 @@ TEST_F(Overload, FiveThousandConnectionsWithHalfSentFramesLeaveItServing) {
   }
   // A large frame gets through too, once those that are stuck have been given up.
   only_copy(client.publish({.topic = "heavy", .payload = std::string(4 * kMiB, 'x')}).get());
-  EXPECT_TRUE(eventually([&] { return metric(cluster, 1, "weir_buffered_bytes") < kBudget / 2; }));
-  EXPECT_GT(metric(cluster, 1, kShed), kCrowd / 2);
+  EXPECT_TRUE(eventually([&] { return metric(cluster, 1, "weir_buffered_bytes") * 2 < kBudget; }));
+  EXPECT_GT(metric(cluster, 1, kShed) * 2, kCrowd);
   crowd.clear();
   await_metric(cluster, 1, "weir_buffered_bytes", 0);
 }

@@ -10,9 +10,6 @@ namespace {
 using storage::FileId;
 using storage::FileKind;
 
-/// Over all of a node's partitions.
-constexpr std::size_t kMaxBytesBeingRead = std::size_t{64} << 20U;
-
 FileId segment_file(Offset first) { return {first.value, FileKind::segment}; }
 FileId index_file(Offset first) { return {first.value, FileKind::index}; }
 
@@ -95,9 +92,6 @@ const MessageLog::Segment* MessageLog::find(Offset offset) const {
 
 void MessageLog::read(const Segment& segment, std::variant<Offset, WallTime> from,
                       std::uint64_t max_bytes, Completion<std::vector<wire::Batch>> done) const {
-  if (files_.volume().bytes_being_read() > kMaxBytesBeingRead) {
-    return done(fail(ErrorCode::overloaded, "the node's disk is busy with other reads"));
-  }
   const FileId data = segment_file(segment.first);
   const FileId index = index_file(segment.first);
   read_segment(
@@ -106,7 +100,8 @@ void MessageLog::read(const Segment& segment, std::variant<Offset, WallTime> fro
        files_.size(data), files_.name(index), files_.size(index), from, max_bytes, bookmarks_},
       [data, index, suspects = files_.suspects(),
        done = std::move(done)](Result<std::vector<wire::Batch>> batches) {
-        if (!batches) suspects->insert({data, index});
+        if (!batches && batches.error().code != ErrorCode::overloaded)
+          suspects->insert({data, index});
         done(std::move(batches));
       });
 }
