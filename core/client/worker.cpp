@@ -124,10 +124,13 @@ void Worker::lease(const Take& take) {
 
 void Worker::on_leased(const Take& take, std::vector<wire::Ticket> tickets) {
   lucky_ = !tickets.empty();
-  unsettled_ += tickets.size();
+  // Those that it lets run out are never settled. Past a bound it only knows that there are some.
+  constexpr std::size_t kMaxUnsettled = 65'536;
+  lost_count_ = lost_count_ || unsettled_.size() > kMaxUnsettled;
+  if (!lost_count_) unsettled_.insert(tickets.begin(), tickets.end());
   if (!*take.leased) return give_back(tickets);
   *take.leased = tickets;
-  link_.attend([this] { return unsettled_ > 0 && !closed_; });
+  link_.attend([this] { return (lost_count_ || !unsettled_.empty()) && !closed_; });
   read_tickets(link_, *take.operation, std::move(tickets),
                [this, take](std::vector<Delivery> deliveries) {
                  if (deliveries.empty() && clock_.now() < take.wait_until) return await(take);
@@ -149,18 +152,17 @@ void Worker::judge(const wire::Verdict& verdict, std::uint64_t queue, Completion
                 "the delivery is from another queue, or one that was deleted"));
     });
   }
-  take_step(link_, verdict,
-            [this, verdict, done = std::move(done)](const Result<Decoder*>& result) {
-              if (!result) return done(fail(result.error()));
-              wire::Standing standing = wire::Standing::gone;
-              if ((*result)->at_end()) return done(fail(undecodable_answer()));
-              (**result)(standing);
-              if (standing == wire::Standing::accepted &&
-                  verdict.kind != wire::Verdict::Kind::extend && unsettled_ > 0) {
-                --unsettled_;
-              }
-              done(result_of(standing, verdict.ticket));
-            });
+  take_step(
+      link_, verdict, [this, verdict, done = std::move(done)](const Result<Decoder*>& result) {
+        if (!result) return done(fail(result.error()));
+        wire::Standing standing = wire::Standing::gone;
+        if ((*result)->at_end()) return done(fail(undecodable_answer()));
+        (**result)(standing);
+        if (standing != wire::Standing::accepted || verdict.kind != wire::Verdict::Kind::extend) {
+          unsettled_.erase(verdict.ticket);
+        }
+        done(result_of(standing, verdict.ticket));
+      });
 }
 
 void Worker::close(Completion<void> done) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <vector>
 
 #include "core/client/consumer_link.h"
@@ -54,7 +55,8 @@ class Worker {
   /// Its last lease got something, so the next is likely to.
   bool lucky_ = false;
   /// Deliveries that it has not seen settled. Some may have ended.
-  std::uint64_t unsettled_ = 0;
+  std::set<wire::Ticket> unsettled_;
+  bool lost_count_ = false;
   bool closed_ = false;
 };
 
