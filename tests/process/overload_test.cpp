@@ -32,10 +32,7 @@ constexpr bool kCapped = false;
 #else
 constexpr bool kCapped = true;
 #endif
-/// The kernel's cap counts what the allocator has reserved for each thread, and never touched. So
-/// the memory that was really used is judged apart. Each disk thread may keep 64 MiB from reads.
-constexpr std::size_t kReservedCap = 600 * kMiB;
-constexpr std::size_t kResidentCap = 384 * kMiB;
+constexpr std::size_t kMemoryCap = 256 * kMiB;
 
 std::string framed(const wire::Frame& frame) {
   std::string bytes;
@@ -62,15 +59,8 @@ class Overload : public ::testing::Test {
   }
 
   void cap_memory() {
-    restart_under({"prlimit", "--data=" + (kCapped ? std::to_string(kReservedCap) : "unlimited")},
+    restart_under({"prlimit", "--data=" + (kCapped ? std::to_string(kMemoryCap) : "unlimited")},
                   {"--max-total-buffered-bytes", std::to_string(kBudget)});
-  }
-
-  void TearDown() override {
-    if (!kCapped || HasFailure()) return;
-    const std::string status = read_file(fmt::format("/proc/{}/status", cluster.process(1).pid()));
-    const std::size_t peak_kib = std::stoul(status.substr(status.find("VmHWM:") + 6));
-    EXPECT_LT(peak_kib << 10U, kResidentCap);
   }
 
   void expect_service() {

@@ -23,8 +23,8 @@ target_compile_definitions(weir_serve PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
 weir_parser(weir_command_line command_line.cpp names.cpp parse_cluster.cpp parse_queues.cpp
             parse_states.cpp parse_streams.cpp parse_topics.cpp USES weir_console weir_real weir_tls)
 
-add_executable(weir admin.cpp backup.cpp changes.cpp consumers.cpp job.cpp json.cpp main.cpp nodes.cpp
+add_executable(weir admin.cpp backup.cpp bench.cpp changes.cpp consumers.cpp job.cpp json.cpp main.cpp nodes.cpp
                publish.cpp queues.cpp read.cpp read_consumer.cpp states.cpp streams.cpp subscribe.cpp
                take.cpp text.cpp users.cpp verify.cpp)
 target_link_libraries(weir PRIVATE weir_backup weir_command_line weir_connect weir_interruption weir_programs
-                                   weir_serve nlohmann_json::nlohmann_json)
+                                   weir_serve weir_traffic nlohmann_json::nlohmann_json)

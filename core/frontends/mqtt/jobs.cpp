@@ -1,5 +1,6 @@
 #include "core/frontends/mqtt/jobs.h"
 
+#include <span>
 #include <utility>
 
 #include "core/routing/topics.h"
@@ -60,7 +61,7 @@ std::optional<Delivery> Jobs::next(std::uint32_t room) {
 }
 
 void Jobs::on_taken(Result<std::vector<Delivery>> taken) {
-  for (Delivery& job : std::move(taken).value_or(std::vector<Delivery>())) {
+  for (Delivery& job : taken ? std::span(*taken) : std::span<Delivery>()) {
     bytes_ += routing::message_bytes(job.message);
     at_hand_.push_back(std::move(job));
   }

@@ -128,7 +128,7 @@ class Hub final : public partition::Machine {
   void end(Entry entry);
   void set_will(Session& session, const Bytes& will);
   void publish_will(Entry entry);
-  void remove_filter(Entry entry, std::string filter);
+  void remove_filter(Entry entry, const std::string& filter);
   void count_in(Entry entry);
 
   // hub_delivery.cpp: backlogs.

@@ -206,10 +206,11 @@ void Hub::take(Entry entry, const wire::AddFilter& step, Encoder& result) {
   result(HubStatus::done);
 }
 
-void Hub::remove_filter(Entry entry, std::string filter) {
-  entry->second.filters.erase(filter);
+void Hub::remove_filter(Entry entry, const std::string& filter) {
   bytes_ -= filter_bytes(filter);
-  if (audience_.remove(filter, entry->first)) state_.turns.erase(std::move(filter));
+  if (audience_.remove(filter, entry->first)) state_.turns.erase(filter);
+  // Last, as `filter` may be that very key.
+  entry->second.filters.erase(entry->second.filters.find(filter));
 }
 
 void Hub::take(Entry entry, const wire::RemoveFilter& step, Encoder& result) {
