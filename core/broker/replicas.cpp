@@ -207,7 +207,10 @@ Result<void> Replicas::reconcile(const catalog::Catalog& catalog) {
       if (!made) return fail(made.error());
       replicas_[group] = std::move(*made);
     }
-    replicas_.at(group)->set_donors(donors_of(assignment, self_.node));
+    const std::optional<catalog::Handoff>& handoff = assignment.partition->handoff;
+    const bool target = handoff && handoff->target.group == group;
+    replicas_.at(group)->set_donors(donors_of(assignment, self_.node),
+                                    target ? std::optional(handoff->id) : std::nullopt);
     if (assignment.destination == nullptr) {
       catalog_groups_.push_back(group);
     } else if (assignment.destination->programs.size() > 1) {

@@ -47,8 +47,9 @@ class Replica final : consensus::Group::Host,
   /// Begins a checkpoint if one is needed, and then calls `done` when it is durable.
   void checkpoint_if_due(Callback done);
   [[nodiscard]] bool checkpointing() const { return store_.checkpointing(); }
-  /// The other replicas that have what this one may lack or lose.
-  void set_donors(std::vector<Address> donors);
+  /// The other replicas that have what this one may lack or lose, and the handoff whose target its
+  /// group is, if any.
+  void set_donors(std::vector<Address> donors, std::optional<HandoffId> filling);
   /// Logs a command of the broker's own, if this replica leads and no other is on its way.
   void propose(Command command);
   /// Whenever it leads, and the machine is not at this revision yet, it logs the order first.
@@ -145,6 +146,7 @@ class Replica final : consensus::Group::Host,
   /// The write that a learner waits for: its last pull, or its promotion.
   std::optional<storage::Ticket> awaited_;
   std::vector<Address> donors_;
+  std::optional<HandoffId> filling_;
 
   std::optional<Leadership> leadership_;
   /// The furthest that it has traced as durable.

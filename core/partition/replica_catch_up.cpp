@@ -95,8 +95,9 @@ void Replica::start() {
   learner_->set_donors(donors_);
 }
 
-void Replica::set_donors(std::vector<Address> donors) {
+void Replica::set_donors(std::vector<Address> donors, std::optional<HandoffId> filling) {
   donors_ = std::move(donors);
+  filling_ = filling;
   mender_.set_peers(donors_);
   if (learner_) learner_->set_donors(donors_);
 }
@@ -135,6 +136,9 @@ void Replica::fetch_image(Address donor, LogIndex at_least) {
 bool Replica::install(ImageFetch::Fetched fetched) {
   std::optional<SavedPartition> saved = decode_partition(fetched.image.state);
   if (!saved) return false;
+  // A source that has given the handoff up goes on under indexes that the target may have used too.
+  if (fetched.donor.group != group_ && filling_ && saved->ownership.ended >= *filling_)
+    return false;
   LogPosition position = fetched.image.position;
   if (fetched.donor.group != group_ && saved->ownership.passes_to(group_)) {
     // The source has logged more since the freeze, but nothing that changed the state.

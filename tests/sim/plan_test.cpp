@@ -66,7 +66,7 @@ TEST(Plans, ErrorsNameTheCause) {
       {R"(, "duration": 5)", "duration: expected a duration"},
       {R"(, "disk": {"sync": "5 parsecs"})", "disk.sync: '5 parsecs' is not a duration"},
       {R"(, "tuning": {"tick": "1s"})", "tuning: "},
-      {R"(, "faults": [{"kind": "flood"}])", "faults[0].kind: expected one of crash,"},
+      {R"(, "faults": [{"kind": "meteor"}])", "faults[0].kind: expected one of crash,"},
       {R"(, "faults": [{"at": "1s"}])", "faults[0]: the key 'kind' is missing"},
       {R"(, "faults": [{"kind": "crash", "nodes": [2]}])", "faults[0]: there is no node 2"},
       {R"(, "faults": [{"kind": "handoff", "nodes": [1], "stream": "t"}])", "no stream 't'"},
