@@ -17,6 +17,20 @@ constexpr std::uint16_t kKeepAliveSeconds = 3;
 constexpr int kConnackPatience = 2;
 constexpr int kServerPatience = 6;
 
+/// Ends the payload of a message that has the properties of `description_of`.
+constexpr char kDescribed = '+';
+
+/// The format, content type, response topic, correlation data and a user's property.
+std::string description_of(std::string_view token) {
+  using mqtt::text, mqtt::u8;
+  return u8(0x01) + u8(1) + u8(0x03) + text("text") + u8(0x08) + text("back") + u8(0x09) +
+         text(token) + u8(0x26) + text("of") + text(token);
+}
+
+std::string token_in(const mqtt::Note& note) {
+  return note.payload.substr(0, note.payload.find(':'));
+}
+
 }  // namespace
 
 MqttPublish& record_publish(Journal& journal, MqttPublish publish) {
@@ -91,7 +105,9 @@ void Device::leave(Exit exit, Duration away) {
   }
   note(exit == Exit::polite ? "disconnects" : "gives its connection up");
   if (exit == Exit::polite) {
-    line_->send(mqtt::packet(Kind::disconnect, 0, ""));
+    // 5.0 repeats the session's expiry.
+    const std::string body = mqtt::u8(0) + mqtt::varint(5) + mqtt::u8(0x11) + mqtt::u32(86'400);
+    line_->send(mqtt::packet(Kind::disconnect, 0, memory_.speech.v5 ? body : ""));
     if (will_ != nullptr) will_->for_storage = false;
   } else if (exit == Exit::silent) {
     forgotten_.emplace_back(std::move(line_))->forget();
@@ -102,7 +118,14 @@ void Device::leave(Exit exit, Duration away) {
 void Device::publish(const std::string& topic, unsigned qos, bool retain, std::size_t padding) {
   if (qos == 0 && !connected_) return;
   MqttPublish& record = record_publish(journal_, {{}, topic, memory_.record.name, qos, retain});
-  enqueue(&record, {topic, record.token + ':' + std::string(padding, 'x'), qos, 0, retain});
+  mqtt::Note note{topic, record.token + ':' + std::string(padding, 'x'), qos, 0, retain};
+  if (memory_.speech.v5 && padding < 100 && journal_.evidence.mqtt.publishes.size() % 3 == 0) {
+    note.payload += kDescribed;
+    // With a topic alias, and an expiry that no run reaches.
+    note.properties = description_of(record.token) + mqtt::u8(0x23) + mqtt::u16(1) +
+                      mqtt::u8(0x02) + mqtt::u32(1'000'000);
+  }
+  enqueue(&record, std::move(note));
 }
 
 void Device::send_marker() { enqueue(nullptr, {marker_topic_, "marker", 1}); }
@@ -137,7 +160,7 @@ void Device::on_heard(const mqtt::Heard& heard) {
   silence_ = 0;
   if (heard.kind == Kind::pingresp) return;
   note(fmt::format("gets {} {} {:#x} {}", to_string(heard.kind), heard.id, heard.code,
-                   heard.payload.substr(0, heard.payload.find(':'))));
+                   token_in(heard)));
   // These say that the device has broken the protocol.
   if (heard.code == 0x81 || heard.code == 0x82) {
     throw std::runtime_error("An MQTT server refused a valid packet: " + heard.properties);
@@ -178,11 +201,14 @@ void Device::on_welcome(const mqtt::Heard& heard) {
 }
 
 void Device::on_publish(const mqtt::Heard& heard) {
+  if (memory_.speech.v5 && heard.payload.ends_with(kDescribed) &&
+      heard.properties.find(description_of(token_in(heard))) == std::string::npos) {
+    throw std::runtime_error("An MQTT server lost properties of " + token_in(heard) + ".");
+  }
   if (heard.topic == marker_topic_) {
     memory_.marker_came = true;
   } else if (heard.qos < 2 || memory_.received.insert(heard.id).second) {
-    memory_.record.arrivals.push_back(
-        {heard.payload.substr(0, heard.payload.find(':')), heard.topic, journal_.now().time});
+    memory_.record.arrivals.push_back({token_in(heard), heard.topic, journal_.now().time});
   }
   if (heard.qos == 0) return;
   line_->send(mqtt::acknowledgement(heard.qos == 1 ? Kind::puback : Kind::pubrec, heard.id));

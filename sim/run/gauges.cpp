@@ -33,6 +33,14 @@ void read_memory(Stage& stage, const Server& server, const Footprint& held, cons
       held.subscriptions * 2 * stage.plan.limits.max_subscription_bytes);
 }
 
+/// What its metrics and its health would tell an operator.
+void read_health(const Server& server, const auto& add) {
+  const broker::Readings readings = server.serving()->readings();
+  add("replicas that it reports as behind or damaged", readings.behind + readings.damaged, 0);
+  add("entries that it reports a follower to lack", readings.lag, 0);
+  add("reason not to be ready", server.in_service() && !server.serving()->readiness() ? 1 : 0, 0);
+}
+
 void read_disk(const Plan& plan, const Server& server, const Footprint& held, const auto& add) {
   const Drive& drive = server.host().drive();
   std::uint64_t checkpoints = 0;
@@ -66,6 +74,7 @@ std::vector<Gauge> read_gauges(Stage& stage) {
     const Footprint held = server.serving()->footprint();
     read_memory(stage, server, held, add);
     read_disk(stage.plan, server, held, add);
+    read_health(server, add);
   }
   return gauges;
 }
