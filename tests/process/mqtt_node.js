@@ -21,9 +21,11 @@ async function main() {
   await publish('js/kept', 'kept', { qos: 1, retain: true });
 
   const reader = await connect(process.argv[4]);
+  // The will may overtake the message of QoS 2, which is reported only once it is released.
+  let expected = 5;
   reader.on('message', (topic, payload, packet) => {
     console.log(topic, payload.toString(), packet.qos, packet.retain, packet.properties?.contentType ?? '-');
-    if (topic === 'js/will') reader.end();
+    if (--expected === 0) reader.end();
   });
   await promisify(reader.subscribe.bind(reader))('js/#', { qos: 2 });
   for (const qos of [0, 1, 2]) {

@@ -183,6 +183,13 @@ TEST_F(Overload, ACrowdCannotTakeTheDescriptorsOfTheDisk) {
 
 TEST_F(Overload, RunningOutOfDescriptorsAllTheSameIsReportedAndSurvived) {
   restart_under({});
+  {
+    // UBSan needs a pipe the first time that it checks a type, so the node words an errno before.
+    const real::Descriptor broken = greeted();
+    const linger reset{1, 0};
+    expect_service();
+    checked(::setsockopt(broken.get(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset), "setsockopt");
+  }
   expect_service();
   const rlimit few{64, 64};
   checked(::prlimit(cluster.process(1).pid(), RLIMIT_NOFILE, &few, nullptr), "prlimit");

@@ -63,8 +63,9 @@ void DescriptorWatch::look() {
   const bool lacking = error == EMFILE || error == ENFILE;
   if (std::exchange(short_, lacking) == lacking) return;
   if (!lacking) return log_.write(LogLevel::info, "there are file descriptors again");
-  log_.write(LogLevel::warning, fmt::format("out of file descriptors ({}); new connections wait",
-                                            std::generic_category().message(error)));
+  log_.write(LogLevel::warning,
+             fmt::format("out of file descriptors, at the {} limit; new connections wait",
+                         error == EMFILE ? "process's" : "system's"));
 }
 
 }  // namespace weir::cli
