@@ -29,12 +29,13 @@ weir_library(weir_machines machines/catalog/accounts.cpp machines/catalog/catalo
              machines/stream/consumers.cpp machines/stream/scan.cpp
              machines/stream/message_log.cpp machines/stream/segments.cpp machines/stream/store.cpp
              machines/stream/stream.cpp USES weir_state)
+add_subdirectory(machines/groups)
 add_subdirectory(machines/hub)
 weir_library(weir_broker broker/access.cpp broker/broker.cpp broker/broker_readings.cpp
              broker/broker_requests.cpp broker/budget.cpp broker/departure.cpp
              broker/catalog_view.cpp broker/config.cpp broker/controller.cpp
              broker/data_directory.cpp broker/dead_letters.cpp broker/interests.cpp broker/node.cpp
              broker/peers.cpp broker/planner.cpp broker/replicas.cpp broker/rescue.cpp
-             broker/sessions.cpp broker/subscriptions.cpp broker/verify.cpp USES weir_hub)
+             broker/sessions.cpp broker/subscriptions.cpp broker/verify.cpp USES weir_groups weir_hub)
 add_subdirectory(broker/backup)
 add_subdirectory(frontends)

@@ -1,3 +1,3 @@
 weir_library(weir_scenarios handoff.cpp membership.cpp queues.cpp state.cpp streams.cpp
              subscriptions.cpp tracking.cpp requests.cpp services.cpp safety_only.cpp everything.cpp
-             mqtt.cpp USES weir_sim)
+             mqtt.cpp kafka.cpp USES weir_sim)

@@ -85,6 +85,8 @@ sim::Scenario everything() {
                   {.workload = Workload::request, .operations = {6, 12}},
                   {.workload = Workload::oversee, .tasks = {0, 1}, .operations = {6, 12}},
                   {.workload = Workload::device, .tasks = {0, 1}, .operations = {30, 50}},
+                  {.workload = Workload::kafka_produce, .tasks = {0, 1}, .operations = {20, 40}},
+                  {.workload = Workload::kafka_consume, .tasks = {0, 1}, .operations = {6, 12}},
               },
           .handoffs = {0, 2},
           .aims = {Aim::acknowledgement, Aim::acknowledgement, Aim::handling, Aim::handling,

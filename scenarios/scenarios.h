@@ -16,12 +16,13 @@ sim::Scenario tracking();
 sim::Scenario requests();
 sim::Scenario services();
 sim::Scenario mqtt();
+sim::Scenario kafka();
 sim::Scenario safety_only();
 sim::Scenario everything();
 
 inline std::vector<sim::Scenario> all() {
-  return {streams(),  handoff(),  state(),    membership(), queues(),      subscriptions(),
-          tracking(), requests(), services(), mqtt(),       safety_only(), everything()};
+  return {streams(),  handoff(),  state(), membership(), queues(),      subscriptions(), tracking(),
+          requests(), services(), mqtt(),  kafka(),      safety_only(), everything()};
 }
 
 }  // namespace weir::scenarios

@@ -4,6 +4,7 @@ weir_library(weir_sim_world
   USES weir_base Boost::context)
 
 weir_library(weir_sim_mqtt mqtt/line.cpp mqtt/packets.cpp USES weir_base)
+weir_library(weir_sim_kafka kafka/batches.cpp kafka/caller.cpp USES weir_kafka_wire)
 
 weir_library(weir_sim_plan
   plan/draw.cpp plan/duration.cpp plan/generate.cpp plan/generate_faults.cpp
@@ -23,6 +24,7 @@ weir_library(weir_sim_checks
   checks/timeline.cpp checks/wording.cpp
   checks/duties.cpp checks/position.cpp checks/requests.cpp checks/tracking.cpp
   checks/tracking_record.cpp checks/bounded.cpp checks/meanings.cpp checks/promises.cpp checks/mqtt.cpp
+  checks/kafka.cpp
   USES weir_sim_plan)
 
 weir_library(weir_registers run/registers.cpp USES weir_base)
@@ -39,7 +41,8 @@ weir_library(weir_sim
   sweep/real_clock.cpp sweep/record.cpp sweep/reduce.cpp sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp
   cli/check.cpp cli/commands.cpp cli/debugger.cpp cli/diagram.cpp cli/main.cpp cli/progress.cpp
   cli/replay.cpp
-  USES weir_client weir_mqtt weir_sim_mqtt weir_registers weir_reports ${CMAKE_DL_LIBS} weir_sim_checks weir_sim_plan weir_sim_world weir_tracking)
+  run/kafka_link.cpp run/kafka_member.cpp run/kafka_producer.cpp run/kafka_tasks.cpp
+  USES weir_client weir_kafka weir_sim_kafka weir_mqtt weir_sim_mqtt weir_registers weir_reports ${CMAKE_DL_LIBS} weir_sim_checks weir_sim_plan weir_sim_world weir_tracking)
 target_link_libraries(weir_sim PRIVATE $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 set_property(SOURCE cli/main.cpp PROPERTY COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
 

@@ -88,7 +88,12 @@ namespace weir {
   X(mqtt_release_repeated)          \
   X(mqtt_will_published)            \
   X(mqtt_front_end_returned)        \
-  X(mqtt_front_end_lost)
+  X(mqtt_front_end_lost)            \
+  X(kafka_batch_repeated)           \
+  X(kafka_batch_out_of_order)       \
+  X(kafka_member_expired)           \
+  X(kafka_commit_fenced)            \
+  X(kafka_client_redirected)
 
 enum class Probe : std::uint8_t {
 #define WEIR_PROBE_ENUMERATOR(name) name,

@@ -64,10 +64,7 @@ Result<void> require_admin(const User& user, std::string_view namespace_name) {
 
 Result<void> require_consume(const User& user, catalog::Owner owner) {
   const std::string& namespace_name = owner.name->namespace_name;
-  // A hub holds every user's sessions.
-  if (owner.destination->kind == wire::DestinationKind::hub) {
-    return require_admin(user, namespace_name);
-  }
+  if (wire::is_front_ends(owner.destination->kind)) return require_admin(user, namespace_name);
   return require(within(granted(user, Right::consume, namespace_name), *owner.destination), user,
                  fmt::format("consume on all of '{}'", owner.name->name), namespace_name);
 }
@@ -129,6 +126,11 @@ tl::unexpected<Error> needs_certificate() {
 
 bool Rights::may_publish(std::string_view topic) const { return within(publish, topic); }
 
+bool Rights::may_store(std::string_view topic, const Filters& bindings) const {
+  return std::ranges::find(publish, "#") != publish.end() ||
+         (may_publish(topic) && within(bindings, topic));
+}
+
 bool Rights::may_consume(std::string_view topic_or_filter) const {
   return within(consume, topic_or_filter);
 }
@@ -144,11 +146,12 @@ bool Access::is_node(const Credentials& credentials) const {
 }
 
 Result<Rights> Access::rights_of(const Credentials& credentials, bool admit_anonymous) const {
-  Result<Rights> rights = Rights{{}, User().home, {"#"}, {"#"}};
+  Result<Rights> rights = Rights{{}, User().home, {"#"}, {"#"}, /*admin=*/true};
   if (!view_.catalog()->accounts.empty()) {
     rights = identify(credentials).map([](const User* user) {
       return Rights{user->name, user->home, granted(*user, Right::publish, user->home),
-                    granted(*user, Right::consume, user->home)};
+                    granted(*user, Right::consume, user->home),
+                    !granted(*user, Right::admin, user->home).empty()};
     });
   } else if (!admit_anonymous && !credentials.certified) {
     rights = needs_certificate();

@@ -30,6 +30,8 @@ class Broker final : Sessions::Handler, partition::Transport {
   [[nodiscard]] const Replicas& replicas() const { return replicas_; }
   [[nodiscard]] const Access& access() const { return access_; }
   [[nodiscard]] const wire::NodeProfile& profile() const { return peers_.self().profile; }
+  [[nodiscard]] bool fresh() const { return view_.fresh(); }
+  [[nodiscard]] bool stays(NodeId node) const override;
   [[nodiscard]] Footprint footprint() const;
   // broker_readings.cpp: as in `Node`.
   [[nodiscard]] Readings readings() const;
@@ -46,7 +48,6 @@ class Broker final : Sessions::Handler, partition::Transport {
                              const Bytes& body) override;
   void send(NodeId to, partition::Envelope envelope) override;
   [[nodiscard]] bool reaches(NodeId node) const override;
-  [[nodiscard]] bool stays(NodeId node) const override;
   [[nodiscard]] bool disk_full(NodeId node) const override;
 
   // broker_requests.cpp: serving clients.

@@ -36,6 +36,8 @@ class Node::Impl {
 
   [[nodiscard]] Broker* broker() { return broker_ ? &*broker_ : nullptr; }
 
+  void announce_kafka(std::string address) { kafka_address_ = std::move(address); }
+
   [[nodiscard]] Footprint footprint() const { return broker_ ? broker_->footprint() : Footprint(); }
 
   [[nodiscard]] const catalog::Catalog* catalog() const {
@@ -105,6 +107,7 @@ class Node::Impl {
   [[nodiscard]] wire::PeerIdentity introduce(const Identity& identity) const {
     wire::PeerIdentity self{
         {identity.member, client_address(), config_.zone}, {}, identity.founders};
+    self.profile.kafka = kafka_address_;
     // Told to join, it never founds, whatever it was first meant to do.
     if (!config_.join.empty()) self.founders.clear();
     for (const auto& program : config_.programs) {
@@ -163,6 +166,7 @@ class Node::Impl {
 
   Environment environment_;
   NodeConfig config_;
+  std::string kafka_address_;
   trace::Tracer tracer_;
   Events events_;
   Disk& disk_;
@@ -200,6 +204,8 @@ void Node::stop(Callback stopped) { impl_->depart(std::move(stopped)); }
 Result<void> Node::readiness() const { return impl_->readiness(); }
 
 Readings Node::readings() const { return impl_->readings(); }
+
+void Node::announce_kafka(std::string address) { impl_->announce_kafka(std::move(address)); }
 
 Broker* Node::broker() { return impl_->broker(); }
 

@@ -73,6 +73,8 @@ class Node {
   [[nodiscard]] std::map<PartitionId, std::string> partition_names() const;
   /// Begins to pass the group's leadership to another member. False if this node does not lead it.
   bool transfer_leadership(GroupId group, NodeId to);
+  /// Where Kafka's clients find it. To be called before the loop runs.
+  void announce_kafka(std::string address);
   /// For its front ends. Null unless it serves, and not to be kept.
   [[nodiscard]] Broker* broker();
 

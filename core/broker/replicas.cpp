@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/machines/catalog/machine.h"
+#include "core/machines/groups/groups.h"
 #include "core/machines/hub/hub.h"
 #include "core/machines/queue/queue.h"
 #include "core/machines/state/load.h"
@@ -63,6 +64,9 @@ partition::SavedPartition first_state(const catalog::Catalog& catalog,
   } else if (destination->kind == wire::DestinationKind::hub) {
     first.kind = MachineKind::hub;
     first.machine = encode(hub::Hub::Saved{std::move(store.log), {store.rules}});
+  } else if (destination->kind == wire::DestinationKind::groups) {
+    first.kind = MachineKind::groups;
+    first.machine = encode(groups::Groups::Saved{});
   } else if (destination->kind == wire::DestinationKind::stream) {
     store.log.label += fmt::format("/{}", index);
     first.kind = MachineKind::stream;
@@ -101,6 +105,11 @@ partition::MachineLoader machine_loader(const Programs& programs, trace::Tracer 
       case MachineKind::hub:
         if (auto state = decode<hub::Hub::Saved>(saved); state && hub::is_sound(*state)) {
           return std::make_unique<hub::Hub>(std::move(*state), files, tracer);
+        }
+        break;
+      case MachineKind::groups:
+        if (auto state = decode<groups::Groups::Saved>(saved)) {
+          return std::make_unique<groups::Groups>(std::move(*state), tracer);
         }
         break;
       case MachineKind::state:

@@ -24,8 +24,12 @@ struct Rights {
   /// The filters within which it has each right.
   std::vector<std::string> publish;
   std::vector<std::string> consume;
+  bool admin = false;
 
   [[nodiscard]] bool may_publish(std::string_view topic) const;
+  /// Whether it may put a message into a stream of its choice, which has these bindings.
+  [[nodiscard]] bool may_store(std::string_view topic,
+                               const std::vector<std::string>& bindings) const;
   [[nodiscard]] bool may_consume(std::string_view topic_or_filter) const;
 };
 

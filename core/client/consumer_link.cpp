@@ -68,6 +68,11 @@ void ConsumerLink::on_map() {
   cluster_.find(outbox_.partition()) != nullptr ? outbox_.wake() : outbox_.abandon(deleted());
 }
 
+std::uint64_t ConsumerLink::weight_by_size(std::string_view step) {
+  constexpr std::size_t kBytesInAWeight = wire::kMaxBatchBytes / wire::kMaxPrefetch;
+  return step.size() / kBytesInAWeight + 1;
+}
+
 void ConsumerLink::step(std::string_view step, std::uint64_t weight, StepDone done,
                         std::optional<wire::Effect> effect) {
   if (cluster_.find(outbox_.partition()) == nullptr) {

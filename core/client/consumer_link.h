@@ -21,6 +21,8 @@ class ConsumerLink {
   ConsumerLink(Environment environment, routing::Cluster& cluster, Operations& operations,
                const wire::DestinationMap& destination, std::uint32_t partition, Duration timeout);
 
+  /// A command's weight is bounded, and with these weights so is its size.
+  static std::uint64_t weight_by_size(std::string_view step);
   /// `step` is encoded. One with an effect travels alone.
   void step(std::string_view step, std::uint64_t weight, StepDone done,
             std::optional<wire::Effect> effect = std::nullopt);

@@ -13,6 +13,17 @@ CatalogVersion Gateway::version() const {
                                                            : CatalogVersion();
 }
 
+bool Gateway::fresh() const { return node_.broker()->fresh(); }
+
+NodeId Gateway::self() const { return node_.broker()->profile().member.node; }
+
+bool Gateway::hears(NodeId node) const { return node_.broker()->stays(node); }
+
+NodeId Gateway::leader_of(GroupId group) const {
+  const partition::Replica* replica = node_.broker()->replicas().find(group);
+  return replica != nullptr ? replica->leader() : NodeId();
+}
+
 wire::Login Gateway::login() const { return broker::login_of(node_.broker()->profile().member); }
 
 bool Gateway::has_users() const { return !node_.broker()->catalog()->accounts.empty(); }

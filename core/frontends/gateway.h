@@ -29,6 +29,13 @@ class Gateway final : private Network {
 
   /// Zero unless the node serves, and has a catalog. All the rest is only for while it does.
   [[nodiscard]] CatalogVersion version() const;
+  /// Whether it has had news of the catalog lately.
+  [[nodiscard]] bool fresh() const;
+  [[nodiscard]] NodeId self() const;
+  /// Whether this node reaches that one, which has not said that it is stopping.
+  [[nodiscard]] bool hears(NodeId node) const;
+  /// Zero unless this node has a replica that knows.
+  [[nodiscard]] NodeId leader_of(GroupId group) const;
   /// How this node proves itself to the others.
   [[nodiscard]] wire::Login login() const;
   [[nodiscard]] bool has_users() const;

@@ -7,6 +7,7 @@ namespace weir::frontends {
 namespace {
 
 constexpr Duration kPortTick = std::chrono::milliseconds(250);
+constexpr Duration kFarewellTime = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -16,7 +17,8 @@ Port::Port(Environment environment, const broker::Limits& limits, Events events)
       events_(std::move(events)),
       shed_(environment.tasks, [this] { shed(); }),
       destroy_(environment.tasks, [this] { destroy_discarded(); }),
-      tick_(environment.clock) {
+      tick_(environment.clock),
+      farewell_(environment.clock) {
   tick_.set(kPortTick, [this] { tick(); });
 }
 
@@ -27,6 +29,13 @@ Result<std::string> Port::listen(const std::string& address) {
         listener_ = std::move(listener);
         return listener_->address();
       });
+}
+
+void Port::stop(Callback stopped) {
+  listener_.reset();
+  if (channels_.empty()) return farewell_.set(Duration(), std::move(stopped));
+  stopped_ = std::move(stopped);
+  farewell_.set(kFarewellTime, [this] { std::exchange(stopped_, nullptr)(); });
 }
 
 void Port::accept(std::unique_ptr<Socket> socket) {
@@ -85,7 +94,7 @@ void Port::destroy_discarded() {
   for (const std::uint64_t number : std::exchange(discarded_, {})) {
     if (const auto gone = channels_.extract(number)) bytes_ -= gone.mapped().weight_;
   }
-  if (channels_.empty()) events_.emptied();
+  if (channels_.empty() && stopped_) farewell_.set(Duration(), std::exchange(stopped_, nullptr));
 }
 
 }  // namespace weir::frontends

@@ -20,15 +20,14 @@ class Port {
     std::function<std::unique_ptr<Channel::Speaker>(Channel&)> accepted;
     /// Comes a few times a second, before the speakers' own ticks.
     Callback tick;
-    /// The last channel has gone.
-    Callback emptied;
   };
 
   Port(Environment environment, const broker::Limits& limits, Events events);
 
   /// Gives the address, with the chosen port.
   Result<std::string> listen(const std::string& address);
-  void stop_listening() { listener_.reset(); }
+  /// Listens no more, and calls `stopped` once the last channel has gone, or after a second.
+  void stop(Callback stopped);
 
   [[nodiscard]] std::size_t channels() const { return channels_.size(); }
   /// Half of the budget is taken, so no client should add to what it has waiting.
@@ -54,6 +53,8 @@ class Port {
   Deferred shed_;
   Deferred destroy_;
   Timer tick_;
+  Callback stopped_;
+  Timer farewell_;
   std::map<std::uint64_t, Channel> channels_;
   std::unique_ptr<Listener> listener_;
 };

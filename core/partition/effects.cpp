@@ -15,10 +15,23 @@ Effects::Key key_of(const wire::Effect& effect) {
   return {effect.segment, effect.index, effect.send};
 }
 
+bool from_producer(const wire::Effect& effect) {
+  return effect.numbering != wire::Numbering::by_position;
+}
+
+wire::Receipt rejection(ErrorCode code, std::string why) {
+  return {{}, {}, Error{code, std::move(why)}};
+}
+
+Sequence sequence_of(const std::pair<const Effects::Key, wire::Receipt>& entry) {
+  return entry.second.sequence;
+}
+
 }  // namespace
 
 Effects::Effects(Table table, trace::Tracer tracer) : table_(std::move(table)), tracer_(tracer) {
   for (const auto& [id, consumer] : table_) {
+    if (consumer.producer) ++producers_;
     for (const auto& entry : consumer.receipts) count(entry, /*in=*/true);
   }
 }
@@ -41,12 +54,20 @@ void Effects::forget(Receipts& receipts, Receipts::iterator first, Receipts::ite
 }
 
 std::optional<wire::Receipt> Effects::consult(const wire::Effect& effect) {
+  if (from_producer(effect)) {
+    std::optional<wire::Receipt> found = find(effect);
+    if (found) {
+      tracer_.probe(found->sequence == Sequence() ? Probe::kafka_batch_out_of_order
+                                                  : Probe::kafka_batch_repeated);
+    }
+    return found;
+  }
   if (const auto known = table_.find(effect.consumer); known != table_.end()) {
     Consumer& consumer = known->second;
     Receipts& receipts = consumer.receipts;
     if (effect.generation > consumer.generation) {
       forget(receipts, receipts.begin(), receipts.end());
-      consumer = {effect.generation, {}, {}, consumer.used};
+      consumer = {effect.generation, {}, {}, consumer.used, consumer.producer};
     }
     if (effect.generation == consumer.generation) {
       Offset& floor = consumer.floors[effect.segment];
@@ -64,17 +85,43 @@ std::optional<wire::Receipt> Effects::consult(const wire::Effect& effect) {
 }
 
 std::optional<wire::Receipt> Effects::find(const wire::Effect& effect) const {
+  if (effect.numbering == wire::Numbering::consecutive) return find_consecutive(effect);
   const auto known = table_.find(effect.consumer);
   if (known == table_.end() || effect.generation > known->second.generation) return std::nullopt;
   const Consumer& consumer = known->second;
   const auto floor = consumer.floors.find(effect.segment);
   if (effect.generation < consumer.generation ||
       (floor != consumer.floors.end() && effect.index < floor->second)) {
-    return wire::Receipt{
-        {}, {}, Error{ErrorCode::expired, "the consumer has moved past its message"}};
+    return rejection(ErrorCode::expired, "the consumer has moved past its message");
   }
   const auto found = consumer.receipts.find(key_of(effect));
   return found == consumer.receipts.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<wire::Receipt> Effects::find_consecutive(const wire::Effect& effect) const {
+  const auto known = table_.find(effect.consumer);
+  std::uint64_t next = 0;
+  if (known == table_.end() || known->second.receipts.empty()) {
+    if (effect.index != Offset())
+      return rejection(ErrorCode::not_found, "the partition does not know the producer");
+  } else if (const Consumer& producer = known->second; effect.generation < producer.generation) {
+    return rejection(ErrorCode::conflict, "the producer has a later epoch");
+  } else if (effect.generation == producer.generation) {
+    if (const auto found = producer.receipts.find(key_of(effect));
+        found != producer.receipts.end()) {
+      return found->second;
+    }
+    const auto& [segment, first, count] =
+        std::ranges::max_element(producer.receipts, {}, sequence_of)->first;
+    next = (first.value + count) % wire::kSequenceModulus;
+    const std::uint64_t behind = (next - effect.index.value) % wire::kSequenceModulus;
+    if (behind >= effect.send && behind < wire::kSequenceModulus / 2) {
+      return rejection(ErrorCode::expired, "the batch was stored long ago");
+    }
+  }
+  if (effect.index.value == next) return std::nullopt;
+  return rejection(ErrorCode::out_of_range,
+                   fmt::format("the producer's next sequence is {}, not {}", next, effect.index));
 }
 
 Result<void> Effects::make_room(const wire::Effect& effect) {
@@ -84,10 +131,14 @@ Result<void> Effects::make_room(const wire::Effect& effect) {
                             "are not stored yet, its limit",
                             kMaxEffectBytes));
   }
-  if (table_.size() >= kMaxEffectConsumers && !table_.contains(effect.consumer)) {
+  const bool producer = from_producer(effect);
+  const std::size_t its_kind = producer ? producers_ : table_.size() - producers_;
+  if (its_kind >= kMaxEffectConsumers && !table_.contains(effect.consumer)) {
     // Nothing tells a partition that a consumer is deleted, so the longest silent counts as such.
-    const auto oldest =
-        std::ranges::min_element(table_, {}, [](const auto& each) { return each.second.used; });
+    const auto oldest = std::ranges::min_element(table_, {}, [producer](const auto& each) {
+      return std::pair(each.second.producer != producer, each.second.used);
+    });
+    if (producer) --producers_;
     Receipts& receipts = oldest->second.receipts;
     forget(receipts, receipts.begin(), receipts.end());
     table_.erase(oldest);
@@ -95,9 +146,28 @@ Result<void> Effects::make_room(const wire::Effect& effect) {
   return {};
 }
 
+void Effects::keep_latest(Consumer& producer, const wire::Effect& effect) {
+  Receipts& receipts = producer.receipts;
+  if (std::exchange(producer.generation, effect.generation) != effect.generation) {
+    forget(receipts, receipts.begin(), receipts.end());
+  }
+  if (receipts.size() < wire::kLatestEffects) return;
+  // Consecutive sequences wrap round.
+  const bool rising = effect.numbering == wire::Numbering::rising;
+  const auto oldest =
+      rising ? receipts.begin() : std::ranges::min_element(receipts, {}, sequence_of);
+  Offset& floor = producer.floors[effect.segment];
+  if (rising) floor = std::max(floor, std::get<Offset>(oldest->first) + 1);
+  forget(receipts, oldest, std::next(oldest));
+}
+
 void Effects::record(const wire::Effect& effect, const wire::Receipt& receipt) {
-  Consumer& consumer =
-      table_.try_emplace(effect.consumer, Consumer{effect.generation}).first->second;
+  const auto [place, added] = table_.try_emplace(
+      effect.consumer,
+      Consumer{.generation = effect.generation, .producer = from_producer(effect)});
+  Consumer& consumer = place->second;
+  if (added && consumer.producer) ++producers_;
+  if (from_producer(effect)) keep_latest(consumer, effect);
   consumer.floors.try_emplace(effect.segment, effect.floor);
   consumer.used = receipt.sequence;
   count(*consumer.receipts.emplace(key_of(effect), receipt).first, /*in=*/true);

@@ -12,6 +12,7 @@ namespace weir::partition {
 
 /// The receipts of what handlers have sent to this partition. One is kept until a later effect
 /// shows that its consumer's stored position has passed its message, however long that takes.
+/// Kafka's producers are senders too, and of theirs the latest few are kept (`wire::Numbering`).
 class Effects {
  public:
   /// The segment, the index and the send.
@@ -23,7 +24,8 @@ class Effects {
     std::map<Key, wire::Receipt> receipts{};
     /// The partition's sequence at its latest effect.
     Sequence used{};
-    void serialize(auto& archive) { archive(generation, floors, receipts, used); }
+    bool producer = false;
+    void serialize(auto& archive) { archive(generation, floors, receipts, used, producer); }
   };
   using Table = std::map<std::uint64_t, Consumer>;
 
@@ -45,11 +47,15 @@ class Effects {
 
   void count(const Receipts::value_type& entry, bool in);
   void forget(Receipts& receipts, Receipts::iterator first, Receipts::iterator end);
+  [[nodiscard]] std::optional<wire::Receipt> find_consecutive(const wire::Effect& effect) const;
+  void keep_latest(Consumer& producer, const wire::Effect& effect);
 
   Table table_;
   trace::Tracer tracer_;
   std::uint64_t sum_ = 0;
   std::uint64_t bytes_ = 0;
+  /// Producers come and go, so they are bounded apart and never push a handler out.
+  std::size_t producers_ = 0;
 };
 
 }  // namespace weir::partition

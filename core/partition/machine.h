@@ -13,7 +13,7 @@
 
 namespace weir::partition {
 
-enum class MachineKind : std::uint8_t { catalog, stream, state, queue, hub };
+enum class MachineKind : std::uint8_t { catalog, stream, state, queue, hub, groups };
 
 /// What a query needs before it can be answered.
 enum class Readiness : std::uint8_t {

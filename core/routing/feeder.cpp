@@ -35,6 +35,11 @@ void Feeder::push(const Message& message, MonotonicTime deadline, Completion<voi
   send_.request();
 }
 
+bool Feeder::worth_feeding(MonotonicTime since) const {
+  constexpr Duration kFeedingPatience = std::chrono::seconds(5);
+  return environment_.clock.now() - std::max(since, last_wanted_) <= kFeedingPatience;
+}
+
 void Feeder::watch_deadline() {
   const MonotonicTime deadline = batches_.front().riders.front().deadline;
   expiry_.set(std::max(deadline - environment_.clock.now(), Duration()),

@@ -20,8 +20,8 @@ class Feeder {
   /// Only once there is a map. `done` is called once, never from inside this call. By a success,
   /// the cluster's map has bindings that the node has confirmed.
   void push(const Message& message, MonotonicTime deadline, Completion<void> done);
-  /// When a node last said that a message had a subscriber.
-  [[nodiscard]] MonotonicTime last_wanted() const { return last_wanted_; }
+  /// Whether feeding that began then should go on: it has not long gone without a subscriber.
+  [[nodiscard]] bool worth_feeding(MonotonicTime since) const;
   /// Ends every message now.
   void abandon(const Error& why);
 

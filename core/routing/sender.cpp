@@ -12,9 +12,6 @@
 namespace weir::routing {
 namespace {
 
-/// Feeding ends when no subscriber has wanted anything for this long.
-constexpr Duration kFeedingPatience = std::chrono::seconds(5);
-
 /// What became of a batch: the outcome of its first message, which the next `count` - 1 share.
 struct Landing {
   Outcome outcome;
@@ -37,6 +34,14 @@ Landing landing_of(const WriteOutcome& outcome) {
 }
 
 }  // namespace
+
+FilterIndex index_bindings(const wire::ClusterMap& map) {
+  FilterIndex index;
+  for (std::size_t i = 0; i < map.destinations.size(); ++i) {
+    for (const std::string& filter : map.destinations[i].options.bindings) index.add(filter, i);
+  }
+  return index;
+}
 
 bool Sender::Publish::has(Leg::State state) const {
   return std::ranges::find(legs, state, &Leg::state) != legs.end();
@@ -67,9 +72,7 @@ void Sender::publish(Message message, Completion<Acknowledgement> done,
     watch_deadline(added->deadline);
     return fetch_first_map();
   }
-  if (feeding_since_ && now - std::max(*feeding_since_, feeder_.last_wanted()) > kFeedingPatience) {
-    feeding_since_.reset();
-  }
+  if (feeding_since_ && !feeder_.worth_feeding(*feeding_since_)) feeding_since_.reset();
   route(added);
   if (feeding_since_) return feed(added);
   if (!added->travels()) start_feeding();
@@ -272,11 +275,8 @@ void Sender::on_map() {
   if (map.bindings == bindings_) return;
   const bool first = !mapped();
   bindings_ = map.bindings;
-  index_ = FilterIndex();
+  index_ = index_bindings(map);
   cached_topic_.reset();
-  for (std::size_t i = 0; i < map.destinations.size(); ++i) {
-    for (const std::string& filter : map.destinations[i].options.bindings) index_.add(filter, i);
-  }
   for (auto next = publishes_.begin(); first && next != publishes_.end();) admit(next++);
   std::vector<PartitionId> deleted;
   for (auto& [partition, lane] : lanes_) {

@@ -16,6 +16,9 @@
 
 namespace weir::routing {
 
+/// Its targets are places in the map's destinations, and hold until its bindings change.
+FilterIndex index_bindings(const wire::ClusterMap& map);
+
 /// Publishes: matches each message against the bindings, and batches its copies by partition.
 ///
 /// Nodes refuse writes made under stale bindings. When a destination's bindings change, what is on

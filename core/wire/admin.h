@@ -47,6 +47,8 @@ void serialize(auto& archive, StateOptions& options) {
 
 namespace weir::wire {
 
+/// Of one destination.
+inline constexpr std::uint64_t kMaxPartitions = 1024;
 inline constexpr Duration kCatalogReceiptWindow = std::chrono::minutes(10);
 
 struct DestinationName {
@@ -100,6 +102,12 @@ struct OpenHub {
   void serialize(auto& archive) {
     archive(namespace_name, max_backlog_messages, max_bytes, segment_bytes);
   }
+};
+
+/// Makes the namespace's register of Kafka groups, unless it has one.
+struct OpenGroups {
+  std::string namespace_name;
+  void serialize(auto& archive) { archive(namespace_name); }
 };
 
 struct Rebind {
@@ -168,7 +176,7 @@ struct RemoveUser {
 using AdminCommand =
     std::variant<CreateStream, DeleteDestination, BeginHandoff, AbortHandoff, CreateState,
                  UpgradeState, AddNode, DrainNode, AddUser, RemoveUser, CreateQueue,
-                 UpdateDestination, Rebind, OpenLogs, OpenHub>;
+                 UpdateDestination, Rebind, OpenLogs, OpenHub, OpenGroups>;
 
 /// Null if the command acts on the whole cluster.
 inline std::string* namespace_of(AdminCommand& command) {

@@ -27,12 +27,18 @@ void serialize(auto& archive, UserInfo& info) { archive(info.user, info.has_pass
 
 namespace weir::wire {
 
-enum class DestinationKind : std::uint8_t { stream, state, queue, hub };
+enum class DestinationKind : std::uint8_t { stream, state, queue, hub, groups };
 
 inline std::string_view to_string(DestinationKind kind) {
   if (kind == DestinationKind::queue) return "queue";
   if (kind == DestinationKind::hub) return "MQTT hub";
+  if (kind == DestinationKind::groups) return "register of Kafka groups";
   return kind == DestinationKind::state ? "state" : "stream";
+}
+
+/// Whether a front end makes it, to keep what belongs to all of a namespace's users.
+inline bool is_front_ends(DestinationKind kind) {
+  return kind == DestinationKind::hub || kind == DestinationKind::groups;
 }
 
 /// The options that destinations of every kind have.
@@ -74,7 +80,9 @@ struct NodeMap {
   std::string zone;
   NodeState state = NodeState::active;
   std::uint32_t replicas = 0;
-  void serialize(auto& archive) { archive(id, address, zone, state, replicas); }
+  /// As in its `NodeProfile`.
+  std::string kafka{};
+  void serialize(auto& archive) { archive(id, address, zone, state, replicas, kafka); }
 };
 
 struct HandoffMap {

@@ -51,9 +51,11 @@ struct NodeProfile {
   std::vector<Fingerprint> programs{};
   /// Places in `programs`: the second of each pair can take over from the first.
   std::vector<std::pair<std::uint32_t, std::uint32_t>> successions{};
+  /// Where Kafka's clients find it. Empty unless it speaks to them.
+  std::string kafka{};
 
   friend bool operator==(const NodeProfile&, const NodeProfile&) = default;
-  void serialize(auto& archive) { archive(member, address, zone, programs, successions); }
+  void serialize(auto& archive) { archive(member, address, zone, programs, successions, kafka); }
 };
 
 struct PeerIdentity {
@@ -124,6 +126,23 @@ struct ProducerStamp {
   void serialize(auto& archive) { archive(id, sequence, floor); }
 };
 
+/// What the index of an effect is, which decides how long its receipt is kept.
+enum class Numbering : std::uint8_t {
+  /// The offset of a message that is being handled. Kept until the floor has passed it.
+  by_position,
+  /// The sequence of a batch's first message, and `send` their number. Each batch must begin where
+  /// the last ended, or is rejected: as `out_of_range` after a gap, as `not_found` if the sender is
+  /// unknown, as `conflict` if its generation is over, and as `expired` if it is a repeat that is
+  /// older than the latest `kLatestEffects`.
+  consecutive,
+  /// Any number that grows. Only the latest `kLatestEffects` are kept, and the floor follows.
+  rising,
+};
+
+inline constexpr std::size_t kLatestEffects = 8;
+/// Consecutive sequences start again from 0 here.
+inline constexpr std::uint64_t kSequenceModulus = std::uint64_t{1} << 31U;
+
 /// Names something that a handler sends, by the message that it is handling. The first to arrive
 /// stands, and a repeat gets its receipt whatever its bytes. That receipt does not age.
 struct Effect {
@@ -137,7 +156,11 @@ struct Effect {
   Offset index;
   /// A hash of the handler and the send's number.
   std::uint64_t send = 0;
-  void serialize(auto& archive) { archive(consumer, generation, segment, floor, index, send); }
+  /// With any other, the sender is a Kafka producer, and `consumer` a hash of its id.
+  Numbering numbering = Numbering::by_position;
+  void serialize(auto& archive) {
+    archive(consumer, generation, segment, floor, index, send, numbering);
+  }
 };
 
 /// Answered by `Written`, `Gap` or `Expired`.

@@ -85,7 +85,21 @@ struct SeekTime {
   void serialize(auto& archive) { archive(time); }
 };
 
-using StreamQuery = std::variant<Fetch, GetBounds, SeekTime, Scan, GetConsumers>;
+/// Its answer is an `Excerpt`, which is empty if the partition does not hold `from`.
+struct GetExcerpt {
+  Offset from;
+  std::uint64_t max_bytes = 0;
+  void serialize(auto& archive) { archive(from, max_bytes); }
+};
+
+/// Its answer is `Bounds` that may be out of date. It waits until they reach past `next`.
+struct AwaitGrowth {
+  Offset next;
+  void serialize(auto& archive) { archive(next); }
+};
+
+using StreamQuery =
+    std::variant<Fetch, GetBounds, SeekTime, Scan, GetConsumers, GetExcerpt, AwaitGrowth>;
 
 struct Scanned {
   /// Where the next scan begins.
@@ -114,6 +128,13 @@ struct Bounds {
   Offset earliest;
   Offset next;
   void serialize(auto& archive) { archive(earliest, next); }
+};
+
+struct Excerpt {
+  Bounds bounds;
+  /// The first may begin before the offset that was asked for.
+  std::vector<Batch> batches{};
+  void serialize(auto& archive) { archive(bounds, batches); }
 };
 
 }  // namespace weir::wire

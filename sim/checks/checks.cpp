@@ -27,6 +27,7 @@ constexpr std::array kCheckers{
     Checker{Check::queue, check_dead_letters},
     Checker{Check::subscription, check_subscription},
     Checker{Check::mqtt, check_mqtt},
+    Checker{Check::kafka, check_kafka},
     Checker{Check::exactly_once, check_effects},
     Checker{Check::position, check_position},
     Checker{Check::tracking, check_tracking},

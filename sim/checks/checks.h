@@ -46,6 +46,7 @@ void check_subscription(const Case& run, Judge& judge);
 void check_retention(const Case& run, Judge& judge);
 void check_isolation(const Case& run, Judge& judge);
 void check_mqtt(const Case& run, Judge& judge);
+void check_kafka(const Case& run, Judge& judge);
 void check_bounded(const Case& run, Judge& judge);
 /// What `durability` asks of each node, which replication would otherwise hide.
 void check_promises(const Case& run, Judge& judge);

@@ -9,6 +9,7 @@
 
 #include "core/base/trace.h"
 #include "sim/checks/history.h"
+#include "sim/checks/kafka_record.h"
 #include "sim/checks/mqtt_record.h"
 #include "sim/checks/timeline.h"
 #include "sim/checks/tracking_record.h"
@@ -68,6 +69,7 @@ struct Evidence {
   History history;
   TrackingRecord tracking;
   MqttRecord mqtt;
+  KafkaRecord kafka;
   /// What the replicas applied, who led them, and what the catalog decided. Of their promises, the
   /// last ones before each restart.
   std::vector<Report> reports;

@@ -30,6 +30,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"first-result", "A requester gets the first result that was stored for its request."},
     {"read-your-writes", "A query that follows a command's result sees that command's writes."},
     {"mqtt", "MQTT's QoS 1 arrives at least once and its QoS 2 exactly once, through any node."},
+    {"kafka",
+     "An idempotent Kafka batch is stored once, and a generation fences its group's commits."},
     {"bounded", "A node's memory and disk return under their bounds."},
     {"assertion", "The code's own assertions hold."},
     {"exception", "No exception escapes a node or a client."},

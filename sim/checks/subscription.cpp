@@ -46,8 +46,9 @@ void add_receive(Subscriber& subscriber, const Operation& operation, const call:
     subscriber.drained = &operation;
   }
   for (const Message& message : receive.answer) {
-    // The devices keep a record of their own.
-    if (message.topic.starts_with(kDeviceTopics)) continue;
+    // The front ends' clients keep records of their own.
+    if (message.topic.starts_with(kDeviceTopics) || message.topic.starts_with(kKafkaTopics))
+      continue;
     subscriber.received.emplace_back(&message, &operation);
     if (!is_dead_letter(message)) subscriber.arrivals[token_of(message)].push_back(&operation);
   }
@@ -225,6 +226,11 @@ class SubscriptionCheck {
       if (operation->invoked > failure.completed) break;
       if (subscriber.wants(publish)) bytes += most_bytes_of(publish.message);
       if (takes_dead_letters) bytes += 2 * most_bytes_of(publish.message);
+    }
+    if (std::ranges::count(subscriber.request->options.filters, kKafkaFilter) > 0) {
+      for (const KafkaSend& send : run_.evidence.kafka.sends) {
+        bytes += (send.idempotent ? 1 : send.tries) * (most_bytes_of({}) + send.bytes);
+      }
     }
     judge_.expect(
         bytes > run_.evidence.max_subscription_bytes, {&opening, &failure},

@@ -149,6 +149,13 @@ TaskPlan draw_task(const Family& scenario, Workload workload, std::uint32_t oper
     draw_subscriber(scenario, busy, task);
   } else if (workload == Workload::device) {
     draw_device(task);
+  } else if (workload == Workload::kafka_produce) {
+    task.pipeline = draw::one_of({1U, 3U, 5U});
+    task.max_payload_bytes = draw::one_of({0U, 30U, 300U});
+    task.id_percent = 85;
+    task.mischief_percent = draw::one_of({0U, 10U, 25U, 50U});
+  } else if (workload == Workload::kafka_consume) {
+    task.mischief_percent = draw::one_of({0U, 10U, 30U, 60U});
   } else if (workload >= Workload::track) {
     draw_tracking_task(busy, task);
   }
@@ -239,6 +246,17 @@ Plan draw_plan(const Family& scenario, std::uint64_t seed) {
   if (plan.has(Workload::device)) {
     often(50, plan.mqtt.timeout, {1s, 3s});
     often(70, plan.mqtt.segment_bytes, {256, 1024, 8192});
+  }
+  if (plan.has_kafka()) {
+    often(50, plan.kafka.timeout, {1s, 3s});
+    often(70, plan.kafka.segment_bytes, {256, 1024, 8192});
+    for (ClientPlan& client : plan.clients) {
+      for (TaskPlan& task : client.tasks) {
+        // Not among the scenario's filters, to which its own streams get bound.
+        if (task.workload == Workload::subscribe && task.share.empty() && draw::percent(70))
+          task.filters.emplace_back("kafka/#");
+      }
+    }
   }
   generate_faults(scenario, plan);
   if (plan.damages_files()) plan.tuning.scrub_interval = draw::one_of<Duration>({200ms, 1s, 3s});

@@ -370,6 +370,13 @@ class FaultGenerator {
       fault.stream = draw::one_of({kHub, kHub, kHub, kDeviceStream, kDeviceQueue});
       return;
     }
+    if (plan_.has_kafka() && (plan_.queues.empty() || draw::percent(20))) {
+      fault.namespace_name = kStateNamespace;
+      fault.stream =
+          draw::one_of({kKafkaTopic, kKafkaTopic, kKafkaGroups, kKafkaGroups, kKafkaCopies});
+      if (fault.stream != kKafkaGroups) fault.partition = draw::within({0, kKafkaPartitions - 1});
+      return;
+    }
     const bool only_logs = plan_.queues.empty() && plan_.states.empty();
     if (!plan_.consumers.empty() && (only_logs || draw::percent(plan_.queues.empty() ? 70 : 30))) {
       // Mostly a log that holds positions.

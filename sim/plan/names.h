@@ -131,11 +131,13 @@ enum class Workload : std::uint8_t {
   instance,
   custom,
   device,
+  kafka_produce,
+  kafka_consume,
 };
 constexpr auto names_of(Workload /*workload*/) {
   return words("produce", "repeat", "read", "look-up", "execute", "execute-again", "query", "work",
                "inspect", "subscribe", "track", "emit", "request", "oversee", "instance", "custom",
-               "device");
+               "device", "kafka-produce", "kafka-consume");
 }
 
 /// The log that a consumer tracks.
@@ -174,12 +176,13 @@ enum class Check : std::uint8_t {
   invariant,
   bounded,
   mqtt,
+  kafka,
 };
 constexpr auto names_of(Check /*check*/) {
   return words("durability", "ordering", "exactly-once", "fencing", "handoff", "convergence",
                "linearizability", "liveness", "routing", "queue", "subscription", "retention",
                "isolation", "tracking", "position", "first-result", "read-your-writes", "invariant",
-               "bounded", "mqtt");
+               "bounded", "mqtt", "kafka");
 }
 
 template <class Enum>

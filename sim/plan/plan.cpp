@@ -48,6 +48,10 @@ std::uint32_t partitions_of(const Plan& plan, const FaultPlan& fault) {
       std::ranges::count(kFleetDestinations, fault.stream) > 0) {
     return 1;
   }
+  if (plan.has_kafka() && fault.namespace_name == kStateNamespace &&
+      std::ranges::count(kKafkaDestinations, fault.stream) > 0) {
+    return fault.stream == kKafkaGroups ? 1 : kKafkaPartitions;
+  }
   const bool has_logs = plan.has_logs() && fault.namespace_name == kStateNamespace;
   return has_logs && std::ranges::count(kLogStreams, fault.stream) > 0 ? 1 : 0;
 }
@@ -181,7 +185,7 @@ Result<void> validate(const Plan& plan) {
         return refuse(where, "a subscriber needs filters");
       }
       const bool tracks = task.workload >= Workload::track && task.workload <= Workload::oversee;
-      if ((tracks || task.workload == Workload::device) &&
+      if ((tracks || task.workload >= Workload::device) &&
           plan.clients[index].options.namespace_name != kStateNamespace) {
         return refuse(where, fmt::format("'{}' works only in the namespace '{}'",
                                          name(task.workload), std::string_view(kStateNamespace)));

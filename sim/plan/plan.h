@@ -85,6 +85,22 @@ struct MqttPlan {
   std::uint64_t segment_bytes = StreamOptions().segment_bytes;
 };
 
+/// A plan with Kafka's clients has these too, in the default namespace: the partition of their
+/// groups, their topic, and another stream that is bound to it.
+inline constexpr const char* kKafkaGroups = "$kafka";
+inline constexpr const char* kKafkaTopic = "kafka.log";
+inline constexpr const char* kKafkaCopies = "kafka-copies";
+inline constexpr auto kKafkaDestinations = words(kKafkaGroups, kKafkaTopic, kKafkaCopies);
+/// Of each of the two streams.
+inline constexpr std::int32_t kKafkaPartitions = 2;
+
+/// The timeout of the nodes' Kafka front ends, which run if the plan has their clients, and the
+/// size of the topic's segments.
+struct KafkaPlan {
+  Duration timeout = std::chrono::seconds(20);
+  std::uint64_t segment_bytes = StreamOptions().segment_bytes;
+};
+
 /// A task of a client. It works in rounds, and draws the details of each from its own stream.
 struct TaskPlan {
   Workload workload = Workload::produce;
@@ -99,6 +115,7 @@ struct TaskPlan {
   std::uint32_t pipeline = 1;
   std::uint32_t max_payload_bytes = 0;
   std::uint32_t key_percent = 0;
+  /// For a Kafka producer, the chance that it is idempotent.
   std::uint32_t id_percent = 0;
   /// The share of repeats that carry other data.
   std::uint32_t conflict_percent = 0;
@@ -192,6 +209,7 @@ struct Plan {
   broker::Tuning tuning;
   broker::Limits limits;
   MqttPlan mqtt;
+  KafkaPlan kafka;
   std::vector<DestinationPlan> streams;
   std::vector<QueuePlan> queues;
   std::vector<StatePlan> states;
@@ -233,6 +251,9 @@ struct Plan {
   /// Whether it needs a deployment.
   [[nodiscard]] bool deploys() const { return has(Workload::instance) || has(Workload::custom); }
   [[nodiscard]] bool has_logs() const { return !consumers.empty() || deploys(); }
+  [[nodiscard]] bool has_kafka() const {
+    return has(Workload::kafka_produce) || has(Workload::kafka_consume);
+  }
   [[nodiscard]] bool damages_files() const;
   /// Whether the controller may begin handoffs of its own.
   [[nodiscard]] bool reshapes_cluster() const;

@@ -55,6 +55,11 @@ void keys(auto& key, MqttPlan& mqtt) {
   key("segment_bytes", mqtt.segment_bytes, 256U, kGiB);
 }
 
+void keys(auto& key, KafkaPlan& kafka) {
+  key("timeout", kafka.timeout, 100ms, kLongest);
+  key("segment_bytes", kafka.segment_bytes, 256U, kGiB);
+}
+
 void keys(auto& key, QueueRules& rules) {
   key("ack_timeout", rules.ack_timeout, 100ms, kLongest);
   key("max_deliveries", rules.max_deliveries, 0U, 1000U);
@@ -183,6 +188,7 @@ void keys(auto& key, Plan& plan) {
   key("tuning", plan.tuning);
   key("limits", plan.limits);
   key("mqtt", plan.mqtt);
+  key("kafka", plan.kafka);
   key("streams", plan.streams);
   key("queues", plan.queues);
   key("states", plan.states);

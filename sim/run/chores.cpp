@@ -5,6 +5,7 @@
 
 #include "sim/run/commands.h"
 #include "sim/run/device_tasks.h"
+#include "sim/run/kafka_tasks.h"
 #include "sim/run/registers.h"
 #include "sim/run/tracking_tasks.h"
 #include "sim/run/workloads.h"
@@ -127,6 +128,7 @@ void start_closing_publishes(Stage& stage, Application& client) {
 void start_audit(Stage& stage, Application& client) {
   start_tracking_audit(stage, client);
   start_fleet_audit(stage, client);
+  start_topic_audit(stage, client);
   for (const PartitionName& partition : stage.partitions(client.namespace_name())) {
     const std::string task = fmt::format("audit-{}-{}", partition.stream.name, partition.index);
     client.start(task, [&stage, partition](Session& session) {

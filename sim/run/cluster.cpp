@@ -16,13 +16,16 @@ std::string address_of(NodeId node) { return fmt::format("n{}:7420", node); }
 
 std::string mqtt_address_of(NodeId node) { return fmt::format("n{}:1883", node); }
 
+std::string kafka_address_of(NodeId node) { return fmt::format("n{}:9092", node); }
+
 Server::Server(World& world, Journal& journal, Cluster& cluster, broker::NodeConfig config,
-               std::optional<weir::mqtt::Config> mqtt)
+               std::optional<weir::mqtt::Config> mqtt, std::optional<kafka::Config> kafka)
     : world_(world),
       journal_(journal),
       cluster_(cluster),
       config_(std::move(config)),
       mqtt_config_(std::move(mqtt)),
+      kafka_config_(std::move(kafka)),
       host_(world.add_host(fmt::format("n{}", config_.id))),
       rng_(world.rng("supervisor", config_.id.value)) {}
 
@@ -44,13 +47,16 @@ void Server::start() {
 bool Server::stop(Callback stopped) {
   if (serving() == nullptr || std::exchange(stopping_, true)) return false;
   if (mqtt_ != nullptr && mqtt_->has_value()) (*mqtt_)->stop([] {});
+  if (kafka_ != nullptr && kafka_->has_value()) (*kafka_)->stop([] {});
   node_->stop(std::move(stopped));
   return true;
 }
 
-void Server::end_front_end() {
-  if (process_ == nullptr || mqtt_ == nullptr) return;
-  process_->environment().tasks.post([mqtt = mqtt_] { mqtt->reset(); });
+void Server::end_front_ends() {
+  if (process_ == nullptr) return;
+  Tasks& tasks = process_->environment().tasks;
+  if (mqtt_ != nullptr) tasks.post([mqtt = mqtt_] { mqtt->reset(); });
+  if (kafka_ != nullptr) tasks.post([kafka = kafka_] { kafka->reset(); });
 }
 
 void Server::crash() {
@@ -134,11 +140,15 @@ void Server::boot() {
   };
   node_ = &process_->make<broker::Node>(process_->environment(), process_->disk(), config_,
                                         trace::Tracer(*this), std::move(events));
-  if (!mqtt_config_) return;
-  mqtt_ = &process_->make<std::optional<weir::mqtt::Server>>();
-  mqtt_->emplace(process_->environment(), *node_, *mqtt_config_, trace::Tracer(*this))
-      .listen()
-      .value();
+  const auto open = [this]<class FrontEnd>(FrontEnd*& front_end, const auto& config) {
+    if (!config) return;
+    front_end = &process_->make<FrontEnd>();
+    front_end->emplace(process_->environment(), *node_, *config, trace::Tracer(*this))
+        .listen()
+        .value();
+  };
+  open(mqtt_, mqtt_config_);
+  open(kafka_, kafka_config_);
 }
 
 void Server::on_failure(const Error& why, bool disk_failed) {
@@ -201,7 +211,12 @@ Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Program
               .timeout = plan.mqtt.timeout,
               .segment_bytes = plan.mqtt.segment_bytes};
     }
-    servers_.emplace_back(world, journal, *this, config, mqtt).host().drive().speed = plan.disk;
+    std::optional<kafka::Config> kafka;
+    if (plan.has_kafka())
+      kafka = {
+          .listen = kafka_address_of(node), .limits = plan.limits, .timeout = plan.kafka.timeout};
+    servers_.emplace_back(world, journal, *this, config, mqtt, kafka).host().drive().speed =
+        plan.disk;
   }
 }
 

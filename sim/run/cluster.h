@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/broker/node.h"
+#include "core/frontends/kafka/server.h"
 #include "core/frontends/mqtt/server.h"
 #include "sim/plan/plan.h"
 #include "sim/run/journal.h"
@@ -21,7 +22,7 @@ class Server final : private trace::Sink {
  public:
   /// With no `peers` in its configuration, it joins through whichever member suits at each boot.
   Server(World& world, Journal& journal, Cluster& cluster, broker::NodeConfig config,
-         std::optional<weir::mqtt::Config> mqtt);
+         std::optional<weir::mqtt::Config> mqtt, std::optional<kafka::Config> kafka);
 
   [[nodiscard]] NodeId id() const { return config_.id; }
   [[nodiscard]] bool founder() const { return founder_; }
@@ -51,8 +52,8 @@ class Server final : private trace::Sink {
 
   /// Begins a clean stop. False unless it is serving, and has not begun one.
   bool stop(Callback stopped);
-  /// Its front end is a client of the cluster that would otherwise never go.
-  void end_front_end();
+  /// Its front ends are clients of the cluster that would otherwise never go.
+  void end_front_ends();
   /// Each of these three holds the node down until a matching `release`.
   void crash();
   PowerLoss cut_power(std::uint32_t keep_percent);
@@ -77,11 +78,13 @@ class Server final : private trace::Sink {
   broker::NodeConfig config_;
   bool founder_ = !config_.peers.empty();
   std::optional<weir::mqtt::Config> mqtt_config_;
+  std::optional<kafka::Config> kafka_config_;
   Host& host_;
   Rng rng_;
   Process* process_ = nullptr;
   broker::Node* node_ = nullptr;
   std::optional<weir::mqtt::Server>* mqtt_ = nullptr;
+  std::optional<kafka::Server>* kafka_ = nullptr;
   bool ready_ = false;
   bool stopping_ = false;
   bool started_ = false;
@@ -119,5 +122,6 @@ class Cluster {
 /// Where the node listens.
 std::string address_of(NodeId node);
 std::string mqtt_address_of(NodeId node);
+std::string kafka_address_of(NodeId node);
 
 }  // namespace weir::sim

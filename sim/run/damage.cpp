@@ -12,7 +12,8 @@ namespace weir::sim {
 namespace {
 
 bool shows_in(std::string_view contents, const Scar& scar) {
-  return scar.offset < contents.size() && contents.substr(scar.offset).starts_with(scar.bytes);
+  return scar.offset < contents.size() && contents.starts_with(scar.head) &&
+         contents.substr(scar.offset).starts_with(scar.bytes);
 }
 
 /// Whether the group has gone on to a later file of this kind.

@@ -26,6 +26,9 @@ struct Scar {
   std::string bytes{};
   /// What they were before it, and before any scar beneath it.
   std::string replaced{};
+  /// How its file of the log began, unless it is there itself. A cleared directory gets a file of
+  /// the same name and another salt, whose unwritten end looks like a blank sector.
+  std::string head{};
 };
 
 /// Whether a peer can supply such a file again, so that the node keeps its memory.

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "sim/run/pace.h"
+#include "sim/run/workloads.h"
 
 namespace weir::sim {
 namespace {
@@ -154,16 +155,7 @@ void start_fleet_creation(Stage& stage) {
       return made(client.create_queue({kDeviceQueue, {std::string(kDeviceJobs)}, 2s}));
     });
     visit(stage, session, administrator, {});
-    std::vector<PartitionInfo> partitions;
-    while (partitions.size() < kFleetDestinations.size()) {
-      partitions.clear();
-      const ClusterStatus status = *persist(session, [&] { return client.status(); });
-      for (const PartitionStatus& each : status.partitions) {
-        if (std::ranges::count(kFleetDestinations, each.stream) > 0)
-          partitions.push_back(each.info);
-      }
-    }
-    stage.fleet = std::move(partitions);
+    stage.fleet = await_partitions(session, kFleetDestinations, kFleetDestinations.size());
   });
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/storage/log_file.h"
 #include "sim/run/faults.h"
 #include "sim/run/places.h"
 
@@ -50,6 +51,9 @@ void engrave(Strike& strike, Server& server, Scar scar) {
   Drive& drive = server.host().drive();
   scar.replaced = drive.cached(scar.file).substr(scar.offset, scar.bytes.size());
   if (scar.replaced == scar.bytes) return;
+  if (scar.files == FileClass::log && scar.offset >= storage::kBatchHeaderBytes) {
+    scar.head = drive.cached(scar.file).substr(0, storage::kBatchHeaderBytes);
+  }
   if (!drive.corrupt(scar.file, scar.offset, scar.bytes)) return;
   strike.took_effect();
   strike.stage.journal.note(

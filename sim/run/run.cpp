@@ -15,6 +15,7 @@
 #include "sim/run/ending.h"
 #include "sim/run/gauges.h"
 #include "sim/run/injector.h"
+#include "sim/run/kafka_tasks.h"
 #include "sim/run/minority.h"
 #include "sim/run/queue_tasks.h"
 #include "sim/run/recorder.h"
@@ -61,7 +62,7 @@ class Director {
     }
     if (!audit() || !live || plan_.safety_only) return;
     if (!settle() || !await_retention() || !turn_stranger_away()) return;
-    for (Server& server : stage_.cluster.servers()) server.end_front_end();
+    for (Server& server : stage_.cluster.servers()) server.end_front_ends();
     await_bounds();
     if (plan_.damages_files()) verify_directories(stage_);
   }
@@ -76,6 +77,7 @@ class Director {
     start_user_creation(stage_);
     start_log_creation(stage_);
     start_fleet_creation(stage_);
+    start_topic_creation(stage_);
     for (const DestinationPlan* each : plan_.destinations()) {
       if (each->create_at == 0s) start_creation(stage_, *each);
     }
@@ -103,7 +105,7 @@ class Director {
       return std::ranges::count(list, 0s, &DestinationPlan::create_at);
     };
     return stage_.states.size() == plan_.states.size() && stage_.logs_exist() &&
-           stage_.fleet_exists() && stage_.users_exist &&
+           stage_.front_ends_exist() && stage_.users_exist &&
            std::cmp_equal(stage_.created.size(), first(plan_.streams) + first(plan_.queues));
   }
 
@@ -135,6 +137,12 @@ class Director {
       start_fleet_drain(stage_);
       if (!await_jobs("each MQTT device to send and to get all its messages")) return false;
     }
+    if (plan_.has_kafka()) {
+      start_producer_drain(stage_);
+      if (!await_jobs("each Kafka producer to have all its batches acknowledged")) return false;
+      start_group_drain(stage_);
+      if (!await_jobs("each Kafka group to commit the end of its topic")) return false;
+    }
     if (!plan_.has(Workload::subscribe)) return true;
     start_roll_call(stage_);
     return await_jobs("each subscriber to get a last round of messages");
@@ -155,6 +163,7 @@ class Director {
     }
     for (const PartitionInfo& log : stage_.logs) groups.push_back(log.replicas);
     for (const PartitionInfo& partition : stage_.fleet) groups.push_back(partition.replicas);
+    for (const PartitionInfo& partition : stage_.topics) groups.push_back(partition.replicas);
     for (const FaultPlan& fault : plan_.faults) {
       if (fault.kind == FaultKind::handoff) groups.push_back(fault.nodes);
     }
@@ -352,6 +361,10 @@ RunResult run(const Plan& plan, Printer printer, reports::Recording* recording, 
     if (publish.sends == 0 || publish.qos == 0) continue;
     ++counts
           .operations[static_cast<std::size_t>(publish.for_storage ? Status::ok : Status::unknown)];
+  }
+  for (const KafkaSend& send : stage.journal.evidence.kafka.sends) {
+    ++counts.operations[static_cast<std::size_t>(send.offsets.empty() ? Status::unknown
+                                                                      : Status::ok)];
   }
   const bool cut_short = result.failure.has_value();
   if (cut_short) {

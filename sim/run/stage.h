@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <utility>
@@ -17,6 +18,9 @@
 #include "sim/run/rollout.h"
 
 namespace weir::sim {
+
+class KafkaMember;
+class KafkaProducer;
 
 /// A state whose creation has been confirmed.
 struct LiveState {
@@ -79,10 +83,13 @@ struct Stage {
   /// Whether all the plan's destinations and states are known to exist, and to stay.
   [[nodiscard]] bool destinations_exist() const {
     return created.size() == journal.evidence.destinations.size() && recreations == 0 &&
-           states.size() == plan.states.size() && logs_exist() && fleet_exists();
+           states.size() == plan.states.size() && logs_exist() && front_ends_exist();
   }
   [[nodiscard]] bool logs_exist() const { return !plan.has_logs() || !logs.empty(); }
-  [[nodiscard]] bool fleet_exists() const { return !fleet.empty() || !plan.has(Workload::device); }
+  [[nodiscard]] bool front_ends_exist() const {
+    return (!fleet.empty() || !plan.has(Workload::device)) &&
+           (!topics.empty() || !plan.has_kafka());
+  }
 
   const Plan& plan;
   World world;
@@ -107,12 +114,15 @@ struct Stage {
   std::map<RegisterName, Token> rumours;
   /// The partitions of `kLogStreams` and of the deployment's destinations, as they were created.
   std::vector<PartitionInfo> logs;
-  /// Likewise those of `kFleetDestinations`.
+  /// Likewise those of `kFleetDestinations`, and of `kKafkaDestinations`.
   std::vector<PartitionInfo> fleet;
+  std::vector<PartitionInfo> topics;
   /// Every MQTT device; the plan's, with their clients; and the records of the simulator's own.
   std::deque<DeviceMemory> devices;
   std::vector<std::pair<DeviceMemory*, Application*>> device_hosts;
   std::deque<MqttSubscriber> visitors;
+  std::vector<std::shared_ptr<KafkaProducer>> kafka_producers;
+  std::vector<std::shared_ptr<KafkaMember>> kafka_members;
   /// By consumer and token, how often the handler was about to throw for no reason.
   std::map<std::pair<std::string, std::string>, std::uint32_t> stumbles;
   /// The nodes whose drain, or removal, has been confirmed.

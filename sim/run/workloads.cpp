@@ -9,6 +9,7 @@
 #include "sim/run/commands.h"
 #include "sim/run/deployment.h"
 #include "sim/run/device_tasks.h"
+#include "sim/run/kafka_tasks.h"
 #include "sim/run/pace.h"
 #include "sim/run/queue_tasks.h"
 #include "sim/run/subscribers.h"
@@ -136,6 +137,7 @@ class StreamTask {
 };
 
 Application::Job job_for(Stage& stage, Application& client, const TaskPlan& task) {
+  if (task.workload > Workload::device) return kafka_task(stage, client, task);
   if (task.workload == Workload::device) return device_task(stage, client, task);
   if (task.workload >= Workload::instance) return deployed_task(stage, client, task);
   if (task.workload >= Workload::track) return tracking_task(stage, client, task);
@@ -147,6 +149,20 @@ Application::Job job_for(Stage& stage, Application& client, const TaskPlan& task
 }
 
 }  // namespace
+
+std::vector<PartitionInfo> await_partitions(Session& session,
+                                            std::span<const std::string_view> destinations,
+                                            std::size_t count) {
+  std::vector<PartitionInfo> partitions;
+  while (partitions.size() < count) {
+    partitions.clear();
+    const ClusterStatus status = *persist(session, [&] { return session.client().status(); });
+    for (const PartitionStatus& each : status.partitions) {
+      if (std::ranges::count(destinations, each.stream) > 0) partitions.push_back(each.info);
+    }
+  }
+  return partitions;
+}
 
 void start_workloads(Stage& stage) {
   for (std::size_t index = 0; index < stage.clients.size(); ++index) {

@@ -18,6 +18,7 @@
 #include "scenarios/scenarios.h"
 #include "sim/plan/plan_file.h"
 #include "sim/run/registers.h"
+#include "tests/fuzz/kafka.h"
 #include "tests/fuzz/mqtt.h"
 #include "tests/fuzz/specimen.h"
 
@@ -224,7 +225,8 @@ struct Target {
 constexpr std::array kTargets{
     Target{"frames", frame_seeds, try_frames},     Target{"log", log_seeds, try_log},
     Target{"segment", segment_seeds, try_segment}, Target{"image", image_seeds, try_image},
-    Target{"plan", plan_seeds, try_plan},          Target{"mqtt", mqtt_seeds, try_mqtt}};
+    Target{"plan", plan_seeds, try_plan},          Target{"mqtt", mqtt_seeds, try_mqtt},
+    Target{"kafka", kafka_seeds, try_kafka},       Target{"records", record_seeds, try_records}};
 
 const Target* chosen = nullptr;
 
@@ -238,7 +240,9 @@ std::string flag(std::span<char*> arguments, std::string_view prefix) {
 void choose(std::span<char*> arguments) {
   chosen = std::ranges::find(kTargets, flag(arguments, "--target="), &Target::name);
   if (chosen == kTargets.end()) {
-    fmt::print(stderr, "weir-fuzz: give --target=frames, log, segment, image, plan or mqtt\n");
+    fmt::print(
+        stderr,
+        "weir-fuzz: give --target=frames, log, segment, image, plan, mqtt, kafka or records\n");
     std::exit(2);
   }
   const std::string folder = flag(arguments, "--seeds=");

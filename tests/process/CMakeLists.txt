@@ -23,8 +23,9 @@ weir_test(backup_test backup_test.cpp cluster.cpp fixtures_test.cpp messaging.cp
           USES weir_backup weir_connect weir_processes nlohmann_json::nlohmann_json)
 add_dependencies(backup_test weir weir-sim)
 
-weir_test(mqtt_clients_test cluster.cpp mqtt_clients_test.cpp USES weir_connect weir_processes)
-add_dependencies(mqtt_clients_test weir)
+weir_test(clients_test cluster.cpp kafka_clients_test.cpp mqtt_clients_test.cpp
+          USES weir_connect weir_processes)
+add_dependencies(clients_test weir)
 
 add_executable(old-server old_server.cpp)
 target_link_libraries(old-server PRIVATE weir_serve)

@@ -1,7 +1,7 @@
 weir_test(sim_world_test world_test.cpp USES weir_sim_world)
 
 weir_test(sim_checks_test checks_test.cpp command_checks_test.cpp messaging_checks_test.cpp
-           mqtt_checks_test.cpp queue_checks_test.cpp tracking_checks_test.cpp USES weir_sim_checks)
+          kafka_checks_test.cpp mqtt_checks_test.cpp queue_checks_test.cpp tracking_checks_test.cpp USES weir_sim_checks)
 
 weir_test(sim_test command_line_test.cpp damage_test.cpp deployment_test.cpp findings_test.cpp
           plan_test.cpp sweep_test.cpp USES weir_processes weir_sim weir_scenarios)

@@ -68,6 +68,7 @@ TEST_F(Checks, CorrectRunPassesAndEveryCheckCompares) {
       .effects = {{Sink::result, handling}}};
   evidence.gauges = {{NodeId(1), "receipts", 1, 1}};
   evidence.mqtt.subscribers = {{"device", {"t"}}};
+  evidence.kafka.joins = {{"group", 1, "leader", {}}};
   CheckCounts counts{};
   const std::optional<Failure> failure = run_checks(evidence, counts);
   EXPECT_FALSE(failure) << failure->message;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "tools/bench/endurance.h"
+#include "tools/bench/kafka.h"
 #include "tools/bench/mqtt.h"
 #include "tools/bench/peers/weir.h"
 #include "tools/bench/results.h"
@@ -115,6 +116,17 @@ void mqtt_publishes(const Trial& trial, Tables& tables) {
   }
 }
 
+void kafka_publishes(const Trial& trial, Tables& tables) {
+  const traffic::Shape shape = scaled(trial, {2'000'000, 128, 1, 10'000});
+  const auto natively = [&] {
+    WeirStore store(trial.data);
+    return publish_and_verify(store, shape);
+  };
+  tables.races.push_back(run_race(
+      trial, {"librdkafka, one client, 10,000 in flight", "Weir's own client", 0.5},
+      [&] { return publish_over_kafka(trial, shape); }, natively));
+}
+
 template <auto Measure>
 void alone(const Trial& trial, Tables& tables) {
   std::ranges::move(Measure(trial), std::back_inserter(tables.findings));
@@ -125,7 +137,7 @@ struct Work {
   void (*run)(const Trial&, Tables&);
 };
 
-constexpr std::array<Work, 11> kWorks{{{"small", small_messages},
+constexpr std::array<Work, 12> kWorks{{{"small", small_messages},
                                        {"large", large_messages},
                                        {"single", one_in_flight},
                                        {"replicated", three_replicas},
@@ -133,6 +145,7 @@ constexpr std::array<Work, 11> kWorks{{{"small", small_messages},
                                        {"live", live},
                                        {"mqtt", mqtt_publishes},
                                        {"connections", alone<idle_connections>},
+                                       {"kafka", kafka_publishes},
                                        {"idle", alone<idle_partitions>},
                                        {"failover", alone<killed_leader>},
                                        {"long", alone<long_stream>}}};

@@ -44,13 +44,14 @@ real::DiskOptions budget_descriptors(ServerSettings& settings, std::size_t& hand
                           files.rlim_cur, room, kind, connections));
     connections = room;
   };
-  if (!settings.mqtt.listen.empty()) {
-    broker::Limits& mqtt = settings.mqtt.limits;
-    mqtt.spare_connections = take(limits.spare_connections);
-    // Devices come in greater numbers than applications.
-    fit(mqtt.max_connections, left - left / 3, "MQTT connections");
-    left -= mqtt.max_connections;
-  }
+  const auto share = [&](broker::Limits& front_end, std::size_t rest, std::string_view kind) {
+    front_end.spare_connections = take(limits.spare_connections);
+    fit(front_end.max_connections, left - left / rest, kind);
+    left -= front_end.max_connections;
+  };
+  // Devices come in greater numbers than applications, so they leave only a third.
+  if (!settings.mqtt.listen.empty()) share(settings.mqtt.limits, 3, "MQTT connections");
+  if (!settings.kafka.listen.empty()) share(settings.kafka.limits, 2, "Kafka connections");
   fit(limits.max_connections, left, "connections");
   return disk;
 }

@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <exception>
+#include <limits>
 #include <set>
+#include <utility>
 
 #include "core/base/archive.h"
 #include "core/broker/node.h"
@@ -66,12 +69,32 @@ Result<std::optional<real::Credentials>> secure_node(ServerSettings& settings) {
                             "--tls-key and --tls-ca, or --insecure to listen there unprotected",
                             address));
   };
-  const Result<void> secured = secure(node.listen, node.admit_anonymous).and_then([&] {
-    return secure(settings.mqtt.listen, settings.mqtt.admit_anonymous);
-  });
+  const Result<void> secured =
+      secure(node.listen, node.admit_anonymous)
+          .and_then([&] { return secure(settings.mqtt.listen, settings.mqtt.admit_anonymous); })
+          .and_then([&] { return secure(settings.kafka.listen, settings.kafka.admit_anonymous); });
   if (!secured) return fail(secured.error());
   if (node.peers_prove_identity) return real::Credentials::load_for_node(files, node.id);
   return std::nullopt;
+}
+
+/// Checks what Kafka's clients need of the settings, and finds the node's host for them.
+Result<void> prepare_kafka(ServerSettings& settings) {
+  kafka::Config& kafka = settings.kafka;
+  const broker::NodeConfig& node = settings.node;
+  if (kafka.listen.empty()) {
+    if (kafka.advertise.empty()) return {};
+    return fail(ErrorCode::invalid_argument, "--kafka-advertise needs --kafka");
+  }
+  if (std::cmp_greater(node.id.value, std::numeric_limits<std::int32_t>::max())) {
+    return fail(ErrorCode::invalid_argument, "with --kafka, a node's number must be below 2^31");
+  }
+  const auto self = std::ranges::find(node.peers, node.id, &broker::Peer::id);
+  const std::string& own = !node.advertise.empty()    ? node.advertise
+                           : self != node.peers.end() ? self->address
+                                                      : node.listen;
+  kafka.host = own.substr(0, own.rfind(':'));
+  return {};
 }
 
 real::TlsPolicy tls_policy(Clock& clock, std::size_t max_handshakes, const Log& log) {
@@ -97,7 +120,7 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
   real::Loop loop;
   const Environment plain = loop.environment();
   std::size_t handshakes = credentials ? real::TlsPolicy().max_handshakes : 0;
-  settings.mqtt.limits = settings.node.limits;
+  settings.mqtt.limits = settings.kafka.limits = settings.node.limits;
   const real::DiskOptions disk_options = budget_descriptors(settings, handshakes, log);
   const DescriptorWatch watch(plain.clock, log);
 
@@ -113,6 +136,7 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
 
   std::optional<broker::Node> node;
   std::optional<mqtt::Server> mqtt;
+  std::optional<kafka::Server> kafka;
   std::optional<HttpServer> pages;
   if (!settings.metrics.empty()) {
     pages.emplace(plain, [&](std::string_view path) {
@@ -127,6 +151,7 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
   const auto end = [&] {
     plain.tasks.post([&] {
       pages.reset();
+      kafka.reset();
       mqtt.reset();
       node.reset();
       loop.stop();
@@ -134,11 +159,12 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
   };
   loop.on_termination([&](int signal) {
     log.write(LogLevel::info, signal == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
-    // Its MQTT clients go first, while the node can still tell their sessions.
-    const Callback stop_node = [&] {
+    // Its front ends go first, while the node can still finish what their clients have begun.
+    const Callback stop_node = after_calls(2, [&] {
       if (node) node->stop(end);
-    };
+    });
     mqtt ? mqtt->stop(stop_node) : stop_node();
+    kafka ? kafka->stop(stop_node) : stop_node();
   });
   broker::Node::Events events;
   events.ready = [&](const std::string& address) {
@@ -161,6 +187,12 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
     if (!address) return give_up(address.error());
     log.write(LogLevel::info, fmt::format("MQTT is spoken on {}", *address));
   }
+  if (!settings.kafka.listen.empty()) {
+    const Result<std::string> address =
+        kafka.emplace(environment, *node, settings.kafka, trace::Tracer(log)).listen();
+    if (!address) return give_up(address.error());
+    log.write(LogLevel::info, fmt::format("Kafka is spoken on {}", *address));
+  }
 
   try {
     loop.run();
@@ -174,8 +206,9 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
 
 ExitStatus run_server(ServerCommand& command) {
   ServerSettings& settings = command.settings;
-  const auto credentials =
-      broker::validate(settings.node).and_then([&] { return secure_node(settings); });
+  const auto credentials = broker::validate(settings.node)
+                               .and_then([&] { return prepare_kafka(settings); })
+                               .and_then([&] { return secure_node(settings); });
   if (!credentials) {
     print_error(credentials.error().message);
     return ExitStatus::usage;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/broker/config.h"
+#include "core/frontends/kafka/server.h"
 #include "core/frontends/mqtt/server.h"
 #include "tools/weir/console.h"
 #include "tools/weir/log.h"
@@ -24,8 +25,9 @@ struct ServerSettings {
   /// Empty means none.
   std::string metrics;
   LogOptions log;
-  /// Likewise its address. The rest follows from the node's settings.
+  /// Likewise their addresses. The rest follows from the node's settings.
   mqtt::Config mqtt{.listen = {}};
+  kafka::Config kafka{.listen = {}};
 };
 
 /// One field of a `ServerSettings`, which must outlive it.

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "core/frontends/mqtt/connection.h"
-#include "core/wire/queue.h"
 
 namespace weir::mqtt {
 namespace {
@@ -69,9 +68,7 @@ void Realm::try_opening() {
 void Realm::step(const wire::HubStep& step, client::ConsumerLink::StepDone done) {
   encoded_.clear();
   Encoder{encoded_}(step);
-  // A command's weight is bounded, and by this so is its size.
-  constexpr std::size_t kBytesInAWeight = wire::kMaxBatchBytes / wire::kMaxPrefetch;
-  link_->step(encoded_, encoded_.size() / kBytesInAWeight + 1, std::move(done));
+  link_->step(encoded_, client::ConsumerLink::weight_by_size(encoded_), std::move(done));
 }
 
 Connection* Realm::find(wire::ConnectionId id) const {

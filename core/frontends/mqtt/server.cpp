@@ -6,11 +6,6 @@
 #include "core/frontends/mqtt/connection.h"
 
 namespace weir::mqtt {
-namespace {
-
-constexpr Duration kFarewellTime = std::chrono::seconds(1);
-
-}  // namespace
 
 class Server::Impl {
  public:
@@ -25,26 +20,19 @@ class Server::Impl {
                port_,
                passwords_,
                [this](const std::string& name) -> Realm& { return realm(name); }},
-        farewell_(environment.clock),
         port_(environment, config_.limits,
               {[this](frontends::Channel& channel) {
                  return std::make_unique<Connection>(house_, channel);
                },
-               [this] { follow_catalog(); },
-               [this] {
-                 if (stopped_) farewell_.set(Duration(), std::exchange(stopped_, nullptr));
-               }}) {}
+               [this] { follow_catalog(); }}) {}
 
   Result<std::string> listen() { return port_.listen(config_.listen); }
 
   void stop(Callback stopped) {
-    port_.stop_listening();
     for_each([](Connection& connection) {
       connection.close({Reason::server_shutting_down, "the node is stopping"});
     });
-    if (port_.channels() == 0) return farewell_.set(Duration(), std::move(stopped));
-    stopped_ = std::move(stopped);
-    farewell_.set(kFarewellTime, [this] { std::exchange(stopped_, nullptr)(); });
+    port_.stop(std::move(stopped));
   }
 
   [[nodiscard]] std::size_t clients() const { return house_.clients; }
@@ -75,8 +63,6 @@ class Server::Impl {
   House house_;
   std::map<std::string, Realm> realms_;
   CatalogVersion followed_;
-  Callback stopped_;
-  Timer farewell_;
   /// Last, since its connections use all the rest.
   frontends::Port port_;
 };

@@ -97,7 +97,8 @@ wire::ClusterMap map_for(const Catalog& catalog, const std::string& namespace_na
     }
   }
   for (const auto& [id, node] : catalog.nodes) {
-    map.nodes.push_back({id, node.profile.address, node.profile.zone, node.state, replicas[id]});
+    map.nodes.push_back({id, node.profile.address, node.profile.zone, node.state, replicas[id],
+                         node.profile.kafka});
     map.settled = map.settled && node.state != NodeState::leaving;
   }
   for (auto each = catalog.destinations.lower_bound({namespace_name, ""});

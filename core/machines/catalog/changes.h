@@ -16,6 +16,7 @@ Result<void> change(Catalog& catalog, const wire::UpdateDestination& command);
 Result<void> change(Catalog& catalog, const wire::Rebind& command);
 Result<void> change(Catalog& catalog, const wire::OpenLogs& command);
 Result<void> change(Catalog& catalog, const wire::OpenHub& command);
+Result<void> change(Catalog& catalog, const wire::OpenGroups& command);
 Result<void> change(Catalog& catalog, const wire::DeleteDestination& command);
 /// No kind means any.
 Result<Destination*> find_destination(Catalog& catalog, std::optional<wire::DestinationKind> kind,

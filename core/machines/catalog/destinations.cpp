@@ -8,6 +8,7 @@
 #include "core/machines/catalog/changes.h"
 #include "core/machines/catalog/placement.h"
 #include "core/routing/topics.h"
+#include "core/wire/groups.h"
 #include "core/wire/hub.h"
 
 namespace weir::catalog {
@@ -43,12 +44,13 @@ Result<void> settle_replicas(const Catalog& catalog, Destination& destination) {
 
 Result<void> add(Catalog& catalog, const std::string& namespace_name, Destination destination) {
   const wire::Shape& options = destination.options;
-  const bool hub = destination.kind == DestinationKind::hub;
-  if (!hub && options.name == wire::kHubName) {
+  const bool ours = wire::is_front_ends(destination.kind);
+  if (!ours && (options.name == wire::kHubName || options.name == wire::kGroupsName)) {
     return fail(ErrorCode::invalid_argument,
-                fmt::format("the name '{}' is kept for MQTT's sessions", options.name));
+                fmt::format("the name '{}' is kept for {}", options.name,
+                            options.name == wire::kHubName ? "MQTT's sessions" : "Kafka's groups"));
   }
-  if (!hub && destination.kind != DestinationKind::state && options.bindings.empty()) {
+  if (!ours && destination.kind != DestinationKind::state && options.bindings.empty()) {
     return fail(ErrorCode::invalid_argument,
                 fmt::format("the number of bindings of a new {} must be at least 1",
                             to_string(destination.kind)));
@@ -176,6 +178,15 @@ Result<void> change(Catalog& catalog, const wire::OpenHub& command) {
               {.max_bytes = command.max_bytes, .max_messages = command.max_backlog_messages}});
 }
 
+Result<void> change(Catalog& catalog, const wire::OpenGroups& command) {
+  const std::string name(wire::kGroupsName);
+  if (find_destination(catalog, DestinationKind::groups, {command.namespace_name, name})) return {};
+  const StreamOptions usual;
+  return add(catalog, command.namespace_name,
+             {DestinationKind::groups,
+              {name, {}, 1, 0, usual.receipt_window, usual.receipt_capacity, usual.segment_bytes}});
+}
+
 Result<void> change(Catalog& catalog, const wire::CreateQueue& command) {
   const QueueOptions& queue = command.options;
   return add(catalog, command.namespace_name,
@@ -233,10 +244,10 @@ Result<void> change(Catalog& catalog, const wire::Rebind& command) {
   const Result<Destination*> found =
       find_destination(catalog, std::nullopt, {command.namespace_name, command.name});
   if (!found) return fail(found.error());
-  if ((*found)->kind == DestinationKind::state) {
-    return fail(
-        ErrorCode::invalid_argument,
-        fmt::format("'{}' is a state; only streams and queues have bindings", command.name));
+  if ((*found)->kind == DestinationKind::state || (*found)->kind == DestinationKind::groups) {
+    return fail(ErrorCode::invalid_argument,
+                fmt::format("'{}' is a {}; only streams and queues have bindings", command.name,
+                            to_string((*found)->kind)));
   }
   if (Result<void> valid = routing::check_filter(command.filter); !valid) return valid;
   Destination changed = **found;
@@ -253,8 +264,9 @@ Result<void> change(Catalog& catalog, const wire::Rebind& command) {
 }
 
 Result<void> change(Catalog& catalog, const wire::DeleteDestination& command) {
-  if (command.kind == DestinationKind::hub) {
-    return fail(ErrorCode::invalid_argument, "an MQTT hub cannot be deleted");
+  if (wire::is_front_ends(command.kind)) {
+    return fail(ErrorCode::invalid_argument,
+                fmt::format("the {} cannot be deleted", to_string(command.kind)));
   }
   const wire::DestinationName name{command.namespace_name, command.name};
   return find_destination(catalog, command.kind, name).map([&](Destination*) {

@@ -11,7 +11,6 @@
 namespace weir::catalog {
 namespace {
 
-constexpr std::uint64_t kMaxPartitions = 1024;
 constexpr std::uint64_t kMaxBindings = 1024;
 constexpr std::uint64_t kMaxReceiptCapacity = 1'000'000;
 constexpr std::uint64_t kMinSegmentBytes = 256;
@@ -45,7 +44,7 @@ Result<void> check_options(const Destination& destination) {
         require(!queue || options.name.find_first_of("+#") == std::string::npos,
                 "a queue's name may not hold + or #, as it is part of its dead-letter topic"),
         check_range("the number of bindings", options.bindings.size(), 0, kMaxBindings),
-        check_range("the number of partitions", options.partitions, 1, kMaxPartitions),
+        check_range("the number of partitions", options.partitions, 1, wire::kMaxPartitions),
         check_range("the receipt capacity", options.receipt_capacity, 1, kMaxReceiptCapacity),
         check_range("the segment size in bytes", options.segment_bytes, kMinSegmentBytes,
                     kMaxSegmentBytes),

@@ -126,6 +126,14 @@ partition::Readiness Stream::readiness(const Bytes& query) const {
   const std::optional<wire::StreamQuery> decoded = decode<wire::StreamQuery>(query);
   if (!decoded) return partition::Readiness::settled;
   if (const auto* scan = std::get_if<wire::Scan>(&*decoded)) return scan_readiness(*scan);
+  if (const auto* wanted = std::get_if<wire::GetExcerpt>(&*decoded);
+      wanted && log().find(wanted->from)) {
+    return partition::Readiness::settled;
+  }
+  if (const auto* growth = std::get_if<wire::AwaitGrowth>(&*decoded)) {
+    return growth->next < log().next() ? partition::Readiness::settled
+                                       : partition::Readiness::empty;
+  }
   const auto* request = std::get_if<wire::Fetch>(&*decoded);
   if (request == nullptr || request->from > log().next() || request->from < earliest()) {
     return partition::Readiness::current;
@@ -139,6 +147,8 @@ void Stream::query(const Bytes& query, Completion<Bytes> done) {
   std::visit(
       Overloaded{[&](const wire::Fetch& request) { fetch(request, std::move(done)); },
                  [&](const wire::GetBounds&) { done(encode(bounds())); },
+                 [&](const wire::AwaitGrowth&) { done(encode(bounds())); },
+                 [&](const wire::GetExcerpt& request) { excerpt(request, std::move(done)); },
                  [&](const wire::Scan& request) { scan(request, std::move(done)); },
                  [&](const wire::GetConsumers&) { done(encode(consumers_.describe(bounds()))); },
                  [&](const wire::SeekTime& request) { seek(request.time, std::move(done)); }},
@@ -163,6 +173,16 @@ void Stream::fetch(const wire::Fetch& request, Completion<Bytes> done) const {
              [done = std::move(done)](const Result<std::vector<wire::Batch>>& batches) {
                batches ? done(encode(*batches)) : done(fail(batches.error()));
              });
+}
+
+void Stream::excerpt(const wire::GetExcerpt& request, Completion<Bytes> done) const {
+  const MessageLog::Segment* segment = log().find(request.from);
+  if (segment == nullptr) return done(encode(wire::Excerpt{bounds()}));
+  log().read(
+      *segment, request.from, std::min(request.max_bytes, kMaxFetchBytes),
+      [known = bounds(), done = std::move(done)](const Result<std::vector<wire::Batch>>& batches) {
+        batches ? done(encode(wire::Excerpt{known, *batches})) : done(fail(batches.error()));
+      });
 }
 
 Result<routing::TypeFilter> Stream::type_filter(const std::string& expression) {

@@ -47,6 +47,7 @@ class Stream final : public Store {
   void enforce() override;
   [[nodiscard]] Offset earliest() const;
   void fetch(const wire::Fetch& request, Completion<Bytes> done) const;
+  void excerpt(const wire::GetExcerpt& request, Completion<Bytes> done) const;
   void seek(WallTime time, Completion<Bytes> done) const;
   void scan(wire::Scan request, Completion<Bytes> done);
   [[nodiscard]] wire::Bounds bounds() const { return {earliest(), log().next()}; }

@@ -1,0 +1,185 @@
+#pragma once
+
+// Kafka's encoding of requests and responses, in the versions that have no tagged fields. A struct
+// names its fields once, in `fields(io)`, for both directions.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "weir/bytes.h"
+#include "weir/detail/archive.h"
+
+namespace weir::kafka {
+
+using Version = std::int16_t;
+
+/// Of all the arrays of one request together.
+inline constexpr std::size_t kMaxElements = 65'536;
+
+template <class Integer>
+Integer load_big(const char* from) {
+  std::uint64_t bits = 0;
+  for (std::size_t i = 0; i < sizeof(Integer); ++i)
+    bits = bits << 8U | static_cast<unsigned char>(from[i]);
+  return static_cast<Integer>(bits);
+}
+
+template <class Integer>
+void store_big(char* to, Integer value) {
+  auto bits = static_cast<std::uint64_t>(value);
+  for (std::size_t i = sizeof(Integer); i-- > 0; bits >>= 8U) to[i] = static_cast<char>(bits);
+}
+
+/// Trusts nothing. A null is read as empty, unless the field is optional. After a failure it reads
+/// zeros.
+class Reader {
+ public:
+  explicit Reader(Bytes input, Version spoken = 0)
+      : version(spoken), input_(std::move(input)), rest_(input_.view()) {}
+
+  void operator()(auto&... values) { (get(values), ...); }
+  void since(Version first, auto&... values) {
+    if (version >= first) (*this)(values...);
+  }
+  template <class T>
+  T read() {
+    T value{};
+    get(value);
+    return value;
+  }
+
+  std::string_view take(std::int64_t size) {
+    if (!require(size >= 0 && std::cmp_less_equal(size, rest_.size()))) return {};
+    return std::exchange(rest_, rest_.substr(size)).substr(0, size);
+  }
+  /// The same, and it keeps the input alive.
+  Bytes slice(std::int64_t size) {
+    const std::size_t at = input_.size() - rest_.size();
+    return input_.slice(at, take(size).size());
+  }
+  /// Zig-zag, as in records.
+  std::int64_t varint() {
+    std::uint64_t bits = 0;
+    for (unsigned shift = 0; require(shift < 64 && !rest_.empty()); shift += 7) {
+      const std::uint64_t byte = static_cast<unsigned char>(rest_.front());
+      rest_.remove_prefix(1);
+      bits |= (byte & 0x7fU) << shift;
+      if (byte < 0x80)
+        return static_cast<std::int64_t>((bits & 1U) != 0 ? ~(bits >> 1U) : bits >> 1U);
+    }
+    return 0;
+  }
+
+  bool require(bool condition) {
+    failed_ = failed_ || !condition;
+    if (failed_) rest_ = rest_.substr(rest_.size());
+    return !failed_;
+  }
+  [[nodiscard]] bool failed() const { return failed_; }
+  [[nodiscard]] std::string_view rest() const { return rest_; }
+
+  Version version;
+
+ private:
+  /// False for a null.
+  template <class T>
+  bool get_sized(T& value) {
+    const std::int32_t size =
+        std::is_same_v<T, std::string> ? read<std::int16_t>() : read<std::int32_t>();
+    if (size == -1) return false;
+    if constexpr (std::is_same_v<T, std::string>) {
+      value = take(size);
+    } else if constexpr (std::is_same_v<T, Bytes>) {
+      value = slice(size);
+    } else if (require(size >= 0 && std::cmp_less_equal(size, std::min(elements_, rest_.size())))) {
+      elements_ -= size;
+      value.resize(size);
+      for (auto& element : value) get(element);
+    }
+    return true;
+  }
+
+  template <class T>
+  void get(T& value) {
+    if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
+      const std::string_view bytes = take(sizeof(T));
+      value = failed_ ? T{} : load_big<T>(bytes.data());
+    } else if constexpr (detail::kIs<T, std::optional>) {
+      if (!get_sized(value.emplace())) value.reset();
+    } else if constexpr (detail::kIs<T, std::pair>) {
+      get(value.first);
+      value.second = read<Bytes>().view();
+    } else if constexpr (requires { value.fields(*this); }) {
+      value.fields(*this);
+    } else {
+      get_sized(value);
+    }
+  }
+
+  Bytes input_;
+  std::string_view rest_;
+  std::size_t elements_ = kMaxElements;
+  bool failed_ = false;
+};
+
+/// Appends to a string. A pair is a string and then bytes.
+class Writer {
+ public:
+  explicit Writer(std::string& out, Version spoken = 0) : version(spoken), out_(out) {}
+
+  void operator()(const auto&... values) { (put(values), ...); }
+  void since(Version first, const auto&... values) {
+    if (version >= first) (*this)(values...);
+  }
+  /// Makes room for a size, which `end_sized` fills in with that of all that has followed.
+  std::size_t begin_sized() {
+    put(std::int32_t{0});
+    return out_.size();
+  }
+  void end_sized(std::size_t start) {
+    store_big(&out_[start - 4], static_cast<std::int32_t>(out_.size() - start));
+  }
+
+  Version version;
+
+ private:
+  template <class T>
+  void put(const T& value) {
+    if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
+      out_.resize(out_.size() + sizeof(T));
+      store_big(&out_[out_.size() - sizeof(T)], value);
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      const std::size_t size =
+          std::min<std::size_t>(value.size(), std::numeric_limits<std::int16_t>::max());
+      put(static_cast<std::int16_t>(size));
+      out_.append(value, 0, size);
+    } else if constexpr (std::is_same_v<T, Bytes> || std::is_same_v<T, std::string_view>) {
+      put(static_cast<std::int32_t>(value.size()));
+      out_.append(value.data(), value.size());
+    } else if constexpr (std::is_same_v<T, std::optional<std::string>>) {
+      value ? put(*value) : put(std::int16_t{-1});
+    } else if constexpr (detail::kIs<T, std::optional>) {
+      value ? put(*value) : put(std::int32_t{-1});
+    } else if constexpr (detail::kIs<T, std::pair>) {
+      (*this)(value.first, std::string_view(value.second));
+    } else if constexpr (detail::kIs<T, std::vector>) {
+      put(static_cast<std::int32_t>(value.size()));
+      for (const auto& element : value) put(element);
+    } else {
+      // It only hands its fields back to this writer.
+      const_cast<T&>(value).fields(*this);
+    }
+  }
+
+  std::string& out_;
+};
+
+}  // namespace weir::kafka

@@ -1,0 +1,165 @@
+#include "core/frontends/kafka/connection.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace weir::kafka {
+namespace {
+
+constexpr Duration kLoginTimeout = std::chrono::seconds(30);
+/// Kafka's own default is ten minutes, and its clients go first after nine.
+constexpr Duration kIdleTimeout = std::chrono::minutes(10);
+constexpr std::size_t kMaxLoginBytes = std::size_t{64} << 10U;
+/// Room for all of a request but its records.
+constexpr std::size_t kRequestSlackBytes = std::size_t{1} << 20U;
+/// Of the size, the key, the version and the correlation id.
+constexpr std::size_t kSmallestRequestBytes = 12;
+
+bool precedes_login(std::int16_t key) {
+  return key == ApiVersions::kApi.key || key == SaslHandshake::kApi.key ||
+         key == SaslAuthenticate::kApi.key;
+}
+
+}  // namespace
+
+Connection::Connection(House& house, frontends::Channel& channel)
+    : house_(house),
+      channel_(channel),
+      credentials_{std::nullopt, channel.peer_identity()},
+      accepted_(house.environment.clock.now()) {}
+
+std::size_t Connection::max_request_bytes() const {
+  return std::max(house_.config.limits.max_message_bytes, wire::kMaxBatchBytes) +
+         kRequestSlackBytes;
+}
+
+bool Connection::has_room(bool produce) const {
+  const broker::Limits& limits = house_.config.limits;
+  const std::size_t held = kept_bytes_ + channel_.unsent();
+  if (winding_down_ ||
+      (held > 0 && (held >= limits.max_buffered_bytes / 2 || house_.port.strained())))
+    return false;
+  return exchanges_.empty() || (produce && exchanges_.back().header.key == Produce::kApi.key &&
+                                exchanges_.size() < limits.max_requests_in_flight);
+}
+
+bool Connection::prepare(bool needs_rights) {
+  const frontends::Gateway& gateway = house_.gateway;
+  if (gateway.version() != CatalogVersion() && gateway.fresh()) {
+    if (const Result<void> allowed = needs_rights ? review() : Result<void>(); !allowed) {
+      close(allowed.error().message);
+      return false;
+    }
+    if (!needs_rights || realm_->catch_up()) {
+      held_since_.reset();
+      return true;
+    }
+  }
+  if (!held_since_) held_since_ = house_.environment.clock.now();
+  return false;
+}
+
+std::size_t Connection::on_input(std::string_view input) {
+  std::string_view rest = input;
+  while (!closed_) {
+    const bool bare = login_ == Login::bare_token_due;
+    if (rest.size() < (bare ? 4 : kSmallestRequestBytes)) break;
+    const std::size_t size = load_big<std::uint32_t>(rest.data());
+    const std::int16_t key =
+        bare ? SaslAuthenticate::kApi.key : load_big<std::int16_t>(rest.data() + 4);
+    const std::size_t limit = precedes_login(key) ? kMaxLoginBytes : max_request_bytes();
+    if (size > limit) {
+      close(fmt::format("a request of {} bytes is over the limit of {}, or is not Kafka's", size,
+                        limit));
+    } else if (const std::size_t most = house_.config.limits.max_connections;
+               realm_ == nullptr && house_.port.channels() > most) {
+      close(fmt::format("the node is at its limit of {} connections (max-connections)", most));
+    } else if (!has_room(key == Produce::kApi.key) || !prepare(!precedes_login(key))) {
+      channel_.pause(true);
+      break;
+    } else if (rest.size() - 4 < size) {
+      break;
+    } else {
+      take(Bytes(std::string(rest.substr(4, size))));
+      rest.remove_prefix(4 + size);
+    }
+  }
+  return input.size() - rest.size();
+}
+
+void Connection::take(const Bytes& frame) {
+  if (login_ == Login::bare_token_due) {
+    Exchange& exchange = exchanges_.emplace_back(Exchange{{SaslAuthenticate::kApi.key}});
+    return log_in(frame.view(), [this, &exchange](const Result<void>& admitted) {
+      admitted ? conclude(exchange, std::string(4, '\0')) : close(admitted.error().message);
+    });
+  }
+  Reader reader(frame);
+  auto header = reader.read<RequestHeader>();
+  Result<Request> request = read_request(header, reader);
+  if (!request) return close(request.error().message);
+  Exchange& exchange = exchanges_.emplace_back(Exchange{std::move(header)});
+  keep(exchange, frame.size());
+  std::visit([&](auto& each) { handle(exchange, each); }, *request);
+}
+
+void Connection::keep(Exchange& exchange, std::size_t bytes) {
+  exchange.bytes += bytes;
+  channel_.set_kept_bytes(kept_bytes_ += bytes);
+}
+
+void Connection::conclude(Exchange& exchange, std::string frame) {
+  exchange.response = std::move(frame);
+  bool last = false;
+  for (; !exchanges_.empty() && exchanges_.front().response; exchanges_.pop_front()) {
+    Exchange& next = exchanges_.front();
+    if (!closed_ && !last && !next.response->empty()) {
+      std::string& output = channel_.output();
+      output.empty() ? output.swap(*next.response) : void(output.append(*next.response));
+    }
+    last = last || next.last;
+    kept_bytes_ -= next.bytes;
+  }
+  channel_.set_kept_bytes(kept_bytes_);
+  closed_ || last || (winding_down_ && exchanges_.empty()) ? close() : resume();
+}
+
+void Connection::resume() {
+  if (!closed_) channel_.pause(false);
+}
+
+void Connection::tick(MonotonicTime now) {
+  if (closed_) return;
+  if (held_since_ && now - *held_since_ > house_.config.patience())
+    return close("the node has no news of the catalog");
+  const Duration silence = now - channel_.last_heard();
+  const bool idle =
+      exchanges_.empty() &&
+      (silence > kIdleTimeout ||
+       (realm_ == nullptr && login_ != Login::given && now - accepted_ > kLoginTimeout &&
+        house_.gateway.version() != CatalogVersion() && !review()));
+  idle ? close() : resume();
+}
+
+void Connection::wind_down() {
+  winding_down_ = true;
+  if (exchanges_.empty() || exchanges_.back().header.key != Produce::kApi.key) close();
+}
+
+void Connection::close(const std::string& complaint) {
+  if (!std::exchange(closed_, true)) {
+    if (!complaint.empty()) house_.complain(complaint);
+    serving_.renew();
+    fetcher_.reset();
+    seeker_.reset();
+    withdraw_newcomer();
+    if (!exchanges_.empty() && exchanges_.back().header.key != Produce::kApi.key)
+      exchanges_.clear();
+    channel_.close();
+  }
+  if (exchanges_.empty()) channel_.release();
+}
+
+}  // namespace weir::kafka

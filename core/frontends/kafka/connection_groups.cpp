@@ -1,0 +1,273 @@
+// How a connection serves the members of groups.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <utility>
+
+#include "core/frontends/kafka/connection.h"
+
+namespace weir::kafka {
+namespace {
+
+constexpr std::size_t kMaxCommitMetadataBytes = 4096;
+constexpr std::size_t kMaxProtocols = 32;
+/// By `wire::GroupPhase`.
+constexpr std::array kGroupStates{"Empty", "PreparingRebalance", "CompletingRebalance", "Stable"};
+
+template <class T>
+Status status_in(const Checked<T>& result) {
+  return result ? Status::none : result.error().status;
+}
+
+DescribeGroups::Answer description_of(wire::GroupReport report) {
+  const auto phase = std::min(static_cast<std::size_t>(report.phase), kGroupStates.size() - 1);
+  DescribeGroups::Answer group{Status::none, report.name, kGroupStates.at(phase),
+                               report.protocol_type, report.protocol};
+  for (wire::GroupReport::Member& member : report.members) {
+    group.members.push_back({member.id, member.client, Bytes(std::move(member.metadata)),
+                             Bytes(std::move(member.assignment))});
+  }
+  return group;
+}
+
+}  // namespace
+
+Status Connection::check_group(const std::string& group) const {
+  if (rights_.consume.empty()) return Status::group_authorization_failed;
+  return group.empty() || group.size() > wire::kMaxNameBytes ? Status::invalid_group_id
+                                                             : Status::none;
+}
+
+void Connection::step(const wire::GroupStep& step,
+                      const Coordinator::Done<wire::Generation>& done) {
+  if (const Status status = check_group(step.who.group); status != Status::none)
+    return done(refuse(status));
+  realm_->coordinator.step(step, serving_.guard(done));
+}
+
+template <class Await, class Answer>
+void Connection::await(const wire::Participant& who,
+                       const std::function<void(Status, Answer)>& done) {
+  realm_->coordinator.ask<std::optional<Answer>>(
+      Await{who}, serving_.guard([this, who, done](Checked<std::optional<Answer>> answer) {
+        if (!answer) return done(answer.error().status, {});
+        if (!*answer) return await<Await>(who, done);
+        const Status status = status_of((*answer)->status);
+        done(status, std::move(**answer));
+      }));
+}
+
+template <class Await, class Answer>
+void Connection::step_and_await(const wire::GroupStep& first,
+                                const std::function<void(Status, Answer)>& done) {
+  step(first, [this, who = first.who, done](const Checked<wire::Generation>& generation) {
+    if (!generation) return done(generation.error().status, {});
+    await<Await>({who.group, who.user, who.member, std::max(*generation, who.generation)}, done);
+  });
+}
+
+void Connection::withdraw_newcomer() {
+  if (const auto who = std::exchange(newcomer_, std::nullopt)) {
+    realm_->coordinator.step({*who, wire::LeaveGroup{}}, [](const Checked<wire::Generation>&) {});
+  }
+}
+
+void Connection::handle(Exchange& exchange, JoinGroup& request) {
+  using std::chrono::milliseconds;
+  const Duration session = milliseconds(request.session_ms);
+  Status status = check_group(request.group);
+  if (session < wire::kShortestSession || session > wire::kLongestSession)
+    status = Status::invalid_session_timeout;
+  if (request.protocol_type.empty() || request.protocol_type.size() > wire::kMaxNameBytes ||
+      request.protocols.size() > kMaxProtocols) {
+    status = Status::inconsistent_group_protocol;
+  }
+  if (status != Status::none) return answer(exchange, JoinGroup::Response{status});
+  const std::string client = exchange.header.client.substr(0, wire::kMaxNameBytes);
+  wire::Participant who{request.group, rights_.user, request.member};
+  const bool fresh = request.member.empty();
+  if (fresh) {
+    who.member = fmt::format("{}-{:016x}", client, house_.environment.random.next());
+    newcomer_ = who;
+  }
+  const Duration rebalance =
+      request.rebalance_ms < 0
+          ? session
+          : std::clamp<Duration>(milliseconds(request.rebalance_ms), wire::kShortestSession,
+                                 wire::kLongestRebalance);
+  step_and_await<wire::AwaitJoin, wire::Joined>(
+      {who, wire::JoinGroup{fresh,
+                            request.protocol_type,
+                            {client, session, rebalance, std::move(request.protocols)}}},
+      [this, &exchange, member = who.member](Status result, wire::Joined joined) {
+        if (result == Status::coordinator_not_available) withdraw_newcomer();
+        newcomer_.reset();
+        if (result != Status::none) return answer(exchange, JoinGroup::Response{result});
+        answer(exchange, JoinGroup::Response{result, joined.generation, joined.protocol,
+                                             joined.leader, member, std::move(joined.members)});
+      });
+}
+
+void Connection::handle(Exchange& exchange, SyncGroup& request) {
+  step_and_await<wire::AwaitSync, wire::Synced>(
+      {{request.group, rights_.user, request.member, request.generation},
+       wire::SyncGroup{std::move(request.assignments)}},
+      [this, &exchange](Status status, wire::Synced synced) {
+        answer(exchange, SyncGroup::Response{status, Bytes(std::move(synced.assignment))});
+      });
+}
+
+void Connection::handle(Exchange& exchange, Heartbeat& request) {
+  step({{request.group, rights_.user, request.member, request.generation}, wire::Heartbeat{}},
+       [this, &exchange](const Checked<wire::Generation>& result) {
+         answer(exchange, BareResponse{status_in(result)});
+       });
+}
+
+void Connection::handle(Exchange& exchange, LeaveGroup& request) {
+  step({{request.group, rights_.user, request.member}, wire::LeaveGroup{}},
+       [this, &exchange](const Checked<wire::Generation>& result) {
+         answer(exchange, BareResponse{status_in(result)});
+       });
+}
+
+void Connection::handle(Exchange& exchange, OffsetCommit& request) {
+  OffsetCommit::Response response{answers_for<OffsetCommit::Answer>(request.topics)};
+  wire::CommitOffsets commit;
+  for_each_partition(request.topics, response.topics,
+                     [&](const std::string& topic, const OffsetCommit::Partition& asked,
+                         OffsetCommit::Answer& answered) {
+                       const Checked<const wire::DestinationMap*> stream =
+                           readable(topic, asked.index);
+                       answered.status = asked.metadata.size() > kMaxCommitMetadataBytes
+                                             ? Status::offset_metadata_too_large
+                                             : status_in(stream);
+                       if (answered.status == Status::none)
+                         commit.positions.push_back({topic, asked.index, (*stream)->created,
+                                                     asked.offset, asked.metadata});
+                     });
+  if (commit.positions.empty()) return answer(exchange, response);
+  step({{request.group, rights_.user, request.member, request.generation}, std::move(commit)},
+       [this, &exchange, response](const Checked<wire::Generation>& result) mutable {
+         for (Topic<OffsetCommit::Answer>& topic : response.topics) {
+           for (OffsetCommit::Answer& each : topic.partitions) {
+             if (each.status == Status::none) each.status = status_in(result);
+           }
+         }
+         answer(exchange, response);
+       });
+}
+
+void Connection::handle(Exchange& exchange, OffsetFetch& request) {
+  using Positions = std::vector<wire::GroupPosition>;
+  const auto respond = [this, &exchange,
+                        asked = std::move(request.topics)](Checked<Positions> positions) {
+    if (house_.gateway.version() == CatalogVersion()) return close();
+    // To say that there is none would make the client start elsewhere.
+    const auto unheard_of = [this](const wire::GroupPosition& each) {
+      return each.created > realm_->map().version;
+    };
+    if (positions && std::ranges::any_of(*positions, unheard_of))
+      positions = refuse(Status::coordinator_not_available);
+    OffsetFetch::Response response{{}, status_in(positions)};
+    std::map<std::pair<std::string, std::int32_t>, OffsetFetch::Answer> known;
+    for (wire::GroupPosition& each : std::move(positions).value_or(Positions())) {
+      if (const auto stream = readable(each.stream, each.partition);
+          stream && (*stream)->created == each.created) {
+        known[{each.stream, each.partition}] = {each.partition, each.offset,
+                                                std::move(each.metadata)};
+      }
+    }
+    if (!asked) {
+      for (auto& [place, each] : known) {
+        if (response.topics.empty() || response.topics.back().name != place.first)
+          response.topics.push_back({place.first});
+        response.topics.back().partitions.push_back(std::move(each));
+      }
+      return answer(exchange, response);
+    }
+    response.topics = answers_for<OffsetFetch::Answer>(*asked);
+    for_each_partition(*asked, response.topics,
+                       [&](const std::string& topic, const OffsetFetch::Partition& partition,
+                           OffsetFetch::Answer& answered) {
+                         const bool forbidden = status_in(readable(topic, partition.index)) ==
+                                                Status::topic_authorization_failed;
+                         answered.status =
+                             forbidden ? Status::topic_authorization_failed : response.status;
+                         const auto found = known.find({topic, partition.index});
+                         // However often it is asked for, its metadata is sent once.
+                         if (found != known.end())
+                           answered = {partition.index, found->second.offset,
+                                       std::exchange(found->second.metadata, {})};
+                       });
+    answer(exchange, response);
+  };
+  if (const Status status = check_group(request.group); status != Status::none)
+    return respond(refuse(status));
+  realm_->coordinator.ask<Positions>(wire::GetPositions{request.group}, serving_.guard(respond));
+}
+
+void Connection::handle(Exchange& exchange, DescribeGroups& request) {
+  using Reports = std::vector<wire::GroupReport>;
+  std::vector<std::string>& names = request.groups;
+  std::ranges::sort(names);
+  names.erase(std::ranges::unique(names).begin(), names.end());
+  const auto respond = [this, &exchange, names](Checked<Reports> reports) {
+    DescribeGroups::Response response;
+    for (const std::string& name : names)
+      response.groups.push_back({status_in(reports), name, "Dead"});
+    for (wire::GroupReport& report : std::move(reports).value_or(Reports())) {
+      const auto place = std::ranges::lower_bound(response.groups, report.name, {},
+                                                  &DescribeGroups::Answer::group);
+      if (place == response.groups.end()) continue;
+      const bool allowed = rights_.admin || report.user == rights_.user;
+      *place = allowed ? description_of(std::move(report))
+                       : DescribeGroups::Answer{Status::group_authorization_failed, report.name};
+    }
+    answer(exchange, response);
+  };
+  if (rights_.consume.empty()) return respond(refuse(Status::group_authorization_failed));
+  realm_->coordinator.ask<Reports>(wire::GetGroups{names}, serving_.guard(respond));
+}
+
+void Connection::handle(Exchange& exchange, ListGroups& /*request*/) {
+  using Reports = std::vector<wire::GroupReport>;
+  // Clients ask every broker and join the lists, so only the first that is up gives any.
+  const frontends::Gateway& gateway = house_.gateway;
+  const bool first =
+      std::ranges::none_of(realm_->map().nodes, [&gateway](const wire::NodeMap& node) {
+        return node.id < gateway.self() && !node.kafka.empty() && gateway.hears(node.id);
+      });
+  const auto* groups = realm_->agent.cluster.find(wire::DestinationKind::groups, wire::kGroupsName);
+  if (!first || groups == nullptr || rights_.consume.empty())
+    return answer(exchange, ListGroups::Response{});
+  realm_->coordinator.ask<Reports>(
+      wire::GetGroups{}, serving_.guard([this, &exchange](const Checked<Reports>& reports) {
+        ListGroups::Response response{status_in(reports)};
+        for (const wire::GroupReport& report : reports.value_or(Reports())) {
+          if (rights_.admin || report.user == rights_.user)
+            response.groups.push_back({report.name, report.protocol_type});
+        }
+        answer(exchange, response);
+      }));
+}
+
+void Connection::handle(Exchange& exchange, DeleteGroups& request) {
+  const auto response = std::make_shared<DeleteGroups::Response>();
+  for (std::string& name : request.groups)
+    response->groups.push_back({std::move(name), Status::group_authorization_failed});
+  const auto remove = [this, response](std::size_t index, const Callback& next) {
+    step({{response->groups[index].name, rights_.user, {}}, wire::DeleteGroup{}},
+         [response, index, next](const Checked<wire::Generation>& result) {
+           response->groups[index].status = status_in(result);
+           next();
+         });
+  };
+  in_turn(rights_.admin ? response->groups.size() : 0, remove,
+          [this, &exchange, response] { answer(exchange, *response); });
+}
+
+}  // namespace weir::kafka

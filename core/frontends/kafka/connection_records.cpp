@@ -1,0 +1,169 @@
+// How a connection produces and fetches.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/frontends/kafka/connection.h"
+
+namespace weir::kafka {
+namespace {
+
+/// Room for a message of the largest size to be encoded, within a frame that a node takes.
+constexpr std::size_t kRunSlackBytes = std::size_t{64} << 10U;
+/// A request's batches may together inflate to this many times what one may.
+constexpr std::size_t kRunsInARequest = 4;
+constexpr Duration kShortestTimeout = std::chrono::seconds(1);
+
+/// Whether a client would send the batch again.
+bool is_passing(Status status) {
+  return status == Status::not_leader_or_follower || status == Status::request_timed_out ||
+         status == Status::not_enough_replicas || status == Status::unknown_topic_or_partition;
+}
+
+}  // namespace
+
+Checked<const wire::DestinationMap*> Connection::served_here(const wire::DestinationMap* stream,
+                                                             std::int32_t partition) const {
+  if (!realm_->redirects(stream->partitions[partition])) return stream;
+  house_.tracer.probe(Probe::kafka_client_redirected);
+  return refuse(Status::not_leader_or_follower, "this node has no replica of the partition");
+}
+
+Checked<const wire::DestinationMap*> Connection::writable(const std::string& topic,
+                                                          std::int32_t partition) const {
+  return realm_->find(topic, partition)
+      .and_then([&](const wire::DestinationMap* stream) -> Checked<const wire::DestinationMap*> {
+        if (rights_.may_store(topic_of(topic), stream->options.bindings)) return stream;
+        return refuse(Status::topic_authorization_failed,
+                      fmt::format("the user '{}' lacks the right publish on '{}'", rights_.user,
+                                  topic_of(topic)));
+      });
+}
+
+Checked<const wire::DestinationMap*> Connection::readable(const std::string& topic,
+                                                          std::int32_t partition) const {
+  return realm_->find(topic, partition)
+      .and_then([&](const wire::DestinationMap* stream) -> Checked<const wire::DestinationMap*> {
+        const Result<void> allowed =
+            house_.gateway.check_reading(rights_, wire::DestinationKind::stream, topic);
+        if (allowed) return stream;
+        return refuse(allowed.error().code == ErrorCode::denied
+                          ? Status::topic_authorization_failed
+                          : Status::unknown_topic_or_partition);
+      });
+}
+
+void Connection::handle(Exchange& exchange, InitProducerId& request) {
+  if (request.transaction)
+    return answer(exchange,
+                  InitProducerId::Response{Status::transactional_id_authorization_failed});
+  // Some clients hold the id in a double.
+  constexpr unsigned kExactBits = 53;
+  const auto id = static_cast<std::int64_t>(house_.environment.random.next() >> (64 - kExactBits));
+  answer(exchange, InitProducerId::Response{Status::none, id, 0});
+}
+
+void Connection::handle(Exchange& exchange, Produce& request) {
+  struct Progress {
+    Produce::Response response;
+    std::size_t open = 1;
+  };
+  const auto progress =
+      std::make_shared<Progress>(Progress{{answers_for<Produce::Answer>(request.topics)}});
+  const bool silent = request.acks == 0;
+  const auto settle = [this, &exchange, progress, silent] {
+    if (--progress->open == 0)
+      silent ? conclude(exchange, {}) : answer(exchange, progress->response);
+  };
+  const Config& config = house_.config;
+  const MonotonicTime deadline =
+      house_.environment.clock.now() +
+      std::min(config.timeout,
+               std::max<Duration>(std::chrono::milliseconds(request.timeout_ms), kShortestTimeout));
+  const std::size_t run_bytes =
+      std::max(config.limits.max_message_bytes, wire::kMaxBatchBytes) + kRunSlackBytes;
+  std::size_t left = kRunsInARequest * run_bytes;
+
+  for_each_partition(
+      request.topics, progress->response.topics,
+      [&](const std::string& topic, const Produce::Partition& asked, Produce::Answer& answered) {
+        const auto reject = [&exchange, &answered, silent](const Refusal& refusal,
+                                                           bool idempotent) {
+          answered.status = refusal.status;
+          answered.why = refusal.why;
+          // Only a close tells a client that wants no answers. And the batches behind an idempotent
+          // one would be refused as out of order, which some clients take for a loss.
+          exchange.last = exchange.last || silent || (idempotent && is_passing(refusal.status));
+        };
+        if (request.acks < -1 || request.acks > 1)
+          return reject({Status::invalid_required_acks, "acks must be 0, 1 or all"}, false);
+        if (request.transaction)
+          return reject(
+              {Status::transactional_id_authorization_failed, "transactions are not supported"},
+              false);
+        const std::size_t allowed = std::min(run_bytes, left);
+        Checked<Produced> produced = read_records(asked.records, topic_of(topic),
+                                                  {config.limits.max_message_bytes, allowed});
+        // What failed may have been inflated first.
+        left -= produced ? produced->run.size() : allowed / 2;
+        const bool idempotent = produced && produced->stamp;
+        const auto stream = writable(topic, asked.index).and_then([&](const auto* found) {
+          return served_here(found, asked.index);
+        });
+        if (!stream || !produced)
+          return reject(stream ? produced.error() : stream.error(), idempotent);
+        keep(exchange, produced->run.size());
+        ++progress->open;
+        const PartitionId partition = (*stream)->partitions[asked.index].route.partition;
+        const std::uint32_t count = produced->count;
+        realm_->intake.store(
+            **stream, asked.index, std::move(*produced), rights_.user, deadline,
+            lifetime_.guard([=, realm = realm_, &answered](const Checked<Offset>& first) {
+              if (first) realm->horizons.extend(partition, {Offset(), *first + count});
+              first ? void(answered.offset = static_cast<std::int64_t>(first->value))
+                    : reject(first.error(), idempotent);
+              settle();
+            }));
+      });
+  settle();
+}
+
+Locate Connection::locator() const {
+  return [this](const std::string& topic, std::int32_t partition) {
+    return readable(topic, partition)
+        .and_then([&](const auto* stream) { return served_here(stream, partition); })
+        .map([&](const wire::DestinationMap* stream) {
+          return Source{
+              {stream->kind, topic, static_cast<std::uint32_t>(partition), stream->created},
+              stream->partitions[partition].route.partition};
+        });
+  };
+}
+
+Readers Connection::readers(Exchange& exchange) {
+  return {house_.environment, house_.config, realm_->agent.operations, realm_->horizons,
+          [this, &exchange](std::size_t bytes) { keep(exchange, bytes); }};
+}
+
+void Connection::handle(Exchange& exchange, Fetch& request) {
+  if (request.session != 0)
+    return answer(exchange, Fetch::Response{Status::fetch_session_id_not_found});
+  fetcher_ =
+      std::make_unique<Fetcher>(readers(exchange), request, exchange.header.version, locator(),
+                                [this, &exchange](const Fetch::Response& response) {
+                                  fetcher_.reset();
+                                  answer(exchange, response);
+                                });
+}
+
+void Connection::handle(Exchange& exchange, ListOffsets& request) {
+  seeker_ = std::make_unique<Seeker>(readers(exchange), request, locator(),
+                                     [this, &exchange](const ListOffsets::Response& response) {
+                                       seeker_.reset();
+                                       answer(exchange, response);
+                                     });
+}
+
+}  // namespace weir::kafka

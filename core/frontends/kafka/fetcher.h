@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/frontends/kafka/horizons.h"
+#include "core/frontends/kafka/messages.h"
+#include "core/frontends/kafka/records.h"
+#include "core/frontends/kafka/server.h"
+
+namespace weir::kafka {
+
+/// A partition that a client may read, through this node.
+struct Source {
+  client::Place place;
+  PartitionId partition;
+};
+
+/// Finds the source for a topic and an index.
+using Locate = std::function<Checked<Source>(const std::string&, std::int32_t)>;
+
+/// What reading partitions takes.
+struct Readers {
+  Environment environment;
+  const Config& config;
+  client::Operations& operations;
+  Horizons& horizons;
+  /// Counts more bytes towards the budget of the client that they are read for.
+  std::function<void(std::size_t)> keep;
+};
+
+/// One Fetch request, until it has enough or its time is up. Destroying it gives that up.
+class Fetcher {
+ public:
+  /// `done` is called once, from the loop, and may destroy it.
+  Fetcher(Readers readers, const Fetch& request, Version version, const Locate& locate,
+          std::function<void(const Fetch::Response&)> done);
+  Fetcher(const Fetcher&) = delete;
+  Fetcher& operator=(const Fetcher&) = delete;
+  ~Fetcher();
+
+ private:
+  struct Part {
+    Source source;
+    Fetch::Answer* answer = nullptr;
+    Offset from;
+    std::size_t limit = 0;
+    std::string records{};
+    bool reading = false;
+    /// A read has brought it something.
+    bool served = false;
+    /// It is full, or has failed.
+    bool over = false;
+  };
+
+  void proceed();
+  void read(Part& part);
+  void take(Part& part, const wire::Excerpt& excerpt);
+  void finish();
+
+  Readers readers_;
+  Horizons::Waiter waiter_;
+  Format format_;
+  std::size_t wanted_;
+  std::size_t limit_;
+  std::function<void(const Fetch::Response&)> done_;
+  Fetch::Response response_;
+  std::vector<Part> parts_;
+  std::size_t bytes_ = 0;
+  std::size_t reads_ = 0;
+  /// There is no point in waiting for more.
+  bool urgent_ = false;
+  /// Nor for slow reads, if others have brought something.
+  bool overdue_ = false;
+  Timer timer_;
+  Deferred proceed_;
+  Lifetime lifetime_;
+};
+
+}  // namespace weir::kafka

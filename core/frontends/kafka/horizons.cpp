@@ -1,0 +1,53 @@
+#include "core/frontends/kafka/horizons.h"
+
+#include <algorithm>
+
+namespace weir::kafka {
+namespace {
+
+constexpr Duration kGrowthWait = std::chrono::seconds(10);
+
+}  // namespace
+
+const wire::Bounds* Horizons::find(PartitionId partition) {
+  const auto found = followed_.find(partition);
+  if (found == followed_.end()) return nullptr;
+  found->second.wanted = true;
+  return &found->second.bounds;
+}
+
+void Horizons::follow(PartitionId partition, const client::Place& place, wire::Bounds bounds) {
+  followed_.try_emplace(partition, Followed{place, bounds}).second ? watch(partition)
+                                                                   : extend(partition, bounds);
+}
+
+void Horizons::extend(PartitionId partition, wire::Bounds bounds) {
+  const auto found = followed_.find(partition);
+  if (found == followed_.end()) return;
+  wire::Bounds& known = found->second.bounds;
+  if (bounds.next > known.next) wake(partition);
+  known = {std::max(known.earliest, bounds.earliest), std::max(known.next, bounds.next)};
+}
+
+void Horizons::watch(PartitionId partition) {
+  const Followed& followed = followed_.at(partition);
+  ask_stream<wire::Bounds>(operations_, followed.place, wire::AwaitGrowth{followed.bounds.next},
+                           clock_.now() + kGrowthWait, kGrowthWait + patience_,
+                           [this, partition](const Result<wire::Bounds>& bounds) {
+                             if (bounds && std::exchange(followed_.at(partition).wanted, false)) {
+                               extend(partition, *bounds);
+                               return watch(partition);
+                             }
+                             followed_.erase(partition);
+                             wake(partition);
+                           });
+}
+
+void Horizons::wake(PartitionId partition) {
+  for (auto each = waiters_.lower_bound({partition, 0});
+       each != waiters_.end() && each->first.first == partition; ++each) {
+    each->second->request();
+  }
+}
+
+}  // namespace weir::kafka

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+
+#include "core/broker/node.h"
+
+namespace weir::kafka {
+
+struct Config {
+  std::string listen = "127.0.0.1:9092";
+  /// Where clients are told to find this node, as HOST:PORT. Empty means where it listens, and if
+  /// that is every interface, the same port on `host`.
+  std::string advertise{};
+  std::string host{};
+  /// The node's. The front end has connections and a budget of its own, as large as the node's.
+  broker::Limits limits{};
+  /// While no user is defined, a client needs no certificate.
+  bool admit_anonymous = true;
+  /// How long a change may wait for the cluster, before it is answered with an error.
+  Duration timeout = std::chrono::seconds(20);
+
+  /// The same for a read, which is better tried again elsewhere.
+  [[nodiscard]] Duration patience() const {
+    return std::min<Duration>(timeout, std::chrono::seconds(5));
+  }
+};
+
+/// Speaks Kafka's protocol for a node. It is made right after the node, on its loop, and the node
+/// outlives it. It keeps nothing that matters: destroying it at any moment is as safe as a crash.
+class Server {
+ public:
+  Server(Environment environment, broker::Node& node, Config config, trace::Tracer tracer);
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+  ~Server();
+
+  /// Gives the address, with the chosen port. Clients wait until the node serves.
+  Result<std::string> listen();
+  /// Takes no more requests, and calls `stopped` once what has been produced is answered, or after
+  /// a second.
+  void stop(Callback stopped);
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace weir::kafka

@@ -1,0 +1,1 @@
+weir_library(weir_groups group.cpp groups.cpp USES weir_partition)

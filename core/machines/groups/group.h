@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "core/wire/groups.h"
+
+namespace weir::groups {
+
+/// One Kafka group: its members, its rebalances, and the positions that it has committed.
+///
+/// A rebalance has two rounds. All members join, and so a generation begins. Then its leader gives
+/// each member a share. A member that waits for either cannot show signs of life, and needs none.
+class Group {
+ public:
+  wire::GroupVerdict join(const wire::Participant& who, const wire::JoinGroup& step,
+                          PartitionTime now);
+  wire::GroupStatus sync(const wire::Participant& who, const wire::SyncGroup& step,
+                         PartitionTime now);
+  wire::GroupStatus heartbeat(const wire::Participant& who, PartitionTime now);
+  wire::GroupStatus leave(const wire::Participant& who, PartitionTime now);
+  wire::GroupStatus commit(const wire::Participant& who, const wire::CommitOffsets& step,
+                           PartitionTime now);
+
+  /// When a member's time, the round's, or an empty group's runs out.
+  [[nodiscard]] PartitionTime due() const;
+  /// Drops the members whose time has run out, and returns how many.
+  std::size_t expire(PartitionTime now);
+
+  /// Each gives nothing while the member has to wait.
+  [[nodiscard]] std::optional<wire::Joined> joined(const wire::Participant& who) const;
+  [[nodiscard]] std::optional<wire::Synced> synced(const wire::Participant& who) const;
+  [[nodiscard]] std::vector<wire::GroupPosition> positions() const;
+  [[nodiscard]] wire::GroupReport report(const std::string& name, bool with_members) const;
+
+  [[nodiscard]] bool empty() const { return members_.empty(); }
+  [[nodiscard]] bool admits(const std::string& user) const { return empty() || user == user_; }
+  /// Roughly the memory that it takes.
+  [[nodiscard]] std::size_t bytes() const;
+  /// How much the step would add to that, at most.
+  [[nodiscard]] std::size_t growth(const wire::GroupStep& step) const;
+
+  void serialize(auto& archive) {
+    archive(user_, protocol_type_, protocol_, leader_, generation_, phase_, deadline_, members_,
+            positions_, position_bytes_);
+  }
+
+ private:
+  struct Member {
+    wire::Candidacy candidacy;
+    PartitionTime deadline{};
+    bool waiting = false;
+    std::string assignment{};
+
+    /// Null if it does not speak the protocol.
+    [[nodiscard]] const std::string* metadata(const std::string& protocol) const;
+    void renew(PartitionTime now) { deadline = now + candidacy.session_timeout; }
+    void serialize(auto& archive) { archive(candidacy, deadline, waiting, assignment); }
+  };
+
+  /// Whether the member is there, and of this generation.
+  [[nodiscard]] wire::GroupStatus fence(const wire::Participant& who) const;
+  /// The first of these that all members speak, apart from this one. Null if there is none.
+  [[nodiscard]] const std::string* common_protocol(const std::vector<wire::Labelled>& protocols,
+                                                   const std::string& member) const;
+  void begin_round(wire::GroupPhase phase, PartitionTime now);
+  /// The members have changed, or one of them has joined again.
+  void rebalance(PartitionTime now);
+  void rest(PartitionTime now);
+
+  /// Whose members it has, or had last.
+  std::string user_;
+  std::string protocol_type_;
+  std::string protocol_;
+  std::string leader_;
+  wire::Generation generation_ = 0;
+  wire::GroupPhase phase_ = wire::GroupPhase::empty;
+  /// Of the round, or of the group while it is empty.
+  PartitionTime deadline_;
+  std::map<std::string, Member> members_;
+  std::map<std::pair<std::string, std::int32_t>, wire::GroupPosition> positions_;
+  std::uint64_t position_bytes_ = 0;
+};
+
+}  // namespace weir::groups

@@ -1,0 +1,159 @@
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "sim/checks/checks.h"
+#include "sim/plan/duration.h"
+
+namespace weir::sim {
+namespace {
+
+/// By partition and offset, which record is there.
+using KafkaLog = std::map<std::pair<std::int32_t, std::int64_t>, std::size_t>;
+
+void check_kafka_stream(const KafkaRecord& record, const std::vector<KafkaSight>& stream,
+                        std::string_view name, Judge& judge) {
+  std::vector<int> copies(record.sends.size());
+  // By producer, the partition that it named, and the one that has the record.
+  std::map<std::tuple<std::string_view, std::int32_t, std::int32_t>, std::size_t> latest;
+  for (const KafkaSight& seen : stream) {
+    judge.expect(seen.send < copies.size() && seen.intact, {},
+                 "Offset {} of {}/{} holds a record that nobody produced.", seen.offset, name,
+                 seen.partition);
+    const KafkaSend& send = record.sends[seen.send];
+    ++copies[seen.send];
+    if (!send.idempotent) continue;
+    judge.expect(copies[seen.send] == 1, {}, "Record {} of the idempotent {} is in {} twice.",
+                 seen.send, send.producer, name);
+    const std::size_t before =
+        std::exchange(latest[{send.producer, send.partition, seen.partition}], seen.send);
+    // A copy that had to be sent again may have been overtaken in the meantime.
+    judge.expect(before <= seen.send || &stream != &*record.topic, {},
+                 "{}/{} holds record {} of {} before its record {}.", name, seen.partition, before,
+                 send.producer, seen.send);
+  }
+  for (std::size_t each = 0; each < copies.size(); ++each) {
+    const KafkaSend& send = record.sends[each];
+    judge.expect(send.acknowledged == kNever || copies[each] > 0, {},
+                 "Record {} of {} was acknowledged, and is not in {}.", each, send.producer, name);
+  }
+}
+
+void check_kafka_offsets(const KafkaRecord& record, Judge& judge) {
+  KafkaLog log;
+  for (const KafkaSight& seen : *record.topic) log[{seen.partition, seen.offset}] = seen.send;
+  const auto holds = [&log](std::int32_t partition, std::int64_t offset, std::size_t send) {
+    const auto found = log.find({partition, offset});
+    return found != log.end() && found->second == send;
+  };
+  for (std::size_t each = 0; each < record.sends.size(); ++each) {
+    const KafkaSend& send = record.sends[each];
+    for (const std::int64_t offset : send.offsets) {
+      judge.expect(holds(send.partition, offset, each), {},
+                   "Record {} was acknowledged at offset {} of partition {}, where it is not.",
+                   each, offset, send.partition);
+    }
+  }
+  for (const KafkaFetch& fetch : record.fetches) {
+    std::int64_t next = fetch.from;
+    for (const KafkaSight& seen : fetch.records) {
+      judge.expect(
+          seen.offset == next++ && seen.intact && holds(seen.partition, seen.offset, seen.send), {},
+          "A fetch of partition {} from {} brought record {} at {}, which is out of turn, changed, "
+          "or not there.",
+          seen.partition, fetch.from, seen.send, seen.offset);
+    }
+  }
+}
+
+void check_kafka_ends(const KafkaRecord& record, Judge& judge) {
+  for (const KafkaEnd& end : record.ends) {
+    const auto beyond = [&end](const KafkaSend& send) {
+      return send.partition == end.partition && send.acknowledged < end.asked &&
+             send.offsets.front() >= end.offset;
+    };
+    judge.expect(std::ranges::none_of(record.sends, beyond), {},
+                 "At {} partition {} was said to end at {}, before an acknowledged record.",
+                 format_time(end.asked.time), end.partition, end.offset);
+  }
+}
+
+void check_kafka_generations(const KafkaRecord& record, Judge& judge) {
+  std::map<std::pair<std::string_view, std::int32_t>, std::string_view> leaders;
+  for (const KafkaJoin& join : record.joins) {
+    const std::string_view leader =
+        leaders.try_emplace({join.group, join.generation}, join.leader).first->second;
+    judge.expect(leader == join.leader, {}, "Generation {} of {} has two leaders, {} and {}.",
+                 join.generation, join.group, leader, join.leader);
+  }
+  for (const KafkaCommit& commit : record.commits) {
+    if (commit.acknowledged == kNever) continue;
+    const auto supersedes = [&commit](const KafkaJoin& join) {
+      return join.group == commit.group && join.generation > commit.generation &&
+             join.answered < commit.sent;
+    };
+    judge.expect(std::ranges::none_of(record.joins, supersedes), {},
+                 "A commit of generation {} of {}, sent at {}, was taken after a later generation "
+                 "had begun.",
+                 commit.generation, commit.group, format_time(commit.sent.time));
+  }
+}
+
+void check_kafka_positions(const KafkaRecord& record, Judge& judge) {
+  for (const KafkaResumption& resumed : record.resumptions) {
+    const auto concerns = [&resumed](const KafkaCommit& commit) {
+      return commit.group == resumed.group && commit.partition == resumed.partition;
+    };
+    const KafkaCommit* given = resumed.commit && *resumed.commit < record.commits.size()
+                                   ? &record.commits[*resumed.commit]
+                                   : nullptr;
+    judge.expect(
+        given != nullptr ? concerns(*given) && given->offset == resumed.offset && !given->refused
+                         : resumed.offset == -1,
+        {}, "{} was given the position {} in partition {}, which was refused or never committed.",
+        resumed.group, resumed.offset, resumed.partition);
+    const auto replaces = [&](const KafkaCommit& commit) {
+      return concerns(commit) && commit.acknowledged < resumed.asked &&
+             (given == nullptr || given->acknowledged < commit.sent ||
+              given->generation < commit.generation);
+    };
+    judge.expect(std::ranges::none_of(record.commits, replaces), {},
+                 "At {} {} was given the position {} in partition {}, though a later commit had "
+                 "been acknowledged.",
+                 format_time(resumed.asked.time), resumed.group, resumed.offset, resumed.partition);
+  }
+}
+
+void check_kafka_subscribers(const Evidence& evidence, Judge& judge) {
+  std::set<std::pair<Handle, std::size_t>> received;
+  for (const Operation& operation : evidence.history) {
+    const auto* receive = std::get_if<call::Receive>(&operation.call);
+    if (receive == nullptr) continue;
+    for (const Message& message : receive->answer) {
+      if (!message.topic.starts_with(kKafkaTopics)) continue;
+      const std::size_t send = std::stoul(message.payload.value());
+      judge.expect(!evidence.kafka.sends.at(send).idempotent ||
+                       received.emplace(receive->subscription, send).second,
+                   {&operation}, "A subscriber got record {} of an idempotent producer twice.",
+                   send);
+    }
+  }
+}
+
+}  // namespace
+
+void check_kafka(const Case& run, Judge& judge) {
+  const KafkaRecord& record = run.evidence.kafka;
+  if (record.topic) {
+    check_kafka_stream(record, *record.topic, "the topic", judge);
+    check_kafka_offsets(record, judge);
+    if (record.copies) check_kafka_stream(record, *record.copies, "the other stream", judge);
+  }
+  check_kafka_ends(record, judge);
+  check_kafka_generations(record, judge);
+  check_kafka_positions(record, judge);
+  if (!record.sends.empty()) check_kafka_subscribers(run.evidence, judge);
+}
+
+}  // namespace weir::sim

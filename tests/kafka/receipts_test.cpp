@@ -1,0 +1,62 @@
+// What a partition remembers of producers, at sizes that no client reaches in a test.
+
+#include <gtest/gtest.h>
+
+#include "core/partition/effects.h"
+
+namespace weir::test {
+namespace {
+
+class ProducerReceipts : public testing::Test {
+ protected:
+  /// Whether it is new, and has been recorded.
+  bool offer(const wire::Effect& effect) {
+    if (effects.consult(effect) || !effects.make_room(effect)) return false;
+    effects.record(effect, {++sequence, Epoch(1), "result"});
+    return true;
+  }
+  static wire::Effect batch(std::uint64_t producer, std::uint64_t first, std::uint64_t count = 1) {
+    return {.consumer = producer,
+            .index = Offset(first),
+            .send = count,
+            .numbering = wire::Numbering::consecutive};
+  }
+
+  partition::Effects effects{{}, trace::Tracer()};
+  Sequence sequence;
+};
+
+TEST_F(ProducerReceipts, SequencesWrapRound) {
+  ASSERT_TRUE(offer(batch(1, 0, 5)));
+  ASSERT_TRUE(offer(batch(1, 5, wire::kSequenceModulus - 7)));
+  ASSERT_TRUE(offer(batch(1, wire::kSequenceModulus - 2, 3)));
+  for (std::uint64_t next = 1; next < 20; ++next) {
+    EXPECT_TRUE(offer(batch(1, next)));
+    EXPECT_FALSE(offer(batch(1, next)));
+  }
+  EXPECT_EQ(std::get<Error>(effects.find(batch(1, wire::kSequenceModulus - 2, 3))->result).code,
+            ErrorCode::expired);
+}
+
+TEST_F(ProducerReceipts, ALateCopyDoesNotBringAForgottenOneBack) {
+  const auto copy = [](std::uint64_t offset) {
+    return wire::Effect{.index = Offset(offset), .numbering = wire::Numbering::rising};
+  };
+  for (const std::uint64_t offset : {2, 3, 4, 5, 6, 7, 8, 9, 1, 10})
+    EXPECT_TRUE(offer(copy(offset)));
+  for (std::uint64_t offset = 1; offset <= 10; ++offset)
+    EXPECT_FALSE(offer(copy(offset))) << offset;
+}
+
+TEST_F(ProducerReceipts, ManyProducersPushOutTheOldestOfThemAndNoHandler) {
+  const wire::Effect handled{.consumer = 0, .index = Offset(5)};
+  ASSERT_TRUE(offer(handled));
+  for (std::uint64_t producer = 1; producer <= 16'385; ++producer)
+    ASSERT_TRUE(offer(batch(producer, 0)));
+  EXPECT_FALSE(offer(handled));
+  EXPECT_FALSE(offer(batch(1, 1)));
+  EXPECT_TRUE(offer(batch(2, 1)));
+}
+
+}  // namespace
+}  // namespace weir::test

@@ -1,0 +1,198 @@
+// Producing and fetching.
+
+#include "tests/kafka/rig.h"
+
+namespace weir::test {
+namespace {
+
+Bytes stamped(const std::string& value, std::int32_t sequence, std::int16_t epoch = 0,
+              std::int64_t producer = 7) {
+  return pack({{value}}, {.stamp = {producer, epoch, sequence}});
+}
+
+TEST_F(Kafka, NullAndEmptyStayDistinctAndTimestampsSurvive) {
+  run([this](Client& client) {
+    const std::vector<KafkaNote> notes{
+        {std::nullopt, "", {}, 5000, 0},
+        {"", std::nullopt, {}, 4000, 1},
+        {"v", "k", {{"null", std::nullopt}, {"empty", ""}, {"null", "again"}}, 0, 2}};
+    EXPECT_EQ(produce(dial(), pack(notes)).offset, 0);
+    EXPECT_EQ(sim::unpack(fetch(dial(2), 0).records), notes);
+    const auto stored = client.fetch({.stream = "log"}).get().value();
+    ASSERT_EQ(stored.size(), 3);
+    for (std::size_t each = 0; each < 3; ++each) {
+      EXPECT_EQ(stored[each].message,
+                (Message{"log", notes[each].value, notes[each].key, {}, notes[each].headers, 0}));
+    }
+  });
+}
+
+TEST_F(Kafka, EveryFormatAndCompressionIsTakenAndEveryFormatServed) {
+  run([this](Client&) {
+    KafkaCaller& caller = dial();
+    std::int64_t next = 0;
+    for (const Format format : {Format::plain, Format::timestamped, Format::batched}) {
+      for (int compression = 0; compression <= 5; ++compression, next += 2) {
+        const sim::Packing packing{format,
+                                   static_cast<Compression>(compression == 5 ? 2 : compression),
+                                   {},
+                                   compression == 5};
+        EXPECT_EQ(produce(caller, pack({{std::string(9000, 'a')}, {"b", "k"}}, packing)).offset,
+                  next);
+      }
+    }
+    for (Version version = 0; version <= Fetch::kApi.newest; ++version) {
+      const std::vector<KafkaNote> notes = sim::unpack(fetch(caller, 1, "log", version).records);
+      ASSERT_EQ(notes.size(), next - 1);
+      EXPECT_EQ(notes.back().offset, next - 1);
+      EXPECT_EQ(notes.back().key, "k");
+      EXPECT_EQ(notes.back().timestamp.has_value(), version >= 2);
+    }
+  });
+}
+
+TEST_F(Kafka, ABadBatchGetsItsErrorAndStoresNothing) {
+  config.limits.max_message_bytes = 1000;
+  run([this](Client& client) {
+    KafkaCaller& caller = dial();
+    const std::string good(pack({{"a"}, {"b"}}).view());
+    const auto changed = [&good](std::size_t at, char byte) {
+      return std::string(good).replace(at, 1, 1, byte);
+    };
+    EXPECT_EQ(produce(caller, Bytes(changed(good.size() - 2, 'x'))).status,
+              Status::corrupt_message);
+    EXPECT_EQ(produce(caller, sim::reseal(changed(22, 1))).status, Status::corrupt_message);
+    EXPECT_EQ(produce(caller, sim::reseal(changed(22, 7))).status,
+              Status::unsupported_compression_type);
+    EXPECT_EQ(produce(caller, sim::reseal(changed(22, 0x10))).status, Status::invalid_txn_state);
+    EXPECT_EQ(produce(caller, sim::reseal(changed(60, 3))).status, Status::invalid_record);
+    EXPECT_EQ(produce(caller, Bytes()).status, Status::invalid_record);
+    for (std::size_t size = 61; size < good.size(); ++size) {
+      EXPECT_EQ(produce(caller, sim::reseal(good.substr(0, size))).status, Status::invalid_record);
+    }
+    EXPECT_THAT(*produce(caller, pack({{"a"}, {std::string(1001, 'b')}})).why,
+                HasSubstr("over the limit of 1000"));
+    for (int compression = 1; compression <= 4; ++compression) {
+      const Produce::Answer bomb =
+          produce(caller, pack({{std::string(8 << 20, 'a')}},
+                               {.compression = static_cast<Compression>(compression)}));
+      EXPECT_EQ(bomb.status, Status::message_too_large);
+      EXPECT_THAT(*bomb.why, HasSubstr("inflates past the limit"));
+    }
+    EXPECT_EQ(produce(caller, Bytes(good), "none").status, Status::unknown_topic_or_partition);
+    EXPECT_EQ(produce(caller, Bytes(good)).offset, 0);
+    EXPECT_THAT(held(client), ElementsAre("a", "b"));
+  });
+}
+
+TEST_F(Kafka, AMalformedRequestClosesOnlyItsConnection) {
+  run([this](Client&) {
+    KafkaCaller& bystander = dial();
+    std::string cut = sim::kafka_frame(Produce{.topics = {{"log", {{0, pack({{"a"}})}}}}}, 8);
+    cut.pop_back();
+    store_big(cut.data(), static_cast<std::int32_t>(cut.size() - 4));
+    for (const std::string& bytes :
+         {cut, sim::kafka_frame(Metadata{}, 9), "GET / HTTP/1.1\r\n\r\n"s,
+          "\0\0\0\x0a\0\x7f\0\0\0\0\0\0\0\0"s, "\0\0\0\x0e\0\3\0\1\0\0\0\0\0\0\x7f\xff\xff\xff"s}) {
+      KafkaCaller& caller = dial();
+      caller.send_bytes(bytes);
+      expect_closed(caller);
+      EXPECT_EQ(fetch(bystander, 0).next, 0);
+    }
+  });
+}
+
+TEST_F(Kafka, AnIdempotentBatchIsStoredOnceAndInItsTurnThroughAnyNode) {
+  run([this](Client& client) {
+    KafkaCaller& one = dial(1);
+    KafkaCaller& two = dial(2);
+    EXPECT_EQ(produce(one, stamped("x", 1)).status, Status::unknown_producer_id);
+    EXPECT_EQ(produce(one, stamped("a", 0)).offset, 0);
+    EXPECT_EQ(produce(two, stamped("a", 0)).offset, 0);
+    EXPECT_EQ(produce(two, stamped("x", 2)).status, Status::out_of_order_sequence_number);
+    EXPECT_EQ(produce(two, stamped("x", 1, 1)).status, Status::out_of_order_sequence_number);
+    EXPECT_EQ(produce(two, stamped("b", 1)).offset, 1);
+    EXPECT_EQ(produce(two, stamped("c", 0, 1)).offset, 2);
+    EXPECT_EQ(produce(one, stamped("x", 2)).status, Status::invalid_producer_epoch);
+    EXPECT_EQ(produce(one, stamped("d", 0, 0, 8)).offset, 3);
+    EXPECT_THAT(held(client), ElementsAre("a", "b", "c", "d"));
+    for (std::int32_t sequence = 1; sequence <= 8; ++sequence)
+      produce(one, stamped("e", sequence, 1));
+    EXPECT_EQ(produce(two, stamped("e", 1, 1)).offset, 4);
+    EXPECT_EQ(produce(two, stamped("c", 0, 1)).status, Status::duplicate_sequence_number);
+    EXPECT_EQ(list_offset(one, ListOffsets::kLatest).offset, 12);
+  });
+}
+
+TEST_F(Kafka, ARecordReachesAllThatIsBoundToItsTopicOnce) {
+  run([this](Client& client) {
+    ASSERT_TRUE(client.create_stream({"orders.eu", {"elsewhere"}}));
+    ASSERT_TRUE(client.create_stream({"all", {"orders/#"}}));
+    ASSERT_TRUE(client.create_queue({.name = "jobs", .bindings = {"+/eu"}, .max_messages = 2}));
+    Subscription live = client.subscribe({.filters = {"orders/eu"}}).value();
+    for (const int node : {1, 2})
+      EXPECT_EQ(produce(dial(node), stamped("a", 0), "orders.eu").offset, 0);
+    EXPECT_THAT(held(client, "orders.eu"), ElementsAre("a"));
+    EXPECT_THAT(held(client, "all"), ElementsAre("a"));
+    EXPECT_EQ(client.queue_counts("jobs").value().ready, 1);
+    outside.sleep(1s);
+    EXPECT_THAT(live.receive(1s).get().value(), ElementsAre(Message{"orders/eu", "a"}));
+    const Produce::Answer full = produce(dial(), pack({{"b"}, {"c"}}), "orders.eu");
+    EXPECT_EQ(full.status, Status::policy_violation);
+    EXPECT_THAT(*full.why, HasSubstr("not in 'jobs': the queue is full"));
+  });
+}
+
+TEST_F(Kafka, AFetchWaitsForRecordsAndKeepsToItsLimits) {
+  run([this](Client& client) {
+    KafkaCaller& caller = dial();
+    caller.send(Fetch{.wait_ms = 20'000, .min_bytes = 500, .topics = {{"log", {{0, 0}}}}});
+    for (const std::size_t size : {100, 400}) {
+      EXPECT_FALSE(caller.receive_frame(2s));
+      ASSERT_TRUE(client.publish({"log", std::string(size, 'a')}).get());
+    }
+    const auto records = [](const Fetch::Response& response) {
+      return sim::unpack(response.topics.at(0).partitions.at(0).records).size();
+    };
+    EXPECT_EQ(records(caller.receive<Fetch>(1s).value()), 2);
+    EXPECT_EQ(records(ask(caller, Fetch{.topics = {{"log", {{0, 0, 300}}}}})), 1);
+    EXPECT_EQ(records(ask(caller, Fetch{.max_bytes = 1, .topics = {{"log", {{0, 1}}}}})), 1);
+    EXPECT_EQ(fetch(caller, 3).status, Status::offset_out_of_range);
+  });
+}
+
+TEST_F(Kafka, AProducerThatWantsNoAnswerLearnsOfAnErrorByTheClose) {
+  run([this](Client&) {
+    KafkaCaller& caller = dial();
+    caller.send(Produce{.acks = 0, .topics = {{"log", {{0, pack({{"a"}})}}}}});
+    EXPECT_EQ(list_offset(caller, ListOffsets::kLatest).offset, 1);
+    caller.send(Produce{.acks = 0, .topics = {{"none", {{0, pack({{"a"}})}}}}});
+    expect_closed(caller);
+  });
+}
+
+TEST_F(Kafka, NothingIsAcknowledgedWithoutAQuorum) {
+  run([this](Client&) {
+    KafkaCaller& caller = dial();
+    EXPECT_EQ(produce(caller, stamped("a", 0)).offset, 0);
+    crash(2);
+    crash(3);
+    EXPECT_THAT(produce(caller, stamped("b", 1)).status,
+                testing::AnyOf(Status::request_timed_out, Status::not_leader_or_follower));
+    expect_closed(caller);
+  });
+}
+
+TEST_F(Kafka, ASearchByTimeGoesByTheProducersTimestamps) {
+  run([this](Client&) {
+    KafkaCaller& caller = dial();
+    for (const std::int64_t time : {1000, 3000, 2000}) produce(caller, pack({{"a", {}, {}, time}}));
+    EXPECT_EQ(list_offset(caller, 0).offset, 0);
+    EXPECT_EQ(list_offset(caller, 1500).offset, 1);
+    EXPECT_EQ(list_offset(caller, 1500).timestamp, 3000);
+    EXPECT_EQ(list_offset(caller, 3001).offset, -1);
+  });
+}
+
+}  // namespace
+}  // namespace weir::test
