@@ -41,6 +41,10 @@ class Machine : public Interface {
   [[nodiscard]] virtual Result<void> accepts(const Bytes& /*command*/) const { return {}; }
   /// Applies an accepted command. An error is a rejection, which leaves the state as it was.
   virtual Result<std::string> apply(const Bytes& command, WallTime stamp) = 0;
+  /// The same for a run of messages that must be taken whole or not at all.
+  virtual Result<std::string> apply_whole(const Bytes& run, WallTime stamp) {
+    return apply(run, stamp);
+  }
   /// Whether a rejection stands for the command's id too, or a later try may fare better.
   [[nodiscard]] virtual bool rejects_for_good() const { return true; }
   /// Applies a command of the broker's own, which has no receipt and may be repeated.

@@ -160,7 +160,10 @@ Result<wire::Receipt> Shell::execute(LogIndex index, const wire::Write& request,
     return fail(accepted.error());
   }
   wire::Receipt receipt{++sequence_, ownership_.route.epoch, {}};
-  if (Result<std::string> result = machine_->apply(request.command, stamp)) {
+  // A producer's retry is known by its batch, and could not be given just the rest of it.
+  const bool whole = request.effect && request.effect->numbering != wire::Numbering::by_position;
+  if (Result<std::string> result = whole ? machine_->apply_whole(request.command, stamp)
+                                         : machine_->apply(request.command, stamp)) {
     receipt.result = std::move(*result);
   } else {
     receipt.result = shortened(std::move(result.error()));

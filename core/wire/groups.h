@@ -32,7 +32,7 @@ enum class GroupStatus : std::uint8_t {
   other_generation,
   rebalancing,
   no_common_protocol,
-  /// The group's members are another user's.
+  /// The group is another user's.
   other_user,
   too_many_members,
   /// The partition is at its limit of memory.
@@ -52,7 +52,8 @@ struct Participant {
   std::string user;
   std::string member;
   Generation generation = -1;
-  void serialize(auto& archive) { archive(group, user, member, generation); }
+  bool admin = false;
+  void serialize(auto& archive) { archive(group, user, member, generation, admin); }
 };
 
 struct Candidacy {
@@ -149,10 +150,10 @@ struct Synced {
   void serialize(auto& archive) { archive(status, assignment); }
 };
 
-/// Its answer is a list of `GroupPosition`.
+/// Its answer is a list of `GroupPosition`, or nothing if the group is another user's.
 struct GetPositions {
-  std::string group;
-  void serialize(auto& archive) { archive(group); }
+  Participant who;
+  void serialize(auto& archive) { archive(who); }
 };
 
 /// Its answer is a list of `GroupReport`: of these groups, or of all without their members.

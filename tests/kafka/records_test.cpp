@@ -143,6 +143,21 @@ TEST_F(Kafka, ARecordReachesAllThatIsBoundToItsTopicOnce) {
   });
 }
 
+TEST_F(Kafka, AFullQueueHoldsAnIdempotentProducerBackUntilItTakesTheWholeBatch) {
+  run([this](Client& client) {
+    ASSERT_TRUE(client.create_queue({.name = "jobs", .bindings = {"log"}, .max_messages = 1}));
+    EXPECT_EQ(produce(dial(), stamped("a", 0)).offset, 0);
+    const Bytes batch = pack({{"b"}, {"c"}}, {.stamp = {7, 0, 1}});
+    for (const int node : {1, 2})
+      EXPECT_EQ(produce(dial(node), batch).status, Status::not_enough_replicas);
+    ASSERT_TRUE(client.update_queue("jobs", {.max_messages = 2}));
+    outside.sleep(1s);
+    for (const int node : {3, 1}) EXPECT_EQ(produce(dial(node), batch).offset, 1);
+    EXPECT_THAT(held(client), ElementsAre("a", "b", "c"));
+    EXPECT_EQ(client.queue_counts("jobs").value().ready, 3);
+  });
+}
+
 TEST_F(Kafka, AFetchWaitsForRecordsAndKeepsToItsLimits) {
   run([this](Client& client) {
     KafkaCaller& caller = dial();

@@ -122,8 +122,14 @@ TEST_F(Kafka, UsersHaveTheirRightsAndTheirNamespace) {
     EXPECT_EQ(ask(app, DeleteGroups{{"crew"}}).groups.at(0).status,
               Status::group_authorization_failed);
     const JoinGroup join{"crew", 30'000, -1, "", "consumer", {{"range", ""}}};
-    EXPECT_EQ(ask(log_in("root", "r"), join).status, Status::none);
-    EXPECT_EQ(ask(app, join).status, Status::group_authorization_failed);
+    ASSERT_TRUE(root.add_user({"other", "default", {{Right::consume, "default"}}}, "o"));
+    KafkaCaller& other = log_in("other", "o");
+    EXPECT_EQ(commit(app, 1), Status::none);
+    EXPECT_EQ(commit(log_in("root", "r"), 2), Status::none);
+    EXPECT_EQ(commit(other, 3), Status::group_authorization_failed);
+    EXPECT_EQ(ask(other, OffsetFetch{"crew"}).status, Status::group_authorization_failed);
+    EXPECT_EQ(ask(other, join).status, Status::group_authorization_failed);
+    EXPECT_EQ(committed(app), 2);
     KafkaCaller& far = log_in("far", "f");
     EXPECT_THAT(ask(far, Metadata{}).topics, IsEmpty());
     EXPECT_EQ(ask(far, join).status, Status::none);

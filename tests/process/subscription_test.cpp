@@ -27,6 +27,14 @@ TEST_F(Subscribing, PrintsEachLaterMessageAtOnceUntilASignal) {
   }
 }
 
+TEST_F(Subscribing, ASignalEndsItWhileItSubscribesAgain) {
+  const auto listener = subscriber({"t"});
+  cluster.stop({1}, SIGKILL);
+  listener->await("subscribing again");
+  listener->signal(SIGTERM);
+  EXPECT_EQ(listener->wait(), 0);
+}
+
 TEST_F(Subscribing, StopsAtItsCountWithinABatch) {
   const auto listener = subscriber({"t", "--count", "3"});
   publish_lines("t", numbered_lines(100));

@@ -14,8 +14,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/archive.h"
 #include "weir/bytes.h"
-#include "weir/detail/archive.h"
 
 namespace weir::kafka {
 

@@ -112,6 +112,7 @@ void Connection::keep(Exchange& exchange, std::size_t bytes) {
 
 void Connection::conclude(Exchange& exchange, std::string frame) {
   exchange.response = std::move(frame);
+  answered_ = house_.environment.clock.now();
   bool last = false;
   for (; !exchanges_.empty() && exchanges_.front().response; exchanges_.pop_front()) {
     Exchange& next = exchanges_.front();
@@ -134,7 +135,7 @@ void Connection::tick(MonotonicTime now) {
   if (closed_) return;
   if (held_since_ && now - *held_since_ > house_.config.patience())
     return close("the node has no news of the catalog");
-  const Duration silence = now - channel_.last_heard();
+  const Duration silence = now - std::max(channel_.last_heard(), answered_);
   const bool idle =
       exchanges_.empty() &&
       (silence > kIdleTimeout ||

@@ -114,6 +114,9 @@ class Connection final : public frontends::Channel::Speaker {
   void handle(Exchange& exchange, ListGroups& request);
   void handle(Exchange& exchange, DeleteGroups& request);
   [[nodiscard]] Status check_group(const std::string& group) const;
+  [[nodiscard]] wire::Participant participant(const std::string& group,
+                                              const std::string& member = {},
+                                              wire::Generation generation = -1) const;
   void step(const wire::GroupStep& step, const Coordinator::Done<wire::Generation>& done);
   /// Takes a step, and then asks until there is an answer.
   template <class Await, class Answer>
@@ -139,6 +142,7 @@ class Connection final : public frontends::Channel::Speaker {
   std::unique_ptr<Seeker> seeker_;
   std::optional<wire::Participant> newcomer_;
   MonotonicTime accepted_;
+  MonotonicTime answered_{};
   /// Since when the node has kept a request waiting.
   std::optional<MonotonicTime> held_since_;
   bool winding_down_ = false;

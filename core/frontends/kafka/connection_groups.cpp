@@ -41,6 +41,11 @@ Status Connection::check_group(const std::string& group) const {
                                                              : Status::none;
 }
 
+wire::Participant Connection::participant(const std::string& group, const std::string& member,
+                                          wire::Generation generation) const {
+  return {group, rights_.user, member, generation, rights_.admin};
+}
+
 void Connection::step(const wire::GroupStep& step,
                       const Coordinator::Done<wire::Generation>& done) {
   if (const Status status = check_group(step.who.group); status != Status::none)
@@ -87,7 +92,7 @@ void Connection::handle(Exchange& exchange, JoinGroup& request) {
   }
   if (status != Status::none) return answer(exchange, JoinGroup::Response{status});
   const std::string client = exchange.header.client.substr(0, wire::kMaxNameBytes);
-  wire::Participant who{request.group, rights_.user, request.member};
+  wire::Participant who = participant(request.group, request.member);
   const bool fresh = request.member.empty();
   if (fresh) {
     who.member = fmt::format("{}-{:016x}", client, house_.environment.random.next());
@@ -113,7 +118,7 @@ void Connection::handle(Exchange& exchange, JoinGroup& request) {
 
 void Connection::handle(Exchange& exchange, SyncGroup& request) {
   step_and_await<wire::AwaitSync, wire::Synced>(
-      {{request.group, rights_.user, request.member, request.generation},
+      {participant(request.group, request.member, request.generation),
        wire::SyncGroup{std::move(request.assignments)}},
       [this, &exchange](Status status, wire::Synced synced) {
         answer(exchange, SyncGroup::Response{status, Bytes(std::move(synced.assignment))});
@@ -121,14 +126,14 @@ void Connection::handle(Exchange& exchange, SyncGroup& request) {
 }
 
 void Connection::handle(Exchange& exchange, Heartbeat& request) {
-  step({{request.group, rights_.user, request.member, request.generation}, wire::Heartbeat{}},
+  step({participant(request.group, request.member, request.generation), wire::Heartbeat{}},
        [this, &exchange](const Checked<wire::Generation>& result) {
          answer(exchange, BareResponse{status_in(result)});
        });
 }
 
 void Connection::handle(Exchange& exchange, LeaveGroup& request) {
-  step({{request.group, rights_.user, request.member}, wire::LeaveGroup{}},
+  step({participant(request.group, request.member), wire::LeaveGroup{}},
        [this, &exchange](const Checked<wire::Generation>& result) {
          answer(exchange, BareResponse{status_in(result)});
        });
@@ -150,7 +155,7 @@ void Connection::handle(Exchange& exchange, OffsetCommit& request) {
                                                      asked.offset, asked.metadata});
                      });
   if (commit.positions.empty()) return answer(exchange, response);
-  step({{request.group, rights_.user, request.member, request.generation}, std::move(commit)},
+  step({participant(request.group, request.member, request.generation), std::move(commit)},
        [this, &exchange, response](const Checked<wire::Generation>& result) mutable {
          for (Topic<OffsetCommit::Answer>& topic : response.topics) {
            for (OffsetCommit::Answer& each : topic.partitions) {
@@ -207,7 +212,12 @@ void Connection::handle(Exchange& exchange, OffsetFetch& request) {
   };
   if (const Status status = check_group(request.group); status != Status::none)
     return respond(refuse(status));
-  realm_->coordinator.ask<Positions>(wire::GetPositions{request.group}, serving_.guard(respond));
+  realm_->coordinator.ask<std::optional<Positions>>(
+      wire::GetPositions{participant(request.group)},
+      serving_.guard([respond](Checked<std::optional<Positions>> kept) {
+        if (kept && *kept) return respond(std::move(**kept));
+        respond(refuse(kept ? Status::group_authorization_failed : kept.error().status));
+      }));
 }
 
 void Connection::handle(Exchange& exchange, DescribeGroups& request) {
@@ -260,7 +270,7 @@ void Connection::handle(Exchange& exchange, DeleteGroups& request) {
   for (std::string& name : request.groups)
     response->groups.push_back({std::move(name), Status::group_authorization_failed});
   const auto remove = [this, response](std::size_t index, const Callback& next) {
-    step({{response->groups[index].name, rights_.user, {}}, wire::DeleteGroup{}},
+    step({participant(response->groups[index].name), wire::DeleteGroup{}},
          [response, index, next](const Checked<wire::Generation>& result) {
            response->groups[index].status = status_in(result);
            next();

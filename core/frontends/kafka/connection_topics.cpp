@@ -50,7 +50,9 @@ Checked<void> apply_setting(StreamOptions& options, const CreateTopics::Setting&
   if (!number || *number < -1 || *number == 0)
     return refuse(Status::invalid_config, fmt::format("{} must be a positive number, or -1", name));
   if (*number == -1 || *number > kLargest) return {};
-  if (name == "retention.ms") options.retention = std::chrono::milliseconds(*number);
+  constexpr std::chrono::milliseconds kAsGoodAsForEver = std::chrono::hours(24 * 365 * 100);
+  if (name == "retention.ms" && *number <= kAsGoodAsForEver.count())
+    options.retention = std::chrono::milliseconds(*number);
   if (name == "retention.bytes")
     options.max_bytes = static_cast<std::uint64_t>(*number) * options.partitions;
   if (name == "segment.bytes") options.segment_bytes = *number;

@@ -45,7 +45,8 @@ Status status_of_rejection(ErrorCode code) {
 
 /// Nothing if the copy needs no more tries.
 std::optional<Refusal> shortfall_of(const routing::WriteOutcome& outcome,
-                                    const std::string& destination, std::uint64_t count) {
+                                    const std::string& destination, std::uint64_t count,
+                                    bool idempotent) {
   const Checked<Result<Taken>> receipt = receipt_of(outcome);
   if (!receipt) {
     if (receipt.error().status == Status::unknown_topic_or_partition) return std::nullopt;
@@ -54,7 +55,9 @@ std::optional<Refusal> shortfall_of(const routing::WriteOutcome& outcome,
   }
   const Result<Taken>& taken = *receipt;
   if (taken ? taken->count >= count : taken.error().code == ErrorCode::expired) return std::nullopt;
-  return Refusal{Status::policy_violation,
+  // An idempotent producer must try again: after a final error it may give the batch's sequence to
+  // another, which would pass for a repeat. Any other would store the batch anew with each try.
+  return Refusal{idempotent ? Status::not_enough_replicas : Status::policy_violation,
                  fmt::format("stored, but not in '{}': {}", destination,
                              taken ? "the queue is full (max-messages)" : taken.error().message)};
 }
@@ -151,7 +154,8 @@ void Intake::copy(const Handle& shipment, const wire::DestinationMap& destinatio
     const auto landed = [shipment, name = destination.options.name,
                          count = share.count](const routing::WriteOutcome& outcome) {
       // A copy that may be missing counts for more, since the client then tries again.
-      const std::optional<Refusal> shortfall = shortfall_of(outcome, name, count);
+      const std::optional<Refusal> shortfall =
+          shortfall_of(outcome, name, count, shipment->effect.has_value());
       if (shortfall && (shipment->result || shortfall->status == Status::request_timed_out))
         shipment->result = tl::unexpected(*shortfall);
       settle(*shipment);

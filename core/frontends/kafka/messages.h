@@ -89,8 +89,9 @@ struct Produce {
     void fields(auto& io) {
       io(index, status, offset);
       unused(io, 2, std::int64_t{-1});  // The time of appending.
-      unused(io, 5, std::int64_t{-1});  // The earliest offset.
-      unused(io, 8, std::int32_t{0});   // How many records are at fault.
+      // The earliest offset. Told that it is unknown, Java's producer repeats the batch for ever.
+      unused(io, 5, std::int64_t{status == Status::unknown_producer_id ? 0 : -1});
+      unused(io, 8, std::int32_t{0});  // How many records are at fault.
       io.since(8, why);
     }
   };

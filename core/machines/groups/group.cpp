@@ -64,7 +64,7 @@ wire::GroupVerdict Group::join(const wire::Participant& who, const wire::JoinGro
       common_protocol(step.candidacy.protocols, who.member) == nullptr) {
     return {GroupStatus::no_common_protocol};
   }
-  user_ = who.user;
+  if (!who.admin) user_ = who.user;
   protocol_type_ = step.protocol_type;
   Member& member = members_[who.member];
   const bool same = known && member.candidacy.protocols == step.candidacy.protocols;
@@ -153,7 +153,7 @@ GroupStatus Group::commit(const wire::Participant& who, const wire::CommitOffset
     position_bytes_ = position_bytes_ + bytes_of(position) - (added ? 0 : bytes_of(kept->second));
     kept->second = position;
   }
-  user_ = who.user;
+  if (!who.admin) user_ = who.user;
   if (empty()) rest(now);
   return GroupStatus::done;
 }

@@ -37,7 +37,11 @@ class Group {
   [[nodiscard]] wire::GroupReport report(const std::string& name, bool with_members) const;
 
   [[nodiscard]] bool empty() const { return members_.empty(); }
-  [[nodiscard]] bool admits(const std::string& user) const { return empty() || user == user_; }
+  /// It is its user's while it has members or positions. One that only administrators have used is
+  /// anyone's once they have left.
+  [[nodiscard]] bool admits(const wire::Participant& who) const {
+    return who.admin || who.user == user_ || (empty() && (user_.empty() || positions_.empty()));
+  }
   /// Roughly the memory that it takes.
   [[nodiscard]] std::size_t bytes() const;
   /// How much the step would add to that, at most.
@@ -71,7 +75,7 @@ class Group {
   void rebalance(PartitionTime now);
   void rest(PartitionTime now);
 
-  /// Whose members it has, or had last.
+  /// The last who has used it and is no administrator.
   std::string user_;
   std::string protocol_type_;
   std::string protocol_;

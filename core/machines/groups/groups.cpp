@@ -60,7 +60,7 @@ wire::GroupVerdict Groups::take(const wire::GroupStep& step) {
   using Verdict = wire::GroupVerdict;
   const wire::Participant& who = step.who;
   const bool deletes = std::holds_alternative<wire::DeleteGroup>(step.action);
-  if (!deletes && !find(who.group).admits(who.user)) return {GroupStatus::other_user};
+  if (!find(who.group).admits(who)) return {GroupStatus::other_user};
   if (const std::size_t growth = find(who.group).growth(step);
       growth > 0 && bytes_ + growth > kMaxGroupsBytes) {
     return {GroupStatus::no_room};
@@ -143,7 +143,9 @@ void Groups::query(const Bytes& query, Completion<Bytes> done) {
                    return encode(find(await.who.group).synced(await.who));
                  },
                  [this](const wire::GetPositions& request) {
-                   return encode(find(request.group).positions());
+                   const Group& group = find(request.who.group);
+                   return encode(group.admits(request.who) ? std::optional(group.positions())
+                                                           : std::nullopt);
                  },
                  [this](const wire::GetGroups& request) { return encode(reports(request)); }},
       *decoded));

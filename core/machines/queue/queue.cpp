@@ -58,6 +58,11 @@ Result<std::string> Queue::apply(const Bytes& command, WallTime stamp) {
   return publish(command, stamp);
 }
 
+Result<std::string> Queue::apply_whole(const Bytes& run, WallTime stamp) {
+  if (wire::from_consumer(run) || room() == 0) return apply(run, stamp);
+  return encode_string(store(run, stamp));
+}
+
 std::uint64_t Queue::room() const {
   if (rules().max_messages == 0 || rules().when_full == WhenFull::drop_oldest) {
     return std::numeric_limits<std::uint64_t>::max();

@@ -24,6 +24,8 @@ class Queue final : public stream::Store {
   [[nodiscard]] Result<void> admit(const Bytes& command,
                                    std::size_t max_message_bytes) const override;
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;
+  /// With any room at all, it goes past its limit for the run.
+  Result<std::string> apply_whole(const Bytes& run, WallTime stamp) override;
   /// It rejects only while it is full.
   [[nodiscard]] bool rejects_for_good() const override { return false; }
   [[nodiscard]] std::optional<PartitionTime> next_due() const override {
