@@ -12,11 +12,11 @@ constexpr std::uint64_t kMaxEffectBytes = std::uint64_t{64} << 20U;
 constexpr std::size_t kMaxEffectConsumers = 16'384;
 
 Effects::Key key_of(const wire::Effect& effect) {
-  return {effect.segment, effect.index, effect.send};
+  return {effect.segment, effect.index, effect.send ^ (std::uint64_t{effect.content} << 32U)};
 }
 
-bool from_producer(const wire::Effect& effect) {
-  return effect.numbering != wire::Numbering::by_position;
+std::uint64_t messages_in(const Effects::Key& batch) {
+  return static_cast<std::uint32_t>(std::get<std::uint64_t>(batch));
 }
 
 wire::Receipt rejection(ErrorCode code, std::string why) {
@@ -31,12 +31,16 @@ Sequence sequence_of(const std::pair<const Effects::Key, wire::Receipt>& entry) 
 
 Effects::Effects(Table table, trace::Tracer tracer) : table_(std::move(table)), tracer_(tracer) {
   for (const auto& [id, consumer] : table_) {
-    if (consumer.producer) ++producers_;
-    for (const auto& entry : consumer.receipts) count(entry, /*in=*/true);
+    ++kind_of(consumer.numbering).senders;
+    for (const auto& entry : consumer.receipts) count(consumer, entry, /*in=*/true);
   }
 }
 
-void Effects::count(const Receipts::value_type& entry, bool in) {
+Effects::Kind& Effects::kind_of(wire::Numbering numbering) {
+  return kinds_.at(std::min(static_cast<std::size_t>(numbering), kinds_.size() - 1));
+}
+
+void Effects::count(const Consumer& consumer, const Receipts::value_type& entry, bool in) {
   constexpr std::size_t kFixedBytes = 128;
   const auto& [segment, index, send] = entry.first;
   const auto* result = std::get_if<std::string>(&entry.second.result);
@@ -45,16 +49,21 @@ void Effects::count(const Receipts::value_type& entry, bool in) {
       kFixedBytes +
       (result != nullptr ? *result : std::get<Error>(entry.second.result).message).size();
   sum_ = in ? sum_ + hashed : sum_ - hashed;
-  bytes_ = in ? bytes_ + bytes : bytes_ - bytes;
+  std::uint64_t& kept = kind_of(consumer.numbering).bytes;
+  kept = in ? kept + bytes : kept - bytes;
 }
 
-void Effects::forget(Receipts& receipts, Receipts::iterator first, Receipts::iterator end) {
-  for (auto each = first; each != end; ++each) count(*each, /*in=*/false);
-  receipts.erase(first, end);
+void Effects::forget(Consumer& consumer, Receipts::iterator first, Receipts::iterator end) {
+  for (auto each = first; each != end; ++each) count(consumer, *each, /*in=*/false);
+  consumer.receipts.erase(first, end);
+}
+
+void Effects::forget_all(Consumer& consumer) {
+  forget(consumer, consumer.receipts.begin(), consumer.receipts.end());
 }
 
 std::optional<wire::Receipt> Effects::consult(const wire::Effect& effect) {
-  if (from_producer(effect)) {
+  if (effect.from_producer()) {
     std::optional<wire::Receipt> found = find(effect);
     if (found) {
       tracer_.probe(found->sequence == Sequence() ? Probe::kafka_batch_out_of_order
@@ -66,13 +75,13 @@ std::optional<wire::Receipt> Effects::consult(const wire::Effect& effect) {
     Consumer& consumer = known->second;
     Receipts& receipts = consumer.receipts;
     if (effect.generation > consumer.generation) {
-      forget(receipts, receipts.begin(), receipts.end());
-      consumer = {effect.generation, {}, {}, consumer.used, consumer.producer};
+      forget_all(consumer);
+      consumer = {effect.generation, {}, {}, consumer.used, consumer.numbering};
     }
     if (effect.generation == consumer.generation) {
       Offset& floor = consumer.floors[effect.segment];
       floor = std::max(floor, effect.floor);
-      forget(receipts, receipts.lower_bound({effect.segment, Offset(), 0}),
+      forget(consumer, receipts.lower_bound({effect.segment, Offset(), 0}),
              receipts.lower_bound({effect.segment, floor, 0}));
     }
   }
@@ -111,11 +120,12 @@ std::optional<wire::Receipt> Effects::find_consecutive(const wire::Effect& effec
         found != producer.receipts.end()) {
       return found->second;
     }
-    const auto& [segment, first, count] =
-        std::ranges::max_element(producer.receipts, {}, sequence_of)->first;
-    next = (first.value + count) % wire::kSequenceModulus;
+    const Key& latest = std::ranges::max_element(producer.receipts, {}, sequence_of)->first;
+    next = (std::get<Offset>(latest).value + messages_in(latest)) % wire::kSequenceModulus;
+    std::uint64_t kept = 0;
+    for (const auto& [key, receipt] : producer.receipts) kept += messages_in(key);
     const std::uint64_t behind = (next - effect.index.value) % wire::kSequenceModulus;
-    if (behind >= effect.send && behind < wire::kSequenceModulus / 2) {
+    if (behind >= kept + effect.send && behind < wire::kSequenceModulus / 2) {
       return rejection(ErrorCode::expired, "the batch was stored long ago");
     }
   }
@@ -124,24 +134,35 @@ std::optional<wire::Receipt> Effects::find_consecutive(const wire::Effect& effec
                    fmt::format("the producer's next sequence is {}, not {}", next, effect.index));
 }
 
+bool Effects::drop_longest_silent(const wire::Effect& effect) {
+  Kind& kind = kind_of(effect.numbering);
+  const auto spared = [&](const Table::value_type& each) {
+    return &kind_of(each.second.numbering) != &kind || each.first == effect.consumer;
+  };
+  const auto oldest = std::ranges::min_element(table_, {}, [&spared](const auto& each) {
+    return std::pair(spared(each), each.second.used);
+  });
+  if (spared(*oldest)) return false;
+  --kind.senders;
+  forget_all(oldest->second);
+  table_.erase(oldest);
+  return true;
+}
+
 Result<void> Effects::make_room(const wire::Effect& effect) {
-  if (bytes_ >= kMaxEffectBytes) {
-    return fail(ErrorCode::overloaded,
-                fmt::format("the partition keeps {} bytes of receipts for handlers whose positions "
-                            "are not stored yet, its limit",
-                            kMaxEffectBytes));
+  const Kind& kind = kind_of(effect.numbering);
+  while (kind.bytes >= kMaxEffectBytes) {
+    // A handler's receipts go when its position is stored, which can be waited for.
+    if (effect.numbering == wire::Numbering::by_position || !drop_longest_silent(effect)) {
+      return fail(ErrorCode::overloaded,
+                  fmt::format("the partition keeps {} bytes of receipts for handlers whose "
+                              "positions are not stored yet, its limit",
+                              kMaxEffectBytes));
+    }
   }
-  const bool producer = from_producer(effect);
-  const std::size_t its_kind = producer ? producers_ : table_.size() - producers_;
-  if (its_kind >= kMaxEffectConsumers && !table_.contains(effect.consumer)) {
-    // Nothing tells a partition that a consumer is deleted, so the longest silent counts as such.
-    const auto oldest = std::ranges::min_element(table_, {}, [producer](const auto& each) {
-      return std::pair(each.second.producer != producer, each.second.used);
-    });
-    if (producer) --producers_;
-    Receipts& receipts = oldest->second.receipts;
-    forget(receipts, receipts.begin(), receipts.end());
-    table_.erase(oldest);
+  // Nothing tells a partition that a sender is gone, so the longest silent counts as such.
+  if (kind.senders >= kMaxEffectConsumers && !table_.contains(effect.consumer)) {
+    drop_longest_silent(effect);
   }
   return {};
 }
@@ -149,7 +170,7 @@ Result<void> Effects::make_room(const wire::Effect& effect) {
 void Effects::keep_latest(Consumer& producer, const wire::Effect& effect) {
   Receipts& receipts = producer.receipts;
   if (std::exchange(producer.generation, effect.generation) != effect.generation) {
-    forget(receipts, receipts.begin(), receipts.end());
+    forget_all(producer);
   }
   if (receipts.size() < wire::kLatestEffects) return;
   // Consecutive sequences wrap round.
@@ -158,19 +179,18 @@ void Effects::keep_latest(Consumer& producer, const wire::Effect& effect) {
       rising ? receipts.begin() : std::ranges::min_element(receipts, {}, sequence_of);
   Offset& floor = producer.floors[effect.segment];
   if (rising) floor = std::max(floor, std::get<Offset>(oldest->first) + 1);
-  forget(receipts, oldest, std::next(oldest));
+  forget(producer, oldest, std::next(oldest));
 }
 
 void Effects::record(const wire::Effect& effect, const wire::Receipt& receipt) {
   const auto [place, added] = table_.try_emplace(
-      effect.consumer,
-      Consumer{.generation = effect.generation, .producer = from_producer(effect)});
+      effect.consumer, Consumer{.generation = effect.generation, .numbering = effect.numbering});
   Consumer& consumer = place->second;
-  if (added && consumer.producer) ++producers_;
-  if (from_producer(effect)) keep_latest(consumer, effect);
+  if (added) ++kind_of(consumer.numbering).senders;
+  if (effect.from_producer()) keep_latest(consumer, effect);
   consumer.floors.try_emplace(effect.segment, effect.floor);
   consumer.used = receipt.sequence;
-  count(*consumer.receipts.emplace(key_of(effect), receipt).first, /*in=*/true);
+  count(consumer, *consumer.receipts.emplace(key_of(effect), receipt).first, /*in=*/true);
 }
 
 }  // namespace weir::partition

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -12,10 +13,10 @@ namespace weir::partition {
 
 /// The receipts of what handlers have sent to this partition. One is kept until a later effect
 /// shows that its consumer's stored position has passed its message, however long that takes.
-/// Kafka's producers are senders too, and of theirs the latest few are kept (`wire::Numbering`).
+/// MQTT's sessions and Kafka's producers are senders too (`wire::Numbering`).
 class Effects {
  public:
-  /// The segment, the index and the send.
+  /// The segment, the index and the send. That of a batch has its content in the upper half.
   using Key = std::tuple<std::uint8_t, Offset, std::uint64_t>;
 
   struct Consumer {
@@ -24,8 +25,8 @@ class Effects {
     std::map<Key, wire::Receipt> receipts{};
     /// The partition's sequence at its latest effect.
     Sequence used{};
-    bool producer = false;
-    void serialize(auto& archive) { archive(generation, floors, receipts, used, producer); }
+    wire::Numbering numbering = wire::Numbering::by_position;
+    void serialize(auto& archive) { archive(generation, floors, receipts, used, numbering); }
   };
   using Table = std::map<std::uint64_t, Consumer>;
 
@@ -45,17 +46,25 @@ class Effects {
  private:
   using Receipts = std::map<Key, wire::Receipt>;
 
-  void count(const Receipts::value_type& entry, bool in);
-  void forget(Receipts& receipts, Receipts::iterator first, Receipts::iterator end);
+  /// Each kind of sender is bounded apart, so those that come and go never push a handler out.
+  struct Kind {
+    std::size_t senders = 0;
+    std::uint64_t bytes = 0;
+  };
+
+  Kind& kind_of(wire::Numbering numbering);
+  void count(const Consumer& consumer, const Receipts::value_type& entry, bool in);
+  void forget(Consumer& consumer, Receipts::iterator first, Receipts::iterator end);
+  void forget_all(Consumer& consumer);
+  /// False if the effect's own sender is the only one of its kind.
+  bool drop_longest_silent(const wire::Effect& effect);
   [[nodiscard]] std::optional<wire::Receipt> find_consecutive(const wire::Effect& effect) const;
   void keep_latest(Consumer& producer, const wire::Effect& effect);
 
   Table table_;
   trace::Tracer tracer_;
   std::uint64_t sum_ = 0;
-  std::uint64_t bytes_ = 0;
-  /// Producers come and go, so they are bounded apart and never push a handler out.
-  std::size_t producers_ = 0;
+  std::array<Kind, 4> kinds_{};
 };
 
 }  // namespace weir::partition

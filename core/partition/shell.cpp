@@ -161,7 +161,7 @@ Result<wire::Receipt> Shell::execute(LogIndex index, const wire::Write& request,
   }
   wire::Receipt receipt{++sequence_, ownership_.route.epoch, {}};
   // A producer's retry is known by its batch, and could not be given just the rest of it.
-  const bool whole = request.effect && request.effect->numbering != wire::Numbering::by_position;
+  const bool whole = request.effect && request.effect->from_producer();
   if (Result<std::string> result = whole ? machine_->apply_whole(request.command, stamp)
                                          : machine_->apply(request.command, stamp)) {
     receipt.result = std::move(*result);

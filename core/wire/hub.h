@@ -165,8 +165,16 @@ struct WillsCarried {
   void serialize(auto& archive) { archive(last); }
 };
 
+/// The session's user may not have this topic, so it leaves the shared subscriptions that match,
+/// whose messages the other members would miss.
+struct Forfeit {
+  ConnectionId connection;
+  std::string topic;
+  void serialize(auto& archive) { archive(connection, topic); }
+};
+
 using HubStep = std::variant<Greet, Attach, Detach, AddFilter, RemoveFilter, Relay, FreePacket,
-                             Advance, WillsCarried>;
+                             Advance, WillsCarried, Forfeit>;
 
 /// Waits for news of the holder's connections. Its answer is `HubNews`.
 struct WatchHub {

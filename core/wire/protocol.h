@@ -131,12 +131,15 @@ enum class Numbering : std::uint8_t {
   /// The offset of a message that is being handled. Kept until the floor has passed it.
   by_position,
   /// The sequence of a batch's first message, and `send` their number. Each batch must begin where
-  /// the last ended, or is rejected: as `out_of_range` after a gap, as `not_found` if the sender is
-  /// unknown, as `conflict` if its generation is over, and as `expired` if it is a repeat that is
-  /// older than the latest `kLatestEffects`.
+  /// the last ended, or is rejected: as `out_of_range` after a gap or if another batch has its
+  /// sequence, as `not_found` if the sender is unknown, as `conflict` if its generation is over,
+  /// and
+  /// as `expired` if it is older than the latest `kLatestEffects`.
   consecutive,
   /// Any number that grows. Only the latest `kLatestEffects` are kept, and the floor follows.
   rising,
+  /// As `by_position`, for an MQTT session, which may be gone for good before its floor has moved.
+  by_session,
 };
 
 inline constexpr std::size_t kLatestEffects = 8;
@@ -156,10 +159,16 @@ struct Effect {
   Offset index;
   /// A hash of the handler and the send's number.
   std::uint64_t send = 0;
-  /// With any other, the sender is a Kafka producer, and `consumer` a hash of its id.
+  /// With any other, the sender is a client of a front end, and `consumer` a hash of its id.
   Numbering numbering = Numbering::by_position;
+  /// A hash of a `consecutive` batch. Some producers give up on one and use its sequence again.
+  std::uint32_t content = 0;
+
+  [[nodiscard]] bool from_producer() const {
+    return numbering == Numbering::consecutive || numbering == Numbering::rising;
+  }
   void serialize(auto& archive) {
-    archive(consumer, generation, segment, floor, index, send, numbering);
+    archive(consumer, generation, segment, floor, index, send, numbering, content);
   }
 };
 

@@ -98,9 +98,9 @@ bool KafkaLink::accepts(kafka::Status status, std::string_view request,
   note(what);
   // A node that has not heard of the topic yet does not know it.
   constexpr std::array kPassing{
-      kafka::Status::not_leader_or_follower, kafka::Status::request_timed_out,
-      kafka::Status::not_enough_replicas, kafka::Status::coordinator_not_available,
-      kafka::Status::unknown_topic_or_partition};
+      kafka::Status::not_leader_or_follower,    kafka::Status::request_timed_out,
+      kafka::Status::not_enough_replicas,       kafka::Status::not_enough_replicas_after_append,
+      kafka::Status::coordinator_not_available, kafka::Status::unknown_topic_or_partition};
   if (std::ranges::count(kPassing, status) > 0) {
     move_home();
   } else if (std::ranges::count(expected, status) == 0) {

@@ -99,6 +99,17 @@ TEST_F(Kafka, AJoinThatDoesNotFitIsRefusedAndOnlyAnEmptyGroupIsDeleted) {
   });
 }
 
+TEST_F(Kafka, AQuestionTooLargeToPassOnIsRefusedAlone) {
+  run([this](Client&) {
+    KafkaCaller& caller = dial();
+    const Member member = join_alone(caller);
+    DescribeGroups many;
+    for (int i = 0; i < 6000; ++i) many.groups.push_back(std::string(200, 'g') + std::to_string(i));
+    EXPECT_EQ(ask(caller, many).groups.at(0).status, Status::message_too_large);
+    EXPECT_EQ(heartbeat(caller, member), Status::none);
+  });
+}
+
 TEST_F(Kafka, ATopicThatIsMadeAgainHasNoPositions) {
   run([this](Client& client) {
     KafkaCaller& caller = dial();

@@ -12,7 +12,7 @@ class ProducerReceipts : public testing::Test {
   /// Whether it is new, and has been recorded.
   bool offer(const wire::Effect& effect) {
     if (effects.consult(effect) || !effects.make_room(effect)) return false;
-    effects.record(effect, {++sequence, Epoch(1), "result"});
+    effects.record(effect, {++sequence, Epoch(1), result});
     return true;
   }
   static wire::Effect batch(std::uint64_t producer, std::uint64_t first, std::uint64_t count = 1) {
@@ -24,6 +24,7 @@ class ProducerReceipts : public testing::Test {
 
   partition::Effects effects{{}, trace::Tracer()};
   Sequence sequence;
+  std::string result = "result";
 };
 
 TEST_F(ProducerReceipts, SequencesWrapRound) {
@@ -56,6 +57,27 @@ TEST_F(ProducerReceipts, ManyProducersPushOutTheOldestOfThemAndNoHandler) {
   EXPECT_FALSE(offer(handled));
   EXPECT_FALSE(offer(batch(1, 1)));
   EXPECT_TRUE(offer(batch(2, 1)));
+}
+
+TEST_F(ProducerReceipts, CopiesAndSessionsAreBoundedApart) {
+  const wire::Effect handled{.consumer = 0, .index = Offset(5)};
+  ASSERT_TRUE(offer(handled));
+  ASSERT_TRUE(offer(batch(1, 0)));
+  for (std::uint64_t sender = 2; sender <= 16'386; ++sender)
+    ASSERT_TRUE(offer({.consumer = sender, .numbering = wire::Numbering::rising}));
+  const auto held = [](std::uint64_t session, std::uint64_t number) {
+    return wire::Effect{.consumer = 100'000 + session,
+                        .index = Offset(number),
+                        .numbering = wire::Numbering::by_session};
+  };
+  // Sessions that never return leave over 64 MiB of receipts.
+  result.assign(1U << 16U, 'r');
+  for (std::uint64_t each = 0; each < 1100; ++each) ASSERT_TRUE(offer(held(each / 100, each)));
+  EXPECT_FALSE(effects.find(held(0, 0)));
+  EXPECT_TRUE(effects.find(held(1, 100)));
+  EXPECT_FALSE(offer(handled));
+  EXPECT_TRUE(offer({.consumer = 0, .index = Offset(6)}));
+  EXPECT_TRUE(offer(batch(1, 1)));
 }
 
 }  // namespace

@@ -124,6 +124,18 @@ TEST_F(Kafka, AnIdempotentBatchIsStoredOnceAndInItsTurnThroughAnyNode) {
   });
 }
 
+TEST_F(Kafka, AnotherBatchUnderAUsedSequenceDoesNotPassForARepeat) {
+  run([this](Client& client) {
+    KafkaCaller& caller = dial();
+    EXPECT_EQ(produce(caller, pack({{"a"}, {"b"}}, {.stamp = {7, 0, 0}})).offset, 0);
+    for (const Bytes& other :
+         {pack({{"a"}, {"c"}}, {.stamp = {7, 0, 0}}), stamped("a", 0), stamped("c", 1)}) {
+      EXPECT_EQ(produce(caller, other).status, Status::out_of_order_sequence_number);
+    }
+    EXPECT_THAT(held(client), ElementsAre("a", "b"));
+  });
+}
+
 TEST_F(Kafka, ARecordReachesAllThatIsBoundToItsTopicOnce) {
   run([this](Client& client) {
     ASSERT_TRUE(client.create_stream({"orders.eu", {"elsewhere"}}));
@@ -149,7 +161,7 @@ TEST_F(Kafka, AFullQueueHoldsAnIdempotentProducerBackUntilItTakesTheWholeBatch) 
     EXPECT_EQ(produce(dial(), stamped("a", 0)).offset, 0);
     const Bytes batch = pack({{"b"}, {"c"}}, {.stamp = {7, 0, 1}});
     for (const int node : {1, 2})
-      EXPECT_EQ(produce(dial(node), batch).status, Status::not_enough_replicas);
+      EXPECT_EQ(produce(dial(node), batch).status, Status::not_enough_replicas_after_append);
     ASSERT_TRUE(client.update_queue("jobs", {.max_messages = 2}));
     outside.sleep(1s);
     for (const int node : {3, 1}) EXPECT_EQ(produce(dial(node), batch).offset, 1);

@@ -130,6 +130,11 @@ TEST_F(Kafka, UsersHaveTheirRightsAndTheirNamespace) {
     EXPECT_EQ(ask(other, OffsetFetch{"crew"}).status, Status::group_authorization_failed);
     EXPECT_EQ(ask(other, join).status, Status::group_authorization_failed);
     EXPECT_EQ(committed(app), 2);
+    KafkaCaller& admin = log_in("root", "r");
+    EXPECT_EQ(ask(admin, DeleteGroups{{"crew"}}).groups.at(0).status, Status::none);
+    EXPECT_EQ(ask(admin, LeaveGroup{"crew", ask(admin, join).member}).status, Status::none);
+    EXPECT_EQ(commit(admin, 4), Status::none);
+    EXPECT_EQ(ask(other, join).status, Status::group_authorization_failed);
     KafkaCaller& far = log_in("far", "f");
     EXPECT_THAT(ask(far, Metadata{}).topics, IsEmpty());
     EXPECT_EQ(ask(far, join).status, Status::none);

@@ -135,6 +135,65 @@ TEST_P(Both, UsersAreHeldToTheirRightsInTheirHomes) {
   guest.expect_closed(0x87);
 }
 
+TEST_P(Both, ARightThatIsTakenAwayTakesTheWillAndTheTurnsInAShare) {
+  const auto grant = [this](const std::string& user, const std::vector<Grant>& grants) {
+    natively(
+        [&](Client& client) { ASSERT_TRUE(client.add_user({user, "default", grants}, "secret")); });
+    world.run_for(1s);
+  };
+  grant("root", {{Right::admin, "*"}});
+  world.fabric().certify(outside.host().id(), "root");
+  for (const char* user : {"lamp", "worker"})
+    grant(user, {{Right::publish, "default", "t"}, {Right::consume, "default", "t"}});
+  Peer& root = connect("root");
+  Peer& worker = connect(as_user({"worker"}, "worker"));
+  for (Peer* member : {&root, &worker}) member->subscribe({{"$share/g/t", 1}});
+  grant("worker", {});
+  Peer& publisher = connect("p");
+  for (int i = 0; i < 2; ++i) publisher.publish({"t", "one is lost", 1});
+  EXPECT_EQ(root.payloads().size(), 1);
+
+  Hello hello = as_user({"lamp"}, "lamp");
+  hello.will = {"t", "will"};
+  Peer& lamp = connect(hello);
+  grant("lamp", {});
+  lamp.expect_closed(0x87);
+  for (const char* payload : {"1", "2", "3"}) publisher.publish({"t", payload, 1});
+  EXPECT_THAT(root.payloads(), ElementsAre("1", "2", "3"));
+}
+
+TEST_P(Both, ATopicOfTooManyLevelsIsNeverAcknowledgedAsSafe) {
+  Peer& publisher = connect("p");
+  publisher.send(speech.publish({std::string(128, '/'), "x", 1, 1}));
+  speech.v5 ? [&] { EXPECT_EQ(publisher.next(Kind::puback).code, 0x90); }()
+            : publisher.expect_closed(0);
+}
+
+TEST_F(Three, AJobComesBackIfItsWorkersEarlierPublishIsRefused) {
+  natively([](Client& client) {
+    ASSERT_TRUE(client.create_queue({"jobs", {"jobs"}}));
+    ASSERT_TRUE(
+        client.create_queue({.name = "results", .bindings = {"results"}, .max_messages = 1}));
+  });
+  Peer& worker = connect("w");
+  for (const char* topic : {"jobs", "results"}) worker.publish({topic, "1", 1});
+  worker.subscribe({{"$queue/jobs", 1}});
+  const Heard job = worker.next(Kind::publish);
+  worker.send(speech.publish({"results", "2", 1, 9}) + acknowledgement(Kind::puback, job.id));
+  worker.expect_closed(0);
+  Peer& next = connect("w");
+  next.subscribe({{"$queue/jobs", 1}});
+  EXPECT_THAT(next.payloads(), ElementsAre("1"));
+}
+
+TEST_F(Three, ARetainedMessageIsStoredOnceForAllTheFiltersOfAPacket) {
+  config.max_hub_bytes = 64 << 10;
+  Peer& peer = connect("p");
+  peer.publish({"t", std::string(8000, 'x'), 1, 0, /*retain=*/true});
+  peer.subscribe(std::vector<Wish>(20, {"t", 1}));
+  EXPECT_EQ(peer.payloads().size(), 20);
+}
+
 TEST_P(Both, ABacklogThatOverflowsEndsItsSessionAndSlowsNobody) {
   config.max_backlog_messages = 5;
   Peer& away = connect(lasting("away"));

@@ -19,7 +19,9 @@ constexpr Duration kShortestTimeout = std::chrono::seconds(1);
 /// Whether a client would send the batch again.
 bool is_passing(Status status) {
   return status == Status::not_leader_or_follower || status == Status::request_timed_out ||
-         status == Status::not_enough_replicas || status == Status::unknown_topic_or_partition;
+         status == Status::not_enough_replicas ||
+         status == Status::not_enough_replicas_after_append ||
+         status == Status::unknown_topic_or_partition;
 }
 
 }  // namespace

@@ -27,6 +27,8 @@ class Coordinator {
   /// A query that would be answered with nothing waits for a while first.
   template <class Answer>
   void ask(const wire::GroupQuery& query, Done<Answer> done) {
+    if (encode(query).size() > wire::kMaxGroupStepBytes)
+      return done(refuse(Status::message_too_large));
     ask(query, [done = std::move(done)](const Result<Bytes>& bytes) {
       std::optional<Answer> answer = bytes ? decode<Answer>(*bytes) : std::nullopt;
       answer ? done(std::move(*answer)) : done(refuse(Status::coordinator_not_available));

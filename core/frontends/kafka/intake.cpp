@@ -57,7 +57,7 @@ std::optional<Refusal> shortfall_of(const routing::WriteOutcome& outcome,
   if (taken ? taken->count >= count : taken.error().code == ErrorCode::expired) return std::nullopt;
   // An idempotent producer must try again: after a final error it may give the batch's sequence to
   // another, which would pass for a repeat. Any other would store the batch anew with each try.
-  return Refusal{idempotent ? Status::not_enough_replicas : Status::policy_violation,
+  return Refusal{idempotent ? Status::not_enough_replicas_after_append : Status::policy_violation,
                  fmt::format("stored, but not in '{}': {}", destination,
                              taken ? "the queue is full (max-messages)" : taken.error().message)};
 }
@@ -96,7 +96,8 @@ void Intake::store(const wire::DestinationMap& stream, std::uint32_t partition, 
               .generation = static_cast<std::uint64_t>(stamp->epoch),
               .index = Offset(stamp->sequence),
               .send = produced.count,
-              .numbering = wire::Numbering::consecutive};
+              .numbering = wire::Numbering::consecutive,
+              .content = static_cast<std::uint32_t>(produced.content)};
   }
   routing::Outbox& outbox = outbox_of(stream, partition);
   const auto shipment =

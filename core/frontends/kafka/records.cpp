@@ -93,6 +93,11 @@ class RecordReader {
     }
     Encoder{produced_.run}(record_);
     ++produced_.count;
+    const wire::MessageView& message = record_.message;
+    std::uint64_t& content = produced_.content;
+    content = hash(message.payload.value_or(""), hash(message.key.value_or(""), content));
+    for (const auto& [name, value] : message.headers)
+      content = hash(value.value_or(""), hash(name, content));
     if (produced_.run.size() <= allowance_.run_bytes) return {};
     return refuse(Status::message_too_large,
                   fmt::format("a batch would be stored in over {} bytes (max-message-bytes)",

@@ -40,6 +40,8 @@ struct Produced {
   std::string run;
   std::uint32_t count = 0;
   std::optional<Stamp> stamp;
+  /// A hash of the records, without their timestamps, which a client may set anew with each try.
+  std::uint64_t content = 0;
 };
 
 struct Allowance {

@@ -20,6 +20,7 @@ enum class Status : std::int16_t {
   coordinator_not_available = 15,
   invalid_topic = 17,
   not_enough_replicas = 19,
+  not_enough_replicas_after_append = 20,
   invalid_required_acks = 21,
   illegal_generation = 22,
   inconsistent_group_protocol = 23,

@@ -75,7 +75,7 @@ void Connection::handle(Connect& connect) {
       return close(
           {large ? Reason::packet_too_large : Reason::topic_name_invalid, valid.error().message});
     }
-    request_->will_topic = connect.will->message.topic;
+    will_topic_ = connect.will->message.topic;
     attach.will = encode(*connect.will);
   }
   Random& random = house_.environment.random;
@@ -123,7 +123,7 @@ void Connection::admit() {
                   rights.error().message});
   }
   rights_ = std::move(*rights);
-  if (!request_->will_topic.empty() && !rights_.may_publish(request_->will_topic)) {
+  if (!will_topic_.empty() && !rights_.may_publish(will_topic_)) {
     return close({Reason::not_authorized, "the user lacks the right publish on the will's topic"});
   }
   realm_ = &house_.realm(rights_.home);
@@ -171,7 +171,7 @@ void Connection::on_attached(const Result<Decoder*>& result) {
   house_.tracer.probe(Probe::mqtt_session_resumed, attached.resumed);
   state_ = State::open;
   began_ = house_.environment.clock.now();
-  kept_bytes_ = 0;
+  kept_bytes_ = will_topic_.size();
   behind_ = behind_ || attached.resumed;
   for (const auto& [filter, terms] : attached.queues) {
     if (check_subscription(filter) != Reason::not_authorized) {
@@ -184,9 +184,9 @@ void Connection::review() {
   if (state_ != State::open && state_ != State::attaching) return;
   Result<broker::Rights> rights = house_.gateway.rights_of(credentials_);
   if (!rights) {
-    const bool denied = rights.error().code == ErrorCode::denied;
-    return denied ? close({Reason::not_authorized, rights.error().message})
-                  : give_up(rights.error());
+    if (rights.error().code != ErrorCode::denied) return give_up(rights.error());
+    farewell_.keep_will = false;
+    return close({Reason::not_authorized, rights.error().message});
   }
   const bool same_user = rights->user == rights_.user && rights->home == rights_.home;
   rights_ = std::move(*rights);
@@ -194,7 +194,8 @@ void Connection::review() {
     return check_subscription(std::string(wire::kQueuePrefix) + queue.first) ==
            Reason::not_authorized;
   };
-  if (!same_user || std::ranges::any_of(queues_, forbidden)) {
+  farewell_.keep_will = same_user && (will_topic_.empty() || rights_.may_publish(will_topic_));
+  if (!farewell_.keep_will || std::ranges::any_of(queues_, forbidden)) {
     close({Reason::not_authorized, "the user's home or rights have changed"});
   }
 }
@@ -218,6 +219,7 @@ Connection::Pending& Connection::expect(Type answer, PacketId id, std::size_t by
 std::optional<wire::HubStatus> Connection::accepted(const Result<Decoder*>& result) {
   const Result<wire::HubStatus> status = status_of(result);
   if (status && *status != wire::HubStatus::ousted) return *status;
+  faltered_ = true;
   status ? on_notice(wire::HubNotice::Kind::taken_over) : give_up(status.error());
   return std::nullopt;
 }
@@ -231,6 +233,7 @@ void Connection::answer_ready() {
     const Pending pending = std::move(pending_.front());
     pending_.pop_front();
     kept_bytes_ -= pending.bytes;
+    if (pending.job) answer_job(pending);
     if (state_ != State::open || pending.answer == Type::reserved) continue;
     if (pending.answer == Type::pingresp) {
       write_ping_response(channel_.output());
@@ -300,6 +303,11 @@ void Connection::on_notice(wire::HubNotice::Kind kind) {
   kind == wire::HubNotice::Kind::overflowed
       ? close({Reason::quota_exceeded, "the client is too slow, and its session has ended"})
       : close({Reason::session_taken_over, "the session is no longer this connection's"});
+}
+
+void Connection::give_up(const Error& why) {
+  faltered_ = true;
+  close({Reason::server_unavailable, why.message});
 }
 
 void Connection::close(const Refusal& refusal) {

@@ -30,7 +30,7 @@ class Connection final : public frontends::Channel::Speaker {
   /// Tells the client why, where its version allows that.
   void close(const Refusal& refusal);
   /// Closes it because the cluster has not served it.
-  void give_up(const Error& why) { close({Reason::server_unavailable, why.message}); }
+  void give_up(const Error& why);
 
   // For its realm.
   void on_holder_began(wire::HubVersion began);
@@ -49,10 +49,20 @@ class Connection final : public frontends::Channel::Speaker {
   /// What is kept of a CONNECT until it is answered.
   struct Request {
     wire::Attach attach;
-    std::string will_topic;
     std::string password;
     bool stretching = false;
     bool assigned = false;
+  };
+
+  /// A message that the client has not acknowledged to the end.
+  struct InFlight {
+    /// What is due from the client. `pubrel` while it is the server's turn.
+    Type due = Type::puback;
+    wire::Serial serial{};
+    /// Set for a job.
+    std::shared_ptr<Jobs> jobs{};
+    wire::Ticket ticket{};
+    std::uint64_t queue = 0;
   };
 
   /// A packet, or one filter of it, whose answer has not been sent.
@@ -71,6 +81,8 @@ class Connection final : public frontends::Channel::Speaker {
     /// Why it failed, or the name of the queue that its filter is of.
     std::string text{};
     wire::Terms terms{};
+    /// The job that it acknowledges, which must not overtake the worker's earlier publishes.
+    std::unique_ptr<InFlight> job{};
   };
 
   /// A publish on its way to the streams and queues, which waits for its own effect or an earlier.
@@ -78,17 +90,6 @@ class Connection final : public frontends::Channel::Speaker {
     Pending* pending = nullptr;
     Message message;
     std::optional<wire::Effect> effect{};
-  };
-
-  /// A message that the client has not acknowledged to the end.
-  struct InFlight {
-    /// What is due from the client. `pubrel` while it is the server's turn.
-    Type due = Type::puback;
-    wire::Serial serial{};
-    /// Set for a job.
-    std::shared_ptr<Jobs> jobs{};
-    wire::Ticket ticket{};
-    std::uint64_t queue = 0;
   };
 
   // connection.cpp: its life, and the order of its answers.
@@ -147,6 +148,8 @@ class Connection final : public frontends::Channel::Speaker {
                  PartitionTime now);
   void send_job(const std::shared_ptr<Jobs>& jobs, const Delivery& job);
   void advance(wire::Serial serial, wire::Advance::Stage stage);
+  void forfeit(std::string_view topic);
+  void answer_job(const Pending& pending) const;
 
   House& house_;
   frontends::Channel& channel_;
@@ -168,6 +171,9 @@ class Connection final : public frontends::Channel::Speaker {
   bool lasting_ = false;
   bool resumed_ = false;
   bool counted_ = false;
+  /// Some packet may not have taken effect.
+  bool faltered_ = false;
+  std::string will_topic_;
   wire::Detach farewell_;
   /// Steps whose results have not come, other than those of `pending_`.
   std::size_t open_steps_ = 0;

@@ -88,8 +88,9 @@ void Connection::send_item(wire::Serial serial, const wire::BacklogItem& item,
             .count());
   }
   const bool expired = record.expires && *record.expires < now && !duplicate;
-  const bool sent = !expired && rights_.may_consume(record.message.topic) &&
-                    write_publish(channel_.output(), *dialect_, publish);
+  const bool allowed = rights_.may_consume(record.message.topic);
+  if (!allowed) forfeit(record.message.topic);
+  const bool sent = !expired && allowed && write_publish(channel_.output(), *dialect_, publish);
   if (item.qos == Qos::at_most_once) return;
   if (!sent) return advance(serial, Stage::finished);
   in_flight_[id] = {item.qos == Qos::at_least_once ? Type::puback : Type::pubrec, serial};
@@ -132,13 +133,29 @@ void Connection::handle(Ack& ack) {
     return advance(flight.serial, Stage::received);
   }
   if (flight.jobs) {
-    using Kind = wire::Verdict::Kind;
-    flight.jobs->judge({flight.ticket, is_failure(ack.reason) ? Kind::nack : Kind::ack},
-                       flight.queue);
+    Pending& pending = expect(Type::reserved, ack.id);
+    pending.reason = ack.reason;
+    pending.job = std::make_unique<InFlight>(std::move(flight));
   } else {
     advance(flight.serial, Stage::finished);
   }
   in_flight_.erase(found);
+}
+
+void Connection::answer_job(const Pending& pending) const {
+  using Kind = wire::Verdict::Kind;
+  const InFlight& job = *pending.job;
+  const bool done = !is_failure(pending.reason) && !faltered_;
+  job.jobs->judge({job.ticket, done ? Kind::ack : Kind::nack}, job.queue);
+}
+
+void Connection::forfeit(std::string_view topic) {
+  ++open_steps_;
+  realm_->step(wire::Forfeit{id_, std::string(topic)}, [this](const Result<Decoder*>& result) {
+    --open_steps_;
+    accepted(result);
+    if (state_ == State::closed) wind_up();
+  });
 }
 
 void Connection::advance(wire::Serial serial, Stage stage) {

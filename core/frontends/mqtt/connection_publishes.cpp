@@ -62,6 +62,11 @@ void Connection::handle(Publish& publish) {
   wire::Publication& publication = publish.publication;
   std::optional<Refusal> refusal = judge(publication.message);
   if (refusal && refusal->reason == Reason::packet_too_large) return close(*refusal);
+  // 3.1.1 could only be told that a topic of too many levels is safe.
+  if (refusal && refusal->reason == Reason::topic_name_invalid &&
+      dialect_->version == Version::v3 && !publication.message.topic.starts_with('$')) {
+    return close(*refusal);
+  }
   Pending& pending = expect(answer_to(publication.qos), publish.id,
                             kPublishOverheadBytes + publication.message.topic.size() +
                                 routing::message_bytes(publication.message));
@@ -78,7 +83,10 @@ void Connection::handle(Publish& publish) {
 
 void Connection::turn_down(Pending& pending, Refusal refusal) {
   // Some destinations may have a held message, so only the same id sent again can complete it.
-  if (pending.held) return close(refusal);
+  if (pending.held) {
+    faltered_ = true;
+    return close(refusal);
+  }
   pending.reason = refusal.reason;
   pending.text = std::move(refusal.why);
 }
@@ -108,7 +116,8 @@ void Connection::on_relayed(Pending& pending, const Result<Decoder*>& result) {
     if (own != waiting_.end()) {
       own->effect = {.consumer = consumer_,
                      .floor = Offset(hold.floor.value),
-                     .index = Offset(hold.number.value)};
+                     .index = Offset(hold.number.value),
+                     .numbering = wire::Numbering::by_session};
     }
     for (; !waiting_.empty() && (waiting_.front().effect || !waiting_.front().pending->held);
          waiting_.pop_front()) {
@@ -163,6 +172,7 @@ void Connection::answer_publish(const Pending& pending) {
     // In 3.1.1 an acknowledgement says that the message is safe. One for the broker's own topics
     // has nowhere to go, and would only be sent again for ever.
     if (dialect_->version == Version::v3 && pending.reason != Reason::topic_name_invalid) {
+      faltered_ = true;
       return finish();
     }
     if (dialect_->version == Version::v5) received_.erase(pending.id);

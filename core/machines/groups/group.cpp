@@ -64,7 +64,7 @@ wire::GroupVerdict Group::join(const wire::Participant& who, const wire::JoinGro
       common_protocol(step.candidacy.protocols, who.member) == nullptr) {
     return {GroupStatus::no_common_protocol};
   }
-  if (!who.admin) user_ = who.user;
+  if (!who.admin || user_.empty()) user_ = who.user;
   protocol_type_ = step.protocol_type;
   Member& member = members_[who.member];
   const bool same = known && member.candidacy.protocols == step.candidacy.protocols;

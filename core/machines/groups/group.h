@@ -37,8 +37,8 @@ class Group {
   [[nodiscard]] wire::GroupReport report(const std::string& name, bool with_members) const;
 
   [[nodiscard]] bool empty() const { return members_.empty(); }
-  /// It is its user's while it has members or positions. One that only administrators have used is
-  /// anyone's once they have left.
+  /// It is its user's while it has members or positions. One whose positions an administrator has
+  /// set from outside is the first comer's.
   [[nodiscard]] bool admits(const wire::Participant& who) const {
     return who.admin || who.user == user_ || (empty() && (user_.empty() || positions_.empty()));
   }
@@ -75,7 +75,7 @@ class Group {
   void rebalance(PartitionTime now);
   void rest(PartitionTime now);
 
-  /// The last who has used it and is no administrator.
+  /// The last who has used it and is no administrator, or else its first member.
   std::string user_;
   std::string protocol_type_;
   std::string protocol_;

@@ -117,6 +117,7 @@ class Hub final : public partition::Machine {
   void take(const wire::WillsCarried& step, Encoder& result);
   void take(Entry entry, const wire::AddFilter& step, Encoder& result);
   void take(Entry entry, const wire::RemoveFilter& step, Encoder& result);
+  void take(Entry entry, const wire::Forfeit& step, Encoder& result);
   void take(Entry entry, const wire::Relay& step, Encoder& result);
   void take(Entry entry, const wire::FreePacket& step, Encoder& result);
   void take(Entry entry, const wire::Advance& step, Encoder& result);
@@ -169,6 +170,8 @@ class Hub final : public partition::Machine {
   wire::HubVersion version_before_;
   std::set<SessionNumber> doomed_;
   std::vector<Recipient> recipients_;
+  /// Each retained message is stored once, however many subscriptions ask for it.
+  std::map<const Retained::Kept*, Offset> spooled_;
 };
 
 /// Whether a hub could have saved it, as far as loading it relies on that.

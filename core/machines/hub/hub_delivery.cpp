@@ -23,7 +23,13 @@ wire::HubStatus Hub::publish(const wire::Publication& publication, SessionNumber
   if (publication.expiry_seconds) {
     record.expires = state_.now + std::chrono::seconds(*publication.expiry_seconds);
   }
-  if (publication.retain && !retained_.keep(record, publication.qos)) return wire::HubStatus::full;
+  if (publication.retain) {
+    if (const auto old = retained_.table().find(record.message.topic);
+        old != retained_.table().end()) {
+      spooled_.erase(&old->second);
+    }
+    if (!retained_.keep(record, publication.qos)) return wire::HubStatus::full;
+  }
   deliver(record, publication.qos, publication.retain, origin);
   return wire::HubStatus::done;
 }
@@ -90,7 +96,9 @@ void Hub::send_retained(Entry entry, std::string_view filter, const wire::Terms&
   for (const Retained::Kept* kept : retained_.matching(filter)) {
     const Qos qos = std::min(kept->qos, terms.qos);
     if (!has_room(entry, qos)) continue;
-    wire::BacklogItem item{spool_.add(kept->record.view()), qos, /*retain=*/true};
+    const auto [stored, added] = spooled_.try_emplace(kept);
+    if (added) stored->second = spool_.add(kept->record.view());
+    wire::BacklogItem item{stored->second, qos, /*retain=*/true};
     if (terms.identifier != 0) item.identifiers.push_back(terms.identifier);
     enqueue(entry->second, std::move(item));
   }
@@ -151,6 +159,7 @@ std::optional<SessionNumber> Hub::greediest() const {
 }
 
 void Hub::settle() {
+  spooled_.clear();
   for (;;) {
     spool_.flush();
     const std::optional<SessionNumber> number = doomed_.empty() ? greediest() : *doomed_.begin();

@@ -219,6 +219,15 @@ void Hub::take(Entry entry, const wire::RemoveFilter& step, Encoder& result) {
   result(HubStatus::done);
 }
 
+void Hub::take(Entry entry, const wire::Forfeit& step, Encoder& result) {
+  std::vector<std::string> filters;
+  for (const Audience::Circle* circle : audience_.match(step.topic)) {
+    if (circle->shared && circle->members.contains(entry->first)) filters.push_back(circle->filter);
+  }
+  for (const std::string& filter : filters) remove_filter(entry, filter);
+  result(HubStatus::done);
+}
+
 void Hub::take(Entry entry, const wire::Relay& step, Encoder& result) {
   if (step.packet == 0) return result(publish(step.publication, entry->first));
   Session& session = entry->second;
