@@ -8,7 +8,7 @@ sim::Scenario streams() {
   using sim::Workload;
   return {
       .name = "streams",
-      .summary = "Producers and readers of overlapping streams, under every kind of fault",
+      .summary = "Producers and readers of overlapping streams, while their bindings change",
       .nodes = {1, 2, 3, 3, 3, 3, 4, 5},
       .spares = {0, 0},
       .fault_count = {3, 10},

@@ -37,7 +37,7 @@ struct Tuning {
   Duration election_timeout = std::chrono::milliseconds(700);
   /// A link to a peer is dialled again, and a transfer begun again, after this much silence.
   Duration link_timeout = std::chrono::seconds(3);
-  /// A client's connection is closed after this much silence. Clients ping every second.
+  /// A client's connection is closed after this much silence. Clients ping twice a second.
   Duration client_timeout = std::chrono::seconds(60);
   /// A tracker loses its claim after this much silence on its connection. At least a second.
   Duration claim_timeout = std::chrono::seconds(10);

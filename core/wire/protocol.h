@@ -131,10 +131,10 @@ enum class Numbering : std::uint8_t {
   /// The offset of a message that is being handled. Kept until the floor has passed it.
   by_position,
   /// The sequence of a batch's first message, and `send` their number. Each batch must begin where
-  /// the last ended, or is rejected: as `out_of_range` after a gap or if another batch has its
-  /// sequence, as `not_found` if the sender is unknown, as `conflict` if its generation is over,
-  /// and
-  /// as `expired` if it is older than the latest `kLatestEffects`.
+  /// the last ended, or is rejected:
+  /// - as `out_of_range` after a gap, or if another batch has its sequence;
+  /// - as `not_found` if the sender is unknown, and as `conflict` if its generation is over;
+  /// - as `expired` if it is older than the latest `kLatestEffects`.
   consecutive,
   /// Any number that grows. Only the latest `kLatestEffects` are kept, and the floor follows.
   rising,

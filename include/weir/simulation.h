@@ -149,7 +149,7 @@ struct Scenario {
   Range spares{0, 1};
   /// How many faults a seed draws.
   Range fault_count{3, 8};
-  /// Empty means every kind.
+  /// Empty means the usual ones (docs/testing.md).
   std::vector<FaultSpec> faults{};
   /// Weir's own scenarios add workloads whose every call its checks judge. Not part of the API.
   std::shared_ptr<const detail::Recipe> recipe{};

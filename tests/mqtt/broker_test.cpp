@@ -148,7 +148,7 @@ TEST_P(Both, ARightThatIsTakenAwayTakesTheWillAndTheTurnsInAShare) {
   Peer& root = connect("root");
   Peer& worker = connect(as_user({"worker"}, "worker"));
   for (Peer* member : {&root, &worker}) member->subscribe({{"$share/g/t", 1}});
-  grant("worker", {});
+  grant("worker", {{Right::publish, "default", "t"}});
   Peer& publisher = connect("p");
   for (int i = 0; i < 2; ++i) publisher.publish({"t", "one is lost", 1});
   EXPECT_EQ(root.payloads().size(), 1);
@@ -156,7 +156,7 @@ TEST_P(Both, ARightThatIsTakenAwayTakesTheWillAndTheTurnsInAShare) {
   Hello hello = as_user({"lamp"}, "lamp");
   hello.will = {"t", "will"};
   Peer& lamp = connect(hello);
-  grant("lamp", {});
+  grant("lamp", {{Right::consume, "default", "t"}});
   lamp.expect_closed(0x87);
   for (const char* payload : {"1", "2", "3"}) publisher.publish({"t", payload, 1});
   EXPECT_THAT(root.payloads(), ElementsAre("1", "2", "3"));

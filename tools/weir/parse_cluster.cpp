@@ -29,7 +29,7 @@ void add_handoff(CommandTree& tree) {
                           if (command.to.empty() && !command.abort)
                             throw CLI::RequiredError("--to or --abort");
                         });
-  required_name(app, handoff.stream, "The stream, queue or state");
+  required_name(app, handoff.stream, "The stream, queue or state, or $mqtt or $kafka");
   value(app, "PARTITION", "", handoff.partition, count<std::uint32_t>, "From 0")->required();
   CLI::Option* to =
       values(app, "--to", "NODE,...", handoff.to, node_id, "The new replicas")->delimiter(',');
