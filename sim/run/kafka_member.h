@@ -14,7 +14,7 @@ namespace weir::sim {
 /// member that has been silent.
 class KafkaMember {
  public:
-  KafkaMember(Stage& stage, Application& client, const TaskPlan& task);
+  KafkaMember(Stage& stage, Application& host, const TaskPlan& task);
 
   void work(Session& session);
   /// Until its group has committed the end of every partition.

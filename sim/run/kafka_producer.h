@@ -14,7 +14,7 @@ namespace weir::sim {
 /// older formats. It lives outside the client's process, and goes on after a crash.
 class KafkaProducer {
  public:
-  KafkaProducer(Stage& stage, Application& client, const TaskPlan& task);
+  KafkaProducer(Stage& stage, Application& host, const TaskPlan& task);
 
   void work(Session& session);
   /// Until all its batches are acknowledged.
