@@ -118,11 +118,11 @@ void Worker::lease(const Take& take) {
               std::vector<wire::Ticket> tickets;
               (**result)(tickets);
               if ((*result)->failed()) return take.finish(fail(undecodable_answer()));
-              on_leased(take, std::move(tickets));
+              on_leased(take, tickets);
             });
 }
 
-void Worker::on_leased(const Take& take, std::vector<wire::Ticket> tickets) {
+void Worker::on_leased(const Take& take, const std::vector<wire::Ticket>& tickets) {
   lucky_ = !tickets.empty();
   // Those that it lets run out are never settled. Past a bound it only knows that there are some.
   constexpr std::size_t kMaxUnsettled = 65'536;
@@ -131,16 +131,31 @@ void Worker::on_leased(const Take& take, std::vector<wire::Ticket> tickets) {
   if (!*take.leased) return give_back(tickets);
   *take.leased = tickets;
   link_.attend([this] { return (lost_count_ || !unsettled_.empty()) && !closed_; });
-  read_tickets(link_, *take.operation, std::move(tickets),
-               [this, take](std::vector<Delivery> deliveries) {
+  read_tickets(link_, *take.operation, tickets,
+               [this, take, tickets](std::vector<Delivery> deliveries) {
+                 forget_missing(tickets, deliveries);
                  if (deliveries.empty() && clock_.now() < take.wait_until) return await(take);
                  take.finish(std::move(deliveries));
                });
 }
 
+void Worker::forget_missing(const std::vector<wire::Ticket>& tickets,
+                            const std::vector<Delivery>& deliveries) {
+  auto next = deliveries.begin();
+  for (const wire::Ticket& ticket : tickets) {
+    if (next != deliveries.end() && next->offset == ticket.first) {
+      ++next;
+    } else {
+      unsettled_.erase(ticket);
+    }
+  }
+}
+
 void Worker::give_back(const std::vector<wire::Ticket>& tickets) {
   if (closed_) return;
   for (const wire::Ticket& ticket : tickets) {
+    // Nobody tries again if this fails, and the lease then runs out.
+    unsettled_.erase(ticket);
     judge({ticket, wire::Verdict::Kind::nack}, 0, [](const Result<void>&) {});
   }
 }

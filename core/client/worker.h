@@ -41,7 +41,10 @@ class Worker {
 
   void await(const Take& take);
   void lease(const Take& take);
-  void on_leased(const Take& take, std::vector<wire::Ticket> tickets);
+  void on_leased(const Take& take, const std::vector<wire::Ticket>& tickets);
+  /// Messages that left the queue before they were read reach nobody who could settle them.
+  void forget_missing(const std::vector<wire::Ticket>& tickets,
+                      const std::vector<Delivery>& deliveries);
   /// For messages that nobody will get, which would otherwise wait out their timeout.
   void give_back(const std::vector<wire::Ticket>& tickets);
 
