@@ -1,6 +1,7 @@
 #include "core/frontends/mqtt/wills.h"
 
 #include <algorithm>
+#include <array>
 #include <memory>
 
 #include "core/frontends/mqtt/realm.h"
@@ -11,13 +12,19 @@ namespace {
 
 constexpr Duration kCarrierPause = std::chrono::seconds(1);
 
+/// Whether any front end would be refused the same. Other refusals may be the carrier's own, as
+/// when its node has just been removed from the cluster, and then the will must stay for the next.
+bool is_final(const Error& why) {
+  constexpr std::array kFinal{ErrorCode::invalid_argument, ErrorCode::not_found,
+                              ErrorCode::too_large, ErrorCode::conflict, ErrorCode::incompatible};
+  return std::ranges::find(kFinal, why.code) != kFinal.end();
+}
+
 /// A full queue goes without, or it would hold up every later will.
 bool is_settled(const routing::Cluster& cluster, const Copy& copy) {
   const auto* refused = std::get_if<Refused>(&copy.outcome);
-  if (refused == nullptr) return took_effect(copy);
-  if (refused->error.code != ErrorCode::overloaded) {
-    return refused->error.code != ErrorCode::unavailable;
-  }
+  if (refused == nullptr || took_effect(copy)) return took_effect(copy);
+  if (refused->error.code != ErrorCode::overloaded) return is_final(refused->error);
   return cluster.find(wire::DestinationKind::queue, copy.destination) != nullptr;
 }
 
@@ -62,7 +69,7 @@ void WillCarrier::carry(const wire::DueWills& wills) {
             return is_settled(realm_.agent().cluster, copy);
           };
           *settled = *settled && (answer ? std::ranges::all_of(answer->copies, ended)
-                                         : answer.error().code != ErrorCode::unavailable);
+                                         : is_final(answer.error()));
           one_done();
         },
         effect);
