@@ -1,6 +1,7 @@
 #include "core/storage/file_set.h"
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 
 #include "core/base/assert.h"
@@ -113,9 +114,10 @@ std::uint64_t FileSet::bytes_held() const {
 
 void FileSet::sync(Callback done) {
   if (unsynced_.empty()) return done();
-  const Callback synced =
-      after_calls(unsynced_.size(),
-                  [&volume = volume_, done = std::move(done)] { volume.sync_directory(done); });
+  // Shared, as each file gets a copy of what follows.
+  const auto last = std::make_shared<Callback>(std::move(done));
+  const Callback synced = after_calls(
+      unsynced_.size(), [&volume = volume_, last] { volume.sync_directory(std::move(*last)); });
   for (const FileId file : std::exchange(unsynced_, {})) volume_.sync(name(file), synced);
 }
 

@@ -1,5 +1,6 @@
 #include "core/storage/formats.h"
 
+#include <fmt/compile.h>
 #include <fmt/format.h>
 
 #include <charconv>
@@ -20,7 +21,7 @@ std::optional<std::uint64_t> number_after(std::string_view prefix, std::string_v
 }  // namespace
 
 std::string preamble(Format format) {
-  std::string bytes = fmt::format("weir{}....", format.tag);
+  std::string bytes = fmt::format(FMT_COMPILE("weir{}...."), format.tag);
   store(&bytes[8], format.version);
   return bytes;
 }
@@ -55,16 +56,20 @@ Error damaged(std::string_view file, std::string_view how) {
   return {ErrorCode::corrupt, fmt::format("the file '{}' is damaged: {}", file, how)};
 }
 
-std::string log_name(LogFileNumber number) { return fmt::format("log-{:012}", number); }
+std::string log_name(LogFileNumber number) {
+  return fmt::format(FMT_COMPILE("log-{:012}"), number.value);
+}
 
-std::string checkpoint_name(GroupId group) { return fmt::format("group-{}.checkpoint", group); }
+std::string checkpoint_name(GroupId group) {
+  return fmt::format(FMT_COMPILE("group-{}.checkpoint"), group.value);
+}
 
 std::string file_name(GroupId group, FileId file) {
-  return fmt::format("group-{}-{:016}.{}", group, file.number,
+  return fmt::format(FMT_COMPILE("group-{}-{:016}.{}"), group.value, file.number,
                      file.kind == FileKind::segment ? "segment" : "index");
 }
 
-std::string draft_name(std::string_view name) { return fmt::format("{}{}", name, kDraftSuffix); }
+std::string draft_name(std::string_view name) { return std::string(name).append(kDraftSuffix); }
 
 std::optional<LogFileNumber> parse_log_name(std::string_view name) {
   const std::optional<std::uint64_t> number = number_after("log-", name);

@@ -34,16 +34,17 @@ void ReplicaStore::begin_checkpoint() {
   Checkpoint captured = owner_.capture();
   captured.generation = ++generation_;
   files_.seal_drops();
-  const Callback durable = [this, waiting = std::exchange(next_checkpoint_, {})] {
+  Callback durable = [this, waiting = std::exchange(next_checkpoint_, {})] {
     wal_.release(group_, generation_);
     files_.release_drops();
     checkpointing_ = false;
     if (!next_checkpoint_.empty()) begin_checkpoint();
     for (const Callback& done : waiting) done();
   };
-  files_.sync(lifetime_.guard([this, durable, contents = seal(kCheckpointFormat, captured)] {
-    volume_.replace(checkpoint_name(group_), contents, lifetime_.watch(), durable);
-  }));
+  files_.sync(lifetime_.guard(
+      [this, durable = std::move(durable), contents = seal(kCheckpointFormat, captured)]() mutable {
+        volume_.replace(checkpoint_name(group_), contents, lifetime_.watch(), std::move(durable));
+      }));
 }
 
 void ReplicaStore::erase() {

@@ -98,10 +98,10 @@ void Volume::replace(const std::string& name, Bytes contents, std::weak_ptr<void
                      Callback done) {
   const std::string draft = draft_name(name);
   write(draft, 0, std::move(contents));
-  sync(draft, [this, name, draft, wanted = std::move(wanted), done = std::move(done)] {
+  sync(draft, [this, name, draft, wanted = std::move(wanted), done = std::move(done)]() mutable {
     if (wanted.expired()) return;
-    rename(draft, name, [this, wanted, done] {
-      sync_directory([wanted, done] {
+    rename(draft, name, [this, wanted, done = std::move(done)]() mutable {
+      sync_directory([wanted, done = std::move(done)] {
         if (!wanted.expired()) done();
       });
       tracer_.busy(trace::StorageStep::file_replace);

@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -104,7 +105,7 @@ class Ledger {
   void add_publish(const Operation& operation, const call::Publish& publish);
   void attribute(PartitionLedger& partition) const;
 
-  std::map<std::string_view, std::vector<const Operation*>> publishes_;
+  std::unordered_map<std::string_view, std::vector<const Operation*>> publishes_;
   std::vector<const Operation*> none_;
 };
 

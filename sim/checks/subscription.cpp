@@ -2,13 +2,14 @@
 // of trouble it gets all of it, or just one member of its group does.
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "sim/checks/checks.h"
 
 namespace weir::sim {
 namespace {
 
-using Arrivals = std::map<std::string_view, std::vector<const Operation*>>;
+using Arrivals = std::unordered_map<std::string_view, std::vector<const Operation*>>;
 
 struct Subscriber {
   const Operation* opening = nullptr;
@@ -119,7 +120,7 @@ class SubscriptionCheck {
 
   void check_received(const Subscriber& subscriber) {
     const SubscribeOptions& options = subscriber.request->options;
-    std::map<std::string_view, std::size_t> copies;
+    std::unordered_map<std::string_view, std::size_t> copies;
     // By client, the publishes that have arrived.
     std::map<std::string_view, std::vector<const Operation*>> before;
     for (const auto& [message, receive] : subscriber.received) {

@@ -13,16 +13,17 @@ std::map<storage::LogFileNumber, storage::ScannedLogFile> live_log(const Drive& 
   // The salt follows the checksum in each batch's header (docs/formats.md).
   constexpr std::size_t kSaltAt = 4;
   std::map<storage::LogFileNumber, storage::ScannedLogFile> files;
-  for (const FileInfo& file : drive.list()) {
+  std::vector<FileInfo> newest_first = drive.list();
+  std::ranges::reverse(newest_first);
+  for (const FileInfo& file : newest_first) {
     const auto number = storage::parse_log_name(file.name);
-    const std::string_view bytes = number ? drive.durable(file.name) : std::string_view();
+    if (!number) continue;
+    if (!files.empty() && *number < files.rbegin()->second.header->first_live) break;
+    const std::string_view bytes = drive.durable(file.name);
     if (bytes.size() < storage::kBatchHeaderBytes) continue;
     const storage::Salt salt(load<std::uint64_t>(bytes.data() + kSaltAt));
     auto scanned = storage::scan_log_file(Bytes(std::string(bytes)), salt, *number);
     if (scanned && scanned->header) files[*number] = std::move(*scanned);
-  }
-  if (!files.empty()) {
-    files.erase(files.begin(), files.lower_bound(files.rbegin()->second.header->first_live));
   }
   return files;
 }
