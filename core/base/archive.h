@@ -3,6 +3,7 @@
 // The archive, which applications' types share with ours, and frames that hold encoded values.
 
 #include <string>
+#include <tuple>
 
 #include "core/base/frame.h"
 #include "weir/detail/archive.h"
@@ -14,6 +15,15 @@ using detail::Decoder;
 using detail::encode;
 using detail::encode_string;
 using detail::Encoder;
+
+/// Is encoded as a struct with these fields would be, and saves copying them into one.
+template <class... T>
+struct Fields {
+  explicit Fields(const T&... fields) : values(fields...) {}
+  void serialize(Encoder& encoder) { std::apply(encoder, values); }
+
+  std::tuple<const T&...> values;
+};
 
 /// Appends `value` to `out` as one checksummed frame.
 template <class T>

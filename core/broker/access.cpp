@@ -16,6 +16,7 @@ using Filters = std::vector<std::string>;
 
 std::string personalised(const std::string& filter, const User& user) {
   constexpr std::string_view kLevel = "/{user}/";
+  if (filter.find('{') == std::string::npos) return filter;
   std::string padded = "/" + filter + "/";
   for (std::size_t at = padded.find(kLevel); at != std::string::npos;
        at = padded.find(kLevel, at + user.name.size() + 1)) {

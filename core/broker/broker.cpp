@@ -157,7 +157,7 @@ Result<void> Broker::on_peer_frame(const std::shared_ptr<const wire::PeerIdentit
 
 void Broker::dispatch(Member from, PeerFrame::Body& body) {
   std::visit(
-      Overloaded{[&](partition::Envelope& envelope) { deliver(from, std::move(envelope)); },
+      Overloaded{[&](partition::Envelope& envelope) { deliver(from, envelope); },
                  [&](InterestNews& news) { subscriptions_.interests().on_news(from.node, news); },
                  [&](InterestReply& reply) { subscriptions_.on_reply(from.node, reply); },
                  [&](LiveMessages& live) { subscriptions_.deliver(live); },
@@ -168,22 +168,22 @@ void Broker::dispatch(Member from, PeerFrame::Body& body) {
       body);
 }
 
-void Broker::deliver(Member from, partition::Envelope envelope) {
+void Broker::deliver(Member from, partition::Envelope& envelope) {
   if (const auto* progress = std::get_if<partition::Progress>(&envelope.body)) {
     if (controller_) controller_->on_progress({from.node, envelope.from}, *progress);
   } else if (partition::Replica* replica = replicas_.find(envelope.to)) {
-    replica->receive(from, std::move(envelope));
+    replica->receive(from, envelope);
   } else if (const auto* question = std::get_if<partition::Question>(&envelope.body)) {
     send(from.node,
          {envelope.to, envelope.from, partition::Donation{question->token, partition::Absent{}}});
   }
 }
 
-void Broker::send(NodeId to, partition::Envelope envelope) { post(to, std::move(envelope)); }
+void Broker::send(NodeId to, partition::Envelope&& envelope) { post(to, std::move(envelope)); }
 
-void Broker::post(NodeId to, PeerFrame::Body body) {
+void Broker::post(NodeId to, PeerFrame::Body&& body) {
   if (to != config_.id) {
-    peers_.send(to, std::move(body));
+    peers_.send(to, body);
     return;
   }
   context_.environment.tasks.post(

@@ -40,13 +40,14 @@ class Broker final : Sessions::Handler, partition::Transport {
   [[nodiscard]] const catalog::Catalog* catalog() const { return view_.catalog().get(); }
 
  private:
-  void on_request(const Caller& caller, wire::RequestBody request, partition::Reply reply) override;
+  void on_request(const Caller& caller, wire::RequestBody& request,
+                  partition::Reply reply) override;
   void on_disconnect(partition::SessionId session) override;
   void on_silence(partition::SessionId session) override;
   Result<void> on_peer(const wire::PeerIdentity& peer) override { return peers_.admit(peer); }
   Result<void> on_peer_frame(const std::shared_ptr<const wire::PeerIdentity>& peer,
                              const Bytes& body) override;
-  void send(NodeId to, partition::Envelope envelope) override;
+  void send(NodeId to, partition::Envelope&& envelope) override;
   [[nodiscard]] bool reaches(NodeId node) const override;
   [[nodiscard]] bool disk_full(NodeId node) const override;
 
@@ -72,9 +73,9 @@ class Broker final : Sessions::Handler, partition::Transport {
   void on_stored(const catalog::Catalog& catalog);
   void watch_space();
   /// To any node, this one too.
-  void post(NodeId to, PeerFrame::Body body);
+  void post(NodeId to, PeerFrame::Body&& body);
   void dispatch(Member from, PeerFrame::Body& body);
-  void deliver(Member from, partition::Envelope envelope);
+  void deliver(Member from, partition::Envelope& envelope);
   /// Follows the catalog's replicas, if this node has any.
   void follow_catalog();
   void tick();

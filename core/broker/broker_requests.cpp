@@ -8,7 +8,7 @@
 
 namespace weir::broker {
 
-void Broker::on_request(const Caller& caller, wire::RequestBody request, partition::Reply reply) {
+void Broker::on_request(const Caller& caller, wire::RequestBody& request, partition::Reply reply) {
   if (!view_.catalog()) return reply(view_.unready());
   if (departure_ && !serves_while_stopping(request)) return reply(departure_->refusal());
   // This comes first, as rights are judged by the bindings too.

@@ -18,11 +18,10 @@ constexpr std::size_t kMaxLinks = 2 * wire::kMaxNodes;
 /// The link to the node that is being joined, whose id is not known.
 constexpr NodeId kSeed;
 
-bool is_bulk(const PeerFrame& frame) {
-  const auto* envelope = std::get_if<partition::Envelope>(&frame.body);
+bool is_bulk(const PeerFrame::Body& body) {
+  const auto* envelope = std::get_if<partition::Envelope>(&body);
   if (envelope == nullptr) {
-    return !std::holds_alternative<Heartbeat>(frame.body) &&
-           !std::holds_alternative<Leaving>(frame.body);
+    return !std::holds_alternative<Heartbeat>(body) && !std::holds_alternative<Leaving>(body);
   }
   const auto* message = std::get_if<consensus::Message>(&envelope->body);
   if (message == nullptr) return std::holds_alternative<partition::Donation>(envelope->body);
@@ -120,14 +119,13 @@ std::vector<NodeId> Peers::all() const {
   return nodes;
 }
 
-bool Peers::send(NodeId to, PeerFrame::Body body) {
+bool Peers::send(NodeId to, const PeerFrame::Body& body) {
   const auto link = links_.find(to);
   wire::Connection* connection = link == links_.end() ? nullptr : link->second.dialer->connection();
-  const PeerFrame frame{self_.cluster, std::move(body)};
-  const std::size_t limit = kMaxUnsentBytes + (is_bulk(frame) ? 0 : kRoomForSmallFrames);
+  const std::size_t limit = kMaxUnsentBytes + (is_bulk(body) ? 0 : kRoomForSmallFrames);
   if (connection == nullptr || connection->unsent() > limit) return false;
-  if (version_of(frame.body) > link->second.dialer->version()) return false;
-  connection->send(frame);
+  if (version_of(body) > link->second.dialer->version()) return false;
+  connection->send(Fields(self_.cluster, body));  // A `PeerFrame`.
   return true;
 }
 

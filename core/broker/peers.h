@@ -44,7 +44,7 @@ class Peers {
 
   /// False if the frame was dropped: the link is down, too much waits on it, or its version of the
   /// protocol has no such frame.
-  bool send(NodeId to, PeerFrame::Body body);
+  bool send(NodeId to, const PeerFrame::Body& body);
   [[nodiscard]] bool reaches(NodeId node) const;
   /// The link's version of the protocol. Zero while it is down.
   [[nodiscard]] std::uint32_t version(NodeId node) const;

@@ -230,6 +230,8 @@ Result<void> Replicas::reconcile(const catalog::Catalog& catalog) {
 }
 
 void Replicas::instruct(const catalog::Catalog& catalog) {
+  const auto revised = [](const auto& each) { return each.second.rules.revision != 0; };
+  if (std::ranges::none_of(catalog.destinations, revised)) return;
   for (const auto& [group, assignment] : catalog::assignments(catalog)) {
     partition::Replica* replica = find(group);
     const catalog::Destination* destination = assignment.destination;

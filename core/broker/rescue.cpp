@@ -33,7 +33,7 @@ void Rescue::adopt(catalog::Catalog catalog) {
   peers_.follow(*catalog_);
 }
 
-void Rescue::on_request(const Caller& /*caller*/, wire::RequestBody /*request*/,
+void Rescue::on_request(const Caller& /*caller*/, wire::RequestBody& /*request*/,
                         partition::Reply reply) {
   reply(Error{ErrorCode::unavailable, fmt::format("the disk of node {} is damaged", config_.id)});
 }

@@ -22,7 +22,8 @@ class Rescue final : Sessions::Handler {
   void accept(std::unique_ptr<Socket> socket) { sessions_.accept(std::move(socket)); }
 
  private:
-  void on_request(const Caller& caller, wire::RequestBody request, partition::Reply reply) override;
+  void on_request(const Caller& caller, wire::RequestBody& request,
+                  partition::Reply reply) override;
   Result<void> on_peer(const wire::PeerIdentity& peer) override { return peers_.admit(peer); }
   Result<void> on_peer_frame(const std::shared_ptr<const wire::PeerIdentity>& peer,
                              const Bytes& body) override;

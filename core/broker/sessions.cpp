@@ -70,7 +70,7 @@ void Sessions::accept(std::unique_ptr<Socket> socket) {
   session.caller.session = id;
   session.connection = std::make_unique<wire::Connection>(
       environment_, std::move(socket),
-      wire::Connection::Events{[this, id](const Bytes& body) { on_frame(id, body); },
+      wire::Connection::Events{[this, &session](const Bytes& body) { on_frame(session, body); },
                                [this, &session](const Error& why) { refuse(session, why); },
                                [this, id](const Error&) { close(id); },
                                [this, &session] {
@@ -125,9 +125,9 @@ bool Sessions::flushed() const {
       sessions_, [](const auto& each) { return each.second.connection->unsent() == 0; });
 }
 
-void Sessions::on_frame(SessionId id, const Bytes& body) {
-  Session& session = sessions_.at(id);
-  if (session.connection->unsent() == 0) session.moved = session.connection->last_heard();
+void Sessions::on_frame(Session& session, const Bytes& body) {
+  if (!session.peer && session.connection->unsent() == 0)
+    session.moved = session.connection->last_heard();
   Result<void> handled;
   if (session.state == State::peer) {
     handled = handler_.on_peer_frame(session.peer, body);
@@ -138,7 +138,7 @@ void Sessions::on_frame(SessionId id, const Bytes& body) {
     handled = greet(session, *hello);
   } else if (auto* request = std::get_if<wire::Request>(&*frame);
              request != nullptr && session.state == State::client) {
-    serve(id, std::move(*request), body.size());
+    serve(session, *request, body.size());
   } else if (session.state != State::client || !std::holds_alternative<wire::Ping>(*frame)) {
     handled = fail(ErrorCode::protocol, "the protocol is one hello, then requests and pings");
   }
@@ -186,8 +186,8 @@ Result<void> Sessions::greet(Session& session, const wire::Hello& hello) {
   return {};
 }
 
-void Sessions::serve(SessionId id, wire::Request request, std::size_t bytes) {
-  Session& session = sessions_.at(id);
+void Sessions::serve(Session& session, wire::Request& request, std::size_t bytes) {
+  const SessionId id = session.caller.session;
   const bool poll = may_wait(request.body) && session.polls < kMaxPolls;
   const bool admitted = budget_.admits_request(
       bytes + kRequestOverheadBytes,
@@ -200,18 +200,18 @@ void Sessions::serve(SessionId id, wire::Request request, std::size_t bytes) {
   if (!admitted) {
     tracer_.probe(Probe::request_refused_for_budget);
     ++unreported_refusals_;
-    return respond(id, bytes, poll, {request.id, over_budget()});
+    return respond(id, bytes, poll, request.id, over_budget());
   }
   session.holds = session.holds || holds(request.body);
-  handler_.on_request(session.caller, std::move(request.body),
-                      [this, id, bytes, poll, request_id = request.id](wire::ResponseBody body) {
-                        respond(id, bytes, poll, {request_id, std::move(body)});
+  handler_.on_request(session.caller, request.body,
+                      [this, id, bytes, poll, request_id = request.id](wire::ResponseBody&& body) {
+                        respond(id, bytes, poll, request_id, std::move(body));
                       });
   throttle(session);
 }
 
-void Sessions::respond(SessionId id, std::size_t request_bytes, bool poll,
-                       wire::Response response) {
+void Sessions::respond(SessionId id, std::size_t request_bytes, bool poll, wire::RequestId request,
+                       wire::ResponseBody&& response) {
   budget_.end_request(request_bytes + kRequestOverheadBytes, poll);
   const auto found = sessions_.find(id);
   if (found == sessions_.end() || found->second.state != State::client) return;
@@ -219,17 +219,17 @@ void Sessions::respond(SessionId id, std::size_t request_bytes, bool poll,
   --(poll ? session.polls : session.requests);
   session.request_bytes -= request_bytes;
   // Reads that were already under way could otherwise pile up far past the limit.
-  if (is_large(response.body) && session.connection->unsent() > config_.limits.max_buffered_bytes) {
-    response.body = Error{ErrorCode::overloaded,
-                          "the connection's replies are over their limit (max-buffered-bytes)"};
-  } else if (const auto* answer = std::get_if<wire::Answer>(&response.body);
-             answer && is_large(response.body) && !budget_.admits_reply(answer->body.size())) {
+  if (is_large(response) && session.connection->unsent() > config_.limits.max_buffered_bytes) {
+    response = Error{ErrorCode::overloaded,
+                     "the connection's replies are over their limit (max-buffered-bytes)"};
+  } else if (const auto* answer = std::get_if<wire::Answer>(&response);
+             answer && is_large(response) && !budget_.admits_reply(answer->body.size())) {
     ++unreported_refusals_;
-    response.body = over_budget();
+    response = over_budget();
   }
-  count(response.body, request_bytes);
+  count(response, request_bytes);
   const std::size_t before = session.connection->unsent();
-  session.connection->send(wire::Frame(std::move(response)));
+  session.connection->send(wire::frame_of(request, response));
   traffic_.response_bytes += session.connection->unsent() - before;
   throttle(session);
 }

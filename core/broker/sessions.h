@@ -20,7 +20,7 @@ class Sessions {
  public:
   class Handler : public Interface {
    public:
-    virtual void on_request(const Caller& caller, wire::RequestBody request,
+    virtual void on_request(const Caller& caller, wire::RequestBody& request,
                             partition::Reply reply) = 0;
     /// A client that has subscribed, or named a holder, has gone.
     virtual void on_disconnect(partition::SessionId /*session*/) {}
@@ -72,10 +72,11 @@ class Sessions {
     MonotonicTime moved;
   };
 
-  void on_frame(SessionId id, const Bytes& body);
+  void on_frame(Session& session, const Bytes& body);
   Result<void> greet(Session& session, const wire::Hello& hello);
-  void serve(SessionId id, wire::Request request, std::size_t bytes);
-  void respond(SessionId id, std::size_t request_bytes, bool poll, wire::Response response);
+  void serve(Session& session, wire::Request& request, std::size_t bytes);
+  void respond(SessionId id, std::size_t request_bytes, bool poll, wire::RequestId request,
+               wire::ResponseBody&& response);
   void count(const wire::ResponseBody& response, std::size_t request_bytes);
   void throttle(Session& session);
   void weigh(Session& session);

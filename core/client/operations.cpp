@@ -118,16 +118,17 @@ void Operations::ask_nodes(Operation& operation, std::vector<NodeId> nodes,
                            const std::function<void(const Bytes&)>& answered) {
   const std::string address = cluster_.address_of(nodes.front());
   std::ranges::rotate(nodes, nodes.begin() + 1);
-  cluster_.call(
-      address, request, operation.guard([=, this, &operation](wire::ResponseBody& response) {
-        if (const auto* answer = std::get_if<wire::Answer>(&response))
-          return answered(answer->body);
-        if (!routing::worth_retrying(response))
-          return operation.fail(routing::failure_of(response));
-        operation.retry(routing::failure_of(response),
-                        [=, this, &operation] { ask_nodes(operation, nodes, request, answered); });
-      }),
-      routing::Link::Patience::brief);
+  cluster_.call(address, wire::RequestBody(request),
+                operation.guard([=, this, &operation](wire::ResponseBody& response) {
+                  if (const auto* answer = std::get_if<wire::Answer>(&response))
+                    return answered(answer->body);
+                  if (!routing::worth_retrying(response))
+                    return operation.fail(routing::failure_of(response));
+                  operation.retry(routing::failure_of(response), [=, this, &operation] {
+                    ask_nodes(operation, nodes, request, answered);
+                  });
+                }),
+                routing::Link::Patience::brief);
 }
 
 void Operations::query(Operation& operation, const Place& place, const wire::Query& query,

@@ -34,7 +34,7 @@ class Group {
   class Host : public Interface {
    public:
     /// May be lost.
-    virtual void send(NodeId to, Message message) = 0;
+    virtual void send(NodeId to, Message&& message) = 0;
     /// Changes become durable in order. The host reports that through `synced`.
     virtual storage::Ticket store(storage::Change change) = 0;
   };
@@ -59,7 +59,7 @@ class Group {
   Group(Settings settings, Clock& clock, trace::Tracer tracer, Host& host, Log& log,
         storage::HardState hard);
 
-  void receive(NodeId from, Message message);
+  void receive(NodeId from, const Message& message);
   /// To be called every `Settings::tick`.
   void tick();
   void synced(storage::Ticket ticket);
@@ -129,7 +129,7 @@ class Group {
   void emit(const raft_message& message);
   [[nodiscard]] Appended answer_of(const raft_message& message) const;
   void emit_entries(const raft_message& message);
-  void send(NodeId to, Message message);
+  void send(NodeId to, Message&& message);
 
   Settings settings_;
   Clock& clock_;

@@ -23,7 +23,7 @@ raft_message message_of(raft_message_type type) {
 
 }  // namespace
 
-void Group::receive(NodeId from, Message message) {
+void Group::receive(NodeId from, const Message& message) {
   std::visit([&](const auto& body) { receive(from, message.term, body); }, message.body);
   advance_transfer();
 }
@@ -190,7 +190,7 @@ void Group::emit_entries(const raft_message& message) {
   }
 }
 
-void Group::send(NodeId to, Message message) {
+void Group::send(NodeId to, Message&& message) {
   if (muted_) return;
   if (!hard_write_) return host_.send(to, std::move(message));
   // Nothing may speak for a term or a vote that a crash could undo.

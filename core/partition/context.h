@@ -21,7 +21,7 @@ using Reply = std::function<void(wire::ResponseBody)>;
 class Transport : public Interface {
  public:
   /// May be lost, and is never delivered from inside this call.
-  virtual void send(NodeId to, Envelope envelope) = 0;
+  virtual void send(NodeId to, Envelope&& envelope) = 0;
   /// Whether a message sent now has a chance.
   [[nodiscard]] virtual bool reaches(NodeId node) const = 0;
   /// Whether it is reached, and has not said that it is stopping.

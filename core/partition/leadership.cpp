@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 #include <limits>
 #include <utility>
 
@@ -63,7 +64,7 @@ void Leadership::propose(Command command) {
 }
 
 void Leadership::revise(std::uint64_t revision, const Bytes& order) {
-  if (revision <= std::max(revised_, shell_.machine().revision())) return;
+  if (revision <= revised_ || revision <= shell_.machine().revision()) return;
   revised_ = revision;
   enqueue(Order{order}, nullptr);
 }
@@ -199,7 +200,14 @@ void Leadership::answer(const Read& read) const {
 void Leadership::answer_queries(bool offer_to_all) {
   // The one that gets an offer takes it up with a write, and then it is the next one's turn.
   bool offered = false;
-  for (Read& read : std::exchange(parked_, {})) {
+  const auto first_roused = std::ranges::find_if(parked_, [this](const Read& read) {
+    return context_.now() >= read.wait_until || shell_.fence(read.query.route) ||
+           readiness_of(read) != Readiness::empty;
+  });
+  std::vector<Read> roused(std::make_move_iterator(first_roused),
+                           std::make_move_iterator(parked_.end()));
+  parked_.erase(first_roused, parked_.end());
+  for (Read& read : roused) {
     Readiness readiness = readiness_of(read);
     if (readiness == Readiness::offered && !offer_to_all && std::exchange(offered, true))
       readiness = Readiness::empty;

@@ -110,12 +110,12 @@ bool Replica::level() const {
   return leader() != NodeId() && pursuit_.level(context_.now() - 2 * context_.election_timeout);
 }
 
-void Replica::send(NodeId to, consensus::Message message) {
+void Replica::send(NodeId to, consensus::Message&& message) {
   if (context_.tracer.detailed()) announce_promise(to, message);
   context_.transport.send(to, {group_, group_, std::move(message)});
 }
 
-void Replica::receive(Member from, Envelope envelope) {
+void Replica::receive(Member from, Envelope& envelope) {
   std::visit(Overloaded{[&](consensus::Message& message) { receive(from, message); },
                         [&](const Question& question) {
                           donor_.ask({from.node, envelope.from}, question);
@@ -139,7 +139,7 @@ void Replica::receive(Member from, consensus::Message& message) {
     pursuit_.hear(offer->base.index);
   }
   if (append != nullptr && context_.disk_saturated()) append->entries.clear();
-  raft_->receive(from.node, std::move(message));
+  raft_->receive(from.node, message);
   settle();
 }
 

@@ -42,7 +42,7 @@ class Replica final : consensus::Group::Host,
   void query(wire::Query request, SessionId session, Reply reply);
   void copy(const wire::GetCopy& request, const Reply& reply);
   void on_disconnect(SessionId session);
-  void receive(Member from, Envelope envelope);
+  void receive(Member from, Envelope& envelope);
   void tick();
   /// Begins a checkpoint if one is needed, and then calls `done` when it is durable.
   void checkpoint_if_due(Callback done);
@@ -83,7 +83,7 @@ class Replica final : consensus::Group::Host,
  private:
   Replica(const Context& context, const storage::Checkpoint& checkpoint, Callback applied);
 
-  void send(NodeId to, consensus::Message message) override;
+  void send(NodeId to, consensus::Message&& message) override;
   storage::Ticket store(storage::Change change) override { return store_.store(std::move(change)); }
   [[nodiscard]] storage::Checkpoint capture() override;
   void on_synced(storage::Ticket ticket) override;

@@ -48,8 +48,9 @@ Shell::Shell(SavedPartition saved, std::unique_ptr<Machine> machine, GroupId hos
       machine_(std::move(machine)) {}
 
 Bytes Shell::save() const {
-  return encode(SavedPartition{ownership_, time_, sequence_, receipts_.table(), kind_,
-                               machine_->save(), effects_.table()});
+  // A `SavedPartition`.
+  return encode(Fields(ownership_, time_, sequence_, receipts_.table(), kind_, machine_->save(),
+                       effects_.table()));
 }
 
 Digest Shell::digest() const {

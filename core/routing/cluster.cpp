@@ -109,14 +109,14 @@ const std::string& Cluster::address_of(NodeId node) const {
   return found == map_.nodes.end() ? addresses_.front() : found->address;
 }
 
-void Cluster::call(const std::string& address, wire::RequestBody request, Link::Handler handler,
+void Cluster::call(const std::string& address, wire::RequestBody&& request, Link::Handler handler,
                    Link::Patience patience) {
   std::unique_ptr<Link>& link = links_[address];
   if (!link) link = std::make_unique<Link>(environment_, address, greeting_);
   link->call(std::move(request), std::move(handler), patience);
 }
 
-void Cluster::call(const wire::PartitionMap& partition, wire::RequestBody request,
+void Cluster::call(const wire::PartitionMap& partition, wire::RequestBody&& request,
                    Link::Handler handler) {
   NodeId& leader = leaders_[partition.route.partition];
   if (!contains(partition.members, leader)) leader = partition.members.front();

@@ -54,9 +54,10 @@ class Cluster {
   void leave_home(const std::string& address);
 
   /// One try at the partition's likeliest leader. The answer corrects the guess and the map.
-  void call(const wire::PartitionMap& partition, wire::RequestBody request, Link::Handler handler);
+  void call(const wire::PartitionMap& partition, wire::RequestBody&& request,
+            Link::Handler handler);
   /// A request that another node could serve should be brief, or a silent node may use up its time.
-  void call(const std::string& address, wire::RequestBody request, Link::Handler handler,
+  void call(const std::string& address, wire::RequestBody&& request, Link::Handler handler,
             Link::Patience patience = Link::Patience::full);
 
   /// How many connections have ended, to a node that has been called.

@@ -22,19 +22,23 @@ Link::Link(Environment environment, std::string address, wire::Hello greeting)
               {[this](const wire::Welcome& welcome) {
                  max_frame_bytes_ = welcome.max_frame_bytes;
                  impatience_.cancel();
-                 for (auto& [id, waiting] : calls_) transmit(id, waiting);
+                 for (auto& [id, waiting] : calls_) {
+                   if (transmit(id, *waiting.unsent)) waiting.unsent.reset();
+                 }
                },
                [this](wire::Response& response) { answer(response.id, response.body); },
                [this](const Error& why) { on_closed(why); }}),
       keep_alive_(environment.clock),
       impatience_(environment.clock) {}
 
-void Link::call(wire::RequestBody request, Handler handler, Patience patience) {
-  Call& added = calls_
-                    .emplace_hint(calls_.end(), ++last_id_,
-                                  Call{std::move(request), std::move(handler), patience})
-                    ->second;
-  if (dialer_.connection() != nullptr) return transmit(last_id_, added);
+void Link::call(wire::RequestBody&& request, Handler handler, Patience patience) {
+  Call& added = calls_.try_emplace(calls_.end(), ++last_id_)->second;
+  added.handler = std::move(handler);
+  added.patience = patience;
+  const bool open = dialer_.connection() != nullptr;
+  if (!open || !transmit(last_id_, request))
+    added.unsent = std::make_unique<wire::RequestBody>(std::move(request));
+  if (open) return;
   dialer_.dial(greeting_);
   if (!keep_alive_.armed()) schedule_keep_alive();
   if (patience == Patience::brief && !impatience_.armed()) {
@@ -56,10 +60,10 @@ void Link::take_back_impatient() {
   }
 }
 
-void Link::transmit(wire::RequestId id, Call& call) {
+bool Link::transmit(wire::RequestId id, const wire::RequestBody& request) {
   std::size_t bytes = 0;
-  if (const auto* write = std::get_if<wire::Write>(&*call.unsent)) bytes = write->command.size();
-  if (const auto* feed = std::get_if<wire::Feed>(&*call.unsent)) bytes = feed->messages.size();
+  if (const auto* write = std::get_if<wire::Write>(&request)) bytes = write->command.size();
+  if (const auto* feed = std::get_if<wire::Feed>(&request)) bytes = feed->messages.size();
   if (bytes + kRequestOverheadBytes > max_frame_bytes_) {
     // Sent, it would cost the other requests their connection.
     wire::ResponseBody refusal =
@@ -68,10 +72,10 @@ void Link::transmit(wire::RequestId id, Call& call) {
                           bytes, max_frame_bytes_, dialer_.address())};
     environment_.tasks.post(
         lifetime_.guard([this, id, refusal]() mutable { answer(id, refusal); }));
-    return;
+    return false;
   }
-  dialer_.connection()->send(wire::Frame(wire::Request{id, std::move(*call.unsent)}));
-  call.unsent.reset();
+  dialer_.connection()->send(wire::frame_of(id, request));
+  return true;
 }
 
 void Link::answer(wire::RequestId id, wire::ResponseBody& response) {

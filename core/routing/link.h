@@ -2,7 +2,7 @@
 
 #include <functional>
 #include <map>
-#include <optional>
+#include <memory>
 #include <string>
 
 #include "core/wire/dialer.h"
@@ -23,18 +23,19 @@ class Link {
   /// once the node has been slow to greet. The dial goes on, so a distant node serves a later try.
   enum class Patience : std::uint8_t { full, brief };
 
-  void call(wire::RequestBody request, Handler handler, Patience patience = Patience::full);
+  void call(wire::RequestBody&& request, Handler handler, Patience patience = Patience::full);
   /// How many of its connections have ended.
   [[nodiscard]] std::uint64_t losses() const { return losses_; }
 
  private:
   struct Call {
-    std::optional<wire::RequestBody> unsent;
+    std::unique_ptr<wire::RequestBody> unsent;
     Handler handler;
     Patience patience = Patience::full;
   };
 
-  void transmit(wire::RequestId id, Call& call);
+  /// False if the request is refused instead.
+  bool transmit(wire::RequestId id, const wire::RequestBody& request);
   void answer(wire::RequestId id, wire::ResponseBody& response);
   void on_closed(const Error& why);
   void take_back_impatient();

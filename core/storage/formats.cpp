@@ -3,6 +3,7 @@
 #include <fmt/compile.h>
 #include <fmt/format.h>
 
+#include <array>
 #include <charconv>
 
 namespace weir::storage {
@@ -16,6 +17,12 @@ std::optional<std::uint64_t> number_after(std::string_view prefix, std::string_v
   const auto parsed =
       std::from_chars(name.data() + prefix.size(), name.data() + name.size(), number);
   return parsed.ec == std::errc() ? std::optional(number) : std::nullopt;
+}
+
+/// Formats on the stack, so that the name's string is allocated once.
+std::string format_name(const auto& format, const auto&... parts) {
+  std::array<char, 64> name;  // The longest has two numbers of twenty digits.
+  return {name.data(), fmt::format_to(name.data(), format, parts...)};
 }
 
 }  // namespace
@@ -57,19 +64,24 @@ Error damaged(std::string_view file, std::string_view how) {
 }
 
 std::string log_name(LogFileNumber number) {
-  return fmt::format(FMT_COMPILE("log-{:012}"), number.value);
+  return format_name(FMT_COMPILE("log-{:012}"), number.value);
 }
 
 std::string checkpoint_name(GroupId group) {
-  return fmt::format(FMT_COMPILE("group-{}.checkpoint"), group.value);
+  return format_name(FMT_COMPILE("group-{}.checkpoint"), group.value);
 }
 
 std::string file_name(GroupId group, FileId file) {
-  return fmt::format(FMT_COMPILE("group-{}-{:016}.{}"), group.value, file.number,
+  return format_name(FMT_COMPILE("group-{}-{:016}.{}"), group.value, file.number,
                      file.kind == FileKind::segment ? "segment" : "index");
 }
 
-std::string draft_name(std::string_view name) { return std::string(name).append(kDraftSuffix); }
+std::string draft_name(std::string_view name) {
+  std::string draft;
+  draft.reserve(name.size() + kDraftSuffix.size());
+  draft.append(name).append(kDraftSuffix);
+  return draft;
+}
 
 std::optional<LogFileNumber> parse_log_name(std::string_view name) {
   const std::optional<std::uint64_t> number = number_after("log-", name);
@@ -81,7 +93,8 @@ std::optional<GroupId> parse_group_name(std::string_view name) {
   const std::optional<std::uint64_t> number = number_after("group-", name);
   if (!number) return std::nullopt;
   const GroupId group(*number);
-  const std::uint64_t file = number_after(fmt::format("group-{}-", group), name).value_or(0);
+  const std::uint64_t file =
+      number_after(format_name(FMT_COMPILE("group-{}-"), group.value), name).value_or(0);
   const bool ours = name == checkpoint_name(group) ||
                     name == file_name(group, {file, FileKind::segment}) ||
                     name == file_name(group, {file, FileKind::index});

@@ -117,8 +117,8 @@ class Recovery {
   }
 
   bool replay_batch(LogFileNumber number, const Bytes& slice) {
-    const Bytes body{
-        std::string(slice.view())};  // Or one entry would keep the whole file in memory.
+    // Or one entry would keep the whole file in memory.
+    const Bytes body = Bytes::copy_of(slice.view());
     for (Decoder decoder(body); !decoder.at_end();) {
       LogRecord record;
       decoder(record);

@@ -28,7 +28,9 @@ void Volume::write(const std::string& name, std::uint64_t offset, Bytes bytes, C
   if (stopped_) return;
   const std::size_t size = bytes.size();
   writing_ += size;
-  disk_.write(name, offset, std::move(bytes), checked([this, size, done = std::move(done)] {
+  disk_.write(name, offset, std::move(bytes),
+              lifetime_.guard([this, size, done = std::move(done)](const Result<void>& result) {
+                if (!result) return fail(result.error());
                 writing_ -= size;
                 if (done) done();
               }));

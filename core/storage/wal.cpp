@@ -56,11 +56,12 @@ void Wal::flush() {
   if (state_.last_end >= settings_.file_bytes) return roll();
   busy_ = true;
   ++ticket_;
-  const Bytes batch = seal_batch(std::exchange(batch_, empty_batch()),
-                                 {settings_.salt, state_.last_file, state_.last_end});
+  const Bytes batch =
+      seal_batch(std::exchange(batch_, {}), {settings_.salt, state_.last_file, state_.last_end});
   // The next batch is likely to be as large.
   batch_.reserve(std::min<std::size_t>(batch.size() + batch.size() / 4, std::size_t{1} << 20U));
-  const Callback synced = [this, waiting = std::exchange(waiting_, {})] {
+  batch_.resize(kBatchHeaderBytes);
+  Callback synced = [this, waiting = std::exchange(waiting_, {})] {
     busy_ = false;
     flush();
     for (const Callback& done : waiting) done();
@@ -68,7 +69,7 @@ void Wal::flush() {
   volume_.write(name_, state_.last_end, batch);
   state_.last_end += batch.size();
   write_zeros_ahead(batch.size());
-  volume_.sync(name_, synced);
+  volume_.sync(name_, std::move(synced));
   tracer_.busy(trace::StorageStep::log_sync);
 }
 

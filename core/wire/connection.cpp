@@ -48,7 +48,7 @@ void Connection::deliver_frames(std::string_view arrived) {
     const auto bad_frame = events_.bad_frame;
     bad_frame(Error{code, std::move(reason)});
   };
-  // Whole frames are read where they arrived, so an idle connection has no buffer.
+  // Whole frames are read where they arrived, so an idle connection holds no input.
   std::string joined = std::exchange(input_, {});
   const std::size_t before = joined.size();
   std::string_view rest = joined.empty() ? arrived : std::string_view(joined.append(arrived));
@@ -64,16 +64,23 @@ void Connection::deliver_frames(std::string_view arrived) {
     if (!frame_intact(rest.substr(0, size))) {
       return reject(ErrorCode::protocol, "a frame fails its checksum");
     }
-    events_.frame(Bytes(std::string(rest.substr(kFrameHeaderBytes, size - kFrameHeaderBytes))));
+    events_.frame(Bytes::copy_of(rest.substr(kFrameHeaderBytes, size - kFrameHeaderBytes)));
     if (alive.expired()) return;
     rest.remove_prefix(size);
   }
-  if (!ignoring_) input_ = rest.data() == joined.data() ? std::move(joined) : std::string(rest);
+  if (!ignoring_ && !rest.empty()) {
+    input_ = rest.data() == joined.data() ? std::move(joined) : std::string(rest);
+  }
   if (input_.size() != before && events_.held) events_.held();
 }
 
 void Connection::flush() {
-  socket_->write(Bytes(std::exchange(output_, {})));
+  // A small buffer is kept for the next frames.
+  constexpr std::size_t kMostKept = 512;
+  Bytes bytes =
+      output_.capacity() > kMostKept ? Bytes(std::exchange(output_, {})) : Bytes::copy_of(output_);
+  output_.clear();
+  socket_->write(std::move(bytes));
   if (socket_->unsent() == 0) on_drained();
 }
 

@@ -18,9 +18,9 @@ wire::ResponseBody send_raw(const Stage& stage, weir::NodeId node, wire::Request
   auto slot = std::make_shared<weir::detail::Slot<wire::ResponseBody>>();
   auto link = std::make_shared<std::optional<weir::routing::Link>>();
   environment.tasks.post([=, address = stage.addresses.at(node.value - 1)] {
-    link->emplace(environment, address).call(request, [slot](wire::ResponseBody& response) {
-      slot->set(std::move(response));
-    });
+    link->emplace(environment, address)
+        .call(wire::RequestBody(request),
+              [slot](wire::ResponseBody& response) { slot->set(std::move(response)); });
   });
   wire::ResponseBody response = slot->take(environment.tasks);
   environment.tasks.post([link] { link->reset(); });

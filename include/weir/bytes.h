@@ -12,8 +12,21 @@ namespace weir {
 class Bytes {
  public:
   Bytes() = default;
-  explicit Bytes(std::string bytes)
-      : buffer_(std::make_shared<const std::string>(std::move(bytes))), view_(*buffer_) {}
+  explicit Bytes(std::string bytes) {
+    auto kept = std::make_shared<const std::string>(std::move(bytes));
+    view_ = *kept;
+    buffer_ = std::move(kept);
+  }
+
+  /// Takes one allocation, where a copy by way of a string takes two.
+  [[nodiscard]] static Bytes copy_of(std::string_view bytes) {
+    Bytes copy;
+    if (bytes.empty()) return copy;
+    auto kept = std::make_shared_for_overwrite<char[]>(bytes.size());
+    copy.view_ = {kept.get(), bytes.copy(kept.get(), bytes.size())};
+    copy.buffer_ = std::move(kept);
+    return copy;
+  }
 
   [[nodiscard]] std::string_view view() const { return view_; }
   [[nodiscard]] const char* data() const { return view_.data(); }
@@ -30,7 +43,7 @@ class Bytes {
   friend bool operator==(const Bytes& a, const Bytes& b) { return a.view_ == b.view_; }
 
  private:
-  std::shared_ptr<const std::string> buffer_;
+  std::shared_ptr<const void> buffer_;
   std::string_view view_;
 };
 

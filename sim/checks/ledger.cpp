@@ -8,7 +8,7 @@ namespace {
 Moment completion(const Acknowledged& entry) { return entry.operation->completed; }
 
 bool reaches(const Operation& operation, const PartitionLedger& partition) {
-  return std::ranges::count(partition.timeline->lives(operation), partition.life) > 0;
+  return partition.timeline->reaches(operation, partition.life);
 }
 
 bool names(const Operation& operation, const PartitionName& partition) {
@@ -30,7 +30,7 @@ void note_read(PartitionLedger& partition, const StoredMessage& seen, const Oper
 
 void add_call(PartitionLedger& partition, const Operation& operation) {
   if (!names(operation, partition.name) || !reaches(operation, partition)) return;
-  if (partition.timeline->lives(operation).size() > 1) {
+  if (partition.timeline->reaches_other(operation, partition.life)) {
     return partition.doubtful.push_back(&operation);
   }
   partition.operations.push_back(&operation);
@@ -128,15 +128,15 @@ void Ledger::add_publish(const Operation& operation, const call::Publish& publis
   for (PartitionLedger& partition : partitions) {
     const StreamName& stream = partition.name.stream;
     if (stream.namespace_name != publish.namespace_name) continue;
-    const std::vector<Life> lives = partition.timeline->lives(operation);
-    if (std::ranges::count(lives, partition.life) == 0) continue;
+    if (!reaches(operation, partition)) continue;
+    const bool certain = !partition.timeline->reaches_other(operation, partition.life);
     if (operation.completed == kNever) partition.unsettled.push_back(&operation);
     for (const Copy& copy : publish.answer.copies) {
       if (copy.destination != stream.name || copy.partition != partition.name.index) continue;
       const auto* stored = std::get_if<Stored>(&copy.outcome);
       if (const auto* refused = std::get_if<Refused>(&copy.outcome)) {
-        if (lives.size() == 1) partition.refused.emplace_back(&operation, &refused->error);
-      } else if (stored != nullptr && lives.size() == 1) {
+        if (certain) partition.refused.emplace_back(&operation, &refused->error);
+      } else if (stored != nullptr && certain) {
         partition.acknowledged.push_back({&operation, &publish.message, *stored});
       } else {
         partition.unsettled.push_back(&operation);

@@ -36,12 +36,14 @@ std::span<const Era> Timeline::during(Moment from, Moment to) const {
   return std::span(eras).subspan(first, last - first + 1);
 }
 
-std::vector<Life> Timeline::lives(const Operation& operation) const {
-  std::vector<Life> found;
-  for (const Era& era : during(operation)) {
-    if (era.settings && (found.empty() || found.back() != era.life)) found.push_back(era.life);
-  }
-  return found;
+bool Timeline::reaches(const Operation& operation, Life life) const {
+  return std::ranges::any_of(during(operation),
+                             [life](const Era& era) { return era.settings && era.life == life; });
+}
+
+bool Timeline::reaches_other(const Operation& operation, Life life) const {
+  return std::ranges::any_of(during(operation),
+                             [life](const Era& era) { return era.settings && era.life != life; });
 }
 
 }  // namespace weir::sim

@@ -39,8 +39,10 @@ struct Timeline {
   [[nodiscard]] std::span<const Era> during(const Operation& operation) const {
     return during(operation.invoked, operation.completed);
   }
-  /// The destinations that the operation may have reached, in order.
-  [[nodiscard]] std::vector<Life> lives(const Operation& operation) const;
+  /// Whether the operation may have reached this destination of the name.
+  [[nodiscard]] bool reaches(const Operation& operation, Life life) const;
+  /// Whether it may have reached any other.
+  [[nodiscard]] bool reaches_other(const Operation& operation, Life life) const;
 
   /// The first is the time before its creation.
   std::vector<Era> eras{Era{}};

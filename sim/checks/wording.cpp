@@ -1,5 +1,6 @@
 // The history in words, for traces and proofs.
 
+#include <fmt/compile.h>
 #include <fmt/format.h>
 
 #include "core/base/ids.h"
@@ -10,11 +11,11 @@ namespace weir::sim {
 namespace {
 
 std::string show(const Error& error) {
-  return fmt::format("{}: {}", to_string(error.code), error.message);
+  return fmt::format(FMT_COMPILE("{}: {}"), to_string(error.code), error.message);
 }
 
 std::string show(const Stored& stored) {
-  return fmt::format("offset {} epoch {}{}", stored.offset, stored.epoch,
+  return fmt::format(FMT_COMPILE("offset {} epoch {}{}"), stored.offset.value, stored.epoch.value,
                      stored.replayed ? " replayed" : "");
 }
 
@@ -34,12 +35,13 @@ std::string show(const Execution& execution) {
 }
 
 std::string show(const Acknowledgement& acknowledgement) {
-  std::vector<std::string> copies;
+  fmt::memory_buffer line;
   for (const Copy& copy : acknowledgement.copies) {
     const std::string outcome = std::visit([](const auto& end) { return show(end); }, copy.outcome);
-    copies.push_back(fmt::format("{}/{} {}", copy.destination, copy.partition, outcome));
+    fmt::format_to(fmt::appender(line), FMT_COMPILE("{}{}/{} {}"), line.size() == 0 ? "" : "; ",
+                   copy.destination, copy.partition, outcome);
   }
-  return copies.empty() ? "no match" : fmt::to_string(fmt::join(copies, "; "));
+  return line.size() == 0 ? "no match" : fmt::to_string(line);
 }
 
 std::string show(const std::vector<StoredMessage>& messages) {

@@ -8,21 +8,24 @@
 namespace weir::sim {
 namespace {
 
-/// The files of the log that a recovery would read after a power cut.
-std::map<storage::LogFileNumber, storage::ScannedLogFile> live_log(const Drive& drive) {
+constexpr std::string_view kLogPrefix = "log-";
+
+/// The files of the log that a recovery would read after a power cut, each up to `most_bytes`.
+std::map<storage::LogFileNumber, storage::ScannedLogFile> live_log(
+    const Drive& drive, std::size_t most_bytes = std::string_view::npos) {
   // The salt follows the checksum in each batch's header (docs/formats.md).
   constexpr std::size_t kSaltAt = 4;
   std::map<storage::LogFileNumber, storage::ScannedLogFile> files;
-  std::vector<FileInfo> newest_first = drive.list();
+  std::vector<FileInfo> newest_first = drive.list(kLogPrefix);
   std::ranges::reverse(newest_first);
   for (const FileInfo& file : newest_first) {
     const auto number = storage::parse_log_name(file.name);
     if (!number) continue;
     if (!files.empty() && *number < files.rbegin()->second.header->first_live) break;
-    const std::string_view bytes = drive.durable(file.name);
+    const std::string_view bytes = drive.durable(file.name).substr(0, most_bytes);
     if (bytes.size() < storage::kBatchHeaderBytes) continue;
     const storage::Salt salt(load<std::uint64_t>(bytes.data() + kSaltAt));
-    auto scanned = storage::scan_log_file(Bytes(std::string(bytes)), salt, *number);
+    auto scanned = storage::scan_log_file(Bytes::copy_of(bytes), salt, *number);
     if (scanned && scanned->header) files[*number] = std::move(*scanned);
   }
   return files;
@@ -52,8 +55,8 @@ std::vector<Place> places_in(const Drive& drive, FileClass files) {
 }
 
 std::uint64_t dead_log_files(const Drive& drive) {
-  const auto live = live_log(drive);
-  return std::ranges::count_if(drive.list(), [&](const FileInfo& file) {
+  const auto live = live_log(drive, Drive::kSectorBytes);  // That holds a file's header.
+  return std::ranges::count_if(drive.list(kLogPrefix), [&](const FileInfo& file) {
     const auto number = storage::parse_log_name(file.name);
     return number && !live.empty() && *number < live.begin()->first;
   });

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 #include <utility>
 
 #include "sim/run/commands.h"
@@ -57,8 +58,11 @@ class StreamTask {
     }
     payload += ':';
     const std::uint64_t size = pace_.rng.below(task_.max_payload_bytes + 1);
-    for (std::uint64_t bits = pace_.rng.next(); payload.size() < size; bits = bits * 5 + 1) {
-      payload += static_cast<char>(bits >> 56U);
+    const std::size_t token_bytes = payload.size();
+    payload.resize(std::max<std::size_t>(size, token_bytes));
+    std::uint64_t bits = pace_.rng.next();
+    for (char& byte : std::span(payload).subspan(token_bytes)) {
+      byte = static_cast<char>(std::exchange(bits, bits * 5 + 1) >> 56U);
     }
     message.payload = std::move(payload);
   }
@@ -174,6 +178,6 @@ void start_workloads(Stage& stage) {
   }
 }
 
-std::string unique_payload(Stage& stage) { return fmt::format("m{}", ++stage.tokens); }
+std::string unique_payload(Stage& stage) { return "m" + std::to_string(++stage.tokens); }
 
 }  // namespace weir::sim

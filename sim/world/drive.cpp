@@ -17,6 +17,20 @@ auto no_space(const std::string& name) {
 
 }  // namespace
 
+std::string_view Drive::File::sectors_of(const Change& change) const {
+  if (change.size == 0 || !change.copy.empty()) return change.copy;
+  return std::string_view(cached).substr(change.offset, change.size);
+}
+
+void Drive::File::preserve_from(std::uint64_t offset) {
+  if (offset >= uncopied_end) return;
+  uncopied_end = offset;
+  for (Change& change : unsynced) {
+    if (change.copy.empty() && change.offset + change.size > offset)
+      change.copy = sectors_of(change);
+  }
+}
+
 Result<void> Drive::write(const std::string& name, std::uint64_t offset, std::string_view bytes) {
   if (offset > kCapacityBytes || bytes.size() > kCapacityBytes - offset) return no_space(name);
   const auto found = names_.find(name);
@@ -33,18 +47,22 @@ Result<void> Drive::write(const std::string& name, std::uint64_t offset, std::st
     return no_space(name);
   }
   used_ -= file.cached.size();
+  file.preserve_from(offset);
   overwrite(file.cached, offset, bytes);
   used_ += file.cached.size();
   const std::uint64_t begin = offset / kSectorBytes * kSectorBytes;
-  const std::uint64_t end =
-      (offset + bytes.size() + kSectorBytes - 1) / kSectorBytes * kSectorBytes;
-  file.unsynced.push_back({begin, file.cached.substr(begin, end - begin)});
+  const std::uint64_t end = std::min<std::uint64_t>(
+      (offset + bytes.size() + kSectorBytes - 1) / kSectorBytes * kSectorBytes, file.cached.size());
+  file.unsynced.push_back({begin, end - begin});
+  file.uncopied_end = std::max(file.uncopied_end, end);
   return {};
 }
 
 Result<Bytes> Drive::read(const std::string& name, std::uint64_t offset, std::size_t size) const {
   return find(name).map([&](const File* file) {
-    return offset < file->cached.size() ? Bytes(file->cached.substr(offset, size)) : Bytes();
+    return offset < file->cached.size()
+               ? Bytes::copy_of(std::string_view(file->cached).substr(offset, size))
+               : Bytes();
   });
 }
 
@@ -63,8 +81,8 @@ Result<void> Drive::sync(const std::string& name) {
     return fail(ErrorCode::io, "cannot sync " + name + ": Input/output error");
   }
   for (const Change& change : file.unsynced) {
-    if (change.sectors.empty()) file.durable.resize(change.offset);
-    overwrite(file.durable, change.offset, change.sectors);
+    if (change.size == 0) file.durable.resize(change.offset);
+    overwrite(file.durable, change.offset, file.sectors_of(change));
   }
   file.unsynced.clear();
   file.durable.resize(file.cached.size());
@@ -75,8 +93,9 @@ Result<void> Drive::truncate(const std::string& name, std::uint64_t size) {
   if (size > kCapacityBytes) return no_space(name);
   return find(name).map([&](File* file) {
     used_ += size - file->cached.size();
+    file->preserve_from(size);
     file->cached.resize(size);
-    file->unsynced.push_back({size, {}});
+    file->unsynced.push_back({size});
   });
 }
 
@@ -95,9 +114,11 @@ void Drive::sync_directory(std::uint64_t version) {
   }
 }
 
-std::vector<FileInfo> Drive::list() const {
+std::vector<FileInfo> Drive::list(std::string_view prefix) const {
   std::vector<FileInfo> files;
-  for (const auto& [name, file] : names_) files.push_back({name, file->cached.size()});
+  for (const auto& [name, file] : names_) {
+    if (name.starts_with(prefix)) files.push_back({name, file->cached.size()});
+  }
   std::ranges::sort(files, {}, &FileInfo::name);
   return files;
 }
@@ -142,9 +163,9 @@ bool Drive::corrupt(const std::string& name, std::uint64_t offset, std::string_v
   // Or the next sync of a sector that was also appended to would undo the damage.
   for (Change& change : file.unsynced) {
     const std::uint64_t from = std::max(offset, change.offset);
-    const std::uint64_t to = std::min<std::uint64_t>(end, change.offset + change.sectors.size());
+    const std::uint64_t to = std::min<std::uint64_t>(end, change.offset + change.copy.size());
     if (from >= to) continue;
-    overwrite(change.sectors, from - change.offset, bytes.substr(from - offset, to - from));
+    overwrite(change.copy, from - change.offset, bytes.substr(from - offset, to - from));
   }
   return true;
 }
@@ -185,7 +206,7 @@ PowerLoss Drive::cut_power(std::uint32_t keep_percent) {
 
 void Drive::write_back_some(File& file, std::uint32_t keep_percent, PowerLoss& loss) {
   for (const Change& change : std::exchange(file.unsynced, {})) {
-    const std::string_view sectors = change.sectors;
+    const std::string_view sectors = file.sectors_of(change);
     if (sectors.empty() && rng_.percent(keep_percent)) file.durable.resize(change.offset);
     for (std::size_t at = 0; at < sectors.size(); at += kSectorBytes) {
       if (rng_.percent(keep_percent)) {

@@ -49,7 +49,8 @@ class Drive {
   [[nodiscard]] std::uint64_t directory_version() const { return synced_version_ + moves_.size(); }
   /// Makes them durable up to `version`.
   void sync_directory(std::uint64_t version);
-  [[nodiscard]] std::vector<FileInfo> list() const;
+  /// The files whose names start with `prefix`, sorted by name.
+  [[nodiscard]] std::vector<FileInfo> list(std::string_view prefix = {}) const;
   [[nodiscard]] std::uint64_t free_space() const;
 
   /// Empties the page cache. Each unsynced sector and directory change survives with this chance.
@@ -80,15 +81,23 @@ class Drive {
   std::uint64_t slowed_operations = 0;
 
  private:
-  /// Whole sectors as a write left them, or, with no bytes, a truncation to `offset`.
+  /// Whole sectors as a write left them, or, with no size, a truncation to `offset`.
   struct Change {
     std::uint64_t offset = 0;
-    std::string sectors;
+    std::uint64_t size = 0;
+    /// Empty for as long as the cache still has those bytes.
+    std::string copy{};
   };
   struct File {
+    [[nodiscard]] std::string_view sectors_of(const Change& change) const;
+    /// Copies the changes that reach past `offset`, before the cache changes from there on.
+    void preserve_from(std::uint64_t offset);
+
     std::string cached;
     std::string durable;
     std::vector<Change> unsynced;
+    /// No change without a copy reaches past this.
+    std::uint64_t uncopied_end = 0;
     /// The last that it was given in `names_`, and in `durable_names_`.
     std::string cached_name;
     std::string durable_name;

@@ -26,7 +26,7 @@ class Endpoint::Handle final : public Socket {
     end_.handler_ = &handler;
     end_.expect();
   }
-  void write(Bytes bytes) override { end_.write(bytes.view()); }
+  void write(Bytes bytes) override { end_.write(std::move(bytes)); }
   [[nodiscard]] std::size_t unsent() const override { return end_.unsent(); }
   void pause_reading(bool paused) override {
     end_.paused_ = paused;
@@ -80,14 +80,14 @@ void Endpoint::retransmit() {
 void Endpoint::release() {
   open_ = false;
   closed_at_ = scheduler_.now();
-  buffer_ = std::string();
+  buffer_.clear();
   packets_ = {};
 }
 
-void Endpoint::write(std::string_view bytes) {
+void Endpoint::write(Bytes bytes) {
   if (!open_ || bytes.empty()) return;
-  if (peer_->hearing()) peer_->buffer_ += bytes;
   peer_->written_ += bytes.size();
+  if (peer_->hearing()) peer_->buffer_.push_back(std::move(bytes));
   peer_->take();
   if (unsent() > 0) owes_drained_ = true;
   if (peer_resets_) end(Ending::reset);
@@ -180,16 +180,29 @@ void Endpoint::deliver(std::uint64_t available) {
     size = 1 + rng.below(longest);
     if (size < available) ++inbound_.fragmented;
   }
-  // A copy, because the handler may close this end, and so that a view kept too long is caught.
-  const std::string bytes = buffer_.substr(read_ - buffer_start_, size);
+  const Bytes bytes = read(size);
   read_ += size;
   std::erase_if(packets_, [&](const Packet& packet) { return packet.end <= read_; });
-  if (2 * (read_ - buffer_start_) >= buffer_.size()) {
-    buffer_.erase(0, read_ - buffer_start_);
-    buffer_start_ = read_;
-  }
   take();
-  handler_->on_bytes(bytes);
+  handler_->on_bytes(bytes.view());
+}
+
+Bytes Endpoint::read(std::size_t size) {
+  if (buffer_.front().size() == size) {
+    Bytes whole = std::move(buffer_.front());
+    buffer_.pop_front();
+    return whole;
+  }
+  std::string joined;
+  joined.reserve(size);
+  while (joined.size() < size) {
+    Bytes& next = buffer_.front();
+    const std::string_view part = next.view().substr(0, size - joined.size());
+    joined += part;
+    next = next.slice(part.size());
+    if (next.empty()) buffer_.pop_front();
+  }
+  return Bytes(std::move(joined));
 }
 
 }  // namespace weir::sim

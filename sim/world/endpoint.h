@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
@@ -65,12 +66,15 @@ class Endpoint {
 
   [[nodiscard]] bool hearing() const { return open_ && !deaf_ && ending_ == Ending::none; }
   [[nodiscard]] std::size_t unsent() const { return peer_->written_ - peer_->taken_; }
-  void write(std::string_view bytes);
+  void write(Bytes bytes);
   void take();
   void end(Ending ending);
   void expect();
   void arrive();
   void deliver(std::uint64_t available);
+  /// Takes these bytes off the buffer. They are freed after their delivery, so that a handler that
+  /// keeps its view of them is caught.
+  Bytes read(std::size_t size);
   void release();
 
   Scheduler& scheduler_;
@@ -81,9 +85,9 @@ class Endpoint {
   Endpoint* peer_ = nullptr;
   Socket::Handler* handler_ = nullptr;
 
-  // Positions in the inbound stream: buffer_start_ <= read_ <= taken_ <= written_.
-  std::string buffer_;
-  std::uint64_t buffer_start_ = 0;
+  /// The peer's writes, from `read_` on.
+  std::deque<Bytes> buffer_;
+  // Positions in the inbound stream: read_ <= taken_ <= written_.
   std::uint64_t read_ = 0;
   std::uint64_t taken_ = 0;
   std::uint64_t written_ = 0;

@@ -10,7 +10,8 @@ namespace weir::sim {
 class HostClock {
  public:
   [[nodiscard]] Duration monotonic(Duration time) const {
-    return reading_ + (time - since_) * rate_ / kMillion;
+    const Duration span = time - since_;
+    return reading_ + (rate_ == kMillion ? span : span * rate_ / kMillion);
   }
   [[nodiscard]] WallTime wall(Duration time) const { return wall_origin_ + monotonic(time); }
 

@@ -10,37 +10,44 @@ namespace weir::sim {
 namespace {
 
 constexpr auto kLater = [](const auto& a, const auto& b) {
-  return a.time != b.time ? a.time > b.time : a.order > b.order;
+  return a.time != b.time ? a.time > b.time : a.id.value > b.id.value;
 };
 
 /// Longer than any run, and short enough that sums of times cannot overflow.
 constexpr Duration kNever = std::chrono::hours(24 * 365 * 100);
 
-std::uint32_t slot_of(TimerId timer) { return static_cast<std::uint32_t>(timer.value); }
+constexpr Duration kSoon = std::chrono::milliseconds(30);
+constexpr std::size_t kMostSoon = 128;
+
+constexpr unsigned kSlotBits = 24;
+constexpr std::uint32_t kMaxSlots = 1U << kSlotBits;
+
+std::uint32_t slot_of(TimerId timer) { return timer.value % kMaxSlots; }
+std::uint64_t order_of(TimerId timer) { return timer.value >> kSlotBits; }
 
 }  // namespace
 
-TimerId Scheduler::after(Duration delay, Callback work, Lane* lane) {
+TimerId Scheduler::after(Duration delay, Callback&& work, Lane* lane) {
   WEIR_ASSERT(work != nullptr);
-  // No slot ever has generation zero, so cancelling this does nothing.
+  // No event has the order zero, so cancelling this does nothing.
   if (lane != nullptr && lane->closed_) return TimerId(1);
   if (free_slots_.empty()) {
+    WEIR_ASSERT(slots_.size() < kMaxSlots);
     free_slots_.push_back(static_cast<std::uint32_t>(slots_.size()));
     slots_.emplace_back();
   }
   const std::uint32_t index = free_slots_.back();
   free_slots_.pop_back();
   Slot& slot = slots_[index];
-  slot.work = std::move(work);
+  slot.work.swap(work);
   slot.lane = lane;
   slot.local_deadline = {};
-  const Entry entry{now_ + std::clamp(delay, Duration{}, kNever), ++scheduled_, index,
-                    slot.generation};
-  entry.time == now_ ? posted_.push_back(entry) : push(entry);
-  return TimerId(std::uint64_t{slot.generation} << 32U | index);
+  slot.id = TimerId(++scheduled_ << kSlotBits | index);
+  push({now_ + std::clamp(delay, Duration{}, kNever), slot.id});
+  return slot.id;
 }
 
-TimerId Scheduler::after_local(Duration delay, Callback work, Lane& lane) {
+TimerId Scheduler::after_local(Duration delay, Callback&& work, Lane& lane) {
   delay = std::clamp(delay, Duration{}, kNever);
   const TimerId timer = after(lane.clock_.true_span(delay), std::move(work), &lane);
   if (!lane.closed_) slots_[slot_of(timer)].local_deadline = lane.clock_.monotonic(now_) + delay;
@@ -49,7 +56,7 @@ TimerId Scheduler::after_local(Duration delay, Callback work, Lane& lane) {
 
 void Scheduler::cancel(TimerId timer) {
   const std::uint32_t index = slot_of(timer);
-  if (index < slots_.size() && slots_[index].generation == timer.value >> 32U) release(index);
+  if (timer != TimerId() && index < slots_.size() && slots_[index].id == timer) release(index);
 }
 
 void Scheduler::resume(Lane& lane) {
@@ -69,17 +76,14 @@ void Scheduler::close(Lane& lane) {
 }
 
 void Scheduler::clear() {
-  while (!heap_.empty() || !posted_.empty()) {
-    const Entry entry = pop();
-    if (slots_[entry.slot].generation == entry.generation) release(entry.slot);
-  }
+  while (const std::optional<Entry> entry = pop(Duration::max())) cancel(entry->id);
 }
 
 bool Scheduler::step(Duration limit) {
-  while (next_time() <= limit) {
-    Entry entry = pop();
-    const Slot& slot = slots_[entry.slot];
-    if (slot.generation != entry.generation) continue;
+  while (const std::optional<Entry> due = pop(limit)) {
+    Entry entry = *due;
+    const Slot& slot = slots_[slot_of(entry.id)];
+    if (slot.id != entry.id) continue;
     now_ = std::max(now_, entry.time);
     if (Lane* lane = slot.lane) {
       if (lane->paused_) {
@@ -95,8 +99,8 @@ bool Scheduler::step(Duration limit) {
       }
     }
     ++events_;
-    hash_ = mix(hash_ + entry.order, static_cast<std::uint64_t>(now_.count()));
-    release(entry.slot)();
+    hash_ = mix(hash_ + order_of(entry.id), static_cast<std::uint64_t>(now_.count()));
+    release(slot_of(entry.id))();
     return true;
   }
   now_ = std::max(now_, limit);
@@ -104,21 +108,24 @@ bool Scheduler::step(Duration limit) {
 }
 
 void Scheduler::push(Entry entry) {
-  heap_.push_back(entry);
-  std::push_heap(heap_.begin(), heap_.end(), kLater);
+  if (entry.time - now_ > kSoon || soon_.size() == kMostSoon) {
+    heap_.push_back(entry);
+    return std::push_heap(heap_.begin(), heap_.end(), kLater);
+  }
+  std::size_t place = soon_.size();
+  soon_.emplace_back();
+  for (; place > 0 && kLater(entry, soon_[place - 1]); --place) soon_[place] = soon_[place - 1];
+  soon_[place] = entry;
 }
 
-Duration Scheduler::next_time() const {
-  const Duration timed = heap_.empty() ? Duration::max() : heap_.front().time;
-  return posted_.empty() ? timed : std::min(timed, posted_.front().time);
-}
-
-Scheduler::Entry Scheduler::pop() {
-  if (!posted_.empty() && (heap_.empty() || kLater(heap_.front(), posted_.front()))) {
-    const Entry entry = posted_.front();
-    posted_.pop_front();
+std::optional<Scheduler::Entry> Scheduler::pop(Duration limit) {
+  if (!soon_.empty() && (heap_.empty() || kLater(heap_.front(), soon_.back()))) {
+    const Entry entry = soon_.back();
+    if (entry.time > limit) return std::nullopt;
+    soon_.pop_back();
     return entry;
   }
+  if (heap_.empty() || heap_.front().time > limit) return std::nullopt;
   std::pop_heap(heap_.begin(), heap_.end(), kLater);
   const Entry entry = heap_.back();
   heap_.pop_back();
@@ -128,9 +135,11 @@ Scheduler::Entry Scheduler::pop() {
 Callback Scheduler::release(std::uint32_t index) {
   Slot& slot = slots_[index];
   slot.lane = nullptr;
-  ++slot.generation;
+  slot.id = TimerId();
   free_slots_.push_back(index);
-  return std::exchange(slot.work, nullptr);
+  Callback work;
+  work.swap(slot.work);
+  return work;
 }
 
 }  // namespace weir::sim

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <optional>
 #include <vector>
 
 #include "sim/world/host_clock.h"
@@ -13,9 +13,8 @@ namespace weir::sim {
 class Scheduler {
   struct Entry {
     Duration time;
-    std::uint64_t order;
-    std::uint32_t slot;
-    std::uint32_t generation;
+    /// The order of scheduling in the high bits, and the slot in the low ones.
+    TimerId id;
   };
 
  public:
@@ -44,9 +43,9 @@ class Scheduler {
   [[nodiscard]] std::uint64_t hash() const { return hash_; }
 
   /// Runs `work` after `delay` of true time. Without a lane it belongs to the world itself.
-  TimerId after(Duration delay, Callback work, Lane* lane = nullptr);
+  TimerId after(Duration delay, Callback&& work, Lane* lane = nullptr);
   /// Runs `work` once the lane's own clock has advanced by `delay`, however it drifts meanwhile.
-  TimerId after_local(Duration delay, Callback work, Lane& lane);
+  TimerId after_local(Duration delay, Callback&& work, Lane& lane);
   void cancel(TimerId timer);
 
   void pause(Lane& lane) { lane.paused_ = true; }
@@ -64,12 +63,13 @@ class Scheduler {
     Callback work;
     Lane* lane = nullptr;
     Duration local_deadline{};
-    std::uint32_t generation = 1;
+    /// Zero while the slot is free.
+    TimerId id;
   };
 
   void push(Entry entry);
-  [[nodiscard]] Duration next_time() const;
-  Entry pop();
+  /// The earliest entry, if it is due by `limit`.
+  std::optional<Entry> pop(Duration limit);
   Callback release(std::uint32_t index);
 
   Duration now_{};
@@ -78,8 +78,9 @@ class Scheduler {
   std::uint64_t hash_ = 0;
   // Callbacks stay in their slots, so that the heap moves only small entries.
   std::vector<Entry> heap_;
-  /// Those with no delay come in order, and need no heap.
-  std::deque<Entry> posted_;
+  /// Most events are due at once or soon, and would pass every long timeout on their way up the
+  /// heap and down again. A few of them wait here instead, the earliest last.
+  std::vector<Entry> soon_;
   std::vector<Slot> slots_;
   std::vector<std::uint32_t> free_slots_;
 };

@@ -55,6 +55,36 @@ TEST(Archive, EncodingIsFrozen) {
   EXPECT_EQ(crc32c("6789", crc32c("12345")), 0xe3069283U);  // CRC32C's check value.
 }
 
+TEST(Archive, NumbersThatOverflowOrNeverEndAreRefused) {
+  const std::string nine(9, '\xff');
+  EXPECT_FALSE(decode<std::uint64_t>(Bytes(nine)));
+  EXPECT_FALSE(decode<std::uint64_t>(Bytes(nine + '\x02')));
+  EXPECT_FALSE(decode<std::uint64_t>(Bytes(nine + "\x81\0"s)));
+}
+
+TEST(Archive, NothingIsReadAfterAFailureInsideAStruct) {
+  const Bytes bytes("\x01\0\0\0\x09"s + encode_string(Old{"next"}));
+  Decoder decoder(bytes);
+  Old broken;
+  Old next;
+  decoder(broken, next);
+  EXPECT_TRUE(decoder.failed() && decoder.at_end());
+  EXPECT_EQ(next.name, "");
+}
+
+TEST(Archive, FieldsAreEncodedAsTheirStruct) {
+  // On both sides of the size of the encoder's own buffer.
+  for (std::size_t size = 230; size < 270; ++size) {
+    const New value{std::string(size, 'x'), 5};
+    EXPECT_EQ(encode(Fields(value.name, value.added)).view(), encode_string(value));
+  }
+  const wire::RequestId id(3);
+  const wire::RequestBody request = wire::GetMap{"home"};
+  EXPECT_EQ(encode(wire::frame_of(id, request)), encode(wire::Frame(wire::Request{id, request})));
+  const wire::ResponseBody reply = wire::NotLeader{NodeId(2)};
+  EXPECT_EQ(encode(wire::frame_of(id, reply)), encode(wire::Frame(wire::Response{id, reply})));
+}
+
 TEST(Archive, SizesAreNotTrusted) {
   const Bytes two_gibibytes = encode(std::uint64_t{2} << 30U);
   EXPECT_FALSE(decode<std::string>(two_gibibytes));

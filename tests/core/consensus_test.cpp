@@ -71,7 +71,7 @@ class Member : public Group::Host, public Clock {
     return found;
   }
 
-  void send(NodeId to, Message message) override { sent.push_back({to, std::move(message)}); }
+  void send(NodeId to, Message&& message) override { sent.push_back({to, std::move(message)}); }
   storage::Ticket store(storage::Change change) override {
     stored.push_back(std::move(change));
     return storage::Ticket(stored.size());

@@ -2,8 +2,11 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <set>
 #include <stdexcept>
+#include <utility>
+#include <vector>
 
 #include "core/base/assert.h"
 
@@ -11,6 +14,29 @@ namespace weir::sim {
 namespace {
 
 using namespace std::chrono_literals;
+
+TEST(Scheduler, RunsWhatIsNotCancelledByTimeAndThenByOrder) {
+  Scheduler scheduler;
+  Rng rng(1);
+  std::vector<std::pair<Duration, int>> expected;
+  std::vector<std::pair<Duration, int>> ran;
+  for (int order = 0; order < 5000; ++order) {
+    const Duration delay = std::chrono::milliseconds(rng.below(rng.percent(70) ? 3 : 100));
+    const TimerId timer =
+        scheduler.after(delay, [&, order] { ran.emplace_back(scheduler.now(), order); });
+    if (rng.percent(20)) {
+      scheduler.cancel(timer);
+    } else {
+      expected.emplace_back(scheduler.now() + delay, order);
+    }
+    scheduler.cancel(TimerId());
+    if (rng.percent(40)) scheduler.step(scheduler.now() + 1ms);
+  }
+  while (scheduler.step(1h)) {
+  }
+  std::ranges::sort(expected);
+  EXPECT_EQ(ran, expected);
+}
 
 TEST(SimClock, TimerIsNeverEarlyWhenTheClockSlowsDown) {
   World world;
@@ -117,6 +143,22 @@ TEST(SimDrive, PowerCutKeepsEverySubsetOfUnsyncedSectors) {
   const std::string before(512, 'o');
   const std::string after(512, 'n');
   EXPECT_EQ(outcomes, (std::set{before + before, before + after, after + before, after + after}));
+}
+
+TEST(SimDrive, PowerCutMayKeepAWriteThatALaterChangeHadCovered) {
+  std::set<char> overwritten;
+  std::set<char> truncated;
+  for (std::uint64_t seed = 0; seed < 128; ++seed) {
+    Drive drive = drive_with_synced_file(seed);
+    ASSERT_TRUE(drive.write("f", 0, std::string(1024, 'a')));
+    ASSERT_TRUE(drive.truncate("f", 512) && drive.write("f", 0, "b"));
+    drive.cut_power(50);
+    const std::string left = content(drive, "f");
+    overwritten.insert(left.at(0));
+    truncated.insert(left.size() > 512 ? left[512] : '-');
+  }
+  EXPECT_EQ(overwritten, (std::set{'o', 'a', 'b'}));
+  EXPECT_EQ(truncated, (std::set{'o', 'a', '-'}));
 }
 
 TEST(SimDrive, RenameIsAtomicButNeedsADirectorySync) {

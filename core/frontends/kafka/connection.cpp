@@ -82,7 +82,7 @@ std::size_t Connection::on_input(std::string_view input) {
     } else if (rest.size() - 4 < size) {
       break;
     } else {
-      take(Bytes(std::string(rest.substr(4, size))));
+      take(Bytes::copy_of(rest.substr(4, size)));
       rest.remove_prefix(4 + size);
     }
   }

@@ -164,7 +164,7 @@ void Hub::end(Entry entry) {
 void Hub::set_will(Session& session, const Bytes& will) {
   bytes_ = bytes_ - session.will.size() + will.size();
   // A copy, or its whole command would stay in memory.
-  session.will = will.empty() ? Bytes() : Bytes(std::string(will.view()));
+  session.will = Bytes::copy_of(will.view());
 }
 
 void Hub::publish_will(Entry entry) {

@@ -17,7 +17,7 @@ std::uint64_t retained_bytes(std::string_view topic, const Bytes& record) {
 Retained::Retained(Table table) : table_(std::move(table)) {
   for (auto& entry : table_) {
     // Or the whole image would stay in memory.
-    entry.second.record = Bytes(std::string(entry.second.record.view()));
+    entry.second.record = Bytes::copy_of(entry.second.record.view());
     index(entry);
   }
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The one encoding of the wire and the disk, as a pair of cereal archives (docs/formats.md).
+// The one encoding of the wire and the disk, as a pair of archives (docs/formats.md).
 // Applications use the encoding through weir/reducer.h. The classes here are not part of the API.
 //
 // A struct is written with its size, so fields may be appended to it: a reader skips those that it
@@ -47,20 +47,44 @@ inline constexpr bool kIsArray<std::array<T, Size>> = true;
 
 /// How deep structs may nest. A recursive type would otherwise let input overflow the stack.
 inline constexpr unsigned kMaxStructDepth = 64;
+inline constexpr std::size_t kLongestVarint = 10;
 
-template <class T>
-constexpr void check_is_struct() {
+/// Gives a struct's fields to the archive, through the `serialize` that cereal finds for it.
+template <class Archive, class T>
+void serialize_struct(Archive& archive, T& value) {
   static_assert(
       !requires { typename T::hasher; },
       "weir: an unordered container is ordered differently on each replica; use "
       "std::map or std::set");
   static_assert(std::is_class_v<T>, "weir: pointers, C arrays and long double cannot be encoded");
+  if constexpr (cereal::traits::has_member_serialize<T, Archive>::value) {
+    cereal::access::member_serialize(archive, value);
+  } else {
+    static_assert(cereal::traits::has_non_member_serialize<T, Archive>::value,
+                  "weir: a struct needs a member `void serialize(auto& archive)`");
+    serialize(archive, value);
+  }
 }
 
-class Encoder : public cereal::OutputArchive<Encoder> {
+// Neither derives from cereal's archives, whose tables of pointers and versions take longer to make
+// than most frames take to encode.
+class Encoder {
  public:
   /// Appends to `out`.
-  explicit Encoder(std::string& out) : OutputArchive(this), out_(out) {}
+  explicit Encoder(std::string& out) : out_(out) {}
+  Encoder(const Encoder&) = delete;
+  Encoder& operator=(const Encoder&) = delete;
+  ~Encoder() = default;
+
+  template <class T>
+  [[nodiscard]] static Bytes bytes_of(const T& value) {
+    std::string out;
+    Encoder encoder(out);
+    encoder.put(value);
+    if (out.empty()) return Bytes::copy_of({encoder.pending_.data(), encoder.filled_});
+    encoder.flush();
+    return Bytes(std::move(out));
+  }
 
   template <class... T>
   void operator()(const T&... values) {
@@ -92,8 +116,7 @@ class Encoder : public cereal::OutputArchive<Encoder> {
   }
 
   void put_varint(std::uint64_t value) {
-    constexpr std::size_t kLongest = 10;
-    if (filled_ > pending_.size() - kLongest) flush();
+    if (filled_ > pending_.size() - kLongestVarint) flush();
     std::size_t at = filled_;
     for (; value >= 0x80; value >>= 7U) pending_[at++] = static_cast<char>(value | 0x80U);
     pending_[at++] = static_cast<char>(value);
@@ -139,11 +162,10 @@ class Encoder : public cereal::OutputArchive<Encoder> {
       put_varint(value.size());
       for (const typename T::value_type& element : value) put(element);
     } else {
-      check_is_struct<T>();
       const std::size_t start = out_.size() + filled_;
       put_bytes("size", 4);
       deepest_ = std::max(deepest_, ++depth_);
-      OutputArchive::operator()(value);
+      serialize_struct(*this, const_cast<T&>(value));
       --depth_;
       const auto size = static_cast<std::uint32_t>(out_.size() + filled_ - start - 4);
       std::memcpy(start < out_.size() ? &out_[start] : &pending_[start - out_.size()], &size, 4);
@@ -160,15 +182,18 @@ class Encoder : public cereal::OutputArchive<Encoder> {
 
 /// Trusts nothing: each size is checked against the bytes left, and the memory taken is at most a
 /// fixed multiple of the input. `Bytes` and `string_view` fields point into the input.
-class Decoder : public cereal::InputArchive<Decoder> {
+class Decoder {
  public:
   /// `input` must outlive the decoder.
   explicit Decoder(const Bytes& input)
-      : InputArchive(this),
-        input_(input),
+      : input_(input),
+        data_(input.data()),
         end_(input.size()),
         budget_(32 * input.size() + (std::size_t{64} << 10U)) {}
   explicit Decoder(Bytes&&) = delete;
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+  ~Decoder() = default;
 
   /// For an application's types, which outlive the input and may be far larger than it.
   void expect_application_types() {
@@ -182,18 +207,22 @@ class Decoder : public cereal::InputArchive<Decoder> {
     ((at_end() ? void() : get(values)), ...);
   }
 
-  [[nodiscard]] bool at_end() const { return failed_ || position_ >= end_; }
+  [[nodiscard]] bool at_end() const { return position_ >= end_; }
   [[nodiscard]] bool failed() const { return failed_; }
 
  private:
+  /// After a failure, nothing is left to read.
   bool require(bool condition) {
-    failed_ = failed_ || !condition;
-    return !failed_;
+    if (!condition) [[unlikely]] {
+      failed_ = true;
+      end_ = position_;
+    }
+    return condition;
   }
 
   std::uint64_t get_varint(std::uint64_t most = std::numeric_limits<std::uint64_t>::max()) {
     if (!at_end()) {
-      const std::uint64_t only = static_cast<unsigned char>(input_.data()[position_]);
+      const std::uint64_t only = static_cast<unsigned char>(data_[position_]);
       if (only < 0x80 && only <= most) {
         ++position_;
         return only;
@@ -204,12 +233,16 @@ class Decoder : public cereal::InputArchive<Decoder> {
 
   [[gnu::noinline]] std::uint64_t get_long_varint(std::uint64_t most) {
     std::uint64_t value = 0;
-    for (unsigned shift = 0; require(position_ < end_); shift += 7) {
-      const std::uint64_t byte = static_cast<unsigned char>(input_.data()[position_++]);
-      if (!require(shift < 63 || byte <= 1)) break;
-      value |= (byte & 0x7fU) << shift;
-      if (byte < 0x80) return require(value <= most) ? value : 0;
+    const std::size_t longest = std::min(end_ - position_, kLongestVarint);
+    for (std::size_t at = 0; at < longest; ++at) {
+      const std::uint64_t byte = static_cast<unsigned char>(data_[position_ + at]);
+      value |= (byte & 0x7fU) << (7 * at);
+      if (byte >= 0x80) continue;
+      position_ += at + 1;
+      const bool fits = at + 1 < kLongestVarint || byte <= 1;
+      return require(fits && value <= most) ? value : 0;
     }
+    require(false);
     return 0;
   }
 
@@ -233,7 +266,7 @@ class Decoder : public cereal::InputArchive<Decoder> {
       value = static_cast<char>(get_varint(0xff));
     } else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double>) {
       if (!require(end_ - position_ >= sizeof(T))) return;
-      std::memcpy(&value, input_.data() + position_, sizeof(T));
+      std::memcpy(&value, data_ + position_, sizeof(T));
       position_ += sizeof(T);
     } else if constexpr (std::is_same_v<T, std::monostate>) {
       get_varint(0);
@@ -262,7 +295,7 @@ class Decoder : public cereal::InputArchive<Decoder> {
     } else if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, std::string_view>) {
       if constexpr (std::is_same_v<T, std::string_view>) require(views_allowed_);
       const std::size_t size = get_count(0);
-      value = input_.view().substr(std::exchange(position_, position_ + size), size);
+      value = std::string_view(data_ + std::exchange(position_, position_ + size), size);
     } else if constexpr (kIs<T, std::optional>) {
       value.reset();
       if (get_varint(1) != 0) get(value.emplace());
@@ -292,21 +325,21 @@ class Decoder : public cereal::InputArchive<Decoder> {
         get(value[std::move(key)]);
       }
     } else {
-      check_is_struct<T>();
       if (!require(end_ - position_ >= 4 && depth_ < kMaxStructDepth)) return;
       std::uint32_t size = 0;
-      std::memcpy(&size, input_.data() + position_, 4);
+      std::memcpy(&size, data_ + position_, 4);
       position_ += 4;
       if (!require(size <= end_ - position_)) return;
       const std::size_t outer_end = std::exchange(end_, position_ + size);
       ++depth_;
-      InputArchive::operator()(value);
+      serialize_struct(*this, value);
       --depth_;
-      position_ = std::exchange(end_, outer_end);
+      if (!failed_) position_ = std::exchange(end_, outer_end);
     }
   }
 
   const Bytes& input_;
+  const char* data_;
   std::size_t position_ = 0;
   std::size_t end_;
   std::size_t budget_;
@@ -324,7 +357,7 @@ std::string encode_string(const T& value) {
 
 template <class T>
 Bytes encode(const T& value) {
-  return Bytes(encode_string(value));
+  return Encoder::bytes_of(value);
 }
 
 /// Nothing if `bytes` is not an encoding of a `T`.
@@ -338,5 +371,3 @@ std::optional<T> decode(const Bytes& bytes) {
 }
 
 }  // namespace weir::detail
-
-CEREAL_SETUP_ARCHIVE_TRAITS(weir::detail::Decoder, weir::detail::Encoder)
