@@ -125,7 +125,7 @@ bool Peers::send(NodeId to, const PeerFrame::Body& body) {
   const std::size_t limit = kMaxUnsentBytes + (is_bulk(body) ? 0 : kRoomForSmallFrames);
   if (connection == nullptr || connection->unsent() > limit) return false;
   if (version_of(body) > link->second.dialer->version()) return false;
-  connection->send(Fields(self_.cluster, body));  // A `PeerFrame`.
+  connection->send(fields_of<PeerFrame>(self_.cluster, body));
   return true;
 }
 

@@ -230,14 +230,15 @@ Result<void> Replicas::reconcile(const catalog::Catalog& catalog) {
 }
 
 void Replicas::instruct(const catalog::Catalog& catalog) {
-  const auto revised = [](const auto& each) { return each.second.rules.revision != 0; };
-  if (std::ranges::none_of(catalog.destinations, revised)) return;
-  for (const auto& [group, assignment] : catalog::assignments(catalog)) {
-    partition::Replica* replica = find(group);
-    const catalog::Destination* destination = assignment.destination;
-    if (replica == nullptr || destination == nullptr || destination->rules.revision == 0) continue;
-    replica->set_revision(destination->rules.revision,
-                          encode(stream::StoreOrder(share_of(destination->rules, *destination))));
+  for (const auto& [name, destination] : catalog.destinations) {
+    if (destination.rules.revision == 0) continue;
+    const Bytes order = encode(stream::StoreOrder(share_of(destination.rules, destination)));
+    for (const catalog::Partition& partition : destination.partitions) {
+      catalog::for_each_placement(partition, [&](const catalog::Placement& placement) {
+        partition::Replica* replica = find(placement.group);
+        if (replica != nullptr) replica->set_revision(destination.rules.revision, order);
+      });
+    }
   }
 }
 

@@ -162,14 +162,17 @@ Readiness Leadership::readiness_of(const Read& read) const {
   return bytes != nullptr ? shell_.machine().readiness(*bytes) : Readiness::current;
 }
 
+bool Leadership::stays_parked(const Read& read, Readiness readiness) const {
+  return readiness == Readiness::empty && context_.now() < read.wait_until &&
+         !shell_.fence(read.query.route);
+}
+
 void Leadership::consider(Read read, Readiness readiness, bool proven) {
   if (const auto moved = shell_.fence(read.query.route)) {
     context_.tracer.probe(Probe::query_fenced);
     return read.reply(*moved);
   }
-  if (readiness == Readiness::empty && context_.now() < read.wait_until) {
-    return parked_.push_back(std::move(read));
-  }
+  if (stays_parked(read, readiness)) return parked_.push_back(std::move(read));
   if (readiness == Readiness::settled || readiness == Readiness::offered || proven) {
     return answer(read);
   }
@@ -200,10 +203,8 @@ void Leadership::answer(const Read& read) const {
 void Leadership::answer_queries(bool offer_to_all) {
   // The one that gets an offer takes it up with a write, and then it is the next one's turn.
   bool offered = false;
-  const auto first_roused = std::ranges::find_if(parked_, [this](const Read& read) {
-    return context_.now() >= read.wait_until || shell_.fence(read.query.route) ||
-           readiness_of(read) != Readiness::empty;
-  });
+  const auto first_roused = std::ranges::find_if_not(
+      parked_, [this](const Read& read) { return stays_parked(read, readiness_of(read)); });
   std::vector<Read> roused(std::make_move_iterator(first_roused),
                            std::make_move_iterator(parked_.end()));
   parked_.erase(first_roused, parked_.end());

@@ -69,6 +69,7 @@ class Leadership {
   void submit();
   void refuse_unsubmitted(NodeId leader);
   [[nodiscard]] Readiness readiness_of(const Read& read) const;
+  [[nodiscard]] bool stays_parked(const Read& read, Readiness readiness) const;
   void consider(Read read, Readiness readiness, bool proven);
   void answer(const Read& read) const;
 

@@ -48,9 +48,8 @@ Shell::Shell(SavedPartition saved, std::unique_ptr<Machine> machine, GroupId hos
       machine_(std::move(machine)) {}
 
 Bytes Shell::save() const {
-  // A `SavedPartition`.
-  return encode(Fields(ownership_, time_, sequence_, receipts_.table(), kind_, machine_->save(),
-                       effects_.table()));
+  return encode(fields_of<SavedPartition>(ownership_, time_, sequence_, receipts_.table(), kind_,
+                                          machine_->save(), effects_.table()));
 }
 
 Digest Shell::digest() const {

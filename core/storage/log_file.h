@@ -37,7 +37,12 @@ struct LogFileHeader {
 };
 
 /// Room for a batch's header. Append the body to it.
-inline std::string empty_batch() { return std::string(kBatchHeaderBytes, '\0'); }
+inline std::string empty_batch(std::size_t capacity = 0) {
+  std::string batch;
+  batch.reserve(capacity);
+  batch.resize(kBatchHeaderBytes);
+  return batch;
+}
 /// Fills in the header, and pads the batch to whole sectors.
 Bytes seal_batch(std::string batch, BatchPlace place);
 Bytes header_batch(const LogFileHeader& header, BatchPlace place);

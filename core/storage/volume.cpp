@@ -17,10 +17,10 @@ void Volume::fail(const Error& why) {
   failed_(why);
 }
 
-Completion<void> Volume::checked(Callback done) {
+template <class Function>
+Completion<void> Volume::checked(Function done) {
   return lifetime_.guard([this, done = std::move(done)](const Result<void>& result) {
-    if (!result) return fail(result.error());
-    if (done) done();
+    result ? done() : fail(result.error());
   });
 }
 
@@ -28,9 +28,7 @@ void Volume::write(const std::string& name, std::uint64_t offset, Bytes bytes, C
   if (stopped_) return;
   const std::size_t size = bytes.size();
   writing_ += size;
-  disk_.write(name, offset, std::move(bytes),
-              lifetime_.guard([this, size, done = std::move(done)](const Result<void>& result) {
-                if (!result) return fail(result.error());
+  disk_.write(name, offset, std::move(bytes), checked([this, size, done = std::move(done)] {
                 writing_ -= size;
                 if (done) done();
               }));
@@ -41,7 +39,7 @@ void Volume::sync(const std::string& name, Callback done) {
 }
 
 void Volume::truncate(const std::string& name, std::uint64_t size) {
-  if (!stopped_) disk_.truncate(name, size, checked({}));
+  if (!stopped_) disk_.truncate(name, size, checked([] {}));
 }
 
 void Volume::rename(const std::string& from, const std::string& to, Callback done) {

@@ -27,7 +27,7 @@ class Volume {
   void sync(const std::string& name, Callback done);
   void truncate(const std::string& name, std::uint64_t size);
   void rename(const std::string& from, const std::string& to, Callback done);
-  void remove(const std::string& name, Callback done = {});
+  void remove(const std::string& name, Callback done = [] {});
   void sync_directory(Callback done);
   void list(std::function<void(std::vector<FileInfo>)> done);
   /// A failure is the caller's to handle.
@@ -55,7 +55,8 @@ class Volume {
   [[nodiscard]] std::size_t bytes_being_read() const { return reading_; }
 
  private:
-  Completion<void> checked(Callback done);
+  template <class Function>
+  Completion<void> checked(Function done);
   void discard_next();
 
   Disk& disk_;

@@ -59,8 +59,7 @@ void Wal::flush() {
   const Bytes batch =
       seal_batch(std::exchange(batch_, {}), {settings_.salt, state_.last_file, state_.last_end});
   // The next batch is likely to be as large.
-  batch_.reserve(std::min<std::size_t>(batch.size() + batch.size() / 4, std::size_t{1} << 20U));
-  batch_.resize(kBatchHeaderBytes);
+  batch_ = empty_batch(std::min(batch.size() + batch.size() / 4, std::size_t{1} << 20U));
   Callback synced = [this, waiting = std::exchange(waiting_, {})] {
     busy_ = false;
     flush();

@@ -370,10 +370,9 @@ using Frame = std::variant<Hello, Welcome, Goodbye, Ping, Request, Response>;
 
 /// Is encoded as the `Frame` of a `Request` or a `Response`, and refers to its arguments.
 template <class Body>
-std::pair<std::size_t, Fields<RequestId, Body>> frame_of(const RequestId& id, const Body& body) {
+auto frame_of(const RequestId& id, const Body& body) {
   constexpr std::size_t kIndex = std::is_same_v<Body, RequestBody> ? 4 : 5;
-  static_assert(std::is_same_v<Body, decltype(std::variant_alternative_t<kIndex, Frame>::body)>);
-  return {kIndex, Fields(id, body)};
+  return std::pair(kIndex, fields_of<std::variant_alternative_t<kIndex, Frame>>(id, body));
 }
 
 }  // namespace weir::wire

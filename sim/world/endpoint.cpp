@@ -180,29 +180,27 @@ void Endpoint::deliver(std::uint64_t available) {
     size = 1 + rng.below(longest);
     if (size < available) ++inbound_.fragmented;
   }
-  const Bytes bytes = read(size);
+  const std::string bytes = read(size);
   read_ += size;
   std::erase_if(packets_, [&](const Packet& packet) { return packet.end <= read_; });
   take();
-  handler_->on_bytes(bytes.view());
+  handler_->on_bytes(bytes);
 }
 
-Bytes Endpoint::read(std::size_t size) {
-  if (buffer_.front().size() == size) {
-    Bytes whole = std::move(buffer_.front());
-    buffer_.pop_front();
-    return whole;
-  }
+std::string Endpoint::read(std::size_t size) {
   std::string joined;
   joined.reserve(size);
   while (joined.size() < size) {
     Bytes& next = buffer_.front();
     const std::string_view part = next.view().substr(0, size - joined.size());
     joined += part;
-    next = next.slice(part.size());
-    if (next.empty()) buffer_.pop_front();
+    if (part.size() == next.size()) {
+      buffer_.pop_front();
+    } else {
+      next = next.slice(part.size());
+    }
   }
-  return Bytes(std::move(joined));
+  return joined;
 }
 
 }  // namespace weir::sim

@@ -72,9 +72,9 @@ class Endpoint {
   void expect();
   void arrive();
   void deliver(std::uint64_t available);
-  /// Takes these bytes off the buffer. They are freed after their delivery, so that a handler that
+  /// Takes these bytes off the buffer. The copy ends with their delivery, so that a handler that
   /// keeps its view of them is caught.
-  Bytes read(std::size_t size);
+  std::string read(std::size_t size);
   void release();
 
   Scheduler& scheduler_;

@@ -72,11 +72,16 @@ TEST(Archive, NothingIsReadAfterAFailureInsideAStruct) {
   EXPECT_EQ(next.name, "");
 }
 
+static_assert(FieldsOf<New, std::string, std::int64_t>);
+static_assert(!FieldsOf<New, std::int64_t, std::string>);
+static_assert(!FieldsOf<New, std::string, std::uint64_t>);
+static_assert(!FieldsOf<New, std::string>);
+
 TEST(Archive, FieldsAreEncodedAsTheirStruct) {
   // On both sides of the size of the encoder's own buffer.
   for (std::size_t size = 230; size < 270; ++size) {
     const New value{std::string(size, 'x'), 5};
-    EXPECT_EQ(encode(Fields(value.name, value.added)).view(), encode_string(value));
+    EXPECT_EQ(encode(fields_of<New>(value.name, value.added)).view(), encode_string(value));
   }
   const wire::RequestId id(3);
   const wire::RequestBody request = wire::GetMap{"home"};

@@ -22,8 +22,9 @@ bool is_final(const Error& why) {
 
 /// A full queue goes without, or it would hold up every later will.
 bool is_settled(const routing::Cluster& cluster, const Copy& copy) {
+  if (took_effect(copy)) return true;
   const auto* refused = std::get_if<Refused>(&copy.outcome);
-  if (refused == nullptr || took_effect(copy)) return took_effect(copy);
+  if (refused == nullptr) return false;
   if (refused->error.code != ErrorCode::overloaded) return is_final(refused->error);
   return cluster.find(wire::DestinationKind::queue, copy.destination) != nullptr;
 }

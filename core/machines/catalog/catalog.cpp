@@ -64,11 +64,9 @@ Catalog found(std::vector<Member> founders) {
 std::map<GroupId, Assignment> assignments(const Catalog& catalog) {
   std::map<GroupId, Assignment> all;
   for_each_partition(catalog, [&all](const Partition& partition, const Destination* destination) {
-    all[partition.owner.group] = {&partition.owner, &partition, destination};
-    if (!partition.handoff) return;
-    for (const Placement* side : {&partition.handoff->source, &partition.handoff->target}) {
-      all[side->group] = {side, &partition, destination};
-    }
+    for_each_placement(partition, [&](const Placement& placement) {
+      all[placement.group] = {&placement, &partition, destination};
+    });
   });
   return all;
 }

@@ -135,6 +135,14 @@ void for_each_partition(auto& catalog, auto&& visit) {
   }
 }
 
+/// Visits its owner, and both sides of its handoff. One of those is the owner again.
+void for_each_placement(const Partition& partition, auto&& visit) {
+  visit(partition.owner);
+  if (!partition.handoff) return;
+  visit(partition.handoff->source);
+  visit(partition.handoff->target);
+}
+
 /// A group that the catalog names.
 struct Assignment {
   const Placement* placement = nullptr;

@@ -177,7 +177,9 @@ void Hub::release(HolderId holder) {
 
 void Hub::on_restored() { state_.version = state_.version + partition::kNumbersSkippedAtRestore; }
 
-Bytes Hub::save() const { return encode(Fields(spool_.log().state(), state_, retained_.table())); }
+Bytes Hub::save() const {
+  return encode(fields_of<Saved>(spool_.log().state(), state_, retained_.table()));
+}
 
 Digest Hub::digest() const {
   std::uint64_t running = spool_.log().state().digest.value;

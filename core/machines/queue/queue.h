@@ -39,7 +39,9 @@ class Queue final : public stream::Store {
   }
   [[nodiscard]] partition::Readiness readiness(const Bytes& query) const override;
   void query(const Bytes& query, Completion<Bytes> done) override;
-  [[nodiscard]] Bytes save() const override { return encode(Fields(saved(), ledger_.state())); }
+  [[nodiscard]] Bytes save() const override {
+    return encode(fields_of<Saved>(saved(), ledger_.state()));
+  }
   [[nodiscard]] Digest digest() const override {
     return Digest(mix(stored_digest().value, ledger_.digest().value));
   }

@@ -62,8 +62,7 @@ class Store : public partition::Machine {
   virtual void enforce() = 0;
   virtual void bury(LetterNumber /*last*/) {}
 
-  /// A `State`.
-  [[nodiscard]] auto saved() const { return Fields(log_.state(), rules_, letters_); }
+  [[nodiscard]] auto saved() const { return fields_of<State>(log_.state(), rules_, letters_); }
   [[nodiscard]] Digest stored_digest() const;
   [[nodiscard]] MessageLog& log() { return log_; }
   [[nodiscard]] const MessageLog& log() const { return log_; }

@@ -34,7 +34,9 @@ class Stream final : public Store {
   [[nodiscard]] std::optional<PartitionTime> next_due() const override;
   [[nodiscard]] partition::Readiness readiness(const Bytes& query) const override;
   void query(const Bytes& query, Completion<Bytes> done) override;
-  [[nodiscard]] Bytes save() const override { return encode(Fields(saved(), consumers_.state())); }
+  [[nodiscard]] Bytes save() const override {
+    return encode(fields_of<Saved>(saved(), consumers_.state()));
+  }
   [[nodiscard]] Digest digest() const override {
     return Digest(mix(stored_digest().value, consumers_.digest().value));
   }
