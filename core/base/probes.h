@@ -20,6 +20,8 @@ namespace weir {
   X(late_rejection_dropped)         \
   X(stray_vote_result_dropped)      \
   X(second_snapshot_dropped)        \
+  X(lull_ended_by_reconnection)     \
+  X(lull_ended_by_candidate)        \
   X(follower_installed_image)       \
   X(image_extends_local_files)      \
   X(image_fetch_abandoned)          \

@@ -49,6 +49,7 @@ class Broker final : Sessions::Handler, partition::Transport {
                              const Bytes& body) override;
   void send(NodeId to, partition::Envelope&& envelope) override;
   [[nodiscard]] bool reaches(NodeId node) const override;
+  [[nodiscard]] std::optional<consensus::Contact> contact(Member member) const override;
   [[nodiscard]] bool disk_full(NodeId node) const override;
 
   // broker_requests.cpp: serving clients.

@@ -88,6 +88,8 @@ void Peers::on_open(NodeId node, const wire::Welcome& welcome) {
     linked += fmt::format(", which speaks only version {} of the protocol", welcome.version);
   }
   notice(node, trace::Level::info, std::move(linked));
+  if (std::optional<Heard>& heard = links_.at(node).heard)
+    heard->connected = environment_.clock.now();
   events_.opened(node);
 }
 
@@ -203,7 +205,10 @@ Result<void> Peers::on_heartbeat(const std::shared_ptr<const wire::PeerIdentity>
   const NodeId node = from->profile.member.node;
   return check_cluster(node, cluster).map([&] {
     Link& link = link_to(node, from->profile.address);
-    link.heard = Heard{from, cluster, heartbeat.disk_full, link.wanted};
+    // Each connection has an identity of its own.
+    const bool same = link.heard && link.heard->identity == from;
+    link.heard = Heard{from, cluster, heartbeat.disk_full, link.wanted,
+                       same ? link.heard->connected : link.wanted};
   });
 }
 

@@ -33,6 +33,8 @@ class Peers {
     ClusterId cluster;
     bool disk_full = false;
     MonotonicTime when;
+    /// When the newer of the two connections with it came into use.
+    MonotonicTime connected;
   };
 
   Peers(Environment environment, const NodeConfig& config, trace::Tracer tracer,

@@ -1,4 +1,5 @@
-// Steps the library, and does what each update asks for. group_messages.cpp has the messages.
+// Steps the library, and does what each update asks for. group_messages.cpp has the messages, and
+// group_lulls.cpp what an idle group leaves out.
 
 #include "core/consensus/group.h"
 
@@ -97,10 +98,13 @@ void Group::start() {
   step(event, {});
 }
 
+std::uint64_t Group::library_time(MonotonicTime time) const {
+  return static_cast<std::uint64_t>(
+      std::chrono::floor<std::chrono::milliseconds>(time - origin_).count());
+}
+
 bool Group::step(raft_event& event, Offered offered) {
-  using std::chrono::floor;
-  event.time =
-      static_cast<raft_time>(floor<std::chrono::milliseconds>(clock_.now() - origin_).count());
+  event.time = library_time(clock_.now());
   raft_update update{};
   if (const int status = raft_step(raft_.get(), &event, &update); status != 0) {
     throw AssertionFailure(fmt::format("group {}: libraft failed on an event of type {}: {}",
@@ -115,6 +119,7 @@ bool Group::step(raft_event& event, Offered offered) {
   commit_ = std::max(commit_, LogIndex(raft_commit_index(raft_.get())));
   if (!is_leader()) {
     transfer_.reset();
+    lull_declared_.reset();
     sent_.clear();
     rejecting_.clear();
   }
@@ -166,30 +171,19 @@ void Group::synced(storage::Ticket ticket) {
   step(event, {});
 }
 
-bool Group::rests() {
-  // An idle leader's heartbeats are most of what an idle node does. Three in a timeout are enough.
-  const auto level = [this](NodeId member) {
-    return member == settings_.self || replicated(member, announced_);
-  };
-  if (announced_ == log_.last() && ++rested_ < settings_.election_timeout / (3 * settings_.tick) &&
-      accepts_entries() && std::ranges::all_of(settings_.members, level)) {
-    return true;
-  }
-  announced_ = commit_;
-  rested_ = 0;
-  return false;
-}
-
 void Group::tick() {
-  if (rests()) return;
+  if (is_leader() ? rests_as_leader() : rests_as_follower()) return;
   // Guard, past timer: `raft_timeout` can stay in the past, and a timer armed from it would spin.
-  // So it is never asked, and the library gets one timeout for each tick.
+  // So it is never asked, and the library gets at most one timeout for each tick.
   //
   // Guard, lasting invitation: a candidate that the leader invited would go on overriding every
   // later leader. The invitation holds for one election.
   if (raft_state(raft_.get()) == RAFT_CANDIDATE) raft_->candidate_state.disrupt_leader = false;
   raft_event event = event_of(RAFT_TIMEOUT);
+  // Every follower must be told of a lull, even one that has only just been sent something.
+  if (lull_declared_) raft_set_heartbeat_timeout(raft_.get(), 0);
   step(event, {});
+  raft_set_heartbeat_timeout(raft_.get(), heartbeat_milliseconds(settings_.tick));
   if (transfer_ && clock_.now() >= transfer_->deadline) transfer_.reset();
   flee_stalled_disk();
 }
@@ -227,6 +221,7 @@ void Group::campaign() {
 
 void Group::submit(std::vector<Bytes> payloads) {
   WEIR_ASSERT(accepts_entries() && !payloads.empty());
+  lull_declared_.reset();
   std::vector<Entry> entries;
   entries.reserve(payloads.size());
   for (Bytes& payload : payloads) entries.push_back({hard_.term, std::move(payload)});

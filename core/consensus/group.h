@@ -23,6 +23,13 @@ struct raft_update;
 
 namespace weir::consensus {
 
+/// The heartbeats that another node sends to this one, for all their groups together.
+struct Contact {
+  /// When a connection between the two was last made. What was sent before may have been lost.
+  MonotonicTime since;
+  MonotonicTime latest;
+};
+
 /// One member of a Raft group: the adapter around libraft, and its guards against the library's
 /// defects. The members never change, and the log starts at a base that all of them share.
 ///
@@ -30,13 +37,15 @@ namespace weir::consensus {
 /// changed: `is_leader`, `hard_state`, `applicable` and `take_wanted_image`.
 class Group {
  public:
-  /// Neither method may call back into the group.
+  /// No method may call back into the group.
   class Host : public Interface {
    public:
     /// May be lost.
     virtual void send(NodeId to, Message&& message) = 0;
     /// Changes become durable in order. The host reports that through `synced`.
     virtual storage::Ticket store(storage::Change change) = 0;
+    /// Nothing if that member's node has long been silent.
+    [[nodiscard]] virtual std::optional<Contact> contact(NodeId member) const = 0;
   };
 
   struct Settings {
@@ -116,8 +125,14 @@ class Group {
   void store_entries(const raft_update& update, Offered offered);
   void advance_transfer();
   void flee_stalled_disk();
-  /// Whether this tick can be left out.
-  bool rests();
+  [[nodiscard]] std::uint64_t library_time(MonotonicTime time) const;
+
+  // Each says whether this tick can be left out.
+  bool rests_as_leader();
+  bool rests_as_follower();
+  /// Whether a quorum is in contact, and each member that is has the whole log.
+  [[nodiscard]] bool followers_are_level() const;
+  void end_lull_for(NodeId candidate);
 
   bool deliver(NodeId from, raft_message& message, Offered offered);
   void receive(NodeId from, Term term, const RequestVote& request);
@@ -153,9 +168,9 @@ class Group {
   std::optional<Transfer> transfer_;
   std::optional<WantedImage> wanted_;
   bool muted_ = false;
-  /// What was committed at the last tick that was not left out, and the ticks since.
-  LogIndex announced_;
-  std::int64_t rested_ = 0;
+  /// When it declared the lull that it is in as the leader, or was told of it as a follower.
+  std::optional<MonotonicTime> lull_declared_;
+  std::optional<MonotonicTime> lull_heard_;
 };
 
 }  // namespace weir::consensus

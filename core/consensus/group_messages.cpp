@@ -38,6 +38,7 @@ bool Group::deliver(NodeId from, raft_message& message, Offered offered) {
 }
 
 void Group::receive(NodeId from, Term term, const RequestVote& request) {
+  end_lull_for(from);
   raft_message message = message_of(RAFT_REQUEST_VOTE);
   message.request_vote = {
       kMessageVersion,         term.value,      from.value,      request.last.index.value,
@@ -62,6 +63,7 @@ void Group::receive(NodeId from, Term term, const AppendEntries& append) {
     tracer_.probe(Probe::stale_append_answered);
     return send(from, {hard_.term, Appended{}});
   }
+  lull_heard_ = append.lull ? std::optional(clock_.now()) : std::nullopt;
   LogPosition previous = append.previous;
   std::span<const Entry> entries = append.entries;
   // Guard, append below snapshot: the library would put entries that our base covers at the end
@@ -181,7 +183,8 @@ void Group::emit_entries(const raft_message& message) {
   }
   for (int chunk = 0; chunk < kMaxChunksAtOnce; ++chunk) {
     AppendEntries append{previous, LogIndex(request.leader_commit),
-                         log_.slice(previous.index + 1, last, settings_.chunk_bytes)};
+                         log_.slice(previous.index + 1, last, settings_.chunk_bytes),
+                         lull_declared_.has_value()};
     const LogIndex sent = previous.index + append.entries.size();
     if (!append.entries.empty()) on_the_way = sent;
     send(to, {Term(request.term), std::move(append)});

@@ -27,7 +27,9 @@ struct AppendEntries {
   LogPosition previous;
   LogIndex commit;
   std::vector<storage::Entry> entries;
-  void serialize(auto& archive) { archive(previous, commit, entries); }
+  /// No more is to be expected for a while. The heartbeats of the leader's node count as its own.
+  bool lull = false;
+  void serialize(auto& archive) { archive(previous, commit, entries, lull); }
 };
 
 struct Appended {

@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 
+#include "core/consensus/group.h"
 #include "core/partition/messages.h"
 #include "core/storage/wal.h"
 
@@ -26,6 +28,8 @@ class Transport : public Interface {
   [[nodiscard]] virtual bool reaches(NodeId node) const = 0;
   /// Whether it is reached, and has not said that it is stopping.
   [[nodiscard]] virtual bool stays(NodeId node) const { return reaches(node); }
+  /// Nothing if its node has long been silent, or runs with another data directory.
+  [[nodiscard]] virtual std::optional<consensus::Contact> contact(Member member) const = 0;
   /// Whether the node has said lately that its disk is into its reserve.
   [[nodiscard]] virtual bool disk_full(NodeId node) const = 0;
 };

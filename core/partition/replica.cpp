@@ -115,6 +115,11 @@ void Replica::send(NodeId to, consensus::Message&& message) {
   context_.transport.send(to, {group_, group_, std::move(message)});
 }
 
+std::optional<consensus::Contact> Replica::contact(NodeId member) const {
+  const auto found = std::ranges::find(members_, member, &Member::node);
+  return found == members_.end() ? std::nullopt : context_.transport.contact(*found);
+}
+
 void Replica::receive(Member from, Envelope& envelope) {
   std::visit(Overloaded{[&](consensus::Message& message) { receive(from, message); },
                         [&](const Question& question) {

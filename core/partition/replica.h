@@ -85,6 +85,7 @@ class Replica final : consensus::Group::Host,
 
   void send(NodeId to, consensus::Message&& message) override;
   storage::Ticket store(storage::Change change) override { return store_.store(std::move(change)); }
+  [[nodiscard]] std::optional<consensus::Contact> contact(NodeId member) const override;
   [[nodiscard]] storage::Checkpoint capture() override;
   void on_synced(storage::Ticket ticket) override;
   [[nodiscard]] const consensus::Log& log() const override { return log_; }

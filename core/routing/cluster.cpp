@@ -137,15 +137,18 @@ void Cluster::learn(PartitionId partition, NodeId asked, const wire::ResponseBod
     return;
   }
   if (error != nullptr && error->code == ErrorCode::overloaded) return;
-  // The node may be gone for good, and the partition with it, so then another one is asked.
-  refresh_from(error != nullptr ? addresses_[next_refresh_++ % addresses_.size()]
-                                : address_of(asked));
+  // A group that has lost its partition says `Moved`, so a change of leader needs no new map.
+  const auto* redirect = std::get_if<wire::NotLeader>(&response);
+  if (redirect == nullptr) {
+    // The node may be gone for good, and the partition with it, so then another one is asked.
+    refresh_from(error != nullptr ? addresses_[next_refresh_++ % addresses_.size()]
+                                  : address_of(asked));
+  }
   if (std::holds_alternative<wire::StaleBindings>(response)) return;
 
   const wire::PartitionMap* known = find(partition);
   if (known == nullptr || leaders_[partition] != asked) return;
   const std::vector<NodeId>& members = known->members;
-  const auto* redirect = std::get_if<wire::NotLeader>(&response);
   if (redirect != nullptr && contains(members, redirect->leader)) {
     leaders_[partition] = redirect->leader;
   } else {
