@@ -13,7 +13,7 @@ weir_library(weir_client client/admin.cpp client/client.cpp client/consumer_hand
 add_subdirectory(client/tracking)
 weir_library(weir_storage storage/file_set.cpp storage/formats.cpp storage/log_file.cpp
              storage/recovery.cpp storage/replica_store.cpp storage/volume.cpp storage/wal.cpp
-             USES weir_base)
+             USES weir_base $<BUILD_INTERFACE:Boost::headers>)
 weir_library(weir_consensus consensus/group.cpp consensus/group_lulls.cpp consensus/group_messages.cpp
              USES weir_storage raft::raft)
 weir_library(weir_partition partition/attendance.cpp

@@ -202,11 +202,14 @@ Result<void> Replicas::reconcile(const catalog::Catalog& catalog) {
   catalog_groups_.clear();
   upgrades_.clear();
   const std::map<GroupId, catalog::Assignment> named = catalog::assignments(catalog);
-  std::erase_if(replicas_, [&named](const auto& each) {
-    if (named.contains(each.first)) return false;
-    each.second->retire();
-    return true;
-  });
+  for (auto next = replicas_.begin(); next != replicas_.end();) {
+    if (named.contains(next->first)) {
+      ++next;
+    } else {
+      next->second->retire();
+      next = replicas_.erase(next);
+    }
+  }
   for (const auto& [group, assignment] : named) {
     const std::vector<Member>& members = assignment.placement->members;
     if (std::ranges::find(members, self_) == members.end()) continue;

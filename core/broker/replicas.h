@@ -1,5 +1,7 @@
 #pragma once
 
+#include <boost/container/flat_map.hpp>
+
 #include <functional>
 #include <map>
 #include <memory>
@@ -14,7 +16,7 @@ namespace weir::broker {
 /// that was deleted on any weaker word could be made again, without its votes.
 class Replicas {
  public:
-  using Table = std::map<GroupId, std::unique_ptr<partition::Replica>>;
+  using Table = boost::container::flat_map<GroupId, std::unique_ptr<partition::Replica>>;
 
   /// `catalog_applied` is called whenever a replica of the catalog has applied more.
   Replicas(const partition::Context& context, Member self, Duration scrub_interval,

@@ -338,10 +338,10 @@ void Sessions::tick() {
                                   : kPingInterval;
     // A ping says that both directions work, so none is sent to a side that is not heard.
     const bool heard = connection.paused() || connection.last_heard() > connection.last_sent();
-    if (heard && connection.unsent() == 0 && now - connection.last_sent() >= interval) {
-      connection.send(wire::Frame(wire::Ping{}));
-    }
-    throttle(session);
+    const bool pings =
+        heard && now - connection.last_sent() >= interval && connection.unsent() == 0;
+    if (pings) connection.send(wire::Frame(wire::Ping{}));
+    if (pings || session.buffered > 0) throttle(session);
   }
   shed();
   report(now);

@@ -125,7 +125,7 @@ class Recovery {
       if (decoder.failed()) return false;
       const auto covered = covered_.find(record.group);
       if (covered == covered_.end() || record.generation < covered->second) continue;
-      recovered_.log.pins[record.group].try_emplace(record.generation, number);
+      recovered_.log.pins.try_emplace({record.group, record.generation}, number);
       Checkpoint& replica = recovered_.replicas.at(record.group);
       replica.generation = record.generation;
       if (const auto* hard = std::get_if<HardState>(&record.change)) {

@@ -1,6 +1,7 @@
 #include "core/storage/wal.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 namespace weir::storage {
@@ -24,32 +25,34 @@ Wal::Wal(Volume& volume, Tasks& tasks, trace::Tracer tracer, Settings settings, 
 }
 
 Ticket Wal::append(const LogRecord& record) {
-  state_.pins[record.group].try_emplace(record.generation, state_.last_file);
+  state_.pins.try_emplace({record.group, record.generation}, state_.last_file);
   Encoder{batch_}(record);
   if (!busy_) flush_.request();
   return ticket_;
 }
 
 void Wal::release(GroupId group, Generation below) {
-  const auto pins = state_.pins.find(group);
-  if (pins == state_.pins.end()) return;
-  pins->second.erase(pins->second.begin(), pins->second.lower_bound(below));
-  if (pins->second.empty()) state_.pins.erase(pins);
+  Pins& pins = state_.pins;
+  pins.erase(pins.lower_bound({group, Generation()}), pins.lower_bound({group, below}));
+}
+
+void Wal::release(GroupId group) {
+  release(group, Generation(std::numeric_limits<std::uint64_t>::max()));
 }
 
 bool Wal::holds_back(GroupId group) const {
-  const auto pins = state_.pins.find(group);
-  return pins != state_.pins.end() && state_.last_file - pins->second.begin()->second >=
-                                          std::max<std::uint64_t>(settings_.files - 1, 1);
+  const auto oldest = state_.pins.lower_bound({group, Generation()});
+  return oldest != state_.pins.end() && oldest->first.first == group &&
+         state_.last_file - oldest->second >= std::max<std::uint64_t>(settings_.files - 1, 1);
 }
 
-std::uint64_t Wal::files_needed() const {
+LogFileNumber Wal::oldest_needed() const {
   LogFileNumber oldest = state_.last_file;
-  for (const auto& [group, generations] : state_.pins) {
-    oldest = std::min(oldest, generations.begin()->second);
-  }
-  return state_.last_file - oldest + 1;
+  for (const auto& [records, file] : state_.pins) oldest = std::min(oldest, file);
+  return oldest;
 }
+
+std::uint64_t Wal::files_needed() const { return state_.last_file - oldest_needed() + 1; }
 
 void Wal::flush() {
   if (busy_ || batch_.size() == kBatchHeaderBytes) return;
@@ -97,11 +100,8 @@ void Wal::roll() {
 }
 
 void Wal::begin_file(LogFileNumber number) {
-  LogFileHeader header{state_.last_end, number};
-  for (const auto& [group, generations] : state_.pins) {
-    header.first_live = std::min(header.first_live, generations.begin()->second);
-  }
-  header.first_live = std::max(header.first_live, state_.first_live);
+  const LogFileHeader header{
+      state_.last_end, std::max(state_.pins.empty() ? number : oldest_needed(), state_.first_live)};
   const Bytes batch = header_batch(header, {settings_.salt, number, 0});
   const BatchPlace previous_end{settings_.salt, state_.last_file, state_.last_end};
   state_.last_file = number;

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <boost/container/flat_map.hpp>
+
 #include <cstdint>
 #include <deque>
-#include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/storage/log_file.h"
@@ -15,7 +17,7 @@ namespace weir::storage {
 using Ticket = Number<struct TicketTag>;
 
 /// For each group and generation, the first file that may hold its records.
-using Pins = std::map<GroupId, std::map<Generation, LogFileNumber>>;
+using Pins = boost::container::flat_map<std::pair<GroupId, Generation>, LogFileNumber>;
 
 /// Where recovery left the log. It never appends to a recovered file.
 struct LogState {
@@ -48,7 +50,7 @@ class Wal {
 
   /// The group no longer needs its records of generations below this one.
   void release(GroupId group, Generation below);
-  void release(GroupId group) { state_.pins.erase(group); }
+  void release(GroupId group);
   /// Whether the group's records keep the log from staying at its size.
   [[nodiscard]] bool holds_back(GroupId group) const;
   /// From the oldest that holds a needed record to the newest.
@@ -57,6 +59,8 @@ class Wal {
   [[nodiscard]] std::size_t backlog() const { return batch_.size(); }
 
  private:
+  /// The oldest file that holds a needed record, or else the newest.
+  [[nodiscard]] LogFileNumber oldest_needed() const;
   void flush();
   void write_zeros_ahead(std::size_t batch_bytes);
   void roll();

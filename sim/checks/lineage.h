@@ -3,6 +3,8 @@
 // The trace, arranged by log position. Replicas repeat themselves and one another, so each position
 // keeps its first report; `convergence` shows that the rest agree with it.
 
+#include <boost/container/flat_map.hpp>
+
 #include <map>
 #include <utility>
 
@@ -31,7 +33,7 @@ struct Lineage {
   [[nodiscard]] const Report* decision(HandoffId handoff, trace::Decision which) const;
 
   std::map<GroupId, Tenure> tenures;
-  std::map<GroupId, std::map<LogIndex, const Report*>> applied;
+  boost::container::flat_map<GroupId, boost::container::flat_map<LogIndex, const Report*>> applied;
   std::map<std::pair<HandoffId, trace::Decision>, const Report*> decisions;
 
  private:

@@ -8,24 +8,18 @@
 
 #include <array>
 #include <cstddef>
-#include <cstdint>
 #include <new>
-#include <utility>
 
 namespace {
 
 constexpr std::size_t kGrain = 16;
 constexpr std::size_t kLargestKept = 1024;
-constexpr std::uint32_t kMostKeptOfASize = 128;
+constexpr std::size_t kMostKeptOfASize = 128;
 
-struct Block {
-  Block* next;
-};
-
-/// The free blocks of one size.
+/// The free blocks of one size. They are not linked, as following a link would wait for memory.
 struct Shelf {
-  Block* top = nullptr;
-  std::uint32_t count = 0;
+  std::size_t count = 0;
+  std::array<void*, kMostKeptOfASize> blocks{};
 };
 
 constinit thread_local std::array<Shelf, kLargestKept / kGrain + 1> shelves;
@@ -37,9 +31,7 @@ constexpr std::size_t grains(std::size_t bytes) { return (bytes + kGrain - 1) / 
 void* operator new(std::size_t bytes) {
   if (bytes > kLargestKept) return mi_new(bytes);
   Shelf& shelf = shelves[grains(bytes)];
-  if (shelf.top == nullptr) return mi_new(grains(bytes) * kGrain);
-  --shelf.count;
-  return std::exchange(shelf.top, shelf.top->next);
+  return shelf.count == 0 ? mi_new(grains(bytes) * kGrain) : shelf.blocks[--shelf.count];
 }
 
 void operator delete(void* block) noexcept { mi_free(block); }
@@ -48,8 +40,7 @@ void operator delete(void* block, std::size_t bytes) noexcept {
   if (block == nullptr || bytes == 0 || bytes > kLargestKept) return mi_free(block);
   Shelf& shelf = shelves[grains(bytes)];
   if (shelf.count == kMostKeptOfASize) return mi_free(block);
-  ++shelf.count;
-  shelf.top = new (block) Block{shelf.top};
+  shelf.blocks[shelf.count++] = block;
 }
 
 // mimalloc's own would not round the size up, and its block could end on a shelf.
