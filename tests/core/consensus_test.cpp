@@ -1,93 +1,11 @@
-// Each guard against a defect of libraft, and each rule of hosting it, on one member whose
-// messages, disk and clock the test controls.
+// Each guard against a defect of libraft, and each rule of hosting it.
 
 #include <gtest/gtest.h>
 
-#include <optional>
-#include <utility>
-#include <vector>
-
-#include "core/consensus/group.h"
+#include "tests/core/lone_member.h"
 
 namespace weir::consensus {
 namespace {
-
-using namespace std::chrono_literals;
-
-constexpr NodeId kSelf{1};
-constexpr NodeId kSecond{2};
-constexpr NodeId kThird{3};
-constexpr Duration kTick = 100ms;
-
-LogPosition at(std::uint64_t index, std::uint64_t term) { return {LogIndex(index), Term(term)}; }
-
-std::vector<Entry> entries(std::size_t count, std::uint64_t term) {
-  return std::vector<Entry>(count, Entry{Term(term), Bytes("entry")});
-}
-
-class Member : public Group::Host, public Clock {
- public:
-  struct Sent {
-    NodeId to;
-    Message message;
-  };
-
-  explicit Member(LogPosition base = at(1, 1), std::uint64_t term = 1,
-                  std::vector<NodeId> members = {kSelf, kSecond, kThird},
-                  Duration election_timeout = 500ms)
-      : log(base),
-        group({GroupId(7), kSelf, std::move(members), kTick, election_timeout, 1 << 20, 1}, *this,
-              {}, *this, log, {Term(term), NodeId()}) {}
-
-  template <class Body>
-  void receive(NodeId from, std::uint64_t term, Body body) {
-    group.receive(from, {Term(term), std::move(body)});
-  }
-  void sync() { group.synced(storage::Ticket(stored.size())); }
-  void tick(int count = 1) {
-    for (int i = 0; i < count; ++i) {
-      time += kTick;
-      group.tick();
-    }
-  }
-  /// Wins the next term.
-  void lead() {
-    const std::uint64_t next = group.hard_state().term.value + 1;
-    group.campaign();
-    receive(kSecond, next, Vote{true, true});
-    sync();
-    receive(kSecond, next, Vote{true, false});
-    ASSERT_TRUE(group.is_leader());
-    sent.clear();
-  }
-  /// Takes the messages of one kind that were sent to a node.
-  template <class Body>
-  std::vector<std::pair<Term, Body>> take(NodeId to) {
-    std::vector<std::pair<Term, Body>> found;
-    for (const Sent& each : std::exchange(sent, {})) {
-      const auto* body = std::get_if<Body>(&each.message.body);
-      if (each.to == to && body != nullptr) found.emplace_back(each.message.term, *body);
-    }
-    return found;
-  }
-
-  void send(NodeId to, Message&& message) override { sent.push_back({to, std::move(message)}); }
-  storage::Ticket store(storage::Change change) override {
-    stored.push_back(std::move(change));
-    return storage::Ticket(stored.size());
-  }
-  MonotonicTime now() override { return time; }
-  WallTime wall() override { return {}; }
-  TimerId after(Duration /*delay*/, Callback /*fire*/) override { return TimerId(++timers); }
-  void cancel(TimerId /*timer*/) override {}
-
-  MonotonicTime time;
-  std::uint64_t timers = 0;
-  std::vector<Sent> sent;
-  std::vector<storage::Change> stored;
-  Log log;
-  Group group;
-};
 
 TEST(Guard, SoleVoterStoresANewTermBeforeItsFirstEntry) {
   Member member(at(1, 1), 4, {kSelf});
@@ -239,25 +157,6 @@ TEST(Hosting, WriteOfAReplacedEntryDoesNotVouchForItsReplacement) {
     EXPECT_LE(reply.last, LogIndex(2));
   member.sync();
   EXPECT_EQ(member.group.applicable(), LogIndex(4));
-}
-
-TEST(Hosting, AnIdleLeaderSendsFewerHeartbeatsUntilThereIsNews) {
-  Member member(at(1, 1), 1, {kSelf, kSecond}, 700ms);
-  member.lead();
-  const auto heartbeats_in_six_ticks = [&member] {
-    std::size_t count = 0;
-    for (int i = 0; i < 6; ++i) {
-      member.tick();
-      count += member.take<AppendEntries>(kSecond).size();
-      member.receive(kSecond, 2, Appended{LogIndex(), LogIndex(1)});
-    }
-    return count;
-  };
-  heartbeats_in_six_ticks();
-  EXPECT_EQ(heartbeats_in_six_ticks(), 3U);
-  member.group.submit({Bytes("news")});
-  member.sent.clear();
-  EXPECT_EQ(heartbeats_in_six_ticks(), 6U);
 }
 
 TEST(Hosting, CommitNeverGoesDown) {

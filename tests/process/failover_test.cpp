@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <chrono>
 #include <csignal>
 #include <set>
+#include <thread>
 
 #include "tests/process/cluster.h"
 #include "tests/process/publisher.h"
@@ -66,6 +68,31 @@ TEST(Failover, PublishingLinesCarriesOnThroughTheLossOfEachNode) {
   ASSERT_EQ(finished.status, 0) << finished;
   EXPECT_EQ(lines_of(finished.out).size(), 6000U);
   EXPECT_TRUE(cluster.ok({"read", "numbers"}) == sent);
+}
+
+TEST(Failover, AnIdlePartitionReplacesALeaderThatHangsThoughNobodyWrites) {
+  Cluster cluster(3);
+  cluster.ok({"stream", "create", "numbers", "--bind", "n"});
+  cluster.ok({"publish", "n", "one"});
+  Client client = connect(cluster.client_options());
+  const auto leader = [&client] {
+    const Result<ClusterStatus> status = client.status();
+    return status ? status->partitions.at(0).leader.value_or(NodeId()) : NodeId();
+  };
+  // Long enough for a lull to begin.
+  std::this_thread::sleep_for(std::chrono::seconds(1));
+  NodeId first;
+  ASSERT_TRUE(eventually([&] { return (first = leader()) != NodeId(); }));
+
+  // Its connections stay open, so only its silence tells.
+  cluster.process(first.value).signal(SIGSTOP);
+  EXPECT_TRUE(eventually([&] {
+    const NodeId next = leader();
+    return next != NodeId() && next != first;
+  }));
+  cluster.process(first.value).signal(SIGCONT);
+  cluster.ok({"publish", "n", "two"});
+  EXPECT_EQ(cluster.ok({"read", "numbers"}), "one\ntwo\n");
 }
 
 TEST(Failover, NothingIsAcknowledgedWithoutAQuorum) {
