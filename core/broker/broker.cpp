@@ -193,9 +193,7 @@ void Broker::post(NodeId to, PeerFrame::Body&& body) {
 bool Broker::reaches(NodeId node) const { return node == config_.id || peers_.reaches(node); }
 
 std::optional<consensus::Contact> Broker::contact(Member member) const {
-  const Peers::Heard* heard = peers_.heard(member.node);
-  if (heard == nullptr || heard->identity->profile.member != member) return std::nullopt;
-  return consensus::Contact{heard->connected, heard->when};
+  return peers_.contact(member);
 }
 
 bool Broker::stays(NodeId node) const { return reaches(node) && !peers_.leaving(node); }

@@ -31,7 +31,7 @@ struct Limits {
 
 /// Settings that change a node's speed and memory, never its answers. Nodes may differ in them.
 struct Tuning {
-  /// The node's one periodic timer. Leaders send heartbeats at this interval.
+  /// The node's one periodic timer. Nodes and busy leaders send heartbeats at this interval.
   Duration tick = std::chrono::milliseconds(100);
   /// A follower campaigns after one to two times this without a leader. At least 4 ticks.
   Duration election_timeout = std::chrono::milliseconds(700);

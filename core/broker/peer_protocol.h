@@ -96,6 +96,9 @@ struct PeerFrame {
   void serialize(auto& archive) { archive(cluster, body); }
 };
 
+/// An earlier node skips the word of a lull, and would take the silence for the loss of its leader.
+inline constexpr std::uint32_t kFirstVersionWithLulls = 3;
+
 /// The first version of the protocol that has this frame. A node that does not know a frame cannot
 /// decode it, and ends the link.
 inline std::uint32_t version_of(const PeerFrame::Body& body) {

@@ -88,8 +88,7 @@ void Peers::on_open(NodeId node, const wire::Welcome& welcome) {
     linked += fmt::format(", which speaks only version {} of the protocol", welcome.version);
   }
   notice(node, trace::Level::info, std::move(linked));
-  if (std::optional<Heard>& heard = links_.at(node).heard)
-    heard->connected = environment_.clock.now();
+  links_.at(node).connected = environment_.clock.now();
   events_.opened(node);
 }
 
@@ -206,9 +205,8 @@ Result<void> Peers::on_heartbeat(const std::shared_ptr<const wire::PeerIdentity>
   return check_cluster(node, cluster).map([&] {
     Link& link = link_to(node, from->profile.address);
     // Each connection has an identity of its own.
-    const bool same = link.heard && link.heard->identity == from;
-    link.heard = Heard{from, cluster, heartbeat.disk_full, link.wanted,
-                       same ? link.heard->connected : link.wanted};
+    if (!link.heard || link.heard->identity != from) link.connected = link.wanted;
+    link.heard = Heard{from, cluster, heartbeat.disk_full, link.wanted};
   });
 }
 
@@ -230,6 +228,16 @@ const Peers::Heard* Peers::heard(NodeId node) const {
   if (link == links_.end() || !link->second.heard) return nullptr;
   const Heard& last = *link->second.heard;
   return environment_.clock.now() - last.when <= config_.tuning.link_timeout ? &last : nullptr;
+}
+
+std::optional<consensus::Contact> Peers::contact(Member member) const {
+  const auto found = links_.find(member.node);
+  if (found == links_.end()) return std::nullopt;
+  const Link& link = found->second;
+  if (!link.heard || link.heard->identity->profile.member != member) return std::nullopt;
+  return consensus::Contact{
+      link.connected, link.heard->when,
+      link.dialer->connection() != nullptr && link.dialer->version() >= kFirstVersionWithLulls};
 }
 
 std::string Peers::client_address(NodeId node) const {

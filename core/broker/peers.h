@@ -9,6 +9,7 @@
 #include "core/base/trace.h"
 #include "core/broker/config.h"
 #include "core/broker/peer_protocol.h"
+#include "core/consensus/group.h"
 #include "core/wire/dialer.h"
 
 namespace weir::broker {
@@ -33,8 +34,6 @@ class Peers {
     ClusterId cluster;
     bool disk_full = false;
     MonotonicTime when;
-    /// When the newer of the two connections with it came into use.
-    MonotonicTime connected;
   };
 
   Peers(Environment environment, const NodeConfig& config, trace::Tracer tracer,
@@ -64,6 +63,8 @@ class Peers {
   [[nodiscard]] bool leaving(NodeId node) const;
   /// Null unless it has been heard lately.
   [[nodiscard]] const Heard* heard(NodeId node) const;
+  /// As `partition::Transport::contact`.
+  [[nodiscard]] std::optional<consensus::Contact> contact(Member member) const;
   /// Where clients find a node, as far as this one knows. Empty if it does not.
   [[nodiscard]] std::string client_address(NodeId node) const;
   [[nodiscard]] const wire::PeerIdentity& self() const { return self_; }
@@ -77,6 +78,8 @@ class Peers {
     ClusterId foreign;
     bool member = false;
     MonotonicTime wanted;
+    /// When the newer of the two connections with it came into use.
+    MonotonicTime connected;
     /// What the log last said about it, so that it says each thing once.
     std::string last_notice;
   };

@@ -28,6 +28,8 @@ struct Contact {
   /// When a connection between the two was last made. What was sent before may have been lost.
   MonotonicTime since;
   MonotonicTime latest;
+  /// Whether it can be told of a lull.
+  bool takes_lulls = true;
 };
 
 /// One member of a Raft group: the adapter around libraft, and its guards against the library's
@@ -44,7 +46,7 @@ class Group {
     virtual void send(NodeId to, Message&& message) = 0;
     /// Changes become durable in order. The host reports that through `synced`.
     virtual storage::Ticket store(storage::Change change) = 0;
-    /// Nothing if that member's node has long been silent.
+    /// Nothing if that member's node has not been heard.
     [[nodiscard]] virtual std::optional<Contact> contact(NodeId member) const = 0;
   };
 
@@ -132,7 +134,7 @@ class Group {
   bool rests_as_follower();
   /// Whether a quorum is in contact, and each member that is has the whole log.
   [[nodiscard]] bool followers_are_level() const;
-  void end_lull_for(NodeId candidate);
+  void end_lull_for(NodeId candidate, Term term, const RequestVote& request);
 
   bool deliver(NodeId from, raft_message& message, Offered offered);
   void receive(NodeId from, Term term, const RequestVote& request);

@@ -35,7 +35,7 @@ bool Group::followers_are_level() const {
       tracer_.probe(Probe::lull_ended_by_reconnection);
       return false;
     }
-    if (!replicated(member, log_.last())) return false;
+    if (!contact->takes_lulls || !replicated(member, log_.last())) return false;
     ++present;
   }
   return present > settings_.members.size() / 2;
@@ -56,11 +56,14 @@ bool Group::rests_as_follower() {
   return now - heard < settings_.election_timeout;
 }
 
-void Group::end_lull_for(NodeId candidate) {
-  // As the leader: the candidate has not heard of the lull. As a follower: its leader has resigned.
+void Group::end_lull_for(NodeId candidate, Term term, const RequestVote& request) {
+  // A leader's lull has not reached the candidate.
   tracer_.probe(Probe::lull_ended_by_candidate, lull_declared_.has_value());
   lull_declared_.reset();
-  if (candidate == leader()) lull_heard_.reset();
+  if (!lull_heard_ || term <= hard_.term) return;
+  // A follower's leader is passing the lead on, or has been without it for a whole timeout.
+  if (request.invited || candidate == leader()) lull_heard_.reset();
+  if (candidate == leader()) raft_->election_timer_start = 0;
 }
 
 }  // namespace weir::consensus

@@ -38,7 +38,7 @@ bool Group::deliver(NodeId from, raft_message& message, Offered offered) {
 }
 
 void Group::receive(NodeId from, Term term, const RequestVote& request) {
-  end_lull_for(from);
+  end_lull_for(from, term, request);
   raft_message message = message_of(RAFT_REQUEST_VOTE);
   message.request_vote = {
       kMessageVersion,         term.value,      from.value,      request.last.index.value,

@@ -28,7 +28,7 @@ class Transport : public Interface {
   [[nodiscard]] virtual bool reaches(NodeId node) const = 0;
   /// Whether it is reached, and has not said that it is stopping.
   [[nodiscard]] virtual bool stays(NodeId node) const { return reaches(node); }
-  /// Nothing if its node has long been silent, or runs with another data directory.
+  /// Nothing if its node has not been heard, or runs with another data directory.
   [[nodiscard]] virtual std::optional<consensus::Contact> contact(Member member) const = 0;
   /// Whether the node has said lately that its disk is into its reserve.
   [[nodiscard]] virtual bool disk_full(NodeId node) const = 0;

@@ -137,9 +137,10 @@ void Cluster::learn(PartitionId partition, NodeId asked, const wire::ResponseBod
     return;
   }
   if (error != nullptr && error->code == ErrorCode::overloaded) return;
-  // A group that has lost its partition says `Moved`, so a change of leader needs no new map.
+  // A change of leader needs no new map. But if the node that was asked is named as the leader,
+  // another one has taken its address.
   const auto* redirect = std::get_if<wire::NotLeader>(&response);
-  if (redirect == nullptr) {
+  if (redirect == nullptr || redirect->leader == asked) {
     // The node may be gone for good, and the partition with it, so then another one is asked.
     refresh_from(error != nullptr ? addresses_[next_refresh_++ % addresses_.size()]
                                   : address_of(asked));

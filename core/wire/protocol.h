@@ -18,8 +18,8 @@
 namespace weir::wire {
 
 inline constexpr std::uint32_t kOldestVersion = 1;
-/// Version 2 adds the frame by which a node tells its peers that it is stopping.
-inline constexpr std::uint32_t kNewestVersion = 2;
+/// docs/formats.md says what each version adds.
+inline constexpr std::uint32_t kNewestVersion = 3;
 inline constexpr std::string_view kMagic = "weir";
 
 /// The limit of a frame until the handshake is over.

@@ -26,12 +26,15 @@ class ClientTest : public testing::Test {
     }
     for (std::uint64_t id = 1; id <= nodes; ++id) start(id);
   }
-  void start(std::uint64_t id) {
-    sim::Process& process = hosts[id]->spawn();
+  void start(std::uint64_t id) { start(id, id); }
+  /// On this host's network, with the disk of the node's own.
+  void start(std::uint64_t id, std::uint64_t host) {
+    sim::Process& process = hosts[host]->spawn();
+    Disk& disk = (host == id ? process : hosts[id]->spawn()).disk();
     config.id = NodeId(id);
     config.listen = config.peers[id - 1].address;
     process.make<broker::Node>(
-        process.environment(), process.disk(), config, trace::Tracer(),
+        process.environment(), disk, config, trace::Tracer(),
         broker::Node::Events{nullptr, [](const Error& why) { ADD_FAILURE() << why.message; }});
   }
   Client connect(ClientOptions options = {}) {
@@ -206,6 +209,24 @@ TEST_F(ClientTest, WipedNodeNeverVotesForItsOldSelf) {
   EXPECT_EQ(files_of_streams(3), 0U);
   start(2);
   run([&] { EXPECT_TRUE(client.publish({"a"}).get().value().stored()); });
+}
+
+TEST_F(ClientTest, AnIdleClientFindsNodesThatHaveTakenEachOthersAddresses) {
+  boot(3);
+  Client client = connect();
+  run([&] {
+    ASSERT_TRUE(client.create_stream({"s", {"#"}}));
+    stored(client, {"a"});
+  });
+  for (const auto& [id, host] : hosts) host->crash();
+  for (broker::Peer& peer : config.peers) {
+    peer.address = "n" + std::to_string(peer.id.value % 3 + 1) + ":1";
+  }
+  for (std::uint64_t id = 1; id <= 3; ++id) start(id, /*host=*/id % 3 + 1);
+  run([&] {
+    application.sleep(20s);
+    EXPECT_EQ(stored(client, {"a"}).offset, Offset(1));
+  });
 }
 
 TEST_F(ClientTest, ClosingEndsWhatIsInFlight) {

@@ -90,6 +90,11 @@ TEST_F(LeaderInALull, RestsWithoutAnAbsentFollowerButNotWithOneThatLags) {
   EXPECT_EQ(heartbeats(2), "hh");
 }
 
+TEST_F(LeaderInALull, DeclaresNoneWhileAFollowerWouldNotUnderstand) {
+  member.contacts[kThird].takes_lulls = false;
+  EXPECT_EQ(heartbeats(4), "hhhh");
+}
+
 TEST_F(LeaderInALull, ResignsWhenMostNodesFallSilent) {
   heartbeats(20);
   up.clear();
@@ -124,6 +129,12 @@ TEST_F(FollowerInALull, EndsItWhenItsLeaderCampaignsAndNotWhenAnotherDoes) {
   member.receive(kThird, 2, RequestVote{at(1, 1), true, false});
   EXPECT_FALSE(campaigns_within(20));
   member.receive(kSecond, 2, RequestVote{at(1, 1), true, false});
+  EXPECT_TRUE(campaigns_within(1));
+}
+
+TEST_F(FollowerInALull, EndsItWhenTheLeadIsBeingPassedOn) {
+  member.receive(kThird, 2, RequestVote{at(1, 1), false, /*invited=*/true});
+  member.sync();
   EXPECT_TRUE(campaigns_within(10));
 }
 
