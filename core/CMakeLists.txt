@@ -39,3 +39,7 @@ weir_library(weir_broker broker/access.cpp broker/broker.cpp broker/broker_readi
              broker/sessions.cpp broker/subscriptions.cpp broker/verify.cpp USES weir_groups weir_hub)
 add_subdirectory(broker/backup)
 add_subdirectory(frontends)
+
+# These two use Boost's flat_map, whose assertions would call the operating system.
+target_compile_definitions(weir_storage PRIVATE BOOST_DISABLE_ASSERTS)
+target_compile_definitions(weir_broker PRIVATE BOOST_DISABLE_ASSERTS)
