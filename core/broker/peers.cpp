@@ -104,7 +104,8 @@ bool Peers::reaches(NodeId node) const {
 }
 
 std::uint32_t Peers::version(NodeId node) const {
-  return reaches(node) ? links_.at(node).dialer->version() : 0;
+  const auto link = links_.find(node);
+  return link == links_.end() ? 0 : link->second.dialer->version();
 }
 
 std::size_t Peers::backlog(NodeId node) const {
@@ -235,9 +236,8 @@ std::optional<consensus::Contact> Peers::contact(Member member) const {
   if (found == links_.end()) return std::nullopt;
   const Link& link = found->second;
   if (!link.heard || link.heard->identity->profile.member != member) return std::nullopt;
-  return consensus::Contact{
-      link.connected, link.heard->when,
-      link.dialer->connection() != nullptr && link.dialer->version() >= kFirstVersionWithLulls};
+  return consensus::Contact{link.connected, link.heard->when,
+                            link.dialer->version() >= kFirstVersionWithLulls};
 }
 
 std::string Peers::client_address(NodeId node) const {

@@ -126,6 +126,13 @@ bool Group::step(raft_event& event, Offered offered) {
   return took_entries;
 }
 
+bool Group::step_with_heartbeats(raft_event& event, Offered offered) {
+  raft_set_heartbeat_timeout(raft_.get(), 0);
+  const bool took_entries = step(event, offered);
+  raft_set_heartbeat_timeout(raft_.get(), heartbeat_milliseconds(settings_.tick));
+  return took_entries;
+}
+
 void Group::store_hard_state() {
   const storage::HardState now{Term(raft_current_term(raft_.get())),
                                NodeId(raft_voted_for(raft_.get()))};
@@ -181,9 +188,7 @@ void Group::tick() {
   if (raft_state(raft_.get()) == RAFT_CANDIDATE) raft_->candidate_state.disrupt_leader = false;
   raft_event event = event_of(RAFT_TIMEOUT);
   // Every follower must be told of a lull, even one that has only just been sent something.
-  if (lull_declared_) raft_set_heartbeat_timeout(raft_.get(), 0);
-  step(event, {});
-  raft_set_heartbeat_timeout(raft_.get(), heartbeat_milliseconds(settings_.tick));
+  lull_declared_ ? step_with_heartbeats(event, {}) : step(event, {});
   if (transfer_ && clock_.now() >= transfer_->deadline) transfer_.reset();
   flee_stalled_disk();
 }
@@ -228,11 +233,10 @@ void Group::submit(std::vector<Bytes> payloads) {
   std::vector<raft_entry> described(entries.size(), entry_of(hard_.term));
   raft_event event = event_of(RAFT_SUBMIT);
   event.submit = {described.data(), static_cast<unsigned>(described.size())};
+  const Offered offered{log_.last() + 1, entries};
   // Guard, idle probe: a follower that is silent for one tick is sent entries only with heartbeats,
   // until it has taken some. The first write after a quiet spell would wait for the next tick.
-  if (commit_ == log_.last()) raft_set_heartbeat_timeout(raft_.get(), 0);
-  step(event, {log_.last() + 1, entries});
-  raft_set_heartbeat_timeout(raft_.get(), heartbeat_milliseconds(settings_.tick));
+  commit_ == log_.last() ? step_with_heartbeats(event, offered) : step(event, offered);
 }
 
 void Group::compact(LogIndex index) {

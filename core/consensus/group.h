@@ -123,6 +123,8 @@ class Group {
   void start();
   /// Returns whether the library took entries.
   bool step(raft_event& event, Offered offered);
+  /// The same, with a heartbeat due to every follower.
+  bool step_with_heartbeats(raft_event& event, Offered offered);
   void store_hard_state();
   void store_entries(const raft_update& update, Offered offered);
   void advance_transfer();

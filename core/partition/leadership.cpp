@@ -163,8 +163,7 @@ Readiness Leadership::readiness_of(const Read& read) const {
 }
 
 bool Leadership::stays_parked(const Read& read, Readiness readiness) const {
-  return readiness == Readiness::empty && context_.now() < read.wait_until &&
-         !shell_.fence(read.query.route);
+  return readiness == Readiness::empty && context_.now() < read.wait_until;
 }
 
 void Leadership::consider(Read read, Readiness readiness, bool proven) {
@@ -203,8 +202,9 @@ void Leadership::answer(const Read& read) const {
 void Leadership::answer_queries(bool offer_to_all) {
   // The one that gets an offer takes it up with a write, and then it is the next one's turn.
   bool offered = false;
-  const auto first_roused = std::ranges::find_if_not(
-      parked_, [this](const Read& read) { return stays_parked(read, readiness_of(read)); });
+  const auto first_roused = std::ranges::find_if_not(parked_, [this](const Read& read) {
+    return stays_parked(read, readiness_of(read)) && !shell_.fence(read.query.route);
+  });
   std::vector<Read> roused(std::make_move_iterator(first_roused),
                            std::make_move_iterator(parked_.end()));
   parked_.erase(first_roused, parked_.end());

@@ -46,13 +46,15 @@ bool Wal::holds_back(GroupId group) const {
          state_.last_file - oldest->second >= std::max<std::uint64_t>(settings_.files - 1, 1);
 }
 
-LogFileNumber Wal::oldest_needed() const {
-  LogFileNumber oldest = state_.last_file;
+LogFileNumber Wal::oldest_needed(LogFileNumber newest) const {
+  LogFileNumber oldest = newest;
   for (const auto& [records, file] : state_.pins) oldest = std::min(oldest, file);
   return oldest;
 }
 
-std::uint64_t Wal::files_needed() const { return state_.last_file - oldest_needed() + 1; }
+std::uint64_t Wal::files_needed() const {
+  return state_.last_file - oldest_needed(state_.last_file) + 1;
+}
 
 void Wal::flush() {
   if (busy_ || batch_.size() == kBatchHeaderBytes) return;
@@ -100,8 +102,7 @@ void Wal::roll() {
 }
 
 void Wal::begin_file(LogFileNumber number) {
-  const LogFileHeader header{
-      state_.last_end, std::max(state_.pins.empty() ? number : oldest_needed(), state_.first_live)};
+  const LogFileHeader header{state_.last_end, std::max(oldest_needed(number), state_.first_live)};
   const Bytes batch = header_batch(header, {settings_.salt, number, 0});
   const BatchPlace previous_end{settings_.salt, state_.last_file, state_.last_end};
   state_.last_file = number;

@@ -59,8 +59,8 @@ class Wal {
   [[nodiscard]] std::size_t backlog() const { return batch_.size(); }
 
  private:
-  /// The oldest file that holds a needed record, or else the newest.
-  [[nodiscard]] LogFileNumber oldest_needed() const;
+  /// The oldest file that holds a needed record, or else `newest`.
+  [[nodiscard]] LogFileNumber oldest_needed(LogFileNumber newest) const;
   void flush();
   void write_zeros_ahead(std::size_t batch_bytes);
   void roll();
