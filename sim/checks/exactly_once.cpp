@@ -2,7 +2,8 @@
 // of one message agree.
 
 #include <algorithm>
-#include <tuple>
+#include <unordered_map>
+#include <utility>
 
 #include "sim/checks/checks.h"
 #include "sim/plan/duration.h"
@@ -12,12 +13,13 @@ namespace {
 
 /// No publish is stored twice, however often it is retried and however late.
 void check_copies(const Ledger& ledger, Judge& judge) {
-  std::map<std::tuple<StreamName, Life, std::string_view>, std::size_t> copies;
+  std::map<std::pair<StreamName, Life>, std::unordered_map<std::string_view, std::size_t>> streams;
   for (const PartitionLedger& partition : ledger.partitions) {
+    auto& copies = streams[{partition.name.stream, partition.life}];
     for (const auto& [offset, entry] : partition.entries) {
       if (is_dead_letter(*entry.message)) continue;
       const std::string_view token = token_of(*entry.message);
-      const std::size_t count = ++copies[{partition.name.stream, partition.life, token}];
+      const std::size_t count = ++copies[token];
       judge.expect(count <= entry.sources.size(),
                    {entry.sources.empty() ? nullptr : entry.sources.back(), entry.witness},
                    "Offset {} of {} is copy number {} of message {}, more than were published.",

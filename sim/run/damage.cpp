@@ -20,8 +20,8 @@ bool shows_in(std::string_view contents, const Scar& scar) {
 bool is_closed(const Drive& drive, const std::string& file) {
   const std::string_view group = std::string_view(file).substr(0, file.rfind('-') + 1);
   const std::string_view kind = std::string_view(file).substr(file.rfind('.'));
-  return std::ranges::any_of(drive.list(), [&](const FileInfo& other) {
-    return other.name > file && other.name.starts_with(group) && other.name.ends_with(kind);
+  return std::ranges::any_of(drive.list(group), [&](const FileInfo& other) {
+    return other.name > file && other.name.ends_with(kind);
   });
 }
 

@@ -55,6 +55,23 @@ TEST(Archive, EncodingIsFrozen) {
   EXPECT_EQ(crc32c("6789", crc32c("12345")), 0xe3069283U);  // CRC32C's check value.
 }
 
+TEST(Archive, NumbersOfEveryWidthTakeSevenBitsAByteWithTheLowestFirst) {
+  for (unsigned width = 1; width <= 64; ++width) {
+    const std::uint64_t top = std::uint64_t{1} << (width - 1);
+    for (const std::uint64_t value : {top, top | (top - 1), top | mix(0, width) % top}) {
+      std::string expected;
+      for (unsigned at = 0; at < width; at += 7) {
+        expected += static_cast<char>((value >> at & 0x7fU) | (at + 7 < width ? 0x80U : 0));
+      }
+      EXPECT_EQ(encode_string(value), expected) << value;
+      EXPECT_EQ(encode_string(std::pair(value, value)), expected + expected) << value;
+      EXPECT_EQ(decode<std::uint64_t>(Bytes(expected)), value);
+      EXPECT_EQ(decode<std::uint64_t>(Bytes(expected + std::string(9, '\xff'))), value);
+      EXPECT_FALSE(decode<std::uint64_t>(Bytes(expected).slice(0, expected.size() - 1))) << value;
+    }
+  }
+}
+
 TEST(Archive, NumbersThatOverflowOrNeverEndAreRefused) {
   const std::string nine(9, '\xff');
   EXPECT_FALSE(decode<std::uint64_t>(Bytes(nine)));

@@ -42,7 +42,9 @@ bool Catalog::current(Member member) const {
 }
 
 bool Catalog::staying(Member member) const {
-  return current(member) && nodes.at(member.node).state == NodeState::active;
+  const auto node = nodes.find(member.node);
+  return node != nodes.end() && node->second.profile.member == member &&
+         node->second.state == NodeState::active;
 }
 
 Catalog found(std::vector<Member> founders) {
