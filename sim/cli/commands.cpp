@@ -222,9 +222,12 @@ int shrink_run(const std::vector<Scenario>& known, const Arguments& arguments) {
       arguments.time_limit.empty() ? kShrinkTime : span("--for", arguments.time_limit);
   const Plan original = chosen_plan(known, arguments);
   const RealClock::time_point began = RealClock::now();
-  const std::optional<Failure> failure =
-      run_isolated(options, [&] { return run(original); }).result.failure;
+  const std::optional<Failure> failure = replay_isolated(original, options).result.failure;
   if (!failure) throw std::runtime_error("the run passes, so there is nothing to shrink");
+  if (failure->check == "determinism") {
+    throw std::runtime_error(
+        "the run goes differently each time, so it cannot be shrunk; `replay` shows where");
+  }
 
   // Saved at every step, so that an interrupted search leaves its best plan behind.
   or_fail(save_plan(original, arguments.output));

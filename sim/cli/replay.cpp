@@ -115,13 +115,7 @@ TimedResult replay_plan(const Plan& plan, const Arguments& arguments) {
   const Printer printer = traced ? filtering_printer(plan, arguments) : nullptr;
   if (!arguments.break_at.empty()) return replay_to_break(plan, printer, arguments);
   if (arguments.in_process) return timed([&] { return run(plan, printer); });
-  if (arguments.partition.empty()) {
-    return run_isolated(options, [&] {
-      RunResult result = run(plan, printer);
-      if (plan.deploys()) confirm_determinism(plan, result);
-      return result;
-    });
-  }
+  if (arguments.partition.empty()) return replay_isolated(plan, options, printer);
   const Result<TimedResult> result =
       record_isolated(plan, options, [&](const reports::Recording& recording) {
         return print_partition(recording, arguments.partition, printer);

@@ -10,11 +10,7 @@ namespace weir::sim {
 Result<TimedResult> record_isolated(
     const Plan& plan, const WorkerOptions& options,
     const std::function<Result<void>(const reports::Recording&)>& use) {
-  TimedResult first = run_isolated(options, [&] {
-    RunResult result = run(plan);
-    if (plan.deploys()) confirm_determinism(plan, result);
-    return result;
-  });
+  TimedResult first = replay_isolated(plan, options);
   const std::optional<Failure>& failure = first.result.failure;
   Halt halt;
   if (first.died || (failure && failure->check == "determinism")) {

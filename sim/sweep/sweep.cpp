@@ -55,6 +55,15 @@ void confirm_determinism(const Plan& plan, RunResult& result) {
   }
 }
 
+TimedResult replay_isolated(const Plan& plan, const WorkerOptions& options,
+                            const Printer& printer) {
+  return run_isolated(
+      options, [&] { return run(plan, printer); },
+      [&](RunResult& result) {
+        if (!result.failure || plan.deploys()) confirm_determinism(plan, result);
+      });
+}
+
 std::optional<std::uint64_t> SweepOptions::runs() const {
   const std::uint64_t span = last_seed - first_seed;
   if (span > UINT32_MAX) return std::nullopt;

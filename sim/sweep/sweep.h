@@ -38,4 +38,8 @@ std::optional<Failure> check_determinism(const std::function<RunResult(Printer)>
 /// Runs the plan again, and makes `result` a failure of determinism if that goes otherwise.
 void confirm_determinism(const Plan& plan, RunResult& result);
 
+/// Runs the plan in a process of its own, and judges it as a sweep does a seed that it repeats.
+TimedResult replay_isolated(const Plan& plan, const WorkerOptions& options,
+                            const Printer& printer = nullptr);
+
 }  // namespace weir::sim

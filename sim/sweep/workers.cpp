@@ -254,12 +254,17 @@ void run_in_workers(const WorkerOptions& options,
   }
 }
 
-TimedResult run_isolated(const WorkerOptions& options, const std::function<RunResult()>& work) {
+TimedResult run_isolated(const WorkerOptions& options, const std::function<RunResult()>& work,
+                         const std::function<void(RunResult&)>& review) {
   std::optional<std::uint64_t> job = 0;
   TimedResult result;
   run_in_workers(
       options, [&] { return std::exchange(job, std::nullopt); },
-      [&](std::uint64_t) { return timed(work); },
+      [&](std::uint64_t) {
+        TimedResult counted = timed(work);
+        if (review) review(counted.result);
+        return counted;
+      },
       [&](std::uint64_t, const TimedResult& finished) { result = finished; });
   return result;
 }

@@ -30,8 +30,9 @@ void run_in_workers(const WorkerOptions& options,
                     const std::function<TimedResult(std::uint64_t job)>& work,
                     const std::function<void(std::uint64_t job, const TimedResult&)>& done);
 
-/// One job in a process of its own.
-TimedResult run_isolated(const WorkerOptions& options, const std::function<RunResult()>& work);
+/// One job in a process of its own. `review` follows it there, and is not timed.
+TimedResult run_isolated(const WorkerOptions& options, const std::function<RunResult()>& work,
+                         const std::function<void(RunResult&)>& review = {});
 
 unsigned usable_cores();
 

@@ -50,6 +50,14 @@ TEST(Determinism, MismatchShowsTheFirstLineThatDiffers) {
               testing::ElementsAre(HasSubstr("event 7"), HasSubstr("run 1"), HasSubstr("run 2")));
 }
 
+TEST(Determinism, ReplayFailsAPlanOfABuiltInKindThatGoesOtherwiseTheSecondTime) {
+  Plan plan{.streams = {{.options = {.name = "s", .bindings = {"a"}}}}, .topics = {"a"}};
+  EXPECT_FALSE(replay_isolated(plan, {}).result.failure);
+  // Only the first run prints, and it has drawn from its seed by then.
+  const auto unsettle = [&plan](const reports::TraceLine&) { ++plan.seed; };
+  EXPECT_EQ(replay_isolated(plan, {}, unsettle).result.failure.value().check, "determinism");
+}
+
 TEST(Determinism, SeedHasOneHashHereInAForkTracedAndFromItsSavedPlan) {
   for (const Scenario& scenario : scenarios::all()) {
     const Plan plan = generate(scenario, 3);
