@@ -138,8 +138,7 @@ class SubscriptionCheck {
       if (publishes.size() > 1 || copy > 1) continue;
       std::vector<const Operation*>& earlier = before[first->client()];
       const auto overtook = std::ranges::find_if(earlier, [&](const Operation* other) {
-        return other->invoked > first->invoked &&
-               (other->invoked > first->completed || other->task == first->task);
+        return other->invoked > (other->task == first->task ? first->invoked : first->completed);
       });
       judge_.expect(overtook == earlier.end(),
                     {first, overtook == earlier.end() ? nullptr : *overtook, receive},

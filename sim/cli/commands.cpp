@@ -14,7 +14,6 @@
 #include "sim/cli/progress.h"
 #include "sim/plan/duration.h"
 #include "sim/plan/plan_file.h"
-#include "sim/run/run.h"
 #include "sim/sweep/reduce.h"
 #include "sim/sweep/sweep.h"
 

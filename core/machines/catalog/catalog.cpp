@@ -42,9 +42,7 @@ bool Catalog::current(Member member) const {
 }
 
 bool Catalog::staying(Member member) const {
-  const auto node = nodes.find(member.node);
-  return node != nodes.end() && node->second.profile.member == member &&
-         node->second.state == NodeState::active;
+  return current(member) && nodes.at(member.node).state == NodeState::active;
 }
 
 Catalog found(std::vector<Member> founders) {
