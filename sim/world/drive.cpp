@@ -22,7 +22,22 @@ std::string_view Drive::File::sectors_of(const Change& change) const {
   return std::string_view(cached).substr(change.offset, change.size);
 }
 
+std::string_view Drive::File::durable() const {
+  return separated ? *separated : std::string_view(cached).substr(0, shared);
+}
+
+std::string& Drive::File::separate() {
+  if (!separated) separated = cached.substr(0, std::exchange(shared, 0));
+  return *separated;
+}
+
+void Drive::File::unite() {
+  separated.reset();
+  shared = cached.size();
+}
+
 void Drive::File::preserve_from(std::uint64_t offset) {
+  if (offset < shared) separate();
   if (offset >= uncopied_end) return;
   uncopied_end = offset;
   for (Change& change : unsynced) {
@@ -76,16 +91,20 @@ Result<void> Drive::sync(const std::string& name) {
     PowerLoss ignored;
     write_back_some(file, rng_.percent(50) ? 0 : 50, ignored);
     // Linux marks the pages clean. They read back until they are evicted, and are never written.
-    if (rng_.percent(25)) file.cached = file.durable;
+    if (rng_.percent(25)) file.cached = file.separate();
     count_used();
     return fail(ErrorCode::io, "cannot sync " + name + ": Input/output error");
   }
-  for (const Change& change : file.unsynced) {
-    if (change.size == 0) file.durable.resize(change.offset);
-    overwrite(file.durable, change.offset, file.sectors_of(change));
+  if (std::optional<std::string>& durable = file.separated) {
+    for (const Change& change : file.unsynced) {
+      if (change.size == 0) durable->resize(change.offset);
+      overwrite(*durable, change.offset, file.sectors_of(change));
+    }
+    durable->resize(file.cached.size());
+  } else {
+    file.unite();
   }
   file.unsynced.clear();
-  file.durable.resize(file.cached.size());
   return {};
 }
 
@@ -143,7 +162,7 @@ std::uint64_t Drive::fill(std::uint64_t free_bytes) {
 
 std::string_view Drive::durable(const std::string& name) const {
   const auto found = durable_names_.find(name);
-  return found == durable_names_.end() ? std::string_view() : found->second->durable;
+  return found == durable_names_.end() ? std::string_view() : found->second->durable();
 }
 
 std::string_view Drive::cached(const std::string& name) const {
@@ -158,8 +177,8 @@ bool Drive::corrupt(const std::string& name, std::uint64_t offset, std::string_v
     return false;
   }
   File& file = *names_.at(name);
+  overwrite(file.separate(), offset, bytes);
   overwrite(file.cached, offset, bytes);
-  overwrite(file.durable, offset, bytes);
   // Or the next sync of a sector that was also appended to would undo the damage.
   for (Change& change : file.unsynced) {
     const std::uint64_t from = std::max(offset, change.offset);
@@ -193,24 +212,28 @@ PowerLoss Drive::cut_power(std::uint32_t keep_percent) {
   for (const FileInfo& listed : list()) {
     const std::shared_ptr<File>& file = names_.at(listed.name);
     file->cached_name = listed.name;
+    if (!file->separated && file->unsynced.empty()) continue;
+    std::string& durable = file->separate();
     // The size is metadata, and may reach the disk ahead of the data.
-    if (file->cached.size() > file->durable.size() && rng_.percent(keep_percent / 2)) {
-      file->durable.resize(file->cached.size());
+    if (file->cached.size() > durable.size() && rng_.percent(keep_percent / 2)) {
+      durable.resize(file->cached.size());
     }
     write_back_some(*file, keep_percent, loss);
-    file->cached = file->durable;
+    file->cached = std::move(durable);
+    file->unite();
   }
   count_used();
   return loss;
 }
 
 void Drive::write_back_some(File& file, std::uint32_t keep_percent, PowerLoss& loss) {
+  std::string& durable = file.separate();
   for (const Change& change : std::exchange(file.unsynced, {})) {
     const std::string_view sectors = file.sectors_of(change);
-    if (sectors.empty() && rng_.percent(keep_percent)) file.durable.resize(change.offset);
+    if (sectors.empty() && rng_.percent(keep_percent)) durable.resize(change.offset);
     for (std::size_t at = 0; at < sectors.size(); at += kSectorBytes) {
       if (rng_.percent(keep_percent)) {
-        overwrite(file.durable, change.offset + at, sectors.substr(at, kSectorBytes));
+        overwrite(durable, change.offset + at, sectors.substr(at, kSectorBytes));
         ++loss.sectors_kept;
       } else {
         ++loss.sectors_lost;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -90,11 +91,19 @@ class Drive {
   };
   struct File {
     [[nodiscard]] std::string_view sectors_of(const Change& change) const;
-    /// Copies the changes that reach past `offset`, before the cache changes from there on.
+    /// Copies what shares the cache past `offset`, before the cache changes from there on.
     void preserve_from(std::uint64_t offset);
+    /// What is on the disk.
+    [[nodiscard]] std::string_view durable() const;
+    /// The same as a string of its own, which may be changed, or outlast a change of the cache.
+    std::string& separate();
+    /// The disk now has just what the cache has.
+    void unite();
 
     std::string cached;
-    std::string durable;
+    /// Most files only grow, and then the disk holds the first `shared` bytes of the cache.
+    std::optional<std::string> separated;
+    std::uint64_t shared = 0;
     std::vector<Change> unsynced;
     /// No change without a copy reaches past this.
     std::uint64_t uncopied_end = 0;

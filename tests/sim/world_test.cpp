@@ -161,6 +161,22 @@ TEST(SimDrive, PowerCutMayKeepAWriteThatALaterChangeHadCovered) {
   EXPECT_EQ(truncated, (std::set{'o', 'a', '-'}));
 }
 
+TEST(SimDrive, DiskKeepsWhatWasSyncedHoweverTheCacheChanges) {
+  const std::string synced(1024, 'o');
+  for (const std::uint64_t offset : {0U, 1023U, 1024U, 2000U}) {
+    for (const bool truncates : {false, true}) {
+      Drive drive = drive_with_synced_file(1);
+      ASSERT_TRUE(truncates ? drive.truncate("f", offset) : drive.write("f", offset, "n"));
+      EXPECT_EQ(drive.durable("f"), synced);
+      drive.cut_power(0);
+      EXPECT_EQ(content(drive, "f"), synced);
+      ASSERT_TRUE(drive.write("f", offset, "n") && drive.sync("f"));
+      EXPECT_EQ(drive.durable("f").at(offset), 'n');
+      EXPECT_EQ(drive.durable("f"), drive.cached("f"));
+    }
+  }
+}
+
 TEST(SimDrive, RenameIsAtomicButNeedsADirectorySync) {
   std::set<std::string> outcomes;
   for (std::uint64_t seed = 0; seed < 64; ++seed) {
