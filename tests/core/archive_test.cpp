@@ -55,6 +55,19 @@ TEST(Archive, EncodingIsFrozen) {
   EXPECT_EQ(crc32c("6789", crc32c("12345")), 0xe3069283U);  // CRC32C's check value.
 }
 
+TEST(Archive, ChecksumsOfShortAndLongRunsFollowThePolynomial) {
+  std::string bytes;
+  std::uint32_t state = ~0U;
+  while (bytes.size() < 600) {
+    ASSERT_EQ(crc32c(bytes), ~state) << bytes.size();
+    const std::size_t third = bytes.size() / 3;
+    ASSERT_EQ(crc32c(bytes.substr(third), crc32c(bytes.substr(0, third))), ~state) << bytes.size();
+    bytes += static_cast<char>(mix(1, bytes.size()));
+    state ^= static_cast<unsigned char>(bytes.back());
+    for (int bit = 0; bit < 8; ++bit) state = state >> 1U ^ (state % 2 == 0 ? 0 : 0x82f63b78U);
+  }
+}
+
 TEST(Archive, NumbersOfEveryWidthTakeSevenBitsAByteWithTheLowestFirst) {
   for (unsigned width = 1; width <= 64; ++width) {
     const std::uint64_t top = std::uint64_t{1} << (width - 1);
