@@ -32,7 +32,10 @@ struct Step {
 class Journal {
  public:
   /// `printer` may be empty.
-  Journal(World& world, Printer printer) : world_(world), printer_(std::move(printer)) {}
+  Journal(World& world, Printer printer) : world_(world), printer_(std::move(printer)) {
+    constexpr std::size_t kUsualReports = 8192;
+    evidence.reports.reserve(kUsualReports);
+  }
 
   void record(NodeId node, const trace::Event& event);
   /// A step of the simulator itself, such as a fault or a restart.
