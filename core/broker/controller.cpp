@@ -17,6 +17,7 @@ const catalog::Catalog& Controller::catalog() const {
 
 void Controller::on_applied() {
   if (std::exchange(version_, catalog().version) == catalog().version) return submit({});
+  at_rest_ = at_rest(catalog());
   std::map<HandoffId, Job> earlier = std::exchange(jobs_, {});
   job_of_.clear();
   catalog::for_each_partition(
@@ -163,9 +164,9 @@ void Controller::steer_own(Job& job) {
 void Controller::submit_plan() {
   // Until the catalog has recorded its own activation, it describes a handoff that could be
   // aborted.
-  const bool recorded = catalog().own.owner.group == group();
-  submit(recorded ? plan(catalog(), peers_, context_.transport.disk_full(context_.self))
-                  : std::vector<catalog::Decree>());
+  if (catalog().own.owner.group != group()) return submit({});
+  submit(at_rest_ ? enrolments(catalog(), peers_)
+                  : plan(catalog(), peers_, context_.transport.disk_full(context_.self)));
 }
 
 void Controller::submit(std::vector<catalog::Decree> decrees) {

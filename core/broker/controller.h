@@ -61,6 +61,8 @@ class Controller {
   const Peers& peers_;
   partition::Replica& replica_;
   CatalogVersion version_;
+  /// Of the catalog at `version_`.
+  bool at_rest_ = false;
   std::map<HandoffId, Job> jobs_;
   std::map<GroupId, HandoffId> job_of_;
 };

@@ -12,6 +12,16 @@ namespace {
 /// Of the cluster's own handoffs. Each costs its nodes a copy of a partition.
 constexpr std::size_t kMaxMovesAtOnce = 8;
 
+bool leads_nowhere(const catalog::Catalog& catalog, const catalog::Handoff& handoff) {
+  const std::vector<Member>& members = handoff.target.members;
+  const auto staying =
+      std::ranges::count_if(members, [&](Member each) { return catalog.staying(each); });
+  return handoff.phase == HandoffPhase::moving &&
+         std::cmp_less(staying, catalog::quorum_of(members));
+}
+
+}  // namespace
+
 std::vector<catalog::Decree> enrolments(const catalog::Catalog& catalog, const Peers& peers) {
   std::vector<catalog::Decree> decrees;
   const auto consider = [&](const wire::NodeProfile& profile) {
@@ -24,15 +34,17 @@ std::vector<catalog::Decree> enrolments(const catalog::Catalog& catalog, const P
   return decrees;
 }
 
-bool leads_nowhere(const catalog::Catalog& catalog, const catalog::Handoff& handoff) {
-  const std::vector<Member>& members = handoff.target.members;
-  const auto staying =
-      std::ranges::count_if(members, [&](Member each) { return catalog.staying(each); });
-  return handoff.phase == HandoffPhase::moving &&
-         std::cmp_less(staying, catalog::quorum_of(members));
+bool at_rest(const catalog::Catalog& catalog) {
+  bool resting = !catalog.rebalancing && std::ranges::none_of(catalog.nodes, [](const auto& node) {
+    return node.second.state == NodeState::leaving;
+  });
+  const auto staying = [&](Member member) { return catalog.staying(member); };
+  catalog::for_each_partition(catalog, [&](const catalog::Partition& partition, const auto*) {
+    resting =
+        resting && !partition.handoff && std::ranges::all_of(partition.owner.members, staying);
+  });
+  return resting;
 }
-
-}  // namespace
 
 std::vector<catalog::Decree> plan(const catalog::Catalog& catalog, const Peers& peers,
                                   bool own_disk_full) {

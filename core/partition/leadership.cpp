@@ -98,6 +98,7 @@ void Leadership::submit() {
   const MonotonicTime now = context_.now();
   const WallTime wall = context_.environment.clock.wall();
   std::vector<Bytes> payloads;
+  payloads.reserve(queued_.size());
   LogIndex index = log_.last();
   std::optional<Checksum> check = shell_.checksum();
   unchecked_ = false;
@@ -203,8 +204,10 @@ void Leadership::answer_queries(bool offer_to_all) {
   // The one that gets an offer takes it up with a write, and then it is the next one's turn.
   bool offered = false;
   const auto first_roused = std::ranges::find_if_not(parked_, [this](const Read& read) {
-    return stays_parked(read, readiness_of(read)) && !shell_.fence(read.query.route);
+    const Readiness readiness = read.empty_at == applied_ ? Readiness::empty : readiness_of(read);
+    return stays_parked(read, readiness) && !shell_.fence(read.query.route);
   });
+  for (auto read = parked_.begin(); read != first_roused; ++read) read->empty_at = applied_;
   std::vector<Read> roused(std::make_move_iterator(first_roused),
                            std::make_move_iterator(parked_.end()));
   parked_.erase(first_roused, parked_.end());

@@ -62,6 +62,8 @@ class Leadership {
     MonotonicTime wait_until;
     /// The entry that proves it current. Zero until that has been submitted.
     LogIndex proof{};
+    /// The entry after which it last found nothing. Only another entry can change that.
+    std::optional<LogIndex> empty_at{};
   };
 
   void enqueue(Command command, Reply reply, bool own = false);

@@ -94,13 +94,18 @@ wire::ClusterMap map_for(const Catalog& catalog, const std::string& namespace_na
       map.settled = map.settled && !assignment.partition->handoff && catalog.staying(member);
     }
   }
+  map.nodes.reserve(catalog.nodes.size());
   for (const auto& [id, node] : catalog.nodes) {
     map.nodes.push_back({id, node.profile.address, node.profile.zone, node.state, replicas[id],
                          node.profile.kafka});
     map.settled = map.settled && node.state != NodeState::leaving;
   }
-  for (auto each = catalog.destinations.lower_bound({namespace_name, ""});
-       each != catalog.destinations.end() && each->first.namespace_name == namespace_name; ++each) {
+  const auto first = catalog.destinations.lower_bound({namespace_name, ""});
+  const auto end = std::find_if(first, catalog.destinations.end(), [&](const auto& each) {
+    return each.first.namespace_name != namespace_name;
+  });
+  map.destinations.reserve(std::distance(first, end));
+  for (auto each = first; each != end; ++each) {
     const Destination& destination = each->second;
     map.destinations.push_back({destination.kind,
                                 destination.options,
@@ -111,6 +116,7 @@ wire::ClusterMap map_for(const Catalog& catalog, const std::string& namespace_na
                                 std::nullopt});
     wire::DestinationMap& added = map.destinations.back();
     if (!destination.programs.empty()) added.program = destination.programs.back();
+    added.partitions.reserve(destination.partitions.size());
     for (const Partition& partition : destination.partitions) {
       added.partitions.push_back(map_of(catalog, partition));
     }
