@@ -49,7 +49,7 @@ bool at_rest(const catalog::Catalog& catalog) {
 std::vector<catalog::Decree> plan(const catalog::Catalog& catalog, const Peers& peers,
                                   bool own_disk_full) {
   std::vector<catalog::Decree> decrees = enrolments(catalog, peers);
-  if (!decrees.empty()) return decrees;
+  if (!decrees.empty() || at_rest(catalog)) return decrees;
 
   bool anything_due = catalog.rebalancing;
   std::size_t handoffs = 0;

@@ -13,7 +13,7 @@ namespace weir::broker {
 std::vector<catalog::Decree> plan(const catalog::Catalog& catalog, const Peers& peers,
                                   bool own_disk_full);
 
-/// Whether the plan is just `enrolments`, whichever nodes are heard.
+/// While this holds `plan` stops after `enrolments`, whichever nodes are heard.
 bool at_rest(const catalog::Catalog& catalog);
 /// The plan's first part, which visits no partition.
 std::vector<catalog::Decree> enrolments(const catalog::Catalog& catalog, const Peers& peers);
