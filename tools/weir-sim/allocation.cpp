@@ -4,14 +4,14 @@
 // out again only when the rest of its page is used up, and by then it has left the processor's
 // cache. Here the block that was freed last is the next to be used.
 
+#include "tools/weir-sim/allocation.h"
+
 #include <mimalloc.h>
 
 #include <array>
 #include <bit>
 #include <cstddef>
 #include <new>
-
-#include "sim/sweep/workers.h"
 
 namespace {
 
@@ -62,17 +62,13 @@ struct Shelf {
 
 constinit thread_local std::array<Shelf, size_for(kLargestKept).shelf + 1> shelves;
 
-/// mimalloc hands out an empty page's blocks in order, and any other's in the order of their
-/// return. One block left on a shelf would scatter the next run's objects over its page.
-void clear_shelves() {
+}  // namespace
+
+void weir::sim::clear_shelves() {
   for (Shelf& shelf : shelves) {
     while (shelf.count > 0) mi_free(shelf.blocks[--shelf.count]);
   }
 }
-
-[[maybe_unused]] const bool kClearsBeforeRuns = (weir::sim::before_run = clear_shelves) != nullptr;
-
-}  // namespace
 
 void* operator new(std::size_t bytes) {
   if (bytes > kLargestKept) return mi_new(bytes);
