@@ -70,6 +70,17 @@ TEST_F(Findings, ARunThatHangsIsShrunk) {
   expect_shrunk_to_three_rounds("endless-loop");
 }
 
+TEST_F(Findings, ARunThatGoesOtherwiseEachTimeIsNotShrunk) {
+  go_wrong_by([] {
+    static int runs = 0;
+    expect(++runs > 1, "the first run of this process");
+  });
+  testing::internal::CaptureStderr();
+  command({"shrink", "own", "--seed", "1", "-o", plan}, 1);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("so it cannot be shrunk"));
+  EXPECT_FALSE(load_plan(plan));
+}
+
 TEST_F(Findings, UsersTextStaysTextInTheReportAndInJUnit) {
   go_wrong_by([] { expect(false, "<script>\"a\" & \xff\x01</script>"); });
   const auto as_text = AllOf(HasSubstr("&#60;script&#62;&#34;a&#34; &#38; ??"),
