@@ -5,6 +5,7 @@ set(only_in_package COMPONENT service EXCLUDE_FROM_ALL)
 install(FILES packaging/weir.toml DESTINATION /etc/weir ${only_in_package})
 install(FILES packaging/weir.service DESTINATION /lib/systemd/system ${only_in_package})
 install(FILES packaging/weir.sysusers DESTINATION lib/sysusers.d RENAME weir.conf ${only_in_package})
+install(FILES packaging/weir.tmpfiles DESTINATION lib/tmpfiles.d RENAME weir.conf ${only_in_package})
 install(DIRECTORY docs/ DESTINATION share/doc/weir ${only_in_package})
 
 set(CPACK_PACKAGE_CONTACT "unspecified" CACHE STRING "The Debian package's maintainer: NAME <ADDRESS>")
@@ -20,7 +21,8 @@ set(CPACK_PACKAGE_DESCRIPTION
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "systemd | systemd-standalone-sysusers | systemd-sysusers")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS
+    "systemd | systemd-standalone-sysusers | systemd-sysusers, systemd | systemd-standalone-tmpfiles | systemd-tmpfiles")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS graphviz)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA packaging/conffiles packaging/postinst packaging/prerm)
 list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${PROJECT_SOURCE_DIR}/)

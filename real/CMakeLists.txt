@@ -1,5 +1,5 @@
 weir_library(weir_real address.cpp descriptors.cpp directory.cpp disk.cpp huge_pages.cpp loop.cpp
-             network.cpp threads.cpp USES weir_base Threads::Threads)
+             network.cpp resolver.cpp threads.cpp USES weir_base Threads::Threads)
 weir_library(weir_tls credentials.cpp tls.cpp tls_session.cpp USES weir_base OpenSSL::SSL)
 
 # What an application links: the client, on the real network.

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "weir/result.h"
 
@@ -16,7 +18,21 @@ struct Address {
 Result<Address> parse_address(const std::string& text);
 std::string to_string(const Address& address);
 
-/// Whether the host stands for this machine's loopback alone. May block to look up a name.
+/// The numeric addresses of a host, at least one. It blocks to look up a name, and fails as
+/// `not_found` if there is no such name and as `unavailable` if the resolver could not say.
+Result<std::vector<std::string>> resolve(const std::string& host);
+/// The same, for a process that is starting and cannot do without the name. It tries again for a
+/// while, since the resolver, or the name's record, may be starting too.
+Result<std::vector<std::string>> resolve_patiently(const std::string& host);
+
+/// Whether the host stands for this machine's loopback alone. It resolves a name patiently.
 Result<bool> is_loopback(const Address& address);
+/// Whether the host is 0.0.0.0 or ::, in any spelling. One can listen there, but not be found.
+bool is_wildcard(const Address& address);
+
+/// The numeric address at which other machines are likeliest to find a listener on `wildcard`: the
+/// one from which this machine reaches `peer`, else that of the interface with the default route,
+/// else that of any other. Loopback comes last.
+std::string own_host(const Address& wildcard, const std::optional<Address>& peer);
 
 }  // namespace weir::real

@@ -21,7 +21,7 @@ tl::expected<DescriptorCache::Lease, int> DescriptorCache::open(const std::strin
     if (entries_.size() >= capacity_) close_one();
     const int flags = O_CLOEXEC | (read_only_ ? O_RDONLY : O_RDWR | (create ? O_CREAT : 0));
     int number = -1;
-    while ((number = ::openat(directory_, name.c_str(), flags, 0644)) < 0) {
+    while ((number = ::openat(directory_, name.c_str(), flags, 0600)) < 0) {
       const int error = errno;
       const bool exhausted = error == EMFILE || error == ENFILE;
       if (error != EINTR && !(exhausted && close_one())) return tl::unexpected(error);

@@ -51,7 +51,7 @@ Result<void> make_directory(const std::string& path) {
   fs::path prefix;
   for (const fs::path& part : fs::path(path)) {
     prefix /= part;
-    if (::mkdir(prefix.c_str(), 0755) == 0) {
+    if (::mkdir(prefix.c_str(), 0700) == 0) {
       // Or a power cut could take the directory, and every synced file in it.
       if (auto synced = sync_parent(prefix); !synced) return fail(synced.error());
     } else if (const int error = errno; ::access(prefix.c_str(), F_OK) != 0) {
@@ -86,6 +86,7 @@ Directory::Directory(std::string path, Descriptor locked, std::size_t max_open_f
 
 Result<void> Directory::write(const std::string& name, std::uint64_t offset,
                               std::span<const Bytes> parts, bool synced_next) {
+  std::call_once(made_private_, [this] { make_private(); });
   const auto file = open(name, /*create=*/true);
   if (!file) return fail(file.error());
   (*file)->dirty = true;
@@ -234,6 +235,18 @@ Result<std::uint64_t> Directory::free_space() {
     return fail(file_error(errno, "measure the free space of", path_));
   }
   return std::uint64_t{status.f_bavail} * status.f_frsize;
+}
+
+void Directory::make_private() {
+  // Only an owner may change a mode. A volume that belongs to another keeps the one that it has.
+  ::fchmod(descriptor_.get(), 0700);
+  for (const FileInfo& file : list().value_or(std::vector<FileInfo>())) {
+    struct stat status{};
+    if (::fstatat(descriptor_.get(), file.name.c_str(), &status, 0) == 0 &&
+        S_ISREG(status.st_mode) && (status.st_mode & 0077U) != 0) {
+      ::fchmodat(descriptor_.get(), file.name.c_str(), status.st_mode & 0600U, 0);
+    }
+  }
 }
 
 Result<DescriptorCache::Lease> Directory::open(const std::string& name, bool create) {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,7 +14,7 @@
 
 namespace weir::real {
 
-/// Creates the directory and its parents, durably, if they are missing.
+/// Creates the directory and its parents, durably, if they are missing, for their owner alone.
 Result<void> make_directory(const std::string& path);
 /// Locks it for as long as the descriptor is open. The lock is on the directory itself, so it
 /// leaves no file behind.
@@ -40,6 +41,9 @@ class Directory {
  private:
   /// Past the page cache. Gives false if the bytes must be written the usual way.
   bool write_directly(int descriptor, std::uint64_t offset, std::span<const Bytes> parts);
+  /// Closes the directory and its files to all but their owner. This waits for the first write, so
+  /// that a directory which is only read, or is refused as another's, stays as it was.
+  void make_private();
   Result<DescriptorCache::Lease> open(const std::string& name, bool create);
   [[nodiscard]] tl::unexpected<Error> failure(int number, const char* action,
                                               const std::string& name) const;
@@ -47,6 +51,7 @@ class Directory {
   std::string path_;
   Descriptor descriptor_;
   DescriptorCache files_;
+  std::once_flag made_private_;
   /// Until the file system refuses that.
   std::atomic<bool> writes_directly_ = true;
 };

@@ -101,26 +101,16 @@ class SystemClock final : public Clock {
   TimerId last_;
 };
 
-/// SplitMix64, seeded by the kernel. Not for secrets.
-class SeededRandom final : public Random {
+/// The kernel's, since keys and nonces are drawn from it.
+class KernelRandom final : public Random {
  public:
-  SeededRandom() {
-    std::uint64_t seed = 0;
-    if (uninterrupted([&] { return ::getrandom(&seed, sizeof seed, 0); }) < 0) {
+  std::uint64_t next() override {
+    std::uint64_t bits = 0;
+    if (uninterrupted([&] { return ::getrandom(&bits, sizeof bits, 0); }) < 0) {
       throw std::system_error(errno, std::generic_category(), "cannot get random bits");
     }
-    state_ = seed;
+    return bits;
   }
-
-  std::uint64_t next() override {
-    std::uint64_t bits = state_.fetch_add(0x9e3779b97f4a7c15, std::memory_order_relaxed);
-    bits = (bits ^ (bits >> 30U)) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ (bits >> 27U)) * 0x94d049bb133111eb;
-    return bits ^ (bits >> 31U);
-  }
-
- private:
-  std::atomic<std::uint64_t> state_;
 };
 
 }  // namespace
@@ -224,7 +214,7 @@ class Loop::Impl final : public Tasks {
   Context context_;
   SystemClock clock_{context_};
   std::unique_ptr<Network> network_ = make_network(context_);
-  SeededRandom random_;
+  KernelRandom random_;
   Threads threads_;
   std::optional<asio::signal_set> signals_;
 

@@ -3,6 +3,7 @@
 #include <asio/connect.hpp>
 #include <asio/io_context.hpp>
 #include <asio/ip/tcp.hpp>
+#include <asio/ip/v6_only.hpp>
 #include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
 #include <fcntl.h>
@@ -18,6 +19,7 @@
 
 #include "real/address.h"
 #include "real/posix.h"
+#include "real/resolver.h"
 
 namespace weir::real {
 namespace {
@@ -37,6 +39,15 @@ void close_on_exec(int descriptor) { ::fcntl(descriptor, F_SETFD, FD_CLOEXEC); }
 
 std::string name_of(const tcp::endpoint& endpoint) {
   return to_string(Address{endpoint.address().to_string(), endpoint.port()});
+}
+
+std::vector<tcp::endpoint> endpoints_of(const std::vector<std::string>& numeric_hosts,
+                                        std::uint16_t port) {
+  std::vector<tcp::endpoint> endpoints;
+  endpoints.reserve(numeric_hosts.size());
+  for (const std::string& host : numeric_hosts)
+    endpoints.emplace_back(asio::ip::make_address(host), port);
+  return endpoints;
 }
 
 /// The part of a socket that pending waits keep alive. It waits for readiness and then reads into
@@ -247,26 +258,33 @@ class TcpListener final : public Listener {
 
 class TcpNetwork final : public Network {
  public:
-  explicit TcpNetwork(asio::io_context& context) : context_(context), resolver_(context) {}
+  explicit TcpNetwork(asio::io_context& context) : context_(context) {}
 
   Result<std::unique_ptr<Listener>> listen(const std::string& address, Acceptor accept) override {
     Result<Address> parsed = parse_address(address);
     if (!parsed) return fail(parsed.error());
+    const auto refusal = [&address](const std::string& why) {
+      return fail(ErrorCode::io, fmt::format("cannot listen on {}: {}", address, why));
+    };
+    const Result<std::vector<std::string>> hosts = resolve_patiently(parsed->host);
+    if (!hosts) return refusal(hosts.error().message);
+    const tcp::endpoint endpoint = endpoints_of(*hosts, parsed->port).front();
+    const bool everywhere = endpoint.address().is_unspecified();
+    if (everywhere) parsed->host = hosts->front();
     std::error_code error;
-    const auto endpoints = resolver_.resolve(parsed->host, std::to_string(parsed->port),
-                                             tcp::resolver::numeric_service, error);
     auto port = std::make_shared<Port>(context_, std::move(accept), buffer_);
     auto& acceptor = port->acceptor;
-    if (!error) acceptor.open(endpoints.begin()->endpoint().protocol(), error);
+    acceptor.open(endpoint.protocol(), error);
+    // Otherwise the machine's settings would decide whether :: takes IPv4 as well.
+    if (!error && everywhere && endpoint.address().is_v6())
+      acceptor.set_option(asio::ip::v6_only(false), error);
     if (!error) close_on_exec(acceptor.native_handle());
     // A restarted node must get its port back while the old connections linger.
     if (!error) acceptor.set_option(tcp::acceptor::reuse_address(true), error);
-    if (!error) acceptor.bind(*endpoints.begin(), error);
+    if (!error) acceptor.bind(endpoint, error);
     if (!error) acceptor.listen(tcp::acceptor::max_listen_connections, error);
     if (!error) parsed->port = acceptor.local_endpoint(error).port();
-    if (error) {
-      return fail(ErrorCode::io, fmt::format("cannot listen on {}: {}", address, error.message()));
-    }
+    if (error) return refusal(error.message());
     return std::make_unique<TcpListener>(std::move(port), to_string(*parsed));
   }
 
@@ -276,15 +294,13 @@ class TcpNetwork final : public Network {
     if (!parsed) {
       return asio::post(context_, [dial, error = parsed.error()] { dial->done(fail(error)); });
     }
-    // A numeric host must not queue behind a slow look-up on the resolver's one thread.
     std::error_code not_numeric;
     const auto host = asio::ip::make_address(parsed->host, not_numeric);
     if (!not_numeric) return try_each(dial, {{host, parsed->port}});
-    resolver_.async_resolve(
-        parsed->host, std::to_string(parsed->port), tcp::resolver::numeric_service,
-        [this, dial](std::error_code error, const tcp::resolver::results_type& found) {
-          if (error) return dial->give_up(error);
-          try_each(dial, {found.begin(), found.end()});
+    resolve_in_background(
+        context_, parsed->host,
+        [this, dial, port = parsed->port](const Result<std::vector<std::string>>& hosts) {
+          hosts ? try_each(dial, endpoints_of(*hosts, port)) : dial->give_up(hosts.error().message);
         });
   }
 
@@ -294,9 +310,8 @@ class TcpNetwork final : public Network {
          Completion<std::unique_ptr<Socket>> completion)
         : stream(context.get_executor()), address(std::move(target)), done(std::move(completion)) {}
 
-    void give_up(std::error_code error) const {
-      done(fail(ErrorCode::unavailable,
-                fmt::format("cannot connect to {}: {}", address, error.message())));
+    void give_up(const std::string& why) const {
+      done(fail(ErrorCode::unavailable, fmt::format("cannot connect to {}: {}", address, why)));
     }
 
     Stream stream;
@@ -313,13 +328,12 @@ class TcpNetwork final : public Network {
             dial->stream.set_option(Stream::linger(true, 0), error);
             error = asio::error::connection_refused;
           }
-          if (error) return dial->give_up(error);
+          if (error) return dial->give_up(error.message());
           dial->done(std::make_unique<TcpSocket>(std::move(dial->stream), dial->address, buffer_));
         });
   }
 
   asio::io_context& context_;
-  tcp::resolver resolver_;
   std::vector<char> buffer_ = std::vector<char>(kReadBytes);
 };
 

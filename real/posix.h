@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <utility>
 
@@ -42,7 +43,11 @@ auto uninterrupted(auto&& call) {
 
 /// "cannot ACTION PATH: CAUSE".
 inline Error file_error(int number, const char* action, const std::string& path) {
-  return {number == ENOENT ? ErrorCode::not_found : ErrorCode::io,
+  // Some file systems report their own failed checksums by the last two.
+  const bool unreadable = std::string_view(action) == "read" &&
+                          (number == EIO || number == EBADMSG || number == EUCLEAN);
+  const ErrorCode code = unreadable ? ErrorCode::corrupt : ErrorCode::io;
+  return {number == ENOENT ? ErrorCode::not_found : code,
           std::string("cannot ") + action + " " + path + ": " +
               std::generic_category().message(number)};
 }

@@ -41,6 +41,7 @@ sim::Scenario handoff() {
           .aims = {Aim::handoff_begun, Aim::image_fetch, Aim::image_install, Aim::freeze,
                    Aim::freeze, Aim::promotion, Aim::handoff_decided, Aim::thaw, Aim::activation,
                    Aim::replica_removal, Aim::acknowledgement, Aim::vote},
+          .backup_percent = 25,
       }),
   };
 }

@@ -27,6 +27,7 @@ sim::Scenario kafka() {
           .aims = {Aim::acknowledgement, Aim::sync, Aim::sync, Aim::election, Aim::checkpoint,
                    Aim::image_fetch, Aim::freeze, Aim::activation},
           .secured_percent = 20,
+          .backup_percent = 20,
       }),
   };
 }

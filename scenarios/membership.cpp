@@ -31,6 +31,13 @@ sim::Scenario membership() {
                  {wipe, 5},
                  {bit_rot, 6},
                  {misdirected_write, 4},
+                 {truncated_file, 3},
+                 {deleted_file, 3},
+                 {unreadable_sector, 3},
+                 {spoiled_write, 3},
+                 {rollback, 4},
+                 {new_address, 3},
+                 {changed_memory, 3},
                  {disk_full, 2},
                  {slow_disk, 2}},
       .recipe = sim::recipe({
@@ -60,6 +67,8 @@ sim::Scenario membership() {
                    Aim::freeze, Aim::promotion, Aim::handoff_decided, Aim::handoff_decided,
                    Aim::thaw, Aim::activation, Aim::replica_removal, Aim::file_replace,
                    Aim::acknowledgement},
+          .secured_percent = 25,
+          .backup_percent = 25,
       }),
   };
 }

@@ -39,6 +39,7 @@ sim::Scenario tracking() {
               },
           .handoffs = {0, 2},
           .aims = sim::tracking_aims(),
+          .backup_percent = 30,
       }),
   };
 }

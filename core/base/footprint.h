@@ -20,6 +20,8 @@ struct Footprint {
   std::uint64_t file_bytes = 0;
   /// From the oldest that a replica needs to the newest.
   std::uint64_t log_files = 0;
+  /// Those, and the ones before them that it has not yet given up.
+  std::uint64_t live_log_files = 0;
 };
 
 }  // namespace weir

@@ -56,7 +56,7 @@ struct Member {
   NodeId node;
   Incarnation incarnation;
 
-  friend bool operator==(const Member&, const Member&) = default;
+  friend auto operator<=>(const Member&, const Member&) = default;
   void serialize(auto& archive) { archive(node, incarnation); }
 };
 
@@ -66,6 +66,15 @@ struct LogPosition {
 
   friend bool operator==(const LogPosition&, const LogPosition&) = default;
   void serialize(auto& archive) { archive(index, term); }
+};
+
+/// A replica's digest after one entry.
+struct Checksum {
+  LogIndex index;
+  Digest digest;
+
+  friend bool operator==(const Checksum&, const Checksum&) = default;
+  void serialize(auto& archive) { archive(index, digest); }
 };
 
 inline std::vector<NodeId> nodes_of(const std::vector<Member>& members) {

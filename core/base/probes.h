@@ -72,6 +72,20 @@ namespace weir {
   X(image_overtaken)                \
   X(copy_failed_its_checksum)       \
   X(damaged_file_found)             \
+  X(last_block_restored)            \
+  X(index_made_again)               \
+  X(changed_memory_found)           \
+  X(replica_lost)                   \
+  X(rollback_noticed)               \
+  X(forgetful_peer_ignored)         \
+  X(answer_held_for_digest)         \
+  X(replica_outvoted)               \
+  X(outvoted_leader_resigned)       \
+  X(full_follower_left_behind)      \
+  X(unfit_leader_resigned)          \
+  X(other_address_dialled)          \
+  X(bindings_changed_in_flight)     \
+  X(false_founding_undone)          \
   X(write_refused_for_backlog)      \
   X(query_fenced)                   \
   X(query_lost_its_leader)          \

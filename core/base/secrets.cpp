@@ -1,7 +1,10 @@
 #include "core/base/secrets.h"
 
+#include <fmt/core.h>
 #include <openssl/crypto.h>
+#include <openssl/err.h>
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 #include <openssl/sha.h>
 
 #include <utility>
@@ -11,34 +14,107 @@
 namespace weir {
 namespace {
 
-/// Stored verifiers depend on it.
-constexpr int kPasswordRounds = 200'000;
+static_assert(kSecretBytes == SHA256_DIGEST_LENGTH);
 
 unsigned char* octets(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
 
+const unsigned char* octets_of(std::string_view text) {
+  return reinterpret_cast<const unsigned char*>(text.data());
+}
+
 }  // namespace
 
-std::string stretch_password(std::string_view user, std::string_view password) {
-  std::string salt = std::string("weir:").append(user);
-  std::string secret(SHA256_DIGEST_LENGTH, '\0');
-  const int done = PKCS5_PBKDF2_HMAC(password.data(), static_cast<int>(password.size()),
-                                     octets(salt), static_cast<int>(salt.size()), kPasswordRounds,
-                                     EVP_sha256(), SHA256_DIGEST_LENGTH, octets(secret));
+std::string random_bytes(Random& random, std::size_t size) {
+  std::string bytes;
+  while (bytes.size() < size) {
+    bytes.resize(bytes.size() + sizeof(std::uint64_t));
+    store(&bytes[bytes.size() - sizeof(std::uint64_t)], random.next());
+  }
+  bytes.resize(size);
+  return bytes;
+}
+
+std::string sha256(std::string_view text) {
+  std::string digest(kSecretBytes, '\0');
+  const unsigned char* made = SHA256(octets_of(text), text.size(), octets(digest));
+  WEIR_ASSERT(made != nullptr);
+  return digest;
+}
+
+std::string hmac(std::string_view key, std::string_view text) {
+  std::string code(kSecretBytes, '\0');
+  const unsigned char* made = HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
+                                   octets_of(text), text.size(), octets(code), nullptr);
+  WEIR_ASSERT(made != nullptr);
+  return code;
+}
+
+bool same_secret(std::string_view a, std::string_view b) {
+  return a.size() == b.size() && CRYPTO_memcmp(a.data(), b.data(), a.size()) == 0;
+}
+
+Stretching new_stretching(ClusterId cluster, std::string_view user) {
+  return {fmt::format("weir:{:016x}:{}", cluster.value, user), Stretching::kRounds};
+}
+
+std::string stretch_password(std::string_view password, const Stretching& stretching) {
+  std::string secret(kSecretBytes, '\0');
+  const int done = PKCS5_PBKDF2_HMAC(
+      password.data(), static_cast<int>(password.size()), octets_of(stretching.salt),
+      static_cast<int>(stretching.salt.size()), static_cast<int>(stretching.rounds), EVP_sha256(),
+      SHA256_DIGEST_LENGTH, octets(secret));
   WEIR_ASSERT(done == 1);
   return secret;
 }
 
-Verifier make_verifier(std::string salt, std::string_view secret) {
-  std::string salted = std::string(salt).append(secret);
-  Verifier verifier{std::move(salt), std::string(SHA256_DIGEST_LENGTH, '\0')};
-  SHA256(octets(salted), salted.size(), octets(verifier.hash));
-  return verifier;
+Stretching Verifier::stretching_for(std::string_view user) const {
+  if (stretching.rounds != 0) return stretching;
+  return {fmt::format("weir:{}", user), Stretching::kFewestRounds};
+}
+
+Verifier make_verifier(std::string salt, std::string_view secret, Stretching stretching) {
+  std::string hashed = sha256(std::string(salt).append(secret));
+  return {std::move(salt), std::move(hashed), std::move(stretching)};
 }
 
 bool verifies(const Verifier& verifier, std::string_view secret) {
-  const std::string offered = make_verifier(verifier.salt, secret).hash;
-  return offered.size() == verifier.hash.size() &&
-         CRYPTO_memcmp(offered.data(), verifier.hash.data(), offered.size()) == 0;
+  return same_secret(make_verifier(verifier.salt, secret).hash, verifier.hash);
+}
+
+std::string mask_secret(const Verifier& verifier, std::string_view challenge, std::string secret) {
+  const std::string mask = hmac(verifier.hash, challenge);
+  secret.resize(mask.size());
+  for (std::size_t i = 0; i < mask.size(); ++i) secret[i] = static_cast<char>(secret[i] ^ mask[i]);
+  return secret;
+}
+
+KeyPair::KeyPair(std::string_view secret)
+    : key_(EVP_PKEY_new_raw_private_key(EVP_PKEY_X25519, nullptr, octets_of(secret), secret.size()),
+           EVP_PKEY_free),
+      public_key_(kSecretBytes, '\0') {
+  WEIR_ASSERT(key_ != nullptr);
+  std::size_t size = public_key_.size();
+  const int done = EVP_PKEY_get_raw_public_key(key_.get(), octets(public_key_), &size);
+  WEIR_ASSERT(done == 1 && size == kSecretBytes);
+}
+
+std::optional<std::string> KeyPair::agree_with(std::string_view public_key) const {
+  const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> other(
+      EVP_PKEY_new_raw_public_key(EVP_PKEY_X25519, nullptr, octets_of(public_key),
+                                  public_key.size()),
+      EVP_PKEY_free);
+  const std::unique_ptr<EVP_PKEY_CTX, decltype(&EVP_PKEY_CTX_free)> context(
+      EVP_PKEY_CTX_new(key_.get(), nullptr), EVP_PKEY_CTX_free);
+  std::string shared(kSecretBytes, '\0');
+  std::size_t size = shared.size();
+  if (other && context && EVP_PKEY_derive_init(context.get()) == 1 &&
+      EVP_PKEY_derive_set_peer(context.get(), other.get()) == 1 &&
+      EVP_PKEY_derive(context.get(), octets(shared), &size) == 1) {
+    return shared;
+  }
+  // Or TLS, on the same thread, would take the error for its own.
+  ERR_clear_error();
+  return std::nullopt;
 }
 
 }  // namespace weir

@@ -1,24 +1,86 @@
 #pragma once
 
-// Passwords. A client stretches one into a secret, so that no node sees it or spends time on it,
-// and the catalog keeps only a salted hash of the secret.
+// The cryptography of logins, all of it OpenSSL's.
+//
+// A client stretches its password into a secret, so that no node spends time on it, and the catalog
+// keeps only a salted hash of the secret. As in SCRAM (RFC 5802), the client proves the secret by
+// masking it with an HMAC of the node's challenge under that hash. The proof fits no other
+// challenge, and the hash alone makes none.
 
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "core/base/ids.h"
+#include "weir/io.h"
+
+struct evp_pkey_st;
+
 namespace weir {
 
-/// PBKDF2-HMAC-SHA256 with the user's name as salt. It takes tens of milliseconds.
-std::string stretch_password(std::string_view user, std::string_view password);
+/// Of secrets, hashes and keys.
+inline constexpr std::size_t kSecretBytes = 32;
+/// Of salts and nonces.
+inline constexpr std::size_t kNonceBytes = 16;
+
+std::string random_bytes(Random& random, std::size_t size);
+std::string sha256(std::string_view text);
+std::string hmac(std::string_view key, std::string_view text);
+/// Takes the same time wherever the two differ.
+bool same_secret(std::string_view a, std::string_view b);
+
+/// The parameters of PBKDF2-HMAC-SHA256.
+struct Stretching {
+  /// Those of a new hash.
+  static constexpr std::uint32_t kRounds = 600'000;
+  /// Those of a hash that records none.
+  static constexpr std::uint32_t kFewestRounds = 200'000;
+
+  std::string salt;
+  std::uint32_t rounds = 0;
+
+  friend auto operator<=>(const Stretching&, const Stretching&) = default;
+  void serialize(auto& archive) { archive(salt, rounds); }
+};
+
+/// For a new hash. The salt differs for each user of each cluster. It stays when the user is added
+/// again, so a change of rights does not end the connections that have proved the same password.
+Stretching new_stretching(ClusterId cluster, std::string_view user);
+/// Takes a fifth of a second.
+std::string stretch_password(std::string_view password, const Stretching& stretching);
 
 struct Verifier {
   std::string salt;
   std::string hash;
-  void serialize(auto& archive) { archive(salt, hash); }
+  /// Empty in a hash of version 0.1. Read it through `stretching_for`.
+  Stretching stretching{};
+
+  [[nodiscard]] Stretching stretching_for(std::string_view user) const;
+  void serialize(auto& archive) { archive(salt, hash, stretching); }
 };
 
-Verifier make_verifier(std::string salt, std::string_view secret);
-/// Takes the same time wherever the hashes differ.
+Verifier make_verifier(std::string salt, std::string_view secret, Stretching stretching = {});
 bool verifies(const Verifier& verifier, std::string_view secret);
+/// Turns a secret into its proof for this challenge, and a proof back into its secret.
+std::string mask_secret(const Verifier& verifier, std::string_view challenge, std::string secret);
+
+/// An X25519 key. Two holders agree on a secret that no one else can work out.
+class KeyPair {
+ public:
+  /// `secret` has `kSecretBytes`.
+  explicit KeyPair(std::string_view secret);
+
+  [[nodiscard]] const std::string& public_key() const { return public_key_; }
+  /// Nothing if that is not a valid public key.
+  [[nodiscard]] std::optional<std::string> agree_with(std::string_view public_key) const;
+
+ private:
+  std::shared_ptr<evp_pkey_st> key_;
+  std::string public_key_;
+};
 
 }  // namespace weir

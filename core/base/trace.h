@@ -194,7 +194,7 @@ struct ReplicaChanged {
   }
 };
 
-/// The replica's digest at `index` is not the one that its leader had there.
+/// The replica's digest at `index` is not the one that a quorum had there.
 struct Diverged {
   static constexpr std::string_view kName = "diverged";
   PartitionId partition;
@@ -205,9 +205,16 @@ struct Diverged {
   }
 };
 
+/// The node has found damage: in this segment or index, or with no name in any other file.
+struct DamageFound {
+  static constexpr std::string_view kName = "damage";
+  std::string file;
+  void fields(auto&& visit) const { visit("file", file); }
+};
+
 using Event = std::variant<Notice, ProbeHit, StorageBusy, Voted, LeadershipChanged, Applied,
                            Written, Fenced, Frozen, Thawed, Activated, HandoffDecided,
-                           ReplicaChanged, Diverged, Promised, Resumed>;
+                           ReplicaChanged, Diverged, Promised, Resumed, DamageFound>;
 
 std::string_view to_string(Level level);
 std::string_view to_string(StorageStep step);
@@ -237,6 +244,11 @@ class Tracer {
     if (sink_ != nullptr) sink_->record(event);
   }
   void notice(Level level, std::string text) const { emit(Notice{level, std::move(text)}); }
+  /// `file` is a segment or an index, or else empty.
+  void damage(std::string text, std::string file = {}) const {
+    notice(Level::error, std::move(text));
+    emit(DamageFound{std::move(file)});
+  }
   void probe(Probe probe, bool reached = true) const {
     if (detailed_ && reached) sink_->record(ProbeHit{probe});
   }

@@ -119,8 +119,19 @@ Result<void> check_topics(const User& user, const Filters& filters,
   return {};
 }
 
-tl::unexpected<Error> needs_certificate() {
-  return fail(ErrorCode::denied, "no user is defined yet, so a client needs a certificate");
+/// Null if the request has none.
+wire::Effect* effect_of(wire::RequestBody& request) {
+  if (auto* write = std::get_if<wire::Write>(&request)) {
+    return write->effect ? &*write->effect : nullptr;
+  }
+  auto* query = std::get_if<wire::Query>(&request);
+  auto* asked = query != nullptr ? std::get_if<wire::EffectQuery>(&query->body) : nullptr;
+  return asked != nullptr ? &asked->effect : nullptr;
+}
+
+/// The client chooses `consumer`, so a hash that could be inverted would let it be anyone.
+std::uint64_t owner_of_effect(const User& user, std::uint64_t consumer) {
+  return load<std::uint64_t>(sha256(encode_string(std::pair(consumer, user.name))).data()) | 1U;
 }
 
 }  // namespace
@@ -136,14 +147,58 @@ bool Rights::may_consume(std::string_view topic_or_filter) const {
   return within(consume, topic_or_filter);
 }
 
-wire::Login login_of(Member node) { return {wire::certified_name(node.node), encode_string(node)}; }
+bool sees_names(const User& user, std::string_view namespace_name) {
+  return !granted(user, std::nullopt, namespace_name).empty();
+}
 
-bool Access::is_node(const Credentials& credentials) const {
-  const std::optional<wire::Login>& login = credentials.login;
-  if (!login || !login->user.starts_with(wire::kNodeNamePrefix)) return false;
-  if (config_.peers_prove_identity) return credentials.certified == login->user;
-  const std::optional<Member> node = decode<Member>(Bytes(login->secret));
-  return node && node->incarnation != Incarnation() && view_.catalog()->current(*node);
+Verifier Access::verifier_of(const std::string& user) const {
+  const catalog::Catalog* catalog = view_.catalog().get();
+  if (catalog == nullptr || catalog->accounts.empty()) return {};
+  const auto account = catalog->accounts.find(user);
+  if (account != catalog->accounts.end() && account->second.password) {
+    return *account->second.password;
+  }
+  // The same on each node and at each try, as a real one is.
+  const std::vector<std::string>& secrets = catalog->keyring.secrets;
+  const std::string key = secrets.empty() ? encode_string(catalog->founders) : secrets.front();
+  return {hmac(key, "decoy:" + user).substr(0, kNonceBytes), sha256(key),
+          new_stretching(catalog->cluster, user)};
+}
+
+Result<void> Access::check_guest(const Credentials& credentials, bool admit_anonymous) const {
+  if (!credentials.certified) {
+    if (admit_anonymous) return {};
+    return fail(ErrorCode::denied, "no user is defined yet, so a client needs a certificate");
+  }
+  const std::string& name = *credentials.certified;
+  if (!name.starts_with(wire::kNodeNamePrefix) ||
+      std::ranges::none_of(view_.catalog()->removed,
+                           [&name](NodeId node) { return name == wire::certified_name(node); })) {
+    return {};
+  }
+  return fail(ErrorCode::denied,
+              fmt::format("the certificate names '{}', which has been removed", name));
+}
+
+Result<void> Access::check_first_user(const wire::RequestBody& request) const {
+  const auto* write = std::get_if<wire::Write>(&request);
+  if (write == nullptr || write->route.partition != kCatalogPartition) return {};
+  const auto command = decode<wire::AdminCommand>(write->command);
+  if (!command || !std::holds_alternative<wire::AddUser>(*command)) return {};
+  const catalog::Catalog& catalog = *view_.catalog();
+  for (const auto& [id, node] : catalog.nodes) {
+    if (id == config_.id || node.profile.member.incarnation == Incarnation()) continue;
+    const Peers::Heard* heard = peers_.heard(id);
+    if (heard != nullptr && peers_.reaches(id) && catalog.keyring.keys.contains(id) &&
+        catalog.current(heard->identity->profile.member)) {
+      continue;
+    }
+    return fail(ErrorCode::unavailable,
+                fmt::format("every node must learn of the first user, and node {} is not up; start "
+                            "it or remove it",
+                            id));
+  }
+  return {};
 }
 
 Result<Rights> Access::rights_of(const Credentials& credentials, bool admit_anonymous) const {
@@ -154,8 +209,8 @@ Result<Rights> Access::rights_of(const Credentials& credentials, bool admit_anon
                     granted(*user, Right::consume, user->home),
                     !granted(*user, Right::admin, user->home).empty()};
     });
-  } else if (!admit_anonymous && !credentials.certified) {
-    rights = needs_certificate();
+  } else if (const Result<void> guest = check_guest(credentials, admit_anonymous); !guest) {
+    rights = fail(guest.error());
   }
   if (rights && rights->publish.empty() && rights->consume.empty()) {
     rights = fail(ErrorCode::denied, fmt::format("the user '{}' has no right in the namespace '{}'",
@@ -177,7 +232,7 @@ Result<void> Access::check_reading(const Rights& rights, wire::DestinationKind k
 
 Result<const User*> Access::identify(const Credentials& credentials) const {
   const auto& accounts = view_.catalog()->accounts;
-  const std::optional<wire::Login>& login = credentials.login;
+  const std::optional<UserLogin>& login = credentials.login;
   if (login && !login->secret.empty()) {
     const auto account = accounts.find(login->user);
     if (account != accounts.end() && account->second.password &&
@@ -203,22 +258,30 @@ Result<const User*> Access::identify(const Credentials& credentials) const {
 }
 
 Result<void> Access::check(const Credentials& credentials, wire::RequestBody& request) const {
-  if (is_node(credentials)) return {};
+  if (credentials.node) {
+    // A front end has judged its clients itself. Its node may be newer than this one's catalog.
+    return peers_.gate().judge(*credentials.node).map_error([](Error why) {
+      return Error{ErrorCode::unavailable, std::move(why.message)};
+    });
+  }
+  wire::Effect* effect = effect_of(request);
+  if (effect != nullptr) effect->owner = 0;
   auto* get_map = std::get_if<wire::GetMap>(&request);
   if (view_.catalog()->accounts.empty()) {
     if (get_map != nullptr && get_map->namespace_name.empty())
       get_map->namespace_name = User().home;
-    if (config_.admit_anonymous || credentials.certified) return {};
-    return needs_certificate();
+    return check_guest(credentials, config_.admit_anonymous).and_then([&] {
+      return check_first_user(request);
+    });
   }
   const Result<const User*> identified = identify(credentials);
   if (!identified) return fail(identified.error());
   const User& user = **identified;
+  if (effect != nullptr) effect->owner = owner_of_effect(user, effect->consumer);
   if (get_map != nullptr) {
     std::string& name = get_map->namespace_name;
     if (name.empty()) name = user.home;
-    return require(!granted(user, std::nullopt, name).empty(), user, "publish, consume or admin",
-                   name);
+    return require(sees_names(user, name), user, "publish, consume or admin", name);
   }
   if (const auto* write = std::get_if<wire::Write>(&request)) return check_write(user, *write);
   if (const auto* query = std::get_if<wire::Query>(&request)) return check_query(user, *query);
@@ -235,7 +298,7 @@ Result<void> Access::check(const Credentials& credentials, wire::RequestBody& re
 std::vector<std::uint32_t> Access::forbidden(const Credentials& credentials,
                                              const wire::Feed& feed) const {
   std::vector<std::uint32_t> places;
-  if (view_.catalog()->accounts.empty() || is_node(credentials)) return places;
+  if (view_.catalog()->accounts.empty() || credentials.node) return places;
   const Filters filters =
       granted(*identify(credentials).value(), Right::publish, feed.namespace_name);
   Decoder decoder(feed.messages);
@@ -255,10 +318,13 @@ Result<catalog::Owner> Access::owner_of(PartitionId partition) const {
 Result<void> Access::check_write(const User& user, const wire::Write& write) const {
   if (write.route.partition == kCatalogPartition) {
     std::optional<wire::AdminCommand> command = decode<wire::AdminCommand>(write.command);
+    const auto* removal = command ? std::get_if<wire::RemoveUser>(&*command) : nullptr;
+    if (removal != nullptr && !removal->spares_last) {
+      return fail(ErrorCode::invalid_argument, "the removal of a user must spare the last one");
+    }
     const std::string* name = command ? wire::namespace_of(*command) : nullptr;
     if (command && std::holds_alternative<wire::OpenLogs>(*command)) {
-      return require(!granted(user, std::nullopt, *name).empty(), user, "publish, consume or admin",
-                     *name);
+      return require(sees_names(user, *name), user, "publish, consume or admin", *name);
     }
     return require_admin(user, name != nullptr ? *name : wire::kAllNamespaces);
   }

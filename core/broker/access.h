@@ -20,9 +20,14 @@ struct Caller {
 /// password or right takes effect on open connections too. There must be a catalog.
 class Access {
  public:
-  Access(const CatalogView& view, const NodeConfig& config) : view_(view), config_(config) {}
+  Access(const CatalogView& view, const NodeConfig& config, const Peers& peers)
+      : view_(view), config_(config), peers_(peers) {}
 
-  /// Also gives a request for the home namespace its name.
+  /// The hash against which the user's password is proved. A user who has none gets a decoy that
+  /// looks the same. Empty while there is no catalog, or no user.
+  [[nodiscard]] Verifier verifier_of(const std::string& user) const;
+
+  /// Also gives a request for the home namespace its name, and an effect its owner.
   Result<void> check(const Credentials& credentials, wire::RequestBody& request) const;
   /// Of a feed that has passed `check`: the places of the messages that the user may not publish.
   [[nodiscard]] std::vector<std::uint32_t> forbidden(const Credentials& credentials,
@@ -34,16 +39,26 @@ class Access {
   Result<void> check_reading(const Rights& rights, wire::DestinationKind kind,
                              const std::string& name) const;
 
- private:
-  /// Whether they are those of a node's front end, which has judged its clients itself.
-  [[nodiscard]] bool is_node(const Credentials& credentials) const;
+  /// The user lasts until the next catalog. Only while there are users.
   [[nodiscard]] Result<const User*> identify(const Credentials& credentials) const;
+
+ private:
+  /// While there are no users.
+  [[nodiscard]] Result<void> check_guest(const Credentials& credentials,
+                                         bool admit_anonymous) const;
+  /// A node that missed the first user would stay open to strangers, and they could reach the
+  /// others through it.
+  [[nodiscard]] Result<void> check_first_user(const wire::RequestBody& request) const;
   Result<void> check_write(const User& user, const wire::Write& write) const;
   Result<void> check_query(const User& user, const wire::Query& query) const;
   Result<catalog::Owner> owner_of(PartitionId partition) const;
 
   const CatalogView& view_;
   const NodeConfig& config_;
+  const Peers& peers_;
 };
+
+/// Whether the user may see the names in a namespace, as any right there allows. "*" asks for all.
+bool sees_names(const User& user, std::string_view namespace_name);
 
 }  // namespace weir::broker

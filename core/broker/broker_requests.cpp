@@ -63,16 +63,51 @@ partition::Replica* Broker::serving(const Route& route) const {
   return view_.owner_of(replica->partition()) != nullptr ? replica : nullptr;
 }
 
+wire::ResponseBody Broker::unserved(const Route& route) const {
+  const auto lost = replicas_.lost().find(route.group);
+  if (lost == replicas_.lost().end()) return wire::Moved{};
+  return Error{ErrorCode::unavailable,
+               fmt::format("node {} cannot use its replica: {}", config_.id, lost->second.message)};
+}
+
+Error Broker::catalog_out_of_reach(ErrorCode code) const {
+  return {code, fmt::format("node {} cannot confirm the bindings; it must reach most of the "
+                            "catalog's nodes",
+                            config_.id)};
+}
+
+partition::Reply Broker::once_routed(CatalogVersion bindings, partition::Reply reply) {
+  if (latest_bindings_.known()) return reply;
+  return [this, bindings, round = latest_bindings_.ask(),
+          reply = std::move(reply)](wire::ResponseBody body) {
+    if (!std::holds_alternative<wire::Written>(body)) return reply(std::move(body));
+    round->then([=, this, body = std::move(body)](std::optional<CatalogVersion> latest) {
+      if (!latest) return reply(catalog_out_of_reach(ErrorCode::unknown_outcome));
+      if (*latest <= bindings) return reply(body);
+      // The client routes the messages again, and its next try here finds the receipt.
+      context_.tracer.probe(Probe::bindings_changed_in_flight);
+      reply(Error{ErrorCode::unknown_outcome, "the bindings have changed"});
+    });
+  };
+}
+
 void Broker::serve(const Caller& caller, wire::Write& request, partition::Reply& reply) {
   partition::Replica* replica = serving(request.route);
-  if (replica == nullptr) return reply(wire::Moved{});
+  if (replica == nullptr) return reply(unserved(request.route));
   if (const Interests& interests = subscriptions_.interests();
-      request.bindings && !request.fed && !interests.empty()) {
+      request.bindings && !request.fed && !request.withdraw && !interests.empty()) {
     const catalog::Owner* owner = view_.owner_of(request.route.partition);
     if (owner != nullptr && interests.wanted(owner->name->namespace_name, request.command)) {
       context_.tracer.probe(Probe::unfed_write_refused);
       return reply(wire::Unfed{});
     }
+  }
+  if (request.bindings) {
+    if (latest_bindings_.failing()) return reply(catalog_out_of_reach(ErrorCode::unavailable));
+    reply = once_routed(*request.bindings, std::move(reply));
+  }
+  if (replica->partition() == kCatalogPartition) {
+    replica->order(encode(std::vector<catalog::Decree>{outlook().absence(*catalog())}));
   }
   replica->write(std::move(request), caller.session, std::move(reply));
 }
@@ -80,16 +115,17 @@ void Broker::serve(const Caller& caller, wire::Write& request, partition::Reply&
 void Broker::serve(const Caller& caller, wire::Query& request, partition::Reply& reply) {
   partition::Replica* replica = serving(request.route);
   replica ? replica->query(std::move(request), caller.session, std::move(reply))
-          : reply(wire::Moved{});
+          : reply(unserved(request.route));
 }
 
 void Broker::serve(const Caller& /*caller*/, wire::GetCopy& request, partition::Reply& reply) {
   partition::Replica* replica = serving(request.route);
-  replica ? replica->copy(request, reply) : reply(wire::Moved{});
+  replica ? replica->copy(request, reply) : reply(unserved(request.route));
 }
 
 void Broker::serve(const Caller& caller, wire::Feed& request, partition::Reply& reply) {
   if (!view_.fresh()) return reply(view_.unready());
+  if (latest_bindings_.failing()) return reply(catalog_out_of_reach(ErrorCode::unavailable));
   const Result<void> valid = stream::check_run(request.messages, config_.limits.max_message_bytes);
   if (!valid) return reply(valid.error());
   if (stream::count_messages(request.messages.view()) > wire::kMaxMessagesInAFeed) {
@@ -98,8 +134,15 @@ void Broker::serve(const Caller& caller, wire::Feed& request, partition::Reply& 
   }
   std::vector<std::uint32_t> denied = access_.forbidden(caller.credentials, request);
   const Result<bool> wanted = subscriptions_.publish(request, denied);
-  wanted ? reply(wire::Fed{view_.catalog()->bindings, *wanted, std::move(denied)})
-         : reply(wanted.error());
+  if (!wanted) return reply(wanted.error());
+  wire::Fed fed{view_.catalog()->bindings, *wanted, std::move(denied)};
+  if (latest_bindings_.known()) return reply(std::move(fed));
+  // This answer is all that a message with no copy gets.
+  latest_bindings_.ask()->then([this, fed, reply](std::optional<CatalogVersion> latest) mutable {
+    if (!latest) return reply(catalog_out_of_reach(ErrorCode::unavailable));
+    fed.bindings = std::max(fed.bindings, *latest);
+    reply(std::move(fed));
+  });
 }
 
 void Broker::serve(const Caller& caller, wire::Subscribe& request, partition::Reply& reply) {
@@ -120,7 +163,8 @@ void Broker::serve(const Caller& caller, wire::Unsubscribe& request, partition::
 
 void Broker::serve(const Caller& /*caller*/, wire::GetStatus& /*request*/,
                    partition::Reply& reply) {
-  wire::NodeReport report{config_.id, {}, view_.catalog()->current(self_) && replicas_.sound()};
+  wire::NodeReport report{config_.id, {}, problems()};
+  for (const auto& [group, why] : replicas_.lost()) report.lost.push_back(group);
   for (const auto& [group, replica] : replicas_.all()) report.replicas.push_back(replica->report());
   reply(std::move(report));
 }

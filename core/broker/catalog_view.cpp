@@ -13,15 +13,13 @@ constexpr std::size_t kMaxWaitingMapRequests = 16'384;
 }  // namespace
 
 CatalogView::CatalogView(Clock& clock, const NodeConfig& config, trace::Tracer tracer,
-                         storage::Volume& volume, Peers& peers, Callback adopted,
-                         std::function<void(const catalog::Catalog&)> stored)
+                         storage::Volume& volume, Peers& peers, Events events)
     : clock_(clock),
       config_(config),
       tracer_(tracer),
       volume_(volume),
       peers_(peers),
-      adopted_(std::move(adopted)),
-      stored_(std::move(stored)) {}
+      events_(std::move(events)) {}
 
 void CatalogView::start(std::optional<catalog::Catalog> recovered) {
   if (!recovered) return try_founding();
@@ -82,7 +80,7 @@ void CatalogView::adopt(catalog::Catalog catalog) {
 void CatalogView::take_effect() {
   owners_ = catalog::owners(*catalog_);
   peers_.follow(*catalog_);
-  adopted_();
+  events_.adopted();
   std::erase_if(sent_, [this](const auto& each) { return !peers_.reaches(each.first); });
   if (std::ranges::binary_search(catalog_->removed, config_.id)) {
     volume_.fail(
@@ -103,7 +101,7 @@ void CatalogView::store() {
                   lifetime_.watch(), [this, written = catalog_] {
                     storing_ = false;
                     if (catalog_ != written) store();
-                    stored_(*written);
+                    events_.stored(*written);
                   });
 }
 
@@ -126,7 +124,8 @@ void CatalogView::on_heartbeat(NodeId from, const Heartbeat& heartbeat) {
 }
 
 void CatalogView::send_heartbeat(NodeId to) {
-  Heartbeat heartbeat{catalog_ ? catalog_->version : CatalogVersion(), std::nullopt, disk_full_};
+  Heartbeat heartbeat{catalog_ ? catalog_->version : CatalogVersion(), std::nullopt};
+  events_.beating(to, heartbeat);
   if (fresh()) heartbeat.age = clock_.now() - *news_;
   peers_.send(to, heartbeat);
 }
@@ -141,7 +140,8 @@ void CatalogView::send_catalog(NodeId to) {
 Error CatalogView::unready() const {
   if (catalog_) {
     return {ErrorCode::unavailable,
-            fmt::format("node {} has no news of the catalog; most nodes must be up", config_.id)};
+            fmt::format("node {} has no news of the catalog; most nodes must be up{}", config_.id,
+                        catalog_->accounts.empty() ? "" : ", and must have admitted it")};
   }
   if (peers_.self().founders.empty()) {
     return {ErrorCode::unavailable,

@@ -18,10 +18,17 @@ namespace weir::broker {
 /// Founding needs every listed node, so that a wiped one cannot look like a first boot.
 class CatalogView {
  public:
-  /// `adopted` is called whenever there is a newer catalog, and `stored` with each that has become
-  /// durable here.
+  struct Events {
+    /// There is a newer catalog.
+    Callback adopted;
+    /// This one has become durable here.
+    std::function<void(const catalog::Catalog&)> stored;
+    /// Fills in the rest of a heartbeat to that node.
+    std::function<void(NodeId, Heartbeat&)> beating;
+  };
+
   CatalogView(Clock& clock, const NodeConfig& config, trace::Tracer tracer, storage::Volume& volume,
-              Peers& peers, Callback adopted, std::function<void(const catalog::Catalog&)> stored);
+              Peers& peers, Events events);
 
   void start(std::optional<catalog::Catalog> recovered);
   /// Takes a committed catalog of this cluster if it is newer, and tells the other nodes.
@@ -29,9 +36,6 @@ class CatalogView {
   /// This node's catalog is the latest right now.
   void vouch();
   void tick();
-  /// Its heartbeats tell the other nodes.
-  void set_disk_full(bool full) { disk_full_ = full; }
-  [[nodiscard]] bool disk_full() const { return disk_full_; }
 
   void on_link_opened(NodeId node);
   void on_heartbeat(NodeId from, const Heartbeat& heartbeat);
@@ -75,15 +79,13 @@ class CatalogView {
   trace::Tracer tracer_;
   storage::Volume& volume_;
   Peers& peers_;
-  Callback adopted_;
-  std::function<void(const catalog::Catalog&)> stored_;
+  Events events_;
 
   std::shared_ptr<const catalog::Catalog> catalog_;
   std::map<PartitionId, catalog::Owner> owners_;
   bool storing_ = false;
   /// When its catalog was last known to be the latest.
   std::optional<MonotonicTime> news_;
-  bool disk_full_ = false;
   /// The newest version that has been put on each link.
   std::map<NodeId, CatalogVersion> sent_;
   std::vector<MapRequest> map_requests_;

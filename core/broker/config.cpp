@@ -79,6 +79,10 @@ Result<void> validate(const NodeConfig& config) {
   }
   if (tuning.claim_timeout < std::chrono::seconds(1))
     return invalid("the claim timeout must be at least a second");
+  if (tuning.replace_after < tuning.link_timeout) {
+    return invalid(fmt::format("replace-after must be at least {} ms",
+                               tuning.link_timeout / std::chrono::milliseconds(1)));
+  }
   if (tuning.log_file_bytes < 1024 || tuning.log_files == 0 || tuning.transfer_chunk_bytes == 0) {
     return invalid("the log needs a file of at least 1024 bytes, and a chunk at least 1 byte");
   }

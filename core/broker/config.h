@@ -47,6 +47,8 @@ struct Tuning {
   Duration freeze_timeout = std::chrono::seconds(5);
   /// A clean stop ends after this long, whatever is left to do.
   Duration stop_timeout = std::chrono::seconds(5);
+  /// A node that has been down for this long has its replicas rebuilt on others, if there are any.
+  Duration replace_after = std::chrono::minutes(10);
 
   /// A file of the write-ahead log is closed once it has reached this size. At least 1024.
   std::uint64_t log_file_bytes = std::uint64_t{16} << 20U;
@@ -89,8 +91,6 @@ struct NodeConfig {
   bool peers_prove_identity = false;
   /// While no user is defined, a client needs no certificate.
   bool admit_anonymous = true;
-  /// The newest that it speaks. With a lower one it stands in for an earlier release.
-  std::uint32_t protocol_version = wire::kNewestVersion;
 };
 
 }  // namespace weir::broker

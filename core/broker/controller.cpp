@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/broker/planner.h"
-
 namespace weir::broker {
 
 using Kind = catalog::Ruling::Kind;
@@ -70,26 +68,27 @@ void Controller::judge_move(Job& job) {
   const MonotonicTime now = context_.now();
   std::optional<Digest> frozen;
   for (const auto& [node, report] : job.source) {
-    if (report.progress.frozen_for == job.handoff.id) frozen = report.progress.digest;
+    const partition::Progress& progress = report.progress;
+    if (progress.frozen_for == job.handoff.id && progress.confirmed) frozen = progress.digest;
   }
   std::size_t close = 0;
   std::size_t ready = 0;
+  std::size_t different = 0;
   for (const auto& [node, report] : job.target) {
     const partition::Progress& progress = report.progress;
     if (progress.close && now - report.received < tuning_.election_timeout) ++close;
     if (!frozen || !progress.voter || progress.frozen_for != job.handoff.id) continue;
-    if (progress.digest != *frozen) {
-      context_.tracer.notice(trace::Level::error,
-                             fmt::format("handoff {} is aborted: the copy on node {} differs from "
-                                         "the source",
-                                         job.handoff.origin, node));
-      job.ruling = Kind::abort;
-      return;
-    }
-    ++ready;
+    ++(progress.digest == *frozen ? ready : different);
   }
-  const std::size_t quorum = job.handoff.target.members.size() / 2 + 1;
-  if (ready >= quorum) {
+  const std::size_t members = job.handoff.target.members.size();
+  const std::size_t quorum = members / 2 + 1;
+  // Fewer than that are outvoted once the target is active.
+  if (members - different < quorum) {
+    context_.tracer.notice(trace::Level::error,
+                           fmt::format("handoff {} is aborted: the copies differ from the source",
+                                       job.handoff.origin));
+    job.ruling = Kind::abort;
+  } else if (ready >= quorum) {
     job.ruling = Kind::commit;
   } else if (job.freezing_since) {
     // Each new beginning raises the id by at least two, and gets longer, or a slow target would
@@ -165,8 +164,9 @@ void Controller::submit_plan() {
   // Until the catalog has recorded its own activation, it describes a handoff that could be
   // aborted.
   if (catalog().own.owner.group != group()) return submit({});
-  submit(at_rest_ ? enrolments(catalog(), peers_)
-                  : plan(catalog(), peers_, context_.transport.disk_full(context_.self)));
+  const bool quiet = at_rest_ && !outlook_.has_casualties(catalog());
+  submit(outlook_.peers.gate().with_keys(
+      catalog(), quiet ? enrolments(catalog(), outlook_) : plan(catalog(), outlook_)));
 }
 
 void Controller::submit(std::vector<catalog::Decree> decrees) {

@@ -4,8 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/broker/peers.h"
-#include "core/machines/catalog/machine.h"
+#include "core/broker/planner.h"
 #include "core/partition/replica.h"
 
 namespace weir::broker {
@@ -17,9 +16,9 @@ namespace weir::broker {
 /// until they show it taken, so the next leader's controller simply carries on.
 class Controller {
  public:
-  Controller(const partition::Context& context, const Tuning& tuning, const Peers& peers,
+  Controller(const partition::Context& context, const Tuning& tuning, Outlook outlook,
              partition::Replica& replica)
-      : context_(context), tuning_(tuning), peers_(peers), replica_(replica) {}
+      : context_(context), tuning_(tuning), outlook_(outlook), replica_(replica) {}
 
   [[nodiscard]] GroupId group() const { return replica_.group(); }
 
@@ -58,7 +57,7 @@ class Controller {
 
   const partition::Context& context_;
   const Tuning& tuning_;
-  const Peers& peers_;
+  Outlook outlook_;
   partition::Replica& replica_;
   CatalogVersion version_;
   /// Of the catalog at `version_`.

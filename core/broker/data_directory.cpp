@@ -4,7 +4,10 @@
 
 #include <algorithm>
 #include <memory>
+#include <set>
 #include <utility>
+
+#include "core/broker/catalog_replay.h"
 
 namespace weir::broker {
 namespace {
@@ -76,36 +79,74 @@ Result<void> check_owner(const Identity& found, const Identity& expected) {
   return {};
 }
 
-void recover(storage::Volume& volume, trace::Tracer tracer, const Papers& papers,
-             storage::Recovering mode, const Opened& done) {
-  if (papers.catalog && !*papers.catalog) return volume.fail(papers.catalog->error());
-  const auto opened = std::make_shared<OpenedDirectory>(OpenedDirectory{**papers.identity, {}, {}});
-  if (papers.catalog) opened->catalog = **papers.catalog;
-  const auto named = opened->catalog ? catalog::assignments(*opened->catalog)
-                                     : std::map<GroupId, catalog::Assignment>();
-  const GroupId next_group = opened->catalog ? opened->catalog->next_group : GroupId();
-  // A replica is made only for a group that the stored catalog names.
-  for (const FileInfo& file : papers.files) {
-    if (const auto group = storage::parse_group_name(file.name); group && *group >= next_group) {
-      return volume.fail(storage::damaged(
-          kCatalogFile, fmt::format("it is missing, or older than '{}'", file.name)));
-    }
-  }
-  storage::recover(
-      volume, tracer, opened->identity.salt, papers.files,
-      [&named](GroupId group) { return !named.contains(group); },
-      [opened, done](storage::Recovered recovered) {
-        opened->recovered = std::move(recovered);
-        done(std::move(*opened));
-      },
-      mode);
+/// Nothing but a group that the stored catalog has named leaves a trace in the directory.
+Error catalog_older_than(std::string_view trace) {
+  return storage::damaged(kCatalogFile, fmt::format("it is missing, or older than {}", trace));
 }
 
-void write_identity(storage::Volume& volume, const Identity& identity, const Callback& done) {
-  const auto wanted = std::make_shared<char>();
-  volume.remove(storage::draft_name(kIdentityFile));
-  volume.replace(kIdentityFile, storage::seal(storage::kIdentityFormat, identity), wanted,
-                 [wanted, done] { done(); });
+Result<void> check_catalog(const Papers& papers) {
+  if (papers.catalog && !*papers.catalog) return fail(papers.catalog->error());
+  const GroupId next_group = papers.catalog ? (*papers.catalog)->next_group : GroupId();
+  for (const FileInfo& file : papers.files) {
+    if (const auto group = storage::parse_group_name(file.name); group && *group >= next_group) {
+      return fail(catalog_older_than(fmt::format("'{}'", file.name)));
+    }
+  }
+  return {};
+}
+
+/// `remains` may be null.
+void recover_groups(storage::Volume& volume, trace::Tracer tracer, const Papers& papers,
+                    storage::Recovering mode, Remains* remains, const Opened& done) {
+  const auto opened = std::make_shared<OpenedDirectory>(OpenedDirectory{**papers.identity, {}, {}});
+  if (papers.catalog) opened->catalog = **papers.catalog;
+  std::set<GroupId> named;
+  if (opened->catalog) {
+    for (const auto& [group, assignment] : catalog::assignments(*opened->catalog))
+      named.insert(group);
+  }
+  const auto log_is_ahead = std::make_shared<bool>(false);
+  const auto retired = [named, opened, log_is_ahead](GroupId group) {
+    if (!opened->catalog || group >= opened->catalog->next_group) *log_is_ahead = true;
+    return !named.contains(group);
+  };
+  const auto check = [=, &volume](storage::Recovered recovered) {
+    if (*log_is_ahead) {
+      if (remains != nullptr) remains->unused = false;
+      return volume.fail(catalog_older_than("the log"));
+    }
+    opened->recovered = std::move(recovered);
+    done(std::move(*opened));
+  };
+  storage::recover(volume, tracer, opened->identity.salt, papers.files, retired, check, mode);
+}
+
+/// The catalog's file is a copy, which the catalog's only voter can make again from its replica.
+void recover(storage::Volume& volume, trace::Tracer tracer, const Papers& papers,
+             storage::Recovering mode, Remains* remains, const Opened& done) {
+  const Result<void> sound = check_catalog(papers);
+  if (sound) return recover_groups(volume, tracer, papers, mode, remains, done);
+  const Error& damage = sound.error();
+  if (damage.code != ErrorCode::corrupt) return volume.fail(damage);
+  const auto remake = [=, &volume](const storage::Recovered& found) {
+    const std::optional<catalog::Catalog> catalog = catalog_of_sole_voter(found);
+    if (!catalog) return volume.fail(damage);
+    Papers mended = papers;
+    mended.catalog = *catalog;
+    if (!check_catalog(mended)) return volume.fail(damage);
+    recover_groups(volume, tracer, mended, mode, remains, [=, &volume](OpenedDirectory opened) {
+      if (mode == storage::Recovering::to_inspect) opened.recovered.damage.push_back(damage);
+      if (mode != storage::Recovering::to_serve) return done(std::move(opened));
+      tracer.damage(damage.message + "; it is made again from the catalog's replica");
+      const auto wanted = std::make_shared<char>();
+      volume.remove(storage::draft_name(kCatalogFile));
+      volume.replace(kCatalogFile, storage::seal(storage::kCatalogFormat, *catalog), wanted,
+                     [wanted, opened, done] { done(opened); });
+    });
+  };
+  storage::recover(
+      volume, {}, (*papers.identity)->salt, papers.files, [](GroupId) { return false; }, remake,
+      storage::Recovering::to_inspect);
 }
 
 void begin_as(storage::Volume& volume, Identity identity, const Opened& done) {
@@ -128,6 +169,17 @@ void finish_clearing(storage::Volume& volume, const Identity& identity, const Op
 
 }  // namespace
 
+void write_identity(storage::Volume& volume, const Identity& identity, const Callback& done) {
+  const auto wanted = std::make_shared<char>();
+  volume.remove(storage::draft_name(kIdentityFile));
+  volume.replace(kIdentityFile, storage::seal(storage::kIdentityFormat, identity), wanted,
+                 [wanted, done] { done(); });
+}
+
+Error older_copy() {
+  return {ErrorCode::corrupt, "the data directory is an older copy of itself, or has lost writes"};
+}
+
 void open_directory(storage::Volume& volume, trace::Tracer tracer, const Identity& fresh,
                     Remains& remains, Opened done) {
   const auto examine = [&volume, tracer, fresh, &remains,
@@ -144,7 +196,14 @@ void open_directory(storage::Volume& volume, trace::Tracer tracer, const Identit
         papers.identity->and_then([&](const Identity& found) { return check_owner(found, fresh); });
     if (!ours) return volume.fail(ours.error());
     if ((*papers.identity)->clearing) return finish_clearing(volume, **papers.identity, done);
-    recover(volume, tracer, papers, storage::Recovering::to_serve, done);
+    if ((*papers.identity)->forgetful) return volume.fail(older_copy());
+    recover(volume, tracer, papers, storage::Recovering::to_serve, &remains,
+            [&volume, done](const OpenedDirectory& opened) {
+              if (opened.recovered.log.birth != LogFileNumber()) return done(opened);
+              // The log is of version 1. A build that knows no other would take the next for
+              // damage, so it must find an identity that it refuses by name.
+              write_identity(volume, opened.identity, [opened, done] { done(opened); });
+            });
   };
   // The last process may have renamed a file and died. What is read now must still be there after
   // a power cut.
@@ -158,13 +217,13 @@ void clear_directory(storage::Volume& volume, Identity fresh, Opened done) {
   });
 }
 
-void inspect_directory(storage::Volume& volume, Opened done) {
-  read_papers(volume, [&volume, done = std::move(done)](const Papers& papers) {
+void inspect_directory(storage::Volume& volume, Opened done, storage::Recovering mode) {
+  read_papers(volume, [&volume, mode, done = std::move(done)](const Papers& papers) {
     if (!papers.identity)
       return volume.fail(foreign("the directory is not a node's: it has no identity"));
     if (!*papers.identity) return volume.fail(papers.identity->error());
     if ((*papers.identity)->clearing) return done({**papers.identity, std::nullopt, {}});
-    recover(volume, {}, papers, storage::Recovering::to_inspect, done);
+    recover(volume, {}, papers, mode, nullptr, done);
   });
 }
 

@@ -21,7 +21,9 @@ struct Identity {
   std::vector<NodeId> founders;
   /// The other files are those of the incarnation before, and are being removed.
   bool clearing = false;
-  void serialize(auto& archive) { archive(member, salt, founders, clearing); }
+  /// A peer has seen the directory further on than it is.
+  bool forgetful = false;
+  void serialize(auto& archive) { archive(member, salt, founders, clearing, forgetful); }
 };
 
 struct OpenedDirectory {
@@ -48,7 +50,11 @@ void open_directory(storage::Volume& volume, trace::Tracer tracer, const Identit
 void clear_directory(storage::Volume& volume, Identity fresh,
                      std::function<void(OpenedDirectory)> done);
 /// Reads any node's directory as `open_directory` would, and changes nothing.
-void inspect_directory(storage::Volume& volume, std::function<void(OpenedDirectory)> done);
+void inspect_directory(storage::Volume& volume, std::function<void(OpenedDirectory)> done,
+                       storage::Recovering mode = storage::Recovering::to_inspect);
+void write_identity(storage::Volume& volume, const Identity& identity, const Callback& done);
+/// What is wrong with a directory whose identity is `forgetful`.
+Error older_copy();
 
 /// Such as "1, 2, 3".
 std::string list_nodes(const std::vector<NodeId>& nodes);

@@ -12,7 +12,37 @@ namespace {
 constexpr int kMaxTicksBetweenOffers = 16;
 constexpr std::size_t kRoundBytes = std::size_t{1} << 20U;
 
-std::string dead_topic(const wire::DestinationName& queue) { return "$dead/" + queue.name; }
+constexpr std::string_view kDeadTopics = "$dead/";
+constexpr std::string_view kTopicHeader = "weir-topic";
+constexpr std::string_view kDeliveriesHeader = "weir-deliveries";
+
+std::string dead_topic(const wire::DestinationName& queue) {
+  return std::string(kDeadTopics) + queue.name;
+}
+
+/// The topic to which the message was published. One that is a dead letter already has it in a
+/// header.
+std::string published_topic(const Message& message) {
+  if (!message.topic.starts_with(kDeadTopics)) return message.topic;
+  const auto found =
+      std::find_if(message.headers.rbegin(), message.headers.rend(), [](const Header& header) {
+        return header.name == kTopicHeader && header.value &&
+               !header.value->starts_with(kDeadTopics);
+      });
+  return found != message.headers.rend() ? *found->value : message.topic;
+}
+
+/// It has each of the two headers once, however often it has died.
+Message dead_letter_of(Message message, const std::string& topic, std::uint32_t deliveries) {
+  std::string published = published_topic(message);
+  std::erase_if(message.headers, [](const Header& header) {
+    return header.name == kTopicHeader || header.name == kDeliveriesHeader;
+  });
+  message.headers.push_back({std::string(kTopicHeader), std::move(published)});
+  message.headers.push_back({std::string(kDeliveriesHeader), std::to_string(deliveries)});
+  message.topic = topic;
+  return message;
+}
 
 const queue::Queue* with_letters(const partition::Replica& replica) {
   if (!replica.leads() || replica.ownership().frozen) return nullptr;
@@ -117,11 +147,10 @@ void DeadLetters::read(const partition::Replica& replica, const queue::Queue& qu
                  return;
                }
                for (std::size_t i = 0; i < picked->size(); ++i) {
-                 Message letter = decode<Message>((*picked)[i].messages).value();
-                 letter.headers.push_back({"weir-topic", std::exchange(letter.topic, round.topic)});
-                 letter.headers.push_back({"weir-deliveries", std::to_string(deliveries[i])});
-                 round.bytes += (*picked)[i].messages.size();
-                 round.letters.push_back(std::move(letter));
+                 const Bytes& message = (*picked)[i].messages;
+                 round.bytes += message.size();
+                 round.letters.push_back(
+                     dead_letter_of(decode<Message>(message).value(), round.topic, deliveries[i]));
                }
                read(*still, *now, round);
              }));

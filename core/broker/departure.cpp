@@ -42,6 +42,8 @@ void Departure::advance() {
   }
   if (free && !dismissed_ && !sessions_.owes_answers()) {
     dismissed_ = now;
+    for (const auto& [group, replica] : replicas_.all()) replica->store_agreement();
+    context_.wal.when_durable(lifetime_.guard([this] { stored_ = true; }));
     sessions_.dismiss(refusal());
   }
   next_.set(std::min(left, tuning_.tick / kLooksInATick), [this] { advance(); });
@@ -87,7 +89,7 @@ std::vector<NodeId> Departure::heirs_of(const partition::Replica& replica) const
 }
 
 bool Departure::flushed() const {
-  return sessions_.flushed() && std::ranges::all_of(peers_.all(), [this](NodeId node) {
+  return stored_ && sessions_.flushed() && std::ranges::all_of(peers_.all(), [this](NodeId node) {
            return peers_.backlog(node) == 0;
          });
 }

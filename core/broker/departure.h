@@ -44,7 +44,10 @@ class Departure {
   std::optional<MonotonicTime> dismissed_;
   /// How often each group has been offered to another member.
   std::map<GroupId, std::size_t> offers_;
+  /// The log has all that it was given when the clients were dismissed.
+  bool stored_ = false;
   Timer next_;
+  Lifetime lifetime_;
 };
 
 }  // namespace weir::broker

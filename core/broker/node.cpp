@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/broker/broker.h"
+#include "core/broker/key_store.h"
 #include "core/broker/rescue.h"
 
 namespace weir::broker {
@@ -19,15 +20,17 @@ class Node::Impl {
         tracer_(tracer),
         events_(std::move(events)),
         disk_(disk) {
-    volume_.emplace(disk, tracer, [this](const Error& why) { on_failure(why); });
+    renew_volume();
     const Result<void> listening = validate(config_).and_then([this] { return listen(); });
     if (!listening) {
       volume_->fail(listening.error());
       return;
     }
     remains_.emplace();
-    open_directory(*volume_, tracer_, fresh_identity(), *remains_,
-                   [this](OpenedDirectory opened) { open_log(std::move(opened)); });
+    keys_.load(*volume_, [this] {
+      open_directory(*volume_, tracer_, fresh_identity(), *remains_,
+                     [this](OpenedDirectory opened) { open_log(std::move(opened)); });
+    });
   }
 
   [[nodiscard]] const Replicas* replicas() const {
@@ -44,6 +47,10 @@ class Node::Impl {
     return broker_ ? broker_->catalog() : nullptr;
   }
 
+  [[nodiscard]] storage::Witnessed witnessed() const {
+    return broker_ ? wal_->durably_witnessed() : storage::Witnessed();
+  }
+
   [[nodiscard]] Readings readings() const { return broker_ ? broker_->readings() : Readings(); }
 
   [[nodiscard]] Result<void> readiness() const {
@@ -55,11 +62,18 @@ class Node::Impl {
 
   void depart(Callback stopped) {
     // Before it serves, it has nothing to pass on or to answer.
-    if (broker_) return broker_->stop(std::move(stopped));
-    environment_.tasks.post(lifetime_.guard(std::move(stopped)));
+    stopped_ = std::move(stopped);
+    const Callback done = [this] {
+      if (stopped_) std::exchange(stopped_, nullptr)();
+    };
+    broker_ ? broker_->stop(done) : environment_.tasks.post(lifetime_.guard(done));
   }
 
  private:
+  void renew_volume() {
+    volume_.emplace(disk_, tracer_, [this](const Error& why) { on_failure(why); });
+  }
+
   /// Comes first, so that an address in use leaves the directory untouched.
   Result<void> listen() {
     return environment_.network
@@ -83,22 +97,31 @@ class Node::Impl {
   void open_log(OpenedDirectory opened) {
     remains_.reset();
     opened_ = std::move(opened);
-    wal_.emplace(*volume_, environment_.tasks, tracer_,
-                 storage::Wal::Settings{opened_->identity.salt, config_.tuning.log_file_bytes,
-                                        config_.tuning.log_files},
-                 std::move(opened_->recovered.log),
-                 [this] { opened_ ? serve() : broker_->on_log_rolled(); });
+    keys_.keep(*volume_, [this] {
+      wal_.emplace(*volume_, environment_, tracer_,
+                   storage::Wal::Settings{opened_->identity.salt, config_.tuning.log_file_bytes,
+                                          config_.tuning.log_files},
+                   std::move(opened_->recovered.log),
+                   [this] { opened_ ? serve() : broker_->on_log_rolled(); });
+    });
   }
 
   void serve() {
     const OpenedDirectory opened = *std::exchange(opened_, std::nullopt);
-    broker_.emplace(environment_, config_, tracer_, *volume_, *wal_, introduce(opened.identity));
-    const Result<void> started = broker_->start(opened.catalog, opened.recovered.replicas);
+    identity_ = opened.identity;
+    wire::PeerIdentity self = introduce(identity_);
+    self.runs = wal_->runs();
+    broker_.emplace(environment_, config_, tracer_, *volume_, *wal_, keys_.gate(), std::move(self));
+    const Result<void> started = broker_->start(opened.catalog, opened.recovered);
     if (!started) return volume_->fail(started.error());
     if (events_.ready) events_.ready(listener_->address());
   }
 
   [[nodiscard]] std::string client_address() const {
+    if (const std::string& given = config_.advertise; given.ends_with(":0")) {
+      const std::string listening = listener_->address();
+      return given.substr(0, given.rfind(':')) + listening.substr(listening.rfind(':'));
+    }
     if (!config_.advertise.empty()) return config_.advertise;
     const auto self = std::ranges::find(config_.peers, config_.id, &Peer::id);
     return self != config_.peers.end() ? self->address : listener_->address();
@@ -129,36 +152,62 @@ class Node::Impl {
   /// the middle of its own work.
   void on_failure(const Error& why) {
     environment_.tasks.post(lifetime_.guard([this, why] {
-      remains_.has_value() && why.code == ErrorCode::corrupt ? begin_rescue(why) : stop(why);
+      if (remains_ && why.code == ErrorCode::corrupt) return begin_rescue(why);
+      const bool undone = why.code == ErrorCode::corrupt || why.code == ErrorCode::superseded;
+      (broker_ && undone) ? stop_serving(why) : stop(why);
     }));
+  }
+
+  /// The broker has found that it must not go on with this directory.
+  void stop_serving(const Error& why) {
+    remains_.emplace();
+    if (catalog() != nullptr) remains_->catalog = *catalog();
+    broker_.reset();
+    wal_.reset();
+    if (stopped_) return std::exchange(stopped_, nullptr)();
+    volume_->when_drained([this, why] {
+      environment_.tasks.post(lifetime_.guard([this, why] {
+        if (why.code == ErrorCode::superseded) {
+          tracer_.probe(Probe::false_founding_undone);
+          return start_over(why, /*may_found=*/false);
+        }
+        // The next start may not reach the peer that knows.
+        renew_volume();
+        identity_.forgetful = true;
+        write_identity(*volume_, identity_, [this, why] { begin_rescue(why); });
+      }));
+    });
   }
 
   void begin_rescue(const Error& damage) {
     Remains remains = *std::exchange(remains_, std::nullopt);
-    if (remains.unused) return start_over(damage);
+    if (remains.unused) return start_over(damage, /*may_found=*/true);
     Identity nobody = fresh_identity();
     nobody.member.incarnation = Incarnation();
-    rescue_.emplace(environment_, config_, tracer_, introduce(nobody), std::move(remains.catalog),
-                    damage, [this, damage](const Result<void>& spared) {
+    rescue_.emplace(environment_, config_, tracer_, keys_.gate(), introduce(nobody),
+                    std::move(remains.catalog), damage, [this, damage](const Result<void>& spared) {
                       environment_.tasks.post(lifetime_.guard([this, damage, spared] {
-                        spared ? start_over(damage) : stop(spared.error());
+                        tracer_.probe(Probe::damaged_directory_cleared, spared.has_value());
+                        spared ? start_over(damage, /*may_found=*/false) : stop(spared.error());
                       }));
                     });
   }
 
-  void start_over(const Error& damage) {
+  void start_over(const Error& cause, bool may_found) {
     rescue_.reset();
-    tracer_.probe(Probe::damaged_directory_cleared);
+    remains_.reset();
     tracer_.notice(
         trace::Level::warning,
-        damage.message + "; clearing the data directory, to be rebuilt from the other nodes");
-    volume_.emplace(disk_, tracer_, [this](const Error& why) { on_failure(why); });
-    clear_directory(*volume_, fresh_identity(),
+        cause.message + "; clearing the data directory, to be rebuilt from the other nodes");
+    renew_volume();
+    Identity fresh = fresh_identity();
+    if (!may_found) fresh.founders.clear();
+    clear_directory(*volume_, fresh,
                     [this](OpenedDirectory opened) { open_log(std::move(opened)); });
   }
 
   void stop(const Error& why) {
-    if (events_.failed) events_.failed(why);
+    if (const auto failed = std::exchange(events_.failed, nullptr)) failed(why);
     listener_.reset();
     rescue_.reset();
     broker_.reset();
@@ -170,9 +219,14 @@ class Node::Impl {
   trace::Tracer tracer_;
   Events events_;
   Disk& disk_;
-  /// While the directory is being opened for the first time.
+  Callback stopped_;
+  /// Once it has served.
+  Identity identity_;
+  /// While the directory is being opened for the first time, or given up.
   std::optional<Remains> remains_;
   std::optional<storage::Volume> volume_;
+  KeyStore keys_{environment_, config_, tracer_,
+                 [this](const Error& why) { broker_ ? volume_->fail(why) : on_failure(why); }};
   std::optional<Rescue> rescue_;
   std::optional<OpenedDirectory> opened_;
   std::optional<storage::Wal> wal_;
@@ -211,10 +265,12 @@ Broker* Node::broker() { return impl_->broker(); }
 
 Footprint Node::footprint() const { return impl_->footprint(); }
 
+std::map<Member, LogMark> Node::witnessed() const { return impl_->witnessed(); }
+
 Roster Node::roster() const {
   const catalog::Catalog* known = impl_->catalog();
   if (known == nullptr) return {};
-  Roster roster{known->version, {}};
+  Roster roster{known->version, {}, known->cluster};
   for (const auto& [group, assignment] : catalog::assignments(*known)) {
     roster.groups.push_back(
         {assignment.partition->id, group, nodes_of(assignment.placement->members), false, {}});

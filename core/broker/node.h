@@ -8,6 +8,7 @@
 
 #include "core/base/footprint.h"
 #include "core/base/ids.h"
+#include "core/base/log_mark.h"
 #include "core/base/trace.h"
 #include "core/broker/config.h"
 #include "core/broker/readings.h"
@@ -35,6 +36,7 @@ struct Roster {
   CatalogVersion version;
   /// With no leader, and nothing applied.
   std::vector<ReplicaView> groups;
+  ClusterId cluster{};
 };
 
 /// A broker node. It is made, used and destroyed on its environment's loop.
@@ -69,6 +71,8 @@ class Node {
   [[nodiscard]] std::vector<ReplicaView> replicas() const;
   [[nodiscard]] Roster roster() const;
   [[nodiscard]] Footprint footprint() const;
+  /// How far it has seen the other nodes' logs come, as far as its own disk has that.
+  [[nodiscard]] std::map<Member, LogMark> witnessed() const;
   /// As NAMESPACE/NAME/INDEX, for the partitions of its catalog's destinations.
   [[nodiscard]] std::map<PartitionId, std::string> partition_names() const;
   /// Begins to pass the group's leadership to another member. False if this node does not lead it.

@@ -16,13 +16,41 @@
 
 namespace weir::broker {
 
+/// What a node's disk is good for.
+struct Condition {
+  bool disk_full = false;
+  Duration sync_time{};
+  /// The groups in which it has lost its replica, and wants another.
+  std::vector<GroupId> lost{};
+  /// Its disk has been full for as long as a node may be down.
+  bool stays_full = false;
+  void serialize(auto& archive) { archive(disk_full, sync_time, lost, stays_full); }
+};
+
 /// Sent every tick. A node that has a newer catalog answers with it.
 struct Heartbeat {
   CatalogVersion version;
   /// How long ago this version was known to be the latest. Absent if it never was.
   std::optional<Duration> age;
-  bool disk_full = false;
-  void serialize(auto& archive) { archive(version, age, disk_full); }
+  Condition condition{};
+  /// How far the sender has seen the receiver's log come.
+  storage::Witnessed seen{};
+  void serialize(auto& archive) { archive(version, age, condition, seen); }
+};
+
+/// To a voter of the catalog's group. See `LatestBindings`.
+struct BindingsQuestion {
+  GroupId group;
+  std::uint64_t round = 0;
+
+  friend bool operator==(const BindingsQuestion&, const BindingsQuestion&) = default;
+  void serialize(auto& archive) { archive(group, round); }
+};
+
+struct BindingsAnswer {
+  BindingsQuestion question;
+  CatalogVersion bindings;
+  void serialize(auto& archive) { archive(question, bindings); }
 };
 
 /// A subscription, as the whole cluster knows it.
@@ -88,21 +116,15 @@ struct Leaving {
 
 struct PeerFrame {
   using Body = std::variant<Heartbeat, catalog::Catalog, partition::Envelope, InterestNews,
-                            InterestReply, LiveMessages, LettersOffered, LettersTaken, Leaving>;
+                            InterestReply, LiveMessages, LettersOffered, LettersTaken, Leaving,
+                            BindingsQuestion, BindingsAnswer>;
 
   /// The sender's. Zero until it is part of one.
   ClusterId cluster;
   Body body;
-  void serialize(auto& archive) { archive(cluster, body); }
+  /// How far the sender's log is durable. The run is left out, as its greeting gave that.
+  LogMark mark{};
+  void serialize(auto& archive) { archive(cluster, body, mark); }
 };
-
-/// An earlier node skips the word of a lull, and would take the silence for the loss of its leader.
-inline constexpr std::uint32_t kFirstVersionWithLulls = 3;
-
-/// The first version of the protocol that has this frame. A node that does not know a frame cannot
-/// decode it, and ends the link.
-inline std::uint32_t version_of(const PeerFrame::Body& body) {
-  return std::holds_alternative<Leaving>(body) ? 2 : 1;
-}
 
 }  // namespace weir::broker

@@ -21,7 +21,9 @@ constexpr NodeId kSeed;
 bool is_bulk(const PeerFrame::Body& body) {
   const auto* envelope = std::get_if<partition::Envelope>(&body);
   if (envelope == nullptr) {
-    return !std::holds_alternative<Heartbeat>(body) && !std::holds_alternative<Leaving>(body);
+    return !std::holds_alternative<Heartbeat>(body) && !std::holds_alternative<Leaving>(body) &&
+           !std::holds_alternative<BindingsQuestion>(body) &&
+           !std::holds_alternative<BindingsAnswer>(body);
   }
   const auto* message = std::get_if<consensus::Message>(&envelope->body);
   if (message == nullptr) return std::holds_alternative<partition::Donation>(envelope->body);
@@ -31,11 +33,12 @@ bool is_bulk(const PeerFrame::Body& body) {
 
 }  // namespace
 
-Peers::Peers(Environment environment, const NodeConfig& config, trace::Tracer tracer,
+Peers::Peers(Environment environment, const NodeConfig& config, trace::Tracer tracer, Gate& gate,
              wire::PeerIdentity self, Events events)
     : environment_(environment),
       config_(config),
       tracer_(tracer),
+      gate_(gate),
       self_(std::move(self)),
       events_(std::move(events)) {
   for (const Peer& peer : config.peers) {
@@ -45,13 +48,18 @@ Peers::Peers(Environment environment, const NodeConfig& config, trace::Tracer tr
 }
 
 Peers::Link& Peers::link_to(NodeId node, const std::string& address) {
-  const auto configured = std::ranges::find(config_.peers, node, &Peer::id);
-  const std::string& dialled = configured != config_.peers.end() ? configured->address : address;
   Link& link = links_[node];
   link.wanted = environment_.clock.now();
-  if (link.dialer && (link.dialer->address() == dialled || dialled.empty())) return link;
+  if (!link.dialer) link.created = link.wanted;
+  // A link that works is kept: nodes may reach one another by other addresses than clients do.
+  if (!address.empty()) link.address = address;
+  if (!link.dialer) aim(node, link, address);
+  return link;
+}
+
+void Peers::aim(NodeId node, Link& link, const std::string& address) {
   link.dialer = std::make_unique<wire::Dialer>(
-      environment_, dialled,
+      environment_, address,
       wire::Dialer::Events{[this, node](const wire::Welcome& welcome) { on_open(node, welcome); },
                            [](wire::Response&) {},
                            [this, node](const Error& why) {
@@ -59,8 +67,27 @@ Peers::Link& Peers::link_to(NodeId node, const std::string& address) {
                                     node == kSeed
                                         ? fmt::format("cannot join: {}", why.message)
                                         : fmt::format("no link to node {}: {}", node, why.message));
+                             links_.at(node).failed = true;
+                             events_.closed(node);
                            }});
-  return link;
+  link.failed = false;
+}
+
+void Peers::dial(NodeId node, Link& link) {
+  if (!link.dialer->is_closed()) return;
+  // The configuration may be out of date, and so may the catalog, so each has its turn.
+  const auto configured = std::ranges::find(config_.peers, node, &Peer::id);
+  const bool turn_of_configured = configured != config_.peers.end() &&
+                                  (!link.failed || configured->address != link.dialer->address());
+  const std::string& next = turn_of_configured ? configured->address : link.address;
+  if (next != link.dialer->address()) {
+    tracer_.probe(Probe::other_address_dialled, link.failed);
+    aim(node, link, next);
+  }
+  if (link.dialer->address().empty()) return;
+  wire::PeerIdentity identity = self_;
+  if (link.member) identity.seeks = node;
+  link.dialer->dial(gate_.greet_peer(identity, node, link.dialer->address()));
 }
 
 void Peers::follow(const catalog::Catalog& catalog) {
@@ -68,6 +95,8 @@ void Peers::follow(const catalog::Catalog& catalog) {
   ancestor_ = catalog.ancestor;
   self_.founders = nodes_of(catalog.founders);
   links_.erase(kSeed);
+  gate_.follow(catalog);
+  for (auto& [node, link] : links_) link.dialer->review();
   for (auto& [node, link] : links_) link.member = catalog.nodes.contains(node);
   for (const auto& [id, node] : catalog.nodes) {
     if (id == config_.id) continue;
@@ -83,19 +112,18 @@ void Peers::on_open(NodeId node, const wire::Welcome& welcome) {
     return dialer.close({ErrorCode::invalid_argument,
                          fmt::format("{} is node {}", dialer.address(), welcome.node)});
   }
-  std::string linked = fmt::format("linked to node {} at {}", node, dialer.address());
-  if (welcome.version < config_.protocol_version) {
-    linked += fmt::format(", which speaks only version {} of the protocol", welcome.version);
-  }
-  notice(node, trace::Level::info, std::move(linked));
+  notice(node, trace::Level::info, fmt::format("linked to node {} at {}", node, dialer.address()));
   links_.at(node).connected = environment_.clock.now();
   events_.opened(node);
 }
 
 void Peers::notice(NodeId node, trace::Level level, std::string text) {
-  if (std::exchange(links_.at(node).last_notice, text) != text) {
-    tracer_.notice(level, std::move(text));
-  }
+  auto& [last, before] = links_.at(node).notices;
+  // Failures at two addresses alternate.
+  if (text == last || (level == trace::Level::warning && text == before.value_or(""))) return;
+  before = std::exchange(last, text);
+  if (level != trace::Level::warning) before.reset();
+  tracer_.notice(level, std::move(text));
 }
 
 bool Peers::reaches(NodeId node) const {
@@ -126,8 +154,9 @@ bool Peers::send(NodeId to, const PeerFrame::Body& body) {
   wire::Connection* connection = link == links_.end() ? nullptr : link->second.dialer->connection();
   const std::size_t limit = kMaxUnsentBytes + (is_bulk(body) ? 0 : kRoomForSmallFrames);
   if (connection == nullptr || connection->unsent() > limit) return false;
-  if (version_of(body) > link->second.dialer->version()) return false;
-  connection->send(fields_of<PeerFrame>(self_.cluster, body));
+  LogMark mark = events_.mark();
+  mark.run = RunId();
+  connection->send(fields_of<PeerFrame>(self_.cluster, body, mark));
   return true;
 }
 
@@ -138,9 +167,7 @@ void Peers::tick() {
   });
   for (auto& [node, link] : links_) {
     link.dialer->check_silence(config_.tuning.link_timeout);
-    if (link.dialer->is_closed() && !link.dialer->address().empty()) {
-      link.dialer->dial(wire::hello(self_, config_.protocol_version));
-    }
+    dial(node, link);
   }
 }
 
@@ -177,6 +204,12 @@ Result<void> Peers::check_cluster(NodeId node, ClusterId cluster) {
 Result<void> Peers::admit(const wire::PeerIdentity& peer) {
   const NodeId node = peer.profile.member.node;
   const auto refuse = [](std::string why) { return fail(ErrorCode::denied, std::move(why)); };
+  const bool foreign = peer.cluster != ClusterId() && self_.cluster != ClusterId() &&
+                       peer.cluster != self_.cluster && peer.cluster != ancestor_;
+  if (foreign && peer.seeks == config_.id &&
+      std::ranges::none_of(links_, [](const auto& each) { return each.second.member; })) {
+    events_.claimed(peer);
+  }
   if (Result<void> ours = check_cluster(node, peer.cluster); !ours) return ours;
   if (!peer.founders.empty() && !self_.founders.empty() && peer.founders != self_.founders) {
     return refuse(fmt::format(
@@ -196,7 +229,7 @@ Result<void> Peers::admit(const wire::PeerIdentity& peer) {
   Link& link = link_to(node, peer.profile.address);
   link.leaving.reset();
   // It is up: there is no need to wait for a tick.
-  link.dialer->dial(wire::hello(self_, config_.protocol_version));
+  dial(node, link);
   return {};
 }
 
@@ -207,7 +240,7 @@ Result<void> Peers::on_heartbeat(const std::shared_ptr<const wire::PeerIdentity>
     Link& link = link_to(node, from->profile.address);
     // Each connection has an identity of its own.
     if (!link.heard || link.heard->identity != from) link.connected = link.wanted;
-    link.heard = Heard{from, cluster, heartbeat.disk_full, link.wanted};
+    link.heard = Heard{from, cluster, heartbeat.condition, link.wanted};
   });
 }
 
@@ -231,21 +264,26 @@ const Peers::Heard* Peers::heard(NodeId node) const {
   return environment_.clock.now() - last.when <= config_.tuning.link_timeout ? &last : nullptr;
 }
 
+Duration Peers::silence(NodeId node) const {
+  const auto link = links_.find(node);
+  if (link == links_.end()) return {};
+  const std::optional<Heard>& last = link->second.heard;
+  return environment_.clock.now() - (last ? last->when : link->second.created);
+}
+
 std::optional<consensus::Contact> Peers::contact(Member member) const {
   const auto found = links_.find(member.node);
   if (found == links_.end()) return std::nullopt;
   const Link& link = found->second;
   if (!link.heard || link.heard->identity->profile.member != member) return std::nullopt;
-  return consensus::Contact{link.connected, link.heard->when,
-                            link.dialer->version() >= kFirstVersionWithLulls};
+  return consensus::Contact{link.connected, link.heard->when};
 }
 
 std::string Peers::client_address(NodeId node) const {
   if (node == config_.id) return self_.profile.address;
   const auto link = links_.find(node);
   if (link == links_.end()) return {};
-  const std::optional<Heard>& last = link->second.heard;
-  return last ? last->identity->profile.address : link->second.dialer->address();
+  return link->second.address;
 }
 
 }  // namespace weir::broker

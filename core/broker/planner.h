@@ -1,5 +1,8 @@
 #pragma once
 
+// What the cluster does by itself: enrolling nodes, emptying those that drain, rebuilding replicas
+// that are lost or whose node stays down, and evening out the load after a node has been added.
+
 #include <vector>
 
 #include "core/broker/peers.h"
@@ -7,15 +10,25 @@
 
 namespace weir::broker {
 
-/// What the cluster should do next by itself, given the catalog and the nodes that are heard: enrol
-/// nodes, give up handoffs that lead nowhere, begin a few that repair, drain or balance, and forget
-/// nodes that have left.
-std::vector<catalog::Decree> plan(const catalog::Catalog& catalog, const Peers& peers,
-                                  bool own_disk_full);
+/// The nodes, as the one that leads the catalog sees them.
+struct Outlook {
+  const Peers& peers;
+  const Condition& own;
+  Duration replace_after;
 
-/// While this holds `plan` stops after `enrolments`, whichever nodes are heard.
+  /// Null unless the member's node runs, with that data directory.
+  [[nodiscard]] const Condition* condition_of(Member member) const;
+  [[nodiscard]] bool gone(NodeId node) const { return peers.silence(node) >= replace_after; }
+  /// Whether a node has a lost replica, or is gone.
+  [[nodiscard]] bool has_casualties(const catalog::Catalog& catalog) const;
+  [[nodiscard]] catalog::Absence absence(const catalog::Catalog& catalog) const;
+};
+
+/// The next steps. They are only proposals: the catalog ignores those that are out of date.
+std::vector<catalog::Decree> plan(const catalog::Catalog& catalog, const Outlook& outlook);
+/// Whether the catalog gives `plan` nothing to do. Without casualties it then gives just the
+/// `enrolments`.
 bool at_rest(const catalog::Catalog& catalog);
-/// The plan's first part, which visits no partition.
-std::vector<catalog::Decree> enrolments(const catalog::Catalog& catalog, const Peers& peers);
+std::vector<catalog::Decree> enrolments(const catalog::Catalog& catalog, const Outlook& outlook);
 
 }  // namespace weir::broker

@@ -27,6 +27,8 @@ struct Traffic {
   /// Connections that were turned away at the limit, and those that were closed for memory.
   std::uint64_t turned_away = 0;
   std::uint64_t shed = 0;
+  /// Connections of nodes that have not been admitted, or have been removed.
+  std::uint64_t refused_peers = 0;
 };
 
 struct QueueReading {
@@ -49,10 +51,13 @@ struct Readings {
   /// Replicas that know no leader or do not keep up, and those with a file that awaits repair.
   std::uint64_t behind = 0;
   std::uint64_t damaged = 0;
+  /// Those that it cannot use: damaged, outvoted, or with a program that has changed.
+  std::uint64_t lost = 0;
   /// The most entries that a follower of one of its leaders lacks.
   std::uint64_t lag = 0;
-  /// In the whole cluster.
+  /// In the whole cluster: handoffs, and partitions with a replica that is down or missing.
   std::uint64_t handoffs = 0;
+  std::uint64_t underreplicated = 0;
   bool leads_catalog = false;
   bool disk_full = false;
   /// Those that it leads.

@@ -113,23 +113,29 @@ partition::MachineLoader machine_loader(const Programs& programs, trace::Tracer 
         }
         break;
       case MachineKind::state:
-        return state::load(saved, programs, tracer);
+        return state::load(saved, programs, tracer,
+                           [&volume = files.volume()](const Error& why) { volume.fail(why); });
     }
     return fail(ErrorCode::incompatible, "a partition is of a kind that this build does not know");
   };
 }
 
 Replicas::Replicas(const partition::Context& context, Member self, Duration scrub_interval,
-                   Callback catalog_applied)
+                   Events events)
     : context_(context),
       self_(self),
-      catalog_applied_(std::move(catalog_applied)),
+      events_(std::move(events)),
       scrub_interval_(scrub_interval),
       next_scrub_(context.now()) {}
 
 void Replicas::tick() {
   scrub();
-  for (const auto& [group, replica] : replicas_) replica->tick();
+  std::vector<partition::Replica*> faulty;
+  for (const auto& [group, replica] : replicas_) {
+    replica->tick();
+    if (replica->fault()) faulty.push_back(replica.get());
+  }
+  for (partition::Replica* replica : faulty) review(*replica);
   for (const auto& [group, programs] : upgrades_) {
     partition::Replica& replica = *replicas_.at(group);
     const std::uint64_t next = replica.machine().revision() + 1;
@@ -156,9 +162,35 @@ void Replicas::scrub() {
   }
 }
 
-bool Replicas::sound() const {
-  return std::ranges::all_of(replicas_,
-                             [](const auto& each) { return each.second->mender().sound(); });
+void Replicas::review(partition::Replica& replica) {
+  if (!replica.fault()) return;
+  const GroupId group = replica.group();
+  replica.abandon();
+  const std::unique_ptr<partition::Replica> kept = std::move(replicas_.at(group));
+  replicas_.erase(group);
+  upgrades_.erase(group);
+  lose(group, *replica.fault());
+  if (std::erase(catalog_groups_, group) > 0) events_.catalog_applied();
+}
+
+void Replicas::lose(GroupId group, const Error& why) {
+  context_.tracer.probe(Probe::replica_lost);
+  lost_.emplace(group, why);
+  events_.lost(group, why);
+}
+
+void Replicas::remove_files(GroupId group) {
+  storage::Volume& volume = context_.volume;
+  context_.wal.release(group);
+  volume.remove_replaced(storage::checkpoint_name(group));
+  volume.list(lifetime_.guard([&volume, group](const std::vector<FileInfo>& files) {
+    for (const FileInfo& file : files) {
+      if (storage::parse_group_name(file.name) == group &&
+          file.name != storage::checkpoint_name(group)) {
+        volume.discard(file.name, file.size);
+      }
+    }
+  }));
 }
 
 std::vector<partition::Replica*> Replicas::of_catalog() const {
@@ -185,17 +217,42 @@ void Replicas::take_checkpoints() {
 
 Callback Replicas::on_applied(GroupId group) const {
   return [this, group] {
-    if (std::ranges::find(catalog_groups_, group) != catalog_groups_.end()) catalog_applied_();
+    if (std::ranges::find(catalog_groups_, group) != catalog_groups_.end())
+      events_.catalog_applied();
   };
 }
 
-Result<void> Replicas::recover(const std::map<GroupId, storage::Checkpoint>& checkpoints) {
-  for (const auto& [group, checkpoint] : checkpoints) {
-    auto replica = partition::Replica::recover(context_, checkpoint, on_applied(group));
-    if (!replica) return fail(replica.error());
-    replicas_[group] = std::move(*replica);
+Result<void> Replicas::recover(const storage::Recovered& recovered) {
+  for (const auto& [group, why] : recovered.lost) lose(group, why);
+  for (const auto& [group, checkpoint] : recovered.replicas) {
+    if (checkpoint.distrusted) {
+      lose(group, {ErrorCode::corrupt, "it may have lost records with the log that was salvaged"});
+      continue;
+    }
+    auto made = partition::Replica::recover(context_, checkpoint, on_applied(group));
+    if (!made && made.error().code != ErrorCode::corrupt) return fail(made.error());
+    if (!made) {
+      lose(group, made.error());
+      continue;
+    }
+    partition::Replica& replica = *(replicas_[group] = std::move(*made));
+    if (recovered.incomplete.contains(group)) replica.suspect(recovered.incomplete.at(group));
+    const bool changed = replica.fault() && replica.fault()->code == ErrorCode::incompatible;
+    review(replica);
+    if (changed) put_by(checkpoint);
   }
   return {};
+}
+
+void Replicas::put_by(storage::Checkpoint checkpoint) {
+  const GroupId group = checkpoint.group;
+  const storage::Generation generation = ++checkpoint.generation;
+  context_.volume.replace(storage::checkpoint_name(group),
+                          storage::seal(storage::kCheckpointFormat, checkpoint), lifetime_.watch(),
+                          [this, group, generation] {
+                            if (lost_.contains(group))
+                              context_.wal.on_checkpoint(group, generation);
+                          });
 }
 
 Result<void> Replicas::reconcile(const catalog::Catalog& catalog) {
@@ -210,9 +267,13 @@ Result<void> Replicas::reconcile(const catalog::Catalog& catalog) {
       next = replicas_.erase(next);
     }
   }
+  std::erase_if(lost_, [&](const auto& each) {
+    if (!named.contains(each.first)) remove_files(each.first);
+    return !named.contains(each.first);
+  });
   for (const auto& [group, assignment] : named) {
     const std::vector<Member>& members = assignment.placement->members;
-    if (std::ranges::find(members, self_) == members.end()) continue;
+    if (std::ranges::find(members, self_) == members.end() || lost_.contains(group)) continue;
     if (!replicas_.contains(group)) {
       auto made = partition::Replica::create(context_, group, members,
                                              first_state(catalog, assignment), on_applied(group));

@@ -8,6 +8,7 @@
 
 #include "core/machines/catalog/catalog.h"
 #include "core/partition/replica.h"
+#include "core/storage/recovery.h"
 #include "weir/program.h"
 
 namespace weir::broker {
@@ -18,16 +19,22 @@ class Replicas {
  public:
   using Table = boost::container::flat_map<GroupId, std::unique_ptr<partition::Replica>>;
 
-  /// `catalog_applied` is called whenever a replica of the catalog has applied more.
-  Replicas(const partition::Context& context, Member self, Duration scrub_interval,
-           Callback catalog_applied);
+  struct Events {
+    /// A replica of the catalog has applied more, or has been lost.
+    Callback catalog_applied;
+    std::function<void(GroupId, const Error& why)> lost;
+  };
 
-  Result<void> recover(const std::map<GroupId, storage::Checkpoint>& checkpoints);
+  Replicas(const partition::Context& context, Member self, Duration scrub_interval, Events events);
+
+  Result<void> recover(const storage::Recovered& recovered);
   /// Fails if a new replica needs a program that this node lacks.
   Result<void> reconcile(const catalog::Catalog& catalog);
   /// Tells each replica its rules. This need not wait for the catalog to be stored.
   void instruct(const catalog::Catalog& catalog);
   void tick();
+  /// Sets the replica aside if it has found a fault in itself.
+  void review(partition::Replica& replica);
   /// Takes the checkpoints that the log needs, in turn and a few at a time, so that their syncs
   /// do not crowd out the log's.
   void take_checkpoints();
@@ -36,17 +43,24 @@ class Replicas {
   [[nodiscard]] partition::Replica* find(GroupId group) const;
   /// Two while the catalog moves between groups that both have this node.
   [[nodiscard]] std::vector<partition::Replica*> of_catalog() const;
-  [[nodiscard]] bool sound() const;
+  /// The groups in which this node is a member and cannot use its replica, as `Replica::fault`
+  /// says. Their files stay until the catalog no longer names them.
+  [[nodiscard]] const std::map<GroupId, Error>& lost() const { return lost_; }
   [[nodiscard]] const Table& all() const { return replicas_; }
 
  private:
   [[nodiscard]] Callback on_applied(GroupId group) const;
   void scrub();
+  void lose(GroupId group, const Error& why);
+  void remove_files(GroupId group);
+  /// Keeps a replica for its old program, in a checkpoint, so that the shared log can go on.
+  void put_by(storage::Checkpoint checkpoint);
 
   const partition::Context& context_;
   Member self_;
-  Callback catalog_applied_;
+  Events events_;
   Table replicas_;
+  std::map<GroupId, Error> lost_;
   std::vector<GroupId> catalog_groups_;
   /// The programs of the states that have been upgraded.
   std::map<GroupId, std::vector<wire::ProgramBinding>> upgrades_;
@@ -54,6 +68,7 @@ class Replicas {
   Duration scrub_interval_;
   GroupId scrubbing_;
   MonotonicTime next_scrub_;
+  Lifetime lifetime_;
 };
 
 /// What a new replica of this group starts from.

@@ -7,19 +7,20 @@
 
 namespace weir::broker {
 
-Rescue::Rescue(Environment environment, const NodeConfig& config, trace::Tracer tracer,
+Rescue::Rescue(Environment environment, const NodeConfig& config, trace::Tracer tracer, Gate& gate,
                wire::PeerIdentity self, std::optional<catalog::Catalog> known, Error damage,
                Completion<void> decided)
     : clock_(environment.clock),
       config_(config),
+      tracer_(tracer),
       damage_(std::move(damage)),
       decided_(std::move(decided)),
       began_(clock_.now()),
-      sessions_(environment, config, tracer, *this),
-      peers_(environment, config, tracer, std::move(self), {[](NodeId) {}, [](const Error&) {}}),
+      sessions_(environment, config, tracer, gate, *this),
+      peers_(environment, config, tracer, gate, std::move(self),
+             {[](NodeId) {}, [](const Error&) {}}),
       tick_(clock_) {
-  tracer.notice(
-      trace::Level::error,
+  tracer.damage(
       fmt::format("{}; asking the other nodes whether this one can be rebuilt", damage_.message));
   if (known) adopt(std::move(*known));
   tick_.set(Duration(), [this] { tick(); });
@@ -52,6 +53,12 @@ Result<void> Rescue::on_peer_frame(const std::shared_ptr<const wire::PeerIdentit
 
 void Rescue::tick() {
   if (const std::optional<Result<void>> result = verdict()) return decided_(*result);
+  if (clock_.now() - began_ > config_.tuning.catalog_timeout &&
+      !std::exchange(wait_logged_, true)) {
+    tracer_.notice(trace::Level::error,
+                   "still waiting for a majority of each group on sound disks; start the other "
+                   "nodes or, if theirs are damaged too, use `weir salvage` and `weir restore`");
+  }
   tick_.set(config_.tuning.tick, [this] { tick(); });
   peers_.tick();
   sessions_.tick();
@@ -61,8 +68,11 @@ void Rescue::tick() {
 }
 
 Result<void> Rescue::give_up(std::string_view why) const {
+  const bool in_log = damage_.message.find("log-") != std::string::npos;
   return fail(damage_.code,
-              fmt::format("{}; {}, so nothing has been changed", damage_.message, why));
+              fmt::format("{}; {}, so nothing has been changed. {}", damage_.message, why,
+                          in_log ? "`weir salvage` goes on without what is lost"
+                                 : "`weir restore` makes a new cluster from a backup"));
 }
 
 std::optional<Result<void>> Rescue::verdict() const {
@@ -84,9 +94,10 @@ std::optional<Result<void>> Rescue::verdict() const {
         !catalog_->current(*own)) {
       continue;
     }
-    const auto alive = std::ranges::count_if(members, [this](Member each) {
+    const auto alive = std::ranges::count_if(members, [this, id = group](Member each) {
       const Peers::Heard* heard = peers_.heard(each.node);
-      return heard != nullptr && heard->identity->profile.member == each;
+      return heard != nullptr && heard->identity->profile.member == each &&
+             std::ranges::count(heard->condition.lost, id) == 0;
     });
     if (members.size() - 1 < catalog::quorum_of(members)) needed_by = group;
     all_alive = all_alive && (!owner || std::cmp_greater_equal(alive, catalog::quorum_of(members)));

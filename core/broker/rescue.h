@@ -15,7 +15,7 @@ class Rescue final : Sessions::Handler {
  public:
   /// `known` is the stored catalog, if that could be read. `decided` is called once, later: with
   /// success if a majority of each of this node's groups is alive on other nodes.
-  Rescue(Environment environment, const NodeConfig& config, trace::Tracer tracer,
+  Rescue(Environment environment, const NodeConfig& config, trace::Tracer tracer, Gate& gate,
          wire::PeerIdentity self, std::optional<catalog::Catalog> known, Error damage,
          Completion<void> decided);
 
@@ -35,6 +35,7 @@ class Rescue final : Sessions::Handler {
 
   Clock& clock_;
   const NodeConfig& config_;
+  trace::Tracer tracer_;
   Error damage_;
   Completion<void> decided_;
   MonotonicTime began_;
@@ -43,6 +44,7 @@ class Rescue final : Sessions::Handler {
   std::optional<catalog::Catalog> catalog_;
   /// A peer has said, since this start, that the catalog is the latest.
   bool fresh_ = false;
+  bool wait_logged_ = false;
   Timer tick_;
 };
 

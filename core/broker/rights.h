@@ -5,15 +5,23 @@
 #include <string_view>
 #include <vector>
 
-#include "core/wire/protocol.h"
+#include "core/broker/trust.h"
 
 namespace weir::broker {
 
+struct UserLogin {
+  std::string user;
+  /// The stretched password, right or wrong. Empty if none was given.
+  std::string secret;
+};
+
 /// What a client offered as proof of who it is.
 struct Credentials {
-  std::optional<wire::Login> login;
+  std::optional<UserLogin> login{};
   /// The common name of a certificate that the network has verified.
-  std::optional<std::string> certified;
+  std::optional<std::string> certified{};
+  /// Set for a peer, and for a node's front end.
+  std::optional<ProvenNode> node{};
 };
 
 /// What a client may do in its home namespace, by one version of the catalog.
@@ -32,8 +40,5 @@ struct Rights {
                                const std::vector<std::string>& bindings) const;
   [[nodiscard]] bool may_consume(std::string_view topic_or_filter) const;
 };
-
-/// How a node's front ends log in. Its incarnation is known to the nodes, and told to no client.
-wire::Login login_of(Member node);
 
 }  // namespace weir::broker

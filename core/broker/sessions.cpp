@@ -48,13 +48,17 @@ Error over_budget() {
 }  // namespace
 
 Sessions::Sessions(Environment environment, const NodeConfig& config, trace::Tracer tracer,
-                   Handler& handler)
+                   Gate& gate, Handler& handler)
     : environment_(environment),
       config_(config),
       tracer_(tracer),
+      gate_(gate),
       handler_(handler),
       budget_(config.limits),
-      shed_(environment.tasks, [this] { shed(); }) {}
+      shed_(environment.tasks, [this] { shed(); }),
+      review_(environment.tasks, [this] { review(); }) {
+  gate_.on_review(lifetime_.guard([this] { review_.request(); }));
+}
 
 void Sessions::accept(std::unique_ptr<Socket> socket) {
   const Limits& limits = config_.limits;
@@ -130,12 +134,15 @@ void Sessions::on_frame(Session& session, const Bytes& body) {
     session.moved = session.connection->last_heard();
   Result<void> handled;
   if (session.state == State::peer) {
-    handled = handler_.on_peer_frame(session.peer, body);
+    handled = on_peer_frame(session, body);
   } else if (std::optional<wire::Frame> frame = decode<wire::Frame>(body); !frame) {
     handled = fail(ErrorCode::protocol, "a frame cannot be decoded as part of Weir's protocol");
-  } else if (const auto* hello = std::get_if<wire::Hello>(&*frame);
-             hello != nullptr && session.state == State::greeting) {
-    handled = greet(session, *hello);
+  } else if (auto* hello = std::get_if<wire::Hello>(&*frame);
+             hello != nullptr && !session.reception) {
+    handled = greet(session, std::move(*hello));
+  } else if (const auto* proof = std::get_if<wire::Proof>(&*frame);
+             proof != nullptr && session.reception) {
+    handled = on_proof(session, *proof);
   } else if (auto* request = std::get_if<wire::Request>(&*frame);
              request != nullptr && session.state == State::client) {
     serve(session, *request, body.size());
@@ -145,45 +152,126 @@ void Sessions::on_frame(Session& session, const Bytes& body) {
   if (!handled) refuse(session, handled.error());
 }
 
-Result<void> Sessions::greet(Session& session, const wire::Hello& hello) {
+Result<void> Sessions::on_peer_frame(Session& session, const Bytes& body) {
+  if (session.reception->hello().knocks) {
+    return fail(ErrorCode::protocol, "a peer that has only knocked sends no frames");
+  }
+  return gate_.judge(*session.caller.credentials.node).and_then([&] {
+    return handler_.on_peer_frame(session.peer, body);
+  });
+}
+
+Result<void> Sessions::greet(Session& session, wire::Hello hello) {
   if (hello.magic != wire::kMagic) return fail(ErrorCode::protocol, "this is not Weir's protocol");
-  const std::uint32_t version = std::min(hello.newest_version, config_.protocol_version);
-  if (version < std::max(hello.oldest_version, wire::kOldestVersion)) {
+  if (std::min(hello.newest_version, wire::kNewestVersion) <
+      std::max(hello.oldest_version, wire::kOldestVersion)) {
     return fail(ErrorCode::protocol,
                 fmt::format("this node speaks the protocol versions {} to {}, not {} to {}",
-                            wire::kOldestVersion, config_.protocol_version, hello.oldest_version,
+                            wire::kOldestVersion, wire::kNewestVersion, hello.oldest_version,
                             hello.newest_version));
   }
-  std::size_t frame_limit = wire::kMaxNodeFrameBytes;
-  const std::optional<std::string> certified = session.connection->peer_identity();
-  if (hello.peer) {
-    const std::string expected = wire::certified_name(hello.peer->profile.member.node);
-    if (config_.peers_prove_identity && certified != expected) {
-      return fail(ErrorCode::denied,
-                  fmt::format("a peer's certificate must name '{}', and this one names {}",
-                              expected, certified ? "'" + *certified + "'" : "nobody"));
-    }
-    if (Result<void> admitted = handler_.on_peer(*hello.peer); !admitted) return admitted;
-    session.state = State::peer;
-    session.peer = std::make_shared<const wire::PeerIdentity>(*hello.peer);
-  } else {
-    if (dismissal_) return fail(*dismissal_);
-    if (clients_ >= config_.limits.max_connections) {
-      ++traffic_.turned_away;
-      return fail(ErrorCode::overloaded,
-                  fmt::format("the node is at its limit of {} connections (max-connections)",
-                              config_.limits.max_connections));
-    }
-    session.state = State::client;
-    session.caller.credentials = {hello.login, certified};
-    ++clients_;
-    frame_limit =
-        std::max(config_.limits.max_message_bytes, wire::kMaxBatchBytes) + kFrameSlackBytes;
+  if (hello.peer && (!hello.node || hello.node->node != hello.peer->profile.member.node)) {
+    return fail(ErrorCode::denied, "a peer must claim a key under its own id");
   }
+  const std::optional<std::string> certified = session.connection->peer_identity();
+  if (hello.node && config_.peers_prove_identity &&
+      certified != wire::certified_name(hello.node->node)) {
+    return fail(ErrorCode::denied,
+                fmt::format("a peer's certificate must name '{}', and this one names {}",
+                            wire::certified_name(hello.node->node),
+                            certified ? "'" + *certified + "'" : "nobody"));
+  }
+  session.reception = std::make_unique<Reception>(std::move(hello), certified);
+  Reception& reception = *session.reception;
+  const auto send = [&session](wire::Challenge challenge) {
+    session.connection->send(wire::Frame(std::move(challenge)));
+  };
+  if (reception.hello().node) return reception.challenge_node(gate_, environment_.random).map(send);
+  if (!reception.claims_password()) return admit_client(session);
+  send(reception.challenge_user(handler_.verifier_of(reception.hello().user->name),
+                                environment_.random));
+  return {};
+}
+
+Result<void> Sessions::on_proof(Session& session, const wire::Proof& proof) {
+  if (Result<void> taken = session.reception->take(proof, gate_); !taken) return taken;
+  session.caller.credentials = session.reception->credentials();
+  if (session.state == State::client) return {};
+  return session.reception->hello().peer ? admit_peer(session) : admit_client(session);
+}
+
+Result<void> Sessions::admit_client(Session& session) {
+  if (dismissal_) return fail(*dismissal_);
+  if (clients_ >= config_.limits.max_connections) {
+    ++traffic_.turned_away;
+    return fail(ErrorCode::overloaded,
+                fmt::format("the node is at its limit of {} connections (max-connections)",
+                            config_.limits.max_connections));
+  }
+  session.state = State::client;
+  session.caller.credentials = session.reception->credentials();
+  ++clients_;
+  welcome(session,
+          std::max(config_.limits.max_message_bytes, wire::kMaxBatchBytes) + kFrameSlackBytes);
+  return {};
+}
+
+Result<void> Sessions::admit_peer(Session& session) {
+  const wire::PeerIdentity& peer = *session.reception->hello().peer;
+  const ProvenNode& proven = *session.caller.credentials.node;
+  if (Result<void> trusted = gate_.judge(proven); !trusted) {
+    Error& why = trusted.error();
+    if (why.code == ErrorCode::unavailable &&
+        environment_.clock.now() - session.since < config_.tuning.link_timeout / 2) {
+      session.state = State::held;
+      return {};
+    }
+    if (why.code != ErrorCode::unavailable) ++traffic_.refused_peers;
+    if (why.code == ErrorCode::denied) {
+      why.message +=
+          fmt::format("; while it runs, an administrator admits it with `weir node add {} {}`",
+                      proven.claim.node, peer.profile.address);
+    }
+    return trusted;
+  }
+  if (Result<void> admitted = handler_.on_peer(peer); !admitted) return admitted;
+  session.state = State::peer;
+  session.peer = std::make_shared<const wire::PeerIdentity>(peer);
+  if (!session.reception->hello().knocks) gate_.note_peer(session.peer, proven);
+  welcome(session, wire::kMaxNodeFrameBytes);
+  return {};
+}
+
+void Sessions::welcome(Session& session, std::size_t frame_limit) {
+  const std::uint32_t version =
+      std::min(session.reception->hello().newest_version, wire::kNewestVersion);
   strangers_.erase(session.caller.session);
   session.connection->set_frame_limit(frame_limit);
-  session.connection->send(wire::Frame(wire::Welcome{version, config_.id, frame_limit}));
-  return {};
+  session.connection->send(
+      wire::Frame(wire::Welcome{version, config_.id, frame_limit, gate_.key()}));
+}
+
+bool Sessions::renews_login(Session& session) {
+  Reception& reception = *session.reception;
+  if (!reception.claims_password()) return false;
+  if (reception.awaits_proof()) return true;
+  Verifier present = handler_.verifier_of(reception.hello().user->name);
+  if (reception.challenged_for(present) ||
+      verifies(present, reception.credentials().login->secret)) {
+    return false;
+  }
+  session.connection->send(
+      wire::Frame(reception.challenge_user(std::move(present), environment_.random)));
+  return true;
+}
+
+void Sessions::review() {
+  for (auto& [id, session] : sessions_) {
+    Result<void> trusted;
+    if (session.state == State::held) trusted = admit_peer(session);
+    if (session.state == State::peer) trusted = gate_.judge(*session.caller.credentials.node);
+    if (!trusted) refuse(session, trusted.error());
+  }
 }
 
 void Sessions::serve(Session& session, wire::Request& request, std::size_t bytes) {
@@ -226,6 +314,10 @@ void Sessions::respond(SessionId id, std::size_t request_bytes, bool poll, wire:
              answer && is_large(response) && !budget_.admits_reply(answer->body.size())) {
     ++unreported_refusals_;
     response = over_budget();
+  }
+  if (const auto* error = std::get_if<Error>(&response);
+      error != nullptr && error->code == ErrorCode::denied && renews_login(session)) {
+    response = Error{ErrorCode::unavailable, "the user has changed, and must log in again"};
   }
   count(response, request_bytes);
   const std::size_t before = session.connection->unsent();
@@ -282,7 +374,13 @@ void Sessions::report(MonotonicTime now) {
       traffic_.turned_away - std::exchange(reported_turned_away_, traffic_.turned_away);
   const std::uint64_t closed = traffic_.shed - std::exchange(reported_shed_, traffic_.shed);
   const std::uint64_t refused = std::exchange(unreported_refusals_, 0);
-  if (turned_away + closed + refused > 0) reported_ = now;
+  const std::uint64_t peers =
+      traffic_.refused_peers - std::exchange(reported_refused_peers_, traffic_.refused_peers);
+  if (turned_away + closed + refused + peers > 0) reported_ = now;
+  if (peers > 0) {
+    tracer_.notice(trace::Level::warning,
+                   fmt::format("refused {} connections of nodes that are not admitted", peers));
+  }
   if (turned_away > 0) {
     tracer_.notice(trace::Level::warning,
                    fmt::format("at the limit of {} connections (max-connections): turned away {}",
@@ -309,6 +407,7 @@ bool Sessions::expired(const Session& session, MonotonicTime now) const {
   const Duration silence = now - session.connection->last_heard();
   switch (session.state) {
     case State::greeting:
+    case State::held:
       return now - session.since > kGreetingTimeout;
     case State::refused:
       return now - session.since > kLinger;
@@ -343,6 +442,7 @@ void Sessions::tick() {
     if (pings) connection.send(wire::Frame(wire::Ping{}));
     if (pings || session.buffered > 0) throttle(session);
   }
+  review();
   shed();
   report(now);
 }

@@ -9,6 +9,7 @@
 #include "core/broker/access.h"
 #include "core/broker/budget.h"
 #include "core/broker/readings.h"
+#include "core/broker/reception.h"
 #include "core/partition/context.h"
 #include "core/wire/connection.h"
 
@@ -26,13 +27,15 @@ class Sessions {
     virtual void on_disconnect(partition::SessionId /*session*/) {}
     /// Such a client has been silent for the claim timeout.
     virtual void on_silence(partition::SessionId /*session*/) {}
-    /// An error refuses the connection.
+    /// As `Access::verifier_of`.
+    [[nodiscard]] virtual Verifier verifier_of(const std::string& /*user*/) const { return {}; }
+    /// The gate has let this peer in. An error still refuses the connection.
     virtual Result<void> on_peer(const wire::PeerIdentity& peer) = 0;
     virtual Result<void> on_peer_frame(const std::shared_ptr<const wire::PeerIdentity>& peer,
                                        const Bytes& body) = 0;
   };
 
-  Sessions(Environment environment, const NodeConfig& config, trace::Tracer tracer,
+  Sessions(Environment environment, const NodeConfig& config, trace::Tracer tracer, Gate& gate,
            Handler& handler);
 
   void accept(std::unique_ptr<Socket> socket);
@@ -52,12 +55,15 @@ class Sessions {
  private:
   using SessionId = partition::SessionId;
 
-  enum class State : std::uint8_t { greeting, client, peer, refused };
+  /// A peer is `held` once it has proved its key, until the gate can tell what that is worth.
+  enum class State : std::uint8_t { greeting, held, client, peer, refused };
 
   struct Session {
     std::unique_ptr<wire::Connection> connection;
     State state = State::greeting;
     MonotonicTime since;
+    /// From the hello on.
+    std::unique_ptr<Reception> reception;
     std::shared_ptr<const wire::PeerIdentity> peer;
     Caller caller;
     /// Something on the node ends with it.
@@ -73,7 +79,18 @@ class Sessions {
   };
 
   void on_frame(Session& session, const Bytes& body);
-  Result<void> greet(Session& session, const wire::Hello& hello);
+  Result<void> on_peer_frame(Session& session, const Bytes& body);
+  Result<void> greet(Session& session, wire::Hello hello);
+  Result<void> on_proof(Session& session, const wire::Proof& proof);
+  Result<void> admit_client(Session& session);
+  /// Does nothing but hold the session while the gate cannot tell.
+  Result<void> admit_peer(Session& session);
+  void welcome(Session& session, std::size_t frame_limit);
+  /// Whether the session's password may have been proved against another hash than the user's
+  /// present one. If so, the client has been asked to prove it again.
+  bool renews_login(Session& session);
+  /// Judges the peers again.
+  void review();
   void serve(Session& session, wire::Request& request, std::size_t bytes);
   void respond(SessionId id, std::size_t request_bytes, bool poll, wire::RequestId request,
                wire::ResponseBody&& response);
@@ -92,6 +109,7 @@ class Sessions {
   Environment environment_;
   const NodeConfig& config_;
   trace::Tracer tracer_;
+  Gate& gate_;
   Handler& handler_;
   SessionId last_id_;
   std::map<SessionId, Session> sessions_;
@@ -101,12 +119,15 @@ class Sessions {
   std::optional<Error> dismissal_;
   Budget budget_;
   Deferred shed_;
+  Deferred review_;
   Traffic traffic_;
   /// As of the last report.
   std::uint64_t reported_turned_away_ = 0;
   std::uint64_t reported_shed_ = 0;
   std::uint64_t unreported_refusals_ = 0;
+  std::uint64_t reported_refused_peers_ = 0;
   std::optional<MonotonicTime> reported_;
+  Lifetime lifetime_;
 };
 
 }  // namespace weir::broker

@@ -114,7 +114,7 @@ void Subscriptions::flush(Table::iterator subscriber) {
   if (!each.receiver || (!each.ended && each.waiting.empty())) return;
   const partition::Reply reply = std::exchange(each.receiver, nullptr);
   if (each.ended) {
-    reply(*each.ended);
+    reply(wire::Received{Bytes(), each.ended});
     filter_bytes_ -= filter_bytes_of(each.request);
     subscribers_.erase(subscriber);
     return;

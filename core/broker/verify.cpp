@@ -23,6 +23,9 @@ class Verification {
       verdict_.replicas = opened.recovered.replicas.size();
       verdict_.files = opened.recovered.files_read;
       verdict_.bytes = opened.recovered.bytes_read;
+      verdict_.problems = opened.recovered.damage;
+      if (opened.identity.forgetful) verdict_.problems.push_back(older_copy());
+      for (const auto& [group, why] : opened.recovered.lost) verdict_.problems.push_back(why);
       for (const auto& [group, replica] : opened.recovered.replicas) {
         for (const auto& [file, prefix] : replica.image.files) {
           unread_.emplace_back(storage::file_name(group, file), prefix);

@@ -13,6 +13,7 @@ namespace {
 
 /// A node that takes longer to learn of a change counts as unreachable.
 constexpr Duration kSpreadLimit = std::chrono::seconds(5);
+constexpr Duration kBusyNodePause = std::chrono::milliseconds(50);
 
 template <class Info>
 constexpr wire::DestinationKind kKindOf = wire::DestinationKind::stream;
@@ -125,13 +126,20 @@ void Admin::spread(CatalogVersion version, MonotonicTime deadline, Completion<Ch
 
 void Admin::await_node(Operation& operation, const std::string& address, CatalogVersion version,
                        const std::function<void(bool)>& done) {
-  cluster_.fetch_map(address, version,
-                     operation.guard([=, this, &operation](const Result<wire::MapReply>& reply) {
-                       if (reply && reply->version >= version) return done(true);
-                       // A node without news of the catalog may stay so for long.
-                       if (!reply || !reply->fresh) return done(false);
-                       await_node(operation, address, version, done);
-                     }));
+  cluster_.fetch_map(
+      address, version, operation.guard([=, this, &operation](const Result<wire::MapReply>& reply) {
+        if (reply && reply->version >= version) return done(true);
+        if (!reply && reply.error().code == ErrorCode::overloaded) {
+          // Not `Operation::retry`, whose one timer all the nodes would share.
+          environment_.clock.after(kBusyNodePause, operation.guard([=, this, &operation] {
+            await_node(operation, address, version, done);
+          }));
+          return;
+        }
+        // A node without news of the catalog may stay so for long.
+        if (!reply || !reply->fresh) return done(false);
+        await_node(operation, address, version, done);
+      }));
 }
 
 void Admin::order(wire::AdminCommand command, Completion<void> done) {
@@ -215,18 +223,6 @@ void Admin::queue(const std::string& name, Completion<QueueInfo> done) {
 }
 
 void Admin::queues(Completion<std::vector<QueueInfo>> done) { list(std::move(done)); }
-
-void Admin::add_user(const User& user, const std::optional<std::string>& secret,
-                     Completion<void> done) {
-  wire::AddUser command{user, std::nullopt};
-  if (secret) {
-    std::string salt(16, '\0');
-    store(salt.data(), environment_.random.next());
-    store(&salt[8], environment_.random.next());
-    command.password = make_verifier(std::move(salt), *secret);
-  }
-  order(std::move(command), std::move(done));
-}
 
 void Admin::users(Completion<std::vector<UserInfo>> done) {
   const auto begun = operations_.begin(timeout_, std::move(done));

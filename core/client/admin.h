@@ -27,7 +27,11 @@ class Admin {
   void create_queue(const QueueOptions& options, Completion<QueueInfo> done);
   void queue(const std::string& name, Completion<QueueInfo> done);
   void queues(Completion<std::vector<QueueInfo>> done);
-  void add_user(const User& user, const std::optional<std::string>& secret, Completion<void> done);
+  void add_user(const User& user, const std::optional<std::string>& password,
+                Completion<void> done);
+  void add_node(NodeId node, const std::string& address, Completion<void> done);
+  /// Has the catalog record the key of that node, if it answers at that address.
+  void admit_node(NodeId node, const std::string& address, Completion<void> done);
   void users(Completion<std::vector<UserInfo>> done);
   /// Any change whose only result is that it was made. Its namespace is filled in.
   void order(wire::AdminCommand command, Completion<void> done);

@@ -61,10 +61,8 @@ Future<Result<PartitionInfo>> Client::await_handoff(HandoffTicket ticket) {
 Result<void> Client::add_user(const User& user, const std::optional<std::string>& password) {
   if (password && password->empty())
     return fail(ErrorCode::invalid_argument, "the password is empty");
-  std::optional<std::string> secret;
-  if (password) secret = stretch_password(user.name, *password);
   return core_->bridge().call<void>(
-      [=](Session& s, auto done) { s.admin().add_user(user, secret, done); });
+      [=](Session& s, auto done) { s.admin().add_user(user, password, done); });
 }
 
 Result<OffsetRange> Client::offsets(const std::string& stream, std::uint32_t partition) {
@@ -196,7 +194,8 @@ Result<void> Client::abort_handoff(const std::string& stream, std::uint32_t part
 }
 
 Result<void> Client::add_node(NodeId node, const std::string& address) {
-  return core_->bridge().order(wire::AddNode{node, address});
+  return core_->bridge().call<void>(
+      [=](Session& s, auto done) { s.admin().add_node(node, address, done); });
 }
 
 Result<void> Client::drain_node(NodeId node) {
@@ -208,7 +207,7 @@ Result<void> Client::remove_node(NodeId node) {
 }
 
 Result<void> Client::remove_user(const std::string& name) {
-  return core_->bridge().order(wire::RemoveUser{name});
+  return core_->bridge().order(wire::RemoveUser{name, /*spares_last=*/true});
 }
 
 }  // namespace weir

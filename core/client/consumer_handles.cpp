@@ -21,7 +21,7 @@ auto on_worker(std::uint64_t id, Begin begin) {
 
 Future<Result<void>> pass(const detail::ClientCore& core, std::uint64_t id, Verdict::Kind kind,
                           const Delivery& delivery, Duration delay = {}) {
-  const Verdict verdict{{delivery.offset, delivery.deliveries}, kind, delay};
+  const Verdict verdict{wire::ticket_of(delivery), kind, delay};
   return core.bridge().start_buffered<Result<void>>(
       0, on_worker<void>(
              id, [verdict, queue = delivery.queue](client::Worker& worker, Completion<void> done) {
@@ -74,13 +74,22 @@ Worker::~Worker() {
   if (core_) leave(*core_, id_);
 }
 
-Future<Result<std::vector<Delivery>>> Worker::take(std::uint32_t count, Duration wait) {
+Future<Result<std::vector<Delivery>>> Worker::take(std::uint32_t count, Duration wait,
+                                                   Offset from) {
   using Deliveries = std::vector<Delivery>;
   return core_->bridge().start<Result<Deliveries>>(on_worker<Deliveries>(
-      id_, [count, wait](client::Worker& worker, Completion<Deliveries> done) {
+      id_, [count, wait, from](client::Worker& worker, Completion<Deliveries> done) {
         if (count == 0)
           return done(fail(ErrorCode::invalid_argument, "the count must be at least 1"));
-        worker.take(count, wait, std::move(done));
+        worker.take(count, wait, from, std::move(done));
+      }));
+}
+
+void Worker::cancel_takes() {
+  core_->bridge().start<Result<void>>(
+      on_worker<void>(id_, [](client::Worker& worker, const Completion<void>& done) {
+        worker.cancel_takes();
+        done({});
       }));
 }
 
@@ -90,6 +99,10 @@ Future<Result<void>> Worker::ack(const Delivery& delivery) {
 
 Future<Result<void>> Worker::nack(const Delivery& delivery, Duration delay) {
   return pass(*core_, id_, Verdict::Kind::nack, delivery, delay);
+}
+
+Future<Result<void>> Worker::give_back(const Delivery& delivery) {
+  return pass(*core_, id_, Verdict::Kind::give_back, delivery);
 }
 
 Future<Result<void>> Worker::extend(const Delivery& delivery) {

@@ -102,7 +102,7 @@ void ConsumerLink::attend(std::function<bool()> holds) {
   const auto begun =
       operations_.begin<void>(timeout_ + wire::kMaxWait, [this, holds](const Result<void>& result) {
         attending_ = false;
-        if (result || result.error().code == ErrorCode::unavailable) attend(holds);
+        if (result || routing::worth_retrying(result.error())) attend(holds);
       });
   operations_.query(*begun.first, place_, {Route{}, wire::Attend{}, Duration(), holder_},
                     environment_.clock.now() + wire::kMaxWait,

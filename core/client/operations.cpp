@@ -85,6 +85,11 @@ void Operations::resolve(Operation& operation, const Place& place,
       [this, &operation, place, next] {
         const wire::DestinationMap* found = find(place);
         if (has(place)) return next(*found);
+        if (found == nullptr && cluster_.find(place.kind, place.name) != nullptr) {
+          return operation.fail(
+              {ErrorCode::not_found, fmt::format("the {} '{}' has been deleted and made again",
+                                                 to_string(place.kind), place.name)});
+        }
         operation.fail(found == nullptr ? routing::no_such_destination(
                                               place.kind, cluster_.namespace_name(), place.name)
                                         : routing::no_such_partition(place.name, place.partition,
@@ -145,6 +150,7 @@ void Operations::ask(Operation& operation, const std::shared_ptr<const Question>
     });
   }
   const wire::PartitionMap& partition = find(place)->partitions[place.partition];
+  operation.queried_ = find(place)->created;
   wire::Query query = question->query;
   query.route = partition.route;
   query.wait = std::max(question->wait_until - environment_.clock.now(), Duration());

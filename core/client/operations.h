@@ -45,6 +45,8 @@ class Operation {
   void retry(Error why, Callback again);
   /// What to report if the deadline comes now.
   void note(Error why) { last_failure_ = std::move(why); }
+  /// When the destination that it last queried was created.
+  [[nodiscard]] CatalogVersion queried() const { return queried_; }
   /// Both destroy the operation. After `end`, the caller delivers the result.
   void fail(const Error& why);
   void end();
@@ -56,6 +58,7 @@ class Operation {
   std::list<Operation>::iterator place_;
   std::function<void(const Error&)> on_failure_;
   std::optional<Error> last_failure_;
+  CatalogVersion queried_;
   routing::Backoff backoff_;
   Timer pause_;
   Timer deadline_;

@@ -49,20 +49,39 @@ Result<std::vector<StoredMessage>> unpack(const Bytes& answer, const FetchOption
 void Reader::fetch(const FetchOptions& options, Completion<std::vector<StoredMessage>> done) {
   const Duration wait = bounded_wait(options.wait);
   const auto [operation, finish] = operations_.begin(timeout_ + wait, std::move(done));
-  poll(*operation, options, clock_.now() + wait, finish);
+  poll(*operation, place_of(options), options, clock_.now() + wait, finish);
 }
 
-void Reader::poll(Operation& operation, const FetchOptions& options, MonotonicTime wait_until,
-                  const Completion<std::vector<StoredMessage>>& finish) {
+Place Reader::place_of(const FetchOptions& options) const {
+  Place place{wire::DestinationKind::stream, options.stream, options.partition};
+  const auto bookmark = bookmarks_.find({options.stream, options.partition});
+  if (options.stream_id != 0) {
+    place.created = CatalogVersion(options.stream_id);
+  } else if (bookmark != bookmarks_.end() && bookmark->second.next == options.from &&
+             options.from != Offset()) {
+    place.created = bookmark->second.stream;
+  }
+  return place;
+}
+
+void Reader::mark(const std::string& stream, std::uint32_t partition, Bookmark bookmark) {
+  // Those of deleted streams are the ones that matter, so only a bound removes any.
+  constexpr std::size_t kMaxBookmarks = 65'536;
+  if (bookmarks_.size() >= kMaxBookmarks) bookmarks_.erase(bookmarks_.begin());
+  bookmarks_.insert_or_assign({stream, partition}, bookmark);
+}
+
+void Reader::poll(Operation& operation, const Place& place, const FetchOptions& options,
+                  MonotonicTime wait_until, const Completion<std::vector<StoredMessage>>& finish) {
   const bool last_poll = wait_until - clock_.now() <= wire::kMaxWait;
-  operations_.query(operation, {wire::DestinationKind::stream, options.stream, options.partition},
-                    stream_query(wire::Fetch{options.from, options.max_bytes}), wait_until,
-                    [=, this, &operation](const Bytes& answer) {
+  operations_.query(operation, place, stream_query(wire::Fetch{options.from, options.max_bytes}),
+                    wait_until, [=, this, &operation](const Bytes& answer) {
                       auto messages = unpack(answer, options);
-                      if (!messages || !messages->empty() || last_poll) {
-                        return finish(std::move(messages));
-                      }
-                      poll(operation, options, wait_until, finish);
+                      if (!messages) return finish(std::move(messages));
+                      mark(options.stream, options.partition,
+                           {options.from + messages->size(), operation.queried()});
+                      if (!messages->empty() || last_poll) return finish(std::move(messages));
+                      poll(operation, place_of(options), options, wait_until, finish);
                     });
 }
 
@@ -71,17 +90,20 @@ void Reader::ask(const std::string& stream, std::uint32_t partition, const wire:
                  Completion<T> done, Convert convert) {
   const auto begun = operations_.begin(timeout_, std::move(done));
   operations_.query(*begun.first, {wire::DestinationKind::stream, stream, partition}, query,
-                    clock_.now(), [finish = begun.second, convert](const Bytes& bytes) {
+                    clock_.now(), [begun, convert](const Bytes& bytes) {
                       const std::optional<Answer> answer = decode<Answer>(bytes);
-                      finish(answer ? Result<T>(convert(*answer)) : fail(undecodable_answer()));
+                      begun.second(answer ? Result<T>(convert(*answer, begun.first->queried()))
+                                          : fail(undecodable_answer()));
                     });
 }
 
 void Reader::scan(const std::string& stream, const wire::Scan& request, Duration wait,
-                  Completion<wire::Scanned> done) {
+                  Completion<wire::Scanned> done, std::uint64_t stream_id) {
+  Place place{wire::DestinationKind::stream, stream};
+  if (stream_id != 0) place.created = CatalogVersion(stream_id);
   const auto begun = operations_.begin(timeout_ + wait, std::move(done));
-  operations_.query(*begun.first, {wire::DestinationKind::stream, stream, 0}, stream_query(request),
-                    clock_.now() + wait, [finish = begun.second](const Bytes& bytes) {
+  operations_.query(*begun.first, place, stream_query(request), clock_.now() + wait,
+                    [finish = begun.second](const Bytes& bytes) {
                       std::optional<wire::Scanned> scanned = decode<wire::Scanned>(bytes);
                       scanned ? finish(std::move(*scanned)) : finish(fail(undecodable_answer()));
                     });
@@ -90,13 +112,19 @@ void Reader::scan(const std::string& stream, const wire::Scan& request, Duration
 void Reader::offsets(const std::string& stream, std::uint32_t partition,
                      Completion<OffsetRange> done) {
   ask<wire::Bounds>(stream, partition, stream_query(wire::GetBounds{}), std::move(done),
-                    [](wire::Bounds bounds) { return OffsetRange{bounds.earliest, bounds.next}; });
+                    [=, this](wire::Bounds bounds, CatalogVersion created) {
+                      mark(stream, partition, {bounds.next, created});
+                      return OffsetRange{bounds.earliest, bounds.next, created.value};
+                    });
 }
 
 void Reader::offset_at(const std::string& stream, std::uint32_t partition, WallTime time,
                        Completion<Offset> done) {
   ask<Offset>(stream, partition, stream_query(wire::SeekTime{time}), std::move(done),
-              [](Offset offset) { return offset; });
+              [=, this](Offset offset, CatalogVersion created) {
+                mark(stream, partition, {offset, created});
+                return offset;
+              });
 }
 
 void Reader::receipt(const std::string& stream, std::uint32_t partition, const std::string& id,
@@ -105,7 +133,8 @@ void Reader::receipt(const std::string& stream, std::uint32_t partition, const s
   const wire::ReceiptQuery query{id.substr(0, wire::kMaxNameBytes + 1)};
   ask<std::optional<wire::Receipt>>(
       stream, partition, {Route{}, query}, std::move(done),
-      [](const std::optional<wire::Receipt>& found) -> Result<std::optional<Stored>> {
+      [](const std::optional<wire::Receipt>& found,
+         CatalogVersion /*created*/) -> Result<std::optional<Stored>> {
         if (!found || std::holds_alternative<Error>(found->result)) return std::nullopt;
         const auto offset = decode<Offset>(Bytes(std::get<std::string>(found->result)));
         if (!offset) return fail(undecodable_answer());

@@ -14,9 +14,7 @@ constexpr Duration kLongestTimeout = std::chrono::hours(24 * 365);
 
 std::optional<wire::Login> login_of(const ClientOptions& options) {
   if (options.user.empty()) return std::nullopt;
-  return wire::Login{options.user, options.password.empty()
-                                       ? std::string()
-                                       : stretch_password(options.user, options.password)};
+  return wire::login_as(options.user, options.password);
 }
 
 Result<void> validate(const ClientOptions& options) {

@@ -1,6 +1,9 @@
 #include "core/client/status.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <set>
@@ -13,7 +16,8 @@ namespace {
 
 struct Reports {
   std::set<NodeId> reachable;
-  bool sound = true;
+  std::map<NodeId, std::vector<std::string>> problems;
+  std::multimap<GroupId, NodeId> lost;
   std::map<GroupId, std::map<NodeId, wire::ReplicaReport>> groups;
 
   /// A deposed leader may not know it yet, so the latest term decides.
@@ -25,6 +29,13 @@ struct Reports {
       latest = std::max(latest, report.term);
       if (report.leader && report.term == latest) found = node;
     }
+    return found;
+  }
+
+  PartitionInfo info(const wire::PartitionMap& partition, std::uint32_t index) const {
+    PartitionInfo found = info_of(partition, index);
+    const auto [first, end] = lost.equal_range(partition.route.group);
+    for (auto each = first; each != end; ++each) found.lost.push_back(each->second);
     return found;
   }
 
@@ -48,6 +59,29 @@ struct Reports {
   }
 };
 
+void diagnose(const wire::ClusterMap& map, Reports& reports, ClusterStatus& status) {
+  for (const NodeStatus& node : status.nodes) {
+    std::ranges::copy(reports.problems[node.id], std::back_inserter(status.problems));
+    if (!node.reachable && node.replicas > 0) {
+      status.problems.push_back(fmt::format("node {} is down, or out of reach", node.id));
+    }
+  }
+  if (map.short_partitions > 0) {
+    status.problems.push_back(fmt::format(
+        "partitions with fewer replicas than they are meant to have: {}", map.short_partitions));
+  }
+  if (status.nodes.size() == 2) {
+    status.warnings.emplace_back("a cluster of two stops while either node is away; add a third");
+  }
+  for (const wire::DestinationMap& destination : map.destinations) {
+    if (!destination.left_short) continue;
+    status.warnings.push_back(fmt::format(
+        "the {0} '{1}' has fewer replicas than the default ({2}); choose their number with `weir "
+        "{0} update --replicas`",
+        to_string(destination.kind), destination.options.name, destination.options.replicas));
+  }
+}
+
 ClusterStatus join(const routing::Cluster& cluster, Reports& reports) {
   const wire::ClusterMap& map = cluster.map();
   ClusterStatus status{cluster.id().value, reports.leader(map.catalog.route.group), {}, {}};
@@ -61,7 +95,7 @@ ClusterStatus join(const routing::Cluster& cluster, Reports& reports) {
       const GroupId owner = partition.route.group;
       const LogIndex front = reports.furthest(owner);
       PartitionStatus each{
-          stream.options.name, info_of(partition, index), reports.leader(owner), {}, {}};
+          stream.options.name, reports.info(partition, index), reports.leader(owner), {}, {}};
       each.replicas = reports.replicas(owner, each.info.replicas, front);
       if (partition.handoff) {
         each.targets = reports.replicas(partition.handoff->target, each.info.handoff->to, front);
@@ -69,8 +103,10 @@ ClusterStatus join(const routing::Cluster& cluster, Reports& reports) {
       status.partitions.push_back(std::move(each));
     }
   }
-  status.catalog = info_of(map.catalog, 0);
-  status.settled = map.settled && reports.sound;
+  status.catalog = reports.info(map.catalog, 0);
+  diagnose(map, reports, status);
+  status.at_rest = map.at_rest;
+  status.settled = map.at_rest && status.problems.empty();
   return status;
 }
 
@@ -97,7 +133,8 @@ void gather_status(routing::Cluster& cluster, Operations& operations, Duration t
                      const auto* report = std::get_if<wire::NodeReport>(&response);
                      if (report != nullptr && report->node == id) {
                        reports->reachable.insert(id);
-                       reports->sound = reports->sound && report->sound;
+                       reports->problems[id] = report->problems;
+                       for (const GroupId group : report->lost) reports->lost.emplace(group, id);
                        for (const wire::ReplicaReport& replica : report->replicas) {
                          reports->groups[replica.group][id] = replica;
                        }

@@ -10,10 +10,16 @@
 namespace weir::client {
 namespace {
 
+/// Whether the node had no room for the request, which has then changed nothing.
+bool refused_for_now(const wire::ResponseBody& response) {
+  const auto* error = std::get_if<Error>(&response);
+  return error != nullptr && error->code == ErrorCode::overloaded;
+}
+
 Result<std::vector<Message>> messages_of(const wire::ResponseBody& response, std::string& partial) {
   const auto* received = std::get_if<wire::Received>(&response);
-  if (received == nullptr) {
-    const Error why = routing::failure_of(response);
+  if (received == nullptr || received->ended) {
+    const Error why = received != nullptr ? *received->ended : routing::failure_of(response);
     return fail(why.code, fmt::format("the subscription has ended: {}", why.message));
   }
   partial.append(received->messages.view());
@@ -76,15 +82,28 @@ void Subscribers::attempt(Operation& operation, const SubscribeOptions& options,
 void Subscribers::poll(SubscriptionId id, Subscriber& subscriber) {
   cluster_.call(subscriber.address, wire::Receive{id},
                 subscriber.lifetime.guard([this, id, &subscriber](wire::ResponseBody& response) {
-                  Result<std::vector<Message>> messages = messages_of(response, subscriber.partial);
-                  if (messages && messages->empty()) return poll(id, subscriber);
-                  if (messages) {
-                    subscriber.arrived = std::move(*messages);
-                  } else {
-                    subscriber.ended = messages.error();
-                  }
-                  if (subscriber.receiver) hand_over(id, subscriber);
+                  on_polled(id, subscriber, response);
                 }));
+}
+
+void Subscribers::on_polled(SubscriptionId id, Subscriber& subscriber,
+                            const wire::ResponseBody& response) {
+  if (refused_for_now(response)) {
+    return subscriber.pause.set(subscriber.backoff.next(environment_.random),
+                                [this, id, &subscriber] { poll(id, subscriber); });
+  }
+  subscriber.backoff.reset();
+  Result<std::vector<Message>> messages = messages_of(response, subscriber.partial);
+  if (messages && messages->empty()) return poll(id, subscriber);
+  if (messages) {
+    subscriber.arrived = std::move(*messages);
+  } else {
+    subscriber.ended = messages.error();
+    // Unless the connection took it along, the node may still have the subscription.
+    if (cluster_.losses(subscriber.address) == subscriber.losses)
+      unsubscribe(subscriber.address, id);
+  }
+  if (subscriber.receiver) hand_over(id, subscriber);
 }
 
 void Subscribers::receive(SubscriptionId id, Duration wait, Completion<std::vector<Message>> done) {
@@ -117,7 +136,17 @@ void Subscribers::hand_over(SubscriptionId id, Subscriber& subscriber) {
 }
 
 void Subscribers::unsubscribe(const std::string& address, SubscriptionId id) {
-  cluster_.call(address, wire::Unsubscribe{id}, [](wire::ResponseBody&) {});
+  cluster_.call(
+      address, wire::Unsubscribe{id}, lifetime_.guard([=, this](wire::ResponseBody& response) {
+        // Left on its node, the subscription would swallow its share of a group's messages.
+        if (refused_for_now(response)) {
+          Farewell& farewell = farewells_.try_emplace(id, environment_.clock).first->second;
+          farewell.pause.set(farewell.backoff.next(environment_.random),
+                             [=, this] { unsubscribe(address, id); });
+        } else {
+          farewells_.erase(id);
+        }
+      }));
 }
 
 void Subscribers::close(SubscriptionId id) {
@@ -130,6 +159,8 @@ void Subscribers::close(SubscriptionId id) {
 }
 
 void Subscribers::abandon(const Error& why) {
+  lifetime_.renew();
+  farewells_.clear();
   for (const auto& [id, subscriber] : std::exchange(subscribers_, {})) {
     if (subscriber->receiver) subscriber->receiver(fail(why));
   }

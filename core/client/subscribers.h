@@ -32,7 +32,7 @@ class Subscribers {
  private:
   struct Subscriber {
     Subscriber(Clock& clock, std::string node, std::uint64_t lost)
-        : address(std::move(node)), losses(lost), wait(clock) {}
+        : address(std::move(node)), losses(lost), wait(clock), pause(clock) {}
 
     std::string address;
     /// Tells its connection from later ones.
@@ -43,12 +43,24 @@ class Subscribers {
     std::optional<Error> ended;
     Completion<std::vector<Message>> receiver;
     Timer wait;
+    /// Between a poll that was refused and the next.
+    routing::Backoff backoff;
+    Timer pause;
     Lifetime lifetime;
+  };
+
+  /// The request that ends a subscription, until its node has taken it.
+  struct Farewell {
+    explicit Farewell(Clock& clock) : pause(clock) {}
+
+    routing::Backoff backoff;
+    Timer pause;
   };
 
   void attempt(Operation& operation, const SubscribeOptions& options,
                const Completion<Opened>& finish);
   void poll(SubscriptionId id, Subscriber& subscriber);
+  void on_polled(SubscriptionId id, Subscriber& subscriber, const wire::ResponseBody& response);
   /// Answers the open `receive` with whatever there is.
   void hand_over(SubscriptionId id, Subscriber& subscriber);
   void unsubscribe(const std::string& address, SubscriptionId id);
@@ -58,6 +70,7 @@ class Subscribers {
   Operations& operations_;
   Duration timeout_;
   std::map<SubscriptionId, std::unique_ptr<Subscriber>> subscribers_;
+  std::map<SubscriptionId, Farewell> farewells_;
   Lifetime lifetime_;
 };
 

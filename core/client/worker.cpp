@@ -12,7 +12,7 @@ Result<void> result_of(wire::Standing standing, wire::Ticket ticket) {
   const auto superseded = [ticket](std::string_view why) {
     return fail(ErrorCode::superseded,
                 fmt::format("delivery {} of the message at offset {} is superseded: {}",
-                            ticket.second, ticket.first, why));
+                            wire::DeliveryCounts::of(ticket).tries, ticket.first, why));
   };
   switch (standing) {
     case wire::Standing::accepted:
@@ -54,9 +54,11 @@ void read_on(ConsumerLink& link, Operation& operation, const std::shared_ptr<Rea
             return operation.fail(undecodable_answer());
           }
           message->partition = 0;
+          const auto counts = wire::DeliveryCounts::of(reading->tickets[reading->next++]);
           reading->deliveries.push_back({{std::move(*message), each.first, each.timestamp},
-                                         reading->tickets[reading->next++].second,
-                                         link.partition().value});
+                                         counts.tries,
+                                         link.partition().value,
+                                         counts.given_back});
         }
         read_on(link, operation, reading);
       });
@@ -82,7 +84,8 @@ Worker::Worker(Environment environment, routing::Cluster& cluster,
       operations_(environment, cluster),
       link_(environment, cluster, operations_, queue, 0, timeout) {}
 
-void Worker::take(std::uint32_t count, Duration wait, Completion<std::vector<Delivery>> done) {
+void Worker::take(std::uint32_t count, Duration wait, Offset from,
+                  Completion<std::vector<Delivery>> done) {
   wait = bounded_wait(wait);
   const auto leased = std::make_shared<std::optional<std::vector<wire::Ticket>>>(std::in_place);
   auto [operation, finish] = operations_.begin<std::vector<Delivery>>(
@@ -92,9 +95,18 @@ void Worker::take(std::uint32_t count, Duration wait, Completion<std::vector<Del
         leased->reset();
         done(std::move(result));
       });
-  const Take take{operation, std::move(finish), std::min(count, prefetch_), clock_.now() + wait,
-                  leased};
+  const Take take{operation, std::move(finish),   std::min(count, prefetch_),
+                  from,      clock_.now() + wait, leased};
   lucky_ || wait == Duration() ? lease(take) : await(take);
+}
+
+void Worker::cancel_takes() {
+  operations_.abandon({ErrorCode::aborted, "the take was cancelled"});
+  attend();
+}
+
+void Worker::attend() {
+  link_.attend([this] { return (lost_count_ || !unsettled_.empty()) && !closed_; });
 }
 
 void Worker::await(const Take& take) {
@@ -106,7 +118,7 @@ void Worker::await(const Take& take) {
 }
 
 void Worker::lease(const Take& take) {
-  take_step(link_, wire::Lease{link_.holder(), take.count, prefetch_},
+  take_step(link_, wire::Lease{link_.holder(), take.count, prefetch_, take.from},
             [this, take](const Result<Decoder*>& result) {
               if (!result) {
                 // Whatever it has leased is delivered again, so the take has simply failed.
@@ -130,7 +142,7 @@ void Worker::on_leased(const Take& take, const std::vector<wire::Ticket>& ticket
   if (!lost_count_) unsettled_.insert(tickets.begin(), tickets.end());
   if (!*take.leased) return give_back(tickets);
   *take.leased = tickets;
-  link_.attend([this] { return (lost_count_ || !unsettled_.empty()) && !closed_; });
+  attend();
   read_tickets(link_, *take.operation, tickets,
                [this, take, tickets](std::vector<Delivery> deliveries) {
                  forget_missing(tickets, deliveries);
@@ -152,11 +164,10 @@ void Worker::forget_missing(const std::vector<wire::Ticket>& tickets,
 }
 
 void Worker::give_back(const std::vector<wire::Ticket>& tickets) {
-  if (closed_) return;
   for (const wire::Ticket& ticket : tickets) {
     // Nobody tries again if this fails, and the lease then runs out.
     unsettled_.erase(ticket);
-    judge({ticket, wire::Verdict::Kind::nack}, 0, [](const Result<void>&) {});
+    if (!closed_) judge({ticket, wire::Verdict::Kind::give_back}, 0, [](const Result<void>&) {});
   }
 }
 
@@ -183,10 +194,15 @@ void Worker::judge(const wire::Verdict& verdict, std::uint64_t queue, Completion
 void Worker::close(Completion<void> done) {
   closed_ = true;
   operations_.abandon({ErrorCode::closed, "the worker was closed"});
-  take_step(link_, wire::Leave{link_.holder()},
-            [done = std::move(done)](const Result<Decoder*>& result) {
-              done(result.map([](Decoder*) {}));
-            });
+  // The queue knows better than this worker what it holds: a lease may still be on its way.
+  wire::Leave leave{link_.holder()};
+  if (!lost_count_) {
+    leave.seen.emplace();
+    for (const wire::Ticket& ticket : unsettled_) leave.seen->insert(ticket.first);
+  }
+  take_step(link_, leave, [done = std::move(done)](const Result<Decoder*>& result) {
+    done(result.map([](Decoder*) {}));
+  });
 }
 
 void Worker::abandon(const Error& why) {

@@ -20,7 +20,9 @@ class Worker {
   Worker(Environment environment, routing::Cluster& cluster, const wire::DestinationMap& queue,
          std::uint32_t prefetch, Duration timeout);
 
-  void take(std::uint32_t count, Duration wait, Completion<std::vector<Delivery>> done);
+  void take(std::uint32_t count, Duration wait, Offset from,
+            Completion<std::vector<Delivery>> done);
+  void cancel_takes();
   /// `queue` is that of the `Delivery`.
   void judge(const wire::Verdict& verdict, std::uint64_t queue, Completion<void> done);
   /// Nothing may follow it.
@@ -34,6 +36,7 @@ class Worker {
     Operation* operation = nullptr;
     Completion<std::vector<Delivery>> finish;
     std::uint32_t count = 0;
+    Offset from;
     MonotonicTime wait_until;
     /// What it has leased. Absent once it has ended.
     std::shared_ptr<std::optional<std::vector<wire::Ticket>>> leased;
@@ -42,10 +45,13 @@ class Worker {
   void await(const Take& take);
   void lease(const Take& take);
   void on_leased(const Take& take, const std::vector<wire::Ticket>& tickets);
+  /// Stays in touch with the leader for as long as it holds anything.
+  void attend();
   /// Messages that left the queue before they were read reach nobody who could settle them.
   void forget_missing(const std::vector<wire::Ticket>& tickets,
                       const std::vector<Delivery>& deliveries);
-  /// For messages that nobody will get, which would otherwise wait out their timeout.
+  /// For messages that nobody will get, which would otherwise wait out their timeout and lose a
+  /// try.
   void give_back(const std::vector<wire::Ticket>& tickets);
 
   Clock& clock_;

@@ -239,6 +239,11 @@ void Group::submit(std::vector<Bytes> payloads) {
   commit_ == log_.last() ? step_with_heartbeats(event, offered) : step(event, offered);
 }
 
+void Group::learn_commit(LogPosition applied) {
+  // Two logs that share a position share all that comes before it.
+  if (applied.index > commit_ && log_.covers(applied)) commit_ = applied.index;
+}
+
 void Group::compact(LogIndex index) {
   // A replica may have applied more than consensus knows to be committed: what it took over.
   index = std::min(index, applicable());

@@ -28,8 +28,6 @@ struct Contact {
   /// When a connection between the two was last made. What was sent before may have been lost.
   MonotonicTime since;
   MonotonicTime latest;
-  /// Whether it can be told of a lull.
-  bool takes_lulls = true;
 };
 
 /// One member of a Raft group: the adapter around libraft, and its guards against the library's
@@ -76,6 +74,8 @@ class Group {
   void synced(storage::Ticket ticket);
   /// Appends to the log. Only while `accepts_entries`.
   void submit(std::vector<Bytes> payloads);
+  /// A member has applied this position, so it is committed.
+  void learn_commit(LogPosition applied);
   /// Forgets the log up to an index that has been applied.
   void compact(LogIndex index);
   /// Seeks election now, unless there is a leader or a real election already.

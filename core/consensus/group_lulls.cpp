@@ -35,7 +35,7 @@ bool Group::followers_are_level() const {
       tracer_.probe(Probe::lull_ended_by_reconnection);
       return false;
     }
-    if (!contact->takes_lulls || !replicated(member, log_.last())) return false;
+    if (!replicated(member, log_.last())) return false;
     ++present;
   }
   return present > settings_.members.size() / 2;

@@ -1,4 +1,4 @@
-weir_library(weir_frontends agent.cpp channel.cpp gateway.cpp passwords.cpp pipe.cpp port.cpp
+weir_library(weir_frontends agent.cpp channel.cpp gateway.cpp pipe.cpp port.cpp
              USES weir_broker weir_client)
 weir_library(weir_mqtt mqtt/connection.cpp mqtt/connection_deliveries.cpp
              mqtt/connection_publishes.cpp mqtt/connection_subscriptions.cpp mqtt/decode.cpp

@@ -24,7 +24,26 @@ NodeId Gateway::leader_of(GroupId group) const {
   return replica != nullptr ? replica->leader() : NodeId();
 }
 
-wire::Login Gateway::login() const { return broker::login_of(node_.broker()->profile().member); }
+wire::Login Gateway::login() const {
+  // The gate lasts as long as the node, also once that has stopped serving.
+  return [this, &gate = node_.broker()->peers().gate()](Environment, const std::string& address) {
+    return gate.greet_for_front_end(
+        address, [this, address](NodeId node) { return lives_at(node, address); });
+  };
+}
+
+bool Gateway::lives_at(NodeId node, const std::string& address) const {
+  if (version() == CatalogVersion()) return false;
+  if (address == kOwnNode) return node == self();
+  const broker::Broker& broker = *node_.broker();
+  const auto listed = broker.catalog()->nodes.find(node);
+  return address == broker.peers().client_address(node) ||
+         (listed != broker.catalog()->nodes.end() && address == listed->second.profile.address);
+}
+
+Stretching Gateway::stretching_for(const std::string& user) const {
+  return node_.broker()->access().verifier_of(user).stretching_for(user);
+}
 
 bool Gateway::has_users() const { return !node_.broker()->catalog()->accounts.empty(); }
 
@@ -61,7 +80,7 @@ void Gateway::connect(const std::string& address, Completion<std::unique_ptr<Soc
   outside_.tasks.post(lifetime_.guard([this, done = std::move(done)] {
     broker::Broker* broker = node_.broker();
     if (broker == nullptr) return done(fail(ErrorCode::unavailable, "this node has stopped"));
-    auto [ours, theirs] = make_pipe(outside_.tasks, login().user);
+    auto [ours, theirs] = make_pipe(outside_.tasks, wire::certified_name(self()));
     broker->accept(std::move(theirs));
     done(std::move(ours));
   }));

@@ -8,6 +8,7 @@
 #include "core/broker/node.h"
 #include "core/broker/rights.h"
 #include "core/wire/admin.h"
+#include "core/wire/handshake.h"
 
 namespace weir::frontends {
 
@@ -39,6 +40,8 @@ class Gateway final : private Network {
   /// How this node proves itself to the others.
   [[nodiscard]] wire::Login login() const;
   [[nodiscard]] bool has_users() const;
+  /// How to stretch this user's password, while there are users.
+  [[nodiscard]] Stretching stretching_for(const std::string& user) const;
   /// A refusal is `denied`, or `unavailable` while the catalog may be too old to have the user.
   [[nodiscard]] Result<broker::Rights> rights_of(const broker::Credentials& credentials) const;
   /// Fails as `not_found`, or as `denied` unless they cover all that this destination of their home
@@ -52,6 +55,8 @@ class Gateway final : private Network {
   [[nodiscard]] std::vector<std::string> namespaces_with(wire::DestinationKind kind) const;
 
  private:
+  /// Whether this node knows that one to be at that address.
+  [[nodiscard]] bool lives_at(NodeId node, const std::string& address) const;
   Result<std::unique_ptr<Listener>> listen(const std::string& address, Acceptor accept) override {
     return outside_.network.listen(address, std::move(accept));
   }

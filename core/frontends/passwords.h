@@ -1,47 +1,30 @@
 #pragma once
 
-#include <deque>
-#include <functional>
-#include <map>
 #include <memory>
 #include <string>
+#include <utility>
 
-#include "core/base/callbacks.h"
+#include "core/base/stretcher.h"
+#include "core/frontends/gateway.h"
 
 namespace weir::frontends {
 
-/// Stretches the passwords of clients whose protocol sends them as they are. That takes tens of
-/// milliseconds, so it is done in a task, one at a time, and the latest results are remembered.
+/// Stretches the passwords of clients whose protocol sends them as they are.
 class Passwords {
  public:
-  using Done = std::function<void(const std::string& secret)>;
+  Passwords(Environment environment, const Gateway& gateway)
+      : gateway_(gateway), stretcher_(environment.tasks, environment.random) {}
 
-  Passwords(Tasks& tasks, Random& random);
-
-  /// `done` may be called at once. It is dropped, and the work spared, once `wanted` has expired.
-  void stretch(std::string user, std::string password, std::weak_ptr<void> wanted, Done done);
+  /// As `Stretcher::stretch`, in the way that the user's hash was made. The cluster has users.
+  void stretch(const std::string& user, std::string password, std::weak_ptr<void> wanted,
+               Stretcher::Done done) {
+    stretcher_.stretch(std::move(password), gateway_.stretching_for(user), std::move(wanted),
+                       std::move(done));
+  }
 
  private:
-  struct Request {
-    std::string user;
-    std::string password;
-    std::weak_ptr<void> wanted;
-    Done done;
-  };
-
-  [[nodiscard]] std::string key_of(const Request& request) const;
-  /// Answers it from what is remembered, if it can.
-  bool recall(const Request& request);
-  void work();
-
-  Tasks& tasks_;
-  std::string salt_;
-  std::deque<Request> waiting_;
-  bool busy_ = false;
-  /// By a salted hash of the user and the password. When the first is full, it becomes the second.
-  std::map<std::string, std::string> recent_;
-  std::map<std::string, std::string> older_;
-  Lifetime lifetime_;
+  const Gateway& gateway_;
+  Stretcher stretcher_;
 };
 
 }  // namespace weir::frontends

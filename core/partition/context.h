@@ -32,6 +32,8 @@ class Transport : public Interface {
   [[nodiscard]] virtual std::optional<consensus::Contact> contact(Member member) const = 0;
   /// Whether the node has said lately that its disk is into its reserve.
   [[nodiscard]] virtual bool disk_full(NodeId node) const = 0;
+  /// How long the syncs of its log take, as it last said.
+  [[nodiscard]] virtual Duration sync_time(NodeId /*node*/) const { return {}; }
 };
 
 /// What a node's replicas have taken of its bounds.

@@ -39,7 +39,7 @@ void Donor::give(const AskImage& ask, const Recipient& recipient) {
 
 void Donor::give(const AskFile& ask, const Recipient& recipient) {
   if (ask.offset >= ask.end || ask.end > files_.readable(ask.file)) return recipient(Absent{});
-  if (pinned_files().contains(ask.file)) pinned_->used = context_.now();
+  if (pinned_ && pinned_->files.contains(ask.file)) pinned_->used = context_.now();
   context_.volume.read(
       files_.name(ask.file), ask.offset, std::min(ask.end - ask.offset, context_.chunk_bytes),
       [recipient, suspects = files_.suspects(), file = ask.file](Result<Bytes> bytes) {
@@ -66,6 +66,7 @@ void Donor::give_entries(Address asker, Token token, LogIndex first) {
 }
 
 void Donor::answer_waiting() {
+  backups_.expire();
   if (!pinned_ && pullers_.empty()) return;
   const MonotonicTime now = context_.now();
   for (auto& [asker, puller] : pullers_) {
@@ -79,9 +80,10 @@ void Donor::answer_waiting() {
   if (pinned_ && now - pinned_->used > context_.link_timeout) pinned_.reset();
 }
 
-const storage::Manifest& Donor::pinned_files() const {
-  static const storage::Manifest none;
-  return pinned_ ? pinned_->files : none;
+storage::Manifest Donor::pinned_files() const {
+  storage::Manifest files = pinned_ ? pinned_->files : storage::Manifest();
+  backups_.add_pinned_files(files);
+  return files;
 }
 
 std::optional<LogIndex> Donor::wanted_after() const {

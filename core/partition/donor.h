@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/consensus/log.h"
+#include "core/partition/backup_source.h"
 #include "core/partition/context.h"
 
 namespace weir::partition {
@@ -29,14 +30,15 @@ class Donor {
   using Recipient = std::function<void(Gift)>;
 
   void ask(Address asker, const Question& question);
-  void give(const AskImage& ask, const Recipient& recipient);
   void give(const AskFile& ask, const Recipient& recipient);
   /// More has been applied, or time has passed.
   void answer_waiting();
   /// The entries after this index are about to be asked for.
   [[nodiscard]] std::optional<LogIndex> wanted_after() const;
-  /// The files of the image that is being copied. They must stay, or a copy could be overtaken.
-  [[nodiscard]] const storage::Manifest& pinned_files() const;
+  /// The files of the images that are being copied. They must stay, or a copy could be overtaken.
+  [[nodiscard]] storage::Manifest pinned_files() const;
+  [[nodiscard]] BackupSource& backups() { return backups_; }
+  [[nodiscard]] const Source& source() const { return source_; }
 
  private:
   struct Pinned {
@@ -52,6 +54,7 @@ class Donor {
     std::optional<Token> waiting;
   };
 
+  void give(const AskImage& ask, const Recipient& recipient);
   void give(Address asker, Token token, const AskEntries& ask);
   void give_entries(Address asker, Token token, LogIndex first);
   void answer(Address asker, Donation donation);
@@ -62,6 +65,7 @@ class Donor {
   const storage::FileSet& files_;
   std::optional<Pinned> pinned_;
   std::map<Address, Puller> pullers_;
+  BackupSource backups_{context_, *this};
   Lifetime lifetime_;
 };
 

@@ -11,6 +11,10 @@ namespace {
 constexpr std::uint64_t kMaxEffectBytes = std::uint64_t{64} << 20U;
 constexpr std::size_t kMaxEffectConsumers = 16'384;
 
+std::uint64_t sender_of(const wire::Effect& effect) {
+  return effect.owner != 0 ? effect.owner : effect.consumer;
+}
+
 Effects::Key key_of(const wire::Effect& effect) {
   return {effect.segment, effect.index, effect.send ^ (std::uint64_t{effect.content} << 32U)};
 }
@@ -71,12 +75,12 @@ std::optional<wire::Receipt> Effects::consult(const wire::Effect& effect) {
     }
     return found;
   }
-  if (const auto known = table_.find(effect.consumer); known != table_.end()) {
+  if (const auto known = table_.find(sender_of(effect)); known != table_.end()) {
     Consumer& consumer = known->second;
     Receipts& receipts = consumer.receipts;
     if (effect.generation > consumer.generation) {
       forget_all(consumer);
-      consumer = {effect.generation, {}, {}, consumer.used, consumer.numbering};
+      consumer = {effect.generation, {}, {}, consumer.used, consumer.numbering, consumer.owned};
     }
     if (effect.generation == consumer.generation) {
       Offset& floor = consumer.floors[effect.segment];
@@ -95,9 +99,18 @@ std::optional<wire::Receipt> Effects::consult(const wire::Effect& effect) {
 
 std::optional<wire::Receipt> Effects::find(const wire::Effect& effect) const {
   if (effect.numbering == wire::Numbering::consecutive) return find_consecutive(effect);
-  const auto known = table_.find(effect.consumer);
-  if (known == table_.end() || effect.generation > known->second.generation) return std::nullopt;
-  const Consumer& consumer = known->second;
+  const auto known = table_.find(sender_of(effect));
+  if (known != table_.end()) {
+    if (std::optional<wire::Receipt> found = find_in(known->second, effect)) return found;
+  }
+  const auto unowned = effect.owner != 0 ? table_.find(effect.consumer) : table_.end();
+  if (unowned == table_.end() || unowned->second.owned) return std::nullopt;
+  return find_in(unowned->second, effect);
+}
+
+std::optional<wire::Receipt> Effects::find_in(const Consumer& consumer,
+                                              const wire::Effect& effect) {
+  if (effect.generation > consumer.generation) return std::nullopt;
   const auto floor = consumer.floors.find(effect.segment);
   if (effect.generation < consumer.generation ||
       (floor != consumer.floors.end() && effect.index < floor->second)) {
@@ -108,7 +121,7 @@ std::optional<wire::Receipt> Effects::find(const wire::Effect& effect) const {
 }
 
 std::optional<wire::Receipt> Effects::find_consecutive(const wire::Effect& effect) const {
-  const auto known = table_.find(effect.consumer);
+  const auto known = table_.find(sender_of(effect));
   std::uint64_t next = 0;
   if (known == table_.end() || known->second.receipts.empty()) {
     if (effect.index != Offset())
@@ -137,7 +150,7 @@ std::optional<wire::Receipt> Effects::find_consecutive(const wire::Effect& effec
 bool Effects::drop_longest_silent(const wire::Effect& effect) {
   Kind& kind = kind_of(effect.numbering);
   const auto spared = [&](const Table::value_type& each) {
-    return &kind_of(each.second.numbering) != &kind || each.first == effect.consumer;
+    return &kind_of(each.second.numbering) != &kind || each.first == sender_of(effect);
   };
   const auto oldest = std::ranges::min_element(table_, {}, [&spared](const auto& each) {
     return std::pair(spared(each), each.second.used);
@@ -161,7 +174,7 @@ Result<void> Effects::make_room(const wire::Effect& effect) {
     }
   }
   // Nothing tells a partition that a sender is gone, so the longest silent counts as such.
-  if (kind.senders >= kMaxEffectConsumers && !table_.contains(effect.consumer)) {
+  if (kind.senders >= kMaxEffectConsumers && !table_.contains(sender_of(effect))) {
     drop_longest_silent(effect);
   }
   return {};
@@ -183,8 +196,10 @@ void Effects::keep_latest(Consumer& producer, const wire::Effect& effect) {
 }
 
 void Effects::record(const wire::Effect& effect, const wire::Receipt& receipt) {
-  const auto [place, added] = table_.try_emplace(
-      effect.consumer, Consumer{.generation = effect.generation, .numbering = effect.numbering});
+  const auto [place, added] =
+      table_.try_emplace(sender_of(effect), Consumer{.generation = effect.generation,
+                                                     .numbering = effect.numbering,
+                                                     .owned = effect.owner != 0});
   Consumer& consumer = place->second;
   if (added) ++kind_of(consumer.numbering).senders;
   if (effect.from_producer()) keep_latest(consumer, effect);

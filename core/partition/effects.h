@@ -14,6 +14,9 @@ namespace weir::partition {
 /// The receipts of what handlers have sent to this partition. One is kept until a later effect
 /// shows that its consumer's stored position has passed its message, however long that takes.
 /// MQTT's sessions and Kafka's producers are senders too (`wire::Numbering`).
+///
+/// A user's senders are kept apart from every other user's (`wire::Effect::owner`). What was sent
+/// before there were users has no owner. Any user's repeat of that is still known as one.
 class Effects {
  public:
   /// The segment, the index and the send. That of a batch has its content in the upper half.
@@ -26,7 +29,8 @@ class Effects {
     /// The partition's sequence at its latest effect.
     Sequence used{};
     wire::Numbering numbering = wire::Numbering::by_position;
-    void serialize(auto& archive) { archive(generation, floors, receipts, used, numbering); }
+    bool owned = false;
+    void serialize(auto& archive) { archive(generation, floors, receipts, used, numbering, owned); }
   };
   using Table = std::map<std::uint64_t, Consumer>;
 
@@ -58,6 +62,8 @@ class Effects {
   void forget_all(Consumer& consumer);
   /// False if the effect's own sender is the only one of its kind.
   bool drop_longest_silent(const wire::Effect& effect);
+  [[nodiscard]] static std::optional<wire::Receipt> find_in(const Consumer& consumer,
+                                                            const wire::Effect& effect);
   [[nodiscard]] std::optional<wire::Receipt> find_consecutive(const wire::Effect& effect) const;
   void keep_latest(Consumer& producer, const wire::Effect& effect);
 

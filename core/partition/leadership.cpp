@@ -7,6 +7,7 @@
 #include <limits>
 #include <utility>
 
+#include "core/partition/entry.h"
 #include "core/routing/topics.h"
 
 namespace weir::partition {
@@ -100,14 +101,10 @@ void Leadership::submit() {
   std::vector<Bytes> payloads;
   payloads.reserve(queued_.size());
   LogIndex index = log_.last();
-  std::optional<Checksum> check = shell_.checksum();
-  unchecked_ = false;
   for (Proposal& proposal : std::exchange(queued_, {})) {
-    unchecked_ = unchecked_ || !std::holds_alternative<Tick>(proposal.command);
     submitted_.push_back({++index, std::move(proposal.reply), proposal.own});
     payloads.push_back(
-        encode(Stamped{now - std::exchange(last_stamp_, now), wall, std::move(proposal.command),
-                       std::exchange(check, std::nullopt)}));
+        seal_entry({now - std::exchange(last_stamp_, now), wall, std::move(proposal.command)}));
   }
   queued_bytes_ = 0;
   for (auto read = proving_.rbegin(); read != proving_.rend() && read->proof == LogIndex();
@@ -248,10 +245,7 @@ void Leadership::tick() {
   const Duration interval = std::max(shell_.receipts().table().window, kIdleTickInterval);
   const bool expiry_due = !shell_.receipts().empty() && !shell_.ownership().frozen &&
                           context_.now() - last_stamp_ > interval;
-  // Otherwise a program's last commands would not be compared until the next one came.
-  const bool check_due = unchecked_ && shell_.kind() == MachineKind::state &&
-                         context_.now() - last_stamp_ > kIdleTickInterval;
-  if (expiry_due || check_due || machine_is_due() || !established_) enqueue(Tick{}, nullptr);
+  if (expiry_due || machine_is_due() || !established_) enqueue(Tick{}, nullptr);
 }
 
 void Leadership::resign(NodeId successor) {

@@ -24,6 +24,8 @@ class Leadership {
   void query(wire::Query request, Reply reply);
   /// Logs a command of the broker's own, unless the last one is still on its way.
   void propose(Command command);
+  /// Logs an order ahead of whatever comes next.
+  void order(Bytes order) { enqueue(Order{std::move(order)}, nullptr); }
   /// Logs the order that brings the machine to this revision, unless that has been done.
   void revise(std::uint64_t revision, const Bytes& order);
   /// Why a holder's request must be refused, if it must.
@@ -93,8 +95,6 @@ class Leadership {
   MonotonicTime last_stamp_;
   bool established_ = false;
   bool proposing_ = false;
-  /// No entry has carried the digest that follows its last command.
-  bool unchecked_ = false;
   Deferred submit_;
 };
 

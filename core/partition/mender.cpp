@@ -85,11 +85,37 @@ void Mender::on_checked(bool intact) {
   if (intact) return finish(true);
   if (damaged_.insert(*file_).second) {
     context_.tracer.probe(Probe::damaged_file_found);
-    context_.tracer.notice(
-        trace::Level::error,
+    const bool hope = has_peers() || file_->kind == storage::FileKind::index;
+    context_.tracer.damage(
         fmt::format("the file '{}' is damaged; {}", files_.name(*file_),
-                    has_peers() ? "looking for a sound copy" : "no other replica has a copy"));
+                    hope ? "looking for a sound copy" : "no other replica has a copy"),
+        files_.name(*file_));
   }
+  if (file_->kind == storage::FileKind::index && files_.make_index) return make_index_again();
+  find_peer();
+}
+
+void Mender::make_index_again() {
+  files_.make_index(*file_, expected_.size, lifetime_.guard([this](const Result<Bytes>& index) {
+    if (!index || storage::FilePrefix().extended(index->view()) != expected_) return find_peer();
+    context_.volume.write(files_.name(*file_), 0, *index);
+    complete(Probe::index_made_again, "its segment");
+  }));
+}
+
+void Mender::complete(Probe probe, const std::string& source) {
+  const std::string name = files_.name(*file_);
+  context_.volume.sync(name, lifetime_.guard([=, this] {
+    context_.volume.sync_directory(lifetime_.guard([=, this] {
+      context_.tracer.probe(probe);
+      context_.tracer.notice(trace::Level::info,
+                             fmt::format("the file '{}' is repaired from {}", name, source));
+      finish(true);
+    }));
+  }));
+}
+
+void Mender::find_peer() {
   for (std::size_t i = 0; i < peers_.size(); ++i) {
     peer_ = peers_[(rounds_ + i) % peers_.size()];
     if (!context_.transport.reaches(peer_.node)) continue;
@@ -115,15 +141,7 @@ void Mender::survey() {
 void Mender::compare(std::size_t piece) {
   const std::string name = files_.name(*file_);
   if (piece + 1 == marks_.size()) {
-    return context_.volume.sync(name, lifetime_.guard([this, name] {
-      context_.volume.sync_directory(lifetime_.guard([this, name] {
-        context_.tracer.probe(Probe::file_repaired);
-        context_.tracer.notice(
-            trace::Level::info,
-            fmt::format("the file '{}' is repaired from node {}", name, peer_.node));
-        finish(true);
-      }));
-    }));
+    return complete(Probe::file_repaired, fmt::format("node {}", peer_.node));
   }
   context_.volume.read(name, marks_[piece].size, marks_[piece + 1].size - marks_[piece].size,
                        lifetime_.guard([this, piece](const Result<Bytes>& own) {

@@ -13,7 +13,8 @@ namespace weir::partition {
 /// Checks a replica's files against its manifest, one at a time, and repairs those that differ.
 ///
 /// It first reads a peer's copy through, and only if that has the manifest's checksum does it take
-/// from it the pieces that differ here. So a damaged peer never spoils what is still good.
+/// from it the pieces that differ here. So a damaged peer never spoils what is still good. An index
+/// needs no peer while its segment is sound.
 class Mender {
  public:
   Mender(const Context& context, GroupId group, storage::FileSet& files)
@@ -38,6 +39,10 @@ class Mender {
   void begin(storage::FileId file, bool paced);
   void check();
   void on_checked(bool intact);
+  void make_index_again();
+  void find_peer();
+  /// Syncs the file, and says where it came from.
+  void complete(Probe probe, const std::string& source);
   void survey();
   void compare(std::size_t piece);
   void replace(std::size_t piece);

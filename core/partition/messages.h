@@ -108,9 +108,13 @@ struct Progress {
   bool voter = false;
   /// It is a voter, or has just caught up with the source's leader.
   bool close = false;
+  /// A quorum of its group has had its digest since the freeze.
+  bool confirmed = false;
 
   friend bool operator==(const Progress&, const Progress&) = default;
-  void serialize(auto& archive) { archive(route, frozen_for, digest, ended, voter, close); }
+  void serialize(auto& archive) {
+    archive(route, frozen_for, digest, ended, voter, close, confirmed);
+  }
 };
 
 /// A copy of this file from the receiver has failed its checksum.
@@ -119,10 +123,35 @@ struct Doubt {
   void serialize(auto& archive) { archive(file); }
 };
 
+/// From a leader, which has applied `own.index`. That entry is of this term.
+struct DigestQuestion {
+  Checksum own;
+  Term term;
+  /// The latest that a quorum has had. Its index is zero if there is none yet.
+  Checksum confirmed;
+  void serialize(auto& archive) { archive(own, term, confirmed); }
+};
+
+struct DigestAnswer {
+  /// At the entry that was asked about, or the nearest. With none, it asks to be asked.
+  std::optional<Checksum> own;
+  /// Its state is a copy of another member's at this entry, and not yet confirmed. Else zero.
+  LogIndex copied;
+  void serialize(auto& archive) { archive(own, copied); }
+};
+
+/// This entry from the receiver has failed its checksum.
+struct AlteredEntry {
+  LogIndex index;
+  void serialize(auto& archive) { archive(index); }
+};
+
 struct Envelope {
   GroupId from;
   GroupId to;
-  std::variant<consensus::Message, Question, Donation, Directive, Progress, Doubt> body;
+  std::variant<consensus::Message, Question, Donation, Directive, Progress, Doubt, DigestQuestion,
+               DigestAnswer, AlteredEntry>
+      body;
   void serialize(auto& archive) { archive(from, to, body); }
 };
 

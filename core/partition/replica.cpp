@@ -18,19 +18,14 @@ bool Replica::refuse(const Route& route, std::optional<HolderId> holder, Session
     reply(wire::NotLeader{leader()});
   } else if (route.group != group_) {
     reply(wire::Moved{});
+  } else if (disputed_ && agreement_.disputed()) {
+    reply(dispute());
   } else if (const auto crowded = holder ? leadership_->attend(*holder, session) : std::nullopt) {
     reply(*crowded);
   } else {
     return false;
   }
   return true;
-}
-
-std::optional<NodeId> Replica::full_member() const {
-  for (const Member& member : members_) {
-    if (context_.transport.disk_full(member.node)) return member.node;
-  }
-  return std::nullopt;
 }
 
 void Replica::write(wire::Write request, SessionId session, Reply reply) {
@@ -45,8 +40,15 @@ void Replica::write(wire::Write request, SessionId session, Reply reply) {
               fmt::format("the disk of node {} is full; free some space, or hand the partition off",
                           *full)});
   }
+  if (!donor_.backups().admit_write()) {
+    return reply(Error{ErrorCode::overloaded, "the partition is paused for the start of a backup"});
+  }
   follow_revision();
-  leadership_->write(std::move(request), applied_, std::move(reply));
+  leadership_->write(std::move(request), applied_, once_confirmed(std::move(reply)));
+}
+
+void Replica::order(Bytes order) {
+  if (leadership_) leadership_->order(std::move(order));
 }
 
 void Replica::set_revision(std::uint64_t revision, Bytes order) {
@@ -65,6 +67,7 @@ void Replica::on_disconnect(SessionId session) {
 
 void Replica::query(wire::Query request, SessionId session, Reply reply) {
   if (refuse(request.route, request.holder, session, reply)) return;
+  reply = once_confirmed(std::move(reply));
   if (!mender_.has_peers()) return leadership_->query(std::move(request), std::move(reply));
   leadership_->query(std::move(request), [reply = std::move(reply)](wire::ResponseBody body) {
     if (auto* error = std::get_if<Error>(&body); error && error->code == ErrorCode::corrupt) {
@@ -75,28 +78,14 @@ void Replica::query(wire::Query request, SessionId session, Reply reply) {
 }
 
 void Replica::copy(const wire::GetCopy& request, const Reply& reply) {
-  const std::optional<Question> question = decode<Question>(request.question);
-  if (!question || std::holds_alternative<AskEntries>(question->body)) {
-    return reply(Error{ErrorCode::protocol, "a copy is of an image or of a file"});
-  }
-  // Half of what the node's readers may take, so that backups leave them room.
-  constexpr std::size_t kMaxBytesBeingCopied = std::size_t{32} << 20U;
-  if (context_.volume.bytes_being_read() > kMaxBytesBeingCopied) {
-    return reply(Error{ErrorCode::overloaded, "the node's disk is busy with other reads"});
-  }
-  const auto client = [reply](const Gift& gift) { reply(wire::Answer{encode(gift), {}}); };
-  if (const auto* file = std::get_if<AskFile>(&question->body)) return donor_.give(*file, client);
-  const auto& image = std::get<AskImage>(question->body);
-  if (image.index != LogIndex()) return donor_.give(image, client);
-  query({request.route, wire::TimeQuery{}}, SessionId(),
-        [this, reply, client](wire::ResponseBody proof) {
-          std::holds_alternative<wire::Answer>(proof) ? donor_.give(AskImage{applied_}, client)
-                                                      : reply(std::move(proof));
-        });
+  const auto prove = [&](Reply proven) {
+    query({request.route, wire::TimeQuery{}}, SessionId(), std::move(proven));
+  };
+  donor_.backups().serve(request.question, prove, reply);
 }
 
 void Replica::propose(Command command) {
-  if (leadership_) leadership_->propose(std::move(command));
+  if (leadership_ && donor_.backups().admit_write()) leadership_->propose(std::move(command));
 }
 
 bool Replica::transfer_leadership(NodeId to) { return raft_ && raft_->transfer_leadership(to); }
@@ -106,11 +95,25 @@ std::uint64_t Replica::lag_of(NodeId member) const {
 }
 
 bool Replica::level() const {
-  if (leadership_) return leads();
-  return leader() != NodeId() && pursuit_.level(context_.now() - 2 * context_.election_timeout);
+  if (leadership_) return confirmed_as_leader();
+  return leader() != NodeId() && agreement_.in_step() &&
+         pursuit_.level(context_.now() - 2 * context_.election_timeout);
+}
+
+bool Replica::has_unapplied_change(LogIndex up_to) const {
+  for (LogIndex index = std::min(up_to, log_.last()); index > applied_; index = index - 1) {
+    const std::optional<Stamped> entry = decode<Stamped>(log_.at(index).payload);
+    if (entry && !std::holds_alternative<Tick>(entry->command)) return true;
+  }
+  return false;
+}
+
+void Replica::suspect(const std::set<storage::FileId>& files) {
+  store_.files().suspects()->insert(files.begin(), files.end());
 }
 
 void Replica::send(NodeId to, consensus::Message&& message) {
+  if (spares(to, message)) return context_.tracer.probe(Probe::full_follower_left_behind);
   if (context_.tracer.detailed()) announce_promise(to, message);
   context_.transport.send(to, {group_, group_, std::move(message)});
 }
@@ -121,24 +124,43 @@ std::optional<consensus::Contact> Replica::contact(NodeId member) const {
 }
 
 void Replica::receive(Member from, Envelope& envelope) {
-  std::visit(Overloaded{[&](consensus::Message& message) { receive(from, message); },
-                        [&](const Question& question) {
-                          donor_.ask({from.node, envelope.from}, question);
-                        },
-                        [&](const Donation& donation) {
-                          fetch_.receive(donation);
-                          mender_.receive(donation);
-                          if (learner_) learner_->receive(donation);
-                        },
-                        [&](const Directive& directive) { obey(from.node, directive); },
-                        [&](const Doubt& doubt) { store_.files().suspects()->insert(doubt.file); },
-                        [](const Progress&) {}},
-             envelope.body);
+  const Address sender{from.node, envelope.from};
+  const auto from_member = [&](auto& body) {
+    if (std::ranges::find(members_, from) != members_.end()) receive(from, body);
+  };
+  std::visit(
+      Overloaded{[&](const Question& question) {
+                   if (std::holds_alternative<AskImage>(question.body) && !fit_to_copy()) {
+                     return context_.transport.send(
+                         from.node, {group_, envelope.from, Donation{question.token, Absent{}}});
+                   }
+                   donor_.ask(sender, question);
+                 },
+                 [&](Donation& donation) {
+                   const auto* part = std::get_if<EntriesPart>(&donation.body);
+                   if (part && !passes_checksums(sender, log_.last() + 1, part->entries)) {
+                     donation.body = Absent{};
+                   }
+                   fetch_.receive(donation);
+                   mender_.receive(donation);
+                   if (learner_) learner_->receive(donation);
+                 },
+                 [&](const Directive& directive) { obey(from.node, directive); },
+                 [&](const Doubt& doubt) { suspect({doubt.file}); },
+                 [&](const AlteredEntry& complaint) { receive(from, complaint); },
+                 [](const Progress&) {}, [&](consensus::Message& message) { from_member(message); },
+                 [&](const DigestQuestion& question) { from_member(question); },
+                 [&](const DigestAnswer& answer) { from_member(answer); }},
+      envelope.body);
 }
 
 void Replica::receive(Member from, consensus::Message& message) {
-  if (!raft_ || std::ranges::find(members_, from) == members_.end()) return;
+  if (!raft_) return;
   auto* append = std::get_if<consensus::AppendEntries>(&message.body);
+  if (append != nullptr &&
+      !passes_checksums({from.node, group_}, append->previous.index + 1, append->entries)) {
+    return;
+  }
   if (append != nullptr) pursuit_.hear(append->commit);
   if (const auto* offer = std::get_if<consensus::OfferImage>(&message.body)) {
     pursuit_.hear(offer->base.index);
@@ -184,6 +206,7 @@ void Replica::report_progress() {
   if (ownership.frozen) {
     progress.frozen_for = ownership.frozen->by.handoff;
     progress.digest = shell_->digest();
+    progress.confirmed = agreement_.confirmed() >= ownership.frozen->at.index;
   }
   if (std::exchange(reported_, progress) == progress) return;
   context_.transport.send(controller_, {group_, GroupId(), progress});
@@ -203,27 +226,13 @@ void Replica::tick() {
   if (leadership_) {
     follow_revision();
     leadership_->tick();
-    return_leadership();
+    review_leadership();
   }
+  tick_agreement();
   donor_.answer_waiting();
   context_.tracer.probe(Probe::dropped_file_kept_for_a_copy,
                         store_.files().remove_released(donor_.pinned_files()));
   compact();
-}
-
-void Replica::return_leadership() {
-  // Leaders are spread by the order of the members. A return pauses writes, so it is tried seldom,
-  // and only to a member that keeps up.
-  constexpr int kElectionTimeoutsBetweenTries = 10;
-  const NodeId meant = members_.front().node;
-  const LogIndex recent = std::exchange(last_at_tick_, log_.last());
-  if (meant == context_.self || ownership().frozen ||
-      context_.now() - led_since_ < kElectionTimeoutsBetweenTries * context_.election_timeout ||
-      !context_.transport.stays(meant) || !raft_->replicated(meant, recent)) {
-    return;
-  }
-  led_since_ = context_.now();
-  context_.tracer.probe(Probe::leadership_returned, raft_->transfer_leadership(meant));
 }
 
 void Replica::on_synced(storage::Ticket ticket) {
@@ -254,11 +263,16 @@ void Replica::follow_leadership() {
   if (leadership_ && (!leading || term() != led_term_)) {
     leadership_->resign(leader());
     leadership_.reset();
+    drop_answers();
+    agreement_.forget_followers();
     context_.tracer.emit(trace::LeadershipChanged{partition(), group_, led_term_, false});
   }
   if (leading && !leadership_) {
     ++context_.usage.elections_won;
     led_term_ = term();
+    led_from_ = log_.last() + 1;
+    agreement_.forget_followers();
+    disputed_ = dispute_logged_ = false;
     led_since_ = context_.now();
     leadership_.emplace(context_, *raft_, log_, *shell_, [this] { settle(); });
     context_.tracer.emit(trace::LeadershipChanged{partition(), group_, led_term_, true});
@@ -266,33 +280,44 @@ void Replica::follow_leadership() {
   }
 }
 
+bool Replica::apply_next() {
+  if (context_.volume.stopped()) return false;
+  const storage::Entry& entry = log_.at(applied_ + 1);
+  std::optional<Stamped> stamped =
+      entry.payload.empty() ? Stamped{} : decode<Stamped>(entry.payload);
+  if (!stamped) {
+    context_.volume.fail({ErrorCode::incompatible,
+                          fmt::format("entry {} of group {} is of a kind that this build does "
+                                      "not know; use a newer one",
+                                      applied_ + 1, group_)});
+    return false;
+  }
+  std::optional<wire::ResponseBody> answer = shell_->apply({++applied_, entry.term}, *stamped);
+  agreement_.record({applied_, shell_->digest()});
+  if (shell_->halted()) context_.volume.fail(*shell_->halted());
+  if (context_.volume.stopped()) return false;
+  announce_applied();
+  if (leadership_) leadership_->on_applied(applied_, std::move(answer));
+  return true;
+}
+
 void Replica::apply_up_to(LogIndex last) {
   if (applied_ >= last) return;
   const std::uint64_t messages = machine().messages();
   const std::uint64_t revision = machine().revision();
   // A learner stops at its freeze. What follows in the source's log is not its own.
-  while (applied_ < last && (raft_ || !inherited()) && !shell_->halted()) {
-    const storage::Entry& entry = log_.at(applied_ + 1);
-    std::optional<Stamped> stamped =
-        entry.payload.empty() ? Stamped{} : decode<Stamped>(entry.payload);
-    if (!stamped) {
-      context_.volume.fail({ErrorCode::incompatible,
-                            fmt::format("entry {} of group {} is of a kind that this build does "
-                                        "not know; use a newer one",
-                                        applied_ + 1, group_)});
-      break;
-    }
-    std::optional<wire::ResponseBody> answer = shell_->apply({++applied_, entry.term}, *stamped);
-    if (shell_->halted()) return context_.volume.fail(*shell_->halted());
-    announce_applied();
-    if (leadership_) leadership_->on_applied(applied_, std::move(answer));
+  while (applied_ < last && (raft_ || !inherited())) {
+    if (!apply_next()) return store_.files().flush();
   }
   store_.files().flush();
   mender_.forget_dropped();
   // So that a restart does not need the program that has just been replaced.
-  if (machine().revision() != revision) store_.checkpoint([] {});
+  if (machine().revision() != revision) checkpoint_once_shared([] {});
   if (leadership_) context_.usage.published += machine().messages() - messages;
   if (leadership_) leadership_->answer_queries();
+  // A handoff waits for the comparison, and the catalog's voters for the commit that it shows.
+  if (leadership_ && (ownership().frozen || kind() == MachineKind::catalog)) compare_.request();
+  if (!leadership_) agreement_.answer();
   donor_.answer_waiting();
   compact();
   report_progress();
@@ -319,6 +344,12 @@ void Replica::compact() {
   if (limit > applied_ || log_.bytes(limit, applied_) > context_.max_unapplied_bytes) {
     limit = applied_;
   }
+  // If the states turn out to differ, a third member needs these entries to decide.
+  if (const LogIndex agreed = std::max(agreement_.shared(), log_.base().index);
+      raft_ && kind() == MachineKind::state &&
+      log_.bytes(agreed, applied_) <= context_.max_unapplied_bytes) {
+    limit = std::min(limit, agreed);
+  }
   LogIndex index = log_.base().index;
   while (index < limit && log_.bytes(index, applied_) > kept) ++index;
   raft_ ? raft_->compact(index) : log_.compact(index);
@@ -326,8 +357,8 @@ void Replica::compact() {
 }
 
 void Replica::checkpoint_if_due(Callback done) {
-  if (!store_.checkpoint_due()) return;
-  store_.checkpoint(std::move(done));
+  if (!store_.checkpoint_due() || in_doubt()) return;
+  checkpoint_once_shared(std::move(done));
   announce(trace::ReplicaStep::checkpointing);
 }
 
@@ -345,8 +376,13 @@ storage::Checkpoint Replica::capture() {
 
 storage::HardState Replica::hard_state() const { return raft_ ? raft_->hard_state() : hard_; }
 
-void Replica::retire() {
+void Replica::abandon() {
   if (leadership_) leadership_->resign(NodeId());
+  drop_answers();
+}
+
+void Replica::retire() {
+  abandon();
   store_.erase();
   announce(trace::ReplicaStep::removed);
   context_.tracer.busy(trace::StorageStep::replica_removal);
@@ -360,7 +396,7 @@ void Replica::add_to(Footprint& footprint) const {
   const Receipts::Table& receipts = shell_->receipts().table();
   footprint.applied_log_bytes += log_.bytes(log_.base().index, applied_);
   footprint.unapplied_entries += log_.last() - applied_;
-  footprint.open_requests += leadership_ ? leadership_->open_requests() : 0;
+  footprint.open_requests += leadership_ ? leadership_->open_requests() + held_.size() : 0;
   footprint.receipts += std::max(receipts.ids.size(), receipts.producers.size());
   footprint.receipt_capacity += receipts.capacity;
   footprint.file_bytes += store_.files().bytes_held();

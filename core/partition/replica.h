@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -7,6 +8,7 @@
 
 #include "core/base/footprint.h"
 #include "core/consensus/group.h"
+#include "core/partition/agreement.h"
 #include "core/partition/donor.h"
 #include "core/partition/image_fetch.h"
 #include "core/partition/leadership.h"
@@ -28,7 +30,7 @@ class Replica final : consensus::Group::Host,
                       Learner::Pupil {
  public:
   /// Both fail if the machine cannot be loaded. `applied` is called after each run of entries or
-  /// image.
+  /// image. A recovered replica may have a `fault` at once.
   static Result<std::unique_ptr<Replica>> recover(const Context& context,
                                                   const storage::Checkpoint& checkpoint,
                                                   Callback applied);
@@ -46,7 +48,9 @@ class Replica final : consensus::Group::Host,
   void tick();
   /// Begins a checkpoint if one is needed, and then calls `done` when it is durable.
   void checkpoint_if_due(Callback done);
-  [[nodiscard]] bool checkpointing() const { return store_.checkpointing(); }
+  [[nodiscard]] bool checkpointing() const {
+    return store_.checkpointing() && !(store_.holding() && in_doubt());
+  }
   /// The other replicas that have what this one may lack or lose, and the handoff whose target its
   /// group is, if any.
   void set_donors(std::vector<Address> donors, std::optional<HandoffId> filling);
@@ -54,9 +58,20 @@ class Replica final : consensus::Group::Host,
   void propose(Command command);
   /// Whenever it leads, and the machine is not at this revision yet, it logs the order first.
   void set_revision(std::uint64_t revision, Bytes order);
-  /// The member whose disk is into its reserve, if there is one.
+  /// If it leads, it logs this order ahead of the next write.
+  void order(Bytes order);
+  /// A member whose disk is into its reserve, if that is this one or a quorum needs it.
   [[nodiscard]] std::optional<NodeId> full_member() const;
   [[nodiscard]] Mender& mender() { return mender_; }
+  /// These files are missing or cut short.
+  void suspect(const std::set<storage::FileId>& files);
+  /// Logs what its program has come to, so that the next start can tell if the program has changed.
+  void store_agreement();
+  /// Set by `recover`, `receive` or `tick` if its state cannot be trusted. It must then be given
+  /// `abandon`, and be destroyed. The code `incompatible` says that its files are not at fault.
+  [[nodiscard]] const std::optional<Error>& fault() const { return fault_; }
+  /// Ends its lead, and leaves its files as they are.
+  void abandon();
   bool transfer_leadership(NodeId to);
   /// Deletes its files. The replica must be destroyed next.
   void retire();
@@ -72,15 +87,29 @@ class Replica final : consensus::Group::Host,
   /// Zero if unknown.
   [[nodiscard]] NodeId leader() const override { return raft_ ? raft_->leader() : NodeId(); }
   /// Whether it leads, and has taken writes or queries that it has yet to answer.
-  [[nodiscard]] bool busy() const { return leadership_ && leadership_->open_requests() > 0; }
+  [[nodiscard]] bool busy() const {
+    return leadership_ && leadership_->open_requests() + held_.size() > 0;
+  }
   /// How many entries of its log this member lacks. Zero unless it leads.
   [[nodiscard]] std::uint64_t lag_of(NodeId member) const;
-  /// Whether it leads, or votes and keeps up with a leader.
+  [[nodiscard]] bool votes() const { return raft_.has_value(); }
+  [[nodiscard]] LogIndex last_index() const override { return log_.last(); }
+  /// Whether an entry up to this one, other than a tick, has yet to be applied.
+  [[nodiscard]] bool has_unapplied_change(LogIndex up_to) const;
+  /// Whether it leads a quorum that has its digest, or keeps up with a leader and has that one's.
   [[nodiscard]] bool level() const;
+  /// Whether it is the sole member, or another has had the state that it has now.
+  [[nodiscard]] bool corroborated() const { return agreement_.shared() >= applied_; }
   [[nodiscard]] wire::ReplicaReport report() const;
   void add_to(Footprint& footprint) const;
 
  private:
+  struct HeldAnswer {
+    LogIndex after;
+    Reply reply;
+    wire::ResponseBody body;
+  };
+
   Replica(const Context& context, const storage::Checkpoint& checkpoint, Callback applied);
 
   void send(NodeId to, consensus::Message&& message) override;
@@ -92,7 +121,6 @@ class Replica final : consensus::Group::Host,
   [[nodiscard]] LogIndex applied() const override { return applied_; }
   [[nodiscard]] Term term() const override { return hard_state().term; }
   [[nodiscard]] storage::Image image() const override;
-  [[nodiscard]] LogIndex last_index() const override { return log_.last(); }
   void learn(std::vector<storage::Entry> entries) override;
   void learn_image(Address donor, LogIndex at_least) override;
   void on_close_changed() override { report_progress(); }
@@ -104,8 +132,9 @@ class Replica final : consensus::Group::Host,
   /// Follows up on whatever the group has just done.
   void settle();
   void follow_leadership();
-  void return_leadership();
   void apply_up_to(LogIndex last);
+  /// False if the node must stop instead.
+  bool apply_next();
   void compact();
   void count_trailing_bytes();
   void report_progress();
@@ -116,6 +145,43 @@ class Replica final : consensus::Group::Host,
   void announce(trace::ReplicaStep step) const;
   void announce_applied() const;
   void announce_promise(NodeId to, const consensus::Message& message);
+
+  // replica_leading.cpp: who should lead, and who can be done without.
+  [[nodiscard]] bool is_quorum(const std::function<bool(NodeId)>& counts) const;
+  [[nodiscard]] bool quorum_has_room() const;
+  /// Whether the message is kept from a follower that has no room for it.
+  [[nodiscard]] bool spares(NodeId follower, const consensus::Message& message) const;
+  [[nodiscard]] bool fit_to_lead(NodeId member) const;
+  void review_leadership();
+
+  // replica_agreement.cpp: comparing states.
+  /// Holds the answer back, where it must, until a quorum has had the state that gave it.
+  [[nodiscard]] Reply once_confirmed(Reply reply);
+  [[nodiscard]] bool confirmed_as_leader() const;
+  /// Whether another member has been found to differ, and it is open which of them is right.
+  [[nodiscard]] bool in_doubt() const {
+    return leadership_ ? agreement_.disputed() : agreement_.out_of_step();
+  }
+  void compare(bool again);
+  /// Whether its state may be given to another replica, which would then share any mistake.
+  [[nodiscard]] bool fit_to_copy() const;
+  void checkpoint_once_shared(Callback done);
+  void release_checkpoint();
+  void release_answers();
+  void drop_answers();
+  void receive(Member from, const DigestQuestion& question);
+  void receive(Member from, const DigestAnswer& answer);
+  void receive(Member from, const AlteredEntry& complaint);
+  /// Tells the sender if not.
+  [[nodiscard]] bool passes_checksums(Address sender, LogIndex first,
+                                      const std::vector<storage::Entry>& entries) const;
+  void heed_quorum();
+  void tick_agreement();
+  /// Checks a recovered log, and applies it as far as its outcome is known.
+  Result<void> replay(const std::optional<Checksum>& agreed);
+  [[nodiscard]] Error dispute() const;
+  [[nodiscard]] static Error unconfirmed();
+  [[nodiscard]] static Error altered(LogIndex index);
 
   // replica_catch_up.cpp: starting, learning and installing images.
   Result<void> load(SavedPartition saved);
@@ -167,6 +233,21 @@ class Replica final : consensus::Group::Host,
   std::optional<Progress> reported_;
   std::uint64_t revision_ = 0;
   Bytes revising_order_;
+
+  Agreement agreement_;
+  Checksum stored_agreement_;
+  /// The entry that a held checkpoint was captured at, and when.
+  LogIndex held_at_;
+  MonotonicTime held_since_;
+  /// The first entry of its present lead.
+  LogIndex led_from_;
+  std::deque<HeldAnswer> held_;
+  /// At the last tick.
+  bool disputed_ = false;
+  bool dispute_logged_ = false;
+  std::optional<Error> fault_;
+  Deferred compare_;
+  Lifetime lifetime_;
 };
 
 }  // namespace weir::partition

@@ -18,7 +18,9 @@ Replica::Replica(const Context& context, const storage::Checkpoint& checkpoint, 
       hard_(checkpoint.hard),
       donor_(context, group_, *this, store_.files()),
       fetch_(context, group_, store_.files()),
-      mender_(context, group_, store_.files()) {
+      mender_(context, group_, store_.files()),
+      agreement_(context, group_, members_),
+      compare_(context.environment.tasks, [this] { compare(/*again=*/false); }) {
   log_.apply({applied_ + 1, checkpoint.entries});
   ++context_.usage.replicas;
 }
@@ -38,7 +40,12 @@ Result<std::unique_ptr<Replica>> Replica::recover(const Context& context,
                                  "its partition cannot be decoded"));
   }
   if (Result<void> loaded = replica->load(std::move(*saved)); !loaded) return fail(loaded.error());
+  replica->agreement_.restart({replica->applied_, replica->shell_->digest()}, /*copied=*/false);
   replica->announce_applied();
+  if (const Result<void> replayed = replica->replay(checkpoint.agreed); !replayed) {
+    replica->fault_ = replayed.error();
+    return replica;
+  }
   replica->start();
   return replica;
 }
@@ -49,6 +56,7 @@ Result<std::unique_ptr<Replica>> Replica::create(const Context& context, GroupId
   const storage::Checkpoint blank{group, std::move(members), {}, {}, {kLogOrigin, {}, {}}, {}};
   std::unique_ptr<Replica> replica(new Replica(context, blank, std::move(applied)));
   if (Result<void> loaded = replica->load(first); !loaded) return fail(loaded.error());
+  replica->agreement_.restart({replica->applied_, replica->shell_->digest()}, /*copied=*/false);
   if (replica->inherited()) replica->hard_.term = kLogOrigin.term;
   replica->start_once_checkpointed();
   replica->announce(trace::ReplicaStep::created);
@@ -160,6 +168,7 @@ bool Replica::install(ImageFetch::Fetched fetched) {
   raft_.reset();
   log_ = consensus::Log(position);
   applied_ = position.index;
+  agreement_.restart({applied_, shell_->digest()}, /*copied=*/was_voter);
   store_.files().adopt(std::move(fetched.image.files));
   mender_.forget_dropped();
   if (inherited()) {

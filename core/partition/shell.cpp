@@ -1,7 +1,5 @@
 #include "core/partition/shell.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -90,33 +88,15 @@ std::optional<wire::ResponseBody> Shell::apply(LogPosition position, const Stamp
                           ownership_ = {restored.route};
                           machine_->on_restored();
                         },
+                        [&](const Salvaged&) {
+                          if (!ownership_.frozen) machine_->on_restored();
+                        },
                         [&](const Release& gone) {
                           if (ownership_.frozen) return;
                           for (const HolderId holder : gone.holders) machine_->release(holder);
                         }},
              entry.command);
-  if (entry.check) compare(*entry.check);
-  constexpr std::size_t kMaxChecksums = 16'384;
-  if (checksums_.size() == kMaxChecksums) checksums_.pop_front();
-  checksums_.push_back({position.index, digest()});
   return answer;
-}
-
-std::optional<Checksum> Shell::checksum() const {
-  return checksums_.empty() ? std::nullopt : std::optional(checksums_.back());
-}
-
-void Shell::compare(const Checksum& leaders) {
-  while (!checksums_.empty() && checksums_.front().index < leaders.index) checksums_.pop_front();
-  if (checksums_.empty() || checksums_.front().index != leaders.index ||
-      checksums_.front().digest == leaders.digest || std::exchange(diverged_, true)) {
-    return;
-  }
-  tracer_.emit(trace::Diverged{ownership_.route.partition, host_, leaders.index});
-  tracer_.notice(
-      trace::Level::error,
-      fmt::format("partition {} differs from its leader's at entry {}: {} is not deterministic",
-                  ownership_.route.partition, leaders.index, machine_->describe()));
 }
 
 void Shell::commit(const Commit& step) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <optional>
 #include <variant>
@@ -61,15 +60,13 @@ struct Restored {
   void serialize(auto& archive) { archive(route); }
 };
 
-using Command =
-    std::variant<Tick, wire::Write, Order, Freeze, Thaw, Activate, Commit, Release, Restored>;
-
-/// A replica's digest after one entry.
-struct Checksum {
-  LogIndex index;
-  Digest digest;
-  void serialize(auto& archive) { archive(index, digest); }
+/// Ends what a salvage could read of a sole member's log, which may lack entries.
+struct Salvaged {
+  void serialize(auto& /*archive*/) {}
 };
+
+using Command = std::variant<Tick, wire::Write, Order, Freeze, Thaw, Activate, Commit, Release,
+                             Restored, Salvaged>;
 
 /// A log entry. Its two stamps are the only way that time enters a partition.
 struct Stamped {
@@ -77,9 +74,7 @@ struct Stamped {
   Duration elapsed{};
   WallTime wall;
   Command command;
-  /// The leader's latest, for the others to compare with theirs.
-  std::optional<Checksum> check{};
-  void serialize(auto& archive) { archive(elapsed, wall, command, check); }
+  void serialize(auto& archive) { archive(elapsed, wall, command); }
 };
 
 struct Frozen {
@@ -136,8 +131,6 @@ class Shell {
   [[nodiscard]] Bytes save() const;
   /// Covers what a handoff carries over, so not the ownership.
   [[nodiscard]] Digest digest() const;
-  /// After the last entry that it has applied, if any.
-  [[nodiscard]] std::optional<Checksum> checksum() const;
   /// Set once the machine has been unable to obey an order. Nothing more may be applied.
   [[nodiscard]] const std::optional<Error>& halted() const { return halted_; }
   [[nodiscard]] MachineKind kind() const { return kind_; }
@@ -154,7 +147,6 @@ class Shell {
   void thaw(LogIndex index, const Thaw& step);
   void activate(LogIndex index, const Activate& step);
   void commit(const Commit& step);
-  void compare(const Checksum& leaders);
   [[nodiscard]] trace::HandoffStep report(LogIndex index, HandoffId handoff) const;
 
   GroupId host_;
@@ -166,9 +158,6 @@ class Shell {
   Effects effects_;
   MachineKind kind_;
   std::unique_ptr<Machine> machine_;
-  /// Of the latest entries, oldest first.
-  std::deque<Checksum> checksums_;
-  bool diverged_ = false;
   std::optional<Error> halted_;
 };
 

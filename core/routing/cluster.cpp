@@ -84,11 +84,10 @@ Cluster::Cluster(Environment environment, std::vector<std::string> servers,
                  std::string namespace_name, std::optional<wire::Login> login, Callback on_map)
     : environment_(environment),
       namespace_name_(std::move(namespace_name)),
+      login_(std::move(login)),
       on_map_(std::move(on_map)),
       servers_(std::move(servers)),
-      addresses_(servers_) {
-  greeting_.login = std::move(login);
-}
+      addresses_(servers_) {}
 
 const wire::PartitionMap* Cluster::find(PartitionId partition) const {
   const auto found = partitions_.find(partition);
@@ -112,7 +111,7 @@ const std::string& Cluster::address_of(NodeId node) const {
 void Cluster::call(const std::string& address, wire::RequestBody&& request, Link::Handler handler,
                    Link::Patience patience) {
   std::unique_ptr<Link>& link = links_[address];
-  if (!link) link = std::make_unique<Link>(environment_, address, greeting_);
+  if (!link) link = std::make_unique<Link>(environment_, address, login_);
   link->call(std::move(request), std::move(handler), patience);
 }
 

@@ -64,6 +64,10 @@ class Cluster {
   [[nodiscard]] std::uint64_t losses(const std::string& address) const {
     return links_.at(address)->losses();
   }
+  /// Likewise its welcome, while it is connected.
+  [[nodiscard]] Result<wire::Welcome> welcome_of(const std::string& address) const {
+    return links_.at(address)->welcome();
+  }
 
   /// One try at bringing the map up to date, from this node. The node waits a while for `at_least`.
   void fetch_map(const std::string& address, CatalogVersion at_least,
@@ -80,7 +84,7 @@ class Cluster {
 
   Environment environment_;
   std::string namespace_name_;
-  wire::Hello greeting_ = wire::hello();
+  std::optional<wire::Login> login_;
   Callback on_map_;
   std::vector<std::string> servers_;
   /// The given servers, then the map's nodes.

@@ -15,12 +15,12 @@ constexpr std::size_t kRequestOverheadBytes = 1024;
 
 }  // namespace
 
-Link::Link(Environment environment, std::string address, wire::Hello greeting)
+Link::Link(Environment environment, std::string address, std::optional<wire::Login> login)
     : environment_(environment),
-      greeting_(std::move(greeting)),
+      login_(std::move(login)),
       dialer_(environment, std::move(address),
               {[this](const wire::Welcome& welcome) {
-                 max_frame_bytes_ = welcome.max_frame_bytes;
+                 welcome_ = welcome;
                  impatience_.cancel();
                  for (auto& [id, waiting] : calls_) {
                    if (transmit(id, *waiting.unsent)) waiting.unsent.reset();
@@ -39,11 +39,19 @@ void Link::call(wire::RequestBody&& request, Handler handler, Patience patience)
   if (!open || !transmit(last_id_, request))
     added.unsent = std::make_unique<wire::RequestBody>(std::move(request));
   if (open) return;
-  dialer_.dial(greeting_);
+  if (dialer_.is_closed()) {
+    dialer_.dial(login_ ? (*login_)(environment_, dialer_.address())
+                        : std::make_unique<wire::Handshake>());
+  }
   if (!keep_alive_.armed()) schedule_keep_alive();
   if (patience == Patience::brief && !impatience_.armed()) {
     impatience_.set(kBriefPatience, [this] { take_back_impatient(); });
   }
+}
+
+Result<wire::Welcome> Link::welcome() const {
+  if (dialer_.connection() != nullptr) return welcome_;
+  return fail(ErrorCode::unavailable, fmt::format("{} does not answer", dialer_.address()));
 }
 
 void Link::take_back_impatient() {
@@ -64,12 +72,12 @@ bool Link::transmit(wire::RequestId id, const wire::RequestBody& request) {
   std::size_t bytes = 0;
   if (const auto* write = std::get_if<wire::Write>(&request)) bytes = write->command.size();
   if (const auto* feed = std::get_if<wire::Feed>(&request)) bytes = feed->messages.size();
-  if (bytes + kRequestOverheadBytes > max_frame_bytes_) {
+  if (bytes + kRequestOverheadBytes > welcome_.max_frame_bytes) {
     // Sent, it would cost the other requests their connection.
     wire::ResponseBody refusal =
         Error{ErrorCode::too_large,
               fmt::format("a request of {} bytes is over the limit of {} at {} (max-message-bytes)",
-                          bytes, max_frame_bytes_, dialer_.address())};
+                          bytes, welcome_.max_frame_bytes, dialer_.address())};
     environment_.tasks.post(
         lifetime_.guard([this, id, refusal]() mutable { answer(id, refusal); }));
     return false;

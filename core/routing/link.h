@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "core/wire/dialer.h"
@@ -17,7 +18,8 @@ class Link {
   /// certificate.
   using Handler = std::function<void(wire::ResponseBody&)>;
 
-  Link(Environment environment, std::string address, wire::Hello greeting = wire::hello());
+  Link(Environment environment, std::string address,
+       std::optional<wire::Login> login = std::nullopt);
 
   /// Whether a request waits for as long as a dial may take, or is taken back, as `unavailable`,
   /// once the node has been slow to greet. The dial goes on, so a distant node serves a later try.
@@ -26,6 +28,8 @@ class Link {
   void call(wire::RequestBody&& request, Handler handler, Patience patience = Patience::full);
   /// How many of its connections have ended.
   [[nodiscard]] std::uint64_t losses() const { return losses_; }
+  /// The node's welcome, while the connection is open.
+  [[nodiscard]] Result<wire::Welcome> welcome() const;
 
  private:
   struct Call {
@@ -43,9 +47,9 @@ class Link {
   void keep_alive(bool overslept);
 
   Environment environment_;
-  wire::Hello greeting_;
+  std::optional<wire::Login> login_;
   wire::Dialer dialer_;
-  std::uint64_t max_frame_bytes_ = 0;
+  wire::Welcome welcome_;
   wire::RequestId last_id_;
   std::map<wire::RequestId, Call> calls_;
   std::uint64_t losses_ = 0;

@@ -81,7 +81,7 @@ void Outbox::send() {
                       std::nullopt,     entry.sealed};
     write.withdraw = withdrawing_;
     write.effect = entry.request.effect;
-    if (settings_.complete && !withdrawing_) settings_.complete(write);
+    if (settings_.complete) settings_.complete(write);
     cluster_.call(*partition, std::move(write),
                   lifetime_.guard([this, sequence = floor_ + i](wire::ResponseBody& response) {
                     on_answer(sequence, response);

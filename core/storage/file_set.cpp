@@ -32,10 +32,34 @@ void FileSet::flush() {
     usual_tail_ = std::max(usual_tail_, tail.size());
     FilePrefix& prefix = manifest_[file];
     const std::uint64_t offset = std::exchange(prefix, prefix.extended(tail)).size;
+    note_last_block(file, offset, tail);
     volume_.write(name(file), offset, Bytes(std::move(tail)));
     unsynced_.insert(file);
   }
   drop_passed_copies();
+}
+
+void FileSet::note_last_block(FileId file, std::uint64_t offset, std::string_view appended) {
+  auto& [owner, block] = last_blocks_[file.kind];
+  const std::size_t size = (offset + appended.size()) % kBlockBytes;
+  if (std::exchange(owner, file) != file || size <= appended.size()) block.clear();
+  block.append(appended.substr(appended.size() - std::min(size, appended.size())));
+}
+
+LastBlocks FileSet::last_blocks() const {
+  LastBlocks blocks;
+  for (const auto& [kind, last] : last_blocks_) {
+    const auto& [file, block] = last;
+    if (!block.empty() && block.size() == prefix_in(manifest_, file).size % kBlockBytes) {
+      blocks[file] = Bytes::copy_of(block);
+    }
+  }
+  return blocks;
+}
+
+void FileSet::resume(const LastBlocks& blocks) {
+  for (const auto& [file, block] : blocks)
+    last_blocks_[file.kind] = {file, std::string(block.view())};
 }
 
 void FileSet::drop(FileId file) {
@@ -91,6 +115,7 @@ void FileSet::distrust(FileId file) { copied_[file] = {}; }
 
 void FileSet::adopt(Manifest manifest) {
   WEIR_ASSERT(tails_.empty());
+  last_blocks_.clear();
   for (auto next = manifest_.begin(); next != manifest_.end();) {
     if (const FileId file = (next++)->first; !manifest.contains(file)) drop(file);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -26,6 +27,9 @@ class FileSet {
   /// Writes the tails. Reads and the manifest then include them.
   void flush();
   [[nodiscard]] const Manifest& manifest() const { return manifest_; }
+  /// A file that came as a copy has none until it has grown into a new block.
+  [[nodiscard]] LastBlocks last_blocks() const;
+  void resume(const LastBlocks& blocks);
 
   /// Takes the file out of the manifest for good. Numbers are never used again.
   void drop(FileId file);
@@ -59,12 +63,16 @@ class FileSet {
   /// Files that a reader has found fault with. A read may outlive the set.
   [[nodiscard]] const std::shared_ptr<std::set<FileId>>& suspects() const { return suspects_; }
 
+  /// Makes the first `size` bytes of an index again, from its segment. Set by the files' writer.
+  std::function<void(FileId index, std::uint64_t size, Completion<Bytes> done)> make_index;
+
   [[nodiscard]] Volume& volume() const { return volume_; }
   [[nodiscard]] std::string name(FileId file) const { return file_name(group_, file); }
 
  private:
   /// Follows a change of the manifest.
   void drop_passed_copies();
+  void note_last_block(FileId file, std::uint64_t offset, std::string_view appended);
 
   Volume& volume_;
   GroupId group_;
@@ -77,6 +85,8 @@ class FileSet {
   /// Above the number of every file that the manifest has had.
   std::uint64_t horizon_ = 0;
   std::map<FileId, std::string> tails_;
+  /// By kind, of the file that was last appended to.
+  std::map<FileKind, std::pair<FileId, std::string>> last_blocks_;
   /// The longest tail of the last flush, which a segment's next one is likely to reach too.
   std::size_t usual_tail_ = 0;
   std::set<FileId> unsynced_;

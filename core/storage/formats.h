@@ -12,6 +12,7 @@
 
 #include "core/base/archive.h"
 #include "core/base/ids.h"
+#include "core/base/log_mark.h"
 
 namespace weir::storage {
 
@@ -21,12 +22,15 @@ struct Format {
   std::uint32_t version = 1;
 };
 
-inline constexpr Format kIdentityFormat{"iden"};
-inline constexpr Format kCatalogFormat{"ctlg"};
-inline constexpr Format kCheckpointFormat{"ckpt"};
-inline constexpr Format kLogFormat{"wlog"};
+inline constexpr Format kIdentityFormat{"iden", 2};
+inline constexpr Format kCatalogFormat{"ctlg", 2};
+inline constexpr Format kCheckpointFormat{"ckpt", 2};
+inline constexpr Format kLogFormat{"wlog", 2};
 inline constexpr Format kSegmentFormat{"segm"};
 inline constexpr Format kIndexFormat{"indx"};
+
+/// The most that a disk may spoil if it loses power while it writes any part of it.
+inline constexpr std::size_t kBlockBytes = 4096;
 
 /// "weir", the tag and the version.
 inline constexpr std::size_t kPreambleBytes = 12;
@@ -113,7 +117,8 @@ struct Append {
   void serialize(auto& archive) { archive(first, entries); }
 };
 
-using Change = std::variant<HardState, Append>;
+/// A checksum is one that another replica has had too, as in `Checkpoint::agreed`.
+using Change = std::variant<HardState, Append, Checksum>;
 
 /// Counts a replica's checkpoints. A checkpoint covers the log's records of earlier generations.
 using Generation = Number<struct GenerationTag>;
@@ -125,6 +130,16 @@ struct LogRecord {
   void serialize(auto& archive) { archive(group, generation, change); }
 };
 
+/// How far other nodes' logs have been seen to come.
+using Witnessed = std::map<Member, LogMark>;
+
+/// A batch of the log is a run of these.
+using LogItem = std::variant<LogRecord, Witnessed>;
+
+/// For each file that may still grow, what it has in its last block. An append writes that block
+/// again, so the checkpoint keeps these bytes safe.
+using LastBlocks = std::map<FileId, Bytes>;
+
 /// All of a replica at one moment. It holds the unapplied entries too, so that a replica which
 /// cannot apply them does not pin the shared log.
 struct Checkpoint {
@@ -134,10 +149,15 @@ struct Checkpoint {
   HardState hard;
   Image image;
   std::vector<Entry> entries;
-  void serialize(auto& archive) { archive(group, members, generation, hard, image, entries); }
+  LastBlocks last_blocks{};
+  /// What applying the entries again must come to, unless the state's program has changed.
+  std::optional<Checksum> agreed{};
+  /// It may have forgotten what it promised, so it is good only as the source of a restore.
+  bool distrusted = false;
+  void serialize(auto& archive) {
+    archive(group, members, generation, hard, image, entries, last_blocks, agreed, distrusted);
+  }
 };
-
-using LogFileNumber = Number<struct LogFileNumberTag>;
 
 std::string log_name(LogFileNumber number);
 std::string checkpoint_name(GroupId group);

@@ -1,3 +1,7 @@
+// Damage is kept to the least that it touches. Any group may have had a record in a damaged batch
+// of the log, so that fails the whole recovery. A damaged checkpoint costs its replica. A segment
+// or an index holds nothing that consensus rests on, and is repaired while its replica runs.
+
 #include "core/storage/recovery.h"
 
 #include <fmt/core.h>
@@ -6,24 +10,46 @@
 #include <optional>
 #include <utility>
 
+#include "core/storage/log_chain.h"
+
 namespace weir::storage {
 namespace {
 
 class Recovery {
  public:
-  Recovery(trace::Tracer tracer, Salt salt, std::vector<FileInfo> files)
-      : tracer_(tracer), salt_(salt), files_(std::move(files)) {}
+  Recovery(trace::Tracer tracer, Recovering mode, std::vector<FileInfo> files,
+           std::function<bool(GroupId)> retired)
+      : tracer_(tracer), mode_(mode), files_(std::move(files)), retired_(std::move(retired)) {}
+
+  /// The checkpoints, and the files of the log.
+  [[nodiscard]] std::vector<FileInfo> to_read() const {
+    std::vector<FileInfo> wanted;
+    for (const FileInfo& file : files_) {
+      const std::optional<GroupId> group = parse_group_name(file.name);
+      if (group ? file.name == checkpoint_name(*group) && !retired_(*group)
+                : parse_log_name(file.name).has_value()) {
+        wanted.push_back(file);
+      }
+    }
+    return wanted;
+  }
 
   /// Only reads.
-  Result<void> examine(const std::vector<FileInfo>& read, const std::vector<Bytes>& contents) {
+  Result<void> examine(const std::vector<Bytes>& contents, Salt salt) {
+    const std::vector<FileInfo> read = to_read();
+    std::map<LogFileNumber, Bytes> logs;
     for (std::size_t i = 0; i < read.size(); ++i) {
-      if (Result<void> loaded = load_file(read[i].name, contents[i]); !loaded) return loaded;
       ++recovered_.files_read;
       recovered_.bytes_read += contents[i].size();
+      if (const std::optional<LogFileNumber> number = parse_log_name(read[i].name)) {
+        logs[*number] = contents[i];
+      } else if (Result<void> loaded = load_checkpoint(read[i].name, contents[i]); !loaded) {
+        return loaded;
+      }
     }
-    return find_end().and_then([this] { return replay(); }).and_then([this] {
-      return plan_cuts();
-    });
+    return read_chain(std::move(logs), salt)
+        .and_then([this](LogChain chain) { return replay(std::move(chain)); })
+        .map([this] { plan_repairs(); });
   }
 
   void repair(Volume& volume, const Callback& done) const {
@@ -31,147 +57,181 @@ class Recovery {
       tracer_.probe(Probe::segment_cut_at_recovery);
       volume.truncate(name, size);
     }
-    const Callback step_done = after_calls(strays_.size() + 1, done);
+    const Callback step_done = after_calls(strays_.size() + last_blocks_.size() + 1, done);
     for (const std::string& name : strays_) volume.remove(name, step_done);
-    if (logs_.empty()) return step_done();
-    // The last batch may exist only in the page cache, perhaps marked clean by a sync that failed.
-    const auto& [number, file] = *logs_.rbegin();
-    volume.write(log_name(number), file.batches.back().offset, file.batches.back().whole);
-    volume.sync(log_name(number), step_done);
+    for (const LastBlock& block : last_blocks_) restore(volume, block, step_done);
     tracer_.busy(trace::StorageStep::recovery);
+    step_done();
   }
 
   Recovered take() { return std::move(recovered_); }
 
  private:
-  Result<void> load_file(const std::string& name, const Bytes& contents) {
-    if (const std::optional<LogFileNumber> number = parse_log_name(name)) {
-      return scan_log_file(contents, salt_, *number).map([&](ScannedLogFile file) {
-        logs_[*number] = std::move(file);
-      });
-    }
+  struct LastBlock {
+    std::string name;
+    std::uint64_t offset = 0;
+    Bytes bytes;
+  };
+
+  /// An append after the checkpoint wrote this block again, and a power cut may have spoiled it.
+  void restore(Volume& volume, const LastBlock& block, const Callback& done) const {
+    volume.read(block.name, block.offset, block.bytes.size(),
+                [&volume, tracer = tracer_, block, done](const Result<Bytes>& found) {
+                  if (found && found->view() == block.bytes.view()) return done();
+                  tracer.probe(Probe::last_block_restored);
+                  volume.write(block.name, block.offset, block.bytes);
+                  volume.sync(block.name, [&volume, done] { volume.sync_directory(done); });
+                });
+  }
+
+  Result<void> load_checkpoint(const std::string& name, const Bytes& contents) {
+    const GroupId group = parse_group_name(name).value();
     Result<Checkpoint> checkpoint = unseal<Checkpoint>(name, kCheckpointFormat, contents);
-    if (!checkpoint) return fail(checkpoint.error());
-    const GroupId group = checkpoint->group;
-    if (checkpoint_name(group) != name) return fail(damaged(name, "it is another group's"));
-    covered_[group] = checkpoint->generation;
-    recovered_.replicas[group] = std::move(*checkpoint);
+    if (!checkpoint && checkpoint.error().code != ErrorCode::corrupt) {
+      return fail(checkpoint.error());
+    }
+    if (!checkpoint) {
+      recovered_.lost.emplace(group, checkpoint.error());
+    } else if (checkpoint->group != group) {
+      lose(group, "it is another group's");
+    } else {
+      covered_[group] = checkpoint->generation;
+      recovered_.replicas[group] = std::move(*checkpoint);
+    }
     return {};
   }
 
-  Result<void> find_end() {
-    LogFileNumber expected;
-    if (!logs_.empty() && logs_.rbegin()->second.batches.empty() &&
-        !logs_.rbegin()->second.continues) {
-      // A roll was interrupted. The next one takes this file's name again.
-      tracer_.probe(Probe::interrupted_roll_undone);
-      expected = logs_.rbegin()->first - 1;
-      strays_.push_back(log_name(logs_.rbegin()->first));
-      logs_.erase(std::prev(logs_.end()));
-    } else if (!logs_.empty()) {
-      expected = logs_.rbegin()->first;
+  void lose(GroupId group, std::string_view how) {
+    recovered_.replicas.erase(group);
+    recovered_.lost.emplace(group, damaged(checkpoint_name(group), how));
+  }
+
+  /// The replica has had a durable checkpoint of at least this generation.
+  void expect_checkpoint(GroupId group, Generation generation) {
+    if (retired_(group)) return;
+    if (!covered_.contains(group)) lose(group, "it is missing");
+    if (covered_[group] < generation) lose(group, "it is older than the log says");
+    Generation& known = recovered_.log.checkpoints[group];
+    known = std::max({known, generation, covered_[group]});
+  }
+
+  Result<void> replay(LogChain chain) {
+    if (chain.state.last_file == LogFileNumber() &&
+        recovered_.files_read > chain.unfinished.size()) {
+      chain.damage.push_back(
+          {ErrorCode::corrupt, "the files of the write-ahead log (log-*) are missing or damaged"});
     }
-    if (expected == LogFileNumber()) {
-      if (recovered_.replicas.empty()) return {};
-      return fail(ErrorCode::corrupt, "the files of the write-ahead log (log-*) are missing");
+    if (!chain.damage.empty() && mode_ != Recovering::to_salvage) return fail(chain.damage.front());
+    recovered_.damage = std::move(mode_ == Recovering::to_salvage ? chain.damage : chain.harmless);
+    tracer_.probe(Probe::log_torn_tail_dropped, chain.torn);
+    // The next roll takes the name again.
+    tracer_.probe(Probe::interrupted_roll_undone, !chain.unfinished.empty());
+    for (const LogFileNumber number : chain.unfinished) strays_.push_back(log_name(number));
+    recovered_.log = std::move(chain.state);
+    for (const auto& [group, generation] : std::exchange(recovered_.log.checkpoints, {})) {
+      expect_checkpoint(group, generation);
     }
-    if (!logs_.contains(expected)) return fail(damaged(log_name(expected), "it is missing"));
-    const ScannedLogFile& last = logs_.at(expected);
-    if (last.continues || !last.header) return fail(bad_batch(expected, last));
-    if (last.batches.back().body.empty()) {
-      return fail(damaged(log_name(expected + 1), "it is missing, or has lost its start"));
+    // A replica's first checkpoint comes before its other files.
+    for (const FileInfo& file : files_) {
+      if (const auto group = parse_group_name(file.name)) expect_checkpoint(*group, Generation());
     }
-    tracer_.probe(Probe::log_torn_tail_dropped, last.torn);
-    recovered_.log = {expected, last.end, last.header->first_live};
+    for (const LogChain::Batch& batch : chain.batches) {
+      if (Result<void> replayed = replay(batch); !replayed) return replayed;
+    }
     return {};
   }
 
-  static Error bad_batch(LogFileNumber number, const ScannedLogFile& file) {
-    return damaged(log_name(number),
-                   fmt::format("the synced batch at byte {} fails its checksum", file.end));
-  }
-
-  Result<void> replay() {
-    LogState& log = recovered_.log;
-    for (const auto& [number, file] : logs_) {
-      if (number < log.first_live) log.dead_files.push_back(number);
-    }
-    for (LogFileNumber number = log.first_live; number <= log.last_file; ++number) {
-      if (!logs_.contains(number)) return fail(damaged(log_name(number), "it is missing"));
-      if (!logs_.at(number).header) return fail(bad_batch(number, logs_.at(number)));
-    }
-    for (LogFileNumber number = log.first_live; number <= log.last_file; ++number) {
-      const ScannedLogFile& file = logs_.at(number);
-      const std::uint64_t end =
-          number == log.last_file ? file.end : logs_.at(number + 1).header->previous_end;
-      if (file.end < end) return fail(bad_batch(number, file));
-      for (std::size_t i = 1; i < file.batches.size() && file.batches[i].offset < end; ++i) {
-        if (!replay_batch(number, file.batches[i].body)) {
-          return fail(damaged(log_name(number),
-                              fmt::format("the batch at byte {} does not follow its checkpoints",
-                                          file.batches[i].offset)));
-        }
+  Result<void> replay(const LogChain::Batch& batch) {
+    for (Decoder decoder(batch.body); !decoder.at_end();) {
+      LogItem item;
+      decoder(item);
+      if (decoder.failed()) {
+        return fail(damaged(log_name(batch.file),
+                            fmt::format("the batch at byte {} cannot be decoded", batch.offset)));
       }
+      std::visit(Overloaded{[&](LogRecord& record) { replay(record, batch); },
+                            [this](const Witnessed& marks) {
+                              for (const auto& [member, mark] : marks) {
+                                LogMark& known = recovered_.log.witnessed[member];
+                                if (known.before(mark)) known = mark;
+                              }
+                            }},
+                 item);
     }
     return {};
   }
 
-  bool replay_batch(LogFileNumber number, const Bytes& slice) {
-    // Or one entry would keep the whole file in memory.
-    const Bytes body = Bytes::copy_of(slice.view());
-    for (Decoder decoder(body); !decoder.at_end();) {
-      LogRecord record;
-      decoder(record);
-      if (decoder.failed()) return false;
-      const auto covered = covered_.find(record.group);
-      if (covered == covered_.end() || record.generation < covered->second) continue;
-      recovered_.log.pins.try_emplace({record.group, record.generation}, number);
-      Checkpoint& replica = recovered_.replicas.at(record.group);
-      replica.generation = record.generation;
-      if (const auto* hard = std::get_if<HardState>(&record.change)) {
-        replica.hard = *hard;
-        continue;
-      }
-      const Append& append = std::get<Append>(record.change);
-      const LogIndex first = replica.image.position.index + 1;
-      if (append.first < first || append.first - first > replica.entries.size()) return false;
-      replica.entries.resize(append.first - first);
-      replica.entries.insert(replica.entries.end(), append.entries.begin(), append.entries.end());
+  void replay(LogRecord& record, const LogChain::Batch& batch) {
+    const GroupId group = record.group;
+    if (!covered_.contains(group)) expect_checkpoint(group, Generation());
+    const auto covered = covered_.find(group);
+    if (covered == covered_.end() || record.generation < covered->second) return;
+    // A lost replica's are kept too, as its checkpoint may be readable at the next start.
+    recovered_.log.pins.try_emplace({group, record.generation}, batch.file);
+    const auto found = recovered_.replicas.find(group);
+    if (found == recovered_.replicas.end() || broken_off_.contains(group)) return;
+    Checkpoint& replica = found->second;
+    // A gap may hide that entries were replaced, which never happens to a sole member's.
+    if (batch.gaps > 0 && replica.members.size() > 1) return;
+    replica.generation = record.generation;
+    if (apply(record.change, replica)) return;
+    if (batch.gaps > 0) {
+      broken_off_.insert(group);
+    } else {
+      lose(group, "the log does not follow it");
     }
+  }
+
+  static bool apply(Change& change, Checkpoint& replica) {
+    if (const auto* hard = std::get_if<HardState>(&change)) replica.hard = *hard;
+    if (const auto* agreed = std::get_if<Checksum>(&change)) replica.agreed = *agreed;
+    auto* append = std::get_if<Append>(&change);
+    if (append == nullptr) return true;
+    const LogIndex first = replica.image.position.index + 1;
+    if (append->first < first || append->first - first > replica.entries.size()) return false;
+    replica.entries.resize(append->first - first);
+    std::ranges::move(append->entries, std::back_inserter(replica.entries));
     return true;
   }
 
   /// What lies beyond a checkpoint was never synced, and is made again from the log.
-  Result<void> plan_cuts() {
-    std::map<std::string, std::uint64_t> needed;
+  void plan_repairs() {
+    std::map<std::string, std::uint64_t> unclaimed;
+    for (const FileInfo& file : files_) unclaimed[file.name] = file.size;
     for (const auto& [group, replica] : recovered_.replicas) {
-      for (const auto& [id, file] : replica.image.files) needed[file_name(group, id)] = file.size;
-    }
-    for (const FileInfo& file : files_) {
-      const std::optional<GroupId> group = parse_group_name(file.name);
-      if (const auto kept = needed.extract(file.name)) {
-        if (file.size < kept.mapped()) {
-          return fail(damaged(file.name, fmt::format("it has {} of its {} synced bytes", file.size,
-                                                     kept.mapped())));
+      unclaimed.erase(checkpoint_name(group));
+      for (const auto& [id, prefix] : replica.image.files) {
+        const std::string name = file_name(group, id);
+        const auto found = unclaimed.extract(name);
+        const std::uint64_t size = found ? found.mapped() : 0;
+        if (size < prefix.size) recovered_.incomplete[group].insert(id);
+        if (size > prefix.size) cuts_.emplace_back(name, prefix.size);
+        const auto last = replica.last_blocks.find(id);
+        if (last != replica.last_blocks.end() && last->second.size() == prefix.size % kBlockBytes) {
+          last_blocks_.push_back({name, prefix.size - last->second.size(), last->second});
         }
-        if (file.size > kept.mapped()) cuts_.emplace_back(file.name, kept.mapped());
-      } else if (is_draft(file.name) ||
-                 (group && (file.name != checkpoint_name(*group) || !covered_.contains(*group)))) {
-        tracer_.probe(Probe::stray_file_removed);
-        strays_.push_back(file.name);
       }
     }
-    if (!needed.empty()) return fail(damaged(needed.begin()->first, "it is missing"));
-    return {};
+    for (const auto& [name, size] : unclaimed) {
+      const std::optional<GroupId> group = parse_group_name(name);
+      if (is_draft(name) || (group && !recovered_.lost.contains(*group))) {
+        tracer_.probe(Probe::stray_file_removed);
+        strays_.push_back(name);
+      }
+    }
   }
 
   trace::Tracer tracer_;
-  Salt salt_;
+  Recovering mode_;
   std::vector<FileInfo> files_;
-  std::map<LogFileNumber, ScannedLogFile> logs_;
+  std::function<bool(GroupId)> retired_;
+  /// The generation of each checkpoint. Zero for one that could not be read.
   std::map<GroupId, Generation> covered_;
+  /// In a salvage, the groups that have lost an entry. They can use none after it.
+  std::set<GroupId> broken_off_;
   Recovered recovered_;
   std::vector<std::pair<std::string, std::uint64_t>> cuts_;
+  std::vector<LastBlock> last_blocks_;
   std::vector<std::string> strays_;
 };
 
@@ -180,26 +240,13 @@ class Recovery {
 void recover(Volume& volume, trace::Tracer tracer, Salt salt, std::vector<FileInfo> files,
              const std::function<bool(GroupId)>& retired, std::function<void(Recovered)> done,
              Recovering mode) {
-  std::vector<FileInfo> to_read;
-  std::map<GroupId, bool> has_checkpoint;
-  for (const FileInfo& file : files) {
-    const std::optional<GroupId> group = parse_group_name(file.name);
-    const bool live = group && !retired(*group);
-    const bool checkpoint = live && file.name == checkpoint_name(*group);
-    if (live) has_checkpoint[*group] |= checkpoint;
-    if (checkpoint || parse_log_name(file.name)) to_read.push_back(file);
-  }
-  // A replica's first checkpoint comes before its other files. Without it, they would be cleared.
-  for (const auto& [group, found] : has_checkpoint) {
-    if (!found) return volume.fail(damaged(checkpoint_name(group), "it is missing"));
-  }
-  const auto recovery = std::make_shared<Recovery>(tracer, salt, std::move(files));
-  volume.read_files(to_read, [&volume, recovery, to_read, mode,
-                              done = std::move(done)](const std::vector<Bytes>& contents) {
-    if (Result<void> sound = recovery->examine(to_read, contents); !sound) {
+  const auto recovery = std::make_shared<Recovery>(tracer, mode, std::move(files), retired);
+  volume.read_files(recovery->to_read(), [&volume, recovery, salt, mode, done = std::move(done)](
+                                             const std::vector<Bytes>& contents) {
+    if (Result<void> sound = recovery->examine(contents, salt); !sound) {
       return volume.fail(sound.error());
     }
-    if (mode == Recovering::to_inspect) return done(recovery->take());
+    if (mode != Recovering::to_serve) return done(recovery->take());
     recovery->repair(volume, [recovery, done] { done(recovery->take()); });
   });
   tracer.busy(trace::StorageStep::recovery);

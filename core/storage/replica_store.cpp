@@ -10,7 +10,9 @@ ReplicaStore::ReplicaStore(Volume& volume, Wal& wal, const Checkpoint& recovered
       owner_(owner),
       group_(recovered.group),
       generation_(recovered.generation),
-      files_(volume, recovered.group, recovered.image.files) {}
+      files_(volume, recovered.group, recovered.image.files) {
+  files_.resume(recovered.last_blocks);
+}
 
 Ticket ReplicaStore::store(Change change) {
   const Ticket ticket = wal_.append({group_, generation_, std::move(change)});
@@ -26,25 +28,38 @@ bool ReplicaStore::checkpoint_due() const {
 
 void ReplicaStore::checkpoint(Callback done) {
   next_checkpoint_.push_back(std::move(done));
-  if (!checkpointing_) begin_checkpoint();
+  checkpointing_ ? release() : begin_checkpoint();
+}
+
+void ReplicaStore::hold_checkpoint(Callback done) {
+  WEIR_ASSERT(!checkpointing_);
+  holding_ = true;
+  checkpoint(std::move(done));
+}
+
+void ReplicaStore::release() {
+  holding_ = false;
+  if (held_write_) files_.sync(std::exchange(held_write_, {}));
 }
 
 void ReplicaStore::begin_checkpoint() {
   checkpointing_ = true;
   Checkpoint captured = owner_.capture();
   captured.generation = ++generation_;
+  captured.last_blocks = files_.last_blocks();
   files_.seal_drops();
   Callback durable = [this, waiting = std::exchange(next_checkpoint_, {})] {
-    wal_.release(group_, generation_);
+    wal_.on_checkpoint(group_, generation_);
     files_.release_drops();
     checkpointing_ = false;
     if (!next_checkpoint_.empty()) begin_checkpoint();
     for (const Callback& done : waiting) done();
   };
-  files_.sync(lifetime_.guard(
+  held_write_ = lifetime_.guard(
       [this, durable = std::move(durable), contents = seal(kCheckpointFormat, captured)]() mutable {
         volume_.replace(checkpoint_name(group_), contents, lifetime_.watch(), std::move(durable));
-      }));
+      });
+  if (!holding_) release();
 }
 
 void ReplicaStore::erase() {

@@ -24,6 +24,10 @@ class ReplicaStore {
   Ticket store(Change change);
   /// Runs `done` once a checkpoint that was captured after this call is durable.
   void checkpoint(Callback done);
+  /// Captures a checkpoint, but writes it only after `release` or the next `checkpoint`.
+  void hold_checkpoint(Callback done);
+  void release();
+  [[nodiscard]] bool holding() const { return holding_; }
   /// Whether the log or a dropped file needs a checkpoint, beyond any that is in progress.
   [[nodiscard]] bool checkpoint_due() const;
   [[nodiscard]] bool checkpointing() const { return checkpointing_; }
@@ -44,6 +48,8 @@ class ReplicaStore {
   FileSet files_;
   Ticket awaited_;
   bool checkpointing_ = false;
+  bool holding_ = false;
+  Callback held_write_;
   std::vector<Callback> next_checkpoint_;
   Lifetime lifetime_;
 };

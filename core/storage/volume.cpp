@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/storage/formats.h"
 
 namespace weir::storage {
@@ -13,13 +14,28 @@ Volume::Volume(Disk& disk, trace::Tracer tracer, std::function<void(const Error&
 
 void Volume::fail(const Error& why) {
   if (std::exchange(stopped_, true)) return;
-  lifetime_.renew();
   failed_(why);
+}
+
+void Volume::when_drained(Callback done) {
+  WEIR_ASSERT(stopped_);
+  if (in_flight_ == 0) return done();
+  drained_ = std::move(done);
+}
+
+template <class Function>
+auto Volume::tracked(Function done) {
+  ++in_flight_;
+  return lifetime_.guard([this, done = std::move(done)](auto result) {
+    --in_flight_;
+    if (!stopped_) return done(std::move(result));
+    if (in_flight_ == 0 && drained_) std::exchange(drained_, nullptr)();
+  });
 }
 
 template <class Function>
 Completion<void> Volume::checked(Function done) {
-  return lifetime_.guard([this, done = std::move(done)](const Result<void>& result) {
+  return tracked([this, done = std::move(done)](const Result<void>& result) {
     result ? done() : fail(result.error());
   });
 }
@@ -56,14 +72,14 @@ void Volume::sync_directory(Callback done) {
 
 void Volume::list(std::function<void(std::vector<FileInfo>)> done) {
   if (stopped_) return;
-  disk_.list(lifetime_.guard([this, done = std::move(done)](Result<std::vector<FileInfo>> files) {
+  disk_.list(tracked([this, done = std::move(done)](Result<std::vector<FileInfo>> files) {
     files ? done(std::move(*files)) : fail(files.error());
   }));
 }
 
 void Volume::free_space(std::function<void(std::uint64_t)> done) {
   if (stopped_) return;
-  disk_.free_space(lifetime_.guard([done = std::move(done)](const Result<std::uint64_t>& bytes) {
+  disk_.free_space(tracked([done = std::move(done)](const Result<std::uint64_t>& bytes) {
     done(bytes.value_or(std::numeric_limits<std::uint64_t>::max()));
   }));
 }
@@ -72,8 +88,7 @@ void Volume::read(const std::string& name, std::uint64_t offset, std::size_t siz
                   Completion<Bytes> done) {
   if (stopped_) return;
   reading_ += size;
-  disk_.read(name, offset, size,
-             lifetime_.guard([this, size, done = std::move(done)](Result<Bytes> bytes) {
+  disk_.read(name, offset, size, tracked([this, size, done = std::move(done)](Result<Bytes> bytes) {
                reading_ -= size;
                done(std::move(bytes));
              }));
@@ -86,12 +101,30 @@ void Volume::read_files(const std::vector<FileInfo>& files,
   const Callback one_read =
       after_calls(files.size(), [contents, done = std::move(done)] { done(std::move(*contents)); });
   for (std::size_t i = 0; i < files.size(); ++i) {
-    read(files[i].name, 0, files[i].size, [this, contents, i, one_read](Result<Bytes> bytes) {
-      if (!bytes) return fail(bytes.error());
-      (*contents)[i] = std::move(*bytes);
+    const auto keep = [contents, i, one_read](Bytes bytes) {
+      (*contents)[i] = std::move(bytes);
       one_read();
-    });
+    };
+    read_around_faults(files[i].name, 0, files[i].size, keep, /*whole_file=*/true);
   }
+}
+
+void Volume::read_around_faults(const std::string& name, std::uint64_t offset, std::uint64_t size,
+                                const std::function<void(Bytes)>& done, bool whole_file) {
+  read(name, offset, size, [=, this](Result<Bytes> bytes) {
+    if (bytes) return done(std::move(*bytes));
+    if (bytes.error().code != ErrorCode::corrupt) return fail(bytes.error());
+    if (whole_file) tracer_.notice(trace::Level::error, bytes.error().message);
+    if (size <= kBlockBytes) return done(Bytes(std::string(size, '\0')));
+    const std::uint64_t half = (size / 2 + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
+    const auto read_rest = [=, this](const Bytes& front) {
+      const auto join = [front, done](const Bytes& back) {
+        done(Bytes(std::string(front.view()).append(back.view())));
+      };
+      read_around_faults(name, offset + half, size - half, join, /*whole_file=*/false);
+    };
+    read_around_faults(name, offset, half, read_rest, /*whole_file=*/false);
+  });
 }
 
 void Volume::replace(const std::string& name, Bytes contents, std::weak_ptr<void> wanted,
@@ -125,11 +158,11 @@ void Volume::discard_next() {
     });
   }
   file.size -= kBulkPieceBytes;
-  disk_.truncate(file.name, file.size, lifetime_.guard([this, &file](const Result<void>& cut) {
-    if (cut) return sync(file.name, [this] { discard_next(); });
-    file.size = 0;  // It may be missing.
-    discard_next();
-  }));
+  disk_.truncate(file.name, file.size, tracked([this, &file](const Result<void>& cut) {
+                   if (cut) return sync(file.name, [this] { discard_next(); });
+                   file.size = 0;  // It may be missing.
+                   discard_next();
+                 }));
 }
 
 void Volume::remove_replaced(const std::string& name) {

@@ -35,7 +35,8 @@ class Volume {
             Completion<Bytes> done);
   /// A disk that cannot tell counts as having room.
   void free_space(std::function<void(std::uint64_t)> done);
-  /// Reads whole files, and gives their contents in the same order.
+  /// Reads whole files, and gives their contents in the same order. A block that the medium cannot
+  /// read is logged and given as zeros, which fail their checksum like any other damage.
   void read_files(const std::vector<FileInfo>& files, std::function<void(std::vector<Bytes>)> done);
 
   /// Durably gives the file these contents. After a crash it has all of them or its old ones. Only
@@ -50,19 +51,28 @@ class Volume {
 
   /// Stops the volume, for a reason found in what it holds.
   void fail(const Error& why);
+  /// Once it has stopped: runs `done` when the disk has finished all that it was given.
+  void when_drained(Callback done);
 
+  [[nodiscard]] bool stopped() const { return stopped_; }
   [[nodiscard]] std::size_t bytes_being_written() const { return writing_; }
   [[nodiscard]] std::size_t bytes_being_read() const { return reading_; }
 
  private:
   template <class Function>
+  auto tracked(Function done);
+  template <class Function>
   Completion<void> checked(Function done);
   void discard_next();
+  void read_around_faults(const std::string& name, std::uint64_t offset, std::uint64_t size,
+                          const std::function<void(Bytes)>& done, bool whole_file);
 
   Disk& disk_;
   trace::Tracer tracer_;
   std::function<void(const Error&)> failed_;
   bool stopped_ = false;
+  std::size_t in_flight_ = 0;
+  Callback drained_;
   std::size_t writing_ = 0;
   std::size_t reading_ = 0;
   std::deque<FileInfo> discarded_;

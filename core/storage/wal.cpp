@@ -4,40 +4,78 @@
 #include <limits>
 #include <utility>
 
+#include "core/base/assert.h"
+
 namespace weir::storage {
 namespace {
 
-/// Dead files kept for recycling. A sync is cheaper in a file that need not grow.
+/// Dead files kept for recycling, which saves formatting.
 constexpr std::size_t kSpareFiles = 4;
-constexpr std::uint64_t kMaxZerosAhead = std::uint64_t{1} << 20U;
+constexpr std::uint64_t kMaxBlanksAhead = std::uint64_t{1} << 20U;
+constexpr std::size_t kMaxKeptCapacity = std::size_t{2} << 20U;
+constexpr std::size_t kRememberedRuns = 32;
 
 }  // namespace
 
-Wal::Wal(Volume& volume, Tasks& tasks, trace::Tracer tracer, Settings settings, LogState state,
-         Callback rolled)
+Wal::Wal(Volume& volume, Environment environment, trace::Tracer tracer, Settings settings,
+         LogState state, Callback rolled)
     : volume_(volume),
+      clock_(environment.clock),
       tracer_(tracer),
       settings_(settings),
       state_(std::move(state)),
       rolled_(std::move(rolled)),
-      flush_(tasks, [this] { flush(); }) {
+      mark_{RunId(environment.random.next() | 1U), state_.last_file + 1},
+      durably_witnessed_(state_.witnessed),
+      flush_(environment.tasks, [this] { flush(); }) {
+  state_.runs.push_back(mark_);
+  if (state_.runs.size() > kRememberedRuns) {
+    state_.runs.erase(state_.runs.begin());
+    state_.runs.front().run = RunId();
+  }
   roll();
 }
 
 Ticket Wal::append(const LogRecord& record) {
   state_.pins.try_emplace({record.group, record.generation}, state_.last_file);
-  Encoder{batch_}(record);
+  // As a `LogItem`, without a copy.
+  Encoder{batch_}(std::size_t{0}, record);
+  has_records_ = true;
   if (!busy_) flush_.request();
   return ticket_;
 }
 
-void Wal::release(GroupId group, Generation below) {
+void Wal::witness(Member member, const LogMark& mark) {
+  LogMark& known = state_.witnessed[member];
+  if (known.before(mark)) unstored_[member] = known = mark;
+}
+
+void Wal::store_witnessed() {
+  if (!unstored_.empty()) when_durable([] {});
+}
+
+void Wal::when_durable(Callback done) {
+  // This makes sure that there is a batch. The marks join it as it is sealed.
+  Encoder{batch_}(LogItem(Witnessed()));
+  when_synced(std::move(done));
+  flush();
+}
+
+void Wal::forget_witnessed(const std::function<bool(Member)>& unwanted) {
+  for (Witnessed* marks : {&state_.witnessed, &unstored_, &durably_witnessed_}) {
+    std::erase_if(*marks, [&](const auto& each) { return unwanted(each.first); });
+  }
+}
+
+void Wal::on_checkpoint(GroupId group, Generation generation) {
   Pins& pins = state_.pins;
-  pins.erase(pins.lower_bound({group, Generation()}), pins.lower_bound({group, below}));
+  pins.erase(pins.lower_bound({group, Generation()}), pins.lower_bound({group, generation}));
+  state_.checkpoints[group] = generation;
 }
 
 void Wal::release(GroupId group) {
-  release(group, Generation(std::numeric_limits<std::uint64_t>::max()));
+  on_checkpoint(group, Generation(std::numeric_limits<std::uint64_t>::max()));
+  state_.checkpoints.erase(group);
 }
 
 bool Wal::holds_back(GroupId group) const {
@@ -56,79 +94,130 @@ std::uint64_t Wal::files_needed() const {
   return state_.last_file - oldest_needed(state_.last_file) + 1;
 }
 
+BatchPlace Wal::place_at(std::uint64_t offset) const {
+  return {settings_.salt, state_.birth.value(), state_.last_file, offset};
+}
+
 void Wal::flush() {
-  if (busy_ || batch_.size() == kBatchHeaderBytes) return;
-  if (state_.last_end >= settings_.file_bytes) return roll();
+  if (busy_ || batch_.empty()) return;
+  if (used_ && state_.last_end + sealed_size(batch_.size()) > settings_.file_bytes) return roll();
   busy_ = true;
-  ++ticket_;
-  const Bytes batch =
-      seal_batch(std::exchange(batch_, {}), {settings_.salt, state_.last_file, state_.last_end});
-  // The next batch is likely to be as large.
-  batch_ = empty_batch(std::min(batch.size() + batch.size() / 4, std::size_t{1} << 20U));
-  Callback synced = [this, waiting = std::exchange(waiting_, {})] {
+  write_batch();
+}
+
+void Wal::write_batch() {
+  Witnessed marks = std::exchange(unstored_, {});
+  if (!marks.empty()) Encoder{batch_}(std::size_t{1}, marks);
+  if (state_.last_end + sealed_size(batch_.size()) + kBlockBytes > extent_) {
+    unstored_ = std::move(marks);
+    // The batch may grow meanwhile.
+    return make_room(batch_.size(), [this] { write_batch(); });
+  }
+  const Bytes batch = seal_batch(batch_, place_at(state_.last_end), extent_);
+  batch_.clear();
+  if (batch_.capacity() > kMaxKeptCapacity) batch_.shrink_to_fit();
+  used_ = true;
+  volume_.write(name_, state_.last_end, batch);
+  state_.last_end += batch.size();
+  LogMark reached = mark_;
+  if (std::exchange(has_records_, false)) reached = {mark_.run, state_.last_file, state_.last_end};
+  // The next batch is likely to be as large, and should not have to wait for a sync of its own.
+  const std::uint64_t extent = format_ahead(
+      std::min(state_.last_end + 2 * batch.size(), settings_.file_bytes) + kBlockBytes);
+  volume_.sync(name_, [this, reached, extent, marks = std::move(marks), began = clock_.now(),
+                       ticket = ticket_, waiting = std::exchange(waiting_, {})] {
+    sync_times_[ticket.value % sync_times_.size()] = clock_.now() - began;
+    mark_ = reached;
+    extent_ = extent;
+    for (const auto& [member, mark] : marks) durably_witnessed_[member] = mark;
     busy_ = false;
     flush();
     for (const Callback& done : waiting) done();
-  };
-  volume_.write(name_, state_.last_end, batch);
-  state_.last_end += batch.size();
-  write_zeros_ahead(batch.size());
-  volume_.sync(name_, std::move(synced));
+  });
+  ++ticket_;
   tracer_.busy(trace::StorageStep::log_sync);
 }
 
-void Wal::write_zeros_ahead(std::size_t batch_bytes) {
-  const std::uint64_t end = state_.last_end;
-  if (end <= prepared_ || end >= settings_.file_bytes) return;
-  const std::uint64_t size = std::min({end, settings_.file_bytes - end, kMaxZerosAhead});
-  // They pay only if many syncs then need not make the file grow.
-  if (size < 8 * batch_bytes) return;
-  volume_.write(name_, end, Bytes(std::string(size / kSectorBytes * kSectorBytes, '\0')));
-  prepared_ = end + size / kSectorBytes * kSectorBytes;
+void Wal::make_room(std::size_t body_bytes, Callback next) {
+  // The block behind a batch must be there too: its being old is what shows that the log ends.
+  const std::uint64_t needed = state_.last_end + sealed_size(body_bytes) + kBlockBytes;
+  if (needed <= extent_) return next();
+  const std::uint64_t extent = format_ahead(needed);
+  volume_.sync(name_, [this, extent, next = std::move(next)] {
+    extent_ = extent;
+    next();
+  });
+  tracer_.busy(trace::StorageStep::log_roll);
+}
+
+std::uint64_t Wal::format_ahead(std::uint64_t needed) {
+  if (needed <= extent_) return extent_;
+  const std::uint64_t full = settings_.file_bytes + kBlockBytes;
+  const std::uint64_t wanted =
+      std::max(needed, std::min(needed + std::min(needed, kMaxBlanksAhead), full));
+  const std::uint64_t extent = (wanted + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
+  volume_.write(name_, extent_, blank_blocks(place_at(extent_), extent - extent_));
+  return extent;
 }
 
 void Wal::roll() {
   busy_ = true;
   const LogFileNumber next = state_.last_file + 1;
-  prepared_ = state_.dead_files.empty() ? 0 : settings_.file_bytes;
-  if (state_.dead_files.empty()) return begin_file(next);
-  volume_.rename(log_name(state_.dead_files.front()), log_name(next), [this, next] {
-    // Otherwise a power cut could leave the new contents under the old name.
-    volume_.sync_directory([this, next] { begin_file(next); });
-  });
+  if (extent_ > 0) recyclable_[state_.last_file] = {state_.birth.value(), extent_};
+  if (state_.dead_files.empty() || !recyclable_.contains(state_.dead_files.front())) {
+    return begin_file(next, {next, 0});
+  }
+  const LogFileNumber spare = state_.dead_files.front();
   state_.dead_files.pop_front();
+  const Formatted formatted = recyclable_.extract(spare).mapped();
+  volume_.rename(log_name(spare), log_name(next), [=, this] {
+    // Otherwise a power cut could leave the new contents under the old name.
+    volume_.sync_directory([=, this] { begin_file(next, formatted); });
+  });
   tracer_.probe(Probe::log_file_recycled);
   tracer_.busy(trace::StorageStep::log_roll);
 }
 
-void Wal::begin_file(LogFileNumber number) {
-  const LogFileHeader header{state_.last_end, std::max(oldest_needed(number), state_.first_live)};
-  const Bytes batch = header_batch(header, {settings_.salt, number, 0});
-  const BatchPlace previous_end{settings_.salt, state_.last_file, state_.last_end};
+void Wal::begin_file(LogFileNumber number, Formatted formatted) {
+  const LogFileNumber first_live = std::max(oldest_needed(number), state_.first_live);
+  const Bytes header = seal(
+      kLogFormat, LogFileHeader{state_.last_end, first_live, state_.runs, state_.checkpoints,
+                                state_.witnessed, std::exchange(state_.repeated, std::nullopt)});
+  std::optional<BatchPlace> previous_end;
+  if (state_.birth) previous_end = place_at(state_.last_end);
   state_.last_file = number;
-  state_.last_end = batch.size();
+  state_.last_end = 0;
+  state_.birth = formatted.birth;
+  extent_ = formatted.extent;
+  used_ = false;
   name_ = log_name(number);
-  volume_.write(name_, 0, batch);
-  volume_.sync(name_, [=, this] {
-    volume_.sync_directory([=, this] { close_file(previous_end, header.first_live); });
+  make_room(header.size(), [=, this] {
+    volume_.write(name_, 0, seal_batch(header.view(), place_at(0), extent_));
+    state_.last_end = sealed_size(header.size());
+    volume_.sync(name_, [=, this] {
+      volume_.sync_directory([=, this] { close_file(previous_end, first_live); });
+    });
+    tracer_.busy(trace::StorageStep::log_roll);
   });
-  tracer_.busy(trace::StorageStep::log_roll);
 }
 
-void Wal::close_file(BatchPlace end, LogFileNumber first_live) {
-  if (end.file == LogFileNumber()) return finish_roll(first_live);
+void Wal::close_file(std::optional<BatchPlace> end, LogFileNumber first_live) {
+  if (!end) return finish_roll(first_live);
   // Without this mark, losing the new file would look like a roll that had not happened.
-  volume_.write(log_name(end.file), end.offset, seal_batch(empty_batch(), end));
-  volume_.sync(log_name(end.file), [this, first_live] { finish_roll(first_live); });
+  volume_.write(log_name(end->file), end->offset,
+                end->birth == LogFileNumber() ? closing_batch_of_version_1(*end)
+                                              : seal_batch({}, *end, end->offset + kBlockBytes));
+  volume_.sync(log_name(end->file), [this, first_live] { finish_roll(first_live); });
   tracer_.busy(trace::StorageStep::log_roll);
 }
 
 void Wal::finish_roll(LogFileNumber first_live) {
-  for (; state_.first_live < first_live; ++state_.first_live) {
-    state_.dead_files.push_back(state_.first_live);
-  }
-  for (; state_.dead_files.size() > kSpareFiles; state_.dead_files.pop_front()) {
-    volume_.remove(log_name(state_.dead_files.front()));
+  std::deque<LogFileNumber>& dead = state_.dead_files;
+  for (; state_.first_live < first_live; ++state_.first_live) dead.push_back(state_.first_live);
+  for (; !dead.empty() && (dead.size() > kSpareFiles || !recyclable_.contains(dead.front()));
+       dead.pop_front()) {
+    recyclable_.erase(dead.front());
+    volume_.remove(log_name(dead.front()));
   }
   busy_ = false;
   flush();

@@ -2,8 +2,11 @@
 
 #include <boost/container/flat_map.hpp>
 
+#include <array>
 #include <cstdint>
 #include <deque>
+#include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -25,9 +28,16 @@ struct LogState {
   LogFileNumber last_file;
   std::uint64_t last_end = 0;
   LogFileNumber first_live{1};
+  /// That of the last file: zero if it is of version 1, and none if it is not there to be closed.
+  std::optional<LogFileNumber> birth{};
   /// Oldest first.
   std::deque<LogFileNumber> dead_files{};
   Pins pins{};
+  // As in a `LogFileHeader`, but the last run has ended.
+  Runs runs{};
+  std::map<GroupId, Generation> checkpoints{};
+  Witnessed witnessed{};
+  std::optional<RepeatedBatch> repeated{};
 };
 
 /// A node's write-ahead log, shared by all its groups. While one batch is being synced the next one
@@ -41,42 +51,81 @@ class Wal {
   };
 
   /// `rolled` is called each time a new file is ready for records, the first time too.
-  Wal(Volume& volume, Tasks& tasks, trace::Tracer tracer, Settings settings, LogState state,
-      Callback rolled);
+  Wal(Volume& volume, Environment environment, trace::Tracer tracer, Settings settings,
+      LogState state, Callback rolled);
 
   Ticket append(const LogRecord& record);
   /// Runs `done` when the record that was just appended is durable.
   void when_synced(Callback done) { waiting_.push_back(std::move(done)); }
+  /// Runs `done` when all that it has been given is durable, the witnessed marks too.
+  void when_durable(Callback done);
 
-  /// The group no longer needs its records of generations below this one.
-  void release(GroupId group, Generation below);
+  /// The group has a durable checkpoint of this generation, and no longer needs earlier records.
+  void on_checkpoint(GroupId group, Generation generation);
+  /// The group needs none of its records.
   void release(GroupId group);
   /// Whether the group's records keep the log from staying at its size.
   [[nodiscard]] bool holds_back(GroupId group) const;
   /// From the oldest that holds a needed record to the newest.
   [[nodiscard]] std::uint64_t files_needed() const;
+  [[nodiscard]] std::uint64_t files_live() const {
+    return state_.last_file - state_.first_live + 1;
+  }
   /// Bytes appended and not yet given to the disk.
   [[nodiscard]] std::size_t backlog() const { return batch_.size(); }
+  /// The shortest of its latest syncs, so that one hiccup does not count.
+  [[nodiscard]] Duration sync_time() const { return std::ranges::min(sync_times_); }
+
+  [[nodiscard]] const Runs& runs() const { return state_.runs; }
+  /// The end of the last durable record.
+  [[nodiscard]] const LogMark& mark() const { return mark_; }
+  /// Notes how far another node's log has come. That is stored with the next batch.
+  void witness(Member member, const LogMark& mark);
+  /// Stores what it has noted, even if no record is waiting.
+  void store_witnessed();
+  void forget_witnessed(const std::function<bool(Member)>& unwanted);
+  [[nodiscard]] const Witnessed& witnessed() const { return state_.witnessed; }
+  [[nodiscard]] const Witnessed& durably_witnessed() const { return durably_witnessed_; }
 
  private:
+  /// A file that was formatted in this run. No other is recycled, as it may have unseen damage.
+  struct Formatted {
+    LogFileNumber birth;
+    std::uint64_t extent = 0;
+  };
+
   /// The oldest file that holds a needed record, or else `newest`.
   [[nodiscard]] LogFileNumber oldest_needed(LogFileNumber newest) const;
+  [[nodiscard]] BatchPlace place_at(std::uint64_t offset) const;
   void flush();
-  void write_zeros_ahead(std::size_t batch_bytes);
+  void write_batch();
+  /// Formats what a batch of this size needs, and then runs `next`.
+  void make_room(std::size_t body_bytes, Callback next);
+  /// Writes blank blocks up to `needed` and some way beyond. They count once they are synced.
+  [[nodiscard]] std::uint64_t format_ahead(std::uint64_t needed);
   void roll();
-  void begin_file(LogFileNumber number);
-  void close_file(BatchPlace end, LogFileNumber first_live);
+  void begin_file(LogFileNumber number, Formatted formatted);
+  void close_file(std::optional<BatchPlace> end, LogFileNumber first_live);
   void finish_roll(LogFileNumber first_live);
 
   Volume& volume_;
+  Clock& clock_;
   trace::Tracer tracer_;
   Settings settings_;
   LogState state_;
   Callback rolled_;
   std::string name_;
-  /// How much of the file has been written before, as far as is known.
-  std::uint64_t prepared_ = 0;
-  std::string batch_ = empty_batch();
+  /// How much of the file is durably formatted.
+  std::uint64_t extent_ = 0;
+  /// Whether the file has more than its header.
+  bool used_ = false;
+  std::map<LogFileNumber, Formatted> recyclable_;
+  std::string batch_;
+  bool has_records_ = false;
+  LogMark mark_;
+  Witnessed unstored_;
+  Witnessed durably_witnessed_;
+  std::array<Duration, 3> sync_times_{};
   Ticket ticket_{1};
   std::vector<Callback> waiting_;
   bool busy_ = false;

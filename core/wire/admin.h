@@ -156,6 +156,13 @@ struct AddNode {
   void serialize(auto& archive) { archive(node, address); }
 };
 
+/// From now on, the node is whoever proves this public key.
+struct AdmitNode {
+  NodeId node;
+  std::string key;
+  void serialize(auto& archive) { archive(node, key); }
+};
+
 struct DrainNode {
   NodeId node;
   bool then_remove = false;
@@ -170,13 +177,16 @@ struct AddUser {
 
 struct RemoveUser {
   std::string name;
-  void serialize(auto& archive) { archive(name); }
+  /// A node takes no command without it. The log of version 0.1 may hold one that removed the last
+  /// user, and must be replayed as it was.
+  bool spares_last = false;
+  void serialize(auto& archive) { archive(name, spares_last); }
 };
 
 using AdminCommand =
     std::variant<CreateStream, DeleteDestination, BeginHandoff, AbortHandoff, CreateState,
                  UpgradeState, AddNode, DrainNode, AddUser, RemoveUser, CreateQueue,
-                 UpdateDestination, Rebind, OpenLogs, OpenHub, OpenGroups>;
+                 UpdateDestination, Rebind, OpenLogs, OpenHub, OpenGroups, AdmitNode>;
 
 /// Null if the command acts on the whole cluster.
 inline std::string* namespace_of(AdminCommand& command) {

@@ -118,8 +118,10 @@ struct DestinationMap {
   std::vector<PartitionMap> partitions;
   /// A state's.
   std::optional<ProgramBinding> program;
+  /// It has fewer replicas than the default, and it is not known whether anyone chose that.
+  bool left_short = false;
   void serialize(auto& archive) {
-    archive(kind, options, rules, created, rebound, partitions, program);
+    archive(kind, options, rules, created, rebound, partitions, program, left_short);
   }
 };
 
@@ -133,10 +135,13 @@ struct ClusterMap {
   /// Sorted by name.
   std::vector<DestinationMap> destinations;
   std::string namespace_name;
-  bool settled = false;
+  /// No move is going on or due.
+  bool at_rest = false;
+  /// In all namespaces, the partitions with fewer replicas than they are meant to have.
+  std::uint32_t short_partitions = 0;
   void serialize(auto& archive) {
     archive(version, bindings, max_message_bytes, nodes, catalog, destinations, namespace_name,
-            settled);
+            at_rest, short_partitions);
   }
 };
 

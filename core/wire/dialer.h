@@ -5,7 +5,7 @@
 #include <string>
 
 #include "core/wire/connection.h"
-#include "core/wire/protocol.h"
+#include "core/wire/handshake.h"
 
 namespace weir::wire {
 
@@ -22,10 +22,12 @@ class Dialer {
   Dialer(Environment environment, std::string address, Events events);
 
   /// Does nothing unless it is closed.
-  void dial(Hello greeting);
+  void dial(std::unique_ptr<Handshake> handshake);
   /// Reports `why` as `closed`, unless it is closed already.
   void close(const Error& why);
-  /// Closes it if the node has been silent for longer than `limit`.
+  /// Closes it if the handshake no longer trusts the node.
+  void review();
+  /// Closes it if the node has been silent for longer than `limit`, and then does as `review`.
   void check_silence(Duration limit);
 
   [[nodiscard]] bool is_closed() const { return state_ == State::closed; }
@@ -41,6 +43,10 @@ class Dialer {
   enum class State : std::uint8_t { closed, dialling, open };
 
   void on_frame(const Bytes& body);
+  void on_challenge(const Challenge& challenge);
+  void on_welcome(const Welcome& welcome);
+  /// Closes it, for a reason that lacks the address.
+  void give_up(const Error& why);
 
   Environment environment_;
   std::string address_;
@@ -49,6 +55,7 @@ class Dialer {
   /// The newest that was offered, and then the one that was agreed on.
   std::uint32_t version_ = 0;
   MonotonicTime dialled_;
+  std::unique_ptr<Handshake> handshake_;
   std::unique_ptr<Connection> connection_;
   Lifetime attempt_;
 };

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -59,7 +60,9 @@ struct Receive {
 struct Received {
   /// The next piece of an endless run of encoded messages. It may end within one.
   Bytes messages;
-  void serialize(auto& archive) { archive(messages); }
+  /// Why the node has ended the subscription. An `Error` in place of this answer ends nothing.
+  std::optional<Error> ended{};
+  void serialize(auto& archive) { archive(messages, ended); }
 };
 
 /// Answered by an empty `Answer`.

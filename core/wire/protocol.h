@@ -12,14 +12,15 @@
 
 #include "core/base/archive.h"
 #include "core/base/ids.h"
+#include "core/base/secrets.h"
 #include "core/wire/cluster_map.h"
 #include "core/wire/live.h"
+#include "core/wire/nodes.h"
 
 namespace weir::wire {
 
-inline constexpr std::uint32_t kOldestVersion = 1;
-/// docs/formats.md says what each version adds.
-inline constexpr std::uint32_t kNewestVersion = 3;
+inline constexpr std::uint32_t kOldestVersion = 4;
+inline constexpr std::uint32_t kNewestVersion = 4;
 inline constexpr std::string_view kMagic = "weir";
 
 /// The limit of a frame until the handshake is over.
@@ -44,59 +45,72 @@ inline std::string certified_name(NodeId node) {
   return fmt::format("{}{}", kNodeNamePrefix, node);
 }
 
-/// How a node describes itself.
-struct NodeProfile {
-  /// The incarnation is zero while the node cannot use its disk.
-  Member member;
-  std::string address;
-  std::string zone{};
-  std::vector<Fingerprint> programs{};
-  /// Places in `programs`: the second of each pair can take over from the first.
-  std::vector<std::pair<std::uint32_t, std::uint32_t>> successions{};
-  /// Where Kafka's clients find it. Empty unless it speaks to them.
-  std::string kafka{};
-
-  friend bool operator==(const NodeProfile&, const NodeProfile&) = default;
-  void serialize(auto& archive) { archive(member, address, zone, programs, successions, kafka); }
+struct UserClaim {
+  std::string name;
+  void serialize(auto& archive) { archive(name); }
 };
 
-struct PeerIdentity {
-  NodeProfile profile;
-  /// Zero until it is part of one.
-  ClusterId cluster;
-  /// None while it is joining.
-  std::vector<NodeId> founders;
-  void serialize(auto& archive) { archive(profile, cluster, founders); }
+/// Who a node says that it is. See core/broker/gate.h.
+struct NodeClaim {
+  NodeId node;
+  /// Its public key.
+  std::string key;
+  /// Zero if it has never been part of one.
+  ClusterId cluster{};
+  /// How many of the cluster's secrets it knows.
+  std::uint64_t era = 0;
+  void serialize(auto& archive) { archive(node, key, cluster, era); }
 };
 
-struct Login {
-  std::string user;
-  /// The stretched password.
-  std::string secret;
-  void serialize(auto& archive) { archive(user, secret); }
-};
-
-/// The first frame of whoever dialled.
+/// The first frame of whoever dialled. It holds no secret.
 struct Hello {
   std::string magic;
   std::uint32_t oldest_version = 0;
   std::uint32_t newest_version = 0;
   /// From a node. After the welcome, its frames are those of core/broker/peer_protocol.h.
-  std::optional<PeerIdentity> peer;
-  std::optional<Login> login{};
-  void serialize(auto& archive) { archive(magic, oldest_version, newest_version, peer, login); }
+  std::optional<PeerIdentity> peer{};
+  std::optional<UserClaim> user{};
+  /// Empty unless the dialler has a password or a key to prove, and so wants a `Challenge`.
+  std::string nonce{};
+  /// From a peer, or from a node's front end.
+  std::optional<NodeClaim> node{};
+  /// The peer does not know whom it has dialled. It sends no frames, and asks to be dialled back.
+  bool knocks = false;
+  void serialize(auto& archive) {
+    archive(magic, oldest_version, newest_version, peer, user, nonce, node, knocks);
+  }
 };
 
-inline Hello hello(std::optional<PeerIdentity> peer = std::nullopt,
-                   std::uint32_t newest_version = kNewestVersion) {
-  return {std::string(kMagic), kOldestVersion, newest_version, std::move(peer)};
-}
+inline Hello hello() { return {std::string(kMagic), kOldestVersion, kNewestVersion}; }
+
+struct Proof {
+  /// That the sender has the password, or the private key.
+  std::string of_secret{};
+  /// From a node: that it knows the cluster's secret of this era. Empty if it does not.
+  std::uint64_t era = 0;
+  std::string of_era{};
+  void serialize(auto& archive) { archive(of_secret, era, of_era); }
+};
+
+/// Answered by `Proof`. A user gets another, after the welcome, if its password's hash has changed.
+struct Challenge {
+  std::string nonce;
+  /// For a user: how its hash was made. The salt is empty if the node knows of no users.
+  std::string salt{};
+  Stretching stretching{};
+  /// For a node: the listener's own claim and proof.
+  std::optional<NodeClaim> node{};
+  Proof proof{};
+  void serialize(auto& archive) { archive(nonce, salt, stretching, node, proof); }
+};
 
 struct Welcome {
   std::uint32_t version = 0;
   NodeId node;
   std::uint64_t max_frame_bytes = 0;
-  void serialize(auto& archive) { archive(version, node, max_frame_bytes); }
+  /// The node's public key, by which an administrator admits it.
+  std::string key{};
+  void serialize(auto& archive) { archive(version, node, max_frame_bytes, key); }
 };
 
 /// The last frame of a connection that is refused.
@@ -165,12 +179,15 @@ struct Effect {
   Numbering numbering = Numbering::by_position;
   /// A hash of a `consecutive` batch. Some producers give up on one and use its sequence again.
   std::uint32_t content = 0;
+  /// Set by the node if the sender is a user: a hash of the user's name and `consumer`, under which
+  /// the effect is kept, so that no user's effects can pass for another's.
+  std::uint64_t owner = 0;
 
   [[nodiscard]] bool from_producer() const {
     return numbering == Numbering::consecutive || numbering == Numbering::rising;
   }
   void serialize(auto& archive) {
-    archive(consumer, generation, segment, floor, index, send, numbering, content);
+    archive(consumer, generation, segment, floor, index, send, numbering, content, owner);
   }
 };
 
@@ -298,23 +315,6 @@ struct Answer {
   void serialize(auto& archive) { archive(body, time); }
 };
 
-struct ReplicaReport {
-  GroupId group;
-  Term term;
-  bool leader = false;
-  LogIndex applied;
-  std::uint64_t bytes = 0;
-  void serialize(auto& archive) { archive(group, term, leader, applied, bytes); }
-};
-
-struct NodeReport {
-  NodeId node;
-  std::vector<ReplicaReport> replicas;
-  /// The catalog knows its disk, and none of its files awaits repair.
-  bool sound = false;
-  void serialize(auto& archive) { archive(node, replicas, sound); }
-};
-
 // Each of the next six says that this try changed nothing. So does an `Error`, unless its code is
 // `unknown_outcome`. None says anything about earlier tries.
 
@@ -366,7 +366,7 @@ struct Response {
   void serialize(auto& archive) { archive(id, body); }
 };
 
-using Frame = std::variant<Hello, Welcome, Goodbye, Ping, Request, Response>;
+using Frame = std::variant<Hello, Welcome, Goodbye, Ping, Request, Response, Challenge, Proof>;
 
 /// Is encoded as the `Frame` of a `Request` or a `Response`, and refers to its arguments.
 template <class Body>

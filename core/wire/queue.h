@@ -8,6 +8,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
+#include <set>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -29,20 +31,39 @@ namespace weir::wire {
 
 inline constexpr std::uint32_t kMaxPrefetch = 10'000;
 
-/// A message, and how often it has been delivered.
-using Ticket = std::pair<Offset, std::uint32_t>;
+/// A message, and the number of one of its deliveries.
+using Ticket = std::pair<Offset, std::uint64_t>;
+
+/// How often a message has gone out. A lease adds a try, and giving that back moves it to the other
+/// count, so no two deliveries of a message have the same `number`.
+struct DeliveryCounts {
+  std::uint32_t tries = 0;
+  std::uint32_t given_back = 0;
+
+  static DeliveryCounts of(Ticket ticket) {
+    return {static_cast<std::uint32_t>(ticket.second),
+            static_cast<std::uint32_t>(ticket.second >> 32U)};
+  }
+  [[nodiscard]] std::uint64_t number() const { return std::uint64_t{given_back} << 32U | tries; }
+};
+
+inline Ticket ticket_of(const Delivery& delivery) {
+  return {delivery.offset, DeliveryCounts{delivery.deliveries, delivery.given_back}.number()};
+}
 
 /// Its result is a list of `Ticket`.
 struct Lease {
   HolderId holder;
   std::uint32_t count = 0;
   std::uint32_t prefetch = 0;
-  void serialize(auto& archive) { archive(holder, count, prefetch); }
+  /// As in `Worker::take`.
+  Offset from{};
+  void serialize(auto& archive) { archive(holder, count, prefetch, from); }
 };
 
 /// A worker's word on a delivery. Its result is a `Standing`.
 struct Verdict {
-  enum class Kind : std::uint8_t { ack, nack, extend };
+  enum class Kind : std::uint8_t { ack, nack, extend, give_back };
 
   Ticket ticket;
   Kind kind = Kind::ack;
@@ -55,7 +76,10 @@ enum class Standing : std::uint8_t { accepted, ended, redelivered, dead, gone };
 /// Ends the holder's deliveries. It has no result.
 struct Leave {
   HolderId holder;
-  void serialize(auto& archive) { archive(holder); }
+  /// The messages that may have reached the application. The holder's others are given back
+  /// untouched. Absent means that any may have.
+  std::optional<std::set<Offset>> seen{};
+  void serialize(auto& archive) { archive(holder, seen); }
 };
 
 /// Its result is the number of messages that it removed.

@@ -6,6 +6,8 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "weir/cluster.h"
@@ -45,6 +47,14 @@ struct ClientOptions {
 struct OffsetRange {
   Offset earliest;
   Offset next;
+  /// Tells the stream from any other that has had its name. Never zero.
+  std::uint64_t stream_id = 0;
+
+  /// `auto [earliest, next] = range` gives its two ends.
+  template <std::size_t End>
+  [[nodiscard]] Offset get() const {
+    return End == 0 ? earliest : next;
+  }
 };
 
 struct FetchOptions {
@@ -55,6 +65,9 @@ struct FetchOptions {
   std::size_t max_bytes = std::size_t{1} << 20U;
   /// How long to wait if `from` is the end. The fetch returns as soon as a message comes.
   Duration wait{};
+  /// The stream that `from` belongs to, as `Client::offsets` gave it. With zero, a fetch that goes
+  /// on where the client last got to in the partition means that stream, and any other the latest.
+  std::uint64_t stream_id = 0;
 };
 
 /// Names a handoff that was begun.
@@ -86,7 +99,8 @@ class Client {
   Future<Result<Acknowledgement>> publish(Message message);
 
   /// Committed messages in order, starting at `options.from`; none if the wait ended first.
-  /// An offset that retention has removed is `out_of_range`.
+  /// An offset that retention has removed is `out_of_range`, and one of a stream that has been
+  /// deleted is `not_found`, even if its name has been used again.
   Future<Result<std::vector<StoredMessage>>> fetch(FetchOptions options);
   /// The range includes every publish acknowledged before this call.
   Result<OffsetRange> offsets(const std::string& stream, std::uint32_t partition);
@@ -161,7 +175,8 @@ class Client {
   Result<void> retire_previous_version(const std::string& name);
 
   /// These three return once the change is decided; `status` shows how far it has come. A node
-  /// that is started with `--join` adds itself. Adding a draining node makes it active again.
+  /// that is started with `--join` adds itself, unless the cluster has users: then this call admits
+  /// the node that answers at `address`. Adding a draining node makes it active again.
   Result<void> add_node(NodeId node, const std::string& address);
   /// A partition has fewer replicas while too few nodes are left. Fails if none would be.
   Result<void> drain_node(NodeId node);
@@ -194,3 +209,8 @@ class Client {
 };
 
 }  // namespace weir
+
+template <>
+struct std::tuple_size<weir::OffsetRange> : std::integral_constant<std::size_t, 2> {};
+template <std::size_t End>
+struct std::tuple_element<End, weir::OffsetRange> : std::type_identity<weir::Offset> {};

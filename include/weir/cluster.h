@@ -17,7 +17,7 @@ struct StreamOptions {
   /// Topic filters, at least one. `+` stands for one level and a final `#` for any number.
   std::vector<std::string> bindings{};
   std::uint32_t partitions = 1;
-  /// Zero means three, or all nodes if there are fewer.
+  /// Zero means three, or all nodes while there are fewer.
   std::uint32_t replicas = 0;
   /// How long each partition remembers an id or an idle producer. At least 100 ms.
   Duration receipt_window = std::chrono::minutes(2);
@@ -65,7 +65,8 @@ struct PartitionInfo {
   Epoch epoch;
   std::vector<NodeId> replicas;
   std::optional<HandoffInfo> handoff;
-  /// Those of `replicas` whose disk was lost. They do not count until they have been rebuilt.
+  /// Those of `replicas` whose disk or copy was lost. They do not count until they have been
+  /// rebuilt.
   std::vector<NodeId> lost{};
 };
 
@@ -116,8 +117,15 @@ struct ClusterStatus {
   std::vector<NodeStatus> nodes;
   std::vector<PartitionStatus> partitions;
   PartitionInfo catalog{};
-  /// No handoff, rebuild, drain or rebalancing is going on or due, in any namespace.
+  /// It is at rest, and has no problem. So every partition has all its replicas, up and caught up,
+  /// and another node may be taken away.
   bool settled = false;
+  /// No handoff, rebuild, drain or rebalancing is going on or due, in any namespace.
+  bool at_rest = false;
+  /// What is wrong, in any namespace, each as a sentence.
+  std::vector<std::string> problems{};
+  /// What may be wrong.
+  std::vector<std::string> warnings{};
 };
 
 }  // namespace weir

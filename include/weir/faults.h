@@ -46,6 +46,13 @@ enum class FaultKind : std::uint8_t {
   lost_reply,
   clean_stop,
   flood,
+  truncated_file,
+  deleted_file,
+  unreadable_sector,
+  spoiled_write,
+  rollback,
+  changed_memory,
+  new_address,
 };
 
 struct FaultSpec {

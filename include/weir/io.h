@@ -114,7 +114,8 @@ class Disk : public Interface {
   /// Creates the file if it is missing. A gap before `offset` reads as zeros.
   virtual void write(const std::string& name, std::uint64_t offset, Bytes bytes,
                      Completion<void> done) = 0;
-  /// Gives fewer than `size` bytes only at the end of the file. A missing file is `not_found`.
+  /// Gives fewer than `size` bytes only at the end of the file. A missing file is `not_found`,
+  /// and bytes that the medium cannot give back are `corrupt`.
   virtual void read(const std::string& name, std::uint64_t offset, std::size_t size,
                     Completion<Bytes> done) = 0;
   /// Makes the file's earlier writes and its size durable, but not its name.
@@ -137,7 +138,8 @@ class Disk : public Interface {
 
 class Random : public Interface {
  public:
-  /// 64 uniform bits. Processes, and restarts of one, get different ones.
+  /// 64 uniform bits. Processes, and restarts of one, get different ones. They serve as keys, so
+  /// outside a simulation no one may be able to foresee them.
   virtual std::uint64_t next() = 0;
 };
 

@@ -78,12 +78,14 @@ struct QueueCounts {
   friend bool operator==(const QueueCounts&, const QueueCounts&) = default;
 };
 
-/// The offset and the count name a delivery.
+/// The offset and the two counts name a delivery.
 struct Delivery : StoredMessage {
-  /// From 1. In a peek it is how often the message has been delivered so far.
+  /// Which try this is, from 1. In a peek it is how many tries the message has had so far.
   std::uint32_t deliveries = 0;
   /// Tells its queue from others, even of the same name. With zero, a worker takes it for its own.
   std::uint64_t queue = 0;
+  /// How many earlier deliveries were given back untouched. `deliveries` leaves those out.
+  std::uint32_t given_back = 0;
 };
 
 struct WorkerOptions {
@@ -94,8 +96,8 @@ struct WorkerOptions {
 
 /// One consumer of a queue, made by `Client::worker`. Any number of tasks may share it.
 ///
-/// What it holds is delivered again when it is closed or destroyed, or loses its connection. Once
-/// its client is gone, its calls fail as `closed`.
+/// What it holds is delivered again when it is closed or destroyed, or loses its connection, and
+/// has then had a try. Once its client is gone, its calls fail as `closed`.
 class Worker {
  public:
   Worker(Worker&&) noexcept;
@@ -107,19 +109,28 @@ class Worker {
 
   /// Leases the oldest available messages, as many as `count`, the prefetch and 64 MiB allow.
   /// It returns as soon as it has one, and none if the wait ended first.
-  Future<Result<std::vector<Delivery>>> take(std::uint32_t count = 1, Duration wait = {});
+  ///
+  /// Messages below `from` that are waiting for another delivery come only if there is no other.
+  /// So a worker can pass over those that have failed.
+  Future<Result<std::vector<Delivery>>> take(std::uint32_t count = 1, Duration wait = {},
+                                             Offset from = {});
+  /// Ends the takes that are open as `aborted`, and gives back what they had leased.
+  void cancel_takes();
 
-  // These three fail as `superseded` if the message has been delivered again, is a dead letter or
+  // These four fail as `superseded` if the message has been delivered again, is a dead letter or
   // has left the queue, and as `unknown_outcome` if they may or may not have taken effect.
 
   /// Once this has succeeded, the message never comes back.
   Future<Result<void>> ack(const Delivery& delivery);
   /// Ends the delivery. The message is available again after the delay.
   Future<Result<void>> nack(const Delivery& delivery, Duration delay = {});
+  /// Ends a delivery on which no work was done, so that it does not count as a try. The message is
+  /// available again at once, and any further reply to this delivery is `superseded`.
+  Future<Result<void>> give_back(const Delivery& delivery);
   /// Begins the acknowledgement timeout afresh. Also `superseded` if the delivery has ended.
   Future<Result<void>> extend(const Delivery& delivery);
 
-  /// Ends its takes as `closed`, and gives back what it holds, after the calls made so far.
+  /// Ends its takes as `closed`, and then its deliveries, after the calls made so far.
   Result<void> close();
 
  private:

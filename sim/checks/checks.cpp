@@ -10,6 +10,7 @@ struct Checker {
 
 // One bug often breaks several promises, so those nearest to a cause come first.
 constexpr std::array kCheckers{
+    Checker{Check::access, check_access},
     Checker{Check::fencing, check_fencing},
     Checker{Check::fencing, check_claims},
     Checker{Check::isolation, check_isolation},
@@ -21,6 +22,7 @@ constexpr std::array kCheckers{
     Checker{Check::exactly_once, check_command_exactly_once},
     Checker{Check::linearizability, check_linearizability},
     Checker{Check::ordering, check_ordering},
+    Checker{Check::ordering, check_readers},
     Checker{Check::ordering, check_command_ordering},
     Checker{Check::queue, check_deliveries},
     Checker{Check::queue, check_queue_counts},
@@ -36,6 +38,7 @@ constexpr std::array kCheckers{
     Checker{Check::durability, check_promises},
     Checker{Check::convergence, check_convergence},
     Checker{Check::handoff, check_handoff},
+    Checker{Check::backup, check_backup},
     Checker{Check::liveness, check_liveness},
     Checker{Check::liveness, check_submissions},
     Checker{Check::bounded, check_bounded},

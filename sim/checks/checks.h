@@ -35,6 +35,7 @@ struct Case {
 
 void check_durability(const Case& run, Judge& judge);
 void check_ordering(const Case& run, Judge& judge);
+void check_readers(const Case& run, Judge& judge);
 void check_exactly_once(const Case& run, Judge& judge);
 void check_fencing(const Case& run, Judge& judge);
 void check_handoff(const Case& run, Judge& judge);
@@ -47,6 +48,8 @@ void check_retention(const Case& run, Judge& judge);
 void check_isolation(const Case& run, Judge& judge);
 void check_mqtt(const Case& run, Judge& judge);
 void check_kafka(const Case& run, Judge& judge);
+void check_backup(const Case& run, Judge& judge);
+void check_access(const Case& run, Judge& judge);
 void check_bounded(const Case& run, Judge& judge);
 /// What `durability` asks of each node, which replication would otherwise hide.
 void check_promises(const Case& run, Judge& judge);

@@ -16,7 +16,12 @@ StreamName origin_of(const PartitionLedger& holder, const Message& letter) {
   return {holder.name.stream.namespace_name, letter.topic.substr(kDeadPrefix.size())};
 }
 
-/// The message as its queue held it, but for the id, and how often it was delivered.
+bool tells_of_death(const Header& header) {
+  return header.name == "weir-topic" || header.name == "weir-deliveries";
+}
+
+/// The message as it was published, but for the id and any headers of these two names, and how many
+/// tries it had in the queue where it died last.
 std::optional<std::pair<Message, std::uint32_t>> unwrap(Message letter) {
   std::vector<Header>& headers = letter.headers;
   if (headers.size() < 2) return std::nullopt;
@@ -32,17 +37,38 @@ std::optional<std::pair<Message, std::uint32_t>> unwrap(Message letter) {
   return std::pair(std::move(letter), deliveries);
 }
 
-bool is_intact(const Ledger& ledger, Message letter) {
-  // It may have died in several queues, one after the other.
-  while (is_dead_letter(letter)) {
-    auto inner = unwrap(std::move(letter));
-    if (!inner) return false;
-    letter = std::move(inner->first);
-  }
-  const std::vector<const Operation*>& publishes = ledger.publishes_of(letter);
+bool is_intact(const Ledger& ledger, const Message& letter) {
+  auto inner = unwrap(letter);
+  if (!inner) return false;
+  Message& message = inner->first;
+  const std::vector<const Operation*>& publishes = ledger.publishes_of(message);
   if (publishes.empty()) return false;
-  letter.id = message_of(*publishes.front()).id;
-  return same_data(letter, message_of(*publishes.front()));
+  Message published = message_of(*publishes.front());
+  std::erase_if(published.headers, tells_of_death);
+  message.id = published.id;
+  return same_data(message, published);
+}
+
+bool takes_letters_of(const PartitionLedger& holder, const PartitionLedger& queue) {
+  const StreamName& from = queue.name.stream;
+  const auto binds = [&](const Era& era) {
+    return era.binds(std::string(kDeadPrefix) + from.name);
+  };
+  return from.namespace_name == holder.name.stream.namespace_name && from != holder.name.stream &&
+         std::ranges::any_of(holder.timeline->eras, binds);
+}
+
+/// Whether the queue may have got this message as another queue's dead letter.
+bool may_have_inherited(const Case& run, const PartitionLedger& queue, const Message& message) {
+  return std::ranges::any_of(run.queues, [&](const Leases& other) {
+    const auto feeds_other = [&](const Leases& third) {
+      return takes_letters_of(*other.queue, *third.queue);
+    };
+    return takes_letters_of(queue, *other.queue) &&
+           other.rules({}, kNever).least_deliveries < UINT32_MAX &&
+           (!run.ledger.possible_sources(*other.queue, message).empty() ||
+            std::ranges::any_of(run.queues, feeds_other));
+  });
 }
 
 /// The messages that can have become this dead letter.
@@ -56,11 +82,12 @@ struct Candidates {
 };
 
 Candidates candidates_for(const Case& run, const StreamName& origin, const Message& message) {
-  Candidates found{.unbounded = is_dead_letter(message)};
+  Candidates found;
   std::size_t stored = 0;
   for (const Leases& leases : run.queues) {
     const PartitionLedger& queue = *leases.queue;
     if (queue.name.stream != origin) continue;
+    found.unbounded = found.unbounded || may_have_inherited(run, queue, message);
     found.least_deliveries =
         std::min(found.least_deliveries, leases.rules({}, kNever).least_deliveries);
     std::size_t here = run.ledger.possible_sources(queue, message).size();
@@ -93,6 +120,9 @@ class HolderCheck {
   void check_letter(const PartitionLedger& holder, Offset offset, const Entry& entry) {
     const Message& letter = *entry.message;
     const StreamName origin = origin_of(holder, letter);
+    judge_.expect(std::ranges::count_if(letter.headers, tells_of_death) <= 2, {entry.witness},
+                  "The dead letter at offset {} of {} still has the headers of an earlier death.",
+                  offset, holder.name);
     judge_.expect(is_intact(run_.ledger, letter) && origin != holder.name.stream, {entry.witness},
                   "Offset {} of {} is not the dead letter of a message of another queue.", offset,
                   holder.name);
@@ -113,8 +143,12 @@ class HolderCheck {
                   token_of(letter), origin, deliveries);
     if (last == nullptr) return;
     const Operation*& latest = latest_[origin];
-    const Settlement* nack = candidates.only->find(Reply::nack, deliveries);
-    if (latest != nullptr && nack != nullptr && nack->confirmed &&
+    const Settlement* nack = candidates.only->find(Reply::nack, serial_of(*last->delivery));
+    // Otherwise it had another try, which no worker saw.
+    const bool fatal =
+        last->delivery->deliveries == deliveries &&
+        candidates.only->find(Reply::give_back, serial_of(*last->delivery)) == nullptr;
+    if (latest != nullptr && fatal && nack != nullptr && nack->confirmed &&
         nack->request->delay == Duration{} && has_one_era(origin)) {
       judge_.expect(nack->operation->completed > latest->invoked, {nack->operation, latest},
                     "{} holds the dead letters of {} against the order of their deaths.",

@@ -20,7 +20,12 @@ void check_destinations(const Evidence& evidence, const Operation& operation,
   const auto binds = [&](const Era& era) { return era.binds(publish.message.topic); };
   for (const auto& [name, timeline] : evidence.destinations) {
     if (name.namespace_name != publish.namespace_name) continue;
-    if (!std::ranges::all_of(timeline.during(operation), binds)) continue;
+    // A binding is in force once its call has succeeded, whichever nodes have heard of it.
+    const auto eras = timeline.during(operation.invoked, operation.completed, &Era::made);
+    if (!std::ranges::all_of(timeline.during(operation), binds) &&
+        !std::ranges::all_of(eras, binds)) {
+      continue;
+    }
     judge.expect(copy_for(publish, name) != nullptr, {&operation},
                  "A publish was acknowledged without a copy for {}, which is bound to its topic.",
                  name.name);

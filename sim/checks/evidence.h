@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "core/base/trace.h"
+#include "sim/checks/access_record.h"
+#include "sim/checks/backup_record.h"
 #include "sim/checks/history.h"
 #include "sim/checks/kafka_record.h"
 #include "sim/checks/mqtt_record.h"
@@ -70,6 +72,8 @@ struct Evidence {
   TrackingRecord tracking;
   MqttRecord mqtt;
   KafkaRecord kafka;
+  BackupRecord backup;
+  AccessRecord access;
   /// What the replicas applied, who led them, and what the catalog decided. Of their promises, the
   /// last ones before each restart.
   std::vector<Report> reports;

@@ -45,8 +45,8 @@ inline constexpr Moment kNever{Duration::max()};
 using Handle = Number<struct HandleTag>;
 
 /// What a worker says of a delivery.
-enum class Reply : std::uint8_t { ack, nack, extend };
-constexpr auto names_of(Reply /*reply*/) { return words("ack", "nack", "extend"); }
+enum class Reply : std::uint8_t { ack, nack, extend, give_back };
+constexpr auto names_of(Reply /*reply*/) { return words("ack", "nack", "extend", "give-back"); }
 
 // Each call holds its arguments and then, once it has succeeded, its answer.
 namespace call {
@@ -60,6 +60,8 @@ struct Fetch {
   PartitionName partition;
   Offset from;
   std::vector<StoredMessage> answer{};
+  /// The call of `offsets` whose stream it names, if it names one.
+  std::optional<Handle> follows{};
 };
 struct Offsets {
   PartitionName partition;

@@ -56,7 +56,7 @@ Duration first_timeout(const Evidence& evidence, const Leases& leases, const Job
   Duration doubtful = Duration::max();
   for (const auto& [operation, request, confirmed] : job.settlements) {
     if (request->reply != Reply::extend) continue;
-    if (request->delivery.deliveries != lease.delivery->deliveries) continue;
+    if (serial_of(request->delivery) != serial_of(*lease.delivery)) continue;
     if (confirmed) {
       first = timeout_from(*operation);
     } else {
@@ -76,8 +76,8 @@ void add_call(Leases& leases, const Operation& operation, bool surely_here) {
   } else if (const auto* take = operation.answered_as<call::Take>(); take && surely_here) {
     for (const Delivery& delivery : take->answer) {
       std::vector<Lease>& known = leases.jobs[delivery.offset].leases;
-      const auto count = [](const Lease& lease) { return lease.delivery->deliveries; };
-      known.insert(std::ranges::upper_bound(known, delivery.deliveries, {}, count),
+      const auto serial = [](const Lease& lease) { return serial_of(*lease.delivery); };
+      known.insert(std::ranges::upper_bound(known, serial_of(delivery), {}, serial),
                    {&operation, &delivery, take->worker});
     }
   }
@@ -88,7 +88,7 @@ void add_call(Leases& leases, const Operation& operation, bool surely_here) {
 const Settlement* Job::find(Reply reply, std::uint32_t delivery, Moment moment) const {
   const auto found = std::ranges::find_if(settlements, [&](const Settlement& each) {
     return each.request->reply == reply && each.operation->invoked < moment &&
-           (delivery == 0 || each.request->delivery.deliveries == delivery);
+           (delivery == 0 || serial_of(each.request->delivery) == delivery);
   });
   return found == settlements.end() ? nullptr : &*found;
 }
@@ -96,13 +96,21 @@ const Settlement* Job::find(Reply reply, std::uint32_t delivery, Moment moment) 
 bool Job::is_settled(std::uint32_t delivery, Moment moment) const {
   return std::ranges::any_of(settlements, [&](const Settlement& each) {
     return each.confirmed && each.request->reply != Reply::extend &&
-           each.request->delivery.deliveries == delivery && each.operation->completed < moment;
+           serial_of(each.request->delivery) == delivery && each.operation->completed < moment;
   });
 }
 
 const Settlement* Job::confirmed_ack() const {
   const auto found = std::ranges::find_if(settlements, [](const Settlement& each) {
     return each.confirmed && each.request->reply == Reply::ack;
+  });
+  return found == settlements.end() ? nullptr : &*found;
+}
+
+const Settlement* Job::confirmed_give_back(std::uint32_t delivery) const {
+  const auto found = std::ranges::find_if(settlements, [delivery](const Settlement& each) {
+    return each.confirmed && each.request->reply == Reply::give_back &&
+           serial_of(each.request->delivery) == delivery;
   });
   return found == settlements.end() ? nullptr : &*found;
 }
@@ -138,8 +146,9 @@ bool Leases::is_held(const Lease& lease, Moment moment) const {
   const Delivery& delivery = *lease.delivery;
   const Job& job = jobs.at(delivery.offset);
   return moment.time < lease.safe_until && !may_be_dropped(delivery.offset, moment) &&
-         job.find(Reply::ack, delivery.deliveries, moment) == nullptr &&
-         job.find(Reply::nack, delivery.deliveries, moment) == nullptr;
+         job.find(Reply::ack, serial_of(delivery), moment) == nullptr &&
+         job.find(Reply::nack, serial_of(delivery), moment) == nullptr &&
+         job.find(Reply::give_back, serial_of(delivery), moment) == nullptr;
 }
 
 std::vector<Leases> leases_of(const Evidence& evidence, const Ledger& ledger) {

@@ -10,7 +10,12 @@
 
 namespace weir::sim {
 
-/// An ack, a nack or an extension that was not refused.
+/// Which of its message's deliveries this is, from 1, with those that were given back.
+inline std::uint32_t serial_of(const Delivery& delivery) {
+  return delivery.deliveries + delivery.given_back;
+}
+
+/// A reply that was not refused.
 struct Settlement {
   const Operation* operation = nullptr;
   const call::Settle* request = nullptr;
@@ -23,22 +28,25 @@ struct Lease {
   const Operation* take = nullptr;
   const Delivery* delivery = nullptr;
   Handle worker;
-  /// It cannot have ended before this, except by an ack, a nack or the queue's size limit.
+  /// It cannot have ended before this, except by a reply or the queue's size limit.
   Duration safe_until{};
 };
 
 struct Job {
-  /// In the order of their counts.
+  /// In the order of their serials.
   std::vector<Lease> leases;
   std::vector<Settlement> settlements;
 
-  /// The first such reply to be called before `moment`, for this delivery or, with zero, any.
+  /// The first such reply to be called before `moment`, for the delivery of this serial or, with
+  /// zero, any.
   [[nodiscard]] const Settlement* find(Reply reply, std::uint32_t delivery = 0,
                                        Moment moment = kNever) const;
-  /// Whether an ack or a nack of this delivery had succeeded by then.
+  /// Whether a reply that ends this delivery had succeeded by then.
   [[nodiscard]] bool is_settled(std::uint32_t delivery, Moment moment) const;
   /// Null unless an ack has succeeded.
   [[nodiscard]] const Settlement* confirmed_ack() const;
+  /// Null unless this delivery has surely been given back.
+  [[nodiscard]] const Settlement* confirmed_give_back(std::uint32_t delivery) const;
 };
 
 /// The bounds of a queue's rules over a span of time.

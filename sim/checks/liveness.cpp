@@ -32,6 +32,11 @@ void check_missing(const History& history, const PartitionLedger& partition, Jud
     const Error& error = *operation->error;
     const auto absent = [](const Era& era) { return !era.settings; };
     bool explained = true;
+    const auto* fetch = std::get_if<call::Fetch>(&operation->call);
+    if (error.code == ErrorCode::not_found && fetch != nullptr && partition.life > Life(1)) {
+      // A reader is told that its place was in a deleted stream of this name.
+      if (fetch->follows || fetch->from > Offset(0)) continue;
+    }
     if (error.code == ErrorCode::not_found) {
       // What an operator finds missing may be a node, or a handoff to abort.
       explained = std::holds_alternative<call::BeginHandoff>(operation->call) ||

@@ -8,6 +8,11 @@
 namespace weir::sim {
 namespace {
 
+/// Whether the reply makes its message available again.
+bool returns_message(const call::Settle& settle) {
+  return settle.reply == Reply::nack || settle.reply == Reply::give_back;
+}
+
 class DeliveryCheck {
  public:
   DeliveryCheck(const Evidence& evidence, const Leases& leases, Judge& judge)
@@ -63,8 +68,8 @@ class DeliveryCheck {
     Duration by_nack = Duration::max();
     bool nacked_in_time = false;
     for (const auto& [operation, request, confirmed] : job.settlements) {
-      if (request->reply != Reply::nack) continue;
-      if (request->delivery.deliveries != lease.delivery->deliveries) continue;
+      if (!returns_message(*request)) continue;
+      if (serial_of(request->delivery) != serial_of(*lease.delivery)) continue;
       by_nack = std::min(by_nack, operation->invoked.time + evidence_.shortest(request->delay));
       nacked_in_time |= confirmed && operation->completed.time < lease.safe_until;
     }
@@ -72,9 +77,9 @@ class DeliveryCheck {
   }
 
   void check_redelivery(Offset offset, const Job& job, const Lease& before, const Lease& after) {
-    const std::uint32_t count = before.delivery->deliveries;
+    const std::uint32_t count = serial_of(*before.delivery);
     judge_.expect(
-        count < after.delivery->deliveries && before.take->invoked < after.take->completed,
+        count < serial_of(*after.delivery) && before.take->invoked < after.take->completed,
         {before.take, after.take},
         "The deliveries of offset {} of {} are not counted in their order.", offset, name_);
     const Settlement* nack = job.find(Reply::nack, count);
@@ -83,6 +88,22 @@ class DeliveryCheck {
         {before.take, nack != nullptr ? nack->operation : nullptr, after.take},
         "Offset {} of {} went out again while delivery {}, or its nack's delay, still lasted.",
         offset, name_, count);
+    check_tries(offset, job, before, after);
+  }
+
+  /// A delivery that reached its worker counts as a try, unless the worker gave it back.
+  void check_tries(Offset offset, const Job& job, const Lease& before, const Lease& after) {
+    const std::uint32_t serial = serial_of(*before.delivery);
+    if (const Settlement* given_back = job.confirmed_give_back(serial)) {
+      judge_.expect(after.delivery->given_back > before.delivery->given_back,
+                    {given_back->operation, after.take},
+                    "Offset {} of {} was given back untouched, and that counted as a try.", offset,
+                    name_);
+    }
+    const bool tried = job.find(Reply::give_back, serial) == nullptr;
+    judge_.expect(after.delivery->deliveries >= before.delivery->deliveries + (tried ? 1 : 0),
+                  {before.take, after.take}, "A try of offset {} of {} was not counted.", offset,
+                  name_);
   }
 
   void check_accepted(Offset offset, const Job& job, const Settlement& settlement) {
@@ -94,7 +115,7 @@ class DeliveryCheck {
                     "{} accepted a reply that was meant for a deleted queue of its name.", name_);
     }
     for (const Lease& later : job.leases) {
-      if (later.delivery->deliveries <= request.delivery.deliveries) continue;
+      if (serial_of(*later.delivery) <= serial_of(request.delivery)) continue;
       judge_.expect(later.take->completed > operation->invoked, {later.take, operation},
                     "{} accepted a reply to a superseded delivery of offset {}.", name_, offset);
       judge_.expect(request.reply != Reply::ack, {operation, later.take},
@@ -112,7 +133,7 @@ class DeliveryCheck {
     if (job == leases_.jobs.end()) return;
     for (const Lease& lease : job->second.leases) {
       if (lease.worker != settle.worker ||
-          lease.delivery->deliveries != settle.delivery.deliveries ||
+          serial_of(*lease.delivery) != serial_of(settle.delivery) ||
           !same_data(lease.delivery->message, settle.delivery.message)) {
         continue;
       }
@@ -126,11 +147,11 @@ class DeliveryCheck {
   [[nodiscard]] static const Lease* waited_through(const Job& job, const Operation& operation) {
     for (const Lease& next : job.leases) {
       if (next.take->invoked < operation.completed) continue;
-      const std::uint32_t before = next.delivery->deliveries - 1;
+      const std::uint32_t before = serial_of(*next.delivery) - 1;
       if (before == 0) return &next;
       bool given_back = false;
       for (const auto& [nack, request, confirmed] : job.settlements) {
-        if (request->reply != Reply::nack || request->delivery.deliveries != before) continue;
+        if (!returns_message(*request) || serial_of(request->delivery) != before) continue;
         if (request->delay > Duration{}) return nullptr;
         given_back |= confirmed && nack->completed < operation.invoked;
       }
@@ -169,7 +190,7 @@ class DeliveryCheck {
       // It may have leased messages unseen.
       if (!earlier->answered()) return false;
       held += std::ranges::count_if(take->answer, [&](const Delivery& delivery) {
-        return !leases_.jobs.at(delivery.offset).is_settled(delivery.deliveries, operation.invoked);
+        return !leases_.jobs.at(delivery.offset).is_settled(serial_of(delivery), operation.invoked);
       });
     }
     return queue_.doubtful.empty() && held < evidence_.opening<call::OpenWorker>(worker).prefetch;
@@ -211,7 +232,7 @@ class DeliveryCheck {
     }
     for (const Lease& lease : job->second.leases) {
       if (lease.take->completed > operation.invoked) continue;
-      judge_.expect(seen.deliveries >= lease.delivery->deliveries &&
+      judge_.expect(serial_of(seen) >= serial_of(*lease.delivery) &&
                         !leases_.is_held(lease, operation.completed),
                     {lease.take, &operation}, "A peek at {} overlooked a delivery of offset {}.",
                     name_, seen.offset);

@@ -26,11 +26,11 @@ bool matches_any(const std::vector<std::string>& filters, std::string_view topic
   });
 }
 
-std::span<const Era> Timeline::during(Moment from, Moment to) const {
+std::span<const Era> Timeline::during(Moment from, Moment to, Moment Era::* in_force) const {
   std::size_t first = 0;
   std::size_t last = 0;
   for (std::size_t at = 0; at < eras.size() && eras[at].asked < to; ++at) {
-    if (eras[at].confirmed < from) first = at;
+    if (eras[at].*in_force < from) first = at;
     last = at;
   }
   return std::span(eras).subspan(first, last - first + 1);

@@ -23,8 +23,10 @@ struct Era {
   /// None while there is no such destination.
   std::optional<DestinationPlan> settings{};
   Life life{};
-  /// When the operator first asked for it, and when a call first returned with no node behind.
+  /// When the operator first asked for it, when a call for it succeeded, and when one first
+  /// returned with no node behind.
   Moment asked{};
+  Moment made = kNever;
   Moment confirmed = kNever;
 
   [[nodiscard]] bool binds(std::string_view topic) const {
@@ -35,7 +37,8 @@ struct Era {
 /// The operator makes one change to a name at a time, and tries until it is made.
 struct Timeline {
   /// The eras that some node may have gone by at some time between these two.
-  [[nodiscard]] std::span<const Era> during(Moment from, Moment to) const;
+  [[nodiscard]] std::span<const Era> during(Moment from, Moment to,
+                                            Moment Era::* in_force = &Era::confirmed) const;
   [[nodiscard]] std::span<const Era> during(const Operation& operation) const {
     return during(operation.invoked, operation.completed);
   }

@@ -52,7 +52,7 @@ std::string show(const std::vector<StoredMessage>& messages) {
 
 std::string show(const Delivery& delivery) {
   return fmt::format("{} (offset {} delivery {})", token_of(delivery.message), delivery.offset,
-                     delivery.deliveries);
+                     delivery.deliveries + delivery.given_back);
 }
 std::string show(const Message& message) { return std::string(token_of(message)); }
 

@@ -59,6 +59,7 @@ void remove_node(Plan& plan, NodeId gone) {
     return fault.kind == FaultKind::membership && fault.nodes.front() == gone;
   });
   renumber(plan.left_down);
+  renumber(plan.backup_nodes);
   for (FaultPlan& fault : plan.faults) renumber(fault.nodes);
   const auto fit = [&plan](auto& list) {
     for (auto& each : list) each.options.replicas = std::min(each.options.replicas, plan.nodes);
@@ -115,7 +116,8 @@ void cut_clients(const Plan& plan, Neighbours& smaller) {
 void cut_faults(const Plan& plan, Neighbours& smaller) {
   smaller.remove_from([](auto& p) -> auto& { return p.faults; });
   smaller.remove_from([](auto& p) -> auto& { return p.left_down; });
-  reset_members(plan, smaller, std::identity(), &Plan::final_power_cut);
+  reset_members(plan, smaller, std::identity(), &Plan::final_power_cut, &Plan::backup_at,
+                &Plan::backup_nodes);
 }
 
 void cut_tasks(const Plan& plan, Neighbours& smaller) {

@@ -26,6 +26,7 @@ void draw_hardware(Plan& plan) {
   plan.disk.access = draw::one_of<Duration>({0us, 50us, 500us});
   plan.disk.sync = draw::one_of<Duration>({0us, 300us, 3ms, 12ms});
   often(30, plan.disk.stall_percent, {1, 4});
+  often(50, plan.disk.sector_bytes, {4096});
 }
 
 void draw_tuning(broker::Tuning& tuning) {
@@ -35,7 +36,7 @@ void draw_tuning(broker::Tuning& tuning) {
   often(30, tuning.client_timeout, {3s, 10s});
   often(30, tuning.catalog_timeout, {3s, 10s});
   often(50, tuning.freeze_timeout, {300ms, 500ms, 1s});
-  often(80, tuning.log_file_bytes, {1024, 4096, 16384});
+  often(80, tuning.log_file_bytes, {8192, 32768, 131072});
   often(70, tuning.log_files, {1, 2});
   often(70, tuning.trailing_log_bytes, {0, 1024, 8192});
   often(20, tuning.max_unapplied_bytes, {2048, 8192});
@@ -219,6 +220,16 @@ void draw_deployment(const Family& scenario, Plan& plan) {
   }
 }
 
+void draw_backup(Plan& plan) {
+  // Mostly early, so that the clients still work while it runs.
+  plan.backup_at = draw::between(1ms, plan.duration / draw::one_of({1, 3, 3}));
+  // Nothing is promised of a restore from damaged directories.
+  if (plan.damages_files() || !draw::percent(25)) return;
+  for (NodeId node(1); node.value <= plan.all_nodes(); ++node) {
+    if (draw::percent(65)) plan.backup_nodes.push_back(node);
+  }
+}
+
 Plan draw_plan(const Family& scenario, std::uint64_t seed) {
   Plan plan{.scenario = scenario.name,
             .seed = seed,
@@ -260,15 +271,20 @@ Plan draw_plan(const Family& scenario, std::uint64_t seed) {
   }
   generate_faults(scenario, plan);
   if (plan.damages_files()) plan.tuning.scrub_interval = draw::one_of<Duration>({200ms, 1s, 3s});
-  if (plan.has(FaultKind::disk_full)) often(50, plan.tuning.reserve_bytes, {8192, 65536});
+  if (plan.has(FaultKind::disk_full)) often(50, plan.tuning.reserve_bytes, {65536, 262144});
   if (plan.has(FaultKind::clean_stop)) often(30, plan.tuning.stop_timeout, {50ms, 500ms});
   if (plan.has(FaultKind::flood)) plan.limits.max_total_buffered_bytes = std::size_t{2} << 20U;
   if (!plan.left_down.empty()) {
-    often(60, plan.left_as, {Breakage::paused, Breakage::cut_off, Breakage::stranded});
+    often(70, plan.left_as,
+          {Breakage::paused, Breakage::cut_off, Breakage::stranded, Breakage::full});
+  }
+  if (scenario.recipe && scenario.spares.highest > 0 && plan.all_nodes() > 3) {
+    often(35, plan.tuning.replace_after, {plan.tuning.link_timeout, 5s});
   }
   plan.secured = draw::percent(scenario.secured_percent);
   plan.safety_only = scenario.safety_only;
   if (plan.safety_only) plan.left_down.clear();
+  if (draw::percent(scenario.backup_percent)) draw_backup(plan);
   return plan;
 }
 
@@ -282,11 +298,10 @@ Plan generate(const Scenario& scenario, std::uint64_t seed) {
   if (!scenario.recipe && (!scenario.faults.empty() || scenario.fault_count.highest == 0))
     family.handoffs = {0, 0};
   if (family.faults.empty()) family.faults = every_fault();
-  // These two test the broker. An application sees no more of them than of a crash or a reset.
+  // These test the broker. An application sees no more of them than of a crash, a reset or a wipe.
   if (!scenario.recipe && scenario.faults.empty()) {
-    std::erase_if(family.faults, [](const FaultSpec& fault) {
-      return fault.kind == FaultKind::clean_stop || fault.kind == FaultKind::flood;
-    });
+    std::erase_if(family.faults,
+                  [](const FaultSpec& fault) { return fault.kind >= FaultKind::clean_stop; });
   }
   if (!family.deployed.services.empty())
     family.aims.insert(family.aims.end(), 4, Aim::outside_call);

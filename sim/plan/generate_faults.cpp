@@ -36,6 +36,7 @@ class FaultGenerator {
         plan_.left_down = some_nodes((plan_.all_nodes() - 1) / 2);
       add_holdups();
       add_pursuit();
+      add_founders_loss();
     }
   }
 
@@ -53,6 +54,7 @@ class FaultGenerator {
 
   [[nodiscard]] bool has_target(FaultKind kind) const {
     if (kind == FaultKind::rebind) return !plan_.destinations().empty();
+    if (kind == FaultKind::changed_memory) return !plan_.states.empty();
     return !hits_service(kind) || !scenario_.deployed.services.empty();
   }
 
@@ -155,9 +157,22 @@ class FaultGenerator {
       case FaultKind::wipe:
       case FaultKind::bit_rot:
       case FaultKind::misdirected_write:
+      case FaultKind::truncated_file:
+      case FaultKind::deleted_file:
+      case FaultKind::unreadable_sector:
+      case FaultKind::rollback:
         return add_loss(std::move(fault));
+      case FaultKind::spoiled_write:
+        aim(fault, draw::one_of({Aim::sync, Aim::sync, Aim::acknowledgement, Aim::log_roll}));
+        fault.keep_percent = draw::one_of({0U, 50U, 100U});
+        if (draw::percent(30)) fault.nodes = some_nodes(1);
+        return schedule(std::move(fault));
+      case FaultKind::changed_memory:
+        fault.lasts += 1s;
+        moves_.push_back(fault);
+        break;
       case FaultKind::disk_full:
-        fault.free_bytes = draw::one_of({0U, 3000U, 50'000U, 50'000U, 100'000'000U});
+        fault.free_bytes = draw::one_of({0U, 3000U, 50'000U, 200'000U, 100'000'000U});
         fault.lasts += 2 * plan_.tuning.tick;
         break;
       case FaultKind::slow_disk:
@@ -195,6 +210,7 @@ class FaultGenerator {
       case FaultKind::fragment:
       case FaultKind::slow_reader:
       case FaultKind::leader_transfer:
+      case FaultKind::new_address:
         break;
     }
     maybe_aim(fault);
@@ -261,6 +277,20 @@ class FaultGenerator {
     transfer.aim = Aim::image_fetch;
     transfer.nodes = some_nodes(plan_.all_nodes());
     for (const FaultPlan& fault : {absence, restart, slow, transfer}) schedule(fault);
+  }
+
+  /// A sole founder can lose its disk only once two more nodes have joined, which chance seldom
+  /// brings about in time.
+  void add_founders_loss() {
+    if (!lists(FaultKind::wipe) || plan_.nodes != 1 || plan_.spares < 2 || !draw::percent(50))
+      return;
+    for (const std::uint32_t spare : {2U, 3U}) {
+      schedule({.kind = FaultKind::membership, .salt = spare, .nodes = {NodeId(spare)}});
+    }
+    FaultPlan loss = basic(FaultKind::wipe);
+    loss.at /= 2;
+    loss.nodes = {NodeId(1)};
+    schedule(std::move(loss));
   }
 
   void add_outage(FaultPlan fault) {
@@ -334,15 +364,15 @@ class FaultGenerator {
   void add_loss(FaultPlan fault) {
     using enum FileClass;
     maybe_aim(fault);
-    if (fault.kind != FaultKind::wipe) {
-      fault.files = draw::one_of({log, log, checkpoint, checkpoint, catalog, identity});
+    if (hits_files(fault.kind)) {
+      fault.files = draw::one_of({log, log, checkpoint, checkpoint, catalog, identity, key});
       if ((plan_.has_logs() || !plan_.destinations().empty()) && draw::percent(55)) {
         fault.files = draw::one_of({segment, segment, index});
       }
     }
     // With several victims, as many are hit as the cluster is promised to survive.
     choose_victims(fault, scenario_.safety_only ? 50 : 20);
-    if (fault.kind == FaultKind::wipe || fault.files >= log) moves_.push_back(fault);
+    if (!hits_files(fault.kind) || fault.files >= log) moves_.push_back(fault);
     schedule(std::move(fault));
   }
 

@@ -16,7 +16,7 @@ void draw_tracking_tuning(broker::Tuning& tuning) {
   using namespace std::chrono_literals;
   tuning.claim_timeout = draw::one_of<Duration>({1s, 1s, 1s, 1500ms, 10s});
   // The five logs make each checkpoint several times as dear as in other plans.
-  tuning.log_file_bytes = std::max<std::uint64_t>(tuning.log_file_bytes, 8192);
+  tuning.log_file_bytes = std::max<std::uint64_t>(tuning.log_file_bytes, 65536);
 }
 
 void draw_consumers(const Family& scenario, Plan& plan) {

@@ -23,7 +23,13 @@ constexpr auto names_of(FaultKind /*kind*/) {
                "sync-error", "clock-drift", "clock-jump", "handoff", "handoff-abort",
                "leader-transfer", "membership", "wipe", "bit-rot", "misdirected-write", "disk-full",
                "slow-disk", "straggler", "rebind", "service-delay", "service-failure", "lost-reply",
-               "clean-stop", "flood");
+               "clean-stop", "flood", "truncated-file", "deleted-file", "unreadable-sector",
+               "spoiled-write", "rollback", "changed-memory", "new-address");
+}
+/// Whether it changes synced bytes in the `files` of a node.
+constexpr bool hits_files(FaultKind kind) {
+  return kind == FaultKind::bit_rot || kind == FaultKind::misdirected_write ||
+         (kind >= FaultKind::truncated_file && kind <= FaultKind::unreadable_sector);
 }
 constexpr bool hits_service(FaultKind kind) {
   return kind >= FaultKind::service_delay && kind <= FaultKind::lost_reply;
@@ -53,9 +59,9 @@ constexpr auto names_of(Edit /*edit*/) {
 constexpr auto names_of(WhenFull /*policy*/) { return words("refuse", "drop-oldest"); }
 
 /// The files that damage goes to.
-enum class FileClass : std::uint8_t { segment, index, log, checkpoint, catalog, identity };
+enum class FileClass : std::uint8_t { segment, index, log, checkpoint, catalog, identity, key };
 constexpr auto names_of(FileClass /*files*/) {
-  return words("segment", "index", "log", "checkpoint", "catalog", "identity");
+  return words("segment", "index", "log", "checkpoint", "catalog", "identity", "key");
 }
 
 /// A step that a fault can wait for.
@@ -110,8 +116,11 @@ enum class Breakage : std::uint8_t {
   paused,
   cut_off,   ///< From every other host.
   stranded,  ///< From the other nodes, while clients still reach it.
+  full,      ///< Its disk is below its reserve.
 };
-constexpr auto names_of(Breakage /*how*/) { return words("off", "paused", "cut-off", "stranded"); }
+constexpr auto names_of(Breakage /*how*/) {
+  return words("off", "paused", "cut-off", "stranded", "full");
+}
 
 enum class Workload : std::uint8_t {
   produce,
@@ -177,12 +186,14 @@ enum class Check : std::uint8_t {
   bounded,
   mqtt,
   kafka,
+  backup,
+  access,
 };
 constexpr auto names_of(Check /*check*/) {
   return words("durability", "ordering", "exactly-once", "fencing", "handoff", "convergence",
                "linearizability", "liveness", "routing", "queue", "subscription", "retention",
                "isolation", "tracking", "position", "first-result", "read-your-writes", "invariant",
-               "bounded", "mqtt", "kafka");
+               "bounded", "mqtt", "kafka", "backup", "access");
 }
 
 template <class Enum>

@@ -142,11 +142,14 @@ std::vector<const DestinationPlan*> Plan::destinations() const {
 }
 
 bool Plan::damages_files() const {
-  return has(FaultKind::bit_rot) || has(FaultKind::misdirected_write);
+  return std::ranges::any_of(faults, hits_files, &FaultPlan::kind) || has(FaultKind::spoiled_write);
 }
 
+bool Plan::replaces_nodes() const { return tuning.replace_after < broker::Tuning().replace_after; }
+
 bool Plan::reshapes_cluster() const {
-  return has(FaultKind::membership) || has(FaultKind::wipe) || damages_files();
+  return has(FaultKind::membership) || has(FaultKind::wipe) || has(FaultKind::rollback) ||
+         has(FaultKind::changed_memory) || damages_files() || replaces_nodes();
 }
 
 Result<void> validate(const Plan& plan) {
@@ -158,6 +161,9 @@ Result<void> validate(const Plan& plan) {
   }
   if (plan.damages_files() && plan.tuning.scrub_interval > std::chrono::minutes(1)) {
     return refuse("tuning", "a plan that damages files needs a 'scrub_interval' of at most 1m");
+  }
+  if (plan.disk.sector_bytes != 512 && plan.disk.sector_bytes != 4096) {
+    return refuse("disk", "a sector has 512 or 4096 bytes");
   }
   if (plan.all_nodes() > Plan::kMaxNodes) {
     return refuse("spares", fmt::format("a plan has at most {} nodes in all", Plan::kMaxNodes));
@@ -208,6 +214,9 @@ Result<void> validate(const Plan& plan) {
     const Complaint complaint = check_fault(plan, plan.faults[index]);
     if (!complaint.empty()) return refuse(fmt::format("faults[{}]", index), complaint);
   }
+  if (const Complaint complaint = check_nodes(plan, plan.backup_nodes); !complaint.empty()) {
+    return refuse("backup_nodes", complaint);
+  }
   const Complaint complaint = check_nodes(plan, plan.left_down);
   if (!complaint.empty()) return refuse("left_down", complaint);
   return plan.deploy ? validate(plan, outline(plan.deploy)) : Result<void>();
@@ -217,9 +226,7 @@ std::string describe(const FaultPlan& fault) {
   std::string line(name(fault.kind));
   if (fault.kind == FaultKind::partition) line += fmt::format(" ({})", name(fault.shape));
   if (fault.kind == FaultKind::membership) line += fmt::format(" ({})", name(fault.change));
-  if (fault.kind == FaultKind::bit_rot || fault.kind == FaultKind::misdirected_write) {
-    line += fmt::format(" ({})", name(fault.files));
-  }
+  if (hits_files(fault.kind)) line += fmt::format(" ({})", name(fault.files));
   if (fault.kind == FaultKind::disk_full) line += fmt::format(" free_bytes={}", fault.free_bytes);
   if (fault.kind == FaultKind::rebind) {
     line += fmt::format(" ({}) of {}/{}", name(fault.edit), fault.namespace_name, fault.stream);

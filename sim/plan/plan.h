@@ -235,6 +235,10 @@ struct Plan {
   bool safety_only = false;
   /// Each client is a user, known by its certificate, with just the rights that its tasks need.
   bool secured = false;
+  /// When an operator begins a backup, which is restored at the end. Zero is never.
+  Duration backup_at{};
+  /// The operator takes the directories of these nodes instead, as they are at that moment.
+  std::vector<NodeId> backup_nodes{};
 
   [[nodiscard]] std::uint32_t all_nodes() const { return nodes + spares; }
   /// Whether its clients, once the faults have ended, have anything to write to.
@@ -255,6 +259,8 @@ struct Plan {
     return has(Workload::kafka_produce) || has(Workload::kafka_consume);
   }
   [[nodiscard]] bool damages_files() const;
+  /// Whether a node can be down for long enough to be replaced.
+  [[nodiscard]] bool replaces_nodes() const;
   /// Whether the controller may begin handoffs of its own.
   [[nodiscard]] bool reshapes_cluster() const;
 };

@@ -85,6 +85,7 @@ struct detail::Recipe {
   std::vector<Aim> aims{};
   bool safety_only = false;
   std::uint32_t secured_percent = 0;
+  std::uint32_t backup_percent = 0;
 };
 using detail::Recipe;
 

@@ -25,6 +25,7 @@ void keys(auto& key, DiskSpeed& speed) {
   key("access", speed.access, 0s, 1s);
   key("sync", speed.sync, 0s, 1s);
   key("stall_percent", speed.stall_percent, 0U, 100U);
+  key("sector_bytes", speed.sector_bytes, 512U, 4096U);
 }
 
 void keys(auto& key, broker::Tuning& tuning) {
@@ -36,6 +37,7 @@ void keys(auto& key, broker::Tuning& tuning) {
   key("catalog_timeout", tuning.catalog_timeout, 1ms, kLongest);
   key("freeze_timeout", tuning.freeze_timeout, 1ms, kLongest);
   key("stop_timeout", tuning.stop_timeout, 1ms, kLongest);
+  key("replace_after", tuning.replace_after, 1ms, kLongest);
   key("log_file_bytes", tuning.log_file_bytes, 1024U, kGiB);
   key("log_files", tuning.log_files, 1U, 1000U);
   key("trailing_log_bytes", tuning.trailing_log_bytes, 0U, kGiB);
@@ -205,6 +207,8 @@ void keys(auto& key, Plan& plan) {
   key("final_power_cut", plan.final_power_cut);
   key("safety_only", plan.safety_only);
   key("secured", plan.secured);
+  key("backup_at", plan.backup_at, 0s, kLongest);
+  key("backup_nodes", plan.backup_nodes);
 }
 
 }  // namespace weir::sim::schema

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/broker/data_directory.h"
+#include "core/broker/salvage.h"
 #include "sim/run/registers.h"
 
 namespace weir::sim {
@@ -27,17 +28,40 @@ Server::Server(World& world, Journal& journal, Cluster& cluster, broker::NodeCon
       mqtt_config_(std::move(mqtt)),
       kafka_config_(std::move(kafka)),
       host_(world.add_host(fmt::format("n{}", config_.id))),
-      rng_(world.rng("supervisor", config_.id.value)) {}
-
-broker::Node* Server::serving() const { return ready_ && !process_->paused() ? node_ : nullptr; }
-
-std::vector<broker::ReplicaView> Server::replicas() const {
-  return ready_ ? node_->replicas() : last_replicas_;
+      rng_(world.rng("supervisor", config_.id.value)) {
+  const Tampering hooks{[this] {
+                          if (!is_hit(tampering.flips_state)) return false;
+                          return memory_changed_ = true;
+                        },
+                        [this] {
+                          if (!is_hit(tampering.miscomputes)) return false;
+                          cluster_.taint.begin(id());
+                          return true;
+                        }};
+  for (auto& program : config_.programs) program = fallible(program, hooks);
 }
 
-broker::Roster Server::roster() const { return ready_ ? node_->roster() : last_roster_; }
+bool Server::is_hit(std::function<bool()>& fault) const {
+  if (!fault || !ready_ || !fault()) return false;
+  fault = nullptr;
+  return true;
+}
 
-bool Server::knows_cluster() const { return !host_.drive().cached(broker::kCatalogFile).empty(); }
+bool Server::is_member() const { return ready_ && !astray_ && node_->broker() != nullptr; }
+
+broker::Node* Server::serving() const {
+  return is_member() && !process_->paused() ? node_ : nullptr;
+}
+
+std::vector<broker::ReplicaView> Server::replicas() const {
+  return is_member() ? node_->replicas() : last_replicas_;
+}
+
+broker::Roster Server::roster() const { return is_member() ? node_->roster() : last_roster_; }
+
+bool Server::knows_cluster() const {
+  return !astray_ && !host_.drive().cached(broker::kCatalogFile).empty();
+}
 
 void Server::start() {
   started_ = true;
@@ -73,6 +97,11 @@ void Server::wipe() {
   cut_power(0);
   host_.drive().wipe();
   last_replicas_.clear();
+  forgotten_below_.reset();
+  // The sole founder of a cluster that has grown is started as it always was.
+  if (config_.peers.size() == 1 && !cluster_.secured && !leaving_ && !astray_ && rng_.percent(85)) {
+    return found_astray(last_roster_.cluster);
+  }
   // With its old command line, an empty founder relies on another founder to tell it of the
   // cluster.
   const auto is_founder = [&](NodeId node) {
@@ -81,6 +110,40 @@ void Server::wipe() {
   if (std::ranges::none_of(cluster_.contacts(id()), is_founder) || rng_.percent(40)) {
     config_.peers.clear();
   }
+}
+
+void Server::found_astray(ClusterId cluster) {
+  // Until its old peers dial it, nothing can tell it from a new cluster.
+  std::vector<HostId> clients;
+  for (const Host& other : world_.hosts()) {
+    const auto hosted = [&other](const Server& server) { return &server.host() == &other; };
+    if (std::ranges::none_of(cluster_.servers(), hosted)) clients.push_back(other.id());
+  }
+  for (const HostId client : clients) world_.fabric().cut(client, host_.id());
+  astray_ = true;
+  const auto watch = [this, cluster, clients](const auto& again) -> void {
+    if (!retired_ && (!ready_ || node_->roster().cluster != cluster)) {
+      return world_.after(10ms, [again] { again(again); });
+    }
+    astray_ = false;
+    journal_.note_trouble(world_.now());
+    for (const HostId client : clients) world_.fabric().heal(client, host_.id());
+  };
+  watch(watch);
+}
+
+void Server::move() {
+  config_.listen = fmt::format("n{}:{}", id(), 7421 + boots_);
+  for (broker::Peer& peer : config_.peers) {
+    if (peer.id == id()) peer.address = config_.listen;
+  }
+}
+
+void Server::note_rollback() {
+  GroupId newest;
+  for (const broker::ReplicaView& view : last_replicas_) newest = std::max(newest, view.group);
+  forgotten_below_ = newest + 1;
+  journal_.forget_promises(id());
 }
 
 void Server::redirect() {
@@ -108,8 +171,31 @@ void Server::release() {
   if (--holds_ == 0) boot();
 }
 
+void Server::fail_run(std::string check, std::string message) {
+  world_.after({}, [check = std::move(check), message = std::move(message)] {
+    throw Failure{check, message};
+  });
+}
+
+void Server::judge(const trace::Event& event) {
+  if (const auto* found = std::get_if<trace::DamageFound>(&event);
+      found != nullptr && !cluster_.explains_damage(id(), found->file)) {
+    fail_run("durability", fmt::format("Node {} found damage in {} that no fault had made.", id(),
+                                       found->file.empty() ? "its directory" : found->file));
+  }
+  if (!forgotten_below_) return;
+  if (const auto* promise = std::get_if<trace::Promised>(&event);
+      promise != nullptr && promise->group < *forgotten_below_) {
+    fail_run("durability", fmt::format("Node {} took part in group {} on an older copy of its "
+                                       "directory, though its peers had seen it further on.",
+                                       id(), promise->group));
+  }
+}
+
 void Server::record(const trace::Event& event) {
-  journal_.record(id(), event);
+  const bool counts = cluster_.taint.passes(id(), event) && !astray_;
+  journal_.record(id(), event, counts);
+  judge(event);
   const auto* hit = std::get_if<trace::ProbeHit>(&event);
   if (hit != nullptr && hit->probe == Probe::write_refused_for_space) ++refused_for_space_;
   const auto* busy = std::get_if<trace::StorageBusy>(&event);
@@ -120,16 +206,23 @@ void Server::record(const trace::Event& event) {
 }
 
 void Server::boot() {
+  on_boot();
   if (config_.peers.empty()) {
     const std::vector<NodeId> contacts = cluster_.contacts(id());
-    if (!contacts.empty()) config_.join = address_of(rng_.pick(contacts));
+    if (!contacts.empty()) config_.join = cluster_.server(rng_.pick(contacts)).address();
   }
   journal_.note_boot(host_.name(), config_.join.empty() ? "boot" : "boot, to join " + config_.join);
   if (world_.now() > Duration{}) journal_.note_trouble(world_.now());
   process_ = &host_.spawn();
+  ++boots_;
+  memory_changed_ = false;
+  cluster_.taint.restart(id());
+  if (needs_salvage_) return salvage();
   broker::Node::Events events;
   events.ready = [this](const std::string& /*address*/) {
     ready_ = true;
+    // Only an empty directory has no catalog yet.
+    if (node_->roster().version == CatalogVersion()) forgotten_below_.reset();
     journal_.note(host_.name(), "ready");
   };
   const auto errors = [&drive = host_.drive()] {
@@ -151,18 +244,36 @@ void Server::boot() {
   open(kafka_, kafka_config_);
 }
 
+void Server::salvage() {
+  mqtt_ = nullptr;
+  kafka_ = nullptr;
+  const auto done = [this](const Result<broker::Salvage>& result) {
+    journal_.note(host_.name(), result ? "salvaged" : "not salvaged: " + result.error().message);
+    needs_salvage_ = !result;
+    restart_after_failure();
+  };
+  process_->make<std::shared_ptr<void>>(
+      broker::salvage(process_->environment(), process_->disk(), done));
+}
+
 void Server::on_failure(const Error& why, bool disk_failed) {
   remember();
   ready_ = false;
   journal_.note(host_.name(), "failed: " + why.message);
   if (why.code == ErrorCode::aborted && leaving_) return world_.after({}, [this] { retire(); });
-  if (why.code == ErrorCode::io && disk_failed) return restart_after_failure();
+  if (why.code == ErrorCode::io && (disk_failed || memory_changed_)) return restart_after_failure();
   if (why.code == ErrorCode::corrupt && journal_.evidence.safety_only) {
     return world_.after({}, [this] { crash(); });
   }
-  const std::string message =
-      fmt::format("Node {} stopped though its disk had not failed: {}", id(), why.message);
-  world_.after({}, [message] { throw Failure{"node-failed", message}; });
+  if (why.code == ErrorCode::not_found && lost_a_file_) {
+    return restart_after_failure();
+  }
+  if (why.code == ErrorCode::corrupt && may_salvage_) {
+    needs_salvage_ = true;
+    return restart_after_failure();
+  }
+  fail_run("node-failed",
+           fmt::format("Node {} stopped though its disk had not failed: {}", id(), why.message));
 }
 
 void Server::retire() {
@@ -186,13 +297,13 @@ void Server::restart_after_failure() {
   });
 }
 
-Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Programs& further) {
+Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Programs& further)
+    : secured(plan.secured) {
   std::vector<broker::Peer> peers;
   for (NodeId node(1); node.value <= plan.nodes; ++node) peers.push_back({node, address_of(node)});
   Programs programs = scenarios::register_programs();
   programs.insert(programs.end(), further.begin(), further.end());
   for (NodeId node(1); node.value <= plan.all_nodes(); ++node) {
-    addresses_.push_back(address_of(node));
     broker::NodeConfig config{.id = node,
                               .listen = address_of(node),
                               .limits = plan.limits,
@@ -201,7 +312,7 @@ Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Program
     if (node.value <= plan.nodes) {
       config.peers = peers;
     } else {
-      config.join = addresses_.front();
+      config.join = address_of(NodeId(1));
     }
     if (node.value <= plan.zones.size()) config.zone = plan.zones[node.value - 1];
     std::optional<weir::mqtt::Config> mqtt;
@@ -218,6 +329,12 @@ Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Program
     servers_.emplace_back(world, journal, *this, config, mqtt, kafka).host().drive().speed =
         plan.disk;
   }
+}
+
+std::vector<std::string> Cluster::addresses() const {
+  std::vector<std::string> all;
+  for (const Server& server : servers_) all.push_back(server.address());
+  return all;
 }
 
 std::vector<NodeId> Cluster::contacts(NodeId asker) const {

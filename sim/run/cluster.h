@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,11 +12,15 @@
 #include "core/frontends/mqtt/server.h"
 #include "sim/plan/plan.h"
 #include "sim/run/journal.h"
+#include "sim/run/taint.h"
 #include "sim/world/world.h"
 
 namespace weir::sim {
 
 class Cluster;
+
+/// Where the node listens at first.
+std::string address_of(NodeId node);
 
 /// A host that runs a broker node whenever nothing holds it down.
 class Server final : private trace::Sink {
@@ -27,6 +32,9 @@ class Server final : private trace::Sink {
   [[nodiscard]] NodeId id() const { return config_.id; }
   [[nodiscard]] bool founder() const { return founder_; }
   [[nodiscard]] Host& host() const { return host_; }
+  [[nodiscard]] const std::string& address() const { return config_.listen; }
+  /// How often it has been started.
+  [[nodiscard]] std::uint64_t boots() const { return boots_; }
   /// Null while it is down.
   [[nodiscard]] Process* process() const { return process_; }
   /// Null unless it has recovered and can act.
@@ -61,11 +69,34 @@ class Server final : private trace::Sink {
   void release();
   /// Restarts it with the address of a present member in place of its `peers`.
   void redirect();
+  /// From its next start on it listens on another port. No other node is told.
+  void move();
+  [[nodiscard]] bool moved() const { return address() != address_of(id()); }
+  /// Its directory has been replaced by an older copy. It must promise nothing more in its groups.
+  void note_rollback();
+  /// Until it has cleared that directory.
+  [[nodiscard]] bool rolled_back() const { return forgotten_below_.has_value(); }
+  /// A file has vanished under it, for which it may stop.
+  void note_deletion() { lost_a_file_ = true; }
+  /// From now on, if it stops for damage, its operator salvages the directory.
+  void allow_salvage() { may_salvage_ = true; }
+  /// Each is asked whenever a program here could be hit, and is unset once it has said yes.
+  Tampering tampering;
+
+  /// Called before each boot.
+  Callback on_boot = [] {};
 
  private:
   void record(const trace::Event& event) override;
   [[nodiscard]] bool wants_detail() const override { return true; }
+  /// Whether it has recovered, and has not given its directory up since.
+  [[nodiscard]] bool is_member() const;
   void boot();
+  void salvage();
+  void found_astray(ClusterId cluster);
+  void judge(const trace::Event& event);
+  void fail_run(std::string check, std::string message);
+  [[nodiscard]] bool is_hit(std::function<bool()>& fault) const;
   void remember();
   void hold();
   void on_failure(const Error& why, bool disk_failed);
@@ -91,6 +122,14 @@ class Server final : private trace::Sink {
   bool leaving_ = false;
   bool retired_ = false;
   int holds_ = 1;
+  /// It has founded a cluster of its own on an empty directory. No client reaches it meanwhile.
+  bool astray_ = false;
+  bool may_salvage_ = false;
+  bool needs_salvage_ = false;
+  bool lost_a_file_ = false;
+  bool memory_changed_ = false;
+  std::optional<GroupId> forgotten_below_;
+  std::uint64_t boots_ = 0;
   std::vector<broker::ReplicaView> last_replicas_;
   broker::Roster last_roster_;
   std::uint64_t refused_for_space_ = 0;
@@ -108,19 +147,22 @@ class Cluster {
 
   std::deque<Server>& servers() { return servers_; }
   Server& server(NodeId node) { return servers_.at(node.value - 1); }
-  [[nodiscard]] const std::vector<std::string>& addresses() const { return addresses_; }
+  [[nodiscard]] std::vector<std::string> addresses() const;
   /// Those of the nodes that are serving.
   [[nodiscard]] std::vector<PlacedReplica> replicas() const;
   /// The nodes, other than `asker`, that an operator would tell a new one to join.
   [[nodiscard]] std::vector<NodeId> contacts(NodeId asker) const;
 
+  /// Whether a fault has touched this segment or index of the node or, with no name, its other
+  /// files.
+  std::function<bool(NodeId, const std::string& file)> explains_damage;
+  Taint taint;
+  const bool secured;
+
  private:
-  std::vector<std::string> addresses_;
   std::deque<Server> servers_;
 };
 
-/// Where the node listens.
-std::string address_of(NodeId node);
 std::string mqtt_address_of(NodeId node);
 std::string kafka_address_of(NodeId node);
 

@@ -6,15 +6,9 @@
 #include <utility>
 
 #include "core/storage/formats.h"
-#include "sim/run/places.h"
 
 namespace weir::sim {
 namespace {
-
-bool shows_in(std::string_view contents, const Scar& scar) {
-  return scar.offset < contents.size() && contents.starts_with(scar.head) &&
-         contents.substr(scar.offset).starts_with(scar.bytes);
-}
 
 /// Whether the group has gone on to a later file of this kind.
 bool is_closed(const Drive& drive, const std::string& file) {
@@ -27,9 +21,15 @@ bool is_closed(const Drive& drive, const std::string& file) {
 
 }  // namespace
 
+Damage::Damage(Cluster& cluster, bool moving) : cluster_(cluster), moving_(moving) {
+  cluster.explains_damage = [this](NodeId node, const std::string& file) {
+    return file.empty() ? amnesiacs_.contains(node) : ever_scarred_.contains({node, file});
+  };
+}
+
 bool Damage::admits_amnesia(NodeId node) {
   survey();
-  const bool added = amnesiacs_.insert(node).second;
+  const bool added = amnesiacs_.try_emplace(node).second;
   const bool admitted = survivable();
   if (added) amnesiacs_.erase(node);
   return admitted;
@@ -42,6 +42,11 @@ bool Damage::admits_scar(NodeId node, const std::string& file) {
   const bool admitted = has_intact_copy(scars_.back());
   scars_.pop_back();
   return admitted;
+}
+
+bool Damage::is_whole(NodeId node) {
+  survey();
+  return !amnesiacs_.contains(node) && std::ranges::count(scars_, node, &Scar::node) == 0;
 }
 
 bool Damage::admits_group(const Members& members) {
@@ -64,31 +69,53 @@ bool Damage::admit_moves(std::optional<NodeId> leaver) {
   return false;
 }
 
-void Damage::add(Scar scar) {
-  const auto beneath = std::ranges::find_if(scars_, [&](const Scar& earlier) {
-    return earlier.node == scar.node && earlier.file == scar.file &&
-           earlier.offset == scar.offset && scar.replaced.starts_with(earlier.bytes);
-  });
-  if (beneath != scars_.end()) {
-    scar.replaced.replace(0, beneath->replaced.size(), beneath->replaced);
-    scars_.erase(beneath);
-  }
-  // One stray write can undo others.
-  if (scar.bytes == scar.replaced) return;
-  if (!is_replaceable(scar.files)) amnesiacs_.insert(scar.node);
-  scars_.push_back(std::move(scar));
+void Damage::add_amnesia(NodeId node, std::function<bool()> cured) {
+  amnesiacs_[node].push_back(std::move(cured));
+}
+
+void Damage::add_hidden_damage(NodeId node) {
+  const Server& server = cluster_.server(node);
+  add_amnesia(node, [&server, boots = server.boots()] { return server.boots() > boots; });
+}
+
+void Damage::add_scar(NodeId node, const std::string& file) {
+  ever_scarred_.emplace(node, file);
+  auto scar = std::ranges::find_if(
+      scars_, [&](const Scar& earlier) { return earlier.node == node && earlier.file == file; });
+  if (scar == scars_.end()) scar = scars_.insert(scar, {node, file});
+  const std::string_view synced =
+      drive(node).cached(file).substr(0, drive(node).durable(file).size());
+  scar->original.append(synced.substr(std::min(scar->original.size(), synced.size())));
+}
+
+bool Damage::healed(const Scar& scar, std::string_view contents) const {
+  if (contents.starts_with(scar.original) || cluster_.server(scar.node).retired()) return true;
+  // What a power cut had just torn was never right. The file is then judged by an unharmed copy.
+  const auto has_the_same = [&](const Server& other) {
+    return !ever_scarred_.contains({other.id(), scar.file}) &&
+           contents.size() >= scar.original.size() &&
+           other.host().drive().cached(scar.file).starts_with(
+               contents.substr(0, scar.original.size()));
+  };
+  if (std::ranges::any_of(cluster_.servers(), has_the_same)) return true;
+  const GroupId group = storage::parse_group_name(scar.file).value();
+  const auto is_own = [group](const broker::ReplicaView& view) { return view.group == group; };
+  const auto has_file = [&scar](const Server& server) {
+    return !server.retired() && !server.host().drive().cached(scar.file).empty();
+  };
+  // A file that is not there may have been deleted by the fault, or dropped by its partition.
+  return contents.empty() && (std::ranges::none_of(cluster_.server(scar.node).replicas(), is_own) ||
+                              std::ranges::none_of(cluster_.servers(), has_file));
 }
 
 std::vector<std::string> Damage::unrepaired() const {
   std::vector<std::string> lines;
   for (const Scar& scar : scars_) {
-    const Drive& disk = drive(scar.node);
-    if (cluster_.server(scar.node).retired() || !shows_in(disk.cached(scar.file), scar) ||
-        is_dead_log(disk, scar.file, scar.offset)) {
-      continue;
-    }
-    lines.push_back(fmt::format("n{} still has damage in {}, in the sector at byte {}", scar.node,
-                                scar.file, scar.offset));
+    const std::string_view contents = drive(scar.node).cached(scar.file);
+    if (healed(scar, contents)) continue;
+    lines.push_back(fmt::format(
+        "n{} still has damage in {}, at byte {} of {}", scar.node, scar.file,
+        std::ranges::mismatch(contents, scar.original).in1 - contents.begin(), contents.size()));
   }
   return lines;
 }
@@ -115,20 +142,16 @@ void Damage::survey() {
   // A repair that is not synced yet can still be undone.
   std::erase_if(scars_, [&](const Scar& scar) {
     const Drive& disk = drive(scar.node);
-    return is_dead_log(disk, scar.file, scar.offset) ||
-           (!shows_in(disk.cached(scar.file), scar) && !shows_in(disk.durable(scar.file), scar));
+    return healed(scar, disk.cached(scar.file)) && healed(scar, disk.durable(scar.file));
   });
-  std::erase_if(amnesiacs_, [&](NodeId node) { return rebuilt(node); });
+  std::erase_if(amnesiacs_, [&](const auto& each) { return rebuilt(each.first); });
 }
 
 bool Damage::rebuilt(NodeId node) const {
   const Server& server = cluster_.server(node);
   if (server.retired()) return true;
-  const auto is_vital = [&](const Scar& scar) {
-    return scar.node == node && !is_replaceable(scar.files);
-  };
   if (server.serving() == nullptr || !server.knows_cluster() ||
-      std::ranges::any_of(scars_, is_vital)) {
+      !std::ranges::all_of(amnesiacs_.at(node), [](const auto& cured) { return cured(); })) {
     return false;
   }
   // A new incarnation has no replica in the groups of the old one, so those must have ended.
@@ -152,9 +175,7 @@ bool Damage::survivable() const {
     }
     return keeps(group.members);
   };
-  const auto mendable = [&](const Scar& scar) {
-    return !is_replaceable(scar.files) || has_intact_copy(scar);
-  };
+  const auto mendable = [&](const Scar& scar) { return has_intact_copy(scar); };
   // With too few nodes left, the controller makes the groups smaller.
   const auto staying = std::ranges::count_if(cluster_.servers(), [this](const Server& server) {
     return server.in_service() && !leavers_.contains(server.id()) &&
@@ -188,13 +209,16 @@ bool Damage::scarred(NodeId node, const std::string& file) const {
 bool Damage::has_intact_copy(const Scar& scar) const {
   const auto found = groups_.find(storage::parse_group_name(scar.file).value());
   if (found == groups_.end()) return true;
+  // An index is made again from its segment.
+  if (scar.file.ends_with(name(FileClass::index))) return true;
   const Group& group = found->second;
   const auto unfit = [&](NodeId node) {
     return amnesiacs_.contains(node) || scarred(node, scar.file);
   };
   const auto own = group.applied.find(scar.node);
   const LogIndex reached = own == group.applied.end() ? LogIndex() : own->second;
-  const std::size_t size = drive(scar.node).cached(scar.file).size();
+  const std::size_t size =
+      std::max(drive(scar.node).cached(scar.file).size(), scar.original.size());
   // A file that may grow needs an intact copy in every quorum, and so does one that is still being
   // copied from an earlier group, since a restart drops a partial copy.
   const bool in_every_quorum =

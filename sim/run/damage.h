@@ -3,10 +3,12 @@
 // Keeps the loss of synced data within what the cluster promises to survive:
 //
 // - Every group keeps a majority of members that have not lost their memory, which a node does when
-//   it is wiped or its log, a checkpoint, its catalog or its identity is damaged.
-// - Every segment and index stays intact on a member that has all of it.
+//   it is wiped or rolled back, its memory changes, or any other file than a segment or an index
+//   is damaged.
+// - Every segment stays intact on a member that has all of it.
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -17,18 +19,12 @@
 
 namespace weir::sim {
 
-/// Bytes as a fault left them.
+/// A segment or an index that a fault has changed.
 struct Scar {
   NodeId node;
-  FileClass files = FileClass::segment;
   std::string file;
-  std::uint64_t offset = 0;
-  std::string bytes{};
-  /// What they were before it, and before any scar beneath it.
-  std::string replaced{};
-  /// How its file of the log began, unless it is there itself. A cleared directory gets a file of
-  /// the same name and another salt, whose unwritten end looks like a blank sector.
-  std::string head{};
+  /// Its synced bytes as they were.
+  std::string original{};
 };
 
 /// Whether a peer can supply such a file again, so that the node keeps its memory.
@@ -38,11 +34,14 @@ class Damage {
  public:
   using Members = std::vector<NodeId>;
 
-  explicit Damage(Cluster& cluster) : cluster_(cluster) {}
+  /// With `moving`, the controller may put any group on any nodes from the start.
+  Damage(Cluster& cluster, bool moving);
 
   bool admits_amnesia(NodeId node);
   /// For a segment or an index.
   bool admits_scar(NodeId node, const std::string& file);
+  /// Whether nothing of the node is damaged or lost.
+  bool is_whole(NodeId node);
   bool admits_group(const Members& members);
   /// Whether a new group would be safe wherever it was put.
   bool admits_any_group();
@@ -51,8 +50,12 @@ class Damage {
   /// `leaver` is the node that is to be drained or removed, if one is.
   bool admit_moves(std::optional<NodeId> leaver);
 
-  void add_wipe(NodeId node) { amnesiacs_.insert(node); }
-  void add(Scar scar);
+  /// The node counts as lost until it is `cured`, and has been rebuilt.
+  void add_amnesia(NodeId node, std::function<bool()> cured = [] { return true; });
+  /// The same for damage that only its next start will find.
+  void add_hidden_damage(NodeId node);
+  /// To be called before the segment or index is changed.
+  void add_scar(NodeId node, const std::string& file);
   /// A group that an operator has asked for, which no node may know of yet.
   void expect_group(const Members& members) { expected_.insert(members); }
   void forget_group(const Members& members) { expected_.erase(expected_.find(members)); }
@@ -76,13 +79,16 @@ class Damage {
   [[nodiscard]] bool hosts_a_group(NodeId node) const;
   [[nodiscard]] bool keeps_majority(const Members& members) const;
   [[nodiscard]] bool has_intact_copy(const Scar& scar) const;
+  /// Whether the file is as it was, given these contents, or is needed no more.
+  [[nodiscard]] bool healed(const Scar& scar, std::string_view contents) const;
   [[nodiscard]] bool scarred(NodeId node, const std::string& file) const;
   [[nodiscard]] Drive& drive(NodeId node) const { return cluster_.server(node).host().drive(); }
 
   Cluster& cluster_;
   std::map<GroupId, Group> groups_;
   std::multiset<Members> expected_;
-  std::set<NodeId> amnesiacs_;
+  std::map<NodeId, std::vector<std::function<bool()>>> amnesiacs_;
+  std::set<std::pair<NodeId, std::string>> ever_scarred_;
   std::set<NodeId> leavers_;
   std::vector<Scar> scars_;
   bool moving_ = false;

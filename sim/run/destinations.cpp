@@ -93,6 +93,7 @@ class Editor {
   /// Repeats a change that changes nothing until no node is behind. A node may be down for good, so
   /// it gives up after the faults have ended, and also for the next change, which will cover this.
   void confirm(std::optional<Spread> spread) {
+    eras_.back().made = stage_.journal.now();
     const DestinationPlan& settings = *eras_.back().settings;
     const std::vector<std::string>& bindings = settings.options.bindings;
     for (bool last_try = false; !spread || !spread->behind.empty();) {

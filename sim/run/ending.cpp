@@ -13,7 +13,19 @@ bool is_at_rest(const PartitionInfo& partition) {
   return !partition.handoff && partition.lost.empty();
 }
 
+/// Whether nobody has chosen their number, or their nodes.
+bool has_default_replicas(const Plan& plan, const std::string& name) {
+  const auto chosen = [&name](const auto& options) {
+    return options.name == name && options.replicas != 0;
+  };
+  return !plan.deploys() && std::ranges::none_of(plan.states, chosen, &StatePlan::options) &&
+         std::ranges::none_of(plan.destinations(), chosen, &DestinationPlan::options) &&
+         std::ranges::count(plan.faults, name, &FaultPlan::stream) == 0;
+}
+
 bool is_at_rest(Stage& stage, const ClusterStatus& status) {
+  const auto active = static_cast<std::size_t>(
+      std::ranges::count(status.nodes, NodeState::active, &NodeStatus::state));
   for (const Server& server : stage.cluster.servers()) {
     const auto listed = std::ranges::find(status.nodes, server.id(), &NodeStatus::id);
     if (listed == status.nodes.end()) {
@@ -23,7 +35,17 @@ bool is_at_rest(Stage& stage, const ClusterStatus& status) {
     const bool emptied = listed->state == NodeState::draining && listed->replicas == 0;
     if (!listed->reachable || (listed->state != NodeState::active && !emptied)) return false;
   }
-  return status.settled && is_at_rest(status.catalog) &&
+  // With too few nodes left, partitions lack replicas for good.
+  const bool shrunk = std::ranges::any_of(stage.cluster.servers(), &Server::leaving) ||
+                      active < status.nodes.size();
+  const bool only_short = status.problems.size() == 1 &&
+                          status.problems.front().starts_with("partitions with fewer replicas");
+  const auto has_grown = [&](const PartitionStatus& one) {
+    return !has_default_replicas(stage.plan, one.stream) ||
+           one.info.replicas.size() >= std::min<std::size_t>(active, 3);
+  };
+  return (status.settled || (status.at_rest && shrunk && only_short)) &&
+         std::ranges::all_of(status.partitions, has_grown) && is_at_rest(status.catalog) &&
          std::ranges::all_of(status.partitions,
                              [](const PartitionStatus& one) { return is_at_rest(one.info); });
 }

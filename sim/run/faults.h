@@ -10,6 +10,7 @@ void crash(Strike& strike);
 void power_cut(Strike& strike);
 void clean_stop(Strike& strike);
 void pause(Strike& strike);
+void new_address(Strike& strike);
 void client_crash(Strike& strike);
 void client_pause(Strike& strike);
 void sync_error(Strike& strike);
@@ -19,9 +20,12 @@ void clock_jump(Strike& strike);
 void disk_full(Strike& strike);
 void slow_disk(Strike& strike);
 void wipe(Strike& strike);
-void bit_rot(Strike& strike);
-void misdirected_write(Strike& strike);
-/// Whether it is one of these three, and the cluster is not yet promised to survive it.
+void rollback(Strike& strike);
+void changed_memory(Strike& strike);
+void spoiled_write(Strike& strike);
+/// The faults for which `hits_files` holds.
+void damage_files(Strike& strike);
+/// Whether it loses data, and the cluster is not yet promised to survive that.
 bool must_wait(Strike& strike);
 
 void partition(Strike& strike);

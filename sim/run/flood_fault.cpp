@@ -28,11 +28,11 @@ class Squatter final : Socket::Handler {
   std::unique_ptr<Socket> socket_;
 };
 
-/// A greeting, and a large request that waits for a catalog which never comes.
-Bytes large_poll(Duration wait) {
+/// A greeting, and a request of this size that waits for a catalog which never comes.
+Bytes idle_poll(std::size_t size, Duration wait) {
   std::string bytes;
   encode_frame(bytes, wire::Frame(wire::hello()));
-  const wire::GetMap poll{std::string(kFloodFrameBytes, 'x'), {}, CatalogVersion(1U << 30U), wait};
+  const wire::GetMap poll{std::string(size, 'x'), {}, CatalogVersion(1U << 30U), wait};
   encode_frame(bytes, wire::Frame(wire::Request{wire::RequestId(1), poll}));
   return Bytes(std::move(bytes));
 }
@@ -58,14 +58,23 @@ void flood(Strike& strike) {
   Host& host = world.add_host(fmt::format("flood{}", world.hosts().size()));
   Process& process = host.spawn();
   auto& squatters = process.make<std::deque<Squatter>>();
-  const Bytes whole = large_poll(strike.fault.lasts);
+  const Bytes whole = idle_poll(kFloodFrameBytes, strike.fault.lasts);
   for (const Server* server : strike.servers) {
-    for (std::size_t made = 0; made < kFloodConnections; ++made) {
-      const Bytes bytes = strike.rng.percent(30) ? whole : whole.slice(0, whole.size() - 1);
+    const auto squat = [&process, &squatters, address = server->address()](const Bytes& bytes) {
       process.environment().network.connect(
-          address_of(server->id()), [&squatters, bytes](Result<std::unique_ptr<Socket>> socket) {
+          address, [&squatters, bytes](Result<std::unique_ptr<Socket>> socket) {
             if (socket) squatters.emplace_back(std::move(*socket), bytes);
           });
+    };
+    for (std::size_t made = 0; made < kFloodConnections; ++made) {
+      squat(strike.rng.percent(30) ? whole : whole.slice(0, whole.size() - 1));
+    }
+    // Ever smaller polls take the room that the large ones leave, until clients' polls are refused.
+    Duration delay{};
+    for (std::size_t size = kFloodFrameBytes; size > 0; size /= 2) {
+      delay += std::chrono::milliseconds(10);
+      process.environment().clock.after(
+          delay, [squat, bytes = idle_poll(size, strike.fault.lasts)] { squat(bytes); });
     }
     strike.at_end([&strike, server] { expect_within_budget(strike, *server); });
   }

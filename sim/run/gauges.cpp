@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/storage/formats.h"
-#include "sim/run/places.h"
 
 namespace weir::sim {
 namespace {
@@ -36,7 +35,8 @@ void read_memory(Stage& stage, const Server& server, const Footprint& held, cons
 /// What its metrics and its health would tell an operator.
 void read_health(const Server& server, const auto& add) {
   const broker::Readings readings = server.serving()->readings();
-  add("replicas that it reports as behind or damaged", readings.behind + readings.damaged, 0);
+  add("replicas that it reports as behind, damaged or lost",
+      readings.behind + readings.damaged + readings.lost, 0);
   add("entries that it reports a follower to lack", readings.lag, 0);
   add("reason not to be ready", server.in_service() && !server.serving()->readiness() ? 1 : 0, 0);
 }
@@ -45,18 +45,21 @@ void read_disk(const Plan& plan, const Server& server, const Footprint& held, co
   const Drive& drive = server.host().drive();
   std::uint64_t checkpoints = 0;
   std::uint64_t drafts = 0;
+  std::uint64_t logs = 0;
   std::uint64_t bytes = 0;
   for (const FileInfo& file : drive.list()) {
     if (storage::is_draft(file.name)) {
       ++drafts;
     } else if (file.name.ends_with(name(FileClass::checkpoint))) {
       ++checkpoints;
+    } else if (storage::parse_log_name(file.name)) {
+      ++logs;
     } else if (file.name.starts_with("group-")) {
       bytes += file.size;
     }
   }
   add("files of its log that replicas need", held.log_files, std::max(plan.tuning.log_files, 2U));
-  add("spare files of its log", dead_log_files(drive), kSpareLogFiles);
+  add("spare files of its log", logs - std::min(logs, held.live_log_files), kSpareLogFiles);
   add("drafts of files", drafts, 0);
   add("checkpoints", checkpoints, server.replicas().size());
   add("bytes of segments and indexes", bytes, held.file_bytes);

@@ -36,6 +36,28 @@ void power_cut(Strike& strike) {
   }
 }
 
+void new_address(Strike& strike) {
+  // A client must still know the address of a node that is there.
+  Cluster& cluster = strike.stage.cluster;
+  const auto stays_put = [&strike](const Server& server) {
+    const auto removes = [&server](const FaultPlan& fault) {
+      return fault.change == Change::remove && fault.nodes == std::vector{server.id()};
+    };
+    return server.founder() && !server.moved() &&
+           std::ranges::none_of(strike.stage.plan.faults, removes);
+  };
+  for (Server* server : strike.servers) {
+    const auto others = std::ranges::count_if(cluster.servers(), [&](const Server& other) {
+      return &other != server && stays_put(other);
+    });
+    if (!server->in_service() || 2 * others <= std::ssize(cluster.servers())) continue;
+    server->crash();
+    server->move();
+    strike.took_effect();
+    strike.at_end([server] { server->release(); });
+  }
+}
+
 void pause(Strike& strike) {
   for (const Server* server : strike.servers) suspend(strike, server->process());
 }

@@ -56,9 +56,19 @@ void inflict(Strike& strike) {
     case FaultKind::wipe:
       return faults::wipe(strike);
     case FaultKind::bit_rot:
-      return faults::bit_rot(strike);
     case FaultKind::misdirected_write:
-      return faults::misdirected_write(strike);
+    case FaultKind::truncated_file:
+    case FaultKind::deleted_file:
+    case FaultKind::unreadable_sector:
+      return faults::damage_files(strike);
+    case FaultKind::spoiled_write:
+      return faults::spoiled_write(strike);
+    case FaultKind::rollback:
+      return faults::rollback(strike);
+    case FaultKind::changed_memory:
+      return faults::changed_memory(strike);
+    case FaultKind::new_address:
+      return faults::new_address(strike);
     case FaultKind::disk_full:
       return faults::disk_full(strike);
     case FaultKind::slow_disk:
@@ -96,6 +106,8 @@ std::string_view gloss_of(FaultKind kind) {
       return " (a stranger fills its buffers)";
     case FaultKind::wipe:
       return " (its disk is emptied)";
+    case FaultKind::rollback:
+      return " (its disk goes back to an older copy)";
     case FaultKind::membership:
       return " (it joins or leaves)";
     default:

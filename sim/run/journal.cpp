@@ -153,7 +153,11 @@ void Journal::keep(NodeId node, const trace::Resumed& resumed) {
   evidence.reports.push_back({world_.now(), node, resumed});
 }
 
-void Journal::record(NodeId node, const trace::Event& event) {
+void Journal::forget_promises(NodeId node) {
+  std::erase_if(promises_, [node](const auto& each) { return each.first.first == node; });
+}
+
+void Journal::record(NodeId node, const trace::Event& event, bool counts) {
   if (printer_) show(node, event);
   hash_ = mix(hash_ + event.index(), node.value);
   std::visit(
@@ -162,10 +166,10 @@ void Journal::record(NodeId node, const trace::Event& event) {
         if constexpr (std::is_same_v<Event, trace::ProbeHit>) {
           ++probes[static_cast<std::size_t>(specific.probe)];
         } else if constexpr (kIsEvidence<Event>) {
-          evidence.reports.push_back({world_.now(), node, event});
+          if (counts) evidence.reports.push_back({world_.now(), node, event});
         } else if constexpr (std::is_same_v<Event, trace::Promised> ||
                              std::is_same_v<Event, trace::Resumed>) {
-          keep(node, specific);
+          if (counts) keep(node, specific);
         }
         if (const Aim step = aim_of(specific); step != Aim::none && on_step) {
           on_step({step, node, partition_in(specific)});

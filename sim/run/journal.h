@@ -37,7 +37,10 @@ class Journal {
     evidence.reports.reserve(kUsualReports);
   }
 
-  void record(NodeId node, const trace::Event& event);
+  /// Unless it `counts`, it is shown and is no evidence.
+  void record(NodeId node, const trace::Event& event, bool counts = true);
+  /// A fault has made the node forget them, in a way that only its peers can tell.
+  void forget_promises(NodeId node);
   /// A step of the simulator itself, such as a fault or a restart.
   void note(std::string_view who, std::string_view what);
   /// The same for a line that the run does not depend on, and that is not hashed.

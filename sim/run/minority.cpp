@@ -40,6 +40,10 @@ void Minority::disable(Server& server) {
   if (how == Breakage::paused) {
     process->pause();
     repairs_.emplace_back([process] { process->resume(); });
+  } else if (how == Breakage::full) {
+    Drive& drive = server.host().drive();
+    const std::uint64_t ceiling = drive.fill(stage_.plan.tuning.reserve_bytes / 2);
+    repairs_.emplace_back([&drive, ceiling] { drive.unfill(ceiling); });
   } else if (how == Breakage::cut_off) {
     for (const Host& other : stage_.world.hosts()) cut(server.host(), other);
   } else {

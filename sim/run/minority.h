@@ -17,6 +17,7 @@ class Minority {
   /// Breaks those of the plan's `left_down` that every group can spare.
   void hold(const Groups& groups);
   void restore();
+  [[nodiscard]] const std::vector<NodeId>& held() const { return held_; }
   [[nodiscard]] bool empty() const { return held_.empty(); }
 
  private:

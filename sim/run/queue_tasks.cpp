@@ -81,6 +81,8 @@ class WorkerTask {
     } else if (rng.percent(30)) {
       if (rng.percent(60)) send(session, Reply::extend, delivery);
       return held_.push_back(delivery);
+    } else if (rng.percent(25)) {
+      send(session, Reply::give_back, delivery);
     } else if (rng.percent(75)) {
       send(session, Reply::nack, delivery, rng.percent(40) ? rng.between(1ms, 400ms) : 0us);
     }

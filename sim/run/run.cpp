@@ -8,6 +8,8 @@
 
 #include "core/base/assert.h"
 #include "sim/plan/duration.h"
+#include "sim/run/absence.h"
+#include "sim/run/backup.h"
 #include "sim/run/chores.h"
 #include "sim/run/deployment.h"
 #include "sim/run/destinations.h"
@@ -19,6 +21,7 @@
 #include "sim/run/minority.h"
 #include "sim/run/queue_tasks.h"
 #include "sim/run/recorder.h"
+#include "sim/run/restore.h"
 #include "sim/run/services.h"
 #include "sim/run/subscribers.h"
 #include "sim/run/tracking_tasks.h"
@@ -61,6 +64,7 @@ class Director {
       live = await_jobs("the applications to catch up, and the invariants to be checked");
     }
     if (!audit() || !live || plan_.safety_only) return;
+    restore_backup(stage_);
     if (!settle() || !await_retention() || !turn_stranger_away()) return;
     for (Server& server : stage_.cluster.servers()) server.end_front_ends();
     await_bounds();
@@ -118,6 +122,7 @@ class Director {
     }
     for (auto& [name, state] : stage_.states) start_upgrade(stage_, state);
     start_workloads(stage_);
+    start_backup(stage_);
   }
 
   bool finish_work() {
@@ -131,6 +136,10 @@ class Director {
     for (Application& client : stage_.clients) start_closing_publishes(stage_, client);
     if (!await_jobs(
             "each client to store a message in each partition, and all deliveries to end")) {
+      return false;
+    }
+    if (start_absence_watch(stage_, minority_.held()) &&
+        !await_jobs("the cluster to do without the nodes that are down")) {
       return false;
     }
     if (plan_.has(Workload::device)) {

@@ -17,9 +17,12 @@ Result<Acknowledgement> Session::finish(PendingPublish& pending) {
 }
 
 Result<std::vector<StoredMessage>> Session::fetch(const PartitionName& partition, Offset from,
-                                                  std::size_t max_bytes, Duration wait) {
-  return record(call::Fetch{partition, from}, [&] {
-    return client_.fetch({partition.stream.name, partition.index, from, max_bytes, wait}).get();
+                                                  std::size_t max_bytes, Duration wait,
+                                                  std::optional<Handle> follows) {
+  const std::uint64_t id =
+      follows ? journal_.evidence.opening<call::Offsets>(*follows).answer.stream_id : 0;
+  return record(call::Fetch{partition, from, {}, follows}, [&] {
+    return client_.fetch({partition.stream.name, partition.index, from, max_bytes, wait, id}).get();
   });
 }
 

@@ -58,7 +58,8 @@ class Session {
   Result<Acknowledgement> finish(PendingPublish& pending);
 
   Result<std::vector<StoredMessage>> fetch(const PartitionName& partition, Offset from,
-                                           std::size_t max_bytes, Duration wait);
+                                           std::size_t max_bytes, Duration wait,
+                                           std::optional<Handle> follows = std::nullopt);
   Result<OffsetRange> offsets(const PartitionName& partition);
   Result<Offset> offset_at(const PartitionName& partition, WallTime time);
   Result<std::optional<Stored>> receipt(const PartitionName& partition, const std::string& id);

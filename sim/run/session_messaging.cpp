@@ -50,6 +50,7 @@ Session::PendingReply Session::reply(Handle worker, Reply reply, const Delivery&
       journal_.invoke(task_, call::Settle{queue, worker, reply, delivery, delay});
   Worker& open = handles_.workers.at(worker);
   if (reply == Reply::ack) return {&operation, open.ack(delivery)};
+  if (reply == Reply::give_back) return {&operation, open.give_back(delivery)};
   return {&operation, reply == Reply::nack ? open.nack(delivery, delay) : open.extend(delivery)};
 }
 

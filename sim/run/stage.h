@@ -83,7 +83,7 @@ struct Stage {
   /// Whether all the plan's destinations and states are known to exist, and to stay.
   [[nodiscard]] bool destinations_exist() const {
     return created.size() == journal.evidence.destinations.size() && recreations == 0 &&
-           states.size() == plan.states.size() && logs_exist() && front_ends_exist();
+           states.size() == plan.states.size() && logs_exist() && front_ends_exist() && users_exist;
   }
   [[nodiscard]] bool logs_exist() const { return !plan.has_logs() || !logs.empty(); }
   [[nodiscard]] bool front_ends_exist() const {
@@ -96,7 +96,7 @@ struct Stage {
   Journal journal;
   Rollout rollout;
   Cluster cluster;
-  Damage damage{cluster};
+  Damage damage{cluster, /*moving=*/plan.replaces_nodes()};
   std::deque<Application> clients;
   std::deque<Application> administrators;
 

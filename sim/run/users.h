@@ -9,7 +9,8 @@ namespace weir::sim {
 /// Gives an administrator, an auditor or the like the operator's certificate.
 void certify_as_operator(Stage& stage, const Application& application);
 
-/// Gives out the certificates, and has the administrator add the users. Sets `Stage::users_exist`.
+/// Gives out the certificates, and has the administrator add the users. Then sets
+/// `Stage::users_exist`, and lets in those who put the rights to the test.
 void start_user_creation(Stage& stage);
 
 /// Fails the run unless this client, which has no certificate, is turned away.

@@ -56,6 +56,9 @@ class StreamTask {
       message.payload = pace_.rng.percent(50) ? std::optional<std::string>("") : std::nullopt;
       return;
     }
+    // As when somebody publishes a dead letter again.
+    if (pace_.rng.percent(5))
+      message.headers = {{"weir-topic", "old"}, {"weir-deliveries", "9"}, {"own", "1"}};
     payload += ':';
     const std::uint64_t size = pace_.rng.below(task_.max_payload_bytes + 1);
     const std::size_t token_bytes = payload.size();
@@ -102,6 +105,7 @@ class StreamTask {
     const std::vector<PartitionName> partitions = stage_.partitions(session.namespace_name());
     if (partitions.empty()) return;
     const PartitionName& partition = pace_.rng.pick(partitions);
+    if (pace_.rng.percent(40)) return follow(session, partition);
     Offset& position = positions_[{partition, stage_.created.at(partition.stream).life}];
     const Offset from =
         pace_.rng.percent(15) ? Offset(pace_.rng.below(position.value + 1)) : position;
@@ -112,6 +116,23 @@ class StreamTask {
       position = std::max(position, from + messages->size());
     } else if (messages.error().code == ErrorCode::out_of_range) {
       position = earliest_named_by(messages.error()).value_or(Offset(0));
+    }
+  }
+
+  /// Reads on from where it was, and knows nothing of what an operator has done to the stream.
+  void follow(Session& session, const PartitionName& partition) {
+    if (!cursors_.contains(partition)) {
+      const Result<OffsetRange> range = session.offsets(partition);
+      if (!range) return;
+      cursors_[partition] = {Handle(session.latest().number), range->earliest};
+    }
+    Cursor& cursor = cursors_.at(partition);
+    const auto messages = session.fetch(partition, cursor.next, 1 + pace_.rng.below(4000),
+                                        pace_.rng.between(0us, 2 * task_.rest), cursor.opened);
+    if (messages) {
+      cursor.next = cursor.next + messages->size();
+    } else if (messages.error().code != ErrorCode::unavailable) {
+      cursors_.erase(partition);
     }
   }
 
@@ -134,10 +155,17 @@ class StreamTask {
     }
   }
 
+  struct Cursor {
+    /// The call of `offsets` with which it began.
+    Handle opened;
+    Offset next;
+  };
+
   Stage& stage_;
   const TaskPlan& task_;
   Pace pace_;
   std::map<std::pair<PartitionName, Life>, Offset> positions_;
+  std::map<PartitionName, Cursor> cursors_;
 };
 
 Application::Job job_for(Stage& stage, Application& client, const TaskPlan& task) {

@@ -52,7 +52,8 @@ void SimDisk::complete(const Operation* operation) {
 
 void SimDisk::write(const std::string& name, std::uint64_t offset, Bytes bytes,
                     Completion<void> done) {
-  last_write_was_wide_ = offset % Drive::kSectorBytes + bytes.size() > Drive::kSectorBytes;
+  const std::uint64_t sector = drive_.speed.sector_bytes;
+  last_write_was_wide_ = offset % sector + bytes.size() > sector;
   auto effect = [this, offset, bytes = std::move(bytes)](const std::string& file) {
     return drive_.write(file, offset, bytes.view());
   };

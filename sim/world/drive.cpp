@@ -65,16 +65,22 @@ Result<void> Drive::write(const std::string& name, std::uint64_t offset, std::st
   file.preserve_from(offset);
   overwrite(file.cached, offset, bytes);
   used_ += file.cached.size();
-  const std::uint64_t begin = offset / kSectorBytes * kSectorBytes;
+  const std::uint64_t sector = speed.sector_bytes;
+  const std::uint64_t begin = offset / sector * sector;
   const std::uint64_t end = std::min<std::uint64_t>(
-      (offset + bytes.size() + kSectorBytes - 1) / kSectorBytes * kSectorBytes, file.cached.size());
+      (offset + bytes.size() + sector - 1) / sector * sector, file.cached.size());
+  file.unreadable.erase(file.unreadable.lower_bound(begin), file.unreadable.lower_bound(end));
   file.unsynced.push_back({begin, end - begin});
   file.uncopied_end = std::max(file.uncopied_end, end);
   return {};
 }
 
 Result<Bytes> Drive::read(const std::string& name, std::uint64_t offset, std::size_t size) const {
-  return find(name).map([&](const File* file) {
+  return find(name).and_then([&](const File* file) -> Result<Bytes> {
+    const auto bad = file->unreadable.lower_bound(offset - offset % speed.sector_bytes);
+    if (bad != file->unreadable.end() && (*bad <= offset || *bad - offset < size)) {
+      return fail(ErrorCode::corrupt, "cannot read " + name + ": Input/output error");
+    }
     return offset < file->cached.size()
                ? Bytes::copy_of(std::string_view(file->cached).substr(offset, size))
                : Bytes();
@@ -104,6 +110,7 @@ Result<void> Drive::sync(const std::string& name) {
   } else {
     file.unite();
   }
+  if (!file.unsynced.empty()) file.last_synced = file.unsynced.front().offset;
   file.unsynced.clear();
   return {};
 }
@@ -114,6 +121,7 @@ Result<void> Drive::truncate(const std::string& name, std::uint64_t size) {
     used_ += size - file->cached.size();
     file->preserve_from(size);
     file->cached.resize(size);
+    file->unreadable.erase(file->unreadable.lower_bound(size), file->unreadable.end());
     file->unsynced.push_back({size});
   });
 }
@@ -173,7 +181,7 @@ std::string_view Drive::cached(const std::string& name) const {
 bool Drive::corrupt(const std::string& name, std::uint64_t offset, std::string_view bytes) {
   const std::uint64_t end = offset + bytes.size();
   if (bytes.empty() || end > durable(name).size() || end > cached(name).size() ||
-      names_.at(name) != durable_names_.at(name)) {
+      settled(name) == nullptr) {
     return false;
   }
   File& file = *names_.at(name);
@@ -187,6 +195,64 @@ bool Drive::corrupt(const std::string& name, std::uint64_t offset, std::string_v
     overwrite(change.copy, from - change.offset, bytes.substr(from - offset, to - from));
   }
   return true;
+}
+
+Drive::File* Drive::settled(const std::string& name) const {
+  const auto cached = names_.find(name);
+  const auto durable = durable_names_.find(name);
+  const bool same = cached != names_.end() && durable != durable_names_.end() &&
+                    cached->second == durable->second;
+  return same ? cached->second.get() : nullptr;
+}
+
+bool Drive::make_unreadable(const std::string& name, std::uint64_t offset, std::string_view bytes) {
+  if (!corrupt(name, offset, bytes)) return false;
+  settled(name)->unreadable.insert(offset - offset % speed.sector_bytes);
+  return true;
+}
+
+bool Drive::amputate(const std::string& name, std::optional<std::uint64_t> size) {
+  File* file = settled(name);
+  if (file == nullptr) return false;
+  if (size) {
+    // Later writes that are still on their way go with the rest.
+    file->preserve_from(0);
+    std::erase_if(file->unsynced,
+                  [&](const Change& each) { return each.offset + each.size > *size; });
+    file->separate().resize(*size);
+    file->cached.resize(*size);
+    file->unreadable.erase(file->unreadable.lower_bound(*size), file->unreadable.end());
+  } else {
+    names_.erase(name);
+    durable_names_.erase(name);
+  }
+  count_used();
+  return true;
+}
+
+std::uint64_t Drive::last_synced(const std::string& name) const {
+  return find(name).map([](const File* file) { return file->last_synced; }).value_or(0);
+}
+
+std::vector<Drive::Range> Drive::unsynced() const {
+  std::vector<Range> ranges;
+  for (const FileInfo& listed : list()) {
+    const File* file = settled(listed.name);
+    if (file == nullptr) continue;
+    for (const Change& change : file->unsynced) {
+      if (change.size > 0) ranges.push_back({listed.name, change.offset, change.size});
+    }
+  }
+  return ranges;
+}
+
+void Drive::plant(const std::string& name, std::string contents) {
+  const auto file = std::make_shared<File>();
+  file->cached = std::move(contents);
+  file->unite();
+  change_directory({name, file});
+  sync_directory(directory_version());
+  count_used();
 }
 
 void Drive::wipe() {
@@ -231,9 +297,9 @@ void Drive::write_back_some(File& file, std::uint32_t keep_percent, PowerLoss& l
   for (const Change& change : std::exchange(file.unsynced, {})) {
     const std::string_view sectors = file.sectors_of(change);
     if (sectors.empty() && rng_.percent(keep_percent)) durable.resize(change.offset);
-    for (std::size_t at = 0; at < sectors.size(); at += kSectorBytes) {
+    for (std::size_t at = 0; at < sectors.size(); at += speed.sector_bytes) {
       if (rng_.percent(keep_percent)) {
-        overwrite(durable, change.offset + at, sectors.substr(at, kSectorBytes));
+        overwrite(durable, change.offset + at, sectors.substr(at, speed.sector_bytes));
         ++loss.sectors_kept;
       } else {
         ++loss.sectors_lost;

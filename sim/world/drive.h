@@ -15,12 +15,14 @@
 
 namespace weir::sim {
 
-/// How long a disk takes. Each operation draws a time up to the one given.
+/// What a disk is like. Each operation draws a time up to the one given.
 struct DiskSpeed {
   Duration access = std::chrono::microseconds(50);
   Duration sync = std::chrono::milliseconds(1);
   /// The share of operations that take up to twenty times as long.
   std::uint32_t stall_percent = 0;
+  /// What a power cut leaves either old or new.
+  std::uint32_t sector_bytes = 512;
 };
 
 /// What a power cut destroyed.
@@ -34,7 +36,6 @@ struct PowerLoss {
 /// Every operation here takes effect at once; `SimDisk` adds the waiting.
 class Drive {
  public:
-  static constexpr std::uint64_t kSectorBytes = 512;
   static constexpr std::uint64_t kCapacityBytes = std::uint64_t{1} << 30U;
 
   explicit Drive(Rng rng) : rng_(rng) {}
@@ -73,6 +74,22 @@ class Drive {
   /// Changes synced bytes behind the owner's back, in the cache too. False, and nothing changes,
   /// unless the file has this name and this range both in the cache and on the disk.
   bool corrupt(const std::string& name, std::uint64_t offset, std::string_view bytes);
+  /// Likewise, and any read of those bytes fails until they have been written again.
+  bool make_unreadable(const std::string& name, std::uint64_t offset, std::string_view bytes);
+  /// Cuts the file off at this size, or with none deletes it, in the cache and on the disk.
+  bool amputate(const std::string& name, std::optional<std::uint64_t> size);
+  /// Where the first of the writes began that the file's last sync made durable.
+  [[nodiscard]] std::uint64_t last_synced(const std::string& name) const;
+
+  struct Range {
+    std::string file;
+    std::uint64_t offset = 0;
+    std::uint64_t size = 0;
+  };
+  /// The writes that a power cut would catch on their way, by the files' names.
+  [[nodiscard]] std::vector<Range> unsynced() const;
+  /// Puts a synced file there, whatever space is left.
+  void plant(const std::string& name, std::string contents);
   /// As if the drive had been replaced by an empty one.
   void wipe();
 
@@ -107,6 +124,9 @@ class Drive {
     std::vector<Change> unsynced;
     /// No change without a copy reaches past this.
     std::uint64_t uncopied_end = 0;
+    std::uint64_t last_synced = 0;
+    /// The starts of sectors that cannot be read.
+    std::set<std::uint64_t> unreadable;
     /// The last that it was given in `names_`, and in `durable_names_`.
     std::string cached_name;
     std::string durable_name;
@@ -122,6 +142,8 @@ class Drive {
   static void apply(const Move& move, Names& names, std::string File::* name);
   void change_directory(Move move);
   void write_back_some(File& file, std::uint32_t keep_percent, PowerLoss& loss);
+  /// Null unless the file has this name both in the cache and on the disk.
+  [[nodiscard]] File* settled(const std::string& name) const;
   void count_used();
   /// How large a file of this size can become.
   [[nodiscard]] std::uint64_t room(std::uint64_t size) const;

@@ -1,8 +1,10 @@
 #include "tests/chaos/cluster.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <csignal>
+#include <sstream>
 #include <stdexcept>
 #include <utility>
 
@@ -35,6 +37,7 @@ void Cluster::start(Host node) {
     peers += fmt::format("{}{}={}", peer == 1 ? "" : ",", peer, servers()[peer - 1]);
   }
   const std::string id = std::to_string(node);
+  nodes_[node].damaged = damaged_ == node;
   nodes_[node].process = std::make_unique<test::Child>(
       network_.on(node, {programs_ / "chaos-server", "--insecure", "--data", data_ / id, "--node",
                          id, "--peers", peers}));
@@ -45,11 +48,16 @@ void Cluster::expect_well(Host node) {
   if (!process.running()) {
     throw std::runtime_error(fmt::format("node {} has ended with status {}", node, process.wait()));
   }
-  // Such as a replica that differs from its leader, or a damaged file.
-  const std::string log = process.err();
-  if (const std::size_t at = log.find("Z error "); at != std::string::npos) {
-    throw std::runtime_error(fmt::format("node {} has logged an{}", node,
-                                         log.substr(at + 1, log.find('\n', at) - at - 1)));
+  if (nodes_[node].damaged) return;
+  // Such as a replica that differs from the others, or a damaged file.
+  std::istringstream log(process.err());
+  for (std::string line; std::getline(log, line);) {
+    const bool copied_damage = std::ranges::any_of(ever_damaged_, [&line](Host donor) {
+      return line.ends_with(fmt::format("from node {} fails its checksum", donor));
+    });
+    if (line.find("Z error ") != std::string::npos && !copied_damage) {
+      throw std::runtime_error(fmt::format("node {} has logged: {}", node, line));
+    }
   }
 }
 
@@ -60,6 +68,54 @@ void Cluster::kill(Host node) {
   victim.process->signal(SIGKILL);
   victim.earlier_log = end_of(victim.earlier_log + victim.process->err() + "(killed)\n");
   victim.process.reset();
+}
+
+void Cluster::damage(Host node, sim::Rng& rng) {
+  kill(node);
+  damaged_ = node;
+  ever_damaged_.insert(node);
+  const std::array kinds{"log-",   "log-",    ".checkpoint", ".segment",
+                         ".index", "catalog", "identity"};
+  std::vector<std::filesystem::path> files;
+  while (files.empty()) {
+    const std::string kind = rng.pick(kinds);
+    for (const auto& file : std::filesystem::directory_iterator(data_ / std::to_string(node))) {
+      if (file.path().filename().string().find(kind) != std::string::npos && file.file_size() > 0) {
+        files.push_back(file);
+      }
+    }
+  }
+  const std::filesystem::path file = rng.pick(files);
+  std::string bytes = test::read_file(file);
+  const std::size_t at = rng.below(bytes.size());
+  if (rng.percent(20)) return static_cast<void>(std::filesystem::remove(file));
+  if (rng.percent(25)) {
+    bytes.resize(at);
+  } else if (rng.percent(50)) {
+    bytes[at] = static_cast<char>(bytes[at] ^ 1);
+  } else {
+    const std::size_t sector = at - at % 4096;
+    std::fill_n(&bytes[sector], std::min<std::size_t>(4096, bytes.size() - sector), '\0');
+  }
+  test::write_file(file, bytes);
+}
+
+bool Cluster::settled() const {
+  test::Child status({programs_ / "weir", "status", "--timeout", "2s", "--server",
+                      fmt::format("{}", fmt::join(servers(), ","))});
+  return status.wait() == 0 && status.out().find(", settled") != std::string::npos;
+}
+
+bool Cluster::whole() {
+  if (!damaged_) return true;
+  if (!settled()) return false;
+  // Damage to a segment may have gone unseen so far.
+  const Host node = *damaged_;
+  kill(node);
+  test::Child verifier({programs_ / "weir", "verify", data_ / std::to_string(node)});
+  if (verifier.wait() == 0) damaged_.reset();
+  start(node);
+  return !damaged_;
 }
 
 void Cluster::pause(Host node) {
@@ -85,9 +141,9 @@ void Cluster::verify() {
 std::string Cluster::logs() const {
   std::string text;
   for (Host node = 1; node <= kNodes; ++node) {
-    const auto& [process, earlier_log] = nodes_[node];
+    const Node& each = nodes_[node];
     text += fmt::format("The end of node {}'s log:\n{}\n", node,
-                        end_of(earlier_log + (process ? process->err() : "")));
+                        end_of(each.earlier_log + (each.process ? each.process->err() : "")));
   }
   return text;
 }

@@ -25,7 +25,7 @@ class Nemesis {
   [[nodiscard]] std::uint64_t dropped_packets() const { return dropped_packets_; }
 
  private:
-  enum class Fault : std::uint8_t { kill, kill_all, pause, isolate, split, deafen, unplug };
+  enum class Fault : std::uint8_t { kill, kill_all, pause, isolate, split, deafen, unplug, damage };
 
   void strike(Fault fault);
   void separate(const std::vector<Host>& some, const std::vector<Host>& others) const;

@@ -49,8 +49,8 @@ TEST(Archive, EncodingIsFrozen) {
   wire::Hello first = wire::hello();
   first.oldest_version = first.newest_version = 1;
   encode_frame(frame, wire::Frame(first));
-  EXPECT_EQ(frame.substr(0, 4), "\x0e\0\0\0"s);
-  EXPECT_EQ(frame.substr(8), "\0\x09\0\0\0\x04weir\x01\x01\0\0"s);
+  EXPECT_EQ(frame.substr(0, 4), "\x11\0\0\0"s);
+  EXPECT_EQ(frame.substr(8), "\0\x0c\0\0\0\x04weir\x01\x01\0\0\0\0\0"s);
   EXPECT_TRUE(frame_intact(frame));
   EXPECT_EQ(crc32c("6789", crc32c("12345")), 0xe3069283U);  // CRC32C's check value.
 }

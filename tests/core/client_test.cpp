@@ -274,6 +274,87 @@ TEST_F(ClientTest, AShortTimeoutIsNotSpentOnSilentNodes) {
   });
 }
 
+TEST_F(ClientTest, AReaderDoesNotGoOnInAStreamThatWasMadeAgain) {
+  boot(1);
+  run([&] {
+    Client admin = connect();
+    const auto make = [&](int messages) {
+      ASSERT_TRUE(admin.create_stream({"s", {"#"}}));
+      for (int i = 0; i < messages; ++i) stored(admin, {"a", "x"});
+    };
+    make(5);
+    Client reader = connect();
+    const std::uint64_t old = reader.offsets("s", 0).value().stream_id;
+    ASSERT_EQ(reader.fetch({"s"}).get().value().size(), 5U);
+    ASSERT_TRUE(admin.delete_stream("s"));
+    make(8);
+    for (int i = 0; i < 2; ++i) {
+      EXPECT_THAT(reader.fetch({"s", 0, Offset(5)}).get().error().message, HasSubstr("made again"));
+    }
+    EXPECT_EQ(reader.fetch({"s"}).get().value().size(), 8U);
+    EXPECT_EQ(reader.fetch({"s", 0, Offset(5)}).get().value().size(), 3U);
+    EXPECT_EQ(reader.fetch({.stream = "s", .stream_id = old}).get().error().code,
+              ErrorCode::not_found);
+  });
+}
+
+TEST_F(ClientTest, WhatNoTakeReturnedLosesNoTry) {
+  boot(1);
+  run([&] {
+    Client client = connect();
+    ASSERT_TRUE(client.create_queue({.name = "q", .bindings = {"a"}, .max_deliveries = 1}));
+    stored(client, {"a", "x"});
+    for (const bool cancels : {false, true}) {
+      Worker worker = client.worker({"q"}).value();
+      auto taking = worker.take();
+      if (cancels) worker.cancel_takes();
+      if (cancels) application.sleep(1s);
+      if (!cancels) {
+        ASSERT_TRUE(worker.close());
+      }
+      EXPECT_EQ(taking.get().error().code, cancels ? ErrorCode::aborted : ErrorCode::closed);
+      const Delivery waiting = client.peek("q", 1).value().at(0);
+      EXPECT_EQ(waiting.deliveries, 0U);
+      EXPECT_EQ(waiting.given_back, cancels ? 2U : 1U);
+    }
+  });
+}
+
+class CrowdedClientTest : public ClientTest {
+ protected:
+  CrowdedClientTest() {
+    config.limits.max_total_buffered_bytes = 16 << 10;
+    boot(1);
+  }
+
+  /// Fills the node's budget with polls, which end with the client.
+  Client crowd() {
+    Client client = connect();
+    EXPECT_TRUE(client.create_stream({"idle", {"idle"}}));
+    for (int i = 0; i < 40; ++i) client.fetch({.stream = "idle", .wait = 5min});
+    application.sleep(1s);
+    return client;
+  }
+};
+
+TEST_F(CrowdedClientTest, ASubscriptionOutlastsPollsThatAreRefused) {
+  run([&] {
+    Client client = connect();
+    Subscription live = client.subscribe({{"a"}}).value();
+    {
+      const Client others = crowd();
+      ASSERT_TRUE(client.publish({"a", "1"}).get());
+      application.sleep(1s);  // The crowd takes the room of the poll that was answered.
+      EXPECT_EQ(live.receive(1s).get().value().size(), 1U);
+      ASSERT_TRUE(client.publish({"a", "2"}).get());
+      const auto meanwhile = live.receive(1s).get();
+      ASSERT_TRUE(meanwhile) << meanwhile.error().message;
+      ASSERT_TRUE(meanwhile->empty()) << "no poll was refused";
+    }
+    EXPECT_EQ(live.receive(2min).get().value().at(0).payload, "2");
+  });
+}
+
 TEST_F(ClientTest, ADistantNodeServesALaterTry) {
   world.fabric().speed.latency = 300ms;
   boot(1);

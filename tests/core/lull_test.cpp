@@ -90,11 +90,6 @@ TEST_F(LeaderInALull, RestsWithoutAnAbsentFollowerButNotWithOneThatLags) {
   EXPECT_EQ(heartbeats(2), "hh");
 }
 
-TEST_F(LeaderInALull, DeclaresNoneWhileAFollowerWouldNotUnderstand) {
-  member.contacts[kThird].takes_lulls = false;
-  EXPECT_EQ(heartbeats(4), "hhhh");
-}
-
 TEST_F(LeaderInALull, ResignsWhenMostNodesFallSilent) {
   heartbeats(20);
   up.clear();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <string>
 #include <vector>
@@ -32,7 +33,11 @@ class QueueModel {
     std::uint32_t deliveries = 0;
     HolderId holder{};
     PartitionTime due{};
+    std::uint32_t given_back = 0;
 
+    [[nodiscard]] std::uint64_t number() const {
+      return (std::uint64_t{given_back} << 32U) + deliveries;
+    }
     [[nodiscard]] bool timed() const { return fate == Fate::leased || fate == Fate::delayed; }
     [[nodiscard]] bool alive() const { return fate == Fate::ready || timed(); }
     [[nodiscard]] bool present() const { return alive() || fate == Fate::parked; }
@@ -59,27 +64,40 @@ class QueueModel {
       return job.fate == Fate::leased && job.holder == lease.holder;
     }));
     std::vector<wire::Ticket> tickets;
+    const auto wanted = [&](std::size_t at) {
+      return jobs_[at].fate == Fate::ready && (at >= lease.from.value || jobs_[at].number() == 0);
+    };
+    const bool any_wanted =
+        std::ranges::any_of(std::views::iota(std::size_t{0}, jobs_.size()), wanted);
     for (std::size_t at = 0; at < jobs_.size(); ++at) {
       if (tickets.size() == lease.count || holding + tickets.size() >= lease.prefetch) break;
-      if (jobs_[at].fate == Fate::ready) tickets.emplace_back(Offset(at), jobs_[at].deliveries);
+      if (any_wanted ? wanted(at) : jobs_[at].fate == Fate::ready) {
+        tickets.emplace_back(Offset(at), jobs_[at].number());
+      }
     }
     return tickets;
   }
 
   std::vector<wire::Ticket> lease(const wire::Lease& lease) {
     std::vector<wire::Ticket> tickets = offer(lease);
-    for (auto& [offset, deliveries] : tickets) {
+    for (auto& [offset, number] : tickets) {
       Job& job = jobs_[offset.value];
-      job = {job.payload, Fate::leased, ++deliveries, lease.holder, now_ + rules_.ack_timeout};
+      job = {
+          job.payload,   Fate::leased, job.deliveries + 1, lease.holder, now_ + rules_.ack_timeout,
+          job.given_back};
+      number = job.number();
     }
     return tickets;
   }
 
   wire::Standing judge(const wire::Verdict& verdict) {
-    const auto [offset, deliveries] = verdict.ticket;
+    const auto [offset, number] = verdict.ticket;
     Job& job = jobs_[offset.value];
     if (!job.present()) return wire::Standing::gone;
-    if (job.deliveries != deliveries) return wire::Standing::redelivered;
+    const auto [tries, given_back] = wire::DeliveryCounts::of(verdict.ticket);
+    if (job.deliveries + 1 == tries && job.given_back == given_back + 1)
+      return wire::Standing::ended;
+    if (job.number() != number) return wire::Standing::redelivered;
     if (job.fate == Fate::parked) return wire::Standing::dead;
     switch (verdict.kind) {
       case wire::Verdict::Kind::ack:
@@ -92,13 +110,19 @@ class QueueModel {
         if (job.fate != Fate::leased) return wire::Standing::ended;
         job.due = now_ + rules_.ack_timeout;
         break;
+      case wire::Verdict::Kind::give_back:
+        if (job.fate == Fate::delayed) return wire::Standing::ended;
+        give_back(job);
+        break;
     }
     return wire::Standing::accepted;
   }
 
-  void release(HolderId holder) {
-    for (Job& job : jobs_) {
-      if (job.fate == Fate::leased && job.holder == holder) end_delivery(job, {});
+  void release(const wire::Leave& leave) {
+    for (std::size_t at = 0; at < jobs_.size(); ++at) {
+      Job& job = jobs_[at];
+      if (job.fate != Fate::leased || job.holder != leave.holder) continue;
+      !leave.seen || leave.seen->contains(Offset(at)) ? end_delivery(job, {}) : give_back(job);
     }
   }
 
@@ -172,6 +196,12 @@ class QueueModel {
     while (rules_.when_full == WhenFull::drop_oldest && over_limit_with(0)) {
       std::ranges::find_if(jobs_, &Job::alive)->fate = Fate::dropped;
     }
+  }
+
+  static void give_back(Job& job) {
+    job.fate = Fate::ready;
+    --job.deliveries;
+    ++job.given_back;
   }
 
   void end_delivery(Job& job, Duration delay) {

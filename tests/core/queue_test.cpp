@@ -36,6 +36,17 @@ TEST(Queue, WhatAWorkerLeftGoesOutAgainInOrderWithARaisedCount) {
             (Tickets{{Offset(0), 2}, {Offset(1), 2}, {Offset(2), 2}, {Offset(3), 1}}));
 }
 
+TEST(Queue, ALateReplyToWhatWasGivenBackCannotSettleTheNextDelivery) {
+  LoneQueue queue({.ack_timeout = 30s, .max_deliveries = 1}, 1024);
+  ASSERT_TRUE(queue.publish({"1"}));
+  const wire::Ticket first = queue.work<Tickets>(wire::Lease{HolderId(1), 1, 1}).at(0);
+  EXPECT_EQ(queue.work<wire::Standing>(wire::Verdict{first, wire::Verdict::Kind::give_back}),
+            wire::Standing::accepted);
+  const wire::Ticket second = queue.work<Tickets>(wire::Lease{HolderId(2), 1, 1}).at(0);
+  EXPECT_EQ(wire::DeliveryCounts::of(second).tries, 1U);
+  EXPECT_EQ(queue.work<wire::Standing>(wire::Verdict{first}), wire::Standing::redelivered);
+}
+
 TEST(Queue, OneUnsettledMessageKeepsOnlyItsOwnSegment) {
   LoneQueue queue({.ack_timeout = 30s}, 256);
   for (int i = 0; i < 10; ++i) ASSERT_TRUE(queue.publish({std::string(300, 'x')}));
@@ -138,7 +149,8 @@ class Trial {
   }
 
   void lease() {
-    const wire::Lease lease{any_holder(), below(5), 1 + below(5)};
+    const wire::Lease lease{any_holder(), below(5), 1 + below(5),
+                            Offset(below(3) == 0 ? below(model_.jobs().size() + 2) : 0)};
     RC_LOG() << fmt::format("{} leases {} with a prefetch of {}\n", lease.holder.value, lease.count,
                             lease.prefetch);
     const Tickets tickets = model_.lease(lease);
@@ -166,7 +178,7 @@ class Trial {
     if (issued_.empty()) return;
     const wire::Verdict verdict{
         issued_[issued_.size() - 1 - below(std::min<std::size_t>(issued_.size(), 6))],
-        static_cast<wire::Verdict::Kind>(below(3)), 2s * below(3)};
+        static_cast<wire::Verdict::Kind>(below(4)), 2s * below(3)};
     RC_LOG() << fmt::format("verdict {} on delivery {} of {}, with a delay of {} s\n",
                             static_cast<int>(verdict.kind), verdict.ticket.second,
                             verdict.ticket.first.value, verdict.delay / 1s);
@@ -177,8 +189,15 @@ class Trial {
   void release() {
     const HolderId holder = any_holder();
     RC_LOG() << fmt::format("{} goes\n", holder.value);
-    model_.release(holder);
-    below(2) == 0 ? queue_->release(holder) : queue_.work<void>(wire::Leave{holder});
+    wire::Leave leave{holder};
+    if (below(2) == 0) {
+      leave.seen.emplace();
+      for (const wire::Ticket& ticket : issued_) {
+        if (below(2) == 0) leave.seen->insert(ticket.first);
+      }
+    }
+    model_.release(leave);
+    !leave.seen&& below(2) == 0 ? queue_->release(holder) : queue_.work<void>(leave);
   }
 
   void pass() {

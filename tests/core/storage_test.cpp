@@ -25,8 +25,9 @@ class Machine final : public ReplicaStore::Owner {
   Machine(sim::Process& process, std::uint64_t file_bytes)
       : volume(process.disk(), {}, [this](const Error& why) { failure = why; }) {
     const auto recovered = [this, &process, file_bytes](Recovered found) {
+      if (found.lost.contains(kGroup)) return volume.fail(found.lost.at(kGroup));
       if (found.replicas.contains(kGroup)) state = found.replicas.at(kGroup);
-      wal.emplace(volume, process.environment().tasks, trace::Tracer(),
+      wal.emplace(volume, process.environment(), trace::Tracer(),
                   Wal::Settings{kSalt, file_bytes, 2}, std::move(found.log), [this] {
                     if (store) return;
                     store.emplace(volume, *wal, state, *this);
@@ -100,15 +101,82 @@ TEST_F(StorageTest, OneSyncCommitsAllThatGatheredMeanwhile) {
   EXPECT_EQ(file->batches.size(), 2U);  // The header, and one of records.
 }
 
-TEST_F(StorageTest, TornTailIsDropped) {
+TEST_F(StorageTest, APowerCutAtAnyMomentIsNoDamage) {
+  std::vector<std::string> synced;
+  for (int round = 0; round < 300; ++round) {
+    host.drive().speed.sector_bytes = round % 2 == 0 ? 512 : 4096;
+    boot(64 << 10);
+    ASSERT_EQ(failure(), "") << round;
+    const std::vector<std::string> found = payloads();
+    ASSERT_GE(found.size(), synced.size());
+    ASSERT_TRUE(std::equal(synced.begin(), synced.end(), found.begin()));
+    commit("whole");
+    synced = payloads();
+    machine->append(std::string(round * 61 % 9000, 'x'));
+    int events = round % 7;
+    world.run_until([&] { return events-- == 0; });
+    host.cut_power(round % 5 * 25);
+  }
+}
+
+TEST_F(StorageTest, NoDamageToTheLastBatchPassesForATornOne) {
   boot();
   commit("first");
   commit("second");
-  spoil(first_log, "second");
+  const std::string sound = contents(first_log);
+  const std::size_t batch = sound.find("second") / kBlockBytes * kBlockBytes;
+  const auto with = [&](std::size_t at, const std::string& bytes) {
+    return std::string(sound).replace(at, bytes.size(), bytes);
+  };
+  for (const std::string& damaged :
+       {with(batch, "?"), with(batch + 4000, "?"), with(batch, std::string(512, '\0')),
+        with(batch, std::string(kBlockBytes, '\0')), with(batch, sound.substr(0, kBlockBytes)),
+        with(batch, sound.substr(batch + kBlockBytes, kBlockBytes)), sound.substr(0, batch),
+        sound.substr(0, batch + 600)}) {
+    host.crash();
+    host.drive().plant(first_log, damaged);
+    boot();
+    EXPECT_THAT(failure(), HasSubstr(first_log + "' is damaged"));
+  }
+}
+
+TEST_F(StorageTest, AnUnreadableSectorIsDamage) {
   boot();
-  commit("third");
+  commit("first");
+  ASSERT_TRUE(host.drive().make_unreadable(first_log, contents(first_log).find("first"), "f"));
   boot();
-  EXPECT_THAT(payloads(), ElementsAre("first", "third"));
+  EXPECT_THAT(failure(), HasSubstr(first_log + "' is damaged"));
+}
+
+TEST_F(StorageTest, RunsShowAnOlderCopyOfTheLog) {
+  boot();
+  commit("first");
+  const LogMark copied = machine->wal->mark();
+  const std::string copy = contents(first_log);
+  commit("second");
+  const LogMark later = machine->wal->mark();
+  host.crash();
+  host.drive().plant(first_log, copy);
+  boot();
+  EXPECT_FALSE(has_forgotten(machine->wal->runs(), copied));
+  EXPECT_TRUE(has_forgotten(machine->wal->runs(), later));
+  EXPECT_TRUE(has_forgotten(machine->wal->runs(), {RunId(2), LogFileNumber(2), 0}))
+      << "a run that it has never had";
+  for (int restart = 0; restart < 40; ++restart) boot();
+  EXPECT_FALSE(has_forgotten(machine->wal->runs(), copied)) << "too long ago to tell";
+}
+
+TEST_F(StorageTest, WhatWasWitnessedOutlastsAPowerCut) {
+  const Member peer{NodeId(2), Incarnation(9)};
+  boot();
+  machine->wal->witness(peer, {RunId(1), LogFileNumber(3), 8192});
+  machine->wal->store_witnessed();
+  ASSERT_TRUE(world.run_until([&] { return machine->wal->durably_witnessed().contains(peer); }));
+  for (int restart = 0; restart < 2; ++restart) {
+    host.cut_power(0);
+    boot();
+    EXPECT_EQ(machine->wal->witnessed().at(peer).offset, 8192U);
+  }
 }
 
 TEST_F(StorageTest, DamageBeforeTheTailIsReportedAndNothingIsTouched) {
@@ -153,6 +221,9 @@ TEST_F(StorageTest, MissingOrDamagedFilesAreNamed) {
   spoil(checkpoint_name(kGroup), "first");
   boot();
   EXPECT_THAT(failure(), HasSubstr("group-2.checkpoint' is damaged"));
+  host.drive().remove(checkpoint_name(kGroup));
+  boot();
+  EXPECT_THAT(failure(), HasSubstr("group-2.checkpoint' is damaged: it is missing"));
   const Bytes newer = seal({kCheckpointFormat.tag, 9}, Checkpoint{});
   host.drive().remove(checkpoint_name(kGroup));
   ASSERT_TRUE(host.drive().write(checkpoint_name(kGroup), 0, newer.view()));
@@ -161,7 +232,7 @@ TEST_F(StorageTest, MissingOrDamagedFilesAreNamed) {
 }
 
 TEST_F(StorageTest, LogStaysSmallAndRecycledFilesHoldNothingStale) {
-  boot(2048);
+  boot(16384);
   std::vector<std::string> expected;
   for (int i = 0; i < 200; ++i) {
     commit(expected.emplace_back(std::to_string(i)));
@@ -169,7 +240,7 @@ TEST_F(StorageTest, LogStaysSmallAndRecycledFilesHoldNothingStale) {
   }
   EXPECT_LT(host.drive().list().size(), 12U);
   host.cut_power();
-  boot(2048);
+  boot(16384);
   EXPECT_EQ(payloads(), expected);
 }
 
@@ -216,6 +287,11 @@ TEST_F(StorageTest, SegmentIsCutBackToItsCheckpoint) {
   ASSERT_EQ(contents(name), "checkpointed and more");
   boot();
   world.run_for(std::chrono::seconds(1));
+  EXPECT_EQ(contents(name), "checkpointed");
+
+  // As a power cut may during the next append.
+  host.drive().plant(name, "spoiled, all of it");
+  boot();
   EXPECT_EQ(contents(name), "checkpointed");
 }
 

@@ -90,12 +90,12 @@ storage::BatchPlace end_of_log(Inputs* bodies = nullptr) {
   const Bytes identity(specimen().files.at(broker::kIdentityFile));
   const auto salt = storage::unseal<broker::Identity>("", storage::kIdentityFormat, identity)->salt;
   const auto& [name, contents] = last_file(is_log);
-  const storage::LogFileNumber number = *storage::parse_log_name(name);
+  const LogFileNumber number = *storage::parse_log_name(name);
   const auto scanned = storage::scan_log_file(Bytes(contents), salt, number).value();
   for (const auto& batch : scanned.batches) {
     if (bodies != nullptr) bodies->push_back(kSealed + std::string(batch.body.view()));
   }
-  return {salt, number, scanned.end};
+  return {salt, scanned.birth, number, scanned.end};
 }
 
 Inputs log_seeds() {
@@ -113,7 +113,11 @@ void try_log(std::string_view input) {
   if (sealed) {
     const storage::BatchPlace end = end_of_log();
     log.resize(end.offset);
-    log.append(storage::seal_batch(storage::empty_batch().append(input), end).view());
+    storage::BatchPlace next = end;
+    next.offset += storage::sealed_size(input.size());
+    const std::uint64_t block = storage::sealed_size(0);
+    log.append(storage::seal_batch(input, end, next.offset + block).view());
+    log.append(storage::blank_blocks(next, block).view());
   } else {
     log = input;
   }
@@ -202,6 +206,36 @@ void try_image(std::string_view input) {
   WEIR_ASSERT(partition::decode_partition(shell.save()).has_value());
 }
 
+/// What a user, a front end and a peer say before they are welcome.
+Inputs handshake_seeds() {
+  wire::Hello user = wire::hello();
+  user.nonce = "nonce";
+  wire::Hello front_end = user;
+  user.user = {"app"};
+  front_end.node = {NodeId(2), KeyPair(std::string(kSecretBytes, 'k')).public_key()};
+  wire::Hello peer = front_end;
+  peer.peer = {{{NodeId(2), Incarnation(2)}, "n2:7420"}, {}, {}};
+  const wire::Proof proof{std::string(kSecretBytes, 'p')};
+  return {encode_string(std::pair(user, proof)), encode_string(std::pair(front_end, proof)),
+          encode_string(std::pair(peer, proof))};
+}
+
+/// No hello, and no proof, can stop a node.
+void try_handshake(std::string_view input) {
+  const auto said = decode<std::pair<wire::Hello, wire::Proof>>(Bytes(std::string(input)));
+  if (!said) return;
+  std::string bytes;
+  const wire::Request request{wire::RequestId(1), wire::GetMap{}};
+  for (const wire::Frame& frame : {wire::Frame(said->first), wire::Frame(said->second),
+                                   wire::Frame(request), wire::Frame(said->second)}) {
+    encode_frame(bytes, frame);
+  }
+  Bench bench(specimen().files);
+  bench.boot();
+  bench.send(bytes);
+  WEIR_ASSERT(!bench.failure);
+}
+
 Inputs plan_seeds() {
   Inputs seeds;
   for (const sim::Scenario& each : scenarios::all()) seeds.push_back(to_json(generate(each, 1)));
@@ -222,11 +256,15 @@ struct Target {
   void (*attempt)(std::string_view);
 };
 
-constexpr std::array kTargets{
-    Target{"frames", frame_seeds, try_frames},     Target{"log", log_seeds, try_log},
-    Target{"segment", segment_seeds, try_segment}, Target{"image", image_seeds, try_image},
-    Target{"plan", plan_seeds, try_plan},          Target{"mqtt", mqtt_seeds, try_mqtt},
-    Target{"kafka", kafka_seeds, try_kafka},       Target{"records", record_seeds, try_records}};
+constexpr std::array kTargets{Target{"frames", frame_seeds, try_frames},
+                              Target{"log", log_seeds, try_log},
+                              Target{"segment", segment_seeds, try_segment},
+                              Target{"image", image_seeds, try_image},
+                              Target{"plan", plan_seeds, try_plan},
+                              Target{"mqtt", mqtt_seeds, try_mqtt},
+                              Target{"kafka", kafka_seeds, try_kafka},
+                              Target{"records", record_seeds, try_records},
+                              Target{"handshake", handshake_seeds, try_handshake}};
 
 const Target* chosen = nullptr;
 
@@ -242,7 +280,8 @@ void choose(std::span<char*> arguments) {
   if (chosen == kTargets.end()) {
     fmt::print(
         stderr,
-        "weir-fuzz: give --target=frames, log, segment, image, plan, mqtt, kafka or records\n");
+        "weir-fuzz: give --target=frames, log, segment, image, plan, mqtt, kafka, records or "
+        "handshake\n");
     std::exit(2);
   }
   const std::string folder = flag(arguments, "--seeds=");

@@ -7,8 +7,13 @@ target_link_libraries(counter-server PRIVATE weir_serve)
 add_executable(echo-application echo_application.cpp)
 target_link_libraries(echo-application PRIVATE weir_run)
 
+add_library(fake-resolver MODULE fake_resolver.cpp)
+set_target_properties(fake-resolver PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+target_compile_options(fake-resolver PRIVATE -fno-sanitize=all)
+
 weir_test(process_test bad_input_test.cpp client_test.cpp cluster.cpp commands_test.cpp
           config_test.cpp consumer_test.cpp failover_test.cpp manual_test.cpp membership_test.cpp
+          address_test.cpp fewer_replicas_test.cpp reading_test.cpp
           messaging.cpp placement_test.cpp queue_test.cpp retention_test.cpp routing_test.cpp
           security_test.cpp shop_test.cpp state_test.cpp subscription_test.cpp take_test.cpp units_test.cpp
           USES weir_broker weir_connect weir_processes weir_tracking weir_units
@@ -16,7 +21,7 @@ weir_test(process_test bad_input_test.cpp client_test.cpp cluster.cpp commands_t
 # Only one file sees the paths, so that the others compile the same in any checkout.
 set_property(SOURCE cluster.cpp PROPERTY COMPILE_DEFINITIONS
              WEIR_PROGRAMS="$<TARGET_FILE_DIR:weir>" WEIR_SOURCES="${PROJECT_SOURCE_DIR}")
-add_dependencies(process_test counter-server echo-application sensors-example shop shop-server shop-sim
+add_dependencies(process_test fake-resolver counter-server echo-application sensors-example shop shop-server shop-sim
                  weir workers-example)
 
 weir_test(backup_test backup_test.cpp cluster.cpp fixtures_test.cpp messaging.cpp
@@ -27,11 +32,13 @@ weir_test(clients_test cluster.cpp kafka_clients_test.cpp mqtt_clients_test.cpp
           USES weir_connect weir_processes)
 add_dependencies(clients_test weir)
 
-add_executable(old-server old_server.cpp)
-target_link_libraries(old-server PRIVATE weir_serve)
 weir_test(operation_test cluster.cpp messaging.cpp monitored.cpp monitoring_test.cpp overload_test.cpp
           stop_test.cpp USES weir_connect weir_processes nlohmann_json::nlohmann_json)
-add_dependencies(operation_test old-server weir)
+add_dependencies(operation_test weir)
+
+weir_test(admission_test admission_test.cpp cluster.cpp login_test.cpp monitored.cpp
+          USES weir_broker weir_connect weir_processes)
+add_dependencies(admission_test weir)
 
 # For tools/check-threads: the tests above that keep threads busy, without the simulator.
 add_executable(threads_test EXCLUDE_FROM_ALL client_test.cpp cluster.cpp consumer_test.cpp
@@ -39,4 +46,4 @@ add_executable(threads_test EXCLUDE_FROM_ALL client_test.cpp cluster.cpp consume
 target_link_libraries(threads_test PRIVATE weir_connect weir_processes weir_tracking GTest::gmock
                                            GTest::gtest_main nlohmann_json::nlohmann_json)
 target_compile_options(threads_test PRIVATE -O0)
-add_dependencies(threads_test echo-application old-server weir)
+add_dependencies(threads_test echo-application weir)

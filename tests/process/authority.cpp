@@ -8,7 +8,7 @@ namespace weir::test {
 Authority::Authority() {
   constexpr std::string_view kOpening = "```sh\n";
   const std::string manual = read_file(WEIR_SECURITY_MANUAL);
-  const std::size_t opening = manual.find(kOpening);
+  const std::size_t opening = manual.find(kOpening, manual.find("## Certificates"));
   if (opening == std::string::npos) throw std::runtime_error("the manual has no commands");
   const std::size_t start = opening + kOpening.size();
   shell(manual.substr(start, manual.find("```", start) - start));

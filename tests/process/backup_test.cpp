@@ -1,6 +1,8 @@
 // `weir backup` and `weir restore`, and the ways back after the loss of a majority.
 
 #include <csignal>
+#include <list>
+#include <set>
 
 #include "tests/process/messaging.h"
 #include "tests/process/publisher.h"
@@ -13,12 +15,12 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 /// Gives a cluster of one node the data of these sources instead of its own.
-std::string restore_into(Cluster& cluster, const Words& arguments) {
+std::string restore_into(Cluster& cluster, const Words& arguments, const Words& flags = {}) {
   cluster.stop({1}, SIGKILL);
   fs::remove_all(cluster.data(1));
   const std::string said = cluster.ok(Words{"restore", "--data", cluster.data(1)} + arguments);
   cluster.ok({"verify", cluster.data(1)});
-  cluster.start(1);
+  cluster.start(1, flags);
   return said;
 }
 
@@ -40,6 +42,31 @@ std::size_t numbers_stored(Client& client) {
                                            must(client.offsets("numbers", 1)).next.value);
 }
 
+/// Steps that are repeated, each on a thread of its own, for as long as this lives.
+class Load {
+ public:
+  ~Load() {
+    stop_ = true;
+    for (std::future<void>& task : tasks_) EXPECT_NO_THROW(task.get());
+  }
+
+  void repeat(Callback step) {
+    tasks_.push_back(std::async(std::launch::async, [this, step = std::move(step)] {
+      while (!stop_) step();
+    }));
+  }
+
+ private:
+  std::atomic<bool> stop_ = false;
+  std::list<std::future<void>> tasks_;
+};
+
+std::set<std::string> payloads_of(const auto& messages) {
+  std::set<std::string> payloads;
+  for (const StoredMessage& each : messages) payloads.insert(each.message.payload.value());
+  return payloads;
+}
+
 class Backup : public Messaging {
  protected:
   explicit Backup(std::size_t nodes = 3) : Messaging(nodes) {}
@@ -47,6 +74,15 @@ class Backup : public Messaging {
   void create_numbers() const {
     cluster.ok({"stream", "create", "numbers", "--bind", "n", "--partitions", "2",
                 "--segment-bytes", "8KiB"});
+  }
+
+  /// Several, since each is exposed to a race only for a moment.
+  [[nodiscard]] Words take_backups() const {
+    Words all;
+    for (const char* name : {"first", "second", "third"}) {
+      cluster.ok({"backup", all.emplace_back(scratch / name)});
+    }
+    return all;
   }
 
   Scratch scratch;
@@ -94,8 +130,9 @@ TEST_F(Backup, RestoresEveryKindOfDataIntoAClusterThatGrowsBack) {
   EXPECT_TRUE(restored["taken"].is_string());
 
   // What follows is served by the two nodes that have joined.
-  heir.join();
-  heir.join();
+  for (const std::size_t node : {heir.join(), heir.join()}) {
+    heir.ok(Words{"node", "add", std::to_string(node), heir.port(node).address()} + root);
+  }
   ASSERT_TRUE(eventually([&] {
     const nlohmann::json status = objects(heir.ok(Words{"status", "--json"} + root)).at(0);
     EXPECT_NE(status["cluster"], taken["cluster"]);
@@ -127,6 +164,178 @@ TEST_F(Backup, TakenUnderLoadWithANodeDownHoldsAllThatWasAcknowledgedBefore) {
   expect_numbers(reader, before);
 }
 
+/// Jobs that every worker refuses, so that each moves on as a dead letter.
+class DyingJobs : public Backup {
+ protected:
+  static constexpr std::size_t kJobs = 5000;
+
+  void create_dying(const std::string& queue, const Words& bindings) {
+    must(client.create_queue({.name = queue,
+                              .bindings = bindings,
+                              .ack_timeout = std::chrono::milliseconds(300),
+                              .max_deliveries = 1}));
+  }
+
+  void expect_every_job_in_each_backup(const Words& queues, const Words& streams) {
+    // Copying this takes long enough for many letters to pass from one queue to another.
+    cluster.ok({"stream", "create", "ballast", "--bind", "ballast", "--partitions", "128"});
+    publish_lines("jobs", numbered_lines(kJobs));
+    for (const std::string& each : back_up_while_refusing(queues)) {
+      restore_into(heir, {each});
+      Client reader = connect(heir.client_options());
+      // What was leased dies once more. A letter is parked in one queue until the next has it.
+      const auto at_rest = [&](const std::string& queue) {
+        const QueueCounts counts = must(reader.queue_counts(queue));
+        return counts.leased + counts.parked == 0;
+      };
+      ASSERT_TRUE(eventually([&] { return std::ranges::all_of(queues, at_rest); }));
+      std::set<std::string> found;
+      for (const std::string& queue : queues)
+        found.merge(payloads_of(must(reader.peek(queue, 2 * kJobs))));
+      for (const std::string& stream : streams)
+        found.merge(payloads_of(read_partition(reader, stream, 0)));
+      EXPECT_EQ(found.size(), kJobs) << each;
+    }
+  }
+
+ private:
+  Words back_up_while_refusing(const Words& queues) {
+    Load load;
+    for (const std::string& queue : queues) {
+      load.repeat([worker = std::make_shared<Worker>(
+                       must(client.worker({.queue = queue, .prefetch = 10})))] {
+        std::vector<Future<Result<void>>> refusals;
+        for (const Delivery& job : must(worker->take(10, std::chrono::milliseconds(50)).get()))
+          refusals.push_back(worker->nack(job));
+        // One that comes too late has the same effect.
+        for (auto& refusal : refusals) static_cast<void>(refusal.get());
+      });
+    }
+    EXPECT_TRUE(
+        eventually([&] { return must(client.queue_counts(queues.back())).dead_lettered > 0; }));
+    return take_backups();
+  }
+};
+
+TEST_F(DyingJobs, EachIsInItsQueueOrFurtherDownAChainOfDeadLetters) {
+  create_dying("jobs", {"jobs"});
+  create_dying("again", {"$dead/jobs"});
+  cluster.ok({"stream", "create", "abandoned", "--bind", "$dead/again"});
+  expect_every_job_in_each_backup({"jobs", "again"}, {"abandoned"});
+}
+
+TEST_F(DyingJobs, EachIsSomewhereInACycleOfQueues) {
+  create_dying("jobs", {"jobs", "$dead/again"});
+  create_dying("again", {"$dead/jobs"});
+  expect_every_job_in_each_backup({"jobs", "again"}, {});
+}
+
+TEST_F(Backup, HoldsAllThatAConsumerSentForTheMessagesThatItsPositionHasPassed) {
+  // A cycle of three streams, and one that feeds itself. A number n is followed by n + kInFlight.
+  const std::map<std::string, std::string> next{{"a", "b"}, {"b", "c"}, {"c", "a"}, {"d", "d"}};
+  static constexpr std::size_t kInFlight = 20;
+  const auto successor = [](const StoredMessage& stored) {
+    return std::to_string(std::stoull(stored.message.payload.value()) + kInFlight);
+  };
+  Words backups;
+  {
+    Load load;
+    for (const auto& [from, to] : next) cluster.ok({"stream", "create", from, "--bind", from});
+    for (const auto& [from, to] : next) {
+      const auto tracker = std::make_shared<Tracker>(
+          must(client.tracker({.stream = from, .consumer = "relay", .max_fetch_size = 2})));
+      load.repeat([this, tracker, successor, topic = to] {
+        const TrackedBatch batch = must(tracker->fetch(std::chrono::milliseconds(50)).get());
+        for (const StoredMessage& each : batch.messages)
+          only_copy(client.publish({.topic = topic, .payload = successor(each)}).get());
+        if (batch.messages.empty()) return;
+        EXPECT_TRUE(tracker->store(batch.claim.epoch, batch.next).get().has_value());
+      });
+    }
+    for (const char* first : {"a", "d"}) publish_lines(first, numbered_lines(kInFlight));
+    ASSERT_TRUE(
+        eventually([&] { return must(client.offsets("a", 0)).next.value > 2 * kInFlight; }));
+    backups = take_backups();
+  }
+  for (const std::string& each : backups) {
+    restore_into(heir, {each});
+    Client reader = connect(heir.client_options());
+    for (const auto& [from, to] : next) {
+      const std::vector<StoredMessage> inputs = read_partition(reader, from, 0);
+      const std::set<std::string> sent = payloads_of(read_partition(reader, to, 0));
+      const Offset position = must(reader.consumers(from)).at(0).positions.at(0);
+      EXPECT_GT(position, Offset(0));
+      for (std::size_t index = 0; index < position.value; ++index) {
+        ASSERT_TRUE(sent.contains(successor(inputs.at(index)))) << from << " at " << index;
+      }
+    }
+  }
+}
+
+TEST_F(Backup, HoldsEveryCopyOfWhatMqttAndKafkaAcknowledgedWithTheirSessionsAndGroups) {
+  const ReservedPort mqtt;
+  const ReservedPort kafka;
+  const Words front_ends{"--mqtt", mqtt.address(), "--kafka", kafka.address()};
+  const auto printed = [](const Words& command, std::string_view input = "") {
+    Child child(command);
+    child.send(input);
+    const Finished finished = finish(child);
+    EXPECT_EQ(finished.status, 0) << finished;
+    return finished.out;
+  };
+  const Words broker{"-h", "127.0.0.1", "-p", std::to_string(mqtt.number()),
+                     "-t", "log",       "-q", "1"};
+  const Words session = Words{"/usr/bin/mosquitto_sub", "-i", "lamp", "-c"} + broker;
+  const Words kcat{"/usr/bin/kcat", "-b", kafka.address()};
+  const Words member = kcat + Words{"-G", "crew", "-X", "auto.offset.reset=earliest", "-e", "log"};
+  cluster.stop({1}, SIGKILL);
+  cluster.start(1, front_ends);
+  for (const char* name : {"log", "copies"})
+    cluster.ok({"stream", "create", name, "--bind", "log"});
+  create_numbers();
+  printed(session + Words{"-E"});
+  Publisher publisher(cluster.client_options());
+  printed(Words{"/usr/bin/mosquitto_pub", "-m", "mqtt"} + broker);
+  EXPECT_EQ(printed(member), "mqtt\n");
+  printed(kcat + Words{"-P", "-t", "log"}, "kafka\n");
+  cluster.ok({"backup", backup});
+  publisher.finish();
+
+  cluster.stop({1}, SIGKILL);
+  restore_into(heir, {backup}, front_ends);
+  for (const char* name : {"log", "copies"}) EXPECT_EQ(heir.ok({"read", name}), "mqtt\nkafka\n");
+  EXPECT_EQ(printed(session + Words{"-C", "2"}), "mqtt\nkafka\n");
+  EXPECT_EQ(printed(member), "kafka\n");
+}
+
+TEST_F(Backup, DirectoriesWithoutAMajorityOfAPartitionAreRestoredOnlyWithAFlag) {
+  for (const char* name : {"log", "own"}) cluster.ok({"stream", "create", name, "--bind", name});
+  cluster.ok({"handoff", "own", "0", "--to", "3"});
+  publish_lines("log", numbered_lines(1));
+  cluster.ok({"backup", backup});
+  cluster.stop({3}, SIGKILL);
+  publish_lines("log", numbered_lines(100, 1));
+  cluster.stop({1, 2}, SIGKILL);
+
+  // Neither a second copy of the directory nor an old backup makes up for another node.
+  const std::string twin = scratch / "twin";
+  const std::string target = scratch / "target";
+  fs::copy(cluster.data(3), twin);
+  for (const Words& others : {Words(), Words{twin}, Words{backup}, Words{"--allow-empty"}}) {
+    expect_refusal(cluster.run(Words{"restore", "--data", target, cluster.data(3)} + others), 1,
+                   "no majority of the replicas of the catalog, default/log/0, so acknowledged "
+                   "writes may be missing; add another node's directory, or give --allow-stale");
+    EXPECT_TRUE(fs::is_empty(target));
+  }
+  EXPECT_EQ(ask({"restore", cluster.data(3), "--check", "--allow-stale"})["stale"],
+            (Words{"the catalog", "default/log/0"}));
+  EXPECT_THAT(restore_into(heir, {cluster.data(3), "--allow-stale"}),
+              HasSubstr("default/log/0 may lack acknowledged writes"));
+
+  restore_into(heir, {cluster.data(3), cluster.data(1)});
+  EXPECT_EQ(heir.ok({"read", "log"}), numbered_lines(101));
+}
+
 TEST_F(Backup, ASurvivorsDirectoryBringsBackACatalogThatLostItsMajority) {
   create_numbers();
   // With node 2 down, all that is acknowledged is on node 3.
@@ -140,7 +349,7 @@ TEST_F(Backup, ASurvivorsDirectoryBringsBackACatalogThatLostItsMajority) {
   expect_refusal(cluster.run({"restore", cluster.data(3), "--check"}), 1, "locked");
 
   cluster.stop({3}, SIGKILL);
-  restore_into(heir, {cluster.data(3)});
+  restore_into(heir, {cluster.data(3), "--allow-stale"});
   Client reader = connect(heir.client_options());
   expect_stored(reader, acknowledged);
 }
@@ -183,7 +392,7 @@ TEST_F(Backup, ABackupFillsInThePartitionsThatNoSurvivorHas) {
 
   expect_refusal(cluster.run({"restore", backup, cluster.data(1), "--check"}), 1,
                  "no source has a copy of default/young/0");
-  EXPECT_THAT(restore_into(heir, {backup, cluster.data(1), "--allow-empty"}),
+  EXPECT_THAT(restore_into(heir, {backup, cluster.data(1), "--allow-empty", "--allow-stale"}),
               HasSubstr("default/young/0 starts empty"));
   heir.ok({"publish", "t", "new"});
   EXPECT_EQ(heir.ok({"read", "kept"}), "early\nlate\nnew\n");

@@ -49,6 +49,23 @@ TEST_F(Consuming, WhatCouldNotBeWrittenIsNotStored) {
   EXPECT_EQ(read(), "a\n");
 }
 
+TEST_F(Consuming, NorIsWhatWaitedInAPipe) {
+  publish_lines("s", numbered_lines(5000));
+  EXPECT_EQ(finish(*script(R"("$0" read s --consumer c --follow | head -n1)")).out, "0\n");
+  EXPECT_TRUE(finish(*script(R"("$0" read s --consumer c | cat)")).out == numbered_lines(4999, 1));
+  EXPECT_EQ(info()["lag"], 0);
+}
+
+TEST_F(Consuming, ThePositionFollowsASlowReaderWithinABatch) {
+  publish_lines("s", numbered_lines(5));
+  const auto reader = script(
+      R"("$0" read s --consumer c | { read a; read b; while [ -e stdout ]; do sleep 0.05; done; })");
+  EXPECT_TRUE(eventually([&] {
+    const std::vector<ConsumerInfo> all = must(client.consumers("s"));
+    return !all.empty() && all.front().lag == 3;
+  }));
+}
+
 TEST_F(Consuming, ACountAcrossPartitionsLosesAndRepeatsNothing) {
   cluster.ok({"stream", "create", "wide", "--bind", "wide", "--partitions", "3"});
   for (std::uint32_t i = 0; i < 12; ++i) {

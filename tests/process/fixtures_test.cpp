@@ -1,4 +1,5 @@
-// What earlier builds have written, in tests/fixtures. tools/make-fixture says what is in each.
+// What earlier builds have written, in tests/fixtures. tools/make-fixture and
+// tools/make-cluster-fixture say what is in each.
 
 #include <fmt/core.h>
 
@@ -16,10 +17,11 @@ namespace fs = std::filesystem;
 /// A format's tag, and a version.
 using Versions = std::set<std::pair<std::string, std::uint32_t>>;
 
-Words fixtures() {
+/// Those that have this folder.
+Words fixtures(const char* folder = "node") {
   Words all;
   for (const auto& entry : fs::directory_iterator(source_file("tests/fixtures"))) {
-    if (entry.is_directory()) all.push_back(entry.path());
+    if (fs::is_directory(entry.path() / folder)) all.push_back(entry.path());
   }
   if (all.empty()) throw std::runtime_error("there is no fixture");
   return all;
@@ -138,6 +140,106 @@ TEST_F(Fixtures, EveryVersionUpToThoseThatThisBuildWritesHasOne) {
           << "no fixture has version " << version << " of '" << tag
           << "'; add one with tools/make-fixture tests/fixtures/NEXT_NUMBER";
     }
+  }
+}
+
+/// Three nodes with no data of their own, on other ports than any fixture's.
+class ClusterFixtures : public ::testing::Test {
+ protected:
+  void open(const fs::path& fixture) {
+    cluster.stop({1, 2, 3}, SIGKILL);
+    for (const std::size_t node : {1, 2, 3}) {
+      fs::remove_all(cluster.data(node));
+      fs::copy(fixture / std::to_string(node), cluster.data(node));
+      cluster.ok({"verify", cluster.data(node)});
+    }
+    cluster.start(1);
+    cluster.start(2);
+    cluster.start(3, {"--mqtt", mqtt.address(), "--kafka", kafka.address()});
+  }
+
+  [[nodiscard]] Finished run_as(const std::string& user, const Words& arguments) const {
+    return finish(
+        *cluster.spawn(arguments, {"WEIR_USER=" + user, "WEIR_PASSWORD=" + user + "-secret"}));
+  }
+
+  static std::string output_of(const Finished& finished) {
+    EXPECT_EQ(finished.status, 0) << finished;
+    return finished.out;
+  }
+
+  static Finished run_program(const Words& command) {
+    Child child(command);
+    return finish(child);
+  }
+
+  /// Moves all the data to node 3, whose new replicas copy its own.
+  void rely_on_the_node_that_was_behind() const {
+    ClientOptions options = cluster.client_options();
+    options.user = "root";
+    options.password = "root-secret";
+    Client root = connect(options);
+    const auto caught_up = [](const PartitionStatus& partition) {
+      return partition.leader &&
+             std::ranges::count(partition.replicas, std::uint64_t{0}, &ReplicaStatus::lag) == 3;
+    };
+    ClusterStatus status;
+    ASSERT_TRUE(eventually([&] {
+      status = must(root.status());
+      return status.settled && std::ranges::all_of(status.partitions, caught_up);
+    }));
+    EXPECT_EQ(status.partitions.size(), 6U);
+    for (const PartitionStatus& partition : status.partitions) {
+      must(root.await_handoff(must(root.begin_handoff(partition.stream, 0, {NodeId(3)}))).get());
+    }
+  }
+
+  void expect_native_data() const {
+    const auto as_app = [this](const Words& arguments) {
+      return output_of(run_as("app", arguments));
+    };
+    std::string orders;
+    for (const char* phase : {"early", "late"}) {
+      for (int number = 1; number <= 10; ++number) orders += fmt::format("{} {}\n", phase, number);
+    }
+    EXPECT_EQ(as_app({"read", "orders"}), orders + "unread\n");
+    EXPECT_EQ(as_app({"read", "readings"}), "early\nlate\n");
+    EXPECT_EQ(as_app({"take", "jobs", "--count", "2"}), "late 1\nlate 2\n");
+    EXPECT_THAT(as_app({"execute", "bank", "--id", "early", R"({"account":"a","delta":10})"}),
+                ::testing::HasSubstr("(replayed): 10"));
+    EXPECT_EQ(as_app({"query", "bank", R"({"account":"a"})"}), "20\n");
+    expect_refusal(cluster.run({"read", "orders"}), 1, "this cluster has users");
+    expect_refusal(run_as("device", {"read", "orders"}), 1, "lacks the right");
+  }
+
+  void expect_session_and_group() const {
+    const auto lamp = [this](const std::string& password) {
+      return run_program({"/usr/bin/mosquitto_sub", "-h", "127.0.0.1", "-p",
+                          std::to_string(mqtt.number()), "-u", "device", "-P", password, "-i",
+                          "lamp", "-c", "-q", "1", "-t", "commands/#", "-C", "2"});
+    };
+    EXPECT_THAT(lamp("guess").err, ::testing::HasSubstr("Connection Refused"));
+    EXPECT_EQ(output_of(lamp("device-secret")), "early\nlate\n");
+    EXPECT_EQ(
+        output_of(run_program({"/usr/bin/kcat", "-b", kafka.address(), "-X",
+                               "security.protocol=SASL_PLAINTEXT", "-X", "sasl.mechanism=PLAIN",
+                               "-X", "sasl.username=app", "-X", "sasl.password=app-secret", "-G",
+                               "billing", "-X", "auto.offset.reset=earliest", "-e", "orders"})),
+        "unread\n");
+  }
+
+  ReservedPort mqtt;
+  ReservedPort kafka;
+  Cluster cluster{3};
+};
+
+TEST_F(ClusterFixtures, EachOpensWholeWithItsOldPasswordsAndTheNodeBehindCatchesUp) {
+  for (const std::string& fixture : fixtures("3")) {
+    SCOPED_TRACE(fixture);
+    open(fixture);
+    rely_on_the_node_that_was_behind();
+    expect_native_data();
+    expect_session_and_group();
   }
 }
 

@@ -128,8 +128,9 @@ TEST_F(Membership, ThreeNodesBecomeFiveAndTheFirstThreeAreRemoved) {
     EXPECT_THAT(removed.err, HasSubstr("removed"));
     publisher->await_progress();
   }
-  await_settled();
+  ASSERT_TRUE(eventually([&] { return must(client.status()).at_rest; }));
   EXPECT_EQ(must(client.status()).nodes.size(), 2U);
+  EXPECT_FALSE(must(client.status()).settled) << "neither node may be taken away";
   cluster.stop({4, 5}, SIGKILL);
   for (const std::size_t node : {4, 5}) cluster.start(node);
   publisher->await_progress();

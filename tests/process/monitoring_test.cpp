@@ -137,7 +137,6 @@ TEST(Health, ANodeIsAliveButNotReadyWithoutAQuorumOrWhileItsDiskIsFull) {
                 metric(cluster, 2, "weir_follower_lag_entries"),
             0);
   cluster.start(3, {"--reserve", "8000TiB"});
-  await_metric(cluster, 3, "weir_lagging_replicas", 0);
   EXPECT_TRUE(eventually(
       [&] { return get(cluster, 3, "/health/ready").body.find("reserve") != std::string::npos; }));
 }

@@ -151,6 +151,19 @@ TEST_F(Queues, ADeadLetterIsParkedUntilSomethingIsBoundToItsTopic) {
       {"name": "weir-topic", "value": "jobs"}, {"name": "weir-deliveries", "value": "2"}])"));
 }
 
+TEST_F(Queues, ADeadLetterThatDiesAgainHasItsHeadersReplaced) {
+  create_queue("a", {"--max-deliveries", "1", "--bind", "$dead/b"});
+  create_queue("b", {"--max-deliveries", "2", "--bind", "$dead/a"});
+  cluster.ok({"publish", "a", "poison", "--header", "weir-topic=stale", "--header", "h=v"});
+  for (const std::string queue : {"a", "b", "b", "a", "b", "b"}) {
+    EXPECT_EQ(cluster.run({"take", queue, "--exec", "false"}).status, 1);
+  }
+  const json letter = ask({"take", "a"});
+  EXPECT_EQ(letter["topic"], "$dead/b");
+  EXPECT_EQ(letter["headers"], json::parse(R"([{"name": "h", "value": "v"},
+      {"name": "weir-topic", "value": "a"}, {"name": "weir-deliveries", "value": "2"}])"));
+}
+
 TEST_F(Queues, ADrainedBacklogGivesItsDiskBackAndStaysGone) {
   constexpr std::size_t kBacklog = 50'000;
   create_queue("jobs", {"--segment-bytes", "64KiB"});

@@ -1,4 +1,4 @@
-// Clean stops, and restarts of one node after another, also into another version of the protocol.
+// Clean stops, and restarts of one node after another.
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
@@ -99,54 +99,19 @@ TEST_F(CleanStop, ASecondSignalEndsItAtOnce) {
   EXPECT_THAT(health.body, HasSubstr("is stopping"));
 }
 
-using Versions = CleanStop;
-
-TEST_F(Versions, NodesOfTwoServeTogetherThroughADowngradeAndAnUpgrade) {
-  const auto link = [](std::size_t peer) {
-    return fmt::format(R"(weir_peer_protocol_version{{peer="{}"}})", peer);
-  };
-  const auto restart = [this](std::size_t node, const std::string& program) {
-    // A node that is sent a frame of a version that it does not speak ends the link with this.
-    EXPECT_THAT(stop(node), Not(HasSubstr("not part of the nodes' protocol")));
-    cluster.start_with({built_program(program)}, node);
-  };
-  Publisher publisher(cluster.client_options());
-  restart(1, "old-server");
-  await_metric(cluster, 2, link(1), wire::kOldestVersion);
-  await_metric(cluster, 1, link(2), wire::kOldestVersion);
-  await_metric(cluster, 2, link(3), wire::kNewestVersion);
-
-  // Only the node that knows the newer frame hears of this stop.
-  restart(2, "old-server");
-  cluster.process(3).await("node 2 is stopping");
-  EXPECT_THAT(cluster.log(1), Not(HasSubstr("is stopping")));
-  publisher.await_progress();
-
-  // Each version copies from the other, and leads it.
-  for (const char* to : {"1", "3", "1,2,3"}) {
-    cluster.ok({"handoff", "numbers", "0", "--to", to});
-    publisher.await_progress();
-  }
-  for (const std::size_t node : {3, 1, 2}) {
-    restart(node, "weir");
-    publisher.await_progress();
-  }
-  await_metric(cluster, 1, link(2), wire::kNewestVersion);
-  Client reader = connect(cluster.client_options());
-  expect_stored(reader, publisher.finish());
-}
-
 TEST(Version, ACallerWithNoneInCommonIsToldWhichThereAre) {
   const Cluster cluster;
-  wire::Hello hello = wire::hello();
-  hello.oldest_version = hello.newest_version = wire::kNewestVersion + 1;
-  std::string bytes;
-  encode_frame(bytes, wire::Frame(hello));
-  const real::Descriptor connection = cluster.port(1).dial();
-  send_all(connection, bytes);
-  EXPECT_THAT(
-      receive_all(connection),
-      HasSubstr(fmt::format("versions {} to {}, not", wire::kOldestVersion, wire::kNewestVersion)));
+  for (const std::uint32_t version : {wire::kOldestVersion - 1, wire::kNewestVersion + 1}) {
+    wire::Hello hello = wire::hello();
+    hello.oldest_version = hello.newest_version = version;
+    std::string bytes;
+    encode_frame(bytes, wire::Frame(hello));
+    const real::Descriptor connection = cluster.port(1).dial();
+    send_all(connection, bytes);
+    EXPECT_THAT(receive_all(connection),
+                HasSubstr(fmt::format("versions {} to {}, not", wire::kOldestVersion,
+                                      wire::kNewestVersion)));
+  }
 }
 
 }  // namespace

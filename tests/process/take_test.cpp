@@ -86,6 +86,7 @@ TEST_F(Taking, AnInterruptedFollowerHasAcknowledgedJustWhatItPrinted) {
   const std::size_t printed = lines_of(worker->out()).size();
   EXPECT_EQ(must(client.queue_counts("jobs")),
             (QueueCounts{.ready = kJobs - printed, .acknowledged = printed}));
+  for (const Delivery& next : must(client.peek("jobs", 10))) EXPECT_EQ(next.deliveries, 0U);
 }
 
 TEST_F(Taking, WhatCouldNotBeWrittenIsNotAcknowledged) {
@@ -95,7 +96,69 @@ TEST_F(Taking, WhatCouldNotBeWrittenIsNotAcknowledged) {
   expect_refusal(finish(*script(R"(mkfifo p; exec 3<>p 4>p 3<&-; "$0" take jobs >&4)")), 1,
                  "Broken pipe");
   expect_refusal(finish(*script(R"("$0" take jobs >&-)")), 1, "Bad file descriptor");
-  EXPECT_EQ(take_counted(1), Words{"kept:4"});
+  EXPECT_EQ(take_counted(1), Words{"kept:1"});
+}
+
+TEST_F(Taking, WhatWasOnlyHeldLosesNoTry) {
+  cluster.ok({"queue", "update", "jobs", "--max-deliveries", "3"});
+  publish_lines("jobs", numbered_lines(20));
+  for (int i = 0; i < 3; ++i) {
+    expect_refusal(finish(*script(R"("$0" take jobs --follow > /dev/full)")), 1, "No space left");
+  }
+  EXPECT_EQ(must(client.queue_counts("jobs")), QueueCounts{.ready = 20});
+  EXPECT_EQ(take_counted(2), (Words{"0:1", "1:1"}));
+}
+
+TEST_F(Taking, WhatWaitsInAPipeIsNotAcknowledged) {
+  publish_lines("jobs", numbered_lines(5000));
+  // The first reads no more than its line, and the second all that it finds.
+  for (const std::string worker : {"{ read job; echo $job; }", "head -n1"}) {
+    const Finished finished = finish(*script(R"("$0" take jobs --follow | )" + worker));
+    EXPECT_EQ(lines_of(finished.out).size(), 1U);
+    EXPECT_THAT(finished.err, HasSubstr("Broken pipe"));
+  }
+  EXPECT_EQ(must(client.queue_counts("jobs")), (QueueCounts{.ready = 4998, .acknowledged = 2}));
+  EXPECT_EQ(take_counted(2), (Words{"2:1", "3:1"}));
+  EXPECT_TRUE(finish(*script(R"("$0" take jobs --follow --wait 0 | cat)")).out ==
+              numbered_lines(4996, 4));
+  EXPECT_EQ(must(client.queue_counts("jobs")), QueueCounts{.acknowledged = 5000});
+}
+
+TEST_F(Taking, NorWhatWaitsInASocket) {
+  publish_lines("jobs", "a\nb\nc\n");
+  // Node.js gives its children such an output. A test's child has one as its input.
+  const auto worker = script(R"(exec "$0" take jobs --follow >&0)");
+  await_counts("jobs", {.ready = 2, .leased = 1});
+  EXPECT_EQ(worker->wait(), 1);
+  EXPECT_EQ(must(client.queue_counts("jobs")), QueueCounts{.ready = 3});
+}
+
+TEST_F(Taking, AMessageThatWasReadInPartHasHadATry) {
+  cluster.ok({"publish", "jobs", "poison"});
+  EXPECT_EQ(finish(*script(R"("$0" take jobs | dd bs=1 count=1 status=none)")).out, "p");
+  EXPECT_EQ(take_counted(1), Words{"poison:2"});
+}
+
+TEST_F(Taking, ASlowReaderKeepsOneMessageAndLeavesTheRestToOthers) {
+  cluster.ok({"queue", "update", "jobs", "--ack-timeout", "1s"});
+  const std::string large(100'000, 'x');
+  publish_lines("jobs", "a\n" + large + "\nc\nd\n");
+  const auto worker = script(
+      R"("$0" take jobs --count 2 | { read job; until [ -e go ]; do sleep 0.05; done; cat; })");
+  await_counts("jobs", {.ready = 2, .leased = 1, .acknowledged = 1});
+  EXPECT_EQ(cluster.ok({"take", "jobs", "--follow", "--wait", "2500ms"}), "c\nd\n");
+  write_file(worker->home() / "go", "");
+  EXPECT_TRUE(finish(*worker).out == large + "\n");
+  EXPECT_EQ(must(client.queue_counts("jobs")), QueueCounts{.acknowledged = 4});
+}
+
+TEST_F(Taking, ASignalEndsAWorkerWhoseReaderDoesNotRead) {
+  publish_lines("jobs", "a\nb\n");
+  const auto worker = script(R"(mkfifo p; exec "$0" take jobs --follow 1<>p)");
+  await_counts("jobs", {.ready = 1, .leased = 1});
+  worker->signal(SIGTERM);
+  EXPECT_EQ(worker->wait(), 0) << worker->err();
+  EXPECT_EQ(must(client.queue_counts("jobs")), QueueCounts{.ready = 2});
 }
 
 TEST_F(Taking, ASecondSignalEndsAWorkerThatIsStuckOnItsOutput) {
@@ -145,6 +208,22 @@ TEST_F(Taking, AFollowerPutsOffAFailedMessageAndGoesOn) {
   EXPECT_EQ(must(client.queue_counts("jobs")), (QueueCounts{.delayed = 1, .acknowledged = 1}));
 }
 
+TEST_F(Taking, AMessageThatFailsLeavesTheRestOfACountToOthers) {
+  publish_lines("jobs", "bad\n" + numbered_lines(20));
+  const Finished finished = cluster.run({"take", "jobs", "--count", "10", "--exec", "grep -v bad"});
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_EQ(finished.out, numbered_lines(9));
+  EXPECT_EQ(take_counted(2), (Words{"bad:2", "9:1"}));
+}
+
+TEST_F(Taking, AFollowerSharesItsTurnsBetweenRetriesAndOthers) {
+  cluster.ok({"queue", "update", "jobs", "--max-deliveries", "3"});
+  publish_lines("jobs", "x\ny\n" + numbered_lines(3));
+  EXPECT_EQ(cluster.ok({"take", "jobs", "--follow", "--wait", "0", "--retry-delay", "0", "--exec",
+                        "read job; printf $job; [ $job != x -a $job != y ]"}),
+            "xy01xy2xy");
+}
+
 TEST_F(Taking, TheLeaseIsKeptWhileTheCommandRuns) {
   cluster.ok({"queue", "update", "jobs", "--ack-timeout", "1s"});
   cluster.ok({"publish", "jobs", "slow"});
@@ -168,6 +247,46 @@ TEST_F(Taking, ASignalIsPassedToTheCommandWhoseStatusDecides) {
     EXPECT_EQ(worker->wait(), 0) << worker->err();
   }
   EXPECT_EQ(take_counted(1), Words{"b:1"});
+}
+
+/// The last stage of a pipeline. After SIGTERM it goes on until the test lets it end.
+constexpr std::string_view kLingerer =
+    R"(sh -c 'trap "echo ending; until [ -e go ]; do sleep 0.05; done; echo ended; exit" TERM
+              echo begun; touch begun; while [ -e stdout ]; do sleep 0.05; done')";
+
+TEST_F(Taking, AfterASignalTheWholePipelineEndsBeforeItsMessageGoesBack) {
+  cluster.ok({"publish", "jobs", "x"});
+  const auto worker =
+      cluster.spawn({"take", "jobs", "--exec", "sleep 600 | " + std::string(kLingerer)});
+  worker->await("begun");
+  worker->signal(SIGTERM);
+  worker->await("ending");
+  expect_refusal(cluster.run({"take", "jobs", "--wait", "300ms"}), 1, "no message");
+  write_file(worker->home() / "go", "");
+  EXPECT_EQ(worker->wait(), 0) << worker->err();
+  EXPECT_THAT(worker->out(), HasSubstr("ended"));
+  EXPECT_EQ(must(client.queue_counts("jobs")), QueueCounts{.ready = 1});
+}
+
+TEST_F(Taking, SoDoesWhatAFailedCommandHasLeftRunning) {
+  cluster.ok({"publish", "jobs", "x"});
+  const auto worker = cluster.spawn(
+      {"take", "jobs", "--exec",
+       std::string(kLingerer) + " & until [ -e begun ]; do sleep 0.05; done; exit 3"});
+  worker->await("ending");
+  EXPECT_EQ(must(client.queue_counts("jobs")), QueueCounts{.leased = 1});
+  write_file(worker->home() / "go", "");
+  EXPECT_EQ(worker->wait(), 1);
+  EXPECT_THAT(worker->err(), HasSubstr("status 3"));
+}
+
+TEST_F(Taking, ThePipelineOfAKilledWorkerIsTerminated) {
+  cluster.ok({"publish", "jobs", "x"});
+  const auto worker =
+      cluster.spawn({"take", "jobs", "--exec", "touch go; sleep 600 | " + std::string(kLingerer)});
+  worker->await("begun");
+  worker->signal(SIGKILL);
+  EXPECT_TRUE(eventually([&] { return worker->out().ends_with("ended\n"); }));
 }
 
 TEST_F(Taking, ACommandThatOutlivesAKilledWorkerDoesNotKeepItsLease) {

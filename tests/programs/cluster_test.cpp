@@ -187,10 +187,8 @@ TEST_F(States, NondeterministicReducerIsCaughtAndNamed) {
     Client client = connect();
     StateClient<Lottery> lottery(client, "draws");
     ASSERT_TRUE(lottery.create());
-    lottery.execute({}, {"a", 1});
-    application().sleep(30s);
+    EXPECT_TRUE(std::holds_alternative<Unknown>(lottery.execute({}, {"a", 1})));
   });
-  EXPECT_GT(divergences(), 0U);
   EXPECT_THAT(errors() + failures(), HasSubstr("lottery version 1"));
 }
 

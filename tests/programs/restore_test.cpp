@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include "core/broker/data_directory.h"
 #include "core/broker/node.h"
 #include "programs/stock.h"
 #include "sim/world/world.h"
@@ -65,6 +66,7 @@ class Site {
   }
   void sleep(Duration span) { application_.sleep(span); }
   void spawn(Callback task) { application_.start(std::move(task)); }
+  [[nodiscard]] Duration now() const { return world_.now(); }
   sim::Rng& rng() { return rng_; }
 
   /// Both lose all that is unsynced the moment that they have ended.
@@ -75,8 +77,9 @@ class Site {
     });
   }
   Result<backup::Restoration> restore(const std::vector<std::string>& sources,
-                                      const std::string& target) {
+                                      const std::string& target, bool allow_stale = false) {
     backup::RestoreOptions options;
+    options.allow_stale = allow_stale;
     for (const std::string& name : sources)
       options.sources.push_back({name, &host(name).spawn().disk()});
     return await<backup::Restoration>(target, [&](sim::Process& process, auto done) {
@@ -238,6 +241,77 @@ TEST(Restore, AnyTwoOfThreeDirectoriesHoldAllThatWasAcknowledgedWhateverWasGoing
   });
 }
 
+TEST(Restore, ABackupThatDiesAtAnyMomentHoldsWritesUpOnlyForItsPause) {
+  Site site(1);
+  site.run([&] {
+    Client client = site.connect();
+    must(client.create_stream({.name = "log", .bindings = {"t"}, .partitions = 3}));
+    const auto publish = [&] {
+      const Duration began = site.now();
+      for (std::uint32_t partition = 0; partition < 3; ++partition)
+        EXPECT_TRUE(must(client.publish({.topic = "t", .partition = partition}).get()).stored());
+      return site.now() - began;
+    };
+    publish();
+    const Duration pause = backup::BackupOptions().pause;
+    Duration longest{};
+    for (Duration life{}; life < 20ms; life += 250us) {
+      sim::Process& process = site.host("vault").spawn();
+      process.make<std::shared_ptr<void>>(
+          backup::take_backup(process.environment(), process.disk(), {{"n1:1"}},
+                              [](const Result<backup::Summary>&) {}));
+      site.sleep(life);
+      site.cut_power("vault");
+      site.host("vault").drive().wipe();
+      longest = std::max(longest, publish());
+      site.sleep(2s);
+    }
+    EXPECT_GT(longest, pause / 2);
+    EXPECT_LT(longest, 2 * pause);
+  });
+}
+
+TEST(Restore, ASlowBackupKeepsTheJobsThatWorkersHaveFinishedSinceItsCut) {
+  Site site(1);
+  site.run([&] {
+    constexpr std::uint32_t kJobs = 200;
+    Client client = site.connect();
+    must(client.create_queue({.name = "jobs", .bindings = {"t"}, .segment_bytes = 256}));
+    for (std::uint64_t number = 0; number < kJobs; ++number)
+      must(client.publish(Traffic::message(number)).get());
+    site.host("vault").drive().slowdown = 2s;
+    site.spawn([&] {
+      while (site.host("vault").drive().list().empty()) site.sleep(10ms);
+      EXPECT_EQ(must(client.purge("jobs")), kJobs);
+    });
+    must(site.back_up("vault"));
+    site.host("vault").drive().slowdown = {};
+    must(site.restore({"vault"}, "r1"));
+    site.start("r1");
+    EXPECT_EQ(must(site.connect({"r1:1"}).peek("jobs", kJobs)).size(), kJobs);
+  });
+}
+
+TEST(Restore, TwoOfThreeDirectoriesHoldAChangeThatOnlyTheCatalogsLogHas) {
+  Site site(1);
+  site.run([&] {
+    Client client = site.connect();
+    must(client.create_stream({.name = "log", .bindings = {"t"}}));
+    site.sleep(1s);
+    const std::string before(site.host("n1").drive().cached(broker::kCatalogFile));
+    must(client.bind("log", "u"));
+    for (const char* name : {"n1", "n2"}) {
+      site.cut_power(name, 100);
+      sim::Drive& drive = site.host(name).drive();
+      must(drive.truncate(broker::kCatalogFile, 0));
+      must(drive.write(broker::kCatalogFile, 0, before));
+    }
+    must(site.restore({"n1", "n2"}, "r1"));
+    site.start("r1");
+    EXPECT_EQ(must(site.connect({"r1:1"}).stream("log")).options.bindings.size(), 2U);
+  });
+}
+
 TEST(Restore, AMajorityOfOldNodesDoesNotStopARestoredOneAtTheirPeersAddress) {
   Site site(1);
   site.run([&] {
@@ -295,7 +369,7 @@ TEST(Restore, ANewDeadLetterIsNotTakenForOneThatItsQueueHasForgotten) {
     bury(client, "first");
     site.cut_power("n2");
 
-    must(site.restore({"vault", "n2"}, "r1"));
+    must(site.restore({"vault", "n2"}, "r1", /*allow_stale=*/true));
     site.start("r1");
     Client restored = site.connect({"r1:1"});
     bury(restored, "second");

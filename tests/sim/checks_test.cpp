@@ -69,6 +69,10 @@ TEST_F(Checks, CorrectRunPassesAndEveryCheckCompares) {
   evidence.gauges = {{NodeId(1), "receipts", 1, 1}};
   evidence.mqtt.subscribers = {{"device", {"t"}}};
   evidence.kafka.joins = {{"group", 1, "leader", {}}};
+  evidence.backup = {.began = {now, 5}, .ended = {now, 6}, .restored = RestoredData()};
+  evidence.backup.restored->streams[partition].messages = log();
+  evidence.backup.restored->queues[{"default", "q"}];
+  evidence.access.attempts = {{.answer = AccessAttempt::Answer::refused, .oldest_edition = 0}};
   CheckCounts counts{};
   const std::optional<Failure> failure = run_checks(evidence, counts);
   EXPECT_FALSE(failure) << failure->message;

@@ -3,9 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "core/storage/log_file.h"
 #include "sim/run/destinations.h"
-#include "sim/run/places.h"
 
 namespace weir::sim {
 namespace {
@@ -50,20 +48,25 @@ TEST(DriveFaults, WipedFilesDoNotReturn) {
   EXPECT_TRUE(drive.list().empty());
 }
 
-TEST(Places, SpareTheLastSyncedBatchOfTheLog) {
+TEST(DriveFaults, AnUnreadableSectorFailsReadsUntilItIsWritten) {
   Drive drive(Rng(1));
-  const storage::LogFileNumber number(1);
-  const std::string file = storage::log_name(number);
-  const auto place = [&](std::uint64_t offset) {
-    return storage::BatchPlace{storage::Salt(7), number, offset};
-  };
-  write_durably(drive, file, 0, storage::header_batch({0, number}, place(0)).view());
-  EXPECT_TRUE(places_in(drive, FileClass::log).empty());
-  write_durably(drive, file, 512, storage::seal_batch(storage::empty_batch(), place(512)).view());
-  ASSERT_TRUE(
-      drive.write(file, 1024, storage::seal_batch(storage::empty_batch(), place(1024)).view()));
-  EXPECT_THAT(places_in(drive, FileClass::log),
-              testing::ElementsAre(testing::Field(&Place::begin, 0)));
+  write_durably(drive, "f", 0, std::string(2000, 'a'));
+  ASSERT_TRUE(drive.make_unreadable("f", 600, "X"));
+  EXPECT_TRUE(drive.read("f", 0, 512));
+  EXPECT_TRUE(drive.read("f", 1024, 512));
+  EXPECT_EQ(drive.read("f", 0, 513).error().code, ErrorCode::corrupt);
+  ASSERT_TRUE(drive.write("f", 512, "b"));
+  EXPECT_TRUE(drive.read("f", 0, 2000));
+}
+
+TEST(DriveFaults, WhatIsCutOffOrDeletedDoesNotReturn) {
+  Drive drive(Rng(1));
+  write_durably(drive, "f", 0, "abc");
+  write_durably(drive, "g", 0, "abc");
+  ASSERT_TRUE(drive.amputate("f", 1) && drive.amputate("g", std::nullopt));
+  drive.cut_power(0);
+  EXPECT_EQ(drive.cached("f"), "a");
+  EXPECT_EQ(drive.list().size(), 1U);
 }
 
 /// A running cluster with one stream on every node.
@@ -77,7 +80,7 @@ struct Founded {
   }
 
   void wipe(NodeId node) {
-    stage.damage.add_wipe(node);
+    stage.damage.add_amnesia(node);
     stage.cluster.server(node).wipe();
   }
 
@@ -106,18 +109,22 @@ TEST(Damage, AdmitsTheNextWipeOnceTheLastIsRebuilt) {
   EXPECT_TRUE(three.stage.damage.admits_amnesia(NodeId(2)));
 }
 
-TEST(Damage, ReportsAFileUntilItIsCleared) {
-  Founded three(3);
-  Server& server = three.stage.cluster.server(NodeId(2));
-  const Scar scar{server.id(), FileClass::identity, "identity", 0, "rubbish"};
-  ASSERT_TRUE(server.host().drive().corrupt(scar.file, scar.offset, scar.bytes));
-  three.stage.damage.add(scar);
-  EXPECT_THAT(three.stage.damage.unrepaired(),
-              testing::ElementsAre(testing::HasSubstr("identity")));
-  server.crash();
-  server.release();
-  three.stage.world.run_for(20s);
-  EXPECT_TRUE(three.stage.damage.unrepaired().empty());
+TEST(Damage, ThatNoFaultMadeFailsTheRun) {
+  for (const bool by_a_fault : {true, false}) {
+    Founded three(3);
+    Server& server = three.stage.cluster.server(NodeId(2));
+    ASSERT_TRUE(server.host().drive().corrupt("identity", 0, "rubbish"));
+    if (by_a_fault) three.stage.damage.add_hidden_damage(server.id());
+    server.crash();
+    server.release();
+    if (!by_a_fault) {
+      EXPECT_THROW(three.stage.world.run_for(20s), Failure);
+      continue;
+    }
+    EXPECT_FALSE(three.stage.damage.is_whole(server.id()));
+    three.stage.world.run_for(20s);
+    EXPECT_TRUE(three.stage.damage.is_whole(server.id()));
+  }
 }
 
 }  // namespace

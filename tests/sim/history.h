@@ -23,7 +23,7 @@ class HistoryTest : public testing::Test {
   /// Begins an era, which every node has confirmed at once.
   Era& configure(const DestinationPlan& settings, Life life = Life(1)) {
     auto& eras = evidence.destinations[{settings.namespace_name, settings.options.name}].eras;
-    return eras.emplace_back(Era{settings, life, {now, 3}, {now, 4}});
+    return eras.emplace_back(Era{settings, life, {now, 3}, {now, 4}, {now, 4}});
   }
 
   /// What one check says, or nothing.

@@ -136,6 +136,24 @@ TEST_F(QueueChecks, EachDeliveryHasACountOfItsOwn) {
   EXPECT_THAT(verdict(), HasSubstr("not counted in their order"));
 }
 
+TEST_F(QueueChecks, WhatIsGivenBackIsNoTry) {
+  take(one, 0, 1);
+  reply(Reply::give_back, 0, 1);
+  take(two, 0, 2);
+  EXPECT_THAT(verdict(), HasSubstr("counted as a try"));
+  Delivery& again = std::get<call::Take>(evidence.history.back().call).answer.front();
+  again.deliveries = again.given_back = 1;
+  EXPECT_EQ(verdict(), "");
+}
+
+TEST_F(QueueChecks, AnyOtherDeliveryIsATry) {
+  take(one, 0, 1);
+  reply(Reply::nack, 0, 1);
+  take(two, 0, 1);
+  std::get<call::Take>(evidence.history.back().call).answer.front().given_back = 1;
+  EXPECT_THAT(verdict(), HasSubstr("was not counted"));
+}
+
 TEST_F(QueueChecks, DeliveriesStopAtTheirLimit) {
   kill(0);
   take(one, 0, 3);
@@ -235,6 +253,23 @@ TEST_F(QueueChecks, DeadLetterKeepsItsDataAndCount) {
   EXPECT_THAT(verdict(), HasSubstr("after 1 deliveries"));
   letter.key = "new";
   EXPECT_THAT(verdict(), HasSubstr("is not the dead letter"));
+}
+
+TEST_F(QueueChecks, DeadLetterTellsOfOneDeath) {
+  kill(0);
+  std::vector<Header>& headers = bury(0).headers;
+  headers.insert(headers.begin(), {{"weir-topic", "a"}, {"weir-deliveries", "1"}});
+  EXPECT_THAT(verdict(), HasSubstr("headers of an earlier death"));
+}
+
+TEST_F(QueueChecks, ReaderIsNotAnsweredByALaterStreamOfItsName) {
+  const PartitionName letters{{"default", "dead"}, 0};
+  const Handle opened(record(call::Offsets{letters}).number);
+  record(call::Fetch{letters, Offset(0), {}, opened});
+  configure({.options = {.name = "dead", .bindings = {"$dead/q"}}}, Life(2));
+  EXPECT_EQ(verdict(check_readers), "");
+  record(call::Fetch{letters, Offset(0), {}, opened});
+  EXPECT_THAT(verdict(check_readers), HasSubstr("made again"));
 }
 
 TEST_F(QueueChecks, AcknowledgedMessageIsNoDeadLetter) {

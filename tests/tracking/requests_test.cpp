@@ -21,6 +21,15 @@ TRACKING_TEST(Requests, EachGetsItsOwnResult) {
   EXPECT_EQ(texts, numbers(20));
 }
 
+TRACKING_TEST(Requests, ResultsAreFoundInALogThatWasMadeAgain) {
+  const Application app = start(responder());
+  for (const std::string& text : numbers(3)) must(sender().request(Order{text}).get());
+  const StreamOptions log = must(client().stream("$result")).options;
+  must(client().delete_stream(log.name));
+  must(client().create_stream(log));
+  EXPECT_EQ(must(sender().request(Order{"again"}).get()), "again");
+}
+
 TRACKING_TEST(Requests, TheFirstStoredResultWinsErrorOrNot) {
   const Application slow = start(responder({.name = "slow"}, [](const Order&, Context& context) {
     context.sleep(1s);

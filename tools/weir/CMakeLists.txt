@@ -1,5 +1,5 @@
 weir_library(weir_units units.cpp USES weir_base)
-weir_library(weir_console console.cpp input.cpp text_file.cpp USES weir_units)
+weir_library(weir_console console.cpp input.cpp text_file.cpp transcoder.cpp USES weir_units)
 
 # weir_parser(NAME SOURCES... [USES LIBRARIES...]): code that reads a command line. It runs once, and
 # CLI11 is slow to optimise. At -O0 its copies of inline functions would replace the optimised ones.
@@ -14,7 +14,7 @@ weir_parser(weir_settings config_file.cpp server_flags.cpp settings.cpp USES wei
 target_link_libraries(weir_settings PRIVATE tomlplusplus::tomlplusplus)
 
 # What an application's own server links.
-weir_library(weir_serve descriptor_budget.cpp http_server.cpp log.cpp metered_disk.cpp monitor.cpp
+weir_library(weir_serve advertised.cpp descriptor_budget.cpp http_server.cpp log.cpp metered_disk.cpp monitor.cpp
              serve.cpp USES weir_kafka weir_mqtt weir_settings weir_tls)
 target_link_libraries(weir_serve PRIVATE $<BUILD_INTERFACE:Boost::headers>
                                          $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
@@ -24,7 +24,7 @@ weir_parser(weir_command_line command_line.cpp names.cpp parse_cluster.cpp parse
             parse_states.cpp parse_streams.cpp parse_topics.cpp USES weir_console weir_real weir_tls)
 
 add_executable(weir admin.cpp backup.cpp bench.cpp changes.cpp consumers.cpp job.cpp json.cpp main.cpp nodes.cpp
-               publish.cpp queues.cpp read.cpp read_consumer.cpp states.cpp streams.cpp subscribe.cpp
+               outlet.cpp publish.cpp queues.cpp read.cpp read_consumer.cpp salvage.cpp states.cpp streams.cpp subscribe.cpp
                take.cpp text.cpp users.cpp verify.cpp)
 target_link_libraries(weir PRIVATE weir_backup weir_command_line weir_connect weir_interruption weir_programs
                                    weir_serve weir_traffic nlohmann_json::nlohmann_json)

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "core/base/ids.h"
@@ -46,9 +47,25 @@ Result<PartitionInfo> see_through(Client& client, const HandoffTicket& ticket) {
   }
 }
 
+/// Zero if there is no such partition.
+std::size_t replicas_of(const Handoff& command, const ClusterStatus& status) {
+  const auto found = std::ranges::find_if(status.partitions, [&](const PartitionStatus& each) {
+    return each.stream == command.stream && each.info.index == command.partition;
+  });
+  return found == status.partitions.end() ? 0 : found->info.replicas.size();
+}
+
 Result<PartitionInfo> move_partition(const Handoff& command, Client& client) {
+  const Result<ClusterStatus> before = client.status();
+  if (!before) return fail(before.error());
   const auto ticket = client.begin_handoff(command.stream, command.partition, command.to);
   if (!ticket) return fail(ticket.error());
+  if (const std::size_t had = replicas_of(command, *before); command.to.size() < had) {
+    print_warning(
+        fmt::format("this leaves {}/{} with fewer replicas: {} instead of {}; --to names all the "
+                    "nodes that are to have one",
+                    command.stream, command.partition, command.to.size(), had));
+  }
   return see_through(client, *ticket);
 }
 

@@ -51,8 +51,10 @@ Result<void> run(const Backup& command, const Context& context) {
 Result<void> run(const Restore& command) {
   real::Loop loop;
   std::vector<std::unique_ptr<Disk>> disks;
-  backup::RestoreOptions options{
-      .sources = {}, .node = command.node, .allow_empty = command.allow_empty};
+  backup::RestoreOptions options{.sources = {},
+                                 .node = command.node,
+                                 .allow_empty = command.allow_empty,
+                                 .allow_stale = command.allow_stale};
   for (const std::string& source : command.sources) {
     auto disk =
         real::open_disk(loop, source, {.threads = 1, .max_open_files = 8, .read_only = true});

@@ -27,6 +27,8 @@ CLI::App& add_restore(CommandTree& tree, Restore& restore) {
       app.add_flag("--check")->description("Only read and check the sources")->excludes(data);
   value(app, "--node", "ID", restore.node, node_id, "The new node's number")->default_str("1");
   app.add_flag("--allow-empty", restore.allow_empty, "A partition that no source has starts empty");
+  app.add_flag("--allow-stale", restore.allow_stale,
+               "Take a partition from too few of its replicas, though writes may be missing");
   app.add_flag("--json", restore.json, "Print JSON");
   app.callback([data, check] {
     if (data->empty() && check->empty()) throw CLI::RequiredError("--data or --check");
@@ -105,7 +107,8 @@ void CommandTree::complete() {
   chosen_ = true;
 }
 
-std::variant<ExitStatus, Verify, Restore, Request> parse_command_line(int argc, char** argv) {
+std::variant<ExitStatus, Verify, Salvage, Restore, Request> parse_command_line(int argc,
+                                                                               char** argv) {
   CommandTree tree;
   CLI::App& app = tree.root();
   app.set_version_flag("--version", "weir " WEIR_VERSION);
@@ -134,9 +137,15 @@ std::variant<ExitStatus, Verify, Restore, Request> parse_command_line(int argc, 
       tree.family("verify", "Check a stopped node's files", "weir verify weir-data");
   value(verifier, "DIR", "", verify.directory, any_text, "The node's directory")->required();
   verifier.add_flag("--json", verify.json, "Print JSON");
+  Salvage salvage;
+  CLI::App& salvager = tree.family("salvage", "Give up what a stopped node's damage has cost",
+                                   "weir salvage weir-data");
+  value(salvager, "DIR", "", salvage.directory, any_text, "The node's directory")->required();
+  salvager.add_flag("--json", salvage.json, "Print JSON");
 
   if (const auto said = parse_or_explain(app, argc, argv)) return *said;
   if (verifier.parsed()) return verify;
+  if (salvager.parsed()) return salvage;
   if (restorer.parsed()) return restore;
   if (std::optional<Request> request = tree.request()) return std::move(*request);
   print_error("a command is needed\n" + app.help());

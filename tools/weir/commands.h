@@ -174,6 +174,12 @@ struct Restore {
   std::optional<std::string> data;
   NodeId node{1};
   bool allow_empty = false;
+  bool allow_stale = false;
+  bool json = false;
+};
+
+struct Salvage {
+  std::string directory;
   bool json = false;
 };
 
@@ -196,7 +202,8 @@ struct Request {
 };
 
 /// An `ExitStatus` means that all has been said: help, the version, or a mistake in the usage.
-std::variant<ExitStatus, Verify, Restore, Request> parse_command_line(int argc, char** argv);
+std::variant<ExitStatus, Verify, Salvage, Restore, Request> parse_command_line(int argc,
+                                                                               char** argv);
 
 struct Context {
   Client& client;
@@ -256,6 +263,7 @@ Result<void> run(const ListUsers& command, const Context& context);
 Result<void> run(const Backup& command, const Context& context);
 
 Result<void> run(const Verify& command);
+Result<void> run(const Salvage& command);
 Result<void> run(const Restore& command);
 
 }  // namespace weir::cli

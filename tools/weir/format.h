@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/broker/backup/restore.h"
+#include "core/broker/salvage.h"
 #include "core/broker/verify.h"
 #include "tools/traffic/traffic.h"
 #include "weir/client.h"
@@ -88,6 +89,7 @@ class Format : public Interface {
   [[nodiscard]] virtual std::string users(const std::vector<UserInfo>& users) const = 0;
   [[nodiscard]] virtual std::string throughput(const traffic::Shape& shape,
                                                const traffic::Sample& sample) const = 0;
+  [[nodiscard]] virtual std::string salvaged(const broker::Salvage& salvage) const = 0;
   [[nodiscard]] virtual std::string verdict(const broker::Verdict& verdict) const = 0;
   [[nodiscard]] virtual std::string backed_up(const backup::Summary& summary) const = 0;
   /// Unless `written`, its sources were only checked.

@@ -1,5 +1,6 @@
 #include "tools/weir/http_server.h"
 
+#include <boost/beast/core/detail/base64.hpp>
 #include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <fmt/core.h>
@@ -11,6 +12,23 @@
 namespace weir::cli {
 
 namespace http = boost::beast::http;
+
+namespace {
+
+/// Nothing unless the value of an Authorization header is Basic's "USER:PASSWORD" in Base64.
+std::optional<HttpServer::Login> basic_login(boost::beast::string_view header) {
+  namespace base64 = boost::beast::detail::base64;
+  const boost::beast::string_view scheme = "Basic ";
+  if (!boost::beast::iequals(header.substr(0, scheme.size()), scheme)) return std::nullopt;
+  header.remove_prefix(scheme.size());
+  std::string text(header.size(), '\0');
+  text.resize(base64::decode(text.data(), header.data(), header.size()).first);
+  const std::size_t colon = text.find(':');
+  if (colon == std::string::npos) return std::nullopt;
+  return HttpServer::Login{text.substr(0, colon), text.substr(colon + 1)};
+}
+
+}  // namespace
 
 class HttpServer::Exchange final : Socket::Handler {
  public:
@@ -36,7 +54,13 @@ class HttpServer::Exchange final : Socket::Handler {
       return answer({405, "only GET and HEAD are served\n"});
     }
     const std::string_view target(request.target().data(), request.target().size());
-    answer(server_.handler_(target.substr(0, target.find('?'))));
+    Request asked{std::string(target.substr(0, target.find('?'))), {}, lifetime_.watch()};
+    if (const auto header = request.find(http::field::authorization); header != request.end()) {
+      asked.login = basic_login(header->value());
+      if (!asked.login) return answer({401, "a login is Basic, with a user and a password\n"});
+    }
+    socket_->pause_reading(true);
+    server_.handler_(asked, lifetime_.guard([this](const Page& page) { answer(page); }));
   }
 
   void answer(const Page& page) {
@@ -45,8 +69,9 @@ class HttpServer::Exchange final : Socket::Handler {
     socket_->pause_reading(true);
     socket_->write(Bytes(fmt::format(
         "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nAllow: GET, HEAD\r\n"
-        "Connection: close\r\n\r\n{}",
+        "{}Connection: close\r\n\r\n{}",
         page.status, std::string_view(reason.data(), reason.size()), page.type, page.body.size(),
+        page.status == 401 ? "WWW-Authenticate: Basic realm=\"weir\"\r\n" : "",
         head ? std::string_view() : page.body)));
     if (socket_->unsent() == 0) end();
   }
@@ -62,6 +87,7 @@ class HttpServer::Exchange final : Socket::Handler {
   std::string input_;
   http::request_parser<http::empty_body> parser_;
   Timer limit_;
+  Lifetime lifetime_;
 };
 
 HttpServer::HttpServer(Environment environment, Handler handler)

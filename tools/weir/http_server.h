@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -25,7 +26,20 @@ class HttpServer {
     std::string body;
     std::string_view type = "text/plain; charset=utf-8";
   };
-  using Handler = std::function<Page(std::string_view path)>;
+  struct Login {
+    std::string user;
+    std::string password;
+  };
+  struct Request {
+    std::string path;
+    /// From Basic authentication (RFC 7617).
+    std::optional<Login> login;
+    /// Expires with the connection.
+    std::weak_ptr<void> wanted;
+  };
+  /// May be called at once or later, and does nothing once the connection has gone.
+  using Reply = std::function<void(const Page&)>;
+  using Handler = std::function<void(const Request&, const Reply&)>;
 
   HttpServer(Environment environment, Handler handler);
   HttpServer(const HttpServer&) = delete;

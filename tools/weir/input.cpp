@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <poll.h>
 
+#include <algorithm>
 #include <array>
 
 #include "real/posix.h"
@@ -16,13 +17,15 @@ namespace {
 constexpr std::size_t kMaxPayloadBytes = std::size_t{64} << 20U;
 constexpr int kStopCheckMilliseconds = 100;
 
+tl::unexpected<Error> too_long(const std::string& source, std::size_t max_bytes) {
+  return fail(ErrorCode::too_large, fmt::format("the input from {} is past the limit of {}", source,
+                                                format_size(max_bytes)));
+}
+
 /// Adds to the start of a payload. False at the end of the input.
 Result<bool> read_more(int descriptor, const std::string& source, std::string& payload,
                        std::size_t max_bytes) {
-  if (payload.size() > max_bytes) {
-    return fail(ErrorCode::too_large, fmt::format("the input from {} is past the limit of {}",
-                                                  source, format_size(max_bytes)));
-  }
+  if (payload.size() > max_bytes) return too_long(source, max_bytes);
   std::array<char, std::size_t{64} << 10U> chunk;
   const ssize_t size =
       real::uninterrupted([&] { return ::read(descriptor, chunk.data(), chunk.size()); });
@@ -50,23 +53,61 @@ Result<std::string> read_input(const std::string& path, std::size_t max_bytes) {
   }
 }
 
+Result<void> LineReader::fill() {
+  if (buffer_.size() > kMaxPayloadBytes) return too_long("standard input", kMaxPayloadBytes);
+  const Result<bool> more = read_more(STDIN_FILENO, "standard input", raw_, kMaxPayloadBytes);
+  if (!more) return fail(more.error());
+  ended_ = !*more;
+  if (!begun_) {
+    constexpr std::size_t kLongestMark = 4;
+    if (raw_.size() < kLongestMark && !ended_ && raw_.find('\n') == std::string::npos) return {};
+    begun_ = true;
+    encoding_ = marked_encoding(raw_);
+    if (encoding_ != nullptr) transcoder_.emplace(encoding_);
+  }
+  if (transcoder_) {
+    invalid_ = !transcoder_->convert(raw_, buffer_) || (ended_ && !raw_.empty());
+  } else {
+    buffer_ += raw_;
+    raw_.clear();
+  }
+  // Where lines end in line feeds, a carriage return within one is data.
+  if (ended_ && lines_ == 0 && buffer_.find('\n') == std::string::npos) ending_ = '\r';
+  return {};
+}
+
+std::string LineReader::cut(std::size_t end) {
+  std::string_view line = std::string_view(buffer_).substr(taken_, end - taken_);
+  taken_ = std::min(end + 1, buffer_.size());
+  ++lines_;
+  // Files that were joined have a mark at the start of each.
+  while (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  while (line.ends_with('\r')) line.remove_suffix(1);
+  return std::string(line);
+}
+
 Result<std::optional<std::string>> LineReader::next(const std::atomic<bool>& stop) {
   for (std::size_t searched = taken_; !stop;) {
-    if (const std::size_t end = buffer_.find('\n', searched); end != std::string::npos) {
-      const std::size_t start = std::exchange(taken_, end + 1);
-      return buffer_.substr(start, end - start);
+    const std::size_t end = buffer_.find(ending_, ended_ ? taken_ : searched);
+    if (end != std::string::npos) return cut(end);
+    if (invalid_) {
+      return fail(
+          ErrorCode::invalid_argument,
+          fmt::format(
+              "standard input, line {}: the text is not the {} that its byte-order mark announces",
+              lines_ + 1, encoding_));
     }
     buffer_.erase(0, std::exchange(taken_, 0));
     searched = buffer_.size();
     if (ended_) {
-      if (buffer_.empty()) break;
-      return std::exchange(buffer_, {});
+      // The end-of-file mark of DOS, which `copy` still appends.
+      if (buffer_.ends_with('\x1a')) buffer_.pop_back();
+      if (buffer_.empty() || buffer_ == kByteOrderMark) break;
+      return cut(buffer_.size());
     }
     pollfd input{STDIN_FILENO, POLLIN, 0};
     if (::poll(&input, 1, kStopCheckMilliseconds) == 0) continue;
-    const Result<bool> more = read_more(STDIN_FILENO, "standard input", buffer_, kMaxPayloadBytes);
-    if (!more) return fail(more.error());
-    ended_ = !*more;
+    if (Result<void> filled = fill(); !filled) return fail(filled.error());
   }
   return std::nullopt;
 }

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "tools/weir/transcoder.h"
 #include "weir/result.h"
 
 namespace weir::cli {
@@ -17,14 +18,29 @@ Result<std::string> read_payload(const std::string& path);
 /// The same, with a limit of the caller's.
 Result<std::string> read_input(const std::string& path, std::size_t max_bytes);
 
-/// Splits standard input at each line feed. A last line needs none.
+/// Splits standard input into lines, which are the same however an editor has saved them.
+///
+/// Line endings and byte-order marks are dropped, and the UTF-16 or UTF-32 that a mark announces
+/// becomes UTF-8. All other bytes stay as they are. A last line needs no ending.
 class LineReader {
  public:
   /// Waits for the next line. Nothing at the end of the input, or once `stop` has been set.
   Result<std::optional<std::string>> next(const std::atomic<bool>& stop);
 
  private:
+  /// Adds what standard input has to the buffer.
+  Result<void> fill();
+  std::string cut(std::size_t end);
+
+  /// Bytes that have yet to be converted, or are too few to tell whether they need to be.
+  std::string raw_;
+  bool begun_ = false;
+  const char* encoding_ = nullptr;
+  std::optional<Transcoder> transcoder_;
+  bool invalid_ = false;
   std::string buffer_;
+  char ending_ = '\n';
+  std::size_t lines_ = 0;
   std::size_t taken_ = 0;
   bool ended_ = false;
 };

@@ -240,6 +240,9 @@ class JsonFormat final : public Format {
                     {"catalog_leader", node_or_null(status.catalog_leader)},
                     {"catalog", partition_json(status.catalog)},
                     {"settled", status.settled},
+                    {"at_rest", status.at_rest},
+                    {"problems", status.problems},
+                    {"warnings", status.warnings},
                     {"nodes", array_of(status.nodes, node_json)},
                     {"partitions", array_of(status.partitions, partition_status_json)}});
   }
@@ -357,6 +360,14 @@ class JsonFormat final : public Format {
                     {"p99_ms", Milliseconds(sample.p99).count()}});
   }
 
+  [[nodiscard]] std::string salvaged(const broker::Salvage& salvage) const override {
+    return line_of({{"node", salvage.node.value},
+                    {"damage", salvage.damage},
+                    {"kept", salvage.kept},
+                    {"emptied", salvage.emptied},
+                    {"rebuilt", salvage.rebuilt}});
+  }
+
   [[nodiscard]] std::string verdict(const broker::Verdict& verdict) const override {
     const auto message_of = [](const Error& problem) { return problem.message; };
     return line_of({{"node", verdict.node.value},
@@ -375,6 +386,7 @@ class JsonFormat final : public Format {
     Json object = json_of(restoration.summary);
     object["taken"] = restoration.taken ? Json(format_time(*restoration.taken)) : Json();
     object["empty"] = restoration.empty;
+    object["stale"] = restoration.stale;
     return line_of(object);
   }
 };

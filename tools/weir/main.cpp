@@ -32,6 +32,7 @@ ExitStatus perform(const Request& request) {
 ExitStatus dispatch(int argc, char** argv) {
   auto parsed = parse_command_line(argc, argv);
   if (const auto* verify = std::get_if<Verify>(&parsed)) return conclude(run(*verify));
+  if (const auto* salvage = std::get_if<Salvage>(&parsed)) return conclude(run(*salvage));
   if (const auto* restore = std::get_if<Restore>(&parsed)) return conclude(run(*restore));
   if (const auto* request = std::get_if<Request>(&parsed)) return perform(*request);
   return std::get<ExitStatus>(parsed);

@@ -7,13 +7,19 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <tuple>
+
+#include "core/broker/broker.h"
 
 namespace weir::cli {
 namespace {
 
 /// Only so many have series of their own.
 constexpr std::size_t kMaxQueuesShown = 250;
+
+/// Whether the caller may see the names in a namespace.
+using Sight = std::function<bool(std::string_view namespace_name)>;
 
 /// Prometheus's text format, version 0.0.4.
 class Exposition {
@@ -84,6 +90,8 @@ void expose_clients(Exposition& out, const broker::Readings& read, const broker:
   out.begin("weir_dropped_connections_total", "counter", "Connections given up at a limit.");
   out.sample(R"({limit="connections"})", read.traffic.turned_away);
   out.sample(R"({limit="memory"})", read.traffic.shed);
+  out.counter("weir_refused_peers_total", read.traffic.refused_peers,
+              "Connections of nodes that have not been admitted, or have been removed.");
   out.gauge("weir_buffered_bytes", read.footprint.client_bytes,
             "Requests, partial frames and unsent replies of all clients.");
   out.gauge("weir_max_buffered_bytes", limits.max_total_buffered_bytes, "The limit of those.");
@@ -97,6 +105,9 @@ void expose_replicas(Exposition& out, const broker::Readings& read) {
   out.gauge("weir_leaders", read.leaders, "Those that lead.");
   out.gauge("weir_lagging_replicas", read.behind, "Those that lack a leader or are catching up.");
   out.gauge("weir_damaged_replicas", read.damaged, "Those with a file that awaits repair.");
+  out.gauge("weir_lost_replicas", read.lost, "Those that it cannot use, and that await a copy.");
+  out.gauge("weir_underreplicated_partitions", read.underreplicated,
+            "Partitions of the cluster with a replica that is down or missing.");
   out.gauge("weir_follower_lag_entries", read.lag,
             "The most log entries that a follower of this node lacks.");
   out.counter("weir_elections_won_total", read.elections_won, "Terms that this node has led.");
@@ -108,13 +119,14 @@ void expose_replicas(Exposition& out, const broker::Readings& read) {
   }
 }
 
-void expose_queues(Exposition& out, std::vector<broker::QueueReading> queues) {
+void expose_queues(Exposition& out, std::vector<broker::QueueReading> queues, const Sight& sees) {
   const auto depth = [](const broker::QueueReading& queue) {
     return queue.counts.ready + queue.counts.leased + queue.counts.delayed + queue.counts.parked;
   };
   std::uint64_t total = 0;
   for (const broker::QueueReading& queue : queues) total += depth(queue);
   out.gauge("weir_queued_messages", total, "Messages in all the queues that this node leads.");
+  std::erase_if(queues, [&sees](const auto& queue) { return !sees(queue.namespace_name); });
   std::ranges::sort(queues, [&depth](const auto& a, const auto& b) {
     return std::forward_as_tuple(depth(b), a.namespace_name, a.name) <
            std::forward_as_tuple(depth(a), b.namespace_name, b.name);
@@ -173,7 +185,7 @@ void expose_process(Exposition& out) {
 }
 
 std::string metrics_of(const broker::Node& node, const broker::NodeConfig& config,
-                       const DiskReadings& disk) {
+                       const DiskReadings& disk, const Sight& sees) {
   broker::Readings read = node.readings();
   Exposition out;
   out.begin("weir_node_info", "gauge", "Always 1.");
@@ -182,7 +194,7 @@ std::string metrics_of(const broker::Node& node, const broker::NodeConfig& confi
   expose_traffic(out, read);
   expose_clients(out, read, config.limits);
   expose_replicas(out, read);
-  expose_queues(out, std::move(read.queues));
+  expose_queues(out, std::move(read.queues), sees);
   expose_disk(out, read, disk);
   expose_process(out);
   return out.take();
@@ -190,16 +202,45 @@ std::string metrics_of(const broker::Node& node, const broker::NodeConfig& confi
 
 }  // namespace
 
-HttpServer::Page monitor(std::string_view path, const broker::Node& node,
-                         const broker::NodeConfig& config, const DiskReadings& disk) {
+Monitor::Monitor(Environment environment, broker::Node& node, const broker::NodeConfig& config,
+                 const DiskReadings& disk)
+    : node_(node),
+      config_(config),
+      disk_(disk),
+      gateway_(environment, node, /*admit_anonymous=*/true),
+      passwords_(environment, gateway_) {}
+
+bool Monitor::has_users() const {
+  return gateway_.version() != CatalogVersion() && gateway_.has_users();
+}
+
+void Monitor::serve(const HttpServer::Request& request, const HttpServer::Reply& reply) {
+  if (!request.login || !has_users()) return reply(page(request.path, nullptr));
+  const auto log_in = [this, path = request.path, user = request.login->user,
+                       reply](const std::string& secret) {
+    if (!has_users()) return reply(page(path, nullptr));
+    const Result<const User*> known =
+        node_.broker()->access().identify({.login = broker::UserLogin{user, secret}});
+    reply(known ? page(path, *known) : HttpServer::Page{401, known.error().message + '\n'});
+  };
+  passwords_.stretch(request.login->user, request.login->password, request.wanted, log_in);
+}
+
+HttpServer::Page Monitor::page(std::string_view path, const User* user) const {
+  const Sight sees = [this, user](std::string_view namespace_name) {
+    return !has_users() || (user != nullptr && broker::sees_names(*user, namespace_name));
+  };
   if (path == "/metrics") {
-    return {200, metrics_of(node, config, disk), "text/plain; version=0.0.4; charset=utf-8"};
+    return {200, metrics_of(node_, config_, disk_, sees),
+            "text/plain; version=0.0.4; charset=utf-8"};
   }
   if (path == "/health") return {200, "alive\n"};
   if (path != "/health/ready") return {404, "there are /metrics, /health and /health/ready\n"};
-  const Result<void> ready = node.readiness();
+  const Result<void> ready = node_.readiness();
   if (ready) return {200, "ready\n"};
-  return {503, ready.error().message + '\n'};
+  // The reason may name a destination.
+  if (sees(wire::kAllNamespaces)) return {503, ready.error().message + '\n'};
+  return {503, "not ready; a user with a right in all namespaces is told why\n"};
 }
 
 }  // namespace weir::cli

@@ -1,6 +1,8 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 #include <thread>
 
 #include "tools/weir/commands.h"
@@ -44,17 +46,59 @@ std::optional<std::string> still_to_do(const ChangeNode& command, const ClusterS
                      copied);
 }
 
+/// Warns if the nodes that stay are too few for the replicas that there are. False if they are
+/// enough.
+bool warn_of_too_few_nodes(NodeId leaver, const ClusterStatus& before) {
+  const auto staying =
+      static_cast<std::size_t>(std::ranges::count_if(before.nodes, [&](const NodeStatus& node) {
+        return node.id != leaver && node.state == NodeState::active;
+      }));
+  const auto loses = [&](const PartitionInfo& partition) {
+    return partition.replicas.size() > staying &&
+           std::ranges::count(partition.replicas, leaver) > 0;
+  };
+  std::set<std::string> names;
+  for (const PartitionStatus& partition : before.partitions) {
+    if (loses(partition.info)) names.insert("'" + partition.stream + "'");
+  }
+  // A status shows one namespace. The catalog stands for the others.
+  if (loses(before.catalog)) names.insert("the catalog");
+  if (names.empty()) return false;
+  print_warning(
+      fmt::format("without node {} there are fewer replicas of {}: no partition in any namespace "
+                  "can have more than {} until a node is added",
+                  leaver.value, fmt::join(names, ", "), staying));
+  return true;
+}
+
+/// Nodes may be enough in number, and yet lack a state's program.
+void warn_of_lost_replicas(NodeId leaver, const ClusterStatus& before, const ClusterStatus& after) {
+  std::map<std::pair<std::string, std::uint32_t>, std::size_t> had;
+  for (const PartitionStatus& each : before.partitions)
+    had[{each.stream, each.info.index}] = each.info.replicas.size();
+  std::set<std::string> names;
+  for (const PartitionStatus& each : after.partitions) {
+    if (each.info.replicas.size() < had[{each.stream, each.info.index}])
+      names.insert("'" + each.stream + "'");
+  }
+  if (names.empty()) return;
+  print_warning(
+      fmt::format("without node {} there are fewer replicas of {}: no other node could take them",
+                  leaver.value, fmt::join(names, ", ")));
+}
+
 /// A drain takes longer than any timeout, so this gives up only after a whole timeout in which
 /// nothing moved.
-Result<void> await_effect(const ChangeNode& command, const Context& context) {
+Result<ClusterStatus> await_effect(const ChangeNode& command, const Context& context) {
   const Progress progress;
   std::string before;
   auto moved = std::chrono::steady_clock::now();
+  auto asked = moved;
   while (true) {
-    const Result<ClusterStatus> status = context.client.status();
+    Result<ClusterStatus> status = context.client.status();
     const std::optional<std::string> left =
         status ? still_to_do(command, *status) : status.error().message;
-    if (!left) return {};
+    if (!left) return status;
     const auto now = std::chrono::steady_clock::now();
     if (status && *left != before) {
       before = *left;
@@ -67,16 +111,29 @@ Result<void> await_effect(const ChangeNode& command, const Context& context) {
                       command.node.value, *left));
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    // Only a node that runs can be admitted, and this one may have been started since.
+    if (command.change == Change::add && now - asked > std::chrono::seconds(1)) {
+      if (Result<void> added = decide(command, context.client); !added) return fail(added.error());
+      asked = std::chrono::steady_clock::now();
+    }
   }
 }
 
 }  // namespace
 
 Result<void> run(const ChangeNode& command, const Context& context) {
-  Result<void> done = decide(command, context.client);
-  if (done && !command.no_wait) done = await_effect(command, context);
-  if (done) print(context.format.node_changed(command.node, outcome_of(command)));
-  return done;
+  const bool leaves = command.change != Change::add;
+  const Result<ClusterStatus> before = leaves ? context.client.status() : ClusterStatus();
+  if (!before) return fail(before.error());
+  if (Result<void> decided = decide(command, context.client); !decided) return decided;
+  const bool warned = leaves && warn_of_too_few_nodes(command.node, *before);
+  if (!command.no_wait) {
+    const Result<ClusterStatus> after = await_effect(command, context);
+    if (!after) return fail(after.error());
+    if (leaves && !warned) warn_of_lost_replicas(command.node, *before, *after);
+  }
+  print(context.format.node_changed(command.node, outcome_of(command)));
+  return {};
 }
 
 }  // namespace weir::cli

@@ -26,7 +26,7 @@ void add_queue_flags(CLI::App& app, auto& options) {
   value(app, "--ack-timeout", "DURATION", options.ack_timeout, parse_duration,
         "A message that is not acknowledged in this time is delivered again");
   value(app, "--max-deliveries", "N|none", options.max_deliveries, or_none(count<std::uint32_t>),
-        "After this many a message goes to the topic $dead/NAME");
+        "After this many tries a message goes to the topic $dead/NAME");
   value(app, "--max-messages", "N|none", options.max_messages, or_none(count<std::uint64_t>),
         "The most that the queue holds");
   value(app, "--when-full", "refuse|drop-oldest", options.when_full, when_full,
@@ -105,7 +105,7 @@ void add_take(CommandTree& tree) {
   value(app, "--wait", "DURATION|0", take.wait, or_none(parse_duration, "0s"),
         "End when no message has come for this long; with a count, that is a failure");
   value(app, "--prefetch", "N", take.prefetch, count<std::uint32_t, 1, kMostAtOnce>,
-        "The most messages held at once; --exec holds one")
+        "The most messages held at once; --exec holds one, and a slow pipe few")
       ->default_str(std::to_string(take.prefetch));
   CLI::Option* exec =
       value(app, "--exec", "CMD", take.exec, shell_command,

@@ -16,6 +16,7 @@ struct Cursor {
   Offset next;
   /// The partition's end when the command began.
   Offset end;
+  std::uint64_t stream_id = 0;
 };
 
 class Reader {
@@ -26,27 +27,50 @@ class Reader {
         wanted_(command.count.value_or(std::numeric_limits<std::uint64_t>::max())) {}
 
   Result<void> run() {
-    Result<std::vector<Cursor>> cursors = open_cursors();
-    if (!cursors) return fail(cursors.error());
-    for (Cursor& cursor : *cursors) {
+    for (bool made_again = false;; made_again = true) {
+      Result<std::vector<Cursor>> cursors = open_cursors(made_again);
+      if (!cursors) return fail(cursors.error());
+      Result<void> outcome = read_all(*cursors);
+      if (outcome || !has_successor(*cursors, outcome.error())) return outcome;
+      print_warning(fmt::format(
+          "the stream '{}' has been deleted and made again; reading the new one from its start",
+          command_.stream));
+    }
+  }
+
+ private:
+  Result<void> read_all(std::vector<Cursor>& cursors) {
+    for (Cursor& cursor : cursors) {
       while (cursor.next < cursor.end && wanted_ > 0) {
         if (auto shown = show(fetch(cursor, kFetchBytes), cursor); !shown) return shown;
       }
     }
-    return command_.follow && wanted_ > 0 ? follow(*cursors) : Result<void>();
+    return command_.follow && wanted_ > 0 ? follow(cursors) : Result<void>();
   }
 
- private:
-  Result<std::vector<Cursor>> open_cursors() {
+  /// Whether to go on with another stream that has the name now. Whoever names an offset is keeping
+  /// count, and gets the error instead.
+  bool has_successor(const std::vector<Cursor>& cursors, const Error& error) {
+    if (error.code != ErrorCode::not_found || !command_.follow ||
+        std::holds_alternative<Offset>(command_.from)) {
+      return false;
+    }
+    const Result<OffsetRange> range = context_.client.offsets(command_.stream, 0);
+    return range && range->stream_id != cursors.front().stream_id;
+  }
+
+  /// All of a stream that was made again came after the command began, so none of it is left out.
+  Result<std::vector<Cursor>> open_cursors(bool made_again) {
     const auto partitions = partitions_to_read(command_, context_.client);
     if (!partitions) return fail(partitions.error());
     std::vector<Cursor> cursors;
     for (const std::uint32_t partition : *partitions) {
       const Result<OffsetRange> range = context_.client.offsets(command_.stream, partition);
       if (!range) return fail(range.error());
-      const Result<Offset> first = first_offset(command_, context_.client, partition, *range);
+      const Result<Offset> first =
+          made_again ? Offset(0) : first_offset(command_, context_.client, partition, *range);
       if (!first) return fail(first.error());
-      cursors.push_back({partition, *first, range->next});
+      cursors.push_back({partition, *first, range->next, range->stream_id});
     }
     return cursors;
   }
@@ -63,7 +87,8 @@ class Reader {
                                   .partition = cursor.partition,
                                   .from = cursor.next,
                                   .max_bytes = max_bytes,
-                                  .wait = context_.long_poll()});
+                                  .wait = context_.long_poll(),
+                                  .stream_id = cursor.stream_id});
   }
 
   Result<void> show(Fetch fetched, Cursor& cursor) {
@@ -86,6 +111,8 @@ class Reader {
     }
     const Result<OffsetRange> range = context_.client.offsets(command_.stream, cursor.partition);
     if (!range) return fail(range.error());
+    // The next fetch tells that the stream has been made again.
+    if (range->stream_id != cursor.stream_id) return {};
     if (range->earliest <= cursor.next) return fail(error);
     const Offset next = command_.follow ? range->earliest : std::min(range->earliest, cursor.end);
     print_warning(fmt::format("missed {} messages of {}/{}, which retention removed meanwhile",

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <limits>
+#include <span>
 
 #include "core/base/ids.h"
+#include "tools/weir/outlet.h"
 #include "tools/weir/reading.h"
 
 namespace weir::cli {
@@ -35,6 +37,8 @@ class ConsumerReader {
     Tracker tracker;
     bool claimed = false;
     bool finished = false;
+    /// The lowest position that the current batch's claim has.
+    Offset stored{};
   };
 
   Result<void> join_all() {
@@ -100,34 +104,64 @@ class ConsumerReader {
       print_warning(fmt::format("missed {} messages of {}/{}, which retention has removed",
                                 batch->missed, command_.stream, place.partition));
     }
-    Offset position = batch->next;
-    for (const StoredMessage& message : batch->messages) {
-      if (wanted_ == 0) {
-        position = message.offset;
-        break;
-      }
-      print(context_.format.message(message));
-      --wanted_;
-    }
-    if (!place.claimed || position <= std::ranges::min(batch->claim.positions))
-      return flush_output();
-    return flush_output().and_then([&] { return store(place, batch->claim.epoch, position); });
+    if (!place.claimed) return {};
+    place.stored = std::ranges::min(batch->claim.positions);
+    return print_batch(*batch, place);
   }
 
-  Result<void> store(Place& place, ClaimEpoch claim, Offset position) {
-    Result<void> stored = place.tracker.store(claim, position).get();
-    if (stored || stored.error().code != ErrorCode::superseded) return stored;
+  /// Stores the position behind what has arrived, even if the rest cannot.
+  Result<void> print_batch(const TrackedBatch& batch, Place& place) {
+    const std::span<const StoredMessage> all = batch.messages;
+    const std::size_t count = std::min<std::uint64_t>(all.size(), wanted_);
+    const std::size_t at_once = outlet_.is_pipe() ? 1 : count;
+    std::size_t shown = 0;
+    const auto store_progress = [&] {
+      return store(place, batch.claim.epoch, shown < all.size() ? all[shown].offset : batch.next);
+    };
+    auto last_stored = std::chrono::steady_clock::now();
+    // Once the claim has ended, the rest of the batch is another tracker's.
+    for (bool claimed = true; shown < count; shown += at_once, wanted_ -= at_once) {
+      if (!claimed) return {};
+      std::string text;
+      for (const StoredMessage& message : all.subspan(shown, at_once))
+        text += context_.format.message(message);
+      outlet_.begin(std::move(text));
+      for (Result<bool> arrived = false; !*arrived;) {
+        arrived = outlet_.arrives_within(kStoreInterval);
+        if (claimed &&
+            (!arrived || std::chrono::steady_clock::now() - last_stored >= kStoreInterval)) {
+          const Result<bool> held = store_progress();
+          if (!held) return fail(held.error());
+          claimed = *held;
+          last_stored = std::chrono::steady_clock::now();
+        }
+        if (!arrived) return fail(arrived.error());
+      }
+    }
+    return store_progress().map([](bool) {});
+  }
+
+  /// False if the claim has ended.
+  Result<bool> store(Place& place, ClaimEpoch claim, Offset position) {
+    if (position <= place.stored) return true;
+    place.stored = position;
+    const Result<void> stored = place.tracker.store(claim, position).get();
+    if (stored) return true;
+    if (stored.error().code != ErrorCode::superseded) return fail(stored.error());
     print_warning(stored.error().message + ", so the last messages may be delivered again");
     place.finished = false;
-    return {};
+    return false;
   }
 
   static constexpr std::uint64_t kMostInABatch = 10'000;
+  /// Within a batch, how often the position is stored for a reader that takes its time.
+  static constexpr Duration kStoreInterval = std::chrono::seconds(1);
 
   const Read& command_;
   const Context& context_;
   std::uint64_t wanted_;
   std::vector<Place> places_;
+  Outlet outlet_;
 };
 
 }  // namespace

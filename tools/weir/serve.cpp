@@ -18,10 +18,10 @@
 #include "real/huge_pages.h"
 #include "real/loop.h"
 #include "real/tls.h"
+#include "tools/weir/advertised.h"
 #include "tools/weir/config_file.h"
 #include "tools/weir/descriptor_budget.h"
 #include "tools/weir/monitor.h"
-#include "tools/weir/serve.h"
 #include "tools/weir/settings.h"
 
 namespace weir::cli {
@@ -78,9 +78,9 @@ Result<std::optional<real::Credentials>> secure_node(ServerSettings& settings) {
   return std::nullopt;
 }
 
-/// Checks what Kafka's clients need of the settings, and finds the node's host for them.
-Result<void> prepare_kafka(ServerSettings& settings) {
-  kafka::Config& kafka = settings.kafka;
+/// Checks what Kafka's clients need of the settings.
+Result<void> check_kafka(const ServerSettings& settings) {
+  const kafka::Config& kafka = settings.kafka;
   const broker::NodeConfig& node = settings.node;
   if (kafka.listen.empty()) {
     if (kafka.advertise.empty()) return {};
@@ -89,11 +89,6 @@ Result<void> prepare_kafka(ServerSettings& settings) {
   if (std::cmp_greater(node.id.value, std::numeric_limits<std::int32_t>::max())) {
     return fail(ErrorCode::invalid_argument, "with --kafka, a node's number must be below 2^31");
   }
-  const auto self = std::ranges::find(node.peers, node.id, &broker::Peer::id);
-  const std::string& own = !node.advertise.empty()    ? node.advertise
-                           : self != node.peers.end() ? self->address
-                                                      : node.listen;
-  kafka.host = own.substr(0, own.rfind(':'));
   return {};
 }
 
@@ -117,6 +112,7 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
     log.write(LogLevel::error, why.message);
     return ExitStatus::failure;
   };
+  choose_advertised_addresses(settings);
   real::Loop loop;
   const Environment plain = loop.environment();
   std::size_t handshakes = credentials ? real::TlsPolicy().max_handshakes : 0;
@@ -137,10 +133,11 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
   std::optional<broker::Node> node;
   std::optional<mqtt::Server> mqtt;
   std::optional<kafka::Server> kafka;
+  std::optional<Monitor> monitor;
   std::optional<HttpServer> pages;
   if (!settings.metrics.empty()) {
-    pages.emplace(plain, [&](std::string_view path) {
-      return monitor(path, node.value(), settings.node, disk_readings);
+    pages.emplace(plain, [&](const HttpServer::Request& request, const HttpServer::Reply& reply) {
+      monitor.value().serve(request, reply);
     });
     const Result<std::string> address = pages->listen(settings.metrics);
     if (!address) return give_up(address.error());
@@ -151,6 +148,7 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
   const auto end = [&] {
     plain.tasks.post([&] {
       pages.reset();
+      monitor.reset();
       kafka.reset();
       mqtt.reset();
       node.reset();
@@ -181,6 +179,7 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
     end();
   };
   node.emplace(environment, **disk, settings.node, trace::Tracer(log), std::move(events));
+  if (pages) monitor.emplace(plain, *node, settings.node, disk_readings);
   if (!settings.mqtt.listen.empty()) {
     const Result<std::string> address =
         mqtt.emplace(environment, *node, settings.mqtt, trace::Tracer(log)).listen();
@@ -206,12 +205,15 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
 
 ExitStatus run_server(ServerCommand& command) {
   ServerSettings& settings = command.settings;
-  const auto credentials = broker::validate(settings.node)
-                               .and_then([&] { return prepare_kafka(settings); })
-                               .and_then([&] { return secure_node(settings); });
+  const auto credentials =
+      broker::validate(settings.node).and_then([&] { return check_kafka(settings); }).and_then([&] {
+        return secure_node(settings);
+      });
   if (!credentials) {
     print_error(credentials.error().message);
-    return ExitStatus::usage;
+    // A supervisor restarts a node whose resolver is down, and not one that is set up wrongly.
+    return credentials.error().code == ErrorCode::unavailable ? ExitStatus::failure
+                                                              : ExitStatus::usage;
   }
   if (!command.check) return run_node(settings, *credentials);
   print(as_config_file(settings_of(settings)));
@@ -219,24 +221,19 @@ ExitStatus run_server(ServerCommand& command) {
 }
 
 }  // namespace
+}  // namespace weir::cli
 
-int serve_up_to(std::uint32_t protocol_version, int argc, char** argv, Programs programs) {
+int weir::serve(int argc, char** argv, Programs programs) {
+  using namespace cli;
   real::prefer_huge_pages();
   try {
     auto parsed = parse_server_command(argc, argv);
     auto* command = std::get_if<ServerCommand>(&parsed);
     if (command == nullptr) return static_cast<int>(std::get<ExitStatus>(parsed));
     command->settings.node.programs = std::move(programs);
-    command->settings.node.protocol_version = protocol_version;
     return static_cast<int>(run_server(*command));
   } catch (const std::exception& error) {
     print_error(error.what());
     return static_cast<int>(ExitStatus::failure);
   }
-}
-
-}  // namespace weir::cli
-
-int weir::serve(int argc, char** argv, Programs programs) {
-  return cli::serve_up_to(wire::kNewestVersion, argc, argv, std::move(programs));
 }

@@ -127,6 +127,8 @@ std::vector<Setting> settings_of(ServerSettings& server) {
   table.add("peers", Kind::list, "ID=HOST:PORT,...", node.peers, parse_peers, format_peers,
             "The cluster's founders, this node included");
   table.address("join", node.join, "Instead of --peers: any node of the cluster to join");
+  table.add("replace-after", Kind::value, "DURATION", node.tuning.replace_after, parse_duration,
+            format_duration, "A node that is down for this long has its replicas rebuilt");
   table.add("zone", Kind::value, "NAME", node.zone, any_text, std::identity(),
             "Replicas are spread across zones");
 

@@ -105,6 +105,9 @@ class TextFormat final : public Format {
         "cluster {:016x}, {}\ncatalog on {}, leader {}, lost {}, handoff {}\n\n", status.cluster_id,
         status.settled ? "settled" : "not settled", joined(status.catalog.replicas),
         cell(status.catalog_leader), lost_of(status.catalog), handoff_of(status.catalog));
+    for (const std::string& problem : status.problems) text += "problem: " + problem + '\n';
+    for (const std::string& warning : status.warnings) text += "warning: " + warning + '\n';
+    if (!status.problems.empty() || !status.warnings.empty()) text += '\n';
     std::vector<Row> nodes{{"NODE", "ADDRESS", "ZONE", "REPLICAS", "STATE", "HEALTH"}};
     for (const NodeStatus& node : status.nodes) {
       nodes.push_back({cell(node.id), node.address, node.zone.empty() ? "-" : node.zone,
@@ -306,6 +309,17 @@ class TextFormat final : public Format {
         Milliseconds(sample.p50).count(), Milliseconds(sample.p99).count());
   }
 
+  [[nodiscard]] std::string salvaged(const broker::Salvage& salvage) const override {
+    std::string text;
+    for (const std::string& damage : salvage.damage) text += damage + '\n';
+    for (const std::string& name : salvage.kept)
+      text += name + " goes on with what could be read\n";
+    for (const std::string& name : salvage.emptied) text += name + " starts empty\n";
+    for (const std::string& name : salvage.rebuilt) text += name + " is left to the other nodes\n";
+    return text + fmt::format("node {}: {}\n", salvage.node,
+                              salvage.damage.empty() ? "nothing to salvage" : "salvaged");
+  }
+
   [[nodiscard]] std::string verdict(const broker::Verdict& verdict) const override {
     std::string text;
     for (const Error& problem : verdict.problems) text += problem.message + '\n';
@@ -325,6 +339,8 @@ class TextFormat final : public Format {
     if (restoration.taken)
       text += "the backup was begun at " + format_time(*restoration.taken) + '\n';
     for (const std::string& partition : restoration.empty) text += partition + " starts empty\n";
+    for (const std::string& partition : restoration.stale)
+      text += partition + " may lack acknowledged writes\n";
     return text;
   }
 };

@@ -1,13 +1,12 @@
 #include "tools/weir/text_file.h"
 
 #include <fmt/core.h>
-#include <iconv.h>
 
 #include <algorithm>
 #include <array>
-#include <cstdint>
 
 #include "tools/weir/input.h"
+#include "tools/weir/transcoder.h"
 
 namespace weir::cli {
 namespace {
@@ -15,30 +14,12 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::size_t kMaxTextBytes = std::size_t{1} << 20U;
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 const char* encoding_of(std::string_view bytes) {
-  if (bytes.starts_with("\xff\xfe\0\0"sv)) return "UTF-32LE";
-  if (bytes.starts_with("\0\0\xfe\xff"sv)) return "UTF-32BE";
+  if (const char* marked = marked_encoding(bytes)) return marked;
   // Without a mark, the zero half of a first ASCII character gives UTF-16 away.
-  if (bytes.starts_with("\xfe\xff") || bytes.starts_with('\0')) return "UTF-16BE";
-  if (bytes.starts_with("\xff\xfe") || (bytes.size() > 1 && bytes[1] == '\0')) return "UTF-16LE";
-  return "UTF-8";
-}
-
-/// Converts as much as is valid. False if that is not all.
-bool to_utf8(std::string bytes, const char* encoding, std::string& text) {
-  const iconv_t converter = ::iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) return false;
-  text.resize(2 * bytes.size());
-  char* from = bytes.data();
-  char* to = text.data();
-  std::size_t left = bytes.size();
-  std::size_t room = text.size();
-  ::iconv(converter, &from, &left, &to, &room);
-  ::iconv_close(converter);
-  text.resize(text.size() - room);
-  return left == 0;
+  if (bytes.starts_with('\0')) return "UTF-16BE";
+  return bytes.size() > 1 && bytes[1] == '\0' ? "UTF-16LE" : "UTF-8";
 }
 
 std::string with_line_feeds(std::string_view text) {
@@ -57,7 +38,7 @@ Result<std::string> read_text(const std::string& path) {
   if (!bytes) return bytes;
   const char* encoding = encoding_of(*bytes);
   std::string converted;
-  const bool valid = to_utf8(std::move(*bytes), encoding, converted);
+  const bool valid = Transcoder(encoding).convert(*bytes, converted) && bytes->empty();
   std::string_view rest = converted;
   while (rest.starts_with(kByteOrderMark)) rest.remove_prefix(kByteOrderMark.size());
   // The end-of-file mark of DOS, which `copy` still appends.

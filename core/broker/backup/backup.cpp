@@ -4,20 +4,33 @@
 #include <deque>
 #include <utility>
 
+#include "core/broker/backup/cut.h"
 #include "core/broker/backup/format.h"
 #include "core/broker/backup/target.h"
-#include "core/partition/messages.h"
-#include "core/routing/cluster.h"
 #include "core/routing/outbox.h"
 
 namespace weir::backup {
 namespace {
 
-/// Each round copies the partitions that were made during the one before.
-constexpr int kMaxRounds = 100;
+/// A cut is lost if a partition is made during it, or a leader goes before its snapshot is copied.
+constexpr int kMaxCuts = 100;
+/// Up to this much, snapshots are fetched ahead of the disk, which leaves less time to lose a cut.
+constexpr std::size_t kMaxUnwrittenBytes = std::size_t{64} << 20U;
 
-/// Reads the catalog, copies each partition that it lacks, and does so again until it lacks none.
-/// After a setback it reads the catalog again too, and goes on from the bytes that it has.
+Places places_in(const catalog::Catalog& catalog) {
+  Places places;
+  for (const auto& [name, destination] : catalog.destinations) {
+    for (const catalog::Partition& partition : destination.partitions) {
+      places[partition.id] = {label_of(name, destination, partition), partition.route(),
+                              nodes_of(partition.owner.members)};
+    }
+  }
+  return places;
+}
+
+/// Takes a cut, and copies first its snapshots, which only the leaders have, and then the files
+/// that those name, from any replica. If the cut is lost it takes another, and keeps the bytes that
+/// it has of the files: those only grow.
 class Backup {
  public:
   Backup(Environment environment, Disk& disk, BackupOptions options, Completion<Summary> done)
@@ -25,122 +38,179 @@ class Backup {
         timeout_(options.timeout),
         done_(std::move(done)),
         cluster_(environment, std::move(options.servers), "", std::move(options.login), [] {}),
+        cut_(environment, cluster_, options.pause, std::move(options.at_cut)),
+        catalog_pin_(cut_.id()),
         target_(disk, [this](const Error& why) { on_failure(why); }),
         contents_{environment.clock.wall(), {}},
         pause_(environment.clock),
         deadline_(environment.clock) {
     target_.claim([this] {
       note_progress();
-      read_catalog();
+      take_cut();
     });
   }
 
  private:
-  struct Place {
-    std::string label;
-    Route route;
-    std::vector<NodeId> members;
-  };
-
   struct Copy {
     /// Which of its members is asked.
     std::size_t turn = 0;
-    /// Once a leader has named a recent enough index, any member that has reached it will do.
-    LogIndex recent;
     storage::Manifest held;
-    /// The most bytes that any try has had. Only more than that is progress.
+    /// The size of its snapshot in the cut, and the files that it names.
+    std::uint64_t snapshot_bytes = 0;
+    storage::Manifest wanted;
+    /// The most bytes that any try at this cut has had. Only more than that is progress.
     std::uint64_t furthest = 0;
-    /// Set when it is whole.
-    std::optional<Digest> image;
+    /// How many members have lacked a file since the last progress.
+    std::size_t misses = 0;
   };
 
+  using CatalogHandler = std::function<void(catalog::Catalog)>;
   using ImageHandler = std::function<void(storage::Image)>;
+  using AnswerHandler = std::function<void(const wire::Answer&)>;
 
-  void read_catalog() {
+  /// Tries until it has the current catalog.
+  void read_catalog(const CatalogHandler& got) {
+    recover_ = [this, got] { read_catalog(got); };
+    const auto decode_catalog = [this, got](const storage::Image& image) {
+      call(partition::DropCut{catalog_pin_}, [](const wire::ResponseBody&) {});
+      const auto saved = partition::decode_partition(image.state);
+      auto catalog = saved ? decode<catalog::Catalog>(saved->machine) : std::nullopt;
+      if (!catalog) return give_up_on_answer();
+      places_ = places_in(*catalog);
+      const auto unplaced = [](const auto& each) { return each.second.members.empty(); };
+      std::ranges::any_of(places_, unplaced) ? give_up_on_answer() : got(std::move(*catalog));
+    };
     cluster_.fetch_map(
-        CatalogVersion(), /*fresh=*/false, lifetime_.guard([this](const Result<void>& got) {
-          if (!got) {
-            const bool hopeless = got.error().code == ErrorCode::denied;
-            return hopeless ? target_.volume().fail(got.error()) : stumble(got.error());
+        CatalogVersion(), /*fresh=*/false, lifetime_.guard([=, this](const Result<void>& mapped) {
+          if (!mapped) {
+            const bool hopeless = mapped.error().code == ErrorCode::denied;
+            return hopeless ? target_.volume().fail(mapped.error())
+                            : retry(mapped.error(), recover_);
           }
           const wire::PartitionMap& own = cluster_.map().catalog;
-          copies_[kCatalogPartition].recent = LogIndex();
-          fetch_image({"the catalog", own.route, own.members},
-                      [this](const storage::Image& image) { plan(image); });
+          place_ = {"the catalog", own.route, own.members};
+          ++catalog_pin_.attempt;
+          ask(partition::PinSnapshot{catalog_pin_, /*paused=*/false},
+              [=, this](const wire::Answer&) { fetch_image(catalog_pin_, decode_catalog); });
         }));
   }
 
-  void plan(const storage::Image& image) {
-    const auto saved = partition::decode_partition(image.state);
-    auto catalog = saved ? decode<catalog::Catalog>(saved->machine) : std::nullopt;
-    if (!catalog) return give_up_on_answer();
-    contents_.catalog = std::move(*catalog);
-    pending_.clear();
-    for (const auto& [name, destination] : contents_.catalog.destinations) {
-      for (const catalog::Partition& partition : destination.partitions) {
-        if (partition.owner.members.empty()) return give_up_on_answer();
-        if (copies_[partition.id].image) continue;
-        pending_.push_back({label_of(name, destination, partition), partition.route(),
-                            nodes_of(partition.owner.members)});
-      }
-    }
-    pending_.empty() ? finish() : copy_next();
-  }
-
-  void copy_next() {
-    if (pending_.empty()) {
-      if (++rounds_ < kMaxRounds) return read_catalog();
+  void take_cut() {
+    cut_.release_all();
+    if (cuts_ == kMaxCuts) {
       return target_.volume().fail(
-          {ErrorCode::overloaded, "partitions are being made faster than they can be copied"});
+          {ErrorCode::unavailable,
+           fmt::format("the backup had to begin again {} times, the last because of this: {}",
+                       kMaxCuts, last_failure_.value().message)});
     }
-    fetch_image(pending_.front(), [this](storage::Image image) {
-      image_ = std::move(image);
-      file_ = image_.files.begin();
-      copy_files();
+    read_catalog([this](const catalog::Catalog&) {
+      cut_.take(places_, [this](const Result<void>& taken) {
+        if (!taken && taken.error().code != ErrorCode::unavailable) {
+          return target_.volume().fail(taken.error());
+        }
+        if (!taken) return retry(taken.error(), [this] { take_cut(); });
+        ++cuts_;
+        read_catalog([this, covered = places_](catalog::Catalog after) {
+          adopt_cut(covered, std::move(after));
+        });
+      });
     });
   }
 
-  void fetch_image(Place place, ImageHandler fetched) {
-    place_ = std::move(place);
-    encoded_.clear();
-    ask_image(copy().recent, std::move(fetched));
+  /// The catalog is from after the cut, so it has every rule and program that a partition follows.
+  void adopt_cut(const Places& covered, catalog::Catalog after) {
+    contents_.catalog = std::move(after);
+    contents_.images.clear();
+    pending_.clear();
+    for (const auto& [partition, place] : places_) {
+      if (!covered.contains(partition)) {
+        return retry({ErrorCode::unavailable, place.label + " was made meanwhile"},
+                     [this] { take_cut(); });
+      }
+      copies_[partition].furthest = 0;
+      pending_.push_back(partition);
+    }
+    copy_next_snapshot();
   }
 
-  void ask_image(LogIndex index, ImageHandler fetched) {
-    ask<partition::ImagePart>(
-        {{}, partition::AskImage{index, encoded_.size()}},
-        [this, fetched = std::move(fetched)](const partition::ImagePart& part) {
-          if (copy().recent == LogIndex()) copy().recent = part.index;
+  void copy_next_snapshot() {
+    if (pending_.empty()) {
+      for (const auto& [partition, digest] : contents_.images) pending_.push_back(partition);
+      return copy_next_partition();
+    }
+    recover_ = [this] { take_cut(); };
+    place_ = cut_.holder(pending_.front());
+    fetch_image(cut_.id(), [this](storage::Image image) {
+      const PartitionId partition = place_.route.partition;
+      const Bytes sealed = storage::seal(kImageFormat, image);
+      contents_.images[partition] = Digest(hash(sealed.view()));
+      copy().snapshot_bytes = reached_;
+      copy().wanted = std::move(image.files);
+      pending_.pop_front();
+      storage::Volume& volume = target_.volume();
+      // That of an earlier cut may be longer.
+      if (cuts_ > 1) volume.remove(image_name(partition));
+      const Callback go_on = [this] { copy_next_snapshot(); };
+      const bool waits = volume.bytes_being_written() + sealed.size() > kMaxUnwrittenBytes;
+      volume.write(image_name(partition), 0, sealed, waits ? go_on : Callback());
+      if (!waits) go_on();
+    });
+  }
+
+  void fetch_image(partition::CutId cut, const ImageHandler& fetched) {
+    encoded_.clear();
+    fetch_image_part(cut, fetched);
+  }
+
+  void fetch_image_part(partition::CutId cut, const ImageHandler& fetched) {
+    ask_part<partition::ImagePart>(
+        partition::ReadSnapshot{cut, encoded_.size()}, [=, this](const partition::ImagePart& part) {
           encoded_.append(part.bytes.view());
           reach(encoded_.size());
-          if (encoded_.size() < part.total) return ask_image(part.index, fetched);
+          if (encoded_.size() < part.total) return fetch_image_part(cut, fetched);
           reached_ = encoded_.size();
           auto image = decode<storage::Image>(Bytes(std::exchange(encoded_, {})));
           image ? fetched(std::move(*image)) : give_up_on_answer();
         });
   }
 
+  void copy_next_partition() {
+    if (pending_.empty()) return finish();
+    const auto place = places_.find(pending_.front());
+    if (place == places_.end()) {
+      return retry({ErrorCode::unavailable, "a partition was deleted before it was copied"},
+                   [this] { take_cut(); });
+    }
+    place_ = place->second;
+    recover_ = [this] {
+      // Only the leader keeps the files that the machine has dropped since the cut.
+      if (copy().misses >= 2 * place_.members.size()) return take_cut();
+      read_catalog([this](const catalog::Catalog&) { copy_next_partition(); });
+    };
+    reached_ = copy().snapshot_bytes;
+    file_ = copy().wanted.begin();
+    copy_files();
+  }
+
   void copy_files() {
-    for (; file_ != image_.files.end(); ++file_) {
+    for (; file_ != copy().wanted.end(); ++file_) {
       const auto& [id, whole] = *file_;
       storage::FilePrefix& held = copy().held[id];
       if (held.size < whole.size) return copy_piece(held);
       if (held != whole) {
         target_.volume().remove(file_name(place_.route.partition, id));
-        const bool overtaken = std::exchange(held, {}).size > whole.size;
-        if (overtaken) return copy_piece(held);
-        ++copy().turn;
+        held = {};
         return stumble(storage::damaged(storage::file_name(place_.route.group, id),
                                         "its copy fails its checksum"));
       }
       reached_ += whole.size;
     }
-    store_image();
+    sync_partition();
   }
 
   void copy_piece(storage::FilePrefix& held) {
-    ask<partition::FilePart>(
-        {{}, partition::AskFile{file_->first, held.size, file_->second.size}},
+    ask_part<partition::FilePart>(
+        partition::AskFile{file_->first, held.size, file_->second.size},
         [this, &held](const partition::FilePart& part) {
           if (part.bytes.size() > file_->second.size - held.size) return give_up_on_answer();
           const std::uint64_t offset = std::exchange(held, held.extended(part.bytes.view())).size;
@@ -150,39 +220,37 @@ class Backup {
         });
   }
 
-  void store_image() {
+  void sync_partition() {
     storage::Volume& volume = target_.volume();
     const PartitionId partition = place_.route.partition;
-    const Bytes sealed = storage::seal(kImageFormat, image_);
-    copy().image = Digest(hash(sealed.view()));
-    copy().held = image_.files;
-    copy().furthest = reached_;
+    cut_.release(partition);
     // A slow disk is no reason to give up.
     deadline_.cancel();
-    const Callback synced = after_calls(image_.files.size() + 1, [this] {
+    const Callback synced = after_calls(copy().wanted.size() + 1, [this] {
       pending_.pop_front();
       note_progress();
-      copy_next();
+      copy_next_partition();
     });
-    for (const auto& [id, whole] : image_.files) {
+    for (const auto& [id, whole] : copy().wanted) {
       if (whole.size == 0) volume.write(file_name(partition, id), 0, Bytes());
       volume.sync(file_name(partition, id), synced);
     }
-    volume.write(image_name(partition), 0, sealed);
     volume.sync(image_name(partition), synced);
   }
 
   void finish() {
+    cut_.release_all();
     deadline_.cancel();
-    Summary summary{contents_.catalog.cluster};
+    Summary summary{contents_.catalog.cluster, contents_.images.size()};
     std::set<std::string> needed;
-    for (const auto& [partition, owner] : catalog::owners(contents_.catalog)) {
+    for (const auto& [partition, digest] : contents_.images) {
       const Copy& whole = copies_.at(partition);
-      contents_.images[partition] = whole.image.value();
       needed.insert(image_name(partition));
-      for (const auto& [id, file] : whole.held) needed.insert(file_name(partition, id));
-      ++summary.partitions;
-      summary.bytes += whole.furthest;
+      summary.bytes += whole.snapshot_bytes;
+      for (const auto& [id, file] : whole.wanted) {
+        needed.insert(file_name(partition, id));
+        summary.bytes += file.size;
+      }
     }
     target_.keep_only(std::move(needed), [this, summary] {
       target_.volume().replace(kContentsFile, storage::seal(kContentsFormat, contents_),
@@ -190,41 +258,50 @@ class Backup {
     });
   }
 
-  /// One try at the member whose turn it is. The part is not empty.
-  template <class Part>
-  void ask(const partition::Question& question, std::function<void(const Part&)> answered) {
-    const NodeId node = place_.members[copy().turn % place_.members.size()];
-    const auto handle = [=, this](const wire::ResponseBody& response) {
-      if (const auto* answer = std::get_if<wire::Answer>(&response)) {
-        const std::optional<partition::Gift> gift = decode<partition::Gift>(answer->body);
-        if (!gift) return give_up_on_answer();
-        const auto* part = std::get_if<Part>(&*gift);
-        if (part != nullptr && !part->bytes.empty()) return answered(*part);
-        ++copy().turn;
-        return stumble({ErrorCode::unavailable,
-                        fmt::format("node {} does not have what is being copied", node)});
-      }
-      if (!routing::worth_retrying(response)) {
-        return target_.volume().fail(routing::failure_of(response));
-      }
-      const auto* redirect = std::get_if<wire::NotLeader>(&response);
-      const auto leader = std::ranges::find(place_.members, redirect ? redirect->leader : NodeId());
-      if (leader == place_.members.end()) {
-        ++copy().turn;
-        return stumble(routing::failure_of(response));
-      }
-      copy().turn = static_cast<std::size_t>(leader - place_.members.begin());
-      retry(routing::failure_of(response), [=, this] { ask(question, answered); });
-    };
-    cluster_.call(cluster_.address_of(node), wire::GetCopy{place_.route, encode(question)},
-                  lifetime_.guard(handle), routing::Link::Patience::brief);
+  [[nodiscard]] Copy& copy() { return copies_[place_.route.partition]; }
+  /// The member whose turn it is.
+  [[nodiscard]] NodeId donor() { return place_.members[copy().turn % place_.members.size()]; }
+
+  void call(const partition::BackupRequest& request, routing::Link::Handler handler) {
+    cluster_.call(cluster_.address_of(donor()), wire::GetCopy{place_.route, encode(request)},
+                  lifetime_.guard(std::move(handler)), routing::Link::Patience::brief);
   }
 
-  [[nodiscard]] Copy& copy() { return copies_[place_.route.partition]; }
+  /// One try. A node that is only busy, or that names the leader, gets another.
+  void ask(const partition::BackupRequest& request, const AnswerHandler& answered) {
+    call(request, [=, this](const wire::ResponseBody& response) {
+      if (const auto* answer = std::get_if<wire::Answer>(&response)) return answered(*answer);
+      const Error why = routing::failure_of(response);
+      if (!routing::worth_retrying(response)) return target_.volume().fail(why);
+      const auto* redirect = std::get_if<wire::NotLeader>(&response);
+      const auto leader = std::ranges::find(place_.members, redirect ? redirect->leader : NodeId());
+      if (leader != place_.members.end()) {
+        copy().turn = static_cast<std::size_t>(leader - place_.members.begin());
+      } else if (why.code != ErrorCode::overloaded) {
+        return stumble(why);
+      }
+      retry(located(why), [=, this] { ask(request, answered); });
+    });
+  }
+
+  /// The part is not empty.
+  template <class Part>
+  void ask_part(const partition::BackupRequest& request, std::function<void(const Part&)> got) {
+    ask(request, [this, got = std::move(got)](const wire::Answer& answer) {
+      const std::optional<partition::Gift> gift = decode<partition::Gift>(answer.body);
+      if (!gift) return give_up_on_answer();
+      const auto* part = std::get_if<Part>(&*gift);
+      if (part != nullptr && !part->bytes.empty()) return got(*part);
+      ++copy().misses;
+      stumble({ErrorCode::unavailable,
+               fmt::format("node {} does not have what is being copied", donor())});
+    });
+  }
 
   void reach(std::uint64_t bytes) {
     if (bytes <= copy().furthest) return;
     copy().furthest = bytes;
+    copy().misses = 0;
     note_progress();
   }
 
@@ -233,15 +310,18 @@ class Backup {
     deadline_.set(timeout_, [this] { target_.volume().fail(routing::timed_out(last_failure_)); });
   }
 
+  [[nodiscard]] Error located(const Error& why) const {
+    return {why.code, fmt::format("copying {}: {}", place_.label, why.message)};
+  }
+
   void retry(Error why, Callback again) {
-    if (!place_.label.empty())
-      why.message = fmt::format("copying {}: {}", place_.label, why.message);
     last_failure_ = std::move(why);
     pause_.set(backoff_.next(environment_.random), std::move(again));
   }
 
-  void stumble(Error why) {
-    retry(std::move(why), [this] { read_catalog(); });
+  void stumble(const Error& why) {
+    ++copy().turn;
+    retry(located(why), recover_);
   }
 
   void give_up_on_answer() {
@@ -250,6 +330,7 @@ class Backup {
 
   void on_failure(const Error& why) {
     lifetime_.renew();
+    cut_.release_all();
     pause_.cancel();
     deadline_.cancel();
     done_(fail(why));
@@ -259,18 +340,24 @@ class Backup {
   Duration timeout_;
   Completion<Summary> done_;
   routing::Cluster cluster_;
+  Cut cut_;
+  int cuts_ = 0;
+  partition::CutId catalog_pin_;
   Target target_;
   Contents contents_;
+  /// As the latest catalog has them.
+  Places places_;
   std::map<PartitionId, Copy> copies_;
-  std::deque<Place> pending_;
-  int rounds_ = 0;
+  /// Those whose snapshots, or later whose files, are still to be copied.
+  std::deque<PartitionId> pending_;
 
   // The copy in progress.
   Place place_;
+  /// How it goes on after a member has failed it.
+  Callback recover_;
   std::string encoded_;
-  storage::Image image_;
   storage::Manifest::const_iterator file_;
-  /// The bytes of its image and of the files before `file_`.
+  /// The bytes of its snapshot and of the files before `file_`.
   std::uint64_t reached_ = 0;
 
   std::optional<Error> last_failure_;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/wire/protocol.h"
+#include "core/wire/handshake.h"
 #include "weir/io.h"
 
 namespace weir::backup {
@@ -17,6 +17,10 @@ struct BackupOptions {
   std::optional<wire::Login> login{};
   /// It gives up after this long without progress.
   Duration timeout = std::chrono::seconds(30);
+  /// The longest that its first try at a cut pauses writes. It doubles when it proves too short.
+  Duration pause = std::chrono::milliseconds(250);
+  /// Called at the moment of each cut, when all partitions have paused.
+  Callback at_cut = [] {};
 };
 
 struct Summary {
@@ -25,8 +29,8 @@ struct Summary {
   std::uint64_t bytes = 0;
 };
 
-/// Copies a running cluster into an empty directory. Each partition is copied as it was at one
-/// moment after this call, and the catalog as it was after all of them.
+/// Copies a running cluster into an empty directory. All partitions are copied as they were at the
+/// same moment, after this call, and the catalog as it was just after that.
 ///
 /// It goes on for as long as the result is kept. When it succeeds, all is durable.
 [[nodiscard]] std::shared_ptr<void> take_backup(Environment environment, Disk& target,

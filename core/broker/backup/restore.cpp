@@ -1,11 +1,15 @@
 #include "core/broker/backup/restore.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <deque>
+#include <span>
 #include <utility>
 
 #include "core/broker/backup/source.h"
 #include "core/broker/backup/target.h"
+#include "core/broker/catalog_replay.h"
 #include "core/broker/data_directory.h"
 #include "core/broker/replicas.h"
 
@@ -34,6 +38,13 @@ catalog::Catalog successor_of(const catalog::Catalog& old, Member self, Random& 
     ++next.next_group;
   });
   return next;
+}
+
+std::string list_some(const std::vector<std::string>& labels) {
+  constexpr std::size_t kMostNamed = 20;
+  const std::size_t named = std::min(labels.size(), kMostNamed);
+  const std::string list = fmt::format("{}", fmt::join(std::span(labels).first(named), ", "));
+  return named == labels.size() ? list : fmt::format("{} and {} more", list, labels.size() - named);
 }
 
 class Restore {
@@ -99,33 +110,87 @@ class Restore {
     return {{partition::kLogOrigin, encode(state), {}}};
   }
 
-  void choose() {
+  /// Whether every majority of the group has a member among the sources. Each acknowledged write
+  /// is on some majority, and so is then in the furthest copy.
+  [[nodiscard]] bool covers(const catalog::Placement& placement) const {
+    const auto absent = std::ranges::count_if(placement.members, [&](Member member) {
+      return std::ranges::none_of(
+          sources_, [&](const Source& each) { return each.speaks_for(member, placement.group); });
+    });
+    return std::cmp_less(absent, catalog::quorum_of(placement.members));
+  }
+
+  /// A node stores its copy of the catalog a little after the catalog's log has the change.
+  Result<catalog::Catalog> latest_catalog() {
     const auto version_of = [](const Source& source) { return source.catalog.version; };
-    const catalog::Catalog& latest = std::ranges::max_element(sources_, {}, version_of)->catalog;
-    result_.summary.cluster = latest.cluster;
-    catalog_ = successor_of(latest, identity_.member, environment_.random);
+    const catalog::Catalog& stored = std::ranges::max_element(sources_, {}, version_of)->catalog;
+    const std::optional<Job> own = furthest_copy(kCatalogPartition);
+    if (!own) return stored;
+    const Remnant& copy = own->remnant;
+    return broker::replay_catalog(copy.group.value(), copy.image, copy.entries)
+        .map([&stored](const catalog::Catalog& logged) {
+          return logged.version > stored.version ? logged : stored;
+        });
+  }
+
+  /// Makes a job of each partition, and notes those that are empty or may be stale.
+  void plan_jobs(const catalog::Catalog& old) {
+    // Backups alone are as of their cut, and nobody expects more of them.
+    const bool only_backups =
+        std::ranges::all_of(sources_, [](const Source& each) { return !each.node; });
+    // The catalog's own handoff is committed before the catalog says so.
+    if (!only_backups && !(covers(old.own.owner) && covers(old.own.destined()))) {
+      result_.stale.emplace_back("the catalog");
+    }
     for (auto& [name, destination] : catalog_.destinations) {
+      auto former = old.destinations.at(name).partitions.begin();
       for (catalog::Partition& partition : destination.partitions) {
+        const catalog::Placement& owner = former++->owner;
         std::optional<Job> job = furthest_copy(partition.id);
         if (!job) {
-          result_.empty.push_back(label_of(name, destination, partition));
+          const bool never_written = covers(owner) && owner.group == partition.first_route().group;
+          if (!never_written) result_.empty.push_back(label_of(name, destination, partition));
           job = Job{{},
                     starting_from(broker::first_state(
                         catalog_, {&partition.owner, &partition, &destination}))};
+        } else if (!only_backups && !covers(owner)) {
+          result_.stale.push_back(label_of(name, destination, partition));
         }
         partition.epoch = std::max(partition.epoch, std::get<Epoch>(job->remnant.reach) + 1);
         job->route = partition.route();
         jobs_.push_back(std::move(*job));
       }
     }
+  }
+
+  /// Names all the losses that the operator has not accepted.
+  [[nodiscard]] Result<void> check_losses() const {
+    std::vector<std::string> complaints;
+    if (!result_.empty.empty() && !options_.allow_empty) {
+      complaints.push_back(
+          fmt::format("no source has a copy of {}; add a backup or another node's directory, or "
+                      "give --allow-empty",
+                      list_some(result_.empty)));
+    }
+    if (!result_.stale.empty() && !options_.allow_stale) {
+      complaints.push_back(
+          fmt::format("the sources have no majority of the replicas of {}, so acknowledged writes "
+                      "may be missing; add another node's directory, or give --allow-stale",
+                      list_some(result_.stale)));
+    }
+    if (complaints.empty()) return {};
+    return fail(ErrorCode::not_found, fmt::format("{}", fmt::join(complaints, "; and ")));
+  }
+
+  void choose() {
+    const Result<catalog::Catalog> latest = latest_catalog();
+    if (!latest) return give_up(latest.error());
+    result_.summary.cluster = latest->cluster;
+    catalog_ = successor_of(*latest, identity_.member, environment_.random);
+    plan_jobs(*latest);
     sources_.clear();
     result_.summary.partitions = jobs_.size();
-    if (!result_.empty.empty() && !options_.allow_empty) {
-      return give_up({ErrorCode::not_found,
-                      fmt::format("no source has a copy of {} ({} of the {} partitions); add a "
-                                  "backup or another node's directory, or give --allow-empty",
-                                  result_.empty.front(), result_.empty.size(), jobs_.size())});
-    }
+    if (const Result<void> accepted = check_losses(); !accepted) return give_up(accepted.error());
     if (!target_) return next_job();
     partition::SavedPartition own =
         broker::first_state(catalog_, {&catalog_.own.owner, &catalog_.own, nullptr});
@@ -158,13 +223,13 @@ class Restore {
     job.from->read(name, copied.size, size, [=, this, &job](const Result<Bytes>& bytes) {
       if (!bytes) {
         const bool missing = bytes.error().code == ErrorCode::not_found;
-        return job.from->fail(missing ? storage::damaged(name, "it is missing") : bytes.error());
+        return spoiled(missing ? storage::damaged(name, "it is missing") : bytes.error());
       }
       const storage::FilePrefix further = copied.extended(bytes->view());
       const bool whole = further.size == file_->second.size;
-      if (bytes->size() < size) return job.from->fail(storage::damaged(name, "it is too short"));
+      if (bytes->size() < size) return spoiled(storage::damaged(name, "it is too short"));
       if (whole && further != file_->second) {
-        return job.from->fail(storage::damaged(name, "it fails its checksum"));
+        return spoiled(storage::damaged(name, "it fails its checksum"));
       }
       result_.summary.bytes += size;
       const std::string copy = storage::file_name(job.route.group, file_->first);
@@ -174,6 +239,15 @@ class Restore {
       target_->volume().write(copy, copied.size, *bytes, whole ? Callback() : go_on);
       if (whole) target_->volume().sync(copy, go_on);
     });
+  }
+
+  /// The current file cannot be copied. If it is a node's index, the new node will make it again.
+  void spoiled(const Error& why) {
+    const Job& job = jobs_.front();
+    if (file_->first.kind != storage::FileKind::index || !job.remnant.group)
+      return job.from->fail(why);
+    ++file_;
+    copy_from({});
   }
 
   /// The node applies the old log as any learner would, and its last entry makes it the owner.
@@ -196,8 +270,8 @@ class Restore {
   void finish() {
     storage::Volume& volume = target_->volume();
     // Beginning the log syncs the directory too.
-    log_.emplace(volume, environment_.tasks, trace::Tracer(),
-                 storage::Wal::Settings{identity_.salt}, storage::LogState(), [this, &volume] {
+    log_.emplace(volume, environment_, trace::Tracer(), storage::Wal::Settings{identity_.salt},
+                 storage::LogState(), [this, &volume] {
                    volume.replace(broker::kIdentityFile,
                                   storage::seal(storage::kIdentityFormat, identity_),
                                   lifetime_.watch(), [this] { done_(result_); });

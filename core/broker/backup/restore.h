@@ -24,6 +24,8 @@ struct RestoreOptions {
   NodeId node{1};
   /// A partition that no source has starts empty, rather than failing the restore.
   bool allow_empty = false;
+  /// Likewise one that may lack acknowledged writes is taken as it is.
+  bool allow_stale = false;
 };
 
 struct Restoration {
@@ -33,6 +35,9 @@ struct Restoration {
   std::optional<WallTime> taken{};
   /// As NAMESPACE/NAME/INDEX, the partitions that no source has.
   std::vector<std::string> empty{};
+  /// The others that may lack acknowledged writes, and perhaps "the catalog": a majority of their
+  /// replicas is not among the directories. None if all sources are backups.
+  std::vector<std::string> stale{};
 };
 
 /// Makes an empty directory that of the only node of a new cluster. It has the sources' latest

@@ -40,7 +40,6 @@ Result<void> add(Source& source, Remnant remnant, const std::string& file) {
       return fail(ErrorCode::incompatible,
                   fmt::format("the log of group {} holds an entry of a newer build", group));
     }
-    stamped->check.reset();
     if (changes_ownership(stamped->command)) shell.apply(last, *stamped);
   }
   const partition::Ownership& ownership = shell.ownership();
@@ -57,7 +56,10 @@ void read_node(storage::Volume& volume, const SourceHandler& done) {
       return volume.fail({ErrorCode::invalid_argument, "its node was in no cluster"});
     }
     Source source{std::move(*opened.catalog)};
+    source.node = opened.identity.member;
     for (auto& [group, replica] : opened.recovered.replicas) {
+      // A copy with gaps is better than none, but it does not show what its node acknowledged.
+      if (!opened.identity.forgetful && !replica.distrusted) source.groups.insert(group);
       const Result<void> added =
           add(source, {std::move(replica.image), std::move(replica.entries), group},
               storage::checkpoint_name(group));

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -31,10 +32,19 @@ struct Remnant {
 };
 
 struct Source {
+  /// Whether it is the directory of this member, and has all that the member stored for the group.
+  [[nodiscard]] bool speaks_for(Member member, GroupId group) const {
+    // A node makes a replica only after it has stored a catalog that names the group.
+    return node == member && (groups.contains(group) || group >= catalog.next_group);
+  }
+
   catalog::Catalog catalog;
   /// When it was begun, if it is a backup.
   std::optional<WallTime> taken{};
   std::multimap<PartitionId, Remnant> remnants{};
+  /// Of a node's directory: whose it is, and the groups of its replicas.
+  std::optional<Member> node{};
+  std::set<GroupId> groups{};
 };
 
 /// Reads and checks all but the segments, and changes nothing. It fails the volume if the directory

@@ -165,7 +165,7 @@ Result<Application> Application::start(Client client, const ApplicationBuilder& 
         s.reader().offsets(std::string(stream_of(Log::result)), 0, done);
       });
   if (!results && results.error().code != ErrorCode::denied) return fail(results.error());
-  runtime->listen(results ? results->next : Offset());
+  runtime->listen(results.value_or(OffsetRange()));
   for (const tracking::PlannedConsumer& consumer : *planned) {
     const Result<void> seated = tracking::seat_trackers(runtime, consumer, *application.crew_);
     if (!seated) return fail(seated.error());

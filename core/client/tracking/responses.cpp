@@ -56,11 +56,12 @@ std::optional<Error> failure_in(const Result<Acknowledgement>& published) {
 }
 
 Responses::Responses(Environment environment, client::Session& session, std::string instance,
-                     Offset from, std::function<void(TrackingEvent)> emit)
+                     OffsetRange log, std::function<void(TrackingEvent)> emit)
     : environment_(environment),
       session_(session),
       instance_(std::move(instance)),
-      cursor_(from),
+      cursor_(log.next),
+      log_id_(log.stream_id),
       emit_(std::move(emit)),
       start_(environment.random.next()),
       pause_(environment.clock) {
@@ -96,12 +97,23 @@ void Responses::listen() {
       std::string(stream_of(Log::result)), {.from = cursor_, .target = instance_}, wire::kMaxWait,
       lifetime_.guard([this](const Result<wire::Scanned>& scanned) {
         if (scanned) return on_scanned(*scanned);
+        if (scanned.error().code == ErrorCode::not_found) return find_log();
         // An instance that only publishes needs no right to read results.
         const bool denied = scanned.error().code == ErrorCode::denied;
         if (denied) abandon(scanned.error());
         pause_.set(denied ? std::chrono::seconds(1) : backoff_.next(environment_.random),
                    [this] { listen(); });
-      }));
+      }),
+      log_id_);
+}
+
+void Responses::find_log() {
+  session_.reader().offsets(std::string(stream_of(Log::result)), 0,
+                            lifetime_.guard([this](const Result<OffsetRange>& log) {
+                              if (log && std::exchange(log_id_, log->stream_id) != log->stream_id)
+                                cursor_ = Offset();
+                              pause_.set(backoff_.next(environment_.random), [this] { listen(); });
+                            }));
 }
 
 void Responses::on_scanned(const wire::Scanned& scanned) {

@@ -28,9 +28,9 @@ std::optional<Error> failure_in(const Result<Acknowledgement>& published);
 /// on the loop.
 class Responses {
  public:
-  /// Results from `from` on are looked at.
-  Responses(Environment environment, client::Session& session, std::string instance, Offset from,
-            std::function<void(TrackingEvent)> emit);
+  /// Results from the end of `log` on are looked at.
+  Responses(Environment environment, client::Session& session, std::string instance,
+            OffsetRange log, std::function<void(TrackingEvent)> emit);
 
   void request(Message message, Duration timeout, Completion<std::string> done);
   /// Ends every request now.
@@ -46,6 +46,8 @@ class Responses {
   };
 
   void listen();
+  /// A log that has been made again counts from 0.
+  void find_log();
   void on_scanned(const wire::Scanned& scanned);
   void finish(const std::string& id, Result<std::string> reply);
 
@@ -53,6 +55,7 @@ class Responses {
   client::Session& session_;
   std::string instance_;
   Offset cursor_;
+  std::uint64_t log_id_;
   std::function<void(TrackingEvent)> emit_;
   /// Keeps this start's requests apart from those of an earlier one under the same name.
   std::uint64_t start_;

@@ -68,10 +68,10 @@ void Runtime::name_instance() {
     options_.instance = fmt::format("{}-{:016x}", options_.name, random());
 }
 
-void Runtime::listen(Offset from) {
-  own_->call<void>([self = shared_from_this(), from](client::Session& session, auto done) {
+void Runtime::listen(OffsetRange results) {
+  own_->call<void>([self = shared_from_this(), results](client::Session& session, auto done) {
     self->responses_ = std::make_unique<Responses>(
-        self->environment_, session, self->options_.instance, from,
+        self->environment_, session, self->options_.instance, results,
         [runtime = self.get()](TrackingEvent event) { runtime->emit(std::move(event)); });
     done({});
   });

@@ -34,7 +34,7 @@ class Runtime final : public Services, public std::enable_shared_from_this<Runti
 
   /// Only `Application::start` calls these three, before any tracker runs.
   void name_instance();
-  void listen(Offset from);
+  void listen(OffsetRange results);
   /// A client of that namespace, or of its own, whose requests do not time out.
   client::Bridge& patient(const std::optional<std::string>& namespace_name);
 

@@ -20,7 +20,7 @@ class Server::Impl {
       : node_(node),
         config_(std::move(config)),
         gateway_(environment, node, config_.admit_anonymous),
-        passwords_(environment.tasks, environment.random),
+        passwords_(environment, gateway_),
         house_{environment,
                config_,
                tracer,

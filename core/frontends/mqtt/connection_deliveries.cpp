@@ -113,7 +113,7 @@ void Connection::send_job(const std::shared_ptr<Jobs>& jobs, const Delivery& job
           {message, terms.qos, id, /*retain=*/false, /*duplicate=*/false, identifiers})) {
     return;
   }
-  const wire::Ticket ticket(job.offset, job.deliveries);
+  const wire::Ticket ticket = wire::ticket_of(job);
   if (terms.qos == Qos::at_most_once) return jobs->judge({ticket}, job.queue);
   in_flight_[id] = {Type::puback, {}, jobs, ticket, job.queue};
 }

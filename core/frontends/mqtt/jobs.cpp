@@ -24,6 +24,7 @@ Jobs::~Jobs() { close(); }
 
 void Jobs::close() {
   lifetime_.renew();
+  give_back_unsent();
   if (worker_) consumers_.workers().close(*std::exchange(worker_, std::nullopt), ignore_result);
 }
 
@@ -51,9 +52,9 @@ std::optional<Delivery> Jobs::next(std::uint32_t room) {
   if (retired_ || std::exchange(busy_, true)) return std::nullopt;
   if (worker_) {
     consumers_.workers().find(*worker_)->take(
-        room, wire::kMaxWait, lifetime_.guard([this](Result<std::vector<Delivery>> taken) {
-          on_taken(std::move(taken));
-        }));
+        room, wire::kMaxWait, Offset(),
+        lifetime_.guard(
+            [this](Result<std::vector<Delivery>> taken) { on_taken(std::move(taken)); }));
   } else {
     open();
   }
@@ -79,14 +80,19 @@ void Jobs::on_taken(Result<std::vector<Delivery>> taken) {
 
 void Jobs::judge(const wire::Verdict& verdict, std::uint64_t queue) {
   // If this is lost, the job is delivered again.
-  if (worker_) consumers_.workers().find(*worker_)->judge(verdict, queue, ignore_result);
+  client::Worker* worker = worker_ ? consumers_.workers().find(*worker_) : nullptr;
+  if (worker != nullptr) worker->judge(verdict, queue, ignore_result);
 }
 
 void Jobs::retire() {
   retired_ = true;
+  give_back_unsent();
+}
+
+void Jobs::give_back_unsent() {
   bytes_ = 0;
   for (const Delivery& job : std::exchange(at_hand_, {})) {
-    judge({{job.offset, job.deliveries}, wire::Verdict::Kind::nack}, job.queue);
+    judge({wire::ticket_of(job), wire::Verdict::Kind::give_back}, job.queue);
   }
 }
 

@@ -17,7 +17,7 @@ class Jobs {
   Jobs(Clock& clock, client::Consumers& consumers, WorkerOptions options, Callback arrived);
   Jobs(const Jobs&) = delete;
   Jobs& operator=(const Jobs&) = delete;
-  /// Gives back what has not been settled, after the verdicts given so far.
+  /// Ends the deliveries that have not been settled, after the verdicts given so far.
   ~Jobs();
 
   /// The next job to send. With none at hand it asks for up to `room` of them.
@@ -34,6 +34,8 @@ class Jobs {
  private:
   void open();
   void close();
+  /// The client has never seen the jobs at hand, so they lose no try.
+  void give_back_unsent();
   void on_taken(Result<std::vector<Delivery>> taken);
 
   client::Consumers& consumers_;

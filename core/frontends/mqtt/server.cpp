@@ -12,7 +12,7 @@ class Server::Impl {
   Impl(Environment environment, broker::Node& node, Config config, trace::Tracer tracer)
       : config_(std::move(config)),
         gateway_(environment, node, config_.admit_anonymous),
-        passwords_(environment.tasks, environment.random),
+        passwords_(environment, gateway_),
         house_{environment,
                config_,
                tracer,

@@ -74,6 +74,12 @@ Result<void> change(Catalog& catalog, const wire::RemoveUser& command) {
   if (!catalog.accounts.contains(command.name)) {
     return fail(ErrorCode::not_found, fmt::format("there is no user '{}'", command.name));
   }
+  if (catalog.accounts.size() == 1 && command.spares_last) {
+    return fail(ErrorCode::invalid_argument,
+                fmt::format("'{}' is the last user, and access control stays on once it is on; add "
+                            "another administrator first",
+                            command.name));
+  }
   if (catalog.accounts.size() > 1 && !has_other_administrator(catalog, command.name)) {
     return lockout();
   }

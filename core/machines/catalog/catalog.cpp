@@ -36,6 +36,11 @@ bool Node::can_host(const Destination* destination) const {
   return runs(binding.current) && (!binding.previous || runs(*binding.previous));
 }
 
+std::uint32_t Catalog::hosts(const Destination* destination) const {
+  return static_cast<std::uint32_t>(std::ranges::count_if(
+      nodes, [destination](const auto& node) { return node.second.can_host(destination); }));
+}
+
 bool Catalog::current(Member member) const {
   const auto node = nodes.find(member.node);
   return node != nodes.end() && node->second.profile.member == member;
@@ -56,9 +61,14 @@ Catalog found(std::vector<Member> founders) {
   Placement voters{GroupId(kCatalogPartition.value), founders};
   voters.members.resize(std::min(founders.size(), kMaxCatalogVoters));
   const GroupId next_group = voters.group + 1;
-  return {ClusterId(id | 1U),  CatalogVersion(1), CatalogVersion(1),
-          std::move(founders), std::move(nodes),  {kCatalogPartition, Epoch(1), std::move(voters)},
-          next_group};
+  return {.cluster = ClusterId(id | 1U),
+          .version = CatalogVersion(1),
+          .bindings = CatalogVersion(1),
+          .founders = std::move(founders),
+          .nodes = std::move(nodes),
+          .own = {kCatalogPartition, Epoch(1), std::move(voters)},
+          .next_group = next_group,
+          .absent = std::vector<NodeId>()};
 }
 
 std::map<GroupId, Assignment> assignments(const Catalog& catalog) {
@@ -80,25 +90,43 @@ std::map<PartitionId, Owner> owners(const Catalog& catalog) {
   return all;
 }
 
+std::string name_of(const Catalog& catalog, PartitionId partition) {
+  for (const auto& [name, destination] : catalog.destinations) {
+    const auto found = std::ranges::find(destination.partitions, partition, &Partition::id);
+    if (found == destination.partitions.end()) continue;
+    return fmt::format("{}/{}/{}", name.namespace_name, name.name,
+                       found - destination.partitions.begin());
+  }
+  return "the catalog";
+}
+
+bool lacks_replicas(const Partition& partition, const Destination* destination) {
+  return destination != nullptr && !partition.pinned &&
+         partition.owner.members.size() < destination->options.replicas;
+}
+
 wire::ClusterMap map_for(const Catalog& catalog, const std::string& namespace_name) {
   wire::ClusterMap map;
   map.version = catalog.version;
   map.bindings = catalog.bindings;
   map.namespace_name = namespace_name;
   map.catalog = map_of(catalog, catalog.own);
-  map.settled = !catalog.rebalancing;
+  map.at_rest = !catalog.rebalancing;
   std::map<NodeId, std::uint32_t> replicas;
   for (const auto& [group, assignment] : assignments(catalog)) {
     for (const Member& member : assignment.placement->members) {
       ++replicas[member.node];
-      map.settled = map.settled && !assignment.partition->handoff && catalog.staying(member);
+      map.at_rest = map.at_rest && !assignment.partition->handoff && catalog.staying(member);
     }
   }
+  for_each_partition(catalog, [&map](const Partition& partition, const Destination* destination) {
+    if (lacks_replicas(partition, destination)) ++map.short_partitions;
+  });
   map.nodes.reserve(catalog.nodes.size());
   for (const auto& [id, node] : catalog.nodes) {
     map.nodes.push_back({id, node.profile.address, node.profile.zone, node.state, replicas[id],
                          node.profile.kafka});
-    map.settled = map.settled && node.state != NodeState::leaving;
+    map.at_rest = map.at_rest && node.state != NodeState::leaving;
   }
   const auto first = catalog.destinations.lower_bound({namespace_name, ""});
   const auto end = std::find_if(first, catalog.destinations.end(), [&](const auto& each) {
@@ -115,6 +143,9 @@ wire::ClusterMap map_for(const Catalog& catalog, const std::string& namespace_na
                                 {},
                                 std::nullopt});
     wire::DestinationMap& added = map.destinations.back();
+    added.left_short =
+        destination.replication == Replication::unrecorded &&
+        destination.options.replicas < std::min(kDefaultReplicas, catalog.hosts(&destination));
     if (!destination.programs.empty()) added.program = destination.programs.back();
     added.partitions.reserve(destination.partitions.size());
     for (const Partition& partition : destination.partitions) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/base/ids.h"
+#include "core/machines/catalog/keyring.h"
 #include "core/wire/admin.h"
 #include "core/wire/protocol.h"
 
@@ -57,6 +58,14 @@ struct Partition {
   void serialize(auto& archive) { archive(id, epoch, owner, handoff, moves, pinned); }
 };
 
+/// Where a destination's number of replicas comes from.
+enum class Replication : std::uint8_t {
+  unrecorded,  ///< It was made by a build that did not keep this.
+  by_default,  ///< It grows with the cluster, up to `kDefaultReplicas`.
+  chosen,
+};
+inline constexpr std::uint32_t kDefaultReplicas = 3;
+
 struct Destination {
   wire::DestinationKind kind = wire::DestinationKind::stream;
   wire::Shape options;
@@ -70,9 +79,11 @@ struct Destination {
   /// Filters that are no longer bound. What they let in may still be there, which rights must heed.
   std::vector<std::string> unbound{};
   std::vector<Partition> partitions{};
+  Replication replication = Replication::unrecorded;
 
   void serialize(auto& archive) {
-    archive(kind, options, rules, programs, first_rules, created, rebound, unbound, partitions);
+    archive(kind, options, rules, programs, first_rules, created, rebound, unbound, partitions,
+            replication);
   }
 };
 
@@ -113,14 +124,20 @@ struct Catalog {
   std::map<std::string, Account> accounts{};
   /// The cluster that this one was restored from, whose nodes may still be running.
   ClusterId ancestor{};
+  Keyring keyring{};
+  /// The nodes that could take no replica when a command last came. Unset in a catalog of version
+  /// 1, whose log must be applied again just as it was the first time.
+  std::optional<std::vector<NodeId>> absent{};
 
+  /// How many nodes may be given a replica of this destination, or with null of the catalog.
+  [[nodiscard]] std::uint32_t hosts(const Destination* destination) const;
   /// Whether the member's disk is still its node's.
   [[nodiscard]] bool current(Member member) const;
   /// Whether it is current, and its node is to keep it.
   [[nodiscard]] bool staying(Member member) const;
   void serialize(auto& archive) {
     archive(cluster, version, bindings, founders, nodes, own, next_group, destinations, removed,
-            rebalancing, accounts, ancestor);
+            rebalancing, accounts, ancestor, keyring, absent);
   }
 };
 
@@ -162,6 +179,11 @@ struct Owner {
 
 /// Points into `catalog`.
 std::map<PartitionId, Owner> owners(const Catalog& catalog);
+
+/// NAMESPACE/NAME/INDEX, or "the catalog".
+std::string name_of(const Catalog& catalog, PartitionId partition);
+/// Whether it has fewer replicas than it is meant to have.
+bool lacks_replicas(const Partition& partition, const Destination* destination);
 
 /// What a client of this namespace sees, apart from the node's limits.
 wire::ClusterMap map_for(const Catalog& catalog, const std::string& namespace_name);

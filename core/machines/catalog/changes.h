@@ -18,6 +18,8 @@ Result<void> change(Catalog& catalog, const wire::OpenLogs& command);
 Result<void> change(Catalog& catalog, const wire::OpenHub& command);
 Result<void> change(Catalog& catalog, const wire::OpenGroups& command);
 Result<void> change(Catalog& catalog, const wire::DeleteDestination& command);
+/// Raises the number of replicas that nobody chose, as far as there are nodes for them now.
+void grow_defaults(Catalog& catalog);
 /// No kind means any.
 Result<Destination*> find_destination(Catalog& catalog, std::optional<wire::DestinationKind> kind,
                                       const wire::DestinationName& name);

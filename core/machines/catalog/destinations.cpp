@@ -16,23 +16,21 @@ namespace {
 
 using wire::DestinationKind;
 
-constexpr std::uint32_t kDefaultReplicas = 3;
 constexpr std::size_t kMaxUnbound = 64;
 
 /// Gives zero replicas their default, and checks that there are nodes for them.
 Result<void> settle_replicas(const Catalog& catalog, Destination& destination) {
   wire::Shape& options = destination.options;
-  const auto hosts = [&catalog](const Destination* of) {
-    return static_cast<std::uint32_t>(std::ranges::count_if(
-        catalog.nodes, [of](const auto& node) { return node.second.can_host(of); }));
-  };
-  if (options.replicas == 0) options.replicas = std::min(kDefaultReplicas, hosts(nullptr));
-  if (options.replicas > hosts(nullptr)) {
+  if (catalog.absent) {
+    destination.replication = options.replicas == 0 ? Replication::by_default : Replication::chosen;
+  }
+  if (options.replicas == 0) options.replicas = std::min(kDefaultReplicas, catalog.hosts(nullptr));
+  if (options.replicas > catalog.hosts(nullptr)) {
     return fail(ErrorCode::invalid_argument,
                 fmt::format("{} replicas need as many active nodes, and the cluster has {}",
-                            options.replicas, hosts(nullptr)));
+                            options.replicas, catalog.hosts(nullptr)));
   }
-  if (options.replicas > hosts(&destination)) {
+  if (options.replicas > catalog.hosts(&destination)) {
     for (const auto& [id, node] : catalog.nodes) {
       if (node.can_host(nullptr) && !node.can_host(&destination)) {
         return require_host(node, destination);
@@ -73,7 +71,9 @@ Result<void> add(Catalog& catalog, const std::string& namespace_name, Destinatio
           .and_then([&] { return check_destination(catalog, destination, nullptr); })
           .and_then([&] { return settle_replicas(catalog, destination); });
   if (!valid) return valid;
-  Placer placer(catalog, [](NodeId) { return true; });
+  Placer placer(catalog, [&catalog](NodeId node) {
+    return !catalog.absent || !std::ranges::binary_search(*catalog.absent, node);
+  });
   for (std::uint32_t i = 0; i < options.partitions; ++i, ++catalog.next_group) {
     destination.partitions.push_back(
         {PartitionId(catalog.next_group.value),
@@ -137,6 +137,21 @@ void amend(Destination& queue, const QueueUpdate& update) {
 void amend(Destination& /*state*/, const StateUpdate& /*update*/) {}
 
 }  // namespace
+
+void grow_defaults(Catalog& catalog) {
+  if (!catalog.absent) return;
+  for (auto& [name, destination] : catalog.destinations) {
+    // Nobody can choose for a front end.
+    if (wire::is_front_ends(destination.kind)) destination.replication = Replication::by_default;
+    const std::uint32_t wanted = std::min(kDefaultReplicas, catalog.hosts(&destination));
+    if (destination.replication != Replication::by_default ||
+        destination.options.replicas >= wanted) {
+      continue;
+    }
+    destination.options.replicas = wanted;
+    catalog.rebalancing = true;
+  }
+}
 
 Result<Destination*> find_destination(Catalog& catalog, std::optional<DestinationKind> kind,
                                       const wire::DestinationName& name) {

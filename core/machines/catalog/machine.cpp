@@ -159,6 +159,18 @@ bool CatalogMachine::follow(const Balanced& balanced) {
   return balanced.at == catalog_.version && std::exchange(catalog_.rebalancing, false);
 }
 
+bool CatalogMachine::follow(const Absence& absence) {
+  if (std::exchange(catalog_.absent, absence.nodes) == absence.nodes) return false;
+  grow_defaults(catalog_);
+  return true;
+}
+
+bool CatalogMachine::follow(const Catalog& salvaged) {
+  if (salvaged.version <= catalog_.version) return false;
+  catalog_ = salvaged;
+  return true;
+}
+
 bool CatalogMachine::rule(Partition& partition, Ruling::Kind kind) {
   Handoff& handoff = *partition.handoff;
   if ((handoff.phase == HandoffPhase::moving) == (kind == Ruling::Kind::end)) return false;

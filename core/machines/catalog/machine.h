@@ -44,8 +44,17 @@ struct Balanced {
   void serialize(auto& archive) { archive(at); }
 };
 
-/// A profile enrols its node, or the node's new disk, address, zone or programs.
-using Decree = std::variant<Ruling, Move, wire::NodeProfile, Forget, Balanced>;
+/// The nodes that could take no replica just now, sorted. It comes before each administrator's
+/// command.
+struct Absence {
+  std::vector<NodeId> nodes;
+  void serialize(auto& archive) { archive(nodes); }
+};
+
+/// A profile enrols its node, or the node's new disk, address, zone or programs. A catalog is the
+/// copy that a salvage has found, and counts if it is newer.
+using Decree =
+    std::variant<Ruling, Move, wire::NodeProfile, Forget, Balanced, Rekey, Absence, Catalog>;
 
 /// Applies administrators' commands, and orders that are lists of `Decree`, to the catalog.
 class CatalogMachine final : public partition::Machine {
@@ -81,6 +90,9 @@ class CatalogMachine final : public partition::Machine {
   bool follow(const wire::NodeProfile& profile);
   bool follow(const Forget& forget);
   bool follow(const Balanced& balanced);
+  bool follow(const Absence& absence);
+  bool follow(const Catalog& salvaged);
+  bool follow(const Rekey& decree) { return rekey(catalog_, decree); }
   bool rule(Partition& partition, Ruling::Kind kind);
   void begin_handoff(Partition& partition, std::vector<Member> members, HandoffId origin,
                      bool manual);

@@ -68,6 +68,9 @@ Result<void> change(Catalog& catalog, const wire::AddNode& command) {
   } else if (node.state != NodeState::active) {
     node.state = NodeState::active;
     catalog.rebalancing = true;
+    grow_defaults(catalog);
+  } else if (catalog.absent) {
+    catalog.rebalancing = true;
   }
   return {};
 }
@@ -97,9 +100,11 @@ void enrol(Catalog& catalog, const wire::NodeProfile& profile) {
       catalog.nodes.try_emplace(profile.member.node, Node{{}, NodeState::joining}).first->second;
   if (node.profile.member != profile.member) node.former = node.profile.member.incarnation;
   node.profile = profile;
-  if (node.state != NodeState::joining) return;
-  node.state = NodeState::active;
-  catalog.rebalancing = true;
+  if (node.state == NodeState::joining) {
+    node.state = NodeState::active;
+    catalog.rebalancing = true;
+  }
+  grow_defaults(catalog);
 }
 
 bool can_forget(const Catalog& catalog, NodeId node) {

@@ -21,10 +21,10 @@ void Placer::count(const std::vector<Member>& members, int change) {
 }
 
 std::vector<Member> Placer::candidates(const std::vector<Member>& members,
-                                       const Destination* destination) const {
+                                       const Destination* destination, bool usable) const {
   std::vector<Member> found;
   for (const auto& [id, node] : catalog_.nodes) {
-    if (node.can_host(destination) && usable_(id) &&
+    if (node.can_host(destination) && usable_(id) == usable &&
         std::ranges::find(members, id, &Member::node) == members.end()) {
       found.push_back(node.profile.member);
     }
@@ -38,7 +38,8 @@ std::size_t Placer::zones(const std::vector<Member>& members) const {
   return distinct.size();
 }
 
-void Placer::fill(std::vector<Member>& members, const Destination* destination, std::size_t size) {
+void Placer::fill(std::vector<Member>& members, const Destination* destination, std::size_t size,
+                  bool usable) {
   const auto cost = [&](Member candidate) {
     const std::string& zone = catalog_.nodes.at(candidate.node).profile.zone;
     const auto neighbours = std::ranges::count_if(
@@ -46,7 +47,7 @@ void Placer::fill(std::vector<Member>& members, const Destination* destination, 
     return std::tuple(neighbours, replicas_[candidate.node], candidate.node);
   };
   while (members.size() < size) {
-    const std::vector<Member> choice = candidates(members, destination);
+    const std::vector<Member> choice = candidates(members, destination, usable);
     if (choice.empty()) return;
     members.push_back(std::ranges::min(choice, {}, cost));
   }
@@ -61,6 +62,7 @@ void Placer::choose_leader(std::vector<Member>& members) {
 std::vector<Member> Placer::place(const Destination& destination, std::size_t replicas) {
   std::vector<Member> members;
   fill(members, &destination, replicas);
+  fill(members, &destination, replicas, /*usable=*/false);
   if (members.empty()) return members;
   choose_leader(members);
   count(members, 1);
@@ -93,40 +95,62 @@ void Placer::even_out(std::vector<Member>& members, const Destination* destinati
   members = std::move(chosen);
 }
 
+void Placer::replace_gone(std::vector<Member>& members, const Destination* destination,
+                          const std::vector<NodeId>& gone) {
+  for (const NodeId node : gone) {
+    std::vector<Member> others = members;
+    std::erase_if(others, [node](Member each) { return each.node == node; });
+    fill(others, destination, members.size());
+    // With nobody to take its place, it is still the best hope.
+    if (others.size() == members.size()) members = std::move(others);
+  }
+}
+
 std::optional<std::vector<Member>> Placer::improve(const Partition& partition,
-                                                   const Destination* destination) {
+                                                   const Destination* destination,
+                                                   const Casualties& casualties) {
   const std::vector<Member>& owners = partition.owner.members;
   const auto holds_quorum = [](const std::vector<Member>& members, auto counts) {
     return std::cmp_greater_equal(std::ranges::count_if(members, counts), quorum_of(members));
   };
-  if (partition.handoff ||
-      !holds_quorum(owners, [this](Member each) { return catalog_.current(each); })) {
-    return std::nullopt;
-  }
+  const auto whole = [&](Member each) {
+    return catalog_.current(each) && !casualties.has(each.node);
+  };
+  if (partition.handoff || !holds_quorum(owners, whole)) return std::nullopt;
+  // A group's members never change, so a lost replica is made again in a new group.
+  const auto stays = [&](const std::vector<Member>& members) {
+    return members == owners && casualties.lost.empty();
+  };
   std::vector<Member> members;
   for (const Member& owner : owners) {
     const Node& node = catalog_.nodes.at(owner.node);
     if (catalog_.staying(owner) || node.can_host(destination))
       members.push_back(node.profile.member);
   }
-  if (members == owners && !catalog_.rebalancing) return std::nullopt;
+  replace_gone(members, destination, casualties.gone);
+  // Of four voters, three that are up survive more than all four.
+  if (destination == nullptr && members.size() > catalog_voters()) {
+    const auto is_gone = [&](Member each) {
+      return std::ranges::count(casualties.gone, each.node) > 0;
+    };
+    if (const auto gone = std::ranges::find_if(members, is_gone); gone != members.end())
+      members.erase(gone);
+  }
+  if (stays(members) && !catalog_.rebalancing) return std::nullopt;
 
   // With too few nodes a partition has fewer replicas, until nodes are added.
   std::size_t size = catalog_voters();
   if (destination != nullptr) {
-    const auto hosts = std::ranges::count_if(catalog_.nodes, [destination](const auto& node) {
-      return node.second.can_host(destination);
-    });
     const std::size_t wanted = partition.pinned ? owners.size() : destination->options.replicas;
-    size = std::min(wanted, std::max(members.size(), static_cast<std::size_t>(hosts)));
+    size = std::min(wanted, std::max<std::size_t>(members.size(), catalog_.hosts(destination)));
   }
   if (members.size() > size) {
     choose_leader(members);
     members.resize(size);
   }
   fill(members, destination, size);
-  if (members == owners && !partition.pinned) even_out(members, destination);
-  if (members == owners || members.size() < size || members.empty() ||
+  if (stays(members) && !partition.pinned) even_out(members, destination);
+  if (stays(members) || members.size() < size || members.empty() ||
       !holds_quorum(members, [this](Member each) { return usable_(each.node); })) {
     return std::nullopt;
   }

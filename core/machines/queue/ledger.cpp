@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/base/assert.h"
+
 namespace weir::queue {
 namespace {
 
@@ -12,7 +14,7 @@ constexpr Duration kLongestDelay = std::chrono::hours(24 * 365);
 
 std::uint64_t hash_of(Offset offset, const Ledger::Row& row) {
   std::uint64_t running = mix(offset.value, static_cast<std::uint64_t>(row.phase));
-  running = mix(mix(running, row.deliveries), row.holder.value);
+  running = mix(mix(running, row.number()), row.holder.value);
   return mix(running, static_cast<std::uint64_t>(row.due.time_since_epoch().count()));
 }
 
@@ -71,14 +73,14 @@ std::uint64_t Ledger::available_to(HolderId holder, std::uint32_t prefetch) cons
   const auto held = held_.find(holder);
   const std::uint64_t holding = held == held_.end() ? 0 : held->second.size();
   const std::uint64_t most = std::min(prefetch, wire::kMaxPrefetch);
-  return std::min(most - std::min(most, holding),
-                  ready_.size() + std::min(fresh_count(), kMaxRows - state_.rows.size()));
+  return std::min(most - std::min(most, holding), ready_.size() + leasable_fresh());
 }
 
-std::vector<wire::Ticket> Ledger::peek(std::uint64_t count) const {
+std::vector<wire::Ticket> Ledger::peek(std::uint64_t count, Offset from) const {
   std::vector<wire::Ticket> tickets;
-  for (auto ready = ready_.begin(); ready != ready_.end() && tickets.size() < count; ++ready) {
-    tickets.emplace_back(*ready, state_.rows.at(*ready).deliveries);
+  for (auto ready = ready_.lower_bound(from); ready != ready_.end() && tickets.size() < count;
+       ++ready) {
+    tickets.emplace_back(*ready, state_.rows.at(*ready).number());
   }
   for (Offset offset = state_.fresh; offset < log_.next() && tickets.size() < count; ++offset) {
     tickets.emplace_back(offset, 0);
@@ -87,16 +89,27 @@ std::vector<wire::Ticket> Ledger::peek(std::uint64_t count) const {
 }
 
 std::vector<wire::Ticket> Ledger::lease(const wire::Lease& request, PartitionTime now) {
+  const bool none_beyond =
+      ready_.lower_bound(request.from) == ready_.end() && leasable_fresh() == 0;
   std::vector<wire::Ticket> tickets =
-      peek(std::min<std::uint64_t>(request.count, available_to(request.holder, request.prefetch)));
+      peek(std::min<std::uint64_t>(request.count, available_to(request.holder, request.prefetch)),
+           none_beyond ? Offset() : request.from);
+  // A peek goes on past the messages that could get a row.
+  std::erase_if(tickets, [end = state_.fresh + leasable_fresh()](const wire::Ticket& ticket) {
+    return ticket.first >= end;
+  });
   std::size_t taken = 0;
   for (std::uint64_t bytes = 0; taken < tickets.size() && bytes < kMaxLeaseBytes; ++taken) {
     const stream::MessageLog::Segment& segment = *log_.find(tickets[taken].first);
     bytes += segment.bytes / (segment.end - segment.first);
   }
   tickets.resize(taken);
-  for (auto& [offset, deliveries] : tickets) {
-    const Row row{Phase::leased, ++deliveries, request.holder, now + rules_.ack_timeout};
+  for (wire::Ticket& ticket : tickets) {
+    const Offset offset = ticket.first;
+    const auto before = wire::DeliveryCounts::of(ticket);
+    const Row row{Phase::leased, before.tries + 1, request.holder, now + rules_.ack_timeout,
+                  before.given_back};
+    ticket.second = row.number();
     if (offset < state_.fresh) {
       change(state_.rows.find(offset), row);
     } else {
@@ -112,15 +125,24 @@ wire::Standing Ledger::judge(const wire::Verdict& verdict, PartitionTime now) {
   const auto entry = state_.rows.find(verdict.ticket.first);
   if (entry == state_.rows.end()) return wire::Standing::gone;
   Row row = entry->second;
-  if (row.deliveries != verdict.ticket.second) {
+  if (row.number() != verdict.ticket.second) {
     tracer_.probe(Probe::superseded_verdict_refused);
-    return wire::Standing::redelivered;
+    const bool just_given_back =
+        wire::DeliveryCounts{row.deliveries + 1, row.given_back - 1}.number() ==
+        verdict.ticket.second;
+    return just_given_back ? wire::Standing::ended : wire::Standing::redelivered;
   }
   if (row.phase == Phase::parked) return wire::Standing::dead;
   if (verdict.kind == wire::Verdict::Kind::extend) {
     if (row.phase != Phase::leased) return wire::Standing::ended;
     row.due = now + rules_.ack_timeout;
     change(entry, row);
+    return wire::Standing::accepted;
+  }
+  if (verdict.kind == wire::Verdict::Kind::give_back) {
+    // A delay shows that it was tried. A ticket without a try comes from a peek.
+    if (row.phase == Phase::delayed || row.deliveries == 0) return wire::Standing::ended;
+    give_back(entry);
     return wire::Standing::accepted;
   }
   // Nobody else has had the message since, so a late word still saves doing its work again.
@@ -137,21 +159,31 @@ wire::Standing Ledger::judge(const wire::Verdict& verdict, PartitionTime now) {
 }
 
 void Ledger::end_delivery(Entry entry, std::optional<PartitionTime> ready_at) {
-  const std::uint32_t deliveries = entry->second.deliveries;
+  const Row& row = entry->second;
   const std::uint32_t most = rules_.max_deliveries != 0 ? rules_.max_deliveries
                                                         : std::numeric_limits<std::uint32_t>::max();
-  if (deliveries >= most) {
+  if (row.deliveries >= most) {
     tracer_.probe(Probe::message_parked);
     state_.parked.push_back(entry->first);
-    return change(entry, {Phase::parked, deliveries});
+    return change(entry, row.in(Phase::parked));
   }
-  change(entry,
-         ready_at ? Row{Phase::delayed, deliveries, {}, *ready_at} : Row{Phase::ready, deliveries});
+  change(entry, ready_at ? row.in(Phase::delayed, *ready_at) : row.in(Phase::ready));
 }
 
-void Ledger::release(HolderId holder) {
+void Ledger::give_back(Entry entry) {
+  Row row = entry->second.in(Phase::ready);
+  WEIR_ASSERT(row.deliveries > 0);
+  --row.deliveries;
+  ++row.given_back;
+  change(entry, row);
+}
+
+void Ledger::release(const wire::Leave& leave) {
+  const HolderId holder = leave.holder;
   for (auto held = held_.find(holder); held != held_.end(); held = held_.find(holder)) {
-    end_delivery(state_.rows.find(*held->second.begin()), std::nullopt);
+    const auto entry = state_.rows.find(*held->second.begin());
+    const bool untouched = leave.seen && !leave.seen->contains(entry->first);
+    untouched ? give_back(entry) : end_delivery(entry, std::nullopt);
   }
 }
 
@@ -159,7 +191,7 @@ void Ledger::expire(PartitionTime now) {
   while (!due_.empty() && due_.begin()->first <= now) {
     const auto entry = state_.rows.find(due_.begin()->second);
     if (entry->second.phase == Phase::delayed) {
-      change(entry, {Phase::ready, entry->second.deliveries});
+      change(entry, entry->second.in(Phase::ready));
     } else {
       tracer_.probe(Probe::lease_timed_out);
       end_delivery(entry, std::nullopt);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -24,12 +25,23 @@ class Ledger {
 
   struct Row {
     Phase phase = Phase::ready;
+    /// Its tries, the one that is under way included.
     std::uint32_t deliveries = 0;
     /// While it is leased.
     HolderId holder{};
     /// When its lease or its delay ends.
     PartitionTime due{};
-    void serialize(auto& archive) { archive(phase, deliveries, holder, due); }
+    std::uint32_t given_back = 0;
+
+    /// That of its latest delivery, unless that was given back.
+    [[nodiscard]] std::uint64_t number() const {
+      return wire::DeliveryCounts{deliveries, given_back}.number();
+    }
+    /// The same counts in another phase.
+    [[nodiscard]] Row in(Phase next, PartitionTime until = {}) const {
+      return {next, deliveries, {}, until, given_back};
+    }
+    void serialize(auto& archive) { archive(phase, deliveries, holder, due, given_back); }
   };
 
   struct State {
@@ -51,7 +63,7 @@ class Ledger {
 
   std::vector<wire::Ticket> lease(const wire::Lease& request, PartitionTime now);
   wire::Standing judge(const wire::Verdict& verdict, PartitionTime now);
-  void release(HolderId holder);
+  void release(const wire::Leave& leave);
   /// Ends the leases and the delays that are due.
   void expire(PartitionTime now);
   /// Removes the oldest that are not parked, until `limit` are left.
@@ -66,7 +78,7 @@ class Ledger {
 
   /// How many messages this holder could lease now.
   [[nodiscard]] std::uint64_t available_to(HolderId holder, std::uint32_t prefetch) const;
-  [[nodiscard]] std::vector<wire::Ticket> peek(std::uint64_t count) const;
+  [[nodiscard]] std::vector<wire::Ticket> peek(std::uint64_t count, Offset from = {}) const;
   /// Whether any offset from `first` up to `end` is still in the queue.
   [[nodiscard]] bool holds(Offset first, Offset end) const;
   /// Whether messages wait, and every row is taken by one that is parked or delayed.
@@ -85,6 +97,10 @@ class Ledger {
   using Entry = std::map<Offset, Row>::iterator;
 
   [[nodiscard]] std::uint64_t fresh_count() const { return log_.next() - state_.fresh; }
+  /// How many of those could get a row now.
+  [[nodiscard]] std::uint64_t leasable_fresh() const {
+    return std::min(fresh_count(), kMaxRows - state_.rows.size());
+  }
   void index(Offset offset, const Row& row);
   void unindex(Offset offset, const Row& row);
   void change(Entry entry, Row row);
@@ -92,6 +108,8 @@ class Ledger {
   void skip_fresh(std::uint64_t count);
   /// With no time, the message is ready at once.
   void end_delivery(Entry entry, std::optional<PartitionTime> ready_at);
+  /// Makes the message ready, with one try fewer.
+  void give_back(Entry entry);
 
   State state_;
   const wire::Rules& rules_;

@@ -42,7 +42,7 @@ Result<void> Queue::admit(const Bytes& command, std::size_t max_message_bytes) c
   const bool decoded =
       wire::for_each_step<wire::QueueStep>(command, [&](const wire::QueueStep& step) {
         const auto* verdict = std::get_if<wire::Verdict>(&step);
-        known = known && (verdict == nullptr || verdict->kind <= wire::Verdict::Kind::extend);
+        known = known && (verdict == nullptr || verdict->kind <= wire::Verdict::Kind::give_back);
         ++steps;
         weight += wire::weight_of(step);
       });
@@ -99,7 +99,7 @@ std::string Queue::work(const Bytes& command) {
   const auto take =
       Overloaded{[&](const wire::Lease& lease) { result(ledger_.lease(lease, now())); },
                  [&](const wire::Verdict& verdict) { result(ledger_.judge(verdict, now())); },
-                 [&](const wire::Leave& leave) { ledger_.release(leave.holder); },
+                 [&](const wire::Leave& leave) { ledger_.release(leave); },
                  [&](const wire::Purge&) { result(ledger_.purge()); }};
   wire::for_each_step<wire::QueueStep>(
       command, [&take](const wire::QueueStep& step) { std::visit(take, step); });

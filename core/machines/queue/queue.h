@@ -32,7 +32,7 @@ class Queue final : public stream::Store {
     return ledger_.next_due();
   }
   [[nodiscard]] std::vector<HolderId> holders() const override { return ledger_.holders(); }
-  void release(HolderId holder) override { ledger_.release(holder); }
+  void release(HolderId holder) override { ledger_.release({holder}); }
   void on_restored() override {
     Store::on_restored();
     ledger_.skip_letter_numbers(partition::kNumbersSkippedAtRestore);

@@ -12,7 +12,7 @@ Bytes first_state(const wire::ProgramBinding& binding, std::uint32_t index,
 }
 
 Result<std::unique_ptr<partition::Machine>> load(const Bytes& saved, const Programs& programs,
-                                                 trace::Tracer tracer) {
+                                                 trace::Tracer tracer, Alarm alarm) {
   Decoder decoder(saved);
   Header header;
   decoder(header);
@@ -20,7 +20,8 @@ Result<std::unique_ptr<partition::Machine>> load(const Bytes& saved, const Progr
   if (saved.empty() || !table.load(decoder) || header.index >= header.partitions) {
     return fail(ErrorCode::corrupt, "the saved state cannot be decoded");
   }
-  auto machine = std::make_unique<Machine>(std::move(header), std::move(table), programs, tracer);
+  auto machine = std::make_unique<Machine>(std::move(header), std::move(table), programs, tracer,
+                                           std::move(alarm));
   if (Result<void> bound = machine->bind(); !bound) return fail(bound.error());
   return machine;
 }

@@ -10,6 +10,9 @@
 
 namespace weir::state {
 
+/// Told that a state's memory has changed. It must stop the node, whose disk still has the truth.
+using Alarm = std::function<void(const Error&)>;
+
 /// Saved with each partition, because every replica must reject the same commands.
 struct Limits {
   /// Of a command, and of a query.
@@ -32,6 +35,6 @@ Bytes first_state(const wire::ProgramBinding& binding, std::uint32_t index,
 /// Fails, naming both fingerprints, if `programs` lacks the one that was saved. They outlive the
 /// machine. Its commands and queries are `wire::StateCall`, and its orders `wire::ProgramBinding`.
 Result<std::unique_ptr<partition::Machine>> load(const Bytes& saved, const Programs& programs,
-                                                 trace::Tracer tracer);
+                                                 trace::Tracer tracer, Alarm alarm = {});
 
 }  // namespace weir::state

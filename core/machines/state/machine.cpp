@@ -16,8 +16,21 @@ tl::unexpected<Error> over_limit(std::string_view what, std::uint64_t bytes, std
 
 }  // namespace
 
-Machine::Machine(Header header, Table table, const Programs& programs, trace::Tracer tracer)
-    : header_(std::move(header)), table_(std::move(table)), programs_(programs), tracer_(tracer) {}
+Machine::Machine(Header header, Table table, const Programs& programs, trace::Tracer tracer,
+                 Alarm alarm)
+    : header_(std::move(header)),
+      table_(std::move(table)),
+      programs_(programs),
+      tracer_(tracer),
+      alarm_(std::move(alarm)) {}
+
+Result<void> Machine::check_memory(const Table::Row* row) const {
+  if (row == nullptr || row->intact()) return {};
+  tracer_.probe(Probe::changed_memory_found);
+  const std::string what = fmt::format("a state of {} has changed in memory", describe());
+  if (alarm_) alarm_({ErrorCode::io, what + "; check the machine, and start the node again"});
+  return fail(ErrorCode::unavailable, what);
+}
 
 Result<void> Machine::admit(const Bytes& command, std::size_t /*max_message_bytes*/) const {
   if (Result<Call> call = resolve(Kind::command, command); !call) return fail(call.error());
@@ -34,6 +47,7 @@ Result<std::string> Machine::apply(const Bytes& command, WallTime /*stamp*/) {
 
   Result<Program::Transition> next =
       guarded([&] { return call->program->apply(*state, call->body.view()); });
+  if (const Result<void> sound = check_memory(row); !sound) return fail(sound.error());
   if (!next) return fail(next.error());
   Result<std::string> result = std::move(next->result);
   if (call->converted) result = guarded([&] { return current_->downgrade_result(*result); });
@@ -67,10 +81,12 @@ void Machine::query(const Bytes& query, Completion<Bytes> done) {
 Result<std::string> Machine::answer(const Bytes& query) const {
   const Result<Call> call = resolve(Kind::query, query);
   if (!call) return fail(call.error());
-  const Result<Program::StateBytes> state = state_for(*call, table_.find(call->key));
+  const Table::Row* row = table_.find(call->key);
+  const Result<Program::StateBytes> state = state_for(*call, row);
   if (!state) return fail(state.error());
   Result<std::string> body =
       guarded([&] { return call->program->query(*state, call->body.view()); });
+  if (const Result<void> sound = check_memory(row); !sound) return fail(sound.error());
   if (body && call->converted) body = guarded([&] { return current_->downgrade_answer(*body); });
   if (body && body->size() > header_.limits.state_bytes) {
     return over_limit("answer", body->size(), header_.limits.state_bytes);
@@ -191,6 +207,10 @@ std::string Machine::describe() const {
 }
 
 Bytes Machine::save() const {
+  // A checkpoint's checksum would vouch for the changed bytes.
+  for (const Table::Row& row : table_.rows()) {
+    if (!check_memory(&row)) return {};
+  }
   std::string out = encode_string(header_);
   table_.save(out);
   return Bytes(std::move(out));

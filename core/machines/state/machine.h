@@ -25,7 +25,7 @@ struct Header {
 /// A state whose migration failed is *stranded*: it keeps its bytes and its old version.
 class Machine final : public partition::Machine {
  public:
-  Machine(Header header, Table table, const Programs& programs, trace::Tracer tracer);
+  Machine(Header header, Table table, const Programs& programs, trace::Tracer tracer, Alarm alarm);
   /// Finds the programs that the header and the table need. Call it before anything else.
   Result<void> bind();
 
@@ -64,6 +64,9 @@ class Machine final : public partition::Machine {
   [[nodiscard]] Result<void> check_room(std::string_view key, const Table::Row* old,
                                         std::string_view state) const;
 
+  /// To be asked after a program has read the row, and before anything comes of that.
+  [[nodiscard]] Result<void> check_memory(const Table::Row* row) const;
+
   // In upgrade.cpp.
   [[nodiscard]] Result<const Program*> find_program(const Fingerprint& wanted) const;
   void adopt(const Program& next);
@@ -76,6 +79,7 @@ class Machine final : public partition::Machine {
   Table table_;
   const Programs& programs_;
   trace::Tracer tracer_;
+  Alarm alarm_;
   const Program* current_ = nullptr;
   /// Only while it may have stranded states to serve.
   const Program* previous_ = nullptr;

@@ -13,6 +13,8 @@ std::uint64_t hash_of_row(const Table::Row& row) {
 
 }  // namespace
 
+bool Table::Row::intact() const { return hash == hash_of_row(*this); }
+
 const Table::Row* Table::find(std::string_view key) const {
   const Slot slot = slots_[probe(key, tag_of(key))];
   return slot.row == 0 ? nullptr : &rows_[slot.row - 1];
@@ -30,6 +32,7 @@ void Table::put(Row row) {
     // Assigning a short string would keep the long one's buffer.
     old.state.swap(row.state);
     old.version = row.version;
+    old.hash = row.hash;
     return;
   }
   rows_.push_back(std::move(row));
@@ -50,6 +53,7 @@ void Table::erase(std::string_view key) {
     hole.key.swap(last.key);
     hole.state.swap(last.state);
     hole.version = last.version;
+    hole.hash = last.hash;
   }
   rows_.pop_back();
   if (rows_.size() * 16 < slots_.size() && slots_.size() > kFewestSlots) {
@@ -111,14 +115,15 @@ void Table::reindex() {
   }
 }
 
-void Table::count(const Row& row) {
+void Table::count(Row& row) {
   bytes_ += bytes_of(row.key, row.state);
-  sum_ += hash_of_row(row);
+  row.hash = hash_of_row(row);
+  sum_ += row.hash;
 }
 
 void Table::discount(const Row& row) {
   bytes_ -= bytes_of(row.key, row.state);
-  sum_ -= hash_of_row(row);
+  sum_ -= row.hash;
 }
 
 }  // namespace weir::state

@@ -21,6 +21,11 @@ class Table {
     std::string state;
     /// Of the program that encoded the state.
     std::uint32_t version = 0;
+    /// Of the three others, as they were put.
+    std::uint64_t hash = 0;
+
+    /// False if its memory has changed since.
+    [[nodiscard]] bool intact() const;
   };
 
   /// What a row counts for beyond its key and its state: about the memory that it takes.
@@ -58,7 +63,7 @@ class Table {
   [[nodiscard]] std::size_t probe(std::string_view key, std::uint32_t tag) const;
   void vacate(std::size_t slot);
   void reindex();
-  void count(const Row& row);
+  void count(Row& row);
   void discount(const Row& row);
 
   static constexpr std::size_t kFewestSlots = 8;

@@ -77,6 +77,7 @@ Result<std::string> Machine::migrated(const Table::Row& row,
     const bool direct = from && from->version == row.version && current_->succeeds(*from);
     return direct ? current_->migrate(row.state) : current_->rescue(row.version, row.state);
   });
+  if (const Result<void> sound = check_memory(&row); !sound) return fail(sound.error());
   if (!state) return state;
   if (Result<void> room = check_room(row.key, &row, *state); !room) return fail(room.error());
   return state;

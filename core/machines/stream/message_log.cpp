@@ -37,6 +37,14 @@ std::uint32_t count_messages(std::string_view run) {
 MessageLog::MessageLog(State state, storage::FileSet& files, trace::Tracer tracer)
     : state_(std::move(state)), files_(files), tracer_(tracer) {
   for (const Segment& segment : state_.segments) bytes_ += segment.bytes;
+  files.make_index = [&files, partition = state_.partition,
+                      interval = index_interval(state_.segment_bytes)](
+                         FileId index, std::uint64_t size, Completion<Bytes> done) {
+    const Offset first(index.number);
+    make_index(files.volume(),
+               {files.name(segment_file(first)), salt_of(partition, first), interval, size},
+               std::move(done));
+  };
 }
 
 Offset MessageLog::append(const Bytes& run, WallTime stamp, PartitionTime now, bool close) {
@@ -49,7 +57,7 @@ Offset MessageLog::append(const Bytes& run, WallTime stamp, PartitionTime now, b
   const wire::Batch batch{state_.next, count_messages(run.view()), state_.newest, run};
   const SegmentSalt salt = salt_of(state_.partition, segment.first);
   const std::uint64_t position = files_.size(segment_file(segment.first));
-  if (position - state_.indexed >= std::min(kIndexIntervalBytes, state_.segment_bytes / 4)) {
+  if (position - state_.indexed >= index_interval(state_.segment_bytes)) {
     append_index_entry(files_.tail(index_file(segment.first)),
                        {batch.first, batch.timestamp, position}, salt);
     state_.indexed = position;

@@ -66,6 +66,11 @@ class Reader : public std::enable_shared_from_this<Reader> {
                  [self = shared_from_this(), name, size, next](const Result<Bytes>& bytes) {
                    if (bytes && bytes->size() == size) return next(*bytes);
 
+                   if (!bytes && bytes.error().code == ErrorCode::corrupt &&
+                       name == self->read_.index_name) {
+                     return self->done_(fail(ErrorCode::unavailable,
+                                             bytes.error().message + "; it is being made again"));
+                   }
                    if (!bytes && bytes.error().code != ErrorCode::not_found) {
                      return self->done_(fail(bytes.error()));
                    }
@@ -142,7 +147,54 @@ class Reader : public std::enable_shared_from_this<Reader> {
   Completion<std::vector<wire::Batch>> done_;
 };
 
+class Indexer : public std::enable_shared_from_this<Indexer> {
+ public:
+  Indexer(storage::Volume& volume, IndexSource source, Completion<Bytes> done)
+      : volume_(volume), source_(std::move(source)), done_(std::move(done)) {}
+
+  void read_on(std::uint64_t at_least) {
+    constexpr std::uint64_t kPieceBytes = std::uint64_t{1} << 20U;
+    if (index_.size() >= source_.size) return done_(Bytes(std::move(index_)));
+    const std::uint64_t size = std::max(at_least, kPieceBytes);
+    volume_.read(source_.segment_name, position_, size,
+                 [self = shared_from_this(), size](const Result<Bytes>& bytes) {
+                   bytes ? self->take(*bytes, bytes->size() < size) : self->give_up();
+                 });
+  }
+
+ private:
+  void take(Bytes rest, bool last) {
+    while (index_.size() < source_.size && rest.size() >= kFrameHeaderBytes &&
+           frame_size(rest.view()) <= rest.size()) {
+      const Bytes frame = rest.slice(0, frame_size(rest.view()));
+      const std::optional<wire::Batch> batch = parse_batch(frame, source_.salt, position_);
+      if (!batch) return give_up();
+      if (position_ - indexed_ >= source_.interval) {
+        append_index_entry(index_, {batch->first, batch->timestamp, position_}, source_.salt);
+        indexed_ = position_;
+      }
+      position_ += frame.size();
+      rest = rest.slice(frame.size());
+    }
+    if (last && index_.size() < source_.size) return give_up();
+    read_on(rest.size() >= kFrameHeaderBytes ? frame_size(rest.view()) : 0);
+  }
+
+  void give_up() { done_(fail(storage::damaged(source_.segment_name, "it cannot be indexed"))); }
+
+  storage::Volume& volume_;
+  IndexSource source_;
+  Completion<Bytes> done_;
+  std::string index_ = storage::preamble(storage::kIndexFormat);
+  std::uint64_t position_ = storage::kPreambleBytes;
+  std::uint64_t indexed_ = storage::kPreambleBytes;
+};
+
 }  // namespace
+
+void make_index(storage::Volume& volume, IndexSource source, Completion<Bytes> done) {
+  std::make_shared<Indexer>(volume, std::move(source), std::move(done))->read_on(0);
+}
 
 void append_batch(std::string& tail, const wire::Batch& batch, SegmentSalt salt,
                   std::uint64_t position) {

@@ -3,6 +3,7 @@
 // A stream's files. A segment is a run of frames, each one `wire::Batch`. Its index lists some of
 // those frames, so that a read need not start at the segment's beginning.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -38,6 +39,22 @@ inline SegmentSalt salt_of(PartitionId partition, Offset segment) {
 void append_batch(std::string& tail, const wire::Batch& batch, SegmentSalt salt,
                   std::uint64_t position);
 void append_index_entry(std::string& index, const IndexEntry& entry, SegmentSalt salt);
+
+/// How far a frame lies behind the last indexed one, at the least, to be indexed too.
+inline std::uint64_t index_interval(std::uint64_t segment_bytes) {
+  return std::min(kIndexIntervalBytes, segment_bytes / 4);
+}
+
+struct IndexSource {
+  std::string segment_name;
+  SegmentSalt salt;
+  std::uint64_t interval = 0;
+  /// Of the index that is wanted.
+  std::uint64_t size = 0;
+};
+
+/// Makes an index again. Fails if its segment is damaged.
+void make_index(storage::Volume& volume, IndexSource source, Completion<Bytes> done);
 
 /// Where some batches start, so that a reader that goes on from its last read skips the index.
 class Bookmarks {

@@ -1,0 +1,125 @@
+#pragma once
+
+// A replica's part in a backup.
+//
+// A backup is a cut: all partitions as they were at one moment. It takes two steps.
+//
+//   1. Every partition's leader pauses: it takes no new write.
+//   2. Once all have, each proves that it still leads, pins a snapshot, and goes on.
+//
+// Take any moment between the steps. What was committed before it is in the snapshots, since each
+// follows a proof of leadership. What arrived after it is in none, since every leader was paused.
+//
+// A pause ends by itself after a short time, so a backup that dies holds nobody up. The cut does
+// not depend on that clock: a leader that has taken a write since its pause pins nothing.
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <variant>
+
+#include "core/partition/context.h"
+
+namespace weir::partition {
+
+using BackupId = Number<struct BackupIdTag>;
+
+/// One try of one backup. A later try replaces an earlier one.
+struct CutId {
+  BackupId backup;
+  std::uint64_t attempt = 0;
+  void serialize(auto& archive) { archive(backup, attempt); }
+};
+
+inline constexpr Duration kLongestBackupPause = std::chrono::seconds(8);
+/// A snapshot is let go when its backup has been silent for this long.
+inline constexpr Duration kPinLifetime = std::chrono::seconds(10);
+
+/// Succeeds at a leader that can commit.
+struct ProveLead {
+  void serialize(auto& /*archive*/) {}
+};
+
+struct PauseWrites {
+  CutId cut;
+  Duration limit{};
+  void serialize(auto& archive) { archive(cut, limit); }
+};
+
+/// Ends the pause. If that had ended before, the error is `expired`.
+struct PinSnapshot {
+  CutId cut;
+  /// Otherwise no pause came first, and any current snapshot will do.
+  bool paused = true;
+  void serialize(auto& archive) { archive(cut, paused); }
+};
+
+struct ReadSnapshot {
+  CutId cut;
+  std::uint64_t offset = 0;
+  void serialize(auto& archive) { archive(cut, offset); }
+};
+
+struct RenewPin {
+  CutId cut;
+  void serialize(auto& archive) { archive(cut); }
+};
+
+/// Ends the pause, or lets go of the snapshot.
+struct DropCut {
+  CutId cut;
+  void serialize(auto& archive) { archive(cut); }
+};
+
+/// The question of a `wire::GetCopy`. The answer to `ReadSnapshot` and to `AskFile` holds a `Gift`,
+/// and the others' nothing.
+using BackupRequest =
+    std::variant<ProveLead, PauseWrites, PinSnapshot, ReadSnapshot, RenewPin, DropCut, AskFile>;
+
+class Donor;
+
+class BackupSource {
+ public:
+  /// Makes a query that only the partition's current leader answers, once it has applied all that
+  /// was committed before.
+  using Prover = std::function<void(Reply)>;
+
+  BackupSource(const Context& context, Donor& donor) : context_(context), donor_(donor) {}
+
+  void serve(const Bytes& question, const Prover& prove, const Reply& reply);
+  /// The leader asks this before it takes any write, a client's or another partition's.
+  [[nodiscard]] bool admit_write();
+  /// Lets go of what silent backups hold.
+  void expire();
+  /// Adds the files of the pinned snapshots. They must stay on disk, though the machine drops them.
+  void add_pinned_files(storage::Manifest& files) const;
+
+ private:
+  struct Pause {
+    Term term;
+    MonotonicTime until;
+  };
+  struct Snapshot {
+    LogIndex index;
+    Bytes encoded;
+    storage::Manifest files;
+  };
+  struct Cut {
+    std::uint64_t attempt = 0;
+    MonotonicTime used;
+    std::variant<Pause, Snapshot> stage;
+  };
+
+  wire::ResponseBody pause(const PauseWrites& request);
+  wire::ResponseBody pin(const PinSnapshot& request);
+  [[nodiscard]] Gift read(const ReadSnapshot& request);
+  wire::ResponseBody keep(CutId id, std::variant<Pause, Snapshot> stage);
+  /// Counts as a use. Null if there is none.
+  Cut* find(CutId id);
+
+  const Context& context_;
+  Donor& donor_;
+  std::map<BackupId, Cut> cuts_;
+};
+
+}  // namespace weir::partition

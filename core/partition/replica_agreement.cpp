@@ -1,0 +1,184 @@
+// How a replica keeps a wrong state from its clients. See `Agreement`.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/partition/entry.h"
+#include "core/partition/replica.h"
+#include "core/routing/cluster.h"
+
+namespace weir::partition {
+
+Reply Replica::once_confirmed(Reply reply) {
+  // A program may go wrong at any command. Our own machines are checked once for each leader.
+  if (members_.size() == 1 || (kind() != MachineKind::state && confirmed_as_leader())) return reply;
+  return [this, alive = lifetime_.watch(), reply = std::move(reply)](wire::ResponseBody body) {
+    if (routing::worth_retrying(body)) return reply(std::move(body));
+    if (alive.expired() || !leadership_) return reply(unconfirmed());
+    if (agreement_.confirmed() >= applied_) return reply(std::move(body));
+    context_.tracer.probe(Probe::answer_held_for_digest);
+    held_.push_back({applied_, reply, std::move(body)});
+    compare_.request();
+  };
+}
+
+Error Replica::unconfirmed() {
+  return {ErrorCode::unknown_outcome,
+          "no quorum has confirmed the state of the partition's leader"};
+}
+
+Error Replica::dispute() const {
+  return {ErrorCode::unavailable,
+          fmt::format("the replicas of partition {} differ, and no majority agrees: {} is not "
+                      "deterministic, or not the same on all nodes",
+                      partition(), machine().describe())};
+}
+
+bool Replica::confirmed_as_leader() const {
+  return leads() && agreement_.confirmed() >= led_from_ && !agreement_.disputed();
+}
+
+void Replica::compare(bool again) {
+  if (leadership_) agreement_.ask(log_.position(applied_).term, again);
+}
+
+bool Replica::fit_to_copy() const {
+  if (in_doubt()) return false;
+  // The others have their time to object to a new leader. They may all be away, or need the copy.
+  return !leadership_ || kind() != MachineKind::state || confirmed_as_leader() ||
+         context_.now() - led_since_ > 2 * context_.election_timeout;
+}
+
+void Replica::checkpoint_once_shared(Callback done) {
+  if (!raft_ || kind() != MachineKind::state || corroborated() || store_.checkpointing()) {
+    return store_.checkpoint(std::move(done));
+  }
+  held_at_ = applied_;
+  held_since_ = context_.now();
+  store_.hold_checkpoint(std::move(done));
+  if (leadership_) compare_.request();
+}
+
+void Replica::release_checkpoint() {
+  // A restart computes again all that follows the checkpoint, so it undoes a mistake that none has
+  // recorded. Yet the shared log must not grow for as long as this group has no leader.
+  if (!store_.holding()) return;
+  const bool overdue = context_.now() - held_since_ > 4 * context_.election_timeout;
+  if (agreement_.shared() >= held_at_ || (overdue && !in_doubt())) store_.release();
+}
+
+void Replica::release_answers() {
+  for (; !held_.empty() && held_.front().after <= agreement_.confirmed(); held_.pop_front()) {
+    held_.front().reply(std::move(held_.front().body));
+  }
+  report_progress();
+}
+
+void Replica::drop_answers() {
+  for (const HeldAnswer& answer : std::exchange(held_, {})) answer.reply(unconfirmed());
+}
+
+void Replica::receive(Member from, const DigestQuestion& question) {
+  if (!raft_ || leadership_) return;
+  agreement_.on_question(from.node, question);
+  raft_->learn_commit({question.own.index, question.term});
+  settle();
+  agreement_.answer();
+  heed_quorum();
+  release_checkpoint();
+  if (kind() == MachineKind::catalog && corroborated()) on_applied_();
+}
+
+void Replica::receive(Member from, const DigestAnswer& answer) {
+  if (!leadership_) return;
+  agreement_.on_answer(from.node, answer);
+  release_checkpoint();
+  if (kind() == MachineKind::catalog && corroborated()) on_applied_();
+  release_answers();
+}
+
+void Replica::receive(Member /*from*/, const AlteredEntry& complaint) {
+  if (complaint.index <= log_.base().index || complaint.index > log_.last()) return;
+  if (!is_intact(log_.at(complaint.index))) fault_ = altered(complaint.index);
+}
+
+bool Replica::passes_checksums(Address sender, LogIndex first,
+                               const std::vector<storage::Entry>& entries) const {
+  const auto bad = std::ranges::find_if_not(entries, is_intact);
+  if (bad == entries.end()) return true;
+  const auto before = static_cast<std::uint64_t>(bad - entries.begin());
+  context_.transport.send(sender.node, {group_, sender.group, AlteredEntry{first + before}});
+  return false;
+}
+
+Error Replica::altered(LogIndex index) {
+  return {ErrorCode::corrupt, fmt::format("entry {} is not as its leader made it", index)};
+}
+
+void Replica::heed_quorum() {
+  const std::optional<LogIndex> index = agreement_.outvoted_at();
+  if (!index || fault_) return;
+  context_.tracer.probe(Probe::replica_outvoted);
+  context_.tracer.emit(trace::Diverged{partition(), group_, *index});
+  fault_ = Error{ErrorCode::conflict,
+                 fmt::format("it differs from the majority at entry {}, through bad memory or "
+                             "because {} is not deterministic",
+                             *index, machine().describe())};
+}
+
+void Replica::tick_agreement() {
+  store_agreement();
+  release_checkpoint();
+  if (!leadership_) {
+    agreement_.invite(leader());
+    return heed_quorum();
+  }
+  for (const Member& member : members_) {
+    // Emptying its directory is how an operator decides against a member.
+    if (agreement_.dissents(member.node) && !context_.transport.contact(member)) {
+      agreement_.on_answer(member.node, {});
+    }
+  }
+  compare(/*again=*/true);
+  release_answers();
+  // The third member usually settles it within a round trip.
+  const bool disputed_before = std::exchange(disputed_, agreement_.disputed());
+  if (!disputed_ || !disputed_before) return;
+  drop_answers();
+  if (!std::exchange(dispute_logged_, true)) {
+    context_.tracer.notice(trace::Level::error, dispute().message);
+  }
+}
+
+void Replica::store_agreement() {
+  // Our own machines do not change between two starts.
+  const Checksum& agreed = agreement_.agreed();
+  if (!raft_ || kind() != MachineKind::state || agreed.index <= stored_agreement_.index) return;
+  stored_agreement_ = agreed;
+  store_.store(agreed);
+}
+
+Result<void> Replica::replay(const std::optional<Checksum>& agreed) {
+  for (LogIndex index = applied_ + 1; index <= log_.last(); ++index) {
+    if (!is_intact(log_.at(index))) return fail(altered(index));
+  }
+  if (!agreed || agreed->index <= applied_ || agreed->index > log_.last()) return {};
+  const std::uint64_t revision = machine().revision();
+  while (applied_ < agreed->index && apply_next()) {
+  }
+  stored_agreement_ = *agreed;
+  if (!context_.volume.stopped() && shell_->digest() != agreed->digest) {
+    // Its entries are intact, and have led to that digest before.
+    context_.tracer.emit(trace::Diverged{partition(), group_, applied_});
+    return fail(ErrorCode::incompatible,
+                fmt::format("{} now gives other results for the same commands; run the code that "
+                            "it had, and give changed code a new version",
+                            machine().describe()));
+  }
+  if (machine().revision() != revision) store_.checkpoint([] {});
+  return {};
+}
+
+}  // namespace weir::partition

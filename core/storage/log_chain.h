@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "core/storage/wal.h"
+
+namespace weir::storage {
+
+/// The files of the write-ahead log, read as one.
+struct LogChain {
+  struct Batch {
+    LogFileNumber file;
+    std::uint64_t offset = 0;
+    Bytes body;
+    /// How many of `damage` come before it.
+    std::size_t gaps = 0;
+  };
+
+  /// All but the pins, and what the batches add to the last header.
+  LogState state;
+  /// Those that hold records, in order.
+  std::vector<Batch> batches;
+  /// Each place where synced records may be missing.
+  std::vector<Error> damage;
+  /// Damage that has cost no record.
+  std::vector<Error> harmless;
+  /// The newest files, if they were begun and never got their header.
+  std::vector<LogFileNumber> unfinished;
+  bool torn = false;
+};
+
+/// Fails only if a file is of a newer format.
+Result<LogChain> read_chain(std::map<LogFileNumber, Bytes> files, Salt salt);
+
+}  // namespace weir::storage

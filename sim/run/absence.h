@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "sim/run/stage.h"
+
+namespace weir::sim {
+
+/// While these nodes stay down, an operator sees to it that the cluster does not call itself
+/// settled, places nothing on them that it could place elsewhere and, if the plan replaces nodes,
+/// moves their replicas away. False if the plan gives it nothing to watch.
+bool start_absence_watch(Stage& stage, const std::vector<NodeId>& down);
+
+}  // namespace weir::sim
