@@ -60,6 +60,7 @@ void pose(Errand& errand, const Server& target) {
                                            former ? former->second : new_key(errand.process))
                            .gate;
   const std::string who = former ? fmt::format("the removed node {}", former->first) : "a stranger";
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the node may move meanwhile.
   const std::string address = target.address();
   if (errand.rng.percent(30)) {
     const auto greet = [&] {
