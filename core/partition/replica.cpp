@@ -293,9 +293,10 @@ bool Replica::apply_next() {
     return false;
   }
   std::optional<wire::ResponseBody> answer = shell_->apply({++applied_, entry.term}, *stamped);
-  agreement_.record({applied_, shell_->digest()});
   if (shell_->halted()) context_.volume.fail(*shell_->halted());
+  // What an entry has left behind on a node that it stopped is nothing to compare.
   if (context_.volume.stopped()) return false;
+  agreement_.record({applied_, shell_->digest()});
   announce_applied();
   if (leadership_) leadership_->on_applied(applied_, std::move(answer));
   return true;
