@@ -56,6 +56,14 @@ void read_papers(storage::Volume& volume, const std::function<void(Papers)>& don
   });
 }
 
+/// Replaces one of the two, whatever draft an earlier try has left.
+void write_paper(storage::Volume& volume, const std::string& name, Bytes contents,
+                 const Callback& done) {
+  const auto wanted = std::make_shared<char>();
+  volume.remove(storage::draft_name(name));
+  volume.replace(name, std::move(contents), wanted, [wanted, done] { done(); });
+}
+
 Result<void> check_empty(const std::vector<FileInfo>& files) {
   for (const FileInfo& file : files) {
     if (file.name == "lost+found" || file.name == storage::draft_name(kIdentityFile)) continue;
@@ -138,10 +146,8 @@ void recover(storage::Volume& volume, trace::Tracer tracer, const Papers& papers
       if (mode == storage::Recovering::to_inspect) opened.recovered.damage.push_back(damage);
       if (mode != storage::Recovering::to_serve) return done(std::move(opened));
       tracer.damage(damage.message + "; it is made again from the catalog's replica");
-      const auto wanted = std::make_shared<char>();
-      volume.remove(storage::draft_name(kCatalogFile));
-      volume.replace(kCatalogFile, storage::seal(storage::kCatalogFormat, *catalog), wanted,
-                     [wanted, opened, done] { done(opened); });
+      write_paper(volume, kCatalogFile, storage::seal(storage::kCatalogFormat, *catalog),
+                  [opened, done] { done(opened); });
     });
   };
   storage::recover(
@@ -170,10 +176,7 @@ void finish_clearing(storage::Volume& volume, const Identity& identity, const Op
 }  // namespace
 
 void write_identity(storage::Volume& volume, const Identity& identity, const Callback& done) {
-  const auto wanted = std::make_shared<char>();
-  volume.remove(storage::draft_name(kIdentityFile));
-  volume.replace(kIdentityFile, storage::seal(storage::kIdentityFormat, identity), wanted,
-                 [wanted, done] { done(); });
+  write_paper(volume, kIdentityFile, storage::seal(storage::kIdentityFormat, identity), done);
 }
 
 Error older_copy() {
