@@ -109,6 +109,20 @@ TEST(Damage, AdmitsTheNextWipeOnceTheLastIsRebuilt) {
   EXPECT_TRUE(three.stage.damage.admits_amnesia(NodeId(2)));
 }
 
+TEST(Damage, ReportsAFileUntilItIsRepaired) {
+  Founded three(3);
+  const std::string file = "group-2-0000000000000000.segment";
+  for (Server& server : three.stage.cluster.servers()) {
+    write_durably(server.host().drive(), file, 0, "messages");
+  }
+  Drive& drive = three.stage.cluster.server(NodeId(2)).host().drive();
+  three.stage.damage.add_scar(NodeId(2), file);
+  ASSERT_TRUE(drive.corrupt(file, 3, "X"));
+  EXPECT_THAT(three.stage.damage.unrepaired(), testing::ElementsAre(testing::HasSubstr(file)));
+  write_durably(drive, file, 0, "messages");
+  EXPECT_TRUE(three.stage.damage.unrepaired().empty());
+}
+
 TEST(Damage, ThatNoFaultMadeFailsTheRun) {
   for (const bool by_a_fault : {true, false}) {
     Founded three(3);
