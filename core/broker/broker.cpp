@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace weir::broker {
@@ -178,6 +179,11 @@ bool Broker::disk_full(NodeId node) const {
   if (node == config_.id) return condition_.disk_full;
   const Peers::Heard* heard = peers_.heard(node);
   return heard != nullptr && heard->condition.disk_full;
+}
+
+bool Broker::has_lost(NodeId node, GroupId group) const {
+  const Peers::Heard* heard = peers_.heard(node);
+  return heard != nullptr && std::ranges::count(heard->condition.lost, group) > 0;
 }
 
 Duration Broker::sync_time(NodeId node) const {

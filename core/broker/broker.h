@@ -66,6 +66,7 @@ class Broker final : Sessions::Handler, partition::Transport {
   [[nodiscard]] bool reaches(NodeId node) const override;
   [[nodiscard]] std::optional<consensus::Contact> contact(Member member) const override;
   [[nodiscard]] bool disk_full(NodeId node) const override;
+  [[nodiscard]] bool has_lost(NodeId node, GroupId group) const override;
   [[nodiscard]] Duration sync_time(NodeId node) const override;
 
   // broker_readings.cpp

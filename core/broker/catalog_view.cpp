@@ -199,8 +199,11 @@ wire::ResponseBody CatalogView::map_reply(const wire::GetMap& request) const {
   if (catalog_->version > request.known) {
     reply.map = catalog::map_for(*catalog_, request.namespace_name);
     for (wire::NodeMap& node : reply.map->nodes) {
-      std::string known = peers_.client_address(node.id);
-      if (!known.empty()) node.address = std::move(known);
+      // A client asks for each version once. So the map must not carry this node's older idea of
+      // an address that the version has changed.
+      if (node.address.empty() || node.id == config_.id) {
+        node.address = peers_.client_address(node.id);
+      }
     }
     reply.map->max_message_bytes = config_.limits.max_message_bytes;
   }

@@ -39,6 +39,10 @@ class Node::Impl {
 
   [[nodiscard]] Broker* broker() { return broker_ ? &*broker_ : nullptr; }
 
+  [[nodiscard]] std::optional<std::string> public_key() {
+    return broker_ || rescue_ ? std::optional(keys_.gate().key()) : std::nullopt;
+  }
+
   void announce_kafka(std::string address) { kafka_address_ = std::move(address); }
 
   [[nodiscard]] Footprint footprint() const { return broker_ ? broker_->footprint() : Footprint(); }
@@ -262,6 +266,8 @@ Readings Node::readings() const { return impl_->readings(); }
 void Node::announce_kafka(std::string address) { impl_->announce_kafka(std::move(address)); }
 
 Broker* Node::broker() { return impl_->broker(); }
+
+std::optional<std::string> Node::public_key() const { return impl_->public_key(); }
 
 Footprint Node::footprint() const { return impl_->footprint(); }
 

@@ -67,6 +67,9 @@ class Node {
   /// can count on it if another node stops.
   [[nodiscard]] Result<void> readiness() const;
   [[nodiscard]] Readings readings() const;
+  /// By which other nodes know it. Nothing until it answers them, as it does with a damaged disk
+  /// too.
+  [[nodiscard]] std::optional<std::string> public_key() const;
   /// Ordered by group.
   [[nodiscard]] std::vector<ReplicaView> replicas() const;
   [[nodiscard]] Roster roster() const;

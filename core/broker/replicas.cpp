@@ -233,13 +233,13 @@ Result<void> Replicas::recover(const storage::Recovered& recovered) {
     if (!made && made.error().code != ErrorCode::corrupt) return fail(made.error());
     if (!made) {
       lose(group, made.error());
+      put_by(checkpoint);
       continue;
     }
     partition::Replica& replica = *(replicas_[group] = std::move(*made));
     if (recovered.incomplete.contains(group)) replica.suspect(recovered.incomplete.at(group));
-    const bool changed = replica.fault() && replica.fault()->code == ErrorCode::incompatible;
     review(replica);
-    if (changed) put_by(checkpoint);
+    if (lost_.contains(group)) put_by(checkpoint);
   }
   return {};
 }

@@ -53,7 +53,8 @@ class Replicas {
   void scrub();
   void lose(GroupId group, const Error& why);
   void remove_files(GroupId group);
-  /// Keeps a replica for its old program, in a checkpoint, so that the shared log can go on.
+  /// Keeps all of a replica that cannot be used in its checkpoint, so that the shared log can go
+  /// on.
   void put_by(storage::Checkpoint checkpoint);
 
   const partition::Context& context_;

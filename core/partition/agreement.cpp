@@ -19,6 +19,9 @@ void Agreement::restart(Checksum loaded, bool copied) {
   in_step_.reset();
   answered_.reset();
   outvoted_at_.reset();
+  unshared_.clear();
+  unshared_bytes_ = 0;
+  miscomputed_at_.reset();
   if (followers_.empty()) confirmed_ = agreed_ = loaded;
 }
 
@@ -29,6 +32,33 @@ void Agreement::record(Checksum applied) {
   if (history_.size() == kMaxHistory || followers_.empty()) history_.pop_front();
   history_.push_back(applied);
   if (followers_.empty()) confirmed_ = agreed_ = applied;
+}
+
+void Agreement::keep(Computation computation) {
+  constexpr std::size_t kMaxUnsharedBytes = std::size_t{16} << 20U;
+  forget_shared();
+  unshared_bytes_ += computation.bytes;
+  unshared_.emplace_back(history_.back().index + 1, std::move(computation));
+  while (unshared_bytes_ > kMaxUnsharedBytes) repeat_oldest();
+}
+
+void Agreement::forget_shared() {
+  for (; !unshared_.empty() && unshared_.front().first <= shared(); unshared_.pop_front()) {
+    unshared_bytes_ -= unshared_.front().second.bytes;
+  }
+}
+
+void Agreement::repeat_oldest() {
+  const auto& [index, computation] = unshared_.front();
+  if (!miscomputed_at_ && !computation.repeat()) miscomputed_at_ = index;
+  unshared_bytes_ -= computation.bytes;
+  unshared_.pop_front();
+}
+
+bool Agreement::recompute() {
+  forget_shared();
+  while (!unshared_.empty()) repeat_oldest();
+  return !miscomputed_at_;
 }
 
 const Checksum* Agreement::at(LogIndex index) const {
@@ -109,6 +139,11 @@ bool Agreement::disputed() const {
 bool Agreement::dissents(NodeId follower) const {
   const auto found = followers_.find(follower);
   return found != followers_.end() && found->second.differs_at.has_value();
+}
+
+void Agreement::disregard(NodeId member) {
+  followers_.at(member) = {};
+  if (asker_ == member) in_step_.reset();
 }
 
 bool Agreement::outnumbered() const {

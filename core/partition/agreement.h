@@ -7,6 +7,10 @@
 // *confirmed*. Two quorums share a member, so only one digest can be confirmed at an entry, and a
 // replica that has another is wrong, whether or not it leads. No replica is judged by one other's
 // word: with one against one and the third away, the partition waits.
+//
+// A member that is given a snapshot would agree with any mistake in it. So a replica keeps what its
+// program has computed until another has had the same digest, and computes the rest again before
+// its state goes into a snapshot.
 
 #include <algorithm>
 #include <deque>
@@ -26,6 +30,13 @@ class Agreement {
   void restart(Checksum loaded, bool copied);
   /// It has applied the next entry.
   void record(Checksum applied);
+  /// The program has done this for the entry that is being applied.
+  void keep(Computation computation);
+  /// Repeats what no other member has confirmed. False if anything has come out otherwise.
+  [[nodiscard]] bool recompute();
+  [[nodiscard]] std::optional<LogIndex> miscomputed_at() const { return miscomputed_at_; }
+  /// Drops the computations that another member has confirmed.
+  void forget_shared();
   /// Its lead has begun or ended.
   void forget_followers();
 
@@ -51,6 +62,12 @@ class Agreement {
   /// The entry at which a quorum has another digest, if one is known.
   [[nodiscard]] std::optional<LogIndex> outvoted_at() const { return outvoted_at_; }
 
+  /// Whether the member, as its follower or its leader, last had another digest.
+  [[nodiscard]] bool differs_from(NodeId member) const {
+    return dissents(member) || (out_of_step() && asker_ == member);
+  }
+  void disregard(NodeId member);
+
   /// A quorum has had this replica's digest at this entry.
   [[nodiscard]] LogIndex confirmed() const { return confirmed_.index; }
   /// Its latest that it shared with another member, or as the sole member its latest.
@@ -71,6 +88,7 @@ class Agreement {
   [[nodiscard]] const Checksum* at(LogIndex index) const;
   [[nodiscard]] bool counts(const Follower& follower) const;
   void confirm();
+  void repeat_oldest();
   void forget_below(LogIndex index);
 
   const Context& context_;
@@ -81,6 +99,9 @@ class Agreement {
   Checksum confirmed_;
   Checksum agreed_;
   std::map<NodeId, Follower> followers_;
+  std::deque<std::pair<LogIndex, Computation>> unshared_;
+  std::size_t unshared_bytes_ = 0;
+  std::optional<LogIndex> miscomputed_at_;
 
   NodeId asker_;
   std::optional<Checksum> question_;

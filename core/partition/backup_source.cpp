@@ -55,7 +55,8 @@ wire::ResponseBody BackupSource::pause(const PauseWrites& request) {
 }
 
 wire::ResponseBody BackupSource::pin(const PinSnapshot& request) {
-  const Donor::Source& replica = donor_.source();
+  Donor::Source& replica = donor_.source();
+  if (!replica.fit_to_copy()) return Error{ErrorCode::unavailable, "its replicas may differ"};
   const Cut* cut = find(request.cut);
   const Pause* paused = cut != nullptr ? std::get_if<Pause>(&cut->stage) : nullptr;
   // In another term, another leader may have taken writes in between.

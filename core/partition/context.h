@@ -32,6 +32,8 @@ class Transport : public Interface {
   [[nodiscard]] virtual std::optional<consensus::Contact> contact(Member member) const = 0;
   /// Whether the node has said lately that its disk is into its reserve.
   [[nodiscard]] virtual bool disk_full(NodeId node) const = 0;
+  /// Whether the node has said lately that it cannot use its replica of the group.
+  [[nodiscard]] virtual bool has_lost(NodeId node, GroupId group) const = 0;
   /// How long the syncs of its log take, as it last said.
   [[nodiscard]] virtual Duration sync_time(NodeId /*node*/) const { return {}; }
 };

@@ -21,9 +21,11 @@ class Donor {
     [[nodiscard]] virtual Term term() const = 0;
     [[nodiscard]] virtual NodeId leader() const = 0;
     [[nodiscard]] virtual storage::Image image() const = 0;
+    /// Whether its state may be given to another, which would then share any mistake in it.
+    [[nodiscard]] virtual bool fit_to_copy() = 0;
   };
 
-  Donor(const Context& context, GroupId group, const Source& source, const storage::FileSet& files)
+  Donor(const Context& context, GroupId group, Source& source, const storage::FileSet& files)
       : context_(context), group_(group), source_(source), files_(files) {}
 
   /// Called once, perhaps after the donor has been destroyed.
@@ -38,7 +40,7 @@ class Donor {
   /// The files of the images that are being copied. They must stay, or a copy could be overtaken.
   [[nodiscard]] storage::Manifest pinned_files() const;
   [[nodiscard]] BackupSource& backups() { return backups_; }
-  [[nodiscard]] const Source& source() const { return source_; }
+  [[nodiscard]] Source& source() const { return source_; }
 
  private:
   struct Pinned {
@@ -61,7 +63,7 @@ class Donor {
 
   const Context& context_;
   GroupId group_;
-  const Source& source_;
+  Source& source_;
   const storage::FileSet& files_;
   std::optional<Pinned> pinned_;
   std::map<Address, Puller> pullers_;

@@ -27,6 +27,14 @@ enum class Readiness : std::uint8_t {
 /// that nothing new is taken for one.
 inline constexpr std::uint64_t kNumbersSkippedAtRestore = 1'000'000'000'000;
 
+/// What a program has done with one command.
+struct Computation {
+  /// Does it again, and says whether that came out the same. It outlives its machine.
+  std::function<bool()> repeat;
+  /// The memory that it holds.
+  std::size_t bytes = 0;
+};
+
 /// What lives in a partition. Its state and its files follow from its commands alone, so they are
 /// the same on every replica. The shell around it does routes, receipts and handoff.
 class Machine : public Interface {
@@ -45,6 +53,8 @@ class Machine : public Interface {
   virtual Result<std::string> apply_whole(const Bytes& run, WallTime stamp) {
     return apply(run, stamp);
   }
+  /// From now on `apply` tells the observer of each call of an application's code.
+  virtual void observe(const std::function<void(Computation)>& /*observer*/) {}
   /// Whether a rejection stands for the command's id too, or a later try may fare better.
   [[nodiscard]] virtual bool rejects_for_good() const { return true; }
   /// Applies a command of the broker's own, which has no receipt and may be repeated.

@@ -121,6 +121,7 @@ class Replica final : consensus::Group::Host,
   [[nodiscard]] LogIndex applied() const override { return applied_; }
   [[nodiscard]] Term term() const override { return hard_state().term; }
   [[nodiscard]] storage::Image image() const override;
+  [[nodiscard]] bool fit_to_copy() override;
   void learn(std::vector<storage::Entry> entries) override;
   void learn_image(Address donor, LogIndex at_least) override;
   void on_close_changed() override { report_progress(); }
@@ -163,8 +164,6 @@ class Replica final : consensus::Group::Host,
     return leadership_ ? agreement_.disputed() : agreement_.out_of_step();
   }
   void compare(bool again);
-  /// Whether its state may be given to another replica, which would then share any mistake.
-  [[nodiscard]] bool fit_to_copy() const;
   void checkpoint_once_shared(Callback done);
   void release_checkpoint();
   void release_answers();
@@ -175,7 +174,8 @@ class Replica final : consensus::Group::Host,
   /// Tells the sender if not.
   [[nodiscard]] bool passes_checksums(Address sender, LogIndex first,
                                       const std::vector<storage::Entry>& entries) const;
-  void heed_quorum();
+  /// Sets `fault` if its state has proved wrong.
+  void judge_state();
   void tick_agreement();
   /// Checks a recovered log, and applies it as far as its outcome is known.
   Result<void> replay(const std::optional<Checksum>& agreed);

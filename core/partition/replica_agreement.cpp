@@ -44,8 +44,8 @@ void Replica::compare(bool again) {
   if (leadership_) agreement_.ask(log_.position(applied_).term, again);
 }
 
-bool Replica::fit_to_copy() const {
-  if (in_doubt()) return false;
+bool Replica::fit_to_copy() {
+  if (in_doubt() || !agreement_.recompute()) return false;
   // The others have their time to object to a new leader. They may all be away, or need the copy.
   return !leadership_ || kind() != MachineKind::state || confirmed_as_leader() ||
          context_.now() - led_since_ > 2 * context_.election_timeout;
@@ -66,7 +66,8 @@ void Replica::release_checkpoint() {
   // recorded. Yet the shared log must not grow for as long as this group has no leader.
   if (!store_.holding()) return;
   const bool overdue = context_.now() - held_since_ > 4 * context_.election_timeout;
-  if (agreement_.shared() >= held_at_ || (overdue && !in_doubt())) store_.release();
+  if (agreement_.shared() >= held_at_ || (overdue && !in_doubt() && agreement_.recompute()))
+    store_.release();
 }
 
 void Replica::release_answers() {
@@ -86,7 +87,7 @@ void Replica::receive(Member from, const DigestQuestion& question) {
   raft_->learn_commit({question.own.index, question.term});
   settle();
   agreement_.answer();
-  heed_quorum();
+  judge_state();
   release_checkpoint();
   if (kind() == MachineKind::catalog && corroborated()) on_applied_();
 }
@@ -117,30 +118,33 @@ Error Replica::altered(LogIndex index) {
   return {ErrorCode::corrupt, fmt::format("entry {} is not as its leader made it", index)};
 }
 
-void Replica::heed_quorum() {
-  const std::optional<LogIndex> index = agreement_.outvoted_at();
+void Replica::judge_state() {
+  const std::optional<LogIndex> outvoted = agreement_.outvoted_at();
+  const std::optional<LogIndex> index = outvoted ? outvoted : agreement_.miscomputed_at();
   if (!index || fault_) return;
-  context_.tracer.probe(Probe::replica_outvoted);
+  context_.tracer.probe(Probe::replica_outvoted, outvoted.has_value());
   context_.tracer.emit(trace::Diverged{partition(), group_, *index});
-  fault_ = Error{ErrorCode::conflict,
-                 fmt::format("it differs from the majority at entry {}, through bad memory or "
-                             "because {} is not deterministic",
-                             *index, machine().describe())};
+  fault_ = Error{
+      ErrorCode::conflict,
+      fmt::format("it differs from {} at entry {}, through bad memory or "
+                  "because {} is not deterministic",
+                  outvoted ? "the majority" : "its own second try", *index, machine().describe())};
 }
 
 void Replica::tick_agreement() {
   store_agreement();
   release_checkpoint();
-  if (!leadership_) {
-    agreement_.invite(leader());
-    return heed_quorum();
-  }
+  agreement_.forget_shared();
+  judge_state();
   for (const Member& member : members_) {
-    // Emptying its directory is how an operator decides against a member.
-    if (agreement_.dissents(member.node) && !context_.transport.contact(member)) {
-      agreement_.on_answer(member.node, {});
+    // A member that has been set aside no longer holds its digest against this one. Neither does
+    // one whose directory an operator has emptied.
+    if (agreement_.differs_from(member.node) &&
+        (context_.transport.has_lost(member.node, group_) || !context_.transport.contact(member))) {
+      agreement_.disregard(member.node);
     }
   }
+  if (!leadership_) return agreement_.invite(leader());
   compare(/*again=*/true);
   release_answers();
   // The third member usually settles it within a round trip.

@@ -66,6 +66,12 @@ Result<std::unique_ptr<Replica>> Replica::create(const Context& context, GroupId
 Result<void> Replica::load(SavedPartition saved) {
   auto machine = context_.load_machine(saved.kind, saved.machine, store_.files());
   if (!machine) return fail(machine.error());
+  if (members_.size() > 1) {
+    (*machine)->observe([this](Computation computation) {
+      // What a start replays is checked against the digest that was logged.
+      if (raft_ || learner_) agreement_.keep(std::move(computation));
+    });
+  }
   shell_ = std::make_unique<Shell>(std::move(saved), std::move(*machine), group_, context_.tracer);
   return {};
 }

@@ -11,6 +11,12 @@ namespace {
 
 constexpr std::string_view kDraftSuffix = ".draft";
 
+/// A file's checksum misses a flip in its version if the same bit flips near its end. So from 3 on
+/// a version stands in both halves of its field, and such damage cannot pass for a newer format.
+constexpr std::uint32_t stored_version(std::uint32_t version) {
+  return version < 3 ? version : version * 0x10001U;
+}
+
 std::optional<std::uint64_t> number_after(std::string_view prefix, std::string_view name) {
   if (!name.starts_with(prefix)) return std::nullopt;
   std::uint64_t number = 0;
@@ -29,7 +35,7 @@ std::string format_name(const auto& format, const auto&... parts) {
 
 std::string preamble(Format format) {
   std::string bytes = fmt::format(FMT_COMPILE("weir{}...."), format.tag);
-  store(&bytes[8], format.version);
+  store(&bytes[8], stored_version(format.version));
   return bytes;
 }
 
@@ -49,8 +55,12 @@ Result<void> check_sealed(std::string_view file, Format format, std::string_view
           (crc32c(frame.substr(kFrameHeaderBytes)) ^ crc32c(bytes.substr(0, kPreambleBytes)))) {
     return fail(damaged(file, "it fails its checksum"));
   }
-  const auto version = load<std::uint32_t>(bytes.data() + 8);
-  if (version == 0 || version > format.version) {
+  const auto stored = load<std::uint32_t>(bytes.data() + 8);
+  const std::uint32_t version = stored & 0xffffU;
+  if (version == 0 || stored != stored_version(version)) {
+    return fail(damaged(file, "its version is not one that Weir writes"));
+  }
+  if (version > format.version) {
     return fail(ErrorCode::incompatible,
                 fmt::format("the file '{}' has format version {}, and this build reads up to {}; "
                             "use a newer one",
@@ -69,6 +79,10 @@ std::string log_name(LogFileNumber number) {
 
 std::string checkpoint_name(GroupId group) {
   return format_name(FMT_COMPILE("group-{}.checkpoint"), group.value);
+}
+
+std::string records_name(GroupId group) {
+  return format_name(FMT_COMPILE("group-{}.records"), group.value);
 }
 
 std::string file_name(GroupId group, FileId file) {
@@ -95,9 +109,9 @@ std::optional<GroupId> parse_group_name(std::string_view name) {
   const GroupId group(*number);
   const std::uint64_t file =
       number_after(format_name(FMT_COMPILE("group-{}-"), group.value), name).value_or(0);
-  const bool ours = name == checkpoint_name(group) ||
-                    name == file_name(group, {file, FileKind::segment}) ||
-                    name == file_name(group, {file, FileKind::index});
+  const bool ours =
+      name == checkpoint_name(group) || name == file_name(group, {file, FileKind::segment}) ||
+      name == file_name(group, {file, FileKind::index}) || name == records_name(group);
   return ours ? std::optional(group) : std::nullopt;
 }
 

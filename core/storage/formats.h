@@ -26,6 +26,7 @@ inline constexpr Format kIdentityFormat{"iden", 2};
 inline constexpr Format kCatalogFormat{"ctlg", 2};
 inline constexpr Format kCheckpointFormat{"ckpt", 2};
 inline constexpr Format kLogFormat{"wlog", 2};
+inline constexpr Format kRecordsFormat{"recs"};
 inline constexpr Format kSegmentFormat{"segm"};
 inline constexpr Format kIndexFormat{"indx"};
 
@@ -159,14 +160,26 @@ struct Checkpoint {
   }
 };
 
+/// What the shared log held of a replica whose checkpoint could not be read. The checkpoint may be
+/// readable at a later start, and meanwhile the log must not grow.
+struct SpilledRecords {
+  /// They need a checkpoint of at least this generation,
+  Generation follows;
+  /// and with it stand for one of this.
+  Generation generation;
+  std::vector<LogRecord> records;
+  void serialize(auto& archive) { archive(follows, generation, records); }
+};
+
 std::string log_name(LogFileNumber number);
 std::string checkpoint_name(GroupId group);
+std::string records_name(GroupId group);
 std::string file_name(GroupId group, FileId file);
 /// Where a file's next contents are written before they replace it.
 std::string draft_name(std::string_view name);
 
 std::optional<LogFileNumber> parse_log_name(std::string_view name);
-/// The group that a checkpoint or an append-only file belongs to.
+/// The group that a checkpoint, spilled records or an append-only file belong to.
 std::optional<GroupId> parse_group_name(std::string_view name);
 bool is_draft(std::string_view name);
 

@@ -21,12 +21,13 @@ class Recovery {
            std::function<bool(GroupId)> retired)
       : tracer_(tracer), mode_(mode), files_(std::move(files)), retired_(std::move(retired)) {}
 
-  /// The checkpoints, and the files of the log.
+  /// The checkpoints, their spilled records, and the files of the log.
   [[nodiscard]] std::vector<FileInfo> to_read() const {
     std::vector<FileInfo> wanted;
     for (const FileInfo& file : files_) {
       const std::optional<GroupId> group = parse_group_name(file.name);
-      if (group ? file.name == checkpoint_name(*group) && !retired_(*group)
+      if (group ? (file.name == checkpoint_name(*group) || file.name == records_name(*group)) &&
+                      !retired_(*group)
                 : parse_log_name(file.name).has_value()) {
         wanted.push_back(file);
       }
@@ -43,10 +44,11 @@ class Recovery {
       recovered_.bytes_read += contents[i].size();
       if (const std::optional<LogFileNumber> number = parse_log_name(read[i].name)) {
         logs[*number] = contents[i];
-      } else if (Result<void> loaded = load_checkpoint(read[i].name, contents[i]); !loaded) {
+      } else if (Result<void> loaded = load(read[i].name, contents[i]); !loaded) {
         return loaded;
       }
     }
+    for (const auto& [group, spilled] : spilled_) apply(group, spilled);
     return read_chain(std::move(logs), salt)
         .and_then([this](LogChain chain) { return replay(std::move(chain)); })
         .map([this] { plan_repairs(); });
@@ -62,6 +64,14 @@ class Recovery {
     for (const LastBlock& block : last_blocks_) restore(volume, block, step_done);
     tracer_.busy(trace::StorageStep::recovery);
     step_done();
+  }
+
+  /// Comes after `repair`, which removes old drafts.
+  void spill(Volume& volume, const Callback& done) {
+    if (to_spill_.empty()) return done();
+    const GroupId group = to_spill_.extract(to_spill_.begin()).value();
+    volume.replace(records_name(group), seal(kRecordsFormat, spilled_.at(group)), lifetime_.watch(),
+                   [this, &volume, done] { spill(volume, done); });
   }
 
   Recovered take() { return std::move(recovered_); }
@@ -84,8 +94,65 @@ class Recovery {
                 });
   }
 
-  Result<void> load_checkpoint(const std::string& name, const Bytes& contents) {
+  Result<void> load(const std::string& name, const Bytes& contents) {
     const GroupId group = parse_group_name(name).value();
+    if (name == checkpoint_name(group)) return load_checkpoint(group, name, contents);
+    Result<SpilledRecords> spilled = unseal<SpilledRecords>(name, kRecordsFormat, contents);
+    if (spilled) spilled_[group] = std::move(*spilled);
+    // If they are damaged and needed, the checkpoint is older than the log says.
+    return spilled || spilled.error().code == ErrorCode::corrupt ? Result<void>()
+                                                                 : fail(spilled.error());
+  }
+
+  void apply(GroupId group, const SpilledRecords& spilled) {
+    const auto found = recovered_.replicas.find(group);
+    if (found == recovered_.replicas.end() || covered_[group] >= spilled.generation) return;
+    Checkpoint& replica = found->second;
+    if (replica.generation < spilled.follows) return lose(group, "it is older than the log says");
+    for (LogRecord record : spilled.records) {
+      if (record.generation >= covered_[group] && !apply(record.change, replica)) {
+        return lose(group, "the log does not follow it");
+      }
+    }
+    covered_[group] = replica.generation = spilled.generation;
+    needs_spilled_.insert(group);
+  }
+
+  /// Takes the records of the lost replicas out of the log.
+  void plan_spill(const LogChain& chain) {
+    if (recovered_.lost.empty()) return;
+    const std::map<GroupId, Generation> known = recovered_.log.checkpoints;
+    std::map<GroupId, Generation> spilled_below;
+    for (const auto& [group, spilled] : spilled_) spilled_below[group] = spilled.generation;
+    const auto take = [&](LogRecord& record) {
+      const GroupId group = record.group;
+      if (!recovered_.lost.contains(group)) return;
+      if (record.generation < std::max(known.at(group), spilled_below[group])) return;
+      SpilledRecords& spilled = spilled_[group];
+      // Those of an earlier loss are of no use to a later checkpoint.
+      if (spilled.generation < known.at(group)) spilled = {known.at(group), {}, {}};
+      spilled.generation = record.generation + 1;
+      spilled.records.push_back(std::move(record));
+      to_spill_.insert(group);
+    };
+    for (const LogChain::Batch& batch : chain.batches) {
+      for (Decoder decoder(batch.body); !decoder.at_end();) {
+        LogItem item;
+        decoder(item);
+        if (auto* record = std::get_if<LogRecord>(&item)) take(*record);
+      }
+    }
+    Pins& pins = recovered_.log.pins;
+    for (const auto& [group, why] : recovered_.lost) {
+      pins.erase(pins.lower_bound({group, Generation()}),
+                 pins.lower_bound({group + 1, Generation()}));
+      if (!spilled_.contains(group)) continue;
+      Generation& needed = recovered_.log.checkpoints[group];
+      needed = std::max(needed, spilled_.at(group).generation);
+    }
+  }
+
+  Result<void> load_checkpoint(GroupId group, const std::string& name, const Bytes& contents) {
     Result<Checkpoint> checkpoint = unseal<Checkpoint>(name, kCheckpointFormat, contents);
     if (!checkpoint && checkpoint.error().code != ErrorCode::corrupt) {
       return fail(checkpoint.error());
@@ -138,6 +205,7 @@ class Recovery {
     for (const LogChain::Batch& batch : chain.batches) {
       if (Result<void> replayed = replay(batch); !replayed) return replayed;
     }
+    plan_spill(chain);
     return {};
   }
 
@@ -166,7 +234,6 @@ class Recovery {
     if (!covered_.contains(group)) expect_checkpoint(group, Generation());
     const auto covered = covered_.find(group);
     if (covered == covered_.end() || record.generation < covered->second) return;
-    // A lost replica's are kept too, as its checkpoint may be readable at the next start.
     recovered_.log.pins.try_emplace({group, record.generation}, batch.file);
     const auto found = recovered_.replicas.find(group);
     if (found == recovered_.replicas.end() || broken_off_.contains(group)) return;
@@ -200,6 +267,7 @@ class Recovery {
     for (const FileInfo& file : files_) unclaimed[file.name] = file.size;
     for (const auto& [group, replica] : recovered_.replicas) {
       unclaimed.erase(checkpoint_name(group));
+      if (needs_spilled_.contains(group)) unclaimed.erase(records_name(group));
       for (const auto& [id, prefix] : replica.image.files) {
         const std::string name = file_name(group, id);
         const auto found = unclaimed.extract(name);
@@ -229,10 +297,15 @@ class Recovery {
   std::map<GroupId, Generation> covered_;
   /// In a salvage, the groups that have lost an entry. They can use none after it.
   std::set<GroupId> broken_off_;
+  std::map<GroupId, SpilledRecords> spilled_;
+  /// The groups whose spilled records have grown, and those whose checkpoints still need theirs.
+  std::set<GroupId> to_spill_;
+  std::set<GroupId> needs_spilled_;
   Recovered recovered_;
   std::vector<std::pair<std::string, std::uint64_t>> cuts_;
   std::vector<LastBlock> last_blocks_;
   std::vector<std::string> strays_;
+  Lifetime lifetime_;
 };
 
 }  // namespace
@@ -247,7 +320,9 @@ void recover(Volume& volume, trace::Tracer tracer, Salt salt, std::vector<FileIn
       return volume.fail(sound.error());
     }
     if (mode != Recovering::to_serve) return done(recovery->take());
-    recovery->repair(volume, [recovery, done] { done(recovery->take()); });
+    recovery->repair(volume, [&volume, recovery, done] {
+      recovery->spill(volume, [recovery, done] { done(recovery->take()); });
+    });
   });
   tracer.busy(trace::StorageStep::recovery);
 }

@@ -16,8 +16,30 @@ void check_error(const Operation& operation, const Error& error, Judge& judge) {
                "A valid request failed with '{}', which no fault explains.", to_string(error.code));
 }
 
+/// A fetch goes on in the stream that it names, or else in the one where its client's last fetch of
+/// that partition ended at its offset.
+Moment place_taken(const History& history, const Operation& operation, const call::Fetch& fetch) {
+  if (fetch.follows) return history.at(fetch.follows->value - 1).invoked;
+  const auto client_of = [](const Operation& each) {
+    return std::string_view(each.task).substr(0, each.task.find('/'));
+  };
+  const Operation* last = nullptr;
+  for (const Operation& other : history) {
+    const auto* earlier = other.answered_as<call::Fetch>();
+    if (earlier != nullptr && earlier->partition == fetch.partition &&
+        client_of(other) == client_of(operation) && other.completed < operation.completed &&
+        earlier->from + earlier->answer.size() == fetch.from && fetch.from != Offset()) {
+      last = &other;
+    }
+  }
+  return last != nullptr ? std::min(last->invoked, operation.invoked) : operation.invoked;
+}
+
 /// When the caller last had to find the destination by its name.
 Moment looked_up(const History& history, const Operation& operation) {
+  if (const auto* fetch = std::get_if<call::Fetch>(&operation.call)) {
+    return place_taken(history, operation, *fetch);
+  }
   const auto opened = [&](const auto& request) {
     if constexpr (requires { request.worker; }) return history.at(request.worker.value - 1).invoked;
     return operation.invoked;
@@ -32,11 +54,6 @@ void check_missing(const History& history, const PartitionLedger& partition, Jud
     const Error& error = *operation->error;
     const auto absent = [](const Era& era) { return !era.settings; };
     bool explained = true;
-    const auto* fetch = std::get_if<call::Fetch>(&operation->call);
-    if (error.code == ErrorCode::not_found && fetch != nullptr && partition.life > Life(1)) {
-      // A reader is told that its place was in a deleted stream of this name.
-      if (fetch->follows || fetch->from > Offset(0)) continue;
-    }
     if (error.code == ErrorCode::not_found) {
       // What an operator finds missing may be a node, or a handoff to abort.
       explained = std::holds_alternative<call::BeginHandoff>(operation->call) ||

@@ -37,6 +37,7 @@ class FaultGenerator {
       add_holdups();
       add_pursuit();
       add_founders_loss();
+      add_stale_bindings();
     }
   }
 
@@ -291,6 +292,33 @@ class FaultGenerator {
     loss.at /= 2;
     loss.nodes = {NodeId(1)};
     schedule(std::move(loss));
+  }
+
+  /// A stream gets a binding while a node is cut off, and a new client begins at that node. Busy
+  /// clients would hear of the binding from another node first.
+  void add_stale_bindings() {
+    if (!lists(FaultKind::rebind) || !lists(FaultKind::partition) || plan_.nodes < 3 ||
+        plan_.streams.empty() || plan_.topics.empty() || !draw::percent(12)) {
+      return;
+    }
+    const DestinationPlan& stream = plan_.streams.front();
+    const std::uint32_t node = draw::within({2, plan_.nodes});
+    FaultPlan cut = basic(FaultKind::partition);
+    cut.at /= 2;
+    cut.lasts = 1500ms;
+    cut.nodes = {NodeId(node)};
+    FaultPlan bind = basic(FaultKind::rebind);
+    bind.at = cut.at + 20ms;
+    bind.lasts = {};
+    bind.namespace_name = stream.namespace_name;
+    bind.stream = stream.options.name;
+    bind.filters = {draw::one_of(scenario_.filters)};
+    if (std::ranges::count(scenario_.filters, "#") > 0) bind.filters = {"#"};
+    plan_.clients.push_back(
+        {.options = {.namespace_name = stream.namespace_name},
+         .tasks = {{.salt = bind.salt, .rounds = 2, .start = cut.at + 600ms, .pipeline = 16}},
+         .rotation = node - 1});
+    for (const FaultPlan& fault : {cut, bind}) schedule(fault);
   }
 
   void add_outage(FaultPlan fault) {

@@ -94,8 +94,7 @@ void back_up(Stage& stage, Session& session, const Application& administrator) {
     const Error& why = outcome->error();
     stage.journal.note(session.task(), "the backup has failed: " + why.message);
     // Such a plan may damage every copy of a file, and then no backup can have it.
-    const bool no_good_copy = stage.plan.safety_only && stage.plan.damages_files() &&
-                              why.message.starts_with("the backup had to begin again");
+    const bool no_good_copy = stage.plan.safety_only && stage.damage.names_a_lost_file(why.message);
     if (!why.message.starts_with("timed out") && !no_good_copy) {
       throw Failure{"backup", "A backup failed in a way that no fault explains.", {why.message}};
     }

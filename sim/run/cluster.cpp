@@ -53,6 +53,10 @@ broker::Node* Server::serving() const {
   return is_member() && !process_->paused() ? node_ : nullptr;
 }
 
+std::optional<std::string> Server::public_key() const {
+  return node_ == nullptr || astray_ || process_->paused() ? std::nullopt : node_->public_key();
+}
+
 std::vector<broker::ReplicaView> Server::replicas() const {
   return is_member() ? node_->replicas() : last_replicas_;
 }
@@ -137,6 +141,36 @@ void Server::move() {
   for (broker::Peer& peer : config_.peers) {
     if (peer.id == id()) peer.address = config_.listen;
   }
+  cluster_.watch_addresses();
+}
+
+void Server::correct_addresses() {
+  if (process_ == nullptr || kept_paused_ || astray_ || knows_cluster()) return;
+  std::vector<std::string> given{config_.join};
+  for (const broker::Peer& peer : config_.peers) given.push_back(peer.address);
+  const std::vector<std::string> present = cluster_.addresses();
+  const auto is_stale = [&](const std::string& address) {
+    return !address.empty() && std::ranges::count(present, address) == 0;
+  };
+  const auto is_given = [&](NodeId node) {
+    return std::ranges::count(given, cluster_.server(node).address()) > 0;
+  };
+  if (std::ranges::none_of(given, is_stale) ||
+      std::ranges::any_of(cluster_.contacts(id()), is_given)) {
+    return;
+  }
+  crash();
+  for (broker::Peer& peer : config_.peers) peer.address = cluster_.server(peer.id).address();
+  release();
+}
+
+void Cluster::watch_addresses() {
+  if (std::exchange(watches_addresses_, true)) return;
+  world_.after(2s, [this] {
+    for (Server& server : servers_) server.correct_addresses();
+    watches_addresses_ = false;
+    watch_addresses();
+  });
 }
 
 void Server::note_rollback() {
@@ -144,6 +178,11 @@ void Server::note_rollback() {
   for (const broker::ReplicaView& view : last_replicas_) newest = std::max(newest, view.group);
   forgotten_below_ = newest + 1;
   journal_.forget_promises(id());
+}
+
+void Server::keep_paused(bool paused) {
+  kept_paused_ = paused;
+  if (process_ != nullptr) paused ? process_->pause() : process_->resume();
 }
 
 void Server::redirect() {
@@ -210,10 +249,13 @@ void Server::boot() {
   if (config_.peers.empty()) {
     const std::vector<NodeId> contacts = cluster_.contacts(id());
     if (!contacts.empty()) config_.join = cluster_.server(rng_.pick(contacts)).address();
+    // With no address at all it would be told to found a cluster of its own.
+    if (config_.join.empty()) config_.join = address_of(NodeId(id() == NodeId(1) ? 2 : 1));
   }
   journal_.note_boot(host_.name(), config_.join.empty() ? "boot" : "boot, to join " + config_.join);
   if (world_.now() > Duration{}) journal_.note_trouble(world_.now());
   process_ = &host_.spawn();
+  if (kept_paused_) process_->pause();
   ++boots_;
   memory_changed_ = false;
   cluster_.taint.restart(id());
@@ -260,6 +302,7 @@ void Server::on_failure(const Error& why, bool disk_failed) {
   remember();
   ready_ = false;
   journal_.note(host_.name(), "failed: " + why.message);
+  journal_.note_trouble(world_.now());
   if (why.code == ErrorCode::aborted && leaving_) return world_.after({}, [this] { retire(); });
   if (why.code == ErrorCode::io && (disk_failed || memory_changed_)) return restart_after_failure();
   if (why.code == ErrorCode::corrupt && journal_.evidence.safety_only) {
@@ -298,7 +341,7 @@ void Server::restart_after_failure() {
 }
 
 Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Programs& further)
-    : secured(plan.secured) {
+    : secured(plan.secured), world_(world) {
   std::vector<broker::Peer> peers;
   for (NodeId node(1); node.value <= plan.nodes; ++node) peers.push_back({node, address_of(node)});
   Programs programs = scenarios::register_programs();

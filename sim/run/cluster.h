@@ -40,6 +40,9 @@ class Server final : private trace::Sink {
   /// Null unless it has recovered and can act.
   [[nodiscard]] broker::Node* serving() const;
 
+  /// Nothing unless it can prove that key to a node that dials it.
+  [[nodiscard]] std::optional<std::string> public_key() const;
+
   /// Those that it has or, while it is down or recovering, those that it had last.
   [[nodiscard]] std::vector<broker::ReplicaView> replicas() const;
   /// Likewise.
@@ -67,8 +70,13 @@ class Server final : private trace::Sink {
   PowerLoss cut_power(std::uint32_t keep_percent);
   void wipe();
   void release();
+  /// Pauses its process, and each later one, or ends that.
+  void keep_paused(bool paused);
   /// Restarts it with the address of a present member in place of its `peers`.
   void redirect();
+  /// If it has no cluster yet, and can find none since addresses that it was given have changed,
+  /// restarts it with the present ones.
+  void correct_addresses();
   /// From its next start on it listens on another port. No other node is told.
   void move();
   [[nodiscard]] bool moved() const { return address() != address_of(id()); }
@@ -118,6 +126,7 @@ class Server final : private trace::Sink {
   std::optional<kafka::Server>* kafka_ = nullptr;
   bool ready_ = false;
   bool stopping_ = false;
+  bool kept_paused_ = false;
   bool started_ = false;
   bool leaving_ = false;
   bool retired_ = false;
@@ -153,6 +162,9 @@ class Cluster {
   /// The nodes, other than `asker`, that an operator would tell a new one to join.
   [[nodiscard]] std::vector<NodeId> contacts(NodeId asker) const;
 
+  /// From now on an operator looks now and then for new nodes that have only old addresses.
+  void watch_addresses();
+
   /// Whether a fault has touched this segment or index of the node or, with no name, its other
   /// files.
   std::function<bool(NodeId, const std::string& file)> explains_damage;
@@ -160,7 +172,9 @@ class Cluster {
   const bool secured;
 
  private:
+  World& world_;
   std::deque<Server> servers_;
+  bool watches_addresses_ = false;
 };
 
 std::string mqtt_address_of(NodeId node);

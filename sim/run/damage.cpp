@@ -78,26 +78,17 @@ void Damage::add_hidden_damage(NodeId node) {
   add_amnesia(node, [&server, boots = server.boots()] { return server.boots() > boots; });
 }
 
-void Damage::add_scar(NodeId node, const std::string& file) {
-  ever_scarred_.emplace(node, file);
+void Damage::add_scar(NodeId node, const std::string& file, bool may_be_reported) {
+  if (may_be_reported) ever_scarred_.try_emplace({node, file}, drive(node).cached(file).size());
   auto scar = std::ranges::find_if(
       scars_, [&](const Scar& earlier) { return earlier.node == node && earlier.file == file; });
   if (scar == scars_.end()) scar = scars_.insert(scar, {node, file});
-  const std::string_view synced =
-      drive(node).cached(file).substr(0, drive(node).durable(file).size());
+  const std::string_view synced = drive(node).confirmed(file);
   scar->original.append(synced.substr(std::min(scar->original.size(), synced.size())));
 }
 
 bool Damage::healed(const Scar& scar, std::string_view contents) const {
   if (contents.starts_with(scar.original) || cluster_.server(scar.node).retired()) return true;
-  // What a power cut had just torn was never right. The file is then judged by an unharmed copy.
-  const auto has_the_same = [&](const Server& other) {
-    return !ever_scarred_.contains({other.id(), scar.file}) &&
-           contents.size() >= scar.original.size() &&
-           other.host().drive().cached(scar.file).starts_with(
-               contents.substr(0, scar.original.size()));
-  };
-  if (std::ranges::any_of(cluster_.servers(), has_the_same)) return true;
   const GroupId group = storage::parse_group_name(scar.file).value();
   const auto is_own = [group](const broker::ReplicaView& view) { return view.group == group; };
   const auto has_file = [&scar](const Server& server) {
@@ -106,6 +97,18 @@ bool Damage::healed(const Scar& scar, std::string_view contents) const {
   // A file that is not there may have been deleted by the fault, or dropped by its partition.
   return contents.empty() && (std::ranges::none_of(cluster_.server(scar.node).replicas(), is_own) ||
                               std::ranges::none_of(cluster_.servers(), has_file));
+}
+
+bool Damage::names_a_lost_file(std::string_view text) const {
+  return std::ranges::any_of(ever_scarred_, [&](const auto& hit) {
+    const std::string& file = hit.first.second;
+    const auto has_it = [&](const Server& server) {
+      return server.serving() != nullptr && !ever_scarred_.contains({server.id(), file}) &&
+             drive(server.id()).cached(file).size() >= hit.second;
+    };
+    return text.find(file) != std::string_view::npos &&
+           std::ranges::none_of(cluster_.servers(), has_it);
+  });
 }
 
 std::vector<std::string> Damage::unrepaired() const {

@@ -55,11 +55,13 @@ class Damage {
   /// The same for damage that only its next start will find.
   void add_hidden_damage(NodeId node);
   /// To be called before the segment or index is changed.
-  void add_scar(NodeId node, const std::string& file);
+  void add_scar(NodeId node, const std::string& file, bool may_be_reported = true);
   /// A group that an operator has asked for, which no node may know of yet.
   void expect_group(const Members& members) { expected_.insert(members); }
   void forget_group(const Members& members) { expected_.erase(expected_.find(members)); }
 
+  /// Whether the text names a damaged file of which no node that serves has an intact copy.
+  [[nodiscard]] bool names_a_lost_file(std::string_view text) const;
   /// A line for each damaged file that has been neither repaired nor cleared.
   [[nodiscard]] std::vector<std::string> unrepaired() const;
 
@@ -88,7 +90,8 @@ class Damage {
   std::map<GroupId, Group> groups_;
   std::multiset<Members> expected_;
   std::map<NodeId, std::vector<std::function<bool()>>> amnesiacs_;
-  std::set<std::pair<NodeId, std::string>> ever_scarred_;
+  /// With each file's size when it was first hit.
+  std::map<std::pair<NodeId, std::string>, std::size_t> ever_scarred_;
   std::set<NodeId> leavers_;
   std::vector<Scar> scars_;
   bool moving_ = false;

@@ -151,38 +151,27 @@ bool is_salvaged(const Plan& plan) {
          !plan.has(Workload::device) && !plan.has_kafka();
 }
 
-/// Whether every other node has it on its disk that the node's log has gone past this file.
-bool seen_beyond(Cluster& cluster, const Server& server, const broker::Identity& identity,
-                 LogFileNumber file) {
+using Copy = std::map<std::string, std::string>;
+
+/// Whether the node's log had come further at this mark than it has in the copy.
+bool is_beyond(const LogMark& mark, const Copy& copy, const Drive& drive) {
+  LogFileNumber newest;
+  for (const auto& [file, bytes] : copy) newest = storage::parse_log_name(file).value_or(newest);
+  if (mark.file != newest) return mark.file > newest;
+  const std::string name = storage::log_name(newest);
+  const std::string_view now = drive.cached(name);
+  return now.size() >= mark.offset && !copy.at(name).starts_with(now.substr(0, mark.offset));
+}
+
+/// Whether whichever peer the node reaches first has seen it further on than the copy.
+bool seen_beyond(Cluster& cluster, const Server& server, Member member, const Copy& copy) {
   return std::ranges::all_of(cluster.servers(), [&](const Server& other) {
     if (&other == &server || !other.in_service()) return true;
     if (other.serving() == nullptr) return false;
     const std::map<Member, LogMark> seen = other.serving()->witnessed();
-    return seen.contains(identity.member) && seen.at(identity.member).file > file;
+    return seen.contains(member) && is_beyond(seen.at(member), copy, server.host().drive());
   });
 }
-
-/// Whether, in each of the node's states, a majority without it can compute its next command too.
-/// One that needs a copy first would only repeat its donor.
-bool has_witnesses(Stage& stage, const Server& server) {
-  const std::vector<PlacedReplica> all = stage.cluster.replicas();
-  const std::map<PartitionId, std::string> names = server.serving()->partition_names();
-  const auto is_state = [&](PartitionId partition) {
-    return names.contains(partition) && std::ranges::any_of(stage.states, [&](const auto& state) {
-             return names.at(partition).find('/' + state.first + '/') != std::string::npos;
-           });
-  };
-  return std::ranges::all_of(all, [&](const PlacedReplica& own) {
-    if (own.node != server.id() || !is_state(own.view.partition)) return true;
-    const auto witnesses = std::ranges::count_if(all, [&](const PlacedReplica& other) {
-      return other.node != own.node && other.view.group == own.view.group &&
-             other.view.applied + 1 >= own.view.applied;
-    });
-    return 2 * witnesses > std::ssize(own.view.members);
-  });
-}
-
-using Copy = std::map<std::string, std::string>;
 
 void restore_when_seen(Strike& strike, Server& server, const std::shared_ptr<const Copy>& copy) {
   Stage& stage = strike.stage;
@@ -190,9 +179,8 @@ void restore_when_seen(Strike& strike, Server& server, const std::shared_ptr<con
   const auto identity = storage::unseal<broker::Identity>({}, storage::kIdentityFormat,
                                                           Bytes::copy_of(copy->at("identity")));
   if (stage.faults_over || !identity || drive.cached("identity") != copy->at("identity")) return;
-  LogFileNumber newest;
-  for (const auto& [file, bytes] : *copy) newest = storage::parse_log_name(file).value_or(newest);
-  if (!seen_beyond(stage.cluster, server, *identity, newest) || !can_lose_memory(strike, server)) {
+  if (!seen_beyond(stage.cluster, server, identity->member, *copy) ||
+      !can_lose_memory(strike, server)) {
     return stage.world.after(40ms,
                              [&strike, &server, copy] { restore_when_seen(strike, server, copy); });
   }
@@ -248,7 +236,7 @@ void spoiled_write(Strike& strike) {
     const bool replaceable = is_replaceable_file(hit.file);
     if (replaceable && !salvaged && !damage.admits_scar(server->id(), hit.file)) continue;
     // A sole node must get a segment's sector back by itself, so for it that is no known damage.
-    if (replaceable && !salvaged) damage.add_scar(server->id(), hit.file);
+    if (replaceable) damage.add_scar(server->id(), hit.file, /*may_be_reported=*/!salvaged);
     server->cut_power(strike.fault.keep_percent);
     strike.at_end([server] { server->release(); });
     hit.offset =
@@ -268,8 +256,8 @@ void rollback(Strike& strike) {
     if (server->serving() == nullptr || !strike.stage.damage.is_whole(server->id())) continue;
     Copy copy;
     for (const FileInfo& file : drive.list()) copy[file.name] = drive.cached(file.name);
-    // Otherwise the log goes past the copy only once it begins another file.
-    if (strike.rng.percent(60)) {
+    // Then the copy is from an earlier start too.
+    if (strike.rng.percent(40)) {
       server->crash();
       server->release();
     }
@@ -291,8 +279,7 @@ void changed_memory(Strike& strike) {
       continue;
     }
     const auto changed = std::make_shared<std::optional<Duration>>();
-    server->tampering.miscomputes = [&stage, server, changed, hit] {
-      if (!has_witnesses(stage, *server)) return false;
+    server->tampering.miscomputes = [&stage, changed, hit] {
       *changed = stage.world.now();
       return hit("gets a command wrong");
     };

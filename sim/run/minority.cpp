@@ -23,7 +23,7 @@ void Minority::hold(const Groups& groups) {
 }
 
 void Minority::disable(Server& server) {
-  Process* process = server.process();
+  const Process* process = server.process();
   // One that is down or paused already would be let go by the end of that fault.
   const bool free_to_run = process != nullptr && !process->paused();
   const Breakage how = free_to_run ? stage_.plan.left_as : Breakage::off;
@@ -38,8 +38,8 @@ void Minority::disable(Server& server) {
   const Duration began = stage_.world.now();
   stage_.journal.note_trouble(began);
   if (how == Breakage::paused) {
-    process->pause();
-    repairs_.emplace_back([process] { process->resume(); });
+    server.keep_paused(true);
+    repairs_.emplace_back([&server] { server.keep_paused(false); });
   } else if (how == Breakage::full) {
     Drive& drive = server.host().drive();
     const std::uint64_t ceiling = drive.fill(stage_.plan.tuning.reserve_bytes / 2);

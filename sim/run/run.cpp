@@ -85,10 +85,8 @@ class Director {
     for (const DestinationPlan* each : plan_.destinations()) {
       if (each->create_at == 0s) start_creation(stage_, *each);
     }
-    const auto founding = [&] {
-      return await_jobs("founding the cluster and creating its streams");
-    };
-    if (!plan_.faults_from_boot && !founding()) return false;
+    const std::string founding = "founding the cluster and creating its streams";
+    if (!plan_.faults_from_boot && !await_jobs(founding)) return false;
     injector_.start();
     const Duration end = stage_.world.now() + plan_.duration;
     const bool founded = stage_.run_until([&] { return first_streams_exist(); }, plan_.duration);
@@ -99,7 +97,9 @@ class Director {
     if (stage_.destinations_exist() && !plan_.reshapes_cluster()) minority_.hold(groups_ever());
     injector_.stop();
     if (founded) return true;
-    if (!founding()) return false;
+    // An operator's fault may be waiting for a stream that is made only once the work has begun.
+    if (!await(founding, stage_.applications(), [&] { return first_streams_exist(); }))
+      return false;
     start_work();
     return true;
   }
@@ -284,14 +284,19 @@ class Director {
   bool await_jobs(std::string work) { return await_jobs(std::move(work), stage_.applications()); }
 
   bool await_jobs(std::string work, const std::vector<Application*>& applications) {
+    return await(std::move(work), applications,
+                 [&] { return std::ranges::all_of(applications, &Application::idle); });
+  }
+
+  /// If the deadline passes, the report lists the open jobs of `applications`.
+  bool await(std::string work, const std::vector<Application*>& applications, const auto& done) {
     stage_.journal.note("sim", "waiting for " + work);
     Deadline deadline{std::move(work), stage_.world.now(), bound_};
     // A deployment's workload has the bound for each of its rounds.
     for (std::optional<std::uint64_t> rounds; !deadline.met && rounds != stage_.rollout.rounds;) {
       rounds = stage_.rollout.rounds;
       deadline.began = stage_.world.now();
-      deadline.met = stage_.run_until(
-          [&] { return std::ranges::all_of(applications, &Application::idle); }, bound_);
+      deadline.met = stage_.run_until(done, bound_);
     }
     for (const Application* application : applications) {
       std::ranges::move(application->describe_jobs(), std::back_inserter(deadline.open));

@@ -87,12 +87,10 @@ class Doorkeeper : public std::enable_shared_from_this<Doorkeeper> {
   /// Only a node whose key is not recorded is helped. One that has cleared its directory, or has
   /// been away, must come back by itself.
   static bool awaits_admission(const Server& server, const catalog::Catalog& catalog) {
-    if (server.serving() == nullptr || std::ranges::binary_search(catalog.removed, server.id())) {
-      return false;
-    }
-    const broker::Gate& gate = server.serving()->broker()->peers().gate();
+    const std::optional<std::string> key = server.public_key();
+    if (!key || std::ranges::binary_search(catalog.removed, server.id())) return false;
     const auto recorded = catalog.keyring.keys.find(server.id());
-    return recorded == catalog.keyring.keys.end() || recorded->second != gate.key();
+    return recorded == catalog.keyring.keys.end() || recorded->second != *key;
   }
 
   void admit(NodeId node) {

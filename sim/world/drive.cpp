@@ -112,6 +112,7 @@ Result<void> Drive::sync(const std::string& name) {
   }
   if (!file.unsynced.empty()) file.last_synced = file.unsynced.front().offset;
   file.unsynced.clear();
+  file.confirmed = file.cached.size();
   return {};
 }
 
@@ -123,6 +124,7 @@ Result<void> Drive::truncate(const std::string& name, std::uint64_t size) {
     file->cached.resize(size);
     file->unreadable.erase(file->unreadable.lower_bound(size), file->unreadable.end());
     file->unsynced.push_back({size});
+    file->confirmed = std::min(file->confirmed, size);
   });
 }
 
@@ -221,6 +223,7 @@ bool Drive::amputate(const std::string& name, std::optional<std::uint64_t> size)
                   [&](const Change& each) { return each.offset + each.size > *size; });
     file->separate().resize(*size);
     file->cached.resize(*size);
+    file->confirmed = std::min(file->confirmed, *size);
     file->unreadable.erase(file->unreadable.lower_bound(*size), file->unreadable.end());
   } else {
     names_.erase(name);
@@ -228,6 +231,11 @@ bool Drive::amputate(const std::string& name, std::optional<std::uint64_t> size)
   }
   count_used();
   return true;
+}
+
+std::string_view Drive::confirmed(const std::string& name) const {
+  const File* file = settled(name);
+  return file == nullptr ? std::string_view() : cached(name).substr(0, file->confirmed);
 }
 
 std::uint64_t Drive::last_synced(const std::string& name) const {
@@ -250,6 +258,7 @@ void Drive::plant(const std::string& name, std::string contents) {
   const auto file = std::make_shared<File>();
   file->cached = std::move(contents);
   file->unite();
+  file->confirmed = file->cached.size();
   change_directory({name, file});
   sync_directory(directory_version());
   count_used();

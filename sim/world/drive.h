@@ -78,6 +78,9 @@ class Drive {
   bool make_unreadable(const std::string& name, std::uint64_t offset, std::string_view bytes);
   /// Cuts the file off at this size, or with none deletes it, in the cache and on the disk.
   bool amputate(const std::string& name, std::optional<std::uint64_t> size);
+  /// The start of the file that a sync has confirmed, as it reads now. Beyond it, a power cut may
+  /// have left anything.
+  [[nodiscard]] std::string_view confirmed(const std::string& name) const;
   /// Where the first of the writes began that the file's last sync made durable.
   [[nodiscard]] std::uint64_t last_synced(const std::string& name) const;
 
@@ -125,6 +128,8 @@ class Drive {
     /// No change without a copy reaches past this.
     std::uint64_t uncopied_end = 0;
     std::uint64_t last_synced = 0;
+    /// Its size at its last sync, or less if it has been cut since.
+    std::uint64_t confirmed = 0;
     /// The starts of sectors that cannot be read.
     std::set<std::uint64_t> unreadable;
     /// The last that it was given in `names_`, and in `durable_names_`.

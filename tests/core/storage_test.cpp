@@ -22,14 +22,16 @@ constexpr GroupId kGroup{2};
 /// One replica that applies nothing, in one run of a process.
 class Machine final : public ReplicaStore::Owner {
  public:
-  Machine(sim::Process& process, std::uint64_t file_bytes)
+  Machine(sim::Process& process, std::uint64_t file_bytes, bool needs_replica = true)
       : volume(process.disk(), {}, [this](const Error& why) { failure = why; }) {
-    const auto recovered = [this, &process, file_bytes](Recovered found) {
-      if (found.lost.contains(kGroup)) return volume.fail(found.lost.at(kGroup));
+    const auto recovered = [this, &process, file_bytes, needs_replica](Recovered found) {
+      const bool lost = found.lost.contains(kGroup);
+      if (lost && needs_replica) return volume.fail(found.lost.at(kGroup));
       if (found.replicas.contains(kGroup)) state = found.replicas.at(kGroup);
       wal.emplace(volume, process.environment(), trace::Tracer(),
-                  Wal::Settings{kSalt, file_bytes, 2}, std::move(found.log), [this] {
-                    if (store) return;
+                  Wal::Settings{kSalt, file_bytes, 2}, std::move(found.log), [this, lost] {
+                    idle = idle || lost;
+                    if (store || lost) return;
                     store.emplace(volume, *wal, state, *this);
                     store->checkpoint([this] { idle = true; });
                   });
@@ -229,6 +231,63 @@ TEST_F(StorageTest, MissingOrDamagedFilesAreNamed) {
   ASSERT_TRUE(host.drive().write(checkpoint_name(kGroup), 0, newer.view()));
   boot();
   EXPECT_THAT(failure(), HasSubstr("format version 9"));
+}
+
+TEST_F(StorageTest, TwoFlippedBitsCannotPassForANewerFormat) {
+  const std::string sound(seal(kCheckpointFormat, Checkpoint{}).view());
+  for (std::size_t bit = 0; bit < 32; ++bit) {
+    std::string file = sound;
+    for (const std::size_t field : {kPreambleBytes - 4, file.size() - 4}) {
+      file[field + bit / 8] = static_cast<char>(file[field + bit / 8] ^ (1 << (bit % 8)));
+    }
+    const Result<void> checked = check_sealed("file", kCheckpointFormat, file);
+    ASSERT_FALSE(checked) << bit;
+    EXPECT_EQ(checked.error().code, ErrorCode::corrupt) << bit;
+  }
+}
+
+class LostCheckpointTest : public StorageTest {
+ protected:
+  /// Starts twice without the checkpoint, so that the log lets go of the replica's records.
+  void run_without_checkpoint() {
+    const std::string sound = contents(checkpoint);
+    host.drive().plant(checkpoint, "noise");
+    for (int start = 0; start < 2; ++start) {
+      host.crash();
+      sim::Process& process = host.spawn();
+      machine = &process.make<Machine>(process, 1 << 20, /*needs_replica=*/false);
+      settle();
+      EXPECT_EQ(machine->wal->files_needed(), 1U);
+    }
+    host.cut_power(0);
+    host.drive().plant(checkpoint, sound);
+  }
+
+  const std::string checkpoint = checkpoint_name(kGroup);
+};
+
+TEST_F(LostCheckpointTest, PinsNoLogAndLosesNothingIfItCanBeReadAgain) {
+  std::vector<std::string> expected;
+  boot();
+  for (const char* payload : {"first", "second", "third"}) {
+    commit(expected.emplace_back(payload));
+    run_without_checkpoint();
+    EXPECT_TRUE(host.drive().cached(first_log).empty());
+    boot();
+    ASSERT_EQ(failure(), "");
+    EXPECT_EQ(payloads(), expected);
+  }
+  boot();
+  EXPECT_TRUE(host.drive().cached(records_name(kGroup)).empty());
+}
+
+TEST_F(LostCheckpointTest, IsNotUsedWithoutTheRecordsThatFollowedIt) {
+  boot();
+  commit("first");
+  run_without_checkpoint();
+  ASSERT_TRUE(host.drive().amputate(records_name(kGroup), std::nullopt));
+  boot();
+  EXPECT_THAT(failure(), HasSubstr("it is older than the log says"));
 }
 
 TEST_F(StorageTest, LogStaysSmallAndRecycledFilesHoldNothingStale) {

@@ -293,8 +293,12 @@ class Backup {
       const auto* part = std::get_if<Part>(&*gift);
       if (part != nullptr && !part->bytes.empty()) return got(*part);
       ++copy().misses;
-      stumble({ErrorCode::unavailable,
-               fmt::format("node {} does not have what is being copied", donor())});
+      std::string wanted = "its snapshot";
+      if constexpr (std::is_same_v<Part, partition::FilePart>) {
+        wanted = fmt::format("a good copy of '{}'",
+                             storage::file_name(place_.route.group, file_->first));
+      }
+      stumble({ErrorCode::unavailable, fmt::format("node {} does not have {}", donor(), wanted)});
     });
   }
 

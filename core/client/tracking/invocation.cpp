@@ -163,8 +163,6 @@ void Invocation::outwait_commands() {
       await_commands();
     } catch (const std::runtime_error&) {
       continue;
-    } catch (const Overtaken&) {
-      continue;
     }
   }
 }

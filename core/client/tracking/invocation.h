@@ -72,7 +72,8 @@ class Invocation final : public Context {
   void restart() { sends_ = 0; }
   /// Waits for the state commands that it has begun.
   void await_commands();
-  /// The same after a failure, to which their refusals add nothing.
+  /// The same after a failure, to which their refusals add nothing. It still throws `Overtaken`: a
+  /// call whose command was dropped must give no result, or a requester would count on the command.
   void outwait_commands();
   /// Publishes the result, if the message is a request.
   void answer(const Result<std::string>& reply);

@@ -178,7 +178,13 @@ bool TrackerLoop::handle(const StoredMessage& message) {
         matches(binding, message) ? segment_for(message, binding) : std::nullopt;
     if (!segment) continue;
     matched = true;
-    if (!invoke(message, binding, *segment)) return false;
+    try {
+      if (!invoke(message, binding, *segment)) return false;
+    } catch (const Overtaken&) {
+      // Where all trackers get every message that is routine, and a new fetch would only meet the
+      // message again.
+      if (!seat_.settings().ignore_segment) throw;
+    }
   }
   if (!matched)
     seat_.emit({.step = Step::unmatched, .claim = claim_.epoch, .index = message.offset});
@@ -225,11 +231,6 @@ bool TrackerLoop::invoke(const StoredMessage& message, const Binding& binding,
         conclude(seat_, invocation, returned->reply);
       }
       return true;
-    } catch (const Overtaken&) {
-      // Where all trackers get every message that is routine, and a new fetch would only meet it
-      // again.
-      if (seat_.settings().ignore_segment) return true;
-      throw;
     } catch (const std::exception& thrown) {
       reason = thrown.what();
       hopeless = dynamic_cast<const detail::Undecodable*>(&thrown) != nullptr;

@@ -14,6 +14,25 @@ tl::unexpected<Error> over_limit(std::string_view what, std::uint64_t bytes, std
               fmt::format("the {} has {} bytes, over the limit of {}", what, bytes, limit));
 }
 
+Result<Program::Transition> compute(const Program& program, Program::StateBytes state,
+                                    const Bytes& command) {
+  return guarded([&] { return program.apply(state, command.view()); });
+}
+
+std::uint64_t hash_of(const Result<Program::Transition>& outcome) {
+  if (!outcome) return 0;
+  return hash(outcome->result, outcome->state ? hash(*outcome->state) : 1);
+}
+
+partition::Computation computation_of(const Program& program, Program::StateBytes state,
+                                      const Bytes& command,
+                                      const Result<Program::Transition>& outcome) {
+  return {[&program, before = std::optional<std::string>(state), command, was = hash_of(outcome)] {
+            return hash_of(compute(program, before, command)) == was;
+          },
+          Table::bytes_of(command.view(), state.value_or(""))};
+}
+
 }  // namespace
 
 Machine::Machine(Header header, Table table, const Programs& programs, trace::Tracer tracer,
@@ -45,9 +64,9 @@ Result<std::string> Machine::apply(const Bytes& command, WallTime /*stamp*/) {
   const Result<Program::StateBytes> state = state_for(*call, row);
   if (!state) return fail(state.error());
 
-  Result<Program::Transition> next =
-      guarded([&] { return call->program->apply(*state, call->body.view()); });
+  Result<Program::Transition> next = compute(*call->program, *state, call->body);
   if (const Result<void> sound = check_memory(row); !sound) return fail(sound.error());
+  if (observer_) observer_(computation_of(*call->program, *state, call->body, next));
   if (!next) return fail(next.error());
   Result<std::string> result = std::move(next->result);
   if (call->converted) result = guarded([&] { return current_->downgrade_result(*result); });

@@ -32,6 +32,9 @@ class Machine final : public partition::Machine {
   [[nodiscard]] Result<void> admit(const Bytes& command,
                                    std::size_t max_message_bytes) const override;
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;
+  void observe(const std::function<void(partition::Computation)>& observer) override {
+    observer_ = observer;
+  }
   Result<void> obey(const Bytes& order) override;
   [[nodiscard]] std::uint64_t revision() const override { return header_.binding.revision; }
   [[nodiscard]] std::string describe() const override;
@@ -80,6 +83,7 @@ class Machine final : public partition::Machine {
   const Programs& programs_;
   trace::Tracer tracer_;
   Alarm alarm_;
+  std::function<void(partition::Computation)> observer_;
   const Program* current_ = nullptr;
   /// Only while it may have stranded states to serve.
   const Program* previous_ = nullptr;
