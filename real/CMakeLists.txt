@@ -1,4 +1,4 @@
-weir_library(weir_real address.cpp descriptors.cpp directory.cpp disk.cpp huge_pages.cpp loop.cpp
+weir_library(weir_real address.cpp descriptors.cpp directory.cpp disk.cpp loop.cpp
              network.cpp resolver.cpp threads.cpp USES weir_base Threads::Threads)
 weir_library(weir_tls credentials.cpp tls.cpp tls_session.cpp USES weir_base OpenSSL::SSL)
 

@@ -9,8 +9,6 @@ endif()
 if(NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "sanitize")
   find_package(mimalloc QUIET)
   if(mimalloc_FOUND)
-    target_sources(weir-sim PRIVATE weir-sim/allocation.cpp)
-    target_compile_definitions(weir-sim PRIVATE WEIR_OWN_ALLOCATOR)
     target_link_libraries(weir-sim PRIVATE mimalloc)
   endif()
   # Under mimalloc each disk thread would keep the most memory that its reads have ever taken.

@@ -23,3 +23,17 @@ build() {
   (cd "$root" && cmake --preset "$1" --log-level=WARNING >/dev/null) &&
     ninja -C "$root/build/$1" -j "$jobs" "${@:2}" >&2
 }
+
+# The archives from which this system takes Debian itself. apt reads both formats of sources for us.
+debian_archives() {
+  local release suite
+  release=$(debian_release)
+  for suite in "$release-backports" "$release" oldstable stable; do
+    # shellcheck disable=SC2016  # apt expands this.
+    apt-get indextargets --no-release-info --format '$(REPO_URI)' \
+      "Release: $suite" 'Component: main' 'Identifier: Packages'
+  done | awk '!seen[$0]++'
+}
+
+# Such as bookworm or trixie.
+debian_release() { sed -n 's/^VERSION_CODENAME=//p' /etc/os-release; }

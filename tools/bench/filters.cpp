@@ -8,7 +8,6 @@
 #include <string>
 
 #include "core/routing/filter_index.h"
-#include "real/huge_pages.h"
 #include "tools/bench/results.h"
 
 namespace weir::bench {
@@ -118,7 +117,6 @@ class Fleet {
 }  // namespace
 
 void compare_filter_counts(std::size_t large, std::size_t rounds) {
-  real::prefer_huge_pages();  // As a node does.
   const Fleet few(kFewFilters);
   const Fleet many(large);
   fmt::print("Nanoseconds to match a topic of 5 levels, with {:.2f} and {:.2f} matches for each\n",

@@ -15,7 +15,6 @@
 #include "core/wire/protocol.h"
 #include "real/address.h"
 #include "real/disk.h"
-#include "real/huge_pages.h"
 #include "real/loop.h"
 #include "real/tls.h"
 #include "tools/weir/advertised.h"
@@ -225,7 +224,6 @@ ExitStatus run_server(ServerCommand& command) {
 
 int weir::serve(int argc, char** argv, Programs programs) {
   using namespace cli;
-  real::prefer_huge_pages();
   try {
     auto parsed = parse_server_command(argc, argv);
     auto* command = std::get_if<ServerCommand>(&parsed);
