@@ -1,6 +1,7 @@
 #include "reports/canvas.h"
 
 #include <fmt/format.h>
+#include <utf8cpp/utf8.h>
 
 #include <algorithm>
 #include <array>
@@ -14,19 +15,12 @@ double inches(int points) { return points / 72.0; }
 
 /// Zero unless the text begins with a character that XML allows and a font can show.
 std::size_t length_of_character(std::string_view text) {
-  const auto byte = [text](std::size_t at) { return static_cast<unsigned char>(text[at]); };
-  if (byte(0) < 0x80) return byte(0) >= 0x20 && byte(0) != 0x7F ? 1 : 0;
-  const std::size_t length = byte(0) >= 0xF0 ? 4 : byte(0) >= 0xE0 ? 3 : 2;
-  if (byte(0) < 0xC0 || byte(0) > 0xF4 || text.size() < length) return 0;
-  char32_t code = byte(0) & (0x7FU >> length);
-  for (std::size_t at = 1; at < length; ++at) {
-    if ((byte(at) & 0xC0U) != 0x80) return 0;
-    code = code << 6U | (byte(at) & 0x3FU);
-  }
-  constexpr std::array<char32_t, 5> kLowest{0, 0, 0xA0, 0x800, 0x10000};
-  const bool unfit =
-      (code >= 0xD800 && code <= 0xDFFF) || (code & 0xFFFEU) == 0xFFFE || code > 0x10FFFF;
-  return code < kLowest.at(length) || unfit ? 0 : length;
+  const std::string_view head = text.substr(0, 4);
+  const char* end = head.data();
+  if (utf8::find_invalid(head.begin(), head.end()) == head.begin()) return 0;
+  const char32_t code = utf8::unchecked::next(end);
+  const bool control = code < 0x20 || (code >= 0x7F && code < 0xA0);
+  return control || (code & 0xFFFEU) == 0xFFFE ? 0 : static_cast<std::size_t>(end - head.data());
 }
 
 int sign_of(int number) { return static_cast<int>(number > 0) - static_cast<int>(number < 0); }

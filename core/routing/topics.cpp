@@ -1,5 +1,7 @@
 #include "core/routing/topics.h"
 
+#include <utf8cpp/utf8.h>
+
 #include <algorithm>
 #include <string>
 
@@ -8,24 +10,7 @@
 
 namespace weir::routing {
 
-bool is_utf8(std::string_view text) {
-  for (std::size_t at = 0; at < text.size();) {
-    const auto lead = static_cast<unsigned char>(text[at++]);
-    if (lead < 0x80) continue;
-    if (lead < 0xc2 || lead > 0xf4) return false;
-    const unsigned following = lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
-    if (text.size() - at < following) return false;
-    std::uint32_t point = lead & (0x3fU >> following);
-    for (unsigned i = 0; i < following; ++i) {
-      const auto byte = static_cast<unsigned char>(text[at++]);
-      if ((byte & 0xc0U) != 0x80) return false;
-      point = (point << 6U) | (byte & 0x3fU);
-    }
-    const std::uint32_t least = following == 1 ? 0x80 : following == 2 ? 0x800 : 0x10000;
-    if (point < least || point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff)) return false;
-  }
-  return true;
-}
+bool is_utf8(std::string_view text) { return utf8::is_valid(text.begin(), text.end()); }
 
 namespace {
 

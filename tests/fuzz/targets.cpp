@@ -10,6 +10,7 @@
 #include <ranges>
 
 #include "core/base/assert.h"
+#include "core/base/units.h"
 #include "core/broker/data_directory.h"
 #include "core/broker/peer_protocol.h"
 #include "core/broker/replicas.h"
@@ -250,6 +251,18 @@ void try_plan(std::string_view input) {
   WEIR_ASSERT(to_json(sim::parse_plan(saved).value()) == saved);
 }
 
+Inputs unit_seeds() { return {"150ms", "-1.5 h", "4096", "64MiB", "1GB"}; }
+
+/// A duration or a size that is accepted reads the same once it has been written.
+void try_units(std::string_view input) {
+  if (const Result<Duration> duration = parse_duration(input)) {
+    WEIR_ASSERT(parse_duration(format_duration(*duration)).value() == *duration);
+  }
+  if (const Result<std::uint64_t> size = parse_size(input)) {
+    WEIR_ASSERT(parse_size(format_size(*size)).value() == *size);
+  }
+}
+
 struct Target {
   std::string_view name;
   Inputs (*seeds)();
@@ -261,6 +274,7 @@ constexpr std::array kTargets{Target{"frames", frame_seeds, try_frames},
                               Target{"segment", segment_seeds, try_segment},
                               Target{"image", image_seeds, try_image},
                               Target{"plan", plan_seeds, try_plan},
+                              Target{"units", unit_seeds, try_units},
                               Target{"mqtt", mqtt_seeds, try_mqtt},
                               Target{"kafka", kafka_seeds, try_kafka},
                               Target{"records", record_seeds, try_records},
@@ -278,10 +292,10 @@ std::string flag(std::span<char*> arguments, std::string_view prefix) {
 void choose(std::span<char*> arguments) {
   chosen = std::ranges::find(kTargets, flag(arguments, "--target="), &Target::name);
   if (chosen == kTargets.end()) {
-    fmt::print(
-        stderr,
-        "weir-fuzz: give --target=frames, log, segment, image, plan, mqtt, kafka, records or "
-        "handshake\n");
+    fmt::print(stderr,
+               "weir-fuzz: give --target=frames, log, segment, image, plan, units, mqtt, kafka, "
+               "records or "
+               "handshake\n");
     std::exit(2);
   }
   const std::string folder = flag(arguments, "--seeds=");

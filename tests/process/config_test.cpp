@@ -25,18 +25,6 @@ std::string edited(std::string_view from, std::string_view to) {
   return text;
 }
 
-/// The clean file has no character of more than two bytes.
-std::string as_utf16(bool big_endian) {
-  std::string bytes;
-  for (std::size_t at = 0; at < kCleanFile.size(); ++at) {
-    unsigned unit = static_cast<unsigned char>(kCleanFile[at]);
-    if (unit >= 0x80) unit = ((unit & 0x1fU) << 6U) | (kCleanFile[++at] & 0x3fU);
-    bytes += static_cast<char>(big_endian ? unit >> 8U : unit);
-    bytes += static_cast<char>(big_endian ? unit : unit >> 8U);
-  }
-  return bytes;
-}
-
 class ConfigFile : public ::testing::Test {
  protected:
   Finished check(std::string_view contents, const Words& flags = {}) const {
@@ -80,7 +68,6 @@ TEST_F(ConfigFile, AsPeopleSaveItGivesTheSameAsAClean) {
        {"\xef\xbb\xbf" + clean, "\xef\xbb\xbf" + edited("\n", "\r\n"), edited("\n", "\r"),
         edited("\n", " \t\n\n  "), edited("\n", "\u00a0\n"), edited(" = ", "\t=   "),
         edited("\"Zürich\"", "' Zürich\u00a0'"), clean.substr(0, clean.size() - 1), clean + "\x1a",
-        "\xff\xfe" + as_utf16(false), "\xfe\xff" + as_utf16(true), as_utf16(false),
         edited(peers, "\"1 = 127.0.0.1:7421, 2=127.0.0.1:7422,\""),
         edited(peers, R"({1 = "127.0.0.1:7421", 2 = "127.0.0.1:7422"})"),
         edited("500", "\"500\"")}) {
@@ -112,6 +99,16 @@ TEST_F(ConfigFile, AMistakeNamesItsLineAndCause) {
     EXPECT_EQ(finished.status, 2) << finished;
     EXPECT_THAT(finished.err, HasSubstr(path + ", line " + std::to_string(mistake.line) + ":"));
     EXPECT_THAT(finished.err, HasSubstr(mistake.cause));
+  }
+}
+
+TEST_F(ConfigFile, OneInUtf16OrUtf32IsRefusedByName) {
+  using namespace std::string_view_literals;
+  for (const std::string_view wide : {"\xff\xfe#\0\n\0"sv, "\xfe\xff\0#\0\n"sv, "#\0\n\0"sv,
+                                      "\xff\xfe\0\0#\0\0\0"sv, "\0\0\xfe\xff\0\0\0#"sv}) {
+    const Finished finished = check(wide);
+    EXPECT_EQ(finished.status, 2) << finished;
+    EXPECT_THAT(finished.err, HasSubstr(path + " holds NUL bytes, as UTF-16 and UTF-32 do"));
   }
 }
 

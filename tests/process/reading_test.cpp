@@ -42,8 +42,7 @@ class Reading : public Messaging {
 TEST_F(Reading, LinesAreTheSameHoweverTheyWereSaved) {
   for (const std::string& input :
        {"é\n\nb\n"s, "é\n\nb"s, "\xef\xbb\xbfé\r\n\r\nb\r\n"s, "é\r\rb\r"s, "é\r\r\n\nb\r\n\x1a"s,
-        "\xef\xbb\xbfé\n\n\xef\xbb\xbf\x62\n"s, "\xff\xfe\xe9\0\r\0\n\0\r\0\n\0b\0"s,
-        "\xfe\xff\0\xe9\0\n\0\n\0b\0\n"s}) {
+        "\xef\xbb\xbfé\n\n\xef\xbb\xbf\x62\n"s}) {
     EXPECT_EQ(published(input), (Words{"é", "", "b"})) << ::testing::PrintToString(input);
   }
   EXPECT_EQ(published("\xef\xbb\xbf"), Words{});
@@ -55,19 +54,22 @@ TEST_F(Reading, AllOtherBytesOfALineStay) {
 
 TEST_F(Reading, ACharacterMayArriveInPieces) {
   const auto publisher = cluster.spawn({"publish", "s", "--lines", "--json"});
-  publisher->send("\xff\xfe\x61\0\n\0\x3d\xd8\x00"s);
+  publisher->send("a\n\xf0\x9f");
   publisher->await("\"line\"");
-  publisher->send("\xde\n\0"s);
+  publisher->send("\x98\x80\n");
   EXPECT_EQ(publisher->wait(), 0) << publisher->err();
   EXPECT_EQ(cluster.ok({"read", "s"}), "a\n😀\n");
 }
 
-TEST_F(Reading, TextThatIsNotWhatItsMarkSaysIsAnErrorThatNamesTheLine) {
-  const Finished finished =
-      cluster.run({"publish", "s", "--lines"}, "\xff\xfe\x61\0\n\0\0\xdc\n\0"s);
-  EXPECT_EQ(finished.status, 1);
-  EXPECT_THAT(finished.err, HasSubstr("line 2: the text is not the UTF-16LE"));
-  EXPECT_EQ(cluster.ok({"read", "s"}), "a\n");
+TEST_F(Reading, Utf16AndUtf32AreRefusedByName) {
+  for (const std::string& input :
+       {"\xff\xfex\0\n\0"s, "\xfe\xff\0x\0\n"s, "\xff\xfe\0\0x\0\0\0"s, "\0\0\xfe\xff\0\0\0x"s}) {
+    const Finished finished = cluster.run({"publish", "s", "--lines"}, input);
+    EXPECT_EQ(finished.status, 1);
+    EXPECT_THAT(finished.err, HasSubstr("UTF-16 or UTF-32"));
+  }
+  EXPECT_EQ(published("a\n\xff\xfe\n"), (Words{"a", "\xff\xfe"}));
+  EXPECT_EQ(read_partition(client, "s", 0).size(), 2U);
 }
 
 TEST_F(Reading, AFollowerWhoseStreamIsMadeAgainSaysSoAndSkipsNothing) {

@@ -10,10 +10,21 @@ using namespace std::chrono_literals;
 TEST(Units, DurationsNeedAUnit) {
   EXPECT_EQ(parse_duration("250ms").value(), 250ms);
   EXPECT_EQ(parse_duration("1.5s").value(), 1500ms);
-  EXPECT_EQ(parse_duration("7d").value(), 168h);
+  EXPECT_EQ(parse_duration("7 d").value(), 168h);
+  EXPECT_EQ(parse_duration("-2d").value(), -48h);
   EXPECT_EQ(format_duration(120s), "2m");
-  for (const char* text : {"", "5", "s", "0s", "-1s", "1.2.3s", "1 s", "1y", "999999999999d"}) {
+  EXPECT_EQ(format_duration(-1500ms), "-1500ms");
+  EXPECT_EQ(format_duration(0s), "0s");
+  for (const char* text :
+       {"", "5", "s", "1.2.3s", "1,5s", "1  s", "1e3s", "nans", "infs", "1y", "999999999999d"}) {
     EXPECT_FALSE(parse_duration(text)) << text;
+  }
+}
+
+TEST(Units, AFlagsDurationIsAboveZero) {
+  EXPECT_EQ(parse_positive_duration("1us").value(), 1us);
+  for (const char* text : {"0s", "0.1us", "-1s", "5"}) {
+    EXPECT_FALSE(parse_positive_duration(text)) << text;
   }
 }
 
@@ -23,7 +34,8 @@ TEST(Units, SizesAreBinaryOrDecimal) {
   EXPECT_EQ(parse_size("1GB").value(), 1'000'000'000U);
   EXPECT_EQ(format_size(3U << 20U), "3MiB");
   EXPECT_EQ(format_size(1000), "1000B");
-  for (const char* text : {"", "MiB", "1M", "1e3", "99999999TiB"}) {
+  EXPECT_EQ(format_size(0), "0B");
+  for (const char* text : {"", "MiB", "1M", "1e3", "-1", "nan", "99999999TiB"}) {
     EXPECT_FALSE(parse_size(text)) << text;
   }
 }

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "scenarios/scenarios.h"
-#include "sim/plan/duration.h"
 #include "sim/plan/plan_file.h"
 #include "sim/plan/shrink.h"
 
@@ -80,14 +79,6 @@ TEST(Plans, ErrorsNameTheCause) {
   EXPECT_THAT(complaint(R"({"version": 2, "novel": 1})"), HasSubstr("2 is newer"));
   EXPECT_THAT(complaint(std::string("\xFF\xFE{\0", 4)), HasSubstr("UTF-16"));
   EXPECT_THAT(complaint(std::string(100, '[')), HasSubstr("nested"));
-}
-
-TEST(Plans, DurationsTakeUnits) {
-  EXPECT_EQ(parse_duration("1.5s").value(), 1500ms);
-  EXPECT_EQ(parse_duration("-2d").value(), -48h);
-  EXPECT_EQ(format_duration(1500ms), "1500ms");
-  for (const char* bad : {"", "5", "s", "1,5s", "nans", "99999999999999d"})
-    EXPECT_FALSE(parse_duration(bad)) << bad;
 }
 
 TEST(Shrink, KeepsOnlyWhatTheFailureNeeds) {

@@ -10,7 +10,6 @@
 #include "tools/bench/peers/weir.h"
 #include "tools/bench/results.h"
 #include "tools/bench/works.h"
-#include "tools/weir/units.h"
 #include "weir/connect.h"
 
 namespace weir::bench {

@@ -6,9 +6,9 @@
 #include <deque>
 #include <future>
 
+#include "core/base/units.h"
 #include "tools/bench/node.h"
 #include "tools/bench/results.h"
-#include "tools/weir/units.h"
 #include "weir/connect.h"
 
 namespace weir::bench {
@@ -86,7 +86,7 @@ void compare_handoffs(std::uint64_t large_bytes, std::size_t rounds,
       "The longest gap between acknowledgements during a handoff, in ms: 3 replicas, 1 in "
       "flight\n");
   fmt::print("{:<8} {:>10} {:>10} {:>7}   HANDOFFS TOOK\n", "ROUND",
-             cli::format_size(kSmallPartitionBytes), cli::format_size(large_bytes), "RATIO");
+             format_size(kSmallPartitionBytes), format_size(large_bytes), "RATIO");
   const auto print_gaps = [](const std::string& label, double small, double large) {
     fmt::print("{:<8} {:>10.1f} {:>10.1f} {:>7.2f}", label, small, large, large / small);
   };

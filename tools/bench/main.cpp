@@ -69,9 +69,9 @@ Result<void> set(Options& options, std::string_view flag, std::string_view text)
     return {};
   }
   if (flag == "--large") {
-    return cli::parse_size(text).map([&](std::uint64_t bytes) { options.large_bytes = bytes; });
+    return parse_size(text).map([&](std::uint64_t bytes) { options.large_bytes = bytes; });
   }
-  options.load.size = cli::parse_size(text).value_or(0);
+  options.load.size = parse_size(text).value_or(0);
   if (options.load.size >= 16 && options.load.size <= std::size_t{64} << 10U) return {};
   return fail(ErrorCode::invalid_argument, "it takes a size from 16 bytes to 64KiB");
 }

@@ -1,5 +1,5 @@
 weir_library(weir_units units.cpp USES weir_base)
-weir_library(weir_console console.cpp input.cpp text_file.cpp transcoder.cpp USES weir_units)
+weir_library(weir_console console.cpp input.cpp text_file.cpp USES weir_units)
 
 # weir_parser(NAME SOURCES... [USES LIBRARIES...]): code that reads a command line. It runs once, and
 # CLI11 is slow to optimise. At -O0 its copies of inline functions would replace the optimised ones.
@@ -27,4 +27,4 @@ add_executable(weir admin.cpp backup.cpp bench.cpp changes.cpp consumers.cpp job
                outlet.cpp publish.cpp queues.cpp read.cpp read_consumer.cpp salvage.cpp states.cpp streams.cpp subscribe.cpp
                take.cpp text.cpp users.cpp verify.cpp)
 target_link_libraries(weir PRIVATE weir_backup weir_command_line weir_connect weir_interruption weir_programs
-                                   weir_serve weir_traffic nlohmann_json::nlohmann_json)
+                                   weir_serve weir_traffic Boost::headers nlohmann_json::nlohmann_json)

@@ -73,7 +73,7 @@ void CommandTree::add_client_options(CLI::App& app, const std::string& password_
   text("--tls-ca", "WEIR_TLS_CA", "FILE", tls_.ca, "Use TLS, and trust this authority");
   text("--tls-cert", "WEIR_TLS_CERT", "FILE", tls_.certificate, "Your certificate");
   text("--tls-key", "WEIR_TLS_KEY", "FILE", tls_.key, "Its private key");
-  value(app, "--timeout", "DURATION", client.timeout, parse_duration,
+  value(app, "--timeout", "DURATION", client.timeout, parse_positive_duration,
         "Bounds each operation, with its retries")
       ->default_str(format_duration(client.timeout))
       ->group(group);

@@ -6,9 +6,10 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
+#include "core/base/units.h"
 #include "real/posix.h"
-#include "tools/weir/units.h"
 
 namespace weir::cli {
 namespace {
@@ -34,6 +35,12 @@ Result<bool> read_more(int descriptor, const std::string& source, std::string& p
   return size > 0;
 }
 
+bool has_wide_mark(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  return bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff") ||
+         bytes.starts_with("\0\0\xfe\xff"sv);
+}
+
 }  // namespace
 
 Result<std::string> read_payload(const std::string& path) {
@@ -54,22 +61,14 @@ Result<std::string> read_input(const std::string& path, std::size_t max_bytes) {
 }
 
 Result<void> LineReader::fill() {
-  if (buffer_.size() > kMaxPayloadBytes) return too_long("standard input", kMaxPayloadBytes);
-  const Result<bool> more = read_more(STDIN_FILENO, "standard input", raw_, kMaxPayloadBytes);
+  const Result<bool> more = read_more(STDIN_FILENO, "standard input", buffer_, kMaxPayloadBytes);
   if (!more) return fail(more.error());
   ended_ = !*more;
-  if (!begun_) {
-    constexpr std::size_t kLongestMark = 4;
-    if (raw_.size() < kLongestMark && !ended_ && raw_.find('\n') == std::string::npos) return {};
-    begun_ = true;
-    encoding_ = marked_encoding(raw_);
-    if (encoding_ != nullptr) transcoder_.emplace(encoding_);
-  }
-  if (transcoder_) {
-    invalid_ = !transcoder_->convert(raw_, buffer_) || (ended_ && !raw_.empty());
-  } else {
-    buffer_ += raw_;
-    raw_.clear();
+  // Cut at its line feeds, such text would be published as garbage.
+  if (lines_ == 0 && has_wide_mark(buffer_)) {
+    return fail(
+        ErrorCode::invalid_argument,
+        "standard input begins with the byte-order mark of UTF-16 or UTF-32; convert it to UTF-8");
   }
   // Where lines end in line feeds, a carriage return within one is data.
   if (ended_ && lines_ == 0 && buffer_.find('\n') == std::string::npos) ending_ = '\r';
@@ -90,13 +89,6 @@ Result<std::optional<std::string>> LineReader::next(const std::atomic<bool>& sto
   for (std::size_t searched = taken_; !stop;) {
     const std::size_t end = buffer_.find(ending_, ended_ ? taken_ : searched);
     if (end != std::string::npos) return cut(end);
-    if (invalid_) {
-      return fail(
-          ErrorCode::invalid_argument,
-          fmt::format(
-              "standard input, line {}: the text is not the {} that its byte-order mark announces",
-              lines_ + 1, encoding_));
-    }
     buffer_.erase(0, std::exchange(taken_, 0));
     searched = buffer_.size();
     if (ended_) {

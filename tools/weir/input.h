@@ -6,11 +6,13 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <string_view>
 
-#include "tools/weir/transcoder.h"
 #include "weir/result.h"
 
 namespace weir::cli {
+
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 /// The whole file, or all of standard input for `-`. Refuses more than any node would take.
 Result<std::string> read_payload(const std::string& path);
@@ -20,8 +22,8 @@ Result<std::string> read_input(const std::string& path, std::size_t max_bytes);
 
 /// Splits standard input into lines, which are the same however an editor has saved them.
 ///
-/// Line endings and byte-order marks are dropped, and the UTF-16 or UTF-32 that a mark announces
-/// becomes UTF-8. All other bytes stay as they are. A last line needs no ending.
+/// Line endings and UTF-8's byte-order marks are dropped. All other bytes stay as they are. A last
+/// line needs no ending. Input that begins with the mark of UTF-16 or UTF-32 is an error.
 class LineReader {
  public:
   /// Waits for the next line. Nothing at the end of the input, or once `stop` has been set.
@@ -32,12 +34,6 @@ class LineReader {
   Result<void> fill();
   std::string cut(std::size_t end);
 
-  /// Bytes that have yet to be converted, or are too few to tell whether they need to be.
-  std::string raw_;
-  bool begun_ = false;
-  const char* encoding_ = nullptr;
-  std::optional<Transcoder> transcoder_;
-  bool invalid_ = false;
   std::string buffer_;
   char ending_ = '\n';
   std::size_t lines_ = 0;

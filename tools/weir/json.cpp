@@ -1,8 +1,10 @@
+#include <boost/beast/core/detail/base64.hpp>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 
+#include "core/routing/topics.h"
 #include "tools/weir/format.h"
 #include "tools/weir/units.h"
 
@@ -15,29 +17,10 @@ std::string line_of(const Json& value) {
   return value.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
 }
 
-/// By the serialiser's own judgement, which is the one that matters here.
-bool is_utf8(const Json& text) {
-  try {
-    return !text.dump().empty();
-  } catch (const Json::type_error&) {
-    return false;
-  }
-}
-
 std::string base64(std::string_view bytes) {
-  constexpr std::string_view kAlphabet =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (std::size_t at = 0; at < bytes.size(); at += 3) {
-    const std::string_view group = bytes.substr(at, 3);
-    std::uint32_t bits = 0;
-    for (std::size_t i = 0; i < group.size(); ++i) {
-      bits |= std::uint32_t{static_cast<unsigned char>(group[i])} << (16 - 8 * i);
-    }
-    for (std::size_t i = 0; i < 4; ++i) {
-      text += i <= group.size() ? kAlphabet[(bits >> (18 - 6 * i)) % 64] : '=';
-    }
-  }
+  namespace codec = boost::beast::detail::base64;
+  std::string text(codec::encoded_size(bytes.size()), '\0');
+  codec::encode(text.data(), bytes.data(), bytes.size());
   return text;
 }
 
@@ -45,8 +28,8 @@ std::string base64(std::string_view bytes) {
 void put_bytes(Json& object, const std::string& name, const std::optional<std::string>& bytes) {
   if (!bytes) {
     object[name] = nullptr;
-  } else if (Json text = *bytes; is_utf8(text)) {
-    object[name] = std::move(text);
+  } else if (routing::is_utf8(*bytes)) {
+    object[name] = *bytes;
   } else {
     object[name + "_base64"] = base64(*bytes);
   }

@@ -23,7 +23,7 @@ Result<std::string> shell_command(const std::string& text) {
 
 /// For `QueueOptions` and `QueueUpdate` alike.
 void add_queue_flags(CLI::App& app, auto& options) {
-  value(app, "--ack-timeout", "DURATION", options.ack_timeout, parse_duration,
+  value(app, "--ack-timeout", "DURATION", options.ack_timeout, parse_positive_duration,
         "A message that is not acknowledged in this time is delivered again");
   value(app, "--max-deliveries", "N|none", options.max_deliveries, or_none(count<std::uint32_t>),
         "After this many tries a message goes to the topic $dead/NAME");
@@ -102,7 +102,7 @@ void add_take(CommandTree& tree) {
       value(app, "--count", "N", take.count, count<std::uint64_t>, "Take this many")
           ->default_str(std::to_string(take.count));
   app.add_flag("--follow", take.follow, "Go on taking")->excludes(counted);
-  value(app, "--wait", "DURATION|0", take.wait, or_none(parse_duration, "0s"),
+  value(app, "--wait", "DURATION|0", take.wait, or_none(parse_positive_duration, "0s"),
         "End when no message has come for this long; with a count, that is a failure");
   value(app, "--prefetch", "N", take.prefetch, count<std::uint32_t, 1, kMostAtOnce>,
         "The most messages held at once; --exec holds one, and a slow pipe few")
@@ -110,7 +110,8 @@ void add_take(CommandTree& tree) {
   CLI::Option* exec =
       value(app, "--exec", "CMD", take.exec, shell_command,
             "Run this with each payload on standard input; acknowledge only on status 0");
-  value(app, "--retry-delay", "DURATION|0", take.retry_delay, or_none(parse_duration, "0s"),
+  value(app, "--retry-delay", "DURATION|0", take.retry_delay,
+        or_none(parse_positive_duration, "0s"),
         "Before a message whose command failed goes out again; 1s with --follow, else 0")
       ->needs(exec);
   app.add_flag("--no-ack", take.no_ack, "Give the messages back at the end")->excludes(exec);

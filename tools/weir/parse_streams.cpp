@@ -18,7 +18,7 @@ Result<ResetPoint> position(const std::string& text) {
 
 /// For `StreamOptions` and `StreamUpdate` alike.
 void add_retention_flags(CLI::App& app, auto& options) {
-  value(app, "--retention", "DURATION|none", options.retention, or_none(parse_duration),
+  value(app, "--retention", "DURATION|none", options.retention, or_none(parse_positive_duration),
         "Remove messages that are older than this");
   value(app, "--max-bytes", "SIZE|none", options.max_bytes, or_none(parse_size),
         "Remove the oldest messages beyond this size, which the partitions share equally");

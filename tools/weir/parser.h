@@ -144,7 +144,7 @@ void add_segment_flag(CLI::App& app, auto& options) {
 void add_replication_flags(CLI::App& app, auto& options) {
   value(app, "--replicas", "N", options.replicas, count<std::uint32_t, 1>,
         "By default three, or all nodes if there are fewer");
-  value(app, "--receipt-window", "DURATION", options.receipt_window, parse_duration,
+  value(app, "--receipt-window", "DURATION", options.receipt_window, parse_positive_duration,
         "How long a repeated id is recognised")
       ->default_str(format_duration(options.receipt_window));
   value(app, "--receipt-capacity", "N", options.receipt_capacity, count<std::uint32_t, 1>,

@@ -116,10 +116,11 @@ std::vector<Setting> settings_of(ServerSettings& server) {
   table.address("kafka-advertise", server.kafka.advertise,
                 "Where Kafka's clients are told to find this node");
   table.size("reserve", node.tuning.reserve_bytes, "Refuse writes with less free disk than this");
-  table.add("scrub-interval", Kind::value, "DURATION", node.tuning.scrub_interval, parse_duration,
-            format_duration, "The pause between checks of all segments");
-  table.add("claim-timeout", Kind::value, "DURATION", node.tuning.claim_timeout, parse_duration,
-            format_duration, "A tracker that is silent for this long loses its segments");
+  table.add("scrub-interval", Kind::value, "DURATION", node.tuning.scrub_interval,
+            parse_positive_duration, format_duration, "The pause between checks of all segments");
+  table.add("claim-timeout", Kind::value, "DURATION", node.tuning.claim_timeout,
+            parse_positive_duration, format_duration,
+            "A tracker that is silent for this long loses its segments");
 
   table.begin_group("The cluster");
   const auto format_id = [](NodeId id) { return std::to_string(id.value); };
@@ -127,8 +128,9 @@ std::vector<Setting> settings_of(ServerSettings& server) {
   table.add("peers", Kind::list, "ID=HOST:PORT,...", node.peers, parse_peers, format_peers,
             "The cluster's founders, this node included");
   table.address("join", node.join, "Instead of --peers: any node of the cluster to join");
-  table.add("replace-after", Kind::value, "DURATION", node.tuning.replace_after, parse_duration,
-            format_duration, "A node that is down for this long has its replicas rebuilt");
+  table.add("replace-after", Kind::value, "DURATION", node.tuning.replace_after,
+            parse_positive_duration, format_duration,
+            "A node that is down for this long has its replicas rebuilt");
   table.add("zone", Kind::value, "NAME", node.zone, any_text, std::identity(),
             "Replicas are spread across zones");
 

@@ -1,12 +1,12 @@
 #include "tools/weir/text_file.h"
 
 #include <fmt/core.h>
+#include <utf8cpp/utf8.h>
 
 #include <algorithm>
 #include <array>
 
 #include "tools/weir/input.h"
-#include "tools/weir/transcoder.h"
 
 namespace weir::cli {
 namespace {
@@ -14,13 +14,6 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::size_t kMaxTextBytes = std::size_t{1} << 20U;
-
-const char* encoding_of(std::string_view bytes) {
-  if (const char* marked = marked_encoding(bytes)) return marked;
-  // Without a mark, the zero half of a first ASCII character gives UTF-16 away.
-  if (bytes.starts_with('\0')) return "UTF-16BE";
-  return bytes.size() > 1 && bytes[1] == '\0' ? "UTF-16LE" : "UTF-8";
-}
 
 std::string with_line_feeds(std::string_view text) {
   std::string clean;
@@ -36,18 +29,21 @@ std::string with_line_feeds(std::string_view text) {
 Result<std::string> read_text(const std::string& path) {
   Result<std::string> bytes = read_input(path, kMaxTextBytes);
   if (!bytes) return bytes;
-  const char* encoding = encoding_of(*bytes);
-  std::string converted;
-  const bool valid = Transcoder(encoding).convert(*bytes, converted) && bytes->empty();
-  std::string_view rest = converted;
+  std::string_view rest = *bytes;
   while (rest.starts_with(kByteOrderMark)) rest.remove_prefix(kByteOrderMark.size());
   // The end-of-file mark of DOS, which `copy` still appends.
   if (rest.ends_with('\x1a')) rest.remove_suffix(1);
   std::string text = with_line_feeds(rest);
-  if (valid) return text;
+  if (text.find('\0') != std::string::npos) {
+    return fail(
+        ErrorCode::invalid_argument,
+        fmt::format("{} holds NUL bytes, as UTF-16 and UTF-32 do; save the file as UTF-8", path));
+  }
+  const auto invalid = utf8::find_invalid(text.begin(), text.end());
+  if (invalid == text.end()) return text;
   return fail(ErrorCode::invalid_argument,
-              fmt::format("{}, line {}: the text is not {}; save the file as UTF-8", path,
-                          std::ranges::count(text, '\n') + 1, encoding));
+              fmt::format("{}, line {}: the text is not UTF-8; save the file as UTF-8", path,
+                          std::count(text.begin(), invalid, '\n') + 1));
 }
 
 Result<std::string> read_password(const std::string& path) {

@@ -10,7 +10,7 @@
 namespace weir::cli {
 
 /// A small file, or standard input for `-`, as UTF-8 with line feeds and without a byte-order mark.
-/// It may be in UTF-8 or UTF-16. Any other encoding would be a guess, so it is an error.
+/// A file in any other encoding is an error.
 Result<std::string> read_text(const std::string& path);
 
 /// The first line of such a file. Blanks count, and an empty one is an error.

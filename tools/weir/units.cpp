@@ -2,59 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <array>
 #include <charconv>
-#include <cmath>
-#include <optional>
-#include <span>
 
 namespace weir::cli {
 namespace {
 
 namespace chrono = std::chrono;
-
-struct Unit {
-  std::string_view name;
-  std::uint64_t factor;
-};
-
-// Formatting takes the first unit that divides the value.
-constexpr std::array kTimeUnits{Unit{"d", 86'400'000'000}, Unit{"h", 3'600'000'000},
-                                Unit{"m", 60'000'000},     Unit{"s", 1'000'000},
-                                Unit{"ms", 1'000},         Unit{"us", 1}};
-constexpr std::array kSizeUnits{Unit{"TiB", 1ULL << 40U},
-                                Unit{"GiB", 1ULL << 30U},
-                                Unit{"MiB", 1ULL << 20U},
-                                Unit{"KiB", 1ULL << 10U},
-                                Unit{"B", 1},
-                                Unit{"", 1},
-                                Unit{"kB", 1'000},
-                                Unit{"KB", 1'000},
-                                Unit{"MB", 1'000'000},
-                                Unit{"GB", 1'000'000'000},
-                                Unit{"TB", 1'000'000'000'000}};
-
-std::optional<std::uint64_t> scaled(std::string_view text, std::span<const Unit> units) {
-  // A double holds every whole number up to here, and sums of such times cannot overflow.
-  constexpr double kLargest = 0x1p53;
-  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789."));
-  const auto unit = std::ranges::find(units, text.substr(digits.size()), &Unit::name);
-  double number = 0;
-  const char* end = digits.data() + digits.size();
-  const auto parsed = std::from_chars(digits.data(), end, number);
-  if (unit == units.end() || parsed.ec != std::errc() || parsed.ptr != end) return std::nullopt;
-  number *= static_cast<double>(unit->factor);
-  if (number > kLargest) return std::nullopt;
-  return static_cast<std::uint64_t>(std::llround(number));
-}
-
-std::string with_unit(std::uint64_t value, std::span<const Unit> units) {
-  const auto unit = std::ranges::find_if(units, [&](const Unit& candidate) {
-    return candidate.factor == 1 || (value > 0 && value % candidate.factor == 0);
-  });
-  return fmt::format("{}{}", value / unit->factor, unit->name);
-}
 
 /// Takes a time apart from the left. A mistake sticks, to be asked for at the end.
 class TimeReader {
@@ -120,18 +73,10 @@ Result<std::uint64_t> parse_count(std::string_view text, std::uint64_t least, st
   return number;
 }
 
-Result<Duration> parse_duration(std::string_view text) {
-  const std::optional<std::uint64_t> microseconds = scaled(text, kTimeUnits);
-  if (!microseconds || *microseconds == 0) {
-    return not_a(text, "duration above zero with a unit (us, ms, s, m, h or d), such as 30s");
-  }
-  return Duration(*microseconds);
-}
-
-Result<std::uint64_t> parse_size(std::string_view text) {
-  const std::optional<std::uint64_t> bytes = scaled(text, kSizeUnits);
-  if (!bytes) return not_a(text, "size, such as 4096, 512KiB, 64MiB or 1GB");
-  return *bytes;
+Result<Duration> parse_positive_duration(std::string_view text) {
+  Result<Duration> duration = parse_duration(text);
+  if (duration && *duration > Duration::zero()) return duration;
+  return not_a(text, "duration above zero with a unit (us, ms, s, m, h or d), such as 30s");
 }
 
 Result<WallTime> parse_time(std::string_view text) {
@@ -150,10 +95,6 @@ Result<WallTime> parse_time(std::string_view text) {
   if (!reader.complete() || !date.ok()) return not_a(text, "time, such as 2024-05-01T12:00:00Z");
   return chrono::sys_days(date) + of_day;
 }
-
-std::string format_duration(Duration duration) { return with_unit(duration.count(), kTimeUnits); }
-
-std::string format_size(std::uint64_t bytes) { return with_unit(bytes, kSizeUnits); }
 
 std::string format_time(WallTime time) {
   const auto day = chrono::floor<chrono::days>(time);
