@@ -14,23 +14,9 @@ pkg_check_modules(weir_isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(weir_re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(weir_xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
-# Where the system's libraft lacks the step API, tools/setup unpacks one that has it.
-function(weir_has_step_api result directory)
-  file(STRINGS ${directory}/raft.h version REGEX "define RAFT_VERSION_MINOR +22$")
-  if(NOT version)
-    set(${result} FALSE PARENT_SCOPE)
-  endif()
-endfunction()
-set(WEIR_DEPS ${PROJECT_SOURCE_DIR}/build/deps/usr ${PROJECT_BINARY_DIR}/deps/usr)
-find_path(WEIR_RAFT_INCLUDE raft.h HINTS ${WEIR_DEPS} PATH_SUFFIXES include VALIDATOR weir_has_step_api)
-if(NOT WEIR_RAFT_INCLUDE)
-  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/setup raft ${PROJECT_BINARY_DIR}/deps
-                  COMMAND_ERROR_IS_FATAL ANY)
-  find_path(WEIR_RAFT_INCLUDE raft.h HINTS ${WEIR_DEPS} PATH_SUFFIXES include
-            VALIDATOR weir_has_step_api REQUIRED)
-endif()
-find_library(WEIR_RAFT_LIBRARY libraft.a HINTS ${WEIR_RAFT_INCLUDE}/../lib
-             PATH_SUFFIXES ${CMAKE_LIBRARY_ARCHITECTURE} REQUIRED)
-add_library(raft::raft STATIC IMPORTED)
-set_target_properties(raft::raft PROPERTIES IMPORTED_LOCATION ${WEIR_RAFT_LIBRARY}
-                                            INTERFACE_INCLUDE_DIRECTORIES ${WEIR_RAFT_INCLUDE})
+# Its own CMake package names the target differently in versions 3 and 4.
+find_path(WEIR_UTFCPP_INCLUDE utf8cpp/utf8.h REQUIRED)
+add_library(utfcpp::utfcpp INTERFACE IMPORTED)
+target_include_directories(utfcpp::utfcpp INTERFACE ${WEIR_UTFCPP_INCLUDE})
+
+include(${CMAKE_CURRENT_LIST_DIR}/Raft.cmake)

@@ -42,14 +42,21 @@ install(TARGETS weir weir-sim COMPONENT programs)
 install(DIRECTORY include/weir TYPE INCLUDE)
 install(TARGETS weir_public_client weir_public_server weir_public_sim ${libraries} EXPORT weir
         ARCHIVE DESTINATION ${WEIR_ARCHIVES})
-install(FILES ${WEIR_RAFT_LIBRARY} DESTINATION ${WEIR_ARCHIVES})
 install(EXPORT weir NAMESPACE weir:: FILE weir-targets.cmake DESTINATION ${package})
+
+# A libraft that was unpacked goes away with the build, so the installed tree needs a copy.
+set(WEIR_INSTALLED_RAFT ${WEIR_RAFT_LIBRARY})
+if(WEIR_RAFT_UNPACKED)
+  install(FILES ${WEIR_RAFT_LIBRARY} DESTINATION ${WEIR_ARCHIVES})
+  set(WEIR_INSTALLED_RAFT "\${PACKAGE_PREFIX_DIR}/${WEIR_ARCHIVES}/libraft.a")
+endif()
 
 include(CMakePackageConfigHelpers)
 configure_package_config_file(cmake/weir-config.cmake.in weir-config.cmake
-                              INSTALL_DESTINATION ${package} PATH_VARS WEIR_ARCHIVES)
+                              INSTALL_DESTINATION ${package})
 write_basic_package_version_file(weir-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/weir-config.cmake ${PROJECT_BINARY_DIR}/weir-config-version.cmake
         DESTINATION ${package})
 
+include(cmake/Notices.cmake)
 include(cmake/Debian.cmake)

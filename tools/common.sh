@@ -37,3 +37,16 @@ debian_archives() {
 
 # Such as bookworm or trixie.
 debian_release() { sed -n 's/^VERSION_CODENAME=//p' /etc/os-release; }
+
+# check_notices DIR: that an installation has the notices of libraft and of the code that is compiled in.
+check_notices() {
+  local name
+  [[ ! -e $1/MISSING ]] || die "these notices are missing: $(xargs <"$1/MISSING")"
+  for name in asio boost cereal cli11 expected fmt json libraft rapidcheck tomlplusplus utfcpp xxhash; do
+    grep -qsi copyright "$1/$name" || die "the notice of $name is not installed"
+  done
+  grep -q 'links statically or dynamically' "$1/libraft" || die "libraft's notice lacks the linking exception"
+  for name in README common-licenses/{LGPL-3,GPL-3}; do
+    [[ -s $1/$name ]] || die "libraft's licence asks for $name among the notices"
+  done
+}
