@@ -241,7 +241,7 @@ void FilterIndex::fit(std::size_t more) {
   // that a filter which comes and goes does not rebuild the table each time.
   const std::size_t nodes = annexes_.size() - free_ids_.size() + more;
   if (nodes * 2 <= slots_.size() && nodes * 16 > slots_.size()) return;
-  const auto old = std::exchange(slots_, std::pmr::vector<Node>(std::bit_ceil(nodes * 2)));
+  const auto old = std::exchange(slots_, std::vector<Node>(std::bit_ceil(nodes * 2)));
   const std::size_t mask = slots_.size() - 1;
   for (const Node& node : old) {
     if (node.id == kNobody) continue;

@@ -3,7 +3,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <memory_resource>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -97,8 +96,7 @@ class FilterIndex {
 
   Node root_;
   /// Linear probing. The size is a power of two, or 0 when there is no filter.
-  /// It comes from the default memory resource, through which a program can give it huge pages.
-  std::pmr::vector<Node> slots_;
+  std::vector<Node> slots_;
   /// By id. Free ones are used again, and given back only with the last filter.
   std::vector<Annex> annexes_;
   std::vector<NodeId> free_ids_;

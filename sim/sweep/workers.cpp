@@ -282,7 +282,6 @@ TimedResult timed(const std::function<RunResult()>& work) {
     return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec / 1000);
   };
   const Duration before = used();
-  if (before_run != nullptr) before_run();
   RunResult result = work();
   return {std::move(result), used() - before};
 }

@@ -36,9 +36,6 @@ TimedResult run_isolated(const WorkerOptions& options, const std::function<RunRe
 
 unsigned usable_cores();
 
-/// A program that has an allocator of its own may tidy it here. The time counts as the run's.
-inline void (*before_run)() = nullptr;
-
 /// Runs `work` here, and measures it.
 TimedResult timed(const std::function<RunResult()>& work);
 

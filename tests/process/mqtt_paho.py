@@ -15,8 +15,8 @@ PATIENCE = 100
 
 def connect(name, port, will=None):
     events = queue.Queue()
-    client = (mqtt.Client(name, protocol=mqtt.MQTTv5) if V5
-              else mqtt.Client(name, clean_session=False, protocol=mqtt.MQTTv311))
+    client = (mqtt.Client(client_id=name, protocol=mqtt.MQTTv5) if V5
+              else mqtt.Client(client_id=name, clean_session=False, protocol=mqtt.MQTTv311))
     client.on_connect = lambda _c, _u, flags, *_: events.put(flags["session present"])
     client.on_subscribe = lambda *_: events.put("subscribed")
     client.on_message = lambda _c, _u, message: events.put(message)
