@@ -1,6 +1,7 @@
 #pragma once
 
-// Applications: handlers, the consumers that run them, and requests (docs/tracking.md).
+/// \file
+/// Applications: sets of handlers, the consumers that run them, and requests (docs/tracking.md).
 
 #include <chrono>
 #include <cstddef>
@@ -18,81 +19,92 @@
 
 namespace weir {
 
+/// How handlers that have no declared consumer are grouped into default consumers.
 enum class ConsumerMode : std::uint8_t {
-  per_handler,           ///< `APPLICATION_Class`, for each class.
-  default_app_consumer,  ///< `APPLICATION_EVENT` and so on, for each log.
+  per_handler,           ///< One consumer, `APPLICATION_Class`, for each handler class.
+  default_app_consumer,  ///< One consumer, such as `APPLICATION_EVENT`, for each log.
 };
 
-/// One step of a tracker's loop, or of a request.
+/// One step of a tracker's loop or of a request, as passed to `ApplicationOptions::trace`.
 struct TrackingEvent {
+  /// What happened. The step gives `index` and `count` their meaning.
   enum class Step : std::uint8_t {
-    claimed,       ///< It has a new claim. `count` is the number of its segments.
-    paused,        ///< By its flow regulator.
-    fetched,       ///< `count` messages, and `index` is where the batch ends.
-    missed,        ///< `count` messages before `index`, which retention had removed.
+    claimed,       ///< The tracker has a new claim, of `count` key segments.
+    paused,        ///< The flow regulator has paused the tracker.
+    fetched,       ///< The tracker has fetched `count` messages. The batch ends at `index`.
+    missed,        ///< Retention had removed `count` unread messages before `index`.
     intercepted,   ///< `count` messages have passed the batch interceptors.
     unmatched,     ///< No handler takes the message at `index`.
-    invoked,       ///< `handler`, for the `count`th time in a row.
-    handled,       ///< It has returned.
-    rejected,      ///< It has returned an error.
-    failed,        ///< It has thrown for the last time.
-    sent,          ///< A message of `type` is stored: from `handler`, or the application's own.
-    deduplicated,  ///< An earlier delivery had sent it.
-    stored,        ///< The position is `index`.
-    refused,       ///< The claim had ended.
-    stopped,
-    requested,  ///< The request `request` is being sent.
-    responded,  ///< Its first result is at `index`.
-    timed_out,
+    invoked,       ///< `handler` is called, for the `count`th time in a row.
+    handled,       ///< The handler has returned.
+    rejected,      ///< The handler has returned an error.
+    failed,        ///< The handler has thrown, and will not be retried.
+    sent,          ///< A message of `type`, from `handler` or from the application, is stored.
+    deduplicated,  ///< An earlier delivery had sent that message already.
+    stored,        ///< The position `index` is stored.
+    refused,       ///< The position was not stored, because the claim had ended.
+    stopped,       ///< The tracker has stopped.
+    requested,     ///< The request `request` is being sent.
+    responded,     ///< The request's first result is at `index`.
+    timed_out,     ///< No result came within the request timeout.
   };
 
   Step step = Step::fetched;
-  /// Both empty for what the application itself sends.
+  /// `consumer` and `stream` are empty for what the application sends outside a handler.
   std::string consumer{};
   std::string stream{};
   std::uint32_t partition = 0;
-  /// Its number among the consumer's trackers in this instance.
+  /// The tracker's number among its consumer's trackers in this instance.
   std::uint32_t tracker = 0;
   ClaimEpoch claim{};
   Offset index{};
   std::uint64_t count = 0;
   std::string handler{};
-  /// These four are of the message that is handled, or of the one that is sent.
+  /// `type`, `topic`, `key` and `request` describe the message that is handled or sent.
   std::string type{};
   std::string topic{};
   std::string key{};
   std::string request{};
   std::string instance{};
   WallTime time{};
-  /// `ignore_segment` has every tracker call this handler.
+  /// True if `ignore_segment` makes every tracker call this handler.
   bool on_every_tracker = false;
 };
 
+/// The settings of a whole application, in `ApplicationBuilder::options`.
 struct ApplicationOptions {
+  /// The application's name, which begins the names of its default consumers.
   std::string name = "app";
-  /// What others aim messages at. No two running instances may share it. Empty means a random one.
+  /// The name by which a `kTargetHeader` addresses this instance. No two running instances may
+  /// share a name. Empty means a random one.
   std::string instance{};
-  /// For handlers that no declaration gives a consumer.
+  /// How to group the handlers that have no declared consumer.
   std::optional<ConsumerMode> unconfigured_handler_consumer_mode{};
-  /// A date such as "2026.05.20". With no mode, that or a later one means `per_handler`.
+  /// A date that selects the defaults. If no mode is set, "2026.05.20" or later means
+  /// `per_handler`.
   std::string defaults_version{};
+  /// The most payload bytes in a batch, for consumers that set no limit of their own.
   std::size_t max_fetch_bytes = std::size_t{100} << 20U;
   /// How long a request waits for its result. A timeout cancels nothing.
   Duration request_timeout = std::chrono::seconds(30);
-  /// The first is outermost. Dispatch interceptors see the application's own sends too.
+  /// Wrap the batches of every consumer. The first in the list is outermost.
   std::vector<BatchInterceptor> batch_interceptors{};
+  /// Wrap every call of a handler. The first in the list is outermost.
   std::vector<HandlerInterceptor> handler_interceptors{};
+  /// See every message that a handler or the application sends. The first is outermost.
   std::vector<DispatchInterceptor> dispatch_interceptors{};
-  /// Both are optional. They are called one at a time, on the client's loop, and must not block.
+  /// Optional: receives each log line. `log` and `trace` are called one at a time, on the client's
+  /// event loop, and must not block.
   std::function<void(const std::string& line)> log{};
+  /// Optional: receives each step of the trackers and requests. See `trace_to`.
   std::function<void(const TrackingEvent& event)> trace{};
 };
 
-/// What a consumer's filter may know of a handler.
+/// Describes a handler to the filter given to `ApplicationBuilder::consumer`.
 struct HandlerInfo {
-  /// With its namespaces.
+  /// The handler's class, with its C++ namespaces.
   std::string class_name;
-  /// The declared name, else the class's own.
+  /// The `name` that the class declares, or else the name of the class.
   std::string name;
   Log log = Log::event;
   std::string payload_type;
@@ -104,17 +116,24 @@ class Runtime;
 struct Crew;
 }  // namespace tracking
 
-/// Describes an application. A function that fills one in is run again after each crash.
+/// Collects an application's handlers and settings.
+///
+/// Fill one in from a function, and pass that function to `weir::run` in production and to
+/// `Fixture` or `sim::Deployment::application` in tests. The simulator calls the function again
+/// after each crash.
 class ApplicationBuilder {
  public:
+  /// The application's name, timeouts and interceptors.
   ApplicationOptions options;
 
-  /// Each method takes a payload, and a `Context&` if it wants one. That of a request returns its
-  /// reply, a `Result` of that, or an `Async` of either. With no method, it is `handle`.
+  /// Registers `methods` of `object` as handlers, or its method `handle` if none is given.
   ///
-  /// The object is shared by all trackers. Its class may have `static constexpr auto name`, which
-  /// keeps its position when it is renamed; `ConsumerSettings consumer()`; and
-  /// `routing_key(const Payload&)`, for `ignore_segment`.
+  /// A handler takes a payload, and optionally a `Context&`. The handler of a command or a query
+  /// returns the reply, a `Result` of the reply, or an `Async` of either.
+  ///
+  /// All trackers share the object. Its class may also have `static constexpr auto name`, so that
+  /// renaming the class keeps its consumer's position; `ConsumerSettings consumer()`, to choose its
+  /// consumer; and `routing_key(const Payload&)`, for `ConsumerSettings::ignore_segment`.
   template <class Class, class... Methods>
   ApplicationBuilder& add(std::shared_ptr<Class> object, Methods... methods) {
     if constexpr (sizeof...(Methods) == 0)
@@ -122,23 +141,26 @@ class ApplicationBuilder {
     (handlers_.push_back(detail::handler_of(object, methods)), ...);
     return *this;
   }
+  /// Registers handlers of an object that the application takes over.
   template <class Class, class... Methods>
   ApplicationBuilder& add(Class object, Methods... methods) {
     return add(std::make_shared<Class>(std::move(object)), methods...);
   }
 
-  /// For the handlers in a C++ namespace such as "shop::billing", and in those within it.
+  /// Declares the consumer of the handlers in a C++ namespace, such as "shop::billing", and in the
+  /// namespaces within it.
   ApplicationBuilder& package(std::string cpp_namespace, ConsumerSettings settings) {
     packages_.emplace_back(std::move(cpp_namespace), std::move(settings));
     return *this;
   }
-  /// For the handlers that `accepts` accepts, or all, unless their class or package has a consumer.
+  /// Declares a consumer for the handlers that `accepts` accepts, or for all if there is no filter.
+  /// A consumer declared by a handler's class or by `package` takes precedence.
   ApplicationBuilder& consumer(ConsumerSettings settings,
                                std::function<bool(const HandlerInfo&)> accepts = {}) {
     consumers_.emplace_back(std::move(settings), std::move(accepts));
     return *this;
   }
-  /// The template for the log's default consumers. Its name is not used.
+  /// Gives the settings of the default consumers of `log`. `settings.name` is ignored.
   ApplicationBuilder& defaults(Log log, ConsumerSettings settings) {
     defaults_[log] = std::move(settings);
     return *this;
@@ -153,19 +175,19 @@ class ApplicationBuilder {
   std::map<Log, ConsumerSettings> defaults_;
 };
 
-/// A running instance. Any number of tasks may share it.
+/// A running instance of an application. Any number of tasks may share it.
 class Application {
  public:
-  /// Makes the namespace's logs if they are missing, and starts the trackers. No message that is
-  /// published after it has returned is missed. Each step gets the client's timeout, and at least
-  /// 10 seconds.
+  /// Creates the namespace's logs if they are missing, and starts the trackers. The handlers miss
+  /// no message that is published after this call has returned. Each step of the start gets the
+  /// client's timeout, and at least 10 seconds.
   static Result<Application> start(Client client, const ApplicationBuilder& builder);
 
   Application(Application&&) noexcept;
   Application& operator=(Application&&) noexcept;
   Application(const Application&) = delete;
   Application& operator=(const Application&) = delete;
-  /// Like a crash, it ends batches where they are. Call `stop` first.
+  /// Abandons the batches in progress, as a crash would. Call `stop` first to finish them.
   ~Application();
 
   /// Sends an event, or a command whose result is not wanted.
@@ -173,24 +195,30 @@ class Application {
   Future<Result<Acknowledgement>> publish(const P& payload) {
     return publish(message_of(payload));
   }
+  /// Publishes any message, such as one from `message_of` that has been given an id.
   Future<Result<Acknowledgement>> publish(Message message);
 
-  /// Gives the first result that is stored: a reply, a rejection with its own code, or
-  /// `handler_failed`. After `unknown_outcome` the request may still be handled.
+  /// Sends a command or a query, and gives the first result that is stored: a reply, a rejection
+  /// with the handler's error code, or `handler_failed`. After `unknown_outcome` the request may
+  /// still be handled.
   template <Request P>
   Decoding<Result<ReplyOf<P>>, Result<std::string>> request(const P& payload) {
     return {request(message_of(payload)), &detail::decode_reply<ReplyOf<P>>};
   }
+  /// Sends a request made with `message_of`, and gives the reply undecoded. See `decode_value`.
   Future<Result<std::string>> request(Message message);
 
-  /// Lets each tracker finish its batch, and gives its segments to the other instances. That
-  /// takes as long as the cluster is out of reach.
+  /// Lets each tracker finish its batch, and passes its key segments to the other instances. Blocks
+  /// for as long as the cluster is out of reach.
   void stop();
-  /// Blocks until every tracker has stopped. Fails if one stopped for an error.
+  /// Blocks until every tracker has stopped. Fails if an error stopped one.
   Result<void> wait();
 
+  /// The client that the application runs on.
   [[nodiscard]] Client& client() { return client_; }
+  /// Time, random numbers and waiting, for code outside a handler.
   [[nodiscard]] Services& services();
+  /// This instance's name. See `ApplicationOptions::instance`.
   [[nodiscard]] const std::string& instance() const;
 
  private:

@@ -1,5 +1,8 @@
 #pragma once
 
+/// \file
+/// `Bytes`, the shared buffer that the I/O interfaces pass around.
+
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -12,13 +15,14 @@ namespace weir {
 class Bytes {
  public:
   Bytes() = default;
+  /// Takes over a string.
   explicit Bytes(std::string bytes) {
     auto kept = std::make_shared<const std::string>(std::move(bytes));
     view_ = *kept;
     buffer_ = std::move(kept);
   }
 
-  /// Takes one allocation, where a copy by way of a string takes two.
+  /// Copies `bytes` with one allocation, where a copy by way of a string takes two.
   [[nodiscard]] static Bytes copy_of(std::string_view bytes) {
     Bytes copy;
     if (bytes.empty()) return copy;
@@ -28,12 +32,16 @@ class Bytes {
     return copy;
   }
 
+  /// The bytes, valid while any copy or slice of this object lives.
   [[nodiscard]] std::string_view view() const { return view_; }
+  /// The first byte.
   [[nodiscard]] const char* data() const { return view_.data(); }
+  /// The number of bytes.
   [[nodiscard]] std::size_t size() const { return view_.size(); }
+  /// Whether there are no bytes.
   [[nodiscard]] bool empty() const { return view_.empty(); }
 
-  /// Like `substr`. The slice keeps the whole buffer alive.
+  /// A part, chosen as by `substr`. The slice keeps the whole buffer alive.
   [[nodiscard]] Bytes slice(std::size_t offset, std::size_t size = std::string_view::npos) const {
     Bytes part = *this;
     part.view_ = view_.substr(offset, size);

@@ -1,5 +1,8 @@
 #pragma once
 
+/// \file
+/// `Client`: publishing, reading, and the administration of a cluster. `weir::connect` makes one.
+
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -23,10 +26,11 @@
 
 namespace weir {
 
+/// Where a client connects, who it is, and how much it buffers.
 struct ClientOptions {
   /// HOST:PORT of one or more nodes. Any will do; the client learns the rest.
   std::vector<std::string> servers{"127.0.0.1:7420"};
-  /// Empty means the user's home namespace.
+  /// The namespace that the client works in. Empty means the user's home namespace.
   std::string namespace_name = "default";
   /// Bounds each operation, all its retries included.
   Duration timeout = std::chrono::seconds(30);
@@ -36,10 +40,10 @@ struct ClientOptions {
   std::size_t max_batches_in_flight = 16;
   /// `publish` blocks while unacknowledged messages hold this much memory.
   std::size_t max_buffered_bytes = std::size_t{64} << 20U;
-  /// With no user, a certificate's common name is the user.
+  /// The user to log in as. If empty, the common name of the client's certificate is the user.
   std::string user{};
   std::string password{};
-  /// For `weir::connect`, which makes the network.
+  /// Turns TLS on. Only `weir::connect` reads this, since it makes the client's network.
   std::optional<TlsOptions> tls{};
 };
 
@@ -47,44 +51,50 @@ struct ClientOptions {
 struct OffsetRange {
   Offset earliest;
   Offset next;
-  /// Tells the stream from any other that has had its name. Never zero.
+  /// Tells this stream from any deleted one of the same name. Never zero.
   std::uint64_t stream_id = 0;
 
-  /// `auto [earliest, next] = range` gives its two ends.
+  /// Lets `auto [earliest, next] = range` give the two ends.
   template <std::size_t End>
   [[nodiscard]] Offset get() const {
     return End == 0 ? earliest : next;
   }
 };
 
+/// What `Client::fetch` reads.
 struct FetchOptions {
   std::string stream;
   std::uint32_t partition = 0;
+  /// The offset of the first message to read.
   Offset from{};
   /// A soft limit: if there is a message, at least one is returned.
   std::size_t max_bytes = std::size_t{1} << 20U;
   /// How long to wait if `from` is the end. The fetch returns as soon as a message comes.
   Duration wait{};
-  /// The stream that `from` belongs to, as `Client::offsets` gave it. With zero, a fetch that goes
-  /// on where the client last got to in the partition means that stream, and any other the latest.
+  /// The stream that `from` belongs to, as `Client::offsets` gave it, in case the stream is deleted
+  /// and created again. With zero, a fetch that continues from the client's last fetch in this
+  /// partition means the same stream as that one, and any other fetch means the newest stream.
   std::uint64_t stream_id = 0;
 };
 
-/// Names a handoff that was begun.
+/// Identifies a handoff, from `Client::begin_handoff`, to `Client::await_handoff`.
 struct HandoffTicket {
   std::string stream;
   std::uint32_t partition = 0;
   HandoffId id;
 };
 
-/// A connection to a cluster. It batches, pipelines, follows routes and retries by itself.
+/// A connection to a cluster. It batches, pipelines, finds leaders and retries by itself.
 ///
-/// Any number of tasks may share one client. Methods block the calling task, or return a future;
-/// none may be called on the loop. `weir::connect` makes a client that runs on its own thread.
+/// Any number of tasks (threads, or the simulator's fibers) may share one client. A method either
+/// blocks the calling task or returns a `Future`; none may be called on the event loop.
+/// `weir::connect` makes a client whose event loop has a thread of its own.
 class Client {
  public:
-  /// Connects on first use. The environment must outlive the client; `owner`, if given, is kept
-  /// until the client, its workers and its subscriptions have been destroyed.
+  /// Makes a client over your own I/O interfaces; most programs call `weir::connect` instead.
+  ///
+  /// The client connects on first use. The environment must outlive the client. `owner`, if given,
+  /// is kept until the client, its workers and its subscriptions have been destroyed.
   Client(Environment environment, ClientOptions options, std::shared_ptr<void> owner = nullptr);
   Client(Client&&) noexcept;
   Client& operator=(Client&&) noexcept;
@@ -93,16 +103,21 @@ class Client {
   /// Does not wait: publishes still in flight end as refused or unknown.
   ~Client();
 
-  /// Stores a copy in every stream and queue that is bound to the topic, and feeds the matching
-  /// subscriptions. One task's messages to one partition or subscriber keep the order of its calls.
-  /// An error means that nothing was stored.
+  /// Stores a copy of the message in every stream and queue that is bound to its topic, and sends
+  /// it to the matching subscriptions.
+  ///
+  /// One task's messages to one partition or subscriber keep the order of its calls. An error means
+  /// that nothing was stored. Otherwise check `Acknowledgement::stored`, since each copy has its
+  /// own outcome.
   Future<Result<Acknowledgement>> publish(Message message);
 
-  /// Committed messages in order, starting at `options.from`; none if the wait ended first.
-  /// An offset that retention has removed is `out_of_range`, and one of a stream that has been
-  /// deleted is `not_found`, even if its name has been used again.
+  /// Reads a stream's committed messages in order, from `options.from`. Gives none if the wait
+  /// ended first.
+  ///
+  /// Fails as `out_of_range` if retention has removed the offset, and as `not_found` if the stream
+  /// has been deleted, even if its name has been used again.
   Future<Result<std::vector<StoredMessage>>> fetch(FetchOptions options);
-  /// The range includes every publish acknowledged before this call.
+  /// The offsets that a partition holds, including every publish acknowledged before this call.
   Result<OffsetRange> offsets(const std::string& stream, std::uint32_t partition);
   /// The first offset whose timestamp is at least `time`, or the next offset if there is none.
   Result<Offset> offset_at(const std::string& stream, std::uint32_t partition, WallTime time);
@@ -110,96 +125,120 @@ class Client {
   Result<std::optional<Stored>> receipt(const std::string& stream, std::uint32_t partition,
                                         const std::string& id);
 
-  /// Returns once every reachable node routes by the new stream.
+  /// Creates a stream. Returns once every reachable node routes publishes to it.
   Result<StreamInfo> create_stream(const StreamOptions& options);
+  /// Deletes a stream and its messages.
   Result<void> delete_stream(const std::string& name);
+  /// Changes a stream's bindings, retention or number of replicas.
   Result<Spread> update_stream(const std::string& name, const StreamUpdate& update);
+  /// A stream's settings and partitions.
   Result<StreamInfo> stream(const std::string& name);
-  /// Sorted by name.
+  /// The namespace's streams, sorted by name.
   Result<std::vector<StreamInfo>> streams();
 
-  /// Joins the consumer, which is made if it is new. No message published later is missed.
+  /// Joins a consumer as one of its trackers, and creates the consumer if it is new. The consumer
+  /// misses no message that is published later.
   Result<Tracker> tracker(const TrackerOptions& options);
-  /// Sorted by partition and name.
+  /// A stream's consumers, sorted by partition and name.
   Result<std::vector<ConsumerInfo>> consumers(const std::string& stream);
-  /// Moves every position, in one partition or in all that have the consumer, and ends every claim.
-  /// It begins a new generation, so what handlers send from there on is sent again.
+  /// Moves all of a consumer's positions, in one partition or in all that have the consumer, and
+  /// ends its claims. This begins a new generation: what handlers send for the messages from there
+  /// on is not recognised as a repeat, and is sent again.
   Result<void> reset_consumer(const std::string& stream, const std::string& consumer, ResetPoint to,
                               std::optional<std::uint32_t> partition = std::nullopt);
-  /// Fails as `conflict` while it has trackers.
+  /// Deletes a consumer and its positions. Fails as `conflict` while the consumer has trackers.
   Result<void> delete_consumer(const std::string& stream, const std::string& consumer);
 
-  /// Fails if there is no such queue.
+  /// Makes a worker, which takes messages from a queue. Fails if there is no such queue.
   Result<Worker> worker(const WorkerOptions& options);
-  /// The messages that would go out next, at most 10,000. It leases none.
+  /// The messages that a queue would deliver next, at most 10,000, without leasing them.
   Result<std::vector<Delivery>> peek(const std::string& queue, std::uint32_t count);
-  /// Removes every message that no worker has, dead letters too, and says how many they were.
+  /// Removes every message of a queue that no worker holds, parked dead letters too. Gives their
+  /// number.
   Result<std::uint64_t> purge(const std::string& queue);
-  /// They take account of everything that was acknowledged before this call.
+  /// Counts a queue's messages, including every change acknowledged before this call.
   Result<QueueCounts> queue_counts(const std::string& queue);
 
+  /// Creates a queue.
   Result<QueueInfo> create_queue(const QueueOptions& options);
+  /// Deletes a queue and its messages.
   Result<void> delete_queue(const std::string& name);
+  /// Changes a queue's bindings, limits or number of replicas.
   Result<Spread> update_queue(const std::string& name, const QueueUpdate& update);
+  /// A queue's settings and partition.
   Result<QueueInfo> queue(const std::string& name);
-  /// Sorted by name.
+  /// The namespace's queues, sorted by name.
   Result<std::vector<QueueInfo>> queues();
 
-  /// Adds a filter to a stream or a queue, unless it has it. A publish that begins after this has
-  /// returned, with no node behind, is routed by it.
+  /// Adds a topic filter to a stream or a queue, unless the filter is bound already. If the result
+  /// lists no node as behind, the filter applies to every publish that begins afterwards.
   Result<Spread> bind(const std::string& destination, const std::string& filter);
-  /// Likewise removes one, even the last. Fails with `not_found` if the filter is not bound.
+  /// Removes a topic filter, even the last. Fails as `not_found` if the filter is not bound.
   Result<Spread> unbind(const std::string& destination, const std::string& filter);
 
-  /// Returns once the subscription is active on every reachable node.
+  /// Subscribes to live messages. Returns once the subscription is active on every reachable node.
   Result<Subscription> subscribe(const SubscribeOptions& options);
 
-  /// One task's commands to one partition are applied in the order of its calls.
+  /// Sends an encoded command to a state; `StateClient` is the typed form. One task's commands to
+  /// one partition are applied in the order of its calls.
   Future<Execution> execute(StateRequest command);
-  /// The answer takes account of every command that was acknowledged before this call.
+  /// Sends an encoded query to a state. The answer reflects every command that was acknowledged
+  /// before this call.
   Future<Result<std::string>> query(StateRequest query);
   /// The receipt of the command with this key and id, if it is within the receipt window.
   Result<std::optional<Receipt>> command_receipt(const std::string& state, const std::string& key,
                                                  const std::string& id);
 
+  /// Creates a state that runs one of the server's programs.
   Result<StateInfo> create_state(const StateOptions& options);
+  /// Deletes a state and its data.
   Result<void> delete_state(const std::string& name);
+  /// Changes a state's number of replicas.
   Result<Spread> update_state(const std::string& name, const StateUpdate& update);
+  /// A state's settings, program and partitions.
   Result<StateInfo> state(const std::string& name);
-  /// Sorted by name.
+  /// The namespace's states, sorted by name.
   Result<std::vector<StateInfo>> states();
-  /// Fails unless the nodes of all its replicas have both versions, and the one before is retired.
-  /// Each partition then migrates at one point of its log.
+  /// Moves a state to another version of its program. Each partition migrates at one point of its
+  /// log. Fails unless every node with a replica has both versions, and the version from before the
+  /// last upgrade has been retired.
   Result<void> upgrade_state(const std::string& name, std::uint32_t version);
-  /// Refuses clients of the previous version from now on.
+  /// Refuses clients of the state's previous version from now on.
   Result<void> retire_previous_version(const std::string& name);
 
-  /// These three return once the change is decided; `status` shows how far it has come. A node
-  /// that is started with `--join` adds itself, unless the cluster has users: then this call admits
-  /// the node that answers at `address`. Adding a draining node makes it active again.
+  /// Adds a node to the cluster, or makes a draining node active again.
+  ///
+  /// A node that is started with `--join` adds itself, unless the cluster has users: then this call
+  /// admits the node that answers at `address`. Like `drain_node` and `remove_node`, it returns
+  /// once the change is decided, and `status` shows the progress.
   Result<void> add_node(NodeId node, const std::string& address);
-  /// A partition has fewer replicas while too few nodes are left. Fails if none would be.
+  /// Moves a node's replicas to other nodes, and gives it no new ones. A partition has fewer
+  /// replicas while too few nodes are left. Fails if no node would be left.
   Result<void> drain_node(NodeId node);
-  /// Drains it, dead or alive, and then forgets it. It stops, and its id is never used again.
+  /// Drains a node, dead or alive, and then forgets it. The node stops, and its id is never used
+  /// again.
   Result<void> remove_node(NodeId node);
 
-  /// Adds or replaces a user. From the first one on, every client must prove who it is, so that
-  /// one must have `admin` on "*". Without a password, only a certificate will do.
+  /// Adds or replaces a user. Once a user exists every client must log in, so the first user must
+  /// have `admin` on "*". A user without a password can log in only with a certificate.
   Result<void> add_user(const User& user, const std::optional<std::string>& password);
+  /// Removes a user. The last user cannot be removed.
   Result<void> remove_user(const std::string& name);
+  /// The cluster's users and their rights.
   Result<std::vector<UserInfo>> users();
 
-  /// Begins to move a partition of a stream, queue or state to a new group on these nodes. It goes
-  /// on without the client.
+  /// Begins to move a partition of a stream, queue or state to replicas on the nodes `to`. The
+  /// handoff goes on without the client.
   Result<HandoffTicket> begin_handoff(const std::string& stream, std::uint32_t partition,
                                       const std::vector<NodeId>& to);
-  /// Ready once the new owner is active. Fails with `aborted` if the partition stayed, and with
-  /// `unavailable` if the handoff is still going on after the timeout.
+  /// Waits until the partition's new replicas are active. Fails as `aborted` if the partition
+  /// stayed where it was, and as `unavailable` if the handoff is still going on after the timeout.
   Future<Result<PartitionInfo>> await_handoff(HandoffTicket ticket);
-  /// Returns once the abort is decided. Fails if the handoff is past its commit point.
+  /// Aborts a partition's handoff, and returns once that is decided. Fails if the handoff is past
+  /// its commit point.
   Result<void> abort_handoff(const std::string& stream, std::uint32_t partition);
 
-  /// What the reachable nodes report now. Needs no quorum.
+  /// The cluster's status, as the reachable nodes report it now. Needs no quorum.
   Result<ClusterStatus> status();
 
  private:
@@ -210,7 +249,10 @@ class Client {
 
 }  // namespace weir
 
+// Structured bindings of an `OffsetRange`.
+/// \cond
 template <>
 struct std::tuple_size<weir::OffsetRange> : std::integral_constant<std::size_t, 2> {};
 template <std::size_t End>
 struct std::tuple_element<End, weir::OffsetRange> : std::type_identity<weir::Offset> {};
+/// \endcond

@@ -1,6 +1,7 @@
 #pragma once
 
-// What an administrator sets and sees.
+/// \file
+/// The settings of streams, and the status of partitions, nodes and the cluster.
 
 #include <chrono>
 #include <cstdint>
@@ -12,12 +13,15 @@
 
 namespace weir {
 
+/// The settings of a stream, for `Client::create_stream`.
 struct StreamOptions {
   std::string name;
   /// Topic filters, at least one. `+` stands for one level and a final `#` for any number.
   std::vector<std::string> bindings{};
+  /// Each partition keeps its own order and offsets.
   std::uint32_t partitions = 1;
-  /// Zero means three, or all nodes while there are fewer.
+  /// The number of replicas of each partition. Zero means three, or all nodes while there are
+  /// fewer.
   std::uint32_t replicas = 0;
   /// How long each partition remembers an id or an idle producer. At least 100 ms.
   Duration receipt_window = std::chrono::minutes(2);
@@ -32,66 +36,72 @@ struct StreamOptions {
   std::uint64_t max_bytes = 0;
 };
 
-/// What is absent stays as it is.
+/// Changes for `Client::update_stream`. A setting that is absent stays as it is.
 struct StreamUpdate {
-  /// Replaces them all.
+  /// Replaces all of the stream's filters.
   std::optional<std::vector<std::string>> bindings{};
   std::optional<Duration> retention{};
   std::optional<std::uint64_t> max_bytes{};
-  /// The cluster then moves each partition by itself, those that were placed by hand too.
+  /// The cluster then moves each partition by itself, even one that a manual handoff has placed.
   std::optional<std::uint32_t> replicas{};
 };
 
-/// How far a change had spread when its call returned.
+/// How far a change of a destination had spread through the cluster when its call returned.
 struct Spread {
-  /// The nodes that had not confirmed it. Every other routes by it.
+  /// The nodes that had not confirmed the change. All others route by it.
   std::vector<NodeId> behind;
 };
 
+/// How far a handoff has come.
 enum class HandoffPhase : std::uint8_t {
-  moving = 0,     ///< The target is copying. An abort is still possible.
-  committed = 1,  ///< The route has switched, and the target is being activated.
-  aborted = 2,    ///< The source is being thawed.
+  moving = 0,     ///< The new replicas are copying. An abort is still possible.
+  committed = 1,  ///< The route has switched, and the new replicas are being activated.
+  aborted = 2,    ///< The old replicas are resuming.
 };
 
+/// A handoff in progress: the move of a partition to a new set of replicas.
 struct HandoffInfo {
   HandoffId id;
   HandoffPhase phase = HandoffPhase::moving;
   std::vector<NodeId> to;
 };
 
+/// Where a partition's replicas are.
 struct PartitionInfo {
   std::uint32_t index = 0;
   Epoch epoch;
   std::vector<NodeId> replicas;
   std::optional<HandoffInfo> handoff;
-  /// Those of `replicas` whose disk or copy was lost. They do not count until they have been
-  /// rebuilt.
+  /// The `replicas` whose disk or data was lost. They do not count until they have been rebuilt.
   std::vector<NodeId> lost{};
 };
 
+/// A stream's settings and partitions.
 struct StreamInfo {
   StreamOptions options;
   std::vector<PartitionInfo> partitions;
 };
 
+/// A node's membership in the cluster.
 enum class NodeState : std::uint8_t {
-  active = 0,
+  active = 0,    ///< Takes replicas.
   joining = 1,   ///< Added, but not heard from yet.
   draining = 2,  ///< Its replicas are being moved away, and it gets no new ones.
-  leaving = 3,   ///< The same, and then it is removed.
+  leaving = 3,   ///< Draining, and removed once it has no replicas.
 };
 
+/// One node in a `ClusterStatus`.
 struct NodeStatus {
   NodeId id;
   std::string address;
   bool reachable = false;
   std::string zone{};
   NodeState state = NodeState::active;
-  /// The groups that it is a member of, in all namespaces, the catalog's included.
+  /// How many replicas the node has, in all namespaces, the catalog's included.
   std::uint32_t replicas = 0;
 };
 
+/// One replica in a `PartitionStatus`.
 struct ReplicaStatus {
   NodeId node;
   /// Log entries behind the most advanced replica. Absent if the replica did not report.
@@ -100,6 +110,7 @@ struct ReplicaStatus {
   std::uint64_t bytes = 0;
 };
 
+/// One partition in a `ClusterStatus`.
 struct PartitionStatus {
   /// The name of the stream, queue or state.
   std::string stream;
@@ -110,15 +121,16 @@ struct PartitionStatus {
   std::vector<ReplicaStatus> targets;
 };
 
-/// The nodes, and the partitions of the client's namespace.
+/// What `Client::status` gives: the nodes, and the partitions of the client's namespace.
 struct ClusterStatus {
   std::uint64_t cluster_id = 0;
   std::optional<NodeId> catalog_leader;
   std::vector<NodeStatus> nodes;
   std::vector<PartitionStatus> partitions;
+  /// The partition that holds the cluster's metadata: nodes, destinations, bindings and users.
   PartitionInfo catalog{};
-  /// It is at rest, and has no problem. So every partition has all its replicas, up and caught up,
-  /// and another node may be taken away.
+  /// The cluster is `at_rest` and has no `problems`. So every partition has all its replicas, up
+  /// and caught up, and another node may be taken away.
   bool settled = false;
   /// No handoff, rebuild, drain or rebalancing is going on or due, in any namespace.
   bool at_rest = false;

@@ -1,6 +1,8 @@
 #pragma once
 
-// Payloads, and what a handler may do (docs/tracking.md).
+/// \file
+/// Payloads, and `Context`, through which a handler sends, waits and reaches state
+/// (docs/tracking.md).
 
 #include <cstdint>
 #include <exception>
@@ -18,12 +20,14 @@
 
 namespace weir {
 
-/// Each namespace has these five streams, named `$command`, `$query` and so on.
+/// The five streams that applications use in each namespace: `$command`, `$query` and so on.
 enum class Log : std::uint8_t { command, query, event, result, error };
 
+/// The name of a log's stream, such as "$event". It is also the log's topic.
 std::string_view stream_of(Log log);
 
-/// A payload's kind and its stable name. `Answer` is what a request gets back.
+/// A payload's log and its stable type name. Write it as `Event`, `Command` or `Query`. `Answer` is
+/// the type of a request's reply.
 template <Log kind, class Answer = void>
 struct PayloadType {
   static constexpr Log kLog = kind;
@@ -32,13 +36,16 @@ struct PayloadType {
   std::string_view name;
 };
 
+/// The `type` of a payload that says what has happened. It gets no reply.
 using Event = PayloadType<Log::event>;
+/// The `type` of a payload that asks for a change, and gets a `Reply`.
 template <class Reply = void>
 using Command = PayloadType<Log::command, Reply>;
+/// The `type` of a payload that asks a question, and gets a `Reply`.
 template <class Reply>
 using Query = PayloadType<Log::query, Reply>;
 
-/// A plain struct, to which fields may be added at the end:
+/// An event, a command or a query: a plain struct, to which fields may be added at the end.
 ///
 ///     struct OrderPlaced {
 ///       static constexpr weir::Event type{"shop.OrderPlaced"};
@@ -48,12 +55,14 @@ using Query = PayloadType<Log::query, Reply>;
 ///     };
 template <class P>
 concept Payload = requires { decltype(P::type)::kLog; };
+/// A payload that gets a result: a command or a query.
 template <class P>
 concept Request = Payload<P> && (decltype(P::type)::kLog <= Log::query);
+/// The type of the reply to the request `P`.
 template <Request P>
 using ReplyOf = typename decltype(P::type)::Reply;
 
-/// A handler's final failure, as the error log has it.
+/// A handler's final failure: the payload of the `$error` log.
 struct HandlerFailure {
   static constexpr PayloadType<Log::error> type{"weir.HandlerFailure"};
 
@@ -69,7 +78,8 @@ struct HandlerFailure {
   }
 };
 
-/// The message that carries a payload to its log. Give it a `kTargetHeader`, or another topic.
+/// Makes the message that carries a payload to its log. Before sending it you may give it an id, a
+/// `kTargetHeader`, or another topic, such as a queue's.
 template <Payload P>
 Message message_of(const P& payload) {
   Message message{std::string(stream_of(decltype(P::type)::kLog)), encode_value(payload)};
@@ -79,7 +89,7 @@ Message message_of(const P& payload) {
   return message;
 }
 
-/// Nothing unless the message carries a `P` that can be decoded.
+/// Decodes a message's payload. Gives nothing unless the message carries a valid `P`.
 template <Payload P>
 std::optional<P> payload_of(const Message& message) {
   if (header_of(message, kTypeHeader) != P::type.name || !message.payload) return std::nullopt;
@@ -109,21 +119,22 @@ Result<T> decode_reply(Result<std::string> bytes) {
 
 }  // namespace detail
 
-/// A value that is on its way. Copies share it, and any task may wait for it.
+/// The result of work in progress. Copies share the result, and any task may wait for it.
 template <class T>
 class Async {
  public:
-  /// `take` runs once the gate is open.
+  /// For Weir's own use. `take` gives the value once `gate` is open.
   Async(std::shared_ptr<detail::Gate> gate, std::function<T()> take)
       : gate_(std::move(gate)), take_(std::move(take)) {}
 
+  /// Whether `get` would return at once.
   [[nodiscard]] bool ready() const { return gate_->is_open(); }
-  /// Blocks the calling task. Throws what the work threw.
+  /// Blocks the calling task until the value is there. Throws what the work threw.
   T get() const {
     gate_->wait();
     return take_();
   }
-  /// The same value, converted each time that it is taken.
+  /// An `Async` of the converted value. `convert` runs at each `get`.
   template <class Convert>
   [[nodiscard]] auto map(Convert convert) const {
     return Async<std::invoke_result_t<Convert, T>>(
@@ -135,21 +146,25 @@ class Async {
   std::function<T()> take_;
 };
 
-/// Holds a lock until it is destroyed.
+/// Holds a lock from `Services::lock` until it is destroyed.
 using Lock = std::shared_ptr<void>;
 
-/// Time, chance and waiting. Code that uses only these, and Weir's own calls, runs the same in
-/// production and in the simulator. Any task may call them.
+/// Time, random numbers and waiting. Code that uses only these, and Weir's own calls, runs the same
+/// in production and in the simulator. Any task may call them.
 class Services : public Interface {
  public:
+  /// The wall-clock time, which is virtual in the simulator.
   virtual WallTime now() = 0;
+  /// 64 random bits, which follow from the seed in the simulator. A redelivery gets other bits.
   virtual std::uint64_t random() = 0;
+  /// Blocks the calling task for this long.
   virtual void sleep(Duration duration) = 0;
-  /// Waits for the lock of this name, among this instance's tasks.
+  /// Waits for the lock of this name. The lock excludes only the tasks of this instance.
   [[nodiscard]] virtual Lock lock(const std::string& name = {}) = 0;
+  /// Writes a line to the application's log.
   virtual void log(std::string line) = 0;
 
-  /// Runs `work` as a task of its own. It must not use a handler's context.
+  /// Runs `work` as a task of its own. `work` must not use a handler's context.
   template <class Work, class T = std::invoke_result_t<Work&>>
   Async<T> async(Work work) {
     struct Ending {
@@ -175,44 +190,58 @@ class Services : public Interface {
   }
 
  protected:
-  /// The gate opens when the task has ended.
+  /// Starts a task. The gate opens when the task has ended.
   virtual std::shared_ptr<detail::Gate> start(Callback body) = 0;
 };
 
-/// A handler's view of its message, for the length of one call.
+/// What a handler may do while it handles one message. Valid for that call only.
 ///
-/// What it sends takes effect once, however often the message is delivered, provided that each
-/// delivery makes the same sends, in the same order, to the same keys. A call that cannot succeed
-/// throws `std::runtime_error`. One that finds the message done by another tracker, or the
-/// application ended, throws something else, which the handler must let pass.
+/// What the handler sends through its context takes effect once, however often the message is
+/// delivered, provided that each delivery makes the same sends, in the same order, to the same
+/// keys.
+///
+/// A call that cannot succeed throws `std::runtime_error`. If another tracker has finished the
+/// message, or the application has ended, a call throws something that is no `std::exception`. The
+/// handler must let that pass.
 class Context : public Services {
  public:
+  /// The message that is being handled, with its headers, offset and timestamp.
   [[nodiscard]] virtual const StoredMessage& message() const = 0;
+  /// The name of the consumer that delivers the message.
   [[nodiscard]] virtual const std::string& consumer() const = 0;
+  /// The name of this handler.
   [[nodiscard]] virtual const std::string& handler() const = 0;
-  /// The same in every delivery of this message to this handler, and in no other.
+  /// A key by which an outside service can recognise a repeat. It is the same in every delivery of
+  /// this message to this handler, and differs for any other message or handler.
   [[nodiscard]] virtual std::string idempotency_key() const = 0;
 
-  /// Sends an event, or a command whose result is not wanted. It does not wait.
+  /// Sends an event, or a command whose result is not wanted. Does not wait.
   template <Payload P>
   void publish(const P& payload) {
     publish(message_of(payload));
   }
+  /// Publishes a message to any topic, and so to any stream or queue that is bound to it. This is
+  /// how a handler enqueues a job. Does not wait.
   virtual void publish(Message message) = 0;
 
-  /// Waits for the first result. On a redelivery it gets the same one.
+  /// Sends a command or a query, and waits for its first result. A redelivery gets the same result.
+  /// The tracker is blocked meanwhile, so another consumer must answer.
   template <Request P>
   Result<ReplyOf<P>> request(const P& payload) {
     return detail::decode_reply<ReplyOf<P>>(request(message_of(payload)));
   }
+  /// Sends a request made with `message_of`, and gives the reply undecoded.
   virtual Result<std::string> request(Message message) = 0;
 
-  /// The program's result, or its rejection. The handler's own result waits for the command.
+  /// Applies a command to a state that runs `R`, and gives the program's result or its rejection.
+  /// The command needs no id: a redelivery does not apply it again.
   template <Reducer R>
   Result<detail::OutputOf<R>> execute(const std::string& state,
                                       const detail::CommandOf<R>& command) {
     return execute_async<R>(state, command).get();
   }
+  /// Like `execute`, without waiting. The handler's own result is published only once the command
+  /// has committed.
   template <Reducer R>
   Async<Result<detail::OutputOf<R>>> execute_async(const std::string& state,
                                                    const detail::CommandOf<R>& command) {
@@ -223,9 +252,11 @@ class Context : public Services {
           return detail::decode_for<R, detail::OutputOf<R>>(receipt.result);
         });
   }
+  /// Sends an encoded command to a state, without waiting.
   virtual Async<Receipt> execute(StateRequest command) = 0;
 
-  /// As `StateClient::query`. An error is the program's rejection.
+  /// Queries a state that runs `R`, as `StateClient::query` does. An error is the program's
+  /// rejection.
   template <Reducer R>
   Result<detail::AnswerOf<R>> query(const std::string& state, const detail::QueryOf<R>& question,
                                     std::optional<std::string> key = std::nullopt) {
@@ -236,10 +267,12 @@ class Context : public Services {
           return detail::decode_for<R, detail::AnswerOf<R>>(answer);
         });
   }
+  /// Sends an encoded query to a state.
   virtual Result<std::string> query(StateRequest question) = 0;
 
-  /// Stores what `work` returns, at most 128 KiB, and gives that on a redelivery without calling
-  /// it. A crash before it is stored runs it again, so give the outside an `idempotency_key` too.
+  /// Calls `work` and stores its result, of at most 128 KiB, under `name`. A redelivery gets the
+  /// stored result, and `work` is not called. A crash before the result is stored runs `work`
+  /// again, so also give an outside service the `idempotency_key`.
   template <class Work, class T = std::invoke_result_t<Work&>>
   T once(std::string_view name, Work work) {
     if constexpr (std::is_void_v<T>) {
@@ -252,11 +285,12 @@ class Context : public Services {
     }
   }
 
-  /// Has the position stored past this message, once the handlers are done with it and their sends
-  /// are acknowledged. For `store_position_manually`.
+  /// For `ConsumerSettings::store_position_manually`: moves the position past this message, once
+  /// the handlers have finished with it and their sends are acknowledged.
   virtual void store_position() = 0;
 
  protected:
+  /// `once`, for encoded bytes.
   virtual std::string remember(std::string_view name, const std::function<std::string()>& work) = 0;
 };
 

@@ -1,18 +1,19 @@
 #pragma once
 
-// What a scenario's seeds draw from. docs/simulator.md describes each fault.
+/// \file
+/// The faults that a scenario may inject. docs/simulator.md describes each one.
 
 #include <cstdint>
 
 namespace weir::sim {
 
-/// Both ends included.
+/// A range from which each seed draws a number. Both ends are included.
 struct Range {
   std::uint32_t lowest = 1;
   std::uint32_t highest = 1;
 };
 
-/// More may be added.
+/// The kinds of fault. Plans and the manual spell them with hyphens. More may be added.
 enum class FaultKind : std::uint8_t {
   crash,
   power_cut,
@@ -55,9 +56,10 @@ enum class FaultKind : std::uint8_t {
   new_address,
 };
 
+/// One kind of fault in `Scenario::faults`, and how often it is drawn.
 struct FaultSpec {
   FaultKind kind = FaultKind::crash;
-  /// Its share of the draws, in the seeds that switch it on.
+  /// This kind's share of the faults, in the seeds that switch it on.
   std::uint32_t weight = 1;
 };
 

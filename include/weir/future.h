@@ -1,5 +1,8 @@
 #pragma once
 
+/// \file
+/// `Future`, the result of an operation in flight.
+
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -11,7 +14,7 @@
 namespace weir {
 namespace detail {
 
-/// Carries one value from the loop to one task. Not part of the API.
+/// Carries one value from the event loop to one task. Not part of the API.
 template <class T>
 class Slot {
  public:
@@ -42,10 +45,11 @@ class Slot {
 
 }  // namespace detail
 
-/// The result of an operation in flight. Dropping it cancels nothing.
+/// The result of an operation in flight. Destroying the future does not cancel the operation.
 template <class T>
 class Future {
  public:
+  /// For Weir's own use.
   Future(Tasks& tasks, std::shared_ptr<detail::Slot<T>> slot)
       : tasks_(&tasks), slot_(std::move(slot)) {}
   Future(Future&&) noexcept = default;

@@ -1,10 +1,12 @@
 #pragma once
 
-// The five interfaces between Weir's core and the world.
-//
-// A process has one event loop. Unless a method says otherwise it is called on that loop, and
-// every callback runs on that loop, later, never from inside the call that it was given to.
-// When the process ends, callbacks that have not run are destroyed without running.
+/// \file
+/// The five interfaces between Weir's core and the world: clock, network, disk, random numbers and
+/// tasks. Linux and the simulator each implement them, and applications rarely need them.
+///
+/// A process has one event loop. Unless a method says otherwise it is called on that loop, and
+/// every callback runs on that loop, later, never from inside the call that it was given to. When
+/// the process ends, callbacks that have not run are destroyed without running.
 
 #include <cstddef>
 #include <cstdint>
@@ -21,7 +23,9 @@
 
 namespace weir {
 
+/// Work to run later.
 using Callback = std::function<void()>;
+/// Receives the result of an asynchronous operation.
 template <class T>
 using Completion = std::function<void(Result<T>)>;
 
@@ -37,15 +41,17 @@ class Interface {
 /// Names a timer. Never zero.
 using TimerId = Number<struct TimerIdTag>;
 
+/// Time and timers.
 class Clock : public Interface {
  public:
-  /// May be called from any task.
+  /// The monotonic time. May be called from any task.
   virtual MonotonicTime now() = 0;
-  /// May be called from any task.
+  /// The wall-clock time. May be called from any task.
   virtual WallTime wall() = 0;
   /// Runs `fire` once, when `now()` has advanced by at least `delay`.
   virtual TimerId after(Duration delay, Callback fire) = 0;
-  /// The timer will not fire after this. Does nothing if it has fired or was cancelled.
+  /// Cancels a timer, which will not fire after this. Does nothing if it has fired or was
+  /// cancelled.
   virtual void cancel(TimerId timer) = 0;
 };
 
@@ -56,9 +62,10 @@ class Clock : public Interface {
 /// Bytes still counted by `unsent()` at that moment may be lost.
 class Socket : public Interface {
  public:
+  /// Receives a socket's events.
   class Handler : public Interface {
    public:
-    /// `bytes` is not empty, and is valid during the call only.
+    /// Bytes have arrived. `bytes` is not empty, and is valid during the call only.
     virtual void on_bytes(std::string_view bytes) = 0;
     /// `unsent()` has fallen to zero, after a `write` that left it above zero.
     virtual void on_drained() = 0;
@@ -81,21 +88,24 @@ class Socket : public Interface {
 /// Accepts connections until it is destroyed.
 class Listener : public Interface {
  public:
-  /// HOST:PORT, with the chosen port if port 0 was asked for.
+  /// The HOST:PORT that it listens on, with the chosen port if port 0 was asked for.
   [[nodiscard]] virtual std::string address() const = 0;
 };
 
-/// Addresses are HOST:PORT.
+/// Makes and accepts connections. Addresses are HOST:PORT.
 class Network : public Interface {
  public:
+  /// Receives each accepted connection.
   using Acceptor = std::function<void(std::unique_ptr<Socket>)>;
 
-  /// Fails, naming the address and the cause, if the address is in use or malformed.
+  /// Listens on an address. Fails, naming the address and the cause, if it is in use or malformed.
   virtual Result<std::unique_ptr<Listener>> listen(const std::string& address, Acceptor accept) = 0;
-  /// Fails if nothing listens there. Towards a silent host it may take minutes to do so.
+  /// Connects to an address. Fails if nothing listens there, which may take minutes if the host is
+  /// silent.
   virtual void connect(const std::string& address, Completion<std::unique_ptr<Socket>> done) = 0;
 };
 
+/// One file in a `Disk::list`.
 struct FileInfo {
   std::string name;
   std::uint64_t size = 0;
@@ -111,11 +121,12 @@ struct FileInfo {
 /// creations, renames and removals.
 class Disk : public Interface {
  public:
-  /// Creates the file if it is missing. A gap before `offset` reads as zeros.
+  /// Writes at `offset`, and creates the file if it is missing. A gap before `offset` reads as
+  /// zeros.
   virtual void write(const std::string& name, std::uint64_t offset, Bytes bytes,
                      Completion<void> done) = 0;
-  /// Gives fewer than `size` bytes only at the end of the file. A missing file is `not_found`,
-  /// and bytes that the medium cannot give back are `corrupt`.
+  /// Reads `size` bytes, or fewer only at the end of the file. A missing file is `not_found`, and
+  /// bytes that the medium cannot give back are `corrupt`.
   virtual void read(const std::string& name, std::uint64_t offset, std::size_t size,
                     Completion<Bytes> done) = 0;
   /// Makes the file's earlier writes and its size durable, but not its name.
@@ -126,7 +137,7 @@ class Disk : public Interface {
   virtual void truncate(const std::string& name, std::uint64_t size, Completion<void> done) = 0;
   /// Atomically replaces `to`, on which nothing may be in flight or begin until `done`.
   virtual void rename(const std::string& from, const std::string& to, Completion<void> done) = 0;
-  /// Succeeds if the file is missing.
+  /// Deletes a file. Succeeds if the file is missing.
   virtual void remove(const std::string& name, Completion<void> done) = 0;
   /// Makes durable every creation, rename and removal that completed before this call.
   virtual void sync_directory(Completion<void> done) = 0;
@@ -136,10 +147,11 @@ class Disk : public Interface {
   virtual void free_space(Completion<std::uint64_t> done) = 0;
 };
 
+/// A source of random numbers.
 class Random : public Interface {
  public:
-  /// 64 uniform bits. Processes, and restarts of one, get different ones. They serve as keys, so
-  /// outside a simulation no one may be able to foresee them.
+  /// 64 uniform bits. Each process, and each restart of one, gets different bits. Keys are made
+  /// from them, so outside a simulation they must be unpredictable.
   virtual std::uint64_t next() = 0;
 };
 
@@ -150,7 +162,8 @@ class Waker : public Interface {
   virtual void wake() = 0;
 };
 
-/// A task is code that may block: a thread, or a fiber. The loop is not a task and never blocks.
+/// Starts and blocks tasks. A task is code that may block: a thread, or a fiber in the simulator.
+/// The event loop is not a task and never blocks.
 class Tasks : public Interface {
  public:
   /// Runs `body` as a new task. May be called from anywhere.
@@ -164,7 +177,7 @@ class Tasks : public Interface {
   virtual void post(Callback work) = 0;
 };
 
-/// What every process has. A node also gets a `Disk`.
+/// The interfaces that every process has. A node also gets a `Disk`.
 struct Environment {
   Clock& clock;
   Network& network;

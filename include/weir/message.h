@@ -1,5 +1,8 @@
 #pragma once
 
+/// \file
+/// Messages, and the outcomes of publishing one.
+
 #include <algorithm>
 #include <cstdint>
 #include <optional>
@@ -12,6 +15,7 @@
 
 namespace weir {
 
+/// A name and a value that travel with a message.
 struct Header {
   std::string name;
   std::optional<std::string> value;
@@ -19,48 +23,53 @@ struct Header {
   friend bool operator==(const Header&, const Header&) = default;
 };
 
+/// What a producer publishes.
 struct Message {
+  /// Levels separated by `/`. The topic decides which streams, queues and subscribers get a copy.
   std::string topic;
-  /// Never interpreted. Absent differs from empty.
+  /// Any bytes; the broker never interprets them. Absent differs from empty.
   std::optional<std::string> payload{};
-  /// Chooses the partition.
+  /// Messages with the same key go to the same partition. Without a key, the topic chooses.
   std::optional<std::string> key{};
-  /// Within a stream's receipt window, a message repeated with the same id is stored once.
+  /// Within a destination's receipt window, a message repeated with the same id is stored once.
   std::optional<std::string> id{};
   std::vector<Header> headers{};
-  /// Overrides the key. A stream that has no such partition refuses its copy. Queues ignore it.
+  /// Chooses the partition in place of the key. A stream that has no such partition refuses its
+  /// copy. Queues ignore this field.
   std::optional<std::uint32_t> partition{};
 
   friend bool operator==(const Message&, const Message&) = default;
 };
 
-/// A message as read from a stream. Its `partition` is set.
+/// A message as read from a stream. `message.partition` is set.
 struct StoredMessage {
   Message message;
   Offset offset;
-  /// Never decreases within a partition.
+  /// When the message was stored. Never decreases within a partition.
   WallTime timestamp;
 };
 
-/// The copy is durable on a quorum.
+/// An outcome: the copy is durable on a majority of the partition's replicas.
 struct Stored {
   Offset offset;
-  /// The epoch under which it was first stored.
+  /// The partition's epoch when the copy was first stored.
   Epoch epoch;
-  /// An earlier try, or an earlier message with this id, had stored it already.
+  /// True if an earlier try, or an earlier message with this id, had stored the copy already.
   bool replayed = false;
 };
 
-/// No try of this publish was stored there, and none will be.
+/// An outcome: no try of this publish or command took effect in the partition, and none will.
 struct Refused {
   Error error;
 };
 
-/// The copy may or may not be stored. Publish again with the same id to settle it.
+/// An outcome: the publish or command may or may not have taken effect. Send it again with the same
+/// id to find out.
 struct Unknown {
   Error cause;
 };
 
+/// Whether one copy of a message was stored.
 using Outcome = std::variant<Stored, Refused, Unknown>;
 
 /// What became of a message at one destination.
@@ -70,8 +79,9 @@ struct Copy {
   Outcome outcome;
 };
 
+/// What became of a published message.
 struct Acknowledgement {
-  /// One for each destination that matched. None is not an error.
+  /// One for each destination that matched. It is not an error if none did.
   std::vector<Copy> copies;
 
   /// Whether every destination that matched has the message.

@@ -1,6 +1,7 @@
 #pragma once
 
-// Typed programs, and their clients (docs/state.md).
+/// \file
+/// Typed programs for partitioned state, and `StateClient`, which calls them (docs/state.md).
 
 #include <cstdint>
 #include <memory>
@@ -15,7 +16,7 @@
 
 namespace weir {
 
-/// A struct of static members, from whose signatures the types are deduced:
+/// A program, written as a struct of static members. Weir deduces the types from the signatures.
 ///
 ///     static constexpr auto name = "balances";
 ///     static constexpr int version = 1;
@@ -24,15 +25,16 @@ namespace weir {
 ///     static Result<State> apply(State, const Command&);  // or Result<Applied<State, Output>>
 ///     static Answer query(const State&, const Query&);    // or Result<Answer>
 ///
-/// It may also have `key(const Query&)`, `scope`, `schema`, a `Codec`, and a `Previous` version
-/// with the conversions that `Program` names. Each struct among its types has a member such as
-/// `void serialize(auto& archive) { archive(account, delta); }`.
+/// A reducer may also have `key(const Query&)`, `scope`, `schema`, a `Codec`, and a `Previous`
+/// version with the conversions that `Program` names. Each struct among its types has a member such
+/// as `void serialize(auto& archive) { archive(account, delta); }`.
 template <class R>
 concept Reducer = detail::HasName<R> && detail::HasVersion<R> && detail::ScopeIsValid<R> &&
                   detail::HasInitial<R> && detail::HasApply<R> && detail::HasQuery<R> &&
                   detail::HasKey<R, detail::CommandOf<R>> && detail::QueriesFindTheirState<R>;
 
-/// For `weir::serve`. It is unconstrained so that the error says what `R` lacks.
+/// Makes the `Program` of the reducer `R`, for `weir::serve`. The template is unconstrained so that
+/// the compiler's error can say what `R` lacks.
 template <class R>
 std::shared_ptr<const Program> program() {
   if constexpr (!Reducer<R>) {
@@ -45,28 +47,31 @@ std::shared_ptr<const Program> program() {
   }
 }
 
-/// Rejects a command or a query: `return weir::reject("overdraft");`.
+/// Rejects a command or a query, in a reducer or a handler: `return weir::reject("overdraft");`.
 inline tl::unexpected<Error> reject(std::string reason) {
   return fail(ErrorCode::invalid_argument, std::move(reason));
 }
 
-/// The encoding of a reducer without a `Codec`: for its `rescue`, or for a `StateRequest`.
-/// Throws `std::length_error` if structs nest more than 64 deep.
+/// Encodes a value as payloads are encoded, and the types of a reducer without a `Codec`. Throws
+/// `std::length_error` if structs nest more than 64 deep.
 template <class T>
 std::string encode_value(const T& value) {
   return detail::ArchiveCodec::encode(value);
 }
+/// Decodes what `encode_value` has made.
 template <class T>
 Result<T> decode_value(std::string_view bytes) {
   return detail::ArchiveCodec::decode<T>(bytes);
 }
 
-/// A `Future` whose bytes are decoded when they are taken.
+/// A `Future` whose value is decoded by `get`.
 template <class T, class Raw>
 class Decoding {
  public:
+  /// For Weir's own use.
   Decoding(Future<Raw> raw, T (*decode)(Raw)) : raw_(std::move(raw)), decode_(decode) {}
 
+  /// Whether `get` would return at once.
   [[nodiscard]] bool ready() const { return raw_.ready(); }
   /// Blocks the calling task until the result is there. Call it once.
   T get() { return decode_(raw_.get()); }
@@ -76,28 +81,34 @@ class Decoding {
   T (*decode_)(Raw);
 };
 
-/// One state that runs `R`, through a client that must outlive it. Tasks may share it.
+/// Sends typed commands and queries to one state that runs the reducer `R`. Tasks may share it.
 template <Reducer R>
 class StateClient {
  public:
+  /// What `R::apply` takes.
   using Command = detail::CommandOf<R>;
+  /// What `R::query` takes.
   using Query = detail::QueryOf<R>;
+  /// The result of a command.
   using Output = detail::OutputOf<R>;
+  /// The answer to a query.
   using Answer = detail::AnswerOf<R>;
 
-  /// As `weir::Receipt`.
+  /// A `weir::Receipt` with its result decoded.
   struct Receipt {
     bool applied = false;
-    /// The error is the reason for a rejection. If the command was applied, it says that the
-    /// result is another version's, which this one cannot decode.
+    /// The command's result. If the command was rejected, the error is the reason. If it was
+    /// applied, an error says that the result is another version's, which this one cannot decode.
     Result<Output> result;
     std::uint32_t partition = 0;
     std::uint64_t sequence = 0;
     Epoch epoch;
     bool replayed = false;
   };
+  /// The outcome of a command.
   using Execution = std::variant<Receipt, Refused, Unknown>;
 
+  /// Addresses the state of this name. `client` must outlive this object.
   StateClient(Client& client, std::string state) : client_(&client), state_(std::move(state)) {}
 
   /// Creates the state with this program and version, and the rest of `options`.
@@ -108,11 +119,14 @@ class StateClient {
     return client_->create_state(options);
   }
 
-  /// Within the receipt window, a command that is repeated with the same id is applied once.
-  /// Without an id, only the client's own retries are recognised.
+  /// Sends a command and waits for its outcome.
+  ///
+  /// Within the receipt window, a command that is repeated with the same `id` is applied once and
+  /// gets its first receipt back. Without an id, only the client's own retries are recognised.
   Execution execute(std::optional<std::string> id, const Command& command) {
     return execute_async(std::move(id), command).get();
   }
+  /// Like `execute`, without waiting.
   Decoding<Execution, weir::Execution> execute_async(std::optional<std::string> id,
                                                      const Command& command) {
     return {client_->execute({state_, detail::encode_for<R>(command), std::string(R::key(command)),
@@ -120,10 +134,12 @@ class StateClient {
             &decode_execution};
   }
 
-  /// Linearizable. If `R::key` takes no query, `key` chooses among several partitions.
+  /// Sends a query, and waits for its linearizable answer. If `R::key` takes no query and the state
+  /// has several partitions, `key` chooses one.
   Result<Answer> query(const Query& query, std::optional<std::string> key = std::nullopt) {
     return query_async(query, std::move(key)).get();
   }
+  /// Like `query`, without waiting.
   Decoding<Result<Answer>, Result<std::string>> query_async(
       const Query& query, std::optional<std::string> key = std::nullopt) {
     if constexpr (detail::HasKey<R, Query>) key = std::string(R::key(query));

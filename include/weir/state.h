@@ -1,6 +1,8 @@
 #pragma once
 
-// Partitioned state, as its clients see it.
+/// \file
+/// Partitioned state as its clients see it: settings, encoded requests and receipts. weir/reducer.h
+/// has the typed client.
 
 #include <chrono>
 #include <cstdint>
@@ -14,12 +16,14 @@
 
 namespace weir {
 
+/// How much of a partition's data one command sees.
 enum class Scope : std::uint8_t {
   partition = 0,  ///< One state for each partition.
   key = 1,        ///< One state for each key.
 };
 
-/// What a program declares itself to be. A rebuild does not change it.
+/// The identity that a program declares. Clients and nodes must agree on it. Recompiling the
+/// program does not change it.
 struct Fingerprint {
   std::string name;
   std::uint32_t version = 1;
@@ -29,13 +33,17 @@ struct Fingerprint {
   friend bool operator==(const Fingerprint&, const Fingerprint&) = default;
 };
 
+/// Describes a fingerprint, for messages.
 std::string to_string(const Fingerprint& fingerprint);
 
-/// States, streams and queues share their names. The last four fields are as in `StreamOptions`.
+/// The settings of a state, for `Client::create_state`. The last four fields are as in
+/// `StreamOptions`.
 struct StateOptions {
+  /// No stream or queue may have the same name.
   std::string name;
+  /// The name of a program that is compiled into the server.
   std::string program;
-  /// Zero means the newest that enough nodes have.
+  /// The program's version. Zero means the newest that enough nodes have.
   std::uint32_t version = 0;
   std::uint32_t partitions = 1;
   std::uint32_t replicas = 0;
@@ -43,11 +51,12 @@ struct StateOptions {
   std::uint32_t receipt_capacity = 100'000;
 };
 
-/// As `StreamUpdate`.
+/// Changes for `Client::update_state`, as in `StreamUpdate`.
 struct StateUpdate {
   std::optional<std::uint32_t> replicas{};
 };
 
+/// A state's settings, program and partitions.
 struct StateInfo {
   StateOptions options;
   Fingerprint fingerprint;
@@ -56,13 +65,14 @@ struct StateInfo {
   std::vector<PartitionInfo> partitions;
 };
 
-/// A command or a query.
+/// An encoded command or query, for `Client::execute` or `Client::query`.
 struct StateRequest {
   std::string state;
-  /// As the program encodes it.
+  /// The command or query, in the program's encoding.
   std::string body;
-  /// What the program's key function gives for the body. If it is absent, and there are several
-  /// partitions, a node is asked first, and the request loses its place in the task's order.
+  /// What the program's key function gives for the body. If the key is absent and there are several
+  /// partitions, the client first asks a node for it, and the task's later requests may overtake
+  /// this one.
   std::optional<std::string> key{};
   /// Within the receipt window, a command repeated with the same id is applied once.
   std::optional<std::string> id{};
@@ -70,22 +80,22 @@ struct StateRequest {
   std::optional<Fingerprint> fingerprint{};
 };
 
-/// What became of a command. It never changes.
+/// The record of a committed command. It never changes.
 struct Receipt {
-  /// A rejected command left the state as it was.
+  /// False if the program rejected the command, which left the state as it was.
   bool applied = false;
   /// The program's result, or its reason for the rejection.
   std::string result;
   std::uint32_t partition = 0;
-  /// Its place in the partition's order, from 1.
+  /// The command's place in the partition's order, from 1.
   std::uint64_t sequence = 0;
-  /// The epoch under which it was first committed.
+  /// The partition's epoch when the command was first committed.
   Epoch epoch;
   /// An earlier try, or an earlier command with this id, had been committed already.
   bool replayed = false;
 };
 
-/// A command that is `Refused` has no receipt, and never will.
+/// The outcome of a command. One that is `Refused` has no receipt, and never will.
 using Execution = std::variant<Receipt, Refused, Unknown>;
 
 }  // namespace weir

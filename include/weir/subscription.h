@@ -1,6 +1,8 @@
 #pragma once
 
-// Subscriptions: messages as they are published, with nothing stored.
+/// \file
+/// Subscriptions, which receive messages as they are published and store nothing
+/// (docs/messaging.md).
 
 #include <cstdint>
 #include <memory>
@@ -16,15 +18,17 @@ namespace detail {
 class ClientCore;
 }  // namespace detail
 
+/// The settings of a subscription, for `Client::subscribe`.
 struct SubscribeOptions {
-  /// At least one. A message that matches several arrives once.
+  /// Topic filters, at least one. A message that matches several arrives once.
   std::vector<std::string> filters;
-  /// Of a namespace's subscriptions that name this group and match a message, just one gets it.
-  /// Empty means that this one gets them all.
+  /// The name of a shared group: each message goes to just one of the group's matching
+  /// subscriptions. Empty means that this subscription gets every message.
   std::string share{};
 };
 
-/// Made by `Client::subscribe`. It ends when it is destroyed, and with its connection.
+/// Receives live messages. `Client::subscribe` makes one. It ends when it is destroyed or loses its
+/// connection.
 class Subscription {
  public:
   Subscription(Subscription&&) noexcept;
@@ -33,14 +37,15 @@ class Subscription {
   Subscription& operator=(const Subscription&) = delete;
   ~Subscription();
 
-  /// The messages that have arrived, each publisher's in order; none if the wait ended first. Only
-  /// one call may be open at a time.
+  /// Gives the messages that have arrived, each publisher's in order, or none if the wait ended
+  /// first. Only one call may be in progress at a time.
   ///
   /// Once the subscription has ended, every call fails: as `overloaded` if it fell too far behind,
   /// `unavailable` if its connection was lost, `denied` if its user lost the right, or `closed`.
   Future<Result<std::vector<Message>>> receive(Duration wait = {});
 
-  /// The nodes that had not confirmed it when it began. It may miss what is published there.
+  /// The nodes that had not confirmed the subscription when it began. It may miss what is published
+  /// through them.
   [[nodiscard]] const std::vector<NodeId>& behind() const { return behind_; }
 
  private:

@@ -1,6 +1,7 @@
 #pragma once
 
-// Handlers in GoogleTest (docs/testing.md). Link `weir::sim` and GoogleTest.
+/// \file
+/// Tests of handlers in GoogleTest (docs/testing.md). Link `weir::sim` and GoogleTest.
 
 #include <gtest/gtest-spi.h>
 #include <gtest/gtest.h>
@@ -19,16 +20,18 @@
 
 namespace weir {
 
-/// What followed from one message, a `P`. Each expectation that does not hold fails the test.
+/// What followed from the payload that `Fixture::when` sent. Each expectation that does not hold
+/// fails the test.
 template <Payload P>
 class Then {
  public:
+  /// For Weir's own use.
   Then(sim::detail::Aftermath aftermath, std::source_location where)
       : aftermath_(std::move(aftermath)), where_(where) {}
   Then(const Then&) = delete;
   Then& operator=(const Then&) = delete;
-  /// A handler's failure fails the test, unless it was expected. So does a request that got no
-  /// result, unless the test has looked at that.
+  /// Fails the test if a handler failed unexpectedly, or if a request got no result and the test
+  /// has not called `result`.
   ~Then() {
     const Result<std::string>& got = aftermath_.result;
     if (!result_seen_ && !got && got.error().code == ErrorCode::unknown_outcome) {
@@ -39,30 +42,31 @@ class Then {
     }
   }
 
-  /// Just these were published, in this order. With no argument, none was.
+  /// Expects that handlers published just these events, in this order. With no argument, none.
   template <Payload... Events>
   Then& expect_events(const Events&... events) {
     return compare("events", aftermath_.events, events...);
   }
-  /// The same for the commands that handlers sent.
+  /// Expects that handlers sent just these commands, in this order. With no argument, none.
   template <Payload... Commands>
   Then& expect_commands(const Commands&... commands) {
     return compare("commands", aftermath_.commands, commands...);
   }
 
+  /// Expects that the request got this reply.
   template <Request Q = P>
   Then& expect_result(const ReplyOf<Q>& reply) {
     const Result<ReplyOf<Q>> got = result();
     if (got && encode_value(*got) == encode_value(reply)) return *this;
     return complain("expected the result " + detail::print(reply) + ", got " + print_result());
   }
-  /// For a command that has no reply, or whose reply does not matter.
+  /// Expects that the request succeeded, whatever its reply.
   Then& expect_success()
     requires Request<P>
   {
     return aftermath_.result ? *this : complain("expected success, got " + print_result());
   }
-  /// The handler returned an error whose message contains `text`.
+  /// Expects that the handler returned an error whose message contains `text`.
   Then& expect_rejection(const std::string& text)
     requires Request<P>
   {
@@ -74,7 +78,7 @@ class Then {
     }
     return complain("expected a rejection with '" + text + "', got " + print_result());
   }
-  /// A handler threw for the last time, with a reason that contains `text`.
+  /// Expects that a handler threw on its last try, with a reason that contains `text`.
   Then& expect_failure(const std::string& text) {
     const auto fits = [&text](const HandlerFailure& failure) {
       return failure.reason.find(text) != std::string::npos;
@@ -83,11 +87,12 @@ class Then {
     return complain("expected a handler to fail with '" + text + "'");
   }
 
-  /// These two are for assertions of the test's own.
+  /// The events of type `E` that handlers published, for your own assertions.
   template <Payload E>
   [[nodiscard]] std::vector<E> events() const {
     return sim::detail::payloads_in<E>(aftermath_.events);
   }
+  /// The request's result, for your own assertions.
   template <Request Q = P>
   [[nodiscard]] Result<ReplyOf<Q>> result() const {
     result_seen_ = true;
@@ -138,21 +143,23 @@ class Then {
 /// through the real broker and the handlers until every consumer has caught up, in virtual time.
 class Fixture {
  public:
-  /// Its workloads and invariants are not used.
+  /// Runs a whole deployment, apart from its workloads and invariants.
   explicit Fixture(const std::function<void(sim::Deployment&)>& deploy,
                    std::source_location where = std::source_location::current())
       : rig_(deploy), where_(where) {}
+  /// Runs one application.
   explicit Fixture(const std::function<void(ApplicationBuilder&)>& build,
                    std::source_location where = std::source_location::current())
       : rig_([build](sim::Deployment& all) { all.application("app", build); }), where_(where) {}
 
-  /// Earlier commands and events. It fails the test if one is rejected, or a handler fails.
+  /// Sends earlier commands and events. Fails the test if one is rejected, or a handler fails.
   template <Payload... Earlier>
   Fixture& given(const Earlier&... earlier) {
     (send_earlier(earlier), ...);
     return *this;
   }
 
+  /// Sends the payload under test, and gives what followed from it. May be called again.
   template <Payload P>
   Then<P> when(const P& payload, std::source_location where = std::source_location::current()) {
     Result<sim::detail::Aftermath> aftermath = rig_.send(message_of(payload), Request<P>);
@@ -174,8 +181,8 @@ class Fixture {
 
 namespace sim {
 
-/// `EXPECT_TRUE(weir::sim::passes(scenario, 500))`: as `check`. Meanwhile, any of GoogleTest's
-/// assertions that fails in the scenario's code fails that run.
+/// Runs `check` inside a test: `EXPECT_TRUE(weir::sim::passes(scenario, 500))`. A GoogleTest
+/// assertion that fails in the scenario's code fails that run.
 [[nodiscard]] inline ::testing::AssertionResult passes(const Scenario& scenario,
                                                        std::uint64_t seeds = 100) {
   struct Redirection : ::testing::ScopedFakeTestPartResultReporter {

@@ -1,5 +1,8 @@
 #pragma once
 
+/// \file
+/// Strongly typed numbers, and time.
+
 #include <chrono>
 #include <compare>
 #include <cstdint>
@@ -28,13 +31,15 @@ struct Number {
 using NodeId = Number<struct NodeIdTag>;
 /// A message's place in its partition, from 0.
 using Offset = Number<struct OffsetTag>;
-/// Counts a partition's owners: 1 at creation, one more with each handoff.
+/// Counts the sets of replicas that have owned a partition: 1 at creation, and one more with each
+/// handoff.
 using Epoch = Number<struct EpochTag>;
 /// Names a handoff. Later handoffs have higher numbers.
 using HandoffId = Number<struct HandoffIdTag>;
 
+/// A span of time. Coarser `std::chrono` durations convert to it.
 using Duration = std::chrono::microseconds;
-/// Never goes back. Its origin means nothing, and differs between processes.
+/// A time that never goes back. Its origin means nothing, and differs between processes.
 using MonotonicTime = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 /// Time since 1970. May jump either way.
 using WallTime = std::chrono::time_point<std::chrono::system_clock, Duration>;
