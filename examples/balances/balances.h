@@ -2,12 +2,12 @@
 
 // A program with partition scope: it keeps one number for each partition, not for each account.
 
+#include <weir/reducer.h>
+
 #include <cstdint>
 #include <limits>
 #include <string>
 #include <string_view>
-
-#include "weir/reducer.h"
 
 namespace example {
 

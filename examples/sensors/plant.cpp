@@ -1,14 +1,14 @@
 // Sensors publish each reading once. A stream keeps them all, a queue holds the alarms until they
 // are dealt with, and a dashboard sees everything as it happens.
 
+#include <weir/connect.h>
+
 #include <array>
 #include <future>
 #include <iostream>
 #include <stdexcept>
 #include <string>
 #include <vector>
-
-#include "weir/connect.h"
 
 namespace {
 

@@ -19,7 +19,7 @@ struct Restock {
   void serialize(auto& archive) { archive(item, count); }
 };
 
-/// Its reply is the price. No two may name the same order.
+/// The reply is the price. Each `PlaceOrder` must name another order.
 struct PlaceOrder {
   static constexpr weir::Command<Cents> type{"shop.PlaceOrder"};
   std::string order;

@@ -18,7 +18,7 @@ struct Charge {
   Cents amount = 0;
 };
 
-/// Says whether the card was accepted. After an error, nobody knows.
+/// Says whether the card was accepted. After an error, the card may or may not have been charged.
 using Gateway = std::function<weir::Result<bool>(const Charge&)>;
 
 /// Asks until the gateway answers, and publishes what it said.

@@ -14,7 +14,7 @@ using weir::sim::logged;
 /// The payment provider. It declines large amounts.
 struct Bank {
   std::set<std::string> keys;
-  /// By order.
+  /// How often each order's card was charged.
   std::map<std::string, int> charges;
 
   bool charge(const Charge& charge) {

@@ -13,7 +13,7 @@ using BuildPayments = std::function<void(weir::ApplicationBuilder&, Gateway)>;
 void deploy(weir::sim::Deployment& deployment, const BuildPayments& payments);
 
 weir::sim::Scenario scenario();
-/// The same with the payments of tutorial.cpp.
+/// The shop with the faulty payments service of tutorial.cpp.
 weir::sim::Scenario tutorial();
 
 }  // namespace shop

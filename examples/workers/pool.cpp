@@ -1,5 +1,7 @@
 // A pool of threads that factorise the numbers in a queue. Start as many copies as you like.
 
+#include <weir/connect.h>
+
 #include <charconv>
 #include <cstdint>
 #include <iostream>
@@ -8,8 +10,6 @@
 #include <syncstream>
 #include <thread>
 #include <vector>
-
-#include "weir/connect.h"
 
 namespace {
 
@@ -33,13 +33,14 @@ std::optional<std::string> factorise(const std::string& text) {
 bool perform(weir::Client& client, const weir::Delivery& job) {
   const std::optional<std::string> factors = factorise(job.message.payload.value_or(""));
   if (!factors) return false;
-  // A crash between this and the acknowledgement repeats the job. The id keeps its result single.
+  // A crash between this and the acknowledgement repeats the job. With the id, its result is
+  // still stored once.
   const std::string id = "job-" + std::to_string(job.offset.value);
   const auto result = client.publish({.topic = "factors", .payload = factors, .id = id}).get();
   return result && result->stored();
 }
 
-/// Returns only if it cannot go on.
+/// Takes and performs jobs. Returns only on an error that ends the worker.
 weir::Error work(weir::Client& client) {
   weir::Result<weir::Worker> worker = client.worker({.queue = "numbers"});
   if (!worker) return worker.error();
@@ -83,6 +84,6 @@ int main(int argc, char** argv) {
   for (int i = 0; i < kThreads; ++i) {
     pool.emplace_back([&] { std::osyncstream(std::cerr) << work(client).message << '\n'; });
   }
-  pool.clear();  // Waits for them, which takes a failure of each.
+  pool.clear();  // Joins the threads, which end only on an error.
   return 1;
 }

@@ -1,5 +1,8 @@
 #pragma once
 
+// One test of examples/balances that runs both in the simulator and on real processes: deposit,
+// hand the partition off, repeat the deposit, write to the former owner, restart the new owner.
+
 #include <functional>
 #include <string>
 #include <vector>

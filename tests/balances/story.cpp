@@ -1,4 +1,4 @@
-#include "examples/balances/story.h"
+#include "tests/balances/story.h"
 
 #include <gtest/gtest.h>
 

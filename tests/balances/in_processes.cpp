@@ -1,10 +1,11 @@
 #include <gtest/gtest.h>
 
 #include <csignal>
+#include <string>
 #include <thread>
 
-#include "examples/balances/story.h"
 #include "real/loop.h"
+#include "tests/balances/story.h"
 #include "tests/process/three_servers.h"
 
 namespace example {
@@ -26,6 +27,17 @@ TEST_F(BalancesServers, ExampleRunsOnThreeProcesses) {
                 EXPECT_EQ(server.wait(), 128 + SIGKILL);
                 cluster.start(node.value - 1);
               }});
+}
+
+TEST_F(BalancesServers, TheExampleClientDepositsOnceForEachId) {
+  const auto deposit = [this](const std::string& id) {
+    weir::test::Child client({BALANCES_CLIENT, cluster.addresses().at(0), id});
+    EXPECT_EQ(client.wait(), 0) << client.err();
+    return client.out();
+  };
+  EXPECT_EQ(deposit("deposit-1042"), "deposited, balance 10\n");
+  EXPECT_EQ(deposit("deposit-1042"), "repeated, balance 10\n");
+  EXPECT_EQ(deposit("deposit-1043"), "deposited, balance 20\n");
 }
 
 }  // namespace

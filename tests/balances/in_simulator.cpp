@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "examples/balances/balances.h"
-#include "examples/balances/story.h"
+#include "tests/balances/story.h"
 #include "tests/programs/simulated_cluster.h"
 
 namespace example {
