@@ -11,6 +11,7 @@ function(weir_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 endfunction()
 
+add_subdirectory(balances)
 add_subdirectory(chaos)
 add_subdirectory(conformance)
 add_subdirectory(core)
