@@ -34,3 +34,12 @@ function(weir_library name)
                                             $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${name} PUBLIC ${arg_USES})
 endfunction()
+
+# weir_parser(NAME SOURCES... [USES LIBRARIES...]): code that reads a command line. It runs once, and
+# CLI11 is slow to optimise. At -O0 its copies of inline functions would replace the optimised ones.
+function(weir_parser name)
+  weir_library(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE $<BUILD_INTERFACE:CLI11::CLI11>)
+  target_compile_options(${name} PRIVATE -O1)
+  target_compile_definitions(${name} PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
+endfunction()

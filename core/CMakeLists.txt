@@ -7,10 +7,11 @@ weir_library(weir_wire wire/connection.cpp wire/dialer.cpp wire/handshake.cpp US
 weir_library(weir_routing routing/cluster.cpp routing/feeder.cpp routing/filter_index.cpp routing/link.cpp
              routing/outbox.cpp routing/sender.cpp routing/topics.cpp
              routing/type_filter.cpp USES weir_wire PkgConfig::weir_re2)
-weir_library(weir_client client/admin.cpp client/admin_access.cpp client/client.cpp client/consumer_handles.cpp
-             client/consumer_link.cpp client/consumers.cpp client/operations.cpp client/reader.cpp
-             client/session.cpp client/states.cpp client/status.cpp client/subscribers.cpp
-             client/tracker.cpp client/tracker_handle.cpp client/worker.cpp USES weir_routing)
+weir_library(weir_client client/admin.cpp client/admin_access.cpp client/client.cpp
+  client/consumer_handles.cpp client/consumer_link.cpp client/consumers.cpp client/operations.cpp
+  client/reader.cpp client/session.cpp client/states.cpp client/status.cpp client/subscribers.cpp
+  client/tracker.cpp client/tracker_handle.cpp client/worker.cpp
+  USES weir_routing)
 add_subdirectory(client/tracking)
 weir_library(weir_storage storage/file_set.cpp storage/formats.cpp storage/log_chain.cpp
              storage/log_file.cpp storage/log_file_v1.cpp
@@ -18,12 +19,13 @@ weir_library(weir_storage storage/file_set.cpp storage/formats.cpp storage/log_c
              USES weir_base $<BUILD_INTERFACE:Boost::headers>)
 weir_library(weir_consensus consensus/group.cpp consensus/group_lulls.cpp consensus/group_messages.cpp
              USES weir_storage raft::raft)
-weir_library(weir_partition partition/agreement.cpp partition/attendance.cpp partition/backup_source.cpp
-             partition/donor.cpp partition/effects.cpp
-             partition/image_fetch.cpp partition/leadership.cpp
-             partition/learner.cpp partition/mender.cpp partition/receipts.cpp partition/replica.cpp
-             partition/replica_agreement.cpp partition/replica_catch_up.cpp
-             partition/replica_leading.cpp partition/shell.cpp USES weir_consensus weir_routing)
+weir_library(weir_partition partition/agreement.cpp partition/attendance.cpp
+  partition/transfer/backup_source.cpp partition/transfer/donor.cpp partition/effects.cpp
+  partition/transfer/image_fetch.cpp partition/leadership.cpp partition/transfer/learner.cpp
+  partition/transfer/mender.cpp partition/receipts.cpp partition/replica.cpp
+  partition/replica_agreement.cpp partition/replica_catch_up.cpp partition/replica_leading.cpp
+  partition/shell.cpp
+  USES weir_consensus weir_routing)
 add_subdirectory(machines/state)
 weir_library(weir_machines machines/catalog/accounts.cpp machines/catalog/catalog.cpp
              machines/catalog/destinations.cpp machines/catalog/keyring.cpp machines/catalog/machine.cpp
@@ -34,16 +36,16 @@ weir_library(weir_machines machines/catalog/accounts.cpp machines/catalog/catalo
              machines/stream/stream.cpp USES weir_state)
 add_subdirectory(machines/groups)
 add_subdirectory(machines/hub)
-weir_library(weir_broker broker/access.cpp broker/broker.cpp broker/broker_readings.cpp
-             broker/broker_requests.cpp broker/budget.cpp broker/departure.cpp
-             broker/catalog_view.cpp broker/config.cpp broker/controller.cpp
-             broker/data_directory.cpp broker/dead_letters.cpp broker/interests.cpp broker/node.cpp
-             broker/peers.cpp broker/planner.cpp broker/replicas.cpp broker/rescue.cpp
-             broker/gate.cpp broker/key_store.cpp broker/reception.cpp broker/trust.cpp
-             broker/sessions.cpp broker/subscriptions.cpp broker/verify.cpp
-             broker/latest_bindings.cpp broker/salvage.cpp broker/witness.cpp
-             broker/catalog_replay.cpp USES weir_groups weir_hub)
-add_subdirectory(broker/backup)
+weir_library(weir_broker node/clients/access.cpp node/broker.cpp node/broker_readings.cpp
+  node/broker_requests.cpp node/clients/budget.cpp node/departure.cpp node/cluster/catalog_view.cpp
+  node/config.cpp node/cluster/controller.cpp node/disk/data_directory.cpp node/dead_letters.cpp
+  node/live/interests.cpp node/node.cpp node/cluster/peers.cpp node/cluster/planner.cpp
+  node/replicas.cpp node/disk/rescue.cpp node/cluster/gate.cpp node/cluster/key_store.cpp
+  node/clients/reception.cpp node/cluster/trust.cpp node/clients/sessions.cpp
+  node/live/subscriptions.cpp node/disk/verify.cpp node/cluster/latest_bindings.cpp
+  node/disk/salvage.cpp node/cluster/witness.cpp node/disk/catalog_replay.cpp
+  USES weir_groups weir_hub)
+add_subdirectory(node/backup)
 add_subdirectory(frontends)
 
 # These two use Boost's flat_map, whose assertions would call the operating system.

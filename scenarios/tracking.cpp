@@ -1,5 +1,5 @@
 #include "scenarios/scenarios.h"
-#include "sim/run/registers.h"
+#include "sim/workloads/registers.h"
 
 namespace weir::scenarios {
 

@@ -13,39 +13,39 @@ weir_library(weir_sim_plan
   USES weir_broker)
 target_link_libraries(weir_sim_plan PRIVATE rapidcheck $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
-weir_library(weir_sim_checks
-  checks/checks.cpp checks/convergence.cpp checks/durability.cpp checks/exactly_once.cpp
-  checks/fencing.cpp checks/handoff.cpp checks/history.cpp checks/judge.cpp checks/ledger.cpp
-  checks/lineage.cpp checks/liveness.cpp checks/ordering.cpp
-  checks/command_durability.cpp checks/command_exactly_once.cpp checks/command_ordering.cpp
-  checks/docket.cpp checks/instruction.cpp checks/linearizability.cpp checks/register_search.cpp
-  checks/dead_letters.cpp checks/isolation.cpp checks/leases.cpp checks/queue.cpp
-  checks/queue_counts.cpp checks/retention.cpp checks/routing.cpp checks/subscription.cpp
-  checks/readers.cpp checks/timeline.cpp checks/wording.cpp
-  checks/duties.cpp checks/position.cpp checks/requests.cpp checks/tracking.cpp
-  checks/tracking_record.cpp checks/bounded.cpp checks/meanings.cpp checks/promises.cpp checks/mqtt.cpp
-  checks/kafka.cpp checks/access.cpp checks/backup.cpp
+weir_library(weir_sim_checks checks/checks.cpp checks/cluster/convergence.cpp
+  checks/streams/durability.cpp checks/streams/exactly_once.cpp checks/cluster/fencing.cpp
+  checks/cluster/handoff.cpp checks/history.cpp checks/judge.cpp checks/streams/ledger.cpp
+  checks/cluster/lineage.cpp checks/cluster/liveness.cpp checks/streams/ordering.cpp
+  checks/state/durability.cpp checks/state/exactly_once.cpp checks/state/ordering.cpp
+  checks/state/docket.cpp checks/state/instruction.cpp checks/state/linearizability.cpp
+  checks/state/register_search.cpp checks/queues/dead_letters.cpp checks/streams/isolation.cpp
+  checks/queues/leases.cpp checks/queues/queue.cpp checks/queues/queue_counts.cpp
+  checks/streams/retention.cpp checks/streams/routing.cpp checks/streams/subscription.cpp
+  checks/streams/readers.cpp checks/streams/timeline.cpp checks/wording.cpp
+  checks/tracking/duties.cpp checks/tracking/position.cpp checks/tracking/requests.cpp
+  checks/tracking/tracking.cpp checks/tracking/record.cpp checks/cluster/bounded.cpp
+  checks/meanings.cpp checks/cluster/promises.cpp checks/protocols/mqtt.cpp
+  checks/protocols/kafka.cpp checks/cluster/access.cpp checks/cluster/backup.cpp
   USES weir_sim_plan)
 
-weir_library(weir_registers run/registers.cpp USES weir_base)
+weir_library(weir_registers workloads/registers.cpp USES weir_base)
 
-weir_library(weir_sim
-  run/application.cpp run/chores.cpp run/cluster.cpp run/host_faults.cpp run/injector.cpp
-  run/journal.cpp run/network_faults.cpp run/operator_faults.cpp run/run.cpp run/session.cpp
-  run/stage.cpp run/workloads.cpp
-  run/commands.cpp run/damage.cpp run/disk_faults.cpp run/ending.cpp run/pace.cpp run/loss_faults.cpp
-  run/absence.cpp run/taint.cpp
-  run/destinations.cpp run/queue_tasks.cpp run/session_messaging.cpp run/subscribers.cpp
-  run/handlers.cpp run/tracking_tasks.cpp run/deployment.cpp run/instances.cpp run/recorder.cpp
-  run/rig.cpp run/rollout.cpp run/services.cpp run/gauges.cpp run/minority.cpp run/users.cpp
-  run/access_tasks.cpp run/errand.cpp run/intruders.cpp
-  run/flood_fault.cpp run/stop_fault.cpp run/device.cpp run/device_tasks.cpp
-  sweep/real_clock.cpp sweep/record.cpp sweep/reduce.cpp sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp
-  cli/check.cpp cli/commands.cpp cli/debugger.cpp cli/diagram.cpp cli/main.cpp cli/progress.cpp
-  cli/replay.cpp
-  run/kafka_link.cpp run/kafka_member.cpp run/kafka_producer.cpp run/kafka_tasks.cpp
-  run/backup.cpp run/restore.cpp
-  USES weir_backup weir_client weir_kafka weir_sim_kafka weir_mqtt weir_sim_mqtt weir_registers weir_reports ${CMAKE_DL_LIBS} weir_sim_checks weir_sim_plan weir_sim_world weir_tracking)
+weir_library(weir_sim hosts/application.cpp workloads/chores.cpp hosts/cluster.cpp faults/host.cpp
+  faults/injector.cpp run/journal.cpp faults/network.cpp faults/operator.cpp run/run.cpp
+  hosts/session.cpp run/stage.cpp workloads/workloads.cpp workloads/commands.cpp faults/damage.cpp
+  faults/disk.cpp run/ending.cpp workloads/pace.cpp faults/loss.cpp workloads/absence.cpp
+  faults/taint.cpp workloads/destinations.cpp workloads/queues.cpp hosts/session_messaging.cpp
+  workloads/subscribers.cpp workloads/handlers.cpp workloads/tracking.cpp deployment/deployment.cpp
+  deployment/instances.cpp run/recorder.cpp deployment/rig.cpp deployment/rollout.cpp
+  deployment/services.cpp run/gauges.cpp faults/minority.cpp workloads/users.cpp
+  workloads/access.cpp hosts/errand.cpp faults/intruders.cpp faults/flood.cpp faults/stop.cpp
+  mqtt/device.cpp mqtt/tasks.cpp sweep/real_clock.cpp sweep/record.cpp sweep/reduce.cpp
+  sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp cli/check.cpp cli/commands.cpp
+  cli/debugger.cpp cli/diagram.cpp cli/main.cpp cli/progress.cpp cli/replay.cpp kafka/link.cpp
+  kafka/member.cpp kafka/producer.cpp kafka/tasks.cpp workloads/backup.cpp workloads/restore.cpp
+  USES weir_backup weir_client weir_kafka weir_sim_kafka weir_mqtt weir_sim_mqtt weir_registers
+       weir_reports ${CMAKE_DL_LIBS} weir_sim_checks weir_sim_plan weir_sim_world weir_tracking)
 target_link_libraries(weir_sim PRIVATE $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 set_property(SOURCE cli/main.cpp PROPERTY COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
 

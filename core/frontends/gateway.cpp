@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "core/broker/broker.h"
 #include "core/frontends/pipe.h"
+#include "core/node/broker.h"
 
 namespace weir::frontends {
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "core/base/callbacks.h"
-#include "core/broker/node.h"
-#include "core/broker/rights.h"
+#include "core/node/clients/rights.h"
+#include "core/node/node.h"
 #include "core/wire/admin.h"
 #include "core/wire/handshake.h"
 

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "core/broker/config.h"
 #include "core/frontends/channel.h"
+#include "core/node/config.h"
 
 namespace weir::frontends {
 

@@ -9,12 +9,12 @@
 #include "core/base/footprint.h"
 #include "core/consensus/group.h"
 #include "core/partition/agreement.h"
-#include "core/partition/donor.h"
-#include "core/partition/image_fetch.h"
 #include "core/partition/leadership.h"
-#include "core/partition/learner.h"
-#include "core/partition/mender.h"
 #include "core/partition/pursuit.h"
+#include "core/partition/transfer/donor.h"
+#include "core/partition/transfer/image_fetch.h"
+#include "core/partition/transfer/learner.h"
+#include "core/partition/transfer/mender.h"
 #include "core/storage/replica_store.h"
 
 namespace weir::partition {

@@ -50,7 +50,7 @@ struct UserClaim {
   void serialize(auto& archive) { archive(name); }
 };
 
-/// Who a node says that it is. See core/broker/gate.h.
+/// Who a node says that it is. See core/node/cluster/gate.h.
 struct NodeClaim {
   NodeId node;
   /// Its public key.
@@ -67,7 +67,7 @@ struct Hello {
   std::string magic;
   std::uint32_t oldest_version = 0;
   std::uint32_t newest_version = 0;
-  /// From a node. After the welcome, its frames are those of core/broker/peer_protocol.h.
+  /// From a node. After the welcome, its frames are those of core/node/cluster/peer_protocol.h.
   std::optional<PeerIdentity> peer{};
   std::optional<UserClaim> user{};
   /// Empty unless the dialler has a password or a key to prove, and so wants a `Challenge`.

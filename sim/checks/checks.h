@@ -4,13 +4,13 @@
 #include <cstdint>
 #include <optional>
 
-#include "sim/checks/docket.h"
-#include "sim/checks/duties.h"
+#include "sim/checks/cluster/lineage.h"
 #include "sim/checks/evidence.h"
 #include "sim/checks/judge.h"
-#include "sim/checks/leases.h"
-#include "sim/checks/ledger.h"
-#include "sim/checks/lineage.h"
+#include "sim/checks/queues/leases.h"
+#include "sim/checks/state/docket.h"
+#include "sim/checks/streams/ledger.h"
+#include "sim/checks/tracking/duties.h"
 #include "sim/plan/names.h"
 
 namespace weir::sim {

@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "core/base/trace.h"
-#include "sim/checks/access_record.h"
-#include "sim/checks/backup_record.h"
+#include "sim/checks/cluster/access_record.h"
+#include "sim/checks/cluster/backup_record.h"
 #include "sim/checks/history.h"
-#include "sim/checks/kafka_record.h"
-#include "sim/checks/mqtt_record.h"
-#include "sim/checks/timeline.h"
-#include "sim/checks/tracking_record.h"
+#include "sim/checks/protocols/kafka_record.h"
+#include "sim/checks/protocols/mqtt_record.h"
+#include "sim/checks/streams/timeline.h"
+#include "sim/checks/tracking/record.h"
 
 namespace weir::sim {
 

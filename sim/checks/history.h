@@ -11,7 +11,7 @@
 #include <variant>
 #include <vector>
 
-#include "sim/checks/instruction.h"
+#include "sim/checks/state/instruction.h"
 #include "sim/plan/names.h"
 #include "weir/client.h"
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "core/base/ids.h"
-#include "core/broker/node.h"
+#include "core/node/node.h"
 #include "sim/plan/deployed.h"
 #include "sim/plan/duration.h"
 

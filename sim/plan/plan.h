@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/broker/config.h"
+#include "core/node/config.h"
 #include "sim/plan/names.h"
 #include "sim/world/drive.h"
 #include "sim/world/link.h"
@@ -39,7 +39,7 @@ struct QueuePlan : DestinationPlan {
   QueuePlan() { queue.emplace(); }
 };
 
-/// A state in the default namespace, which runs one of the programs of sim/run/registers.h.
+/// A state in the default namespace, which runs one of the programs of sim/workloads/registers.h.
 struct StatePlan {
   /// It is created under version 1 of its program, before the workload begins.
   StateOptions options;

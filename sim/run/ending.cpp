@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/broker/verify.h"
+#include "core/node/disk/verify.h"
 
 namespace weir::sim {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "sim/run/injector.h"
+#include "sim/faults/injector.h"
 
 namespace weir::sim {
 

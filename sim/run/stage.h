@@ -8,14 +8,14 @@
 #include <utility>
 #include <vector>
 
+#include "sim/deployment/rollout.h"
+#include "sim/faults/damage.h"
+#include "sim/hosts/application.h"
+#include "sim/hosts/cluster.h"
+#include "sim/mqtt/device.h"
 #include "sim/plan/plan.h"
-#include "sim/run/application.h"
-#include "sim/run/cluster.h"
-#include "sim/run/damage.h"
-#include "sim/run/device.h"
 #include "sim/run/halt.h"
 #include "sim/run/journal.h"
-#include "sim/run/rollout.h"
 
 namespace weir::sim {
 

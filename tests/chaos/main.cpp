@@ -6,11 +6,11 @@
 #include <cstdio>
 #include <random>
 
+#include "server/terminal/units.h"
 #include "sim/checks/checks.h"
 #include "tests/chaos/forgeries.h"
 #include "tests/chaos/nemesis.h"
 #include "tests/chaos/workload.h"
-#include "tools/weir/units.h"
 
 namespace weir::chaos {
 namespace {

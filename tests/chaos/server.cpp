@@ -1,6 +1,6 @@
 // `weir serve`, with the programs whose answers the simulator's checks understand.
 
-#include "sim/run/registers.h"
+#include "sim/workloads/registers.h"
 #include "weir/serve.h"
 
 int main(int argc, char** argv) {

@@ -6,8 +6,8 @@
 #include <sstream>
 #include <thread>
 
-#include "sim/checks/ledger.h"
-#include "sim/run/registers.h"
+#include "sim/checks/streams/ledger.h"
+#include "sim/workloads/registers.h"
 #include "tests/chaos/cluster.h"
 #include "tests/chaos/recorder.h"
 #include "weir/connect.h"

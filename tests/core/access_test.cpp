@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "core/broker/trust.h"
 #include "core/machines/catalog/changes.h"
+#include "core/node/cluster/trust.h"
 #include "core/partition/effects.h"
 
 namespace weir::test {

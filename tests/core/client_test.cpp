@@ -7,7 +7,7 @@
 
 #include <map>
 
-#include "core/broker/node.h"
+#include "core/node/node.h"
 #include "sim/world/world.h"
 
 namespace weir {

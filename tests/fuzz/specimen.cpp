@@ -4,7 +4,7 @@
 
 #include "core/base/assert.h"
 #include "core/base/frame.h"
-#include "sim/run/registers.h"
+#include "sim/workloads/registers.h"
 #include "weir/client.h"
 
 namespace weir::fuzz {

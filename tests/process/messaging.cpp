@@ -1,6 +1,6 @@
 #include "tests/process/messaging.h"
 
-#include "tools/weir/format.h"
+#include "cli/output/format.h"
 
 void weir::PrintTo(const QueueCounts& counts, std::ostream* stream) {
   for (const auto& [name, count] : cli::kQueueCounts)

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "core/broker/node.h"
+#include "core/node/node.h"
 #include "real/disk.h"
 #include "real/tls.h"
 #include "tests/process/cluster.h"

@@ -1,4 +1,4 @@
-#include "tools/weir/units.h"
+#include "server/terminal/units.h"
 
 #include <gtest/gtest.h>
 

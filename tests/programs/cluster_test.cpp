@@ -1,7 +1,7 @@
 // Programs on three simulated nodes, as their clients see them.
 
 #include "examples/balances/balances.h"
-#include "programs/stock.h"
+#include "server/programs/stock.h"
 #include "tests/programs/partition.h"
 #include "tests/programs/reducers.h"
 #include "tests/programs/simulated_cluster.h"

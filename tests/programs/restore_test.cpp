@@ -1,12 +1,12 @@
 // Backups and restores of a simulated cluster, over seeds.
 
-#include "core/broker/backup/restore.h"
+#include "core/node/backup/restore.h"
 
 #include <gtest/gtest.h>
 
-#include "core/broker/data_directory.h"
-#include "core/broker/node.h"
-#include "programs/stock.h"
+#include "core/node/disk/data_directory.h"
+#include "core/node/node.h"
+#include "server/programs/stock.h"
 #include "sim/world/world.h"
 #include "weir/client.h"
 

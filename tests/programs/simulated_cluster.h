@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/broker/node.h"
+#include "core/node/node.h"
 #include "sim/world/world.h"
 #include "weir/client.h"
 

@@ -1,4 +1,4 @@
-#include "programs/stock.h"
+#include "server/programs/stock.h"
 
 #include "tests/programs/partition.h"
 

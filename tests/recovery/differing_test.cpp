@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "core/broker/data_directory.h"
+#include "core/node/disk/data_directory.h"
 #include "tests/recovery/nodes.h"
 
 namespace weir::test {

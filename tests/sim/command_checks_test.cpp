@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "sim/checks/register_search.h"
+#include "sim/checks/state/register_search.h"
 #include "sim/world/rng.h"
 #include "tests/sim/history.h"
 

@@ -1,9 +1,9 @@
-#include "sim/run/damage.h"
+#include "sim/faults/damage.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "sim/run/destinations.h"
+#include "sim/workloads/destinations.h"
 
 namespace weir::sim {
 namespace {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "core/broker/node.h"
+#include "core/node/node.h"
 
 namespace weir::kafka {
 

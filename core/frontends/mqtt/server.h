@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "core/broker/node.h"
+#include "core/node/node.h"
 
 namespace weir::mqtt {
 

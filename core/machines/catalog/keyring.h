@@ -1,7 +1,7 @@
 #pragma once
 
-// What the catalog holds so that nodes can tell each other from strangers. core/broker/trust.h
-// says how it is used.
+// What the catalog holds so that nodes can tell each other from strangers.
+// core/node/cluster/trust.h says how it is used.
 
 #include <map>
 #include <string>

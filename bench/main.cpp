@@ -1,0 +1,154 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <exception>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "bench/backlog.h"
+#include "bench/comparison.h"
+#include "bench/filters.h"
+#include "bench/handoff.h"
+#include "bench/load.h"
+#include "bench/results.h"
+#include "bench/subscribers.h"
+#include "bench/tracking.h"
+#include "server/terminal/units.h"
+
+namespace weir::bench {
+namespace {
+
+constexpr std::string_view kUsage =
+    "Usage: weir-bench [--only WORK]... [--rounds 3] [--divide 1] [--plot FILE.svg] [--data DIR]\n"
+    "       weir-bench mqtt [--rounds 3] [--divide 1] [--plot FILE.svg] [--data DIR]\n"
+    "       weir-bench handoff [--large 1GiB] [--rounds 3] [--data DIR]\n"
+    "       weir-bench filters [--filters 1000000] [--rounds 3]\n"
+    "       weir-bench backlog [--messages 10000000] [--size 128] [--data DIR]\n"
+    "       weir-bench subscribers [--messages 1000000] [--rounds 3] [--size 128] [--data DIR]\n"
+    "       weir-bench tracking [--messages 1000000] [--rounds 3] [--size 128] [--data DIR]\n\n"
+    "Gives Weir, Redis, NATS and Mosquitto the same work on loopback, with their data under DIR\n"
+    "(by default the current directory). The works are small, large, single, replicated, read,\n"
+    "live, mqtt, connections, kafka, idle, failover and long. `--divide` makes each that many\n"
+    "times smaller. `mqtt` does just the works mqtt and connections.\n"
+    "`handoff` measures the pause in writes while a small and a large partition move.\n"
+    "`filters` measures a match among a thousand filters and among many.\n"
+    "`backlog` measures a node's memory and disk as a queue is filled, recovered and drained.\n"
+    "`subscribers` measures live delivery with and without a subscriber that has stopped.\n"
+    "`tracking` measures requests, handled events, and how soon an idle tracker wakes.\n";
+
+struct Options {
+  Load load;
+  Trial trial{};
+  std::size_t rounds = 3;
+  std::size_t filters = 1'000'000;
+  std::uint64_t large_bytes = std::uint64_t{1} << 30U;
+};
+
+Result<void> set(Options& options, std::string_view flag, std::string_view text) {
+  const auto count = [&](auto& target, std::uint64_t most) {
+    return cli::parse_count(text, 1, most).map([&](std::uint64_t number) { target = number; });
+  };
+  if (flag == "--messages") return count(options.load.messages, 1'000'000'000);
+  if (flag == "--rounds") return count(options.rounds, 100);
+  if (flag == "--divide") return count(options.trial.divisor, 1000);
+  if (flag == "--plot") {
+    options.trial.plot = text;
+    return {};
+  }
+  if (flag == "--only") {
+    options.trial.only.emplace_back(text);
+    if (std::ranges::count(work_names(), text) > 0) return {};
+    return fail(ErrorCode::invalid_argument, fmt::format("there is no work '{}'", text));
+  }
+  if (flag == "--filters") return count(options.filters, 10'000'000);
+  if (flag == "--data") {
+    options.load.data = text;
+    return {};
+  }
+  if (flag == "--large") {
+    return parse_size(text).map([&](std::uint64_t bytes) { options.large_bytes = bytes; });
+  }
+  options.load.size = parse_size(text).value_or(0);
+  if (options.load.size >= 16 && options.load.size <= std::size_t{64} << 10U) return {};
+  return fail(ErrorCode::invalid_argument, "it takes a size from 16 bytes to 64KiB");
+}
+
+void run_works(const Options& options) {
+  Trial trial = options.trial;
+  trial.rounds = options.rounds;
+  trial.data = options.load.data;
+  compare_with_peers(trial);
+}
+
+struct Benchmark {
+  std::string_view name;
+  std::vector<std::string_view> flags;
+  void (*run)(const Options&);
+  Options defaults{};
+};
+
+/// The one that `name` names, or else the comparison with the peers, which has no name.
+Benchmark choose(std::string_view name) {
+  const std::array<Benchmark, 7> all{{
+      {"", {"--only", "--rounds", "--divide", "--plot", "--data"}, run_works},
+      {"mqtt",
+       {"--rounds", "--divide", "--plot", "--data"},
+       run_works,
+       {.trial = {.only = {"mqtt", "connections"}}}},
+      {"handoff",
+       {"--large", "--rounds", "--data"},
+       [](const Options& o) { compare_handoffs(o.large_bytes, o.rounds, o.load.data); }},
+      {"filters",
+       {"--filters", "--rounds"},
+       [](const Options& o) { compare_filter_counts(o.filters, o.rounds); }},
+      {"backlog",
+       {"--messages", "--size", "--data"},
+       [](const Options& o) { measure_backlog(o.load); },
+       {.load = {.messages = 10'000'000}}},
+      {"subscribers",
+       {"--messages", "--rounds", "--size", "--data"},
+       [](const Options& o) { compare_subscribers(o.load, o.rounds); }},
+      {"tracking",
+       {"--messages", "--rounds", "--size", "--data"},
+       [](const Options& o) { measure_tracking(o.load, o.rounds); }},
+  }};
+  const auto* const named = std::ranges::find(all, name, &Benchmark::name);
+  return named == all.end() ? all.front() : *named;
+}
+
+int run(std::span<char*> arguments) {
+  const Benchmark benchmark = choose(arguments.size() > 1 ? arguments[1] : "");
+  Options options = benchmark.defaults;
+  for (std::size_t i = benchmark.name.empty() ? 1 : 2; i < arguments.size(); i += 2) {
+    const std::string_view flag = arguments[i];
+    if (flag == "--help") {
+      fmt::print("{}", kUsage);
+      return 0;
+    }
+    const Result<void> done =
+        std::ranges::count(benchmark.flags, flag) == 0
+            ? fail(ErrorCode::invalid_argument, "there is no such flag")
+            : set(options, flag, i + 1 < arguments.size() ? arguments[i + 1] : "");
+    if (!done) {
+      fmt::print(stderr, "weir-bench: {}: {}\n{}", flag, done.error().message, kUsage);
+      return 2;
+    }
+  }
+  benchmark.run(options);
+  return 0;
+}
+
+}  // namespace
+}  // namespace weir::bench
+
+int main(int argc, char** argv) {
+  try {
+    return weir::bench::run({argv, static_cast<std::size_t>(argc)});
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "weir-bench: {}\n", error.what());
+    return 1;
+  }
+}

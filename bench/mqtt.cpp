@@ -1,0 +1,77 @@
+#include "bench/mqtt.h"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <deque>
+
+#include "bench/peers/mqtt_link.h"
+#include "bench/peers/weir.h"
+#include "bench/results.h"
+#include "bench/works.h"
+
+namespace weir::bench {
+namespace {
+
+traffic::Sample drive_qos1(const std::string& address, const traffic::Shape& shape) {
+  real::Loop loop;
+  return must(traffic::drive(loop, shape, mqtt_publishers(loop.environment(), address)));
+}
+
+}  // namespace
+
+traffic::Sample publish_over_mqtt(const Trial& trial, const traffic::Shape& shape) {
+  const test::ReservedPort port;
+  WeirStore store(trial.data, 1, {"--mqtt", port.address()});
+  const traffic::Sample sample = drive_qos1(port.address(), shape);
+  store.restart();
+  read_back(store, shape);
+  return sample;
+}
+
+traffic::Sample publish_to_mosquitto(const traffic::Shape& shape) {
+  traffic::Sample best;
+  for (const bool no_delay : {false, true}) {
+    const test::ReservedPort port;
+    const std::unique_ptr<Relay> server = start_mosquitto(port.number(), no_delay);
+    const traffic::Sample sample = drive_qos1(port.address(), shape);
+    if (sample.per_second > best.per_second) best = sample;
+  }
+  return best;
+}
+
+std::vector<Finding> idle_connections(const Trial& trial) {
+  constexpr std::uint64_t kMostBytes = std::uint64_t{200} << 20U;
+  constexpr std::size_t kDiallingAtOnce = 500;
+  const std::size_t count = 10'000 / trial.divisor;
+  rlimit files{};
+  test::checked(::getrlimit(RLIMIT_NOFILE, &files), "getrlimit");
+  files.rlim_cur = files.rlim_max;
+  test::checked(::setrlimit(RLIMIT_NOFILE, &files), "setrlimit");
+
+  const test::ReservedPort port;
+  const Nodes node(trial.data, 1, {"--mqtt", port.address()});
+  real::Loop loop;
+  std::deque<MqttLink> links;
+  std::size_t subscribed = 0;
+  std::size_t reached = 0;
+  Callback dial;
+  const auto on_subscribed = [&] {
+    if (links.size() < count) dial();
+    // One message to them all shows that each is still served.
+    if (++subscribed == count) links.front().publish("all");
+  };
+  dial = [&] {
+    links.emplace_back(loop.environment(), port.address())
+        .subscribe(on_subscribed, [&](std::string_view) {
+          if (++reached == count) loop.stop();
+        });
+  };
+  while (links.size() < std::min(count, kDiallingAtOnce)) dial();
+  loop.run();
+  const std::uint64_t peak = node.peak_memory_bytes();
+  return {{fmt::format("Memory with {} idle MQTT connections, each subscribed", count),
+           fmt::format("{} MiB", peak >> 20U), "under 200 MiB", peak < kMostBytes}};
+}
+
+}  // namespace weir::bench

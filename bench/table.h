@@ -1,0 +1,38 @@
+#pragma once
+
+// The results of the comparison, as Markdown tables and as a plot.
+
+#include <string>
+#include <vector>
+
+#include "cli/traffic/traffic.h"
+
+namespace weir::bench {
+
+/// One work, given to Weir and to a peer in turn.
+struct Race {
+  std::string work;
+  std::string peer;
+  /// The ratio of their rates that Weir aims at.
+  double target = 1;
+  /// One sample for each round.
+  std::vector<traffic::Sample> weir{};
+  std::vector<traffic::Sample> theirs{};
+};
+
+/// A figure of Weir's alone.
+struct Finding {
+  std::string work;
+  std::string figure;
+  std::string target;
+  bool met = true;
+};
+
+double median_rate(const std::vector<traffic::Sample>& samples);
+
+std::string table_of(const std::vector<Race>& races);
+std::string table_of(const std::vector<Finding>& findings);
+/// As SVG.
+std::string plot_of(const std::vector<Race>& races);
+
+}  // namespace weir::bench

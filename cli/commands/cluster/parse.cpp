@@ -1,0 +1,104 @@
+#include <fmt/core.h>
+
+#include "cli/parser.h"
+
+namespace weir::cli {
+namespace {
+
+/// The namespace stays empty if it is left out.
+Result<Grant> parse_grant(const std::string& text) {
+  const std::size_t first = text.find(':');
+  const std::size_t second = first == std::string::npos ? first : text.find(':', first + 1);
+  for (const Right right : {Right::publish, Right::consume, Right::admin}) {
+    if (text.substr(0, first) != to_string(right)) continue;
+    Grant grant{.right = right, .namespace_name = ""};
+    if (first != std::string::npos)
+      grant.namespace_name = text.substr(first + 1, second - first - 1);
+    if (second != std::string::npos) grant.filter = text.substr(second + 1);
+    return grant;
+  }
+  return fail(ErrorCode::invalid_argument,
+              fmt::format("'{}' does not start with publish, consume or admin", text));
+}
+
+void add_handoff(CommandTree& tree) {
+  const auto [app, handoff] =
+      tree.add<Handoff>(tree.root(), "handoff", "Move a partition to other nodes",
+                        "weir handoff orders 0 --to 2,3,4\n  weir handoff orders 0 --abort",
+                        [](const Handoff& command) {
+                          if (command.to.empty() && !command.abort)
+                            throw CLI::RequiredError("--to or --abort");
+                        });
+  required_name(app, handoff.stream, "The stream, queue or state, or $mqtt or $kafka");
+  value(app, "PARTITION", "", handoff.partition, count<std::uint32_t>, "From 0")->required();
+  CLI::Option* to =
+      values(app, "--to", "NODE,...", handoff.to, node_id, "The new replicas")->delimiter(',');
+  app.add_flag("--abort", handoff.abort, "Stop the handoff in progress")->excludes(to);
+}
+
+void add_node(CommandTree& tree) {
+  using Change = ChangeNode::Change;
+  CLI::App& node = tree.family("node", "Add, drain or remove nodes",
+                               "weir node add 4 127.0.0.1:7424\n  weir node remove 1");
+  const auto add = [&](Change change, const char* name, const char* help, const char* example) {
+    const auto added = tree.add<ChangeNode>(node, name, help, example);
+    added.command.change = change;
+    value(added.app, "ID", "", added.command.node, node_id, "The node's number")->required();
+    if (change == Change::add) {
+      value(added.app, "ADDRESS", "", added.command.address, host_and_port, "Its HOST:PORT")
+          ->required();
+    }
+    added.app.add_flag("--no-wait", added.command.no_wait, "Return once the change is decided");
+  };
+  add(Change::add, "add", "Add a node, or make a draining one active again",
+      "weir node add 4 127.0.0.1:7424");
+  add(Change::drain, "drain", "Move every replica off a node", "weir node drain 1");
+  add(Change::remove, "remove", "Drain a node, dead or alive, and forget it", "weir node remove 1");
+}
+
+void complete_grants(AddUser& command) {
+  for (Grant& grant : command.user.grants) {
+    if (grant.namespace_name.empty()) grant.namespace_name = command.user.home;
+  }
+  if (command.admin) command.user.grants.push_back({Right::admin, "*"});
+}
+
+void add_user(CommandTree& tree) {
+  CLI::App& user = tree.family("user", "Add, remove or list users",
+                               "weir user add root --admin\n  weir user list");
+  const auto [app, add] =
+      tree.add<AddUser>(user, "add", "Add or replace a user",
+                        "weir user add root --admin --password-file root.password\n"
+                        "  weir user add sensor-7 --home plant --allow "
+                        "'publish:plant:devices/{user}/#' --no-password",
+                        complete_grants);
+  required_name(app, add.user.name, "Also the common name of the user's certificate");
+  value(app, "--home", "NAMESPACE", add.user.home, any_text, "Used when the user names none")
+      ->default_str(add.user.home);
+  values(app, "--allow", "RIGHT[:NAMESPACE[:FILTER]]", add.user.grants, parse_grant,
+         "publish, consume or admin; by default in all of the home; may be repeated");
+  app.add_flag("--admin", add.admin, "Admin on all namespaces, nodes and users");
+  CLI::Option* file =
+      value(app, "--password-file", "FILE", add.password_file, any_text,
+            "The new password; by default WEIR_NEW_PASSWORD, or else standard input");
+  app.add_flag("--no-password", add.no_password, "Only a certificate will do")->excludes(file);
+
+  const auto drop = tree.add<RemoveUser>(user, "remove", "Remove a user", "weir user remove app");
+  required_name(drop.app, drop.command.name, "The user");
+  tree.add<ListUsers>(user, "list", "List the users and their rights", "weir user list --json");
+}
+
+}  // namespace
+
+void add_cluster_commands(CommandTree& tree) {
+  tree.add<Status>(tree.root(), "status", "Show nodes, partitions, leaders, epochs and lag",
+                   "weir status --server 127.0.0.1:7421 --json");
+  add_handoff(tree);
+  add_node(tree);
+  add_user(tree);
+  const auto [app, backup] = tree.add<Backup>(
+      tree.root(), "backup", "Copy all of a running cluster's data", "weir backup monday");
+  value(app, "DIR", "", backup.directory, any_text, "An empty or a new directory")->required();
+}
+
+}  // namespace weir::cli

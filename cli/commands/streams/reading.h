@@ -1,0 +1,45 @@
+#pragma once
+
+// What `read` does the same with and without a consumer.
+
+#include <chrono>
+#include <cstddef>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "cli/commands.h"
+
+namespace weir::cli {
+
+/// Shared among the partitions that are followed at once.
+inline constexpr std::size_t kFetchBytes = std::size_t{4} << 20U;
+
+Result<std::vector<std::uint32_t>> partitions_to_read(const Read& command, Client& client);
+/// Where `--from` is in this partition.
+Result<Offset> first_offset(const Read& command, Client& client, std::uint32_t partition,
+                            OffsetRange range);
+Result<void> read_as_consumer(const Read& command, const Context& context);
+
+/// Keeps a fetch in flight for each source, and shows each as it ends, until none is `wanted`.
+template <class Source>
+Result<void> follow_all(std::vector<Source>& sources, const std::uint64_t& wanted, auto fetch,
+                        auto show) {
+  // A client cannot wait for the first of several futures, so a follower looks at them in turn.
+  constexpr Duration kPollInterval = std::chrono::milliseconds(5);
+  std::vector<decltype(fetch(sources.front()))> fetches;
+  for (Source& source : sources) fetches.push_back(fetch(source));
+  while (wanted > 0) {
+    bool idle = true;
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      if (sources.size() > 1 && !fetches[i].ready()) continue;
+      idle = false;
+      if (auto shown = show(std::move(fetches[i]), sources[i]); !shown || wanted == 0) return shown;
+      fetches[i] = fetch(sources[i]);
+    }
+    if (idle) std::this_thread::sleep_for(kPollInterval);
+  }
+  return {};
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,165 @@
+#include <fmt/core.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "cli/commands.h"
+#include "server/terminal/input.h"
+
+namespace weir::cli {
+namespace {
+
+using Pending = Future<Result<Acknowledgement>>;
+
+constexpr std::size_t kMaxQueuedLines = 4096;
+
+/// An error unless every copy was stored. It tells what became of each.
+Result<Acknowledgement> stored_everywhere(Result<Acknowledgement> result) {
+  if (!result || result->stored()) return result;
+  Error error;
+  for (const Copy& copy : result->copies) {
+    if (!error.message.empty()) error.message += "; ";
+    error.message += fmt::format("{}/{} ", copy.destination, copy.partition);
+    if (const auto* refused = std::get_if<Refused>(&copy.outcome)) {
+      error.code = refused->error.code;
+      error.message += "refused the message: " + refused->error.message;
+    } else if (const auto* unknown = std::get_if<Unknown>(&copy.outcome)) {
+      error.code = ErrorCode::unknown_outcome;
+      error.message += "may or may not have stored the message: " + unknown->cause.message;
+    } else {
+      error.message += "stored the message";
+    }
+  }
+  return fail(std::move(error));
+}
+
+void warn_of_no_match(const std::string& topic) {
+  print_warning(
+      fmt::format("no stream or queue is bound to the topic '{}', so nothing was stored", topic));
+}
+
+/// Carries publishes in flight, in order, from the thread that sends to the one that reports.
+class Window {
+ public:
+  void add(Pending pending) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return queue_.size() < kMaxQueuedLines; });
+    queue_.push_back(std::move(pending));
+    changed_.notify_one();
+  }
+
+  void close() {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    changed_.notify_one();
+  }
+
+  /// Waits for at least one. Empty once the window is closed and all have been taken.
+  std::deque<Pending> take_all() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return closed_ || !queue_.empty(); });
+    changed_.notify_one();
+    return std::exchange(queue_, {});
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Pending> queue_;
+  bool closed_ = false;
+};
+
+/// Sending and reporting each have a thread, so that neither waits for the other's input.
+class LinePublisher {
+ public:
+  LinePublisher(const Message& pattern, const Context& context)
+      : pattern_(pattern), context_(context) {}
+
+  Result<void> run() {
+    Result<void> sent;
+    std::jthread sender([&] {
+      sent = send();
+      window_.close();
+    });
+    // After a failure the rest of the window is still reported: it may well have been stored.
+    for (auto batch = window_.take_all(); !batch.empty(); batch = window_.take_all()) {
+      for (Pending& pending : batch) {
+        if (!pending.ready()) flush();
+        report(stored_everywhere(pending.get()));
+      }
+      flush();
+    }
+    sender.join();
+    if (!first_failure_) return sent;
+    return fail(first_failure_->code,
+                fmt::format("{} ({} of the {} lines sent were not acknowledged)",
+                            first_failure_->message, failures_, reported_));
+  }
+
+ private:
+  Result<void> send() {
+    LineReader reader;
+    for (std::uint64_t number = 1;; ++number) {
+      Result<std::optional<std::string>> line = reader.next(stop_);
+      if (!line) return fail(line.error());
+      if (!*line) return {};
+      Message message = pattern_;
+      message.payload = std::move(*line);
+      if (message.id) *message.id += fmt::format(":{}", number);
+      window_.add(context_.client.publish(std::move(message)));
+    }
+  }
+
+  void report(const Result<Acknowledgement>& result) {
+    ++reported_;
+    if (!result) {
+      ++failures_;
+      stop_ = true;
+      if (first_failure_) return;
+      first_failure_ = {result.error().code,
+                        fmt::format("line {}: {}", reported_, result.error().message)};
+      return;
+    }
+    if (result->copies.empty() && !std::exchange(warned_, true)) warn_of_no_match(pattern_.topic);
+    print(context_.format.acknowledged(*result, reported_));
+  }
+
+  /// The failure itself is reported by the program's last flush.
+  void flush() {
+    if (!flush_output()) stop_ = true;
+  }
+
+  const Message& pattern_;
+  const Context& context_;
+  Window window_;
+  std::atomic<bool> stop_ = false;
+
+  std::uint64_t reported_ = 0;
+  std::uint64_t failures_ = 0;
+  std::optional<Error> first_failure_;
+  bool warned_ = false;
+};
+
+}  // namespace
+
+Result<void> run(const Publish& command, const Context& context) {
+  if (command.lines) return LinePublisher(command.message, context).run();
+
+  Message message = command.message;
+  if (command.file) {
+    Result<std::string> payload = read_payload(*command.file);
+    if (!payload) return fail(payload.error());
+    message.payload = std::move(*payload);
+  }
+  const auto result = stored_everywhere(context.client.publish(std::move(message)).get());
+  if (!result) return fail(result.error());
+  if (result->copies.empty()) warn_of_no_match(command.message.topic);
+  print(context.format.acknowledged(*result, std::nullopt));
+  return {};
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "cli/traffic/traffic.h"
+#include "core/node/backup/restore.h"
+#include "core/node/disk/salvage.h"
+#include "core/node/disk/verify.h"
+#include "weir/client.h"
+#include "weir/cluster.h"
+#include "weir/io.h"
+#include "weir/message.h"
+#include "weir/state.h"
+#include "weir/users.h"
+
+namespace weir::cli {
+
+struct StreamReport {
+  StreamInfo info;
+  /// Of its first partitions, as far as they could be asked.
+  std::vector<OffsetRange> ranges{};
+};
+
+struct QueueReport {
+  QueueInfo info;
+  /// Absent if the queue could not be asked.
+  std::optional<QueueCounts> counts{};
+};
+
+struct ConsumerReport {
+  std::string stream;
+  std::string name;
+  /// At least one.
+  std::vector<ConsumerInfo> partitions;
+
+  [[nodiscard]] std::uint64_t lag() const {
+    std::uint64_t sum = 0;
+    for (const ConsumerInfo& partition : partitions) sum += partition.lag;
+    return sum;
+  }
+};
+
+/// Each count with its name, in the order in which they are shown.
+inline constexpr std::array<std::pair<std::string_view, std::uint64_t QueueCounts::*>, 8>
+    kQueueCounts{{{"ready", &QueueCounts::ready},
+                  {"leased", &QueueCounts::leased},
+                  {"delayed", &QueueCounts::delayed},
+                  {"parked", &QueueCounts::parked},
+                  {"acknowledged", &QueueCounts::acknowledged},
+                  {"dead_lettered", &QueueCounts::dead_lettered},
+                  {"dropped", &QueueCounts::dropped},
+                  {"purged", &QueueCounts::purged}}};
+
+/// Renders each kind of result as whole lines.
+class Format : public Interface {
+ public:
+  [[nodiscard]] virtual std::string status(const ClusterStatus& status) const = 0;
+  [[nodiscard]] virtual std::string stream(const StreamReport& stream) const = 0;
+  [[nodiscard]] virtual std::string streams(const std::vector<StreamInfo>& streams) const = 0;
+  [[nodiscard]] virtual std::string queue(const QueueReport& queue) const = 0;
+  [[nodiscard]] virtual std::string queues(const std::vector<QueueReport>& queues) const = 0;
+  [[nodiscard]] virtual std::string consumer(const ConsumerReport& consumer) const = 0;
+  [[nodiscard]] virtual std::string consumers(
+      const std::vector<ConsumerReport>& consumers) const = 0;
+  [[nodiscard]] virtual std::string updated(const std::string& name,
+                                            const Spread& spread) const = 0;
+  [[nodiscard]] virtual std::string purged(const std::string& name, std::uint64_t count) const = 0;
+  [[nodiscard]] virtual std::string deleted(const std::string& name) const = 0;
+  /// Every copy has been stored. `line` is the message's line of input, if it has one.
+  [[nodiscard]] virtual std::string acknowledged(const Acknowledgement& acknowledgement,
+                                                 std::optional<std::uint64_t> line) const = 0;
+  [[nodiscard]] virtual std::string message(const StoredMessage& stored) const = 0;
+  [[nodiscard]] virtual std::string delivery(const Delivery& delivery) const = 0;
+  /// One that a subscription received, and so has no place or time.
+  [[nodiscard]] virtual std::string live_message(const Message& message) const = 0;
+  /// Where a partition is after a handoff or its abort.
+  [[nodiscard]] virtual std::string placement(const std::string& stream,
+                                              const PartitionInfo& partition) const = 0;
+  [[nodiscard]] virtual std::string state(const StateInfo& state) const = 0;
+  [[nodiscard]] virtual std::string states(const std::vector<StateInfo>& states) const = 0;
+  [[nodiscard]] virtual std::string receipt(const Receipt& receipt) const = 0;
+  [[nodiscard]] virtual std::string node_changed(NodeId node, std::string_view outcome) const = 0;
+  [[nodiscard]] virtual std::string users(const std::vector<UserInfo>& users) const = 0;
+  [[nodiscard]] virtual std::string throughput(const traffic::Shape& shape,
+                                               const traffic::Sample& sample) const = 0;
+  [[nodiscard]] virtual std::string salvaged(const broker::Salvage& salvage) const = 0;
+  [[nodiscard]] virtual std::string verdict(const broker::Verdict& verdict) const = 0;
+  [[nodiscard]] virtual std::string backed_up(const backup::Summary& summary) const = 0;
+  /// Unless `written`, its sources were only checked.
+  [[nodiscard]] virtual std::string restored(const backup::Restoration& restoration,
+                                             bool written) const = 0;
+};
+
+const Format& text_format();
+const Format& json_format();
+
+std::string_view to_string(HandoffPhase phase);
+std::string_view to_string(NodeState state);
+std::string_view to_string(Right right);
+std::string_view to_string(WhenFull policy);
+
+}  // namespace weir::cli

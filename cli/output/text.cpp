@@ -1,0 +1,355 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <iterator>
+
+#include "cli/output/format.h"
+#include "core/base/ids.h"
+#include "server/terminal/units.h"
+
+namespace weir::cli {
+namespace {
+
+using Row = std::vector<std::string>;
+
+std::string table(const std::vector<Row>& rows) {
+  std::vector<std::size_t> widths(rows.front().size());
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i + 1 < row.size(); ++i) {
+      text += row[i] + std::string(widths[i] + 2 - row[i].size(), ' ');
+    }
+    text += row.back() + '\n';
+  }
+  return text;
+}
+
+template <class T>
+std::string cell(const T& value) {
+  return fmt::format("{}", value);
+}
+
+template <class T>
+std::string cell(const std::optional<T>& value) {
+  return value ? cell(*value) : "-";
+}
+
+template <class T>
+std::string joined(const std::vector<T>& values, std::string_view separator = ",") {
+  std::string text;
+  for (const T& value : values) {
+    if (&value != values.data()) text += separator;
+    text += cell(value);
+  }
+  return text;
+}
+
+std::string handoff_of(const PartitionInfo& partition) {
+  if (!partition.handoff) return "-";
+  return fmt::format("{} to {}", to_string(partition.handoff->phase),
+                     joined(partition.handoff->to));
+}
+
+std::string lost_of(const PartitionInfo& partition) {
+  return partition.lost.empty() ? "-" : joined(partition.lost);
+}
+
+std::vector<Row> partition_rows(const std::vector<PartitionInfo>& partitions) {
+  std::vector<Row> rows{{"PARTITION", "EPOCH", "REPLICAS", "HANDOFF"}};
+  for (const PartitionInfo& partition : partitions) {
+    rows.push_back({cell(partition.index), cell(partition.epoch), joined(partition.replicas),
+                    handoff_of(partition)});
+  }
+  return rows;
+}
+
+/// Zero stands for no limit.
+template <class T>
+std::string limit_cell(T limit, std::string (*format)(T)) {
+  return limit == T() ? "none" : format(limit);
+}
+
+std::string limit_cell(std::uint64_t limit) { return limit == 0 ? "none" : cell(limit); }
+
+std::string bindings_of(const std::vector<std::string>& bindings) {
+  return bindings.empty() ? "-" : joined(bindings, " ");
+}
+
+std::string count_of(const QueueReport& queue, std::uint64_t QueueCounts::* count) {
+  return queue.counts ? cell((*queue.counts).*count) : "-";
+}
+
+std::string claims_of(const ConsumerInfo& consumer) {
+  std::vector<std::string> claims;
+  for (const Claim& claim : consumer.claims) {
+    claims.push_back(claim.first == claim.end
+                         ? "standby"
+                         : fmt::format("{}-{}@{}", claim.first, claim.end - 1, claim.epoch));
+  }
+  return claims.empty() ? "-" : joined(claims, " ");
+}
+
+std::string text_of(const backup::Summary& summary) {
+  return fmt::format("{} partitions, {} bytes, of the cluster {:016x}", summary.partitions,
+                     summary.bytes, summary.cluster.value);
+}
+
+class TextFormat final : public Format {
+ public:
+  [[nodiscard]] std::string status(const ClusterStatus& status) const override {
+    std::string text = fmt::format(
+        "cluster {:016x}, {}\ncatalog on {}, leader {}, lost {}, handoff {}\n\n", status.cluster_id,
+        status.settled ? "settled" : "not settled", joined(status.catalog.replicas),
+        cell(status.catalog_leader), lost_of(status.catalog), handoff_of(status.catalog));
+    for (const std::string& problem : status.problems) text += "problem: " + problem + '\n';
+    for (const std::string& warning : status.warnings) text += "warning: " + warning + '\n';
+    if (!status.problems.empty() || !status.warnings.empty()) text += '\n';
+    std::vector<Row> nodes{{"NODE", "ADDRESS", "ZONE", "REPLICAS", "STATE", "HEALTH"}};
+    for (const NodeStatus& node : status.nodes) {
+      nodes.push_back({cell(node.id), node.address, node.zone.empty() ? "-" : node.zone,
+                       cell(node.replicas), std::string(to_string(node.state)),
+                       node.reachable ? "up" : "unreachable"});
+    }
+    text += table(nodes);
+    if (status.partitions.empty()) return text;
+
+    std::vector<Row> rows{
+        {"NAME", "PARTITION", "EPOCH", "LEADER", "REPLICAS", "LAG", "LOST", "HANDOFF"}};
+    for (const PartitionStatus& partition : status.partitions) {
+      std::vector<NodeId> replicas;
+      std::vector<std::optional<std::uint64_t>> lags;
+      for (const ReplicaStatus& replica : partition.replicas) {
+        replicas.push_back(replica.node);
+        lags.push_back(replica.lag);
+      }
+      rows.push_back({partition.stream, cell(partition.info.index), cell(partition.info.epoch),
+                      cell(partition.leader), joined(replicas), joined(lags),
+                      lost_of(partition.info), handoff_of(partition.info)});
+    }
+    return text + '\n' + table(rows);
+  }
+
+  [[nodiscard]] std::string stream(const StreamReport& stream) const override {
+    std::vector<Row> rows = partition_rows(stream.info.partitions);
+    rows[0].insert(rows[0].end(), {"EARLIEST", "NEXT"});
+    for (std::size_t i = 0; i < stream.info.partitions.size(); ++i) {
+      const bool known = i < stream.ranges.size();
+      rows[i + 1].push_back(known ? cell(stream.ranges[i].earliest) : "-");
+      rows[i + 1].push_back(known ? cell(stream.ranges[i].next) : "-");
+    }
+    const StreamOptions& options = stream.info.options;
+    return table({{"stream", options.name},
+                  {"bindings", bindings_of(options.bindings)},
+                  {"retention", limit_cell(options.retention, format_duration)},
+                  {"max bytes", limit_cell(options.max_bytes, format_size)},
+                  {"receipt window", format_duration(options.receipt_window)},
+                  {"receipt capacity", cell(options.receipt_capacity)},
+                  {"segment size", format_size(options.segment_bytes)}}) +
+           '\n' + table(rows);
+  }
+
+  [[nodiscard]] std::string streams(const std::vector<StreamInfo>& streams) const override {
+    std::vector<Row> rows{{"NAME", "PARTITIONS", "REPLICAS", "BINDINGS"}};
+    for (const StreamInfo& stream : streams) {
+      rows.push_back({stream.options.name, cell(stream.partitions.size()),
+                      cell(stream.options.replicas), bindings_of(stream.options.bindings)});
+    }
+    return table(rows);
+  }
+
+  [[nodiscard]] std::string queue(const QueueReport& queue) const override {
+    const QueueOptions& options = queue.info.options;
+    const std::string settings = table({{"queue", options.name},
+                                        {"bindings", bindings_of(options.bindings)},
+                                        {"ack timeout", format_duration(options.ack_timeout)},
+                                        {"max deliveries", limit_cell(options.max_deliveries)},
+                                        {"max messages", limit_cell(options.max_messages)},
+                                        {"when full", cell(to_string(options.when_full))}});
+    std::vector<Row> counts(2);
+    for (const auto& [name, count] : kQueueCounts) {
+      std::ranges::transform(name, std::back_inserter(counts[0].emplace_back()), ::toupper);
+      counts[1].push_back(count_of(queue, count));
+    }
+    return settings + '\n' + table(counts) + '\n' + table(partition_rows({queue.info.partition}));
+  }
+
+  [[nodiscard]] std::string queues(const std::vector<QueueReport>& queues) const override {
+    std::vector<Row> rows{{"NAME", "READY", "LEASED", "DELAYED", "PARKED", "REPLICAS", "BINDINGS"}};
+    for (const QueueReport& queue : queues) {
+      const QueueOptions& options = queue.info.options;
+      rows.push_back({options.name, count_of(queue, &QueueCounts::ready),
+                      count_of(queue, &QueueCounts::leased), count_of(queue, &QueueCounts::delayed),
+                      count_of(queue, &QueueCounts::parked), cell(options.replicas),
+                      bindings_of(options.bindings)});
+    }
+    return table(rows);
+  }
+
+  [[nodiscard]] std::string updated(const std::string& name,
+                                    const Spread& /*spread*/) const override {
+    return fmt::format("updated {}\n", name);
+  }
+
+  [[nodiscard]] std::string consumer(const ConsumerReport& consumer) const override {
+    std::vector<Row> rows{{"PARTITION", "GENERATION", "POSITION", "LAG", "CLAIMS"}};
+    for (const ConsumerInfo& each : consumer.partitions) {
+      rows.push_back({cell(each.partition), cell(each.generation),
+                      cell(std::ranges::min(each.positions)), cell(each.lag), claims_of(each)});
+    }
+    return table(rows);
+  }
+
+  [[nodiscard]] std::string consumers(const std::vector<ConsumerReport>& consumers) const override {
+    std::vector<Row> rows{{"STREAM", "NAME", "APPLICATION", "TRACKERS", "LAG"}};
+    for (const ConsumerReport& consumer : consumers) {
+      std::size_t trackers = 0;
+      for (const ConsumerInfo& each : consumer.partitions) trackers += each.claims.size();
+      const std::string& application = consumer.partitions.front().application;
+      rows.push_back({consumer.stream, consumer.name, application.empty() ? "-" : application,
+                      cell(trackers), cell(consumer.lag())});
+    }
+    return table(rows);
+  }
+
+  [[nodiscard]] std::string purged(const std::string& name, std::uint64_t count) const override {
+    return fmt::format("purged {} {} from {}\n", count, count == 1 ? "message" : "messages", name);
+  }
+
+  [[nodiscard]] std::string deleted(const std::string& name) const override {
+    return fmt::format("deleted {}\n", name);
+  }
+
+  [[nodiscard]] std::string acknowledged(const Acknowledgement& acknowledgement,
+                                         std::optional<std::uint64_t> /*line*/) const override {
+    std::vector<std::string> places;
+    for (const Copy& copy : acknowledgement.copies) {
+      const auto& stored = std::get<Stored>(copy.outcome);
+      places.push_back(fmt::format("{}/{} offset {} epoch {}{}", copy.destination, copy.partition,
+                                   stored.offset, stored.epoch,
+                                   stored.replayed ? " (replayed)" : ""));
+    }
+    return places.empty() ? "no destination\n" : joined(places, ", ") + '\n';
+  }
+
+  [[nodiscard]] std::string message(const StoredMessage& stored) const override {
+    return live_message(stored.message);
+  }
+
+  [[nodiscard]] std::string delivery(const Delivery& delivery) const override {
+    return live_message(delivery.message);
+  }
+
+  [[nodiscard]] std::string live_message(const Message& message) const override {
+    return message.payload.value_or("") + '\n';
+  }
+
+  [[nodiscard]] std::string placement(const std::string& stream,
+                                      const PartitionInfo& partition) const override {
+    return fmt::format("{}/{} is on {} {} at epoch {}\n", stream, partition.index,
+                       partition.replicas.size() == 1 ? "node" : "nodes",
+                       joined(partition.replicas), partition.epoch);
+  }
+
+  [[nodiscard]] std::string state(const StateInfo& state) const override {
+    return table({{"state", state.options.name},
+                  {"program", to_string(state.fingerprint)},
+                  {"previous", state.previous ? to_string(*state.previous) : "-"},
+                  {"receipt window", format_duration(state.options.receipt_window)},
+                  {"receipt capacity", cell(state.options.receipt_capacity)}}) +
+           '\n' + table(partition_rows(state.partitions));
+  }
+
+  [[nodiscard]] std::string states(const std::vector<StateInfo>& states) const override {
+    std::vector<Row> rows{{"NAME", "PARTITIONS", "REPLICAS", "PROGRAM", "VERSION"}};
+    for (const StateInfo& state : states) {
+      rows.push_back({state.options.name, cell(state.partitions.size()),
+                      cell(state.options.replicas), state.fingerprint.name,
+                      cell(state.fingerprint.version)});
+    }
+    return table(rows);
+  }
+
+  [[nodiscard]] std::string receipt(const Receipt& receipt) const override {
+    return fmt::format("{} at partition {} sequence {} epoch {}{}: {}\n",
+                       receipt.applied ? "applied" : "rejected", receipt.partition,
+                       receipt.sequence, receipt.epoch, receipt.replayed ? " (replayed)" : "",
+                       receipt.result);
+  }
+
+  [[nodiscard]] std::string node_changed(NodeId node, std::string_view outcome) const override {
+    return fmt::format("node {} is {}\n", node, outcome);
+  }
+
+  [[nodiscard]] std::string users(const std::vector<UserInfo>& users) const override {
+    std::vector<Row> rows{{"NAME", "HOME", "PASSWORD", "RIGHTS"}};
+    for (const UserInfo& info : users) {
+      std::vector<std::string> grants;
+      for (const Grant& grant : info.user.grants) {
+        grants.push_back(
+            fmt::format("{}:{}:{}", to_string(grant.right), grant.namespace_name, grant.filter));
+      }
+      rows.push_back({info.user.name, info.user.home, info.has_password ? "yes" : "no",
+                      grants.empty() ? "-" : joined(grants, " ")});
+    }
+    return table(rows);
+  }
+
+  [[nodiscard]] std::string throughput(const traffic::Shape& shape,
+                                       const traffic::Sample& sample) const override {
+    using Milliseconds = std::chrono::duration<double, std::milli>;
+    return fmt::format(
+        "{} messages of {} bytes, {} x {} in flight: {:.0f} a second, {:.1f} MiB/s, p50 {:.2f} ms, "
+        "p99 {:.2f} ms\n",
+        shape.messages, shape.size, shape.clients, shape.in_flight, sample.per_second,
+        sample.per_second * static_cast<double>(shape.size) / (1 << 20),
+        Milliseconds(sample.p50).count(), Milliseconds(sample.p99).count());
+  }
+
+  [[nodiscard]] std::string salvaged(const broker::Salvage& salvage) const override {
+    std::string text;
+    for (const std::string& damage : salvage.damage) text += damage + '\n';
+    for (const std::string& name : salvage.kept)
+      text += name + " goes on with what could be read\n";
+    for (const std::string& name : salvage.emptied) text += name + " starts empty\n";
+    for (const std::string& name : salvage.rebuilt) text += name + " is left to the other nodes\n";
+    return text + fmt::format("node {}: {}\n", salvage.node,
+                              salvage.damage.empty() ? "nothing to salvage" : "salvaged");
+  }
+
+  [[nodiscard]] std::string verdict(const broker::Verdict& verdict) const override {
+    std::string text;
+    for (const Error& problem : verdict.problems) text += problem.message + '\n';
+    return text + fmt::format("node {}: {} replicas, {} files, {} bytes: {}\n", verdict.node,
+                              verdict.replicas, verdict.files, verdict.bytes,
+                              verdict.problems.empty() ? "sound" : "damaged");
+  }
+
+  [[nodiscard]] std::string backed_up(const backup::Summary& summary) const override {
+    return fmt::format("backed up {}\n", text_of(summary));
+  }
+
+  [[nodiscard]] std::string restored(const backup::Restoration& restoration,
+                                     bool written) const override {
+    std::string text =
+        fmt::format("{} {}\n", written ? "restored" : "can restore", text_of(restoration.summary));
+    if (restoration.taken)
+      text += "the backup was begun at " + format_time(*restoration.taken) + '\n';
+    for (const std::string& partition : restoration.empty) text += partition + " starts empty\n";
+    for (const std::string& partition : restoration.stale)
+      text += partition + " may lack acknowledged writes\n";
+    return text;
+  }
+};
+
+}  // namespace
+
+const Format& text_format() {
+  static const TextFormat format;
+  return format;
+}
+
+}  // namespace weir::cli

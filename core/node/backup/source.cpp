@@ -1,0 +1,129 @@
+#include "core/node/backup/source.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "core/machines/catalog/machine.h"
+#include "core/node/disk/data_directory.h"
+#include "core/partition/context.h"
+
+namespace weir::backup {
+namespace {
+
+using SourceHandler = std::function<void(Source)>;
+
+bool changes_ownership(const partition::Command& command) {
+  return !std::holds_alternative<wire::Write>(command) &&
+         !std::holds_alternative<partition::Order>(command);
+}
+
+/// Follows the steps of handoffs through the remnant's log, and adds it to the source.
+Result<void> add(Source& source, Remnant remnant, const std::string& file) {
+  const auto saved = partition::decode_partition(remnant.image.state);
+  if (!saved) return fail(storage::damaged(file, "its partition cannot be decoded"));
+  const Route& first = saved->ownership.route;
+  const GroupId group = remnant.group.value_or(first.group);
+  LogPosition last = remnant.image.position;
+  // Before its first image, a learner's state is only a stand-in.
+  if (last == partition::kLogOrigin && remnant.entries.empty() && group != first.group) return {};
+
+  // Any machine will do, as it is given no commands.
+  partition::Shell shell(
+      {saved->ownership, {}, {}, {}, {}, {}},
+      std::make_unique<catalog::CatalogMachine>(catalog::Catalog(), trace::Tracer()), group, {});
+  for (const storage::Entry& entry : remnant.entries) {
+    last = {last.index + 1, entry.term};
+    if (entry.payload.empty()) continue;
+    auto stamped = decode<partition::Stamped>(entry.payload);
+    if (!stamped) {
+      return fail(ErrorCode::incompatible,
+                  fmt::format("the log of group {} holds an entry of a newer build", group));
+    }
+    if (changes_ownership(stamped->command)) shell.apply(last, *stamped);
+  }
+  const partition::Ownership& ownership = shell.ownership();
+  // A target's own terms say nothing of its source, which may have thawed and gone on.
+  if (ownership.passes_to(group)) last = ownership.frozen->at;
+  remnant.reach = {ownership.route.epoch, last.term, last.index};
+  source.remnants.emplace(first.partition, std::move(remnant));
+  return {};
+}
+
+void read_node(storage::Volume& volume, const SourceHandler& done) {
+  broker::inspect_directory(volume, [&volume, done](broker::OpenedDirectory opened) {
+    if (!opened.catalog) {
+      return volume.fail({ErrorCode::invalid_argument, "its node was in no cluster"});
+    }
+    Source source{std::move(*opened.catalog)};
+    source.node = opened.identity.member;
+    for (auto& [group, replica] : opened.recovered.replicas) {
+      // A copy with gaps is better than none, but it does not show what its node acknowledged.
+      if (!opened.identity.forgetful && !replica.distrusted) source.groups.insert(group);
+      const Result<void> added =
+          add(source, {std::move(replica.image), std::move(replica.entries), group},
+              storage::checkpoint_name(group));
+      if (!added) return volume.fail(added.error());
+    }
+    done(std::move(source));
+  });
+}
+
+Result<void> add_image(Source& source, const std::string& name, Digest expected,
+                       const Bytes& sealed) {
+  return storage::unseal<storage::Image>(name, kImageFormat, sealed)
+      .and_then([&](storage::Image image) -> Result<void> {
+        if (Digest(hash(sealed.view())) == expected) return add(source, {std::move(image)}, name);
+        return fail(storage::damaged(name, "it belongs to another backup"));
+      });
+}
+
+void read_images(storage::Volume& volume, const std::vector<FileInfo>& files,
+                 const Contents& contents, const SourceHandler& done) {
+  std::vector<FileInfo> images;
+  for (const auto& [partition, digest] : contents.images) {
+    const std::string name = image_name(partition);
+    const auto file = std::ranges::lower_bound(files, name, {}, &FileInfo::name);
+    if (file == files.end() || file->name != name) {
+      return volume.fail(storage::damaged(name, "it is missing"));
+    }
+    images.push_back(*file);
+  }
+  volume.read_files(images, [&volume, contents, done](const std::vector<Bytes>& all) {
+    Source source{contents.catalog, contents.began};
+    auto sealed = all.begin();
+    for (const auto& [partition, digest] : contents.images) {
+      const Result<void> added = add_image(source, image_name(partition), digest, *sealed++);
+      if (!added) return volume.fail(added.error());
+    }
+    done(std::move(source));
+  });
+}
+
+}  // namespace
+
+void read_source(storage::Volume& volume, std::function<void(Source)> done) {
+  volume.list([&volume, done = std::move(done)](const std::vector<FileInfo>& files) {
+    const auto has = [&files](std::string_view prefix) {
+      return std::ranges::any_of(
+          files, [prefix](const FileInfo& file) { return file.name.starts_with(prefix); });
+    };
+    const auto contents = std::ranges::find(files, kContentsFile, &FileInfo::name);
+    if (contents != files.end()) {
+      return volume.read_files({*contents}, [&volume, files, done](const std::vector<Bytes>& read) {
+        const auto found = storage::unseal<Contents>(kContentsFile, kContentsFormat, read.front());
+        found ? read_images(volume, files, *found, done) : volume.fail(found.error());
+      });
+    }
+    if (has(kPartitionPrefix) || has(storage::draft_name(kContentsFile))) {
+      return volume.fail({ErrorCode::corrupt,
+                          fmt::format("the backup is incomplete: it lacks the file '{}', which is "
+                                      "written last",
+                                      kContentsFile)});
+    }
+    if (has(broker::kIdentityFile) || has("group-")) return read_node(volume, done);
+    volume.fail({ErrorCode::invalid_argument, "it is neither a backup nor a node's directory"});
+  });
+}
+
+}  // namespace weir::backup

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/node/cluster/trust.h"
+
+namespace weir::broker {
+
+struct UserLogin {
+  std::string user;
+  /// The stretched password, right or wrong. Empty if none was given.
+  std::string secret;
+};
+
+/// What a client offered as proof of who it is.
+struct Credentials {
+  std::optional<UserLogin> login{};
+  /// The common name of a certificate that the network has verified.
+  std::optional<std::string> certified{};
+  /// Set for a peer, and for a node's front end.
+  std::optional<ProvenNode> node{};
+};
+
+/// What a client may do in its home namespace, by one version of the catalog.
+struct Rights {
+  /// Empty while the cluster has no users.
+  std::string user;
+  std::string home;
+  /// The filters within which it has each right.
+  std::vector<std::string> publish;
+  std::vector<std::string> consume;
+  bool admin = false;
+
+  [[nodiscard]] bool may_publish(std::string_view topic) const;
+  /// Whether it may put a message into a stream of its choice, which has these bindings.
+  [[nodiscard]] bool may_store(std::string_view topic,
+                               const std::vector<std::string>& bindings) const;
+  [[nodiscard]] bool may_consume(std::string_view topic_or_filter) const;
+};
+
+}  // namespace weir::broker

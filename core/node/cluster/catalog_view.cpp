@@ -1,0 +1,213 @@
+#include "core/node/cluster/catalog_view.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace weir::broker {
+namespace {
+
+constexpr std::size_t kMaxWaitingMapRequests = 16'384;
+
+}  // namespace
+
+CatalogView::CatalogView(Clock& clock, const NodeConfig& config, trace::Tracer tracer,
+                         storage::Volume& volume, Peers& peers, Events events)
+    : clock_(clock),
+      config_(config),
+      tracer_(tracer),
+      volume_(volume),
+      peers_(peers),
+      events_(std::move(events)) {}
+
+void CatalogView::start(std::optional<catalog::Catalog> recovered) {
+  if (!recovered) return try_founding();
+  catalog_ = std::make_shared<const catalog::Catalog>(std::move(*recovered));
+  take_effect();
+}
+
+std::vector<NodeId> CatalogView::absent_founders() const {
+  std::vector<NodeId> absent = peers_.self().founders;
+  std::erase_if(absent, [this](NodeId node) {
+    const Peers::Heard* heard = peers_.heard(node);
+    return node == config_.id || (heard != nullptr && heard->cluster == ClusterId() &&
+                                  !heard->identity->founders.empty() &&
+                                  heard->identity->profile.member.incarnation != Incarnation());
+  });
+  return absent;
+}
+
+void CatalogView::try_founding() {
+  if (catalog_ || peers_.self().founders.empty() || !absent_founders().empty()) return;
+  std::vector<Member> founders;
+  for (const NodeId node : peers_.self().founders) {
+    founders.push_back(
+        (node == config_.id ? peers_.self() : *peers_.heard(node)->identity).profile.member);
+  }
+  adopt(catalog::found(std::move(founders)));
+}
+
+void CatalogView::offer(const catalog::Catalog& catalog) {
+  if (catalog.version <= catalog_->version) return;
+  adopt(catalog);
+  for (const NodeId node : peers_.all()) send_catalog(node);
+}
+
+void CatalogView::on_catalog(catalog::Catalog catalog) {
+  if (!catalog_ || (catalog.cluster == cluster() && catalog.version > catalog_->version)) {
+    adopt(std::move(catalog));
+  }
+}
+
+void CatalogView::adopt(catalog::Catalog catalog) {
+  const bool first = !catalog_;
+  catalog_ = std::make_shared<const catalog::Catalog>(std::move(catalog));
+  if (first) {
+    const auto known = catalog_->nodes.find(config_.id);
+    const bool lost = known != catalog_->nodes.end() && known->second.state != NodeState::joining &&
+                      !catalog_->current(peers_.self().profile.member);
+    tracer_.notice(
+        lost ? trace::Level::warning : trace::Level::info,
+        fmt::format("node {} is part of cluster {:016x}{}", config_.id, cluster().value,
+                    lost ? ", which knew it by another data directory and will rebuild it" : ""));
+  }
+  take_effect();
+  store();
+  answer_map_requests();
+}
+
+void CatalogView::take_effect() {
+  owners_ = catalog::owners(*catalog_);
+  peers_.follow(*catalog_);
+  events_.adopted();
+  std::erase_if(sent_, [this](const auto& each) { return !peers_.reaches(each.first); });
+  if (std::ranges::binary_search(catalog_->removed, config_.id)) {
+    volume_.fail(
+        {ErrorCode::aborted,
+         fmt::format("node {} has been removed from its cluster, and its id is never used again",
+                     config_.id)});
+  }
+}
+
+const catalog::Owner* CatalogView::owner_of(PartitionId partition) const {
+  const auto found = owners_.find(partition);
+  return found == owners_.end() ? nullptr : &found->second;
+}
+
+void CatalogView::store() {
+  if (std::exchange(storing_, true)) return;
+  volume_.replace(kCatalogFile, storage::seal(storage::kCatalogFormat, *catalog_),
+                  lifetime_.watch(), [this, written = catalog_] {
+                    storing_ = false;
+                    if (catalog_ != written) store();
+                    events_.stored(*written);
+                  });
+}
+
+void CatalogView::on_link_opened(NodeId node) {
+  // It may not be able to ask: it may not know this node, or be unable to reach it.
+  sent_.erase(node);
+  if (catalog_) send_catalog(node);
+  send_heartbeat(node);
+}
+
+void CatalogView::on_heartbeat(NodeId from, const Heartbeat& heartbeat) {
+  if (!catalog_) return try_founding();
+  if (heartbeat.version < catalog_->version) send_catalog(from);
+  if (heartbeat.age && heartbeat.version <= catalog_->version) {
+    // A tick older at each hop, or two nodes that are cut off would keep each other's news young.
+    const Duration age = std::clamp(*heartbeat.age, Duration(), config_.tuning.catalog_timeout);
+    const MonotonicTime when = clock_.now() - age - config_.tuning.tick;
+    news_ = std::max(news_.value_or(when), when);
+  }
+}
+
+void CatalogView::send_heartbeat(NodeId to) {
+  Heartbeat heartbeat{catalog_ ? catalog_->version : CatalogVersion(), std::nullopt};
+  events_.beating(to, heartbeat);
+  if (fresh()) heartbeat.age = clock_.now() - *news_;
+  peers_.send(to, heartbeat);
+}
+
+void CatalogView::send_catalog(NodeId to) {
+  CatalogVersion& sent = sent_[to];
+  if (sent < catalog_->version && peers_.reaches(to) && peers_.send(to, *catalog_)) {
+    sent = catalog_->version;
+  }
+}
+
+Error CatalogView::unready() const {
+  if (catalog_) {
+    return {ErrorCode::unavailable,
+            fmt::format("node {} has no news of the catalog; most nodes must be up{}", config_.id,
+                        catalog_->accounts.empty() ? "" : ", and must have admitted it")};
+  }
+  if (peers_.self().founders.empty()) {
+    return {ErrorCode::unavailable,
+            fmt::format("node {} has not reached its cluster yet", config_.id)};
+  }
+  return {ErrorCode::unavailable,
+          fmt::format("the cluster is not founded yet: node {} waits for the nodes {}", config_.id,
+                      list_nodes(absent_founders()))};
+}
+
+void CatalogView::vouch() {
+  const bool was_fresh = fresh();
+  news_ = clock_.now();
+  if (!was_fresh) tick();
+}
+
+bool CatalogView::fresh() const {
+  return news_ && clock_.now() - *news_ < config_.tuning.catalog_timeout;
+}
+
+void CatalogView::tick() {
+  for (const NodeId node : peers_.all()) send_heartbeat(node);
+  answer_map_requests();
+}
+
+std::optional<wire::ResponseBody> CatalogView::check_bindings(CatalogVersion bindings) const {
+  if (!fresh()) return unready();
+  if (bindings >= catalog_->bindings) return std::nullopt;
+  tracer_.probe(Probe::stale_bindings_refused);
+  return wire::StaleBindings{};
+}
+
+void CatalogView::get_map(wire::GetMap request, partition::Reply reply) {
+  if (catalog_->version >= request.at_least || map_requests_.size() >= kMaxWaitingMapRequests) {
+    return reply(map_reply(request));
+  }
+  const Duration wait = std::clamp(request.wait, Duration(), wire::kMaxWait);
+  request.namespace_name.resize(std::min(request.namespace_name.size(), wire::kMaxNameBytes + 1));
+  map_requests_.push_back({std::move(request), std::move(reply), clock_.now() + wait});
+}
+
+void CatalogView::answer_map_requests() {
+  const MonotonicTime now = clock_.now();
+  for (MapRequest& waiting : std::exchange(map_requests_, {})) {
+    if (now >= waiting.wait_until || catalog_->version >= waiting.request.at_least) {
+      waiting.reply(map_reply(waiting.request));
+    } else {
+      map_requests_.push_back(std::move(waiting));
+    }
+  }
+}
+
+wire::ResponseBody CatalogView::map_reply(const wire::GetMap& request) const {
+  wire::MapReply reply{cluster(), catalog_->version, fresh(), std::nullopt};
+  if (catalog_->version > request.known) {
+    reply.map = catalog::map_for(*catalog_, request.namespace_name);
+    for (wire::NodeMap& node : reply.map->nodes) {
+      // A client asks for each version once. So the map must not carry this node's older idea of
+      // an address that the version has changed.
+      if (node.address.empty() || node.id == config_.id) {
+        node.address = peers_.client_address(node.id);
+      }
+    }
+    reply.map->max_message_bytes = config_.limits.max_message_bytes;
+  }
+  return reply;
+}
+
+}  // namespace weir::broker

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/node/cluster/peers.h"
+#include "core/node/disk/data_directory.h"
+#include "core/partition/context.h"
+
+namespace weir::broker {
+
+/// This node's copy of the catalog: how it is founded, how it spreads from node to node, how it is
+/// stored, and the maps that clients get from it.
+///
+/// Founding needs every listed node, so that a wiped one cannot look like a first boot.
+class CatalogView {
+ public:
+  struct Events {
+    /// There is a newer catalog.
+    Callback adopted;
+    /// This one has become durable here.
+    std::function<void(const catalog::Catalog&)> stored;
+    /// Fills in the rest of a heartbeat to that node.
+    std::function<void(NodeId, Heartbeat&)> beating;
+  };
+
+  CatalogView(Clock& clock, const NodeConfig& config, trace::Tracer tracer, storage::Volume& volume,
+              Peers& peers, Events events);
+
+  void start(std::optional<catalog::Catalog> recovered);
+  /// Takes a committed catalog of this cluster if it is newer, and tells the other nodes.
+  void offer(const catalog::Catalog& catalog);
+  /// This node's catalog is the latest right now.
+  void vouch();
+  void tick();
+
+  void on_link_opened(NodeId node);
+  void on_heartbeat(NodeId from, const Heartbeat& heartbeat);
+  void on_catalog(catalog::Catalog catalog);
+
+  /// Only once there is a catalog.
+  void get_map(wire::GetMap request, partition::Reply reply);
+  /// The answer to a write that was routed under these bindings, if it must be refused.
+  [[nodiscard]] std::optional<wire::ResponseBody> check_bindings(CatalogVersion bindings) const;
+  /// Zero until the node is part of a cluster.
+  [[nodiscard]] ClusterId cluster() const { return catalog_ ? catalog_->cluster : ClusterId(); }
+  /// Null until then.
+  [[nodiscard]] const std::shared_ptr<const catalog::Catalog>& catalog() const { return catalog_; }
+  /// Null for the catalog's own, and for one that the catalog does not have. It lasts until the
+  /// next.
+  [[nodiscard]] const catalog::Owner* owner_of(PartitionId partition) const;
+  /// Whether it has had news of the catalog lately.
+  [[nodiscard]] bool fresh() const;
+  /// Why it cannot serve, while it is not `fresh`.
+  [[nodiscard]] Error unready() const;
+
+ private:
+  struct MapRequest {
+    wire::GetMap request;
+    partition::Reply reply;
+    MonotonicTime wait_until;
+  };
+
+  void adopt(catalog::Catalog catalog);
+  void store();
+  void try_founding();
+  void take_effect();
+  void send_heartbeat(NodeId to);
+  void send_catalog(NodeId to);
+  void answer_map_requests();
+  [[nodiscard]] wire::ResponseBody map_reply(const wire::GetMap& request) const;
+  [[nodiscard]] std::vector<NodeId> absent_founders() const;
+
+  Clock& clock_;
+  const NodeConfig& config_;
+  trace::Tracer tracer_;
+  storage::Volume& volume_;
+  Peers& peers_;
+  Events events_;
+
+  std::shared_ptr<const catalog::Catalog> catalog_;
+  std::map<PartitionId, catalog::Owner> owners_;
+  bool storing_ = false;
+  /// When its catalog was last known to be the latest.
+  std::optional<MonotonicTime> news_;
+  /// The newest version that has been put on each link.
+  std::map<NodeId, CatalogVersion> sent_;
+  std::vector<MapRequest> map_requests_;
+  Lifetime lifetime_;
+};
+
+}  // namespace weir::broker

@@ -1,0 +1,185 @@
+#include "core/node/cluster/controller.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace weir::broker {
+
+using Kind = catalog::Ruling::Kind;
+
+const catalog::Catalog& Controller::catalog() const {
+  return static_cast<const catalog::CatalogMachine&>(replica_.machine()).catalog();
+}
+
+void Controller::on_applied() {
+  if (std::exchange(version_, catalog().version) == catalog().version) return submit({});
+  at_rest_ = at_rest(catalog());
+  std::map<HandoffId, Job> earlier = std::exchange(jobs_, {});
+  job_of_.clear();
+  catalog::for_each_partition(
+      catalog(), [&](const catalog::Partition& partition, const auto* destination) {
+        if (!partition.handoff) return;
+        const catalog::Handoff& handoff = *partition.handoff;
+        const bool known = earlier.contains(handoff.id);
+        Job& job = jobs_[handoff.id] =
+            known ? std::move(earlier.at(handoff.id)) : Job{handoff, destination == nullptr};
+        job_of_[handoff.source.group] = job_of_[handoff.target.group] = handoff.id;
+        if (known && std::exchange(job.handoff, handoff).phase == handoff.phase) return;
+        job.ruling.reset();
+        direct(job);
+      });
+  submit_plan();
+}
+
+void Controller::on_progress(partition::Address from, const partition::Progress& progress) {
+  const auto id = job_of_.find(from.group);
+  if (id == job_of_.end()) return;
+  Job& job = jobs_.at(id->second);
+  Reports& reports = from.group == job.handoff.source.group ? job.source : job.target;
+  reports[from.node] = {progress, context_.now()};
+  judge(job);
+  if (job.ruling) submit({});
+}
+
+void Controller::tick() {
+  for (auto& [id, job] : jobs_) {
+    judge(job);
+    direct(job);
+  }
+  submit_plan();
+}
+
+void Controller::judge(Job& job) {
+  const auto& frozen = replica_.ownership().frozen;
+  if (job.ruling || (job.own && frozen && frozen->committed)) return;
+  if (job.handoff.phase == HandoffPhase::moving) return judge_move(job);
+  // Activation and thaw both end the handoff in the group that goes on.
+  const Reports& survivor = job.handoff.phase == HandoffPhase::committed ? job.target : job.source;
+  if (std::ranges::any_of(survivor, [&job](const auto& report) {
+        return report.second.progress.ended >= job.handoff.id;
+      })) {
+    job.ruling = Kind::end;
+  }
+}
+
+void Controller::judge_move(Job& job) {
+  const MonotonicTime now = context_.now();
+  std::optional<Digest> frozen;
+  for (const auto& [node, report] : job.source) {
+    const partition::Progress& progress = report.progress;
+    if (progress.frozen_for == job.handoff.id && progress.confirmed) frozen = progress.digest;
+  }
+  std::size_t close = 0;
+  std::size_t ready = 0;
+  std::size_t different = 0;
+  for (const auto& [node, report] : job.target) {
+    const partition::Progress& progress = report.progress;
+    if (progress.close && now - report.received < tuning_.election_timeout) ++close;
+    if (!frozen || !progress.voter || progress.frozen_for != job.handoff.id) continue;
+    ++(progress.digest == *frozen ? ready : different);
+  }
+  const std::size_t members = job.handoff.target.members.size();
+  const std::size_t quorum = members / 2 + 1;
+  // Fewer than that are outvoted once the target is active.
+  if (members - different < quorum) {
+    context_.tracer.notice(trace::Level::error,
+                           fmt::format("handoff {} is aborted: the copies differ from the source",
+                                       job.handoff.origin));
+    job.ruling = Kind::abort;
+  } else if (ready >= quorum) {
+    job.ruling = Kind::commit;
+  } else if (job.freezing_since) {
+    // Each new beginning raises the id by at least two, and gets longer, or a slow target would
+    // never make it.
+    const auto tries = 1 + std::min<std::uint64_t>((job.handoff.id - job.handoff.origin) / 2, 7);
+    if (now - *job.freezing_since > tuning_.freeze_timeout * static_cast<int>(tries)) {
+      job.ruling = Kind::restart;
+    }
+  } else if (frozen || close >= quorum) {
+    job.freezing_since = now;
+    direct(job);
+  }
+}
+
+void Controller::direct(const Job& job) {
+  const catalog::Handoff& handoff = job.handoff;
+  switch (handoff.phase) {
+    case HandoffPhase::moving: {
+      if (job.own && group() == handoff.target.group) return;
+      if (const auto& frozen = replica_.ownership().frozen;
+          job.own && frozen && frozen->committed) {
+        return activate(job);
+      }
+      std::optional<partition::HandoffStep> step;
+      if (job.freezing_since) step = partition::Freeze{handoff.id, handoff.target.group};
+      direct(handoff.source, step, NodeId());
+      return direct(handoff.target, std::nullopt, NodeId());
+    }
+    case HandoffPhase::committed:
+      return activate(job);
+    case HandoffPhase::aborted:
+      return direct(handoff.source, partition::Thaw{handoff.id}, NodeId());
+  }
+}
+
+void Controller::direct(const catalog::Placement& group, std::optional<partition::HandoffStep> step,
+                        NodeId campaigner) {
+  for (const Member& member : group.members) {
+    context_.transport.send(member.node, {GroupId(), group.group,
+                                          partition::Directive{step, member.node == campaigner}});
+  }
+}
+
+void Controller::activate(const Job& job) {
+  const catalog::Placement& target = job.handoff.target;
+  const auto voter = std::ranges::find_if(target.members, [&](const Member& member) {
+    const auto report = job.target.find(member.node);
+    return report != job.target.end() && report->second.progress.voter &&
+           context_.transport.reaches(member.node);
+  });
+  direct(target, partition::Activate{job.handoff.id},
+         voter == target.members.end() ? NodeId() : voter->node);
+}
+
+// A frozen catalog records nothing, so its own handoff is decided by a step in its own log: a
+// commit or a thaw. Whichever group goes on then records what has happened.
+void Controller::steer_own(Job& job) {
+  const partition::Ownership& ownership = replica_.ownership();
+  if (group() == job.handoff.target.group) {
+    job.ruling = Kind::commit;
+  } else if (ownership.ended >= job.handoff.id) {
+    if (job.ruling != Kind::abort) job.ruling = Kind::restart;
+  } else if (ownership.frozen && ownership.frozen->committed) {
+    if (std::exchange(job.ruling, std::nullopt)) activate(job);
+  } else if (job.ruling == Kind::commit) {
+    replica_.propose(partition::Commit{job.handoff.id});
+  } else if (job.ruling) {
+    replica_.propose(partition::Thaw{job.handoff.id});
+  }
+}
+
+void Controller::submit_plan() {
+  // Until the catalog has recorded its own activation, it describes a handoff that could be
+  // aborted.
+  if (catalog().own.owner.group != group()) return submit({});
+  const bool quiet = at_rest_ && !outlook_.has_casualties(catalog());
+  submit(outlook_.peers.gate().with_keys(
+      catalog(), quiet ? enrolments(catalog(), outlook_) : plan(catalog(), outlook_)));
+}
+
+void Controller::submit(std::vector<catalog::Decree> decrees) {
+  for (auto& [id, job] : jobs_) {
+    if (job.own && job.handoff.phase == HandoffPhase::moving) {
+      steer_own(job);
+      if (replica_.ownership().ended < id) continue;
+    }
+    if (job.ruling) decrees.emplace_back(catalog::Ruling{id, *job.ruling});
+  }
+  if (!decrees.empty() && !replica_.ownership().frozen) {
+    replica_.propose(partition::Order{encode(decrees)});
+  }
+}
+
+}  // namespace weir::broker

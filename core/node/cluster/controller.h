@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "core/node/cluster/planner.h"
+#include "core/partition/replica.h"
+
+namespace weir::broker {
+
+/// Drives the handoffs that the catalog records, and begins those that the planner asks for. It
+/// exists while this node leads the group that owns the catalog.
+///
+/// It keeps nothing that it cannot learn again from the replicas' reports, and repeats each step
+/// until they show it taken, so the next leader's controller simply carries on.
+class Controller {
+ public:
+  Controller(const partition::Context& context, const Tuning& tuning, Outlook outlook,
+             partition::Replica& replica)
+      : context_(context), tuning_(tuning), outlook_(outlook), replica_(replica) {}
+
+  [[nodiscard]] GroupId group() const { return replica_.group(); }
+
+  /// The catalog's replica has applied more.
+  void on_applied();
+  void on_progress(partition::Address from, const partition::Progress& progress);
+  void tick();
+
+ private:
+  struct Report {
+    partition::Progress progress;
+    MonotonicTime received;
+  };
+  using Reports = std::map<NodeId, Report>;
+
+  struct Job {
+    catalog::Handoff handoff;
+    /// It moves the catalog itself.
+    bool own = false;
+    Reports source{};
+    Reports target{};
+    std::optional<MonotonicTime> freezing_since{};
+    std::optional<catalog::Ruling::Kind> ruling{};
+  };
+
+  void judge(Job& job);
+  void judge_move(Job& job);
+  void steer_own(Job& job);
+  void direct(const Job& job);
+  void activate(const Job& job);
+  void direct(const catalog::Placement& group, std::optional<partition::HandoffStep> step,
+              NodeId campaigner);
+  void submit(std::vector<catalog::Decree> decrees);
+  void submit_plan();
+  [[nodiscard]] const catalog::Catalog& catalog() const;
+
+  const partition::Context& context_;
+  const Tuning& tuning_;
+  Outlook outlook_;
+  partition::Replica& replica_;
+  CatalogVersion version_;
+  /// Of the catalog at `version_`.
+  bool at_rest_ = false;
+  std::map<HandoffId, Job> jobs_;
+  std::map<GroupId, HandoffId> job_of_;
+};
+
+}  // namespace weir::broker

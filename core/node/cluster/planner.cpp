@@ -1,0 +1,141 @@
+#include "core/node/cluster/planner.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/machines/catalog/changes.h"
+#include "core/machines/catalog/placement.h"
+
+namespace weir::broker {
+namespace {
+
+/// Of the cluster's own handoffs. Each costs its nodes a copy of a partition.
+constexpr std::size_t kMaxMovesAtOnce = 8;
+
+catalog::Casualties casualties_of(const catalog::Placement& group, const Outlook& outlook) {
+  catalog::Casualties found;
+  for (const Member& member : group.members) {
+    const Condition* condition = outlook.condition_of(member);
+    if (outlook.gone(member.node) || (condition != nullptr && condition->stays_full)) {
+      found.gone.push_back(member.node);
+    }
+    if (condition != nullptr && std::ranges::count(condition->lost, group.group) > 0) {
+      found.lost.push_back(member.node);
+    }
+  }
+  return found;
+}
+
+bool leads_nowhere(const catalog::Catalog& catalog, const catalog::Handoff& handoff,
+                   const Outlook& outlook) {
+  const std::vector<Member>& members = handoff.target.members;
+  const catalog::Casualties casualties = casualties_of(handoff.target, outlook);
+  const auto staying = std::ranges::count_if(
+      members, [&](Member each) { return catalog.staying(each) && !casualties.has(each.node); });
+  return handoff.phase == HandoffPhase::moving &&
+         std::cmp_less(staying, catalog::quorum_of(members));
+}
+
+}  // namespace
+
+const Condition* Outlook::condition_of(Member member) const {
+  if (member == peers.self().profile.member) return &own;
+  const Peers::Heard* heard = peers.heard(member.node);
+  return heard != nullptr && heard->identity->profile.member == member ? &heard->condition
+                                                                       : nullptr;
+}
+
+bool Outlook::has_casualties(const catalog::Catalog& catalog) const {
+  return std::ranges::any_of(catalog.nodes, [this](const auto& node) {
+    const Condition* condition = condition_of(node.second.profile.member);
+    return condition != nullptr ? !condition->lost.empty() || condition->stays_full
+                                : gone(node.first);
+  });
+}
+
+catalog::Absence Outlook::absence(const catalog::Catalog& catalog) const {
+  catalog::Absence absent;
+  for (const auto& [id, node] : catalog.nodes) {
+    const Condition* condition = condition_of(node.profile.member);
+    // A broken link tells of a crash long before the silence does.
+    if (condition == nullptr || condition->disk_full ||
+        (condition != &own && (!peers.reaches(id) || peers.leaving(id)))) {
+      absent.nodes.push_back(id);
+    }
+  }
+  return absent;
+}
+
+std::vector<catalog::Decree> enrolments(const catalog::Catalog& catalog, const Outlook& outlook) {
+  const Peers& peers = outlook.peers;
+  std::vector<catalog::Decree> decrees;
+  if (!catalog.absent) decrees.emplace_back(outlook.absence(catalog));
+  const auto consider = [&](const wire::NodeProfile& profile) {
+    if (catalog::would_enrol(catalog, profile)) decrees.emplace_back(profile);
+  };
+  consider(peers.self().profile);
+  for (const NodeId node : peers.all()) {
+    if (const Peers::Heard* heard = peers.heard(node)) consider(heard->identity->profile);
+  }
+  return decrees;
+}
+
+bool at_rest(const catalog::Catalog& catalog) {
+  bool resting = !catalog.rebalancing && std::ranges::none_of(catalog.nodes, [](const auto& node) {
+    return node.second.state == NodeState::leaving;
+  });
+  const auto staying = [&](Member member) { return catalog.staying(member); };
+  catalog::for_each_partition(catalog, [&](const catalog::Partition& partition, const auto*) {
+    resting =
+        resting && !partition.handoff && std::ranges::all_of(partition.owner.members, staying);
+  });
+  return resting;
+}
+
+std::vector<catalog::Decree> plan(const catalog::Catalog& catalog, const Outlook& outlook) {
+  std::vector<catalog::Decree> decrees = enrolments(catalog, outlook);
+  if (!decrees.empty()) return decrees;
+
+  bool anything_due = catalog.rebalancing || outlook.has_casualties(catalog);
+  std::size_t handoffs = 0;
+  std::size_t own_moves = 0;
+  catalog::for_each_partition(catalog, [&](const catalog::Partition& partition, const auto*) {
+    for (const Member& member : partition.owner.members) {
+      anything_due = anything_due || !catalog.staying(member);
+    }
+    if (!partition.handoff) return;
+    ++handoffs;
+    own_moves += partition.handoff->manual ? 0 : 1;
+    if (leads_nowhere(catalog, *partition.handoff, outlook)) {
+      decrees.emplace_back(catalog::Ruling{partition.handoff->id, catalog::Ruling::Kind::abort});
+    }
+  });
+  const auto usable = [&](NodeId node) {
+    const Condition* condition = outlook.condition_of(catalog.nodes.at(node).profile.member);
+    return condition != nullptr && !condition->disk_full;
+  };
+  if (anything_due) {
+    catalog::Placer placer(catalog, usable);
+    catalog::for_each_partition(
+        catalog, [&](const catalog::Partition& partition, const catalog::Destination* destination) {
+          // The catalog is small, and everything else depends on it, so it never waits its turn.
+          if (own_moves >= kMaxMovesAtOnce && destination != nullptr) return;
+          if (auto members =
+                  placer.improve(partition, destination, casualties_of(partition.owner, outlook))) {
+            decrees.emplace_back(catalog::Move{partition.route(), std::move(*members)});
+            ++own_moves;
+          }
+        });
+  }
+  bool all_usable = true;
+  for (const auto& [id, node] : catalog.nodes) {
+    all_usable = all_usable && (node.state != NodeState::active || usable(id) || outlook.gone(id));
+    if (catalog::can_forget(catalog, id)) decrees.emplace_back(catalog::Forget{id});
+  }
+  if (catalog.rebalancing && decrees.empty() && handoffs == 0 && all_usable) {
+    decrees.emplace_back(catalog::Balanced{catalog.version});
+  }
+  return decrees;
+}
+
+}  // namespace weir::broker

@@ -1,0 +1,34 @@
+#pragma once
+
+// What the cluster does by itself: enrolling nodes, emptying those that drain, rebuilding replicas
+// that are lost or whose node stays down, and evening out the load after a node has been added.
+
+#include <vector>
+
+#include "core/machines/catalog/machine.h"
+#include "core/node/cluster/peers.h"
+
+namespace weir::broker {
+
+/// The nodes, as the one that leads the catalog sees them.
+struct Outlook {
+  const Peers& peers;
+  const Condition& own;
+  Duration replace_after;
+
+  /// Null unless the member's node runs, with that data directory.
+  [[nodiscard]] const Condition* condition_of(Member member) const;
+  [[nodiscard]] bool gone(NodeId node) const { return peers.silence(node) >= replace_after; }
+  /// Whether a node has a lost replica, or is gone.
+  [[nodiscard]] bool has_casualties(const catalog::Catalog& catalog) const;
+  [[nodiscard]] catalog::Absence absence(const catalog::Catalog& catalog) const;
+};
+
+/// The next steps. They are only proposals: the catalog ignores those that are out of date.
+std::vector<catalog::Decree> plan(const catalog::Catalog& catalog, const Outlook& outlook);
+/// Whether the catalog gives `plan` nothing to do. Without casualties it then gives just the
+/// `enrolments`.
+bool at_rest(const catalog::Catalog& catalog);
+std::vector<catalog::Decree> enrolments(const catalog::Catalog& catalog, const Outlook& outlook);
+
+}  // namespace weir::broker

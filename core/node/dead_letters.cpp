@@ -1,0 +1,206 @@
+#include "core/node/dead_letters.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "core/routing/topics.h"
+
+namespace weir::broker {
+namespace {
+
+constexpr int kMaxTicksBetweenOffers = 16;
+constexpr std::size_t kRoundBytes = std::size_t{1} << 20U;
+
+constexpr std::string_view kDeadTopics = "$dead/";
+constexpr std::string_view kTopicHeader = "weir-topic";
+constexpr std::string_view kDeliveriesHeader = "weir-deliveries";
+
+std::string dead_topic(const wire::DestinationName& queue) {
+  return std::string(kDeadTopics) + queue.name;
+}
+
+/// The topic to which the message was published. One that is a dead letter already has it in a
+/// header.
+std::string published_topic(const Message& message) {
+  if (!message.topic.starts_with(kDeadTopics)) return message.topic;
+  const auto found =
+      std::find_if(message.headers.rbegin(), message.headers.rend(), [](const Header& header) {
+        return header.name == kTopicHeader && header.value &&
+               !header.value->starts_with(kDeadTopics);
+      });
+  return found != message.headers.rend() ? *found->value : message.topic;
+}
+
+/// It has each of the two headers once, however often it has died.
+Message dead_letter_of(Message message, const std::string& topic, std::uint32_t deliveries) {
+  std::string published = published_topic(message);
+  std::erase_if(message.headers, [](const Header& header) {
+    return header.name == kTopicHeader || header.name == kDeliveriesHeader;
+  });
+  message.headers.push_back({std::string(kTopicHeader), std::move(published)});
+  message.headers.push_back({std::string(kDeliveriesHeader), std::to_string(deliveries)});
+  message.topic = topic;
+  return message;
+}
+
+const queue::Queue* with_letters(const partition::Replica& replica) {
+  if (!replica.leads() || replica.ownership().frozen) return nullptr;
+  const auto* queue = dynamic_cast<const queue::Queue*>(&replica.machine());
+  return queue != nullptr && !queue->ledger().state().parked.empty() ? queue : nullptr;
+}
+
+}  // namespace
+
+void DeadLetters::tick() {
+  std::erase_if(rounds_, [this](const auto& round) {
+    const partition::Replica* replica = replicas_.find(round.first);
+    return replica == nullptr || with_letters(*replica) == nullptr;
+  });
+  if (!view_.fresh()) return;
+  for (const auto& [group, replica] : replicas_.all()) {
+    if (const queue::Queue* queue = with_letters(*replica)) advance(*replica, *queue);
+  }
+}
+
+std::vector<const catalog::Destination*> DeadLetters::bound_to(
+    const wire::DestinationName& queue) const {
+  const std::string topic = dead_topic(queue);
+  const auto& all = view_.catalog()->destinations;
+  std::vector<const catalog::Destination*> bound;
+  for (auto each = all.lower_bound({queue.namespace_name, ""});
+       each != all.end() && each->first.namespace_name == queue.namespace_name; ++each) {
+    // A queue that took its own dead letters would never be rid of them.
+    if (each->first != queue &&
+        std::ranges::any_of(each->second.options.bindings, [&topic](const std::string& filter) {
+          return routing::covers(filter, topic);
+        })) {
+      bound.push_back(&each->second);
+    }
+  }
+  return bound;
+}
+
+void DeadLetters::advance(partition::Replica& replica, const queue::Queue& queue) {
+  const catalog::Owner* owner = view_.owner_of(replica.partition());
+  if (std::exchange(bindings_, view_.catalog()->bindings) != view_.catalog()->bindings)
+    unbound_.clear();
+  if (owner == nullptr || unbound_.contains(replica.partition())) return;
+  const std::vector<const catalog::Destination*> bound = bound_to(*owner->name);
+  std::unique_ptr<Round>& round = rounds_[replica.group()];
+  const stream::LetterNumber gone = queue.ledger().state().letters_gone;
+  if (round && (round->after != gone || (bound.empty() && !round->complete))) round.reset();
+  if (!round && bound.empty()) {
+    unbound_.insert(replica.partition());
+    rounds_.erase(replica.group());
+    return;
+  }
+  if (!round) {
+    round = std::make_unique<Round>();
+    round->after = gone;
+    round->topic = dead_topic(*owner->name);
+    return read(replica, queue, *round);
+  }
+  if (!round->read) return;
+  std::map<PartitionId, Recipient> recipients = lacking(*round, replica.partition(), bound);
+  if (recipients.empty() && !std::exchange(round->complete, true)) {
+    std::string run;
+    for (const Message& letter : round->letters) Encoder{run}(letter);
+    events_.feed({owner->name->namespace_name, publisher_, ++fed_, Bytes(std::move(run))});
+  }
+  if (round->complete) {
+    const stream::StoreOrder order = stream::Buried{round->after + round->letters.size()};
+    return replica.propose(partition::Order{encode(order)});
+  }
+  if (context_.now() < round->next_offer) return;
+  // A destination may be full, or gone, for long.
+  round->next_offer =
+      context_.now() + context_.tick * std::min(round->offers++ / 2, kMaxTicksBetweenOffers);
+  for (auto& [id, recipient] : recipients) {
+    const catalog::Placement& group = recipient.partition->owner;
+    for (const Member& member : group.members) {
+      events_.send(member.node, LettersOffered{replica.group(), group.group, recipient.letters});
+    }
+  }
+}
+
+void DeadLetters::read(const partition::Replica& replica, const queue::Queue& queue, Round& round) {
+  const queue::Ledger::State& state = queue.ledger().state();
+  std::vector<Offset> offsets;
+  std::vector<std::uint32_t> deliveries;
+  const std::size_t most = std::min(state.parked.size(), wire::kMaxMessagesInAFeed);
+  for (std::size_t i = round.letters.size(); i < most; ++i) {
+    if (!offsets.empty() && state.parked[i] < offsets.back()) break;
+    offsets.push_back(state.parked[i]);
+    deliveries.push_back(state.rows.at(state.parked[i]).deliveries);
+  }
+  round.read = offsets.empty() || round.bytes >= kRoundBytes;
+  if (round.read) return resume(replica.group());
+  queue.pick(std::move(offsets),
+             round.lifetime.guard([this, &round, deliveries, group = replica.group()](
+                                      const Result<std::vector<wire::Batch>>& picked) {
+               const partition::Replica* still = replicas_.find(group);
+               const queue::Queue* now = still != nullptr ? with_letters(*still) : nullptr;
+               if (!picked || picked->empty() || now == nullptr ||
+                   now->ledger().state().letters_gone != round.after) {
+                 rounds_.erase(group);
+                 return;
+               }
+               for (std::size_t i = 0; i < picked->size(); ++i) {
+                 const Bytes& message = (*picked)[i].messages;
+                 round.bytes += message.size();
+                 round.letters.push_back(
+                     dead_letter_of(decode<Message>(message).value(), round.topic, deliveries[i]));
+               }
+               read(*still, *now, round);
+             }));
+}
+
+std::map<PartitionId, DeadLetters::Recipient> DeadLetters::lacking(
+    const Round& round, PartitionId source, const std::vector<const catalog::Destination*>& bound) {
+  std::map<PartitionId, Recipient> recipients;
+  stream::LetterNumber number = round.after;
+  for (const Message& letter : round.letters) {
+    ++number;
+    const Bytes encoded = encode(letter);
+    for (const catalog::Destination* destination : bound) {
+      const catalog::Partition& partition =
+          destination
+              ->partitions[routing::choose_partition(letter, destination->options.partitions)];
+      const auto taken = round.taken.find(partition.id);
+      if (taken != round.taken.end() && taken->second >= number) continue;
+      recipients.try_emplace(partition.id, Recipient{&partition, {source, {}}})
+          .first->second.letters.letters.emplace_back(number, encoded);
+    }
+  }
+  return recipients;
+}
+
+void DeadLetters::on_offered(NodeId from, const LettersOffered& offered) {
+  partition::Replica* replica = replicas_.find(offered.to);
+  const auto* store = replica ? dynamic_cast<const stream::Store*>(&replica->machine()) : nullptr;
+  if (store == nullptr || offered.letters.letters.empty()) return;
+  const stream::LetterNumber last = store->last_letter_from(offered.letters.source);
+  events_.send(from, LettersTaken{offered.from, replica->partition(), last});
+  if (last < offered.letters.letters.back().first && store->room() > 0 &&
+      !replica->ownership().frozen && !replica->full_member()) {
+    replica->propose(partition::Order{encode(stream::StoreOrder(offered.letters))});
+  }
+}
+
+void DeadLetters::on_taken(const LettersTaken& taken) {
+  const auto round = rounds_.find(taken.queue);
+  if (round == rounds_.end()) return;
+  stream::LetterNumber& known = round->second->taken[taken.partition];
+  if (taken.last <= std::max(known, round->second->after)) return;
+  known = taken.last;
+  resume(taken.queue);
+}
+
+void DeadLetters::resume(GroupId group) {
+  partition::Replica* replica = replicas_.find(group);
+  const queue::Queue* queue = replica != nullptr ? with_letters(*replica) : nullptr;
+  if (queue != nullptr && view_.fresh()) advance(*replica, *queue);
+}
+
+}  // namespace weir::broker

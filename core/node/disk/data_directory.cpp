@@ -1,0 +1,239 @@
+#include "core/node/disk/data_directory.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <memory>
+#include <set>
+#include <utility>
+
+#include "core/node/disk/catalog_replay.h"
+
+namespace weir::broker {
+namespace {
+
+using Opened = std::function<void(OpenedDirectory)>;
+
+/// The two files that say whose directory it is.
+struct Papers {
+  std::vector<FileInfo> files;
+  std::optional<Result<Identity>> identity;
+  std::optional<Result<catalog::Catalog>> catalog;
+};
+
+Error foreign(std::string why) { return {ErrorCode::invalid_argument, std::move(why)}; }
+
+bool is_cluster_data(const FileInfo& file) {
+  return file.name == kCatalogFile || storage::parse_group_name(file.name);
+}
+
+bool is_numbered(const FileInfo& file) {
+  return storage::parse_log_name(file.name) || storage::parse_group_name(file.name);
+}
+
+void read_papers(storage::Volume& volume, const std::function<void(Papers)>& done) {
+  volume.list([&volume, done](std::vector<FileInfo> files) {
+    std::vector<FileInfo> to_read;
+    std::ranges::copy_if(files, std::back_inserter(to_read), [](const FileInfo& file) {
+      return file.name == kIdentityFile || file.name == kCatalogFile;
+    });
+    volume.read_files(to_read, [=](const std::vector<Bytes>& contents) {
+      Papers papers{files, {}, {}};
+      for (std::size_t i = 0; i < contents.size(); ++i) {
+        if (to_read[i].name == kIdentityFile) {
+          papers.identity =
+              storage::unseal<Identity>(kIdentityFile, storage::kIdentityFormat, contents[i]);
+        } else {
+          papers.catalog =
+              storage::unseal<catalog::Catalog>(kCatalogFile, storage::kCatalogFormat, contents[i]);
+        }
+      }
+      if (!papers.identity && std::ranges::any_of(files, is_numbered)) {
+        papers.identity = fail(storage::damaged(kIdentityFile, "it is missing"));
+      }
+      done(std::move(papers));
+    });
+  });
+}
+
+/// Replaces one of the two, whatever draft an earlier try has left.
+void write_paper(storage::Volume& volume, const std::string& name, Bytes contents,
+                 const Callback& done) {
+  const auto wanted = std::make_shared<char>();
+  volume.remove(storage::draft_name(name));
+  volume.replace(name, std::move(contents), wanted, [wanted, done] { done(); });
+}
+
+Result<void> check_empty(const std::vector<FileInfo>& files) {
+  for (const FileInfo& file : files) {
+    if (file.name == "lost+found" || file.name == storage::draft_name(kIdentityFile)) continue;
+    return fail(foreign(fmt::format(
+        "the data directory holds '{}' and is not Weir's; give an empty or a new one", file.name)));
+  }
+  return {};
+}
+
+Result<void> check_owner(const Identity& found, const Identity& expected) {
+  if (found.member.node != expected.member.node) {
+    return fail(foreign(fmt::format("the data directory belongs to node {}, and this is node {}",
+                                    found.member.node, expected.member.node)));
+  }
+  if (!found.founders.empty() && !expected.founders.empty() &&
+      found.founders != expected.founders) {
+    return fail(foreign(fmt::format(
+        "the data directory belongs to another cluster, of the nodes {}; the peers given are {}",
+        list_nodes(found.founders), list_nodes(expected.founders))));
+  }
+  return {};
+}
+
+/// Nothing but a group that the stored catalog has named leaves a trace in the directory.
+Error catalog_older_than(std::string_view trace) {
+  return storage::damaged(kCatalogFile, fmt::format("it is missing, or older than {}", trace));
+}
+
+Result<void> check_catalog(const Papers& papers) {
+  if (papers.catalog && !*papers.catalog) return fail(papers.catalog->error());
+  const GroupId next_group = papers.catalog ? (*papers.catalog)->next_group : GroupId();
+  for (const FileInfo& file : papers.files) {
+    if (const auto group = storage::parse_group_name(file.name); group && *group >= next_group) {
+      return fail(catalog_older_than(fmt::format("'{}'", file.name)));
+    }
+  }
+  return {};
+}
+
+/// `remains` may be null.
+void recover_groups(storage::Volume& volume, trace::Tracer tracer, const Papers& papers,
+                    storage::Recovering mode, Remains* remains, const Opened& done) {
+  const auto opened = std::make_shared<OpenedDirectory>(OpenedDirectory{**papers.identity, {}, {}});
+  if (papers.catalog) opened->catalog = **papers.catalog;
+  std::set<GroupId> named;
+  if (opened->catalog) {
+    for (const auto& [group, assignment] : catalog::assignments(*opened->catalog))
+      named.insert(group);
+  }
+  const auto log_is_ahead = std::make_shared<bool>(false);
+  const auto retired = [named, opened, log_is_ahead](GroupId group) {
+    if (!opened->catalog || group >= opened->catalog->next_group) *log_is_ahead = true;
+    return !named.contains(group);
+  };
+  const auto check = [=, &volume](storage::Recovered recovered) {
+    if (*log_is_ahead) {
+      if (remains != nullptr) remains->unused = false;
+      return volume.fail(catalog_older_than("the log"));
+    }
+    opened->recovered = std::move(recovered);
+    done(std::move(*opened));
+  };
+  storage::recover(volume, tracer, opened->identity.salt, papers.files, retired, check, mode);
+}
+
+/// The catalog's file is a copy, which the catalog's only voter can make again from its replica.
+void recover(storage::Volume& volume, trace::Tracer tracer, const Papers& papers,
+             storage::Recovering mode, Remains* remains, const Opened& done) {
+  const Result<void> sound = check_catalog(papers);
+  if (sound) return recover_groups(volume, tracer, papers, mode, remains, done);
+  const Error& damage = sound.error();
+  if (damage.code != ErrorCode::corrupt) return volume.fail(damage);
+  const auto remake = [=, &volume](const storage::Recovered& found) {
+    const std::optional<catalog::Catalog> catalog = catalog_of_sole_voter(found);
+    if (!catalog) return volume.fail(damage);
+    Papers mended = papers;
+    mended.catalog = *catalog;
+    if (!check_catalog(mended)) return volume.fail(damage);
+    recover_groups(volume, tracer, mended, mode, remains, [=, &volume](OpenedDirectory opened) {
+      if (mode == storage::Recovering::to_inspect) opened.recovered.damage.push_back(damage);
+      if (mode != storage::Recovering::to_serve) return done(std::move(opened));
+      tracer.damage(damage.message + "; it is made again from the catalog's replica");
+      write_paper(volume, kCatalogFile, storage::seal(storage::kCatalogFormat, *catalog),
+                  [opened, done] { done(opened); });
+    });
+  };
+  storage::recover(
+      volume, {}, (*papers.identity)->salt, papers.files, [](GroupId) { return false; }, remake,
+      storage::Recovering::to_inspect);
+}
+
+void begin_as(storage::Volume& volume, Identity identity, const Opened& done) {
+  identity.clearing = false;
+  write_identity(volume, identity, [identity, done] { done({identity, std::nullopt, {}}); });
+}
+
+void finish_clearing(storage::Volume& volume, const Identity& identity, const Opened& done) {
+  volume.list([&volume, identity, done](std::vector<FileInfo> files) {
+    std::erase_if(files, [](const FileInfo& file) {
+      return !is_numbered(file) && !is_cluster_data(file) && !storage::is_draft(file.name);
+    });
+    const Callback removed = after_calls(files.size() + 1, [&volume, identity, done] {
+      volume.sync_directory([&volume, identity, done] { begin_as(volume, identity, done); });
+    });
+    for (const FileInfo& file : files) volume.remove(file.name, removed);
+    removed();
+  });
+}
+
+}  // namespace
+
+void write_identity(storage::Volume& volume, const Identity& identity, const Callback& done) {
+  write_paper(volume, kIdentityFile, storage::seal(storage::kIdentityFormat, identity), done);
+}
+
+Error older_copy() {
+  return {ErrorCode::corrupt, "the data directory is an older copy of itself, or has lost writes"};
+}
+
+void open_directory(storage::Volume& volume, trace::Tracer tracer, const Identity& fresh,
+                    Remains& remains, Opened done) {
+  const auto examine = [&volume, tracer, fresh, &remains,
+                        done = std::move(done)](const Papers& papers) {
+    if (!papers.identity) {
+      const Result<void> empty = check_empty(papers.files);
+      return empty ? begin_as(volume, fresh, done) : volume.fail(empty.error());
+    }
+    if (papers.catalog && *papers.catalog) remains.catalog = **papers.catalog;
+    // A stranger's file may have the identity's name.
+    remains.unused = std::ranges::none_of(papers.files, is_cluster_data) &&
+                     std::ranges::any_of(papers.files, is_numbered);
+    const Result<void> ours =
+        papers.identity->and_then([&](const Identity& found) { return check_owner(found, fresh); });
+    if (!ours) return volume.fail(ours.error());
+    if ((*papers.identity)->clearing) return finish_clearing(volume, **papers.identity, done);
+    if ((*papers.identity)->forgetful) return volume.fail(older_copy());
+    recover(volume, tracer, papers, storage::Recovering::to_serve, &remains,
+            [&volume, done](const OpenedDirectory& opened) {
+              if (opened.recovered.log.birth != LogFileNumber()) return done(opened);
+              // The log is of version 1. A build that knows no other would take the next for
+              // damage, so it must find an identity that it refuses by name.
+              write_identity(volume, opened.identity, [opened, done] { done(opened); });
+            });
+  };
+  // The last process may have renamed a file and died. What is read now must still be there after
+  // a power cut.
+  volume.sync_directory([&volume, examine] { read_papers(volume, examine); });
+}
+
+void clear_directory(storage::Volume& volume, Identity fresh, Opened done) {
+  fresh.clearing = true;
+  write_identity(volume, fresh, [&volume, fresh, done = std::move(done)] {
+    finish_clearing(volume, fresh, done);
+  });
+}
+
+void inspect_directory(storage::Volume& volume, Opened done, storage::Recovering mode) {
+  read_papers(volume, [&volume, mode, done = std::move(done)](const Papers& papers) {
+    if (!papers.identity)
+      return volume.fail(foreign("the directory is not a node's: it has no identity"));
+    if (!*papers.identity) return volume.fail(papers.identity->error());
+    if ((*papers.identity)->clearing) return done({**papers.identity, std::nullopt, {}});
+    recover(volume, {}, papers, mode, nullptr, done);
+  });
+}
+
+std::string list_nodes(const std::vector<NodeId>& nodes) {
+  std::string text;
+  for (const NodeId node : nodes) text += fmt::format("{}{}", text.empty() ? "" : ", ", node);
+  return text;
+}
+
+}  // namespace weir::broker

@@ -1,0 +1,157 @@
+// A salvage folds what it can read of the log into new checkpoints, and begins a new log.
+//
+// A replica that may have lost records must not vote, and does not where its group has a majority
+// without it. In a group of two it may: the other member has all that was committed, and wins any
+// election against a shorter log. A sole member has nobody to break a promise to.
+
+#include "core/node/disk/salvage.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "core/machines/catalog/machine.h"
+#include "core/node/disk/data_directory.h"
+#include "core/node/replicas.h"
+#include "core/partition/entry.h"
+
+namespace weir::broker {
+namespace {
+
+/// More generations, and files of the log, than the damage can have hidden.
+constexpr std::uint64_t kSkipped = 1'000'000;
+
+class Salvager {
+ public:
+  Salvager(Environment environment, Disk& disk, Completion<Salvage> done)
+      : environment_(environment),
+        done_(std::move(done)),
+        volume_(disk, {}, [this](const Error& why) { done_(fail(why)); }) {
+    const auto inspected = [this](OpenedDirectory opened) {
+      opened_ = std::move(opened);
+      volume_.list([this](std::vector<FileInfo> files) {
+        files_ = std::move(files);
+        begin();
+      });
+    };
+    inspect_directory(volume_, inspected, storage::Recovering::to_salvage);
+  }
+
+ private:
+  void begin() {
+    if (opened_.identity.forgetful) return volume_.fail(older_copy());
+    storage::Recovered& recovered = opened_.recovered;
+    report_.node = opened_.identity.member.node;
+    for (const Error& damage : recovered.damage) report_.damage.push_back(damage.message);
+    for (const auto& [group, damage] : recovered.lost) report_.damage.push_back(damage.message);
+    if (report_.damage.empty()) return done_(report_);
+    if (opened_.catalog) {
+      for (const auto& [group, assignment] : catalog::assignments(*opened_.catalog)) {
+        if (recovered.lost.contains(group)) give_up(group, assignment);
+        if (recovered.replicas.contains(group)) keep(recovered.replicas.at(group), assignment);
+      }
+    }
+    const Callback renamed = after_calls(
+        set_aside_.size() + 1, [this] { volume_.sync_directory([this] { write_next(); }); });
+    for (const std::string& name : set_aside_) volume_.rename(name, name + ".salvaged", renamed);
+    renamed();
+  }
+
+  [[nodiscard]] std::string name_of(const catalog::Assignment& assignment) const {
+    return catalog::name_of(*opened_.catalog, assignment.partition->id);
+  }
+
+  void keep(storage::Checkpoint& replica, const catalog::Assignment& assignment) {
+    replica.generation = replica.generation + kSkipped;
+    if (!opened_.recovered.damage.empty()) {
+      replica.distrusted = replica.members.size() > 2;
+      (replica.distrusted ? report_.rebuilt : report_.kept).push_back(name_of(assignment));
+      if (replica.members.size() == 1 && replica.hard.term != Term()) mark(replica, assignment);
+    }
+    checkpoints_.push_back(std::move(replica));
+  }
+
+  /// The other partitions, and the node's copy of the catalog, may know more of its past than it.
+  void mark(storage::Checkpoint& replica, const catalog::Assignment& assignment) const {
+    std::vector<storage::Entry>& entries = replica.entries;
+    if (!entries.empty()) replica.hard.term = std::max(replica.hard.term, entries.back().term);
+    partition::Command command = partition::Salvaged{};
+    if (assignment.destination == nullptr) {
+      command = partition::Order{encode(std::vector<catalog::Decree>{*opened_.catalog})};
+    }
+    entries.push_back({replica.hard.term,
+                       partition::seal_entry({{}, environment_.clock.wall(), std::move(command)})});
+  }
+
+  void give_up(GroupId group, const catalog::Assignment& assignment) {
+    const std::vector<Member>& members = assignment.placement->members;
+    if (members.size() > 1 || group != assignment.partition->owner.group) {
+      // Its records go with the old log, so no checkpoint will do any more.
+      generations_[group] = storage::Generation(std::numeric_limits<std::uint64_t>::max());
+      return report_.rebuilt.push_back(name_of(assignment));
+    }
+    const bool is_catalog = assignment.destination == nullptr;
+    (is_catalog ? report_.kept : report_.emptied).push_back(name_of(assignment));
+    partition::SavedPartition first = first_state(*opened_.catalog, assignment);
+    first.ownership = {assignment.partition->route()};
+    if (is_catalog) first.machine = encode(*opened_.catalog);
+    const LogPosition start{partition::kLogOrigin.index + 1, partition::kLogOrigin.term};
+    storage::Checkpoint& empty = checkpoints_.emplace_back(
+        storage::Checkpoint{group,
+                            members,
+                            opened_.recovered.log.checkpoints[group] + kSkipped,
+                            {start.term, NodeId()},
+                            {start, encode(first), {}},
+                            {}});
+    mark(empty, assignment);
+    for (const FileInfo& file : files_) {
+      if (storage::parse_group_name(file.name) == group) set_aside_.push_back(file.name);
+    }
+  }
+
+  void write_next() {
+    if (checkpoints_.empty()) return begin_log();
+    const storage::Checkpoint checkpoint = std::move(checkpoints_.back());
+    checkpoints_.pop_back();
+    generations_[checkpoint.group] = checkpoint.generation;
+    const std::string name = storage::checkpoint_name(checkpoint.group);
+    volume_.remove(storage::draft_name(name));
+    volume_.replace(name, storage::seal(storage::kCheckpointFormat, checkpoint), lifetime_.watch(),
+                    [this] { write_next(); });
+  }
+
+  void begin_log() {
+    storage::LogState log{.checkpoints = std::move(generations_),
+                          .witnessed = std::move(opened_.recovered.log.witnessed)};
+    for (const FileInfo& file : files_) {
+      if (const auto number = storage::parse_log_name(file.name)) log.dead_files.push_back(*number);
+    }
+    log.last_file = (log.dead_files.empty() ? LogFileNumber() : log.dead_files.back()) + kSkipped;
+    log.first_live = log.last_file + 1;
+    // The peers are not to hold the lost records against it.
+    log.runs = {{RunId(), log.last_file}};
+    wal_.emplace(volume_, environment_, trace::Tracer(),
+                 storage::Wal::Settings{opened_.identity.salt}, std::move(log),
+                 [this] { volume_.sync_directory([this] { done_(report_); }); });
+  }
+
+  Environment environment_;
+  Completion<Salvage> done_;
+  storage::Volume volume_;
+  OpenedDirectory opened_;
+  std::vector<FileInfo> files_;
+  Salvage report_;
+  std::vector<storage::Checkpoint> checkpoints_;
+  std::map<GroupId, storage::Generation> generations_;
+  std::vector<std::string> set_aside_;
+  std::optional<storage::Wal> wal_;
+  Lifetime lifetime_;
+};
+
+}  // namespace
+
+std::shared_ptr<void> salvage(Environment environment, Disk& disk, Completion<Salvage> done) {
+  return std::make_shared<Salvager>(environment, disk, std::move(done));
+}
+
+}  // namespace weir::broker

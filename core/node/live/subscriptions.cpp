@@ -1,0 +1,272 @@
+#include "core/node/live/subscriptions.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/routing/topics.h"
+
+namespace weir::broker {
+namespace {
+
+constexpr std::size_t kMaxSubscriptions = 16'384;
+constexpr std::size_t kMaxFilterBytes = std::size_t{16} << 20U;
+/// Over all subscribers, unless that is less than a few may have.
+constexpr std::size_t kMaxWaitingBytes = std::size_t{256} << 20U;
+constexpr std::size_t kRememberedPublishers = 65'536;
+/// Live messages share a link with consensus, and must not hold it up for long.
+constexpr std::size_t kMaxLiveBacklogBytes = std::size_t{8} << 20U;
+/// How long publishers wait for such a link, before its node's subscribers count as too slow.
+constexpr Duration kCongestionGrace = std::chrono::seconds(1);
+/// Roughly what a waiting piece takes beside its bytes.
+constexpr std::size_t kPieceOverheadBytes = 128;
+
+std::size_t filter_bytes_of(const wire::Subscribe& request) {
+  // Roughly what each level takes in the index.
+  constexpr std::size_t kLevelBytes = 128;
+  std::size_t bytes = 0;
+  for (const std::string& filter : request.filters) {
+    bytes +=
+        filter.size() + kLevelBytes * static_cast<std::size_t>(1 + std::ranges::count(filter, '/'));
+  }
+  return bytes;
+}
+
+}  // namespace
+
+void Subscriptions::subscribe(const Caller& caller, wire::Subscribe request, std::set<NodeId> nodes,
+                              partition::Reply reply) {
+  const Result<void> valid = routing::check_name("namespace", request.namespace_name).and_then([&] {
+    return routing::check_subscription(request.filters, request.share);
+  });
+  if (!valid) return reply(valid.error());
+  const Key key(caller.session, request.id);
+  if (subscribers_.contains(key)) {
+    return reply(Error{ErrorCode::already_exists, "the connection has a subscription of that id"});
+  }
+  if (subscribers_.size() >= kMaxSubscriptions ||
+      filter_bytes_ + filter_bytes_of(request) > kMaxFilterBytes) {
+    return reply(Error{ErrorCode::overloaded,
+                       fmt::format("node {} is at its limit of {} subscriptions, or of {} bytes of "
+                                   "their filters",
+                                   config_.id, kMaxSubscriptions, kMaxFilterBytes)});
+  }
+  filter_bytes_ += filter_bytes_of(request);
+  const SubscriptionId id(environment_.random.next());
+  interests_.add({id, request.namespace_name, request.filters, request.share});
+  active_[id] =
+      subscribers_.emplace(key, Subscriber{id, caller.credentials, std::move(request)}).first;
+  nodes.erase(config_.id);
+  const bool alone = nodes.empty();
+  activations_[id] = {std::move(nodes), environment_.clock.now(), std::move(reply)};
+  if (alone) activate(id);
+}
+
+void Subscriptions::on_reply(NodeId from, const InterestReply& reply) {
+  if (reply.lost) interests_.send_whole(from);
+  for (const SubscriptionId id : reply.added) {
+    const auto found = activations_.find(id);
+    if (found == activations_.end()) continue;
+    found->second.unconfirmed.erase(from);
+    if (found->second.unconfirmed.empty()) activate(id);
+  }
+}
+
+void Subscriptions::activate(SubscriptionId id) {
+  if (const auto activation = activations_.extract(id)) {
+    const std::set<NodeId>& behind = activation.mapped().unconfirmed;
+    activation.mapped().reply(wire::Subscribed{{behind.begin(), behind.end()}});
+  }
+}
+
+void Subscriptions::tick() {
+  interests_.tick();
+  std::erase_if(congested_since_, [this](const auto& each) {
+    return peers_.backlog(each.first) <= kMaxLiveBacklogBytes;
+  });
+  for (auto next = activations_.begin(); next != activations_.end();) {
+    const auto& [id, activation] = *next++;
+    const Duration waited = environment_.clock.now() - activation.began;
+    // A link that is down is dialled at each tick, so a node that is up is soon reached.
+    const bool reachable =
+        waited < 3 * config_.tuning.tick ||
+        std::ranges::any_of(
+            activation.unconfirmed, [this](NodeId node) { return peers_.reaches(node); });
+    if (!reachable || waited > config_.tuning.link_timeout) activate(id);
+  }
+}
+
+void Subscriptions::receive(partition::SessionId session, SubscriptionId name,
+                            partition::Reply reply) {
+  const auto found = subscribers_.find({session, name});
+  if (found == subscribers_.end()) {
+    return reply(Error{ErrorCode::unavailable, "its connection was lost"});
+  }
+  if (found->second.receiver) {
+    return reply(Error{ErrorCode::invalid_argument, "it has a receive open already"});
+  }
+  found->second.receiver = std::move(reply);
+  flush(found);
+}
+
+void Subscriptions::flush(Table::iterator subscriber) {
+  Subscriber& each = subscriber->second;
+  if (!each.receiver || (!each.ended && each.waiting.empty())) return;
+  const partition::Reply reply = std::exchange(each.receiver, nullptr);
+  if (each.ended) {
+    reply(wire::Received{Bytes(), each.ended});
+    filter_bytes_ -= filter_bytes_of(each.request);
+    subscribers_.erase(subscriber);
+    return;
+  }
+  reply(wire::Received{take_answer(each)});
+}
+
+Bytes Subscriptions::take_answer(Subscriber& subscriber) const {
+  // Each subscriber has one answer on its way, so this bounds them all.
+  const std::size_t most = std::min(kMaxWaitingBytes / subscribers_.size(), wire::kMaxBatchBytes);
+  std::string answer;
+  while (!subscriber.waiting.empty() && answer.size() < most) {
+    Bytes& next = subscriber.waiting.front().bytes;
+    const std::size_t size = std::min(next.size(), most - answer.size());
+    answer.append(next.view().substr(0, size));
+    next = next.slice(size);
+    if (next.empty()) subscriber.waiting.pop_front();
+  }
+  subscriber.bytes -= answer.size();
+  return Bytes(std::move(answer));
+}
+
+void Subscriptions::end(Subscriber& subscriber, Error why) {
+  if (subscriber.ended) return;
+  subscriber.ended = std::move(why);
+  subscriber.waiting = {};
+  subscriber.bytes = 0;
+  active_.erase(subscriber.id);
+  interests_.remove(subscriber.id);
+  activate(subscriber.id);
+}
+
+void Subscriptions::end_slow(Subscriber& subscriber) {
+  tracer_.probe(Probe::slow_subscriber_ended);
+  const std::string why = fmt::format(
+      "the subscriber is too slow: {} bytes were waiting for it (max-subscription-bytes)",
+      subscriber.bytes);
+  tracer_.notice(
+      trace::Level::warning,
+      fmt::format("a subscription to '{}' has ended: {}",
+                  subscriber.request.filters.front().substr(0, wire::kMaxNameBytes), why));
+  end(subscriber, {ErrorCode::overloaded, why});
+}
+
+void Subscriptions::forget(Table::iterator subscriber) {
+  end(subscriber->second, {ErrorCode::closed, "it was closed"});
+  if (!subscriber->second.receiver) subscriber->second.receiver = [](const wire::ResponseBody&) {};
+  flush(subscriber);
+}
+
+void Subscriptions::unsubscribe(partition::SessionId session, SubscriptionId name) {
+  if (const auto found = subscribers_.find({session, name}); found != subscribers_.end())
+    forget(found);
+}
+
+void Subscriptions::on_disconnect(partition::SessionId session) {
+  for (auto next = subscribers_.lower_bound({session, SubscriptionId()});
+       next != subscribers_.end() && next->first.first == session;) {
+    forget(next++);
+  }
+}
+
+void Subscriptions::review(
+    const std::function<Result<void>(const Credentials&, const wire::Subscribe&)>& allowed) {
+  for (auto next = subscribers_.begin(); next != subscribers_.end();) {
+    const auto each = next++;
+    if (Result<void> still = allowed(each->second.credentials, each->second.request); !still) {
+      end(each->second, std::move(still.error()));
+      flush(each);
+    }
+  }
+}
+
+bool Subscriptions::worth_waiting_for(NodeId node) {
+  if (peers_.backlog(node) <= kMaxLiveBacklogBytes) {
+    congested_since_.erase(node);
+    return false;
+  }
+  const MonotonicTime now = environment_.clock.now();
+  return now - congested_since_.try_emplace(node, now).first->second < kCongestionGrace;
+}
+
+Result<bool> Subscriptions::publish(const wire::Feed& feed,
+                                    const std::vector<std::uint32_t>& skipped) {
+  std::map<NodeId, LiveMessages> parts = interests_.distribute(feed, skipped);
+  for (const auto& [node, part] : parts) {
+    if (!worth_waiting_for(node)) continue;
+    return fail(ErrorCode::overloaded, fmt::format("the link to node {} is not keeping up", node));
+  }
+  for (auto& [node, part] : parts) {
+    if (node == config_.id) {
+      deliver(part);
+    } else {
+      if (congested_since_.contains(node)) part.messages = Bytes();
+      peers_.send(node, std::move(part));
+    }
+  }
+  return !parts.empty();
+}
+
+bool Subscriptions::overtaken(const LiveMessages& live) {
+  if (recent_feeds_.size() >= kRememberedPublishers)
+    older_feeds_ = std::exchange(recent_feeds_, {});
+  if (auto older = older_feeds_.extract(live.publisher)) recent_feeds_.insert(std::move(older));
+  ProducerSequence& latest = recent_feeds_[live.publisher];
+  return live.sequence <= std::exchange(latest, std::max(latest, live.sequence));
+}
+
+Subscriptions::Piece Subscriptions::piece_of(const Piece& feed,
+                                             const LiveMessages::Stretches& stretches) {
+  const auto cut = [&feed](std::pair<std::size_t, std::size_t> stretch) {
+    return feed.bytes.slice(std::min(stretch.first, feed.bytes.size()),
+                            stretch.second - stretch.first);
+  };
+  if (stretches.size() == 1 && 2 * cut(stretches.front()).size() >= feed.bytes.size()) {
+    return {cut(stretches.front()), feed.charge};
+  }
+  std::string copy;
+  for (const auto& stretch : stretches) copy.append(cut(stretch).view());
+  auto charge = std::make_shared<Charge>(waiting_bytes_, copy.size() + kPieceOverheadBytes);
+  return {Bytes(std::move(copy)), std::move(charge)};
+}
+
+void Subscriptions::deliver(const LiveMessages& live) {
+  // A publisher that has turned to another node may have left a feed on its way through the first.
+  if (overtaken(live)) return tracer_.probe(Probe::stale_feed_dropped);
+  const std::size_t limit = config_.limits.max_subscription_bytes;
+  const Piece feed{live.messages, std::make_shared<Charge>(
+                                      waiting_bytes_, live.messages.size() +
+                                                          kPieceOverheadBytes * live.picks.size())};
+  for (const auto& [id, stretches] : live.picks) {
+    const auto found = active_.find(id);
+    if (found == active_.end()) continue;
+    const Table::iterator place = found->second;
+    Subscriber& subscriber = place->second;
+    if (live.messages.empty()) {
+      end(subscriber, {ErrorCode::overloaded, "the link to the subscriber's node is too slow"});
+    } else if (subscriber.bytes >= limit) {
+      // Judged before this feed, so that a feed of any size reaches one that keeps up.
+      end_slow(subscriber);
+    } else {
+      Piece piece = piece_of(feed, stretches);
+      subscriber.bytes += piece.bytes.size();
+      if (!piece.bytes.empty()) subscriber.waiting.push_back(std::move(piece));
+    }
+    flush(place);
+    while (waiting_bytes_ > std::max(kMaxWaitingBytes, 4 * limit) + feed.charge->bytes) {
+      end_slow(std::ranges::max_element(subscribers_, {}, [](const auto& each) {
+                 return each.second.bytes;
+               })->second);
+    }
+  }
+}
+
+}  // namespace weir::broker

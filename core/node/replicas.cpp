@@ -1,0 +1,314 @@
+#include "core/node/replicas.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/machines/catalog/machine.h"
+#include "core/machines/groups/groups.h"
+#include "core/machines/hub/hub.h"
+#include "core/machines/queue/queue.h"
+#include "core/machines/state/load.h"
+#include "core/machines/stream/stream.h"
+
+namespace weir::broker {
+namespace {
+
+using partition::MachineKind;
+
+constexpr std::uint32_t kCatalogReceiptCapacity = 100'000;
+
+/// What one of a destination's partitions follows.
+wire::Rules share_of(wire::Rules rules, const catalog::Destination& destination) {
+  if (rules.max_bytes != 0)
+    rules.max_bytes = (rules.max_bytes - 1) / destination.options.partitions + 1;
+  return rules;
+}
+
+/// The source of the handoff that fills this group, while there is one, then the group's others.
+std::vector<partition::Address> donors_of(const catalog::Assignment& assignment, NodeId self) {
+  std::vector<partition::Address> donors;
+  const catalog::Placement& own = *assignment.placement;
+  if (const auto& handoff = assignment.partition->handoff;
+      handoff && handoff->target.group == own.group) {
+    for (const Member& member : handoff->source.members) {
+      donors.push_back({member.node, handoff->source.group});
+    }
+  }
+  for (const Member& member : own.members) {
+    if (member.node != self) donors.push_back({member.node, own.group});
+  }
+  return donors;
+}
+
+}  // namespace
+
+partition::SavedPartition first_state(const catalog::Catalog& catalog,
+                                      const catalog::Assignment& assignment) {
+  partition::SavedPartition first{{assignment.partition->first_route()}, {}, {}, {}, {}, {}};
+  const catalog::Destination* destination = assignment.destination;
+  if (destination == nullptr) {
+    first.receipts = {wire::kCatalogReceiptWindow, kCatalogReceiptCapacity};
+    first.kind = MachineKind::catalog;
+    first.machine = encode(catalog::found(catalog.founders));
+    return first;
+  }
+  const wire::Shape& options = destination->options;
+  const auto index =
+      static_cast<std::uint32_t>(assignment.partition - destination->partitions.data());
+  first.receipts = {options.receipt_window, options.receipt_capacity};
+  stream::Store::State store{{assignment.partition->id, options.name, options.segment_bytes},
+                             share_of(destination->first_rules, *destination)};
+  if (destination->kind == wire::DestinationKind::queue) {
+    first.kind = MachineKind::queue;
+    first.machine = encode(queue::Queue::Saved{std::move(store)});
+  } else if (destination->kind == wire::DestinationKind::hub) {
+    first.kind = MachineKind::hub;
+    first.machine = encode(hub::Hub::Saved{std::move(store.log), {store.rules}});
+  } else if (destination->kind == wire::DestinationKind::groups) {
+    first.kind = MachineKind::groups;
+    first.machine = encode(groups::Groups::Saved{});
+  } else if (destination->kind == wire::DestinationKind::stream) {
+    store.log.label += fmt::format("/{}", index);
+    first.kind = MachineKind::stream;
+    first.machine = encode(stream::Stream::Saved{std::move(store)});
+  } else {
+    // A learner takes an image before anything else, and may lack the first program.
+    const bool founder = assignment.placement->group == assignment.partition->first_route().group;
+    first.kind = MachineKind::state;
+    first.machine =
+        state::first_state(founder ? destination->programs.front() : destination->programs.back(),
+                           index, options.partitions);
+  }
+  return first;
+}
+
+partition::MachineLoader machine_loader(const Programs& programs, trace::Tracer tracer) {
+  return [&programs, tracer](
+             MachineKind kind, const Bytes& saved,
+             storage::FileSet& files) -> Result<std::unique_ptr<partition::Machine>> {
+    switch (kind) {
+      case MachineKind::catalog:
+        if (auto state = decode<catalog::Catalog>(saved)) {
+          return std::make_unique<catalog::CatalogMachine>(std::move(*state), tracer);
+        }
+        break;
+      case MachineKind::stream:
+        if (auto state = decode<stream::Stream::Saved>(saved)) {
+          return std::make_unique<stream::Stream>(std::move(*state), files, tracer);
+        }
+        break;
+      case MachineKind::queue:
+        if (auto state = decode<queue::Queue::Saved>(saved)) {
+          return std::make_unique<queue::Queue>(std::move(*state), files, tracer);
+        }
+        break;
+      case MachineKind::hub:
+        if (auto state = decode<hub::Hub::Saved>(saved); state && hub::is_sound(*state)) {
+          return std::make_unique<hub::Hub>(std::move(*state), files, tracer);
+        }
+        break;
+      case MachineKind::groups:
+        if (auto state = decode<groups::Groups::Saved>(saved)) {
+          return std::make_unique<groups::Groups>(std::move(*state), tracer);
+        }
+        break;
+      case MachineKind::state:
+        return state::load(saved, programs, tracer,
+                           [&volume = files.volume()](const Error& why) { volume.fail(why); });
+    }
+    return fail(ErrorCode::incompatible, "a partition is of a kind that this build does not know");
+  };
+}
+
+Replicas::Replicas(const partition::Context& context, Member self, Duration scrub_interval,
+                   Events events)
+    : context_(context),
+      self_(self),
+      events_(std::move(events)),
+      scrub_interval_(scrub_interval),
+      next_scrub_(context.now()) {}
+
+void Replicas::tick() {
+  scrub();
+  std::vector<partition::Replica*> faulty;
+  for (const auto& [group, replica] : replicas_) {
+    replica->tick();
+    if (replica->fault()) faulty.push_back(replica.get());
+  }
+  for (partition::Replica* replica : faulty) review(*replica);
+  for (const auto& [group, programs] : upgrades_) {
+    partition::Replica& replica = *replicas_.at(group);
+    const std::uint64_t next = replica.machine().revision() + 1;
+    if (next < programs.size() && replica.leads() && !replica.ownership().frozen) {
+      replica.propose(partition::Order{encode(programs[next])});
+    }
+  }
+  take_checkpoints();
+}
+
+void Replicas::scrub() {
+  if (context_.now() < next_scrub_) return;
+  for (partition::Replica* replica = find(scrubbing_);
+       !replica || !replica->mender().scrubbing();) {
+    const auto next = replicas_.upper_bound(scrubbing_);
+    if (next == replicas_.end()) {
+      scrubbing_ = GroupId();
+      next_scrub_ = context_.now() + scrub_interval_;
+      return;
+    }
+    scrubbing_ = next->first;
+    replica = next->second.get();
+    replica->mender().scrub();
+  }
+}
+
+void Replicas::review(partition::Replica& replica) {
+  if (!replica.fault()) return;
+  const GroupId group = replica.group();
+  replica.abandon();
+  const std::unique_ptr<partition::Replica> kept = std::move(replicas_.at(group));
+  replicas_.erase(group);
+  upgrades_.erase(group);
+  lose(group, *replica.fault());
+  if (std::erase(catalog_groups_, group) > 0) events_.catalog_applied();
+}
+
+void Replicas::lose(GroupId group, const Error& why) {
+  context_.tracer.probe(Probe::replica_lost);
+  lost_.emplace(group, why);
+  events_.lost(group, why);
+}
+
+void Replicas::remove_files(GroupId group) {
+  storage::Volume& volume = context_.volume;
+  context_.wal.release(group);
+  volume.remove_replaced(storage::checkpoint_name(group));
+  volume.list(lifetime_.guard([&volume, group](const std::vector<FileInfo>& files) {
+    for (const FileInfo& file : files) {
+      if (storage::parse_group_name(file.name) == group &&
+          file.name != storage::checkpoint_name(group)) {
+        volume.discard(file.name, file.size);
+      }
+    }
+  }));
+}
+
+std::vector<partition::Replica*> Replicas::of_catalog() const {
+  std::vector<partition::Replica*> found;
+  for (const GroupId group : catalog_groups_) found.push_back(replicas_.at(group).get());
+  return found;
+}
+
+void Replicas::take_checkpoints() {
+  constexpr std::ptrdiff_t kMaxAtOnce = 3;
+  std::ptrdiff_t running = std::ranges::count_if(
+      replicas_, [](const auto& each) { return each.second->checkpointing(); });
+  auto next = replicas_.upper_bound(last_checkpointed_);
+  for (std::size_t left = replicas_.size(); left > 0 && running < kMaxAtOnce; --left, ++next) {
+    if (next == replicas_.end()) next = replicas_.begin();
+    partition::Replica& replica = *next->second;
+    if (replica.checkpointing()) continue;
+    replica.checkpoint_if_due([this] { take_checkpoints(); });
+    if (!replica.checkpointing()) continue;
+    last_checkpointed_ = next->first;
+    ++running;
+  }
+}
+
+Callback Replicas::on_applied(GroupId group) const {
+  return [this, group] {
+    if (std::ranges::find(catalog_groups_, group) != catalog_groups_.end())
+      events_.catalog_applied();
+  };
+}
+
+Result<void> Replicas::recover(const storage::Recovered& recovered) {
+  for (const auto& [group, why] : recovered.lost) lose(group, why);
+  for (const auto& [group, checkpoint] : recovered.replicas) {
+    if (checkpoint.distrusted) {
+      lose(group, {ErrorCode::corrupt, "it may have lost records with the log that was salvaged"});
+      continue;
+    }
+    auto made = partition::Replica::recover(context_, checkpoint, on_applied(group));
+    if (!made && made.error().code != ErrorCode::corrupt) return fail(made.error());
+    if (!made) {
+      lose(group, made.error());
+      put_by(checkpoint);
+      continue;
+    }
+    partition::Replica& replica = *(replicas_[group] = std::move(*made));
+    if (recovered.incomplete.contains(group)) replica.suspect(recovered.incomplete.at(group));
+    review(replica);
+    if (lost_.contains(group)) put_by(checkpoint);
+  }
+  return {};
+}
+
+void Replicas::put_by(storage::Checkpoint checkpoint) {
+  const GroupId group = checkpoint.group;
+  const storage::Generation generation = ++checkpoint.generation;
+  context_.volume.replace(storage::checkpoint_name(group),
+                          storage::seal(storage::kCheckpointFormat, checkpoint), lifetime_.watch(),
+                          [this, group, generation] {
+                            if (lost_.contains(group))
+                              context_.wal.on_checkpoint(group, generation);
+                          });
+}
+
+Result<void> Replicas::reconcile(const catalog::Catalog& catalog) {
+  catalog_groups_.clear();
+  upgrades_.clear();
+  const std::map<GroupId, catalog::Assignment> named = catalog::assignments(catalog);
+  for (auto next = replicas_.begin(); next != replicas_.end();) {
+    if (named.contains(next->first)) {
+      ++next;
+    } else {
+      next->second->retire();
+      next = replicas_.erase(next);
+    }
+  }
+  std::erase_if(lost_, [&](const auto& each) {
+    if (!named.contains(each.first)) remove_files(each.first);
+    return !named.contains(each.first);
+  });
+  for (const auto& [group, assignment] : named) {
+    const std::vector<Member>& members = assignment.placement->members;
+    if (std::ranges::find(members, self_) == members.end() || lost_.contains(group)) continue;
+    if (!replicas_.contains(group)) {
+      auto made = partition::Replica::create(context_, group, members,
+                                             first_state(catalog, assignment), on_applied(group));
+      if (!made) return fail(made.error());
+      replicas_[group] = std::move(*made);
+    }
+    const std::optional<catalog::Handoff>& handoff = assignment.partition->handoff;
+    const bool target = handoff && handoff->target.group == group;
+    replicas_.at(group)->set_donors(donors_of(assignment, self_.node),
+                                    target ? std::optional(handoff->id) : std::nullopt);
+    if (assignment.destination == nullptr) {
+      catalog_groups_.push_back(group);
+    } else if (assignment.destination->programs.size() > 1) {
+      upgrades_[group] = assignment.destination->programs;
+    }
+  }
+  return {};
+}
+
+void Replicas::instruct(const catalog::Catalog& catalog) {
+  for (const auto& [name, destination] : catalog.destinations) {
+    if (destination.rules.revision == 0) continue;
+    const Bytes order = encode(stream::StoreOrder(share_of(destination.rules, destination)));
+    for (const catalog::Partition& partition : destination.partitions) {
+      catalog::for_each_placement(partition, [&](const catalog::Placement& placement) {
+        partition::Replica* replica = find(placement.group);
+        if (replica != nullptr) replica->set_revision(destination.rules.revision, order);
+      });
+    }
+  }
+}
+
+partition::Replica* Replicas::find(GroupId group) const {
+  const auto found = replicas_.find(group);
+  return found == replicas_.end() ? nullptr : found->second.get();
+}
+
+}  // namespace weir::broker

@@ -1,0 +1,72 @@
+#include "server/descriptor_budget.h"
+
+#include <fmt/core.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "real/posix.h"
+#include "server/monitoring/http_server.h"
+
+namespace weir::cli {
+
+real::DiskOptions budget_descriptors(ServerSettings& settings, std::size_t& handshakes,
+                                     const Log& log) {
+  // The standard streams, the loop, the listeners, the directory, and what is open for a moment.
+  constexpr std::size_t kOwn = 24;
+  constexpr std::size_t kFewestPeers = 4;
+  real::DiskOptions disk;
+  rlimit files{};
+  if (::getrlimit(RLIMIT_NOFILE, &files) != 0) return disk;
+  if (const rlimit raised{files.rlim_max, files.rlim_max};
+      ::setrlimit(RLIMIT_NOFILE, &raised) == 0) {
+    files = raised;
+  }
+  std::size_t left = files.rlim_cur;
+  const auto take = [&left](std::size_t wanted) {
+    const std::size_t given = std::min(wanted, left / 2);
+    left -= given;
+    return given;
+  };
+  broker::Limits& limits = settings.node.limits;
+  disk.max_open_files = take(std::min<std::size_t>(disk.max_open_files, files.rlim_cur / 4));
+  handshakes = take(std::min<std::size_t>(handshakes, files.rlim_cur / 8));
+  take(kOwn + (settings.metrics.empty() ? 0 : HttpServer::kMaxConnections));
+  // Each peer has a link in either direction.
+  const std::size_t peers = std::max({left / 16, settings.node.peers.size(), kFewestPeers});
+  take(std::min(peers, wire::kMaxNodes));
+  limits.spare_connections = take(std::min(peers, limits.spare_connections));
+  const auto fit = [&](std::size_t& connections, std::size_t room, std::string_view kind) {
+    if (room >= connections) return;
+    log.write(LogLevel::warning,
+              fmt::format("the limit of {} open files leaves room for {} {}, not {}",
+                          files.rlim_cur, room, kind, connections));
+    connections = room;
+  };
+  const auto share = [&](broker::Limits& front_end, std::size_t rest, std::string_view kind) {
+    front_end.spare_connections = take(limits.spare_connections);
+    fit(front_end.max_connections, left - left / rest, kind);
+    left -= front_end.max_connections;
+  };
+  // Devices come in greater numbers than applications, so they leave only a third.
+  if (!settings.mqtt.listen.empty()) share(settings.mqtt.limits, 3, "MQTT connections");
+  if (!settings.kafka.listen.empty()) share(settings.kafka.limits, 2, "Kafka connections");
+  fit(limits.max_connections, left, "connections");
+  return disk;
+}
+
+void DescriptorWatch::look() {
+  next_.set(std::chrono::seconds(1), [this] { look(); });
+  const int made = ::eventfd(0, EFD_CLOEXEC);
+  const int error = made < 0 ? errno : 0;
+  const real::Descriptor probe(made);
+  const bool lacking = error == EMFILE || error == ENFILE;
+  if (std::exchange(short_, lacking) == lacking) return;
+  if (!lacking) return log_.write(LogLevel::info, "there are file descriptors again");
+  log_.write(LogLevel::warning,
+             fmt::format("out of file descriptors, at the {} limit; new connections wait",
+                         error == EMFILE ? "process's" : "system's"));
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,246 @@
+#include "server/monitoring/monitor.h"
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <tuple>
+
+#include "core/node/broker.h"
+
+namespace weir::cli {
+namespace {
+
+/// Only so many have series of their own.
+constexpr std::size_t kMaxQueuesShown = 250;
+
+/// Whether the caller may see the names in a namespace.
+using Sight = std::function<bool(std::string_view namespace_name)>;
+
+/// Prometheus's text format, version 0.0.4.
+class Exposition {
+ public:
+  /// The samples that follow are of this metric.
+  void begin(std::string_view name, std::string_view type, std::string_view help) {
+    name_ = name;
+    fmt::format_to(std::back_inserter(text_), "# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, type);
+  }
+  /// `tail` follows the metric's name: a suffix, or labels in braces.
+  void sample(std::string_view tail, auto value) {
+    fmt::format_to(std::back_inserter(text_), "{}{} {}\n", name_, tail, value);
+  }
+
+  void counter(std::string_view name, auto value, std::string_view help) {
+    begin(name, "counter", help);
+    sample("", value);
+  }
+  void gauge(std::string_view name, std::uint64_t value, std::string_view help) {
+    begin(name, "gauge", help);
+    sample("", value);
+  }
+
+  std::string take() { return std::move(text_); }
+
+ private:
+  std::string_view name_;
+  std::string text_;
+};
+
+std::string label_value(std::string_view text) {
+  std::string escaped = "\"";
+  for (const char letter : text) {
+    if (letter == '\\' || letter == '"' || letter == '\n') escaped += '\\';
+    escaped += letter == '\n' ? 'n' : letter;
+  }
+  return escaped + '"';
+}
+
+double in_seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+void expose_traffic(Exposition& out, const broker::Readings& read) {
+  const broker::Traffic& traffic = read.traffic;
+  out.counter("weir_published_messages_total", read.published,
+              "Messages stored by the streams and queues that this node leads.");
+  out.counter("weir_writes_total", traffic.writes,
+              "Batches and commands acknowledged, without replays.");
+  out.counter("weir_written_bytes_total", traffic.written_bytes, "The size of those writes.");
+  out.counter("weir_requests_total", traffic.requests, "Requests of clients.");
+  out.counter("weir_request_bytes_total", traffic.request_bytes, "The size of those requests.");
+  out.counter("weir_response_bytes_total", traffic.response_bytes, "The size of their responses.");
+  out.counter("weir_redirects_total", traffic.redirects,
+              "Requests for a partition that another node leads, or that is moving.");
+  out.begin("weir_refusals_total", "counter", "Requests answered with an error.");
+  // These are there from the start, so that the first of each shows as an increase.
+  std::map<ErrorCode, std::uint64_t> refusals = traffic.refusals;
+  for (const ErrorCode code : {ErrorCode::overloaded, ErrorCode::unavailable, ErrorCode::denied}) {
+    refusals.try_emplace(code);
+  }
+  for (const auto& [code, count] : refusals) {
+    out.sample(fmt::format("{{code={}}}", label_value(to_string(code))), count);
+  }
+}
+
+void expose_clients(Exposition& out, const broker::Readings& read, const broker::Limits& limits) {
+  out.gauge("weir_connections", read.clients, "Connections of clients.");
+  out.gauge("weir_max_connections", limits.max_connections, "The limit of those.");
+  out.begin("weir_dropped_connections_total", "counter", "Connections given up at a limit.");
+  out.sample(R"({limit="connections"})", read.traffic.turned_away);
+  out.sample(R"({limit="memory"})", read.traffic.shed);
+  out.counter("weir_refused_peers_total", read.traffic.refused_peers,
+              "Connections of nodes that have not been admitted, or have been removed.");
+  out.gauge("weir_buffered_bytes", read.footprint.client_bytes,
+            "Requests, partial frames and unsent replies of all clients.");
+  out.gauge("weir_max_buffered_bytes", limits.max_total_buffered_bytes, "The limit of those.");
+  out.gauge("weir_subscriptions", read.footprint.subscriptions, "Subscriptions on this node.");
+  out.gauge("weir_subscription_bytes", read.footprint.subscription_bytes,
+            "Messages that wait for their subscribers.");
+}
+
+void expose_replicas(Exposition& out, const broker::Readings& read) {
+  out.gauge("weir_replicas", read.replicas, "Replicas on this node, the catalog's included.");
+  out.gauge("weir_leaders", read.leaders, "Those that lead.");
+  out.gauge("weir_lagging_replicas", read.behind, "Those that lack a leader or are catching up.");
+  out.gauge("weir_damaged_replicas", read.damaged, "Those with a file that awaits repair.");
+  out.gauge("weir_lost_replicas", read.lost, "Those that it cannot use, and that await a copy.");
+  out.gauge("weir_underreplicated_partitions", read.underreplicated,
+            "Partitions of the cluster with a replica that is down or missing.");
+  out.gauge("weir_follower_lag_entries", read.lag,
+            "The most log entries that a follower of this node lacks.");
+  out.counter("weir_elections_won_total", read.elections_won, "Terms that this node has led.");
+  out.gauge("weir_catalog_leader", read.leads_catalog ? 1 : 0, "1 if this node leads the catalog.");
+  out.gauge("weir_handoffs", read.handoffs, "Handoffs under way in the cluster.");
+  out.begin("weir_peer_protocol_version", "gauge", "Of the link to another node; 0 if it is down.");
+  for (const auto& [node, version] : read.links) {
+    out.sample(fmt::format(R"({{peer="{}"}})", node), version);
+  }
+}
+
+void expose_queues(Exposition& out, std::vector<broker::QueueReading> queues, const Sight& sees) {
+  const auto depth = [](const broker::QueueReading& queue) {
+    return queue.counts.ready + queue.counts.leased + queue.counts.delayed + queue.counts.parked;
+  };
+  std::uint64_t total = 0;
+  for (const broker::QueueReading& queue : queues) total += depth(queue);
+  out.gauge("weir_queued_messages", total, "Messages in all the queues that this node leads.");
+  std::erase_if(queues, [&sees](const auto& queue) { return !sees(queue.namespace_name); });
+  std::ranges::sort(queues, [&depth](const auto& a, const auto& b) {
+    return std::forward_as_tuple(depth(b), a.namespace_name, a.name) <
+           std::forward_as_tuple(depth(a), b.namespace_name, b.name);
+  });
+  queues.resize(std::min(queues.size(), kMaxQueuesShown));
+  out.begin("weir_queue_messages", "gauge", "Messages in the deepest of those queues.");
+  for (const auto& [namespace_name, name, counts] : queues) {
+    for (const auto& [state, count] : {std::pair{"ready", counts.ready},
+                                       {"leased", counts.leased},
+                                       {"delayed", counts.delayed},
+                                       {"parked", counts.parked}}) {
+      out.sample(fmt::format(R"({{namespace={},queue={},state="{}"}})", label_value(namespace_name),
+                             label_value(name), state),
+                 count);
+    }
+  }
+}
+
+void expose_disk(Exposition& out, const broker::Readings& read, const DiskReadings& disk) {
+  out.begin("weir_log_sync_seconds", "histogram", "Writing and syncing one batch of the log.");
+  std::uint64_t count = 0;
+  for (std::size_t bucket = 0; bucket < DiskReadings::kSyncBounds.size(); ++bucket) {
+    const double bound = in_seconds(Duration(DiskReadings::kSyncBounds.at(bucket)));
+    out.sample(fmt::format(R"(_bucket{{le="{}"}})", bound), count += disk.syncs.at(bucket));
+  }
+  out.sample(R"(_bucket{le="+Inf"})", count += disk.syncs.back());
+  out.sample("_sum", in_seconds(disk.sync_time));
+  out.sample("_count", count);
+  out.counter("weir_disk_written_bytes_total", disk.written_bytes, "Written to all files.");
+  out.gauge("weir_stored_bytes", read.footprint.file_bytes, "The replicas' segments and indexes.");
+  if (disk.free_bytes) out.gauge("weir_disk_free_bytes", *disk.free_bytes, "On the data's disk.");
+  out.gauge("weir_disk_full", read.disk_full ? 1 : 0, "1 while that is below the reserve.");
+}
+
+/// Under the names that Prometheus's own libraries use. What cannot be read is left out.
+void expose_process(Exposition& out) {
+  if (rusage usage{}; ::getrusage(RUSAGE_SELF, &usage) == 0) {
+    const Duration used = std::chrono::seconds(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+                          Duration(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
+    out.counter("process_cpu_seconds_total", in_seconds(used), "User and system time.");
+  }
+  if (std::uint64_t size = 0, resident = 0; std::ifstream("/proc/self/statm") >> size >> resident) {
+    out.gauge("process_resident_memory_bytes", resident * ::sysconf(_SC_PAGESIZE),
+              "Resident memory.");
+  }
+  std::error_code error;
+  std::uint64_t open = 0;
+  for (std::filesystem::directory_iterator each("/proc/self/fd", error), end; !error && each != end;
+       each.increment(error)) {
+    ++open;
+  }
+  if (!error) out.gauge("process_open_fds", open, "Open file descriptors.");
+  if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    out.gauge("process_max_fds", files.rlim_cur, "The limit of those.");
+  }
+}
+
+std::string metrics_of(const broker::Node& node, const broker::NodeConfig& config,
+                       const DiskReadings& disk, const Sight& sees) {
+  broker::Readings read = node.readings();
+  Exposition out;
+  out.begin("weir_node_info", "gauge", "Always 1.");
+  out.sample(fmt::format(R"({{node="{}",version="{}"}})", config.id, WEIR_VERSION), 1);
+  out.gauge("weir_ready", node.readiness() ? 1 : 0, "1 if /health/ready succeeds.");
+  expose_traffic(out, read);
+  expose_clients(out, read, config.limits);
+  expose_replicas(out, read);
+  expose_queues(out, std::move(read.queues), sees);
+  expose_disk(out, read, disk);
+  expose_process(out);
+  return out.take();
+}
+
+}  // namespace
+
+Monitor::Monitor(Environment environment, broker::Node& node, const broker::NodeConfig& config,
+                 const DiskReadings& disk)
+    : node_(node),
+      config_(config),
+      disk_(disk),
+      gateway_(environment, node, /*admit_anonymous=*/true),
+      passwords_(environment, gateway_) {}
+
+bool Monitor::has_users() const {
+  return gateway_.version() != CatalogVersion() && gateway_.has_users();
+}
+
+void Monitor::serve(const HttpServer::Request& request, const HttpServer::Reply& reply) {
+  if (!request.login || !has_users()) return reply(page(request.path, nullptr));
+  const auto log_in = [this, path = request.path, user = request.login->user,
+                       reply](const std::string& secret) {
+    if (!has_users()) return reply(page(path, nullptr));
+    const Result<const User*> known =
+        node_.broker()->access().identify({.login = broker::UserLogin{user, secret}});
+    reply(known ? page(path, *known) : HttpServer::Page{401, known.error().message + '\n'});
+  };
+  passwords_.stretch(request.login->user, request.login->password, request.wanted, log_in);
+}
+
+HttpServer::Page Monitor::page(std::string_view path, const User* user) const {
+  const Sight sees = [this, user](std::string_view namespace_name) {
+    return !has_users() || (user != nullptr && broker::sees_names(*user, namespace_name));
+  };
+  if (path == "/metrics") {
+    return {200, metrics_of(node_, config_, disk_, sees),
+            "text/plain; version=0.0.4; charset=utf-8"};
+  }
+  if (path == "/health") return {200, "alive\n"};
+  if (path != "/health/ready") return {404, "there are /metrics, /health and /health/ready\n"};
+  const Result<void> ready = node_.readiness();
+  if (ready) return {200, "ready\n"};
+  // The reason may name a destination.
+  if (sees(wire::kAllNamespaces)) return {503, ready.error().message + '\n'};
+  return {503, "not ready; a user with a right in all namespaces is told why\n"};
+}
+
+}  // namespace weir::cli

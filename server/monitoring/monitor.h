@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "core/frontends/passwords.h"
+#include "core/node/node.h"
+#include "server/monitoring/http_server.h"
+#include "server/monitoring/metered_disk.h"
+
+namespace weir::cli {
+
+/// The pages at `--metrics`, which docs/monitoring.md describes.
+class Monitor {
+ public:
+  /// All of these outlive it.
+  Monitor(Environment environment, broker::Node& node, const broker::NodeConfig& config,
+          const DiskReadings& disk);
+
+  /// As an `HttpServer::Handler`.
+  void serve(const HttpServer::Request& request, const HttpServer::Reply& reply);
+
+ private:
+  [[nodiscard]] bool has_users() const;
+  /// `user` is null for a caller who has not logged in.
+  [[nodiscard]] HttpServer::Page page(std::string_view path, const User* user) const;
+
+  broker::Node& node_;
+  const broker::NodeConfig& config_;
+  const DiskReadings& disk_;
+  frontends::Gateway gateway_;
+  frontends::Passwords passwords_;
+};
+
+}  // namespace weir::cli

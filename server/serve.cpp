@@ -1,0 +1,237 @@
+#include "weir/serve.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+#include <exception>
+#include <limits>
+#include <set>
+#include <utility>
+
+#include "core/base/archive.h"
+#include "core/node/node.h"
+#include "core/wire/protocol.h"
+#include "real/address.h"
+#include "real/disk.h"
+#include "real/loop.h"
+#include "real/tls.h"
+#include "server/advertised.h"
+#include "server/config_file.h"
+#include "server/descriptor_budget.h"
+#include "server/monitoring/monitor.h"
+#include "server/settings.h"
+
+namespace weir::cli {
+namespace {
+
+/// A refused caller tries again at once, and anyone can be one, so each cause is logged once in a
+/// while and only so many causes are.
+class RefusalLog {
+ public:
+  RefusalLog(Clock& clock, const Log& log) : clock_(&clock), log_(&log) {}
+
+  void operator()(const Error& why) {
+    if (clock_->now() - since_ > kQuietTime) {
+      since_ = clock_->now();
+      logged_.clear();
+    }
+    if (logged_.size() < kMaxCauses && logged_.insert(why.message).second) {
+      log_->write(LogLevel::warning, "a connection was refused: " + why.message);
+    }
+  }
+
+ private:
+  static constexpr Duration kQuietTime = std::chrono::seconds(30);
+  static constexpr std::size_t kMaxCauses = 32;
+
+  Clock* clock_;
+  const Log* log_;
+  MonotonicTime since_;
+  std::set<std::string> logged_;
+};
+
+/// Decides whom the node admits. Gives its credentials if it uses TLS.
+Result<std::optional<real::Credentials>> secure_node(ServerSettings& settings) {
+  broker::NodeConfig& node = settings.node;
+  const TlsOptions& files = settings.tls;
+  node.peers_prove_identity = !(files.ca + files.certificate + files.key).empty();
+  const auto secure = [&](const std::string& address, bool& admit_anonymous) -> Result<void> {
+    if (address.empty()) return {};
+    const Result<bool> loopback = real::parse_address(address).and_then(real::is_loopback);
+    if (!loopback) return fail(loopback.error());
+    admit_anonymous = *loopback || settings.insecure;
+    if (admit_anonymous || node.peers_prove_identity) return {};
+    return fail(ErrorCode::invalid_argument,
+                fmt::format("{} is not a loopback address, so it needs TLS: give --tls-cert, "
+                            "--tls-key and --tls-ca, or --insecure to listen there unprotected",
+                            address));
+  };
+  const Result<void> secured =
+      secure(node.listen, node.admit_anonymous)
+          .and_then([&] { return secure(settings.mqtt.listen, settings.mqtt.admit_anonymous); })
+          .and_then([&] { return secure(settings.kafka.listen, settings.kafka.admit_anonymous); });
+  if (!secured) return fail(secured.error());
+  if (node.peers_prove_identity) return real::Credentials::load_for_node(files, node.id);
+  return std::nullopt;
+}
+
+/// Checks what Kafka's clients need of the settings.
+Result<void> check_kafka(const ServerSettings& settings) {
+  const kafka::Config& kafka = settings.kafka;
+  const broker::NodeConfig& node = settings.node;
+  if (kafka.listen.empty()) {
+    if (kafka.advertise.empty()) return {};
+    return fail(ErrorCode::invalid_argument, "--kafka-advertise needs --kafka");
+  }
+  if (std::cmp_greater(node.id.value, std::numeric_limits<std::int32_t>::max())) {
+    return fail(ErrorCode::invalid_argument, "with --kafka, a node's number must be below 2^31");
+  }
+  return {};
+}
+
+real::TlsPolicy tls_policy(Clock& clock, std::size_t max_handshakes, const Log& log) {
+  const wire::Goodbye goodbye{
+      {ErrorCode::denied, "this node speaks only TLS; give the cluster's authority with --tls-ca"}};
+  std::string answer;
+  encode_frame(answer, wire::Frame(goodbye));
+  return {.max_handshakes = max_handshakes,
+          .answer_to_plain_text = Bytes(std::move(answer)),
+          .refused = RefusalLog(clock, log)};
+}
+
+ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credentials>& credentials) {
+  // Neither a closed log pipe nor a file size limit should end the node without a word.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+
+  Log log(settings.log, settings.node.id);
+  const auto give_up = [&log](const Error& why) {
+    log.write(LogLevel::error, why.message);
+    return ExitStatus::failure;
+  };
+  choose_advertised_addresses(settings);
+  real::Loop loop;
+  const Environment plain = loop.environment();
+  std::size_t handshakes = credentials ? real::TlsPolicy().max_handshakes : 0;
+  settings.mqtt.limits = settings.kafka.limits = settings.node.limits;
+  const real::DiskOptions disk_options = budget_descriptors(settings, handshakes, log);
+  const DescriptorWatch watch(plain.clock, log);
+
+  DiskReadings disk_readings;
+  auto disk = real::open_disk(loop, settings.data, disk_options);
+  if (!disk) return give_up(disk.error());
+  if (!settings.metrics.empty()) *disk = meter(std::move(*disk), plain.clock, disk_readings);
+
+  std::unique_ptr<Network> tls;
+  if (credentials)
+    tls = real::make_tls_network(plain, *credentials, tls_policy(plain.clock, handshakes, log));
+  const Environment environment{plain.clock, tls ? *tls : plain.network, plain.random, plain.tasks};
+
+  std::optional<broker::Node> node;
+  std::optional<mqtt::Server> mqtt;
+  std::optional<kafka::Server> kafka;
+  std::optional<Monitor> monitor;
+  std::optional<HttpServer> pages;
+  if (!settings.metrics.empty()) {
+    pages.emplace(plain, [&](const HttpServer::Request& request, const HttpServer::Reply& reply) {
+      monitor.value().serve(request, reply);
+    });
+    const Result<std::string> address = pages->listen(settings.metrics);
+    if (!address) return give_up(address.error());
+    log.write(LogLevel::info, fmt::format("metrics and health are at http://{}/", *address));
+  }
+
+  ExitStatus status = ExitStatus::success;
+  const auto end = [&] {
+    plain.tasks.post([&] {
+      pages.reset();
+      monitor.reset();
+      kafka.reset();
+      mqtt.reset();
+      node.reset();
+      loop.stop();
+    });
+  };
+  loop.on_termination([&](int signal) {
+    log.write(LogLevel::info, signal == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
+    // Its front ends go first, while the node can still finish what their clients have begun.
+    const Callback stop_node = after_calls(2, [&] {
+      if (node) node->stop(end);
+    });
+    mqtt ? mqtt->stop(stop_node) : stop_node();
+    kafka ? kafka->stop(stop_node) : stop_node();
+  });
+  broker::Node::Events events;
+  events.ready = [&](const std::string& address) {
+    log.write(LogLevel::info, fmt::format("node {} is ready on {} with its data in {}",
+                                          settings.node.id, address, settings.data));
+  };
+  events.failed = [&](const Error& why) {
+    const bool removed = why.code == ErrorCode::aborted;
+    log.write(removed ? LogLevel::info : LogLevel::error,
+              fmt::format("node {} with its data in {} stops: {}", settings.node.id, settings.data,
+                          why.message));
+    // A supervisor that restarts on failure must let a removed node rest.
+    status = removed ? ExitStatus::success : ExitStatus::failure;
+    end();
+  };
+  node.emplace(environment, **disk, settings.node, trace::Tracer(log), std::move(events));
+  if (pages) monitor.emplace(plain, *node, settings.node, disk_readings);
+  if (!settings.mqtt.listen.empty()) {
+    const Result<std::string> address =
+        mqtt.emplace(environment, *node, settings.mqtt, trace::Tracer(log)).listen();
+    if (!address) return give_up(address.error());
+    log.write(LogLevel::info, fmt::format("MQTT is spoken on {}", *address));
+  }
+  if (!settings.kafka.listen.empty()) {
+    const Result<std::string> address =
+        kafka.emplace(environment, *node, settings.kafka, trace::Tracer(log)).listen();
+    if (!address) return give_up(address.error());
+    log.write(LogLevel::info, fmt::format("Kafka is spoken on {}", *address));
+  }
+
+  try {
+    loop.run();
+  } catch (const std::exception& error) {
+    // The node's state cannot be trusted, even by its destructor. A crash is always safe.
+    log.write(LogLevel::error, fmt::format("internal error: {}", error.what()));
+    std::abort();
+  }
+  return status;
+}
+
+ExitStatus run_server(ServerCommand& command) {
+  ServerSettings& settings = command.settings;
+  const auto credentials =
+      broker::validate(settings.node).and_then([&] { return check_kafka(settings); }).and_then([&] {
+        return secure_node(settings);
+      });
+  if (!credentials) {
+    print_error(credentials.error().message);
+    // A supervisor restarts a node whose resolver is down, and not one that is set up wrongly.
+    return credentials.error().code == ErrorCode::unavailable ? ExitStatus::failure
+                                                              : ExitStatus::usage;
+  }
+  if (!command.check) return run_node(settings, *credentials);
+  print(as_config_file(settings_of(settings)));
+  return conclude({});
+}
+
+}  // namespace
+}  // namespace weir::cli
+
+int weir::serve(int argc, char** argv, Programs programs) {
+  using namespace cli;
+  try {
+    auto parsed = parse_server_command(argc, argv);
+    auto* command = std::get_if<ServerCommand>(&parsed);
+    if (command == nullptr) return static_cast<int>(std::get<ExitStatus>(parsed));
+    command->settings.node.programs = std::move(programs);
+    return static_cast<int>(run_server(*command));
+  } catch (const std::exception& error) {
+    print_error(error.what());
+    return static_cast<int>(ExitStatus::failure);
+  }
+}

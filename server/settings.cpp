@@ -1,0 +1,167 @@
+#include "server/settings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "server/terminal/text_file.h"
+#include "server/terminal/values.h"
+
+namespace weir::cli {
+namespace {
+
+Result<std::vector<broker::Peer>> parse_peers(const std::string& text) {
+  std::vector<broker::Peer> peers;
+  for (const auto part : std::views::split(text, ',')) {
+    const std::string_view entry = trimmed({part.begin(), part.end()});
+    if (entry.empty()) continue;
+    const std::size_t equals = entry.find('=');
+    if (equals == std::string_view::npos) {
+      return fail(ErrorCode::invalid_argument, fmt::format("'{}' is not ID=HOST:PORT", entry));
+    }
+    const auto id = node_id(std::string(trimmed(entry.substr(0, equals))));
+    if (!id) return fail(id.error());
+    const auto address = host_and_port(std::string(trimmed(entry.substr(equals + 1))));
+    if (!address) return fail(address.error());
+    peers.push_back({*id, *address});
+  }
+  // Taken as none, a blank list would found a new cluster.
+  if (peers.empty()) return fail(ErrorCode::invalid_argument, "the list of ID=HOST:PORT is empty");
+  return peers;
+}
+
+std::string format_peers(const std::vector<broker::Peer>& peers) {
+  std::string text;
+  for (const broker::Peer& peer : peers) {
+    text += fmt::format("{}{}={}", text.empty() ? "" : ",", peer.id.value, peer.address);
+  }
+  return text;
+}
+
+Result<bool> parse_toggle(const std::string& text) {
+  if (text == "true" || text == "false") return text == "true";
+  return fail(ErrorCode::invalid_argument, fmt::format("'{}' is not true or false", text));
+}
+
+Result<std::string> parse_path(const std::string& text) {
+  if (text.empty() || text.find('\0') != std::string::npos) {
+    return fail(ErrorCode::invalid_argument, "a path cannot be empty or hold a zero byte");
+  }
+  return text;
+}
+
+class SettingsTable {
+ public:
+  void begin_group(std::string name) { group_ = std::move(name); }
+
+  void add(const char* name, Setting::Kind kind, const char* type, auto& target, auto parse,
+           auto format, const char* help) {
+    const auto set = [&target, parse](const std::string& text) {
+      return parse(text).map([&](auto value) { target = std::move(value); });
+    };
+    rows_.push_back({name, kind, type, group_, help, set,
+                     [&target, format]() -> std::string { return format(target); }});
+  }
+
+  void path(const char* name, const char* type, std::string& target, const char* help) {
+    add(name, Setting::Kind::path, type, target, parse_path, std::identity(), help);
+  }
+  void address(const char* name, std::string& target, const char* help) {
+    add(name, Setting::Kind::value, "HOST:PORT", target, host_and_port, std::identity(), help);
+  }
+  void size(const char* name, auto& target, const char* help) {
+    add(name, Setting::Kind::value, "SIZE", target, parse_size, format_size, help);
+  }
+  void number(const char* name, std::size_t& target, const char* help) {
+    const auto format = [](std::size_t value) { return std::to_string(value); };
+    add(name, Setting::Kind::value, "N", target, count<std::size_t, 1>, format, help);
+  }
+  /// `names` are those of the enumeration's values, in their order.
+  template <class Enum>
+  void choice(const char* name, const char* type, Enum& target, auto names, const char* help) {
+    const auto parse = [names](const std::string& text) -> Result<Enum> {
+      const auto found = std::ranges::find(names, text);
+      if (found != names.end()) return static_cast<Enum>(found - names.begin());
+      return fail(ErrorCode::invalid_argument,
+                  fmt::format("'{}' is not one of {}", text, fmt::join(names, ", ")));
+    };
+    const auto format = [names](Enum value) {
+      return std::string(names.at(static_cast<std::size_t>(value)));
+    };
+    add(name, Setting::Kind::value, type, target, parse, format, help);
+  }
+
+  std::vector<Setting> take() { return std::move(rows_); }
+
+ private:
+  std::string group_;
+  std::vector<Setting> rows_;
+};
+
+}  // namespace
+
+std::vector<Setting> settings_of(ServerSettings& server) {
+  using Kind = Setting::Kind;
+  broker::NodeConfig& node = server.node;
+  SettingsTable table;
+
+  table.begin_group("The node");
+  table.path("data", "DIR", server.data, "The node's own directory");
+  table.address("listen", node.listen, "For clients and peers; its entry in --peers if it has one");
+  table.address("advertise", node.advertise, "Where others are told to find this node");
+  table.address("mqtt", server.mqtt.listen, "Speak MQTT 3.1.1 and 5.0 here");
+  table.address("kafka", server.kafka.listen, "Speak Kafka's protocol here");
+  table.address("kafka-advertise", server.kafka.advertise,
+                "Where Kafka's clients are told to find this node");
+  table.size("reserve", node.tuning.reserve_bytes, "Refuse writes with less free disk than this");
+  table.add("scrub-interval", Kind::value, "DURATION", node.tuning.scrub_interval,
+            parse_positive_duration, format_duration, "The pause between checks of all segments");
+  table.add("claim-timeout", Kind::value, "DURATION", node.tuning.claim_timeout,
+            parse_positive_duration, format_duration,
+            "A tracker that is silent for this long loses its segments");
+
+  table.begin_group("The cluster");
+  const auto format_id = [](NodeId id) { return std::to_string(id.value); };
+  table.add("node", Kind::value, "ID", node.id, node_id, format_id, "This node's number, from 1");
+  table.add("peers", Kind::list, "ID=HOST:PORT,...", node.peers, parse_peers, format_peers,
+            "The cluster's founders, this node included");
+  table.address("join", node.join, "Instead of --peers: any node of the cluster to join");
+  table.add("replace-after", Kind::value, "DURATION", node.tuning.replace_after,
+            parse_positive_duration, format_duration,
+            "A node that is down for this long has its replicas rebuilt");
+  table.add("zone", Kind::value, "NAME", node.zone, any_text, std::identity(),
+            "Replicas are spread across zones");
+
+  table.begin_group("Security");
+  table.path("tls-cert", "FILE", server.tls.certificate, "With the common name node-ID");
+  table.path("tls-key", "FILE", server.tls.key, "The certificate's private key");
+  table.path("tls-ca", "FILE", server.tls.ca, "The authority that signs nodes and users");
+  const auto format_toggle = [](bool on) { return on ? "true" : "false"; };
+  table.add("insecure", Kind::toggle, "", server.insecure, parse_toggle, format_toggle,
+            "Beyond loopback: go without TLS, and admit anyone until a user is defined");
+
+  table.begin_group("Monitoring");
+  table.address("metrics", server.metrics, "Serve /metrics and /health here, over plain HTTP");
+  table.choice("log-format", "text|json", server.log.format, kLogFormatNames,
+               "Of the lines on standard error");
+  table.choice("log-level", "LEVEL", server.log.level, kLogLevelNames,
+               "The least that is logged: debug, info, warning or error");
+
+  table.begin_group("Limits");
+  table.size("max-message-bytes", node.limits.max_message_bytes,
+             "A message's payload, key and headers together");
+  table.number("max-connections", node.limits.max_connections, "Connections at once");
+  table.number("max-requests-in-flight", node.limits.max_requests_in_flight,
+               "Unanswered requests of one connection");
+  table.size("max-buffered-bytes", node.limits.max_buffered_bytes,
+             "Requests and unsent replies of one connection");
+  table.size("max-total-buffered-bytes", node.limits.max_total_buffered_bytes,
+             "Requests, partial frames and unsent replies of all connections");
+  table.size("max-subscription-bytes", node.limits.max_subscription_bytes,
+             "What may wait for one subscriber before it is disconnected");
+  return table.take();
+}
+
+}  // namespace weir::cli

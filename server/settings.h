@@ -1,0 +1,63 @@
+#pragma once
+
+// A server's settings. One table serves the flags and the configuration file, so they cannot drift.
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/frontends/kafka/server.h"
+#include "core/frontends/mqtt/server.h"
+#include "core/node/config.h"
+#include "server/log.h"
+#include "server/terminal/console.h"
+#include "weir/users.h"
+
+namespace weir::cli {
+
+struct ServerSettings {
+  std::string data = "weir-data";
+  broker::NodeConfig node;
+  TlsOptions tls;
+  bool insecure = false;
+  /// Empty means none.
+  std::string metrics;
+  LogOptions log;
+  /// Likewise their addresses. The rest follows from the node's settings.
+  mqtt::Config mqtt{.listen = {}};
+  kafka::Config kafka{.listen = {}};
+};
+
+/// One field of a `ServerSettings`, which must outlive it.
+struct Setting {
+  enum class Kind : std::uint8_t {
+    value,
+    path,    ///< In a file, relative to that file.
+    list,    ///< Its parts are joined by commas.
+    toggle,  ///< "true" or "false".
+  };
+
+  std::string name;
+  Kind kind = Kind::value;
+  std::string type;
+  std::string group;
+  std::string help;
+  std::function<Result<void>(const std::string&)> set;
+  /// What `set` would take to give the present value. Empty if there is none.
+  std::function<std::string()> get;
+};
+
+std::vector<Setting> settings_of(ServerSettings& server);
+
+struct ServerCommand {
+  ServerSettings settings;
+  /// Print the settings instead of serving.
+  bool check = false;
+};
+
+/// Reads the flags, and the file that they name. An `ExitStatus` means that all has been said.
+std::variant<ExitStatus, ServerCommand> parse_server_command(int argc, char** argv);
+
+}  // namespace weir::cli

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include <optional>
+#include <string>
+
+#include "server/terminal/console.h"
+
+namespace weir::cli {
+
+/// Parses the arguments. An `ExitStatus` means that all has been said: help, the version, or a
+/// mistake in the usage.
+inline std::optional<ExitStatus> parse_or_explain(CLI::App& app, int argc, char** argv) {
+  try {
+    app.parse(argc, argv);
+    return std::nullopt;
+  } catch (const CLI::Success& asked) {
+    app.exit(asked);
+    return ExitStatus::success;
+  } catch (const CLI::ParseError& mistake) {
+    print_error(std::string(mistake.what()) + "\nRun with --help for the usage.");
+    return ExitStatus::usage;
+  }
+}
+
+}  // namespace weir::cli

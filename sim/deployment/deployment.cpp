@@ -1,0 +1,235 @@
+#include "sim/deployment/deployment.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/base/frame.h"
+#include "core/client/tracking/assignment.h"
+#include "sim/deployment/instances.h"
+#include "sim/workloads/pace.h"
+
+namespace weir::sim {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kStillness = 1s;
+constexpr Duration kGlance = 50ms;
+
+/// `create` and `find` are methods of `Client`.
+auto create_one(const Stage& stage, Session& session, auto options, auto create, auto find) {
+  options.replicas = std::min(options.replicas, stage.plan.nodes);
+  return *persist(session, [&] {
+    auto made = (session.client().*create)(options);
+    if (made) return made;
+    const ErrorCode code = made.error().code;
+    if (code == ErrorCode::invalid_argument || code == ErrorCode::too_large) {
+      throw Failure{"plan",
+                    fmt::format("'{}' cannot be created: {}", options.name, made.error().message)};
+    }
+    return code == ErrorCode::already_exists ? (session.client().*find)(options.name) : made;
+  });
+}
+
+/// Keeps the rollout's note of what the calling task is handling.
+HandlerInterceptor errand_keeper(Stage& stage, Application& client, std::string instance) {
+  const auto place = std::ranges::find_if(
+      stage.clients, [&](const Application& each) { return &each == &client; });
+  const auto number = static_cast<std::uint32_t>(place - stage.clients.begin() + 1);
+  return [&stage, &client, number, instance = std::move(instance)](
+             Context& context, const std::function<Result<void>()>& next) {
+    const void* task = client.process()->running_task();
+    const StoredMessage& stored = context.message();
+    stage.rollout.errands[task] = {instance, context.consumer(), stored.message.topic,
+                                   stored.offset};
+    const std::shared_ptr<void> forget(
+        nullptr, [&stage, task](void* /*nothing*/) { stage.rollout.errands.erase(task); });
+    stage.journal.note(instance,
+                       fmt::format("{} handles {} {} at index {}", context.handler(),
+                                   header_of(stored.message, kTypeHeader).value_or("a message"),
+                                   stored.message.key.value_or("with no key"), stored.offset));
+    if (stage.journal.on_step) stage.journal.on_step({.aim = Aim::handling, .client = number});
+    return next();
+  };
+}
+
+/// Puts the bytes of each send into the trace, where a run that is not deterministic shows.
+DispatchInterceptor send_noter(Journal& journal, std::string instance) {
+  return [&journal, instance = std::move(instance)](Message& message,
+                                                    const std::function<void()>& next) {
+    journal.note(instance, fmt::format("sends {} {}, whose bytes hash to {:016x}",
+                                       header_of(message, kTypeHeader).value_or(message.topic),
+                                       message.key.value_or("with no key"),
+                                       weir::hash(message.payload.value_or(""))));
+    next();
+  };
+}
+
+/// Beside whatever hooks the application has set.
+void watch(Stage& stage, Application& client, const std::string& instance,
+           ApplicationOptions& options) {
+  options.handler_interceptors.push_back(errand_keeper(stage, client, instance));
+  options.dispatch_interceptors.push_back(send_noter(stage.journal, instance));
+  options.log = [&stage, instance, own = options.log](const std::string& line) {
+    stage.journal.remark(instance, line);
+    if (own) own(line);
+  };
+  options.trace = [simulators = build_sender(stage, instance).options.trace,
+                   own = options.trace](const TrackingEvent& event) {
+    simulators(event);
+    if (own) own(event);
+  };
+}
+
+Application::Job application_task(Stage& stage, Application& client, const TaskPlan& task) {
+  const auto start = [&stage, &client, &task, starts = 0](Session& session) mutable {
+    std::string instance = fmt::format("{}@{}", task.name, client.host().name());
+    if (++starts > 1) instance += fmt::format("#{}", starts);
+    ApplicationBuilder builder;
+    builder.options.name = task.name;
+    std::ranges::find(stage.rollout.parts.applications, task.name, &Deployed::App::name)
+        ->build(builder);
+    if (builder.options.instance.empty()) builder.options.instance = instance;
+    watch(stage, client, instance, builder.options);
+    stage.rollout.replace_instance(client.host().name(), instance);
+    WatchedTasks& tasks = stage.rollout.tasks.emplace_back(client.process()->environment().tasks,
+                                                           stage.rollout.side_tasks);
+    weir::Application started = launch(session, client, builder, &tasks);
+    tasks.counting = true;
+    std::vector<ConsumerSettings> consumers;
+    const auto planned = tracking::Assignment::plan(builder);
+    for (const tracking::PlannedConsumer& each : *planned) consumers.push_back(each.settings);
+    stage.rollout.consumers[task.name] = std::move(consumers);
+    return started;
+  };
+  return instance_task(stage, client, task, /*drop_percent=*/0, start);
+}
+
+Application::Job workload_task(Stage& stage, Application& client, const TaskPlan& task) {
+  return [&stage, &client, &task, pace = std::optional<Pace>()](Session& session) mutable {
+    const std::string instance = fmt::format("{}@{}", task.name, client.host().name());
+    ApplicationBuilder builder = build_sender(stage, instance);
+    builder.options.dispatch_interceptors = {send_noter(stage.journal, instance)};
+    weir::Application application = launch(session, client, builder);
+    // A new consumer begins at the end of its log, and would miss what came before.
+    await_applications(stage, session);
+    if (!pace) pace.emplace(stage, task);
+    const auto& workloads = stage.rollout.parts.workloads;
+    const auto& act = std::ranges::find(workloads, task.name, &Deployed::Workload::name)->act;
+    while (pace->next_round(session)) act(application, stage.rollout.rounds++);
+  };
+}
+
+/// Why the consumer has not caught up, if it has not.
+std::optional<std::string> lag_of(Stage& stage, Client& client, const ConsumerSettings& consumer) {
+  if (consumer.client_controlled_index ||
+      consumer.namespace_name.value_or(kStateNamespace) != kStateNamespace) {
+    return std::nullopt;
+  }
+  const Result<std::vector<ConsumerInfo>> listed = client.consumers(consumer.stream);
+  if (!listed) return listed.error().message;
+  for (const ConsumerInfo& info : *listed) {
+    if (info.name != consumer.name || info.lag == 0) continue;
+    const Offset position = std::ranges::min(info.positions);
+    const Offset end = position + info.lag;
+    const Offset goal = std::min(end, consumer.max_index_exclusive.value_or(end));
+    if (position >= goal || stage.rollout.is_excused(consumer, info.partition, goal)) continue;
+    return fmt::format("the consumer {} is at index {} of {} in {}", info.name, position, end,
+                       consumer.stream);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> unrest(Stage& stage, Client& client) {
+  // A copy, since an instance may start meanwhile.
+  for (const auto& [application, consumers] : std::map(stage.rollout.consumers)) {
+    for (const ConsumerSettings& consumer : consumers) {
+      if (std::optional<std::string> lag = lag_of(stage, client, consumer)) return lag;
+    }
+  }
+  if (stage.rollout.side_tasks > 0) return "a task that a handler began with async has not ended";
+  if (stage.rollout.errands.empty()) return std::nullopt;
+  const auto first = std::ranges::min_element(stage.rollout.errands, {}, [](const auto& each) {
+    return std::tie(each.second.consumer, each.second.index);
+  });
+  return fmt::format("a handler of {} has not returned from index {}", first->second.consumer,
+                     first->second.index);
+}
+
+void check_error_log(weir::Application& auditor) {
+  const std::vector<HandlerFailure> failures = logged<HandlerFailure>(auditor);
+  if (failures.empty()) return;
+  const HandlerFailure& first = failures.front();
+  throw Failure{"handler-failed",
+                fmt::format("{} gave up the {} at {}:{}: {}", first.handler, first.payload_type,
+                            first.stream, first.index, first.reason),
+                {"If the application can live with that, call allow_handler_failures()."}};
+}
+
+}  // namespace
+
+std::vector<PartitionInfo> create_deployed(Stage& stage, Session& session) {
+  std::vector<PartitionInfo> all;
+  const auto add = [&all](const std::vector<PartitionInfo>& more) {
+    all.insert(all.end(), more.begin(), more.end());
+  };
+  const Deployed& parts = stage.rollout.parts;
+  for (const Deployed::State& each : parts.states) {
+    add(create_one(stage, session, each.options, &Client::create_state, &Client::state).partitions);
+  }
+  for (const StreamOptions& each : parts.streams) {
+    add(create_one(stage, session, each, &Client::create_stream, &Client::stream).partitions);
+  }
+  for (const QueueOptions& each : parts.queues) {
+    add({create_one(stage, session, each, &Client::create_queue, &Client::queue).partition});
+  }
+  return all;
+}
+
+Application::Job deployed_task(Stage& stage, Application& client, const TaskPlan& task) {
+  if (!stage.plan.deploy) throw Failure{"plan", "The plan needs its scenario's deployment."};
+  return task.workload == Workload::instance ? application_task(stage, client, task)
+                                             : workload_task(stage, client, task);
+}
+
+void await_applications(Stage& stage, Session& session) {
+  while (stage.rollout.consumers.size() < stage.rollout.parts.applications.size()) {
+    session.sleep(kGlance);
+  }
+}
+
+void await_rest(Stage& stage, Session& session) {
+  Rollout& rollout = stage.rollout;
+  for (;;) {
+    const std::uint64_t before = rollout.activity();
+    const std::optional<std::string> why = unrest(stage, session.client());
+    if (!why && rollout.activity() == before) {
+      session.sleep(kStillness);
+      if (rollout.activity() == before) break;
+    } else {
+      session.sleep(kRetryPause);
+    }
+    rollout.unrest = why.value_or("the handlers keep each other busy");
+  }
+  rollout.unrest.clear();
+}
+
+void start_rest_watch(Stage& stage, bool judge) {
+  Application& administrator = stage.administrator(kStateNamespace);
+  administrator.start("rest", [&stage, &administrator, judge](Session& session) {
+    await_rest(stage, session);
+    if (!judge) return;
+    weir::Application application = launch(session, administrator, {});
+    if (!stage.rollout.parts.handlers_may_fail) check_error_log(application);
+    for (const Deployed::Invariant& invariant : stage.rollout.parts.invariants) {
+      stage.journal.note(session.task(), "checks " + invariant.name);
+      stage.rollout.invariant = invariant.name;
+      invariant.check(application);
+    }
+    stage.rollout.invariant.clear();
+  });
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,169 @@
+// What a deployment's own code may ask of the run that it is in.
+
+#include "sim/deployment/services.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include "sim/faults/faults.h"
+
+namespace weir::sim {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// How long a caller waits for a reply that is lost.
+constexpr Duration kCallersTimeout = 1s;
+
+thread_local Stage* running = nullptr;
+
+/// One call of a fake, by the running task.
+class OutsideCall {
+ public:
+  OutsideCall(Stage& stage, const std::string& service, const std::string& what)
+      : stage_(stage),
+        rng_(stage.world.rng(service, ++stage.rollout.calls)),
+        record_{.service = service, .what = what} {
+    for (Application* each : stage.applications()) {
+      ++client_;
+      process_ = each->process();
+      if (process_ != nullptr && process_->running_task() != nullptr) break;
+      process_ = nullptr;
+    }
+    if (process_ == nullptr) {
+      throw std::logic_error("the fake '" + service + "' was called by no task of the run");
+    }
+    if (client_ > stage.clients.size()) client_ = 0;
+    record_.instance = process_->host().name();
+    const auto errand = stage.rollout.errands.find(process_->running_task());
+    if (errand == stage.rollout.errands.end()) return;
+    record_.instance = errand->second.instance;
+    record_.consumer = errand->second.consumer;
+    record_.topic = errand->second.topic;
+    record_.index = errand->second.index;
+  }
+
+  Result<void> perform(const Callback& work) {
+    using Leg = reports::OutsideStep::Leg;
+    travel();
+    if (suffers(FaultKind::service_failure) != nullptr) {
+      note(Leg::refused, "is refused");
+      travel();
+      return fail(ErrorCode::unavailable, record_.service + " is out of order");
+    }
+    note(Leg::served, "is served");
+    work();
+    if (stage_.journal.on_step)
+      stage_.journal.on_step({.aim = Aim::outside_call, .client = client_});
+    if (suffers(FaultKind::lost_reply) != nullptr) {
+      process_->sleep(kCallersTimeout);
+      note(Leg::lost, "has timed out");
+      return fail(ErrorCode::unknown_outcome, record_.service + " did not reply in time");
+    }
+    travel();
+    note(Leg::answered, "is answered");
+    return {};
+  }
+
+ private:
+  /// The fault of this kind that is in force, which has thereby taken effect.
+  const FaultPlan* suffers(FaultKind kind) {
+    for (Strike* strike : stage_.rollout.outages) {
+      if (strike->fault.kind != kind || strike->fault.service != record_.service) continue;
+      if (!strike->effective()) strike->took_effect();
+      return &strike->fault;
+    }
+    return nullptr;
+  }
+
+  void travel() {
+    const FaultPlan* delay = suffers(FaultKind::service_delay);
+    process_->sleep(rng_.between(1ms, 20ms) +
+                    (delay != nullptr ? rng_.between({}, delay->by) : 0us));
+  }
+
+  void note(reports::OutsideStep::Leg leg, std::string_view outcome) {
+    Journal& journal = stage_.journal;
+    journal.note(record_.instance,
+                 fmt::format("{}: '{}' {}", record_.service, record_.what, outcome));
+    if (journal.recording == nullptr) return;
+    record_.at = journal.instant();
+    record_.leg = leg;
+    journal.recording->outside.push_back(record_);
+  }
+
+  Stage& stage_;
+  Rng rng_;
+  reports::OutsideStep record_;
+  Process* process_ = nullptr;
+  /// Zero for an administrator.
+  std::uint32_t client_ = 0;
+};
+
+}  // namespace
+
+Running::Running(Stage& stage) : outer_(std::exchange(running, &stage)) {}
+Running::~Running() { running = outer_; }
+
+void faults::outside(Strike& strike) {
+  std::vector<Strike*>& outages = strike.stage.rollout.outages;
+  outages.push_back(&strike);
+  strike.at_end([&outages, &strike] { std::erase(outages, &strike); });
+}
+
+Result<void> detail::call_outside(const std::string& service, const std::string& what,
+                                  const Callback& work) {
+  if (running == nullptr)
+    throw std::logic_error("the fake '" + service + "' was called outside a run");
+  return OutsideCall(*running, service, what).perform(work);
+}
+
+bool detail::fail_run(const std::string& why, const char* file, std::int64_t line) {
+  if (is_discarding_fakes()) return true;
+  if (running == nullptr) return false;
+  Rollout& rollout = running->rollout;
+  if (rollout.broken) return true;
+  rollout.broken = {rollout.invariant.empty() ? "expectation" : rollout.invariant,
+                    why,
+                    {},
+                    file != nullptr ? fmt::format("{}:{}", file, line) : ""};
+  // Whatever the caller catches, the run ends.
+  running->world.after({}, [failure = *rollout.broken] { throw Failure(failure); });
+  return true;
+}
+
+void expect(bool holds, const std::string& otherwise, std::source_location where) {
+  if (running != nullptr) ++running->rollout.expectations;
+  if (holds || is_discarding_fakes()) return;
+  if (!detail::fail_run(otherwise, where.file_name(), where.line()))
+    throw std::logic_error(otherwise);
+  throw Failure(*running->rollout.broken);
+}
+
+std::vector<StoredMessage> detail::read_log(weir::Application& application, weir::Log log,
+                                            Offset from) {
+  const std::string stream(stream_of(log));
+  std::vector<StoredMessage> all;
+  for (std::optional<Offset> end; !end || from < *end;) {
+    if (!end) {
+      if (const Result<OffsetRange> range = application.client().offsets(stream, 0)) {
+        from = std::max(from, range->earliest);
+        end = range->next;
+        continue;
+      }
+    } else if (auto more = application.client().fetch({stream, 0, from}).get();
+               more && !more->empty()) {
+      from = more->back().offset + 1;
+      std::ranges::move(*more, std::back_inserter(all));
+      continue;
+    }
+    end.reset();
+    application.services().sleep(kRetryPause);
+  }
+  return all;
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,295 @@
+// The faults that make a node lose what it had. Each waits until `Damage` admits it.
+
+#include <algorithm>
+#include <optional>
+
+#include "core/node/cluster/key_store.h"
+#include "core/node/disk/data_directory.h"
+#include "sim/faults/faults.h"
+
+namespace weir::sim::faults {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kTries = 6;
+
+bool is_in(FileClass files, std::string_view file) {
+  if (files == FileClass::key) return std::ranges::count(broker::kKeyFiles, file) > 0;
+  return files == FileClass::log ? file.starts_with("log-") : file.ends_with(name(files));
+}
+
+bool is_replaceable_file(std::string_view file) {
+  return is_in(FileClass::segment, file) || is_in(FileClass::index, file);
+}
+
+/// The others always keep within the promise: a cluster that is all empty, or all older, is sound.
+bool is_unbounded(const Strike& strike) {
+  return strike.stage.plan.safety_only && hits_files(strike.fault.kind);
+}
+
+bool can_lose_memory(Strike& strike, const Server& server) {
+  return strike.stage.destinations_exist() && server.in_service() && server.knows_cluster() &&
+         (is_unbounded(strike) || strike.stage.damage.admits_amnesia(server.id()));
+}
+
+/// The files of the class that have synced bytes, and how many.
+std::vector<FileInfo> synced_files(const Drive& drive, FileClass files) {
+  std::vector<FileInfo> found;
+  for (const FileInfo& file : drive.list()) {
+    const auto synced = std::min<std::uint64_t>(file.size, drive.durable(file.name).size());
+    if (is_in(files, file.name) && synced > 0) found.push_back({file.name, synced});
+  }
+  return found;
+}
+
+/// The synced part of a sector that the cluster can afford to lose.
+std::optional<Drive::Range> choose_sector(Strike& strike, const Server& server) {
+  const FileClass files = strike.fault.files;
+  if (!server.in_service() || (!is_replaceable(files) && !can_lose_memory(strike, server))) {
+    return std::nullopt;
+  }
+  const Drive& drive = server.host().drive();
+  const std::vector<FileInfo> all = synced_files(drive, files);
+  for (int tries = 0; tries < kTries && !all.empty(); ++tries) {
+    const FileInfo* file = &strike.rng.pick(all);
+    // Chance alone would seldom put it in a file that is damaged on another victim too,
+    if (tries == 0 && is_replaceable(files) && strike.servers.size() > 1) file = &all.front();
+    // or in the log's last batch.
+    const bool last_batch = files == FileClass::log && strike.rng.percent(50);
+    if (last_batch) file = &all.back();
+    if (is_replaceable(files) && !is_unbounded(strike) &&
+        !strike.stage.damage.admits_scar(server.id(), file->name)) {
+      continue;
+    }
+    const std::uint64_t byte = last_batch ? std::min(drive.last_synced(file->name), file->size - 1)
+                                          : strike.rng.below(file->size);
+    const std::uint64_t offset = byte - byte % drive.speed.sector_bytes;
+    return Drive::Range{file->name, offset,
+                        std::min<std::uint64_t>(drive.speed.sector_bytes, file->size - offset)};
+  }
+  return std::nullopt;
+}
+
+std::string noise(Rng& rng, std::size_t size) {
+  std::string bytes(size, '\0');
+  for (char& byte : bytes) byte = static_cast<char>(rng.below(256));
+  return bytes;
+}
+
+/// The contents of any sector of the directory, most often one that could pass for the right one.
+std::string stray_sector(Strike& strike, const Drive& drive, const Drive::Range& target) {
+  const std::vector<FileInfo> alike = synced_files(drive, strike.fault.files);
+  const std::vector<FileInfo> all = drive.list();
+  const bool from_alike = alike.size() > 1 && strike.rng.percent(70);
+  const std::string_view source = drive.cached(strike.rng.pick(from_alike ? alike : all).name);
+  std::uint64_t offset =
+      strike.rng.below(source.size() / drive.speed.sector_bytes + 1) * drive.speed.sector_bytes;
+  if (target.offset < source.size() && strike.rng.percent(30)) offset = target.offset;
+  std::string bytes(source.substr(offset, target.size));
+  bytes.resize(target.size);
+  return bytes;
+}
+
+/// Whether it changed anything.
+bool spoil(Strike& strike, Server& server, const Drive::Range& sector) {
+  Drive& drive = server.host().drive();
+  const std::string before(drive.cached(sector.file).substr(sector.offset, sector.size));
+  std::string after = before;
+  switch (strike.fault.kind) {
+    case FaultKind::truncated_file:
+      return drive.amputate(
+          sector.file,
+          sector.offset + (strike.rng.percent(50) ? strike.rng.below(sector.size) : 0));
+    case FaultKind::deleted_file:
+      server.note_deletion();
+      return drive.amputate(sector.file, std::nullopt);
+    case FaultKind::unreadable_sector:
+      // The bytes change, and a second hit does not change them back, so the scar shows.
+      for (char& byte : after) byte = static_cast<char>(byte + 1);
+      return drive.make_unreadable(sector.file, sector.offset, after);
+    case FaultKind::bit_rot: {
+      char& byte = strike.rng.pick(after);
+      byte = static_cast<char>(byte ^ (1 << strike.rng.below(8)));
+      break;
+    }
+    default:
+      // It lands here, or this is the sector that it was meant for and that stays blank.
+      after = strike.rng.percent(70) ? stray_sector(strike, drive, sector)
+                                     : std::string(sector.size, '\0');
+  }
+  return after != before && drive.corrupt(sector.file, sector.offset, after);
+}
+
+void note_damage(Strike& strike, const Server& server, const Drive::Range& where) {
+  strike.took_effect();
+  strike.stage.journal.note(
+      "fault", fmt::format("n{} {} is damaged at byte {}", server.id(), where.file, where.offset));
+}
+
+void damage_sector(Strike& strike, Server& server) {
+  const std::optional<Drive::Range> sector = choose_sector(strike, server);
+  if (!sector) return;
+  const bool replaceable = is_replaceable(strike.fault.files);
+  if (replaceable) strike.stage.damage.add_scar(server.id(), sector->file);
+  if (!spoil(strike, server, *sector)) return;
+  note_damage(strike, server, *sector);
+  if (replaceable) return;
+  // Only a recovery reads the other files. If the node is killed at once, its last batch stays so.
+  strike.stage.damage.add_hidden_damage(server.id());
+  const bool at_once = strike.rng.percent(50);
+  if (at_once) server.crash();
+  strike.at_end([&server, at_once] {
+    if (!at_once) server.crash();
+    server.release();
+  });
+}
+
+/// A salvage numbers dead letters and consumers' sends anew, so they may be repeated after one.
+bool is_salvaged(const Plan& plan) {
+  return plan.all_nodes() == 1 && plan.queues.empty() && !plan.has_logs() &&
+         !plan.has(Workload::device) && !plan.has_kafka();
+}
+
+using Copy = std::map<std::string, std::string>;
+
+/// Whether the node's log had come further at this mark than it has in the copy.
+bool is_beyond(const LogMark& mark, const Copy& copy, const Drive& drive) {
+  LogFileNumber newest;
+  for (const auto& [file, bytes] : copy) newest = storage::parse_log_name(file).value_or(newest);
+  if (mark.file != newest) return mark.file > newest;
+  const std::string name = storage::log_name(newest);
+  const std::string_view now = drive.cached(name);
+  return now.size() >= mark.offset && !copy.at(name).starts_with(now.substr(0, mark.offset));
+}
+
+/// Whether whichever peer the node reaches first has seen it further on than the copy.
+bool seen_beyond(Cluster& cluster, const Server& server, Member member, const Copy& copy) {
+  return std::ranges::all_of(cluster.servers(), [&](const Server& other) {
+    if (&other == &server || !other.in_service()) return true;
+    if (other.serving() == nullptr) return false;
+    const std::map<Member, LogMark> seen = other.serving()->witnessed();
+    return seen.contains(member) && is_beyond(seen.at(member), copy, server.host().drive());
+  });
+}
+
+void restore_when_seen(Strike& strike, Server& server, const std::shared_ptr<const Copy>& copy) {
+  Stage& stage = strike.stage;
+  Drive& drive = server.host().drive();
+  const auto identity = storage::unseal<broker::Identity>({}, storage::kIdentityFormat,
+                                                          Bytes::copy_of(copy->at("identity")));
+  if (stage.faults_over || !identity || drive.cached("identity") != copy->at("identity")) return;
+  if (!seen_beyond(stage.cluster, server, identity->member, *copy) ||
+      !can_lose_memory(strike, server)) {
+    return stage.world.after(40ms,
+                             [&strike, &server, copy] { restore_when_seen(strike, server, copy); });
+  }
+  stage.journal.note("fault", fmt::format("n{} is rolled back", server.id()));
+  server.cut_power(0);
+  drive.wipe();
+  for (const auto& [file, bytes] : *copy) drive.plant(file, bytes);
+  server.note_rollback();
+  stage.damage.add_amnesia(server.id(), [&server] { return !server.rolled_back(); });
+  strike.took_effect();
+  stage.world.after(strike.rng.between(1ms, 500ms), [&server] { server.release(); });
+}
+
+}  // namespace
+
+bool must_wait(Strike& strike) {
+  const FaultKind kind = strike.fault.kind;
+  const auto is_ready = [&](const Server* server) {
+    return hits_files(kind) ? choose_sector(strike, *server).has_value()
+                            : can_lose_memory(strike, *server);
+  };
+  const bool loses = hits_files(kind) || kind == FaultKind::wipe || kind == FaultKind::rollback;
+  return loses && std::ranges::none_of(strike.servers, is_ready);
+}
+
+void wipe(Strike& strike) {
+  for (Server* server : strike.servers) {
+    if (!can_lose_memory(strike, *server)) continue;
+    strike.stage.journal.note("fault", fmt::format("n{} is wiped", server->id()));
+    strike.stage.damage.add_amnesia(server->id());
+    server->wipe();
+    strike.took_effect();
+    strike.at_end([server] { server->release(); });
+  }
+}
+
+void damage_files(Strike& strike) {
+  for (Server* server : strike.servers) {
+    damage_sector(strike, *server);
+    if (strike.rng.percent(25)) damage_sector(strike, *server);
+  }
+}
+
+void spoiled_write(Strike& strike) {
+  constexpr std::uint64_t kPhysicalSectorBytes = 4096;
+  Damage& damage = strike.stage.damage;
+  const bool salvaged = is_salvaged(strike.stage.plan) && strike.stage.destinations_exist();
+  for (Server* server : strike.servers) {
+    Drive& drive = server->host().drive();
+    const std::vector<Drive::Range> writes = drive.unsynced();
+    if (writes.empty() || (!salvaged && !can_lose_memory(strike, *server))) continue;
+    Drive::Range hit = strike.rng.pick(writes);
+    const bool replaceable = is_replaceable_file(hit.file);
+    if (replaceable && !salvaged && !damage.admits_scar(server->id(), hit.file)) continue;
+    // A sole node must get a segment's sector back by itself, so for it that is no known damage.
+    if (replaceable) damage.add_scar(server->id(), hit.file, /*may_be_reported=*/!salvaged);
+    server->cut_power(strike.fault.keep_percent);
+    strike.at_end([server] { server->release(); });
+    hit.offset =
+        (hit.offset + strike.rng.below(hit.size)) / kPhysicalSectorBytes * kPhysicalSectorBytes;
+    const std::uint64_t size = drive.cached(hit.file).size();
+    hit.size = std::min(kPhysicalSectorBytes, size - std::min(size, hit.offset));
+    if (!drive.corrupt(hit.file, hit.offset, noise(strike.rng, hit.size))) continue;
+    note_damage(strike, *server, hit);
+    if (!replaceable) damage.add_hidden_damage(server->id());
+    if (salvaged) server->allow_salvage();
+  }
+}
+
+void rollback(Strike& strike) {
+  for (Server* server : strike.servers) {
+    const Drive& drive = server->host().drive();
+    if (server->serving() == nullptr || !strike.stage.damage.is_whole(server->id())) continue;
+    Copy copy;
+    for (const FileInfo& file : drive.list()) copy[file.name] = drive.cached(file.name);
+    // Then the copy is from an earlier start too.
+    if (strike.rng.percent(40)) {
+      server->crash();
+      server->release();
+    }
+    restore_when_seen(strike, *server, std::make_shared<const Copy>(std::move(copy)));
+  }
+}
+
+void changed_memory(Strike& strike) {
+  Stage& stage = strike.stage;
+  for (Server* server : strike.servers) {
+    const auto hit = [&strike, server](std::string_view how) {
+      strike.took_effect();
+      strike.stage.journal.note("fault", fmt::format("n{} {}", server->id(), how));
+      return true;
+    };
+    strike.at_end([server] { server->tampering = {}; });
+    if (strike.rng.percent(30) || !can_lose_memory(strike, *server)) {
+      server->tampering.flips_state = [hit] { return hit("has a bit of a state flipped"); };
+      continue;
+    }
+    const auto changed = std::make_shared<std::optional<Duration>>();
+    server->tampering.miscomputes = [&stage, changed, hit] {
+      *changed = stage.world.now();
+      return hit("gets a command wrong");
+    };
+    // A node that has been ready for that long has compared all its states since.
+    stage.damage.add_amnesia(server->id(), [&strike, &stage, server, changed] {
+      if (!*changed) return strike.ended();
+      return stage.world.now() - **changed > 3 * stage.plan.tuning.election_timeout &&
+             server->serving()->readiness().has_value();
+    });
+  }
+}
+
+}  // namespace weir::sim::faults

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "sim/kafka/link.h"
+#include "sim/workloads/pace.h"
+
+namespace weir::sim {
+
+/// A consumer in a group. It lives outside the client's process, so after a crash it goes on as a
+/// member that has been silent.
+class KafkaMember {
+ public:
+  KafkaMember(Stage& stage, Application& host, const TaskPlan& task);
+
+  void work(Session& session);
+  /// Until its group has committed the end of every partition.
+  void drain(Session& session);
+
+  Application& client;
+
+ private:
+  using Positions = std::map<std::int32_t, std::int64_t>;
+
+  /// Whether the group has accepted the request. If it is out of the group, it forgets its share.
+  bool stands(KafkaLink& link, kafka::Status status, std::string_view request);
+  void join(KafkaLink& link);
+  std::optional<Positions> committed(KafkaLink& link);
+  void fetch(KafkaLink& link, std::int32_t partition);
+  void commit(KafkaLink& link, std::int32_t partition, std::int64_t offset);
+  void poll(KafkaLink& link);
+  void leave(KafkaLink& link);
+  void inspect(KafkaLink& link);
+
+  Stage& stage_;
+  const TaskPlan& task_;
+  Pace pace_;
+  std::string group_;
+  Duration session_timeout_;
+  std::string id_;
+  std::int32_t generation_ = -1;
+  /// Its share. Nothing while it has to join.
+  std::optional<Positions> positions_;
+};
+
+}  // namespace weir::sim

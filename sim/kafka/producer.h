@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <optional>
+#include <string>
+
+#include "sim/kafka/link.h"
+#include "sim/workloads/pace.h"
+
+namespace weir::sim {
+
+/// A producer that sends each batch until it is acknowledged: an idempotent one, or one of the
+/// older formats. It lives outside the client's process, and goes on after a crash.
+class KafkaProducer {
+ public:
+  KafkaProducer(Stage& stage, Application& host, const TaskPlan& task);
+
+  void work(Session& session);
+  /// Until all its batches are acknowledged.
+  void drain(Session& session);
+
+  Application& client;
+
+ private:
+  struct Batch {
+    Bytes records;
+    /// Its places among the sends.
+    std::size_t first = 0;
+    std::size_t count = 0;
+  };
+  struct Lane {
+    std::int32_t sequence = 0;
+    std::deque<Batch> open;
+    std::deque<Batch> acknowledged;
+  };
+
+  void add_batch(std::int32_t partition);
+  /// One try at these, all in flight together. Returns how many were acknowledged.
+  std::size_t send(KafkaLink& link, std::int32_t partition, const std::deque<Batch>& batches,
+                   bool again);
+  void flush(KafkaLink& link, std::int32_t partition);
+  void do_mischief(KafkaLink& link, std::int32_t partition);
+
+  Stage& stage_;
+  const TaskPlan& task_;
+  Pace pace_;
+  std::string name_;
+  kafka::Format format_;
+  /// No id yet, or none ever.
+  kafka::Stamp stamp_;
+  std::array<Lane, kKafkaPartitions> lanes_;
+};
+
+}  // namespace weir::sim

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "sim/checks/protocols/mqtt_record.h"
+#include "sim/hosts/cluster.h"
+#include "sim/mqtt/line.h"
+
+namespace weir::sim {
+
+class Device;
+
+/// What an MQTT device keeps through a crash: its side of its session.
+struct DeviceMemory {
+  /// A message whose exchange has not ended.
+  struct Unfinished {
+    /// Null for the device's own marker.
+    MqttPublish* record = nullptr;
+    mqtt::Note note;
+    /// PUBREC has come.
+    bool released = false;
+  };
+
+  MqttSubscriber& record;
+  Rng rng;
+  mqtt::Speech speech;
+  /// Zero is none.
+  std::uint16_t receive_maximum = 0;
+  bool leaves_wills = false;
+  std::list<Unfinished> outbox{};
+  /// The ids of QoS 2 that the server has not released.
+  std::set<std::uint16_t> received{};
+  bool marker_came = false;
+  /// Null while its process is down.
+  Device* running = nullptr;
+};
+
+/// An MQTT client with a session that stays. It connects to any node, again and again, and goes on
+/// as the standards ask. It lives in one process, and works by callbacks.
+class Device {
+ public:
+  /// How it may leave a connection.
+  enum class Exit : std::uint8_t {
+    polite,
+    abrupt,
+    mid_packet,  ///< Within its next publish.
+    silent,      ///< It leaves the connection open, to be taken over.
+  };
+
+  Device(Process& process, Journal& journal, const Plan& plan, DeviceMemory& memory);
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  ~Device() { memory_.running = nullptr; }
+
+  /// A message of QoS 0 is dropped unless it is connected.
+  void publish(const std::string& topic, unsigned qos, bool retain, std::size_t padding);
+  /// Publishes to itself. Once that has come, so has all that its session had before.
+  void send_marker();
+  /// It connects again after `away`, most likely to another node.
+  void leave(Exit exit, Duration away);
+  /// It does not connect again.
+  void retire();
+
+ private:
+  void connect();
+  void tick();
+  void on_heard(const mqtt::Heard& heard);
+  void on_welcome(const mqtt::Heard& heard);
+  void on_publish(const mqtt::Heard& heard);
+  void on_acknowledgement(const mqtt::Heard& heard);
+  void enqueue(MqttPublish* record, mqtt::Note note);
+  void transmit(DeviceMemory::Unfinished& message);
+  void reconnect(Duration delay);
+  void note(std::string_view what) { journal_.note(memory_.record.name, what); }
+
+  Environment environment_;
+  Journal& journal_;
+  const Plan& plan_;
+  DeviceMemory& memory_;
+  std::string marker_topic_;
+  std::unique_ptr<mqtt::Line> line_;
+  std::vector<std::unique_ptr<mqtt::Line>> forgotten_;
+  bool connected_ = false;
+  bool cutting_ = false;
+  MqttPublish* will_ = nullptr;
+  /// Ticks since it last heard from the server.
+  int silence_ = 0;
+  Timer tick_;
+};
+
+/// Enters a message in the record, with a token of its own.
+MqttPublish& record_publish(Journal& journal, MqttPublish publish);
+
+}  // namespace weir::sim

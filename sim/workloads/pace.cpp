@@ -1,0 +1,32 @@
+#include "sim/workloads/pace.h"
+
+#include <algorithm>
+
+namespace weir::sim {
+
+Pace::Pace(Stage& stage, const TaskPlan& task)
+    : rng(stage.world.rng("task", task.salt)),
+      stage_(stage),
+      task_(task),
+      began_(stage.world.now()) {}
+
+bool Pace::next_round(Session& session) {
+  const Plan& plan = stage_.plan;
+  // A task that faults have held up gets as long again to catch up. An application's own
+  // workload does all its rounds, as its invariants may count on them.
+  const bool late = task_.workload != Workload::custom && elapsed() > 2 * plan.duration;
+  if (round_ >= task_.rounds || late) return false;
+  const Duration wait = ++round_ == 1 ? task_.start : Duration{};
+  session.sleep(wait + rng.between({}, task_.rest));
+  const Duration idle_left = plan.idle_at + plan.idle_for - elapsed();
+  if (elapsed() >= plan.idle_at && idle_left > Duration{}) session.sleep(idle_left);
+  return true;
+}
+
+const Operation& Pace::pick_earlier(const std::vector<const Operation*>& operations) {
+  const std::size_t reach =
+      rng.percent(50) ? std::min<std::size_t>(operations.size(), 6) : operations.size();
+  return *operations[operations.size() - 1 - rng.below(reach)];
+}
+
+}  // namespace weir::sim
