@@ -1,8 +1,8 @@
 // What a command of `balances` costs a partition with a million keys, and one with a thousand.
 //
 // It counts what a leader does that could depend on the number of keys: admitting the command,
-// decoding and applying its entry in the shell, the digest, and the images that checkpoints save.
-// The network and the disk are left out.
+// decoding and applying its entry in the shell, the digest, and the snapshots that checkpoints
+// save. The network and the disk are left out.
 
 #include <fmt/core.h>
 
@@ -55,7 +55,7 @@ class Subject {
     return bytes;
   }
 
-  /// Saves an image, and returns the nanoseconds for each command since the one before.
+  /// Saves a snapshot, and returns the nanoseconds for each command since the one before.
   double checkpoint() {
     const double began = cpu_seconds();
     checksum_ ^= crc32c(shell_.save().view());
@@ -98,7 +98,7 @@ class Subject {
 };
 
 void compare() {
-  const broker::Tuning tuning;
+  const node::Tuning tuning;
   const std::uint64_t bytes_per_checkpoint = tuning.log_file_bytes * (tuning.log_files - 1);
   Subject few(1'000);
   Subject many(1'000'000);

@@ -73,11 +73,11 @@ traffic::Sample fan_out(Relay& relay, const traffic::Shape& shape, std::size_t s
   Completion<void> delivered;
   std::vector<Audit> audits(subscribers, Audit(shape));
   // For each message in flight, how many subscribers have it.
-  std::vector<std::size_t> holders(shape.in_flight);
+  std::vector<std::size_t> lease_owners(shape.in_flight);
   std::vector<std::unique_ptr<Interface>> connections;
   for (Audit& audit : audits) {
     const Sink sink = [&](std::string_view payload) {
-      std::size_t& count = holders[audit.taken() % holders.size()];
+      std::size_t& count = lease_owners[audit.taken() % lease_owners.size()];
       audit.take(payload);
       if (++count < subscribers) return;
       count = 0;

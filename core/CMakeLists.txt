@@ -4,7 +4,7 @@ weir_library(weir_base base/errors.cpp base/frame.cpp base/secrets.cpp base/stre
              USES fmt::fmt tl::expected cereal::cereal PkgConfig::weir_isal PkgConfig::weir_xxhash
              OpenSSL::Crypto $<BUILD_INTERFACE:utfcpp::utfcpp>)
 weir_library(weir_wire wire/connection.cpp wire/dialer.cpp wire/handshake.cpp USES weir_base)
-weir_library(weir_routing routing/cluster.cpp routing/feeder.cpp routing/filter_index.cpp routing/link.cpp
+weir_library(weir_routing routing/cluster.cpp routing/live_fanout.cpp routing/filter_index.cpp routing/link.cpp
              routing/outbox.cpp routing/sender.cpp routing/topics.cpp
              routing/type_filter.cpp USES weir_wire PkgConfig::weir_re2)
 weir_library(weir_client client/admin.cpp client/admin_access.cpp client/client.cpp
@@ -17,12 +17,12 @@ weir_library(weir_storage storage/file_set.cpp storage/formats.cpp storage/log_c
              storage/log_file.cpp storage/log_file_v1.cpp
              storage/recovery.cpp storage/replica_store.cpp storage/volume.cpp storage/wal.cpp
              USES weir_base $<BUILD_INTERFACE:Boost::headers>)
-weir_library(weir_consensus consensus/group.cpp consensus/group_lulls.cpp consensus/group_messages.cpp
+weir_library(weir_consensus consensus/group.cpp consensus/group_quiescence.cpp consensus/group_messages.cpp
              USES weir_storage raft::raft)
-weir_library(weir_partition partition/agreement.cpp partition/attendance.cpp
-  partition/transfer/backup_source.cpp partition/transfer/donor.cpp partition/effects.cpp
-  partition/transfer/image_fetch.cpp partition/leadership.cpp partition/transfer/learner.cpp
-  partition/transfer/mender.cpp partition/receipts.cpp partition/replica.cpp
+weir_library(weir_partition partition/agreement.cpp partition/liveness.cpp
+  partition/transfer/backup_source.cpp partition/transfer/snapshot_source.cpp partition/effects.cpp
+  partition/transfer/snapshot_fetch.cpp partition/leadership.cpp partition/transfer/learner.cpp
+  partition/transfer/scrubber.cpp partition/receipts.cpp partition/replica.cpp
   partition/replica_agreement.cpp partition/replica_catch_up.cpp partition/replica_leading.cpp
   partition/shell.cpp
   USES weir_consensus weir_routing)
@@ -35,19 +35,19 @@ weir_library(weir_machines machines/catalog/accounts.cpp machines/catalog/catalo
              machines/stream/message_log.cpp machines/stream/segments.cpp machines/stream/store.cpp
              machines/stream/stream.cpp USES weir_state)
 add_subdirectory(machines/groups)
-add_subdirectory(machines/hub)
-weir_library(weir_broker node/clients/access.cpp node/broker.cpp node/broker_readings.cpp
-  node/broker_requests.cpp node/clients/budget.cpp node/departure.cpp node/cluster/catalog_view.cpp
+add_subdirectory(machines/session_store)
+weir_library(weir_node node/clients/access.cpp node/broker.cpp node/broker_readings.cpp
+  node/broker_requests.cpp node/clients/budget.cpp node/shutdown.cpp node/cluster/catalog_view.cpp
   node/config.cpp node/cluster/controller.cpp node/disk/data_directory.cpp node/dead_letters.cpp
   node/live/interests.cpp node/node.cpp node/cluster/peers.cpp node/cluster/planner.cpp
   node/replicas.cpp node/disk/rescue.cpp node/cluster/gate.cpp node/cluster/key_store.cpp
-  node/clients/reception.cpp node/cluster/trust.cpp node/clients/sessions.cpp
+  node/clients/authenticator.cpp node/cluster/trust.cpp node/clients/sessions.cpp
   node/live/subscriptions.cpp node/disk/verify.cpp node/cluster/latest_bindings.cpp
   node/disk/salvage.cpp node/cluster/witness.cpp node/disk/catalog_replay.cpp
-  USES weir_groups weir_hub)
+  USES weir_groups weir_session_store)
 add_subdirectory(node/backup)
 add_subdirectory(frontends)
 
 # These two use Boost's flat_map, whose assertions would call the operating system.
 target_compile_definitions(weir_storage PRIVATE BOOST_DISABLE_ASSERTS)
-target_compile_definitions(weir_broker PRIVATE BOOST_DISABLE_ASSERTS)
+target_compile_definitions(weir_node PRIVATE BOOST_DISABLE_ASSERTS)

@@ -17,7 +17,7 @@ class Tally {
   using Kind = TrackingEvent::Step;
 
   void add(const TrackingEvent& event) {
-    Tracker& tracker = trackers_[seat_of(event)];
+    Tracker& tracker = trackers_[tracker_key_of(event)];
     ++steps_[event.step];
     if (event.step == Kind::missed) missed += event.count;
     if (event.step == Kind::fetched) {
@@ -70,12 +70,12 @@ class Tally {
     tracker.taken = event.index;
     if (event.step == Kind::unmatched) return;
     ++calls;
-    if (!delivered_.emplace(duty_of(event), event.index).second) ++redeliveries;
+    if (!delivered_.emplace(expected_handling_of(event), event.index).second) ++redeliveries;
   }
 
   std::map<Kind, std::uint64_t> steps_;
-  std::map<Seat, Tracker> trackers_;
-  std::set<std::pair<std::pair<Seat, std::string>, Offset>> delivered_;
+  std::map<TrackerKey, Tracker> trackers_;
+  std::set<std::pair<std::pair<TrackerKey, std::string>, Offset>> delivered_;
 };
 
 /// One consumer's loop: a column of steps, with its edges on both sides and remarks on the right.

@@ -31,15 +31,15 @@ struct Step {
 };
 
 /// Tells one tracker from all others.
-using Seat = std::tuple<std::string, std::string, std::string, std::uint32_t, std::uint32_t>;
-inline Seat seat_of(const TrackingEvent& event) {
+using TrackerKey = std::tuple<std::string, std::string, std::string, std::uint32_t, std::uint32_t>;
+inline TrackerKey tracker_key_of(const TrackingEvent& event) {
   return {event.instance, event.consumer, event.stream, event.partition, event.tracker};
 }
 
 /// Two calls for one message have the same only if the later is a redelivery.
-inline std::pair<Seat, std::string> duty_of(const TrackingEvent& call) {
-  return {call.on_every_tracker ? seat_of(call)
-                                : Seat({}, call.consumer, call.stream, call.partition, 0),
+inline std::pair<TrackerKey, std::string> expected_handling_of(const TrackingEvent& call) {
+  return {call.on_every_tracker ? tracker_key_of(call)
+                                : TrackerKey({}, call.consumer, call.stream, call.partition, 0),
           call.handler};
 }
 

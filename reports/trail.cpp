@@ -16,7 +16,7 @@ class Sorter {
     if (event.step == requested || event.step == responded || event.step == timed_out) {
       return add_to_requester(step);
     }
-    std::vector<Place>& batch = batches_[seat_of(event)];
+    std::vector<Place>& batch = batches_[tracker_key_of(event)];
     if (event.step == invoked && event.count == 1) return batch.push_back(begin_visit(step));
     if (event.step == stored || event.step == refused) {
       for (const Place& place : batch) {
@@ -25,7 +25,7 @@ class Sorter {
     }
     if (event.step == stored || event.step == refused || event.step == fetched)
       return batch.clear();
-    const auto latest = latest_.find({seat_of(event), event.index, event.handler});
+    const auto latest = latest_.find({tracker_key_of(event), event.index, event.handler});
     if (latest == latest_.end()) return;
     Visit& found = visit(latest->second);
     if (event.step == invoked) found.tries.push_back(&step);
@@ -59,7 +59,7 @@ class Sorter {
   void add_to_requester(const Step& step) {
     const TrackingEvent& event = step.event;
     trails[trail_for(step)].requester.push_back(&step);
-    const std::vector<Place>& batch = batches_[seat_of(event)];
+    const std::vector<Place>& batch = batches_[tracker_key_of(event)];
     if (!batch.empty()) visit(batch.back()).requests.push_back(&step);
   }
 
@@ -71,19 +71,19 @@ class Sorter {
     Trail& trail = trails[known->second];
     if (trail.visits.empty()) trail.first = &step;
     const bool repeats = std::ranges::any_of(trail.visits, [&event](const Visit& earlier) {
-      return duty_of(earlier.tries.front()->event) == duty_of(event);
+      return expected_handling_of(earlier.tries.front()->event) == expected_handling_of(event);
     });
     trail.visits.push_back({{&step}, repeats});
     const Place place{known->second, trail.visits.size() - 1};
-    latest_[{seat_of(event), event.index, event.handler}] = place;
+    latest_[{tracker_key_of(event), event.index, event.handler}] = place;
     callers_[{event.instance, event.consumer, event.topic, event.index}] = place;
     return place;
   }
 
   std::map<std::tuple<std::string, std::uint32_t, Offset>, std::size_t> messages_;
   std::map<std::string, std::size_t> requests_;
-  std::map<Seat, std::vector<Place>> batches_;
-  std::map<std::tuple<Seat, Offset, std::string>, Place> latest_;
+  std::map<TrackerKey, std::vector<Place>> batches_;
+  std::map<std::tuple<TrackerKey, Offset, std::string>, Place> latest_;
   std::map<std::tuple<std::string, std::string, std::string, Offset>, Place> callers_;
 };
 

@@ -7,7 +7,7 @@
 namespace weir::cli {
 
 void choose_advertised_addresses(ServerSettings& settings) {
-  broker::NodeConfig& node = settings.node;
+  node::NodeConfig& node = settings.node;
   kafka::Config& kafka = settings.kafka;
   // The flags have been parsed as addresses already.
   const auto parsed = [](const std::string& text) { return real::parse_address(text).value(); };
@@ -19,7 +19,7 @@ void choose_advertised_addresses(ServerSettings& settings) {
   };
 
   const bool told = !node.advertise.empty();
-  const auto self = std::ranges::find(node.peers, node.id, &broker::Peer::id);
+  const auto self = std::ranges::find(node.peers, node.id, &node::Peer::id);
   const real::Address given = parsed(told                       ? node.advertise
                                      : self != node.peers.end() ? self->address
                                                                 : node.listen);

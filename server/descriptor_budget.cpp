@@ -29,7 +29,7 @@ real::DiskOptions budget_descriptors(ServerSettings& settings, std::size_t& hand
     left -= given;
     return given;
   };
-  broker::Limits& limits = settings.node.limits;
+  node::Limits& limits = settings.node.limits;
   disk.max_open_files = take(std::min<std::size_t>(disk.max_open_files, files.rlim_cur / 4));
   handshakes = take(std::min<std::size_t>(handshakes, files.rlim_cur / 8));
   take(kOwn + (settings.metrics.empty() ? 0 : HttpServer::kMaxConnections));
@@ -44,7 +44,7 @@ real::DiskOptions budget_descriptors(ServerSettings& settings, std::size_t& hand
                           files.rlim_cur, room, kind, connections));
     connections = room;
   };
-  const auto share = [&](broker::Limits& front_end, std::size_t rest, std::string_view kind) {
+  const auto share = [&](node::Limits& front_end, std::size_t rest, std::string_view kind) {
     front_end.spare_connections = take(limits.spare_connections);
     fit(front_end.max_connections, left - left / rest, kind);
     left -= front_end.max_connections;

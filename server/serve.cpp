@@ -54,7 +54,7 @@ class RefusalLog {
 
 /// Decides whom the node admits. Gives its credentials if it uses TLS.
 Result<std::optional<real::Credentials>> secure_node(ServerSettings& settings) {
-  broker::NodeConfig& node = settings.node;
+  node::NodeConfig& node = settings.node;
   const TlsOptions& files = settings.tls;
   node.peers_prove_identity = !(files.ca + files.certificate + files.key).empty();
   const auto secure = [&](const std::string& address, bool& admit_anonymous) -> Result<void> {
@@ -80,7 +80,7 @@ Result<std::optional<real::Credentials>> secure_node(ServerSettings& settings) {
 /// Checks what Kafka's clients need of the settings.
 Result<void> check_kafka(const ServerSettings& settings) {
   const kafka::Config& kafka = settings.kafka;
-  const broker::NodeConfig& node = settings.node;
+  const node::NodeConfig& node = settings.node;
   if (kafka.listen.empty()) {
     if (kafka.advertise.empty()) return {};
     return fail(ErrorCode::invalid_argument, "--kafka-advertise needs --kafka");
@@ -129,7 +129,7 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
     tls = real::make_tls_network(plain, *credentials, tls_policy(plain.clock, handshakes, log));
   const Environment environment{plain.clock, tls ? *tls : plain.network, plain.random, plain.tasks};
 
-  std::optional<broker::Node> node;
+  std::optional<node::Node> node;
   std::optional<mqtt::Server> mqtt;
   std::optional<kafka::Server> kafka;
   std::optional<Monitor> monitor;
@@ -163,7 +163,7 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
     mqtt ? mqtt->stop(stop_node) : stop_node();
     kafka ? kafka->stop(stop_node) : stop_node();
   });
-  broker::Node::Events events;
+  node::Node::Events events;
   events.ready = [&](const std::string& address) {
     log.write(LogLevel::info, fmt::format("node {} is ready on {} with its data in {}",
                                           settings.node.id, address, settings.data));
@@ -205,7 +205,7 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
 ExitStatus run_server(ServerCommand& command) {
   ServerSettings& settings = command.settings;
   const auto credentials =
-      broker::validate(settings.node).and_then([&] { return check_kafka(settings); }).and_then([&] {
+      node::validate(settings.node).and_then([&] { return check_kafka(settings); }).and_then([&] {
         return secure_node(settings);
       });
   if (!credentials) {

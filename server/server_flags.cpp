@@ -24,7 +24,7 @@ void add_flag_for(CLI::App& app, const Setting& setting) {
 
 /// The file first, and the flags over it.
 Result<void> apply_all(const CLI::App& app, const std::optional<std::string>& file,
-                       const std::vector<Setting>& settings, broker::NodeConfig& node) {
+                       const std::vector<Setting>& settings, node::NodeConfig& node) {
   Result<std::set<std::string>> given;
   if (file) given = apply_config_file(*file, settings);
   if (!given) return fail(given.error());
@@ -49,7 +49,7 @@ Result<void> apply_all(const CLI::App& app, const std::optional<std::string>& fi
   if ((given->contains("peers") || given->contains("join")) && !given->contains("node")) {
     return fail(ErrorCode::invalid_argument, "--peers and --join need --node, this node's number");
   }
-  for (const broker::Peer& founder : node.peers) {
+  for (const node::Peer& founder : node.peers) {
     if (founder.id == node.id && !given->contains("listen")) node.listen = founder.address;
   }
   return {};

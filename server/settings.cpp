@@ -12,8 +12,8 @@
 namespace weir::cli {
 namespace {
 
-Result<std::vector<broker::Peer>> parse_peers(const std::string& text) {
-  std::vector<broker::Peer> peers;
+Result<std::vector<node::Peer>> parse_peers(const std::string& text) {
+  std::vector<node::Peer> peers;
   for (const auto part : std::views::split(text, ',')) {
     const std::string_view entry = trimmed({part.begin(), part.end()});
     if (entry.empty()) continue;
@@ -32,9 +32,9 @@ Result<std::vector<broker::Peer>> parse_peers(const std::string& text) {
   return peers;
 }
 
-std::string format_peers(const std::vector<broker::Peer>& peers) {
+std::string format_peers(const std::vector<node::Peer>& peers) {
   std::string text;
-  for (const broker::Peer& peer : peers) {
+  for (const node::Peer& peer : peers) {
     text += fmt::format("{}{}={}", text.empty() ? "" : ",", peer.id.value, peer.address);
   }
   return text;
@@ -104,7 +104,7 @@ class SettingsTable {
 
 std::vector<Setting> settings_of(ServerSettings& server) {
   using Kind = Setting::Kind;
-  broker::NodeConfig& node = server.node;
+  node::NodeConfig& node = server.node;
   SettingsTable table;
 
   table.begin_group("The node");

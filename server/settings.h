@@ -19,7 +19,7 @@ namespace weir::cli {
 
 struct ServerSettings {
   std::string data = "weir-data";
-  broker::NodeConfig node;
+  node::NodeConfig node;
   TlsOptions tls;
   bool insecure = false;
   /// Empty means none.

@@ -10,7 +10,7 @@ weir_library(weir_sim_plan
   plan/draw.cpp plan/duration.cpp plan/generate.cpp plan/generate_faults.cpp
   plan/generate_limits.cpp plan/plan.cpp plan/plan_file.cpp plan/shrink.cpp plan/cuts.cpp
   plan/generate_tracking.cpp plan/deployed.cpp
-  USES weir_broker)
+  USES weir_node)
 target_link_libraries(weir_sim_plan PRIVATE rapidcheck $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 weir_library(weir_sim_checks checks/checks.cpp checks/cluster/convergence.cpp
@@ -18,12 +18,12 @@ weir_library(weir_sim_checks checks/checks.cpp checks/cluster/convergence.cpp
   checks/cluster/handoff.cpp checks/history.cpp checks/judge.cpp checks/streams/ledger.cpp
   checks/cluster/lineage.cpp checks/cluster/liveness.cpp checks/streams/ordering.cpp
   checks/state/durability.cpp checks/state/exactly_once.cpp checks/state/ordering.cpp
-  checks/state/docket.cpp checks/state/instruction.cpp checks/state/linearizability.cpp
+  checks/state/command_index.cpp checks/state/instruction.cpp checks/state/linearizability.cpp
   checks/state/register_search.cpp checks/queues/dead_letters.cpp checks/streams/isolation.cpp
   checks/queues/leases.cpp checks/queues/queue.cpp checks/queues/queue_counts.cpp
   checks/streams/retention.cpp checks/streams/routing.cpp checks/streams/subscription.cpp
   checks/streams/readers.cpp checks/streams/timeline.cpp checks/wording.cpp
-  checks/tracking/duties.cpp checks/tracking/position.cpp checks/tracking/requests.cpp
+  checks/tracking/expected_handlings.cpp checks/tracking/position.cpp checks/tracking/requests.cpp
   checks/tracking/tracking.cpp checks/tracking/record.cpp checks/cluster/bounded.cpp
   checks/meanings.cpp checks/cluster/promises.cpp checks/protocols/mqtt.cpp
   checks/protocols/kafka.cpp checks/cluster/access.cpp checks/cluster/backup.cpp

@@ -89,8 +89,8 @@ class Format : public Interface {
   [[nodiscard]] virtual std::string users(const std::vector<UserInfo>& users) const = 0;
   [[nodiscard]] virtual std::string throughput(const traffic::Shape& shape,
                                                const traffic::Sample& sample) const = 0;
-  [[nodiscard]] virtual std::string salvaged(const broker::Salvage& salvage) const = 0;
-  [[nodiscard]] virtual std::string verdict(const broker::Verdict& verdict) const = 0;
+  [[nodiscard]] virtual std::string salvaged(const node::Salvage& salvage) const = 0;
+  [[nodiscard]] virtual std::string verdict(const node::Verdict& verdict) const = 0;
   [[nodiscard]] virtual std::string backed_up(const backup::Summary& summary) const = 0;
   /// Unless `written`, its sources were only checked.
   [[nodiscard]] virtual std::string restored(const backup::Restoration& restoration,

@@ -343,7 +343,7 @@ class JsonFormat final : public Format {
                     {"p99_ms", Milliseconds(sample.p99).count()}});
   }
 
-  [[nodiscard]] std::string salvaged(const broker::Salvage& salvage) const override {
+  [[nodiscard]] std::string salvaged(const node::Salvage& salvage) const override {
     return line_of({{"node", salvage.node.value},
                     {"damage", salvage.damage},
                     {"kept", salvage.kept},
@@ -351,7 +351,7 @@ class JsonFormat final : public Format {
                     {"rebuilt", salvage.rebuilt}});
   }
 
-  [[nodiscard]] std::string verdict(const broker::Verdict& verdict) const override {
+  [[nodiscard]] std::string verdict(const node::Verdict& verdict) const override {
     const auto message_of = [](const Error& problem) { return problem.message; };
     return line_of({{"node", verdict.node.value},
                     {"replicas", verdict.replicas},

@@ -309,7 +309,7 @@ class TextFormat final : public Format {
         Milliseconds(sample.p50).count(), Milliseconds(sample.p99).count());
   }
 
-  [[nodiscard]] std::string salvaged(const broker::Salvage& salvage) const override {
+  [[nodiscard]] std::string salvaged(const node::Salvage& salvage) const override {
     std::string text;
     for (const std::string& damage : salvage.damage) text += damage + '\n';
     for (const std::string& name : salvage.kept)
@@ -320,7 +320,7 @@ class TextFormat final : public Format {
                               salvage.damage.empty() ? "nothing to salvage" : "salvaged");
   }
 
-  [[nodiscard]] std::string verdict(const broker::Verdict& verdict) const override {
+  [[nodiscard]] std::string verdict(const node::Verdict& verdict) const override {
     std::string text;
     for (const Error& problem : verdict.problems) text += problem.message + '\n';
     return text + fmt::format("node {}: {} replicas, {} files, {} bytes: {}\n", verdict.node,

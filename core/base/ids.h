@@ -27,7 +27,7 @@ using ProducerId = Number<struct ProducerIdTag>;
 /// Counts one producer's requests to one partition, from 0.
 using ProducerSequence = Number<struct ProducerSequenceTag>;
 /// One who holds something in a partition for as long as it stays connected. Drawn at random.
-using HolderId = Number<struct HolderIdTag>;
+using LeaseOwnerId = Number<struct LeaseOwnerIdTag>;
 /// Drawn at random.
 using SubscriptionId = Number<struct SubscriptionIdTag>;
 /// Grows with each change to the catalog.

@@ -68,7 +68,7 @@ bool verifies(const Verifier& verifier, std::string_view secret);
 /// Turns a secret into its proof for this challenge, and a proof back into its secret.
 std::string mask_secret(const Verifier& verifier, std::string_view challenge, std::string secret);
 
-/// An X25519 key. Two holders agree on a secret that no one else can work out.
+/// An X25519 key. Two lease owners agree on a secret that no one else can work out.
 class KeyPair {
  public:
   /// `secret` has `kSecretBytes`.

@@ -100,7 +100,7 @@ struct LeadershipChanged {
 // after a restart. `group` is the group of the reporting replica. A handoff's target continues the
 // source's log, so up to the freeze it reports the source's entries, under the same indexes.
 
-/// The replica has applied an entry, or has loaded an image, and its state now has this digest.
+/// The replica has applied an entry, or has loaded a snapshot, and its state now has this digest.
 struct Applied {
   static constexpr std::string_view kName = "applied";
   PartitionId partition;

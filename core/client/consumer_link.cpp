@@ -43,11 +43,11 @@ ConsumerLink::ConsumerLink(Environment environment, routing::Cluster& cluster,
       operations_(operations),
       place_{destination.kind, destination.options.name, partition, destination.created},
       timeout_(timeout),
-      holder_(environment.random.next()),
-      outbox_(
-          environment, cluster,
-          {destination.partitions.at(partition).route.partition, destination.options.receipt_window,
-           kConsumerCommandsInFlight, [this](wire::Write& write) { write.holder = holder_; }}) {}
+      lease_owner_(environment.random.next()),
+      outbox_(environment, cluster,
+              {destination.partitions.at(partition).route.partition,
+               destination.options.receipt_window, kConsumerCommandsInFlight,
+               [this](wire::Write& write) { write.lease_owner = lease_owner_; }}) {}
 
 Error ConsumerLink::deleted() const {
   return {ErrorCode::not_found,
@@ -97,14 +97,14 @@ void ConsumerLink::step(std::string_view step, std::uint64_t weight, StepDone do
   riders_->push_back(std::move(done));
 }
 
-void ConsumerLink::attend(std::function<bool()> holds) {
-  if (!holds() || std::exchange(attending_, true)) return;
+void ConsumerLink::keep_alive(std::function<bool()> holds) {
+  if (!holds() || std::exchange(keeping_alive_, true)) return;
   const auto begun =
       operations_.begin<void>(timeout_ + wire::kMaxWait, [this, holds](const Result<void>& result) {
-        attending_ = false;
-        if (result || routing::worth_retrying(result.error())) attend(holds);
+        keeping_alive_ = false;
+        if (result || routing::worth_retrying(result.error())) keep_alive(holds);
       });
-  operations_.query(*begun.first, place_, {Route{}, wire::Attend{}, Duration(), holder_},
+  operations_.query(*begun.first, place_, {Route{}, wire::KeepAlive{}, Duration(), lease_owner_},
                     environment_.clock.now() + wire::kMaxWait,
                     [finish = begun.second](const Bytes&) { finish({}); });
 }

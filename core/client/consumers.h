@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/client/roll.h"
+#include "core/client/registry.h"
 #include "core/client/tracker.h"
 #include "core/client/worker.h"
 
@@ -21,8 +21,8 @@ class Consumers {
 
   void open(const WorkerOptions& options, Completion<std::uint64_t> done);
   void open(const TrackerOptions& options, Completion<std::uint64_t> done);
-  [[nodiscard]] Roll<Worker>& workers() { return workers_; }
-  [[nodiscard]] Roll<Tracker>& trackers() { return trackers_; }
+  [[nodiscard]] Registry<Worker>& workers() { return workers_; }
+  [[nodiscard]] Registry<Tracker>& trackers() { return trackers_; }
 
   void peek(const std::string& queue, std::uint32_t count, Completion<std::vector<Delivery>> done);
   void purge(const std::string& queue, Completion<std::uint64_t> done);
@@ -47,9 +47,9 @@ class Consumers {
   routing::Cluster& cluster_;
   Operations& operations_;
   Duration timeout_;
-  Roll<Worker> workers_{environment_.tasks};
-  Roll<Tracker> trackers_{environment_.tasks};
-  Roll<ConsumerLink> visits_{environment_.tasks};
+  Registry<Worker> workers_{environment_.tasks};
+  Registry<Tracker> trackers_{environment_.tasks};
+  Registry<ConsumerLink> visits_{environment_.tasks};
 };
 
 }  // namespace weir::client

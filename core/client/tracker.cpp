@@ -47,8 +47,8 @@ Tracker::Tracker(Environment environment, routing::Cluster& cluster,
 void Tracker::join(Completion<void> done) {
   take_step<Claim>(
       link_,
-      wire::Join{options_.consumer, link_.holder(), options_.min_index, options_.single_tracker,
-                 options_.application},
+      wire::Join{options_.consumer, link_.lease_owner(), options_.min_index,
+                 options_.single_tracker, options_.application},
       [this, done = std::move(done)](Result<Claim> claim) {
         // Joining twice does no harm, so it has simply failed.
         if (!claim && claim.error().code == ErrorCode::unknown_outcome) {
@@ -59,7 +59,7 @@ void Tracker::join(Completion<void> done) {
           return done(fail(undecodable_answer()));
         }
         adopt(std::move(*claim));
-        link_.attend([this] { return !closed_; });
+        link_.keep_alive([this] { return !closed_; });
         done({});
       });
 }
@@ -107,7 +107,7 @@ void Tracker::scan(const Fetch& fetch) {
                            whole ? kSegments : claim_.end,
                            options_.type_filter,
                            options_.target,
-                           {{options_.consumer, link_.holder(), claim_.epoch}}};
+                           {{options_.consumer, link_.lease_owner(), claim_.epoch}}};
   link_.ask<wire::Scanned>(
       *fetch.operation, encode(wire::StreamQuery(request)),
       at_limit ? clock_.now() : fetch.wait_until,
@@ -172,7 +172,7 @@ void Tracker::remember(const wire::Effect& effect, std::string bytes,
 void Tracker::close(Completion<void> done) {
   closed_ = true;
   operations_.abandon({ErrorCode::closed, "the tracker was closed"});
-  take_step<void>(link_, wire::Resign{link_.holder()}, std::move(done));
+  take_step<void>(link_, wire::Resign{link_.lease_owner()}, std::move(done));
 }
 
 void Tracker::abandon(const Error& why) {

@@ -102,15 +102,16 @@ void Worker::take(std::uint32_t count, Duration wait, Offset from,
 
 void Worker::cancel_takes() {
   operations_.abandon({ErrorCode::aborted, "the take was cancelled"});
-  attend();
+  keep_alive();
 }
 
-void Worker::attend() {
-  link_.attend([this] { return (lost_count_ || !unsettled_.empty()) && !closed_; });
+void Worker::keep_alive() {
+  link_.keep_alive([this] { return (lost_count_ || !unsettled_.empty()) && !closed_; });
 }
 
 void Worker::await(const Take& take) {
-  link_.ask<bool>(*take.operation, encode(wire::QueueQuery(wire::Await{link_.holder(), prefetch_})),
+  link_.ask<bool>(*take.operation,
+                  encode(wire::QueueQuery(wire::Await{link_.lease_owner(), prefetch_})),
                   take.wait_until, [this, take](bool available) {
                     if (available) return lease(take);
                     clock_.now() < take.wait_until ? await(take) : take.finish({});
@@ -118,7 +119,7 @@ void Worker::await(const Take& take) {
 }
 
 void Worker::lease(const Take& take) {
-  take_step(link_, wire::Lease{link_.holder(), take.count, prefetch_, take.from},
+  take_step(link_, wire::Lease{link_.lease_owner(), take.count, prefetch_, take.from},
             [this, take](const Result<Decoder*>& result) {
               if (!result) {
                 // Whatever it has leased is delivered again, so the take has simply failed.
@@ -142,7 +143,7 @@ void Worker::on_leased(const Take& take, const std::vector<wire::Ticket>& ticket
   if (!lost_count_) unsettled_.insert(tickets.begin(), tickets.end());
   if (!*take.leased) return give_back(tickets);
   *take.leased = tickets;
-  attend();
+  keep_alive();
   read_tickets(link_, *take.operation, tickets,
                [this, take, tickets](std::vector<Delivery> deliveries) {
                  forget_missing(tickets, deliveries);
@@ -195,7 +196,7 @@ void Worker::close(Completion<void> done) {
   closed_ = true;
   operations_.abandon({ErrorCode::closed, "the worker was closed"});
   // The queue knows better than this worker what it holds: a lease may still be on its way.
-  wire::Leave leave{link_.holder()};
+  wire::Leave leave{link_.lease_owner()};
   if (!lost_count_) {
     leave.seen.emplace();
     for (const wire::Ticket& ticket : unsettled_) leave.seen->insert(ticket.first);

@@ -46,7 +46,7 @@ class Worker {
   void lease(const Take& take);
   void on_leased(const Take& take, const std::vector<wire::Ticket>& tickets);
   /// Stays in touch with the leader for as long as it holds anything.
-  void attend();
+  void keep_alive();
   /// Messages that left the queue before they were read reach nobody who could settle them.
   void forget_missing(const std::vector<wire::Ticket>& tickets,
                       const std::vector<Delivery>& deliveries);

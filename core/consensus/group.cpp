@@ -119,7 +119,7 @@ bool Group::step(raft_event& event, Offered offered) {
   commit_ = std::max(commit_, LogIndex(raft_commit_index(raft_.get())));
   if (!is_leader()) {
     transfer_.reset();
-    lull_declared_.reset();
+    quiescence_declared_.reset();
     sent_.clear();
     rejecting_.clear();
   }
@@ -187,8 +187,8 @@ void Group::tick() {
   // later leader. The invitation holds for one election.
   if (raft_state(raft_.get()) == RAFT_CANDIDATE) raft_->candidate_state.disrupt_leader = false;
   raft_event event = event_of(RAFT_TIMEOUT);
-  // Every follower must be told of a lull, even one that has only just been sent something.
-  lull_declared_ ? step_with_heartbeats(event, {}) : step(event, {});
+  // Every follower must be told of quiescence, even one that has only just been sent something.
+  quiescence_declared_ ? step_with_heartbeats(event, {}) : step(event, {});
   if (transfer_ && clock_.now() >= transfer_->deadline) transfer_.reset();
   flee_stalled_disk();
 }
@@ -226,7 +226,7 @@ void Group::campaign() {
 
 void Group::submit(std::vector<Bytes> payloads) {
   WEIR_ASSERT(accepts_entries() && !payloads.empty());
-  lull_declared_.reset();
+  quiescence_declared_.reset();
   std::vector<Entry> entries;
   entries.reserve(payloads.size());
   for (Bytes& payload : payloads) entries.push_back({hard_.term, std::move(payload)});

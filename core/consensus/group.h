@@ -34,7 +34,7 @@ struct Contact {
 /// defects. The members never change, and the log starts at a base that all of them share.
 ///
 /// It does no I/O and calls nothing but its host. After each call the host looks at what has
-/// changed: `is_leader`, `hard_state`, `applicable` and `take_wanted_image`.
+/// changed: `is_leader`, `hard_state`, `applicable` and `take_wanted_snapshot`.
 class Group {
  public:
   /// No method may call back into the group.
@@ -59,7 +59,7 @@ class Group {
   };
 
   /// The leader's log no longer reaches back to ours.
-  struct WantedImage {
+  struct WantedSnapshot {
     NodeId leader;
     LogIndex at_least;
   };
@@ -94,7 +94,9 @@ class Group {
   [[nodiscard]] storage::HardState hard_state() const { return hard_; }
   /// The log is committed, and durable here, up to this index.
   [[nodiscard]] LogIndex applicable() const { return std::min(commit_, stored_); }
-  std::optional<WantedImage> take_wanted_image() { return std::exchange(wanted_, std::nullopt); }
+  std::optional<WantedSnapshot> take_wanted_snapshot() {
+    return std::exchange(wanted_, std::nullopt);
+  }
 
  private:
   struct Closer {
@@ -135,15 +137,15 @@ class Group {
   bool rests_as_leader();
   bool rests_as_follower();
   /// Whether a quorum is in contact, and each member that is has the whole log.
-  [[nodiscard]] bool followers_are_level() const;
-  void end_lull_for(NodeId candidate, Term term, const RequestVote& request);
+  [[nodiscard]] bool followers_are_caught_up() const;
+  void end_quiescence_for(NodeId candidate, Term term, const RequestVote& request);
 
   bool deliver(NodeId from, raft_message& message, Offered offered);
   void receive(NodeId from, Term term, const RequestVote& request);
   void receive(NodeId from, Term term, const Vote& vote);
   void receive(NodeId from, Term term, const AppendEntries& append);
   void receive(NodeId from, Term term, Appended result);
-  void receive(NodeId from, Term term, const OfferImage& offer);
+  void receive(NodeId from, Term term, const OfferSnapshot& offer);
   void receive(NodeId from, Term term, const TimeoutNow& request);
   void emit(const raft_message& message);
   [[nodiscard]] Appended answer_of(const raft_message& message) const;
@@ -170,11 +172,11 @@ class Group {
   /// The followers that have rejected entries, and accepted nothing since.
   std::set<NodeId> rejecting_;
   std::optional<Transfer> transfer_;
-  std::optional<WantedImage> wanted_;
+  std::optional<WantedSnapshot> wanted_;
   bool muted_ = false;
-  /// When it declared the lull that it is in as the leader, or was told of it as a follower.
-  std::optional<MonotonicTime> lull_declared_;
-  std::optional<MonotonicTime> lull_heard_;
+  /// When it declared the quiescence that it is in as the leader, or was told of it as a follower.
+  std::optional<MonotonicTime> quiescence_declared_;
+  std::optional<MonotonicTime> quiescence_heard_;
 };
 
 }  // namespace weir::consensus

@@ -38,7 +38,7 @@ bool Group::deliver(NodeId from, raft_message& message, Offered offered) {
 }
 
 void Group::receive(NodeId from, Term term, const RequestVote& request) {
-  end_lull_for(from, term, request);
+  end_quiescence_for(from, term, request);
   raft_message message = message_of(RAFT_REQUEST_VOTE);
   message.request_vote = {
       kMessageVersion,         term.value,      from.value,      request.last.index.value,
@@ -63,7 +63,7 @@ void Group::receive(NodeId from, Term term, const AppendEntries& append) {
     tracer_.probe(Probe::stale_append_answered);
     return send(from, {hard_.term, Appended{}});
   }
-  lull_heard_ = append.lull ? std::optional(clock_.now()) : std::nullopt;
+  quiescence_heard_ = append.quiescence ? std::optional(clock_.now()) : std::nullopt;
   LogPosition previous = append.previous;
   std::span<const Entry> entries = append.entries;
   // Guard, append below snapshot: the library would put entries that our base covers at the end
@@ -107,11 +107,11 @@ void Group::receive(NodeId from, Term term, Appended result) {
   deliver(from, message, {});
 }
 
-void Group::receive(NodeId from, Term term, const OfferImage& offer) {
+void Group::receive(NodeId from, Term term, const OfferSnapshot& offer) {
   // Guard, second snapshot: the library leaks one that comes during an install. So it installs
-  // none. It sees a heartbeat, and the host starts a new group member from the image.
+  // none. It sees a heartbeat, and the host starts a new group member from the snapshot.
   if (term >= hard_.term && !log_.covers(offer.base)) {
-    wanted_ = WantedImage{from, offer.base.index};
+    wanted_ = WantedSnapshot{from, offer.base.index};
     muted_ = true;  // A rejection would only bring the offer back at once.
   }
   receive(from, term, AppendEntries{offer.base, offer.base.index, {}});
@@ -147,7 +147,7 @@ void Group::emit(const raft_message& message) {
     case RAFT_APPEND_ENTRIES_RESULT:
       return send(to, {Term(message.append_entries_result.term), answer_of(message)});
     case RAFT_INSTALL_SNAPSHOT:
-      return send(to, {hard_.term, OfferImage{log_.base()}});
+      return send(to, {hard_.term, OfferSnapshot{log_.base()}});
     case RAFT_TIMEOUT_NOW: {
       const raft_timeout_now& request = message.timeout_now;
       return send(to, {Term(request.term),
@@ -184,7 +184,7 @@ void Group::emit_entries(const raft_message& message) {
   for (int chunk = 0; chunk < kMaxChunksAtOnce; ++chunk) {
     AppendEntries append{previous, LogIndex(request.leader_commit),
                          log_.slice(previous.index + 1, last, settings_.chunk_bytes),
-                         lull_declared_.has_value()};
+                         quiescence_declared_.has_value()};
     const LogIndex sent = previous.index + append.entries.size();
     if (!append.entries.empty()) on_the_way = sent;
     send(to, {Term(request.term), std::move(append)});

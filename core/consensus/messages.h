@@ -28,8 +28,8 @@ struct AppendEntries {
   LogIndex commit;
   std::vector<storage::Entry> entries;
   /// No more is to be expected for a while. The heartbeats of the leader's node count as its own.
-  bool lull = false;
-  void serialize(auto& archive) { archive(previous, commit, entries, lull); }
+  bool quiescence = false;
+  void serialize(auto& archive) { archive(previous, commit, entries, quiescence); }
 };
 
 struct Appended {
@@ -39,8 +39,8 @@ struct Appended {
   void serialize(auto& archive) { archive(rejected, last); }
 };
 
-/// The leader's log starts here. A follower that lacks this position fetches an image.
-struct OfferImage {
+/// The leader's log starts here. A follower that lacks this position fetches a snapshot.
+struct OfferSnapshot {
   LogPosition base;
   void serialize(auto& archive) { archive(base); }
 };
@@ -53,7 +53,7 @@ struct TimeoutNow {
 
 struct Message {
   Term term;
-  std::variant<RequestVote, Vote, AppendEntries, Appended, OfferImage, TimeoutNow> body;
+  std::variant<RequestVote, Vote, AppendEntries, Appended, OfferSnapshot, TimeoutNow> body;
   void serialize(auto& archive) { archive(term, body); }
 };
 

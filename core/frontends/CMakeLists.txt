@@ -1,12 +1,12 @@
 weir_library(weir_frontends agent.cpp channel.cpp gateway.cpp pipe.cpp port.cpp
-             USES weir_broker weir_client)
+             USES weir_node weir_client)
 weir_library(weir_mqtt mqtt/connection.cpp mqtt/connection_deliveries.cpp
              mqtt/connection_publishes.cpp mqtt/connection_subscriptions.cpp mqtt/decode.cpp
-             mqtt/encode.cpp mqtt/jobs.cpp mqtt/realm.cpp mqtt/server.cpp mqtt/translate.cpp
+             mqtt/encode.cpp mqtt/jobs.cpp mqtt/namespace_context.cpp mqtt/server.cpp mqtt/translate.cpp
              mqtt/wills.cpp USES weir_frontends)
 weir_library(weir_kafka_wire kafka/compression.cpp kafka/messages.cpp kafka/records.cpp
              USES weir_routing PkgConfig::weir_codecs)
 weir_library(weir_kafka kafka/connection.cpp kafka/connection_groups.cpp kafka/connection_login.cpp
              kafka/connection_records.cpp kafka/connection_topics.cpp kafka/coordinator.cpp
-             kafka/fetcher.cpp kafka/horizons.cpp kafka/intake.cpp kafka/realm.cpp kafka/seeker.cpp
+             kafka/fetcher.cpp kafka/high_watermarks.cpp kafka/produce_path.cpp kafka/namespace_context.cpp kafka/offset_lookup.cpp
              kafka/server.cpp USES weir_frontends weir_kafka_wire)

@@ -19,7 +19,7 @@ Agent::Agent(Gateway& gateway, const Settings& settings, Callback on_map)
       operations(gateway.environment(), cluster),
       consumers(gateway.environment(), cluster, operations, settings.timeout),
       admin(gateway.environment(), cluster, operations, settings.timeout) {
-  if (settings.bypass_hub) cluster.bypass_hub();
+  if (settings.bypass_session_store) cluster.bypass_session_store();
 }
 
 }  // namespace weir::frontends

@@ -14,8 +14,8 @@ struct Agent {
   struct Settings {
     std::string namespace_name;
     Duration timeout{};
-    /// Its publishes leave out the hub, which the front end gives them to itself.
-    bool bypass_hub = false;
+    /// Its publishes leave out the session store, which the front end gives them to itself.
+    bool bypass_session_store = false;
   };
 
   /// `on_map` is called whenever the cluster has a newer map.

@@ -8,7 +8,7 @@
 namespace weir::frontends {
 
 CatalogVersion Gateway::version() const {
-  const broker::Broker* broker = node_.broker();
+  const node::Broker* broker = node_.broker();
   return broker != nullptr && broker->catalog() != nullptr ? broker->catalog()->version
                                                            : CatalogVersion();
 }
@@ -35,7 +35,7 @@ wire::Login Gateway::login() const {
 bool Gateway::lives_at(NodeId node, const std::string& address) const {
   if (version() == CatalogVersion()) return false;
   if (address == kOwnNode) return node == self();
-  const broker::Broker& broker = *node_.broker();
+  const node::Broker& broker = *node_.broker();
   const auto listed = broker.catalog()->nodes.find(node);
   return address == broker.peers().client_address(node) ||
          (listed != broker.catalog()->nodes.end() && address == listed->second.profile.address);
@@ -47,11 +47,11 @@ Stretching Gateway::stretching_for(const std::string& user) const {
 
 bool Gateway::has_users() const { return !node_.broker()->catalog()->accounts.empty(); }
 
-Result<broker::Rights> Gateway::rights_of(const broker::Credentials& credentials) const {
+Result<node::Rights> Gateway::rights_of(const node::Credentials& credentials) const {
   return node_.broker()->access().rights_of(credentials, admit_anonymous_);
 }
 
-Result<void> Gateway::check_reading(const broker::Rights& rights, wire::DestinationKind kind,
+Result<void> Gateway::check_reading(const node::Rights& rights, wire::DestinationKind kind,
                                     const std::string& name) const {
   return node_.broker()->access().check_reading(rights, kind, name);
 }
@@ -78,7 +78,7 @@ void Gateway::connect(const std::string& address, Completion<std::unique_ptr<Soc
     return outside_.network.connect(address, std::move(done));
   }
   outside_.tasks.post(lifetime_.guard([this, done = std::move(done)] {
-    broker::Broker* broker = node_.broker();
+    node::Broker* broker = node_.broker();
     if (broker == nullptr) return done(fail(ErrorCode::unavailable, "this node has stopped"));
     auto [ours, theirs] = make_pipe(outside_.tasks, wire::certified_name(self()));
     broker->accept(std::move(theirs));

@@ -22,7 +22,7 @@ class Gateway final : private Network {
   static constexpr const char* kOwnNode = "this node";
 
   /// The node outlives the gateway. `admit_anonymous` is as in `NodeConfig`, for its clients.
-  Gateway(Environment environment, broker::Node& node, bool admit_anonymous)
+  Gateway(Environment environment, node::Node& node, bool admit_anonymous)
       : outside_(environment), node_(node), admit_anonymous_(admit_anonymous) {}
 
   /// Its network reaches this node without a socket.
@@ -43,10 +43,10 @@ class Gateway final : private Network {
   /// How to stretch this user's password, while there are users.
   [[nodiscard]] Stretching stretching_for(const std::string& user) const;
   /// A refusal is `denied`, or `unavailable` while the catalog may be too old to have the user.
-  [[nodiscard]] Result<broker::Rights> rights_of(const broker::Credentials& credentials) const;
+  [[nodiscard]] Result<node::Rights> rights_of(const node::Credentials& credentials) const;
   /// Fails as `not_found`, or as `denied` unless they cover all that this destination of their home
   /// may hold.
-  [[nodiscard]] Result<void> check_reading(const broker::Rights& rights, wire::DestinationKind kind,
+  [[nodiscard]] Result<void> check_reading(const node::Rights& rights, wire::DestinationKind kind,
                                            const std::string& name) const;
   /// Null if there is no such destination. It lasts until the loop's next event.
   [[nodiscard]] const std::vector<std::string>* bindings_of(
@@ -63,7 +63,7 @@ class Gateway final : private Network {
   void connect(const std::string& address, Completion<std::unique_ptr<Socket>> done) override;
 
   Environment outside_;
-  broker::Node& node_;
+  node::Node& node_;
   bool admit_anonymous_;
   Lifetime lifetime_;
 };

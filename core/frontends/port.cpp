@@ -11,7 +11,7 @@ constexpr Duration kFarewellTime = std::chrono::seconds(1);
 
 }  // namespace
 
-Port::Port(Environment environment, const broker::Limits& limits, Events events)
+Port::Port(Environment environment, const node::Limits& limits, Events events)
     : environment_(environment),
       limits_(limits),
       events_(std::move(events)),

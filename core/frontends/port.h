@@ -22,7 +22,7 @@ class Port {
     Callback tick;
   };
 
-  Port(Environment environment, const broker::Limits& limits, Events events);
+  Port(Environment environment, const node::Limits& limits, Events events);
 
   /// Gives the address, with the chosen port.
   Result<std::string> listen(const std::string& address);
@@ -45,7 +45,7 @@ class Port {
   void destroy_discarded();
 
   Environment environment_;
-  const broker::Limits& limits_;
+  const node::Limits& limits_;
   Events events_;
   std::uint64_t last_number_ = 0;
   std::size_t bytes_ = 0;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace weir::broker {
+namespace weir::node {
 
 Broker::Broker(Environment environment, const NodeConfig& config, trace::Tracer tracer,
                storage::Volume& volume, storage::Wal& wal, Gate& gate, wire::PeerIdentity self)
@@ -52,7 +52,7 @@ Broker::Broker(Environment environment, const NodeConfig& config, trace::Tracer 
       subscriptions_(environment, config, tracer, peers_),
       dead_letters_(context_, view_, replicas_,
                     {[this](NodeId to, PeerFrame::Body body) { post(to, std::move(body)); },
-                     [this](const wire::Feed& feed) { subscriptions_.publish(feed, {}); }}),
+                     [this](const wire::LiveBatch& feed) { subscriptions_.publish(feed, {}); }}),
       tick_(environment.clock) {}
 
 Result<void> Broker::start(std::optional<catalog::Catalog> catalog,
@@ -69,7 +69,7 @@ Result<void> Broker::start(std::optional<catalog::Catalog> catalog,
 }
 
 void Broker::stop(Callback done) {
-  departure_.emplace(context_, config_.tuning, replicas_, peers_, sessions_, std::move(done));
+  shutdown_.emplace(context_, config_.tuning, replicas_, peers_, sessions_, std::move(done));
 }
 
 Footprint Broker::footprint() const {
@@ -207,7 +207,7 @@ void Broker::follow_catalog() {
   const auto& frozen = leader->ownership().frozen;
   if (leader->corroborated() && (!frozen || !frozen->committed)) view_.vouch();
   if (!controller_ || controller_->group() != leader->group()) {
-    controller_.emplace(context_, config_.tuning, outlook(), *leader);
+    controller_.emplace(context_, config_.tuning, cluster_view(), *leader);
   }
   controller_->on_applied();
 }
@@ -267,8 +267,8 @@ void Broker::deliver(Member from, partition::Envelope& envelope) {
     replica->receive(from, envelope);
     replicas_.review(*replica);
   } else if (const auto* question = std::get_if<partition::Question>(&envelope.body)) {
-    send(from.node,
-         {envelope.to, envelope.from, partition::Donation{question->token, partition::Absent{}}});
+    send(from.node, {envelope.to, envelope.from,
+                     partition::TransferReply{question->token, partition::Absent{}}});
   }
 }
 
@@ -293,4 +293,4 @@ std::optional<consensus::Contact> Broker::contact(Member member) const {
 
 bool Broker::stays(NodeId node) const { return reaches(node) && !peers_.leaving(node); }
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -10,11 +10,11 @@
 #include "core/node/cluster/latest_bindings.h"
 #include "core/node/cluster/witness.h"
 #include "core/node/dead_letters.h"
-#include "core/node/departure.h"
 #include "core/node/live/subscriptions.h"
 #include "core/node/replicas.h"
+#include "core/node/shutdown.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 /// A node that has recovered its disk. It joins the parts: it takes each request and each peer's
 /// message to the part that it is for, and gives them all their ticks.
@@ -83,7 +83,7 @@ class Broker final : Sessions::Handler, partition::Transport {
   void serve(const Caller& caller, wire::GetKey& request, partition::Reply& reply);
   void serve(const Caller& caller, wire::GetUsers& request, partition::Reply& reply);
   void serve(const Caller& caller, wire::GetCopy& request, partition::Reply& reply);
-  void serve(const Caller& caller, wire::Feed& request, partition::Reply& reply);
+  void serve(const Caller& caller, wire::LiveBatch& request, partition::Reply& reply);
   void serve(const Caller& caller, wire::Subscribe& request, partition::Reply& reply);
   void serve(const Caller& caller, wire::Receive& request, partition::Reply& reply);
   void serve(const Caller& caller, wire::Unsubscribe& request, partition::Reply& reply);
@@ -105,7 +105,7 @@ class Broker final : Sessions::Handler, partition::Transport {
   void on_claimed(const wire::PeerIdentity& peer);
   void on_forgotten(std::string_view proof);
   void update_condition();
-  [[nodiscard]] Outlook outlook() const {
+  [[nodiscard]] ClusterView cluster_view() const {
     return {peers_, condition_, config_.tuning.replace_after};
   }
   /// To any node, this one too.
@@ -131,11 +131,11 @@ class Broker final : Sessions::Handler, partition::Transport {
   Subscriptions subscriptions_;
   DeadLetters dead_letters_;
   std::optional<Controller> controller_;
-  std::optional<Departure> departure_;
+  std::optional<Shutdown> shutdown_;
   bool asking_space_ = false;
   MonotonicTime full_since_;
   Timer tick_;
   Lifetime lifetime_;
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -8,12 +8,12 @@
 #include "core/machines/queue/queue.h"
 #include "core/node/broker.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 Broker::Health Broker::health() const {
   Health health{.lost = replicas_.lost().size()};
   for (const auto& [group, replica] : replicas_.all()) {
-    if (!replica->mender().sound()) ++health.damaged;
+    if (!replica->scrubber().sound()) ++health.damaged;
   }
   if (catalog() == nullptr) return health;
   catalog::for_each_partition(*catalog(), [&](const catalog::Partition& partition, const auto*) {
@@ -24,7 +24,7 @@ Broker::Health Broker::health() const {
       return;
     }
     const partition::Replica* replica = replicas_.find(owner.group);
-    if (replica == nullptr || !replica->level()) ++health.behind;
+    if (replica == nullptr || !replica->caught_up()) ++health.behind;
   });
   return health;
 }
@@ -39,7 +39,7 @@ std::string Broker::describe_loss(GroupId group, const Error& why, bool with_nam
 }
 
 std::vector<std::string> Broker::problems() const {
-  if (departure_) return {departure_->refusal().message};
+  if (shutdown_) return {shutdown_->refusal().message};
   if (catalog() == nullptr) return {view_.unready().message};
   std::vector<std::string> found;
   const auto add = [&](std::string_view what) {
@@ -112,4 +112,4 @@ Readings Broker::readings() const {
   return read;
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -6,11 +6,11 @@
 
 #include "core/node/broker.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 void Broker::on_request(const Caller& caller, wire::RequestBody& request, partition::Reply reply) {
   if (!view_.catalog()) return reply(view_.unready());
-  if (departure_ && !serves_while_stopping(request)) return reply(departure_->refusal());
+  if (shutdown_ && !serves_while_stopping(request)) return reply(shutdown_->refusal());
   // This comes first, as rights are judged by the bindings too.
   if (const auto* write = std::get_if<wire::Write>(&request); write != nullptr && write->bindings) {
     if (const auto refusal = view_.check_bindings(*write->bindings)) return reply(*refusal);
@@ -46,7 +46,7 @@ void Broker::on_silence(partition::SessionId session) {
   // A queue's leases have their own timeouts.
   for (const auto& [group, replica] : replicas_.all()) {
     if (replica->kind() == partition::MachineKind::stream ||
-        replica->kind() == partition::MachineKind::hub) {
+        replica->kind() == partition::MachineKind::session_store) {
       replica->on_disconnect(session);
     }
   }
@@ -95,11 +95,11 @@ void Broker::serve(const Caller& caller, wire::Write& request, partition::Reply&
   partition::Replica* replica = serving(request.route);
   if (replica == nullptr) return reply(unserved(request.route));
   if (const Interests& interests = subscriptions_.interests();
-      request.bindings && !request.fed && !request.withdraw && !interests.empty()) {
+      request.bindings && !request.fanned_out && !request.withdraw && !interests.empty()) {
     const catalog::Owner* owner = view_.owner_of(request.route.partition);
     if (owner != nullptr && interests.wanted(owner->name->namespace_name, request.command)) {
       context_.tracer.probe(Probe::unfed_write_refused);
-      return reply(wire::Unfed{});
+      return reply(wire::FanoutNeeded{});
     }
   }
   if (request.bindings) {
@@ -107,7 +107,8 @@ void Broker::serve(const Caller& caller, wire::Write& request, partition::Reply&
     reply = once_routed(*request.bindings, std::move(reply));
   }
   if (replica->partition() == kCatalogPartition) {
-    replica->order(encode(std::vector<catalog::Decree>{outlook().absence(*catalog())}));
+    replica->order(
+        encode(std::vector<catalog::ControllerCommand>{cluster_view().absence(*catalog())}));
   }
   replica->write(std::move(request), caller.session, std::move(reply));
 }
@@ -123,26 +124,27 @@ void Broker::serve(const Caller& /*caller*/, wire::GetCopy& request, partition::
   replica ? replica->copy(request, reply) : reply(unserved(request.route));
 }
 
-void Broker::serve(const Caller& caller, wire::Feed& request, partition::Reply& reply) {
+void Broker::serve(const Caller& caller, wire::LiveBatch& request, partition::Reply& reply) {
   if (!view_.fresh()) return reply(view_.unready());
   if (latest_bindings_.failing()) return reply(catalog_out_of_reach(ErrorCode::unavailable));
   const Result<void> valid = stream::check_run(request.messages, config_.limits.max_message_bytes);
   if (!valid) return reply(valid.error());
-  if (stream::count_messages(request.messages.view()) > wire::kMaxMessagesInAFeed) {
-    return reply(Error{ErrorCode::too_large,
-                       fmt::format("a feed has at most {} messages", wire::kMaxMessagesInAFeed)});
+  if (stream::count_messages(request.messages.view()) > wire::kMaxMessagesInALiveBatch) {
+    return reply(Error{ErrorCode::too_large, fmt::format("a feed has at most {} messages",
+                                                         wire::kMaxMessagesInALiveBatch)});
   }
   std::vector<std::uint32_t> denied = access_.forbidden(caller.credentials, request);
   const Result<bool> wanted = subscriptions_.publish(request, denied);
   if (!wanted) return reply(wanted.error());
-  wire::Fed fed{view_.catalog()->bindings, *wanted, std::move(denied)};
-  if (latest_bindings_.known()) return reply(std::move(fed));
+  wire::LiveBatchTaken fanned_out{view_.catalog()->bindings, *wanted, std::move(denied)};
+  if (latest_bindings_.known()) return reply(std::move(fanned_out));
   // This answer is all that a message with no copy gets.
-  latest_bindings_.ask()->then([this, fed, reply](std::optional<CatalogVersion> latest) mutable {
-    if (!latest) return reply(catalog_out_of_reach(ErrorCode::unavailable));
-    fed.bindings = std::max(fed.bindings, *latest);
-    reply(std::move(fed));
-  });
+  latest_bindings_.ask()->then(
+      [this, fanned_out, reply](std::optional<CatalogVersion> latest) mutable {
+        if (!latest) return reply(catalog_out_of_reach(ErrorCode::unavailable));
+        fanned_out.bindings = std::max(fanned_out.bindings, *latest);
+        reply(std::move(fanned_out));
+      });
 }
 
 void Broker::serve(const Caller& caller, wire::Subscribe& request, partition::Reply& reply) {
@@ -194,4 +196,4 @@ void Broker::serve(const Caller& /*caller*/, wire::GetUsers& /*request*/, partit
   reply(wire::Answer{encode(users), {}});
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -5,7 +5,7 @@
 #include "core/node/node.h"
 #include "core/routing/topics.h"
 
-namespace weir::broker {
+namespace weir::node {
 namespace {
 
 constexpr std::size_t kMaxMessageLimit = std::size_t{64} << 20U;
@@ -95,4 +95,4 @@ Result<void> validate(const NodeConfig& config) {
   return check_programs(config.programs).and_then([&config] { return check_peers(config); });
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -10,7 +10,7 @@
 #include "weir/program.h"
 #include "weir/types.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 /// Input past one of these is refused with a message that names it.
 struct Limits {
@@ -58,7 +58,7 @@ struct Tuning {
   std::size_t trailing_log_bytes = std::size_t{32} << 20U;
   /// A leader refuses writes while this much of its log is not yet applied.
   std::size_t max_unapplied_bytes = std::size_t{32} << 20U;
-  /// The size of one message of entries, or one chunk of an image. At least 1.
+  /// The size of one message of entries, or one chunk of a snapshot. At least 1.
   std::size_t transfer_chunk_bytes = std::size_t{1} << 20U;
 
   /// With less free space than this, the node's partitions refuse clients' writes and it takes no
@@ -93,4 +93,4 @@ struct NodeConfig {
   bool admit_anonymous = true;
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -6,7 +6,7 @@
 
 #include "core/routing/topics.h"
 
-namespace weir::broker {
+namespace weir::node {
 namespace {
 
 constexpr int kMaxTicksBetweenOffers = 16;
@@ -106,11 +106,11 @@ void DeadLetters::advance(partition::Replica& replica, const queue::Queue& queue
   if (recipients.empty() && !std::exchange(round->complete, true)) {
     std::string run;
     for (const Message& letter : round->letters) Encoder{run}(letter);
-    events_.feed({owner->name->namespace_name, publisher_, ++fed_, Bytes(std::move(run))});
+    events_.feed({owner->name->namespace_name, publisher_, ++fanned_out_, Bytes(std::move(run))});
   }
   if (round->complete) {
-    const stream::StoreOrder order = stream::Buried{round->after + round->letters.size()};
-    return replica.propose(partition::Order{encode(order)});
+    const stream::StoreCommand order = stream::Buried{round->after + round->letters.size()};
+    return replica.propose(partition::InternalCommand{encode(order)});
   }
   if (context_.now() < round->next_offer) return;
   // A destination may be full, or gone, for long.
@@ -128,7 +128,7 @@ void DeadLetters::read(const partition::Replica& replica, const queue::Queue& qu
   const queue::Ledger::State& state = queue.ledger().state();
   std::vector<Offset> offsets;
   std::vector<std::uint32_t> deliveries;
-  const std::size_t most = std::min(state.parked.size(), wire::kMaxMessagesInAFeed);
+  const std::size_t most = std::min(state.parked.size(), wire::kMaxMessagesInALiveBatch);
   for (std::size_t i = round.letters.size(); i < most; ++i) {
     if (!offsets.empty() && state.parked[i] < offsets.back()) break;
     offsets.push_back(state.parked[i]);
@@ -184,7 +184,7 @@ void DeadLetters::on_offered(NodeId from, const LettersOffered& offered) {
   events_.send(from, LettersTaken{offered.from, replica->partition(), last});
   if (last < offered.letters.letters.back().first && store->room() > 0 &&
       !replica->ownership().frozen && !replica->full_member()) {
-    replica->propose(partition::Order{encode(stream::StoreOrder(offered.letters))});
+    replica->propose(partition::InternalCommand{encode(stream::StoreCommand(offered.letters))});
   }
 }
 
@@ -203,4 +203,4 @@ void DeadLetters::resume(GroupId group) {
   if (queue != nullptr && view_.fresh()) advance(*replica, *queue);
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -11,7 +11,7 @@
 #include "core/node/cluster/catalog_view.h"
 #include "core/node/replicas.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 /// Carries the dead letters of the queues that this node leads to the destinations bound to them.
 ///
@@ -24,7 +24,7 @@ class DeadLetters {
     /// To any node, this one too. It may be lost.
     std::function<void(NodeId, PeerFrame::Body)> send;
     /// These letters are leaving their queue.
-    std::function<void(const wire::Feed&)> feed;
+    std::function<void(const wire::LiveBatch&)> feed;
   };
 
   DeadLetters(const partition::Context& context, const CatalogView& view, const Replicas& replicas,
@@ -73,7 +73,7 @@ class DeadLetters {
   std::set<PartitionId> unbound_;
   CatalogVersion bindings_;
   ProducerId publisher_{context_.environment.random.next()};
-  ProducerSequence fed_;
+  ProducerSequence fanned_out_;
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -10,7 +10,7 @@
 #include "core/node/cluster/key_store.h"
 #include "core/node/disk/rescue.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 class Node::Impl {
  public:
@@ -301,4 +301,4 @@ bool Node::transfer_leadership(GroupId group, NodeId to) {
   return replica != nullptr && replica->transfer_leadership(to);
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -14,7 +14,7 @@
 #include "core/node/readings.h"
 #include "weir/io.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 class Broker;
 
@@ -90,4 +90,4 @@ class Node {
   std::unique_ptr<Impl> impl_;
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

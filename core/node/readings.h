@@ -10,7 +10,7 @@
 #include "core/base/footprint.h"
 #include "weir/queue.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 /// Counts since the node's start. Each grows once for a request or a connection, never for a
 /// message.
@@ -64,4 +64,4 @@ struct Readings {
   std::vector<QueueReading> queues;
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -5,12 +5,12 @@
 
 #include "core/machines/catalog/machine.h"
 #include "core/machines/groups/groups.h"
-#include "core/machines/hub/hub.h"
 #include "core/machines/queue/queue.h"
+#include "core/machines/session_store/session_store.h"
 #include "core/machines/state/load.h"
 #include "core/machines/stream/stream.h"
 
-namespace weir::broker {
+namespace weir::node {
 namespace {
 
 using partition::MachineKind;
@@ -25,19 +25,19 @@ wire::Rules share_of(wire::Rules rules, const catalog::Destination& destination)
 }
 
 /// The source of the handoff that fills this group, while there is one, then the group's others.
-std::vector<partition::Address> donors_of(const catalog::Assignment& assignment, NodeId self) {
-  std::vector<partition::Address> donors;
+std::vector<partition::Address> sources_of(const catalog::Assignment& assignment, NodeId self) {
+  std::vector<partition::Address> sources;
   const catalog::Placement& own = *assignment.placement;
   if (const auto& handoff = assignment.partition->handoff;
       handoff && handoff->target.group == own.group) {
     for (const Member& member : handoff->source.members) {
-      donors.push_back({member.node, handoff->source.group});
+      sources.push_back({member.node, handoff->source.group});
     }
   }
   for (const Member& member : own.members) {
-    if (member.node != self) donors.push_back({member.node, own.group});
+    if (member.node != self) sources.push_back({member.node, own.group});
   }
-  return donors;
+  return sources;
 }
 
 }  // namespace
@@ -61,9 +61,9 @@ partition::SavedPartition first_state(const catalog::Catalog& catalog,
   if (destination->kind == wire::DestinationKind::queue) {
     first.kind = MachineKind::queue;
     first.machine = encode(queue::Queue::Saved{std::move(store)});
-  } else if (destination->kind == wire::DestinationKind::hub) {
-    first.kind = MachineKind::hub;
-    first.machine = encode(hub::Hub::Saved{std::move(store.log), {store.rules}});
+  } else if (destination->kind == wire::DestinationKind::session_store) {
+    first.kind = MachineKind::session_store;
+    first.machine = encode(session_store::SessionStore::Saved{std::move(store.log), {store.rules}});
   } else if (destination->kind == wire::DestinationKind::groups) {
     first.kind = MachineKind::groups;
     first.machine = encode(groups::Groups::Saved{});
@@ -72,7 +72,7 @@ partition::SavedPartition first_state(const catalog::Catalog& catalog,
     first.kind = MachineKind::stream;
     first.machine = encode(stream::Stream::Saved{std::move(store)});
   } else {
-    // A learner takes an image before anything else, and may lack the first program.
+    // A learner takes a snapshot before anything else, and may lack the first program.
     const bool founder = assignment.placement->group == assignment.partition->first_route().group;
     first.kind = MachineKind::state;
     first.machine =
@@ -102,9 +102,10 @@ partition::MachineLoader machine_loader(const Programs& programs, trace::Tracer 
           return std::make_unique<queue::Queue>(std::move(*state), files, tracer);
         }
         break;
-      case MachineKind::hub:
-        if (auto state = decode<hub::Hub::Saved>(saved); state && hub::is_sound(*state)) {
-          return std::make_unique<hub::Hub>(std::move(*state), files, tracer);
+      case MachineKind::session_store:
+        if (auto state = decode<session_store::SessionStore::Saved>(saved);
+            state && session_store::is_sound(*state)) {
+          return std::make_unique<session_store::SessionStore>(std::move(*state), files, tracer);
         }
         break;
       case MachineKind::groups:
@@ -140,7 +141,7 @@ void Replicas::tick() {
     partition::Replica& replica = *replicas_.at(group);
     const std::uint64_t next = replica.machine().revision() + 1;
     if (next < programs.size() && replica.leads() && !replica.ownership().frozen) {
-      replica.propose(partition::Order{encode(programs[next])});
+      replica.propose(partition::InternalCommand{encode(programs[next])});
     }
   }
   take_checkpoints();
@@ -149,7 +150,7 @@ void Replicas::tick() {
 void Replicas::scrub() {
   if (context_.now() < next_scrub_) return;
   for (partition::Replica* replica = find(scrubbing_);
-       !replica || !replica->mender().scrubbing();) {
+       !replica || !replica->scrubber().scrubbing();) {
     const auto next = replicas_.upper_bound(scrubbing_);
     if (next == replicas_.end()) {
       scrubbing_ = GroupId();
@@ -158,7 +159,7 @@ void Replicas::scrub() {
     }
     scrubbing_ = next->first;
     replica = next->second.get();
-    replica->mender().scrub();
+    replica->scrubber().scrub();
   }
 }
 
@@ -282,8 +283,8 @@ Result<void> Replicas::reconcile(const catalog::Catalog& catalog) {
     }
     const std::optional<catalog::Handoff>& handoff = assignment.partition->handoff;
     const bool target = handoff && handoff->target.group == group;
-    replicas_.at(group)->set_donors(donors_of(assignment, self_.node),
-                                    target ? std::optional(handoff->id) : std::nullopt);
+    replicas_.at(group)->set_sources(sources_of(assignment, self_.node),
+                                     target ? std::optional(handoff->id) : std::nullopt);
     if (assignment.destination == nullptr) {
       catalog_groups_.push_back(group);
     } else if (assignment.destination->programs.size() > 1) {
@@ -296,7 +297,7 @@ Result<void> Replicas::reconcile(const catalog::Catalog& catalog) {
 void Replicas::instruct(const catalog::Catalog& catalog) {
   for (const auto& [name, destination] : catalog.destinations) {
     if (destination.rules.revision == 0) continue;
-    const Bytes order = encode(stream::StoreOrder(share_of(destination.rules, destination)));
+    const Bytes order = encode(stream::StoreCommand(share_of(destination.rules, destination)));
     for (const catalog::Partition& partition : destination.partitions) {
       catalog::for_each_placement(partition, [&](const catalog::Placement& placement) {
         partition::Replica* replica = find(placement.group);
@@ -311,4 +312,4 @@ partition::Replica* Replicas::find(GroupId group) const {
   return found == replicas_.end() ? nullptr : found->second.get();
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

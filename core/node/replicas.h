@@ -11,7 +11,7 @@
 #include "core/storage/recovery.h"
 #include "weir/program.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 /// The replicas on this node. They come and go as the stored catalog says, and only so: a replica
 /// that was deleted on any weaker word could be made again, without its votes.
@@ -79,4 +79,4 @@ partition::SavedPartition first_state(const catalog::Catalog& catalog,
 /// Knows every kind of machine. The programs must outlive it.
 partition::MachineLoader machine_loader(const Programs& programs, trace::Tracer tracer);
 
-}  // namespace weir::broker
+}  // namespace weir::node

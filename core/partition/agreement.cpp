@@ -110,8 +110,8 @@ void Agreement::on_answer(NodeId follower, const DigestAnswer& answer) {
 }
 
 bool Agreement::counts(const Follower& follower) const {
-  // A copy would agree with its donor's mistake. Yet the group must not stop for want of a member
-  // that is away, so the copy counts once the others have had their time to object.
+  // A copy would agree with its snapshot source's mistake. Yet the group must not stop for want of
+  // a member that is away, so the copy counts once the others have had their time to object.
   return follower.copied <= confirmed_.index ||
          (!disputed() && context_.now() - follower.copied_since > 2 * context_.election_timeout);
 }
@@ -143,7 +143,7 @@ bool Agreement::dissents(NodeId follower) const {
 
 void Agreement::disregard(NodeId member) {
   followers_.at(member) = {};
-  if (asker_ == member) in_step_.reset();
+  if (asked_by_ == member) in_step_.reset();
 }
 
 bool Agreement::outnumbered() const {
@@ -153,7 +153,7 @@ bool Agreement::outnumbered() const {
 }
 
 void Agreement::on_question(NodeId leader, const DigestQuestion& question) {
-  asker_ = leader;
+  asked_by_ = leader;
   question_ = question.own;
   answered_.reset();
   if (!verdict_) verdict_ = question.confirmed;
@@ -171,7 +171,7 @@ void Agreement::answer() {
       *at(std::clamp(question_->index, history_.front().index, history_.back().index));
   if (std::exchange(answered_, own.index) == own.index) return;
   const LogIndex copied = copied_ > confirmed_.index ? copied_ : LogIndex();
-  context_.transport.send(asker_, {group_, group_, DigestAnswer{own, copied}});
+  context_.transport.send(asked_by_, {group_, group_, DigestAnswer{own, copied}});
   if (own.index < question_->index) return;
   if (own.index == question_->index) in_step_ = own == *question_;
   if (own == *question_) {

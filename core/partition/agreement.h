@@ -64,7 +64,7 @@ class Agreement {
 
   /// Whether the member, as its follower or its leader, last had another digest.
   [[nodiscard]] bool differs_from(NodeId member) const {
-    return dissents(member) || (out_of_step() && asker_ == member);
+    return dissents(member) || (out_of_step() && asked_by_ == member);
   }
   void disregard(NodeId member);
 
@@ -103,7 +103,7 @@ class Agreement {
   std::size_t unshared_bytes_ = 0;
   std::optional<LogIndex> miscomputed_at_;
 
-  NodeId asker_;
+  NodeId asked_by_;
   std::optional<Checksum> question_;
   std::optional<LogIndex> answered_;
   /// A confirmed digest that it has yet to reach. Later ones wait, or it might never catch one.

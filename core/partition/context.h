@@ -41,7 +41,7 @@ class Transport : public Interface {
 /// What a node's replicas have taken of its bounds.
 struct Usage {
   std::size_t replicas = 0;
-  std::size_t image_fetches = 0;
+  std::size_t snapshot_fetches = 0;
   /// Of applied entries that are kept in memory.
   std::uint64_t trailing_bytes = 0;
   /// No bounds, but counts for the operator: messages that leaders have stored, and terms led.
@@ -49,7 +49,7 @@ struct Usage {
   std::uint64_t elections_won = 0;
 };
 
-/// What the replicas of one node share. `broker::Tuning` describes the settings.
+/// What the replicas of one node share. `node::Tuning` describes the settings.
 struct Context {
   Environment environment;
   trace::Tracer tracer;

@@ -37,7 +37,7 @@ Leadership::Leadership(const Context& context, consensus::Group& group, const co
       log_(log),
       shell_(shell),
       on_submitted_(std::move(submitted)),
-      attendance_(context.now()),
+      liveness_(context.now()),
       last_stamp_(context.now()),
       submit_(context.environment.tasks, [this] { submit(); }) {
   enqueue(Tick{}, nullptr);
@@ -67,20 +67,21 @@ void Leadership::propose(Command command) {
 void Leadership::revise(std::uint64_t revision, const Bytes& order) {
   if (revision <= revised_ || revision <= shell_.machine().revision()) return;
   revised_ = revision;
-  enqueue(Order{order}, nullptr);
+  enqueue(InternalCommand{order}, nullptr);
 }
 
-std::optional<Error> Leadership::attend(HolderId holder, SessionId session) {
-  if (attendance_.attend(holder, session, context_.now())) return std::nullopt;
+std::optional<Error> Leadership::keep_alive(LeaseOwnerId lease_owner, SessionId session) {
+  if (liveness_.keep_alive(lease_owner, session, context_.now())) return std::nullopt;
   return Error{ErrorCode::overloaded,
                "the partition has as many consumers as it can keep track of"};
 }
 
 void Leadership::on_disconnect(SessionId session) {
-  std::vector<HolderId> gone = attendance_.disconnect(session);
+  std::vector<LeaseOwnerId> gone = liveness_.disconnect(session);
   if (gone.empty()) return;
   std::erase_if(parked_, [&gone](const Read& read) {
-    if (!read.query.holder || !std::ranges::binary_search(gone, *read.query.holder)) return false;
+    if (!read.query.lease_owner || !std::ranges::binary_search(gone, *read.query.lease_owner))
+      return false;
     read.reply(Error{ErrorCode::unavailable, "the connection was given up"});
     return true;
   });
@@ -153,7 +154,7 @@ void Leadership::query(wire::Query request, Reply reply) {
 }
 
 Readiness Leadership::readiness_of(const Read& read) const {
-  if (std::holds_alternative<wire::Attend>(read.query.body)) {
+  if (std::holds_alternative<wire::KeepAlive>(read.query.body)) {
     return context_.now() < read.wait_until ? Readiness::empty : Readiness::settled;
   }
   const auto* bytes = std::get_if<Bytes>(&read.query.body);
@@ -185,7 +186,7 @@ void Leadership::answer(const Read& read) const {
                  [&](const wire::ReceiptQuery& query) {
                    read.reply(wire::Answer{encode(shell_.receipts().find(query.id)), time});
                  },
-                 [&](const wire::Attend&) { read.reply(wire::Answer{Bytes(), time}); },
+                 [&](const wire::KeepAlive&) { read.reply(wire::Answer{Bytes(), time}); },
                  [&](const wire::EffectQuery& query) {
                    read.reply(wire::Answer{encode(shell_.effects().find(query.effect)), time});
                  },
@@ -237,7 +238,7 @@ void Leadership::tick() {
   // Whoever had the last offer may be gone.
   answer_queries(/*offer_to_all=*/true);
   if (established_ && !shell_.ownership().frozen) {
-    std::vector<HolderId> absent = attendance_.absentees(shell_.machine(), context_.now());
+    std::vector<LeaseOwnerId> absent = liveness_.absentees(shell_.machine(), context_.now());
     context_.tracer.probe(Probe::absent_holder_released, !absent.empty());
     if (!absent.empty()) enqueue(Release{std::move(absent)}, nullptr);
   }

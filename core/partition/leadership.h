@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "core/consensus/group.h"
-#include "core/partition/attendance.h"
 #include "core/partition/context.h"
+#include "core/partition/liveness.h"
 
 namespace weir::partition {
 
@@ -25,11 +25,11 @@ class Leadership {
   /// Logs a command of the broker's own, unless the last one is still on its way.
   void propose(Command command);
   /// Logs an order ahead of whatever comes next.
-  void order(Bytes order) { enqueue(Order{std::move(order)}, nullptr); }
+  void order(Bytes order) { enqueue(InternalCommand{std::move(order)}, nullptr); }
   /// Logs the order that brings the machine to this revision, unless that has been done.
   void revise(std::uint64_t revision, const Bytes& order);
-  /// Why a holder's request must be refused, if it must.
-  std::optional<Error> attend(HolderId holder, SessionId session);
+  /// Why a lease owner's request must be refused, if it must.
+  std::optional<Error> keep_alive(LeaseOwnerId lease_owner, SessionId session);
   void on_disconnect(SessionId session);
 
   void on_applied(LogIndex index, std::optional<wire::ResponseBody> answer);
@@ -89,7 +89,7 @@ class Leadership {
   std::deque<Read> proving_;
   std::vector<Read> parked_;
   LogIndex applied_;
-  Attendance attendance_;
+  Liveness liveness_;
   /// The latest revision that it has logged an order for.
   std::uint64_t revised_ = 0;
   MonotonicTime last_stamp_;

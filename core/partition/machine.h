@@ -13,7 +13,7 @@
 
 namespace weir::partition {
 
-enum class MachineKind : std::uint8_t { catalog, stream, state, queue, hub, groups };
+enum class MachineKind : std::uint8_t { catalog, stream, state, queue, session_store, groups };
 
 /// What a query needs before it can be answered.
 enum class Readiness : std::uint8_t {
@@ -59,7 +59,7 @@ class Machine : public Interface {
   [[nodiscard]] virtual bool rejects_for_good() const { return true; }
   /// Applies a command of the broker's own, which has no receipt and may be repeated.
   /// An error stops the node, which cannot apply what the others do.
-  virtual Result<void> obey(const Bytes& order) = 0;
+  virtual Result<void> apply_internal(const Bytes& order) = 0;
   /// That of the `wire::ProgramBinding` or the `wire::Rules` that it follows.
   [[nodiscard]] virtual std::uint64_t revision() const { return 0; }
   /// How many messages it has ever stored.
@@ -72,9 +72,9 @@ class Machine : public Interface {
   /// When `advance` would next change something.
   [[nodiscard]] virtual std::optional<PartitionTime> next_due() const { return std::nullopt; }
   /// Sorted.
-  [[nodiscard]] virtual std::vector<HolderId> holders() const { return {}; }
-  /// The holder has gone. It may have held nothing.
-  virtual void release(HolderId /*holder*/) {}
+  [[nodiscard]] virtual std::vector<LeaseOwnerId> lease_owners() const { return {}; }
+  /// The lease owner has gone. It may have held nothing.
+  virtual void release(LeaseOwnerId /*lease_owner*/) {}
   /// It goes on in a new cluster, whose other partitions may have seen more of its past than it
   /// has.
   virtual void on_restored() {}

@@ -20,8 +20,9 @@ struct Address {
   friend auto operator<=>(const Address&, const Address&) = default;
 };
 
-/// Part of the encoded `storage::Image` at `index`. At offset zero, any later image will do too.
-struct AskImage {
+/// Part of the encoded `storage::Snapshot` at `index`. At offset zero, any later snapshot will do
+/// too.
+struct AskSnapshot {
   LogIndex index;
   std::uint64_t offset = 0;
   void serialize(auto& archive) { archive(index, offset); }
@@ -46,7 +47,7 @@ using Token = Number<struct TokenTag>;
 
 struct Question {
   Token token;
-  std::variant<AskImage, AskFile, AskEntries> body;
+  std::variant<AskSnapshot, AskFile, AskEntries> body;
   void serialize(auto& archive) { archive(token, body); }
 };
 
@@ -55,9 +56,9 @@ struct Absent {
   void serialize(auto& /*archive*/) {}
 };
 
-struct ImagePart {
+struct SnapshotPart {
   LogIndex index;
-  /// The donor's term, which is at least that in which the image was committed.
+  /// The snapshot source's term, which is at least that in which the snapshot was committed.
   Term term;
   std::uint64_t total = 0;
   Bytes bytes;
@@ -70,7 +71,7 @@ struct FilePart {
 };
 
 struct EntriesPart {
-  /// If this is not below the first entry asked for, only an image can help.
+  /// If this is not below the first entry asked for, only a snapshot can help.
   LogIndex base;
   LogIndex applied;
   NodeId leader;
@@ -78,11 +79,11 @@ struct EntriesPart {
   void serialize(auto& archive) { archive(base, applied, leader, entries); }
 };
 
-using Gift = std::variant<Absent, ImagePart, FilePart, EntriesPart>;
+using TransferPart = std::variant<Absent, SnapshotPart, FilePart, EntriesPart>;
 
-struct Donation {
+struct TransferReply {
   Token token;
-  Gift body;
+  TransferPart body;
   void serialize(auto& archive) { archive(token, body); }
 };
 
@@ -118,7 +119,7 @@ struct Progress {
 };
 
 /// A copy of this file from the receiver has failed its checksum.
-struct Doubt {
+struct CorruptionReport {
   storage::FileId file;
   void serialize(auto& archive) { archive(file); }
 };
@@ -149,8 +150,8 @@ struct AlteredEntry {
 struct Envelope {
   GroupId from;
   GroupId to;
-  std::variant<consensus::Message, Question, Donation, Directive, Progress, Doubt, DigestQuestion,
-               DigestAnswer, AlteredEntry>
+  std::variant<consensus::Message, Question, TransferReply, Directive, Progress, CorruptionReport,
+               DigestQuestion, DigestAnswer, AlteredEntry>
       body;
   void serialize(auto& archive) { archive(from, to, body); }
 };

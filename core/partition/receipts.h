@@ -37,7 +37,7 @@ class Receipts {
     void serialize(auto& archive) { archive(first, records); }
   };
 
-  /// What an image holds.
+  /// What a snapshot holds.
   struct Table {
     Duration window{};
     std::uint32_t capacity = 0;
@@ -80,7 +80,7 @@ class Receipts {
   std::set<std::pair<PartitionTime, ProducerId>> producers_by_age_;
   /// The sum of every record's hash, so that it follows each change at no cost.
   std::uint64_t sum_ = 0;
-  /// Roughly what the records take in an image.
+  /// Roughly what the records take in a snapshot.
   std::uint64_t bytes_ = 0;
 };
 

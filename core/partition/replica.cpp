@@ -12,7 +12,7 @@
 
 namespace weir::partition {
 
-bool Replica::refuse(const Route& route, std::optional<HolderId> holder, SessionId session,
+bool Replica::refuse(const Route& route, std::optional<LeaseOwnerId> lease_owner, SessionId session,
                      const Reply& reply) {
   if (!leadership_) {
     reply(wire::NotLeader{leader()});
@@ -20,7 +20,8 @@ bool Replica::refuse(const Route& route, std::optional<HolderId> holder, Session
     reply(wire::Moved{});
   } else if (disputed_ && agreement_.disputed()) {
     reply(dispute());
-  } else if (const auto crowded = holder ? leadership_->attend(*holder, session) : std::nullopt) {
+  } else if (const auto crowded =
+                 lease_owner ? leadership_->keep_alive(*lease_owner, session) : std::nullopt) {
     reply(*crowded);
   } else {
     return false;
@@ -29,7 +30,7 @@ bool Replica::refuse(const Route& route, std::optional<HolderId> holder, Session
 }
 
 void Replica::write(wire::Write request, SessionId session, Reply reply) {
-  if (refuse(request.route, request.holder, session, reply)) return;
+  if (refuse(request.route, request.lease_owner, session, reply)) return;
   // The catalog's commands, and consumers', are how space is freed.
   if (const std::optional<NodeId> full = full_member();
       full && partition() != kCatalogPartition &&
@@ -40,7 +41,7 @@ void Replica::write(wire::Write request, SessionId session, Reply reply) {
               fmt::format("the disk of node {} is full; free some space, or hand the partition off",
                           *full)});
   }
-  if (!donor_.backups().admit_write()) {
+  if (!snapshot_source_.backups().admit_write()) {
     return reply(Error{ErrorCode::overloaded, "the partition is paused for the start of a backup"});
   }
   follow_revision();
@@ -53,12 +54,12 @@ void Replica::order(Bytes order) {
 
 void Replica::set_revision(std::uint64_t revision, Bytes order) {
   revision_ = revision;
-  revising_order_ = std::move(order);
+  revising_command_ = std::move(order);
   follow_revision();
 }
 
 void Replica::follow_revision() {
-  if (leadership_ && !ownership().frozen) leadership_->revise(revision_, revising_order_);
+  if (leadership_ && !ownership().frozen) leadership_->revise(revision_, revising_command_);
 }
 
 void Replica::on_disconnect(SessionId session) {
@@ -66,9 +67,9 @@ void Replica::on_disconnect(SessionId session) {
 }
 
 void Replica::query(wire::Query request, SessionId session, Reply reply) {
-  if (refuse(request.route, request.holder, session, reply)) return;
+  if (refuse(request.route, request.lease_owner, session, reply)) return;
   reply = once_confirmed(std::move(reply));
-  if (!mender_.has_peers()) return leadership_->query(std::move(request), std::move(reply));
+  if (!scrubber_.has_peers()) return leadership_->query(std::move(request), std::move(reply));
   leadership_->query(std::move(request), [reply = std::move(reply)](wire::ResponseBody body) {
     if (auto* error = std::get_if<Error>(&body); error && error->code == ErrorCode::corrupt) {
       *error = {ErrorCode::unavailable, error->message + "; it is being repaired"};
@@ -81,11 +82,12 @@ void Replica::copy(const wire::GetCopy& request, const Reply& reply) {
   const auto prove = [&](Reply proven) {
     query({request.route, wire::TimeQuery{}}, SessionId(), std::move(proven));
   };
-  donor_.backups().serve(request.question, prove, reply);
+  snapshot_source_.backups().serve(request.question, prove, reply);
 }
 
 void Replica::propose(Command command) {
-  if (leadership_ && donor_.backups().admit_write()) leadership_->propose(std::move(command));
+  if (leadership_ && snapshot_source_.backups().admit_write())
+    leadership_->propose(std::move(command));
 }
 
 bool Replica::transfer_leadership(NodeId to) { return raft_ && raft_->transfer_leadership(to); }
@@ -94,10 +96,10 @@ std::uint64_t Replica::lag_of(NodeId member) const {
   return leadership_ && member != context_.self ? log_.last() - raft_->matched(member) : 0;
 }
 
-bool Replica::level() const {
+bool Replica::caught_up() const {
   if (leadership_) return confirmed_as_leader();
   return leader() != NodeId() && agreement_.in_step() &&
-         pursuit_.level(context_.now() - 2 * context_.election_timeout);
+         lag_.caught_up(context_.now() - 2 * context_.election_timeout);
 }
 
 bool Replica::has_unapplied_change(LogIndex up_to) const {
@@ -130,23 +132,24 @@ void Replica::receive(Member from, Envelope& envelope) {
   };
   std::visit(
       Overloaded{[&](const Question& question) {
-                   if (std::holds_alternative<AskImage>(question.body) && !fit_to_copy()) {
+                   if (std::holds_alternative<AskSnapshot>(question.body) && !fit_to_copy()) {
                      return context_.transport.send(
-                         from.node, {group_, envelope.from, Donation{question.token, Absent{}}});
+                         from.node,
+                         {group_, envelope.from, TransferReply{question.token, Absent{}}});
                    }
-                   donor_.ask(sender, question);
+                   snapshot_source_.ask(sender, question);
                  },
-                 [&](Donation& donation) {
-                   const auto* part = std::get_if<EntriesPart>(&donation.body);
+                 [&](TransferReply& transfer_reply) {
+                   const auto* part = std::get_if<EntriesPart>(&transfer_reply.body);
                    if (part && !passes_checksums(sender, log_.last() + 1, part->entries)) {
-                     donation.body = Absent{};
+                     transfer_reply.body = Absent{};
                    }
-                   fetch_.receive(donation);
-                   mender_.receive(donation);
-                   if (learner_) learner_->receive(donation);
+                   fetch_.receive(transfer_reply);
+                   scrubber_.receive(transfer_reply);
+                   if (learner_) learner_->receive(transfer_reply);
                  },
-                 [&](const Directive& directive) { obey(from.node, directive); },
-                 [&](const Doubt& doubt) { suspect({doubt.file}); },
+                 [&](const Directive& directive) { apply_internal(from.node, directive); },
+                 [&](const CorruptionReport& doubt) { suspect({doubt.file}); },
                  [&](const AlteredEntry& complaint) { receive(from, complaint); },
                  [](const Progress&) {}, [&](consensus::Message& message) { from_member(message); },
                  [&](const DigestQuestion& question) { from_member(question); },
@@ -161,16 +164,16 @@ void Replica::receive(Member from, consensus::Message& message) {
       !passes_checksums({from.node, group_}, append->previous.index + 1, append->entries)) {
     return;
   }
-  if (append != nullptr) pursuit_.hear(append->commit);
-  if (const auto* offer = std::get_if<consensus::OfferImage>(&message.body)) {
-    pursuit_.hear(offer->base.index);
+  if (append != nullptr) lag_.hear(append->commit);
+  if (const auto* offer = std::get_if<consensus::OfferSnapshot>(&message.body)) {
+    lag_.hear(offer->base.index);
   }
   if (append != nullptr && context_.disk_saturated()) append->entries.clear();
   raft_->receive(from.node, message);
   settle();
 }
 
-void Replica::obey(NodeId controller, const Directive& directive) {
+void Replica::apply_internal(NodeId controller, const Directive& directive) {
   controller_ = controller;
   reported_.reset();
   if (raft_ && directive.campaign) {
@@ -214,8 +217,8 @@ void Replica::report_progress() {
 
 void Replica::tick() {
   fetch_.tick();
-  mender_.tick();
-  pursuit_.tick(applied_, context_.now());
+  scrubber_.tick();
+  lag_.tick(applied_, context_.now());
   if (learner_) learner_->tick();
   if (raft_) {
     raft_->tick();
@@ -229,9 +232,9 @@ void Replica::tick() {
     review_leadership();
   }
   tick_agreement();
-  donor_.answer_waiting();
+  snapshot_source_.answer_waiting();
   context_.tracer.probe(Probe::dropped_file_kept_for_a_copy,
-                        store_.files().remove_released(donor_.pinned_files()));
+                        store_.files().remove_released(snapshot_source_.pinned_files()));
   compact();
 }
 
@@ -248,13 +251,13 @@ void Replica::on_synced(storage::Ticket ticket) {
 void Replica::settle() {
   follow_leadership();
   apply_up_to(raft_->applicable());
-  if (const auto wanted = raft_->take_wanted_image()) {
+  if (const auto wanted = raft_->take_wanted_snapshot()) {
     context_.tracer.probe(Probe::second_snapshot_dropped, fetch_.active());
     if (fetch_.active()) return;
     // The leader's copy may be the damaged one, so every other failure turns to another member.
     const NodeId other = members_[failed_fetches_ / 2 % members_.size()].node;
     const bool from_leader = failed_fetches_ % 2 == 0 || other == context_.self;
-    fetch_image({from_leader ? wanted->leader : other, group_}, wanted->at_least);
+    fetch_snapshot({from_leader ? wanted->leader : other, group_}, wanted->at_least);
   }
 }
 
@@ -311,7 +314,7 @@ void Replica::apply_up_to(LogIndex last) {
     if (!apply_next()) return store_.files().flush();
   }
   store_.files().flush();
-  mender_.forget_dropped();
+  scrubber_.forget_dropped();
   // So that a restart does not need the program that has just been replaced.
   if (machine().revision() != revision) checkpoint_once_shared([] {});
   if (leadership_) context_.usage.published += machine().messages() - messages;
@@ -319,7 +322,7 @@ void Replica::apply_up_to(LogIndex last) {
   // A handoff waits for the comparison, and the catalog's voters for the commit that it shows.
   if (leadership_ && (ownership().frozen || kind() == MachineKind::catalog)) compare_.request();
   if (!leadership_) agreement_.answer();
-  donor_.answer_waiting();
+  snapshot_source_.answer_waiting();
   compact();
   report_progress();
   on_applied_();
@@ -341,7 +344,7 @@ void Replica::compact() {
       std::max(share, trailing_bytes_ - std::min(trailing_bytes_, excess)) * 7 / 8;
   // Entries that someone is about to ask for may take more room, or a copy under load could be
   // overtaken for ever.
-  LogIndex limit = donor_.wanted_after().value_or(applied_);
+  LogIndex limit = snapshot_source_.wanted_after().value_or(applied_);
   if (limit > applied_ || log_.bytes(limit, applied_) > context_.max_unapplied_bytes) {
     limit = applied_;
   }
@@ -363,16 +366,16 @@ void Replica::checkpoint_if_due(Callback done) {
   announce(trace::ReplicaStep::checkpointing);
 }
 
-storage::Image Replica::image() const {
+storage::Snapshot Replica::snapshot() const {
   return {log_.position(applied_), shell_->save(), store_.files().manifest()};
 }
 
 storage::Checkpoint Replica::capture() {
   context_.tracer.probe(Probe::checkpoint_carries_entries, applied_ < log_.last());
   return {
-      group_,  members_,
-      {},      hard_state(),
-      image(), log_.slice(applied_ + 1, log_.last(), std::numeric_limits<std::uint64_t>::max())};
+      group_,     members_,
+      {},         hard_state(),
+      snapshot(), log_.slice(applied_ + 1, log_.last(), std::numeric_limits<std::uint64_t>::max())};
 }
 
 storage::HardState Replica::hard_state() const { return raft_ ? raft_->hard_state() : hard_; }
@@ -425,7 +428,7 @@ void Replica::announce_promise(NodeId to, const consensus::Message& message) {
 }
 
 void Replica::announce_applied() const {
-  // Before its first image, a learner's state is only a stand-in.
+  // Before its first snapshot, a learner's state is only a stand-in.
   if (!context_.tracer.detailed() || (applied_ == kLogOrigin.index && !inherited())) return;
   context_.tracer.emit(trace::Applied{partition(), group_, applied_, shell_->digest()});
 }

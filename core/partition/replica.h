@@ -10,11 +10,11 @@
 #include "core/consensus/group.h"
 #include "core/partition/agreement.h"
 #include "core/partition/leadership.h"
-#include "core/partition/pursuit.h"
-#include "core/partition/transfer/donor.h"
-#include "core/partition/transfer/image_fetch.h"
+#include "core/partition/replication_lag.h"
 #include "core/partition/transfer/learner.h"
-#include "core/partition/transfer/mender.h"
+#include "core/partition/transfer/scrubber.h"
+#include "core/partition/transfer/snapshot_fetch.h"
+#include "core/partition/transfer/snapshot_source.h"
 #include "core/storage/replica_store.h"
 
 namespace weir::partition {
@@ -26,11 +26,11 @@ namespace weir::partition {
 /// there the group continues the log on its own.
 class Replica final : consensus::Group::Host,
                       storage::ReplicaStore::Owner,
-                      Donor::Source,
-                      Learner::Pupil {
+                      SnapshotSource::Host,
+                      Learner::Follower {
  public:
   /// Both fail if the machine cannot be loaded. `applied` is called after each run of entries or
-  /// image. A recovered replica may have a `fault` at once.
+  /// snapshot. A recovered replica may have a `fault` at once.
   static Result<std::unique_ptr<Replica>> recover(const Context& context,
                                                   const storage::Checkpoint& checkpoint,
                                                   Callback applied);
@@ -53,7 +53,7 @@ class Replica final : consensus::Group::Host,
   }
   /// The other replicas that have what this one may lack or lose, and the handoff whose target its
   /// group is, if any.
-  void set_donors(std::vector<Address> donors, std::optional<HandoffId> filling);
+  void set_sources(std::vector<Address> sources, std::optional<HandoffId> filling);
   /// Logs a command of the broker's own, if this replica leads and no other is on its way.
   void propose(Command command);
   /// Whenever it leads, and the machine is not at this revision yet, it logs the order first.
@@ -62,7 +62,7 @@ class Replica final : consensus::Group::Host,
   void order(Bytes order);
   /// A member whose disk is into its reserve, if that is this one or a quorum needs it.
   [[nodiscard]] std::optional<NodeId> full_member() const;
-  [[nodiscard]] Mender& mender() { return mender_; }
+  [[nodiscard]] Scrubber& scrubber() { return scrubber_; }
   /// These files are missing or cut short.
   void suspect(const std::set<storage::FileId>& files);
   /// Logs what its program has come to, so that the next start can tell if the program has changed.
@@ -97,7 +97,7 @@ class Replica final : consensus::Group::Host,
   /// Whether an entry up to this one, other than a tick, has yet to be applied.
   [[nodiscard]] bool has_unapplied_change(LogIndex up_to) const;
   /// Whether it leads a quorum that has its digest, or keeps up with a leader and has that one's.
-  [[nodiscard]] bool level() const;
+  [[nodiscard]] bool caught_up() const;
   /// Whether it is the sole member, or another has had the state that it has now.
   [[nodiscard]] bool corroborated() const { return agreement_.shared() >= applied_; }
   [[nodiscard]] wire::ReplicaReport report() const;
@@ -120,15 +120,15 @@ class Replica final : consensus::Group::Host,
   [[nodiscard]] const consensus::Log& log() const override { return log_; }
   [[nodiscard]] LogIndex applied() const override { return applied_; }
   [[nodiscard]] Term term() const override { return hard_state().term; }
-  [[nodiscard]] storage::Image image() const override;
+  [[nodiscard]] storage::Snapshot snapshot() const override;
   [[nodiscard]] bool fit_to_copy() override;
   void learn(std::vector<storage::Entry> entries) override;
-  void learn_image(Address donor, LogIndex at_least) override;
+  void learn_snapshot(Address source, LogIndex at_least) override;
   void on_close_changed() override { report_progress(); }
 
   // replica.cpp: serving and applying.
   void receive(Member from, consensus::Message& message);
-  void obey(NodeId controller, const Directive& directive);
+  void apply_internal(NodeId controller, const Directive& directive);
   void take_step();
   /// Follows up on whatever the group has just done.
   void settle();
@@ -139,8 +139,8 @@ class Replica final : consensus::Group::Host,
   void compact();
   void count_trailing_bytes();
   void report_progress();
-  [[nodiscard]] bool refuse(const Route& route, std::optional<HolderId> holder, SessionId session,
-                            const Reply& reply);
+  [[nodiscard]] bool refuse(const Route& route, std::optional<LeaseOwnerId> lease_owner,
+                            SessionId session, const Reply& reply);
   void follow_revision();
   [[nodiscard]] storage::HardState hard_state() const;
   void announce(trace::ReplicaStep step) const;
@@ -183,14 +183,14 @@ class Replica final : consensus::Group::Host,
   [[nodiscard]] static Error unconfirmed();
   [[nodiscard]] static Error altered(LogIndex index);
 
-  // replica_catch_up.cpp: starting, learning and installing images.
+  // replica_catch_up.cpp: starting, learning and installing snapshots.
   Result<void> load(SavedPartition saved);
   /// Begins to vote or to learn. All that is in memory is durable.
   void start();
   void start_once_checkpointed();
   void promote();
-  void fetch_image(Address donor, LogIndex at_least);
-  bool install(ImageFetch::Fetched fetched);
+  void fetch_snapshot(Address source, LogIndex at_least);
+  bool install(SnapshotFetch::Fetched fetched);
   /// Whether the state is this group's to continue.
   [[nodiscard]] bool inherited() const;
 
@@ -212,7 +212,7 @@ class Replica final : consensus::Group::Host,
   std::unique_ptr<Learner> learner_;
   /// The write that a learner waits for: its last pull, or its promotion.
   std::optional<storage::Ticket> awaited_;
-  std::vector<Address> donors_;
+  std::vector<Address> sources_;
   std::optional<HandoffId> filling_;
 
   std::optional<Leadership> leadership_;
@@ -222,17 +222,17 @@ class Replica final : consensus::Group::Host,
   /// When it began to lead, or last tried to pass the lead to the member that is meant to have it.
   MonotonicTime led_since_;
   LogIndex last_at_tick_;
-  Pursuit pursuit_;
-  Donor donor_;
-  ImageFetch fetch_;
+  ReplicationLag lag_;
+  SnapshotSource snapshot_source_;
+  SnapshotFetch fetch_;
   std::size_t failed_fetches_ = 0;
-  Mender mender_;
+  Scrubber scrubber_;
   NodeId controller_;
   /// The controller's latest, until this replica leads.
   std::optional<HandoffStep> step_;
   std::optional<Progress> reported_;
   std::uint64_t revision_ = 0;
-  Bytes revising_order_;
+  Bytes revising_command_;
 
   Agreement agreement_;
   Checksum stored_agreement_;

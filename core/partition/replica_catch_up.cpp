@@ -1,4 +1,4 @@
-// How a replica comes to vote: from its disk, by learning from a source, or from an image.
+// How a replica comes to vote: from its disk, by learning from a source, or from a snapshot.
 
 #include <algorithm>
 #include <utility>
@@ -13,12 +13,12 @@ Replica::Replica(const Context& context, const storage::Checkpoint& checkpoint, 
       members_(checkpoint.members),
       on_applied_(std::move(applied)),
       store_(context.volume, context.wal, checkpoint, *this),
-      log_(checkpoint.image.position),
-      applied_(checkpoint.image.position.index),
+      log_(checkpoint.snapshot.position),
+      applied_(checkpoint.snapshot.position.index),
       hard_(checkpoint.hard),
-      donor_(context, group_, *this, store_.files()),
+      snapshot_source_(context, group_, *this, store_.files()),
       fetch_(context, group_, store_.files()),
-      mender_(context, group_, store_.files()),
+      scrubber_(context, group_, store_.files()),
       agreement_(context, group_, members_),
       compare_(context.environment.tasks, [this] { compare(/*again=*/false); }) {
   log_.apply({applied_ + 1, checkpoint.entries});
@@ -34,7 +34,7 @@ Result<std::unique_ptr<Replica>> Replica::recover(const Context& context,
                                                   const storage::Checkpoint& checkpoint,
                                                   Callback applied) {
   std::unique_ptr<Replica> replica(new Replica(context, checkpoint, std::move(applied)));
-  std::optional<SavedPartition> saved = decode_partition(checkpoint.image.state);
+  std::optional<SavedPartition> saved = decode_partition(checkpoint.snapshot.state);
   if (!saved) {
     return fail(storage::damaged(storage::checkpoint_name(checkpoint.group),
                                  "its partition cannot be decoded"));
@@ -105,15 +105,15 @@ void Replica::start() {
   }
   if (inherited()) return promote();
   if (learner_) return learner_->resume();
-  learner_ = std::make_unique<Learner>(context_, group_, static_cast<Learner::Pupil&>(*this));
-  learner_->set_donors(donors_);
+  learner_ = std::make_unique<Learner>(context_, group_, static_cast<Learner::Follower&>(*this));
+  learner_->set_sources(sources_);
 }
 
-void Replica::set_donors(std::vector<Address> donors, std::optional<HandoffId> filling) {
-  donors_ = std::move(donors);
+void Replica::set_sources(std::vector<Address> sources, std::optional<HandoffId> filling) {
+  sources_ = std::move(sources);
   filling_ = filling;
-  mender_.set_peers(donors_);
-  if (learner_) learner_->set_donors(donors_);
+  scrubber_.set_peers(sources_);
+  if (learner_) learner_->set_sources(sources_);
 }
 
 void Replica::learn(std::vector<storage::Entry> entries) {
@@ -132,14 +132,16 @@ void Replica::promote() {
   announce(trace::ReplicaStep::promoted);
 }
 
-void Replica::learn_image(Address donor, LogIndex at_least) { fetch_image(donor, at_least); }
+void Replica::learn_snapshot(Address source, LogIndex at_least) {
+  fetch_snapshot(source, at_least);
+}
 
-void Replica::fetch_image(Address donor, LogIndex at_least) {
+void Replica::fetch_snapshot(Address source, LogIndex at_least) {
   if (!fetch_.has_room()) {
     if (learner_) learner_->stumble();
     return;
   }
-  fetch_.begin(donor, at_least, [this](std::optional<ImageFetch::Fetched> fetched) {
+  fetch_.begin(source, at_least, [this](std::optional<SnapshotFetch::Fetched> fetched) {
     failed_fetches_ = fetched ? 0 : failed_fetches_ + 1;
     const bool installed = fetched && install(std::move(*fetched));
     if (!installed && learner_) learner_->stumble();
@@ -147,14 +149,14 @@ void Replica::fetch_image(Address donor, LogIndex at_least) {
   announce(trace::ReplicaStep::fetching_image);
 }
 
-bool Replica::install(ImageFetch::Fetched fetched) {
-  std::optional<SavedPartition> saved = decode_partition(fetched.image.state);
+bool Replica::install(SnapshotFetch::Fetched fetched) {
+  std::optional<SavedPartition> saved = decode_partition(fetched.snapshot.state);
   if (!saved) return false;
   // A source that has given the handoff up goes on under indexes that the target may have used too.
-  if (fetched.donor.group != group_ && filling_ && saved->ownership.ended >= *filling_)
+  if (fetched.source.group != group_ && filling_ && saved->ownership.ended >= *filling_)
     return false;
-  LogPosition position = fetched.image.position;
-  if (fetched.donor.group != group_ && saved->ownership.passes_to(group_)) {
+  LogPosition position = fetched.snapshot.position;
+  if (fetched.source.group != group_ && saved->ownership.passes_to(group_)) {
     // The source has logged more since the freeze, but nothing that changed the state.
     context_.tracer.probe(Probe::target_image_already_frozen);
     position = saved->ownership.frozen->at;
@@ -175,12 +177,12 @@ bool Replica::install(ImageFetch::Fetched fetched) {
   log_ = consensus::Log(position);
   applied_ = position.index;
   agreement_.restart({applied_, shell_->digest()}, /*copied=*/was_voter);
-  store_.files().adopt(std::move(fetched.image.files));
-  mender_.forget_dropped();
+  store_.files().adopt(std::move(fetched.snapshot.files));
+  scrubber_.forget_dropped();
   if (inherited()) {
-    // A voter vouches for all that its base covers, which only a leader from the donor's term on
-    // is sure to have.
-    const Term term = std::max(fetched.donor_term, position.term);
+    // A voter vouches for all that its base covers, which only a leader from the snapshot source's
+    // term on is sure to have.
+    const Term term = std::max(fetched.source_term, position.term);
     if (term > hard_.term) hard_ = {term, NodeId()};
     if (!was_voter) announce(trace::ReplicaStep::promoted);
     context_.tracer.probe(Probe::target_filled_after_commit,

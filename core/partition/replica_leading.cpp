@@ -32,7 +32,7 @@ bool Replica::spares(NodeId follower, const consensus::Message& message) const {
   const auto* append = std::get_if<consensus::AppendEntries>(&message.body);
   const bool takes_space = append != nullptr
                                ? !append->entries.empty()
-                               : std::holds_alternative<consensus::OfferImage>(message.body);
+                               : std::holds_alternative<consensus::OfferSnapshot>(message.body);
   return takes_space && quorum_has_room();
 }
 

@@ -64,38 +64,39 @@ std::optional<wire::Moved> Shell::fence(const Route& expected) const {
 }
 
 std::optional<wire::ResponseBody> Shell::apply(LogPosition position, const Stamped& entry) {
-  // Not even time passes while frozen, so an image taken then is the state at the freeze.
+  // Not even time passes while frozen, so a snapshot taken then is the state at the freeze.
   if (!ownership_.frozen) {
     time_ += entry.elapsed;
     receipts_.expire(time_);
     machine_->advance(time_, entry.wall);
   }
   std::optional<wire::ResponseBody> answer;
-  std::visit(Overloaded{[](const Tick&) {},
-                        [&](const wire::Write& request) {
-                          answer = write(position.index, request, entry.wall);
-                        },
-                        [&](const Order& order) {
-                          if (ownership_.frozen) return;
-                          if (Result<void> obeyed = machine_->obey(order.command); !obeyed)
-                            halted_ = obeyed.error();
-                        },
-                        [&](const Freeze& step) { freeze(position, step); },
-                        [&](const Thaw& step) { thaw(position.index, step); },
-                        [&](const Activate& step) { activate(position.index, step); },
-                        [&](const Commit& step) { commit(step); },
-                        [&](const Restored& restored) {
-                          ownership_ = {restored.route};
-                          machine_->on_restored();
-                        },
-                        [&](const Salvaged&) {
-                          if (!ownership_.frozen) machine_->on_restored();
-                        },
-                        [&](const Release& gone) {
-                          if (ownership_.frozen) return;
-                          for (const HolderId holder : gone.holders) machine_->release(holder);
-                        }},
-             entry.command);
+  std::visit(
+      Overloaded{
+          [](const Tick&) {},
+          [&](const wire::Write& request) { answer = write(position.index, request, entry.wall); },
+          [&](const InternalCommand& order) {
+            if (ownership_.frozen) return;
+            if (Result<void> applied_internally = machine_->apply_internal(order.command);
+                !applied_internally)
+              halted_ = applied_internally.error();
+          },
+          [&](const Freeze& step) { freeze(position, step); },
+          [&](const Thaw& step) { thaw(position.index, step); },
+          [&](const Activate& step) { activate(position.index, step); },
+          [&](const Commit& step) { commit(step); },
+          [&](const Restored& restored) {
+            ownership_ = {restored.route};
+            machine_->on_restored();
+          },
+          [&](const Salvaged&) {
+            if (!ownership_.frozen) machine_->on_restored();
+          },
+          [&](const Release& gone) {
+            if (ownership_.frozen) return;
+            for (const LeaseOwnerId lease_owner : gone.lease_owners) machine_->release(lease_owner);
+          }},
+      entry.command);
   return answer;
 }
 

@@ -15,8 +15,8 @@ struct Tick {
   void serialize(auto& /*archive*/) {}
 };
 
-/// For `Machine::obey`.
-struct Order {
+/// For `Machine::apply_internal`.
+struct InternalCommand {
   Bytes command;
   void serialize(auto& archive) { archive(command); }
 };
@@ -49,8 +49,8 @@ struct Commit {
 
 /// For `Machine::release`: the leader has no connection from these.
 struct Release {
-  std::vector<HolderId> holders;
-  void serialize(auto& archive) { archive(holders); }
+  std::vector<LeaseOwnerId> lease_owners;
+  void serialize(auto& archive) { archive(lease_owners); }
 };
 
 /// Ends the log that a restore has brought from another cluster. The partition goes on under this
@@ -65,8 +65,8 @@ struct Salvaged {
   void serialize(auto& /*archive*/) {}
 };
 
-using Command = std::variant<Tick, wire::Write, Order, Freeze, Thaw, Activate, Commit, Release,
-                             Restored, Salvaged>;
+using Command = std::variant<Tick, wire::Write, InternalCommand, Freeze, Thaw, Activate, Commit,
+                             Release, Restored, Salvaged>;
 
 /// A log entry. Its two stamps are the only way that time enters a partition.
 struct Stamped {
@@ -98,7 +98,7 @@ struct Ownership {
   void serialize(auto& archive) { archive(route, frozen, ended); }
 };
 
-/// The state in an image.
+/// The state in a snapshot.
 struct SavedPartition {
   Ownership ownership;
   PartitionTime time;

@@ -51,7 +51,7 @@ bool worth_retrying(const wire::ResponseBody& response) {
   return std::holds_alternative<wire::Moved>(response) ||
          std::holds_alternative<wire::NotLeader>(response) ||
          std::holds_alternative<wire::StaleBindings>(response) ||
-         std::holds_alternative<wire::Unfed>(response) ||
+         std::holds_alternative<wire::FanoutNeeded>(response) ||
          std::holds_alternative<wire::Gap>(response);
 }
 
@@ -69,7 +69,9 @@ Error failure_of(const wire::ResponseBody& response) {
             return unavailable("the partition has no leader; most of its replicas must be up");
           },
           [&](const wire::StaleBindings&) { return unavailable("the bindings have changed"); },
-          [&](const wire::Unfed&) { return unavailable("the subscribers have not been fed"); },
+          [&](const wire::FanoutNeeded&) {
+            return unavailable("the subscribers have not been fed");
+          },
           [&](const wire::Gap&) { return unavailable("an earlier request has not arrived"); },
           [](const wire::Expired&) {
             return Error{ErrorCode::expired, "the first try is older than the receipt window"};
@@ -132,7 +134,7 @@ void Cluster::call(const wire::PartitionMap& partition, wire::RequestBody&& requ
 void Cluster::learn(PartitionId partition, NodeId asked, const wire::ResponseBody& response) {
   const auto* error = std::get_if<Error>(&response);
   if (std::holds_alternative<wire::Gap>(response) ||
-      std::holds_alternative<wire::Unfed>(response)) {
+      std::holds_alternative<wire::FanoutNeeded>(response)) {
     return;
   }
   if (error != nullptr && error->code == ErrorCode::overloaded) return;
@@ -214,7 +216,8 @@ void Cluster::adopt(wire::ClusterMap map) {
   namespace_name_ = map_.namespace_name;
   partitions_ = {{kCatalogPartition, &map_.catalog}};
   for (wire::DestinationMap& stream : map_.destinations) {
-    if (bypass_hub_ && stream.kind == wire::DestinationKind::hub) stream.options.bindings.clear();
+    if (bypass_session_store_ && stream.kind == wire::DestinationKind::session_store)
+      stream.options.bindings.clear();
     for (const wire::PartitionMap& each : stream.partitions) {
       partitions_[each.route.partition] = &each;
     }

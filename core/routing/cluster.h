@@ -36,8 +36,9 @@ class Cluster {
   Cluster(Environment environment, std::vector<std::string> servers, std::string namespace_name,
           std::optional<wire::Login> login, Callback on_map);
 
-  /// From the next map on, nothing is routed to the hub. For a front end that relays to it itself.
-  void bypass_hub() { bypass_hub_ = true; }
+  /// From the next map on, nothing is routed to the session store. For a front end that relays to
+  /// it itself.
+  void bypass_session_store() { bypass_session_store_ = true; }
 
   /// Its version is zero until a node has answered. References into it last until the next map.
   [[nodiscard]] const wire::ClusterMap& map() const { return map_; }
@@ -89,7 +90,7 @@ class Cluster {
   std::vector<std::string> servers_;
   /// The given servers, then the map's nodes.
   std::vector<std::string> addresses_;
-  bool bypass_hub_ = false;
+  bool bypass_session_store_ = false;
   std::size_t home_ = 0;
   std::size_t next_refresh_ = 0;
   std::set<std::string> refreshing_;

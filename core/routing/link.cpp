@@ -71,7 +71,7 @@ void Link::take_back_impatient() {
 bool Link::transmit(wire::RequestId id, const wire::RequestBody& request) {
   std::size_t bytes = 0;
   if (const auto* write = std::get_if<wire::Write>(&request)) bytes = write->command.size();
-  if (const auto* feed = std::get_if<wire::Feed>(&request)) bytes = feed->messages.size();
+  if (const auto* feed = std::get_if<wire::LiveBatch>(&request)) bytes = feed->messages.size();
   if (bytes + kRequestOverheadBytes > welcome_.max_frame_bytes) {
     // Sent, it would cost the other requests their connection.
     wire::ResponseBody refusal =

@@ -141,9 +141,10 @@ void Outbox::settle(Entry& entry, wire::ResponseBody& response) {
 void Outbox::hold(const wire::ResponseBody& response) {
   holding_ = true;
   // Subscribers need not wait for a partition that is out of reach.
-  if (settings_.unfed && !std::holds_alternative<wire::Gap>(response) &&
-      (std::holds_alternative<wire::Unfed>(response) || ++failures_ >= kFailuresBeforeFeeding)) {
-    settings_.unfed();
+  if (settings_.fanout_needed && !std::holds_alternative<wire::Gap>(response) &&
+      (std::holds_alternative<wire::FanoutNeeded>(response) ||
+       ++failures_ >= kFailuresBeforeFanout)) {
+    settings_.fanout_needed();
   }
   // A gap only follows from the failure before it, which says more.
   if (!last_failure_ || !std::holds_alternative<wire::Gap>(response)) {

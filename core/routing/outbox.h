@@ -28,9 +28,9 @@ class Outbox {
     std::size_t max_in_flight = 1;
     /// Optional: fills in what only the owner knows of a try.
     std::function<void(wire::Write&)> complete{};
-    /// Optional: a try was answered `Unfed`, or many have failed, and so may not have been looked
-    /// at.
-    Callback unfed{};
+    /// Optional: a try was answered `FanoutNeeded`, or many have failed, and so may not have been
+    /// looked at.
+    Callback fanout_needed{};
   };
 
   struct Request {
@@ -61,7 +61,7 @@ class Outbox {
   bool finish_withdrawal();
 
  private:
-  static constexpr std::size_t kFailuresBeforeFeeding = 8;
+  static constexpr std::size_t kFailuresBeforeFanout = 8;
 
   enum class State : std::uint8_t { fresh, waiting, in_flight, ended };
 

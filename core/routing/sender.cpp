@@ -13,23 +13,23 @@ namespace weir::routing {
 namespace {
 
 /// What became of a batch: the outcome of its first message, which the next `count` - 1 share.
-struct Landing {
+struct BatchOutcome {
   Outcome outcome;
   std::uint64_t count = std::numeric_limits<std::uint64_t>::max();
 };
 
-Landing landing_of(const WriteOutcome& outcome) {
+BatchOutcome batch_outcome_of(const WriteOutcome& outcome) {
   if (const auto* refused = std::get_if<Refused>(&outcome)) return {*refused};
   if (const auto* unknown = std::get_if<Unknown>(&outcome)) return {*unknown};
   const auto& written = std::get<wire::Written>(outcome);
   if (const auto* rejection = std::get_if<Error>(&written.receipt.result)) {
     return {Refused{*rejection}};
   }
-  Landing landing{Stored{Offset(), written.receipt.epoch, written.replayed}};
+  BatchOutcome batch_outcome{Stored{Offset(), written.receipt.epoch, written.replayed}};
   const Bytes result(std::get<std::string>(written.receipt.result));
   Decoder decoder(result);
-  decoder(std::get<Stored>(landing.outcome).offset, landing.count);
-  if (!result.empty() && !decoder.failed()) return landing;
+  decoder(std::get<Stored>(batch_outcome.outcome).offset, batch_outcome.count);
+  if (!result.empty() && !decoder.failed()) return batch_outcome;
   return {Unknown{{ErrorCode::protocol, "the receipt holds no offset"}}};
 }
 
@@ -43,18 +43,18 @@ FilterIndex index_bindings(const wire::ClusterMap& map) {
   return index;
 }
 
-bool Sender::Publish::has(Leg::State state) const {
-  return std::ranges::find(legs, state, &Leg::state) != legs.end();
+bool Sender::Publish::has(CopyState::State state) const {
+  return std::ranges::find(copies, state, &CopyState::state) != copies.end();
 }
 
 Sender::Sender(Environment environment, Cluster& cluster, Settings settings)
     : environment_(environment),
       cluster_(cluster),
       settings_(settings),
-      feeder_(environment, cluster),
+      fanout_(environment, cluster),
       pause_(environment.clock),
       expiry_(environment.clock),
-      resume_(environment.tasks, [this] { resume_lanes(); }) {}
+      resume_(environment.tasks, [this] { resume_queues(); }) {}
 
 void Sender::publish(Message message, Completion<Acknowledgement> done,
                      std::optional<wire::Effect> effect) {
@@ -72,10 +72,11 @@ void Sender::publish(Message message, Completion<Acknowledgement> done,
     watch_deadline(added->deadline);
     return fetch_first_map();
   }
-  if (feeding_since_ && !feeder_.worth_feeding(*feeding_since_)) feeding_since_.reset();
+  if (fanning_out_since_ && !fanout_.worth_fanning_out(*fanning_out_since_))
+    fanning_out_since_.reset();
   route(added);
-  if (feeding_since_) return feed(added);
-  if (!added->travels()) start_feeding();
+  if (fanning_out_since_) return feed(added);
+  if (!added->travels()) start_fanout();
 }
 
 bool Sender::admit(Handle publish) {
@@ -95,36 +96,37 @@ const std::vector<FilterIndex::Target>& Sender::match(const std::string& topic) 
 }
 
 void Sender::route(Handle publish) {
-  std::vector<Leg>& legs = publish->legs;
-  for (Leg& leg : legs) {
-    if (leg.state == Leg::State::waiting) leg.state = Leg::State::cancelled;
+  std::vector<CopyState>& copies = publish->copies;
+  for (CopyState& copy : copies) {
+    if (copy.state == CopyState::State::waiting) copy.state = CopyState::State::cancelled;
   }
   for (const FilterIndex::Target target : match(publish->message.topic)) {
     const wire::DestinationMap& destination = cluster_.map().destinations[target];
     const PartitionId identity = destination.partitions.front().route.partition;
-    auto leg = std::ranges::find(legs, identity, &Leg::destination);
-    if (leg == legs.end()) leg = legs.insert(leg, {identity});
-    if (leg->state != Leg::State::cancelled) continue;
+    auto copy = std::ranges::find(copies, identity, &CopyState::destination);
+    if (copy == copies.end()) copy = copies.insert(copy, {identity});
+    if (copy->state != CopyState::State::cancelled) continue;
     const auto partitions = static_cast<std::uint32_t>(destination.partitions.size());
     const std::uint32_t partition = destination.kind == wire::DestinationKind::stream
                                         ? choose_partition(publish->message, partitions)
                                         : 0;
-    const bool withdrawn = std::holds_alternative<Refused>(leg->copy.outcome);
-    leg->copy.destination = destination.options.name;
-    leg->copy.partition = partition;
+    const bool withdrawn = std::holds_alternative<Refused>(copy->copy.outcome);
+    copy->copy.destination = destination.options.name;
+    copy->copy.partition = partition;
     if (partition >= partitions) {
-      leg->copy.outcome =
+      copy->copy.outcome =
           Refused{no_such_partition(destination.options.name, partition, partitions)};
-      leg->state = Leg::State::ended;
-    } else if (Lane& lane = lane_of(destination, partition); lane.outbox->withdrawing()) {
-      leg->state = Leg::State::waiting;
+      copy->state = CopyState::State::ended;
+    } else if (PartitionQueue& queue = queue_of(destination, partition);
+               queue.outbox->withdrawing()) {
+      copy->state = CopyState::State::waiting;
       watch_deadline(publish->deadline);
-    } else if (publish->number > lane.reached) {
-      board({publish, static_cast<std::size_t>(leg - legs.begin())}, lane);
+    } else if (publish->number > queue.reached) {
+      append({publish, static_cast<std::size_t>(copy - copies.begin())}, queue);
     } else if (withdrawn) {
-      leg->copy.outcome = Refused{
+      copy->copy.outcome = Refused{
           {ErrorCode::unavailable, "the bindings changed, and a later message may be stored"}};
-      leg->state = Leg::State::ended;
+      copy->state = CopyState::State::ended;
     }
   }
 }
@@ -135,115 +137,119 @@ void Sender::route_all() {
   for (auto next = publishes_.begin(); next != publishes_.end();) conclude(next++);
 }
 
-Sender::Lane& Sender::lane_of(const wire::DestinationMap& destination, std::uint32_t partition) {
+Sender::PartitionQueue& Sender::queue_of(const wire::DestinationMap& destination,
+                                         std::uint32_t partition) {
   const PartitionId id = destination.partitions[partition].route.partition;
-  Lane& lane = lanes_[id];
-  if (lane.outbox) return lane;
-  lane.destination = destination.options.name;
-  lane.rebound = destination.rebound;
-  lane.outbox = std::make_unique<Outbox>(
+  PartitionQueue& queue = queues_[id];
+  if (queue.outbox) return queue;
+  queue.destination = destination.options.name;
+  queue.rebound = destination.rebound;
+  queue.outbox = std::make_unique<Outbox>(
       environment_, cluster_,
       Outbox::Settings{id, destination.options.receipt_window, settings_.max_batches_in_flight,
                        [this](wire::Write& write) {
                          write.bindings = bindings_;
-                         write.fed = feeding_since_.has_value();
+                         write.fanned_out = fanning_out_since_.has_value();
                        },
-                       [this] { start_feeding(); }});
-  return lane;
+                       [this] { start_fanout(); }});
+  return queue;
 }
 
-void Sender::board(Rider rider, Lane& lane) {
-  Publish& publish = *rider.publish;
+void Sender::append(BatchEntry entry, PartitionQueue& queue) {
+  Publish& publish = *entry.publish;
   const Message& message = publish.message;
   // An id or an effect has a receipt of its own, so it travels alone. A batch has one deadline.
-  Outbox::Request* batch = lane.outbox->last_unsent();
+  Outbox::Request* batch = queue.outbox->last_unsent();
   if (batch == nullptr || batch->id || message.id || batch->effect || publish.effect ||
       batch->command.size() >= settings_.max_batch_bytes ||
       batch->command.size() + encoded_bytes_at_most(message) > wire::kMaxBatchBytes ||
       publish.deadline < batch->deadline ||
       publish.deadline - batch->deadline > settings_.timeout / 16) {
-    const std::size_t riders_before = lane.riders ? lane.riders->size() : 0;
-    lane.riders = std::make_shared<std::vector<Rider>>();
-    lane.riders->reserve(riders_before);
-    batch =
-        &lane.outbox->push({{},
-                            publish.effect ? std::nullopt : message.id,
-                            publish.deadline,
-                            [this, partition = lane.outbox->partition(), riders = lane.riders](
-                                const WriteOutcome& outcome) { land(partition, *riders, outcome); },
-                            publish.effect});
-    if (riders_before > 1)
-      batch->command.reserve(std::min(lane.batch_bytes, settings_.max_batch_bytes));
+    const std::size_t entries_before = queue.entries ? queue.entries->size() : 0;
+    queue.entries = std::make_shared<std::vector<BatchEntry>>();
+    queue.entries->reserve(entries_before);
+    batch = &queue.outbox->push(
+        {{},
+         publish.effect ? std::nullopt : message.id,
+         publish.deadline,
+         [this, partition = queue.outbox->partition(), entries = queue.entries](
+             const WriteOutcome& outcome) { complete(partition, *entries, outcome); },
+         publish.effect});
+    if (entries_before > 1)
+      batch->command.reserve(std::min(queue.batch_bytes, settings_.max_batch_bytes));
   }
   Encoder{batch->command}(message);
-  lane.batch_bytes = batch->command.size();
-  lane.riders->push_back(rider);
-  publish.legs[rider.leg].state = Leg::State::boarded;
+  queue.batch_bytes = batch->command.size();
+  queue.entries->push_back(entry);
+  publish.copies[entry.copy].state = CopyState::State::appended;
 }
 
-void Sender::land(PartitionId partition, const std::vector<Rider>& riders,
-                  const WriteOutcome& outcome) {
-  Lane& lane = lanes_.at(partition);
-  if (lane.outbox->withdrawing()) resume_.request();
-  Landing landing = landing_of(outcome);
-  Leg::State state = Leg::State::ended;
-  if (const auto* refused = std::get_if<Refused>(&landing.outcome)) {
-    if (refused->error.code == ErrorCode::superseded) state = Leg::State::waiting;
-    if (cluster_.find(partition) == nullptr) state = Leg::State::cancelled;
+void Sender::complete(PartitionId partition, const std::vector<BatchEntry>& entries,
+                      const WriteOutcome& outcome) {
+  PartitionQueue& queue = queues_.at(partition);
+  if (queue.outbox->withdrawing()) resume_.request();
+  BatchOutcome batch_outcome = batch_outcome_of(outcome);
+  CopyState::State state = CopyState::State::ended;
+  if (const auto* refused = std::get_if<Refused>(&batch_outcome.outcome)) {
+    if (refused->error.code == ErrorCode::superseded) state = CopyState::State::waiting;
+    if (cluster_.find(partition) == nullptr) state = CopyState::State::cancelled;
   } else {
-    lane.reached = std::max(lane.reached, riders.back().publish->number);
+    queue.reached = std::max(queue.reached, entries.back().publish->number);
   }
-  for (const Rider& rider : riders) {
-    if (landing.count-- == 0) {
-      landing = {Refused{{ErrorCode::overloaded,
-                          fmt::format("the queue '{}' is full (max-messages)", lane.destination)}}};
+  for (const BatchEntry& entry : entries) {
+    if (batch_outcome.count-- == 0) {
+      batch_outcome = {
+          Refused{{ErrorCode::overloaded,
+                   fmt::format("the queue '{}' is full (max-messages)", queue.destination)}}};
     }
-    Leg& leg = rider.publish->legs[rider.leg];
-    leg.state = state;
-    leg.copy.outcome = landing.outcome;
-    if (auto* stored = std::get_if<Stored>(&landing.outcome)) ++stored->offset;
-    state == Leg::State::waiting ? watch_deadline(rider.publish->deadline)
-                                 : conclude(rider.publish);
+    CopyState& copy = entry.publish->copies[entry.copy];
+    copy.state = state;
+    copy.copy.outcome = batch_outcome.outcome;
+    if (auto* stored = std::get_if<Stored>(&batch_outcome.outcome)) ++stored->offset;
+    state == CopyState::State::waiting ? watch_deadline(entry.publish->deadline)
+                                       : conclude(entry.publish);
   }
 }
 
-void Sender::resume_lanes() {
+void Sender::resume_queues() {
   bool resumed = false;
-  for (auto& [partition, lane] : lanes_) resumed = lane.outbox->finish_withdrawal() || resumed;
+  for (auto& [partition, queue] : queues_) resumed = queue.outbox->finish_withdrawal() || resumed;
   if (resumed) route_all();
 }
 
-void Sender::start_feeding() {
-  feeding_since_ = environment_.clock.now();
+void Sender::start_fanout() {
+  fanning_out_since_ = environment_.clock.now();
   // Once a message is fed, none before it can be.
   auto next = publishes_.end();
-  while (next != publishes_.begin() && std::prev(next)->feeding == Feeding::not_yet) --next;
+  while (next != publishes_.begin() && std::prev(next)->fanout == Fanout::not_yet) --next;
   for (; next != publishes_.end(); ++next) feed(next);
 }
 
 void Sender::feed(Handle publish) {
-  publish->feeding = Feeding::under_way;
-  feeder_.push(publish->message, publish->deadline, [this, publish](const Result<void>& result) {
-    publish->feeding = Feeding::over;
+  publish->fanout = Fanout::under_way;
+  fanout_.push(publish->message, publish->deadline, [this, publish](const Result<void>& result) {
+    publish->fanout = Fanout::over;
     if (!result) publish->failure = result.error();
     conclude(publish);
   });
 }
 
 void Sender::conclude(Handle publish) {
-  if (publish->feeding == Feeding::under_way || publish->travels()) return;
+  if (publish->fanout == Fanout::under_way || publish->travels()) return;
   // Unless a node has stored a copy, none has said that the bindings hold and nobody subscribes.
-  const bool stored = std::ranges::any_of(publish->legs, [](const Leg& leg) {
-    return leg.state == Leg::State::ended && std::holds_alternative<Stored>(leg.copy.outcome);
+  const bool stored = std::ranges::any_of(publish->copies, [](const CopyState& copy) {
+    return copy.state == CopyState::State::ended &&
+           std::holds_alternative<Stored>(copy.copy.outcome);
   });
-  if (!stored && publish->feeding == Feeding::not_yet && !closed_ &&
-      (!publish->has(Leg::State::ended) ||
+  if (!stored && publish->fanout == Fanout::not_yet && !closed_ &&
+      (!publish->has(CopyState::State::ended) ||
        publish->deadline - environment_.clock.now() > settings_.timeout / 16)) {
-    return start_feeding();
+    return start_fanout();
   }
   Acknowledgement acknowledgement;
-  for (Leg& leg : publish->legs) {
-    if (leg.state == Leg::State::ended) acknowledgement.copies.push_back(std::move(leg.copy));
+  for (CopyState& copy : publish->copies) {
+    if (copy.state == CopyState::State::ended)
+      acknowledgement.copies.push_back(std::move(copy.copy));
   }
   const Completion<Acknowledgement> done = std::move(publish->done);
   const std::optional<Error> failure = std::move(publish->failure);
@@ -261,8 +267,8 @@ void Sender::reject(Handle publish, Error why) {
 void Sender::forget(Handle publish) {
   publish->message = {};
   publish->done = nullptr;
-  publish->legs.clear();
-  publish->feeding = Feeding::not_yet;
+  publish->copies.clear();
+  publish->fanout = Fanout::not_yet;
   publish->failure.reset();
   spares_.splice(spares_.begin(), publishes_, publish);
   constexpr std::size_t kMaxSpares = 64;
@@ -271,7 +277,7 @@ void Sender::forget(Handle publish) {
 
 void Sender::on_map() {
   const wire::ClusterMap& map = cluster_.map();
-  for (auto& [partition, lane] : lanes_) lane.outbox->wake();
+  for (auto& [partition, queue] : queues_) queue.outbox->wake();
   if (map.bindings == bindings_) return;
   const bool first = !mapped();
   bindings_ = map.bindings;
@@ -279,20 +285,20 @@ void Sender::on_map() {
   cached_topic_.reset();
   for (auto next = publishes_.begin(); first && next != publishes_.end();) admit(next++);
   std::vector<PartitionId> deleted;
-  for (auto& [partition, lane] : lanes_) {
+  for (auto& [partition, queue] : queues_) {
     if (cluster_.find(partition) == nullptr) {
       deleted.push_back(partition);
     } else if (const CatalogVersion rebound =
-                   cluster_.find(std::nullopt, lane.destination)->rebound;
-               std::exchange(lane.rebound, rebound) != rebound) {
-      lane.outbox->withdraw();
+                   cluster_.find(std::nullopt, queue.destination)->rebound;
+               std::exchange(queue.rebound, rebound) != rebound) {
+      queue.outbox->withdraw();
     }
   }
   route_all();
   for (const PartitionId partition : deleted) {
-    lanes_.at(partition).outbox->abandon(
+    queues_.at(partition).outbox->abandon(
         {ErrorCode::not_found, "the destination has been deleted"});
-    lanes_.erase(partition);
+    queues_.erase(partition);
   }
 }
 
@@ -322,7 +328,7 @@ void Sender::expire() {
   const MonotonicTime now = environment_.clock.now();
   for (auto next = publishes_.begin(); next != publishes_.end();) {
     const auto publish = next++;
-    if (mapped() && !publish->has(Leg::State::waiting)) continue;
+    if (mapped() && !publish->has(CopyState::State::waiting)) continue;
     if (publish->deadline > now) return watch_deadline(publish->deadline);
     if (mapped()) {
       give_up_waiting(publish, timed_out(failure_of(wire::StaleBindings{})));
@@ -333,10 +339,10 @@ void Sender::expire() {
 }
 
 void Sender::give_up_waiting(Handle publish, const Error& why) {
-  for (Leg& leg : publish->legs) {
-    if (leg.state != Leg::State::waiting) continue;
-    leg.state = Leg::State::ended;
-    leg.copy.outcome = Refused{why};
+  for (CopyState& copy : publish->copies) {
+    if (copy.state != CopyState::State::waiting) continue;
+    copy.state = CopyState::State::ended;
+    copy.copy.outcome = Refused{why};
   }
   conclude(publish);
 }
@@ -344,8 +350,8 @@ void Sender::give_up_waiting(Handle publish, const Error& why) {
 void Sender::abandon(const Error& why) {
   closed_ = true;
   for (Publish& publish : publishes_) publish.failure = why;
-  for (auto& [partition, lane] : lanes_) lane.outbox->abandon(why);
-  feeder_.abandon(why);
+  for (auto& [partition, queue] : queues_) queue.outbox->abandon(why);
+  fanout_.abandon(why);
   for (auto next = publishes_.begin(); next != publishes_.end();) give_up_waiting(next++, why);
 }
 

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "core/routing/feeder.h"
 #include "core/routing/filter_index.h"
+#include "core/routing/live_fanout.h"
 #include "core/routing/outbox.h"
 #include "weir/message.h"
 
@@ -46,11 +46,11 @@ class Sender {
 
  private:
   /// A message's way to one destination.
-  struct Leg {
+  struct CopyState {
     enum class State : std::uint8_t {
       cancelled,  ///< No try was stored, and it is not reported.
       waiting,    ///< For a withdrawal to end.
-      boarded,
+      appended,
       ended,
     };
 
@@ -60,7 +60,7 @@ class Sender {
     Copy copy{};
   };
 
-  enum class Feeding : std::uint8_t { not_yet, under_way, over };
+  enum class Fanout : std::uint8_t { not_yet, under_way, over };
 
   struct Publish {
     Message message;
@@ -69,29 +69,29 @@ class Sender {
     /// Its place among the publishes.
     std::uint64_t number = 0;
     std::optional<wire::Effect> effect{};
-    std::vector<Leg> legs{};
-    Feeding feeding = Feeding::not_yet;
+    std::vector<CopyState> copies{};
+    Fanout fanout = Fanout::not_yet;
     /// The result, if it ends with no copy.
     std::optional<Error> failure{};
 
-    [[nodiscard]] bool has(Leg::State state) const;
+    [[nodiscard]] bool has(CopyState::State state) const;
     [[nodiscard]] bool travels() const {
-      return has(Leg::State::waiting) || has(Leg::State::boarded);
+      return has(CopyState::State::waiting) || has(CopyState::State::appended);
     }
   };
   using Handle = std::list<Publish>::iterator;
 
-  struct Rider {
+  struct BatchEntry {
     Handle publish;
-    std::size_t leg = 0;
+    std::size_t copy = 0;
   };
 
-  struct Lane {
+  struct PartitionQueue {
     std::string destination;
     CatalogVersion rebound;
     std::unique_ptr<Outbox> outbox;
     /// The messages in the outbox's newest request.
-    std::shared_ptr<std::vector<Rider>> riders;
+    std::shared_ptr<std::vector<BatchEntry>> entries;
     /// The latest publish that may be stored there. An earlier one comes too late.
     std::uint64_t reached = 0;
     /// The size of the newest request so far, which the next is likely to reach too.
@@ -102,17 +102,18 @@ class Sender {
   const std::vector<FilterIndex::Target>& match(const std::string& topic);
   void route(Handle publish);
   void route_all();
-  Lane& lane_of(const wire::DestinationMap& destination, std::uint32_t partition);
-  void board(Rider rider, Lane& lane);
-  void land(PartitionId partition, const std::vector<Rider>& riders, const WriteOutcome& outcome);
-  void start_feeding();
+  PartitionQueue& queue_of(const wire::DestinationMap& destination, std::uint32_t partition);
+  void append(BatchEntry entry, PartitionQueue& queue);
+  void complete(PartitionId partition, const std::vector<BatchEntry>& entries,
+                const WriteOutcome& outcome);
+  void start_fanout();
   void feed(Handle publish);
   /// Finishes it, unless it has more to wait for.
   void conclude(Handle publish);
   bool admit(Handle publish);
   void reject(Handle publish, Error why);
   void forget(Handle publish);
-  void resume_lanes();
+  void resume_queues();
   void fetch_first_map();
   void watch_deadline(MonotonicTime deadline);
   void expire();
@@ -125,16 +126,16 @@ class Sender {
   /// Finished ones, kept for their memory.
   std::list<Publish> spares_;
   std::uint64_t published_ = 0;
-  std::map<PartitionId, Lane> lanes_;
+  std::map<PartitionId, PartitionQueue> queues_;
 
   CatalogVersion bindings_;
   FilterIndex index_;
   std::optional<std::string> cached_topic_;
   std::vector<FilterIndex::Target> cached_matches_;
 
-  Feeder feeder_;
+  LiveFanout fanout_;
   /// Since when every message is fed, if it is.
-  std::optional<MonotonicTime> feeding_since_;
+  std::optional<MonotonicTime> fanning_out_since_;
 
   bool fetching_ = false;
   bool closed_ = false;

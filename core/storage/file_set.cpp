@@ -122,7 +122,7 @@ void FileSet::adopt(Manifest manifest) {
   manifest_ = std::move(manifest);
   std::erase_if(copied_, [this](const auto& copy) { return manifest_.contains(copy.first); });
   drop_passed_copies();
-  // The rest are from other images, and may be files that the machine has dropped or has yet to
+  // The rest are from other snapshots, and may be files that the machine has dropped or has yet to
   // write. No checkpoint names them.
   for (const auto& [file, prefix] : std::exchange(copied_, {})) {
     unsynced_.erase(file);

@@ -88,7 +88,7 @@ struct FilePrefix {
 using Manifest = std::map<FileId, FilePrefix>;
 
 /// A partition as of one log position.
-struct Image {
+struct Snapshot {
   LogPosition position;
   Bytes state;
   Manifest files;
@@ -148,7 +148,7 @@ struct Checkpoint {
   std::vector<Member> members;
   Generation generation;
   HardState hard;
-  Image image;
+  Snapshot snapshot;
   std::vector<Entry> entries;
   LastBlocks last_blocks{};
   /// What applying the entries again must come to, unless the state's program has changed.
@@ -156,7 +156,7 @@ struct Checkpoint {
   /// It may have forgotten what it promised, so it is good only as the source of a restore.
   bool distrusted = false;
   void serialize(auto& archive) {
-    archive(group, members, generation, hard, image, entries, last_blocks, agreed, distrusted);
+    archive(group, members, generation, hard, snapshot, entries, last_blocks, agreed, distrusted);
   }
 };
 

@@ -254,7 +254,7 @@ class Recovery {
     if (const auto* agreed = std::get_if<Checksum>(&change)) replica.agreed = *agreed;
     auto* append = std::get_if<Append>(&change);
     if (append == nullptr) return true;
-    const LogIndex first = replica.image.position.index + 1;
+    const LogIndex first = replica.snapshot.position.index + 1;
     if (append->first < first || append->first - first > replica.entries.size()) return false;
     replica.entries.resize(append->first - first);
     std::ranges::move(append->entries, std::back_inserter(replica.entries));
@@ -268,7 +268,7 @@ class Recovery {
     for (const auto& [group, replica] : recovered_.replicas) {
       unclaimed.erase(checkpoint_name(group));
       if (needs_spilled_.contains(group)) unclaimed.erase(records_name(group));
-      for (const auto& [id, prefix] : replica.image.files) {
+      for (const auto& [id, prefix] : replica.snapshot.files) {
         const std::string name = file_name(group, id);
         const auto found = unclaimed.extract(name);
         const std::uint64_t size = found ? found.mapped() : 0;

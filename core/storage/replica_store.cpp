@@ -10,7 +10,7 @@ ReplicaStore::ReplicaStore(Volume& volume, Wal& wal, const Checkpoint& recovered
       owner_(owner),
       group_(recovered.group),
       generation_(recovered.generation),
-      files_(volume, recovered.group, recovered.image.files) {
+      files_(volume, recovered.group, recovered.snapshot.files) {
   files_.resume(recovered.last_blocks);
 }
 

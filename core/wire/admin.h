@@ -93,8 +93,8 @@ struct OpenLogs {
   void serialize(auto& archive) { archive(namespace_name); }
 };
 
-/// Makes the namespace's hub, unless it has one.
-struct OpenHub {
+/// Makes the namespace's session store, unless it has one.
+struct OpenSessionStore {
   std::string namespace_name;
   std::uint64_t max_backlog_messages = 0;
   std::uint64_t max_bytes = 0;
@@ -186,7 +186,7 @@ struct RemoveUser {
 using AdminCommand =
     std::variant<CreateStream, DeleteDestination, BeginHandoff, AbortHandoff, CreateState,
                  UpgradeState, AddNode, DrainNode, AddUser, RemoveUser, CreateQueue,
-                 UpdateDestination, Rebind, OpenLogs, OpenHub, OpenGroups, AdmitNode>;
+                 UpdateDestination, Rebind, OpenLogs, OpenSessionStore, OpenGroups, AdmitNode>;
 
 /// Null if the command acts on the whole cluster.
 inline std::string* namespace_of(AdminCommand& command) {

@@ -27,18 +27,18 @@ void serialize(auto& archive, UserInfo& info) { archive(info.user, info.has_pass
 
 namespace weir::wire {
 
-enum class DestinationKind : std::uint8_t { stream, state, queue, hub, groups };
+enum class DestinationKind : std::uint8_t { stream, state, queue, session_store, groups };
 
 inline std::string_view to_string(DestinationKind kind) {
   if (kind == DestinationKind::queue) return "queue";
-  if (kind == DestinationKind::hub) return "MQTT hub";
+  if (kind == DestinationKind::session_store) return "MQTT hub";
   if (kind == DestinationKind::groups) return "register of Kafka groups";
   return kind == DestinationKind::state ? "state" : "stream";
 }
 
 /// Whether a front end makes it, to keep what belongs to all of a namespace's users.
 inline bool is_front_ends(DestinationKind kind) {
-  return kind == DestinationKind::hub || kind == DestinationKind::groups;
+  return kind == DestinationKind::session_store || kind == DestinationKind::groups;
 }
 
 /// The options that destinations of every kind have.

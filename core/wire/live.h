@@ -13,10 +13,10 @@
 
 namespace weir::wire {
 
-inline constexpr std::size_t kMaxMessagesInAFeed = 1024;
+inline constexpr std::size_t kMaxMessagesInALiveBatch = 1024;
 
 /// Gives messages to the subscriptions of the whole cluster. A publisher has one in flight.
-struct Feed {
+struct LiveBatch {
   std::string namespace_name;
   ProducerId publisher;
   /// Grows with each feed, and is the same in a retry. A node drops one that is overtaken.
@@ -26,7 +26,7 @@ struct Feed {
   void serialize(auto& archive) { archive(namespace_name, publisher, sequence, messages); }
 };
 
-struct Fed {
+struct LiveBatchTaken {
   /// The version at which the node's bindings last changed.
   CatalogVersion bindings;
   /// Whether any of the messages had a subscriber.

@@ -201,17 +201,18 @@ struct Write {
   /// The bindings that chose this partition, if any did.
   std::optional<CatalogVersion> bindings;
   Bytes command;
-  /// The publisher feeds these messages to the subscriptions. Otherwise the answer is `Unfed` if
-  /// one of them has a subscriber.
-  bool fed = false;
+  /// The publisher feeds these messages to the subscriptions. Otherwise the answer is
+  /// `FanoutNeeded` if one of them has a subscriber.
+  bool fanned_out = false;
   /// Applies nothing. The answer is the receipt of an earlier try, or else one that is `withdrawn`,
   /// and then no try of this request, or of those sent behind it, ever takes effect.
   bool withdraw = false;
-  /// What this holder has in the partition stays its own while this connection lasts.
-  std::optional<HolderId> holder{};
+  /// What this lease owner has in the partition stays its own while this connection lasts.
+  std::optional<LeaseOwnerId> lease_owner{};
   std::optional<Effect> effect{};
   void serialize(auto& archive) {
-    archive(route, producer, id, first_try, bindings, command, fed, withdraw, holder, effect);
+    archive(route, producer, id, first_try, bindings, command, fanned_out, withdraw, lease_owner,
+            effect);
   }
 };
 
@@ -226,8 +227,8 @@ struct ReceiptQuery {
   void serialize(auto& archive) { archive(id); }
 };
 
-/// Waits its whole time, which only shows that its holder is there.
-struct Attend {
+/// Waits its whole time, which only shows that its lease owner is there.
+struct KeepAlive {
   void serialize(auto& /*archive*/) {}
 };
 
@@ -240,12 +241,12 @@ struct EffectQuery {
 /// Answered by `Answer`. A body of bytes is for the partition's machine.
 struct Query {
   Route route;
-  std::variant<TimeQuery, ReceiptQuery, Bytes, Attend, EffectQuery> body;
+  std::variant<TimeQuery, ReceiptQuery, Bytes, KeepAlive, EffectQuery> body;
   /// How long to hold back an answer that would be empty.
   Duration wait{};
   /// As in a `Write`.
-  std::optional<HolderId> holder{};
-  void serialize(auto& archive) { archive(route, body, wait, holder); }
+  std::optional<LeaseOwnerId> lease_owner{};
+  void serialize(auto& archive) { archive(route, body, wait, lease_owner); }
 };
 
 /// Answered by `NodeReport`.
@@ -266,17 +267,17 @@ struct GetUsers {
   void serialize(auto& /*archive*/) {}
 };
 
-/// For a backup: part of a partition's image, or of a file that the image names. The question is a
-/// `partition::Question`, and the `Answer` holds a `partition::Gift`. An image at index zero is one
-/// with everything that was acknowledged before, and only the leader has that.
+/// For a backup: part of a partition's snapshot, or of a file that the snapshot names. The question
+/// is a `partition::Question`, and the `Answer` holds a `partition::TransferPart`. A snapshot at
+/// index zero is one with everything that was acknowledged before, and only the leader has that.
 struct GetCopy {
   Route route;
   Bytes question;
   void serialize(auto& archive) { archive(route, question); }
 };
 
-using RequestBody = std::variant<GetMap, Write, Query, GetStatus, GetKey, GetUsers, Feed, Subscribe,
-                                 Receive, Unsubscribe, GetCopy>;
+using RequestBody = std::variant<GetMap, Write, Query, GetStatus, GetKey, GetUsers, LiveBatch,
+                                 Subscribe, Receive, Unsubscribe, GetCopy>;
 
 struct MapReply {
   ClusterId cluster;
@@ -333,7 +334,7 @@ struct StaleBindings {
   void serialize(auto& /*archive*/) {}
 };
 
-struct Unfed {
+struct FanoutNeeded {
   void serialize(auto& /*archive*/) {}
 };
 
@@ -348,8 +349,9 @@ struct Expired {
   void serialize(auto& archive) { archive(time); }
 };
 
-using ResponseBody = std::variant<Error, MapReply, Written, Answer, NodeReport, Moved, NotLeader,
-                                  StaleBindings, Gap, Expired, Unfed, Fed, Subscribed, Received>;
+using ResponseBody =
+    std::variant<Error, MapReply, Written, Answer, NodeReport, Moved, NotLeader, StaleBindings, Gap,
+                 Expired, FanoutNeeded, LiveBatchTaken, Subscribed, Received>;
 
 using RequestId = Number<struct RequestIdTag>;
 

@@ -53,12 +53,12 @@ inline Ticket ticket_of(const Delivery& delivery) {
 
 /// Its result is a list of `Ticket`.
 struct Lease {
-  HolderId holder;
+  LeaseOwnerId lease_owner;
   std::uint32_t count = 0;
   std::uint32_t prefetch = 0;
   /// As in `Worker::take`.
   Offset from{};
-  void serialize(auto& archive) { archive(holder, count, prefetch, from); }
+  void serialize(auto& archive) { archive(lease_owner, count, prefetch, from); }
 };
 
 /// A worker's word on a delivery. Its result is a `Standing`.
@@ -73,13 +73,13 @@ struct Verdict {
 
 enum class Standing : std::uint8_t { accepted, ended, redelivered, dead, gone };
 
-/// Ends the holder's deliveries. It has no result.
+/// Ends the lease owner's deliveries. It has no result.
 struct Leave {
-  HolderId holder;
-  /// The messages that may have reached the application. The holder's others are given back
+  LeaseOwnerId lease_owner;
+  /// The messages that may have reached the application. The lease owner's others are given back
   /// untouched. Absent means that any may have.
   std::optional<std::set<Offset>> seen{};
-  void serialize(auto& archive) { archive(holder, seen); }
+  void serialize(auto& archive) { archive(lease_owner, seen); }
 };
 
 /// Its result is the number of messages that it removed.
@@ -98,9 +98,9 @@ inline std::uint64_t weight_of(const QueueStep& step) {
 
 /// Its answer is whether a lease would get anything. It waits for that.
 struct Await {
-  HolderId holder;
+  LeaseOwnerId lease_owner;
   std::uint32_t prefetch = 0;
-  void serialize(auto& archive) { archive(holder, prefetch); }
+  void serialize(auto& archive) { archive(lease_owner, prefetch); }
 };
 
 /// Its answer is a `Batch` of one message for each of the first few offsets, or none if the first

@@ -50,11 +50,11 @@ using Stepped = std::variant<T, Error>;
 /// not its share, and gets its share if that is free. Its result is its `Claim`.
 struct Join {
   std::string consumer;
-  HolderId holder;
+  LeaseOwnerId lease_owner;
   std::optional<Offset> start;
   bool single = false;
   std::string application;
-  void serialize(auto& archive) { archive(consumer, holder, start, single, application); }
+  void serialize(auto& archive) { archive(consumer, lease_owner, start, single, application); }
 };
 
 // The results of the rest are `std::monostate`.
@@ -81,8 +81,8 @@ struct DeleteConsumer {
 };
 
 struct Resign {
-  HolderId holder;
-  void serialize(auto& archive) { archive(holder); }
+  LeaseOwnerId lease_owner;
+  void serialize(auto& archive) { archive(lease_owner); }
 };
 
 /// Its result is its bytes. Sent as an effect, it keeps them in that effect's receipt.
@@ -101,9 +101,9 @@ struct Scan {
   /// A tracker's, whose scan ends early when it should join again.
   struct Membership {
     std::string consumer;
-    HolderId holder;
+    LeaseOwnerId lease_owner;
     ClaimEpoch claim;
-    void serialize(auto& archive) { archive(consumer, holder, claim); }
+    void serialize(auto& archive) { archive(consumer, lease_owner, claim); }
   };
 
   Offset from;

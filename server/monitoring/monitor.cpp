@@ -61,8 +61,8 @@ std::string label_value(std::string_view text) {
 
 double in_seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 
-void expose_traffic(Exposition& out, const broker::Readings& read) {
-  const broker::Traffic& traffic = read.traffic;
+void expose_traffic(Exposition& out, const node::Readings& read) {
+  const node::Traffic& traffic = read.traffic;
   out.counter("weir_published_messages_total", read.published,
               "Messages stored by the streams and queues that this node leads.");
   out.counter("weir_writes_total", traffic.writes,
@@ -84,7 +84,7 @@ void expose_traffic(Exposition& out, const broker::Readings& read) {
   }
 }
 
-void expose_clients(Exposition& out, const broker::Readings& read, const broker::Limits& limits) {
+void expose_clients(Exposition& out, const node::Readings& read, const node::Limits& limits) {
   out.gauge("weir_connections", read.clients, "Connections of clients.");
   out.gauge("weir_max_connections", limits.max_connections, "The limit of those.");
   out.begin("weir_dropped_connections_total", "counter", "Connections given up at a limit.");
@@ -100,7 +100,7 @@ void expose_clients(Exposition& out, const broker::Readings& read, const broker:
             "Messages that wait for their subscribers.");
 }
 
-void expose_replicas(Exposition& out, const broker::Readings& read) {
+void expose_replicas(Exposition& out, const node::Readings& read) {
   out.gauge("weir_replicas", read.replicas, "Replicas on this node, the catalog's included.");
   out.gauge("weir_leaders", read.leaders, "Those that lead.");
   out.gauge("weir_lagging_replicas", read.behind, "Those that lack a leader or are catching up.");
@@ -119,12 +119,12 @@ void expose_replicas(Exposition& out, const broker::Readings& read) {
   }
 }
 
-void expose_queues(Exposition& out, std::vector<broker::QueueReading> queues, const Sight& sees) {
-  const auto depth = [](const broker::QueueReading& queue) {
+void expose_queues(Exposition& out, std::vector<node::QueueReading> queues, const Sight& sees) {
+  const auto depth = [](const node::QueueReading& queue) {
     return queue.counts.ready + queue.counts.leased + queue.counts.delayed + queue.counts.parked;
   };
   std::uint64_t total = 0;
-  for (const broker::QueueReading& queue : queues) total += depth(queue);
+  for (const node::QueueReading& queue : queues) total += depth(queue);
   out.gauge("weir_queued_messages", total, "Messages in all the queues that this node leads.");
   std::erase_if(queues, [&sees](const auto& queue) { return !sees(queue.namespace_name); });
   std::ranges::sort(queues, [&depth](const auto& a, const auto& b) {
@@ -145,7 +145,7 @@ void expose_queues(Exposition& out, std::vector<broker::QueueReading> queues, co
   }
 }
 
-void expose_disk(Exposition& out, const broker::Readings& read, const DiskReadings& disk) {
+void expose_disk(Exposition& out, const node::Readings& read, const DiskReadings& disk) {
   out.begin("weir_log_sync_seconds", "histogram", "Writing and syncing one batch of the log.");
   std::uint64_t count = 0;
   for (std::size_t bucket = 0; bucket < DiskReadings::kSyncBounds.size(); ++bucket) {
@@ -184,9 +184,9 @@ void expose_process(Exposition& out) {
   }
 }
 
-std::string metrics_of(const broker::Node& node, const broker::NodeConfig& config,
+std::string metrics_of(const node::Node& node, const node::NodeConfig& config,
                        const DiskReadings& disk, const Sight& sees) {
-  broker::Readings read = node.readings();
+  node::Readings read = node.readings();
   Exposition out;
   out.begin("weir_node_info", "gauge", "Always 1.");
   out.sample(fmt::format(R"({{node="{}",version="{}"}})", config.id, WEIR_VERSION), 1);
@@ -202,7 +202,7 @@ std::string metrics_of(const broker::Node& node, const broker::NodeConfig& confi
 
 }  // namespace
 
-Monitor::Monitor(Environment environment, broker::Node& node, const broker::NodeConfig& config,
+Monitor::Monitor(Environment environment, node::Node& node, const node::NodeConfig& config,
                  const DiskReadings& disk)
     : node_(node),
       config_(config),
@@ -220,7 +220,7 @@ void Monitor::serve(const HttpServer::Request& request, const HttpServer::Reply&
                        reply](const std::string& secret) {
     if (!has_users()) return reply(page(path, nullptr));
     const Result<const User*> known =
-        node_.broker()->access().identify({.login = broker::UserLogin{user, secret}});
+        node_.broker()->access().identify({.login = node::UserLogin{user, secret}});
     reply(known ? page(path, *known) : HttpServer::Page{401, known.error().message + '\n'});
   };
   passwords_.stretch(request.login->user, request.login->password, request.wanted, log_in);
@@ -228,7 +228,7 @@ void Monitor::serve(const HttpServer::Request& request, const HttpServer::Reply&
 
 HttpServer::Page Monitor::page(std::string_view path, const User* user) const {
   const Sight sees = [this, user](std::string_view namespace_name) {
-    return !has_users() || (user != nullptr && broker::sees_names(*user, namespace_name));
+    return !has_users() || (user != nullptr && node::sees_names(*user, namespace_name));
   };
   if (path == "/metrics") {
     return {200, metrics_of(node_, config_, disk_, sees),

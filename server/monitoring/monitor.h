@@ -14,7 +14,7 @@ namespace weir::cli {
 class Monitor {
  public:
   /// All of these outlive it.
-  Monitor(Environment environment, broker::Node& node, const broker::NodeConfig& config,
+  Monitor(Environment environment, node::Node& node, const node::NodeConfig& config,
           const DiskReadings& disk);
 
   /// As an `HttpServer::Handler`.
@@ -25,8 +25,8 @@ class Monitor {
   /// `user` is null for a caller who has not logged in.
   [[nodiscard]] HttpServer::Page page(std::string_view path, const User* user) const;
 
-  broker::Node& node_;
-  const broker::NodeConfig& config_;
+  node::Node& node_;
+  const node::NodeConfig& config_;
   const DiskReadings& disk_;
   frontends::Gateway gateway_;
   frontends::Passwords passwords_;

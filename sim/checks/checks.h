@@ -8,9 +8,9 @@
 #include "sim/checks/evidence.h"
 #include "sim/checks/judge.h"
 #include "sim/checks/queues/leases.h"
-#include "sim/checks/state/docket.h"
+#include "sim/checks/state/command_index.h"
 #include "sim/checks/streams/ledger.h"
-#include "sim/checks/tracking/duties.h"
+#include "sim/checks/tracking/expected_handlings.h"
 #include "sim/plan/names.h"
 
 namespace weir::sim {
@@ -20,14 +20,14 @@ struct Case {
   explicit Case(const Evidence& facts)
       : evidence(facts),
         ledger(facts),
-        docket(facts.history),
+        command_index(facts.history),
         lineage(facts),
         queues(leases_of(facts, ledger)),
         generations(generations_of(facts.tracking)) {}
 
   const Evidence& evidence;
   Ledger ledger;
-  Docket docket;
+  CommandIndex command_index;
   Lineage lineage;
   std::vector<Leases> queues;
   Generations generations;

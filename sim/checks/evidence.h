@@ -56,7 +56,7 @@ struct Remains {
 };
 
 /// From a fault's start until the cluster has surely got over it.
-struct Trouble {
+struct FaultWindow {
   Duration from;
   Duration to;
 };
@@ -84,7 +84,7 @@ struct Evidence {
   /// How much faster than true time any node's clock ever ran.
   std::int64_t fastest_drift_ppm = 0;
   /// Of the faults that can cost a subscriber messages.
-  std::vector<Trouble> troubles;
+  std::vector<FaultWindow> fault_windows;
   /// By host, when either end of any of its connections was closed.
   std::map<std::string, std::vector<Duration>, std::less<>> closings;
   /// By client, when it was killed.

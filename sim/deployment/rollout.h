@@ -16,7 +16,7 @@
 
 namespace weir::sim {
 
-class Strike;
+class ActiveFault;
 
 /// An instance's tasks. It counts those that begin once its trackers have.
 class WatchedTasks final : public Tasks {
@@ -73,7 +73,7 @@ class Rollout {
   /// A consumer of which a tracker has stopped for a failure, if there is one.
   std::string halted;
   /// The faults of fakes that are in force, oldest first.
-  std::vector<Strike*> outages;
+  std::vector<ActiveFault*> outages;
   std::uint64_t calls = 0;
   std::uint64_t rounds = 0;
   /// Why the applications had not come to rest when that was last looked at.

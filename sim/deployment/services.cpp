@@ -71,10 +71,10 @@ class OutsideCall {
  private:
   /// The fault of this kind that is in force, which has thereby taken effect.
   const FaultPlan* suffers(FaultKind kind) {
-    for (Strike* strike : stage_.rollout.outages) {
-      if (strike->fault.kind != kind || strike->fault.service != record_.service) continue;
-      if (!strike->effective()) strike->took_effect();
-      return &strike->fault;
+    for (ActiveFault* active : stage_.rollout.outages) {
+      if (active->fault.kind != kind || active->fault.service != record_.service) continue;
+      if (!active->effective()) active->took_effect();
+      return &active->fault;
     }
     return nullptr;
   }
@@ -108,10 +108,10 @@ class OutsideCall {
 Running::Running(Stage& stage) : outer_(std::exchange(running, &stage)) {}
 Running::~Running() { running = outer_; }
 
-void faults::outside(Strike& strike) {
-  std::vector<Strike*>& outages = strike.stage.rollout.outages;
-  outages.push_back(&strike);
-  strike.at_end([&outages, &strike] { std::erase(outages, &strike); });
+void faults::outside(ActiveFault& active) {
+  std::vector<ActiveFault*>& outages = active.stage.rollout.outages;
+  outages.push_back(&active);
+  active.at_end([&outages, &active] { std::erase(outages, &active); });
 }
 
 Result<void> detail::call_outside(const std::string& service, const std::string& what,

@@ -90,7 +90,7 @@ void Damage::add_scar(NodeId node, const std::string& file, bool may_be_reported
 bool Damage::healed(const Scar& scar, std::string_view contents) const {
   if (contents.starts_with(scar.original) || cluster_.server(scar.node).retired()) return true;
   const GroupId group = storage::parse_group_name(scar.file).value();
-  const auto is_own = [group](const broker::ReplicaView& view) { return view.group == group; };
+  const auto is_own = [group](const node::ReplicaView& view) { return view.group == group; };
   const auto has_file = [&scar](const Server& server) {
     return !server.retired() && !server.host().drive().cached(scar.file).empty();
   };
@@ -125,17 +125,17 @@ std::vector<std::string> Damage::unrepaired() const {
 
 void Damage::survey() {
   groups_.clear();
-  broker::Roster newest;
+  node::Roster newest;
   for (const Server& server : cluster_.servers()) {
-    if (broker::Roster roster = server.roster(); roster.version > newest.version) {
+    if (node::Roster roster = server.roster(); roster.version > newest.version) {
       newest = std::move(roster);
     }
   }
-  for (broker::ReplicaView& named : newest.groups) {
+  for (node::ReplicaView& named : newest.groups) {
     groups_[named.group] = {named.partition, std::move(named.members), {}};
   }
   for (const Server& server : cluster_.servers()) {
-    for (broker::ReplicaView& view : server.replicas()) {
+    for (node::ReplicaView& view : server.replicas()) {
       Group& group = groups_[view.group];
       group.partition = view.partition;
       group.members = std::move(view.members);

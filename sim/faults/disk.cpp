@@ -2,27 +2,27 @@
 
 namespace weir::sim::faults {
 
-void disk_full(Strike& strike) {
-  for (const Server* server : strike.servers) {
+void disk_full(ActiveFault& active) {
+  for (const Server* server : active.servers) {
     Drive& drive = server->host().drive();
     const auto refusals = [server, &drive] {
       return drive.failed_writes() + server->writes_refused_for_space();
     };
-    strike.at_end([&strike, &drive, refusals, before = refusals(),
-                   ceiling = drive.fill(strike.fault.free_bytes)] {
+    active.at_end([&active, &drive, refusals, before = refusals(),
+                   ceiling = drive.fill(active.fault.free_bytes)] {
       drive.unfill(ceiling);
-      if (refusals() > before) strike.took_effect();
+      if (refusals() > before) active.took_effect();
     });
   }
 }
 
-void slow_disk(Strike& strike) {
-  for (const Server* server : strike.servers) {
+void slow_disk(ActiveFault& active) {
+  for (const Server* server : active.servers) {
     Drive& drive = server->host().drive();
-    drive.slowdown += strike.fault.by;
-    strike.at_end([&strike, &drive, before = drive.slowed_operations] {
-      drive.slowdown -= strike.fault.by;
-      if (drive.slowed_operations > before) strike.took_effect();
+    drive.slowdown += active.fault.by;
+    active.at_end([&active, &drive, before = drive.slowed_operations] {
+      drive.slowdown -= active.fault.by;
+      if (drive.slowed_operations > before) active.took_effect();
     });
   }
 }

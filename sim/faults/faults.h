@@ -6,44 +6,44 @@
 
 namespace weir::sim::faults {
 
-void crash(Strike& strike);
-void power_cut(Strike& strike);
-void clean_stop(Strike& strike);
-void pause(Strike& strike);
-void new_address(Strike& strike);
-void client_crash(Strike& strike);
-void client_pause(Strike& strike);
-void sync_error(Strike& strike);
-void clock_drift(Strike& strike);
-void clock_jump(Strike& strike);
+void crash(ActiveFault& active);
+void power_cut(ActiveFault& active);
+void clean_stop(ActiveFault& active);
+void pause(ActiveFault& active);
+void new_address(ActiveFault& active);
+void client_crash(ActiveFault& active);
+void client_pause(ActiveFault& active);
+void sync_error(ActiveFault& active);
+void clock_drift(ActiveFault& active);
+void clock_jump(ActiveFault& active);
 
-void disk_full(Strike& strike);
-void slow_disk(Strike& strike);
-void wipe(Strike& strike);
-void rollback(Strike& strike);
-void changed_memory(Strike& strike);
-void spoiled_write(Strike& strike);
+void disk_full(ActiveFault& active);
+void slow_disk(ActiveFault& active);
+void wipe(ActiveFault& active);
+void rollback(ActiveFault& active);
+void changed_memory(ActiveFault& active);
+void spoiled_write(ActiveFault& active);
 /// The faults for which `hits_files` holds.
-void damage_files(Strike& strike);
+void damage_files(ActiveFault& active);
 /// Whether it loses data, and the cluster is not yet promised to survive that.
-bool must_wait(Strike& strike);
+bool must_wait(ActiveFault& active);
 
-void partition(Strike& strike);
-void delay(Strike& strike);
-void reset(Strike& strike);
-void half_open(Strike& strike);
-void fragment(Strike& strike);
-void slow_reader(Strike& strike);
-void straggler(Strike& strike);
-void flood(Strike& strike);
+void partition(ActiveFault& active);
+void delay(ActiveFault& active);
+void reset(ActiveFault& active);
+void half_open(ActiveFault& active);
+void fragment(ActiveFault& active);
+void slow_reader(ActiveFault& active);
+void straggler(ActiveFault& active);
+void flood(ActiveFault& active);
 
-void handoff(Strike& strike);
-void handoff_abort(Strike& strike);
-void leader_transfer(Strike& strike);
-void membership(Strike& strike);
-void rebind(Strike& strike);
+void handoff(ActiveFault& active);
+void handoff_abort(ActiveFault& active);
+void leader_transfer(ActiveFault& active);
+void membership(ActiveFault& active);
+void rebind(ActiveFault& active);
 
 /// The three faults of a fake.
-void outside(Strike& strike);
+void outside(ActiveFault& active);
 
 }  // namespace weir::sim::faults

@@ -37,29 +37,29 @@ Bytes idle_poll(std::size_t size, Duration wait) {
   return Bytes(std::move(bytes));
 }
 
-void expect_within_budget(Strike& strike, const Server& server) {
-  const broker::Node* node = server.serving();
+void expect_within_budget(ActiveFault& active, const Server& server) {
+  const node::Node* node = server.serving();
   if (node == nullptr) return;
   // The oldest frame is never given up, and the last piece may not have been weighed yet.
   const std::uint64_t bound =
-      strike.stage.plan.limits.max_total_buffered_bytes + 2 * kFloodFrameBytes;
+      active.stage.plan.limits.max_total_buffered_bytes + 2 * kFloodFrameBytes;
   const std::uint64_t held = node->footprint().client_bytes;
-  if (held >= kFloodFrameBytes) strike.took_effect();
+  if (held >= kFloodFrameBytes) active.took_effect();
   if (held <= bound) return;
   const std::string message = fmt::format(
       "Flooded, node {} held {} bytes for its clients; the bound is {}.", server.id(), held, bound);
-  strike.stage.world.after({}, [message] { throw Failure{"bounded", message}; });
+  active.stage.world.after({}, [message] { throw Failure{"bounded", message}; });
 }
 
 }  // namespace
 
-void flood(Strike& strike) {
-  World& world = strike.stage.world;
+void flood(ActiveFault& active) {
+  World& world = active.stage.world;
   Host& host = world.add_host(fmt::format("flood{}", world.hosts().size()));
   Process& process = host.spawn();
   auto& squatters = process.make<std::deque<Squatter>>();
-  const Bytes whole = idle_poll(kFloodFrameBytes, strike.fault.lasts);
-  for (const Server* server : strike.servers) {
+  const Bytes whole = idle_poll(kFloodFrameBytes, active.fault.lasts);
+  for (const Server* server : active.servers) {
     const auto squat = [&process, &squatters, address = server->address()](const Bytes& bytes) {
       process.environment().network.connect(
           address, [&squatters, bytes](Result<std::unique_ptr<Socket>> socket) {
@@ -67,18 +67,18 @@ void flood(Strike& strike) {
           });
     };
     for (std::size_t made = 0; made < kFloodConnections; ++made) {
-      squat(strike.rng.percent(30) ? whole : whole.slice(0, whole.size() - 1));
+      squat(active.rng.percent(30) ? whole : whole.slice(0, whole.size() - 1));
     }
     // Ever smaller polls take the room that the large ones leave, until clients' polls are refused.
     Duration delay{};
     for (std::size_t size = kFloodFrameBytes; size > 0; size /= 2) {
       delay += std::chrono::milliseconds(10);
       process.environment().clock.after(
-          delay, [squat, bytes = idle_poll(size, strike.fault.lasts)] { squat(bytes); });
+          delay, [squat, bytes = idle_poll(size, active.fault.lasts)] { squat(bytes); });
     }
-    strike.at_end([&strike, server] { expect_within_budget(strike, *server); });
+    active.at_end([&active, server] { expect_within_budget(active, *server); });
   }
-  strike.at_end([&host] { host.crash(); });
+  active.at_end([&host] { host.crash(); });
 }
 
 }  // namespace weir::sim::faults

@@ -5,103 +5,103 @@
 namespace weir::sim::faults {
 namespace {
 
-void suspend(Strike& strike, Process* process) {
+void suspend(ActiveFault& active, Process* process) {
   if (process == nullptr || process->paused()) return;
   process->pause();
-  strike.at_end([&strike, process, before = process->postponed()] {
-    if (process->postponed() > before) strike.took_effect();
+  active.at_end([&active, process, before = process->postponed()] {
+    if (process->postponed() > before) active.took_effect();
     process->resume();
   });
 }
 
 }  // namespace
 
-void crash(Strike& strike) {
-  for (Server* server : strike.servers) {
+void crash(ActiveFault& active) {
+  for (Server* server : active.servers) {
     if (server->process() == nullptr) continue;
     server->crash();
-    strike.took_effect();
-    strike.at_end([server] { server->release(); });
+    active.took_effect();
+    active.at_end([server] { server->release(); });
   }
 }
 
-void power_cut(Strike& strike) {
-  for (Server* server : strike.servers) {
+void power_cut(ActiveFault& active) {
+  for (Server* server : active.servers) {
     const bool was_up = server->process() != nullptr;
-    const PowerLoss loss = server->cut_power(strike.fault.keep_percent);
-    if (was_up) strike.took_effect(FaultKind::power_cut);
-    if (loss.sectors_lost > 0) strike.took_effect(FaultKind::torn_write);
-    if (loss.directory_changes_lost > 0) strike.took_effect(FaultKind::lost_rename);
-    strike.at_end([server] { server->release(); });
+    const PowerLoss loss = server->cut_power(active.fault.keep_percent);
+    if (was_up) active.took_effect(FaultKind::power_cut);
+    if (loss.sectors_lost > 0) active.took_effect(FaultKind::torn_write);
+    if (loss.directory_changes_lost > 0) active.took_effect(FaultKind::lost_rename);
+    active.at_end([server] { server->release(); });
   }
 }
 
-void new_address(Strike& strike) {
+void new_address(ActiveFault& active) {
   // A client must still know the address of a node that is there.
-  Cluster& cluster = strike.stage.cluster;
-  const auto stays_put = [&strike](const Server& server) {
+  Cluster& cluster = active.stage.cluster;
+  const auto stays_put = [&active](const Server& server) {
     const auto removes = [&server](const FaultPlan& fault) {
       return fault.change == Change::remove && fault.nodes == std::vector{server.id()};
     };
     return server.founder() && !server.moved() &&
-           std::ranges::none_of(strike.stage.plan.faults, removes);
+           std::ranges::none_of(active.stage.plan.faults, removes);
   };
-  for (Server* server : strike.servers) {
+  for (Server* server : active.servers) {
     const auto others = std::ranges::count_if(cluster.servers(), [&](const Server& other) {
       return &other != server && stays_put(other);
     });
     if (!server->in_service() || 2 * others <= std::ssize(cluster.servers())) continue;
     server->crash();
     server->move();
-    strike.took_effect();
-    strike.at_end([server] { server->release(); });
+    active.took_effect();
+    active.at_end([server] { server->release(); });
   }
 }
 
-void pause(Strike& strike) {
-  for (const Server* server : strike.servers) suspend(strike, server->process());
+void pause(ActiveFault& active) {
+  for (const Server* server : active.servers) suspend(active, server->process());
 }
 
-void client_crash(Strike& strike) {
-  Application& client = *strike.client;
+void client_crash(ActiveFault& active) {
+  Application& client = *active.client;
   if (client.process() == nullptr) return;
-  if (!client.idle()) strike.took_effect();
+  if (!client.idle()) active.took_effect();
   client.crash();
-  strike.at_end([&client] { client.restart(); });
+  active.at_end([&client] { client.restart(); });
 }
 
-void client_pause(Strike& strike) { suspend(strike, strike.client->process()); }
+void client_pause(ActiveFault& active) { suspend(active, active.client->process()); }
 
-void sync_error(Strike& strike) {
-  for (const Server* server : strike.servers) {
+void sync_error(ActiveFault& active) {
+  for (const Server* server : active.servers) {
     Drive& drive = server->host().drive();
     drive.fail_next_sync();
-    strike.at_end([&strike, &drive, before = drive.failed_syncs()] {
+    active.at_end([&active, &drive, before = drive.failed_syncs()] {
       drive.fail_next_sync(false);
-      if (drive.failed_syncs() > before) strike.took_effect();
+      if (drive.failed_syncs() > before) active.took_effect();
     });
   }
 }
 
-void clock_drift(Strike& strike) {
-  World& world = strike.stage.world;
-  std::int64_t& fastest = strike.stage.journal.evidence.fastest_drift_ppm;
-  fastest = std::max<std::int64_t>(fastest, strike.fault.drift_ppm);
-  for (Host* host : strike.hosts()) {
+void clock_drift(ActiveFault& active) {
+  World& world = active.stage.world;
+  std::int64_t& fastest = active.stage.journal.evidence.fastest_drift_ppm;
+  fastest = std::max<std::int64_t>(fastest, active.fault.drift_ppm);
+  for (Host* host : active.hosts()) {
     HostClock& clock = host->clock();
-    clock.set_drift(world.now(), strike.fault.drift_ppm);
-    strike.at_end([&strike, &world, &clock, skew = clock.monotonic(world.now()) - world.now()] {
-      if (clock.monotonic(world.now()) - world.now() != skew) strike.took_effect();
+    clock.set_drift(world.now(), active.fault.drift_ppm);
+    active.at_end([&active, &world, &clock, skew = clock.monotonic(world.now()) - world.now()] {
+      if (clock.monotonic(world.now()) - world.now() != skew) active.took_effect();
       clock.set_drift(world.now(), 0);
     });
   }
 }
 
 // The clock stays where it has jumped to: nothing may depend on wall clocks that agree.
-void clock_jump(Strike& strike) {
-  for (Host* host : strike.hosts()) {
-    host->clock().jump_wall(strike.fault.by);
-    if (strike.fault.by != Duration{}) strike.took_effect();
+void clock_jump(ActiveFault& active) {
+  for (Host* host : active.hosts()) {
+    host->clock().jump_wall(active.fault.by);
+    if (active.fault.by != Duration{}) active.took_effect();
   }
 }
 

@@ -9,78 +9,78 @@ namespace {
 
 constexpr std::chrono::milliseconds kAdmissionInterval(40);
 
-void inflict(Strike& strike) {
-  switch (strike.fault.kind) {
+void inflict(ActiveFault& active) {
+  switch (active.fault.kind) {
     case FaultKind::crash:
-      return faults::crash(strike);
+      return faults::crash(active);
     case FaultKind::power_cut:
     case FaultKind::torn_write:
     case FaultKind::lost_rename:
-      return faults::power_cut(strike);
+      return faults::power_cut(active);
     case FaultKind::clean_stop:
-      return faults::clean_stop(strike);
+      return faults::clean_stop(active);
     case FaultKind::flood:
-      return faults::flood(strike);
+      return faults::flood(active);
     case FaultKind::pause:
-      return faults::pause(strike);
+      return faults::pause(active);
     case FaultKind::client_crash:
-      return faults::client_crash(strike);
+      return faults::client_crash(active);
     case FaultKind::client_pause:
-      return faults::client_pause(strike);
+      return faults::client_pause(active);
     case FaultKind::partition:
-      return faults::partition(strike);
+      return faults::partition(active);
     case FaultKind::delay:
-      return faults::delay(strike);
+      return faults::delay(active);
     case FaultKind::reset:
-      return faults::reset(strike);
+      return faults::reset(active);
     case FaultKind::half_open:
-      return faults::half_open(strike);
+      return faults::half_open(active);
     case FaultKind::fragment:
-      return faults::fragment(strike);
+      return faults::fragment(active);
     case FaultKind::slow_reader:
-      return faults::slow_reader(strike);
+      return faults::slow_reader(active);
     case FaultKind::sync_error:
-      return faults::sync_error(strike);
+      return faults::sync_error(active);
     case FaultKind::clock_drift:
-      return faults::clock_drift(strike);
+      return faults::clock_drift(active);
     case FaultKind::clock_jump:
-      return faults::clock_jump(strike);
+      return faults::clock_jump(active);
     case FaultKind::handoff:
-      return faults::handoff(strike);
+      return faults::handoff(active);
     case FaultKind::handoff_abort:
-      return faults::handoff_abort(strike);
+      return faults::handoff_abort(active);
     case FaultKind::leader_transfer:
-      return faults::leader_transfer(strike);
+      return faults::leader_transfer(active);
     case FaultKind::membership:
-      return faults::membership(strike);
+      return faults::membership(active);
     case FaultKind::wipe:
-      return faults::wipe(strike);
+      return faults::wipe(active);
     case FaultKind::bit_rot:
     case FaultKind::misdirected_write:
     case FaultKind::truncated_file:
     case FaultKind::deleted_file:
     case FaultKind::unreadable_sector:
-      return faults::damage_files(strike);
+      return faults::damage_files(active);
     case FaultKind::spoiled_write:
-      return faults::spoiled_write(strike);
+      return faults::spoiled_write(active);
     case FaultKind::rollback:
-      return faults::rollback(strike);
+      return faults::rollback(active);
     case FaultKind::changed_memory:
-      return faults::changed_memory(strike);
+      return faults::changed_memory(active);
     case FaultKind::new_address:
-      return faults::new_address(strike);
+      return faults::new_address(active);
     case FaultKind::disk_full:
-      return faults::disk_full(strike);
+      return faults::disk_full(active);
     case FaultKind::slow_disk:
-      return faults::slow_disk(strike);
+      return faults::slow_disk(active);
     case FaultKind::straggler:
-      return faults::straggler(strike);
+      return faults::straggler(active);
     case FaultKind::rebind:
-      return faults::rebind(strike);
+      return faults::rebind(active);
     case FaultKind::service_delay:
     case FaultKind::service_failure:
     case FaultKind::lost_reply:
-      return faults::outside(strike);
+      return faults::outside(active);
   }
 }
 
@@ -124,32 +124,33 @@ bool spares_subscribers(FaultKind kind) {
 
 }  // namespace
 
-void Strike::took_effect(FaultKind kind) {
+void ActiveFault::took_effect(FaultKind kind) {
   ++counts_.faults[static_cast<std::size_t>(kind)];
   if (!std::exchange(effective_, true)) ++counts_.effective_faults;
 }
 
-void Strike::end() {
+void ActiveFault::end() {
   if (ended_) return;
   ended_ = stage.world.now();
   if (!spares_subscribers(fault.kind)) {
     // A node feeds a subscriber that is no longer there until it misses its pings.
     const bool hidden = fault.kind == FaultKind::half_open;
-    stage.journal.note_trouble(began_.time, hidden ? stage.plan.tuning.client_timeout : Duration{});
+    stage.journal.note_fault_window(began_.time,
+                                    hidden ? stage.plan.tuning.client_timeout : Duration{});
   }
   if (undo_.empty()) return;
   stage.journal.note("fault", "end of " + describe(fault));
   for (const Callback& undo : undo_) undo();
 }
 
-std::vector<Host*> Strike::hosts() const {
+std::vector<Host*> ActiveFault::hosts() const {
   if (client != nullptr) return {&client->host()};
   std::vector<Host*> victims;
   for (const Server* server : servers) victims.push_back(&server->host());
   return victims;
 }
 
-std::optional<reports::Incident> Strike::incident() const {
+std::optional<reports::Incident> ActiveFault::incident() const {
   if (ended_ && !effective_) return std::nullopt;
   std::vector<std::string> victims;
   for (const Host* host : hosts()) victims.push_back(host->name());
@@ -178,7 +179,7 @@ void Injector::start() {
 void Injector::stop() {
   stage_.faults_over = true;
   stage_.journal.on_step = nullptr;
-  for (Strike& strike : strikes_) strike.end();
+  for (ActiveFault& active : active_faults_) active.end();
 }
 
 void Injector::observe(const Step& step) {
@@ -195,30 +196,30 @@ void Injector::observe(const Step& step) {
 
 void Injector::fire(const FaultPlan& fault, const Step& cause) {
   if (stage_.faults_over) return;
-  Strike& strike = strikes_.emplace_back(stage_, fault, counts_);
-  strike.cause = cause;
+  ActiveFault& active = active_faults_.emplace_back(stage_, fault, counts_);
+  active.cause = cause;
   std::vector<NodeId> victims = fault.nodes;
   std::string line = describe(fault);
   if (fault.client != 0) {
-    strike.client = &stage_.clients.at(fault.client - 1);
+    active.client = &stage_.clients.at(fault.client - 1);
   } else if (fault.kind == FaultKind::client_crash || fault.kind == FaultKind::client_pause) {
-    if (cause.client == 0) return strikes_.pop_back();
-    strike.client = &stage_.clients.at(cause.client - 1);
+    if (cause.client == 0) return active_faults_.pop_back();
+    active.client = &stage_.clients.at(cause.client - 1);
     line += fmt::format(" on c{}", cause.client);
   } else if (victims.empty() && fault.stream.empty() && fault.service.empty()) {
     const bool by_step = cause.node != NodeId() && !fault.hits_controller;
-    victims.push_back(by_step ? cause.node : some_leader(strike.rng, fault.hits_controller));
+    victims.push_back(by_step ? cause.node : some_leader(active.rng, fault.hits_controller));
     line += fmt::format(" on n{}", victims.front());
   }
-  for (const NodeId node : victims) strike.servers.push_back(&stage_.cluster.server(node));
-  if (faults::must_wait(strike)) {
-    strikes_.pop_back();
+  for (const NodeId node : victims) active.servers.push_back(&stage_.cluster.server(node));
+  if (faults::must_wait(active)) {
+    active_faults_.pop_back();
     return stage_.world.after(kAdmissionInterval, [this, &fault, cause] { fire(fault, cause); });
   }
   stage_.journal.note("fault", line);
   ++stage_.faults_fired;
-  inflict(strike);
-  stage_.world.after(fault.lasts, [&strike] { strike.end(); });
+  inflict(active);
+  stage_.world.after(fault.lasts, [&active] { active.end(); });
 }
 
 NodeId Injector::some_leader(Rng& rng, bool of_catalog) {

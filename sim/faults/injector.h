@@ -9,9 +9,9 @@
 namespace weir::sim {
 
 /// One fault of the plan, from the moment it fires.
-class Strike {
+class ActiveFault {
  public:
-  Strike(Stage& where, const FaultPlan& what, Counts& counts)
+  ActiveFault(Stage& where, const FaultPlan& what, Counts& counts)
       : stage(where),
         fault(what),
         rng(where.world.rng("fault", what.salt)),
@@ -58,7 +58,7 @@ class Injector {
   void start();
   /// Ends the faults in force, and drops those that have not fired.
   void stop();
-  [[nodiscard]] const std::deque<Strike>& strikes() const { return strikes_; }
+  [[nodiscard]] const std::deque<ActiveFault>& active_faults() const { return active_faults_; }
 
  private:
   struct Ambush {
@@ -74,7 +74,7 @@ class Injector {
   Stage& stage_;
   Counts& counts_;
   std::vector<Ambush> ambushes_;
-  std::deque<Strike> strikes_;
+  std::deque<ActiveFault> active_faults_;
 };
 
 }  // namespace weir::sim

@@ -19,32 +19,31 @@ constexpr NodeId kStrangerId{200};
 
 /// A node's gate, with no node behind it. It trusts whoever answers.
 struct Impostor {
-  Impostor(Environment environment, NodeId id, const broker::KeyFile& keys)
+  Impostor(Environment environment, NodeId id, const node::KeyFile& keys)
       : config{.id = id}, gate(environment, config, keys.secret, gullible(keys.list), {}) {}
 
-  static broker::TrustList gullible(broker::TrustList list) {
+  static node::TrustList gullible(node::TrustList list) {
     list.has_users = false;
     list.removed.clear();
     return list;
   }
 
-  broker::NodeConfig config;
-  broker::Gate gate;
+  node::NodeConfig config;
+  node::Gate gate;
 };
 
-broker::KeyFile new_key(Process& process) {
+node::KeyFile new_key(Process& process) {
   return {random_bytes(process.environment().random, kSecretBytes), {}};
 }
 
 /// What is left on the disk of a node that `judge` knows to be removed.
-std::optional<std::pair<NodeId, broker::KeyFile>> former_node(Stage& stage, const Server& judge) {
+std::optional<std::pair<NodeId, node::KeyFile>> former_node(Stage& stage, const Server& judge) {
   const catalog::Catalog* catalog = catalog_of(judge);
   if (catalog == nullptr || catalog->removed.empty()) return std::nullopt;
   const NodeId node = catalog->removed.back();
-  const char* file = broker::kKeyFiles.front();
+  const char* file = node::kKeyFiles.front();
   const Bytes contents{std::string(stage.cluster.server(node).host().drive().cached(file))};
-  Result<broker::KeyFile> keys =
-      storage::unseal<broker::KeyFile>(file, broker::kKeyFormat, contents);
+  Result<node::KeyFile> keys = storage::unseal<node::KeyFile>(file, node::kKeyFormat, contents);
   return keys ? std::optional(std::pair(node, std::move(*keys))) : std::nullopt;
 }
 
@@ -55,10 +54,10 @@ void pose(Errand& errand, const Server& target) {
   auto former = errand.rng.percent(70) ? former_node(errand.stage, target) : std::nullopt;
   NodeId id = former ? former->first : kStrangerId;
   if (errand.rng.percent(50)) id = NodeId(1 + errand.rng.next() % errand.stage.plan.all_nodes());
-  broker::Gate& gate = errand.process
-                           .make<Impostor>(errand.process.environment(), id,
-                                           former ? former->second : new_key(errand.process))
-                           .gate;
+  node::Gate& gate = errand.process
+                         .make<Impostor>(errand.process.environment(), id,
+                                         former ? former->second : new_key(errand.process))
+                         .gate;
   const std::string who = former ? fmt::format("the removed node {}", former->first) : "a stranger";
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the node may move meanwhile.
   const std::string address = target.address();
@@ -93,7 +92,7 @@ void pose(Errand& errand, const Server& target) {
 }
 
 /// Welcomes every peer, and looks at what it is sent.
-class Squatting final : broker::Sessions::Handler {
+class Squatting final : node::Sessions::Handler {
  public:
   Squatting(Stage& stage, Process& process, NodeId node)
       : stage_(stage),
@@ -111,7 +110,7 @@ class Squatting final : broker::Sessions::Handler {
   }
 
  private:
-  void on_request(const broker::Caller& /*caller*/, wire::RequestBody& /*request*/,
+  void on_request(const node::Caller& /*caller*/, wire::RequestBody& /*request*/,
                   partition::Reply /*reply*/) override {}
 
   Result<void> on_peer(const wire::PeerIdentity& peer) override {
@@ -138,7 +137,7 @@ class Squatting final : broker::Sessions::Handler {
 
   Stage& stage_;
   Impostor impostor_;
-  broker::Sessions sessions_;
+  node::Sessions sessions_;
   std::unique_ptr<Listener> listener_;
   AccessAttempt* attempt_ = nullptr;
 };

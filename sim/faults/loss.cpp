@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 constexpr int kTries = 6;
 
 bool is_in(FileClass files, std::string_view file) {
-  if (files == FileClass::key) return std::ranges::count(broker::kKeyFiles, file) > 0;
+  if (files == FileClass::key) return std::ranges::count(node::kKeyFiles, file) > 0;
   return files == FileClass::log ? file.starts_with("log-") : file.ends_with(name(files));
 }
 
@@ -24,13 +24,13 @@ bool is_replaceable_file(std::string_view file) {
 }
 
 /// The others always keep within the promise: a cluster that is all empty, or all older, is sound.
-bool is_unbounded(const Strike& strike) {
-  return strike.stage.plan.safety_only && hits_files(strike.fault.kind);
+bool is_unbounded(const ActiveFault& active) {
+  return active.stage.plan.safety_only && hits_files(active.fault.kind);
 }
 
-bool can_lose_memory(Strike& strike, const Server& server) {
-  return strike.stage.destinations_exist() && server.in_service() && server.knows_cluster() &&
-         (is_unbounded(strike) || strike.stage.damage.admits_amnesia(server.id()));
+bool can_lose_memory(ActiveFault& active, const Server& server) {
+  return active.stage.destinations_exist() && server.in_service() && server.knows_cluster() &&
+         (is_unbounded(active) || active.stage.damage.admits_amnesia(server.id()));
 }
 
 /// The files of the class that have synced bytes, and how many.
@@ -44,26 +44,26 @@ std::vector<FileInfo> synced_files(const Drive& drive, FileClass files) {
 }
 
 /// The synced part of a sector that the cluster can afford to lose.
-std::optional<Drive::Range> choose_sector(Strike& strike, const Server& server) {
-  const FileClass files = strike.fault.files;
-  if (!server.in_service() || (!is_replaceable(files) && !can_lose_memory(strike, server))) {
+std::optional<Drive::Range> choose_sector(ActiveFault& active, const Server& server) {
+  const FileClass files = active.fault.files;
+  if (!server.in_service() || (!is_replaceable(files) && !can_lose_memory(active, server))) {
     return std::nullopt;
   }
   const Drive& drive = server.host().drive();
   const std::vector<FileInfo> all = synced_files(drive, files);
   for (int tries = 0; tries < kTries && !all.empty(); ++tries) {
-    const FileInfo* file = &strike.rng.pick(all);
+    const FileInfo* file = &active.rng.pick(all);
     // Chance alone would seldom put it in a file that is damaged on another victim too,
-    if (tries == 0 && is_replaceable(files) && strike.servers.size() > 1) file = &all.front();
+    if (tries == 0 && is_replaceable(files) && active.servers.size() > 1) file = &all.front();
     // or in the log's last batch.
-    const bool last_batch = files == FileClass::log && strike.rng.percent(50);
+    const bool last_batch = files == FileClass::log && active.rng.percent(50);
     if (last_batch) file = &all.back();
-    if (is_replaceable(files) && !is_unbounded(strike) &&
-        !strike.stage.damage.admits_scar(server.id(), file->name)) {
+    if (is_replaceable(files) && !is_unbounded(active) &&
+        !active.stage.damage.admits_scar(server.id(), file->name)) {
       continue;
     }
     const std::uint64_t byte = last_batch ? std::min(drive.last_synced(file->name), file->size - 1)
-                                          : strike.rng.below(file->size);
+                                          : active.rng.below(file->size);
     const std::uint64_t offset = byte - byte % drive.speed.sector_bytes;
     return Drive::Range{file->name, offset,
                         std::min<std::uint64_t>(drive.speed.sector_bytes, file->size - offset)};
@@ -78,29 +78,29 @@ std::string noise(Rng& rng, std::size_t size) {
 }
 
 /// The contents of any sector of the directory, most often one that could pass for the right one.
-std::string stray_sector(Strike& strike, const Drive& drive, const Drive::Range& target) {
-  const std::vector<FileInfo> alike = synced_files(drive, strike.fault.files);
+std::string stray_sector(ActiveFault& active, const Drive& drive, const Drive::Range& target) {
+  const std::vector<FileInfo> alike = synced_files(drive, active.fault.files);
   const std::vector<FileInfo> all = drive.list();
-  const bool from_alike = alike.size() > 1 && strike.rng.percent(70);
-  const std::string_view source = drive.cached(strike.rng.pick(from_alike ? alike : all).name);
+  const bool from_alike = alike.size() > 1 && active.rng.percent(70);
+  const std::string_view source = drive.cached(active.rng.pick(from_alike ? alike : all).name);
   std::uint64_t offset =
-      strike.rng.below(source.size() / drive.speed.sector_bytes + 1) * drive.speed.sector_bytes;
-  if (target.offset < source.size() && strike.rng.percent(30)) offset = target.offset;
+      active.rng.below(source.size() / drive.speed.sector_bytes + 1) * drive.speed.sector_bytes;
+  if (target.offset < source.size() && active.rng.percent(30)) offset = target.offset;
   std::string bytes(source.substr(offset, target.size));
   bytes.resize(target.size);
   return bytes;
 }
 
 /// Whether it changed anything.
-bool spoil(Strike& strike, Server& server, const Drive::Range& sector) {
+bool spoil(ActiveFault& active, Server& server, const Drive::Range& sector) {
   Drive& drive = server.host().drive();
   const std::string before(drive.cached(sector.file).substr(sector.offset, sector.size));
   std::string after = before;
-  switch (strike.fault.kind) {
+  switch (active.fault.kind) {
     case FaultKind::truncated_file:
       return drive.amputate(
           sector.file,
-          sector.offset + (strike.rng.percent(50) ? strike.rng.below(sector.size) : 0));
+          sector.offset + (active.rng.percent(50) ? active.rng.below(sector.size) : 0));
     case FaultKind::deleted_file:
       server.note_deletion();
       return drive.amputate(sector.file, std::nullopt);
@@ -109,37 +109,37 @@ bool spoil(Strike& strike, Server& server, const Drive::Range& sector) {
       for (char& byte : after) byte = static_cast<char>(byte + 1);
       return drive.make_unreadable(sector.file, sector.offset, after);
     case FaultKind::bit_rot: {
-      char& byte = strike.rng.pick(after);
-      byte = static_cast<char>(byte ^ (1 << strike.rng.below(8)));
+      char& byte = active.rng.pick(after);
+      byte = static_cast<char>(byte ^ (1 << active.rng.below(8)));
       break;
     }
     default:
       // It lands here, or this is the sector that it was meant for and that stays blank.
-      after = strike.rng.percent(70) ? stray_sector(strike, drive, sector)
+      after = active.rng.percent(70) ? stray_sector(active, drive, sector)
                                      : std::string(sector.size, '\0');
   }
   return after != before && drive.corrupt(sector.file, sector.offset, after);
 }
 
-void note_damage(Strike& strike, const Server& server, const Drive::Range& where) {
-  strike.took_effect();
-  strike.stage.journal.note(
+void note_damage(ActiveFault& active, const Server& server, const Drive::Range& where) {
+  active.took_effect();
+  active.stage.journal.note(
       "fault", fmt::format("n{} {} is damaged at byte {}", server.id(), where.file, where.offset));
 }
 
-void damage_sector(Strike& strike, Server& server) {
-  const std::optional<Drive::Range> sector = choose_sector(strike, server);
+void damage_sector(ActiveFault& active, Server& server) {
+  const std::optional<Drive::Range> sector = choose_sector(active, server);
   if (!sector) return;
-  const bool replaceable = is_replaceable(strike.fault.files);
-  if (replaceable) strike.stage.damage.add_scar(server.id(), sector->file);
-  if (!spoil(strike, server, *sector)) return;
-  note_damage(strike, server, *sector);
+  const bool replaceable = is_replaceable(active.fault.files);
+  if (replaceable) active.stage.damage.add_scar(server.id(), sector->file);
+  if (!spoil(active, server, *sector)) return;
+  note_damage(active, server, *sector);
   if (replaceable) return;
   // Only a recovery reads the other files. If the node is killed at once, its last batch stays so.
-  strike.stage.damage.add_hidden_damage(server.id());
-  const bool at_once = strike.rng.percent(50);
+  active.stage.damage.add_hidden_damage(server.id());
+  const bool at_once = active.rng.percent(50);
   if (at_once) server.crash();
-  strike.at_end([&server, at_once] {
+  active.at_end([&server, at_once] {
     if (!at_once) server.crash();
     server.release();
   });
@@ -173,16 +173,17 @@ bool seen_beyond(Cluster& cluster, const Server& server, Member member, const Co
   });
 }
 
-void restore_when_seen(Strike& strike, Server& server, const std::shared_ptr<const Copy>& copy) {
-  Stage& stage = strike.stage;
+void restore_when_seen(ActiveFault& active, Server& server,
+                       const std::shared_ptr<const Copy>& copy) {
+  Stage& stage = active.stage;
   Drive& drive = server.host().drive();
-  const auto identity = storage::unseal<broker::Identity>({}, storage::kIdentityFormat,
-                                                          Bytes::copy_of(copy->at("identity")));
+  const auto identity = storage::unseal<node::Identity>({}, storage::kIdentityFormat,
+                                                        Bytes::copy_of(copy->at("identity")));
   if (stage.faults_over || !identity || drive.cached("identity") != copy->at("identity")) return;
   if (!seen_beyond(stage.cluster, server, identity->member, *copy) ||
-      !can_lose_memory(strike, server)) {
+      !can_lose_memory(active, server)) {
     return stage.world.after(40ms,
-                             [&strike, &server, copy] { restore_when_seen(strike, server, copy); });
+                             [&active, &server, copy] { restore_when_seen(active, server, copy); });
   }
   stage.journal.note("fault", fmt::format("n{} is rolled back", server.id()));
   server.cut_power(0);
@@ -190,91 +191,91 @@ void restore_when_seen(Strike& strike, Server& server, const std::shared_ptr<con
   for (const auto& [file, bytes] : *copy) drive.plant(file, bytes);
   server.note_rollback();
   stage.damage.add_amnesia(server.id(), [&server] { return !server.rolled_back(); });
-  strike.took_effect();
-  stage.world.after(strike.rng.between(1ms, 500ms), [&server] { server.release(); });
+  active.took_effect();
+  stage.world.after(active.rng.between(1ms, 500ms), [&server] { server.release(); });
 }
 
 }  // namespace
 
-bool must_wait(Strike& strike) {
-  const FaultKind kind = strike.fault.kind;
+bool must_wait(ActiveFault& active) {
+  const FaultKind kind = active.fault.kind;
   const auto is_ready = [&](const Server* server) {
-    return hits_files(kind) ? choose_sector(strike, *server).has_value()
-                            : can_lose_memory(strike, *server);
+    return hits_files(kind) ? choose_sector(active, *server).has_value()
+                            : can_lose_memory(active, *server);
   };
   const bool loses = hits_files(kind) || kind == FaultKind::wipe || kind == FaultKind::rollback;
-  return loses && std::ranges::none_of(strike.servers, is_ready);
+  return loses && std::ranges::none_of(active.servers, is_ready);
 }
 
-void wipe(Strike& strike) {
-  for (Server* server : strike.servers) {
-    if (!can_lose_memory(strike, *server)) continue;
-    strike.stage.journal.note("fault", fmt::format("n{} is wiped", server->id()));
-    strike.stage.damage.add_amnesia(server->id());
+void wipe(ActiveFault& active) {
+  for (Server* server : active.servers) {
+    if (!can_lose_memory(active, *server)) continue;
+    active.stage.journal.note("fault", fmt::format("n{} is wiped", server->id()));
+    active.stage.damage.add_amnesia(server->id());
     server->wipe();
-    strike.took_effect();
-    strike.at_end([server] { server->release(); });
+    active.took_effect();
+    active.at_end([server] { server->release(); });
   }
 }
 
-void damage_files(Strike& strike) {
-  for (Server* server : strike.servers) {
-    damage_sector(strike, *server);
-    if (strike.rng.percent(25)) damage_sector(strike, *server);
+void damage_files(ActiveFault& active) {
+  for (Server* server : active.servers) {
+    damage_sector(active, *server);
+    if (active.rng.percent(25)) damage_sector(active, *server);
   }
 }
 
-void spoiled_write(Strike& strike) {
+void spoiled_write(ActiveFault& active) {
   constexpr std::uint64_t kPhysicalSectorBytes = 4096;
-  Damage& damage = strike.stage.damage;
-  const bool salvaged = is_salvaged(strike.stage.plan) && strike.stage.destinations_exist();
-  for (Server* server : strike.servers) {
+  Damage& damage = active.stage.damage;
+  const bool salvaged = is_salvaged(active.stage.plan) && active.stage.destinations_exist();
+  for (Server* server : active.servers) {
     Drive& drive = server->host().drive();
     const std::vector<Drive::Range> writes = drive.unsynced();
-    if (writes.empty() || (!salvaged && !can_lose_memory(strike, *server))) continue;
-    Drive::Range hit = strike.rng.pick(writes);
+    if (writes.empty() || (!salvaged && !can_lose_memory(active, *server))) continue;
+    Drive::Range hit = active.rng.pick(writes);
     const bool replaceable = is_replaceable_file(hit.file);
     if (replaceable && !salvaged && !damage.admits_scar(server->id(), hit.file)) continue;
     // A sole node must get a segment's sector back by itself, so for it that is no known damage.
     if (replaceable) damage.add_scar(server->id(), hit.file, /*may_be_reported=*/!salvaged);
-    server->cut_power(strike.fault.keep_percent);
-    strike.at_end([server] { server->release(); });
+    server->cut_power(active.fault.keep_percent);
+    active.at_end([server] { server->release(); });
     hit.offset =
-        (hit.offset + strike.rng.below(hit.size)) / kPhysicalSectorBytes * kPhysicalSectorBytes;
+        (hit.offset + active.rng.below(hit.size)) / kPhysicalSectorBytes * kPhysicalSectorBytes;
     const std::uint64_t size = drive.cached(hit.file).size();
     hit.size = std::min(kPhysicalSectorBytes, size - std::min(size, hit.offset));
-    if (!drive.corrupt(hit.file, hit.offset, noise(strike.rng, hit.size))) continue;
-    note_damage(strike, *server, hit);
+    if (!drive.corrupt(hit.file, hit.offset, noise(active.rng, hit.size))) continue;
+    note_damage(active, *server, hit);
     if (!replaceable) damage.add_hidden_damage(server->id());
     if (salvaged) server->allow_salvage();
   }
 }
 
-void rollback(Strike& strike) {
-  for (Server* server : strike.servers) {
+void rollback(ActiveFault& active) {
+  for (Server* server : active.servers) {
     const Drive& drive = server->host().drive();
-    if (server->serving() == nullptr || !strike.stage.damage.is_whole(server->id())) continue;
+    if (server->serving() == nullptr || !active.stage.damage.is_whole(server->id())) continue;
     Copy copy;
     for (const FileInfo& file : drive.list()) copy[file.name] = drive.cached(file.name);
     // Then the copy is from an earlier start too.
-    if (strike.rng.percent(40)) {
+    if (active.rng.percent(40)) {
       server->crash();
       server->release();
     }
-    restore_when_seen(strike, *server, std::make_shared<const Copy>(std::move(copy)));
+    restore_when_seen(active, *server, std::make_shared<const Copy>(std::move(copy)));
   }
 }
 
-void changed_memory(Strike& strike) {
-  Stage& stage = strike.stage;
-  for (Server* server : strike.servers) {
-    const auto hit = [&strike, server](std::string_view how) {
-      strike.took_effect();
-      strike.stage.journal.note("fault", fmt::format("n{} {}", server->id(), how));
+void changed_memory(ActiveFault& active) {
+  Stage& stage = active.stage;
+  for (Server* server : active.servers) {
+    const auto hit = [&active, server](std::string_view how) {
+      active.took_effect();
+      active.stage.journal.note("fault", fmt::format("n{} {}", server->id(), how));
       return true;
     };
-    strike.at_end([server] { server->tampering = {}; });
-    if (strike.rng.percent(30) || !can_lose_memory(strike, *server)) {
+    active.at_end([server] { server->tampering = {}; });
+    if (active.rng.percent(30) || !can_lose_memory(active, *server)) {
       server->tampering.flips_state = [hit] { return hit("has a bit of a state flipped"); };
       continue;
     }
@@ -284,8 +285,8 @@ void changed_memory(Strike& strike) {
       return hit("gets a command wrong");
     };
     // A node that has been ready for that long has compared all its states since.
-    stage.damage.add_amnesia(server->id(), [&strike, &stage, server, changed] {
-      if (!*changed) return strike.ended();
+    stage.damage.add_amnesia(server->id(), [&active, &stage, server, changed] {
+      if (!*changed) return active.ended();
       return stage.world.now() - **changed > 3 * stage.plan.tuning.election_timeout &&
              server->serving()->readiness().has_value();
     });

@@ -36,7 +36,7 @@ void Minority::disable(Server& server) {
     return;
   }
   const Duration began = stage_.world.now();
-  stage_.journal.note_trouble(began);
+  stage_.journal.note_fault_window(began);
   if (how == Breakage::paused) {
     server.keep_paused(true);
     repairs_.emplace_back([&server] { server.keep_paused(false); });
@@ -51,7 +51,7 @@ void Minority::disable(Server& server) {
   }
   // Clients may go on subscribing at a stranded node, which can then serve only each other.
   repairs_.emplace_back([this, began, how] {
-    stage_.journal.note_trouble(how == Breakage::stranded ? began : stage_.world.now());
+    stage_.journal.note_fault_window(how == Breakage::stranded ? began : stage_.world.now());
   });
 }
 

@@ -12,9 +12,9 @@ PartitionName partition_of(const FaultPlan& fault) {
   return {{fault.namespace_name, fault.stream}, fault.partition};
 }
 
-void run_as_operator(Strike& strike, Application::Job job) {
-  const FaultPlan& fault = strike.fault;
-  strike.stage.administrator(fault.stream.empty() ? kStateNamespace : fault.namespace_name)
+void run_as_operator(ActiveFault& active, Application::Job job) {
+  const FaultPlan& fault = active.fault;
+  active.stage.administrator(fault.stream.empty() ? kStateNamespace : fault.namespace_name)
       .start(fmt::format("{}{}", name(fault.kind), fault.salt), std::move(job));
 }
 
@@ -37,18 +37,18 @@ bool change_node(Stage& stage, Session& session, Change change, Server& server) 
 
 }  // namespace
 
-void handoff(Strike& strike) {
-  run_as_operator(strike, [&strike](Session& session) {
-    const std::vector<NodeId>& to = strike.fault.nodes;
-    Damage& damage = strike.stage.damage;
+void handoff(ActiveFault& active) {
+  run_as_operator(active, [&active](Session& session) {
+    const std::vector<NodeId>& to = active.fault.nodes;
+    Damage& damage = active.stage.damage;
     while (!damage.admits_group(to)) session.sleep(100ms);
     damage.expect_group(to);
-    const Result<HandoffTicket> ticket = session.begin_handoff(partition_of(strike.fault), to);
+    const Result<HandoffTicket> ticket = session.begin_handoff(partition_of(active.fault), to);
     if (!ticket) {
       if (ticket.error().code != ErrorCode::unknown_outcome) damage.forget_group(to);
       return;
     }
-    strike.took_effect();
+    active.took_effect();
     // A handoff that has begun must end one way or the other, which a deadline then judges.
     for (;;) {
       const Result<PartitionInfo> end = session.await_handoff(*ticket, to);
@@ -62,65 +62,65 @@ void handoff(Strike& strike) {
   });
 }
 
-void handoff_abort(Strike& strike) {
-  run_as_operator(strike, [&strike](Session& session) {
-    if (session.abort_handoff(partition_of(strike.fault))) strike.took_effect();
+void handoff_abort(ActiveFault& active) {
+  run_as_operator(active, [&active](Session& session) {
+    if (session.abort_handoff(partition_of(active.fault))) active.took_effect();
   });
 }
 
-void membership(Strike& strike) {
-  run_as_operator(strike, [&strike](Session& session) {
-    Stage& stage = strike.stage;
+void membership(ActiveFault& active) {
+  run_as_operator(active, [&active](Session& session) {
+    Stage& stage = active.stage;
     // The plan's streams and states were drawn to fit the founders.
     std::optional<NodeId> leaver;
-    if (strike.fault.change == Change::drain || strike.fault.change == Change::remove) {
-      leaver = strike.servers.front()->id();
+    if (active.fault.change == Change::drain || active.fault.change == Change::remove) {
+      leaver = active.servers.front()->id();
     }
     while (!stage.destinations_exist() || !stage.damage.admit_moves(leaver)) session.sleep(100ms);
-    if (change_node(stage, session, strike.fault.change, *strike.servers.front())) {
-      strike.took_effect();
+    if (change_node(stage, session, active.fault.change, *active.servers.front())) {
+      active.took_effect();
     }
   });
 }
 
-void rebind(Strike& strike) {
+void rebind(ActiveFault& active) {
   // Counted at once, since no node may be left down or lose data on the strength of the old groups.
-  const int recreations = strike.fault.edit == Edit::recreate ? 1 : 0;
-  strike.stage.recreations += recreations;
-  run_as_operator(strike, [&strike, recreations](Session& session) {
-    if (edit_destination(strike.stage, session, strike.fault)) strike.took_effect();
-    strike.stage.recreations -= recreations;
+  const int recreations = active.fault.edit == Edit::recreate ? 1 : 0;
+  active.stage.recreations += recreations;
+  run_as_operator(active, [&active, recreations](Session& session) {
+    if (edit_destination(active.stage, session, active.fault)) active.took_effect();
+    active.stage.recreations -= recreations;
   });
 }
 
-void leader_transfer(Strike& strike) {
-  Cluster& cluster = strike.stage.cluster;
-  for (const Server* server : strike.servers) {
-    broker::Node* node = server->serving();
+void leader_transfer(ActiveFault& active) {
+  Cluster& cluster = active.stage.cluster;
+  for (const Server* server : active.servers) {
+    node::Node* node = server->serving();
     if (node == nullptr) continue;
-    std::vector<broker::ReplicaView> led = node->replicas();
+    std::vector<node::ReplicaView> led = node->replicas();
     std::erase_if(led, [](const auto& view) { return !view.leader || view.members.size() < 2; });
-    const bool pursues = strike.cause.aim == Aim::image_fetch &&
-                         strike.servers.size() == strike.stage.plan.all_nodes();
+    const bool pursues = active.cause.aim == Aim::image_fetch &&
+                         active.servers.size() == active.stage.plan.all_nodes();
     if (pursues) {
       std::erase_if(led,
-                    [&](const auto& view) { return view.partition != strike.cause.partition; });
+                    [&](const auto& view) { return view.partition != active.cause.partition; });
     }
     if (led.empty()) continue;
-    broker::ReplicaView& view = strike.rng.pick(led);
+    node::ReplicaView& view = active.rng.pick(led);
     std::erase(view.members, server->id());
-    if (pursues && view.members.size() > 1) std::erase(view.members, strike.cause.node);
-    const NodeId heir = strike.rng.pick(view.members);
+    if (pursues && view.members.size() > 1) std::erase(view.members, active.cause.node);
+    const NodeId heir = active.rng.pick(view.members);
     if (!node->transfer_leadership(view.group, heir)) continue;
     // Sooner than any election could have put it there.
-    strike.stage.world.after(strike.stage.plan.tuning.election_timeout / 2,
-                             [&strike, &cluster, heir, group = view.group] {
+    active.stage.world.after(active.stage.plan.tuning.election_timeout / 2,
+                             [&active, &cluster, heir, group = view.group] {
                                const auto leads = [&](const PlacedReplica& replica) {
                                  return replica.node == heir && replica.view.group == group &&
                                         replica.view.leader;
                                };
                                if (std::ranges::any_of(cluster.replicas(), leads))
-                                 strike.took_effect();
+                                 active.took_effect();
                              });
   }
 }

@@ -10,20 +10,20 @@ namespace {
 /// One node's way out. It is killed if it is still on it when the fault ends.
 class Exit : public std::enable_shared_from_this<Exit> {
  public:
-  Exit(Strike& strike, Server& server)
-      : strike_(strike), stage_(strike.stage), server_(server), process_(server.process()) {}
+  Exit(ActiveFault& active, Server& server)
+      : active_(active), stage_(active.stage), server_(server), process_(server.process()) {}
 
   void begin() {
     const std::shared_ptr<Exit> self = shared_from_this();
     if (!server_.stop([self] { self->on_stopped(); })) return;
-    const broker::Tuning& tuning = stage_.plan.tuning;
+    const node::Tuning& tuning = stage_.plan.tuning;
     // On the node's own clock, which a pause or a drift treats as it does the node's timers.
     process_->environment().clock.after(tuning.stop_timeout + tuning.tick, [self] {
       if (!self->stopped_ && self->server_.serving() != nullptr) {
         self->complain("was still running after its stop timeout");
       }
     });
-    strike_.at_end([self] {
+    active_.at_end([self] {
       self->end_process();
       if (self->held_) self->server_.release();
     });
@@ -32,20 +32,20 @@ class Exit : public std::enable_shared_from_this<Exit> {
  private:
   void on_stopped() {
     stopped_ = true;
-    strike_.took_effect();
+    active_.took_effect();
     if (undisturbed()) expect_no_leadership();
     stage_.world.after({}, [self = shared_from_this()] { self->end_process(); });
   }
 
   /// Whether every other node is there to take over, and there was time for that.
   [[nodiscard]] bool undisturbed() const {
-    return stage_.faults_fired == 1 && strike_.servers.size() == 1 &&
+    return stage_.faults_fired == 1 && active_.servers.size() == 1 &&
            !stage_.plan.faults_from_boot &&
-           stage_.plan.tuning.stop_timeout >= broker::Tuning().stop_timeout;
+           stage_.plan.tuning.stop_timeout >= node::Tuning().stop_timeout;
   }
 
   void expect_no_leadership() const {
-    for (const broker::ReplicaView& view : server_.replicas()) {
+    for (const node::ReplicaView& view : server_.replicas()) {
       if (view.leader && view.members.size() > 1) {
         complain(fmt::format("stopped as the leader of group {}, whose other members were well",
                              view.group));
@@ -65,7 +65,7 @@ class Exit : public std::enable_shared_from_this<Exit> {
     });
   }
 
-  Strike& strike_;
+  ActiveFault& active_;
   Stage& stage_;
   Server& server_;
   Process* process_;
@@ -75,8 +75,8 @@ class Exit : public std::enable_shared_from_this<Exit> {
 
 }  // namespace
 
-void clean_stop(Strike& strike) {
-  for (Server* server : strike.servers) std::make_shared<Exit>(strike, *server)->begin();
+void clean_stop(ActiveFault& active) {
+  for (Server* server : active.servers) std::make_shared<Exit>(active, *server)->begin();
 }
 
 }  // namespace weir::sim::faults

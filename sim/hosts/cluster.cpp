@@ -19,7 +19,7 @@ std::string mqtt_address_of(NodeId node) { return fmt::format("n{}:1883", node);
 
 std::string kafka_address_of(NodeId node) { return fmt::format("n{}:9092", node); }
 
-Server::Server(World& world, Journal& journal, Cluster& cluster, broker::NodeConfig config,
+Server::Server(World& world, Journal& journal, Cluster& cluster, node::NodeConfig config,
                std::optional<weir::mqtt::Config> mqtt, std::optional<kafka::Config> kafka)
     : world_(world),
       journal_(journal),
@@ -49,22 +49,20 @@ bool Server::is_hit(std::function<bool()>& fault) const {
 
 bool Server::is_member() const { return ready_ && !astray_ && node_->broker() != nullptr; }
 
-broker::Node* Server::serving() const {
-  return is_member() && !process_->paused() ? node_ : nullptr;
-}
+node::Node* Server::serving() const { return is_member() && !process_->paused() ? node_ : nullptr; }
 
 std::optional<std::string> Server::public_key() const {
   return node_ == nullptr || astray_ || process_->paused() ? std::nullopt : node_->public_key();
 }
 
-std::vector<broker::ReplicaView> Server::replicas() const {
+std::vector<node::ReplicaView> Server::replicas() const {
   return is_member() ? node_->replicas() : last_replicas_;
 }
 
-broker::Roster Server::roster() const { return is_member() ? node_->roster() : last_roster_; }
+node::Roster Server::roster() const { return is_member() ? node_->roster() : last_roster_; }
 
 bool Server::knows_cluster() const {
-  return !astray_ && !host_.drive().cached(broker::kCatalogFile).empty();
+  return !astray_ && !host_.drive().cached(node::kCatalogFile).empty();
 }
 
 void Server::start() {
@@ -130,7 +128,7 @@ void Server::found_astray(ClusterId cluster) {
       return world_.after(10ms, [again] { again(again); });
     }
     astray_ = false;
-    journal_.note_trouble(world_.now());
+    journal_.note_fault_window(world_.now());
     for (const HostId client : clients) world_.fabric().heal(client, host_.id());
   };
   watch(watch);
@@ -138,7 +136,7 @@ void Server::found_astray(ClusterId cluster) {
 
 void Server::move() {
   config_.listen = fmt::format("n{}:{}", id(), 7421 + boots_);
-  for (broker::Peer& peer : config_.peers) {
+  for (node::Peer& peer : config_.peers) {
     if (peer.id == id()) peer.address = config_.listen;
   }
   cluster_.watch_addresses();
@@ -147,7 +145,7 @@ void Server::move() {
 void Server::correct_addresses() {
   if (process_ == nullptr || kept_paused_ || astray_ || knows_cluster()) return;
   std::vector<std::string> given{config_.join};
-  for (const broker::Peer& peer : config_.peers) given.push_back(peer.address);
+  for (const node::Peer& peer : config_.peers) given.push_back(peer.address);
   const std::vector<std::string> present = cluster_.addresses();
   const auto is_stale = [&](const std::string& address) {
     return !address.empty() && std::ranges::count(present, address) == 0;
@@ -160,7 +158,7 @@ void Server::correct_addresses() {
     return;
   }
   crash();
-  for (broker::Peer& peer : config_.peers) peer.address = cluster_.server(peer.id).address();
+  for (node::Peer& peer : config_.peers) peer.address = cluster_.server(peer.id).address();
   release();
 }
 
@@ -175,7 +173,7 @@ void Cluster::watch_addresses() {
 
 void Server::note_rollback() {
   GroupId newest;
-  for (const broker::ReplicaView& view : last_replicas_) newest = std::max(newest, view.group);
+  for (const node::ReplicaView& view : last_replicas_) newest = std::max(newest, view.group);
   forgotten_below_ = newest + 1;
   journal_.forget_promises(id());
 }
@@ -198,7 +196,7 @@ void Server::remember() {
 
 void Server::hold() {
   remember();
-  journal_.note_trouble(world_.now());
+  journal_.note_fault_window(world_.now());
   if (holds_++ == 0) journal_.note_down(host_.name());
   process_ = nullptr;
   node_ = nullptr;
@@ -253,14 +251,14 @@ void Server::boot() {
     if (config_.join.empty()) config_.join = address_of(NodeId(id() == NodeId(1) ? 2 : 1));
   }
   journal_.note_boot(host_.name(), config_.join.empty() ? "boot" : "boot, to join " + config_.join);
-  if (world_.now() > Duration{}) journal_.note_trouble(world_.now());
+  if (world_.now() > Duration{}) journal_.note_fault_window(world_.now());
   process_ = &host_.spawn();
   if (kept_paused_) process_->pause();
   ++boots_;
   memory_changed_ = false;
   cluster_.taint.restart(id());
   if (needs_salvage_) return salvage();
-  broker::Node::Events events;
+  node::Node::Events events;
   events.ready = [this](const std::string& /*address*/) {
     ready_ = true;
     // Only an empty directory has no catalog yet.
@@ -273,8 +271,8 @@ void Server::boot() {
   events.failed = [this, errors, before = errors()](const Error& why) {
     on_failure(why, errors() > before);
   };
-  node_ = &process_->make<broker::Node>(process_->environment(), process_->disk(), config_,
-                                        trace::Tracer(*this), std::move(events));
+  node_ = &process_->make<node::Node>(process_->environment(), process_->disk(), config_,
+                                      trace::Tracer(*this), std::move(events));
   const auto open = [this]<class FrontEnd>(FrontEnd*& front_end, const auto& config) {
     if (!config) return;
     front_end = &process_->make<FrontEnd>();
@@ -289,20 +287,20 @@ void Server::boot() {
 void Server::salvage() {
   mqtt_ = nullptr;
   kafka_ = nullptr;
-  const auto done = [this](const Result<broker::Salvage>& result) {
+  const auto done = [this](const Result<node::Salvage>& result) {
     journal_.note(host_.name(), result ? "salvaged" : "not salvaged: " + result.error().message);
     needs_salvage_ = !result;
     restart_after_failure();
   };
   process_->make<std::shared_ptr<void>>(
-      broker::salvage(process_->environment(), process_->disk(), done));
+      node::salvage(process_->environment(), process_->disk(), done));
 }
 
 void Server::on_failure(const Error& why, bool disk_failed) {
   remember();
   ready_ = false;
   journal_.note(host_.name(), "failed: " + why.message);
-  journal_.note_trouble(world_.now());
+  journal_.note_fault_window(world_.now());
   if (why.code == ErrorCode::aborted && leaving_) return world_.after({}, [this] { retire(); });
   if (why.code == ErrorCode::io && (disk_failed || memory_changed_)) return restart_after_failure();
   if (why.code == ErrorCode::corrupt && journal_.evidence.safety_only) {
@@ -342,16 +340,16 @@ void Server::restart_after_failure() {
 
 Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Programs& further)
     : secured(plan.secured), world_(world) {
-  std::vector<broker::Peer> peers;
+  std::vector<node::Peer> peers;
   for (NodeId node(1); node.value <= plan.nodes; ++node) peers.push_back({node, address_of(node)});
   Programs programs = scenarios::register_programs();
   programs.insert(programs.end(), further.begin(), further.end());
   for (NodeId node(1); node.value <= plan.all_nodes(); ++node) {
-    broker::NodeConfig config{.id = node,
-                              .listen = address_of(node),
-                              .limits = plan.limits,
-                              .tuning = plan.tuning,
-                              .programs = programs};
+    node::NodeConfig config{.id = node,
+                            .listen = address_of(node),
+                            .limits = plan.limits,
+                            .tuning = plan.tuning,
+                            .programs = programs};
     if (node.value <= plan.nodes) {
       config.peers = peers;
     } else {
@@ -380,11 +378,11 @@ std::vector<std::string> Cluster::addresses() const {
   return all;
 }
 
-std::vector<NodeId> Cluster::contacts(NodeId asker) const {
+std::vector<NodeId> Cluster::contacts(NodeId client) const {
   std::vector<NodeId> staying;
   std::vector<NodeId> leaving;
   for (const Server& server : servers_) {
-    if (server.id() == asker || !server.in_service() || !server.knows_cluster()) continue;
+    if (server.id() == client || !server.in_service() || !server.knows_cluster()) continue;
     (server.leaving() ? leaving : staying).push_back(server.id());
   }
   return staying.empty() ? leaving : staying;
@@ -393,8 +391,8 @@ std::vector<NodeId> Cluster::contacts(NodeId asker) const {
 std::vector<PlacedReplica> Cluster::replicas() const {
   std::vector<PlacedReplica> placed;
   for (const Server& server : servers_) {
-    if (const broker::Node* node = server.serving()) {
-      for (broker::ReplicaView& view : node->replicas())
+    if (const node::Node* node = server.serving()) {
+      for (node::ReplicaView& view : node->replicas())
         placed.push_back({server.id(), std::move(view)});
     }
   }

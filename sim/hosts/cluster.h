@@ -26,7 +26,7 @@ std::string address_of(NodeId node);
 class Server final : private trace::Sink {
  public:
   /// With no `peers` in its configuration, it joins through whichever member suits at each boot.
-  Server(World& world, Journal& journal, Cluster& cluster, broker::NodeConfig config,
+  Server(World& world, Journal& journal, Cluster& cluster, node::NodeConfig config,
          std::optional<weir::mqtt::Config> mqtt, std::optional<kafka::Config> kafka);
 
   [[nodiscard]] NodeId id() const { return config_.id; }
@@ -38,15 +38,15 @@ class Server final : private trace::Sink {
   /// Null while it is down.
   [[nodiscard]] Process* process() const { return process_; }
   /// Null unless it has recovered and can act.
-  [[nodiscard]] broker::Node* serving() const;
+  [[nodiscard]] node::Node* serving() const;
 
   /// Nothing unless it can prove that key to a node that dials it.
   [[nodiscard]] std::optional<std::string> public_key() const;
 
   /// Those that it has or, while it is down or recovering, those that it had last.
-  [[nodiscard]] std::vector<broker::ReplicaView> replicas() const;
+  [[nodiscard]] std::vector<node::ReplicaView> replicas() const;
   /// Likewise.
-  [[nodiscard]] broker::Roster roster() const;
+  [[nodiscard]] node::Roster roster() const;
   /// Whether its directory holds a copy of the catalog.
   [[nodiscard]] bool knows_cluster() const;
   [[nodiscard]] std::uint64_t writes_refused_for_space() const { return refused_for_space_; }
@@ -114,14 +114,14 @@ class Server final : private trace::Sink {
   World& world_;
   Journal& journal_;
   Cluster& cluster_;
-  broker::NodeConfig config_;
+  node::NodeConfig config_;
   bool founder_ = !config_.peers.empty();
   std::optional<weir::mqtt::Config> mqtt_config_;
   std::optional<kafka::Config> kafka_config_;
   Host& host_;
   Rng rng_;
   Process* process_ = nullptr;
-  broker::Node* node_ = nullptr;
+  node::Node* node_ = nullptr;
   std::optional<weir::mqtt::Server>* mqtt_ = nullptr;
   std::optional<kafka::Server>* kafka_ = nullptr;
   bool ready_ = false;
@@ -139,14 +139,14 @@ class Server final : private trace::Sink {
   bool memory_changed_ = false;
   std::optional<GroupId> forgotten_below_;
   std::uint64_t boots_ = 0;
-  std::vector<broker::ReplicaView> last_replicas_;
-  broker::Roster last_roster_;
+  std::vector<node::ReplicaView> last_replicas_;
+  node::Roster last_roster_;
   std::uint64_t refused_for_space_ = 0;
 };
 
 struct PlacedReplica {
   NodeId node;
-  broker::ReplicaView view;
+  node::ReplicaView view;
 };
 
 class Cluster {
@@ -159,8 +159,8 @@ class Cluster {
   [[nodiscard]] std::vector<std::string> addresses() const;
   /// Those of the nodes that are serving.
   [[nodiscard]] std::vector<PlacedReplica> replicas() const;
-  /// The nodes, other than `asker`, that an operator would tell a new one to join.
-  [[nodiscard]] std::vector<NodeId> contacts(NodeId asker) const;
+  /// The nodes, other than `client`, that an operator would tell a new one to join.
+  [[nodiscard]] std::vector<NodeId> contacts(NodeId client) const;
 
   /// From now on an operator looks now and then for new nodes that have only old addresses.
   void watch_addresses();

@@ -29,7 +29,7 @@ std::optional<std::size_t> edition_on(const Server& server) {
 /// the cluster had no users when it last heard.
 bool waits_behind_its_gate(const Server& server) {
   if (server.serving() == nullptr || catalog_of(server) != nullptr) return false;
-  const broker::TrustList& list = server.serving()->broker()->peers().gate().list();
+  const node::TrustList& list = server.serving()->broker()->peers().gate().list();
   return list.has_users || list.cluster == ClusterId();
 }
 
@@ -45,7 +45,7 @@ std::optional<std::size_t> oldest_edition_now(Stage& stage, const Server* target
 }  // namespace
 
 const catalog::Catalog* catalog_of(const Server& server) {
-  broker::Node* node = server.serving();
+  node::Node* node = server.serving();
   return node != nullptr && node->broker() != nullptr ? node->broker()->catalog() : nullptr;
 }
 

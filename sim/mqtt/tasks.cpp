@@ -60,7 +60,7 @@ void publish_natively(Stage& stage, Session& session, const std::string& topic) 
   if (!answer) return;
   record.for_storage = answer->stored();
   record.for_sessions = std::ranges::any_of(answer->copies, [](const Copy& copy) {
-    return copy.destination == kHub && std::holds_alternative<Stored>(copy.outcome);
+    return copy.destination == kSessionStore && std::holds_alternative<Stored>(copy.outcome);
   });
 }
 

@@ -6,7 +6,7 @@
 
 namespace weir::sim {
 
-/// Makes the hub, and the devices' stream and queue.
+/// Makes the session store, and the devices' stream and queue.
 void start_fleet_creation(Stage& stage);
 
 Application::Job device_task(Stage& stage, Application& client, const TaskPlan& task);

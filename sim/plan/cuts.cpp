@@ -236,7 +236,7 @@ void cut_work(const Plan& plan, Neighbours& smaller) {
 
 /// A setting that is still unusual afterwards is one that the failure needs.
 void cut_settings(const Plan& plan, Neighbours& smaller) {
-  using broker::Tuning;
+  using node::Tuning;
   reset_members(plan, smaller, std::identity(), &Plan::zones, &Plan::left_as, &Plan::secured);
   reset_members(
       plan, smaller, [](auto& p) -> auto& { return p.tuning; }, &Tuning::tick,

@@ -29,7 +29,7 @@ void draw_hardware(Plan& plan) {
   often(50, plan.disk.sector_bytes, {4096});
 }
 
-void draw_tuning(broker::Tuning& tuning) {
+void draw_tuning(node::Tuning& tuning) {
   often(25, tuning.tick, {50ms});
   often(50, tuning.election_timeout, {400ms, 500ms});
   often(50, tuning.link_timeout, {1s, 2s});

@@ -253,7 +253,7 @@ class FaultGenerator {
     }
   }
 
-  /// A leader that has just restarted has a short log, so it sends a straggler for an image. Its
+  /// A leader that has just restarted has a short log, so it sends a straggler for a snapshot. Its
   /// successor can send the entries instead, and they race the copy.
   void add_pursuit() {
     if (!lists(FaultKind::crash) || !lists(FaultKind::slow_disk) ||
@@ -425,7 +425,8 @@ class FaultGenerator {
     }
     if (plan_.has(Workload::device) && (plan_.queues.empty() || draw::percent(20))) {
       fault.namespace_name = kStateNamespace;
-      fault.stream = draw::one_of({kHub, kHub, kHub, kDeviceStream, kDeviceQueue});
+      fault.stream =
+          draw::one_of({kSessionStore, kSessionStore, kSessionStore, kDeviceStream, kDeviceQueue});
       return;
     }
     if (plan_.has_kafka() && (plan_.queues.empty() || draw::percent(20))) {

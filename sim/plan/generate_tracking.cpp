@@ -12,7 +12,7 @@ std::vector<Aim> tracking_aims() {
           Aim::image_install,   Aim::freeze,   Aim::handoff_decided, Aim::activation};
 }
 
-void draw_tracking_tuning(broker::Tuning& tuning) {
+void draw_tracking_tuning(node::Tuning& tuning) {
   using namespace std::chrono_literals;
   tuning.claim_timeout = draw::one_of<Duration>({1s, 1s, 1s, 1500ms, 10s});
   // The five logs make each checkpoint several times as dear as in other plans.

@@ -145,7 +145,7 @@ bool Plan::damages_files() const {
   return std::ranges::any_of(faults, hits_files, &FaultPlan::kind) || has(FaultKind::spoiled_write);
 }
 
-bool Plan::replaces_nodes() const { return tuning.replace_after < broker::Tuning().replace_after; }
+bool Plan::replaces_nodes() const { return tuning.replace_after < node::Tuning().replace_after; }
 
 bool Plan::reshapes_cluster() const {
   return has(FaultKind::membership) || has(FaultKind::wipe) || has(FaultKind::rollback) ||
@@ -156,7 +156,7 @@ Result<void> validate(const Plan& plan) {
   const auto refuse = [](std::string_view where, const Complaint& what) {
     return fail(ErrorCode::invalid_argument, fmt::format("{}: {}", where, what));
   };
-  if (const auto valid = broker::validate({.tuning = plan.tuning}); !valid) {
+  if (const auto valid = node::validate({.tuning = plan.tuning}); !valid) {
     return refuse("tuning", valid.error().message);
   }
   if (plan.damages_files() && plan.tuning.scrub_interval > std::chrono::minutes(1)) {

@@ -72,12 +72,12 @@ struct ConsumerPlan {
 /// A plan with consumers has these streams too.
 inline constexpr auto kLogStreams = words("$event", "$command", "$query", "$result", "$error");
 
-/// A plan with MQTT devices has these too, in the default namespace: their hub, a stream of all
-/// that they publish, and a queue.
-inline constexpr const char* kHub = "$mqtt";
+/// A plan with MQTT devices has these too, in the default namespace: their session store, a stream
+/// of all that they publish, and a queue.
+inline constexpr const char* kSessionStore = "$mqtt";
 inline constexpr const char* kDeviceStream = "mqtt-log";
 inline constexpr const char* kDeviceQueue = "mqtt-jobs";
-inline constexpr auto kFleetDestinations = words(kHub, kDeviceStream, kDeviceQueue);
+inline constexpr auto kFleetDestinations = words(kSessionStore, kDeviceStream, kDeviceQueue);
 
 /// The settings of the nodes' MQTT front ends, which run if the plan has devices.
 struct MqttPlan {
@@ -206,8 +206,8 @@ struct Plan {
   std::vector<std::string> zones;
   NetworkSpeed network;
   DiskSpeed disk;
-  broker::Tuning tuning;
-  broker::Limits limits;
+  node::Tuning tuning;
+  node::Limits limits;
   MqttPlan mqtt;
   KafkaPlan kafka;
   std::vector<DestinationPlan> streams;

@@ -28,7 +28,7 @@ void keys(auto& key, DiskSpeed& speed) {
   key("sector_bytes", speed.sector_bytes, 512U, 4096U);
 }
 
-void keys(auto& key, broker::Tuning& tuning) {
+void keys(auto& key, node::Tuning& tuning) {
   key("tick", tuning.tick, 1ms, kLongest);
   key("election_timeout", tuning.election_timeout, 1ms, kLongest);
   key("link_timeout", tuning.link_timeout, 1ms, kLongest);
@@ -47,7 +47,7 @@ void keys(auto& key, broker::Tuning& tuning) {
   key("scrub_interval", tuning.scrub_interval, 1ms, kLongest);
 }
 
-void keys(auto& key, broker::Limits& limits) {
+void keys(auto& key, node::Limits& limits) {
   key("max_subscription_bytes", limits.max_subscription_bytes, 1024U, kGiB);
   key("max_total_buffered_bytes", limits.max_total_buffered_bytes, 1024U, kGiB);
 }

@@ -96,9 +96,9 @@ void verify_directories(Stage& stage) {
   for (Server& server : stage.cluster.servers()) {
     if (!server.in_service()) continue;
     Process& process = server.host().spawn();
-    auto& verdict = process.make<std::optional<broker::Verdict>>();
-    process.make<std::shared_ptr<void>>(broker::verify(
-        process.disk(), [&verdict](const broker::Verdict& given) { verdict = given; }));
+    auto& verdict = process.make<std::optional<node::Verdict>>();
+    process.make<std::shared_ptr<void>>(
+        node::verify(process.disk(), [&verdict](const node::Verdict& given) { verdict = given; }));
     stage.run_until([&] { return verdict.has_value(); }, std::chrono::hours(1));
     if (verdict.value().problems.empty()) continue;
     throw Failure{"durability", fmt::format("After all repairs, node {} does not verify: {}",
@@ -142,7 +142,7 @@ Duration liveness_bound(const Plan& plan) {
 }
 
 Duration scrub_time(Stage& stage) {
-  const broker::Tuning& tuning = stage.plan.tuning;
+  const node::Tuning& tuning = stage.plan.tuning;
   std::uint64_t most = 0;
   for (const Server& server : stage.cluster.servers()) {
     std::uint64_t chunks = 0;

@@ -34,7 +34,7 @@ void read_memory(Stage& stage, const Server& server, const Footprint& held, cons
 
 /// What its metrics and its health would tell an operator.
 void read_health(const Server& server, const auto& add) {
-  const broker::Readings readings = server.serving()->readings();
+  const node::Readings readings = server.serving()->readings();
   add("replicas that it reports as behind, damaged or lost",
       readings.behind + readings.damaged + readings.lost, 0);
   add("entries that it reports a follower to lack", readings.lag, 0);

@@ -58,8 +58,8 @@ class Journal {
   void complete(Operation& operation, std::optional<Error> error);
 
   /// Subscribers may have lost messages since `from`, and may until the cluster has got over it.
-  void note_trouble(Duration from, Duration aftermath = {}) {
-    evidence.troubles.push_back({from, world_.now() + aftermath + recovery_time});
+  void note_fault_window(Duration from, Duration aftermath = {}) {
+    evidence.fault_windows.push_back({from, world_.now() + aftermath + recovery_time});
   }
 
   Moment now() { return {world_.now(), ++moments_}; }

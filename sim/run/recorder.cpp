@@ -143,7 +143,7 @@ reports::Exchange exchange_of(const Operation& operation, const std::optional<Fa
 void name_partitions(Stage& stage) {
   if (stage.journal.recording == nullptr) return;
   for (const Server& server : stage.cluster.servers()) {
-    if (const broker::Node* node = server.serving()) {
+    if (const node::Node* node = server.serving()) {
       stage.journal.recording->partition_names.merge(node->partition_names());
     }
   }
@@ -169,8 +169,8 @@ void complete_recording(Stage& stage, const Injector& injector,
   for (const Server& server : stage.cluster.servers()) {
     if (server.started()) recording.nodes.push_back(server.host().name());
   }
-  for (const Strike& strike : injector.strikes()) {
-    if (std::optional<reports::Incident> incident = strike.incident()) {
+  for (const ActiveFault& active : injector.active_faults()) {
+    if (std::optional<reports::Incident> incident = active.incident()) {
       recording.incidents.push_back(std::move(*incident));
     }
   }

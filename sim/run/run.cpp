@@ -153,7 +153,7 @@ class Director {
       if (!await_jobs("each Kafka group to commit the end of its topic")) return false;
     }
     if (!plan_.has(Workload::subscribe)) return true;
-    start_roll_call(stage_);
+    start_last_round(stage_);
     return await_jobs("each subscriber to get a last round of messages");
   }
 

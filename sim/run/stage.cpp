@@ -17,7 +17,7 @@ Stage::Stage(const Plan& script, Printer printer, Deployed deployed)
   // A node gives up on a peer after two link timeouts, and a client on a node within six seconds.
   journal.recovery_time = 2 * plan.tuning.link_timeout + std::chrono::seconds(6);
   journal.evidence.safety_only = plan.safety_only;
-  if (plan.safety_only) journal.evidence.troubles.push_back({{}, Duration::max() / 2});
+  if (plan.safety_only) journal.evidence.fault_windows.push_back({{}, Duration::max() / 2});
   journal.evidence.max_subscription_bytes = plan.limits.max_subscription_bytes;
   for (const DestinationPlan* each : plan.destinations()) {
     journal.evidence.destinations[{each->namespace_name, each->options.name}];

@@ -200,7 +200,7 @@ class RestoreSite {
       run_restore(rng_.between({}, 40ms));
       target_.cut_power(static_cast<std::uint32_t>(rng_.below(101)));
       // A node takes any directory that has an identity, so that one must be whole.
-      if (!target_.drive().cached(broker::kIdentityFile).empty()) return true;
+      if (!target_.drive().cached(node::kIdentityFile).empty()) return true;
       target_.drive().wipe();
     }
     run_restore(1min);
@@ -245,15 +245,15 @@ class RestoreSite {
   }
 
   void start_node() {
-    broker::NodeConfig config{.listen = kRestoredAddress, .programs = stage_.rollout.programs()};
+    node::NodeConfig config{.listen = kRestoredAddress, .programs = stage_.rollout.programs()};
     std::ranges::copy(scenarios::register_programs(), std::back_inserter(config.programs));
-    broker::Node::Events events;
+    node::Node::Events events;
     events.failed = [this](const Error& why) {
       world_.after({}, [why] { fail_restore("The restored node stopped.", why); });
     };
     Process& process = target_.spawn();
-    process.make<broker::Node>(process.environment(), process.disk(), config, trace::Tracer(),
-                               std::move(events));
+    process.make<node::Node>(process.environment(), process.disk(), config, trace::Tracer(),
+                             std::move(events));
   }
 
   Stage& stage_;

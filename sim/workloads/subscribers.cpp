@@ -58,10 +58,10 @@ Application::Job subscriber_task(Stage& stage, const TaskPlan& task) {
   return SubscriberTask(stage, task);
 }
 
-void start_roll_call(Stage& stage) {
+void start_last_round(Stage& stage) {
   const auto callers = std::make_shared<std::size_t>(stage.clients.size());
   Duration rest{};
-  for (const Trouble& trouble : stage.journal.evidence.troubles) {
+  for (const FaultWindow& trouble : stage.journal.evidence.fault_windows) {
     rest = std::max(rest, trouble.to - stage.world.now() + 1ms);
   }
   rest = std::min(rest, stage.journal.recovery_time);

@@ -10,6 +10,6 @@ Application::Job subscriber_task(Stage& stage, const TaskPlan& task);
 
 /// Once the cluster has got over the faults, every client joins a group and publishes to every
 /// topic. Every subscription that is open, however old, receives until nothing more comes.
-void start_roll_call(Stage& stage);
+void start_last_round(Stage& stage);
 
 }  // namespace weir::sim

@@ -1,5 +1,5 @@
 weir_test(balances_test in_processes.cpp in_simulator.cpp story.cpp
-          USES weir_broker weir_connect weir_processes weir_sim_world)
+          USES weir_node weir_connect weir_processes weir_sim_world)
 # Only one file sees the paths, so that the others compile the same in any checkout.
 set_property(SOURCE in_processes.cpp PROPERTY COMPILE_DEFINITIONS
              BALANCES_SERVER="$<TARGET_FILE:balances-server>"

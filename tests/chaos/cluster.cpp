@@ -52,8 +52,8 @@ void Cluster::expect_well(Host node) {
   // Such as a replica that differs from the others, or a damaged file.
   std::istringstream log(process.err());
   for (std::string line; std::getline(log, line);) {
-    const bool copied_damage = std::ranges::any_of(ever_damaged_, [&line](Host donor) {
-      return line.ends_with(fmt::format("from node {} fails its checksum", donor));
+    const bool copied_damage = std::ranges::any_of(ever_damaged_, [&line](Host source) {
+      return line.ends_with(fmt::format("from node {} fails its checksum", source));
     });
     if (line.find("Z error ") != std::string::npos && !copied_damage) {
       throw std::runtime_error(fmt::format("node {} has logged: {}", node, line));

@@ -48,10 +48,10 @@ class Trust : public testing::Test {
     return list.admits({.claim = {NodeId(node), key}, .era = era}, lost);
   }
 
-  broker::TrustList list{.cluster = ClusterId(1),
-                         .version = CatalogVersion(1),
-                         .has_users = true,
-                         .keyring = {{{NodeId(1), "one"}}, {"first"}}};
+  node::TrustList list{.cluster = ClusterId(1),
+                       .version = CatalogVersion(1),
+                       .has_users = true,
+                       .keyring = {{{NodeId(1), "one"}}, {"first"}}};
 };
 
 TEST_F(Trust, ARecordedKeyAdmitsItsOwnNodeOnly) {

@@ -33,9 +33,9 @@ class ClientTest : public testing::Test {
     Disk& disk = (host == id ? process : hosts[id]->spawn()).disk();
     config.id = NodeId(id);
     config.listen = config.peers[id - 1].address;
-    process.make<broker::Node>(
+    process.make<node::Node>(
         process.environment(), disk, config, trace::Tracer(),
-        broker::Node::Events{nullptr, [](const Error& why) { ADD_FAILURE() << why.message; }});
+        node::Node::Events{nullptr, [](const Error& why) { ADD_FAILURE() << why.message; }});
   }
   Client connect(ClientOptions options = {}) {
     options.servers = {"n1:1"};
@@ -59,7 +59,7 @@ class ClientTest : public testing::Test {
   sim::World world;
   sim::Process& application = world.add_host("app").spawn();
   std::map<std::uint64_t, sim::Host*> hosts;
-  broker::NodeConfig config;
+  node::NodeConfig config;
 };
 
 TEST_F(ClientTest, MessageComesBackAsItWasSent) {
@@ -219,7 +219,7 @@ TEST_F(ClientTest, AnIdleClientFindsNodesThatHaveTakenEachOthersAddresses) {
     stored(client, {"a"});
   });
   for (const auto& [id, host] : hosts) host->crash();
-  for (broker::Peer& peer : config.peers) {
+  for (node::Peer& peer : config.peers) {
     peer.address = "n" + std::to_string(peer.id.value % 3 + 1) + ":1";
   }
   for (std::uint64_t id = 1; id <= 3; ++id) start(id, /*host=*/id % 3 + 1);

@@ -28,7 +28,7 @@ TEST(Guard, AppendBelowSnapshotAddsOnlyWhatIsNew) {
 TEST(Guard, StaleReplyVouchesForNothing) {
   Member member(at(5, 1), 6);
   member.receive(kSecond, 2, AppendEntries{at(9, 2), LogIndex(9), {}});
-  member.receive(kSecond, 2, OfferImage{at(9, 2)});
+  member.receive(kSecond, 2, OfferSnapshot{at(9, 2)});
   const auto replies = member.take<Appended>(kSecond);
   ASSERT_EQ(replies.size(), 2U);
   for (const auto& [term, reply] : replies) {
@@ -36,7 +36,7 @@ TEST(Guard, StaleReplyVouchesForNothing) {
     EXPECT_EQ(reply.rejected, LogIndex());
     EXPECT_EQ(reply.last, LogIndex());
   }
-  EXPECT_FALSE(member.group.take_wanted_image());
+  EXPECT_FALSE(member.group.take_wanted_snapshot());
 }
 
 TEST(Guard, LateRejectionDoesNotMoveAFollowerBelowItsMatch) {
@@ -100,10 +100,10 @@ TEST(Guard, RefusedPreVoteTellsTheAskerOurTerm) {
   const auto [term, vote] = voter.take<Vote>(kSecond).at(0);
   EXPECT_FALSE(vote.granted);
 
-  Member asker(at(1, 1), 2);
-  asker.group.campaign();
-  asker.receive(kSecond, term.value, vote);
-  EXPECT_EQ(asker.group.hard_state().term, Term(9));
+  Member client(at(1, 1), 2);
+  client.group.campaign();
+  client.receive(kSecond, term.value, vote);
+  EXPECT_EQ(client.group.hard_state().term, Term(9));
 }
 
 TEST(Guard, StrayVoteResultChangesNothing) {
@@ -116,8 +116,8 @@ TEST(Guard, StrayVoteResultChangesNothing) {
 TEST(Guard, SecondSnapshotOnlyRepeatsTheWish) {
   Member member;
   for (const std::uint64_t index : {40U, 50U}) {
-    member.receive(kSecond, 1, OfferImage{at(index, 1)});
-    const auto wanted = member.group.take_wanted_image();
+    member.receive(kSecond, 1, OfferSnapshot{at(index, 1)});
+    const auto wanted = member.group.take_wanted_snapshot();
     ASSERT_TRUE(wanted);
     EXPECT_EQ(wanted->at_least, LogIndex(index));
     EXPECT_TRUE(member.sent.empty());

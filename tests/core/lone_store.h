@@ -43,9 +43,9 @@ class LoneStore {
     return apply(Bytes(std::move(run)));
   }
 
-  void obey(const stream::StoreOrder& order) {
+  void apply_internal(const stream::StoreCommand& order) {
     pass({});
-    EXPECT_TRUE(machine_->obey(encode(order)));
+    EXPECT_TRUE(machine_->apply_internal(encode(order)));
     files_->flush();
   }
 

@@ -31,7 +31,7 @@ class QueueModel {
     std::string payload;
     Fate fate = Fate::ready;
     std::uint32_t deliveries = 0;
-    HolderId holder{};
+    LeaseOwnerId lease_owner{};
     PartitionTime due{};
     std::uint32_t given_back = 0;
 
@@ -61,7 +61,7 @@ class QueueModel {
   /// What that lease would get, with the counts as they are before it.
   [[nodiscard]] std::vector<wire::Ticket> offer(const wire::Lease& lease) const {
     const auto holding = static_cast<std::size_t>(std::ranges::count_if(jobs_, [&](const Job& job) {
-      return job.fate == Fate::leased && job.holder == lease.holder;
+      return job.fate == Fate::leased && job.lease_owner == lease.lease_owner;
     }));
     std::vector<wire::Ticket> tickets;
     const auto wanted = [&](std::size_t at) {
@@ -82,9 +82,12 @@ class QueueModel {
     std::vector<wire::Ticket> tickets = offer(lease);
     for (auto& [offset, number] : tickets) {
       Job& job = jobs_[offset.value];
-      job = {
-          job.payload,   Fate::leased, job.deliveries + 1, lease.holder, now_ + rules_.ack_timeout,
-          job.given_back};
+      job = {job.payload,
+             Fate::leased,
+             job.deliveries + 1,
+             lease.lease_owner,
+             now_ + rules_.ack_timeout,
+             job.given_back};
       number = job.number();
     }
     return tickets;
@@ -121,7 +124,7 @@ class QueueModel {
   void release(const wire::Leave& leave) {
     for (std::size_t at = 0; at < jobs_.size(); ++at) {
       Job& job = jobs_[at];
-      if (job.fate != Fate::leased || job.holder != leave.holder) continue;
+      if (job.fate != Fate::leased || job.lease_owner != leave.lease_owner) continue;
       !leave.seen || leave.seen->contains(Offset(at)) ? end_delivery(job, {}) : give_back(job);
     }
   }
@@ -174,10 +177,10 @@ class QueueModel {
     return first;
   }
 
-  [[nodiscard]] std::vector<HolderId> holders() const {
-    std::set<HolderId> all;
+  [[nodiscard]] std::vector<LeaseOwnerId> lease_owners() const {
+    std::set<LeaseOwnerId> all;
     for (const Job& job : jobs_) {
-      if (job.fate == Fate::leased) all.insert(job.holder);
+      if (job.fate == Fate::leased) all.insert(job.lease_owner);
     }
     return {all.begin(), all.end()};
   }

@@ -30,19 +30,19 @@ class LoneQueue : public LoneStore<queue::Queue, queue::Queue::Saved> {
 TEST(Queue, WhatAWorkerLeftGoesOutAgainInOrderWithARaisedCount) {
   LoneQueue queue({.ack_timeout = 30s}, 1024);
   ASSERT_TRUE(queue.publish({"1", "2", "3", "4"}));
-  ASSERT_EQ(queue.work<Tickets>(wire::Lease{HolderId(1), 3, 3}).size(), 3U);
-  queue->release(HolderId(1));
-  EXPECT_EQ(queue.work<Tickets>(wire::Lease{HolderId(2), 9, 9}),
+  ASSERT_EQ(queue.work<Tickets>(wire::Lease{LeaseOwnerId(1), 3, 3}).size(), 3U);
+  queue->release(LeaseOwnerId(1));
+  EXPECT_EQ(queue.work<Tickets>(wire::Lease{LeaseOwnerId(2), 9, 9}),
             (Tickets{{Offset(0), 2}, {Offset(1), 2}, {Offset(2), 2}, {Offset(3), 1}}));
 }
 
 TEST(Queue, ALateReplyToWhatWasGivenBackCannotSettleTheNextDelivery) {
   LoneQueue queue({.ack_timeout = 30s, .max_deliveries = 1}, 1024);
   ASSERT_TRUE(queue.publish({"1"}));
-  const wire::Ticket first = queue.work<Tickets>(wire::Lease{HolderId(1), 1, 1}).at(0);
+  const wire::Ticket first = queue.work<Tickets>(wire::Lease{LeaseOwnerId(1), 1, 1}).at(0);
   EXPECT_EQ(queue.work<wire::Standing>(wire::Verdict{first, wire::Verdict::Kind::give_back}),
             wire::Standing::accepted);
-  const wire::Ticket second = queue.work<Tickets>(wire::Lease{HolderId(2), 1, 1}).at(0);
+  const wire::Ticket second = queue.work<Tickets>(wire::Lease{LeaseOwnerId(2), 1, 1}).at(0);
   EXPECT_EQ(wire::DeliveryCounts::of(second).tries, 1U);
   EXPECT_EQ(queue.work<wire::Standing>(wire::Verdict{first}), wire::Standing::redelivered);
 }
@@ -50,7 +50,7 @@ TEST(Queue, ALateReplyToWhatWasGivenBackCannotSettleTheNextDelivery) {
 TEST(Queue, OneUnsettledMessageKeepsOnlyItsOwnSegment) {
   LoneQueue queue({.ack_timeout = 30s}, 256);
   for (int i = 0; i < 10; ++i) ASSERT_TRUE(queue.publish({std::string(300, 'x')}));
-  for (const wire::Ticket& ticket : queue.work<Tickets>(wire::Lease{HolderId(1), 10, 10})) {
+  for (const wire::Ticket& ticket : queue.work<Tickets>(wire::Lease{LeaseOwnerId(1), 10, 10})) {
     if (ticket.first != Offset(3)) queue.work<wire::Standing>(wire::Verdict{ticket});
   }
   EXPECT_THAT(queue.manifest(),
@@ -65,21 +65,21 @@ TEST(Queue, RefusesACommandThatWouldTakeLongToApply) {
     for (std::size_t i = 0; i < times; ++i) Encoder{command}(step);
     return queue->admit(Bytes(std::move(command)), 1024).has_value();
   };
-  EXPECT_TRUE(admits(wire::Lease{HolderId(1), 5000, 5000}, 2));
-  EXPECT_FALSE(admits(wire::Lease{HolderId(1), 5000, 5000}, 3));
+  EXPECT_TRUE(admits(wire::Lease{LeaseOwnerId(1), 5000, 5000}, 2));
+  EXPECT_FALSE(admits(wire::Lease{LeaseOwnerId(1), 5000, 5000}, 3));
   EXPECT_FALSE(admits(wire::Purge{}, 2));
   EXPECT_FALSE(admits(wire::Leave{}, wire::kMaxStepsInACommand + 1));
 }
 
 TEST(Queue, SaysSoWhenParkedMessagesStopItsDeliveries) {
   LoneQueue queue({.ack_timeout = 30s, .max_deliveries = 1}, 1 << 20);
-  const wire::QueueQuery await = wire::Await{HolderId(1), 1};
+  const wire::QueueQuery await = wire::Await{LeaseOwnerId(1), 1};
   ASSERT_TRUE(queue.publish({"spare"}));
   for (std::size_t parked = 0; parked < queue::Ledger::kMaxRows; parked += wire::kMaxPrefetch) {
     ASSERT_TRUE(queue.ask<bool>(await).value());
     ASSERT_TRUE(queue.publish(std::vector<std::string>(wire::kMaxPrefetch)));
-    queue.work<Tickets>(wire::Lease{HolderId(1), wire::kMaxPrefetch, wire::kMaxPrefetch});
-    queue->release(HolderId(1));
+    queue.work<Tickets>(wire::Lease{LeaseOwnerId(1), wire::kMaxPrefetch, wire::kMaxPrefetch});
+    queue->release(LeaseOwnerId(1));
   }
   EXPECT_THAT(queue.ask<bool>(await).error().message, testing::HasSubstr("250000 parked"));
 }
@@ -106,7 +106,7 @@ class Trial {
     return *rc::gen::resize(rc::kNominalSize,
                             rc::gen::inRange(std::uint32_t{0}, static_cast<std::uint32_t>(end)));
   }
-  static HolderId any_holder() { return HolderId(1 + below(3)); }
+  static LeaseOwnerId any_lease_owner() { return LeaseOwnerId(1 + below(3)); }
   static wire::Rules any_rules(std::uint64_t revision) {
     return {.revision = revision,
             .ack_timeout = 1s * (1 + below(5)),
@@ -145,14 +145,14 @@ class Trial {
       sent.letters.emplace_back(stream::LetterNumber(number), LoneQueue::encoded(payload));
       if (number > letters_ && model_.publish(payload)) letters_ = number;
     }
-    queue_.obey(sent);
+    queue_.apply_internal(sent);
   }
 
   void lease() {
-    const wire::Lease lease{any_holder(), below(5), 1 + below(5),
+    const wire::Lease lease{any_lease_owner(), below(5), 1 + below(5),
                             Offset(below(3) == 0 ? below(model_.jobs().size() + 2) : 0)};
-    RC_LOG() << fmt::format("{} leases {} with a prefetch of {}\n", lease.holder.value, lease.count,
-                            lease.prefetch);
+    RC_LOG() << fmt::format("{} leases {} with a prefetch of {}\n", lease.lease_owner.value,
+                            lease.count, lease.prefetch);
     const Tickets tickets = model_.lease(lease);
     RC_ASSERT(queue_.work<Tickets>(lease) == tickets);
     issued_.insert(issued_.end(), tickets.begin(), tickets.end());
@@ -187,9 +187,9 @@ class Trial {
   }
 
   void release() {
-    const HolderId holder = any_holder();
-    RC_LOG() << fmt::format("{} goes\n", holder.value);
-    wire::Leave leave{holder};
+    const LeaseOwnerId lease_owner = any_lease_owner();
+    RC_LOG() << fmt::format("{} goes\n", lease_owner.value);
+    wire::Leave leave{lease_owner};
     if (below(2) == 0) {
       leave.seen.emplace();
       for (const wire::Ticket& ticket : issued_) {
@@ -197,7 +197,7 @@ class Trial {
       }
     }
     model_.release(leave);
-    !leave.seen&& below(2) == 0 ? queue_->release(holder) : queue_.work<void>(leave);
+    !leave.seen&& below(2) == 0 ? queue_->release(lease_owner) : queue_.work<void>(leave);
   }
 
   void pass() {
@@ -211,7 +211,7 @@ class Trial {
     const std::uint64_t last = below(model_.deaths() + 1);
     RC_LOG() << fmt::format("bury up to letter {}\n", last);
     model_.bury(last);
-    queue_.obey(stream::Buried{stream::LetterNumber(last)});
+    queue_.apply_internal(stream::Buried{stream::LetterNumber(last)});
   }
 
   void purge() {
@@ -232,18 +232,18 @@ class Trial {
                             rules.revision, rules.ack_timeout / 1s, rules.max_deliveries,
                             rules.max_messages, static_cast<int>(rules.when_full));
     model_.follow(rules);
-    queue_.obey(rules);
+    queue_.apply_internal(rules);
   }
 
   void compare_answers() {
     using Query = wire::QueueQuery;
     RC_ASSERT(queue_.ask<QueueCounts>(Query(wire::GetCounts{})).value() == model_.counts());
     RC_ASSERT(queue_.ask<Tickets>(Query(wire::Peek{8})).value() ==
-              model_.offer({HolderId(), 8, 8}));
-    RC_ASSERT(queue_.ask<bool>(Query(wire::Await{HolderId(1), 2})).value() ==
-              !model_.offer({HolderId(1), 1, 2}).empty());
+              model_.offer({LeaseOwnerId(), 8, 8}));
+    RC_ASSERT(queue_.ask<bool>(Query(wire::Await{LeaseOwnerId(1), 2})).value() ==
+              !model_.offer({LeaseOwnerId(1), 1, 2}).empty());
     RC_ASSERT(queue_->next_due() == model_.next_due());
-    RC_ASSERT(queue_->holders() == model_.holders());
+    RC_ASSERT(queue_->lease_owners() == model_.lease_owners());
     RC_ASSERT(queue_->last_letter_from(PartitionId(9)).value == letters_);
   }
 

@@ -125,15 +125,15 @@ TEST(Retention, TimeThatHasBeenRemovedLeadsToTheEarliestOffset) {
 TEST(Retention, NewRulesApplyAtOnceAndStaleOnesNever) {
   LoneStream stream({.revision = 2}, 256);
   stream.add(10);
-  stream.obey(wire::Rules{.revision = 1, .max_bytes = 1});
+  stream.apply_internal(wire::Rules{.revision = 1, .max_bytes = 1});
   EXPECT_EQ(stream.length(), 10U);
-  stream.obey(wire::Rules{.revision = 3, .max_bytes = 4 * LoneStream::kPayloadBytes});
+  stream.apply_internal(wire::Rules{.revision = 3, .max_bytes = 4 * LoneStream::kPayloadBytes});
   EXPECT_EQ(stream.length(), 4U);
 
   ASSERT_TRUE(stream.reload());
   stream.add(5);
   EXPECT_EQ(stream.length(), 4U);
-  stream.obey(wire::Rules{.revision = 4});
+  stream.apply_internal(wire::Rules{.revision = 4});
   stream.add(5);
   EXPECT_EQ(stream.length(), 9U);
 }

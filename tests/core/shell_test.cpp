@@ -18,7 +18,7 @@ class Journal final : public Machine {
   Result<std::string> apply(const Bytes& command, WallTime) override {
     return text_.append(command.view());
   }
-  Result<void> obey(const Bytes&) override { return {}; }
+  Result<void> apply_internal(const Bytes&) override { return {}; }
   [[nodiscard]] Readiness readiness(const Bytes&) const override { return Readiness::current; }
   void query(const Bytes&, Completion<Bytes> done) override { done(save()); }
   [[nodiscard]] Bytes save() const override { return Bytes(text_); }
@@ -84,7 +84,7 @@ TEST_F(ShellTest, RetryGetsTheFirstReceiptAndAppliesNothing) {
   EXPECT_EQ(state(), "a");
 }
 
-TEST_F(ShellTest, ImageWithAProducerWithoutReceiptsIsRefused) {
+TEST_F(ShellTest, SnapshotWithAProducerWithoutReceiptsIsRefused) {
   written({"a"});
   SavedPartition saved = decode_partition(shell->save()).value();
   saved.receipts.producers.begin()->second.records.clear();

@@ -336,7 +336,7 @@ TEST_F(StorageTest, SegmentIsCutBackToItsCheckpoint) {
   const std::string name = files.name({});
   files.tail({}) = "checkpointed";
   files.flush();
-  machine->state.image.files = files.manifest();
+  machine->state.snapshot.files = files.manifest();
   machine->idle = false;
   machine->store->checkpoint([this] { machine->idle = true; });
   settle();
@@ -373,7 +373,7 @@ class DroppingTest : public StorageTest {
   }
   void begin_checkpoint() {
     files().flush();
-    machine->state.image.files = files().manifest();
+    machine->state.snapshot.files = files().manifest();
     machine->idle = false;
     machine->store->checkpoint([this] { machine->idle = true; });
   }

@@ -44,9 +44,9 @@ void try_kafka(std::string_view input) {
   using namespace std::chrono_literals;
   Bench bench({});
   const Environment environment = bench.process.environment();
-  auto& node = bench.process.make<broker::Node>(
-      environment, bench.process.disk(), broker::NodeConfig{.listen = "n1:1"}, trace::Tracer(),
-      broker::Node::Events{nullptr, [&bench](const Error& why) { bench.failure = why; }});
+  auto& node = bench.process.make<node::Node>(
+      environment, bench.process.disk(), node::NodeConfig{.listen = "n1:1"}, trace::Tracer(),
+      node::Node::Events{nullptr, [&bench](const Error& why) { bench.failure = why; }});
   WEIR_ASSERT(
       bench.process.make<kafka::Server>(environment, node, kafka::Config{"n1:2"}, trace::Tracer())
           .listen()

@@ -55,9 +55,9 @@ void try_mqtt(std::string_view input) {
 
   Bench bench({});
   const Environment environment = bench.process.environment();
-  auto& node = bench.process.make<broker::Node>(
-      environment, bench.process.disk(), broker::NodeConfig{.listen = "n1:1"}, trace::Tracer(),
-      broker::Node::Events{nullptr, [&bench](const Error& why) { bench.failure = why; }});
+  auto& node = bench.process.make<node::Node>(
+      environment, bench.process.disk(), node::NodeConfig{.listen = "n1:1"}, trace::Tracer(),
+      node::Node::Events{nullptr, [&bench](const Error& why) { bench.failure = why; }});
   auto& server =
       bench.process.make<mqtt::Server>(environment, node, mqtt::Config{"n1:2"}, trace::Tracer());
   WEIR_ASSERT(server.listen().has_value());

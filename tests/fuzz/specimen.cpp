@@ -120,12 +120,12 @@ Bench::Bench(const Files& files) {
 
 void Bench::boot() {
   const auto ready = std::make_shared<bool>();
-  const broker::NodeConfig config{.listen = kAddress,
-                                  .tuning = {.log_file_bytes = 4096, .log_files = 2},
-                                  .programs = scenarios::register_programs()};
-  process.make<broker::Node>(process.environment(), process.disk(), config, trace::Tracer(),
-                             broker::Node::Events{[ready](const std::string&) { *ready = true; },
-                                                  [this](const Error& why) { failure = why; }});
+  const node::NodeConfig config{.listen = kAddress,
+                                .tuning = {.log_file_bytes = 4096, .log_files = 2},
+                                .programs = scenarios::register_programs()};
+  process.make<node::Node>(process.environment(), process.disk(), config, trace::Tracer(),
+                           node::Node::Events{[ready](const std::string&) { *ready = true; },
+                                              [this](const Error& why) { failure = why; }});
   const bool decided = world.run_until([&] { return *ready || failure; });
   WEIR_ASSERT(decided);
   world.run_for(150ms);

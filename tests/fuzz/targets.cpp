@@ -58,7 +58,7 @@ Inputs frame_seeds() {
   std::string peer(1, kSealed);
   const consensus::AppendEntries append{{}, LogIndex(1), {{Term(1), Bytes("entry")}}};
   encode_frame(peer,
-               broker::PeerFrame{{}, partition::Envelope{{}, {}, consensus::Message{{}, append}}});
+               node::PeerFrame{{}, partition::Envelope{{}, {}, consensus::Message{{}, append}}});
   seeds.push_back(peer);
   seeds.push_back(kRaw + frames.at(0) + frames.at(1));
   return seeds;
@@ -73,7 +73,7 @@ void try_frames(std::string_view input) {
       const std::size_t size = std::min(frame_size(input), input.size());
       const Bytes body{std::string(input.substr(kFrameHeaderBytes, size - kFrameHeaderBytes))};
       check_round_trip<wire::Frame>(body);
-      check_round_trip<broker::PeerFrame>(body);
+      check_round_trip<node::PeerFrame>(body);
       const std::size_t start = begin_frame(bytes);
       end_frame(bytes.append(body.view()), start);
       input.remove_prefix(size);
@@ -88,8 +88,8 @@ void try_frames(std::string_view input) {
 bool is_log(std::string_view name) { return storage::parse_log_name(name).has_value(); }
 
 storage::BatchPlace end_of_log(Inputs* bodies = nullptr) {
-  const Bytes identity(specimen().files.at(broker::kIdentityFile));
-  const auto salt = storage::unseal<broker::Identity>("", storage::kIdentityFormat, identity)->salt;
+  const Bytes identity(specimen().files.at(node::kIdentityFile));
+  const auto salt = storage::unseal<node::Identity>("", storage::kIdentityFormat, identity)->salt;
   const auto& [name, contents] = last_file(is_log);
   const LogFileNumber number = *storage::parse_log_name(name);
   const auto scanned = storage::scan_log_file(Bytes(contents), salt, number).value();
@@ -124,7 +124,7 @@ void try_log(std::string_view input) {
   }
   Bench bench(files);
   bool verified = false;
-  const auto check = broker::verify(bench.process.disk(), [&](const auto&) { verified = true; });
+  const auto check = node::verify(bench.process.disk(), [&](const auto&) { verified = true; });
   WEIR_ASSERT(bench.world.run_until([&] { return verified; }));
   if (!sealed) bench.boot();
   WEIR_ASSERT(!bench.failure || bench.failure->code == ErrorCode::corrupt);
@@ -173,34 +173,34 @@ void try_segment(std::string_view input) {
   }
 }
 
-Inputs image_seeds() {
+Inputs snapshot_seeds() {
   Inputs seeds;
   for (const auto& [name, contents] : specimen().files) {
     if (!name.ends_with(".checkpoint")) continue;
     seeds.push_back(kRaw + contents);
     const auto checkpoint =
         storage::unseal<storage::Checkpoint>(name, storage::kCheckpointFormat, Bytes(contents));
-    seeds.push_back(kSealed + encode_string(checkpoint.value().image));
+    seeds.push_back(kSealed + encode_string(checkpoint.value().snapshot));
   }
   return seeds;
 }
 
-/// An image is refused, or else loads and can be saved again.
-void try_image(std::string_view input) {
+/// A snapshot is refused, or else loads and can be saved again.
+void try_snapshot(std::string_view input) {
   const bool sealed = take_mode(input);
   const Bytes bytes{std::string(input)};
-  const std::optional<storage::Image> image =
-      sealed ? decode<storage::Image>(bytes)
+  const std::optional<storage::Snapshot> snapshot =
+      sealed ? decode<storage::Snapshot>(bytes)
              : storage::unseal<storage::Checkpoint>("", storage::kCheckpointFormat, bytes)
-                   .map([](const auto& whole) { return std::optional(whole.image); })
+                   .map([](const auto& whole) { return std::optional(whole.snapshot); })
                    .value_or(std::nullopt);
-  auto saved = image ? partition::decode_partition(image->state) : std::nullopt;
+  auto saved = snapshot ? partition::decode_partition(snapshot->state) : std::nullopt;
   if (!saved) return;
   static const Programs programs = scenarios::register_programs();
   Bench bench({});
   storage::Volume volume(bench.process.disk(), {}, [](const Error&) {});
-  storage::FileSet files(volume, GroupId(1), image->files);
-  auto machine = broker::machine_loader(programs, {})(saved->kind, saved->machine, files);
+  storage::FileSet files(volume, GroupId(1), snapshot->files);
+  auto machine = node::machine_loader(programs, {})(saved->kind, saved->machine, files);
   if (!machine) return;
   const partition::Shell shell(std::move(*saved), std::move(*machine), GroupId(1), {});
   static_cast<void>(shell.digest());
@@ -272,7 +272,7 @@ struct Target {
 constexpr std::array kTargets{Target{"frames", frame_seeds, try_frames},
                               Target{"log", log_seeds, try_log},
                               Target{"segment", segment_seeds, try_segment},
-                              Target{"image", image_seeds, try_image},
+                              Target{"image", snapshot_seeds, try_snapshot},
                               Target{"plan", plan_seeds, try_plan},
                               Target{"units", unit_seeds, try_units},
                               Target{"mqtt", mqtt_seeds, try_mqtt},

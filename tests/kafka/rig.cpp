@@ -36,20 +36,20 @@ void expect_closed(KafkaCaller& caller) {
 
 void Kafka::run(const std::function<void(Client&)>& body) {
   ClientOptions options;
-  std::vector<broker::Peer> peers;
+  std::vector<node::Peer> peers;
   options.servers.clear();
   for (NodeId id(1); id.value <= 3; ++id) {
     peers.push_back({id, options.servers.emplace_back(fmt::format("n{}:1", id))});
   }
-  for (const broker::Peer& peer : peers) {
+  for (const node::Peer& peer : peers) {
     sim::Process& process =
         hosts_.emplace_back(&world.add_host(fmt::format("n{}", peer.id)))->spawn();
-    auto& node = process.make<broker::Node>(
+    auto& node = process.make<node::Node>(
         process.environment(), process.disk(),
-        broker::NodeConfig{
+        node::NodeConfig{
             .id = peer.id, .listen = peer.address, .peers = peers, .limits = config.limits},
         trace::Tracer(),
-        broker::Node::Events{nullptr, [](const Error& why) { ADD_FAILURE() << why.message; }});
+        node::Node::Events{nullptr, [](const Error& why) { ADD_FAILURE() << why.message; }});
     config.listen = fmt::format("n{}:9092", peer.id);
     ASSERT_TRUE(
         process.make<Server>(process.environment(), node, config, trace::Tracer()).listen());

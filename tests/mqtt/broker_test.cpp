@@ -187,7 +187,7 @@ TEST_F(Three, AJobComesBackIfItsWorkersEarlierPublishIsRefused) {
 }
 
 TEST_F(Three, ARetainedMessageIsStoredOnceForAllTheFiltersOfAPacket) {
-  config.max_hub_bytes = 64 << 10;
+  config.max_session_store_bytes = 64 << 10;
   Peer& peer = connect("p");
   peer.publish({"t", std::string(8000, 'x'), 1, 0, /*retain=*/true});
   peer.subscribe(std::vector<Wish>(20, {"t", 1}));
@@ -214,7 +214,7 @@ TEST_P(Both, ABacklogThatOverflowsEndsItsSessionAndSlowsNobody) {
 }
 
 TEST_F(Three, TheOldestBacklogGivesWayWhenTheHubsFilesAreFullAndSpaceComesBack) {
-  config.max_hub_bytes = 64 << 10;
+  config.max_session_store_bytes = 64 << 10;
   config.segment_bytes = 4096;
   Peer& away = connect(lasting("away"));
   away.subscribe({{"t", 1}});

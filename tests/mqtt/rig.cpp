@@ -105,13 +105,13 @@ void Peer::vanish() {
 
 void Rig::start(int node) {
   sim::Process& process = hosts.at(node - 1)->spawn();
-  broker::NodeConfig settings{.id = NodeId(node), .listen = address_at(node, 1)};
+  node::NodeConfig settings{.id = NodeId(node), .listen = address_at(node, 1)};
   settings.limits.max_message_bytes = config.limits.max_message_bytes;
   for (int each = 1; each <= 3; ++each)
     settings.peers.push_back({NodeId(each), address_at(each, 1)});
-  auto& made = process.make<broker::Node>(
+  auto& made = process.make<node::Node>(
       process.environment(), process.disk(), settings, trace::Tracer(),
-      broker::Node::Events{nullptr, [](const Error& why) { ADD_FAILURE() << why.message; }});
+      node::Node::Events{nullptr, [](const Error& why) { ADD_FAILURE() << why.message; }});
   config.listen = address_at(node, 1883);
   servers[node] =
       &process.make<weir::mqtt::Server>(process.environment(), made, config, trace::Tracer());

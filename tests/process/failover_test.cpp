@@ -79,7 +79,7 @@ TEST(Failover, AnIdlePartitionReplacesALeaderThatHangsThoughNobodyWrites) {
     const Result<ClusterStatus> status = client.status();
     return status ? status->partitions.at(0).leader.value_or(NodeId()) : NodeId();
   };
-  // Long enough for a lull to begin.
+  // Long enough for quiescence to begin.
   std::this_thread::sleep_for(std::chrono::seconds(1));
   NodeId first;
   ASSERT_TRUE(eventually([&] { return (first = leader()) != NodeId(); }));

@@ -161,7 +161,7 @@ TEST_F(Membership, ABitFlippedUnderAFollowerIsRepaired) {
 }
 
 TEST_F(Membership, ADamagedSegmentOfACheckpointFailsVerifyUntilItIsRepaired) {
-  // The new replicas start from an image, so the log no longer holds these messages.
+  // The new replicas start from a snapshot, so the log no longer holds these messages.
   publisher->await_progress();
   for (const char* partition : {"0", "1"})
     cluster.ok({"handoff", "numbers", partition, "--to", "1,2,3"});

@@ -34,14 +34,14 @@ Scratch::~Scratch() {
   std::filesystem::remove_all(path_, ignored);
 }
 
-// Bound with SO_REUSEADDR but never listening, the holder does not stand in a server's way.
-ReservedPort::ReservedPort() : holder_(new_socket()) {
+// Bound with SO_REUSEADDR but never listening, the lease owner does not stand in a server's way.
+ReservedPort::ReservedPort() : lease_owner_(new_socket()) {
   const int on = 1;
-  checked(::setsockopt(holder_.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on), "setsockopt");
+  checked(::setsockopt(lease_owner_.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on), "setsockopt");
   sockaddr_in address = loopback(0);
   socklen_t size = sizeof address;
-  checked(::bind(holder_.get(), reinterpret_cast<sockaddr*>(&address), size), "bind");
-  checked(::getsockname(holder_.get(), reinterpret_cast<sockaddr*>(&address), &size),
+  checked(::bind(lease_owner_.get(), reinterpret_cast<sockaddr*>(&address), size), "bind");
+  checked(::getsockname(lease_owner_.get(), reinterpret_cast<sockaddr*>(&address), &size),
           "getsockname");
   number_ = ntohs(address.sin_port);
 }

@@ -38,7 +38,7 @@ class ReservedPort {
   [[nodiscard]] real::Descriptor dial() const;
 
  private:
-  real::Descriptor holder_;
+  real::Descriptor lease_owner_;
   std::uint16_t number_ = 0;
 };
 

@@ -82,12 +82,12 @@ TEST_F(Secured, PeersRefuseANodeThatShowsAnotherNodesCertificate) {
   const auto disk = must(real::open_disk(loop, cluster.data(3)));
   const auto tls =
       real::make_tls_network(plain, must(real::Credentials::load(authority.files("node-2"))));
-  broker::NodeConfig config{
+  node::NodeConfig config{
       .id = NodeId(3), .listen = cluster.port(3).address(), .peers_prove_identity = true};
   for (const std::size_t peer : {1, 2, 3})
     config.peers.push_back({NodeId(peer), cluster.port(peer).address()});
-  const broker::Node impostor({plain.clock, *tls, plain.random, plain.tasks}, *disk, config, {},
-                              {[](const std::string&) {}, [](const Error&) {}});
+  const node::Node impostor({plain.clock, *tls, plain.random, plain.tasks}, *disk, config, {},
+                            {[](const std::string&) {}, [](const Error&) {}});
   EXPECT_TRUE(eventually([&] {
     plain.clock.after(std::chrono::milliseconds(50), [&] { loop.stop(); });
     loop.run();

@@ -35,7 +35,7 @@ TEST(Capacity, HundredTimesTheCapacityTakesLevelMemoryAndALateRetryIsExpired) {
   std::size_t refusals = 0;
   // The most seen in the first ten rounds, and in the other ninety.
   std::array<std::size_t, 2> heap{};
-  std::array<std::size_t, 2> image{};
+  std::array<std::size_t, 2> snapshot{};
   for (std::uint64_t done = 0; done < std::uint64_t{100} * kCapacity;) {
     const wire::ResponseBody answer = send(request(done));
     if (const auto* error = std::get_if<Error>(&answer)) {
@@ -51,13 +51,13 @@ TEST(Capacity, HundredTimesTheCapacityTakesLevelMemoryAndALateRetryIsExpired) {
     if (done % kCapacity != 0) continue;
     const std::size_t half = done <= std::uint64_t{10} * kCapacity ? 0 : 1;
     heap.at(half) = std::max(heap.at(half), mallinfo2().uordblks + mallinfo2().hblkhd);
-    image.at(half) = std::max(image.at(half), shell.save().size());
+    snapshot.at(half) = std::max(snapshot.at(half), shell.save().size());
   }
   EXPECT_GT(refusals, 0U);
   // One byte kept for each request would be more than this.
   EXPECT_LE(heap[1], heap[0] + (32U << 10U));
   // Its numbers have gained a digit or two.
-  EXPECT_LE(image[1], image[0] * 5 / 4);
+  EXPECT_LE(snapshot[1], snapshot[0] * 5 / 4);
 
   const Digest before = shell.machine().digest();
   EXPECT_TRUE(std::holds_alternative<wire::Expired>(send(first)));

@@ -40,16 +40,16 @@ class Site {
   }
   static std::string founder(std::uint64_t id) { return "n" + std::to_string(id); }
 
-  void start(const std::string& name, broker::NodeConfig config = {}) {
+  void start(const std::string& name, node::NodeConfig config = {}) {
     config.listen = name + ":1";
     config.programs = stock_programs();
     config.tuning.transfer_chunk_bytes = 300;
     config.tuning.log_file_bytes = 16 << 10;
     sim::Process& process = host(name).spawn();
-    process.make<broker::Node>(process.environment(), process.disk(), config, trace::Tracer(),
-                               broker::Node::Events{nullptr, [this, name](const Error& why) {
-                                                      failures_ += name + ": " + why.message + '\n';
-                                                    }});
+    process.make<node::Node>(process.environment(), process.disk(), config, trace::Tracer(),
+                             node::Node::Events{nullptr, [this, name](const Error& why) {
+                                                  failures_ += name + ": " + why.message + '\n';
+                                                }});
   }
   void start_founder(std::uint64_t id) {
     start(founder(id), {.id = NodeId(id),
@@ -298,13 +298,13 @@ TEST(Restore, TwoOfThreeDirectoriesHoldAChangeThatOnlyTheCatalogsLogHas) {
     Client client = site.connect();
     must(client.create_stream({.name = "log", .bindings = {"t"}}));
     site.sleep(1s);
-    const std::string before(site.host("n1").drive().cached(broker::kCatalogFile));
+    const std::string before(site.host("n1").drive().cached(node::kCatalogFile));
     must(client.bind("log", "u"));
     for (const char* name : {"n1", "n2"}) {
       site.cut_power(name, 100);
       sim::Drive& drive = site.host(name).drive();
-      must(drive.truncate(broker::kCatalogFile, 0));
-      must(drive.write(broker::kCatalogFile, 0, before));
+      must(drive.truncate(node::kCatalogFile, 0));
+      must(drive.write(node::kCatalogFile, 0, before));
     }
     must(site.restore({"n1", "n2"}, "r1"));
     site.start("r1");

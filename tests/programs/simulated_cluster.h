@@ -24,16 +24,16 @@ class SimulatedCluster : private trace::Sink {
 
   void start(NodeId node, Programs programs) {
     sim::Process& process = hosts_.at(node.value - 1)->spawn();
-    broker::NodeConfig config = config_;
+    node::NodeConfig config = config_;
     config.id = node;
     config.listen = addresses_.at(node.value - 1);
     config.programs = std::move(programs);
-    process.make<broker::Node>(
+    process.make<node::Node>(
         process.environment(), process.disk(), config, trace::Tracer(*this),
-        broker::Node::Events{nullptr, [this](const Error& why) { failures_ += why.message; }});
+        node::Node::Events{nullptr, [this](const Error& why) { failures_ += why.message; }});
   }
   void start_all(const Programs& programs) {
-    for (const broker::Peer& peer : config_.peers) start(peer.id, programs);
+    for (const node::Peer& peer : config_.peers) start(peer.id, programs);
   }
   /// Called by a task, which goes on once the node has been killed and started again.
   void restart(NodeId node, const Programs& programs) {
@@ -71,7 +71,7 @@ class SimulatedCluster : private trace::Sink {
   std::string failures_;
   std::string errors_;
   std::size_t divergences_ = 0;
-  broker::NodeConfig config_;
+  node::NodeConfig config_;
   std::vector<std::string> addresses_;
   sim::World world_;
   sim::Process& application_ = world_.add_host("app").spawn();

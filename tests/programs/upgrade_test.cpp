@@ -8,7 +8,8 @@ class Upgrade : public testing::Test {
  protected:
   Result<void> bind(std::uint64_t revision, const Fingerprint& current,
                     const std::optional<Fingerprint>& previous = std::nullopt) const {
-    return counters.machine->obey(encode(wire::ProgramBinding{revision, current, previous}));
+    return counters.machine->apply_internal(
+        encode(wire::ProgramBinding{revision, current, previous}));
   }
 
   Partition counters{{program<CounterV1>(), program<CounterV2>(), program<CounterV3>()}};

@@ -10,7 +10,7 @@ set_target_properties(failing-reads PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTOR
 
 weir_test(recovery_test differing_test.cpp forgetting_test.cpp nodes.cpp shape_test.cpp
           ../process/cluster.cpp ../process/messaging.cpp ../process/monitored.cpp
-          USES weir_broker weir_connect weir_processes nlohmann_json::nlohmann_json)
+          USES weir_node weir_connect weir_processes nlohmann_json::nlohmann_json)
 set_property(SOURCE ../process/cluster.cpp PROPERTY COMPILE_DEFINITIONS
              WEIR_PROGRAMS="$<TARGET_FILE_DIR:weir>" WEIR_SOURCES="${PROJECT_SOURCE_DIR}")
 add_dependencies(recovery_test failing-reads tally-server weir)

@@ -34,7 +34,7 @@ class Differing : public Nodes {
 
   /// As bad memory would have before the batch was written: the log's checksums all hold.
   void change_in_log(std::size_t node, const std::string& from, const std::string& to) {
-    const auto identity = must(storage::unseal<broker::Identity>(
+    const auto identity = must(storage::unseal<node::Identity>(
         {}, storage::kIdentityFormat, Bytes(read_file(files_of(node, "identity").front()))));
     const auto [file, at] = find_in_log(node, from);
     const LogFileNumber number = storage::parse_log_name(file.filename().string()).value();

@@ -172,7 +172,7 @@ TEST_F(MessagingChecks, SubscriberMissesAMessageOnlyInTrouble) {
   announce(2);
   receive(subscriber, {1});
   EXPECT_THAT(verdict(), HasSubstr("m2 did not reach"));
-  evidence.troubles.push_back({now, now});
+  evidence.fault_windows.push_back({now, now});
   EXPECT_EQ(verdict(), "");
 }
 
@@ -185,7 +185,7 @@ TEST_F(MessagingChecks, GapShowsWithoutWaitingForTheEnd) {
 }
 
 TEST_F(MessagingChecks, TroubleExcusesNeitherDisorderNorRepeats) {
-  evidence.troubles.push_back({0s, 1h});
+  evidence.fault_windows.push_back({0s, 1h});
   const Handle first = subscribe();
   announce(1);
   announce(2);

@@ -25,7 +25,7 @@ TRACKING_TEST(Claims, AreSplitEvenlyAgainWhenATrackerJoinsLeavesOrDies) {
   EXPECT_THAT(shares_of(consumer()), ElementsAre(128));
 }
 
-TRACKING_TEST(Claims, ARangeMovesOnlyAfterItsHoldersBatch) {
+TRACKING_TEST(Claims, ARangeMovesOnlyAfterItsLeaseOwnersBatch) {
   note(numbers(20));
   const Application slow = start(
       listener({.min_index = Offset()}, [](const Note&, Context& context) { context.sleep(1s); }));

@@ -13,9 +13,9 @@ Result<void> run(const Salvage& command) {
   }
   const auto disk = real::open_disk(loop, command.directory, {});
   if (!disk) return fail(disk.error());
-  Result<broker::Salvage> outcome;
+  Result<node::Salvage> outcome;
   const std::shared_ptr<void> working =
-      broker::salvage(loop.environment(), **disk, [&](Result<broker::Salvage> result) {
+      node::salvage(loop.environment(), **disk, [&](Result<node::Salvage> result) {
         outcome = std::move(result);
         loop.stop();
       });

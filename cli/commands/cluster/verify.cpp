@@ -9,8 +9,8 @@ Result<void> run(const Verify& command) {
   real::Loop loop;
   const auto disk = real::open_disk(loop, command.directory, {.read_only = true});
   if (!disk) return fail(disk.error());
-  broker::Verdict verdict;
-  const std::shared_ptr<void> checking = broker::verify(**disk, [&](broker::Verdict found) {
+  node::Verdict verdict;
+  const std::shared_ptr<void> checking = node::verify(**disk, [&](node::Verdict found) {
     verdict = std::move(found);
     loop.stop();
   });

@@ -100,8 +100,8 @@ Result<void> seat_trackers(const std::shared_ptr<Runtime>& runtime, PlannedConsu
             .get();
       });
       if (!identity) return fail(identity.error());
-      crew.members.push_back({std::make_shared<TrackerLoop>(
-          Seat{runtime, consumer, &bridge, *tracker, *identity, options.partition, number})});
+      crew.members.push_back({std::make_shared<TrackerLoop>(TrackerContext{
+          runtime, consumer, &bridge, *tracker, *identity, options.partition, number})});
     }
   }
   return {};

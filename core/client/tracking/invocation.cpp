@@ -35,7 +35,7 @@ bool is_passing(const Error& error) {
          error.code == ErrorCode::closed;
 }
 
-void Seat::emit(TrackingEvent event) const {
+void TrackerContext::emit(TrackingEvent event) const {
   if (!runtime->traced()) return;
   event.consumer = settings().name;
   event.stream = settings().stream;
@@ -44,19 +44,20 @@ void Seat::emit(TrackingEvent event) const {
   runtime->emit(std::move(event));
 }
 
-void Seat::log(std::string_view line) const {
+void TrackerContext::log(std::string_view line) const {
   runtime->log(fmt::format("consumer '{}' of {}/{}: {}", settings().name, settings().stream,
                            partition, line));
 }
 
-Invocation::Invocation(const Seat& seat, const Claim& claim, const StoredMessage& message,
-                       const Binding& binding, std::uint32_t segment, std::deque<Sent>& sent)
-    : seat_(seat),
+Invocation::Invocation(const TrackerContext& tracker_context, const Claim& claim,
+                       const StoredMessage& message, const Binding& binding, std::uint32_t segment,
+                       std::deque<Sent>& sent)
+    : tracker_context_(tracker_context),
       message_(message),
       binding_(binding),
       sent_(sent),
       claim_(claim.epoch),
-      effect_{seat.consumer_id, claim.generation, static_cast<std::uint8_t>(segment),
+      effect_{tracker_context.consumer_id, claim.generation, static_cast<std::uint8_t>(segment),
               claim.holds(segment) ? claim.positions[segment - claim.first] : Offset(),
               message.offset} {}
 
@@ -78,14 +79,14 @@ TrackingEvent Invocation::event(Step step, std::uint64_t count) const {
                                   .index = message_.offset,
                                   .count = count,
                                   .handler = binding_.name,
-                                  .on_every_tracker = seat_.settings().ignore_segment &&
+                                  .on_every_tracker = tracker_context_.settings().ignore_segment &&
                                                       !binding_.handler.routing_key});
 }
 
 bool Invocation::send(Message message, std::optional<wire::Effect> effect) {
-  set_header(message, kSourceHeader, seat_.runtime->options().instance);
+  set_header(message, kSourceHeader, tracker_context_.runtime->options().instance);
   bool passed = false;
-  through(seat_.settings().dispatch_interceptors, message, [&passed] { passed = true; });
+  through(tracker_context_.settings().dispatch_interceptors, message, [&passed] { passed = true; });
   if (!passed) return false;
   if (const Result<void> valid =
           routing::check_message(message, std::numeric_limits<std::size_t>::max());
@@ -97,7 +98,7 @@ bool Invocation::send(Message message, std::optional<wire::Effect> effect) {
       {.step = Step::sent, .claim = claim_, .index = message_.offset, .handler = binding_.name});
   const std::size_t bytes = routing::message_bytes(message);
   sent_.push_back(
-      {seat_.runtime->outgoing().start_buffered<Result<Acknowledgement>>(
+      {tracker_context_.runtime->outgoing().start_buffered<Result<Acknowledgement>>(
            bytes,
            [message = std::move(message), effect](client::Session& s, auto done) mutable {
              s.publish(std::move(message), std::move(done), effect);
@@ -107,7 +108,7 @@ bool Invocation::send(Message message, std::optional<wire::Effect> effect) {
 }
 
 void Invocation::answer(const Result<std::string>& reply) {
-  if (seat_.settings().passive) return;
+  if (tracker_context_.settings().passive) return;
   if (std::optional<Message> result = result_for(message_.message, reply)) {
     send(std::move(*result), effect(kResultSend));
   }
@@ -115,22 +116,22 @@ void Invocation::answer(const Result<std::string>& reply) {
 
 void Invocation::report(const std::string& reason) {
   // A failure to handle a failure would feed itself.
-  if (seat_.settings().stream == stream_of(Log::error)) return;
+  if (tracker_context_.settings().stream == stream_of(Log::error)) return;
   constexpr std::size_t kMaxReasonBytes = 4096;
-  send(message_of(HandlerFailure{consumer(), handler(), seat_.settings().stream, seat_.partition,
-                                 message_.offset, event(Step::failed).type,
-                                 reason.substr(0, kMaxReasonBytes)}),
+  send(message_of(HandlerFailure{consumer(), handler(), tracker_context_.settings().stream,
+                                 tracker_context_.partition, message_.offset,
+                                 event(Step::failed).type, reason.substr(0, kMaxReasonBytes)}),
        effect(kFailureSend));
 }
 
 Async<Receipt> Invocation::execute(StateRequest command) {
-  const std::shared_ptr<detail::Gate> gate = seat_.runtime->gate();
+  const std::shared_ptr<detail::Gate> gate = tracker_context_.runtime->gate();
   const auto slot =
       std::make_shared<Execution>(Refused{{ErrorCode::closed, "the application has ended"}});
   // The gate opens also if the client is closed, and so drops this unrun.
   const std::shared_ptr<void> opener(nullptr, [gate](void* /*nothing*/) { gate->open(); });
   const std::size_t bytes = command.body.size();
-  seat_.runtime->outgoing().start_buffered<Execution>(
+  tracker_context_.runtime->outgoing().start_buffered<Execution>(
       bytes, [command = std::move(command), effect = effect(++sends_), slot, gate, opener](
                  client::Session& s, auto done) mutable {
         s.states().execute(
@@ -168,7 +169,7 @@ void Invocation::outwait_commands() {
 }
 
 Result<std::string> Invocation::query(StateRequest question) {
-  Result<std::string> answer = seat_.runtime->outgoing().call<std::string>(
+  Result<std::string> answer = tracker_context_.runtime->outgoing().call<std::string>(
       [question = std::move(question)](client::Session& s, auto done) {
         s.states().query(question, done);
       });
@@ -179,16 +180,16 @@ Result<std::string> Invocation::query(StateRequest question) {
 std::string Invocation::remember(std::string_view name, const std::function<std::string()>& work) {
   const std::optional<wire::Effect> identity = effect(hash(name));
   if (!identity) return work();
-  std::optional<std::string> earlier =
-      obtain(seat_.bridge
-                 ->on_tracker<std::optional<std::string>>(
-                     seat_.tracker, [identity](client::Tracker& tracker,
-                                               auto done) { tracker.recall(*identity, done); })
-                 .get());
+  std::optional<std::string> earlier = obtain(
+      tracker_context_.bridge
+          ->on_tracker<std::optional<std::string>>(
+              tracker_context_.tracker,
+              [identity](client::Tracker& tracker, auto done) { tracker.recall(*identity, done); })
+          .get());
   if (earlier) return std::move(*earlier);
-  return obtain(seat_.bridge
+  return obtain(tracker_context_.bridge
                     ->on_tracker<std::string>(
-                        seat_.tracker,
+                        tracker_context_.tracker,
                         [identity, bytes = work()](client::Tracker& tracker, auto done) {
                           tracker.remember(*identity, bytes, done);
                         })
@@ -197,7 +198,7 @@ std::string Invocation::remember(std::string_view name, const std::function<std:
 
 Result<std::string> Invocation::request(Message message) {
   const std::uint64_t number = ++sends_;
-  Runtime& runtime = *seat_.runtime;
+  Runtime& runtime = *tracker_context_.runtime;
   const std::string results(stream_of(Log::result));
   std::string id = fmt::format("{}-{}", idempotency_key(), number);
   if (!effect(number)) id += fmt::format("-{:x}", random());
@@ -216,7 +217,7 @@ Result<std::string> Invocation::request(Message message) {
   Sent request = std::move(sent_.back());
   sent_.pop_back();
   request.subject.step = Step::requested;
-  seat_.emit(request.subject);
+  tracker_context_.emit(request.subject);
   if (const std::optional<Error> failure = failure_in(request.outcome.get())) give_up(*failure);
 
   Clock& clock = runtime.environment().clock;
@@ -233,13 +234,13 @@ Result<std::string> Invocation::request(Message message) {
       if (header_of(result.message, kRequestHeader) != id) continue;
       request.subject.step = Step::responded;
       request.subject.index = result.offset;
-      seat_.emit(std::move(request.subject));
+      tracker_context_.emit(std::move(request.subject));
       return reply_in(result.message);
     }
     progress = std::exchange(cursor, scanned.next) != scanned.next && wait > Duration();
   }
   request.subject.step = Step::timed_out;
-  seat_.emit(std::move(request.subject));
+  tracker_context_.emit(std::move(request.subject));
   return fail(ErrorCode::unknown_outcome,
               "timed out waiting for a result; the request may still be handled");
 }

@@ -21,7 +21,7 @@ struct Interrupted {};
 struct Overtaken : Interrupted {};
 
 /// One tracker of one consumer, as its tasks know it.
-struct Seat {
+struct TrackerContext {
   std::shared_ptr<Runtime> runtime;
   std::shared_ptr<const PlannedConsumer> consumer;
   /// The client that has the tracker, and the tracker's id there.
@@ -49,11 +49,14 @@ struct Sent {
 class Invocation final : public Context {
  public:
   /// `segment` is the one whose position covers this call. Publishes are added to `sent`.
-  Invocation(const Seat& seat, const Claim& claim, const StoredMessage& message,
-             const Binding& binding, std::uint32_t segment, std::deque<Sent>& sent);
+  Invocation(const TrackerContext& tracker_context, const Claim& claim,
+             const StoredMessage& message, const Binding& binding, std::uint32_t segment,
+             std::deque<Sent>& sent);
 
   [[nodiscard]] const StoredMessage& message() const override { return message_; }
-  [[nodiscard]] const std::string& consumer() const override { return seat_.settings().name; }
+  [[nodiscard]] const std::string& consumer() const override {
+    return tracker_context_.settings().name;
+  }
   [[nodiscard]] const std::string& handler() const override { return binding_.name; }
   [[nodiscard]] std::string idempotency_key() const override;
   void publish(Message message) override { send(std::move(message), effect(++sends_)); }
@@ -62,11 +65,13 @@ class Invocation final : public Context {
   Result<std::string> query(StateRequest question) override;
   void store_position() override { position_wanted_ = true; }
 
-  WallTime now() override { return seat_.runtime->now(); }
-  std::uint64_t random() override { return seat_.runtime->random(); }
-  void sleep(Duration duration) override { seat_.runtime->sleep(duration); }
-  [[nodiscard]] Lock lock(const std::string& name) override { return seat_.runtime->lock(name); }
-  void log(std::string line) override { seat_.runtime->log(std::move(line)); }
+  WallTime now() override { return tracker_context_.runtime->now(); }
+  std::uint64_t random() override { return tracker_context_.runtime->random(); }
+  void sleep(Duration duration) override { tracker_context_.runtime->sleep(duration); }
+  [[nodiscard]] Lock lock(const std::string& name) override {
+    return tracker_context_.runtime->lock(name);
+  }
+  void log(std::string line) override { tracker_context_.runtime->log(std::move(line)); }
 
   /// Before each try.
   void restart() { sends_ = 0; }
@@ -86,7 +91,7 @@ class Invocation final : public Context {
 
  private:
   std::shared_ptr<detail::Gate> start(Callback body) override {
-    return seat_.runtime->start(std::move(body));
+    return tracker_context_.runtime->start(std::move(body));
   }
   std::string remember(std::string_view name, const std::function<std::string()>& work) override;
 
@@ -95,7 +100,7 @@ class Invocation final : public Context {
   /// False if an interceptor has blocked it.
   bool send(Message message, std::optional<wire::Effect> effect);
 
-  const Seat& seat_;
+  const TrackerContext& tracker_context_;
   const StoredMessage& message_;
   const Binding& binding_;
   std::deque<Sent>& sent_;
@@ -105,7 +110,7 @@ class Invocation final : public Context {
   std::uint64_t sends_ = 0;
   std::vector<Async<Receipt>> commands_;
   /// With no stored position, no receipt could ever be forgotten.
-  bool deduplicated_ = !seat_.settings().client_controlled_index;
+  bool deduplicated_ = !tracker_context_.settings().client_controlled_index;
   bool position_wanted_ = false;
 };
 

@@ -21,39 +21,41 @@ bool matches(const Binding& binding, const StoredMessage& stored) {
 }
 
 /// A handler's final failure.
-void report_failure(const Seat& seat, Invocation& invocation, const std::string& reason) {
+void report_failure(const TrackerContext& tracker_context, Invocation& invocation,
+                    const std::string& reason) {
   // Neither its result nor the position may overtake what the handler began before it threw.
   invocation.outwait_commands();
-  seat.emit(invocation.event(Step::failed));
-  if (seat.settings().error_handler.then != ErrorHandler::Then::go_on) {
-    seat.log(fmt::format("{} failed at index {}: {}", invocation.handler(),
-                         invocation.message().offset, reason));
+  tracker_context.emit(invocation.event(Step::failed));
+  if (tracker_context.settings().error_handler.then != ErrorHandler::Then::go_on) {
+    tracker_context.log(fmt::format("{} failed at index {}: {}", invocation.handler(),
+                                    invocation.message().offset, reason));
   }
   invocation.report(reason);
   invocation.answer(
       fail(ErrorCode::handler_failed, fmt::format("{} failed: {}", invocation.handler(), reason)));
 }
 
-void conclude(const Seat& seat, Invocation& invocation, const Result<std::string>& reply) {
-  seat.emit(invocation.event(reply ? Step::handled : Step::rejected));
+void conclude(const TrackerContext& tracker_context, Invocation& invocation,
+              const Result<std::string>& reply) {
+  tracker_context.emit(invocation.event(reply ? Step::handled : Step::rejected));
   invocation.answer(reply);
 }
 
-void conclude_later(const Seat& seat, Invocation& invocation,
+void conclude_later(const TrackerContext& tracker_context, Invocation& invocation,
                     const std::function<Result<std::string>()>& later) {
   std::string reason;
   try {
-    return conclude(seat, invocation, later());
+    return conclude(tracker_context, invocation, later());
   } catch (const std::exception& thrown) {
     reason = thrown.what();
   }
-  report_failure(seat, invocation, reason);
+  report_failure(tracker_context, invocation, reason);
 }
 
 }  // namespace
 
 Result<void> TrackerLoop::run() {
-  Runtime& runtime = *seat_.runtime;
+  Runtime& runtime = *tracker_context_.runtime;
   while (!finished_ && !failure_ && !runtime.stopping()) {
     std::optional<std::string> trouble;
     try {
@@ -72,40 +74,43 @@ Result<void> TrackerLoop::run() {
       trouble = fmt::format("the batch will be tried again after: {}", thrown.what());
     }
     if (!trouble) continue;
-    if (!trouble->empty()) seat_.log(*trouble);
+    if (!trouble->empty()) tracker_context_.log(*trouble);
     rewind();
     runtime.rest(kPauseAfterTrouble);
   }
   for (const auto& keeper : keepers_) keeper->wait();
   for (Sent& sent : sent_) sent.outcome.get();
-  if (failure_) seat_.log(fmt::format("the tracker has stopped: {}", failure_->message));
-  seat_.bridge->close_tracker(seat_.tracker).get();
-  seat_.emit({.step = Step::stopped});
+  if (failure_) tracker_context_.log(fmt::format("the tracker has stopped: {}", failure_->message));
+  tracker_context_.bridge->close_tracker(tracker_context_.tracker).get();
+  tracker_context_.emit({.step = Step::stopped});
   return failure_ ? fail(*failure_) : Result<void>();
 }
 
 bool TrackerLoop::regulate() {
-  if (!seat_.settings().flow_regulator) return true;
-  for (Duration pause; (pause = seat_.settings().flow_regulator()) > Duration();) {
-    seat_.emit({.step = Step::paused});
-    if (!seat_.runtime->rest(pause)) return false;
+  if (!tracker_context_.settings().flow_regulator) return true;
+  for (Duration pause; (pause = tracker_context_.settings().flow_regulator()) > Duration();) {
+    tracker_context_.emit({.step = Step::paused});
+    if (!tracker_context_.runtime->rest(pause)) return false;
   }
   return true;
 }
 
 void TrackerLoop::interrupt_fetch() {
-  seat_.bridge->on_tracker<void>(
-      seat_.tracker, [](client::Tracker& tracker, auto /*done*/) { tracker.interrupt(); });
+  tracker_context_.bridge->on_tracker<void>(
+      tracker_context_.tracker,
+      [](client::Tracker& tracker, auto /*done*/) { tracker.interrupt(); });
 }
 
 Result<TrackedBatch> TrackerLoop::fetch() {
-  const ConsumerSettings& settings = seat_.settings();
+  const ConsumerSettings& settings = tracker_context_.settings();
   std::optional<Offset> from;
   if (settings.client_controlled_index) from = settings.next_index(reached_);
-  return seat_.bridge
-      ->on_tracker<TrackedBatch>(seat_.tracker, [wait = settings.max_wait, from](
-                                                    client::Tracker& tracker,
-                                                    auto done) { tracker.fetch(wait, from, done); })
+  return tracker_context_.bridge
+      ->on_tracker<TrackedBatch>(
+          tracker_context_.tracker,
+          [wait = settings.max_wait, from](client::Tracker& tracker, auto done) {
+            tracker.fetch(wait, from, done);
+          })
       .get();
 }
 
@@ -114,34 +119,35 @@ void TrackerLoop::rewind() {
   promised_.clear();
   finished_ = false;
   failure_.reset();
-  seat_.bridge->on_tracker<void>(seat_.tracker,
-                                 [](client::Tracker& tracker, auto /*done*/) { tracker.rewind(); });
+  tracker_context_.bridge->on_tracker<void>(
+      tracker_context_.tracker, [](client::Tracker& tracker, auto /*done*/) { tracker.rewind(); });
 }
 
 void TrackerLoop::work(TrackedBatch fetched) {
   const bool renewed = std::exchange(claim_, std::move(fetched.claim)).epoch != claim_.epoch;
   if (renewed)
-    seat_.emit({.step = Step::claimed, .claim = claim_.epoch, .count = claim_.positions.size()});
+    tracker_context_.emit(
+        {.step = Step::claimed, .claim = claim_.epoch, .count = claim_.positions.size()});
   if (claim_.positions.empty()) return;
-  seat_.emit({.step = Step::fetched,
-              .claim = claim_.epoch,
-              .index = fetched.next,
-              .count = fetched.messages.size()});
+  tracker_context_.emit({.step = Step::fetched,
+                         .claim = claim_.epoch,
+                         .index = fetched.next,
+                         .count = fetched.messages.size()});
   if (fetched.missed > 0) {
-    seat_.emit({.step = Step::missed,
-                .claim = claim_.epoch,
-                .index = fetched.next,
-                .count = fetched.missed});
-    seat_.log(fmt::format("retention has removed {} messages before index {} unread",
-                          fetched.missed, fetched.next));
+    tracker_context_.emit({.step = Step::missed,
+                           .claim = claim_.epoch,
+                           .index = fetched.next,
+                           .count = fetched.missed});
+    tracker_context_.log(fmt::format("retention has removed {} messages before index {} unread",
+                                     fetched.missed, fetched.next));
   }
   finished_ = fetched.finished;
   if (fetched.messages.empty()) {
     handle_all({}, fetched.next);
   } else {
-    Batch batch{seat_.settings().name, claim_, std::move(fetched.messages)};
-    through(seat_.settings().batch_interceptors, batch, [&] {
-      seat_.emit(
+    Batch batch{tracker_context_.settings().name, claim_, std::move(fetched.messages)};
+    through(tracker_context_.settings().batch_interceptors, batch, [&] {
+      tracker_context_.emit(
           {.step = Step::intercepted, .claim = claim_.epoch, .count = batch.messages.size()});
       handle_all(batch.messages, fetched.next);
     });
@@ -150,7 +156,7 @@ void TrackerLoop::work(TrackedBatch fetched) {
 }
 
 void TrackerLoop::handle_all(const std::vector<StoredMessage>& messages, Offset end) {
-  const ConsumerSettings& settings = seat_.settings();
+  const ConsumerSettings& settings = tracker_context_.settings();
   std::optional<Offset> position;
   if (!settings.store_position_manually) position = end;
   for (const StoredMessage& message : messages) {
@@ -164,8 +170,9 @@ void TrackerLoop::handle_all(const std::vector<StoredMessage>& messages, Offset 
   }
   for (; !promised_.empty(); promised_.pop_front()) {
     const Promised& each = promised_.front();
-    Invocation invocation(seat_, claim_, each.message, *each.binding, each.segment, sent_);
-    conclude_later(seat_, invocation, each.later);
+    Invocation invocation(tracker_context_, claim_, each.message, *each.binding, each.segment,
+                          sent_);
+    conclude_later(tracker_context_, invocation, each.later);
   }
   settle_sends(settings.await_send_and_forget);
   if (position && !settings.client_controlled_index) store(*position);
@@ -173,7 +180,7 @@ void TrackerLoop::handle_all(const std::vector<StoredMessage>& messages, Offset 
 
 bool TrackerLoop::handle(const StoredMessage& message) {
   bool matched = false;
-  for (const Binding& binding : seat_.consumer->bindings) {
+  for (const Binding& binding : tracker_context_.consumer->bindings) {
     const std::optional<std::uint32_t> segment =
         matches(binding, message) ? segment_for(message, binding) : std::nullopt;
     if (!segment) continue;
@@ -183,52 +190,54 @@ bool TrackerLoop::handle(const StoredMessage& message) {
     } catch (const Overtaken&) {
       // Where all trackers get every message that is routine, and a new fetch would only meet the
       // message again.
-      if (!seat_.settings().ignore_segment) throw;
+      if (!tracker_context_.settings().ignore_segment) throw;
     }
   }
   if (!matched)
-    seat_.emit({.step = Step::unmatched, .claim = claim_.epoch, .index = message.offset});
+    tracker_context_.emit(
+        {.step = Step::unmatched, .claim = claim_.epoch, .index = message.offset});
   return true;
 }
 
 std::optional<std::uint32_t> TrackerLoop::segment_for(const StoredMessage& message,
                                                       const Binding& binding) const {
   std::uint32_t segment = segment_of(message);
-  if (!seat_.settings().ignore_segment || !binding.handler.routing_key) return segment;
+  if (!tracker_context_.settings().ignore_segment || !binding.handler.routing_key) return segment;
   try {
     segment = segment_of(binding.handler.routing_key(message));
   } catch (const detail::Undecodable&) {  // NOLINT(bugprone-empty-catch)
     // The handler's call fails likewise, on the tracker that has the message's own segment.
   }
   const bool due =
-      claim_.holds(segment) && (seat_.settings().client_controlled_index ||
+      claim_.holds(segment) && (tracker_context_.settings().client_controlled_index ||
                                 message.offset >= claim_.positions[segment - claim_.first]);
   return due ? std::optional(segment) : std::nullopt;
 }
 
 bool TrackerLoop::invoke(const StoredMessage& message, const Binding& binding,
                          std::uint32_t segment) {
-  const ErrorHandler& policy = seat_.settings().error_handler;
-  Invocation invocation(seat_, claim_, message, binding, segment, sent_);
+  const ErrorHandler& policy = tracker_context_.settings().error_handler;
+  Invocation invocation(tracker_context_, claim_, message, binding, segment, sent_);
   for (std::uint64_t tries = 1;; ++tries) {
     std::string reason;
     bool hopeless = false;
     try {
       invocation.restart();
-      seat_.emit(invocation.event(Step::invoked, tries));
+      tracker_context_.emit(invocation.event(Step::invoked, tries));
       std::optional<detail::Returned> returned;
-      const Result<void> verdict = through(seat_.settings().handler_interceptors, invocation, [&] {
-        returned = binding.handler.invoke(invocation);
-        return returned->reply.map([](const std::string&) {});
-      });
+      const Result<void> verdict =
+          through(tracker_context_.settings().handler_interceptors, invocation, [&] {
+            returned = binding.handler.invoke(invocation);
+            return returned->reply.map([](const std::string&) {});
+          });
       invocation.await_commands();
       position_wanted_ = position_wanted_ || invocation.position_wanted();
       if (!verdict) {
-        conclude(seat_, invocation, fail(verdict.error()));
+        conclude(tracker_context_, invocation, fail(verdict.error()));
       } else if (returned && returned->later) {
         keep_promise({message, &binding, segment, std::move(returned->later)});
       } else if (returned) {
-        conclude(seat_, invocation, returned->reply);
+        conclude(tracker_context_, invocation, returned->reply);
       }
       return true;
     } catch (const std::exception& thrown) {
@@ -236,12 +245,12 @@ bool TrackerLoop::invoke(const StoredMessage& message, const Binding& binding,
       hopeless = dynamic_cast<const detail::Undecodable*>(&thrown) != nullptr;
     }
     if (!hopeless && (!policy.retries || tries <= *policy.retries)) {
-      seat_.log(fmt::format("{} will be tried again at index {} after: {}", binding.name,
-                            message.offset, reason));
-      if (seat_.runtime->rest(policy.pause)) continue;
+      tracker_context_.log(fmt::format("{} will be tried again at index {} after: {}", binding.name,
+                                       message.offset, reason));
+      if (tracker_context_.runtime->rest(policy.pause)) continue;
       return false;
     }
-    report_failure(seat_, invocation, reason);
+    report_failure(tracker_context_, invocation, reason);
     if (policy.then != ErrorHandler::Then::stop) return true;
     failure_ = Error{ErrorCode::handler_failed, fmt::format("{} failed at index {}: {}",
                                                             binding.name, message.offset, reason)};
@@ -250,26 +259,28 @@ bool TrackerLoop::invoke(const StoredMessage& message, const Binding& binding,
 }
 
 void TrackerLoop::keep_promise(Promised promised) {
-  if (seat_.settings().await_async_results) return promised_.push_back(std::move(promised));
+  if (tracker_context_.settings().await_async_results)
+    return promised_.push_back(std::move(promised));
   keepers_.remove_if([](const auto& keeper) { return keeper->is_open(); });
   if (keepers_.size() >= kMaxUnawaitedResults) keepers_.front()->wait();
   // The position may pass the message meanwhile, and a deduplicated result would then be dropped.
-  keepers_.push_back(seat_.runtime->start([seat = seat_, claim = claim_,
-                                           promised = std::move(promised)] {
-    std::deque<Sent> sent;
-    Invocation invocation(seat, claim, promised.message, *promised.binding, promised.segment, sent);
-    invocation.forgo_deduplication();
-    try {
-      conclude_later(seat, invocation, promised.later);
-    } catch (const Interrupted&) {
-      return;
-    } catch (const std::exception& thrown) {
-      seat.log(fmt::format("a result could not be sent: {}", thrown.what()));
-    }
-    for (Sent& each : sent) {
-      if (!failure_in(each.outcome.get())) seat.emit(std::move(each.subject));
-    }
-  }));
+  keepers_.push_back(tracker_context_.runtime->start(
+      [tracker_context = tracker_context_, claim = claim_, promised = std::move(promised)] {
+        std::deque<Sent> sent;
+        Invocation invocation(tracker_context, claim, promised.message, *promised.binding,
+                              promised.segment, sent);
+        invocation.forgo_deduplication();
+        try {
+          conclude_later(tracker_context, invocation, promised.later);
+        } catch (const Interrupted&) {
+          return;
+        } catch (const std::exception& thrown) {
+          tracker_context.log(fmt::format("a result could not be sent: {}", thrown.what()));
+        }
+        for (Sent& each : sent) {
+          if (!failure_in(each.outcome.get())) tracker_context.emit(std::move(each.subject));
+        }
+      }));
 }
 
 void TrackerLoop::settle_sends(bool wait) {
@@ -281,7 +292,7 @@ void TrackerLoop::settle_sends(bool wait) {
     if (!failure || failure->code == ErrorCode::expired) {
       if (failure || std::ranges::any_of(outcome->copies, replayed))
         subject.step = Step::deduplicated;
-      seat_.emit(std::move(subject));
+      tracker_context_.emit(std::move(subject));
     } else if (wait && is_passing(*failure)) {
       throw Interrupted{};
     } else {
@@ -293,32 +304,34 @@ void TrackerLoop::settle_sends(bool wait) {
 void TrackerLoop::report_refusal(const TrackingEvent& subject, const Error& why) {
   const std::string reason =
       fmt::format("its message of type '{}' was refused: {}", subject.type, why.message);
-  seat_.log(fmt::format("{} failed at index {}: {}", subject.handler, subject.index, reason));
-  if (subject.type == HandlerFailure::type.name || seat_.settings().stream == stream_of(Log::error))
+  tracker_context_.log(
+      fmt::format("{} failed at index {}: {}", subject.handler, subject.index, reason));
+  if (subject.type == HandlerFailure::type.name ||
+      tracker_context_.settings().stream == stream_of(Log::error))
     return;
-  const Message failure = message_of(HandlerFailure{seat_.settings().name,
+  const Message failure = message_of(HandlerFailure{tracker_context_.settings().name,
                                                     subject.handler,
-                                                    seat_.settings().stream,
-                                                    seat_.partition,
+                                                    tracker_context_.settings().stream,
+                                                    tracker_context_.partition,
                                                     subject.index,
                                                     {},
                                                     reason});
-  seat_.runtime->outgoing().call<Acknowledgement>(
+  tracker_context_.runtime->outgoing().call<Acknowledgement>(
       [failure](client::Session& s, auto done) { s.publish(failure, done); });
 }
 
 void TrackerLoop::store(Offset position) {
   if (position <= std::ranges::min(claim_.positions)) return;
   const Result<void> stored =
-      seat_.bridge
-          ->on_tracker<void>(seat_.tracker,
+      tracker_context_.bridge
+          ->on_tracker<void>(tracker_context_.tracker,
                              [epoch = claim_.epoch, position](client::Tracker& tracker, auto done) {
                                tracker.store(epoch, position, done);
                              })
           .get();
   const bool refused = !stored && stored.error().code == ErrorCode::superseded;
   if (stored || refused) {
-    seat_.emit(
+    tracker_context_.emit(
         {.step = refused ? Step::refused : Step::stored, .claim = claim_.epoch, .index = position});
   }
   if (stored) return;

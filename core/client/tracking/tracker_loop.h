@@ -13,7 +13,8 @@ namespace weir::tracking {
 /// One tracker's loop: fetch, intercept, invoke, store. It runs as a task.
 class TrackerLoop {
  public:
-  explicit TrackerLoop(Seat seat) : seat_(std::move(seat)) {}
+  explicit TrackerLoop(TrackerContext tracker_context)
+      : tracker_context_(std::move(tracker_context)) {}
 
   /// Returns when the tracker has stopped, with the reason if that is a failure.
   Result<void> run();
@@ -46,7 +47,7 @@ class TrackerLoop {
   void rewind();
   bool regulate();
 
-  Seat seat_;
+  TrackerContext tracker_context_;
   Claim claim_;
   std::optional<Offset> reached_;
   std::deque<Sent> sent_;

@@ -24,40 +24,40 @@ bool precedes_login(std::int16_t key) {
 
 }  // namespace
 
-Connection::Connection(House& house, frontends::Channel& channel)
-    : house_(house),
+Connection::Connection(ServerContext& server_context, frontends::Channel& channel)
+    : server_context_(server_context),
       channel_(channel),
       credentials_{std::nullopt, channel.peer_identity()},
-      accepted_(house.environment.clock.now()) {}
+      accepted_(server_context.environment.clock.now()) {}
 
 std::size_t Connection::max_request_bytes() const {
-  return std::max(house_.config.limits.max_message_bytes, wire::kMaxBatchBytes) +
+  return std::max(server_context_.config.limits.max_message_bytes, wire::kMaxBatchBytes) +
          kRequestSlackBytes;
 }
 
 bool Connection::has_room(bool produce) const {
-  const broker::Limits& limits = house_.config.limits;
+  const node::Limits& limits = server_context_.config.limits;
   const std::size_t held = kept_bytes_ + channel_.unsent();
   if (winding_down_ ||
-      (held > 0 && (held >= limits.max_buffered_bytes / 2 || house_.port.strained())))
+      (held > 0 && (held >= limits.max_buffered_bytes / 2 || server_context_.port.strained())))
     return false;
   return exchanges_.empty() || (produce && exchanges_.back().header.key == Produce::kApi.key &&
                                 exchanges_.size() < limits.max_requests_in_flight);
 }
 
 bool Connection::prepare(bool needs_rights) {
-  const frontends::Gateway& gateway = house_.gateway;
+  const frontends::Gateway& gateway = server_context_.gateway;
   if (gateway.version() != CatalogVersion() && gateway.fresh()) {
     if (const Result<void> allowed = needs_rights ? review() : Result<void>(); !allowed) {
       close(allowed.error().message);
       return false;
     }
-    if (!needs_rights || realm_->catch_up()) {
+    if (!needs_rights || namespace_context_->catch_up()) {
       held_since_.reset();
       return true;
     }
   }
-  if (!held_since_) held_since_ = house_.environment.clock.now();
+  if (!held_since_) held_since_ = server_context_.environment.clock.now();
   return false;
 }
 
@@ -73,8 +73,8 @@ std::size_t Connection::on_input(std::string_view input) {
     if (size > limit) {
       close(fmt::format("a request of {} bytes is over the limit of {}, or is not Kafka's", size,
                         limit));
-    } else if (const std::size_t most = house_.config.limits.max_connections;
-               realm_ == nullptr && house_.port.channels() > most) {
+    } else if (const std::size_t most = server_context_.config.limits.max_connections;
+               namespace_context_ == nullptr && server_context_.port.channels() > most) {
       close(fmt::format("the node is at its limit of {} connections (max-connections)", most));
     } else if (!has_room(key == Produce::kApi.key) || !prepare(!precedes_login(key))) {
       channel_.pause(true);
@@ -112,7 +112,7 @@ void Connection::keep(Exchange& exchange, std::size_t bytes) {
 
 void Connection::conclude(Exchange& exchange, std::string frame) {
   exchange.response = std::move(frame);
-  answered_ = house_.environment.clock.now();
+  answered_ = server_context_.environment.clock.now();
   bool last = false;
   for (; !exchanges_.empty() && exchanges_.front().response; exchanges_.pop_front()) {
     Exchange& next = exchanges_.front();
@@ -133,14 +133,14 @@ void Connection::resume() {
 
 void Connection::tick(MonotonicTime now) {
   if (closed_) return;
-  if (held_since_ && now - *held_since_ > house_.config.patience())
+  if (held_since_ && now - *held_since_ > server_context_.config.patience())
     return close("the node has no news of the catalog");
   const Duration silence = now - std::max(channel_.last_heard(), answered_);
   const bool idle =
-      exchanges_.empty() &&
-      (silence > kIdleTimeout ||
-       (realm_ == nullptr && login_ != Login::given && now - accepted_ > kLoginTimeout &&
-        house_.gateway.version() != CatalogVersion() && !review()));
+      exchanges_.empty() && (silence > kIdleTimeout ||
+                             (namespace_context_ == nullptr && login_ != Login::given &&
+                              now - accepted_ > kLoginTimeout &&
+                              server_context_.gateway.version() != CatalogVersion() && !review()));
   idle ? close() : resume();
 }
 
@@ -151,10 +151,10 @@ void Connection::wind_down() {
 
 void Connection::close(const std::string& complaint) {
   if (!std::exchange(closed_, true)) {
-    if (!complaint.empty()) house_.complain(complaint);
+    if (!complaint.empty()) server_context_.complain(complaint);
     serving_.renew();
     fetcher_.reset();
-    seeker_.reset();
+    offset_lookup_.reset();
     withdraw_newcomer();
     if (!exchanges_.empty() && exchanges_.back().header.key != Produce::kApi.key)
       exchanges_.clear();

@@ -8,8 +8,8 @@
 #include <string>
 
 #include "core/frontends/kafka/fetcher.h"
-#include "core/frontends/kafka/realm.h"
-#include "core/frontends/kafka/seeker.h"
+#include "core/frontends/kafka/namespace_context.h"
+#include "core/frontends/kafka/offset_lookup.h"
 
 namespace weir::kafka {
 
@@ -17,7 +17,7 @@ namespace weir::kafka {
 /// overlap, and any other has the connection to itself.
 class Connection final : public frontends::Channel::Speaker {
  public:
-  Connection(House& house, frontends::Channel& channel);
+  Connection(ServerContext& server_context, frontends::Channel& channel);
 
   std::size_t on_input(std::string_view input) override;
   void on_drained() override { resume(); }
@@ -127,19 +127,19 @@ class Connection final : public frontends::Channel::Speaker {
   /// A member whose client never learned its id would hold its group up until its session ended.
   void withdraw_newcomer();
 
-  House& house_;
+  ServerContext& server_context_;
   frontends::Channel& channel_;
-  broker::Credentials credentials_;
+  node::Credentials credentials_;
   Login login_ = Login::none;
   CatalogVersion reviewed_;
-  broker::Rights rights_;
+  node::Rights rights_;
   /// Null until it has rights.
-  Realm* realm_ = nullptr;
+  NamespaceContext* namespace_context_ = nullptr;
 
   std::deque<Exchange> exchanges_;
   std::size_t kept_bytes_ = 0;
   std::unique_ptr<Fetcher> fetcher_;
-  std::unique_ptr<Seeker> seeker_;
+  std::unique_ptr<OffsetLookup> offset_lookup_;
   std::optional<wire::Participant> newcomer_;
   MonotonicTime accepted_;
   MonotonicTime answered_{};

@@ -50,13 +50,13 @@ void Connection::step(const wire::GroupStep& step,
                       const Coordinator::Done<wire::Generation>& done) {
   if (const Status status = check_group(step.who.group); status != Status::none)
     return done(refuse(status));
-  realm_->coordinator.step(step, serving_.guard(done));
+  namespace_context_->coordinator.step(step, serving_.guard(done));
 }
 
 template <class Await, class Answer>
 void Connection::await(const wire::Participant& who,
                        const std::function<void(Status, Answer)>& done) {
-  realm_->coordinator.ask<std::optional<Answer>>(
+  namespace_context_->coordinator.ask<std::optional<Answer>>(
       Await{who}, serving_.guard([this, who, done](Checked<std::optional<Answer>> answer) {
         if (!answer) return done(answer.error().status, {});
         if (!*answer) return await<Await>(who, done);
@@ -76,7 +76,8 @@ void Connection::step_and_await(const wire::GroupStep& first,
 
 void Connection::withdraw_newcomer() {
   if (const auto who = std::exchange(newcomer_, std::nullopt)) {
-    realm_->coordinator.step({*who, wire::LeaveGroup{}}, [](const Checked<wire::Generation>&) {});
+    namespace_context_->coordinator.step({*who, wire::LeaveGroup{}},
+                                         [](const Checked<wire::Generation>&) {});
   }
 }
 
@@ -95,7 +96,7 @@ void Connection::handle(Exchange& exchange, JoinGroup& request) {
   wire::Participant who = participant(request.group, request.member);
   const bool fresh = request.member.empty();
   if (fresh) {
-    who.member = fmt::format("{}-{:016x}", client, house_.environment.random.next());
+    who.member = fmt::format("{}-{:016x}", client, server_context_.environment.random.next());
     newcomer_ = who;
   }
   const Duration rebalance =
@@ -170,10 +171,10 @@ void Connection::handle(Exchange& exchange, OffsetFetch& request) {
   using Positions = std::vector<wire::GroupPosition>;
   const auto respond = [this, &exchange,
                         asked = std::move(request.topics)](Checked<Positions> positions) {
-    if (house_.gateway.version() == CatalogVersion()) return close();
+    if (server_context_.gateway.version() == CatalogVersion()) return close();
     // To say that there is none would make the client start elsewhere.
     const auto unheard_of = [this](const wire::GroupPosition& each) {
-      return each.created > realm_->map().version;
+      return each.created > namespace_context_->map().version;
     };
     if (positions && std::ranges::any_of(*positions, unheard_of))
       positions = refuse(Status::coordinator_not_available);
@@ -212,7 +213,7 @@ void Connection::handle(Exchange& exchange, OffsetFetch& request) {
   };
   if (const Status status = check_group(request.group); status != Status::none)
     return respond(refuse(status));
-  realm_->coordinator.ask<std::optional<Positions>>(
+  namespace_context_->coordinator.ask<std::optional<Positions>>(
       wire::GetPositions{participant(request.group)},
       serving_.guard([respond](Checked<std::optional<Positions>> kept) {
         if (kept && *kept) return respond(std::move(**kept));
@@ -240,21 +241,22 @@ void Connection::handle(Exchange& exchange, DescribeGroups& request) {
     answer(exchange, response);
   };
   if (rights_.consume.empty()) return respond(refuse(Status::group_authorization_failed));
-  realm_->coordinator.ask<Reports>(wire::GetGroups{names}, serving_.guard(respond));
+  namespace_context_->coordinator.ask<Reports>(wire::GetGroups{names}, serving_.guard(respond));
 }
 
 void Connection::handle(Exchange& exchange, ListGroups& /*request*/) {
   using Reports = std::vector<wire::GroupReport>;
   // Clients ask every broker and join the lists, so only the first that is up gives any.
-  const frontends::Gateway& gateway = house_.gateway;
+  const frontends::Gateway& gateway = server_context_.gateway;
   const bool first =
-      std::ranges::none_of(realm_->map().nodes, [&gateway](const wire::NodeMap& node) {
+      std::ranges::none_of(namespace_context_->map().nodes, [&gateway](const wire::NodeMap& node) {
         return node.id < gateway.self() && !node.kafka.empty() && gateway.hears(node.id);
       });
-  const auto* groups = realm_->agent.cluster.find(wire::DestinationKind::groups, wire::kGroupsName);
+  const auto* groups =
+      namespace_context_->agent.cluster.find(wire::DestinationKind::groups, wire::kGroupsName);
   if (!first || groups == nullptr || rights_.consume.empty())
     return answer(exchange, ListGroups::Response{});
-  realm_->coordinator.ask<Reports>(
+  namespace_context_->coordinator.ask<Reports>(
       wire::GetGroups{}, serving_.guard([this, &exchange](const Checked<Reports>& reports) {
         ListGroups::Response response{status_in(reports)};
         for (const wire::GroupReport& report : reports.value_or(Reports())) {

@@ -46,7 +46,7 @@ void Connection::handle(Exchange& exchange, SaslAuthenticate& request) {
 void Connection::log_in(std::string_view token, const Completion<void>& done) {
   login_ = Login::given;
   reviewed_ = CatalogVersion();
-  realm_ = nullptr;
+  namespace_context_ = nullptr;
   // As whom it wants to act, who it is, and its password, with a zero between them (RFC 4616).
   const std::size_t first = token.find('\0');
   const std::size_t second = first == std::string_view::npos ? first : token.find('\0', first + 1);
@@ -57,26 +57,27 @@ void Connection::log_in(std::string_view token, const Completion<void>& done) {
     return done(fail(ErrorCode::denied, "a user cannot act as another"));
   credentials_.login = {std::string(user.substr(0, wire::kMaxNameBytes + 1)), {}};
   const std::string_view password = token.substr(second + 1);
-  if (password.empty() || !house_.gateway.has_users()) return done(review());
-  house_.passwords.stretch(credentials_.login->user, std::string(password), serving_.watch(),
-                           [this, done](const std::string& secret) {
-                             credentials_.login->secret = secret;
-                             if (house_.gateway.version() != CatalogVersion())
-                               return done(review());
-                             done(fail(ErrorCode::unavailable, "the node has stopped"));
-                           });
+  if (password.empty() || !server_context_.gateway.has_users()) return done(review());
+  server_context_.passwords.stretch(credentials_.login->user, std::string(password),
+                                    serving_.watch(), [this, done](const std::string& secret) {
+                                      credentials_.login->secret = secret;
+                                      if (server_context_.gateway.version() != CatalogVersion())
+                                        return done(review());
+                                      done(fail(ErrorCode::unavailable, "the node has stopped"));
+                                    });
 }
 
 Result<void> Connection::review() {
-  const CatalogVersion version = house_.gateway.version();
+  const CatalogVersion version = server_context_.gateway.version();
   if (reviewed_ == version) return {};
-  return house_.gateway.rights_of(credentials_)
-      .and_then([&](broker::Rights rights) -> Result<void> {
-        if (realm_ != nullptr && (rights.user != rights_.user || rights.home != rights_.home)) {
+  return server_context_.gateway.rights_of(credentials_)
+      .and_then([&](node::Rights rights) -> Result<void> {
+        if (namespace_context_ != nullptr &&
+            (rights.user != rights_.user || rights.home != rights_.home)) {
           return fail(ErrorCode::denied, "the user or its home has changed");
         }
         rights_ = std::move(rights);
-        realm_ = &house_.realm(rights_.home);
+        namespace_context_ = &server_context_.namespace_context(rights_.home);
         reviewed_ = version;
         return {};
       });

@@ -28,14 +28,14 @@ bool is_passing(Status status) {
 
 Checked<const wire::DestinationMap*> Connection::served_here(const wire::DestinationMap* stream,
                                                              std::int32_t partition) const {
-  if (!realm_->redirects(stream->partitions[partition])) return stream;
-  house_.tracer.probe(Probe::kafka_client_redirected);
+  if (!namespace_context_->redirects(stream->partitions[partition])) return stream;
+  server_context_.tracer.probe(Probe::kafka_client_redirected);
   return refuse(Status::not_leader_or_follower, "this node has no replica of the partition");
 }
 
 Checked<const wire::DestinationMap*> Connection::writable(const std::string& topic,
                                                           std::int32_t partition) const {
-  return realm_->find(topic, partition)
+  return namespace_context_->find(topic, partition)
       .and_then([&](const wire::DestinationMap* stream) -> Checked<const wire::DestinationMap*> {
         if (rights_.may_store(topic_of(topic), stream->options.bindings)) return stream;
         return refuse(Status::topic_authorization_failed,
@@ -46,10 +46,10 @@ Checked<const wire::DestinationMap*> Connection::writable(const std::string& top
 
 Checked<const wire::DestinationMap*> Connection::readable(const std::string& topic,
                                                           std::int32_t partition) const {
-  return realm_->find(topic, partition)
+  return namespace_context_->find(topic, partition)
       .and_then([&](const wire::DestinationMap* stream) -> Checked<const wire::DestinationMap*> {
         const Result<void> allowed =
-            house_.gateway.check_reading(rights_, wire::DestinationKind::stream, topic);
+            server_context_.gateway.check_reading(rights_, wire::DestinationKind::stream, topic);
         if (allowed) return stream;
         return refuse(allowed.error().code == ErrorCode::denied
                           ? Status::topic_authorization_failed
@@ -63,7 +63,8 @@ void Connection::handle(Exchange& exchange, InitProducerId& request) {
                   InitProducerId::Response{Status::transactional_id_authorization_failed});
   // Some clients hold the id in a double.
   constexpr unsigned kExactBits = 53;
-  const auto id = static_cast<std::int64_t>(house_.environment.random.next() >> (64 - kExactBits));
+  const auto id =
+      static_cast<std::int64_t>(server_context_.environment.random.next() >> (64 - kExactBits));
   answer(exchange, InitProducerId::Response{Status::none, id, 0});
 }
 
@@ -79,9 +80,9 @@ void Connection::handle(Exchange& exchange, Produce& request) {
     if (--progress->open == 0)
       silent ? conclude(exchange, {}) : answer(exchange, progress->response);
   };
-  const Config& config = house_.config;
+  const Config& config = server_context_.config;
   const MonotonicTime deadline =
-      house_.environment.clock.now() +
+      server_context_.environment.clock.now() +
       std::min(config.timeout,
                std::max<Duration>(std::chrono::milliseconds(request.timeout_ms), kShortestTimeout));
   const std::size_t run_bytes =
@@ -120,10 +121,12 @@ void Connection::handle(Exchange& exchange, Produce& request) {
         ++progress->open;
         const PartitionId partition = (*stream)->partitions[asked.index].route.partition;
         const std::uint32_t count = produced->count;
-        realm_->intake.store(
+        namespace_context_->produce_path.store(
             **stream, asked.index, std::move(*produced), rights_.user, deadline,
-            lifetime_.guard([=, realm = realm_, &answered](const Checked<Offset>& first) {
-              if (first) realm->horizons.extend(partition, {Offset(), *first + count});
+            lifetime_.guard([=, namespace_context = namespace_context_,
+                             &answered](const Checked<Offset>& first) {
+              if (first)
+                namespace_context->high_watermarks.extend(partition, {Offset(), *first + count});
               first ? void(answered.offset = static_cast<std::int64_t>(first->value))
                     : reject(first.error(), idempotent);
               settle();
@@ -145,7 +148,8 @@ Locate Connection::locator() const {
 }
 
 Readers Connection::readers(Exchange& exchange) {
-  return {house_.environment, house_.config, realm_->agent.operations, realm_->horizons,
+  return {server_context_.environment, server_context_.config, namespace_context_->agent.operations,
+          namespace_context_->high_watermarks,
           [this, &exchange](std::size_t bytes) { keep(exchange, bytes); }};
 }
 
@@ -161,9 +165,10 @@ void Connection::handle(Exchange& exchange, Fetch& request) {
 }
 
 void Connection::handle(Exchange& exchange, ListOffsets& request) {
-  seeker_ = std::make_unique<Seeker>(readers(exchange), request, locator(),
+  offset_lookup_ =
+      std::make_unique<OffsetLookup>(readers(exchange), request, locator(),
                                      [this, &exchange](const ListOffsets::Response& response) {
-                                       seeker_.reset();
+                                       offset_lookup_.reset();
                                        answer(exchange, response);
                                      });
 }

@@ -59,12 +59,13 @@ Checked<void> apply_setting(StreamOptions& options, const CreateTopics::Setting&
   return {};
 }
 
-Checked<StreamOptions> options_for(const CreateTopics::Wanted& wanted, const Realm& realm) {
-  if (const auto stream = realm.find(wanted.name);
+Checked<StreamOptions> options_for(const CreateTopics::Wanted& wanted,
+                                   const NamespaceContext& namespace_context) {
+  if (const auto stream = namespace_context.find(wanted.name);
       !stream && stream.error().status == Status::invalid_topic) {
     return tl::unexpected(stream.error());
   }
-  if (const auto* taken = realm.agent.cluster.find(std::nullopt, wanted.name)) {
+  if (const auto* taken = namespace_context.agent.cluster.find(std::nullopt, wanted.name)) {
     return refuse(Status::topic_already_exists,
                   fmt::format("the {} '{}' already exists", to_string(taken->kind), wanted.name));
   }
@@ -78,7 +79,7 @@ Checked<StreamOptions> options_for(const CreateTopics::Wanted& wanted, const Rea
                   fmt::format("a topic has from 1 to {} partitions", wire::kMaxPartitions));
   }
   const auto nodes =
-      std::ranges::count(realm.map().nodes, NodeState::active, &wire::NodeMap::state);
+      std::ranges::count(namespace_context.map().nodes, NodeState::active, &wire::NodeMap::state);
   if (wanted.replicas != -1 && (wanted.replicas < 1 || wanted.replicas > nodes)) {
     return refuse(Status::invalid_replication_factor,
                   fmt::format("{} replicas need as many active nodes, and the cluster has {}",
@@ -120,11 +121,11 @@ Metadata::Answer Connection::describe(const wire::DestinationMap& stream) const 
   Metadata::Answer topic{Status::none, name};
   for (const wire::PartitionMap& partition : stream.partitions) {
     Metadata::Partition described{static_cast<std::int32_t>(topic.partitions.size()),
-                                  broker_id(realm_->leader_of(partition))};
+                                  broker_id(namespace_context_->leader_of(partition))};
     for (const NodeId member : partition.members) {
       described.replicas.push_back(broker_id(member));
       const bool up =
-          house_.gateway.hears(member) && std::ranges::count(partition.lost, member) == 0;
+          server_context_.gateway.hears(member) && std::ranges::count(partition.lost, member) == 0;
       (up ? described.in_sync : described.offline).push_back(broker_id(member));
     }
     topic.partitions.push_back(std::move(described));
@@ -133,26 +134,29 @@ Metadata::Answer Connection::describe(const wire::DestinationMap& stream) const 
 }
 
 void Connection::handle(Exchange& exchange, Metadata& request) {
-  const NodeId self = house_.gateway.self();
-  Metadata::Response response{
-      {}, fmt::format("{:016x}", realm_->agent.cluster.id().value), broker_id(self), {}};
+  const NodeId self = server_context_.gateway.self();
+  Metadata::Response response{{},
+                              fmt::format("{:016x}", namespace_context_->agent.cluster.id().value),
+                              broker_id(self),
+                              {}};
   // Those out of reach too: it may be this node that is cut off, and then its clients need them.
-  for (const wire::NodeMap& node : realm_->map().nodes) {
+  for (const wire::NodeMap& node : namespace_context_->map().nodes) {
     if (node.id != self && node.kafka.empty()) continue;
-    response.brokers.push_back({broker_at(node.id, node.id == self ? house_.address : node.kafka),
-                                node.zone.empty() ? std::nullopt : std::optional(node.zone)});
+    response.brokers.push_back(
+        {broker_at(node.id, node.id == self ? server_context_.address : node.kafka),
+         node.zone.empty() ? std::nullopt : std::optional(node.zone)});
   }
   if (request.topics && (!request.topics->empty() || exchange.header.version > 0)) {
     std::set<std::string_view> seen;
     for (const std::string& name : *request.topics) {
       if (!seen.insert(name).second) continue;
-      const Checked<const wire::DestinationMap*> stream = realm_->find(name);
+      const Checked<const wire::DestinationMap*> stream = namespace_context_->find(name);
       response.topics.push_back(stream ? describe(**stream)
                                        : Metadata::Answer{stream.error().status, name});
     }
     return answer(exchange, response);
   }
-  for (const wire::DestinationMap& each : realm_->map().destinations) {
+  for (const wire::DestinationMap& each : namespace_context_->map().destinations) {
     if (each.kind != wire::DestinationKind::stream || !is_topic_name(each.options.name)) continue;
     if (Metadata::Answer topic = describe(each); topic.status == Status::none)
       response.topics.push_back(std::move(topic));
@@ -166,8 +170,8 @@ void Connection::handle(Exchange& exchange, FindCoordinator& request) {
     return answer(exchange, Response{Status::transactional_id_authorization_failed,
                                      "transactions are not supported"});
   }
-  answer(exchange,
-         Response{Status::none, std::nullopt, broker_at(house_.gateway.self(), house_.address)});
+  answer(exchange, Response{Status::none, std::nullopt,
+                            broker_at(server_context_.gateway.self(), server_context_.address)});
 }
 
 void Connection::in_turn(std::size_t count, std::function<void(std::size_t, Callback)> step,
@@ -175,7 +179,7 @@ void Connection::in_turn(std::size_t count, std::function<void(std::size_t, Call
   if (from == count) return done();
   // Through the loop, as a step may end at once.
   step(from, serving_.guard([=, this] {
-    house_.environment.tasks.post(
+    server_context_.environment.tasks.post(
         serving_.guard([=, this] { in_turn(count, step, done, from + 1); }));
   }));
 }
@@ -185,7 +189,7 @@ void Connection::handle(Exchange& exchange, CreateTopics& request) {
   const auto response = std::make_shared<CreateTopics::Response>();
   const auto create = [this, asked, response](std::size_t index, const Callback& next) {
     const CreateTopics::Wanted& wanted = asked->topics[index];
-    Checked<StreamOptions> options = options_for(wanted, *realm_);
+    Checked<StreamOptions> options = options_for(wanted, *namespace_context_);
     if (!rights_.admin)
       options = refuse(Status::topic_authorization_failed,
                        fmt::format("the user '{}' lacks the right admin", rights_.user));
@@ -193,12 +197,13 @@ void Connection::handle(Exchange& exchange, CreateTopics& request) {
         options ? CreateTopics::Answer{wanted.name}
                 : CreateTopics::Answer{wanted.name, options.error().status, options.error().why});
     if (!options || asked->validate_only) return next();
-    realm_->agent.admin.order(wire::CreateStream{{}, *options},
-                              [response, next](const Result<void>& made) {
-                                response->topics.back().status = status_of_change(made);
-                                if (!made) response->topics.back().why = made.error().message;
-                                next();
-                              });
+    namespace_context_->agent.admin.order(wire::CreateStream{{}, *options},
+                                          [response, next](const Result<void>& made) {
+                                            response->topics.back().status = status_of_change(made);
+                                            if (!made)
+                                              response->topics.back().why = made.error().message;
+                                            next();
+                                          });
   };
   in_turn(asked->topics.size(), create,
           [this, &exchange, response] { answer(exchange, *response); });
@@ -212,11 +217,11 @@ void Connection::handle(Exchange& exchange, DeleteTopics& request) {
     if (!is_topic_name(topic.name)) topic.status = Status::invalid_topic;
     if (!rights_.admin) topic.status = Status::topic_authorization_failed;
     if (topic.status != Status::none) return next();
-    realm_->agent.admin.order(wire::DeleteDestination{{}, topic.name},
-                              [response, &topic, next](const Result<void>& gone) {
-                                topic.status = status_of_change(gone);
-                                next();
-                              });
+    namespace_context_->agent.admin.order(wire::DeleteDestination{{}, topic.name},
+                                          [response, &topic, next](const Result<void>& gone) {
+                                            topic.status = status_of_change(gone);
+                                            next();
+                                          });
   };
   in_turn(response->topics.size(), remove,
           [this, &exchange, response] { answer(exchange, *response); });

@@ -24,7 +24,7 @@ void report(Fetch::Answer& answer, const wire::Bounds& bounds) {
 Fetcher::Fetcher(Readers readers, const Fetch& request, Version version, const Locate& locate,
                  std::function<void(const Fetch::Response&)> done)
     : readers_(readers),
-      waiter_(readers.horizons.new_waiter()),
+      waiter_(readers.high_watermarks.new_waiter()),
       format_(format_for(version)),
       wanted_(std::max(request.min_bytes, 0)),
       limit_(std::min<std::size_t>(std::max(request.max_bytes, 1),
@@ -42,7 +42,7 @@ Fetcher::Fetcher(Readers readers, const Fetch& request, Version version, const L
           urgent_ = true;
           return;
         }
-        readers_.horizons.enter(source->partition, waiter_, proceed_);
+        readers_.high_watermarks.enter(source->partition, waiter_, proceed_);
         parts_.push_back({std::move(*source), &answer, Offset(asked.offset),
                           static_cast<std::size_t>(std::max(asked.max_bytes, 1))});
       });
@@ -60,14 +60,14 @@ Fetcher::Fetcher(Readers readers, const Fetch& request, Version version, const L
 }
 
 Fetcher::~Fetcher() {
-  for (const Part& part : parts_) readers_.horizons.leave(part.source.partition, waiter_);
+  for (const Part& part : parts_) readers_.high_watermarks.leave(part.source.partition, waiter_);
 }
 
 void Fetcher::proceed() {
   const bool enough = urgent_ || bytes_ >= std::min(wanted_, limit_);
   for (Part& part : parts_) {
     if (part.reading || part.over) continue;
-    const wire::Bounds* known = readers_.horizons.find(part.source.partition);
+    const wire::Bounds* known = readers_.high_watermarks.find(part.source.partition);
     if (known != nullptr) report(*part.answer, *known);
     if (known != nullptr && known->next == part.from) continue;
     // What is on its way may turn out as large as it is allowed to be.
@@ -96,7 +96,7 @@ void Fetcher::read(Part& part) {
 
 void Fetcher::take(Part& part, const wire::Excerpt& excerpt) {
   const wire::Bounds& bounds = excerpt.bounds;
-  readers_.horizons.follow(part.source.partition, part.source.place, bounds);
+  readers_.high_watermarks.follow(part.source.partition, part.source.place, bounds);
   report(*part.answer, bounds);
   if (part.from < bounds.earliest || part.from > bounds.next)
     part.answer->status = Status::offset_out_of_range;

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/frontends/kafka/horizons.h"
+#include "core/frontends/kafka/high_watermarks.h"
 #include "core/frontends/kafka/messages.h"
 #include "core/frontends/kafka/records.h"
 #include "core/frontends/kafka/server.h"
@@ -26,7 +26,7 @@ struct Readers {
   Environment environment;
   const Config& config;
   client::Operations& operations;
-  Horizons& horizons;
+  HighWatermarks& high_watermarks;
   /// Counts more bytes towards the budget of the client that they are read for.
   std::function<void(std::size_t)> keep;
 };
@@ -61,7 +61,7 @@ class Fetcher {
   void finish();
 
   Readers readers_;
-  Horizons::Waiter waiter_;
+  HighWatermarks::Waiter waiter_;
   Format format_;
   std::size_t wanted_;
   std::size_t limit_;

@@ -16,32 +16,34 @@ constexpr Duration kComplaintInterval = std::chrono::seconds(5);
 
 class Server::Impl {
  public:
-  Impl(Environment environment, broker::Node& node, Config config, trace::Tracer tracer)
+  Impl(Environment environment, node::Node& node, Config config, trace::Tracer tracer)
       : node_(node),
         config_(std::move(config)),
         gateway_(environment, node, config_.admit_anonymous),
         passwords_(environment, gateway_),
-        house_{environment,
-               config_,
-               tracer,
-               gateway_,
-               port_,
-               passwords_,
-               [this](const std::string& name) -> Realm& { return realm(name); },
-               [this](const std::string& why) { complain(why); }},
+        server_context_{environment,
+                        config_,
+                        tracer,
+                        gateway_,
+                        port_,
+                        passwords_,
+                        [this](const std::string& name) -> NamespaceContext& {
+                          return namespace_context(name);
+                        },
+                        [this](const std::string& why) { complain(why); }},
         port_(environment, config_.limits,
               {[this](frontends::Channel& channel) {
-                 return std::make_unique<Connection>(house_, channel);
+                 return std::make_unique<Connection>(server_context_, channel);
                },
                [] {}}) {}
 
   Result<std::string> listen() {
     return port_.listen(config_.listen).map([this](std::string address) {
       const bool everywhere = address.starts_with("0.0.0.0:") || address.starts_with("[::]:");
-      house_.address = !config_.advertise.empty() ? config_.advertise
-                       : everywhere ? config_.host + address.substr(address.rfind(':'))
-                                    : address;
-      node_.announce_kafka(house_.address);
+      server_context_.address = !config_.advertise.empty() ? config_.advertise
+                                : everywhere ? config_.host + address.substr(address.rfind(':'))
+                                             : address;
+      node_.announce_kafka(server_context_.address);
       return address;
     });
   }
@@ -57,30 +59,31 @@ class Server::Impl {
         [act](frontends::Channel::Speaker& each) { (static_cast<Connection&>(each).*act)(); });
   }
 
-  Realm& realm(const std::string& name) {
-    return realms_.try_emplace(name, house_, name, [this] { for_each(&Connection::resume); })
+  NamespaceContext& namespace_context(const std::string& name) {
+    return namespaces_
+        .try_emplace(name, server_context_, name, [this] { for_each(&Connection::resume); })
         .first->second;
   }
 
   void complain(const std::string& why) {
-    const MonotonicTime now = house_.environment.clock.now();
+    const MonotonicTime now = server_context_.environment.clock.now();
     if (complained_ && now - *complained_ < kComplaintInterval) return;
     complained_ = now;
-    house_.tracer.notice(trace::Level::warning, "a Kafka connection was closed: " + why);
+    server_context_.tracer.notice(trace::Level::warning, "a Kafka connection was closed: " + why);
   }
 
-  broker::Node& node_;
+  node::Node& node_;
   Config config_;
   frontends::Gateway gateway_;
   frontends::Passwords passwords_;
-  House house_;
-  std::map<std::string, Realm> realms_;
+  ServerContext server_context_;
+  std::map<std::string, NamespaceContext> namespaces_;
   std::optional<MonotonicTime> complained_;
   /// Last, since its connections use all the rest.
   frontends::Port port_;
 };
 
-Server::Server(Environment environment, broker::Node& node, Config config, trace::Tracer tracer)
+Server::Server(Environment environment, node::Node& node, Config config, trace::Tracer tracer)
     : impl_(std::make_unique<Impl>(environment, node, std::move(config), tracer)) {}
 
 Server::~Server() = default;

@@ -15,7 +15,7 @@ struct Config {
   std::string advertise{};
   std::string host{};
   /// The node's. The front end has connections and a budget of its own, as large as the node's.
-  broker::Limits limits{};
+  node::Limits limits{};
   /// While no user is defined, a client needs no certificate.
   bool admit_anonymous = true;
   /// How long a change may wait for the cluster, before it is answered with an error.
@@ -31,7 +31,7 @@ struct Config {
 /// outlives it. It keeps nothing that matters: destroying it at any moment is as safe as a crash.
 class Server {
  public:
-  Server(Environment environment, broker::Node& node, Config config, trace::Tracer tracer);
+  Server(Environment environment, node::Node& node, Config config, trace::Tracer tracer);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   ~Server();

@@ -18,11 +18,13 @@ constexpr std::size_t kPacketSlackBytes = std::size_t{128} << 10U;
 
 }  // namespace
 
-Connection::Connection(House& house, frontends::Channel& channel)
-    : house_(house), channel_(channel), began_(house.environment.clock.now()) {}
+Connection::Connection(ServerContext& server_context, frontends::Channel& channel)
+    : server_context_(server_context),
+      channel_(channel),
+      began_(server_context.environment.clock.now()) {}
 
 std::size_t Connection::max_packet_bytes() const {
-  return house_.config.limits.max_message_bytes + kPacketSlackBytes;
+  return server_context_.config.limits.max_message_bytes + kPacketSlackBytes;
 }
 
 bool Connection::learn_version(std::string_view input) {
@@ -57,8 +59,8 @@ std::size_t Connection::on_input(std::string_view input) {
 void Connection::handle(Connect& connect) {
   if (state_ != State::greeting) return close({Reason::protocol_error, "a second CONNECT"});
   dialect_ = connect.dialect;
-  const broker::Limits& limits = house_.config.limits;
-  if (house_.clients >= limits.max_connections) {
+  const node::Limits& limits = server_context_.config.limits;
+  if (server_context_.clients >= limits.max_connections) {
     return close({Reason::server_busy,
                   fmt::format("the node is at its limit of {} connections (max-connections)",
                               limits.max_connections)});
@@ -78,7 +80,7 @@ void Connection::handle(Connect& connect) {
     will_topic_ = connect.will->message.topic;
     attach.will = encode(*connect.will);
   }
-  Random& random = house_.environment.random;
+  Random& random = server_context_.environment.random;
   id_ = wire::ConnectionId(random.next() | 1U);
   request_->assigned = connect.client.empty();
   attach.client =
@@ -98,24 +100,24 @@ void Connection::handle(Connect& connect) {
   last_job_ = static_cast<PacketId>(random.next());
   kept_bytes_ = attach.client.size() + attach.will.size() + request_->password.size();
   counted_ = true;
-  ++house_.clients;
+  ++server_context_.clients;
   state_ = State::admitting;
-  began_ = house_.environment.clock.now();
+  began_ = server_context_.environment.clock.now();
   admit();
 }
 
 void Connection::admit() {
-  if (state_ != State::admitting || house_.gateway.version() == CatalogVersion()) return;
-  if (credentials_.login && !request_->password.empty() && house_.gateway.has_users()) {
+  if (state_ != State::admitting || server_context_.gateway.version() == CatalogVersion()) return;
+  if (credentials_.login && !request_->password.empty() && server_context_.gateway.has_users()) {
     if (std::exchange(request_->stretching, true)) return;
-    return house_.passwords.stretch(credentials_.login->user, request_->password, lifetime_.watch(),
-                                    [this](const std::string& secret) {
-                                      credentials_.login->secret = secret;
-                                      request_->password.clear();
-                                      admit();
-                                    });
+    return server_context_.passwords.stretch(credentials_.login->user, request_->password,
+                                             lifetime_.watch(), [this](const std::string& secret) {
+                                               credentials_.login->secret = secret;
+                                               request_->password.clear();
+                                               admit();
+                                             });
   }
-  Result<broker::Rights> rights = house_.gateway.rights_of(credentials_);
+  Result<node::Rights> rights = server_context_.gateway.rights_of(credentials_);
   if (!rights) {
     if (rights.error().code != ErrorCode::denied) return;
     const bool wrong = credentials_.login && !credentials_.login->secret.empty();
@@ -126,8 +128,8 @@ void Connection::admit() {
   if (!will_topic_.empty() && !rights_.may_publish(will_topic_)) {
     return close({Reason::not_authorized, "the user lacks the right publish on the will's topic"});
   }
-  realm_ = &house_.realm(rights_.home);
-  if (realm_->open()) attach();
+  namespace_context_ = &server_context_.namespace_context(rights_.home);
+  if (namespace_context_->open()) attach();
 }
 
 void Connection::attach() {
@@ -135,12 +137,12 @@ void Connection::attach() {
   standing_ = Standing::attached;
   wire::Attach& step = request_->attach;
   farewell_.connection = step.connection = id_;
-  farewell_.holder = step.holder = realm_->holder();
+  farewell_.lease_owner = step.lease_owner = namespace_context_->lease_owner();
   step.user = rights_.user;
-  consumer_ = hash(step.client, realm_->hub().value);
-  realm_->enter(id_, *this);
+  consumer_ = hash(step.client, namespace_context_->session_store().value);
+  namespace_context_->enter(id_, *this);
   ++open_steps_;
-  realm_->step(step, [this](const Result<Decoder*>& result) {
+  namespace_context_->step(step, [this](const Result<Decoder*>& result) {
     on_attached(result);
     --open_steps_;
     answer_ready();
@@ -148,8 +150,8 @@ void Connection::attach() {
 }
 
 void Connection::on_attached(const Result<Decoder*>& result) {
-  const std::optional<wire::HubStatus> status = accepted(result);
-  if (status != wire::HubStatus::done) {
+  const std::optional<wire::SessionStoreStatus> status = accepted(result);
+  if (status != wire::SessionStoreStatus::done) {
     return close({Reason::quota_exceeded, "the namespace's sessions are at their limit of memory"});
   }
   wire::Attached attached;
@@ -157,20 +159,20 @@ void Connection::on_attached(const Result<Decoder*>& result) {
   attached_ = attached.version;
   resumed_ = attached.resumed;
   first_new_ = attached.sent;
-  if (!realm_->on_attached(attached_)) on_holder_began(attached_ + 1);
+  if (!namespace_context_->on_attached(attached_)) on_lease_owner_began(attached_ + 1);
   if (state_ == State::closed) return;
   const std::unique_ptr<Request> request = std::move(request_);
   const Welcome welcome{attached.resumed,
                         request->assigned ? std::string_view(request->attach.client) : "",
                         static_cast<std::uint16_t>(std::min<std::size_t>(
-                            house_.config.limits.max_requests_in_flight, 0xffff)),
+                            server_context_.config.limits.max_requests_in_flight, 0xffff)),
                         kTopicAliases, static_cast<std::uint32_t>(max_packet_bytes())};
   if (!write_welcome(channel_.output(), *dialect_, welcome)) {
     return close({Reason::packet_too_large, "the client takes no packet as large as CONNACK"});
   }
-  house_.tracer.probe(Probe::mqtt_session_resumed, attached.resumed);
+  server_context_.tracer.probe(Probe::mqtt_session_resumed, attached.resumed);
   state_ = State::open;
-  began_ = house_.environment.clock.now();
+  began_ = server_context_.environment.clock.now();
   kept_bytes_ = will_topic_.size();
   behind_ = behind_ || attached.resumed;
   for (const auto& [filter, terms] : attached.queues) {
@@ -182,7 +184,7 @@ void Connection::on_attached(const Result<Decoder*>& result) {
 
 void Connection::review() {
   if (state_ != State::open && state_ != State::attaching) return;
-  Result<broker::Rights> rights = house_.gateway.rights_of(credentials_);
+  Result<node::Rights> rights = server_context_.gateway.rights_of(credentials_);
   if (!rights) {
     if (rights.error().code != ErrorCode::denied) return give_up(rights.error());
     farewell_.keep_will = false;
@@ -216,11 +218,11 @@ Connection::Pending& Connection::expect(Type answer, PacketId id, std::size_t by
   return pending_.emplace_back(Pending{.answer = answer, .id = id, .bytes = bytes});
 }
 
-std::optional<wire::HubStatus> Connection::accepted(const Result<Decoder*>& result) {
-  const Result<wire::HubStatus> status = status_of(result);
-  if (status && *status != wire::HubStatus::ousted) return *status;
+std::optional<wire::SessionStoreStatus> Connection::accepted(const Result<Decoder*>& result) {
+  const Result<wire::SessionStoreStatus> status = status_of(result);
+  if (status && *status != wire::SessionStoreStatus::ousted) return *status;
   faltered_ = true;
-  status ? on_notice(wire::HubNotice::Kind::taken_over) : give_up(status.error());
+  status ? on_notice(wire::SessionStoreNotice::Kind::taken_over) : give_up(status.error());
   return std::nullopt;
 }
 
@@ -248,13 +250,13 @@ void Connection::answer_ready() {
 }
 
 void Connection::throttle() {
-  const broker::Limits& limits = house_.config.limits;
+  const node::Limits& limits = server_context_.config.limits;
   std::size_t kept = kept_bytes_;
   for (const auto& [name, jobs] : queues_) kept += jobs->bytes();
   channel_.set_kept_bytes(kept);
-  const bool busy =
-      !pending_.empty() && (pending_.size() >= limits.max_requests_in_flight ||
-                            kept_bytes_ >= limits.max_buffered_bytes || house_.port.strained());
+  const bool busy = !pending_.empty() &&
+                    (pending_.size() >= limits.max_requests_in_flight ||
+                     kept_bytes_ >= limits.max_buffered_bytes || server_context_.port.strained());
   channel_.pause(state_ == State::admitting || state_ == State::attaching || busy ||
                  channel_.unsent() >= limits.max_buffered_bytes);
 }
@@ -273,9 +275,9 @@ void Connection::tick(MonotonicTime now) {
   if (state_ == State::greeting) {
     if (now - began_ > kConnectTimeout) finish();
   } else if (state_ == State::admitting) {
-    if (now - began_ <= house_.config.timeout) return admit();
-    const bool known = realm_ != nullptr && realm_->obstacle();
-    give_up(known ? *realm_->obstacle()
+    if (now - began_ <= server_context_.config.timeout) return admit();
+    const bool known = namespace_context_ != nullptr && namespace_context_->obstacle();
+    give_up(known ? *namespace_context_->obstacle()
                   : Error{ErrorCode::unavailable, "the node cannot reach its cluster"});
   } else if (state_ == State::open) {
     // While the server is not reading, the silence is its own.
@@ -289,18 +291,18 @@ void Connection::tick(MonotonicTime now) {
   }
 }
 
-void Connection::on_holder_began(wire::HubVersion began) {
-  if (attached_ != wire::HubVersion() && attached_ < began) {
+void Connection::on_lease_owner_began(wire::SessionStoreVersion began) {
+  if (attached_ != wire::SessionStoreVersion() && attached_ < began) {
     close({Reason::server_unavailable, "the cluster had lost touch with this node"});
   }
 }
 
-void Connection::on_notice(wire::HubNotice::Kind kind) {
-  if (kind == wire::HubNotice::Kind::messages) {
+void Connection::on_notice(wire::SessionStoreNotice::Kind kind) {
+  if (kind == wire::SessionStoreNotice::Kind::messages) {
     behind_ = true;
     return pump();
   }
-  kind == wire::HubNotice::Kind::overflowed
+  kind == wire::SessionStoreNotice::Kind::overflowed
       ? close({Reason::quota_exceeded, "the client is too slow, and its session has ended"})
       : close({Reason::session_taken_over, "the session is no longer this connection's"});
 }
@@ -327,12 +329,12 @@ void Connection::close(const Refusal& refusal) {
 
 void Connection::finish() {
   if (std::exchange(state_, State::closed) == State::closed) return;
-  if (std::exchange(counted_, false)) --house_.clients;
+  if (std::exchange(counted_, false)) --server_context_.clients;
   lifetime_.renew();
   channel_.close();
   in_flight_.clear();
   queues_.clear();
-  if (realm_ != nullptr) realm_->leave(id_);
+  if (namespace_context_ != nullptr) namespace_context_->leave(id_);
   wind_up();
 }
 
@@ -341,7 +343,7 @@ void Connection::wind_up() {
   if (standing_ == Standing::attached && (pending_.empty() || !farewell_.keep_will)) {
     standing_ = Standing::detaching;
     farewell_.sent = cursor_;
-    realm_->step(farewell_, [this](const Result<Decoder*>& result) {
+    namespace_context_->step(farewell_, [this](const Result<Decoder*>& result) {
       // Or the next tick tries again.
       standing_ = status_of(result) ? Standing::unknown : Standing::attached;
       if (standing_ == Standing::unknown) wind_up();

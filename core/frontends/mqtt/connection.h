@@ -10,18 +10,19 @@
 #include <string>
 
 #include "core/frontends/mqtt/jobs.h"
-#include "core/frontends/mqtt/realm.h"
+#include "core/frontends/mqtt/namespace_context.h"
 
 namespace weir::mqtt {
 
-/// The messages of one read of the hub.
-using Records = std::map<Offset, wire::HubRecord>;
+/// The messages of one read of the session store.
+using Records = std::map<Offset, wire::SessionStoreRecord>;
 
 /// One client's connection. Its packets take effect, and are answered, in the order sent. It stays
-/// after its socket has closed, until all that it began has ended and the hub has let it go.
+/// after its socket has closed, until all that it began has ended and the session store has let it
+/// go.
 class Connection final : public frontends::Channel::Speaker {
  public:
-  Connection(House& house, frontends::Channel& channel);
+  Connection(ServerContext& server_context, frontends::Channel& channel);
 
   /// Goes on with its CONNECT, if that waits for the node or the realm.
   void admit();
@@ -33,8 +34,8 @@ class Connection final : public frontends::Channel::Speaker {
   void give_up(const Error& why);
 
   // For its realm.
-  void on_holder_began(wire::HubVersion began);
-  void on_notice(wire::HubNotice::Kind kind);
+  void on_lease_owner_began(wire::SessionStoreVersion began);
+  void on_notice(wire::SessionStoreNotice::Kind kind);
   /// What it can take now. Unless that is nothing, `on_pulled` or `give_up` follows.
   std::optional<wire::Pull::Want> want();
   void on_pulled(const wire::Pulled::Share& share, const Records& records, PartitionTime now);
@@ -43,7 +44,7 @@ class Connection final : public frontends::Channel::Speaker {
   static constexpr std::uint16_t kTopicAliases = 64;
 
   enum class State : std::uint8_t { greeting, admitting, attaching, open, closed };
-  /// What the hub may know of it.
+  /// What the session store may know of it.
   enum class Standing : std::uint8_t { unknown, attached, detaching };
 
   /// What is kept of a CONNECT until it is answered.
@@ -108,7 +109,7 @@ class Connection final : public frontends::Channel::Speaker {
   [[nodiscard]] std::size_t max_packet_bytes() const;
   Pending& expect(Type answer, PacketId id, std::size_t bytes = 0);
   /// Nothing, and the connection is closed, unless the step has taken effect.
-  std::optional<wire::HubStatus> accepted(const Result<Decoder*>& result);
+  std::optional<wire::SessionStoreStatus> accepted(const Result<Decoder*>& result);
   /// One of its results has come.
   void settle(Pending& pending);
   void answer_ready();
@@ -144,14 +145,14 @@ class Connection final : public frontends::Channel::Speaker {
   /// Sends or asks for whatever there is room for.
   void pump();
   [[nodiscard]] std::uint32_t room() const;
-  void send_item(wire::Serial serial, const wire::BacklogItem& item, const wire::HubRecord& record,
-                 PartitionTime now);
+  void send_item(wire::Serial serial, const wire::BacklogItem& item,
+                 const wire::SessionStoreRecord& record, PartitionTime now);
   void send_job(const std::shared_ptr<Jobs>& jobs, const Delivery& job);
   void advance(wire::Serial serial, wire::Advance::Stage stage);
   void forfeit(std::string_view topic);
   void answer_job(const Pending& pending) const;
 
-  House& house_;
+  ServerContext& server_context_;
   frontends::Channel& channel_;
   State state_ = State::greeting;
   Standing standing_ = Standing::unknown;
@@ -159,12 +160,12 @@ class Connection final : public frontends::Channel::Speaker {
   /// Absent until the client has named a protocol.
   std::optional<Dialect> dialect_;
   std::unique_ptr<Request> request_;
-  broker::Credentials credentials_;
-  broker::Rights rights_;
+  node::Credentials credentials_;
+  node::Rights rights_;
   Duration keep_alive_{};
-  Realm* realm_ = nullptr;
+  NamespaceContext* namespace_context_ = nullptr;
   wire::ConnectionId id_;
-  wire::HubVersion attached_;
+  wire::SessionStoreVersion attached_;
   /// Names the session to the partitions that take its effects.
   std::uint64_t consumer_ = 0;
   /// The session outlives the connection.

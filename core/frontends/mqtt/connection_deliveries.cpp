@@ -1,5 +1,5 @@
-// How a connection sends messages to its client. It keeps none of them: it reads from the hub what
-// the client has room for, and writes that at once.
+// How a connection sends messages to its client. It keeps none of them: it reads from the session
+// store what the client has room for, and writes that at once.
 
 #include <algorithm>
 #include <utility>
@@ -41,7 +41,7 @@ void Connection::pump() {
       send_job(jobs, *job);
     }
   }
-  if (behind_ && room() > 0 && !std::exchange(asked_, true)) realm_->request_pull(id_);
+  if (behind_ && room() > 0 && !std::exchange(asked_, true)) namespace_context_->request_pull(id_);
 }
 
 std::optional<wire::Pull::Want> Connection::want() {
@@ -73,10 +73,10 @@ void Connection::on_pulled(const wire::Pulled::Share& share, const Records& reco
 }
 
 void Connection::send_item(wire::Serial serial, const wire::BacklogItem& item,
-                           const wire::HubRecord& record, PartitionTime now) {
+                           const wire::SessionStoreRecord& record, PartitionTime now) {
   const PacketId id = id_of(serial);
   if (item.received) {
-    house_.tracer.probe(Probe::mqtt_release_repeated);
+    server_context_.tracer.probe(Probe::mqtt_release_repeated);
     in_flight_[id] = {Type::pubcomp, serial};
     return write_ack(channel_.output(), *dialect_, {Type::pubrel, id});
   }
@@ -151,25 +151,28 @@ void Connection::answer_job(const Pending& pending) const {
 
 void Connection::forfeit(std::string_view topic) {
   ++open_steps_;
-  realm_->step(wire::Forfeit{id_, std::string(topic)}, [this](const Result<Decoder*>& result) {
-    --open_steps_;
-    accepted(result);
-    if (state_ == State::closed) wind_up();
-  });
+  namespace_context_->step(wire::Forfeit{id_, std::string(topic)},
+                           [this](const Result<Decoder*>& result) {
+                             --open_steps_;
+                             accepted(result);
+                             if (state_ == State::closed) wind_up();
+                           });
 }
 
 void Connection::advance(wire::Serial serial, Stage stage) {
   ++open_steps_;
   const PacketId released = stage == Stage::received ? id_of(serial) : PacketId();
-  realm_->step(wire::Advance{id_, serial, stage}, [this, released](const Result<Decoder*>& result) {
-    --open_steps_;
-    // Only now: after PUBREL the client takes the same id for a new message.
-    if (accepted(result) && released != 0 && state_ == State::open) {
-      in_flight_.at(released).due = Type::pubcomp;
-      write_ack(channel_.output(), *dialect_, {Type::pubrel, released});
-    }
-    if (state_ == State::closed) wind_up();
-  });
+  namespace_context_->step(wire::Advance{id_, serial, stage},
+                           [this, released](const Result<Decoder*>& result) {
+                             --open_steps_;
+                             // Only now: after PUBREL the client takes the same id for a new
+                             // message.
+                             if (accepted(result) && released != 0 && state_ == State::open) {
+                               in_flight_.at(released).due = Type::pubcomp;
+                               write_ack(channel_.output(), *dialect_, {Type::pubrel, released});
+                             }
+                             if (state_ == State::closed) wind_up();
+                           });
 }
 
 }  // namespace weir::mqtt

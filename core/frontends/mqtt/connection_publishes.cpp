@@ -1,8 +1,9 @@
 // What a connection does with its client's publishes.
 //
-// Each goes two ways: to the hub, for the sessions, and through the sender, for everything else. It
-// is acknowledged once both have it. If its session must remember it, the hub comes first and gives
-// it a number, by which the other partitions know a repeat, from whichever node that comes.
+// Each goes two ways: to the session store, for the sessions, and through the sender, for
+// everything else. It is acknowledged once both have it. If its session must remember it, the
+// session store comes first and gives it a number, by which the other partitions know a repeat,
+// from whichever node that comes.
 
 #include <fmt/core.h>
 
@@ -44,7 +45,7 @@ Checked<void> Connection::resolve_alias(Publish& publish) {
 }
 
 std::optional<Refusal> Connection::judge(const wire::MessageView& message) const {
-  if (auto valid = routing::check_message(message, house_.config.limits.max_message_bytes);
+  if (auto valid = routing::check_message(message, server_context_.config.limits.max_message_bytes);
       !valid) {
     const bool large = routing::check_topic(message.topic).has_value();
     return Refusal{large ? Reason::packet_too_large : Reason::topic_name_invalid,
@@ -94,8 +95,9 @@ void Connection::turn_down(Pending& pending, Refusal refusal) {
 void Connection::relay(Pending& pending, wire::Publication publication) {
   pending.awaited = 2;
   Message message = message_of(publication.message);
-  realm_->step(wire::Relay{id_, std::move(publication), pending.held ? pending.id : PacketId()},
-               [this, &pending](const Result<Decoder*>& result) { on_relayed(pending, result); });
+  namespace_context_->step(
+      wire::Relay{id_, std::move(publication), pending.held ? pending.id : PacketId()},
+      [this, &pending](const Result<Decoder*>& result) { on_relayed(pending, result); });
   if (pending.held || !waiting_.empty()) {
     waiting_.push_back({&pending, std::move(message)});
   } else {
@@ -104,12 +106,12 @@ void Connection::relay(Pending& pending, wire::Publication publication) {
 }
 
 void Connection::on_relayed(Pending& pending, const Result<Decoder*>& result) {
-  const std::optional<wire::HubStatus> status = accepted(result);
-  if (status == wire::HubStatus::full) {
+  const std::optional<wire::SessionStoreStatus> status = accepted(result);
+  if (status == wire::SessionStoreStatus::full) {
     turn_down(pending, {Reason::quota_exceeded,
                         "the namespace's retained messages or sessions are at their limit"});
   }
-  if (pending.held && status && status != wire::HubStatus::full) {
+  if (pending.held && status && status != wire::SessionStoreStatus::full) {
     wire::Hold hold;
     (**result)(hold);
     const auto own = std::ranges::find(waiting_, &pending, &Waiting::pending);
@@ -132,7 +134,7 @@ void Connection::on_relayed(Pending& pending, const Result<Decoder*>& result) {
 }
 
 void Connection::forward(Pending& pending, Message message, std::optional<wire::Effect> effect) {
-  realm_->agent().sender.publish(
+  namespace_context_->agent().sender.publish(
       std::move(message),
       [this, &pending](const Result<Acknowledgement>& answer) {
         on_forwarded(pending, answer);
@@ -154,8 +156,9 @@ void Connection::on_forwarded(Pending& pending, const Result<Acknowledgement>& a
 
 void Connection::free_packet(Pending& pending) {
   ++pending.awaited;
-  realm_->step(wire::FreePacket{id_, pending.id}, [this, &pending](const Result<Decoder*>& result) {
-    if (accepted(result) == wire::HubStatus::nothing && pending.answer == Type::pubcomp) {
+  namespace_context_->step(wire::FreePacket{id_, pending.id}, [this, &pending](
+                                                                  const Result<Decoder*>& result) {
+    if (accepted(result) == wire::SessionStoreStatus::nothing && pending.answer == Type::pubcomp) {
       pending.reason = Reason::packet_identifier_not_found;
     }
     settle(pending);

@@ -24,9 +24,9 @@ std::string queue_of(std::string_view filter) {
 
 Reason Connection::check_subscription(std::string_view filter) const {
   if (filter.starts_with(wire::kQueuePrefix)) {
-    if (house_.gateway.version() == CatalogVersion()) return Reason::unspecified_error;
-    const Result<void> readable =
-        house_.gateway.check_reading(rights_, wire::DestinationKind::queue, queue_of(filter));
+    if (server_context_.gateway.version() == CatalogVersion()) return Reason::unspecified_error;
+    const Result<void> readable = server_context_.gateway.check_reading(
+        rights_, wire::DestinationKind::queue, queue_of(filter));
     if (readable) return Reason::success;
     return readable.error().code == ErrorCode::denied ? Reason::not_authorized
                                                       : Reason::topic_filter_invalid;
@@ -53,19 +53,20 @@ void Connection::add_filter(Pending& pending, const Subscribe::Entry& entry) {
   if (!pending.text.empty()) pending.terms.qos = std::min(entry.terms.qos, Qos::at_least_once);
   pending.reason = static_cast<Reason>(pending.terms.qos);
   pending.awaited = 1;
-  realm_->step(wire::AddFilter{id_, std::string(entry.filter), pending.terms, entry.retained},
-               [this, &pending](const Result<Decoder*>& result) {
-                 if (accepted(result) == wire::HubStatus::full) {
-                   pending.reason = Reason::quota_exceeded;
-                 }
-                 settle(pending);
-               });
+  namespace_context_->step(
+      wire::AddFilter{id_, std::string(entry.filter), pending.terms, entry.retained},
+      [this, &pending](const Result<Decoder*>& result) {
+        if (accepted(result) == wire::SessionStoreStatus::full) {
+          pending.reason = Reason::quota_exceeded;
+        }
+        settle(pending);
+      });
   const std::optional<std::string_view> topics = wire::topic_filter_of(entry.filter);
   const auto on_bound = [this, &pending](const Result<void>& bound) {
     if (!bound) give_up(bound.error());
     settle(pending);
   };
-  if (topics && realm_->bind(*topics, on_bound)) ++pending.awaited;
+  if (topics && namespace_context_->bind(*topics, on_bound)) ++pending.awaited;
 }
 
 void Connection::handle(Unsubscribe& unsubscribe) {
@@ -74,13 +75,13 @@ void Connection::handle(Unsubscribe& unsubscribe) {
     pending.continues = &filter != &unsubscribe.filters.back();
     pending.text = queue_of(filter);
     pending.awaited = 1;
-    realm_->step(wire::RemoveFilter{id_, std::string(filter)},
-                 [this, &pending](const Result<Decoder*>& result) {
-                   if (accepted(result) == wire::HubStatus::nothing) {
-                     pending.reason = Reason::no_subscription_existed;
-                   }
-                   settle(pending);
-                 });
+    namespace_context_->step(wire::RemoveFilter{id_, std::string(filter)},
+                             [this, &pending](const Result<Decoder*>& result) {
+                               if (accepted(result) == wire::SessionStoreStatus::nothing) {
+                                 pending.reason = Reason::no_subscription_existed;
+                               }
+                               settle(pending);
+                             });
   }
 }
 
@@ -104,7 +105,7 @@ void Connection::work(const std::string& queue, const wire::Terms& terms) {
   std::shared_ptr<Jobs>& jobs = queues_[queue];
   if (!jobs) {
     jobs = std::make_shared<Jobs>(
-        house_.environment.clock, realm_->agent().consumers,
+        server_context_.environment.clock, namespace_context_->agent().consumers,
         WorkerOptions{queue, std::min(receive_maximum_.value_or(kUsualPrefetch), kMaxJobPrefetch)},
         [this] { answer_ready(); });
   }

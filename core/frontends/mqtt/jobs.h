@@ -6,7 +6,7 @@
 #include <string>
 
 #include "core/client/consumers.h"
-#include "core/wire/hub.h"
+#include "core/wire/session_store.h"
 
 namespace weir::mqtt {
 

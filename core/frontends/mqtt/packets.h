@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/wire/hub.h"
+#include "core/wire/session_store.h"
 
 namespace weir::mqtt {
 

@@ -9,20 +9,22 @@ namespace weir::mqtt {
 
 class Server::Impl {
  public:
-  Impl(Environment environment, broker::Node& node, Config config, trace::Tracer tracer)
+  Impl(Environment environment, node::Node& node, Config config, trace::Tracer tracer)
       : config_(std::move(config)),
         gateway_(environment, node, config_.admit_anonymous),
         passwords_(environment, gateway_),
-        house_{environment,
-               config_,
-               tracer,
-               gateway_,
-               port_,
-               passwords_,
-               [this](const std::string& name) -> Realm& { return realm(name); }},
+        server_context_{environment,
+                        config_,
+                        tracer,
+                        gateway_,
+                        port_,
+                        passwords_,
+                        [this](const std::string& name) -> NamespaceContext& {
+                          return namespace_context(name);
+                        }},
         port_(environment, config_.limits,
               {[this](frontends::Channel& channel) {
-                 return std::make_unique<Connection>(house_, channel);
+                 return std::make_unique<Connection>(server_context_, channel);
                },
                [this] { follow_catalog(); }}) {}
 
@@ -35,7 +37,7 @@ class Server::Impl {
     port_.stop(std::move(stopped));
   }
 
-  [[nodiscard]] std::size_t clients() const { return house_.clients; }
+  [[nodiscard]] std::size_t clients() const { return server_context_.clients; }
 
  private:
   void for_each(auto visit) {
@@ -43,31 +45,31 @@ class Server::Impl {
         [&visit](frontends::Channel::Speaker& each) { visit(static_cast<Connection&>(each)); });
   }
 
-  Realm& realm(const std::string& name) {
+  NamespaceContext& namespace_context(const std::string& name) {
     const auto admit_all = [this] { for_each([](Connection& each) { each.admit(); }); };
-    return realms_.try_emplace(name, house_, name, admit_all).first->second;
+    return namespaces_.try_emplace(name, server_context_, name, admit_all).first->second;
   }
 
   void follow_catalog() {
     const CatalogVersion version = gateway_.version();
     if (std::exchange(followed_, version) == version || version == CatalogVersion()) return;
-    // A hub may have wills to be carried, though all its clients have gone.
-    for (const std::string& name : gateway_.namespaces_with(wire::DestinationKind::hub))
-      realm(name);
+    // A session store may have wills to be carried, though all its clients have gone.
+    for (const std::string& name : gateway_.namespaces_with(wire::DestinationKind::session_store))
+      namespace_context(name);
     for_each([](Connection& connection) { connection.review(); });
   }
 
   Config config_;
   frontends::Gateway gateway_;
   frontends::Passwords passwords_;
-  House house_;
-  std::map<std::string, Realm> realms_;
+  ServerContext server_context_;
+  std::map<std::string, NamespaceContext> namespaces_;
   CatalogVersion followed_;
   /// Last, since its connections use all the rest.
   frontends::Port port_;
 };
 
-Server::Server(Environment environment, broker::Node& node, Config config, trace::Tracer tracer)
+Server::Server(Environment environment, node::Node& node, Config config, trace::Tracer tracer)
     : impl_(std::make_unique<Impl>(environment, node, std::move(config), tracer)) {}
 
 Server::~Server() = default;

@@ -13,15 +13,15 @@ namespace weir::mqtt {
 struct Config {
   std::string listen = "127.0.0.1:1883";
   /// The node's. The front end has connections and a budget of its own, as large as the node's.
-  broker::Limits limits{};
+  node::Limits limits{};
   /// While no user is defined, a client needs no certificate.
   bool admit_anonymous = true;
   /// How long a packet may wait for the cluster, before its connection is closed.
   Duration timeout = std::chrono::seconds(30);
 
-  // A hub keeps those of the front end that made it.
+  // A session store keeps those of the front end that made it.
   std::uint64_t max_backlog_messages = 500'000;
-  std::uint64_t max_hub_bytes = std::uint64_t{4} << 30U;
+  std::uint64_t max_session_store_bytes = std::uint64_t{4} << 30U;
   std::uint64_t segment_bytes = std::uint64_t{16} << 20U;
 };
 
@@ -29,7 +29,7 @@ struct Config {
 /// it. It keeps nothing that matters: destroying it at any moment is as safe as a crash.
 class Server {
  public:
-  Server(Environment environment, broker::Node& node, Config config, trace::Tracer tracer);
+  Server(Environment environment, node::Node& node, Config config, trace::Tracer tracer);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   ~Server();

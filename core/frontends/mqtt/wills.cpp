@@ -4,7 +4,7 @@
 #include <array>
 #include <memory>
 
-#include "core/frontends/mqtt/realm.h"
+#include "core/frontends/mqtt/namespace_context.h"
 #include "core/frontends/mqtt/translate.h"
 
 namespace weir::mqtt {
@@ -31,8 +31,12 @@ bool is_settled(const routing::Cluster& cluster, const Copy& copy) {
 
 }  // namespace
 
-WillCarrier::WillCarrier(House& house, Realm& realm, client::ConsumerLink& link)
-    : house_(house), realm_(realm), link_(link), pause_(house.environment.clock) {
+WillCarrier::WillCarrier(ServerContext& server_context, NamespaceContext& namespace_context,
+                         client::ConsumerLink& link)
+    : server_context_(server_context),
+      namespace_context_(namespace_context),
+      link_(link),
+      pause_(server_context.environment.clock) {
   await();
 }
 
@@ -41,13 +45,14 @@ void WillCarrier::rest() {
 }
 
 void WillCarrier::await() {
-  const auto begun = realm_.agent().operations.begin<wire::DueWills>(
-      wire::kMaxWait + house_.config.timeout, [this](const Result<wire::DueWills>& wills) {
+  const auto begun = namespace_context_.agent().operations.begin<wire::DueWills>(
+      wire::kMaxWait + server_context_.config.timeout, [this](const Result<wire::DueWills>& wills) {
         if (!wills) return rest();
         wills->empty() ? await() : carry(*wills);
       });
-  link_.ask<wire::DueWills>(*begun.first, encode(wire::HubQuery(wire::AwaitWills{link_.holder()})),
-                            house_.environment.clock.now() + wire::kMaxWait, begun.second);
+  link_.ask<wire::DueWills>(*begun.first,
+                            encode(wire::SessionStoreQuery(wire::AwaitWills{link_.lease_owner()})),
+                            server_context_.environment.clock.now() + wire::kMaxWait, begun.second);
 }
 
 void WillCarrier::carry(const wire::DueWills& wills) {
@@ -55,19 +60,19 @@ void WillCarrier::carry(const wire::DueWills& wills) {
   const Callback one_done =
       after_calls(wills.size(), [this, settled, last = wills.rbegin()->first] {
         if (!*settled) return rest();
-        realm_.step(wire::WillsCarried{last}, [this](const Result<Decoder*>& result) {
+        namespace_context_.step(wire::WillsCarried{last}, [this](const Result<Decoder*>& result) {
           status_of(result) ? await() : rest();
         });
       });
   for (const auto& [number, encoded] : wills) {
-    const wire::Effect effect{.consumer = hash(wire::kHubName, ~link_.partition().value),
+    const wire::Effect effect{.consumer = hash(wire::kSessionStoreName, ~link_.partition().value),
                               .floor = Offset(wills.begin()->first.value),
                               .index = Offset(number.value)};
-    realm_.agent().sender.publish(
+    namespace_context_.agent().sender.publish(
         message_of(decode<wire::Publication>(encoded).value_or(wire::Publication()).message),
         [this, settled, one_done](const Result<Acknowledgement>& answer) {
           const auto ended = [this](const Copy& copy) {
-            return is_settled(realm_.agent().cluster, copy);
+            return is_settled(namespace_context_.agent().cluster, copy);
           };
           *settled = *settled && (answer ? std::ranges::all_of(answer->copies, ended)
                                          : is_final(answer.error()));

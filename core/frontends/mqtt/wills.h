@@ -1,16 +1,16 @@
 #pragma once
 
 #include "core/client/consumer_link.h"
-#include "core/frontends/mqtt/house.h"
-#include "core/wire/hub.h"
+#include "core/frontends/mqtt/server_context.h"
+#include "core/wire/session_store.h"
 
 namespace weir::mqtt {
 
 /// The start of a step's result, or why it has none.
-inline Result<wire::HubStatus> status_of(const Result<Decoder*>& result) {
+inline Result<wire::SessionStoreStatus> status_of(const Result<Decoder*>& result) {
   if (!result) return fail(result.error());
   if ((*result)->at_end()) return fail(client::undecodable_answer());
-  wire::HubStatus status{};
+  wire::SessionStoreStatus status{};
   (**result)(status);
   return status;
 }
@@ -22,19 +22,20 @@ inline bool took_effect(const Copy& copy) {
          (refused != nullptr && refused->error.code == ErrorCode::expired);
 }
 
-/// Publishes the wills that a hub has given its sessions, to the streams, queues and native
-/// subscribers. Each is an effect, so it is stored once however many front ends try.
+/// Publishes the wills that a session store has given its sessions, to the streams, queues and
+/// native subscribers. Each is an effect, so it is stored once however many front ends try.
 class WillCarrier {
  public:
-  WillCarrier(House& house, Realm& realm, client::ConsumerLink& link);
+  WillCarrier(ServerContext& server_context, NamespaceContext& namespace_context,
+              client::ConsumerLink& link);
 
  private:
   void await();
   void carry(const wire::DueWills& wills);
   void rest();
 
-  House& house_;
-  Realm& realm_;
+  ServerContext& server_context_;
+  NamespaceContext& namespace_context_;
   client::ConsumerLink& link_;
   Timer pause_;
 };

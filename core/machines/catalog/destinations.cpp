@@ -9,7 +9,7 @@
 #include "core/machines/catalog/placement.h"
 #include "core/routing/topics.h"
 #include "core/wire/groups.h"
-#include "core/wire/hub.h"
+#include "core/wire/session_store.h"
 
 namespace weir::catalog {
 namespace {
@@ -43,10 +43,11 @@ Result<void> settle_replicas(const Catalog& catalog, Destination& destination) {
 Result<void> add(Catalog& catalog, const std::string& namespace_name, Destination destination) {
   const wire::Shape& options = destination.options;
   const bool ours = wire::is_front_ends(destination.kind);
-  if (!ours && (options.name == wire::kHubName || options.name == wire::kGroupsName)) {
+  if (!ours && (options.name == wire::kSessionStoreName || options.name == wire::kGroupsName)) {
     return fail(ErrorCode::invalid_argument,
                 fmt::format("the name '{}' is kept for {}", options.name,
-                            options.name == wire::kHubName ? "MQTT's sessions" : "Kafka's groups"));
+                            options.name == wire::kSessionStoreName ? "MQTT's sessions"
+                                                                    : "Kafka's groups"));
   }
   if (!ours && destination.kind != DestinationKind::state && options.bindings.empty()) {
     return fail(ErrorCode::invalid_argument,
@@ -183,12 +184,13 @@ Result<void> change(Catalog& catalog, const wire::OpenLogs& command) {
   return {};
 }
 
-Result<void> change(Catalog& catalog, const wire::OpenHub& command) {
-  const std::string name(wire::kHubName);
-  if (find_destination(catalog, DestinationKind::hub, {command.namespace_name, name})) return {};
+Result<void> change(Catalog& catalog, const wire::OpenSessionStore& command) {
+  const std::string name(wire::kSessionStoreName);
+  if (find_destination(catalog, DestinationKind::session_store, {command.namespace_name, name}))
+    return {};
   const StreamOptions usual;
   return add(catalog, command.namespace_name,
-             {DestinationKind::hub,
+             {DestinationKind::session_store,
               {name, {}, 1, 0, usual.receipt_window, usual.receipt_capacity, command.segment_bytes},
               {.max_bytes = command.max_bytes, .max_messages = command.max_backlog_messages}});
 }

@@ -8,10 +8,10 @@
 
 namespace weir::catalog {
 
-bool rekey(Catalog& catalog, const Rekey& decree) {
+bool rekey(Catalog& catalog, const Rekey& command) {
   Keyring& keyring = catalog.keyring;
   const Keyring before = keyring;
-  for (const KeyChange& each : decree.changes) {
+  for (const KeyChange& each : command.changes) {
     const auto known = keyring.keys.find(each.node);
     const bool expected =
         known == keyring.keys.end() ? each.was.empty() : known->second == each.was;
@@ -20,7 +20,7 @@ bool rekey(Catalog& catalog, const Rekey& decree) {
   std::erase_if(keyring.keys, [&catalog](const auto& each) {
     return std::ranges::binary_search(catalog.removed, each.first);
   });
-  if (!decree.secret.empty()) keyring.secrets.push_back(decree.secret);
+  if (!command.secret.empty()) keyring.secrets.push_back(command.secret);
   return keyring != before;
 }
 

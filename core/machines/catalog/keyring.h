@@ -32,7 +32,8 @@ struct KeyChange {
   void serialize(auto& archive) { archive(node, was, key); }
 };
 
-/// The controller's decree: the keys that nodes have proved, and a secret if a new era is due.
+/// The controller's controller command: the keys that nodes have proved, and a secret if a new era
+/// is due.
 struct Rekey {
   std::vector<KeyChange> changes;
   std::string secret;
@@ -40,7 +41,7 @@ struct Rekey {
 };
 
 /// Also drops the keys of removed nodes. Says whether it changed anything.
-bool rekey(Catalog& catalog, const Rekey& decree);
+bool rekey(Catalog& catalog, const Rekey& command);
 Result<void> change(Catalog& catalog, const wire::AdmitNode& command);
 
 }  // namespace weir::catalog

@@ -99,27 +99,28 @@ Result<void> CatalogMachine::abort(const wire::AbortHandoff& command) {
                 fmt::format("the handoff of {}/{} is past its commit point, and only goes forward",
                             command.name, command.partition));
   }
-  rule(*found->partition, Ruling::Kind::abort);
+  rule(*found->partition, Decision::Kind::abort);
   handoff->again = false;
   return {};
 }
 
-Result<void> CatalogMachine::obey(const Bytes& order) {
-  const std::optional<std::vector<Decree>> decrees = decode<std::vector<Decree>>(order);
-  if (!decrees) {
+Result<void> CatalogMachine::apply_internal(const Bytes& order) {
+  const std::optional<std::vector<ControllerCommand>> commands =
+      decode<std::vector<ControllerCommand>>(order);
+  if (!commands) {
     return fail(ErrorCode::incompatible, "the catalog's log holds an order of a newer build");
   }
-  for (const Decree& decree : *decrees) {
-    if (std::visit([this](const auto& each) { return follow(each); }, decree)) ++catalog_.version;
+  for (const ControllerCommand& command : *commands) {
+    if (std::visit([this](const auto& each) { return follow(each); }, command)) ++catalog_.version;
   }
   return {};
 }
 
-bool CatalogMachine::follow(const Ruling& ruling) {
+bool CatalogMachine::follow(const Decision& decision) {
   bool changed = false;
   for_each_partition(catalog_, [&](Partition& partition, const Destination*) {
-    if (partition.handoff && partition.handoff->id == ruling.handoff) {
-      changed = rule(partition, ruling.kind);
+    if (partition.handoff && partition.handoff->id == decision.handoff) {
+      changed = rule(partition, decision.kind);
     }
   });
   return changed;
@@ -171,11 +172,11 @@ bool CatalogMachine::follow(const Catalog& salvaged) {
   return true;
 }
 
-bool CatalogMachine::rule(Partition& partition, Ruling::Kind kind) {
+bool CatalogMachine::rule(Partition& partition, Decision::Kind kind) {
   Handoff& handoff = *partition.handoff;
-  if ((handoff.phase == HandoffPhase::moving) == (kind == Ruling::Kind::end)) return false;
+  if ((handoff.phase == HandoffPhase::moving) == (kind == Decision::Kind::end)) return false;
   switch (kind) {
-    case Ruling::Kind::commit:
+    case Decision::Kind::commit:
       handoff.phase = HandoffPhase::committed;
       partition.owner = handoff.target;
       ++partition.epoch;
@@ -187,13 +188,13 @@ bool CatalogMachine::rule(Partition& partition, Ruling::Kind kind) {
       partition.moves.push_back(handoff.origin);
       announce(partition, trace::Decision::committed);
       break;
-    case Ruling::Kind::abort:
-    case Ruling::Kind::restart:
+    case Decision::Kind::abort:
+    case Decision::Kind::restart:
       handoff.phase = HandoffPhase::aborted;
-      handoff.again = kind == Ruling::Kind::restart;
+      handoff.again = kind == Decision::Kind::restart;
       announce(partition, trace::Decision::aborted);
       break;
-    case Ruling::Kind::end: {
+    case Decision::Kind::end: {
       announce(partition, trace::Decision::ended);
       Handoff ended = *std::exchange(partition.handoff, std::nullopt);
       tracer_.probe(Probe::handoff_restarted, ended.again);

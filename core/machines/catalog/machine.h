@@ -12,7 +12,7 @@ namespace weir::catalog {
 
 /// The controller's word on a handoff. It is ignored unless the handoff is in the right phase, so
 /// commit and abort exclude each other whoever asks, and however late.
-struct Ruling {
+struct Decision {
   enum class Kind : std::uint8_t {
     commit,   ///< A quorum of the target has just what the frozen source has.
     abort,    ///< They differ, or the target's nodes have gone.
@@ -53,10 +53,11 @@ struct Absence {
 
 /// A profile enrols its node, or the node's new disk, address, zone or programs. A catalog is the
 /// copy that a salvage has found, and counts if it is newer.
-using Decree =
-    std::variant<Ruling, Move, wire::NodeProfile, Forget, Balanced, Rekey, Absence, Catalog>;
+using ControllerCommand =
+    std::variant<Decision, Move, wire::NodeProfile, Forget, Balanced, Rekey, Absence, Catalog>;
 
-/// Applies administrators' commands, and orders that are lists of `Decree`, to the catalog.
+/// Applies administrators' commands, and orders that are lists of `ControllerCommand`, to the
+/// catalog.
 class CatalogMachine final : public partition::Machine {
  public:
   CatalogMachine(Catalog catalog, trace::Tracer tracer);
@@ -66,7 +67,7 @@ class CatalogMachine final : public partition::Machine {
   [[nodiscard]] Result<void> admit(const Bytes& command,
                                    std::size_t max_message_bytes) const override;
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;
-  Result<void> obey(const Bytes& order) override;
+  Result<void> apply_internal(const Bytes& order) override;
   [[nodiscard]] partition::Readiness readiness(const Bytes& /*query*/) const override {
     return partition::Readiness::current;
   }
@@ -85,15 +86,15 @@ class CatalogMachine final : public partition::Machine {
   Result<void> abort(const wire::AbortHandoff& command);
   Result<Found> find(const wire::DestinationName& name, std::uint32_t index);
   // Each of these says whether it changed anything.
-  bool follow(const Ruling& ruling);
+  bool follow(const Decision& decision);
   bool follow(const Move& move);
   bool follow(const wire::NodeProfile& profile);
   bool follow(const Forget& forget);
   bool follow(const Balanced& balanced);
   bool follow(const Absence& absence);
   bool follow(const Catalog& salvaged);
-  bool follow(const Rekey& decree) { return rekey(catalog_, decree); }
-  bool rule(Partition& partition, Ruling::Kind kind);
+  bool follow(const Rekey& command) { return rekey(catalog_, command); }
+  bool rule(Partition& partition, Decision::Kind kind);
   void begin_handoff(Partition& partition, std::vector<Member> members, HandoffId origin,
                      bool manual);
   [[nodiscard]] HandoffId next_handoff() const { return HandoffId(catalog_.version.value + 1); }

@@ -59,7 +59,7 @@ Result<void> check_options(const Destination& destination) {
   }
   for (const std::string& filter : options.bindings) {
     if (Result<void> valid = routing::check_filter(filter); !valid) return valid;
-    if (destination.kind == wire::DestinationKind::hub && filter.starts_with("$dead")) {
+    if (destination.kind == wire::DestinationKind::session_store && filter.starts_with("$dead")) {
       return require(false, "dead letters need a stream or a queue, which MQTT clients can work");
     }
   }

@@ -92,7 +92,7 @@ wire::GroupVerdict Groups::take(const wire::GroupStep& step) {
   return verdict;
 }
 
-Result<void> Groups::obey(const Bytes& /*order*/) {
+Result<void> Groups::apply_internal(const Bytes& /*order*/) {
   return fail(ErrorCode::incompatible, "a partition's log holds an order of a newer build");
 }
 

@@ -27,7 +27,7 @@ class Groups final : public partition::Machine {
   [[nodiscard]] Result<void> admit(const Bytes& command,
                                    std::size_t max_message_bytes) const override;
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;
-  Result<void> obey(const Bytes& order) override;
+  Result<void> apply_internal(const Bytes& order) override;
   void advance(PartitionTime now, WallTime wall) override;
   [[nodiscard]] std::optional<PartitionTime> next_due() const override;
   [[nodiscard]] partition::Readiness readiness(const Bytes& query) const override;

@@ -14,7 +14,7 @@ constexpr Duration kLongestDelay = std::chrono::hours(24 * 365);
 
 std::uint64_t hash_of(Offset offset, const Ledger::Row& row) {
   std::uint64_t running = mix(offset.value, static_cast<std::uint64_t>(row.phase));
-  running = mix(mix(running, row.number()), row.holder.value);
+  running = mix(mix(running, row.number()), row.lease_owner.value);
   return mix(running, static_cast<std::uint64_t>(row.due.time_since_epoch().count()));
 }
 
@@ -33,7 +33,7 @@ void Ledger::index(Offset offset, const Row& row) {
   busy_.insert(busy_.end(), offset);
   due_.emplace_hint(due_.end(), row.due, offset);
   if (row.phase != Phase::leased) return;
-  held_[row.holder].insert(offset);
+  held_[row.lease_owner].insert(offset);
   ++leased_;
 }
 
@@ -43,7 +43,7 @@ void Ledger::unindex(Offset offset, const Row& row) {
   busy_.erase(offset);
   due_.erase({row.due, offset});
   if (row.phase != Phase::leased) return;
-  const auto held = held_.find(row.holder);
+  const auto held = held_.find(row.lease_owner);
   held->second.erase(offset);
   if (held->second.empty()) held_.erase(held);
   --leased_;
@@ -69,8 +69,8 @@ void Ledger::skip_fresh(std::uint64_t count) {
   state_.fresh = state_.fresh + count;
 }
 
-std::uint64_t Ledger::available_to(HolderId holder, std::uint32_t prefetch) const {
-  const auto held = held_.find(holder);
+std::uint64_t Ledger::available_to(LeaseOwnerId lease_owner, std::uint32_t prefetch) const {
+  const auto held = held_.find(lease_owner);
   const std::uint64_t holding = held == held_.end() ? 0 : held->second.size();
   const std::uint64_t most = std::min(prefetch, wire::kMaxPrefetch);
   return std::min(most - std::min(most, holding), ready_.size() + leasable_fresh());
@@ -91,9 +91,9 @@ std::vector<wire::Ticket> Ledger::peek(std::uint64_t count, Offset from) const {
 std::vector<wire::Ticket> Ledger::lease(const wire::Lease& request, PartitionTime now) {
   const bool none_beyond =
       ready_.lower_bound(request.from) == ready_.end() && leasable_fresh() == 0;
-  std::vector<wire::Ticket> tickets =
-      peek(std::min<std::uint64_t>(request.count, available_to(request.holder, request.prefetch)),
-           none_beyond ? Offset() : request.from);
+  std::vector<wire::Ticket> tickets = peek(
+      std::min<std::uint64_t>(request.count, available_to(request.lease_owner, request.prefetch)),
+      none_beyond ? Offset() : request.from);
   // A peek goes on past the messages that could get a row.
   std::erase_if(tickets, [end = state_.fresh + leasable_fresh()](const wire::Ticket& ticket) {
     return ticket.first >= end;
@@ -107,7 +107,7 @@ std::vector<wire::Ticket> Ledger::lease(const wire::Lease& request, PartitionTim
   for (wire::Ticket& ticket : tickets) {
     const Offset offset = ticket.first;
     const auto before = wire::DeliveryCounts::of(ticket);
-    const Row row{Phase::leased, before.tries + 1, request.holder, now + rules_.ack_timeout,
+    const Row row{Phase::leased, before.tries + 1, request.lease_owner, now + rules_.ack_timeout,
                   before.given_back};
     ticket.second = row.number();
     if (offset < state_.fresh) {
@@ -179,8 +179,8 @@ void Ledger::give_back(Entry entry) {
 }
 
 void Ledger::release(const wire::Leave& leave) {
-  const HolderId holder = leave.holder;
-  for (auto held = held_.find(holder); held != held_.end(); held = held_.find(holder)) {
+  const LeaseOwnerId lease_owner = leave.lease_owner;
+  for (auto held = held_.find(lease_owner); held != held_.end(); held = held_.find(lease_owner)) {
     const auto entry = state_.rows.find(*held->second.begin());
     const bool untouched = leave.seen && !leave.seen->contains(entry->first);
     untouched ? give_back(entry) : end_delivery(entry, std::nullopt);
@@ -252,10 +252,10 @@ std::optional<PartitionTime> Ledger::next_due() const {
   return due_.empty() ? std::nullopt : std::optional(due_.begin()->first);
 }
 
-std::vector<HolderId> Ledger::holders() const {
-  std::vector<HolderId> all;
+std::vector<LeaseOwnerId> Ledger::lease_owners() const {
+  std::vector<LeaseOwnerId> all;
   all.reserve(held_.size());
-  for (const auto& [holder, offsets] : held_) all.push_back(holder);
+  for (const auto& [lease_owner, offsets] : held_) all.push_back(lease_owner);
   return all;
 }
 

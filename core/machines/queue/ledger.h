@@ -28,7 +28,7 @@ class Ledger {
     /// Its tries, the one that is under way included.
     std::uint32_t deliveries = 0;
     /// While it is leased.
-    HolderId holder{};
+    LeaseOwnerId lease_owner{};
     /// When its lease or its delay ends.
     PartitionTime due{};
     std::uint32_t given_back = 0;
@@ -41,7 +41,7 @@ class Ledger {
     [[nodiscard]] Row in(Phase next, PartitionTime until = {}) const {
       return {next, deliveries, {}, until, given_back};
     }
-    void serialize(auto& archive) { archive(phase, deliveries, holder, due, given_back); }
+    void serialize(auto& archive) { archive(phase, deliveries, lease_owner, due, given_back); }
   };
 
   struct State {
@@ -76,8 +76,8 @@ class Ledger {
   /// Ranges of offsets, both ends included, that cover all that have left since the last call.
   std::vector<std::pair<Offset, Offset>> take_departed() { return std::exchange(departed_, {}); }
 
-  /// How many messages this holder could lease now.
-  [[nodiscard]] std::uint64_t available_to(HolderId holder, std::uint32_t prefetch) const;
+  /// How many messages this lease owner could lease now.
+  [[nodiscard]] std::uint64_t available_to(LeaseOwnerId lease_owner, std::uint32_t prefetch) const;
   [[nodiscard]] std::vector<wire::Ticket> peek(std::uint64_t count, Offset from = {}) const;
   /// Whether any offset from `first` up to `end` is still in the queue.
   [[nodiscard]] bool holds(Offset first, Offset end) const;
@@ -89,7 +89,7 @@ class Ledger {
   [[nodiscard]] std::uint64_t size() const;
   [[nodiscard]] QueueCounts counts() const;
   [[nodiscard]] std::optional<PartitionTime> next_due() const;
-  [[nodiscard]] std::vector<HolderId> holders() const;
+  [[nodiscard]] std::vector<LeaseOwnerId> lease_owners() const;
   [[nodiscard]] const State& state() const { return state_; }
   [[nodiscard]] Digest digest() const;
 
@@ -122,7 +122,7 @@ class Ledger {
   /// The leased and the delayed, by offset and by time.
   std::set<Offset> busy_;
   std::set<std::pair<PartitionTime, Offset>> due_;
-  std::map<HolderId, std::set<Offset>> held_;
+  std::map<LeaseOwnerId, std::set<Offset>> held_;
   std::uint64_t leased_ = 0;
   std::uint64_t sum_ = 0;
 };

@@ -139,8 +139,8 @@ partition::Readiness Queue::readiness(const Bytes& query) const {
   if (!decoded) return Readiness::settled;
   if (const auto* await = std::get_if<wire::Await>(&*decoded)) {
     if (ledger_.clogged()) return Readiness::current;
-    return ledger_.available_to(await->holder, await->prefetch) > 0 ? Readiness::offered
-                                                                    : Readiness::empty;
+    return ledger_.available_to(await->lease_owner, await->prefetch) > 0 ? Readiness::offered
+                                                                         : Readiness::empty;
   }
   const auto* pick = std::get_if<wire::Pick>(&*decoded);
   const bool known =
@@ -161,7 +161,7 @@ void Queue::query(const Bytes& query, Completion<Bytes> done) {
                               "delivers no more; bind a stream to '$dead/{0}', or purge it",
                               log().state().label, Ledger::kMaxRows)));
             }
-            done(encode(ledger_.available_to(await.holder, await.prefetch) > 0));
+            done(encode(ledger_.available_to(await.lease_owner, await.prefetch) > 0));
           },
           [&](wire::Pick& request) {
             pick(std::move(request.offsets),

@@ -31,8 +31,10 @@ class Queue final : public stream::Store {
   [[nodiscard]] std::optional<PartitionTime> next_due() const override {
     return ledger_.next_due();
   }
-  [[nodiscard]] std::vector<HolderId> holders() const override { return ledger_.holders(); }
-  void release(HolderId holder) override { ledger_.release({holder}); }
+  [[nodiscard]] std::vector<LeaseOwnerId> lease_owners() const override {
+    return ledger_.lease_owners();
+  }
+  void release(LeaseOwnerId lease_owner) override { ledger_.release({lease_owner}); }
   void on_restored() override {
     Store::on_restored();
     ledger_.skip_letter_numbers(partition::kNumbersSkippedAtRestore);

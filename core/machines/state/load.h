@@ -21,7 +21,7 @@ struct Limits {
   /// Of one state, and of a query's answer.
   std::uint64_t state_bytes = std::uint64_t{12} << 20U;
   std::uint64_t key_bytes = 1024;
-  /// Leaves a quarter of a 1 GiB image for the receipts.
+  /// Leaves a quarter of a 1 GiB snapshot for the receipts.
   std::uint64_t partition_bytes = std::uint64_t{768} << 20U;
   void serialize(auto& archive) {
     archive(command_bytes, result_bytes, state_bytes, key_bytes, partition_bytes);

@@ -10,7 +10,7 @@
 
 namespace weir::state {
 
-/// What an image holds before the table's rows.
+/// What a snapshot holds before the table's rows.
 struct Header {
   wire::ProgramBinding binding;
   std::uint32_t index = 0;
@@ -35,7 +35,7 @@ class Machine final : public partition::Machine {
   void observe(const std::function<void(partition::Computation)>& observer) override {
     observer_ = observer;
   }
-  Result<void> obey(const Bytes& order) override;
+  Result<void> apply_internal(const Bytes& order) override;
   [[nodiscard]] std::uint64_t revision() const override { return header_.binding.revision; }
   [[nodiscard]] std::string describe() const override;
   [[nodiscard]] partition::Readiness readiness(const Bytes& query) const override;

@@ -43,7 +43,7 @@ Result<void> Machine::bind() {
   return {};
 }
 
-Result<void> Machine::obey(const Bytes& order) {
+Result<void> Machine::apply_internal(const Bytes& order) {
   std::optional<wire::ProgramBinding> binding = decode<wire::ProgramBinding>(order);
   if (!binding) return fail(ErrorCode::corrupt, "a program's binding cannot be decoded");
   if (binding->revision <= revision()) return {};

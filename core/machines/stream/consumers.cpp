@@ -31,9 +31,9 @@ bool is_free(const Consumers::Consumer& consumer, Range range) {
   });
 }
 
-std::size_t place_of(const Consumers::Consumer& consumer, HolderId holder) {
+std::size_t place_of(const Consumers::Consumer& consumer, LeaseOwnerId lease_owner) {
   return static_cast<std::size_t>(
-      std::ranges::find(consumer.trackers, holder, &Consumers::Tracker::holder) -
+      std::ranges::find(consumer.trackers, lease_owner, &Consumers::Tracker::lease_owner) -
       consumer.trackers.begin());
 }
 
@@ -50,7 +50,7 @@ Consumers::Consumers(State state, trace::Tracer tracer)
     : state_(std::move(state)), tracer_(tracer) {
   for (auto entry = state_.consumers.begin(); entry != state_.consumers.end(); ++entry) {
     sum_ += hash_of(*entry);
-    for (const Tracker& tracker : entry->second.trackers) memberships_[tracker.holder] = entry;
+    for (const Tracker& tracker : entry->second.trackers) memberships_[tracker.lease_owner] = entry;
   }
 }
 
@@ -68,7 +68,7 @@ Result<Consumers::Entry> Consumers::find(const std::string& name) {
 
 Result<Claim> Consumers::join(const wire::Join& request, wire::Bounds bounds) {
   auto entry = state_.consumers.find(request.consumer);
-  const auto membership = memberships_.find(request.holder);
+  const auto membership = memberships_.find(request.lease_owner);
   if (membership != memberships_.end() && membership->second != entry) {
     return fail(ErrorCode::invalid_argument, "the tracker is of another consumer");
   }
@@ -83,26 +83,26 @@ Result<Claim> Consumers::join(const wire::Join& request, wire::Bounds bounds) {
                 .first;
     sum_ += hash_of(*entry);
   }
-  const std::size_t place = place_of(entry->second, request.holder);
+  const std::size_t place = place_of(entry->second, request.lease_owner);
   if (place == kMaxTrackers) {
     return fail(ErrorCode::overloaded, fmt::format("the consumer '{}' has {} trackers, its limit",
                                                    entry->first, kMaxTrackers));
   }
-  memberships_[request.holder] = entry;
+  memberships_[request.lease_owner] = entry;
   amend(entry, [&](Consumer& consumer) {
     if (place == consumer.trackers.size()) {
-      consumer.trackers.push_back({request.holder});
+      consumer.trackers.push_back({request.lease_owner});
       consumer.single = request.single;
       if (!request.application.empty()) consumer.application = request.application;
     }
     Tracker& tracker = consumer.trackers[place];
     const Range share = share_of(consumer, place);
     if (tracker.claimed == share) return;
-    tracker = {request.holder};
+    tracker = {request.lease_owner};
     if (share == Range()) return;
     const bool free = is_free(consumer, share);
     tracer_.probe(Probe::claim_awaits_its_holder, !free);
-    if (free) tracker = {request.holder, ClaimEpoch(++state_.issued), share};
+    if (free) tracker = {request.lease_owner, ClaimEpoch(++state_.issued), share};
   });
   const Consumer& consumer = entry->second;
   const auto [first, end] = consumer.trackers[place].claimed;
@@ -115,8 +115,8 @@ Result<Claim> Consumers::join(const wire::Join& request, wire::Bounds bounds) {
 
 Result<Range> Consumers::claimed(Entry entry, ClaimEpoch claim) const {
   const std::vector<Tracker>& trackers = entry->second.trackers;
-  const auto holder = std::ranges::find(trackers, claim, &Tracker::epoch);
-  if (claim != ClaimEpoch() && holder != trackers.end()) return holder->claimed;
+  const auto lease_owner = std::ranges::find(trackers, claim, &Tracker::epoch);
+  if (claim != ClaimEpoch() && lease_owner != trackers.end()) return lease_owner->claimed;
   tracer_.probe(Probe::superseded_position_refused);
   return fail(ErrorCode::superseded,
               fmt::format("claim {} on the consumer '{}' has ended", claim, entry->first));
@@ -151,7 +151,7 @@ Result<void> Consumers::reset(const wire::ResetConsumer& request, wire::Bounds b
       consumer.generation = ++state_.issued;
       std::ranges::fill(consumer.positions, position);
       tracer_.probe(Probe::reset_ended_a_claim, !is_free(consumer, {0, kSegments}));
-      for (Tracker& tracker : consumer.trackers) tracker = {tracker.holder};
+      for (Tracker& tracker : consumer.trackers) tracker = {tracker.lease_owner};
     });
   });
 }
@@ -169,12 +169,12 @@ Result<void> Consumers::remove(const std::string& name) {
   return {};
 }
 
-void Consumers::release(HolderId holder) {
-  const auto membership = memberships_.extract(holder);
+void Consumers::release(LeaseOwnerId lease_owner) {
+  const auto membership = memberships_.extract(lease_owner);
   if (!membership) return;
-  amend(membership.mapped(), [holder](Consumer& consumer) {
+  amend(membership.mapped(), [lease_owner](Consumer& consumer) {
     std::erase_if(consumer.trackers,
-                  [holder](const Tracker& each) { return each.holder == holder; });
+                  [lease_owner](const Tracker& each) { return each.lease_owner == lease_owner; });
   });
 }
 
@@ -189,7 +189,7 @@ bool Consumers::should_rejoin(const wire::Scan::Membership& membership) const {
   const auto entry = state_.consumers.find(membership.consumer);
   if (entry == state_.consumers.end()) return true;
   const Consumer& consumer = entry->second;
-  const std::size_t place = place_of(consumer, membership.holder);
+  const std::size_t place = place_of(consumer, membership.lease_owner);
   if (place == consumer.trackers.size()) return true;
   const Tracker& tracker = consumer.trackers[place];
   const Range share = share_of(consumer, place);
@@ -217,10 +217,10 @@ std::vector<ConsumerInfo> Consumers::describe(wire::Bounds bounds) const {
   return all;
 }
 
-std::vector<HolderId> Consumers::holders() const {
-  std::vector<HolderId> all;
+std::vector<LeaseOwnerId> Consumers::lease_owners() const {
+  std::vector<LeaseOwnerId> all;
   all.reserve(memberships_.size());
-  for (const auto& [holder, entry] : memberships_) all.push_back(holder);
+  for (const auto& [lease_owner, entry] : memberships_) all.push_back(lease_owner);
   return all;
 }
 

@@ -20,10 +20,10 @@ class Consumers {
   using Range = std::pair<std::uint32_t, std::uint32_t>;
 
   struct Tracker {
-    HolderId holder;
+    LeaseOwnerId lease_owner;
     ClaimEpoch epoch{};
     Range claimed{};
-    void serialize(auto& archive) { archive(holder, epoch, claimed); }
+    void serialize(auto& archive) { archive(lease_owner, epoch, claimed); }
   };
 
   struct Consumer {
@@ -49,14 +49,14 @@ class Consumers {
   Result<void> store(const wire::StorePosition& request, wire::Bounds bounds);
   Result<void> reset(const wire::ResetConsumer& request, wire::Bounds bounds);
   Result<void> remove(const std::string& name);
-  void release(HolderId holder);
+  void release(LeaseOwnerId lease_owner);
   /// Gives each consumer a new generation, after skipping some numbers. Positions stay.
   void renew_generations(std::uint64_t skipped);
 
   /// Whether joining again would change what the tracker has, or thinks that it has.
   [[nodiscard]] bool should_rejoin(const wire::Scan::Membership& membership) const;
   [[nodiscard]] std::vector<ConsumerInfo> describe(wire::Bounds bounds) const;
-  [[nodiscard]] std::vector<HolderId> holders() const;
+  [[nodiscard]] std::vector<LeaseOwnerId> lease_owners() const;
   [[nodiscard]] const State& state() const { return state_; }
   [[nodiscard]] Digest digest() const { return Digest(sum_ + state_.issued); }
 
@@ -71,7 +71,7 @@ class Consumers {
 
   State state_;
   trace::Tracer tracer_;
-  std::map<HolderId, Entry> memberships_;
+  std::map<LeaseOwnerId, Entry> memberships_;
   std::uint64_t sum_ = 0;
 };
 

@@ -29,7 +29,7 @@ struct Buried {
   void serialize(auto& archive) { archive(last); }
 };
 
-using StoreOrder = std::variant<wire::Rules, Letters, Buried>;
+using StoreCommand = std::variant<wire::Rules, Letters, Buried>;
 
 /// What streams and queues share: their messages, their rules, and taking dead letters once.
 class Store : public partition::Machine {
@@ -42,7 +42,7 @@ class Store : public partition::Machine {
     void serialize(auto& archive) { archive(log, rules, letters); }
   };
 
-  Result<void> obey(const Bytes& order) final;
+  Result<void> apply_internal(const Bytes& order) final;
   void advance(PartitionTime now, WallTime wall) final;
   [[nodiscard]] std::uint64_t revision() const final { return rules_.revision; }
   /// Its rules may be later than the restored catalog's, which it must follow.

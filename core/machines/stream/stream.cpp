@@ -71,7 +71,7 @@ Result<std::string> Stream::apply(const Bytes& command, WallTime stamp) {
       [&](const wire::ResetConsumer& step) { result(stepped(consumers_.reset(step, bounds()))); },
       [&](const wire::DeleteConsumer& step) { result(stepped(consumers_.remove(step.consumer))); },
       [&](const wire::Resign& step) {
-        consumers_.release(step.holder);
+        consumers_.release(step.lease_owner);
         result(stepped({}));
       },
       [&](const wire::Remember& step) { result(wire::Stepped<std::string>(step.bytes)); }};

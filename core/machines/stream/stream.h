@@ -25,8 +25,10 @@ class Stream final : public Store {
   [[nodiscard]] Result<void> admit(const Bytes& command,
                                    std::size_t max_message_bytes) const override;
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;
-  [[nodiscard]] std::vector<HolderId> holders() const override { return consumers_.holders(); }
-  void release(HolderId holder) override { consumers_.release(holder); }
+  [[nodiscard]] std::vector<LeaseOwnerId> lease_owners() const override {
+    return consumers_.lease_owners();
+  }
+  void release(LeaseOwnerId lease_owner) override { consumers_.release(lease_owner); }
   void on_restored() override {
     Store::on_restored();
     consumers_.renew_generations(partition::kNumbersSkippedAtRestore);

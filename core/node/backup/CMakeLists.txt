@@ -1,1 +1,1 @@
-weir_library(weir_backup backup.cpp cut.cpp restore.cpp source.cpp target.cpp USES weir_broker)
+weir_library(weir_backup backup.cpp cut.cpp restore.cpp source.cpp target.cpp USES weir_node)

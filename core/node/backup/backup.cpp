@@ -65,15 +65,15 @@ class Backup {
   };
 
   using CatalogHandler = std::function<void(catalog::Catalog)>;
-  using ImageHandler = std::function<void(storage::Image)>;
+  using SnapshotHandler = std::function<void(storage::Snapshot)>;
   using AnswerHandler = std::function<void(const wire::Answer&)>;
 
   /// Tries until it has the current catalog.
   void read_catalog(const CatalogHandler& got) {
     recover_ = [this, got] { read_catalog(got); };
-    const auto decode_catalog = [this, got](const storage::Image& image) {
+    const auto decode_catalog = [this, got](const storage::Snapshot& snapshot) {
       call(partition::DropCut{catalog_pin_}, [](const wire::ResponseBody&) {});
-      const auto saved = partition::decode_partition(image.state);
+      const auto saved = partition::decode_partition(snapshot.state);
       auto catalog = saved ? decode<catalog::Catalog>(saved->machine) : std::nullopt;
       if (!catalog) return give_up_on_answer();
       places_ = places_in(*catalog);
@@ -91,7 +91,7 @@ class Backup {
           place_ = {"the catalog", own.route, own.members};
           ++catalog_pin_.attempt;
           ask(partition::PinSnapshot{catalog_pin_, /*paused=*/false},
-              [=, this](const wire::Answer&) { fetch_image(catalog_pin_, decode_catalog); });
+              [=, this](const wire::Answer&) { fetch_snapshot(catalog_pin_, decode_catalog); });
         }));
   }
 
@@ -120,7 +120,7 @@ class Backup {
   /// The catalog is from after the cut, so it has every rule and program that a partition follows.
   void adopt_cut(const Places& covered, catalog::Catalog after) {
     contents_.catalog = std::move(after);
-    contents_.images.clear();
+    contents_.snapshots.clear();
     pending_.clear();
     for (const auto& [partition, place] : places_) {
       if (!covered.contains(partition)) {
@@ -135,42 +135,43 @@ class Backup {
 
   void copy_next_snapshot() {
     if (pending_.empty()) {
-      for (const auto& [partition, digest] : contents_.images) pending_.push_back(partition);
+      for (const auto& [partition, digest] : contents_.snapshots) pending_.push_back(partition);
       return copy_next_partition();
     }
     recover_ = [this] { take_cut(); };
-    place_ = cut_.holder(pending_.front());
-    fetch_image(cut_.id(), [this](storage::Image image) {
+    place_ = cut_.leader_of(pending_.front());
+    fetch_snapshot(cut_.id(), [this](storage::Snapshot snapshot) {
       const PartitionId partition = place_.route.partition;
-      const Bytes sealed = storage::seal(kImageFormat, image);
-      contents_.images[partition] = Digest(hash(sealed.view()));
+      const Bytes sealed = storage::seal(kSnapshotFormat, snapshot);
+      contents_.snapshots[partition] = Digest(hash(sealed.view()));
       copy().snapshot_bytes = reached_;
-      copy().wanted = std::move(image.files);
+      copy().wanted = std::move(snapshot.files);
       pending_.pop_front();
       storage::Volume& volume = target_.volume();
       // That of an earlier cut may be longer.
-      if (cuts_ > 1) volume.remove(image_name(partition));
+      if (cuts_ > 1) volume.remove(snapshot_name(partition));
       const Callback go_on = [this] { copy_next_snapshot(); };
       const bool waits = volume.bytes_being_written() + sealed.size() > kMaxUnwrittenBytes;
-      volume.write(image_name(partition), 0, sealed, waits ? go_on : Callback());
+      volume.write(snapshot_name(partition), 0, sealed, waits ? go_on : Callback());
       if (!waits) go_on();
     });
   }
 
-  void fetch_image(partition::CutId cut, const ImageHandler& fetched) {
+  void fetch_snapshot(partition::CutId cut, const SnapshotHandler& fetched) {
     encoded_.clear();
-    fetch_image_part(cut, fetched);
+    fetch_snapshot_part(cut, fetched);
   }
 
-  void fetch_image_part(partition::CutId cut, const ImageHandler& fetched) {
-    ask_part<partition::ImagePart>(
-        partition::ReadSnapshot{cut, encoded_.size()}, [=, this](const partition::ImagePart& part) {
+  void fetch_snapshot_part(partition::CutId cut, const SnapshotHandler& fetched) {
+    ask_part<partition::SnapshotPart>(
+        partition::ReadSnapshot{cut, encoded_.size()},
+        [=, this](const partition::SnapshotPart& part) {
           encoded_.append(part.bytes.view());
           reach(encoded_.size());
-          if (encoded_.size() < part.total) return fetch_image_part(cut, fetched);
+          if (encoded_.size() < part.total) return fetch_snapshot_part(cut, fetched);
           reached_ = encoded_.size();
-          auto image = decode<storage::Image>(Bytes(std::exchange(encoded_, {})));
-          image ? fetched(std::move(*image)) : give_up_on_answer();
+          auto snapshot = decode<storage::Snapshot>(Bytes(std::exchange(encoded_, {})));
+          snapshot ? fetched(std::move(*snapshot)) : give_up_on_answer();
         });
   }
 
@@ -235,17 +236,17 @@ class Backup {
       if (whole.size == 0) volume.write(file_name(partition, id), 0, Bytes());
       volume.sync(file_name(partition, id), synced);
     }
-    volume.sync(image_name(partition), synced);
+    volume.sync(snapshot_name(partition), synced);
   }
 
   void finish() {
     cut_.release_all();
     deadline_.cancel();
-    Summary summary{contents_.catalog.cluster, contents_.images.size()};
+    Summary summary{contents_.catalog.cluster, contents_.snapshots.size()};
     std::set<std::string> needed;
-    for (const auto& [partition, digest] : contents_.images) {
+    for (const auto& [partition, digest] : contents_.snapshots) {
       const Copy& whole = copies_.at(partition);
-      needed.insert(image_name(partition));
+      needed.insert(snapshot_name(partition));
       summary.bytes += whole.snapshot_bytes;
       for (const auto& [id, file] : whole.wanted) {
         needed.insert(file_name(partition, id));
@@ -260,10 +261,10 @@ class Backup {
 
   [[nodiscard]] Copy& copy() { return copies_[place_.route.partition]; }
   /// The member whose turn it is.
-  [[nodiscard]] NodeId donor() { return place_.members[copy().turn % place_.members.size()]; }
+  [[nodiscard]] NodeId source() { return place_.members[copy().turn % place_.members.size()]; }
 
   void call(const partition::BackupRequest& request, routing::Link::Handler handler) {
-    cluster_.call(cluster_.address_of(donor()), wire::GetCopy{place_.route, encode(request)},
+    cluster_.call(cluster_.address_of(source()), wire::GetCopy{place_.route, encode(request)},
                   lifetime_.guard(std::move(handler)), routing::Link::Patience::brief);
   }
 
@@ -288,9 +289,10 @@ class Backup {
   template <class Part>
   void ask_part(const partition::BackupRequest& request, std::function<void(const Part&)> got) {
     ask(request, [this, got = std::move(got)](const wire::Answer& answer) {
-      const std::optional<partition::Gift> gift = decode<partition::Gift>(answer.body);
-      if (!gift) return give_up_on_answer();
-      const auto* part = std::get_if<Part>(&*gift);
+      const std::optional<partition::TransferPart> answer_part =
+          decode<partition::TransferPart>(answer.body);
+      if (!answer_part) return give_up_on_answer();
+      const auto* part = std::get_if<Part>(&*answer_part);
       if (part != nullptr && !part->bytes.empty()) return got(*part);
       ++copy().misses;
       std::string wanted = "its snapshot";
@@ -298,7 +300,7 @@ class Backup {
         wanted = fmt::format("a good copy of '{}'",
                              storage::file_name(place_.route.group, file_->first));
       }
-      stumble({ErrorCode::unavailable, fmt::format("node {} does not have {}", donor(), wanted)});
+      stumble({ErrorCode::unavailable, fmt::format("node {} does not have {}", source(), wanted)});
     });
   }
 

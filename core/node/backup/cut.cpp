@@ -140,7 +140,7 @@ void Cut::release_all() {
   for (const auto& [partition, leader] : leaders_) release(partition);
 }
 
-Place Cut::holder(PartitionId partition) const {
+Place Cut::leader_of(PartitionId partition) const {
   const Leader& leader = leaders_.at(partition);
   return {leader.place.label, leader.place.route, {leader.node()}};
 }

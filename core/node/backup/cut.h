@@ -38,7 +38,7 @@ class Cut {
 
   [[nodiscard]] partition::CutId id() const { return id_; }
   /// After `take` has succeeded, where the snapshot is pinned.
-  [[nodiscard]] Place holder(PartitionId partition) const;
+  [[nodiscard]] Place leader_of(PartitionId partition) const;
 
  private:
   struct Leader {

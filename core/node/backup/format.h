@@ -14,8 +14,8 @@
 namespace weir::backup {
 
 inline constexpr storage::Format kContentsFormat{"bkup"};
-/// Holds a `storage::Image`.
-inline constexpr storage::Format kImageFormat{"bimg"};
+/// Holds a `storage::Snapshot`.
+inline constexpr storage::Format kSnapshotFormat{"bimg"};
 
 inline constexpr const char* kContentsFile = "backup";
 inline constexpr std::string_view kPartitionPrefix = "partition-";
@@ -24,12 +24,12 @@ inline constexpr std::string_view kPartitionPrefix = "partition-";
 struct Contents {
   WallTime began;
   catalog::Catalog catalog;
-  /// The hash of the image's file, for each partition of the catalog's destinations.
-  std::map<PartitionId, Digest> images{};
-  void serialize(auto& archive) { archive(began, catalog, images); }
+  /// The hash of the snapshot's file, for each partition of the catalog's destinations.
+  std::map<PartitionId, Digest> snapshots{};
+  void serialize(auto& archive) { archive(began, catalog, snapshots); }
 };
 
-inline std::string image_name(PartitionId partition) {
+inline std::string snapshot_name(PartitionId partition) {
   return fmt::format("{}{}.image", kPartitionPrefix, partition);
 }
 

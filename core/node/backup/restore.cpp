@@ -67,7 +67,7 @@ class Restore {
  private:
   struct Job {
     Route route;
-    Remnant remnant;
+    RecoveredReplica recovered_replica;
     /// Null if it has no files.
     storage::Volume* from = nullptr;
   };
@@ -97,16 +97,16 @@ class Restore {
   std::optional<Job> furthest_copy(PartitionId partition) {
     std::optional<Job> best;
     for (std::size_t index = 0; index < sources_.size(); ++index) {
-      for (auto [each, end] = sources_[index].remnants.equal_range(partition); each != end;
-           ++each) {
-        if (best && each->second.reach <= best->remnant.reach) continue;
+      for (auto [each, end] = sources_[index].recovered_replicas.equal_range(partition);
+           each != end; ++each) {
+        if (best && each->second.reach <= best->recovered_replica.reach) continue;
         best = Job{{}, std::move(each->second), &volumes_[index]};
       }
     }
     return best;
   }
 
-  static Remnant starting_from(const partition::SavedPartition& state) {
+  static RecoveredReplica starting_from(const partition::SavedPartition& state) {
     return {{partition::kLogOrigin, encode(state), {}}};
   }
 
@@ -126,8 +126,8 @@ class Restore {
     const catalog::Catalog& stored = std::ranges::max_element(sources_, {}, version_of)->catalog;
     const std::optional<Job> own = furthest_copy(kCatalogPartition);
     if (!own) return stored;
-    const Remnant& copy = own->remnant;
-    return broker::replay_catalog(copy.group.value(), copy.image, copy.entries)
+    const RecoveredReplica& copy = own->recovered_replica;
+    return node::replay_catalog(copy.group.value(), copy.snapshot, copy.entries)
         .map([&stored](const catalog::Catalog& logged) {
           return logged.version > stored.version ? logged : stored;
         });
@@ -151,12 +151,13 @@ class Restore {
           const bool never_written = covers(owner) && owner.group == partition.first_route().group;
           if (!never_written) result_.empty.push_back(label_of(name, destination, partition));
           job = Job{{},
-                    starting_from(broker::first_state(
-                        catalog_, {&partition.owner, &partition, &destination}))};
+                    starting_from(
+                        node::first_state(catalog_, {&partition.owner, &partition, &destination}))};
         } else if (!only_backups && !covers(owner)) {
           result_.stale.push_back(label_of(name, destination, partition));
         }
-        partition.epoch = std::max(partition.epoch, std::get<Epoch>(job->remnant.reach) + 1);
+        partition.epoch =
+            std::max(partition.epoch, std::get<Epoch>(job->recovered_replica.reach) + 1);
         job->route = partition.route();
         jobs_.push_back(std::move(*job));
       }
@@ -193,32 +194,31 @@ class Restore {
     if (const Result<void> accepted = check_losses(); !accepted) return give_up(accepted.error());
     if (!target_) return next_job();
     partition::SavedPartition own =
-        broker::first_state(catalog_, {&catalog_.own.owner, &catalog_.own, nullptr});
+        node::first_state(catalog_, {&catalog_.own.owner, &catalog_.own, nullptr});
     own.machine = encode(catalog_);
     jobs_.push_back({catalog_.own.route(), starting_from(own)});
     // The catalog comes first and the identity last. A node refuses a directory with only the one.
-    target_->volume().replace(broker::kCatalogFile,
-                              storage::seal(storage::kCatalogFormat, catalog_), lifetime_.watch(),
-                              [this] { next_job(); });
+    target_->volume().replace(node::kCatalogFile, storage::seal(storage::kCatalogFormat, catalog_),
+                              lifetime_.watch(), [this] { next_job(); });
   }
 
   void next_job() {
     if (jobs_.empty()) return target_ ? finish() : done_(result_);
-    const Remnant& remnant = jobs_.front().remnant;
+    const RecoveredReplica& recovered_replica = jobs_.front().recovered_replica;
     if (jobs_.front().route.partition != kCatalogPartition) {
-      result_.summary.bytes += remnant.image.state.size();
-      for (const storage::Entry& entry : remnant.entries)
+      result_.summary.bytes += recovered_replica.snapshot.state.size();
+      for (const storage::Entry& entry : recovered_replica.entries)
         result_.summary.bytes += entry.payload.size();
     }
-    file_ = remnant.image.files.begin();
+    file_ = recovered_replica.snapshot.files.begin();
     copy_from({});
   }
 
   /// Goes on with the current file, of which this much has been copied.
   void copy_from(storage::FilePrefix copied) {
     const Job& job = jobs_.front();
-    if (file_ == job.remnant.image.files.end()) return end_job();
-    const std::string name = job.remnant.name_of(job.route.partition, file_->first);
+    if (file_ == job.recovered_replica.snapshot.files.end()) return end_job();
+    const std::string name = job.recovered_replica.name_of(job.route.partition, file_->first);
     const std::uint64_t size = std::min(file_->second.size - copied.size, storage::kBulkPieceBytes);
     job.from->read(name, copied.size, size, [=, this, &job](const Result<Bytes>& bytes) {
       if (!bytes) {
@@ -244,7 +244,7 @@ class Restore {
   /// The current file cannot be copied. If it is a node's index, the new node will make it again.
   void spoiled(const Error& why) {
     const Job& job = jobs_.front();
-    if (file_->first.kind != storage::FileKind::index || !job.remnant.group)
+    if (file_->first.kind != storage::FileKind::index || !job.recovered_replica.group)
       return job.from->fail(why);
     ++file_;
     copy_from({});
@@ -255,13 +255,17 @@ class Restore {
     Job job = std::move(jobs_.front());
     jobs_.pop_front();
     if (!target_) return environment_.tasks.post(lifetime_.guard([this] { next_job(); }));
-    std::vector<storage::Entry>& entries = job.remnant.entries;
-    const Term term = (entries.empty() ? job.remnant.image.position.term : entries.back().term) + 1;
+    std::vector<storage::Entry>& entries = job.recovered_replica.entries;
+    const Term term =
+        (entries.empty() ? job.recovered_replica.snapshot.position.term : entries.back().term) + 1;
     entries.push_back({term, encode(partition::Stamped{
                                  {}, environment_.clock.wall(), partition::Restored{job.route}})});
-    const storage::Checkpoint checkpoint{
-        job.route.group,  {identity_.member},           storage::Generation(1),
-        {term, NodeId()}, std::move(job.remnant.image), std::move(entries)};
+    const storage::Checkpoint checkpoint{job.route.group,
+                                         {identity_.member},
+                                         storage::Generation(1),
+                                         {term, NodeId()},
+                                         std::move(job.recovered_replica.snapshot),
+                                         std::move(entries)};
     const std::string name = storage::checkpoint_name(job.route.group);
     target_->volume().write(name, 0, storage::seal(storage::kCheckpointFormat, checkpoint));
     target_->volume().sync(name, [this] { next_job(); });
@@ -272,7 +276,7 @@ class Restore {
     // Beginning the log syncs the directory too.
     log_.emplace(volume, environment_, trace::Tracer(), storage::Wal::Settings{identity_.salt},
                  storage::LogState(), [this, &volume] {
-                   volume.replace(broker::kIdentityFile,
+                   volume.replace(node::kIdentityFile,
                                   storage::seal(storage::kIdentityFormat, identity_),
                                   lifetime_.watch(), [this] { done_(result_); });
                  });
@@ -281,7 +285,7 @@ class Restore {
   Environment environment_;
   RestoreOptions options_;
   Completion<Restoration> done_;
-  broker::Identity identity_;
+  node::Identity identity_;
   std::optional<Target> target_;
   std::deque<storage::Volume> volumes_;
   std::vector<Source> sources_;

@@ -15,24 +15,25 @@ using SourceHandler = std::function<void(Source)>;
 
 bool changes_ownership(const partition::Command& command) {
   return !std::holds_alternative<wire::Write>(command) &&
-         !std::holds_alternative<partition::Order>(command);
+         !std::holds_alternative<partition::InternalCommand>(command);
 }
 
 /// Follows the steps of handoffs through the remnant's log, and adds it to the source.
-Result<void> add(Source& source, Remnant remnant, const std::string& file) {
-  const auto saved = partition::decode_partition(remnant.image.state);
+Result<void> add(Source& source, RecoveredReplica recovered_replica, const std::string& file) {
+  const auto saved = partition::decode_partition(recovered_replica.snapshot.state);
   if (!saved) return fail(storage::damaged(file, "its partition cannot be decoded"));
   const Route& first = saved->ownership.route;
-  const GroupId group = remnant.group.value_or(first.group);
-  LogPosition last = remnant.image.position;
-  // Before its first image, a learner's state is only a stand-in.
-  if (last == partition::kLogOrigin && remnant.entries.empty() && group != first.group) return {};
+  const GroupId group = recovered_replica.group.value_or(first.group);
+  LogPosition last = recovered_replica.snapshot.position;
+  // Before its first snapshot, a learner's state is only a stand-in.
+  if (last == partition::kLogOrigin && recovered_replica.entries.empty() && group != first.group)
+    return {};
 
   // Any machine will do, as it is given no commands.
   partition::Shell shell(
       {saved->ownership, {}, {}, {}, {}, {}},
       std::make_unique<catalog::CatalogMachine>(catalog::Catalog(), trace::Tracer()), group, {});
-  for (const storage::Entry& entry : remnant.entries) {
+  for (const storage::Entry& entry : recovered_replica.entries) {
     last = {last.index + 1, entry.term};
     if (entry.payload.empty()) continue;
     auto stamped = decode<partition::Stamped>(entry.payload);
@@ -45,13 +46,13 @@ Result<void> add(Source& source, Remnant remnant, const std::string& file) {
   const partition::Ownership& ownership = shell.ownership();
   // A target's own terms say nothing of its source, which may have thawed and gone on.
   if (ownership.passes_to(group)) last = ownership.frozen->at;
-  remnant.reach = {ownership.route.epoch, last.term, last.index};
-  source.remnants.emplace(first.partition, std::move(remnant));
+  recovered_replica.reach = {ownership.route.epoch, last.term, last.index};
+  source.recovered_replicas.emplace(first.partition, std::move(recovered_replica));
   return {};
 }
 
 void read_node(storage::Volume& volume, const SourceHandler& done) {
-  broker::inspect_directory(volume, [&volume, done](broker::OpenedDirectory opened) {
+  node::inspect_directory(volume, [&volume, done](node::OpenedDirectory opened) {
     if (!opened.catalog) {
       return volume.fail({ErrorCode::invalid_argument, "its node was in no cluster"});
     }
@@ -61,7 +62,7 @@ void read_node(storage::Volume& volume, const SourceHandler& done) {
       // A copy with gaps is better than none, but it does not show what its node acknowledged.
       if (!opened.identity.forgetful && !replica.distrusted) source.groups.insert(group);
       const Result<void> added =
-          add(source, {std::move(replica.image), std::move(replica.entries), group},
+          add(source, {std::move(replica.snapshot), std::move(replica.entries), group},
               storage::checkpoint_name(group));
       if (!added) return volume.fail(added.error());
     }
@@ -69,31 +70,32 @@ void read_node(storage::Volume& volume, const SourceHandler& done) {
   });
 }
 
-Result<void> add_image(Source& source, const std::string& name, Digest expected,
-                       const Bytes& sealed) {
-  return storage::unseal<storage::Image>(name, kImageFormat, sealed)
-      .and_then([&](storage::Image image) -> Result<void> {
-        if (Digest(hash(sealed.view())) == expected) return add(source, {std::move(image)}, name);
+Result<void> add_snapshot(Source& source, const std::string& name, Digest expected,
+                          const Bytes& sealed) {
+  return storage::unseal<storage::Snapshot>(name, kSnapshotFormat, sealed)
+      .and_then([&](storage::Snapshot snapshot) -> Result<void> {
+        if (Digest(hash(sealed.view())) == expected)
+          return add(source, {std::move(snapshot)}, name);
         return fail(storage::damaged(name, "it belongs to another backup"));
       });
 }
 
-void read_images(storage::Volume& volume, const std::vector<FileInfo>& files,
-                 const Contents& contents, const SourceHandler& done) {
-  std::vector<FileInfo> images;
-  for (const auto& [partition, digest] : contents.images) {
-    const std::string name = image_name(partition);
+void read_snapshots(storage::Volume& volume, const std::vector<FileInfo>& files,
+                    const Contents& contents, const SourceHandler& done) {
+  std::vector<FileInfo> snapshots;
+  for (const auto& [partition, digest] : contents.snapshots) {
+    const std::string name = snapshot_name(partition);
     const auto file = std::ranges::lower_bound(files, name, {}, &FileInfo::name);
     if (file == files.end() || file->name != name) {
       return volume.fail(storage::damaged(name, "it is missing"));
     }
-    images.push_back(*file);
+    snapshots.push_back(*file);
   }
-  volume.read_files(images, [&volume, contents, done](const std::vector<Bytes>& all) {
+  volume.read_files(snapshots, [&volume, contents, done](const std::vector<Bytes>& all) {
     Source source{contents.catalog, contents.began};
     auto sealed = all.begin();
-    for (const auto& [partition, digest] : contents.images) {
-      const Result<void> added = add_image(source, image_name(partition), digest, *sealed++);
+    for (const auto& [partition, digest] : contents.snapshots) {
+      const Result<void> added = add_snapshot(source, snapshot_name(partition), digest, *sealed++);
       if (!added) return volume.fail(added.error());
     }
     done(std::move(source));
@@ -112,7 +114,7 @@ void read_source(storage::Volume& volume, std::function<void(Source)> done) {
     if (contents != files.end()) {
       return volume.read_files({*contents}, [&volume, files, done](const std::vector<Bytes>& read) {
         const auto found = storage::unseal<Contents>(kContentsFile, kContentsFormat, read.front());
-        found ? read_images(volume, files, *found, done) : volume.fail(found.error());
+        found ? read_snapshots(volume, files, *found, done) : volume.fail(found.error());
       });
     }
     if (has(kPartitionPrefix) || has(storage::draft_name(kContentsFile))) {
@@ -121,7 +123,7 @@ void read_source(storage::Volume& volume, std::function<void(Source)> done) {
                                       "written last",
                                       kContentsFile)});
     }
-    if (has(broker::kIdentityFile) || has("group-")) return read_node(volume, done);
+    if (has(node::kIdentityFile) || has("group-")) return read_node(volume, done);
     volume.fail({ErrorCode::invalid_argument, "it is neither a backup nor a node's directory"});
   });
 }

@@ -16,9 +16,9 @@
 namespace weir::backup {
 
 /// One copy of a partition.
-struct Remnant {
-  storage::Image image;
-  /// The log after the image. A node's own disk does not say how much of it was committed.
+struct RecoveredReplica {
+  storage::Snapshot snapshot;
+  /// The log after the snapshot. A node's own disk does not say how much of it was committed.
   std::vector<storage::Entry> entries{};
   /// Of the replica that it was, unless it is from a backup.
   std::optional<GroupId> group{};
@@ -41,7 +41,7 @@ struct Source {
   catalog::Catalog catalog;
   /// When it was begun, if it is a backup.
   std::optional<WallTime> taken{};
-  std::multimap<PartitionId, Remnant> remnants{};
+  std::multimap<PartitionId, RecoveredReplica> recovered_replicas{};
   /// Of a node's directory: whose it is, and the groups of its replicas.
   std::optional<Member> node{};
   std::set<GroupId> groups{};

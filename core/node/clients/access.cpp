@@ -9,7 +9,7 @@
 #include "core/routing/topics.h"
 #include "core/wire/queue.h"
 
-namespace weir::broker {
+namespace weir::node {
 namespace {
 
 using Filters = std::vector<std::string>;
@@ -296,7 +296,7 @@ Result<void> Access::check(const Credentials& credentials, wire::RequestBody& re
 }
 
 std::vector<std::uint32_t> Access::forbidden(const Credentials& credentials,
-                                             const wire::Feed& feed) const {
+                                             const wire::LiveBatch& feed) const {
   std::vector<std::uint32_t> places;
   if (view_.catalog()->accounts.empty() || credentials.node) return places;
   const Filters filters =
@@ -329,7 +329,8 @@ Result<void> Access::check_write(const User& user, const wire::Write& write) con
     return require_admin(user, name != nullptr ? *name : wire::kAllNamespaces);
   }
   return owner_of(write.route.partition).and_then([&](catalog::Owner owner) -> Result<void> {
-    if (wire::from_consumer(write.command) || write.holder) return check_steps(user, owner, write);
+    if (wire::from_consumer(write.command) || write.lease_owner)
+      return check_steps(user, owner, write);
     const std::string& namespace_name = owner.name->namespace_name;
     const Filters filters = granted(user, Right::publish, namespace_name);
     if (std::ranges::find(filters, "#") != filters.end()) return {};
@@ -347,10 +348,10 @@ Result<void> Access::check_write(const User& user, const wire::Write& write) con
 
 Result<void> Access::check_query(const User& user, const wire::Query& query) const {
   // Every writer needs the time, and it tells nothing. The write itself is judged.
-  if (std::holds_alternative<wire::TimeQuery>(query.body) && !query.holder) return {};
+  if (std::holds_alternative<wire::TimeQuery>(query.body) && !query.lease_owner) return {};
   // The catalog's machine answers with its version alone, which every map has too.
   if (query.route.partition == kCatalogPartition && std::holds_alternative<Bytes>(query.body) &&
-      !query.holder)
+      !query.lease_owner)
     return {};
   if (query.route.partition == kCatalogPartition) return require_admin(user, wire::kAllNamespaces);
   return owner_of(query.route.partition).and_then([&](catalog::Owner owner) {
@@ -358,4 +359,4 @@ Result<void> Access::check_query(const User& user, const wire::Query& query) con
   });
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

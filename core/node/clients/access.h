@@ -8,7 +8,7 @@
 #include "core/node/clients/rights.h"
 #include "core/node/cluster/catalog_view.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 /// Where a request came from.
 struct Caller {
@@ -31,7 +31,7 @@ class Access {
   Result<void> check(const Credentials& credentials, wire::RequestBody& request) const;
   /// Of a feed that has passed `check`: the places of the messages that the user may not publish.
   [[nodiscard]] std::vector<std::uint32_t> forbidden(const Credentials& credentials,
-                                                     const wire::Feed& feed) const;
+                                                     const wire::LiveBatch& feed) const;
 
   // For front ends, as in their `Gateway`.
   [[nodiscard]] Result<Rights> rights_of(const Credentials& credentials,
@@ -61,4 +61,4 @@ class Access {
 /// Whether the user may see the names in a namespace, as any right there allows. "*" asks for all.
 bool sees_names(const User& user, std::string_view namespace_name);
 
-}  // namespace weir::broker
+}  // namespace weir::node

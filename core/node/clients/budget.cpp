@@ -4,12 +4,12 @@
 #include <tuple>
 #include <utility>
 
-namespace weir::broker {
+namespace weir::node {
 namespace {
 
-bool stalled(const Budget::Hoard& hoard) {
+bool stalled(const Budget::BufferUsage& usage) {
   // A large frame takes its time, so one that comes at a megabyte a second is not stuck.
-  return hoard.age > std::chrono::seconds(2) + std::chrono::microseconds(hoard.received);
+  return usage.age > std::chrono::seconds(2) + std::chrono::microseconds(usage.received);
 }
 
 }  // namespace
@@ -31,29 +31,29 @@ void Budget::end_request(std::size_t bytes, bool poll) {
 }
 
 bool Budget::admits_reply(std::size_t bytes) const {
-  return !pressed() || buffers_ + bytes <= half_ - half_ / 4;
+  return !above_high_watermark() || buffers_ + bytes <= half_ - half_ / 4;
 }
 
-std::vector<partition::SessionId> Budget::victims(std::vector<Hoard> hoards) const {
+std::vector<partition::SessionId> Budget::victims(std::vector<BufferUsage> usages) const {
   std::vector<partition::SessionId> chosen;
   std::size_t left = buffers_;
-  const auto choose = [&](Hoard& hoard) {
-    chosen.push_back(hoard.session);
-    left -= std::exchange(hoard.bytes, 0);
+  const auto choose = [&](BufferUsage& usage) {
+    chosen.push_back(usage.session);
+    left -= std::exchange(usage.bytes, 0);
   };
   // A connection that holds less is not what fills the budget.
-  std::erase_if(hoards, [this](const Hoard& hoard) { return hoard.bytes <= small_; });
-  std::ranges::sort(hoards, {},
-                    [](const Hoard& hoard) { return std::tuple(-hoard.age, hoard.session); });
-  for (Hoard& hoard : hoards) {
-    if (left > half_ / 2 && stalled(hoard)) choose(hoard);
+  std::erase_if(usages, [this](const BufferUsage& usage) { return usage.bytes <= small_; });
+  std::ranges::sort(usages, {},
+                    [](const BufferUsage& usage) { return std::tuple(-usage.age, usage.session); });
+  for (BufferUsage& usage : usages) {
+    if (left > half_ / 2 && stalled(usage)) choose(usage);
   }
   if (left <= half_) return chosen;
   // The youngest go first and the oldest stays, or in a crowd no large frame would ever be whole.
-  for (std::size_t place = hoards.size(); place > 1 && left > half_ - half_ / 8;) {
-    if (Hoard& hoard = hoards[--place]; hoard.bytes > 0) choose(hoard);
+  for (std::size_t place = usages.size(); place > 1 && left > half_ - half_ / 8;) {
+    if (BufferUsage& usage = usages[--place]; usage.bytes > 0) choose(usage);
   }
   return chosen;
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -6,7 +6,7 @@
 #include "core/node/config.h"
 #include "core/partition/context.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 /// The memory that all of a node's clients take together: `Limits::max_total_buffered_bytes`.
 ///
@@ -17,7 +17,7 @@ namespace weir::broker {
 class Budget {
  public:
   /// A connection with something in its buffers.
-  struct Hoard {
+  struct BufferUsage {
     partition::SessionId session;
     std::size_t bytes = 0;
     /// How much of that it has sent. The rest is replies.
@@ -39,11 +39,11 @@ class Budget {
   [[nodiscard]] bool admits_reply(std::size_t bytes) const;
   void resize_buffer(std::size_t from, std::size_t to) { buffers_ += to - from; }
   /// The buffers are so full that those of stalled connections must go.
-  [[nodiscard]] bool pressed() const { return buffers_ > half_ / 2; }
+  [[nodiscard]] bool above_high_watermark() const { return buffers_ > half_ / 2; }
   /// They are so full that others must go too.
   [[nodiscard]] bool overrun() const { return buffers_ > half_; }
   /// The connections to close, of all that have something in their buffers.
-  [[nodiscard]] std::vector<partition::SessionId> victims(std::vector<Hoard> hoards) const;
+  [[nodiscard]] std::vector<partition::SessionId> victims(std::vector<BufferUsage> usages) const;
 
   [[nodiscard]] std::size_t used() const { return requests_ + buffers_; }
 
@@ -57,4 +57,4 @@ class Budget {
   std::size_t buffers_ = 0;
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -7,7 +7,7 @@
 
 #include "core/node/cluster/trust.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 struct UserLogin {
   std::string user;
@@ -41,4 +41,4 @@ struct Rights {
   [[nodiscard]] bool may_consume(std::string_view topic_or_filter) const;
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

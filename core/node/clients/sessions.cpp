@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace weir::broker {
+namespace weir::node {
 namespace {
 
 constexpr Duration kGreetingTimeout = std::chrono::seconds(10);
@@ -29,8 +29,8 @@ bool may_wait(const wire::RequestBody& request) {
 }
 
 bool holds(const wire::RequestBody& request) {
-  if (const auto* write = std::get_if<wire::Write>(&request)) return write->holder.has_value();
-  if (const auto* query = std::get_if<wire::Query>(&request)) return query->holder.has_value();
+  if (const auto* write = std::get_if<wire::Write>(&request)) return write->lease_owner.has_value();
+  if (const auto* query = std::get_if<wire::Query>(&request)) return query->lease_owner.has_value();
   return std::holds_alternative<wire::Subscribe>(request);
 }
 
@@ -81,7 +81,7 @@ void Sessions::accept(std::unique_ptr<Socket> socket) {
                                  session.moved = session.connection->last_sent();
                                  throttle(session);
                                },
-                               [this, &session] { weigh(session); }});
+                               [this, &session] { account(session); }});
 }
 
 bool Sessions::make_room() {
@@ -108,7 +108,7 @@ void Sessions::refuse(Session& session, const Error& why) {
   session.since = environment_.clock.now();
   session.connection->send(wire::Frame(wire::Goodbye{why}));
   session.connection->ignore_input();
-  weigh(session);
+  account(session);
 }
 
 void Sessions::dismiss(const Error& why) {
@@ -181,8 +181,8 @@ Result<void> Sessions::greet(Session& session, wire::Hello hello) {
                             wire::certified_name(hello.node->node),
                             certified ? "'" + *certified + "'" : "nobody"));
   }
-  session.reception = std::make_unique<Reception>(std::move(hello), certified);
-  Reception& reception = *session.reception;
+  session.reception = std::make_unique<Authenticator>(std::move(hello), certified);
+  Authenticator& reception = *session.reception;
   const auto send = [&session](wire::Challenge challenge) {
     session.connection->send(wire::Frame(std::move(challenge)));
   };
@@ -252,7 +252,7 @@ void Sessions::welcome(Session& session, std::size_t frame_limit) {
 }
 
 bool Sessions::renews_login(Session& session) {
-  Reception& reception = *session.reception;
+  Authenticator& reception = *session.reception;
   if (!reception.claims_password()) return false;
   if (reception.awaits_proof()) return true;
   Verifier present = handler_.verifier_of(reception.hello().user->name);
@@ -338,7 +338,7 @@ void Sessions::count(const wire::ResponseBody& response, std::size_t request_byt
   }
 }
 
-void Sessions::weigh(Session& session) {
+void Sessions::account(Session& session) {
   const wire::Connection& connection = *session.connection;
   // A peer's link has bounds of its own, and is never given up for a client.
   const std::size_t bytes = session.peer ? 0 : connection.undelivered() + connection.unsent();
@@ -351,15 +351,15 @@ void Sessions::weigh(Session& session) {
 }
 
 void Sessions::shed() {
-  if (!budget_.pressed()) return;
+  if (!budget_.above_high_watermark()) return;
   const MonotonicTime now = environment_.clock.now();
-  std::vector<Budget::Hoard> hoards;
+  std::vector<Budget::BufferUsage> usages;
   for (const auto& [id, session] : sessions_) {
     if (session.buffered == 0) continue;
-    hoards.push_back(
+    usages.push_back(
         {id, session.buffered, session.connection->undelivered(), now - session.moved});
   }
-  for (const SessionId id : budget_.victims(std::move(hoards))) {
+  for (const SessionId id : budget_.victims(std::move(usages))) {
     tracer_.probe(Probe::connection_shed);
     ++traffic_.shed;
     // One that has not taken its replies would not get the reason either.
@@ -395,7 +395,7 @@ void Sessions::report(MonotonicTime now) {
 }
 
 void Sessions::throttle(Session& session) {
-  weigh(session);
+  account(session);
   if (session.state != State::client) return;
   const Limits& limits = config_.limits;
   session.connection->pause(session.requests >= limits.max_requests_in_flight ||
@@ -447,4 +447,4 @@ void Sessions::tick() {
   report(now);
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -7,13 +7,13 @@
 #include <set>
 
 #include "core/node/clients/access.h"
+#include "core/node/clients/authenticator.h"
 #include "core/node/clients/budget.h"
-#include "core/node/clients/reception.h"
 #include "core/node/readings.h"
 #include "core/partition/context.h"
 #include "core/wire/connection.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 /// The connections that others have made to this node: their handshake, their limits, and their
 /// end. A client that sends faster than it is answered, or does not read, is no longer read.
@@ -23,7 +23,7 @@ class Sessions {
    public:
     virtual void on_request(const Caller& caller, wire::RequestBody& request,
                             partition::Reply reply) = 0;
-    /// A client that has subscribed, or named a holder, has gone.
+    /// A client that has subscribed, or named a lease owner, has gone.
     virtual void on_disconnect(partition::SessionId /*session*/) {}
     /// Such a client has been silent for the claim timeout.
     virtual void on_silence(partition::SessionId /*session*/) {}
@@ -63,7 +63,7 @@ class Sessions {
     State state = State::greeting;
     MonotonicTime since;
     /// From the hello on.
-    std::unique_ptr<Reception> reception;
+    std::unique_ptr<Authenticator> reception;
     std::shared_ptr<const wire::PeerIdentity> peer;
     Caller caller;
     /// Something on the node ends with it.
@@ -96,7 +96,7 @@ class Sessions {
                wire::ResponseBody&& response);
   void count(const wire::ResponseBody& response, std::size_t request_bytes);
   void throttle(Session& session);
-  void weigh(Session& session);
+  void account(Session& session);
   void shed();
   /// Closes a connection that has had its time to become a client or a peer. False if none has.
   bool make_room();
@@ -130,4 +130,4 @@ class Sessions {
   Lifetime lifetime_;
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

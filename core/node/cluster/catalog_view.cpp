@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace weir::broker {
+namespace weir::node {
 namespace {
 
 constexpr std::size_t kMaxWaitingMapRequests = 16'384;
@@ -210,4 +210,4 @@ wire::ResponseBody CatalogView::map_reply(const wire::GetMap& request) const {
   return reply;
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -10,7 +10,7 @@
 #include "core/node/disk/data_directory.h"
 #include "core/partition/context.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 /// This node's copy of the catalog: how it is founded, how it spreads from node to node, how it is
 /// stored, and the maps that clients get from it.
@@ -92,4 +92,4 @@ class CatalogView {
   Lifetime lifetime_;
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

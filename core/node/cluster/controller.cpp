@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
-namespace weir::broker {
+namespace weir::node {
 
-using Kind = catalog::Ruling::Kind;
+using Kind = catalog::Decision::Kind;
 
 const catalog::Catalog& Controller::catalog() const {
   return static_cast<const catalog::CatalogMachine&>(replica_.machine()).catalog();
@@ -27,7 +27,7 @@ void Controller::on_applied() {
             known ? std::move(earlier.at(handoff.id)) : Job{handoff, destination == nullptr};
         job_of_[handoff.source.group] = job_of_[handoff.target.group] = handoff.id;
         if (known && std::exchange(job.handoff, handoff).phase == handoff.phase) return;
-        job.ruling.reset();
+        job.decision.reset();
         direct(job);
       });
   submit_plan();
@@ -40,7 +40,7 @@ void Controller::on_progress(partition::Address from, const partition::Progress&
   Reports& reports = from.group == job.handoff.source.group ? job.source : job.target;
   reports[from.node] = {progress, context_.now()};
   judge(job);
-  if (job.ruling) submit({});
+  if (job.decision) submit({});
 }
 
 void Controller::tick() {
@@ -53,14 +53,14 @@ void Controller::tick() {
 
 void Controller::judge(Job& job) {
   const auto& frozen = replica_.ownership().frozen;
-  if (job.ruling || (job.own && frozen && frozen->committed)) return;
+  if (job.decision || (job.own && frozen && frozen->committed)) return;
   if (job.handoff.phase == HandoffPhase::moving) return judge_move(job);
   // Activation and thaw both end the handoff in the group that goes on.
   const Reports& survivor = job.handoff.phase == HandoffPhase::committed ? job.target : job.source;
   if (std::ranges::any_of(survivor, [&job](const auto& report) {
         return report.second.progress.ended >= job.handoff.id;
       })) {
-    job.ruling = Kind::end;
+    job.decision = Kind::end;
   }
 }
 
@@ -87,15 +87,15 @@ void Controller::judge_move(Job& job) {
     context_.tracer.notice(trace::Level::error,
                            fmt::format("handoff {} is aborted: the copies differ from the source",
                                        job.handoff.origin));
-    job.ruling = Kind::abort;
+    job.decision = Kind::abort;
   } else if (ready >= quorum) {
-    job.ruling = Kind::commit;
+    job.decision = Kind::commit;
   } else if (job.freezing_since) {
     // Each new beginning raises the id by at least two, and gets longer, or a slow target would
     // never make it.
     const auto tries = 1 + std::min<std::uint64_t>((job.handoff.id - job.handoff.origin) / 2, 7);
     if (now - *job.freezing_since > tuning_.freeze_timeout * static_cast<int>(tries)) {
-      job.ruling = Kind::restart;
+      job.decision = Kind::restart;
     }
   } else if (frozen || close >= quorum) {
     job.freezing_since = now;
@@ -148,14 +148,14 @@ void Controller::activate(const Job& job) {
 void Controller::steer_own(Job& job) {
   const partition::Ownership& ownership = replica_.ownership();
   if (group() == job.handoff.target.group) {
-    job.ruling = Kind::commit;
+    job.decision = Kind::commit;
   } else if (ownership.ended >= job.handoff.id) {
-    if (job.ruling != Kind::abort) job.ruling = Kind::restart;
+    if (job.decision != Kind::abort) job.decision = Kind::restart;
   } else if (ownership.frozen && ownership.frozen->committed) {
-    if (std::exchange(job.ruling, std::nullopt)) activate(job);
-  } else if (job.ruling == Kind::commit) {
+    if (std::exchange(job.decision, std::nullopt)) activate(job);
+  } else if (job.decision == Kind::commit) {
     replica_.propose(partition::Commit{job.handoff.id});
-  } else if (job.ruling) {
+  } else if (job.decision) {
     replica_.propose(partition::Thaw{job.handoff.id});
   }
 }
@@ -164,22 +164,22 @@ void Controller::submit_plan() {
   // Until the catalog has recorded its own activation, it describes a handoff that could be
   // aborted.
   if (catalog().own.owner.group != group()) return submit({});
-  const bool quiet = at_rest_ && !outlook_.has_casualties(catalog());
-  submit(outlook_.peers.gate().with_keys(
-      catalog(), quiet ? enrolments(catalog(), outlook_) : plan(catalog(), outlook_)));
+  const bool quiet = at_rest_ && !cluster_view_.has_casualties(catalog());
+  submit(cluster_view_.peers.gate().with_keys(
+      catalog(), quiet ? enrolments(catalog(), cluster_view_) : plan(catalog(), cluster_view_)));
 }
 
-void Controller::submit(std::vector<catalog::Decree> decrees) {
+void Controller::submit(std::vector<catalog::ControllerCommand> commands) {
   for (auto& [id, job] : jobs_) {
     if (job.own && job.handoff.phase == HandoffPhase::moving) {
       steer_own(job);
       if (replica_.ownership().ended < id) continue;
     }
-    if (job.ruling) decrees.emplace_back(catalog::Ruling{id, *job.ruling});
+    if (job.decision) commands.emplace_back(catalog::Decision{id, *job.decision});
   }
-  if (!decrees.empty() && !replica_.ownership().frozen) {
-    replica_.propose(partition::Order{encode(decrees)});
+  if (!commands.empty() && !replica_.ownership().frozen) {
+    replica_.propose(partition::InternalCommand{encode(commands)});
   }
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -7,7 +7,7 @@
 #include "core/node/cluster/planner.h"
 #include "core/partition/replica.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 /// Drives the handoffs that the catalog records, and begins those that the planner asks for. It
 /// exists while this node leads the group that owns the catalog.
@@ -16,9 +16,9 @@ namespace weir::broker {
 /// until they show it taken, so the next leader's controller simply carries on.
 class Controller {
  public:
-  Controller(const partition::Context& context, const Tuning& tuning, Outlook outlook,
+  Controller(const partition::Context& context, const Tuning& tuning, ClusterView cluster_view,
              partition::Replica& replica)
-      : context_(context), tuning_(tuning), outlook_(outlook), replica_(replica) {}
+      : context_(context), tuning_(tuning), cluster_view_(cluster_view), replica_(replica) {}
 
   [[nodiscard]] GroupId group() const { return replica_.group(); }
 
@@ -41,7 +41,7 @@ class Controller {
     Reports source{};
     Reports target{};
     std::optional<MonotonicTime> freezing_since{};
-    std::optional<catalog::Ruling::Kind> ruling{};
+    std::optional<catalog::Decision::Kind> decision{};
   };
 
   void judge(Job& job);
@@ -51,13 +51,13 @@ class Controller {
   void activate(const Job& job);
   void direct(const catalog::Placement& group, std::optional<partition::HandoffStep> step,
               NodeId campaigner);
-  void submit(std::vector<catalog::Decree> decrees);
+  void submit(std::vector<catalog::ControllerCommand> commands);
   void submit_plan();
   [[nodiscard]] const catalog::Catalog& catalog() const;
 
   const partition::Context& context_;
   const Tuning& tuning_;
-  Outlook outlook_;
+  ClusterView cluster_view_;
   partition::Replica& replica_;
   CatalogVersion version_;
   /// Of the catalog at `version_`.
@@ -66,4 +66,4 @@ class Controller {
   std::map<GroupId, HandoffId> job_of_;
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

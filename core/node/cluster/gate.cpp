@@ -6,7 +6,7 @@
 #include <tuple>
 #include <utility>
 
-namespace weir::broker {
+namespace weir::node {
 namespace {
 
 constexpr std::size_t kRememberedAgreements = 4 * wire::kMaxNodes;
@@ -213,8 +213,8 @@ void Gate::note_peer(const std::shared_ptr<const wire::PeerIdentity>& identity, 
   peers_[identity->profile.member.node] = {identity, std::move(proven)};
 }
 
-std::vector<catalog::Decree> Gate::with_keys(const catalog::Catalog& catalog,
-                                             std::vector<catalog::Decree> decrees) {
+std::vector<catalog::ControllerCommand> Gate::with_keys(
+    const catalog::Catalog& catalog, std::vector<catalog::ControllerCommand> commands) {
   catalog::Rekey rekey;
   const auto record = [&](NodeId node, const std::string& proved) {
     const auto known = catalog.keyring.keys.find(node);
@@ -228,25 +228,25 @@ std::vector<catalog::Decree> Gate::with_keys(const catalog::Catalog& catalog,
     const auto identity = peer.identity.lock();
     if (!identity || !judge(peer.proven) || !latest.admits(peer.proven, /*lost=*/false)) continue;
     const Member member = identity->profile.member;
-    const auto enrols = [member](const catalog::Decree& decree) {
-      const auto* profile = std::get_if<wire::NodeProfile>(&decree);
+    const auto enrols = [member](const catalog::ControllerCommand& command) {
+      const auto* profile = std::get_if<wire::NodeProfile>(&command);
       return profile != nullptr && profile->member == member;
     };
     if ((member.incarnation != Incarnation() && catalog.current(member)) ||
-        std::ranges::any_of(decrees, enrols)) {
+        std::ranges::any_of(commands, enrols)) {
       record(node, peer.proven.claim.key);
     }
   }
-  const bool removes = std::ranges::any_of(decrees, [](const catalog::Decree& decree) {
-    return std::holds_alternative<catalog::Forget>(decree);
+  const bool removes = std::ranges::any_of(commands, [](const catalog::ControllerCommand& command) {
+    return std::holds_alternative<catalog::Forget>(command);
   });
   if (!catalog.accounts.empty() && (removes || catalog.keyring.secrets.empty())) {
     rekey.secret = random_bytes(environment_.random, kSecretBytes);
   }
   if (removes || !rekey.changes.empty() || !rekey.secret.empty()) {
-    decrees.emplace_back(std::move(rekey));
+    commands.emplace_back(std::move(rekey));
   }
-  return decrees;
+  return commands;
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -30,7 +30,7 @@
 #include "core/node/config.h"
 #include "core/wire/handshake.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 /// A node's key, and its judgement of other nodes. It outlives the node's incarnations.
 class Gate {
@@ -80,9 +80,10 @@ class Gate {
 
   /// Remembers a peer's key for as long as something holds its identity.
   void note_peer(const std::shared_ptr<const wire::PeerIdentity>& identity, ProvenNode proven);
-  /// Adds to the controller's decrees the keys and the secret that must take effect with them.
-  std::vector<catalog::Decree> with_keys(const catalog::Catalog& catalog,
-                                         std::vector<catalog::Decree> decrees);
+  /// Adds to the controller's controller commands the keys and the secret that must take effect
+  /// with them.
+  std::vector<catalog::ControllerCommand> with_keys(
+      const catalog::Catalog& catalog, std::vector<catalog::ControllerCommand> commands);
 
  private:
   class Dialling;
@@ -118,4 +119,4 @@ class Gate {
   std::map<NodeId, NotedPeer> peers_;
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

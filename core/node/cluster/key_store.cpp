@@ -6,7 +6,7 @@
 #include <memory>
 #include <utility>
 
-namespace weir::broker {
+namespace weir::node {
 
 KeyStore::KeyStore(Environment environment, const NodeConfig& config, trace::Tracer tracer,
                    std::function<void(const Error&)> removed)
@@ -81,4 +81,4 @@ void KeyStore::store(Callback done) {
   }
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -9,7 +9,7 @@
 #include "core/storage/formats.h"
 #include "core/storage/volume.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 inline constexpr storage::Format kKeyFormat{"nkey"};
 /// Both hold the same, and each is mended from the other. Clearing a directory leaves them.
@@ -57,4 +57,4 @@ class KeyStore {
   Lifetime lifetime_;
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

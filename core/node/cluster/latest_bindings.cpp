@@ -5,7 +5,7 @@
 
 #include "core/machines/catalog/machine.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 void LatestBindings::Round::then(Done done) {
   ended_ ? done(result_) : waiting_.push_back(std::move(done));
@@ -123,4 +123,4 @@ void LatestBindings::tick() {
   if (next_) std::exchange(next_, nullptr)->end(std::nullopt);
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

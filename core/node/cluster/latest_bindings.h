@@ -17,7 +17,7 @@
 #include "core/node/cluster/catalog_view.h"
 #include "core/node/replicas.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 class LatestBindings {
  public:
@@ -80,4 +80,4 @@ class LatestBindings {
   Deferred begin_;
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

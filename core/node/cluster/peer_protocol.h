@@ -14,7 +14,7 @@
 #include "core/machines/stream/store.h"
 #include "core/partition/messages.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 /// What a node's disk is good for.
 struct Condition {
@@ -127,4 +127,4 @@ struct PeerFrame {
   void serialize(auto& archive) { archive(cluster, body, mark); }
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -7,7 +7,7 @@
 
 #include "core/node/disk/data_directory.h"
 
-namespace weir::broker {
+namespace weir::node {
 namespace {
 
 /// Everything between nodes is sent again if it is lost, so a full link drops frames.
@@ -26,7 +26,7 @@ bool is_bulk(const PeerFrame::Body& body) {
            !std::holds_alternative<BindingsAnswer>(body);
   }
   const auto* message = std::get_if<consensus::Message>(&envelope->body);
-  if (message == nullptr) return std::holds_alternative<partition::Donation>(envelope->body);
+  if (message == nullptr) return std::holds_alternative<partition::TransferReply>(envelope->body);
   const auto* append = std::get_if<consensus::AppendEntries>(&message->body);
   return append != nullptr && !append->entries.empty();
 }
@@ -286,4 +286,4 @@ std::string Peers::client_address(NodeId node) const {
   return link->second.address;
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

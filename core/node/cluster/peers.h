@@ -13,7 +13,7 @@
 #include "core/node/config.h"
 #include "core/wire/dialer.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 /// The other nodes: what they have said of themselves, and this node's links to them. Links only
 /// carry frames out; what comes in arrives as sessions.
@@ -118,4 +118,4 @@ class Peers {
   std::map<NodeId, Link> links_;
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -6,17 +6,18 @@
 #include "core/machines/catalog/changes.h"
 #include "core/machines/catalog/placement.h"
 
-namespace weir::broker {
+namespace weir::node {
 namespace {
 
 /// Of the cluster's own handoffs. Each costs its nodes a copy of a partition.
 constexpr std::size_t kMaxMovesAtOnce = 8;
 
-catalog::Casualties casualties_of(const catalog::Placement& group, const Outlook& outlook) {
+catalog::Casualties casualties_of(const catalog::Placement& group,
+                                  const ClusterView& cluster_view) {
   catalog::Casualties found;
   for (const Member& member : group.members) {
-    const Condition* condition = outlook.condition_of(member);
-    if (outlook.gone(member.node) || (condition != nullptr && condition->stays_full)) {
+    const Condition* condition = cluster_view.condition_of(member);
+    if (cluster_view.gone(member.node) || (condition != nullptr && condition->stays_full)) {
       found.gone.push_back(member.node);
     }
     if (condition != nullptr && std::ranges::count(condition->lost, group.group) > 0) {
@@ -27,9 +28,9 @@ catalog::Casualties casualties_of(const catalog::Placement& group, const Outlook
 }
 
 bool leads_nowhere(const catalog::Catalog& catalog, const catalog::Handoff& handoff,
-                   const Outlook& outlook) {
+                   const ClusterView& cluster_view) {
   const std::vector<Member>& members = handoff.target.members;
-  const catalog::Casualties casualties = casualties_of(handoff.target, outlook);
+  const catalog::Casualties casualties = casualties_of(handoff.target, cluster_view);
   const auto staying = std::ranges::count_if(
       members, [&](Member each) { return catalog.staying(each) && !casualties.has(each.node); });
   return handoff.phase == HandoffPhase::moving &&
@@ -38,14 +39,14 @@ bool leads_nowhere(const catalog::Catalog& catalog, const catalog::Handoff& hand
 
 }  // namespace
 
-const Condition* Outlook::condition_of(Member member) const {
+const Condition* ClusterView::condition_of(Member member) const {
   if (member == peers.self().profile.member) return &own;
   const Peers::Heard* heard = peers.heard(member.node);
   return heard != nullptr && heard->identity->profile.member == member ? &heard->condition
                                                                        : nullptr;
 }
 
-bool Outlook::has_casualties(const catalog::Catalog& catalog) const {
+bool ClusterView::has_casualties(const catalog::Catalog& catalog) const {
   return std::ranges::any_of(catalog.nodes, [this](const auto& node) {
     const Condition* condition = condition_of(node.second.profile.member);
     return condition != nullptr ? !condition->lost.empty() || condition->stays_full
@@ -53,7 +54,7 @@ bool Outlook::has_casualties(const catalog::Catalog& catalog) const {
   });
 }
 
-catalog::Absence Outlook::absence(const catalog::Catalog& catalog) const {
+catalog::Absence ClusterView::absence(const catalog::Catalog& catalog) const {
   catalog::Absence absent;
   for (const auto& [id, node] : catalog.nodes) {
     const Condition* condition = condition_of(node.profile.member);
@@ -66,18 +67,19 @@ catalog::Absence Outlook::absence(const catalog::Catalog& catalog) const {
   return absent;
 }
 
-std::vector<catalog::Decree> enrolments(const catalog::Catalog& catalog, const Outlook& outlook) {
-  const Peers& peers = outlook.peers;
-  std::vector<catalog::Decree> decrees;
-  if (!catalog.absent) decrees.emplace_back(outlook.absence(catalog));
+std::vector<catalog::ControllerCommand> enrolments(const catalog::Catalog& catalog,
+                                                   const ClusterView& cluster_view) {
+  const Peers& peers = cluster_view.peers;
+  std::vector<catalog::ControllerCommand> commands;
+  if (!catalog.absent) commands.emplace_back(cluster_view.absence(catalog));
   const auto consider = [&](const wire::NodeProfile& profile) {
-    if (catalog::would_enrol(catalog, profile)) decrees.emplace_back(profile);
+    if (catalog::would_enrol(catalog, profile)) commands.emplace_back(profile);
   };
   consider(peers.self().profile);
   for (const NodeId node : peers.all()) {
     if (const Peers::Heard* heard = peers.heard(node)) consider(heard->identity->profile);
   }
-  return decrees;
+  return commands;
 }
 
 bool at_rest(const catalog::Catalog& catalog) {
@@ -92,11 +94,12 @@ bool at_rest(const catalog::Catalog& catalog) {
   return resting;
 }
 
-std::vector<catalog::Decree> plan(const catalog::Catalog& catalog, const Outlook& outlook) {
-  std::vector<catalog::Decree> decrees = enrolments(catalog, outlook);
-  if (!decrees.empty()) return decrees;
+std::vector<catalog::ControllerCommand> plan(const catalog::Catalog& catalog,
+                                             const ClusterView& cluster_view) {
+  std::vector<catalog::ControllerCommand> commands = enrolments(catalog, cluster_view);
+  if (!commands.empty()) return commands;
 
-  bool anything_due = catalog.rebalancing || outlook.has_casualties(catalog);
+  bool anything_due = catalog.rebalancing || cluster_view.has_casualties(catalog);
   std::size_t handoffs = 0;
   std::size_t own_moves = 0;
   catalog::for_each_partition(catalog, [&](const catalog::Partition& partition, const auto*) {
@@ -106,12 +109,13 @@ std::vector<catalog::Decree> plan(const catalog::Catalog& catalog, const Outlook
     if (!partition.handoff) return;
     ++handoffs;
     own_moves += partition.handoff->manual ? 0 : 1;
-    if (leads_nowhere(catalog, *partition.handoff, outlook)) {
-      decrees.emplace_back(catalog::Ruling{partition.handoff->id, catalog::Ruling::Kind::abort});
+    if (leads_nowhere(catalog, *partition.handoff, cluster_view)) {
+      commands.emplace_back(
+          catalog::Decision{partition.handoff->id, catalog::Decision::Kind::abort});
     }
   });
   const auto usable = [&](NodeId node) {
-    const Condition* condition = outlook.condition_of(catalog.nodes.at(node).profile.member);
+    const Condition* condition = cluster_view.condition_of(catalog.nodes.at(node).profile.member);
     return condition != nullptr && !condition->disk_full;
   };
   if (anything_due) {
@@ -120,22 +124,23 @@ std::vector<catalog::Decree> plan(const catalog::Catalog& catalog, const Outlook
         catalog, [&](const catalog::Partition& partition, const catalog::Destination* destination) {
           // The catalog is small, and everything else depends on it, so it never waits its turn.
           if (own_moves >= kMaxMovesAtOnce && destination != nullptr) return;
-          if (auto members =
-                  placer.improve(partition, destination, casualties_of(partition.owner, outlook))) {
-            decrees.emplace_back(catalog::Move{partition.route(), std::move(*members)});
+          if (auto members = placer.improve(partition, destination,
+                                            casualties_of(partition.owner, cluster_view))) {
+            commands.emplace_back(catalog::Move{partition.route(), std::move(*members)});
             ++own_moves;
           }
         });
   }
   bool all_usable = true;
   for (const auto& [id, node] : catalog.nodes) {
-    all_usable = all_usable && (node.state != NodeState::active || usable(id) || outlook.gone(id));
-    if (catalog::can_forget(catalog, id)) decrees.emplace_back(catalog::Forget{id});
+    all_usable =
+        all_usable && (node.state != NodeState::active || usable(id) || cluster_view.gone(id));
+    if (catalog::can_forget(catalog, id)) commands.emplace_back(catalog::Forget{id});
   }
-  if (catalog.rebalancing && decrees.empty() && handoffs == 0 && all_usable) {
-    decrees.emplace_back(catalog::Balanced{catalog.version});
+  if (catalog.rebalancing && commands.empty() && handoffs == 0 && all_usable) {
+    commands.emplace_back(catalog::Balanced{catalog.version});
   }
-  return decrees;
+  return commands;
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

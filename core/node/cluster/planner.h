@@ -8,10 +8,10 @@
 #include "core/machines/catalog/machine.h"
 #include "core/node/cluster/peers.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 /// The nodes, as the one that leads the catalog sees them.
-struct Outlook {
+struct ClusterView {
   const Peers& peers;
   const Condition& own;
   Duration replace_after;
@@ -25,10 +25,12 @@ struct Outlook {
 };
 
 /// The next steps. They are only proposals: the catalog ignores those that are out of date.
-std::vector<catalog::Decree> plan(const catalog::Catalog& catalog, const Outlook& outlook);
+std::vector<catalog::ControllerCommand> plan(const catalog::Catalog& catalog,
+                                             const ClusterView& cluster_view);
 /// Whether the catalog gives `plan` nothing to do. Without casualties it then gives just the
 /// `enrolments`.
 bool at_rest(const catalog::Catalog& catalog);
-std::vector<catalog::Decree> enrolments(const catalog::Catalog& catalog, const Outlook& outlook);
+std::vector<catalog::ControllerCommand> enrolments(const catalog::Catalog& catalog,
+                                                   const ClusterView& cluster_view);
 
-}  // namespace weir::broker
+}  // namespace weir::node

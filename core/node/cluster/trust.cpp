@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-namespace weir::broker {
+namespace weir::node {
 
 TrustList TrustList::of(const catalog::Catalog& catalog) {
   TrustList list{.cluster = catalog.cluster,
@@ -36,4 +36,4 @@ bool TrustList::admits(const ProvenNode& node, bool lost) const {
   return lost && node.era == era();
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

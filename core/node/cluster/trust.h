@@ -23,7 +23,7 @@
 
 #include "core/machines/catalog/catalog.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 /// What the other end of a connection has proved.
 struct ProvenNode {
@@ -62,4 +62,4 @@ struct TrustList {
   }
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -1,6 +1,6 @@
 #include "core/node/cluster/witness.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 void Witness::await(const catalog::Catalog& catalog, Duration limit) {
   deadline_ = clock_.now() + limit;
@@ -37,4 +37,4 @@ void Witness::follow(const catalog::Catalog& catalog) {
   });
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

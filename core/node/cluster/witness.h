@@ -13,7 +13,7 @@
 #include "core/node/config.h"
 #include "core/storage/wal.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 class Witness {
  public:
@@ -42,4 +42,4 @@ class Witness {
   MonotonicTime deadline_;
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -9,13 +9,13 @@
 
 #include "core/node/disk/catalog_replay.h"
 
-namespace weir::broker {
+namespace weir::node {
 namespace {
 
 using Opened = std::function<void(OpenedDirectory)>;
 
 /// The two files that say whose directory it is.
-struct Papers {
+struct DirectoryFiles {
   std::vector<FileInfo> files;
   std::optional<Result<Identity>> identity;
   std::optional<Result<catalog::Catalog>> catalog;
@@ -31,34 +31,35 @@ bool is_numbered(const FileInfo& file) {
   return storage::parse_log_name(file.name) || storage::parse_group_name(file.name);
 }
 
-void read_papers(storage::Volume& volume, const std::function<void(Papers)>& done) {
+void read_directory_files(storage::Volume& volume,
+                          const std::function<void(DirectoryFiles)>& done) {
   volume.list([&volume, done](std::vector<FileInfo> files) {
     std::vector<FileInfo> to_read;
     std::ranges::copy_if(files, std::back_inserter(to_read), [](const FileInfo& file) {
       return file.name == kIdentityFile || file.name == kCatalogFile;
     });
     volume.read_files(to_read, [=](const std::vector<Bytes>& contents) {
-      Papers papers{files, {}, {}};
+      DirectoryFiles found_files{files, {}, {}};
       for (std::size_t i = 0; i < contents.size(); ++i) {
         if (to_read[i].name == kIdentityFile) {
-          papers.identity =
+          found_files.identity =
               storage::unseal<Identity>(kIdentityFile, storage::kIdentityFormat, contents[i]);
         } else {
-          papers.catalog =
+          found_files.catalog =
               storage::unseal<catalog::Catalog>(kCatalogFile, storage::kCatalogFormat, contents[i]);
         }
       }
-      if (!papers.identity && std::ranges::any_of(files, is_numbered)) {
-        papers.identity = fail(storage::damaged(kIdentityFile, "it is missing"));
+      if (!found_files.identity && std::ranges::any_of(files, is_numbered)) {
+        found_files.identity = fail(storage::damaged(kIdentityFile, "it is missing"));
       }
-      done(std::move(papers));
+      done(std::move(found_files));
     });
   });
 }
 
 /// Replaces one of the two, whatever draft an earlier try has left.
-void write_paper(storage::Volume& volume, const std::string& name, Bytes contents,
-                 const Callback& done) {
+void replace_file(storage::Volume& volume, const std::string& name, Bytes contents,
+                  const Callback& done) {
   const auto wanted = std::make_shared<char>();
   volume.remove(storage::draft_name(name));
   volume.replace(name, std::move(contents), wanted, [wanted, done] { done(); });
@@ -92,10 +93,10 @@ Error catalog_older_than(std::string_view trace) {
   return storage::damaged(kCatalogFile, fmt::format("it is missing, or older than {}", trace));
 }
 
-Result<void> check_catalog(const Papers& papers) {
-  if (papers.catalog && !*papers.catalog) return fail(papers.catalog->error());
-  const GroupId next_group = papers.catalog ? (*papers.catalog)->next_group : GroupId();
-  for (const FileInfo& file : papers.files) {
+Result<void> check_catalog(const DirectoryFiles& found_files) {
+  if (found_files.catalog && !*found_files.catalog) return fail(found_files.catalog->error());
+  const GroupId next_group = found_files.catalog ? (*found_files.catalog)->next_group : GroupId();
+  for (const FileInfo& file : found_files.files) {
     if (const auto group = storage::parse_group_name(file.name); group && *group >= next_group) {
       return fail(catalog_older_than(fmt::format("'{}'", file.name)));
     }
@@ -104,10 +105,12 @@ Result<void> check_catalog(const Papers& papers) {
 }
 
 /// `remains` may be null.
-void recover_groups(storage::Volume& volume, trace::Tracer tracer, const Papers& papers,
-                    storage::Recovering mode, Remains* remains, const Opened& done) {
-  const auto opened = std::make_shared<OpenedDirectory>(OpenedDirectory{**papers.identity, {}, {}});
-  if (papers.catalog) opened->catalog = **papers.catalog;
+void recover_groups(storage::Volume& volume, trace::Tracer tracer,
+                    const DirectoryFiles& found_files, storage::Recovering mode, Remains* remains,
+                    const Opened& done) {
+  const auto opened =
+      std::make_shared<OpenedDirectory>(OpenedDirectory{**found_files.identity, {}, {}});
+  if (found_files.catalog) opened->catalog = **found_files.catalog;
   std::set<GroupId> named;
   if (opened->catalog) {
     for (const auto& [group, assignment] : catalog::assignments(*opened->catalog))
@@ -126,33 +129,33 @@ void recover_groups(storage::Volume& volume, trace::Tracer tracer, const Papers&
     opened->recovered = std::move(recovered);
     done(std::move(*opened));
   };
-  storage::recover(volume, tracer, opened->identity.salt, papers.files, retired, check, mode);
+  storage::recover(volume, tracer, opened->identity.salt, found_files.files, retired, check, mode);
 }
 
 /// The catalog's file is a copy, which the catalog's only voter can make again from its replica.
-void recover(storage::Volume& volume, trace::Tracer tracer, const Papers& papers,
+void recover(storage::Volume& volume, trace::Tracer tracer, const DirectoryFiles& found_files,
              storage::Recovering mode, Remains* remains, const Opened& done) {
-  const Result<void> sound = check_catalog(papers);
-  if (sound) return recover_groups(volume, tracer, papers, mode, remains, done);
+  const Result<void> sound = check_catalog(found_files);
+  if (sound) return recover_groups(volume, tracer, found_files, mode, remains, done);
   const Error& damage = sound.error();
   if (damage.code != ErrorCode::corrupt) return volume.fail(damage);
   const auto remake = [=, &volume](const storage::Recovered& found) {
     const std::optional<catalog::Catalog> catalog = catalog_of_sole_voter(found);
     if (!catalog) return volume.fail(damage);
-    Papers mended = papers;
+    DirectoryFiles mended = found_files;
     mended.catalog = *catalog;
     if (!check_catalog(mended)) return volume.fail(damage);
     recover_groups(volume, tracer, mended, mode, remains, [=, &volume](OpenedDirectory opened) {
       if (mode == storage::Recovering::to_inspect) opened.recovered.damage.push_back(damage);
       if (mode != storage::Recovering::to_serve) return done(std::move(opened));
       tracer.damage(damage.message + "; it is made again from the catalog's replica");
-      write_paper(volume, kCatalogFile, storage::seal(storage::kCatalogFormat, *catalog),
-                  [opened, done] { done(opened); });
+      replace_file(volume, kCatalogFile, storage::seal(storage::kCatalogFormat, *catalog),
+                   [opened, done] { done(opened); });
     });
   };
   storage::recover(
-      volume, {}, (*papers.identity)->salt, papers.files, [](GroupId) { return false; }, remake,
-      storage::Recovering::to_inspect);
+      volume, {}, (*found_files.identity)->salt, found_files.files, [](GroupId) { return false; },
+      remake, storage::Recovering::to_inspect);
 }
 
 void begin_as(storage::Volume& volume, Identity identity, const Opened& done) {
@@ -176,7 +179,7 @@ void finish_clearing(storage::Volume& volume, const Identity& identity, const Op
 }  // namespace
 
 void write_identity(storage::Volume& volume, const Identity& identity, const Callback& done) {
-  write_paper(volume, kIdentityFile, storage::seal(storage::kIdentityFormat, identity), done);
+  replace_file(volume, kIdentityFile, storage::seal(storage::kIdentityFormat, identity), done);
 }
 
 Error older_copy() {
@@ -186,21 +189,22 @@ Error older_copy() {
 void open_directory(storage::Volume& volume, trace::Tracer tracer, const Identity& fresh,
                     Remains& remains, Opened done) {
   const auto examine = [&volume, tracer, fresh, &remains,
-                        done = std::move(done)](const Papers& papers) {
-    if (!papers.identity) {
-      const Result<void> empty = check_empty(papers.files);
+                        done = std::move(done)](const DirectoryFiles& found_files) {
+    if (!found_files.identity) {
+      const Result<void> empty = check_empty(found_files.files);
       return empty ? begin_as(volume, fresh, done) : volume.fail(empty.error());
     }
-    if (papers.catalog && *papers.catalog) remains.catalog = **papers.catalog;
+    if (found_files.catalog && *found_files.catalog) remains.catalog = **found_files.catalog;
     // A stranger's file may have the identity's name.
-    remains.unused = std::ranges::none_of(papers.files, is_cluster_data) &&
-                     std::ranges::any_of(papers.files, is_numbered);
-    const Result<void> ours =
-        papers.identity->and_then([&](const Identity& found) { return check_owner(found, fresh); });
+    remains.unused = std::ranges::none_of(found_files.files, is_cluster_data) &&
+                     std::ranges::any_of(found_files.files, is_numbered);
+    const Result<void> ours = found_files.identity->and_then(
+        [&](const Identity& found) { return check_owner(found, fresh); });
     if (!ours) return volume.fail(ours.error());
-    if ((*papers.identity)->clearing) return finish_clearing(volume, **papers.identity, done);
-    if ((*papers.identity)->forgetful) return volume.fail(older_copy());
-    recover(volume, tracer, papers, storage::Recovering::to_serve, &remains,
+    if ((*found_files.identity)->clearing)
+      return finish_clearing(volume, **found_files.identity, done);
+    if ((*found_files.identity)->forgetful) return volume.fail(older_copy());
+    recover(volume, tracer, found_files, storage::Recovering::to_serve, &remains,
             [&volume, done](const OpenedDirectory& opened) {
               if (opened.recovered.log.birth != LogFileNumber()) return done(opened);
               // The log is of version 1. A build that knows no other would take the next for
@@ -210,7 +214,7 @@ void open_directory(storage::Volume& volume, trace::Tracer tracer, const Identit
   };
   // The last process may have renamed a file and died. What is read now must still be there after
   // a power cut.
-  volume.sync_directory([&volume, examine] { read_papers(volume, examine); });
+  volume.sync_directory([&volume, examine] { read_directory_files(volume, examine); });
 }
 
 void clear_directory(storage::Volume& volume, Identity fresh, Opened done) {
@@ -221,13 +225,15 @@ void clear_directory(storage::Volume& volume, Identity fresh, Opened done) {
 }
 
 void inspect_directory(storage::Volume& volume, Opened done, storage::Recovering mode) {
-  read_papers(volume, [&volume, mode, done = std::move(done)](const Papers& papers) {
-    if (!papers.identity)
-      return volume.fail(foreign("the directory is not a node's: it has no identity"));
-    if (!*papers.identity) return volume.fail(papers.identity->error());
-    if ((*papers.identity)->clearing) return done({**papers.identity, std::nullopt, {}});
-    recover(volume, {}, papers, mode, nullptr, done);
-  });
+  read_directory_files(
+      volume, [&volume, mode, done = std::move(done)](const DirectoryFiles& found_files) {
+        if (!found_files.identity)
+          return volume.fail(foreign("the directory is not a node's: it has no identity"));
+        if (!*found_files.identity) return volume.fail(found_files.identity->error());
+        if ((*found_files.identity)->clearing)
+          return done({**found_files.identity, std::nullopt, {}});
+        recover(volume, {}, found_files, mode, nullptr, done);
+      });
 }
 
 std::string list_nodes(const std::vector<NodeId>& nodes) {
@@ -236,4 +242,4 @@ std::string list_nodes(const std::vector<NodeId>& nodes) {
   return text;
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

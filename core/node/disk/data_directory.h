@@ -8,7 +8,7 @@
 #include "core/machines/catalog/catalog.h"
 #include "core/storage/recovery.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 inline constexpr const char* kIdentityFile = "identity";
 inline constexpr const char* kCatalogFile = "catalog";
@@ -59,4 +59,4 @@ Error older_copy();
 /// Such as "1, 2, 3".
 std::string list_nodes(const std::vector<NodeId>& nodes);
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace weir::broker {
+namespace weir::node {
 
 Rescue::Rescue(Environment environment, const NodeConfig& config, trace::Tracer tracer, Gate& gate,
                wire::PeerIdentity self, std::optional<catalog::Catalog> known, Error damage,
@@ -109,4 +109,4 @@ std::optional<Result<void>> Rescue::verdict() const {
   return fresh_ && all_alive ? std::optional(Result<void>()) : std::nullopt;
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

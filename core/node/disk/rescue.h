@@ -7,7 +7,7 @@
 #include "core/node/clients/sessions.h"
 #include "core/node/cluster/peers.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 /// A node whose log or checkpoints are damaged. Every vote on its disk is suspect, so it takes part
 /// in nothing. It only listens to its peers, until it knows whether they can do without that disk.
@@ -48,4 +48,4 @@ class Rescue final : Sessions::Handler {
   Timer tick_;
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -15,7 +15,7 @@
 #include "core/node/replicas.h"
 #include "core/partition/entry.h"
 
-namespace weir::broker {
+namespace weir::node {
 namespace {
 
 /// More generations, and files of the log, than the damage can have hidden.
@@ -77,7 +77,8 @@ class Salvager {
     if (!entries.empty()) replica.hard.term = std::max(replica.hard.term, entries.back().term);
     partition::Command command = partition::Salvaged{};
     if (assignment.destination == nullptr) {
-      command = partition::Order{encode(std::vector<catalog::Decree>{*opened_.catalog})};
+      command = partition::InternalCommand{
+          encode(std::vector<catalog::ControllerCommand>{*opened_.catalog})};
     }
     entries.push_back({replica.hard.term,
                        partition::seal_entry({{}, environment_.clock.wall(), std::move(command)})});
@@ -154,4 +155,4 @@ std::shared_ptr<void> salvage(Environment environment, Disk& disk, Completion<Sa
   return std::make_shared<Salvager>(environment, disk, std::move(done));
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

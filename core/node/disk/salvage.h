@@ -6,7 +6,7 @@
 
 #include "weir/io.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 struct Salvage {
   NodeId node;
@@ -25,4 +25,4 @@ struct Salvage {
 [[nodiscard]] std::shared_ptr<void> salvage(Environment environment, Disk& disk,
                                             Completion<Salvage> done);
 
-}  // namespace weir::broker
+}  // namespace weir::node

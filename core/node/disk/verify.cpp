@@ -6,7 +6,7 @@
 
 #include "core/node/disk/data_directory.h"
 
-namespace weir::broker {
+namespace weir::node {
 namespace {
 
 constexpr std::uint64_t kVerifiedAtOnce = std::uint64_t{4} << 20U;
@@ -27,7 +27,7 @@ class Verification {
       if (opened.identity.forgetful) verdict_.problems.push_back(older_copy());
       for (const auto& [group, why] : opened.recovered.lost) verdict_.problems.push_back(why);
       for (const auto& [group, replica] : opened.recovered.replicas) {
-        for (const auto& [file, prefix] : replica.image.files) {
+        for (const auto& [file, prefix] : replica.snapshot.files) {
           unread_.emplace_back(storage::file_name(group, file), prefix);
         }
       }
@@ -67,4 +67,4 @@ std::shared_ptr<void> verify(Disk& disk, std::function<void(Verdict)> done) {
   return std::make_shared<Verification>(disk, std::move(done));
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -7,7 +7,7 @@
 
 #include "weir/io.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 struct Verdict {
   NodeId node;
@@ -22,4 +22,4 @@ struct Verdict {
 /// as the result is kept.
 [[nodiscard]] std::shared_ptr<void> verify(Disk& disk, std::function<void(Verdict)> done);
 
-}  // namespace weir::broker
+}  // namespace weir::node

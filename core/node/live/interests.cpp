@@ -7,7 +7,7 @@
 #include "core/routing/topics.h"
 #include "core/wire/stream.h"
 
-namespace weir::broker {
+namespace weir::node {
 namespace {
 
 /// The topic is a message's first field.
@@ -129,7 +129,7 @@ std::vector<const Interests::Entry*> Interests::candidates(const Namespace& spac
   return found;
 }
 
-std::map<NodeId, LiveMessages> Interests::distribute(const wire::Feed& feed,
+std::map<NodeId, LiveMessages> Interests::distribute(const wire::LiveBatch& feed,
                                                      const std::vector<std::uint32_t>& skipped) {
   std::map<NodeId, LiveMessages> parts;
   const auto space = namespaces_.find(feed.namespace_name);
@@ -164,4 +164,4 @@ std::map<NodeId, LiveMessages> Interests::distribute(const wire::Feed& feed,
   return parts;
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

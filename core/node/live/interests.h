@@ -9,7 +9,7 @@
 #include "core/node/cluster/peers.h"
 #include "core/routing/filter_index.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 /// The subscriptions of the whole cluster, as far as this node has heard. Each node tells the
 /// others of its own, and they forget those of a node that falls silent.
@@ -29,7 +29,7 @@ class Interests {
   /// Whether any message of the run has a subscriber.
   [[nodiscard]] bool wanted(const std::string& namespace_name, const Bytes& run) const;
   /// Decides who gets which message, and gives each node's part. `skipped` is sorted.
-  std::map<NodeId, LiveMessages> distribute(const wire::Feed& feed,
+  std::map<NodeId, LiveMessages> distribute(const wire::LiveBatch& feed,
                                             const std::vector<std::uint32_t>& skipped);
 
  private:
@@ -70,4 +70,4 @@ class Interests {
   std::map<NodeId, Source> sources_;
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

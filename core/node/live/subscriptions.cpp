@@ -6,7 +6,7 @@
 
 #include "core/routing/topics.h"
 
-namespace weir::broker {
+namespace weir::node {
 namespace {
 
 constexpr std::size_t kMaxSubscriptions = 16'384;
@@ -197,7 +197,7 @@ bool Subscriptions::worth_waiting_for(NodeId node) {
   return now - congested_since_.try_emplace(node, now).first->second < kCongestionGrace;
 }
 
-Result<bool> Subscriptions::publish(const wire::Feed& feed,
+Result<bool> Subscriptions::publish(const wire::LiveBatch& feed,
                                     const std::vector<std::uint32_t>& skipped) {
   std::map<NodeId, LiveMessages> parts = interests_.distribute(feed, skipped);
   for (const auto& [node, part] : parts) {
@@ -269,4 +269,4 @@ void Subscriptions::deliver(const LiveMessages& live) {
   }
 }
 
-}  // namespace weir::broker
+}  // namespace weir::node

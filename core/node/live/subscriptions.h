@@ -15,7 +15,7 @@
 #include "core/node/live/interests.h"
 #include "core/partition/context.h"
 
-namespace weir::broker {
+namespace weir::node {
 
 /// This node's subscribers, and what waits for each. Nothing ever waits for a subscriber: one that
 /// falls too far behind loses its subscription.
@@ -40,7 +40,7 @@ class Subscriptions {
       const std::function<Result<void>(const Credentials&, const wire::Subscribe&)>& allowed);
 
   /// Sends checked messages on their way, and says whether any had a subscriber.
-  Result<bool> publish(const wire::Feed& feed, const std::vector<std::uint32_t>& skipped);
+  Result<bool> publish(const wire::LiveBatch& feed, const std::vector<std::uint32_t>& skipped);
   void deliver(const LiveMessages& live);
   void on_reply(NodeId from, const InterestReply& reply);
   void tick();
@@ -114,4 +114,4 @@ class Subscriptions {
   std::map<ProducerId, ProducerSequence> older_feeds_;
 };
 
-}  // namespace weir::broker
+}  // namespace weir::node

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/partition/transfer/donor.h"
+#include "core/partition/transfer/snapshot_source.h"
 
 namespace weir::partition {
 namespace {
@@ -19,7 +19,9 @@ constexpr std::size_t kMaxBytesBeingCopied = std::size_t{32} << 20U;
 void BackupSource::serve(const Bytes& question, const Prover& prove, const Reply& reply) {
   const std::optional<BackupRequest> request = decode<BackupRequest>(question);
   if (!request) return reply(Error{ErrorCode::protocol, "the backup's request cannot be decoded"});
-  const auto give = [reply](const Gift& gift) { reply(wire::Answer{encode(gift), {}}); };
+  const auto give = [reply](const TransferPart& answer_part) {
+    reply(wire::Answer{encode(answer_part), {}});
+  };
   std::visit(
       Overloaded{[&](const ProveLead&) { prove(reply); },
                  [&](const PauseWrites& step) { reply(pause(step)); },
@@ -40,7 +42,7 @@ void BackupSource::serve(const Bytes& question, const Prover& prove, const Reply
                  },
                  [&](const AskFile& file) {
                    if (context_.volume.bytes_being_read() <= kMaxBytesBeingCopied) {
-                     return donor_.give(file, give);
+                     return snapshot_source_.give(file, give);
                    }
                    reply(Error{ErrorCode::overloaded, "the node's disk is busy with other reads"});
                  }},
@@ -48,14 +50,14 @@ void BackupSource::serve(const Bytes& question, const Prover& prove, const Reply
 }
 
 wire::ResponseBody BackupSource::pause(const PauseWrites& request) {
-  const Donor::Source& replica = donor_.source();
+  const SnapshotSource::Host& replica = snapshot_source_.host();
   if (replica.leader() != context_.self) return wire::NotLeader{replica.leader()};
   const Duration limit = std::clamp(request.limit, Duration(), kLongestBackupPause);
   return keep(request.cut, Pause{replica.term(), context_.now() + limit});
 }
 
 wire::ResponseBody BackupSource::pin(const PinSnapshot& request) {
-  Donor::Source& replica = donor_.source();
+  SnapshotSource::Host& replica = snapshot_source_.host();
   if (!replica.fit_to_copy()) return Error{ErrorCode::unavailable, "its replicas may differ"};
   const Cut* cut = find(request.cut);
   const Pause* paused = cut != nullptr ? std::get_if<Pause>(&cut->stage) : nullptr;
@@ -63,19 +65,21 @@ wire::ResponseBody BackupSource::pin(const PinSnapshot& request) {
   if (request.paused && (paused == nullptr || paused->term != replica.term())) {
     return Error{ErrorCode::expired, "its pause ended before all partitions had paused"};
   }
-  storage::Image image = replica.image();
-  return keep(request.cut, Snapshot{replica.applied(), encode(image), std::move(image.files)});
+  storage::Snapshot snapshot = replica.snapshot();
+  return keep(request.cut,
+              PinnedSnapshot{replica.applied(), encode(snapshot), std::move(snapshot.files)});
 }
 
-Gift BackupSource::read(const ReadSnapshot& request) {
+TransferPart BackupSource::read(const ReadSnapshot& request) {
   const Cut* cut = find(request.cut);
-  const Snapshot* pinned = cut != nullptr ? std::get_if<Snapshot>(&cut->stage) : nullptr;
+  const PinnedSnapshot* pinned =
+      cut != nullptr ? std::get_if<PinnedSnapshot>(&cut->stage) : nullptr;
   if (pinned == nullptr || request.offset >= pinned->encoded.size()) return Absent{};
-  return ImagePart{pinned->index, donor_.source().term(), pinned->encoded.size(),
-                   pinned->encoded.slice(request.offset, context_.chunk_bytes)};
+  return SnapshotPart{pinned->index, snapshot_source_.host().term(), pinned->encoded.size(),
+                      pinned->encoded.slice(request.offset, context_.chunk_bytes)};
 }
 
-wire::ResponseBody BackupSource::keep(CutId id, std::variant<Pause, Snapshot> stage) {
+wire::ResponseBody BackupSource::keep(CutId id, std::variant<Pause, PinnedSnapshot> stage) {
   const auto known = cuts_.find(id.backup);
   if (known == cuts_.end() && cuts_.size() >= kMaxBackupsAtOnce) {
     return Error{ErrorCode::overloaded,
@@ -113,7 +117,7 @@ void BackupSource::expire() {
 
 void BackupSource::add_pinned_files(storage::Manifest& files) const {
   for (const auto& [backup, cut] : cuts_) {
-    if (const auto* pinned = std::get_if<Snapshot>(&cut.stage)) {
+    if (const auto* pinned = std::get_if<PinnedSnapshot>(&cut.stage)) {
       files.insert(pinned->files.begin(), pinned->files.end());
     }
   }

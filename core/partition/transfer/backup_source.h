@@ -71,12 +71,12 @@ struct DropCut {
   void serialize(auto& archive) { archive(cut); }
 };
 
-/// The question of a `wire::GetCopy`. The answer to `ReadSnapshot` and to `AskFile` holds a `Gift`,
-/// and the others' nothing.
+/// The question of a `wire::GetCopy`. The answer to `ReadSnapshot` and to `AskFile` holds a
+/// `TransferPart`, and the others' nothing.
 using BackupRequest =
     std::variant<ProveLead, PauseWrites, PinSnapshot, ReadSnapshot, RenewPin, DropCut, AskFile>;
 
-class Donor;
+class SnapshotSource;
 
 class BackupSource {
  public:
@@ -84,7 +84,8 @@ class BackupSource {
   /// was committed before.
   using Prover = std::function<void(Reply)>;
 
-  BackupSource(const Context& context, Donor& donor) : context_(context), donor_(donor) {}
+  BackupSource(const Context& context, SnapshotSource& snapshot_source)
+      : context_(context), snapshot_source_(snapshot_source) {}
 
   void serve(const Bytes& question, const Prover& prove, const Reply& reply);
   /// The leader asks this before it takes any write, a client's or another partition's.
@@ -99,7 +100,7 @@ class BackupSource {
     Term term;
     MonotonicTime until;
   };
-  struct Snapshot {
+  struct PinnedSnapshot {
     LogIndex index;
     Bytes encoded;
     storage::Manifest files;
@@ -107,18 +108,18 @@ class BackupSource {
   struct Cut {
     std::uint64_t attempt = 0;
     MonotonicTime used;
-    std::variant<Pause, Snapshot> stage;
+    std::variant<Pause, PinnedSnapshot> stage;
   };
 
   wire::ResponseBody pause(const PauseWrites& request);
   wire::ResponseBody pin(const PinSnapshot& request);
-  [[nodiscard]] Gift read(const ReadSnapshot& request);
-  wire::ResponseBody keep(CutId id, std::variant<Pause, Snapshot> stage);
+  [[nodiscard]] TransferPart read(const ReadSnapshot& request);
+  wire::ResponseBody keep(CutId id, std::variant<Pause, PinnedSnapshot> stage);
   /// Counts as a use. Null if there is none.
   Cut* find(CutId id);
 
   const Context& context_;
-  Donor& donor_;
+  SnapshotSource& snapshot_source_;
   std::map<BackupId, Cut> cuts_;
 };
 

@@ -84,7 +84,7 @@ class BackupCheck {
     }
     for (const auto& [target, trail] : data_.trails) {
       for (const Token token : trail) {
-        const Attempts& runs = run_.docket.possible_runs(token);
+        const Attempts& runs = run_.command_index.possible_runs(token);
         if (!runs.empty()) note_held(runs.front().operation->invoked, runs.front().operation);
       }
     }
@@ -159,9 +159,10 @@ class BackupCheck {
   /// with.
   [[nodiscard]] std::set<std::string_view> accounted_for(const StreamName& queue) const {
     std::set<std::string_view> tokens;
-    const auto add = [&](const StreamName& holder, const std::vector<StoredMessage>& messages) {
+    const auto add = [&](const StreamName& lease_owner,
+                         const std::vector<StoredMessage>& messages) {
       for (const StoredMessage& stored : messages) {
-        if (holder == queue || is_dead_letter(stored.message)) {
+        if (lease_owner == queue || is_dead_letter(stored.message)) {
           tokens.insert(token_of(stored.message));
         }
       }
@@ -198,7 +199,7 @@ class BackupCheck {
   }
 
   void check_commands() {
-    for (const auto& [target, attempts] : run_.docket.by_register) {
+    for (const auto& [target, attempts] : run_.command_index.by_register) {
       for (const Attempt& attempt : attempts) {
         if (attempt.receipt == nullptr || !attempt.receipt->applied ||
             attempt.operation->completed > cut_) {

@@ -99,7 +99,7 @@ void check_fencing(const Case& run, Judge& judge) {
       check_after_handoff(*operation, *handoff, partition, judge);
     }
   }
-  for (const auto& [name, attempts] : run.docket.by_partition)
+  for (const auto& [name, attempts] : run.command_index.by_partition)
     check_command_epochs(attempts, judge);
 }
 

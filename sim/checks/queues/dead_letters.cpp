@@ -12,8 +12,8 @@ namespace {
 
 constexpr std::string_view kDeadPrefix = "$dead/";
 
-StreamName origin_of(const PartitionLedger& holder, const Message& letter) {
-  return {holder.name.stream.namespace_name, letter.topic.substr(kDeadPrefix.size())};
+StreamName origin_of(const PartitionLedger& lease_owner, const Message& letter) {
+  return {lease_owner.name.stream.namespace_name, letter.topic.substr(kDeadPrefix.size())};
 }
 
 bool tells_of_death(const Header& header) {
@@ -49,13 +49,13 @@ bool is_intact(const Ledger& ledger, const Message& letter) {
   return same_data(message, published);
 }
 
-bool takes_letters_of(const PartitionLedger& holder, const PartitionLedger& queue) {
+bool takes_letters_of(const PartitionLedger& lease_owner, const PartitionLedger& queue) {
   const StreamName& from = queue.name.stream;
   const auto binds = [&](const Era& era) {
     return era.binds(std::string(kDeadPrefix) + from.name);
   };
-  return from.namespace_name == holder.name.stream.namespace_name && from != holder.name.stream &&
-         std::ranges::any_of(holder.timeline->eras, binds);
+  return from.namespace_name == lease_owner.name.stream.namespace_name &&
+         from != lease_owner.name.stream && std::ranges::any_of(lease_owner.timeline->eras, binds);
 }
 
 /// Whether the queue may have got this message as another queue's dead letter.
@@ -105,27 +105,28 @@ Candidates candidates_for(const Case& run, const StreamName& origin, const Messa
   return found;
 }
 
-class HolderCheck {
+class LeaseOwnerCheck {
  public:
-  HolderCheck(const Case& run, Judge& judge) : run_(run), judge_(judge) {}
+  LeaseOwnerCheck(const Case& run, Judge& judge) : run_(run), judge_(judge) {}
 
-  void check(const PartitionLedger& holder) {
+  void check(const PartitionLedger& lease_owner) {
     latest_.clear();
-    for (const auto& [offset, entry] : holder.entries) {
-      if (is_dead_letter(*entry.message)) check_letter(holder, offset, entry);
+    for (const auto& [offset, entry] : lease_owner.entries) {
+      if (is_dead_letter(*entry.message)) check_letter(lease_owner, offset, entry);
     }
   }
 
  private:
-  void check_letter(const PartitionLedger& holder, Offset offset, const Entry& entry) {
+  void check_letter(const PartitionLedger& lease_owner, Offset offset, const Entry& entry) {
     const Message& letter = *entry.message;
-    const StreamName origin = origin_of(holder, letter);
+    const StreamName origin = origin_of(lease_owner, letter);
     judge_.expect(std::ranges::count_if(letter.headers, tells_of_death) <= 2, {entry.witness},
                   "The dead letter at offset {} of {} still has the headers of an earlier death.",
-                  offset, holder.name);
-    judge_.expect(is_intact(run_.ledger, letter) && origin != holder.name.stream, {entry.witness},
+                  offset, lease_owner.name);
+    judge_.expect(is_intact(run_.ledger, letter) && origin != lease_owner.name.stream,
+                  {entry.witness},
                   "Offset {} of {} is not the dead letter of a message of another queue.", offset,
-                  holder.name);
+                  lease_owner.name);
     const auto [message, deliveries] = unwrap(letter).value();
     const Candidates candidates = candidates_for(run_, origin, message);
     const Lease* last = candidates.only != nullptr ? &candidates.only->leases.back() : nullptr;
@@ -133,10 +134,10 @@ class HolderCheck {
     const std::size_t copies =
         candidates.unbounded
             ? 0
-            : ++copies_[{holder.name.stream, holder.life, origin, token_of(letter)}];
+            : ++copies_[{lease_owner.name.stream, lease_owner.life, origin, token_of(letter)}];
     judge_.expect(copies <= candidates.count, {take, entry.witness},
                   "Offset {} of {} is dead letter number {} of {}, more than can have died in {}.",
-                  offset, holder.name, copies, token_of(letter), origin);
+                  offset, lease_owner.name, copies, token_of(letter), origin);
     judge_.expect(deliveries >= candidates.least_deliveries &&
                       (last == nullptr || deliveries >= last->delivery->deliveries),
                   {take, entry.witness}, "{} is said to have died in {} after {} deliveries.",
@@ -152,7 +153,7 @@ class HolderCheck {
         nack->request->delay == Duration{} && has_one_era(origin)) {
       judge_.expect(nack->operation->completed > latest->invoked, {nack->operation, latest},
                     "{} holds the dead letters of {} against the order of their deaths.",
-                    holder.name, origin);
+                    lease_owner.name, origin);
     }
     if (latest == nullptr || take->invoked > latest->invoked) latest = take;
   }
@@ -186,15 +187,16 @@ std::map<std::pair<StreamName, Life>, Haul> hauls_from(const Case& run, const Le
   const auto first_take = std::ranges::find_if(run.evidence.history, is_take);
   const Moment start = first_take == run.evidence.history.end() ? kNever : first_take->invoked;
   std::map<std::pair<StreamName, Life>, Haul> hauls;
-  for (const PartitionLedger& holder : run.ledger.partitions) {
-    const StreamName& name = holder.name.stream;
+  for (const PartitionLedger& lease_owner : run.ledger.partitions) {
+    const StreamName& name = lease_owner.name.stream;
     if (name.namespace_name != origin.namespace_name || name == origin) continue;
-    if (std::ranges::none_of(holder.timeline->eras, binds)) continue;
-    Haul& haul = hauls[{name, holder.life}];
-    haul.letters += std::ranges::count_if(
-        holder.entries, [&](const auto& entry) { return entry.second.message->topic == topic; });
-    haul.fully_known &= holder.fully_known();
-    haul.bound_throughout = std::ranges::all_of(holder.timeline->during(start, kNever), binds);
+    if (std::ranges::none_of(lease_owner.timeline->eras, binds)) continue;
+    Haul& haul = hauls[{name, lease_owner.life}];
+    haul.letters += std::ranges::count_if(lease_owner.entries, [&](const auto& entry) {
+      return entry.second.message->topic == topic;
+    });
+    haul.fully_known &= lease_owner.fully_known();
+    haul.bound_throughout = std::ranges::all_of(lease_owner.timeline->during(start, kNever), binds);
   }
   return hauls;
 }
@@ -203,7 +205,7 @@ void check_totals(const Case& run, const Leases& leases, Judge& judge) {
   const PartitionLedger& queue = *leases.queue;
   const QueueCounts& counts = std::get<call::Count>(queue.drained->call).answer;
   Haul all;
-  for (const auto& [holder, haul] : hauls_from(run, leases)) {
+  for (const auto& [lease_owner, haul] : hauls_from(run, leases)) {
     all.letters += haul.letters;
     all.fully_known &= haul.fully_known;
     // An earlier queue of this name may have sent more.
@@ -212,8 +214,8 @@ void check_totals(const Case& run, const Leases& leases, Judge& judge) {
     const bool too_few =
         haul.fully_known && haul.bound_throughout && haul.letters < counts.dead_lettered;
     judge.expect(!too_many && !too_few, {queue.drained},
-                 "{} has {} dead letters of {}, which has sent {}.", holder.first, haul.letters,
-                 queue.name.stream, counts.dead_lettered);
+                 "{} has {} dead letters of {}, which has sent {}.", lease_owner.first,
+                 haul.letters, queue.name.stream, counts.dead_lettered);
   }
   judge.expect(!all.fully_known || all.letters >= counts.dead_lettered, {queue.drained},
                "{} has let go of {} dead letters, but streams and queues have only {}.",
@@ -223,8 +225,8 @@ void check_totals(const Case& run, const Leases& leases, Judge& judge) {
 }  // namespace
 
 void check_dead_letters(const Case& run, Judge& judge) {
-  HolderCheck holders(run, judge);
-  for (const PartitionLedger& partition : run.ledger.partitions) holders.check(partition);
+  LeaseOwnerCheck lease_owners(run, judge);
+  for (const PartitionLedger& partition : run.ledger.partitions) lease_owners.check(partition);
   for (const Leases& leases : run.queues) {
     if (leases.queue->drained != nullptr) check_totals(run, leases, judge);
   }

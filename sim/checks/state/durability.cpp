@@ -12,8 +12,8 @@ namespace {
 void check_trail(const Case& run, const RegisterName& target, const std::vector<Token>& trail,
                  Judge& judge) {
   const Attempts none;
-  const auto found = run.docket.by_register.find(target);
-  const Attempts& attempts = found == run.docket.by_register.end() ? none : found->second;
+  const auto found = run.command_index.by_register.find(target);
+  const Attempts& attempts = found == run.command_index.by_register.end() ? none : found->second;
   std::map<Token, const Operation*> sent;
   for (const Attempt& attempt : attempts) sent[attempt.instruction->token] = attempt.operation;
 
@@ -26,7 +26,7 @@ void check_trail(const Case& run, const RegisterName& target, const std::vector<
              (command.verb == Verb::write || command.expected == held) &&
              (attempt.receipt == nullptr || attempt.receipt->applied);
     };
-    judge.expect(std::ranges::any_of(run.docket.possible_runs(token), may_have_written),
+    judge.expect(std::ranges::any_of(run.command_index.possible_runs(token), may_have_written),
                  {sent[token]}, "{} came to hold {} after {}, which no command can have done.",
                  target, token, held);
     writes.emplace(std::exchange(held, token), token);

@@ -18,7 +18,7 @@ void check_runs_per_call(const Case& run, Judge& judge) {
   for (const auto& [target, trail] : run.evidence.trails) {
     std::map<Token, std::size_t> counts;
     for (const Token token : trail) {
-      const Attempts& attempts = run.docket.possible_runs(token);
+      const Attempts& attempts = run.command_index.possible_runs(token);
       // Calls that share a receipt, and calls that were rejected, account for no further write.
       std::map<std::uint64_t, const Operation*> applied;
       std::size_t unknown = 0;
@@ -63,12 +63,13 @@ class IdCheck {
         // Partition time runs no faster than the fastest leader's clock.
         window_(run.evidence.states.at(target.state).receipt_window * 1'000'000 /
                 (1'000'000 + run.evidence.fastest_drift_ppm)) {
-    const auto found = run.docket.by_id.find({target, id});
-    if (found != run.docket.by_id.end()) attempts_ = found->second;
+    const auto found = run.command_index.by_id.find({target, id});
+    if (found != run.command_index.by_id.end()) attempts_ = found->second;
     for (const Attempt& attempt : attempts_) {
       if (attempt.receipt == nullptr) continue;
-      const Duration first_call =
-          run.docket.possible_runs(attempt.instruction->token).front().operation->invoked.time;
+      const Duration first_call = run.command_index.possible_runs(attempt.instruction->token)
+                                      .front()
+                                      .operation->invoked.time;
       Run& known =
           runs_.try_emplace(attempt.receipt->sequence, Run{attempt, first_call}).first->second;
       if (attempt.fresh()) known.earliest = attempt.operation->invoked.time;
@@ -138,13 +139,13 @@ class IdCheck {
 
 void check_command_exactly_once(const Case& run, Judge& judge) {
   check_runs_per_call(run, judge);
-  for (const auto& [partition, attempts] : run.docket.by_partition) {
+  for (const auto& [partition, attempts] : run.command_index.by_partition) {
     check_receipts_of(attempts, judge);
   }
-  for (const auto& [name, attempts] : run.docket.by_id) {
+  for (const auto& [name, attempts] : run.command_index.by_id) {
     if (attempts.size() > 1) IdCheck(run, name.first, name.second, judge).check_windows();
   }
-  for (const auto& [target, attempts] : run.docket.by_register) {
+  for (const auto& [target, attempts] : run.command_index.by_register) {
     for (const Attempt& attempt : attempts) {
       if (attempt.refused == nullptr || attempt.refused->error.code != ErrorCode::conflict)
         continue;

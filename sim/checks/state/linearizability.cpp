@@ -31,7 +31,8 @@ Access access_of(const Attempt& attempt, Judge& judge) {
           applies ? std::optional(command.token) : std::nullopt};
 }
 
-std::vector<Access> accesses_of(const Docket& docket, const Attempts& attempts, Judge& judge) {
+std::vector<Access> accesses_of(const CommandIndex& command_index, const Attempts& attempts,
+                                Judge& judge) {
   std::vector<Access> accesses;
   std::vector<Access> replays;
   std::set<std::pair<Token, Token>> certain_writes;
@@ -51,7 +52,7 @@ std::vector<Access> accesses_of(const Docket& docket, const Attempts& attempts, 
       accesses.push_back(access);
     } else {
       // It was run by this call's own earlier try, or by any other call with its token.
-      access.invoked = docket.possible_runs(command.token).front().operation->invoked;
+      access.invoked = command_index.possible_runs(command.token).front().operation->invoked;
       replays.push_back(access);
     }
   }
@@ -72,8 +73,8 @@ std::vector<Access> accesses_of(const Docket& docket, const Attempts& attempts, 
 
 void check_linearizability(const Case& run, Judge& judge) {
   std::map<RegisterName, std::vector<Access>> registers;
-  for (const auto& [target, attempts] : run.docket.by_register) {
-    registers[target] = accesses_of(run.docket, attempts, judge);
+  for (const auto& [target, attempts] : run.command_index.by_register) {
+    registers[target] = accesses_of(run.command_index, attempts, judge);
   }
   for (const Operation& operation : run.evidence.history) {
     if (const auto* query = operation.answered_as<call::Query>()) {

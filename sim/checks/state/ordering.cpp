@@ -70,11 +70,11 @@ void check_register_order(const Case& run, const RegisterName& target, const Att
 }  // namespace
 
 void check_command_ordering(const Case& run, Judge& judge) {
-  for (const auto& [partition, attempts] : run.docket.by_partition) {
+  for (const auto& [partition, attempts] : run.command_index.by_partition) {
     check_sequences_follow_time(attempts, judge);
     check_sequences_follow_calls(attempts, judge);
   }
-  for (const auto& [target, attempts] : run.docket.by_register) {
+  for (const auto& [target, attempts] : run.command_index.by_register) {
     check_register_order(run, target, attempts, judge);
   }
 }

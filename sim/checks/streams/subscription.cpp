@@ -101,7 +101,7 @@ class SubscriptionCheck {
   using Group = std::vector<const Subscriber*>;
 
   [[nodiscard]] bool calm(Duration from, Duration to) const {
-    return std::ranges::none_of(run_.evidence.troubles, [&](const Trouble& trouble) {
+    return std::ranges::none_of(run_.evidence.fault_windows, [&](const FaultWindow& trouble) {
       return trouble.from <= to && trouble.to >= from;
     });
   }

@@ -34,14 +34,14 @@ void check_passed(const std::string& consumer, const Input& input, const Generat
     return claim.holds(input.segment) && claim.positions[input.segment - claim.first] > input.index;
   });
   if (mark == generation.marks.end()) return;
-  const Duty& duty = generation.duty(input.index);
-  judge.expect(duty.done != nullptr && duty.done->ended < mark->seen, {},
+  const ExpectedHandling& expected = generation.expected(input.index);
+  judge.expect(expected.done != nullptr && expected.done->ended < mark->seen, {},
                "By {} the position of {} had passed {} at index {}, which was not handled.",
                format_time(mark->seen.time), consumer, input.token, input.index);
-  if (duty.done == nullptr) return;
-  for (const Sink sink : duty.done->owed) {
-    judge.expect(duty.effects.contains(sink), {},
-                 "The position has passed {}, whose {} effect was never stored.", *duty.done,
+  if (expected.done == nullptr) return;
+  for (const Sink sink : expected.done->owed) {
+    judge.expect(expected.effects.contains(sink), {},
+                 "The position has passed {}, whose {} effect was never stored.", *expected.done,
                  name(sink));
   }
 }

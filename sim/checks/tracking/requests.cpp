@@ -16,14 +16,14 @@ std::optional<ErrorCode> code_for(Mood mood) {
 void check_query_after(const Case& run, const Submission& command, const Handling& answerer,
                        Judge& judge) {
   // The write that stands may be that of another delivery.
-  const Duty& duty =
-      run.generations.at(answerer.consumer).at(answerer.generation).duty(answerer.index);
+  const ExpectedHandling& expected =
+      run.generations.at(answerer.consumer).at(answerer.generation).expected(answerer.index);
   for (const Submission& query : run.evidence.tracking.submissions) {
     if (!query.trail || query.invoked < command.completed || query.key != command.key) continue;
     const auto is_seen = [&trail = *query.trail](const Handling* writer) {
       return std::ranges::find(trail, writer->id) != trail.end();
     };
-    judge.expect(std::ranges::any_of(duty.handlings, is_seen), {},
+    judge.expect(std::ranges::any_of(expected.handlings, is_seen), {},
                  "Query {} was sent after the result of {}, and did not see its write.",
                  query.token, answerer);
   }

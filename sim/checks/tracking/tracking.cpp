@@ -36,23 +36,23 @@ void check_key_order(const std::vector<Input>& inputs, bool single_tracker,
   for (const Input& input : inputs) {
     if (input.index < generation.start || (input.key.empty() && !single_tracker)) continue;
     const Input* before = std::exchange(latest[single_tracker ? "" : input.key], &input);
-    const Duty& duty = generation.duty(input.index);
-    if (before == nullptr || duty.handlings.empty()) continue;
-    const Handling& first = *duty.handlings.front();
-    const Handling* done = generation.duty(before->index).done;
+    const ExpectedHandling& expected = generation.expected(input.index);
+    if (before == nullptr || expected.handlings.empty()) continue;
+    const Handling& first = *expected.handlings.front();
+    const Handling* done = generation.expected(before->index).done;
     judge.expect(done != nullptr && done->ended < first.began, {},
                  "{} overtook {}, which is at index {}.", first, before->token, before->index);
   }
 }
 
-void check_duty(const Duty& duty, Judge& judge) {
-  for (const auto& [sink, authors] : duty.effects) {
+void check_expected_handling(const ExpectedHandling& expected, Judge& judge) {
+  for (const auto& [sink, authors] : expected.effects) {
     judge.expect(authors.size() == 1, {}, "One {} effect was stored twice: from {} and from {}.",
                  name(sink), *authors.front(), *authors.back());
   }
-  const Handling& first = *duty.handlings.front();
+  const Handling& first = *expected.handlings.front();
   std::map<std::string, const Handling*> teachers;
-  for (const Handling* handling : duty.handlings) {
+  for (const Handling* handling : expected.handlings) {
     judge.expect(handling->idempotency_key == first.idempotency_key, {},
                  "{} and {} had different idempotency keys.", first, *handling);
     for (const auto& [what, value] : handling->learned) {
@@ -75,7 +75,7 @@ void check_tracking(const Case& run, Judge& judge) {
     for (const Input& input : inputs) {
       if (input.index >= consumer.caught_up) break;
       const auto handled = [&input](const auto& each) {
-        return each.second.duty(input.index).done != nullptr;
+        return each.second.expected(input.index).done != nullptr;
       };
       judge.expect(std::ranges::any_of(generations, handled), {},
                    "{} never handled {}, which is at index {}.", name, input.token, input.index);
@@ -102,9 +102,9 @@ void check_effects(const Case& run, Judge& judge) {
   std::map<std::string_view, const Handling*> keys;
   for (const auto& [consumer, generations] : run.generations) {
     for (const auto& [number, generation] : generations) {
-      for (const auto& [index, duty] : generation.duties) {
-        check_duty(duty, judge);
-        const Handling* first = duty.handlings.front();
+      for (const auto& [index, expected] : generation.expected_handlings) {
+        check_expected_handling(expected, judge);
+        const Handling* first = expected.handlings.front();
         const Handling* owner = keys.try_emplace(first->idempotency_key, first).first->second;
         judge.expect(owner == first, {}, "{} and {} had the same idempotency key.", *owner, *first);
       }

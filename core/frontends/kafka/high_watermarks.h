@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <utility>
+
+#include "core/client/operations.h"
+#include "core/wire/stream.h"
+
+namespace weir::kafka {
+
+/// Asks a stream's partition, and waits up to `wait` for an answer that is not empty.
+template <class Answer>
+void ask_stream(client::Operations& operations, const client::Place& place,
+                const wire::StreamQuery& query, MonotonicTime wait_until, Duration timeout,
+                Completion<Answer> done) {
+  const auto begun = operations.begin<Answer>(timeout, std::move(done));
+  operations.query(*begun.first, place, {Route{}, encode(query)}, wait_until,
+                   [finish = begun.second](const Bytes& bytes) {
+                     std::optional<Answer> answer = decode<Answer>(bytes);
+                     answer ? finish(std::move(*answer))
+                            : finish(fail(client::undecodable_answer()));
+                   });
+}
+
+/// Follows the ends of the partitions that are being fetched from. Clients ask twice a second
+/// whether anything is new, and a leader can only say no after an entry in its log. So they all
+/// wait for one long query instead.
+class HighWatermarks {
+ public:
+  using Waiter = std::uint64_t;
+
+  HighWatermarks(Clock& clock, client::Operations& operations, Duration patience)
+      : clock_(clock), operations_(operations), patience_(patience) {}
+
+  /// Null unless it follows the partition. They may lag, by the time that an answer takes.
+  const wire::Bounds* find(PartitionId partition);
+  /// Follows it from here on, until nobody has asked for a while or it does not answer.
+  void follow(PartitionId partition, const client::Place& place, wire::Bounds bounds);
+  /// The partition has been seen to reach this far.
+  void extend(PartitionId partition, wire::Bounds bounds);
+
+  Waiter new_waiter() { return ++last_waiter_; }
+  /// `wake` is requested whenever the partition has grown, or is followed no more.
+  void enter(PartitionId partition, Waiter waiter, Deferred& wake) {
+    waiters_[{partition, waiter}] = &wake;
+  }
+  void leave(PartitionId partition, Waiter waiter) { waiters_.erase({partition, waiter}); }
+
+ private:
+  struct Followed {
+    client::Place place;
+    wire::Bounds bounds;
+    /// Since its query was sent.
+    bool wanted = false;
+  };
+
+  void watch(PartitionId partition);
+  void wake(PartitionId partition);
+
+  Clock& clock_;
+  client::Operations& operations_;
+  Duration patience_;
+  std::map<PartitionId, Followed> followed_;
+  std::map<std::pair<PartitionId, Waiter>, Deferred*> waiters_;
+  Waiter last_waiter_ = 0;
+};
+
+}  // namespace weir::kafka

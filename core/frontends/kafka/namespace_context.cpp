@@ -1,0 +1,93 @@
+#include "core/frontends/kafka/namespace_context.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/routing/topics.h"
+
+namespace weir::kafka {
+
+bool is_topic_name(std::string_view name) {
+  constexpr std::size_t kLongest = 249;
+  const auto allowed = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '.' ||
+           c == '_' || c == '-';
+  };
+  return !name.empty() && name.size() <= kLongest && name != "." && name != ".." &&
+         std::ranges::all_of(name, allowed);
+}
+
+std::string topic_of(std::string name) {
+  std::ranges::replace(name, '.', '/');
+  return name;
+}
+
+NamespaceContext::NamespaceContext(ServerContext& server_context, const std::string& name,
+                                   const Callback& on_map)
+    : agent(server_context.gateway, {name, server_context.config.timeout},
+            [this, on_map] {
+              produce_path.on_map();
+              coordinator.on_map();
+              on_map();
+            }),
+      high_watermarks(server_context.environment.clock, agent.operations,
+                      server_context.config.patience()),
+      produce_path(server_context.environment, agent.cluster),
+      coordinator(server_context.environment, agent, server_context.config.timeout),
+      server_context_(server_context) {}
+
+bool NamespaceContext::catch_up() {
+  if (map().version >= server_context_.gateway.version()) return true;
+  if (!std::exchange(asking_, true)) {
+    agent.cluster.fetch_map(frontends::Gateway::kOwnNode, CatalogVersion(),
+                            [this](const Result<wire::MapReply>&) { asking_ = false; });
+  }
+  return false;
+}
+
+Checked<const wire::DestinationMap*> NamespaceContext::find(const std::string& name) const {
+  if (!is_topic_name(name)) {
+    return refuse(Status::invalid_topic,
+                  "a topic's name has 1 to 249 letters, digits, dots, underscores and hyphens");
+  }
+  if (const auto* stream = agent.cluster.find(wire::DestinationKind::stream, name)) return stream;
+  return refuse(
+      Status::unknown_topic_or_partition,
+      routing::no_such_destination(wire::DestinationKind::stream, map().namespace_name, name)
+          .message);
+}
+
+Checked<const wire::DestinationMap*> NamespaceContext::find(const std::string& name,
+                                                            std::int32_t partition) const {
+  Checked<const wire::DestinationMap*> stream = find(name);
+  if (!stream || (partition >= 0 && std::cmp_less(partition, (*stream)->partitions.size())))
+    return stream;
+  return refuse(Status::unknown_topic_or_partition,
+                routing::no_such_partition(name, partition, (*stream)->partitions.size()).message);
+}
+
+NodeId NamespaceContext::leader_of(const wire::PartitionMap& partition) const {
+  const frontends::Gateway& gateway = server_context_.gateway;
+  const auto speaks = [this](NodeId id) {
+    const auto node = std::ranges::find(map().nodes, id, &wire::NodeMap::id);
+    return node != map().nodes.end() && !node->kafka.empty();
+  };
+  if (const NodeId leader = gateway.leader_of(partition.route.group);
+      speaks(leader) && gateway.hears(leader))
+    return leader;
+  // If most members are out of this node's reach, it is likelier to be cut off than they are.
+  const std::vector<NodeId>& members = partition.members;
+  const bool most =
+      2 * std::ranges::count_if(members, [&](NodeId id) { return gateway.hears(id); }) >
+      std::ssize(members);
+  const auto found = std::ranges::find_if(
+      members, [&](NodeId id) { return speaks(id) && gateway.hears(id) == most; });
+  return found != members.end() ? *found : gateway.self();
+}
+
+bool NamespaceContext::redirects(const wire::PartitionMap& partition) const {
+  const NodeId self = server_context_.gateway.self();
+  return std::ranges::count(partition.members, self) == 0 && leader_of(partition) != self;
+}
+
+}  // namespace weir::kafka

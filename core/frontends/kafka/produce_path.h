@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "core/frontends/kafka/records.h"
+#include "core/routing/filter_index.h"
+#include "core/routing/live_fanout.h"
+#include "core/routing/outbox.h"
+
+namespace weir::kafka {
+
+/// Stores what is produced: first in the partition that it names, and then in the other
+/// destinations that are bound to its topic, and gives it to the live subscribers.
+///
+/// An idempotent producer's batch is an effect in each of them. In the first its sequence names it,
+/// and in the others the offset that it got there, so a retry through any node makes the copies
+/// that are missing and no others.
+class ProducePath {
+ public:
+  /// Gets the first offset.
+  using Done = std::function<void(const Checked<Offset>&)>;
+
+  ProducePath(Environment environment, routing::Cluster& cluster)
+      : environment_(environment), cluster_(cluster), fanout_(environment, cluster) {}
+
+  /// `done` is called once, never from inside this call. A producer's id is its user's alone.
+  void store(const wire::DestinationMap& stream, std::uint32_t partition, Produced produced,
+             const std::string& user, MonotonicTime deadline, Done done);
+  void on_map();
+
+ private:
+  struct ProduceBatch {
+    PartitionId partition;
+    CatalogVersion created;
+    Bytes run;
+    std::optional<wire::Effect> effect;
+    MonotonicTime deadline;
+    Done done;
+    /// `quiescences_` when it set out.
+    std::uint64_t quiescences = 0;
+    Checked<Offset> result{};
+    /// Of its copies and feeds.
+    std::size_t open = 1;
+  };
+  using Handle = std::shared_ptr<ProduceBatch>;
+
+  routing::Outbox& outbox_of(const wire::DestinationMap& destination, std::uint32_t partition);
+  void on_stored(const Handle& produce_batch, const routing::WriteOutcome& outcome);
+  void copy(const Handle& produce_batch, const wire::DestinationMap& destination, Offset first);
+  void feed(const Handle& produce_batch);
+  static void settle(ProduceBatch& produce_batch);
+
+  Environment environment_;
+  routing::Cluster& cluster_;
+  std::map<PartitionId, routing::Outbox> outboxes_;
+  CatalogVersion bindings_;
+  routing::FilterIndex index_;
+  routing::LiveFanout fanout_;
+  /// Since when it gives everything to the subscriptions, and how often it has ceased to.
+  std::optional<MonotonicTime> fanning_out_since_;
+  std::uint64_t quiescences_ = 0;
+};
+
+}  // namespace weir::kafka

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "core/frontends/gateway.h"
+#include "core/frontends/kafka/server.h"
+#include "core/frontends/passwords.h"
+#include "core/frontends/port.h"
+
+namespace weir::kafka {
+
+class NamespaceContext;
+
+/// What the connections of one server share.
+struct ServerContext {
+  Environment environment;
+  const Config& config;
+  trace::Tracer tracer;
+  frontends::Gateway& gateway;
+  frontends::Port& port;
+  frontends::Passwords& passwords;
+  /// Opens it if need be. It lasts as long as the server.
+  std::function<NamespaceContext&(const std::string& namespace_name)> namespace_context;
+  /// Logs why a connection was closed, though not often. The protocol cannot tell the client.
+  std::function<void(const std::string& why)> complain;
+  /// As clients are told.
+  std::string address{};
+};
+
+}  // namespace weir::kafka

@@ -1,0 +1,208 @@
+#include "core/frontends/mqtt/namespace_context.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/frontends/mqtt/connection.h"
+
+namespace weir::mqtt {
+namespace {
+
+constexpr Duration kNamespacePause = std::chrono::milliseconds(250);
+constexpr Duration kWatchWait = std::chrono::seconds(20);
+constexpr std::size_t kMaxWantsInAPull = 4096;
+/// With this many, the session store is bound to everything instead.
+constexpr std::size_t kMaxSessionStoreBindings = 256;
+
+/// The session store's bindings are coarse, so that they seldom change: one for each first level.
+/// Nothing if no client can publish there.
+std::optional<std::string> binding_for(std::string_view filter, std::size_t bindings) {
+  const std::string level(filter.substr(0, filter.find('/')));
+  if (level.starts_with('$')) {
+    const bool log = std::ranges::find(wire::kLogNames, level) != wire::kLogNames.end();
+    return log ? std::optional(level) : std::nullopt;
+  }
+  const bool narrow = level != "+" && level != "#" && level.size() <= wire::kMaxNameBytes &&
+                      bindings < kMaxSessionStoreBindings;
+  return narrow ? level + "/#" : "#";
+}
+
+}  // namespace
+
+NamespaceContext::NamespaceContext(ServerContext& server_context, const std::string& name,
+                                   Callback opened)
+    : server_context_(server_context),
+      name_(name),
+      opened_(std::move(opened)),
+      agent_(server_context.gateway,
+             {name, server_context.config.timeout, /*bypass_session_store=*/true},
+             [this] {
+               if (link_) link_->on_map();
+             }),
+      pause_(server_context.environment.clock),
+      pull_(server_context.environment.tasks, [this] { pull(); }) {
+  try_opening();
+}
+
+void NamespaceContext::try_opening() {
+  const auto again = [this](const Result<void>& result) {
+    if (!result) obstacle_ = result.error();
+    pause_.set(result ? Duration() : kNamespacePause, [this] { try_opening(); });
+  };
+  const Config& config = server_context_.config;
+  const auto begun =
+      agent_.operations.begin<void>(config.timeout, [=, this, &config](Result<void> mapped) {
+        if (!mapped) return again(mapped);
+        const auto* session_store =
+            agent_.cluster.find(wire::DestinationKind::session_store, wire::kSessionStoreName);
+        if (session_store == nullptr) {
+          return agent_.admin.order(
+              wire::OpenSessionStore{name_, config.max_backlog_messages,
+                                     config.max_session_store_bytes, config.segment_bytes},
+              again);
+        }
+        link_.emplace(server_context_.environment, agent_.cluster, agent_.operations,
+                      *session_store, 0, config.timeout);
+        wills_.emplace(server_context_, *this, *link_);
+        watch();
+        opened_();
+      });
+  agent_.operations.with_any_map(*begun.first, [finish = begun.second] { finish({}); });
+}
+
+void NamespaceContext::step(const wire::SessionStoreStep& step,
+                            client::ConsumerLink::StepDone done) {
+  encoded_.clear();
+  Encoder{encoded_}(step);
+  link_->step(encoded_, client::ConsumerLink::weight_by_size(encoded_), std::move(done));
+}
+
+Connection* NamespaceContext::find(wire::ConnectionId id) const {
+  const auto found = members_.find(id);
+  return found == members_.end() ? nullptr : found->second;
+}
+
+void NamespaceContext::for_each(const std::function<void(Connection&)>& visit) {
+  for (auto next = members_.begin(); next != members_.end();) visit(*next++->second);
+}
+
+void NamespaceContext::watch() {
+  const auto begun = agent_.operations.begin<wire::SessionStoreNews>(
+      kWatchWait + server_context_.config.timeout,
+      [this](const Result<wire::SessionStoreNews>& news) {
+        if (news) return on_news(*news);
+        // Its clients would wait here for ever, and may fare better at another node.
+        for_each([&news](Connection& connection) { connection.give_up(news.error()); });
+        pause_.set(kNamespacePause, [this] { watch(); });
+      });
+  link_->ask<wire::SessionStoreNews>(
+      *begun.first,
+      encode(wire::SessionStoreQuery(wire::WatchSessionStore{lease_owner(), watched_})),
+      server_context_.environment.clock.now() + kWatchWait, begun.second);
+}
+
+void NamespaceContext::on_news(const wire::SessionStoreNews& news) {
+  watched_ = std::max(watched_, news.version);
+  known_ = std::max(known_, news.version);
+  if (std::exchange(began_, std::max(began_, news.began)) < news.began) {
+    for_each([this](Connection& connection) { connection.on_lease_owner_began(began_); });
+  }
+  for (const wire::SessionStoreNotice& notice : news.notices) {
+    if (Connection* connection = find(notice.connection)) connection->on_notice(notice.kind);
+  }
+  if (!news.missed) return watch();
+  step(wire::Greet{lease_owner()}, [this](const Result<Decoder*>& result) {
+    const bool greeted = status_of(result).has_value();
+    pause_.set(greeted ? Duration() : kNamespacePause, [this] { watch(); });
+  });
+}
+
+bool NamespaceContext::on_attached(wire::SessionStoreVersion version) {
+  known_ = std::max(known_, version);
+  return version >= began_;
+}
+
+void NamespaceContext::request_pull(wire::ConnectionId id) {
+  hungry_.push_back(id);
+  if (!pulling_) pull_.request();
+}
+
+void NamespaceContext::pull() {
+  if (pulling_) return;
+  wire::Pull request{known_, {}};
+  for (; !hungry_.empty() && request.wants.size() < kMaxWantsInAPull; hungry_.pop_front()) {
+    Connection* connection = find(hungry_.front());
+    if (const auto want = connection ? connection->want() : std::nullopt) {
+      request.wants.push_back(*want);
+    }
+  }
+  if (request.wants.empty()) return;
+  pulling_ = true;
+  const auto begun = agent_.operations.begin<wire::Pulled>(
+      server_context_.config.timeout,
+      [this, wants = request.wants](const Result<wire::Pulled>& pulled) {
+        on_pulled(wants, pulled);
+        pulling_ = false;
+        if (!hungry_.empty()) pull_.request();
+      });
+  link_->ask<wire::Pulled>(*begun.first, encode(wire::SessionStoreQuery(std::move(request))),
+                           std::nullopt, begun.second);
+}
+
+void NamespaceContext::on_pulled(const std::vector<wire::Pull::Want>& wants,
+                                 const Result<wire::Pulled>& pulled) {
+  std::optional<Error> failure;
+  Records records;
+  if (!pulled || pulled->shares.size() != wants.size()) {
+    failure = pulled ? client::undecodable_answer() : pulled.error();
+  } else {
+    for (const auto& [offset, bytes] : pulled->records) {
+      if (auto record = decode<wire::SessionStoreRecord>(bytes)) {
+        records.emplace_hint(records.end(), offset, std::move(*record));
+      }
+    }
+  }
+  // Those that the read did not serve come first in the next.
+  for (const bool served : {false, true}) {
+    for (std::size_t i = 0; i < wants.size(); ++i) {
+      Connection* connection = find(wants[i].connection);
+      if (connection == nullptr) continue;
+      if (failure) {
+        connection->give_up(*failure);
+      } else if (pulled->shares[i].items.empty() != served) {
+        connection->on_pulled(pulled->shares[i], records, pulled->time);
+      }
+    }
+  }
+}
+
+bool NamespaceContext::bind(std::string_view filter, Completion<void> done) {
+  const std::vector<std::string>* bindings =
+      server_context_.gateway.version() == CatalogVersion()
+          ? nullptr
+          : server_context_.gateway.bindings_of({name_, std::string(wire::kSessionStoreName)});
+  const auto is_bound = [&](const std::optional<std::string>& binding) {
+    // An operator may have unbound it.
+    return !binding || (bindings != nullptr && bound_.contains(*binding) &&
+                        std::ranges::find(*bindings, *binding) != bindings->end());
+  };
+  const auto binding = binding_for(filter, binding_.size() + (bindings ? bindings->size() : 0));
+  if (is_bound(binding) || is_bound(binding_for(filter, 0)) ||
+      is_bound(binding_for(filter, kMaxSessionStoreBindings))) {
+    return false;
+  }
+  std::vector<Completion<void>>& waiting = binding_[*binding];
+  waiting.push_back(std::move(done));
+  if (waiting.size() > 1) return true;
+  // Even if the catalog has it: only the answer says that the other nodes route by it.
+  agent_.admin.order(wire::Rebind{name_, std::string(wire::kSessionStoreName), *binding},
+                     [this, added = *binding](const Result<void>& result) {
+                       if (bound_.size() > 2 * kMaxSessionStoreBindings) bound_.clear();
+                       if (result) bound_.insert(added);
+                       const auto waiters = binding_.extract(added);
+                       for (const Completion<void>& waiter : waiters.mapped()) waiter(result);
+                     });
+  return true;
+}
+
+}  // namespace weir::mqtt

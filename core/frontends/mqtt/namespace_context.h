@@ -1,0 +1,83 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/client/consumer_link.h"
+#include "core/frontends/agent.h"
+#include "core/frontends/mqtt/packets.h"
+#include "core/frontends/mqtt/server_context.h"
+#include "core/frontends/mqtt/wills.h"
+
+namespace weir::mqtt {
+
+class Connection;
+
+/// A server's part in one namespace. Its connections share one link to the session store, so that
+/// their steps share log entries, one query waits for news of them all, and one read serves many.
+class NamespaceContext {
+ public:
+  /// Makes the session store if there is none, and then calls `opened`.
+  NamespaceContext(ServerContext& server_context, const std::string& name, Callback opened);
+
+  [[nodiscard]] bool open() const { return link_.has_value(); }
+  /// Why it is not open yet, if that is known.
+  [[nodiscard]] const std::optional<Error>& obstacle() const { return obstacle_; }
+
+  // The rest is for once it is open.
+
+  [[nodiscard]] frontends::Agent& agent() { return agent_; }
+  [[nodiscard]] LeaseOwnerId lease_owner() const { return link_->lease_owner(); }
+  [[nodiscard]] PartitionId session_store() const { return link_->partition(); }
+  /// Steps take effect in order. `done` must read the whole of its result.
+  void step(const wire::SessionStoreStep& step, client::ConsumerLink::StepDone done);
+
+  void enter(wire::ConnectionId id, Connection& connection) { members_[id] = &connection; }
+  void leave(wire::ConnectionId id) { members_.erase(id); }
+  /// Takes note of a connection that the session store has attached. False if it has lost it again
+  /// since.
+  bool on_attached(wire::SessionStoreVersion version);
+  /// The connection is asked for its `want` with the next read.
+  void request_pull(wire::ConnectionId id);
+
+  /// Makes native publishes on the filter's topics reach the session store. False, and `done` is
+  /// not called, if they do already.
+  bool bind(std::string_view filter, Completion<void> done);
+
+ private:
+  void try_opening();
+  void watch();
+  void on_news(const wire::SessionStoreNews& news);
+  void pull();
+  void on_pulled(const std::vector<wire::Pull::Want>& wants, const Result<wire::Pulled>& pulled);
+  [[nodiscard]] Connection* find(wire::ConnectionId id) const;
+  /// Visits the members, any of which may leave meanwhile.
+  void for_each(const std::function<void(Connection&)>& visit);
+
+  ServerContext& server_context_;
+  std::string name_;
+  Callback opened_;
+  frontends::Agent agent_;
+  std::optional<Error> obstacle_;
+  std::optional<client::ConsumerLink> link_;
+  std::optional<WillCarrier> wills_;
+  std::map<wire::ConnectionId, Connection*> members_;
+  /// The session store's version in its latest news, and in anything that it has said.
+  wire::SessionStoreVersion watched_;
+  wire::SessionStoreVersion known_;
+  wire::SessionStoreVersion began_;
+  std::deque<wire::ConnectionId> hungry_;
+  bool pulling_ = false;
+  /// Bindings that this node has seen spread, and those that it waits for.
+  std::set<std::string> bound_;
+  std::map<std::string, std::vector<Completion<void>>> binding_;
+  std::string encoded_;
+  Timer pause_;
+  Deferred pull_;
+};
+
+}  // namespace weir::mqtt

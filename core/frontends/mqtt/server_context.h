@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "core/frontends/gateway.h"
+#include "core/frontends/mqtt/server.h"
+#include "core/frontends/passwords.h"
+#include "core/frontends/port.h"
+
+namespace weir::mqtt {
+
+class NamespaceContext;
+
+/// What the connections of one server share.
+struct ServerContext {
+  Environment environment;
+  const Config& config;
+  trace::Tracer tracer;
+  frontends::Gateway& gateway;
+  frontends::Port& port;
+  frontends::Passwords& passwords;
+  /// Opens it if need be. It lasts as long as the server.
+  std::function<NamespaceContext&(const std::string& namespace_name)> namespace_context;
+  std::size_t clients = 0;
+};
+
+}  // namespace weir::mqtt

@@ -1,0 +1,181 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/machines/session_store/retained.h"
+#include "core/machines/session_store/spool.h"
+#include "core/machines/session_store/subscription_index.h"
+#include "core/partition/machine.h"
+#include "core/wire/cluster_map.h"
+
+namespace weir::session_store {
+
+/// A namespace's MQTT sessions, their backlogs and its retained messages.
+///
+/// A session belongs to one connection at a time, and every step names its connection. So one that
+/// has been taken over changes nothing, whatever its node still believes.
+class SessionStore final : public partition::Machine {
+ public:
+  struct Session {
+    std::string client;
+    std::string user;
+    std::uint32_t expiry_seconds = 0;
+    /// Zero while the client is away.
+    wire::ConnectionId connection{};
+    LeaseOwnerId lease_owner{};
+    Bytes will{};
+    std::uint32_t will_delay_seconds = 0;
+    /// When the client left.
+    PartitionTime left{};
+    std::map<std::string, wire::Terms> filters{};
+    std::map<wire::Serial, wire::BacklogItem> backlog{};
+    wire::Serial next{};
+    /// What lies below may have been sent.
+    wire::Serial sent{};
+    /// The client's publishes of QoS 2 that it has not released, and their numbers in order.
+    std::map<wire::PacketId, wire::SessionStoreVersion> held{};
+    std::set<wire::SessionStoreVersion> held_numbers{};
+
+    [[nodiscard]] bool attached() const { return connection != wire::ConnectionId(); }
+    /// When its will or its end is due.
+    [[nodiscard]] std::optional<PartitionTime> due() const;
+    void serialize(auto& archive) {
+      archive(client, user, expiry_seconds, connection, lease_owner, will, will_delay_seconds, left,
+              filters, backlog, next, sent, held, held_numbers);
+    }
+  };
+
+  /// A lease owner, and the latest notice for each of its connections.
+  struct FrontEnd {
+    wire::SessionStoreVersion began;
+    /// Set while it is missed.
+    std::optional<PartitionTime> ends{};
+    std::map<wire::SessionStoreVersion, wire::SessionStoreNotice> notices{};
+    std::map<wire::ConnectionId, wire::SessionStoreVersion> latest{};
+    void serialize(auto& archive) { archive(began, ends, notices, latest); }
+  };
+
+  struct State {
+    /// `max_messages` bounds one backlog, and `max_bytes` the files.
+    wire::Rules rules;
+    wire::SessionStoreVersion version{};
+    PartitionTime now{};
+    std::map<SessionNumber, Session> sessions{};
+    std::map<LeaseOwnerId, FrontEnd> front_ends{};
+    /// By shared filter, who had its last message.
+    std::map<std::string, SessionNumber> turns{};
+    /// The sessions have had them, and the other destinations not yet.
+    wire::DueWills wills{};
+    void serialize(auto& archive) {
+      archive(rules, version, now, sessions, front_ends, turns, wills);
+    }
+  };
+
+  struct Saved {
+    stream::MessageLog::State log;
+    State state;
+    Retained::Table retained{};
+    void serialize(auto& archive) { archive(log, state, retained); }
+  };
+
+  SessionStore(Saved saved, storage::FileSet& files, trace::Tracer tracer);
+
+  [[nodiscard]] Result<void> admit(const Bytes& command,
+                                   std::size_t max_message_bytes) const override;
+  [[nodiscard]] bool takes_space(const Bytes& command) const override;
+  Result<std::string> apply(const Bytes& command, WallTime stamp) override;
+  Result<void> apply_internal(const Bytes& order) override;
+  void advance(PartitionTime now, WallTime wall) override;
+  [[nodiscard]] std::optional<PartitionTime> next_due() const override;
+  [[nodiscard]] std::vector<LeaseOwnerId> lease_owners() const override;
+  void release(LeaseOwnerId lease_owner) override;
+  void on_restored() override;
+  [[nodiscard]] partition::Readiness readiness(const Bytes& query) const override;
+  void query(const Bytes& query, Completion<Bytes> done) override;
+  [[nodiscard]] Bytes save() const override;
+  [[nodiscard]] Digest digest() const override;
+
+ private:
+  using Entry = std::map<SessionNumber, Session>::iterator;
+
+  /// One copy of a message.
+  struct Recipient {
+    SessionNumber session;
+    wire::Terms terms;
+  };
+
+  // hub_sessions.cpp: the steps, and a session's life.
+  void take(const wire::Greet& step, Encoder& result);
+  void take(const wire::Attach& step, Encoder& result);
+  void take(const wire::Detach& step, Encoder& result);
+  void take(const wire::WillsCarried& step, Encoder& result);
+  void take(Entry entry, const wire::AddFilter& step, Encoder& result);
+  void take(Entry entry, const wire::RemoveFilter& step, Encoder& result);
+  void take(Entry entry, const wire::Forfeit& step, Encoder& result);
+  void take(Entry entry, const wire::Relay& step, Encoder& result);
+  void take(Entry entry, const wire::FreePacket& step, Encoder& result);
+  void take(Entry entry, const wire::Advance& step, Encoder& result);
+  void greet(LeaseOwnerId lease_owner);
+  /// Takes the session from its connection.
+  void unhook(Entry entry);
+  /// Does what is due for a session whose client is away. False if that was its end.
+  bool expire(Entry entry);
+  void end(Entry entry);
+  void set_will(Session& session, const Bytes& will);
+  void publish_will(Entry entry);
+  void remove_filter(Entry entry, const std::string& filter);
+  void count_in(Entry entry);
+
+  // hub_delivery.cpp: backlogs.
+  wire::SessionStoreStatus publish(const wire::Publication& publication, SessionNumber origin);
+  void deliver(const wire::SessionStoreRecord& record, wire::Qos qos, bool retain,
+               SessionNumber origin);
+  Recipient take_turn(const SubscriptionIndex::SubscriberSet& subscribers);
+  void send_retained(Entry entry, std::string_view filter, const wire::Terms& terms);
+  /// Whether its backlog takes such a message. If it must and cannot, the session is doomed.
+  bool has_room(Entry entry, wire::Qos qos);
+  void enqueue(Session& session, wire::BacklogItem item);
+  /// Removes the items of QoS 0 that have not been sent, up to this one.
+  void pass(Session& session, wire::Serial end);
+  void notify(const Session& session, wire::SessionStoreNotice::Kind kind);
+  /// Ends the sessions that hold too much, and stores the messages.
+  void settle();
+  [[nodiscard]] std::optional<SessionNumber> greediest() const;
+
+  // hub_queries.cpp
+  [[nodiscard]] wire::SessionStoreNews news_for(const wire::WatchSessionStore& watch) const;
+  [[nodiscard]] bool has_wills_for(LeaseOwnerId lease_owner) const;
+  void pull(const wire::Pull& request, Completion<Bytes> done) const;
+
+  State state_;
+  Spool spool_;
+  Retained retained_;
+  trace::Tracer tracer_;
+
+  // These follow from the state.
+  SubscriptionIndex subscriptions_;
+  std::map<std::string_view, Entry> clients_;
+  std::map<wire::ConnectionId, Entry> connections_;
+  std::set<std::pair<PartitionTime, SessionNumber>> due_;
+  std::uint64_t items_ = 0;
+  /// Roughly what all takes but the backlogs and the retained messages.
+  std::uint64_t bytes_ = 0;
+
+  // These are of the entry being applied.
+  wire::SessionStoreVersion version_before_;
+  std::set<SessionNumber> overflowed_;
+  std::vector<Recipient> recipients_;
+  /// Each retained message is stored once, however many subscriptions ask for it.
+  std::map<const Retained::Kept*, Offset> spooled_;
+};
+
+/// Whether a session store could have saved it, as far as loading it relies on that.
+bool is_sound(const SessionStore::Saved& saved);
+
+}  // namespace weir::session_store

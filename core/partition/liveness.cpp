@@ -1,0 +1,37 @@
+#include "core/partition/liveness.h"
+
+#include <algorithm>
+
+namespace weir::partition {
+
+bool Liveness::keep_alive(LeaseOwnerId lease_owner, SessionId session, MonotonicTime now) {
+  constexpr std::size_t kMaxLeaseOwners = 65'536;
+  if (present_.size() >= kMaxLeaseOwners && !present_.contains(lease_owner)) return false;
+  // A request from a connection that the client has given up may come after those from its next.
+  Seen& seen = present_[lease_owner];
+  seen = {std::max(seen.session, session), now};
+  return true;
+}
+
+std::vector<LeaseOwnerId> Liveness::disconnect(SessionId session) {
+  std::vector<LeaseOwnerId> gone;
+  std::erase_if(present_, [&](const auto& each) {
+    if (each.second.session == session) gone.push_back(each.first);
+    return each.second.session == session;
+  });
+  return gone;
+}
+
+std::vector<LeaseOwnerId> Liveness::absentees(const Machine& machine, MonotonicTime now) {
+  if (now < next_keep_alive_) return {};
+  next_keep_alive_ = now + std::chrono::seconds(1);
+  std::vector<LeaseOwnerId> lease_owners = machine.lease_owners();
+  std::erase_if(present_, [&](const auto& each) {
+    return now - each.second.when > kGrace && !std::ranges::binary_search(lease_owners, each.first);
+  });
+  std::erase_if(lease_owners,
+                [this](LeaseOwnerId lease_owner) { return present_.contains(lease_owner); });
+  return lease_owners;
+}
+
+}  // namespace weir::partition

@@ -1,0 +1,115 @@
+#include "core/routing/live_fanout.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/routing/outbox.h"
+#include "core/routing/topics.h"
+#include "core/wire/stream.h"
+
+namespace weir::routing {
+
+LiveFanout::LiveFanout(Environment environment, Cluster& cluster)
+    : environment_(environment),
+      cluster_(cluster),
+      publisher_(environment.random.next()),
+      last_wanted_(environment.clock.now()),
+      pause_(environment.clock),
+      expiry_(environment.clock),
+      send_(environment.tasks, [this] { send(); }) {}
+
+void LiveFanout::push(const Message& message, MonotonicTime deadline, Completion<void> done) {
+  // A batch ends at its first message's deadline, so those that join it lose little.
+  const auto has_room = [&](const Batch& batch) {
+    const MonotonicTime ends = batch.entries.front().deadline;
+    return batch.sealed.empty() && batch.entries.size() < wire::kMaxMessagesInALiveBatch &&
+           batch.open.size() + encoded_bytes_at_most(message) <= wire::kMaxBatchBytes &&
+           deadline - ends <= (deadline - environment_.clock.now()) / 16;
+  };
+  if (batches_.empty() || !has_room(batches_.back())) batches_.emplace_back();
+  Encoder{batches_.back().open}(message);
+  batches_.back().entries.push_back({deadline, std::move(done)});
+  if (!expiry_.armed()) watch_deadline();
+  send_.request();
+}
+
+bool LiveFanout::worth_fanning_out(MonotonicTime since) const {
+  constexpr Duration kFanoutPatience = std::chrono::seconds(5);
+  return environment_.clock.now() - std::max(since, last_wanted_) <= kFanoutPatience;
+}
+
+void LiveFanout::watch_deadline() {
+  const MonotonicTime deadline = batches_.front().entries.front().deadline;
+  expiry_.set(std::max(deadline - environment_.clock.now(), Duration()),
+              [this] { end(fail(timed_out(last_failure_))); });
+}
+
+void LiveFanout::send() {
+  if (batches_.empty() || std::exchange(busy_, true)) return;
+  Batch& batch = batches_.front();
+  if (batch.sealed.empty()) batch.sealed = Bytes(std::move(batch.open));
+  const std::string address = cluster_.home();
+  cluster_.call(
+      address, wire::LiveBatch{cluster_.namespace_name(), publisher_, sequence_, batch.sealed},
+      tries_.guard([this, address](wire::ResponseBody& response) { on_answer(address, response); }),
+      Link::Patience::brief);
+}
+
+void LiveFanout::on_answer(const std::string& address, wire::ResponseBody& response) {
+  const auto* fanned_out = std::get_if<wire::LiveBatchTaken>(&response);
+  if (fanned_out == nullptr) {
+    return worth_retrying(response) ? retry(address, failure_of(response))
+                                    : end(fail(failure_of(response)));
+  }
+  last_failure_.reset();
+  backoff_.reset();
+  if (fanned_out->wanted) last_wanted_ = environment_.clock.now();
+  if (fanned_out->bindings <= cluster_.map().bindings) return end({}, fanned_out->denied);
+  cluster_.fetch_map(
+      address, CatalogVersion(),
+      tries_.guard([this, address, fanned_out = *fanned_out](const Result<wire::MapReply>& reply) {
+        if (fanned_out.bindings <= cluster_.map().bindings) return end({}, fanned_out.denied);
+        retry(address, reply ? failure_of(wire::StaleBindings{}) : reply.error());
+      }));
+}
+
+void LiveFanout::retry(const std::string& address, const Error& why) {
+  last_failure_ = why;
+  if (why.code != ErrorCode::overloaded) cluster_.leave_home(address);
+  pause_.set(backoff_.next(environment_.random), [this] {
+    busy_ = false;
+    send();
+  });
+}
+
+void LiveFanout::end(const Result<void>& result, const std::vector<std::uint32_t>& denied) {
+  const Batch batch = std::move(batches_.front());
+  batches_.pop_front();
+  ++sequence_;
+  busy_ = false;
+  tries_.renew();
+  pause_.cancel();
+  batches_.empty() ? expiry_.cancel() : watch_deadline();
+  send_.request();
+  Decoder decoder(batch.sealed);
+  for (std::uint32_t place = 0; place < batch.entries.size(); ++place) {
+    wire::MessageView message;
+    if (!denied.empty()) decoder(message);
+    if (!std::ranges::binary_search(denied, place)) {
+      batch.entries[place].done(result);
+      continue;
+    }
+    batch.entries[place].done(
+        fail(ErrorCode::denied,
+             fmt::format("the user lacks the right publish on '{}' in the namespace '{}'",
+                         message.topic, cluster_.namespace_name())));
+  }
+}
+
+void LiveFanout::abandon(const Error& why) {
+  while (!batches_.empty()) end(fail(why));
+}
+
+}  // namespace weir::routing

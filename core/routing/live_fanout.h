@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/routing/cluster.h"
+#include "weir/message.h"
+
+namespace weir::routing {
+
+/// Gives one publisher's messages to the subscriptions, through any node. One batch is in flight at
+/// a time, which keeps their order over all topics.
+class LiveFanout {
+ public:
+  LiveFanout(Environment environment, Cluster& cluster);
+
+  /// Only once there is a map. `done` is called once, never from inside this call. By a success,
+  /// the cluster's map has bindings that the node has confirmed.
+  void push(const Message& message, MonotonicTime deadline, Completion<void> done);
+  /// Whether feeding that began then should go on: it has not long gone without a subscriber.
+  [[nodiscard]] bool worth_fanning_out(MonotonicTime since) const;
+  /// Ends every message now.
+  void abandon(const Error& why);
+
+ private:
+  struct BatchEntry {
+    MonotonicTime deadline;
+    Completion<void> done;
+  };
+  struct Batch {
+    std::string open{};
+    /// Set at its first try.
+    Bytes sealed{};
+    std::vector<BatchEntry> entries{};
+  };
+
+  void send();
+  void on_answer(const std::string& address, wire::ResponseBody& response);
+  void retry(const std::string& address, const Error& why);
+  /// Ends the first batch. `denied` holds the places of the messages that the node refused.
+  void end(const Result<void>& result, const std::vector<std::uint32_t>& denied = {});
+  void watch_deadline();
+
+  Environment environment_;
+  Cluster& cluster_;
+  ProducerId publisher_;
+  /// That of the first batch.
+  ProducerSequence sequence_{1};
+  std::deque<Batch> batches_;
+  bool busy_ = false;
+  MonotonicTime last_wanted_;
+  std::optional<Error> last_failure_;
+  Backoff backoff_;
+  Timer pause_;
+  Timer expiry_;
+  Deferred send_;
+  /// Of the first batch's tries.
+  Lifetime tries_;
+};
+
+}  // namespace weir::routing
