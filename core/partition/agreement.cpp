@@ -50,7 +50,8 @@ void Agreement::forget_shared() {
 
 void Agreement::repeat_oldest() {
   const auto& [index, computation] = unshared_.front();
-  if (!miscomputed_at_ && !computation.repeat()) miscomputed_at_ = index;
+  // A third try decides, in case the second is the one that went wrong.
+  if (!miscomputed_at_ && !computation.repeat() && !computation.repeat()) miscomputed_at_ = index;
   unshared_bytes_ -= computation.bytes;
   unshared_.pop_front();
 }

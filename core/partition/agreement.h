@@ -33,7 +33,7 @@ class Agreement {
   /// The program has done this for the entry that is being applied.
   void keep(Computation computation);
   /// Repeats what no other member has confirmed. False if anything has come out otherwise.
-  [[nodiscard]] bool recompute();
+  bool recompute();
   [[nodiscard]] std::optional<LogIndex> miscomputed_at() const { return miscomputed_at_; }
   /// Drops the computations that another member has confirmed.
   void forget_shared();

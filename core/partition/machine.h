@@ -29,7 +29,7 @@ inline constexpr std::uint64_t kNumbersSkippedAtRestore = 1'000'000'000'000;
 
 /// What a program has done with one command.
 struct Computation {
-  /// Does it again, and says whether that came out the same. It outlives its machine.
+  /// Does it again, and says whether that came out the same. It needs its machine.
   std::function<bool()> repeat;
   /// The memory that it holds.
   std::size_t bytes = 0;

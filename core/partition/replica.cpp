@@ -313,7 +313,10 @@ void Replica::apply_up_to(LogIndex last) {
   store_.files().flush();
   mender_.forget_dropped();
   // So that a restart does not need the program that has just been replaced.
-  if (machine().revision() != revision) checkpoint_once_shared([] {});
+  if (machine().revision() != revision) {
+    checkpoint_wanted_ = true;
+    if (!store_.checkpointing()) checkpoint_once_shared([] {});
+  }
   if (leadership_) context_.usage.published += machine().messages() - messages;
   if (leadership_) leadership_->answer_queries();
   // A handoff waits for the comparison, and the catalog's voters for the commit that it shows.
@@ -358,7 +361,8 @@ void Replica::compact() {
 }
 
 void Replica::checkpoint_if_due(Callback done) {
-  if (!store_.checkpoint_due() || in_doubt()) return;
+  const bool due = store_.checkpoint_due() || (checkpoint_wanted_ && !store_.checkpointing());
+  if (!due || in_doubt()) return;
   checkpoint_once_shared(std::move(done));
   announce(trace::ReplicaStep::checkpointing);
 }

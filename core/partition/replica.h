@@ -236,6 +236,8 @@ class Replica final : consensus::Group::Host,
 
   Agreement agreement_;
   Checksum stored_agreement_;
+  /// Its machine has a revision that no checkpoint has yet.
+  bool checkpoint_wanted_ = false;
   /// The entry that a held checkpoint was captured at, and when.
   LogIndex held_at_;
   MonotonicTime held_since_;

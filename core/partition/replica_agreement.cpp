@@ -52,8 +52,12 @@ bool Replica::fit_to_copy() {
 }
 
 void Replica::checkpoint_once_shared(Callback done) {
-  if (!raft_ || kind() != MachineKind::state || corroborated() || store_.checkpointing()) {
-    return store_.checkpoint(std::move(done));
+  checkpoint_wanted_ = false;
+  if (kind() != MachineKind::state || corroborated()) return store_.checkpoint(std::move(done));
+  if (!raft_) {
+    // A learner has nobody to compare with.
+    if (agreement_.recompute()) store_.checkpoint(std::move(done));
+    return;
   }
   held_at_ = applied_;
   held_since_ = context_.now();
@@ -121,20 +125,22 @@ Error Replica::altered(LogIndex index) {
 void Replica::judge_state() {
   const std::optional<LogIndex> outvoted = agreement_.outvoted_at();
   const std::optional<LogIndex> index = outvoted ? outvoted : agreement_.miscomputed_at();
-  if (!index || fault_) return;
+  if (!index || fault_ || context_.volume.stopped()) return;
   context_.tracer.probe(Probe::replica_outvoted, outvoted.has_value());
   context_.tracer.emit(trace::Diverged{partition(), group_, *index});
-  fault_ = Error{
-      ErrorCode::conflict,
-      fmt::format("it differs from {} at entry {}, through bad memory or "
-                  "because {} is not deterministic",
-                  outvoted ? "the majority" : "its own second try", *index, machine().describe())};
+  fault_ = Error{ErrorCode::conflict,
+                 fmt::format("it differs from {} at entry {}, through bad memory or "
+                             "because {} is not deterministic",
+                             outvoted ? "the majority" : "itself, when it computes again,", *index,
+                             machine().describe())};
 }
 
 void Replica::tick_agreement() {
   store_agreement();
   release_checkpoint();
   agreement_.forget_shared();
+  // The member that could settle a dispute may need a snapshot, which neither side would give.
+  if (in_doubt()) agreement_.recompute();
   judge_state();
   for (const Member& member : members_) {
     // A member that has been set aside no longer holds its digest against this one. Neither does

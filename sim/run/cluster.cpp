@@ -36,6 +36,7 @@ Server::Server(World& world, Journal& journal, Cluster& cluster, broker::NodeCon
                         [this] {
                           if (!is_hit(tampering.miscomputes)) return false;
                           cluster_.taint.begin(id());
+                          world_.after({}, [this] { cluster_.taint.end(id()); });
                           return true;
                         }};
   for (auto& program : config_.programs) program = fallible(program, hooks);

@@ -79,12 +79,18 @@ void Damage::add_hidden_damage(NodeId node) {
 }
 
 void Damage::add_scar(NodeId node, const std::string& file, bool may_be_reported) {
-  if (may_be_reported) ever_scarred_.try_emplace({node, file}, drive(node).cached(file).size());
-  auto scar = std::ranges::find_if(
+  if (may_be_reported) ever_scarred_.try_emplace({node, file}, drive(node).confirmed(file));
+  const auto scar = std::ranges::find_if(
       scars_, [&](const Scar& earlier) { return earlier.node == node && earlier.file == file; });
-  if (scar == scars_.end()) scar = scars_.insert(scar, {node, file});
   const std::string_view synced = drive(node).confirmed(file);
-  scar->original.append(synced.substr(std::min(scar->original.size(), synced.size())));
+  if (scar == scars_.end()) return scars_.push_back({node, file, std::string(synced)});
+  // What the node has appended since may have holes, so another node's copy tells what is right.
+  for (const Server& other : cluster_.servers()) {
+    const std::string_view copy = drive(other.id()).confirmed(file).substr(0, synced.size());
+    if (!ever_scarred_.contains({other.id(), file}) && copy.starts_with(scar->original)) {
+      scar->original = copy;
+    }
+  }
 }
 
 bool Damage::healed(const Scar& scar, std::string_view contents) const {
@@ -104,7 +110,7 @@ bool Damage::names_a_lost_file(std::string_view text) const {
     const std::string& file = hit.first.second;
     const auto has_it = [&](const Server& server) {
       return server.serving() != nullptr && !ever_scarred_.contains({server.id(), file}) &&
-             drive(server.id()).cached(file).size() >= hit.second;
+             drive(server.id()).cached(file).starts_with(hit.second);
     };
     return text.find(file) != std::string_view::npos &&
            std::ranges::none_of(cluster_.servers(), has_it);

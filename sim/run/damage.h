@@ -90,8 +90,8 @@ class Damage {
   std::map<GroupId, Group> groups_;
   std::multiset<Members> expected_;
   std::map<NodeId, std::vector<std::function<bool()>>> amnesiacs_;
-  /// With each file's size when it was first hit.
-  std::map<std::pair<NodeId, std::string>, std::size_t> ever_scarred_;
+  /// With each file's synced bytes before it was first hit.
+  std::map<std::pair<NodeId, std::string>, std::string> ever_scarred_;
   std::set<NodeId> leavers_;
   std::vector<Scar> scars_;
   bool moving_ = false;

@@ -153,23 +153,22 @@ bool is_salvaged(const Plan& plan) {
 
 using Copy = std::map<std::string, std::string>;
 
-/// Whether the node's log had come further at this mark than it has in the copy.
-bool is_beyond(const LogMark& mark, const Copy& copy, const Drive& drive) {
-  LogFileNumber newest;
-  for (const auto& [file, bytes] : copy) newest = storage::parse_log_name(file).value_or(newest);
-  if (mark.file != newest) return mark.file > newest;
-  const std::string name = storage::log_name(newest);
-  const std::string_view now = drive.cached(name);
-  return now.size() >= mark.offset && !copy.at(name).starts_with(now.substr(0, mark.offset));
+LogMark end_of_log(const Copy& copy, storage::Salt salt) {
+  LogMark end;
+  for (const auto& [file, bytes] : copy)
+    end.file = storage::parse_log_name(file).value_or(end.file);
+  const Bytes newest = Bytes::copy_of(copy.at(storage::log_name(end.file)));
+  end.offset = storage::scan_log_file(newest, salt, end.file).value().end;
+  return end;
 }
 
-/// Whether whichever peer the node reaches first has seen it further on than the copy.
-bool seen_beyond(Cluster& cluster, const Server& server, Member member, const Copy& copy) {
+/// Whether whichever peer the node reaches first has seen its log further on than this.
+bool seen_beyond(Cluster& cluster, const Server& server, Member member, const LogMark& end) {
   return std::ranges::all_of(cluster.servers(), [&](const Server& other) {
     if (&other == &server || !other.in_service()) return true;
     if (other.serving() == nullptr) return false;
     const std::map<Member, LogMark> seen = other.serving()->witnessed();
-    return seen.contains(member) && is_beyond(seen.at(member), copy, server.host().drive());
+    return seen.contains(member) && end.before(seen.at(member));
   });
 }
 
@@ -179,7 +178,7 @@ void restore_when_seen(Strike& strike, Server& server, const std::shared_ptr<con
   const auto identity = storage::unseal<broker::Identity>({}, storage::kIdentityFormat,
                                                           Bytes::copy_of(copy->at("identity")));
   if (stage.faults_over || !identity || drive.cached("identity") != copy->at("identity")) return;
-  if (!seen_beyond(stage.cluster, server, identity->member, *copy) ||
+  if (!seen_beyond(stage.cluster, server, identity->member, end_of_log(*copy, identity->salt)) ||
       !can_lose_memory(strike, server)) {
     return stage.world.after(40ms,
                              [&strike, &server, copy] { restore_when_seen(strike, server, copy); });

@@ -29,6 +29,8 @@ class Taint {
  public:
   /// The entry that the node is applying comes out wrong.
   void begin(NodeId node) { applying_.insert(node); }
+  /// If it has applied none since, it was only computing a command again.
+  void end(NodeId node) { applying_.erase(node); }
   /// It loads its replicas from its disk again.
   void restart(NodeId node);
   /// Whether the event is from a replica with a right state.

@@ -24,15 +24,6 @@ std::uint64_t hash_of(const Result<Program::Transition>& outcome) {
   return hash(outcome->result, outcome->state ? hash(*outcome->state) : 1);
 }
 
-partition::Computation computation_of(const Program& program, Program::StateBytes state,
-                                      const Bytes& command,
-                                      const Result<Program::Transition>& outcome) {
-  return {[&program, before = std::optional<std::string>(state), command, was = hash_of(outcome)] {
-            return hash_of(compute(program, before, command)) == was;
-          },
-          Table::bytes_of(command.view(), state.value_or(""))};
-}
-
 }  // namespace
 
 Machine::Machine(Header header, Table table, const Programs& programs, trace::Tracer tracer,
@@ -51,6 +42,19 @@ Result<void> Machine::check_memory(const Table::Row* row) const {
   return fail(ErrorCode::unavailable, what);
 }
 
+partition::Computation Machine::computation_of(const Call& call, const Table::Row* row,
+                                               std::uint64_t outcome) const {
+  auto repeat = [this, program = call.program, command = call.body, outcome,
+                 before = row != nullptr ? std::optional(*row) : std::nullopt] {
+    const auto state = before ? Program::StateBytes(before->state) : Program::StateBytes();
+    const bool same = hash_of(compute(*program, state, command)) == outcome;
+    return check_memory(before ? &*before : nullptr) && same;
+  };
+  return {std::move(repeat),
+          call.body.size() +
+              Table::bytes_of(call.key, row != nullptr ? std::string_view(row->state) : "")};
+}
+
 Result<void> Machine::admit(const Bytes& command, std::size_t /*max_message_bytes*/) const {
   if (Result<Call> call = resolve(Kind::command, command); !call) return fail(call.error());
   return {};
@@ -66,7 +70,7 @@ Result<std::string> Machine::apply(const Bytes& command, WallTime /*stamp*/) {
 
   Result<Program::Transition> next = compute(*call->program, *state, call->body);
   if (const Result<void> sound = check_memory(row); !sound) return fail(sound.error());
-  if (observer_) observer_(computation_of(*call->program, *state, call->body, next));
+  if (observer_) observer_(computation_of(*call, row, hash_of(next)));
   if (!next) return fail(next.error());
   Result<std::string> result = std::move(next->result);
   if (call->converted) result = guarded([&] { return current_->downgrade_result(*result); });

@@ -70,6 +70,10 @@ class Machine final : public partition::Machine {
   /// To be asked after a program has read the row, and before anything comes of that.
   [[nodiscard]] Result<void> check_memory(const Table::Row* row) const;
 
+  /// `row` is as it was before the call, and `outcome` a hash of what the call gave.
+  [[nodiscard]] partition::Computation computation_of(const Call& call, const Table::Row* row,
+                                                      std::uint64_t outcome) const;
+
   // In upgrade.cpp.
   [[nodiscard]] Result<const Program*> find_program(const Fingerprint& wanted) const;
   void adopt(const Program& next);
