@@ -323,6 +323,8 @@ class TextFormat final : public Format {
   [[nodiscard]] std::string verdict(const node::Verdict& verdict) const override {
     std::string text;
     for (const Error& problem : verdict.problems) text += problem.message + '\n';
+    // The damage has kept it from reading further.
+    if (verdict.node == NodeId()) return text + "damaged\n";
     return text + fmt::format("node {}: {} replicas, {} files, {} bytes: {}\n", verdict.node,
                               verdict.replicas, verdict.files, verdict.bytes,
                               verdict.problems.empty() ? "sound" : "damaged");

@@ -73,6 +73,20 @@ TEST_F(Differing, ALeaderThatGoesWrongNeverAnswersAndIsOutvoted) {
   EXPECT_EQ(balance(), "10");
 }
 
+TEST_F(Differing, AReplicaThatSlipsFindsItOutWhileTheThirdIsAway) {
+  await_settled();
+  cluster.stop({1}, SIGTERM);
+  cluster.start_with({"/usr/bin/env", "TALLY_SLIPS=1", built_program("tally-server")}, 1);
+  await_settled();
+  cluster.stop({3}, SIGTERM);
+  Future<Execution> deposit = client.execute({.state = "bank", .body = "10"});
+  await_log(1, "differs from itself");
+  start(3, /*edited=*/false);
+  EXPECT_EQ(std::get<Receipt>(deposit.get()).result, "10");
+  await_settled();
+  EXPECT_EQ(balance(), "10");
+}
+
 TEST_F(Differing, AnEditedProgramKeepsItsNodeFromBeingReady) {
   for (int deposit = 0; deposit < 5; ++deposit) add("100");
   await_settled();

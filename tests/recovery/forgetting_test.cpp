@@ -224,6 +224,21 @@ TEST_F(Alone, ADeletedIndexIsMadeAgain) {
   expect_all_published("large");
 }
 
+TEST_F(Alone, ACheckpointThatCanBeReadAgainLosesNothing) {
+  cluster.stop({1}, SIGKILL);
+  const fs::path file = files_of(1, "group-2.checkpoint").at(0);
+  const std::string sound = read_file(file);
+  overwrite(file, 30, "???");
+  cluster.start(1);
+  publish("other", 1);
+  cluster.stop({1}, SIGTERM);
+  EXPECT_THAT(files_of(1, "group-2.records"), ::testing::SizeIs(1));
+
+  overwrite(file, 0, sound);
+  cluster.start(1);
+  expect_all_published("s");
+}
+
 TEST_F(Alone, ADamagedCheckpointLocksNoOtherPartitionAway) {
   cluster.stop({1}, SIGTERM);
   overwrite(files_of(1, "group-2.checkpoint").at(0), 30, "???");

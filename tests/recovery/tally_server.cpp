@@ -1,8 +1,10 @@
 // A server whose program adds up numbers. With TALLY_EDITED set, it stands for a build in which
-// someone has changed that program and kept its version.
+// someone has changed that program and kept its version. With TALLY_SLIPS set, it stands for bad
+// memory: its first sum comes out wrong.
 
 #include <cstdlib>
 #include <string>
+#include <utility>
 
 #include "weir/serve.h"
 
@@ -10,7 +12,7 @@ namespace {
 
 class Tally final : public weir::Program {
  public:
-  explicit Tally(long fee) : fee_(fee) {}
+  Tally(long fee, long slip) : fee_(fee), slip_(slip) {}
 
   [[nodiscard]] weir::Fingerprint fingerprint() const override {
     return {"tally", 1, weir::Scope::key, "a number"};
@@ -23,8 +25,9 @@ class Tally final : public weir::Program {
   }
   [[nodiscard]] weir::Result<Transition> apply(StateBytes state,
                                                std::string_view command) const override {
-    const std::string sum = std::to_string(std::stol(std::string(state.value_or("0"))) +
-                                           std::stol(std::string(command)) + fee_);
+    const std::string sum =
+        std::to_string(std::stol(std::string(state.value_or("0"))) +
+                       std::stol(std::string(command)) + fee_ + std::exchange(slip_, 0));
     return Transition{sum, sum};
   }
   [[nodiscard]] weir::Result<std::string> query(StateBytes state,
@@ -34,11 +37,13 @@ class Tally final : public weir::Program {
 
  private:
   long fee_;
+  mutable long slip_;
 };
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  return weir::serve(argc, argv,
-                     {std::make_shared<Tally>(std::getenv("TALLY_EDITED") != nullptr ? 1 : 0)});
+  const auto one_if_set = [](const char* name) { return std::getenv(name) != nullptr ? 1 : 0; };
+  return weir::serve(
+      argc, argv, {std::make_shared<Tally>(one_if_set("TALLY_EDITED"), one_if_set("TALLY_SLIPS"))});
 }
