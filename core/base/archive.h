@@ -17,7 +17,7 @@ using detail::encode;
 using detail::encode_string;
 using detail::Encoder;
 
-/// Is encoded as a `Struct` with these fields would be, and saves copying them into one.
+/// Encodes exactly as a `Struct` with these fields would, without copying the fields into one.
 template <class Struct, class... T>
 struct Fields {
   void serialize(Encoder& encoder) { std::apply(encoder, values); }

@@ -12,7 +12,8 @@
 
 namespace weir {
 
-/// A member whose guarded callbacks do nothing once it has been destroyed or renewed.
+/// Ties callbacks to the object that holds this member: a guarded callback does nothing once the
+/// `Lifetime` has been destroyed or renewed.
 class Lifetime {
  public:
   Lifetime() = default;

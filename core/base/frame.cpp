@@ -67,6 +67,7 @@ std::size_t begin_frame(std::string& out) {
 }
 
 void end_frame(std::string& out, std::size_t start) {
+  WEIR_ASSERT(start + kFrameHeaderBytes <= out.size());
   const std::string_view body = std::string_view(out).substr(start + kFrameHeaderBytes);
   WEIR_ASSERT(body.size() <= std::numeric_limits<std::uint32_t>::max());
   store(&out[start], static_cast<std::uint32_t>(body.size()));

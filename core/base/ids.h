@@ -26,7 +26,7 @@ using Sequence = Number<struct SequenceTag>;
 using ProducerId = Number<struct ProducerIdTag>;
 /// Counts one producer's requests to one partition, from 0.
 using ProducerSequence = Number<struct ProducerSequenceTag>;
-/// One who holds something in a partition for as long as it stays connected. Drawn at random.
+/// A client that holds leases or claims in a partition while it stays connected. Drawn at random.
 using LeaseOwnerId = Number<struct LeaseOwnerIdTag>;
 /// Drawn at random.
 using SubscriptionId = Number<struct SubscriptionIdTag>;
@@ -51,7 +51,8 @@ struct Route {
   void serialize(auto& archive) { archive(partition, group, epoch); }
 };
 
-/// A wiped node is another member, and never answers for the old one.
+/// A node with one data directory. After a wipe the node is a new member, which never answers for
+/// the old one.
 struct Member {
   NodeId node;
   Incarnation incarnation;

@@ -17,7 +17,7 @@ using RunId = Number<struct RunIdTag>;
 /// Grows with each start of a node, and whenever a file is full.
 using LogFileNumber = Number<struct LogFileNumberTag>;
 
-/// In this run, the log was durable up to this place.
+/// A position up to which the log was durable during one run of the node.
 struct LogMark {
   RunId run;
   LogFileNumber file;
@@ -33,7 +33,7 @@ struct LogMark {
 /// began. A first mark without a run stands for all runs up to its place.
 using Runs = std::vector<LogMark>;
 
-/// Whether a directory with these runs lacks something that it had when it was `seen`.
+/// Whether a directory with these runs has lost writes that it had when a peer saw it at `seen`.
 inline bool has_forgotten(const Runs& runs, const LogMark& seen) {
   if (runs.empty() || runs.back().run == seen.run) return false;
   const auto run = std::ranges::find(runs, seen.run, &LogMark::run);

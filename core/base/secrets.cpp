@@ -112,7 +112,7 @@ std::optional<std::string> KeyPair::agree_with(std::string_view public_key) cons
       EVP_PKEY_derive(context.get(), octets(shared), &size) == 1) {
     return shared;
   }
-  // Or TLS, on the same thread, would take the error for its own.
+  // Otherwise TLS, on the same thread, would take the queued error for its own.
   ERR_clear_error();
   return std::nullopt;
 }

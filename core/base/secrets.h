@@ -22,9 +22,9 @@ struct evp_pkey_st;
 
 namespace weir {
 
-/// Of secrets, hashes and keys.
+/// The size of secrets, hashes and keys.
 inline constexpr std::size_t kSecretBytes = 32;
-/// Of salts and nonces.
+/// The size of salts and nonces.
 inline constexpr std::size_t kNonceBytes = 16;
 
 std::string random_bytes(Random& random, std::size_t size);
@@ -35,9 +35,9 @@ bool same_secret(std::string_view a, std::string_view b);
 
 /// The parameters of PBKDF2-HMAC-SHA256.
 struct Stretching {
-  /// Those of a new hash.
+  /// The rounds for a new hash.
   static constexpr std::uint32_t kRounds = 600'000;
-  /// Those of a hash that records none.
+  /// The rounds of a stored hash that does not record its count.
   static constexpr std::uint32_t kFewestRounds = 200'000;
 
   std::string salt;
@@ -68,14 +68,14 @@ bool verifies(const Verifier& verifier, std::string_view secret);
 /// Turns a secret into its proof for this challenge, and a proof back into its secret.
 std::string mask_secret(const Verifier& verifier, std::string_view challenge, std::string secret);
 
-/// An X25519 key. Two lease owners agree on a secret that no one else can work out.
+/// An X25519 key pair, with which two parties agree on a secret that no one else can work out.
 class KeyPair {
  public:
   /// `secret` has `kSecretBytes`.
   explicit KeyPair(std::string_view secret);
 
   [[nodiscard]] const std::string& public_key() const { return public_key_; }
-  /// Nothing if that is not a valid public key.
+  /// The shared secret, or nothing if `public_key` is not valid.
   [[nodiscard]] std::optional<std::string> agree_with(std::string_view public_key) const;
 
  private:

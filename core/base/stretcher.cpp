@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/base/archive.h"
+#include "core/base/assert.h"
 
 namespace weir {
 namespace {
@@ -46,6 +47,7 @@ void Stretcher::work() {
     if (request.wanted.expired() || recall(request)) continue;
     busy_ = true;
     const Done finish = lifetime_.guard([this, request](const std::string& secret) {
+      WEIR_ASSERT(busy_);
       if (recent_.size() >= kRememberedSecrets) older_ = std::exchange(recent_, {});
       recent_[key_of(request)] = secret;
       busy_ = false;

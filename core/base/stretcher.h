@@ -19,7 +19,7 @@ class Stretcher {
 
   Stretcher(Tasks& tasks, Random& random);
 
-  /// `done` may be called at once. It is dropped, and the work spared, once `wanted` has expired.
+  /// `done` may be called at once. Once `wanted` has expired, the request is dropped unanswered.
   void stretch(std::string password, Stretching stretching, std::weak_ptr<void> wanted, Done done);
 
  private:
@@ -31,7 +31,7 @@ class Stretcher {
   };
 
   [[nodiscard]] std::string key_of(const Request& request) const;
-  /// Answers it from what is remembered, if it can.
+  /// Answers the request from the cache. False on a miss.
   bool recall(const Request& request);
   void work();
 
@@ -39,7 +39,7 @@ class Stretcher {
   std::string salt_;
   std::deque<Request> waiting_;
   bool busy_ = false;
-  /// By a salted hash of the request. When the first is full, it becomes the second.
+  /// Cached secrets, by a salted hash of the request. When `recent_` is full it replaces `older_`.
   std::map<std::string, std::string> recent_;
   std::map<std::string, std::string> older_;
   Lifetime lifetime_;

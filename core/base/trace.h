@@ -57,8 +57,8 @@ struct Voted {
   }
 };
 
-/// The replica has told another that it votes for `candidate`, or that its log is durable up to
-/// `stored`. The other of the two is zero.
+/// The replica has told a peer that it votes for `candidate`, or that its log is durable up to
+/// `stored`. Only one of those two fields is set.
 struct Promised {
   static constexpr std::string_view kName = "promised";
   GroupId group;
@@ -127,8 +127,8 @@ struct Written {
   }
 };
 
-/// A write has been refused, since the partition is frozen or has another route than `expected`.
-/// `index` is zero if that was on its arrival, and then only the leader reports it.
+/// A write was refused because the partition is frozen or has another route than `expected`.
+/// `index` is zero for a write refused on arrival, which only the leader reports.
 struct Fenced {
   static constexpr std::string_view kName = "fenced";
   LogIndex index;
@@ -205,7 +205,7 @@ struct Diverged {
   }
 };
 
-/// The node has found damage: in this segment or index, or with no name in any other file.
+/// The node has found damage. `file` names a segment or an index, and is empty for any other file.
 struct DamageFound {
   static constexpr std::string_view kName = "damage";
   std::string file;
@@ -227,8 +227,8 @@ class Sink : public Interface {
  public:
   /// Called on the loop, in the middle of the node's work: it must not call back into the node.
   virtual void record(const Event& event) = 0;
-  /// Whether it wants the events that come with every write: probes, `StorageBusy`, `Applied`,
-  /// `Promised`, `Resumed`, `Written` and `Fenced`. Asked once.
+  /// Whether the sink wants the events that come with every write: probes, `StorageBusy`,
+  /// `Applied`, `Promised`, `Resumed`, `Written` and `Fenced`. Asked once.
   [[nodiscard]] virtual bool wants_detail() const = 0;
 };
 

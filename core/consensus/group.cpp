@@ -1,5 +1,14 @@
-// Steps the library, and does what each update asks for. group_messages.cpp has the messages, and
-// group_lulls.cpp what an idle group leaves out.
+// The adapter around libraft: it steps the library, and does what each update asks for.
+// group_messages.cpp translates messages, and group_quiescence.cpp silences an idle group.
+//
+// The library decides, and does no I/O. Raft stays safe because the adapter keeps three rules:
+//
+//   1. No message leaves while a new term or vote is not yet durable.
+//   2. The library learns that entries are persisted only after their sync, and never for an
+//      entry that has been replaced since.
+//   3. The host applies only entries that are both committed and durable on this node.
+//
+// Each comment that starts with "Guard" works around one defect of the library.
 
 #include "core/consensus/group.h"
 
@@ -9,6 +18,7 @@
 #include <chrono>
 #include <string>
 
+#include "core/base/assert.h"
 #include "core/consensus/libraft.h"
 
 namespace weir::consensus {
@@ -24,7 +34,7 @@ unsigned milliseconds(Duration duration) {
 /// Half a tick, so that a heartbeat is due at every tick however the two are rounded.
 unsigned heartbeat_milliseconds(Duration tick) { return milliseconds(tick / 2); }
 
-/// The library takes the configuration, so each event needs its own.
+/// The library takes ownership of the configuration, so each event needs its own.
 raft_snapshot_metadata snapshot_at(LogPosition position, const std::vector<NodeId>& members) {
   raft_snapshot_metadata metadata{position.index.value, position.term.value, {}, 1};
   raft_configuration_init(&metadata.configuration);
@@ -81,8 +91,8 @@ void Group::Closer::operator()(raft* library) const {
 }
 
 void Group::start() {
-  // Guard, sole voter: the library elects one without a new term, and could then give two
-  // different entries the same index and term. The new term is durable before any entry of it.
+  // Guard, sole voter: the library elects a sole voter without a new term, and could then give two
+  // different entries the same index and term. The new term is durable before any of its entries.
   if (settings_.members.size() == 1) {
     hard_ = {hard_.term + 1, settings_.self};
     hard_write_ = host_.store(hard_);
@@ -115,8 +125,11 @@ bool Group::step(raft_event& event, Offered offered) {
   const bool took_entries = (update.flags & (RAFT_UPDATE_ENTRIES)) != 0;
   if (took_entries) store_entries(update, offered);
   for (unsigned i = 0; i < update.messages.n; ++i) emit(update.messages.batch[i]);
-  // A follower's commit index can go down.
+  // The library's commit index can go down on a follower; `commit_` never does.
   commit_ = std::max(commit_, LogIndex(raft_commit_index(raft_.get())));
+  // Compaction drops only committed, durable entries, and neither index passes the log's end.
+  WEIR_ASSERT(log_.base().index <= commit_ && commit_ <= log_.last());
+  WEIR_ASSERT(log_.base().index <= stored_ && stored_ <= log_.last());
   if (!is_leader()) {
     transfer_.reset();
     quiescence_declared_.reset();
@@ -137,6 +150,9 @@ void Group::store_hard_state() {
   const storage::HardState now{Term(raft_current_term(raft_.get())),
                                NodeId(raft_voted_for(raft_.get()))};
   if (now == hard_) return;
+  // The term never goes back, and a vote stands for the rest of its term.
+  WEIR_ASSERT(now.term >= hard_.term);
+  WEIR_ASSERT(now.term > hard_.term || hard_.vote == NodeId());
   hard_ = now;
   hard_write_ = host_.store(now);
   tracer_.emit(trace::Voted{settings_.id, now.term, now.vote});
@@ -145,16 +161,22 @@ void Group::store_hard_state() {
 void Group::store_entries(const raft_update& update, Offered offered) {
   storage::Append change{LogIndex(update.entries.index), {}};
   if (offered.entries.empty()) {
-    // A new leader's barrier, which is ours to free.
+    // The library made this entry as a new leader's barrier, and the adapter must free it.
     change.entries.push_back({hard_.term, Bytes()});
+    WEIR_ASSERT(is_leader() && update.entries.n == 1);
     raft_free(update.entries.batch->batch);
   } else {
+    // The library takes only entries that the event offered.
+    WEIR_ASSERT(change.first >= offered.first);
+    WEIR_ASSERT(change.first - offered.first + update.entries.n <= offered.entries.size());
     const auto taken = offered.entries.subspan(change.first - offered.first, update.entries.n);
     change.entries.assign(taken.begin(), taken.end());
   }
   if (change.first <= log_.last()) {
     // The library trusts the index of a finished write, so none may vouch for a replaced entry.
     tracer_.probe(Probe::log_suffix_replaced);
+    // A leader never overwrites its log, and no member overwrites a committed entry.
+    WEIR_ASSERT(!is_leader());
     WEIR_ASSERT(change.first > commit_);
     stored_ = std::min(stored_, change.first - 1);
     for (PendingWrite& write : writes_) write.last = std::min(write.last, change.first - 1);
@@ -168,10 +190,13 @@ void Group::synced(storage::Ticket ticket) {
   for (; !held_.empty() && held_.front().ticket <= ticket; held_.pop_front()) {
     host_.send(held_.front().to, std::move(held_.front().message));
   }
+  // Messages are held only while a term or a vote waits for its sync.
+  WEIR_ASSERT(hard_write_ || held_.empty());
   const LogIndex before = stored_;
   for (; !writes_.empty() && writes_.front().ticket <= ticket; writes_.pop_front()) {
     stored_ = std::max(stored_, writes_.front().last);
   }
+  WEIR_ASSERT(stored_ <= log_.last());
   if (stored_ == before) return;
   raft_event event = event_of(RAFT_PERSISTED_ENTRIES);
   event.persisted_entries.index = stored_.value;
@@ -179,9 +204,9 @@ void Group::synced(storage::Ticket ticket) {
 }
 
 void Group::tick() {
-  if (is_leader() ? rests_as_leader() : rests_as_follower()) return;
+  if (is_leader() ? quiescent_as_leader() : quiescent_as_follower()) return;
   // Guard, past timer: `raft_timeout` can stay in the past, and a timer armed from it would spin.
-  // So it is never asked, and the library gets at most one timeout for each tick.
+  // So the adapter never calls it, and gives the library at most one timeout for each tick.
   //
   // Guard, lasting invitation: a candidate that the leader invited would go on overriding every
   // later leader. The invitation holds for one election.
@@ -190,10 +215,10 @@ void Group::tick() {
   // Every follower must be told of quiescence, even one that has only just been sent something.
   quiescence_declared_ ? step_with_heartbeats(event, {}) : step(event, {});
   if (transfer_ && clock_.now() >= transfer_->deadline) transfer_.reset();
-  flee_stalled_disk();
+  resign_if_disk_stalled();
 }
 
-void Group::flee_stalled_disk() {
+void Group::resign_if_disk_stalled() {
   // The followers go on answering, so nobody would depose a leader that can apply nothing.
   if (writes_.empty() || clock_.now() - writes_.front().began < 2 * settings_.election_timeout) {
     return;
@@ -219,7 +244,7 @@ void Group::campaign() {
   const bool idle = raft_state(raft_.get()) == RAFT_CANDIDATE ? raft_->candidate_state.in_pre_vote
                                                               : leader() == NodeId();
   if (!idle) return;
-  raft_->election_timer_start = 0;  // The origin of its time is more than any timeout ago.
+  raft_->election_timer_start = 0;  // The library's time zero is more than any timeout ago.
   raft_event event = event_of(RAFT_TIMEOUT);
   step(event, {});
 }
@@ -237,6 +262,8 @@ void Group::submit(std::vector<Bytes> payloads) {
   // Guard, idle probe: a follower that is silent for one tick is sent entries only with heartbeats,
   // until it has taken some. The first write after a quiet spell would wait for the next tick.
   commit_ == log_.last() ? step_with_heartbeats(event, offered) : step(event, offered);
+  // A leader appends all that it is given, at the end of its log.
+  WEIR_ASSERT(log_.last() + 1 == offered.first + entries.size());
 }
 
 void Group::learn_commit(LogPosition applied) {
@@ -245,7 +272,7 @@ void Group::learn_commit(LogPosition applied) {
 }
 
 void Group::compact(LogIndex index) {
-  // A replica may have applied more than consensus knows to be committed: what it took over.
+  // A handoff's target applies the source's entries before consensus knows them to be committed.
   index = std::min(index, applicable());
   if (index <= log_.base().index) return;
   raft_event event = event_of(RAFT_SNAPSHOT);
@@ -267,6 +294,7 @@ bool Group::transfer_leadership(NodeId to) {
 void Group::advance_transfer() {
   // The library tells the target to campaign only once, and too early if it lags.
   if (!transfer_ || !replicated(transfer_->to, log_.last())) return;
+  WEIR_ASSERT(is_leader() && transfer_->to != settings_.self);
   raft_event event = event_of(RAFT_TRANSFER);
   event.transfer.server_id = std::exchange(transfer_, std::nullopt)->to.value;
   step(event, {});

@@ -25,7 +25,7 @@ namespace weir::consensus {
 
 /// The heartbeats that another node sends to this one, for all their groups together.
 struct Contact {
-  /// When a connection between the two was last made. What was sent before may have been lost.
+  /// When the two nodes last connected. Messages sent before then may have been lost.
   MonotonicTime since;
   MonotonicTime latest;
 };
@@ -33,14 +33,14 @@ struct Contact {
 /// One member of a Raft group: the adapter around libraft, and its guards against the library's
 /// defects. The members never change, and the log starts at a base that all of them share.
 ///
-/// It does no I/O and calls nothing but its host. After each call the host looks at what has
+/// A group does no I/O and calls nothing but its host. After each call the host looks at what has
 /// changed: `is_leader`, `hard_state`, `applicable` and `take_wanted_snapshot`.
 class Group {
  public:
   /// No method may call back into the group.
   class Host : public Interface {
    public:
-    /// May be lost.
+    /// The message may be lost.
     virtual void send(NodeId to, Message&& message) = 0;
     /// Changes become durable in order. The host reports that through `synced`.
     virtual storage::Ticket store(storage::Change change) = 0;
@@ -58,7 +58,7 @@ class Group {
     std::uint32_t seed = 0;
   };
 
-  /// The leader's log no longer reaches back to ours.
+  /// The leader has compacted entries that this member lacks, so the host must fetch a snapshot.
   struct WantedSnapshot {
     NodeId leader;
     LogIndex at_least;
@@ -85,9 +85,9 @@ class Group {
 
   [[nodiscard]] bool is_leader() const;
   [[nodiscard]] bool accepts_entries() const;
-  /// Whether it leads, and this follower has its log up to `index`.
+  /// Whether this member leads, and the follower has the leader's log up to `index`.
   [[nodiscard]] bool replicated(NodeId follower, LogIndex index) const;
-  /// How far this follower is known to have its log. Zero unless it leads.
+  /// The follower's match index. Zero unless this member leads.
   [[nodiscard]] LogIndex matched(NodeId follower) const;
   /// Zero if unknown.
   [[nodiscard]] NodeId leader() const;
@@ -125,18 +125,18 @@ class Group {
   void start();
   /// Returns whether the library took entries.
   bool step(raft_event& event, Offered offered);
-  /// The same, with a heartbeat due to every follower.
+  /// Like `step`, with a heartbeat due to every follower.
   bool step_with_heartbeats(raft_event& event, Offered offered);
   void store_hard_state();
   void store_entries(const raft_update& update, Offered offered);
   void advance_transfer();
-  void flee_stalled_disk();
+  void resign_if_disk_stalled();
   [[nodiscard]] std::uint64_t library_time(MonotonicTime time) const;
 
-  // Each says whether this tick can be left out.
-  bool rests_as_leader();
-  bool rests_as_follower();
-  /// Whether a quorum is in contact, and each member that is has the whole log.
+  // Each returns whether the group is quiescent, so that the library can skip this tick.
+  bool quiescent_as_leader();
+  bool quiescent_as_follower();
+  /// Whether a quorum is in contact, and every member in contact has the whole log.
   [[nodiscard]] bool followers_are_caught_up() const;
   void end_quiescence_for(NodeId candidate, Term term, const RequestVote& request);
 
@@ -161,20 +161,20 @@ class Group {
   std::unique_ptr<raft, Closer> raft_;
 
   storage::HardState hard_;
-  /// The write that makes `hard_` durable, until it is done.
+  /// The pending write of `hard_`; empty once `hard_` is durable.
   std::optional<storage::Ticket> hard_write_;
   std::deque<HeldMessage> held_;
   std::deque<PendingWrite> writes_;
   LogIndex stored_;
   LogIndex commit_;
-  /// How far each follower's entries are on their way, until it rejects any.
+  /// The last index sent to each follower. Forgotten when the follower rejects an append.
   std::map<NodeId, LogIndex> sent_;
   /// The followers that have rejected entries, and accepted nothing since.
   std::set<NodeId> rejecting_;
   std::optional<Transfer> transfer_;
   std::optional<WantedSnapshot> wanted_;
   bool muted_ = false;
-  /// When it declared the quiescence that it is in as the leader, or was told of it as a follower.
+  /// When this member last declared quiescence as the leader, and last heard of it as a follower.
   std::optional<MonotonicTime> quiescence_declared_;
   std::optional<MonotonicTime> quiescence_heard_;
 };

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/base/assert.h"
 #include "core/consensus/group.h"
 #include "core/consensus/libraft.h"
 
@@ -12,7 +13,7 @@ namespace {
 /// Below this version the library counts pre-votes as votes.
 constexpr unsigned char kMessageVersion = 2;
 constexpr std::size_t kMaxHeldMessages = 1024;
-/// What one request of the library may send. It recovers the rest through a rejection.
+/// Bounds what one append of the library sends. The follower gets the rest after a rejection.
 constexpr int kMaxChunksAtOnce = 8;
 
 raft_message message_of(raft_message_type type) {
@@ -108,8 +109,10 @@ void Group::receive(NodeId from, Term term, Appended result) {
 }
 
 void Group::receive(NodeId from, Term term, const OfferSnapshot& offer) {
-  // Guard, second snapshot: the library leaks one that comes during an install. So it installs
-  // none. It sees a heartbeat, and the host starts a new group member from the snapshot.
+  WEIR_ASSERT(!muted_);
+  // Guard, second snapshot: the library leaks a snapshot that arrives during an install, so it
+  // never installs one. The library sees a heartbeat, and the host restarts the member from the
+  // snapshot.
   if (term >= hard_.term && !log_.covers(offer.base)) {
     wanted_ = WantedSnapshot{from, offer.base.index};
     muted_ = true;  // A rejection would only bring the offer back at once.
@@ -138,7 +141,8 @@ void Group::emit(const raft_message& message) {
     }
     case RAFT_REQUEST_VOTE_RESULT: {
       const raft_request_vote_result& vote = message.request_vote_result;
-      // Guard, pre-vote term: a refusal echoes the asker's term, so it would never learn ours.
+      // Guard, pre-vote term: a refusal echoes the candidate's term, so the candidate would never
+      // learn the current one.
       const Term term = vote.vote_granted ? Term(vote.term) : std::max(Term(vote.term), hard_.term);
       return send(to, {term, Vote{vote.vote_granted, vote.pre_vote}});
     }
@@ -186,6 +190,7 @@ void Group::emit_entries(const raft_message& message) {
                          log_.slice(previous.index + 1, last, settings_.chunk_bytes),
                          quiescence_declared_.has_value()};
     const LogIndex sent = previous.index + append.entries.size();
+    WEIR_ASSERT(sent <= last && sent <= log_.last());
     if (!append.entries.empty()) on_the_way = sent;
     send(to, {Term(request.term), std::move(append)});
     if (sent == last) return;
@@ -196,7 +201,7 @@ void Group::emit_entries(const raft_message& message) {
 void Group::send(NodeId to, Message&& message) {
   if (muted_) return;
   if (!hard_write_) return host_.send(to, std::move(message));
-  // Nothing may speak for a term or a vote that a crash could undo.
+  // No message may reveal a term or a vote that a crash could still undo.
   tracer_.probe(Probe::message_held_for_vote);
   if (held_.size() < kMaxHeldMessages) held_.push_back({*hard_write_, to, std::move(message)});
 }

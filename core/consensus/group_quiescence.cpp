@@ -1,22 +1,28 @@
-// A group with nothing to replicate sends no heartbeats of its own. Its leader declares quiescence,
-// and the members go by the heartbeats of one another's nodes. That decides only when elections are
-// held, and so has no part in safety.
+// Quiescence: a group with nothing to replicate sends no heartbeats of its own. The leader declares
+// quiescence, and the members then rely on the heartbeats that their nodes exchange anyway.
+//
+// Quiescence decides only when elections are held, so it cannot affect safety. Nor can it hide a
+// lost leader for long: a follower's election timeout runs from the last heartbeat of the leader's
+// node, a reconnection ends quiescence, and a declaration that is not renewed expires.
 
 #include <algorithm>
 #include <chrono>
 
+#include "core/base/assert.h"
 #include "core/consensus/group.h"
 #include "core/consensus/libraft.h"
 
 namespace weir::consensus {
 namespace {
 
-/// Then the leader declares it anew. A node may outlive its replica's lead without a word.
+/// How often the leader renews its declaration. A node's heartbeats go on even if its replica has
+/// stopped leading, so a declaration must expire.
 constexpr Duration kLongestQuiescence = std::chrono::seconds(5);
 
 }  // namespace
 
-bool Group::rests_as_leader() {
+bool Group::quiescent_as_leader() {
+  WEIR_ASSERT(is_leader());
   const MonotonicTime now = clock_.now();
   const bool idle = applicable() == log_.last() && accepts_entries() && followers_are_caught_up();
   if (idle && quiescence_declared_ && now - *quiescence_declared_ < kLongestQuiescence) return true;
@@ -41,12 +47,14 @@ bool Group::followers_are_caught_up() const {
   return present > settings_.members.size() / 2;
 }
 
-bool Group::rests_as_follower() {
+bool Group::quiescent_as_follower() {
+  // Only a leader declares quiescence.
+  WEIR_ASSERT(!is_leader() && !quiescence_declared_);
   if (!quiescence_heard_) return false;
   const MonotonicTime now = clock_.now();
   const std::optional<Contact> contact =
       leader() == NodeId() ? std::nullopt : host_.contact(leader());
-  // A node that has connected again may have restarted, and then it leads nothing.
+  // A node that has reconnected may have restarted, and then no longer leads.
   if (!contact || contact->since > *quiescence_heard_ ||
       now - *quiescence_heard_ > 2 * kLongestQuiescence) {
     quiescence_heard_.reset();
@@ -58,11 +66,11 @@ bool Group::rests_as_follower() {
 }
 
 void Group::end_quiescence_for(NodeId candidate, Term term, const RequestVote& request) {
-  // A leader's quiescence has not reached the candidate.
+  // If this member leads, its declaration of quiescence has not reached the candidate.
   tracer_.probe(Probe::lull_ended_by_candidate, quiescence_declared_.has_value());
   quiescence_declared_.reset();
   if (!quiescence_heard_ || term <= hard_.term) return;
-  // A follower's leader is passing the lead on, or has been without it for a whole timeout.
+  // This follower's leader is transferring leadership, or has lost it and is campaigning itself.
   if (request.invited || candidate == leader()) quiescence_heard_.reset();
   if (candidate == leader()) raft_->election_timer_start = 0;
 }

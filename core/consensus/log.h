@@ -56,6 +56,7 @@ class Log {
 
   /// Forgets the entries up to and including `index`.
   void compact(LogIndex index) {
+    WEIR_ASSERT(index >= base_.index && index <= last());
     const auto count = static_cast<std::ptrdiff_t>(index - base_.index);
     base_total_ = total_at(index);
     base_ = position(index);

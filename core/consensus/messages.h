@@ -27,7 +27,7 @@ struct AppendEntries {
   LogPosition previous;
   LogIndex commit;
   std::vector<storage::Entry> entries;
-  /// No more is to be expected for a while. The heartbeats of the leader's node count as its own.
+  /// The leader declares quiescence: its node's heartbeats stand in for the group's.
   bool quiescence = false;
   void serialize(auto& archive) { archive(previous, commit, entries, quiescence); }
 };

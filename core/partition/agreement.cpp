@@ -4,6 +4,8 @@
 #include <functional>
 #include <utility>
 
+#include "core/base/assert.h"
+
 namespace weir::partition {
 
 Agreement::Agreement(const Context& context, GroupId group, const std::vector<Member>& members)
@@ -31,12 +33,15 @@ void Agreement::record(Checksum applied) {
   constexpr std::size_t kMaxHistory = 16'384;
   if (history_.size() == kMaxHistory || followers_.empty()) history_.pop_front();
   history_.push_back(applied);
+  WEIR_ASSERT(history_.size() <= kMaxHistory);
   if (followers_.empty()) confirmed_ = agreed_ = applied;
 }
 
 void Agreement::keep(Computation computation) {
   constexpr std::size_t kMaxUnsharedBytes = std::size_t{16} << 20U;
   forget_shared();
+  // Computations are kept in the order of their entries.
+  WEIR_ASSERT(unshared_.empty() || unshared_.back().first <= history_.back().index + 1);
   unshared_bytes_ += computation.bytes;
   unshared_.emplace_back(history_.back().index + 1, std::move(computation));
   while (unshared_bytes_ > kMaxUnsharedBytes) repeat_oldest();
@@ -44,11 +49,13 @@ void Agreement::keep(Computation computation) {
 
 void Agreement::forget_shared() {
   for (; !unshared_.empty() && unshared_.front().first <= shared(); unshared_.pop_front()) {
+    WEIR_ASSERT(unshared_bytes_ >= unshared_.front().second.bytes);
     unshared_bytes_ -= unshared_.front().second.bytes;
   }
 }
 
 void Agreement::repeat_oldest() {
+  WEIR_ASSERT(!unshared_.empty() && unshared_bytes_ >= unshared_.front().second.bytes);
   const auto& [index, computation] = unshared_.front();
   // A third try decides, in case the second is the one that went wrong.
   if (!miscomputed_at_ && !computation.repeat() && !computation.repeat()) miscomputed_at_ = index;
@@ -59,10 +66,14 @@ void Agreement::repeat_oldest() {
 bool Agreement::recompute() {
   forget_shared();
   while (!unshared_.empty()) repeat_oldest();
+  WEIR_ASSERT(unshared_bytes_ == 0);
   return !miscomputed_at_;
 }
 
 const Checksum* Agreement::at(LogIndex index) const {
+  // The history has one digest for each entry, without gaps.
+  WEIR_ASSERT(!history_.empty());
+  WEIR_ASSERT(history_.back().index - history_.front().index == history_.size() - 1);
   const bool kept = index >= history_.front().index && index <= history_.back().index;
   return kept ? &history_[index - history_.front().index] : nullptr;
 }
@@ -111,8 +122,9 @@ void Agreement::on_answer(NodeId follower, const DigestAnswer& answer) {
 }
 
 bool Agreement::counts(const Follower& follower) const {
-  // A copy would agree with its snapshot source's mistake. Yet the group must not stop for want of
-  // a member that is away, so the copy counts once the others have had their time to object.
+  // A follower that was copied from a snapshot would agree with its source's mistake. Yet the group
+  // must not stop while a member is away, so the copy counts once the others have had time to
+  // object.
   return follower.copied <= confirmed_.index ||
          (!disputed() && context_.now() - follower.copied_since > 2 * context_.election_timeout);
 }

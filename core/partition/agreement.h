@@ -1,16 +1,16 @@
 #pragma once
 
-// Consensus makes the replicas' logs equal. This checks that their states are, which bad memory or
-// a program that is not deterministic can break.
+// Consensus makes the replicas' logs equal. `Agreement` checks that their states are equal too,
+// which bad memory or a program that is not deterministic can break.
 //
 // The leader asks each follower for its digest at an entry. A digest that a quorum has is
 // *confirmed*. Two quorums share a member, so only one digest can be confirmed at an entry, and a
-// replica that has another is wrong, whether or not it leads. No replica is judged by one other's
-// word: with one against one and the third away, the partition waits.
+// replica with another digest is wrong, whether or not it leads. No replica is judged on the word
+// of a single peer: with one against one and the third away, the partition waits.
 //
-// A member that is given a snapshot would agree with any mistake in it. So a replica keeps what its
-// program has computed until another has had the same digest, and computes the rest again before
-// its state goes into a snapshot.
+// A member that installs a snapshot would agree with any mistake in that snapshot. So a replica
+// keeps its program's computations until a peer has had the same digest, and repeats the unshared
+// ones before its state goes into a snapshot.
 
 #include <algorithm>
 #include <deque>
@@ -26,43 +26,43 @@ class Agreement {
  public:
   Agreement(const Context& context, GroupId group, const std::vector<Member>& members);
 
-  /// The replica has loaded a state. With `copied`, another member of its group made it.
+  /// The replica has loaded a state. `copied` means that the state is another member's snapshot.
   void restart(Checksum loaded, bool copied);
-  /// It has applied the next entry.
+  /// The replica has applied the next entry.
   void record(Checksum applied);
-  /// The program has done this for the entry that is being applied.
+  /// Keeps what the program computed for the entry that is being applied.
   void keep(Computation computation);
-  /// Repeats what no other member has confirmed. False if anything has come out otherwise.
+  /// Repeats the computations that no peer has confirmed. False if any result differs.
   bool recompute();
   [[nodiscard]] std::optional<LogIndex> miscomputed_at() const { return miscomputed_at_; }
   /// Drops the computations that another member has confirmed.
   void forget_shared();
-  /// Its lead has begun or ended.
+  /// Called when the replica's leadership begins or ends.
   void forget_followers();
 
-  /// As the leader: asks those that have not been asked about the latest entry or, with `again`,
-  /// have not agreed with it. `term` is that entry's.
+  /// As the leader: asks about the latest entry, whose term is `term`. Asks the followers that have
+  /// not been asked yet or, with `again`, all that have not agreed yet.
   void ask(Term term, bool again);
   void on_answer(NodeId follower, const DigestAnswer& answer);
   /// Whether a follower has another digest, at an entry that no quorum has settled.
   [[nodiscard]] bool disputed() const;
   [[nodiscard]] bool dissents(NodeId follower) const;
-  /// Whether those that differ from it are a quorum.
+  /// Whether a quorum of followers differs from this leader.
   [[nodiscard]] bool outnumbered() const;
 
   /// As a follower.
   void on_question(NodeId leader, const DigestQuestion& question);
-  /// Answers as far as it has applied.
+  /// Answers the leader's question, as far as this replica has applied.
   void answer();
-  /// Has the leader ask, unless it has done so since this replica was loaded.
+  /// Prompts the leader for a question, unless one has come since this replica was loaded.
   void invite(NodeId leader);
-  /// Whether it had the leader's digest when they last compared.
+  /// Whether this follower had the leader's digest when they last compared.
   [[nodiscard]] bool in_step() const { return in_step_.value_or(false); }
   [[nodiscard]] bool out_of_step() const { return !in_step_.value_or(true); }
   /// The entry at which a quorum has another digest, if one is known.
   [[nodiscard]] std::optional<LogIndex> outvoted_at() const { return outvoted_at_; }
 
-  /// Whether the member, as its follower or its leader, last had another digest.
+  /// Whether the member, as this replica's follower or leader, last had another digest.
   [[nodiscard]] bool differs_from(NodeId member) const {
     return dissents(member) || (out_of_step() && asked_by_ == member);
   }
@@ -70,9 +70,9 @@ class Agreement {
 
   /// A quorum has had this replica's digest at this entry.
   [[nodiscard]] LogIndex confirmed() const { return confirmed_.index; }
-  /// Its latest that it shared with another member, or as the sole member its latest.
+  /// The latest digest that this replica shared with a peer. A sole member's is simply its latest.
   [[nodiscard]] const Checksum& agreed() const { return agreed_; }
-  /// The latest entry up to which it is known not to be alone with its state.
+  /// The latest entry at which a peer is known to have had this replica's state.
   [[nodiscard]] LogIndex shared() const { return std::max(agreed_.index, confirmed_.index); }
 
  private:
@@ -80,7 +80,7 @@ class Agreement {
     LogIndex asked;
     LogIndex matched;
     std::optional<LogIndex> differs_at;
-    /// As in its answer, and since when it has said so.
+    /// The follower's `DigestAnswer::copied`, and when that last changed.
     LogIndex copied;
     MonotonicTime copied_since;
   };
@@ -94,7 +94,7 @@ class Agreement {
   const Context& context_;
   GroupId group_;
   std::size_t quorum_;
-  /// Of the latest entries, without gaps.
+  /// The digests after the latest entries, without gaps.
   std::deque<Checksum> history_;
   Checksum confirmed_;
   Checksum agreed_;
@@ -106,7 +106,8 @@ class Agreement {
   NodeId asked_by_;
   std::optional<Checksum> question_;
   std::optional<LogIndex> answered_;
-  /// A confirmed digest that it has yet to reach. Later ones wait, or it might never catch one.
+  /// A confirmed digest at an entry that this follower has yet to apply. Later ones are ignored
+  /// meanwhile, or a lagging follower might never reach one.
   std::optional<Checksum> verdict_;
   LogIndex copied_;
   std::optional<bool> in_step_;

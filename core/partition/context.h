@@ -19,32 +19,32 @@ using SessionId = Number<struct SessionIdTag>;
 /// Answers a client's request. Called once.
 using Reply = std::function<void(wire::ResponseBody)>;
 
-/// The replicas of all nodes, this one's included.
+/// Carries messages to the replicas of any node, including this node.
 class Transport : public Interface {
  public:
-  /// May be lost, and is never delivered from inside this call.
+  /// The message may be lost, and is never delivered from inside this call.
   virtual void send(NodeId to, Envelope&& envelope) = 0;
   /// Whether a message sent now has a chance.
   [[nodiscard]] virtual bool reaches(NodeId node) const = 0;
-  /// Whether it is reached, and has not said that it is stopping.
+  /// Whether the node is reachable, and has not said that it is stopping.
   [[nodiscard]] virtual bool stays(NodeId node) const { return reaches(node); }
-  /// Nothing if its node has not been heard, or runs with another data directory.
+  /// Nothing if the member's node has not been heard, or runs with another data directory.
   [[nodiscard]] virtual std::optional<consensus::Contact> contact(Member member) const = 0;
   /// Whether the node has said lately that its disk is into its reserve.
   [[nodiscard]] virtual bool disk_full(NodeId node) const = 0;
   /// Whether the node has said lately that it cannot use its replica of the group.
   [[nodiscard]] virtual bool has_lost(NodeId node, GroupId group) const = 0;
-  /// How long the syncs of its log take, as it last said.
+  /// How long the node's log takes to sync, as the node last reported.
   [[nodiscard]] virtual Duration sync_time(NodeId /*node*/) const { return {}; }
 };
 
-/// What a node's replicas have taken of its bounds.
+/// How much of the node's shared limits its replicas use.
 struct Usage {
   std::size_t replicas = 0;
   std::size_t snapshot_fetches = 0;
-  /// Of applied entries that are kept in memory.
+  /// Bytes of applied entries that are kept in memory.
   std::uint64_t trailing_bytes = 0;
-  /// No bounds, but counts for the operator: messages that leaders have stored, and terms led.
+  /// Counters for the operator, without limits: messages that leaders have stored, and terms led.
   std::uint64_t published = 0;
   std::uint64_t elections_won = 0;
 };

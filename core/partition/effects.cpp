@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/assert.h"
+
 namespace weir::partition {
 namespace {
 
@@ -53,6 +55,8 @@ void Effects::count(const Consumer& consumer, const Receipts::value_type& entry,
       kFixedBytes +
       (result != nullptr ? *result : std::get<Error>(entry.second.result).message).size();
   sum_ = in ? sum_ + hashed : sum_ - hashed;
+  // Bytes are subtracted only for a receipt that was counted.
+  WEIR_ASSERT(in || kind_of(consumer.numbering).bytes >= bytes);
   std::uint64_t& kept = kind_of(consumer.numbering).bytes;
   kept = in ? kept + bytes : kept - bytes;
 }
@@ -121,6 +125,7 @@ std::optional<wire::Receipt> Effects::find_in(const Consumer& consumer,
 }
 
 std::optional<wire::Receipt> Effects::find_consecutive(const wire::Effect& effect) const {
+  WEIR_ASSERT(effect.numbering == wire::Numbering::consecutive);
   const auto known = table_.find(sender_of(effect));
   std::uint64_t next = 0;
   if (known == table_.end() || known->second.receipts.empty()) {
@@ -148,6 +153,7 @@ std::optional<wire::Receipt> Effects::find_consecutive(const wire::Effect& effec
 }
 
 bool Effects::drop_longest_silent(const wire::Effect& effect) {
+  WEIR_ASSERT(!table_.empty());
   Kind& kind = kind_of(effect.numbering);
   const auto spared = [&](const Table::value_type& each) {
     return &kind_of(each.second.numbering) != &kind || each.first == sender_of(effect);
@@ -156,6 +162,7 @@ bool Effects::drop_longest_silent(const wire::Effect& effect) {
     return std::pair(spared(each), each.second.used);
   });
   if (spared(*oldest)) return false;
+  WEIR_ASSERT(kind.senders > 0);
   --kind.senders;
   forget_all(oldest->second);
   table_.erase(oldest);
@@ -165,7 +172,8 @@ bool Effects::drop_longest_silent(const wire::Effect& effect) {
 Result<void> Effects::make_room(const wire::Effect& effect) {
   const Kind& kind = kind_of(effect.numbering);
   while (kind.bytes >= kMaxEffectBytes) {
-    // A handler's receipts go when its position is stored, which can be waited for.
+    // A handler's receipts are freed when its position is stored, so the handler can wait and
+    // retry.
     if (effect.numbering == wire::Numbering::by_position || !drop_longest_silent(effect)) {
       return fail(ErrorCode::overloaded,
                   fmt::format("the partition keeps {} bytes of receipts for handlers whose "
@@ -173,7 +181,7 @@ Result<void> Effects::make_room(const wire::Effect& effect) {
                               kMaxEffectBytes));
     }
   }
-  // Nothing tells a partition that a sender is gone, so the longest silent counts as such.
+  // Nothing tells a partition that a sender is gone, so the sender silent for longest is evicted.
   if (kind.senders >= kMaxEffectConsumers && !table_.contains(sender_of(effect))) {
     drop_longest_silent(effect);
   }
@@ -181,6 +189,7 @@ Result<void> Effects::make_room(const wire::Effect& effect) {
 }
 
 void Effects::keep_latest(Consumer& producer, const wire::Effect& effect) {
+  WEIR_ASSERT(effect.from_producer());
   Receipts& receipts = producer.receipts;
   if (std::exchange(producer.generation, effect.generation) != effect.generation) {
     forget_all(producer);

@@ -11,22 +11,28 @@
 
 namespace weir::partition {
 
-/// The receipts of what handlers have sent to this partition. One is kept until a later effect
-/// shows that its consumer's stored position has passed its message, however long that takes.
-/// MQTT's sessions and Kafka's producers are senders too (`wire::Numbering`).
+/// The receipts of effects: writes that handlers send to this partition. MQTT's sessions and
+/// Kafka's producers are senders too (`wire::Numbering`).
 ///
-/// A user's senders are kept apart from every other user's (`wire::Effect::owner`). What was sent
-/// before there were users has no owner. Any user's repeat of that is still known as one.
+/// Why a handler's effect happens once: the effect names its consumer, its message and its send, so
+/// a repeat finds the receipt. Each effect also carries a floor, a position that the consumer has
+/// stored. Receipts below the floor are forgotten, and effects below the floor are refused, so no
+/// forgotten effect can run again. No timeout is involved. Only a sender evicted from a full table
+/// loses its receipts early.
+///
+/// Each user's senders are kept apart (`wire::Effect::owner`). An effect sent before the cluster
+/// had users has no owner, and any user's repeat of it is still recognised.
 class Effects {
  public:
-  /// The segment, the index and the send. That of a batch has its content in the upper half.
+  /// The key range, the message's index and the send. A batch has its content's hash in the upper
+  /// half of the send.
   using Key = std::tuple<std::uint8_t, Offset, std::uint64_t>;
 
   struct Consumer {
     std::uint64_t generation = 0;
     std::map<std::uint8_t, Offset> floors{};
     std::map<Key, wire::Receipt> receipts{};
-    /// The partition's sequence at its latest effect.
+    /// The partition's sequence at this sender's latest effect.
     Sequence used{};
     wire::Numbering numbering = wire::Numbering::by_position;
     bool owned = false;
@@ -36,9 +42,9 @@ class Effects {
 
   Effects(Table table, trace::Tracer tracer);
 
-  /// Takes note of the effect's floor, and then does as `find`.
+  /// Advances the sender's floor to the effect's, and then looks the effect up as `find` does.
   std::optional<wire::Receipt> consult(const wire::Effect& effect);
-  /// Nothing if the effect is new. One below its floor has a rejection with no sequence.
+  /// The effect's receipt, or nothing if it is new. Below the floor, a rejection with no sequence.
   [[nodiscard]] std::optional<wire::Receipt> find(const wire::Effect& effect) const;
   /// Makes room for a new effect, or says why there is none.
   Result<void> make_room(const wire::Effect& effect);
@@ -50,7 +56,7 @@ class Effects {
  private:
   using Receipts = std::map<Key, wire::Receipt>;
 
-  /// Each kind of sender is bounded apart, so those that come and go never push a handler out.
+  /// Each kind of sender has its own limits, so short-lived senders never evict a handler.
   struct Kind {
     std::size_t senders = 0;
     std::uint64_t bytes = 0;

@@ -1,7 +1,7 @@
 #pragma once
 
-// A log entry ends with its leader's checksum of it. Those of the log and of the links are made
-// anew at each hop, and would vouch for bytes that had changed in between.
+// A log entry ends with a checksum made by its leader. The checksums of the log and of the links
+// are made anew at each hop, and would vouch for bytes that had changed in memory between hops.
 
 #include "core/partition/shell.h"
 

@@ -7,6 +7,7 @@
 #include <limits>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/partition/entry.h"
 #include "core/routing/topics.h"
 
@@ -40,10 +41,12 @@ Leadership::Leadership(const Context& context, consensus::Group& group, const co
       liveness_(context.now()),
       last_stamp_(context.now()),
       submit_(context.environment.tasks, [this] { submit(); }) {
+  WEIR_ASSERT(group_.is_leader());
   enqueue(Tick{}, nullptr);
 }
 
 void Leadership::write(wire::Write request, LogIndex applied, Reply reply) {
+  WEIR_ASSERT(applied <= log_.last());
   if (const std::optional<wire::Moved> moved = shell_.fence(request.route)) {
     context_.tracer.fenced(LogIndex(), request.route);
     return reply(*moved);
@@ -64,10 +67,10 @@ void Leadership::propose(Command command) {
   if (!std::exchange(proposing_, true)) enqueue(std::move(command), nullptr, /*own=*/true);
 }
 
-void Leadership::revise(std::uint64_t revision, const Bytes& order) {
+void Leadership::revise(std::uint64_t revision, const Bytes& command) {
   if (revision <= revised_ || revision <= shell_.machine().revision()) return;
   revised_ = revision;
-  enqueue(InternalCommand{order}, nullptr);
+  enqueue(InternalCommand{command}, nullptr);
 }
 
 std::optional<Error> Leadership::keep_alive(LeaseOwnerId lease_owner, SessionId session) {
@@ -85,7 +88,7 @@ void Leadership::on_disconnect(SessionId session) {
     read.reply(Error{ErrorCode::unavailable, "the connection was given up"});
     return true;
   });
-  // If this is lost, the next roll call finds them.
+  // If this entry is lost, the next liveness check finds the same lease owners.
   enqueue(Release{std::move(gone)}, nullptr);
 }
 
@@ -95,6 +98,7 @@ void Leadership::enqueue(Command command, Reply reply, bool own) {
 }
 
 void Leadership::submit() {
+  WEIR_ASSERT(!queued_.empty() || queued_bytes_ == 0);
   if (queued_.empty()) return;
   if (!group_.accepts_entries()) return refuse_unsubmitted(NodeId());
   const MonotonicTime now = context_.now();
@@ -102,6 +106,8 @@ void Leadership::submit() {
   std::vector<Bytes> payloads;
   payloads.reserve(queued_.size());
   LogIndex index = log_.last();
+  // A leader's own entries stay in its log, in the order of submission.
+  WEIR_ASSERT(submitted_.empty() || submitted_.back().index <= index);
   for (Proposal& proposal : std::exchange(queued_, {})) {
     submitted_.push_back({++index, std::move(proposal.reply), proposal.own});
     payloads.push_back(
@@ -113,6 +119,8 @@ void Leadership::submit() {
     read->proof = log_.last() + 1;
   }
   group_.submit(std::move(payloads));
+  // Each proposal has the index under which its reply waits.
+  WEIR_ASSERT(log_.last() == index);
   on_submitted_();
 }
 
@@ -129,13 +137,17 @@ void Leadership::refuse_unsubmitted(NodeId leader) {
 }
 
 void Leadership::on_applied(LogIndex index, std::optional<wire::ResponseBody> answer) {
+  // Entries are applied once and in order, so no submitted entry is ever skipped.
+  WEIR_ASSERT(index > applied_);
+  WEIR_ASSERT(submitted_.empty() || submitted_.front().index >= index);
   applied_ = index;
   if (submitted_.empty() || submitted_.front().index != index) return;
   const Submitted done = std::move(submitted_.front());
   submitted_.pop_front();
   established_ = true;
+  WEIR_ASSERT(!done.own || proposing_);
   if (done.own) proposing_ = false;
-  if (shell_.ownership().frozen) revised_ = 0;  // Its order may have been ignored.
+  if (shell_.ownership().frozen) revised_ = 0;  // A frozen shell ignores internal commands.
   if (done.reply) done.reply(std::move(answer).value());
 }
 
@@ -166,6 +178,8 @@ bool Leadership::stays_parked(const Read& read, Readiness readiness) const {
 }
 
 void Leadership::consider(Read read, Readiness readiness, bool proven) {
+  // A query is proven only by an applied entry that was submitted after the query arrived.
+  WEIR_ASSERT(!proven || (read.proof != LogIndex() && read.proof <= applied_));
   if (const auto moved = shell_.fence(read.query.route)) {
     context_.tracer.probe(Probe::query_fenced);
     return read.reply(*moved);
@@ -199,17 +213,18 @@ void Leadership::answer(const Read& read) const {
 }
 
 void Leadership::answer_queries(bool offer_to_all) {
-  // The one that gets an offer takes it up with a write, and then it is the next one's turn.
+  // Only one waiting query is offered the work. Its client takes the work with a write, and
+  // applying that write wakes the next query.
   bool offered = false;
-  const auto first_roused = std::ranges::find_if_not(parked_, [this](const Read& read) {
+  const auto first_woken = std::ranges::find_if_not(parked_, [this](const Read& read) {
     const Readiness readiness = read.empty_at == applied_ ? Readiness::empty : readiness_of(read);
     return stays_parked(read, readiness) && !shell_.fence(read.query.route);
   });
-  for (auto read = parked_.begin(); read != first_roused; ++read) read->empty_at = applied_;
-  std::vector<Read> roused(std::make_move_iterator(first_roused),
-                           std::make_move_iterator(parked_.end()));
-  parked_.erase(first_roused, parked_.end());
-  for (Read& read : roused) {
+  for (auto read = parked_.begin(); read != first_woken; ++read) read->empty_at = applied_;
+  std::vector<Read> woken(std::make_move_iterator(first_woken),
+                          std::make_move_iterator(parked_.end()));
+  parked_.erase(first_woken, parked_.end());
+  for (Read& read : woken) {
     Readiness readiness = readiness_of(read);
     if (readiness == Readiness::offered && !offer_to_all && std::exchange(offered, true))
       readiness = Readiness::empty;
@@ -235,7 +250,7 @@ bool Leadership::machine_is_due() const {
 }
 
 void Leadership::tick() {
-  // Whoever had the last offer may be gone.
+  // The client that got the last offer may be gone, so every waiting query gets one.
   answer_queries(/*offer_to_all=*/true);
   if (established_ && !shell_.ownership().frozen) {
     std::vector<LeaseOwnerId> absent = liveness_.absentees(shell_.machine(), context_.now());

@@ -10,10 +10,10 @@
 
 namespace weir::partition {
 
-/// One term of leadership: it turns requests into log entries, and answers them as those apply.
+/// One term of leadership: turns requests into log entries, and answers each when it is applied.
 ///
-/// A query that needs the current state waits for an entry that was submitted after it came. Being
-/// the leader is not enough, as there may be a newer one.
+/// A query that needs the current state waits for an entry that was submitted after the query
+/// arrived. Being the leader is not enough, as there may be a newer leader.
 class Leadership {
  public:
   /// `submitted` is called after entries have gone to the group.
@@ -22,26 +22,28 @@ class Leadership {
 
   void write(wire::Write request, LogIndex applied, Reply reply);
   void query(wire::Query request, Reply reply);
-  /// Logs a command of the broker's own, unless the last one is still on its way.
+  /// Logs a command of the broker's own, unless the previous one has yet to be applied.
   void propose(Command command);
-  /// Logs an order ahead of whatever comes next.
-  void order(Bytes order) { enqueue(InternalCommand{std::move(order)}, nullptr); }
-  /// Logs the order that brings the machine to this revision, unless that has been done.
-  void revise(std::uint64_t revision, const Bytes& order);
-  /// Why a lease owner's request must be refused, if it must.
+  /// Logs an internal command ahead of any later request.
+  void order(Bytes command) { enqueue(InternalCommand{std::move(command)}, nullptr); }
+  /// Logs the internal command that brings the machine to this revision, unless it is already
+  /// logged.
+  void revise(std::uint64_t revision, const Bytes& command);
+  /// Notes that the lease owner is alive on this connection. Fails if there are too many owners.
   std::optional<Error> keep_alive(LeaseOwnerId lease_owner, SessionId session);
   void on_disconnect(SessionId session);
 
   void on_applied(LogIndex index, std::optional<wire::ResponseBody> answer);
-  /// Answers the queries that the applied entries have made ready. Their files are flushed.
+  /// Answers the queries that the applied entries have made ready. Flush the files first.
   void answer_queries(bool offer_to_all = false);
   void tick();
   /// Answers everything that is open. The leadership must be destroyed next.
   void resign(NodeId successor);
 
-  /// Whether it has applied an entry of its own, and so all that earlier leaders committed.
+  /// Whether this leader has applied an entry of its own, and so all that earlier leaders
+  /// committed.
   [[nodiscard]] bool established() const { return established_; }
-  /// Apart from queries that have asked to wait.
+  /// Does not count long polls.
   [[nodiscard]] std::size_t open_requests() const {
     return queued_.size() + submitted_.size() + proving_.size();
   }
@@ -50,7 +52,7 @@ class Leadership {
   struct Proposal {
     Command command;
     Reply reply;
-    /// It came through `propose`.
+    /// The command came through `propose`.
     bool own = false;
   };
   struct Submitted {
@@ -62,9 +64,11 @@ class Leadership {
     wire::Query query;
     Reply reply;
     MonotonicTime wait_until;
-    /// The entry that proves it current. Zero until that has been submitted.
+    /// The entry whose commit proves that the leader is current. Zero until that entry is
+    /// submitted.
     LogIndex proof{};
-    /// The entry after which it last found nothing. Only another entry can change that.
+    /// The entry after which the query last found nothing. Only a later entry can change the
+    /// result.
     std::optional<LogIndex> empty_at{};
   };
 
@@ -90,7 +94,7 @@ class Leadership {
   std::vector<Read> parked_;
   LogIndex applied_;
   Liveness liveness_;
-  /// The latest revision that it has logged an order for.
+  /// The latest revision for which this leader has logged an internal command.
   std::uint64_t revised_ = 0;
   MonotonicTime last_stamp_;
   bool established_ = false;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/base/assert.h"
+
 namespace weir::partition {
 
 bool Liveness::keep_alive(LeaseOwnerId lease_owner, SessionId session, MonotonicTime now) {
@@ -10,6 +12,7 @@ bool Liveness::keep_alive(LeaseOwnerId lease_owner, SessionId session, Monotonic
   // A request from a connection that the client has given up may come after those from its next.
   Seen& seen = present_[lease_owner];
   seen = {std::max(seen.session, session), now};
+  WEIR_ASSERT(present_.size() <= kMaxLeaseOwners);
   return true;
 }
 
@@ -23,8 +26,8 @@ std::vector<LeaseOwnerId> Liveness::disconnect(SessionId session) {
 }
 
 std::vector<LeaseOwnerId> Liveness::absentees(const Machine& machine, MonotonicTime now) {
-  if (now < next_keep_alive_) return {};
-  next_keep_alive_ = now + std::chrono::seconds(1);
+  if (now < next_check_) return {};
+  next_check_ = now + std::chrono::seconds(1);
   std::vector<LeaseOwnerId> lease_owners = machine.lease_owners();
   std::erase_if(present_, [&](const auto& each) {
     return now - each.second.when > kGrace && !std::ranges::binary_search(lease_owners, each.first);

@@ -10,13 +10,13 @@ namespace weir::partition {
 /// Which connection each lease owner of a partition is on, as far as one leader has seen.
 class Liveness {
  public:
-  explicit Liveness(MonotonicTime began) : next_keep_alive_(began + kGrace) {}
+  explicit Liveness(MonotonicTime began) : next_check_(began + kGrace) {}
 
   /// False if there is no room for another lease owner.
   bool keep_alive(LeaseOwnerId lease_owner, SessionId session, MonotonicTime now);
-  /// Forgets those on this connection, and returns them, sorted.
+  /// Forgets the lease owners on this connection, and returns them, sorted.
   std::vector<LeaseOwnerId> disconnect(SessionId session);
-  /// The machine's lease owners that have had time to show up, and have not.
+  /// The machine's lease owners that have not contacted this leader within the grace period.
   std::vector<LeaseOwnerId> absentees(const Machine& machine, MonotonicTime now);
 
  private:
@@ -29,7 +29,7 @@ class Liveness {
   };
 
   std::map<LeaseOwnerId, Seen> present_;
-  MonotonicTime next_keep_alive_;
+  MonotonicTime next_check_;
 };
 
 }  // namespace weir::partition

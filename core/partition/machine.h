@@ -19,27 +19,29 @@ enum class MachineKind : std::uint8_t { catalog, stream, state, queue, session_s
 enum class Readiness : std::uint8_t {
   settled,  ///< Nothing: no later command could change the answer.
   current,  ///< Proof that this replica has applied everything that is committed.
-  empty,    ///< The same, and it would rather wait for more commands.
-  offered,  ///< Nothing, but few can use the answer, so those that waited get it in turn.
+  empty,    ///< The same proof, but the query prefers to wait for more commands.
+  offered,  ///< Nothing, but only one client can use the answer, so queries are woken in turn.
 };
 
-/// A restored machine skips this many of the numbers by which other partitions know a repeat, so
-/// that nothing new is taken for one.
+/// Other partitions recognise a repeat by the number that this machine gave it. A restored machine
+/// skips this many numbers, so that nothing new is taken for a repeat.
 inline constexpr std::uint64_t kNumbersSkippedAtRestore = 1'000'000'000'000;
 
 /// What a program has done with one command.
 struct Computation {
-  /// Does it again, and says whether that came out the same. It needs its machine.
+  /// Runs the program again, and returns whether the result is the same. The machine must still
+  /// exist.
   std::function<bool()> repeat;
-  /// The memory that it holds.
+  /// The memory that `repeat` holds.
   std::size_t bytes = 0;
 };
 
-/// What lives in a partition. Its state and its files follow from its commands alone, so they are
-/// the same on every replica. The shell around it does routes, receipts and handoff.
+/// The state machine of a partition. Its state and its files follow from its commands alone, so
+/// they are the same on every replica. The shell around the machine handles routes, receipts and
+/// handoff.
 class Machine : public Interface {
  public:
-  /// The leader's look at a client's command, before it is logged.
+  /// Validates a client's command on the leader, before the command is logged.
   [[nodiscard]] virtual Result<void> admit(const Bytes& command,
                                            std::size_t max_message_bytes) const = 0;
   /// Whether a consumer's command brings messages, and so must wait while a disk is full.
@@ -49,43 +51,43 @@ class Machine : public Interface {
   [[nodiscard]] virtual Result<void> accepts(const Bytes& /*command*/) const { return {}; }
   /// Applies an accepted command. An error is a rejection, which leaves the state as it was.
   virtual Result<std::string> apply(const Bytes& command, WallTime stamp) = 0;
-  /// The same for a run of messages that must be taken whole or not at all.
+  /// Like `apply`, for a run of messages that must be taken whole or not at all.
   virtual Result<std::string> apply_whole(const Bytes& run, WallTime stamp) {
     return apply(run, stamp);
   }
   /// From now on `apply` tells the observer of each call of an application's code.
   virtual void observe(const std::function<void(Computation)>& /*observer*/) {}
-  /// Whether a rejection stands for the command's id too, or a later try may fare better.
+  /// Whether a rejection is remembered under the command's id. If not, a retry may succeed.
   [[nodiscard]] virtual bool rejects_for_good() const { return true; }
   /// Applies a command of the broker's own, which has no receipt and may be repeated.
   /// An error stops the node, which cannot apply what the others do.
-  virtual Result<void> apply_internal(const Bytes& order) = 0;
-  /// That of the `wire::ProgramBinding` or the `wire::Rules` that it follows.
+  virtual Result<void> apply_internal(const Bytes& command) = 0;
+  /// The revision of the `wire::ProgramBinding` or the `wire::Rules` that the machine follows.
   [[nodiscard]] virtual std::uint64_t revision() const { return 0; }
-  /// How many messages it has ever stored.
+  /// How many messages the machine has ever stored.
   [[nodiscard]] virtual std::uint64_t messages() const { return 0; }
-  /// What an operator would call it, such as its program's name and version.
+  /// The machine's name for an operator, such as its program's name and version.
   [[nodiscard]] virtual std::string describe() const { return "the broker's own code"; }
 
   /// Comes before each entry, with its two stamps.
   virtual void advance(PartitionTime /*now*/, WallTime /*wall*/) {}
   /// When `advance` would next change something.
   [[nodiscard]] virtual std::optional<PartitionTime> next_due() const { return std::nullopt; }
-  /// Sorted.
+  /// The clients that hold leases or claims, sorted.
   [[nodiscard]] virtual std::vector<LeaseOwnerId> lease_owners() const { return {}; }
   /// The lease owner has gone. It may have held nothing.
   virtual void release(LeaseOwnerId /*lease_owner*/) {}
-  /// It goes on in a new cluster, whose other partitions may have seen more of its past than it
-  /// has.
+  /// The machine continues in a new cluster, whose other partitions may have seen output that the
+  /// restored state has not produced yet.
   virtual void on_restored() {}
 
   [[nodiscard]] virtual Readiness readiness(const Bytes& query) const = 0;
   /// `done` may be called at once, or after the machine has been destroyed.
   virtual void query(const Bytes& query, Completion<Bytes> done) = 0;
 
-  /// Everything but its files.
+  /// Encodes all of the machine's state but its files.
   [[nodiscard]] virtual Bytes save() const = 0;
-  /// Covers its files too, and is cheap.
+  /// A hash of the state and the files. Must be cheap, since it is taken after each entry.
   [[nodiscard]] virtual Digest digest() const = 0;
 };
 

@@ -58,7 +58,8 @@ struct Absent {
 
 struct SnapshotPart {
   LogIndex index;
-  /// The snapshot source's term, which is at least that in which the snapshot was committed.
+  /// The source's term, which is at least the term in which the snapshot's last entry was
+  /// committed.
   Term term;
   std::uint64_t total = 0;
   Bytes bytes;
@@ -71,7 +72,8 @@ struct FilePart {
 };
 
 struct EntriesPart {
-  /// If this is not below the first entry asked for, only a snapshot can help.
+  /// The source's log starts after this index. A learner that needs earlier entries needs a
+  /// snapshot.
   LogIndex base;
   LogIndex applied;
   NodeId leader;
@@ -90,7 +92,7 @@ struct TransferReply {
 using HandoffStep = std::variant<Freeze, Thaw, Activate>;
 
 /// From the controller: report progress, now and whenever it changes, and take this step if it is
-/// due. It is repeated until the reports show that it has been taken.
+/// due. The controller repeats a directive until the reports show that the step has been taken.
 struct Directive {
   std::optional<HandoffStep> step;
   /// The group has never had a leader, and this replica should not wait for a timeout.
@@ -105,11 +107,11 @@ struct Progress {
   HandoffId frozen_for;
   Digest digest;
   HandoffId ended;
-  /// It durably holds all that its group starts with.
+  /// The replica durably holds all that its group starts with.
   bool voter = false;
-  /// It is a voter, or has just caught up with the source's leader.
+  /// The replica is a voter, or has just caught up with the source's leader.
   bool close = false;
-  /// A quorum of its group has had its digest since the freeze.
+  /// A quorum of the group has had this replica's digest since the freeze.
   bool confirmed = false;
 
   friend bool operator==(const Progress&, const Progress&) = default;
@@ -124,19 +126,20 @@ struct CorruptionReport {
   void serialize(auto& archive) { archive(file); }
 };
 
-/// From a leader, which has applied `own.index`. That entry is of this term.
+/// A leader asks for a follower's digest at `own.index`. `term` is the term of that entry.
 struct DigestQuestion {
   Checksum own;
   Term term;
-  /// The latest that a quorum has had. Its index is zero if there is none yet.
+  /// The latest digest that a quorum has had. Its index is zero if there is none yet.
   Checksum confirmed;
   void serialize(auto& archive) { archive(own, term, confirmed); }
 };
 
 struct DigestAnswer {
-  /// At the entry that was asked about, or the nearest. With none, it asks to be asked.
+  /// The digest at the requested entry, or at the nearest one. Empty to prompt for a question.
   std::optional<Checksum> own;
-  /// Its state is a copy of another member's at this entry, and not yet confirmed. Else zero.
+  /// The entry at which the follower installed a peer's snapshot, while unconfirmed. Otherwise
+  /// zero.
   LogIndex copied;
   void serialize(auto& archive) { archive(own, copied); }
 };

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/base/assert.h"
+
 namespace weir::partition {
 namespace {
 
@@ -40,6 +42,7 @@ void Receipts::count_in(std::uint64_t identity, const Record& record) {
 }
 
 void Receipts::count_out(std::uint64_t identity, const Record& record) {
+  WEIR_ASSERT(bytes_ >= bytes_of(record));
   sum_ -= hash_of(identity, record);
   bytes_ -= bytes_of(record);
 }
@@ -51,6 +54,8 @@ Receipts::Receipts(Table table, trace::Tracer tracer) : table_(std::move(table))
   }
   std::ranges::sort(ids_by_age_, {}, [](IdEntry entry) { return entry->second.receipt.sequence; });
   for (const auto& [id, producer] : table_.producers) {
+    // `decode_partition` refuses a snapshot that has a producer without records.
+    WEIR_ASSERT(!producer.records.empty());
     producers_by_age_.emplace(producer.records.back().time, id);
     for (std::size_t i = 0; i < producer.records.size(); ++i) {
       count_in(identity_of(id, producer.first + i), producer.records[i]);
@@ -68,6 +73,7 @@ wire::ResponseBody Receipts::settle(const wire::Write& write, PartitionTime now,
   bool given_up = false;
   if (known != table_.producers.end()) {
     const Producer& producer = known->second;
+    WEIR_ASSERT(!producer.records.empty());
     given_up = stamp.sequence < producer.first;
     if (!given_up && stamp.sequence - producer.first < producer.records.size()) {
       return replay(producer.records[stamp.sequence - producer.first], request, write, now);
@@ -78,7 +84,7 @@ wire::ResponseBody Receipts::settle(const wire::Write& write, PartitionTime now,
     tracer_.probe(Probe::retry_expired);
     return wire::Expired{now};
   }
-  // Whatever was sent behind a withdrawn request is withdrawn with it, or it would overtake.
+  // A request sent behind a withdrawn one is withdrawn too, or it would overtake the withdrawn one.
   if (known != table_.producers.end() && known->second.records.back().receipt.withdrawn() &&
       stamp.floor < known->second.first + known->second.records.size()) {
     return wire::Written{known->second.records.back().receipt, /*replayed=*/false, now};
@@ -152,6 +158,8 @@ void Receipts::remember(const wire::ProducerStamp& stamp, Record record) {
   }
   forget_below(stamp.id, producer, stamp.floor);
   if (producer.records.empty()) producer.first = stamp.sequence;
+  // A producer's records have consecutive sequences.
+  WEIR_ASSERT(stamp.sequence == producer.first + producer.records.size());
   producers_by_age_.emplace(record.time, stamp.id);
   count_in(identity_of(stamp.id, stamp.sequence), record);
   producer.records.push_back(std::move(record));
@@ -165,6 +173,9 @@ void Receipts::forget_below(ProducerId id, Producer& producer, ProducerSequence 
 }
 
 void Receipts::expire(PartitionTime now) {
+  // Every id and every producer has exactly one place in the order of expiry.
+  WEIR_ASSERT(ids_by_age_.size() == table_.ids.size());
+  WEIR_ASSERT(producers_by_age_.size() == table_.producers.size());
   const PartitionTime oldest = now - table_.window;
   for (; !ids_by_age_.empty() && ids_by_age_.front()->second.time < oldest;
        ids_by_age_.pop_front()) {
@@ -177,6 +188,7 @@ void Receipts::expire(PartitionTime now) {
     forget_below(id, producer, producer.first + producer.records.size());
     table_.producers.erase(id);
   }
+  WEIR_ASSERT(!empty() || (bytes_ == 0 && ids_by_age_.empty() && producers_by_age_.empty()));
 }
 
 std::optional<wire::Receipt> Receipts::find(const std::string& id) const {

@@ -15,11 +15,14 @@
 
 namespace weir::partition {
 
-/// Remembers what became of each request, for a window of partition time, so that it takes effect
-/// once.
+/// Remembers the outcome of each request for a window of partition time, so that a retry gets the
+/// first outcome and the request takes effect once.
 ///
-/// A request carries a time from before its first try, and its receipt is kept for a window from a
-/// later time. So by when a receipt is forgotten, every retry is too old, and is refused.
+/// Why forgetting is safe: a request carries a time from before its first try, and its receipt is
+/// kept for a window from the later time at which it was applied. So once a receipt has expired,
+/// every retry of the request is too old, and is refused. A producer's receipts also go when its
+/// floor passes them, and sequences below the floor are refused likewise. Receipts are replicated
+/// state, so they survive a change of leader and a handoff.
 class Receipts {
  public:
   struct Record {
@@ -78,7 +81,7 @@ class Receipts {
   trace::Tracer tracer_;
   std::deque<IdEntry> ids_by_age_;
   std::set<std::pair<PartitionTime, ProducerId>> producers_by_age_;
-  /// The sum of every record's hash, so that it follows each change at no cost.
+  /// The sum of the records' hashes, which each change updates in constant time.
   std::uint64_t sum_ = 0;
   /// Roughly what the records take in a snapshot.
   std::uint64_t bytes_ = 0;

@@ -8,6 +8,7 @@
 #include <limits>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/wire/stream.h"
 
 namespace weir::partition {
@@ -31,7 +32,7 @@ bool Replica::refuse(const Route& route, std::optional<LeaseOwnerId> lease_owner
 
 void Replica::write(wire::Write request, SessionId session, Reply reply) {
   if (refuse(request.route, request.lease_owner, session, reply)) return;
-  // The catalog's commands, and consumers', are how space is freed.
+  // The catalog's commands and consumers' commands free space, so a full disk does not stop them.
   if (const std::optional<NodeId> full = full_member();
       full && partition() != kCatalogPartition &&
       (!wire::from_consumer(request.command) || machine().takes_space(request.command))) {
@@ -48,13 +49,13 @@ void Replica::write(wire::Write request, SessionId session, Reply reply) {
   leadership_->write(std::move(request), applied_, once_confirmed(std::move(reply)));
 }
 
-void Replica::order(Bytes order) {
-  if (leadership_) leadership_->order(std::move(order));
+void Replica::order(Bytes command) {
+  if (leadership_) leadership_->order(std::move(command));
 }
 
-void Replica::set_revision(std::uint64_t revision, Bytes order) {
+void Replica::set_revision(std::uint64_t revision, Bytes command) {
   revision_ = revision;
-  revising_command_ = std::move(order);
+  revising_command_ = std::move(command);
   follow_revision();
 }
 
@@ -148,8 +149,8 @@ void Replica::receive(Member from, Envelope& envelope) {
                    scrubber_.receive(transfer_reply);
                    if (learner_) learner_->receive(transfer_reply);
                  },
-                 [&](const Directive& directive) { apply_internal(from.node, directive); },
-                 [&](const CorruptionReport& doubt) { suspect({doubt.file}); },
+                 [&](const Directive& directive) { on_directive(from.node, directive); },
+                 [&](const CorruptionReport& damage) { suspect({damage.file}); },
                  [&](const AlteredEntry& complaint) { receive(from, complaint); },
                  [](const Progress&) {}, [&](consensus::Message& message) { from_member(message); },
                  [&](const DigestQuestion& question) { from_member(question); },
@@ -173,7 +174,7 @@ void Replica::receive(Member from, consensus::Message& message) {
   settle();
 }
 
-void Replica::apply_internal(NodeId controller, const Directive& directive) {
+void Replica::on_directive(NodeId controller, const Directive& directive) {
   controller_ = controller;
   reported_.reset();
   if (raft_ && directive.campaign) {
@@ -216,6 +217,9 @@ void Replica::report_progress() {
 }
 
 void Replica::tick() {
+  // A replica is a voter or a learner, never both, and only a voter leads.
+  WEIR_ASSERT(!(raft_ && learner_));
+  WEIR_ASSERT(!leadership_ || raft_);
   fetch_.tick();
   scrubber_.tick();
   lag_.tick(applied_, context_.now());
@@ -249,6 +253,7 @@ void Replica::on_synced(storage::Ticket ticket) {
 }
 
 void Replica::settle() {
+  WEIR_ASSERT(raft_ && !learner_);
   follow_leadership();
   apply_up_to(raft_->applicable());
   if (const auto wanted = raft_->take_wanted_snapshot()) {
@@ -271,6 +276,9 @@ void Replica::follow_leadership() {
     context_.tracer.emit(trace::LeadershipChanged{partition(), group_, led_term_, false});
   }
   if (leading && !leadership_) {
+    // A member leads at most once in a term, and inherits no answer from an earlier term.
+    WEIR_ASSERT(term() > led_term_);
+    WEIR_ASSERT(held_.empty());
     ++context_.usage.elections_won;
     led_term_ = term();
     led_from_ = log_.last() + 1;
@@ -279,12 +287,14 @@ void Replica::follow_leadership() {
     led_since_ = context_.now();
     leadership_.emplace(context_, *raft_, log_, *shell_, [this] { settle(); });
     context_.tracer.emit(trace::LeadershipChanged{partition(), group_, led_term_, true});
-    take_step();  // Writes are paused, so it does not wait to be told again.
+    take_step();  // A handoff may be blocking writes, so do not wait for the next directive.
   }
 }
 
 bool Replica::apply_next() {
   if (context_.volume.stopped()) return false;
+  // A voter applies an entry only once it is committed, and durable on this node.
+  WEIR_ASSERT(!raft_ || applied_ < raft_->applicable());
   const storage::Entry& entry = log_.at(applied_ + 1);
   std::optional<Stamped> stamped =
       entry.payload.empty() ? Stamped{} : decode<Stamped>(entry.payload);
@@ -297,7 +307,7 @@ bool Replica::apply_next() {
   }
   std::optional<wire::ResponseBody> answer = shell_->apply({++applied_, entry.term}, *stamped);
   if (shell_->halted()) context_.volume.fail(*shell_->halted());
-  // What an entry has left behind on a node that it stopped is nothing to compare.
+  // If the entry stopped the node, the state that it left must not be compared with peers.
   if (context_.volume.stopped()) return false;
   agreement_.record({applied_, shell_->digest()});
   announce_applied();
@@ -307,15 +317,16 @@ bool Replica::apply_next() {
 
 void Replica::apply_up_to(LogIndex last) {
   if (applied_ >= last) return;
+  WEIR_ASSERT(last <= log_.last());
   const std::uint64_t messages = machine().messages();
   const std::uint64_t revision = machine().revision();
-  // A learner stops at its freeze. What follows in the source's log is not its own.
+  // A learner stops at the freeze that names its group. Later entries belong to the source alone.
   while (applied_ < last && (raft_ || !inherited())) {
     if (!apply_next()) return store_.files().flush();
   }
   store_.files().flush();
   scrubber_.forget_dropped();
-  // So that a restart does not need the program that has just been replaced.
+  // Checkpoint after an upgrade, so that a restart does not need the replaced program.
   if (machine().revision() != revision) {
     checkpoint_wanted_ = true;
     if (!store_.checkpointing()) checkpoint_once_shared([] {});
@@ -332,6 +343,8 @@ void Replica::apply_up_to(LogIndex last) {
 }
 
 void Replica::count_trailing_bytes() {
+  WEIR_ASSERT(log_.base().index <= applied_ && applied_ <= log_.last());
+  WEIR_ASSERT(context_.usage.trailing_bytes >= trailing_bytes_);
   const std::uint64_t bytes = log_.bytes(log_.base().index, applied_);
   context_.usage.trailing_bytes += bytes - std::exchange(trailing_bytes_, bytes);
 }
@@ -340,13 +353,14 @@ void Replica::compact() {
   count_trailing_bytes();
   // A busy replica may use what the others do not, until the node's total is reached.
   const Usage& usage = context_.usage;
+  WEIR_ASSERT(usage.replicas > 0);
   const std::uint64_t share = context_.trailing_bytes / usage.replicas;
   if (usage.trailing_bytes <= context_.trailing_bytes || trailing_bytes_ <= share) return;
   const std::uint64_t excess = usage.trailing_bytes - context_.trailing_bytes;
   const std::uint64_t kept =
       std::max(share, trailing_bytes_ - std::min(trailing_bytes_, excess)) * 7 / 8;
-  // Entries that someone is about to ask for may take more room, or a copy under load could be
-  // overtaken for ever.
+  // Entries that a learner or a fetch is about to ask for may exceed the share. Otherwise a copy
+  // under load might never catch up.
   LogIndex limit = snapshot_source_.wanted_after().value_or(applied_);
   if (limit > applied_ || log_.bytes(limit, applied_) > context_.max_unapplied_bytes) {
     limit = applied_;
@@ -359,6 +373,8 @@ void Replica::compact() {
   }
   LogIndex index = log_.base().index;
   while (index < limit && log_.bytes(index, applied_) > kept) ++index;
+  // Only applied entries are compacted.
+  WEIR_ASSERT(index <= applied_);
   raft_ ? raft_->compact(index) : log_.compact(index);
   count_trailing_bytes();
 }
@@ -432,7 +448,7 @@ void Replica::announce_promise(NodeId to, const consensus::Message& message) {
 }
 
 void Replica::announce_applied() const {
-  // Before its first snapshot, a learner's state is only a stand-in.
+  // Before its first snapshot, a learner's state is only a placeholder.
   if (!context_.tracer.detailed() || (applied_ == kLogOrigin.index && !inherited())) return;
   context_.tracer.emit(trace::Applied{partition(), group_, applied_, shell_->digest()});
 }

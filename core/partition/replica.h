@@ -29,8 +29,8 @@ class Replica final : consensus::Group::Host,
                       SnapshotSource::Host,
                       Learner::Follower {
  public:
-  /// Both fail if the machine cannot be loaded. `applied` is called after each run of entries or
-  /// snapshot. A recovered replica may have a `fault` at once.
+  /// Both fail if the machine cannot be loaded. `applied` is called after each run of entries, and
+  /// after each installed snapshot. A recovered replica may have a `fault` at once.
   static Result<std::unique_ptr<Replica>> recover(const Context& context,
                                                   const storage::Checkpoint& checkpoint,
                                                   Callback applied);
@@ -51,26 +51,27 @@ class Replica final : consensus::Group::Host,
   [[nodiscard]] bool checkpointing() const {
     return store_.checkpointing() && !(store_.holding() && in_doubt());
   }
-  /// The other replicas that have what this one may lack or lose, and the handoff whose target its
-  /// group is, if any.
+  /// Sets the replicas from which this one can copy entries and files, and the handoff, if any,
+  /// whose target is this group.
   void set_sources(std::vector<Address> sources, std::optional<HandoffId> filling);
   /// Logs a command of the broker's own, if this replica leads and no other is on its way.
   void propose(Command command);
-  /// Whenever it leads, and the machine is not at this revision yet, it logs the order first.
-  void set_revision(std::uint64_t revision, Bytes order);
-  /// If it leads, it logs this order ahead of the next write.
-  void order(Bytes order);
-  /// A member whose disk is into its reserve, if that is this one or a quorum needs it.
+  /// Whenever this replica leads and the machine is below this revision, it logs `command` first.
+  void set_revision(std::uint64_t revision, Bytes command);
+  /// If this replica leads, logs the internal command ahead of the next write.
+  void order(Bytes command);
+  /// A member whose full disk must stop writes: this member, or one that a quorum needs.
   [[nodiscard]] std::optional<NodeId> full_member() const;
   [[nodiscard]] Scrubber& scrubber() { return scrubber_; }
-  /// These files are missing or cut short.
+  /// Has the scrubber check these files, which may be damaged, missing or cut short.
   void suspect(const std::set<storage::FileId>& files);
-  /// Logs what its program has come to, so that the next start can tell if the program has changed.
+  /// Logs the latest agreed digest, so that the next start can tell if the program has changed.
   void store_agreement();
-  /// Set by `recover`, `receive` or `tick` if its state cannot be trusted. It must then be given
-  /// `abandon`, and be destroyed. The code `incompatible` says that its files are not at fault.
+  /// Set by `recover`, `receive` or `tick` if the replica's state cannot be trusted. The caller
+  /// must then `abandon` and destroy the replica. The code `incompatible` means that the files are
+  /// sound.
   [[nodiscard]] const std::optional<Error>& fault() const { return fault_; }
-  /// Ends its lead, and leaves its files as they are.
+  /// Ends the replica's leadership, and leaves its files as they are.
   void abandon();
   bool transfer_leadership(NodeId to);
   /// Deletes its files. The replica must be destroyed next.
@@ -82,23 +83,24 @@ class Replica final : consensus::Group::Host,
   [[nodiscard]] const std::vector<Member>& members() const { return members_; }
   [[nodiscard]] const Machine& machine() const { return shell_->machine(); }
   [[nodiscard]] MachineKind kind() const { return shell_->kind(); }
-  /// Whether it leads, and has applied all that earlier leaders committed.
+  /// Whether this replica leads, and has applied all that earlier leaders committed.
   [[nodiscard]] bool leads() const { return leadership_ && leadership_->established(); }
   /// Zero if unknown.
   [[nodiscard]] NodeId leader() const override { return raft_ ? raft_->leader() : NodeId(); }
-  /// Whether it leads, and has taken writes or queries that it has yet to answer.
+  /// Whether this replica leads, and has taken writes or queries that it has yet to answer.
   [[nodiscard]] bool busy() const {
     return leadership_ && leadership_->open_requests() + held_.size() > 0;
   }
-  /// How many entries of its log this member lacks. Zero unless it leads.
+  /// How many of the leader's entries the member lacks. Zero unless this replica leads.
   [[nodiscard]] std::uint64_t lag_of(NodeId member) const;
   [[nodiscard]] bool votes() const { return raft_.has_value(); }
   [[nodiscard]] LogIndex last_index() const override { return log_.last(); }
   /// Whether an entry up to this one, other than a tick, has yet to be applied.
   [[nodiscard]] bool has_unapplied_change(LogIndex up_to) const;
-  /// Whether it leads a quorum that has its digest, or keeps up with a leader and has that one's.
+  /// Whether this replica leads a quorum that has its digest, or keeps up with a leader and has the
+  /// leader's digest.
   [[nodiscard]] bool caught_up() const;
-  /// Whether it is the sole member, or another has had the state that it has now.
+  /// Whether this replica is the sole member, or a peer has had its current state.
   [[nodiscard]] bool corroborated() const { return agreement_.shared() >= applied_; }
   [[nodiscard]] wire::ReplicaReport report() const;
   void add_to(Footprint& footprint) const;
@@ -128,7 +130,7 @@ class Replica final : consensus::Group::Host,
 
   // replica.cpp: serving and applying.
   void receive(Member from, consensus::Message& message);
-  void apply_internal(NodeId controller, const Directive& directive);
+  void on_directive(NodeId controller, const Directive& directive);
   void take_step();
   /// Follows up on whatever the group has just done.
   void settle();
@@ -147,7 +149,7 @@ class Replica final : consensus::Group::Host,
   void announce_applied() const;
   void announce_promise(NodeId to, const consensus::Message& message);
 
-  // replica_leading.cpp: who should lead, and who can be done without.
+  // replica_leading.cpp: choosing the leader, and coping with full or slow members.
   [[nodiscard]] bool is_quorum(const std::function<bool(NodeId)>& counts) const;
   [[nodiscard]] bool quorum_has_room() const;
   /// Whether the message is kept from a follower that has no room for it.
@@ -159,7 +161,7 @@ class Replica final : consensus::Group::Host,
   /// Holds the answer back, where it must, until a quorum has had the state that gave it.
   [[nodiscard]] Reply once_confirmed(Reply reply);
   [[nodiscard]] bool confirmed_as_leader() const;
-  /// Whether another member has been found to differ, and it is open which of them is right.
+  /// Whether a peer has another digest, and no quorum has yet shown which is right.
   [[nodiscard]] bool in_doubt() const {
     return leadership_ ? agreement_.disputed() : agreement_.out_of_step();
   }
@@ -171,10 +173,10 @@ class Replica final : consensus::Group::Host,
   void receive(Member from, const DigestQuestion& question);
   void receive(Member from, const DigestAnswer& answer);
   void receive(Member from, const AlteredEntry& complaint);
-  /// Tells the sender if not.
+  /// Whether every entry has its leader's checksum. Reports the first bad entry to the sender.
   [[nodiscard]] bool passes_checksums(Address sender, LogIndex first,
                                       const std::vector<storage::Entry>& entries) const;
-  /// Sets `fault` if its state has proved wrong.
+  /// Sets `fault` if the replica's state has proved wrong.
   void judge_state();
   void tick_agreement();
   /// Checks a recovered log, and applies it as far as its outcome is known.
@@ -201,9 +203,9 @@ class Replica final : consensus::Group::Host,
   storage::ReplicaStore store_;
   consensus::Log log_;
   LogIndex applied_;
-  /// Its part of `Usage::trailing_bytes`.
+  /// This replica's part of `Usage::trailing_bytes`.
   std::uint64_t trailing_bytes_ = 0;
-  /// While there is no `raft_`.
+  /// The term and the vote while there is no `raft_`.
   storage::HardState hard_;
   std::unique_ptr<Shell> shell_;
 
@@ -216,10 +218,10 @@ class Replica final : consensus::Group::Host,
   std::optional<HandoffId> filling_;
 
   std::optional<Leadership> leadership_;
-  /// The furthest that it has traced as durable.
+  /// The highest index that the replica has traced as durable.
   LogIndex promised_;
   Term led_term_;
-  /// When it began to lead, or last tried to pass the lead to the member that is meant to have it.
+  /// When the replica began to lead, or last tried to transfer leadership.
   MonotonicTime led_since_;
   LogIndex last_at_tick_;
   ReplicationLag lag_;
@@ -228,7 +230,7 @@ class Replica final : consensus::Group::Host,
   std::size_t failed_fetches_ = 0;
   Scrubber scrubber_;
   NodeId controller_;
-  /// The controller's latest, until this replica leads.
+  /// The controller's latest step, kept until this replica leads.
   std::optional<HandoffStep> step_;
   std::optional<Progress> reported_;
   std::uint64_t revision_ = 0;
@@ -236,15 +238,15 @@ class Replica final : consensus::Group::Host,
 
   Agreement agreement_;
   Checksum stored_agreement_;
-  /// Its machine has a revision that no checkpoint has yet.
+  /// The machine has a revision that no checkpoint holds yet.
   bool checkpoint_wanted_ = false;
   /// The entry that a held checkpoint was captured at, and when.
   LogIndex held_at_;
   MonotonicTime held_since_;
-  /// The first entry of its present lead.
+  /// The first entry of the current leadership.
   LogIndex led_from_;
   std::deque<HeldAnswer> held_;
-  /// At the last tick.
+  /// Whether the digests were in dispute at the last tick.
   bool disputed_ = false;
   bool dispute_logged_ = false;
   std::optional<Error> fault_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/partition/entry.h"
 #include "core/partition/replica.h"
 #include "core/routing/cluster.h"
@@ -12,13 +13,16 @@
 namespace weir::partition {
 
 Reply Replica::once_confirmed(Reply reply) {
-  // A program may go wrong at any command. Our own machines are checked once for each leader.
+  WEIR_ASSERT(leadership_.has_value());
+  // A program may go wrong at any command. Built-in machines are checked once for each leader.
   if (members_.size() == 1 || (kind() != MachineKind::state && confirmed_as_leader())) return reply;
   return [this, alive = lifetime_.watch(), reply = std::move(reply)](wire::ResponseBody body) {
     if (routing::worth_retrying(body)) return reply(std::move(body));
     if (alive.expired() || !leadership_) return reply(unconfirmed());
     if (agreement_.confirmed() >= applied_) return reply(std::move(body));
     context_.tracer.probe(Probe::answer_held_for_digest);
+    // Answers are held in the order of their entries, and so released in that order.
+    WEIR_ASSERT(held_.empty() || held_.back().after <= applied_);
     held_.push_back({applied_, reply, std::move(body)});
     compare_.request();
   };
@@ -46,7 +50,8 @@ void Replica::compare(bool again) {
 
 bool Replica::fit_to_copy() {
   if (in_doubt() || !agreement_.recompute()) return false;
-  // The others have their time to object to a new leader. They may all be away, or need the copy.
+  // Followers get time to contradict a new leader, but not for ever: they may be away or need the
+  // copy.
   return !leadership_ || kind() != MachineKind::state || confirmed_as_leader() ||
          context_.now() - led_since_ > 2 * context_.election_timeout;
 }
@@ -66,9 +71,11 @@ void Replica::checkpoint_once_shared(Callback done) {
 }
 
 void Replica::release_checkpoint() {
-  // A restart computes again all that follows the checkpoint, so it undoes a mistake that none has
-  // recorded. Yet the shared log must not grow for as long as this group has no leader.
+  // A restart recomputes all that follows the checkpoint, and so undoes a mistake that no
+  // checkpoint holds. That is why a checkpoint waits for a peer's digest. The wait is bounded, or
+  // the shared log would grow for as long as this group has no leader.
   if (!store_.holding()) return;
+  WEIR_ASSERT(store_.checkpointing());
   const bool overdue = context_.now() - held_since_ > 4 * context_.election_timeout;
   if (agreement_.shared() >= held_at_ || (overdue && !in_doubt() && agreement_.recompute()))
     store_.release();
@@ -143,8 +150,8 @@ void Replica::tick_agreement() {
   if (in_doubt()) agreement_.recompute();
   judge_state();
   for (const Member& member : members_) {
-    // A member that has been set aside no longer holds its digest against this one. Neither does
-    // one whose directory an operator has emptied.
+    // A member whose replica is lost, or whose directory an operator has emptied, no longer counts
+    // as differing.
     if (agreement_.differs_from(member.node) &&
         (context_.transport.has_lost(member.node, group_) || !context_.transport.contact(member))) {
       agreement_.disregard(member.node);
@@ -153,7 +160,7 @@ void Replica::tick_agreement() {
   if (!leadership_) return agreement_.invite(leader());
   compare(/*again=*/true);
   release_answers();
-  // The third member usually settles it within a round trip.
+  // The third member usually settles a dispute within a round trip, so wait one tick before acting.
   const bool disputed_before = std::exchange(disputed_, agreement_.disputed());
   if (!disputed_ || !disputed_before) return;
   drop_answers();
@@ -163,7 +170,7 @@ void Replica::tick_agreement() {
 }
 
 void Replica::store_agreement() {
-  // Our own machines do not change between two starts.
+  // Only an application's program can change between two starts.
   const Checksum& agreed = agreement_.agreed();
   if (!raft_ || kind() != MachineKind::state || agreed.index <= stored_agreement_.index) return;
   stored_agreement_ = agreed;
@@ -171,6 +178,8 @@ void Replica::store_agreement() {
 }
 
 Result<void> Replica::replay(const std::optional<Checksum>& agreed) {
+  // Recovery replays the log before the replica votes or learns.
+  WEIR_ASSERT(!raft_ && !learner_);
   for (LogIndex index = applied_ + 1; index <= log_.last(); ++index) {
     if (!is_intact(log_.at(index))) return fail(altered(index));
   }
@@ -180,7 +189,7 @@ Result<void> Replica::replay(const std::optional<Checksum>& agreed) {
   }
   stored_agreement_ = *agreed;
   if (!context_.volume.stopped() && shell_->digest() != agreed->digest) {
-    // Its entries are intact, and have led to that digest before.
+    // The entries are intact and once led to the agreed digest, so the program must have changed.
     context_.tracer.emit(trace::Diverged{partition(), group_, applied_});
     return fail(ErrorCode::incompatible,
                 fmt::format("{} now gives other results for the same commands; run the code that "

@@ -1,8 +1,16 @@
 // How a replica comes to vote: from its disk, by learning from a source, or from a snapshot.
+//
+//   create or recover -> learner: pull, sync, apply -> its freeze applied -> promote -> voter
+//
+// A replica whose term is zero is a learner. Promotion logs the cut of all entries after the freeze
+// and then a term, in that order, and the replica votes only once both are durable. So every voter
+// of a target group starts from the same log. An installed snapshot likewise counts only once its
+// checkpoint is durable; until then the replica neither votes nor learns.
 
 #include <algorithm>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/partition/replica.h"
 
 namespace weir::partition {
@@ -68,7 +76,7 @@ Result<void> Replica::load(SavedPartition saved) {
   if (!machine) return fail(machine.error());
   if (members_.size() > 1) {
     (*machine)->observe([this](Computation computation) {
-      // What a start replays is checked against the digest that was logged.
+      // Entries replayed at a start are checked against the logged digest instead.
       if (raft_ || learner_) agreement_.keep(std::move(computation));
     });
   }
@@ -85,10 +93,12 @@ void Replica::start_once_checkpointed() {
 }
 
 void Replica::start() {
-  // What it takes over from the source is committed, with or without a leader to say so. Its group
-  // may need a learner's vote to have one, and that learner may need these entries.
+  WEIR_ASSERT(!raft_ && !leadership_);
+  // Entries taken over from the source are committed, even with no leader to say so. The group may
+  // need a learner's vote to elect a leader, and that learner may need these entries.
   if (!inherited()) apply_up_to(log_.last());
   if (hard_.term != Term()) {
+    WEIR_ASSERT(!learner_);
     if (context_.tracer.detailed()) {
       context_.tracer.emit(
           trace::Resumed{partition(), group_, hard_.term, hard_.vote, log_.last()});
@@ -117,16 +127,24 @@ void Replica::set_sources(std::vector<Address> sources, std::optional<HandoffId>
 }
 
 void Replica::learn(std::vector<storage::Entry> entries) {
+  // Only a learner pulls entries, one batch at a time, and never once it has applied its freeze.
+  WEIR_ASSERT(learner_ && !raft_);
+  WEIR_ASSERT(!awaited_ && !entries.empty());
+  WEIR_ASSERT(!inherited());
   storage::Append change{log_.last() + 1, std::move(entries)};
   log_.apply(change);
   awaited_ = store_.store(std::move(change));
 }
 
 void Replica::promote() {
+  // A replica is promoted once, and only with the state that its group is to continue.
+  WEIR_ASSERT(!raft_ && hard_.term == Term());
+  WEIR_ASSERT(inherited());
   learner_.reset();
   const storage::Append cut{applied_ + 1, {}};
   log_.apply(cut);
   store_.store(cut);
+  WEIR_ASSERT(log_.last() == applied_);
   hard_ = {log_.position(applied_).term, NodeId()};
   awaited_ = store_.store(hard_);
   announce(trace::ReplicaStep::promoted);
@@ -137,14 +155,15 @@ void Replica::learn_snapshot(Address source, LogIndex at_least) {
 }
 
 void Replica::fetch_snapshot(Address source, LogIndex at_least) {
+  WEIR_ASSERT(raft_ || learner_);
   if (!fetch_.has_room()) {
-    if (learner_) learner_->stumble();
+    if (learner_) learner_->try_next_source();
     return;
   }
   fetch_.begin(source, at_least, [this](std::optional<SnapshotFetch::Fetched> fetched) {
     failed_fetches_ = fetched ? 0 : failed_fetches_ + 1;
     const bool installed = fetched && install(std::move(*fetched));
-    if (!installed && learner_) learner_->stumble();
+    if (!installed && learner_) learner_->try_next_source();
   });
   announce(trace::ReplicaStep::fetching_image);
 }
@@ -152,7 +171,7 @@ void Replica::fetch_snapshot(Address source, LogIndex at_least) {
 bool Replica::install(SnapshotFetch::Fetched fetched) {
   std::optional<SavedPartition> saved = decode_partition(fetched.snapshot.state);
   if (!saved) return false;
-  // A source that has given the handoff up goes on under indexes that the target may have used too.
+  // After an aborted handoff the source goes on, under indexes that the target may have used too.
   if (fetched.source.group != group_ && filling_ && saved->ownership.ended >= *filling_)
     return false;
   LogPosition position = fetched.snapshot.position;
@@ -180,8 +199,8 @@ bool Replica::install(SnapshotFetch::Fetched fetched) {
   store_.files().adopt(std::move(fetched.snapshot.files));
   scrubber_.forget_dropped();
   if (inherited()) {
-    // A voter vouches for all that its base covers, which only a leader from the snapshot source's
-    // term on is sure to have.
+    // A voter vouches for all that its snapshot covers. Only a leader of the source's term or a
+    // later one is sure to have all that, so the voter adopts that term.
     const Term term = std::max(fetched.source_term, position.term);
     if (term > hard_.term) hard_ = {term, NodeId()};
     if (!was_voter) announce(trace::ReplicaStep::promoted);

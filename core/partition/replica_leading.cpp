@@ -1,9 +1,10 @@
-// Which member should lead, and which a leader can do without. A member whose disk is full or slow
-// must cost its group no more than one that is down.
+// Which member should lead, and which followers a leader can do without. A member whose disk is
+// full or slow must cost its group no more than a member that is down.
 
 #include <algorithm>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/partition/replica.h"
 
 namespace weir::partition {
@@ -48,6 +49,7 @@ bool Replica::fit_to_lead(NodeId member) const {
 }
 
 void Replica::review_leadership() {
+  WEIR_ASSERT(raft_.has_value());
   const LogIndex recent = std::exchange(last_at_tick_, log_.last());
   const Duration led_for = context_.now() - led_since_;
   if (members_.size() == 1 || led_for < context_.election_timeout) return;
@@ -56,11 +58,11 @@ void Replica::review_leadership() {
            raft_->replicated(member, recent);
   };
   const auto pass_to = [&](const std::function<bool(NodeId)>& wanted, Probe probe) {
-    const auto heir = std::ranges::find_if(
+    const auto successor = std::ranges::find_if(
         members_, [&](NodeId node) { return keeps_up(node) && wanted(node); }, &Member::node);
-    if (heir == members_.end()) return;
+    if (successor == members_.end()) return;
     led_since_ = context_.now();
-    context_.tracer.probe(probe, raft_->transfer_leadership(heir->node));
+    context_.tracer.probe(probe, raft_->transfer_leadership(successor->node));
   };
   const auto dissents = [this](NodeId node) { return agreement_.dissents(node); };
   const auto fit = [&](NodeId node) { return fit_to_lead(node) && !dissents(node); };
@@ -74,7 +76,8 @@ void Replica::review_leadership() {
     return pass_to(dissents, Probe::outvoted_leader_resigned);
   }
   if (!fit_to_lead(context_.self)) return pass_to(fit, Probe::unfit_leader_resigned);
-  // Leaders are spread by the order of the members. A return pauses writes, so it is tried seldom.
+  // The first member is the preferred leader, which spreads leaders over the nodes. A transfer
+  // pauses writes, so it is tried seldom.
   constexpr int kElectionTimeoutsBetweenTries = 10;
   const NodeId meant = members_.front().node;
   if (meant != context_.self && !ownership().frozen &&

@@ -3,15 +3,29 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/assert.h"
+
+// The steps of a handoff, as the shell applies them:
+//
+//   owned --Freeze--> frozen --Activate, in the target's log--> owned by the target, epoch + 1
+//                       |
+//                       +----Thaw, in the source's log--------> owned by the source again
+//
+// Why only one group ever takes writes: a write is fenced when it is applied, so nothing changes
+// after the freeze, and the target starts from exactly the frozen state. The catalog decides either
+// to commit or to abort, so only one of Activate and Thaw is ever logged; the catalog's own handoff
+// logs Commit instead, which refuses a later Thaw. Each step names its handoff, and steps of a
+// handoff that has ended are refused, so a late or repeated step changes nothing.
+
 namespace weir::partition {
 namespace {
 
-/// A reason may quote its command, and is kept for as long as the receipt.
+/// Shortens a rejection's reason, which may quote the command and is stored with the receipt.
 Error shortened(Error rejection) {
   constexpr std::size_t kMaxReasonBytes = 1024;
   std::string& text = rejection.message;
   if (text.size() <= kMaxReasonBytes) return rejection;
-  // Its end is kept too, and no character is cut in two.
+  // Keeps the start and the end, and cuts no UTF-8 character in two.
   const auto boundary = [&text](std::size_t at) {
     while (at > 0 && (static_cast<unsigned char>(text[at]) & 0xc0U) == 0x80) --at;
     return at;
@@ -64,6 +78,7 @@ std::optional<wire::Moved> Shell::fence(const Route& expected) const {
 }
 
 std::optional<wire::ResponseBody> Shell::apply(LogPosition position, const Stamped& entry) {
+  WEIR_ASSERT(!halted_);
   // Not even time passes while frozen, so a snapshot taken then is the state at the freeze.
   if (!ownership_.frozen) {
     time_ += entry.elapsed;
@@ -75,11 +90,10 @@ std::optional<wire::ResponseBody> Shell::apply(LogPosition position, const Stamp
       Overloaded{
           [](const Tick&) {},
           [&](const wire::Write& request) { answer = write(position.index, request, entry.wall); },
-          [&](const InternalCommand& order) {
+          [&](const InternalCommand& internal) {
             if (ownership_.frozen) return;
-            if (Result<void> applied_internally = machine_->apply_internal(order.command);
-                !applied_internally)
-              halted_ = applied_internally.error();
+            if (Result<void> applied = machine_->apply_internal(internal.command); !applied)
+              halted_ = applied.error();
           },
           [&](const Freeze& step) { freeze(position, step); },
           [&](const Thaw& step) { thaw(position.index, step); },
@@ -97,6 +111,8 @@ std::optional<wire::ResponseBody> Shell::apply(LogPosition position, const Stamp
             for (const LeaseOwnerId lease_owner : gone.lease_owners) machine_->release(lease_owner);
           }},
       entry.command);
+  // Every write gets an answer, and no other entry does.
+  WEIR_ASSERT(answer.has_value() == std::holds_alternative<wire::Write>(entry.command));
   return answer;
 }
 
@@ -132,6 +148,7 @@ wire::ResponseBody Shell::write(LogIndex index, const wire::Write& request, Wall
               return receipt;
             });
       });
+  WEIR_ASSERT(!earlier || std::holds_alternative<wire::Written>(answer));
   if (earlier) std::get<wire::Written>(answer).replayed = true;
   return answer;
 }
@@ -141,7 +158,7 @@ Result<wire::Receipt> Shell::execute(LogIndex index, const wire::Write& request,
     return fail(accepted.error());
   }
   wire::Receipt receipt{++sequence_, ownership_.route.epoch, {}};
-  // A producer's retry is known by its batch, and could not be given just the rest of it.
+  // A producer retries a whole batch, so a partly stored batch could never be completed.
   const bool whole = request.effect && request.effect->from_producer();
   if (Result<std::string> result = whole ? machine_->apply_whole(request.command, stamp)
                                          : machine_->apply(request.command, stamp)) {

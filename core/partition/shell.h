@@ -34,7 +34,7 @@ struct Thaw {
   void serialize(auto& archive) { archive(handoff); }
 };
 
-/// In the successor's log: it now owns the partition, under the next epoch.
+/// In the successor's log: the successor now owns the partition, under the next epoch.
 struct Activate {
   HandoffId handoff;
   void serialize(auto& archive) { archive(handoff); }
@@ -47,7 +47,7 @@ struct Commit {
   void serialize(auto& archive) { archive(handoff); }
 };
 
-/// For `Machine::release`: the leader has no connection from these.
+/// For `Machine::release`: these lease owners have no connection to the leader.
 struct Release {
   std::vector<LeaseOwnerId> lease_owners;
   void serialize(auto& archive) { archive(lease_owners); }
@@ -79,7 +79,7 @@ struct Stamped {
 
 struct Frozen {
   Freeze by;
-  /// Where the successor's log parts from the owner's.
+  /// The freeze's position, after which the successor's log diverges from the owner's.
   LogPosition at;
   bool committed = false;
   void serialize(auto& archive) { archive(by, at, committed); }
@@ -125,13 +125,13 @@ class Shell {
   /// Returns the answer for the client, if the entry is a client's.
   std::optional<wire::ResponseBody> apply(LogPosition position, const Stamped& entry);
 
-  /// Why a request under this route must be turned away, if it must.
+  /// The refusal for a request under this route, if the partition is frozen or has another route.
   [[nodiscard]] std::optional<wire::Moved> fence(const Route& expected) const;
 
   [[nodiscard]] Bytes save() const;
-  /// Covers what a handoff carries over, so not the ownership.
+  /// A hash of what a handoff carries over, which excludes the ownership.
   [[nodiscard]] Digest digest() const;
-  /// Set once the machine has been unable to obey an order. Nothing more may be applied.
+  /// Set once the machine has failed to apply an internal command. Nothing more may be applied.
   [[nodiscard]] const std::optional<Error>& halted() const { return halted_; }
   [[nodiscard]] MachineKind kind() const { return kind_; }
   [[nodiscard]] const Ownership& ownership() const { return ownership_; }

@@ -103,6 +103,7 @@ FilePrefix FileSet::held(FileId file) const {
 }
 
 void FileSet::copy_in(FileId file, FilePrefix after, Bytes bytes, Callback done) {
+  WEIR_ASSERT(!bytes.empty());
   copied_[file] = after.extended(bytes.view());
   const bool ends_piece = after.size / kBulkPieceBytes != copied_[file].size / kBulkPieceBytes;
   unsynced_.insert(file);
@@ -122,8 +123,8 @@ void FileSet::adopt(Manifest manifest) {
   manifest_ = std::move(manifest);
   std::erase_if(copied_, [this](const auto& copy) { return manifest_.contains(copy.first); });
   drop_passed_copies();
-  // The rest are from other snapshots, and may be files that the machine has dropped or has yet to
-  // write. No checkpoint names them.
+  // The remaining copies came from other snapshots: files that the machine has dropped or has yet
+  // to write. No checkpoint names them.
   for (const auto& [file, prefix] : std::exchange(copied_, {})) {
     unsynced_.erase(file);
     volume_.remove(name(file));
@@ -139,7 +140,7 @@ std::uint64_t FileSet::bytes_held() const {
 
 void FileSet::sync(Callback done) {
   if (unsynced_.empty()) return done();
-  // Shared, as each file gets a copy of what follows.
+  // The callback is shared, because `synced` is copied for each file.
   const auto last = std::make_shared<Callback>(std::move(done));
   const Callback synced = after_calls(
       unsynced_.size(), [&volume = volume_, last] { volume.sync_directory(std::move(*last)); });

@@ -12,8 +12,13 @@
 
 namespace weir::storage {
 
-/// A replica's append-only files. They are synced only at checkpoints: until then the log holds
-/// what went into them. The manifest says how much of each counts, whatever lies beyond it on disk.
+/// A replica's append-only files. The files are synced only at checkpoints; until then the log
+/// holds what went into them. The manifest says how many bytes of each file count, whatever lies
+/// beyond on disk.
+///
+/// A dropped file stays on disk until no durable checkpoint names it and no transfer reads it:
+///
+///   drop -> seal_drops (checkpoint captured) -> release_drops (durable) -> remove_released
 class FileSet {
  public:
   FileSet(Volume& volume, GroupId group, Manifest manifest) : volume_(volume), group_(group) {
@@ -22,12 +27,13 @@ class FileSet {
 
   /// What is appended to this string is appended to the file.
   [[nodiscard]] std::string& tail(FileId file);
-  /// Its tail included.
+  /// The file's size, including its unflushed tail.
   [[nodiscard]] std::uint64_t size(FileId file) const;
   /// Writes the tails. Reads and the manifest then include them.
   void flush();
   [[nodiscard]] const Manifest& manifest() const { return manifest_; }
-  /// A file that came as a copy has none until it has grown into a new block.
+  /// The partial last block of each growing file, for a checkpoint. A file copied from a peer has
+  /// none until it has grown into a new block.
   [[nodiscard]] LastBlocks last_blocks() const;
   void resume(const LastBlocks& blocks);
 
@@ -41,7 +47,7 @@ class FileSet {
   /// A checkpoint is being captured, and `release_drops` follows when it is durable.
   void seal_drops() { sealed_.merge(dropped_); }
   void release_drops() { released_.merge(sealed_); }
-  /// Removes the released files, apart from those in `kept`. Says whether it kept any.
+  /// Removes the released files, apart from those in `kept`. Returns whether any remain.
   bool remove_released(const Manifest& kept);
   /// How much of the file can be read, dropped or not.
   [[nodiscard]] std::uint64_t readable(FileId file) const;
@@ -50,7 +56,7 @@ class FileSet {
   /// ahead of the appends, or over them. The bytes count once their manifest is adopted.
   void copy_in(FileId file, FilePrefix after, Bytes bytes, Callback done);
   void adopt(Manifest manifest);
-  /// How much of the file is here, counted or copied.
+  /// The prefix of the file that is on this disk, whether appended or copied from a peer.
   [[nodiscard]] FilePrefix held(FileId file) const;
   /// Forgets a copy that turned out to be wrong.
   void distrust(FileId file);
@@ -60,17 +66,17 @@ class FileSet {
   void sync(Callback done);
   void remove_all();
 
-  /// Files that a reader has found fault with. A read may outlive the set.
+  /// Files in which a reader has found damage. Shared, because a read may outlive the set.
   [[nodiscard]] const std::shared_ptr<std::set<FileId>>& suspects() const { return suspects_; }
 
-  /// Makes the first `size` bytes of an index again, from its segment. Set by the files' writer.
+  /// Rebuilds the first `size` bytes of an index from its segment. Set by the files' writer.
   std::function<void(FileId index, std::uint64_t size, Completion<Bytes> done)> make_index;
 
   [[nodiscard]] Volume& volume() const { return volume_; }
   [[nodiscard]] std::string name(FileId file) const { return file_name(group_, file); }
 
  private:
-  /// Follows a change of the manifest.
+  /// Drops the copied files that the manifest has moved past. Called when the manifest changes.
   void drop_passed_copies();
   void note_last_block(FileId file, std::uint64_t offset, std::string_view appended);
 
@@ -78,14 +84,14 @@ class FileSet {
   GroupId group_;
   Manifest manifest_;
   Manifest copied_;
-  /// The stages of a dropped file.
+  /// A dropped file passes through these three in order.
   Manifest dropped_;
   Manifest sealed_;
   Manifest released_;
   /// Above the number of every file that the manifest has had.
   std::uint64_t horizon_ = 0;
   std::map<FileId, std::string> tails_;
-  /// By kind, of the file that was last appended to.
+  /// For each kind of file, the one last appended to and its partial last block.
   std::map<FileKind, std::pair<FileId, std::string>> last_blocks_;
   /// The longest tail of the last flush, which a segment's next one is likely to reach too.
   std::size_t usual_tail_ = 0;

@@ -6,6 +6,8 @@
 #include <array>
 #include <charconv>
 
+#include "core/base/assert.h"
+
 namespace weir::storage {
 namespace {
 
@@ -34,12 +36,14 @@ std::string format_name(const auto& format, const auto&... parts) {
 }  // namespace
 
 std::string preamble(Format format) {
+  WEIR_ASSERT(format.tag.size() == 4);
   std::string bytes = fmt::format(FMT_COMPILE("weir{}...."), format.tag);
   store(&bytes[8], stored_version(format.version));
   return bytes;
 }
 
 void cover_preamble(std::string& file) {
+  WEIR_ASSERT(file.size() >= kPreambleBytes + kFrameHeaderBytes);
   char* checksum = &file[kPreambleBytes + 4];
   store(checksum, load<std::uint32_t>(checksum) ^ crc32c({file.data(), kPreambleBytes}));
 }

@@ -30,15 +30,15 @@ inline constexpr Format kRecordsFormat{"recs"};
 inline constexpr Format kSegmentFormat{"segm"};
 inline constexpr Format kIndexFormat{"indx"};
 
-/// The most that a disk may spoil if it loses power while it writes any part of it.
+/// A power cut during a write may spoil the whole block of this size around the written bytes.
 inline constexpr std::size_t kBlockBytes = 4096;
 
 /// "weir", the tag and the version.
 inline constexpr std::size_t kPreambleBytes = 12;
 
 std::string preamble(Format format);
-/// Of a file that holds one frame. The frame's checksum covers the preamble too, so that a damaged
-/// version cannot pass for a newer one.
+/// Extends the checksum of a single-frame file to its preamble, so that a damaged version cannot
+/// pass for a newer one.
 void cover_preamble(std::string& file);
 Result<void> check_sealed(std::string_view file, Format format, std::string_view bytes);
 Error damaged(std::string_view file, std::string_view how);
@@ -118,7 +118,7 @@ struct Append {
   void serialize(auto& archive) { archive(first, entries); }
 };
 
-/// A checksum is one that another replica has had too, as in `Checkpoint::agreed`.
+/// One update of a replica's durable state. A `Checksum` updates `Checkpoint::agreed`.
 using Change = std::variant<HardState, Append, Checksum>;
 
 /// Counts a replica's checkpoints. A checkpoint covers the log's records of earlier generations.
@@ -131,14 +131,14 @@ struct LogRecord {
   void serialize(auto& archive) { archive(group, generation, change); }
 };
 
-/// How far other nodes' logs have been seen to come.
+/// How far this node has seen each peer's log advance.
 using Witnessed = std::map<Member, LogMark>;
 
-/// A batch of the log is a run of these.
+/// A batch of the log is a sequence of these items.
 using LogItem = std::variant<LogRecord, Witnessed>;
 
-/// For each file that may still grow, what it has in its last block. An append writes that block
-/// again, so the checkpoint keeps these bytes safe.
+/// The bytes in the partial last block of each file that may still grow. An append rewrites that
+/// block and a power cut could spoil it, so the checkpoint keeps a copy.
 using LastBlocks = std::map<FileId, Bytes>;
 
 /// All of a replica at one moment. It holds the unapplied entries too, so that a replica which
@@ -151,9 +151,10 @@ struct Checkpoint {
   Snapshot snapshot;
   std::vector<Entry> entries;
   LastBlocks last_blocks{};
-  /// What applying the entries again must come to, unless the state's program has changed.
+  /// A digest that another replica has had too. Replaying the entries must reach it again, unless
+  /// the state's program has changed.
   std::optional<Checksum> agreed{};
-  /// It may have forgotten what it promised, so it is good only as the source of a restore.
+  /// The replica may have forgotten a vote or an entry, so it may serve only as a restore's source.
   bool distrusted = false;
   void serialize(auto& archive) {
     archive(group, members, generation, hard, snapshot, entries, last_blocks, agreed, distrusted);
@@ -163,9 +164,9 @@ struct Checkpoint {
 /// What the shared log held of a replica whose checkpoint could not be read. The checkpoint may be
 /// readable at a later start, and meanwhile the log must not grow.
 struct SpilledRecords {
-  /// They need a checkpoint of at least this generation,
+  /// The records apply only to a checkpoint of at least this generation.
   Generation follows;
-  /// and with it stand for one of this.
+  /// Such a checkpoint and the records together stand for a checkpoint of this generation.
   Generation generation;
   std::vector<LogRecord> records;
   void serialize(auto& archive) { archive(follows, generation, records); }

@@ -1,6 +1,6 @@
-// The files vouch for one another. A file's header says where the one before ends, and that one
-// then gets a closing batch. So the loss of a file, or of its start or its end, shows in a
-// neighbour, and only the end of the last file has to be judged by its sectors.
+// The log's files vouch for one another. A file's header says where the previous file ends, and the
+// previous file then gets a closing batch. So the loss of a file, or of its start or its end, shows
+// in a neighbour, and only the end of the last file has to be judged by its sectors.
 
 #include "core/storage/log_chain.h"
 
@@ -8,6 +8,8 @@
 
 #include <ranges>
 #include <utility>
+
+#include "core/base/assert.h"
 
 namespace weir::storage {
 namespace {
@@ -28,7 +30,7 @@ Bytes overlaid(const Bytes& contents, const RepeatedBatch& batch) {
       std::string(contents.view()).replace(batch.offset, batch.whole.size(), batch.whole.view()));
 }
 
-/// From the newest back to the oldest that is needed.
+/// Scans the files from the newest back to the oldest that is still needed.
 Result<Scans> scan_live_files(std::map<LogFileNumber, Bytes>& files, Salt salt, LogChain& chain) {
   Scans scans;
   std::optional<LogFileNumber> first_live;
@@ -62,7 +64,9 @@ void take_batches(LogFileNumber number, const std::vector<ScannedLogFile::Batch>
 }
 
 void take_state(const Scans& scans, LogState& state) {
+  WEIR_ASSERT(!scans.empty());
   const auto& [number, last] = *scans.rbegin();
+  WEIR_ASSERT(!last.header || !last.batches.empty());
   state.last_file = number;
   state.last_end = last.end;
   state.birth = last.birth;

@@ -13,13 +13,13 @@ struct LogChain {
     LogFileNumber file;
     std::uint64_t offset = 0;
     Bytes body;
-    /// How many of `damage` come before it.
+    /// How many of the errors in `damage` lie before this batch.
     std::size_t gaps = 0;
   };
 
-  /// All but the pins, and what the batches add to the last header.
+  /// Complete but for the pins, and for what the batches add to the last header.
   LogState state;
-  /// Those that hold records, in order.
+  /// The batches that hold records, in order.
   std::vector<Batch> batches;
   /// Each place where synced records may be missing.
   std::vector<Error> damage;

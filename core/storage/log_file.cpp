@@ -67,7 +67,7 @@ class Sectors {
   std::uint32_t tag_;
 };
 
-/// The place of the batch that was begun at this offset, if one was.
+/// The place of the batch whose first sector is at this offset, if there is such a sector.
 std::optional<BatchPlace> begun_at(std::string_view contents, BatchPlace place) {
   if (contents.size() < place.offset + kSectorBytes) return std::nullopt;
   place.birth = LogFileNumber(load<std::uint64_t>(contents.data() + place.offset));
@@ -87,12 +87,15 @@ std::optional<ScannedLogFile::Batch> intact_batch(const Bytes& contents, const B
     return std::nullopt;
   }
   const Bytes whole = contents.slice(place.offset, size);
+  // Every sector has passed its checksum, so the whole batch lies within the file.
+  WEIR_ASSERT(whole.size() == size);
   std::string body;
   body.reserve(body_size);
   for (std::size_t at = 0; body.size() < body_size; at += kSectorBytes) {
     const std::size_t skip = at == 0 ? kBodyAt : 0;
     body.append(whole.data() + at + skip, std::min(kTagAt - skip, body_size - body.size()));
   }
+  WEIR_ASSERT(body.size() == body_size);
   if (crc32c(body) != load<std::uint32_t>(whole.data() + kBodyCrcAt)) return std::nullopt;
   return ScannedLogFile::Batch{place.offset, whole, Bytes(std::move(body))};
 }
@@ -113,7 +116,7 @@ ScannedLogFile scan_version_2(const Bytes& contents, Salt salt, LogFileNumber nu
     const std::optional<BatchPlace> place = begun_at(contents.view(), {salt, {}, number, at});
     std::optional<ScannedLogFile::Batch> batch;
     if (place) batch = intact_batch(contents, *place);
-    // Batches are written one at a time, so the one before had been synced.
+    // Batches are written one at a time, so a later batch proves that the bad one had been synced.
     continues = continues || (place && at > file.end);
     at += batch ? batch->whole.size() : kBlockBytes;
     if (!batch) continue;
@@ -124,6 +127,8 @@ ScannedLogFile scan_version_2(const Bytes& contents, Salt salt, LogFileNumber nu
     }
     (continues ? file.beyond : file.batches).push_back(std::move(*batch));
   }
+  WEIR_ASSERT(file.end % kBlockBytes == 0 && file.end <= contents.size());
+  WEIR_ASSERT(continues || file.beyond.empty());
   if (continues) {
     file.tail = ScannedLogFile::Tail::damaged;
   } else if (!file.batches.empty()) {
@@ -154,6 +159,8 @@ Bytes seal_batch(std::string_view body, BatchPlace place, std::uint64_t extent) 
     body.remove_prefix(body.copy(&batch[at + skip], kTagAt - skip));
     sectors.seal(&batch[at], place.offset + at, at == 0 ? tag | kFirstSector : tag);
   }
+  // The sectors have taken the whole body.
+  WEIR_ASSERT(body.empty());
   return Bytes(std::move(batch));
 }
 

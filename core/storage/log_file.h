@@ -1,8 +1,8 @@
 #pragma once
 
-// One file of the write-ahead log: a run of batches, each written and synced as one. The first
-// batch describes the file, and the others hold records. An empty one says that the next file
-// exists.
+// One file of the write-ahead log: a sequence of batches, each written and synced as one. The first
+// batch is the file's header, and the others hold records. An empty batch closes the file, and says
+// that the next file exists.
 //
 // Why a torn batch can be told from a damaged one: every sector has a checksum and the number of
 // the file that it was written for, and a batch is only written over durable sectors of that kind,
@@ -21,7 +21,8 @@
 
 namespace weir::storage {
 
-/// Random, and known only to the data directory, so that no other's sectors can pass for its own.
+/// A random value for each data directory, so that sectors of another directory fail their
+/// checksums.
 using Salt = Number<struct SaltTag>;
 
 /// Where a batch belongs. A sector that is found anywhere else is stale or misplaced.
@@ -33,7 +34,7 @@ struct BatchPlace {
   std::uint64_t offset = 0;
 };
 
-/// A sealed batch of the file before.
+/// A copy of a sealed batch of the previous log file.
 struct RepeatedBatch {
   std::uint64_t offset = 0;
   Bytes whole;
@@ -90,17 +91,17 @@ struct ScannedLogFile {
   /// The least size that the file should have.
   std::uint64_t extent = 0;
 
-  /// Whether it says that the next file exists.
+  /// Whether the file ends with a closing batch, which says that the next file exists.
   [[nodiscard]] bool closed() const { return !batches.empty() && batches.back().body.empty(); }
 };
 
-/// Reads any version. Fails only if the file is of a newer one.
+/// Reads every known format version. Fails only if the file has a newer version.
 Result<ScannedLogFile> scan_log_file(const Bytes& contents, Salt salt, LogFileNumber number);
 
 // log_file_v1.cpp: a log that was written in version 1 is read, closed, and continued in a new
 // file.
 
-/// Its batches, without decoding the header. Their bodies are given as version 2 would have them.
+/// Scans the batches without decoding the header. Their bodies are converted to version 2.
 ScannedLogFile scan_version_1(const Bytes& contents, Salt salt, LogFileNumber number);
 Bytes closing_batch_of_version_1(BatchPlace place);
 

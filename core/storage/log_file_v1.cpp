@@ -32,13 +32,13 @@ bool header_at(std::string_view contents, BatchPlace place) {
          load<std::uint32_t>(header) == header_crc(contents.substr(place.offset));
 }
 
-/// Its records were not wrapped in a `LogItem`.
+/// Wraps each record in a `LogItem`, which version 1 did not have.
 Bytes as_items(const Bytes& body) {
   std::string items;
   for (Decoder decoder(body); !decoder.at_end();) {
     LogRecord record;
     decoder(record);
-    // No `LogItem` starts so, and recovery then names the batch.
+    // No `LogItem` starts with this byte, so recovery reports the batch as undecodable.
     if (decoder.failed()) return Bytes("?");
     Encoder{items}(LogItem(std::move(record)));
   }

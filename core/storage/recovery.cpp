@@ -1,6 +1,15 @@
-// Damage is kept to the least that it touches. Any group may have had a record in a damaged batch
-// of the log, so that fails the whole recovery. A damaged checkpoint costs its replica. A segment
-// or an index holds nothing that consensus rests on, and is repaired while its replica runs.
+// Recovery rebuilds each replica from its checkpoint and the log's later records.
+//
+// Why nothing acknowledged is lost: a record leaves the log only once a durable checkpoint of a
+// later generation covers it, and the log's headers list those generations, so a missing or older
+// checkpoint shows. A torn last batch was never synced, and is dropped. Recovery reads and judges
+// everything before it changes a file, and each change can be repeated after another crash.
+//
+// Damage costs as little as it can:
+//
+//   a batch of the log    the whole recovery, since any group may have had a record there
+//   a checkpoint          that replica
+//   a segment or index    nothing that consensus rests on; repaired while the replica runs
 
 #include "core/storage/recovery.h"
 
@@ -10,6 +19,7 @@
 #include <optional>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/storage/log_chain.h"
 
 namespace weir::storage {
@@ -35,9 +45,10 @@ class Recovery {
     return wanted;
   }
 
-  /// Only reads.
+  /// Replays the log and plans the repairs. Changes no file.
   Result<void> examine(const std::vector<Bytes>& contents, Salt salt) {
     const std::vector<FileInfo> read = to_read();
+    WEIR_ASSERT(contents.size() == read.size());
     std::map<LogFileNumber, Bytes> logs;
     for (std::size_t i = 0; i < read.size(); ++i) {
       ++recovered_.files_read;
@@ -55,6 +66,8 @@ class Recovery {
   }
 
   void repair(Volume& volume, const Callback& done) const {
+    // An inspection or a salvage never changes the directory.
+    WEIR_ASSERT(mode_ == Recovering::to_serve);
     for (const auto& [name, size] : cuts_) {
       tracer_.probe(Probe::segment_cut_at_recovery);
       volume.truncate(name, size);
@@ -66,10 +79,13 @@ class Recovery {
     step_done();
   }
 
-  /// Comes after `repair`, which removes old drafts.
+  /// Writes the lost replicas' records to their own files. Follows `repair`, which removes old
+  /// drafts.
   void spill(Volume& volume, const Callback& done) {
+    WEIR_ASSERT(mode_ == Recovering::to_serve);
     if (to_spill_.empty()) return done();
     const GroupId group = to_spill_.extract(to_spill_.begin()).value();
+    WEIR_ASSERT(recovered_.lost.contains(group));
     volume.replace(records_name(group), seal(kRecordsFormat, spilled_.at(group)), lifetime_.watch(),
                    [this, &volume, done] { spill(volume, done); });
   }
@@ -85,6 +101,7 @@ class Recovery {
 
   /// An append after the checkpoint wrote this block again, and a power cut may have spoiled it.
   void restore(Volume& volume, const LastBlock& block, const Callback& done) const {
+    WEIR_ASSERT(block.offset % kBlockBytes == 0 && block.bytes.size() < kBlockBytes);
     volume.read(block.name, block.offset, block.bytes.size(),
                 [&volume, tracer = tracer_, block, done](const Result<Bytes>& found) {
                   if (found && found->view() == block.bytes.view()) return done();
@@ -99,7 +116,7 @@ class Recovery {
     if (name == checkpoint_name(group)) return load_checkpoint(group, name, contents);
     Result<SpilledRecords> spilled = unseal<SpilledRecords>(name, kRecordsFormat, contents);
     if (spilled) spilled_[group] = std::move(*spilled);
-    // If they are damaged and needed, the checkpoint is older than the log says.
+    // Damaged records are ignored. If they were needed, the checkpoint will prove too old.
     return spilled || spilled.error().code == ErrorCode::corrupt ? Result<void>()
                                                                  : fail(spilled.error());
   }
@@ -129,7 +146,7 @@ class Recovery {
       if (!recovered_.lost.contains(group)) return;
       if (record.generation < std::max(known.at(group), spilled_below[group])) return;
       SpilledRecords& spilled = spilled_[group];
-      // Those of an earlier loss are of no use to a later checkpoint.
+      // Records spilled after an earlier loss are of no use to a later checkpoint.
       if (spilled.generation < known.at(group)) spilled = {known.at(group), {}, {}};
       spilled.generation = record.generation + 1;
       spilled.records.push_back(std::move(record));
@@ -173,7 +190,8 @@ class Recovery {
     recovered_.lost.emplace(group, damaged(checkpoint_name(group), how));
   }
 
-  /// The replica has had a durable checkpoint of at least this generation.
+  /// The log shows that the replica had a durable checkpoint of at least this generation. Marks the
+  /// replica as lost if its checkpoint is missing or older.
   void expect_checkpoint(GroupId group, Generation generation) {
     if (retired_(group)) return;
     if (!covered_.contains(group)) lose(group, "it is missing");
@@ -191,7 +209,7 @@ class Recovery {
     if (!chain.damage.empty() && mode_ != Recovering::to_salvage) return fail(chain.damage.front());
     recovered_.damage = std::move(mode_ == Recovering::to_salvage ? chain.damage : chain.harmless);
     tracer_.probe(Probe::log_torn_tail_dropped, chain.torn);
-    // The next roll takes the name again.
+    // An unfinished file is removed, and the next roll reuses its name.
     tracer_.probe(Probe::interrupted_roll_undone, !chain.unfinished.empty());
     for (const LogFileNumber number : chain.unfinished) strays_.push_back(log_name(number));
     recovered_.log = std::move(chain.state);
@@ -238,6 +256,8 @@ class Recovery {
     const auto found = recovered_.replicas.find(group);
     if (found == recovered_.replicas.end() || broken_off_.contains(group)) return;
     Checkpoint& replica = found->second;
+    // Only a salvage reads past damage.
+    WEIR_ASSERT(batch.gaps == 0 || mode_ == Recovering::to_salvage);
     // A gap may hide that entries were replaced, which never happens to a sole member's.
     if (batch.gaps > 0 && replica.members.size() > 1) return;
     replica.generation = record.generation;
@@ -261,11 +281,14 @@ class Recovery {
     return true;
   }
 
-  /// What lies beyond a checkpoint was never synced, and is made again from the log.
+  /// Bytes beyond a checkpoint's manifest may never have been synced. They are cut off, and written
+  /// again when the log is applied.
   void plan_repairs() {
     std::map<std::string, std::uint64_t> unclaimed;
     for (const FileInfo& file : files_) unclaimed[file.name] = file.size;
     for (const auto& [group, replica] : recovered_.replicas) {
+      // A replica is either recovered, from its own group's checkpoint, or lost.
+      WEIR_ASSERT(replica.group == group && !recovered_.lost.contains(group));
       unclaimed.erase(checkpoint_name(group));
       if (needs_spilled_.contains(group)) unclaimed.erase(records_name(group));
       for (const auto& [id, prefix] : replica.snapshot.files) {
@@ -295,7 +318,7 @@ class Recovery {
   std::function<bool(GroupId)> retired_;
   /// The generation of each checkpoint. Zero for one that could not be read.
   std::map<GroupId, Generation> covered_;
-  /// In a salvage, the groups that have lost an entry. They can use none after it.
+  /// In a salvage, the groups that have lost an entry, and so can use no later entry.
   std::set<GroupId> broken_off_;
   std::map<GroupId, SpilledRecords> spilled_;
   /// The groups whose spilled records have grown, and those whose checkpoints still need theirs.

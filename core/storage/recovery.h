@@ -16,7 +16,7 @@ struct Recovered {
   std::map<GroupId, Error> lost;
   /// Segments and indexes that are missing or cut short.
   std::map<GroupId, std::set<FileId>> incomplete;
-  /// Damage to the log that has cost nothing or, in a salvage, any.
+  /// Damage to the log that cost no record. A salvage lists the damage that did.
   std::vector<Error> damage;
   LogState log;
   std::uint64_t files_read = 0;

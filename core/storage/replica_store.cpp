@@ -2,6 +2,17 @@
 
 #include <utility>
 
+#include "core/base/assert.h"
+
+// A replica's durable state is its checkpoint plus its later records in the shared log.
+//
+//   capture, generation + 1 -> sync the files -> replace the checkpoint file -> unpin the log
+//
+// Each record carries the generation in which it was stored, and a capture starts a new generation.
+// So a checkpoint covers exactly the records of earlier generations, while the replica goes on
+// storing. The log keeps those records until the new checkpoint is durable, and the replacement is
+// atomic: after a crash, either checkpoint finds its files and all the records that follow it.
+
 namespace weir::storage {
 
 ReplicaStore::ReplicaStore(Volume& volume, Wal& wal, const Checkpoint& recovered, Owner& owner)
@@ -16,6 +27,7 @@ ReplicaStore::ReplicaStore(Volume& volume, Wal& wal, const Checkpoint& recovered
 
 Ticket ReplicaStore::store(Change change) {
   const Ticket ticket = wal_.append({group_, generation_, std::move(change)});
+  WEIR_ASSERT(ticket >= awaited_);
   if (std::exchange(awaited_, ticket) != ticket) {
     wal_.when_synced(lifetime_.guard([this, ticket] { owner_.on_synced(ticket); }));
   }
@@ -38,17 +50,23 @@ void ReplicaStore::hold_checkpoint(Callback done) {
 }
 
 void ReplicaStore::release() {
+  WEIR_ASSERT(!held_write_ || checkpointing_);
   holding_ = false;
   if (held_write_) files_.sync(std::exchange(held_write_, {}));
 }
 
 void ReplicaStore::begin_checkpoint() {
+  // One checkpoint is written at a time, and only on request.
+  WEIR_ASSERT(!checkpointing_ && !held_write_);
+  WEIR_ASSERT(!next_checkpoint_.empty());
   checkpointing_ = true;
   Checkpoint captured = owner_.capture();
   captured.generation = ++generation_;
   captured.last_blocks = files_.last_blocks();
   files_.seal_drops();
   Callback durable = [this, waiting = std::exchange(next_checkpoint_, {})] {
+    // A checkpoint becomes durable only after it was released for writing.
+    WEIR_ASSERT(checkpointing_ && !holding_ && !held_write_);
     wal_.on_checkpoint(group_, generation_);
     files_.release_drops();
     checkpointing_ = false;

@@ -27,6 +27,7 @@ template <class Function>
 auto Volume::tracked(Function done) {
   ++in_flight_;
   return lifetime_.guard([this, done = std::move(done)](auto result) {
+    WEIR_ASSERT(in_flight_ > 0);
     --in_flight_;
     if (!stopped_) return done(std::move(result));
     if (in_flight_ == 0 && drained_) std::exchange(drained_, nullptr)();
@@ -45,6 +46,7 @@ void Volume::write(const std::string& name, std::uint64_t offset, Bytes bytes, C
   const std::size_t size = bytes.size();
   writing_ += size;
   disk_.write(name, offset, std::move(bytes), checked([this, size, done = std::move(done)] {
+                WEIR_ASSERT(writing_ >= size);
                 writing_ -= size;
                 if (done) done();
               }));
@@ -89,6 +91,7 @@ void Volume::read(const std::string& name, std::uint64_t offset, std::size_t siz
   if (stopped_) return;
   reading_ += size;
   disk_.read(name, offset, size, tracked([this, size, done = std::move(done)](Result<Bytes> bytes) {
+               WEIR_ASSERT(reading_ >= size);
                reading_ -= size;
                done(std::move(bytes));
              }));
@@ -117,6 +120,8 @@ void Volume::read_around_faults(const std::string& name, std::uint64_t offset, s
     if (whole_file) tracer_.notice(trace::Level::error, bytes.error().message);
     if (size <= kBlockBytes) return done(Bytes(std::string(size, '\0')));
     const std::uint64_t half = (size / 2 + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
+    // Both halves are smaller than the whole, so the bisection ends.
+    WEIR_ASSERT(half > 0 && half < size);
     const auto read_rest = [=, this](const Bytes& front) {
       const auto join = [front, done](const Bytes& back) {
         done(Bytes(std::string(front.view()).append(back.view())));
@@ -153,20 +158,23 @@ void Volume::discard_next() {
   FileInfo& file = discarded_.front();
   if (file.size <= kBulkPieceBytes) {
     return remove(file.name, [this] {
+      WEIR_ASSERT(!discarded_.empty());
       discarded_.pop_front();
       discard_next();
     });
   }
   file.size -= kBulkPieceBytes;
   disk_.truncate(file.name, file.size, tracked([this, &file](const Result<void>& cut) {
+                   // Files are discarded one at a time, in order.
+                   WEIR_ASSERT(!discarded_.empty() && &file == &discarded_.front());
                    if (cut) return sync(file.name, [this] { discard_next(); });
-                   file.size = 0;  // It may be missing.
+                   file.size = 0;  // The file may be missing.
                    discard_next();
                  }));
 }
 
 void Volume::remove_replaced(const std::string& name) {
-  // This waits behind a rename of the draft, which would otherwise bring the file back.
+  // The removal queues behind any rename of the draft, which would otherwise bring the file back.
   remove(draft_name(name), [this, name] { remove(name); });
 }
 

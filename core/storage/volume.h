@@ -30,7 +30,7 @@ class Volume {
   void remove(const std::string& name, Callback done = [] {});
   void sync_directory(Callback done);
   void list(std::function<void(std::vector<FileInfo>)> done);
-  /// A failure is the caller's to handle.
+  /// A failed read does not stop the volume: the caller handles it.
   void read(const std::string& name, std::uint64_t offset, std::size_t size,
             Completion<Bytes> done);
   /// A disk that cannot tell counts as having room.
@@ -39,19 +39,20 @@ class Volume {
   /// read is logged and given as zeros, which fail their checksum like any other damage.
   void read_files(const std::vector<FileInfo>& files, std::function<void(std::vector<Bytes>)> done);
 
-  /// Durably gives the file these contents. After a crash it has all of them or its old ones. Only
-  /// one replacement of a file may be in progress. It stops once `wanted` has expired.
+  /// Replaces the file's contents atomically and durably: after a crash the file is all new or all
+  /// old. Only one replacement of a file may be in progress. The work stops once `wanted` has
+  /// expired.
   void replace(const std::string& name, Bytes contents, std::weak_ptr<void> wanted, Callback done);
   /// Removes a file that `replace` may still be working on.
   void remove_replaced(const std::string& name);
 
-  /// Removes a file of about this size, after those before it and a piece at a time. Freeing much
-  /// at once holds up the file system's journal, and with it every sync of the log.
+  /// Removes a file of about this size a piece at a time, after the files discarded earlier.
+  /// Freeing much at once holds up the file system's journal, and with it every sync of the log.
   void discard(std::string name, std::uint64_t size);
 
-  /// Stops the volume, for a reason found in what it holds.
+  /// Stops the volume as a failed write would, for a fault found in the stored data.
   void fail(const Error& why);
-  /// Once it has stopped: runs `done` when the disk has finished all that it was given.
+  /// Runs `done` when the disk has finished every pending operation. Only for a stopped volume.
   void when_drained(Callback done);
 
   [[nodiscard]] bool stopped() const { return stopped_; }

@@ -1,5 +1,16 @@
 #include "core/storage/wal.h"
 
+// Why a synced record survives a power cut: one batch is in flight at a time, and it fills whole
+// blocks, so writing it cannot spoil a synced batch. A batch goes only over sectors that are
+// durably formatted, which lets recovery tell a torn batch from a damaged one (log_file.h).
+//
+// A roll to the next file takes these steps, each durable before the next begins:
+//
+//   rename a spare file, if any -> format -> header -> directory -> close the previous file
+//
+// Only then does the new file take records, and only then are files below the header's `first_live`
+// reused or removed. So a crash during a roll leaves a new file without records, and loses nothing.
+
 #include <algorithm>
 #include <limits>
 #include <utility>
@@ -38,7 +49,7 @@ Wal::Wal(Volume& volume, Environment environment, trace::Tracer tracer, Settings
 
 Ticket Wal::append(const LogRecord& record) {
   state_.pins.try_emplace({record.group, record.generation}, state_.last_file);
-  // As a `LogItem`, without a copy.
+  // Encodes the record as a `LogItem`, without copying it into one.
   Encoder{batch_}(std::size_t{0}, record);
   has_records_ = true;
   if (!busy_) flush_.request();
@@ -55,7 +66,7 @@ void Wal::store_witnessed() {
 }
 
 void Wal::when_durable(Callback done) {
-  // This makes sure that there is a batch. The marks join it as it is sealed.
+  // An empty item makes sure that there is a batch. The marks join the batch when it is sealed.
   Encoder{batch_}(LogItem(Witnessed()));
   when_synced(std::move(done));
   flush();
@@ -106,6 +117,9 @@ void Wal::flush() {
 }
 
 void Wal::write_batch() {
+  WEIR_ASSERT(busy_ && !batch_.empty());
+  // Records follow the file's header, and never share a block with a synced batch.
+  WEIR_ASSERT(state_.last_end > 0 && state_.last_end % kBlockBytes == 0);
   Witnessed marks = std::exchange(unstored_, {});
   if (!marks.empty()) Encoder{batch_}(std::size_t{1}, marks);
   if (state_.last_end + sealed_size(batch_.size()) + kBlockBytes > extent_) {
@@ -114,6 +128,8 @@ void Wal::write_batch() {
     return make_room(batch_.size(), [this] { write_batch(); });
   }
   const Bytes batch = seal_batch(batch_, place_at(state_.last_end), extent_);
+  // The batch and the block behind it lie on durably formatted sectors.
+  WEIR_ASSERT(state_.last_end + batch.size() + kBlockBytes <= extent_);
   batch_.clear();
   if (batch_.capacity() > kMaxKeptCapacity) batch_.shrink_to_fit();
   used_ = true;
@@ -126,6 +142,10 @@ void Wal::write_batch() {
       std::min(state_.last_end + 2 * batch.size(), settings_.file_bytes) + kBlockBytes);
   volume_.sync(name_, [this, reached, extent, marks = std::move(marks), began = clock_.now(),
                        ticket = ticket_, waiting = std::exchange(waiting_, {})] {
+    // No other batch was written while this one was in flight.
+    WEIR_ASSERT(busy_ && ticket + 1 == ticket_);
+    // What is durable only grows.
+    WEIR_ASSERT(!reached.before(mark_) && extent >= extent_);
     sync_times_[ticket.value % sync_times_.size()] = clock_.now() - began;
     mark_ = reached;
     extent_ = extent;
@@ -139,11 +159,13 @@ void Wal::write_batch() {
 }
 
 void Wal::make_room(std::size_t body_bytes, Callback next) {
-  // The block behind a batch must be there too: its being old is what shows that the log ends.
+  WEIR_ASSERT(busy_);
+  // The block behind a batch must be formatted too: its old sectors show where the log ends.
   const std::uint64_t needed = state_.last_end + sealed_size(body_bytes) + kBlockBytes;
   if (needed <= extent_) return next();
   const std::uint64_t extent = format_ahead(needed);
   volume_.sync(name_, [this, extent, next = std::move(next)] {
+    WEIR_ASSERT(busy_ && extent > extent_);
     extent_ = extent;
     next();
   });
@@ -156,11 +178,14 @@ std::uint64_t Wal::format_ahead(std::uint64_t needed) {
   const std::uint64_t wanted =
       std::max(needed, std::min(needed + std::min(needed, kMaxBlanksAhead), full));
   const std::uint64_t extent = (wanted + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
+  WEIR_ASSERT(extent >= needed);
   volume_.write(name_, extent_, blank_blocks(place_at(extent_), extent - extent_));
   return extent;
 }
 
 void Wal::roll() {
+  // A roll never begins while a batch or another roll is in flight.
+  WEIR_ASSERT(!busy_);
   busy_ = true;
   const LogFileNumber next = state_.last_file + 1;
   if (extent_ > 0) recyclable_[state_.last_file] = {state_.birth.value(), extent_};
@@ -168,6 +193,8 @@ void Wal::roll() {
     return begin_file(next, {next, 0});
   }
   const LogFileNumber spare = state_.dead_files.front();
+  // Only a file that no replica needs is overwritten.
+  WEIR_ASSERT(spare < state_.first_live);
   state_.dead_files.pop_front();
   const Formatted formatted = recyclable_.extract(spare).mapped();
   volume_.rename(log_name(spare), log_name(next), [=, this] {
@@ -179,6 +206,7 @@ void Wal::roll() {
 }
 
 void Wal::begin_file(LogFileNumber number, Formatted formatted) {
+  WEIR_ASSERT(busy_ && number == state_.last_file + 1);
   const LogFileNumber first_live = std::max(oldest_needed(number), state_.first_live);
   const Bytes header = seal(
       kLogFormat, LogFileHeader{state_.last_end, first_live, state_.runs, state_.checkpoints,
@@ -192,6 +220,7 @@ void Wal::begin_file(LogFileNumber number, Formatted formatted) {
   used_ = false;
   name_ = log_name(number);
   make_room(header.size(), [=, this] {
+    WEIR_ASSERT(state_.last_end == 0 && sealed_size(header.size()) + kBlockBytes <= extent_);
     volume_.write(name_, 0, seal_batch(header.view(), place_at(0), extent_));
     state_.last_end = sealed_size(header.size());
     volume_.sync(name_, [=, this] {
@@ -203,6 +232,7 @@ void Wal::begin_file(LogFileNumber number, Formatted formatted) {
 
 void Wal::close_file(std::optional<BatchPlace> end, LogFileNumber first_live) {
   if (!end) return finish_roll(first_live);
+  WEIR_ASSERT(end->file + 1 == state_.last_file);
   // Without this mark, losing the new file would look like a roll that had not happened.
   volume_.write(log_name(end->file), end->offset,
                 end->birth == LogFileNumber() ? closing_batch_of_version_1(*end)
@@ -212,6 +242,8 @@ void Wal::close_file(std::optional<BatchPlace> end, LogFileNumber first_live) {
 }
 
 void Wal::finish_roll(LogFileNumber first_live) {
+  // The new file takes no record until the roll is complete.
+  WEIR_ASSERT(busy_ && !used_);
   std::deque<LogFileNumber>& dead = state_.dead_files;
   for (; state_.first_live < first_live; ++state_.first_live) dead.push_back(state_.first_live);
   for (; !dead.empty() && (dead.size() > kSpareFiles || !recyclable_.contains(dead.front()));

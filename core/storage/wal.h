@@ -22,13 +22,14 @@ using Ticket = Number<struct TicketTag>;
 /// For each group and generation, the first file that may hold its records.
 using Pins = boost::container::flat_map<std::pair<GroupId, Generation>, LogFileNumber>;
 
-/// Where recovery left the log. It never appends to a recovered file.
+/// Where recovery left the log. The log goes on in a new file, never in a recovered one.
 struct LogState {
-  /// Zero if there is none.
+  /// Zero if the directory has no log file.
   LogFileNumber last_file;
   std::uint64_t last_end = 0;
   LogFileNumber first_live{1};
-  /// That of the last file: zero if it is of version 1, and none if it is not there to be closed.
+  /// The last file's birth number: zero for format version 1, and empty if there is no file to
+  /// close.
   std::optional<LogFileNumber> birth{};
   /// Oldest first.
   std::deque<LogFileNumber> dead_files{};
@@ -57,7 +58,7 @@ class Wal {
   Ticket append(const LogRecord& record);
   /// Runs `done` when the record that was just appended is durable.
   void when_synced(Callback done) { waiting_.push_back(std::move(done)); }
-  /// Runs `done` when all that it has been given is durable, the witnessed marks too.
+  /// Runs `done` when all appended records and all witnessed marks are durable.
   void when_durable(Callback done);
 
   /// The group has a durable checkpoint of this generation, and no longer needs earlier records.
@@ -66,29 +67,30 @@ class Wal {
   void release(GroupId group);
   /// Whether the group's records keep the log from staying at its size.
   [[nodiscard]] bool holds_back(GroupId group) const;
-  /// From the oldest that holds a needed record to the newest.
+  /// The number of files from the oldest that holds a needed record to the newest.
   [[nodiscard]] std::uint64_t files_needed() const;
   [[nodiscard]] std::uint64_t files_live() const {
     return state_.last_file - state_.first_live + 1;
   }
   /// Bytes appended and not yet given to the disk.
   [[nodiscard]] std::size_t backlog() const { return batch_.size(); }
-  /// The shortest of its latest syncs, so that one hiccup does not count.
+  /// The shortest of the latest syncs, so that a single slow one does not count.
   [[nodiscard]] Duration sync_time() const { return std::ranges::min(sync_times_); }
 
   [[nodiscard]] const Runs& runs() const { return state_.runs; }
   /// The end of the last durable record.
   [[nodiscard]] const LogMark& mark() const { return mark_; }
-  /// Notes how far another node's log has come. That is stored with the next batch.
+  /// Notes how far a peer's log has come. The mark is stored with the next batch.
   void witness(Member member, const LogMark& mark);
-  /// Stores what it has noted, even if no record is waiting.
+  /// Stores the noted marks, even if no record is waiting.
   void store_witnessed();
   void forget_witnessed(const std::function<bool(Member)>& unwanted);
   [[nodiscard]] const Witnessed& witnessed() const { return state_.witnessed; }
   [[nodiscard]] const Witnessed& durably_witnessed() const { return durably_witnessed_; }
 
  private:
-  /// A file that was formatted in this run. No other is recycled, as it may have unseen damage.
+  /// A file formatted in this run. Only such files are recycled: an older one may have unseen
+  /// damage.
   struct Formatted {
     LogFileNumber birth;
     std::uint64_t extent = 0;

@@ -9,10 +9,11 @@
 
 namespace weir::state {
 
-/// Receipts keep a rejection's reason.
+/// Bounds a rejection's reason, because the receipt stores it.
 inline constexpr std::size_t kMaxReasonBytes = 1024;
 
-/// The code is ours: one such as `overloaded` would make the client try again.
+/// A program's refusal. The error code is fixed, since a code such as `overloaded` would make the
+/// client retry.
 inline tl::unexpected<Error> rejection(std::string reason) {
   if (reason.size() > kMaxReasonBytes) {
     std::size_t end = kMaxReasonBytes - 3;

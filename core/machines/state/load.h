@@ -10,15 +10,15 @@
 
 namespace weir::state {
 
-/// Told that a state's memory has changed. It must stop the node, whose disk still has the truth.
+/// Called when a state has changed in memory. Must stop the node, whose disk is still correct.
 using Alarm = std::function<void(const Error&)>;
 
 /// Saved with each partition, because every replica must reject the same commands.
 struct Limits {
-  /// Of a command, and of a query.
+  /// The size limit of a command or a query.
   std::uint64_t command_bytes = wire::kMaxStateCommandBytes;
   std::uint64_t result_bytes = std::uint64_t{128} << 10U;
-  /// Of one state, and of a query's answer.
+  /// The size limit of one state, and of a query's answer.
   std::uint64_t state_bytes = std::uint64_t{12} << 20U;
   std::uint64_t key_bytes = 1024;
   /// Leaves a quarter of a 1 GiB snapshot for the receipts.
@@ -28,12 +28,13 @@ struct Limits {
   }
 };
 
-/// What partition `index` of a new state would save.
+/// The initial saved form of partition `index` of a new state.
 Bytes first_state(const wire::ProgramBinding& binding, std::uint32_t index,
                   std::uint32_t partitions, const Limits& limits = {});
 
-/// Fails, naming both fingerprints, if `programs` lacks the one that was saved. They outlive the
-/// machine. Its commands and queries are `wire::StateCall`, and its orders `wire::ProgramBinding`.
+/// Fails, naming both fingerprints, if `programs` lacks the saved program. `programs` must outlive
+/// the machine. The machine's commands and queries are `wire::StateCall`, and its internal commands
+/// are `wire::ProgramBinding`.
 Result<std::unique_ptr<partition::Machine>> load(const Bytes& saved, const Programs& programs,
                                                  trace::Tracer tracer, Alarm alarm = {});
 

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/machines/state/guarded.h"
 
 namespace weir::state {
@@ -86,8 +87,10 @@ Result<std::string> Machine::apply(const Bytes& command, WallTime /*stamp*/) {
     return fail(room.error());
   }
   const bool stranded = call->program != current_;
+  // Only an existing row goes to the previous program, and `put` replaces that row in place.
+  WEIR_ASSERT(!stranded || (row != nullptr && call->program == previous_));
   table_.put({call->key, std::move(*next->state), stranded ? row->version : version()});
-  // The command may have mended what the migration refused.
+  // The command may have repaired the state that the migration refused.
   if (stranded) migrate(*row, header_.binding.previous);
   return result;
 }
@@ -118,6 +121,7 @@ Result<std::string> Machine::answer(const Bytes& query) const {
 }
 
 Result<Machine::Call> Machine::resolve(Kind kind, const Bytes& encoded) const {
+  WEIR_ASSERT(current_ != nullptr);
   std::optional<wire::StateCall> sent = decode<wire::StateCall>(encoded);
   if (!sent) return fail(ErrorCode::protocol, "the request cannot be decoded");
   if (sent->body.size() > header_.limits.command_bytes) {
@@ -126,6 +130,7 @@ Result<Machine::Call> Machine::resolve(Kind kind, const Bytes& encoded) const {
   }
   const Result<bool> old_client = is_for_previous(*sent);
   if (!old_client) return fail(old_client.error());
+  WEIR_ASSERT(!*old_client || header_.binding.previous.has_value());
 
   if (*old_client && previous_ != nullptr) {
     Result<std::string> key = key_of(kind, *previous_, sent->body.view());
@@ -136,7 +141,7 @@ Result<Machine::Call> Machine::resolve(Kind kind, const Bytes& encoded) const {
   }
   if (*old_client) {
     Result<std::string> body = guarded([&]() -> Result<std::string> {
-      // Its conversions were written for other bytes, and might take these for something else.
+      // The program's conversions may be written for another predecessor, and misread this body.
       if (!current_->succeeds(*header_.binding.previous)) {
         return rejection(fmt::format("{} cannot serve clients of {}", describe(),
                                      to_string(*header_.binding.previous)));
@@ -153,7 +158,7 @@ Result<Machine::Call> Machine::resolve(Kind kind, const Bytes& encoded) const {
 }
 
 Result<void> Machine::accepts(const Bytes& command) const {
-  // Its version may have been retired since it was admitted.
+  // The command's version may have been retired since the leader admitted it.
   const std::optional<wire::StateCall> call = decode<wire::StateCall>(command);
   return call ? is_for_previous(*call).map([](bool) {}) : Result<void>();
 }
@@ -180,6 +185,7 @@ Result<bool> Machine::is_for_previous(const wire::StateCall& call) const {
 
 Result<std::string> Machine::key_of(Kind kind, const Program& program,
                                     std::string_view body) const {
+  WEIR_ASSERT(header_.index < header_.partitions);
   const bool one_state = header_.binding.current.scope == Scope::partition;
   Result<std::string> key = guarded(
       [&] { return kind == Kind::command ? program.command_key(body) : program.query_key(body); });
@@ -200,7 +206,7 @@ Result<std::string> Machine::key_of(Kind kind, const Program& program,
 Result<Program::StateBytes> Machine::state_for(const Call& call, const Table::Row* row) const {
   if (row == nullptr) return Program::StateBytes();
   if (row->version == version() || call.program != current_) return Program::StateBytes(row->state);
-  // Running the migration again gives the reason, which need not be stored then.
+  // Running the migration again yields the reason for its failure, so no row has to store that.
   const Result<std::string> again = migrated(*row, header_.binding.previous);
   return fail(
       ErrorCode::incompatible,
@@ -230,7 +236,7 @@ std::string Machine::describe() const {
 }
 
 Bytes Machine::save() const {
-  // A checkpoint's checksum would vouch for the changed bytes.
+  // Check every row first, or the checkpoint's checksum would vouch for corrupted bytes.
   for (const Table::Row& row : table_.rows()) {
     if (!check_memory(&row)) return {};
   }

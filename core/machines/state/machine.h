@@ -35,7 +35,7 @@ class Machine final : public partition::Machine {
   void observe(const std::function<void(partition::Computation)>& observer) override {
     observer_ = observer;
   }
-  Result<void> apply_internal(const Bytes& order) override;
+  Result<void> apply_internal(const Bytes& command) override;
   [[nodiscard]] std::uint64_t revision() const override { return header_.binding.revision; }
   [[nodiscard]] std::string describe() const override;
   [[nodiscard]] partition::Readiness readiness(const Bytes& query) const override;
@@ -51,9 +51,9 @@ class Machine final : public partition::Machine {
   struct Call {
     const Program* program = nullptr;
     Bytes body;
-    /// In the table.
+    /// The row's key in the table, which is empty with partition scope.
     std::string key;
-    /// The client is the previous version's, and the program the current one.
+    /// The client runs the previous version, and its request was converted for the current program.
     bool converted = false;
   };
 
@@ -67,7 +67,7 @@ class Machine final : public partition::Machine {
   [[nodiscard]] Result<void> check_room(std::string_view key, const Table::Row* old,
                                         std::string_view state) const;
 
-  /// To be asked after a program has read the row, and before anything comes of that.
+  /// Checks the row's hash. Call it after a program has read the row, and before using the result.
   [[nodiscard]] Result<void> check_memory(const Table::Row* row) const;
 
   /// `row` is as it was before the call, and `outcome` a hash of what the call gave.
@@ -89,7 +89,7 @@ class Machine final : public partition::Machine {
   Alarm alarm_;
   std::function<void(partition::Computation)> observer_;
   const Program* current_ = nullptr;
-  /// Only while it may have stranded states to serve.
+  /// Null unless the table may hold stranded states, which the previous program still serves.
   const Program* previous_ = nullptr;
   std::uint32_t current_hash_ = 0;
   std::uint32_t previous_hash_ = 0;

@@ -4,6 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "core/base/assert.h"
+
 namespace weir::state {
 namespace {
 
@@ -38,12 +40,15 @@ void Table::put(Row row) {
   rows_.push_back(std::move(row));
   slot = {static_cast<std::uint32_t>(rows_.size()), tag};
   if (rows_.size() * 2 > slots_.size()) reindex();
+  // At least half of the slots are free, so every probe ends.
+  WEIR_ASSERT(rows_.size() * 2 <= slots_.size());
 }
 
 void Table::erase(std::string_view key) {
   const std::size_t slot = probe(key, tag_of(key));
   const std::uint32_t number = slots_[slot].row;
   if (number == 0) return;
+  WEIR_ASSERT(number <= rows_.size());
   discount(rows_[number - 1]);
   vacate(slot);
   if (number != rows_.size()) {
@@ -80,11 +85,12 @@ bool Table::load(Decoder& decoder) {
 }
 
 std::uint32_t Table::tag_of(std::string_view key) const {
-  // The high half, because the low bits of a partition's keys have its number in common.
+  // Uses the high half, because the keys of one partition share the low bits of their hashes.
   return static_cast<std::uint32_t>(hash(key, seed_) >> 32U);
 }
 
 std::size_t Table::probe(std::string_view key, std::uint32_t tag) const {
+  WEIR_ASSERT(std::has_single_bit(slots_.size()));
   const std::size_t mask = slots_.size() - 1;
   std::size_t at = tag & mask;
   while (slots_[at].row != 0 && (slots_[at].tag != tag || rows_[slots_[at].row - 1].key != key)) {
@@ -94,6 +100,7 @@ std::size_t Table::probe(std::string_view key, std::uint32_t tag) const {
 }
 
 void Table::vacate(std::size_t slot) {
+  WEIR_ASSERT(slots_[slot].row != 0);
   // Moves back each later slot whose search would otherwise stop at the gap.
   const std::size_t mask = slots_.size() - 1;
   for (std::size_t at = (slot + 1) & mask; slots_[at].row != 0; at = (at + 1) & mask) {
@@ -108,6 +115,7 @@ void Table::reindex() {
   // A new seed each time, so that a list of keys cannot be made to collide in every table.
   seed_ = sum_;
   slots_ = std::vector<Slot>(std::max(kFewestSlots, std::bit_ceil(rows_.size() * 2 + 1)));
+  WEIR_ASSERT(rows_.size() * 2 < slots_.size());
   std::uint32_t number = 0;
   for (const Row& row : rows_) {
     const std::uint32_t tag = tag_of(row.key);
@@ -122,6 +130,7 @@ void Table::count(Row& row) {
 }
 
 void Table::discount(const Row& row) {
+  WEIR_ASSERT(bytes_ >= bytes_of(row.key, row.state));
   bytes_ -= bytes_of(row.key, row.state);
   sum_ -= row.hash;
 }

@@ -10,7 +10,7 @@
 
 namespace weir::state {
 
-/// A partition's states by key. No operation's cost depends on how many there are.
+/// A partition's states by key. A look-up or a change takes amortised constant time.
 ///
 /// The rows lie in one array, in an order that follows from the changes alone, so every replica
 /// saves the same bytes. The hash index only finds them.
@@ -19,12 +19,12 @@ class Table {
   struct Row {
     std::string key;
     std::string state;
-    /// Of the program that encoded the state.
+    /// The version of the program that encoded the state.
     std::uint32_t version = 0;
-    /// Of the three others, as they were put.
+    /// The hash of the key, the state and the version, taken when the row was stored.
     std::uint64_t hash = 0;
 
-    /// False if its memory has changed since.
+    /// False if the row has changed in memory since it was stored.
     [[nodiscard]] bool intact() const;
   };
 
@@ -39,7 +39,7 @@ class Table {
 
   [[nodiscard]] const std::vector<Row>& rows() const { return rows_; }
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
-  /// The sum of the rows' hashes, so that it follows each change at no cost.
+  /// The sum of the rows' hashes, which each change updates in constant time.
   [[nodiscard]] std::uint64_t digest() const { return sum_; }
 
   /// Appends the rows, unframed, so that loading them needs no second copy.

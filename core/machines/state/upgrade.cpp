@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/machines/state/guarded.h"
 #include "core/machines/state/machine.h"
 
@@ -43,8 +44,8 @@ Result<void> Machine::bind() {
   return {};
 }
 
-Result<void> Machine::apply_internal(const Bytes& order) {
-  std::optional<wire::ProgramBinding> binding = decode<wire::ProgramBinding>(order);
+Result<void> Machine::apply_internal(const Bytes& command) {
+  std::optional<wire::ProgramBinding> binding = decode<wire::ProgramBinding>(command);
   if (!binding) return fail(ErrorCode::corrupt, "a program's binding cannot be decoded");
   if (binding->revision <= revision()) return {};
 
@@ -73,6 +74,7 @@ void Machine::adopt(const Program& next) {
 
 Result<std::string> Machine::migrated(const Table::Row& row,
                                       const std::optional<Fingerprint>& from) const {
+  WEIR_ASSERT(current_ != nullptr);
   Result<std::string> state = guarded([&] {
     const bool direct = from && from->version == row.version && current_->succeeds(*from);
     return direct ? current_->migrate(row.state) : current_->rescue(row.version, row.state);

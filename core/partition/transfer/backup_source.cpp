@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/partition/transfer/snapshot_source.h"
 
 namespace weir::partition {
@@ -19,9 +20,7 @@ constexpr std::size_t kMaxBytesBeingCopied = std::size_t{32} << 20U;
 void BackupSource::serve(const Bytes& question, const Prover& prove, const Reply& reply) {
   const std::optional<BackupRequest> request = decode<BackupRequest>(question);
   if (!request) return reply(Error{ErrorCode::protocol, "the backup's request cannot be decoded"});
-  const auto give = [reply](const TransferPart& answer_part) {
-    reply(wire::Answer{encode(answer_part), {}});
-  };
+  const auto give = [reply](const TransferPart& part) { reply(wire::Answer{encode(part), {}}); };
   std::visit(
       Overloaded{[&](const ProveLead&) { prove(reply); },
                  [&](const PauseWrites& step) { reply(pause(step)); },
@@ -89,6 +88,7 @@ wire::ResponseBody BackupSource::keep(CutId id, std::variant<Pause, PinnedSnapsh
     return Error{ErrorCode::unavailable, "the backup has begun again"};
   }
   cuts_.insert_or_assign(id.backup, Cut{id.attempt, context_.now(), std::move(stage)});
+  WEIR_ASSERT(cuts_.size() <= kMaxBackupsAtOnce);
   return wire::Answer{};
 }
 

@@ -2,13 +2,14 @@
 
 // A replica's part in a backup.
 //
-// A backup is a cut: all partitions as they were at one moment. It takes two steps.
+// A backup is a consistent cut: all partitions as they were at one moment. It takes two steps.
 //
 //   1. Every partition's leader pauses: it takes no new write.
-//   2. Once all have, each proves that it still leads, pins a snapshot, and goes on.
+//   2. Once all have paused, each proves that it still leads, pins a snapshot, and resumes.
 //
-// Take any moment between the steps. What was committed before it is in the snapshots, since each
-// follows a proof of leadership. What arrived after it is in none, since every leader was paused.
+// Take any moment between the steps. A write committed before that moment is in the snapshots,
+// since each snapshot follows a proof of leadership. A write that arrived later is in none, since
+// every leader was paused. A pin keeps the snapshot's files on disk while the backup copies them.
 //
 // A pause ends by itself after a short time, so a backup that dies holds nobody up. The cut does
 // not depend on that clock: a leader that has taken a write since its pause pins nothing.
@@ -24,7 +25,7 @@ namespace weir::partition {
 
 using BackupId = Number<struct BackupIdTag>;
 
-/// One try of one backup. A later try replaces an earlier one.
+/// One attempt of one backup. A later attempt replaces an earlier one.
 struct CutId {
   BackupId backup;
   std::uint64_t attempt = 0;
@@ -32,7 +33,7 @@ struct CutId {
 };
 
 inline constexpr Duration kLongestBackupPause = std::chrono::seconds(8);
-/// A snapshot is let go when its backup has been silent for this long.
+/// A pinned snapshot is released when its backup has been silent for this long.
 inline constexpr Duration kPinLifetime = std::chrono::seconds(10);
 
 /// Succeeds at a leader that can commit.
@@ -46,10 +47,10 @@ struct PauseWrites {
   void serialize(auto& archive) { archive(cut, limit); }
 };
 
-/// Ends the pause. If that had ended before, the error is `expired`.
+/// Pins a snapshot and ends the pause. Fails with `expired` if the pause has already ended.
 struct PinSnapshot {
   CutId cut;
-  /// Otherwise no pause came first, and any current snapshot will do.
+  /// False if no pause came first, and any current snapshot will do.
   bool paused = true;
   void serialize(auto& archive) { archive(cut, paused); }
 };
@@ -65,14 +66,14 @@ struct RenewPin {
   void serialize(auto& archive) { archive(cut); }
 };
 
-/// Ends the pause, or lets go of the snapshot.
+/// Ends the pause, or releases the pinned snapshot.
 struct DropCut {
   CutId cut;
   void serialize(auto& archive) { archive(cut); }
 };
 
-/// The question of a `wire::GetCopy`. The answer to `ReadSnapshot` and to `AskFile` holds a
-/// `TransferPart`, and the others' nothing.
+/// The request inside a `wire::GetCopy`. The answers to `ReadSnapshot` and `AskFile` hold a
+/// `TransferPart`; the other answers are empty.
 using BackupRequest =
     std::variant<ProveLead, PauseWrites, PinSnapshot, ReadSnapshot, RenewPin, DropCut, AskFile>;
 
@@ -90,7 +91,7 @@ class BackupSource {
   void serve(const Bytes& question, const Prover& prove, const Reply& reply);
   /// The leader asks this before it takes any write, a client's or another partition's.
   [[nodiscard]] bool admit_write();
-  /// Lets go of what silent backups hold.
+  /// Releases the pauses and pins of backups that have fallen silent.
   void expire();
   /// Adds the files of the pinned snapshots. They must stay on disk, though the machine drops them.
   void add_pinned_files(storage::Manifest& files) const;
@@ -115,7 +116,7 @@ class BackupSource {
   wire::ResponseBody pin(const PinSnapshot& request);
   [[nodiscard]] TransferPart read(const ReadSnapshot& request);
   wire::ResponseBody keep(CutId id, std::variant<Pause, PinnedSnapshot> stage);
-  /// Counts as a use. Null if there is none.
+  /// Finds the cut and renews its lifetime. Null if there is none.
   Cut* find(CutId id);
 
   const Context& context_;

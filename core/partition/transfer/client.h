@@ -8,7 +8,7 @@
 
 namespace weir::partition {
 
-/// Has one question to a snapshot source open at a time. Silence counts as `Absent`.
+/// Sends requests to a snapshot source, one at a time. A timeout counts as the reply `Absent`.
 class TransferClient {
  public:
   using Handler = std::function<void(TransferReply&)>;

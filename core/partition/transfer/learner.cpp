@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/assert.h"
+
 namespace weir::partition {
 
 void Learner::set_sources(std::vector<Address> sources) {
@@ -23,15 +25,16 @@ void Learner::resume() {
     if (idle_) ++current_;
   }
   if (idle_) return;
+  WEIR_ASSERT(current_ < sources_.size());
   const Address source = sources_[current_];
   client_.ask(source, AskEntries{follower_.last_index() + 1, close_},
               [this, source](TransferReply& transfer_reply) {
                 auto* part = std::get_if<EntriesPart>(&transfer_reply.body);
-                part != nullptr ? on_entries(source, *part) : stumble();
+                part != nullptr ? on_entries(source, *part) : try_next_source();
               });
 }
 
-void Learner::stumble() {
+void Learner::try_next_source() {
   ++current_;
   idle_ = true;
   redirected_ = false;
@@ -52,23 +55,23 @@ bool Learner::prefer(Address address) {
 void Learner::on_entries(Address source, EntriesPart& part) {
   const LogIndex last = follower_.last_index();
   const bool from_leader = part.leader == source.node;
-  // The first state is only a stand-in: the partition may run another program by now.
+  // A learner's initial state is only a placeholder: the partition may run another program by now.
   if (last < part.base || last == kLogOrigin.index) {
     set_close(false);
-    // Only the first copy is the long one. Later ones come from the snapshot source, which then
-    // keeps the entries that follow them.
+    // The first copy is the long one, so it comes from this node's disk if possible. Later copies
+    // come from the remote source, which then keeps the entries that follow them.
     const Address own{context_.self, source.group};
     const bool from_own_disk =
         std::ranges::find(sources_, own) != sources_.end() && !std::exchange(tried_own_disk_, true);
     return follower_.learn_snapshot(from_own_disk ? own : source, last + 1);
   }
   set_close(from_leader && last + part.entries.size() >= part.applied);
-  // A follower hears of commits late, so the leader is the better snapshot source. Two stale hints
-  // in a row could point at each other.
+  // A follower hears of commits late, so the leader is the better source. Only one redirect in a
+  // row is followed, because two stale hints could point at each other.
   const bool hinted = !from_leader && !redirected_ && prefer({part.leader, source.group});
   redirected_ = hinted;
   if (!part.entries.empty()) return follower_.learn(std::move(part.entries));
-  from_leader || hinted ? resume() : stumble();
+  from_leader || hinted ? resume() : try_next_source();
 }
 
 }  // namespace weir::partition

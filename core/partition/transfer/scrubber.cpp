@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/assert.h"
+
 namespace weir::partition {
 namespace {
 
 constexpr std::int64_t kScrubBytesPerTick = std::int64_t{1} << 20U;
-/// What a read costs the scrub at least.
+/// The least that one read counts against the scrub's budget.
 constexpr std::int64_t kSeekBytes = std::int64_t{16} << 10U;
 
 }  // namespace
@@ -21,7 +23,7 @@ void Scrubber::scrub() {
 void Scrubber::tick() {
   client_.tick();
   allowance_ = kScrubBytesPerTick;
-  if (std::exchange(resting_, false)) return check();
+  if (std::exchange(throttled_, false)) return check();
   if (!file_) next();
 }
 
@@ -35,7 +37,7 @@ void Scrubber::forget_dropped() {
   lifetime_.renew();
   client_.cancel();
   file_.reset();
-  resting_ = false;
+  throttled_ = false;
 }
 
 void Scrubber::next() {
@@ -59,6 +61,8 @@ void Scrubber::next() {
 }
 
 void Scrubber::begin(storage::FileId file, bool paced) {
+  // One file is checked or repaired at a time.
+  WEIR_ASSERT(!file_ && !throttled_);
   file_ = file;
   paced_ = paced;
   expected_ = files_.manifest().at(file);
@@ -67,9 +71,10 @@ void Scrubber::begin(storage::FileId file, bool paced) {
 }
 
 void Scrubber::check() {
+  WEIR_ASSERT(file_ && read_.size <= expected_.size);
   if (read_.size == expected_.size) return on_checked(read_ == expected_);
-  resting_ = paced_ && allowance_ <= 0;
-  if (resting_) return;
+  throttled_ = paced_ && allowance_ <= 0;
+  if (throttled_) return;
   const std::uint64_t size =
       std::min<std::uint64_t>(expected_.size - read_.size, kScrubBytesPerTick);
   allowance_ -= std::max(static_cast<std::int64_t>(size), kSeekBytes);
@@ -82,13 +87,14 @@ void Scrubber::check() {
 }
 
 void Scrubber::on_checked(bool intact) {
+  WEIR_ASSERT(file_.has_value());
   if (intact) return finish(true);
   if (damaged_.insert(*file_).second) {
     context_.tracer.probe(Probe::damaged_file_found);
-    const bool hope = has_peers() || file_->kind == storage::FileKind::index;
+    const bool repairable = has_peers() || file_->kind == storage::FileKind::index;
     context_.tracer.damage(
         fmt::format("the file '{}' is damaged; {}", files_.name(*file_),
-                    hope ? "looking for a sound copy" : "no other replica has a copy"),
+                    repairable ? "looking for a sound copy" : "no other replica has a copy"),
         files_.name(*file_));
   }
   if (file_->kind == storage::FileKind::index && files_.make_index) return make_index_again();
@@ -96,6 +102,7 @@ void Scrubber::on_checked(bool intact) {
 }
 
 void Scrubber::make_index_again() {
+  WEIR_ASSERT(file_ && file_->kind == storage::FileKind::index);
   files_.make_index(*file_, expected_.size, lifetime_.guard([this](const Result<Bytes>& index) {
     if (!index || storage::FilePrefix().extended(index->view()) != expected_) return find_peer();
     context_.volume.write(files_.name(*file_), 0, *index);
@@ -104,6 +111,7 @@ void Scrubber::make_index_again() {
 }
 
 void Scrubber::complete(Probe probe, const std::string& source) {
+  WEIR_ASSERT(file_ && damaged_.contains(*file_));
   const std::string name = files_.name(*file_);
   context_.volume.sync(name, lifetime_.guard([=, this] {
     context_.volume.sync_directory(lifetime_.guard([=, this] {
@@ -116,16 +124,19 @@ void Scrubber::complete(Probe probe, const std::string& source) {
 }
 
 void Scrubber::find_peer() {
+  // Only a file known to be damaged is ever overwritten.
+  WEIR_ASSERT(file_ && damaged_.contains(*file_));
   for (std::size_t i = 0; i < peers_.size(); ++i) {
     peer_ = peers_[(rounds_ + i) % peers_.size()];
     if (!context_.transport.reaches(peer_.node)) continue;
     marks_ = {{}};
-    return survey();
+    return verify_peer_copy();
   }
   finish(false);
 }
 
-void Scrubber::survey() {
+void Scrubber::verify_peer_copy() {
+  WEIR_ASSERT(file_ && !marks_.empty());
   if (marks_.back().size >= expected_.size) {
     return marks_.back() == expected_ ? compare(0) : finish(false);
   }
@@ -134,11 +145,12 @@ void Scrubber::survey() {
                 const auto* part = std::get_if<FilePart>(&transfer_reply.body);
                 if (part == nullptr || part->bytes.empty()) return finish(false);
                 marks_.push_back(marks_.back().extended(part->bytes.view()));
-                survey();
+                verify_peer_copy();
               });
 }
 
 void Scrubber::compare(std::size_t piece) {
+  WEIR_ASSERT(file_ && piece < marks_.size());
   const std::string name = files_.name(*file_);
   if (piece + 1 == marks_.size()) {
     return complete(Probe::file_repaired, fmt::format("node {}", peer_.node));
@@ -152,6 +164,9 @@ void Scrubber::compare(std::size_t piece) {
 }
 
 void Scrubber::replace(std::size_t piece) {
+  WEIR_ASSERT(piece + 1 < marks_.size());
+  // Bytes are taken only from a peer whose whole copy has the manifest's checksum.
+  WEIR_ASSERT(marks_.back() == expected_);
   client_.ask(
       peer_, AskFile{*file_, marks_[piece].size, marks_[piece + 1].size},
       [this, piece](TransferReply& transfer_reply) {
@@ -165,6 +180,7 @@ void Scrubber::replace(std::size_t piece) {
 }
 
 void Scrubber::finish(bool intact) {
+  WEIR_ASSERT(file_.has_value());
   const storage::FileId file = *std::exchange(file_, std::nullopt);
   marks_ = {};
   files_.suspects()->erase(file);

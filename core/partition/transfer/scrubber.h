@@ -12,9 +12,11 @@ namespace weir::partition {
 
 /// Checks a replica's files against its manifest, one at a time, and repairs those that differ.
 ///
-/// It first reads a peer's copy through, and only if that has the manifest's checksum does it take
-/// from it the pieces that differ here. So a damaged peer never spoils what is still good. An index
-/// needs no peer while its segment is sound.
+/// A repair first reads a peer's whole copy, noting the running checksum after each piece. Only if
+/// that copy has the manifest's checksum does the scrubber fetch the pieces that differ locally,
+/// and it checks each piece again before writing it. So a damaged peer never spoils good bytes, and
+/// an interrupted repair leaves the file no worse. An index is rebuilt from its segment if that is
+/// sound.
 class Scrubber {
  public:
   Scrubber(const Context& context, GroupId group, storage::FileSet& files)
@@ -24,10 +26,10 @@ class Scrubber {
   /// Checks every file, slowly.
   void scrub();
   void receive(const TransferReply& transfer_reply) { client_.receive(transfer_reply); }
-  /// Checks the files that readers have found fault with, at full speed, and goes on scrubbing.
+  /// Checks the files that readers have reported, at full speed, and continues the scrub.
   void tick();
 
-  /// The manifest has changed.
+  /// Stops work on the files that have left the manifest.
   void forget_dropped();
 
   [[nodiscard]] bool scrubbing() const { return !unscrubbed_.empty(); }
@@ -41,9 +43,9 @@ class Scrubber {
   void on_checked(bool intact);
   void make_index_again();
   void find_peer();
-  /// Syncs the file, and says where it came from.
+  /// Syncs the repaired file, and logs the source of the repair.
   void complete(Probe probe, const std::string& source);
-  void survey();
+  void verify_peer_copy();
   void compare(std::size_t piece);
   void replace(std::size_t piece);
   void finish(bool intact);
@@ -61,14 +63,14 @@ class Scrubber {
   /// What the scrub may still read in this tick.
   std::int64_t allowance_ = 0;
 
-  // The file in hand.
+  // The file being checked or repaired.
   std::optional<storage::FileId> file_;
   bool paced_ = false;
-  bool resting_ = false;
+  bool throttled_ = false;
   storage::FilePrefix expected_;
   storage::FilePrefix read_;
   Address peer_;
-  /// The peer's prefixes, from the empty one on. A piece lies between two.
+  /// The prefixes of the peer's copy, from the empty one on. A piece lies between two neighbours.
   std::vector<storage::FilePrefix> marks_;
   Lifetime lifetime_;
 };

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "core/base/assert.h"
+
 namespace weir::partition {
 
 bool SnapshotFetch::has_room() const {
@@ -12,11 +14,15 @@ bool SnapshotFetch::has_room() const {
 }
 
 void SnapshotFetch::finish(std::optional<Fetched> fetched) {
+  WEIR_ASSERT(active() && context_.usage.snapshot_fetches > 0);
   --context_.usage.snapshot_fetches;
   std::exchange(done_, nullptr)(std::move(fetched));
 }
 
 void SnapshotFetch::begin(Address source, LogIndex at_least, Done done) {
+  // A replica fetches one snapshot at a time, and a finished fetch leaves nothing behind.
+  WEIR_ASSERT(!active() && encoded_.empty());
+  WEIR_ASSERT(has_room());
   ++context_.usage.snapshot_fetches;
   done_ = std::move(done);
   fetched_ = {{}, source, Term()};
@@ -24,6 +30,7 @@ void SnapshotFetch::begin(Address source, LogIndex at_least, Done done) {
 }
 
 void SnapshotFetch::ask_snapshot(LogIndex index) {
+  WEIR_ASSERT(active());
   client_.ask(fetched_.source, AskSnapshot{index, encoded_.size()},
               [this](TransferReply& transfer_reply) {
                 const auto* part = std::get_if<SnapshotPart>(&transfer_reply.body);
@@ -41,10 +48,11 @@ void SnapshotFetch::ask_snapshot(LogIndex index) {
 }
 
 void SnapshotFetch::next_file() {
+  WEIR_ASSERT(active());
   for (; file_ != fetched_.snapshot.files.end(); ++file_) {
     if (files_.gone(file_->first)) return abandon_overtaken();
-    // A longer copy is left from a later snapshot. Nothing has vouched for it, so it is taken
-    // again.
+    // A longer copy is left from a later snapshot. No checksum has vouched for that copy, so the
+    // file is fetched again.
     if (files_.held(file_->first).size > file_->second.size) files_.distrust(file_->first);
     const storage::FilePrefix have = files_.held(file_->first);
     if (have.size > file_->second.size) return abandon_overtaken();
@@ -67,6 +75,7 @@ void SnapshotFetch::next_file() {
 }
 
 void SnapshotFetch::copy_file(storage::FilePrefix have) {
+  WEIR_ASSERT(file_ != fetched_.snapshot.files.end() && have.size < file_->second.size);
   if (context_.transport.disk_full(context_.self)) return abandon();
   client_.ask(fetched_.source, AskFile{file_->first, have.size, file_->second.size},
               [this, have](TransferReply& transfer_reply) {

@@ -8,8 +8,14 @@
 
 namespace weir::partition {
 
-/// Copies a snapshot from a snapshot source, chunk by chunk. Of each file it takes only what is not
-/// here yet, so a fetch that follows another, finished or not, is short.
+/// Copies a snapshot from another replica, chunk by chunk: first the state and the manifest, then
+/// the bytes that each local file lacks. So a fetch that follows another, finished or not, is
+/// short.
+///
+/// Extending local files is safe because files are append-only and hold the same bytes on every
+/// replica. Each file must reach the manifest's checksum, and copied bytes count only once the
+/// replica adopts that manifest. So a failed or interrupted fetch leaves the replica's state as it
+/// was.
 class SnapshotFetch {
  public:
   struct Fetched {

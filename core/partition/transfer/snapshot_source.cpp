@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/assert.h"
+
 namespace weir::partition {
 
 void SnapshotSource::ask(Address client, const Question& question) {
-  const Recipient peer =
-      lifetime_.guard([this, client, token = question.token](TransferPart answer_part) {
-        answer(client, {token, std::move(answer_part)});
-      });
+  const Recipient peer = lifetime_.guard([this, client, token = question.token](TransferPart part) {
+    answer(client, {token, std::move(part)});
+  });
   std::visit(Overloaded{[&](const AskEntries& ask) { give(client, question.token, ask); },
                         [&](const auto& ask) { give(ask, peer); }},
              question.body);
@@ -20,7 +21,8 @@ void SnapshotSource::answer(Address client, TransferReply transfer_reply) {
 }
 
 void SnapshotSource::give(const AskSnapshot& ask, const Recipient& recipient) {
-  // Nothing repairs a dropped file, so no new copy begins with one.
+  // The scrubber does not repair a dropped file, so a new copy never starts from a snapshot with
+  // one.
   const auto recent = [&] {
     return pinned_->index >= std::max(ask.index, host_.log().base().index) &&
            std::ranges::none_of(pinned_->files,
@@ -32,6 +34,9 @@ void SnapshotSource::give(const AskSnapshot& ask, const Recipient& recipient) {
     storage::Snapshot snapshot = host_.snapshot();
     pinned_ = Pinned{host_.applied(), encode(snapshot), std::move(snapshot.files), {}};
   }
+  // Every chunk of one copy comes from the same snapshot.
+  WEIR_ASSERT(pinned_ &&
+              (ask.offset == 0 ? pinned_->index >= ask.index : pinned_->index == ask.index));
   pinned_->used = context_.now();
   const Bytes& encoded = pinned_->encoded;
   recipient(
@@ -53,12 +58,14 @@ void SnapshotSource::give(const AskFile& ask, const Recipient& recipient) {
 void SnapshotSource::give(Address client, Token token, const AskEntries& ask) {
   const bool wait = ask.wait && ask.first > host_.applied() && host_.leader() == context_.self;
   pullers_[client] = {ask.first, context_.now(), wait ? std::optional(token) : std::nullopt};
-  if (!wait) give_entries(client, token, ask.first);
+  if (!wait) send_entries(client, token, ask.first);
 }
 
-void SnapshotSource::give_entries(Address client, Token token, LogIndex first) {
+void SnapshotSource::send_entries(Address client, Token token, LogIndex first) {
   const consensus::Log& log = host_.log();
   EntriesPart part{log.base().index, host_.applied(), host_.leader(), {}};
+  // A learner is sent only applied entries, which are committed.
+  WEIR_ASSERT(part.base <= part.applied && part.applied <= log.last());
   // A learner syncs once for each pull, so a pull must hold more than the source commits meanwhile.
   constexpr std::size_t kChunksInAPull = 16;
   if (first > part.base) {
@@ -74,7 +81,7 @@ void SnapshotSource::answer_waiting() {
   for (auto& [client, puller] : pullers_) {
     if (puller.waiting && (puller.first <= host_.applied() || host_.leader() != context_.self ||
                            now - puller.asked > context_.link_timeout / 4)) {
-      give_entries(client, *std::exchange(puller.waiting, std::nullopt), puller.first);
+      send_entries(client, *std::exchange(puller.waiting, std::nullopt), puller.first);
     }
   }
   std::erase_if(pullers_,

@@ -10,8 +10,8 @@
 
 namespace weir::partition {
 
-/// Gives a replica's snapshots, files and committed entries to those that are catching up, and to
-/// backups.
+/// Serves a replica's snapshots, files and committed entries to replicas that are catching up, and
+/// to backups.
 class SnapshotSource {
  public:
   class Host : public Interface {
@@ -21,7 +21,8 @@ class SnapshotSource {
     [[nodiscard]] virtual Term term() const = 0;
     [[nodiscard]] virtual NodeId leader() const = 0;
     [[nodiscard]] virtual storage::Snapshot snapshot() const = 0;
-    /// Whether its state may be given to another, which would then share any mistake in it.
+    /// Whether the replica's state may be copied. The receiver would share any mistake in that
+    /// state.
     [[nodiscard]] virtual bool fit_to_copy() = 0;
   };
 
@@ -33,12 +34,13 @@ class SnapshotSource {
 
   void ask(Address client, const Question& question);
   void give(const AskFile& ask, const Recipient& recipient);
-  /// More has been applied, or time has passed.
+  /// Answers the pulls that wait for entries, and expires pins. Call it after applying, and each
+  /// tick.
   void answer_waiting();
-  /// The entries after this index are about to be asked for.
+  /// The index after which a learner or a fetch will soon need entries, so compaction should keep
+  /// them.
   [[nodiscard]] std::optional<LogIndex> wanted_after() const;
-  /// The files of the snapshots that are being copied. They must stay, or a copy could be
-  /// overtaken.
+  /// The files of the snapshots being copied. They must stay on disk, or a copy might never finish.
   [[nodiscard]] storage::Manifest pinned_files() const;
   [[nodiscard]] BackupSource& backups() { return backups_; }
   [[nodiscard]] Host& host() const { return host_; }
@@ -53,13 +55,13 @@ class SnapshotSource {
   struct Puller {
     LogIndex first;
     MonotonicTime asked;
-    /// Set while its question waits for entries.
+    /// The token of the learner's pull, while that pull waits for new entries.
     std::optional<Token> waiting;
   };
 
   void give(const AskSnapshot& ask, const Recipient& recipient);
   void give(Address client, Token token, const AskEntries& ask);
-  void give_entries(Address client, Token token, LogIndex first);
+  void send_entries(Address client, Token token, LogIndex first);
   void answer(Address client, TransferReply transfer_reply);
 
   const Context& context_;
