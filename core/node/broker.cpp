@@ -52,7 +52,7 @@ Broker::Broker(Environment environment, const NodeConfig& config, trace::Tracer 
       subscriptions_(environment, config, tracer, peers_),
       dead_letters_(context_, view_, replicas_,
                     {[this](NodeId to, PeerFrame::Body body) { post(to, std::move(body)); },
-                     [this](const wire::LiveBatch& feed) { subscriptions_.publish(feed, {}); }}),
+                     [this](const wire::LiveBatch& batch) { subscriptions_.publish(batch, {}); }}),
       tick_(environment.clock) {}
 
 Result<void> Broker::start(std::optional<catalog::Catalog> catalog,
@@ -114,7 +114,8 @@ void Broker::update_condition() {
       condition_.disk_full && context_.now() - full_since_ >= config_.tuning.replace_after;
   condition_.lost.clear();
   for (const auto& [group, why] : replicas_.lost()) {
-    // A changed program would only go wrong again, and its files may be the best that there are.
+    // A replica whose program has changed is not reported as lost. A rebuilt one would only go
+    // wrong again, and this one's files may be the best copy.
     if (why.code != ErrorCode::incompatible) condition_.lost.push_back(group);
   }
 }
@@ -195,11 +196,13 @@ Duration Broker::sync_time(NodeId node) const {
 void Broker::follow_catalog() {
   partition::Replica* leader = nullptr;
   for (partition::Replica* replica : replicas_.of_catalog()) {
-    // Every node would store a mistake in it, and delete the files that it does not name.
+    // The catalog is passed on only once another replica has had the same digest. Every node would
+    // store a wrong catalog, and delete the files that it does not name.
     if (replica->corroborated()) {
       view_.offer(static_cast<const catalog::CatalogMachine&>(replica->machine()).catalog());
     }
-    // A target may have a leader before it is active. Once it is, it counts before its source.
+    // A handoff's target may have a leader before it is active. Once it is active, it takes
+    // precedence over the source.
     if (replica->leads() && replica->ownership().route.group == replica->group()) leader = replica;
   }
   latest_bindings_.on_catalog();

@@ -45,7 +45,7 @@ class Broker final : Sessions::Handler, partition::Transport {
   [[nodiscard]] const catalog::Catalog* catalog() const { return view_.catalog().get(); }
 
  private:
-  /// How many of its replicas are not as they should be. See `Readings`.
+  /// How many of the node's replicas are not as they should be. See `Readings`.
   struct Health {
     std::uint64_t behind = 0;
     std::uint64_t damaged = 0;
@@ -71,7 +71,7 @@ class Broker final : Sessions::Handler, partition::Transport {
 
   // broker_readings.cpp
   [[nodiscard]] Health health() const;
-  /// Why it is not ready, each as a sentence.
+  /// Why the node is not ready, each as a sentence.
   [[nodiscard]] std::vector<std::string> problems() const;
   [[nodiscard]] std::string describe_loss(GroupId group, const Error& why, bool with_name) const;
 
@@ -87,11 +87,11 @@ class Broker final : Sessions::Handler, partition::Transport {
   void serve(const Caller& caller, wire::Subscribe& request, partition::Reply& reply);
   void serve(const Caller& caller, wire::Receive& request, partition::Reply& reply);
   void serve(const Caller& caller, wire::Unsubscribe& request, partition::Reply& reply);
-  /// Whether a node that is stopping still serves it.
+  /// Whether a node that is stopping still serves this request.
   [[nodiscard]] bool serves_while_stopping(const wire::RequestBody& request) const;
   /// Null unless this node has the group, and the catalog has not dropped its partition.
   [[nodiscard]] partition::Replica* serving(const Route& route) const;
-  /// The answer for a route that it is not `serving`.
+  /// The answer to a request whose route `serving` does not find.
   [[nodiscard]] wire::ResponseBody unserved(const Route& route) const;
   /// Keeps an acknowledgement back until these bindings are known to have been the latest.
   [[nodiscard]] partition::Reply once_routed(CatalogVersion bindings, partition::Reply reply);
@@ -108,7 +108,7 @@ class Broker final : Sessions::Handler, partition::Transport {
   [[nodiscard]] ClusterView cluster_view() const {
     return {peers_, condition_, config_.tuning.replace_after};
   }
-  /// To any node, this one too.
+  /// Sends to any node, including this one.
   void post(NodeId to, PeerFrame::Body&& body);
   void dispatch(Member from, PeerFrame::Body& body);
   void deliver(Member from, partition::Envelope& envelope);

@@ -48,7 +48,7 @@ std::vector<std::string> Broker::problems() const {
   const Health now = health();
   if (now.lost > 0) {
     const auto& [group, why] = *replicas_.lost().begin();
-    // Anyone may ask, and names are only for their namespace's users.
+    // Anyone may ask for readiness, but only a namespace's users may see its names.
     add(describe_loss(group, why, /*with_name=*/catalog()->accounts.empty()));
   }
   if (now.lost > 1) add(fmt::format("has replicas that it cannot use: {}", now.lost));

@@ -11,7 +11,7 @@ namespace weir::node {
 void Broker::on_request(const Caller& caller, wire::RequestBody& request, partition::Reply reply) {
   if (!view_.catalog()) return reply(view_.unready());
   if (shutdown_ && !serves_while_stopping(request)) return reply(shutdown_->refusal());
-  // This comes first, as rights are judged by the bindings too.
+  // The bindings are checked first, since rights are judged by them too.
   if (const auto* write = std::get_if<wire::Write>(&request); write != nullptr && write->bindings) {
     if (const auto refusal = view_.check_bindings(*write->bindings)) return reply(*refusal);
   }
@@ -23,7 +23,7 @@ void Broker::on_request(const Caller& caller, wire::RequestBody& request, partit
 }
 
 bool Broker::serves_while_stopping(const wire::RequestBody& request) const {
-  // A follower takes nothing on, and its answer sends the client straight to the new leader.
+  // A follower starts no work, and its answer sends the client straight to the new leader.
   const auto follows = [this](const Route& route) {
     const partition::Replica* replica = replicas_.find(route.group);
     return replica != nullptr && replica->leader() != config_.id;
@@ -136,15 +136,15 @@ void Broker::serve(const Caller& caller, wire::LiveBatch& request, partition::Re
   std::vector<std::uint32_t> denied = access_.forbidden(caller.credentials, request);
   const Result<bool> wanted = subscriptions_.publish(request, denied);
   if (!wanted) return reply(wanted.error());
-  wire::LiveBatchTaken fanned_out{view_.catalog()->bindings, *wanted, std::move(denied)};
-  if (latest_bindings_.known()) return reply(std::move(fanned_out));
-  // This answer is all that a message with no copy gets.
-  latest_bindings_.ask()->then(
-      [this, fanned_out, reply](std::optional<CatalogVersion> latest) mutable {
-        if (!latest) return reply(catalog_out_of_reach(ErrorCode::unavailable));
-        fanned_out.bindings = std::max(fanned_out.bindings, *latest);
-        reply(std::move(fanned_out));
-      });
+  wire::LiveBatchTaken taken{view_.catalog()->bindings, *wanted, std::move(denied)};
+  if (latest_bindings_.known()) return reply(std::move(taken));
+  // A message that matches no destination gets no other answer, so this one must confirm the
+  // bindings.
+  latest_bindings_.ask()->then([this, taken, reply](std::optional<CatalogVersion> latest) mutable {
+    if (!latest) return reply(catalog_out_of_reach(ErrorCode::unavailable));
+    taken.bindings = std::max(taken.bindings, *latest);
+    reply(std::move(taken));
+  });
 }
 
 void Broker::serve(const Caller& caller, wire::Subscribe& request, partition::Reply& reply) {

@@ -4,7 +4,23 @@
 #include <string>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/routing/topics.h"
+
+// Why each dead letter reaches each bound partition once, and in order.
+//
+//   queue's leader                        each member of a bound partition
+//     | -- LettersOffered ----------------> |  its leader logs the letters
+//     | <- LettersTaken: last applied ----- |
+//     | logs `Buried` once all have them
+//
+// A letter's number is its place among the queue's parked messages, which is replicated state. So
+// every leader of the queue gives a letter the same number, and its content decides its partition.
+// A receiving partition stores the last number that it has taken from each queue together with the
+// letters, and skips anything at or below that number. Offers may therefore be lost or repeated.
+//
+// The queue keeps a letter until every bound partition has applied it. Live subscribers get their
+// copy just before that, with no such guarantee.
 
 namespace weir::node {
 namespace {
@@ -20,8 +36,8 @@ std::string dead_topic(const wire::DestinationName& queue) {
   return std::string(kDeadTopics) + queue.name;
 }
 
-/// The topic to which the message was published. One that is a dead letter already has it in a
-/// header.
+/// The topic to which the message was published. A message that is already a dead letter has that
+/// topic in a header.
 std::string published_topic(const Message& message) {
   if (!message.topic.starts_with(kDeadTopics)) return message.topic;
   const auto found =
@@ -32,7 +48,7 @@ std::string published_topic(const Message& message) {
   return found != message.headers.rend() ? *found->value : message.topic;
 }
 
-/// It has each of the two headers once, however often it has died.
+/// A dead letter has each of the two headers once, however many queues it has passed through.
 Message dead_letter_of(Message message, const std::string& topic, std::uint32_t deliveries) {
   std::string published = published_topic(message);
   std::erase_if(message.headers, [](const Header& header) {
@@ -102,18 +118,21 @@ void DeadLetters::advance(partition::Replica& replica, const queue::Queue& queue
     return read(replica, queue, *round);
   }
   if (!round->read) return;
+  // A round holds the queue's first parked messages, and is dropped once any of them has left.
+  WEIR_ASSERT(round->after == gone && !round->letters.empty());
   std::map<PartitionId, Recipient> recipients = lacking(*round, replica.partition(), bound);
   if (recipients.empty() && !std::exchange(round->complete, true)) {
     std::string run;
     for (const Message& letter : round->letters) Encoder{run}(letter);
-    events_.feed({owner->name->namespace_name, publisher_, ++fanned_out_, Bytes(std::move(run))});
+    events_.fan_out(
+        {owner->name->namespace_name, publisher_, ++live_sequence_, Bytes(std::move(run))});
   }
   if (round->complete) {
-    const stream::StoreCommand order = stream::Buried{round->after + round->letters.size()};
-    return replica.propose(partition::InternalCommand{encode(order)});
+    const stream::StoreCommand command = stream::Buried{round->after + round->letters.size()};
+    return replica.propose(partition::InternalCommand{encode(command)});
   }
   if (context_.now() < round->next_offer) return;
-  // A destination may be full, or gone, for long.
+  // Offers back off, since a destination may be full or unreachable for long.
   round->next_offer =
       context_.now() + context_.tick * std::min(round->offers++ / 2, kMaxTicksBetweenOffers);
   for (auto& [id, recipient] : recipients) {
@@ -126,6 +145,7 @@ void DeadLetters::advance(partition::Replica& replica, const queue::Queue& queue
 
 void DeadLetters::read(const partition::Replica& replica, const queue::Queue& queue, Round& round) {
   const queue::Ledger::State& state = queue.ledger().state();
+  WEIR_ASSERT(!round.read && round.after == state.letters_gone);
   std::vector<Offset> offsets;
   std::vector<std::uint32_t> deliveries;
   const std::size_t most = std::min(state.parked.size(), wire::kMaxMessagesInALiveBatch);

@@ -21,10 +21,10 @@ namespace weir::node {
 class DeadLetters {
  public:
   struct Events {
-    /// To any node, this one too. It may be lost.
+    /// Sends to any node, including this one. The frame may be lost.
     std::function<void(NodeId, PeerFrame::Body)> send;
-    /// These letters are leaving their queue.
-    std::function<void(const wire::LiveBatch&)> feed;
+    /// Gives live subscribers the letters that are leaving their queue.
+    std::function<void(const wire::LiveBatch&)> fan_out;
   };
 
   DeadLetters(const partition::Context& context, const CatalogView& view, const Replicas& replicas,
@@ -37,7 +37,7 @@ class DeadLetters {
 
  private:
   struct Round {
-    /// The letter before its first.
+    /// The number of the letter before the round's first.
     stream::LetterNumber after;
     std::string topic;
     std::vector<Message> letters{};
@@ -59,7 +59,7 @@ class DeadLetters {
   void read(const partition::Replica& replica, const queue::Queue& queue, Round& round);
   [[nodiscard]] std::vector<const catalog::Destination*> bound_to(
       const wire::DestinationName& queue) const;
-  /// The partitions that lack letters of the round, each with those.
+  /// The partitions that lack letters of the round, each with the letters that it lacks.
   [[nodiscard]] static std::map<PartitionId, Recipient> lacking(
       const Round& round, PartitionId source,
       const std::vector<const catalog::Destination*>& bound);
@@ -73,7 +73,7 @@ class DeadLetters {
   std::set<PartitionId> unbound_;
   CatalogVersion bindings_;
   ProducerId publisher_{context_.environment.random.next()};
-  ProducerSequence fanned_out_;
+  ProducerSequence live_sequence_;
 };
 
 }  // namespace weir::node

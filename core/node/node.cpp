@@ -65,7 +65,7 @@ class Node::Impl {
   }
 
   void depart(Callback stopped) {
-    // Before it serves, it has nothing to pass on or to answer.
+    // A node that does not serve yet has no leadership to pass on and no request to answer.
     stopped_ = std::move(stopped);
     const Callback done = [this] {
       if (stopped_) std::exchange(stopped_, nullptr)();
@@ -135,7 +135,7 @@ class Node::Impl {
     wire::PeerIdentity self{
         {identity.member, client_address(), config_.zone}, {}, identity.founders};
     self.profile.kafka = kafka_address_;
-    // Told to join, it never founds, whatever it was first meant to do.
+    // A node that is told to join never founds a cluster, whatever its identity file says.
     if (!config_.join.empty()) self.founders.clear();
     for (const auto& program : config_.programs) {
       self.profile.programs.push_back(program->fingerprint());
@@ -152,8 +152,8 @@ class Node::Impl {
     return self;
   }
 
-  /// The volume has stopped, so nothing more is acknowledged. The rest cannot be taken down from
-  /// the middle of its own work.
+  /// The volume has stopped, so nothing more is acknowledged. The teardown is posted, since the
+  /// caller may be one of the parts that it destroys.
   void on_failure(const Error& why) {
     environment_.tasks.post(lifetime_.guard([this, why] {
       if (remains_ && why.code == ErrorCode::corrupt) return begin_rescue(why);
@@ -175,7 +175,8 @@ class Node::Impl {
           tracer_.probe(Probe::false_founding_undone);
           return start_over(why, /*may_found=*/false);
         }
-        // The next start may not reach the peer that knows.
+        // The finding is stored, since the next start may not reach the peer that knows of the lost
+        // writes.
         renew_volume();
         identity_.forgetful = true;
         write_identity(*volume_, identity_, [this, why] { begin_rescue(why); });
@@ -224,7 +225,7 @@ class Node::Impl {
   Events events_;
   Disk& disk_;
   Callback stopped_;
-  /// Once it has served.
+  /// Set once the node has begun to serve.
   Identity identity_;
   /// While the directory is being opened for the first time, or given up.
   std::optional<Remains> remains_;

@@ -67,22 +67,23 @@ class Node {
   /// can count on it if another node stops.
   [[nodiscard]] Result<void> readiness() const;
   [[nodiscard]] Readings readings() const;
-  /// By which other nodes know it. Nothing until it answers them, as it does with a damaged disk
-  /// too.
+  /// The key by which other nodes know this one. Empty until the node answers its peers, which it
+  /// does even with a damaged disk.
   [[nodiscard]] std::optional<std::string> public_key() const;
   /// Ordered by group.
   [[nodiscard]] std::vector<ReplicaView> replicas() const;
   [[nodiscard]] Roster roster() const;
   [[nodiscard]] Footprint footprint() const;
-  /// How far it has seen the other nodes' logs come, as far as its own disk has that.
+  /// How far this node has seen the other nodes' logs come, counting only what it has stored
+  /// durably.
   [[nodiscard]] std::map<Member, LogMark> witnessed() const;
   /// As NAMESPACE/NAME/INDEX, for the partitions of its catalog's destinations.
   [[nodiscard]] std::map<PartitionId, std::string> partition_names() const;
   /// Begins to pass the group's leadership to another member. False if this node does not lead it.
   bool transfer_leadership(GroupId group, NodeId to);
-  /// Where Kafka's clients find it. To be called before the loop runs.
+  /// Where Kafka's clients find this node. To be called before the loop runs.
   void announce_kafka(std::string address);
-  /// For its front ends. Null unless it serves, and not to be kept.
+  /// For the node's front ends. Null unless the node serves. The pointer must not be kept.
   [[nodiscard]] Broker* broker();
 
  private:

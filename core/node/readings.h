@@ -51,7 +51,7 @@ struct Readings {
   /// Replicas that know no leader or do not keep up, and those with a file that awaits repair.
   std::uint64_t behind = 0;
   std::uint64_t damaged = 0;
-  /// Those that it cannot use: damaged, outvoted, or with a program that has changed.
+  /// Replicas that the node cannot use: damaged, outvoted, or with a program that has changed.
   std::uint64_t lost = 0;
   /// The most entries that a follower of one of its leaders lacks.
   std::uint64_t lag = 0;
@@ -60,7 +60,7 @@ struct Readings {
   std::uint64_t underreplicated = 0;
   bool leads_catalog = false;
   bool disk_full = false;
-  /// Those that it leads.
+  /// The queues that this node leads.
   std::vector<QueueReading> queues;
 };
 

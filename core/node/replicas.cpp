@@ -17,14 +17,15 @@ using partition::MachineKind;
 
 constexpr std::uint32_t kCatalogReceiptCapacity = 100'000;
 
-/// What one of a destination's partitions follows.
+/// The rules for one of a destination's partitions, which gets an equal share of `max_bytes`.
 wire::Rules share_of(wire::Rules rules, const catalog::Destination& destination) {
   if (rules.max_bytes != 0)
     rules.max_bytes = (rules.max_bytes - 1) / destination.options.partitions + 1;
   return rules;
 }
 
-/// The source of the handoff that fills this group, while there is one, then the group's others.
+/// Where a replica can copy from: the source of the handoff that fills its group, if there is one,
+/// and then the group's other members.
 std::vector<partition::Address> sources_of(const catalog::Assignment& assignment, NodeId self) {
   std::vector<partition::Address> sources;
   const catalog::Placement& own = *assignment.placement;
@@ -234,18 +235,18 @@ Result<void> Replicas::recover(const storage::Recovered& recovered) {
     if (!made && made.error().code != ErrorCode::corrupt) return fail(made.error());
     if (!made) {
       lose(group, made.error());
-      put_by(checkpoint);
+      set_aside(checkpoint);
       continue;
     }
     partition::Replica& replica = *(replicas_[group] = std::move(*made));
     if (recovered.incomplete.contains(group)) replica.suspect(recovered.incomplete.at(group));
     review(replica);
-    if (lost_.contains(group)) put_by(checkpoint);
+    if (lost_.contains(group)) set_aside(checkpoint);
   }
   return {};
 }
 
-void Replicas::put_by(storage::Checkpoint checkpoint) {
+void Replicas::set_aside(storage::Checkpoint checkpoint) {
   const GroupId group = checkpoint.group;
   const storage::Generation generation = ++checkpoint.generation;
   context_.volume.replace(storage::checkpoint_name(group),
@@ -297,11 +298,11 @@ Result<void> Replicas::reconcile(const catalog::Catalog& catalog) {
 void Replicas::instruct(const catalog::Catalog& catalog) {
   for (const auto& [name, destination] : catalog.destinations) {
     if (destination.rules.revision == 0) continue;
-    const Bytes order = encode(stream::StoreCommand(share_of(destination.rules, destination)));
+    const Bytes command = encode(stream::StoreCommand(share_of(destination.rules, destination)));
     for (const catalog::Partition& partition : destination.partitions) {
       catalog::for_each_placement(partition, [&](const catalog::Placement& placement) {
         partition::Replica* replica = find(placement.group);
-        if (replica != nullptr) replica->set_revision(destination.rules.revision, order);
+        if (replica != nullptr) replica->set_revision(destination.rules.revision, command);
       });
     }
   }

@@ -41,7 +41,8 @@ class Replicas {
 
   /// Null if this node has no such replica.
   [[nodiscard]] partition::Replica* find(GroupId group) const;
-  /// Two while the catalog moves between groups that both have this node.
+  /// The catalog's replicas on this node. There are two while the catalog moves between groups that
+  /// both have this node.
   [[nodiscard]] std::vector<partition::Replica*> of_catalog() const;
   /// The groups in which this node is a member and cannot use its replica, as `Replica::fault`
   /// says. Their files stay until the catalog no longer names them.
@@ -53,9 +54,9 @@ class Replicas {
   void scrub();
   void lose(GroupId group, const Error& why);
   void remove_files(GroupId group);
-  /// Keeps all of a replica that cannot be used in its checkpoint, so that the shared log can go
-  /// on.
-  void put_by(storage::Checkpoint checkpoint);
+  /// Writes all the state of an unusable replica to its checkpoint, so that the shared log need not
+  /// keep its records.
+  void set_aside(storage::Checkpoint checkpoint);
 
   const partition::Context& context_;
   Member self_;

@@ -8,8 +8,8 @@
 namespace weir::node {
 namespace {
 
-/// Writes are paused meanwhile, so it looks this often in a tick.
-constexpr int kLooksInATick = 20;
+/// Writes are paused during a stop, so its progress is polled this many times in a tick.
+constexpr int kPollsInATick = 20;
 
 }  // namespace
 
@@ -46,7 +46,7 @@ void Shutdown::advance() {
     context_.wal.when_durable(lifetime_.guard([this] { stored_ = true; }));
     sessions_.dismiss(refusal());
   }
-  next_.set(std::min(left, tuning_.tick / kLooksInATick), [this] { advance(); });
+  next_.set(std::min(left, tuning_.tick / kPollsInATick), [this] { advance(); });
 }
 
 void Shutdown::announce(MonotonicTime now) {
@@ -57,20 +57,20 @@ void Shutdown::announce(MonotonicTime now) {
 
 bool Shutdown::pass_on(partition::Replica& replica, MonotonicTime now) {
   const NodeId leader = replica.leader();
-  // Until an heir has won, it may need this node's vote.
+  // Until a successor has won, it may need this node's vote.
   const bool electing = leader == NodeId() && offers_.contains(replica.group());
   if (leader != context_.self && !electing) return true;
-  const std::vector<NodeId> heirs = heirs_of(replica);
-  if (heirs.empty()) return true;
-  // What is open when the lead passes would end with an unknown outcome, and be sent again.
+  const std::vector<NodeId> successors = successors_of(replica);
+  if (successors.empty()) return true;
+  // A request in flight when the lead passes would end with an unknown outcome, and be sent again.
   if (electing || (replica.busy() && now - began_ < tuning_.election_timeout)) return false;
   std::size_t& offers = offers_[replica.group()];
-  if (replica.transfer_leadership(heirs[offers % heirs.size()])) ++offers;
+  if (replica.transfer_leadership(successors[offers % successors.size()])) ++offers;
   return false;
 }
 
-std::vector<NodeId> Shutdown::heirs_of(const partition::Replica& replica) const {
-  std::vector<NodeId> heirs;
+std::vector<NodeId> Shutdown::successors_of(const partition::Replica& replica) const {
+  std::vector<NodeId> successors;
   for (const Member& member : replica.members()) {
     const Peers::Heard* heard = peers_.heard(member.node);
     if (heard == nullptr || heard->identity->profile.member != member ||
@@ -78,14 +78,14 @@ std::vector<NodeId> Shutdown::heirs_of(const partition::Replica& replica) const 
       continue;
     }
     context_.tracer.probe(Probe::stop_avoided_leaving_node, peers_.leaving(member.node));
-    if (!peers_.leaving(member.node)) heirs.push_back(member.node);
+    if (!peers_.leaving(member.node)) successors.push_back(member.node);
   }
   // Among equals, in the order in which they are meant to lead.
-  std::ranges::sort(heirs, {}, [&replica](NodeId node) {
+  std::ranges::sort(successors, {}, [&replica](NodeId node) {
     return std::pair(replica.lag_of(node),
                      std::ranges::find(replica.members(), node, &Member::node));
   });
-  return heirs;
+  return successors;
 }
 
 bool Shutdown::flushed() const {

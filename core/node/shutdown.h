@@ -26,10 +26,10 @@ class Shutdown {
  private:
   void advance();
   void announce(MonotonicTime now);
-  /// Whether the group is rid of this node, as far as it can be.
+  /// Offers the group's lead to another member. True once another member leads, or if none can.
   bool pass_on(partition::Replica& replica, MonotonicTime now);
   /// The members that could lead, those that lack the fewest entries first.
-  [[nodiscard]] std::vector<NodeId> heirs_of(const partition::Replica& replica) const;
+  [[nodiscard]] std::vector<NodeId> successors_of(const partition::Replica& replica) const;
   [[nodiscard]] bool flushed() const;
   void finish(bool timed_out);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/routing/topics.h"
 
 namespace weir::routing {
@@ -119,6 +120,8 @@ void Cluster::call(const std::string& address, wire::RequestBody&& request, Link
 
 void Cluster::call(const wire::PartitionMap& partition, wire::RequestBody&& request,
                    Link::Handler handler) {
+  // Only a well-formed map is adopted.
+  WEIR_ASSERT(!partition.members.empty());
   NodeId& leader = leaders_[partition.route.partition];
   if (!contains(partition.members, leader)) leader = partition.members.front();
   call(
@@ -142,7 +145,7 @@ void Cluster::learn(PartitionId partition, NodeId asked, const wire::ResponseBod
   // another one has taken its address.
   const auto* redirect = std::get_if<wire::NotLeader>(&response);
   if (redirect == nullptr || redirect->leader == asked) {
-    // The node may be gone for good, and the partition with it, so then another one is asked.
+    // After an error the node may be gone for good, so the map is fetched from another one.
     refresh_from(error != nullptr ? addresses_[next_refresh_++ % addresses_.size()]
                                   : address_of(asked));
   }
@@ -212,6 +215,8 @@ Result<wire::MapReply> Cluster::accept(const std::string& address, wire::Respons
 }
 
 void Cluster::adopt(wire::ClusterMap map) {
+  // A client's map never goes back, whichever node answers.
+  WEIR_ASSERT(map.version > map_.version);
   map_ = std::move(map);
   namespace_name_ = map_.namespace_name;
   partitions_ = {{kCatalogPartition, &map_.catalog}};

@@ -36,14 +36,15 @@ class Cluster {
   Cluster(Environment environment, std::vector<std::string> servers, std::string namespace_name,
           std::optional<wire::Login> login, Callback on_map);
 
-  /// From the next map on, nothing is routed to the session store. For a front end that relays to
-  /// it itself.
+  /// From the next map on, nothing is routed to the session store. For a front end that relays
+  /// messages to the session store by itself.
   void bypass_session_store() { bypass_session_store_ = true; }
 
-  /// Its version is zero until a node has answered. References into it last until the next map.
+  /// The map's version is zero until a node has answered. References into the map last until the
+  /// next one is adopted.
   [[nodiscard]] const wire::ClusterMap& map() const { return map_; }
   [[nodiscard]] ClusterId id() const { return id_; }
-  /// If it was given as empty, the first map tells it.
+  /// An empty name given to the constructor becomes the user's home with the first map.
   [[nodiscard]] const std::string& namespace_name() const { return namespace_name_; }
   [[nodiscard]] const wire::PartitionMap* find(PartitionId partition) const;
   [[nodiscard]] const wire::DestinationMap* find(std::optional<wire::DestinationKind> kind,
@@ -61,11 +62,11 @@ class Cluster {
   void call(const std::string& address, wire::RequestBody&& request, Link::Handler handler,
             Link::Patience patience = Link::Patience::full);
 
-  /// How many connections have ended, to a node that has been called.
+  /// How many connections to this address have ended. The address must have been called.
   [[nodiscard]] std::uint64_t losses(const std::string& address) const {
     return links_.at(address)->losses();
   }
-  /// Likewise its welcome, while it is connected.
+  /// The welcome of the node at such an address, while it is connected.
   [[nodiscard]] Result<wire::Welcome> welcome_of(const std::string& address) const {
     return links_.at(address)->welcome();
   }

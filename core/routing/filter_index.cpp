@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/base/frame.h"
 
 namespace weir::routing {
@@ -26,6 +27,7 @@ void FilterIndex::Node::count_child(std::string_view child, bool present) {
   } else if (present) {
     ++named_children;
   } else {
+    WEIR_ASSERT(named_children > 0);
     --named_children;
   }
 }
@@ -35,7 +37,8 @@ bool FilterIndex::Node::unused() const {
 }
 
 inline FilterIndex::Hash FilterIndex::Level::under(Hash parent) const {
-  // Only the parent can say that it has a wildcard, so that lies beside it and arrives with it.
+  // A wildcard child is looked up only after its parent has been read, so it is placed in the next
+  // slot and reaches the cache with the parent.
   if (name == kPlus || name == kRest) return parent + 1;
   const std::uint64_t both = (std::uint64_t{parent} << 32U) | hash;
   return static_cast<Hash>(((both ^ (both >> 29U)) * 0x9e3779b97f4a7c15U) >> 32U);
@@ -223,6 +226,8 @@ void FilterIndex::remove_target(Node& node, Target target) {
 }
 
 void FilterIndex::vacate(std::size_t slot) {
+  // A node goes only after its last target and its last child.
+  WEIR_ASSERT(slots_[slot].id != kNobody && slots_[slot].unused());
   // Assigning alone would leave a long name's buffer behind.
   const Annex gone = std::exchange(annexes_[slots_[slot].id], Annex());
   free_ids_.push_back(slots_[slot].id);

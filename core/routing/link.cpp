@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "core/base/assert.h"
+
 namespace weir::routing {
 namespace {
 
@@ -23,6 +25,8 @@ Link::Link(Environment environment, std::string address, std::optional<wire::Log
                  welcome_ = welcome;
                  impatience_.cancel();
                  for (auto& [id, waiting] : calls_) {
+                   // A closing connection ends all its calls, so none is ever sent twice.
+                   WEIR_ASSERT(waiting.unsent != nullptr);
                    if (transmit(id, *waiting.unsent)) waiting.unsent.reset();
                  }
                },
@@ -69,11 +73,12 @@ void Link::take_back_impatient() {
 }
 
 bool Link::transmit(wire::RequestId id, const wire::RequestBody& request) {
+  WEIR_ASSERT(dialer_.connection() != nullptr);
   std::size_t bytes = 0;
   if (const auto* write = std::get_if<wire::Write>(&request)) bytes = write->command.size();
-  if (const auto* feed = std::get_if<wire::LiveBatch>(&request)) bytes = feed->messages.size();
+  if (const auto* live = std::get_if<wire::LiveBatch>(&request)) bytes = live->messages.size();
   if (bytes + kRequestOverheadBytes > welcome_.max_frame_bytes) {
-    // Sent, it would cost the other requests their connection.
+    // The node would close the connection on such a frame, and so fail the other requests too.
     wire::ResponseBody refusal =
         Error{ErrorCode::too_large,
               fmt::format("a request of {} bytes is over the limit of {} at {} (max-message-bytes)",

@@ -26,7 +26,7 @@ class Link {
   enum class Patience : std::uint8_t { full, brief };
 
   void call(wire::RequestBody&& request, Handler handler, Patience patience = Patience::full);
-  /// How many of its connections have ended.
+  /// How many of this link's connections have ended.
   [[nodiscard]] std::uint64_t losses() const { return losses_; }
   /// The node's welcome, while the connection is open.
   [[nodiscard]] Result<wire::Welcome> welcome() const;

@@ -5,9 +5,20 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/routing/outbox.h"
 #include "core/routing/topics.h"
 #include "core/wire/stream.h"
+
+// Why subscribers get a publisher's messages in order, and at most once.
+//
+//   publisher --LiveBatch--> any node --LiveMessages--> each subscriber's node
+//
+// One batch is in flight at a time. Its bytes and its sequence are fixed at the first try, and the
+// next batch has the next sequence. A retry may go through another node while the first try is
+// still on its way. So each subscriber's node remembers the publisher's highest sequence, and drops
+// a batch that is not above it (`Subscriptions::overtaken`). A batch can be lost that way, but not
+// repeated or reordered.
 
 namespace weir::routing {
 
@@ -21,7 +32,8 @@ LiveFanout::LiveFanout(Environment environment, Cluster& cluster)
       send_(environment.tasks, [this] { send(); }) {}
 
 void LiveFanout::push(const Message& message, MonotonicTime deadline, Completion<void> done) {
-  // A batch ends at its first message's deadline, so those that join it lose little.
+  // A batch times out at its first message's deadline, so a message joins only if that shortens its
+  // own timeout by little.
   const auto has_room = [&](const Batch& batch) {
     const MonotonicTime ends = batch.entries.front().deadline;
     return batch.sealed.empty() && batch.entries.size() < wire::kMaxMessagesInALiveBatch &&
@@ -41,6 +53,7 @@ bool LiveFanout::worth_fanning_out(MonotonicTime since) const {
 }
 
 void LiveFanout::watch_deadline() {
+  WEIR_ASSERT(!batches_.empty() && !batches_.front().entries.empty());
   const MonotonicTime deadline = batches_.front().entries.front().deadline;
   expiry_.set(std::max(deadline - environment_.clock.now(), Duration()),
               [this] { end(fail(timed_out(last_failure_))); });
@@ -58,24 +71,27 @@ void LiveFanout::send() {
 }
 
 void LiveFanout::on_answer(const std::string& address, wire::ResponseBody& response) {
-  const auto* fanned_out = std::get_if<wire::LiveBatchTaken>(&response);
-  if (fanned_out == nullptr) {
+  // Ending a batch cancels its tries, so an answer is always for the first batch.
+  WEIR_ASSERT(busy_ && !batches_.empty());
+  const auto* taken = std::get_if<wire::LiveBatchTaken>(&response);
+  if (taken == nullptr) {
     return worth_retrying(response) ? retry(address, failure_of(response))
                                     : end(fail(failure_of(response)));
   }
   last_failure_.reset();
   backoff_.reset();
-  if (fanned_out->wanted) last_wanted_ = environment_.clock.now();
-  if (fanned_out->bindings <= cluster_.map().bindings) return end({}, fanned_out->denied);
+  if (taken->wanted) last_wanted_ = environment_.clock.now();
+  if (taken->bindings <= cluster_.map().bindings) return end({}, taken->denied);
   cluster_.fetch_map(
       address, CatalogVersion(),
-      tries_.guard([this, address, fanned_out = *fanned_out](const Result<wire::MapReply>& reply) {
-        if (fanned_out.bindings <= cluster_.map().bindings) return end({}, fanned_out.denied);
+      tries_.guard([this, address, taken = *taken](const Result<wire::MapReply>& reply) {
+        if (taken.bindings <= cluster_.map().bindings) return end({}, taken.denied);
         retry(address, reply ? failure_of(wire::StaleBindings{}) : reply.error());
       }));
 }
 
 void LiveFanout::retry(const std::string& address, const Error& why) {
+  WEIR_ASSERT(busy_);
   last_failure_ = why;
   if (why.code != ErrorCode::overloaded) cluster_.leave_home(address);
   pause_.set(backoff_.next(environment_.random), [this] {
@@ -85,6 +101,7 @@ void LiveFanout::retry(const std::string& address, const Error& why) {
 }
 
 void LiveFanout::end(const Result<void>& result, const std::vector<std::uint32_t>& denied) {
+  WEIR_ASSERT(!batches_.empty());
   const Batch batch = std::move(batches_.front());
   batches_.pop_front();
   ++sequence_;

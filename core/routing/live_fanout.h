@@ -17,10 +17,11 @@ class LiveFanout {
  public:
   LiveFanout(Environment environment, Cluster& cluster);
 
-  /// Only once there is a map. `done` is called once, never from inside this call. By a success,
-  /// the cluster's map has bindings that the node has confirmed.
+  /// Only once there is a map. `done` is called once, never from inside this call. After a success,
+  /// the cluster's map has the bindings that the node has confirmed.
   void push(const Message& message, MonotonicTime deadline, Completion<void> done);
-  /// Whether feeding that began then should go on: it has not long gone without a subscriber.
+  /// Whether a fan-out that began at `since` should go on: it is recent, or has lately found a
+  /// subscriber.
   [[nodiscard]] bool worth_fanning_out(MonotonicTime since) const;
   /// Ends every message now.
   void abandon(const Error& why);
@@ -32,7 +33,7 @@ class LiveFanout {
   };
   struct Batch {
     std::string open{};
-    /// Set at its first try.
+    /// The messages of `open`, fixed at the batch's first try.
     Bytes sealed{};
     std::vector<BatchEntry> entries{};
   };
@@ -47,7 +48,7 @@ class LiveFanout {
   Environment environment_;
   Cluster& cluster_;
   ProducerId publisher_;
-  /// That of the first batch.
+  /// The sequence of the first batch.
   ProducerSequence sequence_{1};
   std::deque<Batch> batches_;
   bool busy_ = false;
@@ -57,7 +58,7 @@ class LiveFanout {
   Timer pause_;
   Timer expiry_;
   Deferred send_;
-  /// Of the first batch's tries.
+  /// Guards the callbacks of the first batch's tries.
   Lifetime tries_;
 };
 

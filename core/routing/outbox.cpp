@@ -5,6 +5,28 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/assert.h"
+
+// Why an outbox keeps order, and why each request takes effect at most once.
+//
+//   fresh --> in_flight --> ended
+//               ^   |
+//               |   v
+//              waiting
+//
+// A request's sequence is `floor_` plus its place in `entries_`, and is the same in every try. The
+// partition refuses a gap in the sequences and answers a repeat with the first receipt, so tries
+// may be lost or repeated. Each try also carries the floor, which lets the partition skip the
+// requests that the outbox has given up.
+//
+// A request becomes `uncertain` when a try ends with an unknown outcome. From then on its
+// `first_try` is fixed, so a partition that has forgotten the receipt answers `Expired` and does
+// not apply the request again.
+//
+// A withdrawal first waits for all answers. A request that is not uncertain has then taken no
+// effect, and ends at once. For an uncertain request the partition gives the receipt, or else
+// records that no try of it will ever take effect.
+
 namespace weir::routing {
 
 Error timed_out(const std::optional<Error>& last) {
@@ -22,6 +44,7 @@ Outbox::Outbox(Environment environment, Cluster& cluster, Settings settings)
       send_(environment.tasks, [this] { send(); }) {}
 
 Outbox::Request& Outbox::push(Request request) {
+  WEIR_ASSERT(!withdrawing_);
   watch_deadline(request.deadline);
   send_.request();
   return entries_.emplace_back(Entry{std::move(request)}).request;
@@ -49,6 +72,8 @@ bool Outbox::finish_withdrawal() {
 }
 
 void Outbox::end_untried() {
+  // Only with every answer in does `uncertain` cover all tries that may have taken effect.
+  WEIR_ASSERT(withdrawing_ && in_flight_ == 0);
   for (std::size_t i = 0; i != entries_.size(); ++i) {  // NOLINT(modernize-loop-convert)
     Entry& entry = entries_[i];
     if (entry.state == State::ended || entry.uncertain) continue;
@@ -74,6 +99,9 @@ void Outbox::send() {
       entry.first_try = stamp_->time;
     }
     if (entry.state == State::fresh) entry.sealed = Bytes(std::move(entry.request.command));
+    WEIR_ASSERT(entry.first_try.has_value());
+    // A withdrawal asks the partition only about requests that may have arrived.
+    WEIR_ASSERT(!withdrawing_ || entry.uncertain);
     entry.state = State::in_flight;
     ++in_flight_;
     wire::Write write{partition->route, {producer_, floor_ + i, floor_},
@@ -91,10 +119,12 @@ void Outbox::send() {
 
 void Outbox::ask_time(const wire::PartitionMap& partition) {
   holding_ = true;
-  if (in_flight_ > 0) return;  // Their answers will tell the time.
+  if (in_flight_ > 0) return;  // The answers in flight carry the time.
   ++in_flight_;
   cluster_.call(partition, wire::Query{partition.route, wire::TimeQuery{}},
                 lifetime_.guard([this](wire::ResponseBody& response) {
+                  // Nothing else is sent until the time is known.
+                  WEIR_ASSERT(in_flight_ == 1);
                   --in_flight_;
                   if (const auto* answer = std::get_if<wire::Answer>(&response)) {
                     learn_time(answer->time);
@@ -110,6 +140,9 @@ void Outbox::learn_time(PartitionTime time) {
 }
 
 void Outbox::on_answer(ProducerSequence sequence, wire::ResponseBody& response) {
+  // Each try is answered once, though its request may have ended meanwhile.
+  WEIR_ASSERT(in_flight_ > 0);
+  WEIR_ASSERT(sequence < floor_ + entries_.size());
   --in_flight_;
   if (sequence >= floor_ && entries_[sequence - floor_].state == State::in_flight) {
     settle(entries_[sequence - floor_], response);
@@ -119,6 +152,7 @@ void Outbox::on_answer(ProducerSequence sequence, wire::ResponseBody& response) 
 }
 
 void Outbox::settle(Entry& entry, wire::ResponseBody& response) {
+  WEIR_ASSERT(entry.state == State::in_flight);
   entry.state = State::waiting;
   if (auto* written = std::get_if<wire::Written>(&response)) {
     learn_time(written->time);
@@ -146,7 +180,7 @@ void Outbox::hold(const wire::ResponseBody& response) {
        ++failures_ >= kFailuresBeforeFanout)) {
     settings_.fanout_needed();
   }
-  // A gap only follows from the failure before it, which says more.
+  // A gap is only the result of an earlier failure, whose error is more useful to report.
   if (!last_failure_ || !std::holds_alternative<wire::Gap>(response)) {
     last_failure_ = failure_of(response);
   }
@@ -159,6 +193,8 @@ void Outbox::give_up(Entry& entry, const Error& why) {
 }
 
 void Outbox::end(Entry& entry, const WriteOutcome& outcome) {
+  // A request's callback runs once.
+  WEIR_ASSERT(entry.state != State::ended);
   entry.state = State::ended;
   entry.sealed = Bytes();
   std::exchange(entry.request, {}).done(outcome);

@@ -12,7 +12,7 @@
 
 namespace weir::routing {
 
-/// A request's end: its receipt, or the certainty that it has none, or neither.
+/// How a request ended: with a receipt, certainly without effect, or with an unknown outcome.
 using WriteOutcome = std::variant<wire::Written, Refused, Unknown>;
 
 /// One producer's requests to one partition. It sends them in order, many at once, and retries each
@@ -28,8 +28,8 @@ class Outbox {
     std::size_t max_in_flight = 1;
     /// Optional: fills in what only the owner knows of a try.
     std::function<void(wire::Write&)> complete{};
-    /// Optional: a try was answered `FanoutNeeded`, or many have failed, and so may not have been
-    /// looked at.
+    /// Optional: called when a try is answered `FanoutNeeded`, or when so many have failed that no
+    /// leader may have checked the messages for subscribers.
     Callback fanout_needed{};
   };
 
@@ -47,17 +47,17 @@ class Outbox {
 
   [[nodiscard]] PartitionId partition() const { return settings_.partition; }
   Request& push(Request request);
-  /// The newest request, unless it has been tried.
+  /// The newest request, or null once that request has been tried.
   [[nodiscard]] Request* last_unsent();
   /// The map has changed: there is no need to wait for the next try.
   void wake();
   /// Ends every request now.
   void abandon(const Error& why);
-  /// Makes no more tries of the requests that it has. Each ends with the receipt of an earlier try,
-  /// or as refused with the code `superseded`. Nothing may be pushed while it is `withdrawing`.
+  /// Stops trying to apply the pending requests. Each ends with the receipt of an earlier try, or
+  /// as refused with the code `superseded`. Nothing may be pushed while `withdrawing()`.
   void withdraw();
   [[nodiscard]] bool withdrawing() const { return withdrawing_; }
-  /// Ends the withdrawal if every request has ended, and says whether it did.
+  /// Ends the withdrawal and returns true, if every request has ended.
   bool finish_withdrawal();
 
  private:

@@ -6,8 +6,25 @@
 #include <limits>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/routing/topics.h"
 #include "core/wire/stream.h"
+
+// Why a publisher's messages keep their order, and are stored once, while bindings change.
+//
+// `publishes_` is in the order of the calls, and each partition has one outbox, which keeps the
+// order of its batches. A message has one copy for each destination that it matches:
+//
+//   cancelled --> appended --> ended
+//       ^            |
+//       |            | withdrawn
+//       +-------- waiting
+//
+// When a destination's bindings change, its outboxes withdraw their requests. Each request ends
+// with its receipt, or with the certainty that it will never be stored. Only a copy of the second
+// kind is routed again, so none is stored twice. New messages for the partition wait meanwhile, and
+// `route_all` then takes all in their order. A message is never appended behind a later one that
+// the partition may already hold (`PartitionQueue::reached`).
 
 namespace weir::routing {
 namespace {
@@ -62,6 +79,8 @@ void Sender::publish(Message message, Completion<Acknowledgement> done,
   if (spares_.empty()) spares_.emplace_back();
   const auto added = spares_.begin();
   publishes_.splice(publishes_.end(), spares_, added);
+  // A reused record keeps nothing of its last publish.
+  WEIR_ASSERT(added->copies.empty() && added->fanout == Fanout::not_yet);
   added->message = std::move(message);
   added->done = std::move(done);
   added->deadline = now + settings_.timeout;
@@ -75,7 +94,7 @@ void Sender::publish(Message message, Completion<Acknowledgement> done,
   if (fanning_out_since_ && !fanout_.worth_fanning_out(*fanning_out_since_))
     fanning_out_since_.reset();
   route(added);
-  if (fanning_out_since_) return feed(added);
+  if (fanning_out_since_) return fan_out(added);
   if (!added->travels()) start_fanout();
 }
 
@@ -132,7 +151,8 @@ void Sender::route(Handle publish) {
 }
 
 void Sender::route_all() {
-  // No callback runs until all have their places, or its publish could get in before them.
+  // Every publish is routed before any callback runs. A callback may publish, and its message must
+  // not overtake the older ones.
   for (auto next = publishes_.begin(); next != publishes_.end(); ++next) route(next);
   for (auto next = publishes_.begin(); next != publishes_.end();) conclude(next++);
 }
@@ -158,7 +178,11 @@ Sender::PartitionQueue& Sender::queue_of(const wire::DestinationMap& destination
 void Sender::append(BatchEntry entry, PartitionQueue& queue) {
   Publish& publish = *entry.publish;
   const Message& message = publish.message;
-  // An id or an effect has a receipt of its own, so it travels alone. A batch has one deadline.
+  // A partition gets its messages in the order of their publishes, and each message once.
+  WEIR_ASSERT(publish.number > queue.reached);
+  WEIR_ASSERT(publish.copies[entry.copy].state == CopyState::State::cancelled);
+  // A message with an id or an effect needs a receipt of its own, and so a batch of its own. The
+  // messages of a batch share one deadline.
   Outbox::Request* batch = queue.outbox->last_unsent();
   if (batch == nullptr || batch->id || message.id || batch->effect || publish.effect ||
       batch->command.size() >= settings_.max_batch_bytes ||
@@ -186,6 +210,7 @@ void Sender::append(BatchEntry entry, PartitionQueue& queue) {
 
 void Sender::complete(PartitionId partition, const std::vector<BatchEntry>& entries,
                       const WriteOutcome& outcome) {
+  WEIR_ASSERT(!entries.empty());
   PartitionQueue& queue = queues_.at(partition);
   if (queue.outbox->withdrawing()) resume_.request();
   BatchOutcome batch_outcome = batch_outcome_of(outcome);
@@ -203,6 +228,8 @@ void Sender::complete(PartitionId partition, const std::vector<BatchEntry>& entr
                    fmt::format("the queue '{}' is full (max-messages)", queue.destination)}}};
     }
     CopyState& copy = entry.publish->copies[entry.copy];
+    // Only the outcome of its batch moves a copy on from `appended`.
+    WEIR_ASSERT(copy.state == CopyState::State::appended);
     copy.state = state;
     copy.copy.outcome = batch_outcome.outcome;
     if (auto* stored = std::get_if<Stored>(&batch_outcome.outcome)) ++stored->offset;
@@ -219,15 +246,18 @@ void Sender::resume_queues() {
 
 void Sender::start_fanout() {
   fanning_out_since_ = environment_.clock.now();
-  // Once a message is fed, none before it can be.
+  // To keep the order, fan-out starts after the newest message that has already been fanned out.
   auto next = publishes_.end();
   while (next != publishes_.begin() && std::prev(next)->fanout == Fanout::not_yet) --next;
-  for (; next != publishes_.end(); ++next) feed(next);
+  for (; next != publishes_.end(); ++next) fan_out(next);
 }
 
-void Sender::feed(Handle publish) {
+void Sender::fan_out(Handle publish) {
+  // Subscribers get a message at most once.
+  WEIR_ASSERT(publish->fanout == Fanout::not_yet);
   publish->fanout = Fanout::under_way;
   fanout_.push(publish->message, publish->deadline, [this, publish](const Result<void>& result) {
+    WEIR_ASSERT(publish->fanout == Fanout::under_way);
     publish->fanout = Fanout::over;
     if (!result) publish->failure = result.error();
     conclude(publish);
@@ -236,7 +266,8 @@ void Sender::feed(Handle publish) {
 
 void Sender::conclude(Handle publish) {
   if (publish->fanout == Fanout::under_way || publish->travels()) return;
-  // Unless a node has stored a copy, none has said that the bindings hold and nobody subscribes.
+  // If no copy was stored, no node has confirmed that the bindings are current and that nobody
+  // subscribes. Live fan-out settles both.
   const bool stored = std::ranges::any_of(publish->copies, [](const CopyState& copy) {
     return copy.state == CopyState::State::ended &&
            std::holds_alternative<Stored>(copy.copy.outcome);

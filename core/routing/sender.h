@@ -16,16 +16,19 @@
 
 namespace weir::routing {
 
-/// Its targets are places in the map's destinations, and hold until its bindings change.
+/// Indexes the map's bindings. Each target is a position in `map.destinations`, and is valid until
+/// the bindings change.
 FilterIndex index_bindings(const wire::ClusterMap& map);
 
 /// Publishes: matches each message against the bindings, and batches its copies by partition.
 ///
-/// Nodes refuse writes made under stale bindings. When a destination's bindings change, what is on
-/// its way there is withdrawn, and every unfinished message is matched again, in order.
+/// Nodes refuse writes made under stale bindings. When a destination's bindings change, the writes
+/// in flight to that destination are withdrawn, and every unfinished message is matched again, in
+/// order.
 ///
-/// Messages go to the subscriptions too while a node asks for that. So does one that has no copy,
-/// whose bindings are confirmed that way.
+/// A sender also sends live copies while someone subscribes. It learns of a subscriber when a
+/// leader refuses a write. A message that matches no destination is always fanned out, because the
+/// node's answer confirms the bindings.
 class Sender {
  public:
   struct Settings {
@@ -45,16 +48,16 @@ class Sender {
   void abandon(const Error& why);
 
  private:
-  /// A message's way to one destination.
+  /// The progress of a message's copy for one destination.
   struct CopyState {
     enum class State : std::uint8_t {
-      cancelled,  ///< No try was stored, and it is not reported.
+      cancelled,  ///< No try was stored, and the copy is not reported.
       waiting,    ///< For a withdrawal to end.
       appended,
       ended,
     };
 
-    /// Its first partition.
+    /// Identifies the destination by its first partition, since a name can be used again.
     PartitionId destination;
     State state = State::cancelled;
     Copy copy{};
@@ -66,12 +69,12 @@ class Sender {
     Message message;
     Completion<Acknowledgement> done;
     MonotonicTime deadline;
-    /// Its place among the publishes.
+    /// Counts the sender's publishes, from 1.
     std::uint64_t number = 0;
     std::optional<wire::Effect> effect{};
     std::vector<CopyState> copies{};
     Fanout fanout = Fanout::not_yet;
-    /// The result, if it ends with no copy.
+    /// The error to report if the publish ends with no copy.
     std::optional<Error> failure{};
 
     [[nodiscard]] bool has(CopyState::State state) const;
@@ -92,7 +95,8 @@ class Sender {
     std::unique_ptr<Outbox> outbox;
     /// The messages in the outbox's newest request.
     std::shared_ptr<std::vector<BatchEntry>> entries;
-    /// The latest publish that may be stored there. An earlier one comes too late.
+    /// The number of the latest publish that the partition may hold. Appending an earlier one would
+    /// break the order.
     std::uint64_t reached = 0;
     /// The size of the newest request so far, which the next is likely to reach too.
     std::size_t batch_bytes = 0;
@@ -107,8 +111,8 @@ class Sender {
   void complete(PartitionId partition, const std::vector<BatchEntry>& entries,
                 const WriteOutcome& outcome);
   void start_fanout();
-  void feed(Handle publish);
-  /// Finishes it, unless it has more to wait for.
+  void fan_out(Handle publish);
+  /// Completes the publish, unless a copy or its fan-out is still pending.
   void conclude(Handle publish);
   bool admit(Handle publish);
   void reject(Handle publish, Error why);
@@ -123,7 +127,7 @@ class Sender {
   Cluster& cluster_;
   Settings settings_;
   std::list<Publish> publishes_;
-  /// Finished ones, kept for their memory.
+  /// Finished publishes, kept to reuse their memory.
   std::list<Publish> spares_;
   std::uint64_t published_ = 0;
   std::map<PartitionId, PartitionQueue> queues_;
@@ -134,7 +138,7 @@ class Sender {
   std::vector<FilterIndex::Target> cached_matches_;
 
   LiveFanout fanout_;
-  /// Since when every message is fed, if it is.
+  /// When live fan-out was last asked for. Empty while fan-out is off.
   std::optional<MonotonicTime> fanning_out_since_;
 
   bool fetching_ = false;

@@ -47,7 +47,7 @@ void serialize(auto& archive, StateOptions& options) {
 
 namespace weir::wire {
 
-/// Of one destination.
+/// The most partitions that one destination may have.
 inline constexpr std::uint64_t kMaxPartitions = 1024;
 inline constexpr Duration kCatalogReceiptWindow = std::chrono::minutes(10);
 
@@ -177,8 +177,8 @@ struct AddUser {
 
 struct RemoveUser {
   std::string name;
-  /// A node takes no command without it. The log of version 0.1 may hold one that removed the last
-  /// user, and must be replayed as it was.
+  /// Must be true in a new command. The log of version 0.1 may hold one that removed the last user,
+  /// and must be replayed as it was.
   bool spares_last = false;
   void serialize(auto& archive) { archive(name, spares_last); }
 };

@@ -36,7 +36,8 @@ inline std::string_view to_string(DestinationKind kind) {
   return kind == DestinationKind::state ? "state" : "stream";
 }
 
-/// Whether a front end makes it, to keep what belongs to all of a namespace's users.
+/// Whether a front end makes destinations of this kind, to keep what belongs to all of a
+/// namespace's users.
 inline bool is_front_ends(DestinationKind kind) {
   return kind == DestinationKind::session_store || kind == DestinationKind::groups;
 }
@@ -80,7 +81,7 @@ struct NodeMap {
   std::string zone;
   NodeState state = NodeState::active;
   std::uint32_t replicas = 0;
-  /// As in its `NodeProfile`.
+  /// The address for Kafka's clients, as in the node's `NodeProfile`.
   std::string kafka{};
   void serialize(auto& archive) { archive(id, address, zone, state, replicas, kafka); }
 };
@@ -111,14 +112,16 @@ struct DestinationMap {
   DestinationKind kind = DestinationKind::stream;
   Shape options;
   Rules rules;
-  /// Tells it from any other that has had its name.
+  /// The version at which the destination was made, which tells it from any other that has had its
+  /// name.
   CatalogVersion created;
   /// The version at which its bindings last changed.
   CatalogVersion rebound;
   std::vector<PartitionMap> partitions;
-  /// A state's.
+  /// Set only for a state.
   std::optional<ProgramBinding> program;
-  /// It has fewer replicas than the default, and it is not known whether anyone chose that.
+  /// The destination has fewer replicas than the default, and it is not known whether anyone chose
+  /// that.
   bool left_short = false;
   void serialize(auto& archive) {
     archive(kind, options, rules, created, rebound, partitions, program, left_short);

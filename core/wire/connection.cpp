@@ -25,7 +25,7 @@ void Connection::pause(bool paused) {
   paused_ = paused;
   socket_->pause_reading(paused);
   if (paused) return;
-  last_heard_ = clock_.now();  // The silence was ours.
+  last_heard_ = clock_.now();  // The pause caused the silence.
   resume_.request();
 }
 

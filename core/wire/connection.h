@@ -14,7 +14,7 @@ namespace weir::wire {
 /// Carries frames over a socket. All that is sent in one turn of the loop goes out in one write.
 class Connection final : private Socket::Handler {
  public:
-  /// Each may destroy the connection.
+  /// Each callback may destroy the connection.
   struct Events {
     std::function<void(const Bytes& body)> frame;
     /// A frame was oversized or damaged. Nothing more is read, but sending still works.
@@ -58,7 +58,7 @@ class Connection final : private Socket::Handler {
   void on_drained() override;
   void on_closed(Error why) override;
   void flush();
-  /// `arrived` follows `input_`. Whatever of both cannot be delivered stays there.
+  /// Delivers the whole frames in `input_` followed by `arrived`, and keeps the rest in `input_`.
   void deliver_frames(std::string_view arrived);
 
   Clock& clock_;

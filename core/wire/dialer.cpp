@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "core/base/assert.h"
+
 namespace weir::wire {
 
 Dialer::Dialer(Environment environment, std::string address, Events events)
@@ -11,6 +13,8 @@ Dialer::Dialer(Environment environment, std::string address, Events events)
 
 void Dialer::dial(std::unique_ptr<Handshake> handshake) {
   if (state_ != State::closed) return;
+  // Nothing of the last attempt is left.
+  WEIR_ASSERT(!connection_ && !handshake_);
   state_ = State::dialling;
   handshake_ = std::move(handshake);
   version_ = handshake_->hello().newest_version;
@@ -61,6 +65,8 @@ void Dialer::check_silence(Duration limit) {
 }
 
 void Dialer::on_frame(const Bytes& body) {
+  // Closing destroys the connection, so no frame follows.
+  WEIR_ASSERT(state_ != State::closed && handshake_);
   std::optional<Frame> frame = decode<Frame>(body);
   if (frame) {
     if (std::holds_alternative<Ping>(*frame)) return;

@@ -21,13 +21,14 @@ class Dialer {
 
   Dialer(Environment environment, std::string address, Events events);
 
-  /// Does nothing unless it is closed.
+  /// Does nothing unless the dialer is closed.
   void dial(std::unique_ptr<Handshake> handshake);
-  /// Reports `why` as `closed`, unless it is closed already.
+  /// Reports `why` as `closed`, unless the dialer is closed already.
   void close(const Error& why);
-  /// Closes it if the handshake no longer trusts the node.
+  /// Closes the connection if the handshake no longer trusts the node.
   void review();
-  /// Closes it if the node has been silent for longer than `limit`, and then does as `review`.
+  /// Closes the connection if the node has been silent for longer than `limit`, and then does as
+  /// `review`.
   void check_silence(Duration limit);
 
   [[nodiscard]] bool is_closed() const { return state_ == State::closed; }
@@ -36,7 +37,7 @@ class Dialer {
     return state_ == State::open ? connection_.get() : nullptr;
   }
   [[nodiscard]] const std::string& address() const { return address_; }
-  /// That of the protocol, which both sides have agreed on. Zero until the node's welcome.
+  /// The protocol version that both sides have agreed on. Zero until the node's welcome.
   [[nodiscard]] std::uint32_t version() const { return state_ == State::open ? version_ : 0; }
 
  private:
@@ -45,14 +46,14 @@ class Dialer {
   void on_frame(const Bytes& body);
   void on_challenge(const Challenge& challenge);
   void on_welcome(const Welcome& welcome);
-  /// Closes it, for a reason that lacks the address.
+  /// Closes the connection, and adds the address to the reason.
   void give_up(const Error& why);
 
   Environment environment_;
   std::string address_;
   Events events_;
   State state_ = State::closed;
-  /// The newest that was offered, and then the one that was agreed on.
+  /// The newest protocol version offered, and after the welcome the agreed one.
   std::uint32_t version_ = 0;
   MonotonicTime dialled_;
   std::unique_ptr<Handshake> handshake_;

@@ -17,7 +17,7 @@ namespace weir::wire {
 
 inline constexpr std::string_view kGroupsName = "$kafka";
 inline constexpr std::size_t kMaxGroupMembers = 1000;
-/// Of an encoded step.
+/// The largest size of an encoded step.
 inline constexpr std::size_t kMaxGroupStepBytes = kMaxBatchBytes - 4096;
 inline constexpr Duration kShortestSession = std::chrono::milliseconds(100);
 inline constexpr Duration kLongestSession = std::chrono::minutes(30);
@@ -60,7 +60,7 @@ struct Candidacy {
   std::string client;
   Duration session_timeout{};
   Duration rebalance_timeout{};
-  /// The one that it likes best comes first.
+  /// In the order of the member's preference.
   std::vector<Labelled> protocols;
   void serialize(auto& archive) { archive(client, session_timeout, rebalance_timeout, protocols); }
 };
@@ -75,7 +75,7 @@ struct JoinGroup {
 };
 
 struct SyncGroup {
-  /// From the leader.
+  /// Counts only from the group's leader.
   std::vector<Labelled> assignments;
   void serialize(auto& archive) { archive(assignments); }
 };
@@ -91,7 +91,7 @@ struct LeaveGroup {
 struct GroupPosition {
   std::string stream;
   std::int32_t partition = 0;
-  /// Of the stream. A later one of its name starts afresh.
+  /// The version at which the stream was made. A later stream of the same name starts afresh.
   CatalogVersion created;
   std::int64_t offset = 0;
   std::string metadata;

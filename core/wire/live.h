@@ -19,7 +19,8 @@ inline constexpr std::size_t kMaxMessagesInALiveBatch = 1024;
 struct LiveBatch {
   std::string namespace_name;
   ProducerId publisher;
-  /// Grows with each feed, and is the same in a retry. A node drops one that is overtaken.
+  /// Grows with each batch, and is the same in a retry. A node drops a batch that a later one has
+  /// overtaken.
   ProducerSequence sequence;
   /// A run of encoded messages.
   Bytes messages;
@@ -31,12 +32,13 @@ struct LiveBatchTaken {
   CatalogVersion bindings;
   /// Whether any of the messages had a subscriber.
   bool wanted = false;
-  /// The places of those that the user may not publish, in order. They went nowhere.
+  /// The positions, in order, of the messages that the user may not publish. No subscriber got
+  /// them.
   std::vector<std::uint32_t> denied;
   void serialize(auto& archive) { archive(bindings, wanted, denied); }
 };
 
-/// The id names it on this connection.
+/// `id` names the subscription on this connection.
 struct Subscribe {
   SubscriptionId id;
   std::string namespace_name;
@@ -46,7 +48,7 @@ struct Subscribe {
 };
 
 struct Subscribed {
-  /// The nodes that have not confirmed it.
+  /// The nodes that have not confirmed the subscription.
   std::vector<NodeId> behind;
   void serialize(auto& archive) { archive(behind); }
 };

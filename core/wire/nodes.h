@@ -21,7 +21,7 @@ struct NodeProfile {
   std::vector<Fingerprint> programs{};
   /// Places in `programs`: the second of each pair can take over from the first.
   std::vector<std::pair<std::uint32_t, std::uint32_t>> successions{};
-  /// Where Kafka's clients find it. Empty unless it speaks to them.
+  /// Where Kafka's clients find the node. Empty unless it has a Kafka front end.
   std::string kafka{};
 
   friend bool operator==(const NodeProfile&, const NodeProfile&) = default;
@@ -30,11 +30,11 @@ struct NodeProfile {
 
 struct PeerIdentity {
   NodeProfile profile;
-  /// Zero until it is part of one.
+  /// Zero until the node is part of one.
   ClusterId cluster;
-  /// None while it is joining.
+  /// Empty while the node is joining.
   std::vector<NodeId> founders;
-  /// None while it cannot use its disk.
+  /// Empty while the node cannot use its disk.
   Runs runs{};
   /// The member of its cluster that it means to reach by this connection, if it is one.
   NodeId seeks{};
@@ -53,9 +53,9 @@ struct ReplicaReport {
 struct NodeReport {
   NodeId node;
   std::vector<ReplicaReport> replicas;
-  /// Why it is not ready, each as a sentence.
+  /// Why the node is not ready, each as a sentence.
   std::vector<std::string> problems{};
-  /// The groups in which it cannot use its replica.
+  /// The groups in which the node cannot use its replica.
   std::vector<GroupId> lost{};
   void serialize(auto& archive) { archive(node, replicas, problems, lost); }
 };

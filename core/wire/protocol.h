@@ -31,7 +31,7 @@ inline constexpr std::size_t kMaxNodeFrameBytes = std::size_t{256} << 20U;
 inline constexpr std::size_t kMaxBatchBytes = std::size_t{1} << 20U;
 /// How far a producer's sequence may run ahead of its floor.
 inline constexpr std::size_t kMaxProducerWindow = 64;
-/// Of identities, and of the names of streams and namespaces.
+/// The longest id, and the longest name of a stream or a namespace.
 inline constexpr std::size_t kMaxNameBytes = 255;
 /// A node holds no request for longer, whatever wait it asks for.
 inline constexpr Duration kMaxWait = std::chrono::seconds(30);
@@ -55,7 +55,7 @@ struct NodeClaim {
   NodeId node;
   /// Its public key.
   std::string key;
-  /// Zero if it has never been part of one.
+  /// Zero if the node has never been part of one.
   ClusterId cluster{};
   /// How many of the cluster's secrets it knows.
   std::uint64_t era = 0;
@@ -175,7 +175,8 @@ struct Effect {
   Offset index;
   /// A hash of the handler and the send's number.
   std::uint64_t send = 0;
-  /// With any other, the sender is a client of a front end, and `consumer` a hash of its id.
+  /// With any numbering but `by_position`, the sender is a client of a front end, and `consumer` is
+  /// a hash of that client's id.
   Numbering numbering = Numbering::by_position;
   /// A hash of a `consecutive` batch. Some producers give up on one and use its sequence again.
   std::uint32_t content = 0;
@@ -201,13 +202,13 @@ struct Write {
   /// The bindings that chose this partition, if any did.
   std::optional<CatalogVersion> bindings;
   Bytes command;
-  /// The publisher feeds these messages to the subscriptions. Otherwise the answer is
-  /// `FanoutNeeded` if one of them has a subscriber.
+  /// The publisher also sends these messages to live subscribers. If this is false and one of them
+  /// has a subscriber, the answer is `FanoutNeeded`.
   bool fanned_out = false;
   /// Applies nothing. The answer is the receipt of an earlier try, or else one that is `withdrawn`,
   /// and then no try of this request, or of those sent behind it, ever takes effect.
   bool withdraw = false;
-  /// What this lease owner has in the partition stays its own while this connection lasts.
+  /// The leases and claims of this lease owner in the partition last as long as this connection.
   std::optional<LeaseOwnerId> lease_owner{};
   std::optional<Effect> effect{};
   void serialize(auto& archive) {
@@ -227,7 +228,7 @@ struct ReceiptQuery {
   void serialize(auto& archive) { archive(id); }
 };
 
-/// Waits its whole time, which only shows that its lease owner is there.
+/// Is held for the query's whole wait, and only shows that its lease owner is alive.
 struct KeepAlive {
   void serialize(auto& /*archive*/) {}
 };
@@ -289,7 +290,7 @@ struct MapReply {
   void serialize(auto& archive) { archive(cluster, version, fresh, map); }
 };
 
-/// What a request came to. It never changes.
+/// The result of a request. It never changes.
 struct Receipt {
   Sequence sequence;
   Epoch epoch;

@@ -61,7 +61,7 @@ struct Lease {
   void serialize(auto& archive) { archive(lease_owner, count, prefetch, from); }
 };
 
-/// A worker's word on a delivery. Its result is a `Standing`.
+/// A worker's decision on a delivery. Its result is a `Standing`.
 struct Verdict {
   enum class Kind : std::uint8_t { ack, nack, extend, give_back };
 
@@ -89,14 +89,14 @@ struct Purge {
 
 using QueueStep = std::variant<Lease, Verdict, Leave, Purge>;
 
-/// How many messages a step may touch, beside those that earlier commands have leased. The steps of
-/// one command weigh at most `kMaxPrefetch`.
+/// How many messages a step may touch, beside those that earlier commands have leased. Over one
+/// command these add up to at most `kMaxPrefetch`.
 inline std::uint64_t weight_of(const QueueStep& step) {
   if (const auto* lease = std::get_if<Lease>(&step)) return std::min(lease->count, lease->prefetch);
   return std::holds_alternative<Purge>(step) ? kMaxPrefetch : 0;
 }
 
-/// Its answer is whether a lease would get anything. It waits for that.
+/// Waits until a lease would get a message. Its answer is whether one would.
 struct Await {
   LeaseOwnerId lease_owner;
   std::uint32_t prefetch = 0;

@@ -34,7 +34,7 @@ using PacketId = std::uint16_t;
 
 /// A serial decides its packet's id, so the serials in flight lie within this many.
 inline constexpr PacketId kSerialWindow = 49'152;
-/// As a session's expiry.
+/// The expiry of a session that never expires.
 inline constexpr std::uint32_t kForever = std::numeric_limits<std::uint32_t>::max();
 
 enum class Qos : std::uint8_t { at_most_once, at_least_once, exactly_once };
@@ -64,7 +64,7 @@ struct Terms {
   void serialize(auto& archive) { archive(qos, no_local, retain_as_published, identifier); }
 };
 
-/// A front end is there.
+/// Says that a front end is alive, which ends its grace period.
 struct Greet {
   LeaseOwnerId lease_owner;
   void serialize(auto& archive) { archive(lease_owner); }
@@ -89,9 +89,9 @@ struct Attach {
 struct Attached {
   bool resumed = false;
   SessionStoreVersion version;
-  /// What lies below may have been sent before.
+  /// Backlog items below this serial may have been sent before.
   Serial sent;
-  /// Its filters that name queues.
+  /// The session's filters that name queues.
   std::map<std::string, Terms> queues;
   void serialize(auto& archive) { archive(resumed, version, sent, queues); }
 };
@@ -136,7 +136,7 @@ struct Relay {
 /// Makes the message an `Effect` in the streams and queues that it goes on to.
 struct Hold {
   SessionStoreVersion number;
-  /// The lowest that the session still holds.
+  /// The lowest number that the session still holds.
   SessionStoreVersion floor;
   void serialize(auto& archive) { archive(number, floor); }
 };
@@ -150,7 +150,7 @@ struct FreePacket {
 /// How far a message of the backlog has come.
 struct Advance {
   enum class Stage : std::uint8_t {
-    sent,      ///< It and all before it, which is the end of those of QoS 0.
+    sent,      ///< This message and all before it. Those of QoS 0 are then finished.
     received,  ///< The client has it, and only the release of its packet's id is left.
     finished,
   };
@@ -197,7 +197,7 @@ struct SessionStoreNews {
   SessionStoreVersion version;
   /// The lease owner has lost the connections that it attached before this.
   SessionStoreVersion began;
-  /// It must greet.
+  /// The session store has lost contact with the front end, which must send `Greet`.
   bool missed = false;
   std::vector<SessionStoreNotice> notices{};
   void serialize(auto& archive) { archive(version, began, missed, notices); }
@@ -221,7 +221,7 @@ struct Pull {
 
 /// What a backlog holds of a message.
 struct BacklogItem {
-  /// Of its `SessionStoreRecord` in the session store's files.
+  /// The offset of the message's `SessionStoreRecord` in the session store's files.
   Offset offset;
   Qos qos = Qos::at_most_once;
   bool retain = false;
@@ -239,7 +239,7 @@ struct SessionStoreRecord {
 struct Pulled {
   struct Share {
     std::vector<std::pair<Serial, BacklogItem>> items;
-    /// Others follow them.
+    /// The backlog has more items after these.
     bool more = false;
     void serialize(auto& archive) { archive(items, more); }
   };

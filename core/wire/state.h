@@ -25,7 +25,7 @@ struct ProgramBinding {
   /// Grows with each upgrade or retirement.
   std::uint64_t revision = 0;
   Fingerprint current;
-  /// Its clients still work.
+  /// The version before an upgrade. Its clients work until it is retired.
   std::optional<Fingerprint> previous;
   void serialize(auto& archive) { archive(revision, current, previous); }
 };

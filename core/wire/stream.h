@@ -43,7 +43,8 @@ struct MessageView {
   void serialize(auto& archive) { archive(topic, payload, key, id, headers); }
 };
 
-/// Starts the commands of consumers. No message is this long, so no run of them starts so.
+/// Starts the commands of consumers. No message is this long, so no run of messages starts with
+/// these bytes.
 inline constexpr std::string_view kConsumerMark = "\xff\xff\xff\xff";
 
 inline bool from_consumer(const Bytes& command) {

@@ -42,12 +42,12 @@ inline std::uint32_t segment_of(std::optional<std::string_view> key,
   return static_cast<std::uint32_t>(hashed >> kShift);
 }
 
-/// What a step comes to.
+/// The result of a step.
 template <class T>
 using Stepped = std::variant<T, Error>;
 
-/// Enters the consumer, or says that the tracker is between batches. It gives up a claim that is
-/// not its share, and gets its share if that is free. Its result is its `Claim`.
+/// Adds a tracker to the consumer, or says that the tracker is between batches. The tracker gives
+/// up a claim that is not its share, and gets its share if that is free. The result is its `Claim`.
 struct Join {
   std::string consumer;
   LeaseOwnerId lease_owner;
@@ -68,7 +68,7 @@ struct StorePosition {
 
 struct ResetConsumer {
   std::string consumer;
-  /// Absent from an administrator.
+  /// Absent if an administrator resets the consumer.
   std::optional<ClaimEpoch> claim;
   /// Absent means the end.
   std::optional<Offset> position;
@@ -85,7 +85,7 @@ struct Resign {
   void serialize(auto& archive) { archive(lease_owner); }
 };
 
-/// Its result is its bytes. Sent as an effect, it keeps them in that effect's receipt.
+/// The result is `bytes`. Sent as an effect, the step so keeps them in that effect's receipt.
 struct Remember {
   std::string bytes;
   void serialize(auto& archive) { archive(bytes); }
@@ -98,7 +98,7 @@ using TrackingStep =
 
 /// A fetch through filters. Its answer is `Scanned`.
 struct Scan {
-  /// A tracker's, whose scan ends early when it should join again.
+  /// Identifies a tracker, whose scan ends early when it should join again.
   struct Membership {
     std::string consumer;
     LeaseOwnerId lease_owner;

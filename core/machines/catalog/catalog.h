@@ -33,25 +33,25 @@ struct Handoff {
   Placement target;
   /// An administrator chose the target.
   bool manual = false;
-  /// It was aborted only to thaw the source, and begins again once that is done.
+  /// The handoff was aborted only to thaw the source, and begins again once that is done.
   bool again = false;
   void serialize(auto& archive) { archive(id, origin, phase, source, target, manual, again); }
 };
 
 struct Partition {
-  /// Also the id of its first group.
+  /// Also the id of the partition's first group.
   PartitionId id;
   Epoch epoch{1};
   Placement owner;
   std::optional<Handoff> handoff{};
   /// The origins of its latest committed handoffs, oldest first.
   std::vector<HandoffId> moves{};
-  /// An administrator has placed it, so it is not moved for balance.
+  /// An administrator has placed the partition, so it is not moved for balance.
   bool pinned = false;
 
   [[nodiscard]] Route route() const { return {id, owner.group, epoch}; }
   [[nodiscard]] Route first_route() const { return {id, GroupId(id.value), Epoch(1)}; }
-  /// Where it is going to be.
+  /// The handoff's target while the partition is moving, and otherwise its owner.
   [[nodiscard]] const Placement& destined() const {
     return handoff && handoff->phase == HandoffPhase::moving ? handoff->target : owner;
   }
@@ -72,11 +72,12 @@ struct Destination {
   wire::Rules rules{};
   /// A state's programs by revision. Each partition takes them one by one.
   std::vector<wire::ProgramBinding> programs{};
-  /// Every replica starts from these, whenever it is made.
+  /// The rules at the destination's creation. Every replica starts from these, whenever it is made.
   wire::Rules first_rules{};
   CatalogVersion created{};
   CatalogVersion rebound{};
-  /// Filters that are no longer bound. What they let in may still be there, which rights must heed.
+  /// Filters that are no longer bound. The messages that they matched may still be stored, so
+  /// reading needs the right to these filters too.
   std::vector<std::string> unbound{};
   std::vector<Partition> partitions{};
   Replication replication = Replication::unrecorded;
@@ -91,11 +92,11 @@ struct Node {
   /// As the node last described itself. Its incarnation is zero until it has.
   wire::NodeProfile profile;
   NodeState state = NodeState::active;
-  /// The incarnation before. It never comes back.
+  /// The node's previous incarnation, which is never enrolled again.
   Incarnation former{};
 
   [[nodiscard]] bool runs(const Fingerprint& program) const;
-  /// Whether it may be given a replica of this destination, or with null of the catalog.
+  /// Whether the node may be given a replica of `destination`. Null stands for the catalog.
   [[nodiscard]] bool can_host(const Destination* destination) const;
   void serialize(auto& archive) { archive(profile, state, former); }
 };
@@ -115,7 +116,8 @@ struct Catalog {
   std::vector<Member> founders;
   std::map<NodeId, Node> nodes;
   Partition own;
-  /// A lower group that the catalog does not name is gone for good.
+  /// The id of the next new group. A group with a lower id that the catalog does not name is gone
+  /// for good.
   GroupId next_group;
   std::map<wire::DestinationName, Destination> destinations{};
   std::vector<NodeId> removed{};
@@ -129,11 +131,11 @@ struct Catalog {
   /// 1, whose log must be applied again just as it was the first time.
   std::optional<std::vector<NodeId>> absent{};
 
-  /// How many nodes may be given a replica of this destination, or with null of the catalog.
+  /// How many nodes may be given a replica of `destination`. Null stands for the catalog.
   [[nodiscard]] std::uint32_t hosts(const Destination* destination) const;
   /// Whether the member's disk is still its node's.
   [[nodiscard]] bool current(Member member) const;
-  /// Whether it is current, and its node is to keep it.
+  /// Whether the member is current and its node is active.
   [[nodiscard]] bool staying(Member member) const;
   void serialize(auto& archive) {
     archive(cluster, version, bindings, founders, nodes, own, next_group, destinations, removed,
@@ -152,7 +154,8 @@ void for_each_partition(auto& catalog, auto&& visit) {
   }
 }
 
-/// Visits its owner, and both sides of its handoff. One of those is the owner again.
+/// Visits the partition's owner, and both sides of its handoff. One of those sides is the owner
+/// again.
 void for_each_placement(const Partition& partition, auto&& visit) {
   visit(partition.owner);
   if (!partition.handoff) return;
@@ -171,7 +174,7 @@ struct Assignment {
 /// Points into `catalog`.
 std::map<GroupId, Assignment> assignments(const Catalog& catalog);
 
-/// The destination that a partition is of.
+/// The destination that a partition belongs to.
 struct Owner {
   const wire::DestinationName* name = nullptr;
   const Destination* destination = nullptr;
@@ -182,7 +185,7 @@ std::map<PartitionId, Owner> owners(const Catalog& catalog);
 
 /// NAMESPACE/NAME/INDEX, or "the catalog".
 std::string name_of(const Catalog& catalog, PartitionId partition);
-/// Whether it has fewer replicas than it is meant to have.
+/// Whether the partition has fewer replicas than it is meant to have.
 bool lacks_replicas(const Partition& partition, const Destination* destination);
 
 /// What a client of this namespace sees, apart from the node's limits.

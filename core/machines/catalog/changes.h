@@ -25,14 +25,15 @@ Result<Destination*> find_destination(Catalog& catalog, std::optional<wire::Dest
                                       const wire::DestinationName& name);
 
 // options.cpp
-/// Checks its options and rules, and that the catalog has room for it in place of `replaced`.
+/// Checks the destination's options and rules, and that the catalog has room for it in place of
+/// `replaced`.
 Result<void> check_destination(const Catalog& catalog, const Destination& destination,
                                const Destination* replaced);
 
 // programs.cpp
 Result<void> change(Catalog& catalog, const wire::UpgradeState& command);
-/// Of the programs with this name, and this version unless it is zero: the newest of those that
-/// `wanted` active nodes run, else the one that most do.
+/// Chooses among the programs with this name, and with this version unless it is zero. Takes the
+/// newest that `wanted` active nodes run, or else the one that most nodes run.
 Result<Fingerprint> find_program(const Catalog& catalog, const std::string& name,
                                  std::uint32_t version, std::size_t wanted);
 /// Says why the node cannot be given a replica of the destination, if it cannot.

@@ -142,7 +142,7 @@ void amend(Destination& /*state*/, const StateUpdate& /*update*/) {}
 void grow_defaults(Catalog& catalog) {
   if (!catalog.absent) return;
   for (auto& [name, destination] : catalog.destinations) {
-    // Nobody can choose for a front end.
+    // A front end's partition has no option for its number of replicas.
     if (wire::is_front_ends(destination.kind)) destination.replication = Replication::by_default;
     const std::uint32_t wanted = std::min(kDefaultReplicas, catalog.hosts(&destination));
     if (destination.replication != Replication::by_default ||

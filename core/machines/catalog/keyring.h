@@ -16,15 +16,15 @@ struct Catalog;
 struct Keyring {
   /// Each node's public key. An admitted node has one before it has joined.
   std::map<NodeId, std::string> keys;
-  /// One is drawn with the first user, and another with each removal, which the removed node never
-  /// learns. The number of them is the era.
+  /// The cluster's secrets. One is drawn with the first user, and another whenever a node is
+  /// removed, which that node never learns. Their number is the era.
   std::vector<std::string> secrets;
 
   friend bool operator==(const Keyring&, const Keyring&) = default;
   void serialize(auto& archive) { archive(keys, secrets); }
 };
 
-/// Is ignored unless the node's key is still `was`, so that it cannot undo an admission.
+/// A change is ignored unless the node's key is still `was`, so that it cannot undo an admission.
 struct KeyChange {
   NodeId node;
   std::string was;
@@ -32,8 +32,7 @@ struct KeyChange {
   void serialize(auto& archive) { archive(node, was, key); }
 };
 
-/// The controller's controller command: the keys that nodes have proved, and a secret if a new era
-/// is due.
+/// The controller's command: the keys that nodes have proved, and a secret if a new era is due.
 struct Rekey {
   std::vector<KeyChange> changes;
   std::string secret;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/machines/catalog/changes.h"
 #include "core/routing/topics.h"
 
@@ -76,6 +77,9 @@ Result<void> CatalogMachine::begin(const wire::BeginHandoff& command) {
 
 void CatalogMachine::begin_handoff(Partition& partition, std::vector<Member> members,
                                    HandoffId origin, bool manual) {
+  // A partition has one handoff at a time, and each target is a new group.
+  WEIR_ASSERT(!partition.handoff);
+  WEIR_ASSERT(partition.owner.group < catalog_.next_group);
   partition.handoff = Handoff{next_handoff(),
                               origin,
                               HandoffPhase::moving,
@@ -104,9 +108,9 @@ Result<void> CatalogMachine::abort(const wire::AbortHandoff& command) {
   return {};
 }
 
-Result<void> CatalogMachine::apply_internal(const Bytes& order) {
+Result<void> CatalogMachine::apply_internal(const Bytes& encoded) {
   const std::optional<std::vector<ControllerCommand>> commands =
-      decode<std::vector<ControllerCommand>>(order);
+      decode<std::vector<ControllerCommand>>(encoded);
   if (!commands) {
     return fail(ErrorCode::incompatible, "the catalog's log holds an order of a newer build");
   }
@@ -173,7 +177,11 @@ bool CatalogMachine::follow(const Catalog& salvaged) {
 }
 
 bool CatalogMachine::rule(Partition& partition, Decision::Kind kind) {
+  WEIR_ASSERT(partition.handoff.has_value());
   Handoff& handoff = *partition.handoff;
+  // The source owns the partition until the commit, and the target from then on.
+  WEIR_ASSERT(partition.owner.group ==
+              (handoff.phase == HandoffPhase::committed ? handoff.target : handoff.source).group);
   if ((handoff.phase == HandoffPhase::moving) == (kind == Decision::Kind::end)) return false;
   switch (kind) {
     case Decision::Kind::commit:
@@ -186,6 +194,7 @@ bool CatalogMachine::rule(Partition& partition, Decision::Kind kind) {
         partition.moves.erase(partition.moves.begin());
       }
       partition.moves.push_back(handoff.origin);
+      WEIR_ASSERT(partition.moves.size() <= wire::kRememberedMoves);
       announce(partition, trace::Decision::committed);
       break;
     case Decision::Kind::abort:

@@ -10,12 +10,12 @@
 
 namespace weir::catalog {
 
-/// The controller's word on a handoff. It is ignored unless the handoff is in the right phase, so
-/// commit and abort exclude each other whoever asks, and however late.
+/// The controller's decision on a handoff. It is ignored unless the handoff is in the right phase,
+/// so commit and abort exclude each other whoever asks, and however late.
 struct Decision {
   enum class Kind : std::uint8_t {
     commit,   ///< A quorum of the target has just what the frozen source has.
-    abort,    ///< They differ, or the target's nodes have gone.
+    abort,    ///< The copies differ, or the target's nodes have gone.
     restart,  ///< The source has been frozen for too long.
     end,      ///< The target is active, or the source has thawed.
   };
@@ -44,8 +44,8 @@ struct Balanced {
   void serialize(auto& archive) { archive(at); }
 };
 
-/// The nodes that could take no replica just now, sorted. It comes before each administrator's
-/// command.
+/// The nodes that could take no replica just now, sorted. The leader logs this before each
+/// administrator's command.
 struct Absence {
   std::vector<NodeId> nodes;
   void serialize(auto& archive) { archive(nodes); }
@@ -56,8 +56,8 @@ struct Absence {
 using ControllerCommand =
     std::variant<Decision, Move, wire::NodeProfile, Forget, Balanced, Rekey, Absence, Catalog>;
 
-/// Applies administrators' commands, and orders that are lists of `ControllerCommand`, to the
-/// catalog.
+/// Applies administrators' commands, and internal commands that are lists of `ControllerCommand`,
+/// to the catalog.
 class CatalogMachine final : public partition::Machine {
  public:
   CatalogMachine(Catalog catalog, trace::Tracer tracer);
@@ -67,7 +67,7 @@ class CatalogMachine final : public partition::Machine {
   [[nodiscard]] Result<void> admit(const Bytes& command,
                                    std::size_t max_message_bytes) const override;
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;
-  Result<void> apply_internal(const Bytes& order) override;
+  Result<void> apply_internal(const Bytes& encoded) override;
   [[nodiscard]] partition::Readiness readiness(const Bytes& /*query*/) const override {
     return partition::Readiness::current;
   }

@@ -101,7 +101,7 @@ void Placer::replace_gone(std::vector<Member>& members, const Destination* desti
     std::vector<Member> others = members;
     std::erase_if(others, [node](Member each) { return each.node == node; });
     fill(others, destination, members.size());
-    // With nobody to take its place, it is still the best hope.
+    // A member that is gone stays in the group if no node can replace it.
     if (others.size() == members.size()) members = std::move(others);
   }
 }

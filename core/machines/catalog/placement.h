@@ -36,9 +36,9 @@ class Placer {
   /// The members of a new partition, on usable nodes as far as there are any. Fewer than `replicas`
   /// if too few nodes can host it.
   std::vector<Member> place(const Destination& destination, std::size_t replicas);
-  /// The members that a partition should move to, if it should and can. It leaves draining nodes,
-  /// replaces lost disks and casualties and, while the catalog is rebalancing, takes one step
-  /// towards evenness.
+  /// The members that a partition should move to, if it should and can. The move leaves draining
+  /// nodes, replaces lost disks and casualties and, while the catalog is rebalancing, takes one
+  /// step towards evenness.
   std::optional<std::vector<Member>> improve(const Partition& partition,
                                              const Destination* destination,
                                              const Casualties& casualties = {});

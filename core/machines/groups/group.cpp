@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/base/assert.h"
 #include "core/base/callbacks.h"
 
 namespace weir::groups {
@@ -70,7 +71,8 @@ wire::GroupVerdict Group::join(const wire::Participant& who, const wire::JoinGro
   const bool same = known && member.candidacy.protocols == step.candidacy.protocols;
   member.candidacy = step.candidacy;
   member.renew(now);
-  // It has only missed its answer. A leader joins again when it sees new partitions.
+  // A member that joins again unchanged has only missed its answer, and causes no rebalance. The
+  // exception is a stable group's leader, which joins again when it sees new partitions.
   if (same &&
       (phase_ == GroupPhase::syncing || (phase_ == GroupPhase::stable && who.member != leader_))) {
     return {GroupStatus::done, generation_};
@@ -83,6 +85,8 @@ wire::GroupVerdict Group::join(const wire::Participant& who, const wire::JoinGro
 }
 
 void Group::begin_round(GroupPhase phase, PartitionTime now) {
+  // A group is in the phase `empty` exactly while it has no members.
+  WEIR_ASSERT(!empty() && phase != GroupPhase::empty);
   phase_ = phase;
   deadline_ = now;
   for (auto& [id, member] : members_) {
@@ -109,6 +113,7 @@ void Group::rebalance(PartitionTime now) {
 }
 
 void Group::rest(PartitionTime now) {
+  WEIR_ASSERT(empty());
   phase_ = GroupPhase::empty;
   protocol_.clear();
   deadline_ = now + (positions_.empty() ? kNameKept : kPositionsKept);
@@ -118,6 +123,8 @@ GroupStatus Group::sync(const wire::Participant& who, const wire::SyncGroup& ste
                         PartitionTime now) {
   if (const GroupStatus status = heartbeat(who, now); status != GroupStatus::done) return status;
   if (phase_ == GroupPhase::stable) return GroupStatus::done;
+  // Assignments are taken only between the round of joins and the stable phase.
+  WEIR_ASSERT(phase_ == GroupPhase::syncing);
   members_.at(who.member).waiting = true;
   if (who.member != leader_) return GroupStatus::done;
   for (const auto& [id, assignment] : step.assignments) {
@@ -144,7 +151,8 @@ GroupStatus Group::commit(const wire::Participant& who, const wire::CommitOffset
                           PartitionTime now) {
   if (!empty() || who.generation >= 0) {
     if (const GroupStatus status = fence(who); status != GroupStatus::done) return status;
-    // While the others join, it still has its share. Once they have, it has none yet.
+    // During the round of joins a member still owns its old assignment, and may commit. While the
+    // group syncs, it owns none.
     if (phase_ == GroupPhase::syncing) return GroupStatus::rebalancing;
     members_.at(who.member).renew(now);
   }
@@ -167,6 +175,7 @@ PartitionTime Group::due() const {
 }
 
 std::size_t Group::expire(PartitionTime now) {
+  WEIR_ASSERT(!empty());
   const bool round_over = phase_ != GroupPhase::stable && deadline_ <= now;
   const std::size_t dropped = std::erase_if(members_, [&](const auto& each) {
     return !each.second.waiting && (round_over || each.second.deadline <= now);

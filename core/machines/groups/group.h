@@ -13,7 +13,8 @@ namespace weir::groups {
 /// One Kafka group: its members, its rebalances, and the positions that it has committed.
 ///
 /// A rebalance has two rounds. All members join, and so a generation begins. Then its leader gives
-/// each member a share. A member that waits for either cannot show signs of life, and needs none.
+/// each member a share. A member that waits for either round cannot send heartbeats, so its session
+/// does not expire meanwhile.
 class Group {
  public:
   wire::GroupVerdict join(const wire::Participant& who, const wire::JoinGroup& step,
@@ -25,7 +26,7 @@ class Group {
   wire::GroupStatus commit(const wire::Participant& who, const wire::CommitOffsets& step,
                            PartitionTime now);
 
-  /// When a member's time, the round's, or an empty group's runs out.
+  /// The earliest deadline: of a member's session, of the round, or of an empty group.
   [[nodiscard]] PartitionTime due() const;
   /// Drops the members whose time has run out, and returns how many.
   std::size_t expire(PartitionTime now);
@@ -37,14 +38,15 @@ class Group {
   [[nodiscard]] wire::GroupReport report(const std::string& name, bool with_members) const;
 
   [[nodiscard]] bool empty() const { return members_.empty(); }
-  /// It is its user's while it has members or positions. One whose positions an administrator has
-  /// set from outside is the first comer's.
+  /// Whether `who` may use the group. A group belongs to its user while it has members or
+  /// positions. If only an administrator has set its positions, it goes to the first user who
+  /// comes.
   [[nodiscard]] bool admits(const wire::Participant& who) const {
     return who.admin || who.user == user_ || (empty() && (user_.empty() || positions_.empty()));
   }
-  /// Roughly the memory that it takes.
+  /// Roughly the memory that the group takes.
   [[nodiscard]] std::size_t bytes() const;
-  /// How much the step would add to that, at most.
+  /// How much the step would add to `bytes()`, at most.
   [[nodiscard]] std::size_t growth(const wire::GroupStep& step) const;
 
   void serialize(auto& archive) {
@@ -59,7 +61,7 @@ class Group {
     bool waiting = false;
     std::string assignment{};
 
-    /// Null if it does not speak the protocol.
+    /// Null if the member does not speak the protocol.
     [[nodiscard]] const std::string* metadata(const std::string& protocol) const;
     void renew(PartitionTime now) { deadline = now + candidacy.session_timeout; }
     void serialize(auto& archive) { archive(candidacy, deadline, waiting, assignment); }
@@ -67,7 +69,7 @@ class Group {
 
   /// Whether the member is there, and of this generation.
   [[nodiscard]] wire::GroupStatus fence(const wire::Participant& who) const;
-  /// The first of these that all members speak, apart from this one. Null if there is none.
+  /// The first of `protocols` that all members other than `member` speak. Null if there is none.
   [[nodiscard]] const std::string* common_protocol(const std::vector<wire::Labelled>& protocols,
                                                    const std::string& member) const;
   void begin_round(wire::GroupPhase phase, PartitionTime now);
@@ -75,14 +77,14 @@ class Group {
   void rebalance(PartitionTime now);
   void rest(PartitionTime now);
 
-  /// The last who has used it and is no administrator, or else its first member.
+  /// The last user of the group who is not an administrator, or else the user of its first member.
   std::string user_;
   std::string protocol_type_;
   std::string protocol_;
   std::string leader_;
   wire::Generation generation_ = 0;
   wire::GroupPhase phase_ = wire::GroupPhase::empty;
-  /// Of the round, or of the group while it is empty.
+  /// When the round ends, or when the group is deleted if it stays empty.
   PartitionTime deadline_;
   std::map<std::string, Member> members_;
   std::map<std::pair<std::string, std::int32_t>, wire::GroupPosition> positions_;

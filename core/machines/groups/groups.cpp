@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/assert.h"
 #include "core/base/callbacks.h"
 
 namespace weir::groups {
@@ -89,10 +90,12 @@ wire::GroupVerdict Groups::take(const wire::GroupStep& step) {
   } else {
     index(*place.first);
   }
+  // Every group is in the index once, under its next deadline.
+  WEIR_ASSERT(dues_.size() == state_.groups.size());
   return verdict;
 }
 
-Result<void> Groups::apply_internal(const Bytes& /*order*/) {
+Result<void> Groups::apply_internal(const Bytes& /*command*/) {
   return fail(ErrorCode::incompatible, "a partition's log holds an order of a newer build");
 }
 
@@ -100,6 +103,7 @@ void Groups::advance(PartitionTime now, WallTime /*wall*/) {
   now_ = now;
   while (!dues_.empty() && dues_.begin()->first <= now) {
     const auto entry = state_.groups.find(dues_.begin()->second);
+    WEIR_ASSERT(entry != state_.groups.end());
     state_.digest = Digest(hash(entry->first, state_.digest.value));
     unindex(*entry);
     if (entry->second.empty()) {

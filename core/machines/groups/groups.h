@@ -17,7 +17,7 @@ class Groups final : public partition::Machine {
  public:
   struct Saved {
     std::map<std::string, Group> groups;
-    /// Over all steps, their verdicts, and what has expired.
+    /// A running hash of all steps, their verdicts, and what has expired.
     Digest digest;
     void serialize(auto& archive) { archive(groups, digest); }
   };
@@ -27,7 +27,7 @@ class Groups final : public partition::Machine {
   [[nodiscard]] Result<void> admit(const Bytes& command,
                                    std::size_t max_message_bytes) const override;
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;
-  Result<void> apply_internal(const Bytes& order) override;
+  Result<void> apply_internal(const Bytes& command) override;
   void advance(PartitionTime now, WallTime wall) override;
   [[nodiscard]] std::optional<PartitionTime> next_due() const override;
   [[nodiscard]] partition::Readiness readiness(const Bytes& query) const override;
@@ -42,7 +42,7 @@ class Groups final : public partition::Machine {
   /// A group is out of the index while it changes.
   void index(const Table::value_type& entry);
   void unindex(const Table::value_type& entry);
-  /// An empty one if there is none.
+  /// The group of this name, or an empty group if there is none.
   [[nodiscard]] const Group& find(const std::string& name) const;
   [[nodiscard]] std::vector<wire::GroupReport> reports(const wire::GetGroups& request) const;
 

@@ -5,6 +5,23 @@
 
 #include "core/base/assert.h"
 
+// Why each message of a queue has one worker at a time, and leaves the queue once.
+//
+//   fresh --> leased --+--> gone, when acknowledged
+//               ^      +--> parked --> gone, as a dead letter
+//               |      +--> delayed --+
+//               |      v              |
+//               +--- ready <----------+
+//
+// Messages from `fresh` on have never been delivered. Below `fresh`, a message is in the queue
+// exactly while it has a row, and the row is in one phase. A purge or a full queue may also remove
+// messages. The indexes and the digest are derived from the rows, and every change of a row goes
+// through `unindex` and `index`.
+//
+// Each lease gives the row a number that the row has never had, and the worker's ticket carries
+// that number. A verdict counts only while the numbers are equal, so a slow worker cannot
+// acknowledge or extend another worker's delivery.
+
 namespace weir::queue {
 namespace {
 
@@ -44,17 +61,23 @@ void Ledger::unindex(Offset offset, const Row& row) {
   due_.erase({row.due, offset});
   if (row.phase != Phase::leased) return;
   const auto held = held_.find(row.lease_owner);
+  // Every leased row is listed under its lease owner.
+  WEIR_ASSERT(held != held_.end() && leased_ > 0);
   held->second.erase(offset);
   if (held->second.empty()) held_.erase(held);
   --leased_;
 }
 
 void Ledger::change(Entry entry, Row row) {
+  WEIR_ASSERT(entry != state_.rows.end());
+  // A parked message only ever leaves, which keeps its dead letter's number fixed.
+  WEIR_ASSERT(entry->second.phase != Phase::parked);
   unindex(entry->first, std::exchange(entry->second, row));
   index(entry->first, row);
 }
 
 void Ledger::remove(Entry entry) {
+  WEIR_ASSERT(entry != state_.rows.end());
   const Offset offset = entry->first;
   unindex(offset, entry->second);
   state_.rows.erase(entry);
@@ -65,6 +88,8 @@ void Ledger::remove(Entry entry) {
 }
 
 void Ledger::skip_fresh(std::uint64_t count) {
+  // The cursor never passes the end of the log.
+  WEIR_ASSERT(count <= fresh_count());
   if (count > 0) departed_.emplace_back(state_.fresh, state_.fresh + count - 1);
   state_.fresh = state_.fresh + count;
 }
@@ -94,7 +119,7 @@ std::vector<wire::Ticket> Ledger::lease(const wire::Lease& request, PartitionTim
   std::vector<wire::Ticket> tickets = peek(
       std::min<std::uint64_t>(request.count, available_to(request.lease_owner, request.prefetch)),
       none_beyond ? Offset() : request.from);
-  // A peek goes on past the messages that could get a row.
+  // `peek` may also return fresh messages that there is no room to give a row.
   std::erase_if(tickets, [end = state_.fresh + leasable_fresh()](const wire::Ticket& ticket) {
     return ticket.first >= end;
   });
@@ -113,6 +138,8 @@ std::vector<wire::Ticket> Ledger::lease(const wire::Lease& request, PartitionTim
     if (offset < state_.fresh) {
       change(state_.rows.find(offset), row);
     } else {
+      // First deliveries go in order, so the cursor skips no message.
+      WEIR_ASSERT(offset == state_.fresh);
       state_.rows.emplace_hint(state_.rows.end(), offset, row);
       index(offset, row);
       ++state_.fresh;
@@ -140,12 +167,14 @@ wire::Standing Ledger::judge(const wire::Verdict& verdict, PartitionTime now) {
     return wire::Standing::accepted;
   }
   if (verdict.kind == wire::Verdict::Kind::give_back) {
-    // A delay shows that it was tried. A ticket without a try comes from a peek.
+    // A delayed message has been tried, so it cannot be given back. A row with no tries has no
+    // delivery to give back: that ticket came from a peek.
     if (row.phase == Phase::delayed || row.deliveries == 0) return wire::Standing::ended;
     give_back(entry);
     return wire::Standing::accepted;
   }
-  // Nobody else has had the message since, so a late word still saves doing its work again.
+  // Nobody else has had the message since, so a late verdict is accepted, which saves doing the
+  // work again.
   tracer_.probe(Probe::late_verdict_accepted, row.phase != Phase::leased);
   if (verdict.kind == wire::Verdict::Kind::ack) {
     remove(entry);
@@ -182,6 +211,7 @@ void Ledger::release(const wire::Leave& leave) {
   const LeaseOwnerId lease_owner = leave.lease_owner;
   for (auto held = held_.find(lease_owner); held != held_.end(); held = held_.find(lease_owner)) {
     const auto entry = state_.rows.find(*held->second.begin());
+    WEIR_ASSERT(entry->second.phase == Phase::leased && entry->second.lease_owner == lease_owner);
     const bool untouched = leave.seen && !leave.seen->contains(entry->first);
     untouched ? give_back(entry) : end_delivery(entry, std::nullopt);
   }
@@ -190,6 +220,8 @@ void Ledger::release(const wire::Leave& leave) {
 void Ledger::expire(PartitionTime now) {
   while (!due_.empty() && due_.begin()->first <= now) {
     const auto entry = state_.rows.find(due_.begin()->second);
+    // A row that changes leaves no timer behind.
+    WEIR_ASSERT(entry != state_.rows.end() && entry->second.due == due_.begin()->first);
     if (entry->second.phase == Phase::delayed) {
       change(entry, entry->second.in(Phase::ready));
     } else {
@@ -206,6 +238,8 @@ void Ledger::drop_down_to(std::uint64_t limit) {
     const bool ready_is_older =
         busy_.empty() || (!ready_.empty() && *ready_.begin() < *busy_.begin());
     const auto oldest = state_.rows.find(*(ready_is_older ? ready_ : busy_).begin());
+    // A full queue never drops a dead letter.
+    WEIR_ASSERT(oldest->second.phase != Phase::parked);
     tracer_.probe(Probe::leased_message_dropped, oldest->second.phase == Phase::leased);
     remove(oldest);
   }
@@ -220,6 +254,8 @@ std::uint64_t Ledger::purge() {
   skip_fresh(fresh_count());
   state_.letters_gone = state_.letters_gone + state_.parked.size();
   state_.parked.clear();
+  // A purge leaves exactly the messages that workers hold.
+  WEIR_ASSERT(state_.rows.size() == leased_ && size() == leased_);
   state_.left.purged += count;
   return count;
 }
@@ -240,6 +276,7 @@ bool Ledger::holds(Offset first, Offset end) const {
 std::uint64_t Ledger::size() const { return ready_.size() + busy_.size() + fresh_count(); }
 
 QueueCounts Ledger::counts() const {
+  WEIR_ASSERT(leased_ <= busy_.size());
   QueueCounts counts = state_.left;
   counts.ready = ready_.size() + fresh_count();
   counts.leased = leased_;

@@ -25,15 +25,15 @@ class Ledger {
 
   struct Row {
     Phase phase = Phase::ready;
-    /// Its tries, the one that is under way included.
+    /// How often the message has been delivered, including a delivery that is under way.
     std::uint32_t deliveries = 0;
-    /// While it is leased.
+    /// The worker that has the message, while it is leased.
     LeaseOwnerId lease_owner{};
-    /// When its lease or its delay ends.
+    /// When the lease or the delay ends.
     PartitionTime due{};
     std::uint32_t given_back = 0;
 
-    /// That of its latest delivery, unless that was given back.
+    /// The number in the ticket of the latest delivery, unless that delivery was given back.
     [[nodiscard]] std::uint64_t number() const {
       return wire::DeliveryCounts{deliveries, given_back}.number();
     }
@@ -48,16 +48,16 @@ class Ledger {
     /// From here on, no message has been delivered or removed.
     Offset fresh;
     std::map<Offset, Row> rows;
-    /// In the order of their deaths.
+    /// The messages that wait to leave as dead letters, in the order in which they were parked.
     std::deque<Offset> parked;
-    /// The number of the letter before the first of those.
+    /// How many dead letters have left. The first parked message has the next number.
     stream::LetterNumber letters_gone;
-    /// Only of those that have left.
+    /// Counts only the messages that have left the queue.
     QueueCounts left;
     void serialize(auto& archive) { archive(fresh, rows, parked, letters_gone, left); }
   };
 
-  /// `rules` and `log` are the queue's, and outlive it.
+  /// `rules` and `log` are the queue's, and outlive the ledger.
   Ledger(State state, const wire::Rules& rules, const stream::MessageLog& log,
          trace::Tracer tracer);
 
@@ -66,14 +66,15 @@ class Ledger {
   void release(const wire::Leave& leave);
   /// Ends the leases and the delays that are due.
   void expire(PartitionTime now);
-  /// Removes the oldest that are not parked, until `limit` are left.
+  /// Removes the oldest messages that are not parked, until `limit` are left.
   void drop_down_to(std::uint64_t limit);
   std::uint64_t purge();
   void bury(stream::LetterNumber last);
   void skip_letter_numbers(std::uint64_t count) {
     state_.letters_gone = state_.letters_gone + count;
   }
-  /// Ranges of offsets, both ends included, that cover all that have left since the last call.
+  /// Ranges of offsets, both ends included, that cover all messages that have left since the last
+  /// call.
   std::vector<std::pair<Offset, Offset>> take_departed() { return std::exchange(departed_, {}); }
 
   /// How many messages this lease owner could lease now.
@@ -85,7 +86,7 @@ class Ledger {
   [[nodiscard]] bool clogged() const {
     return fresh_count() > 0 && state_.rows.size() - ready_.size() - leased_ >= kMaxRows;
   }
-  /// All but the parked.
+  /// The number of messages in the queue, apart from the parked ones.
   [[nodiscard]] std::uint64_t size() const;
   [[nodiscard]] QueueCounts counts() const;
   [[nodiscard]] std::optional<PartitionTime> next_due() const;
@@ -97,7 +98,7 @@ class Ledger {
   using Entry = std::map<Offset, Row>::iterator;
 
   [[nodiscard]] std::uint64_t fresh_count() const { return log_.next() - state_.fresh; }
-  /// How many of those could get a row now.
+  /// How many fresh messages could get a row now.
   [[nodiscard]] std::uint64_t leasable_fresh() const {
     return std::min(fresh_count(), kMaxRows - state_.rows.size());
   }
@@ -117,7 +118,7 @@ class Ledger {
   trace::Tracer tracer_;
   std::vector<std::pair<Offset, Offset>> departed_;
 
-  // These follow from the rows.
+  // These indexes are derived from the rows.
   std::set<Offset> ready_;
   /// The leased and the delayed, by offset and by time.
   std::set<Offset> busy_;

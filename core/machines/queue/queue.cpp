@@ -11,7 +11,7 @@ namespace {
 using Segment = stream::MessageLog::Segment;
 
 constexpr std::uint64_t kMaxPickBytes = std::uint64_t{1} << 20U;
-/// Dropping a segment costs a checkpoint, so the open one stays until it is this part full.
+/// Dropping a segment costs a checkpoint, so the open one stays until it holds 1/16 of a full one.
 constexpr std::uint64_t kOpenSegmentFraction = 16;
 
 /// The messages at the first few of these offsets, as far as the batches have them.
@@ -179,7 +179,7 @@ void Queue::query(const Bytes& query, Completion<Bytes> done) {
 void Queue::pick(std::vector<Offset> offsets, Completion<std::vector<wire::Batch>> done) const {
   const Segment* segment = offsets.empty() ? nullptr : log().find(offsets.front());
   if (segment == nullptr) return done(std::vector<wire::Batch>());
-  // One read serves those that follow in the same segment.
+  // One read also serves the offsets that follow in the same segment.
   std::size_t served = 1;
   while (served < offsets.size() && offsets[served] > offsets[served - 1] &&
          offsets[served] < segment->end) {

@@ -24,9 +24,9 @@ class Queue final : public stream::Store {
   [[nodiscard]] Result<void> admit(const Bytes& command,
                                    std::size_t max_message_bytes) const override;
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;
-  /// With any room at all, it goes past its limit for the run.
+  /// If the queue has any room, it takes the whole run, even past its limit.
   Result<std::string> apply_whole(const Bytes& run, WallTime stamp) override;
-  /// It rejects only while it is full.
+  /// A queue rejects messages only while it is full.
   [[nodiscard]] bool rejects_for_good() const override { return false; }
   [[nodiscard]] std::optional<PartitionTime> next_due() const override {
     return ledger_.next_due();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/base/assert.h"
 #include "core/machines/session_store/session_store.h"
 #include "core/wire/protocol.h"
 
@@ -81,6 +82,8 @@ void SessionStore::deliver(const wire::SessionStoreRecord& record, Qos qos, bool
 SessionStore::Recipient SessionStore::take_turn(
     const SubscriptionIndex::SubscriberSet& subscribers) {
   const auto& members = subscribers.members;
+  // The index drops a filter with its last session.
+  WEIR_ASSERT(!members.empty());
   const auto present = [this](const auto& member) {
     return state_.sessions.at(member.first).attached();
   };
@@ -89,7 +92,7 @@ SessionStore::Recipient SessionStore::take_turn(
   auto chosen = std::find_if(next, members.end(), present);
   if (chosen == members.end()) {
     chosen = std::find_if(members.begin(), next, present);
-    // With everybody away, the next in turn finds it on its return.
+    // If every member is away, the message waits in the backlog of the next in turn.
     if (chosen == members.end()) chosen = members.begin();
   }
   last = chosen->first;
@@ -119,6 +122,8 @@ bool SessionStore::has_room(Entry entry, Qos qos) {
 }
 
 void SessionStore::enqueue(Session& session, wire::BacklogItem item) {
+  // Serials only grow, so a resent message keeps its packet id.
+  WEIR_ASSERT(session.backlog.empty() || session.backlog.rbegin()->first < session.next);
   spool_.hold(item.offset);
   ++items_;
   session.backlog.emplace_hint(session.backlog.end(), session.next, std::move(item));
@@ -127,6 +132,7 @@ void SessionStore::enqueue(Session& session, wire::BacklogItem item) {
 }
 
 void SessionStore::pass(Session& session, wire::Serial end) {
+  WEIR_ASSERT(session.sent <= end && end <= session.next);
   for (auto each = session.backlog.lower_bound(session.sent);
        each != session.backlog.end() && each->first < end;) {
     if (each->second.qos != Qos::at_most_once) {
@@ -134,6 +140,7 @@ void SessionStore::pass(Session& session, wire::Serial end) {
       continue;
     }
     spool_.release(each->second.offset);
+    WEIR_ASSERT(items_ > 0);
     --items_;
     each = session.backlog.erase(each);
   }
@@ -141,6 +148,7 @@ void SessionStore::pass(Session& session, wire::Serial end) {
 }
 
 void SessionStore::notify(const Session& session, wire::SessionStoreNotice::Kind kind) {
+  WEIR_ASSERT(session.attached());
   FrontEnd& front_end = state_.front_ends.at(session.lease_owner);
   wire::SessionStoreVersion& latest = front_end.latest[session.connection];
   if (latest > version_before_ && kind == wire::SessionStoreNotice::Kind::messages) return;
@@ -170,6 +178,7 @@ void SessionStore::settle() {
         overflowed_.empty() ? greediest() : *overflowed_.begin();
     if (!number) return;
     const auto entry = state_.sessions.find(*number);
+    WEIR_ASSERT(entry != state_.sessions.end());
     tracer_.notice(
         trace::Level::warning,
         fmt::format("the MQTT session of {:?} has ended: {} messages were waiting for it",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/assert.h"
 #include "core/machines/session_store/session_store.h"
 
 namespace weir::session_store {
@@ -13,7 +14,7 @@ constexpr std::size_t kMaxNotices = 16'384;
 constexpr std::size_t kMaxItemsInAShare = 2048;
 constexpr std::size_t kMaxItemsInAPull = 32'768;
 constexpr std::uint64_t kMaxPullReadBytes = std::uint64_t{1} << 20U;
-/// Of all the copies that a front end makes of one answer.
+/// Bounds the total of the copies that a front end makes from one answer.
 constexpr std::uint64_t kMaxPulledBytes = std::uint64_t{16} << 20U;
 constexpr std::size_t kMaxWillsInARound = 256;
 
@@ -60,7 +61,7 @@ void fill(wire::Pulled& pulled, const std::vector<wire::Batch>& batches) {
 }  // namespace
 
 bool SessionStore::has_wills_for(LeaseOwnerId lease_owner) const {
-  // One front end carries them all: of those that are there, the one that came first.
+  // One front end carries all wills: the oldest of those that are connected.
   const auto rank = [](const auto& each) {
     return std::pair(each.second.ends.has_value(), each.second.began);
   };
@@ -121,7 +122,8 @@ wire::SessionStoreNews SessionStore::news_for(const wire::WatchSessionStore& wat
 void SessionStore::pull(const wire::Pull& request, Completion<Bytes> done) const {
   wire::Pulled pulled{state_.now, {}};
   std::size_t left = kMaxItemsInAPull;
-  // One read serves the first that has anything, and those whose messages lie close to its.
+  // One read serves the first connection that has any items, and the others whose messages lie
+  // nearby.
   const stream::MessageLog::Segment* segment = nullptr;
   std::uint64_t average = 0;
   Offset first;
@@ -136,6 +138,8 @@ void SessionStore::pull(const wire::Pull& request, Completion<Bytes> done) const
     const Offset begins = share.items.front().second.offset;
     if (segment == nullptr) {
       segment = spool_.log().find(begins);
+      // The spool keeps every message that a backlog refers to.
+      WEIR_ASSERT(segment != nullptr);
       average = segment->bytes / (segment->end - segment->first) + 1;
       first = last = begins;
     }

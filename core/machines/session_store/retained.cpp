@@ -1,5 +1,6 @@
 #include "core/machines/session_store/retained.h"
 
+#include "core/base/assert.h"
 #include "core/routing/topics.h"
 
 namespace weir::session_store {
@@ -16,7 +17,7 @@ std::uint64_t retained_bytes(std::string_view topic, const Bytes& record) {
 
 Retained::Retained(Table table) : table_(std::move(table)) {
   for (auto& entry : table_) {
-    // Or the whole snapshot would stay in memory.
+    // A slice of the snapshot would keep the whole snapshot in memory.
     entry.second.record = Bytes::copy_of(entry.second.record.view());
     index(entry);
   }
@@ -28,6 +29,8 @@ void Retained::index(const Table::value_type& entry) {
 }
 
 void Retained::erase(Table::iterator entry) {
+  WEIR_ASSERT(entry != table_.end());
+  WEIR_ASSERT(bytes_ >= retained_bytes(entry->first, entry->second.record));
   bytes_ -= retained_bytes(entry->first, entry->second.record);
   if (entry->second.expires) expiries_.erase({*entry->second.expires, entry->first});
   table_.erase(entry);
@@ -59,7 +62,7 @@ std::vector<const Retained::Kept*> Retained::matching(std::string_view filter) c
     if (const auto one = table_.find(filter); one != table_.end()) found.push_back(&one->second);
     return found;
   }
-  // Without its last slash, since "a/#" matches "a".
+  // The prefix leaves out its last slash, since "a/#" matches "a".
   const std::string_view prefix = filter.substr(0, wildcard == 0 ? 0 : wildcard - 1);
   for (auto each = table_.lower_bound(prefix);
        each != table_.end() && each->first.starts_with(prefix); ++each) {

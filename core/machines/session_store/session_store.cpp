@@ -4,7 +4,23 @@
 
 #include <algorithm>
 
+#include "core/base/assert.h"
 #include "core/routing/topics.h"
+
+// Why MQTT sessions survive any front end, and why two connections never share one.
+//
+// All that a session must keep is in this machine, and changes only by steps in the log. A session
+// is attached to at most one connection. Each step names its connection, and `Attach` detaches the
+// previous one, so a late step from a connection that was taken over changes nothing.
+//
+// A message is stored once, in the spool, and each backlog item holds a reference to it. An item's
+// serial is fixed when it is enqueued and decides its packet id, so any front end resends it under
+// the same id. A backlog never skips a message of QoS 1 or 2: a session that cannot take one is
+// ended before the entry is done (`settle`).
+//
+// Front ends are lease owners. When the leader loses one, its sessions are detached after a grace
+// period and their wills become due. A will stays here until a front end reports that it has
+// reached the other destinations.
 
 namespace weir::session_store {
 namespace {
@@ -115,6 +131,8 @@ Result<std::string> SessionStore::apply(const Bytes& command, WallTime /*stamp*/
     if constexpr (requires { take(step, result); }) {
       take(step, result);
     } else if (const auto found = connections_.find(step.connection); found != connections_.end()) {
+      // A step reaches a session only through the connection that is attached to it.
+      WEIR_ASSERT(found->second->second.connection == step.connection);
       take(found->second, step, result);
     } else {
       tracer_.probe(Probe::mqtt_ousted_step_refused);
@@ -127,7 +145,7 @@ Result<std::string> SessionStore::apply(const Bytes& command, WallTime /*stamp*/
   return results;
 }
 
-Result<void> SessionStore::apply_internal(const Bytes& /*order*/) {
+Result<void> SessionStore::apply_internal(const Bytes& /*command*/) {
   return fail(ErrorCode::incompatible, "a partition's log holds an order of a newer build");
 }
 

@@ -18,8 +18,8 @@ namespace weir::session_store {
 
 /// A namespace's MQTT sessions, their backlogs and its retained messages.
 ///
-/// A session belongs to one connection at a time, and every step names its connection. So one that
-/// has been taken over changes nothing, whatever its node still believes.
+/// A session belongs to one connection at a time, and every step names its connection. So a
+/// connection that has been taken over changes nothing, whatever its node still believes.
 class SessionStore final : public partition::Machine {
  public:
   struct Session {
@@ -36,14 +36,15 @@ class SessionStore final : public partition::Machine {
     std::map<std::string, wire::Terms> filters{};
     std::map<wire::Serial, wire::BacklogItem> backlog{};
     wire::Serial next{};
-    /// What lies below may have been sent.
+    /// Backlog items below this serial may have been sent.
     wire::Serial sent{};
     /// The client's publishes of QoS 2 that it has not released, and their numbers in order.
     std::map<wire::PacketId, wire::SessionStoreVersion> held{};
     std::set<wire::SessionStoreVersion> held_numbers{};
 
     [[nodiscard]] bool attached() const { return connection != wire::ConnectionId(); }
-    /// When its will or its end is due.
+    /// When the will is to be published, or the session expires. Empty while the client is
+    /// attached.
     [[nodiscard]] std::optional<PartitionTime> due() const;
     void serialize(auto& archive) {
       archive(client, user, expiry_seconds, connection, lease_owner, will, will_delay_seconds, left,
@@ -54,7 +55,8 @@ class SessionStore final : public partition::Machine {
   /// A lease owner, and the latest notice for each of its connections.
   struct FrontEnd {
     wire::SessionStoreVersion began;
-    /// Set while it is missed.
+    /// When the front end's grace period ends, once the leader has lost contact with it. Empty
+    /// while it is connected.
     std::optional<PartitionTime> ends{};
     std::map<wire::SessionStoreVersion, wire::SessionStoreNotice> notices{};
     std::map<wire::ConnectionId, wire::SessionStoreVersion> latest{};
@@ -68,9 +70,9 @@ class SessionStore final : public partition::Machine {
     PartitionTime now{};
     std::map<SessionNumber, Session> sessions{};
     std::map<LeaseOwnerId, FrontEnd> front_ends{};
-    /// By shared filter, who had its last message.
+    /// For each shared filter, the session that got its last message.
     std::map<std::string, SessionNumber> turns{};
-    /// The sessions have had them, and the other destinations not yet.
+    /// Wills that the sessions have been given, and that have yet to reach the other destinations.
     wire::DueWills wills{};
     void serialize(auto& archive) {
       archive(rules, version, now, sessions, front_ends, turns, wills);
@@ -90,7 +92,7 @@ class SessionStore final : public partition::Machine {
                                    std::size_t max_message_bytes) const override;
   [[nodiscard]] bool takes_space(const Bytes& command) const override;
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;
-  Result<void> apply_internal(const Bytes& order) override;
+  Result<void> apply_internal(const Bytes& command) override;
   void advance(PartitionTime now, WallTime wall) override;
   [[nodiscard]] std::optional<PartitionTime> next_due() const override;
   [[nodiscard]] std::vector<LeaseOwnerId> lease_owners() const override;
@@ -110,7 +112,7 @@ class SessionStore final : public partition::Machine {
     wire::Terms terms;
   };
 
-  // hub_sessions.cpp: the steps, and a session's life.
+  // sessions.cpp: the steps, and a session's life.
   void take(const wire::Greet& step, Encoder& result);
   void take(const wire::Attach& step, Encoder& result);
   void take(const wire::Detach& step, Encoder& result);
@@ -122,9 +124,10 @@ class SessionStore final : public partition::Machine {
   void take(Entry entry, const wire::FreePacket& step, Encoder& result);
   void take(Entry entry, const wire::Advance& step, Encoder& result);
   void greet(LeaseOwnerId lease_owner);
-  /// Takes the session from its connection.
+  /// Detaches the session from its connection.
   void unhook(Entry entry);
-  /// Does what is due for a session whose client is away. False if that was its end.
+  /// Publishes the will of a detached session, or ends the session, if either is due. False if the
+  /// session has ended.
   bool expire(Entry entry);
   void end(Entry entry);
   void set_will(Session& session, const Bytes& will);
@@ -132,23 +135,24 @@ class SessionStore final : public partition::Machine {
   void remove_filter(Entry entry, const std::string& filter);
   void count_in(Entry entry);
 
-  // hub_delivery.cpp: backlogs.
+  // delivery.cpp: backlogs.
   wire::SessionStoreStatus publish(const wire::Publication& publication, SessionNumber origin);
   void deliver(const wire::SessionStoreRecord& record, wire::Qos qos, bool retain,
                SessionNumber origin);
   Recipient take_turn(const SubscriptionIndex::SubscriberSet& subscribers);
   void send_retained(Entry entry, std::string_view filter, const wire::Terms& terms);
-  /// Whether its backlog takes such a message. If it must and cannot, the session is doomed.
+  /// Whether the session's backlog takes a message of this QoS. If the backlog is full and the
+  /// message may not be dropped, the session is marked as overflowed.
   bool has_room(Entry entry, wire::Qos qos);
   void enqueue(Session& session, wire::BacklogItem item);
-  /// Removes the items of QoS 0 that have not been sent, up to this one.
+  /// Marks the backlog as sent up to `end`, and removes the items of QoS 0 in that range.
   void pass(Session& session, wire::Serial end);
   void notify(const Session& session, wire::SessionStoreNotice::Kind kind);
   /// Ends the sessions that hold too much, and stores the messages.
   void settle();
   [[nodiscard]] std::optional<SessionNumber> greediest() const;
 
-  // hub_queries.cpp
+  // queries.cpp
   [[nodiscard]] wire::SessionStoreNews news_for(const wire::WatchSessionStore& watch) const;
   [[nodiscard]] bool has_wills_for(LeaseOwnerId lease_owner) const;
   void pull(const wire::Pull& request, Completion<Bytes> done) const;
@@ -158,16 +162,16 @@ class SessionStore final : public partition::Machine {
   Retained retained_;
   trace::Tracer tracer_;
 
-  // These follow from the state.
+  // These indexes are derived from the state.
   SubscriptionIndex subscriptions_;
   std::map<std::string_view, Entry> clients_;
   std::map<wire::ConnectionId, Entry> connections_;
   std::set<std::pair<PartitionTime, SessionNumber>> due_;
   std::uint64_t items_ = 0;
-  /// Roughly what all takes but the backlogs and the retained messages.
+  /// Roughly the memory in use, apart from the backlogs and the retained messages.
   std::uint64_t bytes_ = 0;
 
-  // These are of the entry being applied.
+  // These last only for the entry being applied.
   wire::SessionStoreVersion version_before_;
   std::set<SessionNumber> overflowed_;
   std::vector<Recipient> recipients_;
@@ -175,7 +179,7 @@ class SessionStore final : public partition::Machine {
   std::map<const Retained::Kept*, Offset> spooled_;
 };
 
-/// Whether a session store could have saved it, as far as loading it relies on that.
+/// Checks the properties of a saved state that loading it relies on.
 bool is_sound(const SessionStore::Saved& saved);
 
 }  // namespace weir::session_store

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/assert.h"
 #include "core/machines/session_store/session_store.h"
 
 namespace weir::session_store {
@@ -93,6 +94,8 @@ void SessionStore::take(const wire::Attach& step, Encoder& result) {
   }
   Session& session = (*entry)->second;
   if (const auto due = session.due()) due_.erase({*due, (*entry)->first});
+  // A session has one connection at a time.
+  WEIR_ASSERT(!session.attached());
   session.expiry_seconds = step.expiry_seconds;
   session.connection = step.connection;
   session.lease_owner = step.lease_owner;
@@ -126,13 +129,16 @@ void SessionStore::take(const wire::Detach& step, Encoder& result) {
 
 void SessionStore::unhook(Entry entry) {
   Session& session = entry->second;
-  // Only its front end knows how far it has come.
+  WEIR_ASSERT(session.attached());
+  // Only the front end knows how much it has sent, so assume the whole backlog.
   pass(session, session.next);
   connections_.erase(std::exchange(session.connection, {}));
   session.left = state_.now;
 }
 
 bool SessionStore::expire(Entry entry) {
+  // Only a session whose client is away has anything due.
+  WEIR_ASSERT(entry != state_.sessions.end() && !entry->second.attached());
   for (const Session& session = entry->second; const auto due = session.due();) {
     if (*due > state_.now) {
       due_.emplace(*due, entry->first);
@@ -151,9 +157,12 @@ bool SessionStore::expire(Entry entry) {
 void SessionStore::end(Entry entry) {
   Session& session = entry->second;
   if (const auto due = session.due()) due_.erase({*due, entry->first});
+  // `connections_` must not be left pointing at the session.
+  WEIR_ASSERT(!session.attached());
   while (!session.filters.empty()) remove_filter(entry, session.filters.begin()->first);
   if (!session.will.empty()) publish_will(entry);
   for (const auto& [serial, item] : session.backlog) spool_.release(item.offset);
+  WEIR_ASSERT(items_ >= session.backlog.size());
   items_ -= session.backlog.size();
   bytes_ -= kSessionBytes + session.client.size() + session.user.size() +
             kHeldPacketBytes * session.held.size();
@@ -163,17 +172,21 @@ void SessionStore::end(Entry entry) {
 }
 
 void SessionStore::set_will(Session& session, const Bytes& will) {
+  WEIR_ASSERT(bytes_ >= session.will.size());
   bytes_ = bytes_ - session.will.size() + will.size();
   // A copy, or its whole command would stay in memory.
   session.will = Bytes::copy_of(will.view());
 }
 
 void SessionStore::publish_will(Entry entry) {
+  // Publishing takes the will from its session, so a will goes out once.
+  WEIR_ASSERT(!entry->second.will.empty());
   tracer_.probe(Probe::mqtt_will_published);
   const Bytes& will = state_.wills[++state_.version] = std::exchange(entry->second.will, {});
   wire::Publication publication = decode<wire::Publication>(will).value();
   if (publish(publication, entry->first) != SessionStoreStatus::full) return;
-  // Nobody is left to refuse it to.
+  // The retained messages are at their limit, and there is no client to refuse. So the will goes
+  // out without being retained.
   publication.retain = false;
   publish(publication, entry->first);
 }
@@ -245,6 +258,8 @@ void SessionStore::take(Entry entry, const wire::Relay& step, Encoder& result) {
     session.held_numbers.insert(session.held_numbers.end(), state_.version);
     bytes_ += kHeldPacketBytes;
   }
+  // Each held packet has a number of its own, and the lowest is the session's floor.
+  WEIR_ASSERT(session.held.size() == session.held_numbers.size());
   result(status, wire::Hold{session.held.at(step.packet), *session.held_numbers.begin()});
 }
 
@@ -252,6 +267,7 @@ void SessionStore::take(Entry entry, const wire::FreePacket& step, Encoder& resu
   const auto held = entry->second.held.extract(step.packet);
   if (!held) return result(SessionStoreStatus::nothing);
   entry->second.held_numbers.erase(held.mapped());
+  WEIR_ASSERT(bytes_ >= kHeldPacketBytes);
   bytes_ -= kHeldPacketBytes;
   result(SessionStoreStatus::done);
 }
@@ -273,6 +289,7 @@ void SessionStore::take(Entry entry, const wire::Advance& step, Encoder& result)
   } else {
     spool_.release(item->second.offset);
     session.backlog.erase(item);
+    WEIR_ASSERT(items_ > 0);
     --items_;
   }
   result(SessionStoreStatus::done);

@@ -3,12 +3,14 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/assert.h"
+
 namespace weir::session_store {
 namespace {
 
 /// A batch is read whole, so a small one keeps a read for a few messages cheap.
 constexpr std::size_t kSpooledBatchBytes = std::size_t{64} << 10U;
-/// Dropping a segment costs a checkpoint, so the open one stays until it is this part full.
+/// Dropping a segment costs a checkpoint, so the open one stays until it holds 1/16 of a full one.
 constexpr std::uint64_t kYoungSegmentFraction = 16;
 
 }  // namespace
@@ -24,6 +26,8 @@ void Spool::hold(Offset offset) {
 }
 
 void Spool::release(Offset offset) {
+  // Each release undoes one hold.
+  WEIR_ASSERT(offset >= log_.next() ? added_holds_ > 0 : !holds_.empty());
   if (offset >= log_.next()) {
     --added_holds_;
   } else if (const auto held = std::prev(holds_.upper_bound(offset)); --held->second == 0) {
@@ -40,6 +44,9 @@ void Spool::store() {
 
 void Spool::flush() {
   store();
+  // Every hold is now on a stored segment, and no held segment has been dropped.
+  WEIR_ASSERT(added_holds_ == 0);
+  WEIR_ASSERT(holds_.size() <= log_.segments().size());
   if (holds_.size() == log_.segments().size()) return;
   std::vector<Offset> unwanted;
   for (const stream::MessageLog::Segment& segment : log_.segments()) {

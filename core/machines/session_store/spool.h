@@ -39,7 +39,7 @@ class Spool {
   std::string added_;
   std::uint64_t added_count_ = 0;
   std::uint64_t added_holds_ = 0;
-  /// By the first offset of each segment that has any.
+  /// How many backlog items refer to each segment, by its first offset. No count is zero.
   std::map<Offset, std::uint64_t> holds_;
 };
 

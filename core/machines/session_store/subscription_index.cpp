@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/base/assert.h"
+
 namespace weir::session_store {
 
 void SubscriptionIndex::set(const std::string& filter, SessionNumber session,
@@ -26,6 +28,7 @@ bool SubscriptionIndex::remove(const std::string& filter, SessionNumber session)
   index_.remove(wire::topic_filter_of(filter).value(), target->second);
   subscriber_sets_.erase(target->second);
   targets_.erase(target);
+  WEIR_ASSERT(targets_.size() == subscriber_sets_.size());
   matched_topic_.clear();
   return true;
 }

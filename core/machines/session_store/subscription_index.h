@@ -13,7 +13,8 @@ namespace weir::session_store {
 /// The version at which the session began.
 using SessionNumber = wire::SessionStoreVersion;
 
-/// Finds the sessions that subscribe to a topic. It follows from their filters, and is not saved.
+/// Finds the sessions that subscribe to a topic. The index is derived from their filters, and is
+/// not saved.
 class SubscriptionIndex {
  public:
   /// The sessions that have one filter.
@@ -23,13 +24,13 @@ class SubscriptionIndex {
     std::map<SessionNumber, wire::Terms> members{};
   };
 
-  /// Both ignore a filter that names a queue.
+  /// `set` and `remove` ignore a filter that names a queue.
   void set(const std::string& filter, SessionNumber session, const wire::Terms& terms);
   /// Says whether that was the filter's last session.
   bool remove(const std::string& filter, SessionNumber session);
 
   [[nodiscard]] bool empty() const { return subscriber_sets_.empty(); }
-  /// In the order of their filters. It lasts until the next call of any method.
+  /// In the order of their filters. The result lasts until the next call of any method.
   const std::vector<const SubscriberSet*>& match(std::string_view topic);
 
  private:
@@ -39,7 +40,7 @@ class SubscriptionIndex {
   std::map<std::string, Target> targets_;
   std::map<Target, SubscriberSet> subscriber_sets_;
   Target last_target_ = 0;
-  /// Empty if the circles have changed since it was matched.
+  /// The topic of the cached match. Empty if a subscriber set has been added or removed since.
   std::string matched_topic_;
   std::vector<Target> matched_targets_;
   std::vector<const SubscriberSet*> matched_;

@@ -4,6 +4,21 @@
 
 #include <algorithm>
 
+#include "core/base/assert.h"
+
+// Why each key segment of a consumer has at most one tracker at a time. (A key segment is one of
+// 128 ranges of key hashes, and not a file.)
+//
+// A tracker's share follows from its place in the list of trackers, so all shares change when one
+// joins or leaves. Claims do not change with them. A tracker gives up its claim only by joining
+// again, which it does between batches, and gets its new share only when no claim overlaps that
+// share. So claims never overlap.
+//
+// Each claim has an epoch that is never used again, and storing a position must name a current
+// epoch. A tracker that was released, or whose consumer was reset, therefore moves no position,
+// however late its write arrives. Positions go back only by a reset, which ends all claims and
+// begins a new generation.
+
 namespace weir::stream {
 namespace {
 
@@ -16,7 +31,8 @@ std::uint64_t hash_of(const std::pair<const std::string, Consumers::Consumer>& e
   return hash(encode_string(entry.second), hash(entry.first));
 }
 
-/// Empty ranges are all the same.
+/// The key segments that the tracker at `place` should have. An empty share is always `Range()`, so
+/// shares can be compared.
 Range share_of(const Consumers::Consumer& consumer, std::size_t place) {
   const std::size_t sharers =
       consumer.single ? 1 : std::min<std::size_t>(consumer.trackers.size(), kSegments);
@@ -106,6 +122,10 @@ Result<Claim> Consumers::join(const wire::Join& request, wire::Bounds bounds) {
   });
   const Consumer& consumer = entry->second;
   const auto [first, end] = consumer.trackers[place].claimed;
+  // A tracker has an epoch exactly while it claims some key segments.
+  WEIR_ASSERT((consumer.trackers[place].epoch == ClaimEpoch()) == (first == end));
+  WEIR_ASSERT(consumer.trackers[place].epoch.value <= state_.issued);
+  WEIR_ASSERT(first <= end && end <= consumer.positions.size());
   return Claim{consumer.trackers[place].epoch,
                consumer.generation,
                first,
@@ -115,8 +135,8 @@ Result<Claim> Consumers::join(const wire::Join& request, wire::Bounds bounds) {
 
 Result<Range> Consumers::claimed(Entry entry, ClaimEpoch claim) const {
   const std::vector<Tracker>& trackers = entry->second.trackers;
-  const auto lease_owner = std::ranges::find(trackers, claim, &Tracker::epoch);
-  if (claim != ClaimEpoch() && lease_owner != trackers.end()) return lease_owner->claimed;
+  const auto tracker = std::ranges::find(trackers, claim, &Tracker::epoch);
+  if (claim != ClaimEpoch() && tracker != trackers.end()) return tracker->claimed;
   tracer_.probe(Probe::superseded_position_refused);
   return fail(ErrorCode::superseded,
               fmt::format("claim {} on the consumer '{}' has ended", claim, entry->first));
@@ -127,7 +147,9 @@ Result<void> Consumers::store(const wire::StorePosition& request, wire::Bounds b
   if (!entry) return fail(ErrorCode::superseded, entry.error().message);
   const Result<Range> range = claimed(*entry, request.claim);
   if (!range) return fail(range.error());
-  // A consumer may start beyond the end, and so store the position that it has.
+  WEIR_ASSERT(range->first < range->second && range->second <= (*entry)->second.positions.size());
+  // A consumer may start beyond the end of the partition, so storing a position that does not move
+  // is no error.
   const bool moves = request.position > (*entry)->second.positions[range->first];
   if (Result<void> within = check_within(request.position, bounds); moves && !within) return within;
   amend(*entry, [&](Consumer& consumer) {
@@ -172,6 +194,8 @@ Result<void> Consumers::remove(const std::string& name) {
 void Consumers::release(LeaseOwnerId lease_owner) {
   const auto membership = memberships_.extract(lease_owner);
   if (!membership) return;
+  // A consumer cannot be deleted while it has trackers, and each membership is one of them.
+  WEIR_ASSERT(!membership.mapped()->second.trackers.empty());
   amend(membership.mapped(), [lease_owner](Consumer& consumer) {
     std::erase_if(consumer.trackers,
                   [lease_owner](const Tracker& each) { return each.lease_owner == lease_owner; });

@@ -11,7 +11,8 @@
 
 namespace weir::stream {
 
-/// A partition's consumers: their positions, their trackers, and who has claimed which segments.
+/// A partition's consumers: their positions, their trackers, and who has claimed which key
+/// segments.
 ///
 /// Each tracker's share follows from its place among the members. It gets that share only once no
 /// other has a claim within it, and the others give theirs up between batches.
@@ -66,7 +67,7 @@ class Consumers {
   /// Changes a consumer, and keeps the digest in step.
   void amend(Entry entry, const auto& change);
   Result<Entry> find(const std::string& name);
-  /// The segments that are held under this claim.
+  /// The key segments that are held under this claim.
   Result<Range> claimed(Entry entry, ClaimEpoch claim) const;
 
   State state_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/assert.h"
 #include "core/routing/topics.h"
 
 namespace weir::stream {
@@ -53,6 +54,8 @@ Offset MessageLog::append(const Bytes& run, WallTime stamp, PartitionTime now, b
     roll(now);
   }
   Segment& segment = state_.segments.back();
+  // Offsets within a segment have no gaps.
+  WEIR_ASSERT(segment.end == state_.next);
   state_.newest = std::max(state_.newest, stamp);
   const wire::Batch batch{state_.next, count_messages(run.view()), state_.newest, run};
   const SegmentSalt salt = salt_of(state_.partition, segment.first);
@@ -76,6 +79,8 @@ Offset MessageLog::append(const Bytes& run, WallTime stamp, PartitionTime now, b
 }
 
 void MessageLog::roll(PartitionTime now) {
+  // Segments are in order and never overlap.
+  WEIR_ASSERT(state_.segments.empty() || state_.segments.back().end <= state_.next);
   tracer_.probe(Probe::segment_rolled, !state_.segments.empty());
   state_.segments.push_back({state_.next, state_.next, 0, WallTime(), now, now});
   state_.indexed = storage::kPreambleBytes;
@@ -86,6 +91,8 @@ void MessageLog::roll(PartitionTime now) {
 void MessageLog::drop(Offset segment) {
   tracer_.probe(Probe::segment_dropped);
   const auto found = std::ranges::lower_bound(state_.segments, segment, {}, &Segment::first);
+  WEIR_ASSERT(found != state_.segments.end() && found->first == segment);
+  WEIR_ASSERT(bytes_ >= found->bytes);
   bytes_ -= found->bytes;
   state_.segments.erase(found);
   state_.digest = Digest(mix(state_.digest.value, segment.value));
@@ -100,6 +107,9 @@ const MessageLog::Segment* MessageLog::find(Offset offset) const {
 
 void MessageLog::read(const Segment& segment, std::variant<Offset, WallTime> from,
                       std::uint64_t max_bytes, Completion<std::vector<wire::Batch>> done) const {
+  // A reader would report an offset outside its segment as damage.
+  WEIR_ASSERT(!std::holds_alternative<Offset>(from) ||
+              (segment.first <= std::get<Offset>(from) && std::get<Offset>(from) < segment.end));
   const FileId data = segment_file(segment.first);
   const FileId index = index_file(segment.first);
   read_segment(

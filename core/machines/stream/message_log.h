@@ -19,7 +19,8 @@ namespace weir::stream {
 Result<void> check_run(const Bytes& run, std::size_t max_message_bytes);
 std::uint32_t count_messages(std::string_view run);
 
-/// The messages of a stream's or a queue's partition. They are in its files; this only says where.
+/// The messages of a stream's or a queue's partition. The messages are in segment files, and this
+/// class keeps only the list of those files.
 class MessageLog {
  public:
   struct Segment {
@@ -35,12 +36,12 @@ class MessageLog {
 
   struct State {
     PartitionId partition;
-    /// What errors call it.
+    /// The partition's name in error messages.
     std::string label;
     std::uint64_t segment_bytes = 0;
     Offset next{};
     WallTime newest{};
-    /// Any of them may have been dropped, the last too.
+    /// In the order of their offsets. Any segment may have been dropped, even the last.
     std::deque<Segment> segments{};
     /// The position of the last segment's last indexed frame.
     std::uint64_t indexed = 0;
@@ -52,7 +53,7 @@ class MessageLog {
 
   MessageLog(State state, storage::FileSet& files, trace::Tracer tracer);
 
-  /// Returns the first message's offset. With `close`, they begin a new segment.
+  /// Returns the first message's offset. With `close`, the messages begin a new segment.
   Offset append(const Bytes& run, WallTime stamp, PartitionTime now, bool close = false);
   void drop(Offset segment);
   /// Null if the offset is not stored.
@@ -63,7 +64,7 @@ class MessageLog {
   [[nodiscard]] const State& state() const { return state_; }
   [[nodiscard]] const std::deque<Segment>& segments() const { return state_.segments; }
   [[nodiscard]] Offset next() const { return state_.next; }
-  /// Of all its segments.
+  /// The size of all segment files together.
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
 
  private:

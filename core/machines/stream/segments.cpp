@@ -14,7 +14,7 @@ namespace {
 /// Three numbers and their checksum.
 constexpr std::size_t kIndexEntryBytes = 28;
 constexpr std::size_t kBookmarks = 32;
-/// Over all of a node's partitions.
+/// Bounds the reads of all of a node's partitions together.
 constexpr std::size_t kMaxBytesBeingRead = std::size_t{64} << 20U;
 
 std::uint32_t mask(SegmentSalt salt, std::uint64_t position) {
@@ -58,7 +58,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
  private:
   template <class Next>
   void read_bytes(const std::string& name, std::uint64_t offset, std::size_t size, Next next) {
-    // Asked at each step, since any number of readers may be about to take a larger one.
+    // Checked before every read, since many readers may each be about to go on to a larger one.
     if (volume_.bytes_being_read() > kMaxBytesBeingRead) {
       return done_(fail(ErrorCode::overloaded, "the node's disk is busy with other reads"));
     }
@@ -74,7 +74,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
                    if (!bytes && bytes.error().code != ErrorCode::not_found) {
                      return self->done_(fail(bytes.error()));
                    }
-                   // So it is when the partition has just left this node.
+                   // This happens when the partition has just moved off this node.
                    self->done_(fail(ErrorCode::unavailable,
                                     fmt::format("the file '{}' is missing or cut short", name)));
                  });

@@ -40,7 +40,7 @@ void append_batch(std::string& tail, const wire::Batch& batch, SegmentSalt salt,
                   std::uint64_t position);
 void append_index_entry(std::string& index, const IndexEntry& entry, SegmentSalt salt);
 
-/// How far a frame lies behind the last indexed one, at the least, to be indexed too.
+/// The least distance in bytes from one indexed frame to the next.
 inline std::uint64_t index_interval(std::uint64_t segment_bytes) {
   return std::min(kIndexIntervalBytes, segment_bytes / 4);
 }
@@ -49,7 +49,7 @@ struct IndexSource {
   std::string segment_name;
   SegmentSalt salt;
   std::uint64_t interval = 0;
-  /// Of the index that is wanted.
+  /// The size of the index to be made.
   std::uint64_t size = 0;
 };
 
@@ -72,7 +72,7 @@ class Bookmarks {
   std::deque<Mark> marks_;
 };
 
-/// One read from one segment. It holds all that it needs, so it may outlive its replica.
+/// One read from one segment. The read holds all that it needs, so it may outlive its replica.
 struct SegmentRead {
   Offset segment;
   SegmentSalt salt;

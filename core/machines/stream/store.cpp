@@ -16,8 +16,8 @@ void Store::advance(PartitionTime now, WallTime wall) {
   enforce();
 }
 
-Result<void> Store::apply_internal(const Bytes& order) {
-  const std::optional<StoreCommand> decoded = decode<StoreCommand>(order);
+Result<void> Store::apply_internal(const Bytes& encoded) {
+  const std::optional<StoreCommand> decoded = decode<StoreCommand>(encoded);
   if (!decoded) {
     return fail(ErrorCode::incompatible, "a partition's log holds an order of a newer build");
   }

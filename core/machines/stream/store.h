@@ -37,20 +37,22 @@ class Store : public partition::Machine {
   struct State {
     MessageLog::State log;
     wire::Rules rules;
-    /// The last that it has taken from each queue. Unlike a receipt, this does not age.
+    /// The number of the last dead letter taken from each queue. Unlike a receipt, an entry never
+    /// expires.
     std::map<PartitionId, LetterNumber> letters{};
     void serialize(auto& archive) { archive(log, rules, letters); }
   };
 
-  Result<void> apply_internal(const Bytes& order) final;
+  Result<void> apply_internal(const Bytes& encoded) final;
   void advance(PartitionTime now, WallTime wall) final;
   [[nodiscard]] std::uint64_t revision() const final { return rules_.revision; }
-  /// Its rules may be later than the restored catalog's, which it must follow.
+  /// The partition's rules may be newer than the restored catalog's, and must yield to the
+  /// catalog's.
   void on_restored() override { rules_.revision = 0; }
   [[nodiscard]] std::uint64_t messages() const final { return log_.next().value; }
 
   [[nodiscard]] LetterNumber last_letter_from(PartitionId queue) const;
-  /// How many more messages it would take.
+  /// How many more messages the partition would take.
   [[nodiscard]] virtual std::uint64_t room() const = 0;
 
  protected:
@@ -67,7 +69,7 @@ class Store : public partition::Machine {
   [[nodiscard]] MessageLog& log() { return log_; }
   [[nodiscard]] const MessageLog& log() const { return log_; }
   [[nodiscard]] const wire::Rules& rules() const { return rules_; }
-  /// That of the entry being applied.
+  /// The partition time of the entry being applied.
   [[nodiscard]] PartitionTime now() const { return now_; }
   [[nodiscard]] const trace::Tracer& tracer() const { return tracer_; }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/machines/stream/scan.h"
 #include "core/routing/topics.h"
 
@@ -114,7 +115,8 @@ Offset Stream::earliest() const {
 }
 
 partition::Readiness Stream::scan_readiness(const wire::Scan& request) const {
-  // Joining is a write, so that answer need not be current.
+  // The tracker answers `rejoin` with a write, which sees the current state. So a stale answer is
+  // harmless.
   if (request.membership && consumers_.should_rejoin(*request.membership)) {
     return partition::Readiness::settled;
   }
@@ -164,6 +166,8 @@ void Stream::fetch(const wire::Fetch& request, Completion<Bytes> done) const {
   if (request.from == log().next()) return done(encode(std::vector<wire::Batch>()));
   const MessageLog::Segment* segment = log().find(request.from);
   if (segment == nullptr) {
+    // Retention drops only the oldest segment, so a stream has no holes.
+    WEIR_ASSERT(request.from < earliest());
     return done(
         fail(ErrorCode::out_of_range,
              fmt::format("offset {} of {} has been removed by retention; the earliest is {}",
@@ -208,7 +212,9 @@ void Stream::scan(wire::Scan request, Completion<Bytes> done) {
     nothing.missed = nothing.next - request.from;
     return done(encode(nothing));
   }
-  // Enough for the messages that it asks for, if its segments have their share of them.
+  // A scan of no key segments has been answered above.
+  WEIR_ASSERT(request.first_segment < request.end_segment);
+  // Reads enough for `max_messages`, assuming that keys spread evenly over the key segments.
   const std::uint64_t average = segment->bytes / (segment->end - segment->first) + 1;
   const std::uint64_t bytes =
       average * request.max_messages * kSegments / (request.end_segment - request.first_segment);

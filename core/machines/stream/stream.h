@@ -59,7 +59,7 @@ class Stream final : public Store {
   Result<routing::TypeFilter> type_filter(const std::string& expression);
 
   Consumers consumers_;
-  /// Compiled lately. This is no part of its state.
+  /// A cache of compiled type filters, which is not part of the replicated state.
   std::map<std::string, routing::TypeFilter> type_filters_;
 };
 

@@ -4,6 +4,7 @@
 #include <deque>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/node/backup/cut.h"
 #include "core/node/backup/format.h"
 #include "core/node/backup/target.h"
@@ -52,7 +53,7 @@ class Backup {
 
  private:
   struct Copy {
-    /// Which of its members is asked.
+    /// Which of the partition's members is asked.
     std::size_t turn = 0;
     storage::Manifest held;
     /// The size of its snapshot in the cut, and the files that it names.
@@ -148,7 +149,7 @@ class Backup {
       copy().wanted = std::move(snapshot.files);
       pending_.pop_front();
       storage::Volume& volume = target_.volume();
-      // That of an earlier cut may be longer.
+      // The snapshot file of an earlier cut may be longer than this one.
       if (cuts_ > 1) volume.remove(snapshot_name(partition));
       const Callback go_on = [this] { copy_next_snapshot(); };
       const bool waits = volume.bytes_being_written() + sealed.size() > kMaxUnwrittenBytes;
@@ -210,6 +211,7 @@ class Backup {
   }
 
   void copy_piece(storage::FilePrefix& held) {
+    WEIR_ASSERT(held.size < file_->second.size);
     ask_part<partition::FilePart>(
         partition::AskFile{file_->first, held.size, file_->second.size},
         [this, &held](const partition::FilePart& part) {
@@ -240,6 +242,8 @@ class Backup {
   }
 
   void finish() {
+    // The contents file marks the backup as complete, so it is written after all partitions.
+    WEIR_ASSERT(pending_.empty());
     cut_.release_all();
     deadline_.cancel();
     Summary summary{contents_.catalog.cluster, contents_.snapshots.size()};
@@ -351,15 +355,15 @@ class Backup {
   partition::CutId catalog_pin_;
   Target target_;
   Contents contents_;
-  /// As the latest catalog has them.
+  /// Where the partitions are, according to the latest catalog.
   Places places_;
   std::map<PartitionId, Copy> copies_;
-  /// Those whose snapshots, or later whose files, are still to be copied.
+  /// The partitions whose snapshots, or later whose files, are still to be copied.
   std::deque<PartitionId> pending_;
 
   // The copy in progress.
   Place place_;
-  /// How it goes on after a member has failed it.
+  /// What to do next after a member has failed a request.
   Callback recover_;
   std::string encoded_;
   storage::Manifest::const_iterator file_;

@@ -7,6 +7,16 @@
 
 #include "core/base/assert.h"
 
+// Why the snapshots of a cut are of one moment.
+//
+//   ProveLead to all  -->  PauseWrites to all  -->  (the cut)  -->  PinSnapshot to all
+//
+// A step begins only when every leader has answered the step before. So there is a moment at which
+// all partitions are paused. A leader pins a snapshot only if it still leads and has taken no write
+// since its pause. Each snapshot therefore holds all that was committed before that moment, and
+// nothing that arrived after it. If any leader fails, the whole try is dropped. The first step only
+// finds the leaders, so that no partition is paused while another is still electing.
+
 namespace weir::backup {
 namespace {
 
@@ -41,6 +51,8 @@ void Cut::take(const Places& places, Completion<void> done) {
 }
 
 void Cut::pause_and_pin() {
+  // A try pauses writes once, and only after every partition has shown a leader.
+  WEIR_ASSERT(!failure_ && !paused_at_);
   paused_at_ = environment_.clock.now();
   for (auto& [partition, leader] : leaders_) leader.engaged = true;
   renewal_.set(kRenewalInterval, [this] { renew_pins(); });
@@ -88,7 +100,7 @@ void Cut::ask(Leader& leader, const partition::BackupRequest& request, std::size
 }
 
 void Cut::note_failure(Leader& leader, const wire::ResponseBody& response) {
-  // The others go on at once, without waiting for the slowest answer.
+  // The other leaders resume their writes at once, without waiting for the slowest answer.
   if (!failure_) {
     for (const auto& [partition, each] : leaders_) {
       if (each.engaged) tell(each, partition::DropCut{id_});
@@ -107,6 +119,7 @@ void Cut::note_failure(Leader& leader, const wire::ResponseBody& response) {
 }
 
 void Cut::end_try() {
+  WEIR_ASSERT(failure_.has_value());
   for (auto& [partition, leader] : leaders_) leader.engaged = false;
   renewal_.cancel();
   const MonotonicTime now = environment_.clock.now();

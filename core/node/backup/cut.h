@@ -15,7 +15,7 @@ namespace weir::backup {
 
 /// Where a partition is.
 struct Place {
-  /// For messages.
+  /// The partition's name in error messages.
   std::string label;
   Route route;
   /// At least one.
@@ -27,7 +27,7 @@ using Places = std::map<PartitionId, Place>;
 /// Has the leaders of all partitions pin snapshots of one moment, and keeps those pinned.
 class Cut {
  public:
-  /// `BackupOptions` describes the last two.
+  /// `BackupOptions` describes `pause` and `at_cut`.
   Cut(Environment environment, routing::Cluster& cluster, Duration pause, Callback at_cut);
 
   /// Releases the cut before, and makes one try at a new one. It pauses no writes until each
@@ -45,9 +45,9 @@ class Cut {
     Place place;
     /// Which of the members is taken to lead.
     std::size_t turn = 0;
-    /// It has shown that it leads, and has not failed since.
+    /// That member has shown that it leads, and has not failed since.
     bool proven = false;
-    /// It may hold a pause or a snapshot.
+    /// That member may have paused its writes, or pinned a snapshot.
     bool engaged = false;
 
     [[nodiscard]] NodeId node() const { return place.members[turn % place.members.size()]; }

@@ -7,11 +7,25 @@
 #include <span>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/node/backup/source.h"
 #include "core/node/backup/target.h"
 #include "core/node/disk/catalog_replay.h"
 #include "core/node/disk/data_directory.h"
 #include "core/node/replicas.h"
+
+// Why a restore keeps every acknowledged write that its sources can vouch for, and says where they
+// cannot.
+//
+// For each partition it takes the furthest copy: the highest epoch, then term, then index. An
+// acknowledged write is on a majority of its group. So if the sources meet every majority, the
+// furthest copy has the write, as the winner of an election would. Otherwise the partition is
+// reported as stale or empty, which the operator must accept. The copy may also hold writes that
+// were never acknowledged.
+//
+// The result is a new cluster of one node, with a new id, new groups and higher epochs, so no node
+// or route of the old cluster fits it. The identity file is written last, and a node refuses the
+// directory without that file. An interrupted restore therefore cannot pass for a finished one.
 
 namespace weir::backup {
 namespace {
@@ -68,7 +82,7 @@ class Restore {
   struct Job {
     Route route;
     RecoveredReplica recovered_replica;
-    /// Null if it has no files.
+    /// The source that has the copy's files. Null if the copy has none.
     storage::Volume* from = nullptr;
   };
 
@@ -197,7 +211,8 @@ class Restore {
         node::first_state(catalog_, {&catalog_.own.owner, &catalog_.own, nullptr});
     own.machine = encode(catalog_);
     jobs_.push_back({catalog_.own.route(), starting_from(own)});
-    // The catalog comes first and the identity last. A node refuses a directory with only the one.
+    // The catalog comes first and the identity last. A node refuses a directory that has a catalog
+    // and no identity.
     target_->volume().replace(node::kCatalogFile, storage::seal(storage::kCatalogFormat, catalog_),
                               lifetime_.watch(), [this] { next_job(); });
   }
@@ -252,6 +267,8 @@ class Restore {
 
   /// The node applies the old log as any learner would, and its last entry makes it the owner.
   void end_job() {
+    // A checkpoint is written only after all the files that it names.
+    WEIR_ASSERT(!jobs_.empty() && file_ == jobs_.front().recovered_replica.snapshot.files.end());
     Job job = std::move(jobs_.front());
     jobs_.pop_front();
     if (!target_) return environment_.tasks.post(lifetime_.guard([this] { next_job(); }));
@@ -272,6 +289,7 @@ class Restore {
   }
 
   void finish() {
+    WEIR_ASSERT(jobs_.empty());
     storage::Volume& volume = target_->volume();
     // Beginning the log syncs the directory too.
     log_.emplace(volume, environment_, trace::Tracer(), storage::Wal::Settings{identity_.salt},

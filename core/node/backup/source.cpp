@@ -18,7 +18,8 @@ bool changes_ownership(const partition::Command& command) {
          !std::holds_alternative<partition::InternalCommand>(command);
 }
 
-/// Follows the steps of handoffs through the remnant's log, and adds it to the source.
+/// Follows the steps of handoffs through the recovered replica's log, and adds the replica to the
+/// source.
 Result<void> add(Source& source, RecoveredReplica recovered_replica, const std::string& file) {
   const auto saved = partition::decode_partition(recovered_replica.snapshot.state);
   if (!saved) return fail(storage::damaged(file, "its partition cannot be decoded"));

@@ -25,7 +25,8 @@ std::string personalised(const std::string& filter, const User& user) {
   return padded.substr(1, padded.size() - 2);
 }
 
-/// The filters within which the user has the right, or with none any right, in a namespace.
+/// The filters within which the user has `right` in a namespace. An empty `right` stands for any
+/// right.
 Filters granted(const User& user, std::optional<Right> right, std::string_view namespace_name) {
   Filters filters;
   for (const Grant& grant : user.grants) {
@@ -119,7 +120,7 @@ Result<void> check_topics(const User& user, const Filters& filters,
   return {};
 }
 
-/// Null if the request has none.
+/// Null if the request names no effect.
 wire::Effect* effect_of(wire::RequestBody& request) {
   if (auto* write = std::get_if<wire::Write>(&request)) {
     return write->effect ? &*write->effect : nullptr;
@@ -158,7 +159,7 @@ Verifier Access::verifier_of(const std::string& user) const {
   if (account != catalog->accounts.end() && account->second.password) {
     return *account->second.password;
   }
-  // The same on each node and at each try, as a real one is.
+  // The decoy is the same on each node and at each try, as a real verifier is.
   const std::vector<std::string>& secrets = catalog->keyring.secrets;
   const std::string key = secrets.empty() ? encode_string(catalog->founders) : secrets.front();
   return {hmac(key, "decoy:" + user).substr(0, kNonceBytes), sha256(key),
@@ -296,12 +297,12 @@ Result<void> Access::check(const Credentials& credentials, wire::RequestBody& re
 }
 
 std::vector<std::uint32_t> Access::forbidden(const Credentials& credentials,
-                                             const wire::LiveBatch& feed) const {
+                                             const wire::LiveBatch& batch) const {
   std::vector<std::uint32_t> places;
   if (view_.catalog()->accounts.empty() || credentials.node) return places;
   const Filters filters =
-      granted(*identify(credentials).value(), Right::publish, feed.namespace_name);
-  Decoder decoder(feed.messages);
+      granted(*identify(credentials).value(), Right::publish, batch.namespace_name);
+  Decoder decoder(batch.messages);
   for (std::uint32_t place = 0; !decoder.at_end(); ++place) {
     wire::MessageView message;
     decoder(message);
@@ -334,7 +335,7 @@ Result<void> Access::check_write(const User& user, const wire::Write& write) con
     const std::string& namespace_name = owner.name->namespace_name;
     const Filters filters = granted(user, Right::publish, namespace_name);
     if (std::ranges::find(filters, "#") != filters.end()) return {};
-    if (write.withdraw && !filters.empty()) return {};  // It stores nothing.
+    if (write.withdraw && !filters.empty()) return {};  // A withdrawal stores nothing.
     if (write.bindings > view_.catalog()->bindings) {
       return fail(ErrorCode::unavailable, "the node does not know the latest bindings yet");
     }
@@ -347,7 +348,7 @@ Result<void> Access::check_write(const User& user, const wire::Write& write) con
 }
 
 Result<void> Access::check_query(const User& user, const wire::Query& query) const {
-  // Every writer needs the time, and it tells nothing. The write itself is judged.
+  // Every writer needs the time, which reveals nothing. The write itself is judged.
   if (std::holds_alternative<wire::TimeQuery>(query.body) && !query.lease_owner) return {};
   // The catalog's machine answers with its version alone, which every map has too.
   if (query.route.partition == kCatalogPartition && std::holds_alternative<Bytes>(query.body) &&

@@ -29,9 +29,10 @@ class Access {
 
   /// Also gives a request for the home namespace its name, and an effect its owner.
   Result<void> check(const Credentials& credentials, wire::RequestBody& request) const;
-  /// Of a feed that has passed `check`: the places of the messages that the user may not publish.
+  /// For a live batch that has passed `check`: the positions of the messages that the user may not
+  /// publish.
   [[nodiscard]] std::vector<std::uint32_t> forbidden(const Credentials& credentials,
-                                                     const wire::LiveBatch& feed) const;
+                                                     const wire::LiveBatch& batch) const;
 
   // For front ends, as in their `Gateway`.
   [[nodiscard]] Result<Rights> rights_of(const Credentials& credentials,
@@ -39,15 +40,15 @@ class Access {
   Result<void> check_reading(const Rights& rights, wire::DestinationKind kind,
                              const std::string& name) const;
 
-  /// The user lasts until the next catalog. Only while there are users.
+  /// Only while the cluster has users. The pointer is valid until the next catalog is adopted.
   [[nodiscard]] Result<const User*> identify(const Credentials& credentials) const;
 
  private:
-  /// While there are no users.
+  /// Judges a client while the cluster has no users.
   [[nodiscard]] Result<void> check_guest(const Credentials& credentials,
                                          bool admit_anonymous) const;
-  /// A node that missed the first user would stay open to strangers, and they could reach the
-  /// others through it.
+  /// Refuses to add the first user unless every node is up. A node that missed that user would stay
+  /// open to strangers, who could reach the other nodes through it.
   [[nodiscard]] Result<void> check_first_user(const wire::RequestBody& request) const;
   Result<void> check_write(const User& user, const wire::Write& write) const;
   Result<void> check_query(const User& user, const wire::Query& query) const;

@@ -28,7 +28,7 @@ class Authenticator {
 
   /// For a caller that claims a password.
   wire::Challenge challenge_user(Verifier verifier, Random& random);
-  /// For one that claims a key.
+  /// For a caller that claims a key.
   Result<wire::Challenge> challenge_node(Gate& gate, Random& random);
   /// A wrong password is no failure here: each request is judged by what was proved.
   Result<void> take(const wire::Proof& proof, const Gate& gate);

@@ -4,6 +4,8 @@
 #include <tuple>
 #include <utility>
 
+#include "core/base/assert.h"
+
 namespace weir::node {
 namespace {
 
@@ -26,6 +28,9 @@ void Budget::begin_request(std::size_t bytes, bool poll) {
 }
 
 void Budget::end_request(std::size_t bytes, bool poll) {
+  // Each end matches one beginning.
+  WEIR_ASSERT(requests_ >= bytes);
+  WEIR_ASSERT(poll || active_ > 0);
   requests_ -= bytes;
   if (!poll) --active_;
 }

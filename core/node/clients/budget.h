@@ -20,9 +20,9 @@ class Budget {
   struct BufferUsage {
     partition::SessionId session;
     std::size_t bytes = 0;
-    /// How much of that it has sent. The rest is replies.
+    /// How much of `bytes` is input from the client. The rest is unsent replies.
     std::size_t received = 0;
-    /// Since it last sent a whole frame or took all its replies.
+    /// The time since the client last sent a whole frame or took all its replies.
     Duration age{};
   };
 
@@ -40,7 +40,7 @@ class Budget {
   void resize_buffer(std::size_t from, std::size_t to) { buffers_ += to - from; }
   /// The buffers are so full that those of stalled connections must go.
   [[nodiscard]] bool above_high_watermark() const { return buffers_ > half_ / 2; }
-  /// They are so full that others must go too.
+  /// The buffers are so full that connections which are not stalled must go too.
   [[nodiscard]] bool overrun() const { return buffers_ > half_; }
   /// The connections to close, of all that have something in their buffers.
   [[nodiscard]] std::vector<partition::SessionId> victims(std::vector<BufferUsage> usages) const;

@@ -29,13 +29,13 @@ struct Rights {
   /// Empty while the cluster has no users.
   std::string user;
   std::string home;
-  /// The filters within which it has each right.
+  /// The filters within which the client has each right.
   std::vector<std::string> publish;
   std::vector<std::string> consume;
   bool admin = false;
 
   [[nodiscard]] bool may_publish(std::string_view topic) const;
-  /// Whether it may put a message into a stream of its choice, which has these bindings.
+  /// Whether the client may put a message into a stream of its choice, which has these bindings.
   [[nodiscard]] bool may_store(std::string_view topic,
                                const std::vector<std::string>& bindings) const;
   [[nodiscard]] bool may_consume(std::string_view topic_or_filter) const;

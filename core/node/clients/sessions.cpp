@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/assert.h"
+
 namespace weir::node {
 namespace {
 
@@ -95,6 +97,8 @@ bool Sessions::make_room() {
 
 void Sessions::close(SessionId id) {
   const auto session = sessions_.find(id);
+  WEIR_ASSERT(session != sessions_.end());
+  WEIR_ASSERT(session->second.state != State::client || clients_ > 0);
   if (session->second.state == State::client) --clients_;
   const bool held = session->second.holds;
   budget_.resize_buffer(session->second.buffered, 0);
@@ -138,10 +142,10 @@ void Sessions::on_frame(Session& session, const Bytes& body) {
   } else if (std::optional<wire::Frame> frame = decode<wire::Frame>(body); !frame) {
     handled = fail(ErrorCode::protocol, "a frame cannot be decoded as part of Weir's protocol");
   } else if (auto* hello = std::get_if<wire::Hello>(&*frame);
-             hello != nullptr && !session.reception) {
+             hello != nullptr && !session.authenticator) {
     handled = greet(session, std::move(*hello));
   } else if (const auto* proof = std::get_if<wire::Proof>(&*frame);
-             proof != nullptr && session.reception) {
+             proof != nullptr && session.authenticator) {
     handled = on_proof(session, *proof);
   } else if (auto* request = std::get_if<wire::Request>(&*frame);
              request != nullptr && session.state == State::client) {
@@ -153,7 +157,7 @@ void Sessions::on_frame(Session& session, const Bytes& body) {
 }
 
 Result<void> Sessions::on_peer_frame(Session& session, const Bytes& body) {
-  if (session.reception->hello().knocks) {
+  if (session.authenticator->hello().knocks) {
     return fail(ErrorCode::protocol, "a peer that has only knocked sends no frames");
   }
   return gate_.judge(*session.caller.credentials.node).and_then([&] {
@@ -181,23 +185,24 @@ Result<void> Sessions::greet(Session& session, wire::Hello hello) {
                             wire::certified_name(hello.node->node),
                             certified ? "'" + *certified + "'" : "nobody"));
   }
-  session.reception = std::make_unique<Authenticator>(std::move(hello), certified);
-  Authenticator& reception = *session.reception;
+  session.authenticator = std::make_unique<Authenticator>(std::move(hello), certified);
+  Authenticator& authenticator = *session.authenticator;
   const auto send = [&session](wire::Challenge challenge) {
     session.connection->send(wire::Frame(std::move(challenge)));
   };
-  if (reception.hello().node) return reception.challenge_node(gate_, environment_.random).map(send);
-  if (!reception.claims_password()) return admit_client(session);
-  send(reception.challenge_user(handler_.verifier_of(reception.hello().user->name),
-                                environment_.random));
+  if (authenticator.hello().node)
+    return authenticator.challenge_node(gate_, environment_.random).map(send);
+  if (!authenticator.claims_password()) return admit_client(session);
+  send(authenticator.challenge_user(handler_.verifier_of(authenticator.hello().user->name),
+                                    environment_.random));
   return {};
 }
 
 Result<void> Sessions::on_proof(Session& session, const wire::Proof& proof) {
-  if (Result<void> taken = session.reception->take(proof, gate_); !taken) return taken;
-  session.caller.credentials = session.reception->credentials();
+  if (Result<void> taken = session.authenticator->take(proof, gate_); !taken) return taken;
+  session.caller.credentials = session.authenticator->credentials();
   if (session.state == State::client) return {};
-  return session.reception->hello().peer ? admit_peer(session) : admit_client(session);
+  return session.authenticator->hello().peer ? admit_peer(session) : admit_client(session);
 }
 
 Result<void> Sessions::admit_client(Session& session) {
@@ -208,8 +213,10 @@ Result<void> Sessions::admit_client(Session& session) {
                 fmt::format("the node is at its limit of {} connections (max-connections)",
                             config_.limits.max_connections));
   }
+  // A session counts towards the limit of connections once.
+  WEIR_ASSERT(session.state != State::client);
   session.state = State::client;
-  session.caller.credentials = session.reception->credentials();
+  session.caller.credentials = session.authenticator->credentials();
   ++clients_;
   welcome(session,
           std::max(config_.limits.max_message_bytes, wire::kMaxBatchBytes) + kFrameSlackBytes);
@@ -217,7 +224,7 @@ Result<void> Sessions::admit_client(Session& session) {
 }
 
 Result<void> Sessions::admit_peer(Session& session) {
-  const wire::PeerIdentity& peer = *session.reception->hello().peer;
+  const wire::PeerIdentity& peer = *session.authenticator->hello().peer;
   const ProvenNode& proven = *session.caller.credentials.node;
   if (Result<void> trusted = gate_.judge(proven); !trusted) {
     Error& why = trusted.error();
@@ -237,14 +244,14 @@ Result<void> Sessions::admit_peer(Session& session) {
   if (Result<void> admitted = handler_.on_peer(peer); !admitted) return admitted;
   session.state = State::peer;
   session.peer = std::make_shared<const wire::PeerIdentity>(peer);
-  if (!session.reception->hello().knocks) gate_.note_peer(session.peer, proven);
+  if (!session.authenticator->hello().knocks) gate_.note_peer(session.peer, proven);
   welcome(session, wire::kMaxNodeFrameBytes);
   return {};
 }
 
 void Sessions::welcome(Session& session, std::size_t frame_limit) {
   const std::uint32_t version =
-      std::min(session.reception->hello().newest_version, wire::kNewestVersion);
+      std::min(session.authenticator->hello().newest_version, wire::kNewestVersion);
   strangers_.erase(session.caller.session);
   session.connection->set_frame_limit(frame_limit);
   session.connection->send(
@@ -252,16 +259,16 @@ void Sessions::welcome(Session& session, std::size_t frame_limit) {
 }
 
 bool Sessions::renews_login(Session& session) {
-  Authenticator& reception = *session.reception;
-  if (!reception.claims_password()) return false;
-  if (reception.awaits_proof()) return true;
-  Verifier present = handler_.verifier_of(reception.hello().user->name);
-  if (reception.challenged_for(present) ||
-      verifies(present, reception.credentials().login->secret)) {
+  Authenticator& authenticator = *session.authenticator;
+  if (!authenticator.claims_password()) return false;
+  if (authenticator.awaits_proof()) return true;
+  Verifier present = handler_.verifier_of(authenticator.hello().user->name);
+  if (authenticator.challenged_for(present) ||
+      verifies(present, authenticator.credentials().login->secret)) {
     return false;
   }
   session.connection->send(
-      wire::Frame(reception.challenge_user(std::move(present), environment_.random)));
+      wire::Frame(authenticator.challenge_user(std::move(present), environment_.random)));
   return true;
 }
 
@@ -304,6 +311,9 @@ void Sessions::respond(SessionId id, std::size_t request_bytes, bool poll, wire:
   const auto found = sessions_.find(id);
   if (found == sessions_.end() || found->second.state != State::client) return;
   Session& session = found->second;
+  // Each request is answered once.
+  WEIR_ASSERT((poll ? session.polls : session.requests) > 0);
+  WEIR_ASSERT(session.request_bytes >= request_bytes);
   --(poll ? session.polls : session.requests);
   session.request_bytes -= request_bytes;
   // Reads that were already under way could otherwise pile up far past the limit.
@@ -362,7 +372,7 @@ void Sessions::shed() {
   for (const SessionId id : budget_.victims(std::move(usages))) {
     tracer_.probe(Probe::connection_shed);
     ++traffic_.shed;
-    // One that has not taken its replies would not get the reason either.
+    // A client that has not read its replies would not get the reason either.
     Session& session = sessions_.at(id);
     session.connection->unsent() > 0 ? close(id) : refuse(session, over_budget());
   }

@@ -55,22 +55,24 @@ class Sessions {
  private:
   using SessionId = partition::SessionId;
 
-  /// A peer is `held` once it has proved its key, until the gate can tell what that is worth.
+  /// A peer is `held` once it has proved its key, until the gate can tell whether that key is
+  /// trusted.
   enum class State : std::uint8_t { greeting, held, client, peer, refused };
 
   struct Session {
     std::unique_ptr<wire::Connection> connection;
     State state = State::greeting;
     MonotonicTime since;
-    /// From the hello on.
-    std::unique_ptr<Authenticator> reception;
+    /// Null until the hello has arrived.
+    std::unique_ptr<Authenticator> authenticator;
     std::shared_ptr<const wire::PeerIdentity> peer;
     Caller caller;
-    /// Something on the node ends with it.
+    /// The session has a subscription or a lease owner, which must be released when it closes.
     bool holds = false;
     bool silent = false;
     std::size_t requests = 0;
-    /// Those that may wait are counted apart, or they could keep out the write that they wait for.
+    /// Long polls are counted apart from `requests`, or they could keep out the write that they
+    /// wait for.
     std::size_t polls = 0;
     std::size_t request_bytes = 0;
     /// Its part of the budget's buffers, and when it last sent a whole frame or took its replies.
@@ -113,7 +115,7 @@ class Sessions {
   Handler& handler_;
   SessionId last_id_;
   std::map<SessionId, Session> sessions_;
-  /// Those that have not been welcomed.
+  /// The sessions that have not been welcomed.
   std::set<SessionId> strangers_;
   std::size_t clients_ = 0;
   std::optional<Error> dismissal_;

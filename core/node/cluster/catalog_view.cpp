@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/assert.h"
+
 namespace weir::node {
 namespace {
 
@@ -61,6 +63,8 @@ void CatalogView::on_catalog(catalog::Catalog catalog) {
 }
 
 void CatalogView::adopt(catalog::Catalog catalog) {
+  // A node's copy never goes back, or a deleted replica could be made again without its votes.
+  WEIR_ASSERT(!catalog_ || catalog.version > catalog_->version);
   const bool first = !catalog_;
   catalog_ = std::make_shared<const catalog::Catalog>(std::move(catalog));
   if (first) {
@@ -99,6 +103,8 @@ void CatalogView::store() {
   if (std::exchange(storing_, true)) return;
   volume_.replace(kCatalogFile, storage::seal(storage::kCatalogFormat, *catalog_),
                   lifetime_.watch(), [this, written = catalog_] {
+                    // Copies are stored one at a time, and so in the order of their versions.
+                    WEIR_ASSERT(storing_ && written->version <= catalog_->version);
                     storing_ = false;
                     if (catalog_ != written) store();
                     events_.stored(*written);
@@ -106,7 +112,7 @@ void CatalogView::store() {
 }
 
 void CatalogView::on_link_opened(NodeId node) {
-  // It may not be able to ask: it may not know this node, or be unable to reach it.
+  // The catalog is sent unasked, since the peer may not know this node, or be unable to reach it.
   sent_.erase(node);
   if (catalog_) send_catalog(node);
   send_heartbeat(node);

@@ -21,7 +21,7 @@ class CatalogView {
   struct Events {
     /// There is a newer catalog.
     Callback adopted;
-    /// This one has become durable here.
+    /// This catalog has become durable here.
     std::function<void(const catalog::Catalog&)> stored;
     /// Fills in the rest of a heartbeat to that node.
     std::function<void(NodeId, Heartbeat&)> beating;
@@ -47,14 +47,14 @@ class CatalogView {
   [[nodiscard]] std::optional<wire::ResponseBody> check_bindings(CatalogVersion bindings) const;
   /// Zero until the node is part of a cluster.
   [[nodiscard]] ClusterId cluster() const { return catalog_ ? catalog_->cluster : ClusterId(); }
-  /// Null until then.
+  /// Null until the node is part of a cluster.
   [[nodiscard]] const std::shared_ptr<const catalog::Catalog>& catalog() const { return catalog_; }
-  /// Null for the catalog's own, and for one that the catalog does not have. It lasts until the
-  /// next.
+  /// Null for the catalog's own partition, and for an unknown one. The result lasts until the next
+  /// catalog is adopted.
   [[nodiscard]] const catalog::Owner* owner_of(PartitionId partition) const;
-  /// Whether it has had news of the catalog lately.
+  /// Whether the node has had news of the catalog lately.
   [[nodiscard]] bool fresh() const;
-  /// Why it cannot serve, while it is not `fresh`.
+  /// Why the node cannot serve, while its copy is not `fresh`.
   [[nodiscard]] Error unready() const;
 
  private:

@@ -5,6 +5,27 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/assert.h"
+
+// Why a handoff never leaves a partition with two owners, or loses a write.
+//
+//   moving ------------------------------> committed ---------------> ended
+//     |   the target catches up,                 the target logs
+//     |   the source logs a freeze,              its activation
+//     |   a quorum has the frozen digest
+//     +----------------------------------> aborted -----------------> ended
+//                                                the source logs a thaw
+//
+// The phase is in the catalog, whose machine accepts a commit or an abort only while the handoff is
+// moving. So exactly one of the two happens, whichever controllers propose them, and however late.
+// The controller orders an activation only after a commit, and a thaw only after an abort. It
+// commits only when a quorum of the target reports the frozen source's digest, and a frozen source
+// takes no writes.
+//
+// Each step names its handoff, and a partition refuses the steps of one that has ended. So steps
+// can be repeated at every tick, and a deposed controller does no harm. The catalog's own handoff
+// differs: see `steer_own`.
+
 namespace weir::node {
 
 using Kind = catalog::Decision::Kind;
@@ -37,6 +58,7 @@ void Controller::on_progress(partition::Address from, const partition::Progress&
   const auto id = job_of_.find(from.group);
   if (id == job_of_.end()) return;
   Job& job = jobs_.at(id->second);
+  WEIR_ASSERT(from.group == job.handoff.source.group || from.group == job.handoff.target.group);
   Reports& reports = from.group == job.handoff.source.group ? job.source : job.target;
   reports[from.node] = {progress, context_.now()};
   judge(job);
@@ -65,6 +87,8 @@ void Controller::judge(Job& job) {
 }
 
 void Controller::judge_move(Job& job) {
+  // A move is decided once: a commit and an abort are never both pending.
+  WEIR_ASSERT(job.handoff.phase == HandoffPhase::moving && !job.decision);
   const MonotonicTime now = context_.now();
   std::optional<Digest> frozen;
   for (const auto& [node, report] : job.source) {
@@ -82,7 +106,8 @@ void Controller::judge_move(Job& job) {
   }
   const std::size_t members = job.handoff.target.members.size();
   const std::size_t quorum = members / 2 + 1;
-  // Fewer than that are outvoted once the target is active.
+  // Abort only if the differing copies leave no quorum. A minority that differs is outvoted once
+  // the target is active.
   if (members - different < quorum) {
     context_.tracer.notice(trace::Level::error,
                            fmt::format("handoff {} is aborted: the copies differ from the source",
@@ -91,8 +116,8 @@ void Controller::judge_move(Job& job) {
   } else if (ready >= quorum) {
     job.decision = Kind::commit;
   } else if (job.freezing_since) {
-    // Each new beginning raises the id by at least two, and gets longer, or a slow target would
-    // never make it.
+    // Each restart of a handoff raises its id by at least two, which estimates the number of tries.
+    // Later tries get more time, or a slow target would never finish.
     const auto tries = 1 + std::min<std::uint64_t>((job.handoff.id - job.handoff.origin) / 2, 7);
     if (now - *job.freezing_since > tuning_.freeze_timeout * static_cast<int>(tries)) {
       job.decision = Kind::restart;
@@ -133,6 +158,9 @@ void Controller::direct(const catalog::Placement& group, std::optional<partition
 }
 
 void Controller::activate(const Job& job) {
+  // Only the catalog's own handoff is committed before the catalog records it.
+  WEIR_ASSERT(job.handoff.phase == HandoffPhase::committed ||
+              (job.own && job.handoff.phase == HandoffPhase::moving));
   const catalog::Placement& target = job.handoff.target;
   const auto voter = std::ranges::find_if(target.members, [&](const Member& member) {
     const auto report = job.target.find(member.node);
@@ -146,6 +174,7 @@ void Controller::activate(const Job& job) {
 // A frozen catalog records nothing, so its own handoff is decided by a step in its own log: a
 // commit or a thaw. Whichever group goes on then records what has happened.
 void Controller::steer_own(Job& job) {
+  WEIR_ASSERT(job.own && job.handoff.phase == HandoffPhase::moving);
   const partition::Ownership& ownership = replica_.ownership();
   if (group() == job.handoff.target.group) {
     job.decision = Kind::commit;

@@ -36,7 +36,7 @@ class Controller {
 
   struct Job {
     catalog::Handoff handoff;
-    /// It moves the catalog itself.
+    /// The handoff moves the catalog's own partition.
     bool own = false;
     Reports source{};
     Reports target{};
@@ -60,7 +60,7 @@ class Controller {
   ClusterView cluster_view_;
   partition::Replica& replica_;
   CatalogVersion version_;
-  /// Of the catalog at `version_`.
+  /// Caches `at_rest` for the catalog at `version_`.
   bool at_rest_ = false;
   std::map<HandoffId, Job> jobs_;
   std::map<GroupId, HandoffId> job_of_;

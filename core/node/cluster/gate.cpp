@@ -53,8 +53,8 @@ class Gate::Dialling final : public wire::Handshake {
           .map([&](ProvenNode proven) {
             listener_ = std::move(proven);
             gate_.pin(address_, listener_->claim);
-            // Also to a listener that is not trusted. The proof is of no use to anyone else, and
-            // tells a node that has lost its directory that its cluster lives.
+            // The proof goes even to a listener that is not trusted. It is of no use to anyone
+            // else, and it tells a node that has lost its directory that its cluster still exists.
             return gate_.prove(exchange, Role::dialler);
           });
     });
@@ -107,7 +107,8 @@ Result<void> Gate::judge(const ProvenNode& node) const {
   const bool lost = environment_.clock.now() - news_ > 2 * config_.tuning.link_timeout;
   if (list_.admits(node, lost)) return {};
   if (std::ranges::binary_search(list_.removed, other.node)) {
-    // The node of another cluster must not stop on this one's word.
+    // A node of another cluster must not stop because this cluster has removed a node of the same
+    // id.
     const bool ours = other.cluster == ClusterId() || other.cluster == list_.cluster;
     return fail(
         ours ? ErrorCode::aborted : ErrorCode::denied,

@@ -9,9 +9,9 @@
 //      | <- Welcome --------------------------------------- |
 //
 // A proof is an HMAC of both claims, both nonces and the prover's role, under the secret on which
-// the two keys agree. So it is good for one connection between these two keys. A dialler gives none
-// to another node than the one that it meant to reach, so a stranger at a dead node's address
-// cannot pass it on to a live one.
+// the two keys agree. So it is good for one connection between these two keys. A dialler gives its
+// proof only to the node that it meant to reach, so a stranger at a dead node's address cannot pass
+// it on to a live one.
 //
 // The handshake only shows what the other side holds. Whether that suffices
 // (core/node/cluster/trust.h) is asked again for as long as the connection lasts.
@@ -80,8 +80,7 @@ class Gate {
 
   /// Remembers a peer's key for as long as something holds its identity.
   void note_peer(const std::shared_ptr<const wire::PeerIdentity>& identity, ProvenNode proven);
-  /// Adds to the controller's controller commands the keys and the secret that must take effect
-  /// with them.
+  /// Adds to the controller's commands the keys and the secret that must take effect with them.
   std::vector<catalog::ControllerCommand> with_keys(
       const catalog::Catalog& catalog, std::vector<catalog::ControllerCommand> commands);
 
@@ -110,7 +109,7 @@ class Gate {
   TrustList list_;
   Events events_;
   Callback review_ = [] {};
-  /// When it last had news of the catalog, or else started.
+  /// When the node last had news of the catalog, or else when it started.
   MonotonicTime news_;
   /// By configured address, the node that last answered there.
   std::map<std::string, wire::NodeClaim> pinned_;

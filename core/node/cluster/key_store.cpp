@@ -6,6 +6,8 @@
 #include <memory>
 #include <utility>
 
+#include "core/base/assert.h"
+
 namespace weir::node {
 
 KeyStore::KeyStore(Environment environment, const NodeConfig& config, trace::Tracer tracer,
@@ -67,6 +69,8 @@ void KeyStore::keep(storage::Volume& volume, Callback done) {
 }
 
 void KeyStore::store(Callback done) {
+  // Nothing is written until the directory is known to be this node's.
+  WEIR_ASSERT(volume_ != nullptr && gate_.has_value());
   outdated_ = false;
   storing_ = true;
   const Callback one_stored = after_calls(kKeyFiles.size(), [this, done = std::move(done)] {

@@ -12,7 +12,8 @@
 namespace weir::node {
 
 inline constexpr storage::Format kKeyFormat{"nkey"};
-/// Both hold the same, and each is mended from the other. Clearing a directory leaves them.
+/// Both files hold the same bytes, and each is repaired from the other. Clearing a directory keeps
+/// them.
 inline constexpr std::array kKeyFiles{"key", "key-copy"};
 
 struct KeyFile {

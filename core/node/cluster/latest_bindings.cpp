@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/machines/catalog/machine.h"
 
 namespace weir::node {
@@ -56,12 +57,15 @@ std::shared_ptr<LatestBindings::Round> LatestBindings::ask() {
 void LatestBindings::begin() {
   if (open_ || !next_) return;
   open_ = std::exchange(next_, nullptr);
+  // A round's answers all come after the publishes that wait for it.
+  WEIR_ASSERT(!open_->ended_);
   began_ = context_.now();
   question_ = {GroupId(), question_.round + 1};
   send_questions();
 }
 
 void LatestBindings::send_questions() {
+  WEIR_ASSERT(open_ != nullptr);
   const std::shared_ptr<const catalog::Catalog> catalog = view_.catalog();
   const catalog::Placement& voters = catalog->own.owner;
   if (std::exchange(question_.group, voters.group) != voters.group) answers_.clear();

@@ -26,7 +26,7 @@ class LatestBindings {
 
   class Round {
    public:
-    /// At once, if it has ended.
+    /// Calls `done` when the round ends, or at once if it has ended.
     void then(Done done);
 
    private:

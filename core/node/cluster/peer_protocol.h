@@ -16,11 +16,11 @@
 
 namespace weir::node {
 
-/// What a node's disk is good for.
+/// The health of a node's disk.
 struct Condition {
   bool disk_full = false;
   Duration sync_time{};
-  /// The groups in which it has lost its replica, and wants another.
+  /// The groups in which the node has lost its replica, and wants another.
   std::vector<GroupId> lost{};
   /// Its disk has been full for as long as a node may be down.
   bool stays_full = false;
@@ -64,30 +64,30 @@ struct Interest {
 
 /// Sent when the sender's subscriptions change, and every tick while it has any.
 struct InterestNews {
-  /// `added` is all that it has.
+  /// `added` lists all of the sender's subscriptions.
   bool whole = false;
   std::vector<Interest> added{};
   std::vector<SubscriptionId> removed{};
-  /// The sum of all their ids.
+  /// The sum of the ids of all the sender's subscriptions, by which a lost change shows.
   std::uint64_t sum = 0;
   void serialize(auto& archive) { archive(whole, added, removed, sum); }
 };
 
 struct InterestReply {
   std::vector<SubscriptionId> added;
-  /// The sums differ, so the whole is wanted.
+  /// The sums differ, so the sender of the news is to send its whole list.
   bool lost = false;
   void serialize(auto& archive) { archive(added, lost); }
 };
 
-/// A feed, for some of the receiver's subscriptions.
+/// A live batch, for some of the receiver's subscriptions.
 struct LiveMessages {
   /// Where stretches of whole messages begin and end.
   using Stretches = std::vector<std::pair<std::uint32_t, std::uint32_t>>;
 
   ProducerId publisher;
   ProducerSequence sequence;
-  /// Empty if the link could not carry them, which ends those subscriptions.
+  /// Empty if the link could not carry the messages, which ends the picked subscriptions.
   Bytes messages;
   std::map<SubscriptionId, Stretches> picks{};
   void serialize(auto& archive) { archive(publisher, sequence, messages, picks); }
@@ -101,7 +101,8 @@ struct LettersOffered {
   void serialize(auto& archive) { archive(from, to, letters); }
 };
 
-/// The partition has applied the queue's letters up to `last`. Any replica's word counts.
+/// The partition has applied the queue's letters up to `last`. The answer of any one replica
+/// suffices.
 struct LettersTaken {
   GroupId queue;
   PartitionId partition;
@@ -119,7 +120,7 @@ struct PeerFrame {
                             InterestReply, LiveMessages, LettersOffered, LettersTaken, Leaving,
                             BindingsQuestion, BindingsAnswer>;
 
-  /// The sender's. Zero until it is part of one.
+  /// The sender's cluster. Zero until the sender is part of one.
   ClusterId cluster;
   Body body;
   /// How far the sender's log is durable. The run is left out, as its greeting gave that.

@@ -12,7 +12,7 @@ namespace {
 
 /// Everything between nodes is sent again if it is lost, so a full link drops frames.
 constexpr std::size_t kMaxUnsentBytes = std::size_t{64} << 20U;
-/// Beyond that, so that a link full of copies still carries votes and heartbeats.
+/// Extra room for small frames, so that a link full of copies still carries votes and heartbeats.
 constexpr std::size_t kRoomForSmallFrames = std::size_t{96} << 20U;
 constexpr std::size_t kMaxLinks = 2 * wire::kMaxNodes;
 /// The link to the node that is being joined, whose id is not known.
@@ -106,7 +106,7 @@ void Peers::follow(const catalog::Catalog& catalog) {
 }
 
 void Peers::on_open(NodeId node, const wire::Welcome& welcome) {
-  if (node == kSeed) return;  // It has this node's address now, and dials back.
+  if (node == kSeed) return;  // The seed now has our address, and dials back.
   wire::Dialer& dialer = *links_.at(node).dialer;
   if (welcome.node != node) {
     return dialer.close({ErrorCode::invalid_argument,
@@ -174,7 +174,8 @@ void Peers::tick() {
 Result<void> Peers::check_cluster(NodeId node, ClusterId cluster) {
   const bool ours =
       cluster == ClusterId() || self_.cluster == ClusterId() || cluster == self_.cluster;
-  // However many of those there are, they do not outvote this node.
+  // Nodes of the cluster that this one was restored from never outvote this node, however many they
+  // are.
   if (!ours && cluster == ancestor_) {
     return fail(ErrorCode::denied,
                 fmt::format("node {} belongs to the cluster {:016x}, which has been restored as "
@@ -228,7 +229,7 @@ Result<void> Peers::admit(const wire::PeerIdentity& peer) {
   }
   Link& link = link_to(node, peer.profile.address);
   link.leaving.reset();
-  // It is up: there is no need to wait for a tick.
+  // The peer is up, so it is dialled without waiting for a tick.
   dial(node, link);
   return {};
 }

@@ -29,7 +29,7 @@ class Peers {
     std::function<void(const Error&)> outvoted;
     /// A dial has failed, or a link has broken.
     std::function<void(NodeId)> closed = [](NodeId) {};
-    /// This node is a cluster of its own, and a node of another has it for a member.
+    /// This node is a cluster of its own, and a node of another cluster counts it as a member.
     std::function<void(const wire::PeerIdentity&)> claimed = [](const wire::PeerIdentity&) {};
     /// How far this node's log is durable.
     std::function<LogMark()> mark = [] { return LogMark(); };
@@ -65,11 +65,11 @@ class Peers {
   Result<void> on_heartbeat(const std::shared_ptr<const wire::PeerIdentity>& from,
                             ClusterId cluster, const Heartbeat& heartbeat);
   void on_leaving(NodeId node);
-  /// Whether it has said lately that it is stopping, and has not dialled since.
+  /// Whether the node has said lately that it is stopping, and has not dialled since.
   [[nodiscard]] bool leaving(NodeId node) const;
-  /// Null unless it has been heard lately.
+  /// Null unless the node has been heard lately.
   [[nodiscard]] const Heard* heard(NodeId node) const;
-  /// For how long it has not been heard, or at most since this node has known of it.
+  /// How long the node has been silent. For a node never heard, how long this node has known of it.
   [[nodiscard]] Duration silence(NodeId node) const;
   /// As `partition::Transport::contact`.
   [[nodiscard]] std::optional<consensus::Contact> contact(Member member) const;
@@ -81,27 +81,27 @@ class Peers {
  private:
   struct Link {
     std::unique_ptr<wire::Dialer> dialer;
-    /// Where it was last said to be, by itself or by the catalog.
+    /// The peer's address, as the peer or the catalog last gave it.
     std::string address;
     MonotonicTime created;
     std::optional<Heard> heard;
     std::optional<MonotonicTime> leaving;
-    /// The cluster that it last said it was part of, if that is not ours.
+    /// The cluster that the peer last claimed, if that is not ours.
     ClusterId foreign;
     /// The last dial of this address has ended.
     bool failed = false;
     bool member = false;
     MonotonicTime wanted;
-    /// When the newer of the two connections with it came into use.
+    /// When the newer of the two connections with the peer came into use.
     MonotonicTime connected;
-    /// What the log last said about it, so that it says each thing once.
+    /// The last two notices about the link, so that the log does not repeat them.
     std::pair<std::string, std::optional<std::string>> notices;
   };
 
   /// An empty address leaves the known one.
   Link& link_to(NodeId node, const std::string& address);
   void aim(NodeId node, Link& link, const std::string& address);
-  /// Unless the link is open or on its way.
+  /// Does nothing while the link is open or being dialled.
   void dial(NodeId node, Link& link);
   void on_open(NodeId node, const wire::Welcome& welcome);
   Result<void> check_cluster(NodeId node, ClusterId cluster);

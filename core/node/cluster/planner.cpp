@@ -9,7 +9,7 @@
 namespace weir::node {
 namespace {
 
-/// Of the cluster's own handoffs. Each costs its nodes a copy of a partition.
+/// Bounds the handoffs that the planner begins. Each costs its nodes a copy of a partition.
 constexpr std::size_t kMaxMovesAtOnce = 8;
 
 catalog::Casualties casualties_of(const catalog::Placement& group,

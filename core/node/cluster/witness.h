@@ -21,14 +21,15 @@ class Witness {
 
   /// At a start: the peers that may have seen this node further on get this long to say so.
   void await(const catalog::Catalog& catalog, Duration limit);
-  /// It has spoken, or cannot be reached.
+  /// The peer has sent a heartbeat, or cannot be reached.
   void stop_awaiting(NodeId peer) { awaited_.erase(peer); }
-  /// Until then the node takes no part in consensus, or two that know too little could elect one.
+  /// While this is true the node takes no part in consensus. Otherwise two nodes that have both
+  /// forgotten could elect one of themselves.
   [[nodiscard]] bool awaits_peers() const { return !awaited_.empty() && clock_.now() < deadline_; }
 
-  /// Notes a frame's mark, unless its sender has forgotten something. Says whether it did.
+  /// Records a frame's mark and returns true, unless the sender has forgotten something.
   bool trust(const wire::PeerIdentity& peer, LogMark mark);
-  /// For a heartbeat to that node.
+  /// How far this node has seen that node's log come, to be sent in a heartbeat.
   [[nodiscard]] storage::Witnessed seen_of(NodeId node) const;
   /// Whether a peer's heartbeat shows that this node has forgotten something.
   [[nodiscard]] bool convicts(const storage::Witnessed& seen) const;

@@ -8,12 +8,13 @@
 
 namespace weir::node {
 
-/// The catalog after all the log of a stored replica of the catalog's own partition.
+/// Applies the whole stored log of a replica of the catalog's partition, and returns the resulting
+/// catalog.
 Result<catalog::Catalog> replay_catalog(GroupId group, const storage::Snapshot& snapshot,
                                         std::span<const storage::Entry> entries);
 
-/// The latest catalog, if one of these replicas is its only one. All that it has stored is then
-/// committed, and nothing else is.
+/// The latest catalog, if one of these replicas is the catalog's sole voter. Such a replica has
+/// stored exactly what is committed.
 std::optional<catalog::Catalog> catalog_of_sole_voter(const storage::Recovered& recovered);
 
 }  // namespace weir::node

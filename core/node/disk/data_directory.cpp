@@ -57,7 +57,7 @@ void read_directory_files(storage::Volume& volume,
   });
 }
 
-/// Replaces one of the two, whatever draft an earlier try has left.
+/// Replaces the identity or the catalog file, whatever draft an earlier try has left.
 void replace_file(storage::Volume& volume, const std::string& name, Bytes contents,
                   const Callback& done) {
   const auto wanted = std::make_shared<char>();

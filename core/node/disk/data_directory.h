@@ -21,7 +21,7 @@ struct Identity {
   std::vector<NodeId> founders;
   /// The other files are those of the incarnation before, and are being removed.
   bool clearing = false;
-  /// A peer has seen the directory further on than it is.
+  /// A peer has seen this node's log reach further than it does now, so the node has lost writes.
   bool forgetful = false;
   void serialize(auto& archive) { archive(member, salt, founders, clearing, forgetful); }
 };
@@ -36,7 +36,7 @@ struct OpenedDirectory {
 /// What could be read of a damaged directory.
 struct Remains {
   std::optional<catalog::Catalog> catalog;
-  /// There is no trace of a cluster in it, so it has nothing to lose.
+  /// The directory has no trace of a cluster, so there is nothing to lose.
   bool unused = false;
 };
 

@@ -76,7 +76,7 @@ Result<void> Rescue::give_up(std::string_view why) const {
 }
 
 std::optional<Result<void>> Rescue::verdict() const {
-  // Without a catalog, it may still be dialled by nodes that joined later.
+  // A node without a catalog may still be dialled by nodes that joined later.
   if (peers_.all().empty() && config_.join.empty() &&
       (catalog_ || clock_.now() - began_ > 2 * config_.tuning.link_timeout)) {
     return give_up("there is no other node to rebuild this one from");
@@ -102,7 +102,7 @@ std::optional<Result<void>> Rescue::verdict() const {
     if (members.size() - 1 < catalog::quorum_of(members)) needed_by = group;
     all_alive = all_alive && (!owner || std::cmp_greater_equal(alive, catalog::quorum_of(members)));
   }
-  // If the catalog itself needs this node, nobody can vouch for it.
+  // If the catalog itself needs this node, no peer can ever confirm that the catalog is the latest.
   if (needed_by && (fresh_ || clock_.now() - began_ > config_.tuning.catalog_timeout)) {
     return give_up(fmt::format("group {} has no majority without this node", *needed_by));
   }

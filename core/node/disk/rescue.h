@@ -29,7 +29,7 @@ class Rescue final : Sessions::Handler {
                              const Bytes& body) override;
   void adopt(catalog::Catalog catalog);
   void tick();
-  /// Nothing while it cannot tell.
+  /// Whether the directory may be cleared. Empty while the peers have not yet shown that.
   [[nodiscard]] std::optional<Result<void>> verdict() const;
   [[nodiscard]] Result<void> give_up(std::string_view why) const;
 

@@ -71,7 +71,8 @@ class Salvager {
     checkpoints_.push_back(std::move(replica));
   }
 
-  /// The other partitions, and the node's copy of the catalog, may know more of its past than it.
+  /// Appends an entry that records the salvage, since other partitions and the node's copy of the
+  /// catalog may remember more than this replica now holds.
   void mark(storage::Checkpoint& replica, const catalog::Assignment& assignment) const {
     std::vector<storage::Entry>& entries = replica.entries;
     if (!entries.empty()) replica.hard.term = std::max(replica.hard.term, entries.back().term);
@@ -87,7 +88,7 @@ class Salvager {
   void give_up(GroupId group, const catalog::Assignment& assignment) {
     const std::vector<Member>& members = assignment.placement->members;
     if (members.size() > 1 || group != assignment.partition->owner.group) {
-      // Its records go with the old log, so no checkpoint will do any more.
+      // The replica's records go with the old log, so no checkpoint of it may be trusted any more.
       generations_[group] = storage::Generation(std::numeric_limits<std::uint64_t>::max());
       return report_.rebuilt.push_back(name_of(assignment));
     }
@@ -129,7 +130,7 @@ class Salvager {
     }
     log.last_file = (log.dead_files.empty() ? LogFileNumber() : log.dead_files.back()) + kSkipped;
     log.first_live = log.last_file + 1;
-    // The peers are not to hold the lost records against it.
+    // A new list of runs, so that the peers do not take the lost records for a rollback.
     log.runs = {{RunId(), log.last_file}};
     wal_.emplace(volume_, environment_, trace::Tracer(),
                  storage::Wal::Settings{opened_.identity.salt}, std::move(log),

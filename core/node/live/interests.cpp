@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/routing/topics.h"
 #include "core/wire/stream.h"
 
@@ -37,6 +38,9 @@ void Interests::erase(NodeId node, SubscriptionId id) {
   sources_[node].sum -= id.value;
   const Entry entry = std::move(entries_.extract(id).mapped());
   const auto space = namespaces_.find(entry.interest.namespace_name);
+  // A namespace and a shared group last as long as any of their subscriptions.
+  WEIR_ASSERT(space != namespaces_.end());
+  WEIR_ASSERT(entry.group == nullptr || entry.group->members > 0);
   for (const std::string& filter : entry.interest.filters)
     space->second.index.remove(filter, id.value);
   if (entry.group != nullptr && --entry.group->members == 0) {
@@ -129,16 +133,16 @@ std::vector<const Interests::Entry*> Interests::candidates(const Namespace& spac
   return found;
 }
 
-std::map<NodeId, LiveMessages> Interests::distribute(const wire::LiveBatch& feed,
+std::map<NodeId, LiveMessages> Interests::distribute(const wire::LiveBatch& batch,
                                                      const std::vector<std::uint32_t>& skipped) {
   std::map<NodeId, LiveMessages> parts;
-  const auto space = namespaces_.find(feed.namespace_name);
+  const auto space = namespaces_.find(batch.namespace_name);
   if (space == namespaces_.end()) return parts;
   std::vector<const Entry*> matching;
   std::string_view last;
-  Decoder decoder(feed.messages);
+  Decoder decoder(batch.messages);
   for (std::uint32_t place = 0, begin = 0, end = 0; !decoder.at_end(); ++place, begin = end) {
-    end = static_cast<std::uint32_t>(wire::end_of_message(feed.messages.view(), begin));
+    end = static_cast<std::uint32_t>(wire::end_of_message(batch.messages.view(), begin));
     TopicView message;
     decoder(message);
     if (std::ranges::binary_search(skipped, place)) continue;
@@ -159,7 +163,7 @@ std::map<NodeId, LiveMessages> Interests::distribute(const wire::LiveBatch& feed
     }
   }
   for (auto& [node, part] : parts) {
-    part = {feed.publisher, feed.sequence, feed.messages, std::move(part.picks)};
+    part = {batch.publisher, batch.sequence, batch.messages, std::move(part.picks)};
   }
   return parts;
 }

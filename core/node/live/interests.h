@@ -18,7 +18,7 @@ class Interests {
   Interests(Clock& clock, const NodeConfig& config, trace::Tracer tracer, Peers& peers)
       : clock_(clock), config_(config), tracer_(tracer), peers_(peers) {}
 
-  /// Both are for this node's own.
+  /// `add` and `remove` are for this node's own subscriptions.
   void add(const Interest& interest);
   void remove(SubscriptionId id);
   void on_news(NodeId from, const InterestNews& news);
@@ -29,7 +29,7 @@ class Interests {
   /// Whether any message of the run has a subscriber.
   [[nodiscard]] bool wanted(const std::string& namespace_name, const Bytes& run) const;
   /// Decides who gets which message, and gives each node's part. `skipped` is sorted.
-  std::map<NodeId, LiveMessages> distribute(const wire::LiveBatch& feed,
+  std::map<NodeId, LiveMessages> distribute(const wire::LiveBatch& batch,
                                             const std::vector<std::uint32_t>& skipped);
 
  private:
@@ -40,7 +40,7 @@ class Interests {
   struct Entry {
     Interest interest;
     NodeId node;
-    /// Null unless it is shared.
+    /// Null unless the subscription is shared.
     Group* group = nullptr;
   };
   struct Namespace {
@@ -58,7 +58,7 @@ class Interests {
   void erase(NodeId node, SubscriptionId id);
   void erase_all(NodeId node);
   void broadcast(InterestNews news);
-  /// The reachable ones that match, each shared group's side by side.
+  /// The matching subscriptions on reachable nodes. The members of each shared group are adjacent.
   std::vector<const Entry*> candidates(const Namespace& space, std::string_view topic) const;
 
   Clock& clock_;

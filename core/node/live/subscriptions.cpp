@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/base/assert.h"
 #include "core/routing/topics.h"
 
 namespace weir::node {
@@ -11,7 +12,8 @@ namespace {
 
 constexpr std::size_t kMaxSubscriptions = 16'384;
 constexpr std::size_t kMaxFilterBytes = std::size_t{16} << 20U;
-/// Over all subscribers, unless that is less than a few may have.
+/// Bounds what waits for all subscribers together, unless four subscribers' own limits come to
+/// more.
 constexpr std::size_t kMaxWaitingBytes = std::size_t{256} << 20U;
 constexpr std::size_t kRememberedPublishers = 65'536;
 /// Live messages share a link with consensus, and must not hold it up for long.
@@ -133,6 +135,9 @@ Bytes Subscriptions::take_answer(Subscriber& subscriber) const {
     next = next.slice(size);
     if (next.empty()) subscriber.waiting.pop_front();
   }
+  // `bytes` is the total of the waiting pieces, and no piece is empty.
+  WEIR_ASSERT(subscriber.bytes >= answer.size());
+  WEIR_ASSERT(subscriber.waiting.empty() == (subscriber.bytes == answer.size()));
   subscriber.bytes -= answer.size();
   return Bytes(std::move(answer));
 }
@@ -197,9 +202,9 @@ bool Subscriptions::worth_waiting_for(NodeId node) {
   return now - congested_since_.try_emplace(node, now).first->second < kCongestionGrace;
 }
 
-Result<bool> Subscriptions::publish(const wire::LiveBatch& feed,
+Result<bool> Subscriptions::publish(const wire::LiveBatch& batch,
                                     const std::vector<std::uint32_t>& skipped) {
-  std::map<NodeId, LiveMessages> parts = interests_.distribute(feed, skipped);
+  std::map<NodeId, LiveMessages> parts = interests_.distribute(batch, skipped);
   for (const auto& [node, part] : parts) {
     if (!worth_waiting_for(node)) continue;
     return fail(ErrorCode::overloaded, fmt::format("the link to node {} is not keeping up", node));
@@ -216,21 +221,22 @@ Result<bool> Subscriptions::publish(const wire::LiveBatch& feed,
 }
 
 bool Subscriptions::overtaken(const LiveMessages& live) {
-  if (recent_feeds_.size() >= kRememberedPublishers)
-    older_feeds_ = std::exchange(recent_feeds_, {});
-  if (auto older = older_feeds_.extract(live.publisher)) recent_feeds_.insert(std::move(older));
-  ProducerSequence& latest = recent_feeds_[live.publisher];
+  if (recent_sequences_.size() >= kRememberedPublishers)
+    older_sequences_ = std::exchange(recent_sequences_, {});
+  if (auto older = older_sequences_.extract(live.publisher))
+    recent_sequences_.insert(std::move(older));
+  ProducerSequence& latest = recent_sequences_[live.publisher];
   return live.sequence <= std::exchange(latest, std::max(latest, live.sequence));
 }
 
-Subscriptions::Piece Subscriptions::piece_of(const Piece& feed,
+Subscriptions::Piece Subscriptions::piece_of(const Piece& batch,
                                              const LiveMessages::Stretches& stretches) {
-  const auto cut = [&feed](std::pair<std::size_t, std::size_t> stretch) {
-    return feed.bytes.slice(std::min(stretch.first, feed.bytes.size()),
-                            stretch.second - stretch.first);
+  const auto cut = [&batch](std::pair<std::size_t, std::size_t> stretch) {
+    return batch.bytes.slice(std::min(stretch.first, batch.bytes.size()),
+                             stretch.second - stretch.first);
   };
-  if (stretches.size() == 1 && 2 * cut(stretches.front()).size() >= feed.bytes.size()) {
-    return {cut(stretches.front()), feed.charge};
+  if (stretches.size() == 1 && 2 * cut(stretches.front()).size() >= batch.bytes.size()) {
+    return {cut(stretches.front()), batch.charge};
   }
   std::string copy;
   for (const auto& stretch : stretches) copy.append(cut(stretch).view());
@@ -239,29 +245,33 @@ Subscriptions::Piece Subscriptions::piece_of(const Piece& feed,
 }
 
 void Subscriptions::deliver(const LiveMessages& live) {
-  // A publisher that has turned to another node may have left a feed on its way through the first.
+  // A publisher that has turned to another node may have left a batch on its way through the first.
   if (overtaken(live)) return tracer_.probe(Probe::stale_feed_dropped);
   const std::size_t limit = config_.limits.max_subscription_bytes;
-  const Piece feed{live.messages, std::make_shared<Charge>(
-                                      waiting_bytes_, live.messages.size() +
-                                                          kPieceOverheadBytes * live.picks.size())};
+  const Piece batch{
+      live.messages,
+      std::make_shared<Charge>(waiting_bytes_,
+                               live.messages.size() + kPieceOverheadBytes * live.picks.size())};
   for (const auto& [id, stretches] : live.picks) {
     const auto found = active_.find(id);
     if (found == active_.end()) continue;
     const Table::iterator place = found->second;
     Subscriber& subscriber = place->second;
+    // Nothing is delivered after a subscription's end, so a subscriber never sees a gap.
+    WEIR_ASSERT(!subscriber.ended);
     if (live.messages.empty()) {
       end(subscriber, {ErrorCode::overloaded, "the link to the subscriber's node is too slow"});
     } else if (subscriber.bytes >= limit) {
-      // Judged before this feed, so that a feed of any size reaches one that keeps up.
+      // The limit is checked before the batch is added, so a batch of any size reaches a subscriber
+      // that keeps up.
       end_slow(subscriber);
     } else {
-      Piece piece = piece_of(feed, stretches);
+      Piece piece = piece_of(batch, stretches);
       subscriber.bytes += piece.bytes.size();
       if (!piece.bytes.empty()) subscriber.waiting.push_back(std::move(piece));
     }
     flush(place);
-    while (waiting_bytes_ > std::max(kMaxWaitingBytes, 4 * limit) + feed.charge->bytes) {
+    while (waiting_bytes_ > std::max(kMaxWaitingBytes, 4 * limit) + batch.charge->bytes) {
       end_slow(std::ranges::max_element(subscribers_, {}, [](const auto& each) {
                  return each.second.bytes;
                })->second);

@@ -35,12 +35,12 @@ class Subscriptions {
   void receive(partition::SessionId session, SubscriptionId name, partition::Reply reply);
   void unsubscribe(partition::SessionId session, SubscriptionId name);
   void on_disconnect(partition::SessionId session);
-  /// Ends those whose users may no longer have them.
+  /// Ends the subscriptions whose users may no longer have them.
   void review(
       const std::function<Result<void>(const Credentials&, const wire::Subscribe&)>& allowed);
 
   /// Sends checked messages on their way, and says whether any had a subscriber.
-  Result<bool> publish(const wire::LiveBatch& feed, const std::vector<std::uint32_t>& skipped);
+  Result<bool> publish(const wire::LiveBatch& batch, const std::vector<std::uint32_t>& skipped);
   void deliver(const LiveMessages& live);
   void on_reply(NodeId from, const InterestReply& reply);
   void tick();
@@ -67,7 +67,7 @@ class Subscriptions {
     std::shared_ptr<Charge> charge;
   };
   struct Subscriber {
-    /// As the cluster names it.
+    /// The subscription's id in the whole cluster.
     SubscriptionId id;
     Credentials credentials;
     wire::Subscribe request;
@@ -84,17 +84,18 @@ class Subscriptions {
   };
   using Table = std::map<Key, Subscriber>;
 
-  /// The subscriber's part of a feed. A large one shares the feed's memory.
-  Piece piece_of(const Piece& feed, const LiveMessages::Stretches& stretches);
+  /// The subscriber's part of a live batch. A large part shares the batch's memory.
+  Piece piece_of(const Piece& batch, const LiveMessages::Stretches& stretches);
   Bytes take_answer(Subscriber& subscriber) const;
-  /// Whether feeds should wait for the link to this node.
+  /// Whether live batches should wait for the link to this node.
   bool worth_waiting_for(NodeId node);
   void end(Subscriber& subscriber, Error why);
   void end_slow(Subscriber& subscriber);
   void flush(Table::iterator subscriber);
   void forget(Table::iterator subscriber);
   void activate(SubscriptionId id);
-  /// Notes the feed's sequence.
+  /// Whether this batch, or a later one of its publisher, has already arrived. Records its
+  /// sequence.
   bool overtaken(const LiveMessages& live);
 
   Environment environment_;
@@ -104,14 +105,15 @@ class Subscriptions {
   Interests interests_;
   std::size_t waiting_bytes_ = 0;
   Table subscribers_;
-  /// Those that have not ended.
+  /// The subscriptions that have not ended.
   std::map<SubscriptionId, Table::iterator> active_;
   std::map<SubscriptionId, Activation> activations_;
   std::size_t filter_bytes_ = 0;
   std::map<NodeId, MonotonicTime> congested_since_;
-  /// Each publisher's latest feed. When the first is full, it takes the place of the second.
-  std::map<ProducerId, ProducerSequence> recent_feeds_;
-  std::map<ProducerId, ProducerSequence> older_feeds_;
+  /// The sequence of each publisher's latest batch. When the first map is full, it replaces the
+  /// second.
+  std::map<ProducerId, ProducerSequence> recent_sequences_;
+  std::map<ProducerId, ProducerSequence> older_sequences_;
 };
 
 }  // namespace weir::node
