@@ -136,7 +136,7 @@ void Admin::await_node(Operation& operation, const std::string& address, Catalog
           }));
           return;
         }
-        // A node without news of the catalog may stay so for long.
+        // A node that is cut off from the catalog may stay so for long, so do not wait for it.
         if (!reply || !reply->fresh) return done(false);
         await_node(operation, address, version, done);
       }));

@@ -30,12 +30,12 @@ class Admin {
   void add_user(const User& user, const std::optional<std::string>& password,
                 Completion<void> done);
   void add_node(NodeId node, const std::string& address, Completion<void> done);
-  /// Has the catalog record the key of that node, if it answers at that address.
+  /// Records `node`'s public key in the catalog, if that node answers at `address`.
   void admit_node(NodeId node, const std::string& address, Completion<void> done);
   void users(Completion<std::vector<UserInfo>> done);
-  /// Any change whose only result is that it was made. Its namespace is filled in.
+  /// Makes a change to the catalog that returns no value. Fills in the command's namespace.
   void order(wire::AdminCommand command, Completion<void> done);
-  /// The same, and says how far it has spread.
+  /// Like `order`, and reports which nodes have learned of the change.
   void amend(wire::AdminCommand command, Completion<Spread> done);
   void begin_handoff(const std::string& stream, std::uint32_t partition,
                      const std::vector<NodeId>& to, Completion<HandoffTicket> done);
@@ -53,7 +53,7 @@ class Admin {
   /// Makes the change, then gives the reachable nodes a while to learn of it.
   void change(wire::AdminCommand command, Completion<Change> done);
   void spread(CatalogVersion version, MonotonicTime deadline, Completion<Change> done);
-  /// `done` is told whether the node has confirmed it.
+  /// `done` is told whether the node has confirmed that it has catalog `version`.
   void await_node(Operation& operation, const std::string& address, CatalogVersion version,
                   const std::function<void(bool)>& done);
   void watch_handoff(Operation& operation, const HandoffTicket& ticket,

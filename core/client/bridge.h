@@ -35,7 +35,8 @@ class Bridge : public std::enable_shared_from_this<Bridge> {
     return {environment_.tasks, std::move(slot)};
   }
 
-  /// The same, once there is room for a request that holds `bytes` until it ends.
+  /// Like `start`, but first blocks until the client's buffer has room for `bytes`, which the
+  /// request holds until it ends.
   template <class Value, class Begin>
   Future<Value> start_buffered(std::size_t bytes, Begin begin) {
     // Roughly what the client holds for a request beside its bytes.
@@ -134,8 +135,8 @@ class Bridge : public std::enable_shared_from_this<Bridge> {
 
 namespace weir::detail {
 
-/// What a client shares with its workers and subscriptions. Only tasks hold it, never the loop,
-/// since the owner may be what stops that loop.
+/// What a client shares with its workers and subscriptions. Only tasks may hold a reference, never
+/// the loop, since releasing the last reference may stop that loop.
 class ClientCore {
  public:
   ClientCore(Environment environment, ClientOptions options, std::shared_ptr<void> owner)

@@ -11,22 +11,24 @@
 
 namespace weir::client {
 
-/// One lease owner's steps and queries to one partition of a queue or a stream. Steps take effect
-/// in order, and share commands.
+/// One lease owner's link to one partition. A step is a small change, such as an acknowledgement or
+/// a stored position. Steps take effect in order, and many share one command.
 class ConsumerLink {
  public:
-  /// Gets the decoder at its step's result.
+  /// Receives the command's decoder, positioned at this step's result.
   using StepDone = Completion<Decoder*>;
 
   ConsumerLink(Environment environment, routing::Cluster& cluster, Operations& operations,
                const wire::DestinationMap& destination, std::uint32_t partition, Duration timeout);
 
-  /// A command's weight is bounded, and with these weights so is its size.
+  /// A step's weight in proportion to its size. A command's total weight is bounded, so these
+  /// weights bound its size too.
   static std::uint64_t weight_by_size(std::string_view step);
-  /// `step` is encoded. One with an effect travels alone.
+  /// `step` is already encoded. A step with an `effect` gets a command of its own.
   void step(std::string_view step, std::uint64_t weight, StepDone done,
             std::optional<wire::Effect> effect = std::nullopt);
-  /// Fails the operation if the answer is no `Answer`. A query that may wait names the lease owner.
+  /// Fails the operation if the reply does not decode as an `Answer`. A query that may wait names
+  /// the lease owner.
   template <class Answer>
   void ask(Operation& operation, decltype(wire::Query::body) body,
            std::optional<MonotonicTime> wait_until, std::function<void(Answer)> answered) {
@@ -39,8 +41,8 @@ class ConsumerLink {
                                : operation.fail(undecodable_answer());
                       });
   }
-  /// Keeps a request open at the leader for as long as `holds` says so, so that a new leader finds
-  /// the lease owner. It ends with the link's operations.
+  /// Keeps a request open at the leader while `holds` returns true, so that a new leader learns
+  /// that the lease owner is alive. Ends when the link's operations are abandoned.
   void keep_alive(std::function<bool()> holds);
 
   [[nodiscard]] PartitionId partition() const { return outbox_.partition(); }
@@ -60,7 +62,7 @@ class ConsumerLink {
   Duration timeout_;
   LeaseOwnerId lease_owner_;
   routing::Outbox outbox_;
-  /// Of the outbox's newest request.
+  /// The callbacks of the steps in the outbox's newest request.
   std::shared_ptr<std::vector<StepDone>> riders_;
   std::uint64_t weight_ = 0;
   bool keeping_alive_ = false;

@@ -30,7 +30,7 @@ class Consumers {
 
   void list(const std::string& stream, std::uint32_t partition,
             Completion<std::vector<ConsumerInfo>> done);
-  /// An administrator's step.
+  /// Sends an administrator's step, such as resetting a consumer, to one partition.
   void order(const std::string& stream, std::uint32_t partition, const wire::TrackingStep& step,
              Completion<void> done);
 
@@ -38,7 +38,7 @@ class Consumers {
   void abandon(const Error& why);
 
  private:
-  /// Begins an operation on a link of its own, which lasts until the operation has ended.
+  /// Begins an operation on a temporary link, which is destroyed when the operation ends.
   template <class T>
   void visit(const Place& place, Completion<T> done,
              std::function<void(ConsumerLink&, Operation&, Completion<T>)> next);

@@ -18,7 +18,7 @@ struct Place {
   wire::DestinationKind kind = wire::DestinationKind::stream;
   std::string name;
   std::uint32_t partition = 0;
-  /// If it is set, a later destination of the same name will not do.
+  /// When set, a later destination of the same name does not match.
   std::optional<CatalogVersion> created{};
 };
 
@@ -31,23 +31,23 @@ inline Error undecodable_answer() {
   return {ErrorCode::protocol, "the node's answer cannot be decoded"};
 }
 
-/// An operation in progress: its deadline, its pauses between tries, and its one ending.
+/// An operation in progress. It has a deadline, pauses between tries, and ends exactly once.
 class Operation {
  public:
   Operation(Operations& owner, Duration timeout, std::function<void(const Error&)> on_failure);
 
-  /// The callback does nothing once the operation has ended.
+  /// Wraps a callback so that it does nothing once the operation has ended.
   template <class Function>
   [[nodiscard]] auto guard(Function function) const {
     return lifetime_.guard(std::move(function));
   }
   /// Runs `again` after a pause. If the deadline comes first, `why` is the reason given.
   void retry(Error why, Callback again);
-  /// What to report if the deadline comes now.
+  /// Sets the error to report if the deadline passes now.
   void note(Error why) { last_failure_ = std::move(why); }
-  /// When the destination that it last queried was created.
+  /// The catalog version that created the destination which this operation last queried.
   [[nodiscard]] CatalogVersion queried() const { return queried_; }
-  /// Both destroy the operation. After `end`, the caller delivers the result.
+  /// `fail` and `end` both destroy the operation. After `end`, the caller delivers the result.
   void fail(const Error& why);
   void end();
 
@@ -82,11 +82,12 @@ class Operations {
             })};
   }
 
-  /// Runs `next` once a node that has news of the catalog has confirmed a map of this version.
+  /// Runs `next` once a node that is in touch with the catalog has confirmed a map of version
+  /// `at_least` or later.
   void with_fresh_map(Operation& operation, CatalogVersion at_least, Callback next);
-  /// Runs `next` once a fresh map `serves`, or else once the map has every change that the catalog
-  /// made before this call. Only that justifies a refusal, since a node that is cut off takes its
-  /// map for fresh for a while.
+  /// Runs `next` once `serves` holds for a fresh map, or else once the map has every change that
+  /// the catalog made before this call. Only such a map justifies a refusal, since a node that is
+  /// cut off believes for a while that its map is fresh.
   void with_map_that(Operation& operation, std::function<bool()> serves, Callback next);
   /// Runs `next` with the place's destination, or fails the operation if there is no such place.
   void resolve(Operation& operation, const Place& place,

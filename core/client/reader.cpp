@@ -65,7 +65,7 @@ Place Reader::place_of(const FetchOptions& options) const {
 }
 
 void Reader::mark(const std::string& stream, std::uint32_t partition, Bookmark bookmark) {
-  // Those of deleted streams are the ones that matter, so only a bound removes any.
+  // Bookmarks matter most after their stream is deleted, so only this bound removes any.
   constexpr std::size_t kMaxBookmarks = 65'536;
   if (bookmarks_.size() >= kMaxBookmarks) bookmarks_.erase(bookmarks_.begin());
   bookmarks_.insert_or_assign({stream, partition}, bookmark);

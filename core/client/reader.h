@@ -20,8 +20,8 @@ class Reader {
       : clock_(clock), operations_(operations), timeout_(timeout) {}
 
   void fetch(const FetchOptions& options, Completion<std::vector<StoredMessage>> done);
-  /// Holds an answer with no progress back for a while. `stream_id` is as in `FetchOptions`, and
-  /// zero means the latest.
+  /// The leader waits up to `wait` before it answers that there is nothing new. `stream_id` is as
+  /// in `FetchOptions`, and zero means the latest stream of that name.
   void scan(const std::string& stream, const wire::Scan& request, Duration wait,
             Completion<wire::Scanned> done, std::uint64_t stream_id = 0);
   void offsets(const std::string& stream, std::uint32_t partition, Completion<OffsetRange> done);
@@ -31,14 +31,15 @@ class Reader {
                Completion<std::optional<Stored>> done);
 
  private:
-  /// An offset that the client has given out, and the stream that it belongs to. A stream that is
-  /// made again counts from 0, so going on there from this offset would skip messages.
+  /// An offset that the client has returned, and the stream that the offset belongs to. A stream
+  /// that is created again counts from 0, so resuming there at the old offset would skip messages.
   struct Bookmark {
     Offset next;
     CatalogVersion stream;
   };
 
-  /// Where the fetch is to read, with the stream's identity if it means a certain one.
+  /// The partition to fetch from, with the stream's identity if the fetch means one particular
+  /// stream.
   [[nodiscard]] Place place_of(const FetchOptions& options) const;
   void mark(const std::string& stream, std::uint32_t partition, Bookmark bookmark);
   void poll(Operation& operation, const Place& place, const FetchOptions& options,
@@ -51,7 +52,7 @@ class Reader {
   Clock& clock_;
   Operations& operations_;
   Duration timeout_;
-  /// The latest for each stream's name and partition.
+  /// The latest bookmark for each stream name and partition.
   std::map<std::pair<std::string, std::uint32_t>, Bookmark> bookmarks_;
 };
 

@@ -9,7 +9,7 @@
 
 namespace weir::client {
 
-/// A client's workers, trackers or passing links. Each hears of new maps until it has left.
+/// Owns a client's workers, trackers or temporary links, and tells each member of new maps.
 template <class Member>
 class Registry {
  public:
@@ -22,13 +22,13 @@ class Registry {
     return *(members_[id] =
                  std::make_unique<Member>(std::forward<decltype(arguments)>(arguments)...));
   }
-  /// Null once it is leaving.
+  /// Null once the member is closing or gone.
   [[nodiscard]] Member* find(Id id) const {
     const auto found = members_.find(id);
     return found == members_.end() ? nullptr : found->second.get();
   }
 
-  /// Closes it, and then discards it.
+  /// Closes the member, and then discards it.
   void close(Id id, Completion<void> done) {
     auto member = members_.extract(id);
     if (!member) return tasks_.post([done = std::move(done)] { done({}); });
@@ -39,7 +39,7 @@ class Registry {
         });
   }
 
-  /// Destroys it later, as this may be one of its own callbacks.
+  /// Destroys the member later, since the caller may be one of the member's own callbacks.
   void discard(Id id) {
     tasks_.post(lifetime_.guard([this, id] {
       auto gone = leaving_.contains(id) ? leaving_.extract(id) : members_.extract(id);
@@ -50,7 +50,7 @@ class Registry {
 
   void on_map() {
     for (const Table* table : {&members_, &leaving_}) {
-      // By key, as a callback may close a member.
+      // Iterates by key, since a callback may close a member.
       for (auto next = table->begin(); next != table->end();) {
         const Id id = next->first;
         next->second->on_map();

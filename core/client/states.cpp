@@ -79,7 +79,8 @@ void States::confirm_map() {
           if (!known && !(final && i < covered) && time_left(next.deadline) > Duration()) {
             return confirm_map();
           }
-          // It stays in the queue meanwhile, so that a request from its callback joins the queue.
+          // The request stays queued during its callback, so that a request made there queues
+          // behind it.
           known || confirmed ? dispatch(std::move(next)) : next.done(fail(confirmed.error()));
           unrouted_.pop_front();
         }

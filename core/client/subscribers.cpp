@@ -71,7 +71,8 @@ void Subscribers::attempt(Operation& operation, const SubscribeOptions& options,
       address, wire::Subscribe{id, cluster_.namespace_name(), options.filters, options.share},
       lifetime_.guard([this, id, address, answered](wire::ResponseBody& response) {
         answered(response);
-        // It came too late, and would swallow its share of a group's messages.
+        // The subscriber is gone. Left on the node, its subscription would swallow a share of its
+        // group's messages.
         if (std::holds_alternative<wire::Subscribed>(response) && !subscribers_.contains(id)) {
           unsubscribe(address, id);
         }
@@ -99,7 +100,7 @@ void Subscribers::on_polled(SubscriptionId id, Subscriber& subscriber,
     subscriber.arrived = std::move(*messages);
   } else {
     subscriber.ended = messages.error();
-    // Unless the connection took it along, the node may still have the subscription.
+    // Unless the connection was lost meanwhile, the node may still have the subscription.
     if (cluster_.losses(subscriber.address) == subscriber.losses)
       unsubscribe(subscriber.address, id);
   }
@@ -124,7 +125,7 @@ void Subscribers::hand_over(SubscriptionId id, Subscriber& subscriber) {
   const Completion<std::vector<Message>> done = std::exchange(subscriber.receiver, nullptr);
   if (subscriber.ended) return done(fail(*subscriber.ended));
   if (cluster_.losses(subscriber.address) != subscriber.losses) {
-    // It had no request open to learn this from.
+    // The subscriber had no open poll that could have reported the lost connection.
     subscriber.ended =
         Error{ErrorCode::unavailable,
               fmt::format("the subscription has ended: its connection to {} was lost",

@@ -11,8 +11,8 @@
 
 namespace weir::client {
 
-/// Keeps a client's subscriptions. Each holds at most one answer that the application has not
-/// taken, so one that does not keep up falls behind on its node, where the buffer is bounded.
+/// Keeps a client's subscriptions. Each buffers at most one answer that the application has not
+/// taken, so a slow subscriber's backlog builds up on its node, where the buffer is bounded.
 class Subscribers {
  public:
   struct Opened {
@@ -35,7 +35,7 @@ class Subscribers {
         : address(std::move(node)), losses(lost), wait(clock), pause(clock) {}
 
     std::string address;
-    /// Tells its connection from later ones.
+    /// How often the connection to `address` had been lost when this subscription began.
     std::uint64_t losses;
     std::vector<Message> arrived;
     /// The start of a message whose rest is still to come.
@@ -43,13 +43,13 @@ class Subscribers {
     std::optional<Error> ended;
     Completion<std::vector<Message>> receiver;
     Timer wait;
-    /// Between a poll that was refused and the next.
+    /// The pause between a refused poll and the next.
     routing::Backoff backoff;
     Timer pause;
     Lifetime lifetime;
   };
 
-  /// The request that ends a subscription, until its node has taken it.
+  /// An unsubscribe request, kept until its node has accepted it.
   struct Farewell {
     explicit Farewell(Clock& clock) : pause(clock) {}
 
@@ -61,7 +61,7 @@ class Subscribers {
                const Completion<Opened>& finish);
   void poll(SubscriptionId id, Subscriber& subscriber);
   void on_polled(SubscriptionId id, Subscriber& subscriber, const wire::ResponseBody& response);
-  /// Answers the open `receive` with whatever there is.
+  /// Completes the pending `receive` with the messages at hand.
   void hand_over(SubscriptionId id, Subscriber& subscriber);
   void unsubscribe(const std::string& address, SubscriptionId id);
 

@@ -50,7 +50,7 @@ void Tracker::join(Completion<void> done) {
       wire::Join{options_.consumer, link_.lease_owner(), options_.min_index,
                  options_.single_tracker, options_.application},
       [this, done = std::move(done)](Result<Claim> claim) {
-        // Joining twice does no harm, so it has simply failed.
+        // Joining twice does no harm, so an unknown outcome can be reported as a plain failure.
         if (!claim && claim.error().code == ErrorCode::unknown_outcome) {
           return done(fail(ErrorCode::unavailable, claim.error().message));
         }
@@ -69,7 +69,7 @@ void Tracker::adopt(Claim claim) {
     return;
   const Offset reached = cursor_;
   rewind();
-  // One that is to see every message must not skip to where its new segments are.
+  // A tracker that must see every message may not skip ahead to its new key segments' positions.
   if (std::exchange(generation_, claim_.generation) == claim_.generation &&
       options_.ignore_segment) {
     cursor_ = std::min(cursor_, reached);

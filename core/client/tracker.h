@@ -8,7 +8,7 @@
 
 namespace weir::client {
 
-/// Takes a step whose result is a `wire::Stepped<T>`, or for `void` of `std::monostate`.
+/// Sends a step and decodes its result, a `wire::Stepped<T>` (of `std::monostate` for `void`).
 template <class T>
 void take_step(ConsumerLink& link, const wire::TrackingStep& step, Completion<T> done,
                std::optional<wire::Effect> effect = std::nullopt) {
@@ -43,18 +43,18 @@ class Tracker {
   void store(ClaimEpoch claim, Offset position, Completion<void> done);
   void reset(ClaimEpoch claim, Offset position, Completion<void> done);
   void rewind();
-  /// Ends its fetch as `closed`, and every later one. It can still store positions.
+  /// Ends the current fetch and every later one as `closed`. Positions can still be stored.
   void interrupt();
-  /// Nothing may follow it.
+  /// No other call may follow `close`.
   void close(Completion<void> done);
 
-  /// The bytes that were remembered as this effect, if any were. Both fail as `expired` if the
-  /// consumer has moved past the effect's message.
+  /// The bytes that `remember` stored under this effect, if any. `recall` and `remember` fail as
+  /// `expired` once the consumer has moved past the effect's message.
   void recall(const wire::Effect& effect, Completion<std::optional<std::string>> done);
-  /// Gives the bytes that stand.
+  /// Stores `bytes` unless the effect already has some, and returns whichever are stored.
   void remember(const wire::Effect& effect, std::string bytes, Completion<std::string> done);
 
-  /// As in a `wire::Effect`.
+  /// The value of `wire::Effect::consumer` for this tracker's effects.
   [[nodiscard]] std::uint64_t consumer_id() const {
     return hash(options_.consumer, link_.partition().value);
   }
@@ -76,17 +76,17 @@ class Tracker {
   Clock& clock_;
   TrackerOptions options_;
   Duration timeout_;
-  /// Its own, so that closing ends them.
+  /// Separate from the session's operations, so that closing the tracker ends only these.
   Operations operations_;
   ConsumerLink link_;
   Claim claim_;
   /// Where the next scan begins.
   Offset cursor_;
-  /// The generation that the cursor is of.
+  /// The consumer's generation to which `cursor_` belongs.
   std::uint64_t generation_ = 0;
   bool closed_ = false;
   bool interrupted_ = false;
-  /// Ends its latest fetch, unless that has ended.
+  /// Completes the latest fetch. Does nothing if that fetch has ended.
   Completion<TrackedBatch> end_fetch_;
 };
 

@@ -17,7 +17,7 @@ Result<void> order_step(client::Bridge& bridge, const std::string& stream, std::
       [=](client::Session& s, auto done) { s.consumers().order(stream, partition, step, done); });
 }
 
-/// The consumer in each partition that has it, or in this one.
+/// Describes the consumer in the given partition, or in every partition that has the consumer.
 Result<std::vector<ConsumerInfo>> find_consumer(Client& client, const std::string& stream,
                                                 const std::string& name,
                                                 std::optional<std::uint32_t> partition) {
@@ -82,7 +82,8 @@ Result<void> Client::reset_consumer(const std::string& stream, const std::string
 Result<void> Client::delete_consumer(const std::string& stream, const std::string& consumer) {
   auto found = find_consumer(*this, stream, consumer, std::nullopt);
   if (!found) return fail(found.error());
-  // A partition that will refuse comes first, so that none loses its positions.
+  // A partition with live claims will refuse, so ask it first, before any other loses its
+  // positions.
   std::ranges::partition(*found, [](const ConsumerInfo& info) { return !info.claims.empty(); });
   for (const ConsumerInfo& info : *found) {
     Result<void> done =

@@ -122,7 +122,8 @@ void Worker::lease(const Take& take) {
   take_step(link_, wire::Lease{link_.lease_owner(), take.count, prefetch_, take.from},
             [this, take](const Result<Decoder*>& result) {
               if (!result) {
-                // Whatever it has leased is delivered again, so the take has simply failed.
+                // Whatever the request leased is delivered again, so an unknown outcome is a plain
+                // failure.
                 const bool unknown = result.error().code == ErrorCode::unknown_outcome;
                 const Error why{unknown ? ErrorCode::unavailable : result.error().code,
                                 result.error().message};
@@ -137,7 +138,8 @@ void Worker::lease(const Take& take) {
 
 void Worker::on_leased(const Take& take, const std::vector<wire::Ticket>& tickets) {
   lucky_ = !tickets.empty();
-  // Those that it lets run out are never settled. Past a bound it only knows that there are some.
+  // A delivery whose lease runs out is never settled, so the set needs a bound. Past the bound, the
+  // worker only knows that some deliveries are unsettled.
   constexpr std::size_t kMaxUnsettled = 65'536;
   lost_count_ = lost_count_ || unsettled_.size() > kMaxUnsettled;
   if (!lost_count_) unsettled_.insert(tickets.begin(), tickets.end());
@@ -195,7 +197,7 @@ void Worker::judge(const wire::Verdict& verdict, std::uint64_t queue, Completion
 void Worker::close(Completion<void> done) {
   closed_ = true;
   operations_.abandon({ErrorCode::closed, "the worker was closed"});
-  // The queue knows better than this worker what it holds: a lease may still be on its way.
+  // The queue knows best what this worker holds, since a lease's answer may still be on its way.
   wire::Leave leave{link_.lease_owner()};
   if (!lost_count_) {
     leave.seen.emplace();

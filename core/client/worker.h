@@ -23,9 +23,9 @@ class Worker {
   void take(std::uint32_t count, Duration wait, Offset from,
             Completion<std::vector<Delivery>> done);
   void cancel_takes();
-  /// `queue` is that of the `Delivery`.
+  /// `queue` is `Delivery::queue`, the identity of the queue that made the delivery.
   void judge(const wire::Verdict& verdict, std::uint64_t queue, Completion<void> done);
-  /// Nothing may follow it.
+  /// No other call may follow `close`.
   void close(Completion<void> done);
 
   void on_map() { link_.on_map(); }
@@ -38,32 +38,33 @@ class Worker {
     std::uint32_t count = 0;
     Offset from;
     MonotonicTime wait_until;
-    /// What it has leased. Absent once it has ended.
+    /// The tickets that this take has leased. Absent once the take has ended.
     std::shared_ptr<std::optional<std::vector<wire::Ticket>>> leased;
   };
 
   void await(const Take& take);
   void lease(const Take& take);
   void on_leased(const Take& take, const std::vector<wire::Ticket>& tickets);
-  /// Stays in touch with the leader for as long as it holds anything.
+  /// Stays in touch with the leader while this worker holds any lease.
   void keep_alive();
-  /// Messages that left the queue before they were read reach nobody who could settle them.
+  /// Forgets the tickets whose messages left the queue before they were read, since nobody could
+  /// settle those.
   void forget_missing(const std::vector<wire::Ticket>& tickets,
                       const std::vector<Delivery>& deliveries);
-  /// For messages that nobody will get, which would otherwise wait out their timeout and lose a
-  /// try.
+  /// Releases leased messages that the application will never get. They would otherwise wait out
+  /// their timeout and lose a try.
   void give_back(const std::vector<wire::Ticket>& tickets);
 
   Clock& clock_;
   Tasks& tasks_;
   std::uint32_t prefetch_;
   Duration timeout_;
-  /// Its own, so that closing ends them.
+  /// Separate from the session's operations, so that closing the worker ends only these.
   Operations operations_;
   ConsumerLink link_;
-  /// Its last lease got something, so the next is likely to.
+  /// The last lease got messages, so the next probably will too.
   bool lucky_ = false;
-  /// Deliveries that it has not seen settled. Some may have ended.
+  /// Deliveries that this worker has not seen settled. Some of their leases may have ended.
   std::set<wire::Ticket> unsettled_;
   bool lost_count_ = false;
   bool closed_ = false;

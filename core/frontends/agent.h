@@ -14,7 +14,7 @@ struct Agent {
   struct Settings {
     std::string namespace_name;
     Duration timeout{};
-    /// Its publishes leave out the session store, which the front end gives them to itself.
+    /// The agent's publishes skip the session store, because the front end writes there itself.
     bool bypass_session_store = false;
   };
 

@@ -7,7 +7,7 @@
 namespace weir::frontends {
 namespace {
 
-/// How long a closed channel's last words have to get through.
+/// How long a closed channel may take to send its remaining output.
 constexpr Duration kLastWordsTime = std::chrono::milliseconds(500);
 
 }  // namespace
@@ -48,7 +48,7 @@ void Channel::offer_input() {
   if (!closed_ && !paused_ && !input_.empty()) input_.erase(0, speaker_->on_input(input_));
   if (closed_) interrupted_ = interrupted_ || !input_.empty();
   if (closed_ || input_.empty()) std::string().swap(input_);
-  // The socket goes on until something has to wait, so that a client's end is seen.
+  // A paused channel reads on until input has to wait, so that it notices a client that hangs up.
   const bool reading = !paused_ || input_.empty();
   if (socket_ && std::exchange(reading_, reading) != reading) {
     socket_->pause_reading(!reading);

@@ -16,15 +16,17 @@ class Port;
 /// out together, and an idle channel holds no buffer.
 class Channel final : private Socket::Handler {
  public:
-  /// Speaks the protocol. It is destroyed with its channel, after `release`.
+  /// The protocol's side of a connection. Destroyed with its channel, after `release`.
   class Speaker : public Interface {
    public:
-    /// Returns how much of `input` it has used. The rest comes again, with more.
+    /// Returns how many bytes of `input` were consumed. The rest is offered again when more
+    /// arrives.
     virtual std::size_t on_input(std::string_view input) = 0;
     virtual void on_drained() = 0;
     /// The client has gone, and all that it sent has been offered. Not called after `close`.
     virtual void on_end() = 0;
-    /// The port holds too much, and this channel the most. It must close.
+    /// The port is over its memory budget, and this channel holds the most. The speaker must close
+    /// the channel.
     virtual void on_shed() = 0;
     virtual void tick(MonotonicTime now) = 0;
   };
@@ -32,7 +34,7 @@ class Channel final : private Socket::Handler {
   Channel(Port& port, std::uint64_t number, Environment environment,
           std::unique_ptr<Socket> socket);
 
-  /// What is appended to this is sent.
+  /// The output buffer. Whatever is appended to it is sent.
   std::string& output() {
     flush_.request();
     return output_;
@@ -43,7 +45,7 @@ class Channel final : private Socket::Handler {
   void set_kept_bytes(std::size_t bytes);
   /// Sends what has been written, if the client takes it soon, and then closes the socket.
   void close();
-  /// After `close`: the speaker has finished. Both are destroyed later.
+  /// Called after `close`, when the speaker has finished. Channel and speaker are destroyed later.
   void release();
 
   [[nodiscard]] bool paused() const { return paused_; }
@@ -74,13 +76,14 @@ class Channel final : private Socket::Handler {
   std::string input_;
   std::string output_;
   std::size_t kept_bytes_ = 0;
-  /// Its part of the port's total.
+  /// The bytes that this channel counts towards the port's budget.
   std::size_t weight_ = 0;
   MonotonicTime last_heard_;
   std::optional<MonotonicTime> closed_;
   bool paused_ = false;
   bool reading_ = true;
-  /// The client may still be sending, and a reset could overtake the last words.
+  /// The client may still be sending, so closing now could cause a reset that overtakes the final
+  /// output.
   bool interrupted_ = false;
   bool released_ = false;
   Deferred flush_;

@@ -12,10 +12,11 @@
 
 namespace weir::frontends {
 
-/// A front end's way into its node, and through that into the cluster.
+/// A front end's way into its node, and through the node into the cluster.
 ///
-/// One `Agent` serves all of a namespace's clients, so that their requests share batches. It acts
-/// as the node, which may do anything: the front end holds each client to its `Rights` first.
+/// One `Agent` serves all of a namespace's clients, so that their requests share batches. An agent
+/// logs in as the node, which may do anything, so the front end must check each client's `Rights`
+/// first.
 class Gateway final : private Network {
  public:
   /// The address by which an agent first dials its own node.
@@ -25,17 +26,18 @@ class Gateway final : private Network {
   Gateway(Environment environment, node::Node& node, bool admit_anonymous)
       : outside_(environment), node_(node), admit_anonymous_(admit_anonymous) {}
 
-  /// Its network reaches this node without a socket.
+  /// The environment for agents, whose network reaches this node without a socket.
   Environment environment() { return {outside_.clock, *this, outside_.random, outside_.tasks}; }
 
-  /// Zero unless the node serves, and has a catalog. All the rest is only for while it does.
+  /// The catalog's version, or zero until the node serves and has a catalog. The methods below may
+  /// be called only while this is not zero.
   [[nodiscard]] CatalogVersion version() const;
-  /// Whether it has had news of the catalog lately.
+  /// Whether the node has heard from the catalog lately.
   [[nodiscard]] bool fresh() const;
   [[nodiscard]] NodeId self() const;
-  /// Whether this node reaches that one, which has not said that it is stopping.
+  /// Whether this node reaches `node`, and `node` has not said that it is stopping.
   [[nodiscard]] bool hears(NodeId node) const;
-  /// Zero unless this node has a replica that knows.
+  /// The Raft group's leader, or zero unless this node has a replica that knows the leader.
   [[nodiscard]] NodeId leader_of(GroupId group) const;
   /// How this node proves itself to the others.
   [[nodiscard]] wire::Login login() const;
@@ -44,18 +46,18 @@ class Gateway final : private Network {
   [[nodiscard]] Stretching stretching_for(const std::string& user) const;
   /// A refusal is `denied`, or `unavailable` while the catalog may be too old to have the user.
   [[nodiscard]] Result<node::Rights> rights_of(const node::Credentials& credentials) const;
-  /// Fails as `not_found`, or as `denied` unless they cover all that this destination of their home
-  /// may hold.
+  /// Fails as `not_found`, or as `denied` unless `rights` cover every topic that the destination
+  /// may hold. The destination is in the user's home namespace.
   [[nodiscard]] Result<void> check_reading(const node::Rights& rights, wire::DestinationKind kind,
                                            const std::string& name) const;
-  /// Null if there is no such destination. It lasts until the loop's next event.
+  /// Null if there is no such destination. The pointer is valid until the loop's next event.
   [[nodiscard]] const std::vector<std::string>* bindings_of(
       const wire::DestinationName& name) const;
   /// The namespaces that have a destination of this kind.
   [[nodiscard]] std::vector<std::string> namespaces_with(wire::DestinationKind kind) const;
 
  private:
-  /// Whether this node knows that one to be at that address.
+  /// Whether this node knows `node` to be at `address`.
   [[nodiscard]] bool lives_at(NodeId node, const std::string& address) const;
   Result<std::unique_ptr<Listener>> listen(const std::string& address, Acceptor accept) override {
     return outside_.network.listen(address, std::move(accept));

@@ -39,7 +39,7 @@ void Port::stop(Callback stopped) {
 }
 
 void Port::accept(std::unique_ptr<Socket> socket) {
-  // The spare ones are for telling a client that there is no room.
+  // The spare connections are for telling a client that there is no room.
   if (channels_.size() >= limits_.max_connections + limits_.spare_connections) return;
   const std::uint64_t number = ++last_number_;
   Channel& channel =
@@ -66,7 +66,7 @@ void Port::reweigh(std::size_t before, std::size_t after) {
 }
 
 void Port::shed() {
-  // What a closed channel holds is on its way out.
+  // A closed channel is about to free its memory anyway, so only open channels are shed.
   std::vector<Channel*> open;
   std::size_t staying = 0;
   for (auto& [number, channel] : channels_) {

@@ -18,7 +18,7 @@ class Port {
  public:
   struct Events {
     std::function<std::unique_ptr<Channel::Speaker>(Channel&)> accepted;
-    /// Comes a few times a second, before the speakers' own ticks.
+    /// Called a few times a second, before the speakers' own ticks.
     Callback tick;
   };
 
@@ -26,11 +26,11 @@ class Port {
 
   /// Gives the address, with the chosen port.
   Result<std::string> listen(const std::string& address);
-  /// Listens no more, and calls `stopped` once the last channel has gone, or after a second.
+  /// Stops listening, and calls `stopped` once the last channel has gone, or after a second.
   void stop(Callback stopped);
 
   [[nodiscard]] std::size_t channels() const { return channels_.size(); }
-  /// Half of the budget is taken, so no client should add to what it has waiting.
+  /// Half of the memory budget is in use, so a client with requests pending should not add more.
   [[nodiscard]] bool strained() const { return bytes_ > limits_.max_total_buffered_bytes / 2; }
   void for_each(const std::function<void(Channel::Speaker&)>& visit);
 

@@ -28,11 +28,11 @@ void append_all(std::vector<T>& to, const std::vector<T>& more) {
   to.insert(to.end(), more.begin(), more.end());
 }
 
-/// The application's connections are new, so each step of its start may first have to outwait the
-/// nodes that are silent. With less time, every start would fail at the same node.
+/// The application's connections are new, so each step of its start may first wait out the nodes
+/// that are silent. With a shorter timeout, every start would fail at the same node.
 constexpr Duration kShortestStartTimeout = std::chrono::seconds(10);
 
-/// A call through a client that never gives up, but with a timeout after all.
+/// Makes a call with a timeout through a client that otherwise never gives up.
 template <class T>
 Result<T> within(Runtime& runtime, client::Bridge& bridge,
                  std::function<void(client::Session&, Completion<T>)> begin) {
@@ -130,7 +130,7 @@ void warn_of_abandoned(Runtime& runtime, const std::vector<PlannedConsumer>& pla
   }
 }
 
-/// False if an interceptor has blocked it.
+/// False if a dispatch interceptor has blocked the message.
 bool dispatch(const Runtime& runtime, Message& message) {
   set_header(message, kSourceHeader, runtime.options().instance);
   bool passed = false;
@@ -199,13 +199,14 @@ Application::~Application() {
 Future<Result<Acknowledgement>> Application::publish(Message message) {
   if (!tracking::dispatch(*runtime_, message)) return tracking::blocked<Acknowledgement>(*runtime_);
   const std::size_t bytes = message.payload ? message.payload->size() : 0;
-  // Through the same client as its requests, which keeps their order.
+  // Uses the same client as the application's requests, so that publishes and requests keep their
+  // order.
   return runtime_->own().start_buffered<Result<Acknowledgement>>(
       bytes,
       [runtime = runtime_, message = std::move(message)](client::Session& s, auto done) mutable {
         if (!runtime->traced()) return s.publish(std::move(message), std::move(done));
         TrackingEvent sent = tracking::about(message, {.step = TrackingEvent::Step::sent});
-        // The runtime owns the session, which keeps this.
+        // The runtime owns the session, and the session keeps this callback.
         s.publish(std::move(message),
                   [weak = std::weak_ptr(runtime), sent, done](Result<Acknowledgement> outcome) {
                     const auto alive = weak.lock();

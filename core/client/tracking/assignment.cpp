@@ -60,7 +60,7 @@ Result<ConsumerMode> mode_of(const ApplicationOptions& options) {
       version >= kPerHandlerSince ? ConsumerMode::per_handler : ConsumerMode::default_app_consumer);
 }
 
-/// Of functions, only whether they are there can be compared.
+/// Functions cannot be compared, so only their presence counts.
 auto comparable(const ConsumerSettings& s) {
   return std::tuple(s.threads, s.max_fetch_size, s.max_fetch_bytes, s.max_wait, s.min_index,
                     s.max_index_exclusive, s.type_filter, s.filter_message_target, s.single_tracker,
@@ -91,7 +91,7 @@ Result<void> check_settings(const ConsumerSettings& settings) {
   return {};
 }
 
-/// What a consumer leaves of these spans to the next.
+/// The parts of `spans` that this consumer leaves to the next consumer.
 std::vector<Span> passed_on(const std::vector<Span>& spans, const ConsumerSettings& settings) {
   if (!settings.exclusive) return spans;
   std::vector<Span> left;
@@ -178,7 +178,7 @@ Result<void> Assignment::assign(const detail::Handler& handler) {
   std::vector<Span> spans{Span{}};
   std::vector<std::string> used;
   for (const ConsumerSettings& settings : all) {
-    // The default is no declaration, so it counts only where it is reached.
+    // Nobody declared the default consumer, so it counts only if some span is left for it.
     if (spans.empty() && &settings == &all.back()) break;
     const Result<PlannedConsumer*> consumer = declare(settings);
     if (!consumer) return fail(consumer.error());

@@ -20,13 +20,13 @@ struct Binding {
   detail::Handler handler;
   /// The declared name, else the class's own.
   std::string name;
-  /// Tells its effects from those of the consumer's other handlers.
+  /// Distinguishes this handler's effects from those of the consumer's other handlers.
   std::uint64_t identity = 0;
   std::vector<Span> spans;
 };
 
 struct PlannedConsumer {
-  /// Its name and its stream are filled in.
+  /// With the consumer's name and stream filled in.
   ConsumerSettings settings;
   std::vector<Binding> bindings{};
 };
@@ -41,7 +41,7 @@ class Assignment {
   Assignment(const ApplicationBuilder& builder, ConsumerMode mode)
       : builder_(builder), mode_(mode) {}
 
-  /// The consumers that would take it, in order. The last is the default.
+  /// The consumers that would accept `handler`, in order. The last is the default consumer.
   [[nodiscard]] std::vector<ConsumerSettings> candidates(const detail::Handler& handler) const;
   Result<void> assign(const detail::Handler& handler);
   Result<PlannedConsumer*> declare(const ConsumerSettings& settings);

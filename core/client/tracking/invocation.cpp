@@ -11,7 +11,7 @@
 namespace weir::tracking {
 namespace {
 
-// Sends are numbered from 1. These come after any of them.
+// A handler's sends are numbered from 1. Its result and its failure report take the top numbers.
 constexpr std::uint64_t kResultSend = std::numeric_limits<std::uint64_t>::max();
 constexpr std::uint64_t kFailureSend = kResultSend - 1;
 
@@ -115,7 +115,7 @@ void Invocation::answer(const Result<std::string>& reply) {
 }
 
 void Invocation::report(const std::string& reason) {
-  // A failure to handle a failure would feed itself.
+  // Reporting the failure of a handler of the error log would loop for ever.
   if (tracker_context_.settings().stream == stream_of(Log::error)) return;
   constexpr std::size_t kMaxReasonBytes = 4096;
   send(message_of(HandlerFailure{consumer(), handler(), tracker_context_.settings().stream,
@@ -128,7 +128,7 @@ Async<Receipt> Invocation::execute(StateRequest command) {
   const std::shared_ptr<detail::Gate> gate = tracker_context_.runtime->gate();
   const auto slot =
       std::make_shared<Execution>(Refused{{ErrorCode::closed, "the application has ended"}});
-  // The gate opens also if the client is closed, and so drops this unrun.
+  // Opens the gate also when a closed client drops the callback without running it.
   const std::shared_ptr<void> opener(nullptr, [gate](void* /*nothing*/) { gate->open(); });
   const std::size_t bytes = command.body.size();
   tracker_context_.runtime->outgoing().start_buffered<Execution>(

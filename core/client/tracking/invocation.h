@@ -1,5 +1,13 @@
 #pragma once
 
+// Why a handler's effects happen once, although the handler may run many times: each send is named
+// by a `wire::Effect`, made of the consumer, its generation, the message's index, the handler and
+// the send's number within the call. A handler that sends the same things in the same order
+// therefore produces the same names on any tracker, and the receiving partition answers a repeat
+// from its receipt. An effect also carries a position that the consumer has stored. Messages below
+// that position are fully handled, so the partition can forget their receipts and refuse late
+// repeats as `expired`.
+
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -14,10 +22,11 @@ namespace weir::tracking {
 
 using Step = TrackingEvent::Step;
 
-/// Ends a batch where it is, to be fetched again from the stored positions. It is no
-/// `std::exception`, so that handlers let it pass.
+/// Thrown to abandon a batch, which is then fetched again from the stored positions. Not a
+/// `std::exception`, so that handlers do not catch it.
 struct Interrupted {};
-/// The position of the message's segment has passed it, so the call can have no effect any more.
+/// The stored position of the message's key segment has passed the message, so the handler's call
+/// can have no more effects.
 struct Overtaken : Interrupted {};
 
 /// One tracker of one consumer, as its tasks know it.
@@ -33,22 +42,22 @@ struct TrackerContext {
   std::uint32_t number = 0;
 
   [[nodiscard]] const ConsumerSettings& settings() const { return consumer->settings; }
-  /// Fills in what the seat knows.
+  /// Adds the consumer, stream, partition and tracker to `event`, and traces it.
   void emit(TrackingEvent event) const;
   void log(std::string_view line) const;
 };
 
-/// A publish of a handler's that has not been looked at yet.
+/// A handler's publish whose outcome has not been examined yet.
 struct Sent {
   Future<Result<Acknowledgement>> outcome;
-  /// What to trace, and to report if it is refused.
+  /// The event to trace, or to report if the publish is refused.
   TrackingEvent subject;
 };
 
 /// One call of one handler for one message.
 class Invocation final : public Context {
  public:
-  /// `segment` is the one whose position covers this call. Publishes are added to `sent`.
+  /// `segment` is the key segment whose position covers this call. Publishes are added to `sent`.
   Invocation(const TrackerContext& tracker_context, const Claim& claim,
              const StoredMessage& message, const Binding& binding, std::uint32_t segment,
              std::deque<Sent>& sent);
@@ -73,20 +82,22 @@ class Invocation final : public Context {
   }
   void log(std::string line) override { tracker_context_.runtime->log(std::move(line)); }
 
-  /// Before each try.
+  /// Numbers the sends from 1 again. Called before each try, so that a retry repeats the same
+  /// effects.
   void restart() { sends_ = 0; }
-  /// Waits for the state commands that it has begun.
+  /// Waits for the state commands that the handler has begun.
   void await_commands();
-  /// The same after a failure, to which their refusals add nothing. It still throws `Overtaken`: a
-  /// call whose command was dropped must give no result, or a requester would count on the command.
+  /// Like `await_commands`, after the handler has failed, so refusals are ignored. Still throws
+  /// `Overtaken`: a call whose command was dropped must give no result, or a requester would count
+  /// on the command.
   void outwait_commands();
   /// Publishes the result, if the message is a request.
   void answer(const Result<std::string>& reply);
   void forgo_deduplication() { deduplicated_ = false; }
-  /// Tells the error log.
+  /// Publishes a `HandlerFailure` to the error log.
   void report(const std::string& reason);
   [[nodiscard]] bool position_wanted() const { return position_wanted_; }
-  /// For the trace.
+  /// A trace event about this call.
   [[nodiscard]] TrackingEvent event(TrackingEvent::Step step, std::uint64_t count = 0) const;
 
  private:
@@ -95,9 +106,9 @@ class Invocation final : public Context {
   }
   std::string remember(std::string_view name, const std::function<std::string()>& work) override;
 
-  /// Nothing unless its sends are deduplicated.
+  /// The identity of send number `send`, or nothing if this call's sends are not deduplicated.
   [[nodiscard]] std::optional<wire::Effect> effect(std::uint64_t send) const;
-  /// False if an interceptor has blocked it.
+  /// False if a dispatch interceptor has blocked the message.
   bool send(Message message, std::optional<wire::Effect> effect);
 
   const TrackerContext& tracker_context_;
@@ -105,16 +116,17 @@ class Invocation final : public Context {
   const Binding& binding_;
   std::deque<Sent>& sent_;
   ClaimEpoch claim_;
-  /// With no send.
+  /// What all of this call's effects share: everything but `send`.
   wire::Effect effect_;
   std::uint64_t sends_ = 0;
   std::vector<Async<Receipt>> commands_;
-  /// With no stored position, no receipt could ever be forgotten.
+  /// Off when the application controls the index: without a stored position, no receipt could ever
+  /// be forgotten.
   bool deduplicated_ = !tracker_context_.settings().client_controlled_index;
   bool position_wanted_ = false;
 };
 
-/// Whether doing the batch again may mend this.
+/// Whether the error is transient, so that handling the batch again may succeed.
 bool is_passing(const Error& error);
 
 }  // namespace weir::tracking

@@ -81,7 +81,7 @@ void Responses::request(Message message, Duration timeout, Completion<std::strin
       });
   session_.publish(std::move(message),
                    lifetime_.guard([this, id](const Result<Acknowledgement>& published) {
-                     // One that may have been stored may be answered.
+                     // A request that may have been stored may still be answered.
                      const std::optional<Error> failure = failure_in(published);
                      if (failure && failure->code != ErrorCode::unknown_outcome)
                        finish(id, fail(*failure));

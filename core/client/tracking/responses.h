@@ -9,26 +9,26 @@
 
 namespace weir::tracking {
 
-/// Of a request: what its results are to be aimed at.
+/// On a request: the target that its results are to be addressed to.
 inline constexpr std::string_view kReplyToHeader = "weir-reply-to";
-/// Of a result that is an error: its code's number. The payload is then its message.
+/// On a result that is an error: the `ErrorCode`, as a number. The payload is the error's text.
 inline constexpr std::string_view kErrorHeader = "weir-error";
 
 /// Replaces any header of that name.
 void set_header(Message& message, std::string_view name, std::string value);
-/// `event`, as a step that concerns this message.
+/// Returns `event` with the details of `message` filled in.
 TrackingEvent about(const Message& message, TrackingEvent event);
-/// Nothing if the message is no request.
+/// The message that answers `request`, or nothing if `request` expects no result.
 std::optional<Message> result_for(const Message& request, const Result<std::string>& reply);
 Result<std::string> reply_in(const Message& result);
 /// Why a publish has not been stored everywhere, if it has not.
 std::optional<Error> failure_in(const Result<Acknowledgement>& published);
 
-/// An instance's own requests. It follows the result log, and gives each its first result. It lives
-/// on the loop.
+/// Tracks the requests that an instance sends. Follows the result log, and completes each request
+/// with its first result. Lives on the loop.
 class Responses {
  public:
-  /// Results from the end of `log` on are looked at.
+  /// Ignores results that are in `log` already.
   Responses(Environment environment, client::Session& session, std::string instance,
             OffsetRange log, std::function<void(TrackingEvent)> emit);
 
@@ -46,7 +46,7 @@ class Responses {
   };
 
   void listen();
-  /// A log that has been made again counts from 0.
+  /// Looks the result log up anew, since a log that has been created again counts from 0.
   void find_log();
   void on_scanned(const wire::Scanned& scanned);
   void finish(const std::string& id, Result<std::string> reply);

@@ -20,7 +20,7 @@ class LoopGate final : public detail::Gate, public std::enable_shared_from_this<
   }
 
   void wait() override {
-    // In this order, so that either this sees it open or `open` sees it awaited.
+    // The order matters: either the waiter sees the gate open, or `open` sees the gate awaited.
     awaited_ = true;
     if (open_) return;
     tasks_.post([self = shared_from_this(), waker = tasks_.waker()] {
@@ -176,7 +176,7 @@ Future<Result<std::string>> Runtime::request(Message message) {
 
 void Runtime::close() {
   begin_stopping();
-  // First, as it uses the session, and its timer could fire between the two.
+  // Destroyed first: it uses the session, and its timer could fire once the session has closed.
   environment_.tasks.post([self = shared_from_this()] {
     if (self->responses_)
       self->responses_->abandon({ErrorCode::closed, "the application has ended"});

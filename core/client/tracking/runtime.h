@@ -35,10 +35,11 @@ class Runtime final : public Services, public std::enable_shared_from_this<Runti
   /// Only `Application::start` calls these three, before any tracker runs.
   void name_instance();
   void listen(OffsetRange results);
-  /// A client of that namespace, or of its own, whose requests do not time out.
+  /// A client whose requests never time out, for the given namespace or else the instance's own.
   client::Bridge& patient(const std::optional<std::string>& namespace_name);
 
-  /// For what handlers send. It never gives up, so their order holds through any outage.
+  /// The client for what handlers send. It never gives up, so sends keep their order through any
+  /// outage.
   [[nodiscard]] client::Bridge& outgoing() const { return *outgoing_; }
   [[nodiscard]] client::Bridge& own() const { return *own_; }
   [[nodiscard]] std::shared_ptr<detail::Gate> gate() const;
@@ -49,7 +50,7 @@ class Runtime final : public Services, public std::enable_shared_from_this<Runti
   [[nodiscard]] bool traced() const { return static_cast<bool>(options_.trace); }
   void emit(TrackingEvent event);
 
-  /// Like `sleep`, but it ends when the instance is stopping, and then returns false.
+  /// Like `sleep`, but returns false at once when the instance is stopping.
   bool rest(Duration duration);
   void begin_stopping();
   [[nodiscard]] bool stopping() const { return stopping_; }
@@ -76,7 +77,7 @@ class Runtime final : public Services, public std::enable_shared_from_this<Runti
 
   // Only the loop touches these.
   std::unique_ptr<Responses> responses_;
-  /// Those who wait for each lock that is held.
+  /// The waiters for each lock that is held.
   std::map<std::string, std::deque<Completion<void>>> locks_;
   std::map<std::uint64_t, Rest> rests_;
   std::uint64_t last_rest_ = 0;

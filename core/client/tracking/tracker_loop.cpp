@@ -1,3 +1,11 @@
+// Why no message is skipped: a tracker stores a position only after the handlers of all earlier
+// messages have ended and, by default, after their publishes and commands are acknowledged. A
+// crash, an error or a lost claim before that sends some tracker back to the stored position, so a
+// handler may run again; invocation.h tells why its effects still happen once. A position is stored
+// under the claim's epoch, so the partition refuses a tracker that has been replaced. The settings
+// `await_send_and_forget` and `await_async_results` can waive the wait, and with it the guarantee
+// for what is not awaited.
+
 #include "core/client/tracking/tracker_loop.h"
 
 #include <fmt/core.h>
@@ -20,10 +28,11 @@ bool matches(const Binding& binding, const StoredMessage& stored) {
          });
 }
 
-/// A handler's final failure.
+/// Reports a handler's final failure to the trace, the error log and the requester.
 void report_failure(const TrackerContext& tracker_context, Invocation& invocation,
                     const std::string& reason) {
-  // Neither its result nor the position may overtake what the handler began before it threw.
+  // Neither the result nor the position may overtake commands that the handler began before it
+  // threw.
   invocation.outwait_commands();
   tracker_context.emit(invocation.event(Step::failed));
   if (tracker_context.settings().error_handler.then != ErrorHandler::Then::go_on) {
@@ -188,8 +197,8 @@ bool TrackerLoop::handle(const StoredMessage& message) {
     try {
       if (!invoke(message, binding, *segment)) return false;
     } catch (const Overtaken&) {
-      // Where all trackers get every message that is routine, and a new fetch would only meet the
-      // message again.
+      // With `ignore_segment` every tracker gets every message, so being overtaken is routine, and
+      // a new fetch would only meet the same message again.
       if (!tracker_context_.settings().ignore_segment) throw;
     }
   }

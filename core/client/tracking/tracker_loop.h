@@ -18,7 +18,7 @@ class TrackerLoop {
 
   /// Returns when the tracker has stopped, with the reason if that is a failure.
   Result<void> run();
-  /// The instance is stopping: a fetch that waits should not. Any task may call it.
+  /// Ends a waiting fetch, because the instance is stopping. Any task may call this.
   void interrupt_fetch();
 
  private:
@@ -35,12 +35,14 @@ class TrackerLoop {
   void handle_all(const std::vector<StoredMessage>& messages, Offset end);
   /// False if the tracker is to stop before this message.
   bool handle(const StoredMessage& message);
-  /// The segment whose position covers this handler's call, if the call is this tracker's to make.
+  /// The key segment whose position covers this handler's call, or nothing if the call is another
+  /// tracker's to make.
   [[nodiscard]] std::optional<std::uint32_t> segment_for(const StoredMessage& message,
                                                          const Binding& binding) const;
   bool invoke(const StoredMessage& message, const Binding& binding, std::uint32_t segment);
   void keep_promise(Promised promised);
-  /// Looks at the batch's publishes: all of them, or those that have ended.
+  /// Examines the outcomes of the batch's publishes: all if `wait`, else only those that have
+  /// ended.
   void settle_sends(bool wait);
   void report_refusal(const TrackingEvent& subject, const Error& why);
   void store(Offset position);
@@ -52,7 +54,7 @@ class TrackerLoop {
   std::optional<Offset> reached_;
   std::deque<Sent> sent_;
   std::deque<Promised> promised_;
-  /// The tasks that wait for promises which the batch does not.
+  /// The tasks that wait for `Async` results when the batch itself does not wait for them.
   std::list<std::shared_ptr<detail::Gate>> keepers_;
   bool position_wanted_ = false;
   bool finished_ = false;

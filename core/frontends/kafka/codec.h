@@ -21,7 +21,7 @@ namespace weir::kafka {
 
 using Version = std::int16_t;
 
-/// Of all the arrays of one request together.
+/// The limit for all the arrays of one request together.
 inline constexpr std::size_t kMaxElements = 65'536;
 
 template <class Integer>
@@ -38,8 +38,8 @@ void store_big(char* to, Integer value) {
   for (std::size_t i = sizeof(Integer); i-- > 0; bits >>= 8U) to[i] = static_cast<char>(bits);
 }
 
-/// Trusts nothing. A null is read as empty, unless the field is optional. After a failure it reads
-/// zeros.
+/// Decodes untrusted bytes. A null is read as empty, unless the field is optional. After a failure,
+/// every read gives zero.
 class Reader {
  public:
   explicit Reader(Bytes input, Version spoken = 0)
@@ -60,7 +60,7 @@ class Reader {
     if (!require(size >= 0 && std::cmp_less_equal(size, rest_.size()))) return {};
     return std::exchange(rest_, rest_.substr(size)).substr(0, size);
   }
-  /// The same, and it keeps the input alive.
+  /// Takes `size` bytes as a slice that keeps the input alive.
   Bytes slice(std::int64_t size) {
     const std::size_t at = input_.size() - rest_.size();
     return input_.slice(at, take(size).size());
@@ -139,7 +139,7 @@ class Writer {
   void since(Version first, const auto&... values) {
     if (version >= first) (*this)(values...);
   }
-  /// Makes room for a size, which `end_sized` fills in with that of all that has followed.
+  /// Reserves room for a size, which `end_sized` fills in with the number of bytes written since.
   std::size_t begin_sized() {
     put(std::int32_t{0});
     return out_.size();
@@ -174,7 +174,7 @@ class Writer {
       put(static_cast<std::int32_t>(value.size()));
       for (const auto& element : value) put(element);
     } else {
-      // It only hands its fields back to this writer.
+      // The cast is safe: `fields` only passes its members back to this writer.
       const_cast<T&>(value).fields(*this);
     }
   }

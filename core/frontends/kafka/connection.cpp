@@ -9,12 +9,12 @@ namespace weir::kafka {
 namespace {
 
 constexpr Duration kLoginTimeout = std::chrono::seconds(30);
-/// Kafka's own default is ten minutes, and its clients go first after nine.
+/// Kafka's own default is ten minutes, and its clients hang up first, after nine.
 constexpr Duration kIdleTimeout = std::chrono::minutes(10);
 constexpr std::size_t kMaxLoginBytes = std::size_t{64} << 10U;
 /// Room for all of a request but its records.
 constexpr std::size_t kRequestSlackBytes = std::size_t{1} << 20U;
-/// Of the size, the key, the version and the correlation id.
+/// The size, the API key, the version and the correlation id.
 constexpr std::size_t kSmallestRequestBytes = 12;
 
 bool precedes_login(std::int16_t key) {

@@ -13,8 +13,8 @@
 
 namespace weir::kafka {
 
-/// One client's connection. Requests take effect and are answered in order. Produce requests
-/// overlap, and any other has the connection to itself.
+/// One client's connection. Requests take effect and are answered in order. Produce requests may
+/// overlap each other; any other request runs alone.
 class Connection final : public frontends::Channel::Speaker {
  public:
   Connection(ServerContext& server_context, frontends::Channel& channel);
@@ -25,20 +25,20 @@ class Connection final : public frontends::Channel::Speaker {
   void on_shed() override { close("the node's buffers are full (max-total-buffered-bytes)"); }
   void tick(MonotonicTime now) override;
 
-  /// What held up its next request may have passed.
+  /// Tries the next request again, since whatever held it up may have passed.
   void resume();
-  /// Answers what has been produced, and closes.
+  /// Answers the Produce requests in progress, and then closes.
   void wind_down();
 
  private:
-  /// A request that has been taken and not answered. It stays where it is until then.
+  /// A request that has been read and not yet answered. Its address is stable until then.
   struct Exchange {
     RequestHeader header;
-    /// What it keeps in memory.
+    /// The memory that the request holds.
     std::size_t bytes = 0;
-    /// Empty if none is due.
+    /// An empty string if the client expects no response.
     std::optional<std::string> response{};
-    /// The connection closes after it.
+    /// The connection closes after this response.
     bool last = false;
   };
 
@@ -53,7 +53,8 @@ class Connection final : public frontends::Channel::Speaker {
   // connection.cpp: frames, order and flow.
   [[nodiscard]] std::size_t max_request_bytes() const;
   [[nodiscard]] bool has_room(bool produce) const;
-  /// Whether the node can serve the client. If not, it has to wait or is closed.
+  /// Whether the node can serve the client now. If not, the request waits or the connection is
+  /// closed.
   bool prepare(bool needs_rights);
   void take(const Bytes& frame);
   template <class Response>
@@ -74,7 +75,7 @@ class Connection final : public frontends::Channel::Speaker {
   void handle(Exchange& exchange, SaslHandshake& request);
   void handle(Exchange& exchange, SaslAuthenticate& request);
   void log_in(std::string_view token, const Completion<void>& done);
-  /// Looks its rights up, unless the catalog is the same as last time.
+  /// Looks up the user's rights again, unless the catalog is unchanged since last time.
   Result<void> review();
 
   // connection_records.cpp
@@ -98,8 +99,8 @@ class Connection final : public frontends::Channel::Speaker {
   void handle(Exchange& exchange, CreateTopics& request);
   void handle(Exchange& exchange, DeleteTopics& request);
   [[nodiscard]] Metadata::Answer describe(const wire::DestinationMap& stream) const;
-  /// Runs `step` for each index in turn, which calls its callback when it has ended, and then
-  /// `done`.
+  /// Runs `step` for each index in turn, and then `done`. Each step calls its callback when it has
+  /// ended.
   void in_turn(std::size_t count, std::function<void(std::size_t, Callback)> step, Callback done,
                std::size_t from = 0);
 
@@ -118,13 +119,14 @@ class Connection final : public frontends::Channel::Speaker {
                                               const std::string& member = {},
                                               wire::Generation generation = -1) const;
   void step(const wire::GroupStep& step, const Coordinator::Done<wire::Generation>& done);
-  /// Takes a step, and then asks until there is an answer.
+  /// Sends a step to the coordinator, and then polls until the step's outcome is known.
   template <class Await, class Answer>
   void step_and_await(const wire::GroupStep& first,
                       const std::function<void(Status, Answer)>& done);
   template <class Await, class Answer>
   void await(const wire::Participant& who, const std::function<void(Status, Answer)>& done);
-  /// A member whose client never learned its id would hold its group up until its session ended.
+  /// Removes a new member whose client never learned its id. That member would hold up its consumer
+  /// group until its session timed out.
   void withdraw_newcomer();
 
   ServerContext& server_context_;
@@ -133,7 +135,7 @@ class Connection final : public frontends::Channel::Speaker {
   Login login_ = Login::none;
   CatalogVersion reviewed_;
   node::Rights rights_;
-  /// Null until it has rights.
+  /// Null until the client has been given rights.
   NamespaceContext* namespace_context_ = nullptr;
 
   std::deque<Exchange> exchanges_;
@@ -147,7 +149,8 @@ class Connection final : public frontends::Channel::Speaker {
   std::optional<MonotonicTime> held_since_;
   bool winding_down_ = false;
   bool closed_ = false;
-  /// Ends at the close. What has been produced goes on, and counts until it is over.
+  /// Cancels callbacks when the connection closes. Produce requests go on regardless, and count
+  /// towards the budget until they end.
   Lifetime serving_;
   Lifetime lifetime_;
 };

@@ -1,4 +1,10 @@
-// How a connection serves the members of groups.
+// How a connection serves the members of Kafka's consumer groups.
+//
+// Why any node can be the coordinator: the front end decides nothing. Each join, sync, heartbeat
+// and commit is a step in the log of the namespace's `$kafka` partition (core/machines/groups),
+// which orders them and times sessions by partition time. Each step names its member and
+// generation, so the partition refuses a member that a rebalance has left behind, through whichever
+// node it comes. A member therefore keeps its place when its node fails.
 
 #include <fmt/core.h>
 
@@ -14,7 +20,7 @@ namespace {
 
 constexpr std::size_t kMaxCommitMetadataBytes = 4096;
 constexpr std::size_t kMaxProtocols = 32;
-/// By `wire::GroupPhase`.
+/// Indexed by `wire::GroupPhase`.
 constexpr std::array kGroupStates{"Empty", "PreparingRebalance", "CompletingRebalance", "Stable"};
 
 template <class T>
@@ -172,7 +178,8 @@ void Connection::handle(Exchange& exchange, OffsetFetch& request) {
   const auto respond = [this, &exchange,
                         asked = std::move(request.topics)](Checked<Positions> positions) {
     if (server_context_.gateway.version() == CatalogVersion()) return close();
-    // To say that there is none would make the client start elsewhere.
+    // This node's map may not have the stream yet. Answering "no position" would make the client
+    // start elsewhere, so the client is told to retry.
     const auto unheard_of = [this](const wire::GroupPosition& each) {
       return each.created > namespace_context_->map().version;
     };
@@ -204,7 +211,8 @@ void Connection::handle(Exchange& exchange, OffsetFetch& request) {
                          answered.status =
                              forbidden ? Status::topic_authorization_failed : response.status;
                          const auto found = known.find({topic, partition.index});
-                         // However often it is asked for, its metadata is sent once.
+                         // A partition's metadata is sent once, however often the request names the
+                         // partition.
                          if (found != known.end())
                            answered = {partition.index, found->second.offset,
                                        std::exchange(found->second.metadata, {})};
@@ -246,7 +254,7 @@ void Connection::handle(Exchange& exchange, DescribeGroups& request) {
 
 void Connection::handle(Exchange& exchange, ListGroups& /*request*/) {
   using Reports = std::vector<wire::GroupReport>;
-  // Clients ask every broker and join the lists, so only the first that is up gives any.
+  // Clients ask every broker and join the lists, so only the lowest-numbered live node lists any.
   const frontends::Gateway& gateway = server_context_.gateway;
   const bool first =
       std::ranges::none_of(namespace_context_->map().nodes, [&gateway](const wire::NodeMap& node) {

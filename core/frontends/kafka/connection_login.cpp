@@ -35,7 +35,7 @@ void Connection::handle(Exchange& exchange, SaslAuthenticate& request) {
   }
   log_in(request.token.view(), [this, &exchange](const Result<void>& admitted) {
     if (admitted) return answer(exchange, SaslAuthenticate::Response{});
-    // A client takes a refusal for good, but tries again after a closed connection.
+    // A client treats a refusal as final, but tries again after a closed connection.
     if (admitted.error().code != ErrorCode::denied) return close(admitted.error().message);
     exchange.last = true;
     answer(exchange, SaslAuthenticate::Response{Status::sasl_authentication_failed,
@@ -47,7 +47,7 @@ void Connection::log_in(std::string_view token, const Completion<void>& done) {
   login_ = Login::given;
   reviewed_ = CatalogVersion();
   namespace_context_ = nullptr;
-  // As whom it wants to act, who it is, and its password, with a zero between them (RFC 4616).
+  // The token is the identity to act as, the user and the password, separated by zeros (RFC 4616).
   const std::size_t first = token.find('\0');
   const std::size_t second = first == std::string_view::npos ? first : token.find('\0', first + 1);
   if (second == std::string_view::npos)

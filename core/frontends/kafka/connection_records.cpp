@@ -12,7 +12,7 @@ namespace {
 
 /// Room for a message of the largest size to be encoded, within a frame that a node takes.
 constexpr std::size_t kRunSlackBytes = std::size_t{64} << 10U;
-/// A request's batches may together inflate to this many times what one may.
+/// A request's batches may together decompress to this many times the limit for one batch.
 constexpr std::size_t kRunsInARequest = 4;
 constexpr Duration kShortestTimeout = std::chrono::seconds(1);
 
@@ -96,8 +96,9 @@ void Connection::handle(Exchange& exchange, Produce& request) {
                                                            bool idempotent) {
           answered.status = refusal.status;
           answered.why = refusal.why;
-          // Only a close tells a client that wants no answers. And the batches behind an idempotent
-          // one would be refused as out of order, which some clients take for a loss.
+          // Closing is the only way to report an error with acks=0. After a retriable error, an
+          // idempotent producer's next batches would be refused as out of order, which some clients
+          // take for a loss.
           exchange.last = exchange.last || silent || (idempotent && is_passing(refusal.status));
         };
         if (request.acks < -1 || request.acks > 1)
@@ -109,7 +110,7 @@ void Connection::handle(Exchange& exchange, Produce& request) {
         const std::size_t allowed = std::min(run_bytes, left);
         Checked<Produced> produced = read_records(asked.records, topic_of(topic),
                                                   {config.limits.max_message_bytes, allowed});
-        // What failed may have been inflated first.
+        // A batch that failed may have been decompressed first, so it is charged too.
         left -= produced ? produced->run.size() : allowed / 2;
         const bool idempotent = produced && produced->stamp;
         const auto stream = writable(topic, asked.index).and_then([&](const auto* found) {

@@ -139,7 +139,8 @@ void Connection::handle(Exchange& exchange, Metadata& request) {
                               fmt::format("{:016x}", namespace_context_->agent.cluster.id().value),
                               broker_id(self),
                               {}};
-  // Those out of reach too: it may be this node that is cut off, and then its clients need them.
+  // Lists unreachable nodes too: this node may be the one that is cut off, and then its clients
+  // need the others.
   for (const wire::NodeMap& node : namespace_context_->map().nodes) {
     if (node.id != self && node.kafka.empty()) continue;
     response.brokers.push_back(
@@ -177,7 +178,7 @@ void Connection::handle(Exchange& exchange, FindCoordinator& request) {
 void Connection::in_turn(std::size_t count, std::function<void(std::size_t, Callback)> step,
                          Callback done, std::size_t from) {
   if (from == count) return done();
-  // Through the loop, as a step may end at once.
+  // Goes through the loop, since a step may end at once and would then recurse.
   step(from, serving_.guard([=, this] {
     server_context_.environment.tasks.post(
         serving_.guard([=, this] { in_turn(count, step, done, from + 1); }));

@@ -11,8 +11,8 @@ namespace weir::kafka {
 
 Status status_of(wire::GroupStatus status);
 
-/// A realm's link to the partition that keeps its groups, which is made when it is first needed.
-/// That decides everything, so every node is every group's coordinator.
+/// A namespace's link to the partition that keeps its consumer groups. The partition is created on
+/// first use and makes every decision, so every node is every consumer group's coordinator.
 class Coordinator {
  public:
   template <class T>
@@ -21,10 +21,11 @@ class Coordinator {
   Coordinator(Environment environment, frontends::Agent& agent, Duration timeout)
       : environment_(environment), agent_(agent), timeout_(timeout) {}
 
-  /// Gives the verdict's generation.
+  /// `done` gets the generation in the partition's verdict.
   void step(const wire::GroupStep& step, Done<wire::Generation> done);
 
-  /// A query that would be answered with nothing waits for a while first.
+  /// A query for the outcome of a join or a sync waits at the leader for a while before it returns
+  /// nothing.
   template <class Answer>
   void ask(const wire::GroupQuery& query, Done<Answer> done) {
     if (encode(query).size() > wire::kMaxGroupStepBytes)
@@ -40,7 +41,7 @@ class Coordinator {
   }
 
  private:
-  /// Whether the map has the partition.
+  /// Opens the link if the map has the partition, and returns whether the link is open.
   bool link();
   void when_open(const Completion<void>& next);
   void ask(const wire::GroupQuery& query, const Completion<Bytes>& done);

@@ -70,7 +70,7 @@ void Fetcher::proceed() {
     const wire::Bounds* known = readers_.high_watermarks.find(part.source.partition);
     if (known != nullptr) report(*part.answer, *known);
     if (known != nullptr && known->next == part.from) continue;
-    // What is on its way may turn out as large as it is allowed to be.
+    // Each read in flight may return as many bytes as its limit allows.
     const std::size_t expected = bytes_ + reads_ * std::min(part.limit, limit_);
     if (reads_ < kMaxReadsAtOnce && expected < limit_ && !(enough && part.served)) read(part);
   }
@@ -119,7 +119,7 @@ void Fetcher::take(Part& part, const wire::Excerpt& excerpt) {
 
 void Fetcher::finish() {
   for (Part& part : parts_) {
-    // The error comes again with the next request.
+    // Sends the records first. The client meets the error again with its next request.
     if (!part.records.empty()) part.answer->status = Status::none;
     part.answer->records = Bytes(std::move(part.records));
   }

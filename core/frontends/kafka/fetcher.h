@@ -21,20 +21,21 @@ struct Source {
 /// Finds the source for a topic and an index.
 using Locate = std::function<Checked<Source>(const std::string&, std::int32_t)>;
 
-/// What reading partitions takes.
+/// What a `Fetcher` or an `OffsetLookup` needs in order to read partitions.
 struct Readers {
   Environment environment;
   const Config& config;
   client::Operations& operations;
   HighWatermarks& high_watermarks;
-  /// Counts more bytes towards the budget of the client that they are read for.
+  /// Charges bytes to the budget of the client that they are read for.
   std::function<void(std::size_t)> keep;
 };
 
-/// One Fetch request, until it has enough or its time is up. Destroying it gives that up.
+/// Serves one Fetch request, until it has enough bytes or its time is up. Destroying the fetcher
+/// cancels the request.
 class Fetcher {
  public:
-  /// `done` is called once, from the loop, and may destroy it.
+  /// `done` is called once, from the loop, and may destroy the fetcher.
   Fetcher(Readers readers, const Fetch& request, Version version, const Locate& locate,
           std::function<void(const Fetch::Response&)> done);
   Fetcher(const Fetcher&) = delete;
@@ -49,9 +50,9 @@ class Fetcher {
     std::size_t limit = 0;
     std::string records{};
     bool reading = false;
-    /// A read has brought it something.
+    /// A read has returned something for this partition.
     bool served = false;
-    /// It is full, or has failed.
+    /// This partition's part of the response is full, or has failed.
     bool over = false;
   };
 
@@ -72,7 +73,7 @@ class Fetcher {
   std::size_t reads_ = 0;
   /// There is no point in waiting for more.
   bool urgent_ = false;
-  /// Nor for slow reads, if others have brought something.
+  /// The wait is over: slow reads are not awaited if other reads have returned something.
   bool overdue_ = false;
   Timer timer_;
   Deferred proceed_;

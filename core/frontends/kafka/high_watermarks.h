@@ -23,9 +23,9 @@ void ask_stream(client::Operations& operations, const client::Place& place,
                    });
 }
 
-/// Follows the ends of the partitions that are being fetched from. Clients ask twice a second
-/// whether anything is new, and a leader can only say no after an entry in its log. So they all
-/// wait for one long query instead.
+/// Caches the end offsets of the partitions that are being fetched from. Clients ask twice a second
+/// whether anything is new, and each "no" would cost the leader a log entry. So all fetches of a
+/// partition share one long poll instead.
 class HighWatermarks {
  public:
   using Waiter = std::uint64_t;
@@ -33,11 +33,12 @@ class HighWatermarks {
   HighWatermarks(Clock& clock, client::Operations& operations, Duration patience)
       : clock_(clock), operations_(operations), patience_(patience) {}
 
-  /// Null unless it follows the partition. They may lag, by the time that an answer takes.
+  /// The partition's cached bounds, which may lag by a round trip. Null unless the partition is
+  /// being followed.
   const wire::Bounds* find(PartitionId partition);
-  /// Follows it from here on, until nobody has asked for a while or it does not answer.
+  /// Follows the partition until nobody has asked for a while, or its leader does not answer.
   void follow(PartitionId partition, const client::Place& place, wire::Bounds bounds);
-  /// The partition has been seen to reach this far.
+  /// Records that the partition has been seen to reach `bounds`.
   void extend(PartitionId partition, wire::Bounds bounds);
 
   Waiter new_waiter() { return ++last_waiter_; }
@@ -51,7 +52,7 @@ class HighWatermarks {
   struct Followed {
     client::Place place;
     wire::Bounds bounds;
-    /// Since its query was sent.
+    /// A fetch has asked about the partition since the current long poll was sent.
     bool wanted = false;
   };
 

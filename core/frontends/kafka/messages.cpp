@@ -32,7 +32,7 @@ std::vector<Api> supported_apis() {
 Result<Request> read_request(const RequestHeader& header, Reader& reader) {
   const auto* known =
       std::ranges::find(kKnown, header.key, [](const Known& each) { return each.api.key; });
-  // Its answer tells a client which versions there are.
+  // ApiVersions is accepted in any version, since its answer tells the client which versions exist.
   const bool any_version = header.key == ApiVersions::kApi.key;
   if (known == kKnown.end() || (!any_version && (header.version < known->api.oldest ||
                                                  header.version > known->api.newest))) {

@@ -36,7 +36,7 @@ void unused(auto& io, Version since, T value) {
 }
 
 inline void no_throttle(auto& io, Version since) { unused(io, since, std::int32_t{0}); }
-/// Leaders have no epochs here, so clients never check a log for truncation. There is none.
+/// Leaders have no epochs here, so clients never check for log truncation, which never happens.
 inline void no_leader_epoch(auto& io, Version since) { unused(io, since, std::int32_t{-1}); }
 inline void no_operations(auto& io, Version since) {
   unused(io, since, std::numeric_limits<std::int32_t>::min());
@@ -393,7 +393,7 @@ struct JoinGroup {
 
   std::string group;
   std::int32_t session_ms = 0;
-  /// Negative means that of the session.
+  /// Negative means the same as the session timeout.
   std::int32_t rebalance_ms = -1;
   std::string member{};
   std::string protocol_type{};
@@ -515,8 +515,8 @@ struct SaslHandshake {
   void fields(auto& io) { io(mechanism); }
 };
 
-/// The one request that is taken in versions with tagged fields too, since clients begin with
-/// those. Nothing is read of it, and only the writer knows their encoding.
+/// The only request that is also accepted in versions with tagged fields, since clients begin with
+/// those. Its body is not read, so only the writer knows that encoding.
 struct ApiVersions {
   static constexpr Api kApi{18, 0, 4};
   struct Response {
@@ -663,7 +663,7 @@ using Request = std::variant<Produce, Fetch, ListOffsets, Metadata, OffsetCommit
                              DescribeGroups, ListGroups, SaslHandshake, ApiVersions, CreateTopics,
                              DeleteTopics, InitProducerId, SaslAuthenticate, DeleteGroups>;
 
-/// Those of `Request`, in its order.
+/// The APIs of `Request`'s alternatives, in their order.
 std::vector<Api> supported_apis();
 /// Reads what follows the header. The error says why the connection must end.
 Result<Request> read_request(const RequestHeader& header, Reader& reader);

@@ -75,7 +75,7 @@ NodeId NamespaceContext::leader_of(const wire::PartitionMap& partition) const {
   if (const NodeId leader = gateway.leader_of(partition.route.group);
       speaks(leader) && gateway.hears(leader))
     return leader;
-  // If most members are out of this node's reach, it is likelier to be cut off than they are.
+  // If this node cannot reach most of the members, this node is probably the one that is cut off.
   const std::vector<NodeId>& members = partition.members;
   const bool most =
       2 * std::ranges::count_if(members, [&](NodeId id) { return gateway.hears(id); }) >

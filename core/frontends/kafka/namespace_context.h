@@ -12,28 +12,29 @@
 
 namespace weir::kafka {
 
-/// Whether Kafka allows it for a topic. Streams of other names are not shown.
+/// Whether Kafka allows `name` for a topic. Streams with other names are hidden from Kafka clients.
 bool is_topic_name(std::string_view name);
-/// The topic of the messages that are produced to this stream.
+/// The Weir topic of the messages that are produced to the stream `name`.
 std::string topic_of(std::string name);
 
-/// A server's part in one namespace.
+/// What the Kafka connections of one namespace share on this node.
 class NamespaceContext {
  public:
-  /// `on_map` is called whenever it has a newer map.
+  /// `on_map` is called whenever the agent gets a newer map.
   NamespaceContext(ServerContext& server_context, const std::string& name, const Callback& on_map);
 
-  /// Whether its map is as new as the node's catalog. If not, it asks for that.
+  /// Whether the agent's map is as new as the node's catalog. If not, requests a newer map.
   bool catch_up();
 
-  // The rest is for once it has.
+  // The methods below require that `catch_up` has returned true.
 
   [[nodiscard]] const wire::ClusterMap& map() const { return agent.cluster.map(); }
   [[nodiscard]] Checked<const wire::DestinationMap*> find(const std::string& name) const;
-  /// The same, and it has this partition.
+  /// Finds the stream, and checks that it has this partition.
   [[nodiscard]] Checked<const wire::DestinationMap*> find(const std::string& name,
                                                           std::int32_t partition) const;
-  /// The node that clients are sent to. Any can serve them, but the leader does with no more hops.
+  /// The node that clients are sent to. Any replica's node can serve them, but the leader saves a
+  /// hop.
   [[nodiscard]] NodeId leader_of(const wire::PartitionMap& partition) const;
   /// Whether this node has no replica, and sends the partition's clients to one that has.
   [[nodiscard]] bool redirects(const wire::PartitionMap& partition) const;

@@ -75,8 +75,8 @@ void OffsetLookup::scan(Search& search, Offset from) {
                      [this, &search, from](const wire::Excerpt& excerpt) {
                        ListOffsets::Answer& answer = *search.answer;
                        Offset next = std::max(from, excerpt.bounds.earliest);
-                       // Past its limit it gives where it has got to, which is too early and so
-                       // skips nothing.
+                       // Past its limit, the search returns the offset reached. That is too early,
+                       // and so skips nothing.
                        const bool weary = search.bytes_read >= kMaxScanBytes;
                        for_each_record(excerpt.batches, from,
                                        [&](Offset offset, const Record& record) {

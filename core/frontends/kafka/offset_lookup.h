@@ -8,13 +8,13 @@
 
 namespace weir::kafka {
 
-/// One ListOffsets request. Destroying it gives that up.
+/// Serves one ListOffsets request. Destroying the lookup cancels the request.
 ///
 /// A stream is indexed by the time at which it stored each batch, while clients mean the producers'
 /// timestamps. So a search goes back to a little before the time, and reads on from there.
 class OffsetLookup {
  public:
-  /// `done` is called once, from the loop, and may destroy it.
+  /// `done` is called once, from the loop, and may destroy the lookup.
   OffsetLookup(Readers readers, const ListOffsets& request, const Locate& locate,
                std::function<void(const ListOffsets::Response&)> done);
 

@@ -1,3 +1,10 @@
+// Why an idempotent producer's batch is stored once in each destination: the front end keeps no
+// sequences, and the partitions recognise repeats. In the partition that the producer names, the
+// batch is an effect under the producer's id, epoch and sequence, so a repeat gets the first try's
+// offset from its receipt. Each copy for another destination is an effect under that offset. The
+// producer is told of success only once every copy is stored, and until then it retries. A retry
+// through any node so makes the missing copies and no others.
+
 #include "core/frontends/kafka/produce_path.h"
 
 #include <fmt/core.h>
@@ -11,14 +18,14 @@
 namespace weir::kafka {
 namespace {
 
-/// What the receipt of a run says.
+/// A decoded receipt for a run of messages.
 struct Taken {
   Offset first;
   /// A queue that is full takes fewer than all.
   std::uint64_t count = std::numeric_limits<std::uint64_t>::max();
 };
 
-/// An error is the machine's own rejection.
+/// The outer error is a failure to write. The inner error is the partition's own rejection.
 Checked<Result<Taken>> receipt_of(const routing::WriteOutcome& outcome) {
   if (const auto* unknown = std::get_if<Unknown>(&outcome))
     return refuse(Status::request_timed_out, unknown->cause.message);
@@ -43,7 +50,8 @@ Status status_of_rejection(ErrorCode code) {
                                      : Status::out_of_order_sequence_number;
 }
 
-/// Nothing if the copy needs no more tries.
+/// What to tell the producer about a copy that may be missing, or nothing if the copy needs no more
+/// tries.
 std::optional<Refusal> shortfall_of(const routing::WriteOutcome& outcome,
                                     const std::string& destination, std::uint64_t count,
                                     bool idempotent) {
@@ -55,8 +63,9 @@ std::optional<Refusal> shortfall_of(const routing::WriteOutcome& outcome,
   }
   const Result<Taken>& taken = *receipt;
   if (taken ? taken->count >= count : taken.error().code == ErrorCode::expired) return std::nullopt;
-  // An idempotent producer must try again: after a final error it may give the batch's sequence to
-  // another, which would pass for a repeat. Any other would store the batch anew with each try.
+  // An idempotent producer must retry: after a final error it may reuse the batch's sequence for
+  // another batch, which would pass for a repeat. Any other producer must not, since each try would
+  // store the batch again.
   return Refusal{idempotent ? Status::not_enough_replicas_after_append : Status::policy_violation,
                  fmt::format("stored, but not in '{}': {}", destination,
                              taken ? "the queue is full (max-messages)" : taken.error().message)};
@@ -119,7 +128,7 @@ void ProducePath::on_stored(const Handle& produce_batch, const routing::WriteOut
         return refuse(status_of_rejection(taken.error().code), taken.error().message);
       });
   if (!produce_batch->result) return;
-  // The partition has confirmed the bindings, or older ones.
+  // The partition has confirmed that the bindings in `index_` are no older than its own.
   for (const routing::FilterIndex::Target target :
        index_.match(first_of(produce_batch->run).topic)) {
     const wire::DestinationMap& destination = cluster_.map().destinations[target];
@@ -136,7 +145,8 @@ void ProducePath::copy(const Handle& produce_batch, const wire::DestinationMap& 
                        Offset first) {
   std::optional<wire::Effect> effect;
   if (produce_batch->effect) {
-    // A restored cluster may give an offset a second time.
+    // The cluster's id is part of the name, since a restored cluster may use an offset a second
+    // time.
     effect = {.consumer = mix(mix(produce_batch->effect->consumer, produce_batch->partition.value),
                               cluster_.id().value),
               .index = first,
@@ -159,7 +169,7 @@ void ProducePath::copy(const Handle& produce_batch, const wire::DestinationMap& 
     ++produce_batch->open;
     const auto landed = [produce_batch, name = destination.options.name,
                          count = share.count](const routing::WriteOutcome& outcome) {
-      // A copy that may be missing counts for more, since the client then tries again.
+      // An unknown outcome outranks other errors, since it makes the client try again.
       const std::optional<Refusal> shortfall =
           shortfall_of(outcome, name, count, produce_batch->effect.has_value());
       if (shortfall && (produce_batch->result || shortfall->status == Status::request_timed_out))
@@ -172,7 +182,7 @@ void ProducePath::copy(const Handle& produce_batch, const wire::DestinationMap& 
 }
 
 void ProducePath::feed(const Handle& produce_batch) {
-  // The feeder takes deadlines that follow each other.
+  // `LiveFanout` needs deadlines in rising order, so the request's own deadline will not do.
   const MonotonicTime deadline = environment_.clock.now() + std::chrono::seconds(5);
   for (Decoder decoder(produce_batch->run); !decoder.at_end();) {
     Message message;

@@ -13,21 +13,17 @@
 
 namespace weir::kafka {
 
-/// Stores what is produced: first in the partition that it names, and then in the other
-/// destinations that are bound to its topic, and gives it to the live subscribers.
-///
-/// An idempotent producer's batch is an effect in each of them. In the first its sequence names it,
-/// and in the others the offset that it got there, so a retry through any node makes the copies
-/// that are missing and no others.
+/// Stores a produced batch: first in the partition that the request names, and then in the other
+/// destinations that are bound to its topic. Also sends the batch to live subscribers.
 class ProducePath {
  public:
-  /// Gets the first offset.
+  /// Receives the offset of the batch's first record.
   using Done = std::function<void(const Checked<Offset>&)>;
 
   ProducePath(Environment environment, routing::Cluster& cluster)
       : environment_(environment), cluster_(cluster), fanout_(environment, cluster) {}
 
-  /// `done` is called once, never from inside this call. A producer's id is its user's alone.
+  /// `done` is called once, never from inside this call. Producer ids are scoped to `user`.
   void store(const wire::DestinationMap& stream, std::uint32_t partition, Produced produced,
              const std::string& user, MonotonicTime deadline, Done done);
   void on_map();
@@ -40,10 +36,10 @@ class ProducePath {
     std::optional<wire::Effect> effect;
     MonotonicTime deadline;
     Done done;
-    /// `quiescences_` when it set out.
+    /// The value of `quiescences_` when the batch was sent.
     std::uint64_t quiescences = 0;
     Checked<Offset> result{};
-    /// Of its copies and feeds.
+    /// Writes that have not ended: the batch itself, its copies, and its live fan-out.
     std::size_t open = 1;
   };
   using Handle = std::shared_ptr<ProduceBatch>;
@@ -60,7 +56,8 @@ class ProducePath {
   CatalogVersion bindings_;
   routing::FilterIndex index_;
   routing::LiveFanout fanout_;
-  /// Since when it gives everything to the subscriptions, and how often it has ceased to.
+  /// Since when batches also go to live subscribers (empty while they do not), and how often that
+  /// fan-out has stopped.
   std::optional<MonotonicTime> fanning_out_since_;
   std::uint64_t quiescences_ = 0;
 };

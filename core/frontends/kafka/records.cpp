@@ -80,7 +80,7 @@ class RecordReader {
 
   Checked<void> keep(std::int64_t timestamp) {
     record_.timestamp = timestamp < 0 ? std::nullopt : std::optional(timestamp);
-    // They all have one topic, whose check is the costly part.
+    // All records of a batch have the same topic, and checking the topic is the costly part.
     if (produced_.count == 0 ||
         routing::message_bytes(record_.message) > allowance_.message_bytes) {
       if (const Result<void> valid =

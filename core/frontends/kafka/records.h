@@ -1,6 +1,6 @@
 #pragma once
 
-// Between Kafka's records and a stream's messages.
+// Converts between Kafka's records and a stream's messages.
 
 #include <cstddef>
 #include <cstdint>
@@ -15,10 +15,11 @@
 
 namespace weir::kafka {
 
-/// An encoded message, with the one field more that a record has. Other readers skip that.
+/// An encoded message, followed by the one extra field that a record has. Other readers skip that
+/// field.
 struct Record {
   wire::MessageView message;
-  /// The producer's, in milliseconds since 1970.
+  /// The producer's timestamp, in milliseconds since 1970.
   std::optional<std::int64_t> timestamp{};
   void serialize(auto& archive) {
     message.serialize(archive);
@@ -30,13 +31,13 @@ struct Record {
 struct Stamp {
   std::int64_t producer = -1;
   std::int16_t epoch = -1;
-  /// Of its first record.
+  /// The sequence number of the batch's first record.
   std::int32_t sequence = -1;
 };
 
 /// What a client has produced for one partition.
 struct Produced {
-  /// A command for a stream.
+  /// The encoded messages, which form one command for a stream.
   std::string run;
   std::uint32_t count = 0;
   std::optional<Stamp> stamp;
@@ -46,15 +47,16 @@ struct Produced {
 
 struct Allowance {
   std::size_t message_bytes = 0;
-  /// Of the run, and of what is inflated on the way to it.
+  /// The limit for the encoded messages, and for the decompressed records that they are made from.
   std::size_t run_bytes = 0;
 };
 
-/// Takes one batch, or messages of the two older formats, compressed or not. Each gets the topic.
+/// Converts one batch, or messages of the two older formats, compressed or not. Each message gets
+/// `topic`.
 Checked<Produced> read_records(const Bytes& records, std::string_view topic, Allowance allowance);
 
-/// Calls `visit` with each message from this offset on, until it says no more. One that no producer
-/// has stamped gets the time at which it was stored.
+/// Calls `visit` with each message from offset `from` on, until `visit` returns false. A message
+/// without a producer's timestamp gets the time at which it was stored.
 void for_each_record(const std::vector<wire::Batch>& batches, Offset from,
                      const std::function<bool(Offset, const Record&)>& visit);
 
@@ -69,7 +71,7 @@ class RecordWriter {
 
   /// False, and nothing is added, if `out` would grow past the limit.
   bool add(const Record& record, std::size_t limit);
-  /// Returns how many it has.
+  /// Returns how many records were added.
   std::uint32_t finish();
 
  private:

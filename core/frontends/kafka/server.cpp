@@ -79,7 +79,7 @@ class Server::Impl {
   ServerContext server_context_;
   std::map<std::string, NamespaceContext> namespaces_;
   std::optional<MonotonicTime> complained_;
-  /// Last, since its connections use all the rest.
+  /// Declared last and so destroyed first, since the port's connections use the other members.
   frontends::Port port_;
 };
 

@@ -14,21 +14,21 @@ struct Config {
   /// that is every interface, the same port on `host`.
   std::string advertise{};
   std::string host{};
-  /// The node's. The front end has connections and a budget of its own, as large as the node's.
+  /// The node's limits. The front end counts its connections and memory apart from the node's.
   node::Limits limits{};
   /// While no user is defined, a client needs no certificate.
   bool admit_anonymous = true;
   /// How long a change may wait for the cluster, before it is answered with an error.
   Duration timeout = std::chrono::seconds(20);
 
-  /// The same for a read, which is better tried again elsewhere.
+  /// How long a read may wait. Shorter, since a read is better tried again at another node.
   [[nodiscard]] Duration patience() const {
     return std::min<Duration>(timeout, std::chrono::seconds(5));
   }
 };
 
-/// Speaks Kafka's protocol for a node. It is made right after the node, on its loop, and the node
-/// outlives it. It keeps nothing that matters: destroying it at any moment is as safe as a crash.
+/// Speaks Kafka's protocol for a node. Is created right after the node, on the node's loop, and the
+/// node outlives it. Holds no durable state, so destroying it at any moment is as safe as a crash.
 class Server {
  public:
   Server(Environment environment, node::Node& node, Config config, trace::Tracer tracer);

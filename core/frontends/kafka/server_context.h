@@ -20,11 +20,12 @@ struct ServerContext {
   frontends::Gateway& gateway;
   frontends::Port& port;
   frontends::Passwords& passwords;
-  /// Opens it if need be. It lasts as long as the server.
+  /// Returns the namespace's context, creating it on first use. The context lasts as long as the
+  /// server.
   std::function<NamespaceContext&(const std::string& namespace_name)> namespace_context;
-  /// Logs why a connection was closed, though not often. The protocol cannot tell the client.
+  /// Logs why a connection was closed, at a limited rate. The protocol cannot tell the client.
   std::function<void(const std::string& why)> complain;
-  /// As clients are told.
+  /// The address that is advertised to clients.
   std::string address{};
 };
 

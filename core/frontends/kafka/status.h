@@ -58,7 +58,7 @@ enum class Status : std::int16_t {
 
 struct Refusal {
   Status status = Status::none;
-  /// Reaches the client where the response has room for it.
+  /// Sent to the client if the response has a field for an error message.
   std::string why{};
 };
 

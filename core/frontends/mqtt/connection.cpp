@@ -96,7 +96,8 @@ void Connection::handle(Connect& connect) {
   keep_alive_ = std::chrono::seconds(connect.keep_alive_seconds);
   receive_maximum_ = connect.receive_maximum;
   lasting_ = connect.expiry_seconds != 0;
-  // An acknowledgement that a client has kept from its last connection should fit no job.
+  // Starts at random, so that an acknowledgement left from the last connection is unlikely to match
+  // a job.
   last_job_ = static_cast<PacketId>(random.next());
   kept_bytes_ = attach.client.size() + attach.will.size() + request_->password.size();
   counted_ = true;
@@ -280,7 +281,7 @@ void Connection::tick(MonotonicTime now) {
     give_up(known ? *namespace_context_->obstacle()
                   : Error{ErrorCode::unavailable, "the node cannot reach its cluster"});
   } else if (state_ == State::open) {
-    // While the server is not reading, the silence is its own.
+    // While the server is not reading, the client is not to blame for the silence.
     if (channel_.paused() && !pending_.empty()) began_ = now;
     if (keep_alive_ > Duration() &&
         now - std::max(began_, channel_.last_heard()) > keep_alive_ * 3 / 2) {
@@ -339,12 +340,13 @@ void Connection::finish() {
 }
 
 void Connection::wind_up() {
-  // A will comes after the client's last messages, wherever those go.
+  // Detaching publishes the will, which must follow the client's last messages in every
+  // destination.
   if (standing_ == Standing::attached && (pending_.empty() || !farewell_.keep_will)) {
     standing_ = Standing::detaching;
     farewell_.sent = cursor_;
     namespace_context_->step(farewell_, [this](const Result<Decoder*>& result) {
-      // Or the next tick tries again.
+      // If the detach has failed, the next tick tries again.
       standing_ = status_of(result) ? Standing::unknown : Standing::attached;
       if (standing_ == Standing::unknown) wind_up();
     });

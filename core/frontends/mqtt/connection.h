@@ -17,26 +17,25 @@ namespace weir::mqtt {
 /// The messages of one read of the session store.
 using Records = std::map<Offset, wire::SessionStoreRecord>;
 
-/// One client's connection. Its packets take effect, and are answered, in the order sent. It stays
-/// after its socket has closed, until all that it began has ended and the session store has let it
-/// go.
+/// One client's connection. Packets take effect, and are answered, in the order sent. The object
+/// outlives its socket, until all its requests have ended and the session store has detached it.
 class Connection final : public frontends::Channel::Speaker {
  public:
   Connection(ServerContext& server_context, frontends::Channel& channel);
 
-  /// Goes on with its CONNECT, if that waits for the node or the realm.
+  /// Resumes a CONNECT that is waiting for the node or for the `NamespaceContext`.
   void admit();
-  /// The catalog has changed, and the user's rights may have.
+  /// Checks the user's rights again, after the catalog has changed.
   void review();
-  /// Tells the client why, where its version allows that.
+  /// Closes the connection, and tells the client why if the client's version of MQTT allows that.
   void close(const Refusal& refusal);
-  /// Closes it because the cluster has not served it.
+  /// Closes the connection because the cluster has not served it.
   void give_up(const Error& why);
 
-  // For its realm.
+  // Called by the `NamespaceContext`.
   void on_lease_owner_began(wire::SessionStoreVersion began);
   void on_notice(wire::SessionStoreNotice::Kind kind);
-  /// What it can take now. Unless that is nothing, `on_pulled` or `give_up` follows.
+  /// How many messages the client can take now, if any. If so, `on_pulled` or `give_up` follows.
   std::optional<wire::Pull::Want> want();
   void on_pulled(const wire::Pulled::Share& share, const Records& records, PartitionTime now);
 
@@ -44,7 +43,7 @@ class Connection final : public frontends::Channel::Speaker {
   static constexpr std::uint16_t kTopicAliases = 64;
 
   enum class State : std::uint8_t { greeting, admitting, attaching, open, closed };
-  /// What the session store may know of it.
+  /// What the session store may believe about this connection.
   enum class Standing : std::uint8_t { unknown, attached, detaching };
 
   /// What is kept of a CONNECT until it is answered.
@@ -55,12 +54,12 @@ class Connection final : public frontends::Channel::Speaker {
     bool assigned = false;
   };
 
-  /// A message that the client has not acknowledged to the end.
+  /// A message sent to the client, whose acknowledgements are not complete.
   struct InFlight {
-    /// What is due from the client. `pubrel` while it is the server's turn.
+    /// The packet that is due from the client, or `pubrel` while it is the server's turn.
     Type due = Type::puback;
     wire::Serial serial{};
-    /// Set for a job.
+    /// Set if the message is a job from a queue.
     std::shared_ptr<Jobs> jobs{};
     wire::Ticket ticket{};
     std::uint64_t queue = 0;
@@ -68,38 +67,40 @@ class Connection final : public frontends::Channel::Speaker {
 
   /// A packet, or one filter of it, whose answer has not been sent.
   struct Pending {
-    /// `reserved` is none.
+    /// `reserved` means that no answer is due.
     Type answer = Type::reserved;
     PacketId id = 0;
     Reason reason = Reason::success;
-    /// How many results it waits for.
+    /// How many results must arrive before the answer can be sent.
     std::uint8_t awaited = 0;
-    /// The session holds its id.
+    /// The session store holds the packet's id, for QoS 2.
     bool held = false;
-    /// Further filters of its packet follow.
+    /// Further filters of the same packet follow.
     bool continues = false;
     std::size_t bytes = 0;
-    /// Why it failed, or the name of the queue that its filter is of.
+    /// Why the packet failed, or the name of the queue that the filter subscribes to.
     std::string text{};
     wire::Terms terms{};
-    /// The job that it acknowledges, which must not overtake the worker's earlier publishes.
+    /// The job that this packet acknowledges. The acknowledgement must not overtake the worker's
+    /// earlier publishes.
     std::unique_ptr<InFlight> job{};
   };
 
-  /// A publish on its way to the streams and queues, which waits for its own effect or an earlier.
+  /// A publish that cannot go to the streams and queues yet, because the session store has still to
+  /// number it or an earlier publish.
   struct Waiting {
     Pending* pending = nullptr;
     Message message;
     std::optional<wire::Effect> effect{};
   };
 
-  // connection.cpp: its life, and the order of its answers.
+  // connection.cpp: the connection's life cycle, and the order of its answers.
   std::size_t on_input(std::string_view input) override;
   void on_drained() override;
   void on_end() override { finish(); }
   void on_shed() override;
   void tick(MonotonicTime now) override;
-  /// False if it is not the start of a CONNECT that can be served.
+  /// False if `input` is not the start of a CONNECT that can be served.
   bool learn_version(std::string_view input);
   void handle(Connect& connect);
   void handle(PingRequest& ping);
@@ -108,20 +109,21 @@ class Connection final : public frontends::Channel::Speaker {
   void on_attached(const Result<Decoder*>& result);
   [[nodiscard]] std::size_t max_packet_bytes() const;
   Pending& expect(Type answer, PacketId id, std::size_t bytes = 0);
-  /// Nothing, and the connection is closed, unless the step has taken effect.
+  /// The step's status. If the step has not taken effect, closes the connection and returns
+  /// nothing.
   std::optional<wire::SessionStoreStatus> accepted(const Result<Decoder*>& result);
-  /// One of its results has come.
+  /// Counts one of the results that `pending` waits for.
   void settle(Pending& pending);
   void answer_ready();
   void throttle();
   void finish();
-  /// Once it is closed: takes its next step towards being gone.
+  /// After the close: takes the next step towards detaching and releasing the connection.
   void wind_up();
 
   // connection_publishes.cpp: from the client.
   void handle(Publish& publish);
   Checked<void> resolve_alias(Publish& publish);
-  /// Says why the message goes nowhere, if it does.
+  /// Why the message must be refused, or nothing if it may be published.
   [[nodiscard]] std::optional<Refusal> judge(const wire::MessageView& message) const;
   void turn_down(Pending& pending, Refusal refusal);
   void relay(Pending& pending, wire::Publication publication);
@@ -166,7 +168,7 @@ class Connection final : public frontends::Channel::Speaker {
   NamespaceContext* namespace_context_ = nullptr;
   wire::ConnectionId id_;
   wire::SessionStoreVersion attached_;
-  /// Names the session to the partitions that take its effects.
+  /// The session's `wire::Effect::consumer`, by which partitions recognise its repeats.
   std::uint64_t consumer_ = 0;
   /// The session outlives the connection.
   bool lasting_ = false;
@@ -181,21 +183,22 @@ class Connection final : public frontends::Channel::Speaker {
 
   std::deque<Pending> pending_;
   std::list<Waiting> waiting_;
-  /// Of what is pending, and of the aliases.
+  /// The memory held by `pending_` and `aliases_`.
   std::size_t kept_bytes_ = 0;
   std::map<std::uint16_t, std::string> aliases_;
-  /// The ids of QoS 2 that the client has not released, unless its session holds them.
+  /// The QoS 2 packet ids that the client has not released, other than those the session store
+  /// holds.
   std::set<PacketId> received_;
-  /// Of the SUBACK or UNSUBACK that is being put together.
+  /// The reason codes of the SUBACK or UNSUBACK that is being put together.
   std::string codes_;
   std::size_t open_subscribes_ = 0;
 
   std::optional<std::uint16_t> receive_maximum_;
   std::map<PacketId, InFlight> in_flight_;
-  /// The next to send, and the first that no earlier connection may have sent.
+  /// The next serial to send, and the first serial that no earlier connection can have sent.
   wire::Serial cursor_;
   wire::Serial first_new_;
-  /// The backlog may hold more, and the realm has been asked for it.
+  /// `behind_`: the session's backlog may hold more. `asked_`: a read of it has been requested.
   bool behind_ = false;
   bool asked_ = false;
   std::map<std::string, std::shared_ptr<Jobs>> queues_;

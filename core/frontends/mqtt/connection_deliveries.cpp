@@ -1,5 +1,10 @@
-// How a connection sends messages to its client. It keeps none of them: it reads from the session
-// store what the client has room for, and writes that at once.
+// How a connection sends messages to its client. The connection keeps no messages: it reads from
+// the session store what the client has room for, and writes that at once.
+//
+// Why a message of QoS 2 arrives once: its packet id follows from its serial in the session's
+// backlog, so any node sends it again under the same id, and the client drops the repeat. PUBREL
+// lets the client forget the id, so PUBREL is sent only after the session store has recorded the
+// PUBREC. From then on, a new connection repeats the PUBREL and never the message.
 
 #include <algorithm>
 #include <utility>
@@ -16,7 +21,8 @@ constexpr std::uint16_t kMaxUnacknowledged = 1024;
 /// With this much unsent, a client is given no more.
 constexpr std::size_t kMaxUnsentBytes = std::size_t{256} << 10U;
 
-/// The same on every connection, so a message is sent again under its first id.
+/// A serial has the same packet id on every connection, so a message is sent again under its first
+/// id.
 PacketId id_of(wire::Serial serial) {
   return static_cast<PacketId>(serial.value % wire::kSerialWindow + 1);
 }
@@ -24,7 +30,7 @@ PacketId id_of(wire::Serial serial) {
 }  // namespace
 
 std::uint32_t Connection::room() const {
-  // What a subscription brings comes after its SUBACK.
+  // A subscription's messages must come after its SUBACK.
   if (state_ != State::open || open_subscribes_ > 0 || channel_.unsent() >= kMaxUnsentBytes) {
     return 0;
   }
@@ -97,7 +103,7 @@ void Connection::send_item(wire::Serial serial, const wire::BacklogItem& item,
 }
 
 void Connection::send_job(const std::shared_ptr<Jobs>& jobs, const Delivery& job) {
-  // Jobs have the ids that serials never get.
+  // Jobs use the packet ids above those that `id_of` gives to serials.
   PacketId id = 0;
   do {
     id = static_cast<PacketId>(wire::kSerialWindow + 1 +
@@ -106,7 +112,8 @@ void Connection::send_job(const std::shared_ptr<Jobs>& jobs, const Delivery& job
   const wire::MessageView message = view_of(job.message);
   const wire::Terms& terms = jobs->terms;
   const std::vector<std::uint32_t> identifiers(terms.identifier != 0 ? 1 : 0, terms.identifier);
-  // One that the client cannot have waits out its timeout, and then goes to another worker.
+  // A job that the client may not or cannot take waits out its lease, and then goes to another
+  // worker.
   if (!rights_.may_consume(message.topic) ||
       !write_publish(
           channel_.output(), *dialect_,
@@ -165,8 +172,7 @@ void Connection::advance(wire::Serial serial, Stage stage) {
   namespace_context_->step(wire::Advance{id_, serial, stage},
                            [this, released](const Result<Decoder*>& result) {
                              --open_steps_;
-                             // Only now: after PUBREL the client takes the same id for a new
-                             // message.
+                             // PUBREL goes only now, since the client then treats the id as new.
                              if (accepted(result) && released != 0 && state_ == State::open) {
                                in_flight_.at(released).due = Type::pubcomp;
                                write_ack(channel_.output(), *dialect_, {Type::pubrel, released});

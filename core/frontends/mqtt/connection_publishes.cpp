@@ -1,9 +1,13 @@
 // What a connection does with its client's publishes.
 //
-// Each goes two ways: to the session store, for the sessions, and through the sender, for
-// everything else. It is acknowledged once both have it. If its session must remember it, the
-// session store comes first and gives it a number, by which the other partitions know a repeat,
-// from whichever node that comes.
+// Each publish goes two ways: to the session store, for MQTT's sessions, and through the sender,
+// for streams, queues and native subscribers. The client is acknowledged once both have succeeded.
+//
+// Why a publish of QoS 2 is stored once: in a session that outlives its connection, the session
+// store comes first. It holds the packet id until PUBREL, and gives the publish a number. A repeat
+// through any node finds the id held and gets the same number. That number names the publish as an
+// effect in the other partitions, so each of them drops a repeat and stores a missing copy. Later
+// publishes wait behind one that has no number yet, which keeps their order.
 
 #include <fmt/core.h>
 
@@ -17,7 +21,7 @@
 namespace weir::mqtt {
 namespace {
 
-/// Roughly what a publish takes on its way, beside its two copies.
+/// Roughly the memory that a publish in flight needs, beside its two copies.
 constexpr std::size_t kPublishOverheadBytes = 512;
 
 Type answer_to(Qos qos) {
@@ -63,7 +67,7 @@ void Connection::handle(Publish& publish) {
   wire::Publication& publication = publish.publication;
   std::optional<Refusal> refusal = judge(publication.message);
   if (refusal && refusal->reason == Reason::packet_too_large) return close(*refusal);
-  // 3.1.1 could only be told that a topic of too many levels is safe.
+  // 3.1.1 has no negative acknowledgement, and a PUBACK would claim that the message is stored.
   if (refusal && refusal->reason == Reason::topic_name_invalid &&
       dialect_->version == Version::v3 && !publication.message.topic.starts_with('$')) {
     return close(*refusal);
@@ -72,18 +76,19 @@ void Connection::handle(Publish& publish) {
                             kPublishOverheadBytes + publication.message.topic.size() +
                                 routing::message_bytes(publication.message));
   if (publication.qos == Qos::exactly_once) {
-    // A session that begins and ends with its connection needs no memory beyond that.
+    // If the session begins and ends with this connection, `received_` is enough to know a repeat.
     pending.held = lasting_ || resumed_;
     if (!pending.held && !received_.insert(publish.id).second) return;
   }
   if (!refusal) return relay(pending, std::move(publication));
-  // The client will take the id for free, and an earlier try may have left it held.
+  // After a refusal the client will reuse the id, which an earlier try may have left held.
   if (std::exchange(pending.held, false) && dialect_->version == Version::v5) free_packet(pending);
   turn_down(pending, std::move(*refusal));
 }
 
 void Connection::turn_down(Pending& pending, Refusal refusal) {
-  // Some destinations may have a held message, so only the same id sent again can complete it.
+  // Some destinations may already have the message, so the client must reconnect and send the same
+  // id again.
   if (pending.held) {
     faltered_ = true;
     return close(refusal);
@@ -127,7 +132,8 @@ void Connection::on_relayed(Pending& pending, const Result<Decoder*>& result) {
       forward(*next.pending, std::move(next.message), next.effect);
     }
   } else if (pending.held) {
-    // None of them is acknowledged, and none may overtake this one.
+    // Drops the waiting publishes: none has been acknowledged, and none may overtake the failed
+    // one.
     for (const Waiting& dropped : std::exchange(waiting_, {})) --dropped.pending->awaited;
   }
   settle(pending);
@@ -172,8 +178,9 @@ void Connection::on_release(PacketId id) {
 
 void Connection::answer_publish(const Pending& pending) {
   if (is_failure(pending.reason) && pending.answer != Type::pubcomp) {
-    // In 3.1.1 an acknowledgement says that the message is safe. One for the broker's own topics
-    // has nowhere to go, and would only be sent again for ever.
+    // In 3.1.1 an acknowledgement says that the message is safe, so a failure closes the
+    // connection. The exception is a publish to the broker's own `$` topics, which would be sent
+    // again for ever.
     if (dialect_->version == Version::v3 && pending.reason != Reason::topic_name_invalid) {
       faltered_ = true;
       return finish();

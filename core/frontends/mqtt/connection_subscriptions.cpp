@@ -13,7 +13,7 @@ namespace {
 constexpr std::uint16_t kUsualPrefetch = 16;
 constexpr std::uint16_t kMaxJobPrefetch = 1024;
 
-/// Empty unless the filter names one.
+/// The queue that a `$queue/NAME` filter names; empty for any other filter.
 std::string queue_of(std::string_view filter) {
   return std::string(filter.starts_with(wire::kQueuePrefix)
                          ? filter.substr(wire::kQueuePrefix.size())
@@ -87,7 +87,7 @@ void Connection::handle(Unsubscribe& unsubscribe) {
 
 void Connection::answer_filter(const Pending& pending) {
   if (pending.answer == Type::unsuback) {
-    // It stays until the jobs that the client has are acknowledged.
+    // The worker stays until the client has acknowledged the jobs that it holds.
     if (const auto left = queues_.extract(pending.text)) left.mapped()->retire();
   } else if (!pending.text.empty() && !is_failure(pending.reason)) {
     work(pending.text, pending.terms);

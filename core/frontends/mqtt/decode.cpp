@@ -80,8 +80,8 @@ class Fields {
     return value == 1;
   }
 
-  /// Calls `read(property, fields)` for each, which takes its value or says that it does not belong
-  /// here. User properties go to `headers`, if there are any.
+  /// Calls `read(property, fields)` for each property; `read` consumes the value or rejects the
+  /// property. User properties go to `headers`, unless that is null.
   void properties(Version version, std::vector<wire::MessageView::Header>* headers, auto read) {
     if (version != Version::v5) return;
     std::uint64_t seen = 0;
@@ -362,7 +362,7 @@ std::optional<std::uint8_t> protocol_level(std::string_view input) {
   fields.varint();
   const std::string_view name = fields.binary();
   const std::uint8_t level = fields.byte();
-  // The second is 3.1's name, whose clients understand the refusal.
+  // "MQIsdp" is the protocol's name in MQTT 3.1, whose clients understand the refusal.
   const bool named = name == "MQTT" || name == "MQIsdp";
   if (failure || !named || static_cast<Type>(first_byte >> 4U) != Type::connect)
     return std::nullopt;

@@ -67,7 +67,7 @@ void Jobs::on_taken(Result<std::vector<Delivery>> taken) {
     at_hand_.push_back(std::move(job));
   }
   if (retired_) return retire();
-  // From a timer, as the owner may destroy this, and with it the worker that is calling.
+  // Goes through a timer, since the owner may destroy this object, and with it the calling worker.
   pause_.set(taken ? Duration() : kJobsPause,
              [this, deleted = !taken && taken.error().code == ErrorCode::not_found] {
                // A queue of that name may be made again.
@@ -79,7 +79,7 @@ void Jobs::on_taken(Result<std::vector<Delivery>> taken) {
 }
 
 void Jobs::judge(const wire::Verdict& verdict, std::uint64_t queue) {
-  // If this is lost, the job is delivered again.
+  // If this verdict is lost, the job is delivered again.
   client::Worker* worker = worker_ ? consumers_.workers().find(*worker_) : nullptr;
   if (worker != nullptr) worker->judge(verdict, queue, ignore_result);
 }

@@ -23,10 +23,10 @@ class Jobs {
   /// The next job to send. With none at hand it asks for up to `room` of them.
   std::optional<Delivery> next(std::uint32_t room);
   void judge(const wire::Verdict& verdict, std::uint64_t queue);
-  /// Takes no more, and gives back those that it has not handed out.
+  /// Takes no more jobs, and gives back those that have not been sent to the client.
   void retire();
 
-  /// Of those at hand.
+  /// The size of the jobs that have been leased and not yet sent.
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
   wire::Terms terms;

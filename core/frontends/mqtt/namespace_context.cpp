@@ -11,11 +11,11 @@ namespace {
 constexpr Duration kNamespacePause = std::chrono::milliseconds(250);
 constexpr Duration kWatchWait = std::chrono::seconds(20);
 constexpr std::size_t kMaxWantsInAPull = 4096;
-/// With this many, the session store is bound to everything instead.
+/// With this many bindings, the session store is bound to `#` instead.
 constexpr std::size_t kMaxSessionStoreBindings = 256;
 
-/// The session store's bindings are coarse, so that they seldom change: one for each first level.
-/// Nothing if no client can publish there.
+/// The binding that covers `filter`, or nothing if no client can publish there. Bindings are
+/// coarse, one for each first level, so that they seldom change.
 std::optional<std::string> binding_for(std::string_view filter, std::size_t bindings) {
   const std::string level(filter.substr(0, filter.find('/')));
   if (level.starts_with('$')) {
@@ -91,7 +91,7 @@ void NamespaceContext::watch() {
       kWatchWait + server_context_.config.timeout,
       [this](const Result<wire::SessionStoreNews>& news) {
         if (news) return on_news(*news);
-        // Its clients would wait here for ever, and may fare better at another node.
+        // This node's clients would wait for ever, and may fare better at another node.
         for_each([&news](Connection& connection) { connection.give_up(news.error()); });
         pause_.set(kNamespacePause, [this] { watch(); });
       });
@@ -162,7 +162,7 @@ void NamespaceContext::on_pulled(const std::vector<wire::Pull::Want>& wants,
       }
     }
   }
-  // Those that the read did not serve come first in the next.
+  // Connections that this read did not serve come first in the next read.
   for (const bool served : {false, true}) {
     for (std::size_t i = 0; i < wants.size(); ++i) {
       Connection* connection = find(wants[i].connection);
@@ -182,7 +182,7 @@ bool NamespaceContext::bind(std::string_view filter, Completion<void> done) {
           ? nullptr
           : server_context_.gateway.bindings_of({name_, std::string(wire::kSessionStoreName)});
   const auto is_bound = [&](const std::optional<std::string>& binding) {
-    // An operator may have unbound it.
+    // Checks the catalog too, since an operator may have removed the binding.
     return !binding || (bindings != nullptr && bound_.contains(*binding) &&
                         std::ranges::find(*bindings, *binding) != bindings->end());
   };
@@ -194,7 +194,8 @@ bool NamespaceContext::bind(std::string_view filter, Completion<void> done) {
   std::vector<Completion<void>>& waiting = binding_[*binding];
   waiting.push_back(std::move(done));
   if (waiting.size() > 1) return true;
-  // Even if the catalog has it: only the answer says that the other nodes route by it.
+  // Asks even if the catalog has the binding: only the answer says that the other nodes route by
+  // it.
   agent_.admin.order(wire::Rebind{name_, std::string(wire::kSessionStoreName), *binding},
                      [this, added = *binding](const Result<void>& result) {
                        if (bound_.size() > 2 * kMaxSessionStoreBindings) bound_.clear();

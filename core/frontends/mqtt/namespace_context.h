@@ -17,7 +17,7 @@ namespace weir::mqtt {
 
 class Connection;
 
-/// A server's part in one namespace. Its connections share one link to the session store, so that
+/// What the MQTT connections of one namespace share on this node: one link to the session store. So
 /// their steps share log entries, one query waits for news of them all, and one read serves many.
 class NamespaceContext {
  public:
@@ -25,10 +25,10 @@ class NamespaceContext {
   NamespaceContext(ServerContext& server_context, const std::string& name, Callback opened);
 
   [[nodiscard]] bool open() const { return link_.has_value(); }
-  /// Why it is not open yet, if that is known.
+  /// Why the session store is not open yet, if the cause is known.
   [[nodiscard]] const std::optional<Error>& obstacle() const { return obstacle_; }
 
-  // The rest is for once it is open.
+  // The methods below require `open()`.
 
   [[nodiscard]] frontends::Agent& agent() { return agent_; }
   [[nodiscard]] LeaseOwnerId lease_owner() const { return link_->lease_owner(); }
@@ -38,14 +38,14 @@ class NamespaceContext {
 
   void enter(wire::ConnectionId id, Connection& connection) { members_[id] = &connection; }
   void leave(wire::ConnectionId id) { members_.erase(id); }
-  /// Takes note of a connection that the session store has attached. False if it has lost it again
-  /// since.
+  /// Notes that the session store attached a connection at `version`. False if the session store
+  /// has dropped this front end's connections since then.
   bool on_attached(wire::SessionStoreVersion version);
   /// The connection is asked for its `want` with the next read.
   void request_pull(wire::ConnectionId id);
 
-  /// Makes native publishes on the filter's topics reach the session store. False, and `done` is
-  /// not called, if they do already.
+  /// Makes native publishes on the filter's topics reach the session store. Returns false, without
+  /// calling `done`, if they reach it already.
   bool bind(std::string_view filter, Completion<void> done);
 
  private:
@@ -66,13 +66,14 @@ class NamespaceContext {
   std::optional<client::ConsumerLink> link_;
   std::optional<WillCarrier> wills_;
   std::map<wire::ConnectionId, Connection*> members_;
-  /// The session store's version in its latest news, and in anything that it has said.
+  /// The session store's version: `watched_` from its latest news, `known_` from any of its
+  /// answers.
   wire::SessionStoreVersion watched_;
   wire::SessionStoreVersion known_;
   wire::SessionStoreVersion began_;
   std::deque<wire::ConnectionId> hungry_;
   bool pulling_ = false;
-  /// Bindings that this node has seen spread, and those that it waits for.
+  /// Bindings that are known to have reached the other nodes, and those that are still awaited.
   std::set<std::string> bound_;
   std::map<std::string, std::vector<Completion<void>>> binding_;
   std::string encoded_;

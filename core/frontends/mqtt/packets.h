@@ -110,7 +110,7 @@ inline tl::unexpected<Refusal> refuse(Reason reason, std::string why) {
   return tl::unexpected<Refusal>({reason, std::move(why)});
 }
 
-/// What a client takes, which decides how packets are written to it.
+/// What a client accepts, which decides how packets are written to that client.
 struct Dialect {
   Version version = Version::v3;
   std::uint32_t max_packet_bytes = kLargestPacket;
@@ -123,7 +123,7 @@ struct Connect {
   std::string_view client;
   bool clean = false;
   std::uint16_t keep_alive_seconds = 0;
-  /// In 3.1.1, none or for ever, as `clean` says.
+  /// In 3.1.1, zero or for ever, as `clean` says.
   std::uint32_t expiry_seconds = 0;
   std::optional<std::uint16_t> receive_maximum{};
   std::optional<wire::Publication> will{};
@@ -178,7 +178,7 @@ using Packet = std::variant<Connect, Publish, Ack, Subscribe, Unsubscribe, PingR
 struct Frame {
   std::uint8_t first_byte = 0;
   std::string_view body;
-  /// With its header.
+  /// The packet's size, including its header.
   std::size_t size = 0;
 
   [[nodiscard]] Type type() const { return static_cast<Type>(first_byte >> 4U); }
@@ -187,11 +187,12 @@ struct Frame {
 /// The packet that begins `input`, or nothing while a part of it is missing. One that is larger
 /// than `limit` is refused as soon as its header has come.
 Checked<std::optional<Frame>> next_frame(std::string_view input, std::size_t limit);
-/// The version that a CONNECT asks for, from as much of it as has come. Nothing if it is not MQTT.
+/// The protocol level that a CONNECT asks for, read from the bytes so far. Nothing if the input is
+/// not MQTT.
 std::optional<std::uint8_t> protocol_level(std::string_view input);
-/// A CONNECT says its version itself.
+/// `version` is ignored for a CONNECT, which names its own.
 Checked<Packet> decode_packet(const Frame& frame, Version version);
-/// Whether it may stand as one of the protocol's strings.
+/// Whether `text` is valid as an MQTT string.
 bool is_text(std::string_view text);
 
 // encode.cpp: each appends to `out`, and leaves out a reason's text if the client cannot take it.
@@ -214,7 +215,7 @@ struct Outgoing {
   std::optional<std::uint32_t> expiry_seconds{};
 };
 
-/// These three write nothing, and say so, if the packet is larger than the client takes.
+/// These three write nothing and return false if the packet is larger than the client accepts.
 bool write_welcome(std::string& out, const Dialect& dialect, const Welcome& welcome);
 bool write_publish(std::string& out, const Dialect& dialect, const Outgoing& publish);
 /// SUBACK or UNSUBACK, with one of 5.0's codes for each filter.
@@ -223,7 +224,7 @@ bool write_codes(std::string& out, const Dialect& dialect, Type type, PacketId i
 
 void write_ack(std::string& out, const Dialect& dialect, const Ack& ack, std::string_view why = {});
 void write_ping_response(std::string& out);
-/// A CONNACK that refuses, or a DISCONNECT. Nothing where 3.1.1 has no word for it.
+/// A CONNACK that refuses, or a DISCONNECT. Writes nothing if 3.1.1 cannot express the refusal.
 void write_refusal(std::string& out, const Dialect& dialect, Type type, const Refusal& refusal);
 
 }  // namespace weir::mqtt

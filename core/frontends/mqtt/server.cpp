@@ -53,7 +53,7 @@ class Server::Impl {
   void follow_catalog() {
     const CatalogVersion version = gateway_.version();
     if (std::exchange(followed_, version) == version || version == CatalogVersion()) return;
-    // A session store may have wills to be carried, though all its clients have gone.
+    // A session store may have wills to publish, even when all its clients have gone.
     for (const std::string& name : gateway_.namespaces_with(wire::DestinationKind::session_store))
       namespace_context(name);
     for_each([](Connection& connection) { connection.review(); });
@@ -65,7 +65,7 @@ class Server::Impl {
   ServerContext server_context_;
   std::map<std::string, NamespaceContext> namespaces_;
   CatalogVersion followed_;
-  /// Last, since its connections use all the rest.
+  /// Declared last and so destroyed first, since the port's connections use the other members.
   frontends::Port port_;
 };
 

@@ -20,7 +20,8 @@ struct ServerContext {
   frontends::Gateway& gateway;
   frontends::Port& port;
   frontends::Passwords& passwords;
-  /// Opens it if need be. It lasts as long as the server.
+  /// Returns the namespace's context, creating it on first use. The context lasts as long as the
+  /// server.
   std::function<NamespaceContext&(const std::string& namespace_name)> namespace_context;
   std::size_t clients = 0;
 };

@@ -1,3 +1,9 @@
+// Why a will is stored once, even if its client's node is gone: the session store decides that a
+// will is due, gives it to MQTT's sessions, numbers it, and keeps it until a front end reports it
+// carried. A front end publishes each will as an effect under that number, so a partition drops the
+// repeat when another front end tries too. The report is sent only when every copy is stored or
+// refused for good, so a crash before then leaves the will for the next front end.
+
 #include "core/frontends/mqtt/wills.h"
 
 #include <algorithm>
@@ -12,15 +18,17 @@ namespace {
 
 constexpr Duration kCarrierPause = std::chrono::seconds(1);
 
-/// Whether any front end would be refused the same. Other refusals may be the carrier's own, as
-/// when its node has just been removed from the cluster, and then the will must stay for the next.
+/// Whether every front end would get the same refusal. Other refusals may concern only this node,
+/// as when it has just been removed from the cluster, and then the will must stay for another front
+/// end.
 bool is_final(const Error& why) {
   constexpr std::array kFinal{ErrorCode::invalid_argument, ErrorCode::not_found,
                               ErrorCode::too_large, ErrorCode::conflict, ErrorCode::incompatible};
   return std::ranges::find(kFinal, why.code) != kFinal.end();
 }
 
-/// A full queue goes without, or it would hold up every later will.
+/// Whether the copy needs no more tries. A full queue loses the will, or it would hold up every
+/// later will.
 bool is_settled(const routing::Cluster& cluster, const Copy& copy) {
   if (took_effect(copy)) return true;
   const auto* refused = std::get_if<Refused>(&copy.outcome);

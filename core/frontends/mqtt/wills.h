@@ -6,7 +6,7 @@
 
 namespace weir::mqtt {
 
-/// The start of a step's result, or why it has none.
+/// The status at the start of a step's result, or why the step has no result.
 inline Result<wire::SessionStoreStatus> status_of(const Result<Decoder*>& result) {
   if (!result) return fail(result.error());
   if ((*result)->at_end()) return fail(client::undecodable_answer());
@@ -15,15 +15,16 @@ inline Result<wire::SessionStoreStatus> status_of(const Result<Decoder*>& result
   return status;
 }
 
-/// Whether a copy of an effect is stored, now or by an earlier try that its receipt has outlived.
+/// Whether a copy of an effect is stored: by this try, or by an earlier try whose receipt has since
+/// been forgotten.
 inline bool took_effect(const Copy& copy) {
   const auto* refused = std::get_if<Refused>(&copy.outcome);
   return std::holds_alternative<Stored>(copy.outcome) ||
          (refused != nullptr && refused->error.code == ErrorCode::expired);
 }
 
-/// Publishes the wills that a session store has given its sessions, to the streams, queues and
-/// native subscribers. Each is an effect, so it is stored once however many front ends try.
+/// Publishes the wills that the session store has delivered to MQTT's sessions to everyone else:
+/// streams, queues and native subscribers.
 class WillCarrier {
  public:
   WillCarrier(ServerContext& server_context, NamespaceContext& namespace_context,
