@@ -78,7 +78,8 @@ void CommandTree::add_client_options(CLI::App& app, const std::string& password_
       ->default_str(format_duration(client.timeout))
       ->group(group);
   app.add_flag("--json", request_.json, "Print JSON, one object a line")->group(group);
-  // CLI11 would apply the variables to the commands that were not named too, over the flags.
+  // Left to itself, CLI11 would also apply the environment variables of commands that were not
+  // named, and so override the flags.
   app.preparse_callback([variables](std::size_t) {
     for (const auto& [option, variable] : variables) option->envname(variable);
   });

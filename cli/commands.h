@@ -98,7 +98,7 @@ struct Take {
   std::string queue;
   std::uint64_t count = 1;
   bool follow = false;
-  /// For each message. Absent means for ever.
+  /// How long to wait for each message. Absent means for ever.
   std::optional<Duration> wait;
   std::uint32_t prefetch = 1000;
   bool no_ack = false;
@@ -201,7 +201,8 @@ struct Request {
   bool json = false;
 };
 
-/// An `ExitStatus` means that all has been said: help, the version, or a mistake in the usage.
+/// An `ExitStatus` means that there is nothing to run: help, the version or a usage error has been
+/// printed.
 std::variant<ExitStatus, Verify, Salvage, Restore, Request> parse_command_line(int argc,
                                                                                char** argv);
 
@@ -217,7 +218,7 @@ struct Context {
   }
 };
 
-/// Warns, if there are any, that these nodes have not confirmed `what`.
+/// Warns that the nodes in `behind`, if any, have not confirmed `what`.
 void warn_of_nodes(const std::vector<NodeId>& behind, std::string_view what);
 /// Prints the outcome of a change to a destination.
 Result<void> report_change(const std::string& name, const Result<Spread>& spread,

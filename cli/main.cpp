@@ -12,8 +12,8 @@
 namespace weir::cli {
 namespace {
 
-/// Fills each closed standard descriptor with one that fails every use. Otherwise the event loop
-/// would get its number, and output would go there as if it had been written.
+/// Replaces each closed standard descriptor with one on which every operation fails. Otherwise the
+/// event loop would get that number, and output would go there unnoticed.
 void occupy_closed_descriptors() {
   for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(number, F_GETFD) >= 0) continue;

@@ -59,13 +59,13 @@ class CommandTree {
   /// A command that only holds others.
   CLI::App& family(const std::string& name, const std::string& help, const std::string& examples);
 
-  /// Adds a command with the options that all have. `check` sees it once its arguments are in.
+  /// Adds a command with the common options. `check` is called once its arguments are parsed.
   template <class T>
   Added<T> add(CLI::App& parent, const std::string& name, const std::string& help,
                const std::string& examples, const std::function<void(T&)>& check = {}) {
     CLI::App& app = *parent.add_subcommand(name, help);
     app.footer("Examples:\n  " + examples);
-    // There the plain name is taken by the new user's password.
+    // In `user add`, --password-file names the new user's password.
     add_client_options(app, std::is_same_v<T, AddUser> ? "--own-password-file" : "--password-file");
     const auto command = std::make_shared<T>();
     app.callback([this, command, check] {
@@ -76,7 +76,7 @@ class CommandTree {
     return {app, *command};
   }
 
-  /// The same for a command of a family whose first argument names one of that family's kind.
+  /// Adds a command to a family such as `stream`. The first argument names one of that kind.
   template <class T>
   Added<T> add_named(CLI::App& parent, const std::string& name, const std::string& help,
                      const std::string& examples, const std::function<void(T&)>& check = {}) {
@@ -85,7 +85,7 @@ class CommandTree {
     return added;
   }
 
-  /// A family's `update`, with the flag that all have. It refuses to change nothing.
+  /// Adds a family's `update` command, which refuses an update that changes nothing.
   template <class T>
   Added<T> add_update(CLI::App& parent, const std::string& examples) {
     const Added<T> added = add_named<T>(
@@ -115,7 +115,7 @@ class CommandTree {
   bool chosen_ = false;
 };
 
-// These serve each kind of options, or of update, that has the fields.
+// These work for any type of options or of update that has the fields.
 
 CLI::Option* add_bind_flag(CLI::App& app, auto& options) {
   const auto set = [&options](const CLI::results_t& filters) {

@@ -23,7 +23,7 @@ namespace weir::real {
 namespace {
 
 constexpr std::chrono::seconds kPatienceWithResolver{30};
-/// Shorter, as this is more often a misspelling.
+/// Shorter than the wait for a resolver, since an unknown name is more often a misspelling.
 constexpr std::chrono::seconds kPatienceWithUnknownName{5};
 constexpr std::chrono::milliseconds kResolveRetry{250};
 
@@ -41,7 +41,7 @@ Result<AddressList> look_up(const std::string& host, int flags = 0) {
   return AddressList(first, ::freeaddrinfo);
 }
 
-/// In its one canonical spelling.
+/// The address in its one canonical spelling.
 std::string numeric_host(const sockaddr* address) {
   std::array<char, NI_MAXHOST> text{};
   ::getnameinfo(address, address->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6),
@@ -55,12 +55,13 @@ bool on_loopback(std::string_view numeric) {
 
 bool is_ipv6(std::string_view numeric) { return numeric.find(':') != std::string_view::npos; }
 
-/// These mean something on one link only, and a machine gives them to itself.
+/// Link-local addresses are valid on one link only, and a machine assigns them to itself.
 bool is_link_local(std::string_view numeric) {
   return numeric.starts_with("169.254.") || numeric.starts_with("fe80:");
 }
 
-/// Empty if there is no route. Connecting a datagram socket sends nothing.
+/// The local address that reaches `host`, or empty if there is no route. Connecting a datagram
+/// socket sends nothing.
 std::string source_towards(const std::string& host) {
   const Result<AddressList> found = look_up(host);
   if (!found) return {};

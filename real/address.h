@@ -21,13 +21,14 @@ std::string to_string(const Address& address);
 /// The numeric addresses of a host, at least one. It blocks to look up a name, and fails as
 /// `not_found` if there is no such name and as `unavailable` if the resolver could not say.
 Result<std::vector<std::string>> resolve(const std::string& host);
-/// The same, for a process that is starting and cannot do without the name. It tries again for a
+/// Like `resolve`, for a process that is starting and cannot do without the name. Tries again for a
 /// while, since the resolver, or the name's record, may be starting too.
 Result<std::vector<std::string>> resolve_patiently(const std::string& host);
 
-/// Whether the host stands for this machine's loopback alone. It resolves a name patiently.
+/// Whether the host stands for this machine's loopback alone. Uses `resolve_patiently`.
 Result<bool> is_loopback(const Address& address);
-/// Whether the host is 0.0.0.0 or ::, in any spelling. One can listen there, but not be found.
+/// Whether the host is 0.0.0.0 or ::, in any spelling. A server can listen there, but not advertise
+/// it.
 bool is_wildcard(const Address& address);
 
 /// The numeric address at which other machines are likeliest to find a listener on `wildcard`: the

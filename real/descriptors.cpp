@@ -34,8 +34,8 @@ tl::expected<DescriptorCache::Lease, int> DescriptorCache::open(const std::strin
   return Lease(&found->second, Return{this});
 }
 
-// In these two, the node outlives the lock: the last close of a large file frees its blocks, which
-// is slow.
+// In `renamed` and `removed`, the extracted map entry outlives the lock: the last close of a large
+// file frees its blocks, which is slow.
 
 void DescriptorCache::renamed(const std::string& from, const std::string& to) {
   if (from == to) return;
@@ -57,7 +57,7 @@ void DescriptorCache::removed(const std::string& name) {
 bool DescriptorCache::close_one() {
   const auto cost = [](const auto& named) {
     const Entry& entry = named.second;
-    // The rest of a file that is lent out belongs to another thread.
+    // While a file is lent out, its other fields belong to another thread.
     if (entry.lent) return std::tuple(true, true, entry.last_use);
     return std::tuple(entry.unreported_error != 0, entry.dirty, entry.last_use);
   };

@@ -52,7 +52,7 @@ Result<void> make_directory(const std::string& path) {
   for (const fs::path& part : fs::path(path)) {
     prefix /= part;
     if (::mkdir(prefix.c_str(), 0700) == 0) {
-      // Or a power cut could take the directory, and every synced file in it.
+      // Without this sync, a power cut could take the directory, and every synced file in it.
       if (auto synced = sync_parent(prefix); !synced) return fail(synced.error());
     } else if (const int error = errno; ::access(prefix.c_str(), F_OK) != 0) {
       return fail(file_error(error, "create the directory", prefix));
@@ -238,7 +238,7 @@ Result<std::uint64_t> Directory::free_space() {
 }
 
 void Directory::make_private() {
-  // Only an owner may change a mode. A volume that belongs to another keeps the one that it has.
+  // Only the owner may change the mode, so a volume that belongs to another user keeps its mode.
   ::fchmod(descriptor_.get(), 0700);
   for (const FileInfo& file : list().value_or(std::vector<FileInfo>())) {
     struct stat status{};

@@ -16,7 +16,7 @@ namespace weir::real {
 
 /// Creates the directory and its parents, durably, if they are missing, for their owner alone.
 Result<void> make_directory(const std::string& path);
-/// Locks it for as long as the descriptor is open. The lock is on the directory itself, so it
+/// Locks the directory while the descriptor is open. The lock is on the directory itself, so it
 /// leaves no file behind.
 Result<Descriptor> lock_directory(const std::string& path);
 
@@ -39,7 +39,7 @@ class Directory {
   Result<std::uint64_t> free_space();
 
  private:
-  /// Past the page cache. Gives false if the bytes must be written the usual way.
+  /// Writes past the page cache. Returns false if the bytes must be written the usual way.
   bool write_directly(int descriptor, std::uint64_t offset, std::span<const Bytes> parts);
   /// Closes the directory and its files to all but their owner. This waits for the first write, so
   /// that a directory which is only read, or is refused as another's, stays as it was.
@@ -52,7 +52,7 @@ class Directory {
   Descriptor descriptor_;
   DescriptorCache files_;
   std::once_flag made_private_;
-  /// Until the file system refuses that.
+  /// True until the file system refuses a direct write.
   std::atomic<bool> writes_directly_ = true;
 };
 

@@ -22,7 +22,7 @@ namespace {
 const char* const kNamesQueue = "/names";
 const char* const kSpaceQueue = "/space";
 
-// Writes with no other operation behind them wait for company, which saves a wake-up for each.
+// A write with no other operation behind it is held back for more writes, which saves wake-ups.
 constexpr std::size_t kMaxHeldBytes = std::size_t{512} << 10U;
 constexpr Duration kLongestHold = std::chrono::milliseconds(10);
 
@@ -30,7 +30,7 @@ struct Operation {
   enum class Kind : std::uint8_t { write, sync, other };
 
   Kind kind = Kind::other;
-  /// A write's arguments stay in the open, so that adjoining writes can share a system call.
+  /// A write's arguments are kept as data, so that adjoining writes can share a system call.
   std::uint64_t offset = 0;
   Bytes bytes{};
   Completion<void> written{};
@@ -251,9 +251,9 @@ class PooledDisk final : public Disk {
   std::deque<std::string> ready_;
   bool closing_ = false;
   bool has_poller_ = false;
-  /// Until there is work for the poller, which then needs no waking. Changed under the mutex.
+  /// True while a thread polls for work, and so needs no waking. Changed under the mutex.
   std::atomic<bool> polling_ = false;
-  /// The poller's.
+  /// Used by the polling thread.
   Spinner spinner_;
   std::atomic<bool> syncs_are_quick_ = false;
 

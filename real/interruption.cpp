@@ -23,7 +23,8 @@ void on_stop_signal(int number) {
   if (first_signal_at.compare_exchange_strong(first, now)) {
     ::sem_post(&signal_came);
   } else if (now - first > std::chrono::seconds(1)) {
-    // Not sooner: timeout(1) and some supervisors signal a process and then its group.
+    // Only after a second, since timeout(1) and some supervisors signal a process and then its
+    // group.
     std::signal(number, SIG_DFL);
     std::raise(number);
   }

@@ -17,7 +17,7 @@ class Interruption {
   ~Interruption();
 
   [[nodiscard]] bool requested() const { return source_.stop_requested(); }
-  /// Its callbacks run on an ordinary thread, so they may block.
+  /// The token's callbacks run on an ordinary thread, so they may block.
   [[nodiscard]] std::stop_token token() const { return source_.get_token(); }
 
  private:

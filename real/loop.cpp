@@ -33,8 +33,8 @@ class Context : public asio::io_context {
   using asio::io_context::shutdown;
 };
 
-/// All timers share one of Asio's. Most are cancelled long before they are due, and this way that
-/// costs no system call.
+/// All timers share one Asio timer. Most are cancelled long before they are due, and cancelling
+/// then costs no system call.
 class SystemClock final : public Clock {
  public:
   explicit SystemClock(asio::io_context& context) : alarm_(context) {}
@@ -71,7 +71,8 @@ class SystemClock final : public Clock {
  private:
   using Key = std::pair<MonotonicTime, TimerId>;
 
-  /// Hands the callback out, so that the tables are whole by the time it is run or destroyed.
+  /// Removes the callback and returns it, so that the tables are consistent when it runs or is
+  /// destroyed.
   Callback take(Key key) {
     due_.erase(key.second.value);
     return std::move(timers_.extract(key).mapped());
@@ -101,7 +102,7 @@ class SystemClock final : public Clock {
   TimerId last_;
 };
 
-/// The kernel's, since keys and nonces are drawn from it.
+/// Random bits from the kernel, since keys and nonces are drawn from them.
 class KernelRandom final : public Random {
  public:
   std::uint64_t next() override {

@@ -34,7 +34,7 @@ constexpr std::size_t kGatheredWrites = 64;
 constexpr std::size_t kMaxDiscardedBytes = std::size_t{16} << 20U;
 constexpr std::chrono::milliseconds kAcceptRetry{50};
 
-/// A program that the application starts would otherwise keep its connections, and so its leases.
+/// Otherwise a child process would keep the application's connections open, and so its leases.
 void close_on_exec(int descriptor) { ::fcntl(descriptor, F_SETFD, FD_CLOEXEC); }
 
 std::string name_of(const tcp::endpoint& endpoint) {
@@ -162,7 +162,8 @@ class Connection final : public std::enable_shared_from_this<Connection> {
     });
   }
 
-  /// A reader meets the break by itself, after the peer's last words. A paused one must be told.
+  /// A socket that is reading finds the break itself, after the peer's last bytes. A paused socket
+  /// must be told.
   void report_write_error() {
     if (write_error_ == 0 || !paused_) return;
     asio::post(stream_.get_executor(),

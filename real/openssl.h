@@ -30,8 +30,8 @@ inline std::string take_openssl_error() {
   return reason != nullptr ? reason : "no cause was given";
 }
 
-/// Nothing unless there is exactly one. It goes into logs and is compared as a whole, so one with
-/// control characters counts as none.
+/// The certificate's common name, or nothing unless there is exactly one. The name goes into logs
+/// and is compared as a whole, so a name with control characters counts as none.
 inline std::optional<std::string> common_name(const X509* certificate) {
   const X509_NAME* subject = X509_get_subject_name(certificate);
   const int at = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);

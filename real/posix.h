@@ -43,7 +43,7 @@ auto uninterrupted(auto&& call) {
 
 /// "cannot ACTION PATH: CAUSE".
 inline Error file_error(int number, const char* action, const std::string& path) {
-  // Some file systems report their own failed checksums by the last two.
+  // Some file systems report their own failed checksums with the last two of these codes.
   const bool unreadable = std::string_view(action) == "read" &&
                           (number == EIO || number == EBADMSG || number == EUCLEAN);
   const ErrorCode code = unreadable ? ErrorCode::corrupt : ErrorCode::io;

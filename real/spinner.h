@@ -20,7 +20,8 @@ class Spinner {
       if (ready()) return true;
       std::this_thread::yield();
       const Clock::time_point before = std::exchange(now, Clock::now());
-      // Others want this processor. A sleeper gets it back at once, and one that yields does not.
+      // Other threads want this processor, so stop polling for a while. A thread that sleeps gets
+      // the processor back at once, and one that yields does not.
       if (now - before > kLongest) resting_until_ = now + 100 * (now - before);
     }
     return false;

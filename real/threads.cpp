@@ -62,7 +62,8 @@ void Threads::start(Callback body) {
   task.thread = std::jthread([&task, body = std::move(body)]() mutable {
     own_parker() = task.parker;
     try {
-      // What the body holds goes before `ended` is set, as its destructors may start tasks.
+      // Destroys the body's captures before `ended` is set, since their destructors may start
+      // tasks.
       std::exchange(body, nullptr)();
     } catch (const Killed&) {
       // Unwinding the task was the whole purpose.

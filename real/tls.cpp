@@ -11,8 +11,9 @@
 namespace weir::real {
 namespace {
 
-/// It queues nothing of its own: a write is encrypted and passed on, and whatever the plain socket
-/// delivers is decrypted and delivered whole. So the plain socket's back-pressure is its own.
+/// Queues nothing of its own: a write is encrypted and passed on, and whatever the plain socket
+/// delivers is decrypted and delivered whole. So the plain socket's back-pressure applies
+/// unchanged.
 class TlsSocket final : public Socket, private Socket::Handler {
  public:
   TlsSocket(Tasks& tasks, std::unique_ptr<Socket> plain, const Credentials& credentials,
@@ -93,7 +94,7 @@ class TlsSocket final : public Socket, private Socket::Handler {
     const Result<bool> done = session_.shake_hands(bytes);
     flush();
     if (done && !*done) return;
-    // Until the socket has a handler. What came on the handshake's heels is at most one read.
+    // Paused until the socket has a handler. At most one read's bytes have followed the handshake.
     plain_->pause_reading(true);
     phase_ = done ? Phase::open : Phase::ended;
     if (done) early_ = bytes;
@@ -109,7 +110,7 @@ class TlsSocket final : public Socket, private Socket::Handler {
     if (!text.empty()) handler_->on_bytes(text);
   }
 
-  /// Tells the handler of what happened while it could not be called.
+  /// Tells the handler what happened while the handler could not be called.
   void catch_up() {
     if (handler_ == nullptr) return;
     if (ending_) {
@@ -149,7 +150,7 @@ class TlsSocket final : public Socket, private Socket::Handler {
   Lifetime lifetime_;
 };
 
-/// Holds sockets until their handshakes end. Destroying it drops them without a call.
+/// Holds sockets until their handshakes end. Destroying it drops the sockets without calling back.
 class Handshakes {
  public:
   Handshakes(Environment environment, Credentials credentials, TlsPolicy policy)
@@ -211,7 +212,7 @@ class TlsListener final : public Listener {
     const auto done = [accept = std::make_shared<Network::Acceptor>(std::move(accept)),
                        this](Result<std::unique_ptr<Socket>> socket) {
       if (socket) return (*accept)(std::move(*socket));
-      // A caller that only hangs up, as a health check does, is not worth a word.
+      // A caller that only hangs up, as a health check does, is not reported.
       if (refused_ && socket.error().code != ErrorCode::unavailable) refused_(socket.error());
     };
     return network

@@ -12,10 +12,10 @@ namespace weir::real {
 
 struct TlsPolicy {
   Duration handshake_timeout = std::chrono::seconds(10);
-  /// Per listener, and for all dialling together. One more ends the oldest, so that callers who
-  /// stay silent cannot lock the others out.
+  /// The limit for each listener, and for all dialling together. One handshake more ends the
+  /// oldest, so that callers who stay silent cannot lock the others out.
   std::size_t max_handshakes = 1024;
-  /// A listener's last words, in the clear, to a caller that does not speak TLS.
+  /// What a listener sends, unencrypted, before it hangs up on a caller that does not speak TLS.
   Bytes answer_to_plain_text{};
   /// Hears why a listener's handshake was refused, by either side.
   std::function<void(const Error&)> refused{};

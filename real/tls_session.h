@@ -30,7 +30,7 @@ class TlsSession {
   /// Appends to `plain`, also what came before an error.
   Result<void> decrypt(std::string_view input, std::string& plain);
   Result<void> encrypt(std::string_view plain);
-  /// Tells the peer that the end is meant.
+  /// Tells the peer that the connection is being closed on purpose.
   void finish();
 
   std::string take_output() { return std::exchange(output_, {}); }

@@ -47,7 +47,7 @@ std::vector<std::string> trimmed_lines(const std::string& text) {
   return lines;
 }
 
-/// The parser says what it expected. This says what the writer most likely did.
+/// The parser's error says what it expected. This hint says what the writer most likely did.
 std::string_view likely_mistake(std::string_view line) {
   const auto has = [&](std::string_view part) { return line.find(part) != std::string_view::npos; };
   if (has("\u201c") || has("\u201d") || has("\u2018") || has("\u2019")) {
@@ -73,7 +73,7 @@ Result<std::string> scalar_text(const toml::node& value) {
               "the value must be a text in quotes, a whole number, true or false");
 }
 
-/// The value as its flag would be given it. A list may be an array, or a table of its pairs.
+/// The value as the text that its flag would take. A list may be an array, or a table of its pairs.
 Result<std::string> flag_text(const toml::node& value, const Setting& setting,
                               const std::filesystem::path& folder) {
   if (setting.kind == Setting::Kind::list && !value.is_value()) {
@@ -122,7 +122,7 @@ Result<std::set<std::string>> apply_config_file(const std::string& path,
                                index < lines.size() ? likely_mistake(lines[index]) : ""));
   }
 
-  // More often a failed copy than a wish for a single node with the defaults.
+  // An empty file is more often a failed copy than a wish for a single node with the defaults.
   if (table.empty()) print_warning(path + " holds no settings");
   std::set<std::string> given;
   for (const auto& [key, value] : table) {

@@ -49,7 +49,7 @@ real::DiskOptions budget_descriptors(ServerSettings& settings, std::size_t& hand
     fit(front_end.max_connections, left - left / rest, kind);
     left -= front_end.max_connections;
   };
-  // Devices come in greater numbers than applications, so they leave only a third.
+  // Devices outnumber applications, so MQTT takes two thirds of the connections.
   if (!settings.mqtt.listen.empty()) share(settings.mqtt.limits, 3, "MQTT connections");
   if (!settings.kafka.listen.empty()) share(settings.kafka.limits, 2, "Kafka connections");
   fit(limits.max_connections, left, "connections");

@@ -14,7 +14,8 @@ namespace weir::cli {
 real::DiskOptions budget_descriptors(ServerSettings& settings, std::size_t& handshakes,
                                      const Log& log);
 
-/// Logs a shortage that comes all the same: the system's table is full, or the limit was lowered.
+/// Logs a shortage of descriptors despite the budget: the system's table is full, or the limit was
+/// lowered.
 class DescriptorWatch {
  public:
   DescriptorWatch(Clock& clock, const Log& log) : log_(log), next_(clock) { look(); }

@@ -13,7 +13,7 @@ enum class LogLevel : std::uint8_t { debug, info, warning, error };
 
 struct LogOptions {
   LogFormat format = LogFormat::text;
-  /// Nothing below it is written.
+  /// Entries below this level are not written.
   LogLevel level = LogLevel::info;
 };
 

@@ -26,8 +26,8 @@
 namespace weir::cli {
 namespace {
 
-/// A refused caller tries again at once, and anyone can be one, so each cause is logged once in a
-/// while and only so many causes are.
+/// Logs refused connections at a limited rate, since a refused caller tries again at once and
+/// anyone can call. Each cause is logged once in a while, and the number of causes is bounded.
 class RefusalLog {
  public:
   RefusalLog(Clock& clock, const Log& log) : clock_(&clock), log_(&log) {}
@@ -156,7 +156,7 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
   };
   loop.on_termination([&](int signal) {
     log.write(LogLevel::info, signal == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
-    // Its front ends go first, while the node can still finish what their clients have begun.
+    // The front ends stop first, while the node can still finish what their clients have begun.
     const Callback stop_node = after_calls(2, [&] {
       if (node) node->stop(end);
     });
@@ -173,7 +173,7 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
     log.write(removed ? LogLevel::info : LogLevel::error,
               fmt::format("node {} with its data in {} stops: {}", settings.node.id, settings.data,
                           why.message));
-    // A supervisor that restarts on failure must let a removed node rest.
+    // A removed node exits with success, so that a supervisor does not restart it.
     status = removed ? ExitStatus::success : ExitStatus::failure;
     end();
   };
@@ -210,7 +210,8 @@ ExitStatus run_server(ServerCommand& command) {
       });
   if (!credentials) {
     print_error(credentials.error().message);
-    // A supervisor restarts a node whose resolver is down, and not one that is set up wrongly.
+    // A supervisor should restart a node whose resolver is down, but not one that is set up
+    // wrongly.
     return credentials.error().code == ErrorCode::unavailable ? ExitStatus::failure
                                                               : ExitStatus::usage;
   }

@@ -22,7 +22,7 @@ void add_flag_for(CLI::App& app, const Setting& setting) {
   if (setting.kind == Setting::Kind::list) option->take_all();
 }
 
-/// The file first, and the flags over it.
+/// Applies the file first, and then the flags, which override it.
 Result<void> apply_all(const CLI::App& app, const std::optional<std::string>& file,
                        const std::vector<Setting>& settings, node::NodeConfig& node) {
   Result<std::set<std::string>> given;

@@ -27,7 +27,7 @@ Result<std::vector<node::Peer>> parse_peers(const std::string& text) {
     if (!address) return fail(address.error());
     peers.push_back({*id, *address});
   }
-  // Taken as none, a blank list would found a new cluster.
+  // If a blank list counted as no peers, the node would found a new cluster.
   if (peers.empty()) return fail(ErrorCode::invalid_argument, "the list of ID=HOST:PORT is empty");
   return peers;
 }

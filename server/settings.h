@@ -22,10 +22,10 @@ struct ServerSettings {
   node::NodeConfig node;
   TlsOptions tls;
   bool insecure = false;
-  /// Empty means none.
+  /// The address of the monitoring port. Empty means none.
   std::string metrics;
   LogOptions log;
-  /// Likewise their addresses. The rest follows from the node's settings.
+  /// A front end with an empty `listen` is off. Its other fields follow from the node's settings.
   mqtt::Config mqtt{.listen = {}};
   kafka::Config kafka{.listen = {}};
 };
@@ -57,7 +57,8 @@ struct ServerCommand {
   bool check = false;
 };
 
-/// Reads the flags, and the file that they name. An `ExitStatus` means that all has been said.
+/// Reads the flags, and the file that they name. An `ExitStatus` means that there is nothing to
+/// run: help, the version or an error has been printed.
 std::variant<ExitStatus, ServerCommand> parse_server_command(int argc, char** argv);
 
 }  // namespace weir::cli

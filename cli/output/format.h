@@ -23,7 +23,7 @@ namespace weir::cli {
 
 struct StreamReport {
   StreamInfo info;
-  /// Of its first partitions, as far as they could be asked.
+  /// The offsets of the stream's first partitions, as many as could be asked.
   std::vector<OffsetRange> ranges{};
 };
 
@@ -36,7 +36,7 @@ struct QueueReport {
 struct ConsumerReport {
   std::string stream;
   std::string name;
-  /// At least one.
+  /// Never empty.
   std::vector<ConsumerInfo> partitions;
 
   [[nodiscard]] std::uint64_t lag() const {
@@ -77,7 +77,7 @@ class Format : public Interface {
                                                  std::optional<std::uint64_t> line) const = 0;
   [[nodiscard]] virtual std::string message(const StoredMessage& stored) const = 0;
   [[nodiscard]] virtual std::string delivery(const Delivery& delivery) const = 0;
-  /// One that a subscription received, and so has no place or time.
+  /// A message that a subscription received, which has no offset or time.
   [[nodiscard]] virtual std::string live_message(const Message& message) const = 0;
   /// Where a partition is after a handoff or its abort.
   [[nodiscard]] virtual std::string placement(const std::string& stream,
@@ -92,7 +92,7 @@ class Format : public Interface {
   [[nodiscard]] virtual std::string salvaged(const node::Salvage& salvage) const = 0;
   [[nodiscard]] virtual std::string verdict(const node::Verdict& verdict) const = 0;
   [[nodiscard]] virtual std::string backed_up(const backup::Summary& summary) const = 0;
-  /// Unless `written`, its sources were only checked.
+  /// `written` is false if the sources were only checked.
   [[nodiscard]] virtual std::string restored(const backup::Restoration& restoration,
                                              bool written) const = 0;
 };

@@ -39,7 +39,7 @@ std::size_t unread_output(unsigned long request) {
   return static_cast<std::size_t>(bytes);
 }
 
-/// Waits for room in the output, or for its reader to go. Gives what `poll` has found.
+/// Waits until the output has room or its reader has gone. Returns the events that `poll` found.
 int await_output(Duration patience) {
   pollfd output{STDOUT_FILENO, POLLOUT, 0};
   ::poll(&output, 1,
@@ -72,7 +72,7 @@ void Outlet::begin(std::string text) {
 }
 
 Result<void> Outlet::write_some() {
-  // So much fits into a pipe that has room, and so the write does not block.
+  // A pipe with room takes this many bytes, so the write does not block.
   const std::size_t size =
       std::min<std::size_t>(text_.size() - written_, is_pipe() ? PIPE_BUF : SSIZE_MAX);
   const ssize_t done =
@@ -84,7 +84,7 @@ Result<void> Outlet::write_some() {
 
 Result<bool> Outlet::drained() const {
   if (kind_ == Kind::file) return true;
-  // Asked first, since a reader may take the rest and go between the two questions.
+  // Checked first, since a reader may take the rest and exit between the two checks.
   const bool gone = (await_output(Duration()) & (POLLERR | POLLHUP)) != 0;
   if (unread_output(kind_ == Kind::pipe ? FIONREAD : SIOCOUTQ) > 0) {
     return gone ? Result<bool>(output_failure(EPIPE)) : false;
@@ -108,7 +108,7 @@ Result<bool> Outlet::arrives_within(Duration patience) {
   for (Duration pause = kFirstLookAgain;; pause = std::min(2 * pause, kLastLookAgain)) {
     if (is_pipe()) await_output(left());
     if (Result<bool> all = drained(); !all || *all || left() == Duration()) return all;
-    // A socket has room before it is empty, and nothing tells when it is.
+    // A socket has room before it is empty, and no event reports that it is empty, so poll.
     std::this_thread::sleep_for(pause);
   }
 }

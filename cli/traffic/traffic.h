@@ -18,7 +18,7 @@ namespace weir::traffic {
 class Latencies {
  public:
   void add(Duration latency);
-  /// The least duration that this percentage of them do not exceed. Zero if there are none.
+  /// The least duration that `percent` of the durations do not exceed. Zero if there are none.
   [[nodiscard]] Duration percentile(unsigned percent) const;
 
  private:
@@ -30,12 +30,12 @@ struct Sample {
   double per_second = 0;
   Duration p50{};
   Duration p99{};
-  /// Between two acknowledgements.
+  /// The longest time between two acknowledgements.
   Duration longest_gap{};
 };
 
 struct Shape {
-  /// They are shared out among the clients as evenly as they can be.
+  /// The total, shared among the clients as evenly as possible.
   std::uint64_t messages = 100'000;
   std::size_t size = 128;
   std::size_t clients = 1;
@@ -45,7 +45,7 @@ struct Shape {
   std::uint64_t first = 0;
 };
 
-/// Opens each payload, as far as that has room, so that a reader sees any loss or change of order.
+/// The start of each payload, as far as it fits, so that a reader sees any loss or reordering.
 struct Label {
   std::uint64_t client = 0;
   std::uint64_t number = 0;

@@ -78,7 +78,7 @@ class HttpServer::Exchange final : Socket::Handler {
 
   void on_drained() override { end(); }
   void on_closed(Error /*why*/) override { end(); }
-  /// Destroys it.
+  /// Destroys this exchange.
   void end() { server_.exchanges_.erase(std::uint64_t{id_}); }
 
   HttpServer& server_;

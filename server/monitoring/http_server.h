@@ -13,8 +13,8 @@
 
 namespace weir::cli {
 
-/// Answers one GET or HEAD on each connection. A caller can hold little, and not for long: the
-/// oldest connection makes way for a new one, so those that hang keep no one out.
+/// Answers one GET or HEAD on each connection. A caller can hold little memory, and not for long:
+/// the oldest connection makes way for a new one, so hanging callers lock nobody out.
 class HttpServer {
  public:
   static constexpr std::size_t kMaxConnections = 16;

@@ -15,11 +15,11 @@ struct DiskReadings {
                                           5000,    10'000,    25'000,   50'000, 100'000,
                                           250'000, 1'000'000, 5'000'000};
 
-  /// Each sync is in one of them. The last is for those beyond all bounds.
+  /// How many syncs fell in each bucket. The last bucket is for those beyond all bounds.
   std::array<std::uint64_t, kSyncBounds.size() + 1> syncs{};
   Duration sync_time{};
   std::uint64_t written_bytes = 0;
-  /// As the node last saw it.
+  /// The disk's free space, as the node last saw it.
   std::optional<std::uint64_t> free_bytes;
 };
 

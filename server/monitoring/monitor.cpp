@@ -15,7 +15,7 @@
 namespace weir::cli {
 namespace {
 
-/// Only so many have series of their own.
+/// At most this many queues get series of their own.
 constexpr std::size_t kMaxQueuesShown = 250;
 
 /// Whether the caller may see the names in a namespace.
@@ -74,7 +74,8 @@ void expose_traffic(Exposition& out, const node::Readings& read) {
   out.counter("weir_redirects_total", traffic.redirects,
               "Requests for a partition that another node leads, or that is moving.");
   out.begin("weir_refusals_total", "counter", "Requests answered with an error.");
-  // These are there from the start, so that the first of each shows as an increase.
+  // These counters are exposed from the start, so that the first refusal of each kind shows as an
+  // increase.
   std::map<ErrorCode, std::uint64_t> refusals = traffic.refusals;
   for (const ErrorCode code : {ErrorCode::overloaded, ErrorCode::unavailable, ErrorCode::denied}) {
     refusals.try_emplace(code);
@@ -161,7 +162,7 @@ void expose_disk(Exposition& out, const node::Readings& read, const DiskReadings
   out.gauge("weir_disk_full", read.disk_full ? 1 : 0, "1 while that is below the reserve.");
 }
 
-/// Under the names that Prometheus's own libraries use. What cannot be read is left out.
+/// Uses the metric names of Prometheus's own libraries. Leaves out what cannot be read.
 void expose_process(Exposition& out) {
   if (rusage usage{}; ::getrusage(RUSAGE_SELF, &usage) == 0) {
     const Duration used = std::chrono::seconds(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +

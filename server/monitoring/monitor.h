@@ -13,7 +13,7 @@ namespace weir::cli {
 /// The pages at `--metrics`, which docs/monitoring.md describes.
 class Monitor {
  public:
-  /// All of these outlive it.
+  /// The arguments must outlive the monitor.
   Monitor(Environment environment, node::Node& node, const node::NodeConfig& config,
           const DiskReadings& disk);
 

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kMaxJsonDepth = 64;
 
-/// What the parser does not check: it has no limit on depth, and takes a NUL for the end.
+/// Checks what the parser does not: the parser has no limit on depth, and takes a NUL for the end.
 Result<void> scan(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) {
     return fail(ErrorCode::invalid_argument, "malformed JSON: it holds a NUL byte");

@@ -23,7 +23,7 @@ tl::unexpected<Error> too_long(const std::string& source, std::size_t max_bytes)
                                                 format_size(max_bytes)));
 }
 
-/// Adds to the start of a payload. False at the end of the input.
+/// Reads more bytes onto the end of `payload`. False at the end of the input.
 Result<bool> read_more(int descriptor, const std::string& source, std::string& payload,
                        std::size_t max_bytes) {
   if (payload.size() > max_bytes) return too_long(source, max_bytes);
@@ -64,7 +64,7 @@ Result<void> LineReader::fill() {
   const Result<bool> more = read_more(STDIN_FILENO, "standard input", buffer_, kMaxPayloadBytes);
   if (!more) return fail(more.error());
   ended_ = !*more;
-  // Cut at its line feeds, such text would be published as garbage.
+  // Split at its line feeds, UTF-16 or UTF-32 would be published as garbage.
   if (lines_ == 0 && has_wide_mark(buffer_)) {
     return fail(
         ErrorCode::invalid_argument,

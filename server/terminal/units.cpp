@@ -9,7 +9,7 @@ namespace {
 
 namespace chrono = std::chrono;
 
-/// Takes a time apart from the left. A mistake sticks, to be asked for at the end.
+/// Parses a time from left to right. The first error is remembered, and checked at the end.
 class TimeReader {
  public:
   explicit TimeReader(std::string_view text) : left_(text) {}

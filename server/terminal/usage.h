@@ -9,8 +9,8 @@
 
 namespace weir::cli {
 
-/// Parses the arguments. An `ExitStatus` means that all has been said: help, the version, or a
-/// mistake in the usage.
+/// Parses the arguments. An `ExitStatus` means that there is nothing to run: help, the version or a
+/// usage error has been printed.
 inline std::optional<ExitStatus> parse_or_explain(CLI::App& app, int argc, char** argv) {
   try {
     app.parse(argc, argv);

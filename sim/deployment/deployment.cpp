@@ -33,7 +33,7 @@ auto create_one(const Stage& stage, Session& session, auto options, auto create,
   });
 }
 
-/// Keeps the rollout's note of what the calling task is handling.
+/// Records in the `Rollout` which handler call the calling task is in.
 HandlerInterceptor errand_keeper(Stage& stage, Application& client, std::string instance) {
   const auto place = std::ranges::find_if(
       stage.clients, [&](const Application& each) { return &each == &client; });
@@ -55,7 +55,8 @@ HandlerInterceptor errand_keeper(Stage& stage, Application& client, std::string 
   };
 }
 
-/// Puts the bytes of each send into the trace, where a run that is not deterministic shows.
+/// Puts the bytes of each send into the trace, so that a handler that is not deterministic changes
+/// the trace.
 DispatchInterceptor send_noter(Journal& journal, std::string instance) {
   return [&journal, instance = std::move(instance)](Message& message,
                                                     const std::function<void()>& next) {
@@ -67,7 +68,7 @@ DispatchInterceptor send_noter(Journal& journal, std::string instance) {
   };
 }
 
-/// Beside whatever hooks the application has set.
+/// Adds the simulator's hooks beside those that the application has set.
 void watch(Stage& stage, Application& client, const std::string& instance,
            ApplicationOptions& options) {
   options.handler_interceptors.push_back(errand_keeper(stage, client, instance));

@@ -41,7 +41,7 @@ Application::Job instance_task(Stage& stage, Application& client, const TaskPlan
   return [&stage, &client, &task, drop_percent, start = std::move(start), pace = Pace(stage, task),
           joined = false](Session& session) mutable {
     if (!std::exchange(joined, true)) session.sleep(task.stall);
-    // The process keeps it, so that it runs on when this task has ended.
+    // The process owns the instance, so that the instance runs on when this task has ended.
     auto& instance = client.process()->make<std::optional<weir::Application>>();
     instance = start(session);
     while (pace.next_round(session)) {

@@ -7,8 +7,8 @@
 
 namespace weir::sim {
 
-/// Tries until it has started, on the client's host. One that never can fails the run.
-/// `tasks` take the place of the process's own.
+/// Starts an instance on the client's host, and retries until that succeeds. An instance that can
+/// never start fails the run. `tasks` replace the process's own.
 weir::Application launch(Session& session, const Application& client,
                          const ApplicationBuilder& builder, Tasks* tasks = nullptr);
 
@@ -16,7 +16,8 @@ weir::Application launch(Session& session, const Application& client,
 ApplicationBuilder build_sender(Stage& stage, const std::string& instance);
 
 /// Keeps an instance running on the client's host, and now and then replaces it. `start` is called
-/// for each. In `drop_percent` of the cases, the one before gets no time to finish its batches.
+/// for each instance. In `drop_percent` of the replacements, the old instance gets no time to
+/// finish its batches.
 Application::Job instance_task(Stage& stage, Application& client, const TaskPlan& task,
                                std::uint32_t drop_percent,
                                std::function<weir::Application(Session&)> start);

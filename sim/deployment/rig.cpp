@@ -66,7 +66,8 @@ class Rig::Impl {
   }
 
  private:
-  /// Since nothing was going on, the first in the log of `sent` is that message itself.
+  /// The log's new messages. The rig was at rest, so the first in the log that `sent` went to is
+  /// `sent` itself.
   std::vector<StoredMessage> news(weir::Log log, const Message& sent) {
     std::vector<StoredMessage> messages = read_log(*sender_, log, seen_[log]);
     if (messages.empty()) return messages;

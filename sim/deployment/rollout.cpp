@@ -18,7 +18,7 @@ std::optional<Status> status_of(TrackingEvent::Step step) {
 void WatchedTasks::start(Callback body) {
   if (!counting) return tasks_.start(std::move(body));
   ++unfinished_;
-  // It also counts down for a task that is killed, or never runs.
+  // The token also counts down for a task that is killed, or never runs.
   std::shared_ptr<void> token(nullptr, [this](void* /*nothing*/) { --unfinished_; });
   tasks_.start([token = std::move(token), body = std::move(body)]() mutable {
     const std::shared_ptr<void> held = std::move(token);

@@ -18,7 +18,7 @@ namespace weir::sim {
 
 class ActiveFault;
 
-/// An instance's tasks. It counts those that begin once its trackers have.
+/// An instance's tasks. Counts the tasks that begin after the instance's trackers have started.
 class WatchedTasks final : public Tasks {
  public:
   WatchedTasks(Tasks& tasks, std::uint64_t& unfinished) : tasks_(tasks), unfinished_(unfinished) {}
@@ -48,41 +48,42 @@ class Rollout {
 
   explicit Rollout(Deployed deployed) : parts(std::move(deployed)) {}
 
-  /// Those of its states, each once.
+  /// The programs of the deployment's states, each once.
   [[nodiscard]] Programs programs() const;
 
   /// An instance on this host takes the place of any earlier one.
   void replace_instance(const std::string& host, const std::string& instance);
   void observe(const TrackingEvent& event);
-  /// Changes with each step that is more than waiting.
+  /// A counter that changes whenever a tracker does more than wait.
   [[nodiscard]] std::uint64_t activity() const { return activity_; }
-  /// Whether no more is to be expected of a consumer whose position is short of `goal`: a tracker
-  /// has stopped, or the position is the application's affair and every segment is fetched.
+  /// Whether a consumer whose position is short of `goal` cannot be expected to get further: a
+  /// tracker has stopped, or the application controls the position and every key segment is
+  /// fetched.
   [[nodiscard]] bool is_excused(const ConsumerSettings& consumer, std::uint32_t partition,
                                 Offset goal) const;
 
   Deployed parts;
-  /// By application, from its first start on.
+  /// Each application's consumers, from the application's first start on.
   std::map<std::string, std::vector<ConsumerSettings>> consumers;
-  /// By task.
+  /// The handler call that each task is in.
   std::map<const void*, Errand> errands;
-  /// One for each instance that there has been, and how many tasks their handlers have left
+  /// One entry for each instance that has run. Each counts the tasks that its handlers have left
   /// running.
   std::deque<WatchedTasks> tasks;
   std::uint64_t side_tasks = 0;
   /// A consumer of which a tracker has stopped for a failure, if there is one.
   std::string halted;
-  /// The faults of fakes that are in force, oldest first.
+  /// The active faults of fake services, oldest first.
   std::vector<ActiveFault*> outages;
   std::uint64_t calls = 0;
   std::uint64_t rounds = 0;
-  /// Why the applications had not come to rest when that was last looked at.
+  /// Why the applications had not come to rest at the last check.
   std::string unrest;
 
-  /// The one that is being checked, if any.
+  /// The invariant that is being checked, if any.
   std::string invariant;
   std::uint64_t expectations = 0;
-  /// The first that did not hold.
+  /// The first invariant or expectation that did not hold.
   std::optional<Failure> broken;
   /// Indexed by `Status`.
   std::array<std::uint64_t, 3> operations{};
@@ -92,7 +93,7 @@ class Rollout {
     std::uint64_t segments = 0;
     Offset fetched;
     bool stopped = false;
-    /// In its latest batch.
+    /// A handler failed in the tracker's latest batch.
     bool failed = false;
   };
   /// By stream, consumer, partition and the tracker's number.
@@ -100,7 +101,7 @@ class Rollout {
       std::map<std::tuple<std::string, std::string, std::uint32_t, std::uint32_t>, Progress>;
 
   std::map<std::string, std::string> instances_;
-  /// By instance, for the present ones.
+  /// The trackers of each running instance.
   std::map<std::string, Trackers> trackers_;
   std::uint64_t activity_ = 0;
 };

@@ -69,7 +69,7 @@ class OutsideCall {
   }
 
  private:
-  /// The fault of this kind that is in force, which has thereby taken effect.
+  /// The active fault of this kind, if any, which is marked as having taken effect.
   const FaultPlan* suffers(FaultKind kind) {
     for (ActiveFault* active : stage_.rollout.outages) {
       if (active->fault.kind != kind || active->fault.service != record_.service) continue;

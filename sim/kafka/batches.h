@@ -18,7 +18,7 @@ struct KafkaNote {
   std::vector<Header> headers{};
   /// None in the oldest format.
   std::optional<std::int64_t> timestamp = 0;
-  /// Of one that was fetched.
+  /// Set for a record that was fetched.
   std::int64_t offset = 0;
 
   friend bool operator==(const KafkaNote&, const KafkaNote&) = default;
@@ -33,9 +33,9 @@ struct Packing {
 };
 
 Bytes pack(const std::vector<KafkaNote>& notes, const Packing& packing = {});
-/// Gives a batch that has been changed its size and its checksum.
+/// Recomputes the size and the checksum of a batch that has been changed.
 Bytes reseal(std::string batch);
-/// Throws if they are not well formed.
+/// Throws if the records are not well formed.
 std::vector<KafkaNote> unpack(const Bytes& records);
 
 }  // namespace weir::sim

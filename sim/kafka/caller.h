@@ -29,7 +29,7 @@ class KafkaCaller final : private Socket::Handler {
  public:
   KafkaCaller(Environment environment, const std::string& address);
 
-  /// They wait until the connection is made.
+  /// The bytes are queued until the connection is made.
   void send_bytes(const std::string& bytes);
   template <class Request>
   void send(const Request& request, kafka::Version version = Request::kApi.newest) {

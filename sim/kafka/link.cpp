@@ -58,7 +58,7 @@ bool KafkaLink::greet(KafkaCaller& caller) {
   using namespace std::string_literals;
   caller.send(kafka::ApiVersions{}, 2);
   if (!caller.receive<kafka::ApiVersions>(patience(), 2)) return false;
-  // Its certificate proves the name, if the cluster has users.
+  // No password is needed: the host's certificate proves the name, if the cluster has users.
   const std::string token = "\0"s + client_.host().name() + "\0"s;
   const kafka::Version version = draw_version<kafka::SaslHandshake>();
   caller.send(kafka::SaslHandshake{"PLAIN"}, version);

@@ -12,24 +12,24 @@
 
 namespace weir::sim {
 
-/// What the record of this place among the sends is made of.
+/// The contents of the run's record number `send`.
 KafkaNote kafka_note(std::size_t send, kafka::Format format, std::size_t padding = 0);
 /// Judges a record that was read in this format.
 KafkaSight sight_of(const KafkaNote& note, std::int32_t partition, kafka::Format format);
 
-/// One task's connections to the nodes' Kafka front ends. It speaks each request in a version that
-/// it draws, is impatient, and after a failure turns to another node.
+/// One task's connections to the nodes' Kafka front ends. The link draws a version for each
+/// request, times out early, and turns to another node after a failure.
 class KafkaLink {
  public:
-  /// With `logs_in`, it sometimes begins a connection with SASL, as the user of its host's name.
+  /// With `logs_in`, some connections begin with SASL, as the user that has the host's name.
   KafkaLink(Stage& stage, Session& session, const Application& client, Rng& rng,
             bool logs_in = true);
 
-  /// The node that it asks about the cluster and its group.
+  /// The node that the link asks about the cluster and about its consumer group.
   [[nodiscard]] NodeId home() const { return home_; }
-  /// Mostly the one that its home names.
+  /// Usually the leader that the `home` node names.
   NodeId leader_of(std::int32_t partition);
-  /// Null if the node did not take its greeting.
+  /// Null if the node did not accept the connection's first requests.
   KafkaCaller* caller(NodeId node);
   void give_up(NodeId node);
   Duration patience() {
@@ -55,8 +55,8 @@ class KafkaLink {
     return ask(home_, request, draw_version<Request>(), wait);
   }
 
-  /// Whether it is `none`. One that a fault explains, or one of `expected`, makes it wait a moment.
-  /// Any other fails the run.
+  /// Whether `status` is `none`. After a status that a fault explains, or one of `expected`, waits
+  /// a moment. Any other status fails the run.
   bool accepts(kafka::Status status, std::string_view request,
                std::initializer_list<kafka::Status> expected = {});
   /// Asks for a partition's end, and keeps the answer.
@@ -74,7 +74,7 @@ class KafkaLink {
   bool logs_in_;
   NodeId home_;
   std::map<NodeId, KafkaCaller> callers_;
-  /// Empty if they have to be asked for.
+  /// Empty if the leaders have to be asked for again.
   std::vector<NodeId> leaders_;
 };
 

@@ -14,7 +14,7 @@ std::int32_t in_ms(Duration span) {
       std::chrono::duration_cast<std::chrono::milliseconds>(span).count());
 }
 
-/// A share is a byte for each partition.
+/// Assigns partitions to the members. An assignment has one byte for each partition.
 std::vector<wire::Labelled> deal(const kafka::JoinGroup::Response& joined) {
   std::vector<wire::Labelled> shares;
   shares.reserve(joined.members.size());
@@ -33,7 +33,7 @@ KafkaMember::KafkaMember(Stage& stage, Application& host, const TaskPlan& task)
       stage_(stage),
       task_(task),
       pace_(stage, task),
-      // A group's members are one user's.
+      // All members of a consumer group must be the same user.
       group_(stage.plan.secured ? "crew-" + host.host().name() : "crew"),
       session_timeout_(pace_.rng.between(std::chrono::seconds(1), std::chrono::seconds(4))) {}
 
@@ -160,7 +160,7 @@ void KafkaMember::leave(KafkaLink& link) {
   if (id_.empty()) return;
   if (const auto left = link.ask(kafka::LeaveGroup{group_, id_}))
     stands(link, left->status, "LeaveGroup");
-  // It keeps its id and its generation for one more commit, which comes too late.
+  // The member keeps its id and generation for one more commit, which comes too late.
   if (!id_.empty() && pace_.rng.percent(30)) commit(link, 0, 0);
   id_.clear();
   positions_.reset();

@@ -10,14 +10,14 @@
 
 namespace weir::sim {
 
-/// A consumer in a group. It lives outside the client's process, so after a crash it goes on as a
-/// member that has been silent.
+/// A member of a consumer group. The object lives outside the client's process, so after a crash it
+/// goes on as a member that has been silent.
 class KafkaMember {
  public:
   KafkaMember(Stage& stage, Application& host, const TaskPlan& task);
 
   void work(Session& session);
-  /// Until its group has committed the end of every partition.
+  /// Consumes until the consumer group has committed the end of every partition.
   void drain(Session& session);
 
   Application& client;
@@ -25,7 +25,8 @@ class KafkaMember {
  private:
   using Positions = std::map<std::int32_t, std::int64_t>;
 
-  /// Whether the group has accepted the request. If it is out of the group, it forgets its share.
+  /// Whether the consumer group has accepted the request. A member that is out of the group forgets
+  /// its assignment.
   bool stands(KafkaLink& link, kafka::Status status, std::string_view request);
   void join(KafkaLink& link);
   std::optional<Positions> committed(KafkaLink& link);
@@ -42,7 +43,7 @@ class KafkaMember {
   Duration session_timeout_;
   std::string id_;
   std::int32_t generation_ = -1;
-  /// Its share. Nothing while it has to join.
+  /// The positions in the member's assigned partitions. Nothing while the member has to join.
   std::optional<Positions> positions_;
 };
 

@@ -7,7 +7,7 @@
 namespace weir::sim {
 namespace {
 
-/// As Kafka asks of an idempotent producer.
+/// The most that Kafka allows an idempotent producer to have in flight.
 constexpr std::size_t kMaxOpenBatches = 5;
 
 }  // namespace
@@ -56,7 +56,7 @@ std::size_t KafkaProducer::send(KafkaLink& link, std::int32_t partition,
       ++stage_.journal.evidence.kafka.sends[batch.first + each].tries;
     caller->send(Produce{.topics = {{kKafkaTopic, {{partition, batch.records}}}}}, version);
   }
-  // It may hang up while they are under way.
+  // The producer may hang up while its batches are in flight.
   const Plan& plan = stage_.plan;
   const bool hasty = !stage_.faults_over && pace_.rng.percent(task_.mischief_percent / 2);
   std::size_t acknowledged = 0;
@@ -97,7 +97,7 @@ void KafkaProducer::do_mischief(KafkaLink& link, std::int32_t partition) {
   Rng& rng = pace_.rng;
   const Lane& lane = lanes_.at(partition);
   if (rng.percent(70)) {
-    // As if it had been in the network all this time.
+    // Repeats an old batch, as if the network had delayed it all this time.
     if (!lane.acknowledged.empty())
       send(link, partition, {lane.acknowledged[rng.below(lane.acknowledged.size())]},
            /*again=*/true);

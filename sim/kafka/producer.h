@@ -17,7 +17,7 @@ class KafkaProducer {
   KafkaProducer(Stage& stage, Application& host, const TaskPlan& task);
 
   void work(Session& session);
-  /// Until all its batches are acknowledged.
+  /// Sends until all batches are acknowledged.
   void drain(Session& session);
 
   Application& client;
@@ -25,7 +25,7 @@ class KafkaProducer {
  private:
   struct Batch {
     Bytes records;
-    /// Its places among the sends.
+    /// The batch's records, by their numbers among the run's sends.
     std::size_t first = 0;
     std::size_t count = 0;
   };
@@ -36,7 +36,7 @@ class KafkaProducer {
   };
 
   void add_batch(std::int32_t partition);
-  /// One try at these, all in flight together. Returns how many were acknowledged.
+  /// Sends `batches` once, all in flight together. Returns how many were acknowledged.
   std::size_t send(KafkaLink& link, std::int32_t partition, const std::deque<Batch>& batches,
                    bool again);
   void flush(KafkaLink& link, std::int32_t partition);
@@ -47,7 +47,7 @@ class KafkaProducer {
   Pace pace_;
   std::string name_;
   kafka::Format format_;
-  /// No id yet, or none ever.
+  /// Has no id until one is assigned, and never in a producer that is not idempotent.
   kafka::Stamp stamp_;
   std::array<Lane, kKafkaPartitions> lanes_;
 };

@@ -20,7 +20,7 @@ void create_topic(KafkaLink& link, const kafka::CreateTopics::Wanted& wanted) {
   }
 }
 
-/// Makes the groups' partition on the way. Neither the topic nor the group stays, if all goes well.
+/// Creates and deletes a topic and a consumer group, which also creates the groups' partition.
 void try_administration(KafkaLink& link) {
   create_topic(link, {.name = "scratch",
                       .settings = {{"cleanup.policy", "delete"}, {"retention.ms", "60000"}}});
@@ -59,7 +59,8 @@ std::vector<KafkaSight> read_natively(Session& session, const char* stream) {
   return all;
 }
 
-/// Looks one record up by its timestamp, which must lead to the first that is as late.
+/// Looks a record up by its timestamp, which must lead to the first record that is at least as
+/// late.
 void check_search(KafkaLink& link, const KafkaSight& sought) {
   const std::int64_t time = *kafka_note(sought.send, kafka::Format::batched).timestamp;
   const kafka::ListOffsets request{{{kKafkaTopic, {{sought.partition, time}}}}};

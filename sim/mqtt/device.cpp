@@ -13,7 +13,8 @@ using mqtt::Kind;
 
 constexpr Duration kDeviceTick = 1s;
 constexpr std::uint16_t kKeepAliveSeconds = 3;
-/// In ticks. The first is short, so that a CONNECT may arrive after the next has been answered.
+/// In ticks. The wait for CONNACK is short, so that a CONNECT may arrive after a later one has been
+/// answered.
 constexpr int kConnackPatience = 2;
 constexpr int kServerPatience = 6;
 
@@ -131,7 +132,7 @@ void Device::publish(const std::string& topic, unsigned qos, bool retain, std::s
 void Device::send_marker() { enqueue(nullptr, {marker_topic_, "marker", 1}); }
 
 void Device::enqueue(MqttPublish* record, mqtt::Note note) {
-  // The lowest that is free, so that each id stands for many messages.
+  // Takes the lowest free packet id, so that each id is reused for many messages.
   const auto taken = [&note](const DeviceMemory::Unfinished& each) {
     return each.note.id == note.id;
   };
@@ -161,7 +162,7 @@ void Device::on_heard(const mqtt::Heard& heard) {
   if (heard.kind == Kind::pingresp) return;
   note(fmt::format("gets {} {} {:#x} {}", to_string(heard.kind), heard.id, heard.code,
                    token_in(heard)));
-  // These say that the device has broken the protocol.
+  // These reason codes say that the device has broken the protocol.
   if (heard.code == 0x81 || heard.code == 0x82) {
     throw std::runtime_error("An MQTT server refused a valid packet: " + heard.properties);
   }

@@ -29,22 +29,22 @@ struct DeviceMemory {
   MqttSubscriber& record;
   Rng rng;
   mqtt::Speech speech;
-  /// Zero is none.
+  /// Zero means that the device names no maximum.
   std::uint16_t receive_maximum = 0;
   bool leaves_wills = false;
   std::list<Unfinished> outbox{};
   /// The ids of QoS 2 that the server has not released.
   std::set<std::uint16_t> received{};
   bool marker_came = false;
-  /// Null while its process is down.
+  /// Null while the device's process is down.
   Device* running = nullptr;
 };
 
-/// An MQTT client with a session that stays. It connects to any node, again and again, and goes on
-/// as the standards ask. It lives in one process, and works by callbacks.
+/// An MQTT client with a persistent session. It reconnects to any node, again and again, and
+/// resumes as the standards ask. It lives in one process, and works by callbacks.
 class Device {
  public:
-  /// How it may leave a connection.
+  /// The ways in which a device may leave a connection.
   enum class Exit : std::uint8_t {
     polite,
     abrupt,
@@ -57,13 +57,14 @@ class Device {
   Device& operator=(const Device&) = delete;
   ~Device() { memory_.running = nullptr; }
 
-  /// A message of QoS 0 is dropped unless it is connected.
+  /// A message of QoS 0 is dropped unless the device is connected.
   void publish(const std::string& topic, unsigned qos, bool retain, std::size_t padding);
-  /// Publishes to itself. Once that has come, so has all that its session had before.
+  /// Publishes a marker to the device itself. Once the marker arrives, so has everything earlier in
+  /// the session.
   void send_marker();
-  /// It connects again after `away`, most likely to another node.
+  /// Disconnects, and connects again after `away`, most likely to another node.
   void leave(Exit exit, Duration away);
-  /// It does not connect again.
+  /// Disconnects for good.
   void retire();
 
  private:
@@ -88,12 +89,12 @@ class Device {
   bool connected_ = false;
   bool cutting_ = false;
   MqttPublish* will_ = nullptr;
-  /// Ticks since it last heard from the server.
+  /// Ticks since the device last heard from the server.
   int silence_ = 0;
   Timer tick_;
 };
 
-/// Enters a message in the record, with a token of its own.
+/// Enters a publish in the run's evidence, with a token of its own.
 MqttPublish& record_publish(Journal& journal, MqttPublish publish);
 
 }  // namespace weir::sim

@@ -9,7 +9,8 @@
 
 namespace weir::sim::mqtt {
 
-/// A client's connection to an MQTT server. Destroying it closes it, also from its own events.
+/// A client's connection to an MQTT server. Destroying the line closes the connection, and is
+/// allowed from the line's own events.
 class Line final : private Socket::Handler {
  public:
   struct Events {
@@ -19,9 +20,9 @@ class Line final : private Socket::Handler {
 
   Line(Network& network, const std::string& address, Speech speech, Events events);
 
-  /// It waits until the connection is made.
+  /// The bytes are queued until the connection is made.
   void send(std::string bytes);
-  /// It stays open, and reports nothing more.
+  /// Leaves the connection open, but reports no more events.
   void forget() {
     events_ = {[](const Heard&) {}, [] {}};
   }

@@ -22,7 +22,7 @@ std::uint16_t cut_u16(std::string_view& from) {
   return static_cast<std::uint16_t>(high * 256 + cut_u8(from));
 }
 
-/// Nothing if it is not all there.
+/// Nothing if the number is incomplete.
 std::optional<std::size_t> cut_varint(std::string_view& from) {
   std::size_t value = 0;
   for (std::size_t scale = 1; !from.empty(); scale *= 128) {

@@ -70,7 +70,7 @@ struct Heard : Note {
   /// The return code or the reason code.
   unsigned code = 0;
   bool present = false;
-  /// Of a SUBACK or an UNSUBACK.
+  /// The reason codes of a SUBACK or an UNSUBACK.
   std::vector<unsigned> codes{};
 };
 
@@ -84,7 +84,7 @@ struct Speech {
                                       std::string_view properties = {}) const;
   [[nodiscard]] std::string unsubscribe(std::uint16_t id,
                                         const std::vector<std::string>& filters) const;
-  /// Removes the first packet, if it is whole. Throws if no server may send such a one.
+  /// Removes the first packet, if it is whole. Throws for a packet that no server may send.
   std::optional<Heard> take(std::string_view& input) const;
 
  private:

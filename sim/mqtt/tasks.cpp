@@ -35,12 +35,12 @@ Device& run_device(Stage& stage, const Application& client, DeviceMemory& memory
 
 void await_marker(Session& session, Device& device, const DeviceMemory& memory) {
   for (; !memory.marker_came; session.sleep(kFleetPoll)) {
-    // The first may have been refused.
+    // The first marker may have been refused.
     if (memory.outbox.empty() && memory.record.subscribed != kNever) device.send_marker();
   }
 }
 
-/// A device of the simulator's own, which takes what its filters bring and goes.
+/// Connects a temporary device, which collects what its filters bring and then leaves.
 std::vector<MqttArrival> visit(Stage& stage, Session& session, const Application& client,
                                std::vector<std::string> filters) {
   MqttSubscriber& record = stage.visitors.emplace_back(
@@ -64,7 +64,7 @@ void publish_natively(Stage& stage, Session& session, const std::string& topic) 
   });
 }
 
-/// It lives outside the client's process, and goes on after a crash.
+/// A device's task. The object lives outside the client's process, and goes on after a crash.
 class DeviceTask {
  public:
   DeviceTask(Stage& stage, Application& client, const TaskPlan& task, DeviceMemory& memory)
@@ -80,7 +80,7 @@ class DeviceTask {
         publish(device);
       }
       if (!rng.percent(task_.mischief_percent)) continue;
-      // While its exchanges are under way.
+      // Waits just long enough to leave while the device's exchanges are under way.
       const Plan& plan = stage_.plan;
       session.sleep(rng.between({}, 8 * plan.network.latency + 4 * plan.disk.sync));
       const auto exit = static_cast<Device::Exit>(rng.below(4));
@@ -148,7 +148,7 @@ void start_fleet_creation(Stage& stage) {
     const auto made = [](const auto& result) {
       return result || result.error().code == ErrorCode::already_exists;
     };
-    // A session of nobody would not be its user's, once there are users.
+    // A session that was made before the users exist would not belong to the device's user.
     while (!stage.users_exist) session.sleep(kFleetPoll);
     persist(session, [&] { return made(client.create_stream({kDeviceStream, {"mqtt/#"}})); });
     persist(session, [&] {

@@ -16,7 +16,7 @@ Result<TimedResult> record_isolated(
   if (first.died || (failure && failure->check == "determinism")) {
     halt = {failure->event, [&failure] { throw Failure(*failure); }};
   }
-  // The worker tells of an error as a failure whose event is the error's code.
+  // The worker reports an error as a failure whose event is the error's code.
   const TimedResult second = run_isolated(options, [&]() -> RunResult {
     reports::Recording recording;
     run(plan, nullptr, &recording, halt);

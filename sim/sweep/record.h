@@ -8,8 +8,8 @@
 
 namespace weir::sim {
 
-/// Records a run in a process of its own, and calls `use` there, whose error it returns. A run that
-/// kills its process is recorded up to the event before.
+/// Records a run in a process of its own, calls `use` there, and returns any error of `use`. A run
+/// that kills its process is recorded up to the event before the crash.
 Result<TimedResult> record_isolated(
     const Plan& plan, const WorkerOptions& options,
     const std::function<Result<void>(const reports::Recording&)>& use);

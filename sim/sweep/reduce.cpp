@@ -13,15 +13,16 @@
 namespace weir::sim {
 namespace {
 
-/// Any two assertions share a name, and so do any two deaths, but they are not the same bug.
+/// All failed assertions share one name, and so do all crashes, so the name alone does not identify
+/// a bug.
 bool is_same_bug(const Failure& one, const Failure& other) {
   const bool generic = one.check == "assertion" || one.check == "abort";
   return one.check == other.check && one.site == other.site &&
          (!generic || one.message == other.message);
 }
 
-/// A try that hangs costs all of the watchdog's time. So that is cut to several times what the run
-/// needed to get as far as its loop.
+/// A try that hangs costs all of the watchdog's time. So the watchdog is cut to several times what
+/// the run needed to reach its endless loop.
 WorkerOptions with_short_watchdog(WorkerOptions options, const Reduction& hung) {
   using namespace std::chrono_literals;
   const Halt halt{hung.failure.event, [] { throw Failure{"halted", {}}; }};

@@ -18,12 +18,12 @@ struct Reduction {
   bool out_of_time = false;
 };
 
-/// Shrinks it for as long as the same check fails, each try in a process of its own. `improved` is
-/// called with each smaller plan.
+/// Shrinks the plan for as long as the same check fails, each try in a process of its own.
+/// `improved` is called with each smaller plan.
 Reduction reduce(Reduction start, WorkerOptions options, Duration time_limit,
                  const std::function<void(const Reduction&)>& improved);
 
-/// Its counts of nodes, tasks, faults and so on, on one line.
+/// The plan's counts of nodes, tasks, faults and so on, on one line.
 std::string size_of(const Plan& plan);
 /// A line for each task and fault, in the order of their times.
 std::vector<std::string> steps_of(const Plan& plan);

@@ -165,7 +165,7 @@ std::vector<reports::TestSuite> Summary::suites(const std::string& program) cons
       const std::string text = fmt::format("{} more seeds failed.", unlisted);
       cases.push_back({"further seeds", {}, {{"unlisted", text, text}}});
     }
-    // Its name stays the same from one sweep to the next, so that CI can follow it.
+    // This case's name stays the same from one sweep to the next, so that CI can follow it.
     if (tally.passed > 0) {
       cases.push_back({"passing seeds", tally.processor_time, std::nullopt,
                        fmt::format("{} passed", tally.passed)});

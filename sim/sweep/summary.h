@@ -21,7 +21,7 @@ struct FailedRun {
 
 /// The broken promise and its proof.
 std::string describe_failure(const FailedRun& run);
-/// The same, and the commands that replay and shrink the run.
+/// Like `describe_failure`, with the commands that replay and shrink the run.
 std::string describe(const FailedRun& run, const std::string& program);
 
 /// The totals of any number of runs, in bounded memory.

@@ -12,7 +12,8 @@ namespace {
 
 /// One seed in this many is checked for determinism, beginning with the first.
 constexpr std::uint64_t kRepeatEvery = 64;
-/// The same for an application's own scenario, whose code no layering keeps from the system.
+/// Likewise for an application's own scenario. More often, since nothing keeps that code from
+/// calling the system.
 constexpr std::uint64_t kRepeatApplicationsEvery = 8;
 
 }  // namespace
@@ -27,7 +28,7 @@ std::optional<Failure> check_determinism(const std::function<RunResult(Printer)>
   if (const ShiftedRealClock later; run(into(first)).trace_hash == expected_hash) {
     return std::nullopt;
   }
-  // The counted run kept no lines, so it takes a third to have two traces.
+  // The counted run kept no trace lines, so a third run is needed to have two traces to compare.
   Lines second;
   run(into(second));
   Failure failure{
@@ -101,7 +102,8 @@ Summary sweep(const SweepOptions& options, const std::function<void(const Summar
     const std::uint64_t every = scenario.recipe ? kRepeatEvery : kRepeatApplicationsEvery;
     Plan plan;
     TimedResult counted = timed([&] { return run(plan = generate(scenario, seed_of(job))); });
-    // A failure that may not come again should not pass for one that will.
+    // A deployment's failure is checked for determinism too, so that it is not wrongly reported as
+    // repeatable.
     if (counted.result.failure ? plan.deploys() : job / scenarios % every == 0) {
       confirm_determinism(plan, counted.result);
     }

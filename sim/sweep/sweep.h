@@ -13,7 +13,7 @@ namespace weir::sim {
 
 struct SweepOptions {
   std::vector<Scenario> scenarios;
-  /// Both included.
+  /// The range of seeds, both ends included.
   std::uint64_t first_seed = 1;
   std::uint64_t last_seed = 100;
   /// No seed begins after this much real time.
@@ -25,7 +25,7 @@ struct SweepOptions {
   bool stop_at_failure = false;
   WorkerOptions workers;
 
-  /// Nothing if the seeds have no end worth telling.
+  /// How many runs the sweep has, or nothing if the range of seeds is practically endless.
   [[nodiscard]] std::optional<std::uint64_t> runs() const;
 };
 
@@ -35,7 +35,7 @@ Summary sweep(const SweepOptions& options, const std::function<void(const Summar
 /// Runs twice, and fails at the first line in which the traces differ.
 std::optional<Failure> check_determinism(const std::function<RunResult(Printer)>& run,
                                          std::uint64_t expected_hash);
-/// Runs the plan again, and makes `result` a failure of determinism if that goes otherwise.
+/// Runs the plan again, and turns `result` into a failure of determinism if the second run differs.
 void confirm_determinism(const Plan& plan, RunResult& result);
 
 /// Runs the plan in a process of its own, and judges it as a sweep does a seed that it repeats.

@@ -31,8 +31,8 @@ namespace {
   throw std::system_error(errno, std::generic_category(), what);
 }
 
-/// One end of the socket between this program and a fork of it, so values travel as they lie in
-/// memory. Once the other end has gone, `good` is false.
+/// One end of the socket between this program and a fork of it. Both are the same binary, so values
+/// travel as raw memory. Once the other end has gone, `good` is false.
 class Channel {
  public:
   explicit Channel(int socket) : socket_(socket) {}
@@ -127,7 +127,8 @@ class Channel {
   bool good_ = true;
 };
 
-/// Counts processor time, so a busy machine never sets it off. SIGPROF then ends the process.
+/// The watchdog counts processor time, so a busy machine never sets it off. SIGPROF ends the
+/// process.
 void arm_watchdog(std::chrono::milliseconds span) {
   const itimerval timer{{}, {span.count() / 1000, span.count() % 1000 * 1000}};
   setitimer(ITIMER_PROF, &timer, nullptr);
@@ -146,7 +147,7 @@ void arm_watchdog(std::chrono::milliseconds span) {
     // A failed run may have left anything behind.
     if (timed.result.failure) std::_Exit(EXIT_SUCCESS);
   }
-  // Not _Exit, so that LeakSanitizer has its say.
+  // Not _Exit, so that LeakSanitizer runs.
   std::exit(EXIT_SUCCESS);
 }
 
@@ -166,7 +167,7 @@ struct Worker {
   std::shared_ptr<std::uint64_t> event;
   std::uint64_t job = 0;
 
-  /// Waits for it to end, and gives its status.
+  /// Waits for the worker to end, and returns its status.
   [[nodiscard]] int retire() const {
     // Later workers have inherited the socket, so closing alone would tell this one nothing.
     shutdown(channel.socket(), SHUT_RDWR);

@@ -19,18 +19,18 @@ struct WorkerOptions {
 struct TimedResult {
   RunResult result;
   Duration processor_time{};
-  /// Its process did not live to tell.
+  /// The job's process died before it could report.
   bool died = false;
 };
 
-/// Does numbered jobs in forked processes. One that dies or hangs fails its job, and is replaced.
-/// `next` and `done` run in this process, `work` in a worker; results come in any order.
+/// Does numbered jobs in forked processes. A worker that dies or hangs fails its job, and is
+/// replaced. `next` and `done` run in this process, `work` in a worker; results come in any order.
 void run_in_workers(const WorkerOptions& options,
                     const std::function<std::optional<std::uint64_t>()>& next,
                     const std::function<TimedResult(std::uint64_t job)>& work,
                     const std::function<void(std::uint64_t job, const TimedResult&)>& done);
 
-/// One job in a process of its own. `review` follows it there, and is not timed.
+/// Runs one job in a process of its own. `review` runs there after the job, and is not timed.
 TimedResult run_isolated(const WorkerOptions& options, const std::function<RunResult()>& work,
                          const std::function<void(RunResult&)>& review = {});
 

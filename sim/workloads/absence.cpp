@@ -56,7 +56,7 @@ bool start_absence_watch(Stage& stage, const std::vector<NodeId>& down) {
   stage.administrator(kStateNamespace).start("absence", [&stage, down](Session& session) {
     const std::size_t able = count_able(judged_status(session, down), down);
     if (able < 3) return;
-    // In which every node has missed them, and has heard of every other.
+    // Long enough for every node to notice who is down, and to hear from every other node.
     session.sleep(stage.plan.tuning.link_timeout + 1s);
     check_placement(session, down, able);
     const auto could_move = [&](const PartitionInfo& partition) {

@@ -33,7 +33,8 @@ bool add_for_good(Errand& errand, client::Session& session, const wire::AddUser&
   return true;
 }
 
-/// The client would refuse to stretch a password only once, and the sweep has no time for more.
+/// A login whose password is stretched for just one round. The real client refuses so few rounds,
+/// and a sweep has no time for more.
 class QuickLogin final : public wire::Handshake {
  public:
   /// Gives the proof in `overheard` if there is one, and otherwise leaves its own there.
@@ -109,7 +110,7 @@ void forge_effects(Errand& errand) {
   auto& session = errand.process.make<client::Session>(errand.process.environment(),
                                                        guarded_options(errand.stage));
   while (errand.pause(6s)) {
-    // Where a node has not heard of the users yet, anyone may be any sender.
+    // A node that has not heard of the users yet lets anyone act as any sender.
     const auto knows_users = [](const Server& server) {
       const catalog::Catalog* catalog = catalog_of(server);
       return !server.in_service() ||

@@ -27,7 +27,7 @@ void note_beginning(Stage& stage) {
   }
 }
 
-/// Each is as it would be if its node were killed now.
+/// Copies each node's directory as it would be if the node were killed now.
 void copy_directories(Stage& stage) {
   note_beginning(stage);
   for (const NodeId node : stage.plan.backup_nodes) {
@@ -82,7 +82,7 @@ void back_up(Stage& stage, Session& session, const Application& administrator) {
     std::optional<Result<backup::Summary>> outcome;
     const std::shared_ptr<void> job = backup::take_backup(
         process.environment(), process.disk(), options, [&](Result<backup::Summary> result) {
-          // Only what a power cut would leave, the moment that it has said that it is done.
+          // Keeps only what a power cut would leave, at the moment that the backup reports success.
           if (result) {
             stage.journal.evidence.backup.sources = {
                 copy_of(administrator.host().drive(), &Drive::durable)};

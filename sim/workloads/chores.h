@@ -6,7 +6,7 @@
 
 namespace weir::sim {
 
-/// Tries until it has all that the partition holds.
+/// Reads all that the partition holds, and retries until that succeeds.
 Remains read_all(Session& session, const PartitionName& partition);
 
 void start_creation(Stage& stage, const StatePlan& state);

@@ -9,7 +9,8 @@
 namespace weir::sim {
 namespace {
 
-/// It lives outside the client's process, and goes on after a crash.
+/// A task that works on states. The object lives outside the client's process, and goes on after a
+/// crash.
 class StateWorker {
  public:
   StateWorker(Stage& stage, const TaskPlan& task)
@@ -71,7 +72,8 @@ class StateWorker {
       if (rng.percent(10)) command.version = 0;
       return session.execute(std::move(command));
     }
-    // Not a count of the list below, which grows only after `execute` has perhaps blocked.
+    // The id comes from the token, not from the size of `identified_commands`, which grows only
+    // after `execute` has perhaps blocked.
     command.id = fmt::format("id{}", command.token.value);
     Session::PendingCommand pending = session.execute(std::move(command));
     stage_.identified_commands.push_back(pending.operation);

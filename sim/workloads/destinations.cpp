@@ -90,8 +90,9 @@ class Editor {
     create(plan, absence);
   }
 
-  /// Repeats a change that changes nothing until no node is behind. A node may be down for good, so
-  /// it gives up after the faults have ended, and also for the next change, which will cover this.
+  /// Repeats a change that changes nothing until no node is behind. Gives up after the faults have
+  /// ended, since a node may be down for good, and when another change is due, which will cover
+  /// this one.
   void confirm(std::optional<Spread> spread) {
     eras_.back().made = stage_.journal.now();
     const DestinationPlan& settings = *eras_.back().settings;

@@ -12,7 +12,8 @@ namespace {
 
 constexpr std::string_view kSignature = "delivery-";
 constexpr const char* kGenerationHeader = "sim-generation";
-/// A message's handler stumbles at most this often in a run, so that only `Mood::fail` is final.
+/// A message's handler throws by chance at most this often in a run, so that only `Mood::fail` is
+/// final.
 constexpr std::uint32_t kMaxStumbles = 2;
 
 /// One call of a handler.
@@ -47,7 +48,8 @@ class Shift {
     if (plan_.publishes) {
       publish(Sink::event, key);
       dawdle(mood);
-      // Another partition than the position's, so that either can be lost without the other.
+      // Publishes to a partition other than the tracked one, so that either can be lost without the
+      // other.
       publish(Sink::command, key);
     }
     if (plan_.access != StateUse::none) reply += " " + use_state(register_for(stage_.plan, key));
@@ -64,7 +66,7 @@ class Shift {
   void dawdle(Mood mood) {
     if (plan_.effort > Duration{} && rng_.percent(40))
       context_.sleep(rng_.between({}, plan_.effort));
-    // The last try of one that is to fail must still make its sends.
+    // The last try of a handler that is meant to fail must still make its sends.
     if (mood != Mood::fail && rng_.percent(plan_.stumble_percent) &&
         ++stage_.stumbles[{plan_.name, handling_.token}] <= kMaxStumbles) {
       throw std::runtime_error("the handler has stumbled");
@@ -78,7 +80,7 @@ class Shift {
     handling_.owed.push_back(sink);
   }
 
-  /// Gives what a query has found.
+  /// Returns what a query has found.
   std::string use_state(const RegisterName& target) {
     if (plan_.access == StateUse::query) {
       return context_.query({target.state, "trail " + target.key, target.key}).value();
@@ -126,7 +128,7 @@ struct Clerk {
   }
 };
 
-/// A handler is not told its claim, so this writes the generation on each message.
+/// A handler is not told its claim, so this interceptor writes the generation on each message.
 BatchInterceptor claim_recorder(Journal& journal) {
   return [&journal](Batch& batch, const std::function<void()>& next) {
     journal.evidence.tracking.consumers.at(batch.consumer)
@@ -138,7 +140,8 @@ BatchInterceptor claim_recorder(Journal& journal) {
   };
 }
 
-/// A tracker sends its position only after its step before has been traced.
+/// Records each stored position, with the interval in which the store happened. The interval begins
+/// at the tracker's previous step, since a tracker traces that step before it sends its position.
 class StoreRecorder {
  public:
   explicit StoreRecorder(Journal& journal) : journal_(&journal) {}

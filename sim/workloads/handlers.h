@@ -25,7 +25,8 @@ struct Note {
   void serialize(auto& archive) { archive(token, key, mood); }
 };
 
-/// The register that the handlers of messages with this key write. It is none of the plan's own.
+/// The register that the handlers of messages with this key write. No other task of the plan uses
+/// it.
 RegisterName register_for(const Plan& plan, std::string_view key);
 
 /// The handlings that these bytes name, in order.

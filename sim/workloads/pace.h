@@ -15,7 +15,8 @@ class Pace {
   /// Rests, and says whether there is another round.
   bool next_round(Session& session);
 
-  /// Begins what `begin` gives, all in flight together, and then passes each to `finish`.
+  /// Starts a round of operations with `begin`, all in flight together, and then passes each to
+  /// `finish`.
   void pipeline(Session& session, auto&& begin, auto&& finish) {
     std::vector<decltype(begin())> in_flight;
     // With gaps the requests travel as several batches in flight, without them as one.
@@ -28,7 +29,7 @@ class Pace {
     for (auto& pending : in_flight) finish(pending);
   }
 
-  /// Half the time one of the latest, which may still be in flight.
+  /// Picks an earlier operation: half the time a recent one, which may still be in flight.
   const Operation& pick_earlier(const std::vector<const Operation*>& operations);
 
   Rng rng;

@@ -18,7 +18,7 @@ std::optional<StreamName> choose_queue(const Stage& stage, const Session& sessio
   return rng.percent(60) ? queues.front() : rng.pick(queues);
 }
 
-/// It lives outside the client's process, and goes on after a crash.
+/// A worker's task. The object lives outside the client's process, and goes on after a crash.
 class WorkerTask {
  public:
   WorkerTask(Stage& stage, const TaskPlan& task) : stage_(stage), task_(task), pace_(stage, task) {}
@@ -95,7 +95,8 @@ class WorkerTask {
 
   bool misbehaves() { return pace_.rng.percent(task_.mischief_percent); }
 
-  /// No worker gets on with these, as long as the queue gives up on them in the end.
+  /// Whether every worker fails this message. Only a queue that gives up on messages in the end has
+  /// such poison.
   [[nodiscard]] bool is_poison(const Delivery& delivery) const {
     const std::optional<DestinationPlan>& settings = stage_.era(queue_).settings;
     return settings && settings->queue->max_deliveries > 0 &&
@@ -107,7 +108,7 @@ class WorkerTask {
   Pace pace_;
   StreamName queue_;
   std::optional<Handle> worker_;
-  /// The deliveries that it has put off, and those that it has answered or abandoned.
+  /// The deliveries that the task has put off, and those that it has answered or abandoned.
   std::vector<Delivery> held_;
   std::vector<Delivery> past_;
   std::vector<Session::PendingReply> replies_;

@@ -92,7 +92,7 @@ class RestoredReader {
       acknowledgements.push_back(worker.ack(delivery));
       data_.queues[{namespace_, queue}].delivered.push_back(std::move(delivery));
     }
-    // One that comes too late brings its message back.
+    // An acknowledgement that comes too late only brings its message back.
     for (Future<Result<void>>& each : acknowledgements) static_cast<void>(each.get());
   }
 
@@ -194,12 +194,13 @@ class RestoreSite {
     }
   }
 
-  /// False if the sources are directories, and it says that they are too few.
+  /// False if the sources are nodes' directories, and the restore says that they are too few.
   bool restore() {
     if (rng_.percent(30)) {
       run_restore(rng_.between({}, 40ms));
       target_.cut_power(static_cast<std::uint32_t>(rng_.below(101)));
-      // A node takes any directory that has an identity, so that one must be whole.
+      // A node starts from any directory that has an identity file, so such a directory must be
+      // complete.
       if (!target_.drive().cached(node::kIdentityFile).empty()) return true;
       target_.drive().wipe();
     }

@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// It lives outside the client's process, and goes on after a crash.
+/// A subscriber's task. The object lives outside the client's process, and goes on after a crash.
 class SubscriberTask {
  public:
   SubscriberTask(Stage& stage, const TaskPlan& task)

@@ -8,8 +8,9 @@ namespace weir::sim {
 /// subscription open.
 Application::Job subscriber_task(Stage& stage, const TaskPlan& task);
 
-/// Once the cluster has got over the faults, every client joins a group and publishes to every
-/// topic. Every subscription that is open, however old, receives until nothing more comes.
+/// Once the cluster has recovered from the faults, every client joins a subscription group and
+/// publishes to every topic. Every open subscription, however old, receives until nothing more
+/// comes.
 void start_last_round(Stage& stage);
 
 }  // namespace weir::sim

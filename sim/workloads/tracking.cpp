@@ -45,7 +45,7 @@ std::optional<Offset> list_consumer(Stage& stage, Session& session, const Consum
   return lowest;
 }
 
-/// It lives outside the client's process, and goes on after a crash.
+/// A tracking task. The object lives outside the client's process, and goes on after a crash.
 class TrackingTask {
  public:
   TrackingTask(Stage& stage, Application& client, const TaskPlan& task)
@@ -74,7 +74,7 @@ class TrackingTask {
       const Offset target(lowest->value - std::min(lowest->value, pace_.rng.below(40)));
       stage_.journal.evidence.tracking.consumers.at(plan.name).resets.push_back(target);
       stage_.journal.note(session.task(), fmt::format("resets {} to {}", plan.name, target));
-      // Whether it took effect shows in the generations.
+      // The consumer's generations show whether the reset took effect.
       static_cast<void>(session.client().reset_consumer(log_partition(name(plan.feed)).stream.name,
                                                         plan.name, target));
     }
@@ -133,7 +133,7 @@ class TrackingTask {
     });
   }
 
-  /// Commands, and straight after the last result a query of that command's key.
+  /// Sends commands and, straight after the last result, queries that command's key.
   void request(Session& session, weir::Application& application) {
     std::string key;
     const auto begin = [&]() -> Awaited<std::string> {
@@ -181,7 +181,7 @@ class TrackingTask {
 void audit_log(Session& session, std::string_view kind, std::optional<Feed> feed,
                std::optional<Sink> sink, TrackingRecord& record) {
   for (const StoredMessage& stored : read_all(session, log_partition(kind)).messages) {
-    // The notes of all feeds have one form.
+    // Every `Feed`'s notes have the same encoding.
     const auto note = payload_of<Note<Feed::event>>(stored.message);
     if (note && feed) {
       record.inputs[*feed].push_back({stored.offset, note->token, note->key, segment_of(stored)});
@@ -240,7 +240,7 @@ void start_tracking_audit(Stage& stage, Application& client) {
   client.start("audit-tracking", [&stage](Session& session) {
     TrackingRecord& record = stage.journal.evidence.tracking;
     for (const ConsumerPlan& plan : stage.plan.consumers) {
-      // One that caught up exists, and its positions must have survived.
+      // A consumer that has caught up exists, and its positions must have survived.
       const bool exists = record.consumers.at(plan.name).caught_up > Offset(0);
       while (!list_consumer(stage, session, plan) && exists) session.sleep(kRetryPause);
     }

@@ -36,8 +36,8 @@ User user_for(const Plan& plan, const std::string& home) {
   return user;
 }
 
-/// Looks at the nodes now and then. It does what the log of a node with a new directory asks of an
-/// administrator, and gives the addresses of nodes that are down to strangers.
+/// Checks the nodes now and then. Admits a node with a new directory, as its log asks an
+/// administrator to do, and gives the addresses of nodes that are down to strangers.
 class Doorkeeper : public std::enable_shared_from_this<Doorkeeper> {
  public:
   explicit Doorkeeper(Stage& stage)

@@ -10,7 +10,7 @@ namespace weir::sim {
 void certify_as_operator(Stage& stage, const Application& application);
 
 /// Gives out the certificates, and has the administrator add the users. Then sets
-/// `Stage::users_exist`, and lets in those who put the rights to the test.
+/// `Stage::users_exist`, and starts the tasks of access.h.
 void start_user_creation(Stage& stage);
 
 /// Fails the run unless this client, which has no certificate, is turned away.

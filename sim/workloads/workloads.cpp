@@ -119,7 +119,7 @@ class StreamTask {
     }
   }
 
-  /// Reads on from where it was, and knows nothing of what an operator has done to the stream.
+  /// Reads on from the task's last offset, without knowing what an operator has done to the stream.
   void follow(Session& session, const PartitionName& partition) {
     if (!cursors_.contains(partition)) {
       const Result<OffsetRange> range = session.offsets(partition);
@@ -156,7 +156,7 @@ class StreamTask {
   }
 
   struct Cursor {
-    /// The call of `offsets` with which it began.
+    /// The call of `offsets` with which the following began.
     Handle opened;
     Offset next;
   };

@@ -189,7 +189,7 @@ bool Drive::corrupt(const std::string& name, std::uint64_t offset, std::string_v
   File& file = *names_.at(name);
   overwrite(file.separate(), offset, bytes);
   overwrite(file.cached, offset, bytes);
-  // Or the next sync of a sector that was also appended to would undo the damage.
+  // Damages the unsynced changes too, or the next sync of the same sector would undo the damage.
   for (Change& change : file.unsynced) {
     const std::uint64_t from = std::max(offset, change.offset);
     const std::uint64_t to = std::min<std::uint64_t>(end, change.offset + change.copy.size());
@@ -217,7 +217,7 @@ bool Drive::amputate(const std::string& name, std::optional<std::uint64_t> size)
   File* file = settled(name);
   if (file == nullptr) return false;
   if (size) {
-    // Later writes that are still on their way go with the rest.
+    // Later writes that are still unsynced are lost with the rest.
     file->preserve_from(0);
     std::erase_if(file->unsynced,
                   [&](const Change& each) { return each.offset + each.size > *size; });

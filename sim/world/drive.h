@@ -15,13 +15,13 @@
 
 namespace weir::sim {
 
-/// What a disk is like. Each operation draws a time up to the one given.
+/// A disk's latencies. Each operation draws a time up to the one given.
 struct DiskSpeed {
   Duration access = std::chrono::microseconds(50);
   Duration sync = std::chrono::milliseconds(1);
   /// The share of operations that take up to twenty times as long.
   std::uint32_t stall_percent = 0;
-  /// What a power cut leaves either old or new.
+  /// The unit that a power cut leaves either old or new.
   std::uint32_t sector_bytes = 512;
 };
 
@@ -49,7 +49,7 @@ class Drive {
   void remove(const std::string& name);
   /// How many creations, renames and removals there have been.
   [[nodiscard]] std::uint64_t directory_version() const { return synced_version_ + moves_.size(); }
-  /// Makes them durable up to `version`.
+  /// Makes the creations, renames and removals up to `version` durable.
   void sync_directory(std::uint64_t version);
   /// The files whose names start with `prefix`, sorted by name.
   [[nodiscard]] std::vector<FileInfo> list(std::string_view prefix = {}) const;
@@ -61,7 +61,8 @@ class Drive {
   void fail_next_sync(bool fail = true) { fail_next_sync_ = fail; }
   [[nodiscard]] std::uint64_t failed_syncs() const { return failed_syncs_; }
 
-  /// Something else fills the drive, until only this much is free. Returns what `unfill` takes.
+  /// Fills the drive with foreign data until only `free_bytes` are free. Returns the argument for
+  /// `unfill`.
   std::uint64_t fill(std::uint64_t free_bytes);
   void unfill(std::uint64_t ceiling) { ceilings_.erase(ceilings_.find(ceiling)); }
   /// How many changes have failed for lack of space.
@@ -74,7 +75,7 @@ class Drive {
   /// Changes synced bytes behind the owner's back, in the cache too. False, and nothing changes,
   /// unless the file has this name and this range both in the cache and on the disk.
   bool corrupt(const std::string& name, std::uint64_t offset, std::string_view bytes);
-  /// Likewise, and any read of those bytes fails until they have been written again.
+  /// Like `corrupt`, and any read of those bytes fails until they have been written again.
   bool make_unreadable(const std::string& name, std::uint64_t offset, std::string_view bytes);
   /// Cuts the file off at this size, or with none deletes it, in the cache and on the disk.
   bool amputate(const std::string& name, std::optional<std::uint64_t> size);
@@ -91,13 +92,13 @@ class Drive {
   };
   /// The writes that a power cut would catch on their way, by the files' names.
   [[nodiscard]] std::vector<Range> unsynced() const;
-  /// Puts a synced file there, whatever space is left.
+  /// Creates a synced file, however little space is left.
   void plant(const std::string& name, std::string contents);
   /// As if the drive had been replaced by an empty one.
   void wipe();
 
   DiskSpeed speed;
-  /// While it is positive, each operation takes up to this much longer, and is counted.
+  /// While this is positive, each operation takes up to this much longer, and is counted.
   Duration slowdown{};
   std::uint64_t slowed_operations = 0;
 
@@ -111,11 +112,13 @@ class Drive {
   };
   struct File {
     [[nodiscard]] std::string_view sectors_of(const Change& change) const;
-    /// Copies what shares the cache past `offset`, before the cache changes from there on.
+    /// Called before the cache changes from `offset` on: copies the bytes of whatever shares that
+    /// part of the cache.
     void preserve_from(std::uint64_t offset);
     /// What is on the disk.
     [[nodiscard]] std::string_view durable() const;
-    /// The same as a string of its own, which may be changed, or outlast a change of the cache.
+    /// The disk's contents as a separate string, which may be changed, and outlasts a change of the
+    /// cache.
     std::string& separate();
     /// The disk now has just what the cache has.
     void unite();
@@ -128,15 +131,15 @@ class Drive {
     /// No change without a copy reaches past this.
     std::uint64_t uncopied_end = 0;
     std::uint64_t last_synced = 0;
-    /// Its size at its last sync, or less if it has been cut since.
+    /// The file's size at its last sync, or less if the file has been cut since.
     std::uint64_t confirmed = 0;
     /// The starts of sectors that cannot be read.
     std::set<std::uint64_t> unreadable;
-    /// The last that it was given in `names_`, and in `durable_names_`.
+    /// The file's latest name in `names_`, and in `durable_names_`.
     std::string cached_name;
     std::string durable_name;
   };
-  /// Whatever depends on their order goes through `list`.
+  /// Unordered, so whatever depends on the names' order must go through `list`.
   using Names = std::unordered_map<std::string, std::shared_ptr<File>>;
   /// Gives `file` this name and no other, or, with no file, removes the name.
   struct Move {
@@ -157,13 +160,13 @@ class Drive {
   Rng rng_;
   Names names_;
   Names durable_names_;
-  /// By the files in `names_`.
+  /// The bytes that the files in `names_` take.
   std::uint64_t used_ = 0;
   std::deque<Move> moves_;
   std::uint64_t synced_version_ = 0;
   bool fail_next_sync_ = false;
   std::uint64_t failed_syncs_ = 0;
-  /// The files may together take the least of these.
+  /// The limits that `fill` has set. The files may together take the least of them.
   std::multiset<std::uint64_t> ceilings_;
   std::uint64_t failed_writes_ = 0;
 };

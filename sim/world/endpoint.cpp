@@ -56,7 +56,7 @@ void Endpoint::close() {
 
 void Endpoint::vanish() {
   release();
-  // What was on its way is lost too, or it could outlive the power cut behind a partition.
+  // Packets in flight are lost too, or a network partition could keep them beyond the power cut.
   peer_->packets_.clear();
   peer_->written_ = peer_->taken_ = peer_->read_;
 }

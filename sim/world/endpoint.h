@@ -32,16 +32,16 @@ class Endpoint {
   [[nodiscard]] bool belongs_to(const Scheduler::Lane& lane) const { return &lane == &lane_; }
   [[nodiscard]] bool open() const { return open_; }
   [[nodiscard]] bool dialled() const { return dialled_; }
-  /// When its owner closed it or died, if that has happened.
+  /// When this end's owner closed it or died, if that has happened.
   [[nodiscard]] std::optional<Duration> closed_at() const {
     return open_ ? std::nullopt : std::optional(closed_at_);
   }
   /// Whether bytes can still flow both ways.
   [[nodiscard]] bool established() const { return hearing() && peer_->hearing(); }
 
-  /// The peer gets what the transport has taken, and then the news.
+  /// The peer gets the bytes that the transport has taken, and then learns of the close.
   void close();
-  /// Closes without a word, as when the host loses power.
+  /// Closes without telling the peer, as when the host loses power.
   void vanish();
   /// The peer had vanished and its host is back, so it answers any bytes with a reset.
   void peer_rebooted();
@@ -72,8 +72,8 @@ class Endpoint {
   void expect();
   void arrive();
   void deliver(std::uint64_t available);
-  /// Takes these bytes off the buffer. The copy ends with their delivery, so that a handler that
-  /// keeps its view of them is caught.
+  /// Takes `size` bytes off the buffer. The copy is freed after its delivery, so that a handler
+  /// that keeps a view of the bytes is caught.
   std::string read(std::size_t size);
   void release();
 

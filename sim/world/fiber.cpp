@@ -125,7 +125,8 @@ struct Fiber::State {
     begin_switch(&own_frames, outer_stack);
   }
 
-  /// Switches, for the sanitizer only, to the finished fiber and away for good.
+  /// Tells the sanitizer, and only the sanitizer, of a switch to the finished fiber and away for
+  /// good.
   void free_frames() const {
     void* frames = nullptr;
     Stack current;

@@ -13,7 +13,7 @@ using HostId = Number<struct HostIdTag>;
 struct NetworkSpeed {
   /// Each packet takes from half of this to all of it.
   Duration latency = std::chrono::microseconds(200);
-  /// The bytes that a connection holds in one direction before the writer's back up.
+  /// The bytes that a connection holds in one direction before the writer's own buffer fills.
   std::size_t window_bytes = std::size_t{64} << 10U;
 };
 

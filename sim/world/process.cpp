@@ -24,7 +24,7 @@ void Process::sleep(Duration span) {
 
 void Process::kill() {
   if (!std::exchange(alive_, false)) return;
-  // First cut it off, so that no destructor's last words get out.
+  // Cuts the process off first, so that nothing that a destructor sends gets out.
   network_.kill();
   disk_.kill();
   tasks_.kill();

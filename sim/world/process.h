@@ -13,8 +13,8 @@ namespace weir::sim {
 
 class Host;
 
-/// One run of a program on a host. The object lasts as long as its world: once it is killed its
-/// interfaces can still be called, and do nothing.
+/// One run of a program on a host. The object lasts as long as its world: once the process is
+/// killed, its interfaces can still be called, and do nothing.
 class Process final : private Clock, private Random {
  public:
   Process(Scheduler& scheduler, Fabric& fabric, Host& host, Rng rng);

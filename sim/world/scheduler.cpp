@@ -61,7 +61,7 @@ void Scheduler::cancel(TimerId timer) {
 
 void Scheduler::resume(Lane& lane) {
   lane.paused_ = false;
-  // They keep their old times, and so their order among themselves and before anything newer.
+  // The held events keep their old times, and so stay in order, ahead of anything newer.
   for (const Entry& entry : lane.held_) push(entry);
   lane.held_.clear();
 }

@@ -79,7 +79,7 @@ class Scheduler {
   // Callbacks stay in their slots, so that the heap moves only small entries.
   std::vector<Entry> heap_;
   /// Most events are due at once or soon, and would pass every long timeout on their way up the
-  /// heap and down again. A few of them wait here instead, the earliest last.
+  /// heap and down again. So a few such events wait here instead, the earliest last.
   std::vector<Entry> soon_;
   std::vector<Slot> slots_;
   std::vector<std::uint32_t> free_slots_;

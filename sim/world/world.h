@@ -36,8 +36,8 @@ class Host {
   Process& spawn();
   /// Kills every process. The page cache survives, and peers see their connections close.
   void crash();
-  /// Kills every process without a word to its peers, and leaves the host off. Each unsynced sector
-  /// and directory change survives with this chance.
+  /// Kills every process without telling its peers, and leaves the host off. Each unsynced sector
+  /// and directory change survives with a chance of `keep_percent`.
   PowerLoss cut_power(std::uint32_t keep_percent = 50);
 
  private:
@@ -73,7 +73,7 @@ class World {
   /// Runs `work` later, outside any process.
   void after(Duration delay, Callback work) { scheduler_.after(delay, std::move(work)); }
 
-  /// An exception from a callback or a task comes out of these two.
+  /// An exception from a callback or a task propagates out of `run_for` and `run_until`.
   void run_for(Duration span) {
     run_until([] { return false; }, span);
   }

@@ -9,7 +9,7 @@
 namespace weir::cli {
 namespace {
 
-/// The handoff's phase and how much it has copied, or nothing if no node tells of it.
+/// The handoff's phase and how much it has copied, or nothing if no node reports the handoff.
 std::optional<std::string> progress_of(Client& client, const HandoffTicket& ticket) {
   const Result<ClusterStatus> status = client.status();
   if (!status) return std::nullopt;
@@ -25,8 +25,8 @@ std::optional<std::string> progress_of(Client& client, const HandoffTicket& tick
   return std::nullopt;
 }
 
-/// A large partition takes longer than any timeout, so this gives up only after a whole timeout
-/// in which nothing moved.
+/// Waits for the handoff to end. A large partition takes longer than any timeout, so this gives up
+/// only after a whole timeout without progress.
 Result<PartitionInfo> see_through(Client& client, const HandoffTicket& ticket) {
   const Progress progress;
   std::optional<std::string> before;

@@ -9,7 +9,7 @@
 namespace weir::cli {
 
 Result<void> run(const Bench& command, const Context& context) {
-  // This reports a bad address, file or login as every other command does.
+  // One ordinary request first, so that a bad address, file or login is reported as usual.
   if (const auto reached = context.client.streams(); !reached) return fail(reached.error());
   real::Loop loop;
   const Environment plain = loop.environment();

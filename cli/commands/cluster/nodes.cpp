@@ -46,8 +46,7 @@ std::optional<std::string> still_to_do(const ChangeNode& command, const ClusterS
                      copied);
 }
 
-/// Warns if the nodes that stay are too few for the replicas that there are. False if they are
-/// enough.
+/// Warns, and returns true, if the remaining nodes are too few for the partitions' replicas.
 bool warn_of_too_few_nodes(NodeId leaver, const ClusterStatus& before) {
   const auto staying =
       static_cast<std::size_t>(std::ranges::count_if(before.nodes, [&](const NodeStatus& node) {
@@ -61,7 +60,7 @@ bool warn_of_too_few_nodes(NodeId leaver, const ClusterStatus& before) {
   for (const PartitionStatus& partition : before.partitions) {
     if (loses(partition.info)) names.insert("'" + partition.stream + "'");
   }
-  // A status shows one namespace. The catalog stands for the others.
+  // A status shows only one namespace, so the catalog's replicas stand in for the other namespaces.
   if (loses(before.catalog)) names.insert("the catalog");
   if (names.empty()) return false;
   print_warning(
@@ -111,7 +110,7 @@ Result<ClusterStatus> await_effect(const ChangeNode& command, const Context& con
                       command.node.value, *left));
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    // Only a node that runs can be admitted, and this one may have been started since.
+    // Only a running node can be admitted, and this node may have started since the last try.
     if (command.change == Change::add && now - asked > std::chrono::seconds(1)) {
       if (Result<void> added = decide(command, context.client); !added) return fail(added.error());
       asked = std::chrono::steady_clock::now();

@@ -7,7 +7,7 @@ namespace weir::cli {
 
 Result<void> run(const Salvage& command) {
   real::Loop loop;
-  // Opening it for writing would make a directory that is not there.
+  // Checks read-only first, since opening for writing would create a missing directory.
   if (const auto there = real::open_disk(loop, command.directory, {.read_only = true}); !there) {
     return fail(there.error());
   }

@@ -34,7 +34,7 @@ Result<real::Descriptor> file_holding(std::string_view payload) {
   return file;
 }
 
-/// This process's environment with `added` over it. It points into `added`.
+/// This process's environment, overridden by `added`. The result points into `added`.
 std::vector<const char*> environment_with(const std::vector<std::string>& added) {
   std::vector<const char*> variables;
   for (char** inherited = environ; *inherited != nullptr; ++inherited) {
@@ -48,15 +48,15 @@ std::vector<const char*> environment_with(const std::vector<std::string>& added)
   return variables;
 }
 
-/// What the supervisor and the shell need. They run between fork and exec, or never exec, so
-/// neither may allocate or lock.
+/// What the supervisor and the shell need. Both run after a fork and before any exec, so neither
+/// may allocate or lock.
 struct Launch {
   const char* command = nullptr;
   const char* const* environment = nullptr;
   int input = -1;
   int report = -1;
   pid_t worker = 0;
-  /// The shell's signal mask. Until then all signals are blocked.
+  /// The signal mask to give the shell. Until then all signals are blocked.
   sigset_t mask{};
 };
 
@@ -104,7 +104,7 @@ int see_job_out(pid_t shell) {
 }
 
 [[noreturn]] void become_supervisor(const Launch& launch) {
-  // Outside the worker's group, it survives a signal that kills all of that.
+  // In a process group of its own, the supervisor survives a signal that kills the worker's group.
   ::setpgid(0, 0);
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   ::prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -116,7 +116,7 @@ int see_job_out(pid_t shell) {
   const pid_t shell = ::fork();
   if (shell == 0) become_shell(launch);
   if (shell < 0) ::_exit(EXIT_FAILURE);
-  // Both do this, so that the group exists whichever runs first.
+  // The supervisor and the shell both set the group, so that it exists whichever runs first.
   ::setpgid(shell, shell);
   const int status = see_job_out(shell);
   ::_exit(::write(kReportDescriptor, &status, sizeof status) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
@@ -153,9 +153,10 @@ Result<std::unique_ptr<Job>> Job::start(const std::string& command, const Delive
   const real::Descriptor reporting(ends[1]);
   Launch launch{command.c_str(), environment.data(), input->get(), reporting.get(), ::getpid()};
 
-  // Ignored, as a parent may leave it, it would have the kernel discard the exit status.
+  // A parent may have left SIGCHLD ignored, and the kernel would then discard the exit status.
   std::signal(SIGCHLD, SIG_DFL);
-  // Blocked, so that no signal meant for the command meets this process's handlers in the child.
+  // Blocks all signals, so that none meant for the command runs this process's handlers in the
+  // child.
   sigset_t all;
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, &launch.mask);
@@ -173,7 +174,7 @@ Job::Job(pid_t supervisor, real::Descriptor report)
 
 Job::~Job() {
   outcome_.wait();
-  // Only now, so that its id cannot pass to another process while it may be signalled.
+  // Reaps the supervisor only now, so that its id cannot be reused while it may still be signalled.
   real::uninterrupted([this] { return ::waitpid(supervisor_, nullptr, 0); });
 }
 

@@ -15,7 +15,7 @@ Result<WhenFull> when_full(const std::string& text) {
   return fail(ErrorCode::invalid_argument, fmt::format("'{}' is not refuse or drop-oldest", text));
 }
 
-/// The shell would run a blank one with success, and so acknowledge every message unseen.
+/// Refuses a blank command, which would succeed and so acknowledge every message unseen.
 Result<std::string> shell_command(const std::string& text) {
   if (text.find_first_not_of(" \t\n") != std::string::npos) return text;
   return fail(ErrorCode::invalid_argument, "the command is empty");
@@ -77,7 +77,7 @@ void add_queue(CommandTree& tree) {
 void complete_take(Take& take, const CLI::App& app, Duration timeout) {
   // Whoever sets a timeout for a few messages does not mean to wait for ever.
   if (!take.wait && !take.follow && app.count("--timeout") > 0) take.wait = timeout;
-  // Given back at once, a message that always fails would keep a follower spinning.
+  // Without a delay, a message that always fails would keep `--follow` spinning.
   if (!take.retry_delay) take.retry_delay = std::chrono::seconds(take.follow ? 1 : 0);
   if (!take.no_ack) return;
   if (app.count("--prefetch") == 0) take.prefetch = kMostAtOnce;

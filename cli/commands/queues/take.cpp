@@ -19,15 +19,15 @@ namespace {
 
 using Deliveries = std::vector<Delivery>;
 
-/// A batch is held in memory, and a take cannot be bounded in bytes. So the first is small, and the
-/// size of each later one is judged by the messages of the last.
+/// A batch is held in memory, and a take cannot be bounded in bytes. So the first batch is small,
+/// and each later batch is sized by the messages of the one before.
 constexpr std::uint64_t kFirstBatch = 8;
 constexpr std::uint64_t kBatchBytes = std::uint64_t{16} << 20U;
 
-/// Short enough to keep a lease of any queue.
+/// Short enough to keep a lease alive, whatever the queue's timeout.
 constexpr Duration kFirstExtension = std::chrono::milliseconds(25);
 constexpr Duration kLongestBetweenExtensions = std::chrono::seconds(1);
-/// After a signal, how long a pipe's reader has for the message that waits there.
+/// After a signal, how long the pipe's reader gets to read the message that is in the pipe.
 constexpr Duration kLastCall = std::chrono::seconds(1);
 
 std::uint64_t fitting_in_memory(const Deliveries& like_these) {
@@ -44,14 +44,14 @@ struct PendingAck {
   Future<Result<void>> confirmed;
 };
 
-/// Keeps messages that fail from starving the others. The oldest goes out first, so a few that
-/// always fail would otherwise be all that a worker ever got.
+/// Keeps failing messages from starving the others. A queue delivers its oldest message first, so a
+/// few that always fail would otherwise be all that a worker ever got.
 class Turns {
  public:
   /// A worker that ends after a count goes back to failed messages only when it finds no others.
   explicit Turns(bool endless) : endless_(endless) {}
 
-  /// For the next take.
+  /// The offset at which the next take begins.
   [[nodiscard]] Offset from() const { return owed_ > 0 ? next_ : Offset(); }
 
   void note(Offset offset, bool failed) {
@@ -85,7 +85,8 @@ class Taker {
     Result<void> closed = worker_.close();
     if (!worked) return worked;
     if (!confirmed) return confirmed;
-    // Otherwise it held nothing that the end of its connection does not give back as well.
+    // A failed close matters only with --no-ack. Otherwise the end of the connection gives back
+    // whatever the worker held.
     if (!closed && command_.no_ack) return closed;
     if (unacknowledged_ == 0 || command_.follow || interruption_.requested()) return {};
     return fail(ErrorCode::aborted,
@@ -115,14 +116,14 @@ class Taker {
       give_back(std::span(*deliveries).subspan(taken_ - before));
       if (!done) return done;
       fitting = fitting_in_memory(*deliveries);
-      // What a slow reader is not ready for should be left to other workers.
+      // Messages that a slow reader is not ready for should be left to other workers.
       if (piped)
         fitting = std::min(fitting, kept_pace_ ? 2 * (taken_ - before) : (taken_ - before + 1) / 2);
     }
     return {};
   }
 
-  /// None if the wait has ended, or a signal has come.
+  /// Empty if the wait has ended, or a signal has come.
   Result<Deliveries> next(std::uint32_t count) {
     const auto began = std::chrono::steady_clock::now();
     Duration left = command_.wait.value_or(Duration::max());
@@ -146,7 +147,7 @@ class Taker {
     return taking.get();
   }
 
-  /// If this fails, the end of the worker returns them all the same.
+  /// If this fails, the queue takes the messages back anyway when the worker ends.
   void give_back(std::span<const Delivery> untouched) {
     for (const Delivery& delivery : untouched) worker_.give_back(delivery);
   }
@@ -182,7 +183,7 @@ class Taker {
     return arrived.map([](bool) {});
   }
 
-  /// Hands the reader one message after another, for as long as their leases need no care.
+  /// Hands the reader one message after another, until their leases would need extending.
   Result<void> pipe(Deliveries& deliveries) {
     const auto until = std::chrono::steady_clock::now() + kFirstExtension;
     for (std::size_t i = 0; i < deliveries.size(); ++i) {
@@ -200,7 +201,7 @@ class Taker {
         finish(deliveries[i]);
         if (kept_pace_) continue;
       } else if (arrived || outlet_->taken() > 0) {
-        // The reader has had some of it, or may yet, so this was a try.
+        // The reader has read part of the message, or still may, so the delivery counts as a try.
         ++taken_;
       }
       // Ctrl-C ends the reader too.
@@ -266,7 +267,7 @@ class Taker {
     }
   }
 
-  /// A superseded acknowledgement costs only its message. After any other failure it stops.
+  /// A superseded acknowledgement costs only its message. Any other failure stops the worker.
   Result<void> confirm_down_to(std::size_t most) {
     Result<void> all;
     for (; unconfirmed_.size() > most; unconfirmed_.pop_front()) {

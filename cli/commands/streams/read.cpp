@@ -48,7 +48,7 @@ class Reader {
     return command_.follow && wanted_ > 0 ? follow(cursors) : Result<void>();
   }
 
-  /// Whether to go on with another stream that has the name now. Whoever names an offset is keeping
+  /// Whether to go on with a new stream of the same name. A user who named an offset is keeping
   /// count, and gets the error instead.
   bool has_successor(const std::vector<Cursor>& cursors, const Error& error) {
     if (error.code != ErrorCode::not_found || !command_.follow ||
@@ -59,7 +59,7 @@ class Reader {
     return range && range->stream_id != cursors.front().stream_id;
   }
 
-  /// All of a stream that was made again came after the command began, so none of it is left out.
+  /// A stream that was created again is read whole, since all of it came after the command began.
   Result<std::vector<Cursor>> open_cursors(bool made_again) {
     const auto partitions = partitions_to_read(command_, context_.client);
     if (!partitions) return fail(partitions.error());
@@ -103,7 +103,7 @@ class Reader {
     return flush_output();
   }
 
-  /// Goes on from the earliest message if retention has overtaken the cursor. Whoever names an
+  /// Goes on from the earliest message if retention has overtaken the cursor. A user who named an
   /// offset is keeping count, and gets the error instead.
   Result<void> skip_removed(Cursor& cursor, const Error& error) {
     if (error.code != ErrorCode::out_of_range || std::holds_alternative<Offset>(command_.from)) {

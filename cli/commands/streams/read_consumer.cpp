@@ -22,7 +22,8 @@ class ConsumerReader {
 
   Result<void> run() {
     Result<void> outcome = join_all().and_then([this] { return read_all(); });
-    // So that the next command finds them gone. If this fails, the end of the connection does it.
+    // Closes the trackers, so that the next command finds their claims free. If this fails, the end
+    // of the connection frees them.
     for (Place& place : places_) {
       if (!outcome || !place.tracker.close()) break;
     }
@@ -109,7 +110,8 @@ class ConsumerReader {
     return print_batch(*batch, place);
   }
 
-  /// Stores the position behind what has arrived, even if the rest cannot.
+  /// Prints the batch, and stores the position after the messages that reached the reader, even if
+  /// the rest do not.
   Result<void> print_batch(const TrackedBatch& batch, Place& place) {
     const std::span<const StoredMessage> all = batch.messages;
     const std::size_t count = std::min<std::uint64_t>(all.size(), wanted_);
@@ -154,7 +156,7 @@ class ConsumerReader {
   }
 
   static constexpr std::uint64_t kMostInABatch = 10'000;
-  /// Within a batch, how often the position is stored for a reader that takes its time.
+  /// How often the position is stored within a batch, while the reader is slow.
   static constexpr Duration kStoreInterval = std::chrono::seconds(1);
 
   const Read& command_;

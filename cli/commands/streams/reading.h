@@ -1,6 +1,6 @@
 #pragma once
 
-// What `read` does the same with and without a consumer.
+// What `read` and `read --consumer` share.
 
 #include <chrono>
 #include <cstddef>
@@ -25,7 +25,7 @@ Result<void> read_as_consumer(const Read& command, const Context& context);
 template <class Source>
 Result<void> follow_all(std::vector<Source>& sources, const std::uint64_t& wanted, auto fetch,
                         auto show) {
-  // A client cannot wait for the first of several futures, so a follower looks at them in turn.
+  // A client cannot wait for the first of several futures, so `--follow` polls them in turn.
   constexpr Duration kPollInterval = std::chrono::milliseconds(5);
   std::vector<decltype(fetch(sources.front()))> fetches;
   for (Source& source : sources) fetches.push_back(fetch(source));

@@ -37,8 +37,8 @@ void add_subscribe(CommandTree& tree) {
       tree.add<Subscribe>(tree.root(), "subscribe", "Print messages as they are published",
                           "weir subscribe 'sensors/+/heat' 'alarms/#' --json\n"
                           "  weir subscribe 'clicks/#' --share counters");
-  // CLI11 would split the filter "[a,b]" in two if it took extra arguments. So it is told to expect
-  // more than a node allows, which it does not insist on.
+  // CLI11 would split the filter "[a,b]" in two if the option allowed extra arguments. So the
+  // option is given a maximum count beyond what a node allows, which CLI11 does not insist on.
   constexpr int kBeyondTheLimit = 1 << 20;
   values(app, "FILTER", "", subscribe.options.filters, any_text,
          "+ is one level, a final # any number")

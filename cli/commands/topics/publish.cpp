@@ -17,7 +17,7 @@ using Pending = Future<Result<Acknowledgement>>;
 
 constexpr std::size_t kMaxQueuedLines = 4096;
 
-/// An error unless every copy was stored. It tells what became of each.
+/// An error unless every copy was stored. The error says what became of each copy.
 Result<Acknowledgement> stored_everywhere(Result<Acknowledgement> result) {
   if (!result || result->stored()) return result;
   Error error;
@@ -58,7 +58,7 @@ class Window {
     changed_.notify_one();
   }
 
-  /// Waits for at least one. Empty once the window is closed and all have been taken.
+  /// Waits for at least one publish. Empty once the window is closed and drained.
   std::deque<Pending> take_all() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [this] { return closed_ || !queue_.empty(); });

@@ -176,7 +176,7 @@ Future<Result<std::string>> Runtime::request(Message message) {
 
 void Runtime::close() {
   begin_stopping();
-  // Destroyed first: it uses the session, and its timer could fire once the session has closed.
+  // `responses_` goes first: it uses the session, and its timer could fire after the close.
   environment_.tasks.post([self = shared_from_this()] {
     if (self->responses_)
       self->responses_->abandon({ErrorCode::closed, "the application has ended"});

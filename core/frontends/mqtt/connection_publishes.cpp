@@ -76,12 +76,12 @@ void Connection::handle(Publish& publish) {
                             kPublishOverheadBytes + publication.message.topic.size() +
                                 routing::message_bytes(publication.message));
   if (publication.qos == Qos::exactly_once) {
-    // If the session begins and ends with this connection, `received_` is enough to know a repeat.
+    // A session that begins and ends with its connection needs no memory beyond that.
     pending.held = lasting_ || resumed_;
     if (!pending.held && !received_.insert(publish.id).second) return;
   }
   if (!refusal) return relay(pending, std::move(publication));
-  // After a refusal the client will reuse the id, which an earlier try may have left held.
+  // The client will take the id for free, and an earlier try may have left it held.
   if (std::exchange(pending.held, false) && dialect_->version == Version::v5) free_packet(pending);
   turn_down(pending, std::move(*refusal));
 }
