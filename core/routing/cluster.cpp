@@ -25,7 +25,7 @@ bool well_formed(const wire::ClusterMap& map) {
       return std::ranges::find(map.nodes, id, &wire::NodeMap::id) != map.nodes.end();
     });
   };
-  return placed(map.catalog) &&
+  return map.bindings != CatalogVersion() && placed(map.catalog) &&
          std::ranges::all_of(map.destinations, [&](const wire::DestinationMap& stream) {
            return !stream.partitions.empty() &&
                   (stream.kind != wire::DestinationKind::state || stream.program) &&
