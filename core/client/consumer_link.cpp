@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kConsumerCommandsInFlight = 16;
 
-void deliver_results(const std::vector<ConsumerLink::StepDone>& riders,
+void deliver_results(const std::vector<ConsumerLink::StepDone>& step_callbacks,
                      const routing::WriteOutcome& outcome) {
   Result<Bytes> results = Bytes();
   if (const auto* refused = std::get_if<Refused>(&outcome)) {
@@ -28,7 +28,7 @@ void deliver_results(const std::vector<ConsumerLink::StepDone>& riders,
   }
   const Bytes bytes = results.value_or(Bytes());
   Decoder decoder(bytes);
-  for (const ConsumerLink::StepDone& done : riders) {
+  for (const ConsumerLink::StepDone& done : step_callbacks) {
     results ? done(&decoder) : done(fail(results.error()));
   }
 }
@@ -82,19 +82,20 @@ void ConsumerLink::step(std::string_view step, std::uint64_t weight, StepDone do
   const MonotonicTime deadline = environment_.clock.now() + timeout_;
   routing::Outbox::Request* request = outbox_.last_unsent();
   if (request == nullptr || effect || request->effect ||
-      riders_->size() >= wire::kMaxStepsInACommand || weight_ + weight > wire::kMaxPrefetch ||
-      deadline - request->deadline > timeout_ / 16) {
+      step_callbacks_->size() >= wire::kMaxStepsInACommand ||
+      weight_ + weight > wire::kMaxPrefetch || deadline - request->deadline > timeout_ / 16) {
     weight_ = 0;
-    riders_ = std::make_shared<std::vector<StepDone>>();
-    request = &outbox_.push({std::string(wire::kConsumerMark), std::nullopt, deadline,
-                             [riders = riders_](const routing::WriteOutcome& outcome) {
-                               deliver_results(*riders, outcome);
-                             },
-                             effect});
+    step_callbacks_ = std::make_shared<std::vector<StepDone>>();
+    request =
+        &outbox_.push({std::string(wire::kConsumerMark), std::nullopt, deadline,
+                       [step_callbacks = step_callbacks_](const routing::WriteOutcome& outcome) {
+                         deliver_results(*step_callbacks, outcome);
+                       },
+                       effect});
   }
   weight_ += weight;
   request->command.append(step);
-  riders_->push_back(std::move(done));
+  step_callbacks_->push_back(std::move(done));
 }
 
 void ConsumerLink::keep_alive(std::function<bool()> holds) {

@@ -63,7 +63,7 @@ class ConsumerLink {
   LeaseOwnerId lease_owner_;
   routing::Outbox outbox_;
   /// The callbacks of the steps in the outbox's newest request.
-  std::shared_ptr<std::vector<StepDone>> riders_;
+  std::shared_ptr<std::vector<StepDone>> step_callbacks_;
   std::uint64_t weight_ = 0;
   bool keeping_alive_ = false;
   /// Steps taken in this turn of the loop, after the partition was deleted.

@@ -98,7 +98,7 @@ void ProducePath::store(const wire::DestinationMap& stream, std::uint32_t partit
                         Done done) {
   if (fanning_out_since_ && !fanout_.worth_fanning_out(*fanning_out_since_)) {
     fanning_out_since_.reset();
-    ++quiescences_;
+    ++fanout_stops_;
   }
   std::optional<wire::Effect> effect;
   if (const std::optional<Stamp>& stamp = produced.stamp) {
@@ -112,7 +112,7 @@ void ProducePath::store(const wire::DestinationMap& stream, std::uint32_t partit
   routing::Outbox& outbox = outbox_of(stream, partition);
   const auto produce_batch = std::make_shared<ProduceBatch>(
       ProduceBatch{outbox.partition(), stream.created, Bytes(produced.run), effect, deadline,
-                   std::move(done), quiescences_});
+                   std::move(done), fanout_stops_});
   outbox.push({std::move(produced.run), std::nullopt, deadline,
                [this, produce_batch](const routing::WriteOutcome& outcome) {
                  on_stored(produce_batch, outcome);
@@ -137,8 +137,8 @@ void ProducePath::on_stored(const Handle& produce_batch, const routing::WriteOut
   }
   // A subscriber may miss a message, but never gets one twice.
   const bool repeat = produce_batch->effect && std::get<wire::Written>(outcome).replayed;
-  if (!repeat && (fanning_out_since_ || produce_batch->quiescences != quiescences_))
-    feed(produce_batch);
+  if (!repeat && (fanning_out_since_ || produce_batch->fanout_stops != fanout_stops_))
+    fan_out(produce_batch);
 }
 
 void ProducePath::copy(const Handle& produce_batch, const wire::DestinationMap& destination,
@@ -181,7 +181,7 @@ void ProducePath::copy(const Handle& produce_batch, const wire::DestinationMap& 
   }
 }
 
-void ProducePath::feed(const Handle& produce_batch) {
+void ProducePath::fan_out(const Handle& produce_batch) {
   // `LiveFanout` needs deadlines in rising order, so the request's own deadline will not do.
   const MonotonicTime deadline = environment_.clock.now() + std::chrono::seconds(5);
   for (Decoder decoder(produce_batch->run); !decoder.at_end();) {

@@ -36,8 +36,8 @@ class ProducePath {
     std::optional<wire::Effect> effect;
     MonotonicTime deadline;
     Done done;
-    /// The value of `quiescences_` when the batch was sent.
-    std::uint64_t quiescences = 0;
+    /// The value of `fanout_stops_` when the batch was sent.
+    std::uint64_t fanout_stops = 0;
     Checked<Offset> result{};
     /// Writes that have not ended: the batch itself, its copies, and its live fan-out.
     std::size_t open = 1;
@@ -47,7 +47,7 @@ class ProducePath {
   routing::Outbox& outbox_of(const wire::DestinationMap& destination, std::uint32_t partition);
   void on_stored(const Handle& produce_batch, const routing::WriteOutcome& outcome);
   void copy(const Handle& produce_batch, const wire::DestinationMap& destination, Offset first);
-  void feed(const Handle& produce_batch);
+  void fan_out(const Handle& produce_batch);
   static void settle(ProduceBatch& produce_batch);
 
   Environment environment_;
@@ -59,7 +59,7 @@ class ProducePath {
   /// Since when batches also go to live subscribers (empty while they do not), and how often that
   /// fan-out has stopped.
   std::optional<MonotonicTime> fanning_out_since_;
-  std::uint64_t quiescences_ = 0;
+  std::uint64_t fanout_stops_ = 0;
 };
 
 }  // namespace weir::kafka
