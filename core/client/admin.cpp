@@ -13,7 +13,6 @@ namespace {
 
 /// A node that takes longer to learn of a change counts as unreachable.
 constexpr Duration kSpreadLimit = std::chrono::seconds(5);
-constexpr Duration kBusyNodePause = std::chrono::milliseconds(50);
 
 template <class Info>
 constexpr wire::DestinationKind kKindOf = wire::DestinationKind::stream;
@@ -117,29 +116,26 @@ void Admin::spread(CatalogVersion version, MonotonicTime deadline, Completion<Ch
   const std::vector<wire::NodeMap>& nodes = cluster_.map().nodes;
   const Callback one_done = after_calls(nodes.size(), [finish = begun.second] { finish({}); });
   for (const wire::NodeMap& node : nodes) {
-    await_node(*begun.first, node.address, version, [confirmed, one_done, id = node.id](bool has) {
-      if (has) confirmed->insert(id);
-      one_done();
-    });
+    await_node(begun.first->branch(), node.address, version,
+               [confirmed, one_done, id = node.id](bool has) {
+                 if (has) confirmed->insert(id);
+                 one_done();
+               });
   }
 }
 
-void Admin::await_node(Operation& operation, const std::string& address, CatalogVersion version,
+void Admin::await_node(routing::Retry& retry, const std::string& address, CatalogVersion version,
                        const std::function<void(bool)>& done) {
-  cluster_.fetch_map(
-      address, version, operation.guard([=, this, &operation](const Result<wire::MapReply>& reply) {
-        if (reply && reply->version >= version) return done(true);
-        if (!reply && reply.error().code == ErrorCode::overloaded) {
-          // Not `Operation::retry`, whose one timer all the nodes would share.
-          environment_.clock.after(kBusyNodePause, operation.guard([=, this, &operation] {
-            await_node(operation, address, version, done);
-          }));
-          return;
-        }
-        // A node that is cut off from the catalog may stay so for long, so do not wait for it.
-        if (!reply || !reply->fresh) return done(false);
-        await_node(operation, address, version, done);
-      }));
+  const Callback again = [=, this, &retry] { await_node(retry, address, version, done); };
+  cluster_.fetch_map(address, version,
+                     retry.guard([=, &retry](const Result<wire::MapReply>& reply) {
+                       if (reply && reply->version >= version) return done(true);
+                       if (!reply && reply.error().code == ErrorCode::overloaded)
+                         return retry.back_off(again);
+                       // A node that is cut off from the catalog may stay so for long, so do not
+                       // wait for it.
+                       reply && reply->fresh ? again() : done(false);
+                     }));
 }
 
 void Admin::order(wire::AdminCommand command, Completion<void> done) {

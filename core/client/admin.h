@@ -54,7 +54,7 @@ class Admin {
   void change(wire::AdminCommand command, Completion<Change> done);
   void spread(CatalogVersion version, MonotonicTime deadline, Completion<Change> done);
   /// `done` is told whether the node has confirmed that it has catalog `version`.
-  void await_node(Operation& operation, const std::string& address, CatalogVersion version,
+  void await_node(routing::Retry& retry, const std::string& address, CatalogVersion version,
                   const std::function<void(bool)>& done);
   void watch_handoff(Operation& operation, const HandoffTicket& ticket,
                      const Completion<PartitionInfo>& finish);

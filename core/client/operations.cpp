@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/routing/outbox.h"
 #include "core/routing/topics.h"
 
 namespace weir::client {
@@ -12,15 +11,17 @@ Operation::Operation(Operations& owner, Duration timeout,
                      std::function<void(const Error&)> on_failure)
     : owner_(owner),
       on_failure_(std::move(on_failure)),
-      pause_(owner.environment_.clock),
-      deadline_(owner.environment_.clock) {
-  deadline_.set(timeout, [this] { fail(routing::timed_out(last_failure_)); });
+      deadline_(owner.environment_.clock),
+      retry_(owner.environment_) {
+  deadline_.set(timeout, [this] { fail(retry_.timed_out()); });
 }
 
-void Operation::retry(Error why, Callback again) {
-  note(std::move(why));
-  pause_.set(backoff_.next(owner_.environment_.random), std::move(again));
+void Operation::retry_or_fail(const wire::ResponseBody& response, Callback again) {
+  const Error why = routing::failure_of(response);
+  routing::worth_retrying(response) ? retry(why, std::move(again)) : fail(why);
 }
+
+routing::Retry& Operation::branch() { return branches_.emplace_back(owner_.environment_); }
 
 void Operation::fail(const Error& why) {
   const auto on_failure = std::move(on_failure_);
@@ -55,11 +56,7 @@ void Operations::with_map_that(Operation& operation, std::function<bool()> serve
     cluster_.call(cluster_.map().catalog, wire::Query{cluster_.map().catalog.route, Bytes()},
                   operation.guard([=, this, &operation](wire::ResponseBody& response) {
                     const auto* answer = std::get_if<wire::Answer>(&response);
-                    if (answer == nullptr) {
-                      const Error why = routing::failure_of(response);
-                      return routing::worth_retrying(response) ? operation.retry(why, again)
-                                                               : operation.fail(why);
-                    }
+                    if (answer == nullptr) return operation.retry_or_fail(response, again);
                     const auto latest = decode<CatalogVersion>(answer->body);
                     if (!latest) return operation.fail(undecodable_answer());
                     if (cluster_.map().version >= *latest) return next();
@@ -127,9 +124,7 @@ void Operations::ask_nodes(Operation& operation, std::vector<NodeId> nodes,
                 operation.guard([=, this, &operation](wire::ResponseBody& response) {
                   if (const auto* answer = std::get_if<wire::Answer>(&response))
                     return answered(answer->body);
-                  if (!routing::worth_retrying(response))
-                    return operation.fail(routing::failure_of(response));
-                  operation.retry(routing::failure_of(response), [=, this, &operation] {
+                  operation.retry_or_fail(response, [=, this, &operation] {
                     ask_nodes(operation, nodes, request, answered);
                   });
                 }),
@@ -159,11 +154,8 @@ void Operations::ask(Operation& operation, const std::shared_ptr<const Question>
                   if (const auto* answer = std::get_if<wire::Answer>(&response)) {
                     return question->answered(answer->body);
                   }
-                  if (!routing::worth_retrying(response)) {
-                    return operation.fail(routing::failure_of(response));
-                  }
-                  operation.retry(routing::failure_of(response),
-                                  [this, &operation, question] { ask(operation, question); });
+                  operation.retry_or_fail(
+                      response, [this, &operation, question] { ask(operation, question); });
                 }));
 }
 

@@ -39,12 +39,16 @@ class Operation {
   /// Wraps a callback so that it does nothing once the operation has ended.
   template <class Function>
   [[nodiscard]] auto guard(Function function) const {
-    return lifetime_.guard(std::move(function));
+    return retry_.guard(std::move(function));
   }
   /// Runs `again` after a pause. If the deadline comes first, `why` is the reason given.
-  void retry(Error why, Callback again);
+  void retry(Error why, Callback again) { retry_.back_off(std::move(why), std::move(again)); }
+  /// Retries after this answer if that may help, and otherwise fails with it.
+  void retry_or_fail(const wire::ResponseBody& response, Callback again);
+  /// Another series of tries, which runs beside the operation's own and ends with the operation.
+  routing::Retry& branch();
   /// Sets the error to report if the deadline passes now.
-  void note(Error why) { last_failure_ = std::move(why); }
+  void note(Error why) { retry_.note(std::move(why)); }
   /// The catalog version that created the destination which this operation last queried.
   [[nodiscard]] CatalogVersion queried() const { return queried_; }
   /// `fail` and `end` both destroy the operation. After `end`, the caller delivers the result.
@@ -57,12 +61,10 @@ class Operation {
   Operations& owner_;
   std::list<Operation>::iterator place_;
   std::function<void(const Error&)> on_failure_;
-  std::optional<Error> last_failure_;
   CatalogVersion queried_;
-  routing::Backoff backoff_;
-  Timer pause_;
   Timer deadline_;
-  Lifetime lifetime_;
+  std::list<routing::Retry> branches_;
+  routing::Retry retry_;
 };
 
 /// Owns a client's operations, other than publishes, and gives them the steps that they share.

@@ -57,15 +57,13 @@ void Subscribers::attempt(Operation& operation, const SubscribeOptions& options,
   const routing::Link::Handler answered =
       operation.guard([=, this, &operation](wire::ResponseBody& response) {
         if (auto* subscribed = std::get_if<wire::Subscribed>(&response)) {
-          poll(id, *(subscribers_[id] = std::make_unique<Subscriber>(environment_.clock, address,
+          poll(id, *(subscribers_[id] = std::make_unique<Subscriber>(environment_, address,
                                                                      cluster_.losses(address))));
           return finish(Opened{id, std::move(subscribed->behind)});
         }
-        if (!routing::worth_retrying(response))
-          return operation.fail(routing::failure_of(response));
-        cluster_.leave_home(address);
-        operation.retry(routing::failure_of(response),
-                        [=, this, &operation] { attempt(operation, options, finish); });
+        if (routing::worth_retrying(response)) cluster_.leave_home(address);
+        operation.retry_or_fail(response,
+                                [=, this, &operation] { attempt(operation, options, finish); });
       });
   cluster_.call(
       address, wire::Subscribe{id, cluster_.namespace_name(), options.filters, options.share},
@@ -82,7 +80,7 @@ void Subscribers::attempt(Operation& operation, const SubscribeOptions& options,
 
 void Subscribers::poll(SubscriptionId id, Subscriber& subscriber) {
   cluster_.call(subscriber.address, wire::Receive{id},
-                subscriber.lifetime.guard([this, id, &subscriber](wire::ResponseBody& response) {
+                subscriber.polls.guard([this, id, &subscriber](wire::ResponseBody& response) {
                   on_polled(id, subscriber, response);
                 }));
 }
@@ -90,10 +88,9 @@ void Subscribers::poll(SubscriptionId id, Subscriber& subscriber) {
 void Subscribers::on_polled(SubscriptionId id, Subscriber& subscriber,
                             const wire::ResponseBody& response) {
   if (refused_for_now(response)) {
-    return subscriber.pause.set(subscriber.backoff.next(environment_.random),
-                                [this, id, &subscriber] { poll(id, subscriber); });
+    return subscriber.polls.back_off([this, id, &subscriber] { poll(id, subscriber); });
   }
-  subscriber.backoff.reset();
+  subscriber.polls.note_progress();
   Result<std::vector<Message>> messages = messages_of(response, subscriber.partial);
   if (messages && messages->empty()) return poll(id, subscriber);
   if (messages) {
@@ -137,17 +134,17 @@ void Subscribers::hand_over(SubscriptionId id, Subscriber& subscriber) {
 }
 
 void Subscribers::unsubscribe(const std::string& address, SubscriptionId id) {
-  cluster_.call(
-      address, wire::Unsubscribe{id}, lifetime_.guard([=, this](wire::ResponseBody& response) {
-        // Left on its node, the subscription would swallow its share of a group's messages.
-        if (refused_for_now(response)) {
-          Farewell& farewell = farewells_.try_emplace(id, environment_.clock).first->second;
-          farewell.pause.set(farewell.backoff.next(environment_.random),
-                             [=, this] { unsubscribe(address, id); });
-        } else {
-          farewells_.erase(id);
-        }
-      }));
+  cluster_.call(address, wire::Unsubscribe{id},
+                lifetime_.guard([=, this](wire::ResponseBody& response) {
+                  // Left on its node, the subscription would swallow its share of a group's
+                  // messages.
+                  if (refused_for_now(response)) {
+                    routing::Retry& retry = farewells_.try_emplace(id, environment_).first->second;
+                    retry.back_off([=, this] { unsubscribe(address, id); });
+                  } else {
+                    farewells_.erase(id);
+                  }
+                }));
 }
 
 void Subscribers::close(SubscriptionId id) {

@@ -31,8 +31,8 @@ class Subscribers {
 
  private:
   struct Subscriber {
-    Subscriber(Clock& clock, std::string node, std::uint64_t lost)
-        : address(std::move(node)), losses(lost), wait(clock), pause(clock) {}
+    Subscriber(Environment environment, std::string node, std::uint64_t lost)
+        : address(std::move(node)), losses(lost), wait(environment.clock), polls(environment) {}
 
     std::string address;
     /// How often the connection to `address` had been lost when this subscription began.
@@ -43,18 +43,7 @@ class Subscribers {
     std::optional<Error> ended;
     Completion<std::vector<Message>> receiver;
     Timer wait;
-    /// The pause between a refused poll and the next.
-    routing::Backoff backoff;
-    Timer pause;
-    Lifetime lifetime;
-  };
-
-  /// An unsubscribe request, kept until its node has accepted it.
-  struct Farewell {
-    explicit Farewell(Clock& clock) : pause(clock) {}
-
-    routing::Backoff backoff;
-    Timer pause;
+    routing::Retry polls;
   };
 
   void attempt(Operation& operation, const SubscribeOptions& options,
@@ -70,7 +59,8 @@ class Subscribers {
   Operations& operations_;
   Duration timeout_;
   std::map<SubscriptionId, std::unique_ptr<Subscriber>> subscribers_;
-  std::map<SubscriptionId, Farewell> farewells_;
+  /// Requests to unsubscribe that their nodes have refused so far.
+  std::map<SubscriptionId, routing::Retry> farewells_;
   Lifetime lifetime_;
 };
 

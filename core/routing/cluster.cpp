@@ -38,12 +38,6 @@ bool well_formed(const wire::ClusterMap& map) {
 
 }  // namespace
 
-Duration Backoff::next(Random& random) {
-  const Duration half = ceiling_ / 2;
-  ceiling_ = std::min(ceiling_ + ceiling_ / 4, kLast);
-  return half + Duration(random.next() % static_cast<std::uint64_t>(half.count()));
-}
-
 bool worth_retrying(const wire::ResponseBody& response) {
   if (const auto* error = std::get_if<Error>(&response)) {
     return error->code == ErrorCode::unavailable || error->code == ErrorCode::overloaded ||

@@ -8,21 +8,9 @@
 #include <vector>
 
 #include "core/routing/link.h"
+#include "core/routing/retry.h"
 
 namespace weir::routing {
-
-/// Waits between tries: short at first, so that a handoff or an election costs little more than it
-/// takes.
-class Backoff {
- public:
-  Duration next(Random& random);
-  void reset() { ceiling_ = kFirst; }
-
- private:
-  static constexpr Duration kFirst = std::chrono::milliseconds(2);
-  static constexpr Duration kLast = std::chrono::milliseconds(200);
-  Duration ceiling_ = kFirst;
-};
 
 /// Whether a try that got this answer may succeed if it is made again.
 bool worth_retrying(const wire::ResponseBody& response);

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "core/base/assert.h"
-#include "core/routing/outbox.h"
 #include "core/routing/topics.h"
 #include "core/wire/stream.h"
 
@@ -27,7 +26,7 @@ LiveFanout::LiveFanout(Environment environment, Cluster& cluster)
       cluster_(cluster),
       publisher_(environment.random.next()),
       last_wanted_(environment.clock.now()),
-      pause_(environment.clock),
+      retry_(environment),
       expiry_(environment.clock),
       send_(environment.tasks, [this] { send(); }) {}
 
@@ -56,7 +55,7 @@ void LiveFanout::watch_deadline() {
   WEIR_ASSERT(!batches_.empty() && !batches_.front().entries.empty());
   const MonotonicTime deadline = batches_.front().entries.front().deadline;
   expiry_.set(std::max(deadline - environment_.clock.now(), Duration()),
-              [this] { end(fail(timed_out(last_failure_))); });
+              [this] { end(fail(retry_.timed_out())); });
 }
 
 void LiveFanout::send() {
@@ -66,7 +65,7 @@ void LiveFanout::send() {
   const std::string address = cluster_.home();
   cluster_.call(
       address, wire::LiveBatch{cluster_.namespace_name(), publisher_, sequence_, batch.sealed},
-      tries_.guard([this, address](wire::ResponseBody& response) { on_answer(address, response); }),
+      retry_.guard([this, address](wire::ResponseBody& response) { on_answer(address, response); }),
       Link::Patience::brief);
 }
 
@@ -78,13 +77,12 @@ void LiveFanout::on_answer(const std::string& address, wire::ResponseBody& respo
     return worth_retrying(response) ? retry(address, failure_of(response))
                                     : end(fail(failure_of(response)));
   }
-  last_failure_.reset();
-  backoff_.reset();
+  retry_.note_success();
   if (taken->wanted) last_wanted_ = environment_.clock.now();
   if (taken->bindings <= cluster_.map().bindings) return end({}, taken->denied);
   cluster_.fetch_map(
       address, CatalogVersion(),
-      tries_.guard([this, address, taken = *taken](const Result<wire::MapReply>& reply) {
+      retry_.guard([this, address, taken = *taken](const Result<wire::MapReply>& reply) {
         if (taken.bindings <= cluster_.map().bindings) return end({}, taken.denied);
         retry(address, reply ? failure_of(wire::StaleBindings{}) : reply.error());
       }));
@@ -92,9 +90,8 @@ void LiveFanout::on_answer(const std::string& address, wire::ResponseBody& respo
 
 void LiveFanout::retry(const std::string& address, const Error& why) {
   WEIR_ASSERT(busy_);
-  last_failure_ = why;
   if (why.code != ErrorCode::overloaded) cluster_.leave_home(address);
-  pause_.set(backoff_.next(environment_.random), [this] {
+  retry_.back_off(why, [this] {
     busy_ = false;
     send();
   });
@@ -106,8 +103,7 @@ void LiveFanout::end(const Result<void>& result, const std::vector<std::uint32_t
   batches_.pop_front();
   ++sequence_;
   busy_ = false;
-  tries_.renew();
-  pause_.cancel();
+  retry_.cancel();
   batches_.empty() ? expiry_.cancel() : watch_deadline();
   send_.request();
   Decoder decoder(batch.sealed);

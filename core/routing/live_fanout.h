@@ -53,13 +53,10 @@ class LiveFanout {
   std::deque<Batch> batches_;
   bool busy_ = false;
   MonotonicTime last_wanted_;
-  std::optional<Error> last_failure_;
-  Backoff backoff_;
-  Timer pause_;
+  /// The first batch's tries.
+  Retry retry_;
   Timer expiry_;
   Deferred send_;
-  /// Guards the callbacks of the first batch's tries.
-  Lifetime tries_;
 };
 
 }  // namespace weir::routing

@@ -29,23 +29,18 @@
 
 namespace weir::routing {
 
-Error timed_out(const std::optional<Error>& last) {
-  if (!last) return {ErrorCode::unavailable, "timed out waiting for an answer"};
-  return {last->code, fmt::format("timed out: {}", last->message)};
-}
-
 Outbox::Outbox(Environment environment, Cluster& cluster, Settings settings)
     : environment_(environment),
       cluster_(cluster),
       settings_(std::move(settings)),
       producer_(environment.random.next()),
-      pause_(environment.clock),
-      expiry_(environment.clock),
+      retry_(environment),
+      expiry_(environment.clock, [this] { expire(); }),
       send_(environment.tasks, [this] { send(); }) {}
 
 Outbox::Request& Outbox::push(Request request) {
   WEIR_ASSERT(!withdrawing_);
-  watch_deadline(request.deadline);
+  expiry_.watch(request.deadline);
   send_.request();
   return entries_.emplace_back(Entry{std::move(request)}).request;
 }
@@ -56,7 +51,7 @@ Outbox::Request* Outbox::last_unsent() {
 }
 
 void Outbox::wake() {
-  pause_.cancel();
+  retry_.cancel();
   if (!entries_.empty()) send_.request();
 }
 
@@ -82,7 +77,7 @@ void Outbox::end_untried() {
 }
 
 void Outbox::send() {
-  if (pause_.armed() || ((holding_ || withdrawing_) && in_flight_ > 0)) return;
+  if (retry_.pausing() || ((holding_ || withdrawing_) && in_flight_ > 0)) return;
   holding_ = false;
   if (withdrawing_) end_untried();
   drop_ended();
@@ -156,9 +151,8 @@ void Outbox::settle(Entry& entry, wire::ResponseBody& response) {
   entry.state = State::waiting;
   if (auto* written = std::get_if<wire::Written>(&response)) {
     learn_time(written->time);
-    backoff_.reset();
+    retry_.note_success();
     failures_ = 0;
-    last_failure_.reset();
     return end(entry, std::move(*written));
   }
   if (const auto* expired = std::get_if<wire::Expired>(&response)) {
@@ -181,10 +175,10 @@ void Outbox::hold(const wire::ResponseBody& response) {
     settings_.fanout_needed();
   }
   // A gap is only the result of an earlier failure, whose error is more useful to report.
-  if (!last_failure_ || !std::holds_alternative<wire::Gap>(response)) {
-    last_failure_ = failure_of(response);
+  if (!retry_.last_failure() || !std::holds_alternative<wire::Gap>(response)) {
+    retry_.note(failure_of(response));
   }
-  if (!pause_.armed()) pause_.set(backoff_.next(environment_.random), [this] { send(); });
+  if (!retry_.pausing()) retry_.back_off([this] { send(); });
 }
 
 void Outbox::give_up(Entry& entry, const Error& why) {
@@ -214,21 +208,15 @@ void Outbox::abandon(const Error& why) {
   drop_ended();
 }
 
-void Outbox::watch_deadline(MonotonicTime deadline) {
-  if (expiry_.armed() && next_deadline_ <= deadline) return;
-  next_deadline_ = deadline;
-  expiry_.set(std::max(deadline - environment_.clock.now(), Duration()), [this] { expire(); });
-}
-
 void Outbox::expire() {
   const MonotonicTime now = environment_.clock.now();
   for (std::size_t i = 0; i != entries_.size(); ++i) {  // NOLINT(modernize-loop-convert)
     Entry& entry = entries_[i];
     if (entry.state == State::ended) continue;
     if (entry.request.deadline <= now) {
-      give_up(entry, timed_out(last_failure_));
+      give_up(entry, retry_.timed_out());
     } else {
-      watch_deadline(entry.request.deadline);
+      expiry_.watch(entry.request.deadline);
     }
   }
   drop_ended();

@@ -87,7 +87,6 @@ class Outbox {
   void end(Entry& entry, const WriteOutcome& outcome);
   void learn_time(PartitionTime time);
   void hold(const wire::ResponseBody& response);
-  void watch_deadline(MonotonicTime deadline);
   void expire();
   void drop_ended();
 
@@ -104,16 +103,10 @@ class Outbox {
   bool holding_ = false;
   bool withdrawing_ = false;
   std::optional<Stamp> stamp_;
-  std::optional<Error> last_failure_;
-  Backoff backoff_;
-  Timer pause_;
-  MonotonicTime next_deadline_;
-  Timer expiry_;
+  Retry retry_;
+  Expiry expiry_;
   Deferred send_;
   Lifetime lifetime_;
 };
-
-/// The error of an operation whose time ran out. `last` is why its last try failed, if one did.
-Error timed_out(const std::optional<Error>& last);
 
 }  // namespace weir::routing

@@ -69,8 +69,8 @@ Sender::Sender(Environment environment, Cluster& cluster, Settings settings)
       cluster_(cluster),
       settings_(settings),
       fanout_(environment, cluster),
-      pause_(environment.clock),
-      expiry_(environment.clock),
+      retry_(environment),
+      expiry_(environment.clock, [this] { expire(); }),
       resume_(environment.tasks, [this] { resume_queues(); }) {}
 
 void Sender::publish(Message message, Completion<Acknowledgement> done,
@@ -88,7 +88,7 @@ void Sender::publish(Message message, Completion<Acknowledgement> done,
   added->effect = effect;
   if (!admit(added)) return;
   if (!mapped()) {
-    watch_deadline(added->deadline);
+    expiry_.watch(added->deadline);
     return fetch_first_map();
   }
   if (fanning_out_since_ && !fanout_.worth_fanning_out(*fanning_out_since_))
@@ -139,7 +139,7 @@ void Sender::route(Handle publish) {
     } else if (PartitionQueue& queue = queue_of(destination, partition);
                queue.outbox->withdrawing()) {
       copy->state = CopyState::State::waiting;
-      watch_deadline(publish->deadline);
+      expiry_.watch(publish->deadline);
     } else if (publish->number > queue.reached) {
       append({publish, static_cast<std::size_t>(copy - copies.begin())}, queue);
     } else if (withdrawn) {
@@ -233,7 +233,7 @@ void Sender::complete(PartitionId partition, const std::vector<BatchEntry>& entr
     copy.state = state;
     copy.copy.outcome = batch_outcome.outcome;
     if (auto* stored = std::get_if<Stored>(&batch_outcome.outcome)) ++stored->offset;
-    state == CopyState::State::waiting ? watch_deadline(entry.publish->deadline)
+    state == CopyState::State::waiting ? expiry_.watch(entry.publish->deadline)
                                        : conclude(entry.publish);
   }
 }
@@ -338,21 +338,15 @@ void Sender::fetch_first_map() {
   cluster_.fetch_map(
       CatalogVersion(), /*fresh=*/false, lifetime_.guard([this](const Result<void>& result) {
         if (mapped()) return;
-        if (!result) last_failure_ = result.error();
+        if (!result) retry_.note(result.error());
         while (!result && result.error().code == ErrorCode::denied && !publishes_.empty()) {
           reject(publishes_.begin(), result.error());
         }
-        pause_.set(backoff_.next(environment_.random), [this] {
+        retry_.back_off([this] {
           fetching_ = false;
           fetch_first_map();
         });
       }));
-}
-
-void Sender::watch_deadline(MonotonicTime deadline) {
-  if (expiry_.armed() && next_deadline_ <= deadline) return;
-  next_deadline_ = deadline;
-  expiry_.set(std::max(deadline - environment_.clock.now(), Duration()), [this] { expire(); });
 }
 
 void Sender::expire() {
@@ -360,11 +354,11 @@ void Sender::expire() {
   for (auto next = publishes_.begin(); next != publishes_.end();) {
     const auto publish = next++;
     if (mapped() && !publish->has(CopyState::State::waiting)) continue;
-    if (publish->deadline > now) return watch_deadline(publish->deadline);
+    if (publish->deadline > now) return expiry_.watch(publish->deadline);
     if (mapped()) {
       give_up_waiting(publish, timed_out(failure_of(wire::StaleBindings{})));
     } else {
-      reject(publish, timed_out(last_failure_));
+      reject(publish, retry_.timed_out());
     }
   }
 }

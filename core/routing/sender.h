@@ -119,7 +119,6 @@ class Sender {
   void forget(Handle publish);
   void resume_queues();
   void fetch_first_map();
-  void watch_deadline(MonotonicTime deadline);
   void expire();
   void give_up_waiting(Handle publish, const Error& why);
 
@@ -143,11 +142,9 @@ class Sender {
 
   bool fetching_ = false;
   bool closed_ = false;
-  std::optional<Error> last_failure_;
-  Backoff backoff_;
-  Timer pause_;
-  MonotonicTime next_deadline_;
-  Timer expiry_;
+  /// The tries to get the first map.
+  Retry retry_;
+  Expiry expiry_;
   Deferred resume_;
   Lifetime lifetime_;
 };

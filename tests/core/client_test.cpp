@@ -6,8 +6,10 @@
 #include <gtest/gtest.h>
 
 #include <map>
+#include <set>
 
 #include "core/node/node.h"
+#include "core/routing/retry.h"
 #include "sim/world/world.h"
 
 namespace weir {
@@ -359,6 +361,36 @@ TEST_F(ClientTest, ADistantNodeServesALaterTry) {
   world.fabric().speed.latency = 300ms;
   boot(1);
   run([&] { EXPECT_TRUE(connect().create_stream({.name = "s", .bindings = {"a"}})); });
+}
+
+TEST_F(ClientTest, RetryBacksOffWithJitterUpToALimitUntilItIsCancelled) {
+  Clock& clock = application.environment().clock;
+  routing::Retry retry(application.environment());
+  const auto pause = [&] {
+    const MonotonicTime start = clock.now();
+    std::optional<Duration> took;
+    retry.back_off({ErrorCode::overloaded, "busy"}, [&] { took = clock.now() - start; });
+    EXPECT_TRUE(world.run_until([&] { return took.has_value(); }, 1s));
+    return took.value_or(Duration());
+  };
+  EXPECT_LT(pause(), 50ms);
+  for (int i = 0; i < 30; ++i) pause();
+  std::set<Duration> pauses;
+  for (int i = 0; i < 20; ++i) pauses.insert(pause());
+  EXPECT_GT(pauses.size(), 10U);
+  EXPECT_GE(*pauses.begin(), 100ms);
+  EXPECT_LT(*pauses.rbegin(), 250ms);
+  EXPECT_EQ(retry.timed_out().message, "timed out: busy");
+  retry.note_success();
+  EXPECT_FALSE(retry.last_failure());
+  EXPECT_LT(pause(), 50ms);
+
+  bool called = false;
+  const Callback answer = retry.guard([&] { called = true; });
+  retry.back_off([&] { called = true; });
+  retry.cancel();
+  answer();
+  EXPECT_FALSE(world.run_until([&] { return called; }, 1s));
 }
 
 }  // namespace

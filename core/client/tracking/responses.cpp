@@ -64,7 +64,7 @@ Responses::Responses(Environment environment, client::Session& session, std::str
       log_id_(log.stream_id),
       emit_(std::move(emit)),
       start_(environment.random.next()),
-      pause_(environment.clock) {
+      retry_(environment) {
   listen();
 }
 
@@ -93,18 +93,18 @@ void Responses::finish(const std::string& id, Result<std::string> reply) {
 }
 
 void Responses::listen() {
-  session_.reader().scan(
-      std::string(stream_of(Log::result)), {.from = cursor_, .target = instance_}, wire::kMaxWait,
-      lifetime_.guard([this](const Result<wire::Scanned>& scanned) {
-        if (scanned) return on_scanned(*scanned);
-        if (scanned.error().code == ErrorCode::not_found) return find_log();
-        // An instance that only publishes needs no right to read results.
-        const bool denied = scanned.error().code == ErrorCode::denied;
-        if (denied) abandon(scanned.error());
-        pause_.set(denied ? std::chrono::seconds(1) : backoff_.next(environment_.random),
-                   [this] { listen(); });
-      }),
-      log_id_);
+  session_.reader().scan(std::string(stream_of(Log::result)),
+                         {.from = cursor_, .target = instance_}, wire::kMaxWait,
+                         lifetime_.guard([this](const Result<wire::Scanned>& scanned) {
+                           if (scanned) return on_scanned(*scanned);
+                           if (scanned.error().code == ErrorCode::not_found) return find_log();
+                           if (scanned.error().code != ErrorCode::denied)
+                             return retry_.back_off([this] { listen(); });
+                           // An instance that only publishes needs no right to read results.
+                           abandon(scanned.error());
+                           retry_.pause(std::chrono::seconds(1), [this] { listen(); });
+                         }),
+                         log_id_);
 }
 
 void Responses::find_log() {
@@ -112,12 +112,12 @@ void Responses::find_log() {
                             lifetime_.guard([this](const Result<OffsetRange>& log) {
                               if (log && std::exchange(log_id_, log->stream_id) != log->stream_id)
                                 cursor_ = Offset();
-                              pause_.set(backoff_.next(environment_.random), [this] { listen(); });
+                              retry_.back_off([this] { listen(); });
                             }));
 }
 
 void Responses::on_scanned(const wire::Scanned& scanned) {
-  backoff_.reset();
+  retry_.note_progress();
   cursor_ = scanned.next;
   for (const StoredMessage& result :
        client::unpack(scanned, 0).value_or(std::vector<StoredMessage>())) {

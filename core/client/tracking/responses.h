@@ -61,8 +61,7 @@ class Responses {
   std::uint64_t start_;
   std::uint64_t requested_ = 0;
   std::map<std::string, std::unique_ptr<Pending>> pending_;
-  routing::Backoff backoff_;
-  Timer pause_;
+  routing::Retry retry_;
   Lifetime lifetime_;
 };
 

@@ -105,7 +105,7 @@ void Connection::work(const std::string& queue, const wire::Terms& terms) {
   std::shared_ptr<Jobs>& jobs = queues_[queue];
   if (!jobs) {
     jobs = std::make_shared<Jobs>(
-        server_context_.environment.clock, namespace_context_->agent().consumers,
+        server_context_.environment, namespace_context_->agent().consumers,
         WorkerOptions{queue, std::min(receive_maximum_.value_or(kUsualPrefetch), kMaxJobPrefetch)},
         [this] { answer_ready(); });
   }

@@ -14,11 +14,12 @@ void ignore_result(const Result<void>& /*result*/) {}
 
 }  // namespace
 
-Jobs::Jobs(Clock& clock, client::Consumers& consumers, WorkerOptions options, Callback arrived)
+Jobs::Jobs(Environment environment, client::Consumers& consumers, WorkerOptions options,
+           Callback arrived)
     : consumers_(consumers),
       options_(std::move(options)),
       arrived_(std::move(arrived)),
-      pause_(clock) {}
+      retry_(environment) {}
 
 Jobs::~Jobs() { close(); }
 
@@ -68,14 +69,14 @@ void Jobs::on_taken(Result<std::vector<Delivery>> taken) {
   }
   if (retired_) return retire();
   // Goes through a timer, since the owner may destroy this object, and with it the calling worker.
-  pause_.set(taken ? Duration() : kJobsPause,
-             [this, deleted = !taken && taken.error().code == ErrorCode::not_found] {
-               // A queue of that name may be made again.
-               if (deleted) close();
-               busy_ = false;
-               const Callback arrived = arrived_;
-               arrived();
-             });
+  retry_.pause(taken ? Duration() : kJobsPause,
+               [this, deleted = !taken && taken.error().code == ErrorCode::not_found] {
+                 // A queue of that name may be made again.
+                 if (deleted) close();
+                 busy_ = false;
+                 const Callback arrived = arrived_;
+                 arrived();
+               });
 }
 
 void Jobs::judge(const wire::Verdict& verdict, std::uint64_t queue) {

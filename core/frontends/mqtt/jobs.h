@@ -14,7 +14,8 @@ namespace weir::mqtt {
 class Jobs {
  public:
   /// `arrived` is called when there may be something to do.
-  Jobs(Clock& clock, client::Consumers& consumers, WorkerOptions options, Callback arrived);
+  Jobs(Environment environment, client::Consumers& consumers, WorkerOptions options,
+       Callback arrived);
   Jobs(const Jobs&) = delete;
   Jobs& operator=(const Jobs&) = delete;
   /// Ends the deliveries that have not been settled, after the verdicts given so far.
@@ -46,7 +47,7 @@ class Jobs {
   std::size_t bytes_ = 0;
   bool busy_ = false;
   bool retired_ = false;
-  Timer pause_;
+  routing::Retry retry_;
   Lifetime lifetime_;
 };
 

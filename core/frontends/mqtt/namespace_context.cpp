@@ -39,7 +39,7 @@ NamespaceContext::NamespaceContext(ServerContext& server_context, const std::str
              [this] {
                if (link_) link_->on_map();
              }),
-      pause_(server_context.environment.clock),
+      retry_(server_context.environment),
       pull_(server_context.environment.tasks, [this] { pull(); }) {
   try_opening();
 }
@@ -47,7 +47,7 @@ NamespaceContext::NamespaceContext(ServerContext& server_context, const std::str
 void NamespaceContext::try_opening() {
   const auto again = [this](const Result<void>& result) {
     if (!result) obstacle_ = result.error();
-    pause_.set(result ? Duration() : kNamespacePause, [this] { try_opening(); });
+    retry_.pause(result ? Duration() : kNamespacePause, [this] { try_opening(); });
   };
   const Config& config = server_context_.config;
   const auto begun =
@@ -93,7 +93,7 @@ void NamespaceContext::watch() {
         if (news) return on_news(*news);
         // This node's clients would wait for ever, and may fare better at another node.
         for_each([&news](Connection& connection) { connection.give_up(news.error()); });
-        pause_.set(kNamespacePause, [this] { watch(); });
+        retry_.pause(kNamespacePause, [this] { watch(); });
       });
   link_->ask<wire::SessionStoreNews>(
       *begun.first,
@@ -113,7 +113,7 @@ void NamespaceContext::on_news(const wire::SessionStoreNews& news) {
   if (!news.missed) return watch();
   step(wire::Greet{lease_owner()}, [this](const Result<Decoder*>& result) {
     const bool greeted = status_of(result).has_value();
-    pause_.set(greeted ? Duration() : kNamespacePause, [this] { watch(); });
+    retry_.pause(greeted ? Duration() : kNamespacePause, [this] { watch(); });
   });
 }
 

@@ -77,7 +77,7 @@ class NamespaceContext {
   std::set<std::string> bound_;
   std::map<std::string, std::vector<Completion<void>>> binding_;
   std::string encoded_;
-  Timer pause_;
+  routing::Retry retry_;
   Deferred pull_;
 };
 

@@ -44,12 +44,12 @@ WillCarrier::WillCarrier(ServerContext& server_context, NamespaceContext& namesp
     : server_context_(server_context),
       namespace_context_(namespace_context),
       link_(link),
-      pause_(server_context.environment.clock) {
+      retry_(server_context.environment) {
   await();
 }
 
 void WillCarrier::rest() {
-  pause_.set(kCarrierPause, [this] { await(); });
+  retry_.pause(kCarrierPause, [this] { await(); });
 }
 
 void WillCarrier::await() {

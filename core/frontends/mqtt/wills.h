@@ -38,7 +38,7 @@ class WillCarrier {
   ServerContext& server_context_;
   NamespaceContext& namespace_context_;
   client::ConsumerLink& link_;
-  Timer pause_;
+  routing::Retry retry_;
 };
 
 }  // namespace weir::mqtt

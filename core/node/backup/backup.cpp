@@ -43,7 +43,7 @@ class Backup {
         catalog_pin_(cut_.id()),
         target_(disk, [this](const Error& why) { on_failure(why); }),
         contents_{environment.clock.wall(), {}},
-        pause_(environment.clock),
+        retry_(environment),
         deadline_(environment.clock) {
     target_.claim([this] {
       note_progress();
@@ -86,7 +86,7 @@ class Backup {
           if (!mapped) {
             const bool hopeless = mapped.error().code == ErrorCode::denied;
             return hopeless ? target_.volume().fail(mapped.error())
-                            : retry(mapped.error(), recover_);
+                            : retry_.back_off(mapped.error(), recover_);
           }
           const wire::PartitionMap& own = cluster_.map().catalog;
           place_ = {"the catalog", own.route, own.members};
@@ -102,14 +102,14 @@ class Backup {
       return target_.volume().fail(
           {ErrorCode::unavailable,
            fmt::format("the backup had to begin again {} times, the last because of this: {}",
-                       kMaxCuts, last_failure_.value().message)});
+                       kMaxCuts, retry_.last_failure().value().message)});
     }
     read_catalog([this](const catalog::Catalog&) {
       cut_.take(places_, [this](const Result<void>& taken) {
         if (!taken && taken.error().code != ErrorCode::unavailable) {
           return target_.volume().fail(taken.error());
         }
-        if (!taken) return retry(taken.error(), [this] { take_cut(); });
+        if (!taken) return retry_.back_off(taken.error(), [this] { take_cut(); });
         ++cuts_;
         read_catalog([this, covered = places_](catalog::Catalog after) {
           adopt_cut(covered, std::move(after));
@@ -125,8 +125,8 @@ class Backup {
     pending_.clear();
     for (const auto& [partition, place] : places_) {
       if (!covered.contains(partition)) {
-        return retry({ErrorCode::unavailable, place.label + " was made meanwhile"},
-                     [this] { take_cut(); });
+        return retry_.back_off({ErrorCode::unavailable, place.label + " was made meanwhile"},
+                               [this] { take_cut(); });
       }
       copies_[partition].furthest = 0;
       pending_.push_back(partition);
@@ -180,8 +180,9 @@ class Backup {
     if (pending_.empty()) return finish();
     const auto place = places_.find(pending_.front());
     if (place == places_.end()) {
-      return retry({ErrorCode::unavailable, "a partition was deleted before it was copied"},
-                   [this] { take_cut(); });
+      return retry_.back_off(
+          {ErrorCode::unavailable, "a partition was deleted before it was copied"},
+          [this] { take_cut(); });
     }
     place_ = place->second;
     recover_ = [this] {
@@ -285,7 +286,7 @@ class Backup {
       } else if (why.code != ErrorCode::overloaded) {
         return stumble(why);
       }
-      retry(located(why), [=, this] { ask(request, answered); });
+      retry_.back_off(located(why), [=, this] { ask(request, answered); });
     });
   }
 
@@ -316,22 +317,17 @@ class Backup {
   }
 
   void note_progress() {
-    backoff_.reset();
-    deadline_.set(timeout_, [this] { target_.volume().fail(routing::timed_out(last_failure_)); });
+    retry_.note_progress();
+    deadline_.set(timeout_, [this] { target_.volume().fail(retry_.timed_out()); });
   }
 
   [[nodiscard]] Error located(const Error& why) const {
     return {why.code, fmt::format("copying {}: {}", place_.label, why.message)};
   }
 
-  void retry(Error why, Callback again) {
-    last_failure_ = std::move(why);
-    pause_.set(backoff_.next(environment_.random), std::move(again));
-  }
-
   void stumble(const Error& why) {
     ++copy().turn;
-    retry(located(why), recover_);
+    retry_.back_off(located(why), recover_);
   }
 
   void give_up_on_answer() {
@@ -341,7 +337,7 @@ class Backup {
   void on_failure(const Error& why) {
     lifetime_.renew();
     cut_.release_all();
-    pause_.cancel();
+    retry_.cancel();
     deadline_.cancel();
     done_(fail(why));
   }
@@ -370,9 +366,7 @@ class Backup {
   /// The bytes of its snapshot and of the files before `file_`.
   std::uint64_t reached_ = 0;
 
-  std::optional<Error> last_failure_;
-  routing::Backoff backoff_;
-  Timer pause_;
+  routing::Retry retry_;
   Timer deadline_;
   Lifetime lifetime_;
 };
