@@ -49,6 +49,10 @@ Info describe(const wire::DestinationMap& destination) {
   }
 }
 
+std::string subject_of(const HandoffTicket& ticket) {
+  return fmt::format("the handoff of {}/{}", ticket.stream, ticket.partition);
+}
+
 Result<CatalogVersion> version_of(const routing::WriteOutcome& outcome) {
   if (const auto* refused = std::get_if<Refused>(&outcome)) return fail(refused->error);
   if (const auto* unknown = std::get_if<Unknown>(&outcome)) {
@@ -90,15 +94,14 @@ void Admin::change(wire::AdminCommand command, Completion<Change> done) {
     const Result<CatalogVersion> version = version_of(outcome);
     version ? spread(*version, deadline, done) : done(fail(version.error()));
   };
-  const auto begun = operations_.begin<void>(
-      timeout_,
+  operations_.await_map(
+      timeout_, {},
       [this, command = std::move(command), deadline, written, done](const Result<void>& mapped) {
         if (!mapped) return done(fail(mapped.error()));
         wire::AdminCommand named = command;
         if (std::string* name = wire::namespace_of(named)) *name = cluster_.namespace_name();
         outbox_.push({encode_string(named), std::nullopt, deadline, written});
       });
-  operations_.with_any_map(*begun.first, [finish = begun.second] { finish({}); });
 }
 
 void Admin::spread(CatalogVersion version, MonotonicTime deadline, Completion<Change> done) {
@@ -163,9 +166,7 @@ void Admin::create(wire::AdminCommand command, const std::string& name, Completi
                             mapped ? "has been deleted since" : mapped.error().message)));
     };
     if (cluster_.map().version >= made->version) return report({});
-    const auto begun = operations_.begin<void>(timeout_, report);
-    operations_.with_fresh_map(*begun.first, made->version,
-                               [finish = begun.second] { finish({}); });
+    operations_.await_map(timeout_, {.at_least = made->version, .fresh = true}, report);
   });
 }
 
@@ -181,7 +182,7 @@ void Admin::look_up(const std::string& name, Completion<Info> done) {
 template <class Info>
 void Admin::list(Completion<std::vector<Info>> done) {
   const auto begun = operations_.begin(timeout_, std::move(done));
-  operations_.with_fresh_map(*begun.first, CatalogVersion(), [this, finish = begun.second] {
+  operations_.await_map(*begun.first, {.fresh = true}, [this, finish = begun.second] {
     std::vector<Info> all;
     for (const wire::DestinationMap& each : cluster_.map().destinations) {
       if (each.kind == kKindOf<Info>) all.push_back(describe<Info>(each));
@@ -222,7 +223,7 @@ void Admin::queues(Completion<std::vector<QueueInfo>> done) { list(std::move(don
 
 void Admin::users(Completion<std::vector<UserInfo>> done) {
   const auto begun = operations_.begin(timeout_, std::move(done));
-  operations_.with_fresh_map(*begun.first, CatalogVersion(), [this, begun] {
+  operations_.await_map(*begun.first, {.fresh = true}, [this, begun] {
     operations_.ask_nodes(*begun.first, cluster_.map().catalog.members, wire::GetUsers{},
                           [finish = begun.second](const Bytes& answer) {
                             const auto all = decode<std::vector<UserInfo>>(answer);
@@ -241,40 +242,37 @@ void Admin::begin_handoff(const std::string& stream, std::uint32_t partition,
 }
 
 void Admin::await_handoff(const HandoffTicket& ticket, Completion<PartitionInfo> done) {
-  const auto begun = operations_.begin(timeout_, std::move(done));
-  operations_.with_fresh_map(*begun.first, CatalogVersion(ticket.id.value), [this, ticket, begun] {
-    watch_handoff(*begun.first, ticket, begun.second);
-  });
+  const auto ended = [this, ticket] {
+    const Result<PartitionInfo> outcome = outcome_of(ticket);
+    return outcome || outcome.error().code != ErrorCode::unavailable;
+  };
+  operations_.await_map(timeout_,
+                        {CatalogVersion(ticket.id.value), /*fresh=*/true, ended,
+                         subject_of(ticket) + " is still going on"},
+                        [this, ticket, done = std::move(done)](const Result<void>& mapped) {
+                          mapped ? done(outcome_of(ticket)) : done(fail(mapped.error()));
+                        });
 }
 
-void Admin::watch_handoff(Operation& operation, const HandoffTicket& ticket,
-                          const Completion<PartitionInfo>& finish) {
+Result<PartitionInfo> Admin::outcome_of(const HandoffTicket& ticket) const {
   const wire::DestinationMap* stream = cluster_.find(std::nullopt, ticket.stream);
   if (stream == nullptr || ticket.partition >= stream->partitions.size()) {
-    return finish(
-        fail(routing::no_such_destination(std::nullopt, cluster_.namespace_name(), ticket.stream)));
+    return fail(
+        routing::no_such_destination(std::nullopt, cluster_.namespace_name(), ticket.stream));
   }
   const wire::PartitionMap& partition = stream->partitions[ticket.partition];
-  const std::string subject = fmt::format("the handoff of {}/{}", ticket.stream, ticket.partition);
+  const std::string subject = subject_of(ticket);
   if (ticket.id.value < stream->created.value) {
-    return finish(fail(ErrorCode::not_found, subject + " is of a destination that was deleted"));
+    return fail(ErrorCode::not_found, subject + " is of a destination that was deleted");
   }
-  if (partition.handoff && partition.handoff->id == ticket.id) {
-    const Error going_on{ErrorCode::unavailable, subject + " is still going on"};
-    const Callback again = [=, this, &operation] { watch_handoff(operation, ticket, finish); };
-    operation.note(going_on);
-    return cluster_.fetch_map(cluster_.map().version + 1, /*fresh=*/false,
-                              operation.guard([=, &operation](const Result<void>& changed) {
-                                changed ? again() : operation.retry(going_on, again);
-                              }));
-  }
-  if (std::ranges::binary_search(partition.moves, ticket.id)) {
-    return finish(info_of(partition, ticket.partition));
-  }
+  if (partition.handoff && partition.handoff->id == ticket.id)
+    return fail(ErrorCode::unavailable, subject);
+  if (std::ranges::binary_search(partition.moves, ticket.id))
+    return info_of(partition, ticket.partition);
   if (partition.moves.size() >= wire::kRememberedMoves && ticket.id < partition.moves.front()) {
-    return finish(fail(ErrorCode::unknown_outcome, subject + " ended too long ago to tell how"));
+    return fail(ErrorCode::unknown_outcome, subject + " ended too long ago to tell how");
   }
-  finish(fail(ErrorCode::aborted, subject + " was aborted"));
+  return fail(ErrorCode::aborted, subject + " was aborted");
 }
 
 }  // namespace weir::client

@@ -56,8 +56,8 @@ class Admin {
   /// `done` is told whether the node has confirmed that it has catalog `version`.
   void await_node(routing::Retry& retry, const std::string& address, CatalogVersion version,
                   const std::function<void(bool)>& done);
-  void watch_handoff(Operation& operation, const HandoffTicket& ticket,
-                     const Completion<PartitionInfo>& finish);
+  /// How the handoff has ended, by the map. `unavailable` while it goes on.
+  [[nodiscard]] Result<PartitionInfo> outcome_of(const HandoffTicket& ticket) const;
   // `Info` is `StreamInfo`, `QueueInfo` or `StateInfo`.
   template <class Info>
   void create(wire::AdminCommand command, const std::string& name, Completion<Info> done);

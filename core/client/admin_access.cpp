@@ -20,7 +20,7 @@ void Admin::add_user(const User& user, const std::optional<std::string>& passwor
         verifier ? order(wire::AddUser{user, *verifier}, done) : done(fail(verifier.error()));
       });
   // The map tells the cluster's id.
-  operations_.with_any_map(*begun.first, [this, name = user.name, password, begun] {
+  operations_.await_map(*begun.first, {}, [this, name = user.name, password, begun] {
     environment_.tasks.start([&tasks = environment_.tasks, password, finish = begun.second,
                               stretching = new_stretching(cluster_.id(), name),
                               salt = random_bytes(environment_.random, kNonceBytes)] {

@@ -18,7 +18,7 @@ Operation::Operation(Operations& owner, Duration timeout,
 
 void Operation::retry_or_fail(const wire::ResponseBody& response, Callback again) {
   const Error why = routing::failure_of(response);
-  routing::worth_retrying(response) ? retry(why, std::move(again)) : fail(why);
+  routing::worth_retrying(response) ? retry_.back_off(why, std::move(again)) : fail(why);
 }
 
 routing::Retry& Operation::branch() { return branches_.emplace_back(owner_.environment_); }
@@ -41,16 +41,21 @@ void Operations::abandon(const Error& why) {
   while (!operations_.empty()) operations_.front().fail(why);
 }
 
-void Operations::with_fresh_map(Operation& operation, CatalogVersion at_least, Callback next) {
-  with_map(operation, at_least, /*fresh=*/true, std::move(next));
+void Operations::await_map(Operation& operation, const routing::MapWanted& wanted, Callback next) {
+  cluster_.await_map(operation.retry_, wanted,
+                     [&operation, next = std::move(next)](const Result<void>& got) {
+                       got ? next() : operation.fail(got.error());
+                     });
 }
 
-void Operations::with_any_map(Operation& operation, Callback next) {
-  with_map(operation, CatalogVersion(), /*fresh=*/false, std::move(next));
+void Operations::await_map(Duration timeout, const routing::MapWanted& wanted,
+                           Completion<void> done) {
+  const auto begun = begin(timeout, std::move(done));
+  cluster_.await_map(begun.first->retry_, wanted, begun.second);
 }
 
 void Operations::with_map_that(Operation& operation, std::function<bool()> serves, Callback next) {
-  with_fresh_map(operation, CatalogVersion(), [=, this, &operation] {
+  await_map(operation, {.fresh = true}, [=, this, &operation] {
     if (serves()) return next();
     const Callback again = [=, this, &operation] { with_map_that(operation, serves, next); };
     cluster_.call(cluster_.map().catalog, wire::Query{cluster_.map().catalog.route, Bytes()},
@@ -60,7 +65,7 @@ void Operations::with_map_that(Operation& operation, std::function<bool()> serve
                     const auto latest = decode<CatalogVersion>(answer->body);
                     if (!latest) return operation.fail(undecodable_answer());
                     if (cluster_.map().version >= *latest) return next();
-                    with_map(operation, *latest, /*fresh=*/false, next);
+                    await_map(operation, {.at_least = *latest}, next);
                   }));
   });
 }
@@ -92,20 +97,6 @@ void Operations::resolve(Operation& operation, const Place& place,
                                         : routing::no_such_partition(place.name, place.partition,
                                                                      found->partitions.size()));
       });
-}
-
-void Operations::with_map(Operation& operation, CatalogVersion at_least, bool fresh,
-                          Callback next) {
-  cluster_.fetch_map(at_least, fresh,
-                     operation.guard([this, &operation, at_least, fresh,
-                                      next = std::move(next)](const Result<void>& result) {
-                       if (result) return next();
-                       if (result.error().code == ErrorCode::denied)
-                         return operation.fail(result.error());
-                       operation.retry(result.error(), [this, &operation, at_least, fresh, next] {
-                         with_map(operation, at_least, fresh, next);
-                       });
-                     }));
 }
 
 struct Operations::Question {

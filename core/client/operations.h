@@ -41,9 +41,7 @@ class Operation {
   [[nodiscard]] auto guard(Function function) const {
     return retry_.guard(std::move(function));
   }
-  /// Runs `again` after a pause. If the deadline comes first, `why` is the reason given.
-  void retry(Error why, Callback again) { retry_.back_off(std::move(why), std::move(again)); }
-  /// Retries after this answer if that may help, and otherwise fails with it.
+  /// Runs `again` after a pause if the answer is worth another try, and otherwise fails with it.
   void retry_or_fail(const wire::ResponseBody& response, Callback again);
   /// Another series of tries, which runs beside the operation's own and ends with the operation.
   routing::Retry& branch();
@@ -84,9 +82,10 @@ class Operations {
             })};
   }
 
-  /// Runs `next` once a node that is in touch with the catalog has confirmed a map of version
-  /// `at_least` or later.
-  void with_fresh_map(Operation& operation, CatalogVersion at_least, Callback next);
+  /// Runs `next` once the map is as wanted.
+  void await_map(Operation& operation, const routing::MapWanted& wanted, Callback next);
+  /// The same as an operation of its own.
+  void await_map(Duration timeout, const routing::MapWanted& wanted, Completion<void> done);
   /// Runs `next` once `serves` holds for a fresh map, or else once the map has every change that
   /// the catalog made before this call. Only such a map justifies a refusal, since a node that is
   /// cut off believes for a while that its map is fresh.
@@ -94,8 +93,6 @@ class Operations {
   /// Runs `next` with the place's destination, or fails the operation if there is no such place.
   void resolve(Operation& operation, const Place& place,
                const std::function<void(const wire::DestinationMap&)>& next);
-  /// Runs `next` once any node has given its map.
-  void with_any_map(Operation& operation, Callback next);
   /// Asks a partition's leader until it answers. `query.route` is filled in, and the node holds an
   /// empty answer back until `wait_until`.
   void query(Operation& operation, const Place& place, const wire::Query& query,
@@ -113,7 +110,6 @@ class Operations {
   struct Question;
 
   Operation& add(Duration timeout, std::function<void(const Error&)> on_failure);
-  void with_map(Operation& operation, CatalogVersion at_least, bool fresh, Callback next);
   void ask(Operation& operation, const std::shared_ptr<const Question>& question);
   [[nodiscard]] const wire::DestinationMap* find(const Place& place) const;
   [[nodiscard]] bool has(const Place& place) const;

@@ -121,7 +121,7 @@ void gather_status(routing::Cluster& cluster, Operations& operations, Duration t
         if (!result && reports->reachable.empty()) return done(fail(result.error()));
         done(join(cluster, *reports));
       });
-  operations.with_any_map(*begun.first, [&cluster, reports, begun] {
+  operations.await_map(*begun.first, {}, [&cluster, reports, begun] {
     const Operation& operation = *begun.first;
     const Callback answered =
         after_calls(2 * cluster.map().nodes.size(), [finish = begun.second] { finish({}); });

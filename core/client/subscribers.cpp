@@ -46,8 +46,8 @@ void Subscribers::open(const SubscribeOptions& options, Completion<Opened> done)
     return environment_.tasks.post([done = std::move(done), valid] { done(fail(valid.error())); });
   }
   const auto begun = operations_.begin(timeout_, std::move(done));
-  operations_.with_any_map(
-      *begun.first, [this, options, begun] { attempt(*begun.first, options, begun.second); });
+  operations_.await_map(*begun.first, {},
+                        [this, options, begun] { attempt(*begun.first, options, begun.second); });
 }
 
 void Subscribers::attempt(Operation& operation, const SubscribeOptions& options,

@@ -192,6 +192,24 @@ void Cluster::fetch_map(CatalogVersion at_least, bool fresh, Completion<void> do
       Link::Patience::brief);
 }
 
+void Cluster::await_map(Retry& retry, const MapWanted& wanted, const Completion<void>& done) {
+  fetch_map(wanted.at_least, wanted.fresh, retry.guard([=, this, &retry](const Result<void>& got) {
+    if (got) return follow_map(retry, wanted, done);
+    if (got.error().code == ErrorCode::denied) return done(got);
+    retry.back_off(got.error(), [=, this, &retry] { await_map(retry, wanted, done); });
+  }));
+}
+
+void Cluster::follow_map(Retry& retry, const MapWanted& wanted, const Completion<void>& done) {
+  if (!wanted.holds || wanted.holds()) return done({});
+  retry.note({ErrorCode::unavailable, wanted.pending});
+  const Callback again = [=, this, &retry] { follow_map(retry, wanted, done); };
+  fetch_map(map_.version + 1, /*fresh=*/false,
+            retry.guard([again, &retry](const Result<void>& got) {
+              got ? again() : retry.back_off(again);
+            }));
+}
+
 Result<wire::MapReply> Cluster::accept(const std::string& address, wire::ResponseBody& response) {
   auto* reply = std::get_if<wire::MapReply>(&response);
   if (reply == nullptr) return fail(failure_of(response));

@@ -17,6 +17,17 @@ bool worth_retrying(const wire::ResponseBody& response);
 /// Says why a try that got this answer did not succeed.
 Error failure_of(const wire::ResponseBody& response);
 
+/// The map that a caller waits for. By default, any map that a node has just confirmed.
+struct MapWanted {
+  CatalogVersion at_least{};
+  /// The node that confirms the map must be in touch with the catalog.
+  bool fresh = false;
+  /// Optional: from the confirmed map on, the wait lasts until this holds for the client's map.
+  std::function<bool()> holds{};
+  /// The reason to give for a timeout while `holds` is false.
+  std::string pending{};
+};
+
 /// A client's view of a cluster: its map of one namespace, who leads what, and links to the nodes.
 class Cluster {
  public:
@@ -66,7 +77,12 @@ class Cluster {
   /// from the catalog counts as a failure.
   void fetch_map(CatalogVersion at_least, bool fresh, Completion<void> done);
 
+  /// Tries until the map is as wanted. Fails only if the user is denied the first map asked for.
+  /// The deadline is the caller's, who ends the wait by cancelling or destroying `retry`.
+  void await_map(Retry& retry, const MapWanted& wanted, const Completion<void>& done);
+
  private:
+  void follow_map(Retry& retry, const MapWanted& wanted, const Completion<void>& done);
   Result<wire::MapReply> accept(const std::string& address, wire::ResponseBody& response);
   void adopt(wire::ClusterMap map);
   void learn(PartitionId partition, NodeId asked, const wire::ResponseBody& response);

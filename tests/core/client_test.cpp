@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "core/client/operations.h"
 #include "core/node/node.h"
 #include "core/routing/retry.h"
 #include "sim/world/world.h"
@@ -391,6 +392,26 @@ TEST_F(ClientTest, RetryBacksOffWithJitterUpToALimitUntilItIsCancelled) {
   retry.cancel();
   answer();
   EXPECT_FALSE(world.run_until([&] { return called; }, 1s));
+}
+
+TEST_F(ClientTest, WaitForTheMapEndsWhenItsPredicateHoldsOrSaysWhatItWaitedFor) {
+  boot(1);
+  auto& cluster = application.make<routing::Cluster>(
+      application.environment(), std::vector<std::string>{"n1:1"}, "default", std::nullopt, [] {});
+  auto& operations = application.make<client::Operations>(application.environment(), cluster);
+  const routing::MapWanted wanted{
+      .holds = [&] { return cluster.find(std::nullopt, "s") != nullptr; }, .pending = "no s yet"};
+  std::optional<Result<void>> brief;
+  std::optional<Result<void>> patient;
+  operations.await_map(20s, wanted, [&](const Result<void>& got) { brief = got; });
+  operations.await_map(5min, wanted, [&](const Result<void>& got) { patient = got; });
+  ASSERT_TRUE(world.run_until([&] { return brief.has_value(); }));
+  ASSERT_FALSE(brief->has_value());
+  EXPECT_EQ(brief->error().message, "timed out: no s yet");
+  EXPECT_FALSE(patient.has_value());
+  run([&] { ASSERT_TRUE(connect().create_stream({"s", {"#"}})); });
+  ASSERT_TRUE(world.run_until([&] { return patient.has_value(); }, 5s));
+  EXPECT_TRUE(patient->has_value());
 }
 
 }  // namespace

@@ -50,24 +50,22 @@ void NamespaceContext::try_opening() {
     retry_.pause(result ? Duration() : kNamespacePause, [this] { try_opening(); });
   };
   const Config& config = server_context_.config;
-  const auto begun =
-      agent_.operations.begin<void>(config.timeout, [=, this, &config](Result<void> mapped) {
-        if (!mapped) return again(mapped);
-        const auto* session_store =
-            agent_.cluster.find(wire::DestinationKind::session_store, wire::kSessionStoreName);
-        if (session_store == nullptr) {
-          return agent_.admin.order(
-              wire::OpenSessionStore{name_, config.max_backlog_messages,
-                                     config.max_session_store_bytes, config.segment_bytes},
-              again);
-        }
-        link_.emplace(server_context_.environment, agent_.cluster, agent_.operations,
-                      *session_store, 0, config.timeout);
-        wills_.emplace(server_context_, *this, *link_);
-        watch();
-        opened_();
-      });
-  agent_.operations.with_any_map(*begun.first, [finish = begun.second] { finish({}); });
+  agent_.operations.await_map(config.timeout, {}, [=, this, &config](Result<void> mapped) {
+    if (!mapped) return again(mapped);
+    const auto* session_store =
+        agent_.cluster.find(wire::DestinationKind::session_store, wire::kSessionStoreName);
+    if (session_store == nullptr) {
+      return agent_.admin.order(
+          wire::OpenSessionStore{name_, config.max_backlog_messages, config.max_session_store_bytes,
+                                 config.segment_bytes},
+          again);
+    }
+    link_.emplace(server_context_.environment, agent_.cluster, agent_.operations, *session_store, 0,
+                  config.timeout);
+    wills_.emplace(server_context_, *this, *link_);
+    watch();
+    opened_();
+  });
 }
 
 void NamespaceContext::step(const wire::SessionStoreStep& step,

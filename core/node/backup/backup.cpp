@@ -81,19 +81,14 @@ class Backup {
       const auto unplaced = [](const auto& each) { return each.second.members.empty(); };
       std::ranges::any_of(places_, unplaced) ? give_up_on_answer() : got(std::move(*catalog));
     };
-    cluster_.fetch_map(
-        CatalogVersion(), /*fresh=*/false, lifetime_.guard([=, this](const Result<void>& mapped) {
-          if (!mapped) {
-            const bool hopeless = mapped.error().code == ErrorCode::denied;
-            return hopeless ? target_.volume().fail(mapped.error())
-                            : retry_.back_off(mapped.error(), recover_);
-          }
-          const wire::PartitionMap& own = cluster_.map().catalog;
-          place_ = {"the catalog", own.route, own.members};
-          ++catalog_pin_.attempt;
-          ask(partition::PinSnapshot{catalog_pin_, /*paused=*/false},
-              [=, this](const wire::Answer&) { fetch_snapshot(catalog_pin_, decode_catalog); });
-        }));
+    cluster_.await_map(retry_, {}, [=, this](const Result<void>& mapped) {
+      if (!mapped) return target_.volume().fail(mapped.error());
+      const wire::PartitionMap& own = cluster_.map().catalog;
+      place_ = {"the catalog", own.route, own.members};
+      ++catalog_pin_.attempt;
+      ask(partition::PinSnapshot{catalog_pin_, /*paused=*/false},
+          [=, this](const wire::Answer&) { fetch_snapshot(catalog_pin_, decode_catalog); });
+    });
   }
 
   void take_cut() {
