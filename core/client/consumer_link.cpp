@@ -100,14 +100,10 @@ void ConsumerLink::step(std::string_view step, std::uint64_t weight, StepDone do
 
 void ConsumerLink::keep_alive(std::function<bool()> holds) {
   if (!holds() || std::exchange(keeping_alive_, true)) return;
-  const auto begun =
-      operations_.begin<void>(timeout_ + wire::kMaxWait, [this, holds](const Result<void>& result) {
-        keeping_alive_ = false;
-        if (result || routing::worth_retrying(result.error())) keep_alive(holds);
-      });
-  operations_.query(*begun.first, place_, {Route{}, wire::KeepAlive{}, Duration(), lease_owner_},
-                    environment_.clock.now() + wire::kMaxWait,
-                    [finish = begun.second](const Bytes&) { finish({}); });
+  watch<Bytes>(wire::KeepAlive{}, wire::kMaxWait, [this, holds](const Result<Bytes>& result) {
+    keeping_alive_ = false;
+    if (result || routing::worth_retrying(result.error())) keep_alive(holds);
+  });
 }
 
 }  // namespace weir::client

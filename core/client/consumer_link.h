@@ -34,12 +34,15 @@ class ConsumerLink {
            std::optional<MonotonicTime> wait_until, std::function<void(Answer)> answered) {
     wire::Query request{Route{}, std::move(body)};
     if (wait_until) request.lease_owner = lease_owner_;
-    operations_.query(operation, place_, request, wait_until.value_or(environment_.clock.now()),
-                      [&operation, answered = std::move(answered)](const Bytes& bytes) {
-                        std::optional<Answer> answer = decode<Answer>(bytes);
-                        answer ? answered(std::move(*answer))
-                               : operation.fail(undecodable_answer());
-                      });
+    operations_.query<Answer>(operation, place_, request,
+                              wait_until.value_or(environment_.clock.now()), std::move(answered));
+  }
+  /// `Operations::watch` on this partition. A query that may wait names the lease owner.
+  template <class Answer>
+  void watch(decltype(wire::Query::body) body, Duration wait, Completion<Answer> done) {
+    wire::Query request{Route{}, std::move(body)};
+    if (wait > Duration()) request.lease_owner = lease_owner_;
+    operations_.watch(place_, request, wait, timeout_, std::move(done));
   }
   /// Keeps a request open at the leader while `holds` returns true, so that a new leader learns
   /// that the lease owner is alive. Ends when the link's operations are abandoned.

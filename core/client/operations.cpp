@@ -99,13 +99,6 @@ void Operations::resolve(Operation& operation, const Place& place,
       });
 }
 
-struct Operations::Question {
-  Place place;
-  wire::Query query;
-  MonotonicTime wait_until;
-  std::function<void(const Bytes&)> answered;
-};
-
 void Operations::ask_nodes(Operation& operation, std::vector<NodeId> nodes,
                            const wire::RequestBody& request,
                            const std::function<void(const Bytes&)>& answered) {
@@ -120,12 +113,6 @@ void Operations::ask_nodes(Operation& operation, std::vector<NodeId> nodes,
                   });
                 }),
                 routing::Link::Patience::brief);
-}
-
-void Operations::query(Operation& operation, const Place& place, const wire::Query& query,
-                       MonotonicTime wait_until,
-                       const std::function<void(const Bytes&)>& answered) {
-  ask(operation, std::make_shared<const Question>(Question{place, query, wait_until, answered}));
 }
 
 void Operations::ask(Operation& operation, const std::shared_ptr<const Question>& question) {

@@ -5,9 +5,11 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <type_traits>
 
 #include "core/base/callbacks.h"
 #include "core/routing/cluster.h"
+#include "core/wire/stream.h"
 
 namespace weir::client {
 
@@ -30,6 +32,8 @@ inline Duration bounded_wait(Duration wait) {
 inline Error undecodable_answer() {
   return {ErrorCode::protocol, "the node's answer cannot be decoded"};
 }
+
+inline wire::Query stream_query(const wire::StreamQuery& query) { return {Route{}, encode(query)}; }
 
 /// An operation in progress. It has a deadline, pauses between tries, and ends exactly once.
 class Operation {
@@ -93,10 +97,31 @@ class Operations {
   /// Runs `next` with the place's destination, or fails the operation if there is no such place.
   void resolve(Operation& operation, const Place& place,
                const std::function<void(const wire::DestinationMap&)>& next);
-  /// Asks a partition's leader until it answers. `query.route` is filled in, and the node holds an
-  /// empty answer back until `wait_until`.
-  void query(Operation& operation, const Place& place, const wire::Query& query,
-             MonotonicTime wait_until, const std::function<void(const Bytes&)>& answered);
+  /// Asks a partition's leader until it answers. `request.route` is filled in, and the node holds
+  /// an empty answer back until `wait_until`. Fails the operation if the answer does not decode as
+  /// an `Answer`. `Bytes` stands for the answer as it is.
+  template <class Answer = Bytes>
+  void query(Operation& operation, const Place& place, const wire::Query& request,
+             MonotonicTime wait_until, std::type_identity_t<std::function<void(Answer)>> answered) {
+    Question question{place, request, wait_until, nullptr};
+    if constexpr (std::is_same_v<Answer, Bytes>) {
+      question.answered = std::move(answered);
+    } else {
+      question.answered = [&operation, answered = std::move(answered)](const Bytes& bytes) {
+        std::optional<Answer> answer = decode<Answer>(bytes);
+        answer ? answered(std::move(*answer)) : operation.fail(undecodable_answer());
+      };
+    }
+    ask(operation, std::make_shared<const Question>(std::move(question)));
+  }
+  /// A long poll: a `query` as an operation of its own. The leader answers as soon as it has news,
+  /// or else after `wait`, which may be zero. Tries go on for `timeout` beyond the wait.
+  template <class Answer>
+  void watch(const Place& place, const wire::Query& request, Duration wait, Duration timeout,
+             Completion<Answer> done) {
+    auto [operation, finish] = begin(wait + timeout, std::move(done));
+    query<Answer>(*operation, place, request, environment_.clock.now() + wait, std::move(finish));
+  }
   /// Asks one node after another until one answers.
   void ask_nodes(Operation& operation, std::vector<NodeId> nodes, const wire::RequestBody& request,
                  const std::function<void(const Bytes&)>& answered);
@@ -107,7 +132,12 @@ class Operations {
  private:
   friend Operation;
 
-  struct Question;
+  struct Question {
+    Place place;
+    wire::Query query;
+    MonotonicTime wait_until;
+    std::function<void(const Bytes&)> answered;
+  };
 
   Operation& add(Duration timeout, std::function<void(const Error&)> on_failure);
   void ask(Operation& operation, const std::shared_ptr<const Question>& question);

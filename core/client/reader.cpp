@@ -9,8 +9,6 @@
 namespace weir::client {
 namespace {
 
-wire::Query stream_query(const wire::StreamQuery& query) { return {Route{}, encode(query)}; }
-
 Result<std::vector<StoredMessage>> unpack(const Bytes& answer, const FetchOptions& options) {
   const auto batches = decode<std::vector<wire::Batch>>(answer);
   if (!batches) return fail(undecodable_answer());
@@ -89,24 +87,17 @@ template <class Answer, class T, class Convert>
 void Reader::ask(const std::string& stream, std::uint32_t partition, const wire::Query& query,
                  Completion<T> done, Convert convert) {
   const auto begun = operations_.begin(timeout_, std::move(done));
-  operations_.query(*begun.first, {wire::DestinationKind::stream, stream, partition}, query,
-                    clock_.now(), [begun, convert](const Bytes& bytes) {
-                      const std::optional<Answer> answer = decode<Answer>(bytes);
-                      begun.second(answer ? Result<T>(convert(*answer, begun.first->queried()))
-                                          : fail(undecodable_answer()));
-                    });
+  operations_.query<Answer>(*begun.first, {wire::DestinationKind::stream, stream, partition}, query,
+                            clock_.now(), [begun, convert](const Answer& answer) {
+                              begun.second(convert(answer, begun.first->queried()));
+                            });
 }
 
 void Reader::scan(const std::string& stream, const wire::Scan& request, Duration wait,
                   Completion<wire::Scanned> done, std::uint64_t stream_id) {
   Place place{wire::DestinationKind::stream, stream};
   if (stream_id != 0) place.created = CatalogVersion(stream_id);
-  const auto begun = operations_.begin(timeout_ + wait, std::move(done));
-  operations_.query(*begun.first, place, stream_query(request), clock_.now() + wait,
-                    [finish = begun.second](const Bytes& bytes) {
-                      std::optional<wire::Scanned> scanned = decode<wire::Scanned>(bytes);
-                      scanned ? finish(std::move(*scanned)) : finish(fail(undecodable_answer()));
-                    });
+  operations_.watch(place, stream_query(request), wait, timeout_, std::move(done));
 }
 
 void Reader::offsets(const std::string& stream, std::uint32_t partition,

@@ -150,13 +150,12 @@ void States::ask(StateRequest request, std::optional<wire::ReceiptQuery> for_rec
   const MonotonicTime deadline = environment_.clock.now() + timeout_;
   auto send = [this, for_receipt, deadline, done = std::move(done)](Result<Routed> routed) {
     if (!routed) return done(fail(routed.error()), 0);
-    const auto begun = operations_.begin<Bytes>(
-        time_left(deadline), [done, index = routed->place.partition](Result<Bytes> body) {
-          done(std::move(body), index);
-        });
     wire::Query query{Route{}, Bytes(std::move(routed->call))};
     if (for_receipt) query.body = *for_receipt;
-    operations_.query(*begun.first, routed->place, query, environment_.clock.now(), begun.second);
+    operations_.watch<Bytes>(routed->place, query, Duration(), time_left(deadline),
+                             [done, index = routed->place.partition](Result<Bytes> body) {
+                               done(std::move(body), index);
+                             });
   };
   route({std::move(request), /*is_query=*/true, deadline, std::move(send)});
 }

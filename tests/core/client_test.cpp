@@ -414,5 +414,25 @@ TEST_F(ClientTest, WaitForTheMapEndsWhenItsPredicateHoldsOrSaysWhatItWaitedFor) 
   EXPECT_TRUE(patient->has_value());
 }
 
+TEST_F(ClientTest, WatchOutlastsItsTimeoutWhileItWaitsAndEndsWithTheNews) {
+  boot(1);
+  run([&] { ASSERT_TRUE(connect().create_stream({"s", {"#"}})); });
+  auto& cluster = application.make<routing::Cluster>(
+      application.environment(), std::vector<std::string>{"n1:1"}, "default", std::nullopt, [] {});
+  auto& operations = application.make<client::Operations>(application.environment(), cluster);
+  std::optional<Result<wire::Bounds>> grown;
+  operations.watch<wire::Bounds>(
+      {wire::DestinationKind::stream, "s"}, client::stream_query(wire::AwaitGrowth{Offset()}),
+      /*wait=*/25s, /*timeout=*/2s, [&](const Result<wire::Bounds>& bounds) { grown = bounds; });
+  world.run_for(10s);
+  EXPECT_FALSE(grown.has_value());
+  run([&] {
+    Client client = connect();
+    stored(client, {"a", "news"});
+  });
+  ASSERT_TRUE(world.run_until([&] { return grown.has_value(); }, 2s));
+  EXPECT_EQ(grown->value().next, Offset(1));
+}
+
 }  // namespace
 }  // namespace weir

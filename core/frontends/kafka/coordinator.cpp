@@ -70,10 +70,8 @@ void Coordinator::ask(const wire::GroupQuery& query, const Completion<Bytes>& do
   const Duration wait = waits ? std::chrono::seconds(10) : Duration();
   when_open([this, encoded = encode(query), wait, done](const Result<void>& open) {
     if (!open) return done(fail(open.error()));
-    const auto begun = agent_.operations.begin<Bytes>(wait + timeout_, done);
-    agent_.operations.query(*begun.first,
-                            {wire::DestinationKind::groups, std::string(wire::kGroupsName)},
-                            {Route{}, encoded}, environment_.clock.now() + wait, begun.second);
+    agent_.operations.watch({wire::DestinationKind::groups, std::string(wire::kGroupsName)},
+                            {Route{}, encoded}, wait, timeout_, done);
   });
 }
 

@@ -82,8 +82,8 @@ void Fetcher::read(Part& part) {
   ++reads_;
   const wire::GetExcerpt query{part.from,
                                std::min(part.limit - part.records.size(), limit_ - bytes_)};
-  ask_stream<wire::Excerpt>(
-      readers_.operations, part.source.place, query, MonotonicTime(), readers_.config.patience(),
+  readers_.operations.watch<wire::Excerpt>(
+      part.source.place, client::stream_query(query), Duration(), readers_.config.patience(),
       lifetime_.guard([this, &part](const Result<wire::Excerpt>& excerpt) {
         part.reading = false;
         --reads_;

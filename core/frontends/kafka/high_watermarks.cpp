@@ -32,16 +32,16 @@ void HighWatermarks::extend(PartitionId partition, wire::Bounds bounds) {
 
 void HighWatermarks::watch(PartitionId partition) {
   const Followed& followed = followed_.at(partition);
-  ask_stream<wire::Bounds>(operations_, followed.place, wire::AwaitGrowth{followed.bounds.next},
-                           clock_.now() + kGrowthWait, kGrowthWait + patience_,
-                           [this, partition](const Result<wire::Bounds>& bounds) {
-                             if (bounds && std::exchange(followed_.at(partition).wanted, false)) {
-                               extend(partition, *bounds);
-                               return watch(partition);
-                             }
-                             followed_.erase(partition);
-                             wake(partition);
-                           });
+  operations_.watch<wire::Bounds>(
+      followed.place, client::stream_query(wire::AwaitGrowth{followed.bounds.next}), kGrowthWait,
+      patience_, [this, partition](const Result<wire::Bounds>& bounds) {
+        if (bounds && std::exchange(followed_.at(partition).wanted, false)) {
+          extend(partition, *bounds);
+          return watch(partition);
+        }
+        followed_.erase(partition);
+        wake(partition);
+      });
 }
 
 void HighWatermarks::wake(PartitionId partition) {

@@ -9,20 +9,6 @@
 
 namespace weir::kafka {
 
-/// Asks a stream's partition, and waits up to `wait` for an answer that is not empty.
-template <class Answer>
-void ask_stream(client::Operations& operations, const client::Place& place,
-                const wire::StreamQuery& query, MonotonicTime wait_until, Duration timeout,
-                Completion<Answer> done) {
-  const auto begun = operations.begin<Answer>(timeout, std::move(done));
-  operations.query(*begun.first, place, {Route{}, encode(query)}, wait_until,
-                   [finish = begun.second](const Bytes& bytes) {
-                     std::optional<Answer> answer = decode<Answer>(bytes);
-                     answer ? finish(std::move(*answer))
-                            : finish(fail(client::undecodable_answer()));
-                   });
-}
-
 /// Caches the end offsets of the partitions that are being fetched from. Clients ask twice a second
 /// whether anything is new, and each "no" would cost the leader a log entry. So all fetches of a
 /// partition share one long poll instead.
@@ -30,8 +16,8 @@ class HighWatermarks {
  public:
   using Waiter = std::uint64_t;
 
-  HighWatermarks(Clock& clock, client::Operations& operations, Duration patience)
-      : clock_(clock), operations_(operations), patience_(patience) {}
+  HighWatermarks(client::Operations& operations, Duration patience)
+      : operations_(operations), patience_(patience) {}
 
   /// The partition's cached bounds, which may lag by a round trip. Null unless the partition is
   /// being followed.
@@ -59,7 +45,6 @@ class HighWatermarks {
   void watch(PartitionId partition);
   void wake(PartitionId partition);
 
-  Clock& clock_;
   client::Operations& operations_;
   Duration patience_;
   std::map<PartitionId, Followed> followed_;

@@ -30,8 +30,7 @@ NamespaceContext::NamespaceContext(ServerContext& server_context, const std::str
               coordinator.on_map();
               on_map();
             }),
-      high_watermarks(server_context.environment.clock, agent.operations,
-                      server_context.config.patience()),
+      high_watermarks(agent.operations, server_context.config.patience()),
       produce_path(server_context.environment, agent.cluster),
       coordinator(server_context.environment, agent, server_context.config.timeout),
       server_context_(server_context) {}

@@ -41,8 +41,8 @@ void OffsetLookup::proceed() {
 template <class Answer>
 void OffsetLookup::ask(Search& search, const wire::StreamQuery& query,
                        std::function<bool(const Answer&)> next) {
-  ask_stream<Answer>(
-      readers_.operations, search.place, query, MonotonicTime(), readers_.config.patience(),
+  readers_.operations.watch<Answer>(
+      search.place, client::stream_query(query), Duration(), readers_.config.patience(),
       lifetime_.guard([this, &search, next = std::move(next)](const Result<Answer>& answer) {
         if (answer && !next(*answer)) return;
         if (!answer) search.answer->status = status_of(answer.error());

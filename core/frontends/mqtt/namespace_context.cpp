@@ -85,18 +85,14 @@ void NamespaceContext::for_each(const std::function<void(Connection&)>& visit) {
 }
 
 void NamespaceContext::watch() {
-  const auto begun = agent_.operations.begin<wire::SessionStoreNews>(
-      kWatchWait + server_context_.config.timeout,
+  link_->watch<wire::SessionStoreNews>(
+      encode(wire::SessionStoreQuery(wire::WatchSessionStore{lease_owner(), watched_})), kWatchWait,
       [this](const Result<wire::SessionStoreNews>& news) {
         if (news) return on_news(*news);
         // This node's clients would wait for ever, and may fare better at another node.
         for_each([&news](Connection& connection) { connection.give_up(news.error()); });
         retry_.pause(kNamespacePause, [this] { watch(); });
       });
-  link_->ask<wire::SessionStoreNews>(
-      *begun.first,
-      encode(wire::SessionStoreQuery(wire::WatchSessionStore{lease_owner(), watched_})),
-      server_context_.environment.clock.now() + kWatchWait, begun.second);
 }
 
 void NamespaceContext::on_news(const wire::SessionStoreNews& news) {
@@ -136,15 +132,12 @@ void NamespaceContext::pull() {
   }
   if (request.wants.empty()) return;
   pulling_ = true;
-  const auto begun = agent_.operations.begin<wire::Pulled>(
-      server_context_.config.timeout,
-      [this, wants = request.wants](const Result<wire::Pulled>& pulled) {
-        on_pulled(wants, pulled);
-        pulling_ = false;
-        if (!hungry_.empty()) pull_.request();
-      });
-  link_->ask<wire::Pulled>(*begun.first, encode(wire::SessionStoreQuery(std::move(request))),
-                           std::nullopt, begun.second);
+  link_->watch<wire::Pulled>(encode(wire::SessionStoreQuery(request)), Duration(),
+                             [this, wants = request.wants](const Result<wire::Pulled>& pulled) {
+                               on_pulled(wants, pulled);
+                               pulling_ = false;
+                               if (!hungry_.empty()) pull_.request();
+                             });
 }
 
 void NamespaceContext::on_pulled(const std::vector<wire::Pull::Want>& wants,

@@ -41,10 +41,7 @@ bool is_settled(const routing::Cluster& cluster, const Copy& copy) {
 
 WillCarrier::WillCarrier(ServerContext& server_context, NamespaceContext& namespace_context,
                          client::ConsumerLink& link)
-    : server_context_(server_context),
-      namespace_context_(namespace_context),
-      link_(link),
-      retry_(server_context.environment) {
+    : namespace_context_(namespace_context), link_(link), retry_(server_context.environment) {
   await();
 }
 
@@ -53,14 +50,12 @@ void WillCarrier::rest() {
 }
 
 void WillCarrier::await() {
-  const auto begun = namespace_context_.agent().operations.begin<wire::DueWills>(
-      wire::kMaxWait + server_context_.config.timeout, [this](const Result<wire::DueWills>& wills) {
+  link_.watch<wire::DueWills>(
+      encode(wire::SessionStoreQuery(wire::AwaitWills{link_.lease_owner()})), wire::kMaxWait,
+      [this](const Result<wire::DueWills>& wills) {
         if (!wills) return rest();
         wills->empty() ? await() : carry(*wills);
       });
-  link_.ask<wire::DueWills>(*begun.first,
-                            encode(wire::SessionStoreQuery(wire::AwaitWills{link_.lease_owner()})),
-                            server_context_.environment.clock.now() + wire::kMaxWait, begun.second);
 }
 
 void WillCarrier::carry(const wire::DueWills& wills) {

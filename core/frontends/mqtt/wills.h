@@ -35,7 +35,6 @@ class WillCarrier {
   void carry(const wire::DueWills& wills);
   void rest();
 
-  ServerContext& server_context_;
   NamespaceContext& namespace_context_;
   client::ConsumerLink& link_;
   routing::Retry retry_;
