@@ -80,10 +80,9 @@ void ConsumerLink::step(std::string_view step, std::uint64_t weight, StepDone do
     return refusal_.request();
   }
   const MonotonicTime deadline = environment_.clock.now() + timeout_;
-  routing::Outbox::Request* request = outbox_.last_unsent();
-  if (request == nullptr || effect || request->effect ||
-      step_callbacks_->size() >= wire::kMaxStepsInACommand ||
-      weight_ + weight > wire::kMaxPrefetch || deadline - request->deadline > timeout_ / 16) {
+  routing::Outbox::Request* request = outbox_.open_batch(deadline, timeout_);
+  if (request == nullptr || effect || step_callbacks_->size() >= wire::kMaxStepsInACommand ||
+      weight_ + weight > wire::kMaxPrefetch) {
     weight_ = 0;
     step_callbacks_ = std::make_shared<std::vector<StepDone>>();
     request =

@@ -45,9 +45,11 @@ Outbox::Request& Outbox::push(Request request) {
   return entries_.emplace_back(Entry{std::move(request)}).request;
 }
 
-Outbox::Request* Outbox::last_unsent() {
-  const bool open = !entries_.empty() && entries_.back().state == State::fresh;
-  return open ? &entries_.back().request : nullptr;
+Outbox::Request* Outbox::open_batch(MonotonicTime deadline, Duration timeout) {
+  if (entries_.empty() || entries_.back().state != State::fresh) return nullptr;
+  Request& last = entries_.back().request;
+  const bool timely = last.deadline <= deadline && deadline - last.deadline <= timeout / 16;
+  return timely && !last.id && !last.effect ? &last : nullptr;
 }
 
 void Outbox::wake() {

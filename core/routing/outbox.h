@@ -34,7 +34,7 @@ class Outbox {
   };
 
   struct Request {
-    /// May grow while the request is `last_unsent`.
+    /// May grow while the request is the `open_batch`.
     std::string command;
     std::optional<std::string> id;
     MonotonicTime deadline;
@@ -47,8 +47,9 @@ class Outbox {
 
   [[nodiscard]] PartitionId partition() const { return settings_.partition; }
   Request& push(Request request);
-  /// The newest request, or null once that request has been tried.
-  [[nodiscard]] Request* last_unsent();
+  /// The newest request, if more may be added to it: it has never been sent, has no id or effect,
+  /// and its deadline shortens the `timeout` of a newcomer with `deadline` by little. Else null.
+  [[nodiscard]] Request* open_batch(MonotonicTime deadline, Duration timeout);
   /// The map has changed: there is no need to wait for the next try.
   void wake();
   /// Ends every request now.

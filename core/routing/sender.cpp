@@ -183,12 +183,10 @@ void Sender::append(BatchEntry entry, PartitionQueue& queue) {
   WEIR_ASSERT(publish.copies[entry.copy].state == CopyState::State::cancelled);
   // A message with an id or an effect needs a receipt of its own, and so a batch of its own. The
   // messages of a batch share one deadline.
-  Outbox::Request* batch = queue.outbox->last_unsent();
-  if (batch == nullptr || batch->id || message.id || batch->effect || publish.effect ||
+  Outbox::Request* batch = queue.outbox->open_batch(publish.deadline, settings_.timeout);
+  if (batch == nullptr || message.id || publish.effect ||
       batch->command.size() >= settings_.max_batch_bytes ||
-      batch->command.size() + encoded_bytes_at_most(message) > wire::kMaxBatchBytes ||
-      publish.deadline < batch->deadline ||
-      publish.deadline - batch->deadline > settings_.timeout / 16) {
+      batch->command.size() + encoded_bytes_at_most(message) > wire::kMaxBatchBytes) {
     const std::size_t entries_before = queue.entries ? queue.entries->size() : 0;
     queue.entries = std::make_shared<std::vector<BatchEntry>>();
     queue.entries->reserve(entries_before);
