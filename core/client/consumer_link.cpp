@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kConsumerCommandsInFlight = 16;
 
-void deliver_results(const std::vector<ConsumerLink::StepDone>& riders,
+void deliver_results(const std::vector<ConsumerLink::StepDone>& step_callbacks,
                      const routing::WriteOutcome& outcome) {
   Result<Bytes> results = Bytes();
   if (const auto* refused = std::get_if<Refused>(&outcome)) {
@@ -28,7 +28,7 @@ void deliver_results(const std::vector<ConsumerLink::StepDone>& riders,
   }
   const Bytes bytes = results.value_or(Bytes());
   Decoder decoder(bytes);
-  for (const ConsumerLink::StepDone& done : riders) {
+  for (const ConsumerLink::StepDone& done : step_callbacks) {
     results ? done(&decoder) : done(fail(results.error()));
   }
 }
@@ -80,33 +80,29 @@ void ConsumerLink::step(std::string_view step, std::uint64_t weight, StepDone do
     return refusal_.request();
   }
   const MonotonicTime deadline = environment_.clock.now() + timeout_;
-  routing::Outbox::Request* request = outbox_.last_unsent();
-  if (request == nullptr || effect || request->effect ||
-      riders_->size() >= wire::kMaxStepsInACommand || weight_ + weight > wire::kMaxPrefetch ||
-      deadline - request->deadline > timeout_ / 16) {
+  routing::Outbox::Request* request = outbox_.open_batch(deadline, timeout_);
+  if (request == nullptr || effect || step_callbacks_->size() >= wire::kMaxStepsInACommand ||
+      weight_ + weight > wire::kMaxPrefetch) {
     weight_ = 0;
-    riders_ = std::make_shared<std::vector<StepDone>>();
-    request = &outbox_.push({std::string(wire::kConsumerMark), std::nullopt, deadline,
-                             [riders = riders_](const routing::WriteOutcome& outcome) {
-                               deliver_results(*riders, outcome);
-                             },
-                             effect});
+    step_callbacks_ = std::make_shared<std::vector<StepDone>>();
+    request =
+        &outbox_.push({std::string(wire::kConsumerMark), std::nullopt, deadline,
+                       [step_callbacks = step_callbacks_](const routing::WriteOutcome& outcome) {
+                         deliver_results(*step_callbacks, outcome);
+                       },
+                       effect});
   }
   weight_ += weight;
   request->command.append(step);
-  riders_->push_back(std::move(done));
+  step_callbacks_->push_back(std::move(done));
 }
 
 void ConsumerLink::keep_alive(std::function<bool()> holds) {
   if (!holds() || std::exchange(keeping_alive_, true)) return;
-  const auto begun =
-      operations_.begin<void>(timeout_ + wire::kMaxWait, [this, holds](const Result<void>& result) {
-        keeping_alive_ = false;
-        if (result || routing::worth_retrying(result.error())) keep_alive(holds);
-      });
-  operations_.query(*begun.first, place_, {Route{}, wire::KeepAlive{}, Duration(), lease_owner_},
-                    environment_.clock.now() + wire::kMaxWait,
-                    [finish = begun.second](const Bytes&) { finish({}); });
+  watch<Bytes>(wire::KeepAlive{}, wire::kMaxWait, [this, holds](const Result<Bytes>& result) {
+    keeping_alive_ = false;
+    if (result || routing::worth_retrying(result.error())) keep_alive(holds);
+  });
 }
 
 }  // namespace weir::client

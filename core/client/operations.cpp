@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/routing/outbox.h"
 #include "core/routing/topics.h"
 
 namespace weir::client {
@@ -12,15 +11,17 @@ Operation::Operation(Operations& owner, Duration timeout,
                      std::function<void(const Error&)> on_failure)
     : owner_(owner),
       on_failure_(std::move(on_failure)),
-      pause_(owner.environment_.clock),
-      deadline_(owner.environment_.clock) {
-  deadline_.set(timeout, [this] { fail(routing::timed_out(last_failure_)); });
+      deadline_(owner.environment_.clock),
+      retry_(owner.environment_) {
+  deadline_.set(timeout, [this] { fail(retry_.timed_out()); });
 }
 
-void Operation::retry(Error why, Callback again) {
-  note(std::move(why));
-  pause_.set(backoff_.next(owner_.environment_.random), std::move(again));
+void Operation::retry_or_fail(const wire::ResponseBody& response, Callback again) {
+  const Error why = routing::failure_of(response);
+  routing::worth_retrying(response) ? retry_.back_off(why, std::move(again)) : fail(why);
 }
+
+routing::Retry& Operation::branch() { return branches_.emplace_back(owner_.environment_); }
 
 void Operation::fail(const Error& why) {
   const auto on_failure = std::move(on_failure_);
@@ -40,30 +41,31 @@ void Operations::abandon(const Error& why) {
   while (!operations_.empty()) operations_.front().fail(why);
 }
 
-void Operations::with_fresh_map(Operation& operation, CatalogVersion at_least, Callback next) {
-  with_map(operation, at_least, /*fresh=*/true, std::move(next));
+void Operations::await_map(Operation& operation, const routing::MapWanted& wanted, Callback next) {
+  cluster_.await_map(operation.retry_, wanted,
+                     [&operation, next = std::move(next)](const Result<void>& got) {
+                       got ? next() : operation.fail(got.error());
+                     });
 }
 
-void Operations::with_any_map(Operation& operation, Callback next) {
-  with_map(operation, CatalogVersion(), /*fresh=*/false, std::move(next));
+void Operations::await_map(Duration timeout, const routing::MapWanted& wanted,
+                           Completion<void> done) {
+  const auto begun = begin(timeout, std::move(done));
+  cluster_.await_map(begun.first->retry_, wanted, begun.second);
 }
 
 void Operations::with_map_that(Operation& operation, std::function<bool()> serves, Callback next) {
-  with_fresh_map(operation, CatalogVersion(), [=, this, &operation] {
+  await_map(operation, {.fresh = true}, [=, this, &operation] {
     if (serves()) return next();
     const Callback again = [=, this, &operation] { with_map_that(operation, serves, next); };
     cluster_.call(cluster_.map().catalog, wire::Query{cluster_.map().catalog.route, Bytes()},
                   operation.guard([=, this, &operation](wire::ResponseBody& response) {
                     const auto* answer = std::get_if<wire::Answer>(&response);
-                    if (answer == nullptr) {
-                      const Error why = routing::failure_of(response);
-                      return routing::worth_retrying(response) ? operation.retry(why, again)
-                                                               : operation.fail(why);
-                    }
+                    if (answer == nullptr) return operation.retry_or_fail(response, again);
                     const auto latest = decode<CatalogVersion>(answer->body);
                     if (!latest) return operation.fail(undecodable_answer());
                     if (cluster_.map().version >= *latest) return next();
-                    with_map(operation, *latest, /*fresh=*/false, next);
+                    await_map(operation, {.at_least = *latest}, next);
                   }));
   });
 }
@@ -97,27 +99,6 @@ void Operations::resolve(Operation& operation, const Place& place,
       });
 }
 
-void Operations::with_map(Operation& operation, CatalogVersion at_least, bool fresh,
-                          Callback next) {
-  cluster_.fetch_map(at_least, fresh,
-                     operation.guard([this, &operation, at_least, fresh,
-                                      next = std::move(next)](const Result<void>& result) {
-                       if (result) return next();
-                       if (result.error().code == ErrorCode::denied)
-                         return operation.fail(result.error());
-                       operation.retry(result.error(), [this, &operation, at_least, fresh, next] {
-                         with_map(operation, at_least, fresh, next);
-                       });
-                     }));
-}
-
-struct Operations::Question {
-  Place place;
-  wire::Query query;
-  MonotonicTime wait_until;
-  std::function<void(const Bytes&)> answered;
-};
-
 void Operations::ask_nodes(Operation& operation, std::vector<NodeId> nodes,
                            const wire::RequestBody& request,
                            const std::function<void(const Bytes&)>& answered) {
@@ -127,19 +108,11 @@ void Operations::ask_nodes(Operation& operation, std::vector<NodeId> nodes,
                 operation.guard([=, this, &operation](wire::ResponseBody& response) {
                   if (const auto* answer = std::get_if<wire::Answer>(&response))
                     return answered(answer->body);
-                  if (!routing::worth_retrying(response))
-                    return operation.fail(routing::failure_of(response));
-                  operation.retry(routing::failure_of(response), [=, this, &operation] {
+                  operation.retry_or_fail(response, [=, this, &operation] {
                     ask_nodes(operation, nodes, request, answered);
                   });
                 }),
                 routing::Link::Patience::brief);
-}
-
-void Operations::query(Operation& operation, const Place& place, const wire::Query& query,
-                       MonotonicTime wait_until,
-                       const std::function<void(const Bytes&)>& answered) {
-  ask(operation, std::make_shared<const Question>(Question{place, query, wait_until, answered}));
 }
 
 void Operations::ask(Operation& operation, const std::shared_ptr<const Question>& question) {
@@ -159,11 +132,8 @@ void Operations::ask(Operation& operation, const std::shared_ptr<const Question>
                   if (const auto* answer = std::get_if<wire::Answer>(&response)) {
                     return question->answered(answer->body);
                   }
-                  if (!routing::worth_retrying(response)) {
-                    return operation.fail(routing::failure_of(response));
-                  }
-                  operation.retry(routing::failure_of(response),
-                                  [this, &operation, question] { ask(operation, question); });
+                  operation.retry_or_fail(
+                      response, [this, &operation, question] { ask(operation, question); });
                 }));
 }
 

@@ -5,9 +5,11 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <type_traits>
 
 #include "core/base/callbacks.h"
 #include "core/routing/cluster.h"
+#include "core/wire/stream.h"
 
 namespace weir::client {
 
@@ -31,6 +33,8 @@ inline Error undecodable_answer() {
   return {ErrorCode::protocol, "the node's answer cannot be decoded"};
 }
 
+inline wire::Query stream_query(const wire::StreamQuery& query) { return {Route{}, encode(query)}; }
+
 /// An operation in progress. It has a deadline, pauses between tries, and ends exactly once.
 class Operation {
  public:
@@ -39,12 +43,14 @@ class Operation {
   /// Wraps a callback so that it does nothing once the operation has ended.
   template <class Function>
   [[nodiscard]] auto guard(Function function) const {
-    return lifetime_.guard(std::move(function));
+    return retry_.guard(std::move(function));
   }
-  /// Runs `again` after a pause. If the deadline comes first, `why` is the reason given.
-  void retry(Error why, Callback again);
+  /// Runs `again` after a pause if the answer is worth another try, and otherwise fails with it.
+  void retry_or_fail(const wire::ResponseBody& response, Callback again);
+  /// Another series of tries, which runs beside the operation's own and ends with the operation.
+  routing::Retry& branch();
   /// Sets the error to report if the deadline passes now.
-  void note(Error why) { last_failure_ = std::move(why); }
+  void note(Error why) { retry_.note(std::move(why)); }
   /// The catalog version that created the destination which this operation last queried.
   [[nodiscard]] CatalogVersion queried() const { return queried_; }
   /// `fail` and `end` both destroy the operation. After `end`, the caller delivers the result.
@@ -57,12 +63,10 @@ class Operation {
   Operations& owner_;
   std::list<Operation>::iterator place_;
   std::function<void(const Error&)> on_failure_;
-  std::optional<Error> last_failure_;
   CatalogVersion queried_;
-  routing::Backoff backoff_;
-  Timer pause_;
   Timer deadline_;
-  Lifetime lifetime_;
+  std::list<routing::Retry> branches_;
+  routing::Retry retry_;
 };
 
 /// Owns a client's operations, other than publishes, and gives them the steps that they share.
@@ -82,9 +86,10 @@ class Operations {
             })};
   }
 
-  /// Runs `next` once a node that is in touch with the catalog has confirmed a map of version
-  /// `at_least` or later.
-  void with_fresh_map(Operation& operation, CatalogVersion at_least, Callback next);
+  /// Runs `next` once the map is as wanted.
+  void await_map(Operation& operation, const routing::MapWanted& wanted, Callback next);
+  /// The same as an operation of its own.
+  void await_map(Duration timeout, const routing::MapWanted& wanted, Completion<void> done);
   /// Runs `next` once `serves` holds for a fresh map, or else once the map has every change that
   /// the catalog made before this call. Only such a map justifies a refusal, since a node that is
   /// cut off believes for a while that its map is fresh.
@@ -92,12 +97,31 @@ class Operations {
   /// Runs `next` with the place's destination, or fails the operation if there is no such place.
   void resolve(Operation& operation, const Place& place,
                const std::function<void(const wire::DestinationMap&)>& next);
-  /// Runs `next` once any node has given its map.
-  void with_any_map(Operation& operation, Callback next);
-  /// Asks a partition's leader until it answers. `query.route` is filled in, and the node holds an
-  /// empty answer back until `wait_until`.
-  void query(Operation& operation, const Place& place, const wire::Query& query,
-             MonotonicTime wait_until, const std::function<void(const Bytes&)>& answered);
+  /// Asks a partition's leader until it answers. `request.route` is filled in, and the node holds
+  /// an empty answer back until `wait_until`. Fails the operation if the answer does not decode as
+  /// an `Answer`. `Bytes` stands for the answer as it is.
+  template <class Answer = Bytes>
+  void query(Operation& operation, const Place& place, const wire::Query& request,
+             MonotonicTime wait_until, std::type_identity_t<std::function<void(Answer)>> answered) {
+    Question question{place, request, wait_until, nullptr};
+    if constexpr (std::is_same_v<Answer, Bytes>) {
+      question.answered = std::move(answered);
+    } else {
+      question.answered = [&operation, answered = std::move(answered)](const Bytes& bytes) {
+        std::optional<Answer> answer = decode<Answer>(bytes);
+        answer ? answered(std::move(*answer)) : operation.fail(undecodable_answer());
+      };
+    }
+    ask(operation, std::make_shared<const Question>(std::move(question)));
+  }
+  /// A long poll: a `query` as an operation of its own. The leader answers as soon as it has news,
+  /// or else after `wait`, which may be zero. Tries go on for `timeout` beyond the wait.
+  template <class Answer>
+  void watch(const Place& place, const wire::Query& request, Duration wait, Duration timeout,
+             Completion<Answer> done) {
+    auto [operation, finish] = begin(wait + timeout, std::move(done));
+    query<Answer>(*operation, place, request, environment_.clock.now() + wait, std::move(finish));
+  }
   /// Asks one node after another until one answers.
   void ask_nodes(Operation& operation, std::vector<NodeId> nodes, const wire::RequestBody& request,
                  const std::function<void(const Bytes&)>& answered);
@@ -108,10 +132,14 @@ class Operations {
  private:
   friend Operation;
 
-  struct Question;
+  struct Question {
+    Place place;
+    wire::Query query;
+    MonotonicTime wait_until;
+    std::function<void(const Bytes&)> answered;
+  };
 
   Operation& add(Duration timeout, std::function<void(const Error&)> on_failure);
-  void with_map(Operation& operation, CatalogVersion at_least, bool fresh, Callback next);
   void ask(Operation& operation, const std::shared_ptr<const Question>& question);
   [[nodiscard]] const wire::DestinationMap* find(const Place& place) const;
   [[nodiscard]] bool has(const Place& place) const;

@@ -38,12 +38,6 @@ bool well_formed(const wire::ClusterMap& map) {
 
 }  // namespace
 
-Duration Backoff::next(Random& random) {
-  const Duration half = ceiling_ / 2;
-  ceiling_ = std::min(ceiling_ + ceiling_ / 4, kLast);
-  return half + Duration(random.next() % static_cast<std::uint64_t>(half.count()));
-}
-
 bool worth_retrying(const wire::ResponseBody& response) {
   if (const auto* error = std::get_if<Error>(&response)) {
     return error->code == ErrorCode::unavailable || error->code == ErrorCode::overloaded ||
@@ -196,6 +190,24 @@ void Cluster::fetch_map(CatalogVersion at_least, bool fresh, Completion<void> do
                   fmt::format("{} has no news of the catalog; most nodes must be up", address)));
       },
       Link::Patience::brief);
+}
+
+void Cluster::await_map(Retry& retry, const MapWanted& wanted, const Completion<void>& done) {
+  fetch_map(wanted.at_least, wanted.fresh, retry.guard([=, this, &retry](const Result<void>& got) {
+    if (got) return follow_map(retry, wanted, done);
+    if (got.error().code == ErrorCode::denied) return done(got);
+    retry.back_off(got.error(), [=, this, &retry] { await_map(retry, wanted, done); });
+  }));
+}
+
+void Cluster::follow_map(Retry& retry, const MapWanted& wanted, const Completion<void>& done) {
+  if (!wanted.holds || wanted.holds()) return done({});
+  retry.note({ErrorCode::unavailable, wanted.pending});
+  const Callback again = [=, this, &retry] { follow_map(retry, wanted, done); };
+  fetch_map(map_.version + 1, /*fresh=*/false,
+            retry.guard([again, &retry](const Result<void>& got) {
+              got ? again() : retry.back_off(again);
+            }));
 }
 
 Result<wire::MapReply> Cluster::accept(const std::string& address, wire::ResponseBody& response) {

@@ -34,7 +34,7 @@ class Outbox {
   };
 
   struct Request {
-    /// May grow while the request is `last_unsent`.
+    /// May grow while the request is the `open_batch`.
     std::string command;
     std::optional<std::string> id;
     MonotonicTime deadline;
@@ -47,8 +47,9 @@ class Outbox {
 
   [[nodiscard]] PartitionId partition() const { return settings_.partition; }
   Request& push(Request request);
-  /// The newest request, or null once that request has been tried.
-  [[nodiscard]] Request* last_unsent();
+  /// The newest request, if more may be added to it: it has never been sent, has no id or effect,
+  /// and its deadline shortens the `timeout` of a newcomer with `deadline` by little. Else null.
+  [[nodiscard]] Request* open_batch(MonotonicTime deadline, Duration timeout);
   /// The map has changed: there is no need to wait for the next try.
   void wake();
   /// Ends every request now.
@@ -87,7 +88,6 @@ class Outbox {
   void end(Entry& entry, const WriteOutcome& outcome);
   void learn_time(PartitionTime time);
   void hold(const wire::ResponseBody& response);
-  void watch_deadline(MonotonicTime deadline);
   void expire();
   void drop_ended();
 
@@ -104,16 +104,10 @@ class Outbox {
   bool holding_ = false;
   bool withdrawing_ = false;
   std::optional<Stamp> stamp_;
-  std::optional<Error> last_failure_;
-  Backoff backoff_;
-  Timer pause_;
-  MonotonicTime next_deadline_;
-  Timer expiry_;
+  Retry retry_;
+  Expiry expiry_;
   Deferred send_;
   Lifetime lifetime_;
 };
-
-/// The error of an operation whose time ran out. `last` is why its last try failed, if one did.
-Error timed_out(const std::optional<Error>& last);
 
 }  // namespace weir::routing

@@ -6,8 +6,12 @@
 #include <gtest/gtest.h>
 
 #include <map>
+#include <set>
 
+#include "core/client/operations.h"
 #include "core/node/node.h"
+#include "core/routing/outbox.h"
+#include "core/routing/retry.h"
 #include "sim/world/world.h"
 
 namespace weir {
@@ -359,6 +363,90 @@ TEST_F(ClientTest, ADistantNodeServesALaterTry) {
   world.fabric().speed.latency = 300ms;
   boot(1);
   run([&] { EXPECT_TRUE(connect().create_stream({.name = "s", .bindings = {"a"}})); });
+}
+
+TEST_F(ClientTest, RetryBacksOffWithJitterUpToALimitUntilItIsCancelled) {
+  Clock& clock = application.environment().clock;
+  routing::Retry retry(application.environment());
+  const auto pause = [&] {
+    const MonotonicTime start = clock.now();
+    std::optional<Duration> took;
+    retry.back_off({ErrorCode::overloaded, "busy"}, [&] { took = clock.now() - start; });
+    EXPECT_TRUE(world.run_until([&] { return took.has_value(); }, 1s));
+    return took.value_or(Duration());
+  };
+  EXPECT_LT(pause(), 50ms);
+  for (int i = 0; i < 30; ++i) pause();
+  std::set<Duration> pauses;
+  for (int i = 0; i < 20; ++i) pauses.insert(pause());
+  EXPECT_GT(pauses.size(), 10U);
+  EXPECT_GE(*pauses.begin(), 100ms);
+  EXPECT_LT(*pauses.rbegin(), 250ms);
+  EXPECT_EQ(retry.timed_out().message, "timed out: busy");
+  retry.note_success();
+  EXPECT_FALSE(retry.last_failure());
+  EXPECT_LT(pause(), 50ms);
+
+  bool called = false;
+  const Callback answer = retry.guard([&] { called = true; });
+  retry.back_off([&] { called = true; });
+  retry.cancel();
+  answer();
+  EXPECT_FALSE(world.run_until([&] { return called; }, 1s));
+}
+
+TEST_F(ClientTest, WaitForTheMapEndsWhenItsPredicateHoldsOrSaysWhatItWaitedFor) {
+  boot(1);
+  auto& cluster = application.make<routing::Cluster>(
+      application.environment(), std::vector<std::string>{"n1:1"}, "default", std::nullopt, [] {});
+  auto& operations = application.make<client::Operations>(application.environment(), cluster);
+  const routing::MapWanted wanted{
+      .holds = [&] { return cluster.find(std::nullopt, "s") != nullptr; }, .pending = "no s yet"};
+  std::optional<Result<void>> brief;
+  std::optional<Result<void>> patient;
+  operations.await_map(20s, wanted, [&](const Result<void>& got) { brief = got; });
+  operations.await_map(5min, wanted, [&](const Result<void>& got) { patient = got; });
+  ASSERT_TRUE(world.run_until([&] { return brief.has_value(); }));
+  ASSERT_FALSE(brief->has_value());
+  EXPECT_EQ(brief->error().message, "timed out: no s yet");
+  EXPECT_FALSE(patient.has_value());
+  run([&] { ASSERT_TRUE(connect().create_stream({"s", {"#"}})); });
+  ASSERT_TRUE(world.run_until([&] { return patient.has_value(); }, 5s));
+  EXPECT_TRUE(patient->has_value());
+}
+
+TEST_F(ClientTest, WatchOutlastsItsTimeoutWhileItWaitsAndEndsWithTheNews) {
+  boot(1);
+  run([&] { ASSERT_TRUE(connect().create_stream({"s", {"#"}})); });
+  auto& cluster = application.make<routing::Cluster>(
+      application.environment(), std::vector<std::string>{"n1:1"}, "default", std::nullopt, [] {});
+  auto& operations = application.make<client::Operations>(application.environment(), cluster);
+  std::optional<Result<wire::Bounds>> grown;
+  operations.watch<wire::Bounds>(
+      {wire::DestinationKind::stream, "s"}, client::stream_query(wire::AwaitGrowth{Offset()}),
+      /*wait=*/25s, /*timeout=*/2s, [&](const Result<wire::Bounds>& bounds) { grown = bounds; });
+  world.run_for(10s);
+  EXPECT_FALSE(grown.has_value());
+  run([&] {
+    Client client = connect();
+    stored(client, {"a", "news"});
+  });
+  ASSERT_TRUE(world.run_until([&] { return grown.has_value(); }, 2s));
+  EXPECT_EQ(grown->value().next, Offset(1));
+}
+
+TEST_F(ClientTest, BatchTakesOnlyWhatCanShareItsReceiptAndItsDeadline) {
+  routing::Cluster cluster(application.environment(), {"n1:1"}, "default", std::nullopt, [] {});
+  routing::Outbox outbox(application.environment(), cluster, {kCatalogPartition, 1min});
+  const MonotonicTime deadline = application.environment().clock.now() + 16s;
+  EXPECT_EQ(outbox.open_batch(deadline, 16s), nullptr);
+  const auto* batch =
+      &outbox.push({"a", std::nullopt, deadline, [](const routing::WriteOutcome&) {}});
+  EXPECT_EQ(outbox.open_batch(deadline + 1s, 16s), batch);
+  EXPECT_EQ(outbox.open_batch(deadline + 2s, 16s), nullptr);
+  EXPECT_EQ(outbox.open_batch(deadline - 1ms, 16s), nullptr);
+  outbox.push({"b", "id", deadline, [](const routing::WriteOutcome&) {}});
+  EXPECT_EQ(outbox.open_batch(deadline, 16s), nullptr);
 }
 
 }  // namespace

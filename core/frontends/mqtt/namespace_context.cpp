@@ -39,7 +39,7 @@ NamespaceContext::NamespaceContext(ServerContext& server_context, const std::str
              [this] {
                if (link_) link_->on_map();
              }),
-      pause_(server_context.environment.clock),
+      retry_(server_context.environment),
       pull_(server_context.environment.tasks, [this] { pull(); }) {
   try_opening();
 }
@@ -47,27 +47,25 @@ NamespaceContext::NamespaceContext(ServerContext& server_context, const std::str
 void NamespaceContext::try_opening() {
   const auto again = [this](const Result<void>& result) {
     if (!result) obstacle_ = result.error();
-    pause_.set(result ? Duration() : kNamespacePause, [this] { try_opening(); });
+    retry_.pause(result ? Duration() : kNamespacePause, [this] { try_opening(); });
   };
   const Config& config = server_context_.config;
-  const auto begun =
-      agent_.operations.begin<void>(config.timeout, [=, this, &config](Result<void> mapped) {
-        if (!mapped) return again(mapped);
-        const auto* session_store =
-            agent_.cluster.find(wire::DestinationKind::session_store, wire::kSessionStoreName);
-        if (session_store == nullptr) {
-          return agent_.admin.order(
-              wire::OpenSessionStore{name_, config.max_backlog_messages,
-                                     config.max_session_store_bytes, config.segment_bytes},
-              again);
-        }
-        link_.emplace(server_context_.environment, agent_.cluster, agent_.operations,
-                      *session_store, 0, config.timeout);
-        wills_.emplace(server_context_, *this, *link_);
-        watch();
-        opened_();
-      });
-  agent_.operations.with_any_map(*begun.first, [finish = begun.second] { finish({}); });
+  agent_.operations.await_map(config.timeout, {}, [=, this, &config](Result<void> mapped) {
+    if (!mapped) return again(mapped);
+    const auto* session_store =
+        agent_.cluster.find(wire::DestinationKind::session_store, wire::kSessionStoreName);
+    if (session_store == nullptr) {
+      return agent_.admin.order(
+          wire::OpenSessionStore{name_, config.max_backlog_messages, config.max_session_store_bytes,
+                                 config.segment_bytes},
+          again);
+    }
+    link_.emplace(server_context_.environment, agent_.cluster, agent_.operations, *session_store, 0,
+                  config.timeout);
+    wills_.emplace(server_context_, *this, *link_);
+    watch();
+    opened_();
+  });
 }
 
 void NamespaceContext::step(const wire::SessionStoreStep& step,
@@ -87,18 +85,14 @@ void NamespaceContext::for_each(const std::function<void(Connection&)>& visit) {
 }
 
 void NamespaceContext::watch() {
-  const auto begun = agent_.operations.begin<wire::SessionStoreNews>(
-      kWatchWait + server_context_.config.timeout,
+  link_->watch<wire::SessionStoreNews>(
+      encode(wire::SessionStoreQuery(wire::WatchSessionStore{lease_owner(), watched_})), kWatchWait,
       [this](const Result<wire::SessionStoreNews>& news) {
         if (news) return on_news(*news);
         // This node's clients would wait for ever, and may fare better at another node.
         for_each([&news](Connection& connection) { connection.give_up(news.error()); });
-        pause_.set(kNamespacePause, [this] { watch(); });
+        retry_.pause(kNamespacePause, [this] { watch(); });
       });
-  link_->ask<wire::SessionStoreNews>(
-      *begun.first,
-      encode(wire::SessionStoreQuery(wire::WatchSessionStore{lease_owner(), watched_})),
-      server_context_.environment.clock.now() + kWatchWait, begun.second);
 }
 
 void NamespaceContext::on_news(const wire::SessionStoreNews& news) {
@@ -113,7 +107,7 @@ void NamespaceContext::on_news(const wire::SessionStoreNews& news) {
   if (!news.missed) return watch();
   step(wire::Greet{lease_owner()}, [this](const Result<Decoder*>& result) {
     const bool greeted = status_of(result).has_value();
-    pause_.set(greeted ? Duration() : kNamespacePause, [this] { watch(); });
+    retry_.pause(greeted ? Duration() : kNamespacePause, [this] { watch(); });
   });
 }
 
@@ -138,15 +132,12 @@ void NamespaceContext::pull() {
   }
   if (request.wants.empty()) return;
   pulling_ = true;
-  const auto begun = agent_.operations.begin<wire::Pulled>(
-      server_context_.config.timeout,
-      [this, wants = request.wants](const Result<wire::Pulled>& pulled) {
-        on_pulled(wants, pulled);
-        pulling_ = false;
-        if (!hungry_.empty()) pull_.request();
-      });
-  link_->ask<wire::Pulled>(*begun.first, encode(wire::SessionStoreQuery(std::move(request))),
-                           std::nullopt, begun.second);
+  link_->watch<wire::Pulled>(encode(wire::SessionStoreQuery(request)), Duration(),
+                             [this, wants = request.wants](const Result<wire::Pulled>& pulled) {
+                               on_pulled(wants, pulled);
+                               pulling_ = false;
+                               if (!hungry_.empty()) pull_.request();
+                             });
 }
 
 void NamespaceContext::on_pulled(const std::vector<wire::Pull::Want>& wants,

@@ -35,10 +35,9 @@ class WillCarrier {
   void carry(const wire::DueWills& wills);
   void rest();
 
-  ServerContext& server_context_;
   NamespaceContext& namespace_context_;
   client::ConsumerLink& link_;
-  Timer pause_;
+  routing::Retry retry_;
 };
 
 }  // namespace weir::mqtt
