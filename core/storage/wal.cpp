@@ -120,12 +120,15 @@ void Wal::write_batch() {
   WEIR_ASSERT(busy_ && !batch_.empty());
   // Records follow the file's header, and never share a block with a synced batch.
   WEIR_ASSERT(state_.last_end > 0 && state_.last_end % kBlockBytes == 0);
+  const std::size_t without_marks = batch_.size();
   Witnessed marks = std::exchange(unstored_, {});
   if (!marks.empty()) Encoder{batch_}(std::size_t{1}, marks);
   if (state_.last_end + sealed_size(batch_.size()) + kBlockBytes > extent_) {
+    // The batch and the marks may change meanwhile, so the next try encodes the marks anew.
+    const std::size_t with_marks = batch_.size();
+    batch_.resize(without_marks);
     unstored_ = std::move(marks);
-    // The batch may grow meanwhile.
-    return make_room(batch_.size(), [this] { write_batch(); });
+    return make_room(with_marks, [this] { write_batch(); });
   }
   const Bytes batch = seal_batch(batch_, place_at(state_.last_end), extent_);
   // The batch and the block behind it lie on durably formatted sectors.
