@@ -31,7 +31,7 @@ void Channel::pause(bool paused) {
 
 void Channel::set_kept_bytes(std::size_t bytes) {
   kept_bytes_ = bytes;
-  weigh();
+  account();
 }
 
 void Channel::on_bytes(std::string_view bytes) {
@@ -54,18 +54,18 @@ void Channel::offer_input() {
     socket_->pause_reading(!reading);
     last_heard_ = clock_.now();
   }
-  weigh();
+  account();
   if (!socket_ && !closed_ && reading) speaker_->on_end();
 }
 
 void Channel::flush() {
   std::string bytes = std::exchange(output_, {});
   if (socket_ && !bytes.empty()) socket_->write(Bytes(std::move(bytes)));
-  unsent() == 0 ? on_drained() : weigh();
+  unsent() == 0 ? on_drained() : account();
 }
 
 void Channel::on_drained() {
-  weigh();
+  account();
   if (!closed_) return speaker_->on_drained();
   if (unsent() == 0 && !interrupted_) drop_socket();
 }
@@ -94,13 +94,13 @@ void Channel::tick(MonotonicTime now) {
 
 void Channel::drop_socket() {
   socket_.reset();
-  weigh();
+  account();
   if (released_) port_.discard(number_);
 }
 
-void Channel::weigh() {
-  const std::size_t weight = input_.size() + unsent() + kept_bytes_;
-  port_.reweigh(std::exchange(weight_, weight), weight);
+void Channel::account() {
+  const std::size_t usage = input_.size() + unsent() + kept_bytes_;
+  port_.account(std::exchange(usage_, usage), usage);
 }
 
 }  // namespace weir::frontends

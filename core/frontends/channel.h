@@ -66,7 +66,7 @@ class Channel final : private Socket::Handler {
   void flush();
   void tick(MonotonicTime now);
   void drop_socket();
-  void weigh();
+  void account();
 
   Port& port_;
   std::uint64_t number_;
@@ -77,7 +77,7 @@ class Channel final : private Socket::Handler {
   std::string output_;
   std::size_t kept_bytes_ = 0;
   /// The bytes that this channel counts towards the port's budget.
-  std::size_t weight_ = 0;
+  std::size_t usage_ = 0;
   MonotonicTime last_heard_;
   std::optional<MonotonicTime> closed_;
   bool paused_ = false;

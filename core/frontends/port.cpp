@@ -60,7 +60,7 @@ void Port::tick() {
   for (auto& [number, channel] : channels_) channel.tick(now);
 }
 
-void Port::reweigh(std::size_t before, std::size_t after) {
+void Port::account(std::size_t before, std::size_t after) {
   bytes_ = bytes_ - before + after;
   if (after > before && bytes_ > limits_.max_total_buffered_bytes) shed_.request();
 }
@@ -70,18 +70,18 @@ void Port::shed() {
   std::vector<Channel*> open;
   std::size_t staying = 0;
   for (auto& [number, channel] : channels_) {
-    if (channel.closed_ || channel.weight_ == 0) continue;
+    if (channel.closed_ || channel.usage_ == 0) continue;
     open.push_back(&channel);
-    staying += channel.weight_;
+    staying += channel.usage_;
   }
   std::ranges::sort(open, {}, [](const Channel* channel) {
-    return std::pair(channel->weight_, channel->number_);
+    return std::pair(channel->usage_, channel->number_);
   });
   for (; staying > limits_.max_total_buffered_bytes; open.pop_back()) {
-    Channel& heaviest = *open.back();
-    staying -= heaviest.weight_;
-    heaviest.speaker_->on_shed();
-    if (heaviest.socket_ && heaviest.socket_->unsent() > 0) heaviest.drop_socket();
+    Channel& largest = *open.back();
+    staying -= largest.usage_;
+    largest.speaker_->on_shed();
+    if (largest.socket_ && largest.socket_->unsent() > 0) largest.drop_socket();
   }
 }
 
@@ -92,7 +92,7 @@ void Port::discard(std::uint64_t number) {
 
 void Port::destroy_discarded() {
   for (const std::uint64_t number : std::exchange(discarded_, {})) {
-    if (const auto gone = channels_.extract(number)) bytes_ -= gone.mapped().weight_;
+    if (const auto gone = channels_.extract(number)) bytes_ -= gone.mapped().usage_;
   }
   if (channels_.empty() && stopped_) farewell_.set(Duration(), std::exchange(stopped_, nullptr));
 }

@@ -39,7 +39,7 @@ class Port {
 
   void accept(std::unique_ptr<Socket> socket);
   void tick();
-  void reweigh(std::size_t before, std::size_t after);
+  void account(std::size_t before, std::size_t after);
   void shed();
   void discard(std::uint64_t number);
   void destroy_discarded();

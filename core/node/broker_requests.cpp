@@ -107,7 +107,7 @@ void Broker::serve(const Caller& caller, wire::Write& request, partition::Reply&
     reply = once_routed(*request.bindings, std::move(reply));
   }
   if (replica->partition() == kCatalogPartition) {
-    replica->order(
+    replica->log_internal(
         encode(std::vector<catalog::ControllerCommand>{cluster_view().absence(*catalog())}));
   }
   replica->write(std::move(request), caller.session, std::move(reply));

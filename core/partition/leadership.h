@@ -25,7 +25,7 @@ class Leadership {
   /// Logs a command of the broker's own, unless the previous one has yet to be applied.
   void propose(Command command);
   /// Logs an internal command ahead of any later request.
-  void order(Bytes command) { enqueue(InternalCommand{std::move(command)}, nullptr); }
+  void log_internal(Bytes command) { enqueue(InternalCommand{std::move(command)}, nullptr); }
   /// Logs the internal command that brings the machine to this revision, unless it is already
   /// logged.
   void revise(std::uint64_t revision, const Bytes& command);

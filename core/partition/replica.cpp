@@ -49,8 +49,8 @@ void Replica::write(wire::Write request, SessionId session, Reply reply) {
   leadership_->write(std::move(request), applied_, once_confirmed(std::move(reply)));
 }
 
-void Replica::order(Bytes command) {
-  if (leadership_) leadership_->order(std::move(command));
+void Replica::log_internal(Bytes command) {
+  if (leadership_) leadership_->log_internal(std::move(command));
 }
 
 void Replica::set_revision(std::uint64_t revision, Bytes command) {

@@ -59,7 +59,7 @@ class Replica final : consensus::Group::Host,
   /// Whenever this replica leads and the machine is below this revision, it logs `command` first.
   void set_revision(std::uint64_t revision, Bytes command);
   /// If this replica leads, logs the internal command ahead of the next write.
-  void order(Bytes command);
+  void log_internal(Bytes command);
   /// A member whose full disk must stop writes: this member, or one that a quorum needs.
   [[nodiscard]] std::optional<NodeId> full_member() const;
   [[nodiscard]] Scrubber& scrubber() { return scrubber_; }
