@@ -8,7 +8,7 @@ namespace weir::cli {
 
 void choose_advertised_addresses(ServerSettings& settings) {
   node::NodeConfig& node = settings.node;
-  kafka::Config& kafka = settings.kafka;
+  kafka::Config& kafka = settings.front_ends.kafka;
   // The flags have been parsed as addresses already.
   const auto parsed = [](const std::string& text) { return real::parse_address(text).value(); };
   const auto reachable = [&](real::Address address) {

@@ -44,14 +44,12 @@ real::DiskOptions budget_descriptors(ServerSettings& settings, std::size_t& hand
                           files.rlim_cur, room, kind, connections));
     connections = room;
   };
-  const auto share = [&](node::Limits& front_end, std::size_t rest, std::string_view kind) {
-    front_end.spare_connections = take(limits.spare_connections);
-    fit(front_end.max_connections, left - left / rest, kind);
-    left -= front_end.max_connections;
-  };
-  // Devices outnumber applications, so MQTT takes two thirds of the connections.
-  if (!settings.mqtt.listen.empty()) share(settings.mqtt.limits, 3, "MQTT connections");
-  if (!settings.kafka.listen.empty()) share(settings.kafka.limits, 2, "Kafka connections");
+  settings.front_ends.for_each_enabled([&](auto& config) {
+    config.limits.spare_connections = take(limits.spare_connections);
+    fit(config.limits.max_connections, left - left / config.kLeavesOneIn,
+        fmt::format("{} connections", config.kName));
+    left -= config.limits.max_connections;
+  });
   fit(limits.max_connections, left, "connections");
   return disk;
 }

@@ -68,10 +68,10 @@ Result<std::optional<real::Credentials>> secure_node(ServerSettings& settings) {
                             "--tls-key and --tls-ca, or --insecure to listen there unprotected",
                             address));
   };
-  const Result<void> secured =
-      secure(node.listen, node.admit_anonymous)
-          .and_then([&] { return secure(settings.mqtt.listen, settings.mqtt.admit_anonymous); })
-          .and_then([&] { return secure(settings.kafka.listen, settings.kafka.admit_anonymous); });
+  Result<void> secured = secure(node.listen, node.admit_anonymous);
+  settings.front_ends.for_each_enabled([&](auto& config) {
+    if (secured) secured = secure(config.listen, config.admit_anonymous);
+  });
   if (!secured) return fail(secured.error());
   if (node.peers_prove_identity) return real::Credentials::load_for_node(files, node.id);
   return std::nullopt;
@@ -79,7 +79,7 @@ Result<std::optional<real::Credentials>> secure_node(ServerSettings& settings) {
 
 /// Checks what Kafka's clients need of the settings.
 Result<void> check_kafka(const ServerSettings& settings) {
-  const kafka::Config& kafka = settings.kafka;
+  const kafka::Config& kafka = settings.front_ends.kafka;
   const node::NodeConfig& node = settings.node;
   if (kafka.listen.empty()) {
     if (kafka.advertise.empty()) return {};
@@ -115,7 +115,7 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
   real::Loop loop;
   const Environment plain = loop.environment();
   std::size_t handshakes = credentials ? real::TlsPolicy().max_handshakes : 0;
-  settings.mqtt.limits = settings.kafka.limits = settings.node.limits;
+  settings.front_ends.for_each_enabled([&](auto& config) { config.limits = settings.node.limits; });
   const real::DiskOptions disk_options = budget_descriptors(settings, handshakes, log);
   const DescriptorWatch watch(plain.clock, log);
 
@@ -130,8 +130,7 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
   const Environment environment{plain.clock, tls ? *tls : plain.network, plain.random, plain.tasks};
 
   std::optional<node::Node> node;
-  std::optional<mqtt::Server> mqtt;
-  std::optional<kafka::Server> kafka;
+  std::vector<std::unique_ptr<frontends::FrontEnd>> front_ends;
   std::optional<Monitor> monitor;
   std::optional<HttpServer> pages;
   if (!settings.metrics.empty()) {
@@ -148,8 +147,7 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
     plain.tasks.post([&] {
       pages.reset();
       monitor.reset();
-      kafka.reset();
-      mqtt.reset();
+      front_ends.clear();
       node.reset();
       loop.stop();
     });
@@ -157,11 +155,11 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
   loop.on_termination([&](int signal) {
     log.write(LogLevel::info, signal == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
     // The front ends stop first, while the node can still finish what their clients have begun.
-    const Callback stop_node = after_calls(2, [&] {
+    const Callback stop_node = after_calls(front_ends.size() + 1, [&] {
       if (node) node->stop(end);
     });
-    mqtt ? mqtt->stop(stop_node) : stop_node();
-    kafka ? kafka->stop(stop_node) : stop_node();
+    for (const auto& front_end : front_ends) front_end->stop(stop_node);
+    stop_node();
   });
   node::Node::Events events;
   events.ready = [&](const std::string& address) {
@@ -179,18 +177,15 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
   };
   node.emplace(environment, **disk, settings.node, trace::Tracer(log), std::move(events));
   if (pages) monitor.emplace(plain, *node, settings.node, disk_readings);
-  if (!settings.mqtt.listen.empty()) {
-    const Result<std::string> address =
-        mqtt.emplace(environment, *node, settings.mqtt, trace::Tracer(log)).listen();
-    if (!address) return give_up(address.error());
-    log.write(LogLevel::info, fmt::format("MQTT is spoken on {}", *address));
-  }
-  if (!settings.kafka.listen.empty()) {
-    const Result<std::string> address =
-        kafka.emplace(environment, *node, settings.kafka, trace::Tracer(log)).listen();
-    if (!address) return give_up(address.error());
-    log.write(LogLevel::info, fmt::format("Kafka is spoken on {}", *address));
-  }
+  Result<std::string> address;
+  settings.front_ends.for_each_enabled([&](const auto& config) {
+    if (!address) return;
+    front_ends.push_back(make_server(environment, *node, config, trace::Tracer(log)));
+    address = front_ends.back()->listen();
+    if (address)
+      log.write(LogLevel::info, fmt::format("{} is spoken on {}", config.kName, *address));
+  });
+  if (!address) return give_up(address.error());
 
   try {
     loop.run();

@@ -111,9 +111,9 @@ std::vector<Setting> settings_of(ServerSettings& server) {
   table.path("data", "DIR", server.data, "The node's own directory");
   table.address("listen", node.listen, "For clients and peers; its entry in --peers if it has one");
   table.address("advertise", node.advertise, "Where others are told to find this node");
-  table.address("mqtt", server.mqtt.listen, "Speak MQTT 3.1.1 and 5.0 here");
-  table.address("kafka", server.kafka.listen, "Speak Kafka's protocol here");
-  table.address("kafka-advertise", server.kafka.advertise,
+  table.address("mqtt", server.front_ends.mqtt.listen, "Speak MQTT 3.1.1 and 5.0 here");
+  table.address("kafka", server.front_ends.kafka.listen, "Speak Kafka's protocol here");
+  table.address("kafka-advertise", server.front_ends.kafka.advertise,
                 "Where Kafka's clients are told to find this node");
   table.size("reserve", node.tuning.reserve_bytes, "Refuse writes with less free disk than this");
   table.add("scrub-interval", Kind::value, "DURATION", node.tuning.scrub_interval,

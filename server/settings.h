@@ -8,8 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/frontends/kafka/server.h"
-#include "core/frontends/mqtt/server.h"
+#include "core/frontends/list.h"
 #include "core/node/config.h"
 #include "server/log.h"
 #include "server/terminal/console.h"
@@ -25,9 +24,8 @@ struct ServerSettings {
   /// The address of the monitoring port. Empty means none.
   std::string metrics;
   LogOptions log;
-  /// A front end with an empty `listen` is off. Its other fields follow from the node's settings.
-  mqtt::Config mqtt{.listen = {}};
-  kafka::Config kafka{.listen = {}};
+  /// Their limits, and whom they admit, follow from the node's settings.
+  frontends::Configs front_ends;
 };
 
 /// One field of a `ServerSettings`, which must outlive it.

@@ -49,10 +49,6 @@ void Port::accept(std::unique_ptr<Socket> socket) {
   channel.speaker_ = events_.accepted(channel);
 }
 
-void Port::for_each(const std::function<void(Channel::Speaker&)>& visit) {
-  for (auto& [number, channel] : channels_) visit(*channel.speaker_);
-}
-
 void Port::tick() {
   tick_.set(kPortTick, [this] { tick(); });
   events_.tick();

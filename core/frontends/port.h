@@ -32,7 +32,12 @@ class Port {
   [[nodiscard]] std::size_t channels() const { return channels_.size(); }
   /// Half of the memory budget is in use, so a client with requests pending should not add more.
   [[nodiscard]] bool strained() const { return bytes_ > limits_.max_total_buffered_bytes / 2; }
-  void for_each(const std::function<void(Channel::Speaker&)>& visit);
+  /// Visits the speakers, which must all be of this type.
+  template <class Speaker>
+  void for_each(auto visit) {
+    for (auto& [number, each] : channels_)
+      std::invoke(visit, static_cast<Speaker&>(*each.speaker_));
+  }
 
  private:
   friend Channel;

@@ -20,13 +20,12 @@ std::string mqtt_address_of(NodeId node) { return fmt::format("n{}:1883", node);
 std::string kafka_address_of(NodeId node) { return fmt::format("n{}:9092", node); }
 
 Server::Server(World& world, Journal& journal, Cluster& cluster, node::NodeConfig config,
-               std::optional<weir::mqtt::Config> mqtt, std::optional<kafka::Config> kafka)
+               frontends::Configs front_ends)
     : world_(world),
       journal_(journal),
       cluster_(cluster),
       config_(std::move(config)),
-      mqtt_config_(std::move(mqtt)),
-      kafka_config_(std::move(kafka)),
+      front_end_configs_(std::move(front_ends)),
       host_(world.add_host(fmt::format("n{}", config_.id))),
       rng_(world.rng("supervisor", config_.id.value)) {
   const Tampering hooks{[this] {
@@ -73,8 +72,9 @@ void Server::start() {
 
 bool Server::stop(Callback stopped) {
   if (serving() == nullptr || std::exchange(stopping_, true)) return false;
-  if (mqtt_ != nullptr && mqtt_->has_value()) (*mqtt_)->stop([] {});
-  if (kafka_ != nullptr && kafka_->has_value()) (*kafka_)->stop([] {});
+  for (const auto* front_end : front_ends_) {
+    if (*front_end) (*front_end)->stop([] {});
+  }
   node_->stop(std::move(stopped));
   return true;
 }
@@ -82,8 +82,7 @@ bool Server::stop(Callback stopped) {
 void Server::end_front_ends() {
   if (process_ == nullptr) return;
   Tasks& tasks = process_->environment().tasks;
-  if (mqtt_ != nullptr) tasks.post([mqtt = mqtt_] { mqtt->reset(); });
-  if (kafka_ != nullptr) tasks.post([kafka = kafka_] { kafka->reset(); });
+  for (auto* front_end : front_ends_) tasks.post([front_end] { front_end->reset(); });
 }
 
 void Server::crash() {
@@ -258,6 +257,7 @@ void Server::boot() {
   ++boots_;
   memory_changed_ = false;
   cluster_.taint.restart(id());
+  front_ends_.clear();
   if (needs_salvage_) return salvage();
   node::Node::Events events;
   events.ready = [this](const std::string& /*address*/) {
@@ -274,20 +274,15 @@ void Server::boot() {
   };
   node_ = &process_->make<node::Node>(process_->environment(), process_->disk(), config_,
                                       trace::Tracer(*this), std::move(events));
-  const auto open = [this]<class FrontEnd>(FrontEnd*& front_end, const auto& config) {
-    if (!config) return;
-    front_end = &process_->make<FrontEnd>();
-    front_end->emplace(process_->environment(), *node_, *config, trace::Tracer(*this))
-        .listen()
-        .value();
-  };
-  open(mqtt_, mqtt_config_);
-  open(kafka_, kafka_config_);
+  front_end_configs_.for_each_enabled([this](const auto& config) {
+    auto& front_end = process_->make<std::unique_ptr<frontends::FrontEnd>>(
+        make_server(process_->environment(), *node_, config, trace::Tracer(*this)));
+    front_end->listen().value();
+    front_ends_.push_back(&front_end);
+  });
 }
 
 void Server::salvage() {
-  mqtt_ = nullptr;
-  kafka_ = nullptr;
   const auto done = [this](const Result<node::Salvage>& result) {
     journal_.note(host_.name(), result ? "salvaged" : "not salvaged: " + result.error().message);
     needs_salvage_ = !result;
@@ -357,18 +352,17 @@ Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Program
       config.join = address_of(NodeId(1));
     }
     if (node.value <= plan.zones.size()) config.zone = plan.zones[node.value - 1];
-    std::optional<weir::mqtt::Config> mqtt;
+    frontends::Configs front_ends;
     if (plan.has(Workload::device)) {
-      mqtt = {.listen = mqtt_address_of(node),
-              .limits = plan.limits,
-              .timeout = plan.mqtt.timeout,
-              .segment_bytes = plan.mqtt.segment_bytes};
+      front_ends.mqtt = {.listen = mqtt_address_of(node),
+                         .limits = plan.limits,
+                         .timeout = plan.mqtt.timeout,
+                         .segment_bytes = plan.mqtt.segment_bytes};
     }
-    std::optional<kafka::Config> kafka;
     if (plan.has_kafka())
-      kafka = {
+      front_ends.kafka = {
           .listen = kafka_address_of(node), .limits = plan.limits, .timeout = plan.kafka.timeout};
-    servers_.emplace_back(world, journal, *this, config, mqtt, kafka).host().drive().speed =
+    servers_.emplace_back(world, journal, *this, config, front_ends).host().drive().speed =
         plan.disk;
   }
 }

@@ -3,12 +3,12 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "core/frontends/kafka/server.h"
-#include "core/frontends/mqtt/server.h"
+#include "core/frontends/list.h"
 #include "core/node/node.h"
 #include "sim/faults/taint.h"
 #include "sim/plan/plan.h"
@@ -27,7 +27,7 @@ class Server final : private trace::Sink {
  public:
   /// With no `peers` in its configuration, it joins through whichever member suits at each boot.
   Server(World& world, Journal& journal, Cluster& cluster, node::NodeConfig config,
-         std::optional<weir::mqtt::Config> mqtt, std::optional<kafka::Config> kafka);
+         frontends::Configs front_ends);
 
   [[nodiscard]] NodeId id() const { return config_.id; }
   [[nodiscard]] bool founder() const { return founder_; }
@@ -116,14 +116,13 @@ class Server final : private trace::Sink {
   Cluster& cluster_;
   node::NodeConfig config_;
   bool founder_ = !config_.peers.empty();
-  std::optional<weir::mqtt::Config> mqtt_config_;
-  std::optional<kafka::Config> kafka_config_;
+  frontends::Configs front_end_configs_;
   Host& host_;
   Rng rng_;
   Process* process_ = nullptr;
   node::Node* node_ = nullptr;
-  std::optional<weir::mqtt::Server>* mqtt_ = nullptr;
-  std::optional<kafka::Server>* kafka_ = nullptr;
+  /// The process owns them. Each is null once it has been ended.
+  std::vector<std::unique_ptr<frontends::FrontEnd>*> front_ends_;
   bool ready_ = false;
   bool stopping_ = false;
   bool kept_paused_ = false;

@@ -47,10 +47,9 @@ void try_kafka(std::string_view input) {
   auto& node = bench.process.make<node::Node>(
       environment, bench.process.disk(), node::NodeConfig{.listen = "n1:1"}, trace::Tracer(),
       node::Node::Events{nullptr, [&bench](const Error& why) { bench.failure = why; }});
-  WEIR_ASSERT(
-      bench.process.make<kafka::Server>(environment, node, kafka::Config{"n1:2"}, trace::Tracer())
-          .listen()
-          .has_value());
+  const auto& server = bench.process.make<std::unique_ptr<frontends::FrontEnd>>(
+      kafka::make_server(environment, node, kafka::Config{"n1:2"}, trace::Tracer()));
+  WEIR_ASSERT(server->listen().has_value());
   bool served = false;
   bench.process.start([&] {
     sim::KafkaCaller bystander(environment, "n1:2");

@@ -58,8 +58,8 @@ void try_mqtt(std::string_view input) {
   auto& node = bench.process.make<node::Node>(
       environment, bench.process.disk(), node::NodeConfig{.listen = "n1:1"}, trace::Tracer(),
       node::Node::Events{nullptr, [&bench](const Error& why) { bench.failure = why; }});
-  auto& server =
-      bench.process.make<mqtt::Server>(environment, node, mqtt::Config{"n1:2"}, trace::Tracer());
+  auto& server = *bench.process.make<std::unique_ptr<frontends::FrontEnd>>(
+      mqtt::make_server(environment, node, mqtt::Config{"n1:2"}, trace::Tracer()));
   WEIR_ASSERT(server.listen().has_value());
 
   Kind awaited = Kind::suback;

@@ -51,8 +51,10 @@ void Kafka::run(const std::function<void(Client&)>& body) {
         trace::Tracer(),
         node::Node::Events{nullptr, [](const Error& why) { ADD_FAILURE() << why.message; }});
     config.listen = fmt::format("n{}:9092", peer.id);
-    ASSERT_TRUE(
-        process.make<Server>(process.environment(), node, config, trace::Tracer()).listen());
+    ASSERT_TRUE(process
+                    .make<std::unique_ptr<frontends::FrontEnd>>(
+                        make_server(process.environment(), node, config, trace::Tracer()))
+                    ->listen());
   }
   outside.start([&] {
     std::deque<KafkaCaller> callers;

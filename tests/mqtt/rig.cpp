@@ -113,8 +113,10 @@ void Rig::start(int node) {
       process.environment(), process.disk(), settings, trace::Tracer(),
       node::Node::Events{nullptr, [](const Error& why) { ADD_FAILURE() << why.message; }});
   config.listen = address_at(node, 1883);
-  servers[node] =
-      &process.make<weir::mqtt::Server>(process.environment(), made, config, trace::Tracer());
+  servers[node] = process
+                      .make<std::unique_ptr<frontends::FrontEnd>>(weir::mqtt::make_server(
+                          process.environment(), made, config, trace::Tracer()))
+                      .get();
   ASSERT_TRUE(servers[node]->listen());
 }
 

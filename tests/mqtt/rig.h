@@ -89,7 +89,7 @@ class Rig : public testing::Test {
   weir::mqtt::Config config;
   sim::World world;
   std::vector<sim::Host*> hosts;
-  std::map<int, weir::mqtt::Server*> servers;
+  std::map<int, frontends::FrontEnd*> servers;
   sim::Process& outside = world.add_host("outside").spawn();
 
  private:

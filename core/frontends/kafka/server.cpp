@@ -12,56 +12,49 @@ namespace {
 
 constexpr Duration kComplaintInterval = std::chrono::seconds(5);
 
-}  // namespace
-
-class Server::Impl {
+class Server final : public frontends::FrontEnd {
  public:
-  Impl(Environment environment, node::Node& node, Config config, trace::Tracer tracer)
+  Server(Environment environment, node::Node& node, const Config& config, trace::Tracer tracer)
       : node_(node),
-        config_(std::move(config)),
-        gateway_(environment, node, config_.admit_anonymous),
-        passwords_(environment, gateway_),
         server_context_{environment,
-                        config_,
+                        config,
                         tracer,
-                        gateway_,
+                        {environment, node, config.admit_anonymous},
                         port_,
-                        passwords_,
                         [this](const std::string& name) -> NamespaceContext& {
                           return namespace_context(name);
                         },
                         [this](const std::string& why) { complain(why); }},
-        port_(environment, config_.limits,
+        port_(environment, server_context_.config.limits,
               {[this](frontends::Channel& channel) {
                  return std::make_unique<Connection>(server_context_, channel);
                },
                [] {}}) {}
 
-  Result<std::string> listen() {
-    return port_.listen(config_.listen).map([this](std::string address) {
+  Result<std::string> listen() override {
+    const Config& config = server_context_.config;
+    return port_.listen(config.listen).map([&](std::string address) {
       const bool everywhere = address.starts_with("0.0.0.0:") || address.starts_with("[::]:");
-      server_context_.address = !config_.advertise.empty() ? config_.advertise
-                                : everywhere ? config_.host + address.substr(address.rfind(':'))
+      server_context_.address = !config.advertise.empty() ? config.advertise
+                                : everywhere ? config.host + address.substr(address.rfind(':'))
                                              : address;
       node_.announce_kafka(server_context_.address);
       return address;
     });
   }
 
-  void stop(Callback stopped) {
-    for_each(&Connection::wind_down);
+  void stop(Callback stopped) override {
+    port_.for_each<Connection>(&Connection::wind_down);
     port_.stop(std::move(stopped));
   }
 
- private:
-  void for_each(void (Connection::*act)()) {
-    port_.for_each(
-        [act](frontends::Channel::Speaker& each) { (static_cast<Connection&>(each).*act)(); });
-  }
+  [[nodiscard]] std::size_t clients() const override { return port_.channels(); }
 
+ private:
   NamespaceContext& namespace_context(const std::string& name) {
     return namespaces_
-        .try_emplace(name, server_context_, name, [this] { for_each(&Connection::resume); })
+        .try_emplace(name, server_context_, name,
+                     [this] { port_.for_each<Connection>(&Connection::resume); })
         .first->second;
   }
 
@@ -73,9 +66,6 @@ class Server::Impl {
   }
 
   node::Node& node_;
-  Config config_;
-  frontends::Gateway gateway_;
-  frontends::Passwords passwords_;
   ServerContext server_context_;
   std::map<std::string, NamespaceContext> namespaces_;
   std::optional<MonotonicTime> complained_;
@@ -83,13 +73,11 @@ class Server::Impl {
   frontends::Port port_;
 };
 
-Server::Server(Environment environment, node::Node& node, Config config, trace::Tracer tracer)
-    : impl_(std::make_unique<Impl>(environment, node, std::move(config), tracer)) {}
+}  // namespace
 
-Server::~Server() = default;
-
-Result<std::string> Server::listen() { return impl_->listen(); }
-
-void Server::stop(Callback stopped) { impl_->stop(std::move(stopped)); }
+std::unique_ptr<frontends::FrontEnd> make_server(Environment environment, node::Node& node,
+                                                 const Config& config, trace::Tracer tracer) {
+  return std::make_unique<Server>(environment, node, config, tracer);
+}
 
 }  // namespace weir::kafka

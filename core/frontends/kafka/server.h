@@ -4,11 +4,16 @@
 #include <memory>
 #include <string>
 
-#include "core/node/node.h"
+#include "core/frontends/front_end.h"
 
 namespace weir::kafka {
 
 struct Config {
+  static constexpr const char* kName = "Kafka";
+  /// Of the file descriptors that remain at its turn, the front end leaves at least one in this
+  /// many.
+  static constexpr std::size_t kLeavesOneIn = 2;
+
   std::string listen = "127.0.0.1:9092";
   /// Where clients are told to find this node, as HOST:PORT. Empty means where it listens, and if
   /// that is every interface, the same port on `host`.
@@ -27,24 +32,8 @@ struct Config {
   }
 };
 
-/// Speaks Kafka's protocol for a node. Is created right after the node, on the node's loop, and the
-/// node outlives it. Holds no durable state, so destroying it at any moment is as safe as a crash.
-class Server {
- public:
-  Server(Environment environment, node::Node& node, Config config, trace::Tracer tracer);
-  Server(const Server&) = delete;
-  Server& operator=(const Server&) = delete;
-  ~Server();
-
-  /// Gives the address, with the chosen port. Clients wait until the node serves.
-  Result<std::string> listen();
-  /// Takes no more requests, and calls `stopped` once what has been produced is answered, or after
-  /// a second.
-  void stop(Callback stopped);
-
- private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
-};
+/// Speaks Kafka's protocol for a node. Its `stop` waits until what has been produced is answered.
+std::unique_ptr<frontends::FrontEnd> make_server(Environment environment, node::Node& node,
+                                                 const Config& config, trace::Tracer tracer);
 
 }  // namespace weir::kafka

@@ -15,11 +15,10 @@ class NamespaceContext;
 /// What the connections of one server share.
 struct ServerContext {
   Environment environment;
-  const Config& config;
+  const Config config;
   trace::Tracer tracer;
-  frontends::Gateway& gateway;
+  frontends::Gateway gateway;
   frontends::Port& port;
-  frontends::Passwords& passwords;
   /// Returns the namespace's context, creating it on first use. The context lasts as long as the
   /// server.
   std::function<NamespaceContext&(const std::string& namespace_name)> namespace_context;
@@ -27,6 +26,7 @@ struct ServerContext {
   std::function<void(const std::string& why)> complain;
   /// The address that is advertised to clients.
   std::string address{};
+  frontends::Passwords passwords{environment, gateway};
 };
 
 }  // namespace weir::kafka

@@ -6,11 +6,16 @@
 #include <memory>
 #include <string>
 
-#include "core/node/node.h"
+#include "core/frontends/front_end.h"
 
 namespace weir::mqtt {
 
 struct Config {
+  static constexpr const char* kName = "MQTT";
+  /// Of the file descriptors that remain at its turn, the front end leaves at least one in this
+  /// many. Devices outnumber applications, so MQTT takes two thirds.
+  static constexpr std::size_t kLeavesOneIn = 3;
+
   std::string listen = "127.0.0.1:1883";
   /// The node's limits. The front end counts its connections and memory apart from the node's.
   node::Limits limits{};
@@ -25,25 +30,9 @@ struct Config {
   std::uint64_t segment_bytes = std::uint64_t{16} << 20U;
 };
 
-/// Speaks MQTT for a node. Is created, used and destroyed on the node's loop, and the node outlives
-/// it. Holds no durable state, so destroying it at any moment is as safe as a crash.
-class Server {
- public:
-  Server(Environment environment, node::Node& node, Config config, trace::Tracer tracer);
-  Server(const Server&) = delete;
-  Server& operator=(const Server&) = delete;
-  ~Server();
-
-  /// Gives the address, with the chosen port. Clients wait until the node serves.
-  Result<std::string> listen();
-  /// Disconnects the clients, and calls `stopped` once the session store knows, or after a second.
-  void stop(Callback stopped);
-  /// The clients that have been admitted, or are waiting to be.
-  [[nodiscard]] std::size_t clients() const;
-
- private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
-};
+/// Speaks MQTT for a node. Its `stop` disconnects the clients, and waits until the session store
+/// knows.
+std::unique_ptr<frontends::FrontEnd> make_server(Environment environment, node::Node& node,
+                                                 const Config& config, trace::Tracer tracer);
 
 }  // namespace weir::mqtt

@@ -15,15 +15,15 @@ class NamespaceContext;
 /// What the connections of one server share.
 struct ServerContext {
   Environment environment;
-  const Config& config;
+  const Config config;
   trace::Tracer tracer;
-  frontends::Gateway& gateway;
+  frontends::Gateway gateway;
   frontends::Port& port;
-  frontends::Passwords& passwords;
   /// Returns the namespace's context, creating it on first use. The context lasts as long as the
   /// server.
   std::function<NamespaceContext&(const std::string& namespace_name)> namespace_context;
   std::size_t clients = 0;
+  frontends::Passwords passwords{environment, gateway};
 };
 
 }  // namespace weir::mqtt
