@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "core/machines/queue/queue.h"
 #include "core/node/broker.h"
 
 namespace weir::node {
@@ -103,10 +102,10 @@ Readings Broker::readings() const {
       ++read.underreplicated;
     }
     const partition::Replica* replica = replicas_.find(partition.owner.group);
-    if (replica && replica->leads() && replica->kind() == partition::MachineKind::queue) {
+    if (const auto counts =
+            replica && replica->leads() ? replica->machine().counts() : std::nullopt) {
       const auto& name = *view_.owner_of(replica->partition())->name;
-      const auto& machine = static_cast<const queue::Queue&>(replica->machine());
-      read.queues.push_back({name.namespace_name, name.name, machine.ledger().counts()});
+      read.queues.push_back({name.namespace_name, name.name, *counts});
     }
   });
   return read;

@@ -43,12 +43,8 @@ void Broker::on_disconnect(partition::SessionId session) {
 
 void Broker::on_silence(partition::SessionId session) {
   context_.tracer.probe(Probe::silent_holder_released);
-  // A queue's leases have their own timeouts.
   for (const auto& [group, replica] : replicas_.all()) {
-    if (replica->kind() == partition::MachineKind::stream ||
-        replica->kind() == partition::MachineKind::session_store) {
-      replica->on_disconnect(session);
-    }
+    if (replica->machine().releases_when_silent()) replica->on_disconnect(session);
   }
 }
 

@@ -10,6 +10,7 @@
 
 #include "core/base/ids.h"
 #include "core/storage/file_set.h"
+#include "weir/queue.h"
 
 namespace weir::partition {
 
@@ -55,6 +56,9 @@ class Machine : public Interface {
   virtual Result<std::string> apply_whole(const Bytes& run, WallTime stamp) {
     return apply(run, stamp);
   }
+  /// Whether `apply` runs an application's code, which may turn out not to be deterministic. The
+  /// replicas then compare digests before each answer and each checkpoint.
+  [[nodiscard]] virtual bool runs_program() const { return false; }
   /// From now on `apply` tells the observer of each call of an application's code.
   virtual void observe(const std::function<void(Computation)>& /*observer*/) {}
   /// Whether a rejection is remembered under the command's id. If not, a retry may succeed.
@@ -66,6 +70,8 @@ class Machine : public Interface {
   [[nodiscard]] virtual std::uint64_t revision() const { return 0; }
   /// How many messages the machine has ever stored.
   [[nodiscard]] virtual std::uint64_t messages() const { return 0; }
+  /// How many messages wait for workers, and what became of the others. Empty if it has no workers.
+  [[nodiscard]] virtual std::optional<QueueCounts> counts() const { return std::nullopt; }
   /// The machine's name for an operator, such as its program's name and version.
   [[nodiscard]] virtual std::string describe() const { return "the broker's own code"; }
 
@@ -77,6 +83,8 @@ class Machine : public Interface {
   [[nodiscard]] virtual std::vector<LeaseOwnerId> lease_owners() const { return {}; }
   /// The lease owner has gone. It may have held nothing.
   virtual void release(LeaseOwnerId /*lease_owner*/) {}
+  /// Whether a lease owner that falls silent counts as gone, though it is still connected.
+  [[nodiscard]] virtual bool releases_when_silent() const { return false; }
   /// The machine continues in a new cluster, whose other partitions may have seen output that the
   /// restored state has not produced yet.
   virtual void on_restored() {}

@@ -334,7 +334,7 @@ void Replica::apply_up_to(LogIndex last) {
   if (leadership_) context_.usage.published += machine().messages() - messages;
   if (leadership_) leadership_->answer_queries();
   // A handoff waits for the comparison, and the catalog's voters for the commit that it shows.
-  if (leadership_ && (ownership().frozen || kind() == MachineKind::catalog)) compare_.request();
+  if (leadership_ && (ownership().frozen || partition() == kCatalogPartition)) compare_.request();
   if (!leadership_) agreement_.answer();
   snapshot_source_.answer_waiting();
   compact();
@@ -367,7 +367,7 @@ void Replica::compact() {
   }
   // If the states turn out to differ, a third member needs these entries to decide.
   if (const LogIndex agreed = std::max(agreement_.shared(), log_.base().index);
-      raft_ && kind() == MachineKind::state &&
+      raft_ && machine().runs_program() &&
       log_.bytes(agreed, applied_) <= context_.max_unapplied_bytes) {
     limit = std::min(limit, agreed);
   }

@@ -82,7 +82,6 @@ class Replica final : consensus::Group::Host,
   [[nodiscard]] const Ownership& ownership() const { return shell_->ownership(); }
   [[nodiscard]] const std::vector<Member>& members() const { return members_; }
   [[nodiscard]] const Machine& machine() const { return shell_->machine(); }
-  [[nodiscard]] MachineKind kind() const { return shell_->kind(); }
   /// Whether this replica leads, and has applied all that earlier leaders committed.
   [[nodiscard]] bool leads() const { return leadership_ && leadership_->established(); }
   /// Zero if unknown.

@@ -15,7 +15,7 @@ namespace weir::partition {
 Reply Replica::once_confirmed(Reply reply) {
   WEIR_ASSERT(leadership_.has_value());
   // A program may go wrong at any command. Built-in machines are checked once for each leader.
-  if (members_.size() == 1 || (kind() != MachineKind::state && confirmed_as_leader())) return reply;
+  if (members_.size() == 1 || (!machine().runs_program() && confirmed_as_leader())) return reply;
   return [this, alive = lifetime_.watch(), reply = std::move(reply)](wire::ResponseBody body) {
     if (routing::worth_retrying(body)) return reply(std::move(body));
     if (alive.expired() || !leadership_) return reply(unconfirmed());
@@ -52,13 +52,13 @@ bool Replica::fit_to_copy() {
   if (in_doubt() || !agreement_.recompute()) return false;
   // Followers get time to contradict a new leader, but not for ever: they may be away or need the
   // copy.
-  return !leadership_ || kind() != MachineKind::state || confirmed_as_leader() ||
+  return !leadership_ || !machine().runs_program() || confirmed_as_leader() ||
          context_.now() - led_since_ > 2 * context_.election_timeout;
 }
 
 void Replica::checkpoint_once_shared(Callback done) {
   checkpoint_wanted_ = false;
-  if (kind() != MachineKind::state || corroborated()) return store_.checkpoint(std::move(done));
+  if (!machine().runs_program() || corroborated()) return store_.checkpoint(std::move(done));
   if (!raft_) {
     // A learner has nobody to compare with.
     if (agreement_.recompute()) store_.checkpoint(std::move(done));
@@ -100,14 +100,14 @@ void Replica::receive(Member from, const DigestQuestion& question) {
   agreement_.answer();
   judge_state();
   release_checkpoint();
-  if (kind() == MachineKind::catalog && corroborated()) on_applied_();
+  if (partition() == kCatalogPartition && corroborated()) on_applied_();
 }
 
 void Replica::receive(Member from, const DigestAnswer& answer) {
   if (!leadership_) return;
   agreement_.on_answer(from.node, answer);
   release_checkpoint();
-  if (kind() == MachineKind::catalog && corroborated()) on_applied_();
+  if (partition() == kCatalogPartition && corroborated()) on_applied_();
   release_answers();
 }
 
@@ -172,7 +172,7 @@ void Replica::tick_agreement() {
 void Replica::store_agreement() {
   // Only an application's program can change between two starts.
   const Checksum& agreed = agreement_.agreed();
-  if (!raft_ || kind() != MachineKind::state || agreed.index <= stored_agreement_.index) return;
+  if (!raft_ || !machine().runs_program() || agreed.index <= stored_agreement_.index) return;
   stored_agreement_ = agreed;
   store_.store(agreed);
 }

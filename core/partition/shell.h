@@ -133,7 +133,6 @@ class Shell {
   [[nodiscard]] Digest digest() const;
   /// Set once the machine has failed to apply an internal command. Nothing more may be applied.
   [[nodiscard]] const std::optional<Error>& halted() const { return halted_; }
-  [[nodiscard]] MachineKind kind() const { return kind_; }
   [[nodiscard]] const Ownership& ownership() const { return ownership_; }
   [[nodiscard]] PartitionTime time() const { return time_; }
   [[nodiscard]] const Receipts& receipts() const { return receipts_; }

@@ -34,6 +34,7 @@ class Queue final : public stream::Store {
   [[nodiscard]] std::vector<LeaseOwnerId> lease_owners() const override {
     return ledger_.lease_owners();
   }
+  /// A silent worker is not released, since its leases have their own timeouts.
   void release(LeaseOwnerId lease_owner) override { ledger_.release({lease_owner}); }
   void on_restored() override {
     Store::on_restored();
@@ -48,6 +49,7 @@ class Queue final : public stream::Store {
     return Digest(mix(stored_digest().value, ledger_.digest().value));
   }
   [[nodiscard]] std::uint64_t room() const override;
+  [[nodiscard]] std::optional<QueueCounts> counts() const override { return ledger_.counts(); }
 
   [[nodiscard]] const Ledger& ledger() const { return ledger_; }
   /// As `wire::Pick`. `done` may be called at once, or after the queue has been destroyed.

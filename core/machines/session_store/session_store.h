@@ -97,6 +97,7 @@ class SessionStore final : public partition::Machine {
   [[nodiscard]] std::optional<PartitionTime> next_due() const override;
   [[nodiscard]] std::vector<LeaseOwnerId> lease_owners() const override;
   void release(LeaseOwnerId lease_owner) override;
+  [[nodiscard]] bool releases_when_silent() const override { return true; }
   void on_restored() override;
   [[nodiscard]] partition::Readiness readiness(const Bytes& query) const override;
   void query(const Bytes& query, Completion<Bytes> done) override;

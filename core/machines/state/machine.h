@@ -32,6 +32,7 @@ class Machine final : public partition::Machine {
   [[nodiscard]] Result<void> admit(const Bytes& command,
                                    std::size_t max_message_bytes) const override;
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;
+  [[nodiscard]] bool runs_program() const override { return true; }
   void observe(const std::function<void(partition::Computation)>& observer) override {
     observer_ = observer;
   }

@@ -29,6 +29,7 @@ class Stream final : public Store {
     return consumers_.lease_owners();
   }
   void release(LeaseOwnerId lease_owner) override { consumers_.release(lease_owner); }
+  [[nodiscard]] bool releases_when_silent() const override { return true; }
   void on_restored() override {
     Store::on_restored();
     consumers_.renew_generations(partition::kNumbersSkippedAtRestore);
