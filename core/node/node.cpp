@@ -190,7 +190,7 @@ class Node::Impl {
     Identity nobody = fresh_identity();
     nobody.member.incarnation = Incarnation();
     rescue_.emplace(environment_, config_, tracer_, keys_.gate(), introduce(nobody),
-                    std::move(remains.catalog), damage, [this, damage](const Result<void>& spared) {
+                    std::move(remains), damage, [this, damage](const Result<void>& spared) {
                       environment_.tasks.post(lifetime_.guard([this, damage, spared] {
                         tracer_.probe(Probe::damaged_directory_cleared, spared.has_value());
                         spared ? start_over(damage, /*may_found=*/false) : stop(spared.error());

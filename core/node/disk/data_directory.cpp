@@ -122,6 +122,7 @@ void recover_groups(storage::Volume& volume, trace::Tracer tracer,
     return !named.contains(group);
   };
   const auto check = [=, &volume](storage::Recovered recovered) {
+    if (remains != nullptr) remains->reading_log = false;
     if (*log_is_ahead) {
       if (remains != nullptr) remains->unused = false;
       return volume.fail(catalog_older_than("the log"));
@@ -129,6 +130,7 @@ void recover_groups(storage::Volume& volume, trace::Tracer tracer,
     opened->recovered = std::move(recovered);
     done(std::move(*opened));
   };
+  if (remains != nullptr) remains->reading_log = true;
   storage::recover(volume, tracer, opened->identity.salt, found_files.files, retired, check, mode);
 }
 
@@ -140,6 +142,7 @@ void recover(storage::Volume& volume, trace::Tracer tracer, const DirectoryFiles
   const Error& damage = sound.error();
   if (damage.code != ErrorCode::corrupt) return volume.fail(damage);
   const auto remake = [=, &volume](const storage::Recovered& found) {
+    if (remains != nullptr) remains->reading_log = false;
     const std::optional<catalog::Catalog> catalog = catalog_of_sole_voter(found);
     if (!catalog) return volume.fail(damage);
     DirectoryFiles mended = found_files;
@@ -153,6 +156,7 @@ void recover(storage::Volume& volume, trace::Tracer tracer, const DirectoryFiles
                    [opened, done] { done(opened); });
     });
   };
+  if (remains != nullptr) remains->reading_log = true;
   storage::recover(
       volume, {}, (*found_files.identity)->salt, found_files.files, [](GroupId) { return false; },
       remake, storage::Recovering::to_inspect);

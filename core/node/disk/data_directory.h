@@ -38,6 +38,9 @@ struct Remains {
   std::optional<catalog::Catalog> catalog;
   /// The directory has no trace of a cluster, so there is nothing to lose.
   bool unused = false;
+  /// Set during `storage::recover`, which fails for no damage but the log's. A salvage can skip
+  /// that.
+  bool reading_log = false;
 };
 
 /// Recovers the node's directory, or gives an empty one the identity `fresh`. It fails the volume,

@@ -8,12 +8,12 @@
 namespace weir::node {
 
 Rescue::Rescue(Environment environment, const NodeConfig& config, trace::Tracer tracer, Gate& gate,
-               wire::PeerIdentity self, std::optional<catalog::Catalog> known, Error damage,
-               Completion<void> decided)
+               wire::PeerIdentity self, Remains remains, Error damage, Completion<void> decided)
     : clock_(environment.clock),
       config_(config),
       tracer_(tracer),
       damage_(std::move(damage)),
+      in_log_(remains.reading_log),
       decided_(std::move(decided)),
       began_(clock_.now()),
       sessions_(environment, config, tracer, gate, *this),
@@ -22,7 +22,7 @@ Rescue::Rescue(Environment environment, const NodeConfig& config, trace::Tracer 
       tick_(clock_) {
   tracer.damage(
       fmt::format("{}; asking the other nodes whether this one can be rebuilt", damage_.message));
-  if (known) adopt(std::move(*known));
+  if (remains.catalog) adopt(std::move(*remains.catalog));
   tick_.set(Duration(), [this] { tick(); });
 }
 
@@ -68,11 +68,10 @@ void Rescue::tick() {
 }
 
 Result<void> Rescue::give_up(std::string_view why) const {
-  const bool in_log = damage_.message.find("log-") != std::string::npos;
   return fail(damage_.code,
               fmt::format("{}; {}, so nothing has been changed. {}", damage_.message, why,
-                          in_log ? "`weir salvage` goes on without what is lost"
-                                 : "`weir restore` makes a new cluster from a backup"));
+                          in_log_ ? "`weir salvage` goes on without what is lost"
+                                  : "`weir restore` makes a new cluster from a backup"));
 }
 
 std::optional<Result<void>> Rescue::verdict() const {

@@ -6,6 +6,7 @@
 
 #include "core/node/clients/sessions.h"
 #include "core/node/cluster/peers.h"
+#include "core/node/disk/data_directory.h"
 
 namespace weir::node {
 
@@ -13,11 +14,10 @@ namespace weir::node {
 /// in nothing. It only listens to its peers, until it knows whether they can do without that disk.
 class Rescue final : Sessions::Handler {
  public:
-  /// `known` is the stored catalog, if that could be read. `decided` is called once, later: with
+  /// `decided` is called once, later: with
   /// success if a majority of each of this node's groups is alive on other nodes.
   Rescue(Environment environment, const NodeConfig& config, trace::Tracer tracer, Gate& gate,
-         wire::PeerIdentity self, std::optional<catalog::Catalog> known, Error damage,
-         Completion<void> decided);
+         wire::PeerIdentity self, Remains remains, Error damage, Completion<void> decided);
 
   void accept(std::unique_ptr<Socket> socket) { sessions_.accept(std::move(socket)); }
 
@@ -37,6 +37,7 @@ class Rescue final : Sessions::Handler {
   const NodeConfig& config_;
   trace::Tracer tracer_;
   Error damage_;
+  bool in_log_;
   Completion<void> decided_;
   MonotonicTime began_;
   Sessions sessions_;
