@@ -43,7 +43,7 @@ weir_library(weir_node node/clients/access.cpp node/broker.cpp node/broker_readi
   node/replicas.cpp node/disk/rescue.cpp node/cluster/gate.cpp node/cluster/key_store.cpp
   node/clients/authenticator.cpp node/cluster/trust.cpp node/clients/sessions.cpp
   node/live/subscriptions.cpp node/disk/verify.cpp node/cluster/latest_bindings.cpp
-  node/disk/salvage.cpp node/cluster/witness.cpp node/disk/catalog_replay.cpp
+  node/disk/salvage.cpp node/cluster/witness.cpp node/disk/catalog_replay.cpp node/kinds.cpp
   USES weir_groups weir_session_store)
 add_subdirectory(node/backup)
 add_subdirectory(frontends)

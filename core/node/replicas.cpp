@@ -3,26 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/machines/catalog/machine.h"
-#include "core/machines/groups/groups.h"
-#include "core/machines/queue/queue.h"
-#include "core/machines/session_store/session_store.h"
-#include "core/machines/state/load.h"
-#include "core/machines/stream/stream.h"
+#include "core/machines/stream/store.h"
 
 namespace weir::node {
 namespace {
-
-using partition::MachineKind;
-
-constexpr std::uint32_t kCatalogReceiptCapacity = 100'000;
-
-/// The rules for one of a destination's partitions, which gets an equal share of `max_bytes`.
-wire::Rules share_of(wire::Rules rules, const catalog::Destination& destination) {
-  if (rules.max_bytes != 0)
-    rules.max_bytes = (rules.max_bytes - 1) / destination.options.partitions + 1;
-  return rules;
-}
 
 /// Where a replica can copy from: the source of the handoff that fills its group, if there is one,
 /// and then the group's other members.
@@ -42,85 +26,6 @@ std::vector<partition::Address> sources_of(const catalog::Assignment& assignment
 }
 
 }  // namespace
-
-partition::SavedPartition first_state(const catalog::Catalog& catalog,
-                                      const catalog::Assignment& assignment) {
-  partition::SavedPartition first{{assignment.partition->first_route()}, {}, {}, {}, {}, {}};
-  const catalog::Destination* destination = assignment.destination;
-  if (destination == nullptr) {
-    first.receipts = {wire::kCatalogReceiptWindow, kCatalogReceiptCapacity};
-    first.kind = MachineKind::catalog;
-    first.machine = encode(catalog::found(catalog.founders));
-    return first;
-  }
-  const wire::Shape& options = destination->options;
-  const auto index =
-      static_cast<std::uint32_t>(assignment.partition - destination->partitions.data());
-  first.receipts = {options.receipt_window, options.receipt_capacity};
-  stream::Store::State store{{assignment.partition->id, options.name, options.segment_bytes},
-                             share_of(destination->first_rules, *destination)};
-  if (destination->kind == wire::DestinationKind::queue) {
-    first.kind = MachineKind::queue;
-    first.machine = encode(queue::Queue::Saved{std::move(store)});
-  } else if (destination->kind == wire::DestinationKind::session_store) {
-    first.kind = MachineKind::session_store;
-    first.machine = encode(session_store::SessionStore::Saved{std::move(store.log), {store.rules}});
-  } else if (destination->kind == wire::DestinationKind::groups) {
-    first.kind = MachineKind::groups;
-    first.machine = encode(groups::Groups::Saved{});
-  } else if (destination->kind == wire::DestinationKind::stream) {
-    store.log.label += fmt::format("/{}", index);
-    first.kind = MachineKind::stream;
-    first.machine = encode(stream::Stream::Saved{std::move(store)});
-  } else {
-    // A learner takes a snapshot before anything else, and may lack the first program.
-    const bool founder = assignment.placement->group == assignment.partition->first_route().group;
-    first.kind = MachineKind::state;
-    first.machine =
-        state::first_state(founder ? destination->programs.front() : destination->programs.back(),
-                           index, options.partitions);
-  }
-  return first;
-}
-
-partition::MachineLoader machine_loader(const Programs& programs, trace::Tracer tracer) {
-  return [&programs, tracer](
-             MachineKind kind, const Bytes& saved,
-             storage::FileSet& files) -> Result<std::unique_ptr<partition::Machine>> {
-    switch (kind) {
-      case MachineKind::catalog:
-        if (auto state = decode<catalog::Catalog>(saved)) {
-          return std::make_unique<catalog::CatalogMachine>(std::move(*state), tracer);
-        }
-        break;
-      case MachineKind::stream:
-        if (auto state = decode<stream::Stream::Saved>(saved)) {
-          return std::make_unique<stream::Stream>(std::move(*state), files, tracer);
-        }
-        break;
-      case MachineKind::queue:
-        if (auto state = decode<queue::Queue::Saved>(saved)) {
-          return std::make_unique<queue::Queue>(std::move(*state), files, tracer);
-        }
-        break;
-      case MachineKind::session_store:
-        if (auto state = decode<session_store::SessionStore::Saved>(saved);
-            state && session_store::is_sound(*state)) {
-          return std::make_unique<session_store::SessionStore>(std::move(*state), files, tracer);
-        }
-        break;
-      case MachineKind::groups:
-        if (auto state = decode<groups::Groups::Saved>(saved)) {
-          return std::make_unique<groups::Groups>(std::move(*state), tracer);
-        }
-        break;
-      case MachineKind::state:
-        return state::load(saved, programs, tracer,
-                           [&volume = files.volume()](const Error& why) { volume.fail(why); });
-    }
-    return fail(ErrorCode::incompatible, "a partition is of a kind that this build does not know");
-  };
-}
 
 Replicas::Replicas(const partition::Context& context, Member self, Duration scrub_interval,
                    Events events)

@@ -73,11 +73,14 @@ class Replicas {
   Lifetime lifetime_;
 };
 
+/// The rules for one of a destination's partitions, which gets an equal share of `max_bytes`.
+wire::Rules share_of(wire::Rules rules, const catalog::Destination& destination);
+
 /// What a new replica of this group starts from.
 partition::SavedPartition first_state(const catalog::Catalog& catalog,
                                       const catalog::Assignment& assignment);
 
-/// Knows every kind of machine. The programs must outlive it.
+/// Knows every kind of machine that kinds.cpp lists. The programs must outlive it.
 partition::MachineLoader machine_loader(const Programs& programs, trace::Tracer tracer);
 
 }  // namespace weir::node
