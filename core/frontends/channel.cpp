@@ -87,6 +87,12 @@ void Channel::release() {
   if (!socket_) port_.discard(number_);
 }
 
+void Channel::abort() {
+  closed_ = clock_.now();
+  released_ = true;
+  drop_socket();
+}
+
 void Channel::tick(MonotonicTime now) {
   if (!released_) speaker_->tick(now);
   if (closed_ && socket_ && now - *closed_ > kLastWordsTime) drop_socket();

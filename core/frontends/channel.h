@@ -47,6 +47,8 @@ class Channel final : private Socket::Handler {
   void close();
   /// Called after `close`, when the speaker has finished. Channel and speaker are destroyed later.
   void release();
+  /// Like `close` and `release`, but closes the socket at once, whatever is unsent or unread.
+  void abort();
 
   [[nodiscard]] bool paused() const { return paused_; }
   [[nodiscard]] std::size_t unsent() const {

@@ -40,7 +40,11 @@ void Port::stop(Callback stopped) {
 
 void Port::accept(std::unique_ptr<Socket> socket) {
   // The spare connections are for telling a client that there is no room.
-  if (channels_.size() >= limits_.max_connections + limits_.spare_connections) return;
+  if (channels_.size() >= limits_.max_connections + limits_.spare_connections) {
+    if (!events_.drops_oldest) return;
+    discarded_.push_back(channels_.begin()->first);
+    destroy_discarded();
+  }
   const std::uint64_t number = ++last_number_;
   Channel& channel =
       channels_

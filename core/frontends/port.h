@@ -13,13 +13,15 @@
 
 namespace weir::frontends {
 
-/// Listens for a front end, and keeps its channels within the node's limits.
+/// Listens for a front end or for monitoring, and keeps its channels within limits.
 class Port {
  public:
   struct Events {
     std::function<std::unique_ptr<Channel::Speaker>(Channel&)> accepted;
     /// Called a few times a second, before the speakers' own ticks.
     Callback tick;
+    /// At the limit of connections, the oldest is dropped for a new one. If not, the new one is.
+    bool drops_oldest = false;
   };
 
   Port(Environment environment, const node::Limits& limits, Events events);

@@ -5,6 +5,8 @@
 #include <boost/beast/http/parser.hpp>
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "core/base/callbacks.h"
@@ -14,6 +16,12 @@ namespace weir::cli {
 namespace http = boost::beast::http;
 
 namespace {
+
+/// A page of metrics may be large, and is never shed.
+constexpr node::Limits kHttpLimits{
+    .max_connections = HttpServer::kMaxConnections,
+    .spare_connections = 0,
+    .max_total_buffered_bytes = std::numeric_limits<std::size_t>::max()};
 
 /// Nothing unless the value of an Authorization header is Basic's "USER:PASSWORD" in Base64.
 std::optional<HttpServer::Login> basic_login(boost::beast::string_view header) {
@@ -30,21 +38,29 @@ std::optional<HttpServer::Login> basic_login(boost::beast::string_view header) {
 
 }  // namespace
 
-class HttpServer::Exchange final : Socket::Handler {
+class HttpServer::Exchange final : public frontends::Channel::Speaker {
  public:
-  Exchange(HttpServer& server, std::uint64_t id, std::unique_ptr<Socket> socket)
-      : server_(server), id_(id), socket_(std::move(socket)), limit_(server.environment_.clock) {
+  Exchange(const Handler& handler, frontends::Channel& channel)
+      : handler_(handler), channel_(channel), began_(channel.last_heard()) {
     parser_.header_limit(kMaxRequestBytes);
-    limit_.set(kTimeLimit, [this] { end(); });
-    socket_->start(*this);
   }
 
  private:
-  void on_bytes(std::string_view bytes) override {
-    input_.append(bytes.substr(0, kMaxRequestBytes - input_.size()));
+  std::size_t on_input(std::string_view input) override {
+    const std::size_t room = kMaxRequestBytes - parsed_;
     boost::beast::error_code error;
-    parser_.put(boost::asio::buffer(input_), error);
-    if (error == http::error::need_more && input_.size() < kMaxRequestBytes) return;
+    const std::size_t taken =
+        parser_.put(boost::asio::buffer(input.data(), std::min(input.size(), room)), error);
+    parsed_ += taken;
+    if (error == http::error::need_more && input.size() < room) return taken;
+    // With input left over, the paused channel stops reading. So a caller that has shut its sending
+    // side still gets the answer.
+    channel_.pause(true);
+    serve(error);
+    return 0;
+  }
+
+  void serve(const boost::beast::error_code& error) {
     if (error == http::error::need_more || error == http::error::header_limit) {
       return answer({431, fmt::format("a request is at most {} bytes\n", kMaxRequestBytes)});
     }
@@ -59,52 +75,41 @@ class HttpServer::Exchange final : Socket::Handler {
       asked.login = basic_login(header->value());
       if (!asked.login) return answer({401, "a login is Basic, with a user and a password\n"});
     }
-    socket_->pause_reading(true);
-    server_.handler_(asked, lifetime_.guard([this](const Page& page) { answer(page); }));
+    handler_(asked, lifetime_.guard([this](const Page& page) { answer(page); }));
   }
 
   void answer(const Page& page) {
     const auto reason = http::obsolete_reason(http::int_to_status(page.status));
     const bool head = parser_.get().method() == http::verb::head;
-    socket_->pause_reading(true);
-    socket_->write(Bytes(fmt::format(
+    channel_.output() += fmt::format(
         "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nAllow: GET, HEAD\r\n"
         "{}Connection: close\r\n\r\n{}",
         page.status, std::string_view(reason.data(), reason.size()), page.type, page.body.size(),
         page.status == 401 ? "WWW-Authenticate: Basic realm=\"weir\"\r\n" : "",
-        head ? std::string_view() : page.body)));
-    if (socket_->unsent() == 0) end();
+        head ? std::string_view() : page.body);
   }
 
-  void on_drained() override { end(); }
-  void on_closed(Error /*why*/) override { end(); }
-  /// Destroys this exchange.
-  void end() { server_.exchanges_.erase(std::uint64_t{id_}); }
+  void on_drained() override { channel_.abort(); }
+  void on_end() override { channel_.abort(); }
+  void on_shed() override { channel_.abort(); }
+  void tick(MonotonicTime now) override {
+    if (now - began_ >= kTimeLimit) channel_.abort();
+  }
 
-  HttpServer& server_;
-  std::uint64_t id_;
-  std::unique_ptr<Socket> socket_;
-  std::string input_;
+  const Handler& handler_;
+  frontends::Channel& channel_;
+  MonotonicTime began_;
+  std::size_t parsed_ = 0;
   http::request_parser<http::empty_body> parser_;
-  Timer limit_;
   Lifetime lifetime_;
 };
 
 HttpServer::HttpServer(Environment environment, Handler handler)
-    : environment_(environment), handler_(std::move(handler)) {}
-
-HttpServer::~HttpServer() = default;
-
-Result<std::string> HttpServer::listen(const std::string& address) {
-  const auto accept = [this](std::unique_ptr<Socket> socket) {
-    if (exchanges_.size() >= kMaxConnections) exchanges_.erase(exchanges_.begin());
-    const std::uint64_t id = ++last_id_;
-    exchanges_[id] = std::make_unique<Exchange>(*this, id, std::move(socket));
-  };
-  return environment_.network.listen(address, accept).map([this](std::unique_ptr<Listener> made) {
-    listener_ = std::move(made);
-    return listener_->address();
-  });
-}
+    : handler_(std::move(handler)),
+      port_(environment, kHttpLimits,
+            {[this](frontends::Channel& channel) {
+               return std::make_unique<Exchange>(handler_, channel);
+             },
+             [] {}, /*drops_oldest=*/true}) {}
 
 }  // namespace weir::cli

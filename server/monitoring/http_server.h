@@ -3,13 +3,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "weir/io.h"
+#include "core/frontends/port.h"
 
 namespace weir::cli {
 
@@ -44,19 +43,15 @@ class HttpServer {
   HttpServer(Environment environment, Handler handler);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
-  ~HttpServer();
 
   /// Gives the address, with the chosen port if port 0 was asked for.
-  Result<std::string> listen(const std::string& address);
+  Result<std::string> listen(const std::string& address) { return port_.listen(address); }
 
  private:
   class Exchange;
 
-  Environment environment_;
   Handler handler_;
-  std::uint64_t last_id_ = 0;
-  std::map<std::uint64_t, std::unique_ptr<Exchange>> exchanges_;
-  std::unique_ptr<Listener> listener_;
+  frontends::Port port_;
 };
 
 }  // namespace weir::cli
