@@ -18,7 +18,7 @@ class FrontEnd : public Interface {
   /// after a second.
   virtual void stop(Callback stopped) = 0;
   /// How many clients are connected.
-  [[nodiscard]] virtual std::size_t clients() const = 0;
+  [[nodiscard]] virtual std::size_t connections() const = 0;
 };
 
 }  // namespace weir::frontends

@@ -1,7 +1,5 @@
 #include "core/frontends/kafka/server.h"
 
-#include <fmt/core.h>
-
 #include <map>
 #include <utility>
 
@@ -12,34 +10,25 @@ namespace {
 
 constexpr Duration kComplaintInterval = std::chrono::seconds(5);
 
-class Server final : public frontends::FrontEnd {
+class Server final : public ServerContext {
  public:
-  Server(Environment environment, node::Node& node, const Config& config, trace::Tracer tracer)
-      : node_(node),
-        server_context_{environment,
-                        config,
-                        tracer,
-                        {environment, node, config.admit_anonymous},
-                        port_,
-                        [this](const std::string& name) -> NamespaceContext& {
-                          return namespace_context(name);
-                        },
-                        [this](const std::string& why) { complain(why); }},
-        port_(environment, server_context_.config.limits,
+  Server(Environment io, node::Node& node, const Config& settings, trace::Tracer log)
+      : ServerContext(io, node, settings, log, port_),
+        node_(node),
+        port_(io, config.limits,
               {[this](frontends::Channel& channel) {
-                 return std::make_unique<Connection>(server_context_, channel);
+                 return std::make_unique<Connection>(*this, channel);
                },
                [] {}}) {}
 
   Result<std::string> listen() override {
-    const Config& config = server_context_.config;
-    return port_.listen(config.listen).map([&](std::string address) {
-      const bool everywhere = address.starts_with("0.0.0.0:") || address.starts_with("[::]:");
-      server_context_.address = !config.advertise.empty() ? config.advertise
-                                : everywhere ? config.host + address.substr(address.rfind(':'))
-                                             : address;
-      node_.announce_kafka(server_context_.address);
-      return address;
+    return port_.listen(config.listen).map([this](std::string bound) {
+      const bool everywhere = bound.starts_with("0.0.0.0:") || bound.starts_with("[::]:");
+      address = !config.advertise.empty() ? config.advertise
+                : everywhere              ? config.host + bound.substr(bound.rfind(':'))
+                                          : bound;
+      node_.announce_kafka(address);
+      return bound;
     });
   }
 
@@ -48,25 +37,21 @@ class Server final : public frontends::FrontEnd {
     port_.stop(std::move(stopped));
   }
 
-  [[nodiscard]] std::size_t clients() const override { return port_.channels(); }
-
  private:
-  NamespaceContext& namespace_context(const std::string& name) {
+  NamespaceContext& namespace_context(const std::string& name) override {
     return namespaces_
-        .try_emplace(name, server_context_, name,
-                     [this] { port_.for_each<Connection>(&Connection::resume); })
+        .try_emplace(name, *this, name, [this] { port_.for_each<Connection>(&Connection::resume); })
         .first->second;
   }
 
-  void complain(const std::string& why) {
-    const MonotonicTime now = server_context_.environment.clock.now();
+  void complain(const std::string& why) override {
+    const MonotonicTime now = environment.clock.now();
     if (complained_ && now - *complained_ < kComplaintInterval) return;
     complained_ = now;
-    server_context_.tracer.notice(trace::Level::warning, "a Kafka connection was closed: " + why);
+    tracer.notice(trace::Level::warning, "a Kafka connection was closed: " + why);
   }
 
   node::Node& node_;
-  ServerContext server_context_;
   std::map<std::string, NamespaceContext> namespaces_;
   std::optional<MonotonicTime> complained_;
   /// Declared last and so destroyed first, since the port's connections use the other members.

@@ -1,32 +1,19 @@
 #pragma once
 
-#include <functional>
-#include <string>
-
-#include "core/frontends/gateway.h"
 #include "core/frontends/kafka/server.h"
-#include "core/frontends/passwords.h"
-#include "core/frontends/port.h"
+#include "core/frontends/server_context.h"
 
 namespace weir::kafka {
 
 class NamespaceContext;
 
-/// What the connections of one server share.
-struct ServerContext {
-  Environment environment;
-  const Config config;
-  trace::Tracer tracer;
-  frontends::Gateway gateway;
-  frontends::Port& port;
-  /// Returns the namespace's context, creating it on first use. The context lasts as long as the
-  /// server.
-  std::function<NamespaceContext&(const std::string& namespace_name)> namespace_context;
+struct ServerContext : frontends::ServerContext<Config, NamespaceContext> {
+  using frontends::ServerContext<Config, NamespaceContext>::ServerContext;
+
   /// Logs why a connection was closed, at a limited rate. The protocol cannot tell the client.
-  std::function<void(const std::string& why)> complain;
+  virtual void complain(const std::string& why) = 0;
   /// The address that is advertised to clients.
-  std::string address{};
-  frontends::Passwords passwords{environment, gateway};
+  std::string address;
 };
 
 }  // namespace weir::kafka

@@ -8,24 +8,15 @@
 namespace weir::mqtt {
 namespace {
 
-class Server final : public frontends::FrontEnd {
+class Server final : public ServerContext {
  public:
-  Server(Environment environment, node::Node& node, const Config& config, trace::Tracer tracer)
-      : server_context_{environment,
-                        config,
-                        tracer,
-                        {environment, node, config.admit_anonymous},
-                        port_,
-                        [this](const std::string& name) -> NamespaceContext& {
-                          return namespace_context(name);
-                        }},
-        port_(environment, server_context_.config.limits,
+  Server(Environment io, node::Node& node, const Config& settings, trace::Tracer log)
+      : ServerContext(io, node, settings, log, port_),
+        port_(io, config.limits,
               {[this](frontends::Channel& channel) {
-                 return std::make_unique<Connection>(server_context_, channel);
+                 return std::make_unique<Connection>(*this, channel);
                },
                [this] { follow_catalog(); }}) {}
-
-  Result<std::string> listen() override { return port_.listen(server_context_.config.listen); }
 
   void stop(Callback stopped) override {
     port_.for_each<Connection>([](Connection& connection) {
@@ -34,19 +25,17 @@ class Server final : public frontends::FrontEnd {
     port_.stop(std::move(stopped));
   }
 
-  /// The clients that have been admitted, or are waiting to be.
-  [[nodiscard]] std::size_t clients() const override { return server_context_.clients; }
+  [[nodiscard]] std::size_t connections() const override { return clients; }
 
  private:
-  NamespaceContext& namespace_context(const std::string& name) {
+  NamespaceContext& namespace_context(const std::string& name) override {
     const auto admit_all = [this] {
       port_.for_each<Connection>([](Connection& each) { each.admit(); });
     };
-    return namespaces_.try_emplace(name, server_context_, name, admit_all).first->second;
+    return namespaces_.try_emplace(name, *this, name, admit_all).first->second;
   }
 
   void follow_catalog() {
-    const frontends::Gateway& gateway = server_context_.gateway;
     const CatalogVersion version = gateway.version();
     if (std::exchange(followed_, version) == version || version == CatalogVersion()) return;
     // A session store may have wills to publish, even when all its clients have gone.
@@ -55,7 +44,6 @@ class Server final : public frontends::FrontEnd {
     port_.for_each<Connection>([](Connection& connection) { connection.review(); });
   }
 
-  ServerContext server_context_;
   std::map<std::string, NamespaceContext> namespaces_;
   CatalogVersion followed_;
   /// Declared last and so destroyed first, since the port's connections use the other members.
