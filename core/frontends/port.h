@@ -13,13 +13,15 @@
 
 namespace weir::frontends {
 
-/// Listens for a front end, and keeps its channels within the node's limits.
+/// Listens for a front end or for monitoring, and keeps its channels within limits.
 class Port {
  public:
   struct Events {
     std::function<std::unique_ptr<Channel::Speaker>(Channel&)> accepted;
     /// Called a few times a second, before the speakers' own ticks.
     Callback tick;
+    /// At the limit of connections, the oldest is dropped for a new one. If not, the new one is.
+    bool drops_oldest = false;
   };
 
   Port(Environment environment, const node::Limits& limits, Events events);
@@ -32,14 +34,19 @@ class Port {
   [[nodiscard]] std::size_t channels() const { return channels_.size(); }
   /// Half of the memory budget is in use, so a client with requests pending should not add more.
   [[nodiscard]] bool strained() const { return bytes_ > limits_.max_total_buffered_bytes / 2; }
-  void for_each(const std::function<void(Channel::Speaker&)>& visit);
+  /// Visits the speakers, which must all be of this type.
+  template <class Speaker>
+  void for_each(auto visit) {
+    for (auto& [number, each] : channels_)
+      std::invoke(visit, static_cast<Speaker&>(*each.speaker_));
+  }
 
  private:
   friend Channel;
 
   void accept(std::unique_ptr<Socket> socket);
   void tick();
-  void reweigh(std::size_t before, std::size_t after);
+  void account(std::size_t before, std::size_t after);
   void shed();
   void discard(std::uint64_t number);
   void destroy_discarded();

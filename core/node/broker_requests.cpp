@@ -43,12 +43,8 @@ void Broker::on_disconnect(partition::SessionId session) {
 
 void Broker::on_silence(partition::SessionId session) {
   context_.tracer.probe(Probe::silent_holder_released);
-  // A queue's leases have their own timeouts.
   for (const auto& [group, replica] : replicas_.all()) {
-    if (replica->kind() == partition::MachineKind::stream ||
-        replica->kind() == partition::MachineKind::session_store) {
-      replica->on_disconnect(session);
-    }
+    if (replica->machine().releases_when_silent()) replica->on_disconnect(session);
   }
 }
 
@@ -107,7 +103,7 @@ void Broker::serve(const Caller& caller, wire::Write& request, partition::Reply&
     reply = once_routed(*request.bindings, std::move(reply));
   }
   if (replica->partition() == kCatalogPartition) {
-    replica->order(
+    replica->log_internal(
         encode(std::vector<catalog::ControllerCommand>{cluster_view().absence(*catalog())}));
   }
   replica->write(std::move(request), caller.session, std::move(reply));

@@ -59,7 +59,7 @@ class Replica final : consensus::Group::Host,
   /// Whenever this replica leads and the machine is below this revision, it logs `command` first.
   void set_revision(std::uint64_t revision, Bytes command);
   /// If this replica leads, logs the internal command ahead of the next write.
-  void order(Bytes command);
+  void log_internal(Bytes command);
   /// A member whose full disk must stop writes: this member, or one that a quorum needs.
   [[nodiscard]] std::optional<NodeId> full_member() const;
   [[nodiscard]] Scrubber& scrubber() { return scrubber_; }
@@ -82,7 +82,6 @@ class Replica final : consensus::Group::Host,
   [[nodiscard]] const Ownership& ownership() const { return shell_->ownership(); }
   [[nodiscard]] const std::vector<Member>& members() const { return members_; }
   [[nodiscard]] const Machine& machine() const { return shell_->machine(); }
-  [[nodiscard]] MachineKind kind() const { return shell_->kind(); }
   /// Whether this replica leads, and has applied all that earlier leaders committed.
   [[nodiscard]] bool leads() const { return leadership_ && leadership_->established(); }
   /// Zero if unknown.

@@ -6,78 +6,55 @@
 #include "core/frontends/mqtt/connection.h"
 
 namespace weir::mqtt {
+namespace {
 
-class Server::Impl {
+class Server final : public ServerContext {
  public:
-  Impl(Environment environment, node::Node& node, Config config, trace::Tracer tracer)
-      : config_(std::move(config)),
-        gateway_(environment, node, config_.admit_anonymous),
-        passwords_(environment, gateway_),
-        server_context_{environment,
-                        config_,
-                        tracer,
-                        gateway_,
-                        port_,
-                        passwords_,
-                        [this](const std::string& name) -> NamespaceContext& {
-                          return namespace_context(name);
-                        }},
-        port_(environment, config_.limits,
+  Server(Environment io, node::Node& node, const Config& settings, trace::Tracer log)
+      : ServerContext(io, node, settings, log, port_),
+        port_(io, config.limits,
               {[this](frontends::Channel& channel) {
-                 return std::make_unique<Connection>(server_context_, channel);
+                 return std::make_unique<Connection>(*this, channel);
                },
                [this] { follow_catalog(); }}) {}
 
-  Result<std::string> listen() { return port_.listen(config_.listen); }
-
-  void stop(Callback stopped) {
-    for_each([](Connection& connection) {
+  void stop(Callback stopped) override {
+    port_.for_each<Connection>([](Connection& connection) {
       connection.close({Reason::server_shutting_down, "the node is stopping"});
     });
     port_.stop(std::move(stopped));
   }
 
-  [[nodiscard]] std::size_t clients() const { return server_context_.clients; }
+  [[nodiscard]] std::size_t connections() const override { return clients; }
 
  private:
-  void for_each(auto visit) {
-    port_.for_each(
-        [&visit](frontends::Channel::Speaker& each) { visit(static_cast<Connection&>(each)); });
-  }
-
-  NamespaceContext& namespace_context(const std::string& name) {
-    const auto admit_all = [this] { for_each([](Connection& each) { each.admit(); }); };
-    return namespaces_.try_emplace(name, server_context_, name, admit_all).first->second;
+  NamespaceContext& namespace_context(const std::string& name) override {
+    const auto admit_all = [this] {
+      port_.for_each<Connection>([](Connection& each) { each.admit(); });
+    };
+    return namespaces_.try_emplace(name, *this, name, admit_all).first->second;
   }
 
   void follow_catalog() {
-    const CatalogVersion version = gateway_.version();
+    const CatalogVersion version = gateway.version();
     if (std::exchange(followed_, version) == version || version == CatalogVersion()) return;
     // A session store may have wills to publish, even when all its clients have gone.
-    for (const std::string& name : gateway_.namespaces_with(wire::DestinationKind::session_store))
+    for (const std::string& name : gateway.namespaces_with(wire::DestinationKind::session_store))
       namespace_context(name);
-    for_each([](Connection& connection) { connection.review(); });
+    port_.for_each<Connection>([](Connection& connection) { connection.review(); });
   }
 
-  Config config_;
-  frontends::Gateway gateway_;
-  frontends::Passwords passwords_;
-  ServerContext server_context_;
   std::map<std::string, NamespaceContext> namespaces_;
   CatalogVersion followed_;
   /// Declared last and so destroyed first, since the port's connections use the other members.
   frontends::Port port_;
 };
 
-Server::Server(Environment environment, node::Node& node, Config config, trace::Tracer tracer)
-    : impl_(std::make_unique<Impl>(environment, node, std::move(config), tracer)) {}
+}  // namespace
 
-Server::~Server() = default;
-
-Result<std::string> Server::listen() { return impl_->listen(); }
-
-void Server::stop(Callback stopped) { impl_->stop(std::move(stopped)); }
-
-std::size_t Server::clients() const { return impl_->clients(); }
+std::unique_ptr<frontends::FrontEnd> make_server(Environment environment, node::Node& node,
+                                                 const Config& config, trace::Tracer tracer) {
+  return std::make_unique<Server>(environment, node, config, tracer);
+}
 
 }  // namespace weir::mqtt
