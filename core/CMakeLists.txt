@@ -1,4 +1,4 @@
-# Each layer uses only those above it. The client library is the first four.
+# Each layer uses only those listed before it. The client library is the first four.
 weir_library(weir_base base/errors.cpp base/frame.cpp base/secrets.cpp base/stretcher.cpp base/trace.cpp
              base/units.cpp
              USES fmt::fmt tl::expected cereal::cereal PkgConfig::weir_isal PkgConfig::weir_xxhash
@@ -15,7 +15,7 @@ weir_library(weir_client client/admin.cpp client/admin_access.cpp client/client.
 add_subdirectory(client/tracking)
 weir_library(weir_storage storage/file_set.cpp storage/formats.cpp storage/log_chain.cpp
              storage/log_file.cpp storage/log_file_v1.cpp
-             storage/recovery.cpp storage/replica_store.cpp storage/volume.cpp storage/wal.cpp
+             storage/recovery.cpp storage/replica_store.cpp storage/spill.cpp storage/volume.cpp storage/wal.cpp
              USES weir_base $<BUILD_INTERFACE:Boost::headers>)
 weir_library(weir_consensus consensus/group.cpp consensus/group_quiescence.cpp consensus/group_messages.cpp
              USES weir_storage raft::raft)

@@ -76,6 +76,7 @@ namespace weir {
   X(index_made_again)               \
   X(changed_memory_found)           \
   X(replica_lost)                   \
+  X(lost_replica_spilled)           \
   X(rollback_noticed)               \
   X(forgetful_peer_ignored)         \
   X(answer_held_for_digest)         \

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "core/base/assert.h"
 #include "core/machines/catalog/machine.h"
@@ -116,7 +117,11 @@ partition::SavedPartition first_state(const catalog::Catalog& catalog,
                                    share_of(destination->first_rules, *destination)};
   const auto* kind =
       std::ranges::find(kPartitionKinds, destination->kind, &PartitionKind::destination);
-  WEIR_ASSERT(kind != std::end(kPartitionKinds));
+  if (kind == std::end(kPartitionKinds)) {
+    // A newer node has made it, and the loader will say so.
+    first.kind = static_cast<MachineKind>(std::numeric_limits<std::uint8_t>::max());
+    return first;
+  }
   first.receipts = {options.receipt_window, options.receipt_capacity};
   first.kind = kind->machine;
   first.machine = kind->first({*destination, index, founder, store});

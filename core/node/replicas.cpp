@@ -43,6 +43,7 @@ void Replicas::tick() {
     if (replica->fault()) faulty.push_back(replica.get());
   }
   for (partition::Replica* replica : faulty) review(*replica);
+  for (auto& [group, spill] : spills_) spill.tick();
   for (const auto& [group, programs] : upgrades_) {
     partition::Replica& replica = *replicas_.at(group);
     const std::uint64_t next = replica.machine().revision() + 1;
@@ -77,6 +78,7 @@ void Replicas::review(partition::Replica& replica) {
   replicas_.erase(group);
   upgrades_.erase(group);
   lose(group, *replica.fault());
+  spills_.try_emplace(group, context_.volume, context_.wal, context_.tracer, group);
   if (std::erase(catalog_groups_, group) > 0) events_.catalog_applied();
 }
 
@@ -89,11 +91,14 @@ void Replicas::lose(GroupId group, const Error& why) {
 void Replicas::remove_files(GroupId group) {
   storage::Volume& volume = context_.volume;
   context_.wal.release(group);
+  spills_.erase(group);
   volume.remove_replaced(storage::checkpoint_name(group));
+  volume.remove_replaced(storage::records_name(group));
   volume.list(lifetime_.guard([&volume, group](const std::vector<FileInfo>& files) {
     for (const FileInfo& file : files) {
       if (storage::parse_group_name(file.name) == group &&
-          file.name != storage::checkpoint_name(group)) {
+          file.name != storage::checkpoint_name(group) &&
+          file.name != storage::records_name(group)) {
         volume.discard(file.name, file.size);
       }
     }
@@ -146,7 +151,8 @@ Result<void> Replicas::recover(const storage::Recovered& recovered) {
     partition::Replica& replica = *(replicas_[group] = std::move(*made));
     if (recovered.incomplete.contains(group)) replica.suspect(recovered.incomplete.at(group));
     review(replica);
-    if (lost_.contains(group)) set_aside(checkpoint);
+    // Its records are at hand, and need not be read again.
+    if (spills_.erase(group) > 0) set_aside(checkpoint);
   }
   return {};
 }

@@ -9,6 +9,7 @@
 #include "core/machines/catalog/catalog.h"
 #include "core/partition/replica.h"
 #include "core/storage/recovery.h"
+#include "core/storage/spill.h"
 #include "weir/program.h"
 
 namespace weir::node {
@@ -63,6 +64,8 @@ class Replicas {
   Events events_;
   Table replicas_;
   std::map<GroupId, Error> lost_;
+  /// For the replicas that were lost while the node ran.
+  std::map<GroupId, storage::Spill> spills_;
   std::vector<GroupId> catalog_groups_;
   /// The programs of the states that have been upgraded.
   std::map<GroupId, std::vector<wire::ProgramBinding>> upgrades_;

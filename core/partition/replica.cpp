@@ -381,7 +381,7 @@ void Replica::compact() {
 
 void Replica::checkpoint_if_due(Callback done) {
   const bool due = store_.checkpoint_due() || (checkpoint_wanted_ && !store_.checkpointing());
-  if (!due || in_doubt()) return;
+  if (!due || waits_for_verdict()) return;
   checkpoint_once_shared(std::move(done));
   announce(trace::ReplicaStep::checkpointing);
 }

@@ -49,7 +49,7 @@ class Replica final : consensus::Group::Host,
   /// Begins a checkpoint if one is needed, and then calls `done` when it is durable.
   void checkpoint_if_due(Callback done);
   [[nodiscard]] bool checkpointing() const {
-    return store_.checkpointing() && !(store_.holding() && in_doubt());
+    return store_.checkpointing() && !(store_.holding() && waits_for_verdict());
   }
   /// Sets the replicas from which this one can copy entries and files, and the handoff, if any,
   /// whose target is this group.
@@ -164,6 +164,12 @@ class Replica final : consensus::Group::Host,
   [[nodiscard]] bool in_doubt() const {
     return leadership_ ? agreement_.disputed() : agreement_.out_of_step();
   }
+  /// Whether it takes no checkpoint, so that a start with corrected code can still replay its log.
+  /// A dispute that is never settled must not fill the disk, so that has a limit.
+  [[nodiscard]] bool waits_for_verdict() const {
+    constexpr std::uint64_t kTimesTheLogsSize = 8;
+    return in_doubt() && !context_.wal.holds_back(group_, kTimesTheLogsSize);
+  }
   void compare(bool again);
   void checkpoint_once_shared(Callback done);
   void release_checkpoint();
@@ -239,6 +245,7 @@ class Replica final : consensus::Group::Host,
   Checksum stored_agreement_;
   /// The machine has a revision that no checkpoint holds yet.
   bool checkpoint_wanted_ = false;
+  bool replaying_ = false;
   /// The entry that a held checkpoint was captured at, and when.
   LogIndex held_at_;
   MonotonicTime held_since_;

@@ -77,7 +77,8 @@ void Replica::release_checkpoint() {
   if (!store_.holding()) return;
   WEIR_ASSERT(store_.checkpointing());
   const bool overdue = context_.now() - held_since_ > 4 * context_.election_timeout;
-  if (agreement_.shared() >= held_at_ || (overdue && !in_doubt() && agreement_.recompute()))
+  if (agreement_.shared() >= held_at_ ||
+      (overdue && !waits_for_verdict() && agreement_.recompute()))
     store_.release();
 }
 

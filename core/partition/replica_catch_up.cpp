@@ -50,7 +50,10 @@ Result<std::unique_ptr<Replica>> Replica::recover(const Context& context,
   if (Result<void> loaded = replica->load(std::move(*saved)); !loaded) return fail(loaded.error());
   replica->agreement_.restart({replica->applied_, replica->shell_->digest()}, /*copied=*/false);
   replica->announce_applied();
-  if (const Result<void> replayed = replica->replay(checkpoint.agreed); !replayed) {
+  replica->replaying_ = true;
+  const Result<void> replayed = replica->replay(checkpoint.agreed);
+  replica->replaying_ = false;
+  if (!replayed) {
     replica->fault_ = replayed.error();
     return replica;
   }
@@ -77,7 +80,7 @@ Result<void> Replica::load(SavedPartition saved) {
   if (members_.size() > 1) {
     (*machine)->observe([this](Computation computation) {
       // Entries replayed at a start are checked against the logged digest instead.
-      if (raft_ || learner_) agreement_.keep(std::move(computation));
+      if (!replaying_) agreement_.keep(std::move(computation));
     });
   }
   shell_ = std::make_unique<Shell>(std::move(saved), std::move(*machine), group_, context_.tracer);

@@ -91,7 +91,8 @@ void take_state(const Scans& scans, LogState& state) {
 
 }  // namespace
 
-Result<LogChain> read_chain(std::map<LogFileNumber, Bytes> files, Salt salt) {
+Result<LogChain> read_chain(std::map<LogFileNumber, Bytes> files, Salt salt,
+                            std::optional<LogFileNumber> closed_from) {
   LogChain chain;
   const Result<Scans> scans = scan_live_files(files, salt, chain);
   if (!scans) return fail(scans.error());
@@ -103,7 +104,7 @@ Result<LogChain> read_chain(std::map<LogFileNumber, Bytes> files, Salt salt) {
     return chain;
   }
   take_state(*scans, chain.state);
-  LogFileNumber expected = chain.state.first_live;
+  LogFileNumber expected = closed_from.value_or(chain.state.first_live);
   for (const auto& [number, file] : *scans) {
     if (number != std::exchange(expected, number + 1)) {
       chain.damage.push_back(damaged(log_name(number - 1), "it is missing"));
@@ -118,7 +119,9 @@ Result<LogChain> read_chain(std::map<LogFileNumber, Bytes> files, Salt salt) {
     take_batches(number, file.beyond, end, chain);
   }
   const auto& [number, last] = *scans->rbegin();
-  if (last.closed()) {
+  if (closed_from) {
+    if (!last.closed()) chain.damage.push_back(damaged(log_name(number), "it has lost its end"));
+  } else if (last.closed()) {
     chain.damage.push_back(damaged(log_name(number + 1), "it is missing, or has lost its start"));
   } else if (chain.damage.empty() && files.at(number).size() < last.extent) {
     chain.harmless.push_back(damaged(log_name(number), "it is cut short, behind its last record"));

@@ -30,7 +30,9 @@ struct LogChain {
   bool torn = false;
 };
 
-/// Fails only if a file is of a newer format.
-Result<LogChain> read_chain(std::map<LogFileNumber, Bytes> files, Salt salt);
+/// Fails only if a file is of a newer format. With `closed_from`, the files are not the whole log,
+/// but closed ones from that number on.
+Result<LogChain> read_chain(std::map<LogFileNumber, Bytes> files, Salt salt,
+                            std::optional<LogFileNumber> closed_from = std::nullopt);
 
 }  // namespace weir::storage

@@ -20,7 +20,7 @@
 #include <utility>
 
 #include "core/base/assert.h"
-#include "core/storage/log_chain.h"
+#include "core/storage/spill.h"
 
 namespace weir::storage {
 namespace {
@@ -79,15 +79,14 @@ class Recovery {
     step_done();
   }
 
-  /// Writes the lost replicas' records to their own files. Follows `repair`, which removes old
-  /// drafts.
-  void spill(Volume& volume, const Callback& done) {
+  /// Writes spilled records, and the checkpoints that have taken theirs back. Follows `repair`,
+  /// which removes old drafts.
+  void rewrite(Volume& volume, const Callback& done) {
     WEIR_ASSERT(mode_ == Recovering::to_serve);
-    if (to_spill_.empty()) return done();
-    const GroupId group = to_spill_.extract(to_spill_.begin()).value();
-    WEIR_ASSERT(recovered_.lost.contains(group));
-    volume.replace(records_name(group), seal(kRecordsFormat, spilled_.at(group)), lifetime_.watch(),
-                   [this, &volume, done] { spill(volume, done); });
+    if (rewritten_.empty()) return done();
+    const auto file = rewritten_.extract(rewritten_.begin());
+    volume.replace(file.key(), file.mapped(), lifetime_.watch(),
+                   [this, &volume, done] { rewrite(volume, done); });
   }
 
   Recovered take() { return std::move(recovered_); }
@@ -132,40 +131,25 @@ class Recovery {
       }
     }
     covered_[group] = replica.generation = spilled.generation;
-    needs_spilled_.insert(group);
+    // At once, so that no later record ever depends on the spilled ones.
+    rewritten_[checkpoint_name(group)] = seal(kCheckpointFormat, replica);
   }
 
   /// Takes the records of the lost replicas out of the log.
   void plan_spill(const LogChain& chain) {
     if (recovered_.lost.empty()) return;
-    const std::map<GroupId, Generation> known = recovered_.log.checkpoints;
-    std::map<GroupId, Generation> spilled_below;
-    for (const auto& [group, spilled] : spilled_) spilled_below[group] = spilled.generation;
-    const auto take = [&](LogRecord& record) {
-      const GroupId group = record.group;
-      if (!recovered_.lost.contains(group)) return;
-      if (record.generation < std::max(known.at(group), spilled_below[group])) return;
-      SpilledRecords& spilled = spilled_[group];
-      // Records spilled after an earlier loss are of no use to a later checkpoint.
-      if (spilled.generation < known.at(group)) spilled = {known.at(group), {}, {}};
-      spilled.generation = record.generation + 1;
-      spilled.records.push_back(std::move(record));
-      to_spill_.insert(group);
-    };
-    for (const LogChain::Batch& batch : chain.batches) {
-      for (Decoder decoder(batch.body); !decoder.at_end();) {
-        LogItem item;
-        decoder(item);
-        if (auto* record = std::get_if<LogRecord>(&item)) take(*record);
-      }
-    }
-    Pins& pins = recovered_.log.pins;
+    std::map<GroupId, SpilledRecords> gathered;
     for (const auto& [group, why] : recovered_.lost) {
+      gathered[group].follows =
+          std::max(recovered_.log.checkpoints[group], spilled_[group].generation);
+    }
+    gather_records(chain, gathered);
+    Pins& pins = recovered_.log.pins;
+    for (const auto& [group, spilled] : gathered) {
       pins.erase(pins.lower_bound({group, Generation()}),
                  pins.lower_bound({group + 1, Generation()}));
-      if (!spilled_.contains(group)) continue;
-      Generation& needed = recovered_.log.checkpoints[group];
-      needed = std::max(needed, spilled_.at(group).generation);
+      recovered_.log.checkpoints[group] = std::max(spilled.follows, spilled.generation);
+      if (!spilled.records.empty()) rewritten_[records_name(group)] = seal(kRecordsFormat, spilled);
     }
   }
 
@@ -187,6 +171,7 @@ class Recovery {
 
   void lose(GroupId group, std::string_view how) {
     recovered_.replicas.erase(group);
+    rewritten_.erase(checkpoint_name(group));
     recovered_.lost.emplace(group, damaged(checkpoint_name(group), how));
   }
 
@@ -290,7 +275,7 @@ class Recovery {
       // A replica is either recovered, from its own group's checkpoint, or lost.
       WEIR_ASSERT(replica.group == group && !recovered_.lost.contains(group));
       unclaimed.erase(checkpoint_name(group));
-      if (needs_spilled_.contains(group)) unclaimed.erase(records_name(group));
+      if (rewritten_.contains(checkpoint_name(group))) unclaimed.erase(records_name(group));
       for (const auto& [id, prefix] : replica.snapshot.files) {
         const std::string name = file_name(group, id);
         const auto found = unclaimed.extract(name);
@@ -321,9 +306,8 @@ class Recovery {
   /// In a salvage, the groups that have lost an entry, and so can use no later entry.
   std::set<GroupId> broken_off_;
   std::map<GroupId, SpilledRecords> spilled_;
-  /// The groups whose spilled records have grown, and those whose checkpoints still need theirs.
-  std::set<GroupId> to_spill_;
-  std::set<GroupId> needs_spilled_;
+  /// The new contents of files, by name.
+  std::map<std::string, Bytes> rewritten_;
   Recovered recovered_;
   std::vector<std::pair<std::string, std::uint64_t>> cuts_;
   std::vector<LastBlock> last_blocks_;
@@ -344,7 +328,7 @@ void recover(Volume& volume, trace::Tracer tracer, Salt salt, std::vector<FileIn
     }
     if (mode != Recovering::to_serve) return done(recovery->take());
     recovery->repair(volume, [&volume, recovery, done] {
-      recovery->spill(volume, [recovery, done] { done(recovery->take()); });
+      recovery->rewrite(volume, [recovery, done] { done(recovery->take()); });
     });
   });
   tracer.busy(trace::StorageStep::recovery);

@@ -89,10 +89,21 @@ void Wal::release(GroupId group) {
   state_.checkpoints.erase(group);
 }
 
-bool Wal::holds_back(GroupId group) const {
+std::optional<LogFileNumber> Wal::oldest_file_of(GroupId group) const {
   const auto oldest = state_.pins.lower_bound({group, Generation()});
-  return oldest != state_.pins.end() && oldest->first.first == group &&
-         state_.last_file - oldest->second >= std::max<std::uint64_t>(settings_.files - 1, 1);
+  const bool pinned = oldest != state_.pins.end() && oldest->first.first == group;
+  return pinned ? std::optional(oldest->second) : std::nullopt;
+}
+
+Generation Wal::checkpoint_of(GroupId group) const {
+  const auto found = state_.checkpoints.find(group);
+  return found != state_.checkpoints.end() ? found->second : Generation();
+}
+
+bool Wal::holds_back(GroupId group, std::uint64_t times) const {
+  const std::optional<LogFileNumber> oldest = oldest_file_of(group);
+  return oldest &&
+         state_.last_file - *oldest >= std::max<std::uint64_t>(times * settings_.files - 1, 1);
 }
 
 LogFileNumber Wal::oldest_needed(LogFileNumber newest) const {

@@ -65,8 +65,14 @@ class Wal {
   void on_checkpoint(GroupId group, Generation generation);
   /// The group needs none of its records.
   void release(GroupId group);
-  /// Whether the group's records keep the log from staying at its size.
-  [[nodiscard]] bool holds_back(GroupId group) const;
+  /// Whether the group's records keep the log from staying at its size, or at `times` that size.
+  [[nodiscard]] bool holds_back(GroupId group, std::uint64_t times = 1) const;
+  /// The first file that may hold a record which the group still needs.
+  [[nodiscard]] std::optional<LogFileNumber> oldest_file_of(GroupId group) const;
+  /// The generation of the group's latest durable checkpoint.
+  [[nodiscard]] Generation checkpoint_of(GroupId group) const;
+  [[nodiscard]] LogFileNumber last_file() const { return state_.last_file; }
+  [[nodiscard]] Salt salt() const { return settings_.salt; }
   /// The number of files from the oldest that holds a needed record to the newest.
   [[nodiscard]] std::uint64_t files_needed() const;
   [[nodiscard]] std::uint64_t files_live() const {

@@ -281,6 +281,19 @@ TEST_F(LostCheckpointTest, PinsNoLogAndLosesNothingIfItCanBeReadAgain) {
   EXPECT_TRUE(host.drive().cached(records_name(kGroup)).empty());
 }
 
+TEST_F(LostCheckpointTest, LeavesRecordsAloneThatCannotBeReadForAWhile) {
+  boot();
+  commit("first");
+  run_without_checkpoint();
+  const std::string records = contents(records_name(kGroup));
+  host.drive().plant(records_name(kGroup), "noise");
+  run_without_checkpoint();
+  EXPECT_EQ(contents(records_name(kGroup)), "noise");
+  host.drive().plant(records_name(kGroup), records);
+  boot();
+  EXPECT_THAT(payloads(), ElementsAre("first"));
+}
+
 TEST_F(LostCheckpointTest, IsNotUsedWithoutTheRecordsThatFollowedIt) {
   boot();
   commit("first");

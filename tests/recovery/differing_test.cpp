@@ -101,6 +101,30 @@ TEST_F(Differing, AnEditedProgramKeepsItsNodeFromBeingReady) {
   EXPECT_EQ(await_settled().partitions.at(0).info.epoch, Epoch(1)) << "nothing was thrown away";
 }
 
+TEST_F(Differing, ASetAsideReplicaThatCannotBeRebuiltLetsGoOfTheLog) {
+  await_settled();
+  create_stream("bulk", {"--replicas", "1"});
+  cluster.ok({"handoff", "bulk", "0", "--to", "1"});
+  cluster.stop({1}, SIGTERM);
+  cluster.start_with({"/usr/bin/env", "TALLY_SLIPS=1", built_program("tally-server")}, 1);
+  await_settled();
+  cluster.stop({3}, SIGTERM);
+  Future<Execution> deposit = client.execute({.state = "bank", .body = "10"});
+  await_log(1, "differs from itself");
+
+  const std::filesystem::path pinned = files_of(1, "log-").back();
+  const Message bulk{.topic = "bulk", .payload = std::string(900'000, 'x')};
+  for (int megabytes = 0; megabytes < 400 && std::filesystem::exists(pinned); ++megabytes) {
+    must(client.publish(bulk).get());
+  }
+  EXPECT_FALSE(std::filesystem::exists(pinned));
+
+  // Node 2 alone is no majority, so this takes the records that node 1 has spilled.
+  restart(1, /*edited=*/false);
+  EXPECT_TRUE(
+      eventually([this] { return client.query({.state = "bank", .body = "?"}).get() == "10"; }));
+}
+
 class DifferingAlone : public Differing {
  protected:
   DifferingAlone() : Differing(1) {}

@@ -45,15 +45,30 @@ Result<void> Machine::check_memory(const Table::Row* row) const {
 
 partition::Computation Machine::computation_of(const Call& call, const Table::Row* row,
                                                std::uint64_t outcome) const {
-  auto repeat = [this, program = call.program, command = call.body, outcome,
+  auto repeat = [this, program = call.program, command = call.body, key = call.key, outcome,
                  before = row != nullptr ? std::optional(*row) : std::nullopt] {
     const auto state = before ? Program::StateBytes(before->state) : Program::StateBytes();
-    const bool same = hash_of(compute(*program, state, command)) == outcome;
+    const bool same = hash_of(compute(*program, state, command)) == outcome &&
+                      key_of(Kind::command, *program, command.view()) == key;
     return check_memory(before ? &*before : nullptr) && same;
   };
   return {std::move(repeat),
           call.body.size() +
               Table::bytes_of(call.key, row != nullptr ? std::string_view(row->state) : "")};
+}
+
+Result<std::string> Machine::convert(const Conversion& conversion, std::string_view input) const {
+  const auto hash_of_output = [](const Result<std::string>& bytes) {
+    return bytes ? hash(*bytes) : 0;
+  };
+  Result<std::string> output = guarded([&] { return conversion(input); });
+  if (observer_) {
+    observer_({[=, kept = std::string(input), was = hash_of_output(output)] {
+                 return hash_of_output(guarded([&] { return conversion(kept); })) == was;
+               },
+               Table::bytes_of({}, input)});
+  }
+  return output;
 }
 
 Result<void> Machine::admit(const Bytes& command, std::size_t /*max_message_bytes*/) const {
@@ -74,7 +89,9 @@ Result<std::string> Machine::apply(const Bytes& command, WallTime /*stamp*/) {
   if (observer_) observer_(computation_of(*call, row, hash_of(next)));
   if (!next) return fail(next.error());
   Result<std::string> result = std::move(next->result);
-  if (call->converted) result = guarded([&] { return current_->downgrade_result(*result); });
+  if (call->converted) {
+    result = convert(std::bind_front(&Program::downgrade_result, current_), *result);
+  }
   if (!result) return result;
   if (result->size() > header_.limits.result_bytes) {
     return over_limit("result", result->size(), header_.limits.result_bytes);
@@ -146,8 +163,9 @@ Result<Machine::Call> Machine::resolve(Kind kind, const Bytes& encoded) const {
         return rejection(fmt::format("{} cannot serve clients of {}", describe(),
                                      to_string(*header_.binding.previous)));
       }
-      return kind == Kind::command ? current_->upgrade_command(sent->body.view())
-                                   : current_->upgrade_query(sent->body.view());
+      return kind == Kind::command
+                 ? convert(std::bind_front(&Program::upgrade_command, current_), sent->body.view())
+                 : current_->upgrade_query(sent->body.view());
     });
     if (!body) return fail(body.error());
     sent->body = Bytes(std::move(*body));

@@ -75,6 +75,11 @@ class Machine final : public partition::Machine {
   [[nodiscard]] partition::Computation computation_of(const Call& call, const Table::Row* row,
                                                       std::uint64_t outcome) const;
 
+  using Conversion = std::function<Result<std::string>(std::string_view)>;
+  /// Runs one of the program's conversions between versions, and tells the observer.
+  [[nodiscard]] Result<std::string> convert(const Conversion& conversion,
+                                            std::string_view input) const;
+
   // In upgrade.cpp.
   [[nodiscard]] Result<const Program*> find_program(const Fingerprint& wanted) const;
   void adopt(const Program& next);

@@ -75,10 +75,11 @@ void Machine::adopt(const Program& next) {
 Result<std::string> Machine::migrated(const Table::Row& row,
                                       const std::optional<Fingerprint>& from) const {
   WEIR_ASSERT(current_ != nullptr);
-  Result<std::string> state = guarded([&] {
-    const bool direct = from && from->version == row.version && current_->succeeds(*from);
-    return direct ? current_->migrate(row.state) : current_->rescue(row.version, row.state);
-  });
+  const auto conversion = [program = current_, from, version = row.version](std::string_view old) {
+    const bool direct = from && from->version == version && program->succeeds(*from);
+    return direct ? program->migrate(old) : program->rescue(version, old);
+  };
+  Result<std::string> state = convert(conversion, row.state);
   if (const Result<void> sound = check_memory(&row); !sound) return fail(sound.error());
   if (!state) return state;
   if (Result<void> room = check_room(row.key, &row, *state); !room) return fail(room.error());

@@ -19,7 +19,7 @@ void Store::advance(PartitionTime now, WallTime wall) {
 Result<void> Store::apply_internal(const Bytes& encoded) {
   const std::optional<StoreCommand> decoded = decode<StoreCommand>(encoded);
   if (!decoded) {
-    return fail(ErrorCode::incompatible, "a partition's log holds an order of a newer build");
+    return fail(ErrorCode::incompatible, "a partition's log holds a command of a newer build");
   }
   std::visit(Overloaded{[this](const wire::Rules& rules) {
                           if (rules.revision > rules_.revision) rules_ = rules;
