@@ -86,7 +86,11 @@ class Recovery {
     if (rewritten_.empty()) return done();
     const auto file = rewritten_.extract(rewritten_.begin());
     volume.replace(file.key(), file.mapped(), lifetime_.watch(),
-                   [this, &volume, done] { rewrite(volume, done); });
+                   [this, &volume, done, name = file.key()] {
+                     const GroupId group = parse_group_name(name).value();
+                     if (name == checkpoint_name(group)) volume.remove(records_name(group));
+                     rewrite(volume, done);
+                   });
   }
 
   Recovered take() { return std::move(recovered_); }

@@ -276,9 +276,8 @@ TEST_F(LostCheckpointTest, PinsNoLogAndLosesNothingIfItCanBeReadAgain) {
     boot();
     ASSERT_EQ(failure(), "");
     EXPECT_EQ(payloads(), expected);
+    EXPECT_TRUE(host.drive().cached(records_name(kGroup)).empty());
   }
-  boot();
-  EXPECT_TRUE(host.drive().cached(records_name(kGroup)).empty());
 }
 
 TEST_F(LostCheckpointTest, LeavesRecordsAloneThatCannotBeReadForAWhile) {
