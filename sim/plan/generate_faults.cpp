@@ -305,7 +305,9 @@ class FaultGenerator {
     const std::uint32_t node = draw::within({2, plan_.nodes});
     FaultPlan cut = basic(FaultKind::partition);
     cut.at /= 2;
-    cut.lasts = 1500ms;
+    // The call succeeds only after it has waited five seconds for that node.
+    cut.lasts = 6500ms;
+    plan_.duration = std::max(plan_.duration, cut.at + cut.lasts);
     cut.nodes = {NodeId(node)};
     FaultPlan bind = basic(FaultKind::rebind);
     bind.at = cut.at + 20ms;
@@ -316,7 +318,7 @@ class FaultGenerator {
     if (std::ranges::count(scenario_.filters, "#") > 0) bind.filters = {"#"};
     plan_.clients.push_back(
         {.options = {.namespace_name = stream.namespace_name},
-         .tasks = {{.salt = bind.salt, .rounds = 2, .start = cut.at + 600ms, .pipeline = 16}},
+         .tasks = {{.salt = bind.salt, .rounds = 2, .start = cut.at + 5400ms, .pipeline = 16}},
          .rotation = node - 1});
     for (const FaultPlan& fault : {cut, bind}) schedule(fault);
   }

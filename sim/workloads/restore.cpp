@@ -274,7 +274,16 @@ void restore_backup(Stage& stage) {
   BackupRecord& record = stage.journal.evidence.backup;
   if (record.sources.empty()) return;
   RestoreSite site(stage);
-  if (site.restore()) record.restored = site.read();
+  if (!site.restore()) return;
+  // Chance would seldom pick a sole directory that lacks a write, so the refusal is checked itself.
+  const Plan& plan = stage.plan;
+  if (!plan.backup_nodes.empty() && record.sources.size() == 1 && plan.nodes >= 3 &&
+      !plan.has(FaultKind::membership)) {
+    throw Failure{
+        "backup",
+        "A restore took one directory of three or more, and did not say that it is too few."};
+  }
+  record.restored = site.read();
 }
 
 }  // namespace weir::sim
