@@ -84,14 +84,17 @@ bool overtaken(const History& history, const Operation& wait, const call::AwaitH
 
 /// The same for the controller's own handoffs, which only the trace shows.
 bool moved_on(const Lineage& lineage, const Operation& wait, HandoffId handoff) {
-  const Report* commit = lineage.decision(handoff, Decision::committed);
-  if (commit == nullptr) return false;
-  const PartitionId partition = std::get<trace::HandoffDecided>(commit->event).partition;
-  return std::ranges::any_of(lineage.decisions, [&](const auto& entry) {
+  const Report* own = lineage.decision(handoff, Decision::committed);
+  if (own == nullptr) own = lineage.decision(handoff, Decision::begun);
+  if (own == nullptr) return false;
+  const PartitionId partition = std::get<trace::HandoffDecided>(own->event).partition;
+  // A handoff that begins again commits under a later id, so the first of these is its own.
+  const auto commits = std::ranges::count_if(lineage.decisions, [&](const auto& entry) {
     const auto& later = std::get<trace::HandoffDecided>(entry.second->event);
-    return later.partition == partition && later.handoff > handoff &&
+    return later.partition == partition && later.handoff >= handoff &&
            later.decision == Decision::committed && entry.second->time <= wait.completed.time;
   });
+  return commits > 1;
 }
 
 void check_answer(const Case& run, const Operation& wait, const call::AwaitHandoff& handoff,
