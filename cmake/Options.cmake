@@ -9,7 +9,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD ON)
 endif()
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
 # GCC takes a batched source file for a header.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
@@ -20,7 +20,8 @@ endif()
 
 find_program(WEIR_CCACHE ccache)
 if(WEIR_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${WEIR_CCACHE})
+  # Without these settings ccache keeps nothing that uses a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${WEIR_CCACHE})
 endif()
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
@@ -33,13 +34,43 @@ function(weir_library name)
   target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
                                             $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${name} PUBLIC ${arg_USES})
+  weir_precompile(${name})
 endfunction()
 
-# weir_parser(NAME SOURCES... [USES LIBRARIES...]): code that reads a command line. It runs once, and
-# CLI11 is slow to optimise. At -O0 its copies of inline functions would replace the optimised ones.
+# weir_precompile(TARGET): has GCC read the standard headers once for all targets. Ours are not among
+# them, as a precompiled header gives no warnings.
+function(weir_precompile name)
+  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    return()
+  endif()
+  if(NOT TARGET weir_headers)
+    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/headers.cpp CONTENT "")
+    add_library(weir_headers OBJECT ${PROJECT_BINARY_DIR}/headers.cpp)
+    target_link_libraries(weir_headers PRIVATE fmt::fmt tl::expected)
+    target_compile_options(weir_headers PRIVATE -pthread)
+    target_precompile_headers(weir_headers PRIVATE <algorithm> <array> <chrono> <deque> <functional> <list>
+                              <map> <memory> <mutex> <optional> <ranges> <set> <string> <unordered_map>
+                              <variant> <vector> <fmt/format.h> <tl/expected.hpp>)
+  endif()
+  target_precompile_headers(${name} REUSE_FROM weir_headers)
+  target_compile_options(${name} PRIVATE -pthread -fpch-preprocess)
+endfunction()
+
+# weir_optimise_lightly(TARGET...): for code in which a run spends little of its time. At -O0 its
+# copies of inline functions would replace the optimised ones in the whole program.
+function(weir_optimise_lightly)
+  if(CMAKE_BUILD_TYPE STREQUAL Debug OR CMAKE_CXX_FLAGS_RELEASE MATCHES -O0)
+    return()
+  endif()
+  foreach(name IN LISTS ARGN)
+    target_compile_options(${name} PRIVATE -O1)
+  endforeach()
+endfunction()
+
+# weir_parser(NAME SOURCES... [USES LIBRARIES...]): code that reads a command line.
 function(weir_parser name)
   weir_library(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE $<BUILD_INTERFACE:CLI11::CLI11>)
-  target_compile_options(${name} PRIVATE -O1)
+  weir_optimise_lightly(${name})
   target_compile_definitions(${name} PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
 endfunction()

@@ -9,7 +9,7 @@ function(weir_public name)
   target_include_directories(weir_public_${name} INTERFACE
                              $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  target_link_libraries(weir_public_${name} INTERFACE cereal::cereal tl::expected)
+  target_link_libraries(weir_public_${name} INTERFACE tl::expected)
   foreach(library IN LISTS ARGN)
     target_link_libraries(weir_public_${name} INTERFACE $<LINK_ONLY:${library}>)
   endforeach()

@@ -1,7 +1,7 @@
 # Each layer uses only those listed before it. The client library is the first four.
 weir_library(weir_base base/errors.cpp base/frame.cpp base/secrets.cpp base/stretcher.cpp base/trace.cpp
              base/units.cpp
-             USES fmt::fmt tl::expected cereal::cereal PkgConfig::weir_isal PkgConfig::weir_xxhash
+             USES fmt::fmt tl::expected PkgConfig::weir_isal PkgConfig::weir_xxhash
              OpenSSL::Crypto $<BUILD_INTERFACE:utfcpp::utfcpp>)
 weir_library(weir_wire wire/connection.cpp wire/dialer.cpp wire/handshake.cpp USES weir_base)
 weir_library(weir_routing routing/cluster.cpp routing/live_fanout.cpp routing/filter_index.cpp routing/link.cpp

@@ -8,5 +8,4 @@ target_link_libraries(weir_trace_file PRIVATE $<BUILD_INTERFACE:nlohmann_json::n
 weir_library(weir_reports canvas.cpp chart.cpp flow.cpp handoff.cpp pictures.cpp render.cpp
              sequence.cpp topology.cpp trail.cpp junit.cpp markup.cpp page.cpp timeline.cpp
              USES weir_trace_file)
-# Each runs once for a picture.
-target_compile_options(weir_reports PRIVATE -O1)
+weir_optimise_lightly(weir_reports weir_trace_file)

@@ -49,7 +49,4 @@ weir_library(weir_sim hosts/application.cpp workloads/chores.cpp hosts/cluster.c
 target_link_libraries(weir_sim PRIVATE $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 set_property(SOURCE cli/main.cpp PROPERTY COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
 
-# These run once for each command, and their libraries are slow to optimise. With no
-# optimising at all, the linker would give the whole program their copies of std::string's members.
-set_source_files_properties(cli/main.cpp plan/cuts.cpp plan/plan_file.cpp plan/shrink.cpp sweep/summary.cpp
-                            PROPERTIES COMPILE_OPTIONS -O1)
+weir_optimise_lightly(weir_sim_mqtt weir_sim_kafka weir_sim_plan weir_sim_checks weir_registers weir_sim)

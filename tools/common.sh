@@ -42,7 +42,7 @@ debian_release() { sed -n 's/^VERSION_CODENAME=//p' /etc/os-release; }
 check_notices() {
   local name
   [[ ! -e $1/MISSING ]] || die "these notices are missing: $(xargs <"$1/MISSING")"
-  for name in asio boost cereal cli11 expected fmt json libraft rapidcheck tomlplusplus utfcpp xxhash; do
+  for name in asio boost cli11 expected fmt json libraft rapidcheck tomlplusplus utfcpp xxhash; do
     grep -qsi copyright "$1/$name" || die "the notice of $name is not installed"
   done
   grep -q 'links statically or dynamically' "$1/libraft" || die "libraft's notice lacks the linking exception"

@@ -7,8 +7,6 @@
 // does not know and keeps the defaults of those that are missing. Alternatives may be appended to a
 // variant, but a reader fails on one that it does not know. Nothing may be reordered or removed.
 
-#include <cereal/cereal.hpp>
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -49,7 +47,7 @@ inline constexpr bool kIsArray<std::array<T, Size>> = true;
 inline constexpr unsigned kMaxStructDepth = 64;
 inline constexpr std::size_t kLongestVarint = 10;
 
-/// Gives a struct's fields to the archive, through the `serialize` that cereal finds for it.
+/// Gives a struct's fields to the archive, through its member or a free `serialize`.
 template <class Archive, class T>
 void serialize_struct(Archive& archive, T& value) {
   static_assert(
@@ -57,17 +55,17 @@ void serialize_struct(Archive& archive, T& value) {
       "weir: an unordered container is ordered differently on each replica; use "
       "std::map or std::set");
   static_assert(std::is_class_v<T>, "weir: pointers, C arrays and long double cannot be encoded");
-  if constexpr (cereal::traits::has_member_serialize<T, Archive>::value) {
-    cereal::access::member_serialize(archive, value);
+  if constexpr (requires { value.serialize(archive); }) {
+    value.serialize(archive);
   } else {
-    static_assert(cereal::traits::has_non_member_serialize<T, Archive>::value,
+    static_assert(requires { serialize(archive, value); },
                   "weir: a struct needs a member `void serialize(auto& archive)`");
     serialize(archive, value);
   }
 }
 
-// Neither derives from cereal's archives, whose tables of pointers and versions take longer to make
-// than most frames take to encode.
+// Neither is built on a library's archives. Cereal's make tables of pointers and versions, which
+// takes longer than most frames take to encode.
 class Encoder {
  public:
   /// Appends to `out`.
