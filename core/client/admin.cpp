@@ -14,55 +14,15 @@ namespace {
 /// A node that takes longer to learn of a change counts as unreachable.
 constexpr Duration kSpreadLimit = std::chrono::seconds(5);
 
-template <class Info>
-constexpr wire::DestinationKind kKindOf = wire::DestinationKind::stream;
-template <>
-constexpr wire::DestinationKind kKindOf<StateInfo> = wire::DestinationKind::state;
-template <>
-constexpr wire::DestinationKind kKindOf<QueueInfo> = wire::DestinationKind::queue;
-
-template <class Info>
-Info describe(const wire::DestinationMap& destination) {
-  std::vector<PartitionInfo> partitions;
-  for (const wire::PartitionMap& partition : destination.partitions) {
-    partitions.push_back(info_of(partition, static_cast<std::uint32_t>(partitions.size())));
-  }
-  const wire::Shape& options = destination.options;
-  const wire::Rules& rules = destination.rules;
-  if constexpr (std::is_same_v<Info, StreamInfo>) {
-    return {{options.name, options.bindings, options.partitions, options.replicas,
-             options.receipt_window, options.receipt_capacity, options.segment_bytes,
-             rules.retention, rules.max_bytes},
-            std::move(partitions)};
-  } else if constexpr (std::is_same_v<Info, QueueInfo>) {
-    return {{options.name, options.bindings, rules.ack_timeout, rules.max_deliveries,
-             rules.max_messages, rules.when_full, options.replicas, options.receipt_window,
-             options.receipt_capacity, options.segment_bytes},
-            std::move(partitions.front())};
-  } else {
-    const Fingerprint& program = destination.program->current;
-    return {{options.name, program.name, program.version, options.partitions, options.replicas,
-             options.receipt_window, options.receipt_capacity},
-            program,
-            destination.program->previous,
-            std::move(partitions)};
-  }
-}
-
 std::string subject_of(const HandoffTicket& ticket) {
   return fmt::format("the handoff of {}/{}", ticket.stream, ticket.partition);
 }
 
 Result<CatalogVersion> version_of(const routing::WriteOutcome& outcome) {
-  if (const auto* refused = std::get_if<Refused>(&outcome)) return fail(refused->error);
-  if (const auto* unknown = std::get_if<Unknown>(&outcome)) {
-    return fail(
-        ErrorCode::unknown_outcome,
-        fmt::format("the change may or may not have been made: {}", unknown->cause.message));
-  }
-  const auto& result = std::get<wire::Written>(outcome).receipt.result;
-  if (const auto* rejection = std::get_if<Error>(&result)) return fail(*rejection);
-  const auto version = decode<CatalogVersion>(Bytes(std::get<std::string>(result)));
+  const Result<Bytes> result =
+      routing::result_of(outcome, "the change may or may not have been made");
+  if (!result) return fail(result.error());
+  const auto version = decode<CatalogVersion>(*result);
   if (!version) return fail(ErrorCode::unknown_outcome, "the catalog's receipt cannot be decoded");
   return *version;
 }
@@ -153,73 +113,40 @@ void Admin::amend(wire::AdminCommand command, Completion<Spread> done) {
   });
 }
 
-template <class Info>
-void Admin::create(wire::AdminCommand command, const std::string& name, Completion<Info> done) {
-  change(std::move(command), [this, name, done = std::move(done)](const Result<Change>& made) {
-    if (!made) return done(fail(made.error()));
-    const auto report = [this, name, done](const Result<void>& mapped) {
-      if (const auto* created = cluster_.find(kKindOf<Info>, name); mapped && created != nullptr) {
-        return done(describe<Info>(*created));
-      }
-      done(fail(ErrorCode::unknown_outcome,
-                fmt::format("'{}' was created, but {}", name,
-                            mapped ? "has been deleted since" : mapped.error().message)));
-    };
-    if (cluster_.map().version >= made->version) return report({});
-    operations_.await_map(timeout_, {.at_least = made->version, .fresh = true}, report);
-  });
+void Admin::create(wire::AdminCommand command, wire::DestinationKind kind, const std::string& name,
+                   Completion<wire::DestinationMap> done) {
+  change(std::move(command),
+         [this, kind, name, done = std::move(done)](const Result<Change>& made) {
+           if (!made) return done(fail(made.error()));
+           const auto report = [this, kind, name, done](const Result<void>& mapped) {
+             if (const auto* created = cluster_.find(kind, name); mapped && created != nullptr) {
+               return done(*created);
+             }
+             done(fail(ErrorCode::unknown_outcome,
+                       fmt::format("'{}' was created, but {}", name,
+                                   mapped ? "has been deleted since" : mapped.error().message)));
+           };
+           if (cluster_.map().version >= made->version) return report({});
+           operations_.await_map(timeout_, {.at_least = made->version, .fresh = true}, report);
+         });
 }
 
-template <class Info>
-void Admin::look_up(const std::string& name, Completion<Info> done) {
+void Admin::look_up(wire::DestinationKind kind, const std::string& name,
+                    Completion<wire::DestinationMap> done) {
   const auto begun = operations_.begin(timeout_, std::move(done));
-  operations_.resolve(*begun.first, {kKindOf<Info>, name},
-                      [finish = begun.second](const wire::DestinationMap& found) {
-                        finish(describe<Info>(found));
-                      });
+  operations_.resolve(*begun.first, {kind, name}, begun.second);
 }
 
-template <class Info>
-void Admin::list(Completion<std::vector<Info>> done) {
+void Admin::list(wire::DestinationKind kind, Completion<std::vector<wire::DestinationMap>> done) {
   const auto begun = operations_.begin(timeout_, std::move(done));
-  operations_.await_map(*begun.first, {.fresh = true}, [this, finish = begun.second] {
-    std::vector<Info> all;
+  operations_.await_map(*begun.first, {.fresh = true}, [this, kind, finish = begun.second] {
+    std::vector<wire::DestinationMap> all;
     for (const wire::DestinationMap& each : cluster_.map().destinations) {
-      if (each.kind == kKindOf<Info>) all.push_back(describe<Info>(each));
+      if (each.kind == kind) all.push_back(each);
     }
     finish(std::move(all));
   });
 }
-
-void Admin::create_stream(const StreamOptions& options, Completion<StreamInfo> done) {
-  create(wire::CreateStream{{}, options}, options.name, std::move(done));
-}
-
-void Admin::stream(const std::string& name, Completion<StreamInfo> done) {
-  look_up(name, std::move(done));
-}
-
-void Admin::streams(Completion<std::vector<StreamInfo>> done) { list(std::move(done)); }
-
-void Admin::create_state(const StateOptions& options, Completion<StateInfo> done) {
-  create(wire::CreateState{{}, options}, options.name, std::move(done));
-}
-
-void Admin::state(const std::string& name, Completion<StateInfo> done) {
-  look_up(name, std::move(done));
-}
-
-void Admin::states(Completion<std::vector<StateInfo>> done) { list(std::move(done)); }
-
-void Admin::create_queue(const QueueOptions& options, Completion<QueueInfo> done) {
-  create(wire::CreateQueue{{}, options}, options.name, std::move(done));
-}
-
-void Admin::queue(const std::string& name, Completion<QueueInfo> done) {
-  look_up(name, std::move(done));
-}
-
-void Admin::queues(Completion<std::vector<QueueInfo>> done) { list(std::move(done)); }
 
 void Admin::users(Completion<std::vector<UserInfo>> done) {
   const auto begun = operations_.begin(timeout_, std::move(done));

@@ -12,21 +12,20 @@
 
 namespace weir::client {
 
-/// Reads and changes the catalog. Each method is that of `weir::Client`, with a callback.
+/// Reads and changes the catalog for `weir::Client`.
 class Admin {
  public:
   Admin(Environment environment, routing::Cluster& cluster, Operations& operations,
         Duration timeout);
 
-  void create_stream(const StreamOptions& options, Completion<StreamInfo> done);
-  void stream(const std::string& name, Completion<StreamInfo> done);
-  void streams(Completion<std::vector<StreamInfo>> done);
-  void create_state(const StateOptions& options, Completion<StateInfo> done);
-  void state(const std::string& name, Completion<StateInfo> done);
-  void states(Completion<std::vector<StateInfo>> done);
-  void create_queue(const QueueOptions& options, Completion<QueueInfo> done);
-  void queue(const std::string& name, Completion<QueueInfo> done);
-  void queues(Completion<std::vector<QueueInfo>> done);
+  /// `command` creates the destination of this kind and name.
+  void create(wire::AdminCommand command, wire::DestinationKind kind, const std::string& name,
+              Completion<wire::DestinationMap> done);
+  void look_up(wire::DestinationKind kind, const std::string& name,
+               Completion<wire::DestinationMap> done);
+  void list(wire::DestinationKind kind, Completion<std::vector<wire::DestinationMap>> done);
+  /// Asks every node what it holds, and joins the answers with the newest map that any of them has.
+  void status(Completion<ClusterStatus> done);
   void add_user(const User& user, const std::optional<std::string>& password,
                 Completion<void> done);
   void add_node(NodeId node, const std::string& address, Completion<void> done);
@@ -58,13 +57,6 @@ class Admin {
                   const std::function<void(bool)>& done);
   /// How the handoff has ended, by the map. `unavailable` while it goes on.
   [[nodiscard]] Result<PartitionInfo> outcome_of(const HandoffTicket& ticket) const;
-  // `Info` is `StreamInfo`, `QueueInfo` or `StateInfo`.
-  template <class Info>
-  void create(wire::AdminCommand command, const std::string& name, Completion<Info> done);
-  template <class Info>
-  void look_up(const std::string& name, Completion<Info> done);
-  template <class Info>
-  void list(Completion<std::vector<Info>> done);
 
   Environment environment_;
   routing::Cluster& cluster_;

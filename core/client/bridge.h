@@ -3,12 +3,22 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "core/client/session.h"
 
 namespace weir::client {
+
+/// What a method with these parameters passes to its last one, which is its completion.
+template <class... Parameters>
+struct Completes {
+  template <class Passed>
+  static Passed passed_to(std::function<void(Passed)>);
+  using Value = decltype(passed_to(
+      std::get<sizeof...(Parameters) - 1>(std::declval<std::tuple<Parameters...>>())));
+};
 
 /// Carries the calls of tasks to the session on the loop, and the results back.
 class Bridge : public std::enable_shared_from_this<Bridge> {
@@ -35,6 +45,32 @@ class Bridge : public std::enable_shared_from_this<Bridge> {
     return {environment_.tasks, std::move(slot)};
   }
 
+  /// Runs a method of one of the session's parts, with the arguments and then a completion.
+  template <class Part, class... Parameters>
+  auto start(void (Part::*method)(Parameters...), auto... arguments) {
+    return start<typename Completes<Parameters...>::Value>(
+        [method, ... kept = std::move(arguments)](Session& s, auto done) {
+          (s.part<Part>().*method)(kept..., std::move(done));
+        });
+  }
+
+  /// The same for a method of the worker or tracker `id`. Fails if that has been closed.
+  template <class Member, class... Parameters>
+  auto start(std::uint64_t id, void (Member::*method)(Parameters...), auto... arguments) {
+    return start<typename Completes<Parameters...>::Value>(
+        on_member(id, method, std::move(arguments)...));
+  }
+
+  /// The `begin` of such a call.
+  template <class Member, class Method>
+  static auto on_member(std::uint64_t id, Method Member::* method, auto... arguments) {
+    return [id, method, ... kept = std::move(arguments)](Session& s, auto done) {
+      Member* member = s.consumers().registry<Member>().find(id);
+      member != nullptr ? (member->*method)(kept..., std::move(done))
+                        : done(fail(Member::closed()));
+    };
+  }
+
   /// Like `start`, but first blocks until the client's buffer has room for `bytes`, which the
   /// request holds until it ends.
   template <class Value, class Begin>
@@ -59,35 +95,21 @@ class Bridge : public std::enable_shared_from_this<Bridge> {
     return start<Result<T>>(std::move(begin)).get();
   }
 
-  /// Runs `begin(tracker, completion)` on the loop, unless the tracker has been closed.
-  template <class T, class Begin>
-  Future<Result<T>> on_tracker(std::uint64_t id, Begin begin) {
-    return start<Result<T>>([id, begin = std::move(begin)](Session& session, Completion<T> done) {
-      if (Tracker* tracker = session.consumers().trackers().find(id))
-        return begin(*tracker, std::move(done));
-      done(fail(ErrorCode::closed, "the tracker was closed"));
-    });
+  template <class Part, class Method>
+  auto call(Method Part::* method, auto... arguments) {
+    return start(method, std::move(arguments)...).get();
   }
 
-  Future<Result<void>> close_tracker(std::uint64_t id) {
-    return start<Result<void>>(
-        [id](Session& s, auto done) { s.consumers().trackers().close(id, done); });
+  /// Runs a method that has no result, unless the worker or tracker `id` has been closed.
+  template <class Member>
+  void tell(std::uint64_t id, void (Member::*method)()) {
+    start<Result<void>>([id, method](Session& s, auto /*done*/) {
+      if (Member* member = s.consumers().registry<Member>().find(id)) (member->*method)();
+    });
   }
 
   [[nodiscard]] Environment environment() const { return environment_; }
   [[nodiscard]] const ClientOptions& options() const { return options_; }
-
-  Result<void> order(wire::AdminCommand command) {
-    return call<void>([command = std::move(command)](Session& session, auto done) {
-      session.admin().order(command, done);
-    });
-  }
-
-  Result<Spread> amend(wire::AdminCommand command) {
-    return call<Spread>([command = std::move(command)](Session& session, auto done) {
-      session.admin().amend(command, done);
-    });
-  }
 
   void close() {
     environment_.tasks.post([self = shared_from_this()] {

@@ -6,8 +6,58 @@
 #include "core/routing/topics.h"
 
 namespace weir {
+namespace {
 
+using client::Admin;
 using client::Session;
+using Kind = wire::DestinationKind;
+
+std::vector<PartitionInfo> partition_infos(const wire::DestinationMap& destination) {
+  std::vector<PartitionInfo> infos;
+  for (const wire::PartitionMap& partition : destination.partitions) {
+    infos.push_back(client::info_of(partition, static_cast<std::uint32_t>(infos.size())));
+  }
+  return infos;
+}
+
+StreamInfo stream_info(const wire::DestinationMap& stream) {
+  const wire::Shape& options = stream.options;
+  return {{options.name, options.bindings, options.partitions, options.replicas,
+           options.receipt_window, options.receipt_capacity, options.segment_bytes,
+           stream.rules.retention, stream.rules.max_bytes},
+          partition_infos(stream)};
+}
+
+QueueInfo queue_info(const wire::DestinationMap& queue) {
+  const wire::Shape& options = queue.options;
+  const wire::Rules& rules = queue.rules;
+  return {{options.name, options.bindings, rules.ack_timeout, rules.max_deliveries,
+           rules.max_messages, rules.when_full, options.replicas, options.receipt_window,
+           options.receipt_capacity, options.segment_bytes},
+          client::info_of(queue.partitions.front(), 0)};
+}
+
+StateInfo state_info(const wire::DestinationMap& state) {
+  const wire::Shape& options = state.options;
+  const Fingerprint& program = state.program->current;
+  return {{options.name, program.name, program.version, options.partitions, options.replicas,
+           options.receipt_window, options.receipt_capacity},
+          program,
+          state.program->previous,
+          partition_infos(state)};
+}
+
+template <class Info>
+Result<std::vector<Info>> list_destinations(const detail::ClientCore& core, Kind kind,
+                                            Info (*describe)(const wire::DestinationMap&)) {
+  const auto found = core.bridge().call(&Admin::list, kind);
+  if (!found) return fail(found.error());
+  std::vector<Info> infos;
+  for (const wire::DestinationMap& each : *found) infos.push_back(describe(each));
+  return infos;
+}
+
+}  // namespace
 
 Client::Client(Environment environment, ClientOptions options, std::shared_ptr<void> owner)
     : core_(std::make_shared<detail::ClientCore>(environment, std::move(options),
@@ -34,8 +84,7 @@ Future<Result<Acknowledgement>> Client::publish(Message message) {
 }
 
 Future<Result<std::vector<StoredMessage>>> Client::fetch(FetchOptions options) {
-  return core_->bridge().start<Result<std::vector<StoredMessage>>>(
-      [options = std::move(options)](Session& s, auto done) { s.reader().fetch(options, done); });
+  return core_->bridge().start(&client::Reader::fetch, std::move(options));
 }
 
 Future<Execution> Client::execute(StateRequest command) {
@@ -47,167 +96,149 @@ Future<Execution> Client::execute(StateRequest command) {
 }
 
 Future<Result<std::string>> Client::query(StateRequest query) {
-  return core_->bridge().start<Result<std::string>>(
-      [query = std::move(query)](Session& s, auto done) { s.states().query(query, done); });
+  return core_->bridge().start(&client::States::query, std::move(query));
 }
 
 Future<Result<PartitionInfo>> Client::await_handoff(HandoffTicket ticket) {
-  return core_->bridge().start<Result<PartitionInfo>>(
-      [ticket = std::move(ticket)](Session& s, auto done) {
-        s.admin().await_handoff(ticket, done);
-      });
+  return core_->bridge().start(&Admin::await_handoff, std::move(ticket));
 }
 
 Result<void> Client::add_user(const User& user, const std::optional<std::string>& password) {
   if (password && password->empty())
     return fail(ErrorCode::invalid_argument, "the password is empty");
-  return core_->bridge().call<void>(
-      [=](Session& s, auto done) { s.admin().add_user(user, password, done); });
+  return core_->bridge().call(&Admin::add_user, user, password);
 }
 
 Result<OffsetRange> Client::offsets(const std::string& stream, std::uint32_t partition) {
-  return core_->bridge().call<OffsetRange>(
-      [=](Session& s, auto done) { s.reader().offsets(stream, partition, done); });
+  return core_->bridge().call(&client::Reader::offsets, stream, partition);
 }
 
 Result<Offset> Client::offset_at(const std::string& stream, std::uint32_t partition,
                                  WallTime time) {
-  return core_->bridge().call<Offset>(
-      [=](Session& s, auto done) { s.reader().offset_at(stream, partition, time, done); });
+  return core_->bridge().call(&client::Reader::offset_at, stream, partition, time);
 }
 
 Result<std::optional<Stored>> Client::receipt(const std::string& stream, std::uint32_t partition,
                                               const std::string& id) {
-  return core_->bridge().call<std::optional<Stored>>(
-      [=](Session& s, auto done) { s.reader().receipt(stream, partition, id, done); });
+  return core_->bridge().call(&client::Reader::receipt, stream, partition, id);
 }
 
 Result<std::optional<Receipt>> Client::command_receipt(const std::string& state,
                                                        const std::string& key,
                                                        const std::string& id) {
-  return core_->bridge().call<std::optional<Receipt>>(
-      [=](Session& s, auto done) { s.states().receipt(state, key, id, done); });
+  return core_->bridge().call(&client::States::receipt, state, key, id);
 }
 
 Result<StreamInfo> Client::create_stream(const StreamOptions& options) {
-  return core_->bridge().call<StreamInfo>(
-      [=](Session& s, auto done) { s.admin().create_stream(options, done); });
+  return core_->bridge()
+      .call(&Admin::create, wire::CreateStream{{}, options}, Kind::stream, options.name)
+      .map(stream_info);
 }
 
 Result<StreamInfo> Client::stream(const std::string& name) {
-  return core_->bridge().call<StreamInfo>(
-      [=](Session& s, auto done) { s.admin().stream(name, done); });
+  return core_->bridge().call(&Admin::look_up, Kind::stream, name).map(stream_info);
 }
 
 Result<std::vector<StreamInfo>> Client::streams() {
-  return core_->bridge().call<std::vector<StreamInfo>>(
-      [](Session& s, auto done) { s.admin().streams(done); });
+  return list_destinations(*core_, Kind::stream, stream_info);
 }
 
 Result<StateInfo> Client::create_state(const StateOptions& options) {
-  return core_->bridge().call<StateInfo>(
-      [=](Session& s, auto done) { s.admin().create_state(options, done); });
+  return core_->bridge()
+      .call(&Admin::create, wire::CreateState{{}, options}, Kind::state, options.name)
+      .map(state_info);
 }
 
 Result<StateInfo> Client::state(const std::string& name) {
-  return core_->bridge().call<StateInfo>(
-      [=](Session& s, auto done) { s.admin().state(name, done); });
+  return core_->bridge().call(&Admin::look_up, Kind::state, name).map(state_info);
 }
 
 Result<std::vector<StateInfo>> Client::states() {
-  return core_->bridge().call<std::vector<StateInfo>>(
-      [](Session& s, auto done) { s.admin().states(done); });
+  return list_destinations(*core_, Kind::state, state_info);
 }
 
 Result<QueueInfo> Client::create_queue(const QueueOptions& options) {
-  return core_->bridge().call<QueueInfo>(
-      [=](Session& s, auto done) { s.admin().create_queue(options, done); });
+  return core_->bridge()
+      .call(&Admin::create, wire::CreateQueue{{}, options}, Kind::queue, options.name)
+      .map(queue_info);
 }
 
 Result<QueueInfo> Client::queue(const std::string& name) {
-  return core_->bridge().call<QueueInfo>(
-      [=](Session& s, auto done) { s.admin().queue(name, done); });
+  return core_->bridge().call(&Admin::look_up, Kind::queue, name).map(queue_info);
 }
 
 Result<std::vector<QueueInfo>> Client::queues() {
-  return core_->bridge().call<std::vector<QueueInfo>>(
-      [](Session& s, auto done) { s.admin().queues(done); });
+  return list_destinations(*core_, Kind::queue, queue_info);
 }
 
-Result<std::vector<UserInfo>> Client::users() {
-  return core_->bridge().call<std::vector<UserInfo>>(
-      [](Session& s, auto done) { s.admin().users(done); });
-}
+Result<std::vector<UserInfo>> Client::users() { return core_->bridge().call(&Admin::users); }
 
 Result<HandoffTicket> Client::begin_handoff(const std::string& stream, std::uint32_t partition,
                                             const std::vector<NodeId>& to) {
-  return core_->bridge().call<HandoffTicket>(
-      [=](Session& s, auto done) { s.admin().begin_handoff(stream, partition, to, done); });
+  return core_->bridge().call(&Admin::begin_handoff, stream, partition, to);
 }
 
-Result<ClusterStatus> Client::status() {
-  return core_->bridge().call<ClusterStatus>([](Session& s, auto done) { s.status(done); });
-}
+Result<ClusterStatus> Client::status() { return core_->bridge().call(&Admin::status); }
 
 Result<void> Client::delete_stream(const std::string& name) {
-  return core_->bridge().order(wire::DeleteDestination{{}, name, wire::DestinationKind::stream});
+  return core_->bridge().call(&Admin::order, wire::DeleteDestination{{}, name, Kind::stream});
 }
 
 Result<void> Client::delete_queue(const std::string& name) {
-  return core_->bridge().order(wire::DeleteDestination{{}, name, wire::DestinationKind::queue});
+  return core_->bridge().call(&Admin::order, wire::DeleteDestination{{}, name, Kind::queue});
 }
 
 Result<Spread> Client::update_stream(const std::string& name, const StreamUpdate& update) {
-  return core_->bridge().amend(wire::UpdateDestination{{}, name, update});
+  return core_->bridge().call(&Admin::amend, wire::UpdateDestination{{}, name, update});
 }
 
 Result<Spread> Client::update_queue(const std::string& name, const QueueUpdate& update) {
-  return core_->bridge().amend(wire::UpdateDestination{{}, name, update});
+  return core_->bridge().call(&Admin::amend, wire::UpdateDestination{{}, name, update});
 }
 
 Result<Spread> Client::update_state(const std::string& name, const StateUpdate& update) {
-  return core_->bridge().amend(wire::UpdateDestination{{}, name, update});
+  return core_->bridge().call(&Admin::amend, wire::UpdateDestination{{}, name, update});
 }
 
 Result<Spread> Client::bind(const std::string& destination, const std::string& filter) {
-  return core_->bridge().amend(wire::Rebind{{}, destination, filter, /*bound=*/true});
+  return core_->bridge().call(&Admin::amend, wire::Rebind{{}, destination, filter, /*bound=*/true});
 }
 
 Result<Spread> Client::unbind(const std::string& destination, const std::string& filter) {
-  return core_->bridge().amend(wire::Rebind{{}, destination, filter, /*bound=*/false});
+  return core_->bridge().call(&Admin::amend,
+                              wire::Rebind{{}, destination, filter, /*bound=*/false});
 }
 
 Result<void> Client::delete_state(const std::string& name) {
-  return core_->bridge().order(wire::DeleteDestination{{}, name, wire::DestinationKind::state});
+  return core_->bridge().call(&Admin::order, wire::DeleteDestination{{}, name, Kind::state});
 }
 
 Result<void> Client::upgrade_state(const std::string& name, std::uint32_t version) {
-  return core_->bridge().order(wire::UpgradeState{{}, name, version});
+  return core_->bridge().call(&Admin::order, wire::UpgradeState{{}, name, version});
 }
 
 Result<void> Client::retire_previous_version(const std::string& name) {
-  return core_->bridge().order(wire::UpgradeState{{}, name, std::nullopt});
+  return core_->bridge().call(&Admin::order, wire::UpgradeState{{}, name, std::nullopt});
 }
 
 Result<void> Client::abort_handoff(const std::string& stream, std::uint32_t partition) {
-  return core_->bridge().order(wire::AbortHandoff{{}, stream, partition});
+  return core_->bridge().call(&Admin::order, wire::AbortHandoff{{}, stream, partition});
 }
 
 Result<void> Client::add_node(NodeId node, const std::string& address) {
-  return core_->bridge().call<void>(
-      [=](Session& s, auto done) { s.admin().add_node(node, address, done); });
+  return core_->bridge().call(&Admin::add_node, node, address);
 }
 
 Result<void> Client::drain_node(NodeId node) {
-  return core_->bridge().order(wire::DrainNode{node, /*then_remove=*/false});
+  return core_->bridge().call(&Admin::order, wire::DrainNode{node, /*then_remove=*/false});
 }
 
 Result<void> Client::remove_node(NodeId node) {
-  return core_->bridge().order(wire::DrainNode{node, /*then_remove=*/true});
+  return core_->bridge().call(&Admin::order, wire::DrainNode{node, /*then_remove=*/true});
 }
 
 Result<void> Client::remove_user(const std::string& name) {
-  return core_->bridge().order(wire::RemoveUser{name, /*spares_last=*/true});
+  return core_->bridge().call(&Admin::order, wire::RemoveUser{name, /*spares_last=*/true});
 }
 
 }  // namespace weir

@@ -15,17 +15,7 @@ constexpr std::size_t kConsumerCommandsInFlight = 16;
 
 void deliver_results(const std::vector<ConsumerLink::StepDone>& step_callbacks,
                      const routing::WriteOutcome& outcome) {
-  Result<Bytes> results = Bytes();
-  if (const auto* refused = std::get_if<Refused>(&outcome)) {
-    results = fail(refused->error);
-  } else if (const auto* unknown = std::get_if<Unknown>(&outcome)) {
-    results = fail(ErrorCode::unknown_outcome,
-                   fmt::format("it may or may not have taken effect: {}", unknown->cause.message));
-  } else {
-    std::visit(Overloaded{[&](const std::string& result) { results = Bytes(result); },
-                          [&](const Error& rejection) { results = fail(rejection); }},
-               std::get<wire::Written>(outcome).receipt.result);
-  }
+  const Result<Bytes> results = routing::result_of(outcome, "it may or may not have taken effect");
   const Bytes bytes = results.value_or(Bytes());
   Decoder decoder(bytes);
   for (const ConsumerLink::StepDone& done : step_callbacks) {

@@ -74,4 +74,14 @@ class ConsumerLink {
   Deferred refusal_{environment_.tasks, [this] { answer_refused(); }};
 };
 
+/// Reads the result of a step.
+template <class T>
+Result<T> decode_step(const Result<Decoder*>& result) {
+  if (!result) return fail(result.error());
+  T value{};
+  (**result)(value);
+  if ((*result)->failed()) return fail(undecodable_answer());
+  return value;
+}
+
 }  // namespace weir::client

@@ -25,10 +25,9 @@ Result<void> check_options(const TrackerOptions& options) {
 
 void Consumers::open(const WorkerOptions& options, Completion<std::uint64_t> done) {
   if (options.prefetch < 1 || options.prefetch > wire::kMaxPrefetch) {
-    return environment_.tasks.post([done = std::move(done)] {
-      done(fail(ErrorCode::invalid_argument,
-                fmt::format("the prefetch must be from 1 to {}", wire::kMaxPrefetch)));
-    });
+    return fail_later(environment_.tasks, std::move(done),
+                      {ErrorCode::invalid_argument,
+                       fmt::format("the prefetch must be from 1 to {}", wire::kMaxPrefetch)});
   }
   const auto begun = operations_.begin(timeout_, std::move(done));
   operations_.resolve(*begun.first, queue_named(options.queue),
@@ -42,7 +41,7 @@ void Consumers::open(const WorkerOptions& options, Completion<std::uint64_t> don
 
 void Consumers::open(const TrackerOptions& options, Completion<std::uint64_t> done) {
   if (const Result<void> valid = check_options(options); !valid) {
-    return environment_.tasks.post([done = std::move(done), valid] { done(fail(valid.error())); });
+    return fail_later(environment_.tasks, std::move(done), valid.error());
   }
   const std::uint64_t id = trackers_.next_id();
   const auto begun = operations_.begin<void>(
@@ -99,11 +98,7 @@ void Consumers::purge(const std::string& queue, Completion<std::uint64_t> done) 
       [](ConsumerLink& link, Operation& operation, auto finish) {
         operation.note({ErrorCode::unknown_outcome, "the queue may or may not have been purged"});
         take_step(link, wire::Purge{}, [finish](const Result<Decoder*>& result) {
-          finish(result.map([](Decoder* decoder) {
-            std::uint64_t count = 0;
-            (*decoder)(count);
-            return count;
-          }));
+          finish(decode_step<std::uint64_t>(result));
         });
       });
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "core/client/registry.h"
@@ -22,7 +23,14 @@ class Consumers {
   void open(const WorkerOptions& options, Completion<std::uint64_t> done);
   void open(const TrackerOptions& options, Completion<std::uint64_t> done);
   [[nodiscard]] Registry<Worker>& workers() { return workers_; }
-  [[nodiscard]] Registry<Tracker>& trackers() { return trackers_; }
+  template <class Member>
+  [[nodiscard]] Registry<Member>& registry() {
+    return std::get<Registry<Member>&>(std::tie(workers_, trackers_));
+  }
+  template <class Member>
+  void close(std::uint64_t id, Completion<void> done) {
+    registry<Member>().close(id, std::move(done));
+  }
 
   void peek(const std::string& queue, std::uint32_t count, Completion<std::vector<Delivery>> done);
   void purge(const std::string& queue, Completion<std::uint64_t> done);

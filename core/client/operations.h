@@ -24,13 +24,19 @@ struct Place {
   std::optional<CatalogVersion> created{};
 };
 
+inline constexpr Duration kLongestWait = std::chrono::hours(24 * 365);
+
 /// Keeps sums of times from overflowing.
-inline Duration bounded_wait(Duration wait) {
-  return std::clamp<Duration>(wait, Duration(), std::chrono::hours(24 * 365));
-}
+inline Duration bounded_wait(Duration wait) { return std::clamp(wait, Duration(), kLongestWait); }
 
 inline Error undecodable_answer() {
   return {ErrorCode::protocol, "the node's answer cannot be decoded"};
+}
+
+/// Refuses a call. Its callback must not run from inside the call.
+template <class T>
+void fail_later(Tasks& tasks, Completion<T> done, Error why) {
+  tasks.post([done = std::move(done), why = std::move(why)] { done(fail(why)); });
 }
 
 inline wire::Query stream_query(const wire::StreamQuery& query) { return {Route{}, encode(query)}; }

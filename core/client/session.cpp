@@ -2,15 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "core/client/status.h"
 #include "core/routing/topics.h"
 
 namespace weir::client {
-namespace {
-
-constexpr Duration kLongestTimeout = std::chrono::hours(24 * 365);
-
-}  // namespace
 
 std::optional<wire::Login> login_of(const ClientOptions& options) {
   if (options.user.empty()) return std::nullopt;
@@ -22,7 +16,7 @@ Result<void> validate(const ClientOptions& options) {
     return fail(ErrorCode::invalid_argument, std::move(why));
   };
   if (options.servers.empty()) return invalid("no server is given");
-  if (options.timeout <= Duration() || options.timeout > kLongestTimeout) {
+  if (options.timeout <= Duration() || options.timeout > kLongestWait) {
     return invalid("the timeout must be above zero and at most a year");
   }
   if (options.max_batches_in_flight < 1 ||
@@ -39,8 +33,7 @@ Result<void> validate(const ClientOptions& options) {
 }
 
 Session::Session(Environment environment, const ClientOptions& options)
-    : timeout_(options.timeout),
-      cluster_(environment, options.servers, options.namespace_name, login_of(options),
+    : cluster_(environment, options.servers, options.namespace_name, login_of(options),
                [this] {
                  sender_.on_map();
                  states_.on_map();
@@ -55,10 +48,6 @@ Session::Session(Environment environment, const ClientOptions& options)
       consumers_(environment, cluster_, operations_, options.timeout),
       subscribers_(environment, cluster_, operations_, options.timeout),
       admin_(environment, cluster_, operations_, options.timeout) {}
-
-void Session::status(Completion<ClusterStatus> done) {
-  gather_status(cluster_, operations_, timeout_, std::move(done));
-}
 
 void Session::close() {
   const Error closed{ErrorCode::closed, "the client was closed"};

@@ -28,7 +28,10 @@ class Session {
                std::optional<wire::Effect> effect = std::nullopt) {
     sender_.publish(std::move(message), std::move(done), effect);
   }
-  void status(Completion<ClusterStatus> done);
+  template <class Part>
+  [[nodiscard]] Part& part() {
+    return std::get<Part&>(std::tie(reader_, states_, consumers_, subscribers_, admin_));
+  }
   [[nodiscard]] Operations& operations() { return operations_; }
   [[nodiscard]] Reader& reader() { return reader_; }
   [[nodiscard]] States& states() { return states_; }
@@ -40,7 +43,6 @@ class Session {
   void close();
 
  private:
-  Duration timeout_;
   routing::Cluster cluster_;
   routing::Sender sender_;
   Operations operations_;

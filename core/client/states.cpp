@@ -60,7 +60,7 @@ Result<const wire::DestinationMap*> States::find(const StateRequest& request) co
 
 void States::route(Unrouted unrouted) {
   if (const Result<void> valid = check_request(unrouted.request); !valid) {
-    return environment_.tasks.post([done = unrouted.done, valid] { done(fail(valid.error())); });
+    return fail_later(environment_.tasks, unrouted.done, valid.error());
   }
   if (unrouted_.empty() && find(unrouted.request)) return dispatch(std::move(unrouted));
   unrouted_.push_back(std::move(unrouted));

@@ -1,4 +1,4 @@
-#include "core/client/status.h"
+// The part of `Admin` that reports on the cluster.
 
 #include <fmt/core.h>
 
@@ -89,13 +89,13 @@ ClusterStatus join(const routing::Cluster& cluster, Reports& reports) {
     status.nodes.push_back({node.id, node.address, reports.reachable.contains(node.id), node.zone,
                             node.state, node.replicas});
   }
-  for (const wire::DestinationMap& stream : map.destinations) {
-    for (std::uint32_t index = 0; index < stream.partitions.size(); ++index) {
-      const wire::PartitionMap& partition = stream.partitions[index];
+  for (const wire::DestinationMap& destination : map.destinations) {
+    for (std::uint32_t index = 0; index < destination.partitions.size(); ++index) {
+      const wire::PartitionMap& partition = destination.partitions[index];
       const GroupId owner = partition.route.group;
       const LogIndex front = reports.furthest(owner);
       PartitionStatus each{
-          stream.options.name, reports.info(partition, index), reports.leader(owner), {}, {}};
+          destination.options.name, reports.info(partition, index), reports.leader(owner), {}, {}};
       each.replicas = reports.replicas(owner, each.info.replicas, front);
       if (partition.handoff) {
         each.targets = reports.replicas(partition.handoff->target, each.info.handoff->to, front);
@@ -112,35 +112,36 @@ ClusterStatus join(const routing::Cluster& cluster, Reports& reports) {
 
 }  // namespace
 
-void gather_status(routing::Cluster& cluster, Operations& operations, Duration timeout,
-                   Completion<ClusterStatus> done) {
+void Admin::status(Completion<ClusterStatus> done) {
   const auto reports = std::make_shared<Reports>();
-  const auto begun = operations.begin<void>(
-      timeout, [&cluster, reports, done = std::move(done)](const Result<void>& result) {
+  const auto begun = operations_.begin<void>(
+      timeout_, [this, reports, done = std::move(done)](const Result<void>& result) {
         // Nodes that are still silent when the time is up are unreachable.
         if (!result && reports->reachable.empty()) return done(fail(result.error()));
-        done(join(cluster, *reports));
+        done(join(cluster_, *reports));
       });
-  operations.await_map(*begun.first, {}, [&cluster, reports, begun] {
+  operations_.await_map(*begun.first, {}, [this, reports, begun] {
     const Operation& operation = *begun.first;
     const Callback answered =
-        after_calls(2 * cluster.map().nodes.size(), [finish = begun.second] { finish({}); });
-    for (const wire::NodeMap& node : cluster.map().nodes) {
-      cluster.fetch_map(node.address, CatalogVersion(),
-                        operation.guard([answered](const Result<wire::MapReply>&) { answered(); }));
-      cluster.call(node.address, wire::GetStatus{},
-                   operation.guard([reports, answered, id = node.id](wire::ResponseBody& response) {
-                     const auto* report = std::get_if<wire::NodeReport>(&response);
-                     if (report != nullptr && report->node == id) {
-                       reports->reachable.insert(id);
-                       reports->problems[id] = report->problems;
-                       for (const GroupId group : report->lost) reports->lost.emplace(group, id);
-                       for (const wire::ReplicaReport& replica : report->replicas) {
-                         reports->groups[replica.group][id] = replica;
-                       }
-                     }
-                     answered();
-                   }));
+        after_calls(2 * cluster_.map().nodes.size(), [finish = begun.second] { finish({}); });
+    for (const wire::NodeMap& node : cluster_.map().nodes) {
+      cluster_.fetch_map(
+          node.address, CatalogVersion(),
+          operation.guard([answered](const Result<wire::MapReply>&) { answered(); }));
+      cluster_.call(
+          node.address, wire::GetStatus{},
+          operation.guard([reports, answered, id = node.id](wire::ResponseBody& response) {
+            const auto* report = std::get_if<wire::NodeReport>(&response);
+            if (report != nullptr && report->node == id) {
+              reports->reachable.insert(id);
+              reports->problems[id] = report->problems;
+              for (const GroupId group : report->lost) reports->lost.emplace(group, id);
+              for (const wire::ReplicaReport& replica : report->replicas) {
+                reports->groups[replica.group][id] = replica;
+              }
+            }
+            answered();
+          }));
     }
   });
 }

@@ -43,7 +43,7 @@ Result<std::vector<Message>> messages_of(const wire::ResponseBody& response, std
 void Subscribers::open(const SubscribeOptions& options, Completion<Opened> done) {
   if (const Result<void> valid = routing::check_subscription(options.filters, options.share);
       !valid) {
-    return environment_.tasks.post([done = std::move(done), valid] { done(fail(valid.error())); });
+    return fail_later(environment_.tasks, std::move(done), valid.error());
   }
   const auto begun = operations_.begin(timeout_, std::move(done));
   operations_.await_map(*begun.first, {},
@@ -107,9 +107,8 @@ void Subscribers::on_polled(SubscriptionId id, Subscriber& subscriber,
 void Subscribers::receive(SubscriptionId id, Duration wait, Completion<std::vector<Message>> done) {
   Subscriber& subscriber = *subscribers_.at(id);
   if (subscriber.receiver) {
-    return environment_.tasks.post([done = std::move(done)] {
-      done(fail(ErrorCode::invalid_argument, "the subscription has a receive open already"));
-    });
+    return fail_later(environment_.tasks, std::move(done),
+                      {ErrorCode::invalid_argument, "the subscription has a receive open already"});
   }
   subscriber.receiver = std::move(done);
   const bool ready = subscriber.ended || !subscriber.arrived.empty();

@@ -51,10 +51,7 @@ void Tracker::join(Completion<void> done) {
                  options_.single_tracker, options_.application},
       [this, done = std::move(done)](Result<Claim> claim) {
         // Joining twice does no harm, so an unknown outcome can be reported as a plain failure.
-        if (!claim && claim.error().code == ErrorCode::unknown_outcome) {
-          return done(fail(ErrorCode::unavailable, claim.error().message));
-        }
-        if (!claim) return done(fail(claim.error()));
+        if (!claim) return done(fail(routing::failure_of(claim.error())));
         if (claim->end > kSegments || claim->first + claim->positions.size() != claim->end) {
           return done(fail(undecodable_answer()));
         }
@@ -171,7 +168,7 @@ void Tracker::remember(const wire::Effect& effect, std::string bytes,
 
 void Tracker::close(Completion<void> done) {
   closed_ = true;
-  operations_.abandon({ErrorCode::closed, "the tracker was closed"});
+  operations_.abandon(closed());
   take_step<void>(link_, wire::Resign{link_.lease_owner()}, std::move(done));
 }
 

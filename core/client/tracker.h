@@ -13,16 +13,14 @@ template <class T>
 void take_step(ConsumerLink& link, const wire::TrackingStep& step, Completion<T> done,
                std::optional<wire::Effect> effect = std::nullopt) {
   const auto decoded = [done = std::move(done)](const Result<Decoder*>& result) {
-    if (!result) return done(fail(result.error()));
-    wire::Stepped<std::conditional_t<std::is_void_v<T>, std::monostate, T>> stepped =
-        undecodable_answer();
-    (**result)(stepped);
-    if ((*result)->failed()) return done(fail(undecodable_answer()));
-    if (auto* error = std::get_if<Error>(&stepped)) return done(fail(std::move(*error)));
+    using Value = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
+    auto stepped = decode_step<wire::Stepped<Value>>(result);
+    if (!stepped) return done(fail(stepped.error()));
+    if (auto* error = std::get_if<Error>(&*stepped)) return done(fail(std::move(*error)));
     if constexpr (std::is_void_v<T>) {
       done({});
     } else {
-      done(std::get<T>(std::move(stepped)));
+      done(std::get<T>(std::move(*stepped)));
     }
   };
   link.step(encode_string(step), 0, decoded, effect);
@@ -37,6 +35,8 @@ class Tracker {
  public:
   Tracker(Environment environment, routing::Cluster& cluster, const wire::DestinationMap& stream,
           TrackerOptions options, Duration timeout);
+
+  static Error closed() { return {ErrorCode::closed, "the tracker was closed"}; }
 
   void join(Completion<void> done);
   void fetch(Duration wait, std::optional<Offset> from, Completion<TrackedBatch> done);
@@ -54,9 +54,9 @@ class Tracker {
   /// Stores `bytes` unless the effect already has some, and returns whichever are stored.
   void remember(const wire::Effect& effect, std::string bytes, Completion<std::string> done);
 
-  /// The value of `wire::Effect::consumer` for this tracker's effects.
-  [[nodiscard]] std::uint64_t consumer_id() const {
-    return hash(options_.consumer, link_.partition().value);
+  /// Gives at once the value of `wire::Effect::consumer` for this tracker's effects.
+  void consumer_id(const Completion<std::uint64_t>& done) {
+    done(hash(options_.consumer, link_.partition().value));
   }
   void on_map() { link_.on_map(); }
   void abandon(const Error& why);

@@ -11,12 +11,6 @@
 namespace weir {
 namespace {
 
-Result<void> order_step(client::Bridge& bridge, const std::string& stream, std::uint32_t partition,
-                        const wire::TrackingStep& step) {
-  return bridge.call<void>(
-      [=](client::Session& s, auto done) { s.consumers().order(stream, partition, step, done); });
-}
-
 /// Describes the consumer in the given partition, or in every partition that has the consumer.
 Result<std::vector<ConsumerInfo>> find_consumer(Client& client, const std::string& stream,
                                                 const std::string& name,
@@ -46,10 +40,7 @@ Result<std::vector<ConsumerInfo>> Client::consumers(const std::string& stream) {
   if (!info) return fail(info.error());
   std::vector<Future<Result<std::vector<ConsumerInfo>>>> asked;
   for (const PartitionInfo& partition : info->partitions) {
-    asked.push_back(core_->bridge().start<Result<std::vector<ConsumerInfo>>>(
-        [stream, index = partition.index](client::Session& s, auto done) {
-          s.consumers().list(stream, index, done);
-        }));
+    asked.push_back(core_->bridge().start(&client::Consumers::list, stream, partition.index));
   }
   std::vector<ConsumerInfo> all;
   for (auto& each : asked) {
@@ -73,7 +64,9 @@ Result<void> Client::reset_consumer(const std::string& stream, const std::string
       if (!offset) return fail(offset.error());
       step.position = *offset;
     }
-    if (Result<void> done = order_step(core_->bridge(), stream, info.partition, step); !done)
+    if (Result<void> done =
+            core_->bridge().call(&client::Consumers::order, stream, info.partition, step);
+        !done)
       return done;
   }
   return {};
@@ -86,8 +79,8 @@ Result<void> Client::delete_consumer(const std::string& stream, const std::strin
   // positions.
   std::ranges::partition(*found, [](const ConsumerInfo& info) { return !info.claims.empty(); });
   for (const ConsumerInfo& info : *found) {
-    Result<void> done =
-        order_step(core_->bridge(), stream, info.partition, wire::DeleteConsumer{consumer});
+    Result<void> done = core_->bridge().call(&client::Consumers::order, stream, info.partition,
+                                             wire::DeleteConsumer{consumer});
     if (!done) return done;
   }
   return {};
@@ -106,29 +99,25 @@ Tracker& Tracker::operator=(Tracker&& other) noexcept {
 }
 
 Tracker::~Tracker() {
-  if (core_) core_->bridge().close_tracker(id_);
+  if (core_) core_->bridge().start(&client::Consumers::close<client::Tracker>, id_);
 }
 
 Future<Result<TrackedBatch>> Tracker::fetch(Duration wait, std::optional<Offset> from) {
-  return core_->bridge().on_tracker<TrackedBatch>(
-      id_, [=](client::Tracker& tracker, auto done) { tracker.fetch(wait, from, done); });
+  return core_->bridge().start(id_, &client::Tracker::fetch, wait, from);
 }
 
 Future<Result<void>> Tracker::store(ClaimEpoch claim, Offset position) {
-  return core_->bridge().on_tracker<void>(
-      id_, [=](client::Tracker& tracker, auto done) { tracker.store(claim, position, done); });
+  return core_->bridge().start(id_, &client::Tracker::store, claim, position);
 }
 
 Future<Result<void>> Tracker::reset(ClaimEpoch claim, Offset position) {
-  return core_->bridge().on_tracker<void>(
-      id_, [=](client::Tracker& tracker, auto done) { tracker.reset(claim, position, done); });
+  return core_->bridge().start(id_, &client::Tracker::reset, claim, position);
 }
 
-void Tracker::rewind() {
-  core_->bridge().on_tracker<void>(
-      id_, [](client::Tracker& tracker, auto /*done*/) { tracker.rewind(); });
-}
+void Tracker::rewind() { core_->bridge().tell(id_, &client::Tracker::rewind); }
 
-Result<void> Tracker::close() { return core_->bridge().close_tracker(id_).get(); }
+Result<void> Tracker::close() {
+  return core_->bridge().call(&client::Consumers::close<client::Tracker>, id_);
+}
 
 }  // namespace weir

@@ -86,6 +86,10 @@ Worker::Worker(Environment environment, routing::Cluster& cluster,
 
 void Worker::take(std::uint32_t count, Duration wait, Offset from,
                   Completion<std::vector<Delivery>> done) {
+  if (count == 0) {
+    return fail_later(tasks_, std::move(done),
+                      {ErrorCode::invalid_argument, "the count must be at least 1"});
+  }
   wait = bounded_wait(wait);
   const auto leased = std::make_shared<std::optional<std::vector<wire::Ticket>>>(std::in_place);
   auto [operation, finish] = operations_.begin<std::vector<Delivery>>(
@@ -121,18 +125,11 @@ void Worker::await(const Take& take) {
 void Worker::lease(const Take& take) {
   take_step(link_, wire::Lease{link_.lease_owner(), take.count, prefetch_, take.from},
             [this, take](const Result<Decoder*>& result) {
-              if (!result) {
-                // Whatever the request leased is delivered again, so an unknown outcome is a plain
-                // failure.
-                const bool unknown = result.error().code == ErrorCode::unknown_outcome;
-                const Error why{unknown ? ErrorCode::unavailable : result.error().code,
-                                result.error().message};
-                return take.finish(fail(why));
-              }
-              std::vector<wire::Ticket> tickets;
-              (**result)(tickets);
-              if ((*result)->failed()) return take.finish(fail(undecodable_answer()));
-              on_leased(take, tickets);
+              const auto tickets = decode_step<std::vector<wire::Ticket>>(result);
+              // Whatever the request leased is delivered again, so an unknown outcome is a plain
+              // failure.
+              tickets ? on_leased(take, *tickets)
+                      : take.finish(fail(routing::failure_of(tickets.error())));
             });
 }
 
@@ -176,27 +173,24 @@ void Worker::give_back(const std::vector<wire::Ticket>& tickets) {
 
 void Worker::judge(const wire::Verdict& verdict, std::uint64_t queue, Completion<void> done) {
   if (queue != 0 && queue != link_.partition().value) {
-    return tasks_.post([done = std::move(done)] {
-      done(fail(ErrorCode::superseded,
-                "the delivery is from another queue, or one that was deleted"));
-    });
+    return fail_later(
+        tasks_, std::move(done),
+        {ErrorCode::superseded, "the delivery is from another queue, or one that was deleted"});
   }
   take_step(
       link_, verdict, [this, verdict, done = std::move(done)](const Result<Decoder*>& result) {
-        if (!result) return done(fail(result.error()));
-        wire::Standing standing = wire::Standing::gone;
-        if ((*result)->at_end()) return done(fail(undecodable_answer()));
-        (**result)(standing);
-        if (standing != wire::Standing::accepted || verdict.kind != wire::Verdict::Kind::extend) {
+        const auto standing = decode_step<wire::Standing>(result);
+        if (!standing) return done(fail(standing.error()));
+        if (*standing != wire::Standing::accepted || verdict.kind != wire::Verdict::Kind::extend) {
           unsettled_.erase(verdict.ticket);
         }
-        done(result_of(standing, verdict.ticket));
+        done(result_of(*standing, verdict.ticket));
       });
 }
 
 void Worker::close(Completion<void> done) {
   closed_ = true;
-  operations_.abandon({ErrorCode::closed, "the worker was closed"});
+  operations_.abandon(closed());
   // The queue knows best what this worker holds, since a lease's answer may still be on its way.
   wire::Leave leave{link_.lease_owner()};
   if (!lost_count_) {

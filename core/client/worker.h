@@ -20,6 +20,8 @@ class Worker {
   Worker(Environment environment, routing::Cluster& cluster, const wire::DestinationMap& queue,
          std::uint32_t prefetch, Duration timeout);
 
+  static Error closed() { return {ErrorCode::closed, "the worker was closed"}; }
+
   void take(std::uint32_t count, Duration wait, Offset from,
             Completion<std::vector<Delivery>> done);
   void cancel_takes();

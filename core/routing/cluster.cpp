@@ -26,11 +26,11 @@ bool well_formed(const wire::ClusterMap& map) {
     });
   };
   return map.bindings != CatalogVersion() && placed(map.catalog) &&
-         std::ranges::all_of(map.destinations, [&](const wire::DestinationMap& stream) {
-           return !stream.partitions.empty() &&
-                  (stream.kind != wire::DestinationKind::state || stream.program) &&
-                  std::ranges::all_of(stream.partitions, placed) &&
-                  std::ranges::all_of(stream.options.bindings, [](const std::string& filter) {
+         std::ranges::all_of(map.destinations, [&](const wire::DestinationMap& destination) {
+           return !destination.partitions.empty() &&
+                  (destination.kind != wire::DestinationKind::state || destination.program) &&
+                  std::ranges::all_of(destination.partitions, placed) &&
+                  std::ranges::all_of(destination.options.bindings, [](const std::string& filter) {
                     return check_filter(filter).has_value();
                   });
          });
@@ -232,10 +232,10 @@ void Cluster::adopt(wire::ClusterMap map) {
   map_ = std::move(map);
   namespace_name_ = map_.namespace_name;
   partitions_ = {{kCatalogPartition, &map_.catalog}};
-  for (wire::DestinationMap& stream : map_.destinations) {
-    if (bypass_session_store_ && stream.kind == wire::DestinationKind::session_store)
-      stream.options.bindings.clear();
-    for (const wire::PartitionMap& each : stream.partitions) {
+  for (wire::DestinationMap& destination : map_.destinations) {
+    if (bypass_session_store_ && destination.kind == wire::DestinationKind::session_store)
+      destination.options.bindings.clear();
+    for (const wire::PartitionMap& each : destination.partitions) {
       partitions_[each.route.partition] = &each;
     }
   }

@@ -34,15 +34,14 @@ void LiveFanout::push(const Message& message, MonotonicTime deadline, Completion
   // A batch times out at its first message's deadline, so a message joins only if that shortens its
   // own timeout by little.
   const auto has_room = [&](const Batch& batch) {
-    const MonotonicTime ends = batch.entries.front().deadline;
-    return batch.sealed.empty() && batch.entries.size() < wire::kMaxMessagesInALiveBatch &&
+    return batch.sealed.empty() && batch.completions.size() < wire::kMaxMessagesInALiveBatch &&
            batch.open.size() + encoded_bytes_at_most(message) <= wire::kMaxBatchBytes &&
-           deadline - ends <= (deadline - environment_.clock.now()) / 16;
+           deadline - batch.deadline <= (deadline - environment_.clock.now()) / 16;
   };
-  if (batches_.empty() || !has_room(batches_.back())) batches_.emplace_back();
+  if (batches_.empty() || !has_room(batches_.back())) batches_.push_back({deadline});
   Encoder{batches_.back().open}(message);
-  batches_.back().entries.push_back({deadline, std::move(done)});
-  if (!expiry_.armed()) watch_deadline();
+  batches_.back().completions.push_back(std::move(done));
+  if (!expiry_.armed()) set_expiry();
   send_.request();
 }
 
@@ -51,10 +50,9 @@ bool LiveFanout::worth_fanning_out(MonotonicTime since) const {
   return environment_.clock.now() - std::max(since, last_wanted_) <= kFanoutPatience;
 }
 
-void LiveFanout::watch_deadline() {
-  WEIR_ASSERT(!batches_.empty() && !batches_.front().entries.empty());
-  const MonotonicTime deadline = batches_.front().entries.front().deadline;
-  expiry_.set(std::max(deadline - environment_.clock.now(), Duration()),
+void LiveFanout::set_expiry() {
+  WEIR_ASSERT(!batches_.empty() && !batches_.front().completions.empty());
+  expiry_.set(std::max(batches_.front().deadline - environment_.clock.now(), Duration()),
               [this] { end(fail(retry_.timed_out())); });
 }
 
@@ -104,17 +102,17 @@ void LiveFanout::end(const Result<void>& result, const std::vector<std::uint32_t
   ++sequence_;
   busy_ = false;
   retry_.cancel();
-  batches_.empty() ? expiry_.cancel() : watch_deadline();
+  batches_.empty() ? expiry_.cancel() : set_expiry();
   send_.request();
   Decoder decoder(batch.sealed);
-  for (std::uint32_t place = 0; place < batch.entries.size(); ++place) {
+  for (std::uint32_t place = 0; place < batch.completions.size(); ++place) {
     wire::MessageView message;
     if (!denied.empty()) decoder(message);
     if (!std::ranges::binary_search(denied, place)) {
-      batch.entries[place].done(result);
+      batch.completions[place](result);
       continue;
     }
-    batch.entries[place].done(
+    batch.completions[place](
         fail(ErrorCode::denied,
              fmt::format("the user lacks the right publish on '{}' in the namespace '{}'",
                          message.topic, cluster_.namespace_name())));

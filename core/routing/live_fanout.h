@@ -27,15 +27,13 @@ class LiveFanout {
   void abandon(const Error& why);
 
  private:
-  struct BatchEntry {
-    MonotonicTime deadline;
-    Completion<void> done;
-  };
   struct Batch {
+    /// The deadline of its first message.
+    MonotonicTime deadline;
     std::string open{};
     /// The messages of `open`, fixed at the batch's first try.
     Bytes sealed{};
-    std::vector<BatchEntry> entries{};
+    std::vector<Completion<void>> completions{};
   };
 
   void send();
@@ -43,7 +41,7 @@ class LiveFanout {
   void retry(const std::string& address, const Error& why);
   /// Ends the first batch. `denied` holds the places of the messages that the node refused.
   void end(const Result<void>& result, const std::vector<std::uint32_t>& denied = {});
-  void watch_deadline();
+  void set_expiry();
 
   Environment environment_;
   Cluster& cluster_;

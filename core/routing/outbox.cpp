@@ -29,6 +29,16 @@
 
 namespace weir::routing {
 
+Result<Bytes> result_of(const WriteOutcome& outcome, std::string_view doubt) {
+  if (const auto* refused = std::get_if<Refused>(&outcome)) return fail(refused->error);
+  if (const auto* unknown = std::get_if<Unknown>(&outcome)) {
+    return fail(ErrorCode::unknown_outcome, fmt::format("{}: {}", doubt, unknown->cause.message));
+  }
+  const auto& result = std::get<wire::Written>(outcome).receipt.result;
+  if (const auto* rejection = std::get_if<Error>(&result)) return fail(*rejection);
+  return Bytes(std::get<std::string>(result));
+}
+
 Outbox::Outbox(Environment environment, Cluster& cluster, Settings settings)
     : environment_(environment),
       cluster_(cluster),
@@ -40,7 +50,7 @@ Outbox::Outbox(Environment environment, Cluster& cluster, Settings settings)
 
 Outbox::Request& Outbox::push(Request request) {
   WEIR_ASSERT(!withdrawing_);
-  expiry_.watch(request.deadline);
+  expiry_.add(request.deadline);
   send_.request();
   return entries_.emplace_back(Entry{std::move(request)}).request;
 }
@@ -218,7 +228,7 @@ void Outbox::expire() {
     if (entry.request.deadline <= now) {
       give_up(entry, retry_.timed_out());
     } else {
-      expiry_.watch(entry.request.deadline);
+      expiry_.add(entry.request.deadline);
     }
   }
   drop_ended();

@@ -15,6 +15,10 @@ namespace weir::routing {
 /// How a request ended: with a receipt, certainly without effect, or with an unknown outcome.
 using WriteOutcome = std::variant<wire::Written, Refused, Unknown>;
 
+/// The machine's result, or else why there is none. The error for an unknown outcome begins with
+/// `doubt`.
+Result<Bytes> result_of(const WriteOutcome& outcome, std::string_view doubt);
+
 /// One producer's requests to one partition. It sends them in order, many at once, and retries each
 /// until its deadline.
 ///

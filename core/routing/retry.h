@@ -73,13 +73,13 @@ class Retry {
 };
 
 /// One timer for many deadlines. It calls `expire` at the earliest and forgets the others, so
-/// `expire` must `watch` those that still matter.
+/// `expire` must `add` again those that still matter.
 class Expiry {
  public:
   Expiry(Clock& clock, Callback expire)
       : clock_(clock), expire_(std::move(expire)), timer_(clock) {}
 
-  void watch(MonotonicTime deadline) {
+  void add(MonotonicTime deadline) {
     if (timer_.armed() && next_ <= deadline) return;
     next_ = deadline;
     timer_.set(std::max(deadline - clock_.now(), Duration()), expire_);

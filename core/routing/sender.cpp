@@ -88,7 +88,7 @@ void Sender::publish(Message message, Completion<Acknowledgement> done,
   added->effect = effect;
   if (!admit(added)) return;
   if (!mapped()) {
-    expiry_.watch(added->deadline);
+    expiry_.add(added->deadline);
     return fetch_first_map();
   }
   if (fanning_out_since_ && !fanout_.worth_fanning_out(*fanning_out_since_))
@@ -139,7 +139,7 @@ void Sender::route(Handle publish) {
     } else if (PartitionQueue& queue = queue_of(destination, partition);
                queue.outbox->withdrawing()) {
       copy->state = CopyState::State::waiting;
-      expiry_.watch(publish->deadline);
+      expiry_.add(publish->deadline);
     } else if (publish->number > queue.reached) {
       append({publish, static_cast<std::size_t>(copy - copies.begin())}, queue);
     } else if (withdrawn) {
@@ -231,7 +231,7 @@ void Sender::complete(PartitionId partition, const std::vector<BatchEntry>& entr
     copy.state = state;
     copy.copy.outcome = batch_outcome.outcome;
     if (auto* stored = std::get_if<Stored>(&batch_outcome.outcome)) ++stored->offset;
-    state == CopyState::State::waiting ? expiry_.watch(entry.publish->deadline)
+    state == CopyState::State::waiting ? expiry_.add(entry.publish->deadline)
                                        : conclude(entry.publish);
   }
 }
@@ -352,7 +352,7 @@ void Sender::expire() {
   for (auto next = publishes_.begin(); next != publishes_.end();) {
     const auto publish = next++;
     if (mapped() && !publish->has(CopyState::State::waiting)) continue;
-    if (publish->deadline > now) return expiry_.watch(publish->deadline);
+    if (publish->deadline > now) return expiry_.add(publish->deadline);
     if (mapped()) {
       give_up_waiting(publish, timed_out(failure_of(wire::StaleBindings{})));
     } else {

@@ -43,12 +43,13 @@ Result<T> within(Runtime& runtime, client::Bridge& bridge,
 }
 
 Result<void> open_logs(Runtime& runtime, client::Bridge& bridge) {
-  const auto known = within<std::vector<StreamInfo>>(
-      runtime, bridge, [](client::Session& s, auto done) { s.admin().streams(done); });
+  const auto known = within<std::vector<wire::DestinationMap>>(
+      runtime, bridge,
+      [](client::Session& s, auto done) { s.admin().list(wire::DestinationKind::stream, done); });
   if (!known) return fail(known.error());
   const auto exists = [&known](std::string_view log) {
     return std::ranges::any_of(*known,
-                               [log](const StreamInfo& each) { return each.options.name == log; });
+                               [log](const auto& each) { return each.options.name == log; });
   };
   if (std::ranges::all_of(wire::kLogNames, exists)) return {};
   return within<void>(runtime, bridge, [](client::Session& s, auto done) {
@@ -84,21 +85,18 @@ Result<void> seat_trackers(const std::shared_ptr<Runtime>& runtime, PlannedConsu
     if (Result<void> opened = open_logs(*runtime, bridge); !opened) return opened;
   }
   TrackerOptions options = tracker_options(consumer->settings, application);
-  const Result<StreamInfo> stream = within<StreamInfo>(
-      *runtime, bridge,
-      [name = options.stream](client::Session& s, auto done) { s.admin().stream(name, done); });
+  const auto stream = within<wire::DestinationMap>(
+      *runtime, bridge, [name = options.stream](client::Session& s, auto done) {
+        s.admin().look_up(wire::DestinationKind::stream, name, done);
+      });
   if (!stream) return fail(stream.error());
   for (; options.partition < stream->options.partitions; ++options.partition) {
     for (std::uint32_t number = 0; number < consumer->settings.threads; ++number) {
       const Result<std::uint64_t> tracker = within<std::uint64_t>(
           *runtime, bridge,
           [options](client::Session& s, auto done) { s.consumers().open(options, done); });
-      const Result<std::uint64_t> identity = tracker.and_then([&bridge](std::uint64_t id) {
-        return bridge
-            .on_tracker<std::uint64_t>(
-                id, [](client::Tracker& each, auto done) { done(each.consumer_id()); })
-            .get();
-      });
+      if (!tracker) return fail(tracker.error());
+      const auto identity = bridge.start(*tracker, &client::Tracker::consumer_id).get();
       if (!identity) return fail(identity.error());
       crew.members.push_back({std::make_shared<TrackerLoop>(TrackerContext{
           runtime, consumer, &bridge, *tracker, *identity, options.partition, number})});
@@ -113,8 +111,7 @@ void warn_of_abandoned(Runtime& runtime, const std::vector<PlannedConsumer>& pla
   std::set<std::string> streams(wire::kLogNames.begin(), wire::kLogNames.end());
   for (const PlannedConsumer& each : planned) streams.insert(each.settings.stream);
   for (const std::string& stream : streams) {
-    const auto found = runtime.own().call<std::vector<ConsumerInfo>>(
-        [stream](client::Session& s, auto done) { s.consumers().list(stream, 0, done); });
+    const auto found = runtime.own().call(&client::Consumers::list, stream, 0U);
     for (const ConsumerInfo& info : found.value_or(std::vector<ConsumerInfo>())) {
       const bool running = std::ranges::any_of(planned, [&](const PlannedConsumer& each) {
         return each.settings.name == info.name && each.settings.stream == stream;
@@ -128,14 +125,6 @@ void warn_of_abandoned(Runtime& runtime, const std::vector<PlannedConsumer>& pla
                       info.name, stream, info.lag));
     }
   }
-}
-
-/// False if a dispatch interceptor has blocked the message.
-bool dispatch(const Runtime& runtime, Message& message) {
-  set_header(message, kSourceHeader, runtime.options().instance);
-  bool passed = false;
-  through(runtime.options().dispatch_interceptors, message, [&passed] { passed = true; });
-  return passed;
 }
 
 template <class T>
@@ -197,7 +186,8 @@ Application::~Application() {
 }
 
 Future<Result<Acknowledgement>> Application::publish(Message message) {
-  if (!tracking::dispatch(*runtime_, message)) return tracking::blocked<Acknowledgement>(*runtime_);
+  if (!runtime_->dispatch(runtime_->options().dispatch_interceptors, message))
+    return tracking::blocked<Acknowledgement>(*runtime_);
   const std::size_t bytes = message.payload ? message.payload->size() : 0;
   // Uses the same client as the application's requests, so that publishes and requests keep their
   // order.
@@ -217,7 +207,8 @@ Future<Result<Acknowledgement>> Application::publish(Message message) {
 }
 
 Future<Result<std::string>> Application::request(Message message) {
-  if (!tracking::dispatch(*runtime_, message)) return tracking::blocked<std::string>(*runtime_);
+  if (!runtime_->dispatch(runtime_->options().dispatch_interceptors, message))
+    return tracking::blocked<std::string>(*runtime_);
   return runtime_->request(std::move(message));
 }
 

@@ -84,10 +84,9 @@ TrackingEvent Invocation::event(Step step, std::uint64_t count) const {
 }
 
 bool Invocation::send(Message message, std::optional<wire::Effect> effect) {
-  set_header(message, kSourceHeader, tracker_context_.runtime->options().instance);
-  bool passed = false;
-  through(tracker_context_.settings().dispatch_interceptors, message, [&passed] { passed = true; });
-  if (!passed) return false;
+  if (!tracker_context_.runtime->dispatch(tracker_context_.settings().dispatch_interceptors,
+                                          message))
+    return false;
   if (const Result<void> valid =
           routing::check_message(message, std::numeric_limits<std::size_t>::max());
       !valid) {
@@ -169,10 +168,8 @@ void Invocation::outwait_commands() {
 }
 
 Result<std::string> Invocation::query(StateRequest question) {
-  Result<std::string> answer = tracker_context_.runtime->outgoing().call<std::string>(
-      [question = std::move(question)](client::Session& s, auto done) {
-        s.states().query(question, done);
-      });
+  Result<std::string> answer =
+      tracker_context_.runtime->outgoing().call(&client::States::query, std::move(question));
   if (!answer && answer.error().code != ErrorCode::invalid_argument) give_up(answer.error());
   return answer;
 }
@@ -180,20 +177,10 @@ Result<std::string> Invocation::query(StateRequest question) {
 std::string Invocation::remember(std::string_view name, const std::function<std::string()>& work) {
   const std::optional<wire::Effect> identity = effect(hash(name));
   if (!identity) return work();
-  std::optional<std::string> earlier = obtain(
-      tracker_context_.bridge
-          ->on_tracker<std::optional<std::string>>(
-              tracker_context_.tracker,
-              [identity](client::Tracker& tracker, auto done) { tracker.recall(*identity, done); })
-          .get());
+  std::optional<std::string> earlier =
+      obtain(tracker_context_.call(&client::Tracker::recall, *identity));
   if (earlier) return std::move(*earlier);
-  return obtain(tracker_context_.bridge
-                    ->on_tracker<std::string>(
-                        tracker_context_.tracker,
-                        [identity, bytes = work()](client::Tracker& tracker, auto done) {
-                          tracker.remember(*identity, bytes, done);
-                        })
-                    .get());
+  return obtain(tracker_context_.call(&client::Tracker::remember, *identity, work()));
 }
 
 Result<std::string> Invocation::request(Message message) {
@@ -204,10 +191,7 @@ Result<std::string> Invocation::request(Message message) {
   if (!effect(number)) id += fmt::format("-{:x}", random());
   // A redelivery must look for the result from where the first delivery did.
   Offset cursor = once(fmt::format("weir.request.{}", number), [&] {
-    return obtain(runtime.outgoing().call<OffsetRange>([results](client::Session& s, auto done) {
-             s.reader().offsets(results, 0, done);
-           }))
-        .next;
+    return obtain(runtime.outgoing().call(&client::Reader::offsets, results, 0U)).next;
   });
   set_header(message, kRequestHeader, id);
   set_header(message, kReplyToHeader, id);

@@ -42,6 +42,10 @@ struct TrackerContext {
   std::uint32_t number = 0;
 
   [[nodiscard]] const ConsumerSettings& settings() const { return consumer->settings; }
+  /// Calls a method of the tracker on the loop, and waits for its result.
+  auto call(auto method, auto... arguments) const {
+    return bridge->start(tracker, method, std::move(arguments)...).get();
+  }
   /// Adds the consumer, stream, partition and tracker to `event`, and traces it.
   void emit(TrackingEvent event) const;
   void log(std::string_view line) const;

@@ -40,7 +40,7 @@ class LoopGate final : public detail::Gate, public std::enable_shared_from_this<
 };
 
 ClientOptions without_timeout(ClientOptions options) {
-  options.timeout = std::chrono::hours(24 * 365);
+  options.timeout = client::kLongestWait;
   options.max_batches_in_flight = wire::kMaxProducerWindow;
   return options;
 }

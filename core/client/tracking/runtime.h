@@ -46,6 +46,14 @@ class Runtime final : public Services, public std::enable_shared_from_this<Runti
   [[nodiscard]] const ApplicationOptions& options() const { return options_; }
   [[nodiscard]] Environment environment() const { return environment_; }
 
+  /// Names this instance as the message's source, and runs the interceptors. False if one of them
+  /// has blocked the message.
+  bool dispatch(const auto& interceptors, Message& message) const {
+    set_header(message, kSourceHeader, options_.instance);
+    bool passed = false;
+    through(interceptors, message, [&passed] { passed = true; });
+    return passed;
+  }
   Future<Result<std::string>> request(Message message);
   [[nodiscard]] bool traced() const { return static_cast<bool>(options_.trace); }
   void emit(TrackingEvent event);

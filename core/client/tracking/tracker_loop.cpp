@@ -90,7 +90,8 @@ Result<void> TrackerLoop::run() {
   for (const auto& keeper : keepers_) keeper->wait();
   for (Sent& sent : sent_) sent.outcome.get();
   if (failure_) tracker_context_.log(fmt::format("the tracker has stopped: {}", failure_->message));
-  tracker_context_.bridge->close_tracker(tracker_context_.tracker).get();
+  tracker_context_.bridge->call(&client::Consumers::close<client::Tracker>,
+                                tracker_context_.tracker);
   tracker_context_.emit({.step = Step::stopped});
   return failure_ ? fail(*failure_) : Result<void>();
 }
@@ -105,22 +106,14 @@ bool TrackerLoop::regulate() {
 }
 
 void TrackerLoop::interrupt_fetch() {
-  tracker_context_.bridge->on_tracker<void>(
-      tracker_context_.tracker,
-      [](client::Tracker& tracker, auto /*done*/) { tracker.interrupt(); });
+  tracker_context_.bridge->tell(tracker_context_.tracker, &client::Tracker::interrupt);
 }
 
 Result<TrackedBatch> TrackerLoop::fetch() {
   const ConsumerSettings& settings = tracker_context_.settings();
   std::optional<Offset> from;
   if (settings.client_controlled_index) from = settings.next_index(reached_);
-  return tracker_context_.bridge
-      ->on_tracker<TrackedBatch>(
-          tracker_context_.tracker,
-          [wait = settings.max_wait, from](client::Tracker& tracker, auto done) {
-            tracker.fetch(wait, from, done);
-          })
-      .get();
+  return tracker_context_.call(&client::Tracker::fetch, settings.max_wait, from);
 }
 
 void TrackerLoop::rewind() {
@@ -128,8 +121,7 @@ void TrackerLoop::rewind() {
   promised_.clear();
   finished_ = false;
   failure_.reset();
-  tracker_context_.bridge->on_tracker<void>(
-      tracker_context_.tracker, [](client::Tracker& tracker, auto /*done*/) { tracker.rewind(); });
+  tracker_context_.bridge->tell(tracker_context_.tracker, &client::Tracker::rewind);
 }
 
 void TrackerLoop::work(TrackedBatch fetched) {
@@ -332,12 +324,7 @@ void TrackerLoop::report_refusal(const TrackingEvent& subject, const Error& why)
 void TrackerLoop::store(Offset position) {
   if (position <= std::ranges::min(claim_.positions)) return;
   const Result<void> stored =
-      tracker_context_.bridge
-          ->on_tracker<void>(tracker_context_.tracker,
-                             [epoch = claim_.epoch, position](client::Tracker& tracker, auto done) {
-                               tracker.store(epoch, position, done);
-                             })
-          .get();
+      tracker_context_.call(&client::Tracker::store, claim_.epoch, position);
   const bool refused = !stored && stored.error().code == ErrorCode::superseded;
   if (stored || refused) {
     tracker_context_.emit(
