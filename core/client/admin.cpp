@@ -107,12 +107,6 @@ void Admin::order(wire::AdminCommand command, Completion<void> done) {
   });
 }
 
-void Admin::amend(wire::AdminCommand command, Completion<Spread> done) {
-  change(std::move(command), [done = std::move(done)](const Result<Change>& made) {
-    done(made.map([](const Change& change) { return change.spread; }));
-  });
-}
-
 void Admin::create(wire::AdminCommand command, wire::DestinationKind kind, const std::string& name,
                    Completion<wire::DestinationMap> done) {
   change(std::move(command),
@@ -157,15 +151,6 @@ void Admin::users(Completion<std::vector<UserInfo>> done) {
                             all ? finish(*all) : finish(fail(undecodable_answer()));
                           });
   });
-}
-
-void Admin::begin_handoff(const std::string& stream, std::uint32_t partition,
-                          const std::vector<NodeId>& to, Completion<HandoffTicket> done) {
-  change(wire::BeginHandoff{{}, stream, partition, to},
-         [stream, partition, done = std::move(done)](const Result<Change>& made) {
-           if (!made) return done(fail(made.error()));
-           done(HandoffTicket{stream, partition, HandoffId(made->version.value)});
-         });
 }
 
 void Admin::await_handoff(const HandoffTicket& ticket, Completion<PartitionInfo> done) {

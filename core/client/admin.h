@@ -15,6 +15,11 @@ namespace weir::client {
 /// Reads and changes the catalog for `weir::Client`.
 class Admin {
  public:
+  struct Change {
+    CatalogVersion version;
+    Spread spread;
+  };
+
   Admin(Environment environment, routing::Cluster& cluster, Operations& operations,
         Duration timeout);
 
@@ -32,25 +37,17 @@ class Admin {
   /// Records `node`'s public key in the catalog, if that node answers at `address`.
   void admit_node(NodeId node, const std::string& address, Completion<void> done);
   void users(Completion<std::vector<UserInfo>> done);
-  /// Makes a change to the catalog that returns no value. Fills in the command's namespace.
+  /// Changes the catalog, then gives the reachable nodes a while to learn of it. Fills in the
+  /// command's namespace.
+  void change(wire::AdminCommand command, Completion<Change> done);
+  /// The same, for a caller that only needs to know whether the change was made.
   void order(wire::AdminCommand command, Completion<void> done);
-  /// Like `order`, and reports which nodes have learned of the change.
-  void amend(wire::AdminCommand command, Completion<Spread> done);
-  void begin_handoff(const std::string& stream, std::uint32_t partition,
-                     const std::vector<NodeId>& to, Completion<HandoffTicket> done);
   void await_handoff(const HandoffTicket& ticket, Completion<PartitionInfo> done);
 
   void on_map() { outbox_.wake(); }
   void abandon(const Error& why) { outbox_.abandon(why); }
 
  private:
-  struct Change {
-    CatalogVersion version;
-    Spread spread;
-  };
-
-  /// Makes the change, then gives the reachable nodes a while to learn of it.
-  void change(wire::AdminCommand command, Completion<Change> done);
   void spread(CatalogVersion version, MonotonicTime deadline, Completion<Change> done);
   /// `done` is told whether the node has confirmed that it has catalog `version`.
   void await_node(routing::Retry& retry, const std::string& address, CatalogVersion version,

@@ -57,6 +57,12 @@ Result<std::vector<Info>> list_destinations(const detail::ClientCore& core, Kind
   return infos;
 }
 
+Result<Spread> amend(const detail::ClientCore& core, wire::AdminCommand command) {
+  return core.bridge().call(&Admin::change, std::move(command)).map([](const Admin::Change& made) {
+    return made.spread;
+  });
+}
+
 }  // namespace
 
 Client::Client(Environment environment, ClientOptions options, std::shared_ptr<void> owner)
@@ -175,7 +181,11 @@ Result<std::vector<UserInfo>> Client::users() { return core_->bridge().call(&Adm
 
 Result<HandoffTicket> Client::begin_handoff(const std::string& stream, std::uint32_t partition,
                                             const std::vector<NodeId>& to) {
-  return core_->bridge().call(&Admin::begin_handoff, stream, partition, to);
+  return core_->bridge()
+      .call(&Admin::change, wire::BeginHandoff{{}, stream, partition, to})
+      .map([&](const Admin::Change& made) {
+        return HandoffTicket{stream, partition, HandoffId(made.version.value)};
+      });
 }
 
 Result<ClusterStatus> Client::status() { return core_->bridge().call(&Admin::status); }
@@ -189,24 +199,23 @@ Result<void> Client::delete_queue(const std::string& name) {
 }
 
 Result<Spread> Client::update_stream(const std::string& name, const StreamUpdate& update) {
-  return core_->bridge().call(&Admin::amend, wire::UpdateDestination{{}, name, update});
+  return amend(*core_, wire::UpdateDestination{{}, name, update});
 }
 
 Result<Spread> Client::update_queue(const std::string& name, const QueueUpdate& update) {
-  return core_->bridge().call(&Admin::amend, wire::UpdateDestination{{}, name, update});
+  return amend(*core_, wire::UpdateDestination{{}, name, update});
 }
 
 Result<Spread> Client::update_state(const std::string& name, const StateUpdate& update) {
-  return core_->bridge().call(&Admin::amend, wire::UpdateDestination{{}, name, update});
+  return amend(*core_, wire::UpdateDestination{{}, name, update});
 }
 
 Result<Spread> Client::bind(const std::string& destination, const std::string& filter) {
-  return core_->bridge().call(&Admin::amend, wire::Rebind{{}, destination, filter, /*bound=*/true});
+  return amend(*core_, wire::Rebind{{}, destination, filter, /*bound=*/true});
 }
 
 Result<Spread> Client::unbind(const std::string& destination, const std::string& filter) {
-  return core_->bridge().call(&Admin::amend,
-                              wire::Rebind{{}, destination, filter, /*bound=*/false});
+  return amend(*core_, wire::Rebind{{}, destination, filter, /*bound=*/false});
 }
 
 Result<void> Client::delete_state(const std::string& name) {

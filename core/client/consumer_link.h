@@ -74,10 +74,36 @@ class ConsumerLink {
   Deferred refusal_{environment_.tasks, [this] { answer_refused(); }};
 };
 
+/// What a worker and a tracker share: a link, and the operations that end when either is closed.
+class LinkedConsumer {
+ public:
+  void on_map() { link_.on_map(); }
+  void abandon(const Error& why) {
+    closed_ = true;
+    operations_.abandon(why);
+    link_.abandon(why);
+  }
+
+ protected:
+  LinkedConsumer(Environment environment, routing::Cluster& cluster,
+                 const wire::DestinationMap& destination, std::uint32_t partition, Duration timeout)
+      : clock_(environment.clock),
+        timeout_(timeout),
+        operations_(environment, cluster),
+        link_(environment, cluster, operations_, destination, partition, timeout) {}
+
+  Clock& clock_;
+  Duration timeout_;
+  Operations operations_;
+  ConsumerLink link_;
+  bool closed_ = false;
+};
+
 /// Reads the result of a step.
 template <class T>
 Result<T> decode_step(const Result<Decoder*>& result) {
   if (!result) return fail(result.error());
+  if ((*result)->at_end()) return fail(undecodable_answer());
   T value{};
   (**result)(value);
   if ((*result)->failed()) return fail(undecodable_answer());

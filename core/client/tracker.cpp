@@ -38,11 +38,8 @@ std::optional<std::vector<StoredMessage>> unpack(const wire::Scanned& scanned,
 
 Tracker::Tracker(Environment environment, routing::Cluster& cluster,
                  const wire::DestinationMap& stream, TrackerOptions options, Duration timeout)
-    : clock_(environment.clock),
-      options_(std::move(options)),
-      timeout_(timeout),
-      operations_(environment, cluster),
-      link_(environment, cluster, operations_, stream, options_.partition, timeout) {}
+    : LinkedConsumer(environment, cluster, stream, options.partition, timeout),
+      options_(std::move(options)) {}
 
 void Tracker::join(Completion<void> done) {
   take_step<Claim>(
@@ -170,12 +167,6 @@ void Tracker::close(Completion<void> done) {
   closed_ = true;
   operations_.abandon(closed());
   take_step<void>(link_, wire::Resign{link_.lease_owner()}, std::move(done));
-}
-
-void Tracker::abandon(const Error& why) {
-  closed_ = true;
-  operations_.abandon(why);
-  link_.abandon(why);
 }
 
 }  // namespace weir::client

@@ -31,7 +31,7 @@ std::optional<std::vector<StoredMessage>> unpack(const wire::Scanned& scanned,
                                                  std::uint32_t partition);
 
 /// `weir::Tracker`, with callbacks.
-class Tracker {
+class Tracker : public LinkedConsumer {
  public:
   Tracker(Environment environment, routing::Cluster& cluster, const wire::DestinationMap& stream,
           TrackerOptions options, Duration timeout);
@@ -58,8 +58,6 @@ class Tracker {
   void consumer_id(const Completion<std::uint64_t>& done) {
     done(hash(options_.consumer, link_.partition().value));
   }
-  void on_map() { link_.on_map(); }
-  void abandon(const Error& why);
 
  private:
   struct Fetch {
@@ -73,18 +71,12 @@ class Tracker {
   void scan(const Fetch& fetch);
   void on_scanned(const Fetch& fetch, Offset from, const wire::Scanned& scanned);
 
-  Clock& clock_;
   TrackerOptions options_;
-  Duration timeout_;
-  /// Separate from the session's operations, so that closing the tracker ends only these.
-  Operations operations_;
-  ConsumerLink link_;
   Claim claim_;
   /// Where the next scan begins.
   Offset cursor_;
   /// The consumer's generation to which `cursor_` belongs.
   std::uint64_t generation_ = 0;
-  bool closed_ = false;
   bool interrupted_ = false;
   /// Completes the latest fetch. Does nothing if that fetch has ended.
   Completion<TrackedBatch> end_fetch_;

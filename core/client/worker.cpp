@@ -77,12 +77,9 @@ void read_tickets(ConsumerLink& link, Operation& operation, std::vector<wire::Ti
 
 Worker::Worker(Environment environment, routing::Cluster& cluster,
                const wire::DestinationMap& queue, std::uint32_t prefetch, Duration timeout)
-    : clock_(environment.clock),
+    : LinkedConsumer(environment, cluster, queue, 0, timeout),
       tasks_(environment.tasks),
-      prefetch_(prefetch),
-      timeout_(timeout),
-      operations_(environment, cluster),
-      link_(environment, cluster, operations_, queue, 0, timeout) {}
+      prefetch_(prefetch) {}
 
 void Worker::take(std::uint32_t count, Duration wait, Offset from,
                   Completion<std::vector<Delivery>> done) {
@@ -200,12 +197,6 @@ void Worker::close(Completion<void> done) {
   take_step(link_, leave, [done = std::move(done)](const Result<Decoder*>& result) {
     done(result.map([](Decoder*) {}));
   });
-}
-
-void Worker::abandon(const Error& why) {
-  closed_ = true;
-  operations_.abandon(why);
-  link_.abandon(why);
 }
 
 }  // namespace weir::client

@@ -15,7 +15,7 @@ void read_tickets(ConsumerLink& link, Operation& operation, std::vector<wire::Ti
                   std::function<void(std::vector<Delivery>)> done);
 
 /// `weir::Worker`, with callbacks.
-class Worker {
+class Worker : public LinkedConsumer {
  public:
   Worker(Environment environment, routing::Cluster& cluster, const wire::DestinationMap& queue,
          std::uint32_t prefetch, Duration timeout);
@@ -29,9 +29,6 @@ class Worker {
   void judge(const wire::Verdict& verdict, std::uint64_t queue, Completion<void> done);
   /// No other call may follow `close`.
   void close(Completion<void> done);
-
-  void on_map() { link_.on_map(); }
-  void abandon(const Error& why);
 
  private:
   struct Take {
@@ -57,19 +54,13 @@ class Worker {
   /// their timeout and lose a try.
   void give_back(const std::vector<wire::Ticket>& tickets);
 
-  Clock& clock_;
   Tasks& tasks_;
   std::uint32_t prefetch_;
-  Duration timeout_;
-  /// Separate from the session's operations, so that closing the worker ends only these.
-  Operations operations_;
-  ConsumerLink link_;
   /// The last lease got messages, so the next probably will too.
   bool lucky_ = false;
   /// Deliveries that this worker has not seen settled. Some of their leases may have ended.
   std::set<wire::Ticket> unsettled_;
   bool lost_count_ = false;
-  bool closed_ = false;
 };
 
 }  // namespace weir::client

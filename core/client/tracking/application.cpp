@@ -186,7 +186,7 @@ Application::~Application() {
 }
 
 Future<Result<Acknowledgement>> Application::publish(Message message) {
-  if (!runtime_->dispatch(runtime_->options().dispatch_interceptors, message))
+  if (!runtime_->dispatch(message, runtime_->options()))
     return tracking::blocked<Acknowledgement>(*runtime_);
   const std::size_t bytes = message.payload ? message.payload->size() : 0;
   // Uses the same client as the application's requests, so that publishes and requests keep their
@@ -207,7 +207,7 @@ Future<Result<Acknowledgement>> Application::publish(Message message) {
 }
 
 Future<Result<std::string>> Application::request(Message message) {
-  if (!runtime_->dispatch(runtime_->options().dispatch_interceptors, message))
+  if (!runtime_->dispatch(message, runtime_->options()))
     return tracking::blocked<std::string>(*runtime_);
   return runtime_->request(std::move(message));
 }

@@ -84,9 +84,7 @@ TrackingEvent Invocation::event(Step step, std::uint64_t count) const {
 }
 
 bool Invocation::send(Message message, std::optional<wire::Effect> effect) {
-  if (!tracker_context_.runtime->dispatch(tracker_context_.settings().dispatch_interceptors,
-                                          message))
-    return false;
+  if (!tracker_context_.runtime->dispatch(message, tracker_context_.settings())) return false;
   if (const Result<void> valid =
           routing::check_message(message, std::numeric_limits<std::size_t>::max());
       !valid) {
@@ -225,8 +223,7 @@ Result<std::string> Invocation::request(Message message) {
   }
   request.subject.step = Step::timed_out;
   tracker_context_.emit(std::move(request.subject));
-  return fail(ErrorCode::unknown_outcome,
-              "timed out waiting for a result; the request may still be handled");
+  return fail(no_result());
 }
 
 }  // namespace weir::tracking

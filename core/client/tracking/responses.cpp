@@ -76,8 +76,7 @@ void Responses::request(Message message, Duration timeout, Completion<std::strin
   (pending_[id] = std::make_unique<Pending>(environment_.clock, std::move(done)))
       ->deadline.set(client::bounded_wait(timeout), [this, id] {
         emit_({.step = TrackingEvent::Step::timed_out, .request = id});
-        finish(id, fail(ErrorCode::unknown_outcome,
-                        "timed out waiting for a result; the request may still be handled"));
+        finish(id, fail(no_result()));
       });
   session_.publish(std::move(message),
                    lifetime_.guard([this, id](const Result<Acknowledgement>& published) {

@@ -21,6 +21,11 @@ TrackingEvent about(const Message& message, TrackingEvent event);
 /// The message that answers `request`, or nothing if `request` expects no result.
 std::optional<Message> result_for(const Message& request, const Result<std::string>& reply);
 Result<std::string> reply_in(const Message& result);
+/// The error of a request whose time ran out.
+inline Error no_result() {
+  return {ErrorCode::unknown_outcome,
+          "timed out waiting for a result; the request may still be handled"};
+}
 /// Why a publish has not been stored everywhere, if it has not.
 std::optional<Error> failure_in(const Result<Acknowledgement>& published);
 

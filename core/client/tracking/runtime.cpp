@@ -47,12 +47,11 @@ ClientOptions without_timeout(ClientOptions options) {
 
 }  // namespace
 
-Runtime::Runtime(Environment environment, ClientOptions client, ApplicationOptions options)
+Runtime::Runtime(Environment environment, const ClientOptions& client, ApplicationOptions options)
     : environment_(environment),
-      client_(std::move(client)),
       options_(std::move(options)),
-      own_(std::make_shared<client::Bridge>(environment, client_)),
-      outgoing_(std::make_shared<client::Bridge>(environment, without_timeout(client_))) {}
+      own_(std::make_shared<client::Bridge>(environment, client)),
+      outgoing_(std::make_shared<client::Bridge>(environment, without_timeout(client))) {}
 
 template <class T>
 Result<T> Runtime::on_loop(std::function<void(Completion<T>)> work) const {
@@ -80,7 +79,7 @@ void Runtime::listen(OffsetRange results) {
 client::Bridge& Runtime::patient(const std::optional<std::string>& namespace_name) {
   if (!namespace_name) return *outgoing_;
   std::shared_ptr<client::Bridge>& bridge = foreign_[*namespace_name];
-  ClientOptions options = without_timeout(client_);
+  ClientOptions options = outgoing_->options();
   options.namespace_name = *namespace_name;
   if (!bridge) bridge = std::make_shared<client::Bridge>(environment_, std::move(options));
   return *bridge;

@@ -23,7 +23,7 @@ auto through(const std::vector<Interceptor>& chain, Subject& subject, const Inne
 /// What the tasks of one instance share. Whatever changes lives on the loop, so there is no mutex.
 class Runtime final : public Services, public std::enable_shared_from_this<Runtime> {
  public:
-  Runtime(Environment environment, ClientOptions client, ApplicationOptions options);
+  Runtime(Environment environment, const ClientOptions& client, ApplicationOptions options);
 
   WallTime now() override { return environment_.clock.wall(); }
   std::uint64_t random() override;
@@ -46,12 +46,12 @@ class Runtime final : public Services, public std::enable_shared_from_this<Runti
   [[nodiscard]] const ApplicationOptions& options() const { return options_; }
   [[nodiscard]] Environment environment() const { return environment_; }
 
-  /// Names this instance as the message's source, and runs the interceptors. False if one of them
-  /// has blocked the message.
-  bool dispatch(const auto& interceptors, Message& message) const {
+  /// Names this instance as the message's source, and runs the dispatch interceptors of the
+  /// application's or a consumer's settings. False if one of them has blocked the message.
+  bool dispatch(Message& message, const auto& settings) const {
     set_header(message, kSourceHeader, options_.instance);
     bool passed = false;
-    through(interceptors, message, [&passed] { passed = true; });
+    through(settings.dispatch_interceptors, message, [&passed] { passed = true; });
     return passed;
   }
   Future<Result<std::string>> request(Message message);
@@ -76,7 +76,6 @@ class Runtime final : public Services, public std::enable_shared_from_this<Runti
   void unlock(const std::string& name);
 
   Environment environment_;
-  ClientOptions client_;
   ApplicationOptions options_;
   std::shared_ptr<client::Bridge> own_;
   std::shared_ptr<client::Bridge> outgoing_;

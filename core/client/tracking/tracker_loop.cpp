@@ -116,6 +116,10 @@ Result<TrackedBatch> TrackerLoop::fetch() {
   return tracker_context_.call(&client::Tracker::fetch, settings.max_wait, from);
 }
 
+void TrackerLoop::trace(Step step, Offset index, std::uint64_t count) const {
+  tracker_context_.emit({.step = step, .claim = claim_.epoch, .index = index, .count = count});
+}
+
 void TrackerLoop::rewind() {
   sent_.clear();
   promised_.clear();
@@ -126,19 +130,11 @@ void TrackerLoop::rewind() {
 
 void TrackerLoop::work(TrackedBatch fetched) {
   const bool renewed = std::exchange(claim_, std::move(fetched.claim)).epoch != claim_.epoch;
-  if (renewed)
-    tracker_context_.emit(
-        {.step = Step::claimed, .claim = claim_.epoch, .count = claim_.positions.size()});
+  if (renewed) trace(Step::claimed, Offset(), claim_.positions.size());
   if (claim_.positions.empty()) return;
-  tracker_context_.emit({.step = Step::fetched,
-                         .claim = claim_.epoch,
-                         .index = fetched.next,
-                         .count = fetched.messages.size()});
+  trace(Step::fetched, fetched.next, fetched.messages.size());
   if (fetched.missed > 0) {
-    tracker_context_.emit({.step = Step::missed,
-                           .claim = claim_.epoch,
-                           .index = fetched.next,
-                           .count = fetched.missed});
+    trace(Step::missed, fetched.next, fetched.missed);
     tracker_context_.log(fmt::format("retention has removed {} messages before index {} unread",
                                      fetched.missed, fetched.next));
   }
@@ -148,8 +144,7 @@ void TrackerLoop::work(TrackedBatch fetched) {
   } else {
     Batch batch{tracker_context_.settings().name, claim_, std::move(fetched.messages)};
     through(tracker_context_.settings().batch_interceptors, batch, [&] {
-      tracker_context_.emit(
-          {.step = Step::intercepted, .claim = claim_.epoch, .count = batch.messages.size()});
+      trace(Step::intercepted, Offset(), batch.messages.size());
       handle_all(batch.messages, fetched.next);
     });
   }
@@ -194,9 +189,7 @@ bool TrackerLoop::handle(const StoredMessage& message) {
       if (!tracker_context_.settings().ignore_segment) throw;
     }
   }
-  if (!matched)
-    tracker_context_.emit(
-        {.step = Step::unmatched, .claim = claim_.epoch, .index = message.offset});
+  if (!matched) trace(Step::unmatched, message.offset);
   return true;
 }
 
@@ -327,8 +320,7 @@ void TrackerLoop::store(Offset position) {
       tracker_context_.call(&client::Tracker::store, claim_.epoch, position);
   const bool refused = !stored && stored.error().code == ErrorCode::superseded;
   if (stored || refused) {
-    tracker_context_.emit(
-        {.step = refused ? Step::refused : Step::stored, .claim = claim_.epoch, .index = position});
+    trace(refused ? Step::refused : Step::stored, position);
   }
   if (stored) return;
   if (refused || is_passing(stored.error())) throw Interrupted{};

@@ -46,6 +46,8 @@ class TrackerLoop {
   void settle_sends(bool wait);
   void report_refusal(const TrackingEvent& subject, const Error& why);
   void store(Offset position);
+  /// Traces a step that is taken under the current claim.
+  void trace(Step step, Offset index, std::uint64_t count = 0) const;
   void rewind();
   bool regulate();
 
