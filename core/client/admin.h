@@ -12,59 +12,48 @@
 
 namespace weir::client {
 
-/// Reads and changes the catalog. Each method is that of `weir::Client`, with a callback.
+/// Reads and changes the catalog for `weir::Client`.
 class Admin {
  public:
+  struct Change {
+    CatalogVersion version;
+    Spread spread;
+  };
+
   Admin(Environment environment, routing::Cluster& cluster, Operations& operations,
         Duration timeout);
 
-  void create_stream(const StreamOptions& options, Completion<StreamInfo> done);
-  void stream(const std::string& name, Completion<StreamInfo> done);
-  void streams(Completion<std::vector<StreamInfo>> done);
-  void create_state(const StateOptions& options, Completion<StateInfo> done);
-  void state(const std::string& name, Completion<StateInfo> done);
-  void states(Completion<std::vector<StateInfo>> done);
-  void create_queue(const QueueOptions& options, Completion<QueueInfo> done);
-  void queue(const std::string& name, Completion<QueueInfo> done);
-  void queues(Completion<std::vector<QueueInfo>> done);
+  /// `command` creates the destination of this kind and name.
+  void create(wire::AdminCommand command, wire::DestinationKind kind, const std::string& name,
+              Completion<wire::DestinationMap> done);
+  void look_up(wire::DestinationKind kind, const std::string& name,
+               Completion<wire::DestinationMap> done);
+  void list(wire::DestinationKind kind, Completion<std::vector<wire::DestinationMap>> done);
+  /// Asks every node what it holds, and joins the answers with the newest map that any of them has.
+  void status(Completion<ClusterStatus> done);
   void add_user(const User& user, const std::optional<std::string>& password,
                 Completion<void> done);
   void add_node(NodeId node, const std::string& address, Completion<void> done);
   /// Records `node`'s public key in the catalog, if that node answers at `address`.
   void admit_node(NodeId node, const std::string& address, Completion<void> done);
   void users(Completion<std::vector<UserInfo>> done);
-  /// Makes a change to the catalog that returns no value. Fills in the command's namespace.
+  /// Changes the catalog, then gives the reachable nodes a while to learn of it. Fills in the
+  /// command's namespace.
+  void change(wire::AdminCommand command, Completion<Change> done);
+  /// The same, for a caller that only needs to know whether the change was made.
   void order(wire::AdminCommand command, Completion<void> done);
-  /// Like `order`, and reports which nodes have learned of the change.
-  void amend(wire::AdminCommand command, Completion<Spread> done);
-  void begin_handoff(const std::string& stream, std::uint32_t partition,
-                     const std::vector<NodeId>& to, Completion<HandoffTicket> done);
   void await_handoff(const HandoffTicket& ticket, Completion<PartitionInfo> done);
 
   void on_map() { outbox_.wake(); }
   void abandon(const Error& why) { outbox_.abandon(why); }
 
  private:
-  struct Change {
-    CatalogVersion version;
-    Spread spread;
-  };
-
-  /// Makes the change, then gives the reachable nodes a while to learn of it.
-  void change(wire::AdminCommand command, Completion<Change> done);
   void spread(CatalogVersion version, MonotonicTime deadline, Completion<Change> done);
   /// `done` is told whether the node has confirmed that it has catalog `version`.
   void await_node(routing::Retry& retry, const std::string& address, CatalogVersion version,
                   const std::function<void(bool)>& done);
   /// How the handoff has ended, by the map. `unavailable` while it goes on.
   [[nodiscard]] Result<PartitionInfo> outcome_of(const HandoffTicket& ticket) const;
-  // `Info` is `StreamInfo`, `QueueInfo` or `StateInfo`.
-  template <class Info>
-  void create(wire::AdminCommand command, const std::string& name, Completion<Info> done);
-  template <class Info>
-  void look_up(const std::string& name, Completion<Info> done);
-  template <class Info>
-  void list(Completion<std::vector<Info>> done);
 
   Environment environment_;
   routing::Cluster& cluster_;

@@ -38,11 +38,8 @@ std::optional<std::vector<StoredMessage>> unpack(const wire::Scanned& scanned,
 
 Tracker::Tracker(Environment environment, routing::Cluster& cluster,
                  const wire::DestinationMap& stream, TrackerOptions options, Duration timeout)
-    : clock_(environment.clock),
-      options_(std::move(options)),
-      timeout_(timeout),
-      operations_(environment, cluster),
-      link_(environment, cluster, operations_, stream, options_.partition, timeout) {}
+    : LinkedConsumer(environment, cluster, stream, options.partition, timeout),
+      options_(std::move(options)) {}
 
 void Tracker::join(Completion<void> done) {
   take_step<Claim>(
@@ -51,10 +48,7 @@ void Tracker::join(Completion<void> done) {
                  options_.single_tracker, options_.application},
       [this, done = std::move(done)](Result<Claim> claim) {
         // Joining twice does no harm, so an unknown outcome can be reported as a plain failure.
-        if (!claim && claim.error().code == ErrorCode::unknown_outcome) {
-          return done(fail(ErrorCode::unavailable, claim.error().message));
-        }
-        if (!claim) return done(fail(claim.error()));
+        if (!claim) return done(fail(routing::failure_of(claim.error())));
         if (claim->end > kSegments || claim->first + claim->positions.size() != claim->end) {
           return done(fail(undecodable_answer()));
         }
@@ -171,14 +165,8 @@ void Tracker::remember(const wire::Effect& effect, std::string bytes,
 
 void Tracker::close(Completion<void> done) {
   closed_ = true;
-  operations_.abandon({ErrorCode::closed, "the tracker was closed"});
+  operations_.abandon(closed());
   take_step<void>(link_, wire::Resign{link_.lease_owner()}, std::move(done));
-}
-
-void Tracker::abandon(const Error& why) {
-  closed_ = true;
-  operations_.abandon(why);
-  link_.abandon(why);
 }
 
 }  // namespace weir::client

@@ -13,16 +13,14 @@ template <class T>
 void take_step(ConsumerLink& link, const wire::TrackingStep& step, Completion<T> done,
                std::optional<wire::Effect> effect = std::nullopt) {
   const auto decoded = [done = std::move(done)](const Result<Decoder*>& result) {
-    if (!result) return done(fail(result.error()));
-    wire::Stepped<std::conditional_t<std::is_void_v<T>, std::monostate, T>> stepped =
-        undecodable_answer();
-    (**result)(stepped);
-    if ((*result)->failed()) return done(fail(undecodable_answer()));
-    if (auto* error = std::get_if<Error>(&stepped)) return done(fail(std::move(*error)));
+    using Value = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
+    auto stepped = decode_step<wire::Stepped<Value>>(result);
+    if (!stepped) return done(fail(stepped.error()));
+    if (auto* error = std::get_if<Error>(&*stepped)) return done(fail(std::move(*error)));
     if constexpr (std::is_void_v<T>) {
       done({});
     } else {
-      done(std::get<T>(std::move(stepped)));
+      done(std::get<T>(std::move(*stepped)));
     }
   };
   link.step(encode_string(step), 0, decoded, effect);
@@ -33,10 +31,12 @@ std::optional<std::vector<StoredMessage>> unpack(const wire::Scanned& scanned,
                                                  std::uint32_t partition);
 
 /// `weir::Tracker`, with callbacks.
-class Tracker {
+class Tracker : public LinkedConsumer {
  public:
   Tracker(Environment environment, routing::Cluster& cluster, const wire::DestinationMap& stream,
           TrackerOptions options, Duration timeout);
+
+  static Error closed() { return {ErrorCode::closed, "the tracker was closed"}; }
 
   void join(Completion<void> done);
   void fetch(Duration wait, std::optional<Offset> from, Completion<TrackedBatch> done);
@@ -54,12 +54,10 @@ class Tracker {
   /// Stores `bytes` unless the effect already has some, and returns whichever are stored.
   void remember(const wire::Effect& effect, std::string bytes, Completion<std::string> done);
 
-  /// The value of `wire::Effect::consumer` for this tracker's effects.
-  [[nodiscard]] std::uint64_t consumer_id() const {
-    return hash(options_.consumer, link_.partition().value);
+  /// Gives at once the value of `wire::Effect::consumer` for this tracker's effects.
+  void consumer_id(const Completion<std::uint64_t>& done) {
+    done(hash(options_.consumer, link_.partition().value));
   }
-  void on_map() { link_.on_map(); }
-  void abandon(const Error& why);
 
  private:
   struct Fetch {
@@ -73,18 +71,12 @@ class Tracker {
   void scan(const Fetch& fetch);
   void on_scanned(const Fetch& fetch, Offset from, const wire::Scanned& scanned);
 
-  Clock& clock_;
   TrackerOptions options_;
-  Duration timeout_;
-  /// Separate from the session's operations, so that closing the tracker ends only these.
-  Operations operations_;
-  ConsumerLink link_;
   Claim claim_;
   /// Where the next scan begins.
   Offset cursor_;
   /// The consumer's generation to which `cursor_` belongs.
   std::uint64_t generation_ = 0;
-  bool closed_ = false;
   bool interrupted_ = false;
   /// Completes the latest fetch. Does nothing if that fetch has ended.
   Completion<TrackedBatch> end_fetch_;

@@ -90,7 +90,8 @@ Result<void> TrackerLoop::run() {
   for (const auto& keeper : keepers_) keeper->wait();
   for (Sent& sent : sent_) sent.outcome.get();
   if (failure_) tracker_context_.log(fmt::format("the tracker has stopped: {}", failure_->message));
-  tracker_context_.bridge->close_tracker(tracker_context_.tracker).get();
+  tracker_context_.bridge->call(&client::Consumers::close<client::Tracker>,
+                                tracker_context_.tracker);
   tracker_context_.emit({.step = Step::stopped});
   return failure_ ? fail(*failure_) : Result<void>();
 }
@@ -105,22 +106,18 @@ bool TrackerLoop::regulate() {
 }
 
 void TrackerLoop::interrupt_fetch() {
-  tracker_context_.bridge->on_tracker<void>(
-      tracker_context_.tracker,
-      [](client::Tracker& tracker, auto /*done*/) { tracker.interrupt(); });
+  tracker_context_.bridge->tell(tracker_context_.tracker, &client::Tracker::interrupt);
 }
 
 Result<TrackedBatch> TrackerLoop::fetch() {
   const ConsumerSettings& settings = tracker_context_.settings();
   std::optional<Offset> from;
   if (settings.client_controlled_index) from = settings.next_index(reached_);
-  return tracker_context_.bridge
-      ->on_tracker<TrackedBatch>(
-          tracker_context_.tracker,
-          [wait = settings.max_wait, from](client::Tracker& tracker, auto done) {
-            tracker.fetch(wait, from, done);
-          })
-      .get();
+  return tracker_context_.call(&client::Tracker::fetch, settings.max_wait, from);
+}
+
+void TrackerLoop::trace(Step step, Offset index, std::uint64_t count) const {
+  tracker_context_.emit({.step = step, .claim = claim_.epoch, .index = index, .count = count});
 }
 
 void TrackerLoop::rewind() {
@@ -128,25 +125,16 @@ void TrackerLoop::rewind() {
   promised_.clear();
   finished_ = false;
   failure_.reset();
-  tracker_context_.bridge->on_tracker<void>(
-      tracker_context_.tracker, [](client::Tracker& tracker, auto /*done*/) { tracker.rewind(); });
+  tracker_context_.bridge->tell(tracker_context_.tracker, &client::Tracker::rewind);
 }
 
 void TrackerLoop::work(TrackedBatch fetched) {
   const bool renewed = std::exchange(claim_, std::move(fetched.claim)).epoch != claim_.epoch;
-  if (renewed)
-    tracker_context_.emit(
-        {.step = Step::claimed, .claim = claim_.epoch, .count = claim_.positions.size()});
+  if (renewed) trace(Step::claimed, Offset(), claim_.positions.size());
   if (claim_.positions.empty()) return;
-  tracker_context_.emit({.step = Step::fetched,
-                         .claim = claim_.epoch,
-                         .index = fetched.next,
-                         .count = fetched.messages.size()});
+  trace(Step::fetched, fetched.next, fetched.messages.size());
   if (fetched.missed > 0) {
-    tracker_context_.emit({.step = Step::missed,
-                           .claim = claim_.epoch,
-                           .index = fetched.next,
-                           .count = fetched.missed});
+    trace(Step::missed, fetched.next, fetched.missed);
     tracker_context_.log(fmt::format("retention has removed {} messages before index {} unread",
                                      fetched.missed, fetched.next));
   }
@@ -156,8 +144,7 @@ void TrackerLoop::work(TrackedBatch fetched) {
   } else {
     Batch batch{tracker_context_.settings().name, claim_, std::move(fetched.messages)};
     through(tracker_context_.settings().batch_interceptors, batch, [&] {
-      tracker_context_.emit(
-          {.step = Step::intercepted, .claim = claim_.epoch, .count = batch.messages.size()});
+      trace(Step::intercepted, Offset(), batch.messages.size());
       handle_all(batch.messages, fetched.next);
     });
   }
@@ -202,9 +189,7 @@ bool TrackerLoop::handle(const StoredMessage& message) {
       if (!tracker_context_.settings().ignore_segment) throw;
     }
   }
-  if (!matched)
-    tracker_context_.emit(
-        {.step = Step::unmatched, .claim = claim_.epoch, .index = message.offset});
+  if (!matched) trace(Step::unmatched, message.offset);
   return true;
 }
 
@@ -332,16 +317,10 @@ void TrackerLoop::report_refusal(const TrackingEvent& subject, const Error& why)
 void TrackerLoop::store(Offset position) {
   if (position <= std::ranges::min(claim_.positions)) return;
   const Result<void> stored =
-      tracker_context_.bridge
-          ->on_tracker<void>(tracker_context_.tracker,
-                             [epoch = claim_.epoch, position](client::Tracker& tracker, auto done) {
-                               tracker.store(epoch, position, done);
-                             })
-          .get();
+      tracker_context_.call(&client::Tracker::store, claim_.epoch, position);
   const bool refused = !stored && stored.error().code == ErrorCode::superseded;
   if (stored || refused) {
-    tracker_context_.emit(
-        {.step = refused ? Step::refused : Step::stored, .claim = claim_.epoch, .index = position});
+    trace(refused ? Step::refused : Step::stored, position);
   }
   if (stored) return;
   if (refused || is_passing(stored.error())) throw Interrupted{};
