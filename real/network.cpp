@@ -52,9 +52,9 @@ std::vector<tcp::endpoint> endpoints_of(const std::vector<std::string>& numeric_
 
 /// The part of a socket that pending waits keep alive. It waits for readiness and then reads into
 /// a buffer that the whole loop shares, so an idle connection holds no memory.
-class Connection final : public std::enable_shared_from_this<Connection> {
+class SocketState final : public std::enable_shared_from_this<SocketState> {
  public:
-  Connection(Stream stream, std::string peer, std::span<char> buffer)
+  SocketState(Stream stream, std::string peer, std::span<char> buffer)
       : stream_(std::move(stream)), peer_(std::move(peer)), buffer_(buffer) {
     close_on_exec(stream_.native_handle());
     // This fails only if the connection has broken already, which the first read reports.
@@ -194,22 +194,22 @@ class Connection final : public std::enable_shared_from_this<Connection> {
 class TcpSocket final : public Socket {
  public:
   TcpSocket(Stream stream, std::string peer, std::span<char> buffer)
-      : connection_(std::make_shared<Connection>(std::move(stream), std::move(peer), buffer)) {}
-  ~TcpSocket() override { connection_->close(); }
+      : state_(std::make_shared<SocketState>(std::move(stream), std::move(peer), buffer)) {}
+  ~TcpSocket() override { state_->close(); }
 
-  void start(Handler& handler) override { connection_->start(handler); }
-  void write(Bytes bytes) override { connection_->write(std::move(bytes)); }
-  [[nodiscard]] std::size_t unsent() const override { return connection_->unsent(); }
-  void pause_reading(bool paused) override { connection_->pause_reading(paused); }
+  void start(Handler& handler) override { state_->start(handler); }
+  void write(Bytes bytes) override { state_->write(std::move(bytes)); }
+  [[nodiscard]] std::size_t unsent() const override { return state_->unsent(); }
+  void pause_reading(bool paused) override { state_->pause_reading(paused); }
   [[nodiscard]] std::optional<std::string> peer_identity() const override { return std::nullopt; }
 
  private:
-  std::shared_ptr<Connection> connection_;
+  std::shared_ptr<SocketState> state_;
 };
 
 /// The part of a listener that a pending accept keeps alive.
-struct Port : std::enable_shared_from_this<Port> {
-  Port(asio::io_context& context, Network::Acceptor on_accept, std::span<char> read_buffer)
+struct ListenerState : std::enable_shared_from_this<ListenerState> {
+  ListenerState(asio::io_context& context, Network::Acceptor on_accept, std::span<char> read_buffer)
       : acceptor(context.get_executor()),
         retry(context),
         deliver(std::move(on_accept)),
@@ -241,19 +241,19 @@ struct Port : std::enable_shared_from_this<Port> {
 
 class TcpListener final : public Listener {
  public:
-  TcpListener(std::shared_ptr<Port> port, std::string address)
-      : port_(std::move(port)), address_(std::move(address)) {
-    port_->accept();
+  TcpListener(std::shared_ptr<ListenerState> port, std::string address)
+      : state_(std::move(port)), address_(std::move(address)) {
+    state_->accept();
   }
   ~TcpListener() override {
     std::error_code ignored;
-    port_->acceptor.close(ignored);
+    state_->acceptor.close(ignored);
   }
 
   [[nodiscard]] std::string address() const override { return address_; }
 
  private:
-  std::shared_ptr<Port> port_;
+  std::shared_ptr<ListenerState> state_;
   std::string address_;
 };
 
@@ -273,7 +273,7 @@ class TcpNetwork final : public Network {
     const bool everywhere = endpoint.address().is_unspecified();
     if (everywhere) parsed->host = hosts->front();
     std::error_code error;
-    auto port = std::make_shared<Port>(context_, std::move(accept), buffer_);
+    auto port = std::make_shared<ListenerState>(context_, std::move(accept), buffer_);
     auto& acceptor = port->acceptor;
     acceptor.open(endpoint.protocol(), error);
     // Otherwise the machine's settings would decide whether :: takes IPv4 as well.

@@ -46,7 +46,7 @@ real::DiskOptions budget_descriptors(ServerSettings& settings, std::size_t& hand
   };
   settings.front_ends.for_each_enabled([&](auto& config) {
     config.limits.spare_connections = take(limits.spare_connections);
-    fit(config.limits.max_connections, left - left / config.kLeavesOneIn,
+    fit(config.limits.max_connections, left - left / config.kDescriptorReserveDivisor,
         fmt::format("{} connections", config.kName));
     left -= config.limits.max_connections;
   });

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <string>
 
 #include "core/node/node.h"
@@ -17,8 +16,6 @@ class FrontEnd : public Interface {
   /// Takes no more requests, and calls `stopped` once what the clients have begun is finished, or
   /// after a second.
   virtual void stop(Callback stopped) = 0;
-  /// How many clients are connected.
-  [[nodiscard]] virtual std::size_t connections() const = 0;
 };
 
 }  // namespace weir::frontends

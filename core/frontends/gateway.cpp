@@ -41,8 +41,10 @@ bool Gateway::lives_at(NodeId node, const std::string& address) const {
          (listed != broker.catalog()->nodes.end() && address == listed->second.profile.address);
 }
 
-Stretching Gateway::stretching_for(const std::string& user) const {
-  return node_.broker()->access().verifier_of(user).stretching_for(user);
+void Gateway::stretch(const std::string& user, std::string password, std::weak_ptr<void> wanted,
+                      Stretcher::Done done) {
+  const Stretching stretching = node_.broker()->access().verifier_of(user).stretching_for(user);
+  stretcher_.stretch(std::move(password), stretching, std::move(wanted), std::move(done));
 }
 
 bool Gateway::has_users() const { return !node_.broker()->catalog()->accounts.empty(); }

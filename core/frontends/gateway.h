@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/base/callbacks.h"
+#include "core/base/stretcher.h"
 #include "core/node/clients/rights.h"
 #include "core/node/node.h"
 #include "core/wire/admin.h"
@@ -42,8 +43,10 @@ class Gateway final : private Network {
   /// How this node proves itself to the others.
   [[nodiscard]] wire::Login login() const;
   [[nodiscard]] bool has_users() const;
-  /// How to stretch this user's password, while there are users.
-  [[nodiscard]] Stretching stretching_for(const std::string& user) const;
+  /// For protocols that send a password in plain text: as `Stretcher::stretch`, with the parameters
+  /// of the user's stored hash. Only while there are users.
+  void stretch(const std::string& user, std::string password, std::weak_ptr<void> wanted,
+               Stretcher::Done done);
   /// A refusal is `denied`, or `unavailable` while the catalog may be too old to have the user.
   [[nodiscard]] Result<node::Rights> rights_of(const node::Credentials& credentials) const;
   /// Fails as `not_found`, or as `denied` unless `rights` cover every topic that the destination
@@ -67,6 +70,7 @@ class Gateway final : private Network {
   Environment outside_;
   node::Node& node_;
   bool admit_anonymous_;
+  Stretcher stretcher_{outside_.tasks, outside_.random};
   Lifetime lifetime_;
 };
 

@@ -5,10 +5,15 @@
 
 namespace weir::frontends {
 
-/// The list of front ends. The server and the simulator start and stop whichever it names.
+/// The configuration of every front end. The server and the simulator start and stop the front ends
+/// that `for_each_enabled` visits, so a new one is added here.
 ///
-/// Each config has `kName`, `kLeavesOneIn`, `listen`, `limits` and `admit_anonymous`, and a
-/// `make_server` in its namespace. A front end with an empty `listen` is off.
+/// A front end declares a `make_server` and a `Config` in its own namespace. The `Config` has:
+/// - `kName`: the protocol's name, for messages.
+/// - `kDescriptorReserveDivisor`: with a value of N, at least 1/N of the file descriptors that
+///   earlier front ends have left is reserved for later ones and for native clients.
+/// - `listen`: the address. If it is empty, the front end is off.
+/// - `limits` and `admit_anonymous`: as in `NodeConfig`, for the front end's clients.
 struct Configs {
   mqtt::Config mqtt{.listen = {}};
   kafka::Config kafka{.listen = {}};

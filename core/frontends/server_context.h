@@ -2,7 +2,6 @@
 
 #include "core/frontends/front_end.h"
 #include "core/frontends/gateway.h"
-#include "core/frontends/passwords.h"
 #include "core/frontends/port.h"
 
 namespace weir::frontends {
@@ -19,7 +18,6 @@ struct ServerContext : FrontEnd {
         gateway(io, node, config.admit_anonymous) {}
 
   Result<std::string> listen() override { return port.listen(config.listen); }
-  [[nodiscard]] std::size_t connections() const override { return port.channels(); }
   /// Returns the namespace's context, creating it on first use. The context lasts as long as the
   /// server.
   virtual NamespaceContext& namespace_context(const std::string& name) = 0;
@@ -29,7 +27,6 @@ struct ServerContext : FrontEnd {
   trace::Tracer tracer;
   Port& port;
   Gateway gateway;
-  Passwords passwords{environment, gateway};
 };
 
 }  // namespace weir::frontends

@@ -199,7 +199,7 @@ void Broker::follow_catalog() {
     // The catalog is passed on only once another replica has had the same digest. Every node would
     // store a wrong catalog, and delete the files that it does not name.
     if (replica->corroborated()) {
-      view_.offer(static_cast<const catalog::CatalogMachine&>(replica->machine()).catalog());
+      view_.offer(catalog::catalog_of(replica->machine()));
     }
     // A handoff's target may have a leader before it is active. Once it is active, it takes
     // precedence over the source.

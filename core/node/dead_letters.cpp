@@ -60,9 +60,9 @@ Message dead_letter_of(Message message, const std::string& topic, std::uint32_t 
   return message;
 }
 
-const queue::Queue* with_letters(const partition::Replica& replica) {
-  if (!replica.leads() || replica.ownership().frozen) return nullptr;
-  const auto* queue = dynamic_cast<const queue::Queue*>(&replica.machine());
+const queue::Queue* with_letters(const partition::Replica* replica) {
+  if (replica == nullptr || !replica->leads() || replica->ownership().frozen) return nullptr;
+  const auto* queue = dynamic_cast<const queue::Queue*>(&replica->machine());
   return queue != nullptr && !queue->ledger().state().parked.empty() ? queue : nullptr;
 }
 
@@ -70,28 +70,26 @@ const queue::Queue* with_letters(const partition::Replica& replica) {
 
 void DeadLetters::tick() {
   std::erase_if(rounds_, [this](const auto& round) {
-    const partition::Replica* replica = replicas_.find(round.first);
-    return replica == nullptr || with_letters(*replica) == nullptr;
+    return with_letters(replicas_.find(round.first)) == nullptr;
   });
   if (!view_.fresh()) return;
   for (const auto& [group, replica] : replicas_.all()) {
-    if (const queue::Queue* queue = with_letters(*replica)) advance(*replica, *queue);
+    if (const queue::Queue* queue = with_letters(replica.get())) advance(*replica, *queue);
   }
 }
 
 std::vector<const catalog::Destination*> DeadLetters::bound_to(
     const wire::DestinationName& queue) const {
   const std::string topic = dead_topic(queue);
-  const auto& all = view_.catalog()->destinations;
   std::vector<const catalog::Destination*> bound;
-  for (auto each = all.lower_bound({queue.namespace_name, ""});
-       each != all.end() && each->first.namespace_name == queue.namespace_name; ++each) {
+  const auto covers = [&topic](const std::string& filter) {
+    return routing::covers(filter, topic);
+  };
+  for (const auto& [name, destination] :
+       catalog::destinations_in(*view_.catalog(), queue.namespace_name)) {
     // A queue that took its own dead letters would never be rid of them.
-    if (each->first != queue &&
-        std::ranges::any_of(each->second.options.bindings, [&topic](const std::string& filter) {
-          return routing::covers(filter, topic);
-        })) {
-      bound.push_back(&each->second);
+    if (name != queue && std::ranges::any_of(destination.options.bindings, covers)) {
+      bound.push_back(&destination);
     }
   }
   return bound;
@@ -160,7 +158,7 @@ void DeadLetters::read(const partition::Replica& replica, const queue::Queue& qu
              round.lifetime.guard([this, &round, deliveries, group = replica.group()](
                                       const Result<std::vector<wire::Batch>>& picked) {
                const partition::Replica* still = replicas_.find(group);
-               const queue::Queue* now = still != nullptr ? with_letters(*still) : nullptr;
+               const queue::Queue* now = with_letters(still);
                if (!picked || picked->empty() || now == nullptr ||
                    now->ledger().state().letters_gone != round.after) {
                  rounds_.erase(group);
@@ -219,7 +217,7 @@ void DeadLetters::on_taken(const LettersTaken& taken) {
 
 void DeadLetters::resume(GroupId group) {
   partition::Replica* replica = replicas_.find(group);
-  const queue::Queue* queue = replica != nullptr ? with_letters(*replica) : nullptr;
+  const queue::Queue* queue = with_letters(replica);
   if (queue != nullptr && view_.fresh()) advance(*replica, *queue);
 }
 

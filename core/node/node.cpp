@@ -33,47 +33,13 @@ class Node::Impl {
     });
   }
 
-  [[nodiscard]] const Replicas* replicas() const {
-    return broker_ ? &broker_->replicas() : nullptr;
-  }
-
-  [[nodiscard]] Broker* broker() { return broker_ ? &*broker_ : nullptr; }
-
-  [[nodiscard]] std::optional<std::string> public_key() {
-    return broker_ || rescue_ ? std::optional(keys_.gate().key()) : std::nullopt;
-  }
-
-  void announce_kafka(std::string address) { kafka_address_ = std::move(address); }
-
-  [[nodiscard]] Footprint footprint() const { return broker_ ? broker_->footprint() : Footprint(); }
+ private:
+  friend Node;
 
   [[nodiscard]] const catalog::Catalog* catalog() const {
     return broker_ ? broker_->catalog() : nullptr;
   }
 
-  [[nodiscard]] storage::Witnessed witnessed() const {
-    return broker_ ? wal_->durably_witnessed() : storage::Witnessed();
-  }
-
-  [[nodiscard]] Readings readings() const { return broker_ ? broker_->readings() : Readings(); }
-
-  [[nodiscard]] Result<void> readiness() const {
-    if (broker_) return broker_->readiness();
-    return fail(ErrorCode::unavailable,
-                fmt::format("node {} {}", config_.id,
-                            rescue_ ? "has a damaged disk" : "has not recovered its data"));
-  }
-
-  void depart(Callback stopped) {
-    // A node that does not serve yet has no leadership to pass on and no request to answer.
-    stopped_ = std::move(stopped);
-    const Callback done = [this] {
-      if (stopped_) std::exchange(stopped_, nullptr)();
-    };
-    broker_ ? broker_->stop(done) : environment_.tasks.post(lifetime_.guard(done));
-  }
-
- private:
   void renew_volume() {
     volume_.emplace(disk_, tracer_, [this](const Error& why) { on_failure(why); });
   }
@@ -249,8 +215,8 @@ Node::~Node() = default;
 
 std::vector<ReplicaView> Node::replicas() const {
   std::vector<ReplicaView> views;
-  if (impl_->replicas() == nullptr) return views;
-  for (const auto& [group, replica] : impl_->replicas()->all()) {
+  if (!impl_->broker_) return views;
+  for (const auto& [group, replica] : impl_->broker_->replicas().all()) {
     const wire::ReplicaReport report = replica->report();
     views.push_back(
         {replica->partition(), group, nodes_of(replica->members()), report.leader, report.applied});
@@ -258,21 +224,40 @@ std::vector<ReplicaView> Node::replicas() const {
   return views;
 }
 
-void Node::stop(Callback stopped) { impl_->depart(std::move(stopped)); }
+void Node::stop(Callback stopped) {
+  impl_->stopped_ = std::move(stopped);
+  const Callback done = [&pending = impl_->stopped_] {
+    if (pending) std::exchange(pending, nullptr)();
+  };
+  if (impl_->broker_) return impl_->broker_->stop(done);
+  // A node that does not serve yet has no leadership to pass on and no request to answer.
+  impl_->environment_.tasks.post(impl_->lifetime_.guard(done));
+}
 
-Result<void> Node::readiness() const { return impl_->readiness(); }
+Result<void> Node::readiness() const {
+  if (impl_->broker_) return impl_->broker_->readiness();
+  return fail(ErrorCode::unavailable,
+              fmt::format("node {} {}", impl_->config_.id,
+                          impl_->rescue_ ? "has a damaged disk" : "has not recovered its data"));
+}
 
-Readings Node::readings() const { return impl_->readings(); }
+Readings Node::readings() const { return impl_->broker_ ? impl_->broker_->readings() : Readings(); }
 
-void Node::announce_kafka(std::string address) { impl_->announce_kafka(std::move(address)); }
+void Node::announce_kafka(std::string address) { impl_->kafka_address_ = std::move(address); }
 
-Broker* Node::broker() { return impl_->broker(); }
+Broker* Node::broker() { return impl_->broker_ ? &*impl_->broker_ : nullptr; }
 
-std::optional<std::string> Node::public_key() const { return impl_->public_key(); }
+std::optional<std::string> Node::public_key() const {
+  return impl_->broker_ || impl_->rescue_ ? std::optional(impl_->keys_.gate().key()) : std::nullopt;
+}
 
-Footprint Node::footprint() const { return impl_->footprint(); }
+Footprint Node::footprint() const {
+  return impl_->broker_ ? impl_->broker_->footprint() : Footprint();
+}
 
-std::map<Member, LogMark> Node::witnessed() const { return impl_->witnessed(); }
+std::map<Member, LogMark> Node::witnessed() const {
+  return impl_->broker_ ? impl_->wal_->durably_witnessed() : storage::Witnessed();
+}
 
 Roster Node::roster() const {
   const catalog::Catalog* known = impl_->catalog();
@@ -289,16 +274,15 @@ std::map<PartitionId, std::string> Node::partition_names() const {
   std::map<PartitionId, std::string> names;
   if (impl_->catalog() == nullptr) return names;
   for (const auto& [name, destination] : impl_->catalog()->destinations) {
-    for (std::size_t index = 0; index < destination.partitions.size(); ++index) {
-      names[destination.partitions[index].id] =
-          fmt::format("{}/{}/{}", name.namespace_name, name.name, index);
+    for (const catalog::Partition& partition : destination.partitions) {
+      names[partition.id] = catalog::name_of(name, destination, partition);
     }
   }
   return names;
 }
 
 bool Node::transfer_leadership(GroupId group, NodeId to) {
-  partition::Replica* replica = impl_->replicas() ? impl_->replicas()->find(group) : nullptr;
+  partition::Replica* replica = impl_->broker_ ? impl_->broker_->replicas().find(group) : nullptr;
   return replica != nullptr && replica->transfer_leadership(to);
 }
 

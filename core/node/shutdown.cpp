@@ -72,11 +72,7 @@ bool Shutdown::pass_on(partition::Replica& replica, MonotonicTime now) {
 std::vector<NodeId> Shutdown::successors_of(const partition::Replica& replica) const {
   std::vector<NodeId> successors;
   for (const Member& member : replica.members()) {
-    const Peers::Heard* heard = peers_.heard(member.node);
-    if (heard == nullptr || heard->identity->profile.member != member ||
-        !peers_.reaches(member.node)) {
-      continue;
-    }
+    if (peers_.heard(member) == nullptr || !peers_.reaches(member.node)) continue;
     context_.tracer.probe(Probe::stop_avoided_leaving_node, peers_.leaving(member.node));
     if (!peers_.leaving(member.node)) successors.push_back(member.node);
   }

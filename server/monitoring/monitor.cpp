@@ -208,8 +208,7 @@ Monitor::Monitor(Environment environment, node::Node& node, const node::NodeConf
     : node_(node),
       config_(config),
       disk_(disk),
-      gateway_(environment, node, /*admit_anonymous=*/true),
-      passwords_(environment, gateway_) {}
+      gateway_(environment, node, /*admit_anonymous=*/true) {}
 
 bool Monitor::has_users() const {
   return gateway_.version() != CatalogVersion() && gateway_.has_users();
@@ -224,7 +223,7 @@ void Monitor::serve(const HttpServer::Request& request, const HttpServer::Reply&
         node_.broker()->access().identify({.login = node::UserLogin{user, secret}});
     reply(known ? page(path, *known) : HttpServer::Page{401, known.error().message + '\n'});
   };
-  passwords_.stretch(request.login->user, request.login->password, request.wanted, log_in);
+  gateway_.stretch(request.login->user, request.login->password, request.wanted, log_in);
 }
 
 HttpServer::Page Monitor::page(std::string_view path, const User* user) const {

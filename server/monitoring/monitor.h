@@ -3,7 +3,7 @@
 #include <memory>
 #include <string_view>
 
-#include "core/frontends/passwords.h"
+#include "core/frontends/gateway.h"
 #include "core/node/node.h"
 #include "server/monitoring/http_server.h"
 #include "server/monitoring/metered_disk.h"
@@ -29,7 +29,6 @@ class Monitor {
   const node::NodeConfig& config_;
   const DiskReadings& disk_;
   frontends::Gateway gateway_;
-  frontends::Passwords passwords_;
 };
 
 }  // namespace weir::cli

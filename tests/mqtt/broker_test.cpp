@@ -300,7 +300,6 @@ TEST_P(Both, AStoppingServerSendsItsClientsAway) {
   servers[1]->stop([&stopped] { stopped = true; });
   peer.expect_closed(0x8b);
   EXPECT_TRUE(stopped);
-  EXPECT_EQ(servers[1]->connections(), 0);
 }
 
 }  // namespace

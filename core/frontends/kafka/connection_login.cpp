@@ -58,13 +58,13 @@ void Connection::log_in(std::string_view token, const Completion<void>& done) {
   credentials_.login = {std::string(user.substr(0, wire::kMaxNameBytes + 1)), {}};
   const std::string_view password = token.substr(second + 1);
   if (password.empty() || !server_context_.gateway.has_users()) return done(review());
-  server_context_.passwords.stretch(credentials_.login->user, std::string(password),
-                                    serving_.watch(), [this, done](const std::string& secret) {
-                                      credentials_.login->secret = secret;
-                                      if (server_context_.gateway.version() != CatalogVersion())
-                                        return done(review());
-                                      done(fail(ErrorCode::unavailable, "the node has stopped"));
-                                    });
+  server_context_.gateway.stretch(credentials_.login->user, std::string(password), serving_.watch(),
+                                  [this, done](const std::string& secret) {
+                                    credentials_.login->secret = secret;
+                                    if (server_context_.gateway.version() != CatalogVersion())
+                                      return done(review());
+                                    done(fail(ErrorCode::unavailable, "the node has stopped"));
+                                  });
 }
 
 Result<void> Connection::review() {

@@ -12,7 +12,7 @@ struct Config {
   static constexpr const char* kName = "Kafka";
   /// Of the file descriptors that remain at its turn, the front end leaves at least one in this
   /// many.
-  static constexpr std::size_t kLeavesOneIn = 2;
+  static constexpr std::size_t kDescriptorReserveDivisor = 2;
 
   std::string listen = "127.0.0.1:9092";
   /// Where clients are told to find this node, as HOST:PORT. Empty means where it listens, and if

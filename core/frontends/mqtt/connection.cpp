@@ -111,12 +111,12 @@ void Connection::admit() {
   if (state_ != State::admitting || server_context_.gateway.version() == CatalogVersion()) return;
   if (credentials_.login && !request_->password.empty() && server_context_.gateway.has_users()) {
     if (std::exchange(request_->stretching, true)) return;
-    return server_context_.passwords.stretch(credentials_.login->user, request_->password,
-                                             lifetime_.watch(), [this](const std::string& secret) {
-                                               credentials_.login->secret = secret;
-                                               request_->password.clear();
-                                               admit();
-                                             });
+    return server_context_.gateway.stretch(credentials_.login->user, request_->password,
+                                           lifetime_.watch(), [this](const std::string& secret) {
+                                             credentials_.login->secret = secret;
+                                             request_->password.clear();
+                                             admit();
+                                           });
   }
   Result<node::Rights> rights = server_context_.gateway.rights_of(credentials_);
   if (!rights) {

@@ -25,8 +25,6 @@ class Server final : public ServerContext {
     port_.stop(std::move(stopped));
   }
 
-  [[nodiscard]] std::size_t connections() const override { return clients; }
-
  private:
   NamespaceContext& namespace_context(const std::string& name) override {
     const auto admit_all = [this] {

@@ -14,7 +14,7 @@ struct Config {
   static constexpr const char* kName = "MQTT";
   /// Of the file descriptors that remain at its turn, the front end leaves at least one in this
   /// many. Devices outnumber applications, so MQTT takes two thirds.
-  static constexpr std::size_t kLeavesOneIn = 3;
+  static constexpr std::size_t kDescriptorReserveDivisor = 3;
 
   std::string listen = "127.0.0.1:1883";
   /// The node's limits. The front end counts its connections and memory apart from the node's.

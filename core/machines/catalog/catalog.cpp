@@ -90,12 +90,16 @@ std::map<PartitionId, Owner> owners(const Catalog& catalog) {
   return all;
 }
 
+std::string name_of(const wire::DestinationName& name, const Destination& destination,
+                    const Partition& partition) {
+  return fmt::format("{}/{}/{}", name.namespace_name, name.name,
+                     &partition - destination.partitions.data());
+}
+
 std::string name_of(const Catalog& catalog, PartitionId partition) {
   for (const auto& [name, destination] : catalog.destinations) {
     const auto found = std::ranges::find(destination.partitions, partition, &Partition::id);
-    if (found == destination.partitions.end()) continue;
-    return fmt::format("{}/{}/{}", name.namespace_name, name.name,
-                       found - destination.partitions.begin());
+    if (found != destination.partitions.end()) return name_of(name, destination, *found);
   }
   return "the catalog";
 }
@@ -105,19 +109,28 @@ bool lacks_replicas(const Partition& partition, const Destination* destination) 
          partition.owner.members.size() < destination->options.replicas;
 }
 
+bool at_rest(const Catalog& catalog) {
+  bool resting = !catalog.rebalancing && std::ranges::none_of(catalog.nodes, [](const auto& node) {
+    return node.second.state == NodeState::leaving;
+  });
+  const auto staying = [&](Member member) { return catalog.staying(member); };
+  for_each_partition(catalog, [&](const Partition& partition, const auto*) {
+    resting =
+        resting && !partition.handoff && std::ranges::all_of(partition.owner.members, staying);
+  });
+  return resting;
+}
+
 wire::ClusterMap map_for(const Catalog& catalog, const std::string& namespace_name) {
   wire::ClusterMap map;
   map.version = catalog.version;
   map.bindings = catalog.bindings;
   map.namespace_name = namespace_name;
   map.catalog = map_of(catalog, catalog.own);
-  map.at_rest = !catalog.rebalancing;
+  map.at_rest = at_rest(catalog);
   std::map<NodeId, std::uint32_t> replicas;
   for (const auto& [group, assignment] : assignments(catalog)) {
-    for (const Member& member : assignment.placement->members) {
-      ++replicas[member.node];
-      map.at_rest = map.at_rest && !assignment.partition->handoff && catalog.staying(member);
-    }
+    for (const Member& member : assignment.placement->members) ++replicas[member.node];
   }
   for_each_partition(catalog, [&map](const Partition& partition, const Destination* destination) {
     if (lacks_replicas(partition, destination)) ++map.short_partitions;
@@ -126,15 +139,8 @@ wire::ClusterMap map_for(const Catalog& catalog, const std::string& namespace_na
   for (const auto& [id, node] : catalog.nodes) {
     map.nodes.push_back({id, node.profile.address, node.profile.zone, node.state, replicas[id],
                          node.profile.kafka});
-    map.at_rest = map.at_rest && node.state != NodeState::leaving;
   }
-  const auto first = catalog.destinations.lower_bound({namespace_name, ""});
-  const auto end = std::find_if(first, catalog.destinations.end(), [&](const auto& each) {
-    return each.first.namespace_name != namespace_name;
-  });
-  map.destinations.reserve(std::distance(first, end));
-  for (auto each = first; each != end; ++each) {
-    const Destination& destination = each->second;
+  for (const auto& [name, destination] : destinations_in(catalog, namespace_name)) {
     map.destinations.push_back({destination.kind,
                                 destination.options,
                                 destination.rules,

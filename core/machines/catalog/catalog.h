@@ -3,6 +3,7 @@
 // What the cluster has decided: its nodes, destinations, routes, handoffs and users. Every node
 // keeps a copy.
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -154,6 +155,13 @@ void for_each_partition(auto& catalog, auto&& visit) {
   }
 }
 
+/// The entries of `Catalog::destinations` that are in this namespace.
+inline auto destinations_in(const Catalog& catalog, const std::string& namespace_name) {
+  // No string sorts between a name and that name with a zero byte appended.
+  return std::ranges::subrange(catalog.destinations.lower_bound({namespace_name, ""}),
+                               catalog.destinations.lower_bound({namespace_name + '\0', ""}));
+}
+
 /// Visits the partition's owner, and both sides of its handoff. One of those sides is the owner
 /// again.
 void for_each_placement(const Partition& partition, auto&& visit) {
@@ -183,10 +191,15 @@ struct Owner {
 /// Points into `catalog`.
 std::map<PartitionId, Owner> owners(const Catalog& catalog);
 
-/// NAMESPACE/NAME/INDEX, or "the catalog".
+/// NAMESPACE/NAME/INDEX. The partition is one of the destination's.
+std::string name_of(const wire::DestinationName& name, const Destination& destination,
+                    const Partition& partition);
+/// Likewise, or "the catalog".
 std::string name_of(const Catalog& catalog, PartitionId partition);
 /// Whether the partition has fewer replicas than it is meant to have.
 bool lacks_replicas(const Partition& partition, const Destination* destination);
+/// Whether no replica is moving or due to move, and no node is leaving.
+bool at_rest(const Catalog& catalog);
 
 /// What a client of this namespace sees, apart from the node's limits.
 wire::ClusterMap map_for(const Catalog& catalog, const std::string& namespace_name);

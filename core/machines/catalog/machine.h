@@ -107,4 +107,9 @@ class CatalogMachine final : public partition::Machine {
   mutable Digest digest_;
 };
 
+/// The state of a machine of `kCatalogPartition`, which is always a `CatalogMachine`.
+inline const Catalog& catalog_of(const partition::Machine& machine) {
+  return static_cast<const CatalogMachine&>(machine).catalog();
+}
+
 }  // namespace weir::catalog

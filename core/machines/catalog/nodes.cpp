@@ -27,9 +27,7 @@ Result<void> check_newcomer(const Catalog& catalog, NodeId node) {
 
 Result<void> check_spare(const Catalog& catalog, NodeId leaver) {
   const auto others = [&](const Destination* destination) {
-    return static_cast<std::size_t>(std::ranges::count_if(catalog.nodes, [&](const auto& node) {
-      return node.first != leaver && node.second.can_host(destination);
-    }));
+    return catalog.hosts(destination) - (catalog.nodes.at(leaver).can_host(destination) ? 1U : 0U);
   };
   if (others(nullptr) == 0) {
     return fail(ErrorCode::invalid_argument,

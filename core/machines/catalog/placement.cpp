@@ -70,8 +70,7 @@ std::vector<Member> Placer::place(const Destination& destination, std::size_t re
 }
 
 std::size_t Placer::catalog_voters() const {
-  const auto active = static_cast<std::size_t>(std::ranges::count_if(
-      catalog_.nodes, [](const auto& node) { return node.second.state == NodeState::active; }));
+  const std::size_t active = catalog_.hosts(nullptr);
   // An even number survives no more failures than the odd one below it.
   if (active >= 3) return active >= kMaxCatalogVoters ? kMaxCatalogVoters : 3;
   return std::min(active, catalog_.own.owner.members.size());

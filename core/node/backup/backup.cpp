@@ -22,7 +22,7 @@ Places places_in(const catalog::Catalog& catalog) {
   Places places;
   for (const auto& [name, destination] : catalog.destinations) {
     for (const catalog::Partition& partition : destination.partitions) {
-      places[partition.id] = {label_of(name, destination, partition), partition.route(),
+      places[partition.id] = {catalog::name_of(name, destination, partition), partition.route(),
                               nodes_of(partition.owner.members)};
     }
   }
@@ -261,7 +261,7 @@ class Backup {
 
   [[nodiscard]] Copy& copy() { return copies_[place_.route.partition]; }
   /// The member whose turn it is.
-  [[nodiscard]] NodeId source() { return place_.members[copy().turn % place_.members.size()]; }
+  [[nodiscard]] NodeId source() { return place_.member(copy().turn); }
 
   void call(const partition::BackupRequest& request, routing::Link::Handler handler) {
     cluster_.call(cluster_.address_of(source()), wire::GetCopy{place_.route, encode(request)},
@@ -274,11 +274,7 @@ class Backup {
       if (const auto* answer = std::get_if<wire::Answer>(&response)) return answered(*answer);
       const Error why = routing::failure_of(response);
       if (!routing::worth_retrying(response)) return target_.volume().fail(why);
-      const auto* redirect = std::get_if<wire::NotLeader>(&response);
-      const auto leader = std::ranges::find(place_.members, redirect ? redirect->leader : NodeId());
-      if (leader != place_.members.end()) {
-        copy().turn = static_cast<std::size_t>(leader - place_.members.begin());
-      } else if (why.code != ErrorCode::overloaded) {
+      if (!place_.follow_redirect(response, copy().turn) && why.code != ErrorCode::overloaded) {
         return stumble(why);
       }
       retry_.back_off(located(why), [=, this] { ask(request, answered); });

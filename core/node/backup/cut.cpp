@@ -26,6 +26,13 @@ constexpr int kRestPerPause = 4;
 
 }  // namespace
 
+bool Place::follow_redirect(const wire::ResponseBody& response, std::size_t& turn) const {
+  const auto* redirect = std::get_if<wire::NotLeader>(&response);
+  const auto named = std::ranges::find(members, redirect ? redirect->leader : NodeId());
+  if (named != members.end()) turn = static_cast<std::size_t>(named - members.begin());
+  return named != members.end();
+}
+
 Cut::Cut(Environment environment, routing::Cluster& cluster, Duration pause, Callback at_cut)
     : environment_(environment),
       cluster_(cluster),
@@ -84,19 +91,13 @@ void Cut::ask(Leader& leader, const partition::BackupRequest& request, std::size
       leader.proven = true;
       return answered();
     }
-    const std::vector<NodeId>& members = leader.place.members;
-    const auto* redirect = std::get_if<wire::NotLeader>(&response);
-    const auto named = std::ranges::find(members, redirect ? redirect->leader : NodeId());
-    if (named != members.end() && redirects > 0) {
-      leader.turn = static_cast<std::size_t>(named - members.begin());
+    if (redirects > 0 && leader.place.follow_redirect(response, leader.turn)) {
       return ask(leader, request, redirects - 1, answered);
     }
     note_failure(leader, response);
     answered();
   };
-  cluster_.call(cluster_.address_of(leader.node()),
-                wire::GetCopy{leader.place.route, encode(request)}, lifetime_.guard(handle),
-                routing::Link::Patience::brief);
+  tell(leader, request, lifetime_.guard(handle));
 }
 
 void Cut::note_failure(Leader& leader, const wire::ResponseBody& response) {
@@ -128,10 +129,11 @@ void Cut::end_try() {
   rest_.set(kRestPerPause * paused, [this] { std::exchange(done_, {})(fail(*failure_)); });
 }
 
-void Cut::tell(const Leader& leader, const partition::BackupRequest& request) {
-  cluster_.call(
-      cluster_.address_of(leader.node()), wire::GetCopy{leader.place.route, encode(request)},
-      [](const wire::ResponseBody&) {}, routing::Link::Patience::brief);
+void Cut::tell(const Leader& leader, const partition::BackupRequest& request,
+               routing::Link::Handler handler) {
+  cluster_.call(cluster_.address_of(leader.place.member(leader.turn)),
+                wire::GetCopy{leader.place.route, encode(request)}, std::move(handler),
+                routing::Link::Patience::brief);
 }
 
 void Cut::renew_pins() {
@@ -155,7 +157,7 @@ void Cut::release_all() {
 
 Place Cut::leader_of(PartitionId partition) const {
   const Leader& leader = leaders_.at(partition);
-  return {leader.place.label, leader.place.route, {leader.node()}};
+  return {leader.place.label, leader.place.route, {leader.place.member(leader.turn)}};
 }
 
 }  // namespace weir::backup

@@ -20,6 +20,11 @@ struct Place {
   Route route;
   /// At least one.
   std::vector<NodeId> members;
+
+  /// The members are asked in turn.
+  [[nodiscard]] NodeId member(std::size_t turn) const { return members[turn % members.size()]; }
+  /// If the response names one of the members as the leader, makes it that member's turn.
+  bool follow_redirect(const wire::ResponseBody& response, std::size_t& turn) const;
 };
 
 using Places = std::map<PartitionId, Place>;
@@ -49,8 +54,6 @@ class Cut {
     bool proven = false;
     /// That member may have paused its writes, or pinned a snapshot.
     bool engaged = false;
-
-    [[nodiscard]] NodeId node() const { return place.members[turn % place.members.size()]; }
   };
 
   void pause_and_pin();
@@ -60,8 +63,9 @@ class Cut {
            const Callback& answered);
   void note_failure(Leader& leader, const wire::ResponseBody& response);
   void end_try();
-  /// Does not wait for the answer.
-  void tell(const Leader& leader, const partition::BackupRequest& request);
+  void tell(
+      const Leader& leader, const partition::BackupRequest& request,
+      routing::Link::Handler handler = [](const wire::ResponseBody&) {});
   void renew_pins();
 
   Environment environment_;

@@ -38,12 +38,4 @@ inline std::string file_name(PartitionId partition, storage::FileId file) {
                      file.kind == storage::FileKind::segment ? "segment" : "index");
 }
 
-/// As NAMESPACE/NAME/INDEX. The partition is one of the destination's.
-inline std::string label_of(const wire::DestinationName& name,
-                            const catalog::Destination& destination,
-                            const catalog::Partition& partition) {
-  return fmt::format("{}/{}/{}", name.namespace_name, name.name,
-                     &partition - destination.partitions.data());
-}
-
 }  // namespace weir::backup

@@ -163,12 +163,13 @@ class Restore {
         std::optional<Job> job = furthest_copy(partition.id);
         if (!job) {
           const bool never_written = covers(owner) && owner.group == partition.first_route().group;
-          if (!never_written) result_.empty.push_back(label_of(name, destination, partition));
+          if (!never_written)
+            result_.empty.push_back(catalog::name_of(name, destination, partition));
           job = Job{{},
                     starting_from(
                         node::first_state(catalog_, {&partition.owner, &partition, &destination}))};
         } else if (!only_backups && !covers(owner)) {
-          result_.stale.push_back(label_of(name, destination, partition));
+          result_.stale.push_back(catalog::name_of(name, destination, partition));
         }
         partition.epoch =
             std::max(partition.epoch, std::get<Epoch>(job->recovered_replica.reach) + 1);

@@ -5,26 +5,9 @@
 #include <utility>
 #include <vector>
 
+#include "core/node/disk/data_directory.h"
+
 namespace weir::backup {
-namespace {
-
-/// What the root of a new file system holds.
-constexpr std::string_view kLostAndFound = "lost+found";
-
-void remove_others(storage::Volume& volume, std::set<std::string> kept, Callback done) {
-  volume.list(
-      [&volume, kept = std::move(kept), done = std::move(done)](std::vector<FileInfo> files) {
-        std::erase_if(files, [&kept](const FileInfo& file) {
-          return file.name == kLostAndFound || kept.contains(file.name);
-        });
-        const Callback removed =
-            after_calls(files.size() + 1, [&volume, done] { volume.sync_directory(done); });
-        for (const FileInfo& file : files) volume.remove(file.name, removed);
-        removed();
-      });
-}
-
-}  // namespace
 
 Target::Target(Disk& disk, std::function<void(const Error&)> failed)
     : failed_(std::move(failed)),
@@ -34,7 +17,7 @@ Target::Target(Disk& disk, std::function<void(const Error&)> failed)
 void Target::claim(Callback done) {
   volume_.list([this, done = std::move(done)](const std::vector<FileInfo>& files) {
     for (const FileInfo& file : files) {
-      if (file.name == kLostAndFound) continue;
+      if (file.name == node::kLostAndFound) continue;
       return volume_.fail(
           {ErrorCode::already_exists,
            fmt::format(
@@ -47,13 +30,17 @@ void Target::claim(Callback done) {
 }
 
 void Target::keep_only(std::set<std::string> names, Callback done) {
-  remove_others(volume_, std::move(names), std::move(done));
+  const auto unwanted = [kept = std::move(names)](const FileInfo& file) {
+    return file.name != node::kLostAndFound && !kept.contains(file.name);
+  };
+  node::remove_durably(volume_, unwanted, std::move(done));
 }
 
 void Target::give_up(const Error& why) {
   if (!claimed_) return failed_(why);
   cause_ = why;
-  remove_others(cleaner_, {}, [this] { failed_(cause_); });
+  const auto unwanted = [](const FileInfo& file) { return file.name != node::kLostAndFound; };
+  node::remove_durably(cleaner_, unwanted, [this] { failed_(cause_); });
 }
 
 }  // namespace weir::backup

@@ -38,9 +38,8 @@ Result<void> Authenticator::take(const wire::Proof& proof, const Gate& gate) {
         mask_secret(verifier_, wire::password_transcript(hello_.nonce, nonce_), proof.of_secret);
     return {};
   }
-  return gate.verify_dialler(exchange_, proof, credentials_.certified).map([this](ProvenNode node) {
-    credentials_.node = std::move(node);
-  });
+  return gate.verify(exchange_, Gate::Role::dialler, proof, credentials_.certified)
+      .map([this](ProvenNode node) { credentials_.node = std::move(node); });
 }
 
 }  // namespace weir::node

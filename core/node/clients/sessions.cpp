@@ -30,7 +30,7 @@ bool may_wait(const wire::RequestBody& request) {
   return get != nullptr && get->at_least != CatalogVersion();
 }
 
-bool holds(const wire::RequestBody& request) {
+bool needs_release(const wire::RequestBody& request) {
   if (const auto* write = std::get_if<wire::Write>(&request)) return write->lease_owner.has_value();
   if (const auto* query = std::get_if<wire::Query>(&request)) return query->lease_owner.has_value();
   return std::holds_alternative<wire::Subscribe>(request);
@@ -100,11 +100,11 @@ void Sessions::close(SessionId id) {
   WEIR_ASSERT(session != sessions_.end());
   WEIR_ASSERT(session->second.state != State::client || clients_ > 0);
   if (session->second.state == State::client) --clients_;
-  const bool held = session->second.holds;
+  const bool release = session->second.needs_release;
   budget_.resize_buffer(session->second.buffered, 0);
   strangers_.erase(id);
   sessions_.erase(session);
-  if (held) handler_.on_disconnect(id);
+  if (release) handler_.on_disconnect(id);
 }
 
 void Sessions::refuse(Session& session, const Error& why) {
@@ -230,7 +230,7 @@ Result<void> Sessions::admit_peer(Session& session) {
     Error& why = trusted.error();
     if (why.code == ErrorCode::unavailable &&
         environment_.clock.now() - session.since < config_.tuning.link_timeout / 2) {
-      session.state = State::held;
+      session.state = State::awaiting_trust;
       return {};
     }
     if (why.code != ErrorCode::unavailable) ++traffic_.refused_peers;
@@ -275,7 +275,7 @@ bool Sessions::renews_login(Session& session) {
 void Sessions::review() {
   for (auto& [id, session] : sessions_) {
     Result<void> trusted;
-    if (session.state == State::held) trusted = admit_peer(session);
+    if (session.state == State::awaiting_trust) trusted = admit_peer(session);
     if (session.state == State::peer) trusted = gate_.judge(*session.caller.credentials.node);
     if (!trusted) refuse(session, trusted.error());
   }
@@ -297,7 +297,7 @@ void Sessions::serve(Session& session, wire::Request& request, std::size_t bytes
     ++unreported_refusals_;
     return respond(id, bytes, poll, request.id, over_budget());
   }
-  session.holds = session.holds || holds(request.body);
+  session.needs_release = session.needs_release || needs_release(request.body);
   handler_.on_request(session.caller, request.body,
                       [this, id, bytes, poll, request_id = request.id](wire::ResponseBody&& body) {
                         respond(id, bytes, poll, request_id, std::move(body));
@@ -380,13 +380,13 @@ void Sessions::shed() {
 
 void Sessions::report(MonotonicTime now) {
   if (reported_ && now - *reported_ < kReportInterval) return;
-  const std::uint64_t turned_away =
-      traffic_.turned_away - std::exchange(reported_turned_away_, traffic_.turned_away);
-  const std::uint64_t closed = traffic_.shed - std::exchange(reported_shed_, traffic_.shed);
+  const std::uint64_t turned_away = traffic_.turned_away - reported_traffic_.turned_away;
+  const std::uint64_t closed = traffic_.shed - reported_traffic_.shed;
+  const std::uint64_t peers = traffic_.refused_peers - reported_traffic_.refused_peers;
   const std::uint64_t refused = std::exchange(unreported_refusals_, 0);
-  const std::uint64_t peers =
-      traffic_.refused_peers - std::exchange(reported_refused_peers_, traffic_.refused_peers);
-  if (turned_away + closed + refused + peers > 0) reported_ = now;
+  if (turned_away + closed + refused + peers == 0) return;
+  reported_ = now;
+  reported_traffic_ = traffic_;
   if (peers > 0) {
     tracer_.notice(trace::Level::warning,
                    fmt::format("refused {} connections of nodes that are not admitted", peers));
@@ -417,7 +417,7 @@ bool Sessions::expired(const Session& session, MonotonicTime now) const {
   const Duration silence = now - session.connection->last_heard();
   switch (session.state) {
     case State::greeting:
-    case State::held:
+    case State::awaiting_trust:
       return now - session.since > kGreetingTimeout;
     case State::refused:
       return now - session.since > kLinger;
@@ -439,7 +439,7 @@ void Sessions::tick() {
     }
     if (session.state != State::client && session.state != State::peer) continue;
     wire::Connection& connection = *session.connection;
-    const bool silent = session.holds && !connection.paused() &&
+    const bool silent = session.needs_release && !connection.paused() &&
                         now - connection.last_heard() > config_.tuning.claim_timeout;
     if (!std::exchange(session.silent, silent) && silent) handler_.on_silence(id);
     const Duration interval = session.state == State::peer

@@ -55,9 +55,9 @@ class Sessions {
  private:
   using SessionId = partition::SessionId;
 
-  /// A peer is `held` once it has proved its key, until the gate can tell whether that key is
-  /// trusted.
-  enum class State : std::uint8_t { greeting, held, client, peer, refused };
+  /// A peer is `awaiting_trust` once it has proved its key, until the gate can tell whether that
+  /// key is trusted.
+  enum class State : std::uint8_t { greeting, awaiting_trust, client, peer, refused };
 
   struct Session {
     std::unique_ptr<wire::Connection> connection;
@@ -68,7 +68,7 @@ class Sessions {
     std::shared_ptr<const wire::PeerIdentity> peer;
     Caller caller;
     /// The session has a subscription or a lease owner, which must be released when it closes.
-    bool holds = false;
+    bool needs_release = false;
     bool silent = false;
     std::size_t requests = 0;
     /// Long polls are counted apart from `requests`, or they could keep out the write that they
@@ -85,7 +85,7 @@ class Sessions {
   Result<void> greet(Session& session, wire::Hello hello);
   Result<void> on_proof(Session& session, const wire::Proof& proof);
   Result<void> admit_client(Session& session);
-  /// Does nothing but hold the session while the gate cannot tell.
+  /// Leaves the session `awaiting_trust` while the gate cannot tell.
   Result<void> admit_peer(Session& session);
   void welcome(Session& session, std::size_t frame_limit);
   /// Whether the session's password may have been proved against another hash than the user's
@@ -124,10 +124,8 @@ class Sessions {
   Deferred review_;
   Traffic traffic_;
   /// As of the last report.
-  std::uint64_t reported_turned_away_ = 0;
-  std::uint64_t reported_shed_ = 0;
+  Traffic reported_traffic_;
   std::uint64_t unreported_refusals_ = 0;
-  std::uint64_t reported_refused_peers_ = 0;
   std::optional<MonotonicTime> reported_;
   Lifetime lifetime_;
 };

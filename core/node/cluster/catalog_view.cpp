@@ -1,6 +1,6 @@
 #include "core/node/cluster/catalog_view.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>
@@ -155,7 +155,7 @@ Error CatalogView::unready() const {
   }
   return {ErrorCode::unavailable,
           fmt::format("the cluster is not founded yet: node {} waits for the nodes {}", config_.id,
-                      list_nodes(absent_founders()))};
+                      fmt::join(absent_founders(), ", "))};
 }
 
 void CatalogView::vouch() {

@@ -31,12 +31,12 @@ namespace weir::node {
 using Kind = catalog::Decision::Kind;
 
 const catalog::Catalog& Controller::catalog() const {
-  return static_cast<const catalog::CatalogMachine&>(replica_.machine()).catalog();
+  return catalog::catalog_of(replica_.machine());
 }
 
 void Controller::on_applied() {
   if (std::exchange(version_, catalog().version) == catalog().version) return submit({});
-  at_rest_ = at_rest(catalog());
+  at_rest_ = catalog::at_rest(catalog());
   std::map<HandoffId, Job> earlier = std::exchange(jobs_, {});
   job_of_.clear();
   catalog::for_each_partition(
@@ -105,7 +105,7 @@ void Controller::judge_move(Job& job) {
     ++(progress.digest == *frozen ? ready : different);
   }
   const std::size_t members = job.handoff.target.members.size();
-  const std::size_t quorum = members / 2 + 1;
+  const std::size_t quorum = catalog::quorum_of(job.handoff.target.members);
   // Abort only if the differing copies leave no quorum. A minority that differs is outvoted once
   // the target is active.
   if (members - different < quorum) {

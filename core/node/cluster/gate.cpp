@@ -204,11 +204,6 @@ Result<Gate::Exchange> Gate::challenge(const wire::Hello& hello, wire::Challenge
   return exchange;
 }
 
-Result<ProvenNode> Gate::verify_dialler(const Exchange& exchange, const wire::Proof& proof,
-                                        const std::optional<std::string>& certified) const {
-  return verify(exchange, Role::dialler, proof, certified);
-}
-
 void Gate::note_peer(const std::shared_ptr<const wire::PeerIdentity>& identity, ProvenNode proven) {
   std::erase_if(peers_, [](const auto& each) { return each.second.identity.expired(); });
   peers_[identity->profile.member.node] = {identity, std::move(proven)};

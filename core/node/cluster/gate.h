@@ -42,6 +42,8 @@ class Gate {
     std::function<void(const Error&)> removed = [](const Error&) {};
   };
 
+  enum class Role : std::uint8_t { dialler, listener };
+
   /// Both sides' view of one handshake.
   struct Exchange {
     wire::NodeClaim other;
@@ -72,11 +74,12 @@ class Gate {
   std::unique_ptr<wire::Handshake> greet_for_front_end(const std::string& address,
                                                        std::function<bool(NodeId)> expected);
 
-  /// The listener's two steps. `hello` has a node's claim.
+  /// The listener's first step. `hello` has a node's claim.
   Result<Exchange> challenge(const wire::Hello& hello, wire::Challenge& challenge);
-  [[nodiscard]] Result<ProvenNode> verify_dialler(
-      const Exchange& exchange, const wire::Proof& proof,
-      const std::optional<std::string>& certified) const;
+  /// Checks the proof of the other side, which has this `role`.
+  [[nodiscard]] Result<ProvenNode> verify(const Exchange& exchange, Role role,
+                                          const wire::Proof& proof,
+                                          const std::optional<std::string>& certified) const;
 
   /// Remembers a peer's key for as long as something holds its identity.
   void note_peer(const std::shared_ptr<const wire::PeerIdentity>& identity, ProvenNode proven);
@@ -86,7 +89,6 @@ class Gate {
 
  private:
   class Dialling;
-  enum class Role : std::uint8_t { dialler, listener };
 
   struct NotedPeer {
     std::weak_ptr<const wire::PeerIdentity> identity;
@@ -97,9 +99,6 @@ class Gate {
   [[nodiscard]] wire::Hello greeting();
   Result<Exchange> begin(const wire::Hello& hello, const wire::Challenge& challenge, Role role);
   [[nodiscard]] wire::Proof prove(const Exchange& exchange, Role role) const;
-  [[nodiscard]] Result<ProvenNode> verify(const Exchange& exchange, Role role,
-                                          const wire::Proof& proof,
-                                          const std::optional<std::string>& certified) const;
   /// A node with no list believes the addresses in its configuration, and nothing else.
   void pin(const std::string& address, const wire::NodeClaim& listener);
 

@@ -37,7 +37,7 @@ std::optional<CatalogVersion> LatestBindings::answer_for(GroupId group, LogIndex
   // From that commit point on, another group may have changed the catalog.
   const partition::Ownership& ownership = voter->ownership();
   if (ownership.frozen && ownership.frozen->committed) return std::nullopt;
-  return static_cast<const catalog::CatalogMachine&>(voter->machine()).catalog().bindings;
+  return catalog::catalog_of(voter->machine()).bindings;
 }
 
 bool LatestBindings::known() const {

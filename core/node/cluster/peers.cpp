@@ -1,11 +1,9 @@
 #include "core/node/cluster/peers.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>
-
-#include "core/node/disk/data_directory.h"
 
 namespace weir::node {
 namespace {
@@ -215,7 +213,7 @@ Result<void> Peers::admit(const wire::PeerIdentity& peer) {
   if (!peer.founders.empty() && !self_.founders.empty() && peer.founders != self_.founders) {
     return refuse(fmt::format(
         "node {} of the nodes {} belongs to another cluster than node {} of the nodes {}", node,
-        list_nodes(peer.founders), config_.id, list_nodes(self_.founders)));
+        fmt::join(peer.founders, ", "), config_.id, fmt::join(self_.founders, ", ")));
   }
   const Heard* running = heard(node);
   if (node == config_.id || node == kSeed ||
@@ -263,6 +261,11 @@ const Peers::Heard* Peers::heard(NodeId node) const {
   if (link == links_.end() || !link->second.heard) return nullptr;
   const Heard& last = *link->second.heard;
   return environment_.clock.now() - last.when <= config_.tuning.link_timeout ? &last : nullptr;
+}
+
+const Peers::Heard* Peers::heard(Member member) const {
+  const Heard* last = heard(member.node);
+  return last != nullptr && last->identity->profile.member == member ? last : nullptr;
 }
 
 Duration Peers::silence(NodeId node) const {

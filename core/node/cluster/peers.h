@@ -69,6 +69,8 @@ class Peers {
   [[nodiscard]] bool leaving(NodeId node) const;
   /// Null unless the node has been heard lately.
   [[nodiscard]] const Heard* heard(NodeId node) const;
+  /// Null unless the member's node has been heard lately, and runs with that data directory.
+  [[nodiscard]] const Heard* heard(Member member) const;
   /// How long the node has been silent. For a node never heard, how long this node has known of it.
   [[nodiscard]] Duration silence(NodeId node) const;
   /// As `partition::Transport::contact`.

@@ -41,9 +41,8 @@ bool leads_nowhere(const catalog::Catalog& catalog, const catalog::Handoff& hand
 
 const Condition* ClusterView::condition_of(Member member) const {
   if (member == peers.self().profile.member) return &own;
-  const Peers::Heard* heard = peers.heard(member.node);
-  return heard != nullptr && heard->identity->profile.member == member ? &heard->condition
-                                                                       : nullptr;
+  const Peers::Heard* heard = peers.heard(member);
+  return heard != nullptr ? &heard->condition : nullptr;
 }
 
 bool ClusterView::has_casualties(const catalog::Catalog& catalog) const {
@@ -80,18 +79,6 @@ std::vector<catalog::ControllerCommand> enrolments(const catalog::Catalog& catal
     if (const Peers::Heard* heard = peers.heard(node)) consider(heard->identity->profile);
   }
   return commands;
-}
-
-bool at_rest(const catalog::Catalog& catalog) {
-  bool resting = !catalog.rebalancing && std::ranges::none_of(catalog.nodes, [](const auto& node) {
-    return node.second.state == NodeState::leaving;
-  });
-  const auto staying = [&](Member member) { return catalog.staying(member); };
-  catalog::for_each_partition(catalog, [&](const catalog::Partition& partition, const auto*) {
-    resting =
-        resting && !partition.handoff && std::ranges::all_of(partition.owner.members, staying);
-  });
-  return resting;
 }
 
 std::vector<catalog::ControllerCommand> plan(const catalog::Catalog& catalog,

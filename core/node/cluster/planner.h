@@ -27,9 +27,7 @@ struct ClusterView {
 /// The next steps. They are only proposals: the catalog ignores those that are out of date.
 std::vector<catalog::ControllerCommand> plan(const catalog::Catalog& catalog,
                                              const ClusterView& cluster_view);
-/// Whether the catalog gives `plan` nothing to do. If no node is gone and no replica lost, `plan`
-/// then gives just the `enrolments`.
-bool at_rest(const catalog::Catalog& catalog);
+/// All that `plan` gives while the catalog is `at_rest`, no node is gone and no replica is lost.
 std::vector<catalog::ControllerCommand> enrolments(const catalog::Catalog& catalog,
                                                    const ClusterView& cluster_view);
 

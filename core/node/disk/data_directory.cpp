@@ -1,6 +1,6 @@
 #include "core/node/disk/data_directory.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <memory>
@@ -67,7 +67,7 @@ void replace_file(storage::Volume& volume, const std::string& name, Bytes conten
 
 Result<void> check_empty(const std::vector<FileInfo>& files) {
   for (const FileInfo& file : files) {
-    if (file.name == "lost+found" || file.name == storage::draft_name(kIdentityFile)) continue;
+    if (file.name == kLostAndFound || file.name == storage::draft_name(kIdentityFile)) continue;
     return fail(foreign(fmt::format(
         "the data directory holds '{}' and is not Weir's; give an empty or a new one", file.name)));
   }
@@ -83,7 +83,7 @@ Result<void> check_owner(const Identity& found, const Identity& expected) {
       found.founders != expected.founders) {
     return fail(foreign(fmt::format(
         "the data directory belongs to another cluster, of the nodes {}; the peers given are {}",
-        list_nodes(found.founders), list_nodes(expected.founders))));
+        fmt::join(found.founders, ", "), fmt::join(expected.founders, ", "))));
   }
   return {};
 }
@@ -168,19 +168,25 @@ void begin_as(storage::Volume& volume, Identity identity, const Opened& done) {
 }
 
 void finish_clearing(storage::Volume& volume, const Identity& identity, const Opened& done) {
-  volume.list([&volume, identity, done](std::vector<FileInfo> files) {
-    std::erase_if(files, [](const FileInfo& file) {
-      return !is_numbered(file) && !is_cluster_data(file) && !storage::is_draft(file.name);
-    });
-    const Callback removed = after_calls(files.size() + 1, [&volume, identity, done] {
-      volume.sync_directory([&volume, identity, done] { begin_as(volume, identity, done); });
-    });
+  const auto unwanted = [](const FileInfo& file) {
+    return is_numbered(file) || is_cluster_data(file) || storage::is_draft(file.name);
+  };
+  remove_durably(volume, unwanted, [&volume, identity, done] { begin_as(volume, identity, done); });
+}
+
+}  // namespace
+
+void remove_durably(storage::Volume& volume, std::function<bool(const FileInfo&)> unwanted,
+                    Callback done) {
+  volume.list([&volume, unwanted = std::move(unwanted),
+               done = std::move(done)](std::vector<FileInfo> files) {
+    std::erase_if(files, std::not_fn(unwanted));
+    const Callback removed =
+        after_calls(files.size() + 1, [&volume, done] { volume.sync_directory(done); });
     for (const FileInfo& file : files) volume.remove(file.name, removed);
     removed();
   });
 }
-
-}  // namespace
 
 void write_identity(storage::Volume& volume, const Identity& identity, const Callback& done) {
   replace_file(volume, kIdentityFile, storage::seal(storage::kIdentityFormat, identity), done);
@@ -238,12 +244,6 @@ void inspect_directory(storage::Volume& volume, Opened done, storage::Recovering
           return done({**found_files.identity, std::nullopt, {}});
         recover(volume, {}, found_files, mode, nullptr, done);
       });
-}
-
-std::string list_nodes(const std::vector<NodeId>& nodes) {
-  std::string text;
-  for (const NodeId node : nodes) text += fmt::format("{}{}", text.empty() ? "" : ", ", node);
-  return text;
 }
 
 }  // namespace weir::node

@@ -12,6 +12,8 @@ namespace weir::node {
 
 inline constexpr const char* kIdentityFile = "identity";
 inline constexpr const char* kCatalogFile = "catalog";
+/// What the root of a new file system holds.
+inline constexpr const char* kLostAndFound = "lost+found";
 
 /// Written when a directory is first used, or begins again after damage.
 struct Identity {
@@ -59,7 +61,8 @@ void write_identity(storage::Volume& volume, const Identity& identity, const Cal
 /// What is wrong with a directory whose identity is `forgetful`.
 Error older_copy();
 
-/// Such as "1, 2, 3".
-std::string list_nodes(const std::vector<NodeId>& nodes);
+/// Removes the files that `unwanted` picks, and syncs the directory.
+void remove_durably(storage::Volume& volume, std::function<bool(const FileInfo&)> unwanted,
+                    Callback done);
 
 }  // namespace weir::node

@@ -94,9 +94,8 @@ std::optional<Result<void>> Rescue::verdict() const {
       continue;
     }
     const auto alive = std::ranges::count_if(members, [this, id = group](Member each) {
-      const Peers::Heard* heard = peers_.heard(each.node);
-      return heard != nullptr && heard->identity->profile.member == each &&
-             std::ranges::count(heard->condition.lost, id) == 0;
+      const Peers::Heard* heard = peers_.heard(each);
+      return heard != nullptr && std::ranges::count(heard->condition.lost, id) == 0;
     });
     if (members.size() - 1 < catalog::quorum_of(members)) needed_by = group;
     all_alive = all_alive && (!owner || std::cmp_greater_equal(alive, catalog::quorum_of(members)));
