@@ -97,14 +97,14 @@ void Cut::ask(Leader& leader, const partition::BackupRequest& request, std::size
     note_failure(leader, response);
     answered();
   };
-  tell(leader, request, lifetime_.guard(handle));
+  call(leader, request, lifetime_.guard(handle));
 }
 
 void Cut::note_failure(Leader& leader, const wire::ResponseBody& response) {
   // The other leaders resume their writes at once, without waiting for the slowest answer.
   if (!failure_) {
     for (const auto& [partition, each] : leaders_) {
-      if (each.engaged) tell(each, partition::DropCut{id_});
+      if (each.engaged) call(each, partition::DropCut{id_});
     }
   }
   Error why = routing::failure_of(response);
@@ -129,7 +129,7 @@ void Cut::end_try() {
   rest_.set(kRestPerPause * paused, [this] { std::exchange(done_, {})(fail(*failure_)); });
 }
 
-void Cut::tell(const Leader& leader, const partition::BackupRequest& request,
+void Cut::call(const Leader& leader, const partition::BackupRequest& request,
                routing::Link::Handler handler) {
   cluster_.call(cluster_.address_of(leader.place.member(leader.turn)),
                 wire::GetCopy{leader.place.route, encode(request)}, std::move(handler),
@@ -138,14 +138,14 @@ void Cut::tell(const Leader& leader, const partition::BackupRequest& request,
 
 void Cut::renew_pins() {
   for (const auto& [partition, leader] : leaders_) {
-    if (leader.engaged) tell(leader, partition::RenewPin{id_});
+    if (leader.engaged) call(leader, partition::RenewPin{id_});
   }
   renewal_.set(kRenewalInterval, [this] { renew_pins(); });
 }
 
 void Cut::release(PartitionId partition) {
   Leader& leader = leaders_.at(partition);
-  if (std::exchange(leader.engaged, false)) tell(leader, partition::DropCut{id_});
+  if (std::exchange(leader.engaged, false)) call(leader, partition::DropCut{id_});
 }
 
 void Cut::release_all() {

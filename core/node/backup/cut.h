@@ -63,7 +63,7 @@ class Cut {
            const Callback& answered);
   void note_failure(Leader& leader, const wire::ResponseBody& response);
   void end_try();
-  void tell(
+  void call(
       const Leader& leader, const partition::BackupRequest& request,
       routing::Link::Handler handler = [](const wire::ResponseBody&) {});
   void renew_pins();
