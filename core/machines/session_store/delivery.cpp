@@ -131,25 +131,25 @@ void SessionStore::enqueue(Session& session, wire::BacklogItem item) {
   if (session.attached()) notify(session, wire::SessionStoreNotice::Kind::messages);
 }
 
+SessionStore::Backlog::iterator SessionStore::dequeue(Session& session, Backlog::iterator item) {
+  spool_.release(item->second.offset);
+  WEIR_ASSERT(items_ > 0);
+  --items_;
+  return session.backlog.erase(item);
+}
+
 void SessionStore::pass(Session& session, wire::Serial end) {
   WEIR_ASSERT(session.sent <= end && end <= session.next);
   for (auto each = session.backlog.lower_bound(session.sent);
        each != session.backlog.end() && each->first < end;) {
-    if (each->second.qos != Qos::at_most_once) {
-      ++each;
-      continue;
-    }
-    spool_.release(each->second.offset);
-    WEIR_ASSERT(items_ > 0);
-    --items_;
-    each = session.backlog.erase(each);
+    each = each->second.qos == Qos::at_most_once ? dequeue(session, each) : std::next(each);
   }
   session.sent = end;
 }
 
 void SessionStore::notify(const Session& session, wire::SessionStoreNotice::Kind kind) {
   WEIR_ASSERT(session.attached());
-  FrontEnd& front_end = state_.front_ends.at(session.lease_owner);
+  LeaseOwner& front_end = state_.front_ends.at(session.lease_owner);
   wire::SessionStoreVersion& latest = front_end.latest[session.connection];
   if (latest > version_before_ && kind == wire::SessionStoreNotice::Kind::messages) return;
   front_end.notices.erase(std::exchange(latest, ++state_.version));

@@ -81,7 +81,7 @@ Readiness SessionStore::readiness(const Bytes& query) const {
   const auto& watch = std::get<wire::WatchSessionStore>(*decoded);
   const auto found = state_.front_ends.find(watch.lease_owner);
   if (found == state_.front_ends.end() || found->second.ends) return Readiness::current;
-  const FrontEnd& front_end = found->second;
+  const LeaseOwner& front_end = found->second;
   const bool news = front_end.began > watch.since ||
                     front_end.notices.upper_bound(watch.since) != front_end.notices.end();
   return news ? Readiness::settled : Readiness::empty;
@@ -107,7 +107,7 @@ void SessionStore::query(const Bytes& query, Completion<Bytes> done) {
 wire::SessionStoreNews SessionStore::news_for(const wire::WatchSessionStore& watch) const {
   const auto found = state_.front_ends.find(watch.lease_owner);
   if (found == state_.front_ends.end()) return {state_.version, state_.version + 1, true};
-  const FrontEnd& front_end = found->second;
+  const LeaseOwner& front_end = found->second;
   wire::SessionStoreNews news{state_.version, front_end.began, front_end.ends.has_value()};
   for (auto each = front_end.notices.upper_bound(watch.since); each != front_end.notices.end();
        ++each) {

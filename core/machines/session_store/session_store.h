@@ -22,6 +22,8 @@ namespace weir::session_store {
 /// connection that has been taken over changes nothing, whatever its node still believes.
 class SessionStore final : public partition::Machine {
  public:
+  using Backlog = std::map<wire::Serial, wire::BacklogItem>;
+
   struct Session {
     std::string client;
     std::string user;
@@ -34,7 +36,7 @@ class SessionStore final : public partition::Machine {
     /// When the client left.
     PartitionTime left{};
     std::map<std::string, wire::Terms> filters{};
-    std::map<wire::Serial, wire::BacklogItem> backlog{};
+    Backlog backlog{};
     wire::Serial next{};
     /// Backlog items below this serial may have been sent.
     wire::Serial sent{};
@@ -52,8 +54,8 @@ class SessionStore final : public partition::Machine {
     }
   };
 
-  /// A lease owner, and the latest notice for each of its connections.
-  struct FrontEnd {
+  /// A front end, as the owner of its connections, and the latest notice for each of them.
+  struct LeaseOwner {
     wire::SessionStoreVersion began;
     /// When the front end's grace period ends, once the leader has lost contact with it. Empty
     /// while it is connected.
@@ -69,7 +71,7 @@ class SessionStore final : public partition::Machine {
     wire::SessionStoreVersion version{};
     PartitionTime now{};
     std::map<SessionNumber, Session> sessions{};
-    std::map<LeaseOwnerId, FrontEnd> front_ends{};
+    std::map<LeaseOwnerId, LeaseOwner> front_ends{};
     /// For each shared filter, the session that got its last message.
     std::map<std::string, SessionNumber> turns{};
     /// Wills that the sessions have been given, and that have yet to reach the other destinations.
@@ -146,6 +148,8 @@ class SessionStore final : public partition::Machine {
   /// message may not be dropped, the session is marked as overflowed.
   bool has_room(Entry entry, wire::Qos qos);
   void enqueue(Session& session, wire::BacklogItem item);
+  /// Removes an item from the backlog, and returns the next.
+  Backlog::iterator dequeue(Session& session, Backlog::iterator item);
   /// Marks the backlog as sent up to `end`, and removes the items of QoS 0 in that range.
   void pass(Session& session, wire::Serial end);
   void notify(const Session& session, wire::SessionStoreNotice::Kind kind);

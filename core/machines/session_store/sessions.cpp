@@ -109,7 +109,7 @@ void SessionStore::take(const wire::Attach& step, Encoder& result) {
 void SessionStore::take(const wire::Detach& step, Encoder& result) {
   if (const auto found = state_.front_ends.find(step.lease_owner);
       found != state_.front_ends.end()) {
-    FrontEnd& front_end = found->second;
+    LeaseOwner& front_end = found->second;
     if (const auto notice = front_end.latest.extract(step.connection)) {
       front_end.notices.erase(notice.mapped());
     }
@@ -161,9 +161,7 @@ void SessionStore::end(Entry entry) {
   WEIR_ASSERT(!session.attached());
   while (!session.filters.empty()) remove_filter(entry, session.filters.begin()->first);
   if (!session.will.empty()) publish_will(entry);
-  for (const auto& [serial, item] : session.backlog) spool_.release(item.offset);
-  WEIR_ASSERT(items_ >= session.backlog.size());
-  items_ -= session.backlog.size();
+  while (!session.backlog.empty()) dequeue(session, session.backlog.begin());
   bytes_ -= kSessionBytes + session.client.size() + session.user.size() +
             kHeldPacketBytes * session.held.size();
   clients_.erase(session.client);
@@ -287,10 +285,7 @@ void SessionStore::take(Entry entry, const wire::Advance& step, Encoder& result)
   } else if (step.stage == wire::Advance::Stage::received) {
     item->second.received = true;
   } else {
-    spool_.release(item->second.offset);
-    session.backlog.erase(item);
-    WEIR_ASSERT(items_ > 0);
-    --items_;
+    dequeue(session, item);
   }
   result(SessionStoreStatus::done);
 }
