@@ -90,7 +90,6 @@ class Connection final : public frontends::Channel::Speaker {
                                                               std::int32_t partition) const;
   [[nodiscard]] Checked<const wire::DestinationMap*> served_here(const wire::DestinationMap* stream,
                                                                  std::int32_t partition) const;
-  [[nodiscard]] Locate locator() const;
   [[nodiscard]] Readers readers(Exchange& exchange);
 
   // connection_topics.cpp

@@ -20,6 +20,7 @@ namespace {
 
 constexpr std::size_t kMaxCommitMetadataBytes = 4096;
 constexpr std::size_t kMaxProtocols = 32;
+constexpr Duration kRoundWait = std::chrono::seconds(10);
 /// Indexed by `wire::GroupPhase`.
 constexpr std::array kGroupStates{"Empty", "PreparingRebalance", "CompletingRebalance", "Stable"};
 
@@ -68,7 +69,8 @@ void Connection::await(const wire::Participant& who,
         if (!*answer) return await<Await>(who, done);
         const Status status = status_of((*answer)->status);
         done(status, std::move(**answer));
-      }));
+      }),
+      kRoundWait);
 }
 
 template <class Await, class Answer>
@@ -147,20 +149,19 @@ void Connection::handle(Exchange& exchange, LeaveGroup& request) {
 }
 
 void Connection::handle(Exchange& exchange, OffsetCommit& request) {
-  OffsetCommit::Response response{answers_for<OffsetCommit::Answer>(request.topics)};
+  OffsetCommit::Response response;
   wire::CommitOffsets commit;
-  for_each_partition(request.topics, response.topics,
-                     [&](const std::string& topic, const OffsetCommit::Partition& asked,
-                         OffsetCommit::Answer& answered) {
-                       const Checked<const wire::DestinationMap*> stream =
-                           readable(topic, asked.index);
-                       answered.status = asked.metadata.size() > kMaxCommitMetadataBytes
-                                             ? Status::offset_metadata_too_large
-                                             : status_in(stream);
-                       if (answered.status == Status::none)
-                         commit.positions.push_back({topic, asked.index, (*stream)->created,
-                                                     asked.offset, asked.metadata});
-                     });
+  answer_each(request.topics, response.topics,
+              [&](const std::string& topic, const OffsetCommit::Partition& asked,
+                  OffsetCommit::Answer& answered) {
+                const Checked<const wire::DestinationMap*> stream = readable(topic, asked.index);
+                answered.status = asked.metadata.size() > kMaxCommitMetadataBytes
+                                      ? Status::offset_metadata_too_large
+                                      : status_in(stream);
+                if (answered.status == Status::none)
+                  commit.positions.push_back(
+                      {topic, asked.index, (*stream)->created, asked.offset, asked.metadata});
+              });
   if (commit.positions.empty()) return answer(exchange, response);
   step({participant(request.group, request.member, request.generation), std::move(commit)},
        [this, &exchange, response](const Checked<wire::Generation>& result) mutable {
@@ -175,19 +176,20 @@ void Connection::handle(Exchange& exchange, OffsetCommit& request) {
 
 void Connection::handle(Exchange& exchange, OffsetFetch& request) {
   using Positions = std::vector<wire::GroupPosition>;
-  const auto respond = [this, &exchange,
-                        asked = std::move(request.topics)](Checked<Positions> positions) {
+  const auto respond = [this, &exchange, asked = std::move(request.topics)](
+                           Checked<std::optional<Positions>> positions) {
     if (server_context_.gateway.version() == CatalogVersion()) return close();
+    if (positions && !*positions) positions = refuse(Status::group_authorization_failed);
     // This node's map may not have the stream yet. Answering "no position" would make the client
     // start elsewhere, so the client is told to retry.
     const auto unheard_of = [this](const wire::GroupPosition& each) {
       return each.created > namespace_context_->map().version;
     };
-    if (positions && std::ranges::any_of(*positions, unheard_of))
+    if (positions && std::ranges::any_of(**positions, unheard_of))
       positions = refuse(Status::coordinator_not_available);
     OffsetFetch::Response response{{}, status_in(positions)};
     std::map<std::pair<std::string, std::int32_t>, OffsetFetch::Answer> known;
-    for (wire::GroupPosition& each : std::move(positions).value_or(Positions())) {
+    for (wire::GroupPosition& each : positions ? std::move(**positions) : Positions()) {
       if (const auto stream = readable(each.stream, each.partition);
           stream && (*stream)->created == each.created) {
         known[{each.stream, each.partition}] = {each.partition, each.offset,
@@ -202,31 +204,26 @@ void Connection::handle(Exchange& exchange, OffsetFetch& request) {
       }
       return answer(exchange, response);
     }
-    response.topics = answers_for<OffsetFetch::Answer>(*asked);
-    for_each_partition(*asked, response.topics,
-                       [&](const std::string& topic, const OffsetFetch::Partition& partition,
-                           OffsetFetch::Answer& answered) {
-                         const bool forbidden = status_in(readable(topic, partition.index)) ==
-                                                Status::topic_authorization_failed;
-                         answered.status =
-                             forbidden ? Status::topic_authorization_failed : response.status;
-                         const auto found = known.find({topic, partition.index});
-                         // A partition's metadata is sent once, however often the request names the
-                         // partition.
-                         if (found != known.end())
-                           answered = {partition.index, found->second.offset,
-                                       std::exchange(found->second.metadata, {})};
-                       });
+    answer_each(*asked, response.topics,
+                [&](const std::string& topic, const OffsetFetch::Partition& partition,
+                    OffsetFetch::Answer& answered) {
+                  const bool forbidden = status_in(readable(topic, partition.index)) ==
+                                         Status::topic_authorization_failed;
+                  answered.status =
+                      forbidden ? Status::topic_authorization_failed : response.status;
+                  const auto found = known.find({topic, partition.index});
+                  // A partition's metadata is sent once, however often the request names the
+                  // partition.
+                  if (found != known.end())
+                    answered = {partition.index, found->second.offset,
+                                std::exchange(found->second.metadata, {})};
+                });
     answer(exchange, response);
   };
   if (const Status status = check_group(request.group); status != Status::none)
     return respond(refuse(status));
   namespace_context_->coordinator.ask<std::optional<Positions>>(
-      wire::GetPositions{participant(request.group)},
-      serving_.guard([respond](Checked<std::optional<Positions>> kept) {
-        if (kept && *kept) return respond(std::move(**kept));
-        respond(refuse(kept ? Status::group_authorization_failed : kept.error().status));
-      }));
+      wire::GetPositions{participant(request.group)}, serving_.guard(respond));
 }
 
 void Connection::handle(Exchange& exchange, DescribeGroups& request) {

@@ -28,7 +28,10 @@ bool is_passing(Status status) {
 
 Checked<const wire::DestinationMap*> Connection::served_here(const wire::DestinationMap* stream,
                                                              std::int32_t partition) const {
-  if (!namespace_context_->redirects(stream->partitions[partition])) return stream;
+  const wire::PartitionMap& placed = stream->partitions[partition];
+  const NodeId self = server_context_.gateway.self();
+  if (std::ranges::count(placed.members, self) > 0 || namespace_context_->leader_of(placed) == self)
+    return stream;
   server_context_.tracer.probe(Probe::kafka_client_redirected);
   return refuse(Status::not_leader_or_follower, "this node has no replica of the partition");
 }
@@ -73,8 +76,7 @@ void Connection::handle(Exchange& exchange, Produce& request) {
     Produce::Response response;
     std::size_t open = 1;
   };
-  const auto progress =
-      std::make_shared<Progress>(Progress{{answers_for<Produce::Answer>(request.topics)}});
+  const auto progress = std::make_shared<Progress>();
   const bool silent = request.acks == 0;
   const auto settle = [this, &exchange, progress, silent] {
     if (--progress->open == 0)
@@ -89,7 +91,7 @@ void Connection::handle(Exchange& exchange, Produce& request) {
       std::max(config.limits.max_message_bytes, wire::kMaxBatchBytes) + kRunSlackBytes;
   std::size_t left = kRunsInARequest * run_bytes;
 
-  for_each_partition(
+  answer_each(
       request.topics, progress->response.topics,
       [&](const std::string& topic, const Produce::Partition& asked, Produce::Answer& answered) {
         const auto reject = [&exchange, &answered, silent](const Refusal& refusal,
@@ -136,8 +138,8 @@ void Connection::handle(Exchange& exchange, Produce& request) {
   settle();
 }
 
-Locate Connection::locator() const {
-  return [this](const std::string& topic, std::int32_t partition) {
+Readers Connection::readers(Exchange& exchange) {
+  const auto locate = [this](const std::string& topic, std::int32_t partition) {
     return readable(topic, partition)
         .and_then([&](const auto* stream) { return served_here(stream, partition); })
         .map([&](const wire::DestinationMap* stream) {
@@ -146,32 +148,30 @@ Locate Connection::locator() const {
               stream->partitions[partition].route.partition};
         });
   };
-}
-
-Readers Connection::readers(Exchange& exchange) {
-  return {server_context_.environment, server_context_.config, namespace_context_->agent.operations,
+  return {server_context_.environment,
+          server_context_.config,
+          namespace_context_->agent.operations,
           namespace_context_->high_watermarks,
+          locate,
           [this, &exchange](std::size_t bytes) { keep(exchange, bytes); }};
 }
 
 void Connection::handle(Exchange& exchange, Fetch& request) {
   if (request.session != 0)
     return answer(exchange, Fetch::Response{Status::fetch_session_id_not_found});
-  fetcher_ =
-      std::make_unique<Fetcher>(readers(exchange), request, exchange.header.version, locator(),
-                                [this, &exchange](const Fetch::Response& response) {
-                                  fetcher_.reset();
-                                  answer(exchange, response);
-                                });
+  fetcher_ = std::make_unique<Fetcher>(readers(exchange), request, exchange.header.version,
+                                       [this, &exchange](const Fetch::Response& response) {
+                                         fetcher_.reset();
+                                         answer(exchange, response);
+                                       });
 }
 
 void Connection::handle(Exchange& exchange, ListOffsets& request) {
-  offset_lookup_ =
-      std::make_unique<OffsetLookup>(readers(exchange), request, locator(),
-                                     [this, &exchange](const ListOffsets::Response& response) {
-                                       offset_lookup_.reset();
-                                       answer(exchange, response);
-                                     });
+  offset_lookup_ = std::make_unique<OffsetLookup>(
+      readers(exchange), request, [this, &exchange](const ListOffsets::Response& response) {
+        offset_lookup_.reset();
+        answer(exchange, response);
+      });
 }
 
 }  // namespace weir::kafka

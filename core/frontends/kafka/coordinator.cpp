@@ -38,40 +38,27 @@ bool Coordinator::link() {
   return link_.has_value();
 }
 
-void Coordinator::when_open(const Completion<void>& next) {
-  if (link()) return next({});
-  agent_.admin.order(wire::OpenGroups{}, [this, next](const Result<void>&) {
-    link() ? next({}) : next(fail(ErrorCode::unavailable, "the groups' partition is not made yet"));
-  });
+void Coordinator::when_open(const std::function<void(bool)>& next) {
+  if (link()) return next(true);
+  agent_.admin.order(wire::OpenGroups{}, [this, next](const Result<void>&) { next(link()); });
 }
 
-void Coordinator::step(const wire::GroupStep& step, Done<wire::Generation> done) {
+void Coordinator::step(const wire::GroupStep& step, const Done<wire::Generation>& done) {
   const std::string encoded = encode_string(step);
   if (encoded.size() > wire::kMaxGroupStepBytes) {
     const bool commit = std::holds_alternative<wire::CommitOffsets>(step.action);
     return done(refuse(commit ? Status::invalid_commit_offset_size : Status::message_too_large));
   }
-  const auto judged = [done = std::move(done)](const Result<Decoder*>& result) {
+  const auto judged = [done](const Result<Decoder*>& result) {
     if (!result || (*result)->at_end()) return done(refuse(Status::coordinator_not_available));
     wire::GroupVerdict verdict;
     (**result)(verdict);
     verdict.status == wire::GroupStatus::done ? done(verdict.generation)
                                               : done(refuse(status_of(verdict.status)));
   };
-  when_open([this, encoded, judged](const Result<void>& open) {
+  when_open([this, encoded, judged, done](bool open) {
     open ? link_->step(encoded, client::ConsumerLink::weight_by_size(encoded), judged)
-         : judged(fail(open.error()));
-  });
-}
-
-void Coordinator::ask(const wire::GroupQuery& query, const Completion<Bytes>& done) {
-  const bool waits = std::holds_alternative<wire::AwaitJoin>(query) ||
-                     std::holds_alternative<wire::AwaitSync>(query);
-  const Duration wait = waits ? std::chrono::seconds(10) : Duration();
-  when_open([this, encoded = encode(query), wait, done](const Result<void>& open) {
-    if (!open) return done(fail(open.error()));
-    agent_.operations.watch({wire::DestinationKind::groups, std::string(wire::kGroupsName)},
-                            {Route{}, encoded}, wait, timeout_, done);
+         : done(refuse(Status::coordinator_not_available));
   });
 }
 

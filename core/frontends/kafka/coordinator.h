@@ -22,17 +22,21 @@ class Coordinator {
       : environment_(environment), agent_(agent), timeout_(timeout) {}
 
   /// `done` gets the generation in the partition's verdict.
-  void step(const wire::GroupStep& step, Done<wire::Generation> done);
+  void step(const wire::GroupStep& step, const Done<wire::Generation>& done);
 
-  /// A query for the outcome of a join or a sync waits at the leader for a while before it returns
-  /// nothing.
+  /// A query for the outcome of a join or a sync waits at the leader for up to `wait` before it
+  /// returns nothing.
   template <class Answer>
-  void ask(const wire::GroupQuery& query, Done<Answer> done) {
-    if (encode(query).size() > wire::kMaxGroupStepBytes)
-      return done(refuse(Status::message_too_large));
-    ask(query, [done = std::move(done)](const Result<Bytes>& bytes) {
-      std::optional<Answer> answer = bytes ? decode<Answer>(*bytes) : std::nullopt;
-      answer ? done(std::move(*answer)) : done(refuse(Status::coordinator_not_available));
+  void ask(const wire::GroupQuery& query, Done<Answer> done, Duration wait = {}) {
+    const Bytes encoded = encode(query);
+    if (encoded.size() > wire::kMaxGroupStepBytes) return done(refuse(Status::message_too_large));
+    when_open([=, this](bool open) {
+      if (!open) return done(refuse(Status::coordinator_not_available));
+      agent_.operations.watch<Answer>(
+          {wire::DestinationKind::groups, std::string(wire::kGroupsName)}, {Route{}, encoded}, wait,
+          timeout_, [done](Result<Answer> answer) {
+            answer ? done(std::move(*answer)) : done(refuse(Status::coordinator_not_available));
+          });
     });
   }
 
@@ -43,8 +47,8 @@ class Coordinator {
  private:
   /// Opens the link if the map has the partition, and returns whether the link is open.
   bool link();
-  void when_open(const Completion<void>& next);
-  void ask(const wire::GroupQuery& query, const Completion<Bytes>& done);
+  /// Has the partition made if there is none, and tells `next` whether the link is open.
+  void when_open(const std::function<void(bool)>& next);
 
   Environment environment_;
   frontends::Agent& agent_;

@@ -21,7 +21,7 @@ void report(Fetch::Answer& answer, const wire::Bounds& bounds) {
 
 }  // namespace
 
-Fetcher::Fetcher(Readers readers, const Fetch& request, Version version, const Locate& locate,
+Fetcher::Fetcher(Readers readers, const Fetch& request, Version version,
                  std::function<void(const Fetch::Response&)> done)
     : readers_(readers),
       waiter_(readers.high_watermarks.new_waiter()),
@@ -30,22 +30,20 @@ Fetcher::Fetcher(Readers readers, const Fetch& request, Version version, const L
       limit_(std::min<std::size_t>(std::max(request.max_bytes, 1),
                                    readers.config.limits.max_buffered_bytes / 2 + 1)),
       done_(std::move(done)),
-      response_{Status::none, answers_for<Fetch::Answer>(request.topics)},
       timer_(readers.environment.clock),
       proceed_(readers.environment.tasks, [this] { proceed(); }) {
-  for_each_partition(
-      request.topics, response_.topics,
-      [&](const std::string& topic, const Fetch::Partition& asked, Fetch::Answer& answer) {
-        Checked<Source> source = locate(topic, asked.index);
-        if (!source || asked.offset < 0) {
-          answer.status = source ? Status::offset_out_of_range : source.error().status;
-          urgent_ = true;
-          return;
-        }
-        readers_.high_watermarks.enter(source->partition, waiter_, proceed_);
-        parts_.push_back({std::move(*source), &answer, Offset(asked.offset),
-                          static_cast<std::size_t>(std::max(asked.max_bytes, 1))});
-      });
+  answer_each(request.topics, response_.topics,
+              [&](const std::string& topic, const Fetch::Partition& asked, Fetch::Answer& answer) {
+                Checked<Source> source = readers_.locate(topic, asked.index);
+                if (!source || asked.offset < 0) {
+                  answer.status = source ? Status::offset_out_of_range : source.error().status;
+                  urgent_ = true;
+                  return;
+                }
+                readers_.high_watermarks.enter(source->partition, waiter_, proceed_);
+                parts_.push_back({std::move(*source), &answer, Offset(asked.offset),
+                                  static_cast<std::size_t>(std::max(asked.max_bytes, 1))});
+              });
   timer_.set(
       std::clamp<Duration>(std::chrono::milliseconds(request.wait_ms), Duration(), wire::kMaxWait),
       [this] {

@@ -18,15 +18,14 @@ struct Source {
   PartitionId partition;
 };
 
-/// Finds the source for a topic and an index.
-using Locate = std::function<Checked<Source>(const std::string&, std::int32_t)>;
-
 /// What a `Fetcher` or an `OffsetLookup` needs in order to read partitions.
 struct Readers {
   Environment environment;
   const Config& config;
   client::Operations& operations;
   HighWatermarks& high_watermarks;
+  /// Finds the source for a topic and an index.
+  std::function<Checked<Source>(const std::string&, std::int32_t)> locate;
   /// Charges bytes to the budget of the client that they are read for.
   std::function<void(std::size_t)> keep;
 };
@@ -36,7 +35,7 @@ struct Readers {
 class Fetcher {
  public:
   /// `done` is called once, from the loop, and may destroy the fetcher.
-  Fetcher(Readers readers, const Fetch& request, Version version, const Locate& locate,
+  Fetcher(Readers readers, const Fetch& request, Version version,
           std::function<void(const Fetch::Response&)> done);
   Fetcher(const Fetcher&) = delete;
   Fetcher& operator=(const Fetcher&) = delete;

@@ -36,6 +36,11 @@ void unused(auto& io, Version since, T value) {
 }
 
 inline void no_throttle(auto& io, Version since) { unused(io, since, std::int32_t{0}); }
+/// Most responses begin with a throttle time, from some version on.
+void after_throttle(auto& io, Version since, auto&... fields) {
+  no_throttle(io, since);
+  io(fields...);
+}
 /// Leaders have no epochs here, so clients never check for log truncation, which never happens.
 inline void no_leader_epoch(auto& io, Version since) { unused(io, since, std::int32_t{-1}); }
 inline void no_operations(auto& io, Version since) {
@@ -52,25 +57,23 @@ struct Topic {
 template <class Partition>
 using Topics = std::vector<Topic<Partition>>;
 
-/// A response with one partition, of the same index, for each that was asked about.
-template <class Answer, class Asked>
-Topics<Answer> answers_for(const Topics<Asked>& asked) {
-  Topics<Answer> answers;
-  for (const Topic<Asked>& topic : asked) {
-    answers.push_back({topic.name});
-    for (const Asked& partition : topic.partitions)
-      answers.back().partitions.push_back({partition.index});
-  }
-  return answers;
-}
+/// A response that says nothing but what became of each topic.
+template <class Answer, Version throttled_since>
+struct TopicsResponse {
+  std::vector<Answer> topics;
+  void fields(auto& io) { after_throttle(io, throttled_since, topics); }
+};
 
-/// Calls `visit(topic, asked, answer)` for each.
+/// Makes an answer for each partition that was asked about, and calls `visit(topic, asked,
+/// answer)`. The answers keep their addresses, so they may be filled in later.
 template <class Asked, class Answer>
-void for_each_partition(const Topics<Asked>& asked, Topics<Answer>& answers, auto visit) {
-  for (std::size_t t = 0; t < asked.size(); ++t) {
-    for (std::size_t p = 0; p < asked[t].partitions.size(); ++p) {
-      visit(asked[t].name, asked[t].partitions[p], answers[t].partitions[p]);
-    }
+void answer_each(const Topics<Asked>& asked, Topics<Answer>& answers, auto visit) {
+  answers.reserve(asked.size());
+  for (const Topic<Asked>& topic : asked) {
+    std::vector<Answer>& partitions = answers.emplace_back(Topic<Answer>{topic.name}).partitions;
+    partitions.reserve(topic.partitions.size());
+    for (const Asked& partition : topic.partitions)
+      visit(topic.name, partition, partitions.emplace_back(Answer{partition.index}));
   }
 }
 
@@ -201,13 +204,7 @@ struct ListOffsets {
       no_leader_epoch(io, 4);
     }
   };
-  struct Response {
-    Topics<Answer> topics;
-    void fields(auto& io) {
-      no_throttle(io, 2);
-      io(topics);
-    }
-  };
+  using Response = TopicsResponse<Topic<Answer>, 2>;
 
   Topics<Partition> topics;
   void fields(auto& io) {
@@ -265,8 +262,7 @@ struct Metadata {
     std::int32_t controller = -1;
     std::vector<Answer> topics;
     void fields(auto& io) {
-      no_throttle(io, 3);
-      io(brokers);
+      after_throttle(io, 3, brokers);
       io.since(2, cluster);
       io.since(1, controller);
       io(topics);
@@ -301,13 +297,7 @@ struct OffsetCommit {
     Status status = Status::none;
     void fields(auto& io) { io(index, status); }
   };
-  struct Response {
-    Topics<Answer> topics;
-    void fields(auto& io) {
-      no_throttle(io, 3);
-      io(topics);
-    }
-  };
+  using Response = TopicsResponse<Topic<Answer>, 3>;
 
   std::string group;
   wire::Generation generation = -1;
@@ -342,8 +332,7 @@ struct OffsetFetch {
     Topics<Answer> topics;
     Status status = Status::none;
     void fields(auto& io) {
-      no_throttle(io, 3);
-      io(topics);
+      after_throttle(io, 3, topics);
       io.since(2, status);
     }
   };
@@ -361,8 +350,7 @@ struct FindCoordinator {
     std::optional<std::string> why{};
     BrokerAddress coordinator{};
     void fields(auto& io) {
-      no_throttle(io, 1);
-      io(status);
+      after_throttle(io, 1, status);
       io.since(1, why);
       io(coordinator);
     }
@@ -386,8 +374,7 @@ struct JoinGroup {
     std::string member{};
     std::vector<wire::Labelled> members{};
     void fields(auto& io) {
-      no_throttle(io, 2);
-      io(status, generation, protocol, leader, member, members);
+      after_throttle(io, 2, status, generation, protocol, leader, member, members);
     }
   };
 
@@ -407,10 +394,7 @@ struct JoinGroup {
 
 struct BareResponse {
   Status status = Status::none;
-  void fields(auto& io) {
-    no_throttle(io, 1);
-    io(status);
-  }
+  void fields(auto& io) { after_throttle(io, 1, status); }
 };
 
 struct Heartbeat {
@@ -437,10 +421,7 @@ struct SyncGroup {
   struct Response {
     Status status = Status::none;
     Bytes assignment{};
-    void fields(auto& io) {
-      no_throttle(io, 1);
-      io(status, assignment);
-    }
+    void fields(auto& io) { after_throttle(io, 1, status, assignment); }
   };
 
   std::string group;
@@ -474,10 +455,7 @@ struct DescribeGroups {
   };
   struct Response {
     std::vector<Answer> groups;
-    void fields(auto& io) {
-      no_throttle(io, 1);
-      io(groups);
-    }
+    void fields(auto& io) { after_throttle(io, 1, groups); }
   };
 
   std::vector<std::string> groups;
@@ -494,10 +472,7 @@ struct ListGroups {
   struct Response {
     Status status = Status::none;
     std::vector<Answer> groups{};
-    void fields(auto& io) {
-      no_throttle(io, 1);
-      io(status, groups);
-    }
+    void fields(auto& io) { after_throttle(io, 1, status, groups); }
   };
 
   void fields(auto& /*io*/) {}
@@ -575,13 +550,7 @@ struct CreateTopics {
       io.since(1, why);
     }
   };
-  struct Response {
-    std::vector<Answer> topics;
-    void fields(auto& io) {
-      no_throttle(io, 2);
-      io(topics);
-    }
-  };
+  using Response = TopicsResponse<Answer, 2>;
 
   std::vector<Wanted> topics;
   bool validate_only = false;
@@ -594,13 +563,7 @@ struct CreateTopics {
 
 struct DeleteTopics {
   static constexpr Api kApi{20, 0, 3};
-  struct Response {
-    std::vector<NamedStatus> topics;
-    void fields(auto& io) {
-      no_throttle(io, 1);
-      io(topics);
-    }
-  };
+  using Response = TopicsResponse<NamedStatus, 1>;
 
   std::vector<std::string> topics;
   void fields(auto& io) {
@@ -615,10 +578,7 @@ struct InitProducerId {
     Status status = Status::none;
     std::int64_t producer = -1;
     std::int16_t epoch = -1;
-    void fields(auto& io) {
-      no_throttle(io, 0);
-      io(status, producer, epoch);
-    }
+    void fields(auto& io) { after_throttle(io, 0, status, producer, epoch); }
   };
 
   std::optional<std::string> transaction;
@@ -648,10 +608,7 @@ struct DeleteGroups {
   static constexpr Api kApi{42, 0, 1};
   struct Response {
     std::vector<NamedStatus> groups;
-    void fields(auto& io) {
-      no_throttle(io, 0);
-      io(groups);
-    }
+    void fields(auto& io) { after_throttle(io, 0, groups); }
   };
 
   std::vector<std::string> groups;

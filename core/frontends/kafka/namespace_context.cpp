@@ -44,25 +44,20 @@ bool NamespaceContext::catch_up() {
   return false;
 }
 
-Checked<const wire::DestinationMap*> NamespaceContext::find(const std::string& name) const {
+Checked<const wire::DestinationMap*> NamespaceContext::find(const std::string& name,
+                                                            std::int32_t partition) const {
   if (!is_topic_name(name)) {
     return refuse(Status::invalid_topic,
                   "a topic's name has 1 to 249 letters, digits, dots, underscores and hyphens");
   }
-  if (const auto* stream = agent.cluster.find(wire::DestinationKind::stream, name)) return stream;
-  return refuse(
-      Status::unknown_topic_or_partition,
-      routing::no_such_destination(wire::DestinationKind::stream, map().namespace_name, name)
-          .message);
-}
-
-Checked<const wire::DestinationMap*> NamespaceContext::find(const std::string& name,
-                                                            std::int32_t partition) const {
-  Checked<const wire::DestinationMap*> stream = find(name);
-  if (!stream || (partition >= 0 && std::cmp_less(partition, (*stream)->partitions.size())))
+  const auto* stream = agent.cluster.find(wire::DestinationKind::stream, name);
+  if (stream != nullptr && partition >= 0 && std::cmp_less(partition, stream->partitions.size()))
     return stream;
-  return refuse(Status::unknown_topic_or_partition,
-                routing::no_such_partition(name, partition, (*stream)->partitions.size()).message);
+  const Error why =
+      stream != nullptr
+          ? routing::no_such_partition(name, partition, stream->partitions.size())
+          : routing::no_such_destination(wire::DestinationKind::stream, map().namespace_name, name);
+  return refuse(Status::unknown_topic_or_partition, why.message);
 }
 
 NodeId NamespaceContext::leader_of(const wire::PartitionMap& partition) const {
@@ -82,11 +77,6 @@ NodeId NamespaceContext::leader_of(const wire::PartitionMap& partition) const {
   const auto found = std::ranges::find_if(
       members, [&](NodeId id) { return speaks(id) && gateway.hears(id) == most; });
   return found != members.end() ? *found : gateway.self();
-}
-
-bool NamespaceContext::redirects(const wire::PartitionMap& partition) const {
-  const NodeId self = server_context_.gateway.self();
-  return std::ranges::count(partition.members, self) == 0 && leader_of(partition) != self;
 }
 
 }  // namespace weir::kafka

@@ -29,15 +29,12 @@ class NamespaceContext {
   // The methods below require that `catch_up` has returned true.
 
   [[nodiscard]] const wire::ClusterMap& map() const { return agent.cluster.map(); }
-  [[nodiscard]] Checked<const wire::DestinationMap*> find(const std::string& name) const;
-  /// Finds the stream, and checks that it has this partition.
+  /// Finds the stream, and checks that it has this partition. Every stream has partition 0.
   [[nodiscard]] Checked<const wire::DestinationMap*> find(const std::string& name,
-                                                          std::int32_t partition) const;
+                                                          std::int32_t partition = 0) const;
   /// The node that clients are sent to. Any replica's node can serve them, but the leader saves a
   /// hop.
   [[nodiscard]] NodeId leader_of(const wire::PartitionMap& partition) const;
-  /// Whether this node has no replica, and sends the partition's clients to one that has.
-  [[nodiscard]] bool redirects(const wire::PartitionMap& partition) const;
 
   frontends::Agent agent;
   HighWatermarks high_watermarks;

@@ -14,20 +14,19 @@ constexpr std::size_t kMaxScanBytes = std::size_t{256} << 20U;
 
 }  // namespace
 
-OffsetLookup::OffsetLookup(Readers readers, const ListOffsets& request, const Locate& locate,
+OffsetLookup::OffsetLookup(Readers readers, const ListOffsets& request,
                            std::function<void(const ListOffsets::Response&)> done)
     : readers_(readers),
       done_(std::move(done)),
-      response_{answers_for<ListOffsets::Answer>(request.topics)},
       proceed_(readers.environment.tasks, [this] { proceed(); }) {
-  for_each_partition(request.topics, response_.topics,
-                     [&](const std::string& topic, const ListOffsets::Partition& asked,
-                         ListOffsets::Answer& answer) {
-                       const Checked<Source> source = locate(topic, asked.index);
-                       if (source && asked.timestamp >= ListOffsets::kEarliest)
-                         return searches_.push_back({source->place, asked.timestamp, &answer});
-                       answer.status = source ? Status::unsupported_version : source.error().status;
-                     });
+  answer_each(request.topics, response_.topics,
+              [&](const std::string& topic, const ListOffsets::Partition& asked,
+                  ListOffsets::Answer& answer) {
+                const Checked<Source> source = readers_.locate(topic, asked.index);
+                if (source && asked.timestamp >= ListOffsets::kEarliest)
+                  return searches_.push_back({source->place, asked.timestamp, &answer});
+                answer.status = source ? Status::unsupported_version : source.error().status;
+              });
   proceed_.request();
 }
 

@@ -15,7 +15,7 @@ namespace weir::kafka {
 class OffsetLookup {
  public:
   /// `done` is called once, from the loop, and may destroy the lookup.
-  OffsetLookup(Readers readers, const ListOffsets& request, const Locate& locate,
+  OffsetLookup(Readers readers, const ListOffsets& request,
                std::function<void(const ListOffsets::Response&)> done);
 
  private:

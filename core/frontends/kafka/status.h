@@ -39,7 +39,6 @@ enum class Status : std::int16_t {
   invalid_replication_factor = 38,
   invalid_replica_assignment = 39,
   invalid_config = 40,
-  invalid_request = 42,
   policy_violation = 44,
   out_of_order_sequence_number = 45,
   duplicate_sequence_number = 46,
