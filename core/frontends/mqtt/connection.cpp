@@ -100,7 +100,6 @@ void Connection::handle(Connect& connect) {
   // a job.
   last_job_ = static_cast<PacketId>(random.next());
   kept_bytes_ = attach.client.size() + attach.will.size() + request_->password.size();
-  counted_ = true;
   ++server_context_.clients;
   state_ = State::admitting;
   began_ = server_context_.environment.clock.now();
@@ -227,6 +226,15 @@ std::optional<wire::SessionStoreStatus> Connection::accepted(const Result<Decode
   return std::nullopt;
 }
 
+void Connection::step_for(Pending& pending, const wire::SessionStoreStep& step,
+                          wire::SessionStoreStatus status, Reason reason) {
+  ++pending.awaited;
+  namespace_context_->step(step, [=, this, &pending](const Result<Decoder*>& result) {
+    if (accepted(result) == status && !is_failure(pending.reason)) pending.reason = reason;
+    settle(pending);
+  });
+}
+
 void Connection::settle(Pending& pending) {
   if (--pending.awaited == 0 && &pending == &pending_.front()) answer_ready();
 }
@@ -329,8 +337,8 @@ void Connection::close(const Refusal& refusal) {
 }
 
 void Connection::finish() {
-  if (std::exchange(state_, State::closed) == State::closed) return;
-  if (std::exchange(counted_, false)) --server_context_.clients;
+  if (state_ == State::closed) return;
+  if (std::exchange(state_, State::closed) != State::greeting) --server_context_.clients;
   lifetime_.renew();
   channel_.close();
   in_flight_.clear();

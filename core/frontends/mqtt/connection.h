@@ -112,6 +112,10 @@ class Connection final : public frontends::Channel::Speaker {
   /// The step's status. If the step has not taken effect, closes the connection and returns
   /// nothing.
   std::optional<wire::SessionStoreStatus> accepted(const Result<Decoder*>& result);
+  /// Takes a step that `pending` waits for. If the step ends with `status`, the answer has
+  /// `reason`, unless the packet has failed already.
+  void step_for(Pending& pending, const wire::SessionStoreStep& step,
+                wire::SessionStoreStatus status, Reason reason);
   /// Counts one of the results that `pending` waits for.
   void settle(Pending& pending);
   void answer_ready();
@@ -150,8 +154,8 @@ class Connection final : public frontends::Channel::Speaker {
   void send_item(wire::Serial serial, const wire::BacklogItem& item,
                  const wire::SessionStoreRecord& record, PartitionTime now);
   void send_job(const std::shared_ptr<Jobs>& jobs, const Delivery& job);
-  void advance(wire::Serial serial, wire::Advance::Stage stage);
-  void forfeit(std::string_view topic);
+  /// Takes a step that no answer waits for. Then sends PUBREL for `released`, unless that is zero.
+  void report(const wire::SessionStoreStep& step, PacketId released = 0);
   void answer_job(const Pending& pending) const;
 
   ServerContext& server_context_;
@@ -173,7 +177,6 @@ class Connection final : public frontends::Channel::Speaker {
   /// The session outlives the connection.
   bool lasting_ = false;
   bool resumed_ = false;
-  bool counted_ = false;
   /// Some packet may not have taken effect.
   bool faltered_ = false;
   std::string will_topic_;

@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "core/frontends/mqtt/connection.h"
-#include "core/frontends/mqtt/translate.h"
 
 namespace weir::mqtt {
 namespace {
@@ -25,6 +24,13 @@ constexpr std::size_t kMaxUnsentBytes = std::size_t{256} << 10U;
 /// id.
 PacketId id_of(wire::Serial serial) {
   return static_cast<PacketId>(serial.value % wire::kSerialWindow + 1);
+}
+
+/// Points into `message`.
+wire::MessageView view_of(const Message& message) {
+  wire::MessageView view{message.topic, message.payload, message.key, message.id, {}};
+  for (const Header& header : message.headers) view.headers.push_back({header.name, header.value});
+  return view;
 }
 
 }  // namespace
@@ -73,7 +79,7 @@ void Connection::on_pulled(const wire::Pulled::Share& share, const Records& reco
     unacknowledged_sent = unacknowledged_sent || item.qos == Qos::at_most_once;
     send_item(serial, item, record->second, now);
   }
-  if (unacknowledged_sent) advance(cursor_ - 1, Stage::sent);
+  if (unacknowledged_sent) report(wire::Advance{id_, cursor_ - 1, Stage::sent});
   pump();
   throttle();
 }
@@ -95,10 +101,10 @@ void Connection::send_item(wire::Serial serial, const wire::BacklogItem& item,
   }
   const bool expired = record.expires && *record.expires < now && !duplicate;
   const bool allowed = rights_.may_consume(record.message.topic);
-  if (!allowed) forfeit(record.message.topic);
+  if (!allowed) report(wire::Forfeit{id_, std::string(record.message.topic)});
   const bool sent = !expired && allowed && write_publish(channel_.output(), *dialect_, publish);
   if (item.qos == Qos::at_most_once) return;
-  if (!sent) return advance(serial, Stage::finished);
+  if (!sent) return report(wire::Advance{id_, serial, Stage::finished});
   in_flight_[id] = {item.qos == Qos::at_least_once ? Type::puback : Type::pubrec, serial};
 }
 
@@ -137,14 +143,14 @@ void Connection::handle(Ack& ack) {
   if (ack.type != flight.due) return;
   if (ack.type == Type::pubrec && !is_failure(ack.reason)) {
     flight.due = Type::pubrel;
-    return advance(flight.serial, Stage::received);
+    return report(wire::Advance{id_, flight.serial, Stage::received}, id_of(flight.serial));
   }
   if (flight.jobs) {
     Pending& pending = expect(Type::reserved, ack.id);
     pending.reason = ack.reason;
     pending.job = std::make_unique<InFlight>(std::move(flight));
   } else {
-    advance(flight.serial, Stage::finished);
+    report(wire::Advance{id_, flight.serial, Stage::finished});
   }
   in_flight_.erase(found);
 }
@@ -156,29 +162,17 @@ void Connection::answer_job(const Pending& pending) const {
   job.jobs->judge({job.ticket, done ? Kind::ack : Kind::nack}, job.queue);
 }
 
-void Connection::forfeit(std::string_view topic) {
+void Connection::report(const wire::SessionStoreStep& step, PacketId released) {
   ++open_steps_;
-  namespace_context_->step(wire::Forfeit{id_, std::string(topic)},
-                           [this](const Result<Decoder*>& result) {
-                             --open_steps_;
-                             accepted(result);
-                             if (state_ == State::closed) wind_up();
-                           });
-}
-
-void Connection::advance(wire::Serial serial, Stage stage) {
-  ++open_steps_;
-  const PacketId released = stage == Stage::received ? id_of(serial) : PacketId();
-  namespace_context_->step(wire::Advance{id_, serial, stage},
-                           [this, released](const Result<Decoder*>& result) {
-                             --open_steps_;
-                             // PUBREL goes only now, since the client then treats the id as new.
-                             if (accepted(result) && released != 0 && state_ == State::open) {
-                               in_flight_.at(released).due = Type::pubcomp;
-                               write_ack(channel_.output(), *dialect_, {Type::pubrel, released});
-                             }
-                             if (state_ == State::closed) wind_up();
-                           });
+  namespace_context_->step(step, [this, released](const Result<Decoder*>& result) {
+    --open_steps_;
+    // PUBREL goes only now, since the client then treats the id as new.
+    if (accepted(result) && released != 0 && state_ == State::open) {
+      in_flight_.at(released).due = Type::pubcomp;
+      write_ack(channel_.output(), *dialect_, {Type::pubrel, released});
+    }
+    if (state_ == State::closed) wind_up();
+  });
 }
 
 }  // namespace weir::mqtt

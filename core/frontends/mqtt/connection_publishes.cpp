@@ -15,7 +15,6 @@
 #include <utility>
 
 #include "core/frontends/mqtt/connection.h"
-#include "core/frontends/mqtt/translate.h"
 #include "core/routing/topics.h"
 
 namespace weir::mqtt {
@@ -161,14 +160,8 @@ void Connection::on_forwarded(Pending& pending, const Result<Acknowledgement>& a
 }
 
 void Connection::free_packet(Pending& pending) {
-  ++pending.awaited;
-  namespace_context_->step(wire::FreePacket{id_, pending.id}, [this, &pending](
-                                                                  const Result<Decoder*>& result) {
-    if (accepted(result) == wire::SessionStoreStatus::nothing && pending.answer == Type::pubcomp) {
-      pending.reason = Reason::packet_identifier_not_found;
-    }
-    settle(pending);
-  });
+  step_for(pending, wire::FreePacket{id_, pending.id}, wire::SessionStoreStatus::nothing,
+           Reason::packet_identifier_not_found);
 }
 
 void Connection::on_release(PacketId id) {

@@ -52,15 +52,8 @@ void Connection::add_filter(Pending& pending, const Subscribe::Entry& entry) {
   // A job that is not acknowledged goes to another worker, which QoS 2 would rule out.
   if (!pending.text.empty()) pending.terms.qos = std::min(entry.terms.qos, Qos::at_least_once);
   pending.reason = static_cast<Reason>(pending.terms.qos);
-  pending.awaited = 1;
-  namespace_context_->step(
-      wire::AddFilter{id_, std::string(entry.filter), pending.terms, entry.retained},
-      [this, &pending](const Result<Decoder*>& result) {
-        if (accepted(result) == wire::SessionStoreStatus::full) {
-          pending.reason = Reason::quota_exceeded;
-        }
-        settle(pending);
-      });
+  step_for(pending, wire::AddFilter{id_, std::string(entry.filter), pending.terms, entry.retained},
+           wire::SessionStoreStatus::full, Reason::quota_exceeded);
   const std::optional<std::string_view> topics = wire::topic_filter_of(entry.filter);
   const auto on_bound = [this, &pending](const Result<void>& bound) {
     if (!bound) give_up(bound.error());
@@ -74,14 +67,8 @@ void Connection::handle(Unsubscribe& unsubscribe) {
     Pending& pending = expect(Type::unsuback, unsubscribe.id, filter.size());
     pending.continues = &filter != &unsubscribe.filters.back();
     pending.text = queue_of(filter);
-    pending.awaited = 1;
-    namespace_context_->step(wire::RemoveFilter{id_, std::string(filter)},
-                             [this, &pending](const Result<Decoder*>& result) {
-                               if (accepted(result) == wire::SessionStoreStatus::nothing) {
-                                 pending.reason = Reason::no_subscription_existed;
-                               }
-                               settle(pending);
-                             });
+    step_for(pending, wire::RemoveFilter{id_, std::string(filter)},
+             wire::SessionStoreStatus::nothing, Reason::no_subscription_existed);
   }
 }
 

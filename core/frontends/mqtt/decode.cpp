@@ -227,25 +227,32 @@ Publish read_publish(Fields& fields, std::uint8_t flags, Version version) {
   return publish;
 }
 
-Reason read_reason(Fields& fields, std::initializer_list<std::uint8_t> known) {
+/// The optional end of an acknowledgement or a DISCONNECT: a reason, and then properties. `read`
+/// gets the properties other than the reason's text.
+Reason read_reason(Fields& fields, Version version, std::initializer_list<std::uint8_t> known,
+                   auto read) {
+  if (version != Version::v5 || !fields.more()) return Reason::success;
   const std::uint8_t code = fields.byte();
   fields.allowed(std::ranges::find(known, code) != known.end(),
                  "the reason code is not one of this packet's");
+  if (fields.more()) {
+    fields.properties(version, nullptr, [&read](Property property, Fields& list) {
+      if (property == Property::reason_string) list.text();
+      return property == Property::reason_string || read(property, list);
+    });
+  }
   return static_cast<Reason>(code);
 }
 
+bool no_property(Property /*property*/, Fields& /*list*/) { return false; }
+
 Ack read_ack(Fields& fields, Type type, Version version) {
-  Ack ack{type, fields.id()};
-  if (version != Version::v5 || !fields.more()) return ack;
-  ack.reason = type == Type::puback || type == Type::pubrec
-                   ? read_reason(fields, {0x00, 0x10, 0x80, 0x83, 0x87, 0x90, 0x91, 0x97, 0x99})
-                   : read_reason(fields, {0x00, 0x92});
-  if (!fields.more()) return ack;
-  fields.properties(version, nullptr, [](Property property, Fields& list) {
-    if (property == Property::reason_string) list.text();
-    return property == Property::reason_string;
-  });
-  return ack;
+  const PacketId id = fields.id();
+  if (type == Type::pubrel || type == Type::pubcomp)
+    return {type, id, read_reason(fields, version, {0x00, 0x92}, no_property)};
+  return {type, id,
+          read_reason(fields, version, {0x00, 0x10, 0x80, 0x83, 0x87, 0x90, 0x91, 0x97, 0x99},
+                      no_property)};
 }
 
 void check_filter_count(Fields& fields, std::size_t count) {
@@ -285,7 +292,7 @@ Subscribe read_subscribe(Fields& fields, Version version) {
 
 Unsubscribe read_unsubscribe(Fields& fields, Version version) {
   Unsubscribe unsubscribe{fields.id()};
-  fields.properties(version, nullptr, [](Property, Fields&) { return false; });
+  fields.properties(version, nullptr, no_property);
   while (fields.more() && unsubscribe.filters.size() <= kMaxFiltersInAPacket) {
     unsubscribe.filters.push_back(fields.text());
   }
@@ -295,20 +302,15 @@ Unsubscribe read_unsubscribe(Fields& fields, Version version) {
 
 Disconnect read_disconnect(Fields& fields, Version version) {
   Disconnect disconnect;
-  if (version != Version::v5 || !fields.more()) return disconnect;
   disconnect.reason = read_reason(
-      fields, {0x00, 0x04, 0x80, 0x81, 0x82, 0x83, 0x90, 0x93, 0x94, 0x95, 0x96, 0x97, 0x98, 0x99});
-  if (!fields.more()) return disconnect;
-  fields.properties(version, nullptr, [&disconnect](Property property, Fields& list) {
-    if (property == Property::session_expiry) {
-      disconnect.expiry_seconds = list.number<std::uint32_t>();
-    } else if (property == Property::reason_string || property == Property::server_reference) {
-      list.text();
-    } else {
-      return false;
-    }
-    return true;
-  });
+      fields, version,
+      {0x00, 0x04, 0x80, 0x81, 0x82, 0x83, 0x90, 0x93, 0x94, 0x95, 0x96, 0x97, 0x98, 0x99},
+      [&disconnect](Property property, Fields& list) {
+        if (property == Property::server_reference) list.text();
+        if (property != Property::session_expiry) return property == Property::server_reference;
+        disconnect.expiry_seconds = list.number<std::uint32_t>();
+        return true;
+      });
   return disconnect;
 }
 
@@ -329,6 +331,15 @@ Packet read_packet(Fields& fields, const Frame& frame, Version version) {
 }
 
 }  // namespace
+
+Message message_of(const wire::MessageView& view) {
+  Message message{std::string(view.topic)};
+  if (view.payload) message.payload.emplace(*view.payload);
+  for (const auto& [name, value] : view.headers) {
+    message.headers.push_back({std::string(name), std::optional<std::string>(value)});
+  }
+  return message;
+}
 
 bool is_text(std::string_view text) {
   return text.size() <= 0xffff && text.find('\0') == std::string_view::npos &&

@@ -14,6 +14,12 @@ void put(std::string& out, Integer value) {
   }
 }
 
+std::string head_of(auto... fields) {
+  std::string head;
+  (put(head, fields), ...);
+  return head;
+}
+
 void put_varint(std::string& out, std::size_t value) {
   for (; value >= 0x80; value >>= 7U) out.push_back(static_cast<char>(value | 0x80U));
   out.push_back(static_cast<char>(value));
@@ -50,10 +56,10 @@ bool begin_packet(std::string& out, const Dialect& dialect, Type type, unsigned 
 
 /// A packet whose properties, if it has any, come between `head` and `tail`.
 bool put_packet(std::string& out, const Dialect& dialect, Type type, std::string_view head,
-                std::string_view properties, std::string_view tail = {}) {
+                std::string_view properties, std::string_view tail = {}, unsigned flags = 0) {
   const bool v5 = dialect.version == Version::v5;
   const std::size_t listed = v5 ? varint_bytes(properties.size()) + properties.size() : 0;
-  if (!begin_packet(out, dialect, type, 0, head.size() + listed + tail.size())) return false;
+  if (!begin_packet(out, dialect, type, flags, head.size() + listed + tail.size())) return false;
   out.append(head);
   if (v5) {
     put_varint(out, properties.size());
@@ -122,9 +128,7 @@ std::optional<std::uint8_t> return_code_of(Reason reason) {
 }  // namespace
 
 bool write_welcome(std::string& out, const Dialect& dialect, const Welcome& welcome) {
-  std::string head;
-  put(head, static_cast<std::uint8_t>(welcome.resumed));
-  put(head, Reason::success);
+  const std::string head = head_of(static_cast<std::uint8_t>(welcome.resumed), Reason::success);
   std::string properties;
   put_property(properties, Property::receive_maximum, welcome.receive_maximum);
   put_property(properties, Property::topic_alias_maximum, welcome.topic_aliases);
@@ -136,11 +140,11 @@ bool write_welcome(std::string& out, const Dialect& dialect, const Welcome& welc
 }
 
 bool write_publish(std::string& out, const Dialect& dialect, const Outgoing& publish) {
-  const bool v5 = dialect.version == Version::v5;
-  const bool numbered = publish.qos != Qos::at_most_once;
-  const std::string_view payload = publish.message.payload.value_or("");
+  std::string head;
+  put_binary(head, publish.message.topic);
+  if (publish.qos != Qos::at_most_once) put(head, publish.id);
   std::string properties;
-  if (v5) {
+  if (dialect.version == Version::v5) {
     if (publish.expiry_seconds) {
       put_property(properties, Property::message_expiry, *publish.expiry_seconds);
     }
@@ -150,23 +154,15 @@ bool write_publish(std::string& out, const Dialect& dialect, const Outgoing& pub
     }
     put_headers(properties, publish.message.headers);
   }
-  const std::size_t length = 2 + publish.message.topic.size() + (numbered ? 2 : 0) +
-                             (v5 ? varint_bytes(properties.size()) : 0) + properties.size() +
-                             payload.size();
   const unsigned flags = (publish.duplicate ? 8U : 0U) |
                          (static_cast<unsigned>(publish.qos) << 1U) | (publish.retain ? 1U : 0U);
-  if (!begin_packet(out, dialect, Type::publish, flags, length)) return false;
-  put_binary(out, publish.message.topic);
-  if (numbered) put(out, publish.id);
-  if (v5) put_varint(out, properties.size());
-  out.append(properties).append(payload);
-  return true;
+  return put_packet(out, dialect, Type::publish, head, properties,
+                    publish.message.payload.value_or(""), flags);
 }
 
 bool write_codes(std::string& out, const Dialect& dialect, Type type, PacketId id,
                  std::string_view codes) {
-  std::string head;
-  put(head, id);
+  const std::string head = head_of(id);
   if (dialect.version == Version::v5) return put_packet(out, dialect, type, head, {}, codes);
   std::string plain(type == Type::suback ? codes : "");
   std::ranges::replace_if(
@@ -180,24 +176,20 @@ void write_ack(std::string& out, const Dialect& dialect, const Ack& ack, std::st
     if (begin_packet(out, dialect, ack.type, ack.type == Type::pubrel ? 2 : 0, 2)) put(out, ack.id);
     return;
   }
-  std::string head;
-  put(head, ack.id);
-  put(head, ack.reason);
-  put_explained(out, dialect, ack.type, head, dialect.explains ? why : "");
+  put_explained(out, dialect, ack.type, head_of(ack.id, ack.reason), dialect.explains ? why : "");
 }
 
 void write_ping_response(std::string& out) { begin_packet(out, {}, Type::pingresp, 0, 0); }
 
 void write_refusal(std::string& out, const Dialect& dialect, Type type, const Refusal& refusal) {
-  std::string head(type == Type::connack ? 1 : 0, '\0');
+  constexpr std::uint8_t kNoSession = 0;
   if (dialect.version == Version::v5) {
-    put(head, refusal.reason);
+    const std::string head =
+        type == Type::connack ? head_of(kNoSession, refusal.reason) : head_of(refusal.reason);
+    put_explained(out, dialect, type, head, refusal.why);
   } else if (const auto code = return_code_of(refusal.reason); code && type == Type::connack) {
-    put(head, *code);
-  } else {
-    return;
+    put_packet(out, dialect, type, head_of(kNoSession, *code), {});
   }
-  put_explained(out, dialect, type, head, refusal.why);
 }
 
 }  // namespace weir::mqtt

@@ -62,7 +62,7 @@ void NamespaceContext::try_opening() {
     }
     link_.emplace(server_context_.environment, agent_.cluster, agent_.operations, *session_store, 0,
                   config.timeout);
-    wills_.emplace(server_context_, *this, *link_);
+    await_wills();
     watch();
     opened_();
   });

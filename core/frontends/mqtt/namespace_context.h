@@ -11,11 +11,27 @@
 #include "core/frontends/agent.h"
 #include "core/frontends/mqtt/packets.h"
 #include "core/frontends/mqtt/server_context.h"
-#include "core/frontends/mqtt/wills.h"
 
 namespace weir::mqtt {
 
 class Connection;
+
+/// The status at the start of a step's result, or why the step has no result.
+inline Result<wire::SessionStoreStatus> status_of(const Result<Decoder*>& result) {
+  if (!result) return fail(result.error());
+  if ((*result)->at_end()) return fail(client::undecodable_answer());
+  wire::SessionStoreStatus status{};
+  (**result)(status);
+  return status;
+}
+
+/// Whether a copy of an effect is stored: by this try, or by an earlier try whose receipt has since
+/// been forgotten.
+inline bool took_effect(const Copy& copy) {
+  const auto* refused = std::get_if<Refused>(&copy.outcome);
+  return std::holds_alternative<Stored>(copy.outcome) ||
+         (refused != nullptr && refused->error.code == ErrorCode::expired);
+}
 
 /// What the MQTT connections of one namespace share on this node: one link to the session store. So
 /// their steps share log entries, one query waits for news of them all, and one read serves many.
@@ -58,13 +74,18 @@ class NamespaceContext {
   /// Visits the members, any of which may leave meanwhile.
   void for_each(const std::function<void(Connection&)>& visit);
 
+  // wills.cpp: publishes the wills that the session store has delivered to MQTT's sessions to
+  // everyone else: streams, queues and native subscribers.
+  /// Waits for the next wills that are due, after a pause if the last round has `failed`.
+  void await_wills(bool failed = false);
+  void carry(const wire::DueWills& wills);
+
   ServerContext& server_context_;
   std::string name_;
   Callback opened_;
   frontends::Agent agent_;
   std::optional<Error> obstacle_;
   std::optional<client::ConsumerLink> link_;
-  std::optional<WillCarrier> wills_;
   std::map<wire::ConnectionId, Connection*> members_;
   /// The session store's version: `watched_` from its latest news, `known_` from any of its
   /// answers.
@@ -78,6 +99,7 @@ class NamespaceContext {
   std::map<std::string, std::vector<Completion<void>>> binding_;
   std::string encoded_;
   routing::Retry retry_;
+  routing::Retry wills_retry_{server_context_.environment};
   Deferred pull_;
 };
 

@@ -192,6 +192,8 @@ Checked<std::optional<Frame>> next_frame(std::string_view input, std::size_t lim
 std::optional<std::uint8_t> protocol_level(std::string_view input);
 /// `version` is ignored for a CONNECT, which names its own.
 Checked<Packet> decode_packet(const Frame& frame, Version version);
+/// A copy of a decoded message that owns its bytes.
+Message message_of(const wire::MessageView& view);
 /// Whether `text` is valid as an MQTT string.
 bool is_text(std::string_view text);
 

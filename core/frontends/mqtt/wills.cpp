@@ -4,14 +4,11 @@
 // repeat when another front end tries too. The report is sent only when every copy is stored or
 // refused for good, so a crash before then leaves the will for the next front end.
 
-#include "core/frontends/mqtt/wills.h"
-
 #include <algorithm>
 #include <array>
 #include <memory>
 
 #include "core/frontends/mqtt/namespace_context.h"
-#include "core/frontends/mqtt/translate.h"
 
 namespace weir::mqtt {
 namespace {
@@ -39,44 +36,32 @@ bool is_settled(const routing::Cluster& cluster, const Copy& copy) {
 
 }  // namespace
 
-WillCarrier::WillCarrier(ServerContext& server_context, NamespaceContext& namespace_context,
-                         client::ConsumerLink& link)
-    : namespace_context_(namespace_context), link_(link), retry_(server_context.environment) {
-  await();
+void NamespaceContext::await_wills(bool failed) {
+  if (failed) return wills_retry_.pause(kCarrierPause, [this] { await_wills(); });
+  link_->watch<wire::DueWills>(encode(wire::SessionStoreQuery(wire::AwaitWills{lease_owner()})),
+                               wire::kMaxWait, [this](const Result<wire::DueWills>& wills) {
+                                 wills && !wills->empty() ? carry(*wills)
+                                                          : await_wills(/*failed=*/!wills);
+                               });
 }
 
-void WillCarrier::rest() {
-  retry_.pause(kCarrierPause, [this] { await(); });
-}
-
-void WillCarrier::await() {
-  link_.watch<wire::DueWills>(
-      encode(wire::SessionStoreQuery(wire::AwaitWills{link_.lease_owner()})), wire::kMaxWait,
-      [this](const Result<wire::DueWills>& wills) {
-        if (!wills) return rest();
-        wills->empty() ? await() : carry(*wills);
-      });
-}
-
-void WillCarrier::carry(const wire::DueWills& wills) {
+void NamespaceContext::carry(const wire::DueWills& wills) {
   const auto settled = std::make_shared<bool>(true);
   const Callback one_done =
       after_calls(wills.size(), [this, settled, last = wills.rbegin()->first] {
-        if (!*settled) return rest();
-        namespace_context_.step(wire::WillsCarried{last}, [this](const Result<Decoder*>& result) {
-          status_of(result) ? await() : rest();
+        if (!*settled) return await_wills(/*failed=*/true);
+        step(wire::WillsCarried{last}, [this](const Result<Decoder*>& result) {
+          await_wills(/*failed=*/!status_of(result));
         });
       });
   for (const auto& [number, encoded] : wills) {
-    const wire::Effect effect{.consumer = hash(wire::kSessionStoreName, ~link_.partition().value),
+    const wire::Effect effect{.consumer = hash(wire::kSessionStoreName, ~session_store().value),
                               .floor = Offset(wills.begin()->first.value),
                               .index = Offset(number.value)};
-    namespace_context_.agent().sender.publish(
+    agent_.sender.publish(
         message_of(decode<wire::Publication>(encoded).value_or(wire::Publication()).message),
         [this, settled, one_done](const Result<Acknowledgement>& answer) {
-          const auto ended = [this](const Copy& copy) {
-            return is_settled(namespace_context_.agent().cluster, copy);
-          };
+          const auto ended = [this](const Copy& copy) { return is_settled(agent_.cluster, copy); };
           *settled = *settled && (answer ? std::ranges::all_of(answer->copies, ended)
                                          : is_final(answer.error()));
           one_done();
