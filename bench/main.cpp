@@ -49,7 +49,7 @@ struct Options {
 
 Result<void> set(Options& options, std::string_view flag, std::string_view text) {
   const auto count = [&](auto& target, std::uint64_t most) {
-    return cli::parse_count(text, 1, most).map([&](std::uint64_t number) { target = number; });
+    return server::parse_count(text, 1, most).map([&](std::uint64_t number) { target = number; });
   };
   if (flag == "--messages") return count(options.load.messages, 1'000'000'000);
   if (flag == "--rounds") return count(options.rounds, 100);

@@ -8,6 +8,12 @@
 #include "server/terminal/usage.h"
 
 namespace weir::cli {
+
+using server::ExitStatus;
+using server::parse_or_explain;
+using server::print_error;
+using server::read_password;
+
 namespace {
 
 constexpr const char* kClientGroup = "Client options";

@@ -16,6 +16,15 @@
 
 namespace weir::cli {
 
+using server::conclude;
+using server::ExitStatus;
+using server::flush_output;
+using server::print;
+using server::print_error;
+using server::print_notice;
+using server::print_warning;
+using server::Progress;
+
 struct Status {};
 struct CreateStream {
   StreamOptions options;

@@ -4,7 +4,7 @@
 
 #include "real/address.h"
 
-namespace weir::cli {
+namespace weir::server {
 
 void choose_advertised_addresses(ServerSettings& settings) {
   node::NodeConfig& node = settings.node;
@@ -40,4 +40,4 @@ void choose_advertised_addresses(ServerSettings& settings) {
   kafka.host = text.substr(0, text.rfind(':'));
 }
 
-}  // namespace weir::cli
+}  // namespace weir::server

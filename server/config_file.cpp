@@ -11,7 +11,7 @@
 
 #include "server/terminal/text_file.h"
 
-namespace weir::cli {
+namespace weir::server {
 namespace {
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
@@ -159,4 +159,4 @@ std::string as_config_file(const std::vector<Setting>& settings) {
   return std::move(file).str();
 }
 
-}  // namespace weir::cli
+}  // namespace weir::server

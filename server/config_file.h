@@ -6,7 +6,7 @@
 
 #include "server/settings.h"
 
-namespace weir::cli {
+namespace weir::server {
 
 /// Applies a TOML file whose keys are the settings' names, and gives the names that it holds.
 /// An error names the file, the line and the cause.
@@ -16,4 +16,4 @@ Result<std::set<std::string>> apply_config_file(const std::string& path,
 /// The settings that have a value, as such a file.
 std::string as_config_file(const std::vector<Setting>& settings);
 
-}  // namespace weir::cli
+}  // namespace weir::server

@@ -9,7 +9,7 @@
 #include "real/posix.h"
 #include "server/monitoring/http_server.h"
 
-namespace weir::cli {
+namespace weir::server {
 
 real::DiskOptions budget_descriptors(ServerSettings& settings, std::size_t& handshakes,
                                      const Log& log) {
@@ -67,4 +67,4 @@ void DescriptorWatch::look() {
                          error == EMFILE ? "process's" : "system's"));
 }
 
-}  // namespace weir::cli
+}  // namespace weir::server

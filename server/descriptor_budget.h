@@ -7,7 +7,7 @@
 #include "server/log.h"
 #include "server/settings.h"
 
-namespace weir::cli {
+namespace weir::server {
 
 /// Shares out the process's descriptors, so that a crowd of clients cannot leave the disk none.
 /// Lowers the node's limits of connections, and `handshakes`, to what there is room for.
@@ -28,4 +28,4 @@ class DescriptorWatch {
   Timer next_;
 };
 
-}  // namespace weir::cli
+}  // namespace weir::server

@@ -7,7 +7,7 @@
 
 #include "server/terminal/units.h"
 
-namespace weir::cli {
+namespace weir::server {
 namespace {
 
 /// Clients choose parts of some texts, and must not be able to forge a line or drive a terminal.
@@ -51,4 +51,4 @@ void Log::record(const trace::Event& event) {
   }
 }
 
-}  // namespace weir::cli
+}  // namespace weir::server

@@ -6,7 +6,7 @@
 
 #include "core/base/trace.h"
 
-namespace weir::cli {
+namespace weir::server {
 
 enum class LogFormat : std::uint8_t { text, json };
 enum class LogLevel : std::uint8_t { debug, info, warning, error };
@@ -36,4 +36,4 @@ inline constexpr std::array<std::string_view, 2> kLogFormatNames{"text", "json"}
 inline constexpr std::array<std::string_view, 4> kLogLevelNames{"debug", "info", "warning",
                                                                 "error"};
 
-}  // namespace weir::cli
+}  // namespace weir::server

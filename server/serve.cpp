@@ -23,7 +23,7 @@
 #include "server/monitoring/monitor.h"
 #include "server/settings.h"
 
-namespace weir::cli {
+namespace weir::server {
 namespace {
 
 /// Logs refused connections at a limited rate, since a refused caller tries again at once and
@@ -216,10 +216,10 @@ ExitStatus run_server(ServerCommand& command) {
 }
 
 }  // namespace
-}  // namespace weir::cli
+}  // namespace weir::server
 
 int weir::serve(int argc, char** argv, Programs programs) {
-  using namespace cli;
+  using namespace server;
   try {
     auto parsed = parse_server_command(argc, argv);
     auto* command = std::get_if<ServerCommand>(&parsed);

@@ -8,7 +8,7 @@
 #include "server/settings.h"
 #include "server/terminal/usage.h"
 
-namespace weir::cli {
+namespace weir::server {
 namespace {
 
 void add_flag_for(CLI::App& app, const Setting& setting) {
@@ -89,4 +89,4 @@ std::variant<ExitStatus, ServerCommand> parse_server_command(int argc, char** ar
   return ExitStatus::usage;
 }
 
-}  // namespace weir::cli
+}  // namespace weir::server

@@ -9,7 +9,7 @@
 #include "server/terminal/text_file.h"
 #include "server/terminal/values.h"
 
-namespace weir::cli {
+namespace weir::server {
 namespace {
 
 Result<std::vector<node::Peer>> parse_peers(const std::string& text) {
@@ -164,4 +164,4 @@ std::vector<Setting> settings_of(ServerSettings& server) {
   return table.take();
 }
 
-}  // namespace weir::cli
+}  // namespace weir::server

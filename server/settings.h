@@ -14,7 +14,7 @@
 #include "server/terminal/console.h"
 #include "weir/users.h"
 
-namespace weir::cli {
+namespace weir::server {
 
 struct ServerSettings {
   std::string data = "weir-data";
@@ -59,4 +59,4 @@ struct ServerCommand {
 /// run: help, the version or an error has been printed.
 std::variant<ExitStatus, ServerCommand> parse_server_command(int argc, char** argv);
 
-}  // namespace weir::cli
+}  // namespace weir::server

@@ -9,6 +9,9 @@
 #include "server/terminal/units.h"
 
 namespace weir::cli {
+
+using server::format_time;
+
 namespace {
 
 using Json = nlohmann::ordered_json;

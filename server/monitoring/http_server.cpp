@@ -11,7 +11,7 @@
 
 #include "core/base/callbacks.h"
 
-namespace weir::cli {
+namespace weir::server {
 
 namespace http = boost::beast::http;
 
@@ -112,4 +112,4 @@ HttpServer::HttpServer(Environment environment, Handler handler)
              },
              [] {}, /*drops_oldest=*/true}) {}
 
-}  // namespace weir::cli
+}  // namespace weir::server

@@ -10,7 +10,7 @@
 
 #include "core/frontends/port.h"
 
-namespace weir::cli {
+namespace weir::server {
 
 /// Answers one GET or HEAD on each connection. A caller can hold little memory, and not for long:
 /// the oldest connection makes way for a new one, so hanging callers lock nobody out.
@@ -54,4 +54,4 @@ class HttpServer {
   frontends::Port port_;
 };
 
-}  // namespace weir::cli
+}  // namespace weir::server

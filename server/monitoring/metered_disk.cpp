@@ -5,7 +5,7 @@
 
 #include "core/storage/formats.h"
 
-namespace weir::cli {
+namespace weir::server {
 namespace {
 
 class MeteredDisk final : public Disk {
@@ -65,4 +65,4 @@ std::unique_ptr<Disk> meter(std::unique_ptr<Disk> disk, Clock& clock, DiskReadin
   return std::make_unique<MeteredDisk>(std::move(disk), clock, readings);
 }
 
-}  // namespace weir::cli
+}  // namespace weir::server

@@ -7,7 +7,7 @@
 
 #include "weir/io.h"
 
-namespace weir::cli {
+namespace weir::server {
 
 struct DiskReadings {
   /// The upper bounds of the buckets, in microseconds.
@@ -27,4 +27,4 @@ struct DiskReadings {
 /// the log are timed, as only those hold up an acknowledgement.
 std::unique_ptr<Disk> meter(std::unique_ptr<Disk> disk, Clock& clock, DiskReadings& readings);
 
-}  // namespace weir::cli
+}  // namespace weir::server

@@ -12,7 +12,7 @@
 
 #include "core/node/broker.h"
 
-namespace weir::cli {
+namespace weir::server {
 namespace {
 
 /// At most this many queues get series of their own.
@@ -243,4 +243,4 @@ HttpServer::Page Monitor::page(std::string_view path, const User* user) const {
   return {503, "not ready; a user with a right in all namespaces is told why\n"};
 }
 
-}  // namespace weir::cli
+}  // namespace weir::server

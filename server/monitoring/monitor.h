@@ -8,7 +8,7 @@
 #include "server/monitoring/http_server.h"
 #include "server/monitoring/metered_disk.h"
 
-namespace weir::cli {
+namespace weir::server {
 
 /// The pages at `--metrics`, which docs/monitoring.md describes.
 class Monitor {
@@ -31,4 +31,4 @@ class Monitor {
   frontends::Gateway gateway_;
 };
 
-}  // namespace weir::cli
+}  // namespace weir::server

@@ -8,7 +8,7 @@
 
 #include "real/posix.h"
 
-namespace weir::cli {
+namespace weir::server {
 namespace {
 
 /// One call, so that lines from two threads do not mix.
@@ -44,4 +44,4 @@ void Progress::show(std::string_view text) const {
   if (visible_) to_stderr(fmt::format("\r\x1b[K{}", text));
 }
 
-}  // namespace weir::cli
+}  // namespace weir::server

@@ -7,7 +7,7 @@
 
 #include "weir/result.h"
 
-namespace weir::cli {
+namespace weir::server {
 
 enum class ExitStatus : std::uint8_t { success = 0, failure = 1, usage = 2 };
 
@@ -37,4 +37,4 @@ class Progress {
   bool visible_;
 };
 
-}  // namespace weir::cli
+}  // namespace weir::server

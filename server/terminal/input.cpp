@@ -11,7 +11,7 @@
 #include "core/base/units.h"
 #include "real/posix.h"
 
-namespace weir::cli {
+namespace weir::server {
 namespace {
 
 /// No node can be set to take a larger message.
@@ -104,4 +104,4 @@ Result<std::optional<std::string>> LineReader::next(const std::atomic<bool>& sto
   return std::nullopt;
 }
 
-}  // namespace weir::cli
+}  // namespace weir::server

@@ -10,7 +10,7 @@
 
 #include "weir/result.h"
 
-namespace weir::cli {
+namespace weir::server {
 
 inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
@@ -41,4 +41,4 @@ class LineReader {
   bool ended_ = false;
 };
 
-}  // namespace weir::cli
+}  // namespace weir::server

@@ -8,7 +8,7 @@
 
 #include "server/terminal/input.h"
 
-namespace weir::cli {
+namespace weir::server {
 namespace {
 
 using namespace std::string_view_literals;
@@ -67,4 +67,4 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
-}  // namespace weir::cli
+}  // namespace weir::server

@@ -7,7 +7,7 @@
 
 #include "weir/result.h"
 
-namespace weir::cli {
+namespace weir::server {
 
 /// A small file, or standard input for `-`, as UTF-8 with line feeds and without a byte-order mark.
 /// A file in any other encoding is an error.
@@ -19,4 +19,4 @@ Result<std::string> read_password(const std::string& path);
 /// Without blanks at either end, the no-break and zero-width spaces of pasted text included.
 std::string_view trimmed(std::string_view text);
 
-}  // namespace weir::cli
+}  // namespace weir::server

@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-namespace weir::cli {
+namespace weir::server {
 namespace {
 
 namespace chrono = std::chrono;
@@ -106,4 +106,4 @@ std::string format_time(WallTime time) {
                      clock.subseconds().count());
 }
 
-}  // namespace weir::cli
+}  // namespace weir::server

@@ -10,7 +10,7 @@
 #include "weir/result.h"
 #include "weir/types.h"
 
-namespace weir::cli {
+namespace weir::server {
 
 /// Decimal digits alone, with a value from `least` to `most`.
 Result<std::uint64_t> parse_count(std::string_view text, std::uint64_t least, std::uint64_t most);
@@ -22,4 +22,4 @@ Result<WallTime> parse_time(std::string_view text);
 /// Writes exactly what `parse_time` reads back.
 std::string format_time(WallTime time);
 
-}  // namespace weir::cli
+}  // namespace weir::server

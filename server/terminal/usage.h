@@ -7,7 +7,7 @@
 
 #include "server/terminal/console.h"
 
-namespace weir::cli {
+namespace weir::server {
 
 /// Parses the arguments. An `ExitStatus` means that there is nothing to run: help, the version or a
 /// usage error has been printed.
@@ -24,4 +24,4 @@ inline std::optional<ExitStatus> parse_or_explain(CLI::App& app, int argc, char*
   }
 }
 
-}  // namespace weir::cli
+}  // namespace weir::server

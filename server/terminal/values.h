@@ -9,7 +9,7 @@
 #include "real/address.h"
 #include "server/terminal/units.h"
 
-namespace weir::cli {
+namespace weir::server {
 
 inline Result<std::string> any_text(const std::string& text) { return text; }
 
@@ -36,4 +36,4 @@ inline Result<NodeId> node_id(const std::string& text) {
   return count<std::uint64_t, 1>(text).map([](std::uint64_t number) { return NodeId(number); });
 }
 
-}  // namespace weir::cli
+}  // namespace weir::server

@@ -111,7 +111,7 @@ int run_or_skip(Duration duration) {
 }  // namespace weir::chaos
 
 int main(int argc, char** argv) try {
-  const auto duration = weir::cli::parse_positive_duration(argc == 2 ? argv[1] : "");
+  const auto duration = weir::server::parse_positive_duration(argc == 2 ? argv[1] : "");
   if (duration) return weir::chaos::run_or_skip(*duration);
   fmt::print(stderr, "chaos: {}\n", duration.error().message);
   return 2;

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace weir::cli {
+namespace weir::server {
 namespace {
 
 using namespace std::chrono_literals;
@@ -53,4 +53,4 @@ TEST(Units, TimesFollowRfc3339) {
 }
 
 }  // namespace
-}  // namespace weir::cli
+}  // namespace weir::server

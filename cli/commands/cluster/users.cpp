@@ -6,6 +6,9 @@
 #include "server/terminal/text_file.h"
 
 namespace weir::cli {
+
+using server::read_password;
+
 namespace {
 
 Result<std::string> ask_for_password() {

@@ -11,6 +11,10 @@
 #include "server/terminal/input.h"
 
 namespace weir::cli {
+
+using server::LineReader;
+using server::read_payload;
+
 namespace {
 
 using Pending = Future<Result<Acknowledgement>>;
