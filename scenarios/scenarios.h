@@ -6,6 +6,9 @@
 
 namespace weir::scenarios {
 
+/// The usual mix of faults, with other weights for some. A weight of 0 leaves one out.
+std::vector<sim::FaultSpec> usual_faults(const std::vector<sim::FaultSpec>& changes);
+
 sim::Scenario streams();
 sim::Scenario handoff();
 sim::Scenario state();
