@@ -9,7 +9,7 @@ weir_library(weir_sim_kafka kafka/batches.cpp kafka/caller.cpp USES weir_kafka_w
 weir_library(weir_sim_plan
   plan/draw.cpp plan/duration.cpp plan/generate.cpp plan/generate_faults.cpp
   plan/generate_limits.cpp plan/plan.cpp plan/plan_file.cpp plan/shrink.cpp plan/cuts.cpp
-  plan/generate_tracking.cpp plan/deployed.cpp
+  plan/generate_tracking.cpp plan/deployed.cpp plan/combinations.cpp plan/fault_draws.cpp
   USES weir_node)
 target_link_libraries(weir_sim_plan PRIVATE rapidcheck $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
@@ -32,14 +32,14 @@ weir_library(weir_sim_checks checks/checks.cpp checks/cluster/convergence.cpp
 weir_library(weir_registers workloads/registers.cpp USES weir_base)
 
 weir_library(weir_sim hosts/application.cpp workloads/chores.cpp hosts/cluster.cpp faults/host.cpp
-  faults/injector.cpp run/journal.cpp faults/network.cpp faults/operator.cpp run/run.cpp
-  hosts/session.cpp run/stage.cpp workloads/workloads.cpp workloads/commands.cpp faults/damage.cpp
-  faults/disk.cpp run/ending.cpp workloads/pace.cpp faults/loss.cpp workloads/absence.cpp
+  faults/injector.cpp run/journal.cpp faults/network.cpp workloads/operator.cpp run/run.cpp
+  hosts/session.cpp run/stage.cpp workloads/workloads.cpp workloads/commands.cpp hosts/damage.cpp
+  faults/disk.cpp run/ending.cpp workloads/pace.cpp hosts/loss.cpp workloads/absence.cpp
   faults/taint.cpp workloads/destinations.cpp workloads/queues.cpp hosts/session_messaging.cpp
   workloads/subscribers.cpp workloads/handlers.cpp workloads/tracking.cpp deployment/deployment.cpp
   deployment/instances.cpp run/recorder.cpp deployment/rig.cpp deployment/rollout.cpp
   deployment/services.cpp run/gauges.cpp faults/minority.cpp workloads/users.cpp
-  workloads/access.cpp hosts/errand.cpp faults/intruders.cpp faults/flood.cpp faults/stop.cpp
+  workloads/access.cpp hosts/errand.cpp workloads/intruders.cpp hosts/flood.cpp faults/stop.cpp
   mqtt/device.cpp mqtt/tasks.cpp sweep/real_clock.cpp sweep/record.cpp sweep/reduce.cpp
   sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp cli/check.cpp cli/commands.cpp
   cli/debugger.cpp cli/diagram.cpp cli/main.cpp cli/progress.cpp cli/replay.cpp kafka/link.cpp

@@ -1,6 +1,7 @@
 #pragma once
 
 // Each function does its damage, arranges its own end, and reports when it has had an effect.
+// Those that need the broker's files, protocol or commands are in sim/hosts and sim/workloads.
 
 #include "sim/faults/injector.h"
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/frontends/list.h"
 #include "core/node/disk/data_directory.h"
 #include "core/node/disk/salvage.h"
 #include "sim/workloads/registers.h"
@@ -20,7 +21,7 @@ std::string mqtt_address_of(NodeId node) { return fmt::format("n{}:1883", node);
 std::string kafka_address_of(NodeId node) { return fmt::format("n{}:9092", node); }
 
 Server::Server(World& world, Journal& journal, Cluster& cluster, node::NodeConfig config,
-               frontends::Configs front_ends)
+               std::shared_ptr<frontends::Configs> front_ends)
     : world_(world),
       journal_(journal),
       cluster_(cluster),
@@ -274,7 +275,7 @@ void Server::boot() {
   };
   node_ = &process_->make<node::Node>(process_->environment(), process_->disk(), config_,
                                       trace::Tracer(*this), std::move(events));
-  front_end_configs_.for_each_enabled([this](const auto& config) {
+  front_end_configs_->for_each_enabled([this](const auto& config) {
     auto& front_end = process_->make<std::unique_ptr<frontends::FrontEnd>>(
         make_server(process_->environment(), *node_, config, trace::Tracer(*this)));
     front_end->listen().value();
@@ -362,8 +363,12 @@ Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Program
     if (plan.has_kafka())
       front_ends.kafka = {
           .listen = kafka_address_of(node), .limits = plan.limits, .timeout = plan.kafka.timeout};
-    servers_.emplace_back(world, journal, *this, config, front_ends).host().drive().speed =
-        plan.disk;
+    servers_
+        .emplace_back(world, journal, *this, config,
+                      std::make_shared<frontends::Configs>(front_ends))
+        .host()
+        .drive()
+        .speed = plan.disk;
   }
 }
 

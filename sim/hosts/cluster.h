@@ -8,12 +8,16 @@
 #include <string>
 #include <vector>
 
-#include "core/frontends/list.h"
 #include "core/node/node.h"
 #include "sim/faults/taint.h"
 #include "sim/plan/plan.h"
 #include "sim/run/journal.h"
 #include "sim/world/world.h"
+
+namespace weir::frontends {
+class FrontEnd;
+struct Configs;
+}  // namespace weir::frontends
 
 namespace weir::sim {
 
@@ -27,7 +31,7 @@ class Server final : private trace::Sink {
  public:
   /// With no `peers` in its configuration, it joins through whichever member suits at each boot.
   Server(World& world, Journal& journal, Cluster& cluster, node::NodeConfig config,
-         frontends::Configs front_ends);
+         std::shared_ptr<frontends::Configs> front_ends);
 
   [[nodiscard]] NodeId id() const { return config_.id; }
   [[nodiscard]] bool founder() const { return founder_; }
@@ -116,7 +120,7 @@ class Server final : private trace::Sink {
   Cluster& cluster_;
   node::NodeConfig config_;
   bool founder_ = !config_.peers.empty();
-  frontends::Configs front_end_configs_;
+  std::shared_ptr<frontends::Configs> front_end_configs_;
   Host& host_;
   Rng rng_;
   Process* process_ = nullptr;

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "sim/deployment/rollout.h"
-#include "sim/faults/damage.h"
 #include "sim/hosts/application.h"
 #include "sim/hosts/cluster.h"
+#include "sim/hosts/damage.h"
 #include "sim/mqtt/device.h"
 #include "sim/plan/plan.h"
 #include "sim/run/halt.h"

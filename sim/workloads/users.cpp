@@ -5,8 +5,8 @@
 
 #include "core/client/session.h"
 #include "core/node/broker.h"
-#include "sim/faults/intruders.h"
 #include "sim/workloads/access.h"
+#include "sim/workloads/intruders.h"
 #include "sim/workloads/workloads.h"
 
 namespace weir::sim {

@@ -169,14 +169,36 @@ class StreamTask {
 };
 
 Application::Job job_for(Stage& stage, Application& client, const TaskPlan& task) {
-  if (task.workload > Workload::device) return kafka_task(stage, client, task);
-  if (task.workload == Workload::device) return device_task(stage, client, task);
-  if (task.workload >= Workload::instance) return deployed_task(stage, client, task);
-  if (task.workload >= Workload::track) return tracking_task(stage, client, task);
-  if (task.workload == Workload::subscribe) return subscriber_task(stage, task);
-  if (task.workload == Workload::inspect) return inspector_task(stage, task);
-  if (task.workload == Workload::work) return worker_task(stage, task);
-  if (task.workload >= Workload::execute) return state_task(stage, task);
+  switch (task.workload) {
+    case Workload::produce:
+    case Workload::repeat:
+    case Workload::read:
+    case Workload::look_up:
+      break;
+    case Workload::execute:
+    case Workload::execute_again:
+    case Workload::query:
+      return state_task(stage, task);
+    case Workload::work:
+      return worker_task(stage, task);
+    case Workload::inspect:
+      return inspector_task(stage, task);
+    case Workload::subscribe:
+      return subscriber_task(stage, task);
+    case Workload::track:
+    case Workload::emit:
+    case Workload::request:
+    case Workload::oversee:
+      return tracking_task(stage, client, task);
+    case Workload::instance:
+    case Workload::custom:
+      return deployed_task(stage, client, task);
+    case Workload::device:
+      return device_task(stage, client, task);
+    case Workload::kafka_produce:
+    case Workload::kafka_consume:
+      return kafka_task(stage, client, task);
+  }
   return StreamTask(stage, task);
 }
 

@@ -1,4 +1,4 @@
-#include "sim/faults/damage.h"
+#include "sim/hosts/damage.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

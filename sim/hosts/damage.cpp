@@ -1,4 +1,4 @@
-#include "sim/faults/damage.h"
+#include "sim/hosts/damage.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "sim/faults/intruders.h"
+#include "sim/workloads/intruders.h"
 
 #include <fmt/format.h>
 
