@@ -89,7 +89,7 @@ void ConsumerLink::step(std::string_view step, std::uint64_t weight, StepDone do
 
 void ConsumerLink::keep_alive(std::function<bool()> holds) {
   if (!holds() || std::exchange(keeping_alive_, true)) return;
-  watch<Bytes>(wire::KeepAlive{}, wire::kMaxWait, [this, holds](const Result<Bytes>& result) {
+  long_poll<Bytes>(wire::KeepAlive{}, wire::kMaxWait, [this, holds](const Result<Bytes>& result) {
     keeping_alive_ = false;
     if (result || routing::worth_retrying(result.error())) keep_alive(holds);
   });

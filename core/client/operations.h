@@ -123,8 +123,8 @@ class Operations {
   /// A long poll: a `query` as an operation of its own. The leader answers as soon as it has news,
   /// or else after `wait`, which may be zero. Tries go on for `timeout` beyond the wait.
   template <class Answer>
-  void watch(const Place& place, const wire::Query& request, Duration wait, Duration timeout,
-             Completion<Answer> done) {
+  void long_poll(const Place& place, const wire::Query& request, Duration wait, Duration timeout,
+                 Completion<Answer> done) {
     auto [operation, finish] = begin(wait + timeout, std::move(done));
     query<Answer>(*operation, place, request, environment_.clock.now() + wait, std::move(finish));
   }

@@ -97,7 +97,7 @@ void Reader::scan(const std::string& stream, const wire::Scan& request, Duration
                   Completion<wire::Scanned> done, std::uint64_t stream_id) {
   Place place{wire::DestinationKind::stream, stream};
   if (stream_id != 0) place.created = CatalogVersion(stream_id);
-  operations_.watch(place, stream_query(request), wait, timeout_, std::move(done));
+  operations_.long_poll(place, stream_query(request), wait, timeout_, std::move(done));
 }
 
 void Reader::offsets(const std::string& stream, std::uint32_t partition,

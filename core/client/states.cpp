@@ -152,10 +152,10 @@ void States::ask(StateRequest request, std::optional<wire::ReceiptQuery> for_rec
     if (!routed) return done(fail(routed.error()), 0);
     wire::Query query{Route{}, Bytes(std::move(routed->call))};
     if (for_receipt) query.body = *for_receipt;
-    operations_.watch<Bytes>(routed->place, query, Duration(), time_left(deadline),
-                             [done, index = routed->place.partition](Result<Bytes> body) {
-                               done(std::move(body), index);
-                             });
+    operations_.long_poll<Bytes>(routed->place, query, Duration(), time_left(deadline),
+                                 [done, index = routed->place.partition](Result<Bytes> body) {
+                                   done(std::move(body), index);
+                                 });
   };
   route({std::move(request), /*is_query=*/true, deadline, std::move(send)});
 }

@@ -94,7 +94,8 @@ class Broker final : Sessions::Handler, partition::Transport {
   /// The answer to a request whose route `serving` does not find.
   [[nodiscard]] wire::ResponseBody unserved(const Route& route) const;
   /// Keeps an acknowledgement back until these bindings are known to have been the latest.
-  [[nodiscard]] partition::Reply once_routed(CatalogVersion bindings, partition::Reply reply);
+  [[nodiscard]] partition::Reply once_bindings_hold(CatalogVersion bindings,
+                                                    partition::Reply reply);
   [[nodiscard]] Error catalog_out_of_reach(ErrorCode code) const;
 
   // broker.cpp: the catalog, the peers and the clock.

@@ -72,7 +72,7 @@ Error Broker::catalog_out_of_reach(ErrorCode code) const {
                             config_.id)};
 }
 
-partition::Reply Broker::once_routed(CatalogVersion bindings, partition::Reply reply) {
+partition::Reply Broker::once_bindings_hold(CatalogVersion bindings, partition::Reply reply) {
   if (latest_bindings_.known()) return reply;
   return [this, bindings, round = latest_bindings_.ask(),
           reply = std::move(reply)](wire::ResponseBody body) {
@@ -100,7 +100,7 @@ void Broker::serve(const Caller& caller, wire::Write& request, partition::Reply&
   }
   if (request.bindings) {
     if (latest_bindings_.failing()) return reply(catalog_out_of_reach(ErrorCode::unavailable));
-    reply = once_routed(*request.bindings, std::move(reply));
+    reply = once_bindings_hold(*request.bindings, std::move(reply));
   }
   if (replica->partition() == kCatalogPartition) {
     replica->log_internal(

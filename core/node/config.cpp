@@ -1,8 +1,9 @@
+#include "core/node/config.h"
+
 #include <fmt/core.h>
 
 #include <set>
 
-#include "core/node/node.h"
 #include "core/routing/topics.h"
 
 namespace weir::node {

@@ -93,4 +93,7 @@ struct NodeConfig {
   bool admit_anonymous = true;
 };
 
+/// Checks what can be checked without a disk or a network. `Node` does this too.
+Result<void> validate(const NodeConfig& config);
+
 }  // namespace weir::node

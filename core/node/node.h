@@ -18,9 +18,6 @@ namespace weir::node {
 
 class Broker;
 
-/// Checks what can be checked without a disk or a network. `Node` does this too.
-Result<void> validate(const NodeConfig& config);
-
 /// One replica, as its node sees it.
 struct ReplicaView {
   PartitionId partition;

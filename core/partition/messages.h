@@ -52,9 +52,7 @@ struct Question {
 };
 
 /// The node has no such replica, or the replica has no such thing.
-struct Absent {
-  void serialize(auto& /*archive*/) {}
-};
+struct Absent {};
 
 struct SnapshotPart {
   LogIndex index;

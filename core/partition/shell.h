@@ -11,9 +11,7 @@
 namespace weir::partition {
 
 /// Does nothing but advance the time and prove the leadership.
-struct Tick {
-  void serialize(auto& /*archive*/) {}
-};
+struct Tick {};
 
 /// For `Machine::apply_internal`.
 struct InternalCommand {
@@ -61,9 +59,7 @@ struct Restored {
 };
 
 /// Ends what a salvage could read of a sole member's log, which may lack entries.
-struct Salvaged {
-  void serialize(auto& /*archive*/) {}
-};
+struct Salvaged {};
 
 using Command = std::variant<Tick, wire::Write, InternalCommand, Freeze, Thaw, Activate, Commit,
                              Release, Restored, Salvaged>;

@@ -80,13 +80,9 @@ struct SyncGroup {
   void serialize(auto& archive) { archive(assignments); }
 };
 
-struct Heartbeat {
-  void serialize(auto& /*archive*/) {}
-};
+struct Heartbeat {};
 
-struct LeaveGroup {
-  void serialize(auto& /*archive*/) {}
-};
+struct LeaveGroup {};
 
 struct GroupPosition {
   std::string stream;
@@ -103,9 +99,7 @@ struct CommitOffsets {
   void serialize(auto& archive) { archive(positions); }
 };
 
-struct DeleteGroup {
-  void serialize(auto& /*archive*/) {}
-};
+struct DeleteGroup {};
 
 struct GroupStep {
   using Action =

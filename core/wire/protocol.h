@@ -120,9 +120,7 @@ struct Goodbye {
 };
 
 /// A sign of life. A node sends these only while it hears the other side.
-struct Ping {
-  void serialize(auto& /*archive*/) {}
-};
+struct Ping {};
 
 /// Answered by `MapReply`, once the node's catalog has reached `at_least` or the wait is over.
 struct GetMap {
@@ -218,9 +216,7 @@ struct Write {
 };
 
 /// Asks for nothing but the partition's time.
-struct TimeQuery {
-  void serialize(auto& /*archive*/) {}
-};
+struct TimeQuery {};
 
 /// Its answer is an optional `Receipt`.
 struct ReceiptQuery {
@@ -229,9 +225,7 @@ struct ReceiptQuery {
 };
 
 /// Is held for the query's whole wait, and only shows that its lease owner is alive.
-struct KeepAlive {
-  void serialize(auto& /*archive*/) {}
-};
+struct KeepAlive {};
 
 /// Its answer is an optional `Receipt`.
 struct EffectQuery {
@@ -251,9 +245,7 @@ struct Query {
 };
 
 /// Answered by `NodeReport`.
-struct GetStatus {
-  void serialize(auto& /*archive*/) {}
-};
+struct GetStatus {};
 
 /// Answered by `Answer`, with the key that the program gives for a command or a query.
 struct GetKey {
@@ -264,9 +256,7 @@ struct GetKey {
 };
 
 /// Answered by `Answer`, with a list of `UserInfo`.
-struct GetUsers {
-  void serialize(auto& /*archive*/) {}
-};
+struct GetUsers {};
 
 /// For a backup: part of a partition's snapshot, or of a file that the snapshot names. The question
 /// is a `partition::Question`, and the `Answer` holds a `partition::TransferPart`. A snapshot at
@@ -331,18 +321,12 @@ struct NotLeader {
   void serialize(auto& archive) { archive(leader); }
 };
 
-struct StaleBindings {
-  void serialize(auto& /*archive*/) {}
-};
+struct StaleBindings {};
 
-struct FanoutNeeded {
-  void serialize(auto& /*archive*/) {}
-};
+struct FanoutNeeded {};
 
 /// An earlier sequence of this producer has not arrived.
-struct Gap {
-  void serialize(auto& /*archive*/) {}
-};
+struct Gap {};
 
 /// The first try is older than the partition's receipts.
 struct Expired {

@@ -83,9 +83,7 @@ struct Leave {
 };
 
 /// Its result is the number of messages that it removed.
-struct Purge {
-  void serialize(auto& /*archive*/) {}
-};
+struct Purge {};
 
 using QueueStep = std::variant<Lease, Verdict, Leave, Purge>;
 
@@ -117,9 +115,7 @@ struct Peek {
 };
 
 /// Its answer is `QueueCounts`.
-struct GetCounts {
-  void serialize(auto& /*archive*/) {}
-};
+struct GetCounts {};
 
 using QueueQuery = std::variant<Await, Pick, Peek, GetCounts>;
 

@@ -76,9 +76,7 @@ struct Fetch {
 };
 
 /// Its answer is `Bounds`.
-struct GetBounds {
-  void serialize(auto& /*archive*/) {}
-};
+struct GetBounds {};
 
 /// Its answer is an `Offset`.
 struct SeekTime {

@@ -122,8 +122,6 @@ struct Scan {
 };
 
 /// Its answer is a list of `ConsumerInfo`.
-struct GetConsumers {
-  void serialize(auto& /*archive*/) {}
-};
+struct GetConsumers {};
 
 }  // namespace weir::wire

@@ -422,7 +422,7 @@ TEST_F(ClientTest, WatchOutlastsItsTimeoutWhileItWaitsAndEndsWithTheNews) {
       application.environment(), std::vector<std::string>{"n1:1"}, "default", std::nullopt, [] {});
   auto& operations = application.make<client::Operations>(application.environment(), cluster);
   std::optional<Result<wire::Bounds>> grown;
-  operations.watch<wire::Bounds>(
+  operations.long_poll<wire::Bounds>(
       {wire::DestinationKind::stream, "s"}, client::stream_query(wire::AwaitGrowth{Offset()}),
       /*wait=*/25s, /*timeout=*/2s, [&](const Result<wire::Bounds>& bounds) { grown = bounds; });
   world.run_for(10s);

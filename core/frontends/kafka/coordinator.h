@@ -32,7 +32,7 @@ class Coordinator {
     if (encoded.size() > wire::kMaxGroupStepBytes) return done(refuse(Status::message_too_large));
     when_open([=, this](bool open) {
       if (!open) return done(refuse(Status::coordinator_not_available));
-      agent_.operations.watch<Answer>(
+      agent_.operations.long_poll<Answer>(
           {wire::DestinationKind::groups, std::string(wire::kGroupsName)}, {Route{}, encoded}, wait,
           timeout_, [done](Result<Answer> answer) {
             answer ? done(std::move(*answer)) : done(refuse(Status::coordinator_not_available));

@@ -80,7 +80,7 @@ void Fetcher::read(Part& part) {
   ++reads_;
   const wire::GetExcerpt query{part.from,
                                std::min(part.limit - part.records.size(), limit_ - bytes_)};
-  readers_.operations.watch<wire::Excerpt>(
+  readers_.operations.long_poll<wire::Excerpt>(
       part.source.place, client::stream_query(query), Duration(), readers_.config.patience(),
       lifetime_.guard([this, &part](const Result<wire::Excerpt>& excerpt) {
         part.reading = false;

@@ -32,7 +32,7 @@ void HighWatermarks::extend(PartitionId partition, wire::Bounds bounds) {
 
 void HighWatermarks::watch(PartitionId partition) {
   const Followed& followed = followed_.at(partition);
-  operations_.watch<wire::Bounds>(
+  operations_.long_poll<wire::Bounds>(
       followed.place, client::stream_query(wire::AwaitGrowth{followed.bounds.next}), kGrowthWait,
       patience_, [this, partition](const Result<wire::Bounds>& bounds) {
         if (bounds && std::exchange(followed_.at(partition).wanted, false)) {

@@ -40,7 +40,7 @@ void OffsetLookup::proceed() {
 template <class Answer>
 void OffsetLookup::ask(Search& search, const wire::StreamQuery& query,
                        std::function<bool(const Answer&)> next) {
-  readers_.operations.watch<Answer>(
+  readers_.operations.long_poll<Answer>(
       search.place, client::stream_query(query), Duration(), readers_.config.patience(),
       lifetime_.guard([this, &search, next = std::move(next)](const Result<Answer>& answer) {
         if (answer && !next(*answer)) return;

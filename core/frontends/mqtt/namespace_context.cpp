@@ -85,7 +85,7 @@ void NamespaceContext::for_each(const std::function<void(Connection&)>& visit) {
 }
 
 void NamespaceContext::watch() {
-  link_->watch<wire::SessionStoreNews>(
+  link_->long_poll<wire::SessionStoreNews>(
       encode(wire::SessionStoreQuery(wire::WatchSessionStore{lease_owner(), watched_})), kWatchWait,
       [this](const Result<wire::SessionStoreNews>& news) {
         if (news) return on_news(*news);
@@ -132,12 +132,12 @@ void NamespaceContext::pull() {
   }
   if (request.wants.empty()) return;
   pulling_ = true;
-  link_->watch<wire::Pulled>(encode(wire::SessionStoreQuery(request)), Duration(),
-                             [this, wants = request.wants](const Result<wire::Pulled>& pulled) {
-                               on_pulled(wants, pulled);
-                               pulling_ = false;
-                               if (!hungry_.empty()) pull_.request();
-                             });
+  link_->long_poll<wire::Pulled>(encode(wire::SessionStoreQuery(request)), Duration(),
+                                 [this, wants = request.wants](const Result<wire::Pulled>& pulled) {
+                                   on_pulled(wants, pulled);
+                                   pulling_ = false;
+                                   if (!hungry_.empty()) pull_.request();
+                                 });
 }
 
 void NamespaceContext::on_pulled(const std::vector<wire::Pull::Want>& wants,

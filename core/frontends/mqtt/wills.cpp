@@ -38,11 +38,11 @@ bool is_settled(const routing::Cluster& cluster, const Copy& copy) {
 
 void NamespaceContext::await_wills(bool failed) {
   if (failed) return wills_retry_.pause(kCarrierPause, [this] { await_wills(); });
-  link_->watch<wire::DueWills>(encode(wire::SessionStoreQuery(wire::AwaitWills{lease_owner()})),
-                               wire::kMaxWait, [this](const Result<wire::DueWills>& wills) {
-                                 wills && !wills->empty() ? carry(*wills)
-                                                          : await_wills(/*failed=*/!wills);
-                               });
+  link_->long_poll<wire::DueWills>(encode(wire::SessionStoreQuery(wire::AwaitWills{lease_owner()})),
+                                   wire::kMaxWait, [this](const Result<wire::DueWills>& wills) {
+                                     wills && !wills->empty() ? carry(*wills)
+                                                              : await_wills(/*failed=*/!wills);
+                                   });
 }
 
 void NamespaceContext::carry(const wire::DueWills& wills) {

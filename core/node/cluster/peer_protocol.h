@@ -111,9 +111,7 @@ struct LettersTaken {
 };
 
 /// Sent every tick by a node that is stopping, so that it is given nothing to lead.
-struct Leaving {
-  void serialize(auto& /*archive*/) {}
-};
+struct Leaving {};
 
 struct PeerFrame {
   using Body = std::variant<Heartbeat, catalog::Catalog, partition::Envelope, InterestNews,

@@ -37,9 +37,7 @@ inline constexpr Duration kLongestBackupPause = std::chrono::seconds(8);
 inline constexpr Duration kPinLifetime = std::chrono::seconds(10);
 
 /// Succeeds at a leader that can commit.
-struct ProveLead {
-  void serialize(auto& /*archive*/) {}
-};
+struct ProveLead {};
 
 struct PauseWrites {
   CutId cut;

@@ -57,10 +57,11 @@ void serialize_struct(Archive& archive, T& value) {
   static_assert(std::is_class_v<T>, "weir: pointers, C arrays and long double cannot be encoded");
   if constexpr (requires { value.serialize(archive); }) {
     value.serialize(archive);
-  } else {
-    static_assert(requires { serialize(archive, value); },
-                  "weir: a struct needs a member `void serialize(auto& archive)`");
+  } else if constexpr (requires { serialize(archive, value); }) {
     serialize(archive, value);
+  } else {
+    static_assert(std::is_empty_v<T>,
+                  "weir: a struct needs a member `void serialize(auto& archive)`");
   }
 }
 
