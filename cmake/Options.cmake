@@ -13,6 +13,10 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
 # GCC takes a batched source file for a header.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
+# These passes cost GCC more time than they save Weir, and so does collecting its garbage early.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-fno-inline-functions;-fno-schedule-insns2;-fno-devirtualize-speculatively>"
+                    $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=786432>)
+
 # The simulator is several times slower unoptimised, which a project that fetches it has not asked for.
 if(NOT PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   add_compile_options(-O2)
@@ -20,51 +24,38 @@ endif()
 
 find_program(WEIR_CCACHE ccache)
 if(WEIR_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  # Without these settings ccache keeps nothing that uses a precompiled header.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${WEIR_CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${WEIR_CCACHE})
 endif()
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 
-# weir_library(NAME SOURCES... [USES LIBRARIES...]): a static library that includes from the root.
-function(weir_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
-  add_library(${name} STATIC ${arg_UNPARSED_ARGUMENTS})
-  target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
-                                            $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(${name} PUBLIC ${arg_USES})
-  weir_precompile(${name})
-endfunction()
-
-# weir_precompile(TARGET): has GCC read the standard headers once for all targets. Ours are not among
-# them, as a precompiled header gives no warnings.
-function(weir_precompile name)
-  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-    return()
-  endif()
-  if(NOT TARGET weir_headers)
-    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/headers.cpp CONTENT "")
-    add_library(weir_headers OBJECT ${PROJECT_BINARY_DIR}/headers.cpp)
-    target_link_libraries(weir_headers PRIVATE fmt::fmt tl::expected)
-    target_compile_options(weir_headers PRIVATE -pthread)
-    target_precompile_headers(weir_headers PRIVATE <algorithm> <array> <chrono> <deque> <functional> <list>
-                              <map> <memory> <mutex> <optional> <ranges> <set> <string> <unordered_map>
-                              <variant> <vector> <fmt/format.h> <tl/expected.hpp>)
-  endif()
-  target_precompile_headers(${name} REUSE_FROM weir_headers)
-  target_compile_options(${name} PRIVATE -pthread -fpch-preprocess)
-endfunction()
-
 # weir_optimise_lightly(TARGET...): for code in which a run spends little of its time. At -O0 its
 # copies of inline functions would replace the optimised ones in the whole program.
 function(weir_optimise_lightly)
-  if(CMAKE_BUILD_TYPE STREQUAL Debug OR CMAKE_CXX_FLAGS_RELEASE MATCHES -O0)
+  if(CMAKE_BUILD_TYPE STREQUAL Debug OR NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "-O[23]")
     return()
   endif()
   foreach(name IN LISTS ARGN)
     target_compile_options(${name} PRIVATE -O1)
   endforeach()
+endfunction()
+
+# weir_library(NAME SOURCES... [COLD SOURCES...] [USES LIBRARIES...]): a static library that includes
+# from the root. Its cold sources are optimised lightly.
+function(weir_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "COLD;USES")
+  add_library(${name} STATIC ${arg_UNPARSED_ARGUMENTS})
+  target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
+                                            $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${name} PUBLIC ${arg_USES})
+  if(arg_COLD)
+    add_library(${name}_cold OBJECT ${arg_COLD})
+    target_link_libraries(${name}_cold PRIVATE ${arg_USES})
+    target_compile_definitions(${name}_cold PRIVATE $<TARGET_PROPERTY:${name},COMPILE_DEFINITIONS>)
+    weir_optimise_lightly(${name}_cold)
+    target_sources(${name} PRIVATE $<TARGET_OBJECTS:${name}_cold>)
+  endif()
 endfunction()
 
 # weir_parser(NAME SOURCES... [USES LIBRARIES...]): code that reads a command line.

@@ -7,10 +7,11 @@ weir_library(weir_wire wire/connection.cpp wire/dialer.cpp wire/handshake.cpp US
 weir_library(weir_routing routing/cluster.cpp routing/live_fanout.cpp routing/filter_index.cpp routing/link.cpp
              routing/outbox.cpp routing/sender.cpp routing/topics.cpp
              routing/type_filter.cpp USES weir_wire PkgConfig::weir_re2)
-weir_library(weir_client client/admin.cpp client/admin_access.cpp client/client.cpp
-  client/consumer_handles.cpp client/consumer_link.cpp client/consumers.cpp client/operations.cpp
-  client/reader.cpp client/session.cpp client/states.cpp client/status.cpp client/subscribers.cpp
-  client/tracker.cpp client/tracker_handle.cpp client/worker.cpp
+weir_library(weir_client
+  client/consumer_link.cpp client/operations.cpp client/reader.cpp client/states.cpp
+  client/subscribers.cpp client/tracker.cpp client/worker.cpp
+  COLD client/admin.cpp client/admin_access.cpp client/client.cpp client/consumer_handles.cpp
+  client/consumers.cpp client/session.cpp client/status.cpp client/tracker_handle.cpp
   USES weir_routing)
 add_subdirectory(client/tracking)
 weir_library(weir_storage storage/file_set.cpp storage/formats.cpp storage/log_chain.cpp
@@ -27,23 +28,26 @@ weir_library(weir_partition partition/agreement.cpp partition/liveness.cpp
   partition/shell.cpp
   USES weir_consensus weir_routing)
 add_subdirectory(machines/state)
-weir_library(weir_machines machines/catalog/accounts.cpp machines/catalog/catalog.cpp
-             machines/catalog/destinations.cpp machines/catalog/keyring.cpp machines/catalog/machine.cpp
-             machines/catalog/nodes.cpp machines/catalog/options.cpp machines/catalog/placement.cpp
-             machines/catalog/programs.cpp machines/queue/ledger.cpp machines/queue/queue.cpp
-             machines/stream/consumers.cpp machines/stream/scan.cpp
-             machines/stream/message_log.cpp machines/stream/segments.cpp machines/stream/store.cpp
-             machines/stream/stream.cpp USES weir_state)
+weir_library(weir_machines
+  machines/queue/ledger.cpp machines/queue/queue.cpp machines/stream/consumers.cpp
+  machines/stream/message_log.cpp machines/stream/scan.cpp machines/stream/segments.cpp
+  machines/stream/store.cpp machines/stream/stream.cpp
+  COLD machines/catalog/accounts.cpp machines/catalog/catalog.cpp machines/catalog/destinations.cpp
+  machines/catalog/keyring.cpp machines/catalog/machine.cpp machines/catalog/nodes.cpp
+  machines/catalog/options.cpp machines/catalog/placement.cpp machines/catalog/programs.cpp
+  USES weir_state)
 add_subdirectory(machines/groups)
 add_subdirectory(machines/session_store)
-weir_library(weir_node node/clients/access.cpp node/broker.cpp node/broker_readings.cpp
-  node/broker_requests.cpp node/clients/budget.cpp node/shutdown.cpp node/cluster/catalog_view.cpp
-  node/config.cpp node/cluster/controller.cpp node/disk/data_directory.cpp node/dead_letters.cpp
-  node/live/interests.cpp node/node.cpp node/cluster/peers.cpp node/cluster/planner.cpp
-  node/replicas.cpp node/disk/rescue.cpp node/cluster/gate.cpp node/cluster/key_store.cpp
-  node/clients/authenticator.cpp node/cluster/trust.cpp node/clients/sessions.cpp
-  node/live/subscriptions.cpp node/disk/verify.cpp node/cluster/latest_bindings.cpp
-  node/disk/salvage.cpp node/cluster/witness.cpp node/disk/catalog_replay.cpp node/kinds.cpp
+weir_library(weir_node
+  node/broker.cpp node/broker_requests.cpp node/clients/budget.cpp node/clients/sessions.cpp
+  node/cluster/latest_bindings.cpp node/cluster/peers.cpp node/cluster/witness.cpp
+  node/live/subscriptions.cpp node/replicas.cpp
+  COLD node/broker_readings.cpp node/clients/access.cpp node/clients/authenticator.cpp
+  node/cluster/catalog_view.cpp node/cluster/controller.cpp node/cluster/gate.cpp
+  node/cluster/key_store.cpp node/cluster/planner.cpp node/cluster/trust.cpp node/config.cpp
+  node/dead_letters.cpp node/disk/catalog_replay.cpp node/disk/data_directory.cpp
+  node/disk/rescue.cpp node/disk/salvage.cpp node/disk/verify.cpp node/kinds.cpp
+  node/live/interests.cpp node/node.cpp node/shutdown.cpp
   USES weir_groups weir_session_store)
 add_subdirectory(node/backup)
 add_subdirectory(frontends)

@@ -47,6 +47,6 @@ weir_library(weir_sim hosts/application.cpp workloads/chores.cpp hosts/cluster.c
   USES weir_backup weir_client weir_kafka weir_sim_kafka weir_mqtt weir_sim_mqtt weir_registers
        weir_reports ${CMAKE_DL_LIBS} weir_sim_checks weir_sim_plan weir_sim_world weir_tracking)
 target_link_libraries(weir_sim PRIVATE $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-set_property(SOURCE cli/main.cpp PROPERTY COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(weir_sim PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
 
 weir_optimise_lightly(weir_sim_mqtt weir_sim_kafka weir_sim_plan weir_sim_checks weir_registers weir_sim)
