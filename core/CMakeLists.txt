@@ -17,6 +17,8 @@ add_subdirectory(client/tracking)
 weir_library(weir_storage storage/file_set.cpp storage/formats.cpp storage/log_chain.cpp
              storage/log_file.cpp storage/log_file_v1.cpp
              storage/recovery.cpp storage/replica_store.cpp storage/spill.cpp storage/volume.cpp storage/wal.cpp
+             storage/table/cache.cpp storage/table/file.cpp storage/table/files.cpp storage/table/memtable.cpp
+             storage/table/merge.cpp storage/table/reader.cpp storage/table/scan.cpp storage/table/table.cpp
              USES weir_base $<BUILD_INTERFACE:Boost::headers>)
 weir_library(weir_consensus consensus/group.cpp consensus/group_quiescence.cpp consensus/group_messages.cpp
              USES weir_storage raft::raft)
@@ -25,7 +27,7 @@ weir_library(weir_partition partition/agreement.cpp partition/liveness.cpp
   partition/transfer/snapshot_fetch.cpp partition/leadership.cpp partition/transfer/learner.cpp
   partition/transfer/scrubber.cpp partition/receipts.cpp partition/replica.cpp
   partition/replica_agreement.cpp partition/replica_catch_up.cpp partition/replica_leading.cpp
-  partition/shell.cpp
+  partition/shell.cpp partition/ids.cpp partition/replica_apply.cpp
   USES weir_consensus weir_routing)
 add_subdirectory(machines/state)
 weir_library(weir_machines

@@ -9,7 +9,7 @@ struct Footprint {
   std::uint64_t applied_log_bytes = 0;
   std::uint64_t unapplied_entries = 0;
   std::uint64_t open_requests = 0;
-  /// For each replica, its remembered ids or its producers, whichever are more.
+  /// The producers whose receipts are in memory, and how many may be.
   std::uint64_t receipts = 0;
   std::uint64_t receipt_capacity = 0;
   std::uint64_t subscriptions = 0;

@@ -31,6 +31,14 @@ namespace weir {
   X(receipt_replayed_after_handoff) \
   X(receipt_conflict)               \
   X(receipt_table_full)             \
+  X(run_partly_repeated)            \
+  X(sender_recalled)                \
+  X(table_flushed)                  \
+  X(table_merged)                   \
+  X(table_page_read)                \
+  X(replica_stuck_on_damage)        \
+  X(state_migrated_when_touched)    \
+  X(query_proven_without_entry)     \
   X(retry_expired)                  \
   X(sequence_gap_refused)           \
   X(abandoned_sequence_skipped)     \

@@ -25,7 +25,9 @@ Broker::Broker(Environment environment, const NodeConfig& config, trace::Tracer 
                .max_message_bytes = config.limits.max_message_bytes,
                .max_unapplied_bytes = config.tuning.max_unapplied_bytes,
                .chunk_bytes = config.tuning.transfer_chunk_bytes,
-               .trailing_bytes = config.tuning.trailing_log_bytes},
+               .trailing_bytes = config.tuning.trailing_log_bytes,
+               .table_sizes = config.tuning.table,
+               .unflushed_bytes = config.tuning.unflushed_bytes},
       witness_(environment.clock, wal, self_),
       sessions_(environment, config, tracer, gate, *this),
       peers_(environment, config, tracer, gate, std::move(self),
@@ -53,7 +55,9 @@ Broker::Broker(Environment environment, const NodeConfig& config, trace::Tracer 
       dead_letters_(context_, view_, replicas_,
                     {[this](NodeId to, PeerFrame::Body body) { post(to, std::move(body)); },
                      [this](const wire::LiveBatch& batch) { subscriptions_.publish(batch, {}); }}),
-      tick_(environment.clock) {}
+      tick_(environment.clock) {
+  usage_.tables.cache.capacity = config.tuning.table_cache_bytes;
+}
 
 Result<void> Broker::start(std::optional<catalog::Catalog> catalog,
                            const storage::Recovered& recovered) {

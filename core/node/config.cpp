@@ -87,6 +87,10 @@ Result<void> validate(const NodeConfig& config) {
   if (tuning.log_file_bytes < 1024 || tuning.log_files == 0 || tuning.transfer_chunk_bytes == 0) {
     return invalid("the log needs a file of at least 1024 bytes, and a chunk at least 1 byte");
   }
+  if (!tuning.table.sound()) {
+    return invalid(
+        "a table's sizes must be from 1 byte to 64 MiB, and a block no larger than a file");
+  }
   if (!config.join.empty() && !config.peers.empty()) {
     return invalid("a node either founds a cluster with its peers or joins one, not both");
   }

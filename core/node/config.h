@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/storage/table/sizes.h"
 #include "core/wire/protocol.h"
 #include "weir/program.h"
 #include "weir/types.h"
@@ -60,6 +61,13 @@ struct Tuning {
   std::size_t max_unapplied_bytes = std::size_t{32} << 20U;
   /// The size of one message of entries, or one chunk of a snapshot. At least 1.
   std::size_t transfer_chunk_bytes = std::size_t{1} << 20U;
+
+  /// The sizes of the parts of the tables whose partitions this node leads.
+  table::Sizes table{};
+  /// The pages of tables that are kept in memory.
+  std::size_t table_cache_bytes = std::size_t{128} << 20U;
+  /// With more than this in all memtables, the node's leaders flush theirs early.
+  std::size_t unflushed_bytes = std::size_t{32} << 20U;
 
   /// With less free space than this, the node's partitions refuse clients' writes and it takes no
   /// copies. The rest is for entries already accepted, checkpoints, deletes and handoffs.

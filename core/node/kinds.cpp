@@ -34,7 +34,8 @@ struct NewPartition {
 
 struct PartitionKind {
   MachineKind machine;
-  LoadedMachine (*load)(const Bytes& saved, storage::FileSet&, const Programs&, trace::Tracer);
+  LoadedMachine (*load)(const Bytes& saved, storage::FileSet&, table::Table&, const Programs&,
+                        trace::Tracer);
   /// The catalog is no destination, and has neither of these.
   std::optional<wire::DestinationKind> destination{};
   Bytes (*first)(NewPartition) = nullptr;
@@ -47,7 +48,7 @@ LoadedMachine unknown_kind() {
 /// Loads a machine that is made from its saved state, its files if it has any, and a tracer. The
 /// state must pass the `checks`.
 template <class Machine, class Saved = typename Machine::Saved, auto... checks>
-LoadedMachine load_built_in(const Bytes& saved, storage::FileSet& files,
+LoadedMachine load_built_in(const Bytes& saved, storage::FileSet& files, table::Table& /*table*/,
                             const Programs& /*programs*/, trace::Tracer tracer) {
   std::optional<Saved> decoded = decode<Saved>(saved);
   if (!decoded || !(checks(*decoded) && ...)) return unknown_kind();
@@ -78,9 +79,9 @@ constexpr PartitionKind kPartitionKinds[] = {
     {MachineKind::groups, load_built_in<groups::Groups>, wire::DestinationKind::groups,
      [](NewPartition /*made*/) { return encode(groups::Groups::Saved{}); }},
     {MachineKind::state,
-     [](const Bytes& saved, storage::FileSet& files, const Programs& programs,
+     [](const Bytes& saved, storage::FileSet& files, table::Table& table, const Programs& programs,
         trace::Tracer tracer) {
-       return state::load(saved, programs, tracer,
+       return state::load(saved, table, programs, tracer,
                           [&volume = files.volume()](const Error& why) { volume.fail(why); });
      },
      wire::DestinationKind::state,
@@ -104,7 +105,7 @@ partition::SavedPartition first_state(const catalog::Catalog& catalog,
   partition::SavedPartition first{{assignment.partition->first_route()}, {}, {}, {}, {}, {}};
   const catalog::Destination* destination = assignment.destination;
   if (destination == nullptr) {
-    first.receipts = {wire::kCatalogReceiptWindow, kCatalogReceiptCapacity};
+    first.receipts.limits = {wire::kCatalogReceiptWindow, kCatalogReceiptCapacity};
     first.kind = MachineKind::catalog;
     first.machine = encode(catalog::found(catalog.founders));
     return first;
@@ -122,17 +123,18 @@ partition::SavedPartition first_state(const catalog::Catalog& catalog,
     first.kind = static_cast<MachineKind>(std::numeric_limits<std::uint8_t>::max());
     return first;
   }
-  first.receipts = {options.receipt_window, options.receipt_capacity};
+  first.receipts.limits = destination->first_receipts.value_or(destination->receipts());
   first.kind = kind->machine;
   first.machine = kind->first({*destination, index, founder, store});
   return first;
 }
 
 partition::MachineLoader machine_loader(const Programs& programs, trace::Tracer tracer) {
-  return [&programs, tracer](MachineKind kind, const Bytes& saved, storage::FileSet& files) {
+  return [&programs, tracer](MachineKind kind, const Bytes& saved, storage::FileSet& files,
+                             table::Table& table) {
     const auto* found = std::ranges::find(kPartitionKinds, kind, &PartitionKind::machine);
     if (found == std::end(kPartitionKinds)) return unknown_kind();
-    return found->load(saved, files, programs, tracer);
+    return found->load(saved, files, table, programs, tracer);
   };
 }
 

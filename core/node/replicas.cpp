@@ -47,7 +47,8 @@ void Replicas::tick() {
   for (const auto& [group, programs] : upgrades_) {
     partition::Replica& replica = *replicas_.at(group);
     const std::uint64_t next = replica.machine().revision() + 1;
-    if (next < programs.size() && replica.leads() && !replica.ownership().frozen) {
+    if (next < programs.size() && replica.leads() && !replica.ownership().frozen &&
+        (!replica.machine().has_chore() || programs[next].current == programs[next - 1].current)) {
       replica.propose(partition::InternalCommand{encode(programs[next])});
     }
   }
@@ -208,12 +209,14 @@ Result<void> Replicas::reconcile(const catalog::Catalog& catalog) {
 
 void Replicas::instruct(const catalog::Catalog& catalog) {
   for (const auto& [name, destination] : catalog.destinations) {
-    if (destination.rules.revision == 0) continue;
+    if (destination.rules.revision == 0 && destination.receipts_revision == 0) continue;
     const Bytes command = encode(stream::StoreCommand(share_of(destination.rules, destination)));
     for (const catalog::Partition& partition : destination.partitions) {
       catalog::for_each_placement(partition, [&](const catalog::Placement& placement) {
         partition::Replica* replica = find(placement.group);
-        if (replica != nullptr) replica->set_revision(destination.rules.revision, command);
+        if (replica == nullptr) return;
+        replica->set_revision(destination.rules.revision, command);
+        replica->set_receipt_limits(destination.receipts());
       });
     }
   }

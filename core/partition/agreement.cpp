@@ -167,6 +167,7 @@ bool Agreement::outnumbered() const {
 
 void Agreement::on_question(NodeId leader, const DigestQuestion& question) {
   asked_by_ = leader;
+  leader_applied_ = std::max(leader_applied_, question.own.index);
   question_ = question.own;
   answered_.reset();
   if (!verdict_) verdict_ = question.confirmed;

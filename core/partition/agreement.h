@@ -59,6 +59,8 @@ class Agreement {
   /// Whether this follower had the leader's digest when they last compared.
   [[nodiscard]] bool in_step() const { return in_step_.value_or(false); }
   [[nodiscard]] bool out_of_step() const { return !in_step_.value_or(true); }
+  /// The latest entry that a leader has said it has applied.
+  [[nodiscard]] LogIndex leader_applied() const { return leader_applied_; }
   /// The entry at which a quorum has another digest, if one is known.
   [[nodiscard]] std::optional<LogIndex> outvoted_at() const { return outvoted_at_; }
 
@@ -104,6 +106,7 @@ class Agreement {
   std::optional<LogIndex> miscomputed_at_;
 
   NodeId asked_by_;
+  LogIndex leader_applied_;
   std::optional<Checksum> question_;
   std::optional<LogIndex> answered_;
   /// A confirmed digest at an entry that this follower has yet to apply. Later ones are ignored

@@ -44,6 +44,7 @@ struct Usage {
   std::size_t snapshot_fetches = 0;
   /// Bytes of applied entries that are kept in memory.
   std::uint64_t trailing_bytes = 0;
+  table::Memory tables{};
   /// Counters for the operator, without limits: messages that leaders have stored, and terms led.
   std::uint64_t published = 0;
   std::uint64_t elections_won = 0;
@@ -67,6 +68,8 @@ struct Context {
   std::size_t max_unapplied_bytes = 0;
   std::size_t chunk_bytes = 1;
   std::size_t trailing_bytes = 0;
+  table::Sizes table_sizes{};
+  std::size_t unflushed_bytes = 0;
 
   [[nodiscard]] MonotonicTime now() const { return environment.clock.now(); }
 

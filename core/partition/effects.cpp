@@ -6,12 +6,14 @@
 #include <utility>
 
 #include "core/base/assert.h"
+#include "core/partition/sections.h"
 
 namespace weir::partition {
 namespace {
 
 constexpr std::uint64_t kMaxEffectBytes = std::uint64_t{64} << 20U;
-constexpr std::size_t kMaxEffectConsumers = 16'384;
+/// Past this many of a kind, version 1 forgot a sender.
+constexpr std::size_t kMaxSendersOfVersion1 = 16'384;
 
 std::uint64_t sender_of(const wire::Effect& effect) {
   return effect.owner != 0 ? effect.owner : effect.consumer;
@@ -35,8 +37,9 @@ Sequence sequence_of(const std::pair<const Effects::Key, wire::Receipt>& entry) 
 
 }  // namespace
 
-Effects::Effects(Table table, trace::Tracer tracer) : table_(std::move(table)), tracer_(tracer) {
-  for (const auto& [id, consumer] : table_) {
+Effects::Effects(State state, table::Table& table, trace::Tracer tracer)
+    : senders_(std::move(state)), table_(table), tracer_(tracer) {
+  for (const auto& [id, consumer] : senders_) {
     ++kind_of(consumer.numbering).senders;
     for (const auto& entry : consumer.receipts) count(consumer, entry, /*in=*/true);
   }
@@ -70,16 +73,45 @@ void Effects::forget_all(Consumer& consumer) {
   forget(consumer, consumer.receipts.begin(), consumer.receipts.end());
 }
 
+const Effects::Consumer* Effects::look_up(std::uint64_t sender, table::Reader& reader,
+                                          std::optional<Consumer>& stored) const {
+  if (const auto at_hand = senders_.find(sender); at_hand != senders_.end())
+    return &at_hand->second;
+  table::Lookup row = reader.find(key_in(Section::effects, sender));
+  stored = row.value ? decode<Consumer>(Bytes(std::move(*row.value))) : std::nullopt;
+  return stored ? &*stored : nullptr;
+}
+
+void Effects::fetch(const wire::Effect& effect) {
+  for (const std::uint64_t sender : {sender_of(effect), effect.consumer}) {
+    if (!senders_.contains(sender)) table_.reader().find(key_in(Section::effects, sender));
+  }
+}
+
+void Effects::recall(const wire::Effect& effect) {
+  std::optional<Consumer> stored;
+  look_up(sender_of(effect), table_.reader(), stored);
+  WEIR_ASSERT(!table_.waits());
+  if (!stored) return;
+  tracer_.probe(Probe::sender_recalled);
+  // The row stays, and is replaced when the sender next goes there.
+  const Consumer& consumer = senders_[sender_of(effect)] = std::move(*stored);
+  for (const auto& entry : consumer.receipts) count(consumer, entry, /*in=*/true);
+  if (++kind_of(consumer.numbering).senders > table_.sizes().senders)
+    put_away_longest_silent(effect);
+}
+
 std::optional<wire::Receipt> Effects::consult(const wire::Effect& effect) {
+  recall(effect);
   if (effect.from_producer()) {
-    std::optional<wire::Receipt> found = find(effect);
+    std::optional<wire::Receipt> found = find(effect, table_.reader());
     if (found) {
       tracer_.probe(found->sequence == Sequence() ? Probe::kafka_batch_out_of_order
                                                   : Probe::kafka_batch_repeated);
     }
     return found;
   }
-  if (const auto known = table_.find(sender_of(effect)); known != table_.end()) {
+  if (const auto known = senders_.find(sender_of(effect)); known != senders_.end()) {
     Consumer& consumer = known->second;
     Receipts& receipts = consumer.receipts;
     if (effect.generation > consumer.generation) {
@@ -93,7 +125,7 @@ std::optional<wire::Receipt> Effects::consult(const wire::Effect& effect) {
              receipts.lower_bound({effect.segment, floor, 0}));
     }
   }
-  std::optional<wire::Receipt> found = find(effect);
+  std::optional<wire::Receipt> found = find(effect, table_.reader());
   if (found) {
     tracer_.probe(found->sequence == Sequence() ? Probe::effect_below_position_dropped
                                                 : Probe::effect_replayed);
@@ -101,15 +133,17 @@ std::optional<wire::Receipt> Effects::consult(const wire::Effect& effect) {
   return found;
 }
 
-std::optional<wire::Receipt> Effects::find(const wire::Effect& effect) const {
-  if (effect.numbering == wire::Numbering::consecutive) return find_consecutive(effect);
-  const auto known = table_.find(sender_of(effect));
-  if (known != table_.end()) {
-    if (std::optional<wire::Receipt> found = find_in(known->second, effect)) return found;
+std::optional<wire::Receipt> Effects::find(const wire::Effect& effect,
+                                           table::Reader& reader) const {
+  std::optional<Consumer> stored;
+  const Consumer* known = look_up(sender_of(effect), reader, stored);
+  if (effect.numbering == wire::Numbering::consecutive) return find_consecutive(known, effect);
+  if (known != nullptr) {
+    if (std::optional<wire::Receipt> found = find_in(*known, effect)) return found;
   }
-  const auto unowned = effect.owner != 0 ? table_.find(effect.consumer) : table_.end();
-  if (unowned == table_.end() || unowned->second.owned) return std::nullopt;
-  return find_in(unowned->second, effect);
+  const Consumer* unowned = effect.owner != 0 ? look_up(effect.consumer, reader, stored) : nullptr;
+  if (unowned == nullptr || unowned->owned) return std::nullopt;
+  return find_in(*unowned, effect);
 }
 
 std::optional<wire::Receipt> Effects::find_in(const Consumer& consumer,
@@ -124,14 +158,14 @@ std::optional<wire::Receipt> Effects::find_in(const Consumer& consumer,
   return found == consumer.receipts.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::optional<wire::Receipt> Effects::find_consecutive(const wire::Effect& effect) const {
+std::optional<wire::Receipt> Effects::find_consecutive(const Consumer* known,
+                                                       const wire::Effect& effect) {
   WEIR_ASSERT(effect.numbering == wire::Numbering::consecutive);
-  const auto known = table_.find(sender_of(effect));
   std::uint64_t next = 0;
-  if (known == table_.end() || known->second.receipts.empty()) {
+  if (known == nullptr || known->receipts.empty()) {
     if (effect.index != Offset())
       return rejection(ErrorCode::not_found, "the partition does not know the producer");
-  } else if (const Consumer& producer = known->second; effect.generation < producer.generation) {
+  } else if (const Consumer& producer = *known; effect.generation < producer.generation) {
     return rejection(ErrorCode::conflict, "the producer has a later epoch");
   } else if (effect.generation == producer.generation) {
     if (const auto found = producer.receipts.find(key_of(effect));
@@ -152,20 +186,22 @@ std::optional<wire::Receipt> Effects::find_consecutive(const wire::Effect& effec
                    fmt::format("the producer's next sequence is {}, not {}", next, effect.index));
 }
 
-bool Effects::drop_longest_silent(const wire::Effect& effect) {
-  WEIR_ASSERT(!table_.empty());
+bool Effects::put_away_longest_silent(const wire::Effect& effect) {
+  WEIR_ASSERT(!senders_.empty());
   Kind& kind = kind_of(effect.numbering);
-  const auto spared = [&](const Table::value_type& each) {
+  const auto spared = [&](const State::value_type& each) {
     return &kind_of(each.second.numbering) != &kind || each.first == sender_of(effect);
   };
-  const auto oldest = std::ranges::min_element(table_, {}, [&spared](const auto& each) {
+  const auto oldest = std::ranges::min_element(senders_, {}, [&spared](const auto& each) {
     return std::pair(spared(each), each.second.used);
   });
   if (spared(*oldest)) return false;
   WEIR_ASSERT(kind.senders > 0);
   --kind.senders;
+  if (table_.flushes())
+    table_.put(key_in(Section::effects, oldest->first), encode_string(oldest->second));
   forget_all(oldest->second);
-  table_.erase(oldest);
+  senders_.erase(oldest);
   return true;
 }
 
@@ -174,17 +210,17 @@ Result<void> Effects::make_room(const wire::Effect& effect) {
   while (kind.bytes >= kMaxEffectBytes) {
     // A handler's receipts are freed when its position is stored, so the handler can wait and
     // retry.
-    if (effect.numbering == wire::Numbering::by_position || !drop_longest_silent(effect)) {
+    if (effect.numbering == wire::Numbering::by_position || !put_away_longest_silent(effect)) {
       return fail(ErrorCode::overloaded,
                   fmt::format("the partition keeps {} bytes of receipts for handlers whose "
                               "positions are not stored yet, its limit",
                               kMaxEffectBytes));
     }
   }
-  // Nothing tells a partition that a sender is gone, so the sender silent for longest is evicted.
-  if (kind.senders >= kMaxEffectConsumers && !table_.contains(sender_of(effect))) {
-    drop_longest_silent(effect);
-  }
+  if (senders_.contains(sender_of(effect))) return {};
+  const std::size_t most = table_.flushes() ? table_.sizes().senders : kMaxSendersOfVersion1;
+  // Two for each new one, so that a surplus shrinks.
+  for (int turn = 0; turn < 2 && kind.senders >= most; ++turn) put_away_longest_silent(effect);
   return {};
 }
 
@@ -206,9 +242,9 @@ void Effects::keep_latest(Consumer& producer, const wire::Effect& effect) {
 
 void Effects::record(const wire::Effect& effect, const wire::Receipt& receipt) {
   const auto [place, added] =
-      table_.try_emplace(sender_of(effect), Consumer{.generation = effect.generation,
-                                                     .numbering = effect.numbering,
-                                                     .owned = effect.owner != 0});
+      senders_.try_emplace(sender_of(effect), Consumer{.generation = effect.generation,
+                                                       .numbering = effect.numbering,
+                                                       .owned = effect.owner != 0});
   Consumer& consumer = place->second;
   if (added) ++kind_of(consumer.numbering).senders;
   if (effect.from_producer()) keep_latest(consumer, effect);

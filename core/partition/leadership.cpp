@@ -10,6 +10,7 @@
 #include "core/base/assert.h"
 #include "core/partition/entry.h"
 #include "core/routing/topics.h"
+#include "core/wire/stream.h"
 
 namespace weir::partition {
 namespace {
@@ -18,7 +19,19 @@ constexpr std::size_t kMaxOpenQueries = 16'384;
 /// An idle leader logs a tick no more often, to let receipts expire.
 constexpr Duration kIdleTickInterval = std::chrono::seconds(1);
 
-Result<void> check_identity(const wire::Write& request) {
+/// Bounds the steps of merges that are logged at once, and so how long a write waits behind them.
+constexpr std::uint64_t kMaxStepsAtOnce = 64;
+/// With this many runs, the table's merges are far behind, and each look-up is slow.
+constexpr std::size_t kMaxTiers = 64;
+
+Result<void> check_identity(const wire::Write& request, const Shell& shell) {
+  if (request.ids_in_run && (request.id || request.effect || !shell.machine().takes_runs() ||
+                             wire::from_consumer(request.command))) {
+    return fail(ErrorCode::protocol, "only a plain run of messages has ids in it");
+  }
+  if (request.id && request.route.partition == kCatalogPartition) {
+    return fail(ErrorCode::protocol, "the catalog takes no ids");
+  }
   const wire::ProducerStamp& stamp = request.producer;
   if (stamp.sequence < stamp.floor || stamp.sequence - stamp.floor >= wire::kMaxProducerWindow ||
       stamp.sequence.value > std::numeric_limits<std::int64_t>::max()) {
@@ -32,11 +45,12 @@ Result<void> check_identity(const wire::Write& request) {
 }  // namespace
 
 Leadership::Leadership(const Context& context, consensus::Group& group, const consensus::Log& log,
-                       const Shell& shell, Callback submitted)
+                       const Shell& shell, LeadProof proof, Callback submitted)
     : context_(context),
       group_(group),
       log_(log),
       shell_(shell),
+      proof_(std::move(proof)),
       on_submitted_(std::move(submitted)),
       liveness_(context.now()),
       last_stamp_(context.now()),
@@ -51,15 +65,18 @@ void Leadership::write(wire::Write request, LogIndex applied, Reply reply) {
     context_.tracer.fenced(LogIndex(), request.route);
     return reply(*moved);
   }
-  const Result<void> admitted = check_identity(request).and_then(
-      [&] { return shell_.machine().admit(request.command, context_.max_message_bytes); });
+  const Result<void> admitted = check_identity(request, shell_).and_then([&] {
+    return shell_.machine().admit(request.command, context_.max_message_bytes);
+  });
   if (!admitted) return reply(admitted.error());
   const std::uint64_t unapplied = log_.bytes(applied, log_.last()) + queued_bytes_;
-  if ((unapplied > 0 && unapplied >= context_.max_unapplied_bytes) || context_.disk_saturated()) {
+  if ((unapplied > 0 && unapplied >= context_.max_unapplied_bytes) || context_.disk_saturated() ||
+      (shell_.table().tiers() > kMaxTiers && shell_.table().merging())) {
     context_.tracer.probe(Probe::write_refused_for_backlog);
     return reply(Error{ErrorCode::overloaded, "the partition's disks are not keeping up"});
   }
   queued_bytes_ += request.command.size();
+  written_since_upkeep_ = true;
   enqueue(std::move(request), std::move(reply));
 }
 
@@ -71,6 +88,40 @@ void Leadership::revise(std::uint64_t revision, const Bytes& command) {
   if (revision <= revised_ || revision <= shell_.machine().revision()) return;
   revised_ = revision;
   enqueue(InternalCommand{command}, nullptr);
+}
+
+void Leadership::revise(const wire::ReceiptLimits& limits) {
+  if (limits.revision <= std::max(receipts_revised_, shell_.receipts().limits().revision)) return;
+  receipts_revised_ = limits.revision;
+  enqueue(limits, nullptr);
+}
+
+void Leadership::maintain(bool at_tick) {
+  if (!established_ || shell_.ownership().frozen || applied_ < upkeep_end_) return;
+  const table::Table& table = shell_.table();
+  const std::size_t before = queued_.size();
+  if (table.flushes() && table.sizes() != context_.table_sizes)
+    enqueue(context_.table_sizes, nullptr);
+  // Past the node's share for memtables, those above their part of it go to the disk.
+  const Usage& usage = context_.usage;
+  if (at_tick && table.flushes() && usage.tables.unflushed > context_.unflushed_bytes &&
+      table.unflushed_bytes() > usage.tables.unflushed / usage.replicas / 2) {
+    enqueue(Upkeep::flush, nullptr);
+  }
+  // Work that can wait goes at full speed only while no client writes.
+  const bool leisure = at_tick || !written_since_upkeep_;
+  const std::uint64_t steps = std::clamp<std::uint64_t>(
+      table.steps_owed(), leisure && table.merging() ? 1 : 0, kMaxStepsAtOnce);
+  for (std::uint64_t step = 0; step < steps; ++step) enqueue(Upkeep::merge, nullptr);
+  if (shell_.machine().has_chore()) enqueue(Upkeep::chore, nullptr);
+  if (queued_.size() == before) return;
+  upkeep_end_ = log_.last() + queued_.size();
+  written_since_upkeep_ = false;
+}
+
+void Leadership::on_answer(NodeId follower, const LeadAnswer& answer) {
+  proof_.on_answer(follower, answer);
+  answer_queries();
 }
 
 std::optional<Error> Leadership::keep_alive(LeaseOwnerId lease_owner, SessionId session) {
@@ -99,8 +150,13 @@ void Leadership::enqueue(Command command, Reply reply, bool own) {
 
 void Leadership::submit() {
   WEIR_ASSERT(!queued_.empty() || queued_bytes_ == 0);
-  if (queued_.empty()) return;
+  if (queued_.empty() && (proving_.empty() || proving_.back().proof != LogIndex())) return;
   if (!group_.accepts_entries()) return refuse_unsubmitted(NodeId());
+  if (queued_.empty()) {
+    context_.tracer.probe(Probe::query_proven_without_entry);
+    await_proof(log_.last(), proof_.ask());
+    return answer_queries();
+  }
   const MonotonicTime now = context_.now();
   const WallTime wall = context_.environment.clock.wall();
   std::vector<Bytes> payloads;
@@ -109,19 +165,24 @@ void Leadership::submit() {
   // A leader's own entries stay in its log, in the order of submission.
   WEIR_ASSERT(submitted_.empty() || submitted_.back().index <= index);
   for (Proposal& proposal : std::exchange(queued_, {})) {
-    submitted_.push_back({++index, std::move(proposal.reply), proposal.own});
-    payloads.push_back(
-        seal_entry({now - std::exchange(last_stamp_, now), wall, std::move(proposal.command)}));
+    submitted_.push_back({++index, std::move(proposal.reply), proposal.own, proof_.asked()});
+    payloads.push_back(seal_entry(
+        {now - std::exchange(last_stamp_, now), wall, std::move(proposal.command), kEntryVersion}));
   }
   queued_bytes_ = 0;
-  for (auto read = proving_.rbegin(); read != proving_.rend() && read->proof == LogIndex();
-       ++read) {
-    read->proof = log_.last() + 1;
-  }
+  await_proof(log_.last() + 1, LeadRound());
   group_.submit(std::move(payloads));
   // Each proposal has the index under which its reply waits.
   WEIR_ASSERT(log_.last() == index);
   on_submitted_();
+}
+
+void Leadership::await_proof(LogIndex entry, LeadRound round) {
+  for (auto read = proving_.rbegin(); read != proving_.rend() && read->proof == LogIndex();
+       ++read) {
+    read->proof = entry;
+    read->round = round;
+  }
 }
 
 void Leadership::refuse_unsubmitted(NodeId leader) {
@@ -130,7 +191,8 @@ void Leadership::refuse_unsubmitted(NodeId leader) {
     if (proposal.reply) proposal.reply(wire::NotLeader{leader});
     if (proposal.own) proposing_ = false;
   }
-  revised_ = 0;
+  revised_ = receipts_revised_ = 0;
+  upkeep_end_ = std::min(upkeep_end_, log_.last());
   for (; !proving_.empty() && proving_.back().proof == LogIndex(); proving_.pop_back()) {
     proving_.back().reply(wire::NotLeader{leader});
   }
@@ -145,9 +207,10 @@ void Leadership::on_applied(LogIndex index, std::optional<wire::ResponseBody> an
   const Submitted done = std::move(submitted_.front());
   submitted_.pop_front();
   established_ = true;
+  proof_.prove(done.round);
   WEIR_ASSERT(!done.own || proposing_);
   if (done.own) proposing_ = false;
-  if (shell_.ownership().frozen) revised_ = 0;  // A frozen shell ignores internal commands.
+  if (shell_.ownership().frozen) revised_ = receipts_revised_ = 0;  // A frozen shell ignores these.
   if (done.reply) done.reply(std::move(answer).value());
 }
 
@@ -178,7 +241,6 @@ bool Leadership::stays_parked(const Read& read, Readiness readiness) const {
 }
 
 void Leadership::consider(Read read, Readiness readiness, bool proven) {
-  // A query is proven only by an applied entry that was submitted after the query arrived.
   WEIR_ASSERT(!proven || (read.proof != LogIndex() && read.proof <= applied_));
   if (const auto moved = shell_.fence(read.query.route)) {
     context_.tracer.probe(Probe::query_fenced);
@@ -190,26 +252,19 @@ void Leadership::consider(Read read, Readiness readiness, bool proven) {
   }
   read.proof = LogIndex();
   proving_.push_back(std::move(read));
-  if (queued_.empty()) enqueue(Tick{}, nullptr);
+  submit_.request();
+  // The answer must not come from a time so old that something would have expired since.
+  constexpr int kLagsInAWindow = 8;
+  const Duration lag = wire::retry_window(shell_.receipts().limits().window) / kLagsInAWindow;
+  if (queued_.empty() && (machine_is_due() || context_.now() - last_stamp_ > lag)) {
+    enqueue(Tick{}, nullptr);
+  }
 }
 
 void Leadership::answer(const Read& read) const {
-  const PartitionTime time = shell_.time();
-  std::visit(
-      Overloaded{[&](const wire::TimeQuery&) { read.reply(wire::Answer{Bytes(), time}); },
-                 [&](const wire::ReceiptQuery& query) {
-                   read.reply(wire::Answer{encode(shell_.receipts().find(query.id)), time});
-                 },
-                 [&](const wire::KeepAlive&) { read.reply(wire::Answer{Bytes(), time}); },
-                 [&](const wire::EffectQuery& query) {
-                   read.reply(wire::Answer{encode(shell_.effects().find(query.effect)), time});
-                 },
-                 [&](const Bytes& query) {
-                   shell_.machine().query(query, [reply = read.reply, time](Result<Bytes> body) {
-                     body ? reply(wire::Answer{std::move(*body), time}) : reply(body.error());
-                   });
-                 }},
-      read.query.body);
+  shell_.query(read.query, [reply = read.reply, time = shell_.time()](Result<Bytes> body) {
+    body ? reply(wire::Answer{std::move(*body), time}) : reply(body.error());
+  });
 }
 
 void Leadership::answer_queries(bool offer_to_all) {
@@ -231,7 +286,7 @@ void Leadership::answer_queries(bool offer_to_all) {
     consider(std::move(read), readiness, /*proven=*/false);
   }
   while (!proving_.empty() && proving_.front().proof != LogIndex() &&
-         proving_.front().proof <= applied_) {
+         proving_.front().proof <= applied_ && proving_.front().round <= proof_.proven()) {
     Read read = std::move(proving_.front());
     proving_.pop_front();
     const Readiness readiness = readiness_of(read);
@@ -257,11 +312,13 @@ void Leadership::tick() {
     context_.tracer.probe(Probe::absent_holder_released, !absent.empty());
     if (!absent.empty()) enqueue(Release{std::move(absent)}, nullptr);
   }
+  // A round's messages may be lost. An entry is sent until it arrives, or the leader steps down.
+  const bool unanswered = proof_.proven() < std::exchange(asked_at_tick_, proof_.asked());
   if (!queued_.empty() || !submitted_.empty()) return;
-  const Duration interval = std::max(shell_.receipts().table().window, kIdleTickInterval);
-  const bool expiry_due = !shell_.receipts().empty() && !shell_.ownership().frozen &&
-                          context_.now() - last_stamp_ > interval;
-  if (expiry_due || machine_is_due() || !established_) enqueue(Tick{}, nullptr);
+  const std::optional<Duration> idle = shell_.receipts().longest_idle();
+  const bool expiry_due = idle && !shell_.ownership().frozen &&
+                          context_.now() - last_stamp_ > std::max(*idle, kIdleTickInterval);
+  if (unanswered || expiry_due || machine_is_due() || !established_) enqueue(Tick{}, nullptr);
 }
 
 void Leadership::resign(NodeId successor) {

@@ -6,6 +6,7 @@
 
 #include "core/consensus/group.h"
 #include "core/partition/context.h"
+#include "core/partition/lead_proof.h"
 #include "core/partition/liveness.h"
 
 namespace weir::partition {
@@ -13,12 +14,13 @@ namespace weir::partition {
 /// One term of leadership: turns requests into log entries, and answers each when it is applied.
 ///
 /// A query that needs the current state waits for an entry that was submitted after the query
-/// arrived. Being the leader is not enough, as there may be a newer leader.
+/// arrived or, if there is none to submit, for a round of `LeadProof` and the entries logged so
+/// far. Being the leader is not enough, as there may be a newer leader.
 class Leadership {
  public:
   /// `submitted` is called after entries have gone to the group.
   Leadership(const Context& context, consensus::Group& group, const consensus::Log& log,
-             const Shell& shell, Callback submitted);
+             const Shell& shell, LeadProof proof, Callback submitted);
 
   void write(wire::Write request, LogIndex applied, Reply reply);
   void query(wire::Query request, Reply reply);
@@ -29,6 +31,10 @@ class Leadership {
   /// Logs the internal command that brings the machine to this revision, unless it is already
   /// logged.
   void revise(std::uint64_t revision, const Bytes& command);
+  void revise(const wire::ReceiptLimits& limits);
+  /// Logs the upkeep that is due, unless some has yet to be applied.
+  void maintain(bool at_tick);
+  void on_answer(NodeId follower, const LeadAnswer& answer);
   /// Notes that the lease owner is alive on this connection. Fails if there are too many owners.
   std::optional<Error> keep_alive(LeaseOwnerId lease_owner, SessionId session);
   void on_disconnect(SessionId session);
@@ -59,14 +65,17 @@ class Leadership {
     LogIndex index;
     Reply reply;
     bool own = false;
+    /// The latest round that began before the entry was submitted.
+    LeadRound round{};
   };
   struct Read {
     wire::Query query;
     Reply reply;
     MonotonicTime wait_until;
-    /// The entry whose commit proves that the leader is current. Zero until that entry is
-    /// submitted.
+    /// The entry and the round that together prove that the leader is current. Zero until the end
+    /// of the turn.
     LogIndex proof{};
+    LeadRound round{};
     /// The entry after which the query last found nothing. Only a later entry can change the
     /// result.
     std::optional<LogIndex> empty_at{};
@@ -75,6 +84,8 @@ class Leadership {
   void enqueue(Command command, Reply reply, bool own = false);
   [[nodiscard]] bool machine_is_due() const;
   void submit();
+  /// Gives the queries of this turn what they are to wait for.
+  void await_proof(LogIndex entry, LeadRound round);
   void refuse_unsubmitted(NodeId leader);
   [[nodiscard]] Readiness readiness_of(const Read& read) const;
   [[nodiscard]] bool stays_parked(const Read& read, Readiness readiness) const;
@@ -85,6 +96,9 @@ class Leadership {
   consensus::Group& group_;
   const consensus::Log& log_;
   const Shell& shell_;
+  LeadProof proof_;
+  /// The latest round at the last tick.
+  LeadRound asked_at_tick_;
   Callback on_submitted_;
 
   std::vector<Proposal> queued_;
@@ -96,6 +110,10 @@ class Leadership {
   Liveness liveness_;
   /// The latest revision for which this leader has logged an internal command.
   std::uint64_t revised_ = 0;
+  std::uint64_t receipts_revised_ = 0;
+  /// The last entry of upkeep, and whether a client has written since it was logged.
+  LogIndex upkeep_end_;
+  bool written_since_upkeep_ = false;
   MonotonicTime last_stamp_;
   bool established_ = false;
   bool proposing_ = false;

@@ -9,7 +9,8 @@
 #include <vector>
 
 #include "core/base/ids.h"
-#include "core/storage/file_set.h"
+#include "core/storage/table/table.h"
+#include "core/wire/state.h"
 #include "weir/queue.h"
 
 namespace weir::partition {
@@ -50,6 +51,11 @@ class Machine : public Interface {
   /// Whether an admitted command is still for this machine, now that its turn has come. An error
   /// refuses it, and leaves no receipt.
   [[nodiscard]] virtual Result<void> accepts(const Bytes& /*command*/) const { return {}; }
+  /// Whether its commands, but for consumers', are runs of messages.
+  [[nodiscard]] virtual bool takes_runs() const { return false; }
+  /// Looks up, with the table's reader, all that `apply` would. It may be called for commands that
+  /// are not yet due, and changes nothing.
+  virtual void fetch(const Bytes& /*command*/) {}
   /// Applies an accepted command. An error is a rejection, which leaves the state as it was.
   virtual Result<std::string> apply(const Bytes& command, WallTime stamp) = 0;
   /// Like `apply`, for a run of messages that must be taken whole or not at all.
@@ -75,6 +81,16 @@ class Machine : public Interface {
   /// The machine's name for an operator, such as its program's name and version.
   [[nodiscard]] virtual std::string describe() const { return "the broker's own code"; }
 
+  /// Whether the machine has long work to do, a piece in each `Chore` entry.
+  [[nodiscard]] virtual bool has_chore() const { return false; }
+  virtual void fetch_chore() {}
+  virtual void do_chore() {}
+  /// Comes after the partition's first entry that is not of version 1. Until then, the machine
+  /// must apply its commands as version 1 did.
+  virtual void on_current_version() {}
+  /// The machine still holds all that was written to it since this time.
+  [[nodiscard]] virtual PartitionTime kept_since() const { return PartitionTime::min(); }
+
   /// Comes before each entry, with its two stamps.
   virtual void advance(PartitionTime /*now*/, WallTime /*wall*/) {}
   /// When `advance` would next change something.
@@ -92,8 +108,12 @@ class Machine : public Interface {
   [[nodiscard]] virtual Readiness readiness(const Bytes& query) const = 0;
   /// `done` may be called at once, or after the machine has been destroyed.
   virtual void query(const Bytes& query, Completion<Bytes> done) = 0;
+  /// Likewise.
+  virtual void list_keys(const wire::ListKeys& /*request*/, const Completion<Bytes>& done) {
+    done(fail(ErrorCode::invalid_argument, "only a state has keys"));
+  }
 
-  /// Encodes all of the machine's state but its files.
+  /// Encodes all of the machine's state but its files and its rows in the table.
   [[nodiscard]] virtual Bytes save() const = 0;
   /// A hash of the state and the files. Must be cheap, since it is taken after each entry.
   [[nodiscard]] virtual Digest digest() const = 0;
@@ -101,6 +121,6 @@ class Machine : public Interface {
 
 /// Makes a machine from what it saved.
 using MachineLoader = std::function<Result<std::unique_ptr<Machine>>(
-    MachineKind, const Bytes& saved, storage::FileSet&)>;
+    MachineKind, const Bytes& saved, storage::FileSet&, table::Table&)>;
 
 }  // namespace weir::partition

@@ -148,11 +148,27 @@ struct AlteredEntry {
   void serialize(auto& archive) { archive(index); }
 };
 
+/// See `LeadProof`.
+using LeadRound = Number<struct LeadRoundTag>;
+
+struct LeadQuestion {
+  Term term;
+  LeadRound round;
+  void serialize(auto& archive) { archive(term, round); }
+};
+
+/// The follower knew no later term when the question came.
+struct LeadAnswer {
+  Term term;
+  LeadRound round;
+  void serialize(auto& archive) { archive(term, round); }
+};
+
 struct Envelope {
   GroupId from;
   GroupId to;
   std::variant<consensus::Message, Question, TransferReply, Directive, Progress, CorruptionReport,
-               DigestQuestion, DigestAnswer, AlteredEntry>
+               DigestQuestion, DigestAnswer, AlteredEntry, LeadQuestion, LeadAnswer>
       body;
   void serialize(auto& archive) { archive(from, to, body); }
 };

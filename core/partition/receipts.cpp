@@ -5,11 +5,18 @@
 #include <algorithm>
 
 #include "core/base/assert.h"
+#include "core/partition/sections.h"
 
 namespace weir::partition {
 namespace {
 
-std::uint64_t hash_of(std::uint64_t identity, const Receipts::Record& record) {
+/// A producer goes to the table after this much silence, or once those at hand take this much.
+constexpr Duration kAtHandFor = std::chrono::minutes(2);
+constexpr std::uint64_t kMaxBytesAtHand = std::uint64_t{32} << 20U;
+/// For a partition whose table stays in memory.
+constexpr std::uint64_t kMaxReceiptBytes = std::uint64_t{192} << 20U;
+
+std::uint64_t hash_of(std::uint64_t identity, const Record& record) {
   const auto* result = std::get_if<std::string>(&record.receipt.result);
   std::uint64_t running = result != nullptr ? hash(*result, identity) : ~identity;
   for (const std::uint64_t part :
@@ -17,75 +24,92 @@ std::uint64_t hash_of(std::uint64_t identity, const Receipts::Record& record) {
         static_cast<std::uint64_t>(record.time.time_since_epoch().count())}) {
     running = mix(running, part);
   }
-  return running;
+  return running + record.receipt.repeats.size();
 }
 
 std::uint64_t identity_of(ProducerId id, ProducerSequence sequence) {
   return mix(id.value, sequence.value);
 }
 
-/// Results may be large, so the number of receipts does not bound them.
-constexpr std::uint64_t kMaxReceiptBytes = std::uint64_t{192} << 20U;
-
-std::uint64_t bytes_of(const Receipts::Record& record) {
-  constexpr std::size_t kFixedBytes = 64;
-  const auto* result = std::get_if<std::string>(&record.receipt.result);
-  return kFixedBytes +
-         (result != nullptr ? *result : std::get<Error>(record.receipt.result).message).size();
-}
-
 }  // namespace
 
 void Receipts::count_in(std::uint64_t identity, const Record& record) {
   sum_ += hash_of(identity, record);
-  bytes_ += bytes_of(record);
+  bytes_ += record.bytes();
 }
 
 void Receipts::count_out(std::uint64_t identity, const Record& record) {
-  WEIR_ASSERT(bytes_ >= bytes_of(record));
+  WEIR_ASSERT(bytes_ >= record.bytes());
   sum_ -= hash_of(identity, record);
-  bytes_ -= bytes_of(record);
+  bytes_ -= record.bytes();
 }
 
-Receipts::Receipts(Table table, trace::Tracer tracer) : table_(std::move(table)), tracer_(tracer) {
-  for (auto entry = table_.ids.begin(); entry != table_.ids.end(); ++entry) {
-    ids_by_age_.push_back(entry);
-    count_in(hash(entry->first), entry->second);
+Receipts::Receipts(State state, table::Table& table, trace::Tracer tracer)
+    : table_(table),
+      tracer_(tracer),
+      limits_(state.limits),
+      producers_(std::move(state.producers)),
+      horizon_(state.horizon),
+      ids_(std::move(state.ids), table, tracer) {
+  ids_.import(state.unmoved_ids, limits_);
+  for (const auto& [id, producer] : producers_) index(id, producer);
+}
+
+void Receipts::index(ProducerId id, const Producer& producer) {
+  // `decode_partition` refuses a snapshot that has a producer without records.
+  WEIR_ASSERT(!producer.records.empty());
+  producers_by_age_.emplace(producer.records.back().time, id);
+  for (std::size_t i = 0; i < producer.records.size(); ++i) {
+    count_in(identity_of(id, producer.first + i), producer.records[i]);
   }
-  std::ranges::sort(ids_by_age_, {}, [](IdEntry entry) { return entry->second.receipt.sequence; });
-  for (const auto& [id, producer] : table_.producers) {
-    // `decode_partition` refuses a snapshot that has a producer without records.
-    WEIR_ASSERT(!producer.records.empty());
-    producers_by_age_.emplace(producer.records.back().time, id);
-    for (std::size_t i = 0; i < producer.records.size(); ++i) {
-      count_in(identity_of(id, producer.first + i), producer.records[i]);
-    }
+}
+
+void Receipts::fetch(const wire::Write& write, bool next) {
+  if (!producers_.contains(write.producer.id)) {
+    table_.reader().find(key_in(Section::producers, write.producer.id.value));
   }
+  ids_.fetch(write, next);
+}
+
+Receipts::Producers::iterator Receipts::recall(ProducerId id) {
+  if (const auto at_hand = producers_.find(id); at_hand != producers_.end()) return at_hand;
+  table::Lookup stored = table_.reader().find(key_in(Section::producers, id.value));
+  WEIR_ASSERT(stored.known);
+  if (!stored.value || stamp_of(*stored.value) < horizon_) return producers_.end();
+  std::optional<Producer> producer =
+      decode<Producer>(Bytes(std::move(*stored.value)).slice(kStampBytes));
+  if (!producer || producer->records.empty()) return producers_.end();
+  tracer_.probe(Probe::sender_recalled);
+  index(id, *producer);
+  // The row stays. It is replaced when the producer next goes there, and expires no later.
+  return producers_.emplace(id, std::move(*producer)).first;
 }
 
 wire::ResponseBody Receipts::settle(const wire::Write& write, PartitionTime now,
-                                    bool rejects_for_good,
-                                    const std::function<Result<wire::Receipt>()>& apply) {
+                                    bool rejects_for_good, const Ids::Apply& apply) {
   const wire::ProducerStamp& stamp = write.producer;
   const Digest request(hash(write.command.view()));
-  const auto known = table_.producers.find(stamp.id);
+  const auto known = recall(stamp.id);
   ProducerSequence next = stamp.floor;
   bool given_up = false;
-  if (known != table_.producers.end()) {
+  if (known != producers_.end()) {
     const Producer& producer = known->second;
     WEIR_ASSERT(!producer.records.empty());
     given_up = stamp.sequence < producer.first;
     if (!given_up && stamp.sequence - producer.first < producer.records.size()) {
-      return replay(producer.records[stamp.sequence - producer.first], request, write, now);
+      wire::Written again = replay(producer.records[stamp.sequence - producer.first], request,
+                                   write.id, write.route.epoch, tracer_);
+      again.time = now;
+      return again;
     }
     next = std::max(next, producer.first + producer.records.size());
   }
-  if (given_up || write.first_try < now - table_.window) {
+  if (given_up || write.first_try < horizon_) {
     tracer_.probe(Probe::retry_expired);
     return wire::Expired{now};
   }
   // A request sent behind a withdrawn one is withdrawn too, or it would overtake the withdrawn one.
-  if (known != table_.producers.end() && known->second.records.back().receipt.withdrawn() &&
+  if (known != producers_.end() && known->second.records.back().receipt.withdrawn() &&
       stamp.floor < known->second.first + known->second.records.size()) {
     return wire::Written{known->second.records.back().receipt, /*replayed=*/false, now};
   }
@@ -93,64 +117,31 @@ wire::ResponseBody Receipts::settle(const wire::Write& write, PartitionTime now,
     tracer_.probe(Probe::sequence_gap_refused);
     return wire::Gap{};
   }
+  if (std::optional<Error> full = lack_of_room(known == producers_.end())) return std::move(*full);
 
-  const auto earlier = write.id ? table_.ids.find(*write.id) : table_.ids.end();
-  const bool new_id = write.id && !write.withdraw && earlier == table_.ids.end();
-  if (std::optional<Error> full = lack_of_room(known == table_.producers.end(), new_id)) {
-    tracer_.probe(Probe::receipt_table_full);
-    return std::move(*full);
-  }
-  wire::Written written{{}, /*replayed=*/false, now};
-  if (write.withdraw) {
-    tracer_.probe(Probe::write_withdrawn);
-    written.receipt = {Sequence(), write.route.epoch, Error{ErrorCode::superseded, "withdrawn"}};
-  } else if (earlier != table_.ids.end()) {
-    written = replay(earlier->second, request, write, now);
-  } else if (Result<wire::Receipt> receipt = apply()) {
-    written.receipt = std::move(*receipt);
-  } else {
-    return receipt.error();
-  }
-  Record record{written.receipt, request, now};
-  if (new_id && (rejects_for_good || std::holds_alternative<std::string>(record.receipt.result))) {
-    ids_by_age_.push_back(table_.ids.emplace(*write.id, record).first);
-    count_in(hash(*write.id), record);
-  }
-  remember(stamp, std::move(record));
-  return written;
+  tracer_.probe(Probe::write_withdrawn, write.withdraw);
+  Result<wire::Written> written =
+      write.withdraw ? wire::Written{{Sequence(), write.route.epoch,
+                                      Error{ErrorCode::superseded, "withdrawn"}}}
+                     : ids_.settle(write, request, {now, limits_, rejects_for_good}, apply);
+  if (!written) return std::move(written.error());
+  written->time = now;
+  remember(stamp, {written->receipt, request, now});
+  return std::move(*written);
 }
 
-wire::Written Receipts::replay(const Record& earlier, Digest request, const wire::Write& write,
-                               PartitionTime now) const {
-  if (earlier.request != request) {
-    tracer_.probe(Probe::receipt_conflict);
-    const Error conflict{ErrorCode::conflict,
-                         write.id ? fmt::format("the id '{}' was used with other data", *write.id)
-                                  : "the producer's sequence was used with other data"};
-    return {{Sequence(), write.route.epoch, conflict}, /*replayed=*/false, now};
-  }
-  tracer_.probe(Probe::receipt_replayed);
-  tracer_.probe(Probe::receipt_replayed_after_handoff, earlier.receipt.epoch < write.route.epoch);
-  return {earlier.receipt, /*replayed=*/true, now};
-}
-
-std::optional<Error> Receipts::lack_of_room(bool new_producer, bool new_id) const {
-  if (bytes_ >= kMaxReceiptBytes) {
-    return Error{
-        ErrorCode::overloaded,
-        fmt::format("the partition's receipts are at their limit of {} bytes", kMaxReceiptBytes)};
-  }
-  const bool ids_full = new_id && table_.ids.size() >= table_.capacity;
-  if (!ids_full && !(new_producer && table_.producers.size() >= table_.capacity)) {
+std::optional<Error> Receipts::lack_of_room(bool new_producer) const {
+  // Entries of version 1 must be refused again as they were the first time.
+  const bool crowded = !table_.started() && new_producer && limits_.capacity != 0 &&
+                       producers_.size() >= limits_.capacity;
+  if (table_.flushes() || (!crowded && bytes_ + ids_.counted().bytes < kMaxReceiptBytes)) {
     return std::nullopt;
   }
-  return Error{ErrorCode::overloaded,
-               fmt::format("the partition remembers {} {}, which is its receipt capacity",
-                           table_.capacity, ids_full ? "ids" : "producers")};
+  return Error{ErrorCode::overloaded, "the partition's receipts are at their limit"};
 }
 
 void Receipts::remember(const wire::ProducerStamp& stamp, Record record) {
-  Producer& producer = table_.producers[stamp.id];
+  Producer& producer = producers_[stamp.id];
   if (!producer.records.empty()) {
     producers_by_age_.erase({producer.records.back().time, stamp.id});
     tracer_.probe(Probe::abandoned_sequence_skipped,
@@ -172,29 +163,46 @@ void Receipts::forget_below(ProducerId id, Producer& producer, ProducerSequence 
   }
 }
 
-void Receipts::expire(PartitionTime now) {
-  // Every id and every producer has exactly one place in the order of expiry.
-  WEIR_ASSERT(ids_by_age_.size() == table_.ids.size());
-  WEIR_ASSERT(producers_by_age_.size() == table_.producers.size());
-  const PartitionTime oldest = now - table_.window;
-  for (; !ids_by_age_.empty() && ids_by_age_.front()->second.time < oldest;
-       ids_by_age_.pop_front()) {
-    count_out(hash(ids_by_age_.front()->first), ids_by_age_.front()->second);
-    table_.ids.erase(ids_by_age_.front());
-  }
-  while (!producers_by_age_.empty() && producers_by_age_.begin()->first < oldest) {
-    const ProducerId id = producers_by_age_.extract(producers_by_age_.begin()).value().second;
-    Producer& producer = table_.producers.at(id);
+void Receipts::expire(PartitionTime now, PartitionTime kept_since) {
+  // Every producer at hand has exactly one place in the order of age.
+  WEIR_ASSERT(producers_by_age_.size() == producers_.size());
+  const PartitionTime window_began = now - wire::retry_window(limits_.window);
+  horizon_ = std::max(horizon_, window_began);
+  ids_.expire(limits_.window != Duration() ? window_began : std::min(window_began, kept_since),
+              limits_);
+  while (!producers_by_age_.empty()) {
+    const auto [time, id] = *producers_by_age_.begin();
+    const bool crowded = producers_.size() > table_.sizes().senders ||
+                         (producers_.size() > 1 && bytes_ > kMaxBytesAtHand);
+    if (time >= horizon_ && !(table_.flushes() && (crowded || time < now - kAtHandFor))) break;
+    Producer& producer = producers_.at(id);
+    if (time >= horizon_) {
+      std::string value;
+      begin_stamped(value, time);
+      Encoder{value}(producer);
+      table_.put(key_in(Section::producers, id.value), value);
+    }
     forget_below(id, producer, producer.first + producer.records.size());
-    table_.producers.erase(id);
+    producers_.erase(id);
+    producers_by_age_.erase(producers_by_age_.begin());
   }
-  WEIR_ASSERT(!empty() || (bytes_ == 0 && ids_by_age_.empty() && producers_by_age_.empty()));
+  WEIR_ASSERT(!producers_.empty() || bytes_ == 0);
 }
 
-std::optional<wire::Receipt> Receipts::find(const std::string& id) const {
-  const auto found = table_.ids.find(id);
-  if (found == table_.ids.end()) return std::nullopt;
-  return found->second.receipt;
+void Receipts::revise(const wire::ReceiptLimits& limits) {
+  if (limits.revision > limits_.revision) limits_ = limits;
+}
+
+std::optional<Duration> Receipts::longest_idle() const {
+  const Duration window = wire::retry_window(limits_.window);
+  if (!producers_.empty()) return table_.flushes() ? std::min(window, kAtHandFor) : window;
+  return ids_.counted().count > 0 ? std::optional(window) : std::nullopt;
+}
+
+bool Receipts::obsolete(std::string_view key, std::string_view value) const {
+  if (key.starts_with(static_cast<char>(Section::ids)))
+    return stamp_of(value) < ids_.state().horizon;
+  return key.starts_with(static_cast<char>(Section::producers)) && stamp_of(value) < horizon_;
 }
 
 }  // namespace weir::partition

@@ -1,4 +1,4 @@
-// A replica at work: requests, messages, and applying its log.
+// A replica at work: requests, messages and checkpoints.
 
 #include "core/partition/replica.h"
 
@@ -42,6 +42,7 @@ void Replica::write(wire::Write request, SessionId session, Reply reply) {
               fmt::format("the disk of node {} is full; free some space, or hand the partition off",
                           *full)});
   }
+  if (stuck_) return reply(stuck_error());
   if (!snapshot_source_.backups().admit_write()) {
     return reply(Error{ErrorCode::overloaded, "the partition is paused for the start of a backup"});
   }
@@ -59,8 +60,15 @@ void Replica::set_revision(std::uint64_t revision, Bytes command) {
   follow_revision();
 }
 
+void Replica::set_receipt_limits(const wire::ReceiptLimits& limits) {
+  receipt_limits_ = limits;
+  follow_revision();
+}
+
 void Replica::follow_revision() {
-  if (leadership_ && !ownership().frozen) leadership_->revise(revision_, revising_command_);
+  if (!leadership_ || ownership().frozen) return;
+  leadership_->revise(revision_, revising_command_);
+  leadership_->revise(receipt_limits_);
 }
 
 void Replica::on_disconnect(SessionId session) {
@@ -154,7 +162,9 @@ void Replica::receive(Member from, Envelope& envelope) {
                  [&](const AlteredEntry& complaint) { receive(from, complaint); },
                  [](const Progress&) {}, [&](consensus::Message& message) { from_member(message); },
                  [&](const DigestQuestion& question) { from_member(question); },
-                 [&](const DigestAnswer& answer) { from_member(answer); }},
+                 [&](const DigestAnswer& answer) { from_member(answer); },
+                 [&](const LeadQuestion& question) { from_member(question); },
+                 [&](const LeadAnswer& answer) { from_member(answer); }},
       envelope.body);
 }
 
@@ -169,9 +179,21 @@ void Replica::receive(Member from, consensus::Message& message) {
   if (const auto* offer = std::get_if<consensus::OfferSnapshot>(&message.body)) {
     lag_.hear(offer->base.index);
   }
-  if (append != nullptr && context_.disk_saturated()) append->entries.clear();
+  // Committed entries wait in memory while the table waits for the disk.
+  const bool slow = log_.bytes(applied_, std::max(applied_, raft_->applicable())) >
+                    2 * context_.max_unapplied_bytes;
+  if (append != nullptr && (slow || context_.disk_saturated())) append->entries.clear();
   raft_->receive(from.node, message);
   settle();
+}
+
+void Replica::receive(Member from, const LeadQuestion& question) {
+  if (!raft_ || term() > question.term) return;
+  context_.transport.send(from.node, {group_, group_, LeadAnswer{question.term, question.round}});
+}
+
+void Replica::receive(Member from, const LeadAnswer& answer) {
+  if (leadership_) leadership_->on_answer(from.node, answer);
 }
 
 void Replica::on_directive(NodeId controller, const Directive& directive) {
@@ -222,6 +244,7 @@ void Replica::tick() {
   WEIR_ASSERT(!leadership_ || raft_);
   fetch_.tick();
   scrubber_.tick();
+  tick_applying();
   lag_.tick(applied_, context_.now());
   if (learner_) learner_->tick();
   if (raft_) {
@@ -232,6 +255,7 @@ void Replica::tick() {
   }
   if (leadership_) {
     follow_revision();
+    if (!full_member()) leadership_->maintain(/*at_tick=*/true);
     leadership_->tick();
     review_leadership();
   }
@@ -285,61 +309,11 @@ void Replica::follow_leadership() {
     agreement_.forget_followers();
     disputed_ = dispute_logged_ = false;
     led_since_ = context_.now();
-    leadership_.emplace(context_, *raft_, log_, *shell_, [this] { settle(); });
+    leadership_.emplace(context_, *raft_, log_, *shell_,
+                        LeadProof(context_, group_, members_, led_term_), [this] { settle(); });
     context_.tracer.emit(trace::LeadershipChanged{partition(), group_, led_term_, true});
     take_step();  // A handoff may be blocking writes, so do not wait for the next directive.
   }
-}
-
-bool Replica::apply_next() {
-  if (context_.volume.stopped()) return false;
-  // A voter applies an entry only once it is committed, and durable on this node.
-  WEIR_ASSERT(!raft_ || applied_ < raft_->applicable());
-  const storage::Entry& entry = log_.at(applied_ + 1);
-  std::optional<Stamped> stamped =
-      entry.payload.empty() ? Stamped{} : decode<Stamped>(entry.payload);
-  if (!stamped) {
-    context_.volume.fail({ErrorCode::incompatible,
-                          fmt::format("entry {} of group {} is of a kind that this build does "
-                                      "not know; use a newer one",
-                                      applied_ + 1, group_)});
-    return false;
-  }
-  std::optional<wire::ResponseBody> answer = shell_->apply({++applied_, entry.term}, *stamped);
-  if (shell_->halted()) context_.volume.fail(*shell_->halted());
-  // If the entry stopped the node, the state that it left must not be compared with peers.
-  if (context_.volume.stopped()) return false;
-  agreement_.record({applied_, shell_->digest()});
-  announce_applied();
-  if (leadership_) leadership_->on_applied(applied_, std::move(answer));
-  return true;
-}
-
-void Replica::apply_up_to(LogIndex last) {
-  if (applied_ >= last) return;
-  WEIR_ASSERT(last <= log_.last());
-  const std::uint64_t messages = machine().messages();
-  const std::uint64_t revision = machine().revision();
-  // A learner stops at the freeze that names its group. Later entries belong to the source alone.
-  while (applied_ < last && (raft_ || !inherited())) {
-    if (!apply_next()) return store_.files().flush();
-  }
-  store_.files().flush();
-  scrubber_.forget_dropped();
-  // Checkpoint after an upgrade, so that a restart does not need the replaced program.
-  if (machine().revision() != revision) {
-    checkpoint_wanted_ = true;
-    if (!store_.checkpointing()) checkpoint_once_shared([] {});
-  }
-  if (leadership_) context_.usage.published += machine().messages() - messages;
-  if (leadership_) leadership_->answer_queries();
-  // A handoff waits for the comparison, and the catalog's voters for the commit that it shows.
-  if (leadership_ && (ownership().frozen || partition() == kCatalogPartition)) compare_.request();
-  if (!leadership_) agreement_.answer();
-  snapshot_source_.answer_waiting();
-  compact();
-  report_progress();
-  on_applied_();
 }
 
 void Replica::count_trailing_bytes() {
@@ -380,8 +354,11 @@ void Replica::compact() {
 }
 
 void Replica::checkpoint_if_due(Callback done) {
-  const bool due = store_.checkpoint_due() || (checkpoint_wanted_ && !store_.checkpointing());
-  if (!due || waits_for_verdict()) return;
+  // Nearly every step of a merge drops a file, and a checkpoint for each would cost more.
+  constexpr std::size_t kDropsSparedInAMerge = 16;
+  const bool due = store_.checkpoint_due(shell_->table().merging() ? kDropsSparedInAMerge : 0) ||
+                   (checkpoint_wanted_ && !store_.checkpointing());
+  if (!due || replay_ || waits_for_verdict()) return;
   checkpoint_once_shared(std::move(done));
   announce(trace::ReplicaStep::checkpointing);
 }
@@ -417,12 +394,13 @@ wire::ReplicaReport Replica::report() const {
 }
 
 void Replica::add_to(Footprint& footprint) const {
-  const Receipts::Table& receipts = shell_->receipts().table();
+  const Receipts& receipts = shell_->receipts();
   footprint.applied_log_bytes += log_.bytes(log_.base().index, applied_);
   footprint.unapplied_entries += log_.last() - applied_;
   footprint.open_requests += leadership_ ? leadership_->open_requests() + held_.size() : 0;
-  footprint.receipts += std::max(receipts.ids.size(), receipts.producers.size());
-  footprint.receipt_capacity += receipts.capacity;
+  footprint.receipts += receipts.producers_at_hand();
+  footprint.receipt_capacity +=
+      shell_->table().flushes() ? shell_->table().sizes().senders + 1 : receipts.limits().capacity;
   footprint.file_bytes += store_.files().bytes_held();
 }
 

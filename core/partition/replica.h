@@ -58,6 +58,8 @@ class Replica final : consensus::Group::Host,
   void propose(Command command);
   /// Whenever this replica leads and the machine is below this revision, it logs `command` first.
   void set_revision(std::uint64_t revision, Bytes command);
+  /// Likewise for the limits of its receipts.
+  void set_receipt_limits(const wire::ReceiptLimits& limits);
   /// If this replica leads, logs the internal command ahead of the next write.
   void log_internal(Bytes command);
   /// A member whose full disk must stop writes: this member, or one that a quorum needs.
@@ -111,6 +113,18 @@ class Replica final : consensus::Group::Host,
     wire::ResponseBody body;
   };
 
+  /// The part of a recovered log whose outcome is known.
+  struct Replay {
+    Checksum agreed;
+    /// The machine's revision in the checkpoint.
+    std::uint64_t revision = 0;
+  };
+  /// The next entry needs a file that cannot be read.
+  struct Stuck {
+    Error why;
+    MonotonicTime since;
+  };
+
   Replica(const Context& context, const storage::Checkpoint& checkpoint, Callback applied);
 
   void send(NodeId to, consensus::Message&& message) override;
@@ -127,16 +141,15 @@ class Replica final : consensus::Group::Host,
   void learn_snapshot(Address source, LogIndex at_least) override;
   void on_close_changed() override { report_progress(); }
 
-  // replica.cpp: serving and applying.
+  // replica.cpp: serving.
+  void receive(Member from, const LeadQuestion& question);
+  void receive(Member from, const LeadAnswer& answer);
   void receive(Member from, consensus::Message& message);
   void on_directive(NodeId controller, const Directive& directive);
   void take_step();
   /// Follows up on whatever the group has just done.
   void settle();
   void follow_leadership();
-  void apply_up_to(LogIndex last);
-  /// False if the node must stop instead.
-  bool apply_next();
   void compact();
   void count_trailing_bytes();
   void report_progress();
@@ -147,6 +160,17 @@ class Replica final : consensus::Group::Host,
   void announce(trace::ReplicaStep step) const;
   void announce_applied() const;
   void announce_promise(NodeId to, const consensus::Message& message);
+
+  // replica_apply.cpp: applying the log. Each gives false if it has had to stop short.
+  bool apply_up_to(LogIndex last);
+  bool apply_entries(LogIndex last);
+  bool apply_next(LogIndex last);
+  bool fetch(const Stamped& entry, LogIndex last);
+  /// Applies a recovered log as far as its outcome is known, checks that outcome, and starts.
+  void replay_on();
+  void resume();
+  void tick_applying();
+  [[nodiscard]] Error stuck_error() const;
 
   // replica_leading.cpp: choosing the leader, and coping with full or slow members.
   [[nodiscard]] bool is_quorum(const std::function<bool(NodeId)>& counts) const;
@@ -184,8 +208,6 @@ class Replica final : consensus::Group::Host,
   /// Sets `fault` if the replica's state has proved wrong.
   void judge_state();
   void tick_agreement();
-  /// Checks a recovered log, and applies it as far as its outcome is known.
-  Result<void> replay(const std::optional<Checksum>& agreed);
   [[nodiscard]] Error dispute() const;
   [[nodiscard]] static Error unconfirmed();
   [[nodiscard]] static Error altered(LogIndex index);
@@ -240,12 +262,16 @@ class Replica final : consensus::Group::Host,
   std::optional<Progress> reported_;
   std::uint64_t revision_ = 0;
   Bytes revising_command_;
+  wire::ReceiptLimits receipt_limits_;
 
   Agreement agreement_;
   Checksum stored_agreement_;
   /// The machine has a revision that no checkpoint holds yet.
   bool checkpoint_wanted_ = false;
-  bool replaying_ = false;
+  std::optional<Replay> replay_;
+  /// `start` waits for entries to be applied.
+  bool starting_ = false;
+  std::optional<Stuck> stuck_;
   /// The entry that a held checkpoint was captured at, and when.
   LogIndex held_at_;
   MonotonicTime held_since_;
@@ -257,6 +283,7 @@ class Replica final : consensus::Group::Host,
   bool dispute_logged_ = false;
   std::optional<Error> fault_;
   Deferred compare_;
+  Deferred resume_;
   Lifetime lifetime_;
 };
 

@@ -49,7 +49,7 @@ void Replica::compare(bool again) {
 }
 
 bool Replica::fit_to_copy() {
-  if (in_doubt() || !agreement_.recompute()) return false;
+  if (replay_ || in_doubt() || !agreement_.recompute()) return false;
   // Followers get time to contradict a new leader, but not for ever: they may be away or need the
   // copy.
   return !leadership_ || !machine().runs_program() || confirmed_as_leader() ||
@@ -176,29 +176,6 @@ void Replica::store_agreement() {
   if (!raft_ || !machine().runs_program() || agreed.index <= stored_agreement_.index) return;
   stored_agreement_ = agreed;
   store_.store(agreed);
-}
-
-Result<void> Replica::replay(const std::optional<Checksum>& agreed) {
-  // Recovery replays the log before the replica votes or learns.
-  WEIR_ASSERT(!raft_ && !learner_);
-  for (LogIndex index = applied_ + 1; index <= log_.last(); ++index) {
-    if (!is_intact(log_.at(index))) return fail(altered(index));
-  }
-  if (!agreed || agreed->index <= applied_ || agreed->index > log_.last()) return {};
-  const std::uint64_t revision = machine().revision();
-  while (applied_ < agreed->index && apply_next()) {
-  }
-  stored_agreement_ = *agreed;
-  if (!context_.volume.stopped() && shell_->digest() != agreed->digest) {
-    // The entries are intact and once led to the agreed digest, so the program must have changed.
-    context_.tracer.emit(trace::Diverged{partition(), group_, applied_});
-    return fail(ErrorCode::incompatible,
-                fmt::format("{} now gives other results for the same commands; run the code that "
-                            "it had, and give changed code a new version",
-                            machine().describe()));
-  }
-  if (machine().revision() != revision) store_.checkpoint([] {});
-  return {};
 }
 
 }  // namespace weir::partition

@@ -7,10 +7,13 @@
 // of a target group starts from the same log. An installed snapshot likewise counts only once its
 // checkpoint is durable; until then the replica neither votes nor learns.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "core/base/assert.h"
+#include "core/partition/entry.h"
 #include "core/partition/replica.h"
 
 namespace weir::partition {
@@ -28,7 +31,8 @@ Replica::Replica(const Context& context, const storage::Checkpoint& checkpoint, 
       fetch_(context, group_, store_.files()),
       scrubber_(context, group_, store_.files()),
       agreement_(context, group_, members_),
-      compare_(context.environment.tasks, [this] { compare(/*again=*/false); }) {
+      compare_(context.environment.tasks, [this] { compare(/*again=*/false); }),
+      resume_(context.environment.tasks, [this] { resume(); }) {
   log_.apply({applied_ + 1, checkpoint.entries});
   ++context_.usage.replicas;
 }
@@ -50,14 +54,17 @@ Result<std::unique_ptr<Replica>> Replica::recover(const Context& context,
   if (Result<void> loaded = replica->load(std::move(*saved)); !loaded) return fail(loaded.error());
   replica->agreement_.restart({replica->applied_, replica->shell_->digest()}, /*copied=*/false);
   replica->announce_applied();
-  replica->replaying_ = true;
-  const Result<void> replayed = replica->replay(checkpoint.agreed);
-  replica->replaying_ = false;
-  if (!replayed) {
-    replica->fault_ = replayed.error();
+  const LogIndex last = replica->log_.last();
+  for (LogIndex index = replica->applied_ + 1; index <= last; ++index) {
+    if (is_intact(replica->log_.at(index))) continue;
+    replica->fault_ = altered(index);
     return replica;
   }
-  replica->start();
+  const std::optional<Checksum>& agreed = checkpoint.agreed;
+  if (agreed && agreed->index > replica->applied_ && agreed->index <= last) {
+    replica->replay_ = {*agreed, replica->machine().revision()};
+  }
+  replica->replay_ ? replica->replay_on() : replica->start();
   return replica;
 }
 
@@ -75,15 +82,23 @@ Result<std::unique_ptr<Replica>> Replica::create(const Context& context, GroupId
 }
 
 Result<void> Replica::load(SavedPartition saved) {
-  auto machine = context_.load_machine(saved.kind, saved.machine, store_.files());
+  // The catalog's log is also applied where there are no files.
+  const bool in_memory = saved.kind == MachineKind::catalog;
+  auto table = std::make_unique<table::Table>(std::move(saved.table), context_.usage.tables,
+                                              in_memory ? nullptr : &store_.files(),
+                                              saved.ownership.route.partition, context_.tracer);
+  table->on_fetched = [this] { resume_.request(); };
+  auto machine = context_.load_machine(saved.kind, saved.machine, store_.files(), *table);
   if (!machine) return fail(machine.error());
   if (members_.size() > 1) {
     (*machine)->observe([this](Computation computation) {
       // Entries replayed at a start are checked against the logged digest instead.
-      if (!replaying_) agreement_.keep(std::move(computation));
+      if (!replay_) agreement_.keep(std::move(computation));
     });
   }
-  shell_ = std::make_unique<Shell>(std::move(saved), std::move(*machine), group_, context_.tracer);
+  shell_ = std::make_unique<Shell>(std::move(saved), std::move(table), std::move(*machine), group_,
+                                   context_.tracer);
+  stuck_.reset();
   return {};
 }
 
@@ -99,7 +114,8 @@ void Replica::start() {
   WEIR_ASSERT(!raft_ && !leadership_);
   // Entries taken over from the source are committed, even with no leader to say so. The group may
   // need a learner's vote to elect a leader, and that learner may need these entries.
-  if (!inherited()) apply_up_to(log_.last());
+  starting_ = !inherited() && !apply_up_to(log_.last());
+  if (starting_) return;
   if (hard_.term != Term()) {
     WEIR_ASSERT(!learner_);
     if (context_.tracer.detailed()) {
@@ -164,6 +180,14 @@ void Replica::fetch_snapshot(Address source, LogIndex at_least) {
     return;
   }
   fetch_.begin(source, at_least, [this](std::optional<SnapshotFetch::Fetched> fetched) {
+    if (fetched && store_.files().contradicts(fetched->snapshot.files)) {
+      // The source has checked its state before giving it, and this replica's files are in the way.
+      fault_ = Error{ErrorCode::conflict,
+                     fmt::format("its table differs from that of node {}, through bad memory or "
+                                 "because {} is not deterministic",
+                                 fetched->source.node, machine().describe())};
+      return;
+    }
     failed_fetches_ = fetched ? 0 : failed_fetches_ + 1;
     const bool installed = fetched && install(std::move(*fetched));
     if (!installed && learner_) learner_->try_next_source();

@@ -75,7 +75,7 @@ void Replica::review_leadership() {
       std::ranges::any_of(members_, left_behind, &Member::node)) {
     return pass_to(dissents, Probe::outvoted_leader_resigned);
   }
-  if (!fit_to_lead(context_.self)) return pass_to(fit, Probe::unfit_leader_resigned);
+  if (stuck_ || !fit_to_lead(context_.self)) return pass_to(fit, Probe::unfit_leader_resigned);
   // The first member is the preferred leader, which spreads leaders over the nodes. A transfer
   // pauses writes, so it is tried seldom.
   constexpr int kElectionTimeoutsBetweenTries = 10;

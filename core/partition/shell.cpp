@@ -40,33 +40,40 @@ Error shortened(Error rejection) {
 
 std::optional<SavedPartition> decode_partition(const Bytes& bytes) {
   std::optional<SavedPartition> saved = decode<SavedPartition>(bytes);
-  if (!saved) return std::nullopt;
+  if (!saved || !saved->table.sound() ||
+      (saved->kind == MachineKind::catalog && !saved->table.tiers.empty())) {
+    return std::nullopt;
+  }
   for (const auto& [id, producer] : saved->receipts.producers) {
     if (producer.records.empty()) return std::nullopt;
   }
   return saved;
 }
 
-Shell::Shell(SavedPartition saved, std::unique_ptr<Machine> machine, GroupId host,
-             trace::Tracer tracer)
+Shell::Shell(SavedPartition saved, std::unique_ptr<table::Table> table,
+             std::unique_ptr<Machine> machine, GroupId host, trace::Tracer tracer)
     : host_(host),
       tracer_(tracer),
       ownership_(saved.ownership),
       time_(saved.time),
       sequence_(saved.sequence),
-      receipts_(std::move(saved.receipts), tracer),
-      effects_(std::move(saved.effects), tracer),
+      table_(std::move(table)),
+      receipts_(std::move(saved.receipts), *table_, tracer),
+      effects_(std::move(saved.effects), *table_, tracer),
       kind_(saved.kind),
-      machine_(std::move(machine)) {}
+      machine_(std::move(machine)) {
+  table_->obsolete = std::bind_front(&Receipts::obsolete, &receipts_);
+}
 
 Bytes Shell::save() const {
-  return encode(fields_of<SavedPartition>(ownership_, time_, sequence_, receipts_.table(), kind_,
-                                          machine_->save(), effects_.table()));
+  return encode(fields_of<SavedPartition>(ownership_, time_, sequence_, receipts_.save(), kind_,
+                                          machine_->save(), effects_.state(), table_->save()));
 }
 
 Digest Shell::digest() const {
   std::uint64_t running =
-      mix(machine_->digest().value, receipts_.digest().value + effects_.digest().value);
+      mix(machine_->digest().value,
+          receipts_.digest().value + effects_.digest().value + table_->digest().value);
   running = mix(running, static_cast<std::uint64_t>(time_.time_since_epoch().count()));
   return Digest(mix(running, sequence_.value));
 }
@@ -77,13 +84,58 @@ std::optional<wire::Moved> Shell::fence(const Route& expected) const {
   return std::nullopt;
 }
 
+void Shell::fetch(const Stamped& entry, bool next) {
+  if (ownership_.frozen) return;
+  if (const auto* work = std::get_if<Upkeep>(&entry.command); work != nullptr && next) {
+    if (*work == Upkeep::merge) table_->fetch_merge();
+    if (*work == Upkeep::chore) machine_->fetch_chore();
+  }
+  const auto* request = std::get_if<wire::Write>(&entry.command);
+  if (request == nullptr || !table_->has_files()) return;
+  receipts_.fetch(*request, next);
+  if (request->effect) effects_.fetch(*request->effect);
+  machine_->fetch(request->command);
+}
+
+void Shell::keep_up(Upkeep work) {
+  if (work == Upkeep::flush) table_->flush();
+  if (work == Upkeep::merge) table_->merge();
+  if (work == Upkeep::chore) machine_->do_chore();
+}
+
+void Shell::query(const wire::Query& request, const Completion<Bytes>& done) const {
+  const auto look_up = [&](auto find) {
+    table_->read(
+        [find, done](table::Reader& reader) {
+          const std::optional<wire::Receipt> receipt = find(reader);
+          if (!reader.waits()) done(encode(receipt));
+        },
+        [done](const Error& why) { done(fail(why)); });
+  };
+  std::visit(Overloaded{[&](const wire::ReceiptQuery& query) {
+                          look_up([this, id = query.id](table::Reader& reader) {
+                            const std::optional<Record> record = receipts_.ids().find(id, reader);
+                            return record ? std::optional(record->receipt) : std::nullopt;
+                          });
+                        },
+                        [&](const wire::EffectQuery& query) {
+                          look_up([this, effect = query.effect](table::Reader& reader) {
+                            return effects_.find(effect, reader);
+                          });
+                        },
+                        [&](const wire::ListKeys& query) { machine_->list_keys(query, done); },
+                        [&](const Bytes& query) { machine_->query(query, done); },
+                        [&](const auto& /*only_waits*/) { done(Bytes()); }},
+             request.body);
+}
+
 std::optional<wire::ResponseBody> Shell::apply(LogPosition position, const Stamped& entry) {
-  WEIR_ASSERT(!halted_);
+  WEIR_ASSERT(!halted_ && !table_->waits());
   // Not even time passes while frozen, so a snapshot taken then is the state at the freeze.
   if (!ownership_.frozen) {
     time_ += entry.elapsed;
-    receipts_.expire(time_);
     machine_->advance(time_, entry.wall);
+    receipts_.expire(time_, machine_->kept_since());
   }
   std::optional<wire::ResponseBody> answer;
   std::visit(
@@ -101,16 +153,33 @@ std::optional<wire::ResponseBody> Shell::apply(LogPosition position, const Stamp
           [&](const Commit& step) { commit(step); },
           [&](const Restored& restored) {
             ownership_ = {restored.route};
+            receipts_.on_restored();
             machine_->on_restored();
           },
           [&](const Salvaged&) {
             if (!ownership_.frozen) machine_->on_restored();
+          },
+          [&](Upkeep work) {
+            if (!ownership_.frozen) keep_up(work);
+          },
+          [&](const table::Sizes& sizes) {
+            if (!ownership_.frozen && sizes.sound()) table_->resize(sizes);
+          },
+          [&](const wire::ReceiptLimits& limits) {
+            if (!ownership_.frozen) receipts_.revise(limits);
           },
           [&](const Release& gone) {
             if (ownership_.frozen) return;
             for (const LeaseOwnerId lease_owner : gone.lease_owners) machine_->release(lease_owner);
           }},
       entry.command);
+  receipts_.end_entry();
+  // A leader's first entry is a tick, so no command of the new version meets the old rules.
+  if (entry.version > 1 && !table_->started() && !ownership_.frozen) {
+    machine_->on_current_version();
+    table_->start();
+  }
+  table_->end_entry();
   // Every write gets an answer, and no other entry does.
   WEIR_ASSERT(answer.has_value() == std::holds_alternative<wire::Write>(entry.command));
   return answer;
@@ -133,35 +202,37 @@ wire::ResponseBody Shell::write(LogIndex index, const wire::Write& request, Wall
     return *moved;
   }
   std::optional<wire::Receipt> earlier;
-  wire::ResponseBody answer = receipts_.settle(
-      request, time_, machine_->rejects_for_good(), [&]() -> Result<wire::Receipt> {
-        if (!request.effect) return execute(index, request, stamp);
-        earlier = effects_.consult(*request.effect);
-        if (earlier) return *earlier;
-        return effects_.make_room(*request.effect)
-            .and_then([&] { return execute(index, request, stamp); })
-            .map([&](wire::Receipt receipt) {
-              if (machine_->rejects_for_good() ||
-                  std::holds_alternative<std::string>(receipt.result)) {
-                effects_.record(*request.effect, receipt);
-              }
-              return receipt;
-            });
-      });
+  wire::ResponseBody answer =
+      receipts_.settle(request, time_, machine_->rejects_for_good(),
+                       [&](const Bytes& command) -> Result<wire::Receipt> {
+                         if (!request.effect) return execute(index, request, command, stamp);
+                         earlier = effects_.consult(*request.effect);
+                         if (earlier) return *earlier;
+                         return effects_.make_room(*request.effect)
+                             .and_then([&] { return execute(index, request, command, stamp); })
+                             .map([&](wire::Receipt receipt) {
+                               if (machine_->rejects_for_good() ||
+                                   std::holds_alternative<std::string>(receipt.result)) {
+                                 effects_.record(*request.effect, receipt);
+                               }
+                               return receipt;
+                             });
+                       });
   WEIR_ASSERT(!earlier || std::holds_alternative<wire::Written>(answer));
   if (earlier) std::get<wire::Written>(answer).replayed = true;
   return answer;
 }
 
-Result<wire::Receipt> Shell::execute(LogIndex index, const wire::Write& request, WallTime stamp) {
-  if (const Result<void> accepted = machine_->accepts(request.command); !accepted) {
+Result<wire::Receipt> Shell::execute(LogIndex index, const wire::Write& request,
+                                     const Bytes& command, WallTime stamp) {
+  if (const Result<void> accepted = machine_->accepts(command); !accepted) {
     return fail(accepted.error());
   }
   wire::Receipt receipt{++sequence_, ownership_.route.epoch, {}};
   // A producer retries a whole batch, so a partly stored batch could never be completed.
   const bool whole = request.effect && request.effect->from_producer();
-  if (Result<std::string> result = whole ? machine_->apply_whole(request.command, stamp)
-                                         : machine_->apply(request.command, stamp)) {
+  if (Result<std::string> result =
+          whole ? machine_->apply_whole(command, stamp) : machine_->apply(command, stamp)) {
     receipt.result = std::move(*result);
   } else {
     receipt.result = shortened(std::move(result.error()));

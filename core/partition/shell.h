@@ -61,8 +61,19 @@ struct Restored {
 /// Ends what a salvage could read of a sole member's log, which may lack entries.
 struct Salvaged {};
 
-using Command = std::variant<Tick, wire::Write, InternalCommand, Freeze, Thaw, Activate, Commit,
-                             Release, Restored, Salvaged>;
+/// Work that changes nothing that a client could see. The leader decides when it is due.
+enum class Upkeep : std::uint8_t {
+  flush,  ///< Writes the table's memtable, though it is not full.
+  merge,  ///< One step of the table's merges.
+  chore,  ///< For `Machine::do_chore`.
+};
+
+using Command =
+    std::variant<Tick, wire::Write, InternalCommand, Freeze, Thaw, Activate, Commit, Release,
+                 Restored, Salvaged, Upkeep, table::Sizes, wire::ReceiptLimits>;
+
+/// What a leader writes into each entry.
+inline constexpr std::uint8_t kEntryVersion = 2;
 
 /// A log entry. Its two stamps are the only way that time enters a partition.
 struct Stamped {
@@ -70,7 +81,10 @@ struct Stamped {
   Duration elapsed{};
   WallTime wall;
   Command command;
-  void serialize(auto& archive) { archive(elapsed, wall, command); }
+  /// Until its first entry above version 1, a partition follows the rules of version 1: replicas
+  /// apply old entries again from different checkpoints, and must get what they got before.
+  std::uint8_t version = 1;
+  void serialize(auto& archive) { archive(elapsed, wall, command, version); }
 };
 
 struct Frozen {
@@ -99,12 +113,13 @@ struct SavedPartition {
   Ownership ownership;
   PartitionTime time;
   Sequence sequence;
-  Receipts::Table receipts;
+  Receipts::State receipts;
   MachineKind kind = MachineKind::stream;
   Bytes machine;
-  Effects::Table effects{};
+  Effects::State effects{};
+  table::State table{};
   void serialize(auto& archive) {
-    archive(ownership, time, sequence, receipts, kind, machine, effects);
+    archive(ownership, time, sequence, receipts, kind, machine, effects, table);
   }
 };
 
@@ -115,11 +130,20 @@ std::optional<SavedPartition> decode_partition(const Bytes& bytes);
 /// of a handoff. The result of an entry never depends on which group applies it.
 class Shell {
  public:
-  /// `host` is only for the trace.
-  Shell(SavedPartition saved, std::unique_ptr<Machine> machine, GroupId host, trace::Tracer tracer);
+  /// `table` is made from `saved.table`, and the machine may use it. `host` is only for the trace.
+  Shell(SavedPartition saved, std::unique_ptr<table::Table> table, std::unique_ptr<Machine> machine,
+        GroupId host, trace::Tracer tracer);
+  Shell(const Shell&) = delete;
+  Shell& operator=(const Shell&) = delete;
+  ~Shell() = default;
 
-  /// Returns the answer for the client, if the entry is a client's.
+  /// Has the table read what the entry needs. An entry that is not the `next` only warms the cache.
+  void fetch(const Stamped& entry, bool next);
+  /// Returns the answer for the client, if the entry is a client's. The entry must have been
+  /// fetched, with nothing left to wait for.
   std::optional<wire::ResponseBody> apply(LogPosition position, const Stamped& entry);
+  /// Answers a query. `done` may be called at once, or after the shell has been destroyed.
+  void query(const wire::Query& request, const Completion<Bytes>& done) const;
 
   /// The refusal for a request under this route, if the partition is frozen or has another route.
   [[nodiscard]] std::optional<wire::Moved> fence(const Route& expected) const;
@@ -132,12 +156,14 @@ class Shell {
   [[nodiscard]] const Ownership& ownership() const { return ownership_; }
   [[nodiscard]] PartitionTime time() const { return time_; }
   [[nodiscard]] const Receipts& receipts() const { return receipts_; }
-  [[nodiscard]] const Effects& effects() const { return effects_; }
+  [[nodiscard]] table::Table& table() const { return *table_; }
   [[nodiscard]] Machine& machine() const { return *machine_; }
 
  private:
   wire::ResponseBody write(LogIndex index, const wire::Write& request, WallTime stamp);
-  Result<wire::Receipt> execute(LogIndex index, const wire::Write& request, WallTime stamp);
+  Result<wire::Receipt> execute(LogIndex index, const wire::Write& request, const Bytes& command,
+                                WallTime stamp);
+  void keep_up(Upkeep work);
   void freeze(LogPosition position, const Freeze& step);
   void thaw(LogIndex index, const Thaw& step);
   void activate(LogIndex index, const Activate& step);
@@ -149,6 +175,7 @@ class Shell {
   Ownership ownership_;
   PartitionTime time_;
   Sequence sequence_;
+  std::unique_ptr<table::Table> table_;
   Receipts receipts_;
   Effects effects_;
   MachineKind kind_;

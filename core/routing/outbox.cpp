@@ -95,8 +95,8 @@ void Outbox::send() {
   drop_ended();
   const wire::PartitionMap* partition = cluster_.find(settings_.partition);
   if (partition == nullptr) return;
-  const bool stamp_usable =
-      stamp_ && environment_.clock.now() - stamp_->learned <= settings_.receipt_window / 4;
+  const bool stamp_usable = stamp_ && environment_.clock.now() - stamp_->learned <=
+                                          wire::retry_window(settings_.receipt_window) / 4;
   for (std::size_t i = 0; i < std::min(entries_.size(), settings_.max_in_flight); ++i) {
     Entry& entry = entries_[i];
     if (entry.state == State::in_flight || entry.state == State::ended) continue;
@@ -116,6 +116,7 @@ void Outbox::send() {
                       std::nullopt,     entry.sealed};
     write.withdraw = withdrawing_;
     write.effect = entry.request.effect;
+    write.ids_in_run = entry.request.ids_in_run;
     if (settings_.complete) settings_.complete(write);
     cluster_.call(*partition, std::move(write),
                   lifetime_.guard([this, sequence = floor_ + i](wire::ResponseBody& response) {

@@ -45,6 +45,8 @@ class Outbox {
     /// Called once, never from inside `push`.
     std::function<void(const WriteOutcome&)> done;
     std::optional<wire::Effect> effect{};
+    /// As in a `wire::Write`.
+    bool ids_in_run = false;
   };
 
   Outbox(Environment environment, Cluster& cluster, Settings settings);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <span>
 #include <utility>
 
 #include "core/base/assert.h"
@@ -35,19 +36,22 @@ struct BatchOutcome {
   std::uint64_t count = std::numeric_limits<std::uint64_t>::max();
 };
 
+BatchOutcome outcome_in(const std::variant<std::string, Error>& result, Epoch epoch,
+                        bool replayed) {
+  if (const auto* rejection = std::get_if<Error>(&result)) return {Refused{*rejection}};
+  BatchOutcome batch_outcome{Stored{Offset(), epoch, replayed}};
+  const Bytes encoded(std::get<std::string>(result));
+  Decoder decoder(encoded);
+  decoder(std::get<Stored>(batch_outcome.outcome).offset, batch_outcome.count);
+  if (!encoded.empty() && !decoder.failed()) return batch_outcome;
+  return {Unknown{{ErrorCode::protocol, "the receipt holds no offset"}}};
+}
+
 BatchOutcome batch_outcome_of(const WriteOutcome& outcome) {
   if (const auto* refused = std::get_if<Refused>(&outcome)) return {*refused};
   if (const auto* unknown = std::get_if<Unknown>(&outcome)) return {*unknown};
   const auto& written = std::get<wire::Written>(outcome);
-  if (const auto* rejection = std::get_if<Error>(&written.receipt.result)) {
-    return {Refused{*rejection}};
-  }
-  BatchOutcome batch_outcome{Stored{Offset(), written.receipt.epoch, written.replayed}};
-  const Bytes result(std::get<std::string>(written.receipt.result));
-  Decoder decoder(result);
-  decoder(std::get<Stored>(batch_outcome.outcome).offset, batch_outcome.count);
-  if (!result.empty() && !decoder.failed()) return batch_outcome;
-  return {Unknown{{ErrorCode::protocol, "the receipt holds no offset"}}};
+  return outcome_in(written.receipt.result, written.receipt.epoch, written.replayed);
 }
 
 }  // namespace
@@ -161,6 +165,7 @@ Sender::PartitionQueue& Sender::queue_of(const wire::DestinationMap& destination
                                          std::uint32_t partition) {
   const PartitionId id = destination.partitions[partition].route.partition;
   PartitionQueue& queue = queues_[id];
+  queue.counts_ids = destination.options.receipt_capacity != 0;
   if (queue.outbox) return queue;
   queue.destination = destination.options.name;
   queue.rebound = destination.rebound;
@@ -181,18 +186,20 @@ void Sender::append(BatchEntry entry, PartitionQueue& queue) {
   // A partition gets its messages in the order of their publishes, and each message once.
   WEIR_ASSERT(publish.number > queue.reached);
   WEIR_ASSERT(publish.copies[entry.copy].state == CopyState::State::cancelled);
-  // A message with an id or an effect needs a receipt of its own, and so a batch of its own. The
-  // messages of a batch share one deadline.
+  // A message with an effect needs a receipt of its own, and so a batch of its own. So does one
+  // with an id where ids are counted, or a batch might never fit. A batch's messages share one
+  // deadline.
+  const bool has_id = message.id && !publish.effect;
+  const bool alone = publish.effect || (has_id && queue.counts_ids);
   Outbox::Request* batch = queue.outbox->open_batch(publish.deadline, settings_.timeout);
-  if (batch == nullptr || message.id || publish.effect ||
-      batch->command.size() >= settings_.max_batch_bytes ||
+  if (batch == nullptr || alone || batch->command.size() >= settings_.max_batch_bytes ||
       batch->command.size() + encoded_bytes_at_most(message) > wire::kMaxBatchBytes) {
     const std::size_t entries_before = queue.entries ? queue.entries->size() : 0;
     queue.entries = std::make_shared<std::vector<BatchEntry>>();
     queue.entries->reserve(entries_before);
     batch = &queue.outbox->push(
         {{},
-         publish.effect ? std::nullopt : message.id,
+         has_id && alone ? message.id : std::nullopt,
          publish.deadline,
          [this, partition = queue.outbox->partition(), entries = queue.entries](
              const WriteOutcome& outcome) { complete(partition, *entries, outcome); },
@@ -200,6 +207,7 @@ void Sender::append(BatchEntry entry, PartitionQueue& queue) {
     if (entries_before > 1)
       batch->command.reserve(std::min(queue.batch_bytes, settings_.max_batch_bytes));
   }
+  batch->ids_in_run = batch->ids_in_run || (has_id && !alone);
   Encoder{batch->command}(message);
   queue.batch_bytes = batch->command.size();
   queue.entries->push_back(entry);
@@ -219,8 +227,12 @@ void Sender::complete(PartitionId partition, const std::vector<BatchEntry>& entr
   } else {
     queue.reached = std::max(queue.reached, entries.back().publish->number);
   }
+  const auto* written = std::get_if<wire::Written>(&outcome);
+  std::span repeats =
+      written != nullptr ? written->receipt.repeats : std::span<const wire::Repeat>();
   for (const BatchEntry& entry : entries) {
-    if (batch_outcome.count-- == 0) {
+    const bool repeat = !repeats.empty() && repeats.front().position == &entry - entries.data();
+    if (!repeat && batch_outcome.count-- == 0) {
       batch_outcome = {
           Refused{{ErrorCode::overloaded,
                    fmt::format("the queue '{}' is full (max-messages)", queue.destination)}}};
@@ -229,8 +241,14 @@ void Sender::complete(PartitionId partition, const std::vector<BatchEntry>& entr
     // Only the outcome of its batch moves a copy on from `appended`.
     WEIR_ASSERT(copy.state == CopyState::State::appended);
     copy.state = state;
-    copy.copy.outcome = batch_outcome.outcome;
-    if (auto* stored = std::get_if<Stored>(&batch_outcome.outcome)) ++stored->offset;
+    if (repeat) {
+      copy.copy.outcome =
+          outcome_in(repeats.front().result, repeats.front().epoch, /*replayed=*/true).outcome;
+      repeats = repeats.subspan(1);
+    } else {
+      copy.copy.outcome = batch_outcome.outcome;
+      if (auto* stored = std::get_if<Stored>(&batch_outcome.outcome)) ++stored->offset;
+    }
     state == CopyState::State::waiting ? expiry_.add(entry.publish->deadline)
                                        : conclude(entry.publish);
   }

@@ -92,6 +92,8 @@ class Sender {
   struct PartitionQueue {
     std::string destination;
     CatalogVersion rebound;
+    /// The destination has a receipt capacity.
+    bool counts_ids = false;
     std::unique_ptr<Outbox> outbox;
     /// The messages in the outbox's newest request.
     std::shared_ptr<std::vector<BatchEntry>> entries;

@@ -14,12 +14,36 @@ FilePrefix prefix_in(const Manifest& manifest, FileId file) {
   return found == manifest.end() ? FilePrefix{} : found->second;
 }
 
+std::size_t series_of(FileId file) { return file.kind == FileKind::table ? 1 : 0; }
+
 }  // namespace
 
 std::string& FileSet::tail(FileId file) {
   std::string& tail = tails_[file];
   if (tail.empty() && file.kind == FileKind::segment) tail.reserve(std::exchange(usual_tail_, 0));
   return tail;
+}
+
+FilePrefix FileSet::put(FileId file, Bytes contents) {
+  WEIR_ASSERT(!manifest_.contains(file));
+  const FilePrefix whole = manifest_[file] = FilePrefix().extended(contents.view());
+  pass(file);
+  volume_.write(name(file), 0, std::move(contents));
+  unsynced_.insert(file);
+  return whole;
+}
+
+void FileSet::pass(FileId file) {
+  std::uint64_t& horizon = horizons_.at(series_of(file));
+  horizon = std::max(horizon, file.number + 1);
+}
+
+bool FileSet::contradicts(const Manifest& other) const {
+  return std::ranges::any_of(other, [this](const auto& each) {
+    const auto own =
+        each.first.kind == FileKind::table ? manifest_.find(each.first) : manifest_.end();
+    return own != manifest_.end() && own->second != each.second;
+  });
 }
 
 std::uint64_t FileSet::size(FileId file) const {
@@ -32,6 +56,7 @@ void FileSet::flush() {
     usual_tail_ = std::max(usual_tail_, tail.size());
     FilePrefix& prefix = manifest_[file];
     const std::uint64_t offset = std::exchange(prefix, prefix.extended(tail)).size;
+    pass(file);
     note_last_block(file, offset, tail);
     volume_.write(name(file), offset, Bytes(std::move(tail)));
     unsynced_.insert(file);
@@ -63,7 +88,7 @@ void FileSet::resume(const LastBlocks& blocks) {
 }
 
 void FileSet::drop(FileId file) {
-  horizon_ = std::max(horizon_, file.number + 1);
+  pass(file);
   dropped_[file] = held(file);
   manifest_.erase(file);
   copied_.erase(file);
@@ -72,11 +97,10 @@ void FileSet::drop(FileId file) {
 }
 
 bool FileSet::gone(FileId file) const {
-  return file.number < horizon_ && !manifest_.contains(file);
+  return file.number < horizons_.at(series_of(file)) && !manifest_.contains(file);
 }
 
 void FileSet::drop_passed_copies() {
-  if (!manifest_.empty()) horizon_ = std::max(horizon_, manifest_.rbegin()->first.number + 1);
   for (auto next = copied_.begin(); next != copied_.end();) {
     if (const FileId file = (next++)->first; gone(file)) drop(file);
   }
@@ -121,6 +145,7 @@ void FileSet::adopt(Manifest manifest) {
     if (const FileId file = (next++)->first; !manifest.contains(file)) drop(file);
   }
   manifest_ = std::move(manifest);
+  for (const auto& [file, prefix] : manifest_) pass(file);
   std::erase_if(copied_, [this](const auto& copy) { return manifest_.contains(copy.first); });
   drop_passed_copies();
   // The remaining copies came from other snapshots: files that the machine has dropped or has yet

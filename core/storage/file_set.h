@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -27,6 +28,8 @@ class FileSet {
 
   /// What is appended to this string is appended to the file.
   [[nodiscard]] std::string& tail(FileId file);
+  /// Writes a new file whole. It never grows.
+  FilePrefix put(FileId file, Bytes contents);
   /// The file's size, including its unflushed tail.
   [[nodiscard]] std::uint64_t size(FileId file) const;
   /// Writes the tails. Reads and the manifest then include them.
@@ -44,6 +47,7 @@ class FileSet {
   /// Whether files have been dropped since the last `seal_drops`. They stay on disk, since the
   /// checkpoint there names them.
   [[nodiscard]] bool has_unsealed_drops() const { return !dropped_.empty(); }
+  [[nodiscard]] std::size_t unsealed_drops() const { return dropped_.size(); }
   /// A checkpoint is being captured, and `release_drops` follows when it is durable.
   void seal_drops() { sealed_.merge(dropped_); }
   void release_drops() { released_.merge(sealed_); }
@@ -58,6 +62,9 @@ class FileSet {
   void adopt(Manifest manifest);
   /// The prefix of the file that is on this disk, whether appended or copied from a peer.
   [[nodiscard]] FilePrefix held(FileId file) const;
+  /// Whether the other manifest has a table's file under a number for which this one has other
+  /// bytes. Replicas that agree never have that.
+  [[nodiscard]] bool contradicts(const Manifest& other) const;
   /// Forgets a copy that turned out to be wrong.
   void distrust(FileId file);
   [[nodiscard]] std::uint64_t bytes_held() const;
@@ -76,6 +83,7 @@ class FileSet {
   [[nodiscard]] std::string name(FileId file) const { return file_name(group_, file); }
 
  private:
+  void pass(FileId file);
   /// Drops the copied files that the manifest has moved past. Called when the manifest changes.
   void drop_passed_copies();
   void note_last_block(FileId file, std::uint64_t offset, std::string_view appended);
@@ -88,8 +96,9 @@ class FileSet {
   Manifest dropped_;
   Manifest sealed_;
   Manifest released_;
-  /// Above the number of every file that the manifest has had.
-  std::uint64_t horizon_ = 0;
+  /// Above the number of every file that the manifest has had: for segments and their indexes, and
+  /// for the table's files, which are numbered apart.
+  std::array<std::uint64_t, 2> horizons_{};
   std::map<FileId, std::string> tails_;
   /// For each kind of file, the one last appended to and its partial last block.
   std::map<FileKind, std::pair<FileId, std::string>> last_blocks_;

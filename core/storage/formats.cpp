@@ -89,9 +89,14 @@ std::string records_name(GroupId group) {
   return format_name(FMT_COMPILE("group-{}.records"), group.value);
 }
 
+std::string_view extension_of(FileKind kind) {
+  if (kind == FileKind::table) return "table";
+  return kind == FileKind::segment ? "segment" : "index";
+}
+
 std::string file_name(GroupId group, FileId file) {
   return format_name(FMT_COMPILE("group-{}-{:016}.{}"), group.value, file.number,
-                     file.kind == FileKind::segment ? "segment" : "index");
+                     extension_of(file.kind));
 }
 
 std::string draft_name(std::string_view name) {
@@ -115,7 +120,8 @@ std::optional<GroupId> parse_group_name(std::string_view name) {
       number_after(format_name(FMT_COMPILE("group-{}-"), group.value), name).value_or(0);
   const bool ours =
       name == checkpoint_name(group) || name == file_name(group, {file, FileKind::segment}) ||
-      name == file_name(group, {file, FileKind::index}) || name == records_name(group);
+      name == file_name(group, {file, FileKind::index}) ||
+      name == file_name(group, {file, FileKind::table}) || name == records_name(group);
   return ours ? std::optional(group) : std::nullopt;
 }
 

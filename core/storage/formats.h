@@ -29,6 +29,7 @@ inline constexpr Format kLogFormat{"wlog", 2};
 inline constexpr Format kRecordsFormat{"recs"};
 inline constexpr Format kSegmentFormat{"segm"};
 inline constexpr Format kIndexFormat{"indx"};
+inline constexpr Format kTableFormat{"tabl"};
 
 /// A power cut during a write may spoil the whole block of this size around the written bytes.
 inline constexpr std::size_t kBlockBytes = 4096;
@@ -62,7 +63,10 @@ Result<T> unseal(std::string_view file, Format format, const Bytes& bytes) {
   return std::move(*value);
 }
 
-enum class FileKind : std::uint8_t { segment, index };
+enum class FileKind : std::uint8_t { segment, index, table };
+
+/// The end of the name of a file of this kind.
+std::string_view extension_of(FileKind kind);
 
 /// One of a group's append-only files. Every replica has the same bytes in it.
 struct FileId {

@@ -34,8 +34,8 @@ Ticket ReplicaStore::store(Change change) {
   return ticket;
 }
 
-bool ReplicaStore::checkpoint_due() const {
-  return !checkpointing_ && (wal_.holds_back(group_) || files_.has_unsealed_drops());
+bool ReplicaStore::checkpoint_due(std::size_t spared_drops) const {
+  return !checkpointing_ && (wal_.holds_back(group_) || files_.unsealed_drops() > spared_drops);
 }
 
 void ReplicaStore::checkpoint(Callback done) {

@@ -28,8 +28,9 @@ class ReplicaStore {
   void hold_checkpoint(Callback done);
   void release();
   [[nodiscard]] bool holding() const { return holding_; }
-  /// Whether the log or a dropped file needs a checkpoint, beyond any that is in progress.
-  [[nodiscard]] bool checkpoint_due() const;
+  /// Whether the log or a dropped file needs a checkpoint, beyond any that is in progress. Up to
+  /// `spared_drops` files may wait for a later one.
+  [[nodiscard]] bool checkpoint_due(std::size_t spared_drops = 0) const;
   [[nodiscard]] bool checkpointing() const { return checkpointing_; }
   /// Deletes everything. The store must be destroyed next.
   void erase();

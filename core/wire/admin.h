@@ -28,15 +28,18 @@ void serialize(auto& archive, QueueOptions& options) {
 }
 
 void serialize(auto& archive, StreamUpdate& update) {
-  archive(update.bindings, update.retention, update.max_bytes, update.replicas);
+  archive(update.bindings, update.retention, update.max_bytes, update.replicas,
+          update.receipt_window, update.receipt_capacity);
 }
 
 void serialize(auto& archive, QueueUpdate& update) {
   archive(update.bindings, update.ack_timeout, update.max_deliveries, update.max_messages,
-          update.when_full, update.replicas);
+          update.when_full, update.replicas, update.receipt_window, update.receipt_capacity);
 }
 
-void serialize(auto& archive, StateUpdate& update) { archive(update.replicas); }
+void serialize(auto& archive, StateUpdate& update) {
+  archive(update.replicas, update.receipt_window, update.receipt_capacity);
+}
 
 void serialize(auto& archive, StateOptions& options) {
   archive(options.name, options.program, options.version, options.partitions, options.replicas,

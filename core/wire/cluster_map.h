@@ -42,6 +42,25 @@ inline bool is_front_ends(DestinationKind kind) {
   return kind == DestinationKind::session_store || kind == DestinationKind::groups;
 }
 
+/// How long, and how many, ids a destination's partitions remember. The catalog decides, and each
+/// partition follows in its own log.
+struct ReceiptLimits {
+  /// Zero for as long as what the id wrote is kept, and at least `kDefaultRetryWindow`.
+  Duration window{};
+  /// Zero for no limit.
+  std::uint32_t capacity = 0;
+  /// Grows with each change.
+  std::uint64_t revision = 0;
+  void serialize(auto& archive) { archive(window, capacity, revision); }
+};
+
+inline constexpr Duration kDefaultRetryWindow = std::chrono::days(7);
+
+/// For how long after its first try a request may be tried again.
+inline Duration retry_window(Duration receipt_window) {
+  return receipt_window > Duration() ? receipt_window : kDefaultRetryWindow;
+}
+
 /// The options that destinations of every kind have.
 struct Shape {
   std::string name;

@@ -209,9 +209,11 @@ struct Write {
   /// The leases and claims of this lease owner in the partition last as long as this connection.
   std::optional<LeaseOwnerId> lease_owner{};
   std::optional<Effect> effect{};
+  /// The command is a run of messages, and each that has an id is stored once under that id.
+  bool ids_in_run = false;
   void serialize(auto& archive) {
     archive(route, producer, id, first_try, bindings, command, fanned_out, withdraw, lease_owner,
-            effect);
+            effect, ids_in_run);
   }
 };
 
@@ -236,7 +238,7 @@ struct EffectQuery {
 /// Answered by `Answer`. A body of bytes is for the partition's machine.
 struct Query {
   Route route;
-  std::variant<TimeQuery, ReceiptQuery, Bytes, KeepAlive, EffectQuery> body;
+  std::variant<TimeQuery, ReceiptQuery, Bytes, KeepAlive, EffectQuery, ListKeys> body;
   /// How long to hold back an answer that would be empty.
   Duration wait{};
   /// As in a `Write`.
@@ -280,24 +282,36 @@ struct MapReply {
   void serialize(auto& archive) { archive(cluster, version, fresh, map); }
 };
 
+/// A message of a run that was not stored, because its id had come before.
+struct Repeat {
+  /// Counts the run's messages from 0.
+  std::uint32_t position = 0;
+  /// As in the receipt that the id got, unless the result is a conflict.
+  Epoch epoch;
+  std::variant<std::string, Error> result;
+  void serialize(auto& archive) { archive(position, epoch, result); }
+};
+
 /// The result of a request. It never changes.
 struct Receipt {
   Sequence sequence;
   Epoch epoch;
   /// The machine's result, or its reason for rejecting the command.
   std::variant<std::string, Error> result;
+  /// In order. The result is for the run without these.
+  std::vector<Repeat> repeats{};
 
   [[nodiscard]] bool withdrawn() const {
     const auto* reason = std::get_if<Error>(&result);
     return sequence == Sequence() && reason != nullptr && reason->code == ErrorCode::superseded;
   }
-  void serialize(auto& archive) { archive(sequence, epoch, result); }
+  void serialize(auto& archive) { archive(sequence, epoch, result, repeats); }
 };
 
 struct Written {
   Receipt receipt;
   bool replayed = false;
-  PartitionTime time;
+  PartitionTime time{};
   void serialize(auto& archive) { archive(receipt, replayed, time); }
 };
 

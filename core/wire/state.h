@@ -4,6 +4,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "core/base/archive.h"
 #include "weir/state.h"
@@ -39,6 +41,24 @@ struct StateCall {
   /// The client named no program, and took these two from a map that may be old by now.
   bool or_later = false;
   void serialize(auto& archive) { archive(version, fingerprint, body, or_later); }
+};
+
+inline constexpr std::uint32_t kMaxKeysInAPage = 10'000;
+
+/// Asks for a state's keys that start with `prefix`, from `from` on. Its answer is `ListedKeys`.
+struct ListKeys {
+  std::string prefix;
+  std::string from;
+  std::uint32_t limit = kMaxKeysInAPage;
+  void serialize(auto& archive) { archive(prefix, from, limit); }
+};
+
+struct ListedKeys {
+  /// In the order of their bytes. There may be few, or none, though more follow.
+  std::vector<std::string> keys;
+  /// Every key below this has been listed. Nothing if all have.
+  std::optional<std::string> next;
+  void serialize(auto& archive) { archive(keys, next); }
 };
 
 inline std::uint32_t hash_of(const Fingerprint& fingerprint) {

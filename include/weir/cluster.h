@@ -23,10 +23,11 @@ struct StreamOptions {
   /// The number of replicas of each partition. Zero means three, or all nodes while there are
   /// fewer.
   std::uint32_t replicas = 0;
-  /// How long each partition remembers an id or an idle producer. At least 100 ms.
-  Duration receipt_window = std::chrono::minutes(2);
-  /// How many ids, and how many producers, each partition remembers at once.
-  std::uint32_t receipt_capacity = 100'000;
+  /// How long each partition remembers an id, and how late a retry may come. At least 100 ms. Zero
+  /// remembers an id for as long as what it wrote is kept, and for at least seven days.
+  Duration receipt_window{};
+  /// A partition that remembers this many ids refuses new ones. Zero for no limit.
+  std::uint32_t receipt_capacity = 0;
   /// A segment file is closed once it has reached this size. At least 256.
   std::uint64_t segment_bytes = std::uint64_t{64} << 20U;
   /// Messages are removed some time after they have reached this age. Zero means never.
@@ -44,6 +45,10 @@ struct StreamUpdate {
   std::optional<std::uint64_t> max_bytes{};
   /// The cluster then moves each partition by itself, even one that a manual handoff has placed.
   std::optional<std::uint32_t> replicas{};
+  /// Zero lifts either limit. An id that has been forgotten stays so, and a new capacity counts the
+  /// ids from now on.
+  std::optional<Duration> receipt_window{};
+  std::optional<std::uint32_t> receipt_capacity{};
 };
 
 /// How far a change of a destination had spread through the cluster when its call returned.

@@ -43,8 +43,8 @@ struct QueueOptions {
   WhenFull when_full = WhenFull::refuse;
   /// This field and the following ones are as in `StreamOptions`.
   std::uint32_t replicas = 0;
-  Duration receipt_window = std::chrono::minutes(2);
-  std::uint32_t receipt_capacity = 100'000;
+  Duration receipt_window{};
+  std::uint32_t receipt_capacity = 0;
   std::uint64_t segment_bytes = std::uint64_t{16} << 20U;
 };
 
@@ -58,6 +58,10 @@ struct QueueUpdate {
   std::optional<std::uint64_t> max_messages{};
   std::optional<WhenFull> when_full{};
   std::optional<std::uint32_t> replicas{};
+  /// Zero lifts either limit. An id that has been forgotten stays so, and a new capacity counts the
+  /// ids from now on.
+  std::optional<Duration> receipt_window{};
+  std::optional<std::uint32_t> receipt_capacity{};
 };
 
 /// A queue's settings and partition.

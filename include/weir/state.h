@@ -47,13 +47,17 @@ struct StateOptions {
   std::uint32_t version = 0;
   std::uint32_t partitions = 1;
   std::uint32_t replicas = 0;
-  Duration receipt_window = std::chrono::minutes(2);
-  std::uint32_t receipt_capacity = 100'000;
+  Duration receipt_window{};
+  std::uint32_t receipt_capacity = 0;
 };
 
 /// Changes for `Client::update_state`, as in `StreamUpdate`.
 struct StateUpdate {
   std::optional<std::uint32_t> replicas{};
+  /// Zero lifts either limit. An id that has been forgotten stays so, and a new capacity counts the
+  /// ids from now on.
+  std::optional<Duration> receipt_window{};
+  std::optional<std::uint32_t> receipt_capacity{};
 };
 
 /// A state's settings, program and partitions.

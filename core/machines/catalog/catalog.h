@@ -82,10 +82,17 @@ struct Destination {
   std::vector<std::string> unbound{};
   std::vector<Partition> partitions{};
   Replication replication = Replication::unrecorded;
+  /// Grows with each change of the receipt window or capacity.
+  std::uint64_t receipts_revision = 0;
+  /// Those two as they were before the first change. Every replica starts from these.
+  std::optional<wire::ReceiptLimits> first_receipts{};
 
+  [[nodiscard]] wire::ReceiptLimits receipts() const {
+    return {options.receipt_window, options.receipt_capacity, receipts_revision};
+  }
   void serialize(auto& archive) {
     archive(kind, options, rules, programs, first_rules, created, rebound, unbound, partitions,
-            replication);
+            replication, receipts_revision, first_receipts);
   }
 };
 
@@ -131,6 +138,8 @@ struct Catalog {
   /// The nodes that could take no replica when a command last came. Unset in a catalog of version
   /// 1, whose log must be applied again just as it was the first time.
   std::optional<std::vector<NodeId>> absent{};
+  /// False in a catalog of version 1, in which every destination has a receipt window and capacity.
+  bool receipts_may_last = false;
 
   /// How many nodes may be given a replica of `destination`. Null stands for the catalog.
   [[nodiscard]] std::uint32_t hosts(const Destination* destination) const;
@@ -140,7 +149,7 @@ struct Catalog {
   [[nodiscard]] bool staying(Member member) const;
   void serialize(auto& archive) {
     archive(cluster, version, bindings, founders, nodes, own, next_group, destinations, removed,
-            rebalancing, accounts, ancestor, keyring, absent);
+            rebalancing, accounts, ancestor, keyring, absent, receipts_may_last);
   }
 };
 

@@ -20,6 +20,9 @@ Result<void> change(Catalog& catalog, const wire::OpenGroups& command);
 Result<void> change(Catalog& catalog, const wire::DeleteDestination& command);
 /// Raises the number of replicas that nobody chose, as far as there are nodes for them now.
 void grow_defaults(Catalog& catalog);
+/// Lifts the receipt windows and capacities that were the defaults of version 1, once. Returns
+/// whether a destination has changed.
+bool let_receipts_last(Catalog& catalog);
 /// No kind means any.
 Result<Destination*> find_destination(Catalog& catalog, std::optional<wire::DestinationKind> kind,
                                       const wire::DestinationName& name);

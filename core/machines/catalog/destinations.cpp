@@ -17,6 +17,27 @@ namespace {
 using wire::DestinationKind;
 
 constexpr std::size_t kMaxUnbound = 64;
+constexpr wire::ReceiptLimits kReceiptsOfVersion1{std::chrono::minutes(2), 100'000};
+
+/// The options of the destinations that the broker makes for itself.
+StreamOptions usual_options(const Catalog& catalog, const std::string& name) {
+  StreamOptions usual{name, {name}};
+  if (catalog.receipts_may_last) return usual;
+  usual.receipt_window = kReceiptsOfVersion1.window;
+  usual.receipt_capacity = kReceiptsOfVersion1.capacity;
+  return usual;
+}
+
+/// Returns whether that is a change.
+bool set_receipts(Destination& destination, Duration window, std::uint32_t capacity) {
+  const wire::ReceiptLimits before = destination.receipts();
+  if (before.window == window && before.capacity == capacity) return false;
+  if (!destination.first_receipts) destination.first_receipts = before;
+  destination.options.receipt_window = window;
+  destination.options.receipt_capacity = capacity;
+  ++destination.receipts_revision;
+  return true;
+}
 
 /// Gives zero replicas their default, and checks that there are nodes for them.
 Result<void> settle_replicas(const Catalog& catalog, Destination& destination) {
@@ -139,6 +160,18 @@ void amend(Destination& /*state*/, const StateUpdate& /*update*/) {}
 
 }  // namespace
 
+bool let_receipts_last(Catalog& catalog) {
+  if (std::exchange(catalog.receipts_may_last, true)) return false;
+  bool changed = false;
+  for (auto& [name, destination] : catalog.destinations) {
+    const auto [window, capacity, revision] = destination.receipts();
+    changed = set_receipts(destination, window == kReceiptsOfVersion1.window ? Duration() : window,
+                           capacity == kReceiptsOfVersion1.capacity ? 0 : capacity) ||
+              changed;
+  }
+  return changed;
+}
+
 void grow_defaults(Catalog& catalog) {
   if (!catalog.absent) return;
   for (auto& [name, destination] : catalog.destinations) {
@@ -177,7 +210,7 @@ Result<void> change(Catalog& catalog, const wire::OpenLogs& command) {
   for (const std::string_view log : wire::kLogNames) {
     const std::string name(log);
     if (changed.destinations.contains({command.namespace_name, name})) continue;
-    const wire::CreateStream create{command.namespace_name, {name, {name}}};
+    const wire::CreateStream create{command.namespace_name, usual_options(catalog, name)};
     if (Result<void> made = change(changed, create); !made) return made;
   }
   catalog = std::move(changed);
@@ -188,7 +221,7 @@ Result<void> change(Catalog& catalog, const wire::OpenSessionStore& command) {
   const std::string name(wire::kSessionStoreName);
   if (find_destination(catalog, DestinationKind::session_store, {command.namespace_name, name}))
     return {};
-  const StreamOptions usual;
+  const StreamOptions usual = usual_options(catalog, name);
   return add(catalog, command.namespace_name,
              {DestinationKind::session_store,
               {name, {}, 1, 0, usual.receipt_window, usual.receipt_capacity, command.segment_bytes},
@@ -198,7 +231,7 @@ Result<void> change(Catalog& catalog, const wire::OpenSessionStore& command) {
 Result<void> change(Catalog& catalog, const wire::OpenGroups& command) {
   const std::string name(wire::kGroupsName);
   if (find_destination(catalog, DestinationKind::groups, {command.namespace_name, name})) return {};
-  const StreamOptions usual;
+  const StreamOptions usual = usual_options(catalog, name);
   return add(catalog, command.namespace_name,
              {DestinationKind::groups,
               {name, {}, 1, 0, usual.receipt_window, usual.receipt_capacity, usual.segment_bytes}});
@@ -244,6 +277,8 @@ Result<void> change(Catalog& catalog, const wire::UpdateDestination& command) {
   const std::optional<std::uint32_t> replicas = std::visit(
       [&changed](const auto& update) {
         amend(changed, update);
+        set_receipts(changed, update.receipt_window.value_or(changed.options.receipt_window),
+                     update.receipt_capacity.value_or(changed.options.receipt_capacity));
         return update.replicas;
       },
       command.update);

@@ -21,6 +21,11 @@ Digest CatalogMachine::digest() const {
   return digest_;
 }
 
+void CatalogMachine::on_current_version() {
+  if (let_receipts_last(catalog_)) ++catalog_.version;
+  digest_ = Digest(hash(save().view()));
+}
+
 Result<void> CatalogMachine::admit(const Bytes& command, std::size_t /*max_message_bytes*/) const {
   if (decode<wire::AdminCommand>(command)) return {};
   return fail(ErrorCode::protocol, "this node does not know that command");
@@ -172,7 +177,7 @@ bool CatalogMachine::follow(const Absence& absence) {
 
 bool CatalogMachine::follow(const Catalog& salvaged) {
   if (salvaged.version <= catalog_.version) return false;
-  catalog_ = salvaged;
+  if (std::exchange(catalog_, salvaged).receipts_may_last) let_receipts_last(catalog_);
   return true;
 }
 

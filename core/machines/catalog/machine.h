@@ -64,6 +64,7 @@ class CatalogMachine final : public partition::Machine {
 
   [[nodiscard]] const Catalog& catalog() const { return catalog_; }
 
+  void on_current_version() override;
   [[nodiscard]] Result<void> admit(const Bytes& command,
                                    std::size_t max_message_bytes) const override;
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;

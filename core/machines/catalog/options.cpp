@@ -35,7 +35,7 @@ Result<void> require(bool holds, std::string_view otherwise) {
 
 bool in_range(Duration time, Duration longest) { return time >= kShortestTime && time <= longest; }
 
-Result<void> check_options(const Destination& destination) {
+Result<void> check_options(const Destination& destination, bool receipts_may_last) {
   const wire::Shape& options = destination.options;
   const wire::Rules& rules = destination.rules;
   const bool queue = destination.kind == wire::DestinationKind::queue;
@@ -45,11 +45,13 @@ Result<void> check_options(const Destination& destination) {
                 "a queue's name may not hold + or #, as it is part of its dead-letter topic"),
         check_range("the number of bindings", options.bindings.size(), 0, kMaxBindings),
         check_range("the number of partitions", options.partitions, 1, wire::kMaxPartitions),
-        check_range("the receipt capacity", options.receipt_capacity, 1, kMaxReceiptCapacity),
+        check_range("the receipt capacity", options.receipt_capacity, receipts_may_last ? 0 : 1,
+                    kMaxReceiptCapacity),
         check_range("the segment size in bytes", options.segment_bytes, kMinSegmentBytes,
                     kMaxSegmentBytes),
-        require(in_range(options.receipt_window, kYear),
-                "the receipt window must be from 100 ms to a year"),
+        require(in_range(options.receipt_window, kYear) ||
+                    (receipts_may_last && options.receipt_window == Duration()),
+                "the receipt window must be from 100 ms to a year, or zero for none"),
         require(rules.retention == Duration() || in_range(rules.retention, 100 * kYear),
                 "the retention must be from 100 ms to 100 years, or zero for none"),
         require(!queue || in_range(rules.ack_timeout, kYear),
@@ -97,7 +99,7 @@ Result<void> check_room(const Catalog& catalog, const Destination& added,
 
 Result<void> check_destination(const Catalog& catalog, const Destination& destination,
                                const Destination* replaced) {
-  return check_options(destination).and_then([&] {
+  return check_options(destination, catalog.receipts_may_last).and_then([&] {
     return check_room(catalog, destination, replaced);
   });
 }

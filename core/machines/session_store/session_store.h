@@ -90,6 +90,8 @@ class SessionStore final : public partition::Machine {
 
   SessionStore(Saved saved, storage::FileSet& files, trace::Tracer tracer);
 
+  [[nodiscard]] bool takes_runs() const override { return true; }
+  [[nodiscard]] PartitionTime kept_since() const override { return spool_.log().kept_since(); }
   [[nodiscard]] Result<void> admit(const Bytes& command,
                                    std::size_t max_message_bytes) const override;
   [[nodiscard]] bool takes_space(const Bytes& command) const override;

@@ -1,1 +1,1 @@
-weir_library(weir_state load.cpp machine.cpp table.cpp upgrade.cpp USES weir_partition)
+weir_library(weir_state load.cpp machine.cpp upgrade.cpp USES weir_partition)

@@ -21,7 +21,7 @@ struct Limits {
   /// The size limit of one state, and of a query's answer.
   std::uint64_t state_bytes = std::uint64_t{12} << 20U;
   std::uint64_t key_bytes = 1024;
-  /// Leaves a quarter of a 1 GiB snapshot for the receipts.
+  /// The limit of all states together, which only entries of version 1 meet. Zero for none.
   std::uint64_t partition_bytes = std::uint64_t{768} << 20U;
   void serialize(auto& archive) {
     archive(command_bytes, result_bytes, state_bytes, key_bytes, partition_bytes);
@@ -32,10 +32,11 @@ struct Limits {
 Bytes first_state(const wire::ProgramBinding& binding, std::uint32_t index,
                   std::uint32_t partitions, const Limits& limits = {});
 
-/// Fails, naming both fingerprints, if `programs` lacks the saved program. `programs` must outlive
-/// the machine. The machine's commands and queries are `wire::StateCall`, and its internal commands
-/// are `wire::ProgramBinding`.
-Result<std::unique_ptr<partition::Machine>> load(const Bytes& saved, const Programs& programs,
-                                                 trace::Tracer tracer, Alarm alarm = {});
+/// Fails, naming both fingerprints, if `programs` lacks the saved program. `programs` and `table`
+/// must outlive the machine. The machine's commands and queries are `wire::StateCall`, and its
+/// internal commands are `wire::ProgramBinding`.
+Result<std::unique_ptr<partition::Machine>> load(const Bytes& saved, table::Table& table,
+                                                 const Programs& programs, trace::Tracer tracer,
+                                                 Alarm alarm = {});
 
 }  // namespace weir::state

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "core/base/assert.h"
@@ -27,15 +28,36 @@ std::uint64_t hash_of(const Result<Program::Transition>& outcome) {
 
 }  // namespace
 
-Machine::Machine(Header header, Table table, const Programs& programs, trace::Tracer tracer,
+Machine::Machine(Header header, table::Table& table, const Programs& programs, trace::Tracer tracer,
                  Alarm alarm)
     : header_(std::move(header)),
-      table_(std::move(table)),
+      table_(table),
       programs_(programs),
       tracer_(tracer),
-      alarm_(std::move(alarm)) {}
+      alarm_(std::move(alarm)) {
+  if (header_.limits.partition_bytes == 0) return;
+  for (const table::Row& stored : table_.rows_in_memory(table_key(""))) {
+    const Row row = row_of(stored.key, std::string(*stored.value));
+    bytes_ += bytes_of(row.key, row.state);
+  }
+}
 
-Result<void> Machine::check_memory(const Table::Row* row) const {
+void Machine::on_current_version() {
+  header_.limits.partition_bytes = 0;
+  hash_header();
+}
+
+void Machine::store(std::string_view key, const Row* old, std::optional<std::string> state,
+                    std::uint32_t at_version) {
+  bytes_ += (state ? bytes_of(key, *state) : 0) - (old != nullptr ? bytes_of(key, old->state) : 0);
+  if (state) {
+    put_row(table_, key, std::move(*state), at_version);
+  } else if (old != nullptr) {
+    table_.erase(table_key(key));
+  }
+}
+
+Result<void> Machine::check_memory(const Row* row) const {
   if (row == nullptr || row->intact()) return {};
   tracer_.probe(Probe::changed_memory_found);
   const std::string what = fmt::format("a state of {} has changed in memory", describe());
@@ -43,7 +65,7 @@ Result<void> Machine::check_memory(const Table::Row* row) const {
   return fail(ErrorCode::unavailable, what);
 }
 
-partition::Computation Machine::computation_of(const Call& call, const Table::Row* row,
+partition::Computation Machine::computation_of(const Call& call, const Row* row,
                                                std::uint64_t outcome) const {
   auto repeat = [this, program = call.program, command = call.body, key = call.key, outcome,
                  before = row != nullptr ? std::optional(*row) : std::nullopt] {
@@ -52,9 +74,9 @@ partition::Computation Machine::computation_of(const Call& call, const Table::Ro
                       key_of(Kind::command, *program, command.view()) == key;
     return check_memory(before ? &*before : nullptr) && same;
   };
-  return {std::move(repeat),
-          call.body.size() +
-              Table::bytes_of(call.key, row != nullptr ? std::string_view(row->state) : "")};
+  return {
+      std::move(repeat),
+      call.body.size() + bytes_of(call.key, row != nullptr ? std::string_view(row->state) : "")};
 }
 
 Result<std::string> Machine::convert(const Conversion& conversion, std::string_view input) const {
@@ -66,21 +88,30 @@ Result<std::string> Machine::convert(const Conversion& conversion, std::string_v
     observer_({[=, kept = std::string(input), was = hash_of_output(output)] {
                  return hash_of_output(guarded([&] { return conversion(kept); })) == was;
                },
-               Table::bytes_of({}, input)});
+               bytes_of({}, input)});
   }
   return output;
 }
 
 Result<void> Machine::admit(const Bytes& command, std::size_t /*max_message_bytes*/) const {
-  if (Result<Call> call = resolve(Kind::command, command); !call) return fail(call.error());
-  return {};
+  table::Reader* in_memory = table_.has_files() ? nullptr : &table_.reader();
+  return resolve(Kind::command, command, in_memory).map([](const Call&) {});
+}
+
+void Machine::fetch(const Bytes& command) {
+  if (const Result<Call> call = resolve(Kind::command, command, &table_.reader())) {
+    table_.reader().find(table_key(call->key));
+  }
 }
 
 Result<std::string> Machine::apply(const Bytes& command, WallTime /*stamp*/) {
   // Nothing is kept from `admit`: only the leader ran it, and an upgrade may have come between.
-  Result<Call> call = resolve(Kind::command, command);
+  Result<Call> call = resolve(Kind::command, command, &table_.reader());
   if (!call) return fail(call.error());
-  const Table::Row* row = table_.find(call->key);
+  const std::optional<Row> found = current_row(table_.reader(), call->key);
+  // The replicas will find that they differ.
+  if (table_.waits()) return rejection("the program has given two keys for one command");
+  const Row* row = found ? &*found : nullptr;
   const Result<Program::StateBytes> state = state_for(*call, row);
   if (!state) return fail(state.error());
 
@@ -97,18 +128,18 @@ Result<std::string> Machine::apply(const Bytes& command, WallTime /*stamp*/) {
     return over_limit("result", result->size(), header_.limits.result_bytes);
   }
   if (!next->state) {
-    table_.erase(call->key);
+    store(call->key, row, std::nullopt, 0);
     return result;
   }
   if (Result<void> room = check_room(call->key, row, *next->state); !room) {
     return fail(room.error());
   }
   const bool stranded = call->program != current_;
-  // Only an existing row goes to the previous program, and `put` replaces that row in place.
+  // Only an existing row goes to the previous program.
   WEIR_ASSERT(!stranded || (row != nullptr && call->program == previous_));
-  table_.put({call->key, std::move(*next->state), stranded ? row->version : version()});
+  store(call->key, row, std::move(*next->state), stranded ? row->version : version());
   // The command may have repaired the state that the migration refused.
-  if (stranded) migrate(*row, header_.binding.previous);
+  if (stranded) migrate(find_row(table_.reader(), call->key).value(), header_.binding.previous);
   return result;
 }
 
@@ -117,14 +148,38 @@ partition::Readiness Machine::readiness(const Bytes& /*query*/) const {
 }
 
 void Machine::query(const Bytes& query, Completion<Bytes> done) {
-  Result<std::string> body = answer(query);
-  body ? done(Bytes(std::move(*body))) : done(fail(body.error()));
+  table_.read(
+      [this, query, done](table::Reader& reader) {
+        Result<std::string> body = answer(query, reader);
+        if (!reader.waits()) body ? done(Bytes(std::move(*body))) : done(fail(body.error()));
+      },
+      [done](const Error& why) { done(fail(why)); });
 }
 
-Result<std::string> Machine::answer(const Bytes& query) const {
-  const Result<Call> call = resolve(Kind::query, query);
+void Machine::list_keys(const wire::ListKeys& request, const Completion<Bytes>& done) {
+  if (header_.binding.current.scope != Scope::key) {
+    return done(fail(
+        ErrorCode::invalid_argument,
+        fmt::format("{} keeps one state for each partition, and none for each key", describe())));
+  }
+  const table::Range range{table_key(request.prefix), table_key(request.from),
+                           std::clamp(request.limit, 1U, wire::kMaxKeysInAPage),
+                           table_.sizes().file_bytes};
+  table_.list(range, [done](const Result<table::Listing>& page) {
+    if (!page) return done(fail(page.error()));
+    wire::ListedKeys listed;
+    for (const auto& [key, value] : page->rows) listed.keys.push_back(key.substr(1));
+    if (page->next) listed.next = page->next->substr(1);
+    done(encode(listed));
+  });
+}
+
+Result<std::string> Machine::answer(const Bytes& query, table::Reader& reader) const {
+  const Result<Call> call = resolve(Kind::query, query, &reader);
   if (!call) return fail(call.error());
-  const Table::Row* row = table_.find(call->key);
+  const std::optional<Row> found = current_row(reader, call->key);
+  if (reader.waits()) return {};
+  const Row* row = found ? &*found : nullptr;
   const Result<Program::StateBytes> state = state_for(*call, row);
   if (!state) return fail(state.error());
   Result<std::string> body =
@@ -137,7 +192,8 @@ Result<std::string> Machine::answer(const Bytes& query) const {
   return body;
 }
 
-Result<Machine::Call> Machine::resolve(Kind kind, const Bytes& encoded) const {
+Result<Machine::Call> Machine::resolve(Kind kind, const Bytes& encoded,
+                                       table::Reader* reader) const {
   WEIR_ASSERT(current_ != nullptr);
   std::optional<wire::StateCall> sent = decode<wire::StateCall>(encoded);
   if (!sent) return fail(ErrorCode::protocol, "the request cannot be decoded");
@@ -151,8 +207,9 @@ Result<Machine::Call> Machine::resolve(Kind kind, const Bytes& encoded) const {
 
   if (*old_client && previous_ != nullptr) {
     Result<std::string> key = key_of(kind, *previous_, sent->body.view());
-    const Table::Row* row = key ? table_.find(*key) : nullptr;
-    if (row != nullptr && row->version == sent->version) {
+    const std::optional<Row> row =
+        key && reader != nullptr ? current_row(*reader, *key) : std::nullopt;
+    if (row ? row->version == sent->version : key && reader == nullptr) {
       return Call{previous_, std::move(sent->body), std::move(*key), /*converted=*/false};
     }
   }
@@ -221,7 +278,7 @@ Result<std::string> Machine::key_of(Kind kind, const Program& program,
   return one_state ? std::string() : key;
 }
 
-Result<Program::StateBytes> Machine::state_for(const Call& call, const Table::Row* row) const {
+Result<Program::StateBytes> Machine::state_for(const Call& call, const Row* row) const {
   if (row == nullptr) return Program::StateBytes();
   if (row->version == version() || call.program != current_) return Program::StateBytes(row->state);
   // Running the migration again yields the reason for its failure, so no row has to store that.
@@ -232,14 +289,15 @@ Result<Program::StateBytes> Machine::state_for(const Call& call, const Table::Ro
                   row->version, version(), again ? "" : ": " + again.error().message));
 }
 
-Result<void> Machine::check_room(std::string_view key, const Table::Row* old,
+Result<void> Machine::check_room(std::string_view key, const Row* old,
                                  std::string_view state) const {
   const Limits& limits = header_.limits;
   if (state.size() > limits.state_bytes) {
     return over_limit("state", state.size(), limits.state_bytes);
   }
-  const std::uint64_t total = table_.bytes() + Table::bytes_of(key, state) -
-                              (old != nullptr ? Table::bytes_of(key, old->state) : 0);
+  if (limits.partition_bytes == 0) return {};
+  const std::uint64_t total =
+      bytes_ + bytes_of(key, state) - (old != nullptr ? bytes_of(key, old->state) : 0);
   if (total > limits.partition_bytes) {
     return fail(ErrorCode::too_large,
                 fmt::format("the partition's states would have {} bytes, over the limit of {}; "
@@ -253,16 +311,8 @@ std::string Machine::describe() const {
   return "the program " + to_string(header_.binding.current);
 }
 
-Bytes Machine::save() const {
-  // Check every row first, or the checkpoint's checksum would vouch for corrupted bytes.
-  for (const Table::Row& row : table_.rows()) {
-    if (!check_memory(&row)) return {};
-  }
-  std::string out = encode_string(header_);
-  table_.save(out);
-  return Bytes(std::move(out));
-}
+Bytes Machine::save() const { return encode(header_); }
 
-Digest Machine::digest() const { return Digest(mix(header_hash_, table_.digest())); }
+Digest Machine::digest() const { return Digest(header_hash_); }
 
 }  // namespace weir::state

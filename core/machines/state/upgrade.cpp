@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "core/base/assert.h"
@@ -23,21 +24,24 @@ Result<const Program*> Machine::find_program(const Fingerprint& wanted) const {
                           others.empty() ? "no program of that name" : others));
 }
 
+void Machine::hash_header() {
+  // Without `stranded`, which a replica that comes from a snapshot of version 1 knows more exactly.
+  header_hash_ = hash(encode_string(std::tie(header_.binding, header_.index, header_.partitions,
+                                             header_.limits, header_.migration)));
+}
+
 Result<void> Machine::bind() {
   const wire::ProgramBinding& binding = header_.binding;
   const Result<const Program*> current = find_program(binding.current);
   if (!current) return fail(current.error());
   current_ = *current;
   current_hash_ = wire::hash_of(binding.current);
-  header_hash_ = hash(encode_string(header_));
+  hash_header();
   previous_ = nullptr;
   if (!binding.previous) return {};
 
   previous_hash_ = wire::hash_of(*binding.previous);
-  const auto stranded = [&](const Table::Row& row) {
-    return row.version == binding.previous->version;
-  };
-  if (std::ranges::none_of(table_.rows(), stranded)) return {};
+  if (!header_.stranded && !header_.migration) return {};
   const Result<const Program*> previous = find_program(*binding.previous);
   if (!previous) return fail(previous.error());
   previous_ = *previous;
@@ -50,10 +54,12 @@ Result<void> Machine::apply_internal(const Bytes& command) {
   if (binding->revision <= revision()) return {};
 
   if (binding->current != header_.binding.current) {
+    // No state may fall two versions behind. The leader proposes the upgrade again.
+    if (header_.migration) return {};
     const Result<const Program*> next = find_program(binding->current);
     if (!next) return fail(next.error());
     // A partition that was out of reach may have missed the upgrade before this one.
-    if (binding->previous && binding->previous->version > version()) {
+    if (binding->previous && binding->previous->version > version() && !table_.has_files()) {
       const Result<const Program*> missed = find_program(*binding->previous);
       if (!missed) return fail(missed.error());
       adopt(**missed);
@@ -69,10 +75,54 @@ void Machine::adopt(const Program& next) {
   const std::optional<Fingerprint> from =
       std::exchange(header_.binding.current, next.fingerprint());
   current_ = &next;
-  for (const Table::Row& row : table_.rows()) migrate(row, from);
+  header_.stranded = false;
+  if (table_.has_files()) {
+    header_.migration = Migration{*from};
+    return;
+  }
+  // The memtable is small enough for one turn.
+  std::vector<std::string> keys;
+  for (const table::Row& row : table_.rows_in_memory(table_key("")))
+    keys.emplace_back(row.key.substr(1));
+  for (const std::string& key : keys) migrate(find_row(table_.reader(), key).value(), from);
 }
 
-Result<std::string> Machine::migrated(const Table::Row& row,
+table::Range Machine::next_to_migrate() const {
+  constexpr std::size_t kRowsInAChore = 2048;
+  return {table_key(""), table_key(header_.migration->cursor), kRowsInAChore,
+          table_.sizes().memtable_bytes / 2 + 1};
+}
+
+void Machine::fetch_chore() {
+  if (header_.migration) table_.fetch_listing(next_to_migrate());
+}
+
+void Machine::do_chore() {
+  if (!header_.migration) return;
+  table::Listing page = table_.take_listing();
+  for (auto& [key, value] : page.rows) {
+    const Row row = row_of(key, std::move(value));
+    if (row.version != version()) migrate(row, header_.migration->from);
+  }
+  if (page.next) {
+    header_.migration->cursor = page.next->substr(1);
+  } else {
+    header_.migration.reset();
+    if (!header_.stranded) previous_ = nullptr;
+  }
+  hash_header();
+}
+
+std::optional<Row> Machine::current_row(table::Reader& reader, std::string_view key) const {
+  std::optional<Row> row = find_row(reader, key);
+  const std::optional<Migration>& migration = header_.migration;
+  if (!row || row->version == version() || !migration || key < migration->cursor) return row;
+  Result<std::string> state = migrated(*row, migration->from);
+  tracer_.probe(Probe::state_migrated_when_touched, state.has_value());
+  return state ? Row{std::move(row->key), std::move(*state), version()} : std::move(row);
+}
+
+Result<std::string> Machine::migrated(const Row& row,
                                       const std::optional<Fingerprint>& from) const {
   WEIR_ASSERT(current_ != nullptr);
   const auto conversion = [program = current_, from, version = row.version](std::string_view old) {
@@ -86,9 +136,11 @@ Result<std::string> Machine::migrated(const Table::Row& row,
   return state;
 }
 
-void Machine::migrate(const Table::Row& row, const std::optional<Fingerprint>& from) {
+void Machine::migrate(const Row& row, const std::optional<Fingerprint>& from) {
   if (Result<std::string> state = migrated(row, from)) {
-    table_.put({row.key, std::move(*state), version()});
+    store(row.key, &row, std::move(*state), version());
+  } else {
+    header_.stranded = true;
   }
 }
 

@@ -64,6 +64,10 @@ class MessageLog {
   [[nodiscard]] const State& state() const { return state_; }
   [[nodiscard]] const std::deque<Segment>& segments() const { return state_.segments; }
   [[nodiscard]] Offset next() const { return state_.next; }
+  /// No message that is still stored is older.
+  [[nodiscard]] PartitionTime kept_since() const {
+    return segments().empty() ? PartitionTime::max() : segments().front().opened;
+  }
   /// The size of all segment files together.
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
 

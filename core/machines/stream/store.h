@@ -49,6 +49,8 @@ class Store : public partition::Machine {
   /// The partition's rules may be newer than the restored catalog's, and must yield to the
   /// catalog's.
   void on_restored() override { rules_.revision = 0; }
+  [[nodiscard]] bool takes_runs() const final { return true; }
+  [[nodiscard]] PartitionTime kept_since() const final { return log_.kept_since(); }
   [[nodiscard]] std::uint64_t messages() const final { return log_.next().value; }
 
   [[nodiscard]] LetterNumber last_letter_from(PartitionId queue) const;

@@ -13,9 +13,9 @@
 
 namespace weir::backup {
 
-inline constexpr storage::Format kContentsFormat{"bkup"};
+inline constexpr storage::Format kContentsFormat{"bkup", 2};
 /// Holds a `storage::Snapshot`.
-inline constexpr storage::Format kSnapshotFormat{"bimg"};
+inline constexpr storage::Format kSnapshotFormat{"bimg", 2};
 
 inline constexpr const char* kContentsFile = "backup";
 inline constexpr std::string_view kPartitionPrefix = "partition-";
@@ -35,7 +35,7 @@ inline std::string snapshot_name(PartitionId partition) {
 
 inline std::string file_name(PartitionId partition, storage::FileId file) {
   return fmt::format("{}{}-{:016}.{}", kPartitionPrefix, partition, file.number,
-                     file.kind == storage::FileKind::segment ? "segment" : "index");
+                     storage::extension_of(file.kind));
 }
 
 }  // namespace weir::backup

@@ -45,6 +45,7 @@ catalog::Catalog successor_of(const catalog::Catalog& old, Member self, Random& 
   next.bindings = old.bindings;
   next.destinations = old.destinations;
   next.accounts = old.accounts;
+  next.receipts_may_last = old.receipts_may_last;
   next.ancestor = old.cluster;
   next.next_group = first_new_group(old.next_group, random);
   catalog::for_each_partition(next, [&](catalog::Partition& partition, const auto*) {

@@ -17,7 +17,10 @@ Result<catalog::Catalog> replay_catalog(GroupId group, const storage::Snapshot& 
   if (!first) return fail(garbled);
   auto machine = std::make_unique<catalog::CatalogMachine>(std::move(*first), trace::Tracer());
   const catalog::Catalog& latest = machine->catalog();
-  partition::Shell shell(std::move(*saved), std::move(machine), group, {});
+  table::Memory memory;
+  auto table = std::make_unique<table::Table>(std::move(saved->table), memory, nullptr,
+                                              kCatalogPartition, trace::Tracer());
+  partition::Shell shell(std::move(*saved), std::move(table), std::move(machine), group, {});
   LogIndex index = snapshot.position.index;
   for (const storage::Entry& entry : entries) {
     std::optional<partition::Stamped> stamped =

@@ -42,7 +42,8 @@ void SnapshotFetch::ask_snapshot(LogIndex index) {
                 if (!snapshot) return abandon();
                 fetched_.snapshot = std::move(*snapshot);
                 fetched_.source_term = part->term;
-                file_ = fetched_.snapshot.files.begin();
+                const storage::Manifest& files = fetched_.snapshot.files;
+                file_ = files_.contradicts(files) ? files.end() : files.begin();
                 next_file();
               });
 }

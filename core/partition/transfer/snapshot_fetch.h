@@ -23,7 +23,7 @@ class SnapshotFetch {
     Address source;
     Term source_term;
   };
-  /// Nothing if the fetch failed.
+  /// Nothing if the fetch failed. No file is copied for a snapshot that the files contradict.
   using Done = std::function<void(std::optional<Fetched>)>;
 
   SnapshotFetch(const Context& context, GroupId group, storage::FileSet& files)

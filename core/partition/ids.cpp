@@ -1,0 +1,249 @@
+#include "core/partition/ids.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+#include <unordered_map>
+#include <utility>
+
+#include "core/base/assert.h"
+#include "core/partition/sections.h"
+#include "core/wire/stream.h"
+
+namespace weir::partition {
+namespace {
+
+/// Reads an encoded message as far as its id.
+struct MessageId {
+  std::string_view topic;
+  std::optional<std::string_view> payload;
+  std::optional<std::string_view> key;
+  std::optional<std::string_view> id;
+  void serialize(auto& archive) { archive(topic, payload, key, id); }
+};
+
+bool was_applied(const wire::Receipt& receipt) {
+  return std::holds_alternative<std::string>(receipt.result);
+}
+
+/// Gives each of a run's new messages the receipt that it would have got alone.
+class OwnReceipts {
+ public:
+  explicit OwnReceipts(const wire::Receipt& run) : own_{run.sequence, run.epoch, run.result} {
+    if (!was_applied(run)) return;
+    const Bytes result(std::get<std::string>(run.result));
+    Decoder{result}(first_, stored_);
+  }
+
+  /// `place` counts the new messages. The result is valid until the next call.
+  const wire::Receipt& of(std::uint64_t place) {
+    if (own_.sequence == Sequence() || (stored_ == kAll && !was_applied(own_))) return own_;
+    if (place < stored_) {
+      Encoder{own_.result.emplace<std::string>()}(first_ + place);
+    } else {
+      own_.result = Error{ErrorCode::overloaded, "the queue is full (max-messages)"};
+    }
+    return own_;
+  }
+
+ private:
+  static constexpr std::uint64_t kAll = std::numeric_limits<std::uint64_t>::max();
+
+  wire::Receipt own_;
+  Offset first_;
+  std::uint64_t stored_ = kAll;
+};
+
+}  // namespace
+
+std::uint64_t Record::bytes() const {
+  constexpr std::size_t kFixedBytes = 64;
+  const auto* result = std::get_if<std::string>(&receipt.result);
+  return kFixedBytes * (1 + receipt.repeats.size()) +
+         (result != nullptr ? *result : std::get<Error>(receipt.result).message).size();
+}
+
+wire::Written replay(const Record& earlier, Digest request, std::optional<std::string_view> id,
+                     Epoch epoch, const trace::Tracer& tracer) {
+  if (earlier.request != request) {
+    tracer.probe(Probe::receipt_conflict);
+    const Error conflict{ErrorCode::conflict,
+                         id ? fmt::format("the id '{}' was used with other data", *id)
+                            : "the producer's sequence was used with other data"};
+    return {{Sequence(), epoch, conflict}, /*replayed=*/false, {}};
+  }
+  tracer.probe(Probe::receipt_replayed);
+  tracer.probe(Probe::receipt_replayed_after_handoff, earlier.receipt.epoch < epoch);
+  return {earlier.receipt, /*replayed=*/true, {}};
+}
+
+Ids::Ids(State state, table::Table& table, trace::Tracer tracer)
+    : state_(std::move(state)), table_(table), tracer_(tracer) {
+  for (const Tally& tally : state_.tallies) {
+    counted_.count += tally.count;
+    counted_.bytes += tally.bytes;
+  }
+}
+
+void Ids::import(const std::map<std::string, Record>& ids, const wire::ReceiptLimits& limits) {
+  std::vector<const std::pair<const std::string, Record>*> by_age;
+  by_age.reserve(ids.size());
+  for (const auto& entry : ids) by_age.push_back(&entry);
+  std::ranges::sort(by_age, {}, [](const auto* entry) { return entry->second.time; });
+  for (const auto* entry : by_age) remember(entry->first, entry->second, limits);
+}
+
+void Ids::fetch(const wire::Write& write, bool next) {
+  if (write.id) table_.reader().find(key_in(Section::ids, *write.id));
+  if (!write.ids_in_run || !next) return;
+  if (run_.command.data() != write.command.data()) {
+    run_ = {write.command, {}};
+    const std::string_view run = write.command.view();
+    Decoder decoder(write.command);
+    for (std::size_t at = 0, end = 0; !decoder.at_end(); at = end) {
+      MessageId message;
+      decoder(message);
+      if (decoder.failed()) break;
+      end = wire::end_of_message(run, at);
+      run_.items.push_back({run.substr(at, end - at), message.id, {!message.id}});
+    }
+  }
+  for (Item& item : run_.items) {
+    if (item.stored.known) continue;
+    key_.assign(1, static_cast<char>(Section::ids)).append(*item.id);
+    item.stored = table_.reader().find(key_);
+  }
+}
+
+std::optional<Record> Ids::record_in(const table::Lookup& stored) const {
+  if (!stored.value || stamp_of(*stored.value) < state_.horizon) return std::nullopt;
+  Record record{{}, {}, stamp_of(*stored.value)};
+  const Bytes fields = Bytes::copy_of(std::string_view(*stored.value).substr(kStampBytes));
+  Decoder{fields}(record.request, record.receipt.sequence, record.receipt.epoch,
+                  record.receipt.result);
+  return record;
+}
+
+std::optional<Record> Ids::find(std::string_view id, table::Reader& reader) const {
+  return record_in(reader.find(key_in(Section::ids, id)));
+}
+
+void Ids::remember(std::string_view id, const Record& record, const wire::ReceiptLimits& limits) {
+  key_.assign(1, static_cast<char>(Section::ids)).append(id);
+  begin_stamped(value_, record.time);
+  Encoder{value_}(record.request, record.receipt.sequence, record.receipt.epoch,
+                  record.receipt.result);
+  table_.put(key_, value_);
+  if (limits.capacity == 0) return;
+  // Entries of version 1 must meet exactly the count that they met the first time.
+  constexpr int kTalliesInAWindow = 64;
+  const Duration span =
+      table_.started() ? wire::retry_window(limits.window) / kTalliesInAWindow : Duration(1);
+  std::deque<Tally>& tallies = state_.tallies;
+  if (tallies.empty() ||
+      tallies.back().time.time_since_epoch() / span != record.time.time_since_epoch() / span) {
+    tallies.emplace_back();
+  }
+  for (Tally* tally : {&tallies.back(), &counted_}) {
+    *tally = {record.time, tally->count + 1, tally->bytes + record.bytes()};
+  }
+}
+
+void Ids::expire(PartitionTime horizon, const wire::ReceiptLimits& limits) {
+  state_.horizon = std::max(state_.horizon, horizon);
+  std::deque<Tally>& tallies = state_.tallies;
+  for (; !tallies.empty() && (tallies.front().time < state_.horizon || limits.capacity == 0);
+       tallies.pop_front()) {
+    counted_.count -= tallies.front().count;
+    counted_.bytes -= tallies.front().bytes;
+  }
+}
+
+Result<void> Ids::check_room(const wire::ReceiptLimits& limits) const {
+  if (limits.capacity == 0 || counted_.count < limits.capacity) return {};
+  tracer_.probe(Probe::receipt_table_full);
+  return fail(ErrorCode::overloaded,
+              fmt::format("the partition remembers {} ids, which is its receipt capacity",
+                          limits.capacity));
+}
+
+Result<wire::Written> Ids::settle(const wire::Write& write, Digest request, const Terms& terms,
+                                  const Apply& apply) {
+  if (write.ids_in_run) return settle_run(write, terms, apply);
+  if (write.id) {
+    const std::optional<Record> earlier = find(*write.id, table_.reader());
+    WEIR_ASSERT(!table_.waits());
+    if (earlier) return replay(*earlier, request, *write.id, write.route.epoch, tracer_);
+    if (const Result<void> room = check_room(terms.limits); !room) return fail(room.error());
+  }
+  Result<wire::Receipt> receipt = apply(write.command);
+  if (!receipt) return fail(receipt.error());
+  if (write.id && (terms.rejects_for_good || was_applied(*receipt))) {
+    remember(*write.id, {*receipt, request, terms.now}, terms.limits);
+  }
+  return wire::Written{std::move(*receipt), /*replayed=*/false, {}};
+}
+
+Result<wire::Written> Ids::settle_run(const wire::Write& write, const Terms& terms,
+                                      const Apply& apply) {
+  fetch(write, /*next=*/true);
+  WEIR_ASSERT(!table_.waits());
+  const std::vector<Item>& items = run_.items;
+  /// A message that repeats an earlier run's, or else the new message at `twin`.
+  struct Repeated {
+    std::uint32_t position = 0;
+    std::optional<Record> earlier;
+    std::size_t twin = 0;
+  };
+  std::vector<Repeated> repeated;
+  std::vector<const Item*> fresh;
+  std::unordered_map<std::string_view, std::size_t> places(items.size());
+  for (std::uint32_t position = 0; position < items.size(); ++position) {
+    const Item& item = items[position];
+    if (std::optional<Record> earlier = record_in(item.stored)) {
+      repeated.push_back({position, std::move(earlier)});
+    } else if (item.id && !places.try_emplace(*item.id, fresh.size()).second) {
+      repeated.push_back({position, std::nullopt, places.at(*item.id)});
+    } else {
+      fresh.push_back(&item);
+    }
+  }
+  if (const Result<void> room = places.empty() ? Result<void>() : check_room(terms.limits); !room) {
+    return fail(room.error());
+  }
+
+  tracer_.probe(Probe::run_partly_repeated, !repeated.empty() && !fresh.empty());
+  std::string rest;
+  for (std::size_t i = 0; !repeated.empty() && i < fresh.size(); ++i) rest += fresh[i]->message;
+  Result<wire::Receipt> receipt =
+      fresh.empty() ? wire::Receipt{Sequence(), write.route.epoch, encode_string(Offset())}
+                    : apply(repeated.empty() ? write.command : Bytes(std::move(rest)));
+  if (!receipt) return fail(receipt.error());
+
+  OwnReceipts own(*receipt);
+  const auto record_of = [&](std::size_t place) {
+    return Record{own.of(place), Digest(hash(fresh[place]->message)), terms.now};
+  };
+  const auto lasts = [&terms](const Record& record) {
+    return terms.rejects_for_good || was_applied(record.receipt);
+  };
+  for (std::size_t place = 0; place < fresh.size(); ++place) {
+    if (!fresh[place]->id) continue;
+    if (const Record record = record_of(place); lasts(record)) {
+      remember(*fresh[place]->id, record, terms.limits);
+    }
+  }
+  for (const Repeated& each : repeated) {
+    const Item& item = items[each.position];
+    const Record earlier = each.earlier ? *each.earlier : record_of(each.twin);
+    wire::Receipt again = lasts(earlier) ? replay(earlier, Digest(hash(item.message)), item.id,
+                                                  write.route.epoch, tracer_)
+                                               .receipt
+                                         : earlier.receipt;
+    receipt->repeats.push_back({each.position, again.epoch, std::move(again.result)});
+  }
+  return wire::Written{std::move(*receipt), /*replayed=*/false, {}};
+}
+
+}  // namespace weir::partition
