@@ -135,6 +135,10 @@ struct ListStates {};
 struct DescribeState {
   std::string name;
 };
+struct ListStateKeys {
+  std::string name;
+  std::string prefix;
+};
 struct UpdateState {
   std::string name;
   StateUpdate update;
@@ -202,9 +206,9 @@ struct Request {
   std::variant<Status, CreateStream, ListStreams, DescribeStream, UpdateStream, DeleteStream,
                CreateQueue, ListQueues, DescribeQueue, UpdateQueue, DeleteQueue, PeekQueue,
                PurgeQueue, Bind, Unbind, Publish, Read, Take, Subscribe, Handoff, CreateState,
-               ListStates, DescribeState, UpdateState, DeleteState, UpgradeState, Execute, Query,
-               ChangeNode, AddUser, RemoveUser, ListUsers, ListConsumers, DescribeConsumer,
-               ResetConsumer, DeleteConsumer, Backup, Bench>
+               ListStates, DescribeState, ListStateKeys, UpdateState, DeleteState, UpgradeState,
+               Execute, Query, ChangeNode, AddUser, RemoveUser, ListUsers, ListConsumers,
+               DescribeConsumer, ResetConsumer, DeleteConsumer, Backup, Bench>
       command;
   ClientOptions client;
   bool json = false;
@@ -261,6 +265,7 @@ Result<void> run(const Handoff& command, const Context& context);
 Result<void> run(const CreateState& command, const Context& context);
 Result<void> run(const ListStates& command, const Context& context);
 Result<void> run(const DescribeState& command, const Context& context);
+Result<void> run(const ListStateKeys& command, const Context& context);
 Result<void> run(const UpdateState& command, const Context& context);
 Result<void> run(const DeleteState& command, const Context& context);
 Result<void> run(const UpgradeState& command, const Context& context);

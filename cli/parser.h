@@ -54,6 +54,15 @@ inline void required_name(CLI::App& app, std::string& name, const std::string& h
   value(app, "NAME", "", name, any_text, help)->required();
 }
 
+/// For any type of options or of update.
+void add_receipt_flags(CLI::App& app, auto& options) {
+  value(app, "--receipt-window", "DURATION|none", options.receipt_window,
+        or_none(parse_positive_duration),
+        "Forget an id after this time; with none it lasts as long as what it wrote");
+  value(app, "--receipt-capacity", "N|none", options.receipt_capacity,
+        or_none(count<std::uint32_t>), "A partition that remembers this many ids refuses new ones");
+}
+
 /// The tree of commands, and the request that parsing fills in.
 class CommandTree {
  public:
@@ -102,6 +111,7 @@ class CommandTree {
         [&parent](T&) { require_a_setting(*parent.get_subcommand("update")); });
     value(added.app, "--replicas", "N", added.command.update.replicas, count<std::uint32_t, 1>,
           "The cluster then moves the partitions by itself");
+    add_receipt_flags(added.app, added.command.update);
     return added;
   }
 
@@ -153,12 +163,7 @@ void add_segment_flag(CLI::App& app, auto& options) {
 void add_replication_flags(CLI::App& app, auto& options) {
   value(app, "--replicas", "N", options.replicas, count<std::uint32_t, 1>,
         "By default three, or all nodes if there are fewer");
-  value(app, "--receipt-window", "DURATION", options.receipt_window, parse_positive_duration,
-        "How long a repeated id is recognised")
-      ->default_str(format_duration(options.receipt_window));
-  value(app, "--receipt-capacity", "N", options.receipt_capacity, count<std::uint32_t, 1>,
-        "How many ids a partition remembers at once")
-      ->default_str(std::to_string(options.receipt_capacity));
+  add_receipt_flags(app, options);
 }
 
 void add_stream_commands(CommandTree& tree);

@@ -11,7 +11,7 @@ weir_library(weir_client
   client/consumer_link.cpp client/operations.cpp client/reader.cpp client/states.cpp
   client/subscribers.cpp client/tracker.cpp client/worker.cpp
   COLD client/admin.cpp client/admin_access.cpp client/client.cpp client/consumer_handles.cpp
-  client/consumers.cpp client/session.cpp client/status.cpp client/tracker_handle.cpp
+  client/consumers.cpp client/session.cpp client/state_keys.cpp client/status.cpp client/tracker_handle.cpp
   USES weir_routing)
 add_subdirectory(client/tracking)
 weir_library(weir_storage storage/file_set.cpp storage/formats.cpp storage/log_chain.cpp
@@ -49,7 +49,7 @@ weir_library(weir_node
   node/cluster/key_store.cpp node/cluster/planner.cpp node/cluster/trust.cpp node/config.cpp
   node/dead_letters.cpp node/disk/catalog_replay.cpp node/disk/data_directory.cpp
   node/disk/rescue.cpp node/disk/salvage.cpp node/disk/verify.cpp node/kinds.cpp
-  node/live/interests.cpp node/node.cpp node/shutdown.cpp
+  node/live/interests.cpp node/memory.cpp node/node.cpp node/shutdown.cpp
   USES weir_groups weir_session_store)
 add_subdirectory(node/backup)
 add_subdirectory(frontends)

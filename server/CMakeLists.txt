@@ -7,7 +7,7 @@ weir_parser(weir_settings config_file.cpp server_flags.cpp settings.cpp USES wei
 target_link_libraries(weir_settings PRIVATE tomlplusplus::tomlplusplus)
 
 # What an application's own server links.
-weir_library(weir_serve advertised.cpp descriptor_budget.cpp monitoring/http_server.cpp log.cpp monitoring/metered_disk.cpp monitoring/monitor.cpp
+weir_library(weir_serve advertised.cpp available_memory.cpp descriptor_budget.cpp monitoring/http_server.cpp log.cpp monitoring/metered_disk.cpp monitoring/monitor.cpp
              serve.cpp USES weir_kafka weir_mqtt weir_settings weir_tls)
 target_link_libraries(weir_serve PRIVATE $<BUILD_INTERFACE:Boost::headers>
                                          $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -5,20 +5,11 @@
 
 #include <cstdio>
 
+#include "server/terminal/console.h"
 #include "server/terminal/units.h"
 
 namespace weir::server {
 namespace {
-
-/// Clients choose parts of some texts, and must not be able to forge a line or drive a terminal.
-std::string without_controls(std::string_view text) {
-  std::string plain;
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    plain += byte < 0x20 || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, letter);
-  }
-  return plain;
-}
 
 LogLevel level_of(trace::Level level) {
   if (level == trace::Level::info) return LogLevel::info;

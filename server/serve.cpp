@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "core/base/archive.h"
+#include "core/base/units.h"
 #include "core/node/node.h"
 #include "core/wire/protocol.h"
 #include "real/address.h"
@@ -18,6 +19,7 @@
 #include "real/loop.h"
 #include "real/tls.h"
 #include "server/advertised.h"
+#include "server/available_memory.h"
 #include "server/config_file.h"
 #include "server/descriptor_budget.h"
 #include "server/monitoring/monitor.h"
@@ -101,6 +103,17 @@ real::TlsPolicy tls_policy(Clock& clock, std::size_t max_handshakes, const Log& 
           .refused = RefusalLog(clock, log)};
 }
 
+std::string describe_memory(const ServerSettings& settings) {
+  const node::Tuning& tuning = settings.node.tuning;
+  return fmt::format(
+      "the memory budget is {}: {} for each protocol's clients, {} for the tables' cache, {} for "
+      "memtables and {} for applied entries",
+      format_size(settings.memory.total.value()),
+      format_size(settings.node.limits.max_total_buffered_bytes),
+      format_size(tuning.table_cache_bytes), format_size(tuning.unflushed_bytes),
+      format_size(tuning.trailing_log_bytes));
+}
+
 ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credentials>& credentials) {
   // Neither a closed log pipe nor a file size limit should end the node without a word.
   std::signal(SIGPIPE, SIG_IGN);
@@ -111,6 +124,7 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
     log.write(LogLevel::error, why.message);
     return ExitStatus::failure;
   };
+  log.write(LogLevel::info, describe_memory(settings));
   choose_advertised_addresses(settings);
   real::Loop loop;
   const Environment plain = loop.environment();
@@ -199,10 +213,10 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
 
 ExitStatus run_server(ServerCommand& command) {
   ServerSettings& settings = command.settings;
-  const auto credentials =
-      node::validate(settings.node).and_then([&] { return check_kafka(settings); }).and_then([&] {
-        return secure_node(settings);
-      });
+  const auto credentials = node::share_memory(settings.memory, available_memory(), settings.node)
+                               .and_then([&] { return node::validate(settings.node); })
+                               .and_then([&] { return check_kafka(settings); })
+                               .and_then([&] { return secure_node(settings); });
   if (!credentials) {
     print_error(credentials.error().message);
     // A supervisor should restart a node whose resolver is down, but not one that is set up

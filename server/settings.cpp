@@ -74,6 +74,13 @@ class SettingsTable {
   void size(const char* name, auto& target, const char* help) {
     add(name, Setting::Kind::value, "SIZE", target, parse_size, format_size, help);
   }
+  /// For a size whose default depends on other settings.
+  void size(const char* name, std::optional<std::size_t>& target, const char* help) {
+    const auto format = [](std::optional<std::size_t> bytes) {
+      return bytes ? format_size(*bytes) : "";
+    };
+    add(name, Setting::Kind::value, "SIZE", target, parse_size, format, help);
+  }
   void number(const char* name, std::size_t& target, const char* help) {
     const auto format = [](std::size_t value) { return std::to_string(value); };
     add(name, Setting::Kind::value, "N", target, count<std::size_t, 1>, format, help);
@@ -150,17 +157,20 @@ std::vector<Setting> settings_of(ServerSettings& server) {
                "The least that is logged: debug, info, warning or error");
 
   table.begin_group("Limits");
+  table.size("memory", server.memory.total,
+             "For caches and buffers; by default a quarter of the machine's or the cgroup's, from "
+             "128MiB to 1GiB");
   table.size("max-message-bytes", node.limits.max_message_bytes,
              "A message's payload, key and headers together");
   table.number("max-connections", node.limits.max_connections, "Connections at once");
   table.number("max-requests-in-flight", node.limits.max_requests_in_flight,
                "Unanswered requests of one connection");
-  table.size("max-buffered-bytes", node.limits.max_buffered_bytes,
-             "Requests and unsent replies of one connection");
-  table.size("max-total-buffered-bytes", node.limits.max_total_buffered_bytes,
-             "Requests, partial frames and unsent replies of all connections");
-  table.size("max-subscription-bytes", node.limits.max_subscription_bytes,
-             "What may wait for one subscriber before it is disconnected");
+  table.size("max-buffered-bytes", server.memory.max_buffered_bytes,
+             "Requests and unsent replies of one connection; by default from --memory");
+  table.size("max-total-buffered-bytes", server.memory.max_total_buffered_bytes,
+             "Requests, partial frames and unsent replies of all connections; likewise");
+  table.size("max-subscription-bytes", server.memory.max_subscription_bytes,
+             "What may wait for one subscriber before it is disconnected; likewise");
   return table.take();
 }
 

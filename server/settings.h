@@ -10,6 +10,7 @@
 
 #include "core/frontends/list.h"
 #include "core/node/config.h"
+#include "core/node/memory.h"
 #include "server/log.h"
 #include "server/terminal/console.h"
 #include "weir/users.h"
@@ -19,6 +20,8 @@ namespace weir::server {
 struct ServerSettings {
   std::string data = "weir-data";
   node::NodeConfig node;
+  /// Gives `node` its limits of memory, once all settings have been read.
+  node::MemoryBudget memory;
   TlsOptions tls;
   bool insecure = false;
   /// The address of the monitoring port. Empty means none.

@@ -84,6 +84,8 @@ class Format : public Interface {
                                               const PartitionInfo& partition) const = 0;
   [[nodiscard]] virtual std::string state(const StateInfo& state) const = 0;
   [[nodiscard]] virtual std::string states(const std::vector<StateInfo>& states) const = 0;
+  /// One key of a state.
+  [[nodiscard]] virtual std::string key(const std::string& bytes) const = 0;
   [[nodiscard]] virtual std::string receipt(const Receipt& receipt) const = 0;
   [[nodiscard]] virtual std::string node_changed(NodeId node, std::string_view outcome) const = 0;
   [[nodiscard]] virtual std::string users(const std::vector<UserInfo>& users) const = 0;

@@ -70,19 +70,21 @@ Json placement_json(const std::string& stream, const PartitionInfo& partition) {
 /// Zero stands for no limit.
 Json limit_json(std::uint64_t limit) { return limit > 0 ? Json(limit) : Json(); }
 
+Json limit_json(Duration limit) {
+  return limit > Duration() ? Json(format_duration(limit)) : Json();
+}
+
 Json stream_json(const StreamInfo& stream) {
   const StreamOptions& options = stream.options;
-  return {
-      {"name", options.name},
-      {"bindings", options.bindings},
-      {"retention",
-       options.retention > Duration::zero() ? Json(format_duration(options.retention)) : Json()},
-      {"max_bytes", limit_json(options.max_bytes)},
-      {"replicas", options.replicas},
-      {"receipt_window", format_duration(options.receipt_window)},
-      {"receipt_capacity", options.receipt_capacity},
-      {"segment_bytes", options.segment_bytes},
-      {"partitions", array_of(stream.partitions, partition_json)}};
+  return {{"name", options.name},
+          {"bindings", options.bindings},
+          {"retention", limit_json(options.retention)},
+          {"max_bytes", limit_json(options.max_bytes)},
+          {"replicas", options.replicas},
+          {"receipt_window", limit_json(options.receipt_window)},
+          {"receipt_capacity", limit_json(options.receipt_capacity)},
+          {"segment_bytes", options.segment_bytes},
+          {"partitions", array_of(stream.partitions, partition_json)}};
 }
 
 Json counts_json(const QueueCounts& counts) {
@@ -100,8 +102,8 @@ Json queue_json(const QueueReport& queue) {
           {"max_messages", limit_json(options.max_messages)},
           {"when_full", to_string(options.when_full)},
           {"replicas", options.replicas},
-          {"receipt_window", format_duration(options.receipt_window)},
-          {"receipt_capacity", options.receipt_capacity},
+          {"receipt_window", limit_json(options.receipt_window)},
+          {"receipt_capacity", limit_json(options.receipt_capacity)},
           {"segment_bytes", options.segment_bytes},
           {"counts", queue.counts ? counts_json(*queue.counts) : Json()},
           {"partitions", Json::array({partition_json(queue.info.partition)})}};
@@ -168,8 +170,8 @@ Json state_json(const StateInfo& state) {
           {"schema", state.fingerprint.schema},
           {"previous_version", state.previous ? Json(state.previous->version) : Json()},
           {"replicas", options.replicas},
-          {"receipt_window", format_duration(options.receipt_window)},
-          {"receipt_capacity", options.receipt_capacity},
+          {"receipt_window", limit_json(options.receipt_window)},
+          {"receipt_capacity", limit_json(options.receipt_capacity)},
           {"partitions", array_of(state.partitions, partition_json)}};
 }
 
@@ -309,6 +311,12 @@ class JsonFormat final : public Format {
 
   [[nodiscard]] std::string states(const std::vector<StateInfo>& states) const override {
     return line_of({{"states", array_of(states, state_json)}});
+  }
+
+  [[nodiscard]] std::string key(const std::string& bytes) const override {
+    Json object;
+    put_bytes(object, "key", bytes);
+    return line_of(object);
   }
 
   [[nodiscard]] std::string receipt(const Receipt& receipt) const override {

@@ -6,6 +6,7 @@
 
 #include "cli/output/format.h"
 #include "core/base/ids.h"
+#include "server/terminal/console.h"
 #include "server/terminal/units.h"
 
 namespace weir::cli {
@@ -149,8 +150,8 @@ class TextFormat final : public Format {
                   {"bindings", bindings_of(options.bindings)},
                   {"retention", limit_cell(options.retention, format_duration)},
                   {"max bytes", limit_cell(options.max_bytes, format_size)},
-                  {"receipt window", format_duration(options.receipt_window)},
-                  {"receipt capacity", cell(options.receipt_capacity)},
+                  {"receipt window", limit_cell(options.receipt_window, format_duration)},
+                  {"receipt capacity", limit_cell(options.receipt_capacity)},
                   {"segment size", format_size(options.segment_bytes)}}) +
            '\n' + table(rows);
   }
@@ -166,12 +167,15 @@ class TextFormat final : public Format {
 
   [[nodiscard]] std::string queue(const QueueReport& queue) const override {
     const QueueOptions& options = queue.info.options;
-    const std::string settings = table({{"queue", options.name},
-                                        {"bindings", bindings_of(options.bindings)},
-                                        {"ack timeout", format_duration(options.ack_timeout)},
-                                        {"max deliveries", limit_cell(options.max_deliveries)},
-                                        {"max messages", limit_cell(options.max_messages)},
-                                        {"when full", cell(to_string(options.when_full))}});
+    const std::string settings =
+        table({{"queue", options.name},
+               {"bindings", bindings_of(options.bindings)},
+               {"ack timeout", format_duration(options.ack_timeout)},
+               {"max deliveries", limit_cell(options.max_deliveries)},
+               {"max messages", limit_cell(options.max_messages)},
+               {"when full", cell(to_string(options.when_full))},
+               {"receipt window", limit_cell(options.receipt_window, format_duration)},
+               {"receipt capacity", limit_cell(options.receipt_capacity)}});
     std::vector<Row> counts(2);
     for (const auto& [name, count] : kQueueCounts) {
       std::ranges::transform(name, std::back_inserter(counts[0].emplace_back()), ::toupper);
@@ -261,8 +265,8 @@ class TextFormat final : public Format {
     return table({{"state", state.options.name},
                   {"program", to_string(state.fingerprint)},
                   {"previous", state.previous ? to_string(*state.previous) : "-"},
-                  {"receipt window", format_duration(state.options.receipt_window)},
-                  {"receipt capacity", cell(state.options.receipt_capacity)}}) +
+                  {"receipt window", limit_cell(state.options.receipt_window, format_duration)},
+                  {"receipt capacity", limit_cell(state.options.receipt_capacity)}}) +
            '\n' + table(partition_rows(state.partitions));
   }
 
@@ -274,6 +278,10 @@ class TextFormat final : public Format {
                       cell(state.fingerprint.version)});
     }
     return table(rows);
+  }
+
+  [[nodiscard]] std::string key(const std::string& bytes) const override {
+    return server::without_controls(bytes) + '\n';
   }
 
   [[nodiscard]] std::string receipt(const Receipt& receipt) const override {

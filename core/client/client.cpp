@@ -135,6 +135,10 @@ Result<std::optional<Receipt>> Client::command_receipt(const std::string& state,
   return core_->bridge().call(&client::States::receipt, state, key, id);
 }
 
+Result<KeyPage> Client::state_keys(const std::string& state, const KeyRange& range) {
+  return core_->bridge().call(&client::States::keys, state, range);
+}
+
 Result<StreamInfo> Client::create_stream(const StreamOptions& options) {
   return core_->bridge()
       .call(&Admin::create, wire::CreateStream{{}, options}, Kind::stream, options.name)

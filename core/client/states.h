@@ -30,6 +30,7 @@ class States {
   void query(StateRequest query, Completion<std::string> done);
   void receipt(const std::string& state, const std::string& key, const std::string& id,
                Completion<std::optional<Receipt>> done);
+  void keys(const std::string& state, const KeyRange& range, Completion<KeyPage> done);
 
   void on_map();
   void abandon(const Error& why);

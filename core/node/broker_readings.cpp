@@ -69,8 +69,11 @@ Result<void> Broker::readiness() const {
 
 Readings Broker::readings() const {
   const Health now = health();
+  const table::Memory& tables = usage_.tables;
   Readings read{.traffic = sessions_.traffic(),
                 .footprint = footprint(),
+                .tables = {tables.cache.bytes(), tables.unflushed, tables.pages_read,
+                           tables.bytes_flushed, tables.bytes_merged},
                 .published = usage_.published,
                 .elections_won = usage_.elections_won,
                 .clients = sessions_.clients(),

@@ -9,7 +9,6 @@
 namespace weir::node {
 namespace {
 
-constexpr std::size_t kMaxMessageLimit = std::size_t{64} << 20U;
 constexpr std::size_t kMaxProfileBytes = wire::kMaxHandshakeBytes / 2;
 
 tl::unexpected<Error> invalid(std::string why) {

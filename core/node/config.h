@@ -13,9 +13,11 @@
 
 namespace weir::node {
 
+inline constexpr std::size_t kMaxMessageLimit = std::size_t{64} << 20U;
+
 /// Input past one of these is refused with a message that names it.
 struct Limits {
-  /// A message's payload, key and headers together. At most 64 MiB.
+  /// A message's payload, key and headers together. At most `kMaxMessageLimit`.
   std::size_t max_message_bytes = std::size_t{8} << 20U;
   std::size_t max_connections = 10'000;
   /// Beyond those: room for peers, for handshakes, and for telling a client that there is no room.

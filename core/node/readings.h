@@ -37,9 +37,19 @@ struct QueueReading {
   QueueCounts counts;
 };
 
+/// Of all the node's tables together. The last three count since the node's start.
+struct TableReading {
+  std::uint64_t cache_bytes = 0;
+  std::uint64_t unflushed_bytes = 0;
+  std::uint64_t pages_read = 0;
+  std::uint64_t bytes_flushed = 0;
+  std::uint64_t bytes_merged = 0;
+};
+
 struct Readings {
   Traffic traffic;
   Footprint footprint;
+  TableReading tables;
   std::uint64_t published = 0;
   std::uint64_t elections_won = 0;
   std::uint64_t clients = 0;

@@ -121,7 +121,7 @@ class Client {
   Result<OffsetRange> offsets(const std::string& stream, std::uint32_t partition);
   /// The first offset whose timestamp is at least `time`, or the next offset if there is none.
   Result<Offset> offset_at(const std::string& stream, std::uint32_t partition, WallTime time);
-  /// The receipt of the message with this id, if it was stored within the receipt window.
+  /// The receipt of the message with this id, if the partition remembers the id.
   Result<std::optional<Stored>> receipt(const std::string& stream, std::uint32_t partition,
                                         const std::string& id);
 
@@ -185,15 +185,18 @@ class Client {
   /// Sends an encoded query to a state. The answer reflects every command that was acknowledged
   /// before this call.
   Future<Result<std::string>> query(StateRequest query);
-  /// The receipt of the command with this key and id, if it is within the receipt window.
+  /// The receipt of the command with this key and id, if the partition remembers the id.
   Result<std::optional<Receipt>> command_receipt(const std::string& state, const std::string& key,
                                                  const std::string& id);
+  /// A page of the keys of a state with `Scope::key`, in one order over all its partitions. Pages
+  /// are not of one moment: a key that exists throughout is listed once, and others at most once.
+  Result<KeyPage> state_keys(const std::string& state, const KeyRange& range = {});
 
   /// Creates a state that runs one of the server's programs.
   Result<StateInfo> create_state(const StateOptions& options);
   /// Deletes a state and its data.
   Result<void> delete_state(const std::string& name);
-  /// Changes a state's number of replicas.
+  /// Changes a state's number of replicas, receipt window or receipt capacity.
   Result<Spread> update_state(const std::string& name, const StateUpdate& update);
   /// A state's settings, program and partitions.
   Result<StateInfo> state(const std::string& name);

@@ -31,7 +31,7 @@ struct Message {
   std::optional<std::string> payload{};
   /// Messages with the same key go to the same partition. Without a key, the topic chooses.
   std::optional<std::string> key{};
-  /// Within a destination's receipt window, a message repeated with the same id is stored once.
+  /// A message repeated with the same id is stored once. See `StreamOptions::receipt_window`.
   std::optional<std::string> id{};
   std::vector<Header> headers{};
   /// Chooses the partition in place of the key. A stream that has no such partition refuses its

@@ -58,8 +58,6 @@ struct QueueUpdate {
   std::optional<std::uint64_t> max_messages{};
   std::optional<WhenFull> when_full{};
   std::optional<std::uint32_t> replicas{};
-  /// Zero lifts either limit. An id that has been forgotten stays so, and a new capacity counts the
-  /// ids from now on.
   std::optional<Duration> receipt_window{};
   std::optional<std::uint32_t> receipt_capacity{};
 };

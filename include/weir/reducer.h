@@ -121,8 +121,9 @@ class StateClient {
 
   /// Sends a command and waits for its outcome.
   ///
-  /// Within the receipt window, a command that is repeated with the same `id` is applied once and
-  /// gets its first receipt back. Without an id, only the client's own retries are recognised.
+  /// A command that is repeated with the same `id` is applied once and gets its first receipt back,
+  /// for ever unless the state has a receipt window. Without an id, only the client's own retries
+  /// are recognised.
   Execution execute(std::optional<std::string> id, const Command& command) {
     return execute_async(std::move(id), command).get();
   }
@@ -148,13 +149,16 @@ class StateClient {
             &decode_answer};
   }
 
-  /// The receipt of the command with this key and id, if it is within the receipt window.
+  /// The receipt of the command with this key and id, if the partition remembers the id.
   Result<std::optional<Receipt>> receipt(const std::string& key, const std::string& id) {
     Result<std::optional<weir::Receipt>> found = client_->command_receipt(state_, key, id);
     if (!found) return fail(found.error());
     if (!*found) return std::nullopt;
     return decode_receipt(**found);
   }
+
+  /// A page of the state's keys, as from `Client::state_keys`. Needs `Scope::key`.
+  Result<KeyPage> keys(const KeyRange& range = {}) { return client_->state_keys(state_, range); }
 
  private:
   static Receipt decode_receipt(const weir::Receipt& raw) {

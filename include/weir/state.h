@@ -54,8 +54,6 @@ struct StateOptions {
 /// Changes for `Client::update_state`, as in `StreamUpdate`.
 struct StateUpdate {
   std::optional<std::uint32_t> replicas{};
-  /// Zero lifts either limit. An id that has been forgotten stays so, and a new capacity counts the
-  /// ids from now on.
   std::optional<Duration> receipt_window{};
   std::optional<std::uint32_t> receipt_capacity{};
 };
@@ -78,10 +76,28 @@ struct StateRequest {
   /// partitions, the client first asks a node for it, and the task's later requests may overtake
   /// this one.
   std::optional<std::string> key{};
-  /// Within the receipt window, a command repeated with the same id is applied once.
+  /// A command that is repeated with the same id is applied once, and by default for ever.
   std::optional<std::string> id{};
   /// The program that the body was written for. Absent means whichever the state runs now.
   std::optional<Fingerprint> fingerprint{};
+};
+
+/// Which of a state's keys `Client::state_keys` lists.
+struct KeyRange {
+  /// Only the keys that start with this.
+  std::string prefix{};
+  /// Only this key and those after it. To go on after a page, give its `next`.
+  std::string from{};
+  /// The most keys in the page, from 1 to 10,000.
+  std::uint32_t limit = 1000;
+};
+
+/// Some of a state's keys.
+struct KeyPage {
+  /// In the order of their bytes. There may be few, or none, though more follow.
+  std::vector<std::string> keys;
+  /// Where the next page begins. Absent after the last page.
+  std::optional<std::string> next;
 };
 
 /// The record of a committed command. It never changes.

@@ -157,9 +157,22 @@ void expose_disk(Exposition& out, const node::Readings& read, const DiskReadings
   out.sample("_sum", in_seconds(disk.sync_time));
   out.sample("_count", count);
   out.counter("weir_disk_written_bytes_total", disk.written_bytes, "Written to all files.");
-  out.gauge("weir_stored_bytes", read.footprint.file_bytes, "The replicas' segments and indexes.");
+  out.gauge("weir_stored_bytes", read.footprint.file_bytes,
+            "The replicas' segments, indexes and tables.");
   if (disk.free_bytes) out.gauge("weir_disk_free_bytes", *disk.free_bytes, "On the data's disk.");
   out.gauge("weir_disk_full", read.disk_full ? 1 : 0, "1 while that is below the reserve.");
+}
+
+void expose_tables(Exposition& out, const node::TableReading& tables, const node::Tuning& tuning) {
+  out.gauge("weir_table_cache_bytes", tables.cache_bytes, "Pages of tables that are in memory.");
+  out.gauge("weir_max_table_cache_bytes", tuning.table_cache_bytes, "The limit of those.");
+  out.gauge("weir_table_unflushed_bytes", tables.unflushed_bytes, "Rows in memtables.");
+  out.counter("weir_table_read_pages_total", tables.pages_read,
+              "Pages that look-ups have read from the disk.");
+  out.counter("weir_table_flushed_bytes_total", tables.bytes_flushed,
+              "Written to tables' files from memtables.");
+  out.counter("weir_table_merged_bytes_total", tables.bytes_merged,
+              "Written to tables' files by merges.");
 }
 
 /// Uses the metric names of Prometheus's own libraries. Leaves out what cannot be read.
@@ -197,6 +210,7 @@ std::string metrics_of(const node::Node& node, const node::NodeConfig& config,
   expose_replicas(out, read);
   expose_queues(out, std::move(read.queues), sees);
   expose_disk(out, read, disk);
+  expose_tables(out, read.tables, config.tuning);
   expose_process(out);
   return out.take();
 }

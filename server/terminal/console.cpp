@@ -36,6 +36,19 @@ void print_error(std::string_view text) { print_notice(text); }
 
 void print_warning(std::string_view text) { to_stderr(fmt::format("weir: warning: {}\n", text)); }
 
+std::string without_controls(std::string_view text) {
+  std::string plain;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    // U+0080 to U+009F are controls too.
+    const bool wide = byte >= 0x80 && byte < 0xa0 && plain.ends_with('\xc2');
+    if (wide) plain.replace(plain.size() - 1, 1, "\\xc2");
+    plain += wide || byte < 0x20 || byte == 0x7f ? fmt::format("\\x{:02x}", byte)
+                                                 : std::string(1, letter);
+  }
+  return plain;
+}
+
 Progress::Progress() : visible_(::isatty(STDERR_FILENO) == 1) {}
 
 Progress::~Progress() { show(""); }

@@ -3,6 +3,7 @@
 // Results go to standard output, and everything else to standard error.
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "weir/result.h"
@@ -21,6 +22,10 @@ ExitStatus conclude(Result<void> result);
 void print_notice(std::string_view text);
 void print_error(std::string_view text);
 void print_warning(std::string_view text);
+
+/// Writes the bytes of each control character as `\x0a`. Clients choose parts of some texts, and
+/// must not be able to forge a line or drive a terminal.
+std::string without_controls(std::string_view text);
 
 /// One line that is rewritten in place and cleared at the end. Shown on a terminal only.
 class Progress {

@@ -36,6 +36,10 @@ weir_test(operation_test cluster.cpp messaging.cpp monitored.cpp monitoring_test
           stop_test.cpp USES weir_connect weir_processes nlohmann_json::nlohmann_json)
 add_dependencies(operation_test weir)
 
+weir_test(table_process_test cluster.cpp memory_test.cpp messaging.cpp monitored.cpp table_test.cpp
+          USES weir_serve weir_connect weir_processes nlohmann_json::nlohmann_json)
+add_dependencies(table_process_test weir)
+
 weir_test(admission_test admission_test.cpp cluster.cpp login_test.cpp monitored.cpp
           USES weir_node weir_connect weir_processes)
 add_dependencies(admission_test weir)

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <csignal>
+#include <map>
 #include <set>
 
 #include "core/storage/formats.h"
@@ -38,6 +39,23 @@ void add_versions(const std::string& fixture, Versions& versions) {
     }
   }
   versions.emplace("plan", nlohmann::json::parse(read_file(fixture + "/plan.json")).at("version"));
+}
+
+/// The default window and capacity of version 1 have been lifted, and a chosen window has stayed.
+void expect_receipt_limits(const auto& options, Duration window = {}) {
+  EXPECT_EQ(options.receipt_window, window) << options.name;
+  EXPECT_EQ(options.receipt_capacity, 0U) << options.name;
+}
+
+constexpr Duration kChosenWindow = std::chrono::days(365);
+
+std::map<fs::path, fs::file_time_type> times_of_files(const std::string& directory) {
+  std::map<fs::path, fs::file_time_type> times;
+  std::error_code deleted;
+  for (const auto& file : fs::directory_iterator(directory)) {
+    times[file.path()] = file.last_write_time(deleted);
+  }
+  return times;
 }
 
 /// A node with no data of its own.
@@ -75,6 +93,29 @@ class Fixtures : public ::testing::Test {
     EXPECT_EQ(must(teller.query({"bank", R"({"account":"a"})"}).get()), "20");
     EXPECT_EQ(must(teller.command_receipt("bank", "a", "checkpointed")).value().result, "10");
     EXPECT_EQ(must(teller.command_receipt("bank", "a", "logged")).value().result, "20");
+
+    expect_receipt_limits(must(client.stream("orders")).options, kChosenWindow);
+    expect_receipt_limits(must(client.stream("morgue")).options);
+    expect_receipt_limits(must(client.queue("jobs")).options);
+    expect_receipt_limits(must(teller.state("bank")).options, kChosenWindow);
+  }
+
+  /// Starts a node, and kills it once its directory has been seen to change this often, or has
+  /// stopped changing.
+  void kill_after_changes(int changes) const {
+    auto seen = times_of_files(cluster.data(1));
+    Child node(weir_command(cluster.serve_arguments(1, cluster.data(1))));
+    auto patience_ends = std::chrono::steady_clock::now() + kPatience;
+    while (changes > 0 && std::chrono::steady_clock::now() < patience_ends) {
+      ASSERT_TRUE(node.running()) << node.err();
+      auto now = times_of_files(cluster.data(1));
+      if (now == seen) continue;
+      seen = std::move(now);
+      --changes;
+      patience_ends = std::chrono::steady_clock::now() + std::chrono::milliseconds(500);
+    }
+    node.signal(SIGKILL);
+    EXPECT_EQ(node.wait(), 128 + SIGKILL);
   }
 
   static void expect_stream(Client& client) {
@@ -120,6 +161,18 @@ class Fixtures : public ::testing::Test {
 
 TEST_F(Fixtures, EveryDirectoryBackupAndPlanOpensWhole) {
   for (const std::string& fixture : fixtures()) expect_opened(fixture);
+}
+
+TEST_F(Fixtures, TheFirstReleasesDirectoryOpensWholeThoughItsFirstStartsAreKilled) {
+  for (const int changes : {1, 2, 4, 7, 12, 20}) {
+    SCOPED_TRACE(changes);
+    replace_data([&] {
+      fs::copy(source_file("tests/fixtures/1/node"), cluster.data(1));
+      kill_after_changes(changes);
+      kill_after_changes(changes);
+    });
+    expect_whole();
+  }
 }
 
 TEST_F(Fixtures, EveryVersionUpToThoseThatThisBuildWritesHasOne) {
@@ -189,6 +242,10 @@ class ClusterFixtures : public ::testing::Test {
       return status.settled && std::ranges::all_of(status.partitions, caught_up);
     }));
     EXPECT_EQ(status.partitions.size(), 6U);
+    expect_receipt_limits(must(root.stream("orders")).options, kChosenWindow);
+    expect_receipt_limits(must(root.stream("readings")).options);
+    expect_receipt_limits(must(root.queue("jobs")).options);
+    expect_receipt_limits(must(root.state("bank")).options, kChosenWindow);
     for (const PartitionStatus& partition : status.partitions) {
       must(root.await_handoff(must(root.begin_handoff(partition.stream, 0, {NodeId(3)}))).get());
     }

@@ -22,6 +22,10 @@ void add_state(CommandTree& tree) {
   tree.add<ListStates>(state, "list", "List the states", "weir state list --json");
   tree.add_named<DescribeState>(state, "info", "Show a state's program and partitions",
                                 "weir state info accounts");
+  const auto keys = tree.add_named<ListStateKeys>(state, "keys", "Print a state's keys in order",
+                                                  "weir state keys accounts --prefix eu/");
+  value(keys.app, "--prefix", "PREFIX", keys.command.prefix, any_text,
+        "Only the keys that start with this");
   tree.add_update<UpdateState>(state, "weir state update accounts --replicas 5");
   tree.add_named<DeleteState>(state, "delete", "Delete a state and its contents",
                               "weir state delete accounts");

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands.h"
+#include "core/wire/state.h"
 
 namespace weir::cli {
 
@@ -19,6 +20,18 @@ Result<void> run(const DescribeState& command, const Context& context) {
   return context.client.state(command.name).map([&](const StateInfo& state) {
     print(context.format.state(state));
   });
+}
+
+Result<void> run(const ListStateKeys& command, const Context& context) {
+  for (std::optional<std::string> from = ""; from;) {
+    const Result<KeyPage> page =
+        context.client.state_keys(command.name, {command.prefix, *from, wire::kMaxKeysInAPage});
+    if (!page) return fail(page.error());
+    for (const std::string& key : page->keys) print(context.format.key(key));
+    if (Result<void> flushed = flush_output(); !flushed) return flushed;
+    from = page->next;
+  }
+  return {};
 }
 
 Result<void> run(const UpdateState& command, const Context& context) {
@@ -46,7 +59,7 @@ Result<void> run(const Execute& command, const Context& context) {
     return fail(
         ErrorCode::unknown_outcome,
         fmt::format("the command may or may not have been applied: {}; {}", unknown->cause.message,
-                    command.request.id ? "repeat it with the same --id within the receipt window"
+                    command.request.id ? "repeat it with the same --id"
                                        : "only a command with an --id is safe to repeat"));
   }
   const auto& receipt = std::get<Receipt>(execution);
