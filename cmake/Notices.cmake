@@ -20,9 +20,6 @@ endforeach()
 if(mimalloc_DIR)
   list(APPEND owned mimalloc=${mimalloc_DIR}/mimalloc-config.cmake)
 endif()
-if(WEIR_TCMALLOC)
-  list(APPEND owned tcmalloc=${WEIR_TCMALLOC})
-endif()
 list(JOIN owned "\" \"" arguments)
 
 install(CODE "execute_process(COMMAND \"${PROJECT_SOURCE_DIR}/tools/collect-notices\"

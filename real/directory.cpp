@@ -21,8 +21,6 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kSectorBytes = 512;
 constexpr std::size_t kMaxDirectBytes = std::size_t{4} << 20U;
-/// Files go to the disk in pieces as they grow, or a checkpoint's sync would hold up the log's.
-constexpr std::uint64_t kWriteBackBytes = std::uint64_t{1} << 20U;
 
 Result<Descriptor> open_directory(const fs::path& path) {
   Descriptor directory(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -91,7 +89,6 @@ Result<void> Directory::write(const std::string& name, std::uint64_t offset,
   if (!file) return fail(file.error());
   (*file)->dirty = true;
   if (synced_next && write_directly((*file)->descriptor.get(), offset, parts)) return {};
-  const std::uint64_t first_piece = offset / kWriteBackBytes;
 
   std::vector<iovec> buffers;
   buffers.reserve(parts.size());
@@ -111,11 +108,6 @@ Result<void> Directory::write(const std::string& name, std::uint64_t offset,
       size -= left[0].iov_len;
     }
     if (size > 0) left[0] = {static_cast<char*>(left[0].iov_base) + size, left[0].iov_len - size};
-  }
-  if (const std::uint64_t pieces = offset / kWriteBackBytes - first_piece; pieces > 0) {
-    // This only starts the work, and leaves any error for the next sync to report.
-    ::sync_file_range((*file)->descriptor.get(), static_cast<off_t>(first_piece * kWriteBackBytes),
-                      static_cast<off_t>(pieces * kWriteBackBytes), SYNC_FILE_RANGE_WRITE);
   }
   return {};
 }

@@ -1,6 +1,5 @@
 #include "real/disk.h"
 
-#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <iterator>
@@ -13,7 +12,6 @@
 
 #include "core/base/callbacks.h"
 #include "real/directory.h"
-#include "real/spinner.h"
 
 namespace weir::real {
 namespace {
@@ -89,7 +87,6 @@ class PooledDisk final : public Disk {
   void sync(const std::string& name, Completion<void> done) override {
     submit(name, std::move(done), [=, this] { return directory_.sync(name); });
     staged_.back().second.kind = Operation::Kind::sync;
-    if (syncs_are_quick_) loop_.stay_awake();
   }
   void truncate(const std::string& name, std::uint64_t size, Completion<void> done) override {
     submit(name, std::move(done), [=, this] { return directory_.truncate(name, size); });
@@ -146,7 +143,6 @@ class PooledDisk final : public Disk {
         ready_.push_back(std::move(name));
         ++newly_ready;
       }
-      if (newly_ready > 0 && polling_.exchange(false)) --newly_ready;
     }
     staged_.clear();
     for (; newly_ready > 0; --newly_ready) work_ready_.notify_one();
@@ -154,8 +150,7 @@ class PooledDisk final : public Disk {
 
   void work() {
     std::unique_lock lock(mutex_);
-    for (bool expectant = false;;) {
-      if (expectant && ready_.empty()) poll_for_work(lock);
+    while (true) {
       work_ready_.wait(lock, [this] { return closing_ || !ready_.empty(); });
       if (closing_) return;
       std::string name = std::move(ready_.front());
@@ -163,12 +158,7 @@ class PooledDisk final : public Disk {
       // The emptied queue stays in the table, which keeps the other threads off this file.
       std::vector<Operation> batch = std::exchange(queues_[name], {});
       lock.unlock();
-      const auto began = Spinner::Clock::now();
       perform(name, batch);
-      expectant = false;
-      if (batch.back().kind == Operation::Kind::sync) {
-        syncs_are_quick_ = expectant = Spinner::Clock::now() - began < Spinner::kLongest;
-      }
       batch.clear();
       lock.lock();
       if (queues_[name].empty()) {
@@ -177,16 +167,6 @@ class PooledDisk final : public Disk {
         ready_.push_back(std::move(name));
       }
     }
-  }
-
-  /// One quick sync is often followed by another.
-  void poll_for_work(std::unique_lock<std::mutex>& lock) {
-    if (std::exchange(has_poller_, true)) return;
-    polling_ = true;
-    lock.unlock();
-    spinner_.until(Spinner::Clock::now() + Spinner::kLongest, [this] { return !polling_; });
-    lock.lock();
-    polling_ = has_poller_ = false;
   }
 
   void perform(const std::string& name, std::span<Operation> left) {
@@ -250,12 +230,6 @@ class PooledDisk final : public Disk {
   std::unordered_map<std::string, std::vector<Operation>> queues_;
   std::deque<std::string> ready_;
   bool closing_ = false;
-  bool has_poller_ = false;
-  /// True while a thread polls for work, and so needs no waking. Changed under the mutex.
-  std::atomic<bool> polling_ = false;
-  /// Used by the polling thread.
-  Spinner spinner_;
-  std::atomic<bool> syncs_are_quick_ = false;
 
   std::vector<std::jthread> workers_;
 };

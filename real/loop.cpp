@@ -20,7 +20,6 @@
 
 #include "real/network.h"
 #include "real/posix.h"
-#include "real/spinner.h"
 #include "real/threads.h"
 
 namespace weir::real {
@@ -152,7 +151,7 @@ class Loop::Impl final : public Tasks {
     context_.restart();
     do {
       while (!deferred_.empty()) run_all(deferred_);
-    } while (run_one());
+    } while (context_.run_one() > 0);
     runner_ = std::thread::id();
   }
 
@@ -171,17 +170,7 @@ class Loop::Impl final : public Tasks {
     });
   }
 
-  void stay_awake() { awake_until_ = Spinner::Clock::now() + Spinner::kLongest; }
-
  private:
-  bool run_one() {
-    if (awake_until_) {
-      if (spinner_.until(*awake_until_, [this] { return context_.poll_one() > 0; })) return true;
-      awake_until_.reset();
-    }
-    return context_.run_one() > 0;
-  }
-
   void drain() {
     drain_due_ = false;
     {
@@ -228,8 +217,6 @@ class Loop::Impl final : public Tasks {
   std::vector<Callback> deferred_;
   std::vector<Callback> running_;
   bool stopping_ = false;
-  Spinner spinner_;
-  std::optional<Spinner::Clock::time_point> awake_until_;
 };
 
 Loop::Loop() : impl_(std::make_unique<Impl>()) {}
@@ -238,7 +225,6 @@ Loop::~Loop() = default;
 Environment Loop::environment() { return impl_->environment(); }
 void Loop::run() { impl_->run(); }
 void Loop::stop() { impl_->stop(); }
-void Loop::stay_awake() { impl_->stay_awake(); }
 void Loop::defer(Callback work) { impl_->defer(std::move(work)); }
 void Loop::on_termination(std::function<void(int)> handle) {
   impl_->on_termination(std::move(handle));

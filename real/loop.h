@@ -30,8 +30,6 @@ class Loop {
   /// Runs `work` before the loop turns to its next event: sooner than posted work, and so without
   /// batching across events.
   void defer(Callback work);
-  /// An event is due very soon, so the loop polls for a moment before it next sleeps.
-  void stay_awake();
   /// Calls `handle` with the signal's number at the first SIGTERM or SIGINT. A second one ends the
   /// process in the default way.
   void on_termination(std::function<void(int)> handle);

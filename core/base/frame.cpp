@@ -11,38 +11,9 @@
 #include "core/base/assert.h"
 
 namespace weir {
-namespace {
-
-#ifdef __x86_64__
-/// Most frames are shorter than this, and are done before ISA-L has set up its vectors.
-constexpr std::size_t kShortBytes = 256;
-
-[[gnu::target("sse4.2")]] std::uint32_t short_crc32c(std::string_view bytes, std::uint32_t state) {
-  std::uint64_t wide = state;
-  for (; bytes.size() >= 8; bytes.remove_prefix(8)) {
-    wide = __builtin_ia32_crc32di(wide, load<std::uint64_t>(bytes.data()));
-  }
-  state = static_cast<std::uint32_t>(wide);
-  if (bytes.size() >= 4) {
-    state = __builtin_ia32_crc32si(state, load<std::uint32_t>(bytes.data()));
-    bytes.remove_prefix(4);
-  }
-  for (const char byte : bytes) {
-    state = __builtin_ia32_crc32qi(state, static_cast<unsigned char>(byte));
-  }
-  return state;
-}
-#endif
-
-}  // namespace
 
 std::uint32_t crc32c(std::string_view bytes, std::uint32_t before) {
   std::uint32_t state = ~before;
-#ifdef __x86_64__
-  if (bytes.size() < kShortBytes && __builtin_cpu_supports("sse4.2")) {
-    return ~short_crc32c(bytes, state);
-  }
-#endif
   while (!bytes.empty()) {
     // ISA-L takes an int, and a pointer that it does not write through.
     const std::size_t size = std::min<std::size_t>(bytes.size(), std::size_t{1} << 30U);

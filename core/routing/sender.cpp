@@ -76,16 +76,9 @@ Sender::Sender(Environment environment, Cluster& cluster, Settings settings)
 void Sender::publish(Message message, Completion<Acknowledgement> done,
                      std::optional<wire::Effect> effect) {
   const MonotonicTime now = environment_.clock.now();
-  if (spares_.empty()) spares_.emplace_back();
-  const auto added = spares_.begin();
-  publishes_.splice(publishes_.end(), spares_, added);
-  // A reused record keeps nothing of its last publish.
-  WEIR_ASSERT(added->copies.empty() && added->fanout == Fanout::not_yet);
-  added->message = std::move(message);
-  added->done = std::move(done);
-  added->deadline = now + settings_.timeout;
-  added->number = ++published_;
-  added->effect = effect;
+  const auto added = publishes_.insert(
+      publishes_.end(),
+      {std::move(message), std::move(done), now + settings_.timeout, ++published_, effect});
   if (!admit(added)) return;
   if (!mapped()) {
     expiry_.add(added->deadline);
@@ -106,20 +99,13 @@ bool Sender::admit(Handle publish) {
   return valid.has_value();
 }
 
-const std::vector<FilterIndex::Target>& Sender::match(const std::string& topic) {
-  if (cached_topic_ != topic) {
-    cached_topic_ = topic;
-    index_.match(topic, cached_matches_);
-  }
-  return cached_matches_;
-}
-
 void Sender::route(Handle publish) {
   std::vector<CopyState>& copies = publish->copies;
   for (CopyState& copy : copies) {
     if (copy.state == CopyState::State::waiting) copy.state = CopyState::State::cancelled;
   }
-  for (const FilterIndex::Target target : match(publish->message.topic)) {
+  index_.match(publish->message.topic, matches_);
+  for (const FilterIndex::Target target : matches_) {
     const wire::DestinationMap& destination = cluster_.map().destinations[target];
     const PartitionId identity = destination.partitions.front().route.partition;
     auto copy = std::ranges::find(copies, identity, &CopyState::destination);
@@ -187,9 +173,7 @@ void Sender::append(BatchEntry entry, PartitionQueue& queue) {
   if (batch == nullptr || message.id || publish.effect ||
       batch->command.size() >= settings_.max_batch_bytes ||
       batch->command.size() + encoded_bytes_at_most(message) > wire::kMaxBatchBytes) {
-    const std::size_t entries_before = queue.entries ? queue.entries->size() : 0;
     queue.entries = std::make_shared<std::vector<BatchEntry>>();
-    queue.entries->reserve(entries_before);
     batch = &queue.outbox->push(
         {{},
          publish.effect ? std::nullopt : message.id,
@@ -197,11 +181,8 @@ void Sender::append(BatchEntry entry, PartitionQueue& queue) {
          [this, partition = queue.outbox->partition(), entries = queue.entries](
              const WriteOutcome& outcome) { complete(partition, *entries, outcome); },
          publish.effect});
-    if (entries_before > 1)
-      batch->command.reserve(std::min(queue.batch_bytes, settings_.max_batch_bytes));
   }
   Encoder{batch->command}(message);
-  queue.batch_bytes = batch->command.size();
   queue.entries->push_back(entry);
   publish.copies[entry.copy].state = CopyState::State::appended;
 }
@@ -282,7 +263,7 @@ void Sender::conclude(Handle publish) {
   }
   const Completion<Acknowledgement> done = std::move(publish->done);
   const std::optional<Error> failure = std::move(publish->failure);
-  forget(publish);
+  publishes_.erase(publish);
   failure&& acknowledgement.copies.empty() ? done(fail(*failure))
                                            : done(std::move(acknowledgement));
 }
@@ -290,18 +271,7 @@ void Sender::conclude(Handle publish) {
 void Sender::reject(Handle publish, Error why) {
   environment_.tasks.post(
       [done = std::move(publish->done), why = std::move(why)] { done(fail(why)); });
-  forget(publish);
-}
-
-void Sender::forget(Handle publish) {
-  publish->message = {};
-  publish->done = nullptr;
-  publish->copies.clear();
-  publish->fanout = Fanout::not_yet;
-  publish->failure.reset();
-  spares_.splice(spares_.begin(), publishes_, publish);
-  constexpr std::size_t kMaxSpares = 64;
-  if (spares_.size() > kMaxSpares) spares_.pop_back();
+  publishes_.erase(publish);
 }
 
 void Sender::on_map() {
@@ -311,7 +281,6 @@ void Sender::on_map() {
   const bool first = !mapped();
   bindings_ = map.bindings;
   index_ = index_bindings(map);
-  cached_topic_.reset();
   for (auto next = publishes_.begin(); first && next != publishes_.end();) admit(next++);
   std::vector<PartitionId> deleted;
   for (auto& [partition, queue] : queues_) {

@@ -98,12 +98,9 @@ class Sender {
     /// The number of the latest publish that the partition may hold. Appending an earlier one would
     /// break the order.
     std::uint64_t reached = 0;
-    /// The size of the newest request so far, which the next is likely to reach too.
-    std::size_t batch_bytes = 0;
   };
 
   [[nodiscard]] bool mapped() const { return bindings_ != CatalogVersion(); }
-  const std::vector<FilterIndex::Target>& match(const std::string& topic);
   void route(Handle publish);
   void route_all();
   PartitionQueue& queue_of(const wire::DestinationMap& destination, std::uint32_t partition);
@@ -116,7 +113,6 @@ class Sender {
   void conclude(Handle publish);
   bool admit(Handle publish);
   void reject(Handle publish, Error why);
-  void forget(Handle publish);
   void resume_queues();
   void fetch_first_map();
   void expire();
@@ -126,15 +122,12 @@ class Sender {
   Cluster& cluster_;
   Settings settings_;
   std::list<Publish> publishes_;
-  /// Finished publishes, kept to reuse their memory.
-  std::list<Publish> spares_;
   std::uint64_t published_ = 0;
   std::map<PartitionId, PartitionQueue> queues_;
 
   CatalogVersion bindings_;
   FilterIndex index_;
-  std::optional<std::string> cached_topic_;
-  std::vector<FilterIndex::Target> cached_matches_;
+  std::vector<FilterIndex::Target> matches_;
 
   LiveFanout fanout_;
   /// When live fan-out was last asked for. Empty while fan-out is off.

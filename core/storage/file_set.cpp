@@ -16,12 +16,6 @@ FilePrefix prefix_in(const Manifest& manifest, FileId file) {
 
 }  // namespace
 
-std::string& FileSet::tail(FileId file) {
-  std::string& tail = tails_[file];
-  if (tail.empty() && file.kind == FileKind::segment) tail.reserve(std::exchange(usual_tail_, 0));
-  return tail;
-}
-
 std::uint64_t FileSet::size(FileId file) const {
   const auto tail = tails_.find(file);
   return prefix_in(manifest_, file).size + (tail == tails_.end() ? 0 : tail->second.size());
@@ -29,7 +23,6 @@ std::uint64_t FileSet::size(FileId file) const {
 
 void FileSet::flush() {
   for (auto& [file, tail] : std::exchange(tails_, {})) {
-    usual_tail_ = std::max(usual_tail_, tail.size());
     FilePrefix& prefix = manifest_[file];
     const std::uint64_t offset = std::exchange(prefix, prefix.extended(tail)).size;
     note_last_block(file, offset, tail);

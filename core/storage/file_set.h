@@ -26,7 +26,7 @@ class FileSet {
   }
 
   /// What is appended to this string is appended to the file.
-  [[nodiscard]] std::string& tail(FileId file);
+  [[nodiscard]] std::string& tail(FileId file) { return tails_[file]; }
   /// The file's size, including its unflushed tail.
   [[nodiscard]] std::uint64_t size(FileId file) const;
   /// Writes the tails. Reads and the manifest then include them.
@@ -93,8 +93,6 @@ class FileSet {
   std::map<FileId, std::string> tails_;
   /// For each kind of file, the one last appended to and its partial last block.
   std::map<FileKind, std::pair<FileId, std::string>> last_blocks_;
-  /// The longest tail of the last flush, which a segment's next one is likely to reach too.
-  std::size_t usual_tail_ = 0;
   std::set<FileId> unsynced_;
   std::shared_ptr<std::set<FileId>> suspects_ = std::make_shared<std::set<FileId>>();
 };
