@@ -46,7 +46,7 @@ Result<void> share_memory(MemoryBudget& budget, std::uint64_t available, NodeCon
   }
   const std::size_t part = total / kBudgetParts;
   const std::size_t backlog = std::min(part, kLongestBacklog);
-  // One client's buffer takes a message while it still holds the one before.
+  // Under a small budget, one client's buffer still takes a message beside the one before.
   const std::size_t one_client = std::min(std::max(part, 2 * message_bytes), kLongestBacklog);
   budget = {total, budget.max_buffered_bytes.value_or(one_client),
             budget.max_total_buffered_bytes.value_or(kClientParts * part),
