@@ -31,8 +31,11 @@ Result<void> add(Source& source, RecoveredReplica recovered_replica, const std::
     return {};
 
   // Any machine will do, as it is given no commands.
+  table::Memory memory;
   partition::Shell shell(
       {saved->ownership, {}, {}, {}, {}, {}},
+      std::make_unique<table::Table>(table::State(), memory, nullptr, first.partition,
+                                     trace::Tracer()),
       std::make_unique<catalog::CatalogMachine>(catalog::Catalog(), trace::Tracer()), group, {});
   for (const storage::Entry& entry : recovered_replica.entries) {
     last = {last.index + 1, entry.term};
