@@ -4,16 +4,21 @@
 #include <array>
 #include <cstdio>
 #include <exception>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "bench/backlog.h"
+#include "bench/blobs.h"
 #include "bench/comparison.h"
 #include "bench/filters.h"
 #include "bench/handoff.h"
+#include "bench/ids.h"
 #include "bench/load.h"
+#include "bench/partitions.h"
 #include "bench/results.h"
+#include "bench/state.h"
 #include "bench/subscribers.h"
 #include "bench/tracking.h"
 #include "server/terminal/units.h"
@@ -28,7 +33,11 @@ constexpr std::string_view kUsage =
     "       weir-bench filters [--filters 1000000] [--rounds 3]\n"
     "       weir-bench backlog [--messages 10000000] [--size 128] [--data DIR]\n"
     "       weir-bench subscribers [--messages 1000000] [--rounds 3] [--size 128] [--data DIR]\n"
-    "       weir-bench tracking [--messages 1000000] [--rounds 3] [--size 128] [--data DIR]\n\n"
+    "       weir-bench tracking [--messages 1000000] [--rounds 3] [--size 128] [--data DIR]\n"
+    "       weir-bench ids [--ids 50000000] [--size 128] [--data DIR]\n"
+    "       weir-bench state [--size 5GiB] [--replicas 1] [--data DIR]\n"
+    "       weir-bench partitions [--partitions 10000] [--messages 500000] [--rounds 3]\n"
+    "                             [--size 128] [--data DIR]\n\n"
     "Gives Weir, Redis, NATS and Mosquitto the same work on loopback, with their data under DIR\n"
     "(by default the current directory). The works are small, large, single, replicated, read,\n"
     "live, mqtt, connections, kafka, idle, failover and long. `--divide` makes each that many\n"
@@ -37,7 +46,10 @@ constexpr std::string_view kUsage =
     "`filters` measures a match among a thousand filters and among many.\n"
     "`backlog` measures a node's memory and disk as a queue is filled, recovered and drained.\n"
     "`subscribers` measures live delivery with and without a subscriber that has stopped.\n"
-    "`tracking` measures requests, handled events, and how soon an idle tracker wakes.\n";
+    "`tracking` measures requests, handled events, and how soon an idle tracker wakes.\n"
+    "`ids` measures the rate and the memory as one partition remembers more and more ids.\n"
+    "`state` measures memory, stalls and writes through the life of a large state.\n"
+    "`partitions` measures a restart, publishes and a bind on a node with many partitions.\n";
 
 struct Options {
   Load load;
@@ -45,13 +57,22 @@ struct Options {
   std::size_t rounds = 3;
   std::size_t filters = 1'000'000;
   std::uint64_t large_bytes = std::uint64_t{1} << 30U;
+  /// Only `state` has one, and its `--size` sets this.
+  std::optional<std::uint64_t> state_bytes{};
+  std::uint64_t replicas = 1;
+  std::uint64_t partitions = 10'000;
 };
 
 Result<void> set(Options& options, std::string_view flag, std::string_view text) {
-  const auto count = [&](auto& target, std::uint64_t most) {
-    return server::parse_count(text, 1, most).map([&](std::uint64_t number) { target = number; });
+  const auto count = [&](auto& target, std::uint64_t most, std::uint64_t least = 1) {
+    return server::parse_count(text, least, most).map([&](std::uint64_t number) {
+      target = number;
+    });
   };
   if (flag == "--messages") return count(options.load.messages, 1'000'000'000);
+  if (flag == "--ids") return count(options.load.messages, 1'000'000'000, 10);
+  if (flag == "--replicas") return count(options.replicas, 3);
+  if (flag == "--partitions") return count(options.partitions, 16'000, 100);
   if (flag == "--rounds") return count(options.rounds, 100);
   if (flag == "--divide") return count(options.trial.divisor, 1000);
   if (flag == "--plot") {
@@ -70,6 +91,11 @@ Result<void> set(Options& options, std::string_view flag, std::string_view text)
   }
   if (flag == "--large") {
     return parse_size(text).map([&](std::uint64_t bytes) { options.large_bytes = bytes; });
+  }
+  if (options.state_bytes) {
+    options.state_bytes = parse_size(text).value_or(0);
+    if (*options.state_bytes >= std::uint64_t{1} << 20U) return {};
+    return fail(ErrorCode::invalid_argument, "it takes a size of at least 1MiB");
   }
   options.load.size = parse_size(text).value_or(0);
   if (options.load.size >= 16 && options.load.size <= std::size_t{64} << 10U) return {};
@@ -92,7 +118,7 @@ struct Benchmark {
 
 /// The one that `name` names, or else the comparison with the peers, which has no name.
 Benchmark choose(std::string_view name) {
-  const std::array<Benchmark, 7> all{{
+  const std::array<Benchmark, 10> all{{
       {"", {"--only", "--rounds", "--divide", "--plot", "--data"}, run_works},
       {"mqtt",
        {"--rounds", "--divide", "--plot", "--data"},
@@ -114,6 +140,22 @@ Benchmark choose(std::string_view name) {
       {"tracking",
        {"--messages", "--rounds", "--size", "--data"},
        [](const Options& o) { measure_tracking(o.load, o.rounds); }},
+      {"ids",
+       {"--ids", "--size", "--data"},
+       [](const Options& o) { measure_ids(o.load); },
+       {.load = {.messages = 50'000'000}}},
+      {"state",
+       {"--size", "--replicas", "--data"},
+       [](const Options& o) {
+         measure_state(o.state_bytes.value(), static_cast<std::uint32_t>(o.replicas), o.load.data);
+       },
+       {.state_bytes = std::uint64_t{5} << 30U}},
+      {"partitions",
+       {"--partitions", "--messages", "--rounds", "--size", "--data"},
+       [](const Options& o) {
+         measure_partitions(static_cast<std::uint32_t>(o.partitions), o.load, o.rounds);
+       },
+       {.load = {.messages = 500'000}}},
   }};
   const auto* const named = std::ranges::find(all, name, &Benchmark::name);
   return named == all.end() ? all.front() : *named;
@@ -145,6 +187,9 @@ int run(std::span<char*> arguments) {
 }  // namespace weir::bench
 
 int main(int argc, char** argv) {
+  // `state` starts this executable as its nodes.
+  if (argc > 1 && std::string_view(argv[1]) == "serve")
+    return weir::bench::blobs::run_server(argc, argv);
   try {
     return weir::bench::run({argv, static_cast<std::size_t>(argc)});
   } catch (const std::exception& error) {
