@@ -29,7 +29,9 @@ TEST(LastUser, IsRemovedOnlyByAnEntryOfVersion01) {
 }
 
 TEST(EffectOwners, ARepeatOfWhatWasSentBeforeThereWereUsersIsStillOne) {
-  partition::Effects effects({}, trace::Tracer());
+  table::Memory memory;
+  table::Table table({}, memory, nullptr, PartitionId(2), {});
+  partition::Effects effects({}, table, trace::Tracer());
   const wire::Receipt receipt{Sequence(1), Epoch(1), "done"};
   effects.record({.consumer = 7, .index = Offset(1)}, receipt);
   EXPECT_TRUE(effects.consult({.consumer = 7, .index = Offset(1), .owner = 11}));

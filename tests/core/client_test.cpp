@@ -201,6 +201,77 @@ TEST_F(ClientTest, WithoutAQuorumAPublishIsUnknownAndThenRefused) {
   });
 }
 
+TEST_F(ClientTest, ReadsWriteNothingToAnyDisk) {
+  boot(3);
+  const auto disks = [this] {
+    std::map<std::pair<std::uint64_t, std::string>, std::uint64_t> hashes;
+    for (const auto& [id, host] : hosts) {
+      for (const FileInfo& file : host->drive().list()) {
+        hashes[{id, file.name}] = hash(host->drive().cached(file.name));
+      }
+    }
+    return hashes;
+  };
+  run([&] {
+    Client client = connect();
+    ASSERT_TRUE(client.create_stream({"s", {"#"}}));
+    stored(client, {.topic = "a", .id = "x"});
+    application.sleep(30s);
+    const auto before = disks();
+    for (int round = 0; round < 20; ++round) {
+      EXPECT_TRUE(client.fetch({"s", 0, Offset(1)}).get().value().empty());
+      EXPECT_EQ(client.offsets("s", 0).value().next, Offset(1));
+      EXPECT_TRUE(client.receipt("s", 0, "x").value());
+      application.sleep(70ms);
+    }
+    EXPECT_EQ(disks(), before);
+    stored(client, {"a"});
+    EXPECT_NE(disks(), before);
+  });
+}
+
+TEST_F(ClientTest, ADeposedLeaderAnswersNoRead) {
+  boot(3);
+  sim::Host& remote = world.add_host("reader");
+  sim::Process& process = remote.spawn();
+  auto& reader = process.make<Client>(
+      process.environment(), ClientOptions{.servers = {"n1:1", "n2:1", "n3:1"}, .timeout = 3s});
+  const auto read_next = [&] {
+    std::optional<Offset> next;
+    process.start([&] {
+      if (const auto offsets = reader.offsets("s", 0)) next = offsets->next;
+    });
+    EXPECT_TRUE(world.run_until([&] { return process.tasks() == 0; }));
+    return next;
+  };
+  std::uint64_t leader = 0;
+  run([&] {
+    Client client = connect();
+    ASSERT_TRUE(client.create_stream({"s", {"#"}}));
+    stored(client, {"a"});
+    application.sleep(30s);
+    leader = client.status().value().partitions.at(0).leader.value().value;
+  });
+  ASSERT_EQ(read_next(), Offset(1));
+
+  // The leader and the reader are left with only each other.
+  std::vector<std::string> others;
+  for (const auto& [id, host] : hosts) {
+    if (id == leader) continue;
+    others.push_back(config.peers[id - 1].address);
+    for (const sim::Host* alone : {hosts.at(leader), &remote}) {
+      world.fabric().cut(alone->id(), host->id());
+      world.fabric().cut(host->id(), alone->id());
+    }
+  }
+  EXPECT_FALSE(read_next());
+  run([&] {
+    Client writer(application.environment(), {.servers = others});
+    EXPECT_EQ(stored(writer, {"a"}).offset, Offset(1));
+  });
+  EXPECT_FALSE(read_next());
+}
+
 TEST_F(ClientTest, WipedNodeNeverVotesForItsOldSelf) {
   boot(3);
   Client client = connect({.timeout = 10s});

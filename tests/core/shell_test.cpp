@@ -2,12 +2,14 @@
 
 #include <gtest/gtest.h>
 
+#include "tests/core/lone_shell.h"
+
 namespace weir::partition {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Route kFirstRoute{PartitionId(2), GroupId(2), Epoch(1)};
+constexpr Route kFirstRoute = test::kLoneRoute;
 constexpr Route kSecondRoute{PartitionId(2), GroupId(3), Epoch(2)};
 
 /// Its state is all its commands, joined.
@@ -40,20 +42,11 @@ class ShellTest : public testing::Test {
     Route route = kFirstRoute;
   };
 
-  ShellTest() { load({{kFirstRoute}, {}, {}, {10s, 2}, MachineKind::stream, {}}); }
+  ShellTest() { shell.create(MachineKind::stream, {}, {10s, 2}); }
 
-  void load(SavedPartition saved) {
-    auto machine = std::make_unique<Journal>(saved.machine.view());
-    shell =
-        std::make_unique<Shell>(std::move(saved), std::move(machine), GroupId(), trace::Tracer());
-  }
-  void restart() {
-    const Digest before = shell->digest();
-    load(decode_partition(shell->save()).value());
-    EXPECT_EQ(shell->digest(), before);
-  }
+  void restart() { shell.restart(); }
   std::optional<wire::ResponseBody> apply(Command command, Duration elapsed = {}) {
-    return shell->apply({++index, Term(1)}, {elapsed, WallTime(), std::move(command)});
+    return shell.apply(std::move(command), elapsed);
   }
   wire::ResponseBody write(const Request& request) {
     return *apply(wire::Write{request.route,
@@ -71,8 +64,9 @@ class ShellTest : public testing::Test {
   wire::Written written(const Request& request) { return std::get<wire::Written>(write(request)); }
   std::string state() { return std::string(shell->machine().save().view()); }
 
-  std::unique_ptr<Shell> shell;
-  LogIndex index;
+  test::LoneShell shell{[](MachineKind, const Bytes& saved, storage::FileSet&, table::Table&) {
+    return Result<std::unique_ptr<Machine>>(std::make_unique<Journal>(saved.view()));
+  }};
 };
 
 TEST_F(ShellTest, RetryGetsTheFirstReceiptAndAppliesNothing) {
@@ -111,27 +105,33 @@ TEST_F(ShellTest, FullTableForgetsNothingInsideTheWindow) {
   written({"b", 1, 1, "y"});
   apply(Tick{}, 10s);
   EXPECT_EQ(std::get<Error>(write({"c", 2, 2, "z"})).code, ErrorCode::overloaded);
-  EXPECT_TRUE(shell->receipts().find("x"));
+  EXPECT_TRUE(shell.remembers("x"));
   apply(Tick{}, 1us);
   written({"c", 2, 2, "z"});
-  EXPECT_FALSE(shell->receipts().find("x"));
+  EXPECT_FALSE(shell.remembers("x"));
   EXPECT_EQ(state(), "abc");
 }
 
-TEST_F(ShellTest, LargeResultsFillTheTableBeforeItsCapacity) {
-  load({{kFirstRoute}, {}, {}, {10s, 1000}, MachineKind::stream, Bytes(std::string(8 << 20, 'x'))});
+TEST_F(ShellTest, LargeResultsFillThePartitionOnlyInEntriesOfVersion1) {
+  shell.version = 1;
+  shell.create(MachineKind::stream, Bytes(std::string(8 << 20, 'x')), {10s, 1000}, {});
   std::uint64_t producer = 1;
-  while (answers<wire::Written>({.command = "a", .producer = producer})) ++producer;
+  while (producer < 30 && answers<wire::Written>({.command = "a", .producer = producer}))
+    ++producer;
   EXPECT_EQ(producer, 25U);
-  apply(Tick{}, 11s);
+  shell.version = kEntryVersion;
+  apply(Tick{});
   EXPECT_TRUE(answers<wire::Written>({.command = "a", .producer = producer}));
+  EXPECT_LE(shell->receipts().producers_at_hand(), 5U);
+  EXPECT_TRUE(written({.command = "a", .producer = 1}).replayed);
 }
 
 TEST_F(ShellTest, RetryAfterTheWindowIsExpiredAndNotAppliedAgain) {
   const Request request{.command = "a", .id = "x", .first_try = shell->time()};
   written(request);
   apply(Tick{}, 11s);
-  EXPECT_TRUE(shell->receipts().empty());
+  EXPECT_EQ(shell->receipts().producers_at_hand(), 0U);
+  EXPECT_FALSE(shell.remembers("x"));
   EXPECT_TRUE(answers<wire::Expired>(request));
   EXPECT_EQ(state(), "a");
 }

@@ -22,6 +22,7 @@
 #include "tests/fuzz/kafka.h"
 #include "tests/fuzz/mqtt.h"
 #include "tests/fuzz/specimen.h"
+#include "tests/fuzz/table.h"
 
 namespace weir::fuzz {
 namespace {
@@ -200,9 +201,13 @@ void try_snapshot(std::string_view input) {
   Bench bench({});
   storage::Volume volume(bench.process.disk(), {}, [](const Error&) {});
   storage::FileSet files(volume, GroupId(1), snapshot->files);
-  auto machine = node::machine_loader(programs, {})(saved->kind, saved->machine, files);
+  table::Memory memory;
+  auto table = std::make_unique<table::Table>(std::move(saved->table), memory, &files,
+                                              saved->ownership.route.partition, trace::Tracer());
+  auto machine = node::machine_loader(programs, {})(saved->kind, saved->machine, files, *table);
   if (!machine) return;
-  const partition::Shell shell(std::move(*saved), std::move(*machine), GroupId(1), {});
+  const partition::Shell shell(std::move(*saved), std::move(table), std::move(*machine), GroupId(1),
+                               {});
   static_cast<void>(shell.digest());
   WEIR_ASSERT(partition::decode_partition(shell.save()).has_value());
 }
@@ -273,6 +278,7 @@ constexpr std::array kTargets{Target{"frames", frame_seeds, try_frames},
                               Target{"log", log_seeds, try_log},
                               Target{"segment", segment_seeds, try_segment},
                               Target{"image", snapshot_seeds, try_snapshot},
+                              Target{"table", table_seeds, try_table},
                               Target{"plan", plan_seeds, try_plan},
                               Target{"units", unit_seeds, try_units},
                               Target{"mqtt", mqtt_seeds, try_mqtt},
@@ -293,9 +299,8 @@ void choose(std::span<char*> arguments) {
   chosen = std::ranges::find(kTargets, flag(arguments, "--target="), &Target::name);
   if (chosen == kTargets.end()) {
     fmt::print(stderr,
-               "weir-fuzz: give --target=frames, log, segment, image, plan, units, mqtt, kafka, "
-               "records or "
-               "handshake\n");
+               "weir-fuzz: give --target=frames, log, segment, image, table, plan, units, mqtt, "
+               "kafka, records or handshake\n");
     std::exit(2);
   }
   const std::string folder = flag(arguments, "--seeds=");

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "core/partition/effects.h"
+#include "tests/core/lone_shell.h"
 
 namespace weir::test {
 namespace {
@@ -22,7 +23,15 @@ class ProducerReceipts : public testing::Test {
             .numbering = wire::Numbering::consecutive};
   }
 
-  partition::Effects effects{{}, trace::Tracer()};
+  std::optional<wire::Receipt> find(const wire::Effect& effect) {
+    return effects.find(effect, table->reader());
+  }
+
+  LoneFiles disk;
+  /// No entry ends, so its rows stay in the memtable.
+  std::unique_ptr<table::Table> table =
+      disk.open_table({.started = true, .sizes = {.senders = 16}});
+  partition::Effects effects{{}, *table, trace::Tracer()};
   Sequence sequence;
   std::string result = "result";
 };
@@ -35,7 +44,7 @@ TEST_F(ProducerReceipts, SequencesWrapRound) {
     EXPECT_TRUE(offer(batch(1, next)));
     EXPECT_FALSE(offer(batch(1, next)));
   }
-  EXPECT_EQ(std::get<Error>(effects.find(batch(1, wire::kSequenceModulus - 2, 3))->result).code,
+  EXPECT_EQ(std::get<Error>(find(batch(1, wire::kSequenceModulus - 2, 3))->result).code,
             ErrorCode::expired);
 }
 
@@ -49,17 +58,19 @@ TEST_F(ProducerReceipts, ALateCopyDoesNotBringAForgottenOneBack) {
     EXPECT_FALSE(offer(copy(offset))) << offset;
 }
 
-TEST_F(ProducerReceipts, ManyProducersPushOutTheOldestOfThemAndNoHandler) {
+TEST_F(ProducerReceipts, ManyProducersPushOutNoProducerAndNoHandler) {
   const wire::Effect handled{.consumer = 0, .index = Offset(5)};
   ASSERT_TRUE(offer(handled));
   for (std::uint64_t producer = 1; producer <= 16'385; ++producer)
     ASSERT_TRUE(offer(batch(producer, 0)));
   EXPECT_FALSE(offer(handled));
-  EXPECT_FALSE(offer(batch(1, 1)));
+  EXPECT_EQ(effects.state().size(), 17U);
+  EXPECT_EQ(find(batch(1, 0)).value().sequence, Sequence(2));
+  EXPECT_TRUE(offer(batch(1, 1)));
   EXPECT_TRUE(offer(batch(2, 1)));
 }
 
-TEST_F(ProducerReceipts, CopiesAndSessionsAreBoundedApart) {
+TEST_F(ProducerReceipts, CopiesAndSessionsLeaveTheMemoryAndAreNotForgotten) {
   const wire::Effect handled{.consumer = 0, .index = Offset(5)};
   ASSERT_TRUE(offer(handled));
   ASSERT_TRUE(offer(batch(1, 0)));
@@ -73,8 +84,10 @@ TEST_F(ProducerReceipts, CopiesAndSessionsAreBoundedApart) {
   // Sessions that never return leave over 64 MiB of receipts.
   result.assign(1U << 16U, 'r');
   for (std::uint64_t each = 0; each < 1100; ++each) ASSERT_TRUE(offer(held(each / 100, each)));
-  EXPECT_FALSE(effects.find(held(0, 0)));
-  EXPECT_TRUE(effects.find(held(1, 100)));
+  EXPECT_FALSE(effects.state().contains(held(0, 0).consumer));
+  EXPECT_TRUE(find(held(0, 0)));
+  EXPECT_TRUE(find(held(1, 100)));
+  EXPECT_FALSE(offer({.consumer = 2, .numbering = wire::Numbering::rising}));
   EXPECT_FALSE(offer(handled));
   EXPECT_TRUE(offer({.consumer = 0, .index = Offset(6)}));
   EXPECT_TRUE(offer(batch(1, 1)));

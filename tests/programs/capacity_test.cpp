@@ -1,10 +1,8 @@
-// A state's partition, shell and all, runs for ever in level memory.
+// A state's partition, shell and all, runs for ever in level memory and on a level disk.
 
 #include <malloc.h>
 
-#include "core/partition/shell.h"
-#include "tests/programs/partition.h"
-#include "tests/programs/reducers.h"
+#include "tests/programs/lone_state.h"
 
 namespace weir::test {
 namespace {
@@ -13,29 +11,21 @@ using namespace std::chrono_literals;
 
 TEST(Capacity, HundredTimesTheCapacityTakesLevelMemoryAndALateRetryIsExpired) {
   constexpr std::uint32_t kCapacity = 1000;
-  constexpr Route kRoute{PartitionId(2), GroupId(2), Epoch(1)};
-  Partition counters({program<CounterV1>()});
-  partition::Shell shell({{kRoute}, {}, {}, {1s, kCapacity}, partition::MachineKind::state, {}},
-                         std::move(counters.machine), kRoute.group, {});
-  LogIndex index;
-  const auto send = [&](const wire::Write& write) {
-    // Twice as fast as the window lets receipts go, so that the table is full again and again.
-    return shell.apply({++index, Term(1)}, {500us, WallTime(), write}).value();
-  };
+  LoneState shell;
+  shell.create(partition::MachineKind::state, LoneState::first_state(), {1s, kCapacity},
+               {1024, 16 << 10, 16 << 10, 64});
+  shell.memory.cache.capacity = 64 << 10;
+  // Twice as fast as the window lets receipts go, so that the capacity is reached again and again.
+  const auto send = [&](const wire::Write& write) { return shell.send(write, 500us); };
   const auto request = [&](std::uint64_t number) {
-    return wire::Write{kRoute,
-                       {ProducerId(number + 1), {}, {}},
-                       "id-" + std::to_string(number),
-                       shell.time(),
-                       std::nullopt,
-                       Partition::call<CounterV1>(Add{"a", 1})};
+    return shell.request(number + 1, Partition::call<CounterV1>(Add{"a", 1}),
+                         "id-" + std::to_string(number));
   };
 
   const wire::Write first = request(0);
   std::size_t refusals = 0;
   // The most seen in the first ten rounds, and in the other ninety.
   std::array<std::size_t, 2> heap{};
-  std::array<std::size_t, 2> snapshot{};
   for (std::uint64_t done = 0; done < std::uint64_t{100} * kCapacity;) {
     const wire::ResponseBody answer = send(request(done));
     if (const auto* error = std::get_if<Error>(&answer)) {
@@ -49,19 +39,20 @@ TEST(Capacity, HundredTimesTheCapacityTakesLevelMemoryAndALateRetryIsExpired) {
       EXPECT_TRUE(std::get<wire::Written>(send(first)).replayed);
     }
     if (done % kCapacity != 0) continue;
+    shell.sync();
+    shell.world.run_for(10s);
     const std::size_t half = done <= std::uint64_t{10} * kCapacity ? 0 : 1;
     heap.at(half) = std::max(heap.at(half), mallinfo2().uordblks + mallinfo2().hblkhd);
-    snapshot.at(half) = std::max(snapshot.at(half), shell.save().size());
+    ASSERT_LE(shell->save().size(), 64U << 10U);
+    // The rows of all requests would take ten times as much.
+    ASSERT_LE(shell.files->bytes_held(), 1U << 20U);
   }
   EXPECT_GT(refusals, 0U);
-  // One byte kept for each request would be more than this.
-  EXPECT_LE(heap[1], heap[0] + (32U << 10U));
-  // Its numbers have gained a digit or two.
-  EXPECT_LE(snapshot[1], snapshot[0] * 5 / 4);
+  // The heap holds the simulated drive too. One allocation kept for each request would be more.
+  EXPECT_LE(heap[1], heap[0] + (1U << 20U));
 
-  const Digest before = shell.machine().digest();
   EXPECT_TRUE(std::holds_alternative<wire::Expired>(send(first)));
-  EXPECT_EQ(shell.machine().digest(), before);
+  EXPECT_EQ(shell.read<CounterV1>("a"), 100 * kCapacity);
 }
 
 }  // namespace

@@ -52,7 +52,7 @@ TEST(Machine, PartitionScopeKeepsOneStateForAllKeys) {
   EXPECT_EQ(bank.machine->readiness({}), partition::Readiness::current);
 }
 
-TEST(Machine, KeysMatchAModelAndReplicasSaveTheSameBytes) {
+TEST(Machine, KeysMatchAModelAndARestartChangesNothing) {
   Partition steady = scripted();
   Partition restarted = scripted();
   std::map<std::string, std::string> model;
@@ -69,9 +69,10 @@ TEST(Machine, KeysMatchAModelAndReplicasSaveTheSameBytes) {
     for (int number = 0; number < 500; ++number) {
       const std::string each = std::to_string(number);
       ASSERT_EQ(steady.query(each).value_or(""), model.contains(each) ? model[each] : "");
+      ASSERT_EQ(restarted.query(each).value_or(""), steady.query(each).value_or(""));
     }
     ASSERT_TRUE(steady.machine->save() == restarted.machine->save());
-    ASSERT_EQ(steady.machine->digest(), restarted.machine->digest());
+    ASSERT_EQ(steady.digest(), restarted.digest());
   }
 }
 
@@ -79,18 +80,19 @@ TEST(Machine, DigestCoversKeysAndStates) {
   const auto digest_after = [](std::initializer_list<const char*> commands) {
     Partition partition = scripted();
     for (const char* command : commands) partition.apply(command).value();
-    return partition.machine->digest();
+    return partition.digest();
   };
   EXPECT_NE(digest_after({"a set 1"}), digest_after({"a set 2"}));
   EXPECT_NE(digest_after({"a set 1", "b set 2"}), digest_after({"a set 2", "b set 1"}));
   EXPECT_NE(digest_after({"a set "}), digest_after({}));
-  EXPECT_EQ(digest_after({"a set 1", "a del "}), digest_after({}));
+  EXPECT_NE(digest_after({"a set 1", "a del "}), digest_after({"a set 1"}));
+  EXPECT_NE(digest_after({"a set 1", "a del "}), digest_after({"a set 1", "a set "}));
 }
 
 TEST(Machine, RejectionsAndExceptionsChangeNothing) {
   Partition partition = scripted();
   partition.apply("a set kept").value();
-  const Digest before = partition.machine->digest();
+  const Digest before = partition.digest();
   EXPECT_EQ(reason(partition.apply("a err no")), "no");
   EXPECT_EQ(partition.apply("a err no").error().code, ErrorCode::invalid_argument);
   EXPECT_EQ(reason(partition.apply("a exc boom")), "the program threw: boom");
@@ -98,7 +100,7 @@ TEST(Machine, RejectionsAndExceptionsChangeNothing) {
   EXPECT_EQ(reason(partition.apply("a err " + std::string(5000, 'x'))).size(), 1024U);
   EXPECT_THAT(reason(partition.query("b")), HasSubstr("nothing there"));
   EXPECT_EQ(partition.query("a"), "kept");
-  EXPECT_EQ(partition.machine->digest(), before);
+  EXPECT_EQ(partition.digest(), before);
 }
 
 TEST(Machine, DefaultLimitsHoldToTheByte) {
@@ -124,7 +126,7 @@ TEST(Machine, OversizedResultIsRejectedWithItsState) {
   EXPECT_EQ(partition.apply("a say hell"), "hell");
 }
 
-TEST(Machine, FullPartitionTakesOnlyWhatFits) {
+TEST(Machine, OnlyEntriesOfVersion1FindAPartitionFull) {
   Partition partition = scripted({.partition_bytes = 200});
   ASSERT_TRUE(partition.apply("a set 123") && partition.apply("b set 123"));
   partition.restart();
@@ -133,6 +135,9 @@ TEST(Machine, FullPartitionTakesOnlyWhatFits) {
   EXPECT_TRUE(partition.apply("a set 321"));
   EXPECT_TRUE(partition.apply("b del "));
   EXPECT_TRUE(partition.apply("c set 1"));
+  partition.machine->on_current_version();
+  partition.restart();
+  EXPECT_TRUE(partition.apply("d set " + std::string(1000, 'x')));
 }
 
 TEST(Machine, KeyOfAnotherPartitionIsRefused) {
@@ -153,7 +158,8 @@ TEST(Machine, AnotherFingerprintIsRefused) {
   EXPECT_EQ(partition.read<OtherSchema>("a").error().code, ErrorCode::incompatible);
   EXPECT_EQ(partition.machine->admit(Partition::call<CounterV2>(Add{}), 0).error().code,
             ErrorCode::unavailable);
-  EXPECT_THAT(reason(state::load(partition.machine->save(), {program<OtherSchema>()}, {})),
+  EXPECT_THAT(reason(state::load(partition.machine->save(), *partition.table,
+                                 {program<OtherSchema>()}, {})),
               AllOf(HasSubstr("schema 'units'"), HasSubstr("schema 'dozens'")));
 }
 
@@ -161,7 +167,8 @@ TEST(Machine, UndecodableInputIsAnError) {
   Partition partition({program<CounterV1>()});
   EXPECT_EQ(partition.machine->admit(Bytes("\xff"), 0).error().code, ErrorCode::protocol);
   EXPECT_THAT(reason(partition.apply("junk")), HasSubstr("not an encoding"));
-  EXPECT_EQ(state::load(Bytes("junk"), partition.programs, {}).error().code, ErrorCode::corrupt);
+  EXPECT_EQ(state::load(Bytes("junk"), *partition.table, partition.programs, {}).error().code,
+            ErrorCode::corrupt);
 }
 
 }  // namespace

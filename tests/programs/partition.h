@@ -24,15 +24,18 @@ std::string reason(const Result<T>& result) {
   return result ? "no error" : result.error().message;
 }
 
-/// A state's machine by itself, which starts with the first of its programs.
+/// A state's machine with a table in memory. It starts with the first of its programs.
 class Partition {
  public:
   explicit Partition(Programs held, const state::Limits& limits = {}, std::uint32_t partitions = 1)
-      : programs(std::move(held)),
-        machine(state::load(state::first_state({1, first(), std::nullopt}, 0, partitions, limits),
-                            programs, {})
-                    .value()) {}
+      : programs(std::move(held)) {
+    load(state::first_state({1, first(), std::nullopt}, 0, partitions, limits), {.started = true});
+  }
 
+  /// Of the machine and its rows.
+  [[nodiscard]] Digest digest() const {
+    return Digest(mix(machine->digest().value, table->digest().value));
+  }
   [[nodiscard]] Fingerprint first() const { return programs.front()->fingerprint(); }
 
   Result<std::string> apply(const std::string& command) {
@@ -56,16 +59,24 @@ class Partition {
 
   void restart() {
     const Bytes saved = machine->save();
-    const Digest digest = machine->digest();
-    machine = state::load(saved, programs, {}).value();
-    EXPECT_EQ(machine->digest(), digest);
+    const Digest before = digest();
+    load(saved, table->save());
+    EXPECT_EQ(digest(), before);
     EXPECT_TRUE(machine->save() == saved);
   }
 
   Programs programs;
+  table::Memory memory;
+  std::unique_ptr<table::Table> table;
   std::unique_ptr<partition::Machine> machine;
 
  private:
+  void load(const Bytes& saved, table::State rows) {
+    machine.reset();
+    table = std::make_unique<table::Table>(std::move(rows), memory, nullptr, PartitionId(2),
+                                           trace::Tracer());
+    machine = state::load(saved, *table, programs, {}).value();
+  }
   Result<std::string> ask(const Bytes& call) {
     Result<std::string> answer = fail(ErrorCode::unavailable, "no answer");
     machine->query(call, [&](const Result<Bytes>& body) {

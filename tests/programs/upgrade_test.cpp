@@ -51,9 +51,9 @@ TEST_F(Upgrade, ClientThatNamesNoVersionOutlivesTheOneInItsMap) {
 TEST_F(Upgrade, RepeatedAndLateOrdersDoNothing) {
   counters.execute<CounterV1>({"a", 3}).value();
   ASSERT_TRUE(bind(2, v2, v1));
-  const Digest once = counters.machine->digest();
+  const Digest once = counters.digest();
   ASSERT_TRUE(bind(2, v2, v1) && bind(1, v1));
-  EXPECT_EQ(counters.machine->digest(), once);
+  EXPECT_EQ(counters.digest(), once);
 }
 
 TEST_F(Upgrade, MissedUpgradeIsMadeUp) {

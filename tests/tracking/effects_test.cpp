@@ -43,7 +43,8 @@ TEST_F(Redelivery, TheFirstStoredVersionOfEachSendStands) {
 
 TEST_F(Redelivery, ReceiptsOutliveTheReceiptWindow) {
   play([&] {
-    deliver_twice(echo_twice, 2 * must(client().stream("$event")).options.receipt_window + 1min);
+    must(client().update_stream("$event", {.receipt_window = 1min}));
+    deliver_twice(echo_twice, 3min);
     EXPECT_THAT(echoes(), ElementsAre("x1", "y1"));
   });
 }
