@@ -18,12 +18,6 @@ std::size_t series_of(FileId file) { return file.kind == FileKind::table ? 1 : 0
 
 }  // namespace
 
-std::string& FileSet::tail(FileId file) {
-  std::string& tail = tails_[file];
-  if (tail.empty() && file.kind == FileKind::segment) tail.reserve(std::exchange(usual_tail_, 0));
-  return tail;
-}
-
 FilePrefix FileSet::put(FileId file, Bytes contents) {
   WEIR_ASSERT(!manifest_.contains(file));
   const FilePrefix whole = manifest_[file] = FilePrefix().extended(contents.view());
@@ -53,7 +47,6 @@ std::uint64_t FileSet::size(FileId file) const {
 
 void FileSet::flush() {
   for (auto& [file, tail] : std::exchange(tails_, {})) {
-    usual_tail_ = std::max(usual_tail_, tail.size());
     FilePrefix& prefix = manifest_[file];
     const std::uint64_t offset = std::exchange(prefix, prefix.extended(tail)).size;
     pass(file);
