@@ -69,7 +69,7 @@ void try_table(std::string_view input) {
   if (given->sealed) seal_pages(given->contents, salt_of_file(layout.number));
 
   const storage::FileId id = table::id_of(layout.number);
-  Bench bench({{storage::file_name(GroupId(1), id), given->contents}});
+  Bench bench(Files{{storage::file_name(GroupId(1), id), given->contents}});
   storage::Volume volume(bench.process.disk(), {}, [](const Error&) { WEIR_ASSERT(false); });
   storage::FileSet files(volume, GroupId(1),
                          {{id, storage::FilePrefix().extended(given->contents)}});
