@@ -213,6 +213,7 @@ TEST_F(RememberedIds, AProducerMayExpireInTheEntryOfItsNextWrite) {
     return write;
   };
   written(numbered(0));
+  pass(1ms, 1ms);
   for (int other = 0; other < 5; ++other) publish({"=1"});
   put_on_disk();
   // It is now at hand, and has an older row on the disk.

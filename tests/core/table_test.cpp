@@ -6,6 +6,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 
 #include "tests/core/lone_shell.h"
 
@@ -172,7 +173,7 @@ INSTANTIATE_TEST_SUITE_P(Seeds, TableModel, testing::Range<std::uint64_t>(1, 13)
 
 TEST(Table, MergesFreeTheSpaceOfErasedRows) {
   LoneTable table(kTinySizes, 0);
-  for (int key = 0; key < 100; ++key) table.change(std::to_string(key), "value");
+  for (int key = 0; key < 100; ++key) table.change(std::to_string(key), "v");
   while (table->merging()) ASSERT_TRUE(table.merge());
   const std::uint64_t full = table.files->bytes_held();
   for (int round = 0; round < 20; ++round) {
@@ -189,7 +190,7 @@ class DamagedTable : public testing::Test {
   DamagedTable() {
     for (const bool newer : {false, true}) {
       for (int number = 0; number < 12; ++number) {
-        const std::string key = keys.emplace(std::to_string(number), "").first->first;
+        const std::string key = *keys.insert(std::to_string(number)).first;
         const bool erases = newer && number % 3 == 0;
         const StoredValue value = erases ? StoredValue() : newer ? "the newer value" : "older";
         value ? void(model[key] = *value) : void(model.erase(key));
@@ -206,7 +207,7 @@ class DamagedTable : public testing::Test {
 
   LoneTable table{{48, 4096, 4096}, 0};
   const std::string name = table.files->name(table::id_of(1));
-  TableRows keys;
+  std::set<std::string> keys;
   TableRows model;
   std::string intact;
 };
@@ -216,7 +217,7 @@ TEST_F(DamagedTable, AnyChangedByteOfAPageGivesAnErrorAndNeverAWrongAnswer) {
     SCOPED_TRACE(at);
     write_byte(at, static_cast<char>(intact[at] ^ (1 << (at % 8))));
     int errors = 0;
-    for (const auto& [key, unused] : keys) {
+    for (const std::string& key : keys) {
       const Result<StoredValue> found = table.find(key);
       errors += found ? 0 : 1;
       ASSERT_TRUE(found ? *found == value_in(model, key)

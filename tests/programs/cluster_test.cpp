@@ -170,6 +170,26 @@ TEST_F(States, UpgradeUnderLoadServesOldAndNewClients) {
   EXPECT_EQ(divergences(), 0U);
 }
 
+TEST_F(States, AnUpgradeThatComesDuringAMigrationFollowsIt) {
+  // The migration takes a log entry for each state, and so many ticks.
+  tuning().table = {.block_bytes = 256, .file_bytes = 4096, .memtable_bytes = 1};
+  start_all({program<CounterV1>(), program<CounterV2>(), program<CounterV3>()});
+  run([&] {
+    Client client = connect();
+    StateClient<CounterV1> old_counters(client, "c");
+    ASSERT_TRUE(old_counters.create());
+    for (int key = 0; key < 1000; ++key)
+      receipt_in(old_counters.execute({}, {std::to_string(key), 1}));
+    application().sleep(30s);
+    EXPECT_EQ(reason(client.upgrade_state("c", 2)), "no error");
+    EXPECT_EQ(reason(client.retire_previous_version("c")), "no error");
+    EXPECT_EQ(reason(client.upgrade_state("c", 3)), "no error");
+    EXPECT_EQ(StateClient<CounterV3>(client, "c").query("999"), 100);
+  });
+  EXPECT_EQ(failures(), "");
+  EXPECT_EQ(divergences(), 0U);
+}
+
 TEST_F(States, UpgradeToAVersionThatCannotTakeOverIsRefused) {
   start_all({program<CounterV1>(), program<Unrelated>()});
   run([&] {

@@ -145,7 +145,7 @@ TEST(SnapshotsOfVersion1, ReplicasThatStartAtDifferentEntriesReachTheSameDigestA
   std::deque<LoneState> replicas(1);
   LoneState& first = replicas.front();
   first.version = 1;
-  first.create(partition::MachineKind::state, LoneState::first_state(), {10s, 12});
+  first.create(partition::MachineKind::state, LoneState::first_state(), {10s, 12}, {});
   std::size_t replays = 0;
   std::size_t refusals = 0;
   const auto send_to_all = [&](std::uint64_t number) {
@@ -185,6 +185,7 @@ TEST(SnapshotsOfVersion1, ReplicasThatStartAtDifferentEntriesReachTheSameDigestA
   for (LoneState& replica : replicas) {
     replica.version = partition::kEntryVersion;
     replica.apply(partition::Tick{}, 1s);
+    replica.apply(kTinySizes);
   }
   expect_alike();
   replicas.back().restart();

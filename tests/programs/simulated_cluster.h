@@ -52,6 +52,8 @@ class SimulatedCluster : private trace::Sink {
         world_.run_until([this] { return application_.tasks() == 0; }, std::chrono::minutes(10)));
   }
 
+  /// For the nodes that start from now on.
+  node::Tuning& tuning() { return config_.tuning; }
   sim::Process& application() { return application_; }
   [[nodiscard]] const std::vector<std::string>& addresses() const { return addresses_; }
   /// Why nodes have stopped by themselves.
