@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <ctime>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -113,6 +114,35 @@ class KernelRandom final : public Random {
   }
 };
 
+/// Finds the longest turn of a loop in processor time. Reading that time is a system call, so the
+/// turns that end within a millisecond of the last reading are counted with the next.
+class TurnMeter {
+ public:
+  void start() { used_ = thread_time(); }
+
+  void end_turn() {
+    const auto now = std::chrono::steady_clock::now();
+    if (now - read_at_ < std::chrono::milliseconds(1)) return;
+    read_at_ = now;
+    const Duration before = std::exchange(used_, thread_time());
+    longest_ = std::max(longest_, used_ - before);
+  }
+
+  [[nodiscard]] Duration longest() const { return longest_; }
+
+ private:
+  static Duration thread_time() {
+    timespec used{};
+    ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return std::chrono::floor<Duration>(std::chrono::seconds(used.tv_sec) +
+                                        std::chrono::nanoseconds(used.tv_nsec));
+  }
+
+  std::chrono::steady_clock::time_point read_at_;
+  Duration used_{};
+  Duration longest_{};
+};
+
 }  // namespace
 
 class Loop::Impl final : public Tasks {
@@ -149,8 +179,10 @@ class Loop::Impl final : public Tasks {
     runner_ = std::this_thread::get_id();
     const auto keep_running = asio::make_work_guard(context_);
     context_.restart();
+    turns_.start();
     do {
       while (!deferred_.empty()) run_all(deferred_);
+      turns_.end_turn();
     } while (context_.run_one() > 0);
     runner_ = std::thread::id();
   }
@@ -158,6 +190,8 @@ class Loop::Impl final : public Tasks {
   void stop() {
     post([this] { stopping_ = true; });
   }
+
+  [[nodiscard]] Duration longest_turn() const { return turns_.longest(); }
 
   void defer(Callback work) { deferred_.push_back(std::move(work)); }
 
@@ -217,6 +251,7 @@ class Loop::Impl final : public Tasks {
   std::vector<Callback> deferred_;
   std::vector<Callback> running_;
   bool stopping_ = false;
+  TurnMeter turns_;
 };
 
 Loop::Loop() : impl_(std::make_unique<Impl>()) {}
@@ -225,6 +260,7 @@ Loop::~Loop() = default;
 Environment Loop::environment() { return impl_->environment(); }
 void Loop::run() { impl_->run(); }
 void Loop::stop() { impl_->stop(); }
+Duration Loop::longest_turn() const { return impl_->longest_turn(); }
 void Loop::defer(Callback work) { impl_->defer(std::move(work)); }
 void Loop::on_termination(std::function<void(int)> handle) {
   impl_->on_termination(std::move(handle));

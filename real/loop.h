@@ -34,6 +34,10 @@ class Loop {
   /// process in the default way.
   void on_termination(std::function<void(int)> handle);
 
+  /// The most processor time that one event and its deferred work have taken. It may include a
+  /// millisecond or so of the events before.
+  [[nodiscard]] Duration longest_turn() const;
+
  private:
   class Impl;
   std::unique_ptr<Impl> impl_;

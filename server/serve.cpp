@@ -190,7 +190,7 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
     end();
   };
   node.emplace(environment, **disk, settings.node, trace::Tracer(log), std::move(events));
-  if (pages) monitor.emplace(plain, *node, settings.node, disk_readings);
+  if (pages) monitor.emplace(plain, *node, settings.node, disk_readings, loop);
   Result<std::string> address;
   settings.front_ends.for_each_enabled([&](const auto& config) {
     if (!address) return;

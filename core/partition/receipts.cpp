@@ -176,7 +176,9 @@ void Receipts::expire(PartitionTime now, PartitionTime kept_since) {
                          (producers_.size() > 1 && bytes_ > kMaxBytesAtHand);
     if (time >= horizon_ && !(table_.flushes() && (crowded || time < now - kAtHandFor))) break;
     Producer& producer = producers_.at(id);
-    if (time >= horizon_) {
+    // An expired producer may be the one of this entry, and its row was not fetched. No flush
+    // keeps the row that stands in for that.
+    if (time >= horizon_ || table_.has_files()) {
       std::string value;
       begin_stamped(value, time);
       Encoder{value}(producer);

@@ -179,7 +179,7 @@ std::optional<wire::ResponseBody> Shell::apply(LogPosition position, const Stamp
     machine_->on_current_version();
     table_->start();
   }
-  table_->end_entry();
+  if (!ownership_.frozen) table_->end_entry();
   // Every write gets an answer, and no other entry does.
   WEIR_ASSERT(answer.has_value() == std::holds_alternative<wire::Write>(entry.command));
   return answer;

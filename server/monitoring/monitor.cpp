@@ -199,7 +199,7 @@ void expose_process(Exposition& out) {
 }
 
 std::string metrics_of(const node::Node& node, const node::NodeConfig& config,
-                       const DiskReadings& disk, const Sight& sees) {
+                       const DiskReadings& disk, const real::Loop& loop, const Sight& sees) {
   node::Readings read = node.readings();
   Exposition out;
   out.begin("weir_node_info", "gauge", "Always 1.");
@@ -210,7 +210,13 @@ std::string metrics_of(const node::Node& node, const node::NodeConfig& config,
   expose_replicas(out, read);
   expose_queues(out, std::move(read.queues), sees);
   expose_disk(out, read, disk);
+<<<<<<< ours
   expose_tables(out, read.tables, config.tuning);
+=======
+  out.begin("weir_longest_turn_seconds", "gauge",
+            "Processor time of the longest turn of the loop.");
+  out.sample("", in_seconds(loop.longest_turn()));
+>>>>>>> theirs
   expose_process(out);
   return out.take();
 }
@@ -218,10 +224,11 @@ std::string metrics_of(const node::Node& node, const node::NodeConfig& config,
 }  // namespace
 
 Monitor::Monitor(Environment environment, node::Node& node, const node::NodeConfig& config,
-                 const DiskReadings& disk)
+                 const DiskReadings& disk, const real::Loop& loop)
     : node_(node),
       config_(config),
       disk_(disk),
+      loop_(loop),
       gateway_(environment, node, /*admit_anonymous=*/true) {}
 
 bool Monitor::has_users() const {
@@ -245,7 +252,7 @@ HttpServer::Page Monitor::page(std::string_view path, const User* user) const {
     return !has_users() || (user != nullptr && node::sees_names(*user, namespace_name));
   };
   if (path == "/metrics") {
-    return {200, metrics_of(node_, config_, disk_, sees),
+    return {200, metrics_of(node_, config_, disk_, loop_, sees),
             "text/plain; version=0.0.4; charset=utf-8"};
   }
   if (path == "/health") return {200, "alive\n"};

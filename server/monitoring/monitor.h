@@ -5,6 +5,7 @@
 
 #include "core/frontends/gateway.h"
 #include "core/node/node.h"
+#include "real/loop.h"
 #include "server/monitoring/http_server.h"
 #include "server/monitoring/metered_disk.h"
 
@@ -15,7 +16,7 @@ class Monitor {
  public:
   /// The arguments must outlive the monitor.
   Monitor(Environment environment, node::Node& node, const node::NodeConfig& config,
-          const DiskReadings& disk);
+          const DiskReadings& disk, const real::Loop& loop);
 
   /// As an `HttpServer::Handler`.
   void serve(const HttpServer::Request& request, const HttpServer::Reply& reply);
@@ -28,6 +29,7 @@ class Monitor {
   node::Node& node_;
   const node::NodeConfig& config_;
   const DiskReadings& disk_;
+  const real::Loop& loop_;
   frontends::Gateway gateway_;
 };
 

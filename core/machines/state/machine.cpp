@@ -49,7 +49,10 @@ void Machine::on_current_version() {
 
 void Machine::store(std::string_view key, const Row* old, std::optional<std::string> state,
                     std::uint32_t at_version) {
-  bytes_ += (state ? bytes_of(key, *state) : 0) - (old != nullptr ? bytes_of(key, old->state) : 0);
+  const std::uint64_t before = old != nullptr ? bytes_of(key, old->state) : 0;
+  const std::uint64_t after = state ? bytes_of(key, *state) : 0;
+  bytes_ += after - before;
+  if (after < before / 2) table_.note_freed(before - after);
   if (state) {
     put_row(table_, key, std::move(*state), at_version);
   } else if (old != nullptr) {

@@ -90,7 +90,7 @@ std::optional<Extent> Layout::block_of(std::string_view index, std::string_view 
   const auto at =
       low == 0 ? static_cast<std::uint32_t>(storage::kPreambleBytes) : word(2 * low - 1);
   const std::uint32_t end = word(2 * low + 1);
-  if (at >= end || end > index_at) return std::nullopt;
+  if (at < storage::kPreambleBytes || at >= end || end > index_at) return std::nullopt;
   return Extent{filter_pages() + 1 + static_cast<std::uint32_t>(low), at, end - at};
 }
 

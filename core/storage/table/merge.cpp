@@ -39,12 +39,27 @@ void Table::plan_merge() {
     if (above > 0 && (place == 1 ? above >= bytes : 2 * above >= 5 * bytes)) first = place - 1;
     above += bytes;
   }
-  if (first == tiers.size()) return;
+  if (first < tiers.size()) begin_merge(first);
+}
+
+void Table::reclaim() {
+  if (state_.freed < sizes().memtable_bytes || merging()) return;
+  std::uint64_t bytes = 0;
+  for (const Tier& tier : state_.tiers) bytes += size_of(tier.run);
+  if (2 * state_.freed < bytes) return;
+  flush();
+  if (merging()) return;
+  state_.freed = 0;
+  if (has_files()) begin_merge(0);
+}
+
+void Table::begin_merge(std::size_t first_tier) {
+  std::vector<Tier>& tiers = state_.tiers;
   Tier merged;
-  for (std::size_t place = first; place < tiers.size(); ++place) {
+  for (std::size_t place = first_tier; place < tiers.size(); ++place) {
     merged.inputs.push_back(std::move(tiers[place].run));
   }
-  tiers.resize(first);
+  tiers.resize(first_tier);
   tiers.push_back(std::move(merged));
 }
 

@@ -98,6 +98,7 @@ void Table::end_entry() {
   // One large row that changes again and again is not worth a file each time.
   const std::optional<std::size_t> largest = std::exchange(largest_change_, std::nullopt);
   if (largest && memtable_.bytes() >= *largest + sizes().memtable_bytes) flush();
+  reclaim();
 }
 
 void Table::flush() {

@@ -57,9 +57,13 @@ struct State {
   std::vector<Tier> tiers{};
   /// The rows of the memtable.
   Bytes unflushed{};
+  /// See `Table::note_freed`.
+  std::uint64_t freed = 0;
 
   [[nodiscard]] bool sound() const;
-  void serialize(auto& archive) { archive(started, sizes, next_file, digest, tiers, unflushed); }
+  void serialize(auto& archive) {
+    archive(started, sizes, next_file, digest, tiers, unflushed, freed);
+  }
 };
 
 /// The rows whose keys start with `prefix`, from the key `from` on.
@@ -116,6 +120,9 @@ class Table {
   void start();
   void put(std::string_view key, std::string_view value) { change({key, value}); }
   void erase(std::string_view key) { change({key, std::nullopt}); }
+  /// A change has deleted or shrunk a row by this much. A tombstone is small, so without this the
+  /// space would come back only after as much had been written.
+  void note_freed(std::uint64_t bytes) { state_.freed += has_files() ? bytes : 0; }
   void resize(Sizes sizes) { state_.sizes = sizes; }
   void flush();
   void merge();
@@ -175,6 +182,9 @@ class Table {
 
   // In merge.cpp.
   void plan_merge();
+  /// Merges all runs once half of their bytes have been freed.
+  void reclaim();
+  void begin_merge(std::size_t first_tier);
   /// For each tier, how many bytes its merge is behind.
   [[nodiscard]] std::vector<std::uint64_t> arrears() const;
   /// The tier that the next step is for.
