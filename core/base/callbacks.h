@@ -82,10 +82,11 @@ class Deferred {
   Lifetime lifetime_;
 };
 
-/// A callback that runs `done` on its `count`th call. `count` is at least 1.
+/// A callback that runs `done` on its `count`th call. `count` is at least 1. Its copies share
+/// `done`, which may hold much.
 inline Callback after_calls(std::size_t count, Callback done) {
-  return [left = std::make_shared<std::size_t>(count), done = std::move(done)] {
-    if (--*left == 0) done();
+  return [shared = std::make_shared<std::pair<std::size_t, Callback>>(count, std::move(done))] {
+    if (--shared->first == 0) shared->second();
   };
 }
 
