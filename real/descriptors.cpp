@@ -2,78 +2,106 @@
 
 #include <fcntl.h>
 
-#include <algorithm>
-#include <tuple>
+#include <iterator>
 #include <utility>
 
 namespace weir::real {
 
 void DescriptorCache::Return::operator()(OpenFile* file) const {
-  const std::lock_guard lock(cache->mutex_);
-  static_cast<Entry*>(file)->lent = false;
+  if (file->unreported_error != 0) return;
+  const Lock lock(cache->mutex_);
+  move_to(file->dirty ? cache->dirty_ : cache->clean_, *static_cast<Entry*>(file));
 }
 
 tl::expected<DescriptorCache::Lease, int> DescriptorCache::open(const std::string& name,
                                                                 bool create) {
-  const std::lock_guard lock(mutex_);
-  auto found = entries_.find(name);
-  if (found == entries_.end()) {
-    if (entries_.size() >= capacity_) close_one();
-    const int flags = O_CLOEXEC | (read_only_ ? O_RDONLY : O_RDWR | (create ? O_CREAT : 0));
-    int number = -1;
-    while ((number = ::openat(directory_, name.c_str(), flags, 0600)) < 0) {
-      const int error = errno;
-      const bool exhausted = error == EMFILE || error == ENFILE;
-      if (error != EINTR && !(exhausted && close_one())) return tl::unexpected(error);
-    }
-    found = entries_.try_emplace(name).first;
-    found->second.descriptor = Descriptor(number);
+  Lock lock(mutex_);
+  if (Entry* found = find(name, lock)) {
+    move_to(pinned_, *found);
+    return Lease(found, Return{this});
   }
-  found->second.lent = true;
-  found->second.last_use = ++uses_;
-  return Lease(&found->second, Return{this});
+  while (by_name_.size() >= capacity_ && close_one(lock)) {
+  }
+  // The entry counts against the capacity while its file is being opened.
+  Entry& entry = pinned_.emplace_back();
+  entry.name = name;
+  entry.list = &pinned_;
+  entry.place = std::prev(pinned_.end());
+  by_name_[name] = &entry;
+  const int flags = O_CLOEXEC | (read_only_ ? O_RDONLY : O_RDWR | (create ? O_CREAT : 0));
+  for (;;) {
+    lock.unlock();
+    const int number =
+        uninterrupted([&] { return ::openat(directory_, name.c_str(), flags, 0600); });
+    if (number >= 0) {
+      entry.descriptor = Descriptor(number);
+      return Lease(&entry, Return{this});
+    }
+    const int error = errno;
+    lock.lock();
+    if ((error != EMFILE && error != ENFILE) || !close_one(lock)) {
+      const Entries unopened = take(entry);
+      return tl::unexpected(error);
+    }
+  }
 }
-
-// In `renamed` and `removed`, the extracted map entry outlives the lock: the last close of a large
-// file frees its blocks, which is slow.
 
 void DescriptorCache::renamed(const std::string& from, const std::string& to) {
   if (from == to) return;
-  decltype(entries_)::node_type replaced;
-  const std::lock_guard lock(mutex_);
-  replaced = entries_.extract(to);
-  if (auto moved = entries_.extract(from)) {
-    moved.key() = to;
-    entries_.insert(std::move(moved));
+  removed(to);
+  Lock lock(mutex_);
+  if (Entry* moved = find(from, lock)) {
+    by_name_.erase(from);
+    moved->name = to;
+    by_name_[to] = moved;
   }
 }
 
 void DescriptorCache::removed(const std::string& name) {
-  decltype(entries_)::node_type gone;
-  const std::lock_guard lock(mutex_);
-  gone = entries_.extract(name);
+  Entries gone;  // Outlives the lock.
+  Lock lock(mutex_);
+  if (Entry* entry = find(name, lock)) gone = take(*entry);
 }
 
-bool DescriptorCache::close_one() {
-  const auto cost = [](const auto& named) {
-    const Entry& entry = named.second;
-    // While a file is lent out, its other fields belong to another thread.
-    if (entry.lent) return std::tuple(true, true, entry.last_use);
-    return std::tuple(entry.unreported_error != 0, entry.dirty, entry.last_use);
-  };
-  const auto victim =
-      std::min_element(entries_.begin(), entries_.end(),
-                       [&](const auto& a, const auto& b) { return cost(a) < cost(b); });
-  if (victim == entries_.end() || std::get<0>(cost(*victim))) return false;
-
-  // Once a file is closed the kernel may forget that writing it back failed, and a later sync
-  // through a new descriptor would claim success.
-  Entry& entry = victim->second;
-  if (entry.dirty && ::fdatasync(entry.descriptor.get()) != 0) {
-    entry.unreported_error = errno;
-    return false;
+DescriptorCache::Entry* DescriptorCache::find(const std::string& name, Lock& lock) {
+  for (;; closed_.wait(lock)) {
+    const auto found = by_name_.find(name);
+    if (found == by_name_.end()) return nullptr;
+    if (found->second->list != &closing_) return found->second;
   }
-  entries_.erase(victim);
+}
+
+void DescriptorCache::move_to(Entries& list, Entry& entry) {
+  list.splice(list.end(), *std::exchange(entry.list, &list), entry.place);
+}
+
+DescriptorCache::Entries DescriptorCache::take(Entry& entry) {
+  by_name_.erase(entry.name);
+  Entries taken;
+  taken.splice(taken.end(), *std::exchange(entry.list, nullptr), entry.place);
+  return taken;
+}
+
+bool DescriptorCache::close_one(Lock& lock) {
+  // A clean file is cheaper to close. But the log is clean after each sync, and if dirty files had
+  // every place, each of its writes would wait for another file's sync.
+  Entries& victims = dirty_.empty() || clean_.size() > capacity_ / 8 ? clean_ : dirty_;
+  if (victims.empty()) return false;
+  Entry& entry = victims.front();
+  if (entry.dirty) {
+    move_to(closing_, entry);
+    lock.unlock();
+    const int error = ::fdatasync(entry.descriptor.get()) == 0 ? 0 : errno;
+    lock.lock();
+    entry.unreported_error = error;
+    move_to(pinned_, entry);
+    closed_.notify_all();
+    if (error != 0) return true;
+  }
+  Entries gone = take(entry);
+  lock.unlock();
+  gone.clear();
+  lock.lock();
   return true;
 }
 

@@ -12,6 +12,7 @@
 #include <climits>
 #include <cstdio>
 #include <filesystem>
+#include <limits>
 #include <utility>
 
 namespace weir::real {
@@ -23,6 +24,8 @@ constexpr std::size_t kSectorBytes = 512;
 constexpr std::size_t kMaxDirectBytes = std::size_t{4} << 20U;
 /// Files go to the disk in pieces as they grow, or a checkpoint's sync would hold up the log's.
 constexpr std::uint64_t kWriteBackBytes = std::uint64_t{1} << 20U;
+/// A read of up to this size does not ask how long its file is.
+constexpr std::size_t kSmallReadBytes = std::size_t{128} << 10U;
 
 Result<Descriptor> open_directory(const fs::path& path) {
   Descriptor directory(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -147,10 +150,13 @@ Result<Bytes> Directory::read(const std::string& name, std::uint64_t offset, std
   if (!file) return fail(file.error());
   const int descriptor = (*file)->descriptor.get();
 
+  auto end = static_cast<std::uint64_t>(std::numeric_limits<off_t>::max());
   // Callers may ask for far more than there is, to get the whole file.
-  struct stat status{};
-  if (::fstat(descriptor, &status) != 0) return failure(errno, "read", name);
-  const auto end = static_cast<std::uint64_t>(status.st_size);
+  if (size > kSmallReadBytes) {
+    struct stat status{};
+    if (::fstat(descriptor, &status) != 0) return failure(errno, "read", name);
+    end = static_cast<std::uint64_t>(status.st_size);
+  }
   std::string bytes(std::min<std::uint64_t>(size, end - std::min(end, offset)), '\0');
 
   for (std::size_t filled = 0; filled < bytes.size();) {
@@ -159,7 +165,7 @@ Result<Bytes> Directory::read(const std::string& name, std::uint64_t offset, std
                      static_cast<off_t>(offset + filled));
     });
     if (got < 0) return failure(errno, "read", name);
-    if (got == 0) bytes.resize(filled);
+    if (got == 0) return Bytes::copy_of({bytes.data(), filled});
     filled += static_cast<std::size_t>(got);
   }
   return Bytes(std::move(bytes));
