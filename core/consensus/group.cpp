@@ -20,6 +20,7 @@
 
 #include "core/base/assert.h"
 #include "core/consensus/libraft.h"
+#include "core/consensus/slowdown.h"
 
 namespace weir::consensus {
 namespace {
@@ -68,7 +69,7 @@ Group::Group(Settings settings, Clock& clock, trace::Tracer tracer, Host& host, 
       tracer_(tracer),
       host_(host),
       log_(log),
-      origin_(clock.now() - 3 * settings_.election_timeout),
+      origin_(clock.now() - 3 * Slowdown::kMax * settings_.election_timeout),
       raft_(new raft()),
       hard_(hard),
       stored_(log.last()),
@@ -203,8 +204,24 @@ void Group::synced(storage::Ticket ticket) {
   step(event, {});
 }
 
+void Group::follow_slowdown() {
+  for (const NodeId member : settings_.members) {
+    const auto contact = member == settings_.self ? std::nullopt : host_.contact(member);
+    if (!contact) continue;
+    if (std::exchange(slowdown_, contact->slowdown) == slowdown_) return;
+    WEIR_ASSERT(slowdown_ >= 1 && slowdown_ <= Slowdown::kMax);
+    return raft_set_election_timeout(raft_.get(), milliseconds(election_timeout()));
+  }
+}
+
 void Group::tick() {
+  follow_slowdown();
+  // A slow leader sends fewer heartbeats, but enough for a follower that is not slow.
+  if (slowdown_ > 1 && is_leader() && clock_.now() - ticked_ < settings_.election_timeout / 2) {
+    return;
+  }
   if (is_leader() ? quiescent_as_leader() : quiescent_as_follower()) return;
+  ticked_ = clock_.now();
   // Guard, past timer: `raft_timeout` can stay in the past, and a timer armed from it would spin.
   // So the adapter never calls it, and gives the library at most one timeout for each tick.
   //
@@ -220,7 +237,7 @@ void Group::tick() {
 
 void Group::resign_if_disk_stalled() {
   // The followers go on answering, so nobody would depose a leader that can apply nothing.
-  if (writes_.empty() || clock_.now() - writes_.front().began < 2 * settings_.election_timeout) {
+  if (writes_.empty() || clock_.now() - writes_.front().began < 2 * election_timeout()) {
     return;
   }
   for (const NodeId member : settings_.members) {
@@ -243,7 +260,8 @@ LogIndex Group::matched(NodeId follower) const {
 void Group::campaign() {
   const bool idle = raft_state(raft_.get()) == RAFT_CANDIDATE ? raft_->candidate_state.in_pre_vote
                                                               : leader() == NodeId();
-  if (!idle) return;
+  // A slow node is still waiting for the answers to its last try.
+  if (!idle || (slowdown_ > 1 && raft_state(raft_.get()) == RAFT_CANDIDATE)) return;
   raft_->election_timer_start = 0;  // The library's time zero is more than any timeout ago.
   raft_event event = event_of(RAFT_TIMEOUT);
   step(event, {});

@@ -28,6 +28,8 @@ struct Contact {
   /// When the two nodes last connected. Messages sent before then may have been lost.
   MonotonicTime since;
   MonotonicTime latest;
+  /// The factor of this node's `Slowdown`.
+  int slowdown = 1;
 };
 
 /// One member of a Raft group: the adapter around libraft, and its guards against the library's
@@ -127,6 +129,8 @@ class Group {
   bool step(raft_event& event, Offered offered);
   /// Like `step`, with a heartbeat due to every follower.
   bool step_with_heartbeats(raft_event& event, Offered offered);
+  void follow_slowdown();
+  [[nodiscard]] Duration election_timeout() const { return slowdown_ * settings_.election_timeout; }
   void store_hard_state();
   void store_entries(const raft_update& update, Offered offered);
   void advance_transfer();
@@ -174,6 +178,9 @@ class Group {
   std::optional<Transfer> transfer_;
   std::optional<WantedSnapshot> wanted_;
   bool muted_ = false;
+  int slowdown_ = 1;
+  /// When the library last had a tick.
+  MonotonicTime ticked_;
   /// When this member last declared quiescence as the leader, and last heard of it as a follower.
   std::optional<MonotonicTime> quiescence_declared_;
   std::optional<MonotonicTime> quiescence_heard_;

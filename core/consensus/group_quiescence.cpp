@@ -36,7 +36,7 @@ bool Group::followers_are_caught_up() const {
   for (const NodeId member : settings_.members) {
     if (member == settings_.self) continue;
     const std::optional<Contact> contact = host_.contact(member);
-    if (!contact || now - contact->latest > settings_.election_timeout / 2) continue;
+    if (!contact || now - contact->latest > election_timeout() / 2) continue;
     if (quiescence_declared_ && contact->since > *quiescence_declared_) {
       tracer_.probe(Probe::lull_ended_by_reconnection);
       return false;
@@ -56,13 +56,13 @@ bool Group::quiescent_as_follower() {
       leader() == NodeId() ? std::nullopt : host_.contact(leader());
   // A node that has reconnected may have restarted, and then no longer leads.
   if (!contact || contact->since > *quiescence_heard_ ||
-      now - *quiescence_heard_ > 2 * kLongestQuiescence) {
+      now - *quiescence_heard_ > 2 * slowdown_ * kLongestQuiescence) {
     quiescence_heard_.reset();
     return false;
   }
   const MonotonicTime heard = std::max(contact->latest, *quiescence_heard_);
   raft_->election_timer_start = library_time(heard);
-  return now - heard < settings_.election_timeout;
+  return now - heard < election_timeout();
 }
 
 void Group::end_quiescence_for(NodeId candidate, Term term, const RequestVote& request) {

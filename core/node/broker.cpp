@@ -150,7 +150,7 @@ void Broker::on_stored(const catalog::Catalog& catalog) {
 void Broker::tick() {
   tick_.set(config_.tuning.tick, [this] { tick(); });
   if (view_.fresh()) peers_.gate().note_news();
-  peers_.tick();
+  peers_.tick(usage_.replicas);
   sessions_.tick();
   replicas_.tick();
   context_.wal.store_witnessed();

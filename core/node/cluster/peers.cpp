@@ -8,6 +8,7 @@
 namespace weir::node {
 namespace {
 
+constexpr int kMaxLinkSlowdown = 4;
 /// Everything between nodes is sent again if it is lost, so a full link drops frames.
 constexpr std::size_t kMaxUnsentBytes = std::size_t{64} << 20U;
 /// Extra room for small frames, so that a link full of copies still carries votes and heartbeats.
@@ -158,13 +159,16 @@ bool Peers::send(NodeId to, const PeerFrame::Body& body) {
   return true;
 }
 
-void Peers::tick() {
+void Peers::tick(std::size_t replicas) {
   const MonotonicTime now = environment_.clock.now();
+  if (const auto last = std::exchange(ticked_, now)) slowdown_.observe(now - *last, now);
+  factor_ = slowdown_.factor(replicas, now);
   std::erase_if(links_, [&](const auto& each) {
     return !each.second.member && now - each.second.wanted > 2 * config_.tuning.link_timeout;
   });
   for (auto& [node, link] : links_) {
-    link.dialer->check_silence(config_.tuning.link_timeout);
+    // A new connection ends every group's quiescence, which a slow node can least afford.
+    link.dialer->check_silence(std::min(factor_, kMaxLinkSlowdown) * config_.tuning.link_timeout);
     dial(node, link);
   }
 }
@@ -238,7 +242,11 @@ Result<void> Peers::on_heartbeat(const std::shared_ptr<const wire::PeerIdentity>
   return check_cluster(node, cluster).map([&] {
     Link& link = link_to(node, from->profile.address);
     // Each connection has an identity of its own.
-    if (!link.heard || link.heard->identity != from) link.connected = link.wanted;
+    if (!link.heard || link.heard->identity != from) {
+      link.connected = link.wanted;
+    } else {
+      slowdown_.observe(link.wanted - link.heard->when, link.wanted);
+    }
     link.heard = Heard{from, cluster, heartbeat.condition, link.wanted};
   });
 }
@@ -280,7 +288,7 @@ std::optional<consensus::Contact> Peers::contact(Member member) const {
   if (found == links_.end()) return std::nullopt;
   const Link& link = found->second;
   if (!link.heard || link.heard->identity->profile.member != member) return std::nullopt;
-  return consensus::Contact{link.connected, link.heard->when};
+  return consensus::Contact{link.connected, link.heard->when, factor_};
 }
 
 std::string Peers::client_address(NodeId node) const {

@@ -8,6 +8,7 @@
 
 #include "core/base/trace.h"
 #include "core/consensus/group.h"
+#include "core/consensus/slowdown.h"
 #include "core/node/cluster/gate.h"
 #include "core/node/cluster/peer_protocol.h"
 #include "core/node/config.h"
@@ -47,8 +48,8 @@ class Peers {
         wire::PeerIdentity self, Events events);
 
   void follow(const catalog::Catalog& catalog);
-  /// Dials the links that are down, and closes the silent ones.
-  void tick();
+  /// Dials the links that are down, and closes the silent ones. The node has this many replicas.
+  void tick(std::size_t replicas = 0);
 
   /// False if the frame was dropped: the link is down, or too much waits on it.
   bool send(NodeId to, const PeerFrame::Body& body);
@@ -118,6 +119,10 @@ class Peers {
   Events events_;
   /// The link to `NodeConfig::join` is that of node zero.
   std::map<NodeId, Link> links_;
+  consensus::Slowdown slowdown_{config_.tuning.tick};
+  std::optional<MonotonicTime> ticked_;
+  /// That of `slowdown_`, as of the last tick.
+  int factor_ = 1;
 };
 
 }  // namespace weir::node
