@@ -31,7 +31,8 @@ weir_library(weir_partition partition/agreement.cpp partition/liveness.cpp
   USES weir_consensus weir_routing)
 add_subdirectory(machines/state)
 weir_library(weir_machines
-  machines/queue/ledger.cpp machines/queue/queue.cpp machines/stream/consumers.cpp
+  machines/queue/ledger.cpp machines/queue/queue.cpp machines/queue/stragglers.cpp
+  machines/stream/consumers.cpp
   machines/stream/message_log.cpp machines/stream/scan.cpp machines/stream/segments.cpp
   machines/stream/store.cpp machines/stream/stream.cpp
   COLD machines/catalog/accounts.cpp machines/catalog/catalog.cpp machines/catalog/destinations.cpp
@@ -49,7 +50,7 @@ weir_library(weir_node
   node/cluster/key_store.cpp node/cluster/planner.cpp node/cluster/trust.cpp node/config.cpp
   node/dead_letters.cpp node/disk/catalog_replay.cpp node/disk/data_directory.cpp
   node/disk/rescue.cpp node/disk/salvage.cpp node/disk/verify.cpp node/kinds.cpp
-  node/live/interests.cpp node/node.cpp node/shutdown.cpp
+  node/live/interests.cpp node/node.cpp node/shutdown.cpp node/stragglers.cpp
   USES weir_groups weir_session_store)
 add_subdirectory(node/backup)
 add_subdirectory(frontends)

@@ -161,6 +161,7 @@ void Broker::tick() {
   view_.tick();
   subscriptions_.tick();
   dead_letters_.tick();
+  stragglers_.tick();
   watch_space();
 }
 

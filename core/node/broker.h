@@ -13,6 +13,7 @@
 #include "core/node/live/subscriptions.h"
 #include "core/node/replicas.h"
 #include "core/node/shutdown.h"
+#include "core/node/stragglers.h"
 
 namespace weir::node {
 
@@ -131,6 +132,7 @@ class Broker final : Sessions::Handler, partition::Transport {
   LatestBindings latest_bindings_;
   Subscriptions subscriptions_;
   DeadLetters dead_letters_;
+  Stragglers stragglers_{context_, replicas_};
   std::optional<Controller> controller_;
   std::optional<Shutdown> shutdown_;
   bool asking_space_ = false;

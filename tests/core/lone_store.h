@@ -57,6 +57,8 @@ class LoneStore {
     return answer.value().map([](const Bytes& body) { return decode<Answer>(body).value(); });
   }
 
+  void run_until(const auto& done) { EXPECT_TRUE(world_.run_until(done)); }
+
   /// Goes on from what a checkpoint would hold. False if that changes what it saves or its digest.
   [[nodiscard]] bool reload() {
     const Bytes saved = machine_->save();

@@ -125,8 +125,10 @@ std::vector<wire::Ticket> Ledger::lease(const wire::Lease& request, PartitionTim
   });
   std::size_t taken = 0;
   for (std::uint64_t bytes = 0; taken < tickets.size() && bytes < kMaxLeaseBytes; ++taken) {
-    const stream::MessageLog::Segment& segment = *log_.find(tickets[taken].first);
-    bytes += segment.bytes / (segment.end - segment.first);
+    // Stragglers have no segment, and are small even when taken together.
+    if (const stream::MessageLog::Segment* segment = log_.find(tickets[taken].first)) {
+      bytes += segment->bytes / (segment->end - segment->first);
+    }
   }
   tickets.resize(taken);
   for (wire::Ticket& ticket : tickets) {

@@ -122,15 +122,19 @@ void Queue::bury(stream::LetterNumber last) {
 
 void Queue::reclaim() {
   for (auto [offset, last] : ledger_.take_departed()) {
+    forget_kept(offset, last);
     while (offset <= last) {
       const auto found = std::ranges::upper_bound(log().segments(), offset, {}, &Segment::end);
       if (found == log().segments().end() || found->first > last) break;
       offset = found->end;
-      const bool young = found->end == log().next() &&
-                         found->bytes < log().state().segment_bytes / kOpenSegmentFraction;
-      if (!young && !ledger_.holds(found->first, found->end)) log().drop(found->first);
+      if (!young(*found) && !ledger_.holds(found->first, found->end)) log().drop(found->first);
     }
   }
+}
+
+bool Queue::young(const Segment& segment) const {
+  return segment.end == log().next() &&
+         segment.bytes < log().state().segment_bytes / kOpenSegmentFraction;
 }
 
 partition::Readiness Queue::readiness(const Bytes& query) const {
@@ -178,7 +182,7 @@ void Queue::query(const Bytes& query, Completion<Bytes> done) {
 
 void Queue::pick(std::vector<Offset> offsets, Completion<std::vector<wire::Batch>> done) const {
   const Segment* segment = offsets.empty() ? nullptr : log().find(offsets.front());
-  if (segment == nullptr) return done(std::vector<wire::Batch>());
+  if (segment == nullptr) return done(pick_kept(offsets));
   // One read also serves the offsets that follow in the same segment.
   std::size_t served = 1;
   while (served < offsets.size() && offsets[served] > offsets[served - 1] &&

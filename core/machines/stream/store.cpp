@@ -26,7 +26,8 @@ Result<void> Store::apply_internal(const Bytes& encoded) {
                           enforce();
                         },
                         [this](const Letters& sent) { take(sent); },
-                        [this](const Buried& buried) { bury(buried.last); }},
+                        [this](const Buried& buried) { bury(buried.last); },
+                        [this](const Kept& kept) { keep(kept); }},
              *decoded);
   return {};
 }

@@ -29,7 +29,14 @@ struct Buried {
   void serialize(auto& archive) { archive(last); }
 };
 
-using StoreCommand = std::variant<wire::Rules, Letters, Buried>;
+/// To a queue: all that is left of the segment that starts here, one message in each batch.
+struct Kept {
+  Offset segment;
+  std::vector<wire::Batch> messages;
+  void serialize(auto& archive) { archive(segment, messages); }
+};
+
+using StoreCommand = std::variant<wire::Rules, Letters, Buried, Kept>;
 
 /// What streams and queues share: their messages, their rules, and taking dead letters once.
 class Store : public partition::Machine {
@@ -50,7 +57,7 @@ class Store : public partition::Machine {
   /// catalog's.
   void on_restored() override { rules_.revision = 0; }
   [[nodiscard]] bool takes_runs() const final { return true; }
-  [[nodiscard]] PartitionTime kept_since() const final { return log_.kept_since(); }
+  [[nodiscard]] PartitionTime kept_since() const override { return log_.kept_since(); }
   [[nodiscard]] std::uint64_t messages() const final { return log_.next().value; }
 
   [[nodiscard]] LetterNumber last_letter_from(PartitionId queue) const;
@@ -65,6 +72,7 @@ class Store : public partition::Machine {
   /// The time or the rules have changed.
   virtual void enforce() = 0;
   virtual void bury(LetterNumber /*last*/) {}
+  virtual void keep(const Kept& /*kept*/) {}
 
   [[nodiscard]] auto saved() const { return fields_of<State>(log_.state(), rules_, letters_); }
   [[nodiscard]] Digest stored_digest() const;
