@@ -12,6 +12,20 @@ namespace {
 
 constexpr std::size_t kMaxWaitingMapRequests = 16'384;
 
+/// Whether both catalogs name the same groups, with the same members and programs, and no handoff.
+bool same_replicas(const catalog::Catalog& before, const catalog::Catalog& after) {
+  const auto stays = [](const catalog::Partition& a, const catalog::Partition& b) {
+    return !a.handoff && !b.handoff && a.owner.group == b.owner.group &&
+           a.owner.members == b.owner.members;
+  };
+  return stays(before.own, after.own) &&
+         std::ranges::equal(
+             before.destinations, after.destinations, [&](const auto& a, const auto& b) {
+               return std::ranges::equal(a.second.partitions, b.second.partitions, stays) &&
+                      encode_string(a.second.programs) == encode_string(b.second.programs);
+             });
+}
+
 }  // namespace
 
 CatalogView::CatalogView(Clock& clock, const NodeConfig& config, trace::Tracer tracer,
@@ -107,7 +121,8 @@ void CatalogView::store() {
                     WEIR_ASSERT(storing_ && written->version <= catalog_->version);
                     storing_ = false;
                     if (catalog_ != written) store();
-                    events_.stored(*written);
+                    const auto before = std::exchange(stored_, written);
+                    if (!before || !same_replicas(*before, *written)) events_.stored(*written);
                   });
 }
 

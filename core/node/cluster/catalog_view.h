@@ -21,7 +21,7 @@ class CatalogView {
   struct Events {
     /// There is a newer catalog.
     Callback adopted;
-    /// This catalog has become durable here.
+    /// This catalog has become durable here. Left out if it asks for the same replicas as the last.
     std::function<void(const catalog::Catalog&)> stored;
     /// Fills in the rest of a heartbeat to that node.
     std::function<void(NodeId, Heartbeat&)> beating;
@@ -84,6 +84,8 @@ class CatalogView {
   std::shared_ptr<const catalog::Catalog> catalog_;
   std::map<PartitionId, catalog::Owner> owners_;
   bool storing_ = false;
+  /// The last catalog that this run has stored.
+  std::shared_ptr<const catalog::Catalog> stored_;
   /// When its catalog was last known to be the latest.
   std::optional<MonotonicTime> news_;
   /// The newest version that has been put on each link.
