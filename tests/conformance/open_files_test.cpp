@@ -8,8 +8,8 @@
 #include <chrono>
 #include <functional>
 #include <future>
-#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "real/directory.h"
