@@ -51,6 +51,10 @@ real::DiskOptions budget_descriptors(ServerSettings& settings, std::size_t& hand
     left -= config.limits.max_connections;
   });
   fit(limits.max_connections, left, "connections");
+  // Closing a file that has changed costs a sync, so the disk gets what is left over. This many
+  // suffice for the newest segment and index of every partition that a cluster can have.
+  constexpr std::size_t kMostSpareForFiles = 32'768;
+  disk.max_open_files += std::min(left - limits.max_connections, kMostSpareForFiles);
   return disk;
 }
 

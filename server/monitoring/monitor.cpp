@@ -210,13 +210,10 @@ std::string metrics_of(const node::Node& node, const node::NodeConfig& config,
   expose_replicas(out, read);
   expose_queues(out, std::move(read.queues), sees);
   expose_disk(out, read, disk);
-<<<<<<< ours
   expose_tables(out, read.tables, config.tuning);
-=======
   out.begin("weir_longest_turn_seconds", "gauge",
             "Processor time of the longest turn of the loop.");
   out.sample("", in_seconds(loop.longest_turn()));
->>>>>>> theirs
   expose_process(out);
   return out.take();
 }

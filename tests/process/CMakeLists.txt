@@ -33,7 +33,8 @@ weir_test(clients_test cluster.cpp kafka_clients_test.cpp mqtt_clients_test.cpp
 add_dependencies(clients_test weir)
 
 weir_test(operation_test cluster.cpp messaging.cpp monitored.cpp monitoring_test.cpp overload_test.cpp
-          stop_test.cpp USES weir_connect weir_processes nlohmann_json::nlohmann_json)
+          descriptor_budget_test.cpp stop_test.cpp
+          USES weir_connect weir_processes weir_serve nlohmann_json::nlohmann_json)
 add_dependencies(operation_test weir)
 
 weir_test(table_process_test cluster.cpp memory_test.cpp messaging.cpp monitored.cpp table_test.cpp
