@@ -1,4 +1,8 @@
 #include "scenarios/scenarios.h"
 #include "weir/simulation.h"
 
-int main(int argc, char** argv) { return weir::sim::main(argc, argv, weir::scenarios::all()); }
+int main(int argc, char** argv) {
+  std::vector<weir::sim::Scenario> scenarios = weir::scenarios::all();
+  scenarios.push_back(weir::scenarios::large());
+  return weir::sim::main(argc, argv, scenarios);
+}

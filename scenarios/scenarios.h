@@ -22,7 +22,9 @@ sim::Scenario mqtt();
 sim::Scenario kafka();
 sim::Scenario safety_only();
 sim::Scenario everything();
+sim::Scenario large();
 
+/// All but `large`, whose runs cost many times as much.
 inline std::vector<sim::Scenario> all() {
   return {streams(),  handoff(),  state(), membership(), queues(),      subscriptions(), tracking(),
           requests(), services(), mqtt(),  kafka(),      safety_only(), everything()};

@@ -64,6 +64,9 @@ struct FaultWindow {
 /// A live message reaches its subscriber within this time, unless there is trouble.
 inline constexpr Duration kLiveDelay = std::chrono::seconds(2);
 
+/// Without a receipt window, an id is remembered for at least this long.
+inline constexpr Duration kWholeRun = std::chrono::days(7);
+
 struct Evidence {
   std::map<StreamName, Timeline> destinations;
   /// By name.
@@ -106,6 +109,10 @@ struct Evidence {
   /// The shortest true time in which a partition's time can advance this far.
   [[nodiscard]] Duration shortest(Duration span) const {
     return span * 1'000'000 / (1'000'000 + fastest_drift_ppm);
+  }
+  /// The shortest true time for which an id is remembered. With no window, longer than any run.
+  [[nodiscard]] Duration shortest_memory(Duration receipt_window) const {
+    return receipt_window > Duration() ? shortest(receipt_window) : kWholeRun;
   }
 };
 

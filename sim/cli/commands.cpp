@@ -64,7 +64,7 @@ SweepOptions sweep_options(const std::vector<Scenario>& known, const Arguments& 
   if (options.scenarios.empty()) {
     for (const Scenario& each : known) {
       require_valid(each);
-      options.scenarios.push_back(each);
+      if (!each.recipe || !each.recipe->large) options.scenarios.push_back(each);
     }
   }
   if (options.scenarios.empty()) throw UsageError("this program has no scenario");

@@ -352,6 +352,12 @@ Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Program
     } else {
       config.join = address_of(NodeId(1));
     }
+    if (plan.mixed_tables && node.value % 2 == 0) {
+      config.tuning.table.block_bytes *= 2;
+      config.tuning.table.file_bytes *= 2;
+      config.tuning.table.memtable_bytes *= 2;
+      config.tuning.table_cache_bytes = 0;
+    }
     if (node.value <= plan.zones.size()) config.zone = plan.zones[node.value - 1];
     frontends::Configs front_ends;
     if (plan.has(Workload::device)) {

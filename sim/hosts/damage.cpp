@@ -78,6 +78,16 @@ void Damage::add_hidden_damage(NodeId node) {
   add_amnesia(node, [&server, boots = server.boots()] { return server.boots() > boots; });
 }
 
+void Damage::add_table_damage(NodeId node, const std::string& file, Duration patience,
+                              const World& world) {
+  add_amnesia(
+      node, [this, node, file, patience, &world, healed_at = std::optional<Duration>()]() mutable {
+        if (scarred(node, file)) return false;
+        if (!healed_at) healed_at = world.now();
+        return world.now() - *healed_at >= patience;
+      });
+}
+
 void Damage::add_scar(NodeId node, const std::string& file, bool may_be_reported) {
   if (may_be_reported) ever_scarred_.try_emplace({node, file}, drive(node).confirmed(file));
   const auto scar = std::ranges::find_if(
@@ -220,6 +230,8 @@ bool Damage::has_intact_copy(const Scar& scar) const {
   if (found == groups_.end()) return true;
   // An index is made again from its segment.
   if (scar.file.ends_with(name(FileClass::index))) return true;
+  // Damage to a table counts as a loss of memory, so a majority can rebuild the replica.
+  if (scar.file.ends_with(name(FileClass::table))) return true;
   const Group& group = found->second;
   const auto unfit = [&](NodeId node) {
     return amnesiacs_.contains(node) || scarred(node, scar.file);

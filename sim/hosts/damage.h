@@ -6,6 +6,9 @@
 //   it is wiped or rolled back, its memory changes, or any other file than a segment or an index
 //   is damaged.
 // - Every segment stays intact on a member that has all of it.
+//
+// A table's file counts in both ways. It is repaired as a segment is, but peers may merge it away
+// first, and then the replica is lost.
 
 #include <cstdint>
 #include <functional>
@@ -19,7 +22,7 @@
 
 namespace weir::sim {
 
-/// A segment or an index that a fault has changed.
+/// A segment, an index or a table's file that a fault has changed.
 struct Scar {
   NodeId node;
   std::string file;
@@ -27,7 +30,7 @@ struct Scar {
   std::string original{};
 };
 
-/// Whether a peer can supply such a file again, so that the node keeps its memory.
+/// Whether a peer can always supply such a file again, so that the node keeps its memory.
 constexpr bool is_replaceable(FileClass files) { return files <= FileClass::index; }
 
 class Damage {
@@ -54,7 +57,11 @@ class Damage {
   void add_amnesia(NodeId node, std::function<bool()> cured = [] { return true; });
   /// The same for damage that only its next start will find.
   void add_hidden_damage(NodeId node);
-  /// To be called before the segment or index is changed.
+  /// The same for a scarred file of a table, until the file has been repaired or gone for
+  /// `patience`. A replica that was stuck on the file has gone on by then, or given up.
+  void add_table_damage(NodeId node, const std::string& file, Duration patience,
+                        const World& world);
+  /// To be called before the file is changed.
   void add_scar(NodeId node, const std::string& file, bool may_be_reported = true);
   /// A group that an operator has asked for, which no node may know of yet.
   void expect_group(const Members& members) { expected_.insert(members); }

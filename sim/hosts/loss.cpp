@@ -54,7 +54,8 @@ std::optional<Drive::Range> choose_sector(ActiveFault& active, const Server& ser
   for (int tries = 0; tries < kTries && !all.empty(); ++tries) {
     const FileInfo* file = &active.rng.pick(all);
     // Chance alone would seldom put it in a file that is damaged on another victim too,
-    if (tries == 0 && is_replaceable(files) && active.servers.size() > 1) file = &all.front();
+    const bool on_all_replicas = is_replaceable(files) || files == FileClass::table;
+    if (tries == 0 && on_all_replicas && active.servers.size() > 1) file = &all.front();
     // or in the log's last batch.
     const bool last_batch = files == FileClass::log && active.rng.percent(50);
     if (last_batch) file = &all.back();
@@ -127,14 +128,32 @@ void note_damage(ActiveFault& active, const Server& server, const Drive::Range& 
       "fault", fmt::format("n{} {} is damaged at byte {}", server.id(), where.file, where.offset));
 }
 
+void note_table_damage(ActiveFault& active, const Server& server, const std::string& file) {
+  Stage& stage = active.stage;
+  // A replica that is stuck on the file gives up after a link timeout.
+  const node::Tuning& tuning = stage.plan.tuning;
+  stage.damage.add_table_damage(server.id(), file, tuning.link_timeout + 4 * tuning.tick,
+                                stage.world);
+}
+
 void damage_sector(ActiveFault& active, Server& server) {
   const std::optional<Drive::Range> sector = choose_sector(active, server);
   if (!sector) return;
   const bool replaceable = is_replaceable(active.fault.files);
-  if (replaceable) active.stage.damage.add_scar(server.id(), sector->file);
+  const bool in_table = active.fault.files == FileClass::table;
+  if (replaceable || in_table) active.stage.damage.add_scar(server.id(), sector->file);
   if (!spoil(active, server, *sector)) return;
   note_damage(active, server, *sector);
   if (replaceable) return;
+  if (in_table) {
+    note_table_damage(active, server, sector->file);
+    // While the node is down, its peers may merge the file away.
+    if (active.rng.percent(50)) {
+      server.crash();
+      active.at_end([&server] { server.release(); });
+    }
+    return;
+  }
   // Only a recovery reads the other files. If the node is killed at once, its last batch stays so.
   active.stage.damage.add_hidden_damage(server.id());
   const bool at_once = active.rng.percent(50);
@@ -236,7 +255,9 @@ void spoiled_write(ActiveFault& active) {
     const bool replaceable = is_replaceable_file(hit.file);
     if (replaceable && !salvaged && !damage.admits_scar(server->id(), hit.file)) continue;
     // A sole node must get a segment's sector back by itself, so for it that is no known damage.
-    if (replaceable) damage.add_scar(server->id(), hit.file, /*may_be_reported=*/!salvaged);
+    const bool in_table = is_in(FileClass::table, hit.file);
+    if (replaceable || in_table)
+      damage.add_scar(server->id(), hit.file, /*may_be_reported=*/!salvaged);
     server->cut_power(active.fault.keep_percent);
     active.at_end([server] { server->release(); });
     hit.offset =
@@ -245,7 +266,8 @@ void spoiled_write(ActiveFault& active) {
     hit.size = std::min(kPhysicalSectorBytes, size - std::min(size, hit.offset));
     if (!drive.corrupt(hit.file, hit.offset, noise(active.rng, hit.size))) continue;
     note_damage(active, *server, hit);
-    if (!replaceable) damage.add_hidden_damage(server->id());
+    if (!replaceable && !in_table) damage.add_hidden_damage(server->id());
+    if (in_table && !salvaged) note_table_damage(active, *server, hit.file);
     if (salvaged) server->allow_salvage();
   }
 }

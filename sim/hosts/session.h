@@ -103,6 +103,7 @@ class Session {
   /// Each sets that part of a stream or a queue to what `wanted` has.
   Result<Spread> set_bindings(const DestinationPlan& wanted);
   Result<Spread> set_limits(const DestinationPlan& wanted);
+  Result<Spread> set_receipts(const DestinationPlan& wanted);
 
   Result<HandoffTicket> begin_handoff(const PartitionName& partition,
                                       const std::vector<NodeId>& to);

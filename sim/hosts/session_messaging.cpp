@@ -145,6 +145,21 @@ Result<Spread> Session::set_bindings(const DestinationPlan& wanted) {
   });
 }
 
+Result<Spread> Session::set_receipts(const DestinationPlan& wanted) {
+  const StreamOptions& options = wanted.options;
+  const Duration window = options.receipt_window;
+  const std::uint32_t capacity = options.receipt_capacity;
+  const std::string change =
+      fmt::format("receipt_window={} receipt_capacity={}", format_duration(window), capacity);
+  return record(call::Alter{{namespace_, options.name}, change}, [&] {
+    return wanted.queue
+               ? client_.update_queue(options.name,
+                                      {.receipt_window = window, .receipt_capacity = capacity})
+               : client_.update_stream(options.name,
+                                       {.receipt_window = window, .receipt_capacity = capacity});
+  });
+}
+
 Result<Spread> Session::set_limits(const DestinationPlan& wanted) {
   const StreamOptions& options = wanted.options;
   if (const std::optional<QueueRules>& rules = wanted.queue) {

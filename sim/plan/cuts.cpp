@@ -194,7 +194,7 @@ void cut_destinations(const Plan& plan, Neighbours& smaller) {
   for (std::size_t at = 0; at < plan.streams.size(); ++at) {
     const auto options = [at](auto& p) -> auto& { return p.streams[at].options; };
     reset_members(plan, smaller, options, &StreamOptions::retention, &StreamOptions::max_bytes,
-                  &StreamOptions::receipt_window, &StreamOptions::receipt_capacity,
+                  &StreamOptions::receipt_capacity, &StreamOptions::receipt_window,
                   &StreamOptions::segment_bytes);
     if (options(plan).partitions < 2) continue;
     smaller.edit([=](Plan& p) { halve_partitions(p, p.streams[at].namespace_name, options(p)); });
@@ -206,6 +206,9 @@ void cut_destinations(const Plan& plan, Neighbours& smaller) {
   for (std::size_t at = 0; at < plan.states.size(); ++at) {
     const auto state = [at](auto& p) -> auto& { return p.states[at]; };
     reset_members(plan, smaller, state, &StatePlan::upgrade_at, &StatePlan::retire_after);
+    reset_members(
+        plan, smaller, [state](auto& p) -> auto& { return state(p).options; },
+        &StateOptions::receipt_capacity, &StateOptions::receipt_window);
     if (state(plan).keys > 1) smaller.edit([state](Plan& p) { state(p).keys /= 2; });
     if (state(plan).options.partitions < 2) continue;
     smaller.edit([state](Plan& p) { halve_partitions(p, kStateNamespace, state(p).options); });
@@ -223,7 +226,8 @@ void cut_work(const Plan& plan, Neighbours& smaller) {
     smaller.remove_from([in](auto& p) -> auto& { return in(p).filters; });
     reset_members(plan, smaller, in, &TaskPlan::mischief_percent, &TaskPlan::stall,
                   &TaskPlan::max_payload_bytes, &TaskPlan::key_percent, &TaskPlan::id_percent,
-                  &TaskPlan::conflict_percent);
+                  &TaskPlan::conflict_percent, &TaskPlan::repeat_percent,
+                  &TaskPlan::min_payload_bytes, &TaskPlan::keys);
     if (in(plan).pipeline > 1) smaller.edit([in](Plan& p) { in(p).pipeline /= 2; });
   });
   for (std::size_t at = 0; at < plan.faults.size(); ++at) {
@@ -237,13 +241,18 @@ void cut_work(const Plan& plan, Neighbours& smaller) {
 /// A setting that is still unusual afterwards is one that the failure needs.
 void cut_settings(const Plan& plan, Neighbours& smaller) {
   using node::Tuning;
-  reset_members(plan, smaller, std::identity(), &Plan::zones, &Plan::left_as, &Plan::secured);
+  reset_members(plan, smaller, std::identity(), &Plan::zones, &Plan::left_as, &Plan::secured,
+                &Plan::mixed_tables);
   reset_members(
       plan, smaller, [](auto& p) -> auto& { return p.tuning; }, &Tuning::tick,
       &Tuning::election_timeout, &Tuning::link_timeout, &Tuning::client_timeout,
       &Tuning::catalog_timeout, &Tuning::freeze_timeout, &Tuning::log_file_bytes,
       &Tuning::log_files, &Tuning::trailing_log_bytes, &Tuning::max_unapplied_bytes,
-      &Tuning::transfer_chunk_bytes);
+      &Tuning::transfer_chunk_bytes, &Tuning::table, &Tuning::table_cache_bytes,
+      &Tuning::unflushed_bytes);
+  reset_members(
+      plan, smaller, [](auto& p) -> auto& { return p.tuning.table; }, &table::Sizes::senders,
+      &table::Sizes::memtable_bytes, &table::Sizes::file_bytes, &table::Sizes::block_bytes);
   reset_members(
       plan, smaller, [](auto& p) -> auto& { return p.network; }, &NetworkSpeed::window_bytes);
   reset_members(plan, smaller, [](auto& p) -> auto& { return p.disk; }, &DiskSpeed::stall_percent);

@@ -4,6 +4,7 @@
 #include "sim/plan/draw.h"
 #include "sim/plan/generate_faults.h"
 #include "sim/plan/generate_limits.h"
+#include "sim/plan/generate_tables.h"
 #include "sim/plan/generate_tracking.h"
 #include "sim/plan/scenario.h"
 #include "sim/world/rng.h"
@@ -59,9 +60,7 @@ void draw_partitions(const Family& scenario, const Plan& plan, Range partitions,
   if (draw::percent(scenario.odd_replicas_percent)) {
     options.replicas = draw::within({1, std::min(plan.nodes, Plan::kMaxReplicas)});
   }
-  often(45, options.receipt_window, {100ms, 400ms, 1s, 5s});
-  // A small table stays full for a whole window, so with a long one nothing would be stored.
-  if (options.receipt_window <= 1s) often(40, options.receipt_capacity, {4, 16});
+  draw_receipts(options.receipt_window, options.receipt_capacity);
 }
 
 StatePlan draw_state(const Family& scenario, const StateSpec& spec, const Plan& plan) {
@@ -230,6 +229,32 @@ void draw_backup(Plan& plan) {
   }
 }
 
+/// Spreads the messages over all partitions, and adds a client with a few that are at the limit.
+void draw_largeness(Plan& plan) {
+  for (ClientPlan& client : plan.clients) {
+    for (TaskPlan& task : client.tasks) task.keys = 1000;
+  }
+  if (draw::percent(60)) {
+    plan.tuning = {};
+    plan.mixed_tables = false;
+    for (DestinationPlan& stream : plan.streams) {
+      stream.options.segment_bytes = StreamOptions().segment_bytes;
+    }
+  }
+  // Such a message must cross a link well within an election timeout, and be copied in time.
+  plan.network.window_bytes = std::size_t{1} << 20U;
+  plan.network.latency = std::min<Duration>(plan.network.latency, 2ms);
+  plan.tuning.transfer_chunk_bytes = node::Tuning().transfer_chunk_bytes;
+  often(75, plan.limits.max_message_bytes, {std::size_t{64} << 10U, std::size_t{1} << 20U});
+  const auto limit = static_cast<std::uint32_t>(plan.limits.max_message_bytes);
+  const std::uint32_t rounds = limit > 1U << 20U ? 1 : 4;
+  plan.clients.emplace_back().tasks = {{.salt = draw::within({1, 9999}),
+                                        .rounds = rounds,
+                                        .rest = plan.duration / 1ms / rounds * 1ms,
+                                        .max_payload_bytes = limit,
+                                        .min_payload_bytes = draw::one_of({limit / 2, limit})}};
+}
+
 Plan draw_plan(const Family& scenario, std::uint64_t seed) {
   Plan plan{.scenario = scenario.name,
             .seed = seed,
@@ -285,6 +310,8 @@ Plan draw_plan(const Family& scenario, std::uint64_t seed) {
   plan.safety_only = scenario.safety_only;
   if (plan.safety_only) plan.left_down.clear();
   if (draw::percent(scenario.backup_percent)) draw_backup(plan);
+  draw_tables(scenario, plan);
+  if (scenario.large) draw_largeness(plan);
   return plan;
 }
 

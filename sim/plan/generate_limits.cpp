@@ -15,6 +15,13 @@ void draw_retention(Duration& age, std::uint64_t& max_bytes) {
   if (!by_age || draw::percent(30)) max_bytes = draw::one_of({4096U, 8192U, 32'768U});
 }
 
+void draw_receipts(Duration& window, std::uint32_t& capacity) {
+  if (!draw::percent(45)) return;
+  window = draw::one_of<Duration>({100ms, 400ms, 1s, 5s});
+  // A small capacity stays used up for a whole window, so with a long one nothing would be stored.
+  if (window <= 1s && draw::percent(40)) capacity = draw::one_of({4U, 16U});
+}
+
 QueueRules draw_queue_rules(bool limited, bool dead_letters) {
   QueueRules rules{.ack_timeout =
                        draw::one_of<Duration>({100ms, 300ms, 300ms, 1s, 1s, 3s, 12s, 12s})};
@@ -36,7 +43,8 @@ std::vector<std::string> draw_filters(const Family& scenario) {
 }
 
 void draw_edit(const Family& scenario, const DestinationPlan& target, FaultPlan& fault) {
-  fault.edit = static_cast<Edit>(draw::below(names_of(Edit{}).size()));
+  fault.edit = draw::one_of(
+      {Edit::bind, Edit::unbind, Edit::set_bindings, Edit::set_limits, Edit::recreate});
   fault.lasts = std::min<Duration>(fault.lasts, 500ms);
   switch (fault.edit) {
     case Edit::bind:
@@ -57,6 +65,7 @@ void draw_edit(const Family& scenario, const DestinationPlan& target, FaultPlan&
       }
       break;
     case Edit::recreate:
+    case Edit::set_receipts:
       break;
   }
 }

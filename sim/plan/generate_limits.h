@@ -12,6 +12,8 @@ namespace weir::sim {
 
 /// Sets one of them, or both.
 void draw_retention(Duration& age, std::uint64_t& max_bytes);
+/// Often leaves both as they are.
+void draw_receipts(Duration& window, std::uint32_t& capacity);
 QueueRules draw_queue_rules(bool limited, bool dead_letters);
 /// One or more of the scenario's, all different.
 std::vector<std::string> draw_filters(const Family& scenario);

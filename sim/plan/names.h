@@ -49,19 +49,29 @@ enum class Edit : std::uint8_t {
   bind,
   unbind,
   set_bindings,
-  set_limits,  ///< A stream's retention, or a queue's rules.
-  recreate,    ///< Deletes it, and creates it again as it was at first.
+  set_limits,    ///< A stream's retention, or a queue's rules.
+  recreate,      ///< Deletes it, and creates it again as it was at first.
+  set_receipts,  ///< Its receipt window and capacity.
 };
 constexpr auto names_of(Edit /*edit*/) {
-  return words("bind", "unbind", "set-bindings", "set-limits", "recreate");
+  return words("bind", "unbind", "set-bindings", "set-limits", "recreate", "set-receipts");
 }
 
 constexpr auto names_of(WhenFull /*policy*/) { return words("refuse", "drop-oldest"); }
 
 /// The files that damage goes to.
-enum class FileClass : std::uint8_t { segment, index, log, checkpoint, catalog, identity, key };
+enum class FileClass : std::uint8_t {
+  segment,
+  index,
+  log,
+  checkpoint,
+  catalog,
+  identity,
+  key,
+  table
+};
 constexpr auto names_of(FileClass /*files*/) {
-  return words("segment", "index", "log", "checkpoint", "catalog", "identity", "key");
+  return words("segment", "index", "log", "checkpoint", "catalog", "identity", "key", "table");
 }
 
 /// A step that a fault can wait for.

@@ -68,6 +68,11 @@ Complaint check_consumer(const Plan& plan, const ConsumerPlan& consumer) {
   return {};
 }
 
+Complaint check_receipt_window(Duration window) {
+  if (window == Duration() || window >= std::chrono::milliseconds(100)) return {};
+  return "its 'receipt_window' must be at least 100ms, or 0s for none";
+}
+
 Complaint check_rebind(const Plan& plan, const FaultPlan& fault) {
   if (target_of(plan, fault) == nullptr) {
     return fmt::format("namespace '{}' has no stream or queue '{}'", fault.namespace_name,
@@ -75,14 +80,14 @@ Complaint check_rebind(const Plan& plan, const FaultPlan& fault) {
   }
   if (fault.edit <= Edit::unbind && fault.filters.size() != 1) return "it needs one filter";
   if (fault.edit == Edit::set_bindings && fault.filters.empty()) return "it needs filters";
-  return {};
+  return check_receipt_window(fault.receipt_window);
 }
 
 Complaint check_destination(const Plan& plan, const StreamOptions& options) {
   if (options.name.empty()) return "it needs a name";
   if (options.bindings.empty()) return "it needs a binding";
   if (options.replicas > plan.nodes) return "more replicas than nodes";
-  return {};
+  return check_receipt_window(options.receipt_window);
 }
 
 Complaint check_fault(const Plan& plan, const FaultPlan& fault) {
@@ -202,6 +207,8 @@ Result<void> validate(const Plan& plan) {
     const StateOptions& options = plan.states[index].options;
     const std::string where = fmt::format("states[{}]", index);
     if (options.replicas > plan.nodes) return refuse(where, "more replicas than nodes");
+    const Complaint complaint = check_receipt_window(options.receipt_window);
+    if (!complaint.empty()) return refuse(where, complaint);
     if (!names.emplace(kStateNamespace, options.name).second) {
       return refuse(where, "the name '" + options.name + "' is taken");
     }
@@ -231,6 +238,10 @@ std::string describe(const FaultPlan& fault) {
   if (fault.kind == FaultKind::rebind) {
     line += fmt::format(" ({}) of {}/{}", name(fault.edit), fault.namespace_name, fault.stream);
     for (const std::string& filter : fault.filters) line += " " + filter;
+    if (fault.edit == Edit::set_receipts) {
+      line += fmt::format(" receipt_window={} receipt_capacity={}",
+                          format_duration(fault.receipt_window), fault.receipt_capacity);
+    }
   } else if (!fault.stream.empty()) {
     line += fmt::format(" of {}/{}/{}", fault.namespace_name, fault.stream, fault.partition);
   }

@@ -131,6 +131,12 @@ struct TaskPlan {
   std::string name{};
   /// Of a device's filters.
   std::uint32_t qos = 0;
+  /// The share of a producer's messages that repeat an earlier id, among its new ones.
+  std::uint32_t repeat_percent = 0;
+  /// A producer's payloads have at least this size, as far as the limit on messages allows.
+  std::uint32_t min_payload_bytes = 0;
+  /// How many different keys a producer uses.
+  std::uint32_t keys = 6;
 };
 
 struct ClientPlan {
@@ -184,6 +190,9 @@ struct FaultPlan {
   QueueRules rules{};
   /// One of the deployment's fakes.
   std::string service{};
+  /// For `Edit::set_receipts`. Zero is none.
+  Duration receipt_window{};
+  std::uint32_t receipt_capacity = 0;
 };
 
 struct Plan {
@@ -207,6 +216,8 @@ struct Plan {
   NetworkSpeed network;
   DiskSpeed disk;
   node::Tuning tuning;
+  /// Nodes with even numbers double the bytes in `tuning.table`, and cache no pages.
+  bool mixed_tables = false;
   node::Limits limits;
   MqttPlan mqtt;
   KafkaPlan kafka;

@@ -86,6 +86,9 @@ struct detail::Recipe {
   bool safety_only = false;
   std::uint32_t secured_percent = 0;
   std::uint32_t backup_percent = 0;
+  /// Its seeds have many keys, a few messages at the limit, and often the production defaults. A
+  /// sweep runs it only when it is named.
+  bool large = false;
 };
 using detail::Recipe;
 

@@ -13,6 +13,7 @@ namespace weir::sim::schema {
 using namespace std::chrono_literals;
 
 inline constexpr std::uint64_t kGiB = std::uint64_t{1} << 30U;
+inline constexpr std::uint64_t kMostPayloadBytes = std::uint64_t{64} << 20U;
 inline constexpr Duration kLongest = 1h;
 inline constexpr Duration kLongestJump = 24h * 3650;
 
@@ -26,6 +27,13 @@ void keys(auto& key, DiskSpeed& speed) {
   key("sync", speed.sync, 0s, 1s);
   key("stall_percent", speed.stall_percent, 0U, 100U);
   key("sector_bytes", speed.sector_bytes, 512U, 4096U);
+}
+
+void keys(auto& key, table::Sizes& sizes) {
+  key("block_bytes", sizes.block_bytes, 1U, kGiB / 32);
+  key("file_bytes", sizes.file_bytes, 1U, kGiB / 32);
+  key("memtable_bytes", sizes.memtable_bytes, 1U, kGiB / 32);
+  key("senders", sizes.senders, 1U, 1'000'000U);
 }
 
 void keys(auto& key, node::Tuning& tuning) {
@@ -45,9 +53,13 @@ void keys(auto& key, node::Tuning& tuning) {
   key("transfer_chunk_bytes", tuning.transfer_chunk_bytes, 1U, kGiB);
   key("reserve_bytes", tuning.reserve_bytes, 0U, kGiB / 2);
   key("scrub_interval", tuning.scrub_interval, 1ms, kLongest);
+  key("table", tuning.table);
+  key("table_cache_bytes", tuning.table_cache_bytes, 0U, kGiB);
+  key("unflushed_bytes", tuning.unflushed_bytes, 0U, kGiB);
 }
 
 void keys(auto& key, node::Limits& limits) {
+  key("max_message_bytes", limits.max_message_bytes, 1024U, kMostPayloadBytes);
   key("max_subscription_bytes", limits.max_subscription_bytes, 1024U, kGiB);
   key("max_total_buffered_bytes", limits.max_total_buffered_bytes, 1024U, kGiB);
 }
@@ -77,13 +89,13 @@ void keys(auto& key, DestinationPlan& destination) {
   if (destination.queue) {
     keys(key, *destination.queue);
   } else {
-    key("partitions", options.partitions, 1U, 64U);
+    key("partitions", options.partitions, 1U, 1024U);
     key("retention", options.retention, 0s, kLongest);
     key("max_bytes", options.max_bytes, 0U, kGiB);
   }
   key("replicas", options.replicas, 0U, Plan::kMaxReplicas);
-  key("receipt_window", options.receipt_window, 100ms, kLongest);
-  key("receipt_capacity", options.receipt_capacity, 1U, 1'000'000U);
+  key("receipt_window", options.receipt_window, 0s, kLongest);
+  key("receipt_capacity", options.receipt_capacity, 0U, 1'000'000U);
   key("segment_bytes", options.segment_bytes, 256U, kGiB);
   key("create_at", destination.create_at, 0s, kLongest);
 }
@@ -91,10 +103,10 @@ void keys(auto& key, DestinationPlan& destination) {
 void keys(auto& key, StatePlan& state) {
   key.required("name", state.options.name);
   key.required("program", state.options.program);
-  key("partitions", state.options.partitions, 1U, 64U);
+  key("partitions", state.options.partitions, 1U, 1024U);
   key("replicas", state.options.replicas, 0U, Plan::kMaxReplicas);
-  key("receipt_window", state.options.receipt_window, 100ms, kLongest);
-  key("receipt_capacity", state.options.receipt_capacity, 1U, 1'000'000U);
+  key("receipt_window", state.options.receipt_window, 0s, kLongest);
+  key("receipt_capacity", state.options.receipt_capacity, 0U, 1'000'000U);
   key("keys", state.keys, 1U, 1000U);
   key("upgrade_at", state.upgrade_at, 0s, kLongest);
   key("retire_after", state.retire_after, 0s, kLongest);
@@ -123,11 +135,14 @@ void keys(auto& key, TaskPlan& task) {
   key("rounds", task.rounds, 1U, 100'000U);
   key("rest", task.rest, 0s, kLongest);
   key("pipeline", task.pipeline, 1U, 1000U);
+  key("keys", task.keys, 1U, 1'000'000U);
   key.omit_zeros();
   key("start", task.start, 0s, kLongest);
-  key("max_payload_bytes", task.max_payload_bytes, 0U, 1U << 20U);
+  key("min_payload_bytes", task.min_payload_bytes, 0U, kMostPayloadBytes);
+  key("max_payload_bytes", task.max_payload_bytes, 0U, kMostPayloadBytes);
   key("key_percent", task.key_percent, 0U, 100U);
   key("id_percent", task.id_percent, 0U, 100U);
+  key("repeat_percent", task.repeat_percent, 0U, 100U);
   key("conflict_percent", task.conflict_percent, 0U, 100U);
   key("mischief_percent", task.mischief_percent, 0U, 100U);
   key("filters", task.filters);
@@ -175,6 +190,8 @@ void keys(auto& key, FaultPlan& fault) {
   key("retention", fault.retention, 0s, kLongest);
   key("max_bytes", fault.max_bytes, 0U, kGiB);
   key("rules", fault.rules);
+  key("receipt_window", fault.receipt_window, 0s, kLongest);
+  key("receipt_capacity", fault.receipt_capacity, 0U, 1'000'000U);
   key("service", fault.service);
 }
 
@@ -188,6 +205,7 @@ void keys(auto& key, Plan& plan) {
   key("network", plan.network);
   key("disk", plan.disk);
   key("tuning", plan.tuning);
+  key("mixed_tables", plan.mixed_tables);
   key("limits", plan.limits);
   key("mqtt", plan.mqtt);
   key("kafka", plan.kafka);

@@ -108,10 +108,11 @@ void verify_directories(Stage& stage) {
 
 Duration liveness_bound(const Plan& plan) {
   using namespace std::chrono_literals;
-  // A full table of receipts refuses new ones for a window.
+  // A partition at its receipt capacity refuses new ids for a window. No run fills a large one.
+  constexpr std::uint32_t kLargeCapacity = 100'000;
   Duration full_table{};
   const auto allow_for = [&](const auto& options) {
-    if (options.receipt_capacity < StreamOptions().receipt_capacity) {
+    if (options.receipt_capacity != 0 && options.receipt_capacity < kLargeCapacity) {
       full_table = std::max(full_table, options.receipt_window);
     }
   };
@@ -122,6 +123,7 @@ Duration liveness_bound(const Plan& plan) {
     timers = std::max(timers, each->queue ? each->queue->ack_timeout : 2 * each->options.retention);
   }
   for (const FaultPlan& fault : plan.faults) {
+    allow_for(fault);
     if (fault.edit != Edit::set_limits) continue;
     timers = std::max({timers, fault.rules.ack_timeout, 2 * fault.retention});
   }

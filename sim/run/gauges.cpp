@@ -22,7 +22,7 @@ void read_memory(Stage& stage, const Server& server, const Footprint& held, cons
       stage.plan.tuning.trailing_log_bytes);
   add("entries that it had not applied", held.unapplied_entries, 0);
   add("unanswered requests", held.open_requests, 0);
-  add("receipts", held.receipts, held.receipt_capacity);
+  add("producers' receipts in memory", held.receipts, held.receipt_capacity);
   add("subscriptions", has_client_connections(stage, server) ? 0 : held.subscriptions, 0);
   // A poll outlasts its client by up to half a minute: too long for every run to wait for.
   if (stage.plan.has(FaultKind::flood) && !has_client_connections(stage, server)) {
@@ -62,7 +62,7 @@ void read_disk(const Plan& plan, const Server& server, const Footprint& held, co
   add("spare files of its log", logs - std::min(logs, held.live_log_files), kSpareLogFiles);
   add("drafts of files", drafts, 0);
   add("checkpoints", checkpoints, server.replicas().size());
-  add("bytes of segments and indexes", bytes, held.file_bytes);
+  add("bytes of segments, indexes and tables", bytes, held.file_bytes);
 }
 
 }  // namespace

@@ -133,7 +133,9 @@ class Director {
     start_catch_up(stage_);
     // Otherwise the wait before the invariants shows the same.
     if (plan_.deploys() && !minority_.empty()) start_rest_watch(stage_, /*judge=*/false);
-    for (Application& client : stage_.clients) start_closing_publishes(stage_, client);
+    for (std::size_t client = 0; client < stage_.clients.size(); ++client) {
+      start_closing_publishes(stage_, client);
+    }
     if (!await_jobs(
             "each client to store a message in each partition, and all deliveries to end")) {
       return false;

@@ -61,6 +61,35 @@ std::vector<Token> read_trail(Stage& stage, Session& session, const RegisterName
   return trail;
 }
 
+template <class Item>
+std::vector<Item> every_nth(const std::vector<Item>& items, std::size_t first, std::size_t step) {
+  std::vector<Item> chosen;
+  for (std::size_t at = first; at < items.size(); at += step) chosen.push_back(items[at]);
+  return chosen;
+}
+
+/// By now these ids have been through all the run's merges, handoffs and restarts.
+void ask_for_old_receipts(Stage& stage, Session& session) {
+  const auto sample_of = [](const std::vector<const Operation*>& operations) {
+    constexpr std::size_t kSample = 12;
+    return every_nth(operations, 0, operations.size() / kSample + 1);
+  };
+  const std::vector<PartitionName> partitions = stage.partitions(session.namespace_name());
+  for (const Operation* operation : sample_of(stage.identified[session.namespace_name()])) {
+    const auto& publish = std::get<call::Publish>(operation->call);
+    for (const Copy& copy : publish.answer.copies) {
+      const PartitionName partition{{publish.namespace_name, copy.destination}, copy.partition};
+      if (std::ranges::count(partitions, partition) == 0) continue;
+      persist(session, [&] { return session.receipt(partition, publish.message.id.value()); });
+    }
+  }
+  if (session.namespace_name() != kStateNamespace) return;
+  for (const Operation* operation : sample_of(stage.identified_commands)) {
+    const Instruction& command = std::get<call::Execute>(operation->call).instruction;
+    persist(session, [&] { return session.command_receipt(command.target, command.id.value()); });
+  }
+}
+
 }  // namespace
 
 Remains read_all(Session& session, const PartitionName& partition) {
@@ -111,15 +140,21 @@ void start_upgrade(Stage& stage, LiveState& state) {
   stage.administrator(kStateNamespace).start("upgrade-" + plan.options.name, upgrade);
 }
 
-void start_closing_publishes(Stage& stage, Application& client) {
-  client.start("closing", [&stage](Session& session) {
-    for (const PartitionName& partition : stage.partitions(session.namespace_name())) {
+void start_closing_publishes(Stage& stage, std::size_t client) {
+  stage.clients[client].start("closing", [&stage, client](Session& session) {
+    const auto share_of = [&](const auto& targets) {
+      constexpr std::size_t kMostWrites = 300;
+      const std::size_t clients = stage.clients.size();
+      const std::size_t step = std::min(clients, clients * targets.size() / kMostWrites + 1);
+      return every_nth(targets, client % step, step);
+    };
+    for (const PartitionName& partition : share_of(stage.partitions(session.namespace_name()))) {
       persist(session, [&] { return store_in(stage, session, partition); });
     }
     for (const StreamName& queue : stage.queues(session.namespace_name())) {
       persist(session, [&] { return store_in(stage, session, {queue}); });
     }
-    for (const RegisterName& target : registers_of(stage, session.namespace_name())) {
+    for (const RegisterName& target : share_of(registers_of(stage, session.namespace_name()))) {
       persist(session, [&] { return write_to(stage, session, target); });
     }
   });
@@ -129,6 +164,8 @@ void start_audit(Stage& stage, Application& client) {
   start_tracking_audit(stage, client);
   start_fleet_audit(stage, client);
   start_topic_audit(stage, client);
+  client.start("audit-receipts",
+               [&stage](Session& session) { ask_for_old_receipts(stage, session); });
   for (const PartitionName& partition : stage.partitions(client.namespace_name())) {
     const std::string task = fmt::format("audit-{}-{}", partition.stream.name, partition.index);
     client.start(task, [&stage, partition](Session& session) {

@@ -15,9 +15,11 @@ void start_creation(Stage& stage, const StatePlan& state);
 void start_upgrade(Stage& stage, LiveState& state);
 
 /// Has this client store a message in every partition of its namespace, and write every register.
-void start_closing_publishes(Stage& stage, Application& client);
+/// Where that would be very many writes, the clients share them.
+void start_closing_publishes(Stage& stage, std::size_t client);
 
-/// Has this client read every partition and register of its namespace into the evidence.
+/// Has this client read every partition and register of its namespace into the evidence. It also
+/// asks for the receipts of some ids, from the run's first on.
 void start_audit(Stage& stage, Application& client);
 
 /// Has this client wait until retention has had its time, and then ask what is left.

@@ -47,6 +47,7 @@ class Editor {
     confirm(*insist([&]() -> Result<std::optional<Spread>> {
       if (fault.edit == Edit::unbind) return session_.unbind(name_.name, fault.filters.front());
       if (fault.edit == Edit::bind) return session_.bind(name_.name, fault.filters.front());
+      if (fault.edit == Edit::set_receipts) return session_.set_receipts(wanted);
       return fault.edit == Edit::set_limits ? session_.set_limits(wanted)
                                             : session_.set_bindings(wanted);
     }));
@@ -62,6 +63,9 @@ class Editor {
       bindings.push_back(fault.filters.front());
     } else if (fault.edit == Edit::set_bindings) {
       bindings = fault.filters;
+    } else if (fault.edit == Edit::set_receipts) {
+      settings.options.receipt_window = fault.receipt_window;
+      settings.options.receipt_capacity = fault.receipt_capacity;
     } else if (settings.queue) {
       settings.queue = fault.rules;
     } else {

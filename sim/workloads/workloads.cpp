@@ -21,8 +21,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::uint64_t kKeys = 6;
-
 /// A task that works on streams. It lives outside the client's process, and goes on after a crash.
 class StreamTask {
  public:
@@ -48,6 +46,14 @@ class StreamTask {
                    [&](Session::PendingPublish& pending) { session.finish(pending); });
   }
 
+  /// The largest payload that the limit on messages leaves.
+  [[nodiscard]] std::uint64_t room_in(const Message& message) const {
+    std::uint64_t used = message.key.value_or("").size();
+    for (const Header& header : message.headers)
+      used += header.name.size() + header.value.value_or("").size();
+    return stage_.plan.limits.max_message_bytes - used;
+  }
+
   void fill(Message& message) {
     std::string payload = unique_payload(stage_);
     message.headers.clear();
@@ -60,7 +66,9 @@ class StreamTask {
     if (pace_.rng.percent(5))
       message.headers = {{"weir-topic", "old"}, {"weir-deliveries", "9"}, {"own", "1"}};
     payload += ':';
-    const std::uint64_t size = pace_.rng.below(task_.max_payload_bytes + 1);
+    const std::uint32_t least = std::min(task_.min_payload_bytes, task_.max_payload_bytes);
+    const std::uint64_t size =
+        std::min(least + pace_.rng.below(task_.max_payload_bytes - least + 1), room_in(message));
     const std::size_t token_bytes = payload.size();
     payload.resize(std::max<std::size_t>(size, token_bytes));
     std::uint64_t bits = pace_.rng.next();
@@ -70,17 +78,29 @@ class StreamTask {
     message.payload = std::move(payload);
   }
 
+  Session::PendingPublish publish_again(Session& session,
+                                        const std::vector<const Operation*>& identified) {
+    Message message = message_of(pace_.pick_earlier(identified));
+    if (pace_.rng.percent(task_.conflict_percent)) fill(message);
+    return session.publish(std::move(message));
+  }
+
   void produce(Session& session) {
     if (stage_.plan.topics.empty()) return;
     // Real producers stay with one topic for a while, which is what makes batches.
     const std::string& usual_topic = pace_.rng.pick(stage_.plan.topics);
     pipeline(session, [&] {
       std::vector<const Operation*>& identified = stage_.identified[session.namespace_name()];
+      // So a batch has new ids, old ones, and some that occur in it twice.
+      if (task_.repeat_percent > 0 && !identified.empty() &&
+          pace_.rng.percent(task_.repeat_percent)) {
+        return publish_again(session, identified);
+      }
       Message message{.topic =
                           pace_.rng.percent(80) ? usual_topic : pace_.rng.pick(stage_.plan.topics)};
       fill(message);
       if (pace_.rng.percent(task_.key_percent))
-        message.key = fmt::format("k{}", pace_.rng.below(kKeys));
+        message.key = fmt::format("k{}", pace_.rng.below(task_.keys));
       if (pace_.rng.percent(3)) message.partition = static_cast<std::uint32_t>(pace_.rng.below(2));
       const bool with_id = pace_.rng.percent(task_.id_percent);
       // Counted for each namespace, so that namespaces have ids in common.
@@ -94,11 +114,7 @@ class StreamTask {
   void repeat(Session& session) {
     const std::vector<const Operation*>& identified = stage_.identified[session.namespace_name()];
     if (identified.empty()) return;
-    pipeline(session, [&] {
-      Message message = message_of(pace_.pick_earlier(identified));
-      if (pace_.rng.percent(task_.conflict_percent)) fill(message);
-      return session.publish(std::move(message));
-    });
+    pipeline(session, [&] { return publish_again(session, identified); });
   }
 
   void read(Session& session) {

@@ -183,6 +183,34 @@ TEST_F(Checks, ExactlyOnceAllowsAnIdAgainOnlyAfterTheWindowOnTheFastestClock) {
   EXPECT_EQ(verdict(check_exactly_once), "");
 }
 
+TEST_F(Checks, WithoutAWindowAnIdIsNeverStoredAgainEvenIfNobodyWasTold) {
+  now += 1h;
+  publish(first, Unknown{});
+  append(first);
+  EXPECT_EQ(verdict(check_exactly_once), "");
+  evidence.destinations.at(partition.stream).eras.back().settings->options.receipt_window = 0s;
+  EXPECT_THAT(verdict(check_exactly_once), HasSubstr("has no receipt window"));
+}
+
+TEST_F(Checks, AnIdLastsIfItWasStoredAfterTheWindowWasLifted) {
+  const Message later{.topic = "a", .payload = "m3:", .id = "y"};
+  configure({.options = {.name = "s", .bindings = {"a/#"}}});
+  publish(later, Stored{Offset(2), Epoch(2)});
+  append(later);
+  now += 1h;
+  record(call::Receipt{partition, "x"});
+  EXPECT_EQ(verdict(check_exactly_once), "");
+  record(call::Receipt{partition, "y"});
+  EXPECT_THAT(verdict(check_exactly_once), HasSubstr("forgotten id y"));
+}
+
+TEST_F(Checks, AShorterWindowAppliesToOlderIdsToo) {
+  now += 2s;
+  configure({.options = {.name = "s", .bindings = {"a/#"}, .receipt_window = 1s}});
+  record(call::Receipt{partition, "x"});
+  EXPECT_EQ(verdict(check_exactly_once), "");
+}
+
 TEST_F(Checks, ExactlyOnceCatchesReceiptsThatDisagree) {
   publish(first, Stored{Offset(0), Epoch(2), true});
   EXPECT_THAT(verdict(check_exactly_once), HasSubstr("different epochs"));

@@ -144,6 +144,33 @@ TEST_F(Commands, IdMayNotRunTwiceWithinItsWindow) {
   EXPECT_THAT(verdict(check_command_exactly_once), HasSubstr("ran twice"));
 }
 
+TEST_F(Commands, WithoutAWindowAnIdNeverRunsAgain) {
+  write(0, 1, 1, found(0, 1), "x");
+  write(3'600'000, 3'600'001, 1, found(1, 2), "x");
+  EXPECT_EQ(verdict(check_command_exactly_once), "");
+  evidence.states["s"].receipt_window = 0s;
+  EXPECT_THAT(verdict(check_command_exactly_once), HasSubstr("ran twice"));
+}
+
+TEST_F(Commands, WithoutAWindowCallsInDoubtWriteOnceBetweenThem) {
+  write(0, 1, 1, Unknown{}, "x");
+  write(500, 501, 2, Unknown{}, "x");
+  trail({1, 2});
+  EXPECT_EQ(verdict(check_command_exactly_once), "");
+  evidence.states["s"].receipt_window = 0s;
+  EXPECT_THAT(verdict(check_command_exactly_once), HasSubstr("wrote 2 times"));
+  trail({2});
+  EXPECT_EQ(verdict(check_command_exactly_once), "");
+}
+
+TEST_F(Commands, WithoutAWindowAReceiptIsNeverForgotten) {
+  write(0, 1, 1, found(0, 1), "x");
+  record(3'600'000, 3'600'001, call::CommandReceipt{target, "x"});
+  EXPECT_EQ(verdict(check_command_exactly_once), "");
+  evidence.states["s"].receipt_window = 0s;
+  EXPECT_THAT(verdict(check_command_exactly_once), HasSubstr("forgotten"));
+}
+
 TEST_F(Commands, ReceiptsOfOneRunMustAgree) {
   write(0, 1, 1, found(0, 1), "x");
   write(2, 3, 1, replayed(found(1, 1)), "x");

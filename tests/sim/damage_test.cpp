@@ -123,6 +123,23 @@ TEST(Damage, ReportsAFileUntilItIsRepaired) {
   EXPECT_TRUE(three.stage.damage.unrepaired().empty());
 }
 
+TEST(Damage, ToATableCountsAsALossUntilAWhileAfterItsRepair) {
+  Founded three(3);
+  Damage& damage = three.stage.damage;
+  const std::string file = "group-2-0000000000000099.table";
+  Drive& drive = three.stage.cluster.server(NodeId(2)).host().drive();
+  write_durably(drive, file, 0, "rows");
+  damage.add_scar(NodeId(2), file);
+  ASSERT_TRUE(drive.corrupt(file, 3, "X"));
+  damage.add_table_damage(NodeId(2), file, 1s, three.stage.world);
+  three.stage.world.run_for(5s);
+  EXPECT_FALSE(damage.admits_amnesia(NodeId(1)));
+  write_durably(drive, file, 0, "rows");
+  EXPECT_FALSE(damage.admits_amnesia(NodeId(1)));
+  three.stage.world.run_for(2s);
+  EXPECT_TRUE(damage.admits_amnesia(NodeId(1)));
+}
+
 TEST(Damage, ThatNoFaultMadeFailsTheRun) {
   for (const bool by_a_fault : {true, false}) {
     Founded three(3);

@@ -29,7 +29,10 @@ TEST(Plans, GeneratedOnesAreValidDistinctAndSurviveSaving) {
   std::set<std::string> seen;
   std::set<std::uint32_t> sizes;
   std::set<FaultKind> kinds;
-  for (const Scenario& scenario : scenarios::all()) {
+  std::set<FaultKind> on_tables;
+  std::vector<Scenario> all = scenarios::all();
+  all.push_back(scenarios::large());
+  for (const Scenario& scenario : all) {
     for (std::uint64_t seed = 1; seed <= 60; ++seed) {
       const std::string json = to_json(generate(scenario, seed));
       const Result<Plan> plan = parse_plan(json);
@@ -37,11 +40,25 @@ TEST(Plans, GeneratedOnesAreValidDistinctAndSurviveSaving) {
       EXPECT_EQ(to_json(*plan), json);
       EXPECT_TRUE(seen.insert(json).second);
       sizes.insert(plan->all_nodes());
-      for (const FaultPlan& fault : plan->faults) kinds.insert(fault.kind);
+      for (const FaultPlan& fault : plan->faults) {
+        kinds.insert(fault.kind);
+        if (fault.files == FileClass::table) on_tables.insert(fault.kind);
+      }
     }
   }
   EXPECT_EQ(sizes.size(), Plan::kMaxNodes);
   EXPECT_EQ(kinds.size(), names_of(FaultKind{}).size());
+  EXPECT_EQ(std::ssize(on_tables), std::ranges::count_if(kinds, hits_files));
+}
+
+TEST(Plans, ReceiptLimitsAreAsWrittenAndOtherwiseNone) {
+  const Result<Plan> plan = parse_plan(plan_with(
+      R"(, "queues": [{"name": "q", "bindings": ["b"], "receipt_window": "2m", "receipt_capacity": 100000}])"));
+  ASSERT_TRUE(plan) << plan.error().message;
+  EXPECT_EQ(plan->queues.front().options.receipt_window, 2min);
+  EXPECT_EQ(plan->queues.front().options.receipt_capacity, 100'000);
+  EXPECT_EQ(plan->streams.front().options.receipt_window, 0s);
+  EXPECT_EQ(plan->streams.front().options.receipt_capacity, 0);
 }
 
 TEST(Plans, ByteOrderMarkCrLfAndCommentsAreFine) {
@@ -73,6 +90,9 @@ TEST(Plans, ErrorsNameTheCause) {
       {R"(, "queues": [{"name": "q", "partitions": 2}])", "unknown key 'partitions'"},
       {R"(, "faults": [{"kind": "rebind", "stream": "t"}])", "no stream or queue 't'"},
       {R"(, "faults": [{"kind": "rebind", "namespace": "default", "stream": "s"}])", "one filter"},
+      {R"(, "states": [{"name": "t", "program": "registers", "receipt_window": "5ms"}])",
+       "at least 100ms"},
+      {R"(, "tuning": {"table": {"block_bytes": 64, "file_bytes": 32}})", "no larger than a file"},
       {",\n,", "line 2"},
   };
   for (const auto& [keys, cause] : cases) EXPECT_THAT(complaint(plan_with(keys)), HasSubstr(cause));

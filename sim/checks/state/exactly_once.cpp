@@ -1,5 +1,5 @@
-// A command runs at most once, an id at most once in each receipt window, and all the receipts of
-// one run agree.
+// A command runs at most once, and so does an id, unless a receipt window has passed. All the
+// receipts of one run agree.
 
 #include <algorithm>
 
@@ -60,9 +60,7 @@ class IdCheck {
   IdCheck(const Case& run, const RegisterName& target, const std::string& id, Judge& judge)
       : id_(id),
         judge_(judge),
-        // Partition time runs no faster than the fastest leader's clock.
-        window_(run.evidence.states.at(target.state).receipt_window * 1'000'000 /
-                (1'000'000 + run.evidence.fastest_drift_ppm)) {
+        window_(run.evidence.shortest_memory(run.evidence.states.at(target.state).receipt_window)) {
     const auto found = run.command_index.by_id.find({target, id});
     if (found != run.command_index.by_id.end()) attempts_ = found->second;
     for (const Attempt& attempt : attempts_) {
@@ -81,6 +79,8 @@ class IdCheck {
     const Run* before = nullptr;
     for (auto& [sequence, next] : runs_) {
       if (before != nullptr) {
+        judge_.expect(window_ != kWholeRun, {before->seen.operation, next.seen.operation},
+                      "Id {} ran twice in a state that has no receipt window.", id_);
         next.earliest = std::max(next.earliest, before->earliest + window_);
         judge_.expect(next.earliest <= next.seen.operation->completed.time,
                       {before->seen.operation, next.seen.operation},
@@ -89,6 +89,18 @@ class IdCheck {
       }
       before = &next;
     }
+  }
+
+  /// Without a window, this also judges the calls that got no receipt.
+  void check_trail(const std::vector<Token>& trail) {
+    if (window_ != kWholeRun) return;
+    const auto writes = std::ranges::count_if(trail, [this](Token token) {
+      return std::ranges::any_of(attempts_, [token](const Attempt& attempt) {
+        return attempt.instruction->token == token;
+      });
+    });
+    judge_.expect(writes <= 1, {attempts_.front().operation, attempts_.back().operation},
+                  "Id {} wrote {} times in a state that has no receipt window.", id_, writes);
   }
 
   void check_conflict(const Attempt& refused) {
@@ -106,7 +118,7 @@ class IdCheck {
         if (operation.invoked < known.seen.operation->completed) continue;
         judge_.expect(operation.completed.time >= known.earliest + window_,
                       {known.seen.operation, &operation},
-                      "Id {} was forgotten within its receipt window.", id_);
+                      "Id {} was forgotten, though no receipt window had passed.", id_);
       }
     } else if (const auto known = runs_.find(answer->sequence); known != runs_.end()) {
       judge_.expect(same_run(*known->second.seen.receipt, *answer),
@@ -129,7 +141,7 @@ class IdCheck {
 
   const std::string& id_;
   Judge& judge_;
-  /// The shortest true time that a receipt window can take.
+  /// The shortest true time for which the id is remembered.
   Duration window_;
   Attempts attempts_;
   std::map<std::uint64_t, Run> runs_;
@@ -143,7 +155,11 @@ void check_command_exactly_once(const Case& run, Judge& judge) {
     check_receipts_of(attempts, judge);
   }
   for (const auto& [name, attempts] : run.command_index.by_id) {
-    if (attempts.size() > 1) IdCheck(run, name.first, name.second, judge).check_windows();
+    if (attempts.size() < 2) continue;
+    IdCheck check(run, name.first, name.second, judge);
+    check.check_windows();
+    const auto trail = run.evidence.trails.find(name.first);
+    if (trail != run.evidence.trails.end()) check.check_trail(trail->second);
   }
   for (const auto& [target, attempts] : run.command_index.by_register) {
     for (const Attempt& attempt : attempts) {

@@ -1,5 +1,5 @@
-// A publish is stored at most once, an id at most once in each receipt window, and all the receipts
-// of one message agree.
+// A publish is stored at most once, and so is an id, unless a receipt window has passed. All the
+// receipts of one message agree.
 
 #include <algorithm>
 #include <unordered_map>
@@ -31,10 +31,7 @@ void check_copies(const Ledger& ledger, Judge& judge) {
 class PartitionCheck {
  public:
   PartitionCheck(const Evidence& evidence, const PartitionLedger& partition, Judge& judge)
-      : name_(partition.name),
-        partition_(partition),
-        judge_(judge),
-        window_(evidence.shortest(partition.options().receipt_window)) {}
+      : evidence_(evidence), name_(partition.name), partition_(partition), judge_(judge) {}
 
   void run() {
     check_receipts_agree();
@@ -79,6 +76,15 @@ class PartitionCheck {
     return nullptr;
   }
 
+  /// The shortest true time for which it is remembered, under the windows set up to that moment.
+  [[nodiscard]] Duration memory_of(const Occurrence& occurrence, Moment until) const {
+    Duration least = kWholeRun;
+    for (const DestinationPlan* plan : partition_.settings(occurrence.first_try->invoked, until)) {
+      least = std::min(least, evidence_.shortest_memory(plan->options.receipt_window));
+    }
+    return least;
+  }
+
   void check_windows() {
     for (const auto& [offset, entry] : partition_.entries) {
       const std::optional<std::string>& id = entry.message->id;
@@ -88,13 +94,17 @@ class PartitionCheck {
       std::vector<Occurrence>& earlier = ids_[*id];
       if (!earlier.empty()) {
         const Occurrence& last = earlier.back();
-        next.earliest = std::max(next.earliest, last.earliest + window_);
         const Operation* seen = first_to_see(offset);
+        const Duration window = memory_of(last, seen != nullptr ? seen->completed : kNever);
+        judge_.expect(window != kWholeRun, {last.first_try, source},
+                      "Id {} was stored at offsets {} and {} of {}, which has no receipt window.",
+                      *id, last.offset, offset, name_);
+        next.earliest = std::max(next.earliest, last.earliest + window);
         judge_.expect(
             seen == nullptr || next.earliest <= seen->completed.time,
             {last.first_try, source, seen == source ? nullptr : seen},
             "Id {} was stored at offsets {} and {} of {} within its receipt window of {}.", *id,
-            last.offset, offset, name_, format_duration(partition_.options().receipt_window));
+            last.offset, offset, name_, format_duration(window));
       }
       earlier.push_back(next);
     }
@@ -117,9 +127,11 @@ class PartitionCheck {
     const Acknowledged* furthest = partition_.furthest_before(operation.invoked);
     for (const Occurrence& occurrence : occurrences) {
       if (furthest == nullptr || occurrence.offset > furthest->stored.offset) continue;
-      judge_.expect(operation.completed.time >= occurrence.earliest + window_,
+      judge_.expect(operation.completed.time >=
+                        occurrence.earliest + memory_of(occurrence, operation.completed),
                     {occurrence.first_try, &operation},
-                    "{} had forgotten id {} within its receipt window.", name_, look_up.id);
+                    "{} had forgotten id {}, though no receipt window had passed.", name_,
+                    look_up.id);
     }
   }
 
@@ -144,11 +156,10 @@ class PartitionCheck {
            });
   }
 
+  const Evidence& evidence_;
   const PartitionName& name_;
   const PartitionLedger& partition_;
   Judge& judge_;
-  /// The shortest true time that a receipt window can take.
-  Duration window_;
   std::map<Offset, const Acknowledged*> receipts_;
   std::map<std::string_view, std::vector<Occurrence>> ids_;
 };
