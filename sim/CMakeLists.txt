@@ -28,6 +28,7 @@ weir_library(weir_sim_checks checks/checks.cpp checks/cluster/convergence.cpp
   checks/tracking/tracking.cpp checks/tracking/record.cpp checks/cluster/bounded.cpp
   checks/meanings.cpp checks/cluster/promises.cpp checks/protocols/mqtt.cpp
   checks/protocols/kafka.cpp checks/cluster/access.cpp checks/cluster/backup.cpp
+  checks/state/listing.cpp
   USES weir_sim_plan)
 
 weir_library(weir_registers workloads/registers.cpp USES weir_base)

@@ -21,6 +21,7 @@ constexpr std::array kCheckers{
     Checker{Check::exactly_once, check_exactly_once},
     Checker{Check::exactly_once, check_command_exactly_once},
     Checker{Check::linearizability, check_linearizability},
+    Checker{Check::linearizability, check_listings},
     Checker{Check::ordering, check_ordering},
     Checker{Check::ordering, check_readers},
     Checker{Check::ordering, check_command_ordering},

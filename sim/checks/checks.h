@@ -64,6 +64,8 @@ void check_command_durability(const Case& run, Judge& judge);
 void check_command_ordering(const Case& run, Judge& judge);
 void check_command_exactly_once(const Case& run, Judge& judge);
 
+void check_listings(const Case& run, Judge& judge);
+
 void check_tracking(const Case& run, Judge& judge);
 void check_position(const Case& run, Judge& judge);
 void check_first_result(const Case& run, Judge& judge);

@@ -170,6 +170,11 @@ struct CommandReceipt {
   std::string id;
   std::optional<weir::Receipt> answer{};
 };
+struct ListKeys {
+  std::string state;
+  KeyRange range;
+  KeyPage answer{};
+};
 struct CreateState {
   std::string state;
   StateInfo answer{};
@@ -201,7 +206,7 @@ using Call = std::variant<call::Publish, call::Fetch, call::Offsets, call::Offse
                           call::Subscribe, call::Receive, call::Unsubscribe, call::BeginHandoff,
                           call::AwaitHandoff, call::AbortHandoff, call::Execute, call::Query,
                           call::Trail, call::CommandReceipt, call::CreateState, call::UpgradeState,
-                          call::RetireVersion, call::ChangeNode, call::GetStatus>;
+                          call::RetireVersion, call::ChangeNode, call::GetStatus, call::ListKeys>;
 
 enum class Status : std::uint8_t { ok, failed, unknown };
 

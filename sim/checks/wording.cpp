@@ -30,6 +30,11 @@ std::string show(const Unknown& unknown) { return "unknown (" + show(unknown.cau
 std::string show(const std::optional<Receipt>& found) { return found ? show(*found) : "none"; }
 std::string show(const std::string& text) { return "'" + text + "'"; }
 
+std::string show(const KeyPage& page) {
+  return fmt::format("[{}]{}", fmt::join(page.keys, " "),
+                     page.next ? " next " + show(*page.next) : "");
+}
+
 std::string show(const Execution& execution) {
   return std::visit([](const auto& outcome) { return show(outcome); }, execution);
 }
@@ -192,6 +197,10 @@ std::string ask(const call::Query& query) {
 std::string ask(const call::Trail& trail) { return "trail of " + describe(trail.target); }
 std::string ask(const call::CommandReceipt& receipt) {
   return fmt::format("receipt of {} in {}", receipt.id, describe(receipt.target));
+}
+std::string ask(const call::ListKeys& list) {
+  return fmt::format("keys of {} prefix='{}' from='{}' limit={}", list.state, list.range.prefix,
+                     list.range.from, list.range.limit);
 }
 std::string ask(const call::CreateState& create) { return "create the state " + create.state; }
 std::string ask(const call::UpgradeState& upgrade) { return "upgrade " + upgrade.state; }

@@ -83,6 +83,10 @@ Result<std::optional<Receipt>> Session::command_receipt(const RegisterName& targ
                 [&] { return client_.command_receipt(target.state, target.key, id); });
 }
 
+Result<KeyPage> Session::keys(const std::string& state, const KeyRange& range) {
+  return record(call::ListKeys{state, range}, [&] { return client_.state_keys(state, range); });
+}
+
 Result<StateInfo> Session::create_state(const StateOptions& options) {
   return record(call::CreateState{options.name}, [&] {
     Result<StateInfo> created = client_.create_state(options);

@@ -85,6 +85,7 @@ class Session {
   Result<std::string> read(const RegisterName& target, std::uint32_t version, bool keyed);
   Result<std::string> trail(const RegisterName& target, std::uint32_t version);
   Result<std::optional<Receipt>> command_receipt(const RegisterName& target, const std::string& id);
+  Result<KeyPage> keys(const std::string& state, const KeyRange& range);
 
   /// Each of these three also succeeds if an earlier try has done the work.
   Result<StateInfo> create_state(const StateOptions& options);

@@ -227,7 +227,7 @@ void cut_work(const Plan& plan, Neighbours& smaller) {
     reset_members(plan, smaller, in, &TaskPlan::mischief_percent, &TaskPlan::stall,
                   &TaskPlan::max_payload_bytes, &TaskPlan::key_percent, &TaskPlan::id_percent,
                   &TaskPlan::conflict_percent, &TaskPlan::repeat_percent,
-                  &TaskPlan::min_payload_bytes, &TaskPlan::keys);
+                  &TaskPlan::min_payload_bytes, &TaskPlan::keys, &TaskPlan::list_percent);
     if (in(plan).pipeline > 1) smaller.edit([in](Plan& p) { in(p).pipeline /= 2; });
   });
   for (std::size_t at = 0; at < plan.faults.size(); ++at) {

@@ -42,6 +42,7 @@ void draw_table_damage(Plan& plan) {
 void draw_table_work(Plan& plan) {
   for (ClientPlan& client : plan.clients) {
     for (TaskPlan& task : client.tasks) {
+      if (task.workload == Workload::query) task.list_percent = draw::one_of({0U, 10U, 30U});
       if (task.workload != Workload::produce || task.id_percent == 0 || !draw::percent(50))
         continue;
       task.repeat_percent = draw::one_of({5U, 25U});

@@ -137,6 +137,8 @@ struct TaskPlan {
   std::uint32_t min_payload_bytes = 0;
   /// How many different keys a producer uses.
   std::uint32_t keys = 6;
+  /// The share of a `query` task's rounds that list a page of a state's keys.
+  std::uint32_t list_percent = 0;
 };
 
 struct ClientPlan {

@@ -143,6 +143,7 @@ void keys(auto& key, TaskPlan& task) {
   key("key_percent", task.key_percent, 0U, 100U);
   key("id_percent", task.id_percent, 0U, 100U);
   key("repeat_percent", task.repeat_percent, 0U, 100U);
+  key("list_percent", task.list_percent, 0U, 100U);
   key("conflict_percent", task.conflict_percent, 0U, 100U);
   key("mischief_percent", task.mischief_percent, 0U, 100U);
   key("filters", task.filters);

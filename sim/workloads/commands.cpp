@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <array>
+#include <map>
 #include <utility>
 
 #include "sim/workloads/pace.h"
+#include "sim/workloads/registers.h"
 
 namespace weir::sim {
 namespace {
@@ -86,8 +89,25 @@ class StateWorker {
     return session.execute(std::move(command));
   }
 
+  /// Goes on after the task's last page of that state, if more was to follow.
+  void list_keys(Session& session, const std::string& state) {
+    constexpr std::array kPrefixes{"", "", "k", "k1"};
+    constexpr std::array kLimits{1U, 2U, 5U, 1000U};
+    KeyRange& range = ranges_[state];
+    if (range.from.empty()) range.prefix = pace_.rng.pick(kPrefixes);
+    range.limit = pace_.rng.pick(kLimits);
+    if (const Result<KeyPage> page = session.keys(state, range))
+      range.from = page->next.value_or("");
+  }
+
   void query(Session& session) {
     Rng& rng = pace_.rng;
+    if (task_.list_percent > 0 && rng.percent(task_.list_percent)) {
+      const std::string& state = rng.pick(registers_).state;
+      if (stage_.states.at(state).plan->options.program == scenarios::kRegisters) {
+        return list_keys(session, state);
+      }
+    }
     if (!stage_.identified_commands.empty() && rng.percent(20)) {
       const Instruction& command = instruction_of(pace_.pick_earlier(stage_.identified_commands));
       session.command_receipt(command.target, command.id.value());
@@ -104,6 +124,7 @@ class StateWorker {
   Pace pace_;
   bool old_fashioned_;
   std::vector<RegisterName> registers_;
+  std::map<std::string, KeyRange> ranges_;
 };
 
 }  // namespace

@@ -172,7 +172,7 @@ class StoreRecorder {
 }  // namespace
 
 RegisterName register_for(const Plan& plan, std::string_view key) {
-  return {plan.states.front().options.name, fmt::format("handled-{}", key)};
+  return {plan.states.front().options.name, std::string(kHandlersKeys).append(key)};
 }
 
 std::vector<HandlingId> handlings_in(std::string_view bytes) {

@@ -171,6 +171,21 @@ TEST_F(Commands, WithoutAWindowAReceiptIsNeverForgotten) {
   EXPECT_THAT(verdict(check_command_exactly_once), HasSubstr("forgotten"));
 }
 
+TEST_F(Commands, PageHasJustTheWrittenKeysOfItsRangeInOrder) {
+  write(0, 1, 1, found(0, 1));
+  auto& listing = std::get<call::ListKeys>(record(2, 3, call::ListKeys{"s", {}}).call);
+  const auto verdict_on = [&](KeyPage page) {
+    listing.answer = std::move(page);
+    return verdict(check_listings);
+  };
+  EXPECT_EQ(verdict_on({{"k"}, std::nullopt}), "");
+  EXPECT_EQ(verdict_on({{}, "k"}), "");
+  EXPECT_THAT(verdict_on({{}, "l"}), HasSubstr("is not listed"));
+  EXPECT_THAT(verdict_on({{"k"}, "k"}), HasSubstr("outside its page"));
+  EXPECT_THAT(verdict_on({{"k", "k"}, std::nullopt}), HasSubstr("out of order"));
+  EXPECT_THAT(verdict_on({{"j", "k"}, std::nullopt}), HasSubstr("no command can have"));
+}
+
 TEST_F(Commands, ReceiptsOfOneRunMustAgree) {
   write(0, 1, 1, found(0, 1), "x");
   write(2, 3, 1, replayed(found(1, 1)), "x");

@@ -29,6 +29,9 @@ struct RegisterName {
   friend auto operator<=>(const RegisterName&, const RegisterName&) = default;
 };
 
+/// The keys of the registers that handlers write begin with this.
+inline constexpr std::string_view kHandlersKeys = "handled-";
+
 struct Instruction {
   RegisterName target;
   Verb verb = Verb::write;
