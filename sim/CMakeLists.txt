@@ -10,6 +10,7 @@ weir_library(weir_sim_plan
   plan/draw.cpp plan/duration.cpp plan/generate.cpp plan/generate_faults.cpp
   plan/generate_limits.cpp plan/plan.cpp plan/plan_file.cpp plan/shrink.cpp plan/cuts.cpp
   plan/generate_tracking.cpp plan/deployed.cpp plan/combinations.cpp plan/fault_draws.cpp
+  plan/generate_tables.cpp
   USES weir_node)
 target_link_libraries(weir_sim_plan PRIVATE rapidcheck $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
@@ -27,6 +28,7 @@ weir_library(weir_sim_checks checks/checks.cpp checks/cluster/convergence.cpp
   checks/tracking/tracking.cpp checks/tracking/record.cpp checks/cluster/bounded.cpp
   checks/meanings.cpp checks/cluster/promises.cpp checks/protocols/mqtt.cpp
   checks/protocols/kafka.cpp checks/cluster/access.cpp checks/cluster/backup.cpp
+  checks/state/listing.cpp
   USES weir_sim_plan)
 
 weir_library(weir_registers workloads/registers.cpp USES weir_base)

@@ -85,6 +85,7 @@ class Session {
   Result<std::string> read(const RegisterName& target, std::uint32_t version, bool keyed);
   Result<std::string> trail(const RegisterName& target, std::uint32_t version);
   Result<std::optional<Receipt>> command_receipt(const RegisterName& target, const std::string& id);
+  Result<KeyPage> keys(const std::string& state, const KeyRange& range);
 
   /// Each of these three also succeeds if an earlier try has done the work.
   Result<StateInfo> create_state(const StateOptions& options);
@@ -103,6 +104,7 @@ class Session {
   /// Each sets that part of a stream or a queue to what `wanted` has.
   Result<Spread> set_bindings(const DestinationPlan& wanted);
   Result<Spread> set_limits(const DestinationPlan& wanted);
+  Result<Spread> set_receipts(const DestinationPlan& wanted);
 
   Result<HandoffTicket> begin_handoff(const PartitionName& partition,
                                       const std::vector<NodeId>& to);

@@ -144,6 +144,48 @@ TEST_F(Commands, IdMayNotRunTwiceWithinItsWindow) {
   EXPECT_THAT(verdict(check_command_exactly_once), HasSubstr("ran twice"));
 }
 
+TEST_F(Commands, WithoutAWindowAnIdNeverRunsAgain) {
+  write(0, 1, 1, found(0, 1), "x");
+  write(3'600'000, 3'600'001, 1, found(1, 2), "x");
+  EXPECT_EQ(verdict(check_command_exactly_once), "");
+  evidence.states["s"].receipt_window = 0s;
+  EXPECT_THAT(verdict(check_command_exactly_once), HasSubstr("ran twice"));
+}
+
+TEST_F(Commands, WithoutAWindowCallsInDoubtWriteOnceBetweenThem) {
+  write(0, 1, 1, Unknown{}, "x");
+  write(500, 501, 2, Unknown{}, "x");
+  trail({1, 2});
+  EXPECT_EQ(verdict(check_command_exactly_once), "");
+  evidence.states["s"].receipt_window = 0s;
+  EXPECT_THAT(verdict(check_command_exactly_once), HasSubstr("wrote 2 times"));
+  trail({2});
+  EXPECT_EQ(verdict(check_command_exactly_once), "");
+}
+
+TEST_F(Commands, WithoutAWindowAReceiptIsNeverForgotten) {
+  write(0, 1, 1, found(0, 1), "x");
+  record(3'600'000, 3'600'001, call::CommandReceipt{target, "x"});
+  EXPECT_EQ(verdict(check_command_exactly_once), "");
+  evidence.states["s"].receipt_window = 0s;
+  EXPECT_THAT(verdict(check_command_exactly_once), HasSubstr("forgotten"));
+}
+
+TEST_F(Commands, PageHasJustTheWrittenKeysOfItsRangeInOrder) {
+  write(0, 1, 1, found(0, 1));
+  auto& listing = std::get<call::ListKeys>(record(2, 3, call::ListKeys{"s", {}}).call);
+  const auto verdict_on = [&](KeyPage page) {
+    listing.answer = std::move(page);
+    return verdict(check_listings);
+  };
+  EXPECT_EQ(verdict_on({{"k"}, std::nullopt}), "");
+  EXPECT_EQ(verdict_on({{}, "k"}), "");
+  EXPECT_THAT(verdict_on({{}, "l"}), HasSubstr("is not listed"));
+  EXPECT_THAT(verdict_on({{"k"}, "k"}), HasSubstr("outside its page"));
+  EXPECT_THAT(verdict_on({{"k", "k"}, std::nullopt}), HasSubstr("out of order"));
+  EXPECT_THAT(verdict_on({{"j", "k"}, std::nullopt}), HasSubstr("no command can have"));
+}
+
 TEST_F(Commands, ReceiptsOfOneRunMustAgree) {
   write(0, 1, 1, found(0, 1), "x");
   write(2, 3, 1, replayed(found(1, 1)), "x");
