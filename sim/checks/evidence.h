@@ -61,7 +61,7 @@ struct FaultWindow {
   Duration to;
 };
 
-/// A live message reaches its subscriber within this time, unless there is trouble.
+/// A live message reaches its subscriber within this time, unless there is a fault.
 inline constexpr Duration kLiveDelay = std::chrono::seconds(2);
 
 struct Evidence {

@@ -37,7 +37,7 @@ void add_holdups(FaultDraws& draws) {
   }
 }
 
-void add_pursuit(FaultDraws& draws) {
+void add_snapshot_race(FaultDraws& draws) {
   if (!draws.lists(FaultKind::crash) || !draws.lists(FaultKind::slow_disk) ||
       !draws.lists(FaultKind::leader_transfer) || draws.plan.nodes < 3 ||
       draws.plan.tuning.trailing_log_bytes < 8192 || !draw::percent(70)) {

@@ -15,7 +15,7 @@ void add_holdups(FaultDraws& draws);
 
 /// A leader that has just restarted has a short log, so it sends a straggler for a snapshot. Its
 /// successor can send the entries instead, and they race the copy.
-void add_pursuit(FaultDraws& draws);
+void add_snapshot_race(FaultDraws& draws);
 
 /// A sole founder can lose its disk only once two more nodes have joined, which chance seldom
 /// brings about in time.

@@ -33,7 +33,7 @@ class FaultGenerator : private FaultDraws {
       if (plan.all_nodes() >= 3 && draw::percent(35))
         plan.left_down = some_nodes((plan.all_nodes() - 1) / 2);
       add_holdups(*this);
-      add_pursuit(*this);
+      add_snapshot_race(*this);
       add_founders_loss(*this);
       add_stale_bindings(*this);
     }

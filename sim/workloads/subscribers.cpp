@@ -61,8 +61,8 @@ Application::Job subscriber_task(Stage& stage, const TaskPlan& task) {
 void start_last_round(Stage& stage) {
   const auto callers = std::make_shared<std::size_t>(stage.clients.size());
   Duration rest{};
-  for (const FaultWindow& trouble : stage.journal.evidence.fault_windows) {
-    rest = std::max(rest, trouble.to - stage.world.now() + 1ms);
+  for (const FaultWindow& window : stage.journal.evidence.fault_windows) {
+    rest = std::max(rest, window.to - stage.world.now() + 1ms);
   }
   rest = std::min(rest, stage.journal.recovery_time);
   for (Application& client : stage.clients) {

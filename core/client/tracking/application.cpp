@@ -73,8 +73,8 @@ TrackerOptions tracker_options(const ConsumerSettings& settings,
       .application = application.name};
 }
 
-Result<void> seat_trackers(const std::shared_ptr<Runtime>& runtime, PlannedConsumer planned,
-                           Crew& crew) {
+Result<void> start_trackers(const std::shared_ptr<Runtime>& runtime, PlannedConsumer planned,
+                            Crew& crew) {
   const ApplicationOptions& application = runtime->options();
   append_all(planned.settings.batch_interceptors, application.batch_interceptors);
   append_all(planned.settings.handler_interceptors, application.handler_interceptors);
@@ -156,8 +156,8 @@ Result<Application> Application::start(Client client, const ApplicationBuilder& 
   if (!results && results.error().code != ErrorCode::denied) return fail(results.error());
   runtime->listen(results.value_or(OffsetRange()));
   for (const tracking::PlannedConsumer& consumer : *planned) {
-    const Result<void> seated = tracking::seat_trackers(runtime, consumer, *application.crew_);
-    if (!seated) return fail(seated.error());
+    const Result<void> started = tracking::start_trackers(runtime, consumer, *application.crew_);
+    if (!started) return fail(started.error());
   }
   tracking::warn_of_abandoned(*runtime, *planned);
   for (tracking::Crew::Member& member : application.crew_->members) {

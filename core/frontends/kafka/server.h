@@ -10,8 +10,7 @@ namespace weir::kafka {
 
 struct Config {
   static constexpr const char* kName = "Kafka";
-  /// Of the file descriptors that remain at its turn, the front end leaves at least one in this
-  /// many.
+  /// See core/frontends/list.h.
   static constexpr std::size_t kDescriptorReserveDivisor = 2;
 
   std::string listen = "127.0.0.1:9092";

@@ -12,8 +12,7 @@ namespace weir::mqtt {
 
 struct Config {
   static constexpr const char* kName = "MQTT";
-  /// Of the file descriptors that remain at its turn, the front end leaves at least one in this
-  /// many. Devices outnumber applications, so MQTT takes two thirds.
+  /// See core/frontends/list.h.
   static constexpr std::size_t kDescriptorReserveDivisor = 3;
 
   std::string listen = "127.0.0.1:1883";

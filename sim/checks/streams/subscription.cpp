@@ -1,5 +1,5 @@
 // A subscriber gets only what matches, each publisher's messages in order, and none twice. Outside
-// of trouble it gets all of it, or just one member of its group does.
+// of faults it gets all of it, or just one member of its group does.
 
 #include <algorithm>
 #include <unordered_map>
@@ -101,8 +101,8 @@ class SubscriptionCheck {
   using Group = std::vector<const Subscriber*>;
 
   [[nodiscard]] bool calm(Duration from, Duration to) const {
-    return std::ranges::none_of(run_.evidence.fault_windows, [&](const FaultWindow& trouble) {
-      return trouble.from <= to && trouble.to >= from;
+    return std::ranges::none_of(run_.evidence.fault_windows, [&](const FaultWindow& window) {
+      return window.from <= to && window.to >= from;
     });
   }
 
