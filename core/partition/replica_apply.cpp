@@ -142,6 +142,7 @@ void Replica::replay_on() {
   WEIR_ASSERT(replay_ && !raft_ && !learner_);
   const bool reached = apply_entries(replay_->agreed.index);
   store_.files().flush();
+  scrubber_.forget_dropped();
   // With a damaged file the check is left to the peers, who may need this replica's vote.
   if (context_.volume.stopped() || (!reached && !stuck_)) return;
   const Replay replay = *std::exchange(replay_, std::nullopt);

@@ -245,6 +245,7 @@ void Shell::freeze(LogPosition position, const Freeze& step) {
   if (step.handoff <= ownership_.ended || ownership_.frozen) {
     return tracer_.probe(Probe::stale_handoff_step_refused);
   }
+  table_->end_entry();  // A frozen table does not even flush.
   ownership_.frozen = Frozen{step, position};
   tracer_.emit(trace::Frozen{report(position.index, step.handoff)});
 }

@@ -171,6 +171,10 @@ void Outbox::settle(Entry& entry, wire::ResponseBody& response) {
   if (const auto* expired = std::get_if<wire::Expired>(&response)) {
     learn_time(expired->time);
     if (entry.uncertain) return give_up(entry, failure_of(response));
+    // The window may have been shortened since the outbox was made.
+    if (const Duration age = expired->time - *entry.first_try; age > Duration()) {
+      settings_.receipt_window = std::min(wire::retry_window(settings_.receipt_window), age);
+    }
     return hold(Error{ErrorCode::unavailable, "a commit takes longer than the receipt window"});
   }
   if (!worth_retrying(response)) return give_up(entry, failure_of(response));

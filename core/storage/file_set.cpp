@@ -86,7 +86,12 @@ void FileSet::drop(FileId file) {
   manifest_.erase(file);
   copied_.erase(file);
   tails_.erase(file);
-  unsynced_.erase(file);
+}
+
+void FileSet::seal_drops() {
+  // Not sooner: a checkpoint that was captured before the drop may have yet to sync the file.
+  for (const auto& [file, prefix] : dropped_) unsynced_.erase(file);
+  sealed_.merge(dropped_);
 }
 
 bool FileSet::gone(FileId file) const {

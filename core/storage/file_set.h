@@ -49,7 +49,7 @@ class FileSet {
   [[nodiscard]] bool has_unsealed_drops() const { return !dropped_.empty(); }
   [[nodiscard]] std::size_t unsealed_drops() const { return dropped_.size(); }
   /// A checkpoint is being captured, and `release_drops` follows when it is durable.
-  void seal_drops() { sealed_.merge(dropped_); }
+  void seal_drops();
   void release_drops() { released_.merge(sealed_); }
   /// Removes the released files, apart from those in `kept`. Returns whether any remain.
   bool remove_released(const Manifest& kept);
