@@ -12,6 +12,8 @@ using testing::ElementsAre;
 
 class PlacementTest : public testing::Test {
  protected:
+  PlacementTest() { let_receipts_last(catalog); }
+
   static Member member(std::uint64_t node) { return {NodeId(node), Incarnation(node)}; }
 
   void enrol_in(const std::string& zone, std::uint64_t node) {
