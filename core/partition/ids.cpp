@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <memory_resource>
 #include <unordered_map>
 #include <utility>
 
@@ -94,21 +95,34 @@ void Ids::import(const std::map<std::string, Record>& ids, const wire::ReceiptLi
   for (const auto* entry : by_age) remember(entry->first, entry->second, limits);
 }
 
+void Ids::begin_run(const Bytes& command) {
+  run_ = {command, {}};
+  const std::string_view run = command.view();
+  std::string key_bytes;
+  Decoder decoder(command);
+  for (std::size_t at = 0, end = 0; !decoder.at_end(); at = end) {
+    MessageId message;
+    decoder(message);
+    if (decoder.failed()) break;
+    end = wire::end_of_message(run, at);
+    run_.items.push_back({run.substr(at, end - at), message.id, {}});
+    if (message.id) key_bytes.append(1, static_cast<char>(Section::ids)).append(*message.id);
+  }
+  std::vector<std::string_view> keys;
+  std::string_view rest = key_bytes;
+  for (const Item& item : run_.items) {
+    if (!item.id) continue;
+    rest.remove_prefix(keys.emplace_back(rest.substr(0, 1 + item.id->size())).size());
+  }
+  const std::vector<bool> absent = table_.reader().rule_out(keys);
+  std::size_t place = 0;
+  for (Item& item : run_.items) item.stored.known = !item.id || absent[place++];
+}
+
 void Ids::fetch(const wire::Write& write, bool next) {
   if (write.id) table_.reader().find(key_in(Section::ids, *write.id));
   if (!write.ids_in_run || !next) return;
-  if (run_.command.data() != write.command.data()) {
-    run_ = {write.command, {}};
-    const std::string_view run = write.command.view();
-    Decoder decoder(write.command);
-    for (std::size_t at = 0, end = 0; !decoder.at_end(); at = end) {
-      MessageId message;
-      decoder(message);
-      if (decoder.failed()) break;
-      end = wire::end_of_message(run, at);
-      run_.items.push_back({run.substr(at, end - at), message.id, {!message.id}});
-    }
-  }
+  if (run_.command.data() != write.command.data()) begin_run(write.command);
   for (Item& item : run_.items) {
     if (item.stored.known) continue;
     key_.assign(1, static_cast<char>(Section::ids)).append(*item.id);
@@ -198,7 +212,8 @@ Result<wire::Written> Ids::settle_run(const wire::Write& write, const Terms& ter
   };
   std::vector<Repeated> repeated;
   std::vector<const Item*> fresh;
-  std::unordered_map<std::string_view, std::size_t> places(items.size());
+  std::pmr::monotonic_buffer_resource memory(64 * (items.size() + 1));
+  std::pmr::unordered_map<std::string_view, std::size_t> places(items.size(), &memory);
   for (std::uint32_t position = 0; position < items.size(); ++position) {
     const Item& item = items[position];
     if (std::optional<Record> earlier = record_in(item.stored)) {

@@ -91,6 +91,7 @@ class Ids {
     std::vector<Item> items;
   };
 
+  void begin_run(const Bytes& command);
   [[nodiscard]] std::optional<Record> record_in(const table::Lookup& stored) const;
   [[nodiscard]] Result<void> check_room(const wire::ReceiptLimits& limits) const;
   Result<wire::Written> settle_run(const wire::Write& write, const Terms& terms,

@@ -148,6 +148,8 @@ void Replica::replay_on() {
   const Replay replay = *std::exchange(replay_, std::nullopt);
   stored_agreement_ = replay.agreed;
   if (reached && shell_->digest() != replay.agreed.digest) {
+    // A mistake that does not come again is the machine's, and the replica is rebuilt.
+    if (!agreement_.recompute()) return judge_state();
     // The entries are intact and once led to the agreed digest, so the program must have changed.
     context_.tracer.emit(trace::Diverged{partition(), group_, applied_});
     fault_ = Error{ErrorCode::incompatible,
@@ -156,6 +158,7 @@ void Replica::replay_on() {
                                machine().describe())};
     return;
   }
+  if (reached) agreement_.restart(replay.agreed, /*copied=*/false);
   if (machine().revision() != replay.revision) store_.checkpoint([] {});
   start();
 }

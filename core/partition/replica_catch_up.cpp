@@ -91,10 +91,7 @@ Result<void> Replica::load(SavedPartition saved) {
   auto machine = context_.load_machine(saved.kind, saved.machine, store_.files(), *table);
   if (!machine) return fail(machine.error());
   if (members_.size() > 1) {
-    (*machine)->observe([this](Computation computation) {
-      // Entries replayed at a start are checked against the logged digest instead.
-      if (!replay_) agreement_.keep(std::move(computation));
-    });
+    (*machine)->observe(std::bind_front(&Agreement::keep, &agreement_));
   }
   shell_ = std::make_unique<Shell>(std::move(saved), std::move(table), std::move(*machine), group_,
                                    context_.tracer);

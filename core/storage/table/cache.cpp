@@ -27,7 +27,7 @@ void Cache::make_room() {
 
 Cache::File::~File() {
   for (std::uint32_t slot = 0; count_ > 0; ++slot) {
-    if (slots_[slot].cached) remove(slot);
+    if (slots_[slot].cached()) remove(slot);
   }
 }
 
@@ -40,7 +40,8 @@ void Cache::File::add(std::uint32_t slot, Bytes page) {
   }
   ++count_;
   cache_.bytes_ += page.size() + kPageOverheadBytes;
-  slots_[slot] = {cache_.pages_.insert(cache_.pages_.end(), {std::move(page), this, slot}), true};
+  const auto added = cache_.pages_.insert(cache_.pages_.end(), {std::move(page), this, slot});
+  slots_[slot] = {added, added->bytes.data(), static_cast<std::uint32_t>(added->bytes.size())};
   cache_.make_room();
 }
 

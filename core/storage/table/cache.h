@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <list>
+#include <string_view>
 #include <vector>
 
 #include "weir/bytes.h"
@@ -45,9 +46,15 @@ class Cache::File {
 
   /// Null if the page is not cached. Valid until a page is added to any file.
   [[nodiscard]] const Bytes* find(std::uint32_t slot) {
-    if (slot >= slots_.size() || !slots_[slot].cached) return nullptr;
+    if (slot >= slots_.size() || !slots_[slot].cached()) return nullptr;
     slots_[slot].used = true;
     return &slots_[slot].page->bytes;
+  }
+  /// The same bytes with one step less through memory. Empty if the page is not cached.
+  [[nodiscard]] std::string_view view(std::uint32_t slot) {
+    if (slot >= slots_.size()) return {};
+    slots_[slot].used = slots_[slot].cached();
+    return {slots_[slot].data, slots_[slot].size};
   }
   void add(std::uint32_t slot, Bytes page);
 
@@ -56,8 +63,11 @@ class Cache::File {
 
   struct Slot {
     Place page;
-    bool cached = false;
+    const char* data = nullptr;
+    std::uint32_t size = 0;
     bool used = false;
+
+    [[nodiscard]] bool cached() const { return data != nullptr; }
   };
 
   void remove(std::uint32_t slot);

@@ -12,7 +12,6 @@ namespace {
 
 // A blocked Bloom filter. A key sets one bit in each of the eight words of one line, so a look-up
 // reads one cache line. About one absent key in 500 passes.
-constexpr std::uint32_t kLineBytes = 64;
 constexpr std::uint32_t kLinesInAPage = 64;
 constexpr std::uint32_t kBitsPerKey = 14;
 
@@ -42,7 +41,7 @@ void append_word(std::string& out, std::size_t value) {
 bool Layout::sound() const {
   constexpr std::uint32_t kMostBytes = std::uint32_t{1} << 30U;
   return first <= last && storage::kPreambleBytes < index_at && index_at < filter_at &&
-         filter_at < kMostBytes && filter_lines > 0 && filter_lines < kMostBytes / kLineBytes;
+         filter_at < kMostBytes && filter_lines > 0 && filter_lines < kMostBytes / kFilterLineBytes;
 }
 
 std::uint32_t Layout::filter_pages() const { return (filter_lines - 1) / kLinesInAPage + 1; }
@@ -50,20 +49,26 @@ std::uint32_t Layout::filter_pages() const { return (filter_lines - 1) / kLinesI
 Extent Layout::filter_page(std::uint32_t page) const {
   constexpr auto kHeader = static_cast<std::uint32_t>(kFrameHeaderBytes);
   const std::uint32_t lines = std::min(kLinesInAPage, filter_lines - page * kLinesInAPage);
-  return {page, filter_at + page * (kHeader + kLinesInAPage * kLineBytes),
-          kHeader + lines * kLineBytes};
+  return {page, filter_at + page * (kHeader + kLinesInAPage * kFilterLineBytes),
+          kHeader + lines * kFilterLineBytes};
 }
 
 std::uint32_t Layout::filter_page_of(std::uint64_t key_hash) const {
   return line_of(key_hash, filter_lines) / kLinesInAPage;
 }
 
-bool Layout::may_hold(std::string_view page, std::uint64_t key_hash) const {
-  const std::size_t at = std::size_t{line_of(key_hash, filter_lines) % kLinesInAPage} * kLineBytes;
-  WEIR_ASSERT(at + kLineBytes <= page.size());
+const char* Layout::filter_line(std::string_view page, std::uint64_t key_hash) const {
+  const std::size_t at =
+      kFrameHeaderBytes +
+      std::size_t{line_of(key_hash, filter_lines) % kLinesInAPage} * kFilterLineBytes;
+  WEIR_ASSERT(at + kFilterLineBytes <= page.size());
+  return &page[at];
+}
+
+bool may_hold(const char* line, std::uint64_t key_hash) {
   std::uint64_t lacking = 0;
   for (std::size_t word = 0; word < 8; ++word) {
-    lacking |= bit_of(key_hash, word) & ~load<std::uint64_t>(&page[at + 8 * word]);
+    lacking |= bit_of(key_hash, word) & ~load<std::uint64_t>(line + 8 * word);
   }
   return lacking == 0;
 }
@@ -144,14 +149,14 @@ BuiltFile FileBuilder::finish() && {
 
   layout_.filter_at = static_cast<std::uint32_t>(out_.size());
   layout_.filter_lines =
-      static_cast<std::uint32_t>(hashes_.size() * kBitsPerKey / 8 / kLineBytes + 1);
+      static_cast<std::uint32_t>(hashes_.size() * kBitsPerKey / 8 / kFilterLineBytes + 1);
   std::vector<std::uint64_t> words(std::size_t{layout_.filter_lines} * 8);
   for (const std::uint64_t key_hash : hashes_) {
     const std::size_t line = line_of(key_hash, layout_.filter_lines);
     for (std::size_t word = 0; word < 8; ++word) words[8 * line + word] |= bit_of(key_hash, word);
   }
   const std::string_view lines(reinterpret_cast<const char*>(words.data()), 8 * words.size());
-  constexpr std::size_t kPageBytes = std::size_t{kLinesInAPage} * kLineBytes;
+  constexpr std::size_t kPageBytes = std::size_t{kLinesInAPage} * kFilterLineBytes;
   for (std::size_t at = 0; at < lines.size(); at += kPageBytes) {
     const std::size_t start = begin_frame(out_);
     out_ += lines.substr(at, kPageBytes);

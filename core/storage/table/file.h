@@ -54,14 +54,18 @@ struct Layout {
   /// The page of the filter that knows the key with this hash.
   [[nodiscard]] std::uint32_t filter_page_of(std::uint64_t key_hash) const;
   [[nodiscard]] Extent index() const { return {filter_pages(), index_at, filter_at - index_at}; }
-  /// False if the file certainly lacks the key. `page` is the body of the key's filter page.
-  [[nodiscard]] bool may_hold(std::string_view page, std::uint64_t key_hash) const;
+  /// The key's line in its page of the filter, given whole.
+  [[nodiscard]] const char* filter_line(std::string_view page, std::uint64_t key_hash) const;
   /// The first block whose last key is at least `key`. Nothing if the index is malformed, or the
   /// key is past the file's last.
   [[nodiscard]] std::optional<Extent> block_of(std::string_view index, std::string_view key) const;
 
   void serialize(auto& archive) { archive(number, first, last, index_at, filter_at, filter_lines); }
 };
+
+inline constexpr std::uint32_t kFilterLineBytes = 64;
+/// False if the file that has this line in its filter certainly lacks the key.
+bool may_hold(const char* line, std::uint64_t key_hash);
 
 /// Whether `page` is one whole frame, made for this position of this file.
 bool page_intact(std::string_view page, Salt salt, std::uint32_t at);

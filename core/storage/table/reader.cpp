@@ -1,7 +1,6 @@
 #include "core/storage/table/reader.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "core/base/assert.h"
 #include "core/storage/table/table.h"
@@ -44,12 +43,59 @@ Lookup Reader::find(std::string_view key) {
   return result;
 }
 
+std::vector<bool> Reader::rule_out(std::span<const std::string_view> keys) const {
+  std::vector<bool> absent(keys.size());
+  std::vector<std::uint64_t> hashes(keys.size());
+  std::vector<std::uint32_t> order(keys.size());
+  for (std::uint32_t place = 0; place < keys.size(); ++place) {
+    absent[place] = !table_.memtable_.find(keys[place]);
+    hashes[place] = hash(keys[place]);
+    order[place] = place;
+  }
+  std::ranges::sort(order, {}, [keys](std::uint32_t place) { return keys[place]; });
+  std::vector<std::pair<std::uint32_t, const char*>> lines;
+  // Asks a merge's inputs and its output alike, which can only rule out less.
+  const auto ask = [&](const Run& run) {
+    lines.clear();
+    for (auto next = order.begin(); next != order.end();) {
+      const auto file = std::ranges::partition_point(
+          run, [&](const Layout& each) { return std::string_view(each.last) < keys[*next]; });
+      if (file == run.end()) break;
+      next = std::partition_point(next, order.end(),
+                                  [&](std::uint32_t place) { return keys[place] < file->first; });
+      const auto end = std::partition_point(
+          next, order.end(), [&](std::uint32_t place) { return keys[place] <= file->last; });
+      Cache::File& cached = table_.cached_.at(file->number);
+      for (; next != end; ++next) {
+        const std::string_view filter = cached.view(file->filter_page_of(hashes[*next]));
+        if (filter.empty()) {
+          absent[*next] = false;
+        } else {
+          lines.emplace_back(*next, file->filter_line(filter, hashes[*next]));
+        }
+      }
+    }
+    constexpr std::size_t kAhead = 16;
+    for (std::size_t i = 0; i < lines.size(); ++i) {
+      const char* later = lines[std::min(i + kAhead, lines.size() - 1)].second;
+      __builtin_prefetch(later);
+      __builtin_prefetch(later + kFilterLineBytes - 1);
+      if (may_hold(lines[i].second, hashes[lines[i].first])) absent[lines[i].first] = false;
+    }
+  };
+  for (const Tier& tier : table_.state_.tiers) {
+    ask(tier.run);
+    std::ranges::for_each(tier.inputs, ask);
+  }
+  return absent;
+}
+
 bool Reader::find_in(const Layout& file, std::string_view key, std::uint64_t key_hash,
                      Lookup& result) {
   const auto unknown = [&result] { return result.known = false; };
   const Bytes* filter = page(file, file.filter_page(file.filter_page_of(key_hash)));
   if (filter == nullptr) return unknown();
-  if (!file.may_hold(body_of(*filter), key_hash)) return false;
+  if (!may_hold(file.filter_line(filter->view(), key_hash), key_hash)) return false;
   const Bytes* index = page(file, file.index());
   if (index == nullptr) return unknown();
   const std::optional<Extent> extent = file.block_of(body_of(*index), key);

@@ -5,9 +5,11 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "core/storage/table/file.h"
 
@@ -32,6 +34,9 @@ class Reader : public std::enable_shared_from_this<Reader> {
   Reader(Table& table, Loaded loaded) : table_(table), loaded_(std::move(loaded)) {}
 
   Lookup find(std::string_view key);
+  /// Says of each key whether the memtable and the cached filters show that it is absent. For many
+  /// new keys that is several times faster than `find`, as their waits for memory overlap.
+  [[nodiscard]] std::vector<bool> rule_out(std::span<const std::string_view> keys) const;
   /// Whether a look-up has gone unanswered since the last reads ended.
   [[nodiscard]] bool waits() const { return reading_ > 0; }
   /// The bytes of the pages that it holds or reads.
