@@ -102,7 +102,9 @@ bool Replica::apply_entries(LogIndex last) {
       return false;
     }
     if (context_.volume.stopped() || !apply_next(last)) return false;
-    work += shell_->table().take_work();
+    // A byte that only goes to a segment costs far less than one for the table.
+    constexpr std::size_t kCheaperBy = 8;
+    work += shell_->table().take_work() + log_.at(applied_).payload.size() / kCheaperBy;
   }
   return true;
 }

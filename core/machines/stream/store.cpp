@@ -50,11 +50,6 @@ void Store::take(const Letters& sent) {
   }
   if (run.empty()) return;
   store(Bytes(std::move(run)), wall_);
-  // Four times the partitions that a cluster can have. The lowest id is the oldest queue's.
-  constexpr std::size_t kMaxSources = 65'536;
-  if (letters_.size() == kMaxSources && !letters_.contains(sent.source)) {
-    letters_.erase(letters_.begin());
-  }
   letters_[sent.source] = last;
 }
 
