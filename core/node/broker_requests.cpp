@@ -125,7 +125,7 @@ void Broker::serve(const Caller& caller, wire::LiveBatch& request, partition::Re
   if (latest_bindings_.failing()) return reply(catalog_out_of_reach(ErrorCode::unavailable));
   const Result<void> valid = stream::check_run(request.messages, config_.limits.max_message_bytes);
   if (!valid) return reply(valid.error());
-  if (stream::count_messages(request.messages.view()) > wire::kMaxMessagesInALiveBatch) {
+  if (wire::count_messages(request.messages.view()) > wire::kMaxMessagesInALiveBatch) {
     return reply(Error{ErrorCode::too_large, fmt::format("a feed has at most {} messages",
                                                          wire::kMaxMessagesInALiveBatch)});
   }

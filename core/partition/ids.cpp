@@ -123,10 +123,21 @@ void Ids::fetch(const wire::Write& write, bool next) {
   if (write.id) table_.reader().find(key_in(Section::ids, *write.id));
   if (!write.ids_in_run || !next) return;
   if (run_.command.data() != write.command.data()) begin_run(write.command);
-  for (Item& item : run_.items) {
-    if (item.stored.known) continue;
-    key_.assign(1, static_cast<char>(Section::ids)).append(*item.id);
-    item.stored = table_.reader().find(key_);
+  // A few at a time, since the reader holds a block for each id that has come before.
+  constexpr std::size_t kIdsInAGroup = 256;
+  table::Reader& reader = table_.reader();
+  while (true) {
+    for (const std::size_t place : run_.group) {
+      Item& item = run_.items[place];
+      if (item.stored.known) continue;
+      key_.assign(1, static_cast<char>(Section::ids)).append(*item.id);
+      item.stored = reader.find(key_);
+    }
+    if (reader.waits() || run_.grouped == run_.items.size()) return;
+    if (!std::exchange(run_.group, {}).empty()) reader.clear();
+    for (; run_.grouped < run_.items.size() && run_.group.size() < kIdsInAGroup; ++run_.grouped) {
+      if (!run_.items[run_.grouped].stored.known) run_.group.push_back(run_.grouped);
+    }
   }
 }
 

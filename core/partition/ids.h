@@ -65,6 +65,7 @@ class Ids {
   void import(const std::map<std::string, Record>& ids, const wire::ReceiptLimits& limits);
 
   /// Looks up the write's ids. The answers for a run are kept if it is the `next` to be settled.
+  /// It may let the reader's pages go, so it comes before the entry's other look-ups.
   void fetch(const wire::Write& write, bool next);
   /// Applies what is new in the write, and remembers its ids. An error refuses it.
   Result<wire::Written> settle(const wire::Write& write, Digest request, const Terms& terms,
@@ -89,6 +90,9 @@ class Ids {
   struct Run {
     Bytes command;
     std::vector<Item> items;
+    /// The items that are being looked up. Those from `grouped` on come later.
+    std::vector<std::size_t> group{};
+    std::size_t grouped = 0;
   };
 
   void begin_run(const Bytes& command);

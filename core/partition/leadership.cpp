@@ -69,6 +69,12 @@ void Leadership::write(wire::Write request, LogIndex applied, Reply reply) {
     return shell_.machine().admit(request.command, context_.max_message_bytes);
   });
   if (!admitted) return reply(admitted.error());
+  if (request.ids_in_run &&
+      wire::count_messages(request.command.view()) > wire::kMaxMessagesWithIds) {
+    return reply(
+        Error{ErrorCode::too_large, fmt::format("a batch with ids is over the limit of {} messages",
+                                                wire::kMaxMessagesWithIds)});
+  }
   const std::uint64_t unapplied = log_.bytes(applied, log_.last()) + queued_bytes_;
   if ((unapplied > 0 && unapplied >= context_.max_unapplied_bytes) || context_.disk_saturated() ||
       (shell_.table().tiers() > kMaxTiers && shell_.table().merging())) {

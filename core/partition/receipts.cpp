@@ -65,10 +65,10 @@ void Receipts::index(ProducerId id, const Producer& producer) {
 }
 
 void Receipts::fetch(const wire::Write& write, bool next) {
+  ids_.fetch(write, next);
   if (!producers_.contains(write.producer.id)) {
     table_.reader().find(key_in(Section::producers, write.producer.id.value));
   }
-  ids_.fetch(write, next);
 }
 
 Receipts::Producers::iterator Receipts::recall(ProducerId id) {

@@ -38,7 +38,7 @@ void Replica::tick_applying() {
   const bool overtaken = raft_ ? agreement_.leader_applied() > applied_ : learner_ || starting_;
   if (stuck_ && overtaken && context_.now() - stuck_->since > context_.link_timeout && !fault_) {
     context_.tracer.probe(Probe::replica_stuck_on_damage);
-    fault_ = Error{ErrorCode::corrupt, stuck_->why.message};
+    fault_ = Error{ErrorCode::io, stuck_->why.message + ", and its peers have gone on"};
   }
   if (!stuck_ && !shell_->table().waits()) return;
   shell_->table().retry();
@@ -114,12 +114,13 @@ bool Replica::apply_up_to(LogIndex last) {
   const LogIndex before = applied_;
   const std::uint64_t messages = machine().messages();
   const std::uint64_t revision = machine().revision();
+  const bool had_chore = machine().has_chore();
   const bool reached = apply_entries(last);
   store_.files().flush();
   if (applied_ == before || context_.volume.stopped()) return reached;
   scrubber_.forget_dropped();
   // Checkpoint after an upgrade, so that a restart does not need the replaced program.
-  if (machine().revision() != revision) {
+  if (machine().revision() != revision || (had_chore && !machine().has_chore())) {
     checkpoint_wanted_ = true;
     if (!store_.checkpointing()) checkpoint_once_shared([] {});
   }

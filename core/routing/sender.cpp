@@ -132,7 +132,7 @@ void Sender::route(Handle publish) {
       expiry_.add(publish->deadline);
     } else if (publish->number > queue.reached) {
       append({publish, static_cast<std::size_t>(copy - copies.begin())}, queue);
-    } else if (withdrawn) {
+    } else if (withdrawn || publish->number > queue.confirmed) {
       copy->copy.outcome = Refused{
           {ErrorCode::unavailable, "the bindings changed, and a later message may be stored"}};
       copy->state = CopyState::State::ended;
@@ -178,7 +178,9 @@ void Sender::append(BatchEntry entry, PartitionQueue& queue) {
   const bool has_id = message.id && !publish.effect;
   const bool alone = publish.effect || (has_id && queue.counts_ids);
   Outbox::Request* batch = queue.outbox->open_batch(publish.deadline, settings_.timeout);
-  if (batch == nullptr || alone || batch->command.size() >= settings_.max_batch_bytes ||
+  if (batch == nullptr || alone ||
+      ((has_id || batch->ids_in_run) && queue.entries->size() >= wire::kMaxMessagesWithIds) ||
+      batch->command.size() >= settings_.max_batch_bytes ||
       batch->command.size() + encoded_bytes_at_most(message) > wire::kMaxBatchBytes) {
     queue.entries = std::make_shared<std::vector<BatchEntry>>();
     batch = &queue.outbox->push(
@@ -207,6 +209,9 @@ void Sender::complete(PartitionId partition, const std::vector<BatchEntry>& entr
     if (cluster_.find(partition) == nullptr) state = CopyState::State::cancelled;
   } else {
     queue.reached = std::max(queue.reached, entries.back().publish->number);
+    const auto* stored = std::get_if<Stored>(&batch_outcome.outcome);
+    if (stored != nullptr && !stored->replayed)
+      queue.confirmed = std::max(queue.confirmed, entries.back().publish->number);
   }
   const auto* written = std::get_if<wire::Written>(&outcome);
   std::span repeats =

@@ -100,6 +100,9 @@ class Sender {
     /// The number of the latest publish that the partition may hold. Appending an earlier one would
     /// break the order.
     std::uint64_t reached = 0;
+    /// The latest for which a node has confirmed the bindings. A binding that comes later came
+    /// after all earlier publishes began, so they need no copy for it.
+    std::uint64_t confirmed = 0;
   };
 
   [[nodiscard]] bool mapped() const { return bindings_ != CatalogVersion(); }

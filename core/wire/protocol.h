@@ -29,6 +29,8 @@ inline constexpr std::size_t kMaxHandshakeBytes = std::size_t{64} << 10U;
 inline constexpr std::size_t kMaxNodeFrameBytes = std::size_t{256} << 20U;
 /// No batch of several messages is larger.
 inline constexpr std::size_t kMaxBatchBytes = std::size_t{1} << 20U;
+/// The most messages in a write with `ids_in_run`, whose receipt may have to name each.
+inline constexpr std::size_t kMaxMessagesWithIds = 4096;
 /// How far a producer's sequence may run ahead of its floor.
 inline constexpr std::size_t kMaxProducerWindow = 64;
 /// The longest id, and the longest name of a stream or a namespace.

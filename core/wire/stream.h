@@ -59,6 +59,12 @@ inline std::size_t end_of_message(std::string_view run, std::size_t at) {
   return at + sizeof(std::uint32_t) + load<std::uint32_t>(run.data() + at);
 }
 
+inline std::uint32_t count_messages(std::string_view run) {
+  std::uint32_t count = 0;
+  for (std::size_t at = 0; at < run.size(); at = end_of_message(run, at)) ++count;
+  return count;
+}
+
 /// The messages of one command, as a segment holds them.
 struct Batch {
   Offset first;

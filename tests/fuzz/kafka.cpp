@@ -91,7 +91,7 @@ void try_records(std::string_view input) {
   if (!produced) return;
   const Bytes run(produced->run);
   WEIR_ASSERT(stream::check_run(run, kAllowance.message_bytes).has_value() &&
-              stream::count_messages(run.view()) == produced->count);
+              wire::count_messages(run.view()) == produced->count);
   std::string served;
   kafka::RecordWriter writer(served, kafka::Format::batched, Offset());
   kafka::for_each_record({{Offset(), produced->count, WallTime(), run}}, Offset(),

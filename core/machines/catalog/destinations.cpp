@@ -28,15 +28,13 @@ StreamOptions usual_options(const Catalog& catalog, const std::string& name) {
   return usual;
 }
 
-/// Returns whether that is a change.
-bool set_receipts(Destination& destination, Duration window, std::uint32_t capacity) {
+void set_receipts(Destination& destination, Duration window, std::uint32_t capacity) {
   const wire::ReceiptLimits before = destination.receipts();
-  if (before.window == window && before.capacity == capacity) return false;
+  if (before.window == window && before.capacity == capacity) return;
   if (!destination.first_receipts) destination.first_receipts = before;
   destination.options.receipt_window = window;
   destination.options.receipt_capacity = capacity;
   ++destination.receipts_revision;
-  return true;
 }
 
 /// Gives zero replicas their default, and checks that there are nodes for them.
@@ -165,9 +163,10 @@ bool let_receipts_last(Catalog& catalog) {
   bool changed = false;
   for (auto& [name, destination] : catalog.destinations) {
     const auto [window, capacity, revision] = destination.receipts();
-    changed = set_receipts(destination, window == kReceiptsOfVersion1.window ? Duration() : window,
-                           capacity == kReceiptsOfVersion1.capacity ? 0 : capacity) ||
-              changed;
+    // A capacity that someone chose needs its window, or it would fill up for good.
+    if (capacity != kReceiptsOfVersion1.capacity) continue;
+    set_receipts(destination, window == kReceiptsOfVersion1.window ? Duration() : window, 0);
+    changed = true;
   }
   return changed;
 }

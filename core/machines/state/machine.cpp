@@ -167,7 +167,7 @@ void Machine::list_keys(const wire::ListKeys& request, const Completion<Bytes>& 
   }
   const table::Range range{table_key(request.prefix), table_key(request.from),
                            std::clamp(request.limit, 1U, wire::kMaxKeysInAPage),
-                           table_.sizes().file_bytes};
+                           table_.sizes().file_bytes, /*with_values=*/false};
   table_.list(range, [done](const Result<table::Listing>& page) {
     if (!page) return done(fail(page.error()));
     wire::ListedKeys listed;

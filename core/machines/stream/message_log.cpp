@@ -29,12 +29,6 @@ Result<void> check_run(const Bytes& run, std::size_t max_message_bytes) {
   return {};
 }
 
-std::uint32_t count_messages(std::string_view run) {
-  std::uint32_t count = 0;
-  for (std::size_t at = 0; at < run.size(); at = wire::end_of_message(run, at)) ++count;
-  return count;
-}
-
 MessageLog::MessageLog(State state, storage::FileSet& files, trace::Tracer tracer)
     : state_(std::move(state)), files_(files), tracer_(tracer) {
   for (const Segment& segment : state_.segments) bytes_ += segment.bytes;
@@ -57,7 +51,7 @@ Offset MessageLog::append(const Bytes& run, WallTime stamp, PartitionTime now, b
   // Offsets within a segment have no gaps.
   WEIR_ASSERT(segment.end == state_.next);
   state_.newest = std::max(state_.newest, stamp);
-  const wire::Batch batch{state_.next, count_messages(run.view()), state_.newest, run};
+  const wire::Batch batch{state_.next, wire::count_messages(run.view()), state_.newest, run};
   const SegmentSalt salt = salt_of(state_.partition, segment.first);
   const std::uint64_t position = files_.size(segment_file(segment.first));
   if (position - state_.indexed >= index_interval(state_.segment_bytes)) {

@@ -17,7 +17,6 @@ namespace weir::stream {
 
 /// Checks that `run` is one or more messages that a client may publish.
 Result<void> check_run(const Bytes& run, std::size_t max_message_bytes);
-std::uint32_t count_messages(std::string_view run);
 
 /// The messages of a stream's or a queue's partition. The messages are in segment files, and this
 /// class keeps only the list of those files.

@@ -44,6 +44,11 @@ catalog::Catalog successor_of(const catalog::Catalog& old, Member self, Random& 
   next.version = old.version + 1;
   next.bindings = old.bindings;
   next.destinations = old.destinations;
+  for (auto& [name, destination] : next.destinations) {
+    // A partition may have later limits than this catalog, and follows only a revision above zero.
+    destination.first_receipts = destination.first_receipts.value_or(destination.receipts());
+    ++destination.receipts_revision;
+  }
   next.accounts = old.accounts;
   next.receipts_may_last = old.receipts_may_last;
   next.ancestor = old.cluster;

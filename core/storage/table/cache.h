@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <list>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -85,6 +86,8 @@ struct Memory {
   /// How many tables hold a step of a merge or a range in memory, and those that wait their turn.
   std::size_t stages = 0;
   std::vector<Callback> awaiting_stage;
+  /// Each listing that is under way for a client holds a copy of this.
+  std::shared_ptr<void> listings = std::make_shared<char>();
   /// Counters for the operator.
   std::uint64_t pages_read = 0;
   std::uint64_t bytes_flushed = 0;

@@ -10,6 +10,7 @@ namespace {
 
 /// Each stage holds a file and a read of each input.
 constexpr std::size_t kMaxStages = 4;
+constexpr int kMaxListings = 8;
 /// As for the reads of segments.
 constexpr std::size_t kMaxBytesBeingQueried = std::size_t{64} << 20U;
 
@@ -174,12 +175,23 @@ void Table::release_stage() {
 
 void Table::fetch_listing(const Range& range) {
   if (!begin_stage()) return;
-  list(range, lifetime_.guard([this](Result<Listing> page) { end_stage(std::move(page)); }));
+  read_range(range, lifetime_.guard([this](Result<Listing> page) { end_stage(std::move(page)); }));
 }
 
 Listing Table::take_listing() { return std::move(std::get<Listing>(staged_)); }
 
+bool Table::busy() const {
+  return has_files() && files_.set->volume().bytes_being_read() > kMaxBytesBeingQueried;
+}
+
 void Table::list(const Range& range, Completion<Listing> done) const {
+  if (busy() || memory_.listings.use_count() > kMaxListings) return done(fail(disk_busy()));
+  read_range(range, [counted = memory_.listings, done = std::move(done)](Result<Listing> page) {
+    done(std::move(page));
+  });
+}
+
+void Table::read_range(const Range& range, Completion<Listing> done) const {
   const std::string from = std::max(range.from, range.prefix);
   std::vector<ScanInput> inputs;
   const auto add = [&](const Run& run, const std::string& first) {
@@ -204,7 +216,7 @@ void Table::list(const Range& range, Completion<Listing> done) const {
           return false;
         }
         passed += row.bytes();
-        if (row.value) page->rows.emplace_back(row.key, *row.value);
+        if (row.value) page->rows.emplace_back(row.key, range.with_values ? *row.value : "");
         return true;
       },
       [page, prefix = range.prefix,
@@ -216,13 +228,13 @@ void Table::list(const Range& range, Completion<Listing> done) const {
 }
 
 void Table::read(std::function<void(Reader&)> attempt, std::function<void(const Error&)> failed) {
-  if (has_files() && files_.set->volume().bytes_being_read() > kMaxBytesBeingQueried) {
-    return failed(disk_busy());
-  }
+  if (busy()) return failed(disk_busy());
   const auto reader = std::make_shared<Reader>(
-      *this, [attempt, failed = std::move(failed), alive = lifetime_.watch()](
+      *this, [this, attempt, failed = std::move(failed), alive = lifetime_.watch()](
                  Reader& again, const std::optional<Error>& failure) {
-        failure || alive.expired() ? failed(failure.value_or(table_gone())) : attempt(again);
+        if (failure || alive.expired()) return failed(failure.value_or(table_gone()));
+        // Many queries may each be about to go on to a large block.
+        busy() ? failed(disk_busy()) : attempt(again);
       });
   attempt(*reader);
 }

@@ -73,6 +73,8 @@ struct Range {
   /// A page ends at this many rows, or once it has passed this many bytes.
   std::size_t rows = 0;
   std::size_t bytes = 0;
+  /// If not, the page's values are empty.
+  bool with_values = true;
 };
 
 /// A page of a range. It may be short or empty though more follows.
@@ -168,6 +170,9 @@ class Table {
   };
 
   void change(const Row& row);
+  void read_range(const Range& range, Completion<Listing> done) const;
+  /// Whether the node's disk has so many reads under way that a query must add none.
+  [[nodiscard]] bool busy() const;
   void on_changed_memory() const;
   /// Checks the rows first, or a checksum would vouch for bytes that have changed in memory.
   [[nodiscard]] Bytes encode_rows(const std::vector<Memtable::Held>& rows) const;
