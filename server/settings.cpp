@@ -124,7 +124,8 @@ std::vector<Setting> settings_of(ServerSettings& server) {
                 "Where Kafka's clients are told to find this node");
   table.size("reserve", node.tuning.reserve_bytes, "Refuse writes with less free disk than this");
   table.add("scrub-interval", Kind::value, "DURATION", node.tuning.scrub_interval,
-            parse_positive_duration, format_duration, "The pause between checks of all segments");
+            parse_positive_duration, format_duration,
+            "The pause between checks of all stored files");
   table.add("claim-timeout", Kind::value, "DURATION", node.tuning.claim_timeout,
             parse_positive_duration, format_duration,
             "A tracker that is silent for this long loses its segments");

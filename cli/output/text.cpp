@@ -281,7 +281,10 @@ class TextFormat final : public Format {
   }
 
   [[nodiscard]] std::string key(const std::string& bytes) const override {
-    return server::without_controls(bytes) + '\n';
+    // Or a key with a backslash could pass for one with a control character.
+    std::string doubled;
+    for (const char byte : bytes) doubled.append(byte == '\\' ? 2 : 1, byte);
+    return server::without_controls(doubled) + '\n';
   }
 
   [[nodiscard]] std::string receipt(const Receipt& receipt) const override {

@@ -189,7 +189,8 @@ Result<void> Ids::check_room(const wire::ReceiptLimits& limits) const {
   if (limits.capacity == 0 || counted_.count < limits.capacity) return {};
   tracer_.probe(Probe::receipt_table_full);
   return fail(ErrorCode::overloaded,
-              fmt::format("the partition remembers {} ids, which is its receipt capacity",
+              fmt::format("the partition remembers {} ids, which is its receipt capacity; `update` "
+                          "can raise or lift that",
                           limits.capacity));
 }
 

@@ -77,6 +77,11 @@ void Replica::on_disconnect(SessionId session) {
 
 void Replica::query(wire::Query request, SessionId session, Reply reply) {
   if (refuse(request.route, request.lease_owner, session, reply)) return;
+  // Stored messages can still be read.
+  const auto* body = std::get_if<Bytes>(&request.body);
+  if (stuck_ && (body == nullptr || machine().readiness(*body) != Readiness::settled)) {
+    return reply(stuck_error());
+  }
   reply = once_confirmed(std::move(reply));
   if (!scrubber_.has_peers()) return leadership_->query(std::move(request), std::move(reply));
   leadership_->query(std::move(request), [reply = std::move(reply)](wire::ResponseBody body) {
