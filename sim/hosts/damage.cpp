@@ -161,7 +161,10 @@ void Damage::survey() {
   // A repair that is not synced yet can still be undone.
   std::erase_if(scars_, [&](const Scar& scar) {
     const Drive& disk = drive(scar.node);
-    return healed(scar, disk.cached(scar.file)) && healed(scar, disk.durable(scar.file));
+    // A removal may stay unsynced for good, but nobody reads the file of a group that has ended.
+    const bool needed = groups_.contains(storage::parse_group_name(scar.file).value());
+    return healed(scar, disk.cached(scar.file)) &&
+           (!needed || healed(scar, disk.durable(scar.file)));
   });
   std::erase_if(amnesiacs_, [&](const auto& each) { return rebuilt(each.first); });
 }
