@@ -78,8 +78,8 @@ void Replica::on_disconnect(SessionId session) {
 void Replica::query(wire::Query request, SessionId session, Reply reply) {
   if (refuse(request.route, request.lease_owner, session, reply)) return;
   // Stored messages can still be read.
-  const auto* body = std::get_if<Bytes>(&request.body);
-  if (stuck_ && (body == nullptr || machine().readiness(*body) != Readiness::settled)) {
+  const auto* asked = std::get_if<Bytes>(&request.body);
+  if (stuck_ && (asked == nullptr || machine().readiness(*asked) != Readiness::settled)) {
     return reply(stuck_error());
   }
   reply = once_confirmed(std::move(reply));
