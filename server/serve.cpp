@@ -1,6 +1,7 @@
 #include "weir/serve.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <csignal>
@@ -212,6 +213,9 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
 }
 
 ExitStatus run_server(ServerCommand& command) {
+  // With an arena each, the disk's threads would each keep the most that their reads had ever
+  // taken.
+  ::mallopt(M_ARENA_MAX, 2);  // NOLINT(concurrency-mt-unsafe): it takes the allocator's lock.
   ServerSettings& settings = command.settings;
   const auto credentials = node::share_memory(settings.memory, available_memory(), settings.node)
                                .and_then([&] { return node::validate(settings.node); })

@@ -100,7 +100,7 @@ TEST_F(Tls, UnusableFilesAreNamedWithTheCause) {
   const Authority stranger;
   authority.shell(
       "openssl req -new -key node-1.key -subj /CN=node-1 |\n"
-      "  openssl x509 -req -CA ca.pem -CAkey ca.key -days -1 -out old.pem\n"
+      "  openssl x509 -req -CA ca.pem -CAkey ca.key -days 0 -out old.pem\n"
       "openssl pkey -in node-1.key -aes256 -passout pass:secret -out locked.key");
   const auto with = [&](const char* ca, const char* certificate, const char* key) {
     return TlsOptions{authority.path(ca), authority.path(certificate), authority.path(key)};

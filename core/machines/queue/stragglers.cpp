@@ -50,8 +50,8 @@ std::vector<Offset> Queue::stragglers_of(const stream::MessageLog::Segment& segm
 }
 
 std::optional<Offset> Queue::sparse_segment(Offset& cursor) const {
-  using Segment = stream::MessageLog::Segment;
-  const auto segment = std::ranges::upper_bound(log().segments(), cursor, {}, &Segment::end);
+  const auto segment =
+      std::ranges::upper_bound(log().segments(), cursor, {}, &stream::MessageLog::Segment::end);
   if (segment == log().segments().end() || segment->end > ledger_.state().fresh) {
     cursor = Offset();
     return std::nullopt;

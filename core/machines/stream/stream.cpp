@@ -147,7 +147,7 @@ void Stream::query(const Bytes& query, Completion<Bytes> done) {
   const std::optional<wire::StreamQuery> decoded = decode<wire::StreamQuery>(query);
   if (!decoded) return done(fail(ErrorCode::protocol, "the query cannot be decoded"));
   std::visit(
-      Overloaded{[&](const wire::Fetch& request) { fetch(request, std::move(done)); },
+      Overloaded{[&](const wire::Fetch& request) { read(request, std::move(done)); },
                  [&](const wire::GetBounds&) { done(encode(bounds())); },
                  [&](const wire::AwaitGrowth&) { done(encode(bounds())); },
                  [&](const wire::GetExcerpt& request) { excerpt(request, std::move(done)); },
@@ -157,7 +157,7 @@ void Stream::query(const Bytes& query, Completion<Bytes> done) {
       *decoded);
 }
 
-void Stream::fetch(const wire::Fetch& request, Completion<Bytes> done) const {
+void Stream::read(const wire::Fetch& request, Completion<Bytes> done) const {
   if (request.from > log().next()) {
     return done(fail(ErrorCode::out_of_range,
                      fmt::format("offset {} is past the end of {}; the next is {}", request.from,

@@ -51,7 +51,7 @@ class Stream final : public Store {
   Offset store(const Bytes& run, WallTime stamp) override;
   void enforce() override;
   [[nodiscard]] Offset earliest() const;
-  void fetch(const wire::Fetch& request, Completion<Bytes> done) const;
+  void read(const wire::Fetch& request, Completion<Bytes> done) const;
   void excerpt(const wire::GetExcerpt& request, Completion<Bytes> done) const;
   void seek(WallTime time, Completion<Bytes> done) const;
   void scan(wire::Scan request, Completion<Bytes> done);

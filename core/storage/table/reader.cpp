@@ -1,6 +1,7 @@
 #include "core/storage/table/reader.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/base/assert.h"
 #include "core/storage/table/table.h"
@@ -32,11 +33,9 @@ Lookup Reader::find(std::string_view key) {
     const Layout* file = file_of(run, key);
     return file != nullptr && find_in(*file, key, key_hash, result);
   };
-  const std::vector<Tier>& tiers = table_.state_.tiers;
-  for (auto tier = tiers.rbegin(); tier != tiers.rend(); ++tier) {
-    const bool merged = !tier->merging() || key < tier->cursor;
-    if (merged ? search(tier->run)
-               : std::any_of(tier->inputs.rbegin(), tier->inputs.rend(), search))
+  for (const Tier& tier : std::views::reverse(table_.state_.tiers)) {
+    const bool merged = !tier.merging() || key < tier.cursor;
+    if (merged ? search(tier.run) : std::any_of(tier.inputs.rbegin(), tier.inputs.rend(), search))
       break;
   }
   if (!result.known) result.value.reset();

@@ -1,6 +1,7 @@
 #include "core/storage/table/table.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "core/base/assert.h"
@@ -201,11 +202,10 @@ void Table::read_range(const Range& range, Completion<Listing> done) const {
       if (file.last >= first && !beyond) input.files.push_back(file);
     }
   };
-  for (auto tier = state_.tiers.rbegin(); tier != state_.tiers.rend(); ++tier) {
-    add(tier->run, from);
-    for (auto input = tier->inputs.rbegin(); input != tier->inputs.rend(); ++input) {
-      add(*input, std::max(from, tier->cursor));
-    }
+  for (const Tier& tier : std::views::reverse(state_.tiers)) {
+    add(tier.run, from);
+    for (const Run& input : std::views::reverse(tier.inputs))
+      add(input, std::max(from, tier.cursor));
   }
   const auto page = std::make_shared<Listing>();
   scan(
