@@ -28,10 +28,11 @@ weir_library(weir_partition partition/agreement.cpp partition/liveness.cpp
   partition/transfer/scrubber.cpp partition/receipts.cpp partition/replica.cpp
   partition/replica_agreement.cpp partition/replica_catch_up.cpp partition/replica_leading.cpp
   partition/shell.cpp partition/ids.cpp partition/replica_apply.cpp
+  partition/outbox.cpp partition/sequences.cpp partition/version_1.cpp
   USES weir_consensus weir_routing)
 add_subdirectory(machines/state)
 weir_library(weir_machines
-  machines/queue/ledger.cpp machines/queue/queue.cpp machines/queue/stragglers.cpp
+  machines/queue/dead_letters.cpp machines/queue/ledger.cpp machines/queue/queue.cpp machines/queue/stragglers.cpp
   machines/stream/consumers.cpp
   machines/stream/message_log.cpp machines/stream/scan.cpp machines/stream/segments.cpp
   machines/stream/store.cpp machines/stream/stream.cpp
@@ -44,13 +45,13 @@ add_subdirectory(machines/session_store)
 weir_library(weir_node
   node/broker.cpp node/broker_requests.cpp node/clients/budget.cpp node/clients/sessions.cpp
   node/cluster/latest_bindings.cpp node/cluster/peers.cpp node/cluster/witness.cpp
-  node/live/subscriptions.cpp node/replicas.cpp
+  node/live/subscriptions.cpp node/replicas.cpp node/shipper.cpp
   COLD node/broker_readings.cpp node/clients/access.cpp node/clients/authenticator.cpp
   node/cluster/catalog_view.cpp node/cluster/controller.cpp node/cluster/gate.cpp
   node/cluster/key_store.cpp node/cluster/planner.cpp node/cluster/trust.cpp node/config.cpp
-  node/dead_letters.cpp node/disk/catalog_replay.cpp node/disk/data_directory.cpp
+  node/disk/catalog_replay.cpp node/disk/data_directory.cpp
   node/disk/rescue.cpp node/disk/salvage.cpp node/disk/verify.cpp node/kinds.cpp
-  node/live/interests.cpp node/memory.cpp node/node.cpp node/shutdown.cpp node/stragglers.cpp
+  node/live/interests.cpp node/memory.cpp node/node.cpp node/shutdown.cpp
   USES weir_groups weir_session_store)
 add_subdirectory(node/backup)
 add_subdirectory(frontends)

@@ -64,7 +64,11 @@ namespace weir {
   X(late_verdict_accepted)          \
   X(superseded_verdict_refused)     \
   X(full_queue_took_part)           \
-  X(dead_letter_repeated)           \
+  X(parcel_repeated)                \
+  X(receiver_fell_behind)           \
+  X(write_refused_for_outbox)       \
+  X(effect_refused_for_receipts)    \
+  X(stragglers_kept)                \
   X(stale_feed_dropped)             \
   X(interests_resent)               \
   X(slow_subscriber_ended)          \

@@ -52,9 +52,9 @@ Broker::Broker(Environment environment, const NodeConfig& config, trace::Tracer 
                  [this](GroupId group, const Error& why) { on_lost(group, why); }}),
       latest_bindings_(context_, view_, replicas_, peers_),
       subscriptions_(environment, config, tracer, peers_),
-      dead_letters_(context_, view_, replicas_,
-                    {[this](NodeId to, PeerFrame::Body body) { post(to, std::move(body)); },
-                     [this](const wire::LiveBatch& batch) { subscriptions_.publish(batch, {}); }}),
+      shipper_(context_, view_, replicas_, latest_bindings_,
+               {[this](NodeId to, PeerFrame::Body body) { post(to, std::move(body)); },
+                [this](const wire::LiveBatch& batch) { subscriptions_.publish(batch, {}); }}),
       tick_(environment.clock) {
   usage_.tables.cache.capacity = config.tuning.table_cache_bytes;
 }
@@ -160,8 +160,7 @@ void Broker::tick() {
   if (controller_) controller_->tick();
   view_.tick();
   subscriptions_.tick();
-  dead_letters_.tick();
-  stragglers_.tick();
+  shipper_.tick();
   watch_space();
 }
 
@@ -256,8 +255,8 @@ void Broker::dispatch(Member from, PeerFrame::Body& body) {
                  [&](InterestNews& news) { subscriptions_.interests().on_news(from.node, news); },
                  [&](InterestReply& reply) { subscriptions_.on_reply(from.node, reply); },
                  [&](LiveMessages& live) { subscriptions_.deliver(live); },
-                 [&](LettersOffered& offered) { dead_letters_.on_offered(from.node, offered); },
-                 [&](LettersTaken& taken) { dead_letters_.on_taken(taken); },
+                 [&](ShipmentOffered& offered) { shipper_.on_offered(from.node, offered); },
+                 [&](ShipmentTaken& taken) { shipper_.on_taken(taken); },
                  [&](Leaving&) { peers_.on_leaving(from.node); },
                  [&](BindingsQuestion& question) {
                    if (!witness_.awaits_peers()) latest_bindings_.on_question(from.node, question);

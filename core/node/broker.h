@@ -9,11 +9,10 @@
 #include "core/node/cluster/controller.h"
 #include "core/node/cluster/latest_bindings.h"
 #include "core/node/cluster/witness.h"
-#include "core/node/dead_letters.h"
 #include "core/node/live/subscriptions.h"
 #include "core/node/replicas.h"
+#include "core/node/shipper.h"
 #include "core/node/shutdown.h"
-#include "core/node/stragglers.h"
 
 namespace weir::node {
 
@@ -64,6 +63,7 @@ class Broker final : Sessions::Handler, partition::Transport {
   Result<void> on_peer_frame(const std::shared_ptr<const wire::PeerIdentity>& peer,
                              const Bytes& body) override;
   void send(NodeId to, partition::Envelope&& envelope) override;
+  void has_parcels(GroupId group) override { shipper_.wake(group); }
   [[nodiscard]] bool reaches(NodeId node) const override;
   [[nodiscard]] std::optional<consensus::Contact> contact(Member member) const override;
   [[nodiscard]] bool disk_full(NodeId node) const override;
@@ -131,8 +131,7 @@ class Broker final : Sessions::Handler, partition::Transport {
   Replicas replicas_;
   LatestBindings latest_bindings_;
   Subscriptions subscriptions_;
-  DeadLetters dead_letters_;
-  Stragglers stragglers_{context_, replicas_};
+  Shipper shipper_;
   std::optional<Controller> controller_;
   std::optional<Shutdown> shutdown_;
   bool asking_space_ = false;

@@ -86,6 +86,7 @@ Readings Broker::readings() const {
   for (const auto& [group, replica] : replicas_.all()) {
     if (!replica->leads()) continue;
     ++read.leaders;
+    read.outbox_bytes += replica->shell().outbox_bytes();
     for (const Member& member : replica->members()) {
       read.lag = std::max(read.lag, replica->lag_of(member.node));
     }

@@ -45,17 +45,19 @@ LoadedMachine unknown_kind() {
   return fail(ErrorCode::incompatible, "a partition is of a kind that this build does not know");
 }
 
-/// Loads a machine that is made from its saved state, its files if it has any, and a tracer. The
-/// state must pass the `checks`.
+/// Loads a machine that is made from its saved state, its files and its table if it uses them, and
+/// a tracer. The state must pass the `checks`.
 template <class Machine, class Saved = typename Machine::Saved, auto... checks>
-LoadedMachine load_built_in(const Bytes& saved, storage::FileSet& files, table::Table& /*table*/,
+LoadedMachine load_built_in(const Bytes& saved, storage::FileSet& files, table::Table& table,
                             const Programs& /*programs*/, trace::Tracer tracer) {
   std::optional<Saved> decoded = decode<Saved>(saved);
   if (!decoded || !(checks(*decoded) && ...)) return unknown_kind();
   if constexpr (std::is_constructible_v<Machine, Saved, trace::Tracer>) {
     return std::make_unique<Machine>(std::move(*decoded), tracer);
-  } else {
+  } else if constexpr (std::is_constructible_v<Machine, Saved, storage::FileSet&, trace::Tracer>) {
     return std::make_unique<Machine>(std::move(*decoded), files, tracer);
+  } else {
+    return std::make_unique<Machine>(std::move(*decoded), files, table, tracer);
   }
 }
 

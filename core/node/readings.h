@@ -65,6 +65,8 @@ struct Readings {
   std::uint64_t lost = 0;
   /// The most entries that a follower of one of its leaders lacks.
   std::uint64_t lag = 0;
+  /// What its leaders have yet to ship to other partitions, without dead letters.
+  std::uint64_t outbox_bytes = 0;
   /// In the whole cluster: handoffs, and partitions with a replica that is down or missing.
   std::uint64_t handoffs = 0;
   std::uint64_t underreplicated = 0;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <limits>
 #include <memory_resource>
 #include <unordered_map>
 #include <utility>
@@ -32,16 +31,14 @@ bool was_applied(const wire::Receipt& receipt) {
 class OwnReceipts {
  public:
   explicit OwnReceipts(const wire::Receipt& run) : own_{run.sequence, run.epoch, run.result} {
-    if (!was_applied(run)) return;
-    const Bytes result(std::get<std::string>(run.result));
-    Decoder{result}(first_, stored_);
+    if (was_applied(run)) taken_ = wire::Taken::in(std::get<std::string>(run.result));
   }
 
   /// `place` counts the new messages. The result is valid until the next call.
   const wire::Receipt& of(std::uint64_t place) {
-    if (own_.sequence == Sequence() || (stored_ == kAll && !was_applied(own_))) return own_;
-    if (place < stored_) {
-      Encoder{own_.result.emplace<std::string>()}(first_ + place);
+    if (own_.sequence == Sequence() || !taken_) return own_;
+    if (place < taken_->count) {
+      Encoder{own_.result.emplace<std::string>()}(taken_->first + place);
     } else {
       own_.result = Error{ErrorCode::overloaded, "the queue is full (max-messages)"};
     }
@@ -49,11 +46,8 @@ class OwnReceipts {
   }
 
  private:
-  static constexpr std::uint64_t kAll = std::numeric_limits<std::uint64_t>::max();
-
   wire::Receipt own_;
-  Offset first_;
-  std::uint64_t stored_ = kAll;
+  std::optional<wire::Taken> taken_;
 };
 
 }  // namespace

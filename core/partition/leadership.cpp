@@ -15,19 +15,23 @@
 namespace weir::partition {
 namespace {
 
-constexpr std::size_t kMaxOpenQueries = 16'384;
 /// An idle leader logs a tick no more often, to let receipts expire.
 constexpr Duration kIdleTickInterval = std::chrono::seconds(1);
-
-/// Bounds the steps of merges that are logged at once, and so how long a write waits behind them.
-constexpr std::uint64_t kMaxStepsAtOnce = 64;
-/// With this many runs, the table's merges are far behind, and each look-up is slow.
-constexpr std::size_t kMaxTiers = 64;
 
 Result<void> check_identity(const wire::Write& request, const Shell& shell) {
   if (request.ids_in_run && (request.id || request.effect || !shell.machine().takes_runs() ||
                              wire::from_consumer(request.command))) {
     return fail(ErrorCode::protocol, "only a plain run of messages has ids in it");
+  }
+  if (request.forward &&
+      (request.id || request.ids_in_run || !shell.machine().takes_runs() ||
+       shell.machine().outbox() != nullptr || wire::from_consumer(request.command))) {
+    return fail(ErrorCode::protocol, "only a stream's plain run of messages can be forwarded");
+  }
+  if (const auto& effect = request.effect;
+      effect && effect->keeps_latest() &&
+      (effect->numbering != wire::Numbering::chained || !effect->next)) {
+    return fail(ErrorCode::protocol, "the effect is numbered as in an older protocol");
   }
   if (request.id && request.route.partition == kCatalogPartition) {
     return fail(ErrorCode::protocol, "the catalog takes no ids");
@@ -77,9 +81,17 @@ void Leadership::write(wire::Write request, LogIndex applied, Reply reply) {
   }
   const std::uint64_t unapplied = log_.bytes(applied, log_.last()) + queued_bytes_;
   if ((unapplied > 0 && unapplied >= context_.max_unapplied_bytes) || context_.disk_saturated() ||
-      (shell_.table().tiers() > kMaxTiers && shell_.table().merging())) {
+      (shell_.table().tiers() > context_.caps.tiers && shell_.table().merging())) {
     context_.tracer.probe(Probe::write_refused_for_backlog);
     return reply(Error{ErrorCode::overloaded, "the partition's disks are not keeping up"});
+  }
+  if (request.forward && shell_.outbox_bytes() >= context_.caps.outbox_bytes) {
+    context_.tracer.probe(Probe::write_refused_for_outbox);
+    const std::string& queue = shell_.full_queue();
+    return reply(Error{ErrorCode::overloaded,
+                       queue.empty()
+                           ? "the other destinations of the topic are not keeping up"
+                           : fmt::format("the queue '{}' is full (max-messages)", queue)});
   }
   queued_bytes_ += request.command.size();
   written_since_upkeep_ = true;
@@ -88,6 +100,15 @@ void Leadership::write(wire::Write request, LogIndex applied, Reply reply) {
 
 void Leadership::propose(Command command) {
   if (!std::exchange(proposing_, true)) enqueue(std::move(command), nullptr, /*own=*/true);
+}
+
+void Leadership::take(const Shipment& shipment, Callback ended) {
+  const PartitionId source = shipment.source;
+  if (context_.disk_saturated() || !shipping_.insert(source).second) return;
+  enqueue(shipment, [this, source, ended = std::move(ended)](const wire::ResponseBody&) {
+    shipping_.erase(source);
+    ended();
+  });
 }
 
 void Leadership::revise(std::uint64_t revision, const Bytes& command) {
@@ -117,7 +138,7 @@ void Leadership::maintain(bool at_tick) {
   // Work that can wait goes at full speed only while no client writes.
   const bool leisure = at_tick || !written_since_upkeep_;
   const std::uint64_t steps = std::clamp<std::uint64_t>(
-      table.steps_owed(), leisure && table.merging() ? 1 : 0, kMaxStepsAtOnce);
+      table.steps_owed(), leisure && table.merging() ? 1 : 0, context_.caps.merge_steps_at_once);
   for (std::uint64_t step = 0; step < steps; ++step) enqueue(Upkeep::merge, nullptr);
   if (shell_.machine().has_chore()) enqueue(Upkeep::chore, nullptr);
   if (queued_.size() == before) return;
@@ -217,7 +238,7 @@ void Leadership::on_applied(LogIndex index, std::optional<wire::ResponseBody> an
   WEIR_ASSERT(!done.own || proposing_);
   if (done.own) proposing_ = false;
   if (shell_.ownership().frozen) revised_ = receipts_revised_ = 0;  // A frozen shell ignores these.
-  if (done.reply) done.reply(std::move(answer).value());
+  if (done.reply) done.reply(answer ? std::move(*answer) : wire::Answer{});
 }
 
 void Leadership::query(wire::Query request, Reply reply) {
@@ -226,10 +247,10 @@ void Leadership::query(wire::Query request, Reply reply) {
   const Readiness readiness = readiness_of(read);
   const bool waits = readiness == Readiness::empty || readiness == Readiness::current;
   const bool parks = readiness == Readiness::empty && wait > Duration();
-  if (waits && (parks ? parked_.size() : proving_.size()) >= kMaxOpenQueries) {
-    return read.reply(
-        Error{ErrorCode::overloaded,
-              fmt::format("the partition has {} open queries, its limit", kMaxOpenQueries)});
+  if (waits && (parks ? parked_.size() : proving_.size()) >= context_.caps.open_queries) {
+    return read.reply(Error{
+        ErrorCode::overloaded,
+        fmt::format("the partition has {} open queries, its limit", context_.caps.open_queries)});
   }
   consider(std::move(read), readiness, /*proven=*/false);
 }
@@ -237,6 +258,10 @@ void Leadership::query(wire::Query request, Reply reply) {
 Readiness Leadership::readiness_of(const Read& read) const {
   if (std::holds_alternative<wire::KeepAlive>(read.query.body)) {
     return context_.now() < read.wait_until ? Readiness::empty : Readiness::settled;
+  }
+  if (const auto* await = std::get_if<wire::AwaitShipping>(&read.query.body)) {
+    if (shell_.outbox().shipped() >= await->parcel) return Readiness::settled;
+    return shell_.full_queue().empty() ? Readiness::empty : Readiness::current;
   }
   const auto* bytes = std::get_if<Bytes>(&read.query.body);
   return bytes != nullptr ? shell_.machine().readiness(*bytes) : Readiness::current;

@@ -3,12 +3,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <limits>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/base/ids.h"
+#include "core/partition/outbox.h"
 #include "core/storage/table/table.h"
 #include "core/wire/state.h"
 #include "weir/queue.h"
@@ -53,6 +56,14 @@ class Machine : public Interface {
   [[nodiscard]] virtual Result<void> accepts(const Bytes& /*command*/) const { return {}; }
   /// Whether its commands, but for consumers', are runs of messages.
   [[nodiscard]] virtual bool takes_runs() const { return false; }
+  /// How many more messages it would take.
+  [[nodiscard]] virtual std::uint64_t room() const {
+    return std::numeric_limits<std::uint64_t>::max();
+  }
+  /// Null unless the machine keeps its parcels itself.
+  [[nodiscard]] virtual Outbox* outbox() { return nullptr; }
+  /// Gives up what a snapshot of version 1 held of other partitions' outboxes.
+  virtual std::map<PartitionId, ParcelNumber> take_old_letters() { return {}; }
   /// Looks up, with the table's reader, all that `apply` would. It may be called for commands that
   /// are not yet due, and changes nothing.
   virtual void fetch(const Bytes& /*command*/) {}
@@ -85,6 +96,9 @@ class Machine : public Interface {
   [[nodiscard]] virtual bool has_chore() const { return false; }
   virtual void fetch_chore() {}
   virtual void do_chore() {}
+  /// Called on the leader at each tick, for upkeep that must read the machine's files. It changes
+  /// nothing, but may `propose` an internal command, now or later. The proposal may be lost.
+  virtual void tend(MonotonicTime /*now*/, const std::function<void(Bytes)>& /*propose*/) {}
   /// Comes after the partition's first entry that is not of version 1. Until then, the machine
   /// must apply its commands as version 1 did.
   virtual void on_current_version() {}

@@ -1,8 +1,7 @@
 #include "core/partition/receipts.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <utility>
 
 #include "core/base/assert.h"
 #include "core/partition/sections.h"
@@ -10,114 +9,70 @@
 namespace weir::partition {
 namespace {
 
-/// A producer goes to the table after this much silence, or once those at hand take this much.
+/// A producer goes to the table after this much silence.
 constexpr Duration kAtHandFor = std::chrono::minutes(2);
-constexpr std::uint64_t kMaxBytesAtHand = std::uint64_t{32} << 20U;
 /// For a partition whose table stays in memory.
 constexpr std::uint64_t kMaxReceiptBytes = std::uint64_t{192} << 20U;
 
-std::uint64_t hash_of(std::uint64_t identity, const Record& record) {
-  const auto* result = std::get_if<std::string>(&record.receipt.result);
-  std::uint64_t running = result != nullptr ? hash(*result, identity) : ~identity;
-  for (const std::uint64_t part :
-       {record.receipt.sequence.value, record.receipt.epoch.value, record.request.value,
-        static_cast<std::uint64_t>(record.time.time_since_epoch().count())}) {
-    running = mix(running, part);
-  }
-  return running + record.receipt.repeats.size();
-}
+SenderId sender_of(const wire::ProducerStamp& stamp) { return {Origin::producer, stamp.id.value}; }
 
-std::uint64_t identity_of(ProducerId id, ProducerSequence sequence) {
-  return mix(id.value, sequence.value);
-}
+Sender::Key key_of(ProducerSequence sequence) { return {0, Offset(sequence.value), 0}; }
 
 }  // namespace
 
-void Receipts::count_in(std::uint64_t identity, const Record& record) {
-  sum_ += hash_of(identity, record);
-  bytes_ += record.bytes();
-}
-
-void Receipts::count_out(std::uint64_t identity, const Record& record) {
-  WEIR_ASSERT(bytes_ >= record.bytes());
-  sum_ -= hash_of(identity, record);
-  bytes_ -= record.bytes();
-}
-
-Receipts::Receipts(State state, table::Table& table, trace::Tracer tracer)
-    : table_(table),
+Receipts::Receipts(State state, Sequences& sequences, trace::Tracer tracer)
+    : sequences_(sequences),
+      producers_(sequences.pool(Origin::producer)),
+      table_(sequences.table()),
       tracer_(tracer),
       limits_(state.limits),
-      producers_(std::move(state.producers)),
       horizon_(state.horizon),
-      ids_(std::move(state.ids), table, tracer) {
-  ids_.import(state.unmoved_ids, limits_);
-  for (const auto& [id, producer] : producers_) index(id, producer);
-}
-
-void Receipts::index(ProducerId id, const Producer& producer) {
-  // `decode_partition` refuses a snapshot that has a producer without records.
-  WEIR_ASSERT(!producer.records.empty());
-  producers_by_age_.emplace(producer.records.back().time, id);
-  for (std::size_t i = 0; i < producer.records.size(); ++i) {
-    count_in(identity_of(id, producer.first + i), producer.records[i]);
-  }
+      ids_(std::move(state.ids), table_, tracer) {
+  ids_.import(state.old_ids, limits_);
 }
 
 void Receipts::fetch(const wire::Write& write, bool next) {
   ids_.fetch(write, next);
-  if (!producers_.contains(write.producer.id)) {
-    table_.reader().find(key_in(Section::producers, write.producer.id.value));
-  }
+  sequences_.fetch(sender_of(write.producer));
 }
 
-Receipts::Producers::iterator Receipts::recall(ProducerId id) {
-  if (const auto at_hand = producers_.find(id); at_hand != producers_.end()) return at_hand;
-  table::Lookup stored = table_.reader().find(key_in(Section::producers, id.value));
-  WEIR_ASSERT(stored.known);
-  if (!stored.value || stamp_of(*stored.value) < horizon_) return producers_.end();
-  std::optional<Producer> producer =
-      decode<Producer>(Bytes(std::move(*stored.value)).slice(kStampBytes));
-  if (!producer || producer->records.empty()) return producers_.end();
-  tracer_.probe(Probe::sender_recalled);
-  index(id, *producer);
-  // The row stays. It is replaced when the producer next goes there, and expires no later.
-  return producers_.emplace(id, std::move(*producer)).first;
+wire::Receipt* Receipts::kept(const wire::ProducerStamp& stamp) {
+  Sequences::Entry* known = sequences_.find(sender_of(stamp));
+  if (known == nullptr) return nullptr;
+  const auto found = known->second.records.find(key_of(stamp.sequence));
+  return found == known->second.records.end() ? nullptr : &found->second.receipt;
 }
 
 wire::ResponseBody Receipts::settle(const wire::Write& write, PartitionTime now,
                                     bool rejects_for_good, const Ids::Apply& apply) {
   const wire::ProducerStamp& stamp = write.producer;
   const Digest request(hash(write.command.view()));
-  const auto known = recall(stamp.id);
-  ProducerSequence next = stamp.floor;
-  bool given_up = false;
-  if (known != producers_.end()) {
-    const Producer& producer = known->second;
-    WEIR_ASSERT(!producer.records.empty());
-    given_up = stamp.sequence < producer.first;
-    if (!given_up && stamp.sequence - producer.first < producer.records.size()) {
-      wire::Written again = replay(producer.records[stamp.sequence - producer.first], request,
-                                   write.id, write.route.epoch, tracer_);
+  Sequences::Entry* known = sequences_.recall(sender_of(stamp), horizon_);
+  const ProducerSequence next(known != nullptr ? known->second.next.value : 0);
+  if (stamp.sequence < next) {
+    const Sender::Records& records = known->second.records;
+    if (const auto earlier = records.find(key_of(stamp.sequence)); earlier != records.end()) {
+      wire::Written again = replay(earlier->second, request, write.id, write.route.epoch, tracer_);
       again.time = now;
       return again;
     }
-    next = std::max(next, producer.first + producer.records.size());
   }
+  const bool given_up = stamp.sequence < next;
   if (given_up || write.first_try < horizon_) {
     tracer_.probe(Probe::retry_expired);
     return wire::Expired{now};
   }
   // A request sent behind a withdrawn one is withdrawn too, or it would overtake the withdrawn one.
-  if (known != producers_.end() && known->second.records.back().receipt.withdrawn() &&
-      stamp.floor < known->second.first + known->second.records.size()) {
-    return wire::Written{known->second.records.back().receipt, /*replayed=*/false, now};
+  if (stamp.floor < next) {
+    WEIR_ASSERT(!known->second.records.empty());
+    const wire::Receipt& last = known->second.records.rbegin()->second.receipt;
+    if (last.withdrawn()) return wire::Written{last, /*replayed=*/false, now};
   }
-  if (stamp.sequence != next) {
+  if (stamp.sequence != std::max(next, stamp.floor)) {
     tracer_.probe(Probe::sequence_gap_refused);
     return wire::Gap{};
   }
-  if (std::optional<Error> full = lack_of_room(known == producers_.end())) return std::move(*full);
+  if (std::optional<Error> full = lack_of_room(known == nullptr)) return std::move(*full);
 
   tracer_.probe(Probe::write_withdrawn, write.withdraw);
   Result<wire::Written> written =
@@ -126,69 +81,53 @@ wire::ResponseBody Receipts::settle(const wire::Write& write, PartitionTime now,
                      : ids_.settle(write, request, {now, limits_, rejects_for_good}, apply);
   if (!written) return std::move(written.error());
   written->time = now;
-  remember(stamp, {written->receipt, request, now});
+  tracer_.probe(Probe::abandoned_sequence_skipped, known != nullptr && stamp.floor > next);
+  remember(known, stamp, {written->receipt, request, now});
   return std::move(*written);
 }
 
 std::optional<Error> Receipts::lack_of_room(bool new_producer) const {
   // Entries of version 1 must be refused again as they were the first time.
   const bool crowded = !table_.started() && new_producer && limits_.capacity != 0 &&
-                       producers_.size() >= limits_.capacity;
-  if (table_.flushes() || (!crowded && bytes_ + ids_.counted().bytes < kMaxReceiptBytes)) {
+                       producers_at_hand() >= limits_.capacity;
+  if (table_.flushes() ||
+      (!crowded && producers_.bytes + ids_.counted().bytes < kMaxReceiptBytes)) {
     return std::nullopt;
   }
   return Error{ErrorCode::overloaded, "the partition's receipts are at their limit"};
 }
 
-void Receipts::remember(const wire::ProducerStamp& stamp, Record record) {
-  Producer& producer = producers_[stamp.id];
-  if (!producer.records.empty()) {
-    producers_by_age_.erase({producer.records.back().time, stamp.id});
-    tracer_.probe(Probe::abandoned_sequence_skipped,
-                  stamp.floor > producer.first + producer.records.size());
-  }
-  forget_below(stamp.id, producer, stamp.floor);
-  if (producer.records.empty()) producer.first = stamp.sequence;
-  // A producer's records have consecutive sequences.
-  WEIR_ASSERT(stamp.sequence == producer.first + producer.records.size());
-  producers_by_age_.emplace(record.time, stamp.id);
-  count_in(identity_of(stamp.id, stamp.sequence), record);
-  producer.records.push_back(std::move(record));
-}
-
-void Receipts::forget_below(ProducerId id, Producer& producer, ProducerSequence floor) {
-  for (; !producer.records.empty() && producer.first < floor; ++producer.first) {
-    count_out(identity_of(id, producer.first), producer.records.front());
-    producer.records.pop_front();
-  }
+void Receipts::remember(Sequences::Entry* known, const wire::ProducerStamp& stamp, Record record) {
+  Sequences::Entry& producer = known != nullptr ? *known : sequences_.add(sender_of(stamp), {});
+  Sender::Records& records = producer.second.records;
+  sequences_.forget(producer, records.begin(), records.lower_bound(key_of(stamp.floor)));
+  sequences_.set_next(producer, Offset(stamp.sequence.value + 1));
+  const Sender::Use used{record.time, Sequence()};
+  sequences_.keep(producer, key_of(stamp.sequence), std::move(record), used);
 }
 
 void Receipts::expire(PartitionTime now, PartitionTime kept_since) {
-  // Every producer at hand has exactly one place in the order of age.
-  WEIR_ASSERT(producers_by_age_.size() == producers_.size());
   const PartitionTime window_began = now - wire::retry_window(limits_.window);
   horizon_ = std::max(horizon_, window_began);
   ids_.expire(limits_.window != Duration() ? window_began : std::min(window_began, kept_since),
               limits_);
-  while (!producers_by_age_.empty()) {
-    const auto [time, id] = *producers_by_age_.begin();
-    const bool crowded = producers_.size() > table_.sizes().senders ||
-                         (producers_.size() > 1 && bytes_ > kMaxBytesAtHand);
+  const table::Sizes& sizes = table_.sizes();
+  while (!producers_.by_age.empty()) {
+    const auto [used, id] = *producers_.by_age.begin();
+    const PartitionTime time = used.first;
+    const bool crowded = producers_at_hand() > sizes.senders ||
+                         (producers_at_hand() > 1 && producers_.bytes > sizes.receipt_bytes);
     if (time >= horizon_ && !(table_.flushes() && (crowded || time < now - kAtHandFor))) break;
-    Producer& producer = producers_.at(id);
     // An expired producer may be the one of this entry, and its row was not fetched. No flush
     // keeps the row that stands in for that.
-    if (time >= horizon_ || table_.has_files()) {
-      std::string value;
-      begin_stamped(value, time);
-      Encoder{value}(producer);
-      table_.put(key_in(Section::producers, id.value), value);
-    }
-    forget_below(id, producer, producer.first + producer.records.size());
-    producers_.erase(id);
-    producers_by_age_.erase(producers_by_age_.begin());
+    if (time >= horizon_ || table_.has_files()) sequences_.store(id);
+    sequences_.remove(id);
   }
-  WEIR_ASSERT(!producers_.empty() || bytes_ == 0);
+  WEIR_ASSERT(!producers_.by_age.empty() || producers_.bytes == 0);
+}
+
+void Receipts::on_current_version() {
+  while (!producers_.by_age.empty()) sequences_.remove(producers_.by_age.begin()->second);
 }
 
 void Receipts::revise(const wire::ReceiptLimits& limits) {
@@ -197,7 +136,7 @@ void Receipts::revise(const wire::ReceiptLimits& limits) {
 
 std::optional<Duration> Receipts::longest_idle() const {
   const Duration window = wire::retry_window(limits_.window);
-  if (!producers_.empty()) return table_.flushes() ? std::min(window, kAtHandFor) : window;
+  if (producers_at_hand() > 0) return table_.flushes() ? std::min(window, kAtHandFor) : window;
   return ids_.counted().count > 0 ? std::optional(window) : std::nullopt;
 }
 

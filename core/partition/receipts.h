@@ -1,15 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
-#include <map>
 #include <optional>
-#include <set>
-#include <string>
 #include <string_view>
-#include <utility>
 
-#include "core/partition/ids.h"
+#include "core/partition/sequences.h"
+#include "core/partition/version_1.h"
 
 namespace weir::partition {
 
@@ -21,33 +17,23 @@ namespace weir::partition {
 /// from before the horizon are refused, and the horizon never goes back. A producer's receipts also
 /// go when its floor passes them, and sequences below the floor are refused likewise.
 ///
-/// The producers that wrote last are at hand, and the others in the table. Receipts are replicated
-/// state, so they survive a change of leader and a handoff.
+/// Receipts are replicated state, so they survive a change of leader and a handoff.
 class Receipts {
  public:
-  struct Producer {
-    /// The sequence of the first record. The next request is the one after the last.
-    ProducerSequence first;
-    /// Never empty.
-    std::deque<Record> records;
-    void serialize(auto& archive) { archive(first, records); }
-  };
-
-  /// What a snapshot holds.
+  /// What a snapshot holds, beside the `Sequences`.
   struct State {
     wire::ReceiptLimits limits{};
-    /// Empty but in a snapshot of version 1.
-    std::map<std::string, Record> unmoved_ids{};
-    std::map<ProducerId, Producer> producers{};
+    version_1::Ids old_ids{};
+    version_1::Producers old_producers{};
     PartitionTime horizon = PartitionTime::min();
     Ids::State ids{};
     void serialize(auto& archive) {
-      archive(limits.window, limits.capacity, unmoved_ids, producers, limits.revision, horizon,
+      archive(limits.window, limits.capacity, old_ids, old_producers, limits.revision, horizon,
               ids);
     }
   };
 
-  Receipts(State state, table::Table& table, trace::Tracer tracer);
+  Receipts(State state, Sequences& sequences, trace::Tracer tracer);
 
   /// Looks up what `settle` will need. See `Ids::fetch`.
   void fetch(const wire::Write& write, bool next);
@@ -56,6 +42,8 @@ class Receipts {
   /// producer but not for the id.
   wire::ResponseBody settle(const wire::Write& write, PartitionTime now, bool rejects_for_good,
                             const Ids::Apply& apply);
+  /// The receipt of a request that `settle` has just answered with one. Null if it is not kept.
+  [[nodiscard]] wire::Receipt* kept(const wire::ProducerStamp& stamp);
   /// Comes before each entry. The machine still holds all that was written since `kept_since`.
   void expire(PartitionTime now, PartitionTime kept_since);
   void end_entry() { ids_.end_entry(); }
@@ -63,39 +51,30 @@ class Receipts {
   void revise(const wire::ReceiptLimits& limits);
   /// The limits may be newer than the restored catalog's, and must yield to the catalog's.
   void on_restored() { limits_.revision = 0; }
+  /// Forgets the producers of version 1. No node serves their clients, so none can retry.
+  void on_current_version();
 
   [[nodiscard]] const Ids& ids() const { return ids_; }
   [[nodiscard]] const wire::ReceiptLimits& limits() const { return limits_; }
-  [[nodiscard]] std::size_t producers_at_hand() const { return producers_.size(); }
+  [[nodiscard]] std::size_t producers_at_hand() const { return producers_.by_age.size(); }
   /// How long an idle partition may go without an entry. Nothing if time would free no memory.
   [[nodiscard]] std::optional<Duration> longest_idle() const;
   /// As `table::Table::obsolete`.
   [[nodiscard]] bool obsolete(std::string_view key, std::string_view value) const;
-  [[nodiscard]] State save() const { return {limits_, {}, producers_, horizon_, ids_.state()}; }
-  [[nodiscard]] Digest digest() const { return Digest(sum_); }
+  [[nodiscard]] State save() const { return {limits_, {}, {}, horizon_, ids_.state()}; }
 
  private:
-  using Producers = std::map<ProducerId, Producer>;
-
-  /// Finds the producer, and brings it from the table if it is there.
-  Producers::iterator recall(ProducerId id);
-  void index(ProducerId id, const Producer& producer);
   [[nodiscard]] std::optional<Error> lack_of_room(bool new_producer) const;
-  void count_in(std::uint64_t identity, const Record& record);
-  void count_out(std::uint64_t identity, const Record& record);
-  void remember(const wire::ProducerStamp& stamp, Record record);
-  void forget_below(ProducerId id, Producer& producer, ProducerSequence floor);
+  void remember(Sequences::Entry* known, const wire::ProducerStamp& stamp, Record record);
 
+  Sequences& sequences_;
+  /// Each has at least one record. Their numbers are consecutive, and end before its `next`.
+  const Sequences::Pool& producers_;
   table::Table& table_;
   trace::Tracer tracer_;
   wire::ReceiptLimits limits_;
-  Producers producers_;
   PartitionTime horizon_;
   Ids ids_;
-  std::set<std::pair<PartitionTime, ProducerId>> producers_by_age_;
-  /// The sum of the hashes of the records at hand, which each change updates in constant time.
-  std::uint64_t sum_ = 0;
-  std::uint64_t bytes_ = 0;
 };
 
 }  // namespace weir::partition

@@ -104,6 +104,13 @@ void Replica::propose(Command command) {
     leadership_->propose(std::move(command));
 }
 
+void Replica::take(const Shipment& shipment, Callback ended) {
+  if (leadership_ && !ownership().frozen && !stuck_ && !full_member() &&
+      snapshot_source_.backups().admit_write()) {
+    leadership_->take(shipment, std::move(ended));
+  }
+}
+
 bool Replica::transfer_leadership(NodeId to) { return raft_ && raft_->transfer_leadership(to); }
 
 std::uint64_t Replica::lag_of(NodeId member) const {
@@ -262,6 +269,9 @@ void Replica::tick() {
     follow_revision();
     if (!full_member()) leadership_->maintain(/*at_tick=*/true);
     leadership_->tick();
+    if (leads() && !ownership().frozen) {
+      shell_->machine().tend(context_.now(), propose_internal_);
+    }
     review_leadership();
   }
   tick_agreement();

@@ -56,6 +56,8 @@ class Replica final : consensus::Group::Host,
   void set_sources(std::vector<Address> sources, std::optional<HandoffId> filling);
   /// Logs a command of the broker's own, if this replica leads and no other is on its way.
   void propose(Command command);
+  /// As `Leadership::take`, if this replica leads and takes writes.
+  void take(const Shipment& shipment, Callback ended);
   /// Whenever this replica leads and the machine is below this revision, it logs `command` first.
   void set_revision(std::uint64_t revision, Bytes command);
   /// Likewise for the limits of its receipts.
@@ -83,6 +85,7 @@ class Replica final : consensus::Group::Host,
   [[nodiscard]] GroupId group() const { return group_; }
   [[nodiscard]] const Ownership& ownership() const { return shell_->ownership(); }
   [[nodiscard]] const std::vector<Member>& members() const { return members_; }
+  [[nodiscard]] const Shell& shell() const { return *shell_; }
   [[nodiscard]] const Machine& machine() const { return shell_->machine(); }
   /// Whether this replica leads, and has applied all that earlier leaders committed.
   [[nodiscard]] bool leads() const { return leadership_ && leadership_->established(); }
@@ -285,6 +288,8 @@ class Replica final : consensus::Group::Host,
   Deferred compare_;
   Deferred resume_;
   Lifetime lifetime_;
+  std::function<void(Bytes)> propose_internal_ =
+      lifetime_.guard([this](Bytes command) { propose(InternalCommand{std::move(command)}); });
 };
 
 }  // namespace weir::partition

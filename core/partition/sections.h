@@ -11,7 +11,13 @@
 
 namespace weir::partition {
 
-enum class Section : char { effects = 'e', ids = 'i', machine = 'm', producers = 'p' };
+enum class Section : char {
+  effects = 'e',
+  ids = 'i',
+  machine = 'm',
+  outbox = 'o',
+  producers = 'p'
+};
 
 inline std::string key_in(Section section, std::string_view name) {
   return static_cast<char>(section) + std::string(name);
@@ -23,7 +29,7 @@ inline std::string key_in(Section section, std::uint64_t number) {
   return key;
 }
 
-/// The values of ids and of producers start with the time of their last use, by which they expire.
+/// The values of ids and of senders start with the time of their last use, by which some expire.
 inline constexpr std::size_t kStampBytes = sizeof(std::int64_t);
 
 inline void begin_stamped(std::string& value, PartitionTime time) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/base/assert.h"
+#include "core/wire/stream.h"
 
 // The steps of a handoff, as the shell applies them:
 //
@@ -44,9 +45,16 @@ std::optional<SavedPartition> decode_partition(const Bytes& bytes) {
       (saved->kind == MachineKind::catalog && !saved->table.tiers.empty())) {
     return std::nullopt;
   }
-  for (const auto& [id, producer] : saved->receipts.producers) {
-    if (producer.records.empty()) return std::nullopt;
+  saved->senders.merge(version_1::sequences_of(std::exchange(saved->receipts.old_producers, {}),
+                                               std::exchange(saved->old_effects, {})));
+  for (const auto& [id, sender] : saved->senders) {
+    if (id.first == Origin::producer && sender.records.empty()) return std::nullopt;
   }
+  const auto& parcels = saved->outbox.waiting;
+  const auto out_of_order = [](const auto& one, const auto& next) {
+    return one.first >= next.first;
+  };
+  if (std::ranges::adjacent_find(parcels, out_of_order) != parcels.end()) return std::nullopt;
   return saved;
 }
 
@@ -58,22 +66,28 @@ Shell::Shell(SavedPartition saved, std::unique_ptr<table::Table> table,
       time_(saved.time),
       sequence_(saved.sequence),
       table_(std::move(table)),
-      receipts_(std::move(saved.receipts), *table_, tracer),
-      effects_(std::move(saved.effects), *table_, tracer),
+      sequences_(std::move(saved.senders), *table_, tracer),
+      receipts_(std::move(saved.receipts), sequences_, tracer),
+      effects_(sequences_, tracer),
       kind_(saved.kind),
-      machine_(std::move(machine)) {
+      machine_(std::move(machine)),
+      table_outbox_(std::move(saved.outbox), *table_),
+      outbox_(machine_->outbox() != nullptr ? *machine_->outbox() : table_outbox_),
+      full_queue_(std::move(saved.full_queue)) {
   table_->obsolete = std::bind_front(&Receipts::obsolete, &receipts_);
+  for (const auto& [source, last] : machine_->take_old_letters()) note_taken(source, last);
 }
 
 Bytes Shell::save() const {
   return encode(fields_of<SavedPartition>(ownership_, time_, sequence_, receipts_.save(), kind_,
-                                          machine_->save(), effects_.state(), table_->save()));
+                                          machine_->save(), version_1::EffectSenders(),
+                                          table_->save(), sequences_.state(), table_outbox_.state(),
+                                          full_queue_));
 }
 
 Digest Shell::digest() const {
   std::uint64_t running =
-      mix(machine_->digest().value,
-          receipts_.digest().value + effects_.digest().value + table_->digest().value);
+      mix(machine_->digest().value, sequences_.digest().value + table_->digest().value);
   running = mix(running, static_cast<std::uint64_t>(time_.time_since_epoch().count()));
   return Digest(mix(running, sequence_.value));
 }
@@ -112,21 +126,25 @@ void Shell::query(const wire::Query& request, const Completion<Bytes>& done) con
         },
         [done](const Error& why) { done(fail(why)); });
   };
-  std::visit(Overloaded{[&](const wire::ReceiptQuery& query) {
-                          look_up([this, id = query.id](table::Reader& reader) {
-                            const std::optional<Record> record = receipts_.ids().find(id, reader);
-                            return record ? std::optional(record->receipt) : std::nullopt;
-                          });
-                        },
-                        [&](const wire::EffectQuery& query) {
-                          look_up([this, effect = query.effect](table::Reader& reader) {
-                            return effects_.find(effect, reader);
-                          });
-                        },
-                        [&](const wire::ListKeys& query) { machine_->list_keys(query, done); },
-                        [&](const Bytes& query) { machine_->query(query, done); },
-                        [&](const auto& /*only_waits*/) { done(Bytes()); }},
-             request.body);
+  std::visit(
+      Overloaded{[&](const wire::ReceiptQuery& query) {
+                   look_up([this, id = query.id](table::Reader& reader) {
+                     const std::optional<Record> record = receipts_.ids().find(id, reader);
+                     return record ? std::optional(record->receipt) : std::nullopt;
+                   });
+                 },
+                 [&](const wire::EffectQuery& query) {
+                   look_up([this, effect = query.effect](table::Reader& reader) {
+                     return effects_.find(effect, reader);
+                   });
+                 },
+                 [&](const wire::AwaitShipping& query) {
+                   done(encode(wire::Shipping{outbox_.shipped() >= query.parcel, full_queue_}));
+                 },
+                 [&](const wire::ListKeys& query) { machine_->list_keys(query, done); },
+                 [&](const Bytes& query) { machine_->query(query, done); },
+                 [&](const auto& /*only_waits*/) { done(Bytes()); }},
+      request.body);
 }
 
 std::optional<wire::ResponseBody> Shell::apply(LogPosition position, const Stamped& entry) {
@@ -138,44 +156,50 @@ std::optional<wire::ResponseBody> Shell::apply(LogPosition position, const Stamp
     receipts_.expire(time_, machine_->kept_since());
   }
   std::optional<wire::ResponseBody> answer;
-  std::visit(
-      Overloaded{
-          [](const Tick&) {},
-          [&](const wire::Write& request) { answer = write(position.index, request, entry.wall); },
-          [&](const InternalCommand& internal) {
-            if (ownership_.frozen) return;
-            if (Result<void> applied = machine_->apply_internal(internal.command); !applied)
-              halted_ = applied.error();
-          },
-          [&](const Freeze& step) { freeze(position, step); },
-          [&](const Thaw& step) { thaw(position.index, step); },
-          [&](const Activate& step) { activate(position.index, step); },
-          [&](const Commit& step) { commit(step); },
-          [&](const Restored& restored) {
-            ownership_ = {restored.route};
-            receipts_.on_restored();
-            machine_->on_restored();
-          },
-          [&](const Salvaged&) {
-            if (!ownership_.frozen) machine_->on_restored();
-          },
-          [&](Upkeep work) {
-            if (!ownership_.frozen) keep_up(work);
-          },
-          [&](const table::Sizes& sizes) {
-            if (!ownership_.frozen && sizes.sound()) table_->resize(sizes);
-          },
-          [&](const wire::ReceiptLimits& limits) {
-            if (!ownership_.frozen) receipts_.revise(limits);
-          },
-          [&](const Release& gone) {
-            if (ownership_.frozen) return;
-            for (const LeaseOwnerId lease_owner : gone.lease_owners) machine_->release(lease_owner);
-          }},
-      entry.command);
+  std::visit(Overloaded{[](const Tick&) {},
+                        [&](const wire::Write& request) {
+                          answer = write(position.index, request, entry.wall);
+                        },
+                        [&](const InternalCommand& internal) {
+                          if (!ownership_.frozen) apply_internal(internal.command, entry);
+                        },
+                        [&](const Shipment& shipment) {
+                          if (!ownership_.frozen) take(shipment, entry.wall);
+                        },
+                        [&](const Shipped& shipped) {
+                          if (!ownership_.frozen) remove(shipped);
+                        },
+                        [&](const Freeze& step) { freeze(position, step); },
+                        [&](const Thaw& step) { thaw(position.index, step); },
+                        [&](const Activate& step) { activate(position.index, step); },
+                        [&](const Commit& step) { commit(step); },
+                        [&](const Restored& restored) {
+                          ownership_ = {restored.route};
+                          receipts_.on_restored();
+                          skip_numbers();
+                        },
+                        [&](const Salvaged&) {
+                          if (!ownership_.frozen) skip_numbers();
+                        },
+                        [&](Upkeep work) {
+                          if (!ownership_.frozen) keep_up(work);
+                        },
+                        [&](const table::Sizes& sizes) {
+                          if (!ownership_.frozen && sizes.sound()) table_->resize(sizes);
+                        },
+                        [&](const wire::ReceiptLimits& limits) {
+                          if (!ownership_.frozen) receipts_.revise(limits);
+                        },
+                        [&](const Release& gone) {
+                          if (ownership_.frozen) return;
+                          for (const LeaseOwnerId lease_owner : gone.lease_owners)
+                            machine_->release(lease_owner);
+                        }},
+             entry.command);
   receipts_.end_entry();
   // A leader's first entry is a tick, so no command of the new version meets the old rules.
   if (entry.version > 1 && !table_->started() && !ownership_.frozen) {
+    receipts_.on_current_version();
     machine_->on_current_version();
     table_->start();
   }
@@ -183,6 +207,69 @@ std::optional<wire::ResponseBody> Shell::apply(LogPosition position, const Stamp
   // Every write gets an answer, and no other entry does.
   WEIR_ASSERT(answer.has_value() == std::holds_alternative<wire::Write>(entry.command));
   return answer;
+}
+
+void Shell::apply_internal(const Bytes& command, const Stamped& entry) {
+  if (entry.version == 1 && machine_->takes_runs()) {
+    const std::optional<version_1::StoreCommand> old = decode<version_1::StoreCommand>(command);
+    if (const auto* letters = old ? std::get_if<Shipment>(&*old) : nullptr) {
+      return take(*letters, entry.wall);
+    }
+    if (const auto* buried = old ? std::get_if<Shipped>(&*old) : nullptr) return remove(*buried);
+  }
+  if (Result<void> applied = machine_->apply_internal(command); !applied) halted_ = applied.error();
+}
+
+void Shell::skip_numbers() {
+  table_outbox_.skip_numbers(kNumbersSkippedAtRestore);
+  machine_->on_restored();
+}
+
+ParcelNumber Shell::taken_from(PartitionId source) const {
+  const auto found = sequences_.state().find({Origin::outbox, source.value});
+  return ParcelNumber(found == sequences_.state().end() ? 0 : found->second.next.value - 1);
+}
+
+void Shell::note_taken(PartitionId source, ParcelNumber last) {
+  const SenderId id{Origin::outbox, source.value};
+  Sequences::Entry* known = sequences_.find(id);
+  sequences_.set_next(known != nullptr ? *known : sequences_.add(id, {}), Offset(last.value + 1));
+}
+
+void Shell::take(const Shipment& shipment, WallTime stamp) {
+  ParcelNumber last = taken_from(shipment.source);
+  std::uint64_t room = machine_->room();
+  std::string taken;
+  for (const auto& [number, run] : shipment.runs) {
+    tracer_.probe(Probe::parcel_repeated, number <= last);
+    if (number <= last || room == 0) continue;
+    // A parcel has one number, so it is taken whole even if that passes a queue's limit.
+    room -= std::min<std::uint64_t>(room, wire::count_messages(run.view()));
+    last = number;
+    taken.append(run.view());
+  }
+  if (taken.empty()) return;
+  const bool stored = machine_->apply_whole(Bytes(std::move(taken)), stamp).has_value();
+  WEIR_ASSERT(stored);
+  note_taken(shipment.source, last);
+}
+
+void Shell::remove(const Shipped& shipped) {
+  outbox_.remove_up_to(shipped.last);
+  full_queue_ = outbox_.empty() ? std::string() : shipped.full_queue;
+}
+
+void Shell::forward(const wire::Write& request, wire::Receipt& receipt) {
+  if (receipt.sequence == Sequence() || !std::holds_alternative<std::string>(receipt.result))
+    return;
+  // An effect's tries may come from several producers, so the effect's receipt decides.
+  wire::Receipt* kept =
+      request.effect ? effects_.kept(*request.effect) : receipts_.kept(request.producer);
+  if (kept == nullptr) return;
+  if (kept->parcel == ParcelNumber()) {
+    kept->parcel = table_outbox_.emit(request.command, /*live=*/false);
+  }
+  receipt.parcel = kept->parcel;
 }
 
 void Shell::commit(const Commit& step) {
@@ -219,7 +306,10 @@ wire::ResponseBody Shell::write(LogIndex index, const wire::Write& request, Wall
                              });
                        });
   WEIR_ASSERT(!earlier || std::holds_alternative<wire::Written>(answer));
-  if (earlier) std::get<wire::Written>(answer).replayed = true;
+  if (auto* written = std::get_if<wire::Written>(&answer)) {
+    written->replayed = written->replayed || earlier;
+    if (request.forward) forward(request, written->receipt);
+  }
   return answer;
 }
 
@@ -230,7 +320,7 @@ Result<wire::Receipt> Shell::execute(LogIndex index, const wire::Write& request,
   }
   wire::Receipt receipt{++sequence_, ownership_.route.epoch, {}};
   // A producer retries a whole batch, so a partly stored batch could never be completed.
-  const bool whole = request.effect && request.effect->from_producer();
+  const bool whole = request.effect && request.effect->keeps_latest();
   if (Result<std::string> result =
           whole ? machine_->apply_whole(command, stamp) : machine_->apply(command, stamp)) {
     receipt.result = std::move(*result);

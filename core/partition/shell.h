@@ -70,7 +70,7 @@ enum class Upkeep : std::uint8_t {
 
 using Command =
     std::variant<Tick, wire::Write, InternalCommand, Freeze, Thaw, Activate, Commit, Release,
-                 Restored, Salvaged, Upkeep, table::Sizes, wire::ReceiptLimits>;
+                 Restored, Salvaged, Upkeep, table::Sizes, wire::ReceiptLimits, Shipment, Shipped>;
 
 /// What a leader writes into each entry.
 inline constexpr std::uint8_t kEntryVersion = 2;
@@ -116,18 +116,23 @@ struct SavedPartition {
   Receipts::State receipts;
   MachineKind kind = MachineKind::stream;
   Bytes machine;
-  Effects::State effects{};
+  version_1::EffectSenders old_effects{};
   table::State table{};
+  Sequences::State senders{};
+  TableOutbox::State outbox{};
+  /// As in the latest `Shipped`.
+  std::string full_queue{};
   void serialize(auto& archive) {
-    archive(ownership, time, sequence, receipts, kind, machine, effects, table);
+    archive(ownership, time, sequence, receipts, kind, machine, old_effects, table, senders, outbox,
+            full_queue);
   }
 };
 
 /// Nothing if `bytes` are malformed, or describe what no shell would have saved.
 std::optional<SavedPartition> decode_partition(const Bytes& bytes);
 
-/// What every partition does with its log, whatever its machine: fencing, receipts and the steps
-/// of a handoff. The result of an entry never depends on which group applies it.
+/// What every partition does with its log, whatever its machine: fencing, receipts, the outbox and
+/// the steps of a handoff. The result of an entry never depends on which group applies it.
 class Shell {
  public:
   /// `table` is made from `saved.table`, and the machine may use it. `host` is only for the trace.
@@ -156,6 +161,12 @@ class Shell {
   [[nodiscard]] const Ownership& ownership() const { return ownership_; }
   [[nodiscard]] PartitionTime time() const { return time_; }
   [[nodiscard]] const Receipts& receipts() const { return receipts_; }
+  [[nodiscard]] const Outbox& outbox() const { return outbox_; }
+  /// The size of the parcels that the table holds.
+  [[nodiscard]] std::uint64_t outbox_bytes() const { return table_outbox_.bytes(); }
+  [[nodiscard]] const std::string& full_queue() const { return full_queue_; }
+  /// The last parcel that the partition has taken from that one.
+  [[nodiscard]] ParcelNumber taken_from(PartitionId source) const;
   [[nodiscard]] table::Table& table() const { return *table_; }
   [[nodiscard]] Machine& machine() const { return *machine_; }
 
@@ -163,6 +174,13 @@ class Shell {
   wire::ResponseBody write(LogIndex index, const wire::Write& request, WallTime stamp);
   Result<wire::Receipt> execute(LogIndex index, const wire::Write& request, const Bytes& command,
                                 WallTime stamp);
+  /// Puts a stored run in the outbox, unless an earlier try has, and notes that in `receipt`.
+  void forward(const wire::Write& request, wire::Receipt& receipt);
+  void take(const Shipment& shipment, WallTime stamp);
+  void note_taken(PartitionId source, ParcelNumber last);
+  void remove(const Shipped& shipped);
+  void apply_internal(const Bytes& command, const Stamped& entry);
+  void skip_numbers();
   void keep_up(Upkeep work);
   void freeze(LogPosition position, const Freeze& step);
   void thaw(LogIndex index, const Thaw& step);
@@ -176,10 +194,15 @@ class Shell {
   PartitionTime time_;
   Sequence sequence_;
   std::unique_ptr<table::Table> table_;
+  Sequences sequences_;
   Receipts receipts_;
   Effects effects_;
   MachineKind kind_;
   std::unique_ptr<Machine> machine_;
+  TableOutbox table_outbox_;
+  /// The machine's, or else the one above.
+  Outbox& outbox_;
+  std::string full_queue_;
   std::optional<Error> halted_;
 };
 

@@ -39,12 +39,9 @@ struct BatchOutcome {
 BatchOutcome outcome_in(const std::variant<std::string, Error>& result, Epoch epoch,
                         bool replayed) {
   if (const auto* rejection = std::get_if<Error>(&result)) return {Refused{*rejection}};
-  BatchOutcome batch_outcome{Stored{Offset(), epoch, replayed}};
-  const Bytes encoded(std::get<std::string>(result));
-  Decoder decoder(encoded);
-  decoder(std::get<Stored>(batch_outcome.outcome).offset, batch_outcome.count);
-  if (!encoded.empty() && !decoder.failed()) return batch_outcome;
-  return {Unknown{{ErrorCode::protocol, "the receipt holds no offset"}}};
+  const std::optional<wire::Taken> taken = wire::Taken::in(std::get<std::string>(result));
+  if (!taken) return {Unknown{{ErrorCode::protocol, "the receipt holds no offset"}}};
+  return {Stored{taken->first, epoch, replayed}, taken->count};
 }
 
 BatchOutcome batch_outcome_of(const WriteOutcome& outcome) {

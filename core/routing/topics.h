@@ -64,6 +64,8 @@ Result<void> check_message(const AnyMessage& message, std::size_t max_bytes) {
 
 /// The partition that the message names, else the one for its key, else for its topic.
 std::uint32_t choose_partition(const Message& message, std::uint32_t partitions);
+/// For a message that names no partition. Without a key, its topic is the key.
+std::uint32_t partition_of(std::string_view key, std::uint32_t partitions);
 
 /// Whether `filter` matches all that `inner`, a topic or a filter, does.
 bool covers(std::string_view filter, std::string_view inner);

@@ -146,21 +146,30 @@ struct ProducerStamp {
 enum class Numbering : std::uint8_t {
   /// The offset of a message that is being handled. Kept until the floor has passed it.
   by_position,
-  /// The sequence of a batch's first message, and `send` their number. Each batch must begin where
-  /// the last ended, or is rejected:
-  /// - as `out_of_range` after a gap, or if another batch has its sequence;
-  /// - as `not_found` if the sender is unknown, and as `conflict` if its generation is over;
-  /// - as `expired` if it is older than the latest `kLatestEffects`.
-  consecutive,
-  /// Any number that grows. Only the latest `kLatestEffects` are kept, and the floor follows.
+  /// A link in a chain: each effect must begin at the `next` of the one before, and the first of a
+  /// generation at 0. Any other is rejected with the sender's `Chain`. Only the latest
+  /// `kLatestEffects` are kept.
+  chained,
+  /// Only in entries of version 1: any number that grows. The latest `kLatestEffects` are kept, and
+  /// the floor follows.
   rising,
   /// As `by_position`, for an MQTT session, which may be gone for good before its floor has moved.
   by_session,
 };
 
 inline constexpr std::size_t kLatestEffects = 8;
-/// Consecutive sequences start again from 0 here.
-inline constexpr std::uint64_t kSequenceModulus = std::uint64_t{1} << 31U;
+
+/// How far the sender of `chained` effects has come.
+struct Chain {
+  std::uint64_t generation = 0;
+  /// The index of its oldest effect that still has a receipt.
+  Offset oldest;
+  Offset next;
+  void serialize(auto& archive) { archive(generation, oldest, next); }
+};
+
+/// Counts what a partition has put in its outbox, from 1.
+using ParcelNumber = Number<struct ParcelNumberTag>;
 
 /// Names something that a handler sends, by the message that it is handling. The first to arrive
 /// stands, and a repeat gets its receipt whatever its bytes. That receipt does not age.
@@ -178,17 +187,19 @@ struct Effect {
   /// With any numbering but `by_position`, the sender is a client of a front end, and `consumer` is
   /// a hash of that client's id.
   Numbering numbering = Numbering::by_position;
-  /// A hash of a `consecutive` batch. Some producers give up on one and use its sequence again.
+  /// A hash of a `chained` effect's command. Some senders give up on one and use its index again.
   std::uint32_t content = 0;
   /// Set by the node if the sender is a user: a hash of the user's name and `consumer`, under which
   /// the effect is kept, so that no user's effects can pass for another's.
   std::uint64_t owner = 0;
+  /// Where the `chained` effect after this one begins.
+  std::optional<Offset> next{};
 
-  [[nodiscard]] bool from_producer() const {
-    return numbering == Numbering::consecutive || numbering == Numbering::rising;
+  [[nodiscard]] bool keeps_latest() const {
+    return numbering == Numbering::chained || numbering == Numbering::rising;
   }
   void serialize(auto& archive) {
-    archive(consumer, generation, segment, floor, index, send, numbering, content, owner);
+    archive(consumer, generation, segment, floor, index, send, numbering, content, owner, next);
   }
 };
 
@@ -213,9 +224,12 @@ struct Write {
   std::optional<Effect> effect{};
   /// The command is a run of messages, and each that has an id is stored once under that id.
   bool ids_in_run = false;
+  /// The command is a run of messages of one topic. Once it is stored, the partition ships it to
+  /// the other destinations that are bound to the topic. Any one try may ask for this.
+  bool forward = false;
   void serialize(auto& archive) {
     archive(route, producer, id, first_try, bindings, command, fanned_out, withdraw, lease_owner,
-            effect, ids_in_run);
+            effect, ids_in_run, forward);
   }
 };
 
@@ -237,10 +251,25 @@ struct EffectQuery {
   void serialize(auto& archive) { archive(effect); }
 };
 
+/// Its answer is `Shipping`. It waits until the parcel has been shipped, or a full queue keeps it.
+struct AwaitShipping {
+  ParcelNumber parcel;
+  void serialize(auto& archive) { archive(parcel); }
+};
+
+struct Shipping {
+  /// Every destination that is bound to the parcel has it.
+  bool done = false;
+  /// The name of the queue that has no room, if there is one.
+  std::string full_queue{};
+  void serialize(auto& archive) { archive(done, full_queue); }
+};
+
 /// Answered by `Answer`. A body of bytes is for the partition's machine.
 struct Query {
   Route route;
-  std::variant<TimeQuery, ReceiptQuery, Bytes, KeepAlive, EffectQuery, ListKeys> body;
+  std::variant<TimeQuery, ReceiptQuery, Bytes, KeepAlive, EffectQuery, ListKeys, AwaitShipping>
+      body;
   /// How long to hold back an answer that would be empty.
   Duration wait{};
   /// As in a `Write`.
@@ -294,7 +323,7 @@ struct Repeat {
   void serialize(auto& archive) { archive(position, epoch, result); }
 };
 
-/// The result of a request. It never changes.
+/// The result of a request. It never changes, but for its `parcel`.
 struct Receipt {
   Sequence sequence;
   Epoch epoch;
@@ -302,12 +331,16 @@ struct Receipt {
   std::variant<std::string, Error> result;
   /// In order. The result is for the run without these.
   std::vector<Repeat> repeats{};
+  /// For an effect that is out of turn, unless its sender is unknown.
+  std::optional<Chain> chain{};
+  /// Zero until a try has asked to `forward` the run.
+  ParcelNumber parcel{};
 
   [[nodiscard]] bool withdrawn() const {
     const auto* reason = std::get_if<Error>(&result);
     return sequence == Sequence() && reason != nullptr && reason->code == ErrorCode::superseded;
   }
-  void serialize(auto& archive) { archive(sequence, epoch, result, repeats); }
+  void serialize(auto& archive) { archive(sequence, epoch, result, repeats, chain, parcel); }
 };
 
 struct Written {

@@ -6,7 +6,9 @@
 // stored and fetched as it came, so a node never builds a message. A queue takes the same command.
 
 #include <cstdint>
+#include <limits>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -64,6 +66,22 @@ inline std::uint32_t count_messages(std::string_view run) {
   for (std::size_t at = 0; at < run.size(); at = end_of_message(run, at)) ++count;
   return count;
 }
+
+/// The result of a run of messages.
+struct Taken {
+  Offset first;
+  /// A queue that is full takes fewer than all, and only then gives their number.
+  std::uint64_t count = std::numeric_limits<std::uint64_t>::max();
+
+  /// Nothing if the result holds no offset.
+  static std::optional<Taken> in(const std::string& result) {
+    const Bytes encoded = Bytes::copy_of(result);
+    Decoder decoder(encoded);
+    Taken taken;
+    decoder(taken.first, taken.count);
+    return encoded.empty() || decoder.failed() ? std::nullopt : std::optional(taken);
+  }
+};
 
 /// The messages of one command, as a segment holds them.
 struct Batch {

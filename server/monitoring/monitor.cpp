@@ -104,7 +104,10 @@ void expose_clients(Exposition& out, const node::Readings& read, const node::Lim
 void expose_replicas(Exposition& out, const node::Readings& read) {
   out.gauge("weir_replicas", read.replicas, "Replicas on this node, the catalog's included.");
   out.gauge("weir_leaders", read.leaders, "Those that lead.");
-  out.gauge("weir_lagging_replicas", read.behind, "Those that lack a leader or are catching up.");
+  out.gauge("weir_outbox_bytes", read.outbox_bytes,
+            "What they have yet to copy to other partitions.");
+  out.gauge("weir_lagging_replicas", read.behind,
+            "Replicas that lack a leader or are catching up.");
   out.gauge("weir_damaged_replicas", read.damaged, "Those with a file that awaits repair.");
   out.gauge("weir_lost_replicas", read.lost, "Those that it cannot use, and that await a copy.");
   out.gauge("weir_underreplicated_partitions", read.underreplicated,

@@ -31,7 +31,8 @@ TEST(LastUser, IsRemovedOnlyByAnEntryOfVersion01) {
 TEST(EffectOwners, ARepeatOfWhatWasSentBeforeThereWereUsersIsStillOne) {
   table::Memory memory;
   table::Table table({}, memory, nullptr, PartitionId(2), {});
-  partition::Effects effects({}, table, trace::Tracer());
+  partition::Sequences sequences({}, table, trace::Tracer());
+  partition::Effects effects(sequences, trace::Tracer());
   const wire::Receipt receipt{Sequence(1), Epoch(1), "done"};
   effects.record({.consumer = 7, .index = Offset(1)}, receipt);
   EXPECT_TRUE(effects.consult({.consumer = 7, .index = Offset(1), .owner = 11}));

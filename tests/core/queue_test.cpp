@@ -135,19 +135,6 @@ class Trial {
     }
   }
 
-  /// Another queue's dead letters, the first of which this one may have already.
-  void take_letters() {
-    stream::Letters sent{PartitionId(9), {}};
-    std::uint64_t number = letters_ + 1 - below(std::min<std::uint64_t>(letters_, 2) + 1);
-    RC_LOG() << fmt::format("take three letters from {}\n", number);
-    for (; sent.letters.size() < 3; ++number) {
-      const std::string payload = new_payload();
-      sent.letters.emplace_back(stream::LetterNumber(number), LoneQueue::encoded(payload));
-      if (number > letters_ && model_.publish(payload)) letters_ = number;
-    }
-    queue_.apply_internal(sent);
-  }
-
   void lease() {
     const wire::Lease lease{any_lease_owner(), below(5), 1 + below(5),
                             Offset(below(3) == 0 ? below(model_.jobs().size() + 2) : 0)};
@@ -211,7 +198,8 @@ class Trial {
     const std::uint64_t last = below(model_.deaths() + 1);
     RC_LOG() << fmt::format("bury up to letter {}\n", last);
     model_.bury(last);
-    queue_.apply_internal(stream::Buried{stream::LetterNumber(last)});
+    queue_->outbox()->remove_up_to(partition::ParcelNumber(last));
+    queue_.pass({});
   }
 
   void purge() {
@@ -244,7 +232,6 @@ class Trial {
               !model_.offer({LeaseOwnerId(1), 1, 2}).empty());
     RC_ASSERT(queue_->next_due() == model_.next_due());
     RC_ASSERT(queue_->lease_owners() == model_.lease_owners());
-    RC_ASSERT(queue_->last_letter_from(PartitionId(9)).value == letters_);
   }
 
   /// Every message is in a segment, and every segment but a nearly empty last one has a message.
@@ -269,7 +256,6 @@ class Trial {
   LoneQueue queue_{model_.rules(), kSegmentBytes};
   Tickets issued_;
   std::uint64_t payloads_ = 0;
-  std::uint64_t letters_ = 0;
 };
 
 RC_GTEST_PROP(Queue, AgreesWithAPlainModel, ()) {

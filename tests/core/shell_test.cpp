@@ -81,7 +81,7 @@ TEST_F(ShellTest, RetryGetsTheFirstReceiptAndAppliesNothing) {
 TEST_F(ShellTest, SnapshotWithAProducerWithoutReceiptsIsRefused) {
   written({"a"});
   SavedPartition saved = decode_partition(shell->save()).value();
-  saved.receipts.producers.begin()->second.records.clear();
+  saved.senders.begin()->second.records.clear();
   EXPECT_FALSE(decode_partition(encode(saved)));
 }
 
@@ -121,9 +121,10 @@ TEST_F(ShellTest, LargeResultsFillThePartitionOnlyInEntriesOfVersion1) {
   EXPECT_EQ(producer, 25U);
   shell.version = kEntryVersion;
   apply(Tick{});
-  EXPECT_TRUE(answers<wire::Written>({.command = "a", .producer = producer}));
+  for (producer = 101; producer < 130; ++producer)
+    EXPECT_TRUE(answers<wire::Written>({.command = "a", .producer = producer}));
   EXPECT_LE(shell->receipts().producers_at_hand(), 5U);
-  EXPECT_TRUE(written({.command = "a", .producer = 1}).replayed);
+  EXPECT_TRUE(written({.command = "a", .producer = 101}).replayed);
 }
 
 TEST_F(ShellTest, RetryAfterTheWindowIsExpiredAndNotAppliedAgain) {

@@ -48,11 +48,10 @@ class QueueStragglers : public ::testing::Test {
   }
   /// What the leader would log for the next segment.
   stream::Kept gather() {
-    std::optional<stream::Kept> kept;
-    queue->gather(queue->sparse_segment(cursor).value(),
-                  [&kept](stream::Kept read) { kept = std::move(read); });
-    queue.run_until([&kept] { return kept.has_value(); });
-    return kept.value();
+    std::optional<Bytes> proposed;
+    queue->tend({}, [&proposed](Bytes command) { proposed = std::move(command); });
+    queue.run_until([&proposed] { return proposed.has_value(); });
+    return std::get<stream::Kept>(decode<stream::StoreCommand>(proposed.value()).value());
   }
   void keep_all() {
     for (int i = 0; i < 5; ++i) queue.apply_internal(gather());
@@ -60,14 +59,13 @@ class QueueStragglers : public ::testing::Test {
 
   LoneStore<queue::Queue, queue::Queue::Saved> queue{{.ack_timeout = 30s, .max_deliveries = 2},
                                                      40'000};
-  Offset cursor;
 };
 
 TEST_F(QueueStragglers, HoldAboutTheirOwnSizeAndAreStillDelivered) {
   const PartitionTime since = queue->kept_since();
   keep_all();
   EXPECT_TRUE(queue.manifest().empty());
-  EXPECT_LT(queue->save().size(), 10 * 1200U);
+  EXPECT_LT(queue->save().size(), 600U);
   EXPECT_EQ(queue->kept_since(), since);
   ASSERT_TRUE(queue.reload());
 
@@ -90,7 +88,11 @@ TEST_F(QueueStragglers, LeaveAsDeadLetters) {
   queue->release(LeaseOwnerId(1));
   ASSERT_EQ(queue->counts()->parked, 10U);
   EXPECT_EQ(payload_in(pick({Offset(7), Offset(27), Offset(47)}).at(2)), payload(47));
-  queue.apply_internal(stream::Buried{stream::LetterNumber(10)});
+  std::vector<partition::Parcel> letters;
+  queue->outbox()->read({}, 1 << 20, [&](const auto& read) { letters = read.value(); });
+  ASSERT_EQ(letters.size(), 10U);
+  EXPECT_EQ(decode<Message>(letters[2].run)->payload, payload(47));
+  queue->outbox()->remove_up_to(letters.back().number);
   EXPECT_TRUE(pick({Offset(7)}).empty());
 }
 
@@ -108,7 +110,8 @@ TEST_F(QueueStragglers, AnEntryThatLacksAMessageOrIsARepeatChangesNothing) {
 
 TEST_F(QueueStragglers, AreLeftInTheirSegmentOnceTheyAreDue) {
   queue.pass(1h);
-  EXPECT_FALSE(queue->sparse_segment(cursor));
+  queue->tend({}, [](const Bytes&) { ADD_FAILURE() << "nothing is to be kept"; });
+  queue.settle();
 }
 
 }  // namespace

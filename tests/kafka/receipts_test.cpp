@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "core/frontends/kafka/sequences.h"
 #include "core/partition/effects.h"
 #include "tests/core/lone_shell.h"
 
@@ -16,11 +17,16 @@ class ProducerReceipts : public testing::Test {
     effects.record(effect, {++sequence, Epoch(1), result});
     return true;
   }
-  static wire::Effect batch(std::uint64_t producer, std::uint64_t first, std::uint64_t count = 1) {
-    return {.consumer = producer,
-            .index = Offset(first),
-            .send = count,
-            .numbering = wire::Numbering::consecutive};
+  static wire::Effect batch(std::uint64_t producer, std::uint64_t first, std::uint64_t count = 1,
+                            std::int16_t epoch = 0) {
+    const kafka::Stamp stamp{static_cast<std::int64_t>(producer), epoch,
+                             static_cast<std::int32_t>(first)};
+    return kafka::effect_of({{}, static_cast<std::uint32_t>(count), stamp}, "user");
+  }
+  kafka::Status rejection_of(const wire::Effect& effect) {
+    const wire::Receipt receipt = find(effect).value();
+    EXPECT_EQ(receipt.sequence, Sequence());
+    return kafka::out_of_turn(effect, receipt.chain).status;
   }
 
   std::optional<wire::Receipt> find(const wire::Effect& effect) {
@@ -31,21 +37,47 @@ class ProducerReceipts : public testing::Test {
   /// No entry ends, so its rows stay in the memtable.
   std::unique_ptr<table::Table> table =
       disk.open_table({.started = true, .sizes = {.senders = 16}});
-  partition::Effects effects{{}, *table, trace::Tracer()};
+  partition::Sequences sequences{{}, *table, trace::Tracer()};
+  partition::Effects effects{sequences, trace::Tracer()};
   Sequence sequence;
   std::string result = "result";
 };
 
 TEST_F(ProducerReceipts, SequencesWrapRound) {
   ASSERT_TRUE(offer(batch(1, 0, 5)));
-  ASSERT_TRUE(offer(batch(1, 5, wire::kSequenceModulus - 7)));
-  ASSERT_TRUE(offer(batch(1, wire::kSequenceModulus - 2, 3)));
+  ASSERT_TRUE(offer(batch(1, 5, kafka::kSequenceModulus - 7)));
+  ASSERT_TRUE(offer(batch(1, kafka::kSequenceModulus - 2, 3)));
   for (std::uint64_t next = 1; next < 20; ++next) {
     EXPECT_TRUE(offer(batch(1, next)));
     EXPECT_FALSE(offer(batch(1, next)));
   }
-  EXPECT_EQ(std::get<Error>(find(batch(1, wire::kSequenceModulus - 2, 3))->result).code,
-            ErrorCode::expired);
+  EXPECT_EQ(rejection_of(batch(1, kafka::kSequenceModulus - 2, 3)),
+            kafka::Status::duplicate_sequence_number);
+}
+
+TEST_F(ProducerReceipts, ABatchOutOfTurnGetsKafkasReason) {
+  using kafka::Status;
+  EXPECT_EQ(rejection_of(batch(1, 3)), Status::unknown_producer_id);
+  ASSERT_TRUE(offer(batch(1, 0, 3, 1)));
+  EXPECT_EQ(rejection_of(batch(1, 4, 1, 1)), Status::out_of_order_sequence_number);
+  EXPECT_EQ(rejection_of(batch(1, 1, 1, 1)), Status::out_of_order_sequence_number);
+  EXPECT_EQ(rejection_of(batch(1, 3, 1, 2)), Status::out_of_order_sequence_number);
+  EXPECT_EQ(rejection_of(batch(1, 0, 3, 0)), Status::invalid_producer_epoch);
+  EXPECT_TRUE(offer(batch(1, 0, 1, 2)));
+}
+
+TEST_F(ProducerReceipts, AProducerOfVersion1GoesOnWhereItWas) {
+  wire::Effect old = batch(1, 0, 5);
+  old.next.reset();
+  ASSERT_TRUE(offer(old));
+  const partition::Sender& replayed = sequences.state().begin()->second;
+  EXPECT_EQ(replayed.next, Offset(5));
+  const auto& [key, record] = *replayed.records.begin();
+  const partition::Sequences loaded(
+      partition::version_1::sequences_of(
+          {}, {{old.consumer, {0, {}, {{key, record.receipt}}, sequence, old.numbering}}}),
+      *table, trace::Tracer());
+  EXPECT_EQ(loaded.digest(), sequences.digest());
 }
 
 TEST_F(ProducerReceipts, ALateCopyDoesNotBringAForgottenOneBack) {
@@ -64,7 +96,7 @@ TEST_F(ProducerReceipts, ManyProducersPushOutNoProducerAndNoHandler) {
   for (std::uint64_t producer = 1; producer <= 16'385; ++producer)
     ASSERT_TRUE(offer(batch(producer, 0)));
   EXPECT_FALSE(offer(handled));
-  EXPECT_EQ(effects.state().size(), 17U);
+  EXPECT_EQ(sequences.state().size(), 17U);
   EXPECT_EQ(find(batch(1, 0)).value().sequence, Sequence(2));
   EXPECT_TRUE(offer(batch(1, 1)));
   EXPECT_TRUE(offer(batch(2, 1)));
@@ -84,7 +116,7 @@ TEST_F(ProducerReceipts, CopiesAndSessionsLeaveTheMemoryAndAreNotForgotten) {
   // Sessions that never return leave over 64 MiB of receipts.
   result.assign(1U << 16U, 'r');
   for (std::uint64_t each = 0; each < 1100; ++each) ASSERT_TRUE(offer(held(each / 100, each)));
-  EXPECT_FALSE(effects.state().contains(held(0, 0).consumer));
+  EXPECT_FALSE(sequences.state().contains({partition::Origin::effect, held(0, 0).consumer}));
   EXPECT_TRUE(find(held(0, 0)));
   EXPECT_TRUE(find(held(1, 100)));
   EXPECT_FALSE(offer({.consumer = 2, .numbering = wire::Numbering::rising}));

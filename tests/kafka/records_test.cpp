@@ -151,7 +151,10 @@ TEST_F(Kafka, ARecordReachesAllThatIsBoundToItsTopicOnce) {
     EXPECT_THAT(live.receive(1s).get().value(), ElementsAre(Message{"orders/eu", "a"}));
     const Produce::Answer full = produce(dial(), pack({{"b"}, {"c"}}), "orders.eu");
     EXPECT_EQ(full.status, Status::policy_violation);
-    EXPECT_THAT(*full.why, HasSubstr("not in 'jobs': the queue is full"));
+    EXPECT_THAT(*full.why, HasSubstr("not yet in 'jobs': the queue is full"));
+    ASSERT_TRUE(client.update_queue("jobs", {.max_messages = 2}));
+    outside.sleep(1s);
+    EXPECT_EQ(client.queue_counts("jobs").value().ready, 3);
   });
 }
 
@@ -167,6 +170,22 @@ TEST_F(Kafka, AFullQueueHoldsAnIdempotentProducerBackUntilItTakesTheWholeBatch) 
     for (const int node : {3, 1}) EXPECT_EQ(produce(dial(node), batch).offset, 1);
     EXPECT_THAT(held(client), ElementsAre("a", "b", "c"));
     EXPECT_EQ(client.queue_counts("jobs").value().ready, 3);
+  });
+}
+
+TEST_F(Kafka, AFullQueueKeepsNoOtherDestinationWaiting) {
+  run([this](Client& client) {
+    ASSERT_TRUE(client.create_queue({.name = "jobs", .bindings = {"log"}, .max_messages = 1}));
+    ASSERT_TRUE(client.create_queue({.name = "all", .bindings = {"log"}}));
+    EXPECT_EQ(produce(dial(), pack({{"a"}})).status, Status::none);
+    for (int i = 0; i < 5; ++i)
+      EXPECT_EQ(produce(dial(), pack({{"b"}})).status, Status::policy_violation);
+    outside.sleep(1s);
+    EXPECT_EQ(client.queue_counts("all").value().ready, 6);
+    ASSERT_TRUE(client.update_queue("jobs", {.max_messages = 100}));
+    outside.sleep(1s);
+    EXPECT_EQ(produce(dial(), pack({{"c"}})).status, Status::none);
+    for (const char* name : {"jobs", "all"}) EXPECT_EQ(client.queue_counts(name).value().ready, 7);
   });
 }
 

@@ -125,11 +125,16 @@ constexpr std::uint64_t kIdsInTurn = 30;
 partition::SavedPartition snapshot_of_version_1(LoneState& replica) {
   partition::SavedPartition saved = partition::decode_partition(replica->save()).value();
   saved.table = {};
-  saved.receipts = {saved.receipts.limits, {}, saved.receipts.producers};
+  saved.receipts = {saved.receipts.limits};
+  for (const auto& [id, sender] : std::exchange(saved.senders, {})) {
+    partition::version_1::Producer& producer = saved.receipts.old_producers[ProducerId(id.second)];
+    producer.first = ProducerSequence(sender.next.value - sender.records.size());
+    for (const auto& [key, record] : sender.records) producer.records.push_back(record);
+  }
   for (std::uint64_t number = 0; number < kIdsInTurn; ++number) {
     const std::string id = std::to_string(number);
     if (const auto record = replica->receipts().ids().find(id, replica->table().reader())) {
-      saved.receipts.unmoved_ids[id] = *record;
+      saved.receipts.old_ids[id] = *record;
     }
   }
   std::string machine(saved.machine.view());
@@ -138,7 +143,7 @@ partition::SavedPartition snapshot_of_version_1(LoneState& replica) {
     Encoder{machine}(row.key, row.state, row.version);
   }
   saved.machine = Bytes(std::move(machine));
-  return saved;
+  return partition::decode_partition(encode(saved)).value();
 }
 
 TEST(SnapshotsOfVersion1, ReplicasThatStartAtDifferentEntriesReachTheSameDigestAndFiles) {

@@ -31,7 +31,7 @@ NamespaceContext::NamespaceContext(ServerContext& server_context, const std::str
               on_map();
             }),
       high_watermarks(agent.operations, server_context.config.patience()),
-      produce_path(server_context.environment, agent.cluster),
+      produce_path(server_context.environment, agent.cluster, agent.operations),
       coordinator(server_context.environment, agent, server_context.config.timeout),
       server_context_(server_context) {}
 

@@ -1,9 +1,8 @@
-// Why an idempotent producer's batch is stored once in each destination: the front end keeps no
-// sequences, and the partitions recognise repeats. In the partition that the producer names, the
-// batch is an effect under the producer's id, epoch and sequence, so a repeat gets the first try's
-// offset from its receipt. Each copy for another destination is an effect under that offset. The
-// producer is told of success only once every copy is stored, and until then it retries. A retry
-// through any node so makes the missing copies and no others.
+// Why an idempotent producer's batch is stored once in each destination: in the partition that the
+// producer names, the batch is a chained effect (sequences.h), so a repeat through any node gets
+// the first try's receipt. If other destinations are bound to the topic, the partition also puts
+// the batch in its outbox, once, and the receipt names that parcel. The producer is told of success
+// only when the parcel has been shipped.
 
 #include "core/frontends/kafka/produce_path.h"
 
@@ -12,21 +11,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/frontends/kafka/sequences.h"
 #include "core/routing/sender.h"
-#include "core/routing/topics.h"
 
 namespace weir::kafka {
 namespace {
 
-/// A decoded receipt for a run of messages.
-struct Taken {
-  Offset first;
-  /// A queue that is full takes fewer than all.
-  std::uint64_t count = std::numeric_limits<std::uint64_t>::max();
-};
-
-/// The outer error is a failure to write. The inner error is the partition's own rejection.
-Checked<Result<Taken>> receipt_of(const routing::WriteOutcome& outcome) {
+Checked<Offset> first_offset_of(const routing::WriteOutcome& outcome,
+                                const std::optional<wire::Effect>& effect) {
   if (const auto* unknown = std::get_if<Unknown>(&outcome))
     return refuse(Status::request_timed_out, unknown->cause.message);
   if (const auto* refused = std::get_if<Refused>(&outcome)) {
@@ -34,41 +26,28 @@ Checked<Result<Taken>> receipt_of(const routing::WriteOutcome& outcome) {
     return refuse(why.code == ErrorCode::overloaded ? Status::not_enough_replicas : status_of(why),
                   why.message);
   }
-  const auto& result = std::get<wire::Written>(outcome).receipt.result;
-  if (const auto* rejection = std::get_if<Error>(&result)) return Result<Taken>(fail(*rejection));
-  const Bytes encoded(std::get<std::string>(result));
-  Taken taken;
-  Decoder{encoded}(taken.first, taken.count);
-  return Result<Taken>(taken);
-}
-
-/// See `wire::Numbering::consecutive`.
-Status status_of_rejection(ErrorCode code) {
-  if (code == ErrorCode::expired) return Status::duplicate_sequence_number;
-  if (code == ErrorCode::not_found) return Status::unknown_producer_id;
-  return code == ErrorCode::conflict ? Status::invalid_producer_epoch
-                                     : Status::out_of_order_sequence_number;
-}
-
-/// What to tell the producer about a copy that may be missing, or nothing if the copy needs no more
-/// tries.
-std::optional<Refusal> shortfall_of(const routing::WriteOutcome& outcome,
-                                    const std::string& destination, std::uint64_t count,
-                                    bool idempotent) {
-  const Checked<Result<Taken>> receipt = receipt_of(outcome);
-  if (!receipt) {
-    if (receipt.error().status == Status::unknown_topic_or_partition) return std::nullopt;
-    return Refusal{Status::request_timed_out, fmt::format("stored, but perhaps not in '{}': {}",
-                                                          destination, receipt.error().why)};
+  const wire::Receipt& receipt = std::get<wire::Written>(outcome).receipt;
+  if (const auto* result = std::get_if<std::string>(&receipt.result)) {
+    return wire::Taken::in(*result).value_or(wire::Taken()).first;
   }
-  const Result<Taken>& taken = *receipt;
-  if (taken ? taken->count >= count : taken.error().code == ErrorCode::expired) return std::nullopt;
+  const Error& why = std::get<Error>(receipt.result);
+  return tl::unexpected(effect ? out_of_turn(*effect, receipt.chain)
+                               : Refusal{status_of(why), why.message});
+}
+
+/// What to tell the producer about copies that have not all been made, or nothing if they have.
+std::optional<Refusal> shortfall_of(const Result<wire::Shipping>& shipping, bool idempotent) {
+  if (shipping && shipping->done) return std::nullopt;
+  if (!shipping || shipping->full_queue.empty()) {
+    return Refusal{Status::request_timed_out,
+                   "stored, but perhaps not yet in the other destinations of its topic"};
+  }
   // An idempotent producer must retry: after a final error it may reuse the batch's sequence for
   // another batch, which would pass for a repeat. Any other producer must not, since each try would
   // store the batch again.
   return Refusal{idempotent ? Status::not_enough_replicas_after_append : Status::policy_violation,
-                 fmt::format("stored, but not in '{}': {}", destination,
-                             taken ? "the queue is full (max-messages)" : taken.error().message)};
+                 fmt::format("stored, but not yet in '{}': the queue is full (max-messages)",
+                             shipping->full_queue)};
 }
 
 wire::MessageView first_of(const Bytes& run) {
@@ -85,7 +64,8 @@ routing::Outbox& ProducePath::outbox_of(const wire::DestinationMap& destination,
   if (const auto known = outboxes_.find(id); known != outboxes_.end()) return known->second;
   const routing::Outbox::Settings settings{
       id, destination.options.receipt_window, wire::kMaxProducerWindow,
-      [this](wire::Write& write) {
+      [this, stream = destination.created](wire::Write& write) {
+        write.forward = has_copies(write.command, stream);
         write.bindings = bindings_;
         write.fanned_out = fanning_out_since_.has_value();
       },
@@ -101,18 +81,15 @@ void ProducePath::store(const wire::DestinationMap& stream, std::uint32_t partit
     ++fanout_stops_;
   }
   std::optional<wire::Effect> effect;
-  if (const std::optional<Stamp>& stamp = produced.stamp) {
-    effect = {.consumer = hash(user, stamp->producer),
-              .generation = static_cast<std::uint64_t>(stamp->epoch),
-              .index = Offset(stamp->sequence),
-              .send = produced.count,
-              .numbering = wire::Numbering::consecutive,
-              .content = static_cast<std::uint32_t>(produced.content)};
-  }
+  if (produced.stamp) effect = effect_of(produced, user);
   routing::Outbox& outbox = outbox_of(stream, partition);
   const auto produce_batch = std::make_shared<ProduceBatch>(
-      ProduceBatch{outbox.partition(), stream.created, Bytes(produced.run), effect, deadline,
-                   std::move(done), fanout_stops_});
+      ProduceBatch{{wire::DestinationKind::stream, stream.options.name, partition, stream.created},
+                   Bytes(produced.run),
+                   effect,
+                   deadline,
+                   std::move(done),
+                   fanout_stops_});
   outbox.push({std::move(produced.run), std::nullopt, deadline,
                [this, produce_batch](const routing::WriteOutcome& outcome) {
                  on_stored(produce_batch, outcome);
@@ -122,63 +99,33 @@ void ProducePath::store(const wire::DestinationMap& stream, std::uint32_t partit
 }
 
 void ProducePath::on_stored(const Handle& produce_batch, const routing::WriteOutcome& outcome) {
-  produce_batch->result =
-      receipt_of(outcome).and_then([](const Result<Taken>& taken) -> Checked<Offset> {
-        if (taken) return taken->first;
-        return refuse(status_of_rejection(taken.error().code), taken.error().message);
-      });
+  produce_batch->result = first_offset_of(outcome, produce_batch->effect);
   if (!produce_batch->result) return;
-  // The partition has confirmed that the bindings in `index_` are no older than its own.
-  for (const routing::FilterIndex::Target target :
-       index_.match(first_of(produce_batch->run).topic)) {
-    const wire::DestinationMap& destination = cluster_.map().destinations[target];
-    if (destination.created != produce_batch->created)
-      copy(produce_batch, destination, *produce_batch->result);
-  }
+  const auto& written = std::get<wire::Written>(outcome);
+  if (written.receipt.parcel != wire::ParcelNumber())
+    await_copies(produce_batch, written.receipt.parcel);
   // A subscriber may miss a message, but never gets one twice.
-  const bool repeat = produce_batch->effect && std::get<wire::Written>(outcome).replayed;
+  const bool repeat = produce_batch->effect && written.replayed;
   if (!repeat && (fanning_out_since_ || produce_batch->fanout_stops != fanout_stops_))
     fan_out(produce_batch);
 }
 
-void ProducePath::copy(const Handle& produce_batch, const wire::DestinationMap& destination,
-                       Offset first) {
-  std::optional<wire::Effect> effect;
-  if (produce_batch->effect) {
-    // The cluster's id is part of the name, since a restored cluster may use an offset a second
-    // time.
-    effect = {.consumer = mix(mix(produce_batch->effect->consumer, produce_batch->partition.value),
-                              cluster_.id().value),
-              .index = first,
-              .numbering = wire::Numbering::rising};
-  }
-  std::map<std::uint32_t, Produced> shares;
-  const Bytes& run = produce_batch->run;
-  Message keyed{std::string(first_of(run).topic)};
-  for (std::size_t at = 0, end = 0; at < run.size(); at = end) {
-    end = wire::end_of_message(run.view(), at);
-    std::uint32_t partition = 0;
-    if (destination.partitions.size() > 1) {
-      keyed.key = first_of(run.slice(at)).key;
-      partition = routing::choose_partition(keyed, destination.options.partitions);
-    }
-    shares[partition].run.append(run.view().substr(at, end - at));
-    ++shares[partition].count;
-  }
-  for (auto& [partition, share] : shares) {
-    ++produce_batch->open;
-    const auto landed = [produce_batch, name = destination.options.name,
-                         count = share.count](const routing::WriteOutcome& outcome) {
-      // An unknown outcome outranks other errors, since it makes the client try again.
-      const std::optional<Refusal> shortfall =
-          shortfall_of(outcome, name, count, produce_batch->effect.has_value());
-      if (shortfall && (produce_batch->result || shortfall->status == Status::request_timed_out))
-        produce_batch->result = tl::unexpected(*shortfall);
-      settle(*produce_batch);
-    };
-    outbox_of(destination, partition)
-        .push({std::move(share.run), std::nullopt, produce_batch->deadline, landed, effect});
-  }
+bool ProducePath::has_copies(const Bytes& run, CatalogVersion stream) const {
+  return std::ranges::any_of(index_.match(first_of(run).topic), [&](std::size_t target) {
+    return cluster_.map().destinations[target].created != stream;
+  });
+}
+
+void ProducePath::await_copies(const Handle& produce_batch, wire::ParcelNumber parcel) {
+  ++produce_batch->open;
+  const Duration left = std::max(produce_batch->deadline - environment_.clock.now(), Duration());
+  operations_.long_poll<wire::Shipping>(
+      produce_batch->place, {Route{}, wire::AwaitShipping{parcel}}, left, Duration(),
+      [produce_batch](const Result<wire::Shipping>& shipping) {
+        if (const auto shortfall = shortfall_of(shipping, produce_batch->effect.has_value()))
+          produce_batch->result = tl::unexpected(*shortfall);
+        settle(*produce_batch);
+      });
 }
 
 void ProducePath::fan_out(const Handle& produce_batch) {

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "core/client/operations.h"
 #include "core/frontends/kafka/records.h"
 #include "core/routing/filter_index.h"
 #include "core/routing/live_fanout.h"
@@ -13,15 +14,18 @@
 
 namespace weir::kafka {
 
-/// Stores a produced batch: first in the partition that the request names, and then in the other
-/// destinations that are bound to its topic. Also sends the batch to live subscribers.
+/// Stores a produced batch: in the partition that the request names, whose outbox takes it to the
+/// other destinations that are bound to its topic. Also sends the batch to live subscribers.
 class ProducePath {
  public:
   /// Receives the offset of the batch's first record.
   using Done = std::function<void(const Checked<Offset>&)>;
 
-  ProducePath(Environment environment, routing::Cluster& cluster)
-      : environment_(environment), cluster_(cluster), fanout_(environment, cluster) {}
+  ProducePath(Environment environment, routing::Cluster& cluster, client::Operations& operations)
+      : environment_(environment),
+        cluster_(cluster),
+        operations_(operations),
+        fanout_(environment, cluster) {}
 
   /// `done` is called once, never from inside this call. Producer ids are scoped to `user`.
   void store(const wire::DestinationMap& stream, std::uint32_t partition, Produced produced,
@@ -30,8 +34,7 @@ class ProducePath {
 
  private:
   struct ProduceBatch {
-    PartitionId partition;
-    CatalogVersion created;
+    client::Place place;
     Bytes run;
     std::optional<wire::Effect> effect;
     MonotonicTime deadline;
@@ -39,19 +42,22 @@ class ProducePath {
     /// The value of `fanout_stops_` when the batch was sent.
     std::uint64_t fanout_stops = 0;
     Checked<Offset> result{};
-    /// Writes that have not ended: the batch itself, its copies, and its live fan-out.
+    /// What has not ended: the batch's write, its shipping, and its live fan-out.
     std::size_t open = 1;
   };
   using Handle = std::shared_ptr<ProduceBatch>;
 
   routing::Outbox& outbox_of(const wire::DestinationMap& destination, std::uint32_t partition);
   void on_stored(const Handle& produce_batch, const routing::WriteOutcome& outcome);
-  void copy(const Handle& produce_batch, const wire::DestinationMap& destination, Offset first);
+  void await_copies(const Handle& produce_batch, wire::ParcelNumber parcel);
+  /// Whether a destination other than that stream is bound to the run's topic.
+  [[nodiscard]] bool has_copies(const Bytes& run, CatalogVersion stream) const;
   void fan_out(const Handle& produce_batch);
   static void settle(ProduceBatch& produce_batch);
 
   Environment environment_;
   routing::Cluster& cluster_;
+  client::Operations& operations_;
   std::map<PartitionId, routing::Outbox> outboxes_;
   CatalogVersion bindings_;
   routing::FilterIndex index_;

@@ -10,7 +10,6 @@ namespace {
 
 using Segment = stream::MessageLog::Segment;
 
-constexpr std::uint64_t kMaxPickBytes = std::uint64_t{1} << 20U;
 /// Dropping a segment costs a checkpoint, so the open one stays until it holds 1/16 of a full one.
 constexpr std::uint64_t kOpenSegmentFraction = 16;
 
@@ -33,6 +32,15 @@ std::vector<wire::Batch> single_out(const std::vector<wire::Batch>& batches,
 }
 
 }  // namespace
+
+Queue::Queue(Saved saved, storage::FileSet& files, table::Table& table, trace::Tracer tracer)
+    : Store(std::move(saved.store), files, tracer),
+      table_(table),
+      caps_(files.volume().caps()),
+      ledger_(std::move(saved.ledger), rules(), table.sizes(), log(), tracer),
+      kept_(std::move(saved.kept)) {
+  for (const auto& [offset, straggler] : kept_) kept_bytes_ += straggler.bytes;
+}
 
 Result<void> Queue::admit(const Bytes& command, std::size_t max_message_bytes) const {
   if (!wire::from_consumer(command)) return stream::check_run(command, max_message_bytes);
@@ -115,11 +123,6 @@ void Queue::enforce() {
   reclaim();
 }
 
-void Queue::bury(stream::LetterNumber last) {
-  ledger_.bury(last);
-  reclaim();
-}
-
 void Queue::reclaim() {
   for (auto [offset, last] : ledger_.take_departed()) {
     forget_kept(offset, last);
@@ -163,7 +166,7 @@ void Queue::query(const Bytes& query, Completion<Bytes> done) {
                   ErrorCode::too_large,
                   fmt::format("the queue '{0}' has {1} parked or delayed messages, its limit, and "
                               "delivers no more; bind a stream to '$dead/{0}', or purge it",
-                              log().state().label, Ledger::kMaxRows)));
+                              log().state().label, table_.sizes().queue_rows)));
             }
             done(encode(ledger_.available_to(await.lease_owner, await.prefetch) > 0));
           },
@@ -182,7 +185,7 @@ void Queue::query(const Bytes& query, Completion<Bytes> done) {
 
 void Queue::pick(std::vector<Offset> offsets, Completion<std::vector<wire::Batch>> done) const {
   const Segment* segment = offsets.empty() ? nullptr : log().find(offsets.front());
-  if (segment == nullptr) return done(pick_kept(offsets));
+  if (segment == nullptr) return pick_kept(offsets, done);
   // One read also serves the offsets that follow in the same segment.
   std::size_t served = 1;
   while (served < offsets.size() && offsets[served] > offsets[served - 1] &&
@@ -192,7 +195,7 @@ void Queue::pick(std::vector<Offset> offsets, Completion<std::vector<wire::Batch
   offsets.resize(served);
   const std::uint64_t average = segment->bytes / (segment->end - segment->first) + 1;
   const std::uint64_t bytes =
-      std::min(2 * average * (offsets.back() - offsets.front()), kMaxPickBytes);
+      std::min<std::uint64_t>(2 * average * (offsets.back() - offsets.front()), caps_.pick_bytes);
   const Offset first = offsets.front();
   log().read(*segment, first, bytes,
              [offsets = std::move(offsets),

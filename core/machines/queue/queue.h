@@ -13,15 +13,14 @@ namespace weir::queue {
 
 /// A queue's partition. Its messages are in segments like a stream's, and a segment goes as soon
 /// as none of its messages is left, or only a few stragglers are (stragglers.cpp).
-class Queue final : public stream::Store {
+class Queue final : public stream::Store, partition::Outbox {
  public:
-  /// A message that has outlived its segment.
+  /// A message that has outlived its segment, and is a row of the table.
   struct Straggler {
-    WallTime timestamp;
     /// When its segment was opened.
     PartitionTime since;
-    Bytes message;
-    void serialize(auto& archive) { archive(timestamp, since, message); }
+    std::uint32_t bytes = 0;
+    void serialize(auto& archive) { archive(since, bytes); }
   };
 
   struct Saved {
@@ -31,12 +30,7 @@ class Queue final : public stream::Store {
     void serialize(auto& archive) { archive(store, ledger, kept); }
   };
 
-  Queue(Saved saved, storage::FileSet& files, trace::Tracer tracer)
-      : Store(std::move(saved.store), files, tracer),
-        ledger_(std::move(saved.ledger), rules(), log(), tracer),
-        kept_(std::move(saved.kept)) {
-    count_kept();
-  }
+  Queue(Saved saved, storage::FileSet& files, table::Table& table, trace::Tracer tracer);
 
   [[nodiscard]] Result<void> admit(const Bytes& command,
                                    std::size_t max_message_bytes) const override;
@@ -63,7 +57,7 @@ class Queue final : public stream::Store {
     return encode(fields_of<Saved>(saved(), ledger_.state(), kept_));
   }
   [[nodiscard]] Digest digest() const override {
-    return Digest(mix(stored_digest().value, ledger_.digest().value + kept_sum_));
+    return Digest(mix(stored_digest().value, ledger_.digest().value + kept_bytes_));
   }
   [[nodiscard]] PartitionTime kept_since() const override {
     return std::min(Store::kept_since(),
@@ -71,44 +65,61 @@ class Queue final : public stream::Store {
   }
   [[nodiscard]] std::uint64_t room() const override;
   [[nodiscard]] std::optional<QueueCounts> counts() const override { return ledger_.counts(); }
-
-  [[nodiscard]] const Ledger& ledger() const { return ledger_; }
-  /// As `wire::Pick`. `done` may be called at once, or after the queue has been destroyed.
-  void pick(std::vector<Offset> offsets, Completion<std::vector<wire::Batch>> done) const;
-  /// Looks at the segment at the cursor, and moves the cursor on, or back to the start. Gives the
-  /// segment's first offset if only stragglers are left in it.
-  [[nodiscard]] std::optional<Offset> sparse_segment(Offset& cursor) const;
-  /// Reads that segment's stragglers. `done` is called only if all were read and they fit.
-  void gather(Offset segment, const std::function<void(stream::Kept)>& done) const;
+  [[nodiscard]] Outbox* outbox() override { return this; }
+  /// Looks at one segment file for stragglers.
+  void tend(MonotonicTime now, const std::function<void(Bytes)>& propose) override;
 
  private:
-  Offset store(const Bytes& run, WallTime stamp) override;
+  Offset store(const Bytes& run, WallTime stamp);
   void enforce() override;
-  void bury(stream::LetterNumber last) override;
+  /// As `wire::Pick`. `done` may be called at once, or after the queue has been destroyed.
+  void pick(std::vector<Offset> offsets, Completion<std::vector<wire::Batch>> done) const;
   Result<std::string> publish(const Bytes& run, WallTime stamp);
   std::string work(const Bytes& command);
   void reclaim();
   /// Whether the segment is the open one, and too small to be worth dropping.
   [[nodiscard]] bool young(const stream::MessageLog::Segment& segment) const;
 
+  // In dead_letters.cpp.
+  [[nodiscard]] partition::ParcelNumber shipped() const override {
+    return ledger_.state().letters_gone;
+  }
+  [[nodiscard]] partition::ParcelNumber latest() const override {
+    return shipped() + ledger_.state().parked.size();
+  }
+  [[nodiscard]] std::optional<std::string> awaited_topic() const override;
+  void read(partition::ParcelNumber after, std::size_t max_bytes,
+            Completion<std::vector<partition::Parcel>> done) const override;
+  void remove_up_to(partition::ParcelNumber last) override;
+  /// Adds the letters that follow `after` to those that have been read.
+  void read_letters(std::vector<partition::Parcel> letters, partition::ParcelNumber after,
+                    std::size_t bytes_left, Completion<std::vector<partition::Parcel>> done) const;
+
   // In stragglers.cpp.
   void keep(const stream::Kept& kept) override;
-  void count_kept();
   /// Both ends are included.
   void forget_kept(Offset first, Offset last);
-  /// Reads those that follow the ones in `kept`.
-  void gather(stream::Kept kept, const std::function<void(stream::Kept)>& done) const;
+  /// Looks at the segment at the cursor, and moves the cursor on, or back to the start. Gives the
+  /// segment's first offset if only stragglers are left in it.
+  [[nodiscard]] std::optional<Offset> next_sparse_segment();
+  /// Reads the stragglers that follow those in `kept`, and proposes all if they are few enough.
+  void gather(stream::Kept kept, const std::function<void(Bytes)>& propose) const;
   /// All of the segment's messages, or none if the segment must stay.
   [[nodiscard]] std::vector<Offset> stragglers_of(const stream::MessageLog::Segment& segment) const;
-  [[nodiscard]] std::uint64_t room_to_keep(const stream::MessageLog::Segment& segment) const;
-  /// The messages at the first few of these offsets, as far as they are stragglers.
-  [[nodiscard]] std::vector<wire::Batch> pick_kept(const std::vector<Offset>& offsets) const;
+  /// As `pick`, for messages that are stragglers.
+  void pick_kept(const std::vector<Offset>& offsets,
+                 const Completion<std::vector<wire::Batch>>& done) const;
 
+  table::Table& table_;
+  const Caps& caps_;
   Ledger ledger_;
   std::map<Offset, Straggler> kept_;
   std::uint64_t kept_bytes_ = 0;
-  /// The sum of their hashes.
-  std::uint64_t kept_sum_ = 0;
+
+  // The leader's search for stragglers, which is not replicated.
+  Offset cursor_;
+  /// When each segment was last read, if that was lately.
+  std::map<Offset, MonotonicTime> gathered_;
   Lifetime lifetime_;
 };
 

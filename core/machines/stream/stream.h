@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 
 #include "core/machines/stream/consumers.h"
 #include "core/machines/stream/store.h"
@@ -43,12 +42,9 @@ class Stream final : public Store {
   [[nodiscard]] Digest digest() const override {
     return Digest(mix(stored_digest().value, consumers_.digest().value));
   }
-  [[nodiscard]] std::uint64_t room() const override {
-    return std::numeric_limits<std::uint64_t>::max();
-  }
 
  private:
-  Offset store(const Bytes& run, WallTime stamp) override;
+  Offset store(const Bytes& run, WallTime stamp);
   void enforce() override;
   [[nodiscard]] Offset earliest() const;
   void read(const wire::Fetch& request, Completion<Bytes> done) const;

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "core/machines/catalog/catalog.h"
-#include "core/machines/stream/store.h"
 #include "core/partition/messages.h"
+#include "core/partition/outbox.h"
 
 namespace weir::node {
 
@@ -93,21 +93,23 @@ struct LiveMessages {
   void serialize(auto& archive) { archive(publisher, sequence, messages, picks); }
 };
 
-/// From a queue's leader to each member of a group that is to have its dead letters.
-struct LettersOffered {
+/// From a source's leader to each member of a group that is to have its parcels.
+struct ShipmentOffered {
   GroupId from;
   GroupId to;
-  stream::Letters letters;
-  void serialize(auto& archive) { archive(from, to, letters); }
+  partition::Shipment shipment;
+  void serialize(auto& archive) { archive(from, to, shipment); }
 };
 
-/// The partition has applied the queue's letters up to `last`. The answer of any one replica
+/// The receiver has applied the source's parcels up to `last`. The answer of any one replica
 /// suffices.
-struct LettersTaken {
-  GroupId queue;
-  PartitionId partition;
-  stream::LetterNumber last;
-  void serialize(auto& archive) { archive(queue, partition, last); }
+struct ShipmentTaken {
+  GroupId source;
+  PartitionId receiver;
+  partition::ParcelNumber last;
+  /// It had no room for the rest of the offer.
+  bool full = false;
+  void serialize(auto& archive) { archive(source, receiver, last, full); }
 };
 
 /// Sent every tick by a node that is stopping, so that it is given nothing to lead.
@@ -115,7 +117,7 @@ struct Leaving {};
 
 struct PeerFrame {
   using Body = std::variant<Heartbeat, catalog::Catalog, partition::Envelope, InterestNews,
-                            InterestReply, LiveMessages, LettersOffered, LettersTaken, Leaving,
+                            InterestReply, LiveMessages, ShipmentOffered, ShipmentTaken, Leaving,
                             BindingsQuestion, BindingsAnswer>;
 
   /// The sender's cluster. Zero until the sender is part of one.

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/node/cluster/catalog_view.h"
+#include "core/node/cluster/latest_bindings.h"
+#include "core/node/replicas.h"
+#include "core/routing/filter_index.h"
+
+namespace weir::node {
+
+/// Carries the parcels of the partitions that this node leads to the destinations that are bound
+/// to their topics, and takes other partitions' parcels in. See core/partition/outbox.h.
+class Shipper {
+ public:
+  struct Events {
+    /// Sends to any node, including this one. The frame may be lost.
+    std::function<void(NodeId, PeerFrame::Body)> send;
+    /// Gives messages to live subscribers.
+    std::function<void(const wire::LiveBatch&)> fan_out;
+  };
+
+  Shipper(const partition::Context& context, const CatalogView& view, const Replicas& replicas,
+          LatestBindings& latest_bindings, Events events);
+
+  /// This node leads the group, and its outbox is not empty.
+  void wake(GroupId group);
+  void tick();
+  void on_offered(NodeId from, const ShipmentOffered& offered);
+  void on_taken(const ShipmentTaken& taken);
+
+ private:
+  /// Some parcels, which are offered until all their receivers have them.
+  struct Round {
+    std::vector<partition::Parcel> parcels{};
+    /// The latest bindings after the parcels were read. Nothing until both are known.
+    std::optional<CatalogVersion> bindings{};
+    MonotonicTime next_offer{};
+    int offers = 0;
+    /// A receiver has had no room for them.
+    bool refused = false;
+  };
+  /// How far some destinations have come.
+  struct Lane {
+    /// They have all parcels up to this one.
+    partition::ParcelNumber after;
+    std::optional<Round> round{};
+    /// When to read again after a failure.
+    MonotonicTime next_read{};
+    Lifetime lifetime{};
+  };
+  struct Source {
+    /// The lanes start again when the bindings change.
+    CatalogVersion bindings;
+    /// Each destination that has fallen behind has a lane under its name. The others share the main
+    /// lane, whose name is empty.
+    std::map<std::string, Lane> lanes;
+    std::map<PartitionId, partition::ParcelNumber> taken;
+    partition::ParcelNumber fanned_out;
+  };
+  struct Recipient {
+    const std::string* destination = nullptr;
+    const catalog::Partition* partition = nullptr;
+    partition::Shipment shipment;
+  };
+  using Recipients = std::map<PartitionId, Recipient>;
+  /// A namespace's bindings. Each target is a place in `names`.
+  struct Bindings {
+    routing::FilterIndex index;
+    std::vector<wire::DestinationName> names;
+  };
+
+  /// Null unless this node may ship the group's parcels.
+  [[nodiscard]] partition::Replica* shipping(GroupId group) const;
+  void advance_woken();
+  void advance(partition::Replica& replica, Source& source, const wire::DestinationName& name);
+  /// Reads, offers or ends the lane's round.
+  void advance(const partition::Replica& replica, Source& source, const wire::DestinationName& name,
+               const std::string& lane_name);
+  void read(const partition::Replica& replica, Lane& lane);
+  void offer(const partition::Replica& replica, Round& round, Recipients recipients);
+  void fan_out(Source& source, const std::string& namespace_name, const Round& round);
+  /// The destinations that are bound to the topic, other than the source's own.
+  std::vector<const wire::DestinationName*> bound_to(const wire::DestinationName& source,
+                                                     std::string_view topic);
+  /// The lane's partitions that lack parcels of its round, each with what it lacks.
+  Recipients lacking(PartitionId id, const Source& source, const wire::DestinationName& name,
+                     const std::string& lane_name);
+  void answer(NodeId to, GroupId from, GroupId receiver, PartitionId source,
+              partition::ParcelNumber wanted);
+
+  const partition::Context& context_;
+  const CatalogView& view_;
+  const Replicas& replicas_;
+  LatestBindings& latest_bindings_;
+  Events events_;
+  std::map<GroupId, Source> sources_;
+  std::set<GroupId> woken_;
+  /// By namespace, as of the version `indexed_`.
+  std::map<std::string, Bindings> bindings_;
+  CatalogVersion indexed_;
+  ProducerId publisher_{context_.environment.random.next()};
+  ProducerSequence live_sequence_;
+  Deferred advance_;
+  Lifetime lifetime_;
+};
+
+}  // namespace weir::node
