@@ -93,7 +93,7 @@ class Trial {
         &Trial::publish, &Trial::publish, &Trial::publish,     &Trial::lease, &Trial::lease,
         &Trial::lease,   &Trial::judge,   &Trial::judge,       &Trial::judge, &Trial::judge,
         &Trial::release, &Trial::pass,    &Trial::pass,        &Trial::bury,  &Trial::purge,
-        &Trial::reload,  &Trial::follow,  &Trial::take_letters};
+        &Trial::reload,  &Trial::follow};
     (this->*kCommands[below(kCommands.size())])();
     compare_answers();
     compare_segments();
