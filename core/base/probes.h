@@ -33,6 +33,7 @@ namespace weir {
   X(receipt_table_full)             \
   X(run_partly_repeated)            \
   X(sender_recalled)                \
+  X(consumer_recalled)              \
   X(table_flushed)                  \
   X(table_merged)                   \
   X(table_page_read)                \
@@ -118,6 +119,7 @@ namespace weir {
   X(kafka_batch_out_of_order)       \
   X(kafka_member_expired)           \
   X(kafka_commit_fenced)            \
+  X(kafka_group_recalled)           \
   X(kafka_client_redirected)
 
 enum class Probe : std::uint8_t {

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <iterator>
+#include <memory>
 #include <utility>
 
 #include "core/routing/topics.h"
@@ -103,17 +106,45 @@ void Consumers::purge(const std::string& queue, Completion<std::uint64_t> done) 
       });
 }
 
-void Consumers::list(const std::string& stream, std::uint32_t partition,
-                     Completion<std::vector<ConsumerInfo>> done) {
-  using Infos = std::vector<ConsumerInfo>;
-  visit<Infos>({wire::DestinationKind::stream, stream, partition}, std::move(done),
-               [partition](ConsumerLink& link, Operation& operation, auto finish) {
-                 link.ask<Infos>(operation, encode(wire::StreamQuery(wire::GetConsumers{})),
-                                 std::nullopt, [partition, finish](Infos infos) {
-                                   for (ConsumerInfo& info : infos) info.partition = partition;
-                                   finish(std::move(infos));
-                                 });
-               });
+void Consumers::list_page(const Place& place, const wire::GetConsumers& request,
+                          Completion<Page> done) {
+  visit<Page>(place, std::move(done),
+              [request, partition = place.partition](ConsumerLink& link, Operation& operation,
+                                                     auto finish) {
+                link.ask<Page>(operation, encode(wire::StreamQuery(request)), std::nullopt,
+                               [partition, finish](Page page) {
+                                 for (ConsumerInfo& info : page.first) info.partition = partition;
+                                 finish(std::move(page));
+                               });
+              });
+}
+
+void Consumers::list_from(const Place& place, const std::string& from,
+                          const std::shared_ptr<Infos>& all, const Completion<Infos>& done) {
+  list_page(place, {from}, [this, place, from, all, done](Result<Page> page) {
+    if (!page) return done(fail(page.error()));
+    auto& [infos, next] = *page;
+    std::ranges::move(infos, std::back_inserter(*all));
+    if (!next) return done(std::move(*all));
+    if (*next <= from) return done(fail(undecodable_answer()));
+    list_from(place, *next, all, done);
+  });
+}
+
+void Consumers::list(const std::string& stream, std::uint32_t partition, Completion<Infos> done) {
+  list_from({wire::DestinationKind::stream, stream, partition}, {}, std::make_shared<Infos>(),
+            done);
+}
+
+void Consumers::list_one(const std::string& stream, std::uint32_t partition,
+                         const std::string& name, Completion<Infos> done) {
+  list_page({wire::DestinationKind::stream, stream, partition}, {name, 1},
+            [name, done = std::move(done)](Result<Page> page) {
+              if (!page) return done(fail(page.error()));
+              std::erase_if(page->first,
+                            [&](const ConsumerInfo& info) { return info.name != name; });
+              done(std::move(page->first));
+            });
 }
 
 void Consumers::order(const std::string& stream, std::uint32_t partition,

@@ -16,6 +16,8 @@ namespace weir::client {
 /// of `weir::Client`, with a callback.
 class Consumers {
  public:
+  using Infos = std::vector<ConsumerInfo>;
+
   Consumers(Environment environment, routing::Cluster& cluster, Operations& operations,
             Duration timeout)
       : environment_(environment), cluster_(cluster), operations_(operations), timeout_(timeout) {}
@@ -36,8 +38,11 @@ class Consumers {
   void purge(const std::string& queue, Completion<std::uint64_t> done);
   void counts(const std::string& queue, Completion<QueueCounts> done);
 
-  void list(const std::string& stream, std::uint32_t partition,
-            Completion<std::vector<ConsumerInfo>> done);
+  /// Asks for one page after another, each with a timeout of its own.
+  void list(const std::string& stream, std::uint32_t partition, Completion<Infos> done);
+  /// Lists only the consumer of this name, if the partition has it.
+  void list_one(const std::string& stream, std::uint32_t partition, const std::string& name,
+                Completion<Infos> done);
   /// Sends an administrator's step, such as resetting a consumer, to one partition.
   void order(const std::string& stream, std::uint32_t partition, const wire::TrackingStep& step,
              Completion<void> done);
@@ -46,6 +51,12 @@ class Consumers {
   void abandon(const Error& why);
 
  private:
+  using Page = wire::Paged<ConsumerInfo>;
+
+  void list_page(const Place& place, const wire::GetConsumers& request, Completion<Page> done);
+  /// Adds the consumers from this name on to `all`.
+  void list_from(const Place& place, const std::string& from, const std::shared_ptr<Infos>& all,
+                 const Completion<Infos>& done);
   /// Begins an operation on a temporary link, which is destroyed when the operation ends.
   template <class T>
   void visit(const Place& place, Completion<T> done,

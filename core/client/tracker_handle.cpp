@@ -11,15 +11,33 @@
 namespace weir {
 namespace {
 
+/// Joins the lists that `ask(index)` begins to get from each of the stream's partitions.
+Result<std::vector<ConsumerInfo>> ask_partitions(Client& client, const std::string& stream,
+                                                 const auto& ask) {
+  const Result<StreamInfo> info = client.stream(stream);
+  if (!info) return fail(info.error());
+  std::vector<Future<Result<std::vector<ConsumerInfo>>>> asked;
+  for (const PartitionInfo& partition : info->partitions) asked.push_back(ask(partition.index));
+  std::vector<ConsumerInfo> all;
+  for (auto& each : asked) {
+    Result<std::vector<ConsumerInfo>> some = each.get();
+    if (!some) return some;
+    std::ranges::move(*some, std::back_inserter(all));
+  }
+  return all;
+}
+
 /// Describes the consumer in the given partition, or in every partition that has the consumer.
-Result<std::vector<ConsumerInfo>> find_consumer(Client& client, const std::string& stream,
-                                                const std::string& name,
+Result<std::vector<ConsumerInfo>> find_consumer(Client& client, detail::ClientCore& core,
+                                                const std::string& stream, const std::string& name,
                                                 std::optional<std::uint32_t> partition) {
-  Result<std::vector<ConsumerInfo>> found = client.consumers(stream);
+  Result<std::vector<ConsumerInfo>> found =
+      ask_partitions(client, stream, [&](std::uint32_t index) {
+        return core.bridge().start(&client::Consumers::list_one, stream, index, name);
+      });
   if (!found) return found;
-  std::erase_if(*found, [&](const ConsumerInfo& info) {
-    return info.name != name || (partition && info.partition != *partition);
-  });
+  std::erase_if(
+      *found, [&](const ConsumerInfo& info) { return partition && info.partition != *partition; });
   if (!found->empty()) return found;
   return fail(ErrorCode::not_found,
               fmt::format("'{}{}' has no consumer '{}'", stream,
@@ -36,24 +54,14 @@ Result<Tracker> Client::tracker(const TrackerOptions& options) {
 }
 
 Result<std::vector<ConsumerInfo>> Client::consumers(const std::string& stream) {
-  const Result<StreamInfo> info = this->stream(stream);
-  if (!info) return fail(info.error());
-  std::vector<Future<Result<std::vector<ConsumerInfo>>>> asked;
-  for (const PartitionInfo& partition : info->partitions) {
-    asked.push_back(core_->bridge().start(&client::Consumers::list, stream, partition.index));
-  }
-  std::vector<ConsumerInfo> all;
-  for (auto& each : asked) {
-    Result<std::vector<ConsumerInfo>> some = each.get();
-    if (!some) return some;
-    std::ranges::move(*some, std::back_inserter(all));
-  }
-  return all;
+  return ask_partitions(*this, stream, [&](std::uint32_t index) {
+    return core_->bridge().start(&client::Consumers::list, stream, index);
+  });
 }
 
 Result<void> Client::reset_consumer(const std::string& stream, const std::string& consumer,
                                     ResetPoint to, std::optional<std::uint32_t> partition) {
-  const auto found = find_consumer(*this, stream, consumer, partition);
+  const auto found = find_consumer(*this, *core_, stream, consumer, partition);
   if (!found) return fail(found.error());
   for (const ConsumerInfo& info : *found) {
     wire::ResetConsumer step{consumer, std::nullopt, std::nullopt};
@@ -73,7 +81,7 @@ Result<void> Client::reset_consumer(const std::string& stream, const std::string
 }
 
 Result<void> Client::delete_consumer(const std::string& stream, const std::string& consumer) {
-  auto found = find_consumer(*this, stream, consumer, std::nullopt);
+  auto found = find_consumer(*this, *core_, stream, consumer, std::nullopt);
   if (!found) return fail(found.error());
   // A partition with live claims will refuse, so ask it first, before any other loses its
   // positions.

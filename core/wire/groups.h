@@ -150,10 +150,16 @@ struct GetPositions {
   void serialize(auto& archive) { archive(who); }
 };
 
-/// Its answer is a list of `GroupReport`: of these groups, or of all without their members.
+/// Its answer is a list of `GroupReport`, of those of these groups that exist.
 struct GetGroups {
-  std::optional<std::vector<std::string>> names;
+  std::vector<std::string> names;
   void serialize(auto& archive) { archive(names); }
+};
+
+/// Its answer is `Paged<GroupReport>`, without the groups' members.
+struct GetGroupPage {
+  std::string from;
+  void serialize(auto& archive) { archive(from); }
 };
 
 struct GroupReport {
@@ -174,6 +180,6 @@ struct GroupReport {
   void serialize(auto& archive) { archive(name, user, phase, protocol_type, protocol, members); }
 };
 
-using GroupQuery = std::variant<AwaitJoin, AwaitSync, GetPositions, GetGroups>;
+using GroupQuery = std::variant<AwaitJoin, AwaitSync, GetPositions, GetGroups, GetGroupPage>;
 
 }  // namespace weir::wire

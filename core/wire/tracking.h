@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -121,7 +122,18 @@ struct Scan {
   }
 };
 
-/// Its answer is a list of `ConsumerInfo`.
-struct GetConsumers {};
+/// Items in the order of their names, and the name at which the next page begins. A page may be
+/// short or empty though more follows. As a pair, it decodes as a plain list too.
+template <class Item>
+using Paged = std::pair<std::vector<Item>, std::optional<std::string>>;
+
+inline constexpr std::uint32_t kMaxConsumersInAPage = 4096;
+
+/// Its answer is `Paged<ConsumerInfo>`. If a consumer is named `from`, the page has it.
+struct GetConsumers {
+  std::string from{};
+  std::uint32_t limit = kMaxConsumersInAPage;
+  void serialize(auto& archive) { archive(from, limit); }
+};
 
 }  // namespace weir::wire

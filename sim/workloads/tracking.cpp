@@ -11,6 +11,7 @@
 #include "sim/workloads/chores.h"
 #include "sim/workloads/handlers.h"
 #include "sim/workloads/pace.h"
+#include "sim/workloads/parked_consumers.h"
 #include "sim/workloads/workloads.h"
 
 namespace weir::sim {
@@ -68,6 +69,9 @@ class TrackingTask {
 
   void oversee(Session& session) {
     while (pace_.next_round(session)) {
+      // With the default, no partition of a run has consumers enough to put one away.
+      if (stage_.plan.tuning.table.senders < table::Sizes().senders)
+        parked_.visit(session, pace_.rng, /*may_delete=*/task_.mischief_percent > 0);
       const ConsumerPlan& plan = pace_.rng.pick(stage_.plan.consumers);
       const std::optional<Offset> lowest = list_consumer(stage_, session, plan);
       if (!lowest || !pace_.rng.percent(task_.mischief_percent)) continue;
@@ -176,6 +180,7 @@ class TrackingTask {
   Application& client_;
   const TaskPlan& task_;
   Pace pace_;
+  ParkedConsumers parked_{stage_, log_partition(name(Feed::event)).stream.name};
 };
 
 void audit_log(Session& session, std::string_view kind, std::optional<Feed> feed,

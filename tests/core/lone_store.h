@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "core/machines/stream/store.h"
@@ -74,8 +75,14 @@ class LoneStore {
  private:
   void load(Saved saved, storage::Manifest manifest) {
     machine_.reset();
+    table_.reset();
     files_.emplace(volume_, GroupId(2), std::move(manifest));
-    machine_.emplace(std::move(saved), *files_, trace::Tracer());
+    table_.emplace(table::State(), memory_, &*files_, PartitionId(2), trace::Tracer());
+    if constexpr (std::is_constructible_v<Machine, Saved, storage::FileSet&, trace::Tracer>) {
+      machine_.emplace(std::move(saved), *files_, trace::Tracer());
+    } else {
+      machine_.emplace(std::move(saved), *files_, *table_, trace::Tracer());
+    }
   }
 
   sim::World world_;
@@ -83,6 +90,9 @@ class LoneStore {
                             ADD_FAILURE() << why.message;
                           }};
   std::optional<storage::FileSet> files_;
+  table::Memory memory_;
+  /// It is never started, and so stays empty.
+  std::optional<table::Table> table_;
   std::optional<Machine> machine_;
   Duration elapsed_{};
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/assert.h"
+#include "core/partition/named_rows.h"
 
 // Why each key segment of a consumer has at most one tracker at a time. (A key segment is one of
 // 128 ranges of key hashes, and not a file.)
@@ -22,10 +23,64 @@
 namespace weir::stream {
 namespace {
 
-constexpr std::size_t kMaxConsumers = 4096;
+constexpr std::size_t kMaxConsumersOfVersion1 = 4096;
 constexpr std::size_t kMaxTrackers = 1024;
+/// A page of consumers ends once it has this many claims.
+constexpr std::size_t kClaimsInAPage = 65'536;
 
 using Range = Consumers::Range;
+
+/// A consumer without trackers, as the table holds it.
+struct ConsumerRow {
+  std::uint64_t generation = 0;
+  /// Each position that differs from the one before, by its key segment. Usually there is one.
+  std::map<std::uint32_t, Offset> positions{};
+  std::string application{};
+  void serialize(auto& archive) { archive(generation, positions, application); }
+};
+
+std::string consumer_key(const std::string& name) {
+  return partition::key_in(partition::Section::machine, name);
+}
+
+/// Leaves out `single`, which the next tracker sets.
+std::string encode_row(const Consumers::Consumer& consumer) {
+  WEIR_ASSERT(consumer.trackers.empty());
+  ConsumerRow row{consumer.generation, {}, consumer.application};
+  for (std::uint32_t segment = 0; segment < consumer.positions.size(); ++segment) {
+    if (segment == 0 || consumer.positions[segment] != consumer.positions[segment - 1])
+      row.positions[segment] = consumer.positions[segment];
+  }
+  return encode_string(row);
+}
+
+std::optional<Consumers::Consumer> decode_row(std::string value,
+                                              std::uint64_t restored_generation) {
+  std::optional<ConsumerRow> row = decode<ConsumerRow>(Bytes(std::move(value)));
+  if (!row) return std::nullopt;
+  std::vector<Offset> positions;
+  for (const auto& [segment, position] : row->positions) {
+    positions.resize(std::min(segment, kSegments));
+    positions.resize(kSegments, position);
+  }
+  positions.resize(kSegments);
+  return Consumers::Consumer{std::max(row->generation, restored_generation), std::move(positions),
+                             std::move(row->application)};
+}
+
+ConsumerInfo info_of(const std::string& name, const Consumers::Consumer& consumer,
+                     wire::Bounds bounds) {
+  const Offset lowest =
+      std::clamp(std::ranges::min(consumer.positions), bounds.earliest, bounds.next);
+  ConsumerInfo info{
+      name, 0, consumer.application, consumer.generation, consumer.positions, bounds.next - lowest,
+      {}};
+  for (const Consumers::Tracker& tracker : consumer.trackers) {
+    info.claims.push_back(
+        {tracker.epoch, consumer.generation, tracker.claimed.first, tracker.claimed.second});
+  }
+  return info;
+}
 
 std::uint64_t hash_of(const std::pair<const std::string, Consumers::Consumer>& entry) {
   return hash(encode_string(entry.second), hash(entry.first));
@@ -62,10 +117,11 @@ Result<void> check_within(Offset position, wire::Bounds bounds) {
 
 }  // namespace
 
-Consumers::Consumers(State state, trace::Tracer tracer)
-    : state_(std::move(state)), tracer_(tracer) {
+Consumers::Consumers(State state, table::Table& table, trace::Tracer tracer)
+    : state_(std::move(state)), table_(table), tracer_(tracer) {
   for (auto entry = state_.consumers.begin(); entry != state_.consumers.end(); ++entry) {
     sum_ += hash_of(*entry);
+    if (entry->second.trackers.empty()) idle_.insert(entry->first);
     for (const Tracker& tracker : entry->second.trackers) memberships_[tracker.lease_owner] = entry;
   }
 }
@@ -74,30 +130,75 @@ void Consumers::amend(Entry entry, const auto& change) {
   sum_ -= hash_of(*entry);
   change(entry->second);
   sum_ += hash_of(*entry);
+  if (entry->second.trackers.empty()) {
+    idle_.insert(entry->first);
+  } else {
+    idle_.erase(entry->first);
+  }
+}
+
+Consumers::Entry Consumers::add(const std::string& name, Consumer consumer) {
+  const auto [entry, added] = state_.consumers.emplace(name, std::move(consumer));
+  WEIR_ASSERT(added && entry->second.trackers.empty());
+  sum_ += hash_of(*entry);
+  idle_.insert(name);
+  return entry;
+}
+
+void Consumers::drop(Entry entry) {
+  WEIR_ASSERT(entry->second.trackers.empty());
+  sum_ -= hash_of(*entry);
+  idle_.erase(entry->first);
+  state_.consumers.erase(entry);
+}
+
+void Consumers::fetch(const std::string& name) {
+  if (!state_.consumers.contains(name)) table_.reader().find(consumer_key(name));
+}
+
+Consumers::Entry Consumers::recall(const std::string& name) {
+  const auto at_hand = state_.consumers.find(name);
+  if (at_hand != state_.consumers.end()) return at_hand;
+  // It was fetched, unless an earlier step has deleted it. The memtable then has its tombstone.
+  table::Lookup row = table_.reader().find(consumer_key(name));
+  WEIR_ASSERT(row.known);
+  std::optional<Consumer> stored =
+      row.value ? decode_row(std::move(*row.value), state_.restored_generation) : std::nullopt;
+  if (!stored) return state_.consumers.end();
+  tracer_.probe(Probe::consumer_recalled);
+  // The row stays, and is replaced when the consumer next goes there.
+  return add(name, std::move(*stored));
+}
+
+void Consumers::put_away_idle() {
+  if (!table_.started()) return;
+  // By name, an order that replicas share whichever snapshot they began with.
+  while (state_.consumers.size() > table_.sizes().senders && !idle_.empty()) {
+    const auto entry = state_.consumers.find(*idle_.begin());
+    table_.put(consumer_key(entry->first), encode_row(entry->second));
+    drop(entry);
+  }
 }
 
 Result<Consumers::Entry> Consumers::find(const std::string& name) {
-  const auto entry = state_.consumers.find(name);
+  const auto entry = recall(name);
   if (entry != state_.consumers.end()) return entry;
   return fail(ErrorCode::not_found, fmt::format("there is no consumer '{}'", name));
 }
 
 Result<Claim> Consumers::join(const wire::Join& request, wire::Bounds bounds) {
-  auto entry = state_.consumers.find(request.consumer);
+  auto entry = recall(request.consumer);
   const auto membership = memberships_.find(request.lease_owner);
   if (membership != memberships_.end() && membership->second != entry) {
     return fail(ErrorCode::invalid_argument, "the tracker is of another consumer");
   }
   if (entry == state_.consumers.end()) {
-    if (state_.consumers.size() >= kMaxConsumers) {
-      return fail(ErrorCode::too_large,
-                  fmt::format("the partition has {} consumers, its limit", kMaxConsumers));
+    if (!table_.started() && state_.consumers.size() >= kMaxConsumersOfVersion1) {
+      return fail(ErrorCode::too_large, fmt::format("the partition has {} consumers, its limit",
+                                                    kMaxConsumersOfVersion1));
     }
     const Offset start = std::max(request.start.value_or(bounds.next), bounds.earliest);
-    entry = state_.consumers
-                .emplace(request.consumer, Consumer{++state_.issued, std::vector(kSegments, start)})
-                .first;
-    sum_ += hash_of(*entry);
+    entry = add(request.consumer, Consumer{++state_.issued, std::vector(kSegments, start)});
   }
   const std::size_t place = place_of(entry->second, request.lease_owner);
   if (place == kMaxTrackers) {
@@ -186,8 +287,8 @@ Result<void> Consumers::remove(const std::string& name) {
         ErrorCode::conflict,
         fmt::format("the consumer '{}' has {} running trackers; stop them first", name, trackers));
   }
-  sum_ -= hash_of(**entry);
-  state_.consumers.erase(*entry);
+  if (table_.started()) table_.erase(consumer_key(name));
+  drop(*entry);
   return {};
 }
 
@@ -204,6 +305,9 @@ void Consumers::release(LeaseOwnerId lease_owner) {
 
 void Consumers::renew_generations(std::uint64_t skipped) {
   state_.issued += skipped;
+  // Nothing was given this number, and each generation before it is lower. A generation is compared
+  // only with others of the same consumer, so those in the table can share it.
+  if (table_.started()) state_.restored_generation = state_.issued;
   for (auto entry = state_.consumers.begin(); entry != state_.consumers.end(); ++entry) {
     amend(entry, [this](Consumer& consumer) { consumer.generation = ++state_.issued; });
   }
@@ -211,6 +315,7 @@ void Consumers::renew_generations(std::uint64_t skipped) {
 
 bool Consumers::should_rejoin(const wire::Scan::Membership& membership) const {
   const auto entry = state_.consumers.find(membership.consumer);
+  // A consumer in the table has no trackers.
   if (entry == state_.consumers.end()) return true;
   const Consumer& consumer = entry->second;
   const std::size_t place = place_of(consumer, membership.lease_owner);
@@ -221,24 +326,24 @@ bool Consumers::should_rejoin(const wire::Scan::Membership& membership) const {
   return tracker.claimed != share && (tracker.epoch != ClaimEpoch() || is_free(consumer, share));
 }
 
-std::vector<ConsumerInfo> Consumers::describe(wire::Bounds bounds) const {
-  std::vector<ConsumerInfo> all;
-  for (const auto& [name, consumer] : state_.consumers) {
-    const Offset lowest =
-        std::clamp(std::ranges::min(consumer.positions), bounds.earliest, bounds.next);
-    all.push_back({name,
-                   0,
-                   consumer.application,
-                   consumer.generation,
-                   consumer.positions,
-                   bounds.next - lowest,
-                   {}});
-    for (const Tracker& tracker : consumer.trackers) {
-      all.back().claims.push_back(
-          {tracker.epoch, consumer.generation, tracker.claimed.first, tracker.claimed.second});
-    }
+void Consumers::list(const wire::GetConsumers& request, wire::Bounds bounds,
+                     Completion<Bytes> done) const {
+  const std::size_t limit = std::clamp(request.limit, 1U, wire::kMaxConsumersInAPage);
+  partition::AtHand<ConsumerInfo> at_hand;
+  auto entry = state_.consumers.lower_bound(request.from);
+  for (std::size_t claims = 0;
+       entry != state_.consumers.end() && at_hand.items.size() < limit && claims < kClaimsInAPage;
+       ++entry) {
+    at_hand.items.emplace(entry->first, info_of(entry->first, entry->second, bounds));
+    claims += entry->second.trackers.size();
   }
-  return all;
+  if (entry != state_.consumers.end()) at_hand.next = entry->first;
+  const auto info_in = [bounds, restored = state_.restored_generation](const std::string& name,
+                                                                       std::string value) {
+    const std::optional<Consumer> stored = decode_row(std::move(value), restored);
+    return stored ? std::optional(info_of(name, *stored, bounds)) : std::nullopt;
+  };
+  partition::list_named(table_, request.from, limit, std::move(at_hand), info_in, std::move(done));
 }
 
 std::vector<LeaseOwnerId> Consumers::lease_owners() const {

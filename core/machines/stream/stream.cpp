@@ -59,6 +59,14 @@ Result<void> Stream::admit(const Bytes& command, std::size_t max_message_bytes) 
   return decoded ? valid : fail(ErrorCode::protocol, "this node does not know that command");
 }
 
+void Stream::fetch(const Bytes& command) {
+  if (!wire::from_consumer(command)) return;
+  const auto look_up = Overloaded{[](const wire::Resign&) {}, [](const wire::Remember&) {},
+                                  [this](const auto& step) { consumers_.fetch(step.consumer); }};
+  wire::for_each_step<wire::TrackingStep>(
+      command, [&look_up](const auto& step) { std::visit(look_up, step); });
+}
+
 Result<std::string> Stream::apply(const Bytes& command, WallTime stamp) {
   if (!wire::from_consumer(command)) return encode_string(store(command, stamp));
   std::string results;
@@ -78,6 +86,7 @@ Result<std::string> Stream::apply(const Bytes& command, WallTime stamp) {
       [&](const wire::Remember& step) { result(wire::Stepped<std::string>(step.bytes)); }};
   wire::for_each_step<wire::TrackingStep>(command,
                                           [&take](const auto& step) { std::visit(take, step); });
+  consumers_.put_away_idle();
   return results;
 }
 
@@ -152,7 +161,9 @@ void Stream::query(const Bytes& query, Completion<Bytes> done) {
                  [&](const wire::AwaitGrowth&) { done(encode(bounds())); },
                  [&](const wire::GetExcerpt& request) { excerpt(request, std::move(done)); },
                  [&](const wire::Scan& request) { scan(request, std::move(done)); },
-                 [&](const wire::GetConsumers&) { done(encode(consumers_.describe(bounds()))); },
+                 [&](const wire::GetConsumers& request) {
+                   consumers_.list(request, bounds(), std::move(done));
+                 },
                  [&](const wire::SeekTime& request) { seek(request.time, std::move(done)); }},
       *decoded);
 }

@@ -18,17 +18,21 @@ class Stream final : public Store {
     void serialize(auto& archive) { archive(store, consumers); }
   };
 
-  Stream(Saved saved, storage::FileSet& files, trace::Tracer tracer)
+  Stream(Saved saved, storage::FileSet& files, table::Table& table, trace::Tracer tracer)
       : Store(std::move(saved.store), files, tracer),
-        consumers_(std::move(saved.consumers), tracer) {}
+        consumers_(std::move(saved.consumers), table, tracer) {}
 
   [[nodiscard]] Result<void> admit(const Bytes& command,
                                    std::size_t max_message_bytes) const override;
+  void fetch(const Bytes& command) override;
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;
   [[nodiscard]] std::vector<LeaseOwnerId> lease_owners() const override {
     return consumers_.lease_owners();
   }
-  void release(LeaseOwnerId lease_owner) override { consumers_.release(lease_owner); }
+  void release(LeaseOwnerId lease_owner) override {
+    consumers_.release(lease_owner);
+    consumers_.put_away_idle();
+  }
   [[nodiscard]] bool releases_when_silent() const override { return true; }
   void on_restored() override {
     Store::on_restored();
