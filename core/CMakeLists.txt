@@ -36,6 +36,7 @@ weir_library(weir_machines
   machines/stream/message_log.cpp machines/stream/scan.cpp machines/stream/segments.cpp
   machines/stream/store.cpp machines/stream/stream.cpp
   COLD machines/catalog/accounts.cpp machines/catalog/catalog.cpp machines/catalog/destinations.cpp
+  machines/catalog/delta.cpp
   machines/catalog/keyring.cpp machines/catalog/machine.cpp machines/catalog/nodes.cpp
   machines/catalog/options.cpp machines/catalog/placement.cpp machines/catalog/programs.cpp
   USES weir_state)
@@ -48,7 +49,8 @@ weir_library(weir_node
   COLD node/broker_readings.cpp node/clients/access.cpp node/clients/authenticator.cpp
   node/cluster/catalog_view.cpp node/cluster/controller.cpp node/cluster/gate.cpp
   node/cluster/key_store.cpp node/cluster/planner.cpp node/cluster/trust.cpp node/config.cpp
-  node/dead_letters.cpp node/disk/catalog_replay.cpp node/disk/data_directory.cpp
+  node/dead_letters.cpp node/disk/catalog_files.cpp node/disk/catalog_replay.cpp
+  node/disk/data_directory.cpp
   node/disk/rescue.cpp node/disk/salvage.cpp node/disk/verify.cpp node/kinds.cpp
   node/live/interests.cpp node/memory.cpp node/node.cpp node/shutdown.cpp node/stragglers.cpp
   USES weir_groups weir_session_store)

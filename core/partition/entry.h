@@ -19,6 +19,11 @@ inline Bytes seal_entry(const Stamped& entry) {
   return Bytes(std::move(bytes));
 }
 
+/// Nothing if this build cannot decode the entry. One that consensus made counts as a `Tick`.
+inline std::optional<Stamped> stamped_in(const storage::Entry& entry) {
+  return entry.payload.empty() ? Stamped{} : decode<Stamped>(entry.payload);
+}
+
 /// An entry that consensus made has no checksum, and nor has one from a log of version 1.
 inline bool is_intact(const storage::Entry& entry) {
   constexpr std::size_t kWordBytes = sizeof(std::uint32_t);

@@ -13,16 +13,10 @@
 #include <utility>
 
 #include "core/base/assert.h"
+#include "core/partition/entry.h"
 #include "core/partition/replica.h"
 
 namespace weir::partition {
-namespace {
-
-std::optional<Stamped> stamped_in(const storage::Entry& entry) {
-  return entry.payload.empty() ? Stamped{} : decode<Stamped>(entry.payload);
-}
-
-}  // namespace
 
 void Replica::resume() {
   if (context_.volume.stopped() || fault_) return;

@@ -52,6 +52,26 @@ void check_round_trip(const Bytes& bytes) {
   WEIR_ASSERT(encode(decode<T>(written).value()) == written);
 }
 
+catalog::Catalog some_catalog() {
+  const Files& files = specimen().files;
+  return node::decode_catalog_files(Bytes(files.at(node::kCatalogFile)),
+                                    Bytes(files.at(node::kCatalogBaseFile)))
+      .value()
+      .latest;
+}
+
+/// Whatever a peer's delta leads to, a delta of this node's own leads to as well.
+void check_delta(const Bytes& body) {
+  const std::optional<node::PeerFrame> frame = decode<node::PeerFrame>(body);
+  const auto* news = frame ? std::get_if<node::CatalogDelta>(&frame->body) : nullptr;
+  if (news == nullptr) return;
+  const catalog::Catalog before = some_catalog();
+  const std::optional<catalog::Catalog> after = catalog::apply_delta(before, news->delta);
+  if (!after) return;
+  const auto again = catalog::apply_delta(before, catalog::delta_between(before, *after));
+  WEIR_ASSERT(again && encode(*again) == encode(*after));
+}
+
 Inputs frame_seeds() {
   Inputs seeds;
   const std::vector<std::string>& frames = specimen().frames;
@@ -60,6 +80,8 @@ Inputs frame_seeds() {
   const consensus::AppendEntries append{{}, LogIndex(1), {{Term(1), Bytes("entry")}}};
   encode_frame(peer,
                node::PeerFrame{{}, partition::Envelope{{}, {}, consensus::Message{{}, append}}});
+  const catalog::Delta delta = catalog::delta_between({}, some_catalog());
+  encode_frame(peer, node::PeerFrame{{}, node::CatalogDelta{delta, {}}});
   seeds.push_back(peer);
   seeds.push_back(kRaw + frames.at(0) + frames.at(1));
   return seeds;
@@ -75,6 +97,7 @@ void try_frames(std::string_view input) {
       const Bytes body{std::string(input.substr(kFrameHeaderBytes, size - kFrameHeaderBytes))};
       check_round_trip<wire::Frame>(body);
       check_round_trip<node::PeerFrame>(body);
+      check_delta(body);
       const std::size_t start = begin_frame(bytes);
       end_frame(bytes.append(body.view()), start);
       input.remove_prefix(size);

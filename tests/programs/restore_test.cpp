@@ -299,12 +299,15 @@ TEST(Restore, TwoOfThreeDirectoriesHoldAChangeThatOnlyTheCatalogsLogHas) {
     must(client.create_stream({.name = "log", .bindings = {"t"}}));
     site.sleep(1s);
     const std::string before(site.host("n1").drive().cached(node::kCatalogFile));
+    const std::string base(site.host("n1").drive().cached(node::kCatalogBaseFile));
     must(client.bind("log", "u"));
     for (const char* name : {"n1", "n2"}) {
       site.cut_power(name, 100);
       sim::Drive& drive = site.host(name).drive();
       must(drive.truncate(node::kCatalogFile, 0));
       must(drive.write(node::kCatalogFile, 0, before));
+      must(drive.truncate(node::kCatalogBaseFile, 0));
+      must(drive.write(node::kCatalogBaseFile, 0, base));
     }
     must(site.restore({"n1", "n2"}, "r1"));
     site.start("r1");

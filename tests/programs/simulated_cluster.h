@@ -54,6 +54,8 @@ class SimulatedCluster : private trace::Sink {
 
   /// For the nodes that start from now on.
   node::Tuning& tuning() { return config_.tuning; }
+  [[nodiscard]] const std::vector<sim::Host*>& hosts() const { return hosts_; }
+  sim::Fabric& fabric() { return world_.fabric(); }
   sim::Process& application() { return application_; }
   [[nodiscard]] const std::vector<std::string>& addresses() const { return addresses_; }
   /// Why nodes have stopped by themselves.

@@ -197,13 +197,17 @@ TEST_F(Alone, ASoundDirectoryIsNotSalvaged) {
 }
 
 TEST_F(Alone, ADamagedCatalogFileIsMadeAgain) {
-  cluster.stop({1}, SIGKILL);
-  overwrite(files_of(1, "catalog").at(0), 30, "???");
-  EXPECT_THAT(cluster.run({"verify", cluster.data(1)}).out, HasSubstr("'catalog' is damaged"));
-  cluster.start(1);
-  expect_all_published("s");
-  cluster.stop({1}, SIGTERM);
-  EXPECT_THAT(cluster.ok({"verify", cluster.data(1)}), HasSubstr("sound"));
+  for (const std::string name : {"catalog", "base.catalog"}) {
+    cluster.stop({1}, SIGKILL);
+    overwrite(fs::path(cluster.data(1)) / name, 30, "???");
+    EXPECT_THAT(cluster.run({"verify", cluster.data(1)}).out,
+                HasSubstr("'" + name + "' is damaged"));
+    cluster.start(1);
+    expect_all_published("s");
+    cluster.stop({1}, SIGTERM);
+    EXPECT_THAT(cluster.ok({"verify", cluster.data(1)}), HasSubstr("sound"));
+    cluster.start(1);
+  }
 }
 
 TEST_F(Alone, ADeletedIndexIsMadeAgain) {

@@ -81,13 +81,22 @@ std::map<GroupId, Assignment> assignments(const Catalog& catalog) {
   return all;
 }
 
-std::map<PartitionId, Owner> owners(const Catalog& catalog) {
-  std::map<PartitionId, Owner> all;
+Owners::Owners(const Catalog& catalog) {
   for (const auto& [name, destination] : catalog.destinations) {
-    for (const Partition& partition : destination.partitions)
-      all[partition.id] = {&name, &destination};
+    for (const Partition& partition : destination.partitions) {
+      if (runs_.empty() || runs_.back().owner.name != &name ||
+          runs_.back().last + 1 != partition.id) {
+        runs_.push_back({partition.id, partition.id, {&name, &destination}});
+      }
+      runs_.back().last = partition.id;
+    }
   }
-  return all;
+  std::ranges::sort(runs_, {}, &Run::last);
+}
+
+const Owner* Owners::find(PartitionId partition) const {
+  const auto run = std::ranges::lower_bound(runs_, partition, {}, &Run::last);
+  return run != runs_.end() && run->first <= partition ? &run->owner : nullptr;
 }
 
 std::string name_of(const wire::DestinationName& name, const Destination& destination,
@@ -129,10 +138,12 @@ wire::ClusterMap map_for(const Catalog& catalog, const std::string& namespace_na
   map.catalog = map_of(catalog, catalog.own);
   map.at_rest = at_rest(catalog);
   std::map<NodeId, std::uint32_t> replicas;
-  for (const auto& [group, assignment] : assignments(catalog)) {
-    for (const Member& member : assignment.placement->members) ++replicas[member.node];
-  }
-  for_each_partition(catalog, [&map](const Partition& partition, const Destination* destination) {
+  const auto count = [&replicas](const Placement& placement) {
+    for (const Member& member : placement.members) ++replicas[member.node];
+  };
+  for_each_partition(catalog, [&](const Partition& partition, const Destination* destination) {
+    count(partition.handoff ? partition.handoff->source : partition.owner);
+    if (partition.handoff) count(partition.handoff->target);
     if (lacks_replicas(partition, destination)) ++map.short_partitions;
   });
   map.nodes.reserve(catalog.nodes.size());

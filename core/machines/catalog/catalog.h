@@ -20,6 +20,8 @@ namespace weir::catalog {
 struct Placement {
   GroupId group;
   std::vector<Member> members;
+
+  friend bool operator==(const Placement&, const Placement&) = default;
   void serialize(auto& archive) { archive(group, members); }
 };
 
@@ -36,6 +38,8 @@ struct Handoff {
   bool manual = false;
   /// The handoff was aborted only to thaw the source, and begins again once that is done.
   bool again = false;
+
+  friend bool operator==(const Handoff&, const Handoff&) = default;
   void serialize(auto& archive) { archive(id, origin, phase, source, target, manual, again); }
 };
 
@@ -56,6 +60,7 @@ struct Partition {
   [[nodiscard]] const Placement& destined() const {
     return handoff && handoff->phase == HandoffPhase::moving ? handoff->target : owner;
   }
+  friend bool operator==(const Partition&, const Partition&) = default;
   void serialize(auto& archive) { archive(id, epoch, owner, handoff, moves, pinned); }
 };
 
@@ -197,8 +202,26 @@ struct Owner {
   const Destination* destination = nullptr;
 };
 
-/// Points into `catalog`.
-std::map<PartitionId, Owner> owners(const Catalog& catalog);
+/// Finds each partition's destination. It points into the catalog.
+class Owners {
+ public:
+  Owners() = default;
+  explicit Owners(const Catalog& catalog);
+
+  /// Null for the catalog's own partition, and for an unknown one.
+  [[nodiscard]] const Owner* find(PartitionId partition) const;
+
+ private:
+  /// Partitions of one destination with consecutive ids.
+  struct Run {
+    PartitionId first;
+    PartitionId last;
+    Owner owner;
+  };
+
+  /// Sorted by id.
+  std::vector<Run> runs_;
+};
 
 /// NAMESPACE/NAME/INDEX. The partition is one of the destination's.
 std::string name_of(const wire::DestinationName& name, const Destination& destination,

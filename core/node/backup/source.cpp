@@ -1,12 +1,12 @@
 #include "core/node/backup/source.h"
 
 #include <algorithm>
-#include <memory>
 #include <utility>
 
-#include "core/machines/catalog/machine.h"
+#include "core/node/disk/catalog_replay.h"
 #include "core/node/disk/data_directory.h"
 #include "core/partition/context.h"
+#include "core/partition/entry.h"
 
 namespace weir::backup {
 namespace {
@@ -14,7 +14,8 @@ namespace {
 using SourceHandler = std::function<void(Source)>;
 
 bool changes_ownership(const partition::Command& command) {
-  return !std::holds_alternative<wire::Write>(command) &&
+  return !std::holds_alternative<partition::Tick>(command) &&
+         !std::holds_alternative<wire::Write>(command) &&
          !std::holds_alternative<partition::InternalCommand>(command);
 }
 
@@ -32,15 +33,11 @@ Result<void> add(Source& source, RecoveredReplica recovered_replica, const std::
 
   // Any machine will do, as it is given no commands.
   table::Memory memory;
-  partition::Shell shell(
-      {saved->ownership, {}, {}, {}, {}, {}},
-      std::make_unique<table::Table>(table::State(), memory, nullptr, first.partition,
-                                     trace::Tracer()),
-      std::make_unique<catalog::CatalogMachine>(catalog::Catalog(), trace::Tracer()), group, {});
+  partition::Shell shell =
+      node::catalog_shell({saved->ownership, {}, {}, {}, {}, {}}, {}, group, memory);
   for (const storage::Entry& entry : recovered_replica.entries) {
     last = {last.index + 1, entry.term};
-    if (entry.payload.empty()) continue;
-    auto stamped = decode<partition::Stamped>(entry.payload);
+    const std::optional<partition::Stamped> stamped = partition::stamped_in(entry);
     if (!stamped) {
       return fail(ErrorCode::incompatible,
                   fmt::format("the log of group {} holds an entry of a newer build", group));

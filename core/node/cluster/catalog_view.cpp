@@ -26,6 +26,10 @@ bool same_replicas(const catalog::Catalog& before, const catalog::Catalog& after
              });
 }
 
+Digest digest_of_catalog(const catalog::Catalog& catalog) {
+  return Digest(hash(encode(catalog).view()));
+}
+
 }  // namespace
 
 CatalogView::CatalogView(Clock& clock, const NodeConfig& config, trace::Tracer tracer,
@@ -37,8 +41,9 @@ CatalogView::CatalogView(Clock& clock, const NodeConfig& config, trace::Tracer t
       peers_(peers),
       events_(std::move(events)) {}
 
-void CatalogView::start(std::optional<catalog::Catalog> recovered) {
+void CatalogView::start(std::optional<catalog::Catalog> recovered, CatalogBase base) {
   if (!recovered) return try_founding();
+  base_ = std::move(base);
   catalog_ = std::make_shared<const catalog::Catalog>(std::move(*recovered));
   take_effect();
 }
@@ -76,10 +81,24 @@ void CatalogView::on_catalog(catalog::Catalog catalog) {
   }
 }
 
+void CatalogView::on_delta(NodeId from, const CatalogDelta& news) {
+  const catalog::Catalog& changed = news.delta.changed;
+  if (!catalog_ || changed.cluster != cluster() || changed.version <= catalog_->version) return;
+  // Nodes skip different versions, so the delta may well fit though it is from another one.
+  std::optional<catalog::Catalog> next = catalog::apply_delta(*catalog_, news.delta);
+  if (next && digest_of_catalog(*next) == news.digest) return adopt(std::move(*next));
+  missed_ = std::max(missed_, changed.version);
+  send_heartbeat(from);
+}
+
 void CatalogView::adopt(catalog::Catalog catalog) {
   // A node's copy never goes back, or a deleted replica could be made again without its votes.
   WEIR_ASSERT(!catalog_ || catalog.version > catalog_->version);
   const bool first = !catalog_;
+  delta_.reset();
+  if (!first && !peers_.all().empty()) {
+    delta_ = CatalogDelta{catalog::delta_between(*catalog_, catalog), digest_of_catalog(catalog)};
+  }
   catalog_ = std::make_shared<const catalog::Catalog>(std::move(catalog));
   if (first) {
     const auto known = catalog_->nodes.find(config_.id);
@@ -96,7 +115,7 @@ void CatalogView::adopt(catalog::Catalog catalog) {
 }
 
 void CatalogView::take_effect() {
-  owners_ = catalog::owners(*catalog_);
+  owners_ = catalog::Owners(*catalog_);
   peers_.follow(*catalog_);
   events_.adopted();
   std::erase_if(sent_, [this](const auto& each) { return !peers_.reaches(each.first); });
@@ -109,21 +128,19 @@ void CatalogView::take_effect() {
 }
 
 const catalog::Owner* CatalogView::owner_of(PartitionId partition) const {
-  const auto found = owners_.find(partition);
-  return found == owners_.end() ? nullptr : &found->second;
+  return owners_.find(partition);
 }
 
 void CatalogView::store() {
   if (std::exchange(storing_, true)) return;
-  volume_.replace(kCatalogFile, storage::seal(storage::kCatalogFormat, *catalog_),
-                  lifetime_.watch(), [this, written = catalog_] {
-                    // Copies are stored one at a time, and so in the order of their versions.
-                    WEIR_ASSERT(storing_ && written->version <= catalog_->version);
-                    storing_ = false;
-                    if (catalog_ != written) store();
-                    const auto before = std::exchange(stored_, written);
-                    if (!before || !same_replicas(*before, *written)) events_.stored(*written);
-                  });
+  base_ = store_catalog(volume_, base_, catalog_, lifetime_.watch(), [this, written = catalog_] {
+    // Copies are stored one at a time, and so in the order of their versions.
+    WEIR_ASSERT(storing_ && written->version <= catalog_->version);
+    storing_ = false;
+    if (catalog_ != written) store();
+    const auto before = std::exchange(stored_, written);
+    if (!before || !same_replicas(*before, *written)) events_.stored(*written);
+  });
 }
 
 void CatalogView::on_link_opened(NodeId node) {
@@ -135,6 +152,7 @@ void CatalogView::on_link_opened(NodeId node) {
 
 void CatalogView::on_heartbeat(NodeId from, const Heartbeat& heartbeat) {
   if (!catalog_) return try_founding();
+  sent_[from].takes_deltas = heartbeat.takes_deltas;
   if (heartbeat.version < catalog_->version) send_catalog(from);
   if (heartbeat.age && heartbeat.version <= catalog_->version) {
     // A tick older at each hop, or two nodes that are cut off would keep each other's news young.
@@ -146,15 +164,20 @@ void CatalogView::on_heartbeat(NodeId from, const Heartbeat& heartbeat) {
 
 void CatalogView::send_heartbeat(NodeId to) {
   Heartbeat heartbeat{catalog_ ? catalog_->version : CatalogVersion(), std::nullopt};
+  heartbeat.takes_deltas = catalog_ && catalog_->version >= missed_;
   events_.beating(to, heartbeat);
   if (fresh()) heartbeat.age = clock_.now() - *news_;
   peers_.send(to, heartbeat);
 }
 
 void CatalogView::send_catalog(NodeId to) {
-  CatalogVersion& sent = sent_[to];
-  if (sent < catalog_->version && peers_.reaches(to) && peers_.send(to, *catalog_)) {
-    sent = catalog_->version;
+  Sent& sent = sent_[to];
+  const CatalogVersion version = catalog_->version;
+  if (sent.whole >= version || !peers_.reaches(to)) return;
+  if (sent.takes_deltas && delta_) {
+    if (sent.delta < version && peers_.send(to, *delta_)) sent.delta = version;
+  } else if (peers_.send(to, *catalog_)) {
+    sent.whole = version;
   }
 }
 

@@ -15,6 +15,9 @@ namespace weir::node {
 /// This node's copy of the catalog: how it is founded, how it spreads from node to node, how it is
 /// stored, and the maps that clients get from it.
 ///
+/// A change goes to a peer as a delta, if the peer's heartbeats say that it takes them. A peer to
+/// whose copy a delta does not fit stops saying so, and is then sent the whole catalog.
+///
 /// Founding needs every listed node, so that a wiped one cannot look like a first boot.
 class CatalogView {
  public:
@@ -30,7 +33,7 @@ class CatalogView {
   CatalogView(Clock& clock, const NodeConfig& config, trace::Tracer tracer, storage::Volume& volume,
               Peers& peers, Events events);
 
-  void start(std::optional<catalog::Catalog> recovered);
+  void start(std::optional<catalog::Catalog> recovered, CatalogBase base);
   /// Takes a committed catalog of this cluster if it is newer, and tells the other nodes.
   void offer(const catalog::Catalog& catalog);
   /// This node's catalog is the latest right now.
@@ -40,6 +43,7 @@ class CatalogView {
   void on_link_opened(NodeId node);
   void on_heartbeat(NodeId from, const Heartbeat& heartbeat);
   void on_catalog(catalog::Catalog catalog);
+  void on_delta(NodeId from, const CatalogDelta& news);
 
   /// Only once there is a catalog.
   void get_map(wire::GetMap request, partition::Reply reply);
@@ -64,6 +68,14 @@ class CatalogView {
     MonotonicTime wait_until;
   };
 
+  /// What has been put on the link to a peer.
+  struct Sent {
+    CatalogVersion whole;
+    CatalogVersion delta;
+    /// As the peer's last heartbeat said.
+    bool takes_deltas = false;
+  };
+
   void adopt(catalog::Catalog catalog);
   void store();
   void try_founding();
@@ -82,14 +94,18 @@ class CatalogView {
   Events events_;
 
   std::shared_ptr<const catalog::Catalog> catalog_;
-  std::map<PartitionId, catalog::Owner> owners_;
+  catalog::Owners owners_;
+  /// From the copy before this one. A node without peers makes none.
+  std::optional<CatalogDelta> delta_;
+  /// The newest version whose delta did not fit this node's copy.
+  CatalogVersion missed_;
+  CatalogBase base_;
   bool storing_ = false;
   /// The last catalog that this run has stored.
   std::shared_ptr<const catalog::Catalog> stored_;
   /// When its catalog was last known to be the latest.
   std::optional<MonotonicTime> news_;
-  /// The newest version that has been put on each link.
-  std::map<NodeId, CatalogVersion> sent_;
+  std::map<NodeId, Sent> sent_;
   std::vector<MapRequest> map_requests_;
   Lifetime lifetime_;
 };

@@ -4,9 +4,17 @@
 #include <utility>
 
 #include "core/machines/catalog/machine.h"
-#include "core/partition/shell.h"
+#include "core/partition/entry.h"
 
 namespace weir::node {
+
+partition::Shell catalog_shell(partition::SavedPartition saved, catalog::Catalog first,
+                               GroupId group, table::Memory& memory) {
+  auto table = std::make_unique<table::Table>(std::move(saved.table), memory, nullptr,
+                                              saved.ownership.route.partition, trace::Tracer());
+  auto machine = std::make_unique<catalog::CatalogMachine>(std::move(first), trace::Tracer());
+  return partition::Shell(std::move(saved), std::move(table), std::move(machine), group, {});
+}
 
 Result<catalog::Catalog> replay_catalog(GroupId group, const storage::Snapshot& snapshot,
                                         std::span<const storage::Entry> entries) {
@@ -15,21 +23,16 @@ Result<catalog::Catalog> replay_catalog(GroupId group, const storage::Snapshot& 
   std::optional<partition::SavedPartition> saved = partition::decode_partition(snapshot.state);
   auto first = saved ? decode<catalog::Catalog>(saved->machine) : std::nullopt;
   if (!first) return fail(garbled);
-  auto machine = std::make_unique<catalog::CatalogMachine>(std::move(*first), trace::Tracer());
-  const catalog::Catalog& latest = machine->catalog();
   table::Memory memory;
-  auto table = std::make_unique<table::Table>(std::move(saved->table), memory, nullptr,
-                                              kCatalogPartition, trace::Tracer());
-  partition::Shell shell(std::move(*saved), std::move(table), std::move(machine), group, {});
+  partition::Shell shell = catalog_shell(std::move(*saved), std::move(*first), group, memory);
   LogIndex index = snapshot.position.index;
   for (const storage::Entry& entry : entries) {
-    std::optional<partition::Stamped> stamped =
-        entry.payload.empty() ? partition::Stamped{} : decode<partition::Stamped>(entry.payload);
+    const std::optional<partition::Stamped> stamped = partition::stamped_in(entry);
     if (!stamped) return fail(garbled);
     shell.apply({++index, entry.term}, *stamped);
     if (shell.halted()) return fail(*shell.halted());
   }
-  return latest;
+  return catalog::catalog_of(shell.machine());
 }
 
 std::optional<catalog::Catalog> catalog_of_sole_voter(const storage::Recovered& recovered) {

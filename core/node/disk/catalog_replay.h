@@ -4,9 +4,14 @@
 #include <span>
 
 #include "core/machines/catalog/catalog.h"
+#include "core/partition/shell.h"
 #include "core/storage/recovery.h"
 
 namespace weir::node {
+
+/// A shell around a machine of the catalog, which needs no files. `memory` must outlive it.
+partition::Shell catalog_shell(partition::SavedPartition saved, catalog::Catalog first,
+                               GroupId group, table::Memory& memory);
 
 /// Applies the whole stored log of a replica of the catalog's partition, and returns the resulting
 /// catalog.

@@ -14,17 +14,21 @@ namespace {
 
 using Opened = std::function<void(OpenedDirectory)>;
 
-/// The two files that say whose directory it is.
+/// The files that say whose directory it is.
 struct DirectoryFiles {
   std::vector<FileInfo> files;
   std::optional<Result<Identity>> identity;
-  std::optional<Result<catalog::Catalog>> catalog;
+  std::optional<Result<CatalogCopy>> catalog;
 };
 
 Error foreign(std::string why) { return {ErrorCode::invalid_argument, std::move(why)}; }
 
+bool is_of_catalog(const FileInfo& file) {
+  return file.name == kCatalogFile || file.name == kCatalogBaseFile;
+}
+
 bool is_cluster_data(const FileInfo& file) {
-  return file.name == kCatalogFile || storage::parse_group_name(file.name);
+  return is_of_catalog(file) || storage::parse_group_name(file.name);
 }
 
 bool is_numbered(const FileInfo& file) {
@@ -36,33 +40,27 @@ void read_directory_files(storage::Volume& volume,
   volume.list([&volume, done](std::vector<FileInfo> files) {
     std::vector<FileInfo> to_read;
     std::ranges::copy_if(files, std::back_inserter(to_read), [](const FileInfo& file) {
-      return file.name == kIdentityFile || file.name == kCatalogFile;
+      return file.name == kIdentityFile || is_of_catalog(file);
     });
     volume.read_files(to_read, [=](const std::vector<Bytes>& contents) {
       DirectoryFiles found_files{files, {}, {}};
+      std::optional<Bytes> head;
+      std::optional<Bytes> base;
       for (std::size_t i = 0; i < contents.size(); ++i) {
         if (to_read[i].name == kIdentityFile) {
           found_files.identity =
               storage::unseal<Identity>(kIdentityFile, storage::kIdentityFormat, contents[i]);
         } else {
-          found_files.catalog =
-              storage::unseal<catalog::Catalog>(kCatalogFile, storage::kCatalogFormat, contents[i]);
+          (to_read[i].name == kCatalogFile ? head : base) = contents[i];
         }
       }
+      if (head) found_files.catalog = decode_catalog_files(*head, base);
       if (!found_files.identity && std::ranges::any_of(files, is_numbered)) {
         found_files.identity = fail(storage::damaged(kIdentityFile, "it is missing"));
       }
       done(std::move(found_files));
     });
   });
-}
-
-/// Replaces the identity or the catalog file, whatever draft an earlier try has left.
-void replace_file(storage::Volume& volume, const std::string& name, Bytes contents,
-                  const Callback& done) {
-  const auto wanted = std::make_shared<char>();
-  volume.remove(storage::draft_name(name));
-  volume.replace(name, std::move(contents), wanted, [wanted, done] { done(); });
 }
 
 Result<void> check_empty(const std::vector<FileInfo>& files) {
@@ -95,7 +93,8 @@ Error catalog_older_than(std::string_view trace) {
 
 Result<void> check_catalog(const DirectoryFiles& found_files) {
   if (found_files.catalog && !*found_files.catalog) return fail(found_files.catalog->error());
-  const GroupId next_group = found_files.catalog ? (*found_files.catalog)->next_group : GroupId();
+  const GroupId next_group =
+      found_files.catalog ? (*found_files.catalog)->latest.next_group : GroupId();
   for (const FileInfo& file : found_files.files) {
     if (const auto group = storage::parse_group_name(file.name); group && *group >= next_group) {
       return fail(catalog_older_than(fmt::format("'{}'", file.name)));
@@ -110,7 +109,10 @@ void recover_groups(storage::Volume& volume, trace::Tracer tracer,
                     const Opened& done) {
   const auto opened =
       std::make_shared<OpenedDirectory>(OpenedDirectory{**found_files.identity, {}, {}});
-  if (found_files.catalog) opened->catalog = **found_files.catalog;
+  if (found_files.catalog) {
+    opened->catalog = (*found_files.catalog)->latest;
+    opened->catalog_base = (*found_files.catalog)->base;
+  }
   std::set<GroupId> named;
   if (opened->catalog) {
     for (const auto& [group, assignment] : catalog::assignments(*opened->catalog))
@@ -134,7 +136,7 @@ void recover_groups(storage::Volume& volume, trace::Tracer tracer,
   storage::recover(volume, tracer, opened->identity.salt, found_files.files, retired, check, mode);
 }
 
-/// The catalog's file is a copy, which the catalog's only voter can make again from its replica.
+/// The catalog's files are a copy, which the catalog's only voter can make again from its replica.
 void recover(storage::Volume& volume, trace::Tracer tracer, const DirectoryFiles& found_files,
              storage::Recovering mode, Remains* remains, const Opened& done) {
   const Result<void> sound = check_catalog(found_files);
@@ -146,14 +148,18 @@ void recover(storage::Volume& volume, trace::Tracer tracer, const DirectoryFiles
     const std::optional<catalog::Catalog> catalog = catalog_of_sole_voter(found);
     if (!catalog) return volume.fail(damage);
     DirectoryFiles mended = found_files;
-    mended.catalog = *catalog;
+    mended.catalog = CatalogCopy{*catalog};
     if (!check_catalog(mended)) return volume.fail(damage);
     recover_groups(volume, tracer, mended, mode, remains, [=, &volume](OpenedDirectory opened) {
       if (mode == storage::Recovering::to_inspect) opened.recovered.damage.push_back(damage);
       if (mode != storage::Recovering::to_serve) return done(std::move(opened));
       tracer.damage(damage.message + "; it is made again from the catalog's replica");
-      replace_file(volume, kCatalogFile, storage::seal(storage::kCatalogFormat, *catalog),
-                   [opened, done] { done(opened); });
+      opened.catalog_base = std::make_shared<const catalog::Catalog>(*catalog);
+      const auto wanted = std::make_shared<char>();
+      volume.remove(storage::draft_name(kCatalogBaseFile));
+      volume.remove(storage::draft_name(kCatalogFile));
+      store_catalog(volume, nullptr, opened.catalog_base, wanted,
+                    [wanted, opened, done] { done(opened); });
     });
   };
   if (remains != nullptr) remains->reading_log = true;
@@ -189,7 +195,11 @@ void remove_durably(storage::Volume& volume, std::function<bool(const FileInfo&)
 }
 
 void write_identity(storage::Volume& volume, const Identity& identity, const Callback& done) {
-  replace_file(volume, kIdentityFile, storage::seal(storage::kIdentityFormat, identity), done);
+  const auto wanted = std::make_shared<char>();
+  // An earlier try may have left a draft.
+  volume.remove(storage::draft_name(kIdentityFile));
+  volume.replace(kIdentityFile, storage::seal(storage::kIdentityFormat, identity), wanted,
+                 [wanted, done] { done(); });
 }
 
 Error older_copy() {
@@ -204,7 +214,9 @@ void open_directory(storage::Volume& volume, trace::Tracer tracer, const Identit
       const Result<void> empty = check_empty(found_files.files);
       return empty ? begin_as(volume, fresh, done) : volume.fail(empty.error());
     }
-    if (found_files.catalog && *found_files.catalog) remains.catalog = **found_files.catalog;
+    if (found_files.catalog && *found_files.catalog) {
+      remains.catalog = (*found_files.catalog)->latest;
+    }
     // A stranger's file may have the identity's name.
     remains.unused = std::ranges::none_of(found_files.files, is_cluster_data) &&
                      std::ranges::any_of(found_files.files, is_numbered);

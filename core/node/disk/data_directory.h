@@ -5,13 +5,12 @@
 #include <string_view>
 #include <vector>
 
-#include "core/machines/catalog/catalog.h"
+#include "core/node/disk/catalog_files.h"
 #include "core/storage/recovery.h"
 
 namespace weir::node {
 
 inline constexpr const char* kIdentityFile = "identity";
-inline constexpr const char* kCatalogFile = "catalog";
 /// What the root of a new file system holds.
 inline constexpr const char* kLostAndFound = "lost+found";
 
@@ -33,6 +32,7 @@ struct OpenedDirectory {
   /// Absent until the node is part of a cluster.
   std::optional<catalog::Catalog> catalog;
   storage::Recovered recovered;
+  CatalogBase catalog_base{};
 };
 
 /// What could be read of a damaged directory.
