@@ -131,6 +131,7 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
   const Environment plain = loop.environment();
   std::size_t handshakes = credentials ? real::TlsPolicy().max_handshakes : 0;
   settings.front_ends.for_each_enabled([&](auto& config) { config.limits = settings.node.limits; });
+  settings.front_ends.kafka.caps = settings.node.tuning.caps;
   const real::DiskOptions disk_options = budget_descriptors(settings, handshakes, log);
   const DescriptorWatch watch(plain.clock, log);
 

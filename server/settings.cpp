@@ -159,8 +159,8 @@ std::vector<Setting> settings_of(ServerSettings& server) {
 
   table.begin_group("Limits");
   table.size("memory", server.memory.total,
-             "For caches and buffers; by default a quarter of the machine's or the cgroup's, from "
-             "128MiB to 1GiB");
+             "For caches and buffers; by default half of the machine's or the cgroup's, from "
+             "256MiB to 2GiB");
   table.size("max-message-bytes", node.limits.max_message_bytes,
              "A message's payload, key and headers together");
   table.number("max-connections", node.limits.max_connections, "Connections at once");

@@ -10,6 +10,7 @@ weir_library(weir_sim_plan
   plan/draw.cpp plan/duration.cpp plan/generate.cpp plan/generate_faults.cpp
   plan/generate_limits.cpp plan/plan.cpp plan/plan_file.cpp plan/shrink.cpp plan/cuts.cpp
   plan/generate_tracking.cpp plan/deployed.cpp plan/combinations.cpp plan/fault_draws.cpp
+  plan/generate_caps.cpp
   plan/generate_tables.cpp
   USES weir_node)
 target_link_libraries(weir_sim_plan PRIVATE rapidcheck $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

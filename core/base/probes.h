@@ -106,6 +106,17 @@ namespace weir {
   X(stop_timed_out)                 \
   X(request_refused_for_budget)     \
   X(connection_shed)                \
+  X(cap_delayed_work)               \
+  X(map_request_answered_early)     \
+  X(subscription_refused)           \
+  X(live_batch_refused_for_link)    \
+  X(frame_dropped_for_backlog)      \
+  X(held_message_dropped)           \
+  X(lease_owner_refused)            \
+  X(backup_refused_for_others)      \
+  X(read_refused_for_disk)          \
+  X(listing_refused)                \
+  X(tracker_refused)                \
   X(mqtt_session_resumed)           \
   X(mqtt_session_taken_over)        \
   X(mqtt_ousted_step_refused)       \

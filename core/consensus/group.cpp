@@ -25,9 +25,6 @@
 namespace weir::consensus {
 namespace {
 
-/// The library counts entries, not bytes. Leaders bound the bytes themselves.
-constexpr unsigned kMaxEntriesInFlight = 4096;
-
 unsigned milliseconds(Duration duration) {
   return static_cast<unsigned>(std::chrono::ceil<std::chrono::milliseconds>(duration).count());
 }
@@ -82,7 +79,8 @@ Group::Group(Settings settings, Clock& clock, trace::Tracer tracer, Host& host, 
   raft_set_election_timeout(raft_.get(), milliseconds(settings_.election_timeout));
   raft_set_heartbeat_timeout(raft_.get(), heartbeat_milliseconds(settings_.tick));
   raft_set_install_snapshot_timeout(raft_.get(), milliseconds(settings_.tick * 2));
-  raft_set_max_inflight_entries(raft_.get(), kMaxEntriesInFlight);
+  raft_set_max_inflight_entries(raft_.get(),
+                                static_cast<unsigned>(settings_.caps.entries_in_flight));
   start();
 }
 

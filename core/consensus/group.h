@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/caps.h"
 #include "core/base/trace.h"
 #include "core/consensus/log.h"
 #include "core/consensus/messages.h"
@@ -58,6 +59,7 @@ class Group {
     Duration election_timeout{};
     std::size_t chunk_bytes = 1;
     std::uint32_t seed = 0;
+    Caps caps{};
   };
 
   /// The leader has compacted entries that this member lacks, so the host must fetch a snapshot.

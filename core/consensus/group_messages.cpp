@@ -12,9 +12,6 @@ namespace {
 
 /// Below this version the library counts pre-votes as votes.
 constexpr unsigned char kMessageVersion = 2;
-constexpr std::size_t kMaxHeldMessages = 1024;
-/// Bounds what one append of the library sends. The follower gets the rest after a rejection.
-constexpr int kMaxChunksAtOnce = 8;
 
 raft_message message_of(raft_message_type type) {
   raft_message message{};
@@ -185,7 +182,7 @@ void Group::emit_entries(const raft_message& message) {
   if (const LogIndex skip_to = std::min(on_the_way, last); skip_to > previous.index) {
     previous = log_.position(skip_to);
   }
-  for (int chunk = 0; chunk < kMaxChunksAtOnce; ++chunk) {
+  for (std::size_t chunk = 0; chunk < settings_.caps.chunks_at_once; ++chunk) {
     AppendEntries append{previous, LogIndex(request.leader_commit),
                          log_.slice(previous.index + 1, last, settings_.chunk_bytes),
                          quiescence_declared_.has_value()};
@@ -196,6 +193,7 @@ void Group::emit_entries(const raft_message& message) {
     if (sent == last) return;
     previous = log_.position(sent);
   }
+  tracer_.probe(Probe::cap_delayed_work);
 }
 
 void Group::send(NodeId to, Message&& message) {
@@ -203,7 +201,9 @@ void Group::send(NodeId to, Message&& message) {
   if (!hard_write_) return host_.send(to, std::move(message));
   // No message may reveal a term or a vote that a crash could still undo.
   tracer_.probe(Probe::message_held_for_vote);
-  if (held_.size() < kMaxHeldMessages) held_.push_back({*hard_write_, to, std::move(message)});
+  if (held_.size() >= settings_.caps.held_messages)
+    return tracer_.probe(Probe::held_message_dropped);
+  held_.push_back({*hard_write_, to, std::move(message)});
 }
 
 }  // namespace weir::consensus

@@ -37,6 +37,17 @@ Result<void> check_peers(const NodeConfig& config) {
   return {};
 }
 
+Result<void> check_caps(const Caps& caps) {
+  for (const auto& [name, cap] : kCapFields) {
+    if (caps.*cap == 0) return invalid(fmt::format("the cap '{}' must be at least 1", name));
+  }
+  // A link would otherwise drop live messages before it has pushed back on their publishers.
+  if (caps.live_backlog_bytes > caps.unsent_bytes) {
+    return invalid("the cap 'live_backlog_bytes' must be at most 'unsent_bytes'");
+  }
+  return {};
+}
+
 Result<void> check_programs(const Programs& programs) {
   std::set<std::pair<std::string, std::uint32_t>> versions;
   std::size_t bytes = 0;
@@ -88,8 +99,10 @@ Result<void> validate(const NodeConfig& config) {
   }
   if (!tuning.table.sound()) {
     return invalid(
-        "a table's sizes must be from 1 byte to 64 MiB, and a block no larger than a file");
+        "a table's sizes must be from 1 byte to 64 MiB, a block no larger than a file, and its "
+        "caps at least 1");
   }
+  if (Result<void> caps = check_caps(tuning.caps); !caps) return caps;
   if (!config.join.empty() && !config.peers.empty()) {
     return invalid("a node either founds a cluster with its peers or joins one, not both");
   }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/caps.h"
 #include "core/storage/table/sizes.h"
 #include "core/wire/protocol.h"
 #include "weir/program.h"
@@ -64,7 +65,7 @@ struct Tuning {
   /// The size of one message of entries, or one chunk of a snapshot. At least 1.
   std::size_t transfer_chunk_bytes = std::size_t{1} << 20U;
 
-  /// The sizes of the parts of the tables whose partitions this node leads.
+  /// The sizes of the tables, and the replicated caps, of the partitions that this node leads.
   table::Sizes table{};
   /// The pages of tables that are kept in memory.
   std::size_t table_cache_bytes = std::size_t{128} << 20U;
@@ -76,6 +77,8 @@ struct Tuning {
   std::uint64_t reserve_bytes = std::uint64_t{256} << 20U;
   /// The node checks all its segments, a chunk each tick, at its start and after each such pause.
   Duration scrub_interval = std::chrono::hours(1);
+
+  Caps caps{};
 };
 
 struct Peer {

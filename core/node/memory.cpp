@@ -11,10 +11,15 @@ namespace {
 
 constexpr std::size_t kMebibyte = std::size_t{1} << 20U;
 
-/// The budget is shared out in this many parts: eight for the clients of each of three protocols,
-/// four for the tables' cache, and one each for memtables, applied entries, unapplied entries and a
-/// subscriber.
-constexpr std::size_t kBudgetParts = 32;
+/// The budget is shared out in this many parts:
+///
+///   24  the clients of three protocols      8  all subscribers
+///    8  the log's copy of clients' writes   4  what waits for the disk
+///    4  the tables' cache                   2  reads in progress
+///    1  memtables                          10  the links to two peers
+///    1  applied entries                     1  filters, and one replica's computations
+///    1  unapplied entries
+constexpr std::size_t kBudgetParts = 64;
 constexpr std::size_t kClientParts = 8;
 constexpr std::size_t kCacheParts = 4;
 
@@ -26,10 +31,24 @@ std::size_t least_budget(std::size_t message_bytes) {
   return std::max(kBudgetParts * kMebibyte, 4 * message_bytes * (kBudgetParts / kClientParts));
 }
 
-/// Leaves most of the memory to what the budget does not cover, and to the kernel's page cache.
+/// Leaves the rest to what the budget does not cover, and to the kernel's page cache.
 std::size_t usual_budget(std::uint64_t available) {
-  const auto quarter = std::clamp<std::uint64_t>(available / 4, 128 * kMebibyte, 1024 * kMebibyte);
-  return quarter - quarter % (kBudgetParts * kMebibyte);
+  const auto half = std::clamp<std::uint64_t>(available / 2, 256 * kMebibyte, 2048 * kMebibyte);
+  return half - half % (kBudgetParts * kMebibyte);
+}
+
+/// The caps on what merely waits follow `backlog`, which stops growing at their defaults.
+void scale_caps(Caps& caps, std::size_t part, std::size_t backlog) {
+  caps.subscriber_bytes = 8 * part;
+  caps.filter_bytes = part / 2;
+  caps.bytes_being_read = 2 * part;
+  caps.disk_backlog_bytes = 4 * backlog;
+  caps.unsent_bytes = 2 * backlog;
+  caps.small_frame_bytes = 3 * backlog;
+  caps.live_backlog_bytes = backlog / 4;
+  caps.outbox_bytes = 2 * backlog;
+  caps.unshared_bytes = backlog / 2;
+  caps.bytes_ahead = backlog / 4;
 }
 
 }  // namespace
@@ -43,6 +62,13 @@ Result<void> share_memory(MemoryBudget& budget, std::uint64_t available, NodeCon
     return fail(ErrorCode::invalid_argument,
                 fmt::format("with a max-message-bytes of {}, memory must be at least {}, not {}",
                             format_size(message_bytes), format_size(least), format_size(total)));
+  }
+  // The default stands even on a machine that is too small for it, since most of it is never taken.
+  if (budget.total && total > available) {
+    return fail(
+        ErrorCode::invalid_argument,
+        fmt::format("memory must be at most the {} that the machine and the cgroup allow, not {}",
+                    format_size(available - available % kMebibyte), format_size(total)));
   }
   const std::size_t part = total / kBudgetParts;
   const std::size_t backlog = std::min(part, kLongestBacklog);
@@ -59,6 +85,7 @@ Result<void> share_memory(MemoryBudget& budget, std::uint64_t available, NodeCon
   config.tuning.unflushed_bytes = part;
   config.tuning.trailing_log_bytes = part;
   config.tuning.max_unapplied_bytes = backlog;
+  scale_caps(config.tuning.caps, part, backlog);
   return {};
 }
 

@@ -19,7 +19,8 @@ struct MemoryBudget {
 };
 
 /// Fills in what `budget` leaves open, and gives `config` its shares. `available` is the most
-/// memory that the process may use. Fails if the total is too small for the largest message.
+/// memory that the process may use. Fails if a chosen total is more than that, or too small for the
+/// largest message.
 Result<void> share_memory(MemoryBudget& budget, std::uint64_t available, NodeConfig& config);
 
 }  // namespace weir::node

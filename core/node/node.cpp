@@ -41,7 +41,8 @@ class Node::Impl {
   }
 
   void renew_volume() {
-    volume_.emplace(disk_, tracer_, [this](const Error& why) { on_failure(why); });
+    volume_.emplace(
+        disk_, tracer_, [this](const Error& why) { on_failure(why); }, config_.tuning.caps);
   }
 
   /// Comes first, so that an address in use leaves the directory untouched.

@@ -29,22 +29,19 @@ void Agreement::restart(Checksum loaded, bool copied) {
 
 void Agreement::record(Checksum applied) {
   WEIR_ASSERT(applied.index == history_.back().index + 1);
-  // A follower that lags further is compared once it has come closer.
-  constexpr std::size_t kMaxHistory = 16'384;
-  if (history_.size() == kMaxHistory || followers_.empty()) history_.pop_front();
+  if (history_.size() == context_.caps.digest_history || followers_.empty()) history_.pop_front();
   history_.push_back(applied);
-  WEIR_ASSERT(history_.size() <= kMaxHistory);
+  WEIR_ASSERT(history_.size() <= context_.caps.digest_history);
   if (followers_.empty()) confirmed_ = agreed_ = applied;
 }
 
 void Agreement::keep(Computation computation) {
-  constexpr std::size_t kMaxUnsharedBytes = std::size_t{16} << 20U;
   forget_shared();
   // Computations are kept in the order of their entries.
   WEIR_ASSERT(unshared_.empty() || unshared_.back().first <= history_.back().index + 1);
   unshared_bytes_ += computation.bytes;
   unshared_.emplace_back(history_.back().index + 1, std::move(computation));
-  while (unshared_bytes_ > kMaxUnsharedBytes) repeat_oldest();
+  while (unshared_bytes_ > context_.caps.unshared_bytes) repeat_oldest();
 }
 
 void Agreement::forget_shared() {

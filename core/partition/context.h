@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include "core/base/caps.h"
 #include "core/consensus/group.h"
 #include "core/partition/messages.h"
 #include "core/storage/wal.h"
@@ -70,13 +71,13 @@ struct Context {
   std::size_t trailing_bytes = 0;
   table::Sizes table_sizes{};
   std::size_t unflushed_bytes = 0;
+  const Caps& caps = volume.caps();
 
   [[nodiscard]] MonotonicTime now() const { return environment.clock.now(); }
 
   /// The disk has fallen far behind. Until it catches up, the node takes on no more entries.
   [[nodiscard]] bool disk_saturated() const {
-    constexpr std::size_t kMaxBacklogBytes = std::size_t{128} << 20U;
-    return wal.backlog() + volume.bytes_being_written() > kMaxBacklogBytes;
+    return wal.backlog() + volume.bytes_being_written() > caps.disk_backlog_bytes;
   }
 };
 

@@ -2,18 +2,27 @@
 
 #include <algorithm>
 
-#include "core/base/assert.h"
-
 namespace weir::partition {
 
-bool Liveness::keep_alive(LeaseOwnerId lease_owner, SessionId session, MonotonicTime now) {
-  constexpr std::size_t kMaxLeaseOwners = 65'536;
-  if (present_.size() >= kMaxLeaseOwners && !present_.contains(lease_owner)) return false;
+bool Liveness::keep_alive(LeaseOwnerId lease_owner, SessionId session, const Machine& machine) {
+  const MonotonicTime now = context_.now();
+  if (present_.size() >= context_.caps.lease_owners && !present_.contains(lease_owner) &&
+      !holds_anything(lease_owner, machine)) {
+    context_.tracer.probe(Probe::lease_owner_refused);
+    return false;
+  }
   // A request from a connection that the client has given up may come after those from its next.
   Seen& seen = present_[lease_owner];
   seen = {std::max(seen.session, session), now};
-  WEIR_ASSERT(present_.size() <= kMaxLeaseOwners);
   return true;
+}
+
+bool Liveness::holds_anything(LeaseOwnerId lease_owner, const Machine& machine) {
+  if (context_.now() >= owners_stale_at_) {
+    owners_ = machine.lease_owners();
+    owners_stale_at_ = context_.now() + std::chrono::seconds(1);
+  }
+  return std::ranges::binary_search(owners_, lease_owner);
 }
 
 std::vector<LeaseOwnerId> Liveness::disconnect(SessionId session) {

@@ -10,10 +10,12 @@ namespace weir::partition {
 /// Which connection each lease owner of a partition is on, as far as one leader has seen.
 class Liveness {
  public:
-  explicit Liveness(MonotonicTime began) : next_check_(began + kGrace) {}
+  explicit Liveness(const Context& context)
+      : context_(context), next_check_(context.now() + kGrace) {}
 
-  /// False if there is no room for another lease owner.
-  bool keep_alive(LeaseOwnerId lease_owner, SessionId session, MonotonicTime now);
+  /// False if there is no room for another lease owner. One that holds a lease or a claim from an
+  /// earlier leader always has room, or it would be released as absent.
+  bool keep_alive(LeaseOwnerId lease_owner, SessionId session, const Machine& machine);
   /// Forgets the lease owners on this connection, and returns them, sorted.
   std::vector<LeaseOwnerId> disconnect(SessionId session);
   /// The machine's lease owners that have not contacted this leader within the grace period.
@@ -28,8 +30,14 @@ class Liveness {
     MonotonicTime when;
   };
 
+  bool holds_anything(LeaseOwnerId lease_owner, const Machine& machine);
+
+  const Context& context_;
   std::map<LeaseOwnerId, Seen> present_;
   MonotonicTime next_check_;
+  /// The machine's lease owners, sorted. Kept for a while, since listing them is costly.
+  std::vector<LeaseOwnerId> owners_;
+  MonotonicTime owners_stale_at_ = MonotonicTime::min();
 };
 
 }  // namespace weir::partition

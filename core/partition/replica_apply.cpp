@@ -51,15 +51,14 @@ Error Replica::stuck_error() const {
 }
 
 bool Replica::fetch(const Stamped& entry, LogIndex last) {
-  constexpr std::uint64_t kMostEntriesAhead = 256;
-  constexpr std::size_t kMostBytesAhead = std::size_t{8} << 20U;
   table::Table& table = shell_->table();
   if (table.waits() || table.trouble()) return false;
   shell_->fetch(entry, /*next=*/true);
   // An entry ahead may be what cannot be read.
   if (!table.reader().waits() || stuck_) return !table.waits();
-  for (LogIndex index = applied_ + 2; index <= std::min(last, applied_ + kMostEntriesAhead) &&
-                                      table.reader().bytes() < kMostBytesAhead;
+  for (LogIndex index = applied_ + 2;
+       index <= std::min(last, applied_ + context_.caps.entries_ahead) &&
+       table.reader().bytes() < context_.caps.bytes_ahead;
        ++index) {
     if (const std::optional<Stamped> ahead = stamped_in(log_.at(index))) {
       shell_->fetch(*ahead, /*next=*/false);

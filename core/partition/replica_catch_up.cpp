@@ -120,11 +120,11 @@ void Replica::start() {
           trace::Resumed{partition(), group_, hard_.term, hard_.vote, log_.last()});
     }
     const auto seed = static_cast<std::uint32_t>(context_.environment.random.next());
-    raft_.emplace(
-        consensus::Group::Settings{group_, context_.self, nodes_of(members_), context_.tick,
-                                   context_.election_timeout, context_.chunk_bytes, seed},
-        context_.environment.clock, context_.tracer, static_cast<consensus::Group::Host&>(*this),
-        log_, hard_);
+    raft_.emplace(consensus::Group::Settings{group_, context_.self, nodes_of(members_),
+                                             context_.tick, context_.election_timeout,
+                                             context_.chunk_bytes, seed, context_.caps},
+                  context_.environment.clock, context_.tracer,
+                  static_cast<consensus::Group::Host&>(*this), log_, hard_);
     if (term() == kLogOrigin.term && members_.front().node == context_.self) raft_->campaign();
     settle();
     return report_progress();
@@ -173,6 +173,7 @@ void Replica::learn_snapshot(Address source, LogIndex at_least) {
 void Replica::fetch_snapshot(Address source, LogIndex at_least) {
   WEIR_ASSERT(raft_ || learner_);
   if (!fetch_.has_room()) {
+    context_.tracer.probe(Probe::cap_delayed_work);
     if (learner_) learner_->try_next_source();
     return;
   }

@@ -9,8 +9,15 @@
 
 namespace weir::storage {
 
-Volume::Volume(Disk& disk, trace::Tracer tracer, std::function<void(const Error&)> failed)
-    : disk_(disk), tracer_(tracer), failed_(std::move(failed)) {}
+Volume::Volume(Disk& disk, trace::Tracer tracer, std::function<void(const Error&)> failed,
+               const Caps& caps)
+    : disk_(disk), tracer_(tracer), failed_(std::move(failed)), caps_(caps) {}
+
+Result<void> Volume::admit_read(ReadFor reader) const {
+  if (reading_ <= caps_.bytes_being_read / (reader == ReadFor::backup ? 2 : 1)) return {};
+  tracer_.probe(Probe::read_refused_for_disk);
+  return weir::fail(ErrorCode::overloaded, "the node's disk is busy with other reads");
+}
 
 void Volume::fail(const Error& why) {
   if (std::exchange(stopped_, true)) return;

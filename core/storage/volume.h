@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/base/callbacks.h"
+#include "core/base/caps.h"
 #include "core/base/trace.h"
 #include "weir/io.h"
 
@@ -21,7 +22,8 @@ inline constexpr std::uint64_t kBulkPieceBytes = std::uint64_t{2} << 20U;
 /// pages, so a retry that succeeds would prove nothing.
 class Volume {
  public:
-  Volume(Disk& disk, trace::Tracer tracer, std::function<void(const Error&)> failed);
+  Volume(Disk& disk, trace::Tracer tracer, std::function<void(const Error&)> failed,
+         const Caps& caps = {});
 
   void write(const std::string& name, std::uint64_t offset, Bytes bytes, Callback done = {});
   void sync(const std::string& name, Callback done);
@@ -57,7 +59,13 @@ class Volume {
 
   [[nodiscard]] bool stopped() const { return stopped_; }
   [[nodiscard]] std::size_t bytes_being_written() const { return writing_; }
-  [[nodiscard]] std::size_t bytes_being_read() const { return reading_; }
+
+  /// Who a read is for. A backup gets half the room, and so leaves some to clients.
+  enum class ReadFor : std::uint8_t { client, backup };
+  /// Fails as `overloaded` while so much is being read that such a reader must add nothing.
+  [[nodiscard]] Result<void> admit_read(ReadFor reader = ReadFor::client) const;
+  /// The caps of the node that has this disk.
+  [[nodiscard]] const Caps& caps() const { return caps_; }
 
  private:
   template <class Function>
@@ -71,6 +79,7 @@ class Volume {
   Disk& disk_;
   trace::Tracer tracer_;
   std::function<void(const Error&)> failed_;
+  Caps caps_;
   bool stopped_ = false;
   std::size_t in_flight_ = 0;
   Callback drained_;

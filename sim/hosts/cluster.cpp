@@ -353,9 +353,12 @@ Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Program
       config.join = address_of(NodeId(1));
     }
     if (plan.mixed_tables && node.value % 2 == 0) {
-      config.tuning.table.block_bytes *= 2;
-      config.tuning.table.file_bytes *= 2;
-      config.tuning.table.memtable_bytes *= 2;
+      table::Sizes& sizes = config.tuning.table;
+      for (std::uint32_t* size : {&sizes.block_bytes, &sizes.file_bytes, &sizes.memtable_bytes,
+                                  &sizes.receipt_bytes, &sizes.effect_bytes, &sizes.queue_rows,
+                                  &sizes.lease_bytes, &sizes.trackers, &sizes.group_bytes}) {
+        *size *= 2;
+      }
       config.tuning.table_cache_bytes = 0;
     }
     if (node.value <= plan.zones.size()) config.zone = plan.zones[node.value - 1];
@@ -367,8 +370,10 @@ Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Program
                          .segment_bytes = plan.mqtt.segment_bytes};
     }
     if (plan.has_kafka())
-      front_ends.kafka = {
-          .listen = kafka_address_of(node), .limits = plan.limits, .timeout = plan.kafka.timeout};
+      front_ends.kafka = {.listen = kafka_address_of(node),
+                          .limits = plan.limits,
+                          .timeout = plan.kafka.timeout,
+                          .caps = plan.tuning.caps};
     servers_
         .emplace_back(world, journal, *this, config,
                       std::make_shared<frontends::Configs>(front_ends))

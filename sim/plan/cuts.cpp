@@ -249,10 +249,15 @@ void cut_settings(const Plan& plan, Neighbours& smaller) {
       &Tuning::catalog_timeout, &Tuning::freeze_timeout, &Tuning::log_file_bytes,
       &Tuning::log_files, &Tuning::trailing_log_bytes, &Tuning::max_unapplied_bytes,
       &Tuning::transfer_chunk_bytes, &Tuning::table, &Tuning::table_cache_bytes,
-      &Tuning::unflushed_bytes);
+      &Tuning::unflushed_bytes, &Tuning::caps);
+  for (const auto& field : kCapFields) {
+    reset_members(plan, smaller, [](auto& p) -> auto& { return p.tuning.caps; }, field.second);
+  }
   reset_members(
       plan, smaller, [](auto& p) -> auto& { return p.tuning.table; }, &table::Sizes::senders,
-      &table::Sizes::memtable_bytes, &table::Sizes::file_bytes, &table::Sizes::block_bytes);
+      &table::Sizes::memtable_bytes, &table::Sizes::file_bytes, &table::Sizes::block_bytes,
+      &table::Sizes::receipt_bytes, &table::Sizes::effect_bytes, &table::Sizes::queue_rows,
+      &table::Sizes::lease_bytes, &table::Sizes::trackers, &table::Sizes::group_bytes);
   reset_members(
       plan, smaller, [](auto& p) -> auto& { return p.network; }, &NetworkSpeed::window_bytes);
   reset_members(plan, smaller, [](auto& p) -> auto& { return p.disk; }, &DiskSpeed::stall_percent);

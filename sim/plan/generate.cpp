@@ -2,6 +2,7 @@
 #include <string>
 
 #include "sim/plan/draw.h"
+#include "sim/plan/generate_caps.h"
 #include "sim/plan/generate_faults.h"
 #include "sim/plan/generate_limits.h"
 #include "sim/plan/generate_tables.h"
@@ -312,6 +313,7 @@ Plan draw_plan(const Family& scenario, std::uint64_t seed) {
   if (draw::percent(scenario.backup_percent)) draw_backup(plan);
   draw_tables(scenario, plan);
   if (scenario.large) draw_largeness(plan);
+  draw_caps(scenario, plan);
   return plan;
 }
 

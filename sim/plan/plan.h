@@ -218,7 +218,7 @@ struct Plan {
   NetworkSpeed network;
   DiskSpeed disk;
   node::Tuning tuning;
-  /// Nodes with even numbers double the bytes in `tuning.table`, and cache no pages.
+  /// Nodes with even numbers double all but `senders` in `tuning.table`, and cache no pages.
   bool mixed_tables = false;
   node::Limits limits;
   MqttPlan mqtt;

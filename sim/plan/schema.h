@@ -34,6 +34,16 @@ void keys(auto& key, table::Sizes& sizes) {
   key("file_bytes", sizes.file_bytes, 1U, kGiB / 32);
   key("memtable_bytes", sizes.memtable_bytes, 1U, kGiB / 32);
   key("senders", sizes.senders, 1U, 1'000'000U);
+  key("receipt_bytes", sizes.receipt_bytes, 1U, kGiB);
+  key("effect_bytes", sizes.effect_bytes, 1U, kGiB);
+  key("queue_rows", sizes.queue_rows, 1U, kGiB);
+  key("lease_bytes", sizes.lease_bytes, 1U, kGiB);
+  key("trackers", sizes.trackers, 1U, kGiB);
+  key("group_bytes", sizes.group_bytes, 1U, kGiB);
+}
+
+void keys(auto& key, Caps& caps) {
+  for (const auto& [cap_name, cap] : kCapFields) key(cap_name, caps.*cap, 1U, kGiB);
 }
 
 void keys(auto& key, node::Tuning& tuning) {
@@ -56,6 +66,7 @@ void keys(auto& key, node::Tuning& tuning) {
   key("table", tuning.table);
   key("table_cache_bytes", tuning.table_cache_bytes, 0U, kGiB);
   key("unflushed_bytes", tuning.unflushed_bytes, 0U, kGiB);
+  key("caps", tuning.caps);
 }
 
 void keys(auto& key, node::Limits& limits) {

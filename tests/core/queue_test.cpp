@@ -75,7 +75,7 @@ TEST(Queue, SaysSoWhenParkedMessagesStopItsDeliveries) {
   LoneQueue queue({.ack_timeout = 30s, .max_deliveries = 1}, 1 << 20);
   const wire::QueueQuery await = wire::Await{LeaseOwnerId(1), 1};
   ASSERT_TRUE(queue.publish({"spare"}));
-  for (std::size_t parked = 0; parked < queue::Ledger::kMaxRows; parked += wire::kMaxPrefetch) {
+  for (std::size_t parked = 0; parked < table::Sizes().queue_rows; parked += wire::kMaxPrefetch) {
     ASSERT_TRUE(queue.ask<bool>(await).value());
     ASSERT_TRUE(queue.publish(std::vector<std::string>(wire::kMaxPrefetch)));
     queue.work<Tickets>(wire::Lease{LeaseOwnerId(1), wire::kMaxPrefetch, wire::kMaxPrefetch});

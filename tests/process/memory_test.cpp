@@ -20,34 +20,45 @@ Finished check_settings(const Words& flags) {
   return finish(child);
 }
 
-TEST(Memory, TheDefaultIsAQuarterWithinBoundsAndFitsTheLargestMessage) {
+TEST(Memory, TheDefaultIsAHalfWithinBoundsAndFitsTheLargestMessage) {
   const auto mebibytes = [](std::size_t available, std::size_t message = 8) {
     node::MemoryBudget budget;
     node::NodeConfig config{.limits = {.max_message_bytes = message * kOneMiB}};
     EXPECT_TRUE(node::share_memory(budget, available * kOneMiB, config));
     return budget.total.value() / kOneMiB;
   };
-  EXPECT_EQ(mebibytes(256), 128U);
-  EXPECT_EQ(mebibytes(2000), 480U);
-  EXPECT_EQ(mebibytes(65'536), 1024U);
-  EXPECT_EQ(mebibytes(256, 64), 1024U);
+  EXPECT_EQ(mebibytes(256), 256U);
+  EXPECT_EQ(mebibytes(2000), 960U);
+  EXPECT_EQ(mebibytes(65'536), 2048U);
+  EXPECT_EQ(mebibytes(256, 64), 2048U);
 }
 
-TEST(Memory, AGibibyteGivesTheLimitsThatANodeHasWithoutABudget) {
+TEST(Memory, TwoGibibytesGiveTheLimitsThatANodeHasWithoutABudget) {
   const auto limits_of = [](const node::NodeConfig& config) {
     return std::vector{config.limits.max_buffered_bytes,     config.limits.max_total_buffered_bytes,
                        config.limits.max_subscription_bytes, config.tuning.table_cache_bytes,
                        config.tuning.unflushed_bytes,        config.tuning.trailing_log_bytes,
                        config.tuning.max_unapplied_bytes};
   };
-  node::MemoryBudget budget{.total = 128 * kOneMiB};
+  node::MemoryBudget budget{.total = 256 * kOneMiB};
   node::NodeConfig config;
-  ASSERT_TRUE(node::share_memory(budget, 0, config));
+  ASSERT_TRUE(node::share_memory(budget, 2048 * kOneMiB, config));
   EXPECT_EQ(limits_of(config), (std::vector{16 * kOneMiB, 32 * kOneMiB, 16 * kOneMiB, 16 * kOneMiB,
                                             4 * kOneMiB, 4 * kOneMiB, 4 * kOneMiB}));
-  budget = {.total = 1024 * kOneMiB};
-  ASSERT_TRUE(node::share_memory(budget, 0, config));
+  EXPECT_EQ(config.tuning.caps.disk_backlog_bytes, 16 * kOneMiB);
+  EXPECT_EQ(config.tuning.caps.subscriber_bytes, 32 * kOneMiB);
+  budget = {.total = 2048 * kOneMiB};
+  ASSERT_TRUE(node::share_memory(budget, 2048 * kOneMiB, config));
   EXPECT_EQ(limits_of(config), limits_of({}));
+  EXPECT_TRUE(config.tuning.caps == Caps());
+}
+
+TEST(Memory, ABudgetAboveTheMachinesMemoryIsRefused) {
+  node::MemoryBudget budget{.total = 512 * kOneMiB};
+  node::NodeConfig config;
+  EXPECT_THAT(node::share_memory(budget, 300 * kOneMiB + 1, config).error().message,
+              HasSubstr("at most the 300MiB that the machine and the cgroup allow, not 512MiB"));
+  expect_refusal(check_settings({"--memory", "100TiB"}), 2, "memory must be at most");
 }
 
 TEST(Memory, TheLowestLimitOfTheCgroupAndThoseAboveItCounts) {
@@ -71,7 +82,7 @@ TEST(Memory, TheLowestLimitOfTheCgroupAndThoseAboveItCounts) {
 
 TEST(Memory, ALimitThatIsSetByHandWinsOverItsShare) {
   const Scratch folder;
-  write_file(folder / "weir.toml", "max-buffered-bytes = '3MiB'\nmemory = '256MiB'\n");
+  write_file(folder / "weir.toml", "max-buffered-bytes = '3MiB'\nmemory = '512MiB'\n");
   const Finished checked = check_settings({"--config", folder / "weir.toml"});
   EXPECT_THAT(checked.out, HasSubstr("max-buffered-bytes = \"3MiB\"")) << checked;
   EXPECT_THAT(checked.out, HasSubstr("max-total-buffered-bytes = \"64MiB\""));
@@ -79,16 +90,16 @@ TEST(Memory, ALimitThatIsSetByHandWinsOverItsShare) {
 
 TEST(Memory, ABudgetThatIsTooSmallForAMessageIsRefused) {
   expect_refusal(check_settings({"--memory", "64MiB"}), 2,
-                 "with a max-message-bytes of 8MiB, memory must be at least 128MiB, not 64MiB");
-  expect_refusal(check_settings({"--memory", "0"}), 2, "at least 128MiB");
+                 "with a max-message-bytes of 8MiB, memory must be at least 256MiB, not 64MiB");
+  expect_refusal(check_settings({"--memory", "0"}), 2, "at least 256MiB");
   expect_refusal(check_settings({"--memory", "lots"}), 2, "size");
   expect_refusal(check_settings({"--max-message-bytes", "1TiB"}), 2, "at most 64MiB");
-  EXPECT_EQ(check_settings({"--memory", "64MiB", "--max-message-bytes", "4MiB"}).status, 0);
+  EXPECT_EQ(check_settings({"--memory", "128MiB", "--max-message-bytes", "4MiB"}).status, 0);
 }
 
 TEST(Memory, TheSmallestNodeTakesTheLargestMessageAndAStateLargerThanItsCache) {
-  const Cluster cluster(1, kMonitored + Words{"--memory", "32MiB", "--max-message-bytes", "2MiB"});
-  EXPECT_THAT(cluster.log(1), HasSubstr("the memory budget is 32MiB"));
+  const Cluster cluster(1, kMonitored + Words{"--memory", "64MiB", "--max-message-bytes", "2MiB"});
+  EXPECT_THAT(cluster.log(1), HasSubstr("the memory budget is 64MiB"));
   EXPECT_EQ(metric(cluster, 1, "weir_max_buffered_bytes"), 8 << 20);
   EXPECT_EQ(metric(cluster, 1, "weir_max_table_cache_bytes"), 4 << 20);
 

@@ -6,7 +6,6 @@
 namespace weir::kafka {
 namespace {
 
-constexpr std::size_t kMaxReadsAtOnce = 16;
 constexpr Duration kSlowReadGrace = std::chrono::milliseconds(500);
 
 Format format_for(Version version) {
@@ -70,7 +69,9 @@ void Fetcher::proceed() {
     if (known != nullptr && known->next == part.from) continue;
     // Each read in flight may return as many bytes as its limit allows.
     const std::size_t expected = bytes_ + reads_ * std::min(part.limit, limit_);
-    if (reads_ < kMaxReadsAtOnce && expected < limit_ && !(enough && part.served)) read(part);
+    if (reads_ < readers_.config.caps.kafka_reads_at_once && expected < limit_ &&
+        !(enough && part.served))
+      read(part);
   }
   if (reads_ == 0 ? enough : overdue_ && bytes_ > 0) finish();
 }

@@ -6,7 +6,6 @@
 namespace weir::kafka {
 namespace {
 
-constexpr std::size_t kMaxSearchesAtOnce = 16;
 /// How far a producer's clock may be ahead of the leader's.
 constexpr std::int64_t kClockSlackMs = 60'000;
 constexpr std::size_t kScanStepBytes = std::size_t{1} << 20U;
@@ -33,8 +32,8 @@ OffsetLookup::OffsetLookup(Readers readers, const ListOffsets& request,
 void OffsetLookup::proceed() {
   if (ended_ == searches_.size())
     return std::exchange(done_, nullptr)(ListOffsets::Response(std::move(response_)));
-  while (begun_ < std::min(searches_.size(), ended_ + kMaxSearchesAtOnce))
-    begin(searches_[begun_++]);
+  const std::size_t at_once = readers_.config.caps.kafka_searches_at_once;
+  while (begun_ < std::min(searches_.size(), ended_ + at_once)) begin(searches_[begun_++]);
 }
 
 template <class Answer>

@@ -24,6 +24,8 @@ struct Config {
   bool admit_anonymous = true;
   /// How long a change may wait for the cluster, before it is answered with an error.
   Duration timeout = std::chrono::seconds(20);
+  /// The node's caps.
+  Caps caps{};
 
   /// How long a read may wait. Shorter, since a read is better tried again at another node.
   [[nodiscard]] Duration patience() const {

@@ -25,8 +25,6 @@
 namespace weir::queue {
 namespace {
 
-/// About what one lease may bring into a worker's memory.
-constexpr std::uint64_t kMaxLeaseBytes = std::uint64_t{64} << 20U;
 constexpr Duration kLongestDelay = std::chrono::hours(24 * 365);
 
 std::uint64_t hash_of(Offset offset, const Ledger::Row& row) {
@@ -37,9 +35,9 @@ std::uint64_t hash_of(Offset offset, const Ledger::Row& row) {
 
 }  // namespace
 
-Ledger::Ledger(State state, const wire::Rules& rules, const stream::MessageLog& log,
-               trace::Tracer tracer)
-    : state_(std::move(state)), rules_(rules), log_(log), tracer_(tracer) {
+Ledger::Ledger(State state, const wire::Rules& rules, const table::Sizes& sizes,
+               const stream::MessageLog& log, trace::Tracer tracer)
+    : state_(std::move(state)), rules_(rules), sizes_(sizes), log_(log), tracer_(tracer) {
   for (const auto& [offset, row] : state_.rows) index(offset, row);
 }
 
@@ -124,12 +122,14 @@ std::vector<wire::Ticket> Ledger::lease(const wire::Lease& request, PartitionTim
     return ticket.first >= end;
   });
   std::size_t taken = 0;
-  for (std::uint64_t bytes = 0; taken < tickets.size() && bytes < kMaxLeaseBytes; ++taken) {
+  for (std::uint64_t bytes = 0; taken < tickets.size() && bytes < sizes_.lease_bytes; ++taken) {
     // Stragglers have no segment, and are small even when taken together.
     if (const stream::MessageLog::Segment* segment = log_.find(tickets[taken].first)) {
       bytes += segment->bytes / (segment->end - segment->first);
     }
   }
+  tracer_.probe(Probe::cap_delayed_work,
+                taken < tickets.size() || fresh_count() > leasable_fresh());
   tickets.resize(taken);
   for (wire::Ticket& ticket : tickets) {
     const Offset offset = ticket.first;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/machines/stream/store.h"
+#include "core/storage/table/sizes.h"
 #include "core/wire/queue.h"
 
 namespace weir::queue {
@@ -18,9 +19,6 @@ namespace weir::queue {
 /// when it leaves, so a backlog costs no memory.
 class Ledger {
  public:
-  /// With this many rows, no message gets its first delivery.
-  static constexpr std::size_t kMaxRows = 250'000;
-
   enum class Phase : std::uint8_t { ready, leased, delayed, parked };
 
   struct Row {
@@ -57,9 +55,9 @@ class Ledger {
     void serialize(auto& archive) { archive(fresh, rows, parked, letters_gone, left); }
   };
 
-  /// `rules` and `log` are the queue's, and outlive the ledger.
-  Ledger(State state, const wire::Rules& rules, const stream::MessageLog& log,
-         trace::Tracer tracer);
+  /// `rules`, `sizes` and `log` are the queue's, and outlive the ledger.
+  Ledger(State state, const wire::Rules& rules, const table::Sizes& sizes,
+         const stream::MessageLog& log, trace::Tracer tracer);
 
   std::vector<wire::Ticket> lease(const wire::Lease& request, PartitionTime now);
   wire::Standing judge(const wire::Verdict& verdict, PartitionTime now);
@@ -82,9 +80,11 @@ class Ledger {
   [[nodiscard]] std::vector<wire::Ticket> peek(std::uint64_t count, Offset from = {}) const;
   /// Whether any offset from `first` up to `end` is still in the queue.
   [[nodiscard]] bool holds(Offset first, Offset end) const;
+  /// With this many rows, no message gets its first delivery.
+  [[nodiscard]] std::size_t max_rows() const { return sizes_.queue_rows; }
   /// Whether messages wait, and every row is taken by one that is parked or delayed.
   [[nodiscard]] bool clogged() const {
-    return fresh_count() > 0 && state_.rows.size() - ready_.size() - leased_ >= kMaxRows;
+    return fresh_count() > 0 && state_.rows.size() - ready_.size() - leased_ >= max_rows();
   }
   /// The number of messages in the queue, apart from the parked ones.
   [[nodiscard]] std::uint64_t size() const;
@@ -100,7 +100,8 @@ class Ledger {
   [[nodiscard]] std::uint64_t fresh_count() const { return log_.next() - state_.fresh; }
   /// How many fresh messages could get a row now.
   [[nodiscard]] std::uint64_t leasable_fresh() const {
-    return std::min(fresh_count(), kMaxRows - state_.rows.size());
+    // A new leader may have lowered the cap below the rows that there are.
+    return std::min(fresh_count(), max_rows() - std::min(max_rows(), state_.rows.size()));
   }
   void index(Offset offset, const Row& row);
   void unindex(Offset offset, const Row& row);
@@ -114,6 +115,7 @@ class Ledger {
 
   State state_;
   const wire::Rules& rules_;
+  const table::Sizes& sizes_;
   const stream::MessageLog& log_;
   trace::Tracer tracer_;
   std::vector<std::pair<Offset, Offset>> departed_;

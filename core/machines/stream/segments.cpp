@@ -14,8 +14,6 @@ namespace {
 /// Three numbers and their checksum.
 constexpr std::size_t kIndexEntryBytes = 28;
 constexpr std::size_t kBookmarks = 32;
-/// Bounds the reads of all of a node's partitions together.
-constexpr std::size_t kMaxBytesBeingRead = std::size_t{64} << 20U;
 
 std::uint32_t mask(SegmentSalt salt, std::uint64_t position) {
   return static_cast<std::uint32_t>(mix(salt.value, position));
@@ -59,9 +57,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
   template <class Next>
   void read_bytes(const std::string& name, std::uint64_t offset, std::size_t size, Next next) {
     // Checked before every read, since many readers may each be about to go on to a larger one.
-    if (volume_.bytes_being_read() > kMaxBytesBeingRead) {
-      return done_(fail(ErrorCode::overloaded, "the node's disk is busy with other reads"));
-    }
+    if (const Result<void> room = volume_.admit_read(); !room) return done_(fail(room.error()));
     volume_.read(name, offset, size,
                  [self = shared_from_this(), name, size, next](const Result<Bytes>& bytes) {
                    if (bytes && bytes->size() == size) return next(*bytes);

@@ -21,7 +21,6 @@ constexpr std::size_t kRequestOverheadBytes = 256;
 constexpr std::size_t kFrameSlackBytes = std::size_t{128} << 10U;
 
 constexpr std::size_t kSmallAnswerBytes = std::size_t{16} << 10U;
-constexpr std::size_t kMaxPolls = 16'384;
 
 bool may_wait(const wire::RequestBody& request) {
   if (const auto* query = std::get_if<wire::Query>(&request)) return query->wait > Duration();
@@ -283,7 +282,7 @@ void Sessions::review() {
 
 void Sessions::serve(Session& session, wire::Request& request, std::size_t bytes) {
   const SessionId id = session.caller.session;
-  const bool poll = may_wait(request.body) && session.polls < kMaxPolls;
+  const bool poll = may_wait(request.body) && session.polls < config_.tuning.caps.polls;
   const bool admitted = budget_.admits_request(
       bytes + kRequestOverheadBytes,
       session.request_bytes + (session.requests + session.polls) * kRequestOverheadBytes, poll);

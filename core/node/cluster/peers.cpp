@@ -8,16 +8,15 @@
 namespace weir::node {
 namespace {
 
+static_assert(Caps().links == 2 * wire::kMaxNodes);
+
 constexpr int kMaxLinkSlowdown = 4;
-/// Everything between nodes is sent again if it is lost, so a full link drops frames.
-constexpr std::size_t kMaxUnsentBytes = std::size_t{64} << 20U;
-/// Extra room for small frames, so that a link full of copies still carries votes and heartbeats.
-constexpr std::size_t kRoomForSmallFrames = std::size_t{96} << 20U;
-constexpr std::size_t kMaxLinks = 2 * wire::kMaxNodes;
 /// The link to the node that is being joined, whose id is not known.
 constexpr NodeId kSeed;
 
 bool is_bulk(const PeerFrame::Body& body) {
+  // Without messages, the frame ends subscriptions that would otherwise go on with a gap.
+  if (const auto* live = std::get_if<LiveMessages>(&body)) return !live->messages.empty();
   const auto* envelope = std::get_if<partition::Envelope>(&body);
   if (envelope == nullptr) {
     return !std::holds_alternative<Heartbeat>(body) && !std::holds_alternative<Leaving>(body) &&
@@ -151,8 +150,12 @@ std::vector<NodeId> Peers::all() const {
 bool Peers::send(NodeId to, const PeerFrame::Body& body) {
   const auto link = links_.find(to);
   wire::Connection* connection = link == links_.end() ? nullptr : link->second.dialer->connection();
-  const std::size_t limit = kMaxUnsentBytes + (is_bulk(body) ? 0 : kRoomForSmallFrames);
-  if (connection == nullptr || connection->unsent() > limit) return false;
+  const std::size_t limit = caps().unsent_bytes + (is_bulk(body) ? 0 : caps().small_frame_bytes);
+  if (connection == nullptr) return false;
+  if (connection->unsent() > limit) {
+    tracer_.probe(Probe::frame_dropped_for_backlog);
+    return false;
+  }
   LogMark mark = events_.mark();
   mark.run = RunId();
   connection->send(fields_of<PeerFrame>(self_.cluster, body, mark));
@@ -226,8 +229,9 @@ Result<void> Peers::admit(const wire::PeerIdentity& peer) {
     return refuse(
         fmt::format("the cluster already has a running node {}; choose another id", node));
   }
-  if (!links_.contains(node) && links_.size() >= kMaxLinks) {
-    return fail(ErrorCode::overloaded, fmt::format("the node has {} peers, its limit", kMaxLinks));
+  if (!links_.contains(node) && links_.size() >= caps().links) {
+    return fail(ErrorCode::overloaded,
+                fmt::format("the node has {} peers, its limit", caps().links));
   }
   Link& link = link_to(node, peer.profile.address);
   link.leaving.reset();

@@ -80,6 +80,7 @@ class Peers {
   [[nodiscard]] std::string client_address(NodeId node) const;
   [[nodiscard]] const wire::PeerIdentity& self() const { return self_; }
   [[nodiscard]] Gate& gate() const { return gate_; }
+  [[nodiscard]] const Caps& caps() const { return config_.tuning.caps; }
 
  private:
   struct Link {

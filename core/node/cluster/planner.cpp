@@ -9,9 +9,6 @@
 namespace weir::node {
 namespace {
 
-/// Bounds the handoffs that the planner begins. Each costs its nodes a copy of a partition.
-constexpr std::size_t kMaxMovesAtOnce = 8;
-
 catalog::Casualties casualties_of(const catalog::Placement& group,
                                   const ClusterView& cluster_view) {
   catalog::Casualties found;
@@ -106,11 +103,12 @@ std::vector<catalog::ControllerCommand> plan(const catalog::Catalog& catalog,
     return condition != nullptr && !condition->disk_full;
   };
   if (anything_due) {
+    const std::size_t most_moves = cluster_view.peers.caps().moves_at_once;
     catalog::Placer placer(catalog, usable);
     catalog::for_each_partition(
         catalog, [&](const catalog::Partition& partition, const catalog::Destination* destination) {
           // The catalog is small, and everything else depends on it, so it never waits its turn.
-          if (own_moves >= kMaxMovesAtOnce && destination != nullptr) return;
+          if (own_moves >= most_moves && destination != nullptr) return;
           if (auto members = placer.improve(partition, destination,
                                             casualties_of(partition.owner, cluster_view))) {
             commands.emplace_back(catalog::Move{partition.route(), std::move(*members)});

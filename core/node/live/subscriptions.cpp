@@ -10,31 +10,23 @@
 namespace weir::node {
 namespace {
 
-constexpr std::size_t kMaxSubscriptions = 16'384;
-constexpr std::size_t kMaxFilterBytes = std::size_t{16} << 20U;
-/// Bounds what waits for all subscribers together, unless four subscribers' own limits come to
-/// more.
-constexpr std::size_t kMaxWaitingBytes = std::size_t{256} << 20U;
-constexpr std::size_t kRememberedPublishers = 65'536;
-/// Live messages share a link with consensus, and must not hold it up for long.
-constexpr std::size_t kMaxLiveBacklogBytes = std::size_t{8} << 20U;
 /// How long publishers wait for such a link, before its node's subscribers count as too slow.
 constexpr Duration kCongestionGrace = std::chrono::seconds(1);
 /// Roughly what a waiting piece takes beside its bytes.
 constexpr std::size_t kPieceOverheadBytes = 128;
 
-std::size_t filter_bytes_of(const wire::Subscribe& request) {
+}  // namespace
+
+std::size_t filter_bytes_of(const std::vector<std::string>& filters) {
   // Roughly what each level takes in the index.
   constexpr std::size_t kLevelBytes = 128;
   std::size_t bytes = 0;
-  for (const std::string& filter : request.filters) {
+  for (const std::string& filter : filters) {
     bytes +=
         filter.size() + kLevelBytes * static_cast<std::size_t>(1 + std::ranges::count(filter, '/'));
   }
   return bytes;
 }
-
-}  // namespace
 
 void Subscriptions::subscribe(const Caller& caller, wire::Subscribe request, std::set<NodeId> nodes,
                               partition::Reply reply) {
@@ -46,14 +38,15 @@ void Subscriptions::subscribe(const Caller& caller, wire::Subscribe request, std
   if (subscribers_.contains(key)) {
     return reply(Error{ErrorCode::already_exists, "the connection has a subscription of that id"});
   }
-  if (subscribers_.size() >= kMaxSubscriptions ||
-      filter_bytes_ + filter_bytes_of(request) > kMaxFilterBytes) {
+  if (subscribers_.size() >= caps().subscriptions ||
+      filter_bytes_ + filter_bytes_of(request.filters) > caps().filter_bytes) {
+    tracer_.probe(Probe::subscription_refused);
     return reply(Error{ErrorCode::overloaded,
                        fmt::format("node {} is at its limit of {} subscriptions, or of {} bytes of "
                                    "their filters",
-                                   config_.id, kMaxSubscriptions, kMaxFilterBytes)});
+                                   config_.id, caps().subscriptions, caps().filter_bytes)});
   }
-  filter_bytes_ += filter_bytes_of(request);
+  filter_bytes_ += filter_bytes_of(request.filters);
   const SubscriptionId id(environment_.random.next());
   interests_.add({id, request.namespace_name, request.filters, request.share});
   active_[id] =
@@ -84,7 +77,7 @@ void Subscriptions::activate(SubscriptionId id) {
 void Subscriptions::tick() {
   interests_.tick();
   std::erase_if(congested_since_, [this](const auto& each) {
-    return peers_.backlog(each.first) <= kMaxLiveBacklogBytes;
+    return peers_.backlog(each.first) <= caps().live_backlog_bytes;
   });
   for (auto next = activations_.begin(); next != activations_.end();) {
     const auto& [id, activation] = *next++;
@@ -117,7 +110,7 @@ void Subscriptions::flush(Table::iterator subscriber) {
   const partition::Reply reply = std::exchange(each.receiver, nullptr);
   if (each.ended) {
     reply(wire::Received{Bytes(), each.ended});
-    filter_bytes_ -= filter_bytes_of(each.request);
+    filter_bytes_ -= filter_bytes_of(each.request.filters);
     subscribers_.erase(subscriber);
     return;
   }
@@ -126,7 +119,8 @@ void Subscriptions::flush(Table::iterator subscriber) {
 
 Bytes Subscriptions::take_answer(Subscriber& subscriber) const {
   // Each subscriber has one answer on its way, so this bounds them all.
-  const std::size_t most = std::min(kMaxWaitingBytes / subscribers_.size(), wire::kMaxBatchBytes);
+  const std::size_t most = std::clamp<std::size_t>(caps().subscriber_bytes / subscribers_.size(), 1,
+                                                   wire::kMaxBatchBytes);
   std::string answer;
   while (!subscriber.waiting.empty() && answer.size() < most) {
     Bytes& next = subscriber.waiting.front().bytes;
@@ -194,7 +188,7 @@ void Subscriptions::review(
 }
 
 bool Subscriptions::worth_waiting_for(NodeId node) {
-  if (peers_.backlog(node) <= kMaxLiveBacklogBytes) {
+  if (peers_.backlog(node) <= caps().live_backlog_bytes) {
     congested_since_.erase(node);
     return false;
   }
@@ -207,6 +201,7 @@ Result<bool> Subscriptions::publish(const wire::LiveBatch& batch,
   std::map<NodeId, LiveMessages> parts = interests_.distribute(batch, skipped);
   for (const auto& [node, part] : parts) {
     if (!worth_waiting_for(node)) continue;
+    tracer_.probe(Probe::live_batch_refused_for_link);
     return fail(ErrorCode::overloaded, fmt::format("the link to node {} is not keeping up", node));
   }
   for (auto& [node, part] : parts) {
@@ -221,7 +216,7 @@ Result<bool> Subscriptions::publish(const wire::LiveBatch& batch,
 }
 
 bool Subscriptions::overtaken(const LiveMessages& live) {
-  if (recent_sequences_.size() >= kRememberedPublishers)
+  if (recent_sequences_.size() >= caps().remembered_publishers)
     older_sequences_ = std::exchange(recent_sequences_, {});
   if (auto older = older_sequences_.extract(live.publisher))
     recent_sequences_.insert(std::move(older));
@@ -271,7 +266,7 @@ void Subscriptions::deliver(const LiveMessages& live) {
       if (!piece.bytes.empty()) subscriber.waiting.push_back(std::move(piece));
     }
     flush(place);
-    while (waiting_bytes_ > std::max(kMaxWaitingBytes, 4 * limit) + batch.charge->bytes) {
+    while (waiting_bytes_ > std::max(caps().subscriber_bytes, 4 * limit) + batch.charge->bytes) {
       end_slow(std::ranges::max_element(subscribers_, {}, [](const auto& each) {
                  return each.second.bytes;
                })->second);

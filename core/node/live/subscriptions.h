@@ -17,6 +17,9 @@
 
 namespace weir::node {
 
+/// What these filters count towards `Caps::filter_bytes`.
+std::size_t filter_bytes_of(const std::vector<std::string>& filters);
+
 /// This node's subscribers, and what waits for each. Nothing ever waits for a subscriber: one that
 /// falls too far behind loses its subscription.
 class Subscriptions {
@@ -84,6 +87,7 @@ class Subscriptions {
   };
   using Table = std::map<Key, Subscriber>;
 
+  [[nodiscard]] const Caps& caps() const { return config_.tuning.caps; }
   /// The subscriber's part of a live batch. A large part shares the batch's memory.
   Piece piece_of(const Piece& batch, const LiveMessages::Stretches& stretches);
   Bytes take_answer(Subscriber& subscriber) const;

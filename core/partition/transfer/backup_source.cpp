@@ -9,43 +9,34 @@
 #include "core/partition/transfer/snapshot_source.h"
 
 namespace weir::partition {
-namespace {
-
-constexpr std::size_t kMaxBackupsAtOnce = 8;
-/// Half of what the node's readers may take, so that backups leave them room.
-constexpr std::size_t kMaxBytesBeingCopied = std::size_t{32} << 20U;
-
-}  // namespace
 
 void BackupSource::serve(const Bytes& question, const Prover& prove, const Reply& reply) {
   const std::optional<BackupRequest> request = decode<BackupRequest>(question);
   if (!request) return reply(Error{ErrorCode::protocol, "the backup's request cannot be decoded"});
   const auto give = [reply](const TransferPart& part) { reply(wire::Answer{encode(part), {}}); };
-  std::visit(
-      Overloaded{[&](const ProveLead&) { prove(reply); },
-                 [&](const PauseWrites& step) { reply(pause(step)); },
-                 [&](const PinSnapshot& step) {
-                   prove([this, step, reply](wire::ResponseBody proof) {
-                     const bool proven = std::holds_alternative<wire::Answer>(proof);
-                     reply(proven ? pin(step) : std::move(proof));
-                   });
-                 },
-                 [&](const ReadSnapshot& step) { give(read(step)); },
-                 [&](const RenewPin& step) {
-                   find(step.cut);
-                   reply(wire::Answer{});
-                 },
-                 [&](const DropCut& step) {
-                   if (find(step.cut) != nullptr) cuts_.erase(step.cut.backup);
-                   reply(wire::Answer{});
-                 },
-                 [&](const AskFile& file) {
-                   if (context_.volume.bytes_being_read() <= kMaxBytesBeingCopied) {
-                     return snapshot_source_.give(file, give);
-                   }
-                   reply(Error{ErrorCode::overloaded, "the node's disk is busy with other reads"});
-                 }},
-      *request);
+  std::visit(Overloaded{[&](const ProveLead&) { prove(reply); },
+                        [&](const PauseWrites& step) { reply(pause(step)); },
+                        [&](const PinSnapshot& step) {
+                          prove([this, step, reply](wire::ResponseBody proof) {
+                            const bool proven = std::holds_alternative<wire::Answer>(proof);
+                            reply(proven ? pin(step) : std::move(proof));
+                          });
+                        },
+                        [&](const ReadSnapshot& step) { give(read(step)); },
+                        [&](const RenewPin& step) {
+                          find(step.cut);
+                          reply(wire::Answer{});
+                        },
+                        [&](const DropCut& step) {
+                          if (find(step.cut) != nullptr) cuts_.erase(step.cut.backup);
+                          reply(wire::Answer{});
+                        },
+                        [&](const AskFile& file) {
+                          const Result<void> room =
+                              context_.volume.admit_read(storage::Volume::ReadFor::backup);
+                          room ? snapshot_source_.give(file, give) : reply(room.error());
+                        }},
+             *request);
 }
 
 wire::ResponseBody BackupSource::pause(const PauseWrites& request) {
@@ -80,15 +71,17 @@ TransferPart BackupSource::read(const ReadSnapshot& request) {
 
 wire::ResponseBody BackupSource::keep(CutId id, std::variant<Pause, PinnedSnapshot> stage) {
   const auto known = cuts_.find(id.backup);
-  if (known == cuts_.end() && cuts_.size() >= kMaxBackupsAtOnce) {
+  if (known == cuts_.end() && cuts_.size() >= context_.caps.backups_at_once) {
+    context_.tracer.probe(Probe::backup_refused_for_others);
     return Error{ErrorCode::overloaded,
-                 fmt::format("{} backups are copying the partition, its limit", kMaxBackupsAtOnce)};
+                 fmt::format("{} backups are copying the partition, its limit",
+                             context_.caps.backups_at_once)};
   }
   if (known != cuts_.end() && known->second.attempt > id.attempt) {
     return Error{ErrorCode::unavailable, "the backup has begun again"};
   }
   cuts_.insert_or_assign(id.backup, Cut{id.attempt, context_.now(), std::move(stage)});
-  WEIR_ASSERT(cuts_.size() <= kMaxBackupsAtOnce);
+  WEIR_ASSERT(cuts_.size() <= context_.caps.backups_at_once);
   return wire::Answer{};
 }
 

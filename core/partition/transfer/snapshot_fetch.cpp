@@ -9,8 +9,7 @@
 namespace weir::partition {
 
 bool SnapshotFetch::has_room() const {
-  constexpr std::size_t kMaxFetches = 8;
-  return context_.usage.snapshot_fetches < kMaxFetches;
+  return context_.usage.snapshot_fetches < context_.caps.snapshot_fetches;
 }
 
 void SnapshotFetch::finish(std::optional<Fetched> fetched) {

@@ -9,12 +9,6 @@
 namespace weir::table {
 namespace {
 
-/// Each stage holds a file and a read of each input.
-constexpr std::size_t kMaxStages = 4;
-constexpr int kMaxListings = 8;
-/// As for the reads of segments.
-constexpr std::size_t kMaxBytesBeingQueried = std::size_t{64} << 20U;
-
 void for_each_file(const State& state, auto visit) {
   for (const Tier& tier : state.tiers) {
     for (const Layout& file : tier.run) visit(file);
@@ -29,8 +23,6 @@ bool is_sorted_run(const Run& run) {
            return one.last >= next.first;
          }) == run.end();
 }
-
-Error disk_busy() { return {ErrorCode::overloaded, "the node's disk is busy with other reads"}; }
 
 }  // namespace
 
@@ -155,10 +147,11 @@ bool Table::begin_stage() {
   WEIR_ASSERT(!trouble_);
   if (has_stage_) return false;
   staging_ = true;
-  has_stage_ = memory_.stages < kMaxStages;
+  has_stage_ = memory_.stages < caps().stages;
   if (has_stage_) {
     ++memory_.stages;
   } else {
+    tracer_.probe(Probe::cap_delayed_work);
     memory_.awaiting_stage.push_back(lifetime_.guard([this] {
       if (!has_stage_) staging_ = false;
       on_fetched();
@@ -181,12 +174,22 @@ void Table::fetch_listing(const Range& range) {
 
 Listing Table::take_listing() { return std::move(std::get<Listing>(staged_)); }
 
-bool Table::busy() const {
-  return has_files() && files_.set->volume().bytes_being_read() > kMaxBytesBeingQueried;
+const Caps& Table::caps() const {
+  static constexpr Caps kWithoutDisk;
+  return files_.set != nullptr ? files_.set->volume().caps() : kWithoutDisk;
+}
+
+Result<void> Table::admit_read() const {
+  return has_files() ? files_.set->volume().admit_read() : Result<void>();
 }
 
 void Table::list(const Range& range, Completion<Listing> done) const {
-  if (busy() || memory_.listings.use_count() > kMaxListings) return done(fail(disk_busy()));
+  if (const Result<void> room = admit_read(); !room) return done(fail(room.error()));
+  // `Memory` holds one of the copies.
+  if (std::cmp_greater(memory_.listings.use_count(), caps().listings)) {
+    tracer_.probe(Probe::listing_refused);
+    return done(fail(ErrorCode::overloaded, "the node is busy with other listings"));
+  }
   read_range(range, [counted = memory_.listings, done = std::move(done)](Result<Listing> page) {
     done(std::move(page));
   });
@@ -228,13 +231,14 @@ void Table::read_range(const Range& range, Completion<Listing> done) const {
 }
 
 void Table::read(std::function<void(Reader&)> attempt, std::function<void(const Error&)> failed) {
-  if (busy()) return failed(disk_busy());
+  if (const Result<void> room = admit_read(); !room) return failed(room.error());
   const auto reader = std::make_shared<Reader>(
       *this, [this, attempt, failed = std::move(failed), alive = lifetime_.watch()](
                  Reader& again, const std::optional<Error>& failure) {
         if (failure || alive.expired()) return failed(failure.value_or(table_gone()));
         // Many queries may each be about to go on to a large block.
-        busy() ? failed(disk_busy()) : attempt(again);
+        const Result<void> still = admit_read();
+        still ? attempt(again) : failed(still.error());
       });
   attempt(*reader);
 }

@@ -171,8 +171,9 @@ class Table {
 
   void change(const Row& row);
   void read_range(const Range& range, Completion<Listing> done) const;
-  /// Whether the node's disk has so many reads under way that a query must add none.
-  [[nodiscard]] bool busy() const;
+  [[nodiscard]] const Caps& caps() const;
+  /// As `Volume::admit_read`, for a query.
+  [[nodiscard]] Result<void> admit_read() const;
   void on_changed_memory() const;
   /// Checks the rows first, or a checksum would vouch for bytes that have changed in memory.
   [[nodiscard]] Bytes encode_rows(const std::vector<Memtable::Held>& rows) const;
