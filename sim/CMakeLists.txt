@@ -7,7 +7,7 @@ weir_library(weir_sim_mqtt mqtt/line.cpp mqtt/packets.cpp USES weir_base)
 weir_library(weir_sim_kafka kafka/batches.cpp kafka/caller.cpp USES weir_kafka_wire)
 
 weir_library(weir_sim_plan
-  plan/draw.cpp plan/duration.cpp plan/generate.cpp plan/generate_faults.cpp
+  plan/load.cpp plan/draw.cpp plan/duration.cpp plan/generate.cpp plan/generate_faults.cpp
   plan/generate_limits.cpp plan/plan.cpp plan/plan_file.cpp plan/shrink.cpp plan/cuts.cpp
   plan/generate_tracking.cpp plan/deployed.cpp plan/combinations.cpp plan/fault_draws.cpp
   plan/generate_tables.cpp

@@ -22,6 +22,12 @@ struct Footprint {
   std::uint64_t log_files = 0;
   /// `log_files`, plus the older files that the log has not yet released.
   std::uint64_t live_log_files = 0;
+  /// In the memtables of the partitions that the node leads, and so can flush.
+  std::uint64_t led_memtable_bytes = 0;
+  /// By how much memtables exceed the size at which they are flushed.
+  std::uint64_t overfull_memtable_bytes = 0;
+  /// By how many the ids that count towards a receipt capacity exceed it.
+  std::uint64_t ids_over_capacity = 0;
 };
 
 }  // namespace weir

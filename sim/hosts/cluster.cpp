@@ -8,6 +8,7 @@
 #include "core/frontends/list.h"
 #include "core/node/disk/data_directory.h"
 #include "core/node/disk/salvage.h"
+#include "sim/plan/load.h"
 #include "sim/workloads/registers.h"
 
 namespace weir::sim {
@@ -230,6 +231,15 @@ void Server::judge(const trace::Event& event) {
   }
 }
 
+void Server::judge(const Turn& turn) {
+  Turn& longest = cluster_.longest_turn;
+  longest = {std::max(longest.bytes, turn.bytes), std::max(longest.time, turn.time)};
+  if (turn.bytes <= cluster_.most_bytes_in_a_turn) return;
+  fail_run("bounded",
+           fmt::format("In one turn of its loop, node {} read and wrote {} bytes; the bound is {}.",
+                       id(), turn.bytes, cluster_.most_bytes_in_a_turn));
+}
+
 void Server::record(const trace::Event& event) {
   const bool counts = cluster_.taint.passes(id(), event) && !astray_;
   journal_.record(id(), event, counts);
@@ -254,6 +264,8 @@ void Server::boot() {
   journal_.note_boot(host_.name(), config_.join.empty() ? "boot" : "boot, to join " + config_.join);
   if (world_.now() > Duration{}) journal_.note_fault_window(world_.now());
   process_ = &host_.spawn();
+  process_->processor().speed = cluster_.processor;
+  process_->processor().on_turn = [this](const Turn& turn) { judge(turn); };
   if (kept_paused_) process_->pause();
   ++boots_;
   memory_changed_ = false;
@@ -336,7 +348,10 @@ void Server::restart_after_failure() {
 }
 
 Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Programs& further)
-    : secured(plan.secured), world_(world) {
+    : secured(plan.secured),
+      processor(plan.processor),
+      most_bytes_in_a_turn(turn_bound(plan)),
+      world_(world) {
   std::vector<node::Peer> peers;
   for (NodeId node(1); node.value <= plan.nodes; ++node) peers.push_back({node, address_of(node)});
   Programs programs = scenarios::register_programs();

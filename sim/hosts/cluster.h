@@ -107,6 +107,7 @@ class Server final : private trace::Sink {
   void salvage();
   void found_astray(ClusterId cluster);
   void judge(const trace::Event& event);
+  void judge(const Turn& turn);
   void fail_run(std::string check, std::string message);
   [[nodiscard]] bool is_hit(std::function<bool()>& fault) const;
   void remember();
@@ -173,6 +174,10 @@ class Cluster {
   std::function<bool(NodeId, const std::string& file)> explains_damage;
   Taint taint;
   const bool secured;
+  const ProcessorSpeed processor;
+  const std::uint64_t most_bytes_in_a_turn;
+  /// The most bytes and the most time of any node's turn so far.
+  Turn longest_turn;
 
  private:
   World& world_;

@@ -25,4 +25,9 @@ void add_founders_loss(FaultDraws& draws);
 /// clients would hear of the binding from another node first.
 void add_stale_bindings(FaultDraws& draws);
 
+/// May open a finished plan with one of two scenes that any other fault would spoil, and so puts
+/// its faults off: a read at a leader that has been deposed unawares, or a backup's cut while
+/// handlers are at work.
+void add_prelude(FaultDraws draws);
+
 }  // namespace weir::sim

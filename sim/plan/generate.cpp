@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <string>
 
+#include "sim/plan/combinations.h"
 #include "sim/plan/draw.h"
 #include "sim/plan/generate_faults.h"
 #include "sim/plan/generate_limits.h"
 #include "sim/plan/generate_tables.h"
 #include "sim/plan/generate_tracking.h"
+#include "sim/plan/load.h"
 #include "sim/plan/scenario.h"
 #include "sim/world/rng.h"
 
@@ -255,6 +257,18 @@ void draw_largeness(Plan& plan) {
                                         .min_payload_bytes = draw::one_of({limit / 2, limit})}};
 }
 
+void draw_processor(const Family& scenario, Plan& plan) {
+  constexpr std::uint64_t kRealistic = 1'000'000'000;
+  // Nothing tells how much an application's own workload asks of a node.
+  if (plan.deploys() || !draw::percent(60)) return;
+  std::uint64_t slowest = slowest_processor(plan);
+  // Each client fetches the map of hundreds of partitions.
+  if (scenario.large) slowest = std::max(slowest, kRealistic / 32);
+  plan.processor.bytes_per_second =
+      std::min(draw::one_of({slowest, slowest, 4 * slowest, kRealistic}), kRealistic);
+  plan.processor.per_turn = draw::one_of<Duration>({1us, 5us, scenario.large ? 5us : 30us});
+}
+
 Plan draw_plan(const Family& scenario, std::uint64_t seed) {
   Plan plan{.scenario = scenario.name,
             .seed = seed,
@@ -312,6 +326,10 @@ Plan draw_plan(const Family& scenario, std::uint64_t seed) {
   if (draw::percent(scenario.backup_percent)) draw_backup(plan);
   draw_tables(scenario, plan);
   if (scenario.large) draw_largeness(plan);
+  if (scenario.recipe) {
+    draw_processor(scenario, plan);
+    add_prelude({scenario, plan});
+  }
   return plan;
 }
 

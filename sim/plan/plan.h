@@ -12,6 +12,7 @@
 #include "sim/plan/names.h"
 #include "sim/world/drive.h"
 #include "sim/world/link.h"
+#include "sim/world/processor.h"
 #include "weir/client.h"
 
 namespace weir::sim {
@@ -217,6 +218,8 @@ struct Plan {
   std::vector<std::string> zones;
   NetworkSpeed network;
   DiskSpeed disk;
+  /// Of each node. Clients compute in no time.
+  ProcessorSpeed processor{};
   node::Tuning tuning;
   /// Nodes with even numbers double the bytes in `tuning.table`, and cache no pages.
   bool mixed_tables = false;

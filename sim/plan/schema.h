@@ -29,6 +29,11 @@ void keys(auto& key, DiskSpeed& speed) {
   key("sector_bytes", speed.sector_bytes, 512U, 4096U);
 }
 
+void keys(auto& key, ProcessorSpeed& speed) {
+  key("bytes_per_second", speed.bytes_per_second, 0U, 1024 * kGiB);
+  key("per_turn", speed.per_turn, 0s, 1s);
+}
+
 void keys(auto& key, table::Sizes& sizes) {
   key("block_bytes", sizes.block_bytes, 1U, kGiB / 32);
   key("file_bytes", sizes.file_bytes, 1U, kGiB / 32);
@@ -205,6 +210,7 @@ void keys(auto& key, Plan& plan) {
   key("zones", plan.zones);
   key("network", plan.network);
   key("disk", plan.disk);
+  key("processor", plan.processor);
   key("tuning", plan.tuning);
   key("mixed_tables", plan.mixed_tables);
   key("limits", plan.limits);

@@ -1,5 +1,7 @@
 #include "sim/run/gauges.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "core/storage/formats.h"
@@ -23,6 +25,11 @@ void read_memory(Stage& stage, const Server& server, const Footprint& held, cons
   add("entries that it had not applied", held.unapplied_entries, 0);
   add("unanswered requests", held.open_requests, 0);
   add("producers' receipts in memory", held.receipts, held.receipt_capacity);
+  // Past the node's share, a leader flushes unless it has at most half of an average memtable. A
+  // follower's memtable is for another node to flush.
+  add("bytes in the memtables of its leaders", held.led_memtable_bytes,
+      std::max<std::uint64_t>(stage.plan.tuning.unflushed_bytes,
+                              server.serving()->readings().tables.unflushed_bytes / 2));
   add("subscriptions", has_client_connections(stage, server) ? 0 : held.subscriptions, 0);
   // A poll outlasts its client by up to half a minute: too long for every run to wait for.
   if (stage.plan.has(FaultKind::flood) && !has_client_connections(stage, server)) {
@@ -80,6 +87,33 @@ std::vector<Gauge> read_gauges(Stage& stage) {
     read_health(server, add);
   }
   return gauges;
+}
+
+void expect_within_limits(const Plan& plan, NodeId id, const node::Readings& readings) {
+  const auto expect = [id](std::string_view what, std::uint64_t held, std::uint64_t bound) {
+    if (held <= bound) return;
+    throw Failure{"bounded",
+                  fmt::format("Node {} held {} {}; the bound is {}.", id, held, what, bound)};
+  };
+  const bool caches = !plan.mixed_tables || id.value % 2 == 1;
+  expect("bytes in its cache of pages", readings.tables.cache_bytes,
+         caches ? plan.tuning.table_cache_bytes : 0);
+  expect("bytes that full memtables should have flushed",
+         readings.footprint.overfull_memtable_bytes, 0);
+  // A capacity may be lowered below the count, and a client that has not heard of it yet sends many
+  // ids in one write.
+  if (plan.deploys() || std::ranges::count(plan.faults, Edit::set_receipts, &FaultPlan::edit) > 0) {
+    return;
+  }
+  expect("ids beyond their receipt capacity", readings.footprint.ids_over_capacity, 0);
+}
+
+void expect_within_limits(Stage& stage) {
+  for (const Server& server : stage.cluster.servers()) {
+    if (const node::Node* node = server.serving()) {
+      expect_within_limits(stage.plan, server.id(), node->readings());
+    }
+  }
 }
 
 }  // namespace weir::sim

@@ -26,6 +26,9 @@ struct Counts {
   FaultCounts faults{};
   CheckCounts checks{};
   ProbeCounts probes{};
+  /// Of the turns of the nodes' loops. For many runs, the greatest.
+  Duration longest_turn{};
+  std::uint64_t largest_turn_bytes = 0;
 
   [[nodiscard]] std::uint64_t with_status(Status status) const {
     return operations[static_cast<std::size_t>(status)];

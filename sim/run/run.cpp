@@ -34,6 +34,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kPollInterval = 20ms;
+constexpr std::uint64_t kEventsBetweenReadings = 1024;
 /// Nothing is promised to end then, so a long wait would only cost time.
 constexpr Duration kSafetyOnlyPatience = 8s;
 
@@ -68,6 +69,7 @@ class Director {
     if (!settle() || !await_retention() || !turn_stranger_away()) return;
     for (Server& server : stage_.cluster.servers()) server.end_front_ends();
     await_bounds();
+    expect_within_limits(stage_);
     if (plan_.damages_files()) verify_directories(stage_);
   }
 
@@ -91,7 +93,12 @@ class Director {
     const Duration end = stage_.world.now() + plan_.duration;
     const bool founded = stage_.run_until([&] { return first_streams_exist(); }, plan_.duration);
     if (founded) start_work();
-    stage_.run_until([] { return false; }, end - stage_.world.now());
+    const auto watch_limits = [this] {
+      if (stage_.world.scheduler().events() % kEventsBetweenReadings == 0)
+        expect_within_limits(stage_);
+      return false;
+    };
+    stage_.run_until(watch_limits, end - stage_.world.now());
     stage_.journal.note("sim", "the faults end");
     // Where the controller will put groups cannot be foreseen.
     if (stage_.destinations_exist() && !plan_.reshapes_cluster()) minority_.hold(groups_ever());
@@ -359,6 +366,8 @@ RunResult run(const Plan& plan, Printer printer, reports::Recording* recording, 
   result.trace_hash = stage.journal.hash();
   counts.events = stage.world.scheduler().events();
   counts.simulated = stage.world.now();
+  counts.longest_turn = stage.cluster.longest_turn.time;
+  counts.largest_turn_bytes = stage.cluster.longest_turn.bytes;
   counts.probes = stage.journal.probes;
   counts.operations = stage.rollout.operations;
   counts.checks[static_cast<std::size_t>(Check::invariant)] = stage.rollout.expectations;

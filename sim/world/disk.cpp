@@ -13,7 +13,8 @@ SimDisk::Operation* SimDisk::submit(const std::string& file, Duration longest, E
                                     Done done) {
   if (killed_) return nullptr;
   if (rng_.percent(drive_.speed.stall_percent)) longest *= 20;
-  Duration due = scheduler_.now() + rng_.between(longest / 8, longest);
+  const Duration begun = std::max(scheduler_.now(), lane_.processor().busy_until());
+  Duration due = begun + rng_.between(longest / 8, longest);
   if (drive_.slowdown > Duration{}) {
     due += rng_.between(drive_.slowdown / 8, drive_.slowdown);
     ++drive_.slowed_operations;
@@ -53,6 +54,7 @@ void SimDisk::complete(const Operation* operation) {
 void SimDisk::write(const std::string& name, std::uint64_t offset, Bytes bytes,
                     Completion<void> done) {
   const std::uint64_t sector = drive_.speed.sector_bytes;
+  lane_.processor().handle(bytes.size());
   last_write_was_wide_ = offset % sector + bytes.size() > sector;
   auto effect = [this, offset, bytes = std::move(bytes)](const std::string& file) {
     return drive_.write(file, offset, bytes.view());
@@ -63,7 +65,9 @@ void SimDisk::write(const std::string& name, std::uint64_t offset, Bytes bytes,
 void SimDisk::read(const std::string& name, std::uint64_t offset, std::size_t size,
                    Completion<Bytes> done) {
   auto effect = [this, offset, size](const std::string& file) {
-    return drive_.read(file, offset, size);
+    Result<Bytes> bytes = drive_.read(file, offset, size);
+    if (bytes) lane_.processor().handle(bytes->size());
+    return bytes;
   };
   submit(name, drive_.speed.access, std::move(effect), std::move(done));
 }

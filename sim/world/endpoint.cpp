@@ -86,6 +86,7 @@ void Endpoint::release() {
 
 void Endpoint::write(Bytes bytes) {
   if (!open_ || bytes.empty()) return;
+  lane_.processor().handle(bytes.size());
   peer_->written_ += bytes.size();
   if (peer_->hearing()) peer_->buffer_.push_back(std::move(bytes));
   peer_->take();
@@ -100,7 +101,8 @@ void Endpoint::take() {
   if (end <= taken_ || ending_ != Ending::none) return;
   taken_ = end;
   if (hearing()) {
-    const Duration time = std::max(scheduler_.now() + inbound_.travel_time(speed_), held_until_);
+    const Duration sent = std::max(scheduler_.now(), peer_->lane_.processor().busy_until());
+    const Duration time = std::max(sent + inbound_.travel_time(speed_), held_until_);
     if (!packets_.empty() && packets_.back().time >= time) {
       packets_.back().end = end;
     } else {
@@ -181,6 +183,7 @@ void Endpoint::deliver(std::uint64_t available) {
     if (size < available) ++inbound_.fragmented;
   }
   const std::string bytes = read(size);
+  lane_.processor().handle(size);
   read_ += size;
   std::erase_if(packets_, [&](const Packet& packet) { return packet.end <= read_; });
   take();

@@ -22,6 +22,7 @@ class Process final : private Clock, private Random {
   Environment environment() { return {*this, network_, *this, tasks_}; }
   /// The host's directory.
   SimDisk& disk() { return disk_; }
+  Processor& processor() { return lane_.processor(); }
   [[nodiscard]] Host& host() const { return host_; }
 
   /// Makes an object that is destroyed when the process is killed, after its tasks have unwound.

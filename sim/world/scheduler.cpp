@@ -68,6 +68,7 @@ void Scheduler::resume(Lane& lane) {
 
 void Scheduler::close(Lane& lane) {
   lane.closed_ = true;
+  lane.backlog_.clear();
   lane.held_.clear();
   // By index: a callback's destructor may schedule events in other lanes.
   for (std::uint32_t index = 0; index < slots_.size(); ++index) {
@@ -85,7 +86,8 @@ bool Scheduler::step(Duration limit) {
     const Slot& slot = slots_[slot_of(entry.id)];
     if (slot.id != entry.id) continue;
     now_ = std::max(now_, entry.time);
-    if (Lane* lane = slot.lane) {
+    Lane* const lane = slot.lane;
+    if (lane != nullptr) {
       if (lane->paused_) {
         lane->held_.push_back(entry);
         ++lane->postponed_;
@@ -97,14 +99,43 @@ bool Scheduler::step(Duration limit) {
         push(entry);
         continue;
       }
+      const std::optional<Entry> next = take_turn(*lane, entry);
+      if (!next) continue;
+      entry = *next;
+      lane->processor_.begin_turn(now_);
     }
     ++events_;
     hash_ = mix(hash_ + order_of(entry.id), static_cast<std::uint64_t>(now_.count()));
     release(slot_of(entry.id))();
+    if (lane != nullptr) {
+      lane->processor_.end_turn();
+      schedule_backlog(*lane);
+    }
     return true;
   }
   now_ = std::max(now_, limit);
   return false;
+}
+
+std::optional<Scheduler::Entry> Scheduler::take_turn(Lane& lane, Entry due) {
+  if (due.id == lane.backlog_timer_) {
+    cancel(std::exchange(lane.backlog_timer_, TimerId()));
+    while (!lane.backlog_.empty()) {
+      const Entry first = lane.backlog_.front();
+      lane.backlog_.pop_front();
+      if (slots_[slot_of(first.id)].id == first.id) return first;
+    }
+    return std::nullopt;
+  }
+  if (lane.backlog_.empty() && now_ >= lane.processor_.busy_until()) return due;
+  lane.backlog_.push_back(due);
+  schedule_backlog(lane);
+  return std::nullopt;
+}
+
+void Scheduler::schedule_backlog(Lane& lane) {
+  if (lane.backlog_.empty() || lane.backlog_timer_ != TimerId()) return;
+  lane.backlog_timer_ = after(lane.processor_.busy_until() - now_, [] {}, &lane);
 }
 
 void Scheduler::push(Entry entry) {

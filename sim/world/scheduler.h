@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <vector>
 
 #include "sim/world/host_clock.h"
+#include "sim/world/processor.h"
 #include "weir/io.h"
 
 namespace weir::sim {
@@ -25,6 +27,7 @@ class Scheduler {
     [[nodiscard]] bool paused() const { return paused_; }
     /// How many events have come due during pauses.
     [[nodiscard]] std::uint64_t postponed() const { return postponed_; }
+    Processor& processor() { return processor_; }
 
    private:
     friend Scheduler;
@@ -33,6 +36,11 @@ class Scheduler {
     bool closed_ = false;
     std::uint64_t postponed_ = 0;
     std::vector<Entry> held_;
+    Processor processor_;
+    /// The events that have come due while the process was busy, the earliest first.
+    std::deque<Entry> backlog_;
+    /// Stands for the backlog among the scheduled events. Zero if nothing does.
+    TimerId backlog_timer_;
   };
 
   /// True time since the world began.
@@ -70,6 +78,9 @@ class Scheduler {
   void push(Entry entry);
   /// The earliest entry, if it is due by `limit`.
   std::optional<Entry> pop(Duration limit);
+  /// Which of the lane's events runs, now that `due` has come due. None while the process is busy.
+  std::optional<Entry> take_turn(Lane& lane, Entry due);
+  void schedule_backlog(Lane& lane);
   Callback release(std::uint32_t index);
 
   Duration now_{};

@@ -116,6 +116,13 @@ TEST(Shrink, KeepsOnlyWhatTheFailureNeeds) {
   EXPECT_TRUE(validate(small));
 }
 
+TEST(Shrink, MakesTheProcessorFreeUnlessTheFailureNeedsIt) {
+  const Plan plan{.processor = {.bytes_per_second = 1'000'000, .per_turn = 5us}};
+  const auto is_slow = [](const Plan& smaller) { return smaller.processor != ProcessorSpeed(); };
+  EXPECT_FALSE(is_slow(shrink(plan, [](const Plan&) { return true; })));
+  EXPECT_TRUE(is_slow(shrink(plan, is_slow)));
+}
+
 TEST(Shrink, MovesTheLastRoundToItsFaultAndTriesOtherLuck) {
   Plan plan{.clients = {{.tasks = {{.rounds = 100, .rest = 100ms}}}}, .duration = 5s};
   plan.faults = {{.at = 4s, .nodes = {NodeId(1)}}};

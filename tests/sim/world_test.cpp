@@ -68,6 +68,84 @@ TEST(SimProcess, PauseHoldsWorkBackInOrder) {
   EXPECT_EQ(order, "ab");
 }
 
+TEST(SimProcessor, BytesKeepAProcessBusyAndItsEventsWaitInOrder) {
+  World world;
+  Process& process = world.add_host("a").spawn();
+  process.host().drive().speed.access = 0s;
+  process.processor().speed = {.bytes_per_second = 1000, .per_turn = 1ms};
+  Clock& clock = process.environment().clock;
+  std::vector<std::pair<char, Duration>> ran;
+  const auto note = [&](char what) { ran.emplace_back(what, world.now()); };
+  clock.after(20ms, [&] { note('b'); });
+  clock.after(10ms, [&] { note('a'); });
+  const TimerId cancelled = clock.after(5ms, [&] { note('x'); });
+  process.environment().tasks.post([&] {
+    process.disk().write("f", 0, Bytes(std::string(100, 'x')), [&](const Result<void>&) {
+      note('w');
+      process.disk().read("f", 0, 50, [&](const Result<Bytes>&) {
+        note('r');
+        process.environment().tasks.post([&] { note('p'); });
+      });
+    });
+  });
+  world.after(50ms, [&] { clock.cancel(cancelled); });
+  world.run_for(1s);
+  const std::vector<std::pair<char, Duration>> expected{
+      {'a', 101ms}, {'b', 102ms}, {'w', 103ms}, {'r', 104ms}, {'p', 155ms}};
+  EXPECT_EQ(ran, expected);
+}
+
+TEST(SimProcessor, OutputLeavesAfterTheWorkAndKeepsItsReaderBusy) {
+  struct Reader final : Socket::Handler {
+    void on_bytes(std::string_view bytes) override { got += bytes; }
+    void on_drained() override {}
+    void on_closed(Error /*why*/) override {}
+    std::string got;
+    std::unique_ptr<Socket> socket;
+  };
+  World world;
+  Process& sender = world.add_host("a").spawn();
+  Process& receiver = world.add_host("b").spawn();
+  sender.processor().speed = receiver.processor().speed = {.bytes_per_second = 1000};
+  Turn last;
+  receiver.processor().on_turn = [&last](const Turn& turn) { last = turn; };
+  Reader reader;
+  const auto listener =
+      receiver.environment().network.listen("b:1", [&](std::unique_ptr<Socket> accepted) {
+        reader.socket = std::move(accepted);
+        reader.socket->start(reader);
+      });
+  std::unique_ptr<Socket> socket;
+  sender.environment().network.connect("b:1", [&](Result<std::unique_ptr<Socket>> connected) {
+    socket = std::move(connected.value());
+    socket->write(Bytes(std::string(100, 'x')));
+  });
+  world.run_for(100ms);
+  EXPECT_EQ(reader.got, "");
+  world.run_for(1ms);
+  EXPECT_EQ(reader.got.size(), 100U);
+  EXPECT_EQ(last.bytes, 100U);
+  EXPECT_EQ(last.time, 100ms);
+}
+
+TEST(SimProcessor, WhatWaitsForABusyProcessAlsoWaitsForItsPauseAndDiesWithIt) {
+  World world;
+  Process& process = world.add_host("a").spawn();
+  process.processor().speed.per_turn = 10ms;
+  int turns = 0;
+  for (int left = 3; left > 0; --left) process.environment().tasks.post([&] { ++turns; });
+  world.run_for(5ms);
+  process.pause();
+  world.run_for(1s);
+  EXPECT_EQ(turns, 1);
+  process.resume();
+  world.run_for(5ms);
+  EXPECT_EQ(turns, 2);
+  process.kill();
+  world.run_for(1s);
+  EXPECT_EQ(turns, 2);
+}
+
 TEST(SimProcess, KillUnwindsTasksAndDestroysCallbacks) {
   World world;
   Process& process = world.add_host("a").spawn();
