@@ -44,6 +44,12 @@ bool Damage::admits_scar(NodeId node, const std::string& file) {
   return admitted;
 }
 
+bool Damage::of_a_pair(const std::string& file) {
+  survey();
+  const auto found = groups_.find(storage::parse_group_name(file).value());
+  return found != groups_.end() && found->second.members.size() == 2;
+}
+
 bool Damage::is_whole(NodeId node) {
   survey();
   return !amnesiacs_.contains(node) && std::ranges::count(scars_, node, &Scar::node) == 0;
@@ -233,9 +239,9 @@ bool Damage::has_intact_copy(const Scar& scar) const {
   if (found == groups_.end()) return true;
   // An index is made again from its segment.
   if (scar.file.ends_with(name(FileClass::index))) return true;
-  // Damage to a table counts as a loss of memory, so a majority can rebuild the replica.
-  if (scar.file.ends_with(name(FileClass::table))) return true;
   const Group& group = found->second;
+  // Damage to a larger group's table counts as a loss of memory, so a majority can rebuild it.
+  if (scar.file.ends_with(name(FileClass::table)) && group.members.size() != 2) return true;
   const auto unfit = [&](NodeId node) {
     return amnesiacs_.contains(node) || scarred(node, scar.file);
   };

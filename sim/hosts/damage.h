@@ -8,7 +8,8 @@
 // - Every segment stays intact on a member that has all of it.
 //
 // A table's file counts in both ways. It is repaired as a segment is, but peers may merge it away
-// first, and then the replica is lost.
+// first, and then the replica is lost. A group of two can lose no replica, so there it counts as a
+// segment alone.
 
 #include <cstdint>
 #include <functional>
@@ -41,8 +42,10 @@ class Damage {
   Damage(Cluster& cluster, bool moving);
 
   bool admits_amnesia(NodeId node);
-  /// For a segment or an index.
+  /// For a segment or an index, and for a table's file that is `of_a_pair`.
   bool admits_scar(NodeId node, const std::string& file);
+  /// Whether the file's group has two members.
+  bool of_a_pair(const std::string& file);
   /// Whether nothing of the node is damaged or lost.
   bool is_whole(NodeId node);
   bool admits_group(const Members& members);

@@ -46,9 +46,10 @@ std::vector<FileInfo> synced_files(const Drive& drive, FileClass files) {
 /// The synced part of a sector that the cluster can afford to lose.
 std::optional<Drive::Range> choose_sector(ActiveFault& active, const Server& server) {
   const FileClass files = active.fault.files;
-  if (!server.in_service() || (!is_replaceable(files) && !can_lose_memory(active, server))) {
-    return std::nullopt;
-  }
+  if (!server.in_service()) return std::nullopt;
+  const bool needs_a_copy = is_replaceable(files) || !can_lose_memory(active, server);
+  if (needs_a_copy && !is_replaceable(files) && files != FileClass::table) return std::nullopt;
+  Damage& damage = active.stage.damage;
   const Drive& drive = server.host().drive();
   const std::vector<FileInfo> all = synced_files(drive, files);
   for (int tries = 0; tries < kTries && !all.empty(); ++tries) {
@@ -59,8 +60,8 @@ std::optional<Drive::Range> choose_sector(ActiveFault& active, const Server& ser
     // or in the log's last batch.
     const bool last_batch = files == FileClass::log && active.rng.percent(50);
     if (last_batch) file = &all.back();
-    if (is_replaceable(files) && !is_unbounded(active) &&
-        !active.stage.damage.admits_scar(server.id(), file->name)) {
+    if (needs_a_copy && files == FileClass::table && !damage.of_a_pair(file->name)) continue;
+    if (needs_a_copy && !is_unbounded(active) && !damage.admits_scar(server.id(), file->name)) {
       continue;
     }
     const std::uint64_t byte = last_batch ? std::min(drive.last_synced(file->name), file->size - 1)
@@ -130,6 +131,7 @@ void note_damage(ActiveFault& active, const Server& server, const Drive::Range& 
 
 void note_table_damage(ActiveFault& active, const Server& server, const std::string& file) {
   Stage& stage = active.stage;
+  if (!is_unbounded(active) && stage.damage.of_a_pair(file)) return;
   // A replica that is stuck on the file gives up after a link timeout.
   const node::Tuning& tuning = stage.plan.tuning;
   stage.damage.add_table_damage(server.id(), file, tuning.link_timeout + 4 * tuning.tick,

@@ -140,6 +140,21 @@ TEST(Damage, ToATableCountsAsALossUntilAWhileAfterItsRepair) {
   EXPECT_TRUE(damage.admits_amnesia(NodeId(1)));
 }
 
+TEST(Damage, ToTheTableOfAPairNeedsAGoodCopyOnThePeer) {
+  Founded two(2);
+  Damage& damage = two.stage.damage;
+  const std::string file = "group-2-0000000000000099.table";
+  Drive& drive = two.stage.cluster.server(NodeId(1)).host().drive();
+  write_durably(drive, file, 0, "rows");
+  EXPECT_TRUE(damage.of_a_pair(file));
+  EXPECT_FALSE(damage.admits_scar(NodeId(1), file));
+  write_durably(two.stage.cluster.server(NodeId(2)).host().drive(), file, 0, "rows");
+  EXPECT_TRUE(damage.admits_scar(NodeId(1), file));
+  damage.add_scar(NodeId(1), file);
+  ASSERT_TRUE(drive.corrupt(file, 3, "X"));
+  EXPECT_FALSE(damage.admits_scar(NodeId(2), file));
+}
+
 TEST(Damage, ThatNoFaultMadeFailsTheRun) {
   for (const bool by_a_fault : {true, false}) {
     Founded three(3);
