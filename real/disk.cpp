@@ -20,10 +20,6 @@ namespace {
 const char* const kNamesQueue = "/names";
 const char* const kSpaceQueue = "/space";
 
-// A write with no other operation behind it is held back for more writes, which saves wake-ups.
-constexpr std::size_t kMaxHeldBytes = std::size_t{512} << 10U;
-constexpr Duration kLongestHold = std::chrono::milliseconds(10);
-
 struct Operation {
   enum class Kind : std::uint8_t { write, sync, other };
 
@@ -65,20 +61,7 @@ class PooledDisk final : public Disk {
 
   void write(const std::string& name, std::uint64_t offset, Bytes bytes,
              Completion<void> done) override {
-    Held& held = held_[name];
-    held.bytes += bytes.size();
-    held.writes.push_back({Operation::Kind::write, offset, std::move(bytes), std::move(done)});
-    if (held.bytes >= kMaxHeldBytes) return release(name);
-    if (check_due_) return;
-    check_due_ = true;
-    // Most writes are followed by their sync at once, and need no timer.
-    loop_.defer(lifetime_.guard([this] {
-      check_due_ = false;
-      if (held_.empty() || patience_.armed()) return;
-      patience_.set(kLongestHold, [this] {
-        while (!held_.empty()) release(held_.begin()->first);
-      });
-    }));
+    stage(name, {Operation::Kind::write, offset, std::move(bytes), std::move(done)});
   }
   void read(const std::string& name, std::uint64_t offset, std::size_t size,
             Completion<Bytes> done) override {
@@ -108,23 +91,11 @@ class PooledDisk final : public Disk {
   }
 
  private:
-  struct Held {
-    std::vector<Operation> writes;
-    std::size_t bytes = 0;
-  };
-
   template <class T>
   void submit(const std::string& queue, Completion<T> done, auto call) {
-    release(queue);
     stage(queue, {.perform = [call = std::move(call), done = std::move(done)]() mutable {
             return bound<T>(std::exchange(done, nullptr), call());
           }});
-  }
-
-  void release(const std::string& name) {
-    auto held = held_.extract(name);
-    if (!held) return;
-    for (Operation& write : held.mapped().writes) stage(held.key(), std::move(write));
   }
 
   void stage(const std::string& queue, Operation operation) {
@@ -219,9 +190,6 @@ class PooledDisk final : public Disk {
   // Used on the loop only.
   const std::shared_ptr<bool> alive_ = std::make_shared<bool>(true);
   std::vector<std::pair<std::string, Operation>> staged_;
-  std::unordered_map<std::string, Held> held_;
-  bool check_due_ = false;
-  Timer patience_{loop_.environment().clock};
   Lifetime lifetime_;
 
   std::mutex mutex_;

@@ -59,11 +59,11 @@ Broker::Broker(Environment environment, const NodeConfig& config, trace::Tracer 
   usage_.tables.cache.capacity = config.tuning.table_cache_bytes;
 }
 
-Result<void> Broker::start(std::optional<catalog::Catalog> catalog,
+Result<void> Broker::start(std::optional<catalog::Catalog> catalog, CatalogBase base,
                            const storage::Recovered& recovered) {
   for (const Error& damage : recovered.damage) context_.tracer.damage(damage.message);
   if (catalog) witness_.await(*catalog, config_.tuning.link_timeout);
-  view_.start(catalog);
+  view_.start(catalog, std::move(base));
   return replicas_.recover(recovered)
       .and_then([&] { return catalog ? replicas_.reconcile(*catalog) : Result<void>(); })
       .map([this] {
@@ -262,7 +262,8 @@ void Broker::dispatch(Member from, PeerFrame::Body& body) {
                    if (!witness_.awaits_peers()) latest_bindings_.on_question(from.node, question);
                  },
                  [&](BindingsAnswer& answer) { latest_bindings_.on_answer(from.node, answer); },
-                 [](Heartbeat&) {}, [](catalog::Catalog&) {}},
+                 [&](CatalogDelta& news) { view_.on_delta(from.node, news); }, [](Heartbeat&) {},
+                 [](catalog::Catalog&) {}},
       body);
 }
 

@@ -26,7 +26,8 @@ class Broker final : Sessions::Handler, partition::Transport {
   Broker(Environment environment, const NodeConfig& config, trace::Tracer tracer,
          storage::Volume& volume, storage::Wal& wal, Gate& gate, wire::PeerIdentity self);
 
-  Result<void> start(std::optional<catalog::Catalog> catalog, const storage::Recovered& recovered);
+  Result<void> start(std::optional<catalog::Catalog> catalog, CatalogBase base,
+                     const storage::Recovered& recovered);
   void accept(std::unique_ptr<Socket> socket) { sessions_.accept(std::move(socket)); }
   /// As `Node::stop`.
   void stop(Callback done);

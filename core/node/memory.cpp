@@ -14,7 +14,7 @@ constexpr std::size_t kMebibyte = std::size_t{1} << 20U;
 /// The budget is shared out in this many parts:
 ///
 ///   24  the clients of three protocols      8  all subscribers
-///    8  the log's copy of clients' writes   4  what waits for the disk
+///    8  clients' writes on their way to files 4  what waits for the disk
 ///    4  the tables' cache                   2  reads in progress
 ///    1  memtables                          10  the links to two peers
 ///    1  applied entries                     1  filters, and one replica's computations
@@ -46,7 +46,7 @@ void scale_caps(Caps& caps, std::size_t part, std::size_t backlog) {
   caps.unsent_bytes = 2 * backlog;
   caps.small_frame_bytes = 3 * backlog;
   caps.live_backlog_bytes = backlog / 4;
-  caps.outbox_bytes = 2 * backlog;
+  caps.gathered_bytes = backlog / 2;
   caps.unshared_bytes = backlog / 2;
   caps.bytes_ahead = backlog / 4;
 }

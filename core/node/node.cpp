@@ -83,7 +83,8 @@ class Node::Impl {
     wire::PeerIdentity self = introduce(identity_);
     self.runs = wal_->runs();
     broker_.emplace(environment_, config_, tracer_, *volume_, *wal_, keys_.gate(), std::move(self));
-    const Result<void> started = broker_->start(opened.catalog, opened.recovered);
+    const Result<void> started =
+        broker_->start(opened.catalog, opened.catalog_base, opened.recovered);
     if (!started) return volume_->fail(started.error());
     if (events_.ready) events_.ready(listener_->address());
   }

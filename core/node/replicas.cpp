@@ -113,11 +113,11 @@ std::vector<partition::Replica*> Replicas::of_catalog() const {
 }
 
 void Replicas::take_checkpoints() {
-  constexpr std::ptrdiff_t kMaxAtOnce = 3;
+  const auto at_once = static_cast<std::ptrdiff_t>(context_.caps.checkpoints_at_once);
   std::ptrdiff_t running = std::ranges::count_if(
       replicas_, [](const auto& each) { return each.second->checkpointing(); });
   auto next = replicas_.upper_bound(last_checkpointed_);
-  for (std::size_t left = replicas_.size(); left > 0 && running < kMaxAtOnce; --left, ++next) {
+  for (std::size_t left = replicas_.size(); left > 0 && running < at_once; --left, ++next) {
     if (next == replicas_.end()) next = replicas_.begin();
     partition::Replica& replica = *next->second;
     if (replica.checkpointing()) continue;

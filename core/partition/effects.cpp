@@ -129,6 +129,20 @@ bool Effects::put_away_longest_silent(const wire::Effect& effect) {
   return true;
 }
 
+std::uint64_t Effects::lane_bytes(const wire::Effect& effect) {
+  // Version 1 refused every lane alike.
+  if (!sequences_.table().started()) return pool_of(effect).bytes;
+  const Sequences::Entry* entry = sequences_.find(sender_of(effect));
+  if (entry == nullptr) return 0;
+  const Sender::Records& records = entry->second.records;
+  std::uint64_t bytes = 0;
+  for (auto each = records.lower_bound({effect.segment, Offset(), 0});
+       each != records.end() && std::get<std::uint8_t>(each->first) == effect.segment; ++each) {
+    bytes += each->second.bytes();
+  }
+  return bytes;
+}
+
 Result<void> Effects::make_room(const wire::Effect& effect) {
   const table::Table& table = sequences_.table();
   const Sequences::Pool& pool = pool_of(effect);
@@ -136,9 +150,9 @@ Result<void> Effects::make_room(const wire::Effect& effect) {
   while (pool.bytes >= table.sizes().effect_bytes) {
     // Without files, a handler that is put away would be forgotten.
     if ((table.flushes() || !handler) && put_away_longest_silent(effect)) continue;
-    // Any other sender has few receipts. A handler's are freed when its position is stored, so it
-    // can wait and retry.
-    if (!handler) break;
+    // Any other sender has few receipts. A handler can wait and retry, but its next effect frees
+    // only the receipts of its own key segment.
+    if (!handler || lane_bytes(effect) < table.sizes().effect_bytes / 2) break;
     tracer_.probe(Probe::effect_refused_for_receipts);
     return fail(ErrorCode::overloaded,
                 fmt::format("the partition keeps {} bytes of receipts for a handler whose "

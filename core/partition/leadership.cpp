@@ -56,7 +56,7 @@ Leadership::Leadership(const Context& context, consensus::Group& group, const co
       shell_(shell),
       proof_(std::move(proof)),
       on_submitted_(std::move(submitted)),
-      liveness_(context.now()),
+      liveness_(context),
       last_stamp_(context.now()),
       submit_(context.environment.tasks, [this] { submit(); }) {
   WEIR_ASSERT(group_.is_leader());
@@ -152,7 +152,7 @@ void Leadership::on_answer(NodeId follower, const LeadAnswer& answer) {
 }
 
 std::optional<Error> Leadership::keep_alive(LeaseOwnerId lease_owner, SessionId session) {
-  if (liveness_.keep_alive(lease_owner, session, context_.now())) return std::nullopt;
+  if (liveness_.keep_alive(lease_owner, session, shell_.machine())) return std::nullopt;
   return Error{ErrorCode::overloaded,
                "the partition has as many consumers as it can keep track of"};
 }

@@ -417,6 +417,14 @@ void Replica::add_to(Footprint& footprint) const {
   footprint.receipt_capacity +=
       shell_->table().flushes() ? shell_->table().sizes().senders + 1 : receipts.limits().capacity;
   footprint.file_bytes += store_.files().bytes_held();
+  // A flush that finds a changed row stops the node instead.
+  if (const table::Table& table = shell_->table(); table.flushes() && !context_.volume.stopped()) {
+    footprint.overfull_memtable_bytes += table.overfull_bytes();
+    if (leadership_) footprint.led_memtable_bytes += table.unflushed_bytes();
+  }
+  const std::uint64_t ids = receipts.ids().counted().count;
+  const std::uint64_t capacity = receipts.limits().capacity;
+  if (capacity != 0 && ids > capacity) footprint.ids_over_capacity += ids - capacity;
 }
 
 void Replica::announce(trace::ReplicaStep step) const {

@@ -28,11 +28,15 @@ void Replica::resume() {
 
 void Replica::tick_applying() {
   // A damaged file is repaired from a peer, unless the peers have merged it away. They are then
-  // ahead, so this replica can be rebuilt from them.
+  // ahead, so a voter takes a snapshot of theirs, and a learner is made anew.
   const bool overtaken = raft_ ? agreement_.leader_applied() > applied_ : learner_ || starting_;
   if (stuck_ && overtaken && context_.now() - stuck_->since > context_.link_timeout && !fault_) {
     context_.tracer.probe(Probe::replica_stuck_on_damage);
-    fault_ = Error{ErrorCode::io, stuck_->why.message + ", and its peers have gone on"};
+    if (!raft_) {
+      fault_ = Error{ErrorCode::io, stuck_->why.message + ", and its peers have gone on"};
+    } else if (!fetch_.active() && !leadership_ && leader() != NodeId()) {
+      fetch_snapshot({leader(), group_}, applied_ + 1);
+    }
   }
   if (!stuck_ && !shell_->table().waits()) return;
   shell_->table().retry();

@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "core/base/assert.h"
@@ -206,7 +207,8 @@ bool Replica::install(SnapshotFetch::Fetched fetched) {
     position = saved->ownership.frozen->at;
   }
   // If the log has the position by now, the entries after it may be ones that a leader counts on.
-  if (leadership_ || log_.covers(position)) {
+  const bool frees = raft_ && stuck_ && position.index > applied_;
+  if (leadership_ || (log_.covers(position) && !frees)) {
     context_.tracer.probe(Probe::image_overtaken);
     return false;
   }
@@ -218,7 +220,12 @@ bool Replica::install(SnapshotFetch::Fetched fetched) {
   const bool was_voter = raft_.has_value();
   hard_ = hard_state();
   raft_.reset();
+  std::vector<storage::Entry> later;
+  if (log_.covers(position)) {
+    later = log_.slice(position.index + 1, log_.last(), std::numeric_limits<std::uint64_t>::max());
+  }
   log_ = consensus::Log(position);
+  log_.apply({position.index + 1, std::move(later)});
   applied_ = position.index;
   agreement_.restart({applied_, shell_->digest()}, /*copied=*/was_voter);
   store_.files().adopt(std::move(fetched.snapshot.files));

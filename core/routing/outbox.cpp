@@ -100,6 +100,12 @@ void Outbox::send() {
   for (std::size_t i = 0; i < std::min(entries_.size(), settings_.max_in_flight); ++i) {
     Entry& entry = entries_[i];
     if (entry.state == State::in_flight || entry.state == State::ended) continue;
+    if (entry.state == State::fresh && in_flight_ > 0 && i + 1 == entries_.size() &&
+        !entry.request.id && !entry.request.effect &&
+        entry.request.command.size() < kSmallBatchBytes && settings_.gathers &&
+        settings_.gathers()) {
+      return;
+    }
     // While no try can have taken effect, the next one counts as the first.
     if (!entry.uncertain) {
       if (!stamp_usable) return ask_time(*partition);

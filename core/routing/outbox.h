@@ -35,6 +35,8 @@ class Outbox {
     /// Optional: called when a try is answered `FanoutNeeded`, or when so many have failed that no
     /// leader may have checked the messages for subscribers.
     Callback fanout_needed{};
+    /// Optional: whether a small batch should go on growing while an earlier one is in flight.
+    std::function<bool()> gathers{};
   };
 
   struct Request {
@@ -69,6 +71,7 @@ class Outbox {
 
  private:
   static constexpr std::size_t kFailuresBeforeFanout = 8;
+  static constexpr std::size_t kSmallBatchBytes = std::size_t{16} << 10U;
 
   enum class State : std::uint8_t { fresh, waiting, in_flight, ended };
 

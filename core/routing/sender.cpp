@@ -30,6 +30,9 @@
 namespace weir::routing {
 namespace {
 
+/// Each batch is an entry in a log. A sender with this many partitions has few messages for each.
+constexpr std::size_t kPartitionsBeforeGathering = 32;
+
 /// What became of a batch: the outcome of its first message, which the next `count` - 1 share.
 struct BatchOutcome {
   Outcome outcome;
@@ -159,7 +162,8 @@ Sender::PartitionQueue& Sender::queue_of(const wire::DestinationMap& destination
                          write.bindings = bindings_;
                          write.fanned_out = fanning_out_since_.has_value();
                        },
-                       [this] { start_fanout(); }});
+                       [this] { start_fanout(); },
+                       [this] { return queues_.size() > kPartitionsBeforeGathering; }});
   return queue;
 }
 

@@ -51,7 +51,7 @@ void FileSet::flush() {
     const std::uint64_t offset = std::exchange(prefix, prefix.extended(tail)).size;
     pass(file);
     note_last_block(file, offset, tail);
-    volume_.write(name(file), offset, Bytes(std::move(tail)));
+    volume_.append(name(file), offset, std::move(tail));
     unsynced_.insert(file);
   }
   drop_passed_copies();

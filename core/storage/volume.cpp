@@ -50,6 +50,7 @@ Completion<void> Volume::checked(Function done) {
 
 void Volume::write(const std::string& name, std::uint64_t offset, Bytes bytes, Callback done) {
   if (stopped_) return;
+  write_gathered(name);
   const std::size_t size = bytes.size();
   writing_ += size;
   disk_.write(name, offset, std::move(bytes), checked([this, size, done = std::move(done)] {
@@ -59,19 +60,53 @@ void Volume::write(const std::string& name, std::uint64_t offset, Bytes bytes, C
               }));
 }
 
+void Volume::append(const std::string& name, std::uint64_t offset, std::string bytes) {
+  // Larger parts are not worth copying, and the disk writes adjoining ones together.
+  constexpr std::size_t kMostCopiedBytes = std::size_t{4} << 10U;
+  constexpr std::size_t kMostForAFile = std::size_t{512} << 10U;
+  Gathered& gathered = gathered_.try_emplace(name, Gathered{offset}).first->second;
+  WEIR_ASSERT(gathered.offset + gathered.size == offset);
+  gathered.size += bytes.size();
+  gathered_bytes_ += bytes.size();
+  if (!gathered.parts.empty() && bytes.size() < kMostCopiedBytes &&
+      gathered.parts.back().size() < 4 * kMostCopiedBytes) {
+    gathered.parts.back() += bytes;
+  } else {
+    gathered.parts.push_back(std::move(bytes));
+  }
+  if (gathered.size >= kMostForAFile) write_gathered(name);
+  if (gathered_bytes_ < caps_.gathered_bytes) return;
+  while (!gathered_.empty()) write_gathered(gathered_.begin()->first);
+}
+
+void Volume::write_gathered(const std::string& name) {
+  auto file = gathered_.extract(name);
+  if (!file) return;
+  gathered_bytes_ -= file.mapped().size;
+  std::uint64_t offset = file.mapped().offset;
+  for (std::string& part : file.mapped().parts) {
+    const std::uint64_t at = std::exchange(offset, offset + part.size());
+    write(file.key(), at, Bytes(std::move(part)));
+  }
+}
+
 void Volume::sync(const std::string& name, Callback done) {
+  write_gathered(name);
   if (!stopped_) disk_.sync(name, checked(std::move(done)));
 }
 
 void Volume::truncate(const std::string& name, std::uint64_t size) {
+  write_gathered(name);
   if (!stopped_) disk_.truncate(name, size, checked([] {}));
 }
 
 void Volume::rename(const std::string& from, const std::string& to, Callback done) {
+  write_gathered(from);
   if (!stopped_) disk_.rename(from, to, checked(std::move(done)));
 }
 
 void Volume::remove(const std::string& name, Callback done) {
+  write_gathered(name);
   if (!stopped_) disk_.remove(name, checked(std::move(done)));
 }
 
@@ -96,6 +131,7 @@ void Volume::free_space(std::function<void(std::uint64_t)> done) {
 void Volume::read(const std::string& name, std::uint64_t offset, std::size_t size,
                   Completion<Bytes> done) {
   if (stopped_) return;
+  write_gathered(name);
   reading_ += size;
   disk_.read(name, offset, size, tracked([this, size, done = std::move(done)](Result<Bytes> bytes) {
                WEIR_ASSERT(reading_ >= size);
@@ -156,6 +192,7 @@ void Volume::replace(const std::string& name, Bytes contents, std::weak_ptr<void
 }
 
 void Volume::discard(std::string name, std::uint64_t size) {
+  write_gathered(name);
   discarded_.push_back({std::move(name), size});
   if (discarded_.size() == 1) discard_next();
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,9 @@ class Volume {
          const Caps& caps = {});
 
   void write(const std::string& name, std::uint64_t offset, Bytes bytes, Callback done = {});
+  /// A write that is gathered with those that continue it, until they are large or anything else is
+  /// done with the file. Many partitions that each get little would otherwise keep the disk busy.
+  void append(const std::string& name, std::uint64_t offset, std::string bytes);
   void sync(const std::string& name, Callback done);
   void truncate(const std::string& name, std::uint64_t size);
   void rename(const std::string& from, const std::string& to, Callback done);
@@ -68,10 +72,17 @@ class Volume {
   [[nodiscard]] const Caps& caps() const { return caps_; }
 
  private:
+  struct Gathered {
+    std::uint64_t offset = 0;
+    std::uint64_t size = 0;
+    std::vector<std::string> parts{};
+  };
+
   template <class Function>
   auto tracked(Function done);
   template <class Function>
   Completion<void> checked(Function done);
+  void write_gathered(const std::string& name);
   void discard_next();
   void read_around_faults(const std::string& name, std::uint64_t offset, std::uint64_t size,
                           const std::function<void(Bytes)>& done, bool whole_file);
@@ -85,6 +96,8 @@ class Volume {
   Callback drained_;
   std::size_t writing_ = 0;
   std::size_t reading_ = 0;
+  std::map<std::string, Gathered> gathered_;
+  std::size_t gathered_bytes_ = 0;
   std::deque<FileInfo> discarded_;
   Lifetime lifetime_;
 };

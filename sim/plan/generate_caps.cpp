@@ -166,6 +166,10 @@ void draw_replicated_caps(const CapLowering& lower, Plan& plan) {
 }  // namespace
 
 void draw_caps(const Family& scenario, Plan& plan) {
+  // In a short run, only a small cap lets crashes and damage find a segment partly written.
+  if (!scenario.large && draw::percent(80)) {
+    plan.tuning.caps.gathered_bytes = draw::one_of({1U, 1U, 256U, 4096U});
+  }
   // An application's needs are unknown, and the large scenario is there to try the defaults.
   if (!scenario.recipe || scenario.large || plan.deploys() || !draw::percent(50)) return;
   const CapLowering lower{draw::one_of({10U, 10U, 20U, 20U, 100U})};

@@ -63,6 +63,8 @@ void Summary::add(const std::string& scenario, std::uint64_t seed, const std::st
   processor_time_ += run.processor_time;
   total_.events += counts.events;
   total_.simulated += counts.simulated;
+  total_.longest_turn = std::max(total_.longest_turn, counts.longest_turn);
+  total_.largest_turn_bytes = std::max(total_.largest_turn_bytes, counts.largest_turn_bytes);
   accumulate(total_.operations, counts.operations);
   accumulate(total_.faults, counts.faults);
   accumulate(total_.checks, counts.checks);
@@ -130,6 +132,8 @@ std::string Summary::json() const {
   object["operations"]["unknown"] = total_.with_status(Status::unknown);
   object["median_acknowledged"] = median(acknowledged_);
   object["median_faults"] = median(effective_faults_);
+  object["longest_turn_seconds"] = seconds(total_.longest_turn);
+  object["largest_turn_bytes"] = total_.largest_turn_bytes;
   object["ms_per_seed"] = milliseconds_per_run();
   object["events_per_second"] = per_second(total_.events);
   object["operations_per_second"] = per_second(operations());

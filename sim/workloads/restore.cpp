@@ -136,7 +136,9 @@ class RestoredReader {
     for (const std::string_view log : kLogStreams) {
       if (!data_.streams.contains({{namespace_, std::string(log)}})) read_stream(std::string(log));
       for (const ConsumerInfo& consumer : must(client_.consumers(std::string(log)))) {
-        data_.positions[consumer.name] = consumer.positions;
+        // The others are parked, and have no handlers.
+        if (stage_.journal.evidence.tracking.consumers.contains(consumer.name))
+          data_.positions[consumer.name] = consumer.positions;
       }
     }
     for (const Sink sink : {Sink::event, Sink::command, Sink::result, Sink::error}) {

@@ -62,6 +62,7 @@ Result<void> Drive::write(const std::string& name, std::uint64_t offset, std::st
     return no_space(name);
   }
   used_ -= file.cached.size();
+  bytes_written += bytes.size();
   file.preserve_from(offset);
   overwrite(file.cached, offset, bytes);
   used_ += file.cached.size();

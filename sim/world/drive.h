@@ -101,6 +101,7 @@ class Drive {
   /// While this is positive, each operation takes up to this much longer, and is counted.
   Duration slowdown{};
   std::uint64_t slowed_operations = 0;
+  std::uint64_t bytes_written = 0;
 
  private:
   /// Whole sectors as a write left them, or, with no size, a truncation to `offset`.

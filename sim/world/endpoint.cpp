@@ -88,6 +88,7 @@ void Endpoint::write(Bytes bytes) {
   if (!open_ || bytes.empty()) return;
   lane_.processor().handle(bytes.size());
   peer_->written_ += bytes.size();
+  peer_->inbound_.bytes_sent += bytes.size();
   if (peer_->hearing()) peer_->buffer_.push_back(std::move(bytes));
   peer_->take();
   if (unsent() > 0) owes_drained_ = true;

@@ -34,6 +34,7 @@ struct Link {
   std::uint64_t delayed = 0;
   std::uint64_t fragmented = 0;
   std::uint64_t read_slowly = 0;
+  std::uint64_t bytes_sent = 0;
 
   Duration travel_time(const NetworkSpeed& speed) {
     const Duration usual = rng.between(speed.latency / 2, speed.latency);

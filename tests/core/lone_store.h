@@ -60,6 +60,10 @@ class LoneStore {
 
   void run_until(const auto& done) { EXPECT_TRUE(world_.run_until(done)); }
 
+  /// Lets the disk finish what it has begun.
+  void settle() { world_.run_for(std::chrono::seconds(1)); }
+  void resize(const table::Sizes& sizes) { table_->resize(sizes); }
+
   /// Goes on from what a checkpoint would hold. False if that changes what it saves or its digest.
   [[nodiscard]] bool reload() {
     const Bytes saved = machine_->save();
@@ -75,14 +79,11 @@ class LoneStore {
  private:
   void load(Saved saved, storage::Manifest manifest) {
     machine_.reset();
+    table::State rows = table_ ? table_->save() : table::State();
     table_.reset();
     files_.emplace(volume_, GroupId(2), std::move(manifest));
-    table_.emplace(table::State(), memory_, &*files_, PartitionId(2), trace::Tracer());
-    if constexpr (std::is_constructible_v<Machine, Saved, storage::FileSet&, trace::Tracer>) {
-      machine_.emplace(std::move(saved), *files_, trace::Tracer());
-    } else {
-      machine_.emplace(std::move(saved), *files_, *table_, trace::Tracer());
-    }
+    table_.emplace(std::move(rows), memory_, &*files_, PartitionId(2), trace::Tracer());
+    machine_.emplace(std::move(saved), *files_, *table_, trace::Tracer());
   }
 
   sim::World world_;
@@ -91,7 +92,7 @@ class LoneStore {
                           }};
   std::optional<storage::FileSet> files_;
   table::Memory memory_;
-  /// It is never started, and so stays empty.
+  /// It is never started, and so stays in memory.
   std::optional<table::Table> table_;
   std::optional<Machine> machine_;
   Duration elapsed_{};

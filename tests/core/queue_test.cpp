@@ -84,15 +84,26 @@ TEST(Queue, SaysSoWhenParkedMessagesStopItsDeliveries) {
   EXPECT_THAT(queue.ask<bool>(await).error().message, testing::HasSubstr("250000 parked"));
 }
 
+TEST(Queue, GivesNoFirstDeliveryWhileItHasMoreRowsThanALoweredCap) {
+  LoneQueue queue({.ack_timeout = 30s}, 1024);
+  ASSERT_TRUE(queue.publish(std::vector<std::string>(8)));
+  queue.work<Tickets>(wire::Lease{LeaseOwnerId(1), 4, 4});
+  const wire::QueueQuery await = wire::Await{LeaseOwnerId(2), 1};
+  queue.resize({.queue_rows = 2});
+  EXPECT_FALSE(queue.ask<bool>(await).value());
+  queue.resize({.queue_rows = 5});
+  EXPECT_TRUE(queue.ask<bool>(await).value());
+}
+
 /// Gives the same random commands to a queue and to the model.
 class Trial {
  public:
   void step() {
     // Those that are listed more than once come more often.
     static constexpr std::array kCommands{
-        &Trial::publish, &Trial::publish, &Trial::publish,     &Trial::lease, &Trial::lease,
-        &Trial::lease,   &Trial::judge,   &Trial::judge,       &Trial::judge, &Trial::judge,
-        &Trial::release, &Trial::pass,    &Trial::pass,        &Trial::bury,  &Trial::purge,
+        &Trial::publish, &Trial::publish, &Trial::publish, &Trial::lease, &Trial::lease,
+        &Trial::lease,   &Trial::judge,   &Trial::judge,   &Trial::judge, &Trial::judge,
+        &Trial::release, &Trial::pass,    &Trial::pass,    &Trial::bury,  &Trial::purge,
         &Trial::reload,  &Trial::follow};
     (this->*kCommands[below(kCommands.size())])();
     compare_answers();

@@ -113,6 +113,9 @@ class Connection final : public frontends::Channel::Speaker {
   void handle(Exchange& exchange, DescribeGroups& request);
   void handle(Exchange& exchange, ListGroups& request);
   void handle(Exchange& exchange, DeleteGroups& request);
+  /// Adds the groups from this name on, a page at a time, and then answers.
+  void list_groups(Exchange& exchange, const std::string& from,
+                   const std::shared_ptr<ListGroups::Response>& response);
   [[nodiscard]] Status check_group(const std::string& group) const;
   [[nodiscard]] wire::Participant participant(const std::string& group,
                                               const std::string& member = {},

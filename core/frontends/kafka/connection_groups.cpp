@@ -250,7 +250,6 @@ void Connection::handle(Exchange& exchange, DescribeGroups& request) {
 }
 
 void Connection::handle(Exchange& exchange, ListGroups& /*request*/) {
-  using Reports = std::vector<wire::GroupReport>;
   // Clients ask every broker and join the lists, so only the lowest-numbered live node lists any.
   const frontends::Gateway& gateway = server_context_.gateway;
   const bool first =
@@ -261,14 +260,21 @@ void Connection::handle(Exchange& exchange, ListGroups& /*request*/) {
       namespace_context_->agent.cluster.find(wire::DestinationKind::groups, wire::kGroupsName);
   if (!first || groups == nullptr || rights_.consume.empty())
     return answer(exchange, ListGroups::Response{});
-  namespace_context_->coordinator.ask<Reports>(
-      wire::GetGroups{}, serving_.guard([this, &exchange](const Checked<Reports>& reports) {
-        ListGroups::Response response{status_in(reports)};
-        for (const wire::GroupReport& report : reports.value_or(Reports())) {
+  list_groups(exchange, {}, std::make_shared<ListGroups::Response>());
+}
+
+void Connection::list_groups(Exchange& exchange, const std::string& from,
+                             const std::shared_ptr<ListGroups::Response>& response) {
+  using Page = wire::Paged<wire::GroupReport>;
+  namespace_context_->coordinator.ask<Page>(
+      wire::GetGroupPage{from},
+      serving_.guard([this, &exchange, response](const Checked<Page>& page) {
+        if (!page) return answer(exchange, ListGroups::Response{status_in(page)});
+        for (const wire::GroupReport& report : page->first) {
           if (rights_.admin || report.user == rights_.user)
-            response.groups.push_back({report.name, report.protocol_type});
+            response->groups.push_back({report.name, report.protocol_type});
         }
-        answer(exchange, response);
+        page->second ? list_groups(exchange, *page->second, response) : answer(exchange, *response);
       }));
 }
 

@@ -10,8 +10,6 @@
 namespace weir::groups {
 namespace {
 
-/// Of the groups at hand.
-constexpr std::size_t kMaxGroupsBytes = std::size_t{64} << 20U;
 /// A larger group stays at hand, since a row is read and written whole.
 constexpr std::size_t kMaxStoredGroupBytes = std::size_t{1} << 20U;
 constexpr std::size_t kGroupsInAPage = 2048;
@@ -87,8 +85,8 @@ void Groups::recall(const std::string& name) {
 }
 
 void Groups::put_away_idle() {
-  while (!idle_.empty() &&
-         (state_.groups.size() > table_.sizes().senders || bytes_ > kMaxGroupsBytes / 2)) {
+  while (!idle_.empty() && (state_.groups.size() > table_.sizes().senders ||
+                            bytes_ > table_.sizes().group_bytes / 2)) {
     const auto entry = state_.groups.find(idle_.begin()->second);
     table_.put(group_key(entry->first), encode_string(entry->second));
     plan_sweep(entry->second.due());
@@ -173,7 +171,7 @@ wire::GroupVerdict Groups::take(const wire::GroupStep& step) {
   recall(who.group);
   if (!find(who.group).admits(who)) return {GroupStatus::other_user};
   if (const std::size_t growth = find(who.group).growth(step);
-      growth > 0 && bytes_ + growth > kMaxGroupsBytes) {
+      growth > 0 && bytes_ + growth > table_.sizes().group_bytes) {
     return {GroupStatus::no_room};
   }
   const auto place = state_.groups.try_emplace(who.group);

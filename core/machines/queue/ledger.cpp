@@ -111,7 +111,8 @@ std::vector<wire::Ticket> Ledger::peek(std::uint64_t count, Offset from) const {
   return tickets;
 }
 
-std::vector<wire::Ticket> Ledger::lease(const wire::Lease& request, PartitionTime now) {
+std::vector<wire::Ticket> Ledger::lease(const wire::Lease& request, PartitionTime now,
+                                        std::uint64_t straggler_bytes) {
   const bool none_beyond =
       ready_.lower_bound(request.from) == ready_.end() && leasable_fresh() == 0;
   std::vector<wire::Ticket> tickets = peek(
@@ -123,10 +124,9 @@ std::vector<wire::Ticket> Ledger::lease(const wire::Lease& request, PartitionTim
   });
   std::size_t taken = 0;
   for (std::uint64_t bytes = 0; taken < tickets.size() && bytes < sizes_.lease_bytes; ++taken) {
-    // Stragglers have no segment, and are small even when taken together.
-    if (const stream::MessageLog::Segment* segment = log_.find(tickets[taken].first)) {
-      bytes += segment->bytes / (segment->end - segment->first);
-    }
+    const stream::MessageLog::Segment* segment = log_.find(tickets[taken].first);
+    bytes +=
+        segment != nullptr ? segment->bytes / (segment->end - segment->first) : straggler_bytes;
   }
   tracer_.probe(Probe::cap_delayed_work,
                 taken < tickets.size() || fresh_count() > leasable_fresh());

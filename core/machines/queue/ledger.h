@@ -59,7 +59,9 @@ class Ledger {
   Ledger(State state, const wire::Rules& rules, const table::Sizes& sizes,
          const stream::MessageLog& log, trace::Tracer tracer);
 
-  std::vector<wire::Ticket> lease(const wire::Lease& request, PartitionTime now);
+  /// `straggler_bytes` is the usual size of a message that has outlived its segment.
+  std::vector<wire::Ticket> lease(const wire::Lease& request, PartitionTime now,
+                                  std::uint64_t straggler_bytes);
   wire::Standing judge(const wire::Verdict& verdict, PartitionTime now);
   void release(const wire::Leave& leave);
   /// Ends the leases and the delays that are due.

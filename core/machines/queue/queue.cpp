@@ -104,11 +104,13 @@ Offset Queue::store(const Bytes& run, WallTime stamp) {
 std::string Queue::work(const Bytes& command) {
   std::string results;
   Encoder result(results);
-  const auto take =
-      Overloaded{[&](const wire::Lease& lease) { result(ledger_.lease(lease, now())); },
-                 [&](const wire::Verdict& verdict) { result(ledger_.judge(verdict, now())); },
-                 [&](const wire::Leave& leave) { ledger_.release(leave); },
-                 [&](const wire::Purge&) { result(ledger_.purge()); }};
+  const auto take = Overloaded{
+      [&](const wire::Lease& lease) {
+        result(ledger_.lease(lease, now(), kept_.empty() ? 0 : kept_bytes_ / kept_.size()));
+      },
+      [&](const wire::Verdict& verdict) { result(ledger_.judge(verdict, now())); },
+      [&](const wire::Leave& leave) { ledger_.release(leave); },
+      [&](const wire::Purge&) { result(ledger_.purge()); }};
   wire::for_each_step<wire::QueueStep>(
       command, [&take](const wire::QueueStep& step) { std::visit(take, step); });
   reclaim();
@@ -166,7 +168,7 @@ void Queue::query(const Bytes& query, Completion<Bytes> done) {
                   ErrorCode::too_large,
                   fmt::format("the queue '{0}' has {1} parked or delayed messages, its limit, and "
                               "delivers no more; bind a stream to '$dead/{0}', or purge it",
-                              log().state().label, table_.sizes().queue_rows)));
+                              log().state().label, ledger_.max_rows())));
             }
             done(encode(ledger_.available_to(await.lease_owner, await.prefetch) > 0));
           },

@@ -24,7 +24,6 @@ namespace weir::stream {
 namespace {
 
 constexpr std::size_t kMaxConsumersOfVersion1 = 4096;
-constexpr std::size_t kMaxTrackers = 1024;
 /// A page of consumers ends once it has this many claims.
 constexpr std::size_t kClaimsInAPage = 65'536;
 
@@ -201,9 +200,11 @@ Result<Claim> Consumers::join(const wire::Join& request, wire::Bounds bounds) {
     entry = add(request.consumer, Consumer{++state_.issued, std::vector(kSegments, start)});
   }
   const std::size_t place = place_of(entry->second, request.lease_owner);
-  if (place == kMaxTrackers) {
+  // A tracker that has joined stays, even if a new leader has lowered the cap.
+  if (place == entry->second.trackers.size() && place >= table_.sizes().trackers) {
+    tracer_.probe(Probe::tracker_refused);
     return fail(ErrorCode::overloaded, fmt::format("the consumer '{}' has {} trackers, its limit",
-                                                   entry->first, kMaxTrackers));
+                                                   entry->first, table_.sizes().trackers));
   }
   memberships_[request.lease_owner] = entry;
   amend(entry, [&](Consumer& consumer) {

@@ -12,7 +12,6 @@
 namespace weir::stream {
 namespace {
 
-constexpr std::uint64_t kMaxFetchBytes = std::uint64_t{4} << 20U;
 /// Retention removes whole segments, so none grows past this fraction of either limit.
 constexpr int kSegmentsInALimit = 8;
 
@@ -184,7 +183,7 @@ void Stream::read(const wire::Fetch& request, Completion<Bytes> done) const {
              fmt::format("offset {} of {} has been removed by retention; the earliest is {}",
                          request.from, log().state().label, earliest())));
   }
-  log().read(*segment, request.from, std::min(request.max_bytes, kMaxFetchBytes),
+  log().read(*segment, request.from, std::min(request.max_bytes, fetch_bytes_),
              [done = std::move(done)](const Result<std::vector<wire::Batch>>& batches) {
                batches ? done(encode(*batches)) : done(fail(batches.error()));
              });
@@ -194,7 +193,7 @@ void Stream::excerpt(const wire::GetExcerpt& request, Completion<Bytes> done) co
   const MessageLog::Segment* segment = log().find(request.from);
   if (segment == nullptr) return done(encode(wire::Excerpt{bounds()}));
   log().read(
-      *segment, request.from, std::min(request.max_bytes, kMaxFetchBytes),
+      *segment, request.from, std::min(request.max_bytes, fetch_bytes_),
       [known = bounds(), done = std::move(done)](const Result<std::vector<wire::Batch>>& batches) {
         batches ? done(encode(wire::Excerpt{known, *batches})) : done(fail(batches.error()));
       });
@@ -230,7 +229,8 @@ void Stream::scan(wire::Scan request, Completion<Bytes> done) {
   const std::uint64_t bytes =
       average * request.max_messages * kSegments / (request.end_segment - request.first_segment);
   const Offset from = request.from;
-  log().read(*segment, from, std::clamp(bytes + bytes / 4, kIndexIntervalBytes, kMaxFetchBytes),
+  log().read(*segment, from,
+             std::min(std::max(bytes + bytes / 4, kIndexIntervalBytes), fetch_bytes_),
              [request = std::move(request), types = *types,
               done = std::move(done)](const Result<std::vector<wire::Batch>>& batches) {
                batches ? done(encode(sift(*batches, request, types))) : done(fail(batches.error()));

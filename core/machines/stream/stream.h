@@ -19,7 +19,8 @@ class Stream final : public Store {
 
   Stream(Saved saved, storage::FileSet& files, table::Table& table, trace::Tracer tracer)
       : Store(std::move(saved.store), files, tracer),
-        consumers_(std::move(saved.consumers), table, tracer) {}
+        consumers_(std::move(saved.consumers), table, tracer),
+        fetch_bytes_(files.volume().caps().fetch_bytes) {}
 
   [[nodiscard]] Result<void> admit(const Bytes& command,
                                    std::size_t max_message_bytes) const override;
@@ -60,6 +61,7 @@ class Stream final : public Store {
   Result<routing::TypeFilter> type_filter(const std::string& expression);
 
   Consumers consumers_;
+  std::uint64_t fetch_bytes_;
   /// A cache of compiled type filters, which is not part of the replicated state.
   std::map<std::string, routing::TypeFilter> type_filters_;
 };

@@ -10,8 +10,6 @@
 namespace weir::node {
 namespace {
 
-constexpr std::size_t kMaxWaitingMapRequests = 16'384;
-
 /// Whether both catalogs name the same groups, with the same members and programs, and no handoff.
 bool same_replicas(const catalog::Catalog& before, const catalog::Catalog& after) {
   const auto stays = [](const catalog::Partition& a, const catalog::Partition& b) {
@@ -219,7 +217,9 @@ std::optional<wire::ResponseBody> CatalogView::check_bindings(CatalogVersion bin
 }
 
 void CatalogView::get_map(wire::GetMap request, partition::Reply reply) {
-  if (catalog_->version >= request.at_least || map_requests_.size() >= kMaxWaitingMapRequests) {
+  if (catalog_->version >= request.at_least) return reply(map_reply(request));
+  if (map_requests_.size() >= config_.tuning.caps.waiting_map_requests) {
+    tracer_.probe(Probe::map_request_answered_early);
     return reply(map_reply(request));
   }
   const Duration wait = std::clamp(request.wait, Duration(), wire::kMaxWait);

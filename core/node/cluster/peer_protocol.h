@@ -10,7 +10,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/machines/catalog/catalog.h"
+#include "core/machines/catalog/delta.h"
 #include "core/partition/messages.h"
 #include "core/partition/outbox.h"
 
@@ -35,7 +35,16 @@ struct Heartbeat {
   Condition condition{};
   /// How far the sender has seen the receiver's log come.
   storage::Witnessed seen{};
-  void serialize(auto& archive) { archive(version, age, condition, seen); }
+  /// Whether a `CatalogDelta` will do in place of the whole catalog.
+  bool takes_deltas = false;
+  void serialize(auto& archive) { archive(version, age, condition, seen, takes_deltas); }
+};
+
+struct CatalogDelta {
+  catalog::Delta delta;
+  /// Of the catalog that must result.
+  Digest digest;
+  void serialize(auto& archive) { archive(delta, digest); }
 };
 
 /// To a voter of the catalog's group. See `LatestBindings`.
@@ -118,7 +127,7 @@ struct Leaving {};
 struct PeerFrame {
   using Body = std::variant<Heartbeat, catalog::Catalog, partition::Envelope, InterestNews,
                             InterestReply, LiveMessages, ShipmentOffered, ShipmentTaken, Leaving,
-                            BindingsQuestion, BindingsAnswer>;
+                            BindingsQuestion, BindingsAnswer, CatalogDelta>;
 
   /// The sender's cluster. Zero until the sender is part of one.
   ClusterId cluster;

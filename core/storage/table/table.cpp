@@ -91,6 +91,7 @@ void Table::end_entry() {
   release_stage();
   // One large row that changes again and again is not worth a file each time.
   const std::optional<std::size_t> largest = std::exchange(largest_change_, std::nullopt);
+  if (largest) flush_at_ = *largest + sizes().memtable_bytes;
   if (largest && memtable_.bytes() >= *largest + sizes().memtable_bytes) flush();
   reclaim();
 }

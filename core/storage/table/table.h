@@ -152,6 +152,10 @@ class Table {
   [[nodiscard]] std::size_t tiers() const { return state_.tiers.size(); }
   [[nodiscard]] const Sizes& sizes() const { return state_.sizes; }
   [[nodiscard]] std::size_t unflushed_bytes() const { return memtable_.bytes(); }
+  /// By how much the memtable exceeds the size at which the last change should have flushed it.
+  [[nodiscard]] std::size_t overfull_bytes() const {
+    return flush_at_ && memtable_.bytes() > *flush_at_ ? memtable_.bytes() - *flush_at_ : 0;
+  }
   [[nodiscard]] bool merging() const;
   /// How many steps the merges need to keep up with the flushes.
   [[nodiscard]] std::uint64_t steps_owed() const;
@@ -212,6 +216,7 @@ class Table {
   std::variant<std::monostate, Step, Listing> staged_;
   /// The size of the largest row that this entry has changed.
   std::optional<std::size_t> largest_change_;
+  std::optional<std::size_t> flush_at_;
   std::size_t work_ = 0;
 };
 
