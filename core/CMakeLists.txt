@@ -19,6 +19,7 @@ weir_library(weir_storage storage/file_set.cpp storage/formats.cpp storage/log_c
              storage/recovery.cpp storage/replica_store.cpp storage/spill.cpp storage/volume.cpp storage/wal.cpp
              storage/table/cache.cpp storage/table/file.cpp storage/table/files.cpp storage/table/memtable.cpp
              storage/table/merge.cpp storage/table/reader.cpp storage/table/scan.cpp storage/table/table.cpp
+             storage/table/mend.cpp
              USES weir_base $<BUILD_INTERFACE:Boost::headers>)
 weir_library(weir_consensus consensus/group.cpp consensus/group_quiescence.cpp consensus/group_messages.cpp
              USES weir_storage raft::raft)
@@ -49,6 +50,7 @@ weir_library(weir_node
   node/cluster/catalog_view.cpp node/cluster/controller.cpp node/cluster/gate.cpp
   node/cluster/key_store.cpp node/cluster/planner.cpp node/cluster/trust.cpp node/config.cpp
   node/dead_letters.cpp node/disk/catalog_replay.cpp node/disk/data_directory.cpp
+  node/disk/table_salvage.cpp
   node/disk/rescue.cpp node/disk/salvage.cpp node/disk/verify.cpp node/kinds.cpp
   node/live/interests.cpp node/memory.cpp node/node.cpp node/shutdown.cpp node/stragglers.cpp
   USES weir_groups weir_session_store)

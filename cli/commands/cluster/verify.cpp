@@ -18,7 +18,10 @@ Result<void> run(const Verify& command) {
   print((command.json ? json_format() : text_format()).verdict(verdict));
   if (verdict.problems.empty()) return {};
   return fail(ErrorCode::corrupt,
-              command.directory + " is not sound: " + verdict.problems.front().message);
+              command.directory + " is not sound: " + verdict.problems.front().message +
+                  (verdict.table_damaged
+                       ? "; `weir salvage` mends a table file that no other replica can repair"
+                       : ""));
 }
 
 }  // namespace weir::cli

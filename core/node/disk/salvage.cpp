@@ -3,15 +3,21 @@
 // A replica that may have lost records must not vote, and does not where its group has a majority
 // without it. In a group of two it may: the other member has all that was committed, and wins any
 // election against a shorter log. A sole member has nobody to break a promise to.
+//
+// Table files are mended first. A sole member drops the rows that it cannot read, and applies its
+// entries again over what is left. Other replicas would each drop other rows, so they wait for a
+// repair, unless the operator says that none can come.
 
 #include "core/node/disk/salvage.h"
 
 #include <algorithm>
 #include <limits>
+#include <set>
 #include <utility>
 
 #include "core/machines/catalog/machine.h"
 #include "core/node/disk/data_directory.h"
+#include "core/node/disk/table_salvage.h"
 #include "core/node/replicas.h"
 #include "core/partition/entry.h"
 
@@ -23,8 +29,9 @@ constexpr std::uint64_t kSkipped = 1'000'000;
 
 class Salvager {
  public:
-  Salvager(Environment environment, Disk& disk, Completion<Salvage> done)
+  Salvager(Environment environment, Disk& disk, Completion<Salvage> done, SalvageOptions options)
       : environment_(environment),
+        options_(options),
         done_(std::move(done)),
         volume_(disk, {}, [this](const Error& why) { done_(fail(why)); }) {
     const auto inspected = [this](OpenedDirectory opened) {
@@ -38,18 +45,49 @@ class Salvager {
   }
 
  private:
+  using Assignments = std::map<GroupId, catalog::Assignment>;
+
   void begin() {
     if (opened_.identity.forgetful) return volume_.fail(older_copy());
     storage::Recovered& recovered = opened_.recovered;
     report_.node = opened_.identity.member.node;
     for (const Error& damage : recovered.damage) report_.damage.push_back(damage.message);
     for (const auto& [group, damage] : recovered.lost) report_.damage.push_back(damage.message);
-    if (report_.damage.empty()) return done_(report_);
-    if (opened_.catalog) {
-      for (const auto& [group, assignment] : catalog::assignments(*opened_.catalog)) {
-        if (recovered.lost.contains(group)) give_up(group, assignment);
-        if (recovered.replicas.contains(group)) keep(recovered.replicas.at(group), assignment);
+    if (opened_.catalog) assignments_ = catalog::assignments(*opened_.catalog);
+    for (const FileInfo& file : files_) sizes_[file.name] = file.size;
+    mend_tables(assignments_.begin());
+  }
+
+  static bool is_sole_owner(GroupId group, const catalog::Assignment& assignment) {
+    return assignment.placement->members.size() == 1 && group == assignment.partition->owner.group;
+  }
+
+  void mend_tables(Assignments::const_iterator next) {
+    auto& replicas = opened_.recovered.replicas;
+    while (next != assignments_.end() && !replicas.contains(next->first)) ++next;
+    if (next == assignments_.end()) return rewrite();
+    const auto mended = [this, next](const TableSalvage::Outcome& outcome) {
+      std::ranges::copy(outcome.damage, std::back_inserter(report_.damage));
+      if (outcome.rows_dropped) with_rows_dropped_.insert(next->first);
+      // After damage to the log, `keep` names every replica.
+      if (outcome.damage_left && opened_.recovered.damage.empty()) {
+        report_.rebuilt.push_back(name_of(next->second));
       }
+      environment_.tasks.post(lifetime_.guard([this, next] { mend_tables(std::next(next)); }));
+    };
+    table_.emplace(environment_.tasks, volume_, sizes_, replicas.at(next->first),
+                   name_of(next->second),
+                   options_.no_other_copy || is_sole_owner(next->first, next->second), mended);
+  }
+
+  void rewrite() {
+    storage::Recovered& recovered = opened_.recovered;
+    if (recovered.damage.empty() && recovered.lost.empty() && with_rows_dropped_.empty()) {
+      return done_(report_);
+    }
+    for (const auto& [group, assignment] : assignments_) {
+      if (recovered.lost.contains(group)) give_up(group, assignment);
+      if (recovered.replicas.contains(group)) keep(recovered.replicas.at(group), assignment);
     }
     const Callback renamed = after_calls(
         set_aside_.size() + 1, [this] { volume_.sync_directory([this] { write_next(); }); });
@@ -63,8 +101,10 @@ class Salvager {
 
   void keep(storage::Checkpoint& replica, const catalog::Assignment& assignment) {
     replica.generation = replica.generation + kSkipped;
-    if (!opened_.recovered.damage.empty()) {
-      replica.distrusted = replica.members.size() > 2;
+    const bool rows_dropped = with_rows_dropped_.contains(replica.group);
+    if (!opened_.recovered.damage.empty() || rows_dropped) {
+      replica.distrusted = replica.distrusted || replica.members.size() > 2 ||
+                           (rows_dropped && !is_sole_owner(replica.group, assignment));
       (replica.distrusted ? report_.rebuilt : report_.kept).push_back(name_of(assignment));
       if (replica.members.size() == 1 && replica.hard.term != Term()) mark(replica, assignment);
     }
@@ -87,7 +127,7 @@ class Salvager {
 
   void give_up(GroupId group, const catalog::Assignment& assignment) {
     const std::vector<Member>& members = assignment.placement->members;
-    if (members.size() > 1 || group != assignment.partition->owner.group) {
+    if (!is_sole_owner(group, assignment)) {
       // The replica's records go with the old log, so no checkpoint of it may be trusted any more.
       generations_[group] = storage::Generation(std::numeric_limits<std::uint64_t>::max());
       return report_.rebuilt.push_back(name_of(assignment));
@@ -138,10 +178,15 @@ class Salvager {
   }
 
   Environment environment_;
+  SalvageOptions options_;
   Completion<Salvage> done_;
   storage::Volume volume_;
   OpenedDirectory opened_;
   std::vector<FileInfo> files_;
+  std::map<std::string, std::uint64_t> sizes_;
+  Assignments assignments_;
+  std::optional<TableSalvage> table_;
+  std::set<GroupId> with_rows_dropped_;
   Salvage report_;
   std::vector<storage::Checkpoint> checkpoints_;
   std::map<GroupId, storage::Generation> generations_;
@@ -152,8 +197,9 @@ class Salvager {
 
 }  // namespace
 
-std::shared_ptr<void> salvage(Environment environment, Disk& disk, Completion<Salvage> done) {
-  return std::make_shared<Salvager>(environment, disk, std::move(done));
+std::shared_ptr<void> salvage(Environment environment, Disk& disk, Completion<Salvage> done,
+                              SalvageOptions options) {
+  return std::make_shared<Salvager>(environment, disk, std::move(done), options);
 }
 
 }  // namespace weir::node

@@ -99,6 +99,17 @@ std::optional<Extent> Layout::block_of(std::string_view index, std::string_view 
   return Extent{filter_pages() + 1 + static_cast<std::uint32_t>(low), at, end - at};
 }
 
+std::vector<std::uint32_t> block_ends(std::string_view index) {
+  if (index.size() < kWord) return {};
+  const std::size_t count = load<std::uint32_t>(index.data());
+  if (kWord + 2 * kWord * count > index.size()) return {};
+  std::vector<std::uint32_t> ends(count);
+  for (std::size_t block = 0; block < count; ++block) {
+    ends[block] = load<std::uint32_t>(&index[kWord * (2 * block + 1)]);
+  }
+  return ends;
+}
+
 bool page_intact(std::string_view page, Salt salt, std::uint32_t at) {
   return page.size() >= kFrameHeaderBytes && frame_size(page) == page.size() &&
          load<std::uint32_t>(page.data() + kWord) ==
@@ -132,6 +143,7 @@ void FileBuilder::end_page(std::size_t start) {
 }
 
 void FileBuilder::end_block() {
+  if (!block_) return;
   end_page(*std::exchange(block_, std::nullopt));
   index_keys_ += layout_.last;
   index_ends_.push_back(static_cast<std::uint32_t>(out_.size()));

@@ -67,6 +67,9 @@ inline constexpr std::uint32_t kFilterLineBytes = 64;
 /// False if the file that has this line in its filter certainly lacks the key.
 bool may_hold(const char* line, std::uint64_t key_hash);
 
+/// Where each block ends, by the body of the file's index. None if that is malformed.
+std::vector<std::uint32_t> block_ends(std::string_view index);
+
 /// Whether `page` is one whole frame, made for this position of this file.
 bool page_intact(std::string_view page, Salt salt, std::uint32_t at);
 
@@ -94,6 +97,8 @@ class FileBuilder {
 
   /// Keys must come in rising order.
   void add(const Row& row);
+  /// The next row begins a block, though the open one may have room.
+  void end_block();
   [[nodiscard]] bool empty() const { return hashes_.empty(); }
   [[nodiscard]] std::size_t bytes() const { return out_.size(); }
   /// Needs at least one row.
@@ -101,7 +106,6 @@ class FileBuilder {
 
  private:
   void end_page(std::size_t start);
-  void end_block();
 
   Layout layout_;
   Salt salt_;
