@@ -11,6 +11,13 @@ add_library(fake-resolver MODULE fake_resolver.cpp)
 set_target_properties(fake-resolver PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 target_compile_options(fake-resolver PRIVATE -fno-sanitize=all)
 
+add_library(crash-recorder MODULE crash_recorder.cpp)
+target_link_libraries(crash-recorder PRIVATE ${CMAKE_DL_LIBS})
+# It is loaded before the program, and so before any sanitizer's runtime.
+target_compile_options(crash-recorder PRIVATE -fno-sanitize=all
+                       $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize-coverage=inline-8bit-counters,pc-table>)
+set_target_properties(crash-recorder PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
 weir_test(process_test bad_input_test.cpp client_test.cpp cluster.cpp commands_test.cpp
           config_test.cpp consumer_test.cpp failover_test.cpp manual_test.cpp membership_test.cpp
           address_test.cpp fewer_replicas_test.cpp reading_test.cpp
@@ -24,9 +31,9 @@ set_property(SOURCE cluster.cpp PROPERTY COMPILE_DEFINITIONS
 add_dependencies(process_test fake-resolver counter-server echo-application sensors-example shop shop-server shop-sim
                  weir workers-example)
 
-weir_test(backup_test backup_test.cpp cluster.cpp fixtures_test.cpp messaging.cpp
+weir_test(backup_test backup_test.cpp cluster.cpp crashes.cpp fixtures_test.cpp messaging.cpp
           USES weir_backup weir_connect weir_processes nlohmann_json::nlohmann_json)
-add_dependencies(backup_test weir weir-sim)
+add_dependencies(backup_test crash-recorder weir weir-sim)
 
 weir_test(clients_test cluster.cpp kafka_clients_test.cpp mqtt_clients_test.cpp
           USES weir_connect weir_processes)

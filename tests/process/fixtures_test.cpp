@@ -4,10 +4,14 @@
 #include <fmt/core.h>
 
 #include <csignal>
+#include <cstdlib>
+#include <future>
 #include <map>
 #include <set>
+#include <thread>
 
 #include "core/storage/formats.h"
+#include "tests/process/crashes.h"
 #include "tests/process/messaging.h"
 
 namespace weir::test {
@@ -58,6 +62,32 @@ std::map<fs::path, fs::file_time_type> times_of_files(const std::string& directo
   return times;
 }
 
+bool has_table_file(const fs::path& directory) {
+  return std::any_of(fs::directory_iterator(directory), fs::directory_iterator(),
+                     [](const auto& file) { return file.path().extension() == ".table"; });
+}
+
+Client connect_as_root(const Cluster& cluster, const std::string& password,
+                       const std::string& namespace_name = "default") {
+  ClientOptions options = cluster.client_options();
+  options.namespace_name = namespace_name;
+  options.user = "root";
+  options.password = password;
+  return connect(options);
+}
+
+/// Returns once the catalog and every partition of a release's fixture follow the current version.
+void await_migration(Client& root) {
+  const auto has_leader = [](const PartitionStatus& each) { return each.leader.has_value(); };
+  ASSERT_TRUE(eventually([&] {
+    const ClusterStatus status = must(root.status());
+    return status.settled && std::ranges::all_of(status.partitions, has_leader) &&
+           must(root.queue("jobs")).options.receipt_capacity == 0;
+  }));
+  // The partitions log their lifted limits at a tick.
+  std::this_thread::sleep_for(std::chrono::milliseconds(500));
+}
+
 /// A node with no data of its own.
 class Fixtures : public ::testing::Test {
  protected:
@@ -77,26 +107,40 @@ class Fixtures : public ::testing::Test {
   }
 
   void expect_whole() const {
+    // A login takes longer than all the rest, so there are only two, side by side.
+    std::future<void> bank = std::async(std::launch::async, [this] { expect_bank(); });
     expect_refusal(cluster.run({"read", "orders"}), 1, "this cluster has users");
-    EXPECT_THAT(as_root({"user", "list"}), ::testing::HasSubstr("publish:default:orders/#"));
-    ClientOptions options = cluster.client_options();
-    options.user = "root";
-    options.password = "fixture";
-    Client client = connect(options);
+    Client client = connect_as_root(cluster, "fixture");
+    const std::vector<UserInfo> users = must(client.users());
+    ASSERT_EQ(users.size(), 2U);
+    EXPECT_EQ(users.back().user.name, "sensor");
+    const Grant& grant = users.back().user.grants.at(0);
+    EXPECT_EQ(grant.right, Right::publish);
+    EXPECT_EQ(grant.namespace_name + ':' + grant.filter, "default:orders/#");
     expect_stream(client);
     EXPECT_EQ(must(client.queue_counts("jobs")),
               (QueueCounts{.ready = 1, .acknowledged = 2, .dead_lettered = 2}));
-    EXPECT_EQ(as_root({"take", "jobs"}), "waiting\n");
-    EXPECT_EQ(as_root({"read", "morgue"}), "checkpointed bad\nlogged bad\n");
-    options.namespace_name = "money";
-    Client teller = connect(options);
-    EXPECT_EQ(must(teller.query({"bank", R"({"account":"a"})"}).get()), "20");
-    EXPECT_EQ(must(teller.command_receipt("bank", "a", "checkpointed")).value().result, "10");
-    EXPECT_EQ(must(teller.command_receipt("bank", "a", "logged")).value().result, "20");
+    Worker worker = must(client.worker({.queue = "jobs"}));
+    const Delivery job = must(worker.take().get()).at(0);
+    EXPECT_EQ(job.message.payload, "waiting");
+    EXPECT_TRUE(worker.ack(job).get());
+    Words dead;
+    for (const StoredMessage& stored : read_partition(client, "morgue", 0)) {
+      dead.push_back(stored.message.payload);
+    }
+    EXPECT_EQ(dead, (Words{"checkpointed bad", "logged bad"}));
 
     expect_receipt_limits(must(client.stream("orders")).options, kChosenWindow);
     expect_receipt_limits(must(client.stream("morgue")).options);
     expect_receipt_limits(must(client.queue("jobs")).options);
+    bank.get();
+  }
+
+  void expect_bank() const {
+    Client teller = connect_as_root(cluster, "fixture", "money");
+    EXPECT_EQ(must(teller.query({"bank", R"({"account":"a"})"}).get()), "20");
+    EXPECT_EQ(must(teller.command_receipt("bank", "a", "checkpointed")).value().result, "10");
+    EXPECT_EQ(must(teller.command_receipt("bank", "a", "logged")).value().result, "20");
     expect_receipt_limits(must(teller.state("bank")).options, kChosenWindow);
   }
 
@@ -144,13 +188,42 @@ class Fixtures : public ::testing::Test {
     EXPECT_EQ(consumers, (Words{"checkpointed", "logged"}));
   }
 
+  /// Records the first start on what `fill` has made, and then starts on each crash of that start.
+  void expect_whole_after_every_crash(const Callback& fill) {
+    cluster.stop({1}, SIGKILL);
+    fs::remove_all(cluster.data(1));
+    fill();
+    Crashes crashes;
+    cluster.start_with(crashes.recording(cluster.data(1)), 1);
+    {
+      Client root = connect_as_root(cluster, "fixture");
+      await_migration(root);
+    }
+    ASSERT_EQ(cluster.stop({1}, SIGTERM), 0);
+    ASSERT_TRUE(has_table_file(cluster.data(1)));
+    cluster.start(1);
+    const std::vector<Crashes::Crash> all = crashes.all();
+    EXPECT_GE(all.size(), 20U);
+    for (const Crashes::Crash& crash : all) {
+      SCOPED_TRACE(crash.name);
+      replace_data([&] { fs::copy(crash.directories.front(), cluster.data(1)); });
+      expect_whole();
+    }
+  }
+
   void expect_opened(const std::string& fixture) {
     SCOPED_TRACE(fixture);
+    const auto expect_all = [&] {
+      expect_whole();
+      // Version 1 had no tables.
+      if (!has_table_file(fixture + "/backup")) return;
+      EXPECT_EQ(as_root({"query", "notes", R"({"key":"kept"})"}), "\"in a table file\"\n");
+    };
     replace_data([&] { fs::copy(fixture + "/node", cluster.data(1)); });
-    expect_whole();
+    expect_all();
     for (const char* folder : {"/backup", "/node"}) {
       replace_data([&] { cluster.ok({"restore", fixture + folder, "--data", cluster.data(1)}); });
-      expect_whole();
+      expect_all();
     }
     Child replay({built_program("weir-sim"), "replay", "--plan", fixture + "/plan.json"});
     EXPECT_EQ(replay.wait(), 0) << replay.out() << replay.err();
@@ -161,6 +234,17 @@ class Fixtures : public ::testing::Test {
 
 TEST_F(Fixtures, EveryDirectoryBackupAndPlanOpensWhole) {
   for (const std::string& fixture : fixtures()) expect_opened(fixture);
+}
+
+TEST_F(Fixtures, TheFirstReleasesDirectoryOpensWholeAfterACrashAtEachStepOfItsMigration) {
+  expect_whole_after_every_crash(
+      [&] { fs::copy(source_file("tests/fixtures/1/node"), cluster.data(1)); });
+}
+
+TEST_F(Fixtures, TheFirstReleasesBackupOpensWholeAfterACrashAtEachStepOfItsMigration) {
+  expect_whole_after_every_crash([&] {
+    cluster.ok({"restore", source_file("tests/fixtures/1/backup"), "--data", cluster.data(1)});
+  });
 }
 
 TEST_F(Fixtures, TheFirstReleasesDirectoryOpensWholeThoughItsFirstStartsAreKilled) {
@@ -180,6 +264,7 @@ TEST_F(Fixtures, EveryVersionUpToThoseThatThisBuildWritesHasOne) {
   Child maker({source_file("tools/make-fixture"), scratch / "fresh"},
               {"PATH=/usr/bin:/bin", "WEIR_BIN=" + built_program("")});
   ASSERT_EQ(maker.wait(), 0) << maker.err();
+  EXPECT_TRUE(has_table_file(scratch / "fresh/node") && has_table_file(scratch / "fresh/backup"));
   expect_opened(scratch / "fresh");
 
   Versions written;
@@ -199,16 +284,27 @@ TEST_F(Fixtures, EveryVersionUpToThoseThatThisBuildWritesHasOne) {
 /// Three nodes with no data of their own, on other ports than any fixture's.
 class ClusterFixtures : public ::testing::Test {
  protected:
-  void open(const fs::path& fixture) {
+  static std::vector<fs::path> directories_of(const fs::path& fixture) {
+    return {fixture / "1", fixture / "2", fixture / "3"};
+  }
+
+  void replace_data(const std::vector<fs::path>& directories) {
     cluster.stop({1, 2, 3}, SIGKILL);
     for (const std::size_t node : {1, 2, 3}) {
       fs::remove_all(cluster.data(node));
-      fs::copy(fixture / std::to_string(node), cluster.data(node));
+      fs::copy(directories.at(node - 1), cluster.data(node));
       cluster.ok({"verify", cluster.data(node)});
     }
+  }
+
+  void expect_opened(const std::vector<fs::path>& directories) {
+    replace_data(directories);
     cluster.start(1);
     cluster.start(2);
     cluster.start(3, {"--mqtt", mqtt.address(), "--kafka", kafka.address()});
+    rely_on_the_node_that_was_behind();
+    expect_native_data();
+    expect_session_and_group();
   }
 
   [[nodiscard]] Finished run_as(const std::string& user, const Words& arguments) const {
@@ -228,10 +324,7 @@ class ClusterFixtures : public ::testing::Test {
 
   /// Moves all the data to node 3, whose new replicas copy its own.
   void rely_on_the_node_that_was_behind() const {
-    ClientOptions options = cluster.client_options();
-    options.user = "root";
-    options.password = "root-secret";
-    Client root = connect(options);
+    Client root = connect_as_root(cluster, "root-secret");
     const auto caught_up = [](const PartitionStatus& partition) {
       return partition.leader &&
              std::ranges::count(partition.replicas, std::uint64_t{0}, &ReplicaStatus::lag) == 3;
@@ -293,10 +386,29 @@ class ClusterFixtures : public ::testing::Test {
 TEST_F(ClusterFixtures, EachOpensWholeWithItsOldPasswordsAndTheNodeBehindCatchesUp) {
   for (const std::string& fixture : fixtures("3")) {
     SCOPED_TRACE(fixture);
-    open(fixture);
-    rely_on_the_node_that_was_behind();
-    expect_native_data();
-    expect_session_and_group();
+    expect_opened(directories_of(fixture));
+  }
+}
+
+// Each crash takes seconds of elections, so a run tries a few unless EVERY_CRASH is set.
+TEST_F(ClusterFixtures, TheFirstReleasesOpensWholeAfterAllItsNodesCrashInTheMigration) {
+  replace_data(directories_of(source_file("tests/fixtures/cluster-1")));
+  Crashes crashes;
+  for (const std::size_t node : {1, 2, 3}) {
+    cluster.start_with(crashes.recording(cluster.data(node)), node);
+  }
+  {
+    Client root = connect_as_root(cluster, "root-secret");
+    await_migration(root);
+  }
+  cluster.stop({1, 2, 3}, SIGKILL);
+  for (const std::size_t node : {1, 2, 3}) cluster.start(node);
+  const std::vector<Crashes::Crash> all = crashes.all();
+  ASSERT_GE(all.size(), 60U);
+  const std::size_t stride = std::getenv("EVERY_CRASH") != nullptr ? 1 : all.size() / 3 + 1;
+  for (std::size_t place = stride / 2; place < all.size(); place += stride) {
+    SCOPED_TRACE(all[place].name);
+    expect_opened(all[place].directories);
   }
 }
 
