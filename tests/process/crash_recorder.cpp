@@ -87,14 +87,22 @@ class Recorder {
   }
 
   void save(const std::string& kind, const Image& image) {
-    if (saved_[kind] == image) return;
-    saved_[kind] = image;
+    auto& [last, last_path] = saved_[kind];
+    if (last == image) return;
     const fs::path draft = to_ / "draft";
     fs::create_directories(draft);
-    for (const auto& [name, bytes] : image) std::ofstream(draft / name, std::ios::binary) << bytes;
+    for (const auto& [name, bytes] : image) {
+      if (last.contains(name) && last.at(name) == bytes) {
+        fs::create_hard_link(last_path / name, draft / name);
+      } else {
+        std::ofstream(draft / name, std::ios::binary) << bytes;
+      }
+    }
     fs::create_directories(to_ / kind);
     const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
-    fs::rename(draft, to_ / kind / std::to_string(now));
+    last = image;
+    last_path = to_ / kind / std::to_string(now);
+    fs::rename(draft, last_path);
   }
 
   fs::path from_ = fs::canonical(std::getenv("RECORD_FROM"));
@@ -102,7 +110,8 @@ class Recorder {
   std::mutex mutex_;
   Names names_;
   Names synced_names_;
-  std::map<std::string, Image> saved_;
+  /// The latest image of each kind, and where it is.
+  std::map<std::string, std::pair<Image, fs::path>> saved_;
 };
 
 Recorder& recorder() {

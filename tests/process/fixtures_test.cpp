@@ -126,7 +126,7 @@ class Fixtures : public ::testing::Test {
     EXPECT_TRUE(worker.ack(job).get());
     Words dead;
     for (const StoredMessage& stored : read_partition(client, "morgue", 0)) {
-      dead.push_back(stored.message.payload);
+      dead.push_back(stored.message.payload.value());
     }
     EXPECT_EQ(dead, (Words{"checkpointed bad", "logged bad"}));
 

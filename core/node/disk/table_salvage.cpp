@@ -136,7 +136,7 @@ void TableSalvage::examine(storage::FileId file, const Bytes& contents) {
   for (const table::LostRange& range : remnant.lost) {
     if (range.last < use->from) continue;
     for (const std::string& phrase : describe_loss({std::max(range.first, use->from), range.last},
-                                                   saved_->kind == MachineKind::state)) {
+                                                   saved_->kind == partition::MachineKind::state)) {
       losses += note(fmt::format("in {}, {}", name_, phrase));
     }
   }
