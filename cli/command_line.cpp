@@ -148,6 +148,8 @@ std::variant<ExitStatus, Verify, Salvage, Restore, Request> parse_command_line(i
   CLI::App& salvager = tree.family("salvage", "Give up what a stopped node's damage has cost",
                                    "weir salvage weir-data");
   value(salvager, "DIR", "", salvage.directory, any_text, "The node's directory")->required();
+  salvager.add_flag("--no-other-copy", salvage.no_other_copy,
+                    "Drop a table's damaged rows though its partition has other replicas");
   salvager.add_flag("--json", salvage.json, "Print JSON");
 
   if (const auto said = parse_or_explain(app, argc, argv)) return *said;

@@ -193,6 +193,7 @@ struct Restore {
 
 struct Salvage {
   std::string directory;
+  bool no_other_copy = false;
   bool json = false;
 };
 

@@ -5,7 +5,7 @@ weir_library(weir_base base/errors.cpp base/frame.cpp base/secrets.cpp base/stre
              OpenSSL::Crypto $<BUILD_INTERFACE:utfcpp::utfcpp>)
 weir_library(weir_wire wire/connection.cpp wire/dialer.cpp wire/handshake.cpp USES weir_base)
 weir_library(weir_routing routing/cluster.cpp routing/live_fanout.cpp routing/filter_index.cpp routing/link.cpp
-             routing/outbox.cpp routing/sender.cpp routing/topics.cpp
+             routing/producer.cpp routing/sender.cpp routing/topics.cpp
              routing/type_filter.cpp USES weir_wire PkgConfig::weir_re2)
 weir_library(weir_client
   client/consumer_link.cpp client/operations.cpp client/reader.cpp client/states.cpp

@@ -45,8 +45,8 @@ Admin::Admin(Environment environment, routing::Cluster& cluster, Operations& ope
       cluster_(cluster),
       operations_(operations),
       timeout_(timeout),
-      outbox_(environment, cluster,
-              {kCatalogPartition, wire::kCatalogReceiptWindow, /*max_in_flight=*/16}) {}
+      producer_(environment, cluster,
+                {kCatalogPartition, wire::kCatalogReceiptWindow, /*max_in_flight=*/16}) {}
 
 void Admin::change(wire::AdminCommand command, Completion<Change> done) {
   const MonotonicTime deadline = environment_.clock.now() + timeout_;
@@ -60,7 +60,7 @@ void Admin::change(wire::AdminCommand command, Completion<Change> done) {
         if (!mapped) return done(fail(mapped.error()));
         wire::AdminCommand named = command;
         if (std::string* name = wire::namespace_of(named)) *name = cluster_.namespace_name();
-        outbox_.push({encode_string(named), std::nullopt, deadline, written});
+        producer_.push({encode_string(named), std::nullopt, deadline, written});
       });
 }
 

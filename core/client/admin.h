@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/client/operations.h"
-#include "core/routing/outbox.h"
+#include "core/routing/producer.h"
 #include "core/wire/admin.h"
 #include "weir/client.h"
 
@@ -44,8 +44,8 @@ class Admin {
   void order(wire::AdminCommand command, Completion<void> done);
   void await_handoff(const HandoffTicket& ticket, Completion<PartitionInfo> done);
 
-  void on_map() { outbox_.wake(); }
-  void abandon(const Error& why) { outbox_.abandon(why); }
+  void on_map() { producer_.wake(); }
+  void abandon(const Error& why) { producer_.abandon(why); }
 
  private:
   void spread(CatalogVersion version, MonotonicTime deadline, Completion<Change> done);
@@ -59,7 +59,7 @@ class Admin {
   routing::Cluster& cluster_;
   Operations& operations_;
   Duration timeout_;
-  routing::Outbox outbox_;
+  routing::Producer producer_;
 };
 
 PartitionInfo info_of(const wire::PartitionMap& partition, std::uint32_t index);

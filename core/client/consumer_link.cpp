@@ -34,10 +34,10 @@ ConsumerLink::ConsumerLink(Environment environment, routing::Cluster& cluster,
       place_{destination.kind, destination.options.name, partition, destination.created},
       timeout_(timeout),
       lease_owner_(environment.random.next()),
-      outbox_(environment, cluster,
-              {destination.partitions.at(partition).route.partition,
-               destination.options.receipt_window, kConsumerCommandsInFlight,
-               [this](wire::Write& write) { write.lease_owner = lease_owner_; }}) {}
+      producer_(environment, cluster,
+                {destination.partitions.at(partition).route.partition,
+                 destination.options.receipt_window, kConsumerCommandsInFlight,
+                 [this](wire::Write& write) { write.lease_owner = lease_owner_; }}) {}
 
 Error ConsumerLink::deleted() const {
   return {ErrorCode::not_found,
@@ -50,12 +50,12 @@ void ConsumerLink::answer_refused() {
 }
 
 void ConsumerLink::abandon(const Error& why) {
-  outbox_.abandon(why);
+  producer_.abandon(why);
   while (!refused_.empty()) answer_refused();
 }
 
 void ConsumerLink::on_map() {
-  cluster_.find(outbox_.partition()) != nullptr ? outbox_.wake() : outbox_.abandon(deleted());
+  cluster_.find(producer_.partition()) != nullptr ? producer_.wake() : producer_.abandon(deleted());
 }
 
 std::uint64_t ConsumerLink::weight_by_size(std::string_view step) {
@@ -65,22 +65,22 @@ std::uint64_t ConsumerLink::weight_by_size(std::string_view step) {
 
 void ConsumerLink::step(std::string_view step, std::uint64_t weight, StepDone done,
                         std::optional<wire::Effect> effect) {
-  if (cluster_.find(outbox_.partition()) == nullptr) {
+  if (cluster_.find(producer_.partition()) == nullptr) {
     refused_.push_back(std::move(done));
     return refusal_.request();
   }
   const MonotonicTime deadline = environment_.clock.now() + timeout_;
-  routing::Outbox::Request* request = outbox_.open_batch(deadline, timeout_);
+  routing::Producer::Request* request = producer_.open_batch(deadline, timeout_);
   if (request == nullptr || effect || step_callbacks_->size() >= wire::kMaxStepsInACommand ||
       weight_ + weight > wire::kMaxPrefetch) {
     weight_ = 0;
     step_callbacks_ = std::make_shared<std::vector<StepDone>>();
     request =
-        &outbox_.push({std::string(wire::kConsumerMark), std::nullopt, deadline,
-                       [step_callbacks = step_callbacks_](const routing::WriteOutcome& outcome) {
-                         deliver_results(*step_callbacks, outcome);
-                       },
-                       effect});
+        &producer_.push({std::string(wire::kConsumerMark), std::nullopt, deadline,
+                         [step_callbacks = step_callbacks_](const routing::WriteOutcome& outcome) {
+                           deliver_results(*step_callbacks, outcome);
+                         },
+                         effect});
   }
   weight_ += weight;
   request->command.append(step);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/client/operations.h"
-#include "core/routing/outbox.h"
+#include "core/routing/producer.h"
 #include "core/wire/stream.h"
 
 namespace weir::client {
@@ -48,7 +48,7 @@ class ConsumerLink {
   /// that the lease owner is alive. Ends when the link's operations are abandoned.
   void keep_alive(std::function<bool()> holds);
 
-  [[nodiscard]] PartitionId partition() const { return outbox_.partition(); }
+  [[nodiscard]] PartitionId partition() const { return producer_.partition(); }
   [[nodiscard]] LeaseOwnerId lease_owner() const { return lease_owner_; }
   void on_map();
   /// Answers every step now, so that no answer outlives the link's owner.
@@ -64,8 +64,8 @@ class ConsumerLink {
   Place place_;
   Duration timeout_;
   LeaseOwnerId lease_owner_;
-  routing::Outbox outbox_;
-  /// The callbacks of the steps in the outbox's newest request.
+  routing::Producer producer_;
+  /// The callbacks of the steps in the producer's newest request.
   std::shared_ptr<std::vector<StepDone>> step_callbacks_;
   std::uint64_t weight_ = 0;
   bool keeping_alive_ = false;

@@ -130,17 +130,17 @@ void States::execute(StateRequest command, std::function<void(Execution)> done,
   auto send = [this, id = command.id, deadline, effect,
                done = std::move(done)](Result<Routed> routed) {
     if (!routed) return done(Refused{routed.error()});
-    std::unique_ptr<routing::Outbox>& outbox = outboxes_[routed->partition];
-    if (!outbox) {
-      outbox = std::make_unique<routing::Outbox>(
+    std::unique_ptr<routing::Producer>& producer = producers_[routed->partition];
+    if (!producer) {
+      producer = std::make_unique<routing::Producer>(
           environment_, cluster_,
-          routing::Outbox::Settings{routed->partition, routed->receipt_window, max_in_flight_});
+          routing::Producer::Settings{routed->partition, routed->receipt_window, max_in_flight_});
     }
-    outbox->push({std::move(routed->call), id, deadline,
-                  [done, index = routed->place.partition](const routing::WriteOutcome& outcome) {
-                    done(execution_of(outcome, index));
-                  },
-                  effect});
+    producer->push({std::move(routed->call), id, deadline,
+                    [done, index = routed->place.partition](const routing::WriteOutcome& outcome) {
+                      done(execution_of(outcome, index));
+                    },
+                    effect});
   };
   route({std::move(command), /*is_query=*/false, deadline, std::move(send)});
 }
@@ -180,19 +180,19 @@ void States::receipt(const std::string& state, const std::string& key, const std
 }
 
 void States::on_map() {
-  for (auto each = outboxes_.begin(); each != outboxes_.end();) {
+  for (auto each = producers_.begin(); each != producers_.end();) {
     if (cluster_.find(each->first) != nullptr) {
       (each++)->second->wake();
     } else {
       each->second->abandon({ErrorCode::not_found, "the state has been deleted"});
-      each = outboxes_.erase(each);
+      each = producers_.erase(each);
     }
   }
 }
 
 void States::abandon(const Error& why) {
   for (const Unrouted& each : std::exchange(unrouted_, {})) each.done(fail(why));
-  for (const auto& [partition, outbox] : outboxes_) outbox->abandon(why);
+  for (const auto& [partition, producer] : producers_) producer->abandon(why);
 }
 
 }  // namespace weir::client

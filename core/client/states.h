@@ -9,7 +9,7 @@
 #include <string>
 
 #include "core/client/operations.h"
-#include "core/routing/outbox.h"
+#include "core/routing/producer.h"
 #include "weir/state.h"
 
 namespace weir::client {
@@ -66,7 +66,7 @@ class States {
   Duration timeout_;
   std::size_t max_in_flight_;
   std::deque<Unrouted> unrouted_;
-  std::map<PartitionId, std::unique_ptr<routing::Outbox>> outboxes_;
+  std::map<PartitionId, std::unique_ptr<routing::Producer>> producers_;
 };
 
 }  // namespace weir::client

@@ -13,7 +13,7 @@
 
 // Why a publisher's messages keep their order, and are stored once, while bindings change.
 //
-// `publishes_` is in the order of the calls, and each partition has one outbox, which keeps the
+// `publishes_` is in the order of the calls, and each partition has one producer, which keeps the
 // order of its batches. A message has one copy for each destination that it matches:
 //
 //   cancelled --> appended --> ended
@@ -21,7 +21,7 @@
 //       |            | withdrawn
 //       +-------- waiting
 //
-// When a destination's bindings change, its outboxes withdraw their requests. Each request ends
+// When a destination's bindings change, its producers withdraw their requests. Each request ends
 // with its receipt, or with the certainty that it will never be stored. Only a copy of the second
 // kind is routed again, so none is stored twice. New messages for the partition wait meanwhile, and
 // `route_all` then takes all in their order. A message is never appended behind a later one that
@@ -127,7 +127,7 @@ void Sender::route(Handle publish) {
           Refused{no_such_partition(destination.options.name, partition, partitions)};
       copy->state = CopyState::State::ended;
     } else if (PartitionQueue& queue = queue_of(destination, partition);
-               queue.outbox->withdrawing()) {
+               queue.producer->withdrawing()) {
       copy->state = CopyState::State::waiting;
       expiry_.add(publish->deadline);
     } else if (publish->number > queue.reached) {
@@ -152,18 +152,18 @@ Sender::PartitionQueue& Sender::queue_of(const wire::DestinationMap& destination
   const PartitionId id = destination.partitions[partition].route.partition;
   PartitionQueue& queue = queues_[id];
   queue.counts_ids = destination.options.receipt_capacity != 0;
-  if (queue.outbox) return queue;
+  if (queue.producer) return queue;
   queue.destination = destination.options.name;
   queue.rebound = destination.rebound;
-  queue.outbox = std::make_unique<Outbox>(
+  queue.producer = std::make_unique<Producer>(
       environment_, cluster_,
-      Outbox::Settings{id, destination.options.receipt_window, settings_.max_batches_in_flight,
-                       [this](wire::Write& write) {
-                         write.bindings = bindings_;
-                         write.fanned_out = fanning_out_since_.has_value();
-                       },
-                       [this] { start_fanout(); },
-                       [this] { return queues_.size() > kPartitionsBeforeGathering; }});
+      Producer::Settings{id, destination.options.receipt_window, settings_.max_batches_in_flight,
+                         [this](wire::Write& write) {
+                           write.bindings = bindings_;
+                           write.fanned_out = fanning_out_since_.has_value();
+                         },
+                         [this] { start_fanout(); },
+                         [this] { return queues_.size() > kPartitionsBeforeGathering; }});
   return queue;
 }
 
@@ -178,17 +178,17 @@ void Sender::append(BatchEntry entry, PartitionQueue& queue) {
   // deadline.
   const bool has_id = message.id && !publish.effect;
   const bool alone = publish.effect || (has_id && queue.counts_ids);
-  Outbox::Request* batch = queue.outbox->open_batch(publish.deadline, settings_.timeout);
+  Producer::Request* batch = queue.producer->open_batch(publish.deadline, settings_.timeout);
   if (batch == nullptr || alone ||
       ((has_id || batch->ids_in_run) && queue.entries->size() >= wire::kMaxMessagesWithIds) ||
       batch->command.size() >= settings_.max_batch_bytes ||
       batch->command.size() + encoded_bytes_at_most(message) > wire::kMaxBatchBytes) {
     queue.entries = std::make_shared<std::vector<BatchEntry>>();
-    batch = &queue.outbox->push(
+    batch = &queue.producer->push(
         {{},
          has_id && alone ? message.id : std::nullopt,
          publish.deadline,
-         [this, partition = queue.outbox->partition(), entries = queue.entries](
+         [this, partition = queue.producer->partition(), entries = queue.entries](
              const WriteOutcome& outcome) { complete(partition, *entries, outcome); },
          publish.effect});
   }
@@ -202,7 +202,7 @@ void Sender::complete(PartitionId partition, const std::vector<BatchEntry>& entr
                       const WriteOutcome& outcome) {
   WEIR_ASSERT(!entries.empty());
   PartitionQueue& queue = queues_.at(partition);
-  if (queue.outbox->withdrawing()) resume_.request();
+  if (queue.producer->withdrawing()) resume_.request();
   BatchOutcome batch_outcome = batch_outcome_of(outcome);
   CopyState::State state = CopyState::State::ended;
   if (const auto* refused = std::get_if<Refused>(&batch_outcome.outcome)) {
@@ -243,7 +243,7 @@ void Sender::complete(PartitionId partition, const std::vector<BatchEntry>& entr
 
 void Sender::resume_queues() {
   bool resumed = false;
-  for (auto& [partition, queue] : queues_) resumed = queue.outbox->finish_withdrawal() || resumed;
+  for (auto& [partition, queue] : queues_) resumed = queue.producer->finish_withdrawal() || resumed;
   if (resumed) route_all();
 }
 
@@ -300,7 +300,7 @@ void Sender::reject(Handle publish, Error why) {
 
 void Sender::on_map() {
   const wire::ClusterMap& map = cluster_.map();
-  for (auto& [partition, queue] : queues_) queue.outbox->wake();
+  for (auto& [partition, queue] : queues_) queue.producer->wake();
   if (map.bindings == bindings_) return;
   const bool first = !mapped();
   bindings_ = map.bindings;
@@ -313,12 +313,12 @@ void Sender::on_map() {
     } else if (const CatalogVersion rebound =
                    cluster_.find(std::nullopt, queue.destination)->rebound;
                std::exchange(queue.rebound, rebound) != rebound) {
-      queue.outbox->withdraw();
+      queue.producer->withdraw();
     }
   }
   route_all();
   for (const PartitionId partition : deleted) {
-    queues_.at(partition).outbox->abandon(
+    queues_.at(partition).producer->abandon(
         {ErrorCode::not_found, "the destination has been deleted"});
     queues_.erase(partition);
   }
@@ -366,7 +366,7 @@ void Sender::give_up_waiting(Handle publish, const Error& why) {
 void Sender::abandon(const Error& why) {
   closed_ = true;
   for (Publish& publish : publishes_) publish.failure = why;
-  for (auto& [partition, queue] : queues_) queue.outbox->abandon(why);
+  for (auto& [partition, queue] : queues_) queue.producer->abandon(why);
   fanout_.abandon(why);
   for (auto next = publishes_.begin(); next != publishes_.end();) give_up_waiting(next++, why);
 }

@@ -11,7 +11,7 @@
 
 #include "core/routing/filter_index.h"
 #include "core/routing/live_fanout.h"
-#include "core/routing/outbox.h"
+#include "core/routing/producer.h"
 #include "weir/message.h"
 
 namespace weir::routing {
@@ -94,8 +94,8 @@ class Sender {
     CatalogVersion rebound;
     /// The destination has a receipt capacity.
     bool counts_ids = false;
-    std::unique_ptr<Outbox> outbox;
-    /// The messages in the outbox's newest request.
+    std::unique_ptr<Producer> producer;
+    /// The messages in the producer's newest request.
     std::shared_ptr<std::vector<BatchEntry>> entries;
     /// The number of the latest publish that the partition may hold. Appending an earlier one would
     /// break the order.

@@ -92,6 +92,8 @@ class Server final : private trace::Sink {
   void note_deletion() { lost_a_file_ = true; }
   /// From now on, if it stops for damage, its operator salvages the directory.
   void allow_salvage() { may_salvage_ = true; }
+  /// Its operator salvages the directory before its next start.
+  void order_salvage() { needs_salvage_ = true; }
   /// Each is asked whenever a program here could be hit, and is unset once it has said yes.
   Tampering tampering;
 

@@ -172,6 +172,20 @@ bool is_salvaged(const Plan& plan) {
          !plan.has(Workload::device) && !plan.has_kafka();
 }
 
+/// Spoils a table file's preamble and its filter. A salvage must make the file again from its
+/// blocks.
+void spoil_table_around_rows(Server& server) {
+  Drive& drive = server.host().drive();
+  for (const FileInfo& file : drive.list()) {
+    if (!is_in(FileClass::table, file.name) || file.size == 0) continue;
+    for (const std::uint64_t at : {std::uint64_t{0}, file.size - 1}) {
+      const std::string flipped(1, static_cast<char>(~drive.cached(file.name)[at]));
+      if (drive.corrupt(file.name, at, flipped)) server.order_salvage();
+    }
+    return;
+  }
+}
+
 using Copy = std::map<std::string, std::string>;
 
 LogMark end_of_log(const Copy& copy, storage::Salt salt) {
@@ -271,6 +285,7 @@ void spoiled_write(ActiveFault& active) {
     if (!replaceable && !in_table) damage.add_hidden_damage(server->id());
     if (in_table && !salvaged) note_table_damage(active, *server, hit.file);
     if (salvaged) server->allow_salvage();
+    if (salvaged) spoil_table_around_rows(*server);
   }
 }
 

@@ -10,7 +10,7 @@
 
 #include "core/client/operations.h"
 #include "core/node/node.h"
-#include "core/routing/outbox.h"
+#include "core/routing/producer.h"
 #include "core/routing/retry.h"
 #include "sim/world/world.h"
 
@@ -508,16 +508,16 @@ TEST_F(ClientTest, WatchOutlastsItsTimeoutWhileItWaitsAndEndsWithTheNews) {
 
 TEST_F(ClientTest, BatchTakesOnlyWhatCanShareItsReceiptAndItsDeadline) {
   routing::Cluster cluster(application.environment(), {"n1:1"}, "default", std::nullopt, [] {});
-  routing::Outbox outbox(application.environment(), cluster, {kCatalogPartition, 1min});
+  routing::Producer producer(application.environment(), cluster, {kCatalogPartition, 1min});
   const MonotonicTime deadline = application.environment().clock.now() + 16s;
-  EXPECT_EQ(outbox.open_batch(deadline, 16s), nullptr);
+  EXPECT_EQ(producer.open_batch(deadline, 16s), nullptr);
   const auto* batch =
-      &outbox.push({"a", std::nullopt, deadline, [](const routing::WriteOutcome&) {}});
-  EXPECT_EQ(outbox.open_batch(deadline + 1s, 16s), batch);
-  EXPECT_EQ(outbox.open_batch(deadline + 2s, 16s), nullptr);
-  EXPECT_EQ(outbox.open_batch(deadline - 1ms, 16s), nullptr);
-  outbox.push({"b", "id", deadline, [](const routing::WriteOutcome&) {}});
-  EXPECT_EQ(outbox.open_batch(deadline, 16s), nullptr);
+      &producer.push({"a", std::nullopt, deadline, [](const routing::WriteOutcome&) {}});
+  EXPECT_EQ(producer.open_batch(deadline + 1s, 16s), batch);
+  EXPECT_EQ(producer.open_batch(deadline + 2s, 16s), nullptr);
+  EXPECT_EQ(producer.open_batch(deadline - 1ms, 16s), nullptr);
+  producer.push({"b", "id", deadline, [](const routing::WriteOutcome&) {}});
+  EXPECT_EQ(producer.open_batch(deadline, 16s), nullptr);
 }
 
 }  // namespace

@@ -187,7 +187,9 @@ TEST_F(SalvagedTable, APartitionThatIsStuckInAMergeGoesOnWithEveryAcknowledgedWr
   };
   std::size_t acknowledged = 0;
   while (put_large(acknowledged).status == 0) ASSERT_LT(++acknowledged, 200U);
-  EXPECT_THAT(put_large(acknowledged).err, HasSubstr(file.filename().string()));
+  EXPECT_THAT(put_large(acknowledged).err,
+              AllOf(HasSubstr(file.filename().string()), HasSubstr("weir salvage")));
+  await_log(1, "weir salvage");
   publish("other", 1);
 
   cluster.stop({1}, SIGKILL);
@@ -260,6 +262,23 @@ TEST_F(SalvagedTableOnThreeNodes, NoRowIsDroppedThatAnotherReplicaMayHave) {
   cluster.start(1);
   EXPECT_TRUE(eventually([&] { return read_file(file) == sound; }));
   EXPECT_THAT(changed_keys(), IsEmpty());
+}
+
+TEST_F(SalvagedTableOnThreeNodes, AFileThatIsDamagedOnAllIsSalvagedAndRestored) {
+  cluster.stop({1, 2, 3}, SIGKILL);
+  const Scratch scratch;
+  Words restore{"restore", "--data", scratch / "restored", "--allow-stale"};
+  for (const std::size_t node : {1U, 2U, 3U}) {
+    spoil(table(node), value(100));
+    EXPECT_THAT(cluster.ok({"salvage", cluster.data(node), "--no-other-copy"}),
+                HasSubstr("from 'k099' to 'k101'"));
+    restore.push_back(cluster.data(node));
+  }
+  cluster.ok(restore);
+  Child heir(weir_command(
+      {"serve", "--data", scratch / "restored", "--listen", cluster.port(1).address()}));
+  heir.await("is ready");
+  EXPECT_THAT(changed_keys(), ElementsAre(100));
 }
 
 }  // namespace

@@ -14,11 +14,12 @@ Result<void> run(const Salvage& command) {
   const auto disk = real::open_disk(loop, command.directory, {});
   if (!disk) return fail(disk.error());
   Result<node::Salvage> outcome;
-  const std::shared_ptr<void> working =
-      node::salvage(loop.environment(), **disk, [&](Result<node::Salvage> result) {
-        outcome = std::move(result);
-        loop.stop();
-      });
+  const std::shared_ptr<void> working = node::salvage(loop.environment(), **disk,
+                                                      [&](Result<node::Salvage> result) {
+                                                        outcome = std::move(result);
+                                                        loop.stop();
+                                                      },
+                                                      {command.no_other_copy});
   loop.run();
   if (!outcome) {
     return fail(outcome.error().code, command.directory + " cannot be salvaged: " +

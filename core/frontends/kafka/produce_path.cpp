@@ -58,11 +58,11 @@ wire::MessageView first_of(const Bytes& run) {
 
 }  // namespace
 
-routing::Outbox& ProducePath::outbox_of(const wire::DestinationMap& destination,
-                                        std::uint32_t partition) {
+routing::Producer& ProducePath::producer_of(const wire::DestinationMap& destination,
+                                            std::uint32_t partition) {
   const PartitionId id = destination.partitions[partition].route.partition;
-  if (const auto known = outboxes_.find(id); known != outboxes_.end()) return known->second;
-  const routing::Outbox::Settings settings{
+  if (const auto known = producers_.find(id); known != producers_.end()) return known->second;
+  const routing::Producer::Settings settings{
       id, destination.options.receipt_window, wire::kMaxProducerWindow,
       [this, stream = destination.created](wire::Write& write) {
         write.forward = has_copies(write.command, stream);
@@ -70,7 +70,7 @@ routing::Outbox& ProducePath::outbox_of(const wire::DestinationMap& destination,
         write.fanned_out = fanning_out_since_.has_value();
       },
       [this] { fanning_out_since_ = environment_.clock.now(); }};
-  return outboxes_.try_emplace(id, environment_, cluster_, settings).first->second;
+  return producers_.try_emplace(id, environment_, cluster_, settings).first->second;
 }
 
 void ProducePath::store(const wire::DestinationMap& stream, std::uint32_t partition,
@@ -82,7 +82,7 @@ void ProducePath::store(const wire::DestinationMap& stream, std::uint32_t partit
   }
   std::optional<wire::Effect> effect;
   if (produced.stamp) effect = effect_of(produced, user);
-  routing::Outbox& outbox = outbox_of(stream, partition);
+  routing::Producer& producer = producer_of(stream, partition);
   const auto produce_batch = std::make_shared<ProduceBatch>(
       ProduceBatch{{wire::DestinationKind::stream, stream.options.name, partition, stream.created},
                    Bytes(produced.run),
@@ -90,12 +90,12 @@ void ProducePath::store(const wire::DestinationMap& stream, std::uint32_t partit
                    deadline,
                    std::move(done),
                    fanout_stops_});
-  outbox.push({std::move(produced.run), std::nullopt, deadline,
-               [this, produce_batch](const routing::WriteOutcome& outcome) {
-                 on_stored(produce_batch, outcome);
-                 settle(*produce_batch);
-               },
-               effect});
+  producer.push({std::move(produced.run), std::nullopt, deadline,
+                 [this, produce_batch](const routing::WriteOutcome& outcome) {
+                   on_stored(produce_batch, outcome);
+                   settle(*produce_batch);
+                 },
+                 effect});
 }
 
 void ProducePath::on_stored(const Handle& produce_batch, const routing::WriteOutcome& outcome) {
@@ -147,11 +147,11 @@ void ProducePath::settle(ProduceBatch& produce_batch) {
 void ProducePath::on_map() {
   const wire::ClusterMap& map = cluster_.map();
   if (std::exchange(bindings_, map.bindings) != map.bindings) index_ = routing::index_bindings(map);
-  for (auto each = outboxes_.begin(); each != outboxes_.end();) {
+  for (auto each = producers_.begin(); each != producers_.end();) {
     const bool deleted = cluster_.find(each->first) == nullptr;
     deleted ? each->second.abandon({ErrorCode::not_found, "the stream has been deleted"})
             : each->second.wake();
-    each = deleted ? outboxes_.erase(each) : std::next(each);
+    each = deleted ? producers_.erase(each) : std::next(each);
   }
 }
 

@@ -10,7 +10,7 @@
 #include "core/frontends/kafka/records.h"
 #include "core/routing/filter_index.h"
 #include "core/routing/live_fanout.h"
-#include "core/routing/outbox.h"
+#include "core/routing/producer.h"
 
 namespace weir::kafka {
 
@@ -47,7 +47,7 @@ class ProducePath {
   };
   using Handle = std::shared_ptr<ProduceBatch>;
 
-  routing::Outbox& outbox_of(const wire::DestinationMap& destination, std::uint32_t partition);
+  routing::Producer& producer_of(const wire::DestinationMap& destination, std::uint32_t partition);
   void on_stored(const Handle& produce_batch, const routing::WriteOutcome& outcome);
   void await_copies(const Handle& produce_batch, wire::ParcelNumber parcel);
   /// Whether a destination other than that stream is bound to the run's topic.
@@ -58,7 +58,7 @@ class ProducePath {
   Environment environment_;
   routing::Cluster& cluster_;
   client::Operations& operations_;
-  std::map<PartitionId, routing::Outbox> outboxes_;
+  std::map<PartitionId, routing::Producer> producers_;
   CatalogVersion bindings_;
   routing::FilterIndex index_;
   routing::LiveFanout fanout_;

@@ -8,7 +8,7 @@
 #include "core/node/backup/cut.h"
 #include "core/node/backup/format.h"
 #include "core/node/backup/target.h"
-#include "core/routing/outbox.h"
+#include "core/routing/producer.h"
 
 namespace weir::backup {
 namespace {
@@ -198,8 +198,11 @@ class Backup {
       if (held != whole) {
         target_.volume().remove(file_name(place_.route.partition, id));
         held = {};
-        return stumble(storage::damaged(storage::file_name(place_.route.group, id),
-                                        "its copy fails its checksum"));
+        return stumble(storage::damaged(
+            storage::file_name(place_.route.group, id),
+            id.kind == storage::FileKind::table
+                ? "its copy fails its checksum (if no replica has a sound copy, use `weir salvage`)"
+                : "its copy fails its checksum"));
       }
       reached_ += whole.size;
     }

@@ -93,8 +93,10 @@ void Scrubber::on_checked(bool intact) {
     context_.tracer.probe(Probe::damaged_file_found);
     const bool repairable = has_peers() || file_->kind == storage::FileKind::index;
     context_.tracer.damage(
-        fmt::format("the file '{}' is damaged; {}", files_.name(*file_),
-                    repairable ? "looking for a sound copy" : "no other replica has a copy"),
+        fmt::format(
+            "the file '{}' is damaged; {}{}", files_.name(*file_),
+            repairable ? "looking for a sound copy" : "no other replica has a copy",
+            file_->kind == storage::FileKind::table ? " (without one, use `weir salvage`)" : ""),
         files_.name(*file_));
   }
   if (file_->kind == storage::FileKind::index && files_.make_index) return make_index_again();

@@ -27,8 +27,11 @@ Error Files::damaged(std::uint64_t number, std::uint32_t at) const {
     return {ErrorCode::unavailable, "a file of the table was merged while it was being read"};
   }
   set->suspects()->insert(id_of(number));
-  return storage::damaged(set->name(id_of(number)),
-                          fmt::format("the page at byte {} cannot be read", at));
+  return storage::damaged(
+      set->name(id_of(number)),
+      fmt::format(
+          "the page at byte {} cannot be read (if no replica has a sound copy, use `weir salvage`)",
+          at));
 }
 
 }  // namespace weir::table

@@ -1,4 +1,4 @@
-#include "core/routing/outbox.h"
+#include "core/routing/producer.h"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 
 #include "core/base/assert.h"
 
-// Why an outbox keeps order, and why each request takes effect at most once.
+// Why a producer keeps order, and why each request takes effect at most once.
 //
 //   fresh --> in_flight --> ended
 //               ^   |
@@ -17,7 +17,7 @@
 // A request's sequence is `floor_` plus its place in `entries_`, and is the same in every try. The
 // partition refuses a gap in the sequences and answers a repeat with the first receipt, so tries
 // may be lost or repeated. Each try also carries the floor, which lets the partition skip the
-// requests that the outbox has given up.
+// requests that the producer has given up.
 //
 // A request becomes `uncertain` when a try ends with an unknown outcome. From then on its
 // `first_try` is fixed, so a partition that has forgotten the receipt answers `Expired` and does
@@ -39,46 +39,46 @@ Result<Bytes> result_of(const WriteOutcome& outcome, std::string_view doubt) {
   return Bytes(std::get<std::string>(result));
 }
 
-Outbox::Outbox(Environment environment, Cluster& cluster, Settings settings)
+Producer::Producer(Environment environment, Cluster& cluster, Settings settings)
     : environment_(environment),
       cluster_(cluster),
       settings_(std::move(settings)),
-      producer_(environment.random.next()),
+      id_(environment.random.next()),
       retry_(environment),
       expiry_(environment.clock, [this] { expire(); }),
       send_(environment.tasks, [this] { send(); }) {}
 
-Outbox::Request& Outbox::push(Request request) {
+Producer::Request& Producer::push(Request request) {
   WEIR_ASSERT(!withdrawing_);
   expiry_.add(request.deadline);
   send_.request();
   return entries_.emplace_back(Entry{std::move(request)}).request;
 }
 
-Outbox::Request* Outbox::open_batch(MonotonicTime deadline, Duration timeout) {
+Producer::Request* Producer::open_batch(MonotonicTime deadline, Duration timeout) {
   if (entries_.empty() || entries_.back().state != State::fresh) return nullptr;
   Request& last = entries_.back().request;
   const bool timely = last.deadline <= deadline && deadline - last.deadline <= timeout / 16;
   return timely && !last.id && !last.effect ? &last : nullptr;
 }
 
-void Outbox::wake() {
+void Producer::wake() {
   retry_.cancel();
   if (!entries_.empty()) send_.request();
 }
 
-void Outbox::withdraw() {
+void Producer::withdraw() {
   drop_ended();
   withdrawing_ = withdrawing_ || !entries_.empty();
   wake();
 }
 
-bool Outbox::finish_withdrawal() {
+bool Producer::finish_withdrawal() {
   drop_ended();
   return entries_.empty() && std::exchange(withdrawing_, false);
 }
 
-void Outbox::end_untried() {
+void Producer::end_untried() {
   // Only with every answer in does `uncertain` cover all tries that may have taken effect.
   WEIR_ASSERT(withdrawing_ && in_flight_ == 0);
   for (std::size_t i = 0; i != entries_.size(); ++i) {  // NOLINT(modernize-loop-convert)
@@ -88,7 +88,7 @@ void Outbox::end_untried() {
   }
 }
 
-void Outbox::send() {
+void Producer::send() {
   if (retry_.pausing() || ((holding_ || withdrawing_) && in_flight_ > 0)) return;
   holding_ = false;
   if (withdrawing_) end_untried();
@@ -117,7 +117,7 @@ void Outbox::send() {
     WEIR_ASSERT(!withdrawing_ || entry.uncertain);
     entry.state = State::in_flight;
     ++in_flight_;
-    wire::Write write{partition->route, {producer_, floor_ + i, floor_},
+    wire::Write write{partition->route, {id_, floor_ + i, floor_},
                       entry.request.id, *entry.first_try,
                       std::nullopt,     entry.sealed};
     write.withdraw = withdrawing_;
@@ -131,7 +131,7 @@ void Outbox::send() {
   }
 }
 
-void Outbox::ask_time(const wire::PartitionMap& partition) {
+void Producer::ask_time(const wire::PartitionMap& partition) {
   holding_ = true;
   if (in_flight_ > 0) return;  // The answers in flight carry the time.
   ++in_flight_;
@@ -149,11 +149,11 @@ void Outbox::ask_time(const wire::PartitionMap& partition) {
                 }));
 }
 
-void Outbox::learn_time(PartitionTime time) {
+void Producer::learn_time(PartitionTime time) {
   if (!stamp_ || time >= stamp_->time) stamp_ = Stamp{time, environment_.clock.now()};
 }
 
-void Outbox::on_answer(ProducerSequence sequence, wire::ResponseBody& response) {
+void Producer::on_answer(ProducerSequence sequence, wire::ResponseBody& response) {
   // Each try is answered once, though its request may have ended meanwhile.
   WEIR_ASSERT(in_flight_ > 0);
   WEIR_ASSERT(sequence < floor_ + entries_.size());
@@ -165,7 +165,7 @@ void Outbox::on_answer(ProducerSequence sequence, wire::ResponseBody& response) 
   if (!entries_.empty()) send_.request();
 }
 
-void Outbox::settle(Entry& entry, wire::ResponseBody& response) {
+void Producer::settle(Entry& entry, wire::ResponseBody& response) {
   WEIR_ASSERT(entry.state == State::in_flight);
   entry.state = State::waiting;
   if (auto* written = std::get_if<wire::Written>(&response)) {
@@ -177,7 +177,7 @@ void Outbox::settle(Entry& entry, wire::ResponseBody& response) {
   if (const auto* expired = std::get_if<wire::Expired>(&response)) {
     learn_time(expired->time);
     if (entry.uncertain) return give_up(entry, failure_of(response));
-    // The window may have been shortened since the outbox was made.
+    // The window may have been shortened since the producer was made.
     if (const Duration age = expired->time - *entry.first_try; age > Duration()) {
       settings_.receipt_window = std::min(wire::retry_window(settings_.receipt_window), age);
     }
@@ -189,7 +189,7 @@ void Outbox::settle(Entry& entry, wire::ResponseBody& response) {
   hold(response);
 }
 
-void Outbox::hold(const wire::ResponseBody& response) {
+void Producer::hold(const wire::ResponseBody& response) {
   holding_ = true;
   // Subscribers need not wait for a partition that is out of reach.
   if (settings_.fanout_needed && !std::holds_alternative<wire::Gap>(response) &&
@@ -204,12 +204,12 @@ void Outbox::hold(const wire::ResponseBody& response) {
   if (!retry_.pausing()) retry_.back_off([this] { send(); });
 }
 
-void Outbox::give_up(Entry& entry, const Error& why) {
+void Producer::give_up(Entry& entry, const Error& why) {
   if (entry.uncertain || entry.state == State::in_flight) return end(entry, Unknown{why});
   end(entry, Refused{why});
 }
 
-void Outbox::end(Entry& entry, const WriteOutcome& outcome) {
+void Producer::end(Entry& entry, const WriteOutcome& outcome) {
   // A request's callback runs once.
   WEIR_ASSERT(entry.state != State::ended);
   entry.state = State::ended;
@@ -217,13 +217,13 @@ void Outbox::end(Entry& entry, const WriteOutcome& outcome) {
   std::exchange(entry.request, {}).done(outcome);
 }
 
-void Outbox::drop_ended() {
+void Producer::drop_ended() {
   for (; !entries_.empty() && entries_.front().state == State::ended; ++floor_) {
     entries_.pop_front();
   }
 }
 
-void Outbox::abandon(const Error& why) {
+void Producer::abandon(const Error& why) {
   // By index, here and below: a request's callback may push another.
   for (std::size_t i = 0; i != entries_.size(); ++i) {  // NOLINT(modernize-loop-convert)
     if (entries_[i].state != State::ended) give_up(entries_[i], why);
@@ -231,7 +231,7 @@ void Outbox::abandon(const Error& why) {
   drop_ended();
 }
 
-void Outbox::expire() {
+void Producer::expire() {
   const MonotonicTime now = environment_.clock.now();
   for (std::size_t i = 0; i != entries_.size(); ++i) {  // NOLINT(modernize-loop-convert)
     Entry& entry = entries_[i];

@@ -19,12 +19,12 @@ using WriteOutcome = std::variant<wire::Written, Refused, Unknown>;
 /// `doubt`.
 Result<Bytes> result_of(const WriteOutcome& outcome, std::string_view doubt);
 
-/// One producer's requests to one partition. It sends them in order, many at once, and retries each
+/// A client's requests to one partition. It sends them in order, many at once, and retries each
 /// until its deadline.
 ///
 /// After a try fails, it waits for the answers to all that is in flight and then sends the rest
 /// again. So it always knows whether any try of a request may have taken effect.
-class Outbox {
+class Producer {
  public:
   struct Settings {
     PartitionId partition;
@@ -51,7 +51,7 @@ class Outbox {
     bool ids_in_run = false;
   };
 
-  Outbox(Environment environment, Cluster& cluster, Settings settings);
+  Producer(Environment environment, Cluster& cluster, Settings settings);
 
   [[nodiscard]] PartitionId partition() const { return settings_.partition; }
   Request& push(Request request);
@@ -103,7 +103,7 @@ class Outbox {
   Environment environment_;
   Cluster& cluster_;
   Settings settings_;
-  ProducerId producer_;
+  ProducerId id_;
   /// The sequence of the first entry.
   ProducerSequence floor_;
   std::deque<Entry> entries_;
