@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "core/machines/stream/message_log.h"
 #include "core/node/broker.h"
 
 namespace weir::node {

@@ -38,7 +38,7 @@ void Queue::tend(MonotonicTime now, const std::function<void(Bytes)>& propose) {
   // A read may fail or find too much, and a proposal may be lost.
   constexpr Duration kPauseBetweenTries = std::chrono::seconds(10);
   std::erase_if(gathered_,
-                [now](const auto& each) { return now - each.second > kPauseBetweenTries; });
+                [&](const auto& each) { return now - each.second > kPauseBetweenTries; });
   const QueueCounts held = ledger_.counts();
   if (held.delayed + held.parked == 0) return;
   const std::optional<Offset> segment = next_sparse_segment();

@@ -28,7 +28,7 @@ std::string quoted_key(std::string_view key) {
 }
 
 /// What the range means to users: a phrase for each section that it touches.
-std::vector<std::string> describe_loss(const table::LostRange& range, bool is_state) {
+std::vector<std::string> describe_loss(const table::LostRange& range, partition::MachineKind kind) {
   using partition::Section;
   const auto touches = [&range](Section section) {
     const std::string prefix = partition::key_in(section, "");
@@ -46,10 +46,19 @@ std::vector<std::string> describe_loss(const table::LostRange& range, bool is_st
     phrases.push_back(fmt::format("ids {} may be forgotten, so a repeat may take effect again",
                                   ends_in(Section::ids)));
   }
-  if (is_state && touches(Section::machine)) {
+  if (kind == partition::MachineKind::state && touches(Section::machine)) {
     phrases.push_back(
         fmt::format("keys {} may be lost, have an older state, or be back after a delete",
                     ends_in(Section::machine)));
+  }
+  if (kind == partition::MachineKind::stream && touches(Section::machine)) {
+    phrases.emplace_back("consumers that are not running may be forgotten, or go back");
+  }
+  if (kind == partition::MachineKind::queue && touches(Section::machine)) {
+    phrases.emplace_back("delayed or parked messages may come out empty, under the topic '$lost'");
+  }
+  if (kind == partition::MachineKind::stream && touches(Section::outbox)) {
+    phrases.emplace_back("Kafka batches that had yet to reach other destinations may never");
   }
   if (touches(Section::effects) || touches(Section::producers)) {
     phrases.emplace_back("some senders may be forgotten, so a retry may take effect again or fail");
@@ -136,7 +145,7 @@ void TableSalvage::examine(storage::FileId file, const Bytes& contents) {
   for (const table::LostRange& range : remnant.lost) {
     if (range.last < use->from) continue;
     for (const std::string& phrase : describe_loss({std::max(range.first, use->from), range.last},
-                                                   saved_->kind == partition::MachineKind::state)) {
+                                                   saved_->kind)) {
       losses += note(fmt::format("in {}, {}", name_, phrase));
     }
   }
