@@ -149,8 +149,11 @@ void draw_replicated_caps(const CapLowering& lower, Plan& plan) {
   table::Sizes& sizes = plan.tuning.table;
   lower(sizes.receipt_bytes, {256, 1024});
   lower(sizes.lease_bytes, {1, 1024});
-  // The trackers that are let in share all the key segments.
-  lower(sizes.trackers, {1, 2});
+  // An application does not start without all its trackers. So this is room for those that live,
+  // and the cap is reached while a crashed instance has yet to be released.
+  std::uint32_t threads = 1;
+  for (const ConsumerPlan& consumer : plan.consumers) threads = std::max(threads, consumer.threads);
+  lower(sizes.trackers, {threads * std::max(1U, count_tasks_of(plan, Workload::track))});
   draw_effect_cap(lower, plan);
   // A worker with room must get any message that waits, so no row may be held by another worker, or
   // parked. That leaves the plans in which only the final drain takes messages.

@@ -14,9 +14,11 @@ namespace {
 using SourceHandler = std::function<void(Source)>;
 
 bool changes_ownership(const partition::Command& command) {
-  return !std::holds_alternative<partition::Tick>(command) &&
-         !std::holds_alternative<wire::Write>(command) &&
-         !std::holds_alternative<partition::InternalCommand>(command);
+  return std::holds_alternative<partition::Freeze>(command) ||
+         std::holds_alternative<partition::Thaw>(command) ||
+         std::holds_alternative<partition::Activate>(command) ||
+         std::holds_alternative<partition::Commit>(command) ||
+         std::holds_alternative<partition::Restored>(command);
 }
 
 /// Follows the steps of handoffs through the recovered replica's log, and adds the replica to the
