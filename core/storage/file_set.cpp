@@ -50,6 +50,11 @@ void FileSet::flush() {
     FilePrefix& prefix = manifest_[file];
     const std::uint64_t offset = std::exchange(prefix, prefix.extended(tail)).size;
     pass(file);
+    // The file before this one has ended.
+    if (const auto last = last_blocks_.find(file.kind);
+        last != last_blocks_.end() && last->second.first != file) {
+      volume_.write_gathered(name(last->second.first));
+    }
     note_last_block(file, offset, tail);
     volume_.append(name(file), offset, std::move(tail));
     unsynced_.insert(file);

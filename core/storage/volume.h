@@ -30,6 +30,7 @@ class Volume {
   /// A write that is gathered with those that continue it, until they are large or anything else is
   /// done with the file. Many partitions that each get little would otherwise keep the disk busy.
   void append(const std::string& name, std::uint64_t offset, std::string bytes);
+  void write_gathered(const std::string& name);
   void sync(const std::string& name, Callback done);
   void truncate(const std::string& name, std::uint64_t size);
   void rename(const std::string& from, const std::string& to, Callback done);
@@ -82,7 +83,6 @@ class Volume {
   auto tracked(Function done);
   template <class Function>
   Completion<void> checked(Function done);
-  void write_gathered(const std::string& name);
   void discard_next();
   void read_around_faults(const std::string& name, std::uint64_t offset, std::uint64_t size,
                           const std::function<void(Bytes)>& done, bool whole_file);

@@ -167,8 +167,9 @@ void Damage::survey() {
   // A repair that is not synced yet can still be undone.
   std::erase_if(scars_, [&](const Scar& scar) {
     const Drive& disk = drive(scar.node);
-    // A removal may stay unsynced for good, but nobody reads the file of a group that has ended.
-    const bool needed = groups_.contains(storage::parse_group_name(scar.file).value());
+    // A removal may stay unsynced for good, but nobody reads a file that its group has dropped.
+    const bool needed = groups_.contains(storage::parse_group_name(scar.file).value()) &&
+                        !disk.cached(scar.file).empty();
     return healed(scar, disk.cached(scar.file)) &&
            (!needed || healed(scar, disk.durable(scar.file)));
   });

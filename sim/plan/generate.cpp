@@ -327,11 +327,11 @@ Plan draw_plan(const Family& scenario, std::uint64_t seed) {
   if (draw::percent(scenario.backup_percent)) draw_backup(plan);
   draw_tables(scenario, plan);
   if (scenario.large) draw_largeness(plan);
-  draw_caps(scenario, plan);
   if (scenario.recipe) {
     draw_processor(scenario, plan);
     add_prelude({scenario, plan});
   }
+  draw_caps(scenario, plan);
   return plan;
 }
 

@@ -354,6 +354,7 @@ TEST_F(StorageTest, SegmentIsCutBackToItsCheckpoint) {
   settle();
   files.tail({}) = " and more";
   files.flush();
+  files.volume().write_gathered(name);
   world.run_for(std::chrono::seconds(1));
   ASSERT_EQ(contents(name), "checkpointed and more");
   boot();

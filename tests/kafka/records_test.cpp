@@ -140,7 +140,7 @@ TEST_F(Kafka, ARecordReachesAllThatIsBoundToItsTopicOnce) {
   run([this](Client& client) {
     ASSERT_TRUE(client.create_stream({"orders.eu", {"elsewhere"}}));
     ASSERT_TRUE(client.create_stream({"all", {"orders/#"}}));
-    ASSERT_TRUE(client.create_queue({.name = "jobs", .bindings = {"+/eu"}, .max_messages = 2}));
+    ASSERT_TRUE(client.create_queue({.name = "jobs", .bindings = {"+/eu"}, .max_messages = 1}));
     Subscription live = client.subscribe({.filters = {"orders/eu"}}).value();
     for (const int node : {1, 2})
       EXPECT_EQ(produce(dial(node), stamped("a", 0), "orders.eu").offset, 0);
