@@ -23,7 +23,7 @@ struct Caps {
   /// The partitions that one Kafka ListOffsets searches at once.
   std::size_t kafka_searches_at_once = 16;
   /// What an outbox sends in one round.
-  std::size_t shipment_bytes = std::size_t{1} << 20U;
+  std::size_t outbox_round_bytes = std::size_t{1} << 20U;
   /// With this much in an outbox, a leader refuses Kafka batches that need copies.
   std::size_t outbox_bytes = std::size_t{64} << 20U;
 
@@ -113,7 +113,7 @@ inline constexpr std::array kCapFields{
     std::pair{"waiting_map_requests", &Caps::waiting_map_requests},
     std::pair{"kafka_reads_at_once", &Caps::kafka_reads_at_once},
     std::pair{"kafka_searches_at_once", &Caps::kafka_searches_at_once},
-    std::pair{"shipment_bytes", &Caps::shipment_bytes},
+    std::pair{"outbox_round_bytes", &Caps::outbox_round_bytes},
     std::pair{"outbox_bytes", &Caps::outbox_bytes},
     std::pair{"subscriptions", &Caps::subscriptions},
     std::pair{"filter_bytes", &Caps::filter_bytes},

@@ -65,7 +65,7 @@ namespace weir {
   X(late_verdict_accepted)          \
   X(superseded_verdict_refused)     \
   X(full_queue_took_part)           \
-  X(parcel_repeated)                \
+  X(outbox_record_repeated)         \
   X(receiver_fell_behind)           \
   X(write_refused_for_outbox)       \
   X(effect_refused_for_receipts)    \

@@ -255,8 +255,8 @@ void Broker::dispatch(Member from, PeerFrame::Body& body) {
                  [&](InterestNews& news) { subscriptions_.interests().on_news(from.node, news); },
                  [&](InterestReply& reply) { subscriptions_.on_reply(from.node, reply); },
                  [&](LiveMessages& live) { subscriptions_.deliver(live); },
-                 [&](ShipmentOffered& offered) { shipper_.on_offered(from.node, offered); },
-                 [&](ShipmentTaken& taken) { shipper_.on_taken(taken); },
+                 [&](BatchOffered& offered) { shipper_.on_offered(from.node, offered); },
+                 [&](BatchTaken& taken) { shipper_.on_taken(taken); },
                  [&](Leaving&) { peers_.on_leaving(from.node); },
                  [&](BindingsQuestion& question) {
                    if (!witness_.awaits_peers()) latest_bindings_.on_question(from.node, question);

@@ -64,7 +64,7 @@ class Broker final : Sessions::Handler, partition::Transport {
   Result<void> on_peer_frame(const std::shared_ptr<const wire::PeerIdentity>& peer,
                              const Bytes& body) override;
   void send(NodeId to, partition::Envelope&& envelope) override;
-  void has_parcels(GroupId group) override { shipper_.wake(group); }
+  void has_outbox_records(GroupId group) override { shipper_.wake(group); }
   [[nodiscard]] bool reaches(NodeId node) const override;
   [[nodiscard]] std::optional<consensus::Contact> contact(Member member) const override;
   [[nodiscard]] bool disk_full(NodeId node) const override;

@@ -6,31 +6,32 @@
 #include "core/base/assert.h"
 #include "core/routing/topics.h"
 
-// Why each parcel reaches each bound partition once, and in order.
+// Why each record reaches each bound partition once, and in order.
 //
 //   source's leader                        each member of a bound partition
-//     | -- ShipmentOffered ----------------> |  its leader logs the shipment
-//     | <- ShipmentTaken: last applied ----- |
+//     | -- BatchOffered ----------------> |  its leader logs the batch
+//     | <- BatchTaken: last applied ----- |
 //     | logs `Shipped` once all have it
 //
-// A parcel's number is replicated state, and its content decides its partitions. A receiver stores
+// A record's number is replicated state, and its content decides its partitions. A receiver stores
 // the last number that it has taken from each source together with the messages, and skips anything
 // at or below that number. Offers may therefore be lost or repeated, and a new leader simply begins
-// again at the first parcel that is left.
+// again at the first record that is left.
 //
-// A round is routed by bindings that the catalog confirmed after its parcels were emitted, so no
+// A round is routed by bindings that the catalog confirmed after its records were emitted, so no
 // destination that was bound before then is missed. A destination that is full or out of reach goes
-// on in a lane of its own, and keeps no other back. The parcels stay until the slowest has them.
+// on in a cursor of its own, and keeps no other back. The records stay until the slowest has them.
 //
-// Live subscribers get their copy when the main lane has passed the parcel, with no such guarantee.
+// Live subscribers get their copy when the main cursor has passed the record, with no such
+// guarantee.
 
 namespace weir::node {
 namespace {
 
-using partition::Parcel;
-using partition::ParcelNumber;
+using partition::OutboxRecord;
+using partition::RecordNumber;
 
-constexpr int kOffersBeforeOwnLane = 8;
+constexpr int kOffersBeforeOwnCursor = 8;
 constexpr int kMaxTicksBetweenOffers = 16;
 
 std::string_view topic_in(const Bytes& run) {
@@ -122,24 +123,24 @@ void Shipper::advance(partition::Replica& replica, Source& source,
                       const wire::DestinationName& name) {
   const partition::Outbox& outbox = replica.shell().outbox();
   const CatalogVersion bindings = view_.catalog()->bindings;
-  // A purge removes parcels that have not been shipped.
+  // A purge removes records that have not been shipped.
   const bool overtaken = std::ranges::any_of(
-      source.lanes, [&outbox](const auto& each) { return each.second.after < outbox.shipped(); });
-  if (std::exchange(source.bindings, bindings) != bindings || overtaken) source.lanes.clear();
+      source.cursors, [&outbox](const auto& each) { return each.second.after < outbox.shipped(); });
+  if (std::exchange(source.bindings, bindings) != bindings || overtaken) source.cursors.clear();
   const std::optional<std::string> awaited = outbox.awaited_topic();
   if (awaited && bound_to(name, *awaited).empty()) return;
-  if (source.lanes.empty()) source.lanes[""].after = outbox.shipped();
+  if (source.cursors.empty()) source.cursors[""].after = outbox.shipped();
 
-  for (auto next = source.lanes.begin(); next != source.lanes.end();) {
+  for (auto next = source.cursors.begin(); next != source.cursors.end();) {
     advance(replica, source, name, next->first);
-    const bool caught_up =
-        next != source.lanes.begin() && next->second.after >= source.lanes.begin()->second.after;
-    next = caught_up ? source.lanes.erase(next) : std::next(next);
+    const bool caught_up = next != source.cursors.begin() &&
+                           next->second.after >= source.cursors.begin()->second.after;
+    next = caught_up ? source.cursors.erase(next) : std::next(next);
   }
   partition::Shipped shipped{outbox.latest()};
-  for (const auto& [lane_name, lane] : source.lanes) {
-    shipped.last = std::min(shipped.last, lane.after);
-    if (lane.round && lane.round->refused) shipped.full_queue = lane_name;
+  for (const auto& [cursor_name, cursor] : source.cursors) {
+    shipped.last = std::min(shipped.last, cursor.after);
+    if (cursor.round && cursor.round->refused) shipped.full_queue = cursor_name;
   }
   if (shipped.last > outbox.shipped() || shipped.full_queue != replica.shell().full_queue()) {
     replica.propose(std::move(shipped));
@@ -147,75 +148,75 @@ void Shipper::advance(partition::Replica& replica, Source& source,
 }
 
 void Shipper::advance(const partition::Replica& replica, Source& source,
-                      const wire::DestinationName& name, const std::string& lane_name) {
-  Lane& lane = source.lanes.at(lane_name);
-  const bool main = lane_name.empty();
-  const ParcelNumber end =
-      main ? replica.shell().outbox().latest() : source.lanes.begin()->second.after;
-  if (!lane.round) {
-    if (lane.after < end && context_.now() >= lane.next_read) read(replica, lane);
+                      const wire::DestinationName& name, const std::string& cursor_name) {
+  Cursor& cursor = source.cursors.at(cursor_name);
+  const bool main = cursor_name.empty();
+  const RecordNumber end =
+      main ? replica.shell().outbox().latest() : source.cursors.begin()->second.after;
+  if (!cursor.round) {
+    if (cursor.after < end && context_.now() >= cursor.next_read) read(replica, cursor);
     return;
   }
-  Round& round = *lane.round;
+  Round& round = *cursor.round;
   if (!round.bindings || *round.bindings > source.bindings) return;
-  Recipients recipients = lacking(replica.partition(), source, name, lane_name);
-  if (!recipients.empty() && (!main || (!round.refused && round.offers < kOffersBeforeOwnLane))) {
+  Recipients recipients = lacking(replica.partition(), source, name, cursor_name);
+  if (!recipients.empty() && (!main || (!round.refused && round.offers < kOffersBeforeOwnCursor))) {
     return offer(replica, round, std::move(recipients));
   }
   for (const auto& [id, recipient] : recipients) {
     context_.tracer.probe(Probe::receiver_fell_behind);
-    Lane& own = source.lanes[*recipient.destination];
-    own.after = lane.after;
-    own.round = Round{round.parcels, round.bindings};
+    Cursor& own = source.cursors[*recipient.destination];
+    own.after = cursor.after;
+    own.round = Round{round.records, round.bindings};
   }
   if (main) fan_out(source, name.namespace_name, round);
-  lane.after = round.parcels.back().number;
-  lane.round.reset();
+  cursor.after = round.records.back().number;
+  cursor.round.reset();
   wake(replica.group());
 }
 
-void Shipper::read(const partition::Replica& replica, Lane& lane) {
-  lane.round.emplace();
-  const auto give_up = [this, &lane] {
-    lane.round.reset();
-    lane.next_read = context_.now() + context_.tick;
+void Shipper::read(const partition::Replica& replica, Cursor& cursor) {
+  cursor.round.emplace();
+  const auto give_up = [this, &cursor] {
+    cursor.round.reset();
+    cursor.next_read = context_.now() + context_.tick;
   };
-  const auto confirmed = [=, this, &lane,
+  const auto confirmed = [=, this, &cursor,
                           group = replica.group()](std::optional<CatalogVersion> latest) {
     if (!latest) return give_up();
-    lane.round->bindings = latest;
+    cursor.round->bindings = latest;
     wake(group);
   };
   replica.shell().outbox().read(
-      lane.after, context_.caps.shipment_bytes,
-      lane.lifetime.guard([=, this, &lane](Result<std::vector<Parcel>> parcels) {
-        if (!parcels) return give_up();
-        WEIR_ASSERT(!parcels->empty() && parcels->front().number > lane.after);
-        lane.round->parcels = std::move(*parcels);
+      cursor.after, context_.caps.outbox_round_bytes,
+      cursor.lifetime.guard([=, this, &cursor](Result<std::vector<OutboxRecord>> records) {
+        if (!records) return give_up();
+        WEIR_ASSERT(!records->empty() && records->front().number > cursor.after);
+        cursor.round->records = std::move(*records);
         latest_bindings_.known() ? confirmed(view_.catalog()->bindings)
-                                 : latest_bindings_.ask()->then(lane.lifetime.guard(confirmed));
+                                 : latest_bindings_.ask()->then(cursor.lifetime.guard(confirmed));
       }));
 }
 
 Shipper::Recipients Shipper::lacking(PartitionId id, const Source& source,
                                      const wire::DestinationName& name,
-                                     const std::string& lane_name) {
+                                     const std::string& cursor_name) {
   Recipients recipients;
-  const auto has = [&source](const catalog::Partition& partition, ParcelNumber number) {
+  const auto has = [&source](const catalog::Partition& partition, RecordNumber number) {
     const auto taken = source.taken.find(partition.id);
     return taken != source.taken.end() && taken->second >= number;
   };
-  for (const Parcel& parcel : source.lanes.at(lane_name).round->parcels) {
-    if (parcel.run.empty()) continue;
-    for (const wire::DestinationName* bound : bound_to(name, topic_in(parcel.run))) {
-      if (lane_name.empty() ? source.lanes.contains(bound->name) : bound->name != lane_name)
+  for (const OutboxRecord& record : source.cursors.at(cursor_name).round->records) {
+    if (record.run.empty()) continue;
+    for (const wire::DestinationName* bound : bound_to(name, topic_in(record.run))) {
+      if (cursor_name.empty() ? source.cursors.contains(bound->name) : bound->name != cursor_name)
         continue;
       const catalog::Destination& destination = view_.catalog()->destinations.at(*bound);
-      for (auto& [place, run] : shares_of(parcel.run, destination.options.partitions)) {
+      for (auto& [place, run] : shares_of(record.run, destination.options.partitions)) {
         const catalog::Partition& partition = destination.partitions[place];
-        if (has(partition, parcel.number)) continue;
+        if (has(partition, record.number)) continue;
         recipients.try_emplace(partition.id, Recipient{&bound->name, &partition, {id, {}}})
-            .first->second.shipment.runs.emplace_back(parcel.number, std::move(run));
+            .first->second.batch.runs.emplace_back(record.number, std::move(run));
       }
     }
   }
@@ -225,65 +226,65 @@ Shipper::Recipients Shipper::lacking(PartitionId id, const Source& source,
 void Shipper::offer(const partition::Replica& replica, Round& round, Recipients recipients) {
   if (context_.now() < round.next_offer) return;
   // Offers back off, since a destination may be out of reach for long. A full queue is asked often,
-  // with one parcel.
+  // with one record.
   const int ticks = round.refused ? 2 : std::clamp(round.offers / 2, 1, kMaxTicksBetweenOffers);
   round.next_offer = context_.now() + context_.tick * ticks;
   round.offers = std::min(round.offers + 1, 2 * kMaxTicksBetweenOffers);
   for (auto& [id, recipient] : recipients) {
-    if (round.refused) recipient.shipment.runs.resize(1);
+    if (round.refused) recipient.batch.runs.resize(1);
     const catalog::Placement& group = recipient.partition->owner;
     for (const Member& member : group.members) {
-      events_.send(member.node, ShipmentOffered{replica.group(), group.group, recipient.shipment});
+      events_.send(member.node, BatchOffered{replica.group(), group.group, recipient.batch});
     }
   }
 }
 
 void Shipper::fan_out(Source& source, const std::string& namespace_name, const Round& round) {
   std::string run;
-  for (const Parcel& parcel : round.parcels) {
-    if (parcel.live && parcel.number > source.fanned_out) run.append(parcel.run.view());
+  for (const OutboxRecord& record : round.records) {
+    if (record.live && record.number > source.fanned_out) run.append(record.run.view());
   }
-  source.fanned_out = std::max(source.fanned_out, round.parcels.back().number);
+  source.fanned_out = std::max(source.fanned_out, round.records.back().number);
   if (run.empty()) return;
   events_.fan_out({namespace_name, publisher_, ++live_sequence_, Bytes(std::move(run))});
 }
 
-void Shipper::on_offered(NodeId from, const ShipmentOffered& offered) {
+void Shipper::on_offered(NodeId from, const BatchOffered& offered) {
   partition::Replica* replica = replicas_.find(offered.to);
-  const partition::Shipment& shipment = offered.shipment;
-  if (replica == nullptr || !replica->machine().takes_runs() || shipment.runs.empty()) return;
-  const ParcelNumber wanted = shipment.runs.back().first;
-  const Callback reply = lifetime_.guard([this, from, sender = offered.from, receiver = offered.to,
-                                          id = shipment.source,
-                                          wanted] { answer(from, sender, receiver, id, wanted); });
-  const bool lacks = replica->shell().taken_from(shipment.source) < wanted;
+  const partition::OutboxBatch& batch = offered.batch;
+  if (replica == nullptr || !replica->machine().takes_runs() || batch.runs.empty()) return;
+  const RecordNumber wanted = batch.runs.back().first;
+  const Callback reply =
+      lifetime_.guard([this, from, sender = offered.from, receiver = offered.to, id = batch.source,
+                       wanted] { answer(from, sender, receiver, id, wanted); });
+  const bool lacks = replica->shell().taken_from(batch.source) < wanted;
   if (lacks && replica->machine().room() > 0) {
-    return replica->take(shipment,
+    return replica->take(batch,
                          [&tasks = context_.environment.tasks, reply] { tasks.post(reply); });
   }
   reply();
 }
 
 void Shipper::answer(NodeId to, GroupId from, GroupId receiver, PartitionId source,
-                     ParcelNumber wanted) {
+                     RecordNumber wanted) {
   const partition::Replica* replica = replicas_.find(receiver);
   if (replica == nullptr) return;
-  const ParcelNumber last = replica->shell().taken_from(source);
+  const RecordNumber last = replica->shell().taken_from(source);
   const bool full = last < wanted && replica->leads() && replica->machine().room() == 0;
-  events_.send(to, ShipmentTaken{from, replica->partition(), last, full});
+  events_.send(to, BatchTaken{from, replica->partition(), last, full});
 }
 
-void Shipper::on_taken(const ShipmentTaken& taken) {
+void Shipper::on_taken(const BatchTaken& taken) {
   const auto found = sources_.find(taken.source);
   const catalog::Owner* owner = view_.owner_of(taken.receiver);
-  if (found == sources_.end() || found->second.lanes.empty() || owner == nullptr) return;
+  if (found == sources_.end() || found->second.cursors.empty() || owner == nullptr) return;
   Source& source = found->second;
-  ParcelNumber& known = source.taken[taken.receiver];
+  RecordNumber& known = source.taken[taken.receiver];
   if (taken.last < known) return;
   const bool progress = std::exchange(known, taken.last) < taken.last;
-  const auto own = source.lanes.find(owner->name->name);
+  const auto own = source.cursors.find(owner->name->name);
   std::optional<Round>& round =
-      (own != source.lanes.end() ? own : source.lanes.begin())->second.round;
+      (own != source.cursors.end() ? own : source.cursors.begin())->second.round;
   if (!round || round->offers == 0 || (!progress && round->refused >= taken.full)) return;
   // A queue that has room again gets the rest at once.
   if (std::exchange(round->refused, taken.full) && !taken.full) round->next_offer = {};

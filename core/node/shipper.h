@@ -16,8 +16,8 @@
 
 namespace weir::node {
 
-/// Carries the parcels of the partitions that this node leads to the destinations that are bound
-/// to their topics, and takes other partitions' parcels in. See core/partition/outbox.h.
+/// Carries the records of the partitions that this node leads to the destinations that are bound
+/// to their topics, and takes other partitions' records in. See core/partition/outbox.h.
 class Shipper {
  public:
   struct Events {
@@ -33,14 +33,14 @@ class Shipper {
   /// This node leads the group, and its outbox is not empty.
   void wake(GroupId group);
   void tick();
-  void on_offered(NodeId from, const ShipmentOffered& offered);
-  void on_taken(const ShipmentTaken& taken);
+  void on_offered(NodeId from, const BatchOffered& offered);
+  void on_taken(const BatchTaken& taken);
 
  private:
-  /// Some parcels, which are offered until all their receivers have them.
+  /// Some records, which are offered until all their receivers have them.
   struct Round {
-    std::vector<partition::Parcel> parcels{};
-    /// The latest bindings after the parcels were read. Nothing until both are known.
+    std::vector<partition::OutboxRecord> records{};
+    /// The latest bindings after the records were read. Nothing until both are known.
     std::optional<CatalogVersion> bindings{};
     MonotonicTime next_offer{};
     int offers = 0;
@@ -48,27 +48,27 @@ class Shipper {
     bool refused = false;
   };
   /// How far some destinations have come.
-  struct Lane {
-    /// They have all parcels up to this one.
-    partition::ParcelNumber after;
+  struct Cursor {
+    /// They have all records up to this one.
+    partition::RecordNumber after;
     std::optional<Round> round{};
     /// When to read again after a failure.
     MonotonicTime next_read{};
     Lifetime lifetime{};
   };
   struct Source {
-    /// The lanes start again when the bindings change.
+    /// The cursors start again when the bindings change.
     CatalogVersion bindings;
-    /// Each destination that has fallen behind has a lane under its name. The others share the main
-    /// lane, whose name is empty.
-    std::map<std::string, Lane> lanes;
-    std::map<PartitionId, partition::ParcelNumber> taken;
-    partition::ParcelNumber fanned_out;
+    /// Each destination that has fallen behind has a cursor under its name. The others share the
+    /// main cursor, whose name is empty.
+    std::map<std::string, Cursor> cursors;
+    std::map<PartitionId, partition::RecordNumber> taken;
+    partition::RecordNumber fanned_out;
   };
   struct Recipient {
     const std::string* destination = nullptr;
     const catalog::Partition* partition = nullptr;
-    partition::Shipment shipment;
+    partition::OutboxBatch batch;
   };
   using Recipients = std::map<PartitionId, Recipient>;
   /// A namespace's bindings. Each target is a place in `names`.
@@ -77,24 +77,24 @@ class Shipper {
     std::vector<wire::DestinationName> names;
   };
 
-  /// Null unless this node may ship the group's parcels.
+  /// Null unless this node may ship the group's records.
   [[nodiscard]] partition::Replica* shipping(GroupId group) const;
   void advance_woken();
   void advance(partition::Replica& replica, Source& source, const wire::DestinationName& name);
-  /// Reads, offers or ends the lane's round.
+  /// Reads, offers or ends the cursor's round.
   void advance(const partition::Replica& replica, Source& source, const wire::DestinationName& name,
-               const std::string& lane_name);
-  void read(const partition::Replica& replica, Lane& lane);
+               const std::string& cursor_name);
+  void read(const partition::Replica& replica, Cursor& cursor);
   void offer(const partition::Replica& replica, Round& round, Recipients recipients);
   void fan_out(Source& source, const std::string& namespace_name, const Round& round);
   /// The destinations that are bound to the topic, other than the source's own.
   std::vector<const wire::DestinationName*> bound_to(const wire::DestinationName& source,
                                                      std::string_view topic);
-  /// The lane's partitions that lack parcels of its round, each with what it lacks.
+  /// The cursor's partitions that lack records of its round, each with what it lacks.
   Recipients lacking(PartitionId id, const Source& source, const wire::DestinationName& name,
-                     const std::string& lane_name);
+                     const std::string& cursor_name);
   void answer(NodeId to, GroupId from, GroupId receiver, PartitionId source,
-              partition::ParcelNumber wanted);
+              partition::RecordNumber wanted);
 
   const partition::Context& context_;
   const CatalogView& view_;

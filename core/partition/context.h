@@ -26,7 +26,7 @@ class Transport : public Interface {
   /// The message may be lost, and is never delivered from inside this call.
   virtual void send(NodeId to, Envelope&& envelope) = 0;
   /// This node leads the group, and its outbox is not empty.
-  virtual void has_parcels(GroupId /*group*/) {}
+  virtual void has_outbox_records(GroupId /*group*/) {}
   /// Whether a message sent now has a chance.
   [[nodiscard]] virtual bool reaches(NodeId node) const = 0;
   /// Whether the node is reachable, and has not said that it is stopping.

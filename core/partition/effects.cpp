@@ -129,8 +129,8 @@ bool Effects::put_away_longest_silent(const wire::Effect& effect) {
   return true;
 }
 
-std::uint64_t Effects::lane_bytes(const wire::Effect& effect) {
-  // Version 1 refused every lane alike.
+std::uint64_t Effects::key_segment_bytes(const wire::Effect& effect) {
+  // Version 1 refused every key segment alike.
   if (!sequences_.table().started()) return pool_of(effect).bytes;
   const Sequences::Entry* entry = sequences_.find(sender_of(effect));
   if (entry == nullptr) return 0;
@@ -152,7 +152,7 @@ Result<void> Effects::make_room(const wire::Effect& effect) {
     if ((table.flushes() || !handler) && put_away_longest_silent(effect)) continue;
     // Any other sender has few receipts. A handler can wait and retry, but its next effect frees
     // only the receipts of its own key segment.
-    if (!handler || lane_bytes(effect) < table.sizes().effect_bytes / 2) break;
+    if (!handler || key_segment_bytes(effect) < table.sizes().effect_bytes / 2) break;
     tracer_.probe(Probe::effect_refused_for_receipts);
     return fail(ErrorCode::overloaded,
                 fmt::format("the partition keeps {} bytes of receipts for a handler whose "

@@ -41,7 +41,7 @@ class Effects {
   /// sender is the only one of its pool.
   bool put_away_longest_silent(const wire::Effect& effect);
   /// The size of the sender's receipts in the effect's key segment.
-  std::uint64_t lane_bytes(const wire::Effect& effect);
+  std::uint64_t key_segment_bytes(const wire::Effect& effect);
   void keep_latest(Sequences::Entry& entry, const wire::Effect& effect);
   [[nodiscard]] const Sequences::Pool& pool_of(const wire::Effect& effect) const {
     return sequences_.pool(Origin::effect, effect.numbering);

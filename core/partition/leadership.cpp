@@ -102,10 +102,10 @@ void Leadership::propose(Command command) {
   if (!std::exchange(proposing_, true)) enqueue(std::move(command), nullptr, /*own=*/true);
 }
 
-void Leadership::take(const Shipment& shipment, Callback ended) {
-  const PartitionId source = shipment.source;
+void Leadership::take(const OutboxBatch& batch, Callback ended) {
+  const PartitionId source = batch.source;
   if (context_.disk_saturated() || !shipping_.insert(source).second) return;
-  enqueue(shipment, [this, source, ended = std::move(ended)](const wire::ResponseBody&) {
+  enqueue(batch, [this, source, ended = std::move(ended)](const wire::ResponseBody&) {
     shipping_.erase(source);
     ended();
   });
@@ -260,7 +260,7 @@ Readiness Leadership::readiness_of(const Read& read) const {
     return context_.now() < read.wait_until ? Readiness::empty : Readiness::settled;
   }
   if (const auto* await = std::get_if<wire::AwaitShipping>(&read.query.body)) {
-    if (shell_.outbox().shipped() >= await->parcel) return Readiness::settled;
+    if (shell_.outbox().shipped() >= await->record) return Readiness::settled;
     return shell_.full_queue().empty() ? Readiness::empty : Readiness::current;
   }
   const auto* bytes = std::get_if<Bytes>(&read.query.body);

@@ -27,9 +27,9 @@ class Leadership {
   void query(wire::Query request, Reply reply);
   /// Logs a command of the broker's own, unless the previous one has yet to be applied.
   void propose(Command command);
-  /// Logs the shipment, unless one of its source has yet to be applied. If it is logged, `ended` is
+  /// Logs the batch, unless one of its source has yet to be applied. If it is logged, `ended` is
   /// called once it has been applied, or the leadership has ended.
-  void take(const Shipment& shipment, Callback ended);
+  void take(const OutboxBatch& batch, Callback ended);
   /// Logs an internal command ahead of any later request.
   void log_internal(Bytes command) { enqueue(InternalCommand{std::move(command)}, nullptr); }
   /// Logs the internal command that brings the machine to this revision, unless it is already
@@ -112,7 +112,7 @@ class Leadership {
   std::vector<Read> parked_;
   LogIndex applied_;
   Liveness liveness_;
-  /// The sources whose shipments have yet to be applied.
+  /// The sources whose batches have yet to be applied.
   std::set<PartitionId> shipping_;
   /// The latest revision for which this leader has logged an internal command.
   std::uint64_t revised_ = 0;

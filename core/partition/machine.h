@@ -60,10 +60,10 @@ class Machine : public Interface {
   [[nodiscard]] virtual std::uint64_t room() const {
     return std::numeric_limits<std::uint64_t>::max();
   }
-  /// Null unless the machine keeps its parcels itself.
+  /// Null unless the machine keeps its records itself.
   [[nodiscard]] virtual Outbox* outbox() { return nullptr; }
   /// Gives up what a snapshot of version 1 held of other partitions' outboxes.
-  virtual std::map<PartitionId, ParcelNumber> take_old_letters() { return {}; }
+  virtual std::map<PartitionId, RecordNumber> take_old_letters() { return {}; }
   /// Looks up, with the table's reader, all that `apply` would. It may be called for commands that
   /// are not yet due, and changes nothing.
   virtual void fetch(const Bytes& /*command*/) {}

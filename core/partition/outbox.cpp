@@ -6,7 +6,7 @@
 #include "core/partition/sections.h"
 #include "core/wire/live.h"
 
-// A parcel's row is one byte that says whether it is live, and then its run.
+// A record's row is one byte that says whether it is live, and then its run.
 
 namespace weir::partition {
 
@@ -15,8 +15,8 @@ TableOutbox::TableOutbox(State state, table::Table& table)
   for (const auto& [number, size] : state_.waiting) bytes_ += size;
 }
 
-ParcelNumber TableOutbox::emit(const Bytes& run, bool live) {
-  const ParcelNumber number = std::exchange(state_.next, state_.next + 1);
+RecordNumber TableOutbox::emit(const Bytes& run, bool live) {
+  const RecordNumber number = std::exchange(state_.next, state_.next + 1);
   table_.put(key_in(Section::outbox, number.value),
              std::string(1, static_cast<char>(live)).append(run.view()));
   state_.waiting.emplace_back(number, static_cast<std::uint32_t>(run.size()));
@@ -24,7 +24,7 @@ ParcelNumber TableOutbox::emit(const Bytes& run, bool live) {
   return number;
 }
 
-void TableOutbox::remove_up_to(ParcelNumber last) {
+void TableOutbox::remove_up_to(RecordNumber last) {
   for (auto& waiting = state_.waiting; !waiting.empty() && waiting.front().first <= last;
        waiting.pop_front()) {
     table_.erase(key_in(Section::outbox, waiting.front().first.value));
@@ -32,27 +32,27 @@ void TableOutbox::remove_up_to(ParcelNumber last) {
   }
 }
 
-void TableOutbox::read(ParcelNumber after, std::size_t max_bytes,
-                       Completion<std::vector<Parcel>> done) const {
+void TableOutbox::read(RecordNumber after, std::size_t max_bytes,
+                       Completion<std::vector<OutboxRecord>> done) const {
   WEIR_ASSERT(after < latest());
-  std::vector<Parcel> parcels;
+  std::vector<OutboxRecord> records;
   auto next = std::ranges::upper_bound(state_.waiting, after, {},
-                                       &std::pair<ParcelNumber, std::uint32_t>::first);
+                                       &std::pair<RecordNumber, std::uint32_t>::first);
   for (std::size_t bytes = 0; next != state_.waiting.end() && (bytes == 0 || bytes < max_bytes) &&
-                              parcels.size() < wire::kMaxMessagesInALiveBatch;
+                              records.size() < wire::kMaxMessagesInALiveBatch;
        bytes += next++->second) {
-    parcels.push_back({next->first, {}});
+    records.push_back({next->first, {}});
   }
   table_.read(
-      [parcels, done](table::Reader& reader) mutable {
-        for (Parcel& parcel : parcels) {
-          if (!parcel.run.empty()) continue;
-          table::Lookup row = reader.find(key_in(Section::outbox, parcel.number.value));
+      [records, done](table::Reader& reader) mutable {
+        for (OutboxRecord& record : records) {
+          if (!record.run.empty()) continue;
+          table::Lookup row = reader.find(key_in(Section::outbox, record.number.value));
           if (!row.value || row.value->empty()) continue;
-          parcel.live = row.value->front() != 0;
-          parcel.run = Bytes(std::move(*row.value)).slice(1);
+          record.live = row.value->front() != 0;
+          record.run = Bytes(std::move(*row.value)).slice(1);
         }
-        if (!reader.waits()) done(std::move(parcels));
+        if (!reader.waits()) done(std::move(records));
       },
       [done](const Error& why) { done(fail(why)); });
 }

@@ -104,10 +104,10 @@ void Replica::propose(Command command) {
     leadership_->propose(std::move(command));
 }
 
-void Replica::take(const Shipment& shipment, Callback ended) {
+void Replica::take(const OutboxBatch& batch, Callback ended) {
   if (leadership_ && !ownership().frozen && !stuck_ && !full_member() &&
       snapshot_source_.backups().admit_write()) {
-    leadership_->take(shipment, std::move(ended));
+    leadership_->take(batch, std::move(ended));
   }
 }
 

@@ -57,7 +57,7 @@ class Replica final : consensus::Group::Host,
   /// Logs a command of the broker's own, if this replica leads and no other is on its way.
   void propose(Command command);
   /// As `Leadership::take`, if this replica leads and takes writes.
-  void take(const Shipment& shipment, Callback ended);
+  void take(const OutboxBatch& batch, Callback ended);
   /// Whenever this replica leads and the machine is below this revision, it logs `command` first.
   void set_revision(std::uint64_t revision, Bytes command);
   /// Likewise for the limits of its receipts.

@@ -124,7 +124,7 @@ bool Replica::apply_up_to(LogIndex last) {
   if (leadership_) {
     context_.usage.published += machine().messages() - messages;
     leadership_->answer_queries();
-    if (!shell_->outbox().empty()) context_.transport.has_parcels(group_);
+    if (!shell_->outbox().empty()) context_.transport.has_outbox_records(group_);
     if (!full_member()) leadership_->maintain(/*at_tick=*/false);
     // A handoff waits for the comparison, and the catalog's voters for the commit that it shows.
     if (ownership().frozen || partition() == kCatalogPartition) compare_.request();

@@ -16,8 +16,8 @@ std::string row_key(SenderId id) {
 /// Leaves out a rejection's reason, which a replay of version 1 may word differently.
 std::uint64_t hash_of(SenderId id, const Sender::Records::value_type& keyed) {
   const auto& [key, record] = keyed;
-  const auto& [lane, number, send] = key;
-  const std::uint64_t identity = mix(mix(id.second, number.value), send + lane);
+  const auto& [segment, number, send] = key;
+  const std::uint64_t identity = mix(mix(id.second, number.value), send + segment);
   const auto* result = std::get_if<std::string>(&record.receipt.result);
   std::uint64_t running = result != nullptr ? hash(*result, identity) : ~identity;
   for (const std::uint64_t part :

@@ -16,7 +16,7 @@ namespace weir::partition {
 enum class Origin : std::uint8_t {
   producer,  ///< A client's requests (receipts.h).
   effect,    ///< What a client sends under a number that outlasts the client (effects.h).
-  outbox,    ///< Another partition's parcels (outbox.h).
+  outbox,    ///< Another partition's records (outbox.h).
 };
 
 using SenderId = std::pair<Origin, std::uint64_t>;
@@ -24,7 +24,7 @@ using SenderId = std::pair<Origin, std::uint64_t>;
 /// What a partition knows of one sender: its generation, the floors below which all that it sends
 /// is refused, and its receipts from the floors on.
 struct Sender {
-  /// A lane, a number in that lane, and what tells apart the sends that share the number.
+  /// A key segment, a number in that segment, and what tells apart the sends that share the number.
   using Key = std::tuple<std::uint8_t, Offset, std::uint64_t>;
   using Records = std::map<Key, Record>;
   /// Orders the senders of one pool by their latest write.
@@ -32,7 +32,7 @@ struct Sender {
 
   wire::Numbering numbering = wire::Numbering::by_position;
   std::uint64_t generation = 0;
-  /// By lane.
+  /// By key segment.
   std::map<std::uint8_t, Offset> floors{};
   Records records{};
   /// For a sender whose numbers must follow each other: the one that is due.

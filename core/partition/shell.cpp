@@ -50,11 +50,11 @@ std::optional<SavedPartition> decode_partition(const Bytes& bytes) {
   for (const auto& [id, sender] : saved->senders) {
     if (id.first == Origin::producer && sender.records.empty()) return std::nullopt;
   }
-  const auto& parcels = saved->outbox.waiting;
+  const auto& records = saved->outbox.waiting;
   const auto out_of_order = [](const auto& one, const auto& next) {
     return one.first >= next.first;
   };
-  if (std::ranges::adjacent_find(parcels, out_of_order) != parcels.end()) return std::nullopt;
+  if (std::ranges::adjacent_find(records, out_of_order) != records.end()) return std::nullopt;
   return saved;
 }
 
@@ -139,7 +139,7 @@ void Shell::query(const wire::Query& request, const Completion<Bytes>& done) con
                    });
                  },
                  [&](const wire::AwaitShipping& query) {
-                   done(encode(wire::Shipping{outbox_.shipped() >= query.parcel, full_queue_}));
+                   done(encode(wire::Shipping{outbox_.shipped() >= query.record, full_queue_}));
                  },
                  [&](const wire::ListKeys& query) { machine_->list_keys(query, done); },
                  [&](const Bytes& query) { machine_->query(query, done); },
@@ -163,8 +163,8 @@ std::optional<wire::ResponseBody> Shell::apply(LogPosition position, const Stamp
                         [&](const InternalCommand& internal) {
                           if (!ownership_.frozen) apply_internal(internal.command, entry);
                         },
-                        [&](const Shipment& shipment) {
-                          if (!ownership_.frozen) take(shipment, entry.wall);
+                        [&](const OutboxBatch& batch) {
+                          if (!ownership_.frozen) take(batch, entry.wall);
                         },
                         [&](const Shipped& shipped) {
                           if (!ownership_.frozen) remove(shipped);
@@ -212,7 +212,7 @@ std::optional<wire::ResponseBody> Shell::apply(LogPosition position, const Stamp
 void Shell::apply_internal(const Bytes& command, const Stamped& entry) {
   if (entry.version == 1 && machine_->takes_runs()) {
     const std::optional<version_1::StoreCommand> old = decode<version_1::StoreCommand>(command);
-    if (const auto* letters = old ? std::get_if<Shipment>(&*old) : nullptr) {
+    if (const auto* letters = old ? std::get_if<OutboxBatch>(&*old) : nullptr) {
       return take(*letters, entry.wall);
     }
     if (const auto* buried = old ? std::get_if<Shipped>(&*old) : nullptr) return remove(*buried);
@@ -225,25 +225,25 @@ void Shell::skip_numbers() {
   machine_->on_restored();
 }
 
-ParcelNumber Shell::taken_from(PartitionId source) const {
+RecordNumber Shell::taken_from(PartitionId source) const {
   const auto found = sequences_.state().find({Origin::outbox, source.value});
-  return ParcelNumber(found == sequences_.state().end() ? 0 : found->second.next.value - 1);
+  return RecordNumber(found == sequences_.state().end() ? 0 : found->second.next.value - 1);
 }
 
-void Shell::note_taken(PartitionId source, ParcelNumber last) {
+void Shell::note_taken(PartitionId source, RecordNumber last) {
   const SenderId id{Origin::outbox, source.value};
   Sequences::Entry* known = sequences_.find(id);
   sequences_.set_next(known != nullptr ? *known : sequences_.add(id, {}), Offset(last.value + 1));
 }
 
-void Shell::take(const Shipment& shipment, WallTime stamp) {
-  ParcelNumber last = taken_from(shipment.source);
+void Shell::take(const OutboxBatch& batch, WallTime stamp) {
+  RecordNumber last = taken_from(batch.source);
   std::uint64_t room = machine_->room();
   std::string taken;
-  for (const auto& [number, run] : shipment.runs) {
-    tracer_.probe(Probe::parcel_repeated, number <= last);
+  for (const auto& [number, run] : batch.runs) {
+    tracer_.probe(Probe::outbox_record_repeated, number <= last);
     if (number <= last || room == 0) continue;
-    // A parcel has one number, so it is taken whole even if that passes a queue's limit.
+    // A record has one number, so it is taken whole even if that passes a queue's limit.
     room -= std::min<std::uint64_t>(room, wire::count_messages(run.view()));
     last = number;
     taken.append(run.view());
@@ -251,7 +251,7 @@ void Shell::take(const Shipment& shipment, WallTime stamp) {
   if (taken.empty()) return;
   const bool stored = machine_->apply_whole(Bytes(std::move(taken)), stamp).has_value();
   WEIR_ASSERT(stored);
-  note_taken(shipment.source, last);
+  note_taken(batch.source, last);
 }
 
 void Shell::remove(const Shipped& shipped) {
@@ -266,10 +266,10 @@ void Shell::forward(const wire::Write& request, wire::Receipt& receipt) {
   wire::Receipt* kept =
       request.effect ? effects_.kept(*request.effect) : receipts_.kept(request.producer);
   if (kept == nullptr) return;
-  if (kept->parcel == ParcelNumber()) {
-    kept->parcel = table_outbox_.emit(request.command, /*live=*/false);
+  if (kept->forwarded == RecordNumber()) {
+    kept->forwarded = table_outbox_.emit(request.command, /*live=*/false);
   }
-  receipt.parcel = kept->parcel;
+  receipt.forwarded = kept->forwarded;
 }
 
 void Shell::commit(const Commit& step) {

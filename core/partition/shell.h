@@ -68,9 +68,9 @@ enum class Upkeep : std::uint8_t {
   chore,  ///< For `Machine::do_chore`.
 };
 
-using Command =
-    std::variant<Tick, wire::Write, InternalCommand, Freeze, Thaw, Activate, Commit, Release,
-                 Restored, Salvaged, Upkeep, table::Sizes, wire::ReceiptLimits, Shipment, Shipped>;
+using Command = std::variant<Tick, wire::Write, InternalCommand, Freeze, Thaw, Activate, Commit,
+                             Release, Restored, Salvaged, Upkeep, table::Sizes, wire::ReceiptLimits,
+                             OutboxBatch, Shipped>;
 
 /// What a leader writes into each entry.
 inline constexpr std::uint8_t kEntryVersion = 2;
@@ -162,11 +162,11 @@ class Shell {
   [[nodiscard]] PartitionTime time() const { return time_; }
   [[nodiscard]] const Receipts& receipts() const { return receipts_; }
   [[nodiscard]] const Outbox& outbox() const { return outbox_; }
-  /// The size of the parcels that the table holds.
+  /// The size of the records that the table holds.
   [[nodiscard]] std::uint64_t outbox_bytes() const { return table_outbox_.bytes(); }
   [[nodiscard]] const std::string& full_queue() const { return full_queue_; }
-  /// The last parcel that the partition has taken from that one.
-  [[nodiscard]] ParcelNumber taken_from(PartitionId source) const;
+  /// The last record that the partition has taken from that one.
+  [[nodiscard]] RecordNumber taken_from(PartitionId source) const;
   [[nodiscard]] table::Table& table() const { return *table_; }
   [[nodiscard]] Machine& machine() const { return *machine_; }
 
@@ -176,8 +176,8 @@ class Shell {
                                 WallTime stamp);
   /// Puts a stored run in the outbox, unless an earlier try has, and notes that in `receipt`.
   void forward(const wire::Write& request, wire::Receipt& receipt);
-  void take(const Shipment& shipment, WallTime stamp);
-  void note_taken(PartitionId source, ParcelNumber last);
+  void take(const OutboxBatch& batch, WallTime stamp);
+  void note_taken(PartitionId source, RecordNumber last);
   void remove(const Shipped& shipped);
   void apply_internal(const Bytes& command, const Stamped& entry);
   void skip_numbers();

@@ -39,10 +39,10 @@ struct EffectSender {
 using EffectSenders = std::map<std::uint64_t, EffectSender>;
 
 /// A stream or a queue kept the number of the last dead letter from each queue itself.
-using Letters = std::map<PartitionId, ParcelNumber>;
+using Letters = std::map<PartitionId, RecordNumber>;
 
 /// The internal commands of a stream or a queue.
-using StoreCommand = std::variant<wire::Rules, Shipment, Shipped>;
+using StoreCommand = std::variant<wire::Rules, OutboxBatch, Shipped>;
 
 /// A chained effect had no `next`. It was a Kafka batch, and its send the number of its records.
 Offset next_after(const Sender::Key& batch);

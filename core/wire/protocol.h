@@ -169,7 +169,7 @@ struct Chain {
 };
 
 /// Counts what a partition has put in its outbox, from 1.
-using ParcelNumber = Number<struct ParcelNumberTag>;
+using RecordNumber = Number<struct RecordNumberTag>;
 
 /// Names something that a handler sends, by the message that it is handling. The first to arrive
 /// stands, and a repeat gets its receipt whatever its bytes. That receipt does not age.
@@ -251,14 +251,14 @@ struct EffectQuery {
   void serialize(auto& archive) { archive(effect); }
 };
 
-/// Its answer is `Shipping`. It waits until the parcel has been shipped, or a full queue keeps it.
+/// Its answer is `Shipping`. It waits until the record has been shipped, or a full queue keeps it.
 struct AwaitShipping {
-  ParcelNumber parcel;
-  void serialize(auto& archive) { archive(parcel); }
+  RecordNumber record;
+  void serialize(auto& archive) { archive(record); }
 };
 
 struct Shipping {
-  /// Every destination that is bound to the parcel has it.
+  /// Every destination that is bound to the record has it.
   bool done = false;
   /// The name of the queue that has no room, if there is one.
   std::string full_queue{};
@@ -323,7 +323,7 @@ struct Repeat {
   void serialize(auto& archive) { archive(position, epoch, result); }
 };
 
-/// The result of a request. It never changes, but for its `parcel`.
+/// The result of a request. It never changes, but for `forwarded`.
 struct Receipt {
   Sequence sequence;
   Epoch epoch;
@@ -333,14 +333,14 @@ struct Receipt {
   std::vector<Repeat> repeats{};
   /// For an effect that is out of turn, unless its sender is unknown.
   std::optional<Chain> chain{};
-  /// Zero until a try has asked to `forward` the run.
-  ParcelNumber parcel{};
+  /// The run in the outbox. Zero until a try has asked to `forward` it.
+  RecordNumber forwarded{};
 
   [[nodiscard]] bool withdrawn() const {
     const auto* reason = std::get_if<Error>(&result);
     return sequence == Sequence() && reason != nullptr && reason->code == ErrorCode::superseded;
   }
-  void serialize(auto& archive) { archive(sequence, epoch, result, repeats, chain, parcel); }
+  void serialize(auto& archive) { archive(sequence, epoch, result, repeats, chain, forwarded); }
 };
 
 struct Written {

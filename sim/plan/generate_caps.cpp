@@ -45,7 +45,7 @@ void draw_client_caps(const CapLowering& lower, Plan& plan) {
   if (!has_live_readers(plan)) lower(caps.waiting_map_requests, {1});
   lower(caps.kafka_reads_at_once, {1, 2});
   lower(caps.kafka_searches_at_once, {1});
-  lower(caps.shipment_bytes, {256, 1024});
+  lower(caps.outbox_round_bytes, {256, 1024});
   lower(caps.outbox_bytes, {2048, 8192});
   lower(caps.open_queries, {2, 4, 8});
   lower(caps.fetch_bytes, {1024, 4096});

@@ -209,7 +209,7 @@ class Trial {
     const std::uint64_t last = below(model_.deaths() + 1);
     RC_LOG() << fmt::format("bury up to letter {}\n", last);
     model_.bury(last);
-    queue_->outbox()->remove_up_to(partition::ParcelNumber(last));
+    queue_->outbox()->remove_up_to(partition::RecordNumber(last));
     queue_.pass({});
   }
 

@@ -88,7 +88,7 @@ TEST_F(QueueStragglers, LeaveAsDeadLetters) {
   queue->release(LeaseOwnerId(1));
   ASSERT_EQ(queue->counts()->parked, 10U);
   EXPECT_EQ(payload_in(pick({Offset(7), Offset(27), Offset(47)}).at(2)), payload(47));
-  std::vector<partition::Parcel> letters;
+  std::vector<partition::OutboxRecord> letters;
   queue->outbox()->read({}, 1 << 20, [&](const auto& read) { letters = read.value(); });
   ASSERT_EQ(letters.size(), 10U);
   EXPECT_EQ(decode<Message>(letters[2].run)->payload, payload(47));

@@ -1,8 +1,8 @@
 // Why an idempotent producer's batch is stored once in each destination: in the partition that the
 // producer names, the batch is a chained effect (sequences.h), so a repeat through any node gets
 // the first try's receipt. If other destinations are bound to the topic, the partition also puts
-// the batch in its outbox, once, and the receipt names that parcel. The producer is told of success
-// only when the parcel has been shipped.
+// the batch in its outbox, once, and the receipt names that record. The producer is told of success
+// only when the record has been shipped.
 
 #include "core/frontends/kafka/produce_path.h"
 
@@ -102,8 +102,8 @@ void ProducePath::on_stored(const Handle& produce_batch, const routing::WriteOut
   produce_batch->result = first_offset_of(outcome, produce_batch->effect);
   if (!produce_batch->result) return;
   const auto& written = std::get<wire::Written>(outcome);
-  if (written.receipt.parcel != wire::ParcelNumber())
-    await_copies(produce_batch, written.receipt.parcel);
+  if (written.receipt.forwarded != wire::RecordNumber())
+    await_copies(produce_batch, written.receipt.forwarded);
   // A subscriber may miss a message, but never gets one twice.
   const bool repeat = produce_batch->effect && written.replayed;
   if (!repeat && (fanning_out_since_ || produce_batch->fanout_stops != fanout_stops_))
@@ -116,11 +116,11 @@ bool ProducePath::has_copies(const Bytes& run, CatalogVersion stream) const {
   });
 }
 
-void ProducePath::await_copies(const Handle& produce_batch, wire::ParcelNumber parcel) {
+void ProducePath::await_copies(const Handle& produce_batch, wire::RecordNumber record) {
   ++produce_batch->open;
   const Duration left = std::max(produce_batch->deadline - environment_.clock.now(), Duration());
   operations_.long_poll<wire::Shipping>(
-      produce_batch->place, {Route{}, wire::AwaitShipping{parcel}}, left, Duration(),
+      produce_batch->place, {Route{}, wire::AwaitShipping{record}}, left, Duration(),
       [produce_batch](const Result<wire::Shipping>& shipping) {
         if (const auto shortfall = shortfall_of(shipping, produce_batch->effect.has_value()))
           produce_batch->result = tl::unexpected(*shortfall);

@@ -49,7 +49,7 @@ class ProducePath {
 
   routing::Producer& producer_of(const wire::DestinationMap& destination, std::uint32_t partition);
   void on_stored(const Handle& produce_batch, const routing::WriteOutcome& outcome);
-  void await_copies(const Handle& produce_batch, wire::ParcelNumber parcel);
+  void await_copies(const Handle& produce_batch, wire::RecordNumber record);
   /// Whether a destination other than that stream is bound to the run's topic.
   [[nodiscard]] bool has_copies(const Bytes& run, CatalogVersion stream) const;
   void fan_out(const Handle& produce_batch);

@@ -1,4 +1,4 @@
-// A queue's outbox. Each parked message is a parcel of one dead letter, whose number is its place
+// A queue's outbox. Each parked message is a record of one dead letter, whose number is its place
 // among the parked messages. The message stays where it lies, and is read when it is shipped.
 
 #include <algorithm>
@@ -45,20 +45,20 @@ std::optional<std::string> Queue::awaited_topic() const {
   return std::string(kDeadTopics) + log().state().label;
 }
 
-void Queue::remove_up_to(partition::ParcelNumber last) {
+void Queue::remove_up_to(partition::RecordNumber last) {
   ledger_.bury(last);
   reclaim();
 }
 
-void Queue::read(partition::ParcelNumber after, std::size_t max_bytes,
-                 Completion<std::vector<partition::Parcel>> done) const {
+void Queue::read(partition::RecordNumber after, std::size_t max_bytes,
+                 Completion<std::vector<partition::OutboxRecord>> done) const {
   WEIR_ASSERT(shipped() <= after && after < latest());
   read_letters({}, after, std::max<std::size_t>(max_bytes, 1), std::move(done));
 }
 
-void Queue::read_letters(std::vector<partition::Parcel> letters, partition::ParcelNumber after,
-                         std::size_t bytes_left,
-                         Completion<std::vector<partition::Parcel>> done) const {
+void Queue::read_letters(std::vector<partition::OutboxRecord> letters,
+                         partition::RecordNumber after, std::size_t bytes_left,
+                         Completion<std::vector<partition::OutboxRecord>> done) const {
   const Ledger::State& state = ledger_.state();
   if (after < shipped()) return done(fail(ErrorCode::unavailable, "the queue has been purged"));
   // One read serves letters whose offsets rise.

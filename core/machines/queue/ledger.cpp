@@ -262,7 +262,7 @@ std::uint64_t Ledger::purge() {
   return count;
 }
 
-void Ledger::bury(partition::ParcelNumber last) {
+void Ledger::bury(partition::RecordNumber last) {
   for (; state_.letters_gone < last && !state_.parked.empty(); state_.parked.pop_front()) {
     remove(state_.rows.find(state_.parked.front()));
     ++state_.letters_gone;

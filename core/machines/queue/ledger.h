@@ -49,7 +49,7 @@ class Ledger {
     /// The messages that wait to leave as dead letters, in the order in which they were parked.
     std::deque<Offset> parked;
     /// How many dead letters have left. The first parked message has the next number.
-    partition::ParcelNumber letters_gone;
+    partition::RecordNumber letters_gone;
     /// Counts only the messages that have left the queue.
     QueueCounts left;
     void serialize(auto& archive) { archive(fresh, rows, parked, letters_gone, left); }
@@ -69,7 +69,7 @@ class Ledger {
   /// Removes the oldest messages that are not parked, until `limit` are left.
   void drop_down_to(std::uint64_t limit);
   std::uint64_t purge();
-  void bury(partition::ParcelNumber last);
+  void bury(partition::RecordNumber last);
   void skip_letter_numbers(std::uint64_t count) {
     state_.letters_gone = state_.letters_gone + count;
   }

@@ -81,19 +81,20 @@ class Queue final : public stream::Store, partition::Outbox {
   [[nodiscard]] bool young(const stream::MessageLog::Segment& segment) const;
 
   // In dead_letters.cpp.
-  [[nodiscard]] partition::ParcelNumber shipped() const override {
+  [[nodiscard]] partition::RecordNumber shipped() const override {
     return ledger_.state().letters_gone;
   }
-  [[nodiscard]] partition::ParcelNumber latest() const override {
+  [[nodiscard]] partition::RecordNumber latest() const override {
     return shipped() + ledger_.state().parked.size();
   }
   [[nodiscard]] std::optional<std::string> awaited_topic() const override;
-  void read(partition::ParcelNumber after, std::size_t max_bytes,
-            Completion<std::vector<partition::Parcel>> done) const override;
-  void remove_up_to(partition::ParcelNumber last) override;
+  void read(partition::RecordNumber after, std::size_t max_bytes,
+            Completion<std::vector<partition::OutboxRecord>> done) const override;
+  void remove_up_to(partition::RecordNumber last) override;
   /// Adds the letters that follow `after` to those that have been read.
-  void read_letters(std::vector<partition::Parcel> letters, partition::ParcelNumber after,
-                    std::size_t bytes_left, Completion<std::vector<partition::Parcel>> done) const;
+  void read_letters(std::vector<partition::OutboxRecord> letters, partition::RecordNumber after,
+                    std::size_t bytes_left,
+                    Completion<std::vector<partition::OutboxRecord>> done) const;
 
   // In stragglers.cpp.
   void keep(const stream::Kept& kept) override;

@@ -102,20 +102,20 @@ struct LiveMessages {
   void serialize(auto& archive) { archive(publisher, sequence, messages, picks); }
 };
 
-/// From a source's leader to each member of a group that is to have its parcels.
-struct ShipmentOffered {
+/// From a source's leader to each member of a group that is to have its records.
+struct BatchOffered {
   GroupId from;
   GroupId to;
-  partition::Shipment shipment;
-  void serialize(auto& archive) { archive(from, to, shipment); }
+  partition::OutboxBatch batch;
+  void serialize(auto& archive) { archive(from, to, batch); }
 };
 
-/// The receiver has applied the source's parcels up to `last`. The answer of any one replica
+/// The receiver has applied the source's records up to `last`. The answer of any one replica
 /// suffices.
-struct ShipmentTaken {
+struct BatchTaken {
   GroupId source;
   PartitionId receiver;
-  partition::ParcelNumber last;
+  partition::RecordNumber last;
   /// It had no room for the rest of the offer.
   bool full = false;
   void serialize(auto& archive) { archive(source, receiver, last, full); }
@@ -126,7 +126,7 @@ struct Leaving {};
 
 struct PeerFrame {
   using Body = std::variant<Heartbeat, catalog::Catalog, partition::Envelope, InterestNews,
-                            InterestReply, LiveMessages, ShipmentOffered, ShipmentTaken, Leaving,
+                            InterestReply, LiveMessages, BatchOffered, BatchTaken, Leaving,
                             BindingsQuestion, BindingsAnswer, CatalogDelta>;
 
   /// The sender's cluster. Zero until the sender is part of one.
