@@ -1,10 +1,23 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "core/node/node.h"
 
 namespace weir::frontends {
+
+/// One sample of one of a front end's metrics. The samples of a metric are adjacent.
+struct Reading {
+  /// The name of a counter ends in "_total".
+  std::string_view name;
+  std::string_view help;
+  std::uint64_t value = 0;
+  /// The value of the label "reason", or empty if there is no label.
+  std::string_view reason{};
+};
 
 /// Speaks another protocol for a node. Is created right after the node, is used and destroyed on
 /// the node's loop, and the node outlives it. Holds no durable state, so destroying it at any
@@ -16,6 +29,7 @@ class FrontEnd : public Interface {
   /// Takes no more requests, and calls `stopped` once what the clients have begun is finished, or
   /// after a second.
   virtual void stop(Callback stopped) = 0;
+  [[nodiscard]] virtual std::vector<Reading> readings() const { return {}; }
 };
 
 }  // namespace weir::frontends

@@ -13,6 +13,7 @@
 #include "core/base/ids.h"
 #include "core/partition/outbox.h"
 #include "core/storage/table/table.h"
+#include "core/wire/session_counts.h"
 #include "core/wire/state.h"
 #include "weir/queue.h"
 
@@ -89,6 +90,8 @@ class Machine : public Interface {
   [[nodiscard]] virtual std::uint64_t messages() const { return 0; }
   /// How many messages wait for workers, and what became of the others. Empty if it has no workers.
   [[nodiscard]] virtual std::optional<QueueCounts> counts() const { return std::nullopt; }
+  /// Empty if it has no sessions.
+  [[nodiscard]] virtual std::optional<wire::SessionCounts> sessions() const { return std::nullopt; }
   /// The machine's name for an operator, such as its program's name and version.
   [[nodiscard]] virtual std::string describe() const { return "the broker's own code"; }
 

@@ -4,8 +4,8 @@
 // sessions, their backlogs and its retained messages.
 //
 // A native publish is as for a stream. Any other command is `kConsumerMark` and a run of
-// `SessionStoreStep`, and comes from a front end, which is the lease owner of its connections. Each
-// step's result begins with a `SessionStoreStatus`.
+// `SessionStoreStep`, and comes from a front end, which is the lease owner of its connections, or
+// from an administrator. Each step's result begins with a `SessionStoreStatus`.
 
 #include <cstdint>
 #include <limits>
@@ -16,6 +16,8 @@
 #include <variant>
 #include <vector>
 
+#include "core/wire/protocol.h"
+#include "core/wire/session_counts.h"
 #include "core/wire/stream.h"
 
 namespace weir::wire {
@@ -41,7 +43,7 @@ enum class Qos : std::uint8_t { at_most_once, at_least_once, exactly_once };
 
 enum class SessionStoreStatus : std::uint8_t {
   done,
-  nothing,  ///< There is no such filter, packet or message.
+  nothing,  ///< There is no such filter, packet, message or session, or no subscriber.
   ousted,   ///< The session is not this connection's, and the step has changed nothing.
   full,
 };
@@ -70,7 +72,8 @@ struct Greet {
   void serialize(auto& archive) { archive(lease_owner); }
 };
 
-/// Gives the client's session to this connection. If it is done, `Attached` follows.
+/// Gives the session of this client id and this user to the connection. If it is done, `Attached`
+/// follows.
 struct Attach {
   ConnectionId connection;
   LeaseOwnerId lease_owner;
@@ -81,9 +84,23 @@ struct Attach {
   /// An encoded `Publication`, or nothing.
   Bytes will;
   std::uint32_t will_delay_seconds = 0;
+  /// How many messages the client may have unacknowledged.
+  std::uint32_t window = 1;
+  /// The client's protocol cannot name an expiry, so the operator's applies.
+  bool default_expiry = false;
+  /// For the operator: the node that has the connection.
+  NodeId node{};
   void serialize(auto& archive) {
-    archive(connection, lease_owner, client, user, clean, expiry_seconds, will, will_delay_seconds);
+    archive(connection, lease_owner, client, user, clean, expiry_seconds, will, will_delay_seconds,
+            window, default_expiry, node);
   }
+};
+
+/// A will that is still in the outbox.
+struct PendingWill {
+  RecordNumber record;
+  std::uint64_t topic_hash = 0;
+  void serialize(auto& archive) { archive(record, topic_hash); }
 };
 
 struct Attached {
@@ -91,9 +108,12 @@ struct Attached {
   SessionStoreVersion version;
   /// Backlog items below this serial may have been sent before.
   Serial sent;
-  /// The session's filters that name queues.
-  std::map<std::string, Terms> queues;
-  void serialize(auto& archive) { archive(resumed, version, sent, queues); }
+  std::map<std::string, Terms> filters;
+  /// Part of the session's name as a sender of effects.
+  std::uint64_t salt = 0;
+  /// That of the client's last connection. No later publish of the client may overtake it.
+  std::optional<PendingWill> will{};
+  void serialize(auto& archive) { archive(resumed, version, sent, filters, salt, will); }
 };
 
 /// Follows every `Attach`, whatever became of that, and may be repeated.
@@ -150,9 +170,11 @@ struct FreePacket {
 /// How far a message of the backlog has come.
 struct Advance {
   enum class Stage : std::uint8_t {
-    sent,      ///< This message and all before it. Those of QoS 0 are then finished.
+    sent,      ///< Only in entries of version 1.
     received,  ///< The client has it, and only the release of its packet's id is left.
     finished,
+    expired,   ///< As `finished`, for a message that was not sent.
+    declined,  ///< As `finished`, but a shared subscription's message goes to another member.
   };
 
   ConnectionId connection;
@@ -161,7 +183,7 @@ struct Advance {
   void serialize(auto& archive) { archive(connection, serial, stage); }
 };
 
-/// The wills up to this one have reached the streams, queues and native subscribers.
+/// Only in entries of version 1: the wills up to this one have reached the other destinations.
 struct WillsCarried {
   SessionStoreVersion last;
   void serialize(auto& archive) { archive(last); }
@@ -175,8 +197,24 @@ struct Forfeit {
   void serialize(auto& archive) { archive(connection, topic); }
 };
 
-using SessionStoreStep = std::variant<Greet, Attach, Detach, AddFilter, RemoveFilter, Relay,
-                                      FreePacket, Advance, WillsCarried, Forfeit>;
+/// From an administrator: closes the session's connection, if it has one, which publishes its will.
+struct Expel {
+  std::string client;
+  std::string user;
+  /// Also ends the session, and drops its backlog.
+  bool erase = false;
+  void serialize(auto& archive) { archive(client, user, erase); }
+};
+
+/// From an administrator: removes the topic's retained message.
+struct DropRetained {
+  std::string topic;
+  void serialize(auto& archive) { archive(topic); }
+};
+
+using SessionStoreStep =
+    std::variant<Greet, Attach, Detach, AddFilter, RemoveFilter, Relay, FreePacket, Advance,
+                 WillsCarried, Forfeit, Expel, DropRetained>;
 
 /// Waits for news of the lease owner's connections. Its answer is `SessionStoreNews`.
 struct WatchSessionStore {
@@ -186,7 +224,7 @@ struct WatchSessionStore {
 };
 
 struct SessionStoreNotice {
-  enum class Kind : std::uint8_t { messages, taken_over, overflowed };
+  enum class Kind : std::uint8_t { messages, taken_over, expelled };
 
   ConnectionId connection;
   Kind kind = Kind::messages;
@@ -219,49 +257,111 @@ struct Pull {
   void serialize(auto& archive) { archive(at_least, wants); }
 };
 
-/// What a backlog holds of a message.
-struct BacklogItem {
-  /// The offset of the message's `SessionStoreRecord` in the session store's files.
-  Offset offset;
-  Qos qos = Qos::at_most_once;
-  bool retain = false;
-  bool received = false;
-  std::vector<std::uint32_t> identifiers{};
-  void serialize(auto& archive) { archive(offset, qos, retain, received, identifiers); }
-};
-
+/// A message as a session store keeps it.
 struct SessionStoreRecord {
   MessageView message;
-  std::optional<PartitionTime> expires{};
-  void serialize(auto& archive) { archive(message, expires); }
+  Qos qos = Qos::at_most_once;
+  std::optional<WallTime> expires{};
+  void serialize(auto& archive) { archive(message, qos, expires); }
 };
 
 struct Pulled {
+  struct Item {
+    Serial serial;
+    /// A place in `records`. Nothing if the message is not to be sent: a retained one that has been
+    /// replaced, or one that a salvage has lost.
+    std::optional<std::uint32_t> record{};
+    /// The subscription's. The message goes out with the lower of this and its own.
+    Qos qos = Qos::at_most_once;
+    bool retain = false;
+    /// See `Advance::Stage`.
+    bool received = false;
+    std::vector<std::uint32_t> identifiers{};
+    void serialize(auto& archive) { archive(serial, record, qos, retain, received, identifiers); }
+  };
   struct Share {
-    std::vector<std::pair<Serial, BacklogItem>> items;
+    std::vector<Item> items;
     /// The backlog has more items after these.
     bool more = false;
     void serialize(auto& archive) { archive(items, more); }
   };
 
-  PartitionTime time;
   /// One for each want.
   std::vector<Share> shares;
-  /// The encoded `SessionStoreRecord` of each item, once.
-  std::map<Offset, Bytes> records{};
-  void serialize(auto& archive) { archive(time, shares, records); }
+  /// Each is an encoded `SessionStoreRecord`.
+  std::vector<Bytes> records{};
+  void serialize(auto& archive) { archive(shares, records); }
 };
 
-/// Waits for wills that are this lease owner's to carry. Its answer is `DueWills`.
-struct AwaitWills {
-  LeaseOwnerId lease_owner;
-  void serialize(auto& archive) { archive(lease_owner); }
+/// The most in one page of sessions, or of retained messages.
+inline constexpr std::uint32_t kMaxSessionStorePage = 1000;
+
+/// For an administrator: sessions in the order of their client ids, and then of their users. Its
+/// answer is a `SessionPage`.
+struct ListSessions {
+  /// What the client ids start with.
+  std::string prefix{};
+  /// Only those whose client id is the `prefix`, and with their filters.
+  bool exact = false;
+  /// The `next` of the page before, or empty.
+  std::string from{};
+  std::uint32_t count = kMaxSessionStorePage;
+  void serialize(auto& archive) { archive(prefix, exact, from, count); }
 };
 
-/// The oldest few, each an encoded `Publication`.
-using DueWills = std::map<SessionStoreVersion, Bytes>;
+struct SessionReport {
+  std::string client;
+  std::string user;
+  /// The node that has its connection. Zero while the client is away.
+  NodeId node{};
+  Duration away_for{};
+  /// Nothing while the client is connected, and if the session never expires.
+  std::optional<Duration> expires_in{};
+  /// The messages that wait or are in flight, and those dropped at the operator's limit.
+  std::uint64_t backlog = 0;
+  std::uint64_t dropped = 0;
+  std::uint32_t subscriptions = 0;
+  std::optional<std::string> will_topic{};
+  /// Empty unless the request was `exact`.
+  std::map<std::string, Terms> filters{};
+  void serialize(auto& archive) {
+    archive(client, user, node, away_for, expires_in, backlog, dropped, subscriptions, will_topic,
+            filters);
+  }
+};
 
-using SessionStoreQuery = std::variant<WatchSessionStore, Pull, AwaitWills>;
+/// A page may be short or empty though more follow.
+struct SessionPage {
+  std::vector<SessionReport> sessions;
+  /// Nothing at the end.
+  std::optional<std::string> next{};
+  void serialize(auto& archive) { archive(sessions, next); }
+};
+
+/// For an administrator: retained messages in the order of their topics. Its answer is a
+/// `RetainedPage`.
+struct ListRetained {
+  std::string filter = "#";
+  /// The `next` of the page before, or empty.
+  std::string from{};
+  std::uint32_t count = kMaxSessionStorePage;
+  void serialize(auto& archive) { archive(filter, from, count); }
+};
+
+/// A page may be short or empty though more follow.
+struct RetainedPage {
+  /// Each is an encoded `SessionStoreRecord`.
+  std::vector<Bytes> records;
+  /// Nothing at the end.
+  std::optional<std::string> next{};
+  void serialize(auto& archive) { archive(records, next); }
+};
+
+/// Its answer is `SessionCounts`.
+struct GetSessionCounts {};
+
+using SessionStoreQuery =
+    std::variant<WatchSessionStore, Pull, ListSessions, ListRetained, GetSessionCounts>;
 
 /// The topic filter within a session's filter, which may name a shared group. Nothing for a queue,
 /// or for a group whose name is not valid.

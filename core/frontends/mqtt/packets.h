@@ -41,6 +41,7 @@ enum class Type : std::uint8_t {
 /// Those of 5.0's reason codes that this server sends or heeds.
 enum class Reason : std::uint8_t {
   success = 0x00,
+  no_matching_subscribers = 0x10,
   no_subscription_existed = 0x11,
   unspecified_error = 0x80,
   malformed_packet = 0x81,
@@ -61,6 +62,7 @@ enum class Reason : std::uint8_t {
   topic_alias_invalid = 0x94,
   packet_too_large = 0x95,
   quota_exceeded = 0x97,
+  administrative_action = 0x98,
 };
 
 constexpr bool is_failure(Reason reason) { return reason >= Reason::unspecified_error; }
@@ -130,6 +132,8 @@ struct Connect {
   std::uint32_t will_delay_seconds = 0;
   std::optional<std::string_view> user{};
   std::optional<std::string_view> password{};
+  /// Another broker, whose subscriptions are all "no local" and "retain as published".
+  bool bridge = false;
 };
 
 struct Publish {

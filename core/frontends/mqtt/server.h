@@ -22,11 +22,9 @@ struct Config {
   bool admit_anonymous = true;
   /// How long a packet may wait for the cluster, before its connection is closed.
   Duration timeout = std::chrono::seconds(30);
-
-  // A session store keeps the limits of the front end that created it.
-  std::uint64_t max_backlog_messages = 500'000;
-  std::uint64_t max_session_store_bytes = std::uint64_t{4} << 30U;
-  std::uint64_t segment_bytes = std::uint64_t{16} << 20U;
+  /// How many messages a client that gives no Receive Maximum may have unacknowledged, unless it
+  /// speaks 5.0. From 1 to 1,024.
+  std::uint16_t max_in_flight = 32;
 };
 
 /// Speaks MQTT for a node. Its `stop` disconnects the clients, and waits until the session store
