@@ -122,6 +122,13 @@ namespace weir {
   X(read_refused_for_disk)          \
   X(listing_refused)                \
   X(tracker_refused)                \
+  X(mqtt_session_recalled)          \
+  X(mqtt_stored_session_matched)    \
+  X(mqtt_body_shared)               \
+  X(mqtt_retained_paged)            \
+  X(mqtt_shared_message_returned)   \
+  X(mqtt_publish_awaited_will)      \
+  X(mqtt_message_expired)           \
   X(mqtt_session_resumed)           \
   X(mqtt_session_taken_over)        \
   X(mqtt_ousted_step_refused)       \

@@ -10,8 +10,7 @@
 
 namespace weir::partition {
 
-TableOutbox::TableOutbox(State state, table::Table& table)
-    : state_(std::move(state)), table_(table) {
+TableOutbox::TableOutbox(State& state, table::Table& table) : state_(state), table_(table) {
   for (const auto& [number, size] : state_.waiting) bytes_ += size;
 }
 

@@ -71,7 +71,8 @@ class TableOutbox final : public Outbox {
     void serialize(auto& archive) { archive(next, waiting); }
   };
 
-  TableOutbox(State state, table::Table& table);
+  /// The state is its owner's to save, and must outlive the outbox.
+  TableOutbox(State& state, table::Table& table);
 
   RecordNumber emit(const Bytes& run, bool live);
   /// The records that wait keep their numbers.
@@ -88,10 +89,9 @@ class TableOutbox final : public Outbox {
   void remove_up_to(RecordNumber last) override;
 
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
-  [[nodiscard]] const State& state() const { return state_; }
 
  private:
-  State state_;
+  State& state_;
   table::Table& table_;
   std::uint64_t bytes_ = 0;
 };

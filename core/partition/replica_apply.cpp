@@ -117,7 +117,8 @@ bool Replica::apply_up_to(LogIndex last) {
   if (applied_ == before || context_.volume.stopped()) return reached;
   scrubber_.forget_dropped();
   // Checkpoint after an upgrade, so that a restart does not need the replaced program.
-  if (machine().revision() != revision || (had_chore && !machine().has_chore())) {
+  if (machine().revision() != revision ||
+      (had_chore && machine().runs_program() && !machine().has_chore())) {
     checkpoint_wanted_ = true;
     if (!store_.checkpointing()) checkpoint_once_shared([] {});
   }

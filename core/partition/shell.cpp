@@ -71,7 +71,8 @@ Shell::Shell(SavedPartition saved, std::unique_ptr<table::Table> table,
       effects_(sequences_, tracer),
       kind_(saved.kind),
       machine_(std::move(machine)),
-      table_outbox_(std::move(saved.outbox), *table_),
+      outbox_state_(std::move(saved.outbox)),
+      table_outbox_(outbox_state_, *table_),
       outbox_(machine_->outbox() != nullptr ? *machine_->outbox() : table_outbox_),
       full_queue_(std::move(saved.full_queue)) {
   table_->obsolete = std::bind_front(&Receipts::obsolete, &receipts_);
@@ -79,10 +80,9 @@ Shell::Shell(SavedPartition saved, std::unique_ptr<table::Table> table,
 }
 
 Bytes Shell::save() const {
-  return encode(fields_of<SavedPartition>(ownership_, time_, sequence_, receipts_.save(), kind_,
-                                          machine_->save(), version_1::EffectSenders(),
-                                          table_->save(), sequences_.state(), table_outbox_.state(),
-                                          full_queue_));
+  return encode(fields_of<SavedPartition>(
+      ownership_, time_, sequence_, receipts_.save(), kind_, machine_->save(),
+      version_1::EffectSenders(), table_->save(), sequences_.state(), outbox_state_, full_queue_));
 }
 
 Digest Shell::digest() const {
@@ -103,6 +103,9 @@ void Shell::fetch(const Stamped& entry, bool next) {
   if (const auto* work = std::get_if<Upkeep>(&entry.command); work != nullptr && next) {
     if (*work == Upkeep::merge) table_->fetch_merge();
     if (*work == Upkeep::chore) machine_->fetch_chore();
+  }
+  if (const auto* batch = std::get_if<OutboxBatch>(&entry.command); batch && table_->has_files()) {
+    for (const auto& [number, run] : batch->runs) machine_->fetch(run);
   }
   const auto* request = std::get_if<wire::Write>(&entry.command);
   if (request == nullptr || !table_->has_files()) return;

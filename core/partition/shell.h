@@ -199,6 +199,7 @@ class Shell {
   Effects effects_;
   MachineKind kind_;
   std::unique_ptr<Machine> machine_;
+  TableOutbox::State outbox_state_;
   TableOutbox table_outbox_;
   /// The machine's, or else the one above.
   Outbox& outbox_;

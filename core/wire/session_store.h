@@ -63,6 +63,8 @@ struct Terms {
   bool retain_as_published = false;
   /// Zero is none.
   std::uint32_t identifier = 0;
+
+  friend bool operator==(const Terms&, const Terms&) = default;
   void serialize(auto& archive) { archive(qos, no_local, retain_as_published, identifier); }
 };
 
@@ -271,7 +273,7 @@ struct Pulled {
     /// A place in `records`. Nothing if the message is not to be sent: a retained one that has been
     /// replaced, or one that a salvage has lost.
     std::optional<std::uint32_t> record{};
-    /// The subscription's. The message goes out with the lower of this and its own.
+    /// The message goes out with the lower of this and its own.
     Qos qos = Qos::at_most_once;
     bool retain = false;
     /// See `Advance::Stage`.

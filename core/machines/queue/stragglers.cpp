@@ -123,8 +123,7 @@ void Queue::keep(const stream::Kept& kept) {
 void Queue::forget_kept(Offset first, Offset last) {
   for (auto next = kept_.lower_bound(first); next != kept_.end() && next->first <= last;
        next = kept_.erase(next)) {
-    table_.erase(straggler_key(next->first));
-    table_.note_freed(next->second.bytes);
+    table_.erase(straggler_key(next->first), next->second.bytes);
     kept_bytes_ -= next->second.bytes;
   }
 }

@@ -1,4 +1,4 @@
-// How a session store fills its sessions' backlogs, and keeps them within bounds.
+// How a session store fills backlogs, and keeps retained messages.
 
 #include <fmt/core.h>
 
@@ -6,190 +6,239 @@
 
 #include "core/base/assert.h"
 #include "core/machines/session_store/session_store.h"
-#include "core/wire/protocol.h"
+#include "core/routing/topics.h"
 
 namespace weir::session_store {
 namespace {
 
 using wire::Qos;
 
-/// All backlogs together may hold as much as this many full ones.
-constexpr std::uint64_t kFullBacklogs = 4;
+/// With this many messages, a backlog takes none that is to be sent at QoS 0.
+constexpr std::uint64_t kLongBacklog = 100'000;
+/// A larger message is stored apart from its item, so that finishing the item need not read it.
+constexpr std::size_t kLargestInAnItem = 4096;
+/// Likewise for a message that has several items, so that it is stored once.
+constexpr std::size_t kLargestCopied = 256;
+
+Item retained_item(std::string_view topic, const wire::Terms& terms,
+                   wire::SessionStoreVersion version) {
+  return {terms.qos, /*retain=*/true,
+          std::vector<std::uint32_t>(terms.identifier != 0 ? 1 : 0, terms.identifier),
+          RetainedAt{std::string(topic), version}};
+}
 
 }  // namespace
 
-wire::SessionStoreStatus SessionStore::publish(const wire::Publication& publication,
-                                               SessionNumber origin) {
-  if (!publication.retain && subscriptions_.empty()) return wire::SessionStoreStatus::done;
-  wire::SessionStoreRecord record{publication.message};
+void SessionStore::fetch_publication(const wire::Publication& publication) {
+  const std::string_view topic = publication.message.topic;
+  if (publication.retain) table_.reader().find(key_of(Part::retained, topic));
+  stored_filters_.match(topic, [this](SessionNumber number, const wire::Terms&) {
+    if (!state_.sessions.contains(number)) table_.reader().find(key_of(Part::tally, number.value));
+  });
+}
+
+bool SessionStore::publish(const wire::Publication& publication, SessionNumber origin) {
+  wire::SessionStoreRecord record{publication.message, publication.qos};
+  std::optional<PartitionTime> due;
   if (publication.expiry_seconds) {
-    record.expires = state_.now + std::chrono::seconds(*publication.expiry_seconds);
+    const std::chrono::seconds lifetime(*publication.expiry_seconds);
+    record.expires = wall_ + lifetime;
+    due = state_.now + lifetime;
   }
   if (publication.retain) {
-    if (const auto old = retained_.table().find(record.message.topic);
-        old != retained_.table().end()) {
-      spooled_.erase(&old->second);
-    }
-    if (!retained_.keep(record, publication.qos)) return wire::SessionStoreStatus::full;
+    const bool removes = record.message.payload.value_or("").empty();
+    retain(record.message.topic, removes ? Bytes() : encode(record), due);
   }
-  deliver(record, publication.qos, publication.retain, origin);
-  return wire::SessionStoreStatus::done;
+  return deliver(record, publication.retain, origin);
 }
 
-void SessionStore::deliver(const wire::SessionStoreRecord& record, Qos qos, bool retain,
+bool SessionStore::deliver(const wire::SessionStoreRecord& record, bool retain,
                            SessionNumber origin) {
-  const std::vector<const SubscriptionIndex::SubscriberSet*>& subscriber_sets =
-      subscriptions_.match(record.message.topic);
-  std::optional<Offset> offset;
-  // Gives one copy for subscriptions of one session.
-  const auto give = [&](const Recipient* first, const Recipient* last) {
-    wire::BacklogItem item;
-    for (const Recipient* each = first; each != last; ++each) {
-      item.qos = std::max(item.qos, std::min(qos, each->terms.qos));
-      item.retain = item.retain || (retain && each->terms.retain_as_published);
-      if (each->terms.identifier != 0) item.identifiers.push_back(each->terms.identifier);
-    }
-    const auto entry = state_.sessions.find(first->session);
-    if (!has_room(entry, item.qos)) return;
-    if (!offset) offset = spool_.add(encode_string(record));
-    item.offset = *offset;
-    enqueue(entry->second, std::move(item));
+  struct Copy {
+    SessionNumber owner;
+    wire::Serial serial;
+    Item item;
   };
-  recipients_.clear();
-  for (const SubscriptionIndex::SubscriberSet* subscribers : subscriber_sets) {
-    if (subscribers->shared) {
-      const Recipient member = take_turn(*subscribers);
-      give(&member, &member + 1);
-      continue;
-    }
-    for (const auto& [session, terms] : subscribers->members) {
-      if (!terms.no_local || session != origin) recipients_.push_back({session, terms});
+  std::vector<Copy> copies;
+  std::vector<Recipient> recipients;
+  bool shared = false;
+  for (const auto* subscribers : subscriptions_.match(record.message.topic)) {
+    for (const auto& [number, terms] : subscribers->members) {
+      if (!subscribers->shared) {
+        if (!terms.no_local || number != origin) recipients.push_back({number, terms});
+        continue;
+      }
+      shared = true;
+      Group& group = state_.groups.at(number);
+      std::uint64_t dropped = 0;
+      if ((record.qos == Qos::at_most_once && group.present.empty()) ||
+          !has_room(group.waiting(), record.qos, group.filter, dropped)) {
+        continue;
+      }
+      touch(number);
+      copies.push_back({number, std::exchange(group.next, group.next + 1), {record.qos, retain}});
     }
   }
-  if (subscriber_sets.size() > 1) {
-    std::ranges::sort(recipients_, {}, [](const Recipient& each) {
-      return std::pair(each.session, each.terms.identifier);
+  stored_filters_.match(record.message.topic, [&](SessionNumber number, const wire::Terms& terms) {
+    if (!state_.sessions.contains(number)) recipients.push_back({number, terms});
+  });
+  std::ranges::sort(recipients, {}, [](const Recipient& each) {
+    return std::pair(each.session, each.terms.identifier);
+  });
+  // A session gets one copy for all its subscriptions.
+  for (auto next = recipients.begin(); next != recipients.end();) {
+    const SessionNumber number = next->session;
+    Item item;
+    for (; next != recipients.end() && next->session == number; ++next) {
+      item.qos = std::max(item.qos, std::min(record.qos, next->terms.qos));
+      item.retain = item.retain || (retain && next->terms.retain_as_published);
+      if (next->terms.identifier != 0) item.identifiers.push_back(next->terms.identifier);
+    }
+    if (const auto serial = enqueue(number, item.qos)) {
+      copies.push_back({number, *serial, std::move(item)});
+    }
+  }
+  if (!copies.empty()) {
+    const Bytes encoded = encode(record);
+    decltype(Item::message) message = encoded;
+    if (encoded.size() > (copies.size() == 1 ? kLargestInAnItem : kLargestCopied)) {
+      tracer_.probe(Probe::mqtt_body_shared, copies.size() > 1);
+      message = ++state_.next_body;
+      table_.put(key_of(Part::body, state_.next_body.value), encoded.view());
+      table_.put(key_of(Part::holds, state_.next_body.value),
+                 encode_string(Holds{copies.size(), encoded.size()}));
+    }
+    for (Copy& copy : copies) {
+      copy.item.message = message;
+      put_item(copy.owner, copy.serial, copy.item);
+    }
+  }
+  return shared || !recipients.empty();
+}
+
+bool SessionStore::has_room(std::uint64_t size, Qos qos, std::string_view name,
+                            std::uint64_t& dropped) {
+  const std::uint64_t limit = state_.rules.max_messages;
+  if (limit != 0 && size >= limit) {
+    ++dropped;
+    ++state_.counts.dropped_at_limit;
+    notice(next_drop_notice_, [&] {
+      return fmt::format(
+          "an MQTT message for {:?} was dropped, as {} are waiting (max-backlog); {} have been so "
+          "far",
+          name.substr(0, wire::kMaxNameBytes), size, state_.counts.dropped_at_limit);
     });
+    return false;
   }
-  const Recipient* const end = recipients_.data() + recipients_.size();
-  for (const Recipient* first = recipients_.data(); first != end;) {
-    const Recipient* last = first + 1;
-    while (last != end && last->session == first->session) ++last;
-    give(std::exchange(first, last), last);
-  }
-}
-
-SessionStore::Recipient SessionStore::take_turn(
-    const SubscriptionIndex::SubscriberSet& subscribers) {
-  const auto& members = subscribers.members;
-  // The index drops a filter with its last session.
-  WEIR_ASSERT(!members.empty());
-  const auto present = [this](const auto& member) {
-    return state_.sessions.at(member.first).attached();
-  };
-  SessionNumber& last = state_.turns[subscribers.filter];
-  const auto next = members.upper_bound(last);
-  auto chosen = std::find_if(next, members.end(), present);
-  if (chosen == members.end()) {
-    chosen = std::find_if(members.begin(), next, present);
-    // If every member is away, the message waits in the backlog of the next in turn.
-    if (chosen == members.end()) chosen = members.begin();
-  }
-  last = chosen->first;
-  return {chosen->first, chosen->second};
-}
-
-void SessionStore::send_retained(Entry entry, std::string_view filter, const wire::Terms& terms) {
-  for (const Retained::Kept* kept : retained_.matching(filter)) {
-    const Qos qos = std::min(kept->qos, terms.qos);
-    if (!has_room(entry, qos)) continue;
-    const auto [stored, added] = spooled_.try_emplace(kept);
-    if (added) stored->second = spool_.add(kept->record.view());
-    wire::BacklogItem item{stored->second, qos, /*retain=*/true};
-    if (terms.identifier != 0) item.identifiers.push_back(terms.identifier);
-    enqueue(entry->second, std::move(item));
-  }
-}
-
-bool SessionStore::has_room(Entry entry, Qos qos) {
-  const Session& session = entry->second;
-  if (qos == Qos::at_most_once && !session.attached()) return false;
-  // Once one message is left out, no later one may be delivered.
-  if (overflowed_.contains(entry->first)) return false;
-  if (session.backlog.size() < state_.rules.max_messages) return true;
-  if (qos != Qos::at_most_once) overflowed_.insert(entry->first);
+  if (qos != Qos::at_most_once || size < kLongBacklog) return true;
+  ++state_.counts.dropped_qos0;
   return false;
 }
 
-void SessionStore::enqueue(Session& session, wire::BacklogItem item) {
-  // Serials only grow, so a resent message keeps its packet id.
-  WEIR_ASSERT(session.backlog.empty() || session.backlog.rbegin()->first < session.next);
-  spool_.hold(item.offset);
-  ++items_;
-  session.backlog.emplace_hint(session.backlog.end(), session.next, std::move(item));
-  ++session.next;
-  if (session.attached()) notify(session, wire::SessionStoreNotice::Kind::messages);
-}
-
-SessionStore::Backlog::iterator SessionStore::dequeue(Session& session, Backlog::iterator item) {
-  spool_.release(item->second.offset);
-  WEIR_ASSERT(items_ > 0);
-  --items_;
-  return session.backlog.erase(item);
-}
-
-void SessionStore::pass(Session& session, wire::Serial end) {
-  WEIR_ASSERT(session.sent <= end && end <= session.next);
-  for (auto each = session.backlog.lower_bound(session.sent);
-       each != session.backlog.end() && each->first < end;) {
-    each = each->second.qos == Qos::at_most_once ? dequeue(session, each) : std::next(each);
-  }
-  session.sent = end;
-}
-
-void SessionStore::notify(const Session& session, wire::SessionStoreNotice::Kind kind) {
-  WEIR_ASSERT(session.attached());
-  LeaseOwner& front_end = state_.front_ends.at(session.lease_owner);
-  wire::SessionStoreVersion& latest = front_end.latest[session.connection];
-  if (latest > version_before_ && kind == wire::SessionStoreNotice::Kind::messages) return;
-  front_end.notices.erase(std::exchange(latest, ++state_.version));
-  front_end.notices[latest] = {session.connection, kind};
-}
-
-std::optional<SessionNumber> SessionStore::greediest() const {
-  const bool crowded = items_ / kFullBacklogs > state_.rules.max_messages;
-  if (items_ == 0 || (!crowded && spool_.log().bytes() <= state_.rules.max_bytes)) {
-    return std::nullopt;
-  }
-  // The longest backlog takes the most memory, and the oldest keeps the most files.
-  const auto greed = [&](const auto& each) -> std::uint64_t {
-    const auto& backlog = each.second.backlog;
-    if (crowded || backlog.empty()) return backlog.size();
-    return spool_.log().next() - backlog.begin()->second.offset;
+std::optional<wire::Serial> SessionStore::enqueue(SessionNumber number, Qos qos) {
+  const auto add = [&](Tally& tally, std::string_view client) -> std::optional<wire::Serial> {
+    if (!has_room(tally.size, qos, client, tally.dropped)) return std::nullopt;
+    ++tally.size;
+    return std::exchange(tally.next, tally.next + 1);
   };
-  return std::ranges::max_element(state_.sessions, {}, greed)->first;
+  const auto at_hand = state_.sessions.find(number);
+  const bool attached = at_hand != state_.sessions.end() && at_hand->second.attached();
+  if (qos == Qos::at_most_once && !attached) return std::nullopt;
+  if (at_hand != state_.sessions.end()) {
+    Session& session = at_hand->second;
+    touch(number);
+    if (attached) notify(session, wire::SessionStoreNotice::Kind::messages);
+    return add(session.backlog.tally, session.client);
+  }
+  const std::string key = key_of(Part::tally, number.value);
+  std::optional<StoredTally> stored = find_row<StoredTally>(table_.reader(), key);
+  // The session has ended, and its filters have yet to go.
+  if (!stored) return std::nullopt;
+  tracer_.probe(Probe::mqtt_stored_session_matched);
+  const std::optional<wire::Serial> serial = add(stored->tally, stored->client);
+  table_.put(key, encode_string(*stored));
+  return serial;
 }
 
-void SessionStore::settle() {
-  spooled_.clear();
-  for (;;) {
-    spool_.flush();
-    const std::optional<SessionNumber> number =
-        overflowed_.empty() ? greediest() : *overflowed_.begin();
-    if (!number) return;
-    const auto entry = state_.sessions.find(*number);
-    WEIR_ASSERT(entry != state_.sessions.end());
-    tracer_.notice(
-        trace::Level::warning,
-        fmt::format("the MQTT session of {:?} has ended: {} messages were waiting for it",
-                    entry->second.client.substr(0, wire::kMaxNameBytes),
-                    entry->second.backlog.size()));
-    if (entry->second.attached()) {
-      notify(entry->second, wire::SessionStoreNotice::Kind::overflowed);
-      unhook(entry);
-    }
-    end(entry);
+void SessionStore::put_item(SessionNumber owner, wire::Serial serial, const Item& item) {
+  if (state_.counts.backlog++ == 0) state_.busy_since = state_.now;
+  table_.put(item_key(owner, serial), encode_string(item));
+}
+
+void SessionStore::fetch_item(const std::string& key) {
+  const std::optional<Item> item = find_row<Item>(table_.reader(), key);
+  if (const auto* body = item ? std::get_if<BodyNumber>(&item->message) : nullptr) {
+    table_.reader().find(key_of(Part::holds, body->value));
   }
+}
+
+void SessionStore::erase_item(const std::string& key) {
+  state_.counts.backlog -= std::min<std::uint64_t>(state_.counts.backlog, 1);
+  table::Lookup row = table_.reader().find(key);
+  if (!row.value) return;
+  table_.erase(key, row.value->size());
+  const Item item = decode<Item>(Bytes(std::move(*row.value))).value_or(Item());
+  if (const auto* offset = std::get_if<Offset>(&item.message)) release_spooled(*offset);
+  const auto* body = std::get_if<BodyNumber>(&item.message);
+  if (body == nullptr) return;
+  const std::string holds_key = key_of(Part::holds, body->value);
+  std::optional<Holds> holds = find_row<Holds>(table_.reader(), holds_key);
+  if (!holds) return;
+  if (--holds->count > 0) return table_.put(holds_key, encode_string(*holds));
+  table_.erase(holds_key);
+  table_.erase(key_of(Part::body, body->value), holds->bytes);
+}
+
+bool SessionStore::retain(std::string_view topic, const Bytes& record,
+                          std::optional<PartitionTime> due) {
+  const std::string key = key_of(Part::retained, topic);
+  const std::optional<Retained> old = find_row<Retained>(table_.reader(), key);
+  if (old) {
+    if (old->due) due_timers_.cancel(*old->due, key);
+    state_.counts.retained -= std::min<std::uint64_t>(state_.counts.retained, 1);
+  }
+  if (record.empty()) {
+    if (!old) return false;
+    table_.erase(key);
+    table_.erase(key_of(Part::value, topic), old->bytes);
+    return true;
+  }
+  ++state_.counts.retained;
+  if (due) due_timers_.set(*due, key);
+  table_.put(key, encode_string(Retained{++state_.version, record.size(), due}));
+  table_.put(key_of(Part::value, topic), record.view());
+  return true;
+}
+
+void SessionStore::send_retained(Session& session, const std::string& filter,
+                                 const wire::Terms& terms) {
+  if (state_.counts.retained == 0) return;
+  if (filter.find_first_of("+#") != std::string::npos) {
+    return session.backlog.add_scan(filter, terms, state_.version);
+  }
+  if (!find_row<Retained>(table_.reader(), key_of(Part::retained, filter))) return;
+  const Item item = retained_item(filter, terms, state_.version);
+  if (const auto serial = enqueue(session.number, terms.qos))
+    put_item(session.number, *serial, item);
+}
+
+void SessionStore::fill_scan(Session& session, const table::Listing& page) {
+  tracer_.probe(Probe::mqtt_retained_paged, page.next.has_value());
+  touch(session.number);
+  Backlog& backlog = session.backlog;
+  Scan& scan = backlog.scans.front();
+  const wire::Serial window_end = backlog.window_end();
+  for (const auto& [key, nothing] : page.rows) {
+    const std::string_view topic = std::string_view(key).substr(kPartBytes);
+    if (!routing::covers(scan.filter, topic)) continue;
+    put_item(session.number, std::exchange(scan.next, scan.next + 1),
+             retained_item(topic, scan.terms, scan.version));
+    ++backlog.tally.size;
+  }
+  WEIR_ASSERT(scan.next <= scan.end);
+  scan.cursor = page.next;
+  backlog.skip_finished();
+  if (backlog.window_end() != window_end) notify(session, wire::SessionStoreNotice::Kind::messages);
 }
 
 }  // namespace weir::session_store

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/assert.h"
+#include "core/machines/stream/store.h"
 #include "core/routing/topics.h"
 
 // Why MQTT sessions survive any front end, and why two connections never share one.
@@ -13,14 +14,16 @@
 // is attached to at most one connection. Each step names its connection, and `Attach` detaches the
 // previous one, so a late step from a connection that was taken over changes nothing.
 //
-// A message is stored once, in the spool, and each backlog item holds a reference to it. An item's
-// serial is fixed when it is enqueued and decides its packet id, so any front end resends it under
-// the same id. A backlog never skips a message of QoS 1 or 2: a session that cannot take one is
-// ended before the entry is done (`settle`).
+// Each message of a backlog is a row of the table, under a serial that decides its packet id, so
+// any front end resends it under the same id. Nothing but its own client, its own expiry or the
+// operator takes a message of QoS 1 or 2 out of a backlog.
 //
 // Front ends are lease owners. When the leader loses one, its sessions are detached after a grace
-// period and their wills become due. A will stays here until a front end reports that it has
-// reached the other destinations.
+// period and their wills become due. A will goes to the sessions here, and by the outbox elsewhere.
+//
+// Why `fetch` finds all that a command needs: the stored filters change only in chores, and so does
+// all that time brings about. Any other row that one step makes the next one need is in the
+// memtable.
 
 namespace weir::session_store {
 namespace {
@@ -54,39 +57,81 @@ Result<void> check_session_store_step(const wire::SessionStoreStep& step, std::s
             return routing::check_filter(wire::topic_filter_of(add.filter).value_or(""));
           },
           [&](const wire::Relay& relay) { return check_publication(relay.publication, max_bytes); },
+          [](const wire::Advance& advance) {
+            return require_known(advance.stage != wire::Advance::Stage::sent &&
+                                 advance.stage <= wire::Advance::Stage::declined);
+          },
+          [](const wire::WillsCarried&) { return require_known(false); },
+          [](const wire::Forfeit& forfeit) { return routing::check_topic(forfeit.topic); },
           [](const auto&) { return Result<void>(); }},
       step);
+}
+
+/// Leaves out what follows from the rest, and the rows.
+std::uint64_t hash_of(const Session& session) {
+  std::string progress;
+  Encoder{progress}(session.number, session.expiry_seconds, session.window, session.connection,
+                    session.lease_owner, session.will_delay_seconds, session.left, session.backlog,
+                    session.held);
+  const std::uint64_t names = hash(session.client, hash(session.user, session.filters_hash));
+  return hash(progress, hash(session.will.view(), names));
 }
 
 }  // namespace
 
 bool is_sound(const SessionStore::Saved& saved) {
-  const auto& segments = saved.log.segments;
-  const auto stored = [&segments](const auto& item) {
-    const Offset offset = item.second.offset;
-    const auto found =
-        std::ranges::upper_bound(segments, offset, {}, &stream::MessageLog::Segment::end);
-    return found != segments.end() && found->first <= offset;
-  };
+  const State& state = saved.state;
+  for (const auto& [number, group] : state.groups) {
+    const auto has_it = [&](SessionNumber member) {
+      const auto found = state.sessions.find(member);
+      return found != state.sessions.end() && found->second.filters.contains(group.filter);
+    };
+    if (!routing::check_filter(wire::topic_filter_of(group.filter).value_or("")) ||
+        !std::ranges::all_of(group.present, has_it)) {
+      return false;
+    }
+  }
   const auto valid = [](const auto& filter) {
     const std::optional<std::string_view> topics = wire::topic_filter_of(filter.first);
     return !topics || routing::check_filter(*topics).has_value();
   };
-  return std::ranges::all_of(saved.state.sessions, [&](const auto& each) {
-    return std::ranges::all_of(each.second.backlog, stored) &&
-           std::ranges::all_of(each.second.filters, valid);
-  });
+  const auto sound = [&](const auto& each) {
+    const Session& session = each.second;
+    return session.number == each.first && std::ranges::all_of(session.filters, valid) &&
+           (!session.attached() || state.front_ends.contains(session.lease_owner));
+  };
+  return version_1::is_sound(saved.spool, saved.old_state) && !state.shapes.contains("") &&
+         std::ranges::all_of(state.sessions, sound);
 }
 
-SessionStore::SessionStore(Saved saved, storage::FileSet& files, trace::Tracer tracer)
+SessionStore::SessionStore(Saved saved, storage::FileSet& files, table::Table& table,
+                           trace::Tracer tracer)
     : state_(std::move(saved.state)),
-      spool_(std::move(saved.log), files, tracer),
-      retained_(std::move(saved.retained)),
-      tracer_(tracer) {
-  for (auto entry = state_.sessions.begin(); entry != state_.sessions.end(); ++entry) {
-    count_in(entry);
+      files_(files),
+      table_(table),
+      tracer_(tracer),
+      outbox_(state_.outbox, table) {
+  if (!table.started()) {
+    old_ = std::make_unique<version_1::Store>(std::move(saved.spool), std::move(saved.old_state),
+                                              std::move(saved.old_retained), files);
+    return;
   }
-  for (const auto& [number, will] : state_.wills) bytes_ += will.size();
+  spool_.emplace(std::move(saved.spool), files, tracer);
+  for (auto& [number, group] : state_.groups) {
+    groups_[group.filter] = number;
+    subscriptions_.set(group.filter, number, {});
+    review(group);
+  }
+  for (auto& [number, session] : state_.sessions) {
+    index(session);
+    review(session);
+  }
+  touched_.clear();
+}
+
+PartitionTime SessionStore::kept_since() const {
+  if (old_) return old_->log().kept_since();
+  return state_.counts.backlog > 0 ? state_.busy_since : PartitionTime::max();
 }
 
 Result<void> SessionStore::admit(const Bytes& command, std::size_t max_message_bytes) const {
@@ -114,15 +159,55 @@ bool SessionStore::takes_space(const Bytes& command) const {
   return relays;
 }
 
+void SessionStore::fetch(const Bytes& command) {
+  if (!wire::from_consumer(command)) {
+    for (Decoder decoder(command); !decoder.at_end() && !state_.shapes.empty();) {
+      wire::Publication publication;
+      decoder(publication.message);
+      fetch_publication(publication);
+    }
+    return;
+  }
+  const auto session_of = [this](const auto& step) {
+    const auto found = connections_.find(step.connection);
+    return found == connections_.end() ? nullptr : found->second;
+  };
+  const auto look_up =
+      Overloaded{[&](const wire::Attach& step) {
+                   fetch_session(step.client, step.user);
+                   fetch_will(step.will);
+                 },
+                 [&](const wire::Expel& step) { fetch_session(step.client, step.user); },
+                 [&](const wire::Detach& step) {
+                   if (const Session* session = session_of(step)) fetch_will(session->will);
+                 },
+                 [&](const wire::Relay& step) { fetch_publication(step.publication); },
+                 [&](const wire::AddFilter& step) {
+                   table_.reader().find(key_of(Part::retained, step.filter));
+                 },
+                 [&](const wire::DropRetained& step) {
+                   table_.reader().find(key_of(Part::retained, step.topic));
+                 },
+                 [&](const wire::Advance& step) {
+                   if (const Session* session = session_of(step)) {
+                     fetch_item(session->backlog.key_of(session->number, step.serial));
+                   }
+                 },
+                 [](const auto&) {}};
+  wire::for_each_step<wire::SessionStoreStep>(
+      command, [&look_up](const wire::SessionStoreStep& step) { std::visit(look_up, step); });
+}
+
 Result<std::string> SessionStore::apply(const Bytes& command, WallTime /*stamp*/) {
+  if (old_) return old_->apply(command);
   std::string results;
   Encoder result(results);
   if (!wire::from_consumer(command)) {
-    result(spool_.log().next());
-    for (Decoder decoder(command); !decoder.at_end() && !subscriptions_.empty();) {
-      wire::SessionStoreRecord record;
+    result(state_.published);
+    for (Decoder decoder(command); !decoder.at_end(); ++state_.published) {
+      wire::SessionStoreRecord record{{}, wire::Qos::exactly_once};
       decoder(record.message);
-      deliver(record, wire::Qos::exactly_once, /*retain=*/false, SessionNumber());
+      deliver(record, /*retain=*/false, SessionNumber());
     }
     settle();
     return results;
@@ -130,10 +215,11 @@ Result<std::string> SessionStore::apply(const Bytes& command, WallTime /*stamp*/
   const auto take_step = [&](const auto& step) {
     if constexpr (requires { take(step, result); }) {
       take(step, result);
-    } else if (const auto found = connections_.find(step.connection); found != connections_.end()) {
+    } else if (const auto found = connections_.find(step.connection);
+               found != connections_.end() && !just_attached_.contains(step.connection)) {
       // A step reaches a session only through the connection that is attached to it.
-      WEIR_ASSERT(found->second->second.connection == step.connection);
-      take(found->second, step, result);
+      WEIR_ASSERT(found->second->connection == step.connection);
+      take(*found->second, step, result);
     } else {
       tracer_.probe(Probe::mqtt_ousted_step_refused);
       result(wire::SessionStoreStatus::ousted);
@@ -145,40 +231,78 @@ Result<std::string> SessionStore::apply(const Bytes& command, WallTime /*stamp*/
   return results;
 }
 
-Result<void> SessionStore::apply_internal(const Bytes& /*command*/) {
-  return fail(ErrorCode::incompatible, "a partition's log holds an order of a newer build");
+Result<void> SessionStore::apply_internal(const Bytes& command) {
+  const std::optional<stream::StoreCommand> decoded = decode<stream::StoreCommand>(command);
+  const auto* rules = decoded ? std::get_if<wire::Rules>(&*decoded) : nullptr;
+  if (rules == nullptr || old_) {
+    return fail(ErrorCode::incompatible, "a partition's log holds a command of a newer build");
+  }
+  if (rules->revision <= state_.rules.revision) return {};
+  state_.rules = *rules;
+  due_.clear();
+  for (const auto& [number, session] : state_.sessions) {
+    if (!session.attached()) index_away(session);
+  }
+  return {};
 }
 
 void SessionStore::advance(PartitionTime now, WallTime wall) {
-  state_.now = now;
+  time_before_ = std::exchange(state_.now, now);
+  wall_ = wall;
   version_before_ = state_.version;
-  spool_.set_time(now, wall);
-  retained_.expire(now);
-  for (auto next = state_.front_ends.begin(); next != state_.front_ends.end();) {
-    const auto front_end = next++;
-    if (!front_end->second.ends || *front_end->second.ends > now) continue;
-    std::vector<Entry> orphans;
-    for (const auto& [connection, entry] : connections_) {
-      if (entry->second.lease_owner == front_end->first) orphans.push_back(entry);
-    }
-    tracer_.probe(Probe::mqtt_front_end_lost, !orphans.empty());
-    for (const Entry entry : orphans) unhook(entry);
-    state_.front_ends.erase(front_end);
-    for (const Entry entry : orphans) expire(entry);
-  }
-  while (!due_.empty() && due_.begin()->first <= now) {
-    expire(state_.sessions.find(due_.begin()->second));
-  }
-  settle();
+  if (old_) old_->advance(now, wall);
 }
 
-std::optional<PartitionTime> SessionStore::next_due() const {
-  std::optional<PartitionTime> first;
-  if (!due_.empty()) first = due_.begin()->first;
-  for (const auto& [lease_owner, front_end] : state_.front_ends) {
-    if (front_end.ends && (!first || front_end.ends < first)) first = front_end.ends;
+void SessionStore::settle() {
+  WEIR_ASSERT(!table_.waits());
+  just_attached_.clear();
+  std::set<SessionNumber> lenders;
+  for (const SessionNumber number : touched_) {
+    if (state_.groups.contains(number)) lenders.insert(number);
+    if (const auto found = state_.sessions.find(number); found != state_.sessions.end()) {
+      for_each_group(found->second, [&lenders](SessionNumber group) { lenders.insert(group); });
+    }
   }
-  return first;
+  for (const SessionNumber number : lenders) lend(number);
+  for (const SessionNumber number : std::exchange(touched_, {})) {
+    if (const auto session = state_.sessions.find(number); session != state_.sessions.end()) {
+      review(session->second);
+    } else if (const auto group = state_.groups.find(number); group != state_.groups.end()) {
+      review(group->second);
+    }
+  }
+  if (state_.wills.size() > 2 * state_.outbox.waiting.size()) {
+    std::erase_if(state_.wills,
+                  [this](const auto& each) { return each.second.record <= outbox_.shipped(); });
+  }
+}
+
+void SessionStore::review(Session& session) {
+  // Far enough ahead of the client that it never waits.
+  constexpr std::uint64_t kScanAhead = 1024;
+  sum_ -= std::exchange(session.hashed, hash_of(session));
+  sum_ += session.hashed;
+  const Backlog& backlog = session.backlog;
+  const bool scans = session.attached() && !backlog.scans.empty() && backlog.scans.front().cursor &&
+                     backlog.end() - backlog.first < kScanAhead;
+  scans ? void(scanning_.insert(session.number)) : void(scanning_.erase(session.number));
+}
+
+void SessionStore::review(Group& group) {
+  sum_ -= std::exchange(group.hashed, hash(encode_string(group)));
+  sum_ += group.hashed;
+}
+
+void SessionStore::notice(PartitionTime& next, const std::function<std::string()>& text) {
+  if (state_.now < next) return;
+  next = state_.now + std::chrono::seconds(1);
+  tracer_.notice(trace::Level::warning, text());
+}
+
+std::optional<wire::SessionCounts> SessionStore::sessions() const {
+  wire::SessionCounts counts = state_.counts;
+  counts.connected = connections_.size();
+  return counts;
 }
 
 std::vector<LeaseOwnerId> SessionStore::lease_owners() const {
@@ -190,24 +314,33 @@ std::vector<LeaseOwnerId> SessionStore::lease_owners() const {
 }
 
 void SessionStore::release(LeaseOwnerId lease_owner) {
+  if (old_) return old_->release(lease_owner);
   const auto found = state_.front_ends.find(lease_owner);
   if (found == state_.front_ends.end() || found->second.ends) return;
   found->second.ends = state_.now + kFrontEndGrace;
 }
 
 void SessionStore::on_restored() {
+  if (old_) return old_->on_restored();
   state_.version = state_.version + partition::kNumbersSkippedAtRestore;
+  outbox_.skip_numbers(partition::kNumbersSkippedAtRestore);
+  // The partition's rules may be newer than the restored catalog's, and must yield to those.
+  state_.rules.revision = 0;
 }
 
 Bytes SessionStore::save() const {
-  return encode(fields_of<Saved>(spool_.log().state(), state_, retained_.table()));
+  if (old_)
+    return encode(fields_of<Saved>(old_->log().state(), old_->state(), old_->retained(), state_));
+  return encode(fields_of<Saved>(spool_->state(), version_1::Store::State(),
+                                 version_1::Retained::Table(), state_));
 }
 
 Digest SessionStore::digest() const {
-  std::uint64_t running = spool_.log().state().digest.value;
+  if (old_) return old_->digest();
+  std::uint64_t running = sum_;
   for (const std::uint64_t part :
-       {state_.version.value, items_, bytes_, retained_.bytes(), std::uint64_t{connections_.size()},
-        std::uint64_t{due_.size()}}) {
+       {state_.version.value, state_.rules.revision, state_.counts.backlog, state_.counts.sessions,
+        std::uint64_t{state_.expiring.size()}, std::uint64_t{state_.remains.size()}}) {
     running = mix(running, part);
   }
   return Digest(running);

@@ -2,17 +2,17 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "core/machines/session_store/retained.h"
-#include "core/machines/session_store/spool.h"
-#include "core/machines/session_store/subscription_index.h"
+#include "core/machines/session_store/state.h"
+#include "core/machines/session_store/timers.h"
+#include "core/machines/session_store/version_1/store.h"
 #include "core/partition/machine.h"
-#include "core/wire/cluster_map.h"
 
 namespace weir::session_store {
 
@@ -22,81 +22,33 @@ namespace weir::session_store {
 /// connection that has been taken over changes nothing, whatever its node still believes.
 class SessionStore final : public partition::Machine {
  public:
-  using Backlog = std::map<wire::Serial, wire::BacklogItem>;
-
-  struct Session {
-    std::string client;
-    std::string user;
-    std::uint32_t expiry_seconds = 0;
-    /// Zero while the client is away.
-    wire::ConnectionId connection{};
-    LeaseOwnerId lease_owner{};
-    Bytes will{};
-    std::uint32_t will_delay_seconds = 0;
-    /// When the client left.
-    PartitionTime left{};
-    std::map<std::string, wire::Terms> filters{};
-    Backlog backlog{};
-    wire::Serial next{};
-    /// Backlog items below this serial may have been sent.
-    wire::Serial sent{};
-    /// The client's publishes of QoS 2 that it has not released, and their numbers in order.
-    std::map<wire::PacketId, wire::SessionStoreVersion> held{};
-    std::set<wire::SessionStoreVersion> held_numbers{};
-
-    [[nodiscard]] bool attached() const { return connection != wire::ConnectionId(); }
-    /// When the will is to be published, or the session expires. Empty while the client is
-    /// attached.
-    [[nodiscard]] std::optional<PartitionTime> due() const;
-    void serialize(auto& archive) {
-      archive(client, user, expiry_seconds, connection, lease_owner, will, will_delay_seconds, left,
-              filters, backlog, next, sent, held, held_numbers);
-    }
-  };
-
-  /// A front end, as the owner of its connections, and the latest notice for each of them.
-  struct LeaseOwner {
-    wire::SessionStoreVersion began;
-    /// When the front end's grace period ends, once the leader has lost contact with it. Empty
-    /// while it is connected.
-    std::optional<PartitionTime> ends{};
-    std::map<wire::SessionStoreVersion, wire::SessionStoreNotice> notices{};
-    std::map<wire::ConnectionId, wire::SessionStoreVersion> latest{};
-    void serialize(auto& archive) { archive(began, ends, notices, latest); }
-  };
-
-  struct State {
-    /// `max_messages` bounds one backlog, and `max_bytes` the files.
-    wire::Rules rules;
-    wire::SessionStoreVersion version{};
-    PartitionTime now{};
-    std::map<SessionNumber, Session> sessions{};
-    std::map<LeaseOwnerId, LeaseOwner> front_ends{};
-    /// For each shared filter, the session that got its last message.
-    std::map<std::string, SessionNumber> turns{};
-    /// Wills that the sessions have been given, and that have yet to reach the other destinations.
-    wire::DueWills wills{};
-    void serialize(auto& archive) {
-      archive(rules, version, now, sessions, front_ends, turns, wills);
-    }
-  };
-
   struct Saved {
-    stream::MessageLog::State log;
-    State state;
-    Retained::Table retained{};
-    void serialize(auto& archive) { archive(log, state, retained); }
+    /// The payloads that backlogs had in version 1.
+    stream::MessageLog::State spool;
+    /// These two are empty after the migration, and `state` is before it.
+    version_1::Store::State old_state{};
+    version_1::Retained::Table old_retained{};
+    State state{};
+    void serialize(auto& archive) { archive(spool, old_state, old_retained, state); }
   };
 
-  SessionStore(Saved saved, storage::FileSet& files, trace::Tracer tracer);
+  SessionStore(Saved saved, storage::FileSet& files, table::Table& table, trace::Tracer tracer);
 
   [[nodiscard]] bool takes_runs() const override { return true; }
-  [[nodiscard]] PartitionTime kept_since() const override { return spool_.log().kept_since(); }
+  [[nodiscard]] PartitionTime kept_since() const override;
   [[nodiscard]] Result<void> admit(const Bytes& command,
                                    std::size_t max_message_bytes) const override;
   [[nodiscard]] bool takes_space(const Bytes& command) const override;
+  [[nodiscard]] partition::Outbox* outbox() override { return &outbox_; }
+  void fetch(const Bytes& command) override;
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;
   Result<void> apply_internal(const Bytes& command) override;
+  [[nodiscard]] std::uint64_t revision() const override { return state_.rules.revision; }
+  [[nodiscard]] std::optional<wire::SessionCounts> sessions() const override;
+  [[nodiscard]] bool has_chore() const override { return next_chore(state_.now).has_value(); }
+  void fetch_chore() override;
+  void do_chore() override;
+  void on_current_version() override;
   void advance(PartitionTime now, WallTime wall) override;
   [[nodiscard]] std::optional<PartitionTime> next_due() const override;
   [[nodiscard]] std::vector<LeaseOwnerId> lease_owners() const override;
@@ -109,81 +61,168 @@ class SessionStore final : public partition::Machine {
   [[nodiscard]] Digest digest() const override;
 
  private:
-  using Entry = std::map<SessionNumber, Session>::iterator;
+  using ByTime = std::set<std::pair<PartitionTime, SessionNumber>>;
 
-  /// One copy of a message.
+  enum class Chore : std::uint8_t {
+    lose_front_end,
+    read_due_timers,
+    read_away_timers,
+    take_expiring,
+    expire,
+    scan,
+    clear_remains,
+    put_away,
+  };
+  /// One subscription that matches a message.
   struct Recipient {
     SessionNumber session;
     wire::Terms terms;
   };
+  /// One answer to a `wire::Pull`, in pull.cpp.
+  class Puller;
+
+  // session_store.cpp
+  /// Marks a session or a group as changed by this entry.
+  void touch(SessionNumber number) { touched_.insert(number); }
+  /// Ends an entry: gives groups' messages out, and brings the digest and `scanning_` up to date.
+  void settle();
+  void review(Session& session);
+  void review(Group& group);
+  /// Logs `text`, unless this kind of line has just been logged.
+  void notice(PartitionTime& next, const std::function<std::string()>& text);
 
   // sessions.cpp: the steps, and a session's life.
+  void fetch_session(const std::string& client, const std::string& user);
+  void fetch_will(const Bytes& will);
   void take(const wire::Greet& step, Encoder& result);
   void take(const wire::Attach& step, Encoder& result);
   void take(const wire::Detach& step, Encoder& result);
-  void take(const wire::WillsCarried& step, Encoder& result);
-  void take(Entry entry, const wire::AddFilter& step, Encoder& result);
-  void take(Entry entry, const wire::RemoveFilter& step, Encoder& result);
-  void take(Entry entry, const wire::Forfeit& step, Encoder& result);
-  void take(Entry entry, const wire::Relay& step, Encoder& result);
-  void take(Entry entry, const wire::FreePacket& step, Encoder& result);
-  void take(Entry entry, const wire::Advance& step, Encoder& result);
+  void take(const wire::Expel& step, Encoder& result);
+  void take(const wire::DropRetained& step, Encoder& result);
+  /// `admit` refuses it.
+  void take(const wire::WillsCarried& /*step*/, Encoder& /*result*/) {}
+  void take(Session& session, const wire::AddFilter& step, Encoder& result);
+  void take(Session& session, const wire::RemoveFilter& step, Encoder& result);
+  void take(Session& session, const wire::Forfeit& step, Encoder& result);
+  void take(Session& session, const wire::Relay& step, Encoder& result);
+  void take(Session& session, const wire::FreePacket& step, Encoder& result);
+  void take(Session& session, const wire::Advance& step, Encoder& result);
   void greet(LeaseOwnerId lease_owner);
-  /// Detaches the session from its connection.
-  void unhook(Entry entry);
+  /// The session with this key, after bringing it from the table if it is there. Else null.
+  Session* recall(const std::string& key);
+  /// Puts a session in the indexes, or takes it out of them and of the state.
+  void index(Session& session);
+  void drop(Session& session);
+  /// Likewise for the indexes of those whose clients are away.
+  void index_away(const Session& session);
+  void unindex_away(const Session& session);
+  /// Detaches the session. Without `sent`, its connection may have sent anything.
+  void unhook(Session& session, std::optional<wire::Serial> sent = std::nullopt);
   /// Publishes the will of a detached session, or ends the session, if either is due. False if the
   /// session has ended.
-  bool expire(Entry entry);
-  void end(Entry entry);
-  void set_will(Session& session, const Bytes& will);
-  void publish_will(Entry entry);
-  void remove_filter(Entry entry, const std::string& filter);
-  void count_in(Entry entry);
-
-  // delivery.cpp: backlogs.
-  wire::SessionStoreStatus publish(const wire::Publication& publication, SessionNumber origin);
-  void deliver(const wire::SessionStoreRecord& record, wire::Qos qos, bool retain,
-               SessionNumber origin);
-  Recipient take_turn(const SubscriptionIndex::SubscriberSet& subscribers);
-  void send_retained(Entry entry, std::string_view filter, const wire::Terms& terms);
-  /// Whether the session's backlog takes a message of this QoS. If the backlog is full and the
-  /// message may not be dropped, the session is marked as overflowed.
-  bool has_room(Entry entry, wire::Qos qos);
-  void enqueue(Session& session, wire::BacklogItem item);
-  /// Removes an item from the backlog, and returns the next.
-  Backlog::iterator dequeue(Session& session, Backlog::iterator item);
-  /// Marks the backlog as sent up to `end`, and removes the items of QoS 0 in that range.
-  void pass(Session& session, wire::Serial end);
+  bool expire(Session& session);
+  void end(Session& session);
+  void publish_will(Session& session);
+  void set_filter(Session& session, const std::string& filter, const wire::Terms& terms);
+  void remove_filter(Session& session, const std::string& filter);
   void notify(const Session& session, wire::SessionStoreNotice::Kind kind);
-  /// Ends the sessions that hold too much, and stores the messages.
-  void settle();
-  [[nodiscard]] std::optional<SessionNumber> greediest() const;
 
-  // queries.cpp
+  // delivery.cpp: backlogs and retained messages.
+  void fetch_publication(const wire::Publication& publication);
+  /// These two say whether any subscription matches.
+  bool publish(const wire::Publication& publication, SessionNumber origin);
+  bool deliver(const wire::SessionStoreRecord& record, bool retain, SessionNumber origin);
+  /// Whether a backlog of this size takes the message. A message that it drops is counted.
+  bool has_room(std::uint64_t size, wire::Qos qos, std::string_view name, std::uint64_t& dropped);
+  /// Nothing if the session does not take the message.
+  std::optional<wire::Serial> enqueue(SessionNumber number, wire::Qos qos);
+  void put_item(SessionNumber owner, wire::Serial serial, const Item& item);
+  void fetch_item(const std::string& key);
+  void erase_item(const std::string& key);
+  /// An empty record removes the topic's message. False if that changes nothing.
+  bool retain(std::string_view topic, const Bytes& record, std::optional<PartitionTime> due);
+  void send_retained(Session& session, const std::string& filter, const wire::Terms& terms);
+  /// Adds the listed page of retained messages to the session's first scan.
+  void fill_scan(Session& session, const table::Listing& page);
+
+  // shares.cpp
+  void join(const Session& session, const std::string& filter);
+  void leave(const Session& session, const std::string& filter);
+  /// Calls `visit` with the number of each group that the session is in.
+  void for_each_group(const Session& session, const std::function<void(SessionNumber)>& visit);
+  /// Gives the group's messages to the members that have room.
+  void lend(SessionNumber number);
+  /// Takes a loan out of the backlog, and lets another member have it.
+  void give_back(Backlog& backlog, wire::Serial serial);
+  /// Takes back what the other members can have, from a session whose client has just left.
+  void recall_loans(Session& session);
+
+  // chores.cpp. A chore's work follows from the state and from the time before its entry.
+  [[nodiscard]] bool is_due(Chore chore, PartitionTime now) const;
+  [[nodiscard]] std::optional<Chore> next_chore(PartitionTime now) const;
+  [[nodiscard]] std::optional<PartitionTime> away_timers_due() const;
+  [[nodiscard]] std::vector<SessionNumber> next_to_expire(PartitionTime now) const;
+  [[nodiscard]] std::vector<SessionNumber> next_to_put_away() const;
+  [[nodiscard]] std::vector<std::vector<wire::Serial>> next_to_clear() const;
+  [[nodiscard]] SessionNumber next_to_scan() const;
+  void lose_front_ends(PartitionTime now);
+  void take_expiring();
+  void clear_remains();
+  void put_away(Session& session);
+
+  // pull.cpp and reports.cpp: queries.
   [[nodiscard]] wire::SessionStoreNews news_for(const wire::WatchSessionStore& watch) const;
-  [[nodiscard]] bool has_wills_for(LeaseOwnerId lease_owner) const;
-  void pull(const wire::Pull& request, Completion<Bytes> done) const;
+  void pull(const wire::Pull& request, const Completion<Bytes>& done) const;
+  void list(const wire::ListSessions& request, const Completion<Bytes>& done) const;
+  void list(const wire::ListRetained& request, const Completion<Bytes>& done) const;
+  [[nodiscard]] wire::SessionReport report(const Session& session, bool with_filters) const;
+
+  // migration.cpp
+  void migrate(SessionNumber number, const version_1::Store::Session& old);
+  /// A message of version 1, which expires by the partition's time.
+  [[nodiscard]] Bytes migrate(const Bytes& record, wire::Qos qos) const;
+  void release_spooled(Offset offset);
 
   State state_;
-  Spool spool_;
-  Retained retained_;
+  storage::FileSet& files_;
+  table::Table& table_;
   trace::Tracer tracer_;
+  /// Exactly one of these two is there: `old_` until the migration.
+  std::unique_ptr<version_1::Store> old_;
+  std::optional<stream::MessageLog> spool_;
+  partition::TableOutbox outbox_;
+  StoredFilters stored_filters_{state_.shapes, table_};
+  Timers due_timers_{Part::due, state_.due_from, table_};
+  Timers away_timers_{Part::away, state_.away_from, table_};
 
-  // These indexes are derived from the state.
+  // These are derived from the state. In `subscriptions_`, a shared filter's one member is its
+  // group.
   SubscriptionIndex subscriptions_;
-  std::map<std::string_view, Entry> clients_;
-  std::map<wire::ConnectionId, Entry> connections_;
-  std::set<std::pair<PartitionTime, SessionNumber>> due_;
-  std::uint64_t items_ = 0;
-  /// Roughly the memory in use, apart from the backlogs and the retained messages.
-  std::uint64_t bytes_ = 0;
+  /// By the keys of their rows.
+  std::map<std::string, Session*> by_key_;
+  std::map<wire::ConnectionId, Session*> connections_;
+  std::map<std::string, SessionNumber> groups_;
+  ByTime due_;
+  /// Those that can be put away, by when their clients left.
+  ByTime idle_;
+  /// Those whose first scan is to go on.
+  std::set<SessionNumber> scanning_;
+  /// Roughly the memory that the filters at hand take.
+  std::uint64_t filter_bytes_ = 0;
+  /// The sum of the hashes of the sessions at hand and of the groups.
+  std::uint64_t sum_ = 0;
 
   // These last only for the entry being applied.
+  PartitionTime time_before_;
+  WallTime wall_;
   wire::SessionStoreVersion version_before_;
-  std::set<SessionNumber> overflowed_;
-  std::vector<Recipient> recipients_;
-  /// Each retained message is stored once, however many subscriptions ask for it.
-  std::map<const Retained::Kept*, Offset> spooled_;
+  std::set<SessionNumber> touched_;
+  /// Nothing has been fetched for the steps of these connections.
+  std::set<wire::ConnectionId> just_attached_;
+
+  PartitionTime next_drop_notice_;
+  PartitionTime next_expiry_notice_;
+  Lifetime lifetime_;
 };
 
 /// Checks the properties of a saved state that loading it relies on.

@@ -1,5 +1,7 @@
 // The steps that a session store takes, and the life of its sessions.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "core/base/assert.h"
@@ -10,49 +12,112 @@ namespace {
 
 using wire::SessionStoreStatus;
 
-constexpr std::uint64_t kMaxSessionsBytes = std::uint64_t{256} << 20U;
+/// For the sessions at hand.
+constexpr std::uint64_t kMaxFilterBytes = std::uint64_t{512} << 20U;
 constexpr std::size_t kMaxFiltersInASession = 4096;
 constexpr std::size_t kMaxQueuesInASession = 16;
-// Roughly what each takes in memory.
-constexpr std::uint64_t kSessionBytes = 512;
-constexpr std::uint64_t kHeldPacketBytes = 96;
 
+/// Roughly what it takes in memory.
 std::uint64_t filter_bytes(const std::string& filter) {
   constexpr std::size_t kLevelBytes = 128;
   return 3 * filter.size() +
          kLevelBytes * static_cast<std::size_t>(3 + std::ranges::count(filter, '/'));
 }
 
-std::map<std::string, wire::Terms> queues_of(const SessionStore::Session& session) {
-  std::map<std::string, wire::Terms> queues;
-  for (auto each = session.filters.lower_bound(std::string(wire::kQueuePrefix));
-       each != session.filters.end() && each->first.starts_with(wire::kQueuePrefix); ++each) {
-    queues.insert(*each);
+std::uint64_t hash_of_filter(const Filters::value_type& filter) {
+  return hash(encode_string(filter.second), hash(filter.first));
+}
+
+bool is_shared(std::string_view filter) { return filter.starts_with(wire::kSharePrefix); }
+
+std::size_t count_queues(const Filters& filters) {
+  std::size_t count = 0;
+  for (auto each = filters.lower_bound(std::string(wire::kQueuePrefix));
+       each != filters.end() && each->first.starts_with(wire::kQueuePrefix); ++each) {
+    ++count;
   }
-  return queues;
+  return count;
 }
 
 }  // namespace
 
-std::optional<PartitionTime> SessionStore::Session::due() const {
-  if (attached() || (will.empty() && expiry_seconds == wire::kForever)) return std::nullopt;
-  return left + std::chrono::seconds(will.empty() ? expiry_seconds
-                                                  : std::min(will_delay_seconds, expiry_seconds));
+std::optional<PartitionTime> Session::expires(Duration usual) const {
+  if (expiry_seconds != wire::kForever) return left + std::chrono::seconds(expiry_seconds);
+  return default_expiry && usual != Duration() ? std::optional(left + usual) : std::nullopt;
 }
 
-void SessionStore::count_in(Entry entry) {
-  const Session& session = entry->second;
-  clients_[session.client] = entry;
-  if (session.attached()) connections_[session.connection] = entry;
-  if (const auto due = session.due()) due_.emplace(*due, entry->first);
-  bytes_ += kSessionBytes + session.client.size() + session.user.size() + session.will.size() +
-            kHeldPacketBytes * session.held.size();
-  for (const auto& [filter, terms] : session.filters) {
-    bytes_ += filter_bytes(filter);
-    subscriptions_.set(filter, entry->first, terms);
+std::optional<PartitionTime> Session::due(Duration usual) const {
+  if (will.empty()) return expires(usual);
+  return std::min(left + std::chrono::seconds(will_delay_seconds),
+                  expires(usual).value_or(PartitionTime::max()));
+}
+
+void SessionStore::fetch_will(const Bytes& will) {
+  if (const auto publication = decode<wire::Publication>(will)) fetch_publication(*publication);
+}
+
+void SessionStore::fetch_session(const std::string& client, const std::string& user) {
+  const std::string key = key_of(Part::session, name_of(client, user));
+  // Also if it is at hand, since an earlier step may end it.
+  const std::optional<Session> stored = find_row<Session>(table_.reader(), key);
+  if (const auto at_hand = by_key_.find(key); at_hand != by_key_.end()) {
+    fetch_will(at_hand->second->will);
+  } else if (stored) {
+    table_.reader().find(key_of(Part::tally, stored->number.value));
+    fetch_will(stored->will);
   }
-  items_ += session.backlog.size();
-  for (const auto& [serial, item] : session.backlog) spool_.hold(item.offset);
+}
+
+Session* SessionStore::recall(const std::string& key) {
+  if (const auto at_hand = by_key_.find(key); at_hand != by_key_.end()) return at_hand->second;
+  std::optional<Session> stored = find_row<Session>(table_.reader(), key);
+  if (!stored) return nullptr;
+  tracer_.probe(Probe::mqtt_session_recalled);
+  const SessionNumber number = stored->number;
+  Session& session = state_.sessions[number] = std::move(*stored);
+  // A salvage may have lost the tally, or brought an older one back.
+  if (const auto row = find_row<StoredTally>(table_.reader(), key_of(Part::tally, number.value));
+      row && row->tally.next >= session.backlog.tally.next) {
+    session.backlog.tally = row->tally;
+  }
+  if (const auto due = session.due(Duration())) due_timers_.cancel(*due, key);
+  if (session.default_expiry) away_timers_.cancel(session.left, key);
+  index(session);
+  return &session;
+}
+
+void SessionStore::index(Session& session) {
+  touch(session.number);
+  by_key_[session.key()] = &session;
+  session.attached() ? void(connections_[session.connection] = &session) : index_away(session);
+  for (const auto& [filter, terms] : session.filters) {
+    filter_bytes_ += filter_bytes(filter);
+    if (!is_shared(filter)) subscriptions_.set(filter, session.number, terms);
+  }
+}
+
+void SessionStore::drop(Session& session) {
+  // `connections_` must not be left pointing at the session.
+  WEIR_ASSERT(!session.attached());
+  unindex_away(session);
+  for (const auto& [filter, terms] : session.filters) {
+    filter_bytes_ -= filter_bytes(filter);
+    if (!is_shared(filter)) subscriptions_.remove(filter, session.number);
+  }
+  by_key_.erase(session.key());
+  scanning_.erase(session.number);
+  sum_ -= session.hashed;
+  state_.sessions.erase(SessionNumber(session.number));
+}
+
+void SessionStore::index_away(const Session& session) {
+  if (const auto due = session.due(state_.rules.retention)) due_.emplace(*due, session.number);
+  if (!session.pinned) idle_.emplace(session.left, session.number);
+}
+
+void SessionStore::unindex_away(const Session& session) {
+  if (const auto due = session.due(state_.rules.retention)) due_.erase({*due, session.number});
+  idle_.erase({session.left, session.number});
 }
 
 void SessionStore::greet(LeaseOwnerId lease_owner) {
@@ -62,6 +127,15 @@ void SessionStore::greet(LeaseOwnerId lease_owner) {
   found->second.ends.reset();
 }
 
+void SessionStore::notify(const Session& session, wire::SessionStoreNotice::Kind kind) {
+  WEIR_ASSERT(session.attached());
+  LeaseOwner& front_end = state_.front_ends.at(session.lease_owner);
+  wire::SessionStoreVersion& latest = front_end.latest[session.connection];
+  if (latest > version_before_ && kind == wire::SessionStoreNotice::Kind::messages) return;
+  front_end.notices.erase(std::exchange(latest, ++state_.version));
+  front_end.notices[latest] = {session.connection, kind};
+}
+
 void SessionStore::take(const wire::Greet& step, Encoder& result) {
   greet(step.lease_owner);
   result(SessionStoreStatus::done);
@@ -69,41 +143,52 @@ void SessionStore::take(const wire::Greet& step, Encoder& result) {
 
 void SessionStore::take(const wire::Attach& step, Encoder& result) {
   if (connections_.contains(step.connection)) return result(SessionStoreStatus::ousted);
-  const auto known = clients_.find(step.client);
-  const std::uint64_t needed =
-      step.will.size() + (known == clients_.end() ? kSessionBytes + step.client.size() : 0);
-  if (needed > 0 && bytes_ + needed > kMaxSessionsBytes) return result(SessionStoreStatus::full);
   greet(step.lease_owner);
-
-  std::optional<Entry> entry;
-  if (known != clients_.end()) entry = known->second;
-  if (entry && (*entry)->second.attached()) {
+  const std::string key = key_of(Part::session, name_of(step.client, step.user));
+  Session* known = recall(key);
+  if (known != nullptr && known->attached()) {
     tracer_.probe(Probe::mqtt_session_taken_over);
-    notify((*entry)->second, wire::SessionStoreNotice::Kind::taken_over);
-    unhook(*entry);
-    if (!expire(*entry)) entry.reset();
+    notify(*known, wire::SessionStoreNotice::Kind::taken_over);
+    unhook(*known);
   }
-  // Another user must not get what was kept under this one's rights.
-  if (entry && (step.clean || (*entry)->second.user != step.user)) {
-    end(*std::exchange(entry, std::nullopt));
-  }
-  const bool resumed = entry.has_value();
+  // The chore for what is due may not have come yet.
+  if (known != nullptr && !expire(*known)) known = nullptr;
+  if (known != nullptr && step.clean) end(*std::exchange(known, nullptr));
+  const bool resumed = known != nullptr;
   if (!resumed) {
-    entry = state_.sessions.emplace(++state_.version, Session{step.client, step.user}).first;
-    count_in(*entry);
+    const SessionNumber number = ++state_.version;
+    known = &(state_.sessions[number] = {number, step.client, step.user, hash(step.user)});
+    ++state_.counts.sessions;
+    index(*known);
   }
-  Session& session = (*entry)->second;
-  if (const auto due = session.due()) due_.erase({*due, (*entry)->first});
+  Session& session = *known;
   // A session has one connection at a time.
   WEIR_ASSERT(!session.attached());
+  touch(session.number);
+  unindex_away(session);
   session.expiry_seconds = step.expiry_seconds;
+  session.default_expiry = step.default_expiry;
+  session.window = step.window;
+  session.node = step.node;
   session.connection = step.connection;
   session.lease_owner = step.lease_owner;
+  // A copy, or its whole command would stay in memory.
+  session.will = Bytes::copy_of(step.will.view());
   session.will_delay_seconds = step.will_delay_seconds;
-  set_will(session, step.will);
-  connections_[step.connection] = *entry;
-  result(SessionStoreStatus::done,
-         wire::Attached{resumed, ++state_.version, session.sent, queues_of(session)});
+  session.pinned = false;
+  connections_[step.connection] = &session;
+  just_attached_.insert(step.connection);
+  for_each_group(session, [&](SessionNumber group) {
+    touch(group);
+    state_.groups.at(group).present.insert(session.number);
+  });
+  wire::Attached attached{resumed, ++state_.version, session.backlog.sent, session.filters,
+                          session.salt};
+  if (const auto will = state_.wills.find(hash(key));
+      will != state_.wills.end() && will->second.record > outbox_.shipped()) {
+    attached.will = will->second;
+  }
+  result(SessionStoreStatus::done, attached);
 }
 
 void SessionStore::take(const wire::Detach& step, Encoder& result) {
@@ -117,176 +202,189 @@ void SessionStore::take(const wire::Detach& step, Encoder& result) {
   result(SessionStoreStatus::done);
   const auto found = connections_.find(step.connection);
   if (found == connections_.end()) return;
-  const Entry entry = found->second;
-  Session& session = entry->second;
-  if (!step.keep_will) set_will(session, Bytes());
+  Session& session = *found->second;
+  if (!step.keep_will) session.will = Bytes();
   session.expiry_seconds = step.expiry_seconds.value_or(session.expiry_seconds);
-  const wire::Serial sent = std::clamp(step.sent, session.sent, session.next);
-  unhook(entry);
-  session.sent = sent;
-  expire(entry);
+  unhook(session, step.sent);
+  expire(session);
 }
 
-void SessionStore::unhook(Entry entry) {
-  Session& session = entry->second;
+void SessionStore::take(const wire::Expel& step, Encoder& result) {
+  Session* session = recall(key_of(Part::session, name_of(step.client, step.user)));
+  result(session != nullptr ? SessionStoreStatus::done : SessionStoreStatus::nothing);
+  if (session == nullptr) return;
+  if (session->attached()) {
+    notify(*session, wire::SessionStoreNotice::Kind::expelled);
+    unhook(*session);
+  }
+  if (expire(*session) && step.erase) end(*session);
+}
+
+void SessionStore::take(const wire::DropRetained& step, Encoder& result) {
+  result(retain(step.topic, Bytes(), std::nullopt) ? SessionStoreStatus::done
+                                                   : SessionStoreStatus::nothing);
+}
+
+void SessionStore::unhook(Session& session, std::optional<wire::Serial> sent) {
   WEIR_ASSERT(session.attached());
-  // Only the front end knows how much it has sent, so assume the whole backlog.
-  pass(session, session.next);
+  touch(session.number);
+  Backlog& backlog = session.backlog;
+  backlog.sent =
+      std::max(backlog.sent, std::min(sent.value_or(backlog.window_end()), backlog.window_end()));
   connections_.erase(std::exchange(session.connection, {}));
   session.left = state_.now;
+  recall_loans(session);
+  index_away(session);
 }
 
-bool SessionStore::expire(Entry entry) {
+bool SessionStore::expire(Session& session) {
   // Only a session whose client is away has anything due.
-  WEIR_ASSERT(entry != state_.sessions.end() && !entry->second.attached());
-  for (const Session& session = entry->second; const auto due = session.due();) {
-    if (*due > state_.now) {
-      due_.emplace(*due, entry->first);
-      break;
-    }
-    if (session.will.empty()) {
-      end(entry);
-      return false;
-    }
-    due_.erase({*due, entry->first});
-    publish_will(entry);
-  }
-  return true;
-}
-
-void SessionStore::end(Entry entry) {
-  Session& session = entry->second;
-  if (const auto due = session.due()) due_.erase({*due, entry->first});
-  // `connections_` must not be left pointing at the session.
   WEIR_ASSERT(!session.attached());
-  while (!session.filters.empty()) remove_filter(entry, session.filters.begin()->first);
-  if (!session.will.empty()) publish_will(entry);
-  while (!session.backlog.empty()) dequeue(session, session.backlog.begin());
-  bytes_ -= kSessionBytes + session.client.size() + session.user.size() +
-            kHeldPacketBytes * session.held.size();
-  clients_.erase(session.client);
-  overflowed_.erase(entry->first);
-  state_.sessions.erase(entry);
+  const Duration usual = state_.rules.retention;
+  if (!session.will.empty() && session.due(usual) <= state_.now) {
+    unindex_away(session);
+    publish_will(session);
+    index_away(session);
+  }
+  if (session.expires(usual).value_or(PartitionTime::max()) > state_.now) return true;
+  if (session.expiry_seconds == wire::kForever) {
+    const std::uint64_t expired = ++state_.counts.sessions_expired;
+    notice(next_expiry_notice_, [&] {
+      return fmt::format(
+          "the MQTT session of {:?} has expired with {} messages waiting (session-expiry); {} "
+          "sessions have so far",
+          session.client.substr(0, wire::kMaxNameBytes), session.backlog.tally.size, expired);
+    });
+  }
+  end(session);
+  return false;
 }
 
-void SessionStore::set_will(Session& session, const Bytes& will) {
-  WEIR_ASSERT(bytes_ >= session.will.size());
-  bytes_ = bytes_ - session.will.size() + will.size();
-  // A copy, or its whole command would stay in memory.
-  session.will = Bytes::copy_of(will.view());
+void SessionStore::end(Session& session) {
+  unindex_away(session);
+  while (!session.filters.empty()) remove_filter(session, session.filters.begin()->first);
+  if (!session.will.empty()) publish_will(session);
+  if (session.has_rows) {
+    table_.erase(session.key());
+    table_.erase(key_of(Part::tally, session.number.value));
+  }
+  Backlog& backlog = session.backlog;
+  for (Scan& scan : backlog.scans) scan.cursor.reset();
+  backlog.skip_finished();
+  if (!backlog.empty() || !session.places.empty()) {
+    state_.remains.push_back({session.number, std::move(backlog), std::move(session.places)});
+  }
+  state_.counts.sessions -= std::min<std::uint64_t>(state_.counts.sessions, 1);
+  drop(session);
 }
 
-void SessionStore::publish_will(Entry entry) {
-  // Publishing takes the will from its session, so a will goes out once.
-  WEIR_ASSERT(!entry->second.will.empty());
+void SessionStore::publish_will(Session& session) {
   tracer_.probe(Probe::mqtt_will_published);
-  const Bytes& will = state_.wills[++state_.version] = std::exchange(entry->second.will, {});
-  wire::Publication publication = decode<wire::Publication>(will).value();
-  if (publish(publication, entry->first) != SessionStoreStatus::full) return;
-  // The retained messages are at their limit, and there is no client to refuse. So the will goes
-  // out without being retained.
-  publication.retain = false;
-  publish(publication, entry->first);
+  touch(session.number);
+  // Publishing takes the will from its session, so a will goes out once.
+  const Bytes will = std::exchange(session.will, {});
+  const wire::Publication publication = decode<wire::Publication>(will).value();
+  publish(publication, session.number);
+  state_.wills[hash(session.key())] = {outbox_.emit(encode(publication.message), /*live=*/true),
+                                       hash(publication.message.topic)};
 }
 
-void SessionStore::take(const wire::WillsCarried& step, Encoder& result) {
-  while (!state_.wills.empty() && state_.wills.begin()->first <= step.last) {
-    bytes_ -= state_.wills.extract(state_.wills.begin()).mapped().size();
-  }
-  result(SessionStoreStatus::done);
+void SessionStore::set_filter(Session& session, const std::string& filter,
+                              const wire::Terms& terms) {
+  touch(session.number);
+  const auto [place, added] = session.filters.try_emplace(filter);
+  if (added) filter_bytes_ += filter_bytes(filter);
+  if (!added) session.filters_hash -= hash_of_filter(*place);
+  place->second = terms;
+  session.filters_hash += hash_of_filter(*place);
+  if (!is_shared(filter)) return subscriptions_.set(filter, session.number, terms);
+  if (added) join(session, filter);
 }
 
-void SessionStore::take(Entry entry, const wire::AddFilter& step, Encoder& result) {
-  Session& session = entry->second;
+void SessionStore::remove_filter(Session& session, const std::string& filter) {
+  touch(session.number);
+  const auto place = session.filters.find(filter);
+  filter_bytes_ -= filter_bytes(filter);
+  session.filters_hash -= hash_of_filter(*place);
+  is_shared(filter) ? leave(session, filter) : void(subscriptions_.remove(filter, session.number));
+  // Last, as `filter` may be that very key.
+  session.filters.erase(place);
+}
+
+void SessionStore::take(Session& session, const wire::AddFilter& step, Encoder& result) {
   const bool added = !session.filters.contains(step.filter);
-  if (added) {
-    if (session.filters.size() >= kMaxFiltersInASession ||
-        bytes_ + filter_bytes(step.filter) > kMaxSessionsBytes ||
-        (step.filter.starts_with(wire::kQueuePrefix) &&
-         queues_of(session).size() >= kMaxQueuesInASession)) {
-      return result(SessionStoreStatus::full);
-    }
-    bytes_ += filter_bytes(step.filter);
+  const bool full = session.filters.size() >= kMaxFiltersInASession ||
+                    filter_bytes_ + filter_bytes(step.filter) > kMaxFilterBytes ||
+                    (step.filter.starts_with(wire::kQueuePrefix) &&
+                     count_queues(session.filters) >= kMaxQueuesInASession);
+  if ((added && full) || session.backlog.scans.size() >= kMaxFiltersInASession) {
+    return result(SessionStoreStatus::full);
   }
-  session.filters[step.filter] = step.terms;
-  subscriptions_.set(step.filter, entry->first, step.terms);
+  set_filter(session, step.filter, step.terms);
   const bool wanted = step.retained == wire::SendRetained::always ||
                       (step.retained == wire::SendRetained::if_new && added);
   if (wanted && wire::topic_filter_of(step.filter) == step.filter) {
-    send_retained(entry, step.filter, step.terms);
+    send_retained(session, step.filter, step.terms);
   }
   result(SessionStoreStatus::done);
 }
 
-void SessionStore::remove_filter(Entry entry, const std::string& filter) {
-  bytes_ -= filter_bytes(filter);
-  if (subscriptions_.remove(filter, entry->first)) state_.turns.erase(filter);
-  // Last, as `filter` may be that very key.
-  entry->second.filters.erase(entry->second.filters.find(filter));
-}
-
-void SessionStore::take(Entry entry, const wire::RemoveFilter& step, Encoder& result) {
-  if (!entry->second.filters.contains(step.filter)) return result(SessionStoreStatus::nothing);
-  remove_filter(entry, step.filter);
+void SessionStore::take(Session& session, const wire::RemoveFilter& step, Encoder& result) {
+  if (!session.filters.contains(step.filter)) return result(SessionStoreStatus::nothing);
+  remove_filter(session, step.filter);
   result(SessionStoreStatus::done);
 }
 
-void SessionStore::take(Entry entry, const wire::Forfeit& step, Encoder& result) {
+void SessionStore::take(Session& session, const wire::Forfeit& step, Encoder& result) {
   std::vector<std::string> filters;
   for (const SubscriptionIndex::SubscriberSet* subscribers : subscriptions_.match(step.topic)) {
-    if (subscribers->shared && subscribers->members.contains(entry->first))
+    if (subscribers->shared && session.filters.contains(subscribers->filter))
       filters.push_back(subscribers->filter);
   }
-  for (const std::string& filter : filters) remove_filter(entry, filter);
+  for (const std::string& filter : filters) remove_filter(session, filter);
   result(SessionStoreStatus::done);
 }
 
-void SessionStore::take(Entry entry, const wire::Relay& step, Encoder& result) {
-  if (step.packet == 0) return result(publish(step.publication, entry->first));
-  Session& session = entry->second;
-  SessionStoreStatus status = SessionStoreStatus::done;
-  if (session.held.contains(step.packet)) {
-    tracer_.probe(Probe::mqtt_held_packet_repeated);
-  } else {
-    status = bytes_ + kHeldPacketBytes > kMaxSessionsBytes
-                 ? SessionStoreStatus::full
-                 : publish(step.publication, entry->first);
-    if (status == SessionStoreStatus::full) return result(status);
+void SessionStore::take(Session& session, const wire::Relay& step, Encoder& result) {
+  const bool repeat = session.held.contains(step.packet);
+  tracer_.probe(Probe::mqtt_held_packet_repeated, repeat);
+  result(repeat || publish(step.publication, session.number) ? SessionStoreStatus::done
+                                                             : SessionStoreStatus::nothing);
+  if (step.packet == 0) return;
+  if (!repeat) {
+    touch(session.number);
     session.held[step.packet] = ++state_.version;
     session.held_numbers.insert(session.held_numbers.end(), state_.version);
-    bytes_ += kHeldPacketBytes;
   }
   // Each held packet has a number of its own, and the lowest is the session's floor.
   WEIR_ASSERT(session.held.size() == session.held_numbers.size());
-  result(status, wire::Hold{session.held.at(step.packet), *session.held_numbers.begin()});
+  result(wire::Hold{session.held.at(step.packet), *session.held_numbers.begin()});
 }
 
-void SessionStore::take(Entry entry, const wire::FreePacket& step, Encoder& result) {
-  const auto held = entry->second.held.extract(step.packet);
+void SessionStore::take(Session& session, const wire::FreePacket& step, Encoder& result) {
+  const auto held = session.held.extract(step.packet);
   if (!held) return result(SessionStoreStatus::nothing);
-  entry->second.held_numbers.erase(held.mapped());
-  WEIR_ASSERT(bytes_ >= kHeldPacketBytes);
-  bytes_ -= kHeldPacketBytes;
+  touch(session.number);
+  session.held_numbers.erase(held.mapped());
   result(SessionStoreStatus::done);
 }
 
-void SessionStore::take(Entry entry, const wire::Advance& step, Encoder& result) {
-  Session& session = entry->second;
-  // The step may let the window of serials move on.
-  if (!session.backlog.empty() &&
-      session.next - session.backlog.begin()->first > wire::kSerialWindow) {
-    notify(session, wire::SessionStoreNotice::Kind::messages);
-  }
-  const auto item = session.backlog.find(step.serial);
-  if (step.stage == wire::Advance::Stage::sent) {
-    pass(session, std::clamp(step.serial + 1, session.sent, session.next));
-  } else if (item == session.backlog.end()) {
-    return result(SessionStoreStatus::nothing);
-  } else if (step.stage == wire::Advance::Stage::received) {
-    item->second.received = true;
+void SessionStore::take(Session& session, const wire::Advance& step, Encoder& result) {
+  using Stage = wire::Advance::Stage;
+  Backlog& backlog = session.backlog;
+  if (!backlog.holds(step.serial)) return result(SessionStoreStatus::nothing);
+  touch(session.number);
+  const wire::Serial window_end = backlog.window_end();
+  if (step.stage == Stage::received) {
+    backlog.received.insert(step.serial);
+  } else if (step.stage == Stage::declined && backlog.loans.contains(step.serial)) {
+    give_back(backlog, step.serial);
   } else {
-    dequeue(session, item);
+    state_.counts.dropped_expired += step.stage == Stage::expired ? 1 : 0;
+    erase_item(backlog.key_of(session.number, step.serial));
+    backlog.finish(step.serial);
   }
+  if (backlog.window_end() != window_end) notify(session, wire::SessionStoreNotice::Kind::messages);
   result(SessionStoreStatus::done);
 }
 

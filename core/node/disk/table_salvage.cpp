@@ -54,6 +54,9 @@ std::vector<std::string> describe_loss(const table::LostRange& range, partition:
   if (kind == partition::MachineKind::stream && touches(Section::machine)) {
     phrases.emplace_back("consumers that are not running may be forgotten, or go back");
   }
+  if (kind == partition::MachineKind::session_store && touches(Section::machine)) {
+    phrases.emplace_back("MQTT's sessions, their messages and retained messages may be lost");
+  }
   if (kind == partition::MachineKind::queue && touches(Section::machine)) {
     phrases.emplace_back("delayed or parked messages may come out empty, under the topic '$lost'");
   }
@@ -144,8 +147,8 @@ void TableSalvage::examine(storage::FileId file, const Bytes& contents) {
   std::string losses;
   for (const table::LostRange& range : remnant.lost) {
     if (range.last < use->from) continue;
-    for (const std::string& phrase : describe_loss({std::max(range.first, use->from), range.last},
-                                                   saved_->kind)) {
+    for (const std::string& phrase :
+         describe_loss({std::max(range.first, use->from), range.last}, saved_->kind)) {
       losses += note(fmt::format("in {}, {}", name_, phrase));
     }
   }

@@ -122,6 +122,11 @@ class Table {
   void start();
   void put(std::string_view key, std::string_view value) { change({key, value}); }
   void erase(std::string_view key) { change({key, std::nullopt}); }
+  /// Also notes the row's size as freed, if the row is in a file.
+  void erase(std::string_view key, std::uint64_t bytes) {
+    if (!memtable_.find(key)) note_freed(key.size() + bytes);
+    erase(key);
+  }
   /// A change has deleted or shrunk a row by this much. A tombstone is small, so without this the
   /// space would come back only after as much had been written.
   void note_freed(std::uint64_t bytes) { state_.freed += has_files() ? bytes : 0; }

@@ -7,7 +7,7 @@
 
 #include "core/machines/stream/message_log.h"
 
-namespace weir::session_store {
+namespace weir::session_store::version_1 {
 
 /// The messages that backlogs refer to. Each is stored once, however many sessions it is for, and
 /// a segment goes when none of its messages is wanted.
@@ -43,4 +43,4 @@ class Spool {
   std::map<Offset, std::uint64_t> holds_;
 };
 
-}  // namespace weir::session_store
+}  // namespace weir::session_store::version_1

@@ -11,13 +11,19 @@
 
 #include "core/wire/session_store.h"
 
-namespace weir::session_store {
+namespace weir::session_store::version_1 {
+
+struct Record {
+  wire::MessageView message;
+  std::optional<PartitionTime> expires{};
+  void serialize(auto& archive) { archive(message, expires); }
+};
 
 /// The retained message of each topic, in memory.
 class Retained {
  public:
   struct Kept {
-    /// An encoded `wire::SessionStoreRecord`.
+    /// An encoded `Record`.
     Bytes record;
     wire::Qos qos = wire::Qos::at_most_once;
     std::optional<PartitionTime> expires;
@@ -28,7 +34,7 @@ class Retained {
   explicit Retained(Table table);
 
   /// An empty payload removes the topic's message. False, and no change, if there is no room.
-  bool keep(const wire::SessionStoreRecord& record, wire::Qos qos);
+  bool keep(const Record& record, wire::Qos qos);
   void expire(PartitionTime now);
 
   /// In the order of their topics.
@@ -45,4 +51,4 @@ class Retained {
   std::uint64_t bytes_ = 0;
 };
 
-}  // namespace weir::session_store
+}  // namespace weir::session_store::version_1

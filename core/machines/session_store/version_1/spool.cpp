@@ -1,11 +1,11 @@
-#include "core/machines/session_store/spool.h"
+#include "core/machines/session_store/version_1/spool.h"
 
 #include <utility>
 #include <vector>
 
 #include "core/base/assert.h"
 
-namespace weir::session_store {
+namespace weir::session_store::version_1 {
 namespace {
 
 /// A batch is read whole, so a small one keeps a read for a few messages cheap.
@@ -57,4 +57,4 @@ void Spool::flush() {
   for (const Offset segment : unwanted) log_.drop(segment);
 }
 
-}  // namespace weir::session_store
+}  // namespace weir::session_store::version_1

@@ -1,9 +1,9 @@
-#include "core/machines/session_store/retained.h"
+#include "core/machines/session_store/version_1/retained.h"
 
 #include "core/base/assert.h"
 #include "core/routing/topics.h"
 
-namespace weir::session_store {
+namespace weir::session_store::version_1 {
 namespace {
 
 constexpr std::uint64_t kMaxRetainedBytes = std::uint64_t{256} << 20U;
@@ -36,7 +36,7 @@ void Retained::erase(Table::iterator entry) {
   table_.erase(entry);
 }
 
-bool Retained::keep(const wire::SessionStoreRecord& record, wire::Qos qos) {
+bool Retained::keep(const Record& record, wire::Qos qos) {
   const std::string_view topic = record.message.topic;
   const Bytes encoded = record.message.payload.value_or("").empty() ? Bytes() : encode(record);
   const auto old = table_.find(topic);
@@ -71,4 +71,4 @@ std::vector<const Retained::Kept*> Retained::matching(std::string_view filter) c
   return found;
 }
 
-}  // namespace weir::session_store
+}  // namespace weir::session_store::version_1
