@@ -3,7 +3,7 @@ weir_library(weir_frontends agent.cpp channel.cpp gateway.cpp pipe.cpp port.cpp
 weir_library(weir_mqtt mqtt/connection.cpp mqtt/connection_deliveries.cpp
              mqtt/connection_publishes.cpp mqtt/connection_subscriptions.cpp mqtt/decode.cpp
              mqtt/encode.cpp mqtt/jobs.cpp mqtt/namespace_context.cpp mqtt/server.cpp
-             mqtt/wills.cpp USES weir_frontends)
+             mqtt/live_path.cpp mqtt/refusals.cpp USES weir_frontends)
 weir_library(weir_kafka_wire kafka/compression.cpp kafka/messages.cpp kafka/records.cpp kafka/sequences.cpp
              USES weir_routing PkgConfig::weir_codecs)
 weir_library(weir_kafka kafka/connection.cpp kafka/connection_groups.cpp kafka/connection_login.cpp

@@ -64,14 +64,37 @@ const std::vector<std::string>* Gateway::bindings_of(const wire::DestinationName
   return found == destinations.end() ? nullptr : &found->second.options.bindings;
 }
 
-std::vector<std::string> Gateway::namespaces_with(wire::DestinationKind kind) const {
-  std::vector<std::string> names;
-  for (const auto& [name, destination] : node_.broker()->catalog()->destinations) {
-    if (destination.kind == kind && (names.empty() || names.back() != name.namespace_name)) {
-      names.push_back(name.namespace_name);
-    }
+CatalogVersion Gateway::bindings() const { return node_.broker()->catalog()->bindings; }
+
+SubscriptionId Gateway::begin_listening(wire::Subscribe request,
+                                        std::function<void(const Bytes&)> deliver,
+                                        Callback active) {
+  if (version() == CatalogVersion()) {
+    outside_.tasks.post(std::move(active));
+    return {};
   }
-  return names;
+  std::set<NodeId> nodes;
+  for (const auto& [id, node] : node_.broker()->catalog()->nodes) nodes.insert(id);
+  return node_.broker()->subscriptions().listen(
+      {{}, std::move(request.namespace_name), std::move(request.filters), std::move(request.share)},
+      std::move(nodes), std::move(deliver), std::move(active));
+}
+
+void Gateway::stop_listening(SubscriptionId id) {
+  if (node::Broker* broker = node_.broker()) broker->subscriptions().stop_listening(id);
+}
+
+bool Gateway::listens(SubscriptionId id) const {
+  return node_.broker() != nullptr && node_.broker()->subscriptions().listens(id);
+}
+
+bool Gateway::has_subscriber(const std::string& namespace_name, std::string_view topic) const {
+  return node_.broker() != nullptr &&
+         node_.broker()->subscriptions().interests().wants(namespace_name, topic);
+}
+
+bool Gateway::send_live(const wire::LiveBatch& batch) {
+  return node_.broker() != nullptr && node_.broker()->subscriptions().publish(batch, {});
 }
 
 void Gateway::connect(const std::string& address, Completion<std::unique_ptr<Socket>> done) {

@@ -56,8 +56,20 @@ class Gateway final : private Network {
   /// Null if there is no such destination. The pointer is valid until the loop's next event.
   [[nodiscard]] const std::vector<std::string>* bindings_of(
       const wire::DestinationName& name) const;
-  /// The namespaces that have a destination of this kind.
-  [[nodiscard]] std::vector<std::string> namespaces_with(wire::DestinationKind kind) const;
+  /// The version at which the node's bindings last changed.
+  [[nodiscard]] CatalogVersion bindings() const;
+
+  // The cluster's live subscriptions, as in `node::Subscriptions`. These may be called at any time,
+  // and do nothing while the node does not serve.
+
+  SubscriptionId begin_listening(wire::Subscribe request, std::function<void(const Bytes&)> deliver,
+                                 Callback active);
+  void stop_listening(SubscriptionId id);
+  [[nodiscard]] bool listens(SubscriptionId id) const;
+  [[nodiscard]] bool has_subscriber(const std::string& namespace_name,
+                                    std::string_view topic) const;
+  /// False if the messages were dropped.
+  bool send_live(const wire::LiveBatch& batch);
 
  private:
   /// Whether this node knows `node` to be at `address`.

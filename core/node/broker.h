@@ -33,6 +33,7 @@ class Broker final : Sessions::Handler, partition::Transport {
   void stop(Callback done);
   void on_log_rolled() { replicas_.take_checkpoints(); }
   [[nodiscard]] const Replicas& replicas() const { return replicas_; }
+  [[nodiscard]] Subscriptions& subscriptions() { return subscriptions_; }
   [[nodiscard]] const Access& access() const { return access_; }
   [[nodiscard]] const wire::NodeProfile& profile() const { return peers_.self().profile; }
   [[nodiscard]] const Peers& peers() const { return peers_; }

@@ -137,12 +137,19 @@ void Shipper::advance(partition::Replica& replica, Source& source,
                            next->second.after >= source.cursors.begin()->second.after;
     next = caught_up ? source.cursors.erase(next) : std::next(next);
   }
-  partition::Shipped shipped{outbox.latest()};
+  partition::Shipped shipped{outbox.latest(), {}, outbox.latest()};
   for (const auto& [cursor_name, cursor] : source.cursors) {
     shipped.last = std::min(shipped.last, cursor.after);
-    if (cursor.round && cursor.round->refused) shipped.full_queue = cursor_name;
+    if (cursor.round && cursor.round->refused && !cursor_name.empty()) {
+      shipped.full_queue = cursor_name;
+    } else {
+      shipped.others = std::min(shipped.others, cursor.after);
+    }
   }
-  if (shipped.last > outbox.shipped() || shipped.full_queue != replica.shell().full_queue()) {
+  if (shipped.full_queue.empty()) shipped.others = {};
+  const partition::Shipped& logged = replica.shell().shipped();
+  if (shipped.last > outbox.shipped() || shipped.full_queue != logged.full_queue ||
+      shipped.others != logged.others) {
     replica.propose(std::move(shipped));
   }
 }

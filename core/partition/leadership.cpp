@@ -87,7 +87,7 @@ void Leadership::write(wire::Write request, LogIndex applied, Reply reply) {
   }
   if (request.forward && shell_.outbox_bytes() >= context_.caps.outbox_bytes) {
     context_.tracer.probe(Probe::write_refused_for_outbox);
-    const std::string& queue = shell_.full_queue();
+    const std::string& queue = shell_.shipped().full_queue;
     return reply(Error{ErrorCode::overloaded,
                        queue.empty()
                            ? "the other destinations of the topic are not keeping up"
@@ -260,8 +260,9 @@ Readiness Leadership::readiness_of(const Read& read) const {
     return context_.now() < read.wait_until ? Readiness::empty : Readiness::settled;
   }
   if (const auto* await = std::get_if<wire::AwaitShipping>(&read.query.body)) {
-    if (shell_.outbox().shipped() >= await->record) return Readiness::settled;
-    return shell_.full_queue().empty() ? Readiness::empty : Readiness::current;
+    const wire::Shipping shipping = shell_.shipping_of(await->record);
+    if (shipping.done) return Readiness::settled;
+    return shipping.full_queue.empty() ? Readiness::empty : Readiness::current;
   }
   const auto* bytes = std::get_if<Bytes>(&read.query.body);
   return bytes != nullptr ? shell_.machine().readiness(*bytes) : Readiness::current;

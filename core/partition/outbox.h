@@ -40,7 +40,9 @@ struct Shipped {
   RecordNumber last;
   /// The full queue that keeps the next record back, if there is one.
   std::string full_queue{};
-  void serialize(auto& archive) { archive(last, full_queue); }
+  /// With a full queue: the receivers that are not full have the records up to this one.
+  RecordNumber others{};
+  void serialize(auto& archive) { archive(last, full_queue, others); }
 };
 
 class Outbox : public Interface {

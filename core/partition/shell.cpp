@@ -74,7 +74,7 @@ Shell::Shell(SavedPartition saved, std::unique_ptr<table::Table> table,
       outbox_state_(std::move(saved.outbox)),
       table_outbox_(outbox_state_, *table_),
       outbox_(machine_->outbox() != nullptr ? *machine_->outbox() : table_outbox_),
-      full_queue_(std::move(saved.full_queue)) {
+      shipped_(std::move(saved.shipped)) {
   table_->obsolete = std::bind_front(&Receipts::obsolete, &receipts_);
   for (const auto& [source, last] : machine_->take_old_letters()) note_taken(source, last);
 }
@@ -82,7 +82,7 @@ Shell::Shell(SavedPartition saved, std::unique_ptr<table::Table> table,
 Bytes Shell::save() const {
   return encode(fields_of<SavedPartition>(
       ownership_, time_, sequence_, receipts_.save(), kind_, machine_->save(),
-      version_1::EffectSenders(), table_->save(), sequences_.state(), outbox_state_, full_queue_));
+      version_1::EffectSenders(), table_->save(), sequences_.state(), outbox_state_, shipped_));
 }
 
 Digest Shell::digest() const {
@@ -141,9 +141,7 @@ void Shell::query(const wire::Query& request, const Completion<Bytes>& done) con
                      return effects_.find(effect, reader);
                    });
                  },
-                 [&](const wire::AwaitShipping& query) {
-                   done(encode(wire::Shipping{outbox_.shipped() >= query.record, full_queue_}));
-                 },
+                 [&](const wire::AwaitShipping& query) { done(encode(shipping_of(query.record))); },
                  [&](const wire::ListKeys& query) { machine_->list_keys(query, done); },
                  [&](const Bytes& query) { machine_->query(query, done); },
                  [&](const auto& /*only_waits*/) { done(Bytes()); }},
@@ -259,7 +257,12 @@ void Shell::take(const OutboxBatch& batch, WallTime stamp) {
 
 void Shell::remove(const Shipped& shipped) {
   outbox_.remove_up_to(shipped.last);
-  full_queue_ = outbox_.empty() ? std::string() : shipped.full_queue;
+  shipped_ = outbox_.empty() ? Shipped{shipped.last} : shipped;
+}
+
+wire::Shipping Shell::shipping_of(RecordNumber record) const {
+  if (outbox_.shipped() >= record) return {/*done=*/true};
+  return {/*done=*/false, shipped_.others >= record ? shipped_.full_queue : std::string()};
 }
 
 void Shell::forward(const wire::Write& request, wire::Receipt& receipt) {

@@ -120,11 +120,11 @@ struct SavedPartition {
   table::State table{};
   Sequences::State senders{};
   TableOutbox::State outbox{};
-  /// As in the latest `Shipped`.
-  std::string full_queue{};
+  /// The latest.
+  Shipped shipped{};
   void serialize(auto& archive) {
     archive(ownership, time, sequence, receipts, kind, machine, old_effects, table, senders, outbox,
-            full_queue);
+            shipped);
   }
 };
 
@@ -164,7 +164,8 @@ class Shell {
   [[nodiscard]] const Outbox& outbox() const { return outbox_; }
   /// The size of the records that the table holds.
   [[nodiscard]] std::uint64_t outbox_bytes() const { return table_outbox_.bytes(); }
-  [[nodiscard]] const std::string& full_queue() const { return full_queue_; }
+  [[nodiscard]] const Shipped& shipped() const { return shipped_; }
+  [[nodiscard]] wire::Shipping shipping_of(RecordNumber record) const;
   /// The last record that the partition has taken from that one.
   [[nodiscard]] RecordNumber taken_from(PartitionId source) const;
   [[nodiscard]] table::Table& table() const { return *table_; }
@@ -203,7 +204,7 @@ class Shell {
   TableOutbox table_outbox_;
   /// The machine's, or else the one above.
   Outbox& outbox_;
-  std::string full_queue_;
+  Shipped shipped_;
   std::optional<Error> halted_;
 };
 

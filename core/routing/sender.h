@@ -42,6 +42,10 @@ class Sender {
   /// `done` is called once, never from inside this call.
   void publish(Message message, Completion<Acknowledgement> done,
                std::optional<wire::Effect> effect = std::nullopt);
+  /// Whether no destination is bound to the topic, if these are the latest bindings.
+  [[nodiscard]] bool is_unbound(std::string_view topic, CatalogVersion bindings) const {
+    return mapped() && bindings_ == bindings && index_.match(topic).empty();
+  }
   /// The cluster has adopted a newer map.
   void on_map();
   /// Ends every publish now.

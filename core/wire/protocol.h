@@ -260,7 +260,7 @@ struct AwaitShipping {
 struct Shipping {
   /// Every destination that is bound to the record has it.
   bool done = false;
-  /// The name of the queue that has no room, if there is one.
+  /// Otherwise, if only queues that have no room lack it, the name of one.
   std::string full_queue{};
   void serialize(auto& archive) { archive(done, full_queue); }
 };

@@ -11,6 +11,7 @@ namespace weir::mqtt {
 namespace {
 
 constexpr Duration kConnectTimeout = std::chrono::seconds(10);
+constexpr std::uint16_t kMaxUnacknowledged = 1024;
 /// Room for five strings of the longest kind, and for properties.
 constexpr std::size_t kMaxConnectBytes = std::size_t{384} << 10U;
 /// A packet's room for a topic, and for the encoding of properties.
@@ -38,7 +39,8 @@ std::size_t Connection::on_input(std::string_view input) {
   while (!rest.empty() && state_ != State::closed && !channel_.paused()) {
     const bool greeting = state_ == State::greeting;
     if (greeting && !learn_version(rest)) {
-      finish();
+      dialect_.reset();
+      close({Reason::protocol_error, "the first packet is not a CONNECT"});
       break;
     }
     const auto frame = next_frame(rest, greeting ? kMaxConnectBytes : max_packet_bytes());
@@ -59,6 +61,8 @@ std::size_t Connection::on_input(std::string_view input) {
 void Connection::handle(Connect& connect) {
   if (state_ != State::greeting) return close({Reason::protocol_error, "a second CONNECT"});
   dialect_ = connect.dialect;
+  client_ = connect.client.substr(0, wire::kMaxNameBytes);
+  bridge_ = connect.bridge;
   const node::Limits& limits = server_context_.config.limits;
   if (server_context_.clients >= limits.max_connections) {
     return close({Reason::server_busy,
@@ -70,7 +74,8 @@ void Connection::handle(Connect& connect) {
   }
   request_ = std::make_unique<Request>();
   wire::Attach& attach = request_->attach;
-  if (connect.will) {
+  // A bridge tells of its state there, as it would tell another Mosquitto.
+  if (connect.will && !connect.will->message.topic.starts_with("$SYS/")) {
     if (const auto valid = routing::check_message(connect.will->message, limits.max_message_bytes);
         !valid) {
       const bool large = valid.error().code == ErrorCode::too_large;
@@ -88,6 +93,11 @@ void Connection::handle(Connect& connect) {
   attach.clean = connect.clean;
   attach.expiry_seconds = connect.expiry_seconds;
   attach.will_delay_seconds = connect.will_delay_seconds;
+  attach.default_expiry = connect.dialect.version != Version::v5;
+  attach.window = window_ =
+      std::min(attach.default_expiry ? server_context_.config.max_in_flight
+                                     : connect.receive_maximum.value_or(kMaxUnacknowledged),
+               kMaxUnacknowledged);
   request_->password = connect.password.value_or("");
   credentials_.certified = channel_.peer_identity();
   if (const std::string_view user = connect.user.value_or(""); !user.empty()) {
@@ -139,7 +149,7 @@ void Connection::attach() {
   farewell_.connection = step.connection = id_;
   farewell_.lease_owner = step.lease_owner = namespace_context_->lease_owner();
   step.user = rights_.user;
-  consumer_ = hash(step.client, namespace_context_->session_store().value);
+  step.node = server_context_.gateway.self();
   namespace_context_->enter(id_, *this);
   ++open_steps_;
   namespace_context_->step(step, [this](const Result<Decoder*>& result) {
@@ -150,10 +160,7 @@ void Connection::attach() {
 }
 
 void Connection::on_attached(const Result<Decoder*>& result) {
-  const std::optional<wire::SessionStoreStatus> status = accepted(result);
-  if (status != wire::SessionStoreStatus::done) {
-    return close({Reason::quota_exceeded, "the namespace's sessions are at their limit of memory"});
-  }
+  if (!accepted(result)) return;
   wire::Attached attached;
   (**result)(attached);
   attached_ = attached.version;
@@ -162,6 +169,8 @@ void Connection::on_attached(const Result<Decoder*>& result) {
   if (!namespace_context_->on_attached(attached_)) on_lease_owner_began(attached_ + 1);
   if (state_ == State::closed) return;
   const std::unique_ptr<Request> request = std::move(request_);
+  consumer_ =
+      hash(request->attach.client, namespace_context_->session_store().value + attached.salt);
   const Welcome welcome{attached.resumed,
                         request->assigned ? std::string_view(request->attach.client) : "",
                         static_cast<std::uint16_t>(std::min<std::size_t>(
@@ -175,11 +184,10 @@ void Connection::on_attached(const Result<Decoder*>& result) {
   began_ = server_context_.environment.clock.now();
   kept_bytes_ = will_topic_.size();
   behind_ = behind_ || attached.resumed;
-  for (const auto& [filter, terms] : attached.queues) {
-    if (check_subscription(filter) != Reason::not_authorized) {
-      work(filter.substr(wire::kQueuePrefix.size()), terms);
-    }
+  for (const auto& [filter, terms] : attached.filters) {
+    if (check_subscription(filter) != Reason::not_authorized) follow(filter, terms);
   }
+  if (attached.will) await_will(*attached.will);
 }
 
 void Connection::review() {
@@ -282,13 +290,16 @@ void Connection::on_shed() {
 
 void Connection::tick(MonotonicTime now) {
   if (state_ == State::greeting) {
-    if (now - began_ > kConnectTimeout) finish();
+    if (now - began_ <= kConnectTimeout) return;
+    dialect_.reset();
+    close({Reason::protocol_error, "no CONNECT has come in time"});
   } else if (state_ == State::admitting) {
     if (now - began_ <= server_context_.config.timeout) return admit();
     const bool known = namespace_context_ != nullptr && namespace_context_->obstacle();
     give_up(known ? *namespace_context_->obstacle()
                   : Error{ErrorCode::unavailable, "the node cannot reach its cluster"});
   } else if (state_ == State::open) {
+    std::erase_if(stored_until_, [now](const auto& each) { return each.second < now; });
     // While the server is not reading, the client is not to blame for the silence.
     if (channel_.paused() && !pending_.empty()) began_ = now;
     if (keep_alive_ > Duration() &&
@@ -311,8 +322,8 @@ void Connection::on_notice(wire::SessionStoreNotice::Kind kind) {
     behind_ = true;
     return pump();
   }
-  kind == wire::SessionStoreNotice::Kind::overflowed
-      ? close({Reason::quota_exceeded, "the client is too slow, and its session has ended"})
+  kind == wire::SessionStoreNotice::Kind::expelled
+      ? close({Reason::administrative_action, "an administrator has closed the connection"})
       : close({Reason::session_taken_over, "the session is no longer this connection's"});
 }
 
@@ -323,12 +334,14 @@ void Connection::give_up(const Error& why) {
 
 void Connection::close(const Refusal& refusal) {
   if (state_ == State::closed) return;
+  server_context_.refusals.note("the connection", client_, refusal);
   if (state_ == State::open) {
     write_refusal(channel_.output(), *dialect_, Type::disconnect, refusal);
   } else if (dialect_) {
-    // CONNACK lacks these two codes.
+    // CONNACK lacks these codes.
     const bool fits = refusal.reason != Reason::server_shutting_down &&
-                      refusal.reason != Reason::session_taken_over;
+                      refusal.reason != Reason::session_taken_over &&
+                      refusal.reason != Reason::administrative_action;
     write_refusal(channel_.output(), *dialect_, Type::connack,
                   {fits ? refusal.reason : Reason::server_unavailable, refusal.why});
     farewell_.keep_will = false;
@@ -343,6 +356,7 @@ void Connection::finish() {
   channel_.close();
   in_flight_.clear();
   queues_.clear();
+  while (!followed_.empty()) unfollow(std::string(followed_.begin()->first));
   if (namespace_context_ != nullptr) namespace_context_->leave(id_);
   wind_up();
 }

@@ -15,7 +15,7 @@
 namespace weir::mqtt {
 
 /// The messages of one read of the session store.
-using Records = std::map<Offset, wire::SessionStoreRecord>;
+using Records = std::vector<wire::SessionStoreRecord>;
 
 /// One client's connection. Packets take effect, and are answered, in the order sent. The object
 /// outlives its socket, until all its requests have ended and the session store has detached it.
@@ -37,7 +37,10 @@ class Connection final : public frontends::Channel::Speaker {
   void on_notice(wire::SessionStoreNotice::Kind kind);
   /// How many messages the client can take now, if any. If so, `on_pulled` or `give_up` follows.
   std::optional<wire::Pull::Want> want();
-  void on_pulled(const wire::Pulled::Share& share, const Records& records, PartitionTime now);
+  void on_pulled(const wire::Pulled::Share& share, const Records& records);
+  /// Sends a message of the live path, unless the client has too much unread.
+  bool send_live(const wire::Publication& publication,
+                 const std::vector<std::uint32_t>& identifiers);
 
  private:
   static constexpr std::uint16_t kTopicAliases = 64;
@@ -75,19 +78,22 @@ class Connection final : public frontends::Channel::Speaker {
     std::uint8_t awaited = 0;
     /// The session store holds the packet's id, for QoS 2.
     bool held = false;
+    /// Some subscription or destination matches the publish.
+    bool matched = false;
     /// Further filters of the same packet follow.
     bool continues = false;
     std::size_t bytes = 0;
-    /// Why the packet failed, or the name of the queue that the filter subscribes to.
+    /// Why the publish failed, or the filter.
     std::string text{};
     wire::Terms terms{};
+    std::shared_ptr<LivePath::Feed> feed{};
     /// The job that this packet acknowledges. The acknowledgement must not overtake the worker's
     /// earlier publishes.
     std::unique_ptr<InFlight> job{};
   };
 
   /// A publish that cannot go to the streams and queues yet, because the session store has still to
-  /// number it or an earlier publish.
+  /// number it or an earlier publish, or to ship the client's last will.
   struct Waiting {
     Pending* pending = nullptr;
     Message message;
@@ -130,7 +136,16 @@ class Connection final : public frontends::Channel::Speaker {
   /// Why the message must be refused, or nothing if it may be published.
   [[nodiscard]] std::optional<Refusal> judge(const wire::MessageView& message) const;
   void turn_down(Pending& pending, Refusal refusal);
+  /// Whether a publish of QoS 0 may take the live path, where it overtakes what is in the session
+  /// store.
+  bool goes_live(const wire::Publication& publication);
+  void publish_live(Pending& pending, const wire::Publication& publication);
   void relay(Pending& pending, wire::Publication publication);
+  void await_will(const wire::PendingWill& will);
+  /// Forwards the publish, or has it wait its turn.
+  void pass_on(Pending& pending, Message message);
+  void forward_waiting();
+  void drop_waiting();
   void on_relayed(Pending& pending, const Result<Decoder*>& result);
   void forward(Pending& pending, Message message, std::optional<wire::Effect> effect);
   void on_forwarded(Pending& pending, const Result<Acknowledgement>& answer);
@@ -144,6 +159,9 @@ class Connection final : public frontends::Channel::Speaker {
   [[nodiscard]] Reason check_subscription(std::string_view filter) const;
   void add_filter(Pending& pending, const Subscribe::Entry& entry);
   void answer_filter(const Pending& pending);
+  /// The session has the filter: works its queue, or takes its live messages.
+  void follow(const std::string& filter, const wire::Terms& terms);
+  void unfollow(const std::string& filter);
   void work(const std::string& queue, const wire::Terms& terms);
 
   // connection_deliveries.cpp: to the client.
@@ -151,8 +169,8 @@ class Connection final : public frontends::Channel::Speaker {
   /// Sends or asks for whatever there is room for.
   void pump();
   [[nodiscard]] std::uint32_t room() const;
-  void send_item(wire::Serial serial, const wire::BacklogItem& item,
-                 const wire::SessionStoreRecord& record, PartitionTime now);
+  /// The record is null if the session store has none for the item.
+  void send_item(const wire::Pulled::Item& item, const wire::SessionStoreRecord* record);
   void send_job(const std::shared_ptr<Jobs>& jobs, const Delivery& job);
   /// Takes a step that no answer waits for. Then sends PUBREL for `released`, unless that is zero.
   void report(const wire::SessionStoreStep& step, PacketId released = 0);
@@ -166,6 +184,9 @@ class Connection final : public frontends::Channel::Speaker {
   /// Absent until the client has named a protocol.
   std::optional<Dialect> dialect_;
   std::unique_ptr<Request> request_;
+  /// The start of the client's id, for the log.
+  std::string client_;
+  bool bridge_ = false;
   node::Credentials credentials_;
   node::Rights rights_;
   Duration keep_alive_{};
@@ -186,6 +207,9 @@ class Connection final : public frontends::Channel::Speaker {
 
   std::deque<Pending> pending_;
   std::list<Waiting> waiting_;
+  bool awaits_will_ = false;
+  /// By the hash of a topic, until when its publishes of QoS 0 go through the session store.
+  std::map<std::uint64_t, MonotonicTime> stored_until_;
   /// The memory held by `pending_` and `aliases_`.
   std::size_t kept_bytes_ = 0;
   std::map<std::uint16_t, std::string> aliases_;
@@ -197,7 +221,12 @@ class Connection final : public frontends::Channel::Speaker {
   std::size_t open_subscribes_ = 0;
 
   std::optional<std::uint16_t> receive_maximum_;
+  /// The most messages in flight to the client.
+  std::uint16_t window_ = 1;
   std::map<PacketId, InFlight> in_flight_;
+  /// At most this much of the channel's unsent output is of the live path.
+  std::size_t live_unsent_ = 0;
+  std::map<std::string, std::shared_ptr<LivePath::Feed>> followed_;
   /// The next serial to send, and the first serial that no earlier connection can have sent.
   wire::Serial cursor_;
   wire::Serial first_new_;

@@ -16,7 +16,6 @@ namespace {
 
 using Stage = wire::Advance::Stage;
 
-constexpr std::uint16_t kMaxUnacknowledged = 1024;
 /// With this much unsent, a client is given no more.
 constexpr std::size_t kMaxUnsentBytes = std::size_t{256} << 10U;
 
@@ -36,16 +35,34 @@ wire::MessageView view_of(const Message& message) {
 }  // namespace
 
 std::uint32_t Connection::room() const {
-  // A subscription's messages must come after its SUBACK.
-  if (state_ != State::open || open_subscribes_ > 0 || channel_.unsent() >= kMaxUnsentBytes) {
+  // A subscription's messages must come after its SUBACK. Live messages keep no other back.
+  if (state_ != State::open || open_subscribes_ > 0 ||
+      channel_.unsent() >= kMaxUnsentBytes + live_unsent_) {
     return 0;
   }
-  const std::size_t most =
-      std::min(receive_maximum_.value_or(kMaxUnacknowledged), kMaxUnacknowledged);
-  return static_cast<std::uint32_t>(most - in_flight_.size());
+  return static_cast<std::uint32_t>(window_ - in_flight_.size());
+}
+
+bool Connection::send_live(const wire::Publication& publication,
+                           const std::vector<std::uint32_t>& identifiers) {
+  if (state_ != State::open || !rights_.may_consume(publication.message.topic)) return false;
+  const std::size_t unsent = channel_.unsent();
+  const std::size_t most = server_context_.port.strained()
+                               ? kMaxUnsentBytes
+                               : server_context_.config.limits.max_buffered_bytes / 2;
+  if (unsent >= most) {
+    ++server_context_.live_dropped;
+    return false;
+  }
+  const bool sent = write_publish(channel_.output(), *dialect_,
+                                  {publication.message, Qos::at_most_once, 0, /*retain=*/false,
+                                   /*duplicate=*/false, identifiers, publication.expiry_seconds});
+  live_unsent_ = std::min(live_unsent_, unsent) + channel_.unsent() - unsent;
+  return sent;
 }
 
 void Connection::pump() {
+  live_unsent_ = std::min(live_unsent_, channel_.unsent());
   for (const auto& [name, jobs] : queues_) {
     while (room() > 0) {
       const std::optional<Delivery> job = jobs->next(room());
@@ -63,49 +80,59 @@ std::optional<wire::Pull::Want> Connection::want() {
   return wire::Pull::Want{id_, cursor_, room()};
 }
 
-void Connection::on_pulled(const wire::Pulled::Share& share, const Records& records,
-                           PartitionTime now) {
+void Connection::on_pulled(const wire::Pulled::Share& share, const Records& records) {
   asked_ = false;
   behind_ = behind_ || share.more;
-  bool unacknowledged_sent = false;
-  for (const auto& [serial, item] : share.items) {
-    const auto record = records.find(item.offset);
-    if (record == records.end()) return give_up(client::undecodable_answer());
+  for (const wire::Pulled::Item& item : share.items) {
+    if (item.record >= records.size()) return give_up(client::undecodable_answer());
     if (room() == 0) {
       behind_ = true;
       break;
     }
-    cursor_ = serial + 1;
-    unacknowledged_sent = unacknowledged_sent || item.qos == Qos::at_most_once;
-    send_item(serial, item, record->second, now);
+    cursor_ = item.serial + 1;
+    send_item(item, item.record ? &records[*item.record] : nullptr);
   }
-  if (unacknowledged_sent) report(wire::Advance{id_, cursor_ - 1, Stage::sent});
   pump();
   throttle();
 }
 
-void Connection::send_item(wire::Serial serial, const wire::BacklogItem& item,
-                           const wire::SessionStoreRecord& record, PartitionTime now) {
+void Connection::send_item(const wire::Pulled::Item& item, const wire::SessionStoreRecord* record) {
+  const wire::Serial serial = item.serial;
   const PacketId id = id_of(serial);
   if (item.received) {
     server_context_.tracer.probe(Probe::mqtt_release_repeated);
     in_flight_[id] = {Type::pubcomp, serial};
     return write_ack(channel_.output(), *dialect_, {Type::pubrel, id});
   }
+  const Qos qos = record != nullptr ? std::min(item.qos, record->qos) : item.qos;
   const bool duplicate = serial < first_new_;
-  Outgoing publish{record.message, item.qos, id, item.retain, duplicate, item.identifiers};
-  if (record.expires) {
-    publish.expiry_seconds = static_cast<std::uint32_t>(
-        std::chrono::ceil<std::chrono::seconds>(std::max(*record.expires - now, Duration()))
-            .count());
+  const auto pass_over = [&](Stage stage) {
+    if (qos != Qos::exactly_once || !duplicate) return report(wire::Advance{id_, serial, stage});
+    // The client may have the message, and then holds its id until that is released.
+    in_flight_[id] = {Type::pubrel, serial};
+    report(wire::Advance{id_, serial, Stage::received}, id);
+  };
+  if (record == nullptr || (duplicate && qos == Qos::at_most_once))
+    return pass_over(Stage::finished);
+  Outgoing publish{record->message, qos, id, item.retain, duplicate, item.identifiers};
+  if (record->expires) {
+    const Duration left = *record->expires - server_context_.environment.clock.wall();
+    server_context_.tracer.probe(Probe::mqtt_message_expired, left <= Duration());
+    if (left <= Duration()) return pass_over(Stage::expired);
+    publish.expiry_seconds =
+        static_cast<std::uint32_t>(std::chrono::ceil<std::chrono::seconds>(left).count());
   }
-  const bool expired = record.expires && *record.expires < now && !duplicate;
-  const bool allowed = rights_.may_consume(record.message.topic);
-  if (!allowed) report(wire::Forfeit{id_, std::string(record.message.topic)});
-  const bool sent = !expired && allowed && write_publish(channel_.output(), *dialect_, publish);
-  if (item.qos == Qos::at_most_once) return;
-  if (!sent) return report(wire::Advance{id_, serial, Stage::finished});
-  in_flight_[id] = {item.qos == Qos::at_least_once ? Type::puback : Type::pubrec, serial};
+  if (!rights_.may_consume(record->message.topic)) {
+    report(wire::Forfeit{id_, std::string(record->message.topic)});
+    return pass_over(Stage::declined);
+  }
+  if (!write_publish(channel_.output(), *dialect_, publish)) {
+    server_context_.refusals.note(
+        "a delivery", client_, {Reason::packet_too_large, "the client takes no packet as large"});
+    return pass_over(Stage::finished);
+  }
+  if (qos == Qos::at_most_once) return report(wire::Advance{id_, serial, Stage::finished});
+  in_flight_[id] = {qos == Qos::at_least_once ? Type::puback : Type::pubrec, serial};
 }
 
 void Connection::send_job(const std::shared_ptr<Jobs>& jobs, const Delivery& job) {

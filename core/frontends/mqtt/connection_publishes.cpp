@@ -1,7 +1,8 @@
 // What a connection does with its client's publishes.
 //
-// Each publish goes two ways: to the session store, for MQTT's sessions, and through the sender,
-// for streams, queues and native subscribers. The client is acknowledged once both have succeeded.
+// Each publish goes two ways: to MQTT's sessions, by the session store or at QoS 0 by the live
+// path, and through the sender, for streams, queues and native subscribers. The client is
+// acknowledged once both have succeeded.
 //
 // Why a publish of QoS 2 is stored once: in a session that outlives its connection, the session
 // store comes first. It holds the packet id until PUBREL, and gives the publish a number. A repeat
@@ -22,6 +23,9 @@ namespace {
 
 /// Roughly the memory that a publish in flight needs, beside its two copies.
 constexpr std::size_t kPublishOverheadBytes = 512;
+
+/// Long enough for the session store's subscribers to have got a message.
+constexpr Duration kStoredFor = std::chrono::seconds(5);
 
 Type answer_to(Qos qos) {
   if (qos == Qos::at_most_once) return Type::reserved;
@@ -77,8 +81,10 @@ void Connection::handle(Publish& publish) {
   if (publication.qos == Qos::exactly_once) {
     // A session that begins and ends with its connection needs no memory beyond that.
     pending.held = lasting_ || resumed_;
-    if (!pending.held && !received_.insert(publish.id).second) return;
+    pending.matched = !pending.held && !received_.insert(publish.id).second;
+    if (pending.matched) return;
   }
+  if (!refusal && goes_live(publication)) return publish_live(pending, publication);
   if (!refusal) return relay(pending, std::move(publication));
   // The client will take the id for free, and an earlier try may have left it held.
   if (std::exchange(pending.held, false) && dialect_->version == Version::v5) free_packet(pending);
@@ -92,30 +98,78 @@ void Connection::turn_down(Pending& pending, Refusal refusal) {
     faltered_ = true;
     return close(refusal);
   }
+  server_context_.refusals.note("a publish", client_, refusal);
   pending.reason = refusal.reason;
   pending.text = std::move(refusal.why);
 }
 
+bool Connection::goes_live(const wire::Publication& publication) {
+  if (publication.qos != Qos::at_most_once) return false;
+  const std::uint64_t topic = hash(publication.message.topic);
+  // The client's own subscription may be about to match.
+  if (!publication.retain && open_subscribes_ == 0 && !stored_until_.contains(topic)) return true;
+  stored_until_[topic] = server_context_.environment.clock.now() + kStoredFor;
+  return false;
+}
+
+void Connection::publish_live(Pending& pending, const wire::Publication& publication) {
+  namespace_context_->live().publish(publication, id_);
+  if (!namespace_context_->goes_further(publication.message.topic)) return;
+  pending.awaited = 1;
+  pass_on(pending, message_of(publication.message));
+}
+
 void Connection::relay(Pending& pending, wire::Publication publication) {
   pending.awaited = 2;
+  pending.matched = dialect_->version != Version::v5 ||
+                    namespace_context_->has_subscriber(publication.message.topic);
   Message message = message_of(publication.message);
   namespace_context_->step(
       wire::Relay{id_, std::move(publication), pending.held ? pending.id : PacketId()},
       [this, &pending](const Result<Decoder*>& result) { on_relayed(pending, result); });
-  if (pending.held || !waiting_.empty()) {
+  pass_on(pending, std::move(message));
+}
+
+void Connection::pass_on(Pending& pending, Message message) {
+  if (pending.held || awaits_will_ || !waiting_.empty()) {
     waiting_.push_back({&pending, std::move(message)});
   } else {
     forward(pending, std::move(message), std::nullopt);
   }
 }
 
+void Connection::await_will(const wire::PendingWill& will) {
+  awaits_will_ = true;
+  stored_until_[will.topic_hash] = server_context_.environment.clock.now() + kStoredFor;
+  ++open_steps_;
+  namespace_context_->await_will(will.record, [this](const Result<void>& shipped) {
+    server_context_.tracer.probe(Probe::mqtt_publish_awaited_will, !waiting_.empty());
+    awaits_will_ = false;
+    if (!shipped) give_up(shipped.error());
+    shipped ? forward_waiting() : drop_waiting();
+    --open_steps_;
+    answer_ready();
+  });
+}
+
+void Connection::forward_waiting() {
+  for (; !awaits_will_ && !waiting_.empty() &&
+         (waiting_.front().effect || !waiting_.front().pending->held);
+       waiting_.pop_front()) {
+    Waiting& next = waiting_.front();
+    forward(*next.pending, std::move(next.message), next.effect);
+  }
+}
+
+void Connection::drop_waiting() {
+  // None has been acknowledged, and none may overtake what has failed.
+  for (const Waiting& dropped : std::exchange(waiting_, {})) --dropped.pending->awaited;
+}
+
 void Connection::on_relayed(Pending& pending, const Result<Decoder*>& result) {
   const std::optional<wire::SessionStoreStatus> status = accepted(result);
-  if (status == wire::SessionStoreStatus::full) {
-    turn_down(pending, {Reason::quota_exceeded,
-                        "the namespace's retained messages or sessions are at their limit"});
-  }
-  if (pending.held && status && status != wire::SessionStoreStatus::full) {
+  pending.matched = pending.matched || status == wire::SessionStoreStatus::done;
+  if (pending.held && status) {
     wire::Hold hold;
     (**result)(hold);
     const auto own = std::ranges::find(waiting_, &pending, &Waiting::pending);
@@ -125,15 +179,9 @@ void Connection::on_relayed(Pending& pending, const Result<Decoder*>& result) {
                      .index = Offset(hold.number.value),
                      .numbering = wire::Numbering::by_session};
     }
-    for (; !waiting_.empty() && (waiting_.front().effect || !waiting_.front().pending->held);
-         waiting_.pop_front()) {
-      Waiting& next = waiting_.front();
-      forward(*next.pending, std::move(next.message), next.effect);
-    }
+    forward_waiting();
   } else if (pending.held) {
-    // Drops the waiting publishes: none has been acknowledged, and none may overtake the failed
-    // one.
-    for (const Waiting& dropped : std::exchange(waiting_, {})) --dropped.pending->awaited;
+    drop_waiting();
   }
   settle(pending);
 }
@@ -150,6 +198,7 @@ void Connection::forward(Pending& pending, Message message, std::optional<wire::
 
 void Connection::on_forwarded(Pending& pending, const Result<Acknowledgement>& answer) {
   if (!answer) return give_up(answer.error());
+  pending.matched = pending.matched || !answer->copies.empty();
   for (const Copy& copy : answer->copies) {
     if (const auto* unknown = std::get_if<Unknown>(&copy.outcome)) return give_up(unknown->cause);
     if (took_effect(copy)) continue;
@@ -180,8 +229,12 @@ void Connection::answer_publish(const Pending& pending) {
     }
     if (dialect_->version == Version::v5) received_.erase(pending.id);
   }
-  write_ack(channel_.output(), *dialect_, {pending.answer, pending.id, pending.reason},
-            pending.text);
+  const bool unmatched =
+      !pending.matched && pending.reason == Reason::success && pending.answer != Type::pubcomp;
+  write_ack(
+      channel_.output(), *dialect_,
+      {pending.answer, pending.id, unmatched ? Reason::no_matching_subscribers : pending.reason},
+      pending.text);
 }
 
 }  // namespace weir::mqtt

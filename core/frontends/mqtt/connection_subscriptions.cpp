@@ -1,5 +1,7 @@
 // What a connection does with SUBSCRIBE and UNSUBSCRIBE.
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -42,15 +44,18 @@ void Connection::handle(Subscribe& subscribe) {
     Pending& pending = expect(Type::suback, subscribe.id, entry.filter.size());
     pending.continues = &entry != &subscribe.entries.back();
     pending.reason = check_subscription(entry.filter);
+    pending.text = entry.filter;
     if (!is_failure(pending.reason)) add_filter(pending, entry);
   }
 }
 
 void Connection::add_filter(Pending& pending, const Subscribe::Entry& entry) {
-  pending.text = queue_of(entry.filter);
   pending.terms = entry.terms;
+  // Two brokers would otherwise pass a message to and fro.
+  if (bridge_) pending.terms.no_local = pending.terms.retain_as_published = true;
   // A job that is not acknowledged goes to another worker, which QoS 2 would rule out.
-  if (!pending.text.empty()) pending.terms.qos = std::min(entry.terms.qos, Qos::at_least_once);
+  if (!queue_of(entry.filter).empty())
+    pending.terms.qos = std::min(entry.terms.qos, Qos::at_least_once);
   pending.reason = static_cast<Reason>(pending.terms.qos);
   step_for(pending, wire::AddFilter{id_, std::string(entry.filter), pending.terms, entry.retained},
            wire::SessionStoreStatus::full, Reason::quota_exceeded);
@@ -59,14 +64,18 @@ void Connection::add_filter(Pending& pending, const Subscribe::Entry& entry) {
     if (!bound) give_up(bound.error());
     settle(pending);
   };
-  if (topics && namespace_context_->bind(*topics, on_bound)) ++pending.awaited;
+  if (!topics) return;
+  if (namespace_context_->bind(*topics, on_bound)) ++pending.awaited;
+  pending.feed = namespace_context_->live().feed_for(pending.text);
+  if (LivePath::await(*pending.feed, [this, &pending] { settle(pending); })) ++pending.awaited;
 }
 
 void Connection::handle(Unsubscribe& unsubscribe) {
   for (const std::string_view& filter : unsubscribe.filters) {
     Pending& pending = expect(Type::unsuback, unsubscribe.id, filter.size());
     pending.continues = &filter != &unsubscribe.filters.back();
-    pending.text = queue_of(filter);
+    pending.text = filter;
+    unfollow(pending.text);
     step_for(pending, wire::RemoveFilter{id_, std::string(filter)},
              wire::SessionStoreStatus::nothing, Reason::no_subscription_existed);
   }
@@ -75,9 +84,16 @@ void Connection::handle(Unsubscribe& unsubscribe) {
 void Connection::answer_filter(const Pending& pending) {
   if (pending.answer == Type::unsuback) {
     // The worker stays until the client has acknowledged the jobs that it holds.
-    if (const auto left = queues_.extract(pending.text)) left.mapped()->retire();
-  } else if (!pending.text.empty() && !is_failure(pending.reason)) {
-    work(pending.text, pending.terms);
+    if (const auto left = queues_.extract(queue_of(pending.text))) left.mapped()->retire();
+    // Again, since its SUBSCRIBE may have been answered meanwhile.
+    unfollow(pending.text);
+  } else if (!is_failure(pending.reason)) {
+    follow(pending.text, pending.terms);
+  } else {
+    server_context_.refusals.note(
+        "a subscription", client_,
+        {pending.reason,
+         fmt::format("its filter is {:?}", pending.text.substr(0, wire::kMaxNameBytes))});
   }
   codes_.push_back(static_cast<char>(pending.reason));
   if (pending.continues) return;
@@ -86,6 +102,17 @@ void Connection::answer_filter(const Pending& pending) {
                    std::exchange(codes_, {}))) {
     close({Reason::packet_too_large, "the client takes no packet as large as its answer"});
   }
+}
+
+void Connection::follow(const std::string& filter, const wire::Terms& terms) {
+  if (filter.starts_with(wire::kQueuePrefix)) return work(queue_of(filter), terms);
+  LivePath& live = namespace_context_->live();
+  followed_[filter] = live.feed_for(filter);
+  live.set(filter, id_, terms);
+}
+
+void Connection::unfollow(const std::string& filter) {
+  if (const auto feed = followed_.extract(filter)) namespace_context_->live().remove(filter, id_);
 }
 
 void Connection::work(const std::string& queue, const wire::Terms& terms) {

@@ -40,6 +40,11 @@ NamespaceContext::NamespaceContext(ServerContext& server_context, const std::str
                if (link_) link_->on_map();
              }),
       retry_(server_context.environment),
+      live_(server_context.environment, server_context.gateway, name,
+            [this](wire::ConnectionId id, const auto& publication, const auto& identifiers) {
+              Connection* connection = find(id);
+              return connection != nullptr && connection->send_live(publication, identifiers);
+            }),
       pull_(server_context.environment.tasks, [this] { pull(); }) {
   try_opening();
 }
@@ -56,13 +61,12 @@ void NamespaceContext::try_opening() {
         agent_.cluster.find(wire::DestinationKind::session_store, wire::kSessionStoreName);
     if (session_store == nullptr) {
       return agent_.admin.order(
-          wire::OpenSessionStore{name_, config.max_backlog_messages, config.max_session_store_bytes,
-                                 config.segment_bytes},
+          wire::OpenSessionStore{.namespace_name = name_,
+                                 .segment_bytes = StreamOptions().segment_bytes},
           again);
     }
     link_.emplace(server_context_.environment, agent_.cluster, agent_.operations, *session_store, 0,
                   config.timeout);
-    await_wills();
     watch();
     opened_();
   });
@@ -147,10 +151,10 @@ void NamespaceContext::on_pulled(const std::vector<wire::Pull::Want>& wants,
   if (!pulled || pulled->shares.size() != wants.size()) {
     failure = pulled ? client::undecodable_answer() : pulled.error();
   } else {
-    for (const auto& [offset, bytes] : pulled->records) {
-      if (auto record = decode<wire::SessionStoreRecord>(bytes)) {
-        records.emplace_hint(records.end(), offset, std::move(*record));
-      }
+    for (const Bytes& bytes : pulled->records) {
+      std::optional<wire::SessionStoreRecord> record = decode<wire::SessionStoreRecord>(bytes);
+      if (record) records.push_back(std::move(*record));
+      if (!record) failure = client::undecodable_answer();
     }
   }
   // Connections that this read did not serve come first in the next read.
@@ -161,10 +165,26 @@ void NamespaceContext::on_pulled(const std::vector<wire::Pull::Want>& wants,
       if (failure) {
         connection->give_up(*failure);
       } else if (pulled->shares[i].items.empty() != served) {
-        connection->on_pulled(pulled->shares[i], records, pulled->time);
+        connection->on_pulled(pulled->shares[i], records);
       }
     }
   }
+}
+
+void NamespaceContext::await_will(wire::RecordNumber will, const Completion<void>& done) {
+  link_->long_poll<wire::Shipping>(
+      wire::AwaitShipping{will}, std::min(server_context_.config.timeout, wire::kMaxWait),
+      [done](const Result<wire::Shipping>& shipping) {
+        if (!shipping) return done(fail(shipping.error()));
+        if (shipping->done || !shipping->full_queue.empty()) return done({});
+        done(fail(ErrorCode::unavailable, "the client's last will has yet to be stored"));
+      });
+}
+
+bool NamespaceContext::goes_further(std::string_view topic) const {
+  const frontends::Gateway& gateway = server_context_.gateway;
+  return gateway.version() == CatalogVersion() || has_subscriber(topic) ||
+         !agent_.sender.is_unbound(topic, gateway.bindings());
 }
 
 bool NamespaceContext::bind(std::string_view filter, Completion<void> done) {

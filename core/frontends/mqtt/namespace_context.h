@@ -9,6 +9,7 @@
 
 #include "core/client/consumer_link.h"
 #include "core/frontends/agent.h"
+#include "core/frontends/mqtt/live_path.h"
 #include "core/frontends/mqtt/packets.h"
 #include "core/frontends/mqtt/server_context.h"
 
@@ -43,6 +44,8 @@ class NamespaceContext {
   [[nodiscard]] bool open() const { return link_.has_value(); }
   /// Why the session store is not open yet, if the cause is known.
   [[nodiscard]] const std::optional<Error>& obstacle() const { return obstacle_; }
+  [[nodiscard]] LivePath& live() { return live_; }
+  [[nodiscard]] std::uint64_t live_dropped() const { return live_.dropped(); }
 
   // The methods below require `open()`.
 
@@ -60,6 +63,15 @@ class NamespaceContext {
   /// The connection is asked for its `want` with the next read.
   void request_pull(wire::ConnectionId id);
 
+  /// Succeeds once the will is in every stream and queue that is bound to it and has room.
+  void await_will(wire::RecordNumber will, const Completion<void>& done);
+  /// Whether a native client subscribes to the topic.
+  [[nodiscard]] bool has_subscriber(std::string_view topic) const {
+    return server_context_.gateway.has_subscriber(name_, topic);
+  }
+  /// False if, for all this node knows, no stream, queue or native subscriber wants the topic.
+  [[nodiscard]] bool goes_further(std::string_view topic) const;
+
   /// Makes native publishes on the filter's topics reach the session store. Returns false, without
   /// calling `done`, if they reach it already.
   bool bind(std::string_view filter, Completion<void> done);
@@ -73,12 +85,6 @@ class NamespaceContext {
   [[nodiscard]] Connection* find(wire::ConnectionId id) const;
   /// Visits the members, any of which may leave meanwhile.
   void for_each(const std::function<void(Connection&)>& visit);
-
-  // wills.cpp: publishes the wills that the session store has delivered to MQTT's sessions to
-  // everyone else: streams, queues and native subscribers.
-  /// Waits for the next wills that are due, after a pause if the last round has `failed`.
-  void await_wills(bool failed = false);
-  void carry(const wire::DueWills& wills);
 
   ServerContext& server_context_;
   std::string name_;
@@ -99,7 +105,7 @@ class NamespaceContext {
   std::map<std::string, std::vector<Completion<void>>> binding_;
   std::string encoded_;
   routing::Retry retry_;
-  routing::Retry wills_retry_{server_context_.environment};
+  LivePath live_;
   Deferred pull_;
 };
 

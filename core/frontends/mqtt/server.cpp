@@ -16,13 +16,25 @@ class Server final : public ServerContext {
               {[this](frontends::Channel& channel) {
                  return std::make_unique<Connection>(*this, channel);
                },
-               [this] { follow_catalog(); }}) {}
+               [this] { tick(); }}) {}
 
   void stop(Callback stopped) override {
     port_.for_each<Connection>([](Connection& connection) {
       connection.close({Reason::server_shutting_down, "the node is stopping"});
     });
     port_.stop(std::move(stopped));
+  }
+
+  [[nodiscard]] std::vector<frontends::Reading> readings() const override {
+    std::uint64_t dropped = live_dropped;
+    for (const auto& [name, context] : namespaces_) dropped += context.live_dropped();
+    std::vector<frontends::Reading> all{
+        {"weir_mqtt_connections", "MQTT clients that have sent their CONNECT.", clients},
+        {"weir_mqtt_live_dropped_total",
+         "Messages of QoS 0 that a subscriber, or a link to another node, had no room for.",
+         dropped}};
+    refusals.add_to(all);
+    return all;
   }
 
  private:
@@ -33,12 +45,10 @@ class Server final : public ServerContext {
     return namespaces_.try_emplace(name, *this, name, admit_all).first->second;
   }
 
-  void follow_catalog() {
+  void tick() {
+    for (auto& [name, context] : namespaces_) context.live().tick();
     const CatalogVersion version = gateway.version();
     if (std::exchange(followed_, version) == version || version == CatalogVersion()) return;
-    // A session store may have wills to publish, even when all its clients have gone.
-    for (const std::string& name : gateway.namespaces_with(wire::DestinationKind::session_store))
-      namespace_context(name);
     port_.for_each<Connection>([](Connection& connection) { connection.review(); });
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/frontends/mqtt/refusals.h"
 #include "core/frontends/mqtt/server.h"
 #include "core/frontends/server_context.h"
 
@@ -12,6 +13,9 @@ struct ServerContext : frontends::ServerContext<Config, NamespaceContext> {
 
   /// The clients that have been admitted, or are waiting to be.
   std::size_t clients = 0;
+  /// Messages of QoS 0 that a subscriber had no room for.
+  std::uint64_t live_dropped = 0;
+  Refusals refusals{environment.clock, tracer};
 };
 
 }  // namespace weir::mqtt

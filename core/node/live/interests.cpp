@@ -120,6 +120,11 @@ bool Interests::wanted(const std::string& namespace_name, const Bytes& run) cons
   return !found.empty();
 }
 
+bool Interests::wants(const std::string& namespace_name, std::string_view topic) const {
+  const auto space = namespaces_.find(namespace_name);
+  return space != namespaces_.end() && !space->second.index.match(topic).empty();
+}
+
 std::vector<const Interests::Entry*> Interests::candidates(const Namespace& space,
                                                            std::string_view topic) const {
   std::vector<const Entry*> found;

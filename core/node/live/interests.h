@@ -28,6 +28,7 @@ class Interests {
   [[nodiscard]] bool empty() const { return namespaces_.empty(); }
   /// Whether any message of the run has a subscriber.
   [[nodiscard]] bool wanted(const std::string& namespace_name, const Bytes& run) const;
+  [[nodiscard]] bool wants(const std::string& namespace_name, std::string_view topic) const;
   /// Decides who gets which message, and gives each node's part. `skipped` is sorted.
   std::map<NodeId, LiveMessages> distribute(const wire::LiveBatch& batch,
                                             const std::vector<std::uint32_t>& skipped);

@@ -15,6 +15,10 @@ constexpr Duration kCongestionGrace = std::chrono::seconds(1);
 /// Roughly what a waiting piece takes beside its bytes.
 constexpr std::size_t kPieceOverheadBytes = 128;
 
+Bytes cut(const Bytes& batch, std::pair<std::size_t, std::size_t> stretch) {
+  return batch.slice(std::min(stretch.first, batch.size()), stretch.second - stretch.first);
+}
+
 }  // namespace
 
 std::size_t filter_bytes_of(const std::vector<std::string>& filters) {
@@ -51,6 +55,29 @@ void Subscriptions::subscribe(const Caller& caller, wire::Subscribe request, std
   interests_.add({id, request.namespace_name, request.filters, request.share});
   active_[id] =
       subscribers_.emplace(key, Subscriber{id, caller.credentials, std::move(request)}).first;
+  await_nodes(id, std::move(nodes), std::move(reply));
+}
+
+SubscriptionId Subscriptions::listen(Interest interest, std::set<NodeId> nodes,
+                                     std::function<void(const Bytes&)> deliver, Callback active) {
+  const SubscriptionId id = interest.id = SubscriptionId(environment_.random.next());
+  interests_.add(interest);
+  listeners_[id] = std::move(deliver);
+  // The front end may go on to change the subscriptions.
+  await_nodes(id, std::move(nodes),
+              [&tasks = environment_.tasks, active = std::move(active)](const wire::ResponseBody&) {
+                tasks.post(active);
+              });
+  return id;
+}
+
+void Subscriptions::stop_listening(SubscriptionId id) {
+  if (listeners_.erase(id) == 0) return;
+  interests_.remove(id);
+  activations_.erase(id);
+}
+
+void Subscriptions::await_nodes(SubscriptionId id, std::set<NodeId> nodes, partition::Reply reply) {
   nodes.erase(config_.id);
   const bool alone = nodes.empty();
   activations_[id] = {std::move(nodes), environment_.clock.now(), std::move(reply)};
@@ -226,15 +253,12 @@ bool Subscriptions::overtaken(const LiveMessages& live) {
 
 Subscriptions::Piece Subscriptions::piece_of(const Piece& batch,
                                              const LiveMessages::Stretches& stretches) {
-  const auto cut = [&batch](std::pair<std::size_t, std::size_t> stretch) {
-    return batch.bytes.slice(std::min(stretch.first, batch.bytes.size()),
-                             stretch.second - stretch.first);
-  };
-  if (stretches.size() == 1 && 2 * cut(stretches.front()).size() >= batch.bytes.size()) {
-    return {cut(stretches.front()), batch.charge};
+  if (stretches.size() == 1 &&
+      2 * cut(batch.bytes, stretches.front()).size() >= batch.bytes.size()) {
+    return {cut(batch.bytes, stretches.front()), batch.charge};
   }
   std::string copy;
-  for (const auto& stretch : stretches) copy.append(cut(stretch).view());
+  for (const auto& stretch : stretches) copy.append(cut(batch.bytes, stretch).view());
   auto charge = std::make_shared<Charge>(waiting_bytes_, copy.size() + kPieceOverheadBytes);
   return {Bytes(std::move(copy)), std::move(charge)};
 }
@@ -248,6 +272,10 @@ void Subscriptions::deliver(const LiveMessages& live) {
       std::make_shared<Charge>(waiting_bytes_,
                                live.messages.size() + kPieceOverheadBytes * live.picks.size())};
   for (const auto& [id, stretches] : live.picks) {
+    if (const auto listener = listeners_.find(id); listener != listeners_.end()) {
+      const auto deliver = listener->second;
+      for (const auto& stretch : stretches) deliver(cut(live.messages, stretch));
+    }
     const auto found = active_.find(id);
     if (found == active_.end()) continue;
     const Table::iterator place = found->second;

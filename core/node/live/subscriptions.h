@@ -42,6 +42,13 @@ class Subscriptions {
   void review(
       const std::function<Result<void>(const Credentials&, const wire::Subscribe&)>& allowed);
 
+  /// A subscription of the node's own front end. `deliver` gets its messages as they come, and
+  /// `active` is called when `subscribe` would answer. The interest's id is ignored.
+  SubscriptionId listen(Interest interest, std::set<NodeId> nodes,
+                        std::function<void(const Bytes& run)> deliver, Callback active);
+  void stop_listening(SubscriptionId id);
+  [[nodiscard]] bool listens(SubscriptionId id) const { return listeners_.contains(id); }
+
   /// Sends checked messages on their way, and says whether any had a subscriber.
   Result<bool> publish(const wire::LiveBatch& batch, const std::vector<std::uint32_t>& skipped);
   void deliver(const LiveMessages& live);
@@ -97,6 +104,7 @@ class Subscriptions {
   void end_slow(Subscriber& subscriber);
   void flush(Table::iterator subscriber);
   void forget(Table::iterator subscriber);
+  void await_nodes(SubscriptionId id, std::set<NodeId> nodes, partition::Reply reply);
   void activate(SubscriptionId id);
   /// Whether this batch, or a later one of its publisher, has already arrived. Records its
   /// sequence.
@@ -111,6 +119,7 @@ class Subscriptions {
   Table subscribers_;
   /// The subscriptions that have not ended.
   std::map<SubscriptionId, Table::iterator> active_;
+  std::map<SubscriptionId, std::function<void(const Bytes&)>> listeners_;
   std::map<SubscriptionId, Activation> activations_;
   std::size_t filter_bytes_ = 0;
   std::map<NodeId, MonotonicTime> congested_since_;
