@@ -28,10 +28,8 @@ void check_kafka_stream(const KafkaRecord& record, const std::vector<KafkaSight>
                  seen.send, send.producer, name);
     const std::size_t before =
         std::exchange(latest[{send.producer, send.partition, seen.partition}], seen.send);
-    // A copy that had to be sent again may have been overtaken in the meantime.
-    judge.expect(before <= seen.send || &stream != &*record.topic, {},
-                 "{}/{} holds record {} of {} before its record {}.", name, seen.partition, before,
-                 send.producer, seen.send);
+    judge.expect(before <= seen.send, {}, "{}/{} holds record {} of {} before its record {}.", name,
+                 seen.partition, before, send.producer, seen.send);
   }
   for (std::size_t each = 0; each < copies.size(); ++each) {
     const KafkaSend& send = record.sends[each];
