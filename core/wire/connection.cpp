@@ -71,7 +71,9 @@ void Connection::deliver_frames(std::string_view arrived) {
   if (!ignoring_ && !rest.empty()) {
     input_ = rest.data() == joined.data() ? std::move(joined) : std::string(rest);
   }
-  if (input_.size() != before && events_.held) events_.held();
+  if (input_.size() == before || !events_.held) return;
+  const auto held = events_.held;  // It may destroy the connection.
+  held();
 }
 
 void Connection::flush() {

@@ -82,7 +82,12 @@ void Sessions::accept(std::unique_ptr<Socket> socket) {
                                  session.moved = session.connection->last_sent();
                                  throttle(session);
                                },
-                               [this, &session] { account(session); }});
+                               [this, &session] {
+                                 account(session);
+                                 // At once, or a turn's reads from every connection would come
+                                 // first.
+                                 if (budget_.overrun()) shed();
+                               }});
 }
 
 bool Sessions::make_room() {
