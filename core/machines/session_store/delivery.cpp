@@ -205,7 +205,8 @@ bool SessionStore::retain(std::string_view topic, const Bytes& record,
   }
   ++state_.counts.retained;
   if (due) due_timers_.set(*due, key);
-  table_.put(key, encode_string(Retained{++state_.version, record.size(), due}));
+  const Qos qos = decode<wire::SessionStoreRecord>(record).value().qos;
+  table_.put(key, encode_string(Retained{++state_.version, record.size(), due, qos}));
   table_.put(key_of(Part::value, topic), record.view());
   return true;
 }

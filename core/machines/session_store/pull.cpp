@@ -82,22 +82,24 @@ class SessionStore::Puller : public std::enable_shared_from_this<Puller> {
       if (terms.identifier != 0) pulled.identifiers = {terms.identifier};
     }
     if (pulled.received) return pulled;
-    std::visit(Overloaded{[&](const Bytes& record) { pulled.record = add(record); },
-                          [&](BodyNumber body) {
-                            pulled.record = add_row(key_of(Part::body, body.value), reader);
-                          },
-                          [&](const RetainedAt& at) {
-                            const auto kept =
-                                find_row<Retained>(reader, key_of(Part::retained, at.topic));
-                            if (kept && kept->version <= at.version) {
-                              pulled.record = add_row(key_of(Part::value, at.topic), reader);
-                            }
-                          },
-                          [&](Offset offset) {
-                            spooled_.push_back({pulled_.shares.size() - 1,
-                                                pulled_.shares.back().items.size(), offset});
-                          }},
-               item->message);
+    std::visit(
+        Overloaded{[&](const Bytes& record) { pulled.record = add(record); },
+                   [&](BodyNumber body) {
+                     pulled.record = add_row(key_of(Part::body, body.value), reader);
+                   },
+                   [&](const RetainedAt& at) {
+                     const auto kept = find_row<Retained>(reader, key_of(Part::retained, at.topic));
+                     // A successor follows in the backlog, unless it is of QoS 0 and was dropped.
+                     if (kept &&
+                         (kept->version <= at.version || kept->qos == wire::Qos::at_most_once)) {
+                       pulled.record = add_row(key_of(Part::value, at.topic), reader);
+                     }
+                   },
+                   [&](Offset offset) {
+                     spooled_.push_back(
+                         {pulled_.shares.size() - 1, pulled_.shares.back().items.size(), offset});
+                   }},
+        item->message);
     return pulled;
   }
 

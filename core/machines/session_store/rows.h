@@ -106,7 +106,8 @@ struct Retained {
   std::uint64_t bytes = 0;
   /// When its rows are deleted.
   std::optional<PartitionTime> due{};
-  void serialize(auto& archive) { archive(version, bytes, due); }
+  wire::Qos qos = wire::Qos::at_most_once;
+  void serialize(auto& archive) { archive(version, bytes, due, qos); }
 };
 
 }  // namespace weir::session_store
