@@ -12,6 +12,12 @@ namespace weir::mqtt {
 namespace {
 
 constexpr std::size_t kMaxFiltersInAPacket = 4096;
+constexpr std::uint8_t kLevel31 = 3;
+
+/// Mosquitto's bridges set the top bit of the levels of 3.1 and 3.1.1.
+std::uint8_t without_bridge_mark(std::uint8_t level) {
+  return level == 0x83 || level == 0x84 ? static_cast<std::uint8_t>(level & 0x7fU) : level;
+}
 
 /// Takes fields from the front of a packet. After its first failure it gives zeros.
 class Fields {
@@ -80,25 +86,37 @@ class Fields {
     return value == 1;
   }
 
+  wire::MessageView::Header user_property() {
+    const std::string_view name = text();
+    const auto escaped = std::ranges::find(kEscapedHeaders, name, unescaped);
+    return {escaped == kEscapedHeaders.end() ? name : *escaped, text()};
+  }
+
   /// Calls `read(property, fields)` for each property; `read` consumes the value or rejects the
   /// property. User properties go to `headers`, unless that is null.
   void properties(Version version, std::vector<wire::MessageView::Header>* headers, auto read) {
     if (version != Version::v5) return;
     std::uint64_t seen = 0;
+    // The list from the property on that becomes the last header that a message can have.
+    std::string_view last;
     for (Fields list(take(varint()), failure_); list.more();) {
+      if (headers != nullptr && headers->size() < routing::kMaxHeaders) last = list.rest_;
       const std::uint8_t code = list.byte();
       if (static_cast<Property>(code) == Property::user_property) {
-        const std::string_view name = list.text();
-        const std::string_view value = list.text();
-        // One over the limit is enough to have the message refused.
+        const wire::MessageView::Header header = list.user_property();
+        // One over the limit is enough to have the rest packed.
         if (headers != nullptr && headers->size() <= routing::kMaxHeaders) {
-          headers->push_back({name, value});
+          headers->push_back(header);
         }
         continue;
       }
       well_formed(read(static_cast<Property>(code), list), "a property does not belong here");
       const std::uint64_t bit = std::uint64_t{1} << (code % 64U);
       allowed((std::exchange(seen, seen | bit) & bit) == 0, "a property is given twice");
+    }
+    if (headers != nullptr && headers->size() > routing::kMaxHeaders) {
+      headers->resize(routing::kMaxHeaders);
+      headers->back() = {kPackedHeader, last};
     }
   }
 
@@ -109,6 +127,36 @@ class Fields {
 
 bool has_wildcard(std::string_view topic) {
   return std::ranges::any_of(topic, [](char c) { return c == '+' || c == '#'; });
+}
+
+std::string_view read_topic(Fields& fields) {
+  const std::string_view topic = fields.text();
+  fields.require(!has_wildcard(topic), Reason::topic_name_invalid,
+                 "the topic holds a wildcard; + and # belong in filters");
+  return topic;
+}
+
+/// Whether the standards' grammar allows `filter`, whatever this server's limits are.
+bool is_grammatical(std::string_view filter) {
+  if (filter.empty()) return false;
+  while (true) {
+    const std::size_t end = filter.find('/');
+    const std::string_view level = filter.substr(0, end);
+    if (level.size() > 1 && has_wildcard(level)) return false;
+    if (end == std::string_view::npos) return true;
+    if (level == "#") return false;
+    filter.remove_prefix(end + 1);
+  }
+}
+
+/// Before 5.0, a filter against the grammar is a violation. 5.0 has a code for that one filter.
+std::string_view read_filter(Fields& fields, Version version) {
+  const std::string_view filter = fields.text();
+  // A queue's name may hold + and #.
+  fields.allowed(
+      version == Version::v5 || filter.starts_with(wire::kQueuePrefix) || is_grammatical(filter),
+      "a filter is empty, or has a wildcard in the wrong place");
+  return filter;
 }
 
 bool read_message_property(Property property, Fields& fields, wire::Publication& publication) {
@@ -166,22 +214,28 @@ void read_will(Fields& fields, Connect& connect, wire::Publication& will) {
                       connect.will_delay_seconds = list.number<std::uint32_t>();
                       return true;
                     });
-  will.message.topic = fields.text();
+  will.message.topic = read_topic(fields);
   will.message.payload = fields.binary();
 }
 
 Connect read_connect(Fields& fields) {
   Connect connect;
   const std::string_view name = fields.binary();
-  const auto version = static_cast<Version>(fields.byte());
-  fields.require(name == "MQTT" && (version == Version::v3 || version == Version::v5),
-                 Reason::unsupported_protocol_version, "this server speaks MQTT 3.1.1 and 5.0");
+  const std::uint8_t marked = fields.byte();
+  const std::uint8_t level = without_bridge_mark(marked);
+  const bool v31 = name == "MQIsdp" && level == kLevel31;
+  const Version version = v31 ? Version::v3 : static_cast<Version>(level);
+  fields.require(v31 || (name == "MQTT" && (version == Version::v3 || version == Version::v5)),
+                 Reason::unsupported_protocol_version,
+                 "this server speaks MQTT 3.1, 3.1.1 and 5.0");
   connect.dialect.version = version;
+  connect.dialect.v31 = v31;
+  connect.bridge = marked != level;
   const std::uint8_t flags = fields.byte();
   const auto has = [flags](unsigned bits) { return (flags & bits) != 0; };
   const auto will_qos = static_cast<Qos>((flags >> 3U) & 3U);
-  fields.well_formed(!has(0x01), "the reserved flag is set");
-  fields.well_formed(has(0x04) ? will_qos <= Qos::exactly_once : !has(0x38),
+  fields.well_formed(v31 || !has(0x01), "the reserved flag is set");
+  fields.well_formed(has(0x04) ? will_qos <= Qos::exactly_once : v31 || !has(0x38),
                      "the will's flags are not valid");
   fields.well_formed(version == Version::v5 || has(0x80) || !has(0x40),
                      "a password is given, but no user");
@@ -192,12 +246,15 @@ Connect read_connect(Fields& fields) {
     return read_connect_property(property, list, connect);
   });
   connect.client = fields.text();
+  fields.require(!v31 || !connect.client.empty(), Reason::client_identifier_not_valid,
+                 "MQTT 3.1 needs a client id");
   if (has(0x04)) {
     connect.will = {{}, will_qos, has(0x20)};
     read_will(fields, connect, *connect.will);
   }
-  if (has(0x80)) connect.user = fields.text();
-  if (has(0x40)) connect.password = fields.binary();
+  // 3.1 lets the packet end before a user or a password that its flags announce.
+  if (has(0x80) && (!v31 || fields.more())) connect.user = fields.text();
+  if (has(0x40) && (!v31 || fields.more())) connect.password = fields.binary();
   return connect;
 }
 
@@ -210,9 +267,7 @@ Publish read_publish(Fields& fields, std::uint8_t flags, Version version) {
   fields.well_formed(publication.qos <= Qos::exactly_once, "the QoS is 3");
   fields.well_formed(publication.qos != Qos::at_most_once || !publish.duplicate,
                      "a publish of QoS 0 is marked as a duplicate");
-  publication.message.topic = fields.text();
-  fields.require(!has_wildcard(publication.message.topic), Reason::topic_name_invalid,
-                 "the topic holds a wildcard; + and # belong in filters");
+  publication.message.topic = read_topic(fields);
   if (publication.qos != Qos::at_most_once) publish.id = fields.id();
   fields.properties(version, &publication.message.headers, [&](Property property, Fields& list) {
     list.allowed(property != Property::subscription_identifier,
@@ -271,7 +326,7 @@ Subscribe read_subscribe(Fields& fields, Version version) {
     return true;
   });
   while (fields.more() && subscribe.entries.size() <= kMaxFiltersInAPacket) {
-    const std::string_view filter = fields.text();
+    const std::string_view filter = read_filter(fields, version);
     const std::uint8_t options = fields.byte();
     const Subscribe::Entry entry{filter,
                                  {static_cast<Qos>(options & 3U), (options & 0x04U) != 0,
@@ -294,7 +349,7 @@ Unsubscribe read_unsubscribe(Fields& fields, Version version) {
   Unsubscribe unsubscribe{fields.id()};
   fields.properties(version, nullptr, no_property);
   while (fields.more() && unsubscribe.filters.size() <= kMaxFiltersInAPacket) {
-    unsubscribe.filters.push_back(fields.text());
+    unsubscribe.filters.push_back(read_filter(fields, version));
   }
   check_filter_count(fields, unsubscribe.filters.size());
   return unsubscribe;
@@ -314,12 +369,13 @@ Disconnect read_disconnect(Fields& fields, Version version) {
   return disconnect;
 }
 
-Packet read_packet(Fields& fields, const Frame& frame, Version version) {
+Packet read_packet(Fields& fields, const Frame& frame, const Dialect& dialect) {
+  const Version version = dialect.version;
   const Type type = frame.type();
   const auto flags = static_cast<std::uint8_t>(frame.first_byte & 0x0fU);
   if (type == Type::publish) return read_publish(fields, flags, version);
   const bool marked = type == Type::pubrel || type == Type::subscribe || type == Type::unsubscribe;
-  fields.well_formed(type != Type::reserved && flags == (marked ? 2 : 0),
+  fields.well_formed(type != Type::reserved && (dialect.v31 || flags == (marked ? 2 : 0)),
                      "the packet's type or its reserved flags are not valid");
   if (type == Type::connect) return read_connect(fields);
   if (type >= Type::puback && type <= Type::pubcomp) return read_ack(fields, type, version);
@@ -373,17 +429,50 @@ std::optional<std::uint8_t> protocol_level(std::string_view input) {
   fields.varint();
   const std::string_view name = fields.binary();
   const std::uint8_t level = fields.byte();
-  // "MQIsdp" is the protocol's name in MQTT 3.1, whose clients understand the refusal.
+  // "MQIsdp" is the protocol's name in MQTT 3.1.
   const bool named = name == "MQTT" || name == "MQIsdp";
   if (failure || !named || static_cast<Type>(first_byte >> 4U) != Type::connect)
     return std::nullopt;
-  return level;
+  return without_bridge_mark(level);
 }
 
-Checked<Packet> decode_packet(const Frame& frame, Version version) {
+std::uint32_t assured_packet_bytes(std::size_t max_message_bytes) {
+  // Only these four properties grow as headers: each gains a name, and loses its code and length.
+  constexpr std::size_t kGrowth =
+      (kPayloadFormatHeader.size() - 1) + (kContentTypeHeader.size() - 3) +
+      (kResponseTopicHeader.size() - 3) + (kCorrelationDataHeader.size() - 3);
+  // A PUBLISH spends at least this on its type, three lengths, and a topic or an alias.
+  constexpr std::size_t kFraming = 6;
+  constexpr std::size_t kMargin = kGrowth - kFraming;
+  // The protocol forbids a maximum of zero.
+  return static_cast<std::uint32_t>(
+      std::clamp<std::size_t>(max_message_bytes, kMargin + 1, kLargestPacket) - kMargin);
+}
+
+void unpack_headers(std::string_view packed,
+                    const std::function<void(const wire::MessageView::Header&)>& take) {
+  std::optional<Refusal> failure;
+  wire::Publication found;
+  auto& headers = found.message.headers;
+  for (Fields list(packed, failure); list.more(); headers.clear()) {
+    const auto property = static_cast<Property>(list.byte());
+    if (property == Property::user_property) {
+      headers.push_back(list.user_property());
+    } else if (property == Property::topic_alias) {
+      list.number<std::uint16_t>();
+    } else if (property == Property::will_delay) {
+      list.number<std::uint32_t>();
+    } else if (!read_message_property(property, list, found)) {
+      return;
+    }
+    if (!failure && !headers.empty()) take(headers.front());
+  }
+}
+
+Checked<Packet> decode_packet(const Frame& frame, const Dialect& dialect) {
   std::optional<Refusal> failure;
   Fields fields(frame.body, failure);
-  Packet packet = read_packet(fields, frame, version);
+  Packet packet = read_packet(fields, frame, dialect);
   fields.well_formed(!fields.more(), "the packet goes on after its last field");
   if (failure) return tl::unexpected(std::move(*failure));
   return packet;

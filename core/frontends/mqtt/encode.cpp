@@ -76,33 +76,63 @@ void put_explained(std::string& out, const Dialect& dialect, Type type, std::str
   if (!put_packet(out, dialect, type, head, properties)) put_packet(out, dialect, type, head, {});
 }
 
-/// A native message's headers may hold anything, and what MQTT cannot carry is left out.
-void put_headers(std::string& out, const std::vector<wire::MessageView::Header>& headers) {
-  std::uint32_t seen = 0;
+/// A native message's headers may hold anything, and what MQTT cannot carry is left out. `seen` has
+/// a bit for each property that is written already.
+void put_header(std::string& out, const wire::MessageView::Header& header, std::uint32_t& seen) {
   const auto first = [&seen](Property property) {
     const std::uint32_t bit = 1U << static_cast<unsigned>(property);
     return (std::exchange(seen, seen | bit) & bit) == 0;
   };
-  for (const auto& [name, given] : headers) {
-    const std::string_view value = given.value_or("");
-    if (name == kCorrelationDataHeader && value.size() <= 0xffff &&
-        first(Property::correlation_data)) {
-      put_property(out, Property::correlation_data, value);
-    } else if (!is_text(name) || !is_text(value)) {
-      continue;
-    } else if (name == kPayloadFormatHeader && (value == "0" || value == "1") &&
-               first(Property::payload_format)) {
-      put_property(out, Property::payload_format, static_cast<std::uint8_t>(value == "1"));
-    } else if (name == kContentTypeHeader && first(Property::content_type)) {
-      put_property(out, Property::content_type, value);
-    } else if (name == kResponseTopicHeader && !value.empty() &&
-               value.find_first_of("+#") == std::string_view::npos &&
-               first(Property::response_topic)) {
-      put_property(out, Property::response_topic, value);
-    } else {
-      put_property(out, Property::user_property, name);
-      put_binary(out, value);
-    }
+  const std::string_view name = header.name;
+  const std::string_view value = header.value.value_or("");
+  if (name == kCorrelationDataHeader && value.size() <= 0xffff &&
+      first(Property::correlation_data)) {
+    return put_property(out, Property::correlation_data, value);
+  }
+  const bool escaped = std::ranges::find(kEscapedHeaders, name) != kEscapedHeaders.end();
+  if (!(escaped || is_text(name)) || !is_text(value)) return;
+  if (name == kPayloadFormatHeader && (value == "0" || value == "1") &&
+      first(Property::payload_format)) {
+    put_property(out, Property::payload_format, static_cast<std::uint8_t>(value == "1"));
+  } else if (name == kContentTypeHeader && first(Property::content_type)) {
+    put_property(out, Property::content_type, value);
+  } else if (name == kResponseTopicHeader && !value.empty() &&
+             value.find_first_of("+#") == std::string_view::npos &&
+             first(Property::response_topic)) {
+    put_property(out, Property::response_topic, value);
+  } else {
+    put_property(out, Property::user_property, escaped ? unescaped(name) : name);
+    put_binary(out, value);
+  }
+}
+
+void put_headers(std::string& out, const std::vector<wire::MessageView::Header>& headers) {
+  std::uint32_t seen = 0;
+  const auto put_one = [&](const wire::MessageView::Header& one) { put_header(out, one, seen); };
+  for (const wire::MessageView::Header& header : headers) {
+    header.name == kPackedHeader ? unpack_headers(header.value.value_or(""), put_one)
+                                 : put_one(header);
+  }
+}
+
+/// CONNACK and DISCONNECT each have only some of the reason codes.
+Reason nearest_reason(Type type, Reason reason) {
+  switch (reason) {
+    case Reason::server_shutting_down:
+    case Reason::session_taken_over:
+    case Reason::administrative_action:
+      return type == Type::connack ? Reason::server_unavailable : reason;
+    // After CONNACK, these come only from a second CONNECT.
+    case Reason::unsupported_protocol_version:
+    case Reason::client_identifier_not_valid:
+    case Reason::bad_authentication_method:
+      return type == Type::connack ? reason : Reason::protocol_error;
+    case Reason::bad_user_name_or_password:
+      return type == Type::connack ? reason : Reason::not_authorized;
+    case Reason::server_unavailable:
+      return type == Type::connack ? reason : Reason::server_busy;
+    default:
+      return reason;
   }
 }
 
@@ -128,7 +158,8 @@ std::optional<std::uint8_t> return_code_of(Reason reason) {
 }  // namespace
 
 bool write_welcome(std::string& out, const Dialect& dialect, const Welcome& welcome) {
-  const std::string head = head_of(static_cast<std::uint8_t>(welcome.resumed), Reason::success);
+  const std::string head =
+      head_of(static_cast<std::uint8_t>(welcome.resumed && !dialect.v31), Reason::success);
   std::string properties;
   put_property(properties, Property::receive_maximum, welcome.receive_maximum);
   put_property(properties, Property::topic_alias_maximum, welcome.topic_aliases);
@@ -183,11 +214,11 @@ void write_ping_response(std::string& out) { begin_packet(out, {}, Type::pingres
 
 void write_refusal(std::string& out, const Dialect& dialect, Type type, const Refusal& refusal) {
   constexpr std::uint8_t kNoSession = 0;
+  const Reason reason = nearest_reason(type, refusal.reason);
   if (dialect.version == Version::v5) {
-    const std::string head =
-        type == Type::connack ? head_of(kNoSession, refusal.reason) : head_of(refusal.reason);
+    const std::string head = type == Type::connack ? head_of(kNoSession, reason) : head_of(reason);
     put_explained(out, dialect, type, head, refusal.why);
-  } else if (const auto code = return_code_of(refusal.reason); code && type == Type::connack) {
+  } else if (const auto code = return_code_of(reason); code && type == Type::connack) {
     put_packet(out, dialect, type, head_of(kNoSession, *code), {});
   }
 }

@@ -1,8 +1,10 @@
 #pragma once
 
-// The packets of MQTT 3.1.1 and 5.0. What is decoded points into its input.
+// The packets of MQTT 3.1, 3.1.1 and 5.0. What is decoded points into its input.
 
+#include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,7 +18,7 @@ namespace weir::mqtt {
 using wire::PacketId;
 using wire::Qos;
 
-/// The protocol level.
+/// The protocol level. MQTT 3.1 counts as `v3`; see `Dialect::v31`.
 enum class Version : std::uint8_t { v3 = 4, v5 = 5 };
 
 enum class Type : std::uint8_t {
@@ -96,6 +98,26 @@ inline constexpr std::string_view kContentTypeHeader = "weir-content-type";
 inline constexpr std::string_view kResponseTopicHeader = "weir-response-topic";
 inline constexpr std::string_view kCorrelationDataHeader = "weir-correlation-data";
 
+// No MQTT string holds a NUL, so no user property can be taken for one of the next five headers.
+
+/// A user property that is named like one of the four headers above gets a NUL after its name.
+inline constexpr std::array<std::string_view, 4> kEscapedHeaders = [] {
+  using namespace std::string_view_literals;
+  return std::array{"weir-payload-format\0"sv, "weir-content-type\0"sv, "weir-response-topic\0"sv,
+                    "weir-correlation-data\0"sv};
+}();
+/// A message may have more properties than `routing::kMaxHeaders`. Its last header then has this
+/// name, and holds the rest of the property list as the client wrote it.
+inline constexpr std::string_view kPackedHeader = [] {
+  using namespace std::string_view_literals;
+  return "weir-properties\0"sv;
+}();
+
+/// The user property's name, for one of `kEscapedHeaders`.
+constexpr std::string_view unescaped(std::string_view header) {
+  return header.substr(0, header.size() - 1);
+}
+
 /// The largest packet that the protocol can express.
 inline constexpr std::uint32_t kLargestPacket = 268'435'455 + 5;
 
@@ -118,6 +140,9 @@ struct Dialect {
   std::uint32_t max_packet_bytes = kLargestPacket;
   /// Acknowledgements may say why they fail.
   bool explains = true;
+  /// MQTT 3.1. Its CONNACK has no session-present flag. Its clients set DUP on a repeated
+  /// SUBSCRIBE, UNSUBSCRIBE or PUBREL, and may put anything in the flags that it leaves unused.
+  bool v31 = false;
 };
 
 struct Connect {
@@ -191,11 +216,17 @@ struct Frame {
 /// The packet that begins `input`, or nothing while a part of it is missing. One that is larger
 /// than `limit` is refused as soon as its header has come.
 Checked<std::optional<Frame>> next_frame(std::string_view input, std::size_t limit);
-/// The protocol level that a CONNECT asks for, read from the bytes so far. Nothing if the input is
-/// not MQTT.
+/// The protocol level that a CONNECT asks for, read from the bytes so far, without a bridge's mark.
+/// Nothing if the input is not MQTT.
 std::optional<std::uint8_t> protocol_level(std::string_view input);
-/// `version` is ignored for a CONNECT, which names its own.
-Checked<Packet> decode_packet(const Frame& frame, Version version);
+/// A CONNECT names its own dialect.
+Checked<Packet> decode_packet(const Frame& frame, const Dialect& dialect);
+/// The Maximum Packet Size for CONNACK: no PUBLISH within it makes a message that is too large.
+std::uint32_t assured_packet_bytes(std::size_t max_message_bytes);
+/// Calls `take` for each header that the value of a `kPackedHeader` stands for. A native client
+/// can write such a header too, so this stops at the first fault.
+void unpack_headers(std::string_view packed,
+                    const std::function<void(const wire::MessageView::Header&)>& take);
 /// A copy of a decoded message that owns its bytes.
 Message message_of(const wire::MessageView& view);
 /// Whether `text` is valid as an MQTT string.
