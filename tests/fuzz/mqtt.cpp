@@ -43,6 +43,17 @@ std::vector<std::string> mqtt_seeds() {
                     acknowledgement(Kind::puback, 2) + speech.unsubscribe(4, {"a/#"}) +
                     packet(Kind::pingreq, 0, "") + packet(Kind::disconnect, 0, ""));
   }
+  // A bridge that speaks 3.1, and repeats its SUBSCRIBE.
+  seeds.push_back(
+      u8(kOwnConnect) +
+      packet(Kind::connect, 0, text("MQIsdp") + u8(0x83) + u8(0xc0) + u16(1) + text("x")) +
+      packet(Kind::subscribe, 0x0a, u16(1) + text("a/+") + u8(1)));
+  // More properties than a message has headers, with a name that needs escaping at each end.
+  const std::string escaped = u8(0x26) + text("weir-content-type") + text("v");
+  std::string many = escaped;
+  for (int i = 0; i < 1024; ++i) many += u8(0x26) + text("") + text("");
+  seeds.push_back(u8(kLevel5) + Speech{true}.publish(
+                                    {"a", "x", 1, 1, false, false, many + properties + escaped}));
   return seeds;
 }
 

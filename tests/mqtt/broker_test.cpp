@@ -130,9 +130,39 @@ TEST_P(Both, UsersAreHeldToTheirRightsInTheirHomes) {
   EXPECT_THAT(root.payloads(), ElementsAre("allowed"));
   EXPECT_THAT(guest.payloads(), IsEmpty());
 
-  EXPECT_FALSE(connect(as_user(lasting("same"), "lamp")).welcome.present);
+  root.expect_open();
   natively([](Client& client) { ASSERT_TRUE(client.remove_user("guest")); });
   guest.expect_closed(0x87);
+}
+
+TEST_P(Both, AnotherUsersClientIdNamesAnotherSession) {
+  natively([](Client& client) {
+    ASSERT_TRUE(client.add_user({"root", "default", {{Right::admin, "*"}}}, std::nullopt));
+  });
+  world.fabric().certify(outside.host().id(), "root");
+  natively([](Client& client) {
+    const std::vector<Grant> all{{Right::publish, "default", "#"},
+                                 {Right::consume, "default", "#"}};
+    for (const char* user : {"owner", "other"}) {
+      ASSERT_TRUE(client.add_user({user, "default", all}, "secret"));
+    }
+  });
+  world.run_for(1s);
+  Peer& first = connect(as_user(lasting("same"), "owner"));
+  first.subscribe({{"t", 1}});
+  Peer& stranger = connect(as_user(lasting("same"), "other"), 2);
+  EXPECT_FALSE(stranger.welcome.present);
+  first.expect_open();
+  first.leave();
+  stranger.publish({"t", "kept", 1});
+  EXPECT_THAT(stranger.rest(), IsEmpty());
+  Peer& cleaner = connect(as_user({"same"}, "other"), 3);
+  stranger.expect_closed(0x8e);
+
+  Peer& back = connect(as_user(lasting("same"), "owner"), 2);
+  EXPECT_TRUE(back.welcome.present);
+  EXPECT_THAT(back.payloads(), ElementsAre("kept"));
+  cleaner.expect_open();
 }
 
 TEST_P(Both, ARightThatIsTakenAwayTakesTheWillAndTheTurnsInAShare) {
@@ -150,8 +180,9 @@ TEST_P(Both, ARightThatIsTakenAwayTakesTheWillAndTheTurnsInAShare) {
   for (Peer* member : {&root, &worker}) member->subscribe({{"$share/g/t", 1}});
   grant("worker", {{Right::publish, "default", "t"}});
   Peer& publisher = connect("p");
-  for (int i = 0; i < 2; ++i) publisher.publish({"t", "one is lost", 1});
-  EXPECT_EQ(root.payloads().size(), 1);
+  for (const char* payload : {"a", "b"}) publisher.publish({"t", payload, 1});
+  EXPECT_THAT(root.payloads(), testing::UnorderedElementsAre("a", "b"));
+  EXPECT_THAT(worker.rest(), IsEmpty());
 
   Hello hello = as_user({"lamp"}, "lamp");
   hello.will = {"t", "will"};
@@ -186,51 +217,71 @@ TEST_F(Three, AJobComesBackIfItsWorkersEarlierPublishIsRefused) {
   EXPECT_THAT(next.payloads(), ElementsAre("1"));
 }
 
-TEST_F(Three, ARetainedMessageIsStoredOnceForAllTheFiltersOfAPacket) {
-  config.max_session_store_bytes = 64 << 10;
+TEST_F(Three, ARetainedMessageIsNotCopiedForItsSubscribers) {
+  const std::string payload(200'000, 'x');
   Peer& peer = connect("p");
-  peer.publish({"t", std::string(8000, 'x'), 1, 0, /*retain=*/true});
+  peer.publish({"t", payload, 1, 0, /*retain=*/true});
+  world.run_for(5s);
+  const std::uint64_t before = bytes_written();
   peer.subscribe(std::vector<Wish>(20, {"t", 1}));
-  EXPECT_EQ(peer.payloads().size(), 20);
+  EXPECT_TRUE(peer.payloads() == Strings(20, payload));
+  // Over three nodes, twenty copies would take sixty times its size.
+  EXPECT_LT(bytes_written() - before, 6 * payload.size());
 }
 
-TEST_P(Both, ABacklogThatOverflowsEndsItsSessionAndSlowsNobody) {
-  config.max_backlog_messages = 5;
-  Peer& away = connect(lasting("away"));
-  away.subscribe({{"t", 1}});
-  away.leave();
-  Peer& stuck = connect("stuck");
-  stuck.subscribe({{"t", 1}});
-  Peer& brisk = connect("brisk");
-  brisk.subscribe({{"t", 1}});
+TEST_F(Five, APublishThatMatchesNothingIsToldSo) {
   Peer& publisher = connect("p");
-  for (int i = 0; i < 6; ++i) {
-    publisher.publish({"t", "x", 1});
-    EXPECT_THAT(brisk.payloads(), ElementsAre("x"));
-    if (i < 5) stuck.next(Kind::publish);
+  EXPECT_EQ(publisher.publish({"t", "x", 1}), 0x10);
+  EXPECT_EQ(publisher.publish({"t", "x", 1, 0, /*retain=*/true}), 0x10);
+  for (const Hello& hello : {Hello{"q"}, lasting("q")}) {
+    Peer& peer = connect(hello);
+    peer.send(speech.publish({"t", "x", 2, 5}));
+    EXPECT_EQ(peer.next(Kind::pubrec).code, 0x10);
+    peer.send(acknowledgement(Kind::pubrel, 5));
+    EXPECT_EQ(peer.next(Kind::pubcomp).code, 0);
   }
-  stuck.expect_closed(0x97);
-  EXPECT_FALSE(connect(lasting("away")).welcome.present);
+
+  Peer& away = connect(lasting("away"), 2);
+  away.subscribe({{"session/+", 1}, {"$share/g/group", 1}});
+  away.leave();
+  natively([](Client& client) {
+    ASSERT_TRUE(client.create_stream({"kept", {"stream"}}));
+    ASSERT_TRUE(client.create_queue({"jobs", {"queue"}}));
+  });
+  for (const char* topic : {"session/a", "group", "stream", "queue"}) {
+    EXPECT_EQ(publisher.publish({topic, "x", 1}), 0) << topic;
+  }
+  EXPECT_EQ(publisher.publish({"session/a/b", "x", 1}), 0x10);
 }
 
-TEST_F(Three, TheOldestBacklogGivesWayWhenTheHubsFilesAreFullAndSpaceComesBack) {
-  config.max_session_store_bytes = 64 << 10;
-  config.segment_bytes = 4096;
-  Peer& away = connect(lasting("away"));
-  away.subscribe({{"t", 1}});
-  away.leave();
-  Peer& brisk = connect("brisk");
-  brisk.subscribe({{"t", 1}});
-  Peer& publisher = connect("p");
-  for (int i = 0; i < 100; ++i) {
-    publisher.publish({"t", std::string(1000, 'x'), 1});
-    brisk.send(acknowledgement(Kind::puback, brisk.next(Kind::publish).id));
-  }
-  EXPECT_FALSE(connect(lasting("away")).welcome.present);
-  world.run_for(30s);
-  for (const FileInfo& file : hosts[0]->drive().list()) {
-    EXPECT_FALSE(file.name.ends_with(".segment")) << file.name;
-  }
+TEST_P(Both, RefusalsAreAllCountedAndLoggedAtALimitedRate) {
+  config.limits.max_connections = 1;
+  connect("a");
+  EXPECT_EQ(metric(1, "weir_mqtt_connections"), 1);
+  const auto logged_refusals = [this] {
+    return std::ranges::count_if(notices.lines, [](const std::string& line) {
+      return line.find("max-connections") != std::string::npos;
+    });
+  };
+  const auto refuse_one = [this] {
+    EXPECT_EQ(offer({"b"}).next(Kind::connack).code, speech.v5 ? 0x89 : 3);
+  };
+  refuse_one();
+  EXPECT_EQ(logged_refusals(), 1);
+  for (int i = 1; i < 200; ++i) refuse_one();
+  EXPECT_EQ(metric(1, "weir_mqtt_refusals_total"), 200);
+  const auto in_the_burst = logged_refusals();
+  EXPECT_LT(in_the_burst, 50);
+  world.run_for(61s);
+  refuse_one();
+  EXPECT_GT(logged_refusals(), in_the_burst);
+}
+
+TEST_F(Three, ARefusalThatTheClientCannotBeToldOfIsLogged) {
+  Hello hello{"a"};
+  hello.will = {"t/#", "x"};
+  offer(hello).expect_closed(0);
+  EXPECT_THAT(notices.lines, testing::Contains(HasSubstr("wildcard")));
 }
 
 TEST_F(Five, ClientsThatHoardTheNodesBuffersAreShed) {
@@ -275,8 +326,7 @@ TEST_P(Both, SessionsAndRetainedMessagesOutliveAHandoffAndAPowerCut) {
     EXPECT_FALSE(client.bind("$mqtt", "$dead/#"));
   });
   publisher.publish({"t", "after", 1});
-  for (sim::Host* host : hosts) host->cut_power(0);
-  for (int node = 1; node <= 3; ++node) start(node);
+  restart_all();
   Peer& back = connect(lasting("s"), 2);
   EXPECT_THAT(back.payloads(), ElementsAre("before", "after"));
   back.subscribe({{"t", 1}});
@@ -290,7 +340,7 @@ TEST_P(Both, WithoutAQuorumNothingIsAcknowledgedAndClientsAreSentAway) {
   publisher.send(speech.publish({"t", "x", 1, 1}));
   Peer& newcomer = offer({"n"});
   world.run_for(29s);
-  publisher.expect_closed(0x88);
+  publisher.expect_closed(0x89);
   EXPECT_EQ(newcomer.next(Kind::connack).code, speech.v5 ? 0x88 : 3);
 }
 

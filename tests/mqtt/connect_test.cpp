@@ -32,7 +32,9 @@ TEST_P(Both, OtherVersionsAreRefusedAndOtherProtocolsGetNoAnswer) {
   const std::string level = u8(speech.v5 ? 5 : 4);
   // A refusal of the version is in the words of 3.1.1.
   speech.v5 = false;
-  for (const std::string& head : {text("MQTT") + u8(6), text("MQIsdp") + u8(3)}) {
+  for (const std::string& head :
+       {text("MQTT") + u8(6), text("MQTT") + u8(3), text("MQIsdp") + u8(4), text("MQTT") + u8(0x83),
+        text("MQTT") + u8(0x85)}) {
     Peer& peer = dial();
     peer.send(packet(Kind::connect, 0, head + u8(2) + u16(0) + text("a")));
     EXPECT_EQ(peer.next(Kind::connack).code, 1);
@@ -150,7 +152,7 @@ TEST_P(Both, AnyClientIdWillDoAndAnEmptyOneGetsItsOwn) {
 TEST_F(Five, TheConnackStatesTheLimitsAndNothingElse) {
   // It asks for response information, which a server may leave out.
   EXPECT_EQ(connect({"a", true, 30, u8(0x19) + u8(1)}).welcome.properties,
-            u8(0x21) + u16(1024) + u8(0x22) + u16(64) + u8(0x27) + u32((8 << 20) + (128 << 10)));
+            u8(0x21) + u16(1024) + u8(0x22) + u16(64) + u8(0x27) + u32((8 << 20) - 60));
 }
 
 TEST_F(Five, EnhancedAuthenticationIsRefused) {
@@ -158,6 +160,10 @@ TEST_F(Five, EnhancedAuthenticationIsRefused) {
   Peer& peer = connect("a");
   peer.send(u8(0xf0) + u8(0));
   peer.expect_closed(0x82);
+  // DISCONNECT has no code for a bad method.
+  Peer& twice = connect("a");
+  twice.send(speech.connect({"a", true, 0, u8(0x15) + text("SCRAM-SHA-1")}));
+  twice.expect_closed(0x82);
 }
 
 TEST_P(Both, ASecondConnectionTakesTheSessionOverFromAnyNode) {
@@ -191,6 +197,37 @@ TEST_P(Both, AWillIsPublishedOnceUnlessTheClientSaysGoodbye) {
   Peer& faulty = connect(with_will({"b"}));
   faulty.send(u8(0) + u8(0));
   EXPECT_THAT(watcher.payloads(), ElementsAre("gone"));
+}
+
+TEST_P(Both, TheWillOfADeadLinkComesBeforeWhatItsClientPublishesNext) {
+  constexpr int kDevices = 40;
+  create_log();
+  Peer& watcher = connect("w", 3);
+  watcher.subscribe({{"state/#", 1}});
+  std::vector<Hello> devices;
+  for (const std::string& name : numerals(kDevices)) {
+    Hello& hello = devices.emplace_back(devices.size() % 2 == 0 ? Hello{name} : lasting(name));
+    hello.will = {"state/" + name, name + " offline", 1, 0, /*retain=*/true};
+    connect(hello);
+  }
+  for (int i = 0; i < kDevices; ++i) {
+    const Hello& hello = devices[static_cast<std::size_t>(i)];
+    const Note online{hello.will->topic, hello.client + " online", static_cast<unsigned>(i % 3), 1,
+                      true};
+    offer(hello, i / 3 % 3 + 1).send(speech.publish(online));
+  }
+  world.run_for(5s);
+  for (const Strings& seen : {watcher.payloads(), logged()}) {
+    for (const Hello& hello : devices) {
+      Strings own;
+      for (const std::string& payload : seen) {
+        if (payload.starts_with(hello.client + " ")) own.push_back(payload);
+      }
+      EXPECT_THAT(own, ElementsAre(hello.client + " offline", hello.client + " online"));
+    }
+  }
+  watcher.subscribe({{"state/#", 1}});
+  EXPECT_THAT(payloads_of(watcher.receive(kDevices)), testing::Each(testing::EndsWith(" online")));
 }
 
 TEST_P(Both, AWillIsRetainedOnlyIfItAsksToBe) {

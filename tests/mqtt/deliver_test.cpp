@@ -1,5 +1,6 @@
 // The exchanges of each QoS, flow control, and 5.0's properties.
 
+#include <algorithm>
 #include <set>
 
 #include "tests/mqtt/rig.h"
@@ -65,8 +66,10 @@ TEST_P(Both, WhatIsUnacknowledgedIsSentAgainInOrderAndOnlyOnReconnecting) {
   first.subscribe({{"t", 2}});
   Peer& publisher = connect("p");
   for (const unsigned qos : {1U, 2U, 1U, 2U, 2U, 0U}) publisher.publish({"t", "x", qos});
-  const std::vector<Heard> sent = first.rest();
+  std::vector<Heard> sent = first.rest();
   ASSERT_EQ(sent.size(), 6);
+  // QoS 0 has no place in the order of the others.
+  ASSERT_EQ(std::erase_if(sent, [](const Heard& heard) { return heard.qos == 0; }), 1);
   first.send(acknowledgement(Kind::puback, sent[2].id) + acknowledgement(Kind::pubrec, sent[4].id) +
              acknowledgement(Kind::pubrec, sent[3].id));
   EXPECT_EQ(first.next(Kind::pubrel).id, sent[4].id);
@@ -107,19 +110,42 @@ TEST_P(Both, OnePublishersMessagesAndAcknowledgementsKeepTheirOrder) {
 }
 
 TEST_F(Three, NoPacketIdIsUsedAgainWhileItIsUnacknowledged) {
+  config.max_in_flight = 1024;
   Peer& subscriber = connect("s");
   subscriber.subscribe({{"t", 1}});
   Peer& publisher = connect("p");
   publisher.publish({"t", "withheld", 1});
   const std::uint16_t withheld = subscriber.next(Kind::publish).id;
-  std::string flood;
-  for (int i = 1; i < 49'152; ++i) flood += speech.publish({"t"});
-  publisher.send(flood);
+  // These use up all the other ids that a backlog has.
+  publisher.publish_all(std::vector<Note>(49'151, Note{"t"}));
   publisher.publish({"t", "beyond", 1});
-  world.run_for(5s);
-  EXPECT_EQ(subscriber.rest().size(), 49'151);
+  EXPECT_EQ(std::ranges::count(subscriber.receive(49'151), withheld, &Heard::id), 0);
+  EXPECT_THAT(subscriber.rest(), IsEmpty());
   subscriber.send(acknowledgement(Kind::puback, withheld));
   EXPECT_EQ(subscriber.next(Kind::publish).payload, "beyond");
+}
+
+TEST_F(Three, AClientWithALargeBacklogGetsASmallWindowThatCanBeSet) {
+  Peer& away = connect(lasting("s"));
+  away.subscribe({{"t", 1}});
+  away.leave();
+  connect("p").publish_all(notes_on("t", numerals(200)));
+  EXPECT_EQ(payloads_of(connect(lasting("s")).rest()), numerals(32));
+
+  config.max_in_flight = 3;
+  restart_all();
+  Peer& small = connect(lasting("s"), 2);
+  const std::vector<Heard> sent = small.rest();
+  ASSERT_EQ(payloads_of(sent), numerals(3));
+  small.send(acknowledgement(Kind::puback, sent[1].id));
+  EXPECT_THAT(payloads_of(small.rest()), ElementsAre("3"));
+}
+
+TEST_F(Five, AClientWithoutAReceiveMaximumIsNotHeldToTheSmallWindow) {
+  Peer& subscriber = connect("s");
+  subscriber.subscribe({{"t", 1}});
+  connect("p").publish_all(notes_on("t", numerals(200)));
+  EXPECT_EQ(payloads_of(subscriber.rest()), numerals(200));
 }
 
 TEST_F(Five, TheReceiveMaximumHoldsBackOnlyPublishes) {
@@ -130,7 +156,7 @@ TEST_F(Five, TheReceiveMaximumHoldsBackOnlyPublishes) {
   const std::vector<Heard> sent = subscriber.rest();
   ASSERT_EQ(sent.size(), 2);
   subscriber.expect_open();
-  EXPECT_EQ(subscriber.publish({"other", "x", 1}), 0);
+  EXPECT_EQ(subscriber.publish({"other", "x", 1}), 0x10);
   subscriber.send(acknowledgement(Kind::pubrec, sent[0].id));
   subscriber.next(Kind::pubrel);
   EXPECT_THAT(subscriber.rest(), IsEmpty());
@@ -161,6 +187,8 @@ TEST_F(Five, NoPacketIsLargerThanTheClientTakes) {
   // A packet is eight bytes more than its payload.
   for (const std::size_t size : {13, 12}) publisher.publish({"t", std::string(size, 'x'), 1});
   EXPECT_THAT(small.payloads(), ElementsAre(std::string(12, 'x')));
+  for (const std::size_t size : {15, 14}) publisher.publish({"t", std::string(size, 'x'), 0});
+  EXPECT_THAT(small.payloads(), ElementsAre(std::string(14, 'x')));
   for (const unsigned qos : {1U, 2U}) {
     small.send(speech.publish({"$SYS/x", "", qos, 1}));
     const Heard refusal = small.next(qos == 1 ? Kind::puback : Kind::pubrec);
@@ -202,30 +230,87 @@ TEST_F(Five, AMessagesPropertiesArriveUnchanged) {
   EXPECT_EQ(subscriber.next(Kind::publish).properties, properties);
 }
 
-TEST_F(Five, AMessageExpiresUnlessItsDeliveryHasBegun) {
-  const auto living = [](const char* payload, std::size_t seconds, bool retain = false) {
-    return Note{"t", payload, 2, 0, retain, false, u8(0x02) + u32(seconds)};
-  };
+Note expiring(const char* payload, std::size_t seconds, unsigned qos, bool retain = false) {
+  return {"t", payload, qos, 0, retain, false, u8(0x02) + u32(seconds)};
+}
+
+/// For a message whose only property is its expiry.
+auto has_seconds_left(std::size_t least, std::size_t most) {
+  Strings any;
+  for (std::size_t left = least; left <= most; ++left) any.push_back(u8(0x02) + u32(left));
+  return testing::Field(&Heard::properties, testing::AnyOfArray(any));
+}
+
+TEST_F(Five, AMessageExpiresWhileItsClientIsAwayAndItsPublishersExchangeGoesOn) {
   Peer& first = connect(lasting("s"));
   first.subscribe({{"t", 2}});
+  first.leave();
   Peer& publisher = connect("p");
-  publisher.publish(living("begun", 5));
-  EXPECT_EQ(first.next(Kind::publish).properties, u8(0x02) + u32(5));
-  first.vanish();
-  publisher.publish(living("expired", 5, true));
-  publisher.publish(living("aged", 100));
+  publisher.publish(expiring("expired", 5, 2, /*retain=*/true));
+  publisher.publish(expiring("aged", 100, 2));
   publisher.send(speech.publish({"other", "x", 2, 9, false, false, u8(0x02) + u32(1)}));
   publisher.next(Kind::pubrec);
   world.run_for(30'500ms);
 
   Peer& second = connect(lasting("s"));
-  EXPECT_EQ(second.next(Kind::publish).payload, "begun");
   const Heard aged = second.next(Kind::publish);
   EXPECT_EQ(std::tie(aged.payload, aged.properties), std::tuple("aged", u8(0x02) + u32(70)));
   second.subscribe({{"t", 2}});
   EXPECT_THAT(second.rest(), IsEmpty());
   publisher.send(acknowledgement(Kind::pubrel, 9));
   EXPECT_EQ(publisher.next(Kind::pubcomp).code, 0);
+}
+
+TEST_F(Five, AMessageAgesAndExpiresBehindTheReceiveMaximum) {
+  Peer& subscriber = connect({"s", true, 0, u8(0x21) + u16(1)});
+  subscriber.subscribe({{"t", 1}});
+  Peer& publisher = connect("p", 2);
+  publisher.publish(expiring("first", 2, 1));
+  publisher.publish(expiring("expired", 2, 1));
+  publisher.publish(expiring("aged", 60, 1));
+  const Heard first = subscriber.next(Kind::publish);
+  EXPECT_THAT(first, has_seconds_left(2, 2));
+  world.run_for(6'300ms);
+  subscriber.send(acknowledgement(Kind::puback, first.id));
+  const Heard aged = subscriber.receive(1).at(0);
+  EXPECT_EQ(aged.payload, "aged");
+  EXPECT_THAT(aged, has_seconds_left(54, 54));
+  EXPECT_THAT(subscriber.rest(), IsEmpty());
+}
+
+TEST_F(Five, MessagesAgeAndExpireWhileAllNodesAreDown) {
+  Peer& away = connect(lasting("s"));
+  away.subscribe({{"t", 1}, {"$share/g/t", 1}});
+  away.leave();
+  Peer& publisher = connect("p");
+  publisher.publish(expiring("expired", 30, 1, /*retain=*/true));
+  publisher.publish(expiring("aged", 1000, 1));
+  restart_all(100s);
+  Peer& back = connect(lasting("s"), 2);
+  const std::vector<Heard> heard = back.receive(2);
+  EXPECT_THAT(payloads_of(heard), ElementsAre("aged", "aged"));
+  EXPECT_THAT(heard, testing::Each(has_seconds_left(885, 900)));
+  back.subscribe({{"t", 1}});
+  EXPECT_THAT(back.rest(), IsEmpty());
+}
+
+TEST_F(Five, AnExpiredMessageIsNotSentAgainButAnExchangeThatHasBegunCanEnd) {
+  Peer& first = connect(lasting("s"));
+  first.subscribe({{"t", 2}});
+  Peer& publisher = connect("p");
+  publisher.publish(expiring("received late", 5, 2));
+  publisher.publish(expiring("unacknowledged", 5, 1));
+  publisher.publish(expiring("unreceived", 5, 2));
+  const std::vector<Heard> sent = first.rest();
+  ASSERT_EQ(sent.size(), 3);
+  world.run_for(10s);
+  first.send(acknowledgement(Kind::pubrec, sent[0].id));
+  EXPECT_EQ(first.next(Kind::pubrel).id, sent[0].id);
+  first.vanish();
+
+  Peer& second = connect(lasting("s"), 2);
+  EXPECT_EQ(second.next(Kind::pubrel).id, sent[0].id);
+  EXPECT_THAT(second.payloads(), IsEmpty());
 }
 
 TEST_F(Five, AliasesLastForTheirConnectionAndAreNeverSent) {

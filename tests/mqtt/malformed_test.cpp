@@ -47,6 +47,9 @@ TEST_P(Both, AMalformedConnectIsRefused) {
   } else {
     offences.push_back({"password without a user", with(0x42, id + text("p"))});
   }
+  offences.push_back({"will topic is empty", with(0x06, id + none + text("") + text("x")), 0x90});
+  offences.push_back(
+      {"ignored will has a wildcard", with(0x06, id + none + text("$SYS/#") + text("x")), 0x90});
   Peer& bystander = connect("a");
   for (const Offence& offence : offences) {
     SCOPED_TRACE(offence.what);
@@ -125,6 +128,21 @@ TEST_P(Both, AMalformedPacketClosesItsConnectionAlone) {
   bystander.expect_open();
 }
 
+TEST_F(Three, AnEmptyFilterOrAMisplacedWildcardClosesTheConnection) {
+  for (const char* filter : {"", "a/#/b", "#/", "a#", "b+", "+b/c", "a/++", "$share/g/a#"}) {
+    SCOPED_TRACE(filter);
+    for (const std::string& bytes :
+         {speech.subscribe(1, {{"t", 0}, {filter, 0}}), speech.unsubscribe(1, {"t", filter})}) {
+      Peer& peer = connect("a");
+      peer.send(bytes);
+      peer.expect_closed(0);
+    }
+  }
+  natively([](Client& client) { ASSERT_TRUE(client.create_queue({"c++", {"jobs"}})); });
+  EXPECT_THAT(connect("a").subscribe({{"/", 0}, {"+/+/#", 0}, {"a//+", 0}, {"$queue/c++", 1}}),
+              ElementsAre(0, 0, 0, 1));
+}
+
 TEST_P(Both, PacketsAtEachBoundaryOfTheLengthDecodeHoweverTheyAreSplit) {
   Peer& peer = connect("a");
   peer.subscribe({{"t", 0}});
@@ -144,7 +162,7 @@ TEST_P(Both, PacketsAtEachBoundaryOfTheLengthDecodeHoweverTheyAreSplit) {
 TEST_P(Both, AMessageOverTheLimitClosesItsConnection) {
   config.limits.max_message_bytes = 1000;
   Peer& peer = connect("a");
-  EXPECT_EQ(peer.publish({"t", std::string(1000, 'x'), 1}), 0);
+  EXPECT_EQ(peer.publish({"t", std::string(1000, 'x'), 1}), speech.v5 ? 0x10 : 0);
   peer.send(speech.publish({"t", std::string(1001, 'x'), 1, 1}));
   peer.expect_closed(0x95);
 }

@@ -42,12 +42,61 @@ Strings Peer::payloads() {
   for (std::vector<Heard> all = rest(); !all.empty(); all = rest()) {
     for (const Heard& heard : all) {
       if (heard.kind == Kind::publish) found.push_back(heard.payload);
-      if (heard.kind == Kind::pubrel) send(acknowledgement(Kind::pubcomp, heard.id));
-      if (heard.qos > 0)
-        send(acknowledgement(heard.qos == 1 ? Kind::puback : Kind::pubrec, heard.id));
+      acknowledge(heard);
     }
   }
   return found;
+}
+
+std::vector<Heard> Peer::receive(std::size_t count) {
+  std::vector<Heard> found;
+  while (found.size() < count) {
+    if (!world_.run_until([this] { return !inbox_.empty(); })) {
+      throw std::runtime_error(fmt::format("only {} of {} messages came", found.size(), count));
+    }
+    const Heard heard = next(inbox_.front().kind == Kind::pubrel ? Kind::pubrel : Kind::publish);
+    acknowledge(heard);
+    if (heard.kind == Kind::publish) found.push_back(heard);
+  }
+  return found;
+}
+
+void Peer::acknowledge(const Heard& heard) {
+  if (heard.kind == Kind::pubrel) send(acknowledgement(Kind::pubcomp, heard.id));
+  if (heard.qos > 0) send(acknowledgement(heard.qos == 1 ? Kind::puback : Kind::pubrec, heard.id));
+}
+
+void Peer::publish_all(std::vector<Note> notes) {
+  std::string bytes;
+  std::uint16_t id = 0;
+  for (Note& note : notes) {
+    note.qos = 1;
+    note.id = ++id;
+    bytes += speech.publish(note);
+  }
+  send(std::move(bytes));
+  for (const Note& note : notes) {
+    const Heard answer = next(Kind::puback);
+    ASSERT_TRUE(answer.id == note.id && answer.code < 0x80) << note.id << ": " << answer.properties;
+  }
+}
+
+Strings payloads_of(const std::vector<Heard>& messages) {
+  Strings found;
+  for (const Heard& heard : messages) found.push_back(heard.payload);
+  return found;
+}
+
+Strings numerals(std::size_t count) {
+  Strings made;
+  for (std::size_t i = 0; i < count; ++i) made.push_back(std::to_string(i));
+  return made;
+}
+
+std::vector<Note> notes_on(const std::string& topic, const Strings& payloads) {
+  std::vector<Note> notes;
+  for (const std::string& payload : payloads) notes.push_back({topic, payload});
+  return notes;
 }
 
 std::vector<Heard> Peer::until_closed() {
@@ -107,17 +156,44 @@ void Rig::start(int node) {
   sim::Process& process = hosts.at(node - 1)->spawn();
   node::NodeConfig settings{.id = NodeId(node), .listen = address_at(node, 1)};
   settings.limits.max_message_bytes = config.limits.max_message_bytes;
+  settings.tuning = tuning;
   for (int each = 1; each <= 3; ++each)
     settings.peers.push_back({NodeId(each), address_at(each, 1)});
   auto& made = process.make<node::Node>(
-      process.environment(), process.disk(), settings, trace::Tracer(),
+      process.environment(), process.disk(), settings, trace::Tracer(notices),
       node::Node::Events{nullptr, [](const Error& why) { ADD_FAILURE() << why.message; }});
   config.listen = address_at(node, 1883);
   servers[node] = process
                       .make<std::unique_ptr<frontends::FrontEnd>>(weir::mqtt::make_server(
-                          process.environment(), made, config, trace::Tracer()))
+                          process.environment(), made, config, trace::Tracer(notices)))
                       .get();
   ASSERT_TRUE(servers[node]->listen());
+}
+
+void Rig::restart_all(Duration downtime) {
+  for (sim::Host* host : hosts) host->cut_power(0);
+  world.run_for(downtime);
+  for (int node = 1; node <= 3; ++node) start(node);
+}
+
+void Rig::shrink_tables() {
+  tuning.table = {
+      .block_bytes = 512, .file_bytes = 32 << 10, .memtable_bytes = 16 << 10, .senders = 4};
+  tuning.log_file_bytes = 128 << 10;
+}
+
+std::uint64_t Rig::bytes_written() {
+  std::uint64_t sum = 0;
+  for (sim::Host* host : hosts) sum += host->drive().bytes_written;
+  return sum;
+}
+
+std::uint64_t Rig::metric(int node, std::string_view name) {
+  std::uint64_t sum = 0;
+  for (const frontends::Reading& sample : servers.at(node)->readings()) {
+    if (sample.name == name) sum += sample.value;
+  }
+  return sum;
 }
 
 void Rig::boot() {

@@ -35,6 +35,8 @@ class Peer {
   std::vector<Heard> rest();
   /// The payloads of those, which it acknowledges as far as their QoS asks.
   Strings payloads();
+  /// The next `count` messages, which it acknowledges as they come.
+  std::vector<Heard> receive(std::size_t count);
   /// What came before the server closed the connection.
   std::vector<Heard> until_closed();
   /// The server closes it, in 5.0 with this reason.
@@ -46,6 +48,8 @@ class Peer {
   unsigned publish(Note note);
   std::vector<unsigned> subscribe(const std::vector<Wish>& wishes,
                                   const std::string& properties = {});
+  /// Sends them all at QoS 1 without waiting, and then awaits their acknowledgements.
+  void publish_all(std::vector<Note> notes);
   /// Says DISCONNECT, and waits for the server to close.
   void leave();
   /// Closes without a word, and lets the server notice.
@@ -57,8 +61,26 @@ class Peer {
   bool closed = false;
 
  private:
+  void acknowledge(const Heard& heard);
+
   sim::World& world_;
   std::deque<Heard> inbox_;
+};
+
+Strings payloads_of(const std::vector<Heard>& messages);
+/// "0", "1" and so on.
+Strings numerals(std::size_t count);
+/// One message for each payload.
+std::vector<Note> notes_on(const std::string& topic, const Strings& payloads);
+
+/// The lines that the nodes log.
+struct Notices final : trace::Sink {
+  void record(const trace::Event& event) override {
+    if (const auto* notice = std::get_if<trace::Notice>(&event)) lines.push_back(notice->text);
+  }
+  [[nodiscard]] bool wants_detail() const override { return false; }
+
+  Strings lines;
 };
 
 class Rig : public testing::Test {
@@ -66,7 +88,7 @@ class Rig : public testing::Test {
   explicit Rig(bool v5) : speech{v5} {}
   ~Rig() override { world.shut_down(); }
 
-  /// The first use of any of these starts the nodes, with `config` as it is then.
+  /// The first use of any of these starts the nodes, with `config` and `tuning` as they are then.
   Peer& dial(int node = 1);
   Peer& offer(const Hello& hello, int node = 1);
   /// It must be accepted.
@@ -84,9 +106,19 @@ class Rig : public testing::Test {
   }
   void start(int node);
   void crash(int node) { hosts.at(node - 1)->crash(); }
+  /// Cuts the power of all nodes, and starts them again `downtime` later.
+  void restart_all(Duration downtime = {});
+  /// Sets `tuning` so that a few sessions or messages reach the files of the tables.
+  void shrink_tables();
+  /// Over all nodes, since the start.
+  std::uint64_t bytes_written();
+  /// The sum of a front end's samples of one metric.
+  std::uint64_t metric(int node, std::string_view name);
 
   Speech speech;
   weir::mqtt::Config config;
+  node::Tuning tuning;
+  Notices notices;
   sim::World world;
   std::vector<sim::Host*> hosts;
   std::map<int, frontends::FrontEnd*> servers;

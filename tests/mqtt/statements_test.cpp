@@ -25,6 +25,16 @@ std::set<std::string> test_names() {
   return names;
 }
 
+/// The words in backquotes that begin with a capital.
+Strings tests_named_in(const std::string& cell) {
+  Strings named;
+  std::istringstream parts(cell);
+  for (std::string part; std::getline(parts, part, '`') && std::getline(parts, part, '`');) {
+    if (part[0] >= 'A' && part[0] <= 'Z') named.push_back(part);
+  }
+  return named;
+}
+
 TEST(Statements, EachIsListedOnceWithATestOfItsVersionOrAsUnmet) {
   const std::set<std::string> tests = test_names();
   std::set<std::string> listed;
@@ -36,15 +46,15 @@ TEST(Statements, EachIsListedOnceWithATestOfItsVersionOrAsUnmet) {
     if (cells.size() != 5 || line.find("-") == std::string::npos || line.starts_with("|--"))
       continue;
     SCOPED_TRACE(line);
-    const std::size_t open = cells[4].find('`');
-    const std::string test = cells[4].substr(open + 1, cells[4].find('`', open + 1) - open - 1);
+    const Strings named = tests_named_in(cells[4]);
+    EXPECT_TRUE(!named.empty() || cells[4].starts_with(" Unmet") ||
+                cells[4].starts_with(" Does not arise"));
     for (const auto& [version, cell] :
          {std::pair("3.1.1 ", cells[1]), std::pair("5.0 ", cells[2])}) {
       std::istringstream numbers(cell);
       for (std::string number; numbers >> number;) {
         EXPECT_TRUE(listed.insert(version + number).second) << number;
-        EXPECT_TRUE(tests.contains(version + test) || cells[4].starts_with(" Unmet") ||
-                    cells[4].starts_with(" Does not arise"));
+        for (const std::string& test : named) EXPECT_TRUE(tests.contains(version + test)) << test;
       }
     }
   }

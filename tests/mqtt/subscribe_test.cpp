@@ -62,18 +62,19 @@ TEST_P(Both, EachFilterGetsItsOwnCodeInOrder) {
   Peer& peer = connect("a");
   const unsigned bad = speech.v5 ? 0x8f : 0x80;
   EXPECT_THAT(peer.subscribe({{"a", 2},
-                              {"a/#/b", 1},
+                              {std::string(128, '/'), 1},
                               {"b", 0},
-                              {"b+", 1},
-                              {"", 1},
-                              {"a#", 1},
                               {"$share//t", 1},
                               {"$share/g", 1},
                               {"$share/+/t", 1},
                               {"$share/g/", 1},
                               {"$queue/none", 1},
                               {"c", 1}}),
-              ElementsAre(2, bad, 0, bad, bad, bad, bad, bad, bad, bad, bad, 1));
+              ElementsAre(2, bad, 0, bad, bad, bad, bad, bad, 1));
+  if (speech.v5) {
+    EXPECT_THAT(peer.subscribe({{"a/#/b", 1}, {"b+", 1}, {"d", 1}, {"", 1}, {"a#", 1}}),
+                ElementsAre(bad, bad, 1, bad, bad));
+  }
   Peer& publisher = connect("p");
   for (const char* topic : {"a", "b", "c"}) publisher.publish({topic, topic, 1});
   EXPECT_THAT(peer.payloads(), ElementsAre("a", "b", "c"));
@@ -174,42 +175,6 @@ TEST_F(Five, NoLocalLeavesOutTheClientsOwnMessages) {
   peer.publish({"t", "own", 1});
   connect("b").publish({"t", "other", 1});
   EXPECT_THAT(peer.payloads(), ElementsAre("other"));
-}
-
-TEST_P(Both, ASharedSubscriptionGivesEachMessageToOneMemberOnAnyNode) {
-  Peer& first = connect("a", 1);
-  Peer& second = connect("b", 2);
-  Peer& away = connect(lasting("c"), 3);
-  Peer& apart = connect("d", 3);
-  first.subscribe({{"$share/g/t/+", 0}});
-  second.subscribe({{"$share/g/t/+", 1}});
-  away.subscribe({{"$share/g/t/+", 1}});
-  away.leave();
-  apart.subscribe({{"$share/h/t/+", 1}});
-  Peer& publisher = connect("p");
-  for (const char* payload : {"1", "2", "3", "4"}) publisher.publish({"t/x", payload, 2});
-  EXPECT_EQ(first.next(Kind::publish).qos, 0);
-  EXPECT_EQ(second.next(Kind::publish).qos, 1);
-  EXPECT_THAT(first.payloads(), ElementsAre("3"));
-  EXPECT_THAT(second.payloads(), ElementsAre("4"));
-  EXPECT_THAT(apart.payloads(), ElementsAre("1", "2", "3", "4"));
-}
-
-TEST_F(Five, ASharedMessageStaysWithTheMemberThatGotIt) {
-  Peer& chosen = connect(lasting("a"));
-  chosen.subscribe({{"$share/g/t", 2}});
-  Peer& publisher = connect("p");
-  for (const char* payload : {"refused", "resumed", "abandoned"})
-    publisher.publish({"t", payload, 2});
-  Peer& other = connect("b");
-  other.subscribe({{"$share/g/t", 2}});
-  chosen.send(acknowledgement(Kind::pubrec, chosen.next(Kind::publish).id, 0x80));
-  world.run_for(1s);
-  chosen.vanish();
-  Peer& again = connect(lasting("a"), 2);
-  EXPECT_EQ(again.next(Kind::publish).payload, "resumed");
-  connect("a");
-  EXPECT_THAT(other.payloads(), IsEmpty());
 }
 
 }  // namespace

@@ -40,7 +40,7 @@ class MqttClients : public ::testing::TestWithParam<int> {
                  "-p",
                  port(node),
                  "-V",
-                 v5() ? "5" : "311"} +
+                 v5() ? "5" : (GetParam() == 4 ? "311" : "31")} +
            arguments;
   }
 
@@ -62,6 +62,13 @@ class MqttClients : public ::testing::TestWithParam<int> {
   }
 
   [[nodiscard]] Words logged() const { return lines_of(cluster->ok({"read", "log"})); }
+  /// A message of QoS 0 has no place in the order of the others.
+  void expect_logged(const std::string& at_qos0, const Words& in_order) const {
+    EXPECT_TRUE(eventually([&] { return logged().size() == in_order.size() + 1; }));
+    Words all = logged();
+    EXPECT_EQ(std::erase(all, at_qos0), 1);
+    EXPECT_EQ(all, in_order);
+  }
   static bool v5() { return GetParam() == 5; }
 
   std::array<ReservedPort, 3> ports;
@@ -83,7 +90,7 @@ TEST_P(MqttClients, MosquittosToolsPublishSubscribeAndWorkAQueue) {
   }
   cluster->ok({"publish", "t/native", "n"});
   EXPECT_THAT(finish(subscriber).out, HasSubstr("got t/native 2 n"));
-  EXPECT_THAT(logged(), ElementsAre("m0", "m1", "m2", "n"));
+  expect_logged("m0", {"m1", "m2", "n"});
 
   Child worker(mosquitto("sub", 1, {"-t", "$queue/jobs", "-q", "1"}));
   worker.await("m2");
@@ -124,8 +131,7 @@ TEST_P(MqttClients, MqttJsGetsRetainedMessagesEachQosAndAWill) {
               ::testing::UnorderedElementsAre("js/kept kept 1 true -", "js/live qos 0 0" + type,
                                               "js/live qos 1 1" + type, "js/live qos 2 2" + type,
                                               "js/will gone 1 false -"));
-  EXPECT_TRUE(eventually([&] { return logged().size() == 5; }));
-  EXPECT_THAT(logged(), ElementsAre("kept", "qos 0", "qos 1", "qos 2", "gone"));
+  expect_logged("qos 0", {"kept", "qos 1", "qos 2", "gone"});
 }
 
 TEST_P(MqttClients, OverTlsAUserIsKnownByCertificateOrPassword) {
@@ -145,6 +151,20 @@ TEST_P(MqttClients, OverTlsAUserIsKnownByCertificateOrPassword) {
               ::testing::ContainsRegex("[Nn]ot authori"));
   EXPECT_NE(run(mosquitto("pub", 1, {"-t", "app/x", "-q", "1", "-m", "plain"})).status, 0);
   EXPECT_THAT(logged(), ElementsAre("certified", "password"));
+}
+
+class MqttOldClients : public MqttClients {};
+INSTANTIATE_TEST_SUITE_P(Level, MqttOldClients, ::testing::Values(3),
+                         ::testing::PrintToStringParamName());
+
+TEST_P(MqttOldClients, MosquittosToolsKeepASession) {
+  start(1);
+  const Words session{"-t", "t", "-q", "2", "-c", "-i", "keeper"};
+  lines(mosquitto("sub", 1, session + Words{"-E"}));
+  for (const std::string qos : {"1", "2"}) {
+    lines(mosquitto("pub", 1, {"-t", "t", "-q", qos, "-m", "m" + qos}));
+  }
+  EXPECT_THAT(lines(mosquitto("sub", 1, session + Words{"-C", "2"})), ElementsAre("m1", "m2"));
 }
 
 class MqttOperation : public MqttClients {};
