@@ -310,7 +310,9 @@ TEST_F(Five, AnExpiredMessageIsNotSentAgainButAnExchangeThatHasBegunCanEnd) {
 
   Peer& second = connect(lasting("s"), 2);
   EXPECT_EQ(second.next(Kind::pubrel).id, sent[0].id);
-  EXPECT_THAT(second.payloads(), IsEmpty());
+  // The client may hold this id, which only a release frees.
+  EXPECT_EQ(second.next(Kind::pubrel).id, sent[2].id);
+  EXPECT_THAT(second.rest(), IsEmpty());
 }
 
 TEST_F(Five, AliasesLastForTheirConnectionAndAreNeverSent) {
