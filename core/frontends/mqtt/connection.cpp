@@ -47,7 +47,7 @@ std::size_t Connection::on_input(std::string_view input) {
     if (!frame) close(frame.error());
     if (!frame || !*frame) break;
     rest.remove_prefix((*frame)->size);
-    Checked<Packet> packet = decode_packet(**frame, dialect_.value_or(Dialect()).version);
+    Checked<Packet> packet = decode_packet(**frame, dialect_.value_or(Dialect()));
     if (!packet) {
       close(packet.error());
       break;
@@ -171,11 +171,11 @@ void Connection::on_attached(const Result<Decoder*>& result) {
   const std::unique_ptr<Request> request = std::move(request_);
   consumer_ =
       hash(request->attach.client, namespace_context_->session_store().value + attached.salt);
-  const Welcome welcome{attached.resumed,
-                        request->assigned ? std::string_view(request->attach.client) : "",
-                        static_cast<std::uint16_t>(std::min<std::size_t>(
-                            server_context_.config.limits.max_requests_in_flight, 0xffff)),
-                        kTopicAliases, static_cast<std::uint32_t>(max_packet_bytes())};
+  const Welcome welcome{
+      attached.resumed, request->assigned ? std::string_view(request->attach.client) : "",
+      static_cast<std::uint16_t>(
+          std::min<std::size_t>(server_context_.config.limits.max_requests_in_flight, 0xffff)),
+      kTopicAliases, assured_packet_bytes(server_context_.config.limits.max_message_bytes)};
   if (!write_welcome(channel_.output(), *dialect_, welcome)) {
     return close({Reason::packet_too_large, "the client takes no packet as large as CONNACK"});
   }
@@ -338,12 +338,7 @@ void Connection::close(const Refusal& refusal) {
   if (state_ == State::open) {
     write_refusal(channel_.output(), *dialect_, Type::disconnect, refusal);
   } else if (dialect_) {
-    // CONNACK lacks these codes.
-    const bool fits = refusal.reason != Reason::server_shutting_down &&
-                      refusal.reason != Reason::session_taken_over &&
-                      refusal.reason != Reason::administrative_action;
-    write_refusal(channel_.output(), *dialect_, Type::connack,
-                  {fits ? refusal.reason : Reason::server_unavailable, refusal.why});
+    write_refusal(channel_.output(), *dialect_, Type::connack, refusal);
     farewell_.keep_will = false;
   }
   finish();
