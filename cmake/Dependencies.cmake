@@ -18,4 +18,11 @@ find_path(WEIR_UTFCPP_INCLUDE utf8cpp/utf8.h REQUIRED)
 add_library(utfcpp::utfcpp INTERFACE IMPORTED)
 target_include_directories(utfcpp::utfcpp INTERFACE ${WEIR_UTFCPP_INCLUDE})
 
+# Debian's package has no file for CMake or pkg-config.
+find_path(WEIR_WSLAY_INCLUDE wslay/wslay.h REQUIRED)
+find_library(WEIR_WSLAY_LIBRARY wslay REQUIRED)
+add_library(wslay::wslay UNKNOWN IMPORTED)
+set_target_properties(wslay::wslay PROPERTIES IMPORTED_LOCATION ${WEIR_WSLAY_LIBRARY}
+                      INTERFACE_INCLUDE_DIRECTORIES ${WEIR_WSLAY_INCLUDE})
+
 include(${CMAKE_CURRENT_LIST_DIR}/Raft.cmake)

@@ -6,7 +6,8 @@ set(dependencies
     asio=asio.hpp boost=boost/version.hpp cli11=CLI/CLI.hpp
     expected=tl/expected.hpp fmt=fmt/core.h isa-l=isa-l/crc.h json=nlohmann/json.hpp lz4=lz4frame.h
     openssl=openssl/ssl.h rapidcheck=rapidcheck.h re2=re2/re2.h snappy=snappy-c.h
-    tomlplusplus=toml++/toml.h utfcpp=utf8cpp/utf8.h xxhash=xxhash.h zlib=zlib.h zstd=zstd.h)
+    tomlplusplus=toml++/toml.h utfcpp=utf8cpp/utf8.h wslay=wslay/wslay.h
+    xxhash=xxhash.h zlib=zlib.h zstd=zstd.h)
 
 # NAME=FILE, where the package that owns the file has the notice.
 set(owned libraft=${WEIR_RAFT_INCLUDE}/raft.h)

@@ -15,6 +15,9 @@ namespace {
 using Certificate = Owned<X509, X509_free>;
 using PemFile = Owned<BIO, BIO_free>;
 
+/// All have forward secrecy. The last brings CBC and CCM, for small devices that have nothing else.
+constexpr const char* kTls12Ciphers = "ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES";
+
 tl::unexpected<Error> unusable(const std::string& path, std::string_view why) {
   ERR_clear_error();
   return fail(ErrorCode::invalid_argument, fmt::format("{} {}", path, why));
@@ -61,6 +64,9 @@ Result<void> check_dates(const Certificate& certificate, const std::string& path
 Result<void> trust(SSL_CTX* context, const std::string& path) {
   const auto authorities = read_certificates(path);
   if (!authorities) return fail(authorities.error());
+  // An intermediate authority is then trusted by itself, and the root above it is not.
+  X509_STORE_set_flags(SSL_CTX_get_cert_store(context), X509_V_FLAG_PARTIAL_CHAIN);
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
   // While one authority replaces another the file holds both, and one in date is enough.
   Result<void> any_in_date = check_dates(authorities->front(), path);
   for (const Certificate& authority : *authorities) {
@@ -123,19 +129,30 @@ Result<Credentials> Credentials::load(const TlsOptions& files) {
                 "TLS needs the authority (tls-ca), and a certificate (tls-cert) and its key "
                 "(tls-key) go together");
   }
+  return load(files, TLS1_3_VERSION);
+}
+
+Result<Credentials> Credentials::load_for_front_ends(const TlsOptions& files) {
+  return load(files, TLS1_2_VERSION);
+}
+
+Result<Credentials> Credentials::load(const TlsOptions& files, int oldest_version) {
   ERR_clear_error();
   std::shared_ptr<SSL_CTX> owned(SSL_CTX_new(TLS_method()), SSL_CTX_free);
   SSL_CTX* context = owned.get();
-  if (context == nullptr || SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) != 1) {
-    return fail(ErrorCode::io, "cannot set up TLS 1.3: " + take_openssl_error());
+  if (context == nullptr || SSL_CTX_set_min_proto_version(context, oldest_version) != 1 ||
+      SSL_CTX_set_cipher_list(context, kTls12Ciphers) != 1) {
+    return fail(ErrorCode::io, "cannot set up TLS: " + take_openssl_error());
   }
   // Connections last long, and without resumption each one proves its certificate afresh.
+  SSL_CTX_set_options(context,
+                      SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION | SSL_OP_CIPHER_SERVER_PREFERENCE);
   SSL_CTX_set_num_tickets(context, 0);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   // An idle connection then holds no buffers.
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
 
-  Result<void> loaded = trust(context, files.ca);
+  Result<void> loaded = files.ca.empty() ? Result<void>() : trust(context, files.ca);
   if (loaded && !files.certificate.empty()) {
     loaded = use_certificate(context, files.certificate).and_then([&] {
       return use_key(context, files);
@@ -156,7 +173,7 @@ Result<Credentials> Credentials::load_for_node(const TlsOptions& files, NodeId n
   if (const auto name = common_name(SSL_CTX_get0_certificate(context)); name != expected) {
     return unusable(files.certificate,
                     fmt::format("names '{}', but the certificate of node {} must have the common "
-                                "name '{}'",
+                                "name '{}'; one for a host name goes in --public-tls-cert",
                                 name.value_or(""), node.value, expected));
   }
   // A node both listens and dials.

@@ -204,6 +204,15 @@ class Loop::Impl final : public Tasks {
     });
   }
 
+  void on_hangup(Callback handle) {
+    if (!hangups_) hangups_.emplace(context_, SIGHUP);
+    hangups_->async_wait([this, handle = std::move(handle)](std::error_code cancelled, int) {
+      if (cancelled) return;
+      on_hangup(handle);
+      handle();
+    });
+  }
+
  private:
   void drain() {
     drain_due_ = false;
@@ -241,6 +250,7 @@ class Loop::Impl final : public Tasks {
   KernelRandom random_;
   Threads threads_;
   std::optional<asio::signal_set> signals_;
+  std::optional<asio::signal_set> hangups_;
 
   std::atomic<std::thread::id> runner_;
   std::atomic<bool> drain_due_ = false;
@@ -265,5 +275,7 @@ void Loop::defer(Callback work) { impl_->defer(std::move(work)); }
 void Loop::on_termination(std::function<void(int)> handle) {
   impl_->on_termination(std::move(handle));
 }
+
+void Loop::on_hangup(Callback handle) { impl_->on_hangup(std::move(handle)); }
 
 }  // namespace weir::real

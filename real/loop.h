@@ -33,6 +33,8 @@ class Loop {
   /// Calls `handle` with the signal's number at the first SIGTERM or SIGINT. A second one ends the
   /// process in the default way.
   void on_termination(std::function<void(int)> handle);
+  /// Calls `handle` at each SIGHUP.
+  void on_hangup(Callback handle);
 
   /// The most processor time that one event and its deferred work have taken. It may include a
   /// millisecond or so of the events before.

@@ -8,6 +8,8 @@
 #include <asio/steady_timer.hpp>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
@@ -33,9 +35,24 @@ constexpr std::size_t kReadBytes = std::size_t{256} << 10U;
 constexpr std::size_t kGatheredWrites = 64;
 constexpr std::size_t kMaxDiscardedBytes = std::size_t{16} << 20U;
 constexpr std::chrono::milliseconds kAcceptRetry{50};
+constexpr int kIdleSecondsBeforeProbes = 120;
+constexpr int kSecondsBetweenProbes = 30;
+constexpr int kUnansweredProbes = 6;
 
 /// Otherwise a child process would keep the application's connections open, and so its leases.
 void close_on_exec(int descriptor) { ::fcntl(descriptor, F_SETFD, FD_CLOEXEC); }
+
+/// A caller that vanishes without a word is found after five minutes, also where its protocol has
+/// no keep-alive. Failure means that the connection has broken, which the first read reports.
+void keep_alive(int descriptor) {
+  const auto set = [descriptor](int level, int option, int value) {
+    ::setsockopt(descriptor, level, option, &value, sizeof value);
+  };
+  set(IPPROTO_TCP, TCP_KEEPIDLE, kIdleSecondsBeforeProbes);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, kSecondsBetweenProbes);
+  set(IPPROTO_TCP, TCP_KEEPCNT, kUnansweredProbes);
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+}
 
 std::string name_of(const tcp::endpoint& endpoint) {
   return to_string(Address{endpoint.address().to_string(), endpoint.port()});
@@ -220,6 +237,7 @@ struct ListenerState : std::enable_shared_from_this<ListenerState> {
     acceptor.async_accept(peer, [self = shared_from_this()](std::error_code error, Stream stream) {
       if (!self->acceptor.is_open()) return;
       if (error) return self->accept_later();
+      keep_alive(stream.native_handle());
       self->deliver(
           std::make_unique<TcpSocket>(std::move(stream), name_of(self->peer), self->buffer));
       self->accept();

@@ -21,7 +21,7 @@ struct TlsPolicy {
   std::function<void(const Error&)> refused{};
 };
 
-/// TLS 1.3 over `plain.network`. A socket is handed over once its handshake is done, and its
+/// TLS over `plain.network`. A socket is handed over once its handshake is done, and its
 /// `peer_identity` is the common name of the peer's verified certificate. A dialler accepts only a
 /// node's certificate; a listener also accepts a caller without one.
 ///

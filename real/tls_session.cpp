@@ -36,7 +36,10 @@ TlsSession::TlsSession(const Credentials& credentials, TlsRole role, std::string
   BIO_set_init(wire, 1);
   SSL_set_bio(ssl_.get(), wire, wire);
   SSL_set_app_data(ssl_.get(), this);
-  SSL_set_verify(ssl_.get(), SSL_VERIFY_PEER, verify);
+  // Only a listener can be without an authority to check its peer against.
+  SSL_set_verify(ssl_.get(),
+                 role == TlsRole::dialler ? SSL_VERIFY_PEER : SSL_get_verify_mode(ssl_.get()),
+                 verify);
   if (role == TlsRole::dialler) {
     SSL_set_connect_state(ssl_.get());
   } else {
@@ -159,7 +162,9 @@ Result<void> TlsSession::explain(int status) {
                 fmt::format("{} refused our certificate: {}", peer_, *complaint));
   }
   if (reason == SSL_R_UNSUPPORTED_PROTOCOL || reason == SSL_R_TLSV1_ALERT_PROTOCOL_VERSION) {
-    return fail(ErrorCode::denied, fmt::format("{} does not speak TLS 1.3", peer_));
+    const bool takes_12 = SSL_get_min_proto_version(ssl_.get()) == TLS1_2_VERSION;
+    return fail(ErrorCode::denied,
+                fmt::format("{} does not speak TLS {}", peer_, takes_12 ? "1.2 or 1.3" : "1.3"));
   }
   return fail(ErrorCode::protocol, fmt::format("TLS with {} failed: {}", peer_, cause));
 }

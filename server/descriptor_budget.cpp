@@ -33,6 +33,8 @@ real::DiskOptions budget_descriptors(ServerSettings& settings, std::size_t& hand
   disk.max_open_files = take(std::min<std::size_t>(disk.max_open_files, files.rlim_cur / 4));
   handshakes = take(std::min<std::size_t>(handshakes, files.rlim_cur / 8));
   take(kOwn + (settings.metrics.empty() ? 0 : HttpServer::kMaxConnections));
+  // Of MQTT's listeners, the first is among those.
+  take(std::max<std::size_t>(settings.front_ends.mqtt.listen.size(), 1) - 1);
   // Each peer has a link in either direction.
   const std::size_t peers = std::max({left / 16, settings.node.peers.size(), kFewestPeers});
   take(std::min(peers, wire::kMaxNodes));

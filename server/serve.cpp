@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <exception>
 #include <limits>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -15,7 +16,6 @@
 #include "core/base/units.h"
 #include "core/node/node.h"
 #include "core/wire/protocol.h"
-#include "real/address.h"
 #include "real/disk.h"
 #include "real/loop.h"
 #include "real/tls.h"
@@ -24,6 +24,7 @@
 #include "server/config_file.h"
 #include "server/descriptor_budget.h"
 #include "server/monitoring/monitor.h"
+#include "server/security.h"
 #include "server/settings.h"
 
 namespace weir::server {
@@ -54,31 +55,6 @@ class RefusalLog {
   MonotonicTime since_;
   std::set<std::string> logged_;
 };
-
-/// Decides whom the node admits. Gives its credentials if it uses TLS.
-Result<std::optional<real::Credentials>> secure_node(ServerSettings& settings) {
-  node::NodeConfig& node = settings.node;
-  const TlsOptions& files = settings.tls;
-  node.peers_prove_identity = !(files.ca + files.certificate + files.key).empty();
-  const auto secure = [&](const std::string& address, bool& admit_anonymous) -> Result<void> {
-    if (address.empty()) return {};
-    const Result<bool> loopback = real::parse_address(address).and_then(real::is_loopback);
-    if (!loopback) return fail(loopback.error());
-    admit_anonymous = *loopback || settings.insecure;
-    if (admit_anonymous || node.peers_prove_identity) return {};
-    return fail(ErrorCode::invalid_argument,
-                fmt::format("{} is not a loopback address, so it needs TLS: give --tls-cert, "
-                            "--tls-key and --tls-ca, or --insecure to listen there unprotected",
-                            address));
-  };
-  Result<void> secured = secure(node.listen, node.admit_anonymous);
-  settings.front_ends.for_each_enabled([&](auto& config) {
-    if (secured) secured = secure(config.listen, config.admit_anonymous);
-  });
-  if (!secured) return fail(secured.error());
-  if (node.peers_prove_identity) return real::Credentials::load_for_node(files, node.id);
-  return std::nullopt;
-}
 
 /// Checks what Kafka's clients need of the settings.
 Result<void> check_kafka(const ServerSettings& settings) {
@@ -115,7 +91,7 @@ std::string describe_memory(const ServerSettings& settings) {
       format_size(tuning.trailing_log_bytes));
 }
 
-ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credentials>& credentials) {
+ExitStatus run_node(ServerSettings& settings, Certificates& certificates) {
   // Neither a closed log pipe nor a file size limit should end the node without a word.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
@@ -129,7 +105,8 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
   choose_advertised_addresses(settings);
   real::Loop loop;
   const Environment plain = loop.environment();
-  std::size_t handshakes = credentials ? real::TlsPolicy().max_handshakes : 0;
+  loop.on_hangup([&] { reload_certificates(certificates, settings, log); });
+  std::size_t handshakes = certificates.front_ends ? real::TlsPolicy().max_handshakes : 0;
   settings.front_ends.for_each_enabled([&](auto& config) { config.limits = settings.node.limits; });
   settings.front_ends.kafka.caps = settings.node.tuning.caps;
   const real::DiskOptions disk_options = budget_descriptors(settings, handshakes, log);
@@ -140,10 +117,19 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
   if (!disk) return give_up(disk.error());
   if (!settings.metrics.empty()) *disk = meter(std::move(*disk), plain.clock, disk_readings);
 
-  std::unique_ptr<Network> tls;
-  if (credentials)
-    tls = real::make_tls_network(plain, *credentials, tls_policy(plain.clock, handshakes, log));
+  const auto tls_with = [&](const std::optional<real::Credentials>& credentials) {
+    return credentials ? real::make_tls_network(plain, *credentials,
+                                                tls_policy(plain.clock, handshakes, log))
+                       : nullptr;
+  };
+  const std::unique_ptr<Network> tls = tls_with(certificates.cluster);
   const Environment environment{plain.clock, tls ? *tls : plain.network, plain.random, plain.tasks};
+  const std::unique_ptr<Network> public_tls = tls_with(certificates.front_ends);
+  FrontEndNetwork front_network(public_tls ? *public_tls : plain.network, environment.network);
+  const Environment front_environment{plain.clock, front_network, plain.random, plain.tasks};
+  for (mqtt::Endpoint& endpoint : settings.front_ends.mqtt.listen) {
+    if (is_plain(endpoint)) endpoint.network = &plain.network;
+  }
 
   std::optional<node::Node> node;
   std::vector<std::unique_ptr<frontends::FrontEnd>> front_ends;
@@ -196,10 +182,13 @@ ExitStatus run_node(ServerSettings& settings, const std::optional<real::Credenti
   Result<std::string> address;
   settings.front_ends.for_each_enabled([&](const auto& config) {
     if (!address) return;
-    front_ends.push_back(make_server(environment, *node, config, trace::Tracer(log)));
+    front_ends.push_back(make_server(front_environment, *node, config, trace::Tracer(log)));
     address = front_ends.back()->listen();
-    if (address)
-      log.write(LogLevel::info, fmt::format("{} is spoken on {}", config.kName, *address));
+    if (!address) return;
+    for (const auto each : std::views::split(*address, ',')) {
+      log.write(LogLevel::info, fmt::format("{} is spoken on {}", config.kName,
+                                            std::string_view(each.begin(), each.end())));
+    }
   });
   if (!address) return give_up(address.error());
 
@@ -218,18 +207,18 @@ ExitStatus run_server(ServerCommand& command) {
   // taken.
   ::mallopt(M_ARENA_MAX, 2);  // NOLINT(concurrency-mt-unsafe): it takes the allocator's lock.
   ServerSettings& settings = command.settings;
-  const auto credentials = node::share_memory(settings.memory, available_memory(), settings.node)
-                               .and_then([&] { return node::validate(settings.node); })
-                               .and_then([&] { return check_kafka(settings); })
-                               .and_then([&] { return secure_node(settings); });
-  if (!credentials) {
-    print_error(credentials.error().message);
+  auto certificates = node::share_memory(settings.memory, available_memory(), settings.node)
+                          .and_then([&] { return node::validate(settings.node); })
+                          .and_then([&] { return check_kafka(settings); })
+                          .and_then([&] { return secure_node(settings); });
+  if (!certificates) {
+    print_error(certificates.error().message);
     // A supervisor should restart a node whose resolver is down, but not one that is set up
     // wrongly.
-    return credentials.error().code == ErrorCode::unavailable ? ExitStatus::failure
-                                                              : ExitStatus::usage;
+    return certificates.error().code == ErrorCode::unavailable ? ExitStatus::failure
+                                                               : ExitStatus::usage;
   }
-  if (!command.check) return run_node(settings, *credentials);
+  if (!command.check) return run_node(settings, *certificates);
   print(as_config_file(settings_of(settings)));
   return conclude({});
 }

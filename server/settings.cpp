@@ -12,11 +12,59 @@
 namespace weir::server {
 namespace {
 
-Result<std::vector<node::Peer>> parse_peers(const std::string& text) {
-  std::vector<node::Peer> peers;
+/// The entries of a comma-separated list, without the blank ones.
+std::vector<std::string_view> entries_of(const std::string& text) {
+  std::vector<std::string_view> entries;
   for (const auto part : std::views::split(text, ',')) {
     const std::string_view entry = trimmed({part.begin(), part.end()});
-    if (entry.empty()) continue;
+    if (!entry.empty()) entries.push_back(entry);
+  }
+  return entries;
+}
+
+Result<mqtt::Endpoints> parse_endpoints(const std::string& text) {
+  const auto& prefixes = mqtt::kSchemePrefixes;
+  mqtt::Endpoints endpoints;
+  for (const std::string_view entry : entries_of(text)) {
+    const std::size_t mark = entry.find("://");
+    const std::size_t start = mark == std::string_view::npos ? 0 : mark + 3;
+    const auto* const prefix = std::ranges::find(prefixes, entry.substr(0, start));
+    if (prefix == prefixes.end()) {
+      return fail(ErrorCode::invalid_argument,
+                  fmt::format("the scheme of '{}' is not mqtt, mqtts, ws or wss", entry));
+    }
+    if (entry.find('/', start) != std::string_view::npos) {
+      return fail(ErrorCode::invalid_argument,
+                  fmt::format("'{}' has a path; leave it out, since any path is served", entry));
+    }
+    const auto address = host_and_port(std::string(entry.substr(start)));
+    if (!address) return fail(address.error());
+    endpoints.push_back({*address, static_cast<mqtt::Scheme>(prefix - prefixes.begin())});
+  }
+  if (endpoints.empty()) return fail(ErrorCode::invalid_argument, "the list of HOST:PORT is empty");
+  return endpoints;
+}
+
+Result<std::vector<std::string>> parse_origins(const std::string& text) {
+  std::vector<std::string> origins;
+  for (const std::string_view entry : entries_of(text)) {
+    const std::size_t mark = entry.find("://");
+    const bool site = mark != std::string_view::npos && mark > 0 && mark + 3 < entry.size() &&
+                      entry.find_first_of("/*", mark + 3) == std::string_view::npos;
+    if (!site && entry != "*") {
+      return fail(ErrorCode::invalid_argument,
+                  fmt::format("'{}' is neither * nor an origin such as https://app.example, which "
+                              "has no path",
+                              entry));
+    }
+    origins.emplace_back(entry);
+  }
+  return origins;
+}
+
+Result<std::vector<node::Peer>> parse_peers(const std::string& text) {
+  std::vector<node::Peer> peers;
+  for (const std::string_view entry : entries_of(text)) {
     const std::size_t equals = entry.find('=');
     if (equals == std::string_view::npos) {
       return fail(ErrorCode::invalid_argument, fmt::format("'{}' is not ID=HOST:PORT", entry));
@@ -118,7 +166,15 @@ std::vector<Setting> settings_of(ServerSettings& server) {
   table.path("data", "DIR", server.data, "The node's own directory");
   table.address("listen", node.listen, "For clients and peers; its entry in --peers if it has one");
   table.address("advertise", node.advertise, "Where others are told to find this node");
-  table.address("mqtt", server.front_ends.mqtt.listen, "Speak MQTT 3.1.1 and 5.0 here");
+  mqtt::Config& mqtt = server.front_ends.mqtt;
+  const auto format_endpoints = [](const mqtt::Endpoints& all) { return all.text(); };
+  table.add("mqtt", Kind::list, "[SCHEME://]HOST:PORT", mqtt.listen, parse_endpoints,
+            format_endpoints, "Speak MQTT here, as mqtt, mqtts, ws or wss; may be repeated");
+  const auto format_origins = [](const std::vector<std::string>& all) {
+    return fmt::format("{}", fmt::join(all, ","));
+  };
+  table.add("mqtt-origin", Kind::list, "ORIGIN", mqtt.origins, parse_origins, format_origins,
+            "A site whose pages may use MQTT over WebSocket; may be repeated");
   table.address("kafka", server.front_ends.kafka.listen, "Speak Kafka's protocol here");
   table.address("kafka-advertise", server.front_ends.kafka.advertise,
                 "Where Kafka's clients are told to find this node");
@@ -146,6 +202,9 @@ std::vector<Setting> settings_of(ServerSettings& server) {
   table.path("tls-cert", "FILE", server.tls.certificate, "With the common name node-ID");
   table.path("tls-key", "FILE", server.tls.key, "The certificate's private key");
   table.path("tls-ca", "FILE", server.tls.ca, "The authority that signs nodes and users");
+  table.path("public-tls-cert", "FILE", server.public_certificate,
+             "Shown to MQTT's and Kafka's clients in place of --tls-cert");
+  table.path("public-tls-key", "FILE", server.public_key, "That certificate's private key");
   const auto format_toggle = [](bool on) { return on ? "true" : "false"; };
   table.add("insecure", Kind::toggle, "", server.insecure, parse_toggle, format_toggle,
             "Beyond loopback: go without TLS, and admit anyone until a user is defined");
@@ -166,6 +225,10 @@ std::vector<Setting> settings_of(ServerSettings& server) {
   table.number("max-connections", node.limits.max_connections, "Connections at once");
   table.number("max-requests-in-flight", node.limits.max_requests_in_flight,
                "Unanswered requests of one connection");
+  const auto format_window = [](std::uint16_t messages) { return std::to_string(messages); };
+  table.add("mqtt-max-in-flight", Kind::value, "N", mqtt.max_in_flight,
+            count<std::uint16_t, 1, 1024>, format_window,
+            "Unacknowledged messages for one client of MQTT 3.1 or 3.1.1");
   table.size("max-buffered-bytes", server.memory.max_buffered_bytes,
              "Requests and unsent replies of one connection; by default from --memory");
   table.size("max-total-buffered-bytes", server.memory.max_total_buffered_bytes,

@@ -23,6 +23,9 @@ struct ServerSettings {
   /// Gives `node` its limits of memory, once all settings have been read.
   node::MemoryBudget memory;
   TlsOptions tls;
+  /// Shown to the front ends' clients in place of the node's own, unless empty.
+  std::string public_certificate;
+  std::string public_key;
   bool insecure = false;
   /// The address of the monitoring port. Empty means none.
   std::string metrics;

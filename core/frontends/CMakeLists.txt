@@ -1,9 +1,13 @@
 weir_library(weir_frontends agent.cpp channel.cpp gateway.cpp pipe.cpp port.cpp
              USES weir_node weir_client)
+weir_library(weir_http http/request.cpp http/upgrade.cpp http/websocket.cpp
+             USES weir_base wslay::wslay $<BUILD_INTERFACE:Boost::headers>)
+# Boost's assertions would call the operating system.
+target_compile_definitions(weir_http PRIVATE BOOST_DISABLE_ASSERTS)
 weir_library(weir_mqtt mqtt/connection.cpp mqtt/connection_deliveries.cpp
              mqtt/connection_publishes.cpp mqtt/connection_subscriptions.cpp mqtt/decode.cpp
              mqtt/encode.cpp mqtt/jobs.cpp mqtt/namespace_context.cpp mqtt/server.cpp
-             mqtt/wills.cpp USES weir_frontends)
+             mqtt/wills.cpp mqtt/listeners.cpp USES weir_frontends weir_http)
 weir_library(weir_kafka_wire kafka/compression.cpp kafka/messages.cpp kafka/records.cpp kafka/sequences.cpp
              USES weir_routing PkgConfig::weir_codecs)
 weir_library(weir_kafka kafka/connection.cpp kafka/connection_groups.cpp kafka/connection_login.cpp

@@ -12,7 +12,7 @@ namespace weir::frontends {
 /// - `kName`: the protocol's name, for messages.
 /// - `kDescriptorReserveDivisor`: with a value of N, at least 1/N of the file descriptors that
 ///   earlier front ends have left is reserved for later ones and for native clients.
-/// - `listen`: the address. If it is empty, the front end is off.
+/// - `listen`: the address, or several. If it is empty, the front end is off.
 /// - `limits` and `admit_anonymous`: as in `NodeConfig`, for the front end's clients.
 struct Configs {
   mqtt::Config mqtt{.listen = {}};

@@ -22,17 +22,17 @@ Port::Port(Environment environment, const node::Limits& limits, Events events)
   tick_.set(kPortTick, [this] { tick(); });
 }
 
-Result<std::string> Port::listen(const std::string& address) {
-  return environment_.network
-      .listen(address, [this](std::unique_ptr<Socket> socket) { accept(std::move(socket)); })
-      .map([this](std::unique_ptr<Listener> listener) {
-        listener_ = std::move(listener);
-        return listener_->address();
-      });
+Result<std::string> Port::listen(Network& network, const std::string& address, Prepare prepare) {
+  const auto on_accept = [this, prepare = std::move(prepare)](std::unique_ptr<Socket> accepted) {
+    if (std::unique_ptr<Socket> socket = prepare(std::move(accepted))) accept(std::move(socket));
+  };
+  return network.listen(address, on_accept).map([this](std::unique_ptr<Listener> listener) {
+    return listeners_.emplace_back(std::move(listener))->address();
+  });
 }
 
 void Port::stop(Callback stopped) {
-  listener_.reset();
+  listeners_.clear();
   if (channels_.empty()) return farewell_.set(Duration(), std::move(stopped));
   stopped_ = std::move(stopped);
   farewell_.set(kFarewellTime, [this] { std::exchange(stopped_, nullptr)(); });

@@ -24,10 +24,17 @@ class Port {
     bool drops_oldest = false;
   };
 
+  /// Gives the socket that a channel is to use in place of an accepted one, or null to drop it.
+  using Prepare = std::function<std::unique_ptr<Socket>(std::unique_ptr<Socket>)>;
+
   Port(Environment environment, const node::Limits& limits, Events events);
 
-  /// Gives the address, with the chosen port.
-  Result<std::string> listen(const std::string& address);
+  /// Adds a listener, and gives its address with the chosen port. All listeners share the limits.
+  Result<std::string> listen(Network& network, const std::string& address, Prepare prepare);
+  Result<std::string> listen(const std::string& address) {
+    return listen(environment_.network, address,
+                  [](std::unique_ptr<Socket> socket) { return socket; });
+  }
   /// Stops listening, and calls `stopped` once the last channel has gone, or after a second.
   void stop(Callback stopped);
 
@@ -63,7 +70,7 @@ class Port {
   Callback stopped_;
   Timer farewell_;
   std::map<std::uint64_t, Channel> channels_;
-  std::unique_ptr<Listener> listener_;
+  std::vector<std::unique_ptr<Listener>> listeners_;
 };
 
 }  // namespace weir::frontends

@@ -17,7 +17,6 @@ struct ServerContext : FrontEnd {
         port(own),
         gateway(io, node, config.admit_anonymous) {}
 
-  Result<std::string> listen() override { return port.listen(config.listen); }
   /// Returns the namespace's context, creating it on first use. The context lasts as long as the
   /// server.
   virtual NamespaceContext& namespace_context(const std::string& name) = 0;

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/frontends/http/request.h"
 #include "core/frontends/port.h"
 
 namespace weir::server {
@@ -17,7 +18,7 @@ namespace weir::server {
 class HttpServer {
  public:
   static constexpr std::size_t kMaxConnections = 16;
-  static constexpr std::uint32_t kMaxRequestBytes = 8192;
+  static constexpr std::size_t kMaxRequestBytes = http::RequestParser::kMaxHeadBytes;
   static constexpr Duration kTimeLimit = std::chrono::seconds(10);
 
   struct Page {

@@ -23,6 +23,7 @@
 #include "tests/fuzz/mqtt.h"
 #include "tests/fuzz/specimen.h"
 #include "tests/fuzz/table.h"
+#include "tests/fuzz/websocket.h"
 
 namespace weir::fuzz {
 namespace {
@@ -305,6 +306,7 @@ constexpr std::array kTargets{Target{"frames", frame_seeds, try_frames},
                               Target{"plan", plan_seeds, try_plan},
                               Target{"units", unit_seeds, try_units},
                               Target{"mqtt", mqtt_seeds, try_mqtt},
+                              Target{"websocket", websocket_seeds, try_websocket},
                               Target{"kafka", kafka_seeds, try_kafka},
                               Target{"records", record_seeds, try_records},
                               Target{"handshake", handshake_seeds, try_handshake}};
@@ -323,7 +325,7 @@ void choose(std::span<char*> arguments) {
   if (chosen == kTargets.end()) {
     fmt::print(stderr,
                "weir-fuzz: give --target=frames, log, segment, image, table, plan, units, mqtt, "
-               "kafka, records or handshake\n");
+               "websocket, kafka, records or handshake\n");
     std::exit(2);
   }
   const std::string folder = flag(arguments, "--seeds=");

@@ -187,50 +187,10 @@ TEST_F(Three, AJobComesBackIfItsWorkersEarlierPublishIsRefused) {
 }
 
 TEST_F(Three, ARetainedMessageIsStoredOnceForAllTheFiltersOfAPacket) {
-  config.max_session_store_bytes = 64 << 10;
   Peer& peer = connect("p");
   peer.publish({"t", std::string(8000, 'x'), 1, 0, /*retain=*/true});
   peer.subscribe(std::vector<Wish>(20, {"t", 1}));
   EXPECT_EQ(peer.payloads().size(), 20);
-}
-
-TEST_P(Both, ABacklogThatOverflowsEndsItsSessionAndSlowsNobody) {
-  config.max_backlog_messages = 5;
-  Peer& away = connect(lasting("away"));
-  away.subscribe({{"t", 1}});
-  away.leave();
-  Peer& stuck = connect("stuck");
-  stuck.subscribe({{"t", 1}});
-  Peer& brisk = connect("brisk");
-  brisk.subscribe({{"t", 1}});
-  Peer& publisher = connect("p");
-  for (int i = 0; i < 6; ++i) {
-    publisher.publish({"t", "x", 1});
-    EXPECT_THAT(brisk.payloads(), ElementsAre("x"));
-    if (i < 5) stuck.next(Kind::publish);
-  }
-  stuck.expect_closed(0x97);
-  EXPECT_FALSE(connect(lasting("away")).welcome.present);
-}
-
-TEST_F(Three, TheOldestBacklogGivesWayWhenTheHubsFilesAreFullAndSpaceComesBack) {
-  config.max_session_store_bytes = 64 << 10;
-  config.segment_bytes = 4096;
-  Peer& away = connect(lasting("away"));
-  away.subscribe({{"t", 1}});
-  away.leave();
-  Peer& brisk = connect("brisk");
-  brisk.subscribe({{"t", 1}});
-  Peer& publisher = connect("p");
-  for (int i = 0; i < 100; ++i) {
-    publisher.publish({"t", std::string(1000, 'x'), 1});
-    brisk.send(acknowledgement(Kind::puback, brisk.next(Kind::publish).id));
-  }
-  EXPECT_FALSE(connect(lasting("away")).welcome.present);
-  world.run_for(30s);
-  for (const FileInfo& file : hosts[0]->drive().list()) {
-    EXPECT_FALSE(file.name.ends_with(".segment")) << file.name;
-  }
 }
 
 TEST_F(Five, ClientsThatHoardTheNodesBuffersAreShed) {

@@ -39,6 +39,9 @@ weir_test(clients_test cluster.cpp kafka_clients_test.cpp mqtt_clients_test.cpp
           USES weir_connect weir_processes)
 add_dependencies(clients_test weir)
 
+weir_test(listeners_test cluster.cpp listeners_test.cpp USES weir_connect weir_processes)
+add_dependencies(listeners_test weir)
+
 weir_test(operation_test cluster.cpp messaging.cpp monitored.cpp monitoring_test.cpp overload_test.cpp
           descriptor_budget_test.cpp stop_test.cpp
           USES weir_connect weir_processes weir_serve nlohmann_json::nlohmann_json)

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/frontends/mqtt/connection.h"
+#include "core/frontends/mqtt/listeners.h"
 
 namespace weir::mqtt {
 namespace {
@@ -17,6 +18,8 @@ class Server final : public ServerContext {
                  return std::make_unique<Connection>(*this, channel);
                },
                [this] { follow_catalog(); }}) {}
+
+  Result<std::string> listen() override { return listeners_.open(port_); }
 
   void stop(Callback stopped) override {
     port_.for_each<Connection>([](Connection& connection) {
@@ -44,6 +47,7 @@ class Server final : public ServerContext {
 
   std::map<std::string, NamespaceContext> namespaces_;
   CatalogVersion followed_;
+  Listeners listeners_{environment, config, gateway, tracer};
   /// Declared last and so destroyed first, since the port's connections use the other members.
   frontends::Port port_;
 };
