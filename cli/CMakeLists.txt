@@ -11,6 +11,7 @@ add_executable(weir commands/cluster/admin.cpp commands/cluster/backup.cpp
   commands/topics/publish.cpp commands/queues/queues.cpp commands/streams/read.cpp
   commands/streams/read_consumer.cpp commands/cluster/salvage.cpp commands/states/states.cpp
   commands/streams/streams.cpp commands/topics/subscribe.cpp commands/queues/take.cpp
-  output/text.cpp commands/cluster/users.cpp commands/cluster/verify.cpp)
+  output/text.cpp commands/cluster/users.cpp commands/cluster/user_file.cpp
+  commands/cluster/verify.cpp)
 target_link_libraries(weir PRIVATE weir_backup weir_command_line weir_connect weir_interruption weir_programs
                                    weir_serve weir_traffic Boost::headers nlohmann_json::nlohmann_json)

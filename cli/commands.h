@@ -167,11 +167,17 @@ struct ChangeNode {
   bool no_wait = false;
 };
 
+/// `user add`, and `user import`, whose flags apply to each user of its file.
 struct AddUser {
+  /// A grant with an empty namespace is for the user's home.
   User user;
   std::optional<std::string> password_file;
   bool no_password = false;
+  bool generate_password = false;
   bool admin = false;
+  /// Only for `user import`.
+  std::optional<std::string> file;
+  bool regenerate = false;
 };
 struct RemoveUser {
   std::string name;

@@ -89,6 +89,8 @@ class Format : public Interface {
   [[nodiscard]] virtual std::string receipt(const Receipt& receipt) const = 0;
   [[nodiscard]] virtual std::string node_changed(NodeId node, std::string_view outcome) const = 0;
   [[nodiscard]] virtual std::string users(const std::vector<UserInfo>& users) const = 0;
+  [[nodiscard]] virtual std::string generated_password(const User& user,
+                                                       const std::string& password) const = 0;
   [[nodiscard]] virtual std::string throughput(const traffic::Shape& shape,
                                                const traffic::Sample& sample) const = 0;
   [[nodiscard]] virtual std::string salvaged(const node::Salvage& salvage) const = 0;

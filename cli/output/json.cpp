@@ -345,6 +345,12 @@ class JsonFormat final : public Format {
     return line_of({{"users", array_of(users, user_json)}});
   }
 
+  [[nodiscard]] std::string generated_password(const User& user,
+                                               const std::string& password) const override {
+    return line_of({{"users", Json::array({user_json({user, /*has_password=*/true})})},
+                    {"password", password}});
+  }
+
   [[nodiscard]] std::string throughput(const traffic::Shape& shape,
                                        const traffic::Sample& sample) const override {
     using Milliseconds = std::chrono::duration<double, std::milli>;

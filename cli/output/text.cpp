@@ -312,6 +312,11 @@ class TextFormat final : public Format {
     return table(rows);
   }
 
+  [[nodiscard]] std::string generated_password(const User& /*user*/,
+                                               const std::string& password) const override {
+    return password + '\n';
+  }
+
   [[nodiscard]] std::string throughput(const traffic::Shape& shape,
                                        const traffic::Sample& sample) const override {
     using Milliseconds = std::chrono::duration<double, std::milli>;

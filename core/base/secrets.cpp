@@ -22,6 +22,22 @@ const unsigned char* octets_of(std::string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
 }
 
+constexpr std::string_view kGeneratedPrefix = "wr_";
+constexpr std::size_t kGeneratedDigits = 26;
+constexpr std::size_t kGeneratedCheckDigits = 3;
+
+/// One digit of base 32 from the low five bits of each byte.
+std::string password_digits(std::string bytes) {
+  constexpr std::string_view kDigits = "abcdefghijklmnopqrstuvwxyz234567";
+  for (char& byte : bytes) byte = kDigits[static_cast<unsigned char>(byte) % kDigits.size()];
+  return bytes;
+}
+
+std::string generated_form_of(std::string_view digits) {
+  const std::string body = std::string(kGeneratedPrefix).append(digits);
+  return body + password_digits(sha256(body).substr(0, kGeneratedCheckDigits));
+}
+
 }  // namespace
 
 std::string random_bytes(Random& random, std::size_t size) {
@@ -53,16 +69,37 @@ bool same_secret(std::string_view a, std::string_view b) {
   return a.size() == b.size() && CRYPTO_memcmp(a.data(), b.data(), a.size()) == 0;
 }
 
+std::string generate_password(Random& random) {
+  return generated_form_of(password_digits(random_bytes(random, kGeneratedDigits)));
+}
+
+bool has_generated_form(std::string_view password) {
+  return password.starts_with(kGeneratedPrefix) &&
+         same_secret(password,
+                     generated_form_of(password.substr(kGeneratedPrefix.size(), kGeneratedDigits)));
+}
+
+std::uint32_t Stretching::rounds_for(std::string_view password) const {
+  return rounds == kRounds && has_generated_form(password) ? 1 : rounds;
+}
+
 Stretching new_stretching(ClusterId cluster, std::string_view user) {
   return {fmt::format("weir:{:016x}:{}", cluster.value, user), Stretching::kRounds};
+}
+
+Stretching chosen_stretching(ClusterId cluster, std::string_view user, std::string_view password) {
+  Stretching stretching = new_stretching(cluster, user);
+  if (has_generated_form(password)) ++stretching.rounds;
+  WEIR_ASSERT(stretching.rounds_for(password) >= Stretching::kRounds);
+  return stretching;
 }
 
 std::string stretch_password(std::string_view password, const Stretching& stretching) {
   std::string secret(kSecretBytes, '\0');
   const int done = PKCS5_PBKDF2_HMAC(
       password.data(), static_cast<int>(password.size()), octets_of(stretching.salt),
-      static_cast<int>(stretching.salt.size()), static_cast<int>(stretching.rounds), EVP_sha256(),
-      SHA256_DIGEST_LENGTH, octets(secret));
+      static_cast<int>(stretching.salt.size()), static_cast<int>(stretching.rounds_for(password)),
+      EVP_sha256(), SHA256_DIGEST_LENGTH, octets(secret));
   WEIR_ASSERT(done == 1);
   return secret;
 }

@@ -6,6 +6,11 @@
 // keeps only a salted hash of the secret. As in SCRAM (RFC 5802), the client proves the secret by
 // masking it with an HMAC of the node's challenge under that hash. The proof fits no other
 // challenge, and the hash alone makes none.
+//
+// A generated password cannot be guessed, so one round is enough for it. The password's own form
+// selects that shortcut, and the stored hash and the challenge look like any other. So a listener
+// cannot ask for the shortcut with another password, and neither a challenge nor the time of a
+// refusal tells users with generated passwords from other users or from decoys.
 
 #include <compare>
 #include <cstddef>
@@ -33,9 +38,15 @@ std::string hmac(std::string_view key, std::string_view text);
 /// Takes the same time wherever the two differ.
 bool same_secret(std::string_view a, std::string_view b);
 
+/// 32 characters: "wr_", 130 random bits in base 32, and a checksum, which keeps a chosen password
+/// from having this form by accident.
+std::string generate_password(Random& random);
+bool has_generated_form(std::string_view password);
+
 /// The parameters of PBKDF2-HMAC-SHA256.
 struct Stretching {
-  /// The rounds for a new hash.
+  /// The rounds for a new hash. Stored hashes rely on this count, and no other, meaning one round
+  /// for a password in the generated form.
   static constexpr std::uint32_t kRounds = 600'000;
   /// The rounds of a stored hash that does not record its count.
   static constexpr std::uint32_t kFewestRounds = 200'000;
@@ -43,6 +54,8 @@ struct Stretching {
   std::string salt;
   std::uint32_t rounds = 0;
 
+  /// The rounds that are really run for this password.
+  [[nodiscard]] std::uint32_t rounds_for(std::string_view password) const;
   friend auto operator<=>(const Stretching&, const Stretching&) = default;
   void serialize(auto& archive) { archive(salt, rounds); }
 };
@@ -50,7 +63,9 @@ struct Stretching {
 /// For a new hash. The salt differs for each user of each cluster. It stays when the user is added
 /// again, so a change of rights does not end the connections that have proved the same password.
 Stretching new_stretching(ClusterId cluster, std::string_view user);
-/// Takes a fifth of a second.
+/// The same for a password that someone has chosen. It gets all its rounds, whatever its form.
+Stretching chosen_stretching(ClusterId cluster, std::string_view user, std::string_view password);
+/// Takes a fifth of a second, or microseconds for a generated password.
 std::string stretch_password(std::string_view password, const Stretching& stretching);
 
 struct Verifier {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/stretcher.h"
 #include "core/client/operations.h"
 #include "core/routing/producer.h"
 #include "core/wire/admin.h"
@@ -33,6 +34,8 @@ class Admin {
   void status(Completion<ClusterStatus> done);
   void add_user(const User& user, const std::optional<std::string>& password,
                 Completion<void> done);
+  /// There must be at least one user.
+  void add_users(std::vector<NewUser> users, Completion<void> done);
   void add_node(NodeId node, const std::string& address, Completion<void> done);
   /// Records `node`'s public key in the catalog, if that node answers at `address`.
   void admit_node(NodeId node, const std::string& address, Completion<void> done);
@@ -48,6 +51,11 @@ class Admin {
   void abandon(const Error& why) { producer_.abandon(why); }
 
  private:
+  /// There must be a map.
+  void hash_passwords(const std::vector<NewUser>& users, Completion<wire::AddUsers> done);
+  /// Orders the entries from `first` on, one batch after another.
+  void add_in_batches(const std::shared_ptr<const wire::AddUsers>& all, std::size_t first,
+                      const Completion<void>& done);
   void spread(CatalogVersion version, MonotonicTime deadline, Completion<Change> done);
   /// `done` is told whether the node has confirmed that it has catalog `version`.
   void await_node(routing::Retry& retry, const std::string& address, CatalogVersion version,
@@ -60,6 +68,8 @@ class Admin {
   Operations& operations_;
   Duration timeout_;
   routing::Producer producer_;
+  /// Made at its first use.
+  std::optional<Stretcher> stretcher_;
 };
 
 PartitionInfo info_of(const wire::PartitionMap& partition, std::uint32_t index);

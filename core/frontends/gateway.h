@@ -47,6 +47,8 @@ class Gateway final : private Network {
   /// of the user's stored hash. Only while there are users.
   void stretch(const std::string& user, std::string password, std::weak_ptr<void> wanted,
                Stretcher::Done done);
+  /// For its counts.
+  [[nodiscard]] const Stretcher& stretcher() const { return stretcher_; }
   /// A refusal is `denied`, or `unavailable` while the catalog may be too old to have the user.
   [[nodiscard]] Result<node::Rights> rights_of(const node::Credentials& credentials) const;
   /// Fails as `not_found`, or as `denied` unless `rights` cover every topic that the destination

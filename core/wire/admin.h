@@ -178,6 +178,20 @@ struct AddUser {
   void serialize(auto& archive) { archive(user, password); }
 };
 
+/// Adds or replaces all of the users, or none.
+struct AddUsers {
+  struct Entry {
+    User user;
+    std::optional<Verifier> password{};
+    /// The user must exist, and `password` is ignored.
+    bool keeps_password = false;
+    void serialize(auto& archive) { archive(user, password, keeps_password); }
+  };
+
+  std::vector<Entry> entries;
+  void serialize(auto& archive) { archive(entries); }
+};
+
 struct RemoveUser {
   std::string name;
   /// Must be true in a new command. The log of version 0.1 may hold one that removed the last user,
@@ -186,10 +200,10 @@ struct RemoveUser {
   void serialize(auto& archive) { archive(name, spares_last); }
 };
 
-using AdminCommand =
-    std::variant<CreateStream, DeleteDestination, BeginHandoff, AbortHandoff, CreateState,
-                 UpgradeState, AddNode, DrainNode, AddUser, RemoveUser, CreateQueue,
-                 UpdateDestination, Rebind, OpenLogs, OpenSessionStore, OpenGroups, AdmitNode>;
+using AdminCommand = std::variant<CreateStream, DeleteDestination, BeginHandoff, AbortHandoff,
+                                  CreateState, UpgradeState, AddNode, DrainNode, AddUser,
+                                  RemoveUser, CreateQueue, UpdateDestination, Rebind, OpenLogs,
+                                  OpenSessionStore, OpenGroups, AdmitNode, AddUsers>;
 
 /// Null if the command acts on the whole cluster.
 inline std::string* namespace_of(AdminCommand& command) {

@@ -27,6 +27,7 @@ class PasswordHandshake final : public Handshake {
               Completion<Proof> done) override {
     if (challenge.salt.empty()) return done(Proof{});
     // With few rounds, a listener that is no node could guess the password from the proof.
+    // A node never asks for few, even of a generated password: that password's form selects them.
     const std::uint32_t rounds = challenge.stretching.rounds;
     if (rounds < Stretching::kFewestRounds || rounds > kMostRounds) {
       return done(

@@ -17,6 +17,7 @@
 #include "weir/future.h"
 #include "weir/io.h"
 #include "weir/message.h"
+#include "weir/new_user.h"
 #include "weir/queue.h"
 #include "weir/result.h"
 #include "weir/state.h"
@@ -225,6 +226,12 @@ class Client {
   /// Adds or replaces a user. Once a user exists every client must log in, so the first user must
   /// have `admin` on "*". A user without a password can log in only with a certificate.
   Result<void> add_user(const User& user, const std::optional<std::string>& password);
+  /// Makes random passwords for `add_users`. Asks no node.
+  Result<std::vector<GeneratedPassword>> generate_passwords(std::size_t count);
+  /// Adds or replaces many users, in order, a few thousand with each change of the catalog. Each
+  /// change is made whole or not at all, so after a failure the first users may have been added.
+  /// The call is safe to repeat with the same arguments.
+  Result<void> add_users(std::vector<NewUser> users);
   /// Removes a user. The last user cannot be removed.
   Result<void> remove_user(const std::string& name);
   /// The cluster's users and their rights.

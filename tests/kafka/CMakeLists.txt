@@ -1,4 +1,4 @@
 weir_test(kafka_test groups_test.cpp receipts_test.cpp records_test.cpp rig.cpp topics_test.cpp
-          USES weir_kafka weir_sim_kafka weir_sim_world)
+          passwords_test.cpp USES weir_kafka weir_sim_kafka weir_sim_world)
 set_property(SOURCE topics_test.cpp PROPERTY COMPILE_DEFINITIONS
              WEIR_KAFKA_MANUAL="${PROJECT_SOURCE_DIR}/docs/kafka.md")

@@ -49,7 +49,7 @@ weir_test(table_process_test cluster.cpp memory_test.cpp messaging.cpp monitored
 add_dependencies(table_process_test weir)
 
 weir_test(admission_test admission_test.cpp cluster.cpp login_test.cpp monitored.cpp
-          USES weir_node weir_connect weir_processes)
+          user_import_test.cpp USES weir_node weir_connect weir_processes nlohmann_json::nlohmann_json)
 add_dependencies(admission_test weir)
 
 # For tools/check-threads: the tests above that keep threads busy, without the simulator.

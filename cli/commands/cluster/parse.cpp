@@ -56,32 +56,50 @@ void add_node(CommandTree& tree) {
   add(Change::remove, "remove", "Drain a node, dead or alive, and forget it", "weir node remove 1");
 }
 
-void complete_grants(AddUser& command) {
-  for (Grant& grant : command.user.grants) {
-    if (grant.namespace_name.empty()) grant.namespace_name = command.user.home;
-  }
-  if (command.admin) command.user.grants.push_back({Right::admin, "*"});
-}
-
-void add_user(CommandTree& tree) {
-  CLI::App& user = tree.family("user", "Add, remove or list users",
-                               "weir user add root --admin\n  weir user list");
-  const auto [app, add] =
-      tree.add<AddUser>(user, "add", "Add or replace a user",
-                        "weir user add root --admin --password-file root.password\n"
-                        "  weir user add sensor-7 --home plant --allow "
-                        "'publish:plant:devices/{user}/#' --no-password",
-                        complete_grants);
-  required_name(app, add.user.name, "Also the common name of the user's certificate");
+/// The flags that `user add` and `user import` share.
+void add_user_flags(CLI::App& app, AddUser& add, const std::string& password_help) {
   value(app, "--home", "NAMESPACE", add.user.home, any_text, "Used when the user names none")
       ->default_str(add.user.home);
   values(app, "--allow", "RIGHT[:NAMESPACE[:FILTER]]", add.user.grants, parse_grant,
          "publish, consume or admin; by default in all of the home; may be repeated");
   app.add_flag("--admin", add.admin, "Admin on all namespaces, nodes and users");
   CLI::Option* file =
-      value(app, "--password-file", "FILE", add.password_file, any_text,
-            "The new password; by default WEIR_NEW_PASSWORD, or else standard input");
-  app.add_flag("--no-password", add.no_password, "Only a certificate will do")->excludes(file);
+      value(app, "--password-file", "FILE", add.password_file, any_text, password_help);
+  CLI::Option* none =
+      app.add_flag("--no-password", add.no_password, "Only a certificate will do")->excludes(file);
+  app.add_flag("--generate-password", add.generate_password,
+               "Print a random password, which nodes check far faster than a chosen one")
+      ->excludes(file)
+      ->excludes(none);
+}
+
+void grant_admin(AddUser& command) {
+  if (command.admin) command.user.grants.push_back({Right::admin, "*"});
+}
+
+void add_user(CommandTree& tree) {
+  CLI::App& user = tree.family("user", "Add, import, remove or list users",
+                               "weir user add root --admin\n  weir user list");
+  const auto add = tree.add<AddUser>(user, "add", "Add or replace a user",
+                                     "weir user add root --admin --password-file root.password\n"
+                                     "  weir user add sensor-7 --home plant --allow "
+                                     "'publish:plant:devices/{user}/#' --generate-password",
+                                     grant_admin);
+  required_name(add.app, add.command.user.name, "Also the common name of the user's certificate");
+  add_user_flags(add.app, add.command,
+                 "The new password; by default WEIR_NEW_PASSWORD, or else standard input");
+
+  const auto many =
+      tree.add<AddUser>(user, "import", "Add or replace many users",
+                        "weir user import devices.txt --allow 'publish:default:devices/{user}/#' "
+                        "--generate-password >> passwords.jsonl",
+                        grant_admin);
+  value(many.app, "FILE", "", many.command.file, any_text,
+        "One user a line, as a name or as JSON; - is standard input")
+      ->required();
+  add_user_flags(many.app, many.command, "One new password for all");
+  many.app.add_flag("--regenerate", many.command.regenerate,
+                    "Generate passwords also for users that already have one");
 
   const auto drop = tree.add<RemoveUser>(user, "remove", "Remove a user", "weir user remove app");
   required_name(drop.app, drop.command.name, "The user");

@@ -55,5 +55,9 @@ Error no_such_node(NodeId node);
 // accounts.cpp
 Result<void> change(Catalog& catalog, const wire::AddUser& command);
 Result<void> change(Catalog& catalog, const wire::RemoveUser& command);
+Result<void> change(Catalog& catalog, const wire::AddUsers& command);
+Result<void> check_user(const User& user);
+/// Whether the user has the right admin on all namespaces.
+bool is_administrator(const User& user);
 
 }  // namespace weir::catalog
