@@ -135,6 +135,7 @@ std::variant<ExitStatus, Verify, Salvage, Restore, Request> parse_command_line(i
   add_queue_commands(tree);
   add_topic_commands(tree);
   add_state_commands(tree);
+  add_mqtt_commands(tree);
   add_cluster_commands(tree);
 
   Restore restore;

@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "cli/commands/mqtt/commands.h"
 #include "cli/output/format.h"
 #include "server/terminal/console.h"
 #include "weir/client.h"
@@ -209,7 +210,9 @@ struct Request {
                PurgeQueue, Bind, Unbind, Publish, Read, Take, Subscribe, Handoff, CreateState,
                ListStates, DescribeState, ListStateKeys, UpdateState, DeleteState, UpgradeState,
                Execute, Query, ChangeNode, AddUser, RemoveUser, ListUsers, ListConsumers,
-               DescribeConsumer, ResetConsumer, DeleteConsumer, Backup, Bench>
+               DescribeConsumer, ResetConsumer, DeleteConsumer, Backup, Bench, ListMqttSessions,
+               DescribeMqttSession, DisconnectMqttSession, DeleteMqttSessions, ListRetained,
+               UpdateMqtt>
       command;
   ClientOptions client;
   bool json = false;
@@ -272,6 +275,12 @@ Result<void> run(const DeleteState& command, const Context& context);
 Result<void> run(const UpgradeState& command, const Context& context);
 Result<void> run(const Execute& command, const Context& context);
 Result<void> run(const Query& command, const Context& context);
+Result<void> run(const ListMqttSessions& command, const Context& context);
+Result<void> run(const DescribeMqttSession& command, const Context& context);
+Result<void> run(const DisconnectMqttSession& command, const Context& context);
+Result<void> run(const DeleteMqttSessions& command, const Context& context);
+Result<void> run(const ListRetained& command, const Context& context);
+Result<void> run(const UpdateMqtt& command, const Context& context);
 Result<void> run(const ChangeNode& command, const Context& context);
 Result<void> run(const AddUser& command, const Context& context);
 Result<void> run(const RemoveUser& command, const Context& context);

@@ -170,6 +170,7 @@ void add_stream_commands(CommandTree& tree);
 void add_queue_commands(CommandTree& tree);
 void add_topic_commands(CommandTree& tree);
 void add_state_commands(CommandTree& tree);
+void add_mqtt_commands(CommandTree& tree);
 void add_cluster_commands(CommandTree& tree);
 
 }  // namespace weir::cli

@@ -11,7 +11,8 @@ weir_library(weir_client
   client/consumer_link.cpp client/operations.cpp client/reader.cpp client/states.cpp
   client/subscribers.cpp client/tracker.cpp client/worker.cpp
   COLD client/admin.cpp client/admin_access.cpp client/client.cpp client/consumer_handles.cpp
-  client/consumers.cpp client/session.cpp client/state_keys.cpp client/status.cpp client/tracker_handle.cpp
+  client/consumers.cpp client/mqtt_admin.cpp client/session.cpp client/state_keys.cpp client/status.cpp
+  client/tracker_handle.cpp
   USES weir_routing)
 add_subdirectory(client/tracking)
 weir_library(weir_storage storage/file_set.cpp storage/formats.cpp storage/log_chain.cpp

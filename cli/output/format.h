@@ -57,6 +57,17 @@ inline constexpr std::array<std::pair<std::string_view, std::uint64_t QueueCount
                   {"dropped", &QueueCounts::dropped},
                   {"purged", &QueueCounts::purged}}};
 
+inline constexpr std::array<std::pair<std::string_view, std::uint64_t MqttCounts::*>, 9>
+    kMqttCounts{{{"sessions", &MqttCounts::sessions},
+                 {"connected", &MqttCounts::connected},
+                 {"backlog", &MqttCounts::backlog},
+                 {"retained", &MqttCounts::retained},
+                 {"dropped_at_limit", &MqttCounts::dropped_at_limit},
+                 {"dropped_qos0", &MqttCounts::dropped_qos0},
+                 {"dropped_expired", &MqttCounts::dropped_expired},
+                 {"dropped_with_session", &MqttCounts::dropped_with_session},
+                 {"sessions_expired", &MqttCounts::sessions_expired}}};
+
 /// Renders each kind of result as whole lines.
 class Format : public Interface {
  public:
@@ -87,6 +98,18 @@ class Format : public Interface {
   /// One key of a state.
   [[nodiscard]] virtual std::string key(const std::string& bytes) const = 0;
   [[nodiscard]] virtual std::string receipt(const Receipt& receipt) const = 0;
+  /// One page of a listing, which may be its `first`.
+  [[nodiscard]] virtual std::string mqtt_sessions(const std::vector<MqttSession>& sessions,
+                                                  bool first) const = 0;
+  /// Ends a listing that has stopped early, with the value for `--from`.
+  [[nodiscard]] virtual std::string cursor(const std::string& from) const = 0;
+  [[nodiscard]] virtual std::string mqtt_session(const MqttSession& session) const = 0;
+  [[nodiscard]] virtual std::string mqtt_session_changed(const MqttSessionName& name,
+                                                         std::string_view outcome) const = 0;
+  [[nodiscard]] virtual std::string retained(const RetainedMessage& kept) const = 0;
+  [[nodiscard]] virtual std::string retained_deleted(const std::string& topic) const = 0;
+  [[nodiscard]] virtual std::string mqtt_store(const MqttLimits& limits,
+                                               const MqttCounts& counts) const = 0;
   [[nodiscard]] virtual std::string node_changed(NodeId node, std::string_view outcome) const = 0;
   [[nodiscard]] virtual std::string users(const std::vector<UserInfo>& users) const = 0;
   [[nodiscard]] virtual std::string throughput(const traffic::Shape& shape,

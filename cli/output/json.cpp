@@ -214,6 +214,34 @@ Json consumer_json(const ConsumerReport& consumer) {
           {"partitions", array_of(consumer.partitions, position_json)}};
 }
 
+Json session_name_json(const MqttSessionName& name) {
+  return {{"client", name.client}, {"user", name.user}};
+}
+
+Json whole_seconds_json(std::optional<Duration> time) {
+  return time ? Json(std::chrono::floor<std::chrono::seconds>(*time).count()) : Json();
+}
+
+Json session_json(const MqttSession& session) {
+  Json object = session_name_json(session.name);
+  object["node"] = node_or_null(session.node);
+  object["away_seconds"] = session.node ? Json() : whole_seconds_json(session.away_for);
+  object["expires_in_seconds"] = whole_seconds_json(session.expires_in);
+  object["backlog"] = session.backlog;
+  object["dropped"] = session.dropped;
+  object["subscription_count"] = session.subscription_count;
+  put_bytes(object, "will_topic", session.will_topic);
+  return object;
+}
+
+Json subscription_json(const MqttSubscription& subscription) {
+  return {{"filter", subscription.filter},
+          {"qos", subscription.qos},
+          {"no_local", subscription.no_local},
+          {"retain_as_published", subscription.retain_as_published},
+          {"identifier", subscription.identifier ? Json(*subscription.identifier) : Json()}};
+}
+
 Json json_of(const backup::Summary& summary) {
   return {{"cluster", fmt::format("{:016x}", summary.cluster.value)},
           {"partitions", summary.partitions},
@@ -335,6 +363,50 @@ class JsonFormat final : public Format {
     std::string line = object.dump();
     line.pop_back();
     return line + ",\"result\":" + result + "}\n";
+  }
+
+  [[nodiscard]] std::string mqtt_sessions(const std::vector<MqttSession>& sessions,
+                                          bool /*first*/) const override {
+    std::string lines;
+    for (const MqttSession& session : sessions) lines += line_of(session_json(session));
+    return lines;
+  }
+
+  [[nodiscard]] std::string cursor(const std::string& from) const override {
+    return line_of({{"next", from}});
+  }
+
+  [[nodiscard]] std::string mqtt_session(const MqttSession& session) const override {
+    Json object = session_json(session);
+    object["subscriptions"] = array_of(session.subscriptions, subscription_json);
+    return line_of(object);
+  }
+
+  [[nodiscard]] std::string mqtt_session_changed(const MqttSessionName& name,
+                                                 std::string_view outcome) const override {
+    Json object = session_name_json(name);
+    object["outcome"] = outcome;
+    return line_of(object);
+  }
+
+  [[nodiscard]] std::string retained(const RetainedMessage& kept) const override {
+    Json object = message_json(kept.message);
+    object["qos"] = kept.qos;
+    object["expires"] = kept.expires ? Json(format_time(*kept.expires)) : Json();
+    return line_of(object);
+  }
+
+  [[nodiscard]] std::string retained_deleted(const std::string& topic) const override {
+    return line_of({{"topic", topic}, {"deleted", true}});
+  }
+
+  [[nodiscard]] std::string mqtt_store(const MqttLimits& limits,
+                                       const MqttCounts& counts) const override {
+    Json object{{"max_backlog", limit_json(limits.max_backlog)},
+                {"session_expiry", limit_json(limits.session_expiry)}};
+    for (const auto& [name, count] : kMqttCounts)
+      object["counts"][std::string(name)] = counts.*count;
+    return line_of(object);
   }
 
   [[nodiscard]] std::string node_changed(NodeId node, std::string_view outcome) const override {

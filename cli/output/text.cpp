@@ -97,6 +97,41 @@ std::string claims_of(const ConsumerInfo& consumer) {
   return claims.empty() ? "-" : joined(claims, " ");
 }
 
+/// For bytes that a client has chosen.
+std::string escaped(std::string_view bytes) {
+  // Or a text with a backslash could pass for one with a control character.
+  std::string doubled;
+  for (const char byte : bytes) doubled.append(byte == '\\' ? 2 : 1, byte);
+  return server::without_controls(doubled);
+}
+
+/// Rounds down to the largest unit that leaves at least two, or else to seconds.
+std::string roughly(Duration time) {
+  using namespace std::chrono_literals;
+  for (const Duration unit : std::array<Duration, 3>{24h, 1h, 1min}) {
+    if (time >= 2 * unit) return format_duration(time - time % unit);
+  }
+  return format_duration(time - time % 1s);
+}
+
+std::string owner_cell(const MqttSession& session) {
+  return session.name.user.empty() ? "-" : escaped(session.name.user);
+}
+
+std::string away_cell(const MqttSession& session) {
+  return session.node ? "-" : roughly(session.away_for);
+}
+
+std::string expiry_cell(const MqttSession& session) {
+  if (session.expires_in) return roughly(*session.expires_in);
+  return session.node ? "-" : "never";
+}
+
+/// The widths are fixed, since a listing is printed before its longest cells are known.
+std::string session_line(const auto&... cells) {
+  return fmt::format("{:23}  {:12}  {:4}  {:5}  {:7}  {:7}  {:7}  {}\n", cell(cells)...);
+}
+
 std::string text_of(const backup::Summary& summary) {
   return fmt::format("{} partitions, {} bytes, of the cluster {:016x}", summary.partitions,
                      summary.bytes, summary.cluster.value);
@@ -281,10 +316,7 @@ class TextFormat final : public Format {
   }
 
   [[nodiscard]] std::string key(const std::string& bytes) const override {
-    // Or a key with a backslash could pass for one with a control character.
-    std::string doubled;
-    for (const char byte : bytes) doubled.append(byte == '\\' ? 2 : 1, byte);
-    return server::without_controls(doubled) + '\n';
+    return escaped(bytes) + '\n';
   }
 
   [[nodiscard]] std::string receipt(const Receipt& receipt) const override {
@@ -292,6 +324,72 @@ class TextFormat final : public Format {
                        receipt.applied ? "applied" : "rejected", receipt.partition,
                        receipt.sequence, receipt.epoch, receipt.replayed ? " (replayed)" : "",
                        receipt.result);
+  }
+
+  [[nodiscard]] std::string mqtt_sessions(const std::vector<MqttSession>& sessions,
+                                          bool first) const override {
+    std::string text;
+    if (first) {
+      text = session_line("CLIENT", "USER", "NODE", "AWAY", "EXPIRES", "BACKLOG", "DROPPED",
+                          "SUBSCRIPTIONS");
+    }
+    for (const MqttSession& each : sessions) {
+      text += session_line(escaped(each.name.client), owner_cell(each), each.node, away_cell(each),
+                           expiry_cell(each), each.backlog, each.dropped, each.subscription_count);
+    }
+    return text;
+  }
+
+  [[nodiscard]] std::string cursor(const std::string& from) const override {
+    return fmt::format("\ngo on with --from {}\n", from);
+  }
+
+  [[nodiscard]] std::string mqtt_session(const MqttSession& session) const override {
+    std::string text = table({{"client", escaped(session.name.client)},
+                              {"user", owner_cell(session)},
+                              {"node", cell(session.node)},
+                              {"away", away_cell(session)},
+                              {"expires", expiry_cell(session)},
+                              {"backlog", cell(session.backlog)},
+                              {"dropped", cell(session.dropped)},
+                              {"will", escaped(session.will_topic.value_or("-"))}});
+    if (session.subscriptions.empty()) return text;
+    std::vector<Row> rows{{"FILTER", "QOS", "OPTIONS"}};
+    for (const MqttSubscription& each : session.subscriptions) {
+      std::vector<std::string> options;
+      if (each.no_local) options.emplace_back("no-local");
+      if (each.retain_as_published) options.emplace_back("retain-as-published");
+      if (each.identifier) options.push_back(fmt::format("identifier={}", *each.identifier));
+      rows.push_back(
+          {escaped(each.filter), cell(each.qos), options.empty() ? "-" : joined(options)});
+    }
+    return text + '\n' + table(rows);
+  }
+
+  [[nodiscard]] std::string mqtt_session_changed(const MqttSessionName& name,
+                                                 std::string_view outcome) const override {
+    return fmt::format("{}{} is {}\n", escaped(name.client),
+                       name.user.empty() ? "" : " of " + escaped(name.user), outcome);
+  }
+
+  [[nodiscard]] std::string retained(const RetainedMessage& kept) const override {
+    return fmt::format("{}\t{}\n", escaped(kept.message.topic),
+                       escaped(kept.message.payload.value_or("")));
+  }
+
+  [[nodiscard]] std::string retained_deleted(const std::string& topic) const override {
+    return deleted(escaped(topic));
+  }
+
+  [[nodiscard]] std::string mqtt_store(const MqttLimits& limits,
+                                       const MqttCounts& counts) const override {
+    std::vector<Row> rows{{"max backlog", limit_cell(limits.max_backlog)},
+                          {"session expiry", limit_cell(limits.session_expiry, format_duration)}};
+    for (const auto& [name, count] : kMqttCounts) {
+      rows.push_back({std::string(name), cell(counts.*count)});
+      std::ranges::replace(rows.back().front(), '_', ' ');
+    }
+    return table(rows);
   }
 
   [[nodiscard]] std::string node_changed(NodeId node, std::string_view outcome) const override {

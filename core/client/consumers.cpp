@@ -157,6 +157,28 @@ void Consumers::order(const std::string& stream, std::uint32_t partition,
       });
 }
 
+void Consumers::order_sessions(const std::vector<wire::SessionStoreStep>& steps,
+                               Completion<Statuses> done) {
+  visit<Statuses>(
+      session_store_place(), std::move(done),
+      [steps](ConsumerLink& link, Operation& operation, auto finish) {
+        operation.note({ErrorCode::unknown_outcome, "the change may or may not have been made"});
+        const auto statuses = std::make_shared<Statuses>(steps.size());
+        const Callback answered =
+            after_calls(steps.size(), [statuses, finish] { finish(std::move(*statuses)); });
+        for (std::size_t i = 0; i < steps.size(); ++i) {
+          const std::string step = encode_string(steps[i]);
+          link.step(step, ConsumerLink::weight_by_size(step),
+                    [i, statuses, answered, finish](const Result<Decoder*>& result) {
+                      const auto status = decode_step<wire::SessionStoreStatus>(result);
+                      if (!status) return finish(fail(status.error()));
+                      (*statuses)[i] = *status;
+                      answered();
+                    });
+        }
+      });
+}
+
 void Consumers::on_map() {
   workers_.on_map();
   trackers_.on_map();

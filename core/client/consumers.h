@@ -9,14 +9,20 @@
 #include "core/client/registry.h"
 #include "core/client/tracker.h"
 #include "core/client/worker.h"
+#include "core/wire/session_store.h"
 
 namespace weir::client {
+
+inline Place session_store_place() {
+  return {wire::DestinationKind::session_store, std::string(wire::kSessionStoreName)};
+}
 
 /// Keeps a client's workers and trackers, and looks into queues and consumers. Each method is that
 /// of `weir::Client`, with a callback.
 class Consumers {
  public:
   using Infos = std::vector<ConsumerInfo>;
+  using Statuses = std::vector<wire::SessionStoreStatus>;
 
   Consumers(Environment environment, routing::Cluster& cluster, Operations& operations,
             Duration timeout)
@@ -46,6 +52,8 @@ class Consumers {
   /// Sends an administrator's step, such as resetting a consumer, to one partition.
   void order(const std::string& stream, std::uint32_t partition, const wire::TrackingStep& step,
              Completion<void> done);
+  /// Sends an administrator's steps, at least one, to the session store. Gives the status of each.
+  void order_sessions(const std::vector<wire::SessionStoreStep>& steps, Completion<Statuses> done);
 
   void on_map();
   void abandon(const Error& why);

@@ -106,10 +106,13 @@ Readings Broker::readings() const {
       ++read.underreplicated;
     }
     const partition::Replica* replica = replicas_.find(partition.owner.group);
-    if (const auto counts =
-            replica && replica->leads() ? replica->machine().counts() : std::nullopt) {
-      const auto& name = *view_.owner_of(replica->partition())->name;
+    if (owner == nullptr || replica == nullptr || !replica->leads()) return;
+    const wire::DestinationName& name = *view_.owner_of(partition.id)->name;
+    if (const auto counts = replica->machine().counts()) {
       read.queues.push_back({name.namespace_name, name.name, *counts});
+    }
+    if (const auto counts = replica->machine().sessions()) {
+      read.session_stores.push_back({name.namespace_name, *counts});
     }
   });
   return read;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/base/footprint.h"
+#include "core/wire/session_counts.h"
 #include "weir/queue.h"
 
 namespace weir::node {
@@ -35,6 +36,11 @@ struct QueueReading {
   std::string namespace_name;
   std::string name;
   QueueCounts counts;
+};
+
+struct SessionStoreReading {
+  std::string namespace_name;
+  wire::SessionCounts counts;
 };
 
 /// Of all the node's tables together. The last three count since the node's start.
@@ -74,6 +80,8 @@ struct Readings {
   bool disk_full = false;
   /// The queues that this node leads.
   std::vector<QueueReading> queues;
+  /// The session stores that this node leads.
+  std::vector<SessionStoreReading> session_stores;
 };
 
 }  // namespace weir::node

@@ -107,6 +107,15 @@ struct OpenSessionStore {
   }
 };
 
+/// Sets the limits of the namespace's session store, and makes the store if need be. What is absent
+/// stays as it is, and zero lifts a limit.
+struct UpdateSessionStore {
+  std::string namespace_name;
+  std::optional<std::uint64_t> max_backlog;
+  std::optional<Duration> session_expiry;
+  void serialize(auto& archive) { archive(namespace_name, max_backlog, session_expiry); }
+};
+
 /// Makes the namespace's register of Kafka groups, unless it has one.
 struct OpenGroups {
   std::string namespace_name;
@@ -186,10 +195,10 @@ struct RemoveUser {
   void serialize(auto& archive) { archive(name, spares_last); }
 };
 
-using AdminCommand =
-    std::variant<CreateStream, DeleteDestination, BeginHandoff, AbortHandoff, CreateState,
-                 UpgradeState, AddNode, DrainNode, AddUser, RemoveUser, CreateQueue,
-                 UpdateDestination, Rebind, OpenLogs, OpenSessionStore, OpenGroups, AdmitNode>;
+using AdminCommand = std::variant<CreateStream, DeleteDestination, BeginHandoff, AbortHandoff,
+                                  CreateState, UpgradeState, AddNode, DrainNode, AddUser,
+                                  RemoveUser, CreateQueue, UpdateDestination, Rebind, OpenLogs,
+                                  OpenSessionStore, OpenGroups, AdmitNode, UpdateSessionStore>;
 
 /// Null if the command acts on the whole cluster.
 inline std::string* namespace_of(AdminCommand& command) {

@@ -17,6 +17,7 @@
 #include "weir/future.h"
 #include "weir/io.h"
 #include "weir/message.h"
+#include "weir/mqtt.h"
 #include "weir/queue.h"
 #include "weir/result.h"
 #include "weir/state.h"
@@ -208,6 +209,34 @@ class Client {
   Result<void> upgrade_state(const std::string& name, std::uint32_t version);
   /// Refuses clients of the state's previous version from now on.
   Result<void> retire_previous_version(const std::string& name);
+
+  /// A page of the namespace's MQTT sessions. Pages are not of one moment: a session that exists
+  /// throughout is listed once, and others at most once.
+  ///
+  /// This and the other calls for MQTT, except `mqtt_limits`, need the right `admin`.
+  Result<MqttSessionPage> mqtt_sessions(const MqttSessionRange& range = {});
+  /// The sessions with this client id, one for each user who has it, with their subscriptions.
+  /// Fails as `not_found` if there is none.
+  Result<std::vector<MqttSession>> find_mqtt_sessions(const std::string& client_id);
+  /// Closes a session's connection, if it has one, as a broken network would: the will is
+  /// published, and the client may connect again. Fails as `not_found` if there is no such session.
+  Result<void> disconnect_mqtt_session(const MqttSessionName& session);
+  /// Ends sessions, with their connections, subscriptions and backlogs. Gives those that existed.
+  /// After an error, some may have ended.
+  Result<std::vector<MqttSessionName>> delete_mqtt_sessions(
+      const std::vector<MqttSessionName>& sessions);
+  /// A page of the namespace's retained messages, without those that have expired by this machine's
+  /// clock.
+  Result<RetainedPage> retained_messages(const RetainedRange& range = {});
+  /// Removes these topics' retained messages, and tells no subscriber. Gives the topics that had
+  /// one. After an error, some may have been removed.
+  Result<std::vector<std::string>> delete_retained(const std::vector<std::string>& topics);
+  /// Counts the namespace's sessions and their messages.
+  Result<MqttCounts> mqtt_counts();
+  /// The limits on the namespace's sessions.
+  Result<MqttLimits> mqtt_limits();
+  /// Changes those limits, even before the namespace's first MQTT client.
+  Result<Spread> update_mqtt(const MqttUpdate& update);
 
   /// Adds a node to the cluster, or makes a draining node active again.
   ///

@@ -17,6 +17,8 @@ namespace {
 
 /// At most this many queues get series of their own.
 constexpr std::size_t kMaxQueuesShown = 250;
+/// Likewise for the namespaces' session stores.
+constexpr std::size_t kMaxSessionStoresShown = 250;
 
 /// Whether the caller may see the names in a namespace.
 using Sight = std::function<bool(std::string_view namespace_name)>;
@@ -149,6 +151,63 @@ void expose_queues(Exposition& out, std::vector<node::QueueReading> queues, cons
   }
 }
 
+using FrontEndList = std::vector<const frontends::FrontEnd*>;
+
+void expose_front_ends(Exposition& out, const FrontEndList& front_ends) {
+  for (const frontends::FrontEnd* front_end : front_ends) {
+    std::string_view begun;
+    for (const auto& [name, help, value, reason] : front_end->readings()) {
+      if (name != begun) out.begin(name, name.ends_with("_total") ? "counter" : "gauge", help);
+      begun = name;
+      out.sample(reason.empty() ? "" : fmt::format("{{reason={}}}", label_value(reason)), value);
+    }
+  }
+}
+
+void expose_session_stores(Exposition& out, std::vector<node::SessionStoreReading> stores,
+                           const Sight& sees) {
+  using Counts = wire::SessionCounts;
+  Counts all;
+  for (const node::SessionStoreReading& store : stores) {
+    all.sessions += store.counts.sessions;
+    all.backlog += store.counts.backlog;
+  }
+  out.gauge("weir_mqtt_all_sessions", all.sessions,
+            "Sessions in all the session stores that this node leads.");
+  out.gauge("weir_mqtt_all_backlog_messages", all.backlog, "Messages in their backlogs.");
+
+  std::erase_if(stores, [&sees](const auto& store) { return !sees(store.namespace_name); });
+  std::ranges::sort(stores, [](const auto& a, const auto& b) {
+    return std::tie(b.counts.sessions, a.namespace_name) <
+           std::tie(a.counts.sessions, b.namespace_name);
+  });
+  stores.resize(std::min(stores.size(), kMaxSessionStoresShown));
+  const auto sample_each = [&](std::uint64_t Counts::* count, std::string_view labels = "") {
+    for (const auto& [namespace_name, counts] : stores) {
+      out.sample(fmt::format("{{namespace={}{}}}", label_value(namespace_name), labels),
+                 counts.*count);
+    }
+  };
+  out.begin("weir_mqtt_sessions", "gauge", "A namespace's sessions.");
+  sample_each(&Counts::sessions);
+  out.begin("weir_mqtt_connected_sessions", "gauge", "Those whose clients are connected.");
+  sample_each(&Counts::connected);
+  out.begin("weir_mqtt_backlog_messages", "gauge",
+            "Messages in the backlogs of sessions and of shared subscriptions.");
+  sample_each(&Counts::backlog);
+  out.begin("weir_mqtt_retained_messages", "gauge", "Topics with a retained message.");
+  sample_each(&Counts::retained);
+  out.begin("weir_mqtt_dropped_messages_total", "counter",
+            "Messages that a session store has ever dropped.");
+  sample_each(&Counts::dropped_at_limit, R"(,reason="limit")");
+  sample_each(&Counts::dropped_qos0, R"(,reason="qos0")");
+  sample_each(&Counts::dropped_expired, R"(,reason="expired")");
+  sample_each(&Counts::dropped_with_session, R"(,reason="session_ended")");
+  out.begin("weir_mqtt_expired_sessions_total", "counter",
+            "Sessions that the namespace's session expiry has ever ended.");
+  sample_each(&Counts::sessions_expired);
+}
+
 void expose_disk(Exposition& out, const node::Readings& read, const DiskReadings& disk) {
   out.begin("weir_log_sync_seconds", "histogram", "Writing and syncing one batch of the log.");
   std::uint64_t count = 0;
@@ -202,7 +261,8 @@ void expose_process(Exposition& out) {
 }
 
 std::string metrics_of(const node::Node& node, const node::NodeConfig& config,
-                       const DiskReadings& disk, const real::Loop& loop, const Sight& sees) {
+                       const DiskReadings& disk, const real::Loop& loop,
+                       const FrontEndList& front_ends, const Sight& sees) {
   node::Readings read = node.readings();
   Exposition out;
   out.begin("weir_node_info", "gauge", "Always 1.");
@@ -212,6 +272,8 @@ std::string metrics_of(const node::Node& node, const node::NodeConfig& config,
   expose_clients(out, read, config.limits);
   expose_replicas(out, read);
   expose_queues(out, std::move(read.queues), sees);
+  expose_front_ends(out, front_ends);
+  expose_session_stores(out, std::move(read.session_stores), sees);
   expose_disk(out, read, disk);
   expose_tables(out, read.tables, config.tuning);
   out.begin("weir_longest_turn_seconds", "gauge",
@@ -252,7 +314,7 @@ HttpServer::Page Monitor::page(std::string_view path, const User* user) const {
     return !has_users() || (user != nullptr && node::sees_names(*user, namespace_name));
   };
   if (path == "/metrics") {
-    return {200, metrics_of(node_, config_, disk_, loop_, sees),
+    return {200, metrics_of(node_, config_, disk_, loop_, front_ends_, sees),
             "text/plain; version=0.0.4; charset=utf-8"};
   }
   if (path == "/health") return {200, "alive\n"};

@@ -2,7 +2,9 @@
 
 #include <memory>
 #include <string_view>
+#include <vector>
 
+#include "core/frontends/front_end.h"
 #include "core/frontends/gateway.h"
 #include "core/node/node.h"
 #include "real/loop.h"
@@ -18,6 +20,8 @@ class Monitor {
   Monitor(Environment environment, node::Node& node, const node::NodeConfig& config,
           const DiskReadings& disk, const real::Loop& loop);
 
+  /// Adds the readings of a front end, which must outlive the monitor.
+  void watch(const frontends::FrontEnd& front_end) { front_ends_.push_back(&front_end); }
   /// As an `HttpServer::Handler`.
   void serve(const HttpServer::Request& request, const HttpServer::Reply& reply);
 
@@ -31,6 +35,7 @@ class Monitor {
   const DiskReadings& disk_;
   const real::Loop& loop_;
   frontends::Gateway gateway_;
+  std::vector<const frontends::FrontEnd*> front_ends_;
 };
 
 }  // namespace weir::server

@@ -44,6 +44,10 @@ weir_test(operation_test cluster.cpp messaging.cpp monitored.cpp monitoring_test
           USES weir_connect weir_processes weir_serve nlohmann_json::nlohmann_json)
 add_dependencies(operation_test weir)
 
+weir_test(mqtt_operation_test cluster.cpp messaging.cpp monitored.cpp mqtt_admin_test.cpp mqtt_device.cpp
+          USES weir_connect weir_processes nlohmann_json::nlohmann_json)
+add_dependencies(mqtt_operation_test weir)
+
 weir_test(table_process_test cluster.cpp memory_test.cpp messaging.cpp monitored.cpp table_test.cpp
           USES weir_serve weir_connect weir_processes nlohmann_json::nlohmann_json)
 add_dependencies(table_process_test weir)

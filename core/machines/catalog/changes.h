@@ -16,6 +16,7 @@ Result<void> change(Catalog& catalog, const wire::UpdateDestination& command);
 Result<void> change(Catalog& catalog, const wire::Rebind& command);
 Result<void> change(Catalog& catalog, const wire::OpenLogs& command);
 Result<void> change(Catalog& catalog, const wire::OpenSessionStore& command);
+Result<void> change(Catalog& catalog, const wire::UpdateSessionStore& command);
 Result<void> change(Catalog& catalog, const wire::OpenGroups& command);
 Result<void> change(Catalog& catalog, const wire::DeleteDestination& command);
 /// Raises the number of replicas that nobody chose, as far as there are nodes for them now.

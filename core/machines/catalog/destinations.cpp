@@ -227,6 +227,21 @@ Result<void> change(Catalog& catalog, const wire::OpenSessionStore& command) {
               {.max_bytes = command.max_bytes, .max_messages = command.max_backlog_messages}});
 }
 
+Result<void> change(Catalog& catalog, const wire::UpdateSessionStore& command) {
+  Catalog changed = catalog;
+  const wire::OpenSessionStore open{.namespace_name = command.namespace_name,
+                                    .segment_bytes = StreamOptions().segment_bytes};
+  if (Result<void> made = change(changed, open); !made) return made;
+  Destination& store =
+      changed.destinations.at({command.namespace_name, std::string(wire::kSessionStoreName)});
+  // Rules of revision 0 limit nothing. A store of version 0.1 holds that version's caps there.
+  if (store.rules.revision == 0) store.rules = {};
+  take(store.rules.max_messages, command.max_backlog);
+  take(store.rules.retention, command.session_expiry);
+  ++store.rules.revision;
+  return check_destination(changed, store, &store).map([&] { catalog = std::move(changed); });
+}
+
 Result<void> change(Catalog& catalog, const wire::OpenGroups& command) {
   const std::string name(wire::kGroupsName);
   if (find_destination(catalog, DestinationKind::groups, {command.namespace_name, name})) return {};

@@ -39,6 +39,7 @@ Result<void> check_options(const Destination& destination, bool receipts_may_las
   const wire::Shape& options = destination.options;
   const wire::Rules& rules = destination.rules;
   const bool queue = destination.kind == wire::DestinationKind::queue;
+  const bool sessions = destination.kind == wire::DestinationKind::session_store;
   for (const Result<void>& check :
        {routing::check_name("name", options.name),
         require(!queue || options.name.find_first_of("+#") == std::string::npos,
@@ -53,7 +54,8 @@ Result<void> check_options(const Destination& destination, bool receipts_may_las
                     (receipts_may_last && options.receipt_window == Duration()),
                 "the receipt window must be from 100 ms to a year, or zero for none"),
         require(rules.retention == Duration() || in_range(rules.retention, 100 * kYear),
-                "the retention must be from 100 ms to 100 years, or zero for none"),
+                fmt::format("the {} must be from 100 ms to 100 years, or zero for none",
+                            sessions ? "session expiry" : "retention")),
         require(!queue || in_range(rules.ack_timeout, kYear),
                 "the acknowledgement timeout must be from 100 ms to a year"),
         require(rules.when_full <= WhenFull::drop_oldest, "what to do when full is unknown")}) {
@@ -61,7 +63,7 @@ Result<void> check_options(const Destination& destination, bool receipts_may_las
   }
   for (const std::string& filter : options.bindings) {
     if (Result<void> valid = routing::check_filter(filter); !valid) return valid;
-    if (destination.kind == wire::DestinationKind::session_store && filter.starts_with("$dead")) {
+    if (sessions && filter.starts_with("$dead")) {
       return require(false, "dead letters need a stream or a queue, which MQTT clients can work");
     }
   }

@@ -76,6 +76,10 @@ Result<void> check_steps(const User& user, catalog::Owner owner, const wire::Wri
     return fail(ErrorCode::invalid_argument,
                 "only a consumer's command has a holder, and it has no id");
   }
+  // Such steps act for any client of MQTT or Kafka. The front ends log in as nodes.
+  if (wire::is_front_ends(owner.destination->kind)) {
+    return require_admin(user, owner.name->namespace_name);
+  }
   bool administers = false;
   if (owner.destination->kind == wire::DestinationKind::queue) {
     wire::for_each_step<wire::QueueStep>(
