@@ -433,7 +433,7 @@ class MqttAdminWithUsers : public MqttAdmin {
              {.name = "ann", .grants = {{Right::publish, "default"}, {Right::consume, "default"}}},
              {.name = "bob", .grants = {{Right::publish, "default"}, {Right::consume, "default"}}},
              {.name = "outsider", .home = "other", .grants = {{Right::admin, "other"}}}}) {
-      root.add_user(user, "secret").value();
+      EXPECT_TRUE(root.add_user(user, "secret")) << user.name;
     }
     become("boss");
   }
