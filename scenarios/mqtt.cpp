@@ -8,7 +8,8 @@ sim::Scenario mqtt() {
   using sim::Workload;
   return {
       .name = "mqtt",
-      .summary = "MQTT devices that publish, subscribe, work a queue and move between nodes",
+      .summary =
+          "MQTT devices that publish, subscribe, work a queue, move between nodes and stay away",
       .nodes = {1, 2, 3, 3, 3, 3, 4},
       .spares = {0, 1},
       .fault_count = {3, 9},
@@ -21,7 +22,7 @@ sim::Scenario mqtt() {
           .topics = {"other/a"},
           .filters = {"other/#", "other/+"},
           .clients = {2, 3},
-          .workloads = {{.workload = Workload::device, .tasks = {2, 5}, .operations = {200, 320}}},
+          .workloads = {{.workload = Workload::device, .tasks = {2, 5}, .operations = {170, 270}}},
           .handoffs = {0, 2},
           .aims = {Aim::acknowledgement, Aim::acknowledgement, Aim::sync, Aim::election,
                    Aim::checkpoint, Aim::image_fetch, Aim::freeze, Aim::activation},

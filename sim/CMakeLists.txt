@@ -28,6 +28,8 @@ weir_library(weir_sim_checks checks/checks.cpp checks/cluster/convergence.cpp
   checks/tracking/expected_handlings.cpp checks/tracking/position.cpp checks/tracking/requests.cpp
   checks/tracking/tracking.cpp checks/tracking/record.cpp checks/cluster/bounded.cpp
   checks/meanings.cpp checks/cluster/promises.cpp checks/protocols/mqtt.cpp
+  checks/protocols/mqtt_expiry.cpp checks/protocols/mqtt_ledger.cpp
+  checks/protocols/mqtt_order.cpp checks/protocols/mqtt_retained.cpp
   checks/protocols/kafka.cpp checks/cluster/access.cpp checks/cluster/backup.cpp
   checks/state/listing.cpp
   USES weir_sim_plan)
@@ -47,7 +49,7 @@ weir_library(weir_sim hosts/application.cpp workloads/chores.cpp hosts/cluster.c
   sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp cli/check.cpp cli/commands.cpp
   cli/debugger.cpp cli/diagram.cpp cli/main.cpp cli/progress.cpp cli/replay.cpp kafka/link.cpp
   kafka/member.cpp kafka/producer.cpp kafka/tasks.cpp workloads/backup.cpp workloads/restore.cpp
-  workloads/parked_consumers.cpp
+  workloads/parked_consumers.cpp mqtt/absentee.cpp mqtt/topics.cpp
   USES weir_backup weir_client weir_kafka weir_sim_kafka weir_mqtt weir_sim_mqtt weir_registers
        weir_reports ${CMAKE_DL_LIBS} weir_sim_checks weir_sim_plan weir_sim_world weir_tracking)
 target_link_libraries(weir_sim PRIVATE $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

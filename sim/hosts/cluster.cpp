@@ -382,7 +382,7 @@ Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Program
       front_ends.mqtt = {.listen = mqtt_address_of(node),
                          .limits = plan.limits,
                          .timeout = plan.mqtt.timeout,
-                         .segment_bytes = plan.mqtt.segment_bytes};
+                         .max_in_flight = static_cast<std::uint16_t>(plan.mqtt.max_in_flight)};
     }
     if (plan.has_kafka())
       front_ends.kafka = {.listen = kafka_address_of(node),

@@ -64,6 +64,26 @@ std::string acknowledgement(Kind kind, std::uint16_t id, unsigned code) {
   return packet(kind, kind == Kind::pubrel ? 2 : 0, code == 0 ? u16(id) : u16(id) + u8(code));
 }
 
+std::optional<std::uint32_t> expiry_in(std::string_view properties) {
+  while (!properties.empty()) {
+    const unsigned property = cut_u8(properties);
+    if (property == 0x02) {
+      const std::uint32_t high = cut_u16(properties);
+      return high * 65'536 + cut_u16(properties);
+    }
+    if (property == 0x01 || property == 0x23) {
+      cut(properties, property == 0x01 ? 1 : 2);
+    } else if (property == 0x0b) {
+      cut_varint(properties);
+    } else {
+      // A user's property is two strings, and any other is one.
+      if (property == 0x26) cut(properties, cut_u16(properties));
+      cut(properties, cut_u16(properties));
+    }
+  }
+  return std::nullopt;
+}
+
 std::string Speech::listed(std::string_view properties) const {
   return v5 ? varint(properties.size()).append(properties) : std::string();
 }

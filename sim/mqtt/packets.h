@@ -91,6 +91,9 @@ struct Speech {
   [[nodiscard]] std::string listed(std::string_view properties) const;
 };
 
+/// The message expiry interval among the properties of a PUBLISH, in seconds.
+std::optional<std::uint32_t> expiry_in(std::string_view properties);
+
 /// PUBACK, PUBREC, PUBREL or PUBCOMP. Only 5.0 has a code other than zero.
 std::string acknowledgement(Kind kind, std::uint16_t id, unsigned code = 0);
 

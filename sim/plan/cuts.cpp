@@ -227,7 +227,10 @@ void cut_work(const Plan& plan, Neighbours& smaller) {
     reset_members(plan, smaller, in, &TaskPlan::mischief_percent, &TaskPlan::stall,
                   &TaskPlan::max_payload_bytes, &TaskPlan::key_percent, &TaskPlan::id_percent,
                   &TaskPlan::conflict_percent, &TaskPlan::repeat_percent,
-                  &TaskPlan::min_payload_bytes, &TaskPlan::keys, &TaskPlan::list_percent);
+                  &TaskPlan::min_payload_bytes, &TaskPlan::keys, &TaskPlan::list_percent,
+                  &TaskPlan::retain_percent, &TaskPlan::expiry_percent, &TaskPlan::absentees,
+                  &TaskPlan::dies);
+    if (in(plan).absentees > 1) smaller.edit([in](Plan& p) { --in(p).absentees; });
     if (in(plan).pipeline > 1) smaller.edit([in](Plan& p) { in(p).pipeline /= 2; });
   });
   for (std::size_t at = 0; at < plan.faults.size(); ++at) {
@@ -261,6 +264,7 @@ void cut_settings(const Plan& plan, Neighbours& smaller) {
   reset_members(
       plan, smaller, [](auto& p) -> auto& { return p.network; }, &NetworkSpeed::window_bytes);
   reset_members(plan, smaller, [](auto& p) -> auto& { return p.disk; }, &DiskSpeed::stall_percent);
+  reset_members(plan, smaller, [](auto& p) -> auto& { return p.mqtt; }, &MqttPlan::max_in_flight);
   for (std::size_t at = 0; at < plan.clients.size(); ++at) {
     reset_members(
         plan, smaller, [at](auto& p) -> auto& { return p.clients[at].options; },

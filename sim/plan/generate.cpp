@@ -116,16 +116,22 @@ void draw_subscriber(const Family& scenario, Duration busy, TaskPlan& task) {
   if (draw::percent(20)) task.stall = draw::between(busy / 4, busy);
 }
 
-void draw_device(TaskPlan& task) {
+void draw_device(Duration busy, TaskPlan& task) {
   task.pipeline = draw::one_of({1U, 3U, 8U, 16U});
-  task.max_payload_bytes = draw::one_of({0U, 30U, 300U});
+  task.max_payload_bytes = draw::one_of({0U, 30U, 30U, 600U});
   task.mischief_percent = draw::one_of({0U, 10U, 25U, 50U});
-  task.qos = draw::one_of({0U, 1U, 2U, 2U, 2U});
+  task.qos = draw::one_of({0U, 1U, 1U, 2U, 2U, 2U});
+  task.retain_percent = draw::one_of({0U, 15U, 40U});
+  task.expiry_percent = draw::one_of({0U, 20U, 50U});
+  task.absentees = draw::one_of({0U, 1U, 1U, 3U});
+  task.dies = draw::percent(15);
+  if (draw::percent(20)) task.stall = draw::between(busy / 4, busy);
   // The group and the queue have topics of their own, so that a message's topic says how it came.
   for (const std::string& filter :
        std::vector<std::string>{"mqtt/data/#", "mqtt/+/a", "mqtt/will/+", "$share/crew/mqtt/shared",
                                 std::string("$queue/") + kDeviceQueue}) {
-    if (draw::percent(45)) task.filters.push_back(filter);
+    if (draw::percent(task.dies && filter.starts_with("$share/") ? 90 : 45))
+      task.filters.push_back(filter);
   }
 }
 
@@ -151,7 +157,7 @@ TaskPlan draw_task(const Family& scenario, Workload workload, std::uint32_t oper
   } else if (workload == Workload::subscribe) {
     draw_subscriber(scenario, busy, task);
   } else if (workload == Workload::device) {
-    draw_device(task);
+    draw_device(busy, task);
   } else if (workload == Workload::kafka_produce) {
     task.pipeline = draw::one_of({1U, 3U, 5U});
     task.max_payload_bytes = draw::one_of({0U, 30U, 300U});
@@ -164,6 +170,8 @@ TaskPlan draw_task(const Family& scenario, Workload workload, std::uint32_t oper
   }
   task.rounds = std::max(1U, 2 * operations / (task.pipeline + 1));
   task.rest = std::chrono::ceil<std::chrono::milliseconds>(2 * busy / task.rounds);
+  // So that the others still publish when it has gone.
+  if (task.dies) task.rounds = (task.rounds + 1) / 2;
   return task;
 }
 
@@ -296,7 +304,7 @@ Plan draw_plan(const Family& scenario, std::uint64_t seed) {
   if (plan.has(Workload::subscribe)) often(60, plan.limits.max_subscription_bytes, {4096, 16384});
   if (plan.has(Workload::device)) {
     often(50, plan.mqtt.timeout, {1s, 3s});
-    often(70, plan.mqtt.segment_bytes, {256, 1024, 8192});
+    often(60, plan.mqtt.max_in_flight, {1, 2, 5});
   }
   if (plan.has_kafka()) {
     often(50, plan.kafka.timeout, {1s, 3s});

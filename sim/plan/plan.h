@@ -83,7 +83,7 @@ inline constexpr auto kFleetDestinations = words(kSessionStore, kDeviceStream, k
 /// The settings of the nodes' MQTT front ends, which run if the plan has devices.
 struct MqttPlan {
   Duration timeout = std::chrono::seconds(30);
-  std::uint64_t segment_bytes = StreamOptions().segment_bytes;
+  std::uint32_t max_in_flight = 32;
 };
 
 /// A plan with Kafka's clients has these too, in the default namespace: the partition of their
@@ -126,7 +126,7 @@ struct TaskPlan {
   /// A subscriber's, or a device's.
   std::vector<std::string> filters{};
   std::string share{};
-  /// It stops receiving for this long, once. An instance joins this late.
+  /// It stops receiving for this long, once. An instance joins this late, and a device stays away.
   Duration stall{};
   /// The deployment's application that an `instance` runs, or the workload of a `custom` task.
   std::string name{};
@@ -140,6 +140,13 @@ struct TaskPlan {
   std::uint32_t keys = 6;
   /// The share of a `query` task's rounds that list a page of a state's keys.
   std::uint32_t list_percent = 0;
+  /// The shares of a device's messages that go to drawn retained topics, and that expire.
+  std::uint32_t retain_percent = 0;
+  std::uint32_t expiry_percent = 0;
+  /// How many MQTT clients that are mostly away run beside a device.
+  std::uint32_t absentees = 0;
+  /// A device leaves for good after its last round.
+  bool dies = false;
 };
 
 struct ClientPlan {

@@ -82,7 +82,11 @@ void keys(auto& key, node::Limits& limits) {
 
 void keys(auto& key, MqttPlan& mqtt) {
   key("timeout", mqtt.timeout, 100ms, kLongest);
-  key("segment_bytes", mqtt.segment_bytes, 256U, kGiB);
+  key("max_in_flight", mqtt.max_in_flight, 1U, 1024U);
+  // Older plans have this setting, which no longer has any effect.
+  std::uint64_t segment_bytes = 0;
+  key.omit_zeros();
+  key("segment_bytes", segment_bytes, 0U, kGiB);
 }
 
 void keys(auto& key, KafkaPlan& kafka) {
@@ -167,6 +171,10 @@ void keys(auto& key, TaskPlan& task) {
   key("stall", task.stall, 0s, kLongest);
   key("name", task.name);
   key("qos", task.qos, 0U, 2U);
+  key("retain_percent", task.retain_percent, 0U, 100U);
+  key("expiry_percent", task.expiry_percent, 0U, 100U);
+  key("absentees", task.absentees, 0U, 100U);
+  key("dies", task.dies);
 }
 
 void keys(auto& key, ClientPlan& client) {

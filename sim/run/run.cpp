@@ -100,6 +100,7 @@ class Director {
     };
     stage_.run_until(watch_limits, end - stage_.world.now());
     stage_.journal.note("sim", "the faults end");
+    stage_.journal.evidence.mqtt.faults_ended = stage_.world.now();
     // Where the controller will put groups cannot be foreseen.
     if (stage_.destinations_exist() && !plan_.reshapes_cluster()) minority_.hold(groups_ever());
     injector_.stop();
@@ -334,6 +335,7 @@ std::optional<Failure> perform(Director& director) {
     for (const Host& host : stage.world.hosts()) {
       stage.journal.evidence.closings[host.name()] = stage.world.fabric().closings(host.id());
     }
+    record_clock_spread(stage);
     name_partitions(stage);
     stage.world.shut_down();
     // A fake may make its assertions as it is destroyed.
@@ -383,7 +385,7 @@ RunResult run(const Plan& plan, Printer printer, reports::Recording* recording, 
         consumer.stores.size() + consumer.listings.size();
   }
   for (const MqttPublish& publish : stage.journal.evidence.mqtt.publishes) {
-    if (publish.sends == 0 || publish.qos == 0) continue;
+    if (publish.sends == 0 || publish.qos == 0 || publish.erases) continue;
     ++counts
           .operations[static_cast<std::size_t>(publish.for_storage ? Status::ok : Status::unknown)];
   }

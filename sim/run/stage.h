@@ -12,6 +12,7 @@
 #include "sim/hosts/application.h"
 #include "sim/hosts/cluster.h"
 #include "sim/hosts/damage.h"
+#include "sim/mqtt/absentee.h"
 #include "sim/mqtt/device.h"
 #include "sim/plan/plan.h"
 #include "sim/run/halt.h"
@@ -121,6 +122,8 @@ struct Stage {
   std::deque<DeviceMemory> devices;
   std::vector<std::pair<DeviceMemory*, Application*>> device_hosts;
   std::deque<MqttSubscriber> visitors;
+  std::deque<AbsenteeMemory> absentees;
+  std::vector<std::pair<AbsenteeMemory*, Application*>> absentee_hosts;
   std::vector<std::shared_ptr<KafkaProducer>> kafka_producers;
   std::vector<std::shared_ptr<KafkaMember>> kafka_members;
   /// By consumer and token, how often the handler was about to throw for no reason.

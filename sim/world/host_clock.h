@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "weir/types.h"
 
@@ -23,15 +25,34 @@ class HostClock {
 
   /// From `time` on, the clocks run this many parts per million fast, or slow if negative.
   void set_drift(Duration time, std::int64_t ppm) {
+    drifts_ = drifts(time);
     reading_ = monotonic(time);
     since_ = time;
     rate_ = kMillion + ppm;
   }
-  void jump_wall(Duration by) { wall_origin_ += by; }
+  void jump_wall(Duration by) {
+    wall_origin_ += by;
+    (by < Duration() ? jumped_back_ : jumped_ahead_) += by;
+  }
+
+  /// Bounds on how far the wall clock has been ahead of true time, up to `time`.
+  [[nodiscard]] std::pair<Duration, Duration> wall_errors(Duration time) const {
+    const auto [least, most] = drifts(time);
+    return {least + jumped_back_, most + jumped_ahead_};
+  }
 
  private:
   static constexpr std::int64_t kMillion = 1'000'000;
 
+  /// The least and the most that drift has added so far. Each lies where the rate changed, or now.
+  [[nodiscard]] std::pair<Duration, Duration> drifts(Duration time) const {
+    const Duration drift = monotonic(time) - time;
+    return {std::min(drifts_.first, drift), std::max(drifts_.second, drift)};
+  }
+
+  std::pair<Duration, Duration> drifts_{};
+  Duration jumped_back_{};
+  Duration jumped_ahead_{};
   Duration since_{};
   Duration reading_{};
   std::int64_t rate_ = kMillion;

@@ -69,6 +69,8 @@ TEST_F(MqttChecks, ASessionMustBeThereOnReconnecting) {
 TEST_F(MqttChecks, AGroupGetsEachMessageThroughOneMember) {
   mqtt.subscribers[0].filters = {"$share/g/t"};
   mqtt.subscribers.push_back({"other", {"$share/g/t"}, 2, {{}, 1}, came("b"), {}, true});
+  for (MqttSubscriber& member : mqtt.subscribers) member.connections.resize(1);
+  mqtt.groups_awaited = std::chrono::seconds(1);
   EXPECT_EQ(verdict_if_it_got("ac"), "");
   EXPECT_THAT(verdict_if_it_got("a"), HasSubstr("never reached $share/g/t"));
   EXPECT_THAT(verdict_if_it_got("abc"), HasSubstr("b reached two members"));

@@ -1,177 +1,182 @@
-// What was acknowledged at QoS 1 arrives at least once, and at QoS 2 exactly once, in the order
-// sent. No session is lost, and a topic retains its last message.
+// What was acknowledged at QoS 1 arrives at least once, and at QoS 2 exactly once. QoS 0 arrives at
+// most once, and does arrive while nothing is wrong. Nothing arrives that was not subscribed to,
+// and no session ends early.
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "sim/checks/checks.h"
+#include "sim/checks/protocols/mqtt_ledger.h"
 #include "sim/plan/duration.h"
 
 namespace weir::sim {
 namespace {
 
-/// Those who share the messages of some filters: one session, a group, a queue's workers, or the
-/// stream.
-struct Readership {
-  std::string name;
-  std::vector<std::string> filters;
-  /// Its members' arrivals.
-  std::vector<const std::vector<MqttArrival>*> members{};
-  unsigned qos = 2;
-  /// From when it is owed messages.
-  Moment since = kNever;
-  bool drained = true;
-  bool MqttPublish::* promised = &MqttPublish::for_sessions;
-  /// A job may go to one worker after another, and in any order.
-  bool works = false;
-};
-
-std::map<std::string, Readership> readerships_of(const MqttRecord& record) {
-  std::map<std::string, Readership> all;
-  for (const MqttSubscriber& subscriber : record.subscribers) {
-    for (const std::string& filter : subscriber.filters) {
-      const bool works = filter.starts_with("$queue/");
-      const bool shares = filter.starts_with("$share/");
-      const std::string& name = works || shares ? filter : subscriber.name;
-      Readership& readers = all.try_emplace(name, Readership{name, {}}).first->second;
-      if (std::ranges::count(readers.members, &subscriber.arrivals) == 0) {
-        readers.members.push_back(&subscriber.arrivals);
-      }
-      readers.filters.push_back(shares ? filter.substr(filter.find('/', 7) + 1) : filter);
-      readers.qos = std::min(readers.qos, subscriber.qos);
-      readers.since = std::min(readers.since, subscriber.subscribed);
-      readers.drained = readers.drained && subscriber.drained;
-      if (!works) continue;
-      readers.filters = {std::string(kDeviceJobs)};
-      readers.since = {};
-      readers.drained = record.queue_drained;
-      readers.promised = &MqttPublish::for_storage;
-      readers.works = true;
-    }
-  }
-  if (record.stream) {
-    all[""] = {"the stream", {"#"}, {&*record.stream}, 2, {}, true, &MqttPublish::for_storage};
-  }
-  return all;
-}
-
 class MqttCheck {
  public:
-  MqttCheck(const MqttRecord& record, Judge& judge) : record_(record), judge_(judge) {
-    for (std::size_t place = 0; place < record.publishes.size(); ++place) {
-      places_[record.publishes[place].token] = place;
-    }
-  }
+  MqttCheck(const MqttLedger& ledger, Judge& judge)
+      : ledger_(ledger), record_(ledger.record), judge_(judge) {}
 
   void run() {
-    const std::map<std::string, Readership> readerships = readerships_of(record_);
     for (const MqttSubscriber& subscriber : record_.subscribers) {
       const std::vector<bool>& resumed = subscriber.resumptions;
       judge_.expect(
           resumed.empty() || std::find(resumed.begin() + 1, resumed.end(), false) == resumed.end(),
           {}, "{} connected again, and its session had gone.", subscriber.name);
-      check_origins(subscriber.arrivals, subscriber.name, readerships);
+      check_origins(subscriber);
+      if (!subscriber.subscriptions.empty()) check_subscriptions(subscriber);
     }
-    if (record_.stream) check_origins(*record_.stream, "The stream", readerships);
-    for (const auto& [name, readers] : readerships) {
-      check_copies(readers);
-      if (readers.works || readers.qos == 0) continue;
-      for (const auto* arrivals : readers.members) check_order(readers, *arrivals);
+    for (const MqttReturn& each : record_.returns) check_return(each);
+    for (const Readership& readers : ledger_.readerships) {
+      if (readers.kind == Readership::Kind::stream) check_origins(*readers.members.front());
+      check_losses(readers);
+      if (readers.kind != Readership::Kind::workers) check_copies(readers);
+      if (readers.kind == Readership::Kind::session) check_live(readers);
     }
-    if (record_.retained) check_retained(*record_.retained);
   }
 
  private:
-  [[nodiscard]] const MqttPublish* find(const std::string& token) const {
-    const auto found = places_.find(token);
-    return found == places_.end() ? nullptr : &record_.publishes[found->second];
-  }
+  struct Received {
+    const MqttSubscriber* member;
+    const MqttArrival* arrival;
+  };
 
-  void check_origins(const std::vector<MqttArrival>& arrivals, const std::string& name,
-                     const std::map<std::string, Readership>& readerships) {
-    for (const MqttArrival& arrival : arrivals) {
-      const MqttPublish* publish = find(arrival.token);
-      const auto wants = [&](const auto& readers) {
-        return std::ranges::count(readers.second.members, &arrivals) > 0 &&
-               matches_any(readers.second.filters, arrival.topic);
+  void check_origins(const MqttSubscriber& subscriber) {
+    for (const MqttArrival& arrival : subscriber.arrivals) {
+      const MqttPublish* publish = ledger_.find(arrival.token);
+      const auto wants = [&](const Readership& readers) {
+        return std::ranges::count(readers.members, &subscriber) > 0 &&
+               matches_any(readers.filters, arrival.topic);
       };
       judge_.expect(publish != nullptr && publish->topic == arrival.topic &&
-                        std::ranges::any_of(readerships, wants),
-                    {}, "{} got {} on {}, which does not match, or which nobody published.", name,
-                    arrival.token, arrival.topic);
+                        std::ranges::any_of(ledger_.readerships, wants),
+                    {}, "{} got {} on {}, which does not match, or which nobody published.",
+                    subscriber.name, arrival.token, arrival.topic);
     }
+  }
+
+  void check_subscriptions(const MqttSubscriber& session) {
+    std::set<std::string_view> seen;
+    for (const MqttArrival& arrival : session.arrivals) {
+      // The store may have missed the acknowledgement of what came before a marker.
+      if (!seen.insert(arrival.token).second) continue;
+      const MqttPublish& publish = *ledger_.find(arrival.token);
+      const auto explains = [&](const MqttSubscription& each) {
+        return each.asked.time <= arrival.time && arrival.time <= each.gone &&
+               (arrival.retained || each.asked < publish.acknowledged) &&
+               matches_any({each.filter}, arrival.topic);
+      };
+      judge_.expect(std::ranges::any_of(session.subscriptions, explains), {},
+                    "{} got {} on {} at {}, from before its subscription or after its end.",
+                    session.name, arrival.token, arrival.topic, format_time(arrival.time));
+    }
+  }
+
+  void check_return(const MqttReturn& back) {
+    constexpr std::chrono::milliseconds kRounding(100);
+    judge_.expect(!back.present || !back.clean, {},
+                  "{} was given an old session at {}, though it asked for a clean start.",
+                  back.client, format_time(back.time));
+    judge_.expect(back.present || back.clean ||
+                      back.longest_absence + kRounding >= ledger_.evidence.shortest(back.expiry),
+                  {}, "{} was away for at most {}, and at {} its session of {} had expired.",
+                  back.client, format_time(back.longest_absence), format_time(back.time),
+                  format_time(back.expiry));
+  }
+
+  void check_losses(const Readership& readers) {
+    const MqttPublish* lost = ledger_.first_missing(readers);
+    const MqttPublish shown = lost != nullptr ? *lost : MqttPublish();
+    judge_.expect(lost == nullptr, {},
+                  "{}, sent at {} with QoS {}, was acknowledged and never reached {}.", shown.token,
+                  format_time(shown.sent.time), shown.qos, readers.name);
   }
 
   void check_copies(const Readership& readers) {
-    // By token, when it came to which member.
-    std::map<std::string_view, std::vector<std::pair<const void*, Duration>>> copies;
-    for (const auto* arrivals : readers.members) {
-      for (const MqttArrival& each : *arrivals)
-        copies[each.token].emplace_back(arrivals, each.time);
+    std::map<std::string_view, std::vector<Received>> copies;
+    for (const MqttSubscriber* member : readers.members) {
+      for (const MqttArrival& each : member->arrivals) {
+        if (each.retained || !matches_any(readers.filters, each.topic)) continue;
+        copies[each.token].push_back({member, &each});
+      }
     }
-    for (const MqttPublish& publish : record_.publishes) {
-      if (!matches_any(readers.filters, publish.topic)) continue;
-      const auto& came = copies[publish.token];
-      const bool owed = readers.qos > 0 && readers.drained && publish.*readers.promised &&
-                        readers.since < publish.sent;
-      judge_.expect(!owed || !came.empty(), {},
-                    "{}, sent at {} with QoS {}, was acknowledged and never reached {}.",
-                    publish.token, format_time(publish.sent.time), publish.qos, readers.name);
-      if (readers.works || came.size() < 2) continue;
-      // Either leg of QoS 1 may repeat it.
-      const bool repeats = publish.qos == 1 || (publish.qos == 2 && readers.qos == 1) ||
-                           (publish.qos == 2 && readers.members.size() > 1 && readers.qos == 0);
-      judge_.expect(repeats, {}, "{}, of QoS {}, reached {} twice: at {} and at {}.", publish.token,
-                    publish.qos, readers.name, format_time(came[0].second),
-                    format_time(came[1].second));
-      judge_.expect(
-          (publish.qos == 1 && publish.sends > 1) || came.front().first == came.back().first, {},
-          "{} reached two members of {}.", publish.token, readers.name);
+    for (const auto& [token, came] : copies) {
+      if (came.size() > 1) check_repeats(readers, *ledger_.find(token), came);
     }
   }
 
-  /// A message that had to be sent again may have been overtaken in the meantime.
-  void check_order(const Readership& readers, const std::vector<MqttArrival>& arrivals) {
-    std::map<std::string_view, std::size_t> latest;
-    std::set<std::string_view> seen;
-    for (const MqttArrival& arrival : arrivals) {
-      const std::size_t place = places_.at(arrival.token);
-      const MqttPublish& publish = record_.publishes[place];
-      if (publish.publisher.empty() || publish.qos == 0 ||
-          !matches_any(readers.filters, publish.topic) || !seen.insert(arrival.token).second) {
+  void check_repeats(const Readership& readers, const MqttPublish& publish,
+                     const std::vector<Received>& came) {
+    const auto at_qos_1 = [&publish](const Received& copy) {
+      return std::min(publish.qos, copy.member->qos) == 1;
+    };
+    // Either leg of QoS 1 may repeat it.
+    judge_.expect(publish.qos == 1 || std::ranges::count_if(came, std::not_fn(at_qos_1)) < 2, {},
+                  "{}, of QoS {}, reached {} twice: at {} and at {}.", publish.token, publish.qos,
+                  readers.name, format_time(came[0].arrival->time),
+                  format_time(came[1].arrival->time));
+    if (came.front().member == came.back().member || (publish.qos == 1 && publish.sends > 1)) {
+      return;
+    }
+    Duration last{};
+    for (const Received& copy : came) last = std::max(last, copy.arrival->time);
+    const auto was_kept = [&](const Received& copy) {
+      return !at_qos_1(copy) ||
+             surely_lasted(ledger_, copy.member->connections.at(copy.arrival->connection), last);
+    };
+    judge_.expect(std::ranges::count_if(came, was_kept) < 2, {},
+                  "{} reached two members of {}, though neither gave it back.", publish.token,
+                  readers.name);
+  }
+
+  /// Whether no fault and no handoff has begun by then. Some nodes stay broken when faults end.
+  [[nodiscard]] bool undisturbed_until(Duration time) const {
+    const auto hands_off = [time](const Operation& operation) {
+      return operation.invoked.time <= time &&
+             std::holds_alternative<call::BeginHandoff>(operation.call);
+    };
+    return time < record_.faults_ended && ledger_.calm({}, time) &&
+           std::ranges::none_of(ledger_.evidence.history, hands_off);
+  }
+
+  void check_live(const Readership& readers) {
+    // A node needs a moment to tell the others of a resumed session's filters.
+    constexpr std::chrono::milliseconds kSettling(500);
+    const MqttSubscriber& session = *readers.members.front();
+    for (const MqttPublish& publish : record_.publishes) {
+      if (publish.qos > 0 || publish.sent <= session.subscribed) continue;
+      const Duration due = publish.sent.time + kLiveDelay;
+      if (publish.expiry != Duration() || !matches_any(readers.filters, publish.topic)) continue;
+      if (!undisturbed_until(due)) return;
+      const auto spans = [&](const MqttConnection& connection) {
+        return connection.accepted <= publish.sent.time - kSettling && connection.ended > due;
+      };
+      const auto from =
+          std::ranges::find(record_.subscribers, publish.publisher, &MqttSubscriber::name);
+      if (from == record_.subscribers.end() || std::ranges::none_of(session.connections, spans) ||
+          from->connections.at(publish.connection).ended <= due) {
         continue;
       }
-      std::size_t& furthest = latest[publish.publisher];
-      judge_.expect(furthest <= place || publish.sends > 1 || !(publish.*readers.promised), {},
-                    "{} sent {} before {}, and they reached {} the other way round.",
-                    publish.publisher, publish.token, record_.publishes[furthest].token,
-                    readers.name);
-      furthest = std::max(furthest, place);
+      judge_.expect(std::ranges::count(session.arrivals, publish.token, &MqttArrival::token) > 0,
+                    {}, "{}, sent at {} with QoS 0, did not reach {}, though nothing was wrong.",
+                    publish.token, format_time(publish.sent.time), session.name);
     }
   }
 
-  void check_retained(const std::map<std::string, std::string>& retained) {
-    for (const auto& [topic, token] : retained) {
-      const MqttPublish* publish = find(token);
-      judge_.expect(publish != nullptr && publish->retain && publish->topic == topic, {},
-                    "{} retains {}, which nobody asked it to.", topic, token);
-    }
-    for (const MqttPublish& publish : record_.publishes) {
-      if (!publish.retain || !publish.for_sessions) continue;
-      const auto kept = retained.find(publish.topic);
-      judge_.expect(kept != retained.end() && places_.at(kept->second) >= places_.at(publish.token),
-                    {}, "{} was acknowledged, yet {} retains nothing, or an earlier message.",
-                    publish.token, publish.topic);
-    }
-  }
-
+  const MqttLedger& ledger_;
   const MqttRecord& record_;
   Judge& judge_;
-  std::map<std::string_view, std::size_t> places_;
 };
 
 }  // namespace
 
-void check_mqtt(const Case& run, Judge& judge) { MqttCheck(run.evidence.mqtt, judge).run(); }
+void check_mqtt(const Case& run, Judge& judge) {
+  const MqttLedger ledger(run.evidence);
+  MqttCheck(ledger, judge).run();
+  check_mqtt_order(ledger, judge);
+  check_mqtt_expiry(ledger, judge);
+  check_mqtt_retained(ledger, judge);
+}
 
 }  // namespace weir::sim

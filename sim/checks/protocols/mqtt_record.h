@@ -18,6 +18,8 @@ namespace weir::sim {
 inline constexpr std::string_view kDeviceTopics = "mqtt/";
 /// The topic that the devices' queue is bound to.
 inline constexpr std::string_view kDeviceJobs = "mqtt/jobs";
+/// The root of the retained topics that have one message under way at a time.
+inline constexpr std::string_view kRetainedTopics = "mqtt/kept";
 
 struct MqttPublish {
   /// Its payload up to the colon, which no other has.
@@ -34,14 +36,66 @@ struct MqttPublish {
   /// The broker has promised it to the sessions, and to the devices' stream and queue.
   bool for_sessions = false;
   bool for_storage = false;
+  /// When its publisher learned that the sessions have it.
+  Moment acknowledged = kNever;
+  /// Zero is none.
+  Duration expiry{};
+  /// It has no payload, and so removes its topic's retained message.
+  bool erases = false;
+  /// The client whose will it is, once CONNACK has shown its place among that client's connections.
+  std::string will_of{};
+  /// A place in its client's `connections`: the first that sent it, or the one whose will it is.
+  std::size_t connection = 0;
 };
 
 struct MqttArrival {
   std::string token;
   std::string topic;
   Duration time{};
+  /// The server had answered a packet of this time before it wrote the message.
+  Duration not_before{};
+  std::optional<Duration> expiry{};
+  /// Its flags.
+  bool retained = false;
+  bool duplicate = false;
+  /// A place in a device's `connections`.
+  std::size_t connection = 0;
 };
 
+/// As its client saw it. What has not happened has the greatest time.
+struct MqttConnection {
+  Duration began{};
+  Duration accepted = Duration::max();
+  Duration ended = Duration::max();
+};
+
+/// A filter that a session takes on and may drop again.
+struct MqttSubscription {
+  std::string filter;
+  /// The first SUBSCRIBE, and the first SUBACK.
+  Moment asked{};
+  Moment granted = kNever;
+  /// When a marker first came back on the connection of a SUBACK, behind the retained messages.
+  std::optional<Duration> settled{};
+  /// The last marker that came back before any UNSUBSCRIBE.
+  Moment marker_sent{};
+  Duration marker_came{};
+  /// An UNSUBSCRIBE has been sent, and when a marker came back behind its UNSUBACK.
+  bool dropped = false;
+  Duration gone = Duration::max();
+};
+
+/// A CONNACK for a client whose session may have ended.
+struct MqttReturn {
+  std::string client;
+  Duration time{};
+  bool clean = false;
+  bool present = false;
+  Duration longest_absence{};
+  Duration expiry{};
+};
+
+/// One session. It has `filters` throughout, or `subscriptions` that come and go.
 struct MqttSubscriber {
   std::string name;
   std::vector<std::string> filters;
@@ -54,6 +108,12 @@ struct MqttSubscriber {
   std::vector<bool> resumptions{};
   /// After all had been acknowledged, it got a message that went in behind them.
   bool drained = false;
+  Duration drained_at{};
+  bool v5 = false;
+  /// It has left for good, and its session stays.
+  bool died = false;
+  std::vector<MqttConnection> connections{};
+  std::vector<MqttSubscription> subscriptions{};
 };
 
 struct MqttRecord {
@@ -65,6 +125,12 @@ struct MqttRecord {
   /// At the end: all that the stream holds, and by topic the token that is retained.
   std::optional<std::vector<MqttArrival>> stream;
   std::optional<std::map<std::string, std::string>> retained;
+  std::vector<MqttReturn> returns{};
+  /// Until when the drained devices waited for the backlogs of their groups.
+  std::optional<Duration> groups_awaited{};
+  Duration faults_ended{};
+  /// The widest gap between the errors of any two readings of the nodes' wall clocks.
+  Duration clock_spread{};
 };
 
 }  // namespace weir::sim
