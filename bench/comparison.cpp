@@ -7,13 +7,13 @@
 #include <cstdio>
 #include <utility>
 
-#include "bench/endurance.h"
-#include "bench/kafka.h"
-#include "bench/mqtt.h"
 #include "bench/peers/weir.h"
 #include "bench/results.h"
 #include "bench/table.h"
-#include "bench/works.h"
+#include "bench/workloads/endurance.h"
+#include "bench/workloads/kafka.h"
+#include "bench/workloads/mqtt.h"
+#include "bench/workloads/works.h"
 
 namespace weir::bench {
 namespace {

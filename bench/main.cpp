@@ -9,18 +9,18 @@
 #include <string_view>
 #include <vector>
 
-#include "bench/backlog.h"
-#include "bench/blobs.h"
 #include "bench/comparison.h"
-#include "bench/filters.h"
-#include "bench/handoff.h"
-#include "bench/ids.h"
 #include "bench/load.h"
-#include "bench/partitions.h"
 #include "bench/results.h"
-#include "bench/state.h"
-#include "bench/subscribers.h"
-#include "bench/tracking.h"
+#include "bench/workloads/backlog.h"
+#include "bench/workloads/blobs.h"
+#include "bench/workloads/filters.h"
+#include "bench/workloads/handoff.h"
+#include "bench/workloads/ids.h"
+#include "bench/workloads/partitions.h"
+#include "bench/workloads/state.h"
+#include "bench/workloads/subscribers.h"
+#include "bench/workloads/tracking.h"
 #include "server/terminal/units.h"
 
 namespace weir::bench {

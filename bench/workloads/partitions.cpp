@@ -1,4 +1,4 @@
-#include "bench/partitions.h"
+#include "bench/workloads/partitions.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "bench/endurance.h"
+#include "bench/workloads/endurance.h"
 
 #include <fmt/core.h>
 
@@ -9,7 +9,7 @@
 
 #include "bench/peers/weir.h"
 #include "bench/results.h"
-#include "bench/works.h"
+#include "bench/workloads/works.h"
 #include "weir/connect.h"
 
 namespace weir::bench {

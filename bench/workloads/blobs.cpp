@@ -1,4 +1,4 @@
-#include "bench/blobs.h"
+#include "bench/workloads/blobs.h"
 
 #include <memory>
 

@@ -1,4 +1,4 @@
-#include "bench/backlog.h"
+#include "bench/workloads/backlog.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "bench/works.h"
+#include "bench/workloads/works.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>

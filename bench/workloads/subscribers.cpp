@@ -1,4 +1,4 @@
-#include "bench/subscribers.h"
+#include "bench/workloads/subscribers.h"
 
 #include <fmt/core.h>
 

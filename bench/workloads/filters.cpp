@@ -1,4 +1,4 @@
-#include "bench/filters.h"
+#include "bench/workloads/filters.h"
 
 #include <fmt/core.h>
 

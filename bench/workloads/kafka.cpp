@@ -1,4 +1,4 @@
-#include "bench/kafka.h"
+#include "bench/workloads/kafka.h"
 
 #include <librdkafka/rdkafka.h>
 
@@ -7,7 +7,7 @@
 
 #include "bench/peers/weir.h"
 #include "bench/results.h"
-#include "bench/works.h"
+#include "bench/workloads/works.h"
 #include "core/base/callbacks.h"
 
 namespace weir::bench {

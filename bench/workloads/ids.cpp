@@ -1,4 +1,4 @@
-#include "bench/ids.h"
+#include "bench/workloads/ids.h"
 
 #include <fmt/core.h>
 

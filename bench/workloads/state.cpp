@@ -1,4 +1,4 @@
-#include "bench/state.h"
+#include "bench/workloads/state.h"
 
 #include <fmt/format.h>
 
@@ -10,10 +10,10 @@
 #include <thread>
 #include <utility>
 
-#include "bench/blobs.h"
 #include "bench/node.h"
 #include "bench/results.h"
 #include "bench/sequence.h"
+#include "bench/workloads/blobs.h"
 #include "core/base/frame.h"
 #include "core/base/units.h"
 #include "weir/connect.h"

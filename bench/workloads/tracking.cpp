@@ -1,4 +1,4 @@
-#include "bench/tracking.h"
+#include "bench/workloads/tracking.h"
 
 #include <atomic>
 #include <deque>

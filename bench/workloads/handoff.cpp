@@ -1,4 +1,4 @@
-#include "bench/handoff.h"
+#include "bench/workloads/handoff.h"
 
 #include <fmt/core.h>
 

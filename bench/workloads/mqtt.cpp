@@ -1,4 +1,4 @@
-#include "bench/mqtt.h"
+#include "bench/workloads/mqtt.h"
 
 #include <fmt/core.h>
 #include <sys/resource.h>
@@ -8,7 +8,7 @@
 #include "bench/peers/mqtt_link.h"
 #include "bench/peers/weir.h"
 #include "bench/results.h"
-#include "bench/works.h"
+#include "bench/workloads/works.h"
 
 namespace weir::bench {
 namespace {
