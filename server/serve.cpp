@@ -183,6 +183,7 @@ ExitStatus run_node(ServerSettings& settings, Certificates& certificates) {
   settings.front_ends.for_each_enabled([&](const auto& config) {
     if (!address) return;
     front_ends.push_back(make_server(front_environment, *node, config, trace::Tracer(log)));
+    if (monitor) monitor->watch(*front_ends.back());
     address = front_ends.back()->listen();
     if (!address) return;
     for (const auto each : std::views::split(*address, ',')) {

@@ -118,9 +118,9 @@ Result<void> Client::disconnect_mqtt_session(const MqttSessionName& session) {
 }
 
 Result<std::vector<MqttSessionName>> Client::delete_mqtt_sessions(
-    const std::vector<MqttSessionName>& sessions) {
-  return order_session_store(core_->bridge(), sessions, [](const MqttSessionName& name) {
-    return wire::Expel{.client = name.client, .user = name.user, .erase = true};
+    const std::vector<MqttSessionName>& sessions, std::optional<Duration> away_for) {
+  return order_session_store(core_->bridge(), sessions, [away_for](const MqttSessionName& name) {
+    return wire::Expel{name.client, name.user, /*erase=*/true, away_for};
   });
 }
 

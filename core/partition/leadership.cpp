@@ -245,7 +245,7 @@ void Leadership::query(wire::Query request, Reply reply) {
   const Duration wait = std::clamp(request.wait, Duration(), wire::kMaxWait);
   Read read{std::move(request), std::move(reply), context_.now() + wait};
   const Readiness readiness = readiness_of(read);
-  const bool waits = readiness == Readiness::empty || readiness == Readiness::current;
+  const bool waits = readiness != Readiness::settled && readiness != Readiness::offered;
   const bool parks = readiness == Readiness::empty && wait > Duration();
   if (waits && (parks ? parked_.size() : proving_.size()) >= context_.caps.open_queries) {
     return read.reply(Error{
@@ -288,7 +288,8 @@ void Leadership::consider(Read read, Readiness readiness, bool proven) {
   // The answer must not come from a time so old that something would have expired since.
   constexpr int kLagsInAWindow = 8;
   const Duration lag = wire::retry_window(shell_.receipts().limits().window) / kLagsInAWindow;
-  if (queued_.empty() && (machine_is_due() || context_.now() - last_stamp_ > lag)) {
+  if (queued_.empty() &&
+      (readiness == Readiness::timed || machine_is_due() || context_.now() - last_stamp_ > lag)) {
     enqueue(Tick{}, nullptr);
   }
 }

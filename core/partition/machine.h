@@ -25,6 +25,7 @@ enum class MachineKind : std::uint8_t { catalog, stream, state, queue, session_s
 enum class Readiness : std::uint8_t {
   settled,  ///< Nothing: no later command could change the answer.
   current,  ///< Proof that this replica has applied everything that is committed.
+  timed,    ///< The same proof, by an entry that brings the partition's time up to date.
   empty,    ///< The same proof, but the query prefers to wait for more commands.
   offered,  ///< Nothing, but only one client can use the answer, so queries are woken in turn.
 };

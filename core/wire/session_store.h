@@ -205,7 +205,9 @@ struct Expel {
   std::string user;
   /// Also ends the session, and drops its backlog.
   bool erase = false;
-  void serialize(auto& archive) { archive(client, user, erase); }
+  /// Does nothing unless the client has been away for this long.
+  std::optional<Duration> away_for{};
+  void serialize(auto& archive) { archive(client, user, erase, away_for); }
 };
 
 /// From an administrator: removes the topic's retained message.

@@ -223,9 +223,11 @@ class Client {
   /// published, and the client may connect again. Fails as `not_found` if there is no such session.
   Result<void> disconnect_mqtt_session(const MqttSessionName& session);
   /// Ends sessions, with their connections, subscriptions and backlogs. Gives those that existed.
-  /// After an error, some may have ended.
+  /// With `away_for`, spares those whose clients have not been away for that long. After an error,
+  /// some may have ended.
   Result<std::vector<MqttSessionName>> delete_mqtt_sessions(
-      const std::vector<MqttSessionName>& sessions);
+      const std::vector<MqttSessionName>& sessions,
+      std::optional<Duration> away_for = std::nullopt);
   /// A page of the namespace's retained messages, without those that have expired by this machine's
   /// clock.
   Result<RetainedPage> retained_messages(const RetainedRange& range = {});

@@ -13,8 +13,6 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::size_t kMaxTextBytes = std::size_t{1} << 20U;
-
 std::string with_line_feeds(std::string_view text) {
   std::string clean;
   for (std::size_t at = 0; at < text.size(); ++at) {
@@ -26,8 +24,8 @@ std::string with_line_feeds(std::string_view text) {
 
 }  // namespace
 
-Result<std::string> read_text(const std::string& path) {
-  Result<std::string> bytes = read_input(path, kMaxTextBytes);
+Result<std::string> read_text(const std::string& path, std::size_t max_bytes) {
+  Result<std::string> bytes = read_input(path, max_bytes);
   if (!bytes) return bytes;
   std::string_view rest = *bytes;
   while (rest.starts_with(kByteOrderMark)) rest.remove_prefix(kByteOrderMark.size());

@@ -2,6 +2,7 @@
 
 // Text as editors really save it.
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -9,9 +10,11 @@
 
 namespace weir::server {
 
-/// A small file, or standard input for `-`, as UTF-8 with line feeds and without a byte-order mark.
+inline constexpr std::size_t kMaxTextBytes = std::size_t{1} << 20U;
+
+/// A file, or standard input for `-`, as UTF-8 with line feeds and without a byte-order mark.
 /// A file in any other encoding is an error.
-Result<std::string> read_text(const std::string& path);
+Result<std::string> read_text(const std::string& path, std::size_t max_bytes = kMaxTextBytes);
 
 /// The first line of such a file. Blanks count, and an empty one is an error.
 Result<std::string> read_password(const std::string& path);

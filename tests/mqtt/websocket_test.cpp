@@ -94,7 +94,7 @@ TEST_F(WebSocketFraming, TheUpgradeAnswersTheKeyAndChoosesASubprotocol) {
   const std::string response = open(web::upgrade("", "chat, mqttv3.1, mqtt")).received;
   EXPECT_THAT(response, StartsWith("HTTP/1.1 101 "));
   EXPECT_THAT(response, HasSubstr("Sec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n"));
-  EXPECT_THAT(response, HasSubstr("Sec-WebSocket-Protocol: mqttv3.1\r\n"));
+  EXPECT_THAT(response, HasSubstr("Sec-WebSocket-Protocol: mqtt\r\n"));
   world.run_for(2 * http::kUpgradeTime);
   EXPECT_FALSE(server().closed);
 }

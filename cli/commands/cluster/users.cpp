@@ -168,7 +168,8 @@ Result<void> import_users(const std::string& path, const AddUser& command, Clien
     if (!password) return fail(password.error());
     common_password = *password;
   }
-  const Result<std::string> text = server::read_text(path);
+  constexpr std::size_t kMaxFileBytes = std::size_t{128} << 20U;
+  const Result<std::string> text = server::read_text(path, kMaxFileBytes);
   if (!text) return fail(text.error());
   const auto lines = parse_user_file(*text, command.user);
   if (!lines) return in_source(lines.error());

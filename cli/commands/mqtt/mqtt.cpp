@@ -65,8 +65,9 @@ Result<MqttSession> find_session(Client& client, const NamedMqttSession& named) 
 
 /// Prints those that it has deleted, and gives their number.
 Result<std::size_t> delete_sessions(const std::vector<MqttSessionName>& names,
-                                    const Context& context) {
-  const auto deleted = context.client.delete_mqtt_sessions(names);
+                                    const Context& context,
+                                    std::optional<Duration> away_for = std::nullopt) {
+  const auto deleted = context.client.delete_mqtt_sessions(names, away_for);
   if (!deleted) return fail(deleted.error());
   for (const MqttSessionName& name : *deleted) {
     print(context.format.mqtt_session_changed(name, "deleted"));
@@ -82,7 +83,7 @@ Result<void> delete_selected_sessions(const SessionSelection& selection, const C
     if (!page) return fail(page.error());
     std::vector<MqttSessionName> names;
     for (const MqttSession& session : page->sessions) names.push_back(session.name);
-    const Result<std::size_t> deleted = delete_sessions(names, context);
+    const Result<std::size_t> deleted = delete_sessions(names, context, selection.away_for);
     if (!deleted) return fail(deleted.error());
     total += *deleted;
     from = page->next;

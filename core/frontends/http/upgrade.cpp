@@ -46,8 +46,8 @@ tl::expected<std::string, Refusal> accept_upgrade(const Request& request,
   const std::string_view key = request.field("sec-websocket-key").value_or("");
   if (key.size() != kKeyLetters) return refuse(400, "Sec-WebSocket-Key must be 16 bytes in Base64");
   const std::vector<std::string> offered = request.tokens("sec-websocket-protocol");
-  const auto chosen = std::ranges::find_first_of(offered, subprotocols);
-  if (chosen == offered.end()) {
+  const auto chosen = std::ranges::find_first_of(subprotocols, offered);
+  if (chosen == subprotocols.end()) {
     return refuse(
         400, fmt::format("Sec-WebSocket-Protocol must offer {}", fmt::join(subprotocols, " or ")));
   }

@@ -36,6 +36,8 @@ class Server final : public ServerContext {
         {"weir_mqtt_live_dropped_total",
          "Messages of QoS 0 that a subscriber, or a link to another node, had no room for.",
          dropped}};
+    all.push_back({"weir_mqtt_passwords_waiting", "Chosen passwords that wait to be hashed.",
+                   gateway.stretcher().waiting()});
     refusals.add_to(all);
     return all;
   }

@@ -186,6 +186,7 @@ Readiness SessionStore::readiness(const Bytes& query) const {
     return state_.version >= request->at_least ? Readiness::settled : Readiness::current;
   }
   const auto* watch = std::get_if<wire::WatchSessionStore>(&*decoded);
+  if (std::holds_alternative<wire::ListSessions>(*decoded)) return Readiness::timed;
   if (watch == nullptr) return Readiness::current;
   const auto found = state_.front_ends.find(watch->lease_owner);
   if (found == state_.front_ends.end() || found->second.ends) return Readiness::current;

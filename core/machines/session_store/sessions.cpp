@@ -211,8 +211,11 @@ void SessionStore::take(const wire::Detach& step, Encoder& result) {
 
 void SessionStore::take(const wire::Expel& step, Encoder& result) {
   Session* session = recall(key_of(Part::session, name_of(step.client, step.user)));
-  result(session != nullptr ? SessionStoreStatus::done : SessionStoreStatus::nothing);
-  if (session == nullptr) return;
+  if (session == nullptr ||
+      (step.away_for && (session->attached() || state_.now - session->left < *step.away_for))) {
+    return result(SessionStoreStatus::nothing);
+  }
+  result(SessionStoreStatus::done);
   if (session->attached()) {
     notify(*session, wire::SessionStoreNotice::Kind::expelled);
     unhook(*session);

@@ -189,7 +189,10 @@ Result<void> Access::check_first_user(const wire::RequestBody& request) const {
   const auto* write = std::get_if<wire::Write>(&request);
   if (write == nullptr || write->route.partition != kCatalogPartition) return {};
   const auto command = decode<wire::AdminCommand>(write->command);
-  if (!command || !std::holds_alternative<wire::AddUser>(*command)) return {};
+  if (!command || !(std::holds_alternative<wire::AddUser>(*command) ||
+                    std::holds_alternative<wire::AddUsers>(*command))) {
+    return {};
+  }
   const catalog::Catalog& catalog = *view_.catalog();
   for (const auto& [id, node] : catalog.nodes) {
     if (id == config_.id || node.profile.member.incarnation == Incarnation()) continue;
