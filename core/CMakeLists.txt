@@ -1,3 +1,8 @@
+# From version 1.1 on, tl::expected asserts that a value is there before it gives it. Its default,
+# C's assert, would call the operating system. Programs that use the public headers keep that one.
+add_compile_definitions(TL_ASSERT=WEIR_ASSERT)
+add_compile_options("SHELL:-include core/base/assert.h")
+
 # Each layer uses only those listed before it. The client library is the first four.
 weir_library(weir_base base/errors.cpp base/frame.cpp base/secrets.cpp base/stretcher.cpp base/trace.cpp
              base/units.cpp
