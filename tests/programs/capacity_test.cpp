@@ -9,6 +9,22 @@ namespace {
 
 using namespace std::chrono_literals;
 
+/// The heap in use, but for the drive's files, which wait in a buffer of a fixed size meanwhile.
+std::size_t heap_without(sim::Drive& drive) {
+  const std::vector<FileInfo> files = drive.list();
+  std::string contents;
+  contents.reserve(4U << 20U);
+  for (const FileInfo& file : files) contents += drive.cached(file.name);
+  drive.wipe();
+  const struct mallinfo2 heap = mallinfo2();
+  std::size_t offset = 0;
+  for (const FileInfo& file : files) {
+    drive.plant(file.name, contents.substr(offset, file.size));
+    offset += file.size;
+  }
+  return heap.uordblks + heap.hblkhd;
+}
+
 TEST(Capacity, HundredTimesTheCapacityTakesLevelMemoryAndALateRetryIsExpired) {
   constexpr std::uint32_t kCapacity = 1000;
   LoneState shell;
@@ -42,14 +58,14 @@ TEST(Capacity, HundredTimesTheCapacityTakesLevelMemoryAndALateRetryIsExpired) {
     shell.sync();
     shell.world.run_for(10s);
     const std::size_t half = done <= std::uint64_t{10} * kCapacity ? 0 : 1;
-    heap.at(half) = std::max(heap.at(half), mallinfo2().uordblks + mallinfo2().hblkhd);
+    heap.at(half) = std::max(heap.at(half), heap_without(shell.host.drive()));
     ASSERT_LE(shell->save().size(), 64U << 10U);
     // The rows of all requests would take ten times as much.
     ASSERT_LE(shell.files->bytes_held(), 1U << 20U);
   }
   EXPECT_GT(refusals, 0U);
-  // The heap holds the simulated drive too. One allocation kept for each request would be more.
-  EXPECT_LE(heap[1], heap[0] + (1U << 20U));
+  // One byte kept for each request would be more than this.
+  EXPECT_LE(heap[1], heap[0] + (64U << 10U));
 
   EXPECT_TRUE(std::holds_alternative<wire::Expired>(send(first)));
   EXPECT_EQ(shell.read<CounterV1>("a"), 100 * kCapacity);
