@@ -13,6 +13,7 @@
 #include "bench/workloads/endurance.h"
 #include "bench/workloads/kafka.h"
 #include "bench/workloads/mqtt.h"
+#include "bench/workloads/reconnects.h"
 #include "bench/workloads/works.h"
 
 namespace weir::bench {
@@ -58,13 +59,13 @@ Race race_publishes(const Trial& trial, Race race, const traffic::Shape& full, s
 void small_messages(const Trial& trial, Tables& tables) {
   tables.races.push_back(
       race_publishes(trial, {"1 node, 128 B, 50 clients x 16 in flight", "Redis Streams", 3},
-                     {2'000'000, 128, 50, 16}, 1, start_redis));
+                     kSmallWork, 1, start_redis));
 }
 
 void large_messages(const Trial& trial, Tables& tables) {
   tables.races.push_back(
       race_publishes(trial, {"1 node, 1 KiB, 50 clients x 16 in flight", "Redis Streams", 2},
-                     {500'000, 1024, 50, 16}, 1, start_redis));
+                     kLargeWork, 1, start_redis));
 }
 
 void one_in_flight(const Trial& trial, Tables& tables) {
@@ -101,7 +102,7 @@ void live(const Trial& trial, Tables& tables) {
   tables.races.push_back(run_race(
       trial, {"Live, 1 publisher to 10 subscribers", "Mosquitto, QoS 0", 2},
       [&] { return fan_out(*start_weir_relay(trial.data), shape, kSubscribers); },
-      [&] { return fan_out(*start_mosquitto(), shape, kSubscribers); }));
+      [&] { return fan_out(*start_mosquitto(trial.data), shape, kSubscribers); }));
 }
 
 void mqtt_publishes(const Trial& trial, Tables& tables) {
@@ -112,7 +113,7 @@ void mqtt_publishes(const Trial& trial, Tables& tables) {
     tables.races.push_back(run_race(
         trial, {work, "Mosquitto, no persistence", 2},
         [&] { return publish_over_mqtt(trial, shape); },
-        [&] { return publish_to_mosquitto(shape); }));
+        [&] { return publish_to_mosquitto(trial, shape); }));
   }
 }
 
@@ -137,13 +138,15 @@ struct Work {
   void (*run)(const Trial&, Tables&);
 };
 
-constexpr std::array<Work, 12> kWorks{{{"small", small_messages},
+constexpr std::array<Work, 14> kWorks{{{"small", small_messages},
                                        {"large", large_messages},
                                        {"single", one_in_flight},
                                        {"replicated", three_replicas},
                                        {"read", reading},
                                        {"live", live},
                                        {"mqtt", mqtt_publishes},
+                                       {"latency", alone<qos0_latency>},
+                                       {"reconnect", alone<reconnect_after_restart>},
                                        {"connections", alone<idle_connections>},
                                        {"kafka", kafka_publishes},
                                        {"idle", alone<idle_partitions>},

@@ -1,9 +1,11 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdio>
 #include <exception>
+#include <filesystem>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -14,7 +16,9 @@
 #include "bench/results.h"
 #include "bench/workloads/backlog.h"
 #include "bench/workloads/blobs.h"
+#include "bench/workloads/builds.h"
 #include "bench/workloads/filters.h"
+#include "bench/workloads/fleet.h"
 #include "bench/workloads/handoff.h"
 #include "bench/workloads/ids.h"
 #include "bench/workloads/partitions.h"
@@ -29,6 +33,8 @@ namespace {
 constexpr std::string_view kUsage =
     "Usage: weir-bench [--only WORK]... [--rounds 3] [--divide 1] [--plot FILE.svg] [--data DIR]\n"
     "       weir-bench mqtt [--rounds 3] [--divide 1] [--plot FILE.svg] [--data DIR]\n"
+    "       weir-bench fleet [--sessions 100000] [--messages 10000000] [--size 64] [--data DIR]\n"
+    "       weir-bench builds --before OTHER_WEIR [--rounds 5] [--divide 1] [--data DIR]\n"
     "       weir-bench handoff [--large 1GiB] [--rounds 3] [--data DIR]\n"
     "       weir-bench filters [--filters 1000000] [--rounds 3]\n"
     "       weir-bench backlog [--messages 10000000] [--size 128] [--data DIR]\n"
@@ -40,8 +46,10 @@ constexpr std::string_view kUsage =
     "                             [--size 128] [--data DIR]\n\n"
     "Gives Weir, Redis, NATS and Mosquitto the same work on loopback, with their data under DIR\n"
     "(by default the current directory). The works are small, large, single, replicated, read,\n"
-    "live, mqtt, connections, kafka, idle, failover and long. `--divide` makes each that many\n"
-    "times smaller. `mqtt` does just the works mqtt and connections.\n"
+    "live, mqtt, latency, reconnect, connections, kafka, idle, failover and long. `--divide`\n"
+    "makes each that many times smaller. `mqtt` does just the four from mqtt to connections.\n"
+    "`fleet` measures a node's memory and disk as messages wait for absent MQTT sessions.\n"
+    "`builds` gives the works small and large to this build of weir and to another.\n"
     "`handoff` measures the pause in writes while a small and a large partition move.\n"
     "`filters` measures a match among a thousand filters and among many.\n"
     "`backlog` measures a node's memory and disk as a queue is filled, recovered and drained.\n"
@@ -61,6 +69,8 @@ struct Options {
   std::optional<std::uint64_t> state_bytes{};
   std::uint64_t replicas = 1;
   std::uint64_t partitions = 10'000;
+  std::uint64_t sessions = 100'000;
+  std::filesystem::path before{};
 };
 
 Result<void> set(Options& options, std::string_view flag, std::string_view text) {
@@ -73,6 +83,12 @@ Result<void> set(Options& options, std::string_view flag, std::string_view text)
   if (flag == "--ids") return count(options.load.messages, 1'000'000'000, 10);
   if (flag == "--replicas") return count(options.replicas, 3);
   if (flag == "--partitions") return count(options.partitions, 16'000, 100);
+  if (flag == "--sessions") return count(options.sessions, 10'000'000);
+  if (flag == "--before") {
+    options.before = text;
+    if (::access(options.before.c_str(), X_OK) == 0 && is_regular_file(options.before)) return {};
+    return fail(ErrorCode::invalid_argument, fmt::format("'{}' is not a program", text));
+  }
   if (flag == "--rounds") return count(options.rounds, 100);
   if (flag == "--divide") return count(options.trial.divisor, 1000);
   if (flag == "--plot") {
@@ -102,12 +118,14 @@ Result<void> set(Options& options, std::string_view flag, std::string_view text)
   return fail(ErrorCode::invalid_argument, "it takes a size from 16 bytes to 64KiB");
 }
 
-void run_works(const Options& options) {
+Trial trial_of(const Options& options) {
   Trial trial = options.trial;
   trial.rounds = options.rounds;
   trial.data = options.load.data;
-  compare_with_peers(trial);
+  return trial;
 }
+
+void run_works(const Options& options) { compare_with_peers(trial_of(options)); }
 
 struct Benchmark {
   std::string_view name;
@@ -118,12 +136,20 @@ struct Benchmark {
 
 /// The one that `name` names, or else the comparison with the peers, which has no name.
 Benchmark choose(std::string_view name) {
-  const std::array<Benchmark, 10> all{{
+  const std::array<Benchmark, 12> all{{
       {"", {"--only", "--rounds", "--divide", "--plot", "--data"}, run_works},
       {"mqtt",
        {"--rounds", "--divide", "--plot", "--data"},
        run_works,
-       {.trial = {.only = {"mqtt", "connections"}}}},
+       {.trial = {.only = {"mqtt", "latency", "reconnect", "connections"}}}},
+      {"fleet",
+       {"--sessions", "--messages", "--size", "--data"},
+       [](const Options& o) { measure_fleet(o.sessions, o.load); },
+       {.load = {.messages = 10'000'000, .size = 64}}},
+      {"builds",
+       {"--before", "--rounds", "--divide", "--data"},
+       [](const Options& o) { compare_builds(o.before, trial_of(o)); },
+       {.rounds = 5}},
       {"handoff",
        {"--large", "--rounds", "--data"},
        [](const Options& o) { compare_handoffs(o.large_bytes, o.rounds, o.load.data); }},
@@ -178,6 +204,11 @@ int run(std::span<char*> arguments) {
       fmt::print(stderr, "weir-bench: {}: {}\n{}", flag, done.error().message, kUsage);
       return 2;
     }
+  }
+  if (benchmark.name == "builds" && options.before.empty()) {
+    fmt::print(stderr, "weir-bench: builds needs --before, with the other build's weir\n{}",
+               kUsage);
+    return 2;
   }
   benchmark.run(options);
   return 0;

@@ -1,6 +1,7 @@
 #include "bench/node.h"
 
 #include <fmt/format.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -14,6 +15,13 @@
 #include "weir/connect.h"
 
 namespace weir::bench {
+
+void raise_open_file_limit() {
+  rlimit files{};
+  test::checked(::getrlimit(RLIMIT_NOFILE, &files), "getrlimit");
+  files.rlim_cur = files.rlim_max;
+  test::checked(::setrlimit(RLIMIT_NOFILE, &files), "setrlimit");
+}
 
 Nodes::Nodes(const std::filesystem::path& parent, std::size_t count, test::Words flags,
              std::optional<std::string> program)
@@ -80,6 +88,17 @@ void Nodes::hand_off(const std::string& destination, const std::vector<NodeId>& 
   Client client = connect(options());
   must(client.await_handoff(must(client.begin_handoff(destination, 0, to))).get());
   await_settled();
+}
+
+std::string Nodes::command(const test::Words& words, test::Words environment) const {
+  using test::operator+;
+  environment.push_back("WEIR_SERVER=" + nodes_.front().port.address());
+  test::Child client(test::Words{program_} + words, std::move(environment));
+  if (client.wait(std::chrono::minutes(10)) != 0) {
+    throw std::runtime_error(
+        fmt::format("`{} {}` failed: {}", program_, fmt::join(words, " "), client.err()));
+  }
+  return client.out();
 }
 
 ClientOptions Nodes::options() const {

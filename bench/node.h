@@ -15,6 +15,9 @@
 
 namespace weir::bench {
 
+/// As far as is allowed, for this process and for those that it starts from now on.
+void raise_open_file_limit();
+
 /// A cluster of `weir serve` on loopback, with its defaults but for `flags`, and its data in a new
 /// directory under `parent`. `program`, if given, takes the place of `weir`.
 class Nodes {
@@ -33,6 +36,10 @@ class Nodes {
   void await_quiet(std::chrono::seconds span) const;
   /// Moves a destination's first partition, which then stays on those nodes.
   void hand_off(const std::string& destination, const std::vector<NodeId>& to) const;
+
+  /// Runs the nodes' own program as a client of the first node, and gives its output. Throws if it
+  /// fails. `environment` is as for `test::Child`.
+  std::string command(const test::Words& words, test::Words environment = {}) const;
 
   [[nodiscard]] ClientOptions options() const;
   /// The most that one of the present processes has had resident.

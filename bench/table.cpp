@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "bench/results.h"
 
@@ -32,6 +33,20 @@ std::string cells_of(const std::vector<traffic::Sample>& samples) {
 }
 
 }  // namespace
+
+Finding beside_mosquitto(std::string work, std::string_view unit, const std::vector<double>& weir,
+                         const std::vector<double>& theirs, std::optional<double> most) {
+  std::vector<double> ratios(weir.size());
+  std::ranges::transform(weir, theirs, ratios.begin(), std::divides());
+  const double ratio = median(weir) / median(theirs);
+  return {
+      std::move(work),
+      fmt::format(
+          "{0:.0f} {1}, against Mosquitto's {2:.0f} {1}: **{3:.2f}**, in rounds {4:.2f} to {5:.2f}",
+          median(weir), unit, median(theirs), ratio, std::ranges::min(ratios),
+          std::ranges::max(ratios)),
+      most ? fmt::format("at most {}", *most) : "", !most || ratio <= *most};
+}
 
 double median_rate(const std::vector<traffic::Sample>& samples) {
   return median_of(samples, &traffic::Sample::per_second);

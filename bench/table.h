@@ -2,7 +2,9 @@
 
 // The results of the comparison, as Markdown tables and as a plot.
 
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cli/traffic/traffic.h"
@@ -20,13 +22,19 @@ struct Race {
   std::vector<traffic::Sample> theirs{};
 };
 
-/// A figure of Weir's alone.
+/// A figure that is not a race of rates.
 struct Finding {
   std::string work;
   std::string figure;
   std::string target;
   bool met = true;
 };
+
+/// Compares the medians of two times, each with a value for every round. Weir aims at a ratio of
+/// at most `most`.
+Finding beside_mosquitto(std::string work, std::string_view unit, const std::vector<double>& weir,
+                         const std::vector<double>& theirs,
+                         std::optional<double> most = std::nullopt);
 
 double median_rate(const std::vector<traffic::Sample>& samples);
 

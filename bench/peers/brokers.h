@@ -7,8 +7,9 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
-#include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "cli/traffic/traffic.h"
 
@@ -41,12 +42,34 @@ class Relay : public Interface {
                                                Sink sink) = 0;
 };
 
+struct Login {
+  std::string user;
+  std::string password;
+};
+
+/// A broker that speaks MQTT. As a relay it works at QoS 0.
+class MqttBroker : public Relay {
+ public:
+  traffic::Dial publishers(Environment environment) final;
+  std::unique_ptr<Interface> subscribe(Environment environment, Callback ready, Sink sink) final;
+
+  [[nodiscard]] virtual std::string address() const = 0;
+  /// From now on it admits only these users, and keeps their sessions through a restart.
+  virtual std::vector<Login> add_users(std::size_t count) = 0;
+  /// Ends it in the harshest way that its sessions survive.
+  virtual void stop() = 0;
+  /// After `stop`. Waits until it says that it is ready.
+  virtual void start() = 0;
+};
+
 /// Redis Streams with `appendfsync always`.
 std::unique_ptr<Store> start_redis(const std::filesystem::path& data);
 /// JetStream on files, with three servers and three replicas.
 std::unique_ptr<Store> start_nats(const std::filesystem::path& data);
-/// At QoS 0. Without a port it chooses one. `no_delay` is its `set_tcp_nodelay`.
-std::unique_ptr<Relay> start_mosquitto(std::optional<std::uint16_t> port = std::nullopt,
-                                       bool no_delay = false);
+/// It stores nothing until it has users. `no_delay` is its `set_tcp_nodelay`.
+std::unique_ptr<MqttBroker> start_mosquitto(const std::filesystem::path& data,
+                                            bool no_delay = false);
+/// One node, with no stream.
+std::unique_ptr<MqttBroker> start_weir_mqtt(const std::filesystem::path& data);
 
 }  // namespace weir::bench

@@ -1,53 +1,70 @@
 #include <fmt/core.h>
 
+#include <csignal>
 #include <optional>
-#include <utility>
+#include <stdexcept>
 
 #include "bench/peers/brokers.h"
-#include "bench/peers/mqtt_link.h"
 #include "tests/process/child.h"
 
 namespace weir::bench {
 namespace {
 
-class Mosquitto final : public Relay {
+class Mosquitto final : public MqttBroker {
  public:
-  Mosquitto(std::optional<std::uint16_t> port, bool no_delay)
-      : number_(port.value_or(port_.number())) {
-    // By default it drops what waits beyond a thousand messages.
-    test::write_file(home_ / "mosquitto.conf",
-                     fmt::format("listener {} 127.0.0.1\nallow_anonymous true\n"
-                                 "max_queued_messages 0\nset_tcp_nodelay {}\n",
-                                 number_, no_delay));
-    server_.emplace(test::Words{"/usr/sbin/mosquitto", "-c", home_ / "mosquitto.conf"});
-    server_->await(" running");
+  Mosquitto(const std::filesystem::path& data, bool no_delay) : home_(data), no_delay_(no_delay) {
+    start();
   }
 
-  traffic::Dial publishers(Environment environment) override {
-    return [=, this](const Completion<void>&) {
-      return std::make_unique<MqttLink>(environment, address());
-    };
+  [[nodiscard]] std::string address() const override { return port_.address(); }
+
+  std::vector<Login> add_users(std::size_t count) override {
+    std::vector<Login> logins;
+    std::string lines;
+    for (std::size_t i = 0; i < count; ++i) {
+      logins.push_back({fmt::format("device-{}", i), fmt::format("password-of-device-{}", i)});
+      lines += fmt::format("{}:{}\n", logins.back().user, logins.back().password);
+    }
+    const std::string file = home_ / "passwords";
+    test::write_file(file, lines);
+    test::Child hasher(test::Words{"mosquitto_passwd", "-U", file});
+    if (hasher.wait() != 0) throw std::runtime_error("mosquitto_passwd failed: " + hasher.err());
+    settings_ = fmt::format("password_file {}\npersistence true\npersistence_location {}/\n", file,
+                            home_.path().string());
+    server_.reset();
+    start();
+    return logins;
   }
-  std::unique_ptr<Interface> subscribe(Environment environment, Callback ready,
-                                       Sink sink) override {
-    auto link = std::make_unique<MqttLink>(environment, address());
-    link->subscribe(std::move(ready), std::move(sink));
-    return link;
+
+  /// With SIGTERM, since that is when it saves its sessions.
+  void stop() override {
+    server_->signal(SIGTERM);
+    if (server_->wait() != 0) throw std::runtime_error("Mosquitto failed: " + server_->err());
+  }
+
+  void start() override {
+    // By default it drops what waits beyond a thousand messages. And if root starts it, it becomes
+    // a user who cannot read its directory.
+    test::write_file(home_ / "mosquitto.conf",
+                     fmt::format("listener {} 127.0.0.1\nmax_queued_messages 0\nuser root\n"
+                                 "set_tcp_nodelay {}\n{}",
+                                 port_.number(), no_delay_, settings_));
+    server_.emplace(test::Words{"/usr/sbin/mosquitto", "-c", home_ / "mosquitto.conf"});
+    server_->await(" running\n");
   }
 
  private:
-  [[nodiscard]] std::string address() const { return fmt::format("127.0.0.1:{}", number_); }
-
   test::Scratch home_;
   test::ReservedPort port_;
-  std::uint16_t number_;
+  bool no_delay_;
+  std::string settings_ = "allow_anonymous true\n";
   std::optional<test::Child> server_;
 };
 
 }  // namespace
 
-std::unique_ptr<Relay> start_mosquitto(std::optional<std::uint16_t> port, bool no_delay) {
-  return std::make_unique<Mosquitto>(port, no_delay);
+std::unique_ptr<MqttBroker> start_mosquitto(const std::filesystem::path& data, bool no_delay) {
+  return std::make_unique<Mosquitto>(data, no_delay);
 }
 
 }  // namespace weir::bench

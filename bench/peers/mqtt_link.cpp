@@ -3,80 +3,64 @@
 #include <stdexcept>
 #include <utility>
 
+#include "bench/peers/mqtt_packets.h"
+
 namespace weir::bench {
-namespace {
 
 using namespace std::string_view_literals;
-
-constexpr char kMqttConnect = '\x10';
-constexpr char kMqttConnected = '\x20';
-constexpr char kMqttPublish = '\x30';
-constexpr char kMqttPublishQos1 = '\x32';
-constexpr char kMqttPublished = '\x40';
-constexpr char kMqttSubscribe = '\x82';
-constexpr char kMqttSubscribed = '\x90';
-constexpr std::string_view kMqttTopic = "\0\5bench"sv;
-
-std::string packet_id(std::uint64_t number) {
-  const std::uint64_t id = number % 0xffff + 1;
-  return {static_cast<char>(id >> 8U), static_cast<char>(id)};
-}
-
-}  // namespace
 
 MqttLink::MqttLink(Environment environment, const std::string& address, Completion<void> settled)
     : settled_(std::move(settled)),
       pipe_(environment, address, [this](std::string_view input) { return parse(input); }) {
   // A clean session with no keep-alive, under a name that the server chooses.
-  send(kMqttConnect, "\0\4MQTT\4\2\0\0"sv, "\0\0"sv);
+  send_packet(pipe_, MqttType::connect, "\0\4MQTT\4\2\0\0"sv, length_prefixed(""));
 }
 
-void MqttLink::publish(std::string payload) {
-  if (!settled_) return send(kMqttPublish, kMqttTopic, payload);
-  send(kMqttPublishQos1, std::string(kMqttTopic) + packet_id(published_++), payload);
+void MqttLink::publish_on(std::string_view topic, std::string_view payload) {
+  const std::string length = two_bytes(topic.size());
+  if (!settled_) return send_packet(pipe_, MqttType::publish_qos0, length, topic, payload);
+  send_packet(pipe_, MqttType::publish_qos1, length, topic, packet_id(published_++), payload);
 }
 
 void MqttLink::subscribe(Callback ready, Sink sink) {
   ready_ = std::move(ready);
   sink_ = std::move(sink);
-  send(kMqttSubscribe, "\0\1"sv, std::string(kMqttTopic) + '\0');
-}
-
-void MqttLink::send(char type, std::string_view header, std::string_view body) {
-  std::string start(1, type);
-  std::size_t size = header.size() + body.size();
-  for (; size >= 0x80; size >>= 7U) start += static_cast<char>(size | 0x80U);
-  start += static_cast<char>(size);
-  pipe_.send(start, header, body);
+  send_packet(pipe_, MqttType::subscribe, packet_id(0), length_prefixed(kTopic), "\0"sv);
 }
 
 std::size_t MqttLink::parse(std::string_view input) {
-  std::size_t size = 0;
-  std::size_t at = 1;
-  for (bool more = true; more; ++at) {
-    if (at == input.size()) return 0;
-    const std::size_t byte = static_cast<unsigned char>(input[at]);
-    size |= (byte & 0x7fU) << (7 * (at - 1));
-    more = byte >= 0x80;
-  }
-  if (at + size > input.size()) return 0;
-  const std::string_view body = input.substr(at, size);
-  if (input[0] == kMqttPublish) sink_(body.substr(kMqttTopic.size()));
-  if (input[0] == kMqttSubscribed) ready_();
-  if (input[0] == kMqttConnected && body != "\0\0"sv) {
+  const std::optional<MqttPacket> packet = first_packet(input);
+  if (!packet) return 0;
+  const auto [type, body, size] = *packet;
+  if (type == MqttType::publish_qos0) sink_(body.substr(2 + kTopic.size()));
+  if (type == MqttType::suback) ready_();
+  if (type == MqttType::connack && body != "\0\0"sv) {
     throw std::runtime_error("a broker has refused a connection");
   }
-  if (input[0] == kMqttPublished) {
+  if (type == MqttType::puback) {
     if (body != packet_id(acknowledged_++)) throw std::runtime_error("a PUBACK is out of order");
     settled_({});
   }
-  return at + size;
+  return size;
 }
 
 traffic::Dial mqtt_publishers(Environment environment, std::string address) {
   return [environment, address = std::move(address)](Completion<void> settled) {
     return std::make_unique<MqttLink>(environment, address, std::move(settled));
   };
+}
+
+traffic::Dial MqttBroker::publishers(Environment environment) {
+  return [environment, this](const Completion<void>&) {
+    return std::make_unique<MqttLink>(environment, address());
+  };
+}
+
+std::unique_ptr<Interface> MqttBroker::subscribe(Environment environment, Callback ready,
+                                                 Sink sink) {
+  auto link = std::make_unique<MqttLink>(environment, address());
+  link->subscribe(std::move(ready), std::move(sink));
+  return link;
 }
 
 }  // namespace weir::bench

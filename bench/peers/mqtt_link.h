@@ -9,17 +9,20 @@
 
 namespace weir::bench {
 
-/// As much of MQTT 3.1.1 as one topic needs: publishes of QoS 0 or 1, and a subscription of QoS 0.
+/// A clean session of MQTT 3.1.1: publishes of QoS 0 or 1, and a subscription of QoS 0. The topic
+/// is `bench` unless one is given.
 class MqttLink final : public traffic::Publisher {
  public:
   /// With `settled`, its publishes have QoS 1.
   MqttLink(Environment environment, const std::string& address, Completion<void> settled = nullptr);
 
-  void publish(std::string payload) override;
+  void publish(std::string payload) override { publish_on(kTopic, payload); }
+  void publish_on(std::string_view topic, std::string_view payload);
   void subscribe(Callback ready, Sink sink);
 
  private:
-  void send(char type, std::string_view header, std::string_view body);
+  static constexpr std::string_view kTopic = "bench";
+
   std::size_t parse(std::string_view input);
 
   Completion<void> settled_;

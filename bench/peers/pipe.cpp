@@ -32,7 +32,10 @@ void Pipe::on_bytes(std::string_view bytes) {
   input_ = std::string(bytes);
 }
 
-void Pipe::on_closed(Error why) { throw std::runtime_error(why.message); }
+void Pipe::on_closed(Error why) {
+  if (!socket_ || !closed_) throw std::runtime_error(why.message);
+  closed_();
+}
 
 void Pipe::watch() {
   silence_.set(test::kPatience, [this] {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "core/base/callbacks.h"
 
@@ -25,6 +26,8 @@ class Pipe final : Socket::Handler {
     (output_.append(parts), ...);
     flush_.request();
   }
+  /// From now on the connection's end is no failure, and calls `closed`.
+  void expect_close(Callback closed) { closed_ = std::move(closed); }
 
  private:
   void on_bytes(std::string_view bytes) override;
@@ -33,6 +36,7 @@ class Pipe final : Socket::Handler {
   void watch();
 
   Parser parse_;
+  Callback closed_;
   std::unique_ptr<Socket> socket_;
   std::string input_;
   std::string output_;

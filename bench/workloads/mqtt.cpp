@@ -1,8 +1,8 @@
 #include "bench/workloads/mqtt.h"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 
+#include <chrono>
 #include <deque>
 
 #include "bench/peers/mqtt_link.h"
@@ -29,25 +29,44 @@ traffic::Sample publish_over_mqtt(const Trial& trial, const traffic::Shape& shap
   return sample;
 }
 
-traffic::Sample publish_to_mosquitto(const traffic::Shape& shape) {
+traffic::Sample publish_to_mosquitto(const Trial& trial, const traffic::Shape& shape) {
   traffic::Sample best;
   for (const bool no_delay : {false, true}) {
-    const test::ReservedPort port;
-    const std::unique_ptr<Relay> server = start_mosquitto(port.number(), no_delay);
-    const traffic::Sample sample = drive_qos1(port.address(), shape);
+    const std::unique_ptr<MqttBroker> server = start_mosquitto(trial.data, no_delay);
+    const traffic::Sample sample = drive_qos1(server->address(), shape);
     if (sample.per_second > best.per_second) best = sample;
   }
   return best;
+}
+
+std::vector<Finding> qos0_latency(const Trial& trial) {
+  struct Microseconds {
+    void add(const traffic::Sample& sample) {
+      p50.push_back(std::chrono::duration<double, std::micro>(sample.p50).count());
+      p99.push_back(std::chrono::duration<double, std::micro>(sample.p99).count());
+    }
+    std::vector<double> p50;
+    std::vector<double> p99;
+  };
+  const traffic::Shape shape{50'000 / trial.divisor, 128, 1, 1};
+  Microseconds weir;
+  Microseconds theirs;
+  for (std::size_t round = 0; round < trial.rounds; ++round) {
+    weir.add(fan_out(*start_weir_mqtt(trial.data), shape, 1));
+    const traffic::Sample plain = fan_out(*start_mosquitto(trial.data, false), shape, 1);
+    const traffic::Sample no_delay = fan_out(*start_mosquitto(trial.data, true), shape, 1);
+    theirs.add(plain.p50 < no_delay.p50 ? plain : no_delay);
+  }
+  return {beside_mosquitto("MQTT QoS 0 from publisher to subscriber, one in flight, median", "µs",
+                           weir.p50, theirs.p50, 2),
+          beside_mosquitto("The same, 99th percentile", "µs", weir.p99, theirs.p99)};
 }
 
 std::vector<Finding> idle_connections(const Trial& trial) {
   constexpr std::uint64_t kMostBytes = std::uint64_t{200} << 20U;
   constexpr std::size_t kDiallingAtOnce = 500;
   const std::size_t count = 10'000 / trial.divisor;
-  rlimit files{};
-  test::checked(::getrlimit(RLIMIT_NOFILE, &files), "getrlimit");
-  files.rlim_cur = files.rlim_max;
-  test::checked(::setrlimit(RLIMIT_NOFILE, &files), "setrlimit");
+  raise_open_file_limit();
 
   const test::ReservedPort port;
   const Nodes node(trial.data, 1, {"--mqtt", port.address()});

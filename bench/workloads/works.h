@@ -9,6 +9,9 @@
 
 namespace weir::bench {
 
+inline constexpr traffic::Shape kSmallWork{2'000'000, 128, 50, 16};
+inline constexpr traffic::Shape kLargeWork{500'000, 1024, 50, 16};
+
 traffic::Sample publish_to(Store& store, const traffic::Shape& shape);
 /// Checks that the stream holds just what `shape` has published. The latency is a page's.
 traffic::Sample read_back(Store& store, const traffic::Shape& shape);
