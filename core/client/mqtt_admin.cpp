@@ -23,9 +23,9 @@ Result<T> empty_without_store(Result<T> result) {
 }
 
 template <class Answer>
-Result<Answer> ask_session_store(client::Bridge& bridge, const wire::SessionStoreQuery& query) {
+Result<Answer> ask_session_store(client::Bridge& bridge, const auto& query) {
   return empty_without_store(
-      bridge.call<Answer>([request = wire::Query{Route{}, encode(query)},
+      bridge.call<Answer>([request = wire::Query{Route{}, encode(wire::SessionStoreQuery(query))},
                            timeout = bridge.options().timeout](client::Session& s, auto done) {
         s.operations().long_poll<Answer>(client::session_store_place(), request, Duration(),
                                          timeout, std::move(done));
