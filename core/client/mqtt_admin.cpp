@@ -23,9 +23,9 @@ Result<T> empty_without_store(Result<T> result) {
 }
 
 template <class Answer>
-Result<Answer> ask_session_store(client::Bridge& bridge, const auto& query) {
+Result<Answer> ask_session_store(client::Bridge& bridge, const wire::SessionStoreQuery& query) {
   return empty_without_store(
-      bridge.call<Answer>([request = wire::Query{Route{}, encode(wire::SessionStoreQuery(query))},
+      bridge.call<Answer>([request = wire::Query{Route{}, encode(query)},
                            timeout = bridge.options().timeout](client::Session& s, auto done) {
         s.operations().long_poll<Answer>(client::session_store_place(), request, Duration(),
                                          timeout, std::move(done));
@@ -158,7 +158,9 @@ Result<std::vector<std::string>> Client::delete_retained(const std::vector<std::
 }
 
 Result<MqttCounts> Client::mqtt_counts() {
-  return ask_session_store<wire::SessionCounts>(core_->bridge(), wire::GetSessionCounts{})
+  // GCC 12 wrongly warns that a temporary of this variant is destroyed uninitialized.
+  static const wire::SessionStoreQuery kQuery = wire::GetSessionCounts{};
+  return ask_session_store<wire::SessionCounts>(core_->bridge(), kQuery)
       .map([](const wire::SessionCounts& counts) {
         return MqttCounts{.sessions = counts.sessions,
                           .connected = counts.connected,
