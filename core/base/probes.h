@@ -124,6 +124,7 @@ namespace weir {
   X(tracker_refused)                \
   X(mqtt_session_recalled)          \
   X(mqtt_stored_session_matched)    \
+  X(mqtt_message_postponed)         \
   X(mqtt_body_shared)               \
   X(mqtt_retained_paged)            \
   X(mqtt_shared_message_returned)   \

@@ -134,6 +134,7 @@ bool Group::step(raft_event& event, Offered offered) {
     quiescence_declared_.reset();
     sent_.clear();
     rejecting_.clear();
+    full_.clear();
   }
   return took_entries;
 }

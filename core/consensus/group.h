@@ -177,6 +177,8 @@ class Group {
   std::map<NodeId, LogIndex> sent_;
   /// The followers that have rejected entries, and accepted nothing since.
   std::set<NodeId> rejecting_;
+  /// See `Appended::full`.
+  std::set<NodeId> full_;
   std::optional<Transfer> transfer_;
   std::optional<WantedSnapshot> wanted_;
   bool muted_ = false;

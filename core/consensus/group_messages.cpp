@@ -89,6 +89,7 @@ void Group::receive(NodeId from, Term term, const AppendEntries& append) {
 
 void Group::receive(NodeId from, Term term, Appended result) {
   // Guard, late rejection: it would move the follower's next index below its match, for good.
+  result.full ? void(full_.insert(from)) : void(full_.erase(from));
   raft_index match = 0;
   if (result.rejected != LogIndex() && term == hard_.term &&
       raft_match_index(raft_.get(), from.value, &match) == 0) {
@@ -175,7 +176,7 @@ void Group::emit_entries(const raft_message& message) {
   // Until the logs are known to meet, each heartbeat would carry entries that are rejected again.
   // On a slow link the next guess would then wait ever longer behind them.
   const bool guessing = rejecting_.contains(to) && !replicated(to, previous.index);
-  const LogIndex last = previous.index + (guessing ? 0 : request.n_entries);
+  const LogIndex last = previous.index + (guessing || full_.contains(to) ? 0 : request.n_entries);
   // The library repeats entries with each heartbeat to a follower that is slow to sync them. If
   // they were lost instead, the follower rejects this heartbeat.
   LogIndex& on_the_way = sent_[to];

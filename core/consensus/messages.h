@@ -36,7 +36,9 @@ struct Appended {
   /// The previous index that did not match, or zero.
   LogIndex rejected;
   LogIndex last;
-  void serialize(auto& archive) { archive(rejected, last); }
+  /// The follower takes no entries for now, so they would only fill the link.
+  bool full = false;
+  void serialize(auto& archive) { archive(rejected, last, full); }
 };
 
 /// The leader's log starts here. A follower that lacks this position fetches a snapshot.

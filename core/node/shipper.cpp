@@ -140,6 +140,10 @@ void Shipper::advance(partition::Replica& replica, Source& source,
   partition::Shipped shipped{outbox.latest(), {}, outbox.latest()};
   for (const auto& [cursor_name, cursor] : source.cursors) {
     shipped.last = std::min(shipped.last, cursor.after);
+    if (!cursor_name.empty()) {
+      shipped.behind.push_back(cursor_name);
+      shipped.foremost = source.cursors.begin()->second.after;
+    }
     if (cursor.round && cursor.round->refused && !cursor_name.empty()) {
       shipped.full_queue = cursor_name;
     } else {
@@ -147,11 +151,9 @@ void Shipper::advance(partition::Replica& replica, Source& source,
     }
   }
   if (shipped.full_queue.empty()) shipped.others = {};
-  const partition::Shipped& logged = replica.shell().shipped();
-  if (shipped.last > outbox.shipped() || shipped.full_queue != logged.full_queue ||
-      shipped.others != logged.others) {
-    replica.propose(std::move(shipped));
-  }
+  partition::Shipped logged = replica.shell().shipped();
+  logged.last = outbox.shipped();
+  if (shipped != logged) replica.propose(std::move(shipped));
 }
 
 void Shipper::advance(const partition::Replica& replica, Source& source,

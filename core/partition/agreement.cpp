@@ -23,6 +23,7 @@ void Agreement::restart(Checksum loaded, bool copied) {
   outvoted_at_.reset();
   unshared_.clear();
   unshared_bytes_ = 0;
+  distrust_repeats();
   miscomputed_at_.reset();
   if (followers_.empty()) confirmed_ = agreed_ = loaded;
 }
@@ -41,29 +42,33 @@ void Agreement::keep(Computation computation) {
   WEIR_ASSERT(unshared_.empty() || unshared_.back().first <= history_.back().index + 1);
   unshared_bytes_ += computation.bytes;
   unshared_.emplace_back(history_.back().index + 1, std::move(computation));
-  while (unshared_bytes_ > context_.caps.unshared_bytes) repeat_oldest();
-}
-
-void Agreement::forget_shared() {
-  for (; !unshared_.empty() && unshared_.front().first <= shared(); unshared_.pop_front()) {
-    WEIR_ASSERT(unshared_bytes_ >= unshared_.front().second.bytes);
-    unshared_bytes_ -= unshared_.front().second.bytes;
+  while (unshared_bytes_ > context_.caps.unshared_bytes) {
+    repeat(unshared_.front());
+    drop_oldest();
   }
 }
 
-void Agreement::repeat_oldest() {
+void Agreement::drop_oldest() {
   WEIR_ASSERT(!unshared_.empty() && unshared_bytes_ >= unshared_.front().second.bytes);
-  const auto& [index, computation] = unshared_.front();
-  // A third try decides, in case the second is the one that went wrong.
-  if (!miscomputed_at_ && !computation.repeat() && !computation.repeat()) miscomputed_at_ = index;
-  unshared_bytes_ -= computation.bytes;
+  unshared_bytes_ -= unshared_.front().second.bytes;
   unshared_.pop_front();
+}
+
+void Agreement::forget_shared() {
+  while (!unshared_.empty() && unshared_.front().first <= shared()) drop_oldest();
+}
+
+void Agreement::repeat(const std::pair<LogIndex, Computation>& computed) {
+  const auto& [index, computation] = computed;
+  if (index <= repeated_ || miscomputed_at_) return;
+  // A third try decides, in case the second is the one that went wrong.
+  if (!computation.repeat() && !computation.repeat()) miscomputed_at_ = index;
 }
 
 bool Agreement::recompute() {
   forget_shared();
-  while (!unshared_.empty()) repeat_oldest();
-  WEIR_ASSERT(unshared_bytes_ == 0);
+  for (const auto& computed : unshared_) repeat(computed);
+  if (!unshared_.empty()) repeated_ = unshared_.back().first;
   return !miscomputed_at_;
 }
 
@@ -80,9 +85,14 @@ void Agreement::forget_below(LogIndex index) {
 }
 
 void Agreement::forget_followers() {
-  for (auto& [node, follower] : followers_) follower = {};
   question_.reset();
   in_step_.reset();
+  for (auto& [node, follower] : followers_) {
+    if (std::exchange(follower, {}).differs_at > confirmed_.index) {
+      asked_by_ = node;
+      in_step_ = false;
+    }
+  }
 }
 
 void Agreement::ask(Term term, bool again) {

@@ -32,12 +32,14 @@ class Agreement {
   void record(Checksum applied);
   /// Keeps what the program computed for the entry that is being applied.
   void keep(Computation computation);
-  /// Repeats the computations that no peer has confirmed. False if any result differs.
+  /// Repeats each computation that no peer has confirmed, once. False if any result differs.
   bool recompute();
+  /// Has `recompute` repeat them all again, since bad memory may make one mistake twice.
+  void distrust_repeats() { repeated_ = LogIndex(); }
   [[nodiscard]] std::optional<LogIndex> miscomputed_at() const { return miscomputed_at_; }
   /// Drops the computations that another member has confirmed.
   void forget_shared();
-  /// Called when the replica's leadership begins or ends.
+  /// Called when the replica's leadership begins or ends. A dispute outlasts the leadership.
   void forget_followers();
 
   /// As the leader: asks about the latest entry, whose term is `term`. Asks the followers that have
@@ -90,7 +92,8 @@ class Agreement {
   [[nodiscard]] const Checksum* at(LogIndex index) const;
   [[nodiscard]] bool counts(const Follower& follower) const;
   void confirm();
-  void repeat_oldest();
+  void repeat(const std::pair<LogIndex, Computation>& computed);
+  void drop_oldest();
   void forget_below(LogIndex index);
 
   const Context& context_;
@@ -103,6 +106,8 @@ class Agreement {
   std::map<NodeId, Follower> followers_;
   std::deque<std::pair<LogIndex, Computation>> unshared_;
   std::size_t unshared_bytes_ = 0;
+  /// The computations up to this entry have been repeated.
+  LogIndex repeated_;
   std::optional<LogIndex> miscomputed_at_;
 
   NodeId asked_by_;

@@ -262,6 +262,7 @@ Readiness Leadership::readiness_of(const Read& read) const {
   if (const auto* await = std::get_if<wire::AwaitShipping>(&read.query.body)) {
     const wire::Shipping shipping = shell_.shipping_of(await->record);
     if (shipping.done) return Readiness::settled;
+    if (await->briefly && !shipping.behind.empty()) return Readiness::current;
     return shipping.full_queue.empty() ? Readiness::empty : Readiness::current;
   }
   const auto* bytes = std::get_if<Bytes>(&read.query.body);

@@ -42,7 +42,12 @@ struct Shipped {
   std::string full_queue{};
   /// With a full queue: the receivers that are not full have the records up to this one.
   RecordNumber others{};
-  void serialize(auto& archive) { archive(last, full_queue, others); }
+  /// The destinations that have fallen behind. All others have the records up to `foremost`.
+  std::vector<std::string> behind{};
+  RecordNumber foremost{};
+
+  friend bool operator==(const Shipped&, const Shipped&) = default;
+  void serialize(auto& archive) { archive(last, full_queue, others, behind, foremost); }
 };
 
 class Outbox : public Interface {

@@ -137,6 +137,9 @@ void Replica::suspect(const std::set<storage::FileId>& files) {
 
 void Replica::send(NodeId to, consensus::Message&& message) {
   if (spares(to, message)) return context_.tracer.probe(Probe::full_follower_left_behind);
+  if (auto* answer = std::get_if<consensus::Appended>(&message.body)) {
+    answer->full = !takes_entries();
+  }
   if (context_.tracer.detailed()) announce_promise(to, message);
   context_.transport.send(to, {group_, group_, std::move(message)});
 }
@@ -180,6 +183,12 @@ void Replica::receive(Member from, Envelope& envelope) {
       envelope.body);
 }
 
+bool Replica::takes_entries() const {
+  // Committed entries wait in memory while the table waits for the disk.
+  const std::uint64_t waiting = log_.bytes(applied_, std::max(applied_, raft_->applicable()));
+  return waiting <= 2 * context_.max_unapplied_bytes && !context_.disk_saturated();
+}
+
 void Replica::receive(Member from, consensus::Message& message) {
   if (!raft_) return;
   auto* append = std::get_if<consensus::AppendEntries>(&message.body);
@@ -191,10 +200,7 @@ void Replica::receive(Member from, consensus::Message& message) {
   if (const auto* offer = std::get_if<consensus::OfferSnapshot>(&message.body)) {
     lag_.hear(offer->base.index);
   }
-  // Committed entries wait in memory while the table waits for the disk.
-  const bool slow = log_.bytes(applied_, std::max(applied_, raft_->applicable())) >
-                    2 * context_.max_unapplied_bytes;
-  if (append != nullptr && (slow || context_.disk_saturated())) append->entries.clear();
+  if (append != nullptr && !takes_entries()) append->entries.clear();
   raft_->receive(from.node, message);
   settle();
 }

@@ -149,6 +149,8 @@ class Replica final : consensus::Group::Host,
   void receive(Member from, const LeadAnswer& answer);
   void receive(Member from, consensus::Message& message);
   void on_directive(NodeId controller, const Directive& directive);
+  /// Whether this voter has room for more of its leader's entries.
+  [[nodiscard]] bool takes_entries() const;
   void take_step();
   /// Follows up on whatever the group has just done.
   void settle();
@@ -284,6 +286,8 @@ class Replica final : consensus::Group::Host,
   /// Whether the digests were in dispute at the last tick.
   bool disputed_ = false;
   bool dispute_logged_ = false;
+  /// While in doubt, the replica repeats its computations from time to time.
+  MonotonicTime next_recomputation_;
   std::optional<Error> fault_;
   Deferred compare_;
   Deferred resume_;

@@ -148,7 +148,11 @@ void Replica::tick_agreement() {
   release_checkpoint();
   agreement_.forget_shared();
   // The member that could settle a dispute may need a snapshot, which neither side would give.
-  if (in_doubt()) agreement_.recompute();
+  if (in_doubt() && context_.now() >= next_recomputation_) {
+    next_recomputation_ = context_.now() + 4 * context_.election_timeout;
+    agreement_.distrust_repeats();
+    agreement_.recompute();
+  }
   judge_state();
   for (const Member& member : members_) {
     // A member whose replica is lost, or whose directory an operator has emptied, no longer counts

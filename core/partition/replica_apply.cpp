@@ -23,20 +23,21 @@ void Replica::resume() {
   if (shell_->table().trouble() && !stuck_) stuck_ = {*shell_->table().trouble(), context_.now()};
   if (replay_) return replay_on();
   if (raft_) return settle();
-  if (std::exchange(starting_, false)) start();
+  if (!fetch_.active() && std::exchange(starting_, false)) start();
 }
 
 void Replica::tick_applying() {
   // A damaged file is repaired from a peer, unless the peers have merged it away. They are then
-  // ahead, so a voter takes a snapshot of theirs, and a learner is made anew.
-  const bool overtaken = raft_ ? agreement_.leader_applied() > applied_ : learner_ || starting_;
-  if (stuck_ && overtaken && context_.now() - stuck_->since > context_.link_timeout && !fault_) {
+  // ahead, so the replica takes a snapshot of theirs.
+  const bool overtaken =
+      raft_ ? agreement_.leader_applied() > applied_ && !leadership_ && leader() != NodeId()
+            : starting_ && !sources_.empty();
+  if (stuck_ && overtaken && context_.now() - stuck_->since > context_.link_timeout && !fault_ &&
+      !fetch_.active()) {
     context_.tracer.probe(Probe::replica_stuck_on_damage);
-    if (!raft_) {
-      fault_ = Error{ErrorCode::io, stuck_->why.message + ", and its peers have gone on"};
-    } else if (!fetch_.active() && !leadership_ && leader() != NodeId()) {
-      fetch_snapshot({leader(), group_}, applied_ + 1);
-    }
+    stuck_->since = context_.now();
+    fetch_snapshot(raft_ ? Address{leader(), group_} : sources_[failed_fetches_ % sources_.size()],
+                   applied_ + 1);
   }
   if (!stuck_ && !shell_->table().waits()) return;
   shell_->table().retry();

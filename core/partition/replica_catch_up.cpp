@@ -172,10 +172,10 @@ void Replica::learn_snapshot(Address source, LogIndex at_least) {
 }
 
 void Replica::fetch_snapshot(Address source, LogIndex at_least) {
-  WEIR_ASSERT(raft_ || learner_);
+  WEIR_ASSERT(raft_ || learner_ || starting_);
   if (!fetch_.has_room()) {
     context_.tracer.probe(Probe::cap_delayed_work);
-    if (learner_) learner_->try_next_source();
+    if (learner_ && !starting_) learner_->try_next_source();
     return;
   }
   fetch_.begin(source, at_least, [this](std::optional<SnapshotFetch::Fetched> fetched) {
@@ -189,7 +189,7 @@ void Replica::fetch_snapshot(Address source, LogIndex at_least) {
     }
     failed_fetches_ = fetched ? 0 : failed_fetches_ + 1;
     const bool installed = fetched && install(std::move(*fetched));
-    if (!installed && learner_) learner_->try_next_source();
+    if (!installed && learner_ && !starting_) learner_->try_next_source();
   });
   announce(trace::ReplicaStep::fetching_image);
 }
@@ -207,7 +207,7 @@ bool Replica::install(SnapshotFetch::Fetched fetched) {
     position = saved->ownership.frozen->at;
   }
   // If the log has the position by now, the entries after it may be ones that a leader counts on.
-  const bool frees = raft_ && stuck_ && position.index > applied_;
+  const bool frees = (raft_ || starting_) && stuck_ && position.index > applied_;
   if (leadership_ || (log_.covers(position) && !frees)) {
     context_.tracer.probe(Probe::image_overtaken);
     return false;
@@ -217,8 +217,9 @@ bool Replica::install(SnapshotFetch::Fetched fetched) {
     return false;
   }
 
-  const bool was_voter = raft_.has_value();
   hard_ = hard_state();
+  const bool was_voter = hard_.term != Term();
+  starting_ = false;
   raft_.reset();
   std::vector<storage::Entry> later;
   if (log_.covers(position)) {

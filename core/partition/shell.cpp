@@ -262,7 +262,8 @@ void Shell::remove(const Shipped& shipped) {
 
 wire::Shipping Shell::shipping_of(RecordNumber record) const {
   if (outbox_.shipped() >= record) return {/*done=*/true};
-  return {/*done=*/false, shipped_.others >= record ? shipped_.full_queue : std::string()};
+  return {/*done=*/false, shipped_.others >= record ? shipped_.full_queue : std::string(),
+          shipped_.foremost >= record ? shipped_.behind : std::vector<std::string>()};
 }
 
 void Shell::forward(const wire::Write& request, wire::Receipt& receipt) {

@@ -64,6 +64,14 @@ FilterIndex index_bindings(const wire::ClusterMap& map) {
   return index;
 }
 
+bool Sender::avoids(std::string_view topic, const std::vector<std::string>& destinations,
+                    CatalogVersion bindings) const {
+  const auto named = [&](FilterIndex::Target target) {
+    return std::ranges::count(destinations, cluster_.map().destinations[target].name) > 0;
+  };
+  return mapped() && bindings_ == bindings && std::ranges::none_of(index_.match(topic), named);
+}
+
 bool Sender::Publish::has(CopyState::State state) const {
   return std::ranges::find(copies, state, &CopyState::state) != copies.end();
 }

@@ -46,6 +46,9 @@ class Sender {
   [[nodiscard]] bool is_unbound(std::string_view topic, CatalogVersion bindings) const {
     return mapped() && bindings_ == bindings && index_.match(topic).empty();
   }
+  /// Whether none of these destinations is bound to the topic, likewise.
+  [[nodiscard]] bool avoids(std::string_view topic, const std::vector<std::string>& destinations,
+                            CatalogVersion bindings) const;
   /// The cluster has adopted a newer map.
   void on_map();
   /// Ends every publish now.

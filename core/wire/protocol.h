@@ -254,7 +254,9 @@ struct EffectQuery {
 /// Its answer is `Shipping`. It waits until the record has been shipped, or a full queue keeps it.
 struct AwaitShipping {
   RecordNumber record;
-  void serialize(auto& archive) { archive(record); }
+  /// Waits only until `Shipping::behind` is known.
+  bool briefly = false;
+  void serialize(auto& archive) { archive(record, briefly); }
 };
 
 struct Shipping {
@@ -262,7 +264,9 @@ struct Shipping {
   bool done = false;
   /// Otherwise, if only queues that have no room lack it, the name of one.
   std::string full_queue{};
-  void serialize(auto& archive) { archive(done, full_queue); }
+  /// If there are any, no destination but these lacks the record.
+  std::vector<std::string> behind{};
+  void serialize(auto& archive) { archive(done, full_queue, behind); }
 };
 
 /// Answered by `Answer`. A body of bytes is for the partition's machine.

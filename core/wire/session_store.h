@@ -175,8 +175,9 @@ struct Advance {
     sent,      ///< Only in entries of version 1.
     received,  ///< The client has it, and only the release of its packet's id is left.
     finished,
-    expired,   ///< As `finished`, for a message that was not sent.
-    declined,  ///< As `finished`, but a shared subscription's message goes to another member.
+    expired,    ///< As `finished`, for a message that was not sent.
+    declined,   ///< As `finished`, but a shared subscription's message goes to another member.
+    too_large,  ///< As `declined`, but only to a connected member that has not said this of it.
   };
 
   ConnectionId connection;
@@ -272,6 +273,8 @@ struct SessionStoreRecord {
 struct Pulled {
   struct Item {
     Serial serial;
+    /// The same on every connection.
+    PacketId packet = 0;
     /// A place in `records`. Nothing if the message is not to be sent: a retained one that has been
     /// replaced, or one that a salvage has lost.
     std::optional<std::uint32_t> record{};
@@ -281,7 +284,9 @@ struct Pulled {
     /// See `Advance::Stage`.
     bool received = false;
     std::vector<std::uint32_t> identifiers{};
-    void serialize(auto& archive) { archive(serial, record, qos, retain, received, identifiers); }
+    void serialize(auto& archive) {
+      archive(serial, packet, record, qos, retain, received, identifiers);
+    }
   };
   struct Share {
     std::vector<Item> items;

@@ -47,6 +47,7 @@ void Absentee::drain() {
 }
 
 void Absentee::stay_away(Duration span) {
+  if (line_) memory_.left = journal_.now().time;
   line_.reset();
   timer_.set(span, [this] { connect(); });
 }
@@ -97,8 +98,8 @@ void Absentee::on_welcome(const mqtt::Heard& heard) {
   MqttRecord& record = journal_.evidence.mqtt;
   const Duration now = journal_.now().time;
   if (clean_ || memory_.session != nullptr) {
-    record.returns.push_back(
-        {client_id(), now, clean_, heard.present, now - memory_.attached, memory_.expiry});
+    record.returns.push_back({client_id(), now, clean_, heard.present, now - memory_.attached,
+                              memory_.expiry, began_ - memory_.left});
   }
   if (!heard.present || memory_.session == nullptr) {
     const std::string name = fmt::format("{}#{}", client_id(), record.subscribers.size() + 1);

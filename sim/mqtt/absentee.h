@@ -29,6 +29,8 @@ struct AbsenteeMemory {
   bool in_doubt = true;
   /// The session had a connection at this time, or later.
   Duration attached{};
+  /// When it last closed a connection.
+  Duration left{};
   /// The ids of QoS 2 that the server has not released.
   std::set<std::uint16_t> received{};
   std::uint32_t markers = 0;

@@ -119,6 +119,14 @@ TEST_F(MqttFleetChecks, ASessionOutlastsAShortAbsenceAndNoCleanStart) {
   EXPECT_THAT(said(), HasSubstr("asked for a clean start"));
 }
 
+TEST_F(MqttFleetChecks, ASessionEndsInALongAbsence) {
+  mqtt.faults_ended = 10s;
+  mqtt.returns = {{"s", 9s, /*clean=*/false, /*present=*/true, 5s, 2s, /*shortest_absence=*/2s}};
+  EXPECT_EQ(said(), "");
+  mqtt.returns[0].shortest_absence = 4s;
+  EXPECT_THAT(said(), HasSubstr("still had its session"));
+}
+
 TEST_F(MqttFleetChecks, TheLivingGetWhatADeadMemberHadAtQos1) {
   share(2).died = true;
   publish("a", 2, 1s);

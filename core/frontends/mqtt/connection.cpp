@@ -187,7 +187,9 @@ void Connection::on_attached(const Result<Decoder*>& result) {
   for (const auto& [filter, terms] : attached.filters) {
     if (check_subscription(filter) != Reason::not_authorized) follow(filter, terms);
   }
-  if (attached.will) await_will(*attached.will);
+  if (!attached.will) return;
+  last_will_ = LastWill{attached.will->record};
+  route_through_store(attached.will->topic_hash);
 }
 
 void Connection::review() {

@@ -38,9 +38,9 @@ class Connection final : public frontends::Channel::Speaker {
   /// How many messages the client can take now, if any. If so, `on_pulled` or `give_up` follows.
   std::optional<wire::Pull::Want> want();
   void on_pulled(const wire::Pulled::Share& share, const Records& records);
-  /// Sends a message of the live path, unless the client has too much unread.
+  /// Sends a message of the live path, unless the client has too much unread or may have had it.
   bool send_live(const wire::Publication& publication,
-                 const std::vector<std::uint32_t>& identifiers);
+                 const std::vector<std::uint32_t>& identifiers, wire::SessionStoreVersion after);
 
  private:
   static constexpr std::uint16_t kTopicAliases = 64;
@@ -100,6 +100,14 @@ class Connection final : public frontends::Channel::Speaker {
     std::optional<wire::Effect> effect{};
   };
 
+  /// The will of the client's last connection, while some destination may lack it.
+  struct LastWill {
+    wire::RecordNumber record;
+    /// Empty until it is known that the other destinations have it.
+    std::vector<std::string> lacking{};
+    bool asking = false;
+  };
+
   // connection.cpp: the connection's life cycle, and the order of its answers.
   std::size_t on_input(std::string_view input) override;
   void on_drained() override;
@@ -139,9 +147,12 @@ class Connection final : public frontends::Channel::Speaker {
   /// Whether a publish of QoS 0 may take the live path, where it overtakes what is in the session
   /// store.
   bool goes_live(const wire::Publication& publication);
+  void route_through_store(std::uint64_t topic_hash);
   void publish_live(Pending& pending, const wire::Publication& publication);
   void relay(Pending& pending, wire::Publication publication);
-  void await_will(const wire::PendingWill& will);
+  /// Whether a publish on the topic could overtake the client's last will in some destination.
+  [[nodiscard]] bool must_follow_will(std::string_view topic) const;
+  void await_will();
   /// Forwards the publish, or has it wait its turn.
   void pass_on(Pending& pending, Message message);
   void forward_waiting();
@@ -207,7 +218,7 @@ class Connection final : public frontends::Channel::Speaker {
 
   std::deque<Pending> pending_;
   std::list<Waiting> waiting_;
-  bool awaits_will_ = false;
+  std::optional<LastWill> last_will_;
   /// By the hash of a topic, until when its publishes of QoS 0 go through the session store.
   std::map<std::uint64_t, MonotonicTime> stored_until_;
   /// The memory held by `pending_` and `aliases_`.

@@ -19,12 +19,6 @@ using Stage = wire::Advance::Stage;
 /// With this much unsent, a client is given no more.
 constexpr std::size_t kMaxUnsentBytes = std::size_t{256} << 10U;
 
-/// A serial has the same packet id on every connection, so a message is sent again under its first
-/// id.
-PacketId id_of(wire::Serial serial) {
-  return static_cast<PacketId>(serial.value % wire::kSerialWindow + 1);
-}
-
 /// Points into `message`.
 wire::MessageView view_of(const Message& message) {
   wire::MessageView view{message.topic, message.payload, message.key, message.id, {}};
@@ -44,8 +38,11 @@ std::uint32_t Connection::room() const {
 }
 
 bool Connection::send_live(const wire::Publication& publication,
-                           const std::vector<std::uint32_t>& identifiers) {
+                           const std::vector<std::uint32_t>& identifiers,
+                           wire::SessionStoreVersion after) {
   if (state_ != State::open || !rights_.may_consume(publication.message.topic)) return false;
+  // The session's last connection, on another node, may have got the message.
+  if (resumed_ && after < attached_) return false;
   const std::size_t unsent = channel_.unsent();
   const std::size_t most = server_context_.port.strained()
                                ? kMaxUnsentBytes
@@ -84,7 +81,8 @@ void Connection::on_pulled(const wire::Pulled::Share& share, const Records& reco
   asked_ = false;
   behind_ = behind_ || share.more;
   for (const wire::Pulled::Item& item : share.items) {
-    if (item.record >= records.size()) return give_up(client::undecodable_answer());
+    if (item.record >= records.size() || item.packet == 0)
+      return give_up(client::undecodable_answer());
     if (room() == 0) {
       behind_ = true;
       break;
@@ -98,7 +96,7 @@ void Connection::on_pulled(const wire::Pulled::Share& share, const Records& reco
 
 void Connection::send_item(const wire::Pulled::Item& item, const wire::SessionStoreRecord* record) {
   const wire::Serial serial = item.serial;
-  const PacketId id = id_of(serial);
+  const PacketId id = item.packet;
   if (item.received) {
     server_context_.tracer.probe(Probe::mqtt_release_repeated);
     in_flight_[id] = {Type::pubcomp, serial};
@@ -129,14 +127,14 @@ void Connection::send_item(const wire::Pulled::Item& item, const wire::SessionSt
   if (!write_publish(channel_.output(), *dialect_, publish)) {
     server_context_.refusals.note(
         "a delivery", client_, {Reason::packet_too_large, "the client takes no packet as large"});
-    return pass_over(Stage::finished);
+    return pass_over(Stage::too_large);
   }
   if (qos == Qos::at_most_once) return report(wire::Advance{id_, serial, Stage::finished});
   in_flight_[id] = {qos == Qos::at_least_once ? Type::puback : Type::pubrec, serial};
 }
 
 void Connection::send_job(const std::shared_ptr<Jobs>& jobs, const Delivery& job) {
-  // Jobs use the packet ids above those that `id_of` gives to serials.
+  // Jobs use the packet ids above those of the backlog.
   PacketId id = 0;
   do {
     id = static_cast<PacketId>(wire::kSerialWindow + 1 +
@@ -170,7 +168,7 @@ void Connection::handle(Ack& ack) {
   if (ack.type != flight.due) return;
   if (ack.type == Type::pubrec && !is_failure(ack.reason)) {
     flight.due = Type::pubrel;
-    return report(wire::Advance{id_, flight.serial, Stage::received}, id_of(flight.serial));
+    return report(wire::Advance{id_, flight.serial, Stage::received}, ack.id);
   }
   if (flight.jobs) {
     Pending& pending = expect(Type::reserved, ack.id);

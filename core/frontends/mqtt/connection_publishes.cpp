@@ -108,12 +108,16 @@ bool Connection::goes_live(const wire::Publication& publication) {
   const std::uint64_t topic = hash(publication.message.topic);
   // The client's own subscription may be about to match.
   if (!publication.retain && open_subscribes_ == 0 && !stored_until_.contains(topic)) return true;
-  stored_until_[topic] = server_context_.environment.clock.now() + kStoredFor;
+  route_through_store(topic);
   return false;
 }
 
+void Connection::route_through_store(std::uint64_t topic_hash) {
+  stored_until_[topic_hash] = server_context_.environment.clock.now() + kStoredFor;
+}
+
 void Connection::publish_live(Pending& pending, const wire::Publication& publication) {
-  namespace_context_->live().publish(publication, id_);
+  namespace_context_->live().publish(publication, id_, namespace_context_->known());
   if (!namespace_context_->goes_further(publication.message.topic)) return;
   pending.awaited = 1;
   pass_on(pending, message_of(publication.message));
@@ -131,32 +135,44 @@ void Connection::relay(Pending& pending, wire::Publication publication) {
 }
 
 void Connection::pass_on(Pending& pending, Message message) {
-  if (pending.held || awaits_will_ || !waiting_.empty()) {
+  if (pending.held || last_will_ || !waiting_.empty()) {
     waiting_.push_back({&pending, std::move(message)});
+    forward_waiting();
   } else {
     forward(pending, std::move(message), std::nullopt);
   }
 }
 
-void Connection::await_will(const wire::PendingWill& will) {
-  awaits_will_ = true;
-  stored_until_[will.topic_hash] = server_context_.environment.clock.now() + kStoredFor;
+bool Connection::must_follow_will(std::string_view topic) const {
+  return last_will_ &&
+         (last_will_->lacking.empty() || !namespace_context_->avoids(topic, last_will_->lacking));
+}
+
+void Connection::await_will() {
+  if (std::exchange(last_will_->asking, true)) return;
   ++open_steps_;
-  namespace_context_->await_will(will.record, [this](const Result<void>& shipped) {
-    server_context_.tracer.probe(Probe::mqtt_publish_awaited_will, !waiting_.empty());
-    awaits_will_ = false;
-    if (!shipped) give_up(shipped.error());
-    shipped ? forward_waiting() : drop_waiting();
-    --open_steps_;
-    answer_ready();
-  });
+  namespace_context_->await_will(last_will_->record, /*briefly=*/last_will_->lacking.empty(),
+                                 [this](const Result<std::vector<std::string>>& lacking) {
+                                   server_context_.tracer.probe(Probe::mqtt_publish_awaited_will);
+                                   last_will_->asking = false;
+                                   if (lacking) {
+                                     lacking->empty() ? last_will_.reset()
+                                                      : void(last_will_->lacking = *lacking);
+                                     forward_waiting();
+                                   } else {
+                                     give_up(lacking.error());
+                                     drop_waiting();
+                                   }
+                                   --open_steps_;
+                                   answer_ready();
+                                 });
 }
 
 void Connection::forward_waiting() {
-  for (; !awaits_will_ && !waiting_.empty() &&
-         (waiting_.front().effect || !waiting_.front().pending->held);
+  for (; !waiting_.empty() && (waiting_.front().effect || !waiting_.front().pending->held);
        waiting_.pop_front()) {
     Waiting& next = waiting_.front();
+    if (must_follow_will(next.message.topic)) return await_will();
     forward(*next.pending, std::move(next.message), next.effect);
   }
 }

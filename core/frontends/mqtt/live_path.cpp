@@ -8,19 +8,20 @@
 namespace weir::mqtt {
 namespace {
 
-/// Begins with its topic, as a message does, which is all that the nodes look at.
-struct LiveMessage {
-  std::string_view topic;
-  wire::Publication publication;
-  wire::ConnectionId origin;
-  void serialize(auto& archive) { archive(topic, publication, origin); }
-};
-
 std::string feed_name(const std::string& filter) {
   return filter.starts_with(wire::kSharePrefix) ? filter : std::string();
 }
 
 }  // namespace
+
+/// Begins with its topic, as a message does, which is all that the nodes look at.
+struct LivePath::Envelope {
+  std::string_view topic;
+  wire::Publication publication;
+  wire::ConnectionId origin;
+  wire::SessionStoreVersion after;
+  void serialize(auto& archive) { archive(topic, publication, origin, after); }
+};
 
 class LivePath::Feed {
  public:
@@ -106,8 +107,9 @@ void LivePath::remove(const std::string& filter, wire::ConnectionId connection) 
   }
 }
 
-void LivePath::publish(const wire::Publication& publication, wire::ConnectionId origin) {
-  LiveMessage message{publication.message.topic, publication, origin};
+void LivePath::publish(const wire::Publication& publication, wire::ConnectionId origin,
+                       wire::SessionStoreVersion after) {
+  Envelope message{publication.message.topic, publication, origin, after};
   message.publication.message.topic = {};
   Encoder{unsent_}(message);
   unsent_.size() >= wire::kMaxBatchBytes ? send() : send_.request();
@@ -122,21 +124,20 @@ void LivePath::send() {
 
 void LivePath::receive(Feed& feed, const Bytes& run) {
   for (Decoder decoder(run); !decoder.at_end();) {
-    LiveMessage message;
+    Envelope message;
     decoder(message);
     if (decoder.failed()) return;
     message.publication.message.topic = message.topic;
-    feed.name.empty() ? give_to_all(message.publication, message.origin)
-                      : give_to_one(feed, message.publication);
+    feed.name.empty() ? give_to_all(message) : give_to_one(feed, message);
   }
 }
 
-void LivePath::give_to_all(const wire::Publication& publication, wire::ConnectionId origin) {
+void LivePath::give_to_all(const Envelope& message) {
   std::vector<std::pair<wire::ConnectionId, std::uint32_t>> matches;
-  for (const auto* subscribers : index_.match(publication.message.topic)) {
+  for (const auto* subscribers : index_.match(message.topic)) {
     for (const auto& [member, terms] : subscribers->members) {
       const wire::ConnectionId connection(member.value);
-      if (!terms.no_local || connection != origin)
+      if (!terms.no_local || connection != message.origin)
         matches.emplace_back(connection, terms.identifier);
     }
   }
@@ -148,17 +149,17 @@ void LivePath::give_to_all(const wire::Publication& publication, wire::Connectio
     for (; next != matches.end() && next->first == connection; ++next) {
       if (next->second != 0) identifiers.push_back(next->second);
     }
-    deliver_(connection, publication, identifiers);
+    deliver_(connection, message.publication, identifiers, message.after);
   }
 }
 
-void LivePath::give_to_one(Feed& feed, const wire::Publication& publication) {
+void LivePath::give_to_one(Feed& feed, const Envelope& message) {
   for (std::size_t tries = feed.members.size(); tries > 0; --tries) {
     const auto next = feed.members.upper_bound(feed.last);
     const auto [connection, terms] = *(next != feed.members.end() ? next : feed.members.begin());
     feed.last = connection;
     const std::vector<std::uint32_t> identifiers(terms.identifier != 0 ? 1 : 0, terms.identifier);
-    if (deliver_(connection, publication, identifiers)) return;
+    if (deliver_(connection, message.publication, identifiers, message.after)) return;
   }
 }
 

@@ -23,12 +23,15 @@ class LivePath {
   class Feed;
   /// Gives a message to a connection. False if the connection does not take it.
   using Deliver = std::function<bool(wire::ConnectionId, const wire::Publication&,
-                                     const std::vector<std::uint32_t>& identifiers)>;
+                                     const std::vector<std::uint32_t>& identifiers,
+                                     wire::SessionStoreVersion after)>;
 
   LivePath(Environment environment, frontends::Gateway& gateway, const std::string& namespace_name,
            Deliver deliver);
 
-  void publish(const wire::Publication& publication, wire::ConnectionId origin);
+  /// `after` is a version that the session store is known to have reached.
+  void publish(const wire::Publication& publication, wire::ConnectionId origin,
+               wire::SessionStoreVersion after);
   /// The feed that this filter needs, which does not name a queue.
   std::shared_ptr<Feed> feed_for(const std::string& filter);
   /// False, without calling `done`, if the other nodes know of the feed already.
@@ -43,11 +46,13 @@ class LivePath {
   [[nodiscard]] std::uint64_t dropped() const { return dropped_; }
 
  private:
+  struct Envelope;
+
   void open(Feed& feed);
   void send();
   void receive(Feed& feed, const Bytes& run);
-  void give_to_all(const wire::Publication& publication, wire::ConnectionId origin);
-  void give_to_one(Feed& feed, const wire::Publication& publication);
+  void give_to_all(const Envelope& message);
+  void give_to_one(Feed& feed, const Envelope& message);
 
   frontends::Gateway& gateway_;
   std::string namespace_name_;

@@ -41,9 +41,11 @@ NamespaceContext::NamespaceContext(ServerContext& server_context, const std::str
              }),
       retry_(server_context.environment),
       live_(server_context.environment, server_context.gateway, name,
-            [this](wire::ConnectionId id, const auto& publication, const auto& identifiers) {
+            [this](wire::ConnectionId id, const auto& publication, const auto& identifiers,
+                   wire::SessionStoreVersion after) {
               Connection* connection = find(id);
-              return connection != nullptr && connection->send_live(publication, identifiers);
+              return connection != nullptr &&
+                     connection->send_live(publication, identifiers, after);
             }),
       pull_(server_context.environment.tasks, [this] { pull(); }) {
   try_opening();
@@ -171,12 +173,14 @@ void NamespaceContext::on_pulled(const std::vector<wire::Pull::Want>& wants,
   }
 }
 
-void NamespaceContext::await_will(wire::RecordNumber will, const Completion<void>& done) {
+void NamespaceContext::await_will(wire::RecordNumber will, bool briefly,
+                                  const Completion<std::vector<std::string>>& done) {
   link_->long_poll<wire::Shipping>(
-      wire::AwaitShipping{will}, std::min(server_context_.config.timeout, wire::kMaxWait),
-      [done](const Result<wire::Shipping>& shipping) {
+      wire::AwaitShipping{will, briefly}, std::min(server_context_.config.timeout, wire::kMaxWait),
+      [briefly, done](const Result<wire::Shipping>& shipping) {
         if (!shipping) return done(fail(shipping.error()));
         if (shipping->done || !shipping->full_queue.empty()) return done({});
+        if (briefly && !shipping->behind.empty()) return done(shipping->behind);
         done(fail(ErrorCode::unavailable, "the client's last will has yet to be stored"));
       });
 }

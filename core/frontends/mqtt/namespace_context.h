@@ -45,6 +45,7 @@ class NamespaceContext {
   /// Why the session store is not open yet, if the cause is known.
   [[nodiscard]] const std::optional<Error>& obstacle() const { return obstacle_; }
   [[nodiscard]] LivePath& live() { return live_; }
+  [[nodiscard]] wire::SessionStoreVersion known() const { return known_; }
   [[nodiscard]] std::uint64_t live_dropped() const { return live_.dropped(); }
 
   // The methods below require `open()`.
@@ -63,8 +64,15 @@ class NamespaceContext {
   /// The connection is asked for its `want` with the next read.
   void request_pull(wire::ConnectionId id);
 
-  /// Succeeds once the will is in every stream and queue that is bound to it and has room.
-  void await_will(wire::RecordNumber will, const Completion<void>& done);
+  /// Gives the destinations that may lack the will, other than full queues. Unless it waits only
+  /// `briefly`, there are none.
+  void await_will(wire::RecordNumber will, bool briefly,
+                  const Completion<std::vector<std::string>>& done);
+  /// Whether a publish on the topic would surely go to none of these destinations.
+  [[nodiscard]] bool avoids(std::string_view topic,
+                            const std::vector<std::string>& destinations) const {
+    return agent_.sender.avoids(topic, destinations, server_context_.gateway.bindings());
+  }
   /// Whether a native client subscribes to the topic.
   [[nodiscard]] bool has_subscriber(std::string_view topic) const {
     return server_context_.gateway.has_subscriber(name_, topic);

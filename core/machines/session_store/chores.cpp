@@ -15,10 +15,12 @@ constexpr std::size_t kRowsInAChore = 2048;
 /// Expiry waits for the remains of this many sessions to be cleared.
 constexpr std::size_t kMostRemains = 1024;
 
-table::Range range_of(const Scan& scan, const table::Sizes& sizes) {
-  constexpr std::size_t kRows = 1024;
-  return {key_of(Part::retained, literal_prefix(scan.filter)), scan.cursor.value(), kRows,
-          sizes.memtable_bytes, /*with_values=*/false};
+constexpr std::size_t kScansInAChore = 32;
+
+/// The next page of one of `scans` that share a chore.
+table::Range range_of(const Scan& scan, std::size_t scans, const table::Sizes& sizes) {
+  return {key_of(Part::retained, literal_prefix(scan.filter)), scan.cursor,
+          kRowsInAChore / (scans + 1), sizes.memtable_bytes / scans + 1, /*with_values=*/false};
 }
 
 }  // namespace
@@ -41,6 +43,10 @@ std::optional<PartitionTime> SessionStore::next_due() const {
   return first;
 }
 
+std::size_t SessionStore::idle_at_hand() const {
+  return filter_bytes_ > kMaxFilterBytes / 8 ? 0 : table_.sizes().senders;
+}
+
 bool SessionStore::is_due(Chore chore, PartitionTime now) const {
   const auto passed = [now](std::optional<PartitionTime> time) { return time && *time <= now; };
   switch (chore) {
@@ -57,10 +63,14 @@ bool SessionStore::is_due(Chore chore, PartitionTime now) const {
       return !due_.empty() && passed(due_.begin()->first);
     case Chore::scan:
       return !scanning_.empty();
+    case Chore::fan_out:
+      return !state_.postponed.empty();
+    case Chore::give_back:
+      return !owing_.empty();
     case Chore::clear_remains:
       return !state_.remains.empty();
     case Chore::put_away:
-      return idle_.size() > table_.sizes().senders;
+      return idle_.size() > idle_at_hand();
   }
   return false;
 }
@@ -85,7 +95,7 @@ std::vector<SessionNumber> SessionStore::next_to_expire(PartitionTime now) const
 
 std::vector<SessionNumber> SessionStore::next_to_put_away() const {
   // A quarter more than the surplus, so that each session that leaves does not cost a chore.
-  const std::size_t surplus = idle_.size() - std::size_t{table_.sizes().senders} * 3 / 4;
+  const std::size_t surplus = idle_.size() - idle_at_hand() * 3 / 4;
   std::vector<SessionNumber> numbers;
   std::size_t rows = 0;
   for (const auto& [left, number] : idle_) {
@@ -105,7 +115,7 @@ std::vector<std::vector<wire::Serial>> SessionStore::next_to_clear() const {
     std::vector<wire::Serial>& serials = all.emplace_back();
     const Backlog& backlog = remains.backlog;
     for (wire::Serial serial = backlog.first; serial < backlog.end() && rows < kRowsInAChore;
-         ++serial) {
+         serial = backlog.past_gaps(serial + 1)) {
       if (!backlog.holds(serial)) continue;
       serials.push_back(serial);
       ++rows;
@@ -115,9 +125,24 @@ std::vector<std::vector<wire::Serial>> SessionStore::next_to_clear() const {
   return all;
 }
 
-SessionNumber SessionStore::next_to_scan() const {
-  const auto next = scanning_.upper_bound(state_.last_scanned);
-  return *(next != scanning_.end() ? next : scanning_.begin());
+std::vector<SessionNumber> SessionStore::next_to_scan() const {
+  std::vector<SessionNumber> numbers;
+  auto next = scanning_.upper_bound(state_.last_scanned);
+  while (numbers.size() < std::min(scanning_.size(), kScansInAChore)) {
+    if (next == scanning_.end()) next = scanning_.begin();
+    numbers.push_back(*next++);
+  }
+  return numbers;
+}
+
+std::vector<SessionNumber> SessionStore::next_to_give_back() const {
+  std::vector<SessionNumber> numbers;
+  std::size_t rows = 0;
+  for (auto next = owing_.begin(); next != owing_.end() && rows < kRowsInAChore; ++next) {
+    numbers.push_back(*next);
+    rows += 1 + state_.sessions.at(*next).backlog.loans.size();
+  }
+  return numbers;
 }
 
 void SessionStore::fetch_chore() {
@@ -125,8 +150,22 @@ void SessionStore::fetch_chore() {
   if (chore == Chore::read_due_timers) due_timers_.fetch();
   if (chore == Chore::read_away_timers) away_timers_.fetch();
   if (chore == Chore::scan) {
-    const Scan& scan = state_.sessions.at(next_to_scan()).backlog.scans.front();
-    table_.fetch_listing(range_of(scan, table_.sizes()));
+    const std::vector<SessionNumber> numbers = next_to_scan();
+    std::vector<table::Range> ranges;
+    ranges.reserve(numbers.size());
+    for (const SessionNumber number : numbers) {
+      const Scan& scan = state_.sessions.at(number).backlog.scans.front();
+      ranges.push_back(range_of(scan, numbers.size(), table_.sizes()));
+    }
+    table_.fetch_listings(ranges);
+  }
+  if (chore == Chore::fan_out) fetch_postponed();
+  if (chore == Chore::give_back) {
+    for (const SessionNumber number : next_to_give_back()) {
+      for (const auto& [serial, loan] : state_.sessions.at(number).backlog.loans) {
+        fetch_item(item_key(loan.group, loan.serial));
+      }
+    }
   }
   if (chore == Chore::take_expiring) {
     for (const std::string& key : state_.expiring) {
@@ -161,6 +200,7 @@ void SessionStore::do_chore() {
   const std::optional<Chore> chore = next_chore(time_before_);
   if (!chore) return;
   state_.last_chore = static_cast<std::uint8_t>(*chore);
+  const std::size_t shapes = state_.shapes.size();
   switch (*chore) {
     case Chore::lose_front_end:
       lose_front_ends(time_before_);
@@ -179,8 +219,14 @@ void SessionStore::do_chore() {
         expire(state_.sessions.at(number));
       break;
     case Chore::scan:
-      state_.last_scanned = next_to_scan();
-      fill_scan(state_.sessions.at(state_.last_scanned), table_.take_listing());
+      scan();
+      break;
+    case Chore::fan_out:
+      fan_out_postponed();
+      break;
+    case Chore::give_back:
+      for (const SessionNumber number : next_to_give_back())
+        settle_loans(state_.sessions.at(number));
       break;
     case Chore::clear_remains:
       clear_remains();
@@ -188,6 +234,11 @@ void SessionStore::do_chore() {
     case Chore::put_away:
       for (const SessionNumber number : next_to_put_away()) put_away(state_.sessions.at(number));
       break;
+  }
+  if (state_.shapes.size() < shapes) {
+    for (auto& [number, session] : state_.sessions) {
+      if (std::exchange(session.pinned, false)) index_away(session);
+    }
   }
   settle();
 }
@@ -203,6 +254,15 @@ void SessionStore::lose_front_ends(PartitionTime now) {
     for (Session* session : orphans) unhook(*session);
     return true;
   });
+}
+
+void SessionStore::scan() {
+  const std::vector<table::Listing> pages = table_.take_listings();
+  auto page = pages.begin();
+  for (const SessionNumber number : next_to_scan()) {
+    state_.last_scanned = number;
+    fill_scan(state_.sessions.at(number), *page++);
+  }
 }
 
 void SessionStore::take_expiring() {
@@ -224,11 +284,8 @@ void SessionStore::clear_remains() {
     Backlog& backlog = remains.backlog;
     for (const wire::Serial serial : all[i]) {
       const std::string key = backlog.key_of(remains.number, serial);
-      // The member's subscription was of QoS 2, but this message may go to another as well.
       if (const auto loan = backlog.loans.find(serial);
-          loan != backlog.loans.end() && loan->second.terms.qos == wire::Qos::exactly_once &&
-          state_.groups.contains(loan->second.group) &&
-          find_row<Item>(table_.reader(), key).value_or(Item()).qos == wire::Qos::at_least_once) {
+          loan != backlog.loans.end() && may_repeat(loan->second)) {
         give_back(backlog, serial);
         continue;
       }

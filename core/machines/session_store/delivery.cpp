@@ -29,14 +29,6 @@ Item retained_item(std::string_view topic, const wire::Terms& terms,
 
 }  // namespace
 
-void SessionStore::fetch_publication(const wire::Publication& publication) {
-  const std::string_view topic = publication.message.topic;
-  if (publication.retain) table_.reader().find(key_of(Part::retained, topic));
-  stored_filters_.match(topic, [this](SessionNumber number, const wire::Terms&) {
-    if (!state_.sessions.contains(number)) table_.reader().find(key_of(Part::tally, number.value));
-  });
-}
-
 bool SessionStore::publish(const wire::Publication& publication, SessionNumber origin) {
   wire::SessionStoreRecord record{publication.message, publication.qos};
   std::optional<PartitionTime> due;
@@ -52,68 +44,52 @@ bool SessionStore::publish(const wire::Publication& publication, SessionNumber o
   return deliver(record, publication.retain, origin);
 }
 
-bool SessionStore::deliver(const wire::SessionStoreRecord& record, bool retain,
-                           SessionNumber origin) {
+void SessionStore::give(const wire::SessionStoreRecord& record, bool retain,
+                        const Recipients& recipients) {
   struct Copy {
     SessionNumber owner;
     wire::Serial serial;
     Item item;
   };
   std::vector<Copy> copies;
-  std::vector<Recipient> recipients;
-  bool shared = false;
-  for (const auto* subscribers : subscriptions_.match(record.message.topic)) {
-    for (const auto& [number, terms] : subscribers->members) {
-      if (!subscribers->shared) {
-        if (!terms.no_local || number != origin) recipients.push_back({number, terms});
-        continue;
-      }
-      shared = true;
-      Group& group = state_.groups.at(number);
-      std::uint64_t dropped = 0;
-      if ((record.qos == Qos::at_most_once && group.present.empty()) ||
-          !has_room(group.waiting(), record.qos, group.filter, dropped)) {
-        continue;
-      }
-      touch(number);
-      copies.push_back({number, std::exchange(group.next, group.next + 1), {record.qos, retain}});
-    }
-  }
-  stored_filters_.match(record.message.topic, [&](SessionNumber number, const wire::Terms& terms) {
-    if (!state_.sessions.contains(number)) recipients.push_back({number, terms});
-  });
-  std::ranges::sort(recipients, {}, [](const Recipient& each) {
-    return std::pair(each.session, each.terms.identifier);
-  });
-  // A session gets one copy for all its subscriptions.
   for (auto next = recipients.begin(); next != recipients.end();) {
     const SessionNumber number = next->session;
+    if (const auto found = state_.groups.find(number); found != state_.groups.end()) {
+      ++next;
+      Group& group = found->second;
+      std::uint64_t dropped = 0;
+      if ((record.qos != Qos::at_most_once || !group.present.empty()) &&
+          has_room(group.waiting(), record.qos, group.filter, dropped)) {
+        touch(number);
+        copies.push_back({number, std::exchange(group.next, group.next + 1), {record.qos, retain}});
+      }
+      continue;
+    }
+    // A session gets one copy for all its subscriptions.
     Item item;
     for (; next != recipients.end() && next->session == number; ++next) {
       item.qos = std::max(item.qos, std::min(record.qos, next->terms.qos));
       item.retain = item.retain || (retain && next->terms.retain_as_published);
       if (next->terms.identifier != 0) item.identifiers.push_back(next->terms.identifier);
     }
-    if (const auto serial = enqueue(number, item.qos)) {
+    if (const auto serial = enqueue(number, item.qos, retain)) {
       copies.push_back({number, *serial, std::move(item)});
     }
   }
-  if (!copies.empty()) {
-    const Bytes encoded = encode(record);
-    decltype(Item::message) message = encoded;
-    if (encoded.size() > (copies.size() == 1 ? kLargestInAnItem : kLargestCopied)) {
-      tracer_.probe(Probe::mqtt_body_shared, copies.size() > 1);
-      message = ++state_.next_body;
-      table_.put(key_of(Part::body, state_.next_body.value), encoded.view());
-      table_.put(key_of(Part::holds, state_.next_body.value),
-                 encode_string(Holds{copies.size(), encoded.size()}));
-    }
-    for (Copy& copy : copies) {
-      copy.item.message = message;
-      put_item(copy.owner, copy.serial, copy.item);
-    }
+  if (copies.empty()) return;
+  const Bytes encoded = encode(record);
+  decltype(Item::message) message = encoded;
+  if (encoded.size() > (copies.size() == 1 ? kLargestInAnItem : kLargestCopied)) {
+    tracer_.probe(Probe::mqtt_body_shared, copies.size() > 1);
+    message = ++state_.next_body;
+    table_.put(key_of(Part::body, state_.next_body.value), encoded.view());
+    table_.put(key_of(Part::holds, state_.next_body.value),
+               encode_string(Holds{copies.size(), encoded.size()}));
   }
-  return shared || !recipients.empty();
+  for (Copy& copy : copies) {
+    copy.item.message = message;
+    put_item(copy.owner, copy.serial, copy.item);
+  }
 }
 
 bool SessionStore::has_room(std::uint64_t size, Qos qos, std::string_view name,
@@ -135,15 +111,16 @@ bool SessionStore::has_room(std::uint64_t size, Qos qos, std::string_view name,
   return false;
 }
 
-std::optional<wire::Serial> SessionStore::enqueue(SessionNumber number, Qos qos) {
+std::optional<wire::Serial> SessionStore::enqueue(SessionNumber number, Qos qos, bool retained) {
+  const auto at_hand = state_.sessions.find(number);
+  const bool attached = at_hand != state_.sessions.end() && at_hand->second.attached();
   const auto add = [&](Tally& tally, std::string_view client) -> std::optional<wire::Serial> {
+    if (qos == Qos::at_most_once && !attached && !(retained && tally.owed_retained))
+      return std::nullopt;
     if (!has_room(tally.size, qos, client, tally.dropped)) return std::nullopt;
     ++tally.size;
     return std::exchange(tally.next, tally.next + 1);
   };
-  const auto at_hand = state_.sessions.find(number);
-  const bool attached = at_hand != state_.sessions.end() && at_hand->second.attached();
-  if (qos == Qos::at_most_once && !attached) return std::nullopt;
   if (at_hand != state_.sessions.end()) {
     Session& session = at_hand->second;
     touch(number);
@@ -155,13 +132,18 @@ std::optional<wire::Serial> SessionStore::enqueue(SessionNumber number, Qos qos)
   // The session has ended, and its filters have yet to go.
   if (!stored) return std::nullopt;
   tracer_.probe(Probe::mqtt_stored_session_matched);
+  const std::uint64_t dropped = stored->tally.dropped;
   const std::optional<wire::Serial> serial = add(stored->tally, stored->client);
-  table_.put(key, encode_string(*stored));
+  if (serial || stored->tally.dropped != dropped) table_.put(key, encode_string(*stored));
   return serial;
 }
 
-void SessionStore::put_item(SessionNumber owner, wire::Serial serial, const Item& item) {
+void SessionStore::count_message() {
   if (state_.counts.backlog++ == 0) state_.busy_since = state_.now;
+}
+
+void SessionStore::put_item(SessionNumber owner, wire::Serial serial, const Item& item) {
+  count_message();
   table_.put(item_key(owner, serial), encode_string(item));
 }
 
@@ -205,8 +187,7 @@ bool SessionStore::retain(std::string_view topic, const Bytes& record,
   }
   ++state_.counts.retained;
   if (due) due_timers_.set(*due, key);
-  const Qos qos = decode<wire::SessionStoreRecord>(record).value().qos;
-  table_.put(key, encode_string(Retained{++state_.version, record.size(), due, qos}));
+  table_.put(key, encode_string(Retained{++state_.version, record.size(), due}));
   table_.put(key_of(Part::value, topic), record.view());
   return true;
 }
@@ -219,8 +200,10 @@ void SessionStore::send_retained(Session& session, const std::string& filter,
   }
   if (!find_row<Retained>(table_.reader(), key_of(Part::retained, filter))) return;
   const Item item = retained_item(filter, terms, state_.version);
-  if (const auto serial = enqueue(session.number, terms.qos))
+  if (const auto serial = enqueue(session.number, terms.qos, /*retained=*/true)) {
     put_item(session.number, *serial, item);
+    session.backlog.retained_end = *serial + 1;
+  }
 }
 
 void SessionStore::fill_scan(Session& session, const table::Listing& page) {
@@ -237,8 +220,7 @@ void SessionStore::fill_scan(Session& session, const table::Listing& page) {
     ++backlog.tally.size;
   }
   WEIR_ASSERT(scan.next <= scan.end);
-  scan.cursor = page.next;
-  backlog.skip_finished();
+  page.next ? void(scan.cursor = *page.next) : backlog.end_first_scan();
   if (backlog.window_end() != window_end) notify(session, wire::SessionStoreNotice::Kind::messages);
 }
 

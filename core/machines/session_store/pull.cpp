@@ -51,8 +51,9 @@ class SessionStore::Puller : public std::enable_shared_from_this<Puller> {
             table::Reader& reader) {
     const Backlog& backlog = session.backlog;
     std::uint32_t window = want.window;
-    for (wire::Serial serial = std::max(want.from, backlog.first); serial < backlog.window_end();
-         ++serial) {
+    const wire::Serial end = backlog.window_end();
+    for (wire::Serial serial = backlog.past_gaps(std::max(want.from, backlog.first)); serial < end;
+         serial = backlog.past_gaps(serial + 1)) {
       if (!backlog.holds(serial)) continue;
       share.more = window == 0 || share.items.size() == kMaxItemsInAShare ||
                    items_ >= most_items_ || bytes_ >= max_bytes_;
@@ -69,7 +70,7 @@ class SessionStore::Puller : public std::enable_shared_from_this<Puller> {
     const Backlog& backlog = session.backlog;
     std::optional<Item> item = find_row<Item>(reader, backlog.key_of(session.number, serial));
     // While its row is being read, an item counts towards the window.
-    wire::Pulled::Item pulled{serial, {}, wire::Qos::exactly_once};
+    wire::Pulled::Item pulled{serial, backlog.packet_of(serial), {}, wire::Qos::exactly_once};
     pulled.received = backlog.received.contains(serial);
     if (!item) return pulled;
     pulled.qos = item->qos;
@@ -82,24 +83,23 @@ class SessionStore::Puller : public std::enable_shared_from_this<Puller> {
       if (terms.identifier != 0) pulled.identifiers = {terms.identifier};
     }
     if (pulled.received) return pulled;
-    std::visit(
-        Overloaded{[&](const Bytes& record) { pulled.record = add(record); },
-                   [&](BodyNumber body) {
-                     pulled.record = add_row(key_of(Part::body, body.value), reader);
-                   },
-                   [&](const RetainedAt& at) {
-                     const auto kept = find_row<Retained>(reader, key_of(Part::retained, at.topic));
-                     // A successor follows in the backlog, unless it is of QoS 0 and was dropped.
-                     if (kept &&
-                         (kept->version <= at.version || kept->qos == wire::Qos::at_most_once)) {
-                       pulled.record = add_row(key_of(Part::value, at.topic), reader);
-                     }
-                   },
-                   [&](Offset offset) {
-                     spooled_.push_back(
-                         {pulled_.shares.size() - 1, pulled_.shares.back().items.size(), offset});
-                   }},
-        item->message);
+    std::visit(Overloaded{[&](const Bytes& record) { pulled.record = add(record); },
+                          [&](BodyNumber body) {
+                            pulled.record = add_row(key_of(Part::body, body.value), reader);
+                          },
+                          [&](const RetainedAt& at) {
+                            const auto kept =
+                                find_row<Retained>(reader, key_of(Part::retained, at.topic));
+                            // Otherwise its successor follows in the backlog.
+                            if (kept && kept->version <= at.version) {
+                              pulled.record = add_row(key_of(Part::value, at.topic), reader);
+                            }
+                          },
+                          [&](Offset offset) {
+                            spooled_.push_back({pulled_.shares.size() - 1,
+                                                pulled_.shares.back().items.size(), offset});
+                          }},
+               item->message);
     return pulled;
   }
 
@@ -191,7 +191,7 @@ Readiness SessionStore::readiness(const Bytes& query) const {
   const auto found = state_.front_ends.find(watch->lease_owner);
   if (found == state_.front_ends.end() || found->second.ends) return Readiness::current;
   const LeaseOwner& front_end = found->second;
-  const bool news = front_end.began > watch->since ||
+  const bool news = std::max(front_end.began, state_.last_resumed) > watch->since ||
                     front_end.notices.upper_bound(watch->since) != front_end.notices.end();
   return news ? Readiness::settled : Readiness::empty;
 }

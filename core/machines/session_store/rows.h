@@ -25,9 +25,10 @@ enum class Part : char {
   holds = 'k',    ///< By number: a body's `Holds`.
   tally = 'n',    ///< By session: its `StoredTally`.
   page = 'p',     ///< See `StoredFilters`.
-  retained = 'r',  ///< By topic: `Retained`.
-  value = 'v',     ///< By topic: the retained `wire::SessionStoreRecord`.
-  body = 'y',      ///< By number: a `wire::SessionStoreRecord` that items refer to.
+  postponed = 'q',  ///< By number: a `PostponedMessage`.
+  retained = 'r',   ///< By topic: `Retained`.
+  value = 'v',      ///< By topic: the retained `wire::SessionStoreRecord`.
+  body = 'y',       ///< By number: a `wire::SessionStoreRecord` that items refer to.
 };
 
 inline constexpr std::size_t kPartBytes = 2;
@@ -94,6 +95,15 @@ struct Item {
   void serialize(auto& archive) { archive(qos, retain, identifiers, message); }
 };
 
+/// A message that chores have yet to give to its subscribers.
+struct PostponedMessage {
+  /// An encoded `wire::SessionStoreRecord`.
+  Bytes record;
+  bool retain = false;
+  SessionNumber origin;
+  void serialize(auto& archive) { archive(record, retain, origin); }
+};
+
 /// How many items refer to a body.
 struct Holds {
   std::uint64_t count = 0;
@@ -106,8 +116,7 @@ struct Retained {
   std::uint64_t bytes = 0;
   /// When its rows are deleted.
   std::optional<PartitionTime> due{};
-  wire::Qos qos = wire::Qos::at_most_once;
-  void serialize(auto& archive) { archive(version, bytes, due, qos); }
+  void serialize(auto& archive) { archive(version, bytes, due); }
 };
 
 }  // namespace weir::session_store

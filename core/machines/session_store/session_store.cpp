@@ -59,7 +59,7 @@ Result<void> check_session_store_step(const wire::SessionStoreStep& step, std::s
           [&](const wire::Relay& relay) { return check_publication(relay.publication, max_bytes); },
           [](const wire::Advance& advance) {
             return require_known(advance.stage != wire::Advance::Stage::sent &&
-                                 advance.stage <= wire::Advance::Stage::declined);
+                                 advance.stage <= wire::Advance::Stage::too_large);
           },
           [](const wire::WillsCarried&) { return require_known(false); },
           [](const wire::Forfeit& forfeit) { return routing::check_topic(forfeit.topic); },
@@ -67,12 +67,27 @@ Result<void> check_session_store_step(const wire::SessionStoreStep& step, std::s
       step);
 }
 
-/// Leaves out what follows from the rest, and the rows.
+/// Leaves out what follows from the rest, and the rows. It is taken at each change, so of a long
+/// collection it covers the size and the start.
 std::uint64_t hash_of(const Session& session) {
+  constexpr std::size_t kCovered = 32;
+  const Backlog& backlog = session.backlog;
   std::string progress;
-  Encoder{progress}(session.number, session.expiry_seconds, session.window, session.connection,
-                    session.lease_owner, session.will_delay_seconds, session.left, session.backlog,
-                    session.held);
+  Encoder encoder(progress);
+  encoder(session.number, session.expiry_seconds, session.window, session.connection,
+          session.lease_owner, session.will_delay_seconds, session.left, backlog.tally,
+          backlog.first, backlog.sent, backlog.unused);
+  const auto cover = [&encoder](const auto& all) {
+    encoder(std::uint64_t{all.size()});
+    auto each = all.begin();
+    for (std::size_t left = std::min(all.size(), kCovered); left > 0; --left) encoder(*each++);
+  };
+  cover(backlog.finished);
+  cover(backlog.received);
+  cover(backlog.loans);
+  cover(backlog.scans);
+  cover(backlog.gaps);
+  cover(session.held);
   const std::uint64_t names = hash(session.client, hash(session.user, session.filters_hash));
   return hash(progress, hash(session.will.view(), names));
 }
@@ -120,6 +135,7 @@ SessionStore::SessionStore(Saved saved, storage::FileSet& files, table::Table& t
   for (auto& [number, group] : state_.groups) {
     groups_[group.filter] = number;
     subscriptions_.set(group.filter, number, {});
+    filter_bytes_ += filter_bytes(group.filter);
     review(group);
   }
   for (auto& [number, session] : state_.sessions) {
@@ -256,6 +272,7 @@ void SessionStore::advance(PartitionTime now, WallTime wall) {
 void SessionStore::settle() {
   WEIR_ASSERT(!table_.waits());
   just_attached_.clear();
+  copies_ = 0;
   std::set<SessionNumber> lenders;
   for (const SessionNumber number : touched_) {
     if (state_.groups.contains(number)) lenders.insert(number);
@@ -283,9 +300,10 @@ void SessionStore::review(Session& session) {
   sum_ -= std::exchange(session.hashed, hash_of(session));
   sum_ += session.hashed;
   const Backlog& backlog = session.backlog;
-  const bool scans = session.attached() && !backlog.scans.empty() && backlog.scans.front().cursor &&
-                     backlog.end() - backlog.first < kScanAhead;
+  const bool scans = session.attached() && !backlog.scans.empty() &&
+                     backlog.span() - backlog.finished.size() < kScanAhead;
   scans ? void(scanning_.insert(session.number)) : void(scanning_.erase(session.number));
+  session.owes_loans ? void(owing_.insert(session.number)) : void(owing_.erase(session.number));
 }
 
 void SessionStore::review(Group& group) {
@@ -340,7 +358,8 @@ Digest SessionStore::digest() const {
   std::uint64_t running = sum_;
   for (const std::uint64_t part :
        {state_.version.value, state_.rules.revision, state_.counts.backlog, state_.counts.sessions,
-        std::uint64_t{state_.expiring.size()}, std::uint64_t{state_.remains.size()}}) {
+        std::uint64_t{state_.expiring.size()}, std::uint64_t{state_.remains.size()},
+        state_.postponed.first, state_.postponed.served.value}) {
     running = mix(running, part);
   }
   return Digest(running);

@@ -70,14 +70,21 @@ class SessionStore final : public partition::Machine {
     take_expiring,
     expire,
     scan,
+    fan_out,
+    give_back,
     clear_remains,
     put_away,
   };
   /// One subscription that matches a message.
   struct Recipient {
+    /// Or a group.
     SessionNumber session;
     wire::Terms terms;
   };
+  /// In the order of their sessions.
+  using Recipients = std::vector<Recipient>;
+  /// Given a postponed message and some of its recipients, with whether those are the last.
+  using PieceVisitor = std::function<void(const PostponedMessage&, const Recipients&, bool last)>;
   /// One answer to a `wire::Pull`, in pull.cpp.
   class Puller;
 
@@ -127,15 +134,30 @@ class SessionStore final : public partition::Machine {
   void remove_filter(Session& session, const std::string& filter);
   void notify(const Session& session, wire::SessionStoreNotice::Kind kind);
 
-  // delivery.cpp: backlogs and retained messages.
+  // fan_out.cpp: finding a message's subscribers.
   void fetch_publication(const wire::Publication& publication);
-  /// These two say whether any subscription matches.
-  bool publish(const wire::Publication& publication, SessionNumber origin);
+  /// Says whether any subscription may match.
   bool deliver(const wire::SessionStoreRecord& record, bool retain, SessionNumber origin);
+  /// Nothing if more than `most_stored` of the stored filters match. `number` is the message's
+  /// place among the postponed ones.
+  std::optional<Recipients> recipients_of(std::string_view topic, SessionNumber origin,
+                                          std::uint64_t number, std::size_t most_stored);
+  /// Keeps the messages that are postponed now from a new subscription.
+  void note_newcomer(SessionNumber number, const std::string& filter);
+  /// Visits as much of the postponed messages as one chore may give out.
+  void for_next_pieces(const PieceVisitor& visit);
+  void fetch_postponed();
+  void fan_out_postponed();
+
+  // delivery.cpp: backlogs and retained messages.
+  /// As `deliver`.
+  bool publish(const wire::Publication& publication, SessionNumber origin);
+  void give(const wire::SessionStoreRecord& record, bool retain, const Recipients& recipients);
   /// Whether a backlog of this size takes the message. A message that it drops is counted.
   bool has_room(std::uint64_t size, wire::Qos qos, std::string_view name, std::uint64_t& dropped);
   /// Nothing if the session does not take the message.
-  std::optional<wire::Serial> enqueue(SessionNumber number, wire::Qos qos);
+  std::optional<wire::Serial> enqueue(SessionNumber number, wire::Qos qos, bool retained);
+  void count_message();
   void put_item(SessionNumber owner, wire::Serial serial, const Item& item);
   void fetch_item(const std::string& key);
   void erase_item(const std::string& key);
@@ -154,17 +176,28 @@ class SessionStore final : public partition::Machine {
   void lend(SessionNumber number);
   /// Takes a loan out of the backlog, and lets another member have it.
   void give_back(Backlog& backlog, wire::Serial serial);
-  /// Takes back what the other members can have, from a session whose client has just left.
+  /// Lends a message that is too large for this member to another. False if none is left to try.
+  bool pass_loan_on(Session& session, wire::Serial serial);
+  void add_loan(Session& member, Loan loan);
+  /// Takes back what was not sent, from a session whose client has just left.
   void recall_loans(Session& session);
+  /// Then takes back what went out at QoS 1.
+  void settle_loans(Session& session);
+  /// Whether another member may have this loan, though it may have been sent.
+  bool may_repeat(const Loan& loan);
 
   // chores.cpp. A chore's work follows from the state and from the time before its entry.
+  /// How many sessions whose clients are away may stay at hand.
+  [[nodiscard]] std::size_t idle_at_hand() const;
   [[nodiscard]] bool is_due(Chore chore, PartitionTime now) const;
   [[nodiscard]] std::optional<Chore> next_chore(PartitionTime now) const;
   [[nodiscard]] std::optional<PartitionTime> away_timers_due() const;
   [[nodiscard]] std::vector<SessionNumber> next_to_expire(PartitionTime now) const;
   [[nodiscard]] std::vector<SessionNumber> next_to_put_away() const;
   [[nodiscard]] std::vector<std::vector<wire::Serial>> next_to_clear() const;
-  [[nodiscard]] SessionNumber next_to_scan() const;
+  [[nodiscard]] std::vector<SessionNumber> next_to_scan() const;
+  [[nodiscard]] std::vector<SessionNumber> next_to_give_back() const;
+  void scan();
   void lose_front_ends(PartitionTime now);
   void take_expiring();
   void clear_remains();
@@ -207,6 +240,8 @@ class SessionStore final : public partition::Machine {
   ByTime idle_;
   /// Those whose first scan is to go on.
   std::set<SessionNumber> scanning_;
+  /// See `Session::owes_loans`.
+  std::set<SessionNumber> owing_;
   /// Roughly the memory that the filters at hand take.
   std::uint64_t filter_bytes_ = 0;
   /// The sum of the hashes of the sessions at hand and of the groups.
@@ -217,6 +252,8 @@ class SessionStore final : public partition::Machine {
   WallTime wall_;
   wire::SessionStoreVersion version_before_;
   std::set<SessionNumber> touched_;
+  /// How many subscribers have been given messages.
+  std::size_t copies_ = 0;
   /// Nothing has been fetched for the steps of these connections.
   std::set<wire::ConnectionId> just_attached_;
 

@@ -12,16 +12,16 @@ namespace {
 
 using wire::SessionStoreStatus;
 
-/// For the sessions at hand.
-constexpr std::uint64_t kMaxFilterBytes = std::uint64_t{512} << 20U;
 constexpr std::size_t kMaxFiltersInASession = 4096;
+constexpr std::uint64_t kMaxFilterBytesInASession = std::uint64_t{16} << 20U;
 constexpr std::size_t kMaxQueuesInASession = 16;
 
-/// Roughly what it takes in memory.
-std::uint64_t filter_bytes(const std::string& filter) {
-  constexpr std::size_t kLevelBytes = 128;
-  return 3 * filter.size() +
-         kLevelBytes * static_cast<std::size_t>(3 + std::ranges::count(filter, '/'));
+/// Whether the session is owed the retained messages of so many filters that it may add no more.
+bool has_too_many_scans(const Backlog& backlog) {
+  std::uint64_t bytes = 0;
+  for (const Scan& scan : backlog.scans) bytes += scan.filter.size();
+  return backlog.scans.size() + backlog.gaps.size() >= kMaxFiltersInASession ||
+         bytes >= kMaxFilterBytesInASession / 4;
 }
 
 std::uint64_t hash_of_filter(const Filters::value_type& filter) {
@@ -91,28 +91,30 @@ void SessionStore::index(Session& session) {
   by_key_[session.key()] = &session;
   session.attached() ? void(connections_[session.connection] = &session) : index_away(session);
   for (const auto& [filter, terms] : session.filters) {
-    filter_bytes_ += filter_bytes(filter);
+    session.filter_bytes += filter_bytes(filter);
     if (!is_shared(filter)) subscriptions_.set(filter, session.number, terms);
   }
+  filter_bytes_ += session.filter_bytes;
 }
 
 void SessionStore::drop(Session& session) {
   // `connections_` must not be left pointing at the session.
   WEIR_ASSERT(!session.attached());
   unindex_away(session);
+  filter_bytes_ -= session.filter_bytes;
   for (const auto& [filter, terms] : session.filters) {
-    filter_bytes_ -= filter_bytes(filter);
     if (!is_shared(filter)) subscriptions_.remove(filter, session.number);
   }
   by_key_.erase(session.key());
   scanning_.erase(session.number);
+  owing_.erase(session.number);
   sum_ -= session.hashed;
   state_.sessions.erase(SessionNumber(session.number));
 }
 
 void SessionStore::index_away(const Session& session) {
   if (const auto due = session.due(state_.rules.retention)) due_.emplace(*due, session.number);
-  if (!session.pinned) idle_.emplace(session.left, session.number);
+  if (!session.pinned && !session.owes_loans) idle_.emplace(session.left, session.number);
 }
 
 void SessionStore::unindex_away(const Session& session) {
@@ -175,7 +177,7 @@ void SessionStore::take(const wire::Attach& step, Encoder& result) {
   // A copy, or its whole command would stay in memory.
   session.will = Bytes::copy_of(step.will.view());
   session.will_delay_seconds = step.will_delay_seconds;
-  session.pinned = false;
+  session.pinned = session.owes_loans = false;
   connections_[step.connection] = &session;
   just_attached_.insert(step.connection);
   for_each_group(session, [&](SessionNumber group) {
@@ -184,6 +186,7 @@ void SessionStore::take(const wire::Attach& step, Encoder& result) {
   });
   wire::Attached attached{resumed, ++state_.version, session.backlog.sent, session.filters,
                           session.salt};
+  if (resumed) state_.last_resumed = attached.version;
   if (const auto will = state_.wills.find(hash(key));
       will != state_.wills.end() && will->second.record > outbox_.shipped()) {
     attached.will = will->second;
@@ -234,6 +237,7 @@ void SessionStore::unhook(Session& session, std::optional<wire::Serial> sent) {
   Backlog& backlog = session.backlog;
   backlog.sent =
       std::max(backlog.sent, std::min(sent.value_or(backlog.window_end()), backlog.window_end()));
+  backlog.tally.owed_retained = backlog.first < backlog.retained_end;
   connections_.erase(std::exchange(session.connection, {}));
   session.left = state_.now;
   recall_loans(session);
@@ -272,8 +276,7 @@ void SessionStore::end(Session& session) {
     table_.erase(key_of(Part::tally, session.number.value));
   }
   Backlog& backlog = session.backlog;
-  for (Scan& scan : backlog.scans) scan.cursor.reset();
-  backlog.skip_finished();
+  while (!backlog.scans.empty()) backlog.end_first_scan();
   if (!backlog.empty() || !session.places.empty()) {
     state_.remains.push_back({session.number, std::move(backlog), std::move(session.places)});
   }
@@ -296,18 +299,23 @@ void SessionStore::set_filter(Session& session, const std::string& filter,
                               const wire::Terms& terms) {
   touch(session.number);
   const auto [place, added] = session.filters.try_emplace(filter);
-  if (added) filter_bytes_ += filter_bytes(filter);
-  if (!added) session.filters_hash -= hash_of_filter(*place);
+  if (added) {
+    filter_bytes_ += filter_bytes(filter);
+    session.filter_bytes += filter_bytes(filter);
+  } else {
+    session.filters_hash -= hash_of_filter(*place);
+  }
   place->second = terms;
   session.filters_hash += hash_of_filter(*place);
-  if (!is_shared(filter)) return subscriptions_.set(filter, session.number, terms);
-  if (added) join(session, filter);
+  if (added) is_shared(filter) ? join(session, filter) : note_newcomer(session.number, filter);
+  if (!is_shared(filter)) subscriptions_.set(filter, session.number, terms);
 }
 
 void SessionStore::remove_filter(Session& session, const std::string& filter) {
   touch(session.number);
   const auto place = session.filters.find(filter);
   filter_bytes_ -= filter_bytes(filter);
+  session.filter_bytes -= filter_bytes(filter);
   session.filters_hash -= hash_of_filter(*place);
   is_shared(filter) ? leave(session, filter) : void(subscriptions_.remove(filter, session.number));
   // Last, as `filter` may be that very key.
@@ -317,10 +325,11 @@ void SessionStore::remove_filter(Session& session, const std::string& filter) {
 void SessionStore::take(Session& session, const wire::AddFilter& step, Encoder& result) {
   const bool added = !session.filters.contains(step.filter);
   const bool full = session.filters.size() >= kMaxFiltersInASession ||
+                    session.filter_bytes >= kMaxFilterBytesInASession ||
                     filter_bytes_ + filter_bytes(step.filter) > kMaxFilterBytes ||
                     (step.filter.starts_with(wire::kQueuePrefix) &&
                      count_queues(session.filters) >= kMaxQueuesInASession);
-  if ((added && full) || session.backlog.scans.size() >= kMaxFiltersInASession) {
+  if ((added && full) || has_too_many_scans(session.backlog)) {
     return result(SessionStoreStatus::full);
   }
   set_filter(session, step.filter, step.terms);
@@ -382,7 +391,7 @@ void SessionStore::take(Session& session, const wire::Advance& step, Encoder& re
     backlog.received.insert(step.serial);
   } else if (step.stage == Stage::declined && backlog.loans.contains(step.serial)) {
     give_back(backlog, step.serial);
-  } else {
+  } else if (step.stage != Stage::too_large || !pass_loan_on(session, step.serial)) {
     state_.counts.dropped_expired += step.stage == Stage::expired ? 1 : 0;
     erase_item(backlog.key_of(session.number, step.serial));
     backlog.finish(step.serial);

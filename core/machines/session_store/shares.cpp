@@ -25,6 +25,8 @@ void SessionStore::join(const Session& session, const std::string& filter) {
     place->second = ++state_.version;
     state_.groups[place->second] = {filter};
     subscriptions_.set(filter, place->second, {});
+    filter_bytes_ += filter_bytes(filter);
+    note_newcomer(place->second, filter);
   }
   touch(place->second);
   Group& group = state_.groups.at(place->second);
@@ -47,6 +49,7 @@ void SessionStore::leave(const Session& session, const std::string& filter) {
   }
   if (!rest.empty()) state_.remains.push_back({number, std::move(rest)});
   subscriptions_.remove(filter, number);
+  filter_bytes_ -= filter_bytes(filter);
   sum_ -= group.hashed;
   state_.groups.erase(number);
   groups_.erase(place);
@@ -59,9 +62,9 @@ void SessionStore::lend(SessionNumber number) {
     group.last = *(next != group.present.end() ? next : group.present.begin());
     touch(number);
     Session& member = state_.sessions.at(group.last);
-    Backlog& backlog = member.backlog;
-    if (backlog.tally.size >= member.window ||
-        backlog.tally.next - backlog.first >= wire::kSerialWindow) {
+    const Backlog& backlog = member.backlog;
+    if (backlog.tally.size >= member.window || !backlog.scans.empty() ||
+        backlog.span() >= wire::kSerialWindow) {
       ++passed;
       continue;
     }
@@ -69,12 +72,34 @@ void SessionStore::lend(SessionNumber number) {
     const wire::Serial serial = group.returned.empty()
                                     ? std::exchange(group.fresh, group.fresh + 1)
                                     : group.returned.extract(group.returned.begin()).value();
-    backlog.loans[backlog.tally.next] = {number, serial, member.filters.at(group.filter)};
-    ++backlog.tally.next;
-    ++backlog.tally.size;
-    touch(member.number);
-    notify(member, wire::SessionStoreNotice::Kind::messages);
+    add_loan(member, {number, serial, member.filters.at(group.filter)});
   }
+}
+
+void SessionStore::add_loan(Session& member, Loan loan) {
+  Tally& tally = member.backlog.tally;
+  member.backlog.loans[std::exchange(tally.next, tally.next + 1)] = std::move(loan);
+  ++tally.size;
+  touch(member.number);
+  notify(member, wire::SessionStoreNotice::Kind::messages);
+}
+
+bool SessionStore::pass_loan_on(Session& session, wire::Serial serial) {
+  const auto found = session.backlog.loans.find(serial);
+  if (found == session.backlog.loans.end()) return false;
+  Loan loan = found->second;
+  const auto group = state_.groups.find(loan.group);
+  if (group == state_.groups.end()) return false;
+  loan.too_large_for.insert(session.number);
+  for (const SessionNumber number : group->second.present) {
+    if (loan.too_large_for.contains(number)) continue;
+    Session& member = state_.sessions.at(number);
+    loan.terms = member.filters.at(group->second.filter);
+    session.backlog.finish(serial);
+    add_loan(member, std::move(loan));
+    return true;
+  }
+  return false;
 }
 
 void SessionStore::give_back(Backlog& backlog, wire::Serial serial) {
@@ -97,14 +122,28 @@ void SessionStore::recall_loans(Session& session) {
   Backlog& backlog = session.backlog;
   std::vector<wire::Serial> returned;
   for (const auto& [serial, loan] : backlog.loans) {
-    // At QoS 0 or 2, what may have been sent must reach no other client. If the group has
-    // ended, the session keeps what it was given.
-    if ((serial >= backlog.sent || loan.terms.qos == wire::Qos::at_least_once) &&
-        state_.groups.contains(loan.group)) {
-      returned.push_back(serial);
-    }
+    // If the group has ended, the session keeps what it was given.
+    if (serial >= backlog.sent && state_.groups.contains(loan.group)) returned.push_back(serial);
   }
   for (const wire::Serial serial : returned) give_back(backlog, serial);
+  session.owes_loans = !backlog.loans.empty();
+}
+
+bool SessionStore::may_repeat(const Loan& loan) {
+  const auto item = find_row<Item>(table_.reader(), item_key(loan.group, loan.serial));
+  return item && state_.groups.contains(loan.group) &&
+         std::min(item->qos, loan.terms.qos) == wire::Qos::at_least_once;
+}
+
+void SessionStore::settle_loans(Session& session) {
+  touch(session.number);
+  std::vector<wire::Serial> returned;
+  for (const auto& [serial, loan] : session.backlog.loans) {
+    if (may_repeat(loan)) returned.push_back(serial);
+  }
+  for (const wire::Serial serial : returned) give_back(session.backlog, serial);
+  session.owes_loans = false;
+  index_away(session);
 }
 
 }  // namespace weir::session_store

@@ -2,6 +2,7 @@
 
 // What a session store's snapshot holds. The rest is in the table (rows.h).
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -15,6 +16,16 @@
 #include "core/wire/cluster_map.h"
 
 namespace weir::session_store {
+
+/// For the sessions at hand and the groups.
+inline constexpr std::uint64_t kMaxFilterBytes = std::uint64_t{512} << 20U;
+
+/// Roughly what the filter takes in memory.
+inline std::uint64_t filter_bytes(const std::string& filter) {
+  constexpr std::size_t kLevelBytes = 128;
+  return 3 * filter.size() +
+         kLevelBytes * static_cast<std::size_t>(3 + std::ranges::count(filter, '/'));
+}
 
 struct Session {
   SessionNumber number;
@@ -46,8 +57,11 @@ struct Session {
   StoredFilters::Places places{};
   /// `StoredFilters` had no room for its filters, so it stays at hand.
   bool pinned = false;
-  /// Its part of the digest. Not saved.
+  /// Its client has left with messages of groups, which a chore has yet to look at.
+  bool owes_loans = false;
+  /// Not saved: its part of the digest, and roughly the memory that its filters take.
   std::uint64_t hashed = 0;
+  std::uint64_t filter_bytes = 0;
 
   [[nodiscard]] bool attached() const { return connection != wire::ConnectionId(); }
   [[nodiscard]] std::string key() const { return key_of(Part::session, name_of(client, user)); }
@@ -59,7 +73,7 @@ struct Session {
   void serialize(auto& archive) {
     archive(number, client, user, salt, expiry_seconds, default_expiry, window, node, connection,
             lease_owner, will, will_delay_seconds, left, filters, filters_hash, backlog, held,
-            held_numbers, has_rows, places, pinned);
+            held_numbers, has_rows, places, pinned, owes_loans);
   }
 };
 
@@ -101,6 +115,20 @@ struct LeaseOwner {
   void serialize(auto& archive) { archive(began, ends, notices, latest); }
 };
 
+/// See fan_out.cpp.
+struct Postponed {
+  /// The numbers of the rows.
+  std::uint64_t first = 0;
+  std::uint64_t next = 0;
+  /// The sessions and groups up to this one have got the first message.
+  SessionNumber served{};
+  /// For the subscriptions that were made meanwhile, the first message that each is to get.
+  std::map<std::pair<SessionNumber, std::string>, std::uint64_t> newcomers{};
+
+  [[nodiscard]] bool empty() const { return first == next; }
+  void serialize(auto& archive) { archive(first, next, served, newcomers); }
+};
+
 struct State {
   /// `max_messages` bounds one backlog, and `retention` is the operator's expiry.
   wire::Rules rules{};
@@ -117,6 +145,9 @@ struct State {
   Offset published{};
   BodyNumber next_body{};
   StoredFilters::Shapes shapes{};
+  Postponed postponed{};
+  /// When a session was last resumed. Every front end is told, for the sake of the live path.
+  wire::SessionStoreVersion last_resumed{};
 
   partition::TableOutbox::State outbox{};
   /// By the hash of a session's name, its latest will. Some have left the outbox.
@@ -137,8 +168,8 @@ struct State {
 
   void serialize(auto& archive) {
     archive(rules, version, now, sessions, groups, front_ends, counts, busy_since, published,
-            next_body, shapes, outbox, wills, due_from, away_from, expiring, remains, last_chore,
-            last_scanned, spooled);
+            next_body, shapes, postponed, last_resumed, outbox, wills, due_from, away_from,
+            expiring, remains, last_chore, last_scanned, spooled);
   }
 };
 

@@ -56,20 +56,25 @@ bool is_stored_as(const StoredFilters::Places& places, const Filters::value_type
 
 }  // namespace
 
-void StoredFilters::match(std::string_view topic, const Visitor& visit) const {
-  if (shapes_.empty()) return;
+bool StoredFilters::match(std::string_view topic, std::size_t most, const Visitor& visit) const {
+  if (shapes_.empty()) return true;
+  std::size_t matched = 0;
   const std::vector<std::string_view> levels = levels_of(topic);
   for (const auto& [shape, count] : shapes_) {
     const std::optional<std::string> filter = filter_of(shape, levels);
     const auto head =
         filter ? find_row<Head>(table_.reader(), key_of(Part::filter, *filter)) : std::nullopt;
     if (!head) continue;
-    for (const auto& [session, terms] : head->first) visit(session, terms);
+    matched += head->first.size();
+    for (const auto& [number, size] : head->more) matched += size;
+    if (matched > most) return false;
+    for (const auto& [session, terms] : head->first) visit(session, *filter, terms);
     for (const auto& [number, size] : head->more) {
       const Page page = find_row<Page>(table_.reader(), page_key(number, *filter)).value_or(Page());
-      for (const auto& [session, terms] : page) visit(session, terms);
+      for (const auto& [session, terms] : page) visit(session, *filter, terms);
     }
   }
+  return true;
 }
 
 bool StoredFilters::has_room_for(const Filters& filters) const {
@@ -78,7 +83,8 @@ bool StoredFilters::has_room_for(const Filters& filters) const {
     if (wire::topic_filter_of(filter) != filter) continue;
     if (std::string shape = shape_of(filter); !shapes_.contains(shape)) added.insert(shape);
   }
-  return shapes_.size() + added.size() <= kMaxShapes;
+  // One session may take half of what is left.
+  return shapes_.size() + 2 * added.size() <= kMaxShapes + 1;
 }
 
 void StoredFilters::fetch(const Places& places, const Filters& filters) const {

@@ -28,12 +28,13 @@ class StoredFilters {
   };
   /// Where one session's filters are.
   using Places = std::map<std::string, Place>;
-  using Visitor = std::function<void(SessionNumber, const wire::Terms&)>;
+  using Visitor = std::function<void(SessionNumber, const std::string& filter, const wire::Terms&)>;
 
   StoredFilters(Shapes& shapes, table::Table& table) : shapes_(shapes), table_(table) {}
 
   /// Visits fewer while the table's reader waits. The sessions may have changed or ended since.
-  void match(std::string_view topic, const Visitor& visit) const;
+  /// False, at little cost, if there are more than `most`.
+  bool match(std::string_view topic, std::size_t most, const Visitor& visit) const;
   /// Whether these would leave the shapes few enough for each publish to try them all.
   [[nodiscard]] bool has_room_for(const Filters& filters) const;
   /// Looks up what `update` will need, whatever other updates come first in the same entry.

@@ -9,6 +9,8 @@
 namespace weir::table {
 namespace {
 
+/// Reads grow from the first size to the second, since many scans want only a few rows.
+constexpr std::uint32_t kFirstReadBytes = std::uint32_t{16} << 10U;
 constexpr std::uint32_t kScanReadBytes = std::uint32_t{256} << 10U;
 
 class Scan : public std::enable_shared_from_this<Scan> {
@@ -36,6 +38,7 @@ class Scan : public std::enable_shared_from_this<Scan> {
     std::size_t file = 0;
     /// Where the next read of the file starts. Zero until that is known.
     std::uint32_t at = 0;
+    std::uint32_t read_bytes = kFirstReadBytes;
     Bytes bytes{};
     std::vector<Row> rows{};
     std::size_t next = 0;
@@ -71,7 +74,8 @@ class Scan : public std::enable_shared_from_this<Scan> {
     if (cursor.file == cursor.input.files.size()) return;
     if (cursor.at == 0 && cursor.layout().first < cursor.input.from) return seek(cursor);
     if (cursor.at == 0) cursor.at = storage::kPreambleBytes;
-    read_blocks(cursor, kScanReadBytes);
+    read_blocks(cursor,
+                std::exchange(cursor.read_bytes, std::min(4 * cursor.read_bytes, kScanReadBytes)));
   }
 
   void read(Cursor& cursor, std::uint32_t at, std::uint32_t size, auto use) {

@@ -168,12 +168,34 @@ void Table::release_stage() {
   for (const Callback& wake : std::exchange(memory_.awaiting_stage, {})) wake();
 }
 
-void Table::fetch_listing(const Range& range) {
+void Table::fetch_listings(const std::vector<Range>& ranges) {
+  WEIR_ASSERT(!ranges.empty());
   if (!begin_stage()) return;
-  read_range(range, lifetime_.guard([this](Result<Listing> page) { end_stage(std::move(page)); }));
+  std::string_view common = ranges.front().prefix;
+  std::string_view from = ranges.front().from;
+  for (const Range& range : ranges) {
+    common = {common.begin(), std::ranges::mismatch(common, range.prefix).in1};
+    from = std::min<std::string_view>(from, range.from);
+  }
+  const std::vector<Memtable::Held> unflushed = memtable_.sorted(common, from);
+  struct Gathered {
+    Result<std::vector<Listing>> pages;
+    std::size_t awaited = 0;
+  };
+  const auto all =
+      std::make_shared<Gathered>(Gathered{std::vector<Listing>(ranges.size()), ranges.size()});
+  for (std::size_t i = 0; i < ranges.size(); ++i) {
+    read_range(ranges[i], unflushed, lifetime_.guard([this, all, i](Result<Listing> page) {
+      if (!page) all->pages = fail(page.error());
+      if (all->pages) (*all->pages)[i] = std::move(*page);
+      if (--all->awaited == 0) end_stage(std::move(all->pages));
+    }));
+  }
 }
 
-Listing Table::take_listing() { return std::move(std::get<Listing>(staged_)); }
+std::vector<Listing> Table::take_listings() {
+  return std::move(std::get<std::vector<Listing>>(staged_));
+}
 
 const Caps& Table::caps() const {
   static constexpr Caps kWithoutDisk;
@@ -191,13 +213,23 @@ void Table::list(const Range& range, Completion<Listing> done) const {
     tracer_.probe(Probe::listing_refused);
     return done(fail(ErrorCode::overloaded, "the node is busy with other listings"));
   }
-  read_range(range, [counted = memory_.listings, done = std::move(done)](Result<Listing> page) {
-    done(std::move(page));
-  });
+  read_range(range, memtable_.sorted(range.prefix, range.from),
+             [counted = memory_.listings, done = std::move(done)](Result<Listing> page) {
+               done(std::move(page));
+             });
 }
 
-void Table::read_range(const Range& range, Completion<Listing> done) const {
+void Table::read_range(const Range& range, const std::vector<Memtable::Held>& unflushed,
+                       Completion<Listing> done) const {
   const std::string from = std::max(range.from, range.prefix);
+  // As many as the page can pass, and the one at which it would then end.
+  std::vector<Memtable::Held> wanted;
+  auto next = std::ranges::lower_bound(unflushed, std::string_view(from), {}, &Row::key);
+  for (std::size_t bytes = 0; next != unflushed.end() && next->key.starts_with(range.prefix);
+       bytes += next++->bytes()) {
+    wanted.push_back(*next);
+    if (bytes >= range.bytes) break;
+  }
   std::vector<ScanInput> inputs;
   const auto add = [&](const Run& run, const std::string& first) {
     ScanInput& input = inputs.emplace_back(ScanInput{{}, first});
@@ -213,7 +245,7 @@ void Table::read_range(const Range& range, Completion<Listing> done) const {
   }
   const auto page = std::make_shared<Listing>();
   scan(
-      files_, encode_rows(memtable_.sorted(range.prefix, from)), std::move(inputs),
+      files_, encode_rows(wanted), std::move(inputs),
       [page, range, passed = std::size_t{0}](const Row& row) mutable {
         if (!row.key.starts_with(range.prefix) || page->rows.size() >= range.rows ||
             passed >= range.bytes) {
@@ -224,9 +256,9 @@ void Table::read_range(const Range& range, Completion<Listing> done) const {
         return true;
       },
       [page, prefix = range.prefix,
-       done = std::move(done)](Result<std::optional<std::string>> next) {
-        if (!next) return done(fail(next.error()));
-        if (*next && (*next)->starts_with(prefix)) page->next = std::move(*next);
+       done = std::move(done)](Result<std::optional<std::string>> end) {
+        if (!end) return done(fail(end.error()));
+        if (*end && (*end)->starts_with(prefix)) page->next = std::move(*end);
         done(std::move(*page));
       });
 }

@@ -106,7 +106,9 @@ class Table {
   /// Prepares the next step of a merge, for `merge`.
   void fetch_merge();
   /// Prepares a page of the range, for `take_listing`.
-  void fetch_listing(const Range& range);
+  void fetch_listing(const Range& range) { fetch_listings({range}); }
+  /// Likewise for several ranges, and `take_listings`.
+  void fetch_listings(const std::vector<Range>& ranges);
   [[nodiscard]] bool waits() const { return reader_->waits() || staging_; }
   /// Why the last fetch failed, until `retry`. Nothing may be fetched meanwhile.
   [[nodiscard]] const std::optional<Error>& trouble() const { return trouble_; }
@@ -133,7 +135,8 @@ class Table {
   void resize(Sizes sizes) { state_.sizes = sizes; }
   void flush();
   void merge();
-  [[nodiscard]] Listing take_listing();
+  [[nodiscard]] Listing take_listing() { return std::move(take_listings().front()); }
+  [[nodiscard]] std::vector<Listing> take_listings();
   /// Flushes the memtable if it is full.
   void end_entry();
 
@@ -179,7 +182,9 @@ class Table {
   };
 
   void change(const Row& row);
-  void read_range(const Range& range, Completion<Listing> done) const;
+  /// `unflushed` is sorted, and has at least the memtable's rows of the range.
+  void read_range(const Range& range, const std::vector<Memtable::Held>& unflushed,
+                  Completion<Listing> done) const;
   [[nodiscard]] const Caps& caps() const;
   /// As `Volume::admit_read`, for a query.
   [[nodiscard]] Result<void> admit_read() const;
@@ -218,7 +223,7 @@ class Table {
   bool staging_ = false;
   /// The table counts among `Memory::stages`.
   bool has_stage_ = false;
-  std::variant<std::monostate, Step, Listing> staged_;
+  std::variant<std::monostate, Step, std::vector<Listing>> staged_;
   /// The size of the largest row that this entry has changed.
   std::optional<std::size_t> largest_change_;
   std::optional<std::size_t> flush_at_;

@@ -83,6 +83,13 @@ class MqttCheck {
                   {}, "{} was away for at most {}, and at {} its session of {} had expired.",
                   back.client, format_time(back.longest_absence), format_time(back.time),
                   format_time(back.expiry));
+    // For the node to notice the close, and the session store to hear of it.
+    constexpr std::chrono::seconds kNoticing(1);
+    judge_.expect(!back.present || back.shortest_absence < back.expiry + kNoticing ||
+                      !undisturbed_until(back.time),
+                  {}, "{} was away for at least {}, and at {} still had its session of {}.",
+                  back.client, format_time(back.shortest_absence), format_time(back.time),
+                  format_time(back.expiry));
   }
 
   void check_losses(const Readership& readers) {

@@ -93,6 +93,8 @@ struct MqttReturn {
   bool present = false;
   Duration longest_absence{};
   Duration expiry{};
+  /// From when the client closed its last connection to when it began this one.
+  Duration shortest_absence{};
 };
 
 /// One session. It has `filters` throughout, or `subscriptions` that come and go.
