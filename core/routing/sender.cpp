@@ -67,7 +67,7 @@ FilterIndex index_bindings(const wire::ClusterMap& map) {
 bool Sender::avoids(std::string_view topic, const std::vector<std::string>& destinations,
                     CatalogVersion bindings) const {
   const auto named = [&](FilterIndex::Target target) {
-    return std::ranges::count(destinations, cluster_.map().destinations[target].name) > 0;
+    return std::ranges::count(destinations, cluster_.map().destinations[target].options.name) > 0;
   };
   return mapped() && bindings_ == bindings && std::ranges::none_of(index_.match(topic), named);
 }

@@ -229,5 +229,60 @@ TEST_P(Both, ARetainedMessageThatChangesWhileOthersAreSentEndsWithItsLatestValue
   EXPECT_THAT(slow.rest(), IsEmpty());
 }
 
+TEST_P(Both, BroadcastsToManySessionsArriveOnceAndInOrderAndReachNoLaterSubscriber) {
+  // Several times what one entry gives out.
+  const Strings names = numerals(100);
+  shrink_tables();
+  for (const std::string& name : names) {
+    Peer& peer = connect(lasting(name));
+    peer.subscribe({{"all", 1}, {"+", 1}});
+    peer.send(packet(Kind::disconnect, 0, ""));
+  }
+  Peer& late = connect("late", 2);
+  const Strings sent = numerals(30);
+  connect("p").publish_all(notes_on("all", sent));
+  late.subscribe({{"all", 1}});
+  EXPECT_EQ(payloads_of(connect(lasting("50"), 3).receive(sent.size())), sent);
+  EXPECT_THAT(late.rest(), IsEmpty());
+  restart_all();
+  for (const std::string& name : names) {
+    EXPECT_EQ(connect(lasting(name), 2).payloads(), name == "50" ? Strings() : sent) << name;
+  }
+}
+
+TEST_P(Both, AnUnacknowledgedMessageKeepsNothingBackAfterAWildcardSubscription) {
+  Peer& publisher = connect("p");
+  publisher.publish_all(retained_notes(3));
+  Peer& slow = connect(lasting("slow"));
+  slow.subscribe({{"t", 1}});
+  publisher.publish({"t", "first", 1});
+  slow.next(Kind::publish);
+  slow.subscribe({{"r/#", 1}, {"none/#", 1}});
+  publisher.publish({"t", "last", 1});
+  const auto ids_of = [](const std::vector<Heard>& messages) {
+    std::vector<unsigned> ids;
+    ids.reserve(messages.size());
+    for (const Heard& heard : messages) ids.push_back(heard.id);
+    return ids;
+  };
+  const std::vector<Heard> later = slow.rest();
+  EXPECT_THAT(payloads_of(later), ElementsAre("r/00000", "r/00001", "r/00002", "last"));
+  EXPECT_THAT(ids_of(later), ElementsAre(2, 3, 4, 5));
+  slow.send(acknowledgement(Kind::puback, 1));
+  slow.vanish();
+  EXPECT_EQ(ids_of(connect(lasting("slow"), 2).rest()), ids_of(later));
+}
+
+TEST_P(Both, ARetainedMessageThatIsReplacedAtQos0WhileItsClientIsAwayStillArrives) {
+  Peer& publisher = connect("p");
+  publisher.publish_all(retained_notes(3));
+  Peer& hasty = connect(lasting("hasty"));
+  hasty.subscribe({{"r/#", 1}});
+  hasty.vanish();
+  publisher.publish({"r/00001", "newer", 0, 0, /*retain=*/true});
+  publisher.expect_open();
+  EXPECT_THAT(connect(lasting("hasty"), 2).payloads(), ElementsAre("r/00000", "r/00002", "newer"));
+}
+
 }  // namespace
 }  // namespace weir::test

@@ -230,6 +230,26 @@ TEST_P(Both, TheWillOfADeadLinkComesBeforeWhatItsClientPublishesNext) {
   EXPECT_THAT(payloads_of(watcher.receive(kDevices)), testing::Each(testing::EndsWith(" online")));
 }
 
+TEST_P(Both, AStreamThatIsOutOfReachKeepsBackOnlyThePublishesThatItIsBoundTo) {
+  connect("opens the session store");
+  natively([](Client& client) {
+    ASSERT_TRUE(client.create_stream({.name = "log", .bindings = {"near/#"}}));
+    ASSERT_TRUE(client.create_stream({.name = "far", .bindings = {"far/#"}, .replicas = 1}));
+    const auto ticket = client.begin_handoff("far", 0, {NodeId(3)});
+    ASSERT_TRUE(ticket && client.await_handoff(*ticket).get());
+  });
+  crash(3);
+  std::vector<Peer*> back;
+  for (const std::string topic : {"far/will", "near/will"}) {
+    Hello hello{topic};
+    hello.will = {topic, "offline", 1};
+    connect(hello);
+    back.push_back(&connect(Hello{topic}, 2));
+  }
+  for (Peer* peer : {back[1], back[0]}) EXPECT_EQ(peer->publish({"near/x", "online", 1}), 0);
+  EXPECT_THAT(logged(), ElementsAre("offline", "online", "online"));
+}
+
 TEST_P(Both, AWillIsRetainedOnlyIfItAsksToBe) {
   connect(with_will({"a"})).vanish();
   Hello retained{"b"};

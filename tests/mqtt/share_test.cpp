@@ -142,5 +142,29 @@ TEST_F(Five, ASharedMessageThatWasRefusedOrSentAtQos2GoesToNoOtherMember) {
   EXPECT_THAT(other.payloads(), IsEmpty());
 }
 
+TEST_P(Both, AMemberAtQos2GivesBackWhatWasPublishedAtQos1) {
+  Peer& doomed = connect(lasting("a"), 2);
+  doomed.subscribe({{"$share/g/t", 2}});
+  Peer& publisher = connect("p");
+  publisher.publish({"t", "once or more", 1});
+  publisher.publish({"t", "once", 2});
+  Peer& survivor = connect("b", 3);
+  survivor.subscribe({{"$share/g/t", 2}});
+  doomed.vanish();
+  EXPECT_THAT(survivor.payloads(), ElementsAre("once or more"));
+}
+
+TEST_F(Five, ASharedMessageThatIsTooLargeForOneMemberGoesToAnother) {
+  Hello hello{"small"};
+  hello.properties = u8(0x27) + u32(100);
+  Peer& small = connect(hello, 2);
+  Peer& large = connect("large", 3);
+  for (Peer* member : {&small, &large}) member->subscribe({{"$share/g/t", 1}});
+  const Strings sent(6, std::string(1000, 'x'));
+  connect("p").publish_all(notes_on("t", sent));
+  EXPECT_EQ(large.payloads(), sent);
+  EXPECT_THAT(small.rest(), IsEmpty());
+}
+
 }  // namespace
 }  // namespace weir::test

@@ -70,7 +70,6 @@ Result<void> check_session_store_step(const wire::SessionStoreStep& step, std::s
 /// Leaves out what follows from the rest, and the rows. It is taken at each change, so of a long
 /// collection it covers the size and the start.
 std::uint64_t hash_of(const Session& session) {
-  constexpr std::size_t kCovered = 32;
   const Backlog& backlog = session.backlog;
   std::string progress;
   Encoder encoder(progress);
@@ -78,6 +77,7 @@ std::uint64_t hash_of(const Session& session) {
           session.lease_owner, session.will_delay_seconds, session.left, backlog.tally,
           backlog.first, backlog.sent, backlog.unused);
   const auto cover = [&encoder](const auto& all) {
+    constexpr std::size_t kCovered = 32;
     encoder(std::uint64_t{all.size()});
     auto each = all.begin();
     for (std::size_t left = std::min(all.size(), kCovered); left > 0; --left) encoder(*each++);
