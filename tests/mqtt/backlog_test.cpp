@@ -134,7 +134,7 @@ TEST_P(Both, AbsentSessionsMatchByWildcardsAndGetOneCopyForOverlappingFilters) {
 
 TEST_F(Five, AbsentSessionsExpireAndTheirDelayedWillsComeOnceThroughARestart) {
   shrink_tables();
-  create_log();
+  natively([](Client& client) { ASSERT_TRUE(client.create_stream({"log", {"wills"}})); });
   Peer& watcher = connect(lasting("w"));
   watcher.subscribe({{"wills", 1}});
   watcher.leave();
@@ -248,6 +248,24 @@ TEST_P(Both, BroadcastsToManySessionsArriveOnceAndInOrderAndReachNoLaterSubscrib
   for (const std::string& name : names) {
     EXPECT_EQ(connect(lasting(name), 2).payloads(), name == "50" ? Strings() : sent) << name;
   }
+}
+
+TEST_P(Both, ANewSubscriptionsRetainedMessageWaitsBehindTheBroadcastsBeforeIt) {
+  shrink_tables();
+  for (const std::string& name : numerals(100)) {
+    Peer& peer = connect(lasting(name));
+    peer.subscribe({{"all", 1}});
+    peer.send(packet(Kind::disconnect, 0, ""));
+  }
+  Peer& twice = connect("twice", 2);
+  twice.subscribe({{"all", 1}});
+  Strings due = numerals(30);
+  std::vector<Note> notes = notes_on("all", due);
+  for (Note& note : notes) note.retain = true;
+  connect("p").publish_all(notes);
+  twice.send(speech.subscribe(9, {{"+", 1}}));
+  due.push_back(due.back());
+  EXPECT_EQ(twice.payloads(), due);
 }
 
 TEST_P(Both, AnUnacknowledgedMessageKeepsNothingBackAfterAWildcardSubscription) {

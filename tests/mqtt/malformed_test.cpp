@@ -138,9 +138,9 @@ TEST_F(Three, AnEmptyFilterOrAMisplacedWildcardClosesTheConnection) {
       peer.expect_closed(0);
     }
   }
-  natively([](Client& client) { ASSERT_TRUE(client.create_queue({"c++", {"jobs"}})); });
+  // No queue can have that name, and a queue that does not exist fails alone.
   EXPECT_THAT(connect("a").subscribe({{"/", 0}, {"+/+/#", 0}, {"a//+", 0}, {"$queue/c++", 1}}),
-              ElementsAre(0, 0, 0, 1));
+              ElementsAre(0, 0, 0, 0x80));
 }
 
 TEST_P(Both, PacketsAtEachBoundaryOfTheLengthDecodeHoweverTheyAreSplit) {

@@ -101,7 +101,7 @@ TEST_F(Listeners, TheSettingsTakeAListOrOneTextAndNameEachMistake) {
   EXPECT_THAT(from_file("mqtt = '127.0.0.1:1883'"), HasSubstr("mqtt = \"127.0.0.1:1883\"\n"));
   const std::string printed = from_file(
       "mqtt = ['127.0.0.1:1883', 'ws://[::1]:8083']\nmqtt-origin = ['https://a.example']\n"
-      "mqtt-max-in-flight = 5");
+      "mqtt-max-in-flight = 5\ndata = 'data'");
   EXPECT_THAT(printed, HasSubstr("mqtt = \"127.0.0.1:1883,ws://[::1]:8083\"\n"));
   EXPECT_THAT(printed, HasSubstr("mqtt-max-in-flight = \"5\"\n"));
   EXPECT_EQ(from_file(printed), printed);

@@ -195,6 +195,7 @@ bool SessionStore::retain(std::string_view topic, const Bytes& record,
 void SessionStore::send_retained(Session& session, const std::string& filter,
                                  const wire::Terms& terms) {
   if (state_.counts.retained == 0) return;
+  if (!state_.postponed.empty()) return defer_scan(session, filter, terms);
   if (filter.find_first_of("+#") != std::string::npos) {
     return session.backlog.add_scan(filter, terms, state_.version);
   }

@@ -4,6 +4,9 @@
 // done enough. It is then *postponed*: stored once, and given out by chores, a piece at a time and
 // in the order of the sessions' numbers. All later messages wait behind it, which keeps their
 // order, and a subscription that is made meanwhile gets none of those before it.
+//
+// A topic retains a message at once, even a postponed one. So a new subscription's retained
+// messages wait their turn too: an older subscription of the session may be owed earlier ones.
 
 #include <algorithm>
 #include <limits>
@@ -83,6 +86,30 @@ void SessionStore::note_newcomer(SessionNumber number, const std::string& filter
   if (!postponed.empty()) postponed.newcomers[{number, filter}] = postponed.next;
 }
 
+void SessionStore::defer_scan(Session& session, const std::string& filter,
+                              const wire::Terms& terms) {
+  session.deferred.push_back({filter, terms, state_.version});
+  state_.postponed.deferred.emplace_back(state_.postponed.next, session.number);
+}
+
+void SessionStore::start_deferred_scans() {
+  auto& deferred = state_.postponed.deferred;
+  for (; !deferred.empty() && deferred.front().first <= state_.postponed.first;
+       deferred.pop_front()) {
+    const auto found = state_.sessions.find(deferred.front().second);
+    if (found == state_.sessions.end() || found->second.deferred.empty()) continue;
+    Session& session = found->second;
+    touch(session.number);
+    DeferredScan& scan = session.deferred.front();
+    if (session.filters.contains(scan.filter)) {
+      session.backlog.add_scan(std::move(scan.filter), scan.terms, scan.version);
+      session.backlog.tally.owed_retained = true;
+    }
+    session.deferred.pop_front();
+    if (!session.attached()) index_away(session);
+  }
+}
+
 void SessionStore::for_next_pieces(const PieceVisitor& visit) {
   std::size_t room = copies_in_an_entry(table_.sizes());
   std::size_t bytes = 0;
@@ -142,6 +169,7 @@ void SessionStore::fan_out_postponed() {
     if (!last) return;
     table_.erase(key_of(Part::postponed, postponed.first++), message.record.size());
     state_.counts.backlog -= std::min<std::uint64_t>(state_.counts.backlog, 1);
+    start_deferred_scans();
   });
   std::erase_if(postponed.newcomers,
                 [&postponed](const auto& each) { return each.second <= postponed.first; });

@@ -88,6 +88,7 @@ std::uint64_t hash_of(const Session& session) {
   cover(backlog.scans);
   cover(backlog.gaps);
   cover(session.held);
+  cover(session.deferred);
   const std::uint64_t names = hash(session.client, hash(session.user, session.filters_hash));
   return hash(progress, hash(session.will.view(), names));
 }

@@ -144,6 +144,9 @@ class SessionStore final : public partition::Machine {
                                           std::uint64_t number, std::size_t most_stored);
   /// Keeps the messages that are postponed now from a new subscription.
   void note_newcomer(SessionNumber number, const std::string& filter);
+  void defer_scan(Session& session, const std::string& filter, const wire::Terms& terms);
+  /// Those that no postponed message is ahead of.
+  void start_deferred_scans();
   /// Visits as much of the postponed messages as one chore may give out.
   void for_next_pieces(const PieceVisitor& visit);
   void fetch_postponed();

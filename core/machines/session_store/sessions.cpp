@@ -17,10 +17,13 @@ constexpr std::uint64_t kMaxFilterBytesInASession = std::uint64_t{16} << 20U;
 constexpr std::size_t kMaxQueuesInASession = 16;
 
 /// Whether the session is owed the retained messages of so many filters that it may add no more.
-bool has_too_many_scans(const Backlog& backlog) {
+bool has_too_many_scans(const Session& session) {
+  const Backlog& backlog = session.backlog;
   std::uint64_t bytes = 0;
   for (const Scan& scan : backlog.scans) bytes += scan.filter.size();
-  return backlog.scans.size() + backlog.gaps.size() >= kMaxFiltersInASession ||
+  for (const DeferredScan& scan : session.deferred) bytes += scan.filter.size();
+  return backlog.scans.size() + backlog.gaps.size() + session.deferred.size() >=
+             kMaxFiltersInASession ||
          bytes >= kMaxFilterBytesInASession / 4;
 }
 
@@ -114,7 +117,9 @@ void SessionStore::drop(Session& session) {
 
 void SessionStore::index_away(const Session& session) {
   if (const auto due = session.due(state_.rules.retention)) due_.emplace(*due, session.number);
-  if (!session.pinned && !session.owes_loans) idle_.emplace(session.left, session.number);
+  if (!session.pinned && !session.owes_loans && session.deferred.empty()) {
+    idle_.emplace(session.left, session.number);
+  }
 }
 
 void SessionStore::unindex_away(const Session& session) {
@@ -329,7 +334,7 @@ void SessionStore::take(Session& session, const wire::AddFilter& step, Encoder& 
                     filter_bytes_ + filter_bytes(step.filter) > kMaxFilterBytes ||
                     (step.filter.starts_with(wire::kQueuePrefix) &&
                      count_queues(session.filters) >= kMaxQueuesInASession);
-  if ((added && full) || has_too_many_scans(session.backlog)) {
+  if ((added && full) || has_too_many_scans(session)) {
     return result(SessionStoreStatus::full);
   }
   set_filter(session, step.filter, step.terms);

@@ -27,6 +27,14 @@ inline std::uint64_t filter_bytes(const std::string& filter) {
          kLevelBytes * static_cast<std::size_t>(3 + std::ranges::count(filter, '/'));
 }
 
+/// A subscription whose retained messages wait behind postponed ones. See fan_out.cpp.
+struct DeferredScan {
+  std::string filter;
+  wire::Terms terms;
+  wire::SessionStoreVersion version;
+  void serialize(auto& archive) { archive(filter, terms, version); }
+};
+
 struct Session {
   SessionNumber number;
   std::string client;
@@ -59,6 +67,8 @@ struct Session {
   bool pinned = false;
   /// Its client has left with messages of groups, which a chore has yet to look at.
   bool owes_loans = false;
+  /// It stays at hand while it has any.
+  std::deque<DeferredScan> deferred{};
   /// Not saved: its part of the digest, and roughly the memory that its filters take.
   std::uint64_t hashed = 0;
   std::uint64_t filter_bytes = 0;
@@ -73,7 +83,7 @@ struct Session {
   void serialize(auto& archive) {
     archive(number, client, user, salt, expiry_seconds, default_expiry, window, node, connection,
             lease_owner, will, will_delay_seconds, left, filters, filters_hash, backlog, held,
-            held_numbers, has_rows, places, pinned, owes_loans);
+            held_numbers, has_rows, places, pinned, owes_loans, deferred);
   }
 };
 
@@ -124,9 +134,11 @@ struct Postponed {
   SessionNumber served{};
   /// For the subscriptions that were made meanwhile, the first message that each is to get.
   std::map<std::pair<SessionNumber, std::string>, std::uint64_t> newcomers{};
+  /// For each `DeferredScan` in order, the message that it comes before, and its session.
+  std::deque<std::pair<std::uint64_t, SessionNumber>> deferred{};
 
   [[nodiscard]] bool empty() const { return first == next; }
-  void serialize(auto& archive) { archive(first, next, served, newcomers); }
+  void serialize(auto& archive) { archive(first, next, served, newcomers, deferred); }
 };
 
 struct State {
