@@ -159,8 +159,8 @@ Result<std::vector<std::string>> Client::delete_retained(const std::vector<std::
 
 Result<MqttCounts> Client::mqtt_counts() {
   // GCC 12 wrongly warns that a temporary of this variant is destroyed uninitialized.
-  static const wire::SessionStoreQuery kQuery = wire::GetSessionCounts{};
-  return ask_session_store<wire::SessionCounts>(core_->bridge(), kQuery)
+  static const wire::SessionStoreQuery query = wire::GetSessionCounts{};
+  return ask_session_store<wire::SessionCounts>(core_->bridge(), query)
       .map([](const wire::SessionCounts& counts) {
         return MqttCounts{.sessions = counts.sessions,
                           .connected = counts.connected,

@@ -185,7 +185,7 @@ void Shipper::advance(const partition::Replica& replica, Source& source,
 }
 
 void Shipper::read(const partition::Replica& replica, Cursor& cursor) {
-  cursor.round.emplace();
+  cursor.round = Round();
   const auto give_up = [this, &cursor] {
     cursor.round.reset();
     cursor.next_read = context_.now() + context_.tick;

@@ -61,8 +61,9 @@ void Agreement::forget_shared() {
 void Agreement::repeat(const std::pair<LogIndex, Computation>& computed) {
   const auto& [index, computation] = computed;
   if (index <= repeated_ || miscomputed_at_) return;
+  if (computation.repeat()) return;
   // A third try decides, in case the second is the one that went wrong.
-  if (!computation.repeat() && !computation.repeat()) miscomputed_at_ = index;
+  if (!computation.repeat()) miscomputed_at_ = index;
 }
 
 bool Agreement::recompute() {

@@ -137,6 +137,28 @@ bool covers(std::string_view filter, std::string_view inner) {
   return !inner_rest;
 }
 
+std::string next_candidate(std::string_view filter, std::string_view from) {
+  constexpr char kAfterSlash = '/' + 1;
+  // `from` matches the filter's levels so far up to `at`, which is just after a slash.
+  for (std::size_t at = 0;;) {
+    const std::string_view wanted = filter.substr(0, filter.find('/'));
+    const std::size_t end = from.find('/', at);
+    if (wanted == "#") break;
+    if (wanted != "+" && wanted != from.substr(at, end - at)) {
+      std::string exact = std::string(from.substr(0, at)).append(wanted);
+      if (from < exact) return exact;
+      if (from < exact + '/') return exact + '/';
+      if (at == 0) break;
+      return std::string(from.substr(0, at - 1)) + kAfterSlash;
+    }
+    if (end == std::string_view::npos) break;
+    if (wanted.size() == filter.size()) return std::string(from.substr(0, end)) + kAfterSlash;
+    filter.remove_prefix(wanted.size() + 1);
+    at = end + 1;
+  }
+  return std::string(from);
+}
+
 Error no_such_destination(std::optional<wire::DestinationKind> kind,
                           std::string_view namespace_name, std::string_view name) {
   return {ErrorCode::not_found,

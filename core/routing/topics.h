@@ -69,6 +69,9 @@ std::uint32_t partition_of(std::string_view key, std::uint32_t partitions);
 
 /// Whether `filter` matches all that `inner`, a topic or a filter, does.
 bool covers(std::string_view filter, std::string_view inner);
+/// For a walk over sorted topics that has come to `from`: where it may go on without passing a
+/// topic that the filter matches.
+std::string next_candidate(std::string_view filter, std::string_view from);
 
 /// The errors for what does not exist. No kind means any.
 Error no_such_destination(std::optional<wire::DestinationKind> kind,

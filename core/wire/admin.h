@@ -209,10 +209,11 @@ struct RemoveUser {
   void serialize(auto& archive) { archive(name, spares_last); }
 };
 
-using AdminCommand = std::variant<CreateStream, DeleteDestination, BeginHandoff, AbortHandoff,
-                                  CreateState, UpgradeState, AddNode, DrainNode, AddUser,
-                                  RemoveUser, CreateQueue, UpdateDestination, Rebind, OpenLogs,
-                                  OpenSessionStore, OpenGroups, AdmitNode, AddUsers, UpdateSessionStore>;
+using AdminCommand =
+    std::variant<CreateStream, DeleteDestination, BeginHandoff, AbortHandoff, CreateState,
+                 UpgradeState, AddNode, DrainNode, AddUser, RemoveUser, CreateQueue,
+                 UpdateDestination, Rebind, OpenLogs, OpenSessionStore, OpenGroups, AdmitNode,
+                 AddUsers, UpdateSessionStore>;
 
 /// Null if the command acts on the whole cluster.
 inline std::string* namespace_of(AdminCommand& command) {

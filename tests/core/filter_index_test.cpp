@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -140,6 +141,32 @@ RC_GTEST_PROP(Filters, IndexAgreesWithTryingEveryFilter, ()) {
     index.match(topic, found);
     RC_ASSERT(found == std::vector(expected.begin(), expected.end()));
   }
+}
+
+TEST(NextCandidate, PassesNoMatchAndSkipsTheRestOfALevel) {
+  // Names that sort on either side of a slash.
+  const auto paths = [](const std::vector<std::string>& names) {
+    std::vector<std::string> all = names;
+    for (std::size_t i = 0; std::ranges::count(all[i], '/') < 2; ++i) {
+      for (const std::string& name : names) all.push_back(all[i] + "/" + name);
+    }
+    return all;
+  };
+  std::vector<std::string> topics = paths({"", "a", "a!", "ab", "b"});
+  std::ranges::sort(topics);
+  for (const std::string& filter : paths({"", "a", "a!", "b", "+", "#"})) {
+    if (!check_filter(filter)) continue;
+    for (auto from = topics.begin(); from != topics.end(); ++from) {
+      const std::string next = next_candidate(filter, *from);
+      ASSERT_GE(next, *from) << filter;
+      for (auto passed = from; passed != topics.end() && *passed < next; ++passed) {
+        ASSERT_FALSE(covers(filter, *passed)) << filter << " from " << *from;
+      }
+    }
+  }
+  EXPECT_EQ(next_candidate("sites/+/d7/state", "sites/a/d1/state"), "sites/a/d7");
+  EXPECT_EQ(next_candidate("sites/+/d7/state", "sites/a/d70/state"), "sites/a0");
+  EXPECT_EQ(next_candidate("sites/+", "sites/a/d1"), "sites/a0");
 }
 
 }  // namespace

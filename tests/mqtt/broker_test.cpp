@@ -315,6 +315,35 @@ TEST_P(Both, AConnackWaitsThroughAnElectionAndALostNodesWillsArePublished) {
   EXPECT_THAT(logged(), ElementsAre("1", "2", "3"));
 }
 
+TEST_P(Both, ANodeThatWasCutOffStoresNothingOfAConnectionThatEndedMeanwhile) {
+  create_log();
+  Strings due;
+  for (const unsigned qos : {0, 1, 2}) {
+    const int lost = static_cast<int>(qos) + 1;
+    Hello hello{"device"};
+    hello.will = {"presence", "offline", 1};
+    Peer& old = connect(hello, lost);
+    old.publish({"presence", "first", 1});
+    const auto for_each_link = [&](void (sim::Fabric::*change)(sim::HostId, sim::HostId)) {
+      for (const sim::Host* other : hosts) {
+        if (other == hosts[qos]) continue;
+        (world.fabric().*change)(hosts[qos]->id(), other->id());
+        (world.fabric().*change)(other->id(), hosts[qos]->id());
+      }
+    };
+    for_each_link(&sim::Fabric::cut);
+    world.run_for(1s);
+    old.send(speech.publish({"presence", "stale", qos, 9}));
+    Peer& fresh = connect("device", lost % 3 + 1);
+    fresh.publish({"presence", "online", 1});
+    fresh.leave();
+    for_each_link(&sim::Fabric::heal);
+    world.run_for(20s);
+    due.insert(due.end(), {"first", "offline", "online"});
+    EXPECT_EQ(logged(), due);
+  }
+}
+
 TEST_P(Both, SessionsAndRetainedMessagesOutliveAHandoffAndAPowerCut) {
   Peer& away = connect(lasting("s"));
   away.subscribe({{"t", 1}});

@@ -131,8 +131,11 @@ void Connection::admit() {
   if (!rights) {
     if (rights.error().code != ErrorCode::denied) return;
     const bool wrong = credentials_.login && !credentials_.login->secret.empty();
-    return close({wrong ? Reason::bad_user_name_or_password : Reason::not_authorized,
-                  rights.error().message});
+    std::string why = std::move(rights.error().message);
+    if (credentials_.login)
+      why += fmt::format("; the user given is {:?}", credentials_.login->user);
+    return close(
+        {wrong ? Reason::bad_user_name_or_password : Reason::not_authorized, std::move(why)});
   }
   rights_ = std::move(*rights);
   if (!will_topic_.empty() && !rights_.may_publish(will_topic_)) {

@@ -153,6 +153,9 @@ class Connection final : public frontends::Channel::Speaker {
   /// Whether a publish on the topic could overtake the client's last will in some destination.
   [[nodiscard]] bool must_follow_will(std::string_view topic) const;
   void await_will();
+  /// Holds publishes back until the session store has said that the session is still this
+  /// connection's.
+  void confirm();
   /// Forwards the publish, or has it wait its turn.
   void pass_on(Pending& pending, Message message);
   void forward_waiting();
@@ -219,6 +222,7 @@ class Connection final : public frontends::Channel::Speaker {
   std::deque<Pending> pending_;
   std::list<Waiting> waiting_;
   std::optional<LastWill> last_will_;
+  bool confirming_ = false;
   /// By the hash of a topic, until when its publishes of QoS 0 go through the session store.
   std::map<std::uint64_t, MonotonicTime> stored_until_;
   /// The memory held by `pending_` and `aliases_`.

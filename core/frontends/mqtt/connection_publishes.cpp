@@ -9,6 +9,10 @@
 // through any node finds the id held and gets the same number. That number names the publish as an
 // effect in the other partitions, so each of them drops a repeat and stores a missing copy. Later
 // publishes wait behind one that has no number yet, which keeps their order.
+//
+// Other publishes go both ways at once, and streams know nothing of connections. A node that has
+// stalled, or is cut off, may hold connections that ended long ago, and would store their messages
+// behind their wills. So it asks the session store first, unless it has just done so.
 
 #include <fmt/core.h>
 
@@ -78,6 +82,8 @@ void Connection::handle(Publish& publish) {
   Pending& pending = expect(answer_to(publication.qos), publish.id,
                             kPublishOverheadBytes + publication.message.topic.size() +
                                 routing::message_bytes(publication.message));
+  // A bridge tells of its state there, which is no mistake.
+  if (bridge_ && publication.message.topic.starts_with("$SYS/")) return;
   if (publication.qos == Qos::exactly_once) {
     // A session that begins and ends with its connection needs no memory beyond that.
     pending.held = lasting_ || resumed_;
@@ -135,12 +141,25 @@ void Connection::relay(Pending& pending, wire::Publication publication) {
 }
 
 void Connection::pass_on(Pending& pending, Message message) {
-  if (pending.held || last_will_ || !waiting_.empty()) {
+  if (!pending.held && !confirming_ && namespace_context_->needs_confirming(message.topic))
+    confirm();
+  if (pending.held || last_will_ || confirming_ || !waiting_.empty()) {
     waiting_.push_back({&pending, std::move(message)});
     forward_waiting();
   } else {
     forward(pending, std::move(message), std::nullopt);
   }
+}
+
+void Connection::confirm() {
+  confirming_ = true;
+  ++open_steps_;
+  namespace_context_->confirm(id_, [this](const Result<Decoder*>& result) {
+    confirming_ = false;
+    accepted(result) ? forward_waiting() : drop_waiting();
+    --open_steps_;
+    answer_ready();
+  });
 }
 
 bool Connection::must_follow_will(std::string_view topic) const {
@@ -169,6 +188,7 @@ void Connection::await_will() {
 }
 
 void Connection::forward_waiting() {
+  if (confirming_) return;
   for (; !waiting_.empty() && (waiting_.front().effect || !waiting_.front().pending->held);
        waiting_.pop_front()) {
     Waiting& next = waiting_.front();

@@ -152,7 +152,7 @@ bool is_grammatical(std::string_view filter) {
 /// Before 5.0, a filter against the grammar is a violation. 5.0 has a code for that one filter.
 std::string_view read_filter(Fields& fields, Version version) {
   const std::string_view filter = fields.text();
-  // A queue's name may hold + and #.
+  // A queue's name is no filter, and one that does not exist fails alone.
   fields.allowed(
       version == Version::v5 || filter.starts_with(wire::kQueuePrefix) || is_grammatical(filter),
       "a filter is empty, or has a wildcard in the wrong place");

@@ -10,6 +10,7 @@ namespace {
 
 constexpr Duration kNamespacePause = std::chrono::milliseconds(250);
 constexpr Duration kWatchWait = std::chrono::seconds(20);
+constexpr Duration kConfirmedFor = std::chrono::milliseconds(250);
 constexpr std::size_t kMaxWantsInAPull = 4096;
 /// With this many bindings, the session store is bound to `#` instead.
 constexpr std::size_t kMaxSessionStoreBindings = 256;
@@ -79,6 +80,23 @@ void NamespaceContext::step(const wire::SessionStoreStep& step,
   encoded_.clear();
   Encoder{encoded_}(step);
   link_->step(encoded_, client::ConsumerLink::weight_by_size(encoded_), std::move(done));
+}
+
+bool NamespaceContext::needs_confirming(std::string_view topic) const {
+  const frontends::Gateway& gateway = server_context_.gateway;
+  return server_context_.environment.clock.now() >= confirmed_until_ &&
+         (gateway.version() == CatalogVersion() ||
+          !agent_.sender.is_unbound(topic, gateway.bindings()));
+}
+
+void NamespaceContext::confirm(wire::ConnectionId id, client::ConsumerLink::StepDone done) {
+  // From the question, since the answer may have waited out a stall.
+  const MonotonicTime until = server_context_.environment.clock.now() + kConfirmedFor;
+  step(wire::FreePacket{id, wire::PacketId()},
+       [this, until, done = std::move(done)](const Result<Decoder*>& result) {
+         if (result) confirmed_until_ = std::max(confirmed_until_, until);
+         done(result);
+       });
 }
 
 Connection* NamespaceContext::find(wire::ConnectionId id) const {

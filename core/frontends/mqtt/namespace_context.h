@@ -55,6 +55,11 @@ class NamespaceContext {
   [[nodiscard]] PartitionId session_store() const { return link_->partition(); }
   /// Steps take effect in order. `done` must read the whole of its result.
   void step(const wire::SessionStoreStep& step, client::ConsumerLink::StepDone done);
+  /// Whether a stream or a queue may store a publish on the topic, while the session store has not
+  /// answered a recent `confirm`.
+  [[nodiscard]] bool needs_confirming(std::string_view topic) const;
+  /// Takes a step that changes nothing, and so only tells whether the connection is ousted.
+  void confirm(wire::ConnectionId id, client::ConsumerLink::StepDone done);
 
   void enter(wire::ConnectionId id, Connection& connection) { members_[id] = &connection; }
   void leave(wire::ConnectionId id) { members_.erase(id); }
@@ -106,6 +111,7 @@ class NamespaceContext {
   wire::SessionStoreVersion watched_;
   wire::SessionStoreVersion known_;
   wire::SessionStoreVersion began_;
+  MonotonicTime confirmed_until_;
   std::deque<wire::ConnectionId> hungry_;
   bool pulling_ = false;
   /// Bindings that are known to have reached the other nodes, and those that are still awaited.

@@ -50,9 +50,11 @@ void Refusals::note(std::string_view what, std::string_view client, const Refusa
   }
   ++count.lines;
   const std::uint64_t others = std::exchange(count.unlogged, 0);
+  const bool ordinary = refusal.reason == Reason::session_taken_over ||
+                        refusal.reason == Reason::administrative_action;
   tracer_.notice(
-      trace::Level::warning,
-      fmt::format("MQTT refused {} of {} ({}): {}{}", what,
+      ordinary ? trace::Level::info : trace::Level::warning,
+      fmt::format("MQTT {} {} of {} ({}): {}{}", ordinary ? "closed" : "refused", what,
                   client.empty()
                       ? "a client"
                       : fmt::format("the client {:?}", client.substr(0, wire::kMaxNameBytes)),

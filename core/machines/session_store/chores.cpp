@@ -15,7 +15,7 @@ constexpr std::size_t kRowsInAChore = 2048;
 /// Expiry waits for the remains of this many sessions to be cleared.
 constexpr std::size_t kMostRemains = 1024;
 
-constexpr std::size_t kScansInAChore = 32;
+constexpr std::size_t kScansInAChore = 64;
 
 /// The next page of one of `scans` that share a chore.
 table::Range range_of(const Scan& scan, std::size_t scans, const table::Sizes& sizes) {

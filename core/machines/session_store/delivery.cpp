@@ -221,7 +221,12 @@ void SessionStore::fill_scan(Session& session, const table::Listing& page) {
     ++backlog.tally.size;
   }
   WEIR_ASSERT(scan.next <= scan.end);
-  page.next ? void(scan.cursor = *page.next) : backlog.end_first_scan();
+  if (page.next) {
+    const std::string_view next = std::string_view(*page.next).substr(kPartBytes);
+    scan.cursor = key_of(Part::retained, routing::next_candidate(scan.filter, next));
+  } else {
+    backlog.end_first_scan();
+  }
   if (backlog.window_end() != window_end) notify(session, wire::SessionStoreNotice::Kind::messages);
 }
 

@@ -12,7 +12,7 @@ using partition::Readiness;
 
 constexpr std::size_t kMaxNotices = 16'384;
 constexpr std::size_t kMaxItemsInAShare = 1024;
-constexpr std::size_t kMaxItemsInAPull = 8192;
+constexpr std::size_t kMaxItemsInAPull = 2048;
 
 }  // namespace
 

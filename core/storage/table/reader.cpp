@@ -28,6 +28,9 @@ Lookup Reader::find(std::string_view key) {
     return result;
   }
   const std::uint64_t key_hash = hash(key);
+  // A search of the files takes about as long as writing this much.
+  constexpr std::size_t kWorkOfASearch = 256;
+  if (this == table_.reader_.get() && !table_.state_.tiers.empty()) table_.work_ += kWorkOfASearch;
   // Goes on past a file that it must wait for, so that the older ones are read meanwhile.
   const auto search = [&](const Run& run) {
     const Layout* file = file_of(run, key);

@@ -167,7 +167,7 @@ class Table {
   [[nodiscard]] bool merging() const;
   /// How many steps the merges need to keep up with the flushes.
   [[nodiscard]] std::uint64_t steps_owed() const;
-  /// The bytes that were changed, flushed and merged since the last call.
+  /// The bytes that were changed, flushed and merged since the last call, and some for each search.
   [[nodiscard]] std::size_t take_work() { return std::exchange(work_, 0); }
 
  private:
