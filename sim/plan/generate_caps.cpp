@@ -5,10 +5,11 @@
 #include "sim/plan/generate_caps.h"
 
 #include <algorithm>
+#include <functional>
 #include <initializer_list>
 #include <type_traits>
 
-#include "core/node/live/subscriptions.h"
+#include "core/base/filter_bytes.h"
 #include "sim/plan/draw.h"
 
 namespace weir::sim {
@@ -63,12 +64,12 @@ void draw_subscription_caps(const CapLowering& lower, Plan& plan) {
   }
   // In the last round each client subscribes to everything.
   std::size_t count = plan.clients.size();
-  std::size_t bytes = count * node::filter_bytes_of({"#"});
+  std::size_t bytes = count * filter_bytes_of({"#"});
   for (const ClientPlan& client : plan.clients) {
     for (const TaskPlan& task : client.tasks) {
       if (task.workload != Workload::subscribe) continue;
       ++count;
-      bytes += node::filter_bytes_of(task.filters);
+      bytes += filter_bytes_of(task.filters);
     }
   }
   lower(plan.tuning.caps.subscriptions, {count});
@@ -90,7 +91,14 @@ void draw_live_caps(const CapLowering& lower, Plan& plan) {
     return fault.kind == FaultKind::handoff || fault.kind == FaultKind::handoff_abort ||
            fault.kind == FaultKind::leader_transfer || fault.kind == FaultKind::rebind;
   };
-  if (!plan.left_down.empty() || !std::ranges::all_of(plan.faults, harmless)) return;
+  if (!plan.left_down.empty()) return;
+  // Few plans are so quiet by chance, so some have narrow links in place of their other faults.
+  if (plan.has(Workload::subscribe) && draw::percent(5)) {
+    std::erase_if(plan.faults, std::not_fn(harmless));
+    plan.network.window_bytes = 512;
+    caps.live_backlog_bytes = 16;
+  }
+  if (!std::ranges::all_of(plan.faults, harmless)) return;
   lower(caps.live_backlog_bytes, {512, 2048});
   lower(caps.remembered_publishers, {1, 2});
 }
@@ -104,8 +112,10 @@ void draw_cluster_caps(const CapLowering& lower, Plan& plan) {
   if (!has_live_readers(plan) && chunk <= 1024) {
     lower(caps.unsent_bytes, {std::max<std::size_t>(16'384, 32 * chunk)});
     lower(caps.small_frame_bytes, {16'384});
-    caps.live_backlog_bytes = std::min(caps.live_backlog_bytes, caps.unsent_bytes);
   }
+  // Where no copy has to finish, a link may hold less.
+  if (!has_live_readers(plan) && plan.safety_only) lower(caps.unsent_bytes, {256, 1024});
+  caps.live_backlog_bytes = std::min(caps.live_backlog_bytes, caps.unsent_bytes);
   // A move that waits for a node that is left down keeps its turn.
   if (plan.left_down.empty()) lower(caps.moves_at_once, {1, 2});
   lower(caps.snapshot_fetches, {1, 2});
@@ -143,6 +153,11 @@ void draw_effect_cap(const CapLowering& lower, Plan& plan) {
   }
   const std::uint32_t bytes = kBytesForAMessage * messages * count_tasks_of(plan, Workload::track);
   lower(plan.tuning.table.effect_bytes, {std::max(bytes, 4096U)});
+  // With less room a handler may wait for ever, but must still do no wrong.
+  if (plan.left_down.empty() && plan.backup_at == Duration() && draw::percent(4)) {
+    plan.tuning.table.effect_bytes = 256;
+    plan.safety_only = true;
+  }
 }
 
 void draw_replicated_caps(const CapLowering& lower, Plan& plan) {

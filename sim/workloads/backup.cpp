@@ -63,6 +63,15 @@ void await_dead_letter(const Stage& stage, Session& session) {
   }
 }
 
+/// Another operator's backup, which is thrown away. It competes for the pauses and the pins.
+std::shared_ptr<void> start_rival(Stage& stage) {
+  Process& process = stage.world.add_host("rival").spawn();
+  stage.journal.note("sim", "another operator begins a backup");
+  return backup::take_backup(process.environment(), process.disk(),
+                             {.servers = stage.cluster.addresses(), .timeout = 10s},
+                             [](const Result<backup::Summary>&) {});
+}
+
 void back_up(Stage& stage, Session& session, const Application& administrator) {
   Rng rng = stage.world.rng("backup");
   Process& process = *administrator.process();
@@ -77,6 +86,8 @@ void back_up(Stage& stage, Session& session, const Application& administrator) {
   const backup::BackupOptions options{
       .servers = stage.cluster.addresses(), .timeout = 10s, .pause = pause, .at_cut = stall};
   if (!stage.plan.queues.empty() && rng.percent(60)) await_dead_letter(stage, session);
+  const bool rivalled = stage.plan.tuning.caps.backups_at_once == 1 || rng.percent(10);
+  const std::shared_ptr<void> rival = rivalled ? start_rival(stage) : nullptr;
   for (;;) {
     note_beginning(stage);
     std::optional<Result<backup::Summary>> outcome;

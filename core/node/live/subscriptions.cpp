@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/assert.h"
+#include "core/base/filter_bytes.h"
 #include "core/routing/topics.h"
 
 namespace weir::node {
@@ -20,17 +21,6 @@ Bytes cut(const Bytes& batch, std::pair<std::size_t, std::size_t> stretch) {
 }
 
 }  // namespace
-
-std::size_t filter_bytes_of(const std::vector<std::string>& filters) {
-  // Roughly what each level takes in the index.
-  constexpr std::size_t kLevelBytes = 128;
-  std::size_t bytes = 0;
-  for (const std::string& filter : filters) {
-    bytes +=
-        filter.size() + kLevelBytes * static_cast<std::size_t>(1 + std::ranges::count(filter, '/'));
-  }
-  return bytes;
-}
 
 void Subscriptions::subscribe(const Caller& caller, wire::Subscribe request, std::set<NodeId> nodes,
                               partition::Reply reply) {

@@ -17,9 +17,6 @@
 
 namespace weir::node {
 
-/// What these filters count towards `Caps::filter_bytes`.
-std::size_t filter_bytes_of(const std::vector<std::string>& filters);
-
 /// This node's subscribers, and what waits for each. Nothing ever waits for a subscriber: one that
 /// falls too far behind loses its subscription.
 class Subscriptions {
