@@ -101,6 +101,8 @@ void draw_live_caps(const CapLowering& lower, Plan& plan) {
   if (!std::ranges::all_of(plan.faults, harmless)) return;
   lower(caps.live_backlog_bytes, {512, 2048});
   lower(caps.remembered_publishers, {1, 2});
+  // A native publisher sends a refused batch again. MQTT's QoS 0 is rightly dropped.
+  if (plan.has(Workload::device)) caps.live_backlog_bytes = Caps().live_backlog_bytes;
 }
 
 void draw_cluster_caps(const CapLowering& lower, Plan& plan) {
