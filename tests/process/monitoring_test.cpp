@@ -141,14 +141,16 @@ TEST(Health, ANodeIsAliveButNotReadyWithoutAQuorumOrWhileItsDiskIsFull) {
       [&] { return get(cluster, 3, "/health/ready").body.find("reserve") != std::string::npos; }));
 }
 
-/// The whole log of a node with these flags, whose directory has a name that could spoil it.
-std::string log_with(const Words& flags) {
+/// The whole log of a node with these flags, whose directory has a name that could spoil it. The
+/// node runs until it has warned of its disk and has logged `also`.
+std::string log_with(const Words& flags, std::string_view also = "below its reserve") {
   const Scratch scratch;
   const ReservedPort port;
   Child node(weir_command(Words{"serve", "--node", "7", "--listen", port.address(), "--reserve",
                                 "8000TiB", "--data", scratch / "a\n\"b\x1b\xff"} +
                           flags));
   node.await("below its reserve");
+  node.await(also);
   node.signal(SIGTERM);
   EXPECT_EQ(node.wait(), 0);
   return node.err();
@@ -158,7 +160,7 @@ TEST(Logs, EachLineOfJsonIsAnObjectWithTheSameFields) {
   std::set<std::string> levels;
   std::string messages;
   for (const nlohmann::json& entry :
-       objects(log_with({"--log-format", "json", "--log-level", "debug"}))) {
+       objects(log_with({"--log-format", "json", "--log-level", "debug"}, "leader=true"))) {
     EXPECT_EQ(entry.size(), 4U) << entry;
     EXPECT_EQ(entry.at("node"), 7);
     EXPECT_THAT(entry.at("time").get<std::string>(), ::testing::MatchesRegex("2[-0-9]+T[0-9:.]+Z"));
