@@ -35,7 +35,7 @@ class Lifetime {
   std::shared_ptr<char> token_ = std::make_shared<char>();
 };
 
-/// One timer, cancelled when it is set again or destroyed.
+/// One deferrable timer, cancelled when it is set again or destroyed.
 class Timer {
  public:
   explicit Timer(Clock& clock) : clock_(clock) {}
@@ -46,7 +46,7 @@ class Timer {
   template <class Function>
   void set(Duration delay, Function fire) {
     cancel();
-    id_ = clock_.after(delay, [this, fire = std::move(fire)]() mutable {
+    id_ = clock_.deferrable(delay, [this, fire = std::move(fire)]() mutable {
       id_ = TimerId();
       fire();
     });

@@ -15,6 +15,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "weir/bytes.h"
@@ -50,6 +51,11 @@ class Clock : public Interface {
   virtual WallTime wall() = 0;
   /// Runs `fire` once, when `now()` has advanced by at least `delay`.
   virtual TimerId after(Duration delay, Callback fire) = 0;
+  /// Like `after`, for a heartbeat, a timeout or a retry. While nothing else is going on, the
+  /// simulator may let such a timer fire late, which is how it skips idle time.
+  virtual TimerId deferrable(Duration delay, Callback fire) {
+    return after(delay, std::move(fire));
+  }
   /// Cancels a timer, which will not fire after this. Does nothing if it has fired or was
   /// cancelled.
   virtual void cancel(TimerId timer) = 0;

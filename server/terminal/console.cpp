@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <string>
 
@@ -13,6 +14,21 @@ namespace {
 
 /// One call, so that lines from two threads do not mix.
 void to_stderr(const std::string& text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
+/// The bytes of the control character with which the text begins, or zero. Those of Unicode
+/// count, and so do the marks that turn the direction of the text after them.
+std::size_t control_size(std::string_view text) {
+  const auto begins_within = [text](std::string_view first, std::string_view last) {
+    const std::string_view start = text.substr(0, first.size());
+    return start.size() == first.size() && first <= start && start <= last;
+  };
+  if (static_cast<unsigned char>(text.front()) < 0x20 || text.front() == 0x7f) return 1;
+  if (begins_within("\xc2\x80", "\xc2\x9f")) return 2;
+  // U+2028 to U+202E, and U+2066 to U+2069.
+  const bool turns = begins_within("\xe2\x80\xa8", "\xe2\x80\xae") ||
+                     begins_within("\xe2\x81\xa6", "\xe2\x81\xa9");
+  return turns ? 3 : 0;
+}
 
 }  // namespace
 
@@ -38,13 +54,13 @@ void print_warning(std::string_view text) { to_stderr(fmt::format("weir: warning
 
 std::string without_controls(std::string_view text) {
   std::string plain;
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    // U+0080 to U+009F are controls too.
-    const bool wide = byte >= 0x80 && byte < 0xa0 && plain.ends_with('\xc2');
-    if (wide) plain.replace(plain.size() - 1, 1, "\\xc2");
-    plain += wide || byte < 0x20 || byte == 0x7f ? fmt::format("\\x{:02x}", byte)
-                                                 : std::string(1, letter);
+  while (!text.empty()) {
+    const std::size_t size = control_size(text);
+    if (size == 0) plain += text.front();
+    for (const char byte : text.substr(0, size)) {
+      plain += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+    }
+    text.remove_prefix(std::max<std::size_t>(size, 1));
   }
   return plain;
 }

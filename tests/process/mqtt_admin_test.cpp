@@ -171,8 +171,8 @@ TEST_F(MqttAdmin, ASessionShowsItsBacklogSubscriptionsAndWill) {
 }
 
 TEST_F(MqttAdmin, TextThatClientsChoseCannotDriveATerminal) {
-  const std::string name = "a\x1b[2J\n\\";
-  const std::string shown = R"(a\x1b[2J\x0a\\)";
+  const std::string name = "a\x1b[2J\n\xe2\x80\xae\\";
+  const std::string shown = R"(a\x1b[2J\x0a\xe2\x80\xae\\)";
   Device device = online({.client = name, .will_topic = name});
   device.publish(name, name, /*retain=*/true);
   device.subscribe(name + "/x");

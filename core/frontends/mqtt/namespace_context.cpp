@@ -82,11 +82,14 @@ void NamespaceContext::step(const wire::SessionStoreStep& step,
   link_->step(encoded_, client::ConsumerLink::weight_by_size(encoded_), std::move(done));
 }
 
-bool NamespaceContext::needs_confirming(std::string_view topic) const {
+bool NamespaceContext::may_be_stored(std::string_view topic) const {
   const frontends::Gateway& gateway = server_context_.gateway;
-  return server_context_.environment.clock.now() >= confirmed_until_ &&
-         (gateway.version() == CatalogVersion() ||
-          !agent_.sender.is_unbound(topic, gateway.bindings()));
+  return gateway.version() == CatalogVersion() ||
+         !agent_.sender.is_unbound(topic, gateway.bindings());
+}
+
+bool NamespaceContext::needs_confirming(std::string_view topic) const {
+  return server_context_.environment.clock.now() >= confirmed_until_ && may_be_stored(topic);
 }
 
 void NamespaceContext::confirm(wire::ConnectionId id, client::ConsumerLink::StepDone done) {
@@ -204,9 +207,7 @@ void NamespaceContext::await_will(wire::RecordNumber will, bool briefly,
 }
 
 bool NamespaceContext::goes_further(std::string_view topic) const {
-  const frontends::Gateway& gateway = server_context_.gateway;
-  return gateway.version() == CatalogVersion() || has_subscriber(topic) ||
-         !agent_.sender.is_unbound(topic, gateway.bindings());
+  return may_be_stored(topic) || has_subscriber(topic);
 }
 
 bool NamespaceContext::bind(std::string_view filter, Completion<void> done) {

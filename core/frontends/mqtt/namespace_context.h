@@ -90,6 +90,8 @@ class NamespaceContext {
   bool bind(std::string_view filter, Completion<void> done);
 
  private:
+  /// False if, for all this node knows, no stream or queue is bound to the topic.
+  [[nodiscard]] bool may_be_stored(std::string_view topic) const;
   void try_opening();
   void watch();
   void on_news(const wire::SessionStoreNews& news);
