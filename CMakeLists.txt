@@ -24,6 +24,7 @@ if(WEIR_TESTS)
   add_subdirectory(tests)
   add_subdirectory(examples/balances)
   add_subdirectory(examples/first EXCLUDE_FROM_ALL)  # For the linter. tools/check-package builds it.
+  add_subdirectory(examples/replicated-kv)
   add_subdirectory(examples/sensors)
   add_subdirectory(examples/shop)
   add_subdirectory(examples/workers)

@@ -6,5 +6,7 @@ weir_library(weir_tls credentials.cpp tls.cpp tls_session.cpp USES weir_base Ope
 weir_library(weir_connect connect.cpp USES weir_real weir_tls weir_client)
 
 weir_library(weir_interruption interruption.cpp USES weir_real)
-# The `main` of an application with handlers.
-weir_library(weir_run run.cpp USES weir_connect weir_interruption weir_trace_file weir_tracking)
+# The `main` of a program on the interfaces of weir/io.h, and of an application with handlers.
+weir_parser(weir_own_process process.cpp USES weir_real)
+weir_library(weir_run run.cpp
+             USES weir_connect weir_interruption weir_own_process weir_trace_file weir_tracking)

@@ -191,6 +191,8 @@ class Loop::Impl final : public Tasks {
     post([this] { stopping_ = true; });
   }
 
+  void end_tasks() { threads_.kill(); }
+
   [[nodiscard]] Duration longest_turn() const { return turns_.longest(); }
 
   void defer(Callback work) { deferred_.push_back(std::move(work)); }
@@ -270,6 +272,7 @@ Loop::~Loop() = default;
 Environment Loop::environment() { return impl_->environment(); }
 void Loop::run() { impl_->run(); }
 void Loop::stop() { impl_->stop(); }
+void Loop::end_tasks() { impl_->end_tasks(); }
 Duration Loop::longest_turn() const { return impl_->longest_turn(); }
 void Loop::defer(Callback work) { impl_->defer(std::move(work)); }
 void Loop::on_termination(std::function<void(int)> handle) {

@@ -27,6 +27,9 @@ class Loop {
   /// May be called from anywhere.
   void stop();
 
+  /// Unwinds the tasks that it started, and waits for them. For after `run`.
+  void end_tasks();
+
   /// Runs `work` before the loop turns to its next event: sooner than posted work, and so without
   /// batching across events.
   void defer(Callback work);

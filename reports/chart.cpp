@@ -110,7 +110,7 @@ std::string draw(const Recording& recording, Chart chart) {
   }
   const std::vector<Incident> incidents =
       incidents_during(recording, rows.front().at.time, rows.back().at.time);
-  if (!incidents.empty())
+  if (!incidents.empty() && std::ranges::count(parties_of(rows), Chart::Party()) > 0)
     chart.explanation += " In a fault, n1 is a node of the broker and c1 a client's host.";
   Painter painter(recording, chart);
   auto incident = incidents.begin();

@@ -92,8 +92,14 @@ std::string evidence_of(const Recording& recording, const Script& script) {
                             as_markup(script.size), list_of(script.steps, "steps"));
 }
 
+std::string logged_of(const Recording& recording) {
+  if (!recording.failure || recording.failure->logged.empty()) return {};
+  return "<h2>Logged before it</h2>" + list_of(recording.failure->logged, "logged");
+}
+
 bool has_subject(const Recording& recording, Kind kind) {
   if (kind == Kind::flow) return !recording.steps.empty();
+  if (kind == Kind::topology) return !recording.partition_names.empty();
   return kind != Kind::handoff || std::ranges::any_of(recording.reports, [](const auto& each) {
            return std::holds_alternative<trace::HandoffDecided>(each.event);
          });
@@ -132,15 +138,16 @@ std::string page(const Recording& recording, const Script& script) {
       R"(<!doctype html><html lang="en"><head><meta charset="utf-8">)"
       R"(<meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">)"
       "<title>{}: {}</title><style>{}</style></head><body>\n{}\n{}\n"
-      "<h2>Timeline <small>{}</small></h2>{}\n"
+      "<h2>Timeline <small>{}</small></h2>{}\n{}{}\n"
       "<p>Replay it with <code>{}</code></p>\n{}{}\n"
       "<details><summary>The plan</summary><pre>{}</pre></details></body></html>\n",
       recording.failure ? "Failed" : "Passed", as_markup(recording.source), kStyle,
       verdict_of(recording), evidence_of(recording, script),
       recording.failure ? "simulated time; a number marks that line of the proof"
                         : "simulated time",
-      timeline_svg(recording), as_markup(script.replay_command), pictures_of(recording),
-      trace_of(recording), as_markup(script.plan));
+      timeline_svg(recording), logged_of(recording), chance_section(recording, script.chances),
+      as_markup(script.replay_command), pictures_of(recording), trace_of(recording),
+      as_markup(script.plan));
 }
 
 }  // namespace weir::reports

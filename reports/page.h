@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "reports/chance.h"
 #include "reports/recording.h"
 
 namespace weir::reports {
@@ -14,6 +15,8 @@ struct Script {
   std::vector<std::string> steps;
   std::string plan;
   std::string replay_command;
+  /// Of a failure, if the run was forked.
+  std::vector<Chance> chances{};
 };
 
 /// One HTML page that needs no other file. Without Graphviz it says so in place of the pictures.

@@ -68,13 +68,15 @@ struct OutsideStep {
 /// A client's call, and its result.
 struct Exchange {
   Instant invoked;
-  std::optional<Instant> completed;
+  std::optional<Instant> completed{};
   std::string host;
   std::string call;
-  std::string result;
+  std::string result{};
   bool succeeded = false;
   /// It is part of the proof of the run's failure.
   bool proves = false;
+  /// Who was called.
+  std::string server = "broker";
 };
 
 struct NodeReport {
@@ -136,7 +138,12 @@ struct BrokenPromise {
   std::string promise{};
   /// Each line that tells of a moment begins with its time in seconds.
   std::vector<std::string> proof{};
+  /// The last warnings and errors before it.
+  std::vector<std::string> logged{};
 };
+
+/// The moment that a line of a proof tells of, if it has one.
+std::optional<Duration> time_of_proof(const std::string& line);
 
 /// One line of a run's trace.
 struct TraceLine {

@@ -193,10 +193,11 @@ Chart chart_of_operations(const Recording& recording) {
   all.resize(std::min(all.size(), kShown));
   for (const Exchange* each : all) {
     const Party client{Role::client, each->host};
+    const Party server{Role::broker, each->server};
     const Tone tone = each->proves ? Tone::bad : each == &centre ? Tone::warning : Tone::plain;
-    chart.rows.push_back({each->invoked, client, {}, each->call, tone});
+    chart.rows.push_back({each->invoked, client, server, each->call, tone});
     if (each->completed)
-      chart.rows.push_back({*each->completed, {}, client, each->result, tone, true});
+      chart.rows.push_back({*each->completed, server, client, each->result, tone, true});
   }
   return chart;
 }

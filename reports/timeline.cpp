@@ -28,16 +28,7 @@ std::map<std::size_t, Duration> moments_of_proof(const Recording& recording) {
   std::size_t number = 0;
   for (const std::string& line : recording.failure->proof) {
     ++number;
-    const std::size_t start = std::min(line.find_first_not_of(' '), line.size());
-    const std::string word = line.substr(start, line.find(' ', start) - start);
-    // An operation has two times, and its answer is what proves something.
-    const std::size_t dots = word.find("..");
-    const bool answered = dots != std::string::npos && dots + 2 < word.size();
-    const std::string time = answered ? word.substr(dots + 2) : word.substr(0, dots);
-    double value = 0;
-    const auto parsed = std::from_chars(time.data(), time.data() + time.size(), value);
-    if (parsed.ec != std::errc() || time.find('.') == std::string::npos) continue;
-    moments[number] = std::chrono::duration_cast<Duration>(Seconds(value));
+    if (const std::optional<Duration> time = time_of_proof(line)) moments[number] = *time;
   }
   return moments;
 }
@@ -127,6 +118,19 @@ std::string name_of(const Recording& recording, PartitionId partition) {
 }
 
 }  // namespace
+
+std::optional<Duration> time_of_proof(const std::string& line) {
+  const std::size_t start = std::min(line.find_first_not_of(' '), line.size());
+  const std::string word = line.substr(start, line.find(' ', start) - start);
+  // An operation has two times, and its answer is what proves something.
+  const std::size_t dots = word.find("..");
+  const bool answered = dots != std::string::npos && dots + 2 < word.size();
+  const std::string time = answered ? word.substr(dots + 2) : word.substr(0, dots);
+  double value = 0;
+  const auto parsed = std::from_chars(time.data(), time.data() + time.size(), value);
+  if (parsed.ec != std::errc() || time.find('.') == std::string::npos) return std::nullopt;
+  return std::chrono::round<Duration>(Seconds(value));
+}
 
 std::string timeline_svg(const Recording& recording) {
   const std::map<std::size_t, Duration> marks = moments_of_proof(recording);

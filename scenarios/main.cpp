@@ -4,5 +4,6 @@
 int main(int argc, char** argv) {
   std::vector<weir::sim::Scenario> scenarios = weir::scenarios::all();
   scenarios.push_back(weir::scenarios::large());
+  scenarios.push_back(weir::scenarios::long_lived());
   return weir::sim::main(argc, argv, scenarios);
 }

@@ -23,8 +23,9 @@ sim::Scenario kafka();
 sim::Scenario safety_only();
 sim::Scenario everything();
 sim::Scenario large();
+sim::Scenario long_lived();
 
-/// All but `large`, whose runs cost many times as much.
+/// All but `large` and `long`, whose runs cost many times as much.
 inline std::vector<sim::Scenario> all() {
   return {streams(),  handoff(),  state(), membership(), queues(),      subscriptions(), tracking(),
           requests(), services(), mqtt(),  kafka(),      safety_only(), everything()};

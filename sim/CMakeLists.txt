@@ -1,5 +1,5 @@
 weir_library(weir_sim_world
-  world/disk.cpp world/drive.cpp world/endpoint.cpp world/fabric.cpp world/fiber.cpp
+  world/disk.cpp world/drive.cpp world/endpoint.cpp world/fabric.cpp world/fiber.cpp world/idleness.cpp
   world/process.cpp world/scheduler.cpp world/tasks.cpp world/world.cpp
   USES weir_base Boost::context)
 
@@ -10,8 +10,8 @@ weir_library(weir_sim_plan
   plan/load.cpp plan/draw.cpp plan/duration.cpp plan/generate.cpp plan/generate_faults.cpp
   plan/generate_limits.cpp plan/plan.cpp plan/plan_file.cpp plan/shrink.cpp plan/cuts.cpp
   plan/generate_tracking.cpp plan/deployed.cpp plan/combinations.cpp plan/fault_draws.cpp
-  plan/generate_caps.cpp
-  plan/generate_tables.cpp
+  plan/generate_caps.cpp plan/generate_own_faults.cpp plan/generate_tables.cpp plan/lulls.cpp
+  plan/script.cpp
   USES weir_node)
 target_link_libraries(weir_sim_plan PRIVATE rapidcheck $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
@@ -31,7 +31,7 @@ weir_library(weir_sim_checks checks/checks.cpp checks/cluster/convergence.cpp
   checks/protocols/mqtt_expiry.cpp checks/protocols/mqtt_ledger.cpp
   checks/protocols/mqtt_order.cpp checks/protocols/mqtt_retained.cpp
   checks/protocols/kafka.cpp checks/cluster/access.cpp checks/cluster/backup.cpp
-  checks/state/listing.cpp
+  checks/state/listing.cpp checks/order_search.cpp
   USES weir_sim_plan)
 
 weir_library(weir_registers workloads/registers.cpp USES weir_base)
@@ -50,6 +50,9 @@ weir_library(weir_sim hosts/application.cpp workloads/chores.cpp hosts/cluster.c
   cli/debugger.cpp cli/diagram.cpp cli/main.cpp cli/progress.cpp cli/replay.cpp kafka/link.cpp
   kafka/member.cpp kafka/producer.cpp kafka/tasks.cpp workloads/backup.cpp workloads/restore.cpp
   workloads/parked_consumers.cpp mqtt/absentee.cpp mqtt/topics.cpp
+  deployment/devices.cpp deployment/histories.cpp deployment/redeliveries.cpp deployment/upgrade.cpp
+  deployment/workers.cpp faults/process_loss.cpp faults/sectors.cpp hosts/program_host.cpp
+  run/explain.cpp sweep/chance.cpp
   USES weir_backup weir_client weir_kafka weir_sim_kafka weir_mqtt weir_sim_mqtt weir_registers
        weir_reports ${CMAKE_DL_LIBS} weir_sim_checks weir_sim_plan weir_sim_world weir_tracking)
 target_link_libraries(weir_sim PRIVATE $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

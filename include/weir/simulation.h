@@ -1,8 +1,8 @@
 #pragma once
 
 /// \file
-/// Runs an application's handlers against the real broker, in virtual time and under seeded faults
-/// (docs/testing.md). Link `weir::sim`.
+/// Runs your applications and programs, with the real broker or without one, in virtual time and
+/// under seeded faults (docs/testing.md). Link `weir::sim`.
 
 #include <chrono>
 #include <cstdint>
@@ -15,8 +15,12 @@
 #include <vector>
 
 #include "weir/application.h"
+#include "weir/callers.h"
 #include "weir/detail/deployment.h"
 #include "weir/faults.h"
+#include "weir/linearizability.h"
+#include "weir/process.h"
+#include "weir/script.h"
 
 namespace weir::sim {
 
@@ -69,8 +73,9 @@ class Fake {
   std::shared_ptr<Service> service_;
 };
 
-/// Everything that runs around the simulated broker, in the namespace "default": applications,
-/// destinations, fakes, workloads and invariants.
+/// Everything that runs in a scenario: applications, processes, destinations, fakes, workloads and
+/// invariants. The broker's part of it is in the namespace "default". A deployment that has only
+/// processes, clients, fakes and checks runs without a broker.
 ///
 /// A scenario's `deploy` function fills in a new deployment for each run, so whatever that function
 /// makes lasts for one run. The function is also called once beforehand, to learn the names.
@@ -81,6 +86,34 @@ class Deployment {
   Deployment& application(std::string name, std::function<void(ApplicationBuilder&)> build,
                           Range instances = {2, 2}) {
     parts_.applications.push_back({std::move(name), std::move(build), instances});
+    return *this;
+  }
+
+  /// Adds `count` instances of a program of your own. Each has a host and a disk, and `factory` is
+  /// called there again after every crash.
+  Deployment& process(std::string name, ProcessFactory factory, std::uint32_t count = 1) {
+    parts_.processes.push_back({std::move(name), std::move(factory), count});
+    return *this;
+  }
+
+  /// Adds workers of one of the deployment's queues. A delivery is acknowledged if `handle`
+  /// succeeds. If it fails or throws, the message is available again a tenth of a second later.
+  Deployment& worker(std::string name, WorkerOptions options,
+                     std::function<Result<void>(Caller&, const Delivery&)> handle,
+                     Range instances = {1, 3}) {
+    parts_.workers.push_back({std::move(name), std::move(options), std::move(handle), instances});
+    return *this;
+  }
+
+  /// Adds MQTT devices, each on a host of its own.
+  Deployment& device(std::string name, DeviceOptions options) {
+    parts_.fleets.push_back({std::move(name), std::move(options)});
+    return *this;
+  }
+
+  /// Runs a broker although no part needs one, for processes and clients that call it.
+  Deployment& broker() {
+    parts_.wants_broker = true;
     return *this;
   }
 
@@ -124,10 +157,54 @@ class Deployment {
     return *this;
   }
 
+  /// Like `workload`, for users who have a plain `Client`, or who call a process.
+  Deployment& client(std::string name, std::function<void(Caller&, std::uint64_t round)> act,
+                     Range rounds = {20, 40}) {
+    parts_.clients.push_back({std::move(name), std::move(act), rounds});
+    return *this;
+  }
+
   /// Adds a check, which is called once the faults have ended and every consumer has caught up. The
   /// applications still answer requests then.
   Deployment& invariant(std::string name, std::function<void(weir::Application&)> check) {
     parts_.invariants.push_back({std::move(name), std::move(check)});
+    return *this;
+  }
+
+  /// Like `invariant`, with what a `client` has.
+  Deployment& check(std::string name, std::function<void(Caller&)> holds) {
+    parts_.checks.push_back({std::move(name), std::move(holds)});
+    return *this;
+  }
+
+  /// Names a `sometimes` that a sweep must reach, even if no run comes to its call.
+  Deployment& must_reach(std::string mark) {
+    parts_.marks.push_back(std::move(mark));
+    return *this;
+  }
+
+  /// Rehearses an upgrade of a state to the reducer `R`, at a time that the seed draws. The nodes
+  /// restart one at a time with both versions, and then the state changes. The old version is
+  /// retired once the applications and processes have been upgraded too.
+  template <Reducer R>
+  Deployment& upgrade_state(std::string name) {
+    return upgrade_state(std::move(name), program<R>());
+  }
+  /// The same for a byte-level `Program`.
+  Deployment& upgrade_state(std::string name, std::shared_ptr<const Program> program) {
+    parts_.upgrade.states.push_back({{.name = std::move(name)}, std::move(program)});
+    return *this;
+  }
+  /// Rehearses an upgrade of an application: its instances are replaced one at a time, after any
+  /// state's upgrade.
+  Deployment& upgrade_application(std::string name,
+                                  std::function<void(ApplicationBuilder&)> build) {
+    parts_.upgrade.applications.push_back({std::move(name), std::move(build)});
+    return *this;
+  }
+  /// The same for a process. The new instances get the disks of the old ones.
+  Deployment& upgrade_process(std::string name, ProcessFactory factory) {
+    parts_.upgrade.processes.push_back({std::move(name), std::move(factory)});
     return *this;
   }
 
@@ -141,6 +218,12 @@ class Deployment {
   /// Lets a run pass although a handler has thrown on its last try, and so given up a message.
   Deployment& allow_handler_failures() {
     parts_.handlers_may_fail = true;
+    return *this;
+  }
+
+  /// Lets a run pass although two deliveries of one message have made different sends.
+  Deployment& allow_differing_redeliveries() {
+    parts_.redeliveries_may_differ = true;
     return *this;
   }
 
@@ -168,6 +251,8 @@ struct Scenario {
   std::vector<FaultSpec> faults{};
   /// Not part of the API: the workloads of Weir's own scenarios.
   std::shared_ptr<const detail::Recipe> recipe{};
+  /// Faults that every run has. With these, a seed draws others only if `faults` lists some.
+  std::vector<DirectedFault> script{};
 };
 
 /// The outcome of `check`.
@@ -181,7 +266,8 @@ struct Verdict {
 /// The failing run is shrunk, and its plan is saved in the current directory.
 ///
 /// WEIR_SEEDS overrides `seeds`. WEIR_SEED runs that seed alone, and WEIR_PLAN runs that plan if it
-/// is this scenario's, both without forking.
+/// is this scenario's, both without forking. WEIR_VERBOSE adds the counts of faults, checks and
+/// probes to the report.
 [[nodiscard]] Verdict check(const Scenario& scenario, std::uint64_t seeds);
 
 /// The `main` of a program that has every command of `weir-sim`, for these scenarios. Returns the

@@ -24,6 +24,8 @@ struct Failure {
   std::string site{};
   /// The event in which the run ended, unless it came to its end and was judged then.
   std::uint64_t event = 0;
+  /// The last warnings and errors that were logged before it.
+  std::vector<std::string> logged{};
 };
 
 /// Counts the comparisons of one check, and ends it at the first that fails by throwing `Failure`.

@@ -18,7 +18,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"fencing", "An owner that has been replaced can change nothing."},
     {"handoff", "A partition's new owner starts with just what the old one ended with."},
     {"convergence", "Replicas that have applied the same entries hold the same data."},
-    {"linearizability", "A query sees every command that had finished before it was sent."},
+    {"linearizability", "Each operation sees every one that had finished before it began."},
     {"liveness", "Once a majority of the nodes is healthy, all work comes to an end."},
     {"routing", "A message goes only to the streams and queues that are bound to its topic."},
     {"queue", "A queue gives each message to one worker at a time, until it is acknowledged."},
@@ -44,6 +44,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"node-failed", "A node stops only if its disk fails, or it is removed."},
     {"clean-stop", "A node that is told to stop passes its leaderships on, and ends in time."},
     {"handler-failed", "No handler gives up a message."},
+    {"redelivery", "Each delivery of a message makes the same sends, in order, to the same keys."},
+    {"no-effect", "Each fault that a plan insists on takes effect, and the run takes its path."},
     {"plan", "What the plan asks for can be set up."},
 });
 

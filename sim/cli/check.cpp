@@ -74,7 +74,10 @@ Verdict check_or_throw(const Scenario& scenario, std::uint64_t seeds) {
                              .workers = {.workers = usable_cores()}};
   const Summary summary = sweep(options, [](const Summary&) {});
   if (summary.failed() > 0) return explain(scenario, summary.failures().front());
-  return {true, summary.text()};
+  const std::string totals = summary.text(/*verbose=*/!variable("WEIR_VERBOSE").empty());
+  if (summary.unreached().empty()) return {true, totals};
+  return {false, fmt::format("FAILED {}: {}\n{}", scenario.name,
+                             describe_unreached(summary.unreached()), totals)};
 }
 
 }  // namespace

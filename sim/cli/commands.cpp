@@ -64,7 +64,7 @@ SweepOptions sweep_options(const std::vector<Scenario>& known, const Arguments& 
   if (options.scenarios.empty()) {
     for (const Scenario& each : known) {
       require_valid(each);
-      if (!each.recipe || !each.recipe->large) options.scenarios.push_back(each);
+      if (!each.recipe || !each.recipe->only_by_name()) options.scenarios.push_back(each);
     }
   }
   if (options.scenarios.empty()) throw UsageError("this program has no scenario");
@@ -116,8 +116,8 @@ std::string progress_line(const Summary& so_far, const SweepOptions& options) {
 
 void write_junit(const Summary& summary, const Arguments& arguments, const std::string& gaps) {
   std::vector<reports::TestSuite> suites = summary.suites(arguments.program);
-  if (arguments.require_coverage) {
-    suites.push_back({"coverage", {{"every fault, check and probe"}}});
+  if (arguments.require_coverage || !gaps.empty()) {
+    suites.push_back({"coverage", {{"every fault, check, probe and mark"}}});
     if (!gaps.empty()) suites.back().cases.front().failure = {"coverage", gaps, gaps};
   }
   or_fail(reports::write_file(arguments.junit, reports::junit_xml(suites)));
@@ -146,7 +146,7 @@ int print_summary(const Summary& summary, const Arguments& arguments) {
         fmt::print("FAILED {} ({}) {}\n", run.arguments, run.failure.check, run.failure.message);
       }
     }
-    fmt::print("{}", summary.text());
+    fmt::print("{}", summary.text(arguments.verbose));
   }
   return summary.failed() == 0 ? kSuccess : kFailure;
 }
@@ -208,9 +208,13 @@ int run_seeds(const std::vector<Scenario>& known, const Arguments& arguments) {
   std::fflush(stdout);
   std::string gaps;
   if (arguments.require_coverage && !summary.uncovered().empty()) {
-    gaps = fmt::format("these stayed at zero: {}", fmt::join(summary.uncovered(), ", "));
-    fmt::print(stderr, "{}: {}\n", arguments.program, gaps);
+    gaps = fmt::format("these were met in fewer than {} of the runs: {}", summary.least_runs(),
+                       fmt::join(summary.uncovered(), ", "));
   }
+  // A sweep that has failed may have been cut short.
+  if (status == kSuccess && !summary.unreached().empty())
+    gaps += (gaps.empty() ? "" : "; ") + describe_unreached(summary.unreached());
+  if (!gaps.empty()) fmt::print(stderr, "{}: {}\n", arguments.program, gaps);
   if (!arguments.junit.empty()) write_junit(summary, arguments, gaps);
   return gaps.empty() ? status : kFailure;
 }

@@ -29,6 +29,7 @@ struct Arguments {
   std::vector<std::string> words{};
   std::string watchdog = "60s";
   bool json = false;
+  bool verbose = false;
 
   std::vector<std::string> scenarios;
   std::string seeds;
@@ -51,6 +52,7 @@ struct Arguments {
   bool in_process = false;
   std::string output;
 
+  std::string forks = "8";
   std::string kind;
   std::string subject;
   std::vector<std::string> trace_files;

@@ -10,6 +10,8 @@
 #include "reports/trace_file.h"
 #include "sim/cli/commands.h"
 #include "sim/plan/plan_file.h"
+#include "sim/run/run.h"
+#include "sim/sweep/chance.h"
 #include "sim/sweep/record.h"
 #include "sim/sweep/reduce.h"
 
@@ -32,6 +34,19 @@ reports::Recording load_recorded(reports::Kind kind, const Arguments& arguments)
   Result<reports::Recording> recording = reports::load_traces(arguments.trace_files);
   if (!recording) throw UsageError(recording.error().message);
   return *std::move(recording);
+}
+
+std::vector<reports::Chance> chances_in(const Plan& plan, const Arguments& arguments) {
+  constexpr std::chrono::seconds kTimeLimit(20);
+  const auto forks = static_cast<std::uint32_t>(number("--forks", arguments.forks, 0, 1000));
+  if (forks == 0) return {};
+  WorkerOptions options = worker_options(arguments);
+  const TimedResult whole = run_isolated(options, [&] { return run(plan); });
+  // A run that dies does not tell how far it came, and each fork of one that hangs would hang too.
+  if (!whole.result.failure || whole.died || whole.result.failure->check == "endless-loop")
+    return {};
+  options.workers = usable_cores();
+  return chances_of(plan, whole.result, forks, options, kTimeLimit * forks / 8);
 }
 
 }  // namespace
@@ -67,7 +82,8 @@ int report(const std::vector<Scenario>& known, const Arguments& arguments) {
   const Plan plan = chosen_plan(known, arguments);
   const reports::Script script{
       size_of(plan), steps_of(plan), to_json(plan),
-      fmt::format("{} replay {} --trace", arguments.program, run_arguments(plan, arguments))};
+      fmt::format("{} replay {} --trace", arguments.program, run_arguments(plan, arguments)),
+      chances_in(plan, arguments)};
   const Result<TimedResult> result =
       record_isolated(plan, worker_options(arguments), [&](const reports::Recording& recording) {
         return reports::write_file(arguments.output, reports::page(recording, script));

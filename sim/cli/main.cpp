@@ -30,6 +30,11 @@ void add_watchdog(CLI::App& command, cli::Arguments& arguments) {
            "Processor time after which a run counts as an endless loop (60s)");
 }
 
+void add_summary_flags(CLI::App& command, cli::Arguments& arguments) {
+  command.add_flag("--verbose", arguments.verbose, "Count each fault, check, probe and mark");
+  command.add_flag("--json", arguments.json, "Print the summary as one JSON object");
+}
+
 void add_run_choice(CLI::App& command, cli::Arguments& arguments) {
   CLI::Option* scenario = add_text(command, "scenario", "NAME", arguments.scenario, "The scenario");
   CLI::Option* seed = add_text(command, "--seed", "N", arguments.seed, "Its seed");
@@ -54,10 +59,10 @@ CLI::App& add_run(CLI::App& app, cli::Arguments& arguments) {
   add_text(run, "--shard", "I/N", arguments.shard, "Take every Nth seed, beginning with the Ith");
   add_watchdog(run, arguments);
   run.add_flag("--require-coverage", arguments.require_coverage,
-               "Fail if a fault, check or probe stayed at zero");
+               "Fail if a fault, check or probe is met in fewer than 1 run of 2,000");
   run.add_flag("--fail-fast", arguments.fail_fast, "Begin no more seeds once one has failed");
   add_text(run, "--junit", "FILE", arguments.junit, "Write the results as JUnit XML");
-  run.add_flag("--json", arguments.json, "Print the summary as one JSON object");
+  add_summary_flags(run, arguments);
   return run;
 }
 
@@ -71,7 +76,7 @@ CLI::App& add_replay(CLI::App& app, cli::Arguments& arguments) {
   add_run_choice(replay, arguments);
   add_text(replay, "--save-plan", "FILE", arguments.output, "Write the plan as JSON");
   replay.add_flag("--trace", arguments.trace, "Print every event (to standard error with --json)");
-  replay.add_option("--node", arguments.nodes, "Trace only this node or client, such as 2 or c1")
+  replay.add_option("--node", arguments.nodes, "Trace only this host, such as 2, c1 or kv-0")
       ->type_name("HOST")
       ->allow_extra_args(false)
       ->delimiter(',');
@@ -85,7 +90,7 @@ CLI::App& add_replay(CLI::App& app, cli::Arguments& arguments) {
   replay
       .add_flag("--in-process", arguments.in_process, "Do not fork, for a debugger or a profiler")
       ->excludes(partition);
-  replay.add_flag("--json", arguments.json, "Print the summary as one JSON object");
+  add_summary_flags(replay, arguments);
   return replay;
 }
 
@@ -131,6 +136,8 @@ CLI::App& add_report(CLI::App& app, cli::Arguments& arguments) {
                                  "  weir-sim report --plan small.json -o why.html\n");
   add_run_choice(report, arguments);
   add_text(report, "-o,--output", "FILE", arguments.output, "Ends in .html")->required();
+  add_text(report, "--forks", "N", arguments.forks,
+           "Forks of a failing run at each time, for the plot of its chance (8); 0 leaves it out");
   return report;
 }
 

@@ -11,6 +11,7 @@
 #include "sim/plan/plan_file.h"
 #include "sim/run/run.h"
 #include "sim/sweep/record.h"
+#include "sim/sweep/reduce.h"
 #include "sim/sweep/sweep.h"
 
 namespace weir::sim::cli {
@@ -20,12 +21,6 @@ using reports::TraceLine;
 
 /// Faults and the acts of the run explain whatever else is shown.
 bool is_context(const TraceLine& line) { return line.who == "fault" || line.who == "sim"; }
-
-/// From such as "n2", "c1.2/produce1" and "shop@c3#2".
-std::string_view host_in(std::string_view who) {
-  who.remove_prefix(who.rfind('@') + 1);
-  return who.substr(0, who.find_first_of("./#"));
-}
 
 /// A trace shows seconds, so those need no unit.
 Duration moment(std::string_view flag, const std::string& text, Duration otherwise) {
@@ -37,6 +32,11 @@ Duration moment(std::string_view flag, const std::string& text, Duration otherwi
 }
 
 std::string host_named(const Plan& plan, const std::string& text) {
+  for (const ProcessPlan& process : plan.processes) {
+    for (std::uint32_t index = 0; index < process.count; ++index) {
+      if (text == host_of(process.name, index)) return text;
+    }
+  }
   const bool client = text.starts_with('c');
   const std::string_view digits =
       std::string_view(text).substr(client || text.starts_with('n') ? 1 : 0);
@@ -129,9 +129,11 @@ TimedResult replay_plan(const Plan& plan, const Arguments& arguments) {
 
 int replay(const std::vector<Scenario>& known, const Arguments& arguments) {
   const Plan plan = chosen_plan(known, arguments);
+  // Also before the run, which a debugger may never finish.
   if (!arguments.output.empty()) or_fail(save_plan(plan, arguments.output));
   const auto began = std::chrono::steady_clock::now();
   const TimedResult result = replay_plan(plan, arguments);
+  if (!arguments.output.empty()) or_fail(save_plan(as_it_went(plan, result), arguments.output));
   Summary summary;
   summary.add(plan.scenario, plan.seed, run_arguments(plan, arguments), result);
   summary.wall_time =

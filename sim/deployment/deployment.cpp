@@ -7,8 +7,12 @@
 
 #include "core/base/frame.h"
 #include "core/client/tracking/assignment.h"
+#include "sim/deployment/caller.h"
+#include "sim/deployment/devices.h"
 #include "sim/deployment/instances.h"
-#include "sim/workloads/pace.h"
+#include "sim/deployment/services.h"
+#include "sim/deployment/workers.h"
+#include "sim/plan/duration.h"
 
 namespace weir::sim {
 namespace {
@@ -33,37 +37,52 @@ auto create_one(const Stage& stage, Session& session, auto options, auto create,
   });
 }
 
+void judge_redelivery(Stage& stage, std::optional<Failure> difference) {
+  if (difference && !stage.rollout.parts.redeliveries_may_differ)
+    break_run(stage, std::move(*difference));
+}
+
 /// Records in the `Rollout` which handler call the calling task is in.
 HandlerInterceptor errand_keeper(Stage& stage, Application& client, std::string instance) {
-  const auto place = std::ranges::find_if(
-      stage.clients, [&](const Application& each) { return &each == &client; });
-  const auto number = static_cast<std::uint32_t>(place - stage.clients.begin() + 1);
-  return [&stage, &client, number, instance = std::move(instance)](
+  return [&stage, &client, instance = std::move(instance)](
              Context& context, const std::function<Result<void>()>& next) {
     const void* task = client.process()->running_task();
     const StoredMessage& stored = context.message();
-    stage.rollout.errands[task] = {instance, context.consumer(), stored.message.topic,
-                                   stored.offset};
+    const std::string subject = fmt::format(
+        "{} {} at index {}", header_of(stored.message, kTypeHeader).value_or("a message"),
+        stored.message.key.value_or("with no key"), stored.offset);
+    // Two partitions of a stream have the same offsets.
+    const std::string identity = fmt::format("{} {} {}", context.idempotency_key(), subject,
+                                             weir::hash(stored.message.payload.value_or("")));
+    Rollout::Errand& errand = stage.rollout.errands[task] = {
+        instance, context.consumer(), stored.message.topic, stored.offset,
+        stage.rollout.redeliveries.begin(identity, context.handler(), subject)};
     const std::shared_ptr<void> forget(
         nullptr, [&stage, task](void* /*nothing*/) { stage.rollout.errands.erase(task); });
-    stage.journal.note(instance,
-                       fmt::format("{} handles {} {} at index {}", context.handler(),
-                                   header_of(stored.message, kTypeHeader).value_or("a message"),
-                                   stored.message.key.value_or("with no key"), stored.offset));
-    if (stage.journal.on_step) stage.journal.on_step({.aim = Aim::handling, .client = number});
-    return next();
+    stage.journal.note(instance, fmt::format("{} handles {}", context.handler(), subject));
+    stage.tell_handling(Aim::handling, stored.message);
+    Result<void> outcome = next();
+    judge_redelivery(stage, Redeliveries::note_return(errand.call, stage.world.now(), instance));
+    stage.tell_handling(Aim::handled, stored.message);
+    return outcome;
   };
 }
 
 /// Puts the bytes of each send into the trace, so that a handler that is not deterministic changes
 /// the trace.
-DispatchInterceptor send_noter(Journal& journal, std::string instance) {
-  return [&journal, instance = std::move(instance)](Message& message,
-                                                    const std::function<void()>& next) {
-    journal.note(instance, fmt::format("sends {} {}, whose bytes hash to {:016x}",
-                                       header_of(message, kTypeHeader).value_or(message.topic),
-                                       message.key.value_or("with no key"),
-                                       weir::hash(message.payload.value_or(""))));
+DispatchInterceptor send_noter(Stage& stage, const Application& client, std::string instance) {
+  return [&stage, &client, instance = std::move(instance)](Message& message,
+                                                           const std::function<void()>& next) {
+    Redeliveries::Send send{
+        fmt::format("{} {}", header_of(message, kTypeHeader).value_or(message.topic),
+                    message.key.value_or("with no key")),
+        weir::hash(message.payload.value_or("")), stage.world.now(), instance};
+    stage.journal.note(instance, fmt::format("sends {}, whose bytes hash to {:016x}", send.what,
+                                             send.payload_hash));
+    const auto errand = stage.rollout.errands.find(
+        client.process() != nullptr ? client.process()->running_task() : nullptr);
+    if (errand != stage.rollout.errands.end())
+      judge_redelivery(stage, stage.rollout.redeliveries.note_send(errand->second.call, send));
     next();
   };
 }
@@ -72,9 +91,10 @@ DispatchInterceptor send_noter(Journal& journal, std::string instance) {
 void watch(Stage& stage, Application& client, const std::string& instance,
            ApplicationOptions& options) {
   options.handler_interceptors.push_back(errand_keeper(stage, client, instance));
-  options.dispatch_interceptors.push_back(send_noter(stage.journal, instance));
+  options.dispatch_interceptors.push_back(send_noter(stage, client, instance));
   options.log = [&stage, instance, own = options.log](const std::string& line) {
     stage.journal.remark(instance, line);
+    stage.journal.keep_complaint(instance, line);
     if (own) own(line);
   };
   options.trace = [simulators = build_sender(stage, instance).options.trace,
@@ -90,7 +110,10 @@ Application::Job application_task(Stage& stage, Application& client, const TaskP
     if (++starts > 1) instance += fmt::format("#{}", starts);
     ApplicationBuilder builder;
     builder.options.name = task.name;
-    std::ranges::find(stage.rollout.parts.applications, task.name, &Deployed::App::name)
+    const Deployed& parts = stage.rollout.parts;
+    const bool upgraded = stage.rollout.upgraded.contains({client.host().name(), task.name});
+    std::ranges::find(upgraded ? parts.upgrade.applications : parts.applications, task.name,
+                      &Deployed::App::name)
         ->build(builder);
     if (builder.options.instance.empty()) builder.options.instance = instance;
     watch(stage, client, instance, builder.options);
@@ -112,14 +135,20 @@ Application::Job workload_task(Stage& stage, Application& client, const TaskPlan
   return [&stage, &client, &task, pace = std::optional<Pace>()](Session& session) mutable {
     const std::string instance = fmt::format("{}@{}", task.name, client.host().name());
     ApplicationBuilder builder = build_sender(stage, instance);
-    builder.options.dispatch_interceptors = {send_noter(stage.journal, instance)};
+    builder.options.dispatch_interceptors = {send_noter(stage, client, instance)};
     weir::Application application = launch(session, client, builder);
-    // A new consumer begins at the end of its log, and would miss what came before.
-    await_applications(stage, session);
-    if (!pace) pace.emplace(stage, task);
     const auto& workloads = stage.rollout.parts.workloads;
     const auto& act = std::ranges::find(workloads, task.name, &Deployed::Workload::name)->act;
-    while (pace->next_round(session)) act(application, stage.rollout.rounds++);
+    play_rounds(stage, session, task, pace, [&](std::uint64_t round) { act(application, round); });
+  };
+}
+
+Application::Job own_client_task(Stage& stage, const TaskPlan& task) {
+  return [&stage, &task, pace = std::optional<Pace>()](Session& session) mutable {
+    HostCaller caller(stage, session);
+    const auto& clients = stage.rollout.parts.clients;
+    const auto& act = std::ranges::find(clients, task.name, &Deployed::PlainClient::name)->act;
+    play_rounds(stage, session, task, pace, [&](std::uint64_t round) { act(caller, round); });
   };
 }
 
@@ -150,13 +179,16 @@ std::optional<std::string> unrest(Stage& stage, Client& client) {
       if (std::optional<std::string> lag = lag_of(stage, client, consumer)) return lag;
     }
   }
+  if (std::optional<std::string> jobs = unfinished_jobs(stage, client)) return jobs;
+  if (std::optional<std::string> messages = undelivered_messages(stage, client)) return messages;
   if (stage.rollout.side_tasks > 0) return "a task that a handler began with async has not ended";
   if (stage.rollout.errands.empty()) return std::nullopt;
   const auto first = std::ranges::min_element(stage.rollout.errands, {}, [](const auto& each) {
     return std::tie(each.second.consumer, each.second.index);
   });
-  return fmt::format("a handler of {} has not returned from index {}", first->second.consumer,
-                     first->second.index);
+  return fmt::format(
+      "the handler {} of {} has not returned from {}; if it sleeps that long, raise `patience`",
+      first->second.call.handler, first->second.consumer, first->second.call.subject);
 }
 
 void check_error_log(weir::Application& auditor) {
@@ -191,13 +223,40 @@ std::vector<PartitionInfo> create_deployed(Stage& stage, Session& session) {
 
 Application::Job deployed_task(Stage& stage, Application& client, const TaskPlan& task) {
   if (!stage.plan.deploy) throw Failure{"plan", "The plan needs its scenario's deployment."};
-  return task.workload == Workload::instance ? application_task(stage, client, task)
-                                             : workload_task(stage, client, task);
+  if (task.workload == Workload::instance) return application_task(stage, client, task);
+  if (task.workload == Workload::custom) return workload_task(stage, client, task);
+  if (task.workload == Workload::own_client) return own_client_task(stage, task);
+  return task.workload == Workload::own_worker ? own_worker_task(stage, task)
+                                               : own_device_task(stage, task);
+}
+
+void play_rounds(Stage& stage, Session& session, const TaskPlan& task, std::optional<Pace>& pace,
+                 const std::function<void(std::uint64_t round)>& act) {
+  // A new consumer begins at the end of its log, and would miss what came before.
+  await_applications(stage, session);
+  if (!pace) pace.emplace(stage, task);
+  while (pace->next_round(session)) {
+    session.note_obstacle(fmt::format("'{}' has been in round {} since {}", task.name,
+                                      stage.rollout.rounds, format_time(stage.world.now())));
+    act(stage.rollout.rounds++);
+  }
 }
 
 void await_applications(Stage& stage, Session& session) {
-  while (stage.rollout.consumers.size() < stage.rollout.parts.applications.size()) {
-    session.sleep(kGlance);
+  const Rollout& rollout = stage.rollout;
+  const auto await = [&session](const std::string& what, auto done) {
+    if (!done()) session.note_obstacle("it waits for " + what);
+    while (!done()) session.sleep(kGlance);
+  };
+  for (const Deployed::App& each : rollout.parts.applications) {
+    await(fmt::format("the application '{}' to start", each.name),
+          [&] { return rollout.consumers.contains(each.name); });
+  }
+  for (const auto& [name, ids] : rollout.devices) {
+    for (const std::string& id : ids) {
+      await(fmt::format("the device '{}' to subscribe", id),
+            [&] { return rollout.subscribed_devices.contains(id); });
+    }
   }
 }
 
@@ -213,6 +272,7 @@ void await_rest(Stage& stage, Session& session) {
       session.sleep(kRetryPause);
     }
     rollout.unrest = why.value_or("the handlers keep each other busy");
+    session.note_obstacle("the deployment is not at rest");
   }
   rollout.unrest.clear();
 }
@@ -222,13 +282,21 @@ void start_rest_watch(Stage& stage, bool judge) {
   administrator.start("rest", [&stage, &administrator, judge](Session& session) {
     await_rest(stage, session);
     if (!judge) return;
-    weir::Application application = launch(session, administrator, {});
-    if (!stage.rollout.parts.handlers_may_fail) check_error_log(application);
-    for (const Deployed::Invariant& invariant : stage.rollout.parts.invariants) {
-      stage.journal.note(session.task(), "checks " + invariant.name);
-      stage.rollout.invariant = invariant.name;
-      invariant.check(application);
+    const auto check_each = [&](const auto& audits, auto& means) {
+      for (const auto& audit : audits) {
+        stage.journal.note(session.task(), "checks " + audit.name);
+        session.note_obstacle(fmt::format("the check '{}' has not returned", audit.name));
+        stage.rollout.invariant = audit.name;
+        audit.check(means);
+      }
+    };
+    if (stage.plan.has_broker()) {
+      weir::Application application = launch(session, administrator, {});
+      if (!stage.rollout.parts.handlers_may_fail) check_error_log(application);
+      check_each(stage.rollout.parts.invariants, application);
     }
+    HostCaller caller(stage, session);
+    check_each(stage.rollout.parts.checks, caller);
     stage.rollout.invariant.clear();
   });
 }

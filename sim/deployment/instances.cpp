@@ -55,8 +55,7 @@ Application::Job instance_task(Stage& stage, Application& client, const TaskPlan
       session.sleep(pace.rng.between({}, task.rest / 2));
       instance = start(session);
     }
-    // Only a task that has not ended is started again after a crash.
-    while (!stage.faults_over) session.sleep(kRetryPause);
+    stage.outlast_faults(session);
   };
 }
 

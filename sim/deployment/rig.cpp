@@ -16,8 +16,11 @@ namespace {
 
 Plan quiet_plan(const std::function<void(Deployment&)>& fill, const Deployed& deployed) {
   Plan plan{.scenario = "fixture", .deploy = fill};
-  for (const Deployed::App& each : deployed.applications) {
-    plan.clients.push_back({.tasks = {{.workload = Workload::instance, .name = each.name}}});
+  for (const Part& part : parts_of(deployed)) {
+    if (!part.instances) continue;
+    const std::uint32_t rounds = part.workload == Workload::instance ? 1 : 0;
+    plan.clients.push_back(
+        {.tasks = {{.workload = part.workload, .rounds = rounds, .name = part.name}}});
   }
   return plan;
 }
@@ -30,12 +33,14 @@ class Rig::Impl {
       : plan_(quiet_plan(fill, deployed)), stage_(plan_, nullptr, std::move(deployed)) {
     if (const Result<void> valid = validate(stage_.rollout.parts); !valid)
       broken_ = valid.error().message;
-    if (!plan_.deploys()) broken_ = "the deployment has no application";
+    if (stage_.rollout.parts.applications.empty()) broken_ = "the deployment has no application";
     stage_.faults_over = true;
     stage_.cluster.server(NodeId(1)).start();
     start_log_creation(stage_);
     perform([](Session&) {});
-    if (broken_.empty()) start_workloads(stage_);
+    if (!broken_.empty()) return;
+    for (ProgramHost& program : stage_.programs) program.release();
+    start_workloads(stage_);
     perform([this](Session& session) {
       await_applications(stage_, session);
       sender_ =
@@ -79,12 +84,14 @@ class Rig::Impl {
   void perform(Application::Job job) {
     if (!broken_.empty()) return;
     const Running running(stage_);
-    const Duration bound = liveness_bound(plan_) + stage_.rollout.parts.patience;
+    const Duration patience = stage_.rollout.parts.patience;
+    const auto done = [this] { return administrator_.idle(); };
     administrator_.start("fixture", std::move(job));
     try {
-      if (stage_.run_until([this] { return administrator_.idle(); }, bound)) return;
-      broken_ = fmt::format("the application has not come to rest within {} of virtual time: {}",
-                            format_duration(bound), stage_.rollout.unrest);
+      if (wait_patiently(stage_, done, liveness_bound(plan_), patience)) return;
+      broken_ =
+          fmt::format("the application has not come to rest within {} of virtual time: {}",
+                      format_duration(liveness_bound(plan_) + patience), stage_.rollout.unrest);
     } catch (const Failure& failure) {
       broken_ = failure.message;
     }

@@ -44,9 +44,7 @@ void Rollout::replace_instance(const std::string& host, const std::string& insta
 
 void Rollout::observe(const TrackingEvent& event) {
   using enum TrackingEvent::Step;
-  if (const std::optional<Status> status = status_of(event.step)) {
-    ++operations[static_cast<std::size_t>(*status)];
-  }
+  if (const std::optional<Status> status = status_of(event.step)) count_operation(*status);
   if (event.step != paused && (event.step != fetched || event.count > 0)) ++activity_;
   const auto present = trackers_.find(event.instance);
   if (present == trackers_.end() || event.consumer.empty()) return;

@@ -6,12 +6,15 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <utility>
 #include <vector>
 
+#include "reports/recording.h"
 #include "sim/checks/judge.h"
+#include "sim/deployment/redeliveries.h"
 #include "sim/plan/deployed.h"
 
 namespace weir::sim {
@@ -44,9 +47,12 @@ class Rollout {
     std::string consumer;
     std::string topic;
     Offset index;
+    Redeliveries::Call call{};
   };
 
-  explicit Rollout(Deployed deployed) : parts(std::move(deployed)) {}
+  explicit Rollout(Deployed deployed) : parts(std::move(deployed)) {
+    for (const std::string& mark : parts.marks) marks[mark];
+  }
 
   /// The programs of the deployment's states, each once.
   [[nodiscard]] Programs programs() const;
@@ -54,7 +60,9 @@ class Rollout {
   /// An instance on this host takes the place of any earlier one.
   void replace_instance(const std::string& host, const std::string& instance);
   void observe(const TrackingEvent& event);
-  /// A counter that changes whenever a tracker does more than wait.
+  void note_activity() { ++activity_; }
+  void count_operation(Status status) { ++operations[static_cast<std::size_t>(status)]; }
+  /// A counter that changes whenever a tracker, a worker or a device does more than wait.
   [[nodiscard]] std::uint64_t activity() const { return activity_; }
   /// Whether a consumer whose position is short of `goal` cannot be expected to get further: a
   /// tracker has stopped, or the application controls the position and every key segment is
@@ -79,6 +87,19 @@ class Rollout {
   std::uint64_t rounds = 0;
   /// Why the applications had not come to rest at the last check.
   std::string unrest;
+
+  /// By part, the client ids of the devices, and those of them that have been subscribed.
+  std::map<std::string, std::vector<std::string>> devices;
+  std::set<std::string> subscribed_devices;
+  bool upgrading = false;
+  /// The hosts that have been given an application's new version, each with its name.
+  std::set<std::pair<std::string, std::string>> upgraded;
+  Redeliveries redeliveries;
+  /// As in `RunResult`.
+  std::map<std::string, std::uint64_t> marks;
+  /// The calls of the deployment's histories, and how many of them have been checked.
+  std::vector<reports::Exchange> own_calls;
+  std::uint64_t calls_judged = 0;
 
   /// The invariant that is being checked, if any.
   std::string invariant;

@@ -27,16 +27,14 @@ class OutsideCall {
       : stage_(stage),
         rng_(stage.world.rng(service, ++stage.rollout.calls)),
         record_{.service = service, .what = what} {
-    for (Application* each : stage.applications()) {
-      ++client_;
-      process_ = each->process();
-      if (process_ != nullptr && process_->running_task() != nullptr) break;
-      process_ = nullptr;
-    }
+    const auto consider = [this](Process* process) {
+      if (process != nullptr && process->running_task() != nullptr) process_ = process;
+    };
+    for (const Application* each : stage.applications()) consider(each->process());
+    for (const ProgramHost& each : stage.programs) consider(each.process());
     if (process_ == nullptr) {
       throw std::logic_error("the fake '" + service + "' was called by no task of the run");
     }
-    if (client_ > stage.clients.size()) client_ = 0;
     record_.instance = process_->host().name();
     const auto errand = stage.rollout.errands.find(process_->running_task());
     if (errand == stage.rollout.errands.end()) return;
@@ -56,8 +54,10 @@ class OutsideCall {
     }
     note(Leg::served, "is served");
     work();
-    if (stage_.journal.on_step)
-      stage_.journal.on_step({.aim = Aim::outside_call, .client = client_});
+    Step step = stage_.step_here(Aim::outside_call);
+    step.subject = record_.service;
+    step.key = record_.what;
+    stage_.take_step(step);
     if (suffers(FaultKind::lost_reply) != nullptr) {
       process_->sleep(kCallersTimeout);
       note(Leg::lost, "has timed out");
@@ -99,14 +99,32 @@ class OutsideCall {
   Rng rng_;
   reports::OutsideStep record_;
   Process* process_ = nullptr;
-  /// Zero for an administrator.
-  std::uint32_t client_ = 0;
 };
+
+void note_mark(bool condition, std::string_view name) {
+  if (running == nullptr) return;
+  std::uint64_t& held = running->rollout.marks[std::string(name)];
+  if (!condition) return;
+  if (held++ == 0) running->journal.note("sim", fmt::format("has reached '{}'", name));
+  Step step = running->step_here(Aim::mark);
+  step.subject = name;
+  running->take_step(step);
+}
 
 }  // namespace
 
-Running::Running(Stage& stage) : outer_(std::exchange(running, &stage)) {}
+Running::Running(Stage& stage) : outer_(std::exchange(running, &stage)) {
+  weir::detail::on_sometimes = note_mark;
+}
 Running::~Running() { running = outer_; }
+
+Stage* running_stage() { return running; }
+
+void break_run(Stage& stage, Failure failure) {
+  if (stage.rollout.broken) return;
+  stage.rollout.broken = failure;
+  stage.world.after({}, [failure = std::move(failure)] { throw Failure(failure); });
+}
 
 void faults::outside(ActiveFault& active) {
   std::vector<ActiveFault*>& outages = active.stage.rollout.outages;
@@ -124,14 +142,11 @@ Result<void> detail::call_outside(const std::string& service, const std::string&
 bool detail::fail_run(const std::string& why, const char* file, std::int64_t line) {
   if (is_discarding_fakes()) return true;
   if (running == nullptr) return false;
-  Rollout& rollout = running->rollout;
-  if (rollout.broken) return true;
-  rollout.broken = {rollout.invariant.empty() ? "expectation" : rollout.invariant,
-                    why,
-                    {},
-                    file != nullptr ? fmt::format("{}:{}", file, line) : ""};
-  // Whatever the caller catches, the run ends.
-  running->world.after({}, [failure = *rollout.broken] { throw Failure(failure); });
+  const std::string& invariant = running->rollout.invariant;
+  break_run(*running, {invariant.empty() ? "expectation" : invariant,
+                       why,
+                       {},
+                       file != nullptr ? fmt::format("{}:{}", file, line) : ""});
   return true;
 }
 

@@ -4,7 +4,7 @@
 
 namespace weir::sim {
 
-/// While one exists, `expect` and the calls of fakes go to this stage.
+/// While one exists, `expect`, `sometimes` and the calls of fakes go to this stage.
 class Running {
  public:
   explicit Running(Stage& stage);
@@ -15,5 +15,12 @@ class Running {
  private:
   Stage* outer_;
 };
+
+/// Null outside a run.
+Stage* running_stage();
+
+/// Ends the run with this failure in its next event, whatever the caller catches, unless it has
+/// been broken before.
+void break_run(Stage& stage, Failure failure);
 
 }  // namespace weir::sim

@@ -3,10 +3,10 @@
 namespace weir::sim::faults {
 
 void disk_full(ActiveFault& active) {
-  for (const Server* server : active.servers) {
-    Drive& drive = server->host().drive();
-    const auto refusals = [server, &drive] {
-      return drive.failed_writes() + server->writes_refused_for_space();
+  for (const Machine* machine : active.machines()) {
+    Drive& drive = machine->host().drive();
+    const auto refusals = [machine, &drive] {
+      return drive.failed_writes() + machine->writes_refused_for_space();
     };
     active.at_end([&active, &drive, refusals, before = refusals(),
                    ceiling = drive.fill(active.fault.free_bytes)] {
@@ -17,8 +17,8 @@ void disk_full(ActiveFault& active) {
 }
 
 void slow_disk(ActiveFault& active) {
-  for (const Server* server : active.servers) {
-    Drive& drive = server->host().drive();
+  for (const Machine* machine : active.machines()) {
+    Drive& drive = machine->host().drive();
     drive.slowdown += active.fault.by;
     active.at_end([&active, &drive, before = drive.slowed_operations] {
       drive.slowdown -= active.fault.by;

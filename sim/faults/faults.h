@@ -26,6 +26,8 @@ void changed_memory(ActiveFault& active);
 void spoiled_write(ActiveFault& active);
 /// The faults for which `hits_files` holds.
 void damage_files(ActiveFault& active);
+/// The faults for which `loses_data` holds, when they hit a deployment's processes.
+void lose_data(ActiveFault& active);
 /// Whether it loses data, and the cluster is not yet promised to survive that.
 bool must_wait(ActiveFault& active);
 

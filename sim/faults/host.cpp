@@ -17,22 +17,22 @@ void suspend(ActiveFault& active, Process* process) {
 }  // namespace
 
 void crash(ActiveFault& active) {
-  for (Server* server : active.servers) {
-    if (server->process() == nullptr) continue;
-    server->crash();
+  for (Machine* machine : active.machines()) {
+    if (machine->process() == nullptr) continue;
+    machine->crash();
     active.took_effect();
-    active.at_end([server] { server->release(); });
+    active.at_end([machine] { machine->release(); });
   }
 }
 
 void power_cut(ActiveFault& active) {
-  for (Server* server : active.servers) {
-    const bool was_up = server->process() != nullptr;
-    const PowerLoss loss = server->cut_power(active.fault.keep_percent);
+  for (Machine* machine : active.machines()) {
+    const bool was_up = machine->process() != nullptr;
+    const PowerLoss loss = machine->cut_power(active.fault.keep_percent);
     if (was_up) active.took_effect(FaultKind::power_cut);
     if (loss.sectors_lost > 0) active.took_effect(FaultKind::torn_write);
     if (loss.directory_changes_lost > 0) active.took_effect(FaultKind::lost_rename);
-    active.at_end([server] { server->release(); });
+    active.at_end([machine] { machine->release(); });
   }
 }
 
@@ -59,7 +59,7 @@ void new_address(ActiveFault& active) {
 }
 
 void pause(ActiveFault& active) {
-  for (const Server* server : active.servers) suspend(active, server->process());
+  for (const Machine* machine : active.machines()) suspend(active, machine->process());
 }
 
 void client_crash(ActiveFault& active) {
@@ -73,8 +73,8 @@ void client_crash(ActiveFault& active) {
 void client_pause(ActiveFault& active) { suspend(active, active.client->process()); }
 
 void sync_error(ActiveFault& active) {
-  for (const Server* server : active.servers) {
-    Drive& drive = server->host().drive();
+  for (const Machine* machine : active.machines()) {
+    Drive& drive = machine->host().drive();
     drive.fail_next_sync();
     active.at_end([&active, &drive, before = drive.failed_syncs()] {
       drive.fail_next_sync(false);

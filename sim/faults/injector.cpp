@@ -1,5 +1,6 @@
 #include "sim/faults/injector.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "sim/faults/faults.h"
@@ -10,6 +11,12 @@ namespace {
 constexpr std::chrono::milliseconds kAdmissionInterval(40);
 
 void inflict(ActiveFault& active) {
+  if (!active.programs.empty() && loses_data(active.fault.kind)) return faults::lose_data(active);
+  // A client's host has no disk, so a power cut is to it what a crash is.
+  if (active.client != nullptr && active.fault.kind <= FaultKind::pause) {
+    return active.fault.kind == FaultKind::pause ? faults::client_pause(active)
+                                                 : faults::client_crash(active);
+  }
   switch (active.fault.kind) {
     case FaultKind::crash:
       return faults::crash(active);
@@ -122,6 +129,19 @@ bool spares_subscribers(FaultKind kind) {
          kind == handoff_abort || kind == leader_transfer || kind == rebind || hits_service(kind);
 }
 
+bool is_awaited(const FaultPlan& fault, const Step& step) {
+  const auto fits = [](const std::string& wanted, std::string_view found) {
+    return wanted.empty() || wanted == found;
+  };
+  // A process's disk is none of the broker's business, nor the other way round.
+  const bool on_disk = step.aim == Aim::sync || step.aim == Aim::file_replace;
+  return fault.aim == step.aim && fits(fault.subject, step.subject) && fits(fault.key, step.key) &&
+         (!fault.on_catalog || step.partition == kCatalogPartition) &&
+         (!on_disk || fault.process == (step.program != nullptr ? step.program->name() : "")) &&
+         (fault.kind != FaultKind::client_crash || fault.client != 0 || step.client != 0) &&
+         (fault.kind != FaultKind::client_pause || fault.client != 0 || step.client != 0);
+}
+
 }  // namespace
 
 void ActiveFault::took_effect(FaultKind kind) {
@@ -146,8 +166,14 @@ void ActiveFault::end() {
 std::vector<Host*> ActiveFault::hosts() const {
   if (client != nullptr) return {&client->host()};
   std::vector<Host*> victims;
-  for (const Server* server : servers) victims.push_back(&server->host());
+  for (const Machine* machine : machines()) victims.push_back(&machine->host());
   return victims;
+}
+
+std::vector<Machine*> ActiveFault::machines() const {
+  std::vector<Machine*> all(servers.begin(), servers.end());
+  all.insert(all.end(), programs.begin(), programs.end());
+  return all;
 }
 
 std::optional<reports::Incident> ActiveFault::incident() const {
@@ -156,7 +182,8 @@ std::optional<reports::Incident> ActiveFault::incident() const {
   for (const Host* host : hosts()) victims.push_back(host->name());
   std::string text =
       fmt::format("{} of {}{}", name(fault.kind), fault.service, fmt::join(victims, ", "));
-  if (!fault.stream.empty()) {
+  if (fault.hits_leader()) text += fmt::format(", the leader of {}", fault.stream);
+  if (changes_destination(fault.kind)) {
     text = fmt::format("{} of {}", name(fault.kind), fault.stream);
     if (!victims.empty())
       text += fmt::format("/{} to {}", fault.partition, fmt::join(victims, ", "));
@@ -182,42 +209,125 @@ void Injector::stop() {
   for (ActiveFault& active : active_faults_) active.end();
 }
 
+const ActiveFault* Injector::fired(const FaultPlan& fault) const {
+  const auto found = std::ranges::find(active_faults_, &fault,
+                                       [](const ActiveFault& active) { return &active.fault; });
+  return found == active_faults_.end() ? nullptr : &*found;
+}
+
+bool Injector::owes_faults() const {
+  return std::ranges::any_of(stage_.plan.faults, [this](const FaultPlan& fault) {
+    if (fault.optional || dropped_.contains(&fault)) return false;
+    const ActiveFault* active = fired(fault);
+    return active == nullptr || !active->ended();
+  });
+}
+
+std::vector<std::uint32_t> Injector::without_effect() const {
+  std::vector<std::uint32_t> numbers;
+  for (std::uint32_t number = 0; number < stage_.plan.faults.size(); ++number) {
+    const ActiveFault* active = fired(stage_.plan.faults[number]);
+    if (active == nullptr || !active->effective()) numbers.push_back(number);
+  }
+  return numbers;
+}
+
+std::string Injector::excuse_of(const FaultPlan& fault) const {
+  if (fired(fault) != nullptr) return "it fired, and found nothing to change";
+  if (dropped_.contains(&fault)) return "a fork left it out";
+  if (waiting_.contains(&fault)) {
+    return fault.hits_leader() ? "that partition never had a leader"
+                               : "the cluster was never promised to survive it";
+  }
+  return fault.aim == Aim::none ? "the faults ended before its time"
+                                : "its step did not come before the faults ended";
+}
+
 void Injector::observe(const Step& step) {
   for (Ambush& ambush : ambushes_) {
     const FaultPlan* fault = ambush.fault;
-    if (fault == nullptr || fault->aim != step.aim || stage_.world.now() < ambush.from) continue;
-    if (fault->on_catalog && step.partition != kCatalogPartition) continue;
+    if (fault == nullptr || !is_awaited(*fault, step) || stage_.world.now() < ambush.from) continue;
     if (ambush.skip-- > 0) continue;
+    Step cause = step;
+    cause.subject = cause.key = {};
     // The node is in the middle of its work, so the fault is an event of its own.
-    stage_.world.after(fault->lag, [this, fault, step] { fire(*fault, step); });
+    stage_.world.after(fault->lag, [this, fault, cause] { fire(*fault, cause); });
     ambush.fault = nullptr;
   }
 }
 
+void Injector::choose_programs(ActiveFault& active) {
+  const FaultPlan& fault = active.fault;
+  std::vector<ProgramHost*> all;
+  for (ProgramHost& each : stage_.programs) {
+    if (each.name() == fault.process) all.push_back(&each);
+  }
+  for (const std::uint32_t index : fault.instances) active.programs.push_back(all.at(index));
+  if (!fault.instances.empty()) return;
+  const bool by_step = std::ranges::count(all, active.cause.program) > 0;
+  active.programs = {by_step ? active.cause.program : active.rng.pick(all)};
+}
+
+bool Injector::choose_victims(ActiveFault& active) {
+  const FaultPlan& fault = active.fault;
+  const Step& cause = active.cause;
+  const bool of_clients =
+      fault.kind == FaultKind::client_crash || fault.kind == FaultKind::client_pause;
+  std::vector<NodeId> nodes = fault.nodes;
+  if (!fault.process.empty()) {
+    choose_programs(active);
+  } else if (fault.client != 0) {
+    active.client = &stage_.clients.at(fault.client - 1);
+  } else if (of_clients || (fault.hits_cause && cause.client != 0)) {
+    if (can_hit_client(fault.kind)) active.client = &stage_.clients.at(cause.client - 1);
+  } else if (fault.hits_cause && cause.program != nullptr) {
+    if (can_hit_process(fault.kind)) active.programs = {cause.program};
+  } else if (fault.hits_cause) {
+    if (cause.node != NodeId()) nodes = {cause.node};
+  } else if (fault.hits_leader()) {
+    const std::map<PartitionId, std::string> names = stage_.cluster.partition_names();
+    const std::string wanted =
+        fmt::format("{}/{}/{}", fault.namespace_name, fault.stream, fault.partition);
+    // Of a handoff's two groups, the older one takes the writes until it is gone.
+    std::optional<PlacedReplica> leader;
+    for (const PlacedReplica& replica : stage_.cluster.replicas()) {
+      const auto name = names.find(replica.view.partition);
+      if (!replica.view.leader || name == names.end() || name->second != wanted) continue;
+      if (!leader || replica.view.group < leader->view.group) leader = replica;
+    }
+    if (!leader) return false;
+    nodes = {leader->node};
+    active.cause.partition = leader->view.partition;
+  } else if (nodes.empty() && fault.stream.empty() && fault.service.empty()) {
+    const bool by_step = cause.node != NodeId() && !fault.hits_controller;
+    nodes = {by_step ? cause.node : some_leader(active.rng, fault.hits_controller)};
+  }
+  for (const NodeId node : nodes) active.servers.push_back(&stage_.cluster.server(node));
+  return !active.programs.empty() || !faults::must_wait(active);
+}
+
 void Injector::fire(const FaultPlan& fault, const Step& cause) {
   if (stage_.faults_over) return;
+  if (drop_percent_ > 0 && !waiting_.contains(&fault) &&
+      stage_.world.rng("drop", &fault - stage_.plan.faults.data()).percent(drop_percent_)) {
+    dropped_.insert(&fault);
+    return;
+  }
   ActiveFault& active = active_faults_.emplace_back(stage_, fault, counts_);
   active.cause = cause;
-  std::vector<NodeId> victims = fault.nodes;
-  std::string line = describe(fault);
-  if (fault.client != 0) {
-    active.client = &stage_.clients.at(fault.client - 1);
-  } else if (fault.kind == FaultKind::client_crash || fault.kind == FaultKind::client_pause) {
-    if (cause.client == 0) return active_faults_.pop_back();
-    active.client = &stage_.clients.at(cause.client - 1);
-    line += fmt::format(" on c{}", cause.client);
-  } else if (victims.empty() && fault.stream.empty() && fault.service.empty()) {
-    const bool by_step = cause.node != NodeId() && !fault.hits_controller;
-    victims.push_back(by_step ? cause.node : some_leader(active.rng, fault.hits_controller));
-    line += fmt::format(" on n{}", victims.front());
-  }
-  for (const NodeId node : victims) active.servers.push_back(&stage_.cluster.server(node));
-  if (faults::must_wait(active)) {
+  if (!choose_victims(active)) {
     active_faults_.pop_back();
-    return stage_.world.after(kAdmissionInterval, [this, &fault, cause] { fire(fault, cause); });
+    waiting_.insert(&fault);
+    return stage_.world.poll_after(kAdmissionInterval,
+                                   [this, &fault, cause] { fire(fault, cause); });
+  }
+  std::string line = describe(fault);
+  if (fault.client == 0 && fault.nodes.empty() && fault.instances.empty()) {
+    for (const Host* host : active.hosts()) line += " on " + host->name();
   }
   stage_.journal.note("fault", line);
   ++stage_.faults_fired;
+  stage_.world.idleness().keep_awake_until(stage_.world.now() + stage_.journal.recovery_time);
   inflict(active);
   stage_.world.after(fault.lasts, [&active] { active.end(); });
 }

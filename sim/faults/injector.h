@@ -2,6 +2,8 @@
 
 #include <deque>
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "sim/run/stage.h"
@@ -27,7 +29,9 @@ class ActiveFault {
   [[nodiscard]] bool ended() const { return ended_.has_value(); }
   [[nodiscard]] bool effective() const { return effective_; }
 
-  /// The hosts of the victims: `client`, or else `servers`.
+  /// `servers` and `programs`.
+  [[nodiscard]] std::vector<Machine*> machines() const;
+  /// The hosts of the victims: `client`, or else the machines.
   [[nodiscard]] std::vector<Host*> hosts() const;
   /// For a picture. Nothing if it has ended with no effect.
   [[nodiscard]] std::optional<reports::Incident> incident() const;
@@ -36,6 +40,7 @@ class ActiveFault {
   const FaultPlan& fault;
   Rng rng;
   std::vector<Server*> servers;
+  std::vector<ProgramHost*> programs;
   /// Null unless the victim is a client.
   Application* client = nullptr;
   /// The step that it was aimed at, if any.
@@ -58,6 +63,14 @@ class Injector {
   void start();
   /// Ends the faults in force, and drops those that have not fired.
   void stop();
+  /// Whether a fault that is not optional has yet to fire, or to end.
+  [[nodiscard]] bool owes_faults() const;
+  /// The numbers of the plan's faults that have had no effect, from 0.
+  [[nodiscard]] std::vector<std::uint32_t> without_effect() const;
+  /// Why that is so.
+  [[nodiscard]] std::string excuse_of(const FaultPlan& fault) const;
+  /// From now on each fault that is about to fire is left out with this chance.
+  void drop_faults(std::uint32_t percent) { drop_percent_ = percent; }
   [[nodiscard]] const std::deque<ActiveFault>& active_faults() const { return active_faults_; }
 
  private:
@@ -69,12 +82,20 @@ class Injector {
 
   void observe(const Step& step);
   void fire(const FaultPlan& fault, const Step& cause);
+  /// False if the fault has no victim yet.
+  bool choose_victims(ActiveFault& active);
+  void choose_programs(ActiveFault& active);
   NodeId some_leader(Rng& rng, bool of_catalog);
+  [[nodiscard]] const ActiveFault* fired(const FaultPlan& fault) const;
 
   Stage& stage_;
   Counts& counts_;
   std::vector<Ambush> ambushes_;
   std::deque<ActiveFault> active_faults_;
+  std::uint32_t drop_percent_ = 0;
+  /// Those that were due and found nothing to hit, and those that a fork has left out.
+  std::set<const FaultPlan*> waiting_;
+  std::set<const FaultPlan*> dropped_;
 };
 
 }  // namespace weir::sim

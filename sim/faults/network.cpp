@@ -51,13 +51,16 @@ std::vector<Path> separate(ActiveFault& active) {
   for (const Server& server : active.stage.cluster.servers()) {
     if (!is_inside(server.host())) outside.push_back(&server.host());
   }
+  for (const ProgramHost& program : active.stage.programs) {
+    if (!is_inside(program.host())) outside.push_back(&program.host());
+  }
   const Shape shape = active.fault.shape;
   if (shape == Shape::bridge && outside.size() > 1) {
     outside.erase(outside.begin() + static_cast<std::ptrdiff_t>(active.rng.below(outside.size())));
   }
   const bool no_node_outside = outside.empty();
   for (const Application* client : active.stage.applications()) {
-    if (active.fault.client != 0) break;
+    if (active.client != nullptr) break;
     const std::uint64_t side = no_node_outside ? 0 : active.rng.below(4);
     if (side == 0) outside.push_back(&client->host());
     if (side == 1) inside.push_back(&client->host());
@@ -86,7 +89,7 @@ struct Cut {
 void flap(ActiveFault& active, const std::shared_ptr<Cut>& cut) {
   const Duration period =
       active.rng.between(10ms, 2 * active.stage.plan.tuning.election_timeout + 10ms);
-  active.stage.world.after(period, [&active, cut] {
+  active.stage.world.poll_after(period, [&active, cut] {
     if (active.ended()) return;
     cut->toggle();
     active.stage.journal.note("fault",

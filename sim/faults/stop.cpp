@@ -47,8 +47,8 @@ class Exit : public std::enable_shared_from_this<Exit> {
   void expect_no_leadership() const {
     for (const node::ReplicaView& view : server_.replicas()) {
       if (view.leader && view.members.size() > 1) {
-        complain(fmt::format("stopped as the leader of group {}, whose other members were well",
-                             view.group));
+        complain(fmt::format("stopped as the leader of partition={}, whose other members were well",
+                             view.partition));
       }
     }
   }

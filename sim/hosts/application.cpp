@@ -23,7 +23,10 @@ std::vector<std::string> Application::describe_jobs() const {
   std::vector<std::string> lines;
   for (const NamedJob& job : jobs_) {
     const std::string task = task_name(job);
-    lines.push_back(task + " has not finished; its latest operations:");
+    const auto obstacle = journal_.obstacles.find(task);
+    lines.push_back(
+        fmt::format("{} has not finished{}", task,
+                    obstacle == journal_.obstacles.end() ? "" : ": " + obstacle->second));
     int shown = 0;
     for (auto operation = history.rbegin(); operation != history.rend() && shown < kShown;
          ++operation) {
@@ -31,6 +34,10 @@ std::vector<std::string> Application::describe_jobs() const {
       lines.push_back("  " + describe(*operation));
       ++shown;
     }
+    if (shown > 0 || obstacle != journal_.obstacles.end()) continue;
+    const std::optional<LogLine> last = journal_.last_note_of(host_.name());
+    lines.push_back(last ? "  the last that its host did: " + describe(*last)
+                         : "  its host has done nothing yet");
   }
   return lines;
 }

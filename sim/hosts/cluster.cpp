@@ -127,7 +127,7 @@ void Server::found_astray(ClusterId cluster) {
   astray_ = true;
   const auto watch = [this, cluster, clients](const auto& again) -> void {
     if (!retired_ && (!ready_ || node_->roster().cluster != cluster)) {
-      return world_.after(10ms, [again] { again(again); });
+      return world_.poll_after(10ms, [again] { again(again); });
     }
     astray_ = false;
     journal_.note_fault_window(world_.now());
@@ -166,7 +166,7 @@ void Server::correct_addresses() {
 
 void Cluster::watch_addresses() {
   if (std::exchange(watches_addresses_, true)) return;
-  world_.after(2s, [this] {
+  world_.poll_after(2s, [this] {
     for (Server& server : servers_) server.correct_addresses();
     watches_addresses_ = false;
     watch_addresses();
@@ -225,7 +225,7 @@ void Server::judge(const trace::Event& event) {
   if (!forgotten_below_) return;
   if (const auto* promise = std::get_if<trace::Promised>(&event);
       promise != nullptr && promise->group < *forgotten_below_) {
-    fail_run("durability", fmt::format("Node {} took part in group {} on an older copy of its "
+    fail_run("durability", fmt::format("Node {} took part in group={} on an older copy of its "
                                        "directory, though its peers had seen it further on.",
                                        id(), promise->group));
   }
@@ -378,7 +378,7 @@ Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Program
     }
     if (node.value <= plan.zones.size()) config.zone = plan.zones[node.value - 1];
     frontends::Configs front_ends;
-    if (plan.has(Workload::device)) {
+    if (plan.has_mqtt()) {
       front_ends.mqtt = {.listen = mqtt_address_of(node),
                          .limits = plan.limits,
                          .timeout = plan.mqtt.timeout,
@@ -412,6 +412,14 @@ std::vector<NodeId> Cluster::contacts(NodeId client) const {
     (server.leaving() ? leaving : staying).push_back(server.id());
   }
   return staying.empty() ? leaving : staying;
+}
+
+std::map<PartitionId, std::string> Cluster::partition_names() const {
+  std::map<PartitionId, std::string> names;
+  for (const Server& server : servers_) {
+    if (const node::Node* node = server.serving()) names.merge(node->partition_names());
+  }
+  return names;
 }
 
 std::vector<PlacedReplica> Cluster::replicas() const {

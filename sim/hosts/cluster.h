@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,6 +11,7 @@
 
 #include "core/node/node.h"
 #include "sim/faults/taint.h"
+#include "sim/hosts/machine.h"
 #include "sim/plan/plan.h"
 #include "sim/run/journal.h"
 #include "sim/world/world.h"
@@ -27,7 +29,7 @@ class Cluster;
 std::string address_of(NodeId node);
 
 /// A host that runs a broker node whenever nothing holds it down.
-class Server final : private trace::Sink {
+class Server final : public Machine, private trace::Sink {
  public:
   /// With no `peers` in its configuration, it joins through whichever member suits at each boot.
   Server(World& world, Journal& journal, Cluster& cluster, node::NodeConfig config,
@@ -35,12 +37,11 @@ class Server final : private trace::Sink {
 
   [[nodiscard]] NodeId id() const { return config_.id; }
   [[nodiscard]] bool founder() const { return founder_; }
-  [[nodiscard]] Host& host() const { return host_; }
+  [[nodiscard]] Host& host() const override { return host_; }
   [[nodiscard]] const std::string& address() const { return config_.listen; }
   /// How often it has been started.
   [[nodiscard]] std::uint64_t boots() const { return boots_; }
-  /// Null while it is down.
-  [[nodiscard]] Process* process() const { return process_; }
+  [[nodiscard]] Process* process() const override { return process_; }
   /// Null unless it has recovered and can act.
   [[nodiscard]] node::Node* serving() const;
 
@@ -53,7 +54,9 @@ class Server final : private trace::Sink {
   [[nodiscard]] node::Roster roster() const;
   /// Whether its directory holds a copy of the catalog.
   [[nodiscard]] bool knows_cluster() const;
-  [[nodiscard]] std::uint64_t writes_refused_for_space() const { return refused_for_space_; }
+  [[nodiscard]] std::uint64_t writes_refused_for_space() const override {
+    return refused_for_space_;
+  }
 
   /// It is off until this is called.
   void start();
@@ -69,11 +72,15 @@ class Server final : private trace::Sink {
   bool stop(Callback stopped);
   /// Its front ends are clients of the cluster that would otherwise never go.
   void end_front_ends();
-  /// Each of these three holds the node down until a matching `release`.
-  void crash();
-  PowerLoss cut_power(std::uint32_t keep_percent);
+  void crash() override;
+  PowerLoss cut_power(std::uint32_t keep_percent) override;
+  /// Holds the node down, as a crash does.
   void wipe();
-  void release();
+  void release() override;
+  /// From its next start on it has this program too.
+  void install(std::shared_ptr<const Program> program) {
+    config_.programs.push_back(std::move(program));
+  }
   /// Pauses its process, and each later one, or ends that.
   void keep_paused(bool paused);
   /// Restarts it with the address of a present member in place of its `peers`.
@@ -165,6 +172,8 @@ class Cluster {
   [[nodiscard]] std::vector<std::string> addresses() const;
   /// Those of the nodes that are serving.
   [[nodiscard]] std::vector<PlacedReplica> replicas() const;
+  /// As NAMESPACE/NAME/INDEX, by what the serving nodes know.
+  [[nodiscard]] std::map<PartitionId, std::string> partition_names() const;
   /// The nodes, other than `client`, that an operator would tell a new one to join.
   [[nodiscard]] std::vector<NodeId> contacts(NodeId client) const;
 

@@ -116,7 +116,7 @@ void Errand::attempt(AccessAttempt::Kind kind, std::string subject,
 }
 
 bool Errand::pause(Duration longest) {
-  process.sleep(rng.between(1ms, longest));
+  process.doze(rng.between(1ms, longest));
   return !stage.faults_over;
 }
 

@@ -11,6 +11,7 @@
 #include "core/machines/catalog/catalog.h"
 #include "core/wire/handshake.h"
 #include "sim/run/stage.h"
+#include "weir/process.h"
 
 namespace weir::sim {
 
@@ -30,16 +31,7 @@ class Errand {
   /// Calls `begin` on the loop with a completion, and waits for that.
   template <class T>
   Result<T> await(std::function<void(Completion<T>)> begin) {
-    Tasks& tasks = process.environment().tasks;
-    const auto outcome = std::make_shared<std::optional<Result<T>>>();
-    tasks.post([outcome, begin = std::move(begin), waker = tasks.waker()] {
-      begin([outcome, waker](Result<T> result) {
-        if (!*outcome) *outcome = std::move(result);
-        waker->wake();
-      });
-    });
-    while (!*outcome) tasks.block();
-    return **outcome;
+    return weir::await<T>(process.environment(), std::move(begin));
   }
 
   /// Dials a node, and makes the request, if there is one. Succeeds if the dialler is welcomed, and

@@ -6,6 +6,7 @@
 #include "core/node/cluster/key_store.h"
 #include "core/node/disk/data_directory.h"
 #include "sim/faults/faults.h"
+#include "sim/faults/sectors.h"
 
 namespace weir::sim::faults {
 namespace {
@@ -33,13 +34,9 @@ bool can_lose_memory(ActiveFault& active, const Server& server) {
          (is_unbounded(active) || active.stage.damage.admits_amnesia(server.id()));
 }
 
-/// The files of the class that have synced bytes, and how many.
-std::vector<FileInfo> synced_files(const Drive& drive, FileClass files) {
-  std::vector<FileInfo> found;
-  for (const FileInfo& file : drive.list()) {
-    const auto synced = std::min<std::uint64_t>(file.size, drive.durable(file.name).size());
-    if (is_in(files, file.name) && synced > 0) found.push_back({file.name, synced});
-  }
+std::vector<FileInfo> synced_files_of(const Drive& drive, FileClass files) {
+  std::vector<FileInfo> found = synced_files(drive);
+  std::erase_if(found, [files](const FileInfo& file) { return !is_in(files, file.name); });
   return found;
 }
 
@@ -51,7 +48,7 @@ std::optional<Drive::Range> choose_sector(ActiveFault& active, const Server& ser
   if (needs_a_copy && !is_replaceable(files) && files != FileClass::table) return std::nullopt;
   Damage& damage = active.stage.damage;
   const Drive& drive = server.host().drive();
-  const std::vector<FileInfo> all = synced_files(drive, files);
+  const std::vector<FileInfo> all = synced_files_of(drive, files);
   for (int tries = 0; tries < kTries && !all.empty(); ++tries) {
     const FileInfo* file = &active.rng.pick(all);
     // Chance alone would seldom put it in a file that is damaged on another victim too,
@@ -66,61 +63,9 @@ std::optional<Drive::Range> choose_sector(ActiveFault& active, const Server& ser
     }
     const std::uint64_t byte = last_batch ? std::min(drive.last_synced(file->name), file->size - 1)
                                           : active.rng.below(file->size);
-    const std::uint64_t offset = byte - byte % drive.speed.sector_bytes;
-    return Drive::Range{file->name, offset,
-                        std::min<std::uint64_t>(drive.speed.sector_bytes, file->size - offset)};
+    return sector_at(drive, *file, byte);
   }
   return std::nullopt;
-}
-
-std::string noise(Rng& rng, std::size_t size) {
-  std::string bytes(size, '\0');
-  for (char& byte : bytes) byte = static_cast<char>(rng.below(256));
-  return bytes;
-}
-
-/// The contents of any sector of the directory, most often one that could pass for the right one.
-std::string stray_sector(ActiveFault& active, const Drive& drive, const Drive::Range& target) {
-  const std::vector<FileInfo> alike = synced_files(drive, active.fault.files);
-  const std::vector<FileInfo> all = drive.list();
-  const bool from_alike = alike.size() > 1 && active.rng.percent(70);
-  const std::string_view source = drive.cached(active.rng.pick(from_alike ? alike : all).name);
-  std::uint64_t offset =
-      active.rng.below(source.size() / drive.speed.sector_bytes + 1) * drive.speed.sector_bytes;
-  if (target.offset < source.size() && active.rng.percent(30)) offset = target.offset;
-  std::string bytes(source.substr(offset, target.size));
-  bytes.resize(target.size);
-  return bytes;
-}
-
-/// Whether it changed anything.
-bool spoil(ActiveFault& active, Server& server, const Drive::Range& sector) {
-  Drive& drive = server.host().drive();
-  const std::string before(drive.cached(sector.file).substr(sector.offset, sector.size));
-  std::string after = before;
-  switch (active.fault.kind) {
-    case FaultKind::truncated_file:
-      return drive.amputate(
-          sector.file,
-          sector.offset + (active.rng.percent(50) ? active.rng.below(sector.size) : 0));
-    case FaultKind::deleted_file:
-      server.note_deletion();
-      return drive.amputate(sector.file, std::nullopt);
-    case FaultKind::unreadable_sector:
-      // The bytes change, and a second hit does not change them back, so the scar shows.
-      for (char& byte : after) byte = static_cast<char>(byte + 1);
-      return drive.make_unreadable(sector.file, sector.offset, after);
-    case FaultKind::bit_rot: {
-      char& byte = active.rng.pick(after);
-      byte = static_cast<char>(byte ^ (1 << active.rng.below(8)));
-      break;
-    }
-    default:
-      // It lands here, or this is the sector that it was meant for and that stays blank.
-      after = active.rng.percent(70) ? stray_sector(active, drive, sector)
-                                     : std::string(sector.size, '\0');
-  }
-  return after != before && drive.corrupt(sector.file, sector.offset, after);
 }
 
 void note_damage(ActiveFault& active, const Server& server, const Drive::Range& where) {
@@ -144,7 +89,9 @@ void damage_sector(ActiveFault& active, Server& server) {
   const bool replaceable = is_replaceable(active.fault.files);
   const bool in_table = active.fault.files == FileClass::table;
   if (replaceable || in_table) active.stage.damage.add_scar(server.id(), sector->file);
-  if (!spoil(active, server, *sector)) return;
+  if (active.fault.kind == FaultKind::deleted_file) server.note_deletion();
+  Drive& drive = server.host().drive();
+  if (!spoil(active, drive, *sector, synced_files_of(drive, active.fault.files))) return;
   note_damage(active, server, *sector);
   if (replaceable) return;
   if (in_table) {
@@ -216,8 +163,8 @@ void restore_when_seen(ActiveFault& active, Server& server,
   if (stage.faults_over || !identity || drive.cached("identity") != copy->at("identity")) return;
   if (!seen_beyond(stage.cluster, server, identity->member, end_of_log(*copy, identity->salt)) ||
       !can_lose_memory(active, server)) {
-    return stage.world.after(40ms,
-                             [&active, &server, copy] { restore_when_seen(active, server, copy); });
+    return stage.world.poll_after(
+        40ms, [&active, &server, copy] { restore_when_seen(active, server, copy); });
   }
   stage.journal.note("fault", fmt::format("n{} is rolled back", server.id()));
   server.cut_power(0);
@@ -260,7 +207,6 @@ void damage_files(ActiveFault& active) {
 }
 
 void spoiled_write(ActiveFault& active) {
-  constexpr std::uint64_t kPhysicalSectorBytes = 4096;
   Damage& damage = active.stage.damage;
   const bool salvaged = is_salvaged(active.stage.plan) && active.stage.destinations_exist();
   for (Server* server : active.servers) {
@@ -276,11 +222,7 @@ void spoiled_write(ActiveFault& active) {
       damage.add_scar(server->id(), hit.file, /*may_be_reported=*/!salvaged);
     server->cut_power(active.fault.keep_percent);
     active.at_end([server] { server->release(); });
-    hit.offset =
-        (hit.offset + active.rng.below(hit.size)) / kPhysicalSectorBytes * kPhysicalSectorBytes;
-    const std::uint64_t size = drive.cached(hit.file).size();
-    hit.size = std::min(kPhysicalSectorBytes, size - std::min(size, hit.offset));
-    if (!drive.corrupt(hit.file, hit.offset, noise(active.rng, hit.size))) continue;
+    if (!fill_with_noise(active.rng, drive, hit)) continue;
     note_damage(active, *server, hit);
     if (!replaceable && !in_table) damage.add_hidden_damage(server->id());
     if (in_table && !salvaged) note_table_damage(active, *server, hit.file);

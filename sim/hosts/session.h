@@ -50,7 +50,11 @@ class Session {
   [[nodiscard]] const std::string& task() const { return task_; }
   /// For calls that keep a record of their own.
   [[nodiscard]] Client& client() const { return client_; }
-  void sleep(Duration span) { process_.sleep(span); }
+  /// For the pause in a poll or between tries, which may be longer while the world is idle.
+  void sleep(Duration span) { process_.doze(span); }
+  [[nodiscard]] Process& process() const { return process_; }
+  /// Says what keeps the task from finishing, for the report if it never does.
+  void note_obstacle(std::string what) { journal_.obstacles[task_] = std::move(what); }
   /// The last call that this task waited for.
   [[nodiscard]] const Operation& latest() const { return *latest_; }
 
@@ -147,7 +151,12 @@ auto Session::record(Request request, auto&& perform) {
 /// Tries until it succeeds, so that a deadline can judge it.
 auto persist(Session& session, auto&& attempt) {
   auto result = attempt();
-  for (; !result; result = attempt()) session.sleep(kRetryPause);
+  for (; !result; result = attempt()) {
+    if constexpr (requires { result.error(); }) {
+      session.note_obstacle("its last try failed: " + result.error().message);
+    }
+    session.sleep(kRetryPause);
+  }
   return result;
 }
 

@@ -15,6 +15,10 @@ using namespace std::chrono_literals;
 
 /// It gives a connection up after this much silence, and so needs no pings.
 constexpr Duration kAbsenteePatience = 6s;
+/// For CONNACK. It doubles with each connection that gets none, since a store that is slower than
+/// this would otherwise do nothing but attach clients that have gone.
+constexpr Duration kFirstWait = 2s;
+constexpr std::uint32_t kMostDoublings = 2;
 constexpr std::uint16_t kAbsenteeKeepAlive = 10;
 
 bool is_wanted(const MqttSubscription& subscription) { return !subscription.dropped; }
@@ -72,7 +76,10 @@ void Absentee::connect() {
   const auto seconds = static_cast<std::size_t>(memory_.expiry.count());
   line_->send(memory_.speech.connect(
       {client_id(), clean_, kAbsenteeKeepAlive, mqtt::u8(0x11) + mqtt::u32(seconds)}));
-  timer_.set(kAbsenteePatience / 3, [this] { stay_away({}); });
+  timer_.set(kFirstWait * (1U << unanswered_connects_), [this] {
+    unanswered_connects_ = std::min(unanswered_connects_ + 1, kMostDoublings);
+    stay_away({});
+  });
 }
 
 void Absentee::on_heard(const mqtt::Heard& heard) {
@@ -192,10 +199,11 @@ void Absentee::on_marker() {
   }
   memory_.attached = marker_sent_.time;
   memory_.drained = memory_.draining;
+  unanswered_connects_ = 0;
   Rng& rng = memory_.rng;
   note("leaves");
   if (rng.percent(50)) line_->send(mqtt::packet(mqtt::Kind::disconnect, 0, ""));
-  stay_away(rng.between({}, std::min<Duration>(plan_.duration / 2, 4s)));
+  stay_away(rng.between({}, std::min<Duration>(plan_.busy() / 2, 4s)));
   if (memory_.draining || --memory_.visits == 0) timer_.cancel();
 }
 

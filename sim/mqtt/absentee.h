@@ -74,6 +74,7 @@ class Absentee {
   std::unique_ptr<mqtt::Line> line_;
   bool clean_ = false;
   Duration began_{};
+  std::uint32_t unanswered_connects_ = 0;
   /// How many of SUBACK and UNSUBACK have yet to come.
   int unanswered_ = 0;
   /// `kNever` until this connection has sent its marker.

@@ -15,7 +15,7 @@ std::uint32_t some_salt() { return draw::within({1, 9999}); }
 
 void put_faults_off(Plan& plan, Duration span) {
   for (FaultPlan& fault : plan.faults) fault.at += span;
-  if (plan.idle_for > 0s) plan.idle_at += span;
+  for (Lull& lull : plan.lulls) lull.at += span;
   plan.duration += span;
 }
 
@@ -129,7 +129,7 @@ void add_busy_cut(FaultDraws& draws) {
 void add_prelude(FaultDraws draws) {
   const Plan& plan = draws.plan;
   if (plan.nodes < 3 || plan.states.empty() || plan.faults_from_boot || plan.safety_only ||
-      draws.scenario.large || draws.scenario.handoffs.highest == 0) {
+      draws.scenario.large || draws.scenario.lasts > 0s || draws.scenario.handoffs.highest == 0) {
     return;
   }
   if (plan.has(Workload::query) && draws.lists(FaultKind::pause) &&

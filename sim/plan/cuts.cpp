@@ -6,6 +6,8 @@
 #include <set>
 #include <utility>
 
+#include "sim/plan/lulls.h"
+
 namespace weir::sim {
 namespace {
 
@@ -140,8 +142,13 @@ void cut_nodes(const Plan& plan, Neighbours& smaller) {
 }
 
 void cut_waiting(const Plan& plan, Neighbours& smaller) {
-  if (plan.idle_for > 0s) smaller.edit([](Plan& p) { p.idle_for = p.idle_at = 0s; });
-  reset_members(plan, smaller, std::identity(), &Plan::faults_from_boot);
+  for (std::size_t at = 0; at < plan.lulls.size(); ++at) {
+    for (const Duration cut : {plan.lulls[at].lasts, halved(plan.lulls[at].lasts)}) {
+      if (cut >= 1s) smaller.edit([=](Plan& p) { shorten_lull(p, at, cut); });
+    }
+  }
+  reset_members(plan, smaller, std::identity(), &Plan::faults_from_boot, &Plan::upgrade_at);
+  smaller.remove_from([](auto& p) -> auto& { return p.forks; });
   for (std::size_t at = 0; at < plan.faults.size(); ++at) {
     // An aimed fault that lets nothing pass needs no rounds but the one that it hits.
     if (plan.faults[at].aim == Aim::none) continue;
@@ -177,7 +184,7 @@ void cut_rounds(const Plan& plan, Neighbours& smaller) {
 }
 
 void cut_time(const Plan& plan, Neighbours& smaller) {
-  if (plan.duration <= 100ms) return;
+  if (plan.duration <= 100ms || !plan.lulls.empty()) return;
   smaller.edit([](Plan& p) { p.duration = halved(p.duration * 4 / 3); });
   smaller.edit([](Plan& p) {
     p.duration = halved(p.duration);
@@ -236,6 +243,7 @@ void cut_work(const Plan& plan, Neighbours& smaller) {
   for (std::size_t at = 0; at < plan.faults.size(); ++at) {
     const auto fault = [at](auto& p) -> auto& { return p.faults[at]; };
     smaller.remove_from([fault](auto& p) -> auto& { return fault(p).nodes; });
+    smaller.remove_from([fault](auto& p) -> auto& { return fault(p).instances; });
     reset_members(plan, smaller, fault, &FaultPlan::lag, &FaultPlan::keep_percent,
                   &FaultPlan::shape, &FaultPlan::hits_controller);
   }

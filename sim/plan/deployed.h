@@ -13,6 +13,18 @@ namespace weir::sim {
 
 using detail::Deployed;
 
+/// The name under which a deployment finds the broker's addresses.
+inline constexpr std::string_view kBrokerName = "weir";
+
+/// A part of a deployment that the plan's clients run.
+struct Part {
+  std::string name;
+  Workload workload = Workload::instance;
+  /// Nothing for those that only bring work, and that a plan may do without.
+  std::optional<Range> instances{};
+};
+std::vector<Part> parts_of(const Deployed& deployed);
+
 /// A log, or one of the deployment's states, streams and queues.
 struct Movable {
   std::string name;
@@ -27,7 +39,7 @@ bool is_discarding_fakes();
 
 Result<void> validate(const Deployed& parts);
 Result<void> validate(const Scenario& scenario);
-/// Each application must have an instance, or its work would seem to be lost.
+/// Each application, worker and device must have an instance, or its work would seem to be lost.
 Result<void> validate(const Plan& plan, const Deployed& deployed);
 
 /// Gives a saved plan the deployment of its scenario, if it needs one.

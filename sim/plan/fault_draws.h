@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "sim/plan/scenario.h"
@@ -17,7 +18,10 @@ struct FaultDraws {
   void schedule(FaultPlan fault);
   [[nodiscard]] bool lists(FaultKind kind) const;
   [[nodiscard]] std::vector<NodeId> some_nodes(std::uint32_t count) const;
+  /// Its time and its length, and how strong it is.
   [[nodiscard]] FaultPlan basic(FaultKind kind) const;
+  /// The kinds that this seed switches on, each as often as its weight. Empty if none `fits`.
+  [[nodiscard]] std::vector<FaultKind> swarm(const std::function<bool(FaultKind)>& fits) const;
   void aim(FaultPlan& fault, Aim step) const;
 
   const Family& scenario;

@@ -9,7 +9,9 @@
 #include "sim/plan/generate_tables.h"
 #include "sim/plan/generate_tracking.h"
 #include "sim/plan/load.h"
+#include "sim/plan/lulls.h"
 #include "sim/plan/scenario.h"
+#include "sim/plan/script.h"
 #include "sim/world/rng.h"
 
 namespace weir::sim {
@@ -165,7 +167,7 @@ TaskPlan draw_task(const Family& scenario, Workload workload, std::uint32_t oper
     task.mischief_percent = draw::one_of({0U, 10U, 25U, 50U});
   } else if (workload == Workload::kafka_consume) {
     task.mischief_percent = draw::one_of({0U, 10U, 30U, 60U});
-  } else if (workload >= Workload::track) {
+  } else if (workload >= Workload::track && workload < Workload::own_client) {
     draw_tracking_task(busy, task);
   }
   task.rounds = std::max(1U, 2 * operations / (task.pipeline + 1));
@@ -181,7 +183,7 @@ void draw_clients(const Family& scenario, Plan& plan) {
       destinations.empty() ? kStateNamespace : destinations.front()->namespace_name;
   for (auto left = draw::within(scenario.clients); left > 0; --left)
     plan.clients.push_back(draw_client(home));
-  const Duration busy = plan.duration - plan.idle_for;
+  const Duration busy = plan.busy();
   const std::size_t shared = plan.clients.size();
   for (const WorkloadSpec& spec : scenario.workloads) {
     const std::uint32_t tasks = draw::within(spec.tasks);
@@ -210,24 +212,33 @@ void draw_clients(const Family& scenario, Plan& plan) {
 }
 
 void draw_deployment(const Family& scenario, Plan& plan) {
-  const Duration busy = plan.duration - plan.idle_for;
+  const Deployed& parts = scenario.deployed;
   const auto add = [&](Workload workload, const std::string& name, std::uint32_t rounds) {
-    TaskPlan task = draw_task(scenario, workload, rounds, busy);
+    TaskPlan task = draw_task(scenario, workload, rounds, plan.busy());
     task.name = name;
     plan.clients.emplace_back(draw_client(kStateNamespace)).tasks = {std::move(task)};
   };
-  for (const Deployed::App& application : scenario.deployed.applications) {
-    for (auto left = draw::within(application.instances); left > 0; --left) {
-      add(Workload::instance, application.name, draw::within({2, 4}));
-    }
-  }
-  for (const Deployed::Workload& workload : scenario.deployed.workloads) {
-    std::uint32_t rounds = draw::within(workload.rounds);
+  const auto add_each = [&](Workload workload, const std::string& name, Range count, Range rounds) {
+    for (auto left = draw::within(count); left > 0; --left)
+      add(workload, name, draw::within(rounds));
+  };
+  const auto share = [&](Workload workload, const auto& part) {
+    std::uint32_t rounds = draw::within(part.rounds);
     for (auto left = draw::within({1, std::min(rounds, 3U)}); left > 0; --left) {
-      add(Workload::custom, workload.name, rounds / left);
+      add(workload, part.name, rounds / left);
       rounds -= rounds / left;
     }
-  }
+  };
+  for (const auto& each : parts.applications)
+    add_each(Workload::instance, each.name, each.instances, {2, 4});
+  for (const auto& each : parts.workers)
+    add_each(Workload::own_worker, each.name, each.instances, {1, 1});
+  for (const auto& each : parts.fleets)
+    add_each(Workload::own_device, each.name, each.options.devices, each.options.rounds);
+  for (const auto& each : parts.workloads) share(Workload::custom, each);
+  for (const auto& each : parts.clients) share(Workload::own_client, each);
+  for (const auto& each : parts.processes) plan.processes.push_back({each.name, each.count});
+  if (!parts.upgrade.empty()) plan.upgrade_at = draw::between(1ms, plan.duration / 2);
 }
 
 void draw_backup(Plan& plan) {
@@ -283,24 +294,32 @@ Plan draw_plan(const Family& scenario, std::uint64_t seed) {
             .seed = seed,
             .deploy = scenario.deploy,
             .topics = scenario.topics};
-  draw_nodes(scenario, plan);
   draw_hardware(plan);
-  draw_tuning(plan.tuning);
+  if (!scenario.deployed.needs_broker()) {
+    plan.nodes = 0;
+    plan.duration = draw::between(2s, 7s);
+    draw_deployment(scenario, plan);
+    generate_faults(scenario, plan);
+    return plan;
+  }
+  draw_nodes(scenario, plan);
+  const bool lasts = scenario.lasts > 0s;
+  if (!lasts) draw_tuning(plan.tuning);
   plan.duration = draw::between(2s, 7s);
   draw_destinations(scenario, scenario.queues, plan, plan.queues);
   draw_destinations(scenario, scenario.streams, plan, plan.streams);
   for (const StateSpec& spec : scenario.states) {
     if (draw::percent(spec.percent)) plan.states.push_back(draw_state(scenario, spec, plan));
   }
-  if (draw::percent(12)) {
-    plan.idle_at = draw::between(0s, plan.duration);
-    plan.idle_for = draw::one_of<Duration>({2s, 2s, 6s, 6s, 35s});
-    plan.duration += plan.idle_for;
+  if (!lasts && draw::percent(12)) {
+    const Duration at = draw::between(0s, plan.duration);
+    plan.lulls = {{at, draw::one_of<Duration>({2s, 2s, 6s, 6s, 35s})}};
+    plan.duration += plan.lulls.front().lasts;
   }
   draw_consumers(scenario, plan);
   draw_clients(scenario, plan);
   draw_deployment(scenario, plan);
-  if (plan.has_logs()) draw_tracking_tuning(plan.tuning);
+  if (plan.has_logs() && !lasts) draw_tracking_tuning(plan.tuning);
   if (plan.has(Workload::subscribe)) often(60, plan.limits.max_subscription_bytes, {4096, 16384});
   if (plan.has(Workload::device)) {
     often(50, plan.mqtt.timeout, {1s, 3s});
@@ -340,6 +359,9 @@ Plan draw_plan(const Family& scenario, std::uint64_t seed) {
     add_prelude({scenario, plan});
   }
   draw_caps(scenario, plan);
+  if (lasts) draw_days(scenario, plan);
+  // A node that is down cannot be given the new program, and the upgrade would wait for it.
+  if (plan.upgrade_at > 0s) plan.left_down.clear();
   return plan;
 }
 
@@ -349,8 +371,10 @@ Plan generate(const Scenario& scenario, std::uint64_t seed) {
   // An application's scenario has no clients but its own.
   const Recipe plain{.clients = {0, 0}, .handoffs = {0, 1}, .aims = tracking_aims()};
   Family family{scenario, scenario.recipe ? *scenario.recipe : plain, outline(scenario.deploy)};
+  family.names_faults = !scenario.faults.empty();
+  if (!scenario.script.empty() && !family.names_faults) family.fault_count = {0, 0};
   // One that names its faults gets no others.
-  if (!scenario.recipe && (!scenario.faults.empty() || scenario.fault_count.highest == 0))
+  if (!scenario.recipe && (!scenario.faults.empty() || family.fault_count.highest == 0))
     family.handoffs = {0, 0};
   if (family.faults.empty()) family.faults = every_fault();
   // These test the broker. An application sees no more of them than of a crash, a reset or a wipe.
@@ -360,7 +384,10 @@ Plan generate(const Scenario& scenario, std::uint64_t seed) {
   }
   if (!family.deployed.services.empty())
     family.aims.insert(family.aims.end(), 4, Aim::outside_call);
-  return run_generator(mix(seed, scenario.name), [&] { return draw_plan(family, seed); });
+  Plan plan = run_generator(mix(seed, scenario.name), [&] { return draw_plan(family, seed); });
+  for (FaultPlan& fault : plan.faults) fault.optional = true;
+  add_script(scenario.script, plan);
+  return plan;
 }
 
 }  // namespace weir::sim

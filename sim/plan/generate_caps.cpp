@@ -101,8 +101,6 @@ void draw_live_caps(const CapLowering& lower, Plan& plan) {
   if (!std::ranges::all_of(plan.faults, harmless)) return;
   lower(caps.live_backlog_bytes, {512, 2048});
   lower(caps.remembered_publishers, {1, 2});
-  // A native publisher sends a refused batch again. MQTT's QoS 0 is rightly dropped.
-  if (plan.has(Workload::device)) caps.live_backlog_bytes = Caps().live_backlog_bytes;
 }
 
 void draw_cluster_caps(const CapLowering& lower, Plan& plan) {
@@ -186,6 +184,7 @@ void draw_replicated_caps(const CapLowering& lower, Plan& plan) {
 }  // namespace
 
 void draw_caps(const Family& scenario, Plan& plan) {
+  if (scenario.lasts > Duration()) return;
   // In a short run, only a small cap lets crashes and damage find a segment partly written.
   if (!scenario.large && draw::percent(80)) {
     plan.tuning.caps.gathered_bytes = draw::one_of({1U, 1U, 256U, 4096U});

@@ -6,6 +6,7 @@
 #include "sim/plan/combinations.h"
 #include "sim/plan/draw.h"
 #include "sim/plan/generate_limits.h"
+#include "sim/plan/generate_own_faults.h"
 
 namespace weir::sim {
 namespace {
@@ -13,18 +14,28 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::uint32_t kFaultFreePercent = 4;
+/// Of the faults of a user's scenario, those that hit its own instances, processes and fakes.
+constexpr std::uint32_t kOwnPercent = 80;
 
 class FaultGenerator : private FaultDraws {
  public:
   FaultGenerator(const Family& family, Plan& target) : FaultDraws{family, target} {}
 
   void generate() {
+    if (!plan.has_broker()) return generate_without_broker();
     for (auto left = draw::within(scenario.changes); left > 0; --left) add(FaultKind::membership);
     for (auto left = draw::within(scenario.handoffs); left > 0; --left) add(FaultKind::handoff);
     for (auto left = draw::within(scenario.rebinds); left > 0; --left) add(FaultKind::rebind);
     if (!draw::percent(kFaultFreePercent)) {
-      const std::vector<FaultKind> urn = swarm();
-      for (auto left = draw::within(scenario.fault_count); left > 0; --left) add(draw::one_of(urn));
+      const auto urn = swarm([this](FaultKind kind) { return has_target(kind); });
+      const auto own = scenario.recipe ? std::vector<FaultKind>() : own_swarm(*this);
+      for (auto left = draw::within(scenario.fault_count); left > 0; --left) {
+        if (!own.empty() && draw::percent(kOwnPercent)) {
+          add_own_fault(*this, draw::one_of(own));
+        } else if (!urn.empty()) {
+          add(draw::one_of(urn));
+        }
+      }
       if (plan.deploys()) add_ambushes(*this);
       // These three would be faults that an application's scenario has not asked for.
       if (!scenario.recipe && !lists(FaultKind::power_cut)) return;
@@ -40,23 +51,18 @@ class FaultGenerator : private FaultDraws {
   }
 
  private:
+  void generate_without_broker() {
+    const std::vector<FaultKind> own = own_swarm(*this);
+    if (own.empty() || draw::percent(kFaultFreePercent)) return;
+    for (auto left = draw::within(scenario.fault_count); left > 0; --left)
+      add_own_fault(*this, draw::one_of(own));
+    plan.final_power_cut = lists(FaultKind::power_cut) && draw::percent(35);
+  }
+
   [[nodiscard]] bool has_target(FaultKind kind) const {
     if (kind == FaultKind::rebind) return !plan.destinations().empty();
     if (kind == FaultKind::changed_memory) return !plan.states.empty();
     return !hits_service(kind) || !scenario.deployed.services.empty();
-  }
-
-  /// The kinds that this seed switches on, each as often as its weight.
-  [[nodiscard]] std::vector<FaultKind> swarm() const {
-    const auto share = draw::one_of({25U, 50U, 100U});
-    std::vector<FaultKind> urn;
-    while (urn.empty()) {
-      for (const FaultSpec& fault : scenario.faults) {
-        if (has_target(fault.kind) && draw::percent(share))
-          urn.insert(urn.end(), fault.weight, fault.kind);
-      }
-    }
-    return urn;
   }
 
   [[nodiscard]] std::uint32_t some_client() const {
@@ -101,12 +107,8 @@ class FaultGenerator : private FaultDraws {
       case FaultKind::service_failure:
       case FaultKind::lost_reply:
         fault.service = draw::one_of(scenario.deployed.services);
-        if (kind == FaultKind::service_delay) fault.by = draw::one_of<Duration>({50ms, 500ms, 3s});
         fault.lasts += 100ms;
         return schedule(std::move(fault));
-      case FaultKind::straggler:
-        fault.lasts = plan.tuning.tick * draw::within({4, 16});
-        break;
       case FaultKind::wipe:
       case FaultKind::bit_rot:
       case FaultKind::misdirected_write:
@@ -117,19 +119,12 @@ class FaultGenerator : private FaultDraws {
         return add_loss(std::move(fault));
       case FaultKind::spoiled_write:
         aim(fault, draw::one_of({Aim::sync, Aim::sync, Aim::acknowledgement, Aim::log_roll}));
-        fault.keep_percent = draw::one_of({0U, 50U, 100U});
+        if (draw::percent(30)) fault.keep_percent = 100;
         if (draw::percent(30)) fault.nodes = some_nodes(1);
         return schedule(std::move(fault));
       case FaultKind::changed_memory:
         fault.lasts += 1s;
         moves.push_back(fault);
-        break;
-      case FaultKind::disk_full:
-        fault.free_bytes = draw::one_of({0U, 3000U, 50'000U, 200'000U, 100'000'000U});
-        fault.lasts += 2 * plan.tuning.tick;
-        break;
-      case FaultKind::slow_disk:
-        fault.by = draw::one_of<Duration>({10ms, 60ms, 300ms, 1500ms});
         break;
       case FaultKind::client_crash:
       case FaultKind::client_pause:
@@ -139,36 +134,15 @@ class FaultGenerator : private FaultDraws {
           fault.lasts += plan.tuning.claim_timeout + 300ms;
         }
         break;
-      case FaultKind::partition:
-        fault.shape = static_cast<Shape>(draw::below(names_of(Shape{}).size()));
-        fault.lasts += draw::between(0s, 2 * plan.tuning.election_timeout);
-        break;
-      case FaultKind::delay:
-        fault.by = draw::one_of<Duration>({5ms, 50ms, 300ms, 1500ms});
-        break;
-      case FaultKind::clock_drift:
-        fault.drift_ppm = draw::one_of({-300'000, -50'000, -500, 500, 50'000, 300'000});
-        break;
-      case FaultKind::clock_jump:
-        fault.by = draw::one_of<Duration>({20ms, 3s, 1h, 24h * 365});
-        if (draw::percent(50)) fault.by = -fault.by;
-        break;
       case FaultKind::clean_stop:
       case FaultKind::flood:
         fault.lasts += draw::one_of<Duration>({0ms, 300ms, 300ms, 2500ms});
         break;
-      case FaultKind::pause:
-      case FaultKind::reset:
-      case FaultKind::half_open:
-      case FaultKind::fragment:
-      case FaultKind::slow_reader:
-      case FaultKind::leader_transfer:
-      case FaultKind::new_address:
+      default:
         break;
     }
     maybe_aim(fault);
-    const bool on_network = (kind >= FaultKind::partition && kind <= FaultKind::slow_reader) ||
-                            kind == FaultKind::straggler;
+    const bool on_network = hits_network(kind);
     if (on_network && draw::percent(25)) fault.client = some_client();
     if (fault.client == 0) choose_victims(fault, kind == FaultKind::partition ? 0 : 10);
     if (!on_network && plan.deploys() && is_handlers_step(fault.aim)) fault.client = 0;
@@ -184,14 +158,12 @@ class FaultGenerator : private FaultDraws {
     } else {
       maybe_aim(fault);
     }
-    if (fault.kind != FaultKind::crash) fault.keep_percent = draw::one_of({0U, 30U, 60U, 90U});
     if (fault.aim == Aim::wide_sync) fault.keep_percent = 50;
     choose_victims(fault, fault.aim == Aim::acknowledgement ? 80 : 20);
     if (draw::percent(25)) {
       FaultPlan again = basic(draw::one_of({FaultKind::crash, FaultKind::power_cut}));
       aim(again, Aim::recovery);
       again.at = fault.at;
-      if (again.kind == FaultKind::power_cut) again.keep_percent = draw::one_of({0U, 50U});
       schedule(std::move(again));
     }
     schedule(fault);

@@ -77,11 +77,8 @@ void draw_receipts_change(FaultDraws draws) {
 /// After two minutes of silence, a producer's receipts go to the table.
 void draw_long_silence(Plan& plan) {
   constexpr Duration kSilence = 130s;
-  // The other tasks would poll all the while, at great cost.
-  const bool polls = plan.has_logs() || plan.has_kafka() || plan.has(Workload::device) ||
-                     plan.has(Workload::work) || plan.has(Workload::subscribe);
-  if (polls || plan.damages_files() || plan.idle_for < 30s || !draw::percent(50)) return;
-  plan.duration += kSilence - std::exchange(plan.idle_for, kSilence);
+  if (plan.lulls.empty() || plan.lulls.front().lasts < 30s || !draw::percent(50)) return;
+  plan.duration += kSilence - std::exchange(plan.lulls.front().lasts, kSilence);
 }
 
 }  // namespace

@@ -43,8 +43,7 @@ std::uint64_t slowest_processor(const Plan& plan) {
   constexpr std::uint64_t kCopiesInATurn = 4;
   constexpr std::uint64_t kLongTurnsInASecond = 32;
   const Demand demand = demand_of(plan);
-  const auto busy =
-      static_cast<std::uint64_t>(std::max<Duration>(plan.duration - plan.idle_for, 1ms) / 1ms);
+  const auto busy = static_cast<std::uint64_t>(std::max<Duration>(plan.busy(), 1ms) / 1ms);
   // The log is formatted ahead of its end, by up to a mebibyte at once.
   const std::uint64_t blanks = std::min(plan.tuning.log_file_bytes, kMebibyte);
   return std::max({(plan.has(FaultKind::flood) ? 16 : 4) * kMebibyte,

@@ -31,6 +31,33 @@ constexpr bool hits_files(FaultKind kind) {
   return kind == FaultKind::bit_rot || kind == FaultKind::misdirected_write ||
          (kind >= FaultKind::truncated_file && kind <= FaultKind::unreadable_sector);
 }
+/// Whether it takes from a disk what was synced.
+constexpr bool loses_data(FaultKind kind) {
+  return hits_files(kind) || kind == FaultKind::wipe || kind == FaultKind::rollback ||
+         kind == FaultKind::spoiled_write;
+}
+constexpr bool hits_network(FaultKind kind) {
+  return (kind >= FaultKind::partition && kind <= FaultKind::slow_reader) ||
+         kind == FaultKind::straggler;
+}
+constexpr bool hits_clock(FaultKind kind) {
+  return kind == FaultKind::clock_drift || kind == FaultKind::clock_jump;
+}
+/// Whether a deployment's own process can be its victim.
+constexpr bool can_hit_process(FaultKind kind) {
+  using enum FaultKind;
+  return kind <= pause || hits_network(kind) || (kind >= torn_write && kind <= clock_jump) ||
+         kind == disk_full || kind == slow_disk || loses_data(kind);
+}
+/// Likewise a client's host, which has no disk.
+constexpr bool can_hit_client(FaultKind kind) {
+  return kind <= FaultKind::client_pause || hits_network(kind) || hits_clock(kind);
+}
+/// Whether an operator does it to the `stream` that it names.
+constexpr bool changes_destination(FaultKind kind) {
+  return kind == FaultKind::handoff || kind == FaultKind::handoff_abort ||
+         kind == FaultKind::rebind;
+}
 constexpr bool hits_service(FaultKind kind) {
   return kind >= FaultKind::service_delay && kind <= FaultKind::lost_reply;
 }
@@ -79,7 +106,9 @@ enum class Aim : std::uint8_t {
   none,
   acknowledgement,
   handling,      ///< A handler has been called.
+  handled,       ///< It has returned.
   outside_call,  ///< A fake has done what it was asked, and has not replied yet.
+  mark,          ///< The condition of a `sometimes` holds.
   sync,
   wide_sync,  ///< A sync of the log whose batch spans sectors, and so can be torn.
   log_roll,
@@ -99,14 +128,12 @@ enum class Aim : std::uint8_t {
   activation,
 };
 constexpr auto names_of(Aim /*aim*/) {
-  return words("none", "acknowledgement", "handling", "outside-call", "sync", "wide-sync",
-               "log-roll", "file-replace", "recovery", "replica-removal", "vote", "election",
-               "checkpoint", "image-fetch", "image-install", "handoff-begun", "freeze", "promotion",
-               "handoff-decided", "thaw", "activation");
+  return words("none", "acknowledgement", "handling", "handled", "outside-call", "mark", "sync",
+               "wide-sync", "log-roll", "file-replace", "recovery", "replica-removal", "vote",
+               "election", "checkpoint", "image-fetch", "image-install", "handoff-begun", "freeze",
+               "promotion", "handoff-decided", "thaw", "activation");
 }
-constexpr bool is_handlers_step(Aim aim) {
-  return aim == Aim::handling || aim == Aim::outside_call;
-}
+constexpr bool is_handlers_step(Aim aim) { return aim >= Aim::handling && aim <= Aim::mark; }
 
 /// How a partition separates its nodes from the rest.
 enum class Shape : std::uint8_t {
@@ -152,11 +179,20 @@ enum class Workload : std::uint8_t {
   device,
   kafka_produce,
   kafka_consume,
+  own_client,
+  own_worker,
+  own_device,
 };
 constexpr auto names_of(Workload /*workload*/) {
   return words("produce", "repeat", "read", "look-up", "execute", "execute-again", "query", "work",
                "inspect", "subscribe", "track", "emit", "request", "oversee", "instance", "custom",
-               "device", "kafka-produce", "kafka-consume");
+               "device", "kafka-produce", "kafka-consume", "own-client", "own-worker",
+               "own-device");
+}
+/// Whether it runs a part of a deployment.
+constexpr bool is_deployed(Workload workload) {
+  return workload == Workload::instance || workload == Workload::custom ||
+         workload >= Workload::own_client;
 }
 
 /// The log that a consumer tracks.

@@ -90,7 +90,44 @@ Complaint check_destination(const Plan& plan, const StreamOptions& options) {
   return check_receipt_window(options.receipt_window);
 }
 
+Complaint check_process(const Plan& plan, const FaultPlan& fault) {
+  const auto process = std::ranges::find(plan.processes, fault.process, &ProcessPlan::name);
+  if (process == plan.processes.end()) return "the plan has no process '" + fault.process + "'";
+  if (!can_hit_process(fault.kind)) return "this kind cannot hit a process";
+  if (fault.client != 0 || !fault.nodes.empty() || !fault.stream.empty())
+    return "it names both a process and another victim";
+  for (const std::uint32_t index : fault.instances) {
+    if (index < process->count) continue;
+    return fmt::format("there is no instance {}; '{}' has 0 to {}", index, fault.process,
+                       process->count - 1);
+  }
+  return {};
+}
+
+Complaint check_victim(const Plan& plan, const FaultPlan& fault) {
+  if (fault.hits_cause && fault.aim == Aim::none) return "'hits_cause' needs an 'aim'";
+  if (!fault.process.empty()) return check_process(plan, fault);
+  if (!fault.instances.empty()) return "'instances' need a 'process'";
+  if (plan.has_broker() || hits_service(fault.kind) || fault.client != 0 || fault.hits_cause ||
+      fault.kind == FaultKind::client_crash || fault.kind == FaultKind::client_pause) {
+    return {};
+  }
+  return "the plan has no nodes, so it needs a 'process' or a 'client'";
+}
+
+Complaint check_brokerless(const Plan& plan) {
+  const auto needs_broker = [](const ClientPlan& client) {
+    return std::ranges::any_of(
+        client.tasks, [](const TaskPlan& task) { return task.workload != Workload::own_client; });
+  };
+  const bool fits = !plan.processes.empty() && plan.spares == 0 && plan.destinations().empty() &&
+                    plan.states.empty() && !plan.secured && plan.backup_at == Duration() &&
+                    std::ranges::none_of(plan.clients, needs_broker);
+  return fits ? "" : "only a plan that has nothing but processes and their clients may have none";
+}
+
 Complaint check_fault(const Plan& plan, const FaultPlan& fault) {
+  if (Complaint complaint = check_victim(plan, fault); !complaint.empty()) return complaint;
   if (hits_service(fault.kind) == fault.service.empty()) {
     return fault.service.empty() ? "it needs a service" : "this kind takes no service";
   }
@@ -107,7 +144,7 @@ Complaint check_fault(const Plan& plan, const FaultPlan& fault) {
   if (slows && fault.by <= Duration{}) return "it needs a positive 'by'";
   if (fault.kind == FaultKind::membership && fault.nodes.size() != 1) return "it needs one node";
   if (fault.kind == FaultKind::handoff && fault.nodes.empty()) return "it needs nodes to move to";
-  if (fault.kind == FaultKind::handoff || fault.kind == FaultKind::handoff_abort) {
+  if (changes_destination(fault.kind) || fault.hits_leader()) {
     // A name that the plan does not have may be the deployment's.
     const std::uint32_t partitions = partitions_of(plan, fault);
     if (fault.partition >= partitions && (partitions > 0 || !plan.deploys())) {
@@ -146,11 +183,28 @@ std::vector<const DestinationPlan*> Plan::destinations() const {
   return all;
 }
 
-bool Plan::damages_files() const {
-  return std::ranges::any_of(faults, hits_files, &FaultPlan::kind) || has(FaultKind::spoiled_write);
+bool Plan::deploys() const {
+  return !processes.empty() || std::ranges::any_of(clients, [](const ClientPlan& client) {
+    return std::ranges::any_of(client.tasks, is_deployed, &TaskPlan::workload);
+  });
 }
 
-bool Plan::replaces_nodes() const { return tuning.replace_after < node::Tuning().replace_after; }
+Duration Plan::busy() const {
+  Duration left = duration;
+  for (const Lull& lull : lulls) left -= lull.lasts;
+  return std::max(left, Duration());
+}
+
+bool Plan::damages_files() const {
+  return std::ranges::any_of(faults, [](const FaultPlan& fault) {
+    return fault.process.empty() &&
+           (hits_files(fault.kind) || fault.kind == FaultKind::spoiled_write);
+  });
+}
+
+bool Plan::replaces_nodes() const {
+  return tuning.replace_after < std::max(node::Tuning().replace_after, 2 * duration);
+}
 
 bool Plan::reshapes_cluster() const {
   return has(FaultKind::membership) || has(FaultKind::wipe) || has(FaultKind::rollback) ||
@@ -164,8 +218,12 @@ Result<void> validate(const Plan& plan) {
   if (const auto valid = node::validate({.tuning = plan.tuning}); !valid) {
     return refuse("tuning", valid.error().message);
   }
-  if (plan.damages_files() && plan.tuning.scrub_interval > std::chrono::minutes(1)) {
-    return refuse("tuning", "a plan that damages files needs a 'scrub_interval' of at most 1m");
+  if (const Complaint complaint = plan.has_broker() ? "" : check_brokerless(plan);
+      !complaint.empty()) {
+    return refuse("nodes", complaint);
+  }
+  if (!std::ranges::is_sorted(plan.lulls, {}, &Lull::at)) {
+    return refuse("lulls", "they must be in the order of time");
   }
   if (plan.disk.sector_bytes != 512 && plan.disk.sector_bytes != 4096) {
     return refuse("disk", "a sector has 512 or 4096 bytes");
@@ -229,11 +287,16 @@ Result<void> validate(const Plan& plan) {
   return plan.deploy ? validate(plan, outline(plan.deploy)) : Result<void>();
 }
 
+std::string host_of(const std::string& process, std::uint32_t index) {
+  return fmt::format("{}-{}", process, index);
+}
+
 std::string describe(const FaultPlan& fault) {
   std::string line(name(fault.kind));
   if (fault.kind == FaultKind::partition) line += fmt::format(" ({})", name(fault.shape));
   if (fault.kind == FaultKind::membership) line += fmt::format(" ({})", name(fault.change));
-  if (hits_files(fault.kind)) line += fmt::format(" ({})", name(fault.files));
+  if (hits_files(fault.kind) && fault.process.empty())
+    line += fmt::format(" ({})", name(fault.files));
   if (fault.kind == FaultKind::disk_full) line += fmt::format(" free_bytes={}", fault.free_bytes);
   if (fault.kind == FaultKind::rebind) {
     line += fmt::format(" ({}) of {}/{}", name(fault.edit), fault.namespace_name, fault.stream);
@@ -243,7 +306,15 @@ std::string describe(const FaultPlan& fault) {
                           format_duration(fault.receipt_window), fault.receipt_capacity);
     }
   } else if (!fault.stream.empty()) {
-    line += fmt::format(" of {}/{}/{}", fault.namespace_name, fault.stream, fault.partition);
+    line += fmt::format(" of {}{}/{}/{}", fault.hits_leader() ? "the leader of " : "",
+                        fault.namespace_name, fault.stream, fault.partition);
+  }
+  if (!fault.process.empty()) {
+    std::vector<std::string> hosts;
+    for (const std::uint32_t index : fault.instances)
+      hosts.push_back(host_of(fault.process, index));
+    line +=
+        hosts.empty() ? " of one " + fault.process : fmt::format(" of {}", fmt::join(hosts, ", "));
   }
   if (!fault.service.empty()) line += " of " + fault.service;
   if (fault.client != 0) {
@@ -257,6 +328,8 @@ std::string describe(const FaultPlan& fault) {
   if (fault.keep_percent != 0) line += fmt::format(" keep_percent={}", fault.keep_percent);
   if (fault.lasts != Duration{}) line += " lasts=" + format_duration(fault.lasts);
   if (fault.aim != Aim::none) line += fmt::format(" aim={}", name(fault.aim));
+  if (!fault.subject.empty()) line += " of " + fault.subject;
+  if (!fault.key.empty()) line += fmt::format(" '{}'", fault.key);
   if (fault.on_catalog) line += " of the catalog";
   return line;
 }

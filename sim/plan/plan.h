@@ -185,7 +185,7 @@ struct FaultPlan {
   Duration by{};
   std::int32_t drift_ppm = 0;
   std::string namespace_name{};
-  /// The name of a stream, queue or state.
+  /// A stream, queue or state. A fault of nodes that lists none hits that partition's leader.
   std::string stream{};
   std::uint32_t partition = 0;
   Change change = Change::join;
@@ -203,10 +203,46 @@ struct FaultPlan {
   /// For `Edit::set_receipts`. Zero is none.
   Duration receipt_window{};
   std::uint32_t receipt_capacity = 0;
+  /// One of the deployment's processes, which takes the place of the nodes. With no `instances` it
+  /// hits the one that took the step, or else any.
+  std::string process{};
+  std::vector<std::uint32_t> instances{};
+  /// It hits whoever took the step, be that a node, a client or a process.
+  bool hits_cause = false;
+  /// Only steps count that concern this payload type, fake or mark, and this key or call.
+  std::string subject{};
+  std::string key{};
+  /// The run may pass although it never takes effect.
+  bool optional = false;
+
+  /// Whether its victim is the leader of `stream`.
+  [[nodiscard]] bool hits_leader() const {
+    return !stream.empty() && !changes_destination(kind) && nodes.empty() && client == 0;
+  }
+};
+
+/// The instances of one of the deployment's processes.
+struct ProcessPlan {
+  std::string name;
+  std::uint32_t count = 1;
+};
+
+/// A spell in which no task begins a round.
+struct Lull {
+  Duration at{};
+  Duration lasts{};
+};
+
+/// From this time since the world began, a run goes another way: all random streams give other
+/// numbers, and each fault that has yet to fire is left out with a chance.
+struct Fork {
+  Duration at{};
+  std::uint32_t salt = 0;
+  std::uint32_t drop_percent = 0;
 };
 
 struct Plan {
-  static constexpr std::uint32_t kVersion = 1;
+  static constexpr std::uint32_t kVersion = 2;
   static constexpr std::uint32_t kMaxNodes = 7;
   static constexpr std::uint32_t kMaxReplicas = 5;
 
@@ -217,7 +253,7 @@ struct Plan {
   /// The scenario's. It is code, so a saved plan does not have it.
   std::function<void(Deployment&)> deploy{};
 
-  /// The founders.
+  /// The founders. A deployment that needs no broker has none.
   std::uint32_t nodes = 1;
   /// Further nodes, numbered after the founders. Each is off until a `membership` fault starts it.
   std::uint32_t spares = 0;
@@ -239,13 +275,20 @@ struct Plan {
   std::vector<ConsumerPlan> consumers{};
   std::vector<std::string> topics;
   std::vector<ClientPlan> clients;
+  std::vector<ProcessPlan> processes{};
+  /// When the deployment's upgrade begins. Zero is never.
+  Duration upgrade_at{};
 
   /// When the faults end. Times count from the moment that the first streams exist.
   Duration duration = std::chrono::seconds(1);
-  /// No task begins a round during this spell.
-  Duration idle_at{};
-  Duration idle_for{};
+  /// In the order of time.
+  std::vector<Lull> lulls{};
   std::vector<FaultPlan> faults;
+  /// The faults go on beyond `duration` until each that is not optional has fired, and lasted.
+  bool directed = false;
+  std::vector<Fork> forks{};
+  /// The probes and marks that the run must reach.
+  std::vector<std::string> reaches{};
   /// The faults' times count from the first boot instead, so that they can hit the founding.
   bool faults_from_boot = false;
   /// These stay broken when the faults end, as far as every group keeps a quorum.
@@ -276,8 +319,12 @@ struct Plan {
   [[nodiscard]] bool has(FaultKind kind) const;
   [[nodiscard]] bool has(Workload workload) const;
   /// Whether it needs a deployment.
-  [[nodiscard]] bool deploys() const { return has(Workload::instance) || has(Workload::custom); }
-  [[nodiscard]] bool has_logs() const { return !consumers.empty() || deploys(); }
+  [[nodiscard]] bool deploys() const;
+  [[nodiscard]] bool has_broker() const { return nodes > 0; }
+  [[nodiscard]] bool has_logs() const { return !consumers.empty() || (deploys() && has_broker()); }
+  [[nodiscard]] bool has_mqtt() const { return has(Workload::device) || has(Workload::own_device); }
+  /// The duration without the lulls.
+  [[nodiscard]] Duration busy() const;
   [[nodiscard]] bool has_kafka() const {
     return has(Workload::kafka_produce) || has(Workload::kafka_consume);
   }
@@ -290,6 +337,9 @@ struct Plan {
 
 /// Checks that the parts of a plan fit together, and with its deployment if it has been given one.
 Result<void> validate(const Plan& plan);
+
+/// The name of the host of one of a process's instances.
+std::string host_of(const std::string& process, std::uint32_t index);
 
 /// The kind and the fields that are set, on one line.
 std::string describe(const FaultPlan& fault);

@@ -106,6 +106,8 @@ class Reader {
   static void read(const Json& json, const std::string& where, T& value) {
     if constexpr (std::is_same_v<T, NodeId>) {
       read(json, where, value.value, 1U, Plan::kMaxNodes);
+    } else if constexpr (std::is_same_v<T, std::uint32_t>) {
+      read(json, where, value, 0U, UINT32_MAX);
     } else if constexpr (std::is_enum_v<T>) {
       const auto names = names_of(value);
       const auto found = std::ranges::find(names, json.is_string() ? json.get<std::string>() : "");
@@ -179,6 +181,20 @@ Json parse_strictly(std::string_view text) {
   return Json::parse(text, watch, /*allow_exceptions=*/true, /*ignore_comments=*/true);
 }
 
+/// Version 1 had at most one lull, and did not tell the faults that a seed had drawn, any of which
+/// may come to nothing, from those that somebody had written down.
+void migrate_from_version_1(Json& plan) {
+  if (plan.contains("idle_for") && plan["idle_for"] != "0s") {
+    plan["lulls"] = {{{"at", plan.value("idle_at", Json("0s"))}, {"lasts", plan["idle_for"]}}};
+  }
+  plan.erase("idle_at");
+  plan.erase("idle_for");
+  if (!plan.contains("seed") || !plan.contains("faults") || !plan["faults"].is_array()) return;
+  for (Json& fault : plan["faults"]) {
+    if (fault.is_object()) fault.emplace("optional", true);
+  }
+}
+
 auto file_error(std::string_view verb, const std::string& path) {
   return fail(ErrorCode::io, fmt::format("cannot {} {}: {}", verb, path, std::strerror(errno)));
 }
@@ -228,7 +244,12 @@ Result<Plan> parse_plan(std::string_view json) {
                                     Plan::kVersion));
     }
     object.erase("version");
+    if (version == 1) migrate_from_version_1(object);
     Reader::read(object, {}, plan);
+    for (FaultPlan& fault : plan.faults) {
+      if (!fault.stream.empty() && fault.namespace_name.empty())
+        fault.namespace_name = kStateNamespace;
+    }
   } catch (const Json::exception& error) {
     const std::string what = error.what();
     return fail(ErrorCode::invalid_argument, "not valid JSON:" + what.substr(what.find(']') + 1));

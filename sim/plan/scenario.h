@@ -86,9 +86,13 @@ struct detail::Recipe {
   bool safety_only = false;
   std::uint32_t secured_percent = 0;
   std::uint32_t backup_percent = 0;
-  /// Its seeds have many keys, a few messages at the limit, and often the production defaults. A
-  /// sweep runs it only when it is named.
+  /// Its seeds have many keys, a few messages at the limit, and often the production defaults.
   bool large = false;
+  /// If positive, lulls stretch each seed to at least this, and it has the production defaults.
+  Duration lasts{};
+
+  /// Its runs cost several times as much as others, so a sweep has it only if it is named.
+  [[nodiscard]] bool only_by_name() const { return large || lasts > Duration(); }
 };
 using detail::Recipe;
 
@@ -102,6 +106,8 @@ std::vector<Aim> tracking_aims();
 /// All that a plan is drawn from. Its `faults` are not empty.
 struct Family : Scenario, Recipe {
   Deployed deployed;
+  /// The scenario has listed its faults itself.
+  bool names_faults = false;
 };
 
 /// The same valid scenario and seed always give the same plan.

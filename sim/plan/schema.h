@@ -14,7 +14,8 @@ using namespace std::chrono_literals;
 
 inline constexpr std::uint64_t kGiB = std::uint64_t{1} << 30U;
 inline constexpr std::uint64_t kMostPayloadBytes = std::uint64_t{64} << 20U;
-inline constexpr Duration kLongest = 1h;
+inline constexpr std::uint32_t kMostInstances = 16;
+inline constexpr Duration kLongest = 24h * 366;
 inline constexpr Duration kLongestJump = 24h * 3650;
 
 void keys(auto& key, NetworkSpeed& speed) {
@@ -218,13 +219,35 @@ void keys(auto& key, FaultPlan& fault) {
   key("receipt_window", fault.receipt_window, 0s, kLongest);
   key("receipt_capacity", fault.receipt_capacity, 0U, 1'000'000U);
   key("service", fault.service);
+  key("process", fault.process);
+  key("instances", fault.instances);
+  key("hits_cause", fault.hits_cause);
+  key("subject", fault.subject);
+  key("key", fault.key);
+  key("optional", fault.optional);
+}
+
+void keys(auto& key, ProcessPlan& process) {
+  key.required("name", process.name);
+  key("count", process.count, 1U, kMostInstances);
+}
+
+void keys(auto& key, Lull& lull) {
+  key("at", lull.at, 0s, kLongest);
+  key("lasts", lull.lasts, 0s, kLongest);
+}
+
+void keys(auto& key, Fork& fork) {
+  key("at", fork.at, 0s, kLongest);
+  key("salt", fork.salt, 0U, UINT32_MAX);
+  key("drop_percent", fork.drop_percent, 0U, 100U);
 }
 
 void keys(auto& key, Plan& plan) {
   key("scenario", plan.scenario);
   key("seed", plan.seed, 0U, UINT64_MAX);
   key("salt", plan.salt, 0U, UINT32_MAX);
-  key("nodes", plan.nodes, 1U, Plan::kMaxNodes);
+  key("nodes", plan.nodes, 0U, Plan::kMaxNodes);
   key("spares", plan.spares, 0U, Plan::kMaxNodes - 1);
   key("zones", plan.zones);
   key("network", plan.network);
@@ -242,8 +265,7 @@ void keys(auto& key, Plan& plan) {
   key("topics", plan.topics);
   key.required("clients", plan.clients);
   key("duration", plan.duration, 0s, kLongest);
-  key("idle_at", plan.idle_at, 0s, kLongest);
-  key("idle_for", plan.idle_for, 0s, kLongest);
+  key("lulls", plan.lulls);
   key("faults", plan.faults);
   key("faults_from_boot", plan.faults_from_boot);
   key("left_down", plan.left_down);
@@ -253,6 +275,12 @@ void keys(auto& key, Plan& plan) {
   key("secured", plan.secured);
   key("backup_at", plan.backup_at, 0s, kLongest);
   key("backup_nodes", plan.backup_nodes);
+  key.omit_zeros();
+  key("processes", plan.processes);
+  key("upgrade_at", plan.upgrade_at, 0s, kLongest);
+  key("directed", plan.directed);
+  key("forks", plan.forks);
+  key("reaches", plan.reaches);
 }
 
 }  // namespace weir::sim::schema

@@ -73,8 +73,8 @@ std::vector<std::string> unsettled(Stage& stage, std::map<GroupId, LogIndex>& go
     if (view.group != owners[view.partition] || view.applied < goals[view.group] ||
         present != std::ssize(view.members)) {
       open.push_back(fmt::format(
-          "n{} has group {} of partition {} at index {} of {}; {} of its {} members are there",
-          node, view.group, view.partition, view.applied, goals[view.group], present,
+          "n{} has partition={} (group {}) at index {} of {}; {} of its {} members are there", node,
+          view.partition, view.group, view.applied, goals[view.group], present,
           view.members.size()));
     }
   }
@@ -108,6 +108,17 @@ void verify_directories(Stage& stage) {
 
 Duration liveness_bound(const Plan& plan) {
   using namespace std::chrono_literals;
+  // Tasks get as long again to catch up, and the last round may run into the client's timeout.
+  Duration last_round{};
+  for (const ClientPlan& client : plan.clients) {
+    for (const TaskPlan& task : client.tasks) {
+      last_round = std::max(last_round, task.start + 3 * task.rest + client.options.timeout);
+    }
+  }
+  return 30s + 40 * plan.tuning.election_timeout + plan.busy() + last_round;
+}
+
+Duration timers_of(const Plan& plan) {
   // A partition at its receipt capacity refuses new ids for a window. No run fills a large one.
   constexpr std::uint32_t kLargeCapacity = 100'000;
   Duration full_table{};
@@ -130,17 +141,9 @@ Duration liveness_bound(const Plan& plan) {
   Duration upgrade{};
   for (const StatePlan& state : plan.states) {
     allow_for(state.options);
-    upgrade = std::max(upgrade, state.upgrade_at + state.retire_after);
+    upgrade = std::max(upgrade, state.upgrade_at + state.retire_after - plan.duration);
   }
-  // Tasks go on until twice the duration, and the last round may run into the client's timeout.
-  Duration last_round{};
-  for (const ClientPlan& client : plan.clients) {
-    for (const TaskPlan& task : client.tasks) {
-      last_round = std::max(last_round, task.start + 3 * task.rest + client.options.timeout);
-    }
-  }
-  return 30s + 40 * plan.tuning.election_timeout + std::max(plan.duration, upgrade) + last_round +
-         full_table + timers;
+  return upgrade + full_table + timers;
 }
 
 Duration scrub_time(Stage& stage) {

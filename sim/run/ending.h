@@ -20,8 +20,16 @@ void start_status_watch(Stage& stage, Application& client);
 /// Stops every node, and fails the run if `weir verify` would find fault with its directory.
 void verify_directories(Stage& stage);
 
-/// How long any stretch of work may take once no fault stands in its way.
+/// How long any stretch of work may take once no fault stands in its way,
 Duration liveness_bound(const Plan& plan);
+/// and how much longer because of the plan's timeouts, windows and retention.
+Duration timers_of(const Plan& plan);
+
+/// As `Stage::run_until`, for both spans together. The time for work comes last, so that a skip of
+/// idle time cannot use it up.
+bool wait_patiently(Stage& stage, const auto& done, Duration for_work, Duration for_timers) {
+  return stage.run_until(done, for_timers) || stage.run_until(done, for_work);
+}
 
 /// How long the slowest node's scrub needs to see every file that is there now.
 Duration scrub_time(Stage& stage);

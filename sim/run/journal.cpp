@@ -5,6 +5,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "sim/plan/duration.h"
+
 namespace weir::sim {
 namespace {
 
@@ -94,6 +96,28 @@ std::uint64_t fold(std::uint64_t hash, const Value& value) {
 
 }  // namespace
 
+std::string describe(const LogLine& line) {
+  return fmt::format("{} {} {}", format_time(line.time), line.who, line.text);
+}
+
+std::string_view host_in(std::string_view who) {
+  who.remove_prefix(who.rfind('@') + 1);
+  // An MQTT device is named after its client's host.
+  const bool device = who.starts_with('c') && who.size() > 1 && who[1] >= '0' && who[1] <= '9';
+  return who.substr(0, who.find_first_of(device ? "./#-" : "./#"));
+}
+
+void Journal::keep_complaint(std::string_view who, std::string_view what) {
+  constexpr std::size_t kKept = 1000;
+  if (complaints_.size() == kKept) complaints_.pop_front();
+  complaints_.push_back({world_.now(), std::string(who), std::string(what)});
+}
+
+std::optional<LogLine> Journal::last_note_of(std::string_view host) const {
+  const auto found = last_notes_.find(host);
+  return found == last_notes_.end() ? std::nullopt : std::optional(found->second);
+}
+
 void Journal::show(NodeId node, const trace::Event& event) {
   const std::string host = fmt::format("n{}", node);
   const auto concerned = [this](const auto& specific) {
@@ -165,6 +189,11 @@ void Journal::record(NodeId node, const trace::Event& event, bool counts) {
         specific.fields([&](std::string_view, const auto& value) { hash_ = fold(hash_, value); });
         if constexpr (std::is_same_v<Event, trace::ProbeHit>) {
           ++probes[static_cast<std::size_t>(specific.probe)];
+          if (specific.probe == Probe::live_batch_refused_for_link)
+            evidence.mqtt.link_refusals.push_back(world_.now());
+        } else if constexpr (std::is_same_v<Event, trace::Notice>) {
+          if (specific.level != trace::Level::info)
+            keep_complaint(fmt::format("n{}", node), specific.text);
         } else if constexpr (kIsEvidence<Event>) {
           if (counts) evidence.reports.push_back({world_.now(), node, event});
         } else if constexpr (std::is_same_v<Event, trace::Promised> ||
@@ -180,6 +209,11 @@ void Journal::record(NodeId node, const trace::Event& event, bool counts) {
 
 void Journal::note(std::string_view who, std::string_view what) {
   hash_ = mix(mix(hash_, who), what);
+  auto last = last_notes_.find(host_in(who));
+  if (last == last_notes_.end()) last = last_notes_.emplace(host_in(who), LogLine()).first;
+  last->second.time = world_.now();
+  last->second.who = who;
+  last->second.text = what;
   if (printer_) print(who, what);
 }
 

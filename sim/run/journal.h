@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <optional>
@@ -15,6 +16,8 @@
 
 namespace weir::sim {
 
+class ProgramHost;
+
 /// Takes each line of a run's trace as it happens.
 using Printer = std::function<void(const reports::TraceLine& line)>;
 
@@ -25,7 +28,21 @@ struct Step {
   NodeId node{};
   PartitionId partition{};
   std::uint32_t client = 0;
+  ProgramHost* program = nullptr;
+  /// A payload's type and key, a fake and its call, or a mark. Valid while the step is told.
+  std::string_view subject{};
+  std::string_view key{};
 };
+
+struct LogLine {
+  Duration time{};
+  std::string who;
+  std::string text;
+};
+std::string describe(const LogLine& line);
+
+/// From such as "n2", "c1.2/produce1" and "shop@c3#2".
+std::string_view host_in(std::string_view who);
 
 /// Everything that happens in a run passes through here, to be hashed, printed and kept as
 /// evidence.
@@ -45,6 +62,10 @@ class Journal {
   void note(std::string_view who, std::string_view what);
   /// The same for a line that the run does not depend on, and that is not hashed.
   void remark(std::string_view who, std::string_view what) const;
+  /// A warning or an error that a node, an application or a process has logged.
+  void keep_complaint(std::string_view who, std::string_view what);
+  [[nodiscard]] const std::deque<LogLine>& complaints() const { return complaints_; }
+  [[nodiscard]] std::optional<LogLine> last_note_of(std::string_view host) const;
   /// A step of an application.
   void track(const TrackingEvent& event);
   /// A node has lost its process, or has got a new one.
@@ -60,6 +81,7 @@ class Journal {
   /// Subscribers may have lost messages since `from`, and may until the cluster has got over it.
   void note_fault_window(Duration from, Duration aftermath = {}) {
     evidence.fault_windows.push_back({from, world_.now() + aftermath + recovery_time});
+    world_.idleness().keep_awake_until(world_.now() + recovery_time);
   }
 
   Moment now() { return {world_.now(), ++moments_}; }
@@ -68,6 +90,8 @@ class Journal {
 
   Evidence evidence;
   ProbeCounts probes{};
+  /// By task, what it was last known to wait for.
+  std::map<std::string, std::string> obstacles;
   /// In which nodes and clients notice every dead connection, and make a new one.
   Duration recovery_time{};
   std::function<void(const Step& step)> on_step;
@@ -87,6 +111,9 @@ class Journal {
   Printer printer_;
   /// By node and group, the latest vote and the latest word on the log.
   std::map<std::pair<NodeId, GroupId>, std::array<std::optional<Report>, 2>> promises_;
+  std::deque<LogLine> complaints_;
+  /// By host.
+  std::map<std::string, LogLine, std::less<>> last_notes_;
   /// Only while the run is printed.
   std::map<GroupId, PartitionId> partitions_;
   std::map<std::pair<NodeId, PartitionId>, GroupId> led_;

@@ -140,14 +140,7 @@ reports::Exchange exchange_of(const Operation& operation, const std::optional<Fa
 
 }  // namespace
 
-void name_partitions(Stage& stage) {
-  if (stage.journal.recording == nullptr) return;
-  for (const Server& server : stage.cluster.servers()) {
-    if (const node::Node* node = server.serving()) {
-      stage.journal.recording->partition_names.merge(node->partition_names());
-    }
-  }
-}
+void name_partitions(Stage& stage) { stage.partition_names.merge(stage.cluster.partition_names()); }
 
 Printer recording_printer(reports::Recording& recording, Printer next) {
   return [&recording, next = std::move(next)](const reports::TraceLine& line) {
@@ -162,13 +155,17 @@ void complete_recording(Stage& stage, const Injector& injector,
   recording.source = fmt::format("{}, seed {}", stage.plan.scenario, stage.plan.seed);
   if (failure) {
     recording.failure = {failure->check, failure->message, std::string(promise_of(failure->check)),
-                         failure->proof};
+                         failure->proof, failure->logged};
     if (!failure->site.empty()) recording.failure->proof.push_back("expected in " + failure->site);
   }
   recording.end = stage.world.now();
   for (const Server& server : stage.cluster.servers()) {
     if (server.started()) recording.nodes.push_back(server.host().name());
   }
+  for (const ProgramHost& program : stage.programs)
+    recording.nodes.push_back(program.host().name());
+  recording.partition_names = stage.partition_names;
+  recording.exchanges = stage.rollout.own_calls;
   for (const ActiveFault& active : injector.active_faults()) {
     if (std::optional<reports::Incident> incident = active.incident()) {
       recording.incidents.push_back(std::move(*incident));

@@ -8,7 +8,7 @@
 
 namespace weir::sim {
 
-/// While the nodes still run. It does nothing unless the run is recorded.
+/// While the nodes still run.
 void name_partitions(Stage& stage);
 
 /// Keeps each line, and passes it on to `next` if there is one.

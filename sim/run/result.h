@@ -2,7 +2,11 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <set>
+#include <string>
+#include <vector>
 
 #include "core/base/probes.h"
 #include "sim/checks/checks.h"
@@ -19,6 +23,8 @@ using ProbeCounts = std::array<std::uint64_t, kProbeNames.size()>;
 struct Counts {
   std::uint64_t events = 0;
   Duration simulated{};
+  /// The part of that which was skipped as idle.
+  Duration skipped{};
   /// Indexed by `Status`.
   std::array<std::uint64_t, 3> operations{};
   /// The plan's faults that took effect. A power cut that tears a write is one here, two below.
@@ -39,6 +45,12 @@ struct RunResult {
   Counts counts;
   std::uint64_t trace_hash = 0;
   std::optional<Failure> failure;
+  /// The numbers of the plan's faults that had no effect, from 0.
+  std::vector<std::uint32_t> faults_without_effect{};
+  /// For each `sometimes` that the run came to, how often its condition held.
+  std::map<std::string, std::uint64_t> marks{};
+  /// What is no failure, and yet worth a look.
+  std::set<std::string> warnings{};
 };
 
 }  // namespace weir::sim

@@ -9,12 +9,14 @@
 #include "core/base/assert.h"
 #include "sim/deployment/deployment.h"
 #include "sim/deployment/services.h"
+#include "sim/deployment/upgrade.h"
 #include "sim/faults/injector.h"
 #include "sim/faults/minority.h"
 #include "sim/kafka/tasks.h"
 #include "sim/mqtt/tasks.h"
 #include "sim/plan/duration.h"
 #include "sim/run/ending.h"
+#include "sim/run/explain.h"
 #include "sim/run/gauges.h"
 #include "sim/run/recorder.h"
 #include "sim/workloads/absence.h"
@@ -38,9 +40,17 @@ constexpr std::uint64_t kEventsBetweenReadings = 1024;
 /// Nothing is promised to end then, so a long wait would only cost time.
 constexpr Duration kSafetyOnlyPatience = 8s;
 
-Duration patience_for(const Plan& plan, const Deployed& deployed) {
-  if (plan.safety_only) return kSafetyOnlyPatience;
-  return liveness_bound(plan) + (plan.deploys() ? deployed.patience : 0s);
+/// What the cluster gets for any piece of work, and what is allowed beyond that for timers.
+struct Patience {
+  Duration for_work;
+  Duration for_timers{};
+
+  [[nodiscard]] Duration total() const { return for_work + for_timers; }
+};
+
+Patience patience_for(const Plan& plan, const Deployed& deployed) {
+  if (plan.safety_only) return {kSafetyOnlyPatience};
+  return {liveness_bound(plan), timers_of(plan) + (plan.deploys() ? deployed.patience : 0s)};
 }
 
 /// Leads one run through its acts. docs/simulator.md lists them.
@@ -50,9 +60,16 @@ class Director {
       : plan_(plan),
         stage_(plan, std::move(printer), detail::deploy(plan.deploy)),
         injector_(stage_, counts),
-        bound_(patience_for(plan, stage_.rollout.parts)) {}
+        patience_(patience_for(plan, stage_.rollout.parts)) {}
 
   void perform() {
+    for (const Fork& fork : plan_.forks) {
+      stage_.world.scheduler().after(fork.at, [this, &fork] {
+        stage_.world.twist(fork.salt);
+        injector_.drop_faults(fork.drop_percent);
+      });
+    }
+    if (!plan_.has_broker()) return perform_without_broker();
     bool live = play_faults() && finish_work();
     minority_.restore();
     if (!live) {
@@ -77,6 +94,34 @@ class Director {
   [[nodiscard]] const Injector& injector() const { return injector_; }
 
  private:
+  void perform_without_broker() {
+    injector_.start();
+    start_work();
+    await_end_of_faults(plan_.duration);
+    injector_.stop();
+    if (!await_jobs("the work in progress to end")) return;
+    if (plan_.final_power_cut) cut_all_power();
+    start_rest_watch(stage_, /*judge=*/true);
+    await_jobs("the checks to end");
+  }
+
+  void await_end_of_faults(Duration end) {
+    const auto watch_limits = [this] {
+      if (stage_.world.scheduler().events() % kEventsBetweenReadings == 0)
+        expect_within_limits(stage_);
+      return false;
+    };
+    stage_.run_until(watch_limits, end - stage_.world.now());
+    if (plan_.directed) {
+      Duration longest{};
+      for (const FaultPlan& fault : plan_.faults)
+        longest = std::max(longest, fault.at + fault.lag + fault.lasts);
+      stage_.run_until([this] { return !injector_.owes_faults(); }, longest + patience_.total());
+    }
+    stage_.journal.note("sim", "the faults end");
+    stage_.journal.evidence.mqtt.faults_ended = stage_.world.now();
+  }
+
   bool play_faults() {
     for (NodeId node(1); node.value <= plan_.nodes; ++node) stage_.cluster.server(node).start();
     for (const StatePlan& state : plan_.states) start_creation(stage_, state);
@@ -93,14 +138,7 @@ class Director {
     const Duration end = stage_.world.now() + plan_.duration;
     const bool founded = stage_.run_until([&] { return first_streams_exist(); }, plan_.duration);
     if (founded) start_work();
-    const auto watch_limits = [this] {
-      if (stage_.world.scheduler().events() % kEventsBetweenReadings == 0)
-        expect_within_limits(stage_);
-      return false;
-    };
-    stage_.run_until(watch_limits, end - stage_.world.now());
-    stage_.journal.note("sim", "the faults end");
-    stage_.journal.evidence.mqtt.faults_ended = stage_.world.now();
+    await_end_of_faults(end);
     // Where the controller will put groups cannot be foreseen.
     if (stage_.destinations_exist() && !plan_.reshapes_cluster()) minority_.hold(groups_ever());
     injector_.stop();
@@ -129,8 +167,11 @@ class Director {
       if (each->create_at > 0s) start_creation(stage_, *each);
     }
     for (auto& [name, state] : stage_.states) start_upgrade(stage_, state);
+    for (ProgramHost& program : stage_.programs) program.release();
     start_workloads(stage_);
     start_backup(stage_);
+    start_rollover(stage_);
+    name_partitions(stage_);
   }
 
   bool finish_work() {
@@ -212,13 +253,14 @@ class Director {
 
   void cut_all_power() {
     stage_.journal.incident("sim", "every node loses power");
-    for (Server& server : stage_.cluster.servers()) server.cut_power(0);
-    for (Server& server : stage_.cluster.servers()) server.release();
+    for (Machine* machine : stage_.machines()) machine->cut_power(0);
+    for (Machine* machine : stage_.machines()) machine->release();
   }
 
   /// Through new clients, which know nothing that the cluster does not tell them.
   bool audit() {
     for (Application* application : stage_.applications()) application->crash();
+    for (ProgramHost& program : stage_.programs) program.crash();
     for (const Application& administrator : stage_.administrators) {
       const ClientOptions options{.servers = stage_.cluster.addresses(),
                                   .namespace_name = administrator.namespace_name()};
@@ -249,7 +291,7 @@ class Director {
     const Duration began = stage_.world.now();
     for (least = read_gauges(stage_); !std::ranges::all_of(least, within);) {
       const Duration waited = stage_.world.now() - began;
-      if (waited > bound_) return;
+      if (waited > patience_.total()) return;
       stage_.run_until([] { return false; }, std::max(kPollInterval, waited / 5));
       for (const Gauge& now : read_gauges(stage_)) {
         for (Gauge& gauge : least) {
@@ -277,7 +319,7 @@ class Director {
   }
 
   bool await_replicas() {
-    const Duration bound = bound_ + (plan_.damages_files() ? scrub_time(stage_) : 0s);
+    const Duration bound = patience_.total() + (plan_.damages_files() ? scrub_time(stage_) : 0s);
     Deadline deadline{"every replica to be whole and level, and every former owner to go",
                       stage_.world.now(), bound};
     std::map<GroupId, LogIndex> goals;
@@ -301,12 +343,12 @@ class Director {
   /// If the deadline passes, the report lists the open jobs of `applications`.
   bool await(std::string work, const std::vector<Application*>& applications, const auto& done) {
     stage_.journal.note("sim", "waiting for " + work);
-    Deadline deadline{std::move(work), stage_.world.now(), bound_};
+    Deadline deadline{std::move(work), stage_.world.now(), patience_.total()};
     // A deployment's workload has the bound for each of its rounds.
     for (std::optional<std::uint64_t> rounds; !deadline.met && rounds != stage_.rollout.rounds;) {
       rounds = stage_.rollout.rounds;
       deadline.began = stage_.world.now();
-      deadline.met = stage_.run_until(done, bound_);
+      deadline.met = wait_patiently(stage_, done, patience_.for_work, patience_.for_timers);
     }
     for (const Application* application : applications) {
       std::ranges::move(application->describe_jobs(), std::back_inserter(deadline.open));
@@ -321,7 +363,7 @@ class Director {
   Stage stage_;
   std::vector<Application*> readers_;
   Injector injector_;
-  Duration bound_;
+  Patience patience_;
   std::vector<NodeId> catalog_;
   Minority minority_{stage_};
   int watches_ = 0;
@@ -364,15 +406,20 @@ RunResult run(const Plan& plan, Printer printer, reports::Recording* recording, 
   result.failure = perform(*director);
   if (result.failure) name_partitions(stage);
   if (stage.rollout.broken) result.failure = stage.rollout.broken;
+  result.faults_without_effect = director->injector().without_effect();
+  result.marks = stage.rollout.marks;
+  result.warnings = stage.rollout.redeliveries.warnings();
 
   result.trace_hash = stage.journal.hash();
   counts.events = stage.world.scheduler().events();
   counts.simulated = stage.world.now();
+  counts.skipped = stage.skipped;
   counts.longest_turn = stage.cluster.longest_turn.time;
   counts.largest_turn_bytes = stage.cluster.longest_turn.bytes;
   counts.probes = stage.journal.probes;
   counts.operations = stage.rollout.operations;
   counts.checks[static_cast<std::size_t>(Check::invariant)] = stage.rollout.expectations;
+  counts.checks[static_cast<std::size_t>(Check::linearizability)] = stage.rollout.calls_judged;
   for (const Operation& operation : stage.journal.evidence.history) {
     ++counts.operations[static_cast<std::size_t>(operation.status())];
   }
@@ -401,7 +448,9 @@ RunResult run(const Plan& plan, Printer printer, reports::Recording* recording, 
   } else {
     *pulse = 0;
     result.failure = run_checks(stage.journal.evidence, counts.checks);
+    if (!result.failure) result.failure = check_path(plan, director->injector(), result);
   }
+  if (result.failure) explain(stage, *result.failure);
   if (recording != nullptr) complete_recording(stage, director->injector(), result.failure);
   if (cut_short) static_cast<void>(director.release());
   return result;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "sim/plan/duration.h"
+
 namespace weir::sim {
 
 Stage::Stage(const Plan& script, Printer printer, Deployed deployed)
@@ -28,20 +30,39 @@ Stage::Stage(const Plan& script, Printer printer, Deployed deployed)
   for (const ConsumerPlan& consumer : plan.consumers)
     journal.evidence.tracking.consumers[consumer.name] = {consumer.feed, consumer.single_tracker};
   administrator(kStateNamespace);
+  if (plan.has_broker()) addresses[std::string(kBrokerName)] = cluster.addresses();
+  for (const Deployed::Process& part : rollout.parts.processes) {
+    for (std::uint32_t index = 0; index < part.count; ++index) {
+      ProgramHost& added = programs.emplace_back(world, journal, part, index, addresses);
+      added.host().drive().speed = plan.disk;
+      addresses[part.name].push_back(added.address());
+    }
+  }
+  world.idleness().on_leap = [this](Duration span) {
+    skipped += span;
+    journal.note("sim",
+                 fmt::format("has skipped {} of idle time",
+                             format_duration(std::chrono::floor<std::chrono::seconds>(span))));
+  };
   for (const ClientPlan& client : plan.clients) {
     ClientOptions options = client.options;
     options.servers = cluster.addresses();
     std::ranges::rotate(options.servers,
-                        options.servers.begin() + client.rotation % plan.all_nodes());
+                        options.servers.begin() + client.rotation % std::max(plan.all_nodes(), 1U));
     clients.emplace_back(world, journal, fmt::format("c{}", clients.size() + 1), options);
   }
 }
 
 Failure Stage::endless_loop() {
-  return {"endless-loop",
-          world.scheduler().events() > kMaxEvents
-              ? fmt::format("The run had not ended after {} events.", kMaxEvents)
-              : fmt::format("Time stood still for {} events.", kMaxEventsAtOneTime)};
+  return {
+      "endless-loop",
+      world.scheduler().events() > kMaxEvents
+          ? fmt::format("The run had not ended after {} events, in {} of virtual time. Idle time "
+                        "is skipped only while nothing sleeps for short spells or writes to a "
+                        "disk, and a process's heartbeats use `Clock::deferrable`.",
+                        kMaxEvents,
+                        format_duration(std::chrono::floor<std::chrono::seconds>(world.now())))
+          : fmt::format("Time stood still for {} events.", kMaxEventsAtOneTime)};
 }
 
 Application& Stage::administrator(const std::string& namespace_name) {
@@ -53,6 +74,38 @@ Application& Stage::administrator(const std::string& namespace_name) {
                               .timeout = std::chrono::seconds(10)};
   return administrators.emplace_back(world, journal,
                                      fmt::format("admin{}", administrators.size() + 1), options);
+}
+
+std::vector<Machine*> Stage::machines() {
+  std::vector<Machine*> all;
+  for (Server& server : cluster.servers()) all.push_back(&server);
+  for (ProgramHost& program : programs) all.push_back(&program);
+  return all;
+}
+
+Step Stage::step_here(Aim aim) {
+  const auto runs = [](const auto& each) {
+    return each.process() != nullptr && each.process()->runs_now();
+  };
+  Step step{aim};
+  for (const Server& server : cluster.servers()) {
+    if (runs(server)) step.node = server.id();
+  }
+  for (ProgramHost& program : programs) {
+    if (runs(program)) step.program = &program;
+  }
+  for (std::uint32_t index = 0; index < clients.size(); ++index) {
+    if (runs(clients[index])) step.client = index + 1;
+  }
+  return step;
+}
+
+void Stage::tell_handling(Aim aim, const Message& message) {
+  rollout.note_activity();
+  Step step = step_here(aim);
+  step.subject = header_of(message, kTypeHeader).value_or(message.topic);
+  if (message.key) step.key = *message.key;
+  take_step(step);
 }
 
 std::vector<Application*> Stage::applications() {

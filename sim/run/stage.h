@@ -12,6 +12,7 @@
 #include "sim/hosts/application.h"
 #include "sim/hosts/cluster.h"
 #include "sim/hosts/damage.h"
+#include "sim/hosts/program_host.h"
 #include "sim/mqtt/absentee.h"
 #include "sim/mqtt/device.h"
 #include "sim/plan/plan.h"
@@ -71,6 +72,21 @@ struct Stage {
 
   /// The operator's client for a namespace. It shares the network's faults and never crashes.
   Application& administrator(const std::string& namespace_name);
+  /// The nodes, and the instances of the deployment's processes.
+  std::vector<Machine*> machines();
+  /// A step with the node, client or process whose event is running.
+  [[nodiscard]] Step step_here(Aim aim);
+  /// Tells the faults that wait for a step.
+  void take_step(const Step& step) const {
+    if (journal.on_step) journal.on_step(step);
+  }
+  /// The same for the running task's handling of a message.
+  void tell_handling(Aim aim, const Message& message);
+  /// Keeps a job from ending while its client may still be killed, since only a job that has not
+  /// ended is started again.
+  void outlast_faults(Session& session) const {
+    while (!faults_over || rollout.upgrading) session.sleep(kRetryPause);
+  }
   /// The plan's clients and the administrators.
   std::vector<Application*> applications();
   /// The partitions of the namespace's streams whose creation has been confirmed.
@@ -98,6 +114,7 @@ struct Stage {
   Rollout rollout;
   Cluster cluster;
   Damage damage{cluster, /*moving=*/plan.replaces_nodes()};
+  std::deque<ProgramHost> programs;
   std::deque<Application> clients;
   std::deque<Application> administrators;
 
@@ -131,6 +148,11 @@ struct Stage {
   /// The nodes whose drain, or removal, has been confirmed.
   std::set<NodeId> drained;
   std::set<NodeId> removed;
+  /// By the name of a process, or of the broker.
+  std::map<std::string, std::vector<std::string>> addresses;
+  /// Of every partition that the run has been seen to have, as NAMESPACE/NAME/INDEX.
+  std::map<PartitionId, std::string> partition_names;
+  Duration skipped{};
   std::uint64_t tokens = 0;
   bool users_exist = !plan.secured;
   std::uint64_t faults_fired = 0;

@@ -13,14 +13,6 @@
 namespace weir::sim {
 namespace {
 
-/// All failed assertions share one name, and so do all crashes, so the name alone does not identify
-/// a bug.
-bool is_same_bug(const Failure& one, const Failure& other) {
-  const bool generic = one.check == "assertion" || one.check == "abort";
-  return one.check == other.check && one.site == other.site &&
-         (!generic || one.message == other.message);
-}
-
 /// A try that hangs costs all of the watchdog's time. So the watchdog is cut to several times what
 /// the run needed to reach its endless loop.
 WorkerOptions with_short_watchdog(WorkerOptions options, const Reduction& hung) {
@@ -36,6 +28,23 @@ WorkerOptions with_short_watchdog(WorkerOptions options, const Reduction& hung) 
 
 }  // namespace
 
+bool is_same_bug(const Failure& one, const Failure& other) {
+  // All failed assertions share one name, and so do all crashes.
+  const bool generic = one.check == "assertion" || one.check == "abort" || one.check == "no-effect";
+  return one.check == other.check && one.site == other.site &&
+         (!generic || one.message == other.message);
+}
+
+Plan as_it_went(Plan plan, const TimedResult& run) {
+  const std::optional<Failure>& failure = run.result.failure;
+  // A directed run waits for the faults that are not optional, and so would go otherwise.
+  if (run.died || plan.directed || (failure && failure->check == "no-effect")) return plan;
+  for (FaultPlan& fault : plan.faults) fault.optional = false;
+  for (const std::uint32_t number : run.result.faults_without_effect)
+    plan.faults.at(number).optional = true;
+  return plan;
+}
+
 Reduction reduce(Reduction start, WorkerOptions options, Duration time_limit,
                  const std::function<void(const Reduction&)>& improved) {
   const auto end = std::chrono::steady_clock::now() + time_limit;
@@ -43,11 +52,11 @@ Reduction reduce(Reduction start, WorkerOptions options, Duration time_limit,
   Reduction best = start;
   const auto still_fails = [&](const Plan& candidate) {
     ++best.tries;
-    std::optional<Failure> found =
-        run_isolated(options, [&] { return run(candidate); }).result.failure;
+    const TimedResult tried = run_isolated(options, [&] { return run(candidate); });
+    const std::optional<Failure>& found = tried.result.failure;
     if (!found || !is_same_bug(*found, best.failure)) return false;
-    best.plan = candidate;
-    best.failure = std::move(*found);
+    best.plan = as_it_went(candidate, tried);
+    best.failure = *found;
     improved(best);
     return true;
   };
@@ -73,6 +82,9 @@ std::vector<std::string> steps_of(const Plan& plan) {
     }
   }
   for (const FaultPlan& fault : plan.faults) timed.emplace(fault.at, describe(fault));
+  for (const Lull& lull : plan.lulls)
+    timed.emplace(lull.at, "no task begins a round for " + format_duration(lull.lasts));
+  if (plan.upgrade_at > Duration()) timed.emplace(plan.upgrade_at, "the upgrade");
   for (const NodeId node : plan.left_down) {
     timed.emplace(plan.duration, fmt::format("n{} is left {}", node, name(plan.left_as)));
   }

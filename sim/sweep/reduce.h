@@ -18,6 +18,12 @@ struct Reduction {
   bool out_of_time = false;
 };
 
+bool is_same_bug(const Failure& one, const Failure& other);
+
+/// The plan as it is to be saved: just the faults that had no effect in this run of it are
+/// optional.
+Plan as_it_went(Plan plan, const TimedResult& run);
+
 /// Shrinks the plan for as long as the same check fails, each try in a process of its own.
 /// `improved` is called with each smaller plan.
 Reduction reduce(Reduction start, WorkerOptions options, Duration time_limit,

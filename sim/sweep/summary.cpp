@@ -18,6 +18,25 @@ void accumulate(std::array<std::uint64_t, kSize>& total,
   for (std::size_t index = 0; index < kSize; ++index) total[index] += part[index];
 }
 
+template <std::size_t kSize>
+void count_run(std::array<std::uint64_t, kSize>& runs,
+               const std::array<std::uint64_t, kSize>& one) {
+  for (std::size_t index = 0; index < kSize; ++index) runs[index] += one[index] > 0 ? 1 : 0;
+}
+
+std::string table_of(std::string_view heading, const auto& rows) {
+  constexpr std::size_t kWidth = 100;
+  std::string text;
+  std::string line = fmt::format("{:<10}", heading);
+  for (const auto& [name, count] : rows) {
+    const std::string cell = fmt::format("  {}={}", name, count);
+    if (line.size() + cell.size() > kWidth)
+      text += std::exchange(line, std::string(10, ' ')) + "\n";
+    line += cell;
+  }
+  return text + line + "\n";
+}
+
 /// Calls `visit(heading, rows)` for the faults, the checks and the probes.
 void each_table(const Counts& counts, auto&& visit) {
   const auto rows = [](const auto& names, const auto& numbers) {
@@ -40,6 +59,8 @@ std::string describe_failure(const FailedRun& run) {
                                  run.failure.check, run.failure.message);
   if (!run.failure.site.empty()) text += fmt::format("    expected in {}\n", run.failure.site);
   for (const std::string& line : run.failure.proof) text += fmt::format("    {}\n", line);
+  if (!run.failure.logged.empty()) text += "  logged before it:\n";
+  for (const std::string& line : run.failure.logged) text += fmt::format("    {}\n", line);
   return text;
 }
 
@@ -56,6 +77,11 @@ std::string describe(const FailedRun& run, const std::string& program) {
                     program, run.arguments);
 }
 
+std::string describe_unreached(const std::vector<std::string>& marks) {
+  return fmt::format("no run reached the mark{} '{}'", marks.size() == 1 ? "" : "s",
+                     fmt::join(marks, "', '"));
+}
+
 void Summary::add(const std::string& scenario, std::uint64_t seed, const std::string& arguments,
                   const TimedResult& run) {
   const Counts& counts = run.result.counts;
@@ -63,12 +89,18 @@ void Summary::add(const std::string& scenario, std::uint64_t seed, const std::st
   processor_time_ += run.processor_time;
   total_.events += counts.events;
   total_.simulated += counts.simulated;
+  total_.skipped += counts.skipped;
   total_.longest_turn = std::max(total_.longest_turn, counts.longest_turn);
   total_.largest_turn_bytes = std::max(total_.largest_turn_bytes, counts.largest_turn_bytes);
   accumulate(total_.operations, counts.operations);
   accumulate(total_.faults, counts.faults);
   accumulate(total_.checks, counts.checks);
   accumulate(total_.probes, counts.probes);
+  count_run(runs_with_.faults, counts.faults);
+  count_run(runs_with_.checks, counts.checks);
+  count_run(runs_with_.probes, counts.probes);
+  for (const auto& [mark, held] : run.result.marks) marks_[mark] += held > 0 ? 1 : 0;
+  for (const std::string& warning : run.result.warnings) warnings_.try_emplace(warning, arguments);
   ++acknowledged_[counts.with_status(Status::ok)];
   ++effective_faults_[counts.effective_faults];
   Tally& tally = by_scenario_[scenario];
@@ -85,37 +117,58 @@ void Summary::add(const std::string& scenario, std::uint64_t seed, const std::st
   if (failures_.size() > kMaxFailures) failures_.pop_back();
 }
 
+std::uint64_t Summary::least_runs() const { return (runs_ + kLeastRate - 1) / kLeastRate; }
+
 std::vector<std::string> Summary::uncovered() const {
   std::vector<std::string> names;
-  each_table(total_, [&](std::string_view /*heading*/, const auto& rows) {
-    for (const auto& [name, count] : rows) {
-      if (count == 0) names.push_back(name);
+  each_table(runs_with_, [&](std::string_view /*heading*/, const auto& rows) {
+    for (const auto& [name, runs] : rows) {
+      if (runs < least_runs()) names.push_back(fmt::format("{} ({})", name, runs));
     }
   });
   return names;
 }
 
-std::string Summary::text() const {
-  constexpr std::size_t kWidth = 100;
+std::vector<std::string> Summary::unreached() const {
+  std::vector<std::string> names;
+  for (const auto& [mark, runs] : marks_) {
+    if (runs == 0) names.push_back(mark);
+  }
+  return names;
+}
+
+std::string Summary::text(bool verbose) const {
+  const auto sum = [](const auto& counts) {
+    return std::accumulate(counts.begin(), counts.end(), std::uint64_t{0});
+  };
+  const auto kinds = [](const auto& counts) {
+    return counts.size() - std::ranges::count(counts, 0);
+  };
   std::string text =
       fmt::format("{} run{}, {} failed: {:.1f} simulated seconds in {:.1f} s\n", runs_,
                   runs_ == 1 ? "" : "s", failed_, seconds(total_.simulated), seconds(wall_time));
   text += fmt::format("operations  {} ok, {} failed, {} unknown\n", total_.with_status(Status::ok),
                       total_.with_status(Status::failed), total_.with_status(Status::unknown));
-  text += fmt::format("per seed    {} acknowledged operations and {} faults (medians), {:.1f} ms\n",
-                      median(acknowledged_), median(effective_faults_), milliseconds_per_run());
-  text += fmt::format("per core    {:.0f} events/s, {:.0f} checked operations/s\n",
-                      per_second(total_.events), per_second(operations()));
-  each_table(total_, [&](std::string_view heading, const auto& rows) {
-    std::string line = fmt::format("{:<10}", heading);
-    for (const auto& [name, count] : rows) {
-      const std::string cell = fmt::format("  {}={}", name, count);
-      if (line.size() + cell.size() > kWidth)
-        text += std::exchange(line, std::string(10, ' ')) + "\n";
-      line += cell;
-    }
-    text += line + "\n";
-  });
+  text += fmt::format("covered     {} faults of {} kinds, {} comparisons", sum(total_.faults),
+                      kinds(total_.faults), sum(total_.checks));
+  if (kinds(total_.probes) > 0)
+    text += fmt::format(", {} of {} probes", kinds(total_.probes), total_.probes.size());
+  if (!marks_.empty())
+    text += fmt::format(", {} of {} marks", marks_.size() - unreached().size(), marks_.size());
+  text += "\n";
+  for (const auto& [warning, run] : warnings_)
+    text += fmt::format("warning     {} ({})\n", warning, run);
+  if (verbose) {
+    text +=
+        fmt::format("per seed    {} acknowledged operations and {} faults (medians), {:.1f} ms\n",
+                    median(acknowledged_), median(effective_faults_), milliseconds_per_run());
+    text += fmt::format("per core    {:.0f} events/s, {:.0f} checked operations/s\n",
+                        per_second(total_.events), per_second(operations()));
+    each_table(total_, [&](std::string_view heading, const auto& rows) {
+      text += table_of(heading, rows);
+    });
+    if (!marks_.empty()) text += table_of("marks", marks_);
+  }
   if (trace_hash) text += fmt::format("trace hash  {:016x}\n", *trace_hash);
   return text;
 }
@@ -126,6 +179,8 @@ std::string Summary::json() const {
   object["failed"] = failed_;
   object["events"] = total_.events;
   object["simulated_seconds"] = seconds(total_.simulated);
+  object["skipped_seconds"] = seconds(total_.skipped);
+  object["processor_seconds"] = seconds(processor_time_);
   object["wall_seconds"] = seconds(wall_time);
   object["operations"]["ok"] = total_.with_status(Status::ok);
   object["operations"]["failed"] = total_.with_status(Status::failed);
@@ -140,6 +195,11 @@ std::string Summary::json() const {
   each_table(total_, [&](const char* heading, const auto& rows) {
     for (const auto& [name, count] : rows) object[heading][name] = count;
   });
+  each_table(runs_with_, [&](const char* heading, const auto& rows) {
+    for (const auto& [name, runs] : rows) object["runs_with"][heading][name] = runs;
+  });
+  object["marks"] = marks_;
+  object["warnings"] = warnings_;
   object["failures"] = Json::array();
   for (const FailedRun& run : failures_) {
     Json& entry = object["failures"].emplace_back();
@@ -148,6 +208,7 @@ std::string Summary::json() const {
     entry["check"] = run.failure.check;
     entry["message"] = run.failure.message;
     entry["proof"] = run.failure.proof;
+    entry["logged"] = run.failure.logged;
     if (run.failure.event != 0) entry["event"] = run.failure.event;
   }
   if (trace_hash) object["trace_hash"] = fmt::format("{:016x}", *trace_hash);

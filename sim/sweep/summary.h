@@ -24,11 +24,15 @@ std::string describe_failure(const FailedRun& run);
 /// Like `describe_failure`, with the commands that replay and shrink the run.
 std::string describe(const FailedRun& run, const std::string& program);
 
+/// What a sweep says of the marks that it has not reached.
+std::string describe_unreached(const std::vector<std::string>& marks);
+
 /// The totals of any number of runs, in bounded memory.
 class Summary {
  public:
   /// Failures past this many are only counted.
   static constexpr std::size_t kMaxFailures = 1000;
+  static constexpr std::uint64_t kLeastRate = 2000;
 
   void add(const std::string& scenario, std::uint64_t seed, const std::string& arguments,
            const TimedResult& run);
@@ -37,10 +41,15 @@ class Summary {
   [[nodiscard]] std::uint64_t failed() const { return failed_; }
   /// Sorted by scenario and seed.
   [[nodiscard]] const std::vector<FailedRun>& failures() const { return failures_; }
-  /// The faults, checks and probes that stayed at zero.
+  /// Each fault, check and probe must be met in this many runs: one in `kLeastRate`, rounded up.
+  [[nodiscard]] std::uint64_t least_runs() const;
+  /// Those that were not, each with its number of runs.
   [[nodiscard]] std::vector<std::string> uncovered() const;
+  /// The marks whose conditions never held.
+  [[nodiscard]] std::vector<std::string> unreached() const;
 
-  [[nodiscard]] std::string text() const;
+  /// A few lines and, if it is `verbose`, the counts of each fault, check, probe and mark.
+  [[nodiscard]] std::string text(bool verbose = false) const;
   [[nodiscard]] std::string json() const;
   /// A suite for each scenario, with a case for each failure and one for all the runs that passed.
   [[nodiscard]] std::vector<reports::TestSuite> suites(const std::string& program) const;
@@ -70,6 +79,12 @@ class Summary {
   std::uint64_t failed_ = 0;
   std::map<std::string, Tally> by_scenario_;
   Counts total_;
+  /// Its faults, checks and probes count runs.
+  Counts runs_with_;
+  /// In how many runs each held.
+  std::map<std::string, std::uint64_t> marks_;
+  /// Each with the first run that gave it.
+  std::map<std::string, std::string> warnings_;
   Duration processor_time_{};
   Histogram acknowledged_;
   Histogram effective_faults_;

@@ -62,32 +62,67 @@ class Channel {
     receive_bytes(text.data(), text.size());
   }
 
+  /// Of a vector, a set or a map.
+  template <class Items>
+  void send_all(const Items& items) {
+    send(items.size());
+    for (const auto& item : items) {
+      if constexpr (requires { item.second; }) {
+        send(item.first);
+        send(item.second);
+      } else {
+        send(item);
+      }
+    }
+  }
+
+  template <class Items>
+  void receive_all(Items& items) {
+    for (std::size_t left = receive_size(); left > 0; --left) {
+      if constexpr (requires { typename Items::mapped_type; }) {
+        typename Items::key_type key;
+        receive(key);
+        receive(items[key]);
+      } else {
+        typename Items::value_type item{};
+        receive(item);
+        items.insert(items.end(), std::move(item));
+      }
+    }
+  }
+
   void send(const TimedResult& timed) {
     send(timed.processor_time);
     send(timed.result.counts);
     send(timed.result.trace_hash);
+    send_all(timed.result.faults_without_effect);
+    send_all(timed.result.marks);
+    send_all(timed.result.warnings);
     const Failure failure = timed.result.failure.value_or(Failure{});
     send(failure.check);
     if (failure.check.empty()) return;
     send(failure.message);
     send(failure.site);
     send(failure.event);
-    send(failure.proof.size());
-    for (const std::string& line : failure.proof) send(line);
+    send_all(failure.proof);
+    send_all(failure.logged);
   }
 
   void receive(TimedResult& timed) {
     receive(timed.processor_time);
     receive(timed.result.counts);
     receive(timed.result.trace_hash);
+    receive_all(timed.result.faults_without_effect);
+    receive_all(timed.result.marks);
+    receive_all(timed.result.warnings);
     Failure failure;
     receive(failure.check);
     if (failure.check.empty()) return;
     receive(failure.message);
     receive(failure.site);
     receive(failure.event);
-    failure.proof.resize(receive_size());
-    for (std::string& line : failure.proof) receive(line);
+    receive_all(failure.proof);
+    receive_all(failure.logged);
     timed.result.failure = std::move(failure);
   }
 

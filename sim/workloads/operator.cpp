@@ -102,7 +102,7 @@ void leader_transfer(ActiveFault& active) {
     std::erase_if(led, [](const auto& view) { return !view.leader || view.members.size() < 2; });
     const bool pursues = active.cause.aim == Aim::image_fetch &&
                          active.servers.size() == active.stage.plan.all_nodes();
-    if (pursues) {
+    if (pursues || active.fault.hits_leader()) {
       std::erase_if(led,
                     [&](const auto& view) { return view.partition != active.cause.partition; });
     }

@@ -14,12 +14,14 @@ bool Pace::next_round(Session& session) {
   const Plan& plan = stage_.plan;
   // A task that faults have held up gets as long again to catch up. An application's own
   // workload does all its rounds, as its invariants may count on them.
-  const bool late = task_.workload != Workload::custom && elapsed() > 2 * plan.duration;
-  if (round_ >= task_.rounds || late) return false;
+  const bool own = is_deployed(task_.workload) && task_.workload != Workload::instance;
+  if (round_ >= task_.rounds || (!own && elapsed() > plan.duration + plan.busy())) return false;
   const Duration wait = ++round_ == 1 ? task_.start : Duration{};
-  session.sleep(wait + rng.between({}, task_.rest));
-  const Duration idle_left = plan.idle_at + plan.idle_for - elapsed();
-  if (elapsed() >= plan.idle_at && idle_left > Duration{}) session.sleep(idle_left);
+  session.process().sleep(wait + rng.between({}, task_.rest));
+  for (const Lull& lull : plan.lulls) {
+    const Duration left = lull.at + lull.lasts - elapsed();
+    if (elapsed() >= lull.at && left > Duration{}) session.process().sleep(left);
+  }
   return true;
 }
 

@@ -61,7 +61,7 @@ class Doorkeeper : public std::enable_shared_from_this<Doorkeeper> {
 
  private:
   void look() {
-    stage_.world.after(400ms, [self = shared_from_this()] { self->look(); });
+    stage_.world.poll_after(400ms, [self = shared_from_this()] { self->look(); });
     const catalog::Catalog* newest = nullptr;
     for (const Server& server : stage_.cluster.servers()) {
       const catalog::Catalog* catalog = catalog_of(server);

@@ -208,6 +208,9 @@ Application::Job job_for(Stage& stage, Application& client, const TaskPlan& task
       return tracking_task(stage, client, task);
     case Workload::instance:
     case Workload::custom:
+    case Workload::own_client:
+    case Workload::own_worker:
+    case Workload::own_device:
       return deployed_task(stage, client, task);
     case Workload::device:
       return device_task(stage, client, task);

@@ -54,6 +54,7 @@ void SimDisk::complete(const Operation* operation) {
 void SimDisk::write(const std::string& name, std::uint64_t offset, Bytes bytes,
                     Completion<void> done) {
   const std::uint64_t sector = drive_.speed.sector_bytes;
+  scheduler_.note_write();
   lane_.processor().handle(bytes.size());
   last_write_was_wide_ = offset % sector + bytes.size() > sector;
   auto effect = [this, offset, bytes = std::move(bytes)](const std::string& file) {
@@ -73,6 +74,7 @@ void SimDisk::read(const std::string& name, std::uint64_t offset, std::size_t si
 }
 
 void SimDisk::sync(const std::string& name, Completion<void> done) {
+  if (on_sync) on_sync();
   auto effect = [this](const std::string& file) { return drive_.sync(file); };
   if (Operation* operation = submit(name, drive_.speed.sync, std::move(effect), std::move(done))) {
     operation->is_sync = true;
@@ -88,6 +90,7 @@ void SimDisk::rename(const std::string& from, const std::string& to, Completion<
   const bool rename_target_is_idle =
       std::ranges::none_of(in_flight_, [&](const auto& entry) { return entry->file == to; });
   WEIR_ASSERT(rename_target_is_idle);
+  if (on_rename) on_rename();
   auto effect = [this, to](const std::string& file) { return drive_.rename(file, to); };
   if (Operation* operation =
           submit(from, drive_.speed.access, std::move(effect), std::move(done))) {

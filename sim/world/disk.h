@@ -33,6 +33,10 @@ class SimDisk final : public Disk {
   /// The process has died: of each file's operations in flight, the first few take effect unseen.
   void kill();
 
+  /// Each is called, if it is set, as such an operation begins.
+  Callback on_sync;
+  Callback on_rename;
+
  private:
   struct Operation {
     Operation() = default;

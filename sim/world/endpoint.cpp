@@ -13,6 +13,7 @@ using std::chrono::milliseconds;
 constexpr std::uint64_t kSlowReadBytes = 256;
 constexpr Duration kSlowReadRest = milliseconds(40);
 constexpr Duration kRetransmitTimeout = milliseconds(200);
+constexpr Duration kSlowestHeartbeat = milliseconds(1050);
 
 }  // namespace
 
@@ -103,7 +104,8 @@ void Endpoint::take() {
   taken_ = end;
   if (hearing()) {
     const Duration sent = std::max(scheduler_.now(), peer_->lane_.processor().busy_until());
-    const Duration time = std::max(sent + inbound_.travel_time(speed_), held_until_);
+    const Duration time =
+        std::max({sent + inbound_.travel_time(speed_), held_until_, hold_for_leap()});
     if (!packets_.empty() && packets_.back().time >= time) {
       packets_.back().end = end;
     } else {
@@ -117,6 +119,15 @@ void Endpoint::take() {
     if (std::exchange(writer->owes_drained_, false)) writer->handler_->on_drained();
   };
   scheduler_.after({}, report, &peer_->lane_);
+}
+
+Duration Endpoint::hold_for_leap() {
+  const Duration now = scheduler_.now();
+  const Duration pause = now - std::exchange(last_taken_, now);
+  const std::optional<Duration> leap = scheduler_.announced_leap();
+  if (!leap) return rhythm_ = {};
+  if (pause <= kSlowestHeartbeat) rhythm_ = std::max(rhythm_, pause);
+  return now + rhythm_ * 9 / 8 >= *leap ? *leap + Duration(1) : Duration{};
 }
 
 void Endpoint::end(Ending ending) {

@@ -68,6 +68,8 @@ class Endpoint {
   [[nodiscard]] std::size_t unsent() const { return peer_->written_ - peer_->taken_; }
   void write(Bytes bytes);
   void take();
+  /// When bytes that are sent now are let through: after a leap, if no more will be sent before it.
+  Duration hold_for_leap();
   void end(Ending ending);
   void expect();
   void arrive();
@@ -95,6 +97,9 @@ class Endpoint {
   /// Nothing is delivered before this time.
   Duration resting_until_{};
   Duration held_until_{};
+  /// When the transport last took bytes, and the longest pause of that since a leap was announced.
+  Duration last_taken_{};
+  Duration rhythm_{};
   Duration closed_at_{};
   Ending ending_ = Ending::none;
   Duration ending_time_{};

@@ -13,7 +13,8 @@ class HostClock {
  public:
   [[nodiscard]] Duration monotonic(Duration time) const {
     const Duration span = time - since_;
-    return reading_ + (rate_ == kMillion ? span : span * rate_ / kMillion);
+    if (rate_ == kMillion) return reading_ + span;
+    return reading_ + span / kMillion * rate_ + span % kMillion * rate_ / kMillion;
   }
   [[nodiscard]] WallTime wall(Duration time) const { return wall_origin_ + monotonic(time); }
 

@@ -14,9 +14,9 @@ Process::Process(Scheduler& scheduler, Fabric& fabric, Host& host, Rng rng)
       disk_(scheduler, lane_, host.drive(), rng.stream("disk")),
       tasks_(scheduler, lane_) {}
 
-void Process::sleep(Duration span) {
+void Process::block_for(Duration span, Scheduler::Purpose purpose) {
   const MonotonicTime end = now() + span;
-  after(span, [waker = tasks_.waker()] { waker->wake(); });
+  scheduler_.after_local(span, [waker = tasks_.waker()] { waker->wake(); }, lane_, purpose);
   do {
     tasks_.block();
   } while (now() < end);
@@ -37,7 +37,11 @@ MonotonicTime Process::now() { return origin_ + host_.clock().monotonic(schedule
 WallTime Process::wall() { return host_.clock().wall(scheduler_.now()); }
 
 TimerId Process::after(Duration delay, Callback fire) {
-  return scheduler_.after_local(delay, std::move(fire), lane_);
+  return scheduler_.after_local(delay, std::move(fire), lane_, Scheduler::Purpose::appointment);
+}
+
+TimerId Process::deferrable(Duration delay, Callback fire) {
+  return scheduler_.after_local(delay, std::move(fire), lane_, Scheduler::Purpose::watch);
 }
 
 }  // namespace weir::sim

@@ -35,7 +35,11 @@ class Process final : private Clock, private Random {
   /// Runs `body` as a task.
   void start(Callback body) { tasks_.start(std::move(body)); }
   /// Blocks the calling task for this long on the process's own clock.
-  void sleep(Duration span);
+  void sleep(Duration span) { block_for(span, Scheduler::Purpose::appointment); }
+  /// The same between the rounds of a poll, which does not keep the world from being idle.
+  void doze(Duration span) { block_for(span, Scheduler::Purpose::watch); }
+  /// Whether the event that is running is this process's.
+  [[nodiscard]] bool runs_now() const { return scheduler_.running() == &lane_; }
   /// How many tasks have not ended.
   [[nodiscard]] std::size_t tasks() const { return tasks_.count(); }
   [[nodiscard]] const void* running_task() const { return tasks_.running(); }
@@ -54,6 +58,8 @@ class Process final : private Clock, private Random {
   MonotonicTime now() override;
   WallTime wall() override;
   TimerId after(Duration delay, Callback fire) override;
+  TimerId deferrable(Duration delay, Callback fire) override;
+  void block_for(Duration span, Scheduler::Purpose purpose);
   void cancel(TimerId timer) override { scheduler_.cancel(timer); }
   std::uint64_t next() override { return rng_.next(); }
 

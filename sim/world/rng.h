@@ -27,13 +27,15 @@ constexpr std::uint64_t mix(std::uint64_t state, std::string_view text) {
 class Rng {
  public:
   explicit Rng(std::uint64_t seed) : seed_(seed) {}
+  /// Its numbers, and those of its streams, also depend on what `twist` holds as they are drawn.
+  Rng(std::uint64_t seed, const std::uint64_t& twist) : seed_(seed), twist_(&twist) {}
 
   /// Another stream, which depends on the label but not on what has been drawn from this one.
   [[nodiscard]] Rng stream(std::string_view label, std::uint64_t number = 0) const {
-    return Rng(mix(mix(seed_, label), number));
+    return {mix(mix(seed_, label), number), *twist_};
   }
 
-  std::uint64_t next() { return mix(seed_, ++drawn_ * 0x9e3779b97f4a7c15U); }
+  std::uint64_t next() { return mix(seed_ ^ *twist_, ++drawn_ * 0x9e3779b97f4a7c15U); }
   /// From 0 up to, but not including, `bound`, which is not zero.
   std::uint64_t below(std::uint64_t bound) { return next() % bound; }
   bool percent(std::uint64_t chance) { return below(100) < chance; }
@@ -47,7 +49,10 @@ class Rng {
   }
 
  private:
+  static constexpr std::uint64_t kNoTwist = 0;
+
   std::uint64_t seed_;
+  const std::uint64_t* twist_ = &kNoTwist;
   std::uint64_t drawn_ = 0;
 };
 

@@ -27,7 +27,7 @@ std::uint64_t order_of(TimerId timer) { return timer.value >> kSlotBits; }
 
 }  // namespace
 
-TimerId Scheduler::after(Duration delay, Callback&& work, Lane* lane) {
+TimerId Scheduler::after(Duration delay, Callback&& work, Lane* lane, Purpose purpose) {
   WEIR_ASSERT(work != nullptr);
   // No event has the order zero, so cancelling this does nothing.
   if (lane != nullptr && lane->closed_) return TimerId(1);
@@ -42,14 +42,16 @@ TimerId Scheduler::after(Duration delay, Callback&& work, Lane* lane) {
   slot.work.swap(work);
   slot.lane = lane;
   slot.local_deadline = {};
+  slot.purpose =
+      purpose == Purpose::watch && delay > kLongestWatch ? Purpose::appointment : purpose;
   slot.id = TimerId(++scheduled_ << kSlotBits | index);
   push({now_ + std::clamp(delay, Duration{}, kNever), slot.id});
   return slot.id;
 }
 
-TimerId Scheduler::after_local(Duration delay, Callback&& work, Lane& lane) {
+TimerId Scheduler::after_local(Duration delay, Callback&& work, Lane& lane, Purpose purpose) {
   delay = std::clamp(delay, Duration{}, kNever);
-  const TimerId timer = after(lane.clock_.true_span(delay), std::move(work), &lane);
+  const TimerId timer = after(lane.clock_.true_span(delay), std::move(work), &lane, purpose);
   if (!lane.closed_) slots_[slot_of(timer)].local_deadline = lane.clock_.monotonic(now_) + delay;
   return timer;
 }
@@ -106,7 +108,10 @@ bool Scheduler::step(Duration limit) {
     }
     ++events_;
     hash_ = mix(hash_ + order_of(entry.id), static_cast<std::uint64_t>(now_.count()));
+    if (slots_[slot_of(entry.id)].purpose == Purpose::appointment) last_appointment_ = now_;
+    running_ = lane;
     release(slot_of(entry.id))();
+    running_ = nullptr;
     if (lane != nullptr) {
       lane->processor_.end_turn();
       schedule_backlog(*lane);
@@ -115,6 +120,40 @@ bool Scheduler::step(Duration limit) {
   }
   now_ = std::max(now_, limit);
   return false;
+}
+
+Duration Scheduler::next_event() const {
+  return std::min(soon_.empty() ? Duration::max() : soon_.back().time,
+                  heap_.empty() ? Duration::max() : heap_.front().time);
+}
+
+Duration Scheduler::next_appointment() const {
+  Duration earliest = Duration::max();
+  for (const std::vector<Entry>* entries : {&soon_, &heap_}) {
+    for (const Entry& entry : *entries) {
+      const Slot& slot = slots_[slot_of(entry.id)];
+      if (slot.id == entry.id && slot.purpose == Purpose::appointment)
+        earliest = std::min(earliest, entry.time);
+    }
+  }
+  return earliest;
+}
+
+void Scheduler::leap(Duration end) {
+  WEIR_ASSERT(now_ <= end && end <= next_appointment());
+  heap_.insert(heap_.end(), soon_.begin(), soon_.end());
+  soon_.clear();
+  std::erase_if(heap_,
+                [this](const Entry& entry) { return slots_[slot_of(entry.id)].id != entry.id; });
+  for (Entry& entry : heap_) {
+    if (entry.time >= end) continue;
+    const Duration left = std::max(entry.time - now_, Duration{});
+    const Duration hastened = kGrace + left / kHaste;
+    const bool watch = slots_[slot_of(entry.id)].purpose == Purpose::watch;
+    entry.time = end + (watch ? hastened : std::min(left, hastened));
+  }
+  std::make_heap(heap_.begin(), heap_.end(), kLater);
+  now_ = end;
 }
 
 std::optional<Scheduler::Entry> Scheduler::take_turn(Lane& lane, Entry due) {

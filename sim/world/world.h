@@ -10,6 +10,7 @@
 //   world.run_until([&] { return written; });
 //   host.cut_power();
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <deque>
@@ -17,6 +18,7 @@
 
 #include "sim/world/drive.h"
 #include "sim/world/fabric.h"
+#include "sim/world/idleness.h"
 #include "sim/world/process.h"
 #include "sim/world/rng.h"
 #include "sim/world/scheduler.h"
@@ -54,7 +56,8 @@ class Host {
 /// Must outlive every socket, listener and object that uses one of its processes.
 class World {
  public:
-  explicit World(std::uint64_t seed = 1) : rng_(seed), fabric_(scheduler_, rng_.stream("links")) {}
+  explicit World(std::uint64_t seed = 1)
+      : rng_(seed, twist_), fabric_(scheduler_, rng_.stream("links")) {}
   World(const World&) = delete;
   World& operator=(const World&) = delete;
   ~World() { shut_down(); }
@@ -63,6 +66,9 @@ class World {
   std::deque<Host>& hosts() { return hosts_; }
   Fabric& fabric() { return fabric_; }
   Scheduler& scheduler() { return scheduler_; }
+  Idleness& idleness() { return idleness_; }
+  /// From now on every random stream of the world gives other numbers.
+  void twist(std::uint64_t salt) { twist_ = mix(twist_, salt); }
   /// A random stream of the caller's own.
   [[nodiscard]] Rng rng(std::string_view label, std::uint64_t number = 0) const {
     return rng_.stream(label, number);
@@ -71,7 +77,13 @@ class World {
   /// True time since the world began.
   [[nodiscard]] Duration now() const { return scheduler_.now(); }
   /// Runs `work` later, outside any process.
-  void after(Duration delay, Callback work) { scheduler_.after(delay, std::move(work)); }
+  void after(Duration delay, Callback work) {
+    scheduler_.after(delay, std::move(work), nullptr, Scheduler::Purpose::appointment);
+  }
+  /// The same for one round of a poll, which does not keep the world from being idle.
+  void poll_after(Duration delay, Callback work) {
+    scheduler_.after(delay, std::move(work), nullptr, Scheduler::Purpose::watch);
+  }
 
   /// An exception from a callback or a task propagates out of `run_for` and `run_until`.
   void run_for(Duration span) {
@@ -81,7 +93,10 @@ class World {
   bool run_until(auto&& done, Duration patience = std::chrono::minutes(1)) {
     const Duration limit = now() + patience;
     while (!done()) {
-      if (!scheduler_.step(limit)) return false;
+      while (!scheduler_.step(std::min(limit, idleness_.next_look()))) {
+        if (now() >= limit) return false;
+        idleness_.look(limit);
+      }
     }
     return true;
   }
@@ -90,8 +105,10 @@ class World {
   void shut_down();
 
  private:
+  std::uint64_t twist_ = 0;
   Rng rng_;
   Scheduler scheduler_;
+  Idleness idleness_{scheduler_};
   Fabric fabric_;
   std::deque<Host> hosts_;
 };

@@ -7,6 +7,32 @@
 #include <utility>
 
 namespace weir::catalog {
+namespace {
+
+std::size_t catalog_voters(const Catalog& catalog) {
+  const std::size_t active = catalog.hosts(nullptr);
+  // An even number survives no more failures than the odd one below it.
+  if (active >= 3) return active >= kMaxCatalogVoters ? kMaxCatalogVoters : 3;
+  return std::min(active, catalog.own.owner.members.size());
+}
+
+/// With too few nodes a partition has fewer replicas, until nodes are added. `staying` of its
+/// members can stay in any case.
+std::size_t wanted_size(const Catalog& catalog, const Partition& partition,
+                        const Destination* destination, std::size_t staying) {
+  if (destination == nullptr) return catalog_voters(catalog);
+  const std::size_t wanted =
+      partition.pinned ? partition.owner.members.size() : destination->options.replicas;
+  return wanted <= staying ? wanted
+                           : std::clamp<std::size_t>(catalog.hosts(destination), staying, wanted);
+}
+
+}  // namespace
+
+bool is_short(const Catalog& catalog, const Partition& partition, const Destination* destination) {
+  const std::size_t size = partition.owner.members.size();
+  return size < wanted_size(catalog, partition, destination, size);
+}
 
 Placer::Placer(const Catalog& catalog, std::function<bool(NodeId)> usable)
     : catalog_(catalog), usable_(std::move(usable)) {
@@ -69,13 +95,6 @@ std::vector<Member> Placer::place(const Destination& destination, std::size_t re
   return members;
 }
 
-std::size_t Placer::catalog_voters() const {
-  const std::size_t active = catalog_.hosts(nullptr);
-  // An even number survives no more failures than the odd one below it.
-  if (active >= 3) return active >= kMaxCatalogVoters ? kMaxCatalogVoters : 3;
-  return std::min(active, catalog_.own.owner.members.size());
-}
-
 void Placer::even_out(std::vector<Member>& members, const Destination* destination) {
   // A swap must gain a zone, or lose none and narrow a gap in load of at least two.
   std::pair best(zones(members), 1);
@@ -128,28 +147,27 @@ std::optional<std::vector<Member>> Placer::improve(const Partition& partition,
   }
   replace_gone(members, destination, casualties.gone);
   // Of four voters, three that are up survive more than all four.
-  if (destination == nullptr && members.size() > catalog_voters()) {
+  if (destination == nullptr && members.size() > catalog_voters(catalog_)) {
     const auto is_gone = [&](Member each) {
       return std::ranges::count(casualties.gone, each.node) > 0;
     };
     if (const auto gone = std::ranges::find_if(members, is_gone); gone != members.end())
       members.erase(gone);
   }
-  if (stays(members) && !catalog_.rebalancing) return std::nullopt;
+  const bool mends = !stays(members);
+  if (!mends && !catalog_.rebalancing && !is_short(catalog_, partition, destination))
+    return std::nullopt;
 
-  // With too few nodes a partition has fewer replicas, until nodes are added.
-  std::size_t size = catalog_voters();
-  if (destination != nullptr) {
-    const std::size_t wanted = partition.pinned ? owners.size() : destination->options.replicas;
-    size = std::min(wanted, std::max<std::size_t>(members.size(), catalog_.hosts(destination)));
-  }
+  const std::size_t size = wanted_size(catalog_, partition, destination, members.size());
   if (members.size() > size) {
     choose_leader(members);
     members.resize(size);
   }
   fill(members, destination, size);
-  if (stays(members) && !partition.pinned) even_out(members, destination);
-  if (stays(members) || members.size() < size || members.empty() ||
+  if (stays(members) && !partition.pinned && catalog_.rebalancing) even_out(members, destination);
+  // A casualty is replaced at once, also in a group that waits for a node in order to grow.
+  const std::size_t enough = mends ? std::min(size, owners.size()) : size;
+  if (stays(members) || members.size() < enough || members.empty() ||
       !holds_quorum(members, [this](Member each) { return usable_(each.node); })) {
     return std::nullopt;
   }

@@ -27,6 +27,9 @@ struct Casualties {
   }
 };
 
+/// Whether it has fewer members than it should, though enough nodes could host it.
+bool is_short(const Catalog& catalog, const Partition& partition, const Destination* destination);
+
 /// Chooses members, and counts each choice against the next.
 class Placer {
  public:
@@ -37,8 +40,8 @@ class Placer {
   /// if too few nodes can host it.
   std::vector<Member> place(const Destination& destination, std::size_t replicas);
   /// The members that a partition should move to, if it should and can. The move leaves draining
-  /// nodes, replaces lost disks and casualties and, while the catalog is rebalancing, takes one
-  /// step towards evenness.
+  /// nodes, replaces lost disks and casualties, adds members that are lacking and, while the
+  /// catalog is rebalancing, takes one step towards evenness.
   std::optional<std::vector<Member>> improve(const Partition& partition,
                                              const Destination* destination,
                                              const Casualties& casualties = {});
@@ -48,7 +51,6 @@ class Placer {
                                                const Destination* destination,
                                                bool usable = true) const;
   [[nodiscard]] std::size_t zones(const std::vector<Member>& members) const;
-  [[nodiscard]] std::size_t catalog_voters() const;
   void fill(std::vector<Member>& members, const Destination* destination, std::size_t size,
             bool usable = true);
   void replace_gone(std::vector<Member>& members, const Destination* destination,

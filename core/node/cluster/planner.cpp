@@ -86,18 +86,21 @@ std::vector<catalog::ControllerCommand> plan(const catalog::Catalog& catalog,
   bool anything_due = catalog.rebalancing || cluster_view.has_casualties(catalog);
   std::size_t handoffs = 0;
   std::size_t own_moves = 0;
-  catalog::for_each_partition(catalog, [&](const catalog::Partition& partition, const auto*) {
-    for (const Member& member : partition.owner.members) {
-      anything_due = anything_due || !catalog.staying(member);
-    }
-    if (!partition.handoff) return;
-    ++handoffs;
-    own_moves += partition.handoff->manual ? 0 : 1;
-    if (leads_nowhere(catalog, *partition.handoff, cluster_view)) {
-      commands.emplace_back(
-          catalog::Decision{partition.handoff->id, catalog::Decision::Kind::abort});
-    }
-  });
+  catalog::for_each_partition(
+      catalog, [&](const catalog::Partition& partition, const catalog::Destination* destination) {
+        // A rebalancing ends without the nodes that are gone, and one of those may have come back.
+        anything_due = anything_due || catalog::is_short(catalog, partition, destination);
+        for (const Member& member : partition.owner.members) {
+          anything_due = anything_due || !catalog.staying(member);
+        }
+        if (!partition.handoff) return;
+        ++handoffs;
+        own_moves += partition.handoff->manual ? 0 : 1;
+        if (leads_nowhere(catalog, *partition.handoff, cluster_view)) {
+          commands.emplace_back(
+              catalog::Decision{partition.handoff->id, catalog::Decision::Kind::abort});
+        }
+      });
   const auto usable = [&](NodeId node) {
     const Condition* condition = cluster_view.condition_of(catalog.nodes.at(node).profile.member);
     return condition != nullptr && !condition->disk_full;

@@ -12,7 +12,9 @@
 #include <vector>
 
 #include "weir/application.h"
+#include "weir/callers.h"
 #include "weir/faults.h"
+#include "weir/process.h"
 
 namespace weir::sim {
 
@@ -32,15 +34,52 @@ struct Deployed {
     StateOptions options;
     std::shared_ptr<const Program> program;
   };
-  struct Workload {
+  struct Process {
     std::string name;
-    std::function<void(weir::Application&, std::uint64_t)> act;
+    ProcessFactory factory;
+    std::uint32_t count = 1;
+  };
+  struct Worker {
+    std::string name;
+    WorkerOptions options;
+    std::function<Result<void>(Caller&, const Delivery&)> handle;
+    Range instances;
+  };
+  struct Fleet {
+    std::string name;
+    DeviceOptions options;
+  };
+  template <class Means>
+  struct Rounds {
+    std::string name;
+    std::function<void(Means&, std::uint64_t)> act;
     Range rounds;
   };
-  struct Invariant {
+  using Workload = Rounds<weir::Application>;
+  using PlainClient = Rounds<Caller>;
+  template <class Means>
+  struct Audit {
     std::string name;
-    std::function<void(weir::Application&)> check;
+    std::function<void(Means&)> check;
   };
+  using Invariant = Audit<weir::Application>;
+  using PlainCheck = Audit<Caller>;
+  /// The later versions of parts that have the same names.
+  struct Upgrade {
+    std::vector<App> applications;
+    std::vector<State> states;
+    std::vector<Process> processes;
+
+    [[nodiscard]] bool empty() const {
+      return applications.empty() && states.empty() && processes.empty();
+    }
+  };
+
+  [[nodiscard]] bool needs_broker() const {
+    return wants_broker || !applications.empty() || !states.empty() || !streams.empty() ||
+           !queues.empty() || !workloads.empty() || !invariants.empty() || !workers.empty() ||
+           !fleets.empty() || processes.empty();
+  }
 
   std::vector<App> applications;
   std::vector<State> states;
@@ -49,8 +88,17 @@ struct Deployed {
   std::vector<std::string> services;
   std::vector<Workload> workloads;
   std::vector<Invariant> invariants;
+  std::vector<Process> processes;
+  std::vector<Worker> workers;
+  std::vector<Fleet> fleets;
+  std::vector<PlainClient> clients;
+  std::vector<PlainCheck> checks;
+  Upgrade upgrade;
+  std::vector<std::string> marks;
   Duration patience = std::chrono::minutes(1);
   bool handlers_may_fail = false;
+  bool redeliveries_may_differ = false;
+  bool wants_broker = false;
 };
 
 /// Empty if `fill` is.

@@ -12,20 +12,21 @@ void check_write(const Lineage& lineage, const Report& report, const trace::Writ
   const Tenure& named = lineage.tenure(route.group);
   const Report* freeze = named.freeze_before(write.index);
   judge.expect(freeze == nullptr, {freeze, &report},
-               "A write to partition {} took effect at index {}, where group {} was frozen.",
-               route.partition, write.index, route.group);
+               "A write to partition={} took effect at index {}, where its owner was frozen.",
+               route.partition, write.index);
   judge.expect(route.epoch == named.epoch() &&
                    (named.activation == nullptr || step_of(*named.activation)->index < write.index),
                {named.activation, &report},
-               "A write to partition {} took effect under epoch {}, which group {} did not hold.",
-               route.partition, route.epoch, route.group);
+               "A write to partition={} took effect under epoch {}, which its owner did not hold.",
+               route.partition, route.epoch);
   // Another group may report the write only as part of the log that it inherited.
   const Report* activation = lineage.tenure(write.group).activation;
-  judge.expect(write.group == route.group || activation == nullptr ||
-                   write.index < step_of(*activation)->index,
-               {activation, &report},
-               "Group {} carried out a write that was meant for group {} and epoch {}.",
-               write.group, route.group, route.epoch);
+  judge.expect(
+      write.group == route.group || activation == nullptr ||
+          write.index < step_of(*activation)->index,
+      {activation, &report},
+      "An owner of partition={} carried out a write that was meant for another, in epoch {}.",
+      route.partition, route.epoch);
 }
 
 void check_trace(const Case& run, Judge& judge) {
@@ -34,8 +35,7 @@ void check_trace(const Case& run, Judge& judge) {
     const auto [owner, first] =
         owners.try_emplace({route.partition, route.epoch}, route.group, &report).first->second;
     judge.expect(owner == route.group, {first, &report},
-                 "Groups {} and {} both held epoch {} of partition {}.", owner, route.group,
-                 route.epoch, route.partition);
+                 "Two owners both held epoch {} of partition={}.", route.epoch, route.partition);
   };
   for (const Report& report : run.evidence.reports) {
     if (const auto* write = std::get_if<trace::Written>(&report.event)) {

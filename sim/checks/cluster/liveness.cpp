@@ -119,8 +119,10 @@ void check_liveness(const Case& run, Judge& judge) {
   }
   for (const Deadline& deadline : run.evidence.deadlines) {
     judge.expect(deadline.met, {&deadline.open},
-                 "From {} every group had a quorum, yet {} was not enough for {}.",
-                 format_time(deadline.began), format_duration(deadline.bound), deadline.work);
+                 "From {} no fault stood in the way, yet {} was not enough for {}.",
+                 format_time(deadline.began),
+                 format_duration(std::chrono::ceil<std::chrono::seconds>(deadline.bound)),
+                 deadline.work);
   }
 }
 

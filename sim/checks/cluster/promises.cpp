@@ -14,12 +14,12 @@ void check_promise(const Report& given, const Report& restart, Judge& judge) {
   if (promise.candidate != NodeId()) {
     judge.expect(superseded || (same_term && found.candidate == promise.candidate),
                  {&given, &restart},
-                 "Node {} voted for node {} in term {} of partition {}, and had forgotten that "
+                 "Node {} voted for node {} in term {} of partition={}, and had forgotten that "
                  "when it started again.",
                  given.node, promise.candidate, promise.term, found.partition);
   } else {
     judge.expect(superseded || (same_term && found.stored >= promise.stored), {&given, &restart},
-                 "Node {} told its leader that entry {} of partition {} was on its disk, and did "
+                 "Node {} told its leader that entry {} of partition={} was on its disk, and did "
                  "not have it when it started again.",
                  given.node, promise.stored, found.partition);
   }

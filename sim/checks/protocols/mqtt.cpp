@@ -156,6 +156,8 @@ class MqttCheck {
       const Duration due = publish.sent.time + kLiveDelay;
       if (publish.expiry != Duration() || !matches_any(readers.filters, publish.topic)) continue;
       if (!undisturbed_until(due)) return;
+      const auto refusal = std::ranges::lower_bound(record_.link_refusals, publish.sent.time);
+      if (refusal != record_.link_refusals.end() && *refusal <= due) continue;
       const auto spans = [&](const MqttConnection& connection) {
         return connection.accepted <= publish.sent.time - kSettling && connection.ended > due;
       };

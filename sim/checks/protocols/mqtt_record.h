@@ -131,6 +131,8 @@ struct MqttRecord {
   /// Until when the drained devices waited for the backlogs of their groups.
   std::optional<Duration> groups_awaited{};
   Duration faults_ended{};
+  /// When a node refused live messages because a link was over its cap. QoS 0 is not sent again.
+  std::vector<Duration> link_refusals{};
   /// The widest gap between the errors of any two readings of the nodes' wall clocks.
   Duration clock_spread{};
 };

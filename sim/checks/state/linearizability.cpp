@@ -9,8 +9,7 @@
 namespace weir::sim {
 namespace {
 
-/// A correct history needs a few hundred at most.
-constexpr std::uint64_t kSearchBudget = 200'000;
+using detail::kSearchBudget;
 
 Token token_told(const std::string& answer, const Operation& operation, Judge& judge) {
   const std::optional<Token> token = parse_token(answer);
@@ -82,8 +81,8 @@ void check_linearizability(const Case& run, Judge& judge) {
                                           token_told(query->answer, operation, judge)});
     }
   }
-  for (auto& [target, accesses] : registers) {
-    const SearchResult result = search_order(std::move(accesses), kSearchBudget);
+  for (const auto& [target, accesses] : registers) {
+    const SearchResult result = search_order(accesses, kSearchBudget);
     judge.expect(
         result.verdict != SearchResult::Verdict::out_of_budget, {result.last_write, result.stuck},
         "No order for the operations on {} was found within {} steps back.", target, kSearchBudget);

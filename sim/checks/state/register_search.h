@@ -1,13 +1,13 @@
 #pragma once
 
-// Looks for an order of one register's accesses that respects real time and explains every answer:
-// the search of Wing and Gong, with Lowe's memory of the configurations that have failed.
+// Puts the accesses of one register before the search of weir/linearizability.h.
 
 #include <cstdint>
 #include <optional>
 #include <vector>
 
 #include "sim/checks/history.h"
+#include "weir/detail/order_search.h"
 
 namespace weir::sim {
 
@@ -23,7 +23,7 @@ struct Access {
 };
 
 struct SearchResult {
-  enum class Verdict : std::uint8_t { linearizable, impossible, out_of_budget };
+  using Verdict = detail::OrderSearch::Verdict;
 
   Verdict verdict = Verdict::linearizable;
   /// At the end of the longest order found: what the register held, the last write, and the access
@@ -34,6 +34,6 @@ struct SearchResult {
 };
 
 /// `budget` bounds the steps that it may take back.
-SearchResult search_order(std::vector<Access> accesses, std::uint64_t budget);
+SearchResult search_order(const std::vector<Access>& accesses, std::uint64_t budget);
 
 }  // namespace weir::sim

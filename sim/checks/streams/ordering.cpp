@@ -147,7 +147,7 @@ void check_sequences(const Evidence& evidence, Judge& judge) {
     const Report* earlier =
         first.try_emplace({write->expected.partition, write->sequence}, &report).first->second;
     judge.expect(written(earlier)->index == write->index, {earlier, &report},
-                 "Two requests to partition {} got sequence {}.", write->expected.partition,
+                 "Two requests to partition={} got sequence {}.", write->expected.partition,
                  write->sequence);
   }
 }
