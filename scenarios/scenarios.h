@@ -18,6 +18,7 @@ sim::Scenario subscriptions();
 sim::Scenario tracking();
 sim::Scenario requests();
 sim::Scenario services();
+sim::Scenario parts();
 sim::Scenario mqtt();
 sim::Scenario kafka();
 sim::Scenario safety_only();
@@ -27,8 +28,8 @@ sim::Scenario long_lived();
 
 /// All but `large` and `long`, whose runs cost many times as much.
 inline std::vector<sim::Scenario> all() {
-  return {streams(),  handoff(),  state(), membership(), queues(),      subscriptions(), tracking(),
-          requests(), services(), mqtt(),  kafka(),      safety_only(), everything()};
+  return {streams(),  handoff(),  state(), membership(), queues(), subscriptions(), tracking(),
+          requests(), services(), parts(), mqtt(),       kafka(),  safety_only(),   everything()};
 }
 
 }  // namespace weir::scenarios

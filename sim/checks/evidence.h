@@ -35,6 +35,13 @@ struct Deadline {
   std::vector<std::string> open{};
 };
 
+/// A time in which a partition had no leader, and nothing kept its members from electing one.
+struct Outage {
+  PartitionId partition;
+  Duration from{};
+  Duration to{};
+};
+
 /// The least that a node held of something, in the time that it had to let go of it.
 struct Gauge {
   NodeId node;
@@ -64,8 +71,8 @@ struct FaultWindow {
 /// A live message reaches its subscriber within this time, unless there is a fault.
 inline constexpr Duration kLiveDelay = std::chrono::seconds(2);
 
-/// Without a receipt window, an id is remembered for at least this long.
-inline constexpr Duration kWholeRun = std::chrono::days(7);
+/// Longer than any run, and short enough to be added to.
+inline constexpr Duration kForEver = Duration::max() / 4;
 
 struct Evidence {
   std::map<StreamName, Timeline> destinations;
@@ -81,6 +88,9 @@ struct Evidence {
   /// last ones before each restart.
   std::vector<Report> reports;
   std::vector<Deadline> deadlines;
+  Outage longest_outage;
+  /// By the plan's timeouts.
+  Duration failover_bound{};
   std::vector<Gauge> gauges;
   /// The cluster was not promised to survive its faults.
   bool safety_only = false;
@@ -112,7 +122,7 @@ struct Evidence {
   }
   /// The shortest true time for which an id is remembered. With no window, longer than any run.
   [[nodiscard]] Duration shortest_memory(Duration receipt_window) const {
-    return receipt_window > Duration() ? shortest(receipt_window) : kWholeRun;
+    return receipt_window > Duration() ? shortest(receipt_window) : kForEver;
   }
 };
 

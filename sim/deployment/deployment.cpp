@@ -55,7 +55,11 @@ HandlerInterceptor errand_keeper(Stage& stage, Application& client, std::string 
     const std::string identity = fmt::format("{} {} {}", context.idempotency_key(), subject,
                                              weir::hash(stored.message.payload.value_or("")));
     Rollout::Errand& errand = stage.rollout.errands[task] = {
-        instance, context.consumer(), stored.message.topic, stored.offset,
+        instance,
+        context.consumer(),
+        stored.message.topic,
+        stored.offset,
+        stage.world.now(),
         stage.rollout.redeliveries.begin(identity, context.handler(), subject)};
     const std::shared_ptr<void> forget(
         nullptr, [&stage, task](void* /*nothing*/) { stage.rollout.errands.erase(task); });
@@ -172,23 +176,30 @@ std::optional<std::string> lag_of(Stage& stage, Client& client, const ConsumerSe
   return std::nullopt;
 }
 
+std::optional<std::string> unfinished_errand(const Stage& stage) {
+  if (stage.rollout.errands.empty()) return std::nullopt;
+  const Rollout::Errand& first =
+      std::ranges::min_element(stage.rollout.errands, {}, [](const auto& each) {
+        return std::tie(each.second.began, each.second.consumer, each.second.index);
+      })->second;
+  return fmt::format("{} has been handling {} since {}; if it may take so long, raise `patience`",
+                     first.call.handler, first.call.subject, format_time(first.began));
+}
+
 std::optional<std::string> unrest(Stage& stage, Client& client) {
   // A copy, since an instance may start meanwhile.
   for (const auto& [application, consumers] : std::map(stage.rollout.consumers)) {
     for (const ConsumerSettings& consumer : consumers) {
-      if (std::optional<std::string> lag = lag_of(stage, client, consumer)) return lag;
+      const std::optional<std::string> lag = lag_of(stage, client, consumer);
+      if (!lag) continue;
+      const std::optional<std::string> errand = unfinished_errand(stage);
+      return errand ? *lag + ", and " + *errand : *lag;
     }
   }
   if (std::optional<std::string> jobs = unfinished_jobs(stage, client)) return jobs;
   if (std::optional<std::string> messages = undelivered_messages(stage, client)) return messages;
   if (stage.rollout.side_tasks > 0) return "a task that a handler began with async has not ended";
-  if (stage.rollout.errands.empty()) return std::nullopt;
-  const auto first = std::ranges::min_element(stage.rollout.errands, {}, [](const auto& each) {
-    return std::tie(each.second.consumer, each.second.index);
-  });
-  return fmt::format(
-      "the handler {} of {} has not returned from {}; if it sleeps that long, raise `patience`",
-      first->second.call.handler, first->second.consumer, first->second.call.subject);
+  return unfinished_errand(stage);
 }
 
 void check_error_log(weir::Application& auditor) {

@@ -47,6 +47,7 @@ class Rollout {
     std::string consumer;
     std::string topic;
     Offset index;
+    Duration began{};
     Redeliveries::Call call{};
   };
 

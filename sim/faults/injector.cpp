@@ -129,6 +129,14 @@ bool spares_subscribers(FaultKind kind) {
          kind == handoff_abort || kind == leader_transfer || kind == rebind || hits_service(kind);
 }
 
+/// Whether it may keep nodes that are serving from electing a leader.
+bool hinders_elections(const ActiveFault& active) {
+  using enum FaultKind;
+  const FaultKind kind = active.fault.kind;
+  return !active.servers.empty() && kind != fragment &&
+         (hits_network(kind) || kind == clock_drift || kind == slow_disk || kind == disk_full);
+}
+
 bool is_awaited(const FaultPlan& fault, const Step& step) {
   const auto fits = [](const std::string& wanted, std::string_view found) {
     return wanted.empty() || wanted == found;
@@ -152,6 +160,7 @@ void ActiveFault::took_effect(FaultKind kind) {
 void ActiveFault::end() {
   if (ended_) return;
   ended_ = stage.world.now();
+  if (hinders_) --stage.failovers.hindrances;
   if (!spares_subscribers(fault.kind)) {
     // A node feeds a subscriber that is no longer there until it misses its pings.
     const bool hidden = fault.kind == FaultKind::half_open;
@@ -328,6 +337,7 @@ void Injector::fire(const FaultPlan& fault, const Step& cause) {
   stage_.journal.note("fault", line);
   ++stage_.faults_fired;
   stage_.world.idleness().keep_awake_until(stage_.world.now() + stage_.journal.recovery_time);
+  if (hinders_elections(active)) active.hinder_elections();
   inflict(active);
   stage_.world.after(fault.lasts, [&active] { active.end(); });
 }

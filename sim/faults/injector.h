@@ -25,6 +25,11 @@ class ActiveFault {
   void took_effect(FaultKind kind);
   /// `undo` runs when the fault has lasted its time, or when all faults end.
   void at_end(Callback undo) { undo_.push_back(std::move(undo)); }
+  /// Until it ends, a partition may be without a leader.
+  void hinder_elections() {
+    hinders_ = true;
+    ++stage.failovers.hindrances;
+  }
   void end();
   [[nodiscard]] bool ended() const { return ended_.has_value(); }
   [[nodiscard]] bool effective() const { return effective_; }
@@ -51,6 +56,7 @@ class ActiveFault {
   reports::Instant began_;
   std::vector<Callback> undo_;
   bool effective_ = false;
+  bool hinders_ = false;
   std::optional<Duration> ended_;
 };
 

@@ -35,9 +35,8 @@ std::vector<std::string> Application::describe_jobs() const {
       ++shown;
     }
     if (shown > 0 || obstacle != journal_.obstacles.end()) continue;
-    const std::optional<LogLine> last = journal_.last_note_of(host_.name());
-    lines.push_back(last ? "  the last that its host did: " + describe(*last)
-                         : "  its host has done nothing yet");
+    const std::optional<LogLine> last = journal_.last_note_of(host_.name(), job.name);
+    lines.push_back(last ? "  last seen: " + describe(*last) : "  its host has done nothing yet");
   }
   return lines;
 }

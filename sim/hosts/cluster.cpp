@@ -15,6 +15,26 @@ namespace weir::sim {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+/// What a node has stored under one set of sizes must serve under another. They only shrink, so the
+/// plan's bounds hold.
+void retune(node::Tuning& tuning, Rng& rng) {
+  const auto halve = [&rng](auto& size, std::uint64_t least) {
+    if (size / 2 >= least && rng.percent(50)) size /= 2;
+  };
+  halve(tuning.log_file_bytes, 8192);
+  halve(tuning.trailing_log_bytes, 0);
+  halve(tuning.transfer_chunk_bytes, 1024);
+  halve(tuning.table_cache_bytes, 0);
+  halve(tuning.unflushed_bytes, 512);
+  halve(tuning.table.block_bytes, 16);
+  halve(tuning.table.file_bytes, 512);
+  halve(tuning.table.memtable_bytes, 256);
+}
+
+}  // namespace
+
 std::string address_of(NodeId node) { return fmt::format("n{}:7420", node); }
 
 std::string mqtt_address_of(NodeId node) { return fmt::format("n{}:1883", node); }
@@ -285,7 +305,9 @@ void Server::boot() {
   events.failed = [this, errors, before = errors()](const Error& why) {
     on_failure(why, errors() > before);
   };
-  node_ = &process_->make<node::Node>(process_->environment(), process_->disk(), config_,
+  auto& settings = process_->make<node::NodeConfig>(config_);
+  if (cluster_.retunes && boots_ > 1) retune(settings.tuning, rng_);
+  node_ = &process_->make<node::Node>(process_->environment(), process_->disk(), settings,
                                       trace::Tracer(*this), std::move(events));
   front_end_configs_->for_each_enabled([this](const auto& config) {
     auto& front_end = process_->make<std::unique_ptr<frontends::FrontEnd>>(
@@ -349,6 +371,7 @@ void Server::restart_after_failure() {
 
 Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Programs& further)
     : secured(plan.secured),
+      retunes(plan.retunes),
       processor(plan.processor),
       most_bytes_in_a_turn(turn_bound(plan)),
       world_(world) {

@@ -185,6 +185,7 @@ class Cluster {
   std::function<bool(NodeId, const std::string& file)> explains_damage;
   Taint taint;
   const bool secured;
+  const bool retunes;
   const ProcessorSpeed processor;
   const std::uint64_t most_bytes_in_a_turn;
   /// The most bytes and the most time of any node's turn so far.

@@ -49,6 +49,7 @@ bool KafkaMember::stands(KafkaLink& link, kafka::Status status, std::string_view
 
 void KafkaMember::join(KafkaLink& link) {
   if (pace_.rng.percent(30) && !link.ask(kafka::FindCoordinator{group_})) return;
+  const Moment asked = stage_.journal.now();
   const auto joined = link.ask(kafka::JoinGroup{group_,
                                                 in_ms(session_timeout_),
                                                 in_ms(kKafkaRebalanceTimeout),
@@ -60,7 +61,7 @@ void KafkaMember::join(KafkaLink& link) {
   link.note(fmt::format("is {} in generation {}, led by {}", joined->member, joined->generation,
                         joined->leader));
   stage_.journal.evidence.kafka.joins.push_back(
-      {group_, joined->generation, joined->leader, stage_.journal.now()});
+      {group_, joined->generation, joined->leader, stage_.journal.now(), asked});
   id_ = joined->member;
   generation_ = joined->generation;
   const auto synced =
@@ -89,7 +90,12 @@ std::optional<KafkaMember::Positions> KafkaMember::committed(KafkaLink& link) {
       version);
   if (!response || !link.accepts(response->status, "OffsetFetch")) return std::nullopt;
   std::vector<KafkaResumption> given;
-  for (const auto& [partition, offset] : positions) given.push_back({group_, partition, asked});
+  for (const auto& [partition, offset] : positions) {
+    given.push_back({.group = group_,
+                     .partition = partition,
+                     .asked = asked,
+                     .answered = stage_.journal.now()});
+  }
   for (const auto& answered : response->topics) {
     for (const OffsetFetch::Answer& answer : answered.partitions) {
       if (!link.accepts(answer.status, "OffsetFetch")) return std::nullopt;

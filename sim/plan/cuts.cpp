@@ -253,7 +253,7 @@ void cut_work(const Plan& plan, Neighbours& smaller) {
 void cut_settings(const Plan& plan, Neighbours& smaller) {
   using node::Tuning;
   reset_members(plan, smaller, std::identity(), &Plan::zones, &Plan::left_as, &Plan::secured,
-                &Plan::mixed_tables, &Plan::processor);
+                &Plan::mixed_tables, &Plan::retunes, &Plan::processor);
   reset_members(
       plan, smaller, [](auto& p) -> auto& { return p.tuning; }, &Tuning::tick,
       &Tuning::election_timeout, &Tuning::link_timeout, &Tuning::client_timeout,

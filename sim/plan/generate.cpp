@@ -12,6 +12,7 @@
 #include "sim/plan/lulls.h"
 #include "sim/plan/scenario.h"
 #include "sim/plan/script.h"
+#include "sim/plan/vocabulary.h"
 #include "sim/world/rng.h"
 
 namespace weir::sim {
@@ -289,7 +290,8 @@ void draw_processor(const Family& scenario, Plan& plan) {
   plan.processor.per_turn = draw::one_of<Duration>({1us, 5us, scenario.large ? 5us : 30us});
 }
 
-Plan draw_plan(const Family& scenario, std::uint64_t seed) {
+Plan draw_plan(Family scenario, std::uint64_t seed) {
+  if (scenario.recipe && draw::percent(40)) draw_vocabulary(scenario);
   Plan plan{.scenario = scenario.name,
             .seed = seed,
             .deploy = scenario.deploy,
@@ -353,6 +355,7 @@ Plan draw_plan(const Family& scenario, std::uint64_t seed) {
   if (plan.safety_only) plan.left_down.clear();
   if (draw::percent(scenario.backup_percent)) draw_backup(plan);
   draw_tables(scenario, plan);
+  plan.retunes = scenario.recipe && !scenario.large && !lasts && draw::percent(30);
   if (scenario.large) draw_largeness(plan);
   if (scenario.recipe) {
     draw_processor(scenario, plan);

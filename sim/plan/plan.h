@@ -266,6 +266,8 @@ struct Plan {
   node::Tuning tuning;
   /// Nodes with even numbers double all but `senders` in `tuning.table`, and cache no pages.
   bool mixed_tables = false;
+  /// Each time a node starts again, it has some of its sizes halved.
+  bool retunes = false;
   node::Limits limits;
   MqttPlan mqtt;
   KafkaPlan kafka;

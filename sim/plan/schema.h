@@ -278,6 +278,7 @@ void keys(auto& key, Plan& plan) {
   key.omit_zeros();
   key("processes", plan.processes);
   key("upgrade_at", plan.upgrade_at, 0s, kLongest);
+  key("retunes", plan.retunes);
   key("directed", plan.directed);
   key("forks", plan.forks);
   key("reaches", plan.reaches);

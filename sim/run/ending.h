@@ -28,7 +28,12 @@ Duration timers_of(const Plan& plan);
 /// As `Stage::run_until`, for both spans together. The time for work comes last, so that a skip of
 /// idle time cannot use it up.
 bool wait_patiently(Stage& stage, const auto& done, Duration for_work, Duration for_timers) {
-  return stage.run_until(done, for_timers) || stage.run_until(done, for_work);
+  if (stage.run_until(done, for_timers)) return true;
+  Idleness& idleness = stage.world.idleness();
+  idleness.suspended = true;
+  const bool met = stage.run_until(done, for_work);
+  idleness.suspended = false;
+  return met;
 }
 
 /// How long the slowest node's scrub needs to see every file that is there now.

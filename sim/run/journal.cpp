@@ -113,9 +113,14 @@ void Journal::keep_complaint(std::string_view who, std::string_view what) {
   complaints_.push_back({world_.now(), std::string(who), std::string(what)});
 }
 
-std::optional<LogLine> Journal::last_note_of(std::string_view host) const {
-  const auto found = last_notes_.find(host);
-  return found == last_notes_.end() ? std::nullopt : std::optional(found->second);
+std::optional<LogLine> Journal::last_note_of(std::string_view host, std::string_view job) const {
+  std::optional<LogLine> last;
+  for (const auto& [actor, line] : last_notes_) {
+    if (host_in(actor) != host) continue;
+    if (actor != host && job.ends_with(actor)) return line;
+    if (!last || line.time > last->time) last = line;
+  }
+  return last;
 }
 
 void Journal::show(NodeId node, const trace::Event& event) {
@@ -209,8 +214,9 @@ void Journal::record(NodeId node, const trace::Event& event, bool counts) {
 
 void Journal::note(std::string_view who, std::string_view what) {
   hash_ = mix(mix(hash_, who), what);
-  auto last = last_notes_.find(host_in(who));
-  if (last == last_notes_.end()) last = last_notes_.emplace(host_in(who), LogLine()).first;
+  const std::string_view actor = who.substr(0, who.find_first_of("./#"));
+  auto last = last_notes_.find(actor);
+  if (last == last_notes_.end()) last = last_notes_.emplace(actor, LogLine()).first;
   last->second.time = world_.now();
   last->second.who = who;
   last->second.text = what;

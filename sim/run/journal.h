@@ -65,7 +65,9 @@ class Journal {
   /// A warning or an error that a node, an application or a process has logged.
   void keep_complaint(std::string_view who, std::string_view what);
   [[nodiscard]] const std::deque<LogLine>& complaints() const { return complaints_; }
-  [[nodiscard]] std::optional<LogLine> last_note_of(std::string_view host) const;
+  /// That of the device which the job is named after, or else of the host.
+  [[nodiscard]] std::optional<LogLine> last_note_of(std::string_view host,
+                                                    std::string_view job) const;
   /// A step of an application.
   void track(const TrackingEvent& event);
   /// A node has lost its process, or has got a new one.
@@ -112,7 +114,7 @@ class Journal {
   /// By node and group, the latest vote and the latest word on the log.
   std::map<std::pair<NodeId, GroupId>, std::array<std::optional<Report>, 2>> promises_;
   std::deque<LogLine> complaints_;
-  /// By host.
+  /// By host or device.
   std::map<std::string, LogLine, std::less<>> last_notes_;
   /// Only while the run is printed.
   std::map<GroupId, PartitionId> partitions_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <set>
 #include <utility>
 
 #include "core/base/assert.h"
@@ -340,13 +341,23 @@ class Director {
                  [&] { return std::ranges::all_of(applications, &Application::idle); });
   }
 
+  /// Work of a size that the plan does not tell has the bound for each of its steps: the rounds of
+  /// a deployment's workloads, and each MQTT client's first receipt of a message.
+  [[nodiscard]] std::uint64_t progress() const {
+    std::set<std::pair<std::string_view, std::string_view>> received;
+    for (const MqttSubscriber& each : stage_.journal.evidence.mqtt.subscribers) {
+      const std::string_view client = std::string_view(each.name).substr(0, each.name.find('.'));
+      for (const MqttArrival& arrival : each.arrivals) received.emplace(client, arrival.token);
+    }
+    return stage_.rollout.rounds + received.size();
+  }
+
   /// If the deadline passes, the report lists the open jobs of `applications`.
   bool await(std::string work, const std::vector<Application*>& applications, const auto& done) {
     stage_.journal.note("sim", "waiting for " + work);
     Deadline deadline{std::move(work), stage_.world.now(), patience_.total()};
-    // A deployment's workload has the bound for each of its rounds.
-    for (std::optional<std::uint64_t> rounds; !deadline.met && rounds != stage_.rollout.rounds;) {
-      rounds = stage_.rollout.rounds;
+    for (std::optional<std::uint64_t> before; !deadline.met && before != progress();) {
+      before = progress();
       deadline.began = stage_.world.now();
       deadline.met = wait_patiently(stage_, done, patience_.for_work, patience_.for_timers);
     }
@@ -413,6 +424,9 @@ RunResult run(const Plan& plan, Printer printer, reports::Recording* recording, 
   result.trace_hash = stage.journal.hash();
   counts.events = stage.world.scheduler().events();
   counts.simulated = stage.world.now();
+  const Evidence& evidence = stage.journal.evidence;
+  counts.longest_failover_percent = static_cast<std::uint64_t>(
+      100 * (evidence.longest_outage.to - evidence.longest_outage.from) / evidence.failover_bound);
   counts.skipped = stage.skipped;
   counts.longest_turn = stage.cluster.longest_turn.time;
   counts.largest_turn_bytes = stage.cluster.longest_turn.bytes;

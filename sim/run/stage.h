@@ -16,6 +16,7 @@
 #include "sim/mqtt/absentee.h"
 #include "sim/mqtt/device.h"
 #include "sim/plan/plan.h"
+#include "sim/run/failover.h"
 #include "sim/run/halt.h"
 #include "sim/run/journal.h"
 
@@ -64,6 +65,7 @@ struct Stage {
       const std::uint64_t next = world.scheduler().events() + 1;
       *pulse = next;
       if (next == halt.event && halt.reached) std::exchange(halt.reached, nullptr)();
+      failovers.look(*this);
       return done();
     };
     return world.run_until(watched, patience);
@@ -157,6 +159,7 @@ struct Stage {
   bool users_exist = !plan.secured;
   std::uint64_t faults_fired = 0;
   bool faults_over = false;
+  FailoverWatch failovers;
   Halt halt;
 };
 

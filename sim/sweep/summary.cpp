@@ -90,6 +90,8 @@ void Summary::add(const std::string& scenario, std::uint64_t seed, const std::st
   total_.events += counts.events;
   total_.simulated += counts.simulated;
   total_.skipped += counts.skipped;
+  total_.longest_failover_percent =
+      std::max(total_.longest_failover_percent, counts.longest_failover_percent);
   total_.longest_turn = std::max(total_.longest_turn, counts.longest_turn);
   total_.largest_turn_bytes = std::max(total_.largest_turn_bytes, counts.largest_turn_bytes);
   accumulate(total_.operations, counts.operations);
@@ -187,6 +189,7 @@ std::string Summary::json() const {
   object["operations"]["unknown"] = total_.with_status(Status::unknown);
   object["median_acknowledged"] = median(acknowledged_);
   object["median_faults"] = median(effective_faults_);
+  object["longest_failover_percent"] = total_.longest_failover_percent;
   object["longest_turn_seconds"] = seconds(total_.longest_turn);
   object["largest_turn_bytes"] = total_.largest_turn_bytes;
   object["ms_per_seed"] = milliseconds_per_run();

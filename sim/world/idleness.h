@@ -22,6 +22,8 @@ class Idleness {
   /// The world has something to get over, and is not idle before this time.
   void keep_awake_until(Duration time) { awake_until_ = std::max(awake_until_, time); }
 
+  /// No time is skipped while this is set.
+  bool suspended = false;
   /// Told how long each leap was.
   std::function<void(Duration)> on_leap;
 

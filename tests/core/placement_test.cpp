@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include "core/machines/catalog/changes.h"
 
 namespace weir::catalog {
@@ -58,6 +60,25 @@ TEST_F(PlacementTest, AddedNodesGetAnEvenShareAndTheCatalogGrows) {
   settle();
   EXPECT_THAT(load(), ElementsAre(9, 9, 9, 9, 9));
   EXPECT_THAT(load(1), testing::Each(testing::AllOf(testing::Ge(2), testing::Le(4))));
+  EXPECT_EQ(catalog.own.owner.members.size(), 5U);
+}
+
+TEST_F(PlacementTest, ACatalogThatCouldNotGrowReplacesADeadMemberAndGrowsLater) {
+  enrol_in("", 4);
+  enrol_in("", 5);
+  catalog.rebalancing = false;
+  const auto nodes_of = [](const std::optional<std::vector<Member>>& members) {
+    std::set<std::uint64_t> nodes;
+    for (const Member& each : members.value_or(std::vector<Member>()))
+      nodes.insert(each.node.value);
+    return nodes;
+  };
+  Placer without_one(catalog, [](NodeId node) { return node != NodeId(1); });
+  EXPECT_THAT(nodes_of(without_one.improve(catalog.own, nullptr)), ElementsAre());
+  EXPECT_THAT(nodes_of(without_one.improve(catalog.own, nullptr, {.gone = {NodeId(1)}})),
+              ElementsAre(2, 3, 4, 5));
+  EXPECT_TRUE(is_short(catalog, catalog.own, nullptr));
+  settle();
   EXPECT_EQ(catalog.own.owner.members.size(), 5U);
 }
 

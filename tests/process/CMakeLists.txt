@@ -21,7 +21,7 @@ set_target_properties(crash-recorder PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTO
 weir_test(process_test bad_input_test.cpp client_test.cpp cluster.cpp commands_test.cpp
           config_test.cpp consumer_test.cpp failover_test.cpp manual_test.cpp membership_test.cpp
           address_test.cpp fewer_replicas_test.cpp reading_test.cpp
-          messaging.cpp placement_test.cpp queue_test.cpp retention_test.cpp routing_test.cpp
+          kv_test.cpp messaging.cpp placement_test.cpp queue_test.cpp retention_test.cpp routing_test.cpp
           security_test.cpp shop_test.cpp state_test.cpp subscription_test.cpp take_test.cpp units_test.cpp
           USES weir_node weir_connect weir_processes weir_tracking weir_units
                nlohmann_json::nlohmann_json PkgConfig::weir_isal)
@@ -29,7 +29,7 @@ weir_test(process_test bad_input_test.cpp client_test.cpp cluster.cpp commands_t
 set_property(SOURCE cluster.cpp PROPERTY COMPILE_DEFINITIONS
              WEIR_PROGRAMS="$<TARGET_FILE_DIR:weir>" WEIR_SOURCES="${PROJECT_SOURCE_DIR}")
 add_dependencies(process_test fake-resolver counter-server echo-application sensors-example shop shop-server shop-sim
-                 weir workers-example)
+                 kv kv-sim weir workers-example)
 
 weir_test(backup_test backup_test.cpp cluster.cpp crashes.cpp fixtures_test.cpp messaging.cpp
           USES weir_backup weir_connect weir_processes nlohmann_json::nlohmann_json)

@@ -286,6 +286,24 @@ TEST_F(Checks, LivenessCatchesAMissedDeadline) {
   EXPECT_THAT(verdict(check_liveness), HasSubstr("30s was not enough for the last read"));
 }
 
+TEST_F(Checks, LivenessCatchesASlowFailover) {
+  evidence.failover_bound = 7s;
+  evidence.longest_outage = {kPartition, 2s, 9s};
+  EXPECT_EQ(verdict(check_liveness), "");
+  evidence.longest_outage.to = 12s;
+  EXPECT_THAT(verdict(check_liveness), HasSubstr("had no leader"));
+}
+
+TEST_F(Checks, LivenessCatchesATimeoutWithNoFaultInForce) {
+  evidence.failover_bound = 7s;
+  Operation& fetch = record(call::Fetch{partition, Offset(0)});
+  fetch.error = Error{ErrorCode::unavailable, ""};
+  fetch.completed.time = fetch.invoked.time + 30s;
+  EXPECT_THAT(verdict(check_liveness), HasSubstr("got no answer in 30s"));
+  evidence.fault_windows.push_back({20s, 21s});
+  EXPECT_EQ(verdict(check_liveness), "");
+}
+
 TEST_F(Checks, LivenessCatchesAnErrorThatNoFaultExplains) {
   record(call::Fetch{partition, Offset(0)}).error = Error{ErrorCode::corrupt, ""};
   EXPECT_THAT(verdict(check_liveness), HasSubstr("corrupt"));

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -138,10 +139,16 @@ TEST_F(CommandLine, BreakAtStopsInTheDebuggerJustBeforeItsEvent) {
                              testing::Not(testing::ContainsRegex("\n +4[0-9][0-9] +0\\."))));
 }
 
+TEST_F(CommandLine, APassingSweepPrintsAFewLinesUnlessItIsVerbose) {
+  const std::string brief = weir_sim("run streams --seeds 2").output;
+  EXPECT_EQ(std::ranges::count(brief, '\n'), 3) << brief;
+  EXPECT_THAT(weir_sim("run streams --seeds 2 --verbose").output, HasSubstr("replica_lost="));
+}
+
 TEST_F(CommandLine, OneSeedDoesNotCoverEverything) {
   const Ended ended = weir_sim("run streams --seeds 1 --require-coverage");
   EXPECT_EQ(ended.status, 1);
-  EXPECT_THAT(ended.output, HasSubstr("stayed at zero: "));
+  EXPECT_THAT(ended.output, HasSubstr("met in fewer than 1 of the runs: "));
 }
 
 TEST_F(CommandLine, FailingPlanIsReportedAndShrunk) {

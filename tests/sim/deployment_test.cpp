@@ -9,8 +9,7 @@
 #include "sim/plan/plan_file.h"
 #include "sim/run/run.h"
 #include "sim/sweep/workers.h"
-#include "tests/process/scratch.h"
-#include "weir/testing.h"
+#include "tests/sim/own_scenario.h"
 
 namespace weir::sim {
 namespace {
@@ -19,66 +18,14 @@ using namespace std::chrono_literals;
 using testing::AllOf;
 using testing::HasSubstr;
 
-struct Ping {
-  static constexpr Event type{"test.Ping"};
-  std::uint64_t number = 0;
-  void serialize(auto& archive) { archive(number); }
-};
-
-struct Pong {
-  static constexpr Event type{"test.Pong"};
-  std::uint64_t number = 0;
-  void serialize(auto& archive) { archive(number); }
-};
-
 struct Half {
   static constexpr Command<std::uint64_t> type{"test.Half"};
   std::uint64_t number = 0;
   void serialize(auto& archive) { archive(number); }
 };
 
-using Reaction = std::function<void(const Ping&, Context&)>;
-
-struct Reactor {
-  Reaction react;
-  void handle(const Ping& ping, Context& context) const { react(ping, context); }
-};
-
-void reply(const Ping& ping, Context& context) { context.publish(Pong{ping.number}); }
-
-void add_pings(Deployment& deployment, const Reaction& react,
-               const ConsumerSettings& settings = {.name = "c"}) {
-  deployment.application(
-      "app", [=](ApplicationBuilder& builder) { builder.consumer(settings).add(Reactor{react}); });
-  deployment.workload(
-      "pings",
-      [](weir::Application& sender, std::uint64_t round) { sender.publish(Ping{round}).get(); },
-      {8, 8});
-}
-
-Scenario calm(std::function<void(Deployment&)> deploy) {
-  return {.name = "calm", .deploy = std::move(deploy), .nodes = {1}, .fault_count = {0, 0}};
-}
-
-/// Plans are saved in the current directory.
-class OwnScenario : public testing::Test {
- protected:
-  OwnScenario() { std::filesystem::current_path(scratch.path()); }
-  ~OwnScenario() override {
-    std::filesystem::current_path(before);
-    for (const char* name : {"WEIR_SEED", "WEIR_SEEDS", "WEIR_PLAN"}) unsetenv(name);
-  }
-
-  static std::string failure_of(const Scenario& scenario, std::uint64_t seeds = 1) {
-    const testing::AssertionResult result = passes(scenario, seeds);
-    return result ? "it passed" : result.message();
-  }
-
-  std::filesystem::path before = std::filesystem::current_path();
-  test::Scratch scratch;
-};
-
 TEST_F(OwnScenario, InvariantsSeeAllThatTheHandlersDid) {
+  setenv("WEIR_VERBOSE", "1", 1);
   const Verdict verdict = check(calm([](Deployment& all) {
                                   add_pings(all, [](const Ping& ping, Context& context) {
                                     context.sleep(3s), reply(ping, context);
@@ -288,6 +235,7 @@ TEST_F(OwnScenario, StreamsAndQueuesOfItsOwnExistAndMove) {
       EXPECT_EQ(app.client().queue_counts("jobs").value().ready, logged<Ping>(app).size());
     });
   };
+  setenv("WEIR_VERBOSE", "1", 1);
   const Verdict verdict =
       check({.name = "own", .deploy = deploy, .nodes = {3}, .faults = {{FaultKind::handoff}}}, 1);
   EXPECT_THAT(verdict.report,

@@ -62,6 +62,15 @@ TEST_F(Findings, ARunThatKillsItsProcessIsShrunkAndReported) {
                                            HasSubstr("waiting for founding")));
 }
 
+TEST_F(Findings, TheReportPlotsTheChanceOfTheFailure) {
+  go_wrong_by([] { expect(false, "no luck"); });
+  command({"report", "own", "--seed", "1", "--forks", "2", "-o", page}, 0);
+  EXPECT_THAT(test::read_file(page),
+              AllOf(HasSubstr("The chance of this failure"), HasSubstr("even from the start")));
+  command({"report", "own", "--seed", "1", "--forks", "0", "-o", page}, 0);
+  EXPECT_THAT(test::read_file(page), Not(HasSubstr("The chance of this failure")));
+}
+
 TEST_F(Findings, ARunThatHangsIsShrunk) {
   go_wrong_by([] {
     for (volatile bool spin = true; spin;) {

@@ -80,8 +80,48 @@ TEST(Faults, CountOnlyWhenTheyTakeEffect) {
       {.kind = FaultKind::crash, .aim = Aim::freeze},
   };
   const RunResult result = run(plan);
-  EXPECT_FALSE(result.failure) << result.failure->message;
   EXPECT_EQ(result.counts.faults, FaultCounts{1});
+  EXPECT_THAT(result.faults_without_effect, testing::ElementsAre(1, 2, 3));
+  EXPECT_EQ(result.failure.value().check, "no-effect");
+  EXPECT_THAT(result.failure->message, HasSubstr("found nothing to change"));
+  plan.faults[1].optional = plan.faults[2].optional = true;
+  EXPECT_THAT(run(plan).failure.value().message, HasSubstr("its step did not come"));
+  plan.faults[3].optional = true;
+  EXPECT_FALSE(run(plan).failure);
+}
+
+TEST(Faults, ThatNameAStreamHitItsLeader) {
+  Plan plan = parse_plan(R"({"version": 1, "nodes": 3, "topics": ["a"], "clients": [],
+    "streams": [{"name": "s", "bindings": ["a"], "partitions": 3}], "duration": "3s",
+    "faults": [{"kind": "crash", "at": "2s", "lasts": "10ms", "stream": "s", "partition": 2}]})")
+                  .value();
+  reports::Recording recording;
+  EXPECT_FALSE(run(plan, nullptr, &recording).failure);
+  const auto down = std::ranges::find_if(recording.spells, [](const reports::Spell& spell) {
+    return spell.partition == PartitionId();
+  });
+  ASSERT_NE(down, recording.spells.end());
+  EXPECT_TRUE(std::ranges::any_of(recording.spells, [&](const reports::Spell& spell) {
+    return spell.host == down->host && spell.to == down->from &&
+           recording.partition_names[spell.partition] == "default/s/2";
+  }));
+  plan.faults.front().stream = "t";
+  EXPECT_THAT(validate(plan).error().message, HasSubstr("no stream 't'"));
+}
+
+TEST(Plans, MustReachWhatTheySay) {
+  Plan plan{.reaches = {"replica_lost"}};
+  EXPECT_THAT(run(plan).failure.value().message, HasSubstr("never reached 'replica_lost'"));
+}
+
+TEST(Long, ASeedCoversAWeekWithTheProductionDefaults) {
+  const Plan plan = generate(scenarios::long_lived(), 1);
+  EXPECT_EQ(plan.tuning.replace_after, node::Tuning().replace_after);
+  EXPECT_EQ(plan.tuning.table, node::Tuning().table);
+  const RunResult result = run(plan);
+  EXPECT_FALSE(result.failure) << result.failure->message;
+  EXPECT_GT(result.counts.simulated, std::chrono::days(7));
+  EXPECT_GT(result.counts.with_status(Status::ok), 100U);
 }
 
 TEST(Regressions, EverySavedPlanPasses) {

@@ -38,6 +38,68 @@ TEST(Scheduler, RunsWhatIsNotCancelledByTimeAndThenByOrder) {
   EXPECT_EQ(ran, expected);
 }
 
+/// Two hosts, of which one sends a heartbeat and the other notes the longest silence at its ticks.
+class Heartbeats : public testing::Test, Socket::Handler {
+ protected:
+  void start(TimerId (Clock::*timer)(Duration, Callback)) {
+    listener_ = *hearer.network.listen(
+        "b:1", [this](std::unique_ptr<Socket> socket) { (in_ = std::move(socket))->start(*this); });
+    sender.network.connect("b:1", [this](auto socket) { out_ = std::move(*socket); });
+    world.run_for(10ms);
+    heard_ = hearer.clock.now();
+    repeat(sender.clock, timer, 500ms, [this] { out_->write(Bytes("beat")); });
+    repeat(hearer.clock, timer, 100ms,
+           [this] { silence = std::max(silence, hearer.clock.now() - heard_); });
+  }
+
+  World world;
+  Environment sender = world.add_host("a").spawn().environment();
+  Environment hearer = world.add_host("b").spawn().environment();
+  Duration silence{};
+
+ private:
+  static void repeat(Clock& clock, TimerId (Clock::*timer)(Duration, Callback), Duration period,
+                     const Callback& work) {
+    (clock.*timer)(period, [=, &clock] { work(), repeat(clock, timer, period, work); });
+  }
+  void on_bytes(std::string_view /*bytes*/) override { heard_ = hearer.clock.now(); }
+  void on_drained() override {}
+  void on_closed(Error /*why*/) override {}
+
+  MonotonicTime heard_;
+  std::unique_ptr<Listener> listener_;
+  std::unique_ptr<Socket> in_;
+  std::unique_ptr<Socket> out_;
+};
+
+TEST_F(Heartbeats, ThatAreDeferrableLetAMonthPassUnnoticedAndItsEndComeOnTime) {
+  start(&Clock::deferrable);
+  const Duration due = world.now() + 720h;
+  std::optional<Duration> fired;
+  sender.clock.after(720h, [&] { fired = world.now(); });
+  ASSERT_TRUE(world.run_until([&] { return fired.has_value(); }, 1000h));
+  EXPECT_EQ(fired, due);
+  EXPECT_LT(world.scheduler().events(), 1000U);
+  EXPECT_LT(silence, 1100ms);
+}
+
+TEST_F(Heartbeats, ThatAreNotDeferrableAreNeverLate) {
+  start(&Clock::after);
+  world.run_for(10min);
+  EXPECT_GT(world.scheduler().events(), 6000U);
+  EXPECT_LT(silence, 510ms);
+}
+
+TEST(World, ATwistChangesEveryStreamFromThenOn) {
+  World one;
+  World other;
+  Rng first = one.rng("x");
+  Rng second = other.rng("x");
+  EXPECT_EQ(first.next(), second.next());
+  other.twist(1);
+  EXPECT_NE(first.next(), second.next());
+}
+
 TEST(SimClock, TimerIsNeverEarlyWhenTheClockSlowsDown) {
   World world;
   Host& host = world.add_host("a");

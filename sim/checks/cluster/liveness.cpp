@@ -99,12 +99,34 @@ void check_state_call(const History& history, const Operation& operation, Judge&
   }
 }
 
+/// Such a call may be refused, or find a handoff in its way. But it does not run out of time while
+/// the cluster is well, unless its own timeout is shorter than a failover.
+void check_timely(const Evidence& evidence, const Operation& operation, Judge& judge) {
+  const Call& made = operation.call;
+  const bool ordinary =
+      std::holds_alternative<call::Publish>(made) || std::holds_alternative<call::Execute>(made) ||
+      std::holds_alternative<call::Query>(made) || std::holds_alternative<call::Fetch>(made);
+  if (!ordinary || operation.completed == kNever) return;
+  const Duration from = operation.invoked.time;
+  const Duration to = operation.completed.time;
+  const auto overlaps = [&](const FaultWindow& window) {
+    return window.from <= to && window.to >= from;
+  };
+  if (std::ranges::any_of(evidence.fault_windows, overlaps)) return;
+  const bool timed_out = operation.status() == Status::unknown ||
+                         (operation.error && operation.error->code == ErrorCode::unavailable);
+  judge.expect(!timed_out || to - from <= evidence.failover_bound, {&operation},
+               "With no fault in force, an operation got no answer in {}.",
+               format_duration(std::chrono::floor<std::chrono::seconds>(to - from)));
+}
+
 }  // namespace
 
 void check_liveness(const Case& run, Judge& judge) {
   for (const Operation& operation : run.evidence.history) {
     if (operation.error) check_error(operation, *operation.error, judge);
     check_state_call(run.evidence.history, operation, judge);
+    check_timely(run.evidence, operation, judge);
     const auto* publish = operation.answered_as<call::Publish>();
     if (publish == nullptr) continue;
     for (const Copy& copy : publish->answer.copies) {
@@ -117,6 +139,12 @@ void check_liveness(const Case& run, Judge& judge) {
   for (const PartitionLedger& partition : run.ledger.partitions) {
     check_missing(run.evidence.history, partition, judge);
   }
+  const Outage& outage = run.evidence.longest_outage;
+  judge.expect(outage.to - outage.from <= run.evidence.failover_bound, {},
+               "From {} to {} partition={} had no leader, though most of its members were well. A "
+               "failover may take {}.",
+               format_time(outage.from), format_time(outage.to), outage.partition,
+               format_duration(run.evidence.failover_bound));
   for (const Deadline& deadline : run.evidence.deadlines) {
     judge.expect(deadline.met, {&deadline.open},
                  "From {} no fault stood in the way, yet {} was not enough for {}.",

@@ -77,19 +77,45 @@ void check_kafka_ends(const KafkaRecord& record, Judge& judge) {
   }
 }
 
-void check_kafka_generations(const KafkaRecord& record, Judge& judge) {
-  std::map<std::pair<std::string_view, std::int32_t>, std::string_view> leaders;
+/// Whether a group may have been forgotten between two moments: after a week without a commit, or
+/// after ten minutes without members if it has no positions. It then begins anew.
+bool may_be_forgotten(const Evidence& evidence, const std::string& group, Moment from, Moment to) {
+  const KafkaRecord& record = evidence.kafka;
+  const auto lapsed_by = [&](Duration time) {
+    const auto joined_lately = [&](const KafkaJoin& join) {
+      return join.group == group && join.answered.time < time &&
+             join.asked.time > time - evidence.shortest(std::chrono::minutes(10));
+    };
+    const auto committed_lately = [&](const KafkaCommit& commit) {
+      return commit.group == group && commit.acknowledged.time < time &&
+             commit.sent.time > time - evidence.shortest(std::chrono::days(7));
+    };
+    return time - from.time >= evidence.shortest(std::chrono::minutes(9)) &&
+           std::ranges::none_of(record.joins, joined_lately) &&
+           std::ranges::none_of(record.commits, committed_lately);
+  };
+  return lapsed_by(to.time) || std::ranges::any_of(record.joins, [&](const KafkaJoin& join) {
+           return join.answered <= to && lapsed_by(join.answered.time);
+         });
+}
+
+void check_kafka_generations(const Evidence& evidence, Judge& judge) {
+  const KafkaRecord& record = evidence.kafka;
+  std::map<std::pair<std::string_view, std::int32_t>, const KafkaJoin*> firsts;
   for (const KafkaJoin& join : record.joins) {
-    const std::string_view leader =
-        leaders.try_emplace({join.group, join.generation}, join.leader).first->second;
+    const KafkaJoin*& first =
+        firsts.try_emplace({join.group, join.generation}, &join).first->second;
+    if (may_be_forgotten(evidence, join.group, first->asked, join.answered)) first = &join;
+    const std::string& leader = first->leader;
     judge.expect(leader == join.leader, {}, "Generation {} of {} has two leaders, {} and {}.",
                  join.generation, join.group, leader, join.leader);
   }
   for (const KafkaCommit& commit : record.commits) {
     if (commit.acknowledged == kNever) continue;
-    const auto supersedes = [&commit](const KafkaJoin& join) {
+    const auto supersedes = [&](const KafkaJoin& join) {
       return join.group == commit.group && join.generation > commit.generation &&
-             join.answered < commit.sent;
+             join.answered < commit.sent &&
+             !may_be_forgotten(evidence, join.group, join.asked, commit.acknowledged);
     };
     judge.expect(std::ranges::none_of(record.joins, supersedes), {},
                  "A commit of generation {} of {}, sent at {}, was taken after a later generation "
@@ -98,7 +124,8 @@ void check_kafka_generations(const KafkaRecord& record, Judge& judge) {
   }
 }
 
-void check_kafka_positions(const KafkaRecord& record, Judge& judge) {
+void check_kafka_positions(const Evidence& evidence, Judge& judge) {
+  const KafkaRecord& record = evidence.kafka;
   for (const KafkaResumption& resumed : record.resumptions) {
     const auto concerns = [&resumed](const KafkaCommit& commit) {
       return commit.group == resumed.group && commit.partition == resumed.partition;
@@ -114,7 +141,8 @@ void check_kafka_positions(const KafkaRecord& record, Judge& judge) {
     const auto replaces = [&](const KafkaCommit& commit) {
       return concerns(commit) && commit.acknowledged < resumed.asked &&
              (given == nullptr || given->acknowledged < commit.sent ||
-              given->generation < commit.generation);
+              given->generation < commit.generation) &&
+             !may_be_forgotten(evidence, commit.group, commit.sent, resumed.answered);
     };
     judge.expect(std::ranges::none_of(record.commits, replaces), {},
                  "At {} {} was given the position {} in partition {}, though a later commit had "
@@ -149,8 +177,8 @@ void check_kafka(const Case& run, Judge& judge) {
     if (record.copies) check_kafka_stream(record, *record.copies, "the other stream", judge);
   }
   check_kafka_ends(record, judge);
-  check_kafka_generations(record, judge);
-  check_kafka_positions(record, judge);
+  check_kafka_generations(run.evidence, judge);
+  check_kafka_positions(run.evidence, judge);
   if (!record.sends.empty()) check_kafka_subscribers(run.evidence, judge);
 }
 

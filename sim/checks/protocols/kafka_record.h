@@ -57,6 +57,7 @@ struct KafkaJoin {
   std::int32_t generation = 0;
   std::string leader;
   Moment answered;
+  Moment asked = answered;
 };
 
 /// Its metadata is its place among them.
@@ -77,6 +78,7 @@ struct KafkaResumption {
   Moment asked;
   std::int64_t offset = -1;
   std::optional<std::size_t> commit{};
+  Moment answered = asked;
 };
 
 struct KafkaRecord {

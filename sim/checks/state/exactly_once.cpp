@@ -79,7 +79,7 @@ class IdCheck {
     const Run* before = nullptr;
     for (auto& [sequence, next] : runs_) {
       if (before != nullptr) {
-        judge_.expect(window_ != kWholeRun, {before->seen.operation, next.seen.operation},
+        judge_.expect(window_ != kForEver, {before->seen.operation, next.seen.operation},
                       "Id {} ran twice in a state that has no receipt window.", id_);
         next.earliest = std::max(next.earliest, before->earliest + window_);
         judge_.expect(next.earliest <= next.seen.operation->completed.time,
@@ -93,7 +93,7 @@ class IdCheck {
 
   /// Without a window, this also judges the calls that got no receipt.
   void check_trail(const std::vector<Token>& trail) {
-    if (window_ != kWholeRun) return;
+    if (window_ != kForEver) return;
     const auto writes = std::ranges::count_if(trail, [this](Token token) {
       return std::ranges::any_of(attempts_, [token](const Attempt& attempt) {
         return attempt.instruction->token == token;

@@ -78,9 +78,15 @@ class PartitionCheck {
 
   /// The shortest true time for which it is remembered, under the windows set up to that moment.
   [[nodiscard]] Duration memory_of(const Occurrence& occurrence, Moment until) const {
-    Duration least = kWholeRun;
+    Duration least = kForEver;
+    const bool kept =
+        partition_.remains != nullptr && occurrence.offset >= partition_.remains->earliest;
     for (const DestinationPlan* plan : partition_.settings(occurrence.first_try->invoked, until)) {
-      least = std::min(least, evidence_.shortest_memory(plan->options.receipt_window));
+      const StreamOptions& options = plan->options;
+      least = std::min(least, evidence_.shortest_memory(options.receipt_window));
+      // Without a window, an id lasts as long as its message, and at least a week.
+      if (!kept && (plan->queue || options.retention > Duration() || options.max_bytes > 0))
+        least = std::min(least, evidence_.shortest(std::chrono::days(7)));
     }
     return least;
   }
@@ -96,7 +102,7 @@ class PartitionCheck {
         const Occurrence& last = earlier.back();
         const Operation* seen = first_to_see(offset);
         const Duration window = memory_of(last, seen != nullptr ? seen->completed : kNever);
-        judge_.expect(window != kWholeRun, {last.first_try, source},
+        judge_.expect(window != kForEver, {last.first_try, source},
                       "Id {} was stored at offsets {} and {} of {}, which has no receipt window.",
                       *id, last.offset, offset, name_);
         next.earliest = std::max(next.earliest, last.earliest + window);
