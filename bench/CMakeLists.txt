@@ -10,3 +10,7 @@ target_link_libraries(weir-bench PRIVATE weir_connect weir_traffic weir_processe
                                          weir_units nlohmann_json::nlohmann_json PkgConfig::weir_rdkafka)
 set_source_files_properties(node.cpp PROPERTIES COMPILE_DEFINITIONS WEIR_PROGRAM="$<TARGET_FILE:weir>")
 add_dependencies(weir-bench weir)
+
+add_executable(weir-deadlines deadlines.cpp)
+target_link_libraries(weir-deadlines PRIVATE weir_sim)
+weir_optimise_lightly(weir-deadlines)

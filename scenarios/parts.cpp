@@ -54,7 +54,9 @@ struct MeterNotes {
 template <class R>
 Result<void> count_reading(Client& client, const std::string& meter, const std::string& reading) {
   const auto outcome = StateClient<R>(client, "readings").execute(reading, meter);
-  if (const auto* refused = std::get_if<Refused>(&outcome)) return fail(refused->error);
+  // The other version has counted it, if its id is taken.
+  const auto* refused = std::get_if<Refused>(&outcome);
+  if (refused != nullptr && refused->error.code != ErrorCode::conflict) return fail(refused->error);
   if (const auto* unknown = std::get_if<Unknown>(&outcome)) return fail(unknown->cause);
   return {};
 }

@@ -208,8 +208,11 @@ int run_seeds(const std::vector<Scenario>& known, const Arguments& arguments) {
   std::fflush(stdout);
   std::string gaps;
   if (arguments.require_coverage && !summary.uncovered().empty()) {
-    gaps = fmt::format("these were met in fewer than {} of the runs: {}", summary.least_runs(),
-                       fmt::join(summary.uncovered(), ", "));
+    const std::uint64_t least = summary.least_runs();
+    gaps = fmt::format(
+        "these {}: {}",
+        least == 1 ? "stayed at zero" : fmt::format("were met in fewer than {} runs", least),
+        fmt::join(summary.uncovered(), ", "));
   }
   // A sweep that has failed may have been cut short.
   if (status == kSuccess && !summary.unreached().empty())

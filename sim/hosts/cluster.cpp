@@ -29,7 +29,7 @@ void retune(node::Tuning& tuning, Rng& rng) {
   halve(tuning.table_cache_bytes, 0);
   halve(tuning.unflushed_bytes, 512);
   halve(tuning.table.block_bytes, 16);
-  halve(tuning.table.file_bytes, 512);
+  halve(tuning.table.file_bytes, std::max(512U, tuning.table.block_bytes));
   halve(tuning.table.memtable_bytes, 256);
 }
 

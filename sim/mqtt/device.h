@@ -17,7 +17,7 @@ namespace weir::sim {
 class Device;
 
 /// The expiry of a session that outlasts every run.
-inline constexpr std::chrono::seconds kLongSession(86'400);
+inline constexpr std::chrono::seconds kLongSession = std::chrono::days(400);
 
 /// What an MQTT device keeps through a crash: its side of its session.
 struct DeviceMemory {

@@ -291,7 +291,8 @@ void draw_processor(const Family& scenario, Plan& plan) {
 }
 
 Plan draw_plan(Family scenario, std::uint64_t seed) {
-  if (scenario.recipe && draw::percent(40)) draw_vocabulary(scenario);
+  // By the seed's number, so that a reader can tell which seeds have the scenario's own names.
+  if (scenario.recipe && seed % 5 >= 3) draw_vocabulary(scenario);
   Plan plan{.scenario = scenario.name,
             .seed = seed,
             .deploy = scenario.deploy,

@@ -47,12 +47,12 @@ void draw_client_caps(const CapLowering& lower, Plan& plan) {
   lower(caps.kafka_reads_at_once, {1, 2});
   lower(caps.kafka_searches_at_once, {1});
   lower(caps.outbox_round_bytes, {256, 1024});
-  lower(caps.outbox_bytes, {2048, 8192});
+  lower(caps.outbox_bytes, {512, 2048, 8192});
   lower(caps.open_queries, {2, 4, 8});
   lower(caps.fetch_bytes, {1024, 4096});
   lower(caps.pick_bytes, {64, 1024});
   // Those that are refused get no work while the others live.
-  if (plan.safety_only) lower(caps.lease_owners, {1, 2});
+  if (plan.safety_only && draw::percent(50)) caps.lease_owners = draw::one_of({1U, 2U});
 }
 
 /// Room for all subscribers on one node, and no more. Only the subscriptions of connections that
@@ -72,8 +72,9 @@ void draw_subscription_caps(const CapLowering& lower, Plan& plan) {
       bytes += filter_bytes_of(task.filters);
     }
   }
-  lower(plan.tuning.caps.subscriptions, {count});
-  lower(plan.tuning.caps.filter_bytes, {bytes});
+  const CapLowering often{std::max(lower.percent, 50U)};
+  often(plan.tuning.caps.subscriptions, {count});
+  often(plan.tuning.caps.filter_bytes, {bytes});
 }
 
 void draw_live_caps(const CapLowering& lower, Plan& plan) {
@@ -93,7 +94,7 @@ void draw_live_caps(const CapLowering& lower, Plan& plan) {
   };
   if (!plan.left_down.empty()) return;
   // Few plans are so quiet by chance, so some have narrow links in place of their other faults.
-  if (plan.has(Workload::subscribe) && draw::percent(5)) {
+  if (plan.has(Workload::subscribe) && draw::percent(10)) {
     std::erase_if(plan.faults, std::not_fn(harmless));
     plan.network.window_bytes = 512;
     caps.live_backlog_bytes = 16;
@@ -154,7 +155,7 @@ void draw_effect_cap(const CapLowering& lower, Plan& plan) {
   const std::uint32_t bytes = kBytesForAMessage * messages * count_tasks_of(plan, Workload::track);
   lower(plan.tuning.table.effect_bytes, {std::max(bytes, 4096U)});
   // With less room a handler may wait for ever, but must still do no wrong.
-  if (plan.left_down.empty() && plan.backup_at == Duration() && draw::percent(4)) {
+  if (plan.left_down.empty() && plan.backup_at == Duration() && draw::percent(8)) {
     plan.tuning.table.effect_bytes = 256;
     plan.safety_only = true;
   }

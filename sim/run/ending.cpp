@@ -138,6 +138,7 @@ Duration timers_of(const Plan& plan) {
     if (fault.edit != Edit::set_limits) continue;
     timers = std::max({timers, fault.rules.ack_timeout, 2 * fault.retention});
   }
+  if (plan.replaces_nodes() && !plan.left_down.empty()) timers += plan.tuning.replace_after;
   Duration upgrade{};
   for (const StatePlan& state : plan.states) {
     allow_for(state.options);

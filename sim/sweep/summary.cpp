@@ -125,7 +125,8 @@ std::vector<std::string> Summary::uncovered() const {
   std::vector<std::string> names;
   each_table(runs_with_, [&](std::string_view /*heading*/, const auto& rows) {
     for (const auto& [name, runs] : rows) {
-      if (runs < least_runs()) names.push_back(fmt::format("{} ({})", name, runs));
+      if (runs < least_runs())
+        names.push_back(runs == 0 ? name : fmt::format("{} ({})", name, runs));
     }
   });
   return names;

@@ -43,7 +43,7 @@ class Summary {
   [[nodiscard]] const std::vector<FailedRun>& failures() const { return failures_; }
   /// Each fault, check and probe must be met in this many runs: one in `kLeastRate`, rounded up.
   [[nodiscard]] std::uint64_t least_runs() const;
-  /// Those that were not, each with its number of runs.
+  /// Those that were not, each with its number of runs unless that is zero.
   [[nodiscard]] std::vector<std::string> uncovered() const;
   /// The marks whose conditions never held.
   [[nodiscard]] std::vector<std::string> unreached() const;

@@ -94,6 +94,13 @@ class Editor {
     create(plan, absence);
   }
 
+  [[nodiscard]] bool is_in_trouble() const {
+    return stage_.failovers.hindrances > 0 ||
+           std::ranges::any_of(stage_.cluster.servers(), [](const Server& server) {
+             return server.in_service() && server.serving() == nullptr;
+           });
+  }
+
   /// Repeats a change that changes nothing until no node is behind. Gives up after the faults have
   /// ended, since a node may be down for good, and when another change is due, which will cover
   /// this one.
@@ -104,6 +111,11 @@ class Editor {
     for (bool last_try = false; !spread || !spread->behind.empty();) {
       if (last_try || (spread && line_.size() > 1)) return;
       if (spread) session_.sleep(kRetryPause);
+      // Each try is a write, and an operator does not keep that up through an outage of days.
+      while (stage_.world.now() > eras_.back().made.time + 30s && !stage_.faults_over &&
+             line_.size() == 1 && is_in_trouble()) {
+        session_.sleep(kRetryPause);
+      }
       last_try = stage_.faults_over;
       spread = *insist([&] {
         return bindings.empty() ? session_.set_limits(settings)

@@ -325,7 +325,7 @@ TEST_F(Checks, ARestartMustKeepVotesAndDurableEntriesUnlessTheTermHasMovedOn) {
   const trace::Promised entry{kSource.group, Term(3), {}, LogIndex(9)};
   EXPECT_EQ(after_restart(entry, 3, 0, 9), "");
   EXPECT_EQ(after_restart(entry, 4, 0, 8), "");
-  EXPECT_THAT(after_restart(entry, 3, 0, 8), HasSubstr("entry 9 of partition 2"));
+  EXPECT_THAT(after_restart(entry, 3, 0, 8), HasSubstr("entry 9 of partition=2"));
 }
 
 TEST_F(Checks, WhatANodeKeepsAboveItsBoundBreaksBounded) {

@@ -148,7 +148,7 @@ TEST_F(CommandLine, APassingSweepPrintsAFewLinesUnlessItIsVerbose) {
 TEST_F(CommandLine, OneSeedDoesNotCoverEverything) {
   const Ended ended = weir_sim("run streams --seeds 1 --require-coverage");
   EXPECT_EQ(ended.status, 1);
-  EXPECT_THAT(ended.output, HasSubstr("met in fewer than 1 of the runs: "));
+  EXPECT_THAT(ended.output, HasSubstr("stayed at zero: "));
 }
 
 TEST_F(CommandLine, FailingPlanIsReportedAndShrunk) {

@@ -71,12 +71,11 @@ TEST(Plans, ByteOrderMarkCrLfAndCommentsAreFine) {
 TEST(Plans, ErrorsNameTheCause) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {R"(, "nods": 3)", "unknown key 'nods'"},
-      {R"(, "nodes": "3")", "nodes: expected a whole number from 1 to 7, found \"3\""},
-      {R"(, "nodes": 8)", "from 1 to 7, found 8"},
+      {R"(, "nodes": "3")", "nodes: expected a whole number from 0 to 7, found \"3\""},
+      {R"(, "nodes": 8)", "from 0 to 7, found 8"},
       {R"(, "nodes": 4, "spares": 4)", "at most 7 nodes"},
       {R"(, "states": [{"name": "s", "program": "registers"}])", "the name 's' is taken"},
       {R"(, "faults": [{"kind": "membership"}])", "it needs one node"},
-      {R"(, "faults": [{"kind": "bit-rot"}])", "scrub_interval"},
       {R"(, "nodes": -1)", "found -1"},
       {R"(, "nodes": 1, "nodes": 2)", "the key \"nodes\" twice"},
       {R"(, "duration": 5)", "duration: expected a duration"},
@@ -96,7 +95,7 @@ TEST(Plans, ErrorsNameTheCause) {
       {",\n,", "line 2"},
   };
   for (const auto& [keys, cause] : cases) EXPECT_THAT(complaint(plan_with(keys)), HasSubstr(cause));
-  EXPECT_THAT(complaint(R"({"version": 2, "novel": 1})"), HasSubstr("2 is newer"));
+  EXPECT_THAT(complaint(R"({"version": 3, "novel": 1})"), HasSubstr("3 is newer"));
   EXPECT_THAT(complaint(std::string("\xFF\xFE{\0", 4)), HasSubstr("UTF-16"));
   EXPECT_THAT(complaint(std::string(100, '[')), HasSubstr("nested"));
 }

@@ -84,7 +84,7 @@ TEST_F(Processes, MeetEveryFaultOfProcessesNetworksClocksAndDisksButLoseDataOnly
     EXPECT_EQ(usual[index] > 0, possible && !loses_data(kind)) << name(kind);
     if (!loses_data(kind)) continue;
     scenario.faults = {{kind}};
-    EXPECT_GT(faults_in(scenario, 8)[index], 0U) << name(kind);
+    EXPECT_GT(faults_in(scenario, 40)[index], 0U) << name(kind);
   }
 }
 

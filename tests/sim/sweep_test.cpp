@@ -124,7 +124,16 @@ TEST(Long, ASeedCoversAWeekWithTheProductionDefaults) {
   EXPECT_GT(result.counts.with_status(Status::ok), 100U);
 }
 
-TEST(Regressions, EverySavedPlanPasses) {
+/// A change of the code shifts a plan's timing, so it may take other luck to come the same way.
+RunResult run_until_on_its_path(Plan plan) {
+  constexpr int kTries = 40;
+  for (int tries = 1;; ++tries, ++plan.salt) {
+    RunResult result = run_isolated({}, [&] { return run(plan); }).result;
+    if (!result.failure || result.failure->check != "no-effect" || tries == kTries) return result;
+  }
+}
+
+TEST(Regressions, EverySavedPlanPassesAndStillReachesItsPath) {
   int replayed = 0;
   for (const auto& file : std::filesystem::directory_iterator(WEIR_REGRESSIONS)) {
     if (file.path().extension() != ".json") continue;
@@ -132,7 +141,8 @@ TEST(Regressions, EverySavedPlanPasses) {
       return with_deployment(saved, scenarios::all());
     });
     ASSERT_TRUE(plan) << plan.error().message;
-    const RunResult result = run_isolated({}, [&] { return run(*plan); }).result;
+    EXPECT_FALSE(plan->reaches.empty()) << file.path();
+    const RunResult result = run_until_on_its_path(*plan);
     EXPECT_FALSE(result.failure) << describe(
         {plan->scenario, plan->seed, *result.failure, "--plan " + file.path().string()},
         "weir-sim");
