@@ -317,8 +317,7 @@ bool Injector::choose_victims(ActiveFault& active) {
 
 void Injector::fire(const FaultPlan& fault, const Step& cause) {
   if (stage_.faults_over) return;
-  if (drop_percent_ > 0 && !waiting_.contains(&fault) &&
-      stage_.world.rng("drop", &fault - stage_.plan.faults.data()).percent(drop_percent_)) {
+  if (!waiting_.contains(&fault) && drops(&fault - stage_.plan.faults.data())) {
     dropped_.insert(&fault);
     return;
   }

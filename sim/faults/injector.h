@@ -77,6 +77,10 @@ class Injector {
   [[nodiscard]] std::string excuse_of(const FaultPlan& fault) const;
   /// From now on each fault that is about to fire is left out with this chance.
   void drop_faults(std::uint32_t percent) { drop_percent_ = percent; }
+  /// Whether the fault of this number is left out so. The final power cut comes after the plan's.
+  [[nodiscard]] bool drops(std::size_t number) const {
+    return stage_.world.rng("drop", number).percent(drop_percent_);
+  }
   [[nodiscard]] const std::deque<ActiveFault>& active_faults() const { return active_faults_; }
 
  private:

@@ -72,9 +72,13 @@ void draw_subscription_caps(const CapLowering& lower, Plan& plan) {
       bytes += filter_bytes_of(task.filters);
     }
   }
-  const CapLowering often{std::max(lower.percent, 50U)};
-  often(plan.tuning.caps.subscriptions, {count});
-  often(plan.tuning.caps.filter_bytes, {bytes});
+  lower(plan.tuning.caps.subscriptions, {count});
+  lower(plan.tuning.caps.filter_bytes, {bytes});
+  // With less room a subscriber may be refused for ever, but must still get nothing wrong.
+  if (plan.left_down.empty() && plan.backup_at == Duration() && draw::percent(25)) {
+    plan.tuning.caps.subscriptions = 1;
+    plan.safety_only = true;
+  }
 }
 
 void draw_live_caps(const CapLowering& lower, Plan& plan) {

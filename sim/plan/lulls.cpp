@@ -26,13 +26,18 @@ void shift_times(Plan& plan, Duration from, Duration by) {
   shift(plan.duration);
 }
 
+/// Under the others a cluster may never be idle: it restarts a node, or elects, again and again.
+bool allows_rest(const FaultPlan& fault) {
+  using enum FaultKind;
+  const FaultKind kind = fault.kind;
+  return !changes_destination(kind) && kind != disk_full && kind != slow_disk && kind != delay &&
+         kind != slow_reader && fault.shape != Shape::flapping;
+}
+
 void insert_lull(Plan& plan, Lull lull) {
   for (FaultPlan& fault : plan.faults) {
     const bool in_force = fault.at <= lull.at && lull.at < fault.at + fault.lasts;
-    // A node without room is started again and again, and so the world would never be idle.
-    if (in_force && !changes_destination(fault.kind) && fault.kind != FaultKind::disk_full &&
-        draw::percent(50))
-      fault.lasts += lull.lasts;
+    if (in_force && allows_rest(fault) && draw::percent(50)) fault.lasts += lull.lasts;
   }
   shift_times(plan, lull.at, lull.lasts);
   plan.lulls.insert(plan.lulls.begin(), lull);

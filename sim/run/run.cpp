@@ -77,7 +77,7 @@ class Director {
       // Lost data often shows first as a stall. With the clients stopped, an audit can still tell.
       for (Application* application : stage_.applications()) application->crash();
     }
-    if (plan_.final_power_cut) cut_all_power();
+    cut_all_power();
     if (live && plan_.deploys()) {
       start_rest_watch(stage_, /*judge=*/true);
       live = await_jobs("the applications to catch up, and the invariants to be checked");
@@ -101,7 +101,7 @@ class Director {
     await_end_of_faults(plan_.duration);
     injector_.stop();
     if (!await_jobs("the work in progress to end")) return;
-    if (plan_.final_power_cut) cut_all_power();
+    cut_all_power();
     start_rest_watch(stage_, /*judge=*/true);
     await_jobs("the checks to end");
   }
@@ -253,6 +253,7 @@ class Director {
   }
 
   void cut_all_power() {
+    if (!plan_.final_power_cut || injector_.drops(plan_.faults.size())) return;
     stage_.journal.incident("sim", "every node loses power");
     for (Machine* machine : stage_.machines()) machine->cut_power(0);
     for (Machine* machine : stage_.machines()) machine->release();
