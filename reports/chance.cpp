@@ -82,11 +82,12 @@ std::string chance_section(const Recording& recording, const std::vector<Chance>
       "none of the faults.</p>";
   if (certain != chances.begin()) {
     const Chance& before = *std::prev(certain);
-    finding = fmt::format(
-        "<p><b>It became certain between {} and {}.</b> Before that, {} of {} "
-        "forks failed.</p>{}",
-        seconds(before.time), seconds(certain->time), before.failed, before.forks,
-        lines_between(recording, before.time, certain->time));
+    const std::string from = seconds(before.time);
+    const std::string to = seconds(certain->time);
+    finding =
+        fmt::format("<p><b>It became certain {}.</b> Before that, {} of {} forks failed.</p>{}",
+                    from == to ? "at " + to : "between " + from + " and " + to, before.failed,
+                    before.forks, lines_between(recording, before.time, certain->time));
   }
   const Duration end =
       std::max({certain->time * 5 / 4, std::prev(chances.end(), 2)->time, Duration(1000)});

@@ -85,7 +85,7 @@ TEST_F(ReplicatedKv, TheSimulatorFindsShrinksAndExplainsTheLostWriteAndTheFixMen
   ASSERT_EQ(run_built("kv-sim", {"report", "--plan", plan, "-o", scratch / "why.html"}).status, 0);
   EXPECT_THAT(read_file(scratch / "why.html"),
               AllOf(HasSubstr("cannot come after write"), HasSubstr("node kv-0"),
-                    HasSubstr("It became certain between")));
+                    HasSubstr("It became certain ")));
   const Finished fixed = run_built("kv-sim", {"run", "kv", "--seeds", "2000"});
   EXPECT_EQ(fixed.status, 0) << fixed;
 }
