@@ -39,8 +39,7 @@ Result<void> sync_parent(const fs::path& path) {
 }
 
 Result<void> check_name(const std::string& name) {
-  if (name.empty() || name == "." || name == ".." ||
-      name.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
+  if (!Disk::is_file_name(name)) {
     return fail(ErrorCode::invalid_argument, fmt::format("'{}' is not a file's name", name));
   }
   return {};

@@ -19,6 +19,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/assert.h"
 #include "real/network.h"
 #include "real/posix.h"
 #include "real/threads.h"
@@ -159,7 +160,10 @@ class Loop::Impl final : public Tasks {
 
   void start(Callback body) override { threads_.start(std::move(body)); }
   std::shared_ptr<Waker> waker() override { return Threads::waker(); }
-  void block() override { Threads::block(); }
+  void block() override {
+    if (runner_.load(std::memory_order_relaxed) == std::this_thread::get_id()) blocked_on_loop();
+    Threads::block();
+  }
 
   void post(Callback work) override {
     if (runner_.load(std::memory_order_relaxed) == std::this_thread::get_id()) {

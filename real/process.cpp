@@ -66,24 +66,50 @@ void declare_flags(CLI::App& app, const std::string& name, ProcessFlags& flags) 
   });
 }
 
+/// Hands what a task throws to the loop, as if a callback had thrown it.
+class ReportingTasks final : public Tasks {
+ public:
+  explicit ReportingTasks(Tasks& tasks) : tasks_(tasks) {}
+
+  void start(Callback body) override {
+    tasks_.start([&tasks = tasks_, body = std::move(body)] {
+      try {
+        body();
+      } catch (const std::exception&) {
+        tasks.post([thrown = std::current_exception()] { std::rethrow_exception(thrown); });
+      }
+    });
+  }
+  std::shared_ptr<Waker> waker() override { return tasks_.waker(); }
+  void block() override { tasks_.block(); }
+  void post(Callback work) override { tasks_.post(std::move(work)); }
+
+ private:
+  Tasks& tasks_;
+};
+
 Result<void> run_instance(const std::string& name, const ProcessFlags& flags,
                           const ProcessFactory& factory,
                           const std::function<void(const std::string&)>& log) {
   // Declared before the loop, whose tasks unwind and whose callbacks go only when it is destroyed.
+  std::optional<ReportingTasks> tasks;
   std::optional<ProcessContext> context;
   Result<void> ending;
   real::Loop loop;
   const Result<std::unique_ptr<Disk>> disk = real::open_disk(loop, flags.data);
   if (!disk) return fail(disk.error());
-  context.emplace(ProcessContext{loop.environment(), **disk, name, flags.index, flags.addresses,
-                                 log, [&](const Error& why) {
+  const Environment plain = loop.environment();
+  const Environment environment{plain.clock, plain.network, plain.random,
+                                tasks.emplace(plain.tasks)};
+  context.emplace(ProcessContext{environment, **disk, name, flags.index, flags.addresses, log,
+                                 [&](const Error& why) {
                                    if (ending) ending = fail(why);
                                    loop.stop();
                                  }});
   loop.on_termination([&loop](int /*signal*/) { loop.stop(); });
   std::shared_ptr<void> instance;
   try {
-    instance = factory(*context);
+    plain.tasks.post([&] { instance = factory(*context); });
     loop.run();
   } catch (const std::exception& thrown) {
     ending = fail(ErrorCode::aborted, thrown.what());

@@ -12,6 +12,10 @@ class AssertionFailure : public std::logic_error {
 };
 
 [[noreturn]] void assertion_failed(const char* condition, const char* file, int line);
+/// For an implementation of `Tasks`, when the event loop itself would wait.
+[[noreturn]] inline void blocked_on_loop() {
+  throw AssertionFailure("a callback has blocked its event loop; only a task may wait or sleep");
+}
 
 }  // namespace weir
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "core/machines/catalog/placement.h"
 #include "core/node/broker.h"
 
 namespace weir::node {
@@ -99,6 +100,10 @@ Readings Broker::readings() const {
   const auto is_down = [this](Member member) {
     return member.node != config_.id && peers_.heard(member.node) == nullptr;
   };
+  const auto is_away = [&](const auto& node) {
+    return node.second.state == catalog::NodeState::active && is_down(node.second.profile.member);
+  };
+  if (std::ranges::none_of(known->nodes, is_away)) read.due_to_grow = catalog::count_short(*known);
   catalog::for_each_partition(*known, [&](const catalog::Partition& partition, const auto* owner) {
     if (partition.handoff) ++read.handoffs;
     if (catalog::lacks_replicas(partition, owner) ||

@@ -76,6 +76,8 @@ struct Readings {
   /// In the whole cluster: handoffs, and partitions with a replica that is down or missing.
   std::uint64_t handoffs = 0;
   std::uint64_t underreplicated = 0;
+  /// Partitions with fewer replicas than the cluster has room for, while all its nodes are up.
+  std::uint64_t due_to_grow = 0;
   bool leads_catalog = false;
   bool disk_full = false;
   /// The queues that this node leads.

@@ -127,6 +127,12 @@ struct FileInfo {
 /// creations, renames and removals.
 class Disk : public Interface {
  public:
+  /// Any other name fails as `invalid_argument`.
+  [[nodiscard]] static constexpr bool is_file_name(std::string_view name) {
+    return !name.empty() && name != "." && name != ".." &&
+           name.find_first_of(std::string_view("/\0", 2)) == std::string_view::npos;
+  }
+
   /// Writes at `offset`, and creates the file if it is missing. A gap before `offset` reads as
   /// zeros.
   virtual void write(const std::string& name, std::uint64_t offset, Bytes bytes,
@@ -177,7 +183,7 @@ class Tasks : public Interface {
   /// The calling task's waker.
   virtual std::shared_ptr<Waker> waker() = 0;
   /// Blocks the calling task until it is woken. May return early, so check again and loop.
-  /// Throws, to unwind the task, if its process has been killed.
+  /// Throws, to unwind the task, if its process has been killed. On the loop it is an error.
   virtual void block() = 0;
   /// Runs `work` on the loop. May be called from anywhere; one caller's work keeps its order.
   virtual void post(Callback work) = 0;

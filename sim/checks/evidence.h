@@ -2,6 +2,7 @@
 
 // Everything that the checks know of a run.
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -66,6 +67,12 @@ struct Remains {
 struct FaultWindow {
   Duration from;
   Duration to;
+  /// The host of the only client that it touches. Empty if it may touch anyone.
+  std::string client{};
+
+  [[nodiscard]] bool touches(std::string_view host, Duration since, Duration until) const {
+    return from <= until && to >= since && (client.empty() || client == host);
+  }
 };
 
 /// A live message reaches its subscriber within this time, unless there is a fault.
@@ -87,10 +94,12 @@ struct Evidence {
   /// What the replicas applied, who led them, and what the catalog decided. Of their promises, the
   /// last ones before each restart.
   std::vector<Report> reports;
+  /// Of every partition that the run has been seen to have, as NAMESPACE/NAME/INDEX.
+  std::map<PartitionId, std::string> partition_names;
   std::vector<Deadline> deadlines;
   Outage longest_outage;
   /// By the plan's timeouts.
-  Duration failover_bound{};
+  Duration failover_bound = kForEver;
   std::vector<Gauge> gauges;
   /// The cluster was not promised to survive its faults.
   bool safety_only = false;
@@ -115,6 +124,12 @@ struct Evidence {
   template <class T>
   [[nodiscard]] const T& opening(Handle handle) const {
     return std::get<T>(history.at(handle.value - 1).call);
+  }
+  /// Whether no fault touched this host between the two times.
+  [[nodiscard]] bool calm(std::string_view host, Duration since, Duration until) const {
+    return std::ranges::none_of(fault_windows, [&](const FaultWindow& window) {
+      return window.touches(host, since, until);
+    });
   }
   /// The shortest true time in which a partition's time can advance this far.
   [[nodiscard]] Duration shortest(Duration span) const {

@@ -13,8 +13,12 @@ namespace {
 
 class OrderSearcher {
  public:
-  OrderSearcher(const std::vector<Interval>& operations, const Transition& transition)
-      : operations_(operations), transition_(transition) {
+  /// In which orders it tries operations in doubt that follow one another.
+  enum class Doubts : std::uint8_t { as_invoked, in_any_order };
+
+  OrderSearcher(const std::vector<Interval>& operations, const Transition& transition,
+                Doubts doubts)
+      : operations_(operations), transition_(transition), doubts_(doubts) {
     std::vector<std::size_t> all(operations.size());
     std::iota(all.begin(), all.end(), 0);
     std::ranges::sort(all, {}, [&](std::size_t index) {
@@ -97,6 +101,10 @@ class OrderSearcher {
     for (const std::size_t index : doubtful_) {
       if (!begins_before(index, due)) break;
       if (placed_[index]) continue;
+      if (after_doubt && doubts_ == Doubts::as_invoked &&
+          operations_[index].invoked < operations_[path_.back().operation].invoked) {
+        continue;
+      }
       const std::optional<std::uint64_t> next = transition_(state_, index);
       if (!next || *next == state_) continue;
       if (after_doubt && transition_(path_.back().state, index) == next) continue;
@@ -153,6 +161,7 @@ class OrderSearcher {
 
   const std::vector<Interval>& operations_;
   const Transition& transition_;
+  Doubts doubts_;
   /// Each in the order of invocation.
   Operations certain_;
   Operations doubtful_;
@@ -174,7 +183,11 @@ class OrderSearcher {
 
 OrderSearch search_order(const std::vector<Interval>& operations, const Transition& transition,
                          std::uint64_t budget) {
-  return OrderSearcher(operations, transition).run(budget);
+  // N operations in doubt have 2^N subsets, and more than N! sequences.
+  using enum OrderSearcher::Doubts;
+  const OrderSearch likely = OrderSearcher(operations, transition, as_invoked).run(budget);
+  if (likely.verdict == OrderSearch::Verdict::linearizable) return likely;
+  return OrderSearcher(operations, transition, in_any_order).run(budget);
 }
 
 }  // namespace weir::sim::detail

@@ -7,6 +7,7 @@
 
 #include "core/base/frame.h"
 #include "core/client/tracking/assignment.h"
+#include "core/client/tracking/invocation.h"
 #include "sim/deployment/caller.h"
 #include "sim/deployment/devices.h"
 #include "sim/deployment/instances.h"
@@ -42,6 +43,15 @@ void judge_redelivery(Stage& stage, std::optional<Failure> difference) {
     break_run(stage, std::move(*difference));
 }
 
+/// Commands to states take numbers too, and pass no interceptor.
+void note_commands(Stage& stage, Rollout::Errand& errand, std::uint64_t up_to) {
+  while (errand.call.sent < up_to) {
+    judge_redelivery(
+        stage, stage.rollout.redeliveries.note_send(
+                   errand.call, {"a command to a state", 0, stage.world.now(), errand.instance}));
+  }
+}
+
 /// Records in the `Rollout` which handler call the calling task is in.
 HandlerInterceptor errand_keeper(Stage& stage, Application& client, std::string instance) {
   return [&stage, &client, instance = std::move(instance)](
@@ -60,12 +70,16 @@ HandlerInterceptor errand_keeper(Stage& stage, Application& client, std::string 
         stored.message.topic,
         stored.offset,
         stage.world.now(),
-        stage.rollout.redeliveries.begin(identity, context.handler(), subject)};
+        stage.rollout.redeliveries.begin(identity, context.handler(), subject),
+        [&invocation = dynamic_cast<tracking::Invocation&>(context)] {
+          return invocation.sends();
+        }};
     const std::shared_ptr<void> forget(
         nullptr, [&stage, task](void* /*nothing*/) { stage.rollout.errands.erase(task); });
     stage.journal.note(instance, fmt::format("{} handles {}", context.handler(), subject));
     stage.tell_handling(Aim::handling, stored.message);
     Result<void> outcome = next();
+    note_commands(stage, errand, errand.sends());
     judge_redelivery(stage, Redeliveries::note_return(errand.call, stage.world.now(), instance));
     stage.tell_handling(Aim::handled, stored.message);
     return outcome;
@@ -85,8 +99,12 @@ DispatchInterceptor send_noter(Stage& stage, const Application& client, std::str
                                              send.payload_hash));
     const auto errand = stage.rollout.errands.find(
         client.process() != nullptr ? client.process()->running_task() : nullptr);
-    if (errand != stage.rollout.errands.end())
+    // What a handler sends through its application takes no number, and may well differ.
+    if (errand != stage.rollout.errands.end() &&
+        errand->second.sends() > errand->second.call.sent) {
+      note_commands(stage, errand->second, errand->second.sends() - 1);
       judge_redelivery(stage, stage.rollout.redeliveries.note_send(errand->second.call, send));
+    }
     next();
   };
 }

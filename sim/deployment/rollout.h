@@ -49,6 +49,8 @@ class Rollout {
     Offset index;
     Duration began{};
     Redeliveries::Call call{};
+    /// How many of its sends the call has numbered.
+    std::function<std::uint64_t()> sends{};
   };
 
   explicit Rollout(Deployed deployed) : parts(std::move(deployed)) {

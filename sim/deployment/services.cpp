@@ -58,6 +58,12 @@ class OutsideCall {
     step.subject = record_.service;
     step.key = record_.what;
     stage_.take_step(step);
+    // A fault fires just after its step, and one that waits for this step is to lose this reply.
+    if (std::ranges::any_of(stage_.plan.faults, [](const FaultPlan& fault) {
+          return fault.kind == FaultKind::lost_reply && fault.aim == Aim::outside_call;
+        })) {
+      process_->sleep(1us);
+    }
     if (suffers(FaultKind::lost_reply) != nullptr) {
       process_->sleep(kCallersTimeout);
       note(Leg::lost, "has timed out");
@@ -73,7 +79,7 @@ class OutsideCall {
   const FaultPlan* suffers(FaultKind kind) {
     for (ActiveFault* active : stage_.rollout.outages) {
       if (active->fault.kind != kind || active->fault.service != record_.service) continue;
-      if (!active->effective()) active->took_effect();
+      if (!active->fulfilled()) active->took_effect();
       return &active->fault;
     }
     return nullptr;

@@ -143,6 +143,11 @@ bool is_awaited(const FaultPlan& fault, const Step& step) {
   };
   // A process's disk is none of the broker's business, nor the other way round.
   const bool on_disk = step.aim == Aim::sync || step.aim == Aim::file_replace;
+  // Only the instance that syncs has a write under way.
+  if (fault.kind == FaultKind::spoiled_write && step.program != nullptr &&
+      !fault.instances.empty() && std::ranges::count(fault.instances, step.program->index()) == 0) {
+    return false;
+  }
   return fault.aim == step.aim && fits(fault.subject, step.subject) && fits(fault.key, step.key) &&
          (!fault.on_catalog || step.partition == kCatalogPartition) &&
          (!on_disk || fault.process == (step.program != nullptr ? step.program->name() : "")) &&
@@ -154,6 +159,7 @@ bool is_awaited(const FaultPlan& fault, const Step& step) {
 
 void ActiveFault::took_effect(FaultKind kind) {
   ++counts_.faults[static_cast<std::size_t>(kind)];
+  fulfilled_ = fulfilled_ || kind == fault.kind || fault.kind == FaultKind::power_cut;
   if (!std::exchange(effective_, true)) ++counts_.effective_faults;
 }
 
@@ -165,7 +171,8 @@ void ActiveFault::end() {
     // A node feeds a subscriber that is no longer there until it misses its pings.
     const bool hidden = fault.kind == FaultKind::half_open;
     stage.journal.note_fault_window(began_.time,
-                                    hidden ? stage.plan.tuning.client_timeout : Duration{});
+                                    hidden ? stage.plan.tuning.client_timeout : Duration{},
+                                    client != nullptr ? client->host().name() : "");
   }
   if (undo_.empty()) return;
   stage.journal.note("fault", "end of " + describe(fault));
@@ -236,7 +243,7 @@ std::vector<std::uint32_t> Injector::without_effect() const {
   std::vector<std::uint32_t> numbers;
   for (std::uint32_t number = 0; number < stage_.plan.faults.size(); ++number) {
     const ActiveFault* active = fired(stage_.plan.faults[number]);
-    if (active == nullptr || !active->effective()) numbers.push_back(number);
+    if (active == nullptr || !active->fulfilled()) numbers.push_back(number);
   }
   return numbers;
 }

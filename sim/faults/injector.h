@@ -32,7 +32,8 @@ class ActiveFault {
   }
   void end();
   [[nodiscard]] bool ended() const { return ended_.has_value(); }
-  [[nodiscard]] bool effective() const { return effective_; }
+  /// Whether it did what its kind says. A `torn-write` may have cut the power, and torn nothing.
+  [[nodiscard]] bool fulfilled() const { return fulfilled_; }
 
   /// `servers` and `programs`.
   [[nodiscard]] std::vector<Machine*> machines() const;
@@ -56,6 +57,7 @@ class ActiveFault {
   reports::Instant began_;
   std::vector<Callback> undo_;
   bool effective_ = false;
+  bool fulfilled_ = false;
   bool hinders_ = false;
   std::optional<Duration> ended_;
 };

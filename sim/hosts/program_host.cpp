@@ -57,6 +57,7 @@ void ProgramHost::boot() {
 
 void ProgramHost::on_exit(Process& process, const Error& why) {
   if (process_ != &process) return;
+  last_exit_ = world_.now();
   journal_.note(host_.name(), "exits: " + why.message);
   journal_.keep_complaint(host_.name(), "exits: " + why.message);
   world_.after({}, [this, &process] {

@@ -21,9 +21,12 @@ class ProgramHost final : public Machine {
               const Addresses& addresses);
 
   [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] std::uint32_t index() const { return index_; }
   [[nodiscard]] std::string address() const { return host_.name() + ":7000"; }
   [[nodiscard]] Host& host() const override { return host_; }
   [[nodiscard]] Process* process() const override { return process_; }
+  /// When it last ended itself.
+  [[nodiscard]] std::optional<Duration> last_exit() const { return last_exit_; }
   /// From its next start on it runs this program.
   void install(const Deployed::Process& part) { part_ = &part; }
 
@@ -46,6 +49,7 @@ class ProgramHost final : public Machine {
   Rng rng_;
   Process* process_ = nullptr;
   int holds_ = 1;
+  std::optional<Duration> last_exit_;
 };
 
 }  // namespace weir::sim

@@ -1,19 +1,15 @@
 #pragma once
 
-// What a run's verdict says beyond its checks.
+// Makes a failure easier to read.
 
-#include <optional>
-
-#include "sim/faults/injector.h"
+#include "sim/run/stage.h"
 
 namespace weir::sim {
 
-/// Fails a run in which a fault that is not optional had no effect, or that missed one of the
-/// plan's `reaches`.
-std::optional<Failure> check_path(const Plan& plan, const Injector& injector,
-                                  const RunResult& result);
+/// Puts a name in the place of each `partition=NUMBER`. Not for text that users wrote.
+void name_partitions_in(const Stage& stage, Failure& failure);
 
-/// Puts names in the place of each `partition=NUMBER`, and adds what was logged before the failure.
-void explain(const Stage& stage, Failure& failure);
+/// Adds the last warnings and errors that were logged before it.
+void add_logged_lines(const Stage& stage, Failure& failure);
 
 }  // namespace weir::sim

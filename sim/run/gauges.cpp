@@ -45,6 +45,8 @@ void read_health(const Server& server, const auto& add) {
   add("replicas that it reports as behind, damaged or lost",
       readings.behind + readings.damaged + readings.lost, 0);
   add("entries that it reports a follower to lack", readings.lag, 0);
+  add("partitions that it should have given more replicas",
+      readings.leads_catalog ? readings.due_to_grow : 0, 0);
   add("reason not to be ready", server.in_service() && !server.serving()->readiness() ? 1 : 0, 0);
 }
 

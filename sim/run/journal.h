@@ -81,8 +81,9 @@ class Journal {
   void complete(Operation& operation, std::optional<Error> error);
 
   /// Subscribers may have lost messages since `from`, and may until the cluster has got over it.
-  void note_fault_window(Duration from, Duration aftermath = {}) {
-    evidence.fault_windows.push_back({from, world_.now() + aftermath + recovery_time});
+  void note_fault_window(Duration from, Duration aftermath = {}, std::string only_client = {}) {
+    evidence.fault_windows.push_back(
+        {from, world_.now() + aftermath + recovery_time, std::move(only_client)});
     world_.idleness().keep_awake_until(world_.now() + recovery_time);
   }
 

@@ -140,7 +140,9 @@ reports::Exchange exchange_of(const Operation& operation, const std::optional<Fa
 
 }  // namespace
 
-void name_partitions(Stage& stage) { stage.partition_names.merge(stage.cluster.partition_names()); }
+void name_partitions(Stage& stage) {
+  stage.journal.evidence.partition_names.merge(stage.cluster.partition_names());
+}
 
 Printer recording_printer(reports::Recording& recording, Printer next) {
   return [&recording, next = std::move(next)](const reports::TraceLine& line) {
@@ -164,7 +166,7 @@ void complete_recording(Stage& stage, const Injector& injector,
   }
   for (const ProgramHost& program : stage.programs)
     recording.nodes.push_back(program.host().name());
-  recording.partition_names = stage.partition_names;
+  recording.partition_names = stage.journal.evidence.partition_names;
   recording.exchanges = stage.rollout.own_calls;
   for (const ActiveFault& active : injector.active_faults()) {
     if (std::optional<reports::Incident> incident = active.incident()) {

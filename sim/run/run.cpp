@@ -19,6 +19,7 @@
 #include "sim/run/ending.h"
 #include "sim/run/explain.h"
 #include "sim/run/gauges.h"
+#include "sim/run/path.h"
 #include "sim/run/recorder.h"
 #include "sim/workloads/absence.h"
 #include "sim/workloads/backup.h"
@@ -80,7 +81,8 @@ class Director {
     cut_all_power();
     if (live && plan_.deploys()) {
       start_rest_watch(stage_, /*judge=*/true);
-      live = await_jobs("the applications to catch up, and the invariants to be checked");
+      live = await_jobs("the applications to catch up, and the invariants to be checked") &&
+             await_steady_processes();
     }
     if (!audit() || !live || plan_.safety_only) return;
     restore_backup(stage_);
@@ -103,7 +105,22 @@ class Director {
     if (!await_jobs("the work in progress to end")) return;
     cut_all_power();
     start_rest_watch(stage_, /*judge=*/true);
-    await_jobs("the checks to end");
+    if (await_jobs("the checks to end")) await_steady_processes();
+  }
+
+  /// A process that exits at each start answers nothing, and so breaks no promise of safety.
+  bool await_steady_processes() {
+    const auto steady = [this] {
+      return std::ranges::none_of(stage_.programs, [this](const ProgramHost& each) {
+        return each.last_exit() && stage_.world.now() < *each.last_exit() + 1s;
+      });
+    };
+    // One whose data were damaged may be right to refuse to start.
+    const auto damages = [](const FaultPlan& fault) {
+      return !fault.process.empty() && loses_data(fault.kind);
+    };
+    return steady() || std::ranges::any_of(plan_.faults, damages) ||
+           await("each process to run for a second without an exit", {}, steady);
   }
 
   void await_end_of_faults(Duration end) {
@@ -342,25 +359,30 @@ class Director {
                  [&] { return std::ranges::all_of(applications, &Application::idle); });
   }
 
-  /// Work of a size that the plan does not tell has the bound for each of its steps: the rounds of
-  /// a deployment's workloads, and each MQTT client's first receipt of a message.
-  [[nodiscard]] std::uint64_t progress() const {
+  /// How often a message has reached an MQTT client for the first time.
+  [[nodiscard]] std::uint64_t first_receipts() const {
     std::set<std::pair<std::string_view, std::string_view>> received;
     for (const MqttSubscriber& each : stage_.journal.evidence.mqtt.subscribers) {
       const std::string_view client = std::string_view(each.name).substr(0, each.name.find('.'));
       for (const MqttArrival& arrival : each.arrivals) received.emplace(client, arrival.token);
     }
-    return stage_.rollout.rounds + received.size();
+    return received.size();
   }
 
   /// If the deadline passes, the report lists the open jobs of `applications`.
   bool await(std::string work, const std::vector<Application*>& applications, const auto& done) {
     stage_.journal.note("sim", "waiting for " + work);
     Deadline deadline{std::move(work), stage_.world.now(), patience_.total()};
-    for (std::optional<std::uint64_t> before; !deadline.met && before != progress();) {
-      before = progress();
+    // Work of a size that the plan does not tell gets the bound again while it gets on: by a round
+    // of a deployment's workloads, or by an MQTT backlog's message for each second.
+    for (bool gets_on = true; gets_on;) {
+      const std::uint64_t rounds = stage_.rollout.rounds;
+      const std::uint64_t receipts = first_receipts();
       deadline.began = stage_.world.now();
       deadline.met = wait_patiently(stage_, done, patience_.for_work, patience_.for_timers);
+      gets_on =
+          !deadline.met && (stage_.rollout.rounds != rounds ||
+                            std::chrono::seconds(first_receipts() - receipts) >= deadline.bound);
     }
     for (const Application* application : applications) {
       std::ranges::move(application->describe_jobs(), std::back_inserter(deadline.open));
@@ -463,9 +485,10 @@ RunResult run(const Plan& plan, Printer printer, reports::Recording* recording, 
   } else {
     *pulse = 0;
     result.failure = run_checks(stage.journal.evidence, counts.checks);
+    if (result.failure) name_partitions_in(stage, *result.failure);
     if (!result.failure) result.failure = check_path(plan, director->injector(), result);
   }
-  if (result.failure) explain(stage, *result.failure);
+  if (result.failure) add_logged_lines(stage, *result.failure);
   if (recording != nullptr) complete_recording(stage, director->injector(), result.failure);
   if (cut_short) static_cast<void>(director.release());
   return result;

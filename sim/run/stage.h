@@ -152,8 +152,6 @@ struct Stage {
   std::set<NodeId> removed;
   /// By the name of a process, or of the broker.
   std::map<std::string, std::vector<std::string>> addresses;
-  /// Of every partition that the run has been seen to have, as NAMESPACE/NAME/INDEX.
-  std::map<PartitionId, std::string> partition_names;
   Duration skipped{};
   std::uint64_t tokens = 0;
   bool users_exist = !plan.secured;

@@ -7,6 +7,14 @@
 #include "core/base/assert.h"
 
 namespace weir::sim {
+namespace {
+
+Result<void> check_name(const std::string& name) {
+  if (Disk::is_file_name(name)) return {};
+  return fail(ErrorCode::invalid_argument, "'" + name + "' is not a file's name");
+}
+
+}  // namespace
 
 template <class Effect, class Done>
 SimDisk::Operation* SimDisk::submit(const std::string& file, Duration longest, Effect effect,
@@ -58,7 +66,7 @@ void SimDisk::write(const std::string& name, std::uint64_t offset, Bytes bytes,
   lane_.processor().handle(bytes.size());
   last_write_was_wide_ = offset % sector + bytes.size() > sector;
   auto effect = [this, offset, bytes = std::move(bytes)](const std::string& file) {
-    return drive_.write(file, offset, bytes.view());
+    return check_name(file).and_then([&] { return drive_.write(file, offset, bytes.view()); });
   };
   submit(name, drive_.speed.access, std::move(effect), std::move(done));
 }
@@ -91,7 +99,9 @@ void SimDisk::rename(const std::string& from, const std::string& to, Completion<
       std::ranges::none_of(in_flight_, [&](const auto& entry) { return entry->file == to; });
   WEIR_ASSERT(rename_target_is_idle);
   if (on_rename) on_rename();
-  auto effect = [this, to](const std::string& file) { return drive_.rename(file, to); };
+  auto effect = [this, to](const std::string& file) {
+    return check_name(to).and_then([&] { return drive_.rename(file, to); });
+  };
   if (Operation* operation =
           submit(from, drive_.speed.access, std::move(effect), std::move(done))) {
     operation->replaced = to;

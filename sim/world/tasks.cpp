@@ -35,12 +35,12 @@ void FiberTasks::start(Callback body) {
 }
 
 std::shared_ptr<Waker> FiberTasks::waker() {
-  WEIR_ASSERT(current_ != nullptr);
+  if (current_ == nullptr) blocked_on_loop();
   return current_->shared_from_this();
 }
 
 void FiberTasks::block() {
-  WEIR_ASSERT(current_ != nullptr);
+  if (current_ == nullptr) blocked_on_loop();
   if (!killed_ && !std::exchange(current_->woken, false)) {
     current_->blocked = true;
     current_->fiber.suspend();

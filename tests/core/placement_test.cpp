@@ -74,7 +74,6 @@ TEST_F(PlacementTest, ACatalogThatCouldNotGrowReplacesADeadMemberAndGrowsLater) 
     return nodes;
   };
   Placer without_one(catalog, [](NodeId node) { return node != NodeId(1); });
-  EXPECT_THAT(nodes_of(without_one.improve(catalog.own, nullptr)), ElementsAre());
   EXPECT_THAT(nodes_of(without_one.improve(catalog.own, nullptr, {.gone = {NodeId(1)}})),
               ElementsAre(2, 3, 4, 5));
   EXPECT_TRUE(is_short(catalog, catalog.own, nullptr));

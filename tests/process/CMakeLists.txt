@@ -21,7 +21,7 @@ set_target_properties(crash-recorder PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTO
 weir_test(process_test bad_input_test.cpp client_test.cpp cluster.cpp commands_test.cpp
           config_test.cpp consumer_test.cpp failover_test.cpp manual_test.cpp membership_test.cpp
           address_test.cpp fewer_replicas_test.cpp reading_test.cpp
-          kv_test.cpp messaging.cpp placement_test.cpp queue_test.cpp retention_test.cpp routing_test.cpp
+          kv_test.cpp run_process_test.cpp messaging.cpp placement_test.cpp queue_test.cpp retention_test.cpp routing_test.cpp
           security_test.cpp shop_test.cpp state_test.cpp subscription_test.cpp take_test.cpp units_test.cpp
           USES weir_node weir_connect weir_processes weir_tracking weir_units
                nlohmann_json::nlohmann_json PkgConfig::weir_isal)

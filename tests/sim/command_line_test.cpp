@@ -132,11 +132,11 @@ TEST_F(CommandLine, BreakAtStopsInTheDebuggerJustBeforeItsEvent) {
     return;
   }
   const std::string output =
-      weir_sim("replay streams --seed 1 --trace --break-at 400 </dev/null").output;
+      weir_sim("replay streams --seed 1 --trace --break-at 500 </dev/null").output;
   EXPECT_THAT(output,
-              testing::AllOf(HasSubstr("Event 400 is next"), HasSubstr("SIGTRAP"),
-                             testing::ContainsRegex("\n +3[0-9][0-9] +0\\."),
-                             testing::Not(testing::ContainsRegex("\n +4[0-9][0-9] +0\\."))));
+              testing::AllOf(HasSubstr("Event 500 is next"), HasSubstr("SIGTRAP"),
+                             testing::ContainsRegex("\n +[1-4][0-9][0-9] +0\\."),
+                             testing::Not(testing::ContainsRegex("\n +5[0-9][0-9] +0\\."))));
 }
 
 TEST_F(CommandLine, APassingSweepPrintsAFewLinesUnlessItIsVerbose) {

@@ -76,6 +76,12 @@ TEST_F(Directed, EachCueAndEachVictimWorksInEverySeed) {
              10));
 }
 
+TEST_F(Directed, AReplyIsLostWhenItsOwnCallIsTheCue) {
+  EXPECT_TRUE(passes(directed({{served("bank", "charge order-2"), FaultKind::lost_reply,
+                                fake_named("bank"), 1ms}}),
+                     5));
+}
+
 TEST_F(Directed, AFaultThatNeverTakesEffectFailsTheRun) {
   const Plan plan = generate(directed({{handled<Order>("order-99"), FaultKind::crash}}), 1);
   const Failure failure = run(plan).failure.value();

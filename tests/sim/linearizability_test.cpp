@@ -97,5 +97,12 @@ TEST(OwnModel, JudgesByItsOwnRules) {
   }
 }
 
+TEST(OwnModel, ExplainsAnswersByAFewOfManyCallsInDoubt) {
+  CallHistory<Fifo> history;
+  for (int pushed = 1; pushed <= 12; ++pushed) static_cast<void>(history.invoke("q", pushed));
+  for (const int popped : {1, 4, 6, 0}) history.complete(history.invoke("q", 0), popped);
+  EXPECT_TRUE(history.check().has_value());
+}
+
 }  // namespace
 }  // namespace weir::sim

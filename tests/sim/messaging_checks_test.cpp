@@ -172,7 +172,11 @@ TEST_F(MessagingChecks, SubscriberMissesAMessageOnlyInTrouble) {
   announce(2);
   receive(subscriber, {1});
   EXPECT_THAT(verdict(), HasSubstr("m2 did not reach"));
-  evidence.fault_windows.push_back({now, now});
+  evidence.fault_windows = {{now, now, "other"}};
+  EXPECT_THAT(verdict(), HasSubstr("m2 did not reach"));
+  evidence.fault_windows = {{now, now, "c"}};
+  EXPECT_EQ(verdict(), "");
+  evidence.fault_windows = {{now, now}};
   EXPECT_EQ(verdict(), "");
 }
 

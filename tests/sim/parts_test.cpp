@@ -3,6 +3,7 @@
 #include <set>
 
 #include "sim/run/run.h"
+#include "tests/programs/reducers.h"
 #include "tests/sim/own_scenario.h"
 
 namespace weir::sim {
@@ -109,6 +110,19 @@ TEST_F(Parts, ARedeliveryThatMakesOtherSendsFailsTheRun) {
               AllOf(HasSubstr("(redelivery)"), HasSubstr("A redelivery of test.Ping"),
                     HasSubstr("Reactor"), HasSubstr("sends test.Pong"), HasSubstr("returns")));
   EXPECT_TRUE(passes(redelivering(fickle, /*allowed=*/true), 20));
+}
+
+TEST_F(Parts, ACommandToAStateCountsAmongARedeliverysSends) {
+  const auto fickle = [](const Ping& ping, Context& context) {
+    if (context.random() % 2 == 0) context.execute<test::CounterV1>("count", {"pings", 1}).value();
+    reply(ping, context);
+  };
+  Scenario scenario = redelivering(fickle);
+  scenario.deploy = [=](Deployment& all) {
+    add_pings(all.state<test::CounterV1>({.name = "count"}), fickle);
+  };
+  EXPECT_THAT(failure_of(scenario, 20),
+              AllOf(HasSubstr("(redelivery)"), HasSubstr("a command to a state")));
 }
 
 TEST_F(Parts, ARedeliveryThatSendsOtherBytesGetsAWarning) {

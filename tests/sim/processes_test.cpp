@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 using testing::AllOf;
 using testing::HasSubstr;
 
-/// Writes a growing file ten times a second, by way of a rename, and talks to the next instance.
+/// Ten times a second it replaces one file, overwrites another, and talks to the next instance.
 class Scribe final : Socket::Handler {
  public:
   explicit Scribe(const ProcessContext& context) : context_(context) {
@@ -36,9 +36,11 @@ class Scribe final : Socket::Handler {
         then([this] { context_.environment.clock.after(100ms, [this] { write(); }); });
     const auto keep = then([&disk, pause] { disk.sync_directory(pause); });
     const auto rename = then([&disk, keep] { disk.rename("next", "data", keep); });
-    disk.write("next", 0,
-               Bytes(std::string(9000, static_cast<char>(context_.environment.random.next()))),
-               then([&disk, rename] { disk.sync("next", rename); }));
+    const Bytes page(std::string(9000, static_cast<char>(context_.environment.random.next())));
+    const auto put = [&disk, then, page](const std::string& file, const auto& next) {
+      disk.write(file, 0, page, then([&disk, file, next] { disk.sync(file, next); }));
+    };
+    put("next", then([put, rename] { put("journal", rename); }));
     const std::vector<std::string>& peers = context_.peers();
     context_.environment.network.connect(peers[(context_.index + 1) % peers.size()],
                                          [this](auto socket) {
@@ -101,6 +103,39 @@ TEST_F(Processes, ThatExitAreStartedAgainAndTheFailureShowsWhy) {
   EXPECT_THAT(failure_of(calm(deploy)),
               AllOf(HasSubstr("(twice)"), HasSubstr("3 starts"), HasSubstr("logged before it"),
                     HasSubstr("quitter-0 exits: out of luck")));
+}
+
+TEST_F(Processes, ThatExitAtEachStartFailTheRun) {
+  const auto deploy = [](Deployment& all) {
+    all.process("dud", [](const ProcessContext& context) {
+      context.exit({ErrorCode::invalid_argument, "bad settings"});
+      return nullptr;
+    });
+  };
+  EXPECT_THAT(failure_of(calm(deploy)),
+              AllOf(HasSubstr("without an exit"), HasSubstr("bad settings")));
+}
+
+TEST_F(Processes, ThatBlockTheirLoopAreToldSo) {
+  const auto deploy = [](Deployment& all) {
+    all.process("blocker", [](const ProcessContext& context) {
+      static_cast<void>(await<void>(context.environment, [](const Completion<void>&) {}));
+      return nullptr;
+    });
+  };
+  EXPECT_THAT(failure_of(calm(deploy)), HasSubstr("blocked its event loop"));
+}
+
+TEST_F(Processes, MayNotUseAPathAsAFilesName) {
+  const auto deploy = [](Deployment& all) {
+    all.process("writer", [](const ProcessContext& context) {
+      context.disk.write("a/b", 0, Bytes(std::string("x")), [](const Result<void>& written) {
+        expect(written.has_value(), written ? "" : written.error().message);
+      });
+      return nullptr;
+    });
+  };
+  EXPECT_THAT(failure_of(calm(deploy)), HasSubstr("'a/b' is not a file's name"));
 }
 
 TEST_F(Processes, CanUseTheBrokerAndFakes) {

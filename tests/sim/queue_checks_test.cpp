@@ -77,6 +77,16 @@ TEST_F(QueueChecks, TwoWorkersMayNotHoldOneMessageUnlessTheFirstLostItsConnectio
   EXPECT_EQ(verdict(), "");
 }
 
+TEST_F(QueueChecks, OnlyAnElectionInTheQueueItselfEndsItsLeases) {
+  evidence.partition_names = {{PartitionId(7), "default/dead/0"}, {PartitionId(8), "default/q/0"}};
+  take(one, 0, 1);
+  take(two, 0, 2);
+  evidence.reports.push_back({now, NodeId(1), trace::LeadershipChanged{PartitionId(7), {}, {}}});
+  EXPECT_THAT(verdict(), HasSubstr("still lasted"));
+  evidence.reports.push_back({now, NodeId(1), trace::LeadershipChanged{PartitionId(8), {}, {}}});
+  EXPECT_EQ(verdict(), "");
+}
+
 TEST_F(QueueChecks, ExtensionPutsOffTheTimeoutOnTheFastestClock) {
   take(one, 0, 1);
   now += 500ms;

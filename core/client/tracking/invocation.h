@@ -89,6 +89,8 @@ class Invocation final : public Context {
   /// Numbers the sends from 1 again. Called before each try, so that a retry repeats the same
   /// effects.
   void restart() { sends_ = 0; }
+  /// The number of its latest publish, request or command.
+  [[nodiscard]] std::uint64_t sends() const { return sends_; }
   /// Waits for the state commands that the handler has begun.
   void await_commands();
   /// Like `await_commands`, after the handler has failed, so refusals are ignored. Still throws

@@ -34,6 +34,14 @@ bool is_short(const Catalog& catalog, const Partition& partition, const Destinat
   return size < wanted_size(catalog, partition, destination, size);
 }
 
+std::size_t count_short(const Catalog& catalog) {
+  std::size_t count = 0;
+  for_each_partition(catalog, [&](const Partition& partition, const Destination* destination) {
+    if (is_short(catalog, partition, destination)) ++count;
+  });
+  return count;
+}
+
 Placer::Placer(const Catalog& catalog, std::function<bool(NodeId)> usable)
     : catalog_(catalog), usable_(std::move(usable)) {
   for_each_partition(catalog, [this](const Partition& partition, const Destination* destination) {

@@ -29,6 +29,7 @@ struct Casualties {
 
 /// Whether it has fewer members than it should, though enough nodes could host it.
 bool is_short(const Catalog& catalog, const Partition& partition, const Destination* destination);
+std::size_t count_short(const Catalog& catalog);
 
 /// Chooses members, and counts each choice against the next.
 class Placer {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/base/assert.h"
+#include "core/machines/catalog/placement.h"
 
 // Why a handoff never leaves a partition with two owners, or loses a write.
 //
@@ -36,7 +37,7 @@ const catalog::Catalog& Controller::catalog() const {
 
 void Controller::on_applied() {
   if (std::exchange(version_, catalog().version) == catalog().version) return submit({});
-  at_rest_ = catalog::at_rest(catalog());
+  at_rest_ = catalog::at_rest(catalog()) && catalog::count_short(catalog()) == 0;
   std::map<HandoffId, Job> earlier = std::exchange(jobs_, {});
   job_of_.clear();
   catalog::for_each_partition(

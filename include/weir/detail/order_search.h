@@ -36,7 +36,7 @@ struct OrderSearch {
   std::size_t stuck = 0;
 };
 
-/// The steps that a search may take back. A correct history needs a few hundred.
+/// The steps that a search may take back.
 inline constexpr std::uint64_t kSearchBudget = 200'000;
 
 /// Looks for an order that respects real time and explains every answer.

@@ -109,10 +109,7 @@ void check_timely(const Evidence& evidence, const Operation& operation, Judge& j
   if (!ordinary || operation.completed == kNever) return;
   const Duration from = operation.invoked.time;
   const Duration to = operation.completed.time;
-  const auto overlaps = [&](const FaultWindow& window) {
-    return window.from <= to && window.to >= from;
-  };
-  if (std::ranges::any_of(evidence.fault_windows, overlaps)) return;
+  if (!evidence.calm(operation.host(), from, to)) return;
   const bool timed_out = operation.status() == Status::unknown ||
                          (operation.error && operation.error->code == ErrorCode::unavailable);
   judge.expect(!timed_out || to - from <= evidence.failover_bound, {&operation},

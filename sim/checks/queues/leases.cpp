@@ -1,5 +1,7 @@
 #include "sim/checks/queues/leases.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace weir::sim {
@@ -8,10 +10,17 @@ namespace {
 /// The events that may end a delivery before its time.
 class Interruptions {
  public:
-  explicit Interruptions(const Evidence& evidence) : evidence_(evidence) {
+  Interruptions(const Evidence& evidence, const StreamName& queue) : evidence_(evidence) {
+    const std::string own = fmt::format("{}/{}/0", queue.namespace_name, queue.name);
+    // One that came and went unnamed may have been an earlier life of this queue.
+    const auto may_be_own = [&](PartitionId partition) {
+      const auto name = evidence.partition_names.find(partition);
+      return name == evidence.partition_names.end() ? partition != kCatalogPartition
+                                                    : name->second == own;
+    };
     for (const Report& report : evidence.reports) {
       const auto* change = std::get_if<trace::LeadershipChanged>(&report.event);
-      if (change != nullptr && change->partition != kCatalogPartition) {
+      if (change != nullptr && may_be_own(change->partition)) {
         elections_.push_back(report.time);
       }
     }
@@ -155,7 +164,7 @@ std::vector<Leases> leases_of(const Evidence& evidence, const Ledger& ledger) {
   std::vector<Leases> all;
   for (const PartitionLedger& partition : ledger.partitions) {
     if (!partition.is_queue()) continue;
-    const Interruptions interruptions(evidence);
+    const Interruptions interruptions(evidence, partition.name.stream);
     Leases& leases = all.emplace_back(Leases{&partition});
     for (const Operation* operation : partition.operations) add_call(leases, *operation, true);
     for (const Operation* operation : partition.doubtful) add_call(leases, *operation, false);

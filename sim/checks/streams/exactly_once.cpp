@@ -85,7 +85,8 @@ class PartitionCheck {
       const StreamOptions& options = plan->options;
       least = std::min(least, evidence_.shortest_memory(options.receipt_window));
       // Without a window, an id lasts as long as its message, and at least a week.
-      if (!kept && (plan->queue || options.retention > Duration() || options.max_bytes > 0))
+      if (!kept && options.receipt_window == Duration() &&
+          (plan->queue || options.retention > Duration() || options.max_bytes > 0))
         least = std::min(least, evidence_.shortest(std::chrono::days(7)));
     }
     return least;

@@ -100,14 +100,15 @@ class SubscriptionCheck {
  private:
   using Group = std::vector<const Subscriber*>;
 
-  [[nodiscard]] bool calm(Duration from, Duration to) const {
-    return std::ranges::none_of(run_.evidence.fault_windows, [&](const FaultWindow& window) {
-      return window.from <= to && window.to >= from;
-    });
+  [[nodiscard]] bool calm(const Operation& party, Duration from, Duration to) const {
+    return run_.evidence.calm(party.host(), from, to);
   }
 
-  /// Whether nothing can have kept the publish from its subscribers.
-  [[nodiscard]] bool went_smoothly(const Operation& publish) const {
+  /// Whether nothing can have kept the publish from these subscribers.
+  [[nodiscard]] bool went_smoothly(const Operation& publish, const Group& members) const {
+    const auto undisturbed = [&](const Operation& party) {
+      return calm(party, publish.invoked.time, publish.completed.time + kLiveDelay);
+    };
     // Its publisher was told of a failure, as when a handoff outlasts a short timeout.
     const auto timed_out = [](const Copy& copy) {
       const auto* refused = std::get_if<Refused>(&copy.outcome);
@@ -115,7 +116,9 @@ class SubscriptionCheck {
     };
     return publish.answered() && publish.status() != Status::unknown &&
            std::ranges::none_of(std::get<call::Publish>(publish.call).answer.copies, timed_out) &&
-           calm(publish.invoked.time, publish.completed.time + kLiveDelay);
+           undisturbed(publish) && std::ranges::all_of(members, [&](const Subscriber* each) {
+             return undisturbed(*each->opening);
+           });
   }
 
   void check_received(const Subscriber& subscriber) {
@@ -155,7 +158,7 @@ class SubscriptionCheck {
       const auto& publish = std::get<call::Publish>(operation->call);
       if (!subscriber.wants(publish)) continue;
       if (subscriber.copies_of(publish.message) == 0) {
-        if (subscriber.active_before(*operation) && went_smoothly(*operation)) {
+        if (subscriber.active_before(*operation) && went_smoothly(*operation, {&subscriber})) {
           missing.try_emplace(operation->task, operation);
         }
       } else if (run_.ledger.publishes_of(publish.message).size() == 1) {
@@ -169,7 +172,7 @@ class SubscriptionCheck {
 
   /// Whether some member must have got it, and would have said so.
   [[nodiscard]] bool is_due(const Group& members, const Operation& publish) const {
-    if (!went_smoothly(publish)) return false;
+    if (!went_smoothly(publish, members)) return false;
     bool attended = false;
     for (const Subscriber* member : members) {
       if (!member->wants(std::get<call::Publish>(publish.call))) continue;
@@ -177,7 +180,7 @@ class SubscriptionCheck {
       if (member->ended.time < publish.invoked.time - kLiveDelay) continue;
       const Operation* drained = member->drained;
       if (drained == nullptr || drained->invoked < publish.completed ||
-          !calm(drained->invoked.time, drained->completed.time)) {
+          !calm(*drained, drained->invoked.time, drained->completed.time)) {
         return false;
       }
       attended |= member->active_before(publish);
@@ -187,7 +190,7 @@ class SubscriptionCheck {
 
   /// A subscriber that shares with nobody is a group of one.
   void check_group(const Group& members) {
-    const auto smooth = [&](const Operation* publish) { return went_smoothly(*publish); };
+    const auto smooth = [&](const Operation* publish) { return went_smoothly(*publish, members); };
     const auto due = [&](const Operation* publish) { return is_due(members, *publish); };
     const Operation* opening = members.front()->opening;
     for (const Operation* operation : publishes_) {
@@ -214,7 +217,7 @@ class SubscriptionCheck {
     const Operation& opening = *subscriber.opening;
     if (failure.error->code != ErrorCode::overloaded) {
       return judge_.expect(failure.error->code == ErrorCode::unavailable &&
-                               !calm(opening.invoked.time, failure.completed.time),
+                               !calm(opening, opening.invoked.time, failure.completed.time),
                            {&opening, &failure}, "A subscription ended, and no fault explains it.");
     }
     // Dead letters are larger than the messages that they were, and have another topic.
