@@ -181,6 +181,9 @@ class Loop::Impl final : public Tasks {
 
   void run() {
     runner_ = std::this_thread::get_id();
+    // Also if a callback throws.
+    const std::shared_ptr<void> leave(nullptr,
+                                      [this](void* /*nothing*/) { runner_ = std::thread::id(); });
     const auto keep_running = asio::make_work_guard(context_);
     context_.restart();
     turns_.start();
@@ -188,7 +191,6 @@ class Loop::Impl final : public Tasks {
       while (!deferred_.empty()) run_all(deferred_);
       turns_.end_turn();
     } while (context_.run_one() > 0);
-    runner_ = std::thread::id();
   }
 
   void stop() {

@@ -70,8 +70,9 @@ void Group::end_quiescence_for(NodeId candidate, Term term, const RequestVote& r
   tracer_.probe(Probe::lull_ended_by_candidate, quiescence_declared_.has_value());
   quiescence_declared_.reset();
   if (!quiescence_heard_ || term <= hard_.term) return;
-  // This follower's leader is transferring leadership, or has lost it and is campaigning itself.
-  if (request.invited || candidate == leader()) quiescence_heard_.reset();
+  // A candidate that is past its pre-vote has a term that deposes this follower's leader, even if
+  // its invitation got lost. Or that leader has lost the leadership, and is campaigning itself.
+  if (request.invited || !request.pre_vote || candidate == leader()) quiescence_heard_.reset();
   if (candidate == leader()) raft_->election_timer_start = 0;
 }
 

@@ -101,7 +101,7 @@ Readings Broker::readings() const {
     return member.node != config_.id && peers_.heard(member.node) == nullptr;
   };
   const auto is_away = [&](const auto& node) {
-    return node.second.state == catalog::NodeState::active && is_down(node.second.profile.member);
+    return node.second.state == NodeState::active && is_down(node.second.profile.member);
   };
   if (std::ranges::none_of(known->nodes, is_away)) read.due_to_grow = catalog::count_short(*known);
   catalog::for_each_partition(*known, [&](const catalog::Partition& partition, const auto* owner) {

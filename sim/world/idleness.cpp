@@ -28,7 +28,8 @@ std::optional<Duration> Idleness::destination(Duration limit) const {
   const Duration busy_until =
       std::max(scheduler_.last_appointment(), awake_until_ - kIdleAfterAppointment);
   const Duration idle = now - busy_until;
-  if (suspended || idle < kIdleAfterAppointment || now - scheduler_.last_write() < kIdleAfterWrite)
+  if (!on_leap || suspended || idle < kIdleAfterAppointment ||
+      now - scheduler_.last_write() < kIdleAfterWrite)
     return {};
   const Duration appointment = scheduler_.next_appointment();
   const bool under_way = landed_ > busy_until;

@@ -24,7 +24,7 @@ class Idleness {
 
   /// No time is skipped while this is set.
   bool suspended = false;
-  /// Told how long each leap was.
+  /// Told how long each leap was. A world without it skips no time.
   std::function<void(Duration)> on_leap;
 
  private:

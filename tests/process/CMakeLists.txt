@@ -23,7 +23,7 @@ weir_test(process_test bad_input_test.cpp client_test.cpp cluster.cpp commands_t
           address_test.cpp fewer_replicas_test.cpp reading_test.cpp
           kv_test.cpp run_process_test.cpp messaging.cpp placement_test.cpp queue_test.cpp retention_test.cpp routing_test.cpp
           security_test.cpp shop_test.cpp state_test.cpp subscription_test.cpp take_test.cpp units_test.cpp
-          USES weir_node weir_connect weir_processes weir_tracking weir_units
+          USES weir_node weir_connect weir_own_process weir_processes weir_tracking weir_units
                nlohmann_json::nlohmann_json PkgConfig::weir_isal)
 # Only one file sees the paths, so that the others compile the same in any checkout.
 set_property(SOURCE cluster.cpp PROPERTY COMPILE_DEFINITIONS
