@@ -42,6 +42,7 @@ TEST(Scheduler, RunsWhatIsNotCancelledByTimeAndThenByOrder) {
 class Heartbeats : public testing::Test, Socket::Handler {
  protected:
   void start(TimerId (Clock::*timer)(Duration, Callback)) {
+    world.idleness().on_leap = [this](Duration span) { skipped += span; };
     listener_ = *hearer.network.listen(
         "b:1", [this](std::unique_ptr<Socket> socket) { (in_ = std::move(socket))->start(*this); });
     sender.network.connect("b:1", [this](auto socket) { out_ = std::move(*socket); });
@@ -56,6 +57,7 @@ class Heartbeats : public testing::Test, Socket::Handler {
   Environment sender = world.add_host("a").spawn().environment();
   Environment hearer = world.add_host("b").spawn().environment();
   Duration silence{};
+  Duration skipped{};
 
  private:
   static void repeat(Clock& clock, TimerId (Clock::*timer)(Duration, Callback), Duration period,
@@ -81,6 +83,7 @@ TEST_F(Heartbeats, ThatAreDeferrableLetAMonthPassUnnoticedAndItsEndComeOnTime) {
   EXPECT_EQ(fired, due);
   EXPECT_LT(world.scheduler().events(), 1000U);
   EXPECT_LT(silence, 1100ms);
+  EXPECT_GT(skipped, 719h);
 }
 
 TEST_F(Heartbeats, ThatAreNotDeferrableAreNeverLate) {
@@ -88,6 +91,7 @@ TEST_F(Heartbeats, ThatAreNotDeferrableAreNeverLate) {
   world.run_for(10min);
   EXPECT_GT(world.scheduler().events(), 6000U);
   EXPECT_LT(silence, 510ms);
+  EXPECT_EQ(skipped, 0s);
 }
 
 TEST(World, ATwistChangesEveryStreamFromThenOn) {
