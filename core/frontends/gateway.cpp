@@ -2,10 +2,16 @@
 
 #include <utility>
 
+#include "core/base/assert.h"
 #include "core/frontends/pipe.h"
 #include "core/node/broker.h"
 
 namespace weir::frontends {
+namespace {
+
+Error stopped() { return {ErrorCode::unavailable, "this node has stopped"}; }
+
+}  // namespace
 
 CatalogVersion Gateway::version() const {
   const node::Broker* broker = node_.broker();
@@ -13,18 +19,19 @@ CatalogVersion Gateway::version() const {
                                                            : CatalogVersion();
 }
 
-bool Gateway::fresh() const { return node_.broker()->fresh(); }
+bool Gateway::fresh() const { return serves() && node_.broker()->fresh(); }
 
-NodeId Gateway::self() const { return node_.broker()->profile().member.node; }
+NodeId Gateway::self() const { return serves() ? node_.broker()->profile().member.node : NodeId(); }
 
-bool Gateway::hears(NodeId node) const { return node_.broker()->stays(node); }
+bool Gateway::hears(NodeId node) const { return serves() && node_.broker()->stays(node); }
 
 NodeId Gateway::leader_of(GroupId group) const {
-  const partition::Replica* replica = node_.broker()->replicas().find(group);
+  const partition::Replica* replica = serves() ? node_.broker()->replicas().find(group) : nullptr;
   return replica != nullptr ? replica->leader() : NodeId();
 }
 
 wire::Login Gateway::login() const {
+  WEIR_ASSERT(serves());
   // The gate lasts as long as the node, also once that has stopped serving.
   return [this, &gate = node_.broker()->peers().gate()](Environment, const std::string& address) {
     return gate.greet_for_front_end(
@@ -33,7 +40,7 @@ wire::Login Gateway::login() const {
 }
 
 bool Gateway::lives_at(NodeId node, const std::string& address) const {
-  if (version() == CatalogVersion()) return false;
+  if (!serves()) return false;
   if (address == kOwnNode) return node == self();
   const node::Broker& broker = *node_.broker();
   const auto listed = broker.catalog()->nodes.find(node);
@@ -43,33 +50,39 @@ bool Gateway::lives_at(NodeId node, const std::string& address) const {
 
 void Gateway::stretch(const std::string& user, std::string password, std::weak_ptr<void> wanted,
                       Stretcher::Done done) {
+  WEIR_ASSERT(has_users());
   const Stretching stretching = node_.broker()->access().verifier_of(user).stretching_for(user);
   stretcher_.stretch(std::move(password), stretching, std::move(wanted), std::move(done));
 }
 
-bool Gateway::has_users() const { return !node_.broker()->catalog()->accounts.empty(); }
+bool Gateway::has_users() const { return serves() && !node_.broker()->catalog()->accounts.empty(); }
 
 Result<node::Rights> Gateway::rights_of(const node::Credentials& credentials) const {
+  if (!serves()) return fail(stopped());
   return node_.broker()->access().rights_of(credentials, admit_anonymous_);
 }
 
 Result<void> Gateway::check_reading(const node::Rights& rights, wire::DestinationKind kind,
                                     const std::string& name) const {
+  if (!serves()) return fail(stopped());
   return node_.broker()->access().check_reading(rights, kind, name);
 }
 
 const std::vector<std::string>* Gateway::bindings_of(const wire::DestinationName& name) const {
+  if (!serves()) return nullptr;
   const auto& destinations = node_.broker()->catalog()->destinations;
   const auto found = destinations.find(name);
   return found == destinations.end() ? nullptr : &found->second.options.bindings;
 }
 
-CatalogVersion Gateway::bindings() const { return node_.broker()->catalog()->bindings; }
+CatalogVersion Gateway::bindings() const {
+  return serves() ? node_.broker()->catalog()->bindings : CatalogVersion();
+}
 
 SubscriptionId Gateway::begin_listening(wire::Subscribe request,
                                         std::function<void(const Bytes&)> deliver,
                                         Callback active) {
-  if (version() == CatalogVersion()) {
+  if (!serves()) {
     outside_.tasks.post(std::move(active));
     return {};
   }
@@ -104,7 +117,7 @@ void Gateway::connect(const std::string& address, Completion<std::unique_ptr<Soc
   }
   outside_.tasks.post(lifetime_.guard([this, done = std::move(done)] {
     node::Broker* broker = node_.broker();
-    if (broker == nullptr) return done(fail(ErrorCode::unavailable, "this node has stopped"));
+    if (broker == nullptr) return done(fail(stopped()));
     auto [ours, theirs] = make_pipe(outside_.tasks, wire::certified_name(self()));
     broker->accept(std::move(theirs));
     done(std::move(ours));

@@ -30,9 +30,11 @@ class Gateway final : private Network {
   /// The environment for agents, whose network reaches this node without a socket.
   Environment environment() { return {outside_.clock, *this, outside_.random, outside_.tasks}; }
 
-  /// The catalog's version, or zero until the node serves and has a catalog. The methods below may
-  /// be called only while this is not zero.
+  /// The catalog's version, or zero until the node serves and has a catalog.
   [[nodiscard]] CatalogVersion version() const;
+  /// A node may cease to serve between any two events, and its front ends' connections outlast
+  /// that. The methods below then give false, zero, null or `unavailable`.
+  [[nodiscard]] bool serves() const { return version() != CatalogVersion(); }
   /// Whether the node has heard from the catalog lately.
   [[nodiscard]] bool fresh() const;
   [[nodiscard]] NodeId self() const;
@@ -40,7 +42,7 @@ class Gateway final : private Network {
   [[nodiscard]] bool hears(NodeId node) const;
   /// The Raft group's leader, or zero unless this node has a replica that knows the leader.
   [[nodiscard]] NodeId leader_of(GroupId group) const;
-  /// How this node proves itself to the others.
+  /// How this node proves itself to the others. Only while it serves.
   [[nodiscard]] wire::Login login() const;
   [[nodiscard]] bool has_users() const;
   /// For protocols that send a password in plain text: as `Stretcher::stretch`, with the parameters
@@ -61,8 +63,7 @@ class Gateway final : private Network {
   /// The version at which the node's bindings last changed.
   [[nodiscard]] CatalogVersion bindings() const;
 
-  // The cluster's live subscriptions, as in `node::Subscriptions`. These may be called at any time,
-  // and do nothing while the node does not serve.
+  // The cluster's live subscriptions, as in `node::Subscriptions`.
 
   SubscriptionId begin_listening(wire::Subscribe request, std::function<void(const Bytes&)> deliver,
                                  Callback active);

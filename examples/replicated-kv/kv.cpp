@@ -209,7 +209,7 @@ Result<std::string> request(weir::Environment environment, const std::string& ad
   if (!is_word(key) || !is_word(value.value_or(key)))
     return weir::fail(ErrorCode::invalid_argument, "keys and values are words of at most 16 KiB");
   const std::string line = value ? "put " + key + ' ' + *value : "get " + key;
-  const Result<std::string> reply = weir::await<std::string>(
+  Result<std::string> reply = weir::await<std::string>(
       environment, [=](const Reply& done) { call(environment, address, line, 1500ms, done); });
   if (!reply) return reply;
   if (reply->starts_with('=')) return reply->substr(1);

@@ -293,9 +293,7 @@ Monitor::Monitor(Environment environment, node::Node& node, const node::NodeConf
       loop_(loop),
       gateway_(environment, node, /*admit_anonymous=*/true) {}
 
-bool Monitor::has_users() const {
-  return gateway_.version() != CatalogVersion() && gateway_.has_users();
-}
+bool Monitor::has_users() const { return gateway_.has_users(); }
 
 void Monitor::serve(const HttpServer::Request& request, const HttpServer::Reply& reply) {
   if (!request.login || !has_users()) return reply(page(request.path, nullptr));

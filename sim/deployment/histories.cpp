@@ -68,7 +68,7 @@ void detail::convict_history(const std::string& why, const std::vector<std::uint
     failure.proof.push_back(proof_of(call));
   }
   break_run(*stage, failure);
-  throw failure;
+  throw Failure(failure);
 }
 
 }  // namespace weir::sim

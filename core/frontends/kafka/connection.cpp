@@ -47,7 +47,7 @@ bool Connection::has_room(bool produce) const {
 
 bool Connection::prepare(bool needs_rights) {
   const frontends::Gateway& gateway = server_context_.gateway;
-  if (gateway.version() != CatalogVersion() && gateway.fresh()) {
+  if (gateway.fresh()) {
     if (const Result<void> allowed = needs_rights ? review() : Result<void>(); !allowed) {
       close(allowed.error().message);
       return false;
@@ -137,10 +137,10 @@ void Connection::tick(MonotonicTime now) {
     return close("the node has no news of the catalog");
   const Duration silence = now - std::max(channel_.last_heard(), answered_);
   const bool idle =
-      exchanges_.empty() && (silence > kIdleTimeout ||
-                             (namespace_context_ == nullptr && login_ != Login::given &&
-                              now - accepted_ > kLoginTimeout &&
-                              server_context_.gateway.version() != CatalogVersion() && !review()));
+      exchanges_.empty() &&
+      (silence > kIdleTimeout ||
+       (namespace_context_ == nullptr && login_ != Login::given &&
+        now - accepted_ > kLoginTimeout && server_context_.gateway.serves() && !review()));
   idle ? close() : resume();
 }
 

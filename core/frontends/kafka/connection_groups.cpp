@@ -178,7 +178,7 @@ void Connection::handle(Exchange& exchange, OffsetFetch& request) {
   using Positions = std::vector<wire::GroupPosition>;
   const auto respond = [this, &exchange, asked = std::move(request.topics)](
                            Checked<std::optional<Positions>> positions) {
-    if (server_context_.gateway.version() == CatalogVersion()) return close();
+    if (!server_context_.gateway.serves()) return close();
     if (positions && !*positions) positions = refuse(Status::group_authorization_failed);
     // This node's map may not have the stream yet. Answering "no position" would make the client
     // start elsewhere, so the client is told to retry.

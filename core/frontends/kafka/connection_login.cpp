@@ -61,8 +61,7 @@ void Connection::log_in(std::string_view token, const Completion<void>& done) {
   server_context_.gateway.stretch(credentials_.login->user, std::string(password), serving_.watch(),
                                   [this, done](const std::string& secret) {
                                     credentials_.login->secret = secret;
-                                    if (server_context_.gateway.version() != CatalogVersion())
-                                      return done(review());
+                                    if (server_context_.gateway.serves()) return done(review());
                                     done(fail(ErrorCode::unavailable, "the node has stopped"));
                                   });
 }

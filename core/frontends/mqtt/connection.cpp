@@ -117,7 +117,7 @@ void Connection::handle(Connect& connect) {
 }
 
 void Connection::admit() {
-  if (state_ != State::admitting || server_context_.gateway.version() == CatalogVersion()) return;
+  if (state_ != State::admitting || !server_context_.gateway.serves()) return;
   if (credentials_.login && !request_->password.empty() && server_context_.gateway.has_users()) {
     if (std::exchange(request_->stretching, true)) return;
     return server_context_.gateway.stretch(credentials_.login->user, request_->password,

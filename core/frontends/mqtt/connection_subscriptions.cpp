@@ -26,7 +26,7 @@ std::string queue_of(std::string_view filter) {
 
 Reason Connection::check_subscription(std::string_view filter) const {
   if (filter.starts_with(wire::kQueuePrefix)) {
-    if (server_context_.gateway.version() == CatalogVersion()) return Reason::unspecified_error;
+    if (!server_context_.gateway.serves()) return Reason::unspecified_error;
     const Result<void> readable = server_context_.gateway.check_reading(
         rights_, wire::DestinationKind::queue, queue_of(filter));
     if (readable) return Reason::success;

@@ -84,8 +84,7 @@ void NamespaceContext::step(const wire::SessionStoreStep& step,
 
 bool NamespaceContext::may_be_stored(std::string_view topic) const {
   const frontends::Gateway& gateway = server_context_.gateway;
-  return gateway.version() == CatalogVersion() ||
-         !agent_.sender.is_unbound(topic, gateway.bindings());
+  return !gateway.serves() || !agent_.sender.is_unbound(topic, gateway.bindings());
 }
 
 bool NamespaceContext::needs_confirming(std::string_view topic) const {
@@ -212,9 +211,7 @@ bool NamespaceContext::goes_further(std::string_view topic) const {
 
 bool NamespaceContext::bind(std::string_view filter, Completion<void> done) {
   const std::vector<std::string>* bindings =
-      server_context_.gateway.version() == CatalogVersion()
-          ? nullptr
-          : server_context_.gateway.bindings_of({name_, std::string(wire::kSessionStoreName)});
+      server_context_.gateway.bindings_of({name_, std::string(wire::kSessionStoreName)});
   const auto is_bound = [&](const std::optional<std::string>& binding) {
     // Checks the catalog too, since an operator may have removed the binding.
     return !binding || (bindings != nullptr && bound_.contains(*binding) &&
