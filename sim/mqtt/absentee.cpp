@@ -19,6 +19,9 @@ constexpr Duration kAbsenteePatience = 6s;
 /// this would otherwise do nothing but attach clients that have gone.
 constexpr Duration kFirstWait = 2s;
 constexpr std::uint32_t kMostDoublings = 2;
+/// After this many connections without an answer it tries the nodes in turn, since chance alone may
+/// go on picking those that are off.
+constexpr std::uint32_t kRandomTries = 6;
 constexpr std::uint16_t kAbsenteeKeepAlive = 10;
 
 bool is_wanted(const MqttSubscription& subscription) { return !subscription.dropped; }
@@ -67,7 +70,9 @@ void Absentee::connect() {
   memory_.in_doubt = clean_ || memory_.expiry < kLongSession;
   began_ = journal_.now().time;
   marker_sent_ = kNever;
-  const NodeId node(1 + rng.below(plan_.all_nodes()));
+  const NodeId node(1 + (unanswered_connects_ < kRandomTries
+                             ? rng.below(plan_.all_nodes())
+                             : unanswered_connects_ % plan_.all_nodes()));
   note(fmt::format("connects to n{}{}", node, clean_ ? " with a clean start" : ""));
   line_ = std::make_unique<mqtt::Line>(
       environment_.network, mqtt_address_of(node), memory_.speech,
@@ -76,8 +81,8 @@ void Absentee::connect() {
   const auto seconds = static_cast<std::size_t>(memory_.expiry.count());
   line_->send(memory_.speech.connect(
       {client_id(), clean_, kAbsenteeKeepAlive, mqtt::u8(0x11) + mqtt::u32(seconds)}));
-  timer_.set(kFirstWait * (1U << unanswered_connects_), [this] {
-    unanswered_connects_ = std::min(unanswered_connects_ + 1, kMostDoublings);
+  timer_.set(kFirstWait * (1U << std::min(unanswered_connects_, kMostDoublings)), [this] {
+    ++unanswered_connects_;
     stay_away({});
   });
 }
