@@ -151,22 +151,6 @@ class Alone : public OneNode {
     expect_all_published("other");
     return read_partition(client, "s", 0).size();
   }
-
-  /// A checkpoint then names its segment and its index.
-  void checkpoint(const std::string& stream) {
-    const std::size_t groups = files_of(1, ".checkpoint").size();
-    cluster.ok({"handoff", stream, "0", "--to", "1"});
-    await_settled();
-    // Until then the directory also has the files of the group that was replaced.
-    EXPECT_TRUE(eventually([&] {
-      std::set<std::string> owners;
-      for (const fs::path& file : files_of(1, "group-")) {
-        const std::string name = file.filename();
-        owners.insert(name.substr(0, name.find_first_of("-.", name.find('-') + 1)));
-      }
-      return owners.size() == groups;
-    }));
-  }
 };
 
 TEST_F(Alone, ABitFlippedInTheLastMessageIsNamed) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 namespace weir::test {
 
@@ -26,6 +27,21 @@ void Nodes::expect_all_published(const std::string& stream) {
   for (const StoredMessage& stored : found) {
     EXPECT_EQ(stored.message.payload, payload(stored.offset.value));
   }
+}
+
+void Nodes::checkpoint(const std::string& name, const std::string& nodes) {
+  const std::size_t groups = files_of(1, ".checkpoint").size();
+  cluster.ok({"handoff", name, "0", "--to", nodes});
+  await_settled();
+  // Until then the directory also has the files of the group that was replaced.
+  EXPECT_TRUE(eventually([&] {
+    std::set<std::string> owners;
+    for (const std::filesystem::path& file : files_of(1, "group-")) {
+      const std::string name = file.filename();
+      owners.insert(name.substr(0, name.find_first_of("-.", name.find('-') + 1)));
+    }
+    return owners.size() == groups;
+  }));
 }
 
 ClusterStatus Nodes::await_settled() {

@@ -51,12 +51,6 @@ class SalvagedTable : public Nodes {
     for (Future<Execution>& each : sent) ASSERT_TRUE(std::get<Receipt>(each.get()).applied);
   }
 
-  /// A handoff's target begins with a checkpoint.
-  void checkpoint(const std::string& name, const std::string& nodes = "1") {
-    cluster.ok({"handoff", name, "0", "--to", nodes});
-    await_settled();
-  }
-
   [[nodiscard]] fs::path table(std::size_t node = 1) const {
     return files_of(node, ".table").at(0);
   }
