@@ -29,9 +29,9 @@ void Nodes::expect_all_published(const std::string& stream) {
   }
 }
 
-void Nodes::checkpoint(const std::string& name, const std::string& nodes) {
+void Nodes::checkpoint(const std::string& destination, const std::string& nodes) {
   const std::size_t groups = files_of(1, ".checkpoint").size();
-  cluster.ok({"handoff", name, "0", "--to", nodes});
+  cluster.ok({"handoff", destination, "0", "--to", nodes});
   await_settled();
   // Until then the directory also has the files of the group that was replaced.
   EXPECT_TRUE(eventually([&] {

@@ -22,7 +22,7 @@ class Nodes : public Messaging {
 
   ClusterStatus await_settled();
   /// Makes a checkpoint of partition 0 by a handoff, whose target begins with one.
-  void checkpoint(const std::string& name, const std::string& nodes = "1");
+  void checkpoint(const std::string& destination, const std::string& nodes = "1");
   void await_log(std::size_t node, std::string_view text) { cluster.process(node).await(text); }
   /// Starts a node that is not to get as far as serving, or not yet.
   [[nodiscard]] std::unique_ptr<Child> launch(std::size_t node,
