@@ -23,6 +23,18 @@ std::uint64_t electorate(Stage& stage, const std::vector<PlacedReplica>& replica
   return 2 * able > group.members.size() ? boots : 0;
 }
 
+/// Whether only other groups have ever led its partition. Their nodes may all be down.
+bool awaits_handoff(const Evidence& evidence, const node::ReplicaView& group) {
+  bool others = false;
+  for (const Report& report : evidence.reports) {
+    const auto* change = std::get_if<trace::LeadershipChanged>(&report.event);
+    if (change == nullptr || change->partition != group.partition) continue;
+    if (change->group == group.group) return false;
+    others = true;
+  }
+  return others;
+}
+
 }  // namespace
 
 void FailoverWatch::look(Stage& stage) {
@@ -48,7 +60,7 @@ void FailoverWatch::look(Stage& stage) {
     led.insert(partition);
     if (std::ranges::any_of(replicas, in_other_group)) continue;
     const std::uint64_t boots = electorate(stage, replicas, each.view);
-    if (boots == 0) continue;
+    if (boots == 0 || awaits_handoff(stage.journal.evidence, each.view)) continue;
     const auto before = vacancies_.find(partition);
     const bool goes_on = before != vacancies_.end() && before->second.boots == boots;
     const Vacancy& vacancy = still[partition] = goes_on ? before->second : Vacancy{now, boots};
