@@ -70,9 +70,9 @@ void Absentee::connect() {
   memory_.in_doubt = clean_ || memory_.expiry < kLongSession;
   began_ = journal_.now().time;
   marker_sent_ = kNever;
-  const NodeId node(1 + (unanswered_connects_ < kRandomTries
-                             ? rng.below(plan_.all_nodes())
-                             : unanswered_connects_ % plan_.all_nodes()));
+  const std::uint64_t choice =
+      unanswered_connects_ < kRandomTries ? rng.next() : unanswered_connects_++;
+  const NodeId node(1 + choice % plan_.all_nodes());
   note(fmt::format("connects to n{}{}", node, clean_ ? " with a clean start" : ""));
   line_ = std::make_unique<mqtt::Line>(
       environment_.network, mqtt_address_of(node), memory_.speech,
