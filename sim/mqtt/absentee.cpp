@@ -82,7 +82,7 @@ void Absentee::connect() {
   line_->send(memory_.speech.connect(
       {client_id(), clean_, kAbsenteeKeepAlive, mqtt::u8(0x11) + mqtt::u32(seconds)}));
   timer_.set(kFirstWait * (1U << std::min(unanswered_connects_, kMostDoublings)), [this] {
-    ++unanswered_connects_;
+    if (unanswered_connects_ < kRandomTries) ++unanswered_connects_;
     stay_away({});
   });
 }
