@@ -16,8 +16,10 @@ inline thread_local void (*on_sometimes)(bool condition, std::string_view name) 
 
 /// Says that `condition` must be true in some run of a sweep. The sweep fails if its runs come to
 /// this call and the condition never holds. Faults can be aimed at the moments when it does.
-inline void sometimes(bool condition, std::string_view name) {
+/// Returns `condition`.
+inline bool sometimes(bool condition, std::string_view name) {
   if (detail::on_sometimes != nullptr) detail::on_sometimes(condition, name);
+  return condition;
 }
 
 namespace sim {
