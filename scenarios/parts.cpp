@@ -1,5 +1,8 @@
 // This scenario is written as an application's own would be. Meters publish readings into a queue,
-// and workers add them to a state, which is upgraded meanwhile, and answer each meter.
+// and workers add them to a state, which is upgraded meanwhile, and answer each meter. A handler
+// counts visits in the same state, and is upgraded too.
+
+#include <fmt/format.h>
 
 #include <map>
 #include <memory>
@@ -39,6 +42,7 @@ struct ReadingsAsText {
   }
   static std::string query(const std::string& count, const std::string& /*meter*/) { return count; }
   static std::string migrate(std::uint64_t count) { return std::to_string(count); }
+  static std::string upgrade_result(std::uint64_t count) { return std::to_string(count); }
   static std::uint64_t downgrade_result(const std::string& count) { return std::stoull(count); }
   static std::uint64_t downgrade_answer(const std::string& count) { return std::stoull(count); }
 };
@@ -97,6 +101,39 @@ void check_meters(Caller& auditor, MeterNotes& notes) {
   }
 }
 
+struct Visit {
+  static constexpr Event type{"parts.Visit"};
+  std::uint64_t round = 0;
+  void serialize(auto& archive) { archive(round); }
+};
+
+struct VisitCounted {
+  static constexpr Event type{"parts.VisitCounted"};
+  std::string count;
+  void serialize(auto& archive) { archive(count); }
+};
+
+/// A redelivery may go to the other version, which must learn the same count.
+template <class R>
+struct VisitCounter {
+  void handle(const Visit& /*visit*/, Context& context) const {
+    const auto count = context.execute<R>("readings", "visits").value();
+    context.sleep(std::chrono::milliseconds(300));
+    context.publish(VisitCounted{fmt::to_string(count)});
+  }
+  static void build(ApplicationBuilder& builder) {
+    builder.consumer({.name = "visits"}).add(VisitCounter{});
+  }
+};
+
+void check_visits(Application& auditor) {
+  std::set<std::string> counts;
+  for (const VisitCounted& each : sim::logged<VisitCounted>(auditor)) counts.insert(each.count);
+  for (std::size_t count = sim::logged<Visit>(auditor).size(); count > 0; --count)
+    sim::expect(counts.contains(fmt::to_string(count)),
+                fmt::format("No visit was number {}.", count));
+}
+
 void deploy_parts(sim::Deployment& deployment) {
   const auto notes = std::make_shared<MeterNotes>();
   const auto read = [notes](MqttDevice& meter, std::uint64_t round) {
@@ -118,6 +155,13 @@ void deploy_parts(sim::Deployment& deployment) {
       .device("meter",
               {.act = read, .filters = {"thanks/#"}, .receive = receive, .rounds = {6, 12}})
       .worker("bookkeeper", {.queue = "readings-in", .prefetch = 2}, book_reading)
+      .application("counter", VisitCounter<Readings>::build, {1, 2})
+      .upgrade_application("counter", VisitCounter<ReadingsAsText>::build)
+      .workload(
+          "visitor",
+          [](Application& visitor, std::uint64_t round) { visitor.publish(Visit{round}).get(); },
+          {6, 12})
+      .invariant("visits", check_visits)
       .check("counts", [notes](Caller& auditor) { check_meters(auditor, *notes); });
 }
 
@@ -126,7 +170,7 @@ void deploy_parts(sim::Deployment& deployment) {
 sim::Scenario parts() {
   return {.name = "parts",
           .deploy = deploy_parts,
-          .summary = "MQTT devices, queue workers, and a state whose reducer is upgraded"};
+          .summary = "MQTT devices, queue workers, and a handler and a reducer that are upgraded"};
 }
 
 }  // namespace weir::scenarios

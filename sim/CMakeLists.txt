@@ -24,7 +24,7 @@ weir_library(weir_sim_checks checks/checks.cpp checks/cluster/convergence.cpp
   checks/state/register_search.cpp checks/queues/dead_letters.cpp checks/streams/isolation.cpp
   checks/queues/leases.cpp checks/queues/queue.cpp checks/queues/queue_counts.cpp
   checks/streams/retention.cpp checks/streams/routing.cpp checks/streams/subscription.cpp
-  checks/streams/readers.cpp checks/streams/timeline.cpp checks/wording.cpp
+  checks/streams/live_routes.cpp checks/streams/readers.cpp checks/streams/timeline.cpp checks/wording.cpp
   checks/tracking/expected_handlings.cpp checks/tracking/position.cpp checks/tracking/requests.cpp
   checks/tracking/tracking.cpp checks/tracking/record.cpp checks/cluster/bounded.cpp
   checks/meanings.cpp checks/cluster/promises.cpp checks/protocols/mqtt.cpp

@@ -55,6 +55,7 @@ namespace weir {
   X(write_refused_for_space)        \
   X(leadership_returned)            \
   X(program_upgraded)               \
+  X(replayed_result_converted)      \
   X(stale_bindings_refused)         \
   X(write_withdrawn)                \
   X(unfed_write_refused)            \

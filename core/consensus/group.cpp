@@ -227,11 +227,21 @@ void Group::tick() {
   // Guard, lasting invitation: a candidate that the leader invited would go on overriding every
   // later leader. The invitation holds for one election.
   if (raft_state(raft_.get()) == RAFT_CANDIDATE) raft_->candidate_state.disrupt_leader = false;
+  begin_again_with_pre_vote();
   raft_event event = event_of(RAFT_TIMEOUT);
   // Every follower must be told of quiescence, even one that has only just been sent something.
   quiescence_declared_ ? step_with_heartbeats(event, {}) : step(event, {});
   if (transfer_ && clock_.now() >= transfer_->deadline) transfer_.reset();
   resign_if_disk_stalled();
+}
+
+void Group::begin_again_with_pre_vote() {
+  // Guard, lone candidate: once past its pre-vote, a candidate would raise its term and write to
+  // its disk at each timeout for as long as it is cut off, and depose the leader on its return.
+  if (raft_state(raft_.get()) != RAFT_CANDIDATE) return;
+  auto& candidacy = raft_->candidate_state;
+  const auto waited = library_time(clock_.now()) - raft_->election_timer_start;
+  if (waited >= candidacy.randomized_election_timeout) candidacy.in_pre_vote = true;
 }
 
 void Group::resign_if_disk_stalled() {

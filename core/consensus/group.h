@@ -136,6 +136,7 @@ class Group {
   void store_hard_state();
   void store_entries(const raft_update& update, Offered offered);
   void advance_transfer();
+  void begin_again_with_pre_vote();
   void resign_if_disk_stalled();
   [[nodiscard]] std::uint64_t library_time(MonotonicTime time) const;
 

@@ -55,14 +55,15 @@ bool Group::quiescent_as_follower() {
   const std::optional<Contact> contact =
       leader() == NodeId() ? std::nullopt : host_.contact(leader());
   // A node that has reconnected may have restarted, and then no longer leads.
-  if (!contact || contact->since > *quiescence_heard_ ||
-      now - *quiescence_heard_ > 2 * slowdown_ * kLongestQuiescence) {
+  if (!contact || contact->since > *quiescence_heard_) {
     quiescence_heard_.reset();
     return false;
   }
   const MonotonicTime heard = std::max(contact->latest, *quiescence_heard_);
   raft_->election_timer_start = library_time(heard);
-  return now - heard < election_timeout();
+  // The leader gets an election timeout to renew it, since both may have been paused together.
+  if (now - *quiescence_heard_ > 2 * slowdown_ * kLongestQuiescence) quiescence_heard_.reset();
+  return quiescence_heard_ && now - heard < election_timeout();
 }
 
 void Group::end_quiescence_for(NodeId candidate, Term term, const RequestVote& request) {

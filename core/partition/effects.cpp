@@ -112,11 +112,11 @@ std::optional<wire::Receipt> Effects::find(const wire::Effect& effect,
   return find_above_floor(*unowned, effect);
 }
 
-wire::Receipt* Effects::kept(const wire::Effect& effect) {
+Record* Effects::kept(const wire::Effect& effect) {
   Sequences::Entry* entry = recall(effect);
   if (entry == nullptr || entry->second.generation != effect.generation) return nullptr;
   const auto found = entry->second.records.find(key_of(effect));
-  return found == entry->second.records.end() ? nullptr : &found->second.receipt;
+  return found == entry->second.records.end() ? nullptr : &found->second;
 }
 
 bool Effects::put_away_longest_silent(const wire::Effect& effect) {
@@ -185,7 +185,8 @@ void Effects::keep_latest(Sequences::Entry& entry, const wire::Effect& effect) {
   sequences_.forget(entry, oldest, std::next(oldest));
 }
 
-void Effects::record(const wire::Effect& effect, const wire::Receipt& receipt) {
+void Effects::record(const wire::Effect& effect, const wire::Receipt& receipt,
+                     std::uint32_t result_version) {
   Sequences::Entry* entry = sequences_.find(sender_of(effect));
   if (entry == nullptr) {
     entry = &sequences_.add(sender_of(effect), {.numbering = effect.numbering,
@@ -194,7 +195,10 @@ void Effects::record(const wire::Effect& effect, const wire::Receipt& receipt) {
   }
   if (effect.keeps_latest()) keep_latest(*entry, effect);
   entry->second.floors.try_emplace(effect.segment, effect.floor);
-  sequences_.keep(*entry, key_of(effect), {receipt, {}, {}}, {PartitionTime(), receipt.sequence});
+  // Version 1 kept none.
+  const Digest version(sequences_.table().started() ? result_version : 0);
+  sequences_.keep(*entry, key_of(effect), {receipt, version, {}},
+                  {PartitionTime(), receipt.sequence});
 }
 
 }  // namespace weir::partition

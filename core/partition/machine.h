@@ -75,6 +75,15 @@ class Machine : public Interface {
   virtual Result<std::string> apply_whole(const Bytes& run, WallTime stamp) {
     return apply(run, stamp);
   }
+  /// Names the encoding in which the command's sender expects its result. Zero if there is only
+  /// one.
+  [[nodiscard]] virtual std::uint32_t result_version(const Bytes& /*command*/) const { return 0; }
+  /// Converts a result from one such encoding to another.
+  [[nodiscard]] virtual Result<std::string> convert_result(const std::string& result,
+                                                           std::uint32_t /*from*/,
+                                                           std::uint32_t /*to*/) const {
+    return result;
+  }
   /// Whether `apply` runs an application's code, which may turn out not to be deterministic. The
   /// replicas then compare digests before each answer and each checkpoint.
   [[nodiscard]] virtual bool runs_program() const { return false; }

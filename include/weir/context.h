@@ -249,11 +249,7 @@ class Context : public Services {
                     std::nullopt, detail::fingerprint_of<R>()})
         .map([](const Receipt& receipt) -> Result<detail::OutputOf<R>> {
           if (!receipt.applied) return reject(receipt.result);
-          auto output = detail::decode_for<R, detail::OutputOf<R>>(receipt.result);
-          if (output || !receipt.replayed) return output;
-          return fail(ErrorCode::conflict,
-                      "the command was applied for an earlier delivery, whose reducer had another "
-                      "type of result");
+          return detail::decode_for<R, detail::OutputOf<R>>(receipt.result);
         });
   }
   /// Sends an encoded command to a state, without waiting.

@@ -114,6 +114,9 @@ void expose_replicas(Exposition& out, const node::Readings& read) {
   out.gauge("weir_lost_replicas", read.lost, "Those that it cannot use, and that await a copy.");
   out.gauge("weir_underreplicated_partitions", read.underreplicated,
             "Partitions of the cluster with a replica that is down or missing.");
+  out.gauge(
+      "weir_partitions_due_to_grow", read.due_to_grow,
+      "Partitions with fewer replicas than the cluster has room for, while all nodes are up.");
   out.gauge("weir_follower_lag_entries", read.lag,
             "The most log entries that a follower of this node lacks.");
   out.counter("weir_elections_won_total", read.elections_won, "Terms that this node has led.");

@@ -47,7 +47,8 @@ constexpr std::array kCheckers{
 
 }  // namespace
 
-std::optional<Failure> run_checks(const Evidence& evidence, CheckCounts& counts) {
+std::optional<Failure> run_checks(const Evidence& evidence, CheckCounts& counts,
+                                  Share* live_publishes) {
   const Case run(evidence);
   std::optional<Failure> failure;
   for (const Checker& checker : kCheckers) {
@@ -60,6 +61,7 @@ std::optional<Failure> run_checks(const Evidence& evidence, CheckCounts& counts)
       failure->check = name(checker.check);
     }
     counts[static_cast<std::size_t>(checker.check)] += judge.comparisons();
+    if (live_publishes != nullptr) live_publishes->add(judge.live_publishes);
     if (failure) break;
   }
   return failure;

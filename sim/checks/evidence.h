@@ -109,6 +109,10 @@ struct Evidence {
   std::vector<FaultWindow> fault_windows;
   /// By host, when either end of any of its connections was closed.
   std::map<std::string, std::vector<Duration>, std::less<>> closings;
+  /// What each connection has carried from its dialler, and the hosts of the nodes.
+  std::vector<Passage> passages;
+  std::vector<std::string> nodes;
+  Duration link_timeout{};
   /// By client, when it was killed.
   std::map<std::string, Moment, std::less<>> deaths;
   std::size_t max_subscription_bytes = 0;

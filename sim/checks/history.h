@@ -13,6 +13,7 @@
 
 #include "sim/checks/state/instruction.h"
 #include "sim/plan/names.h"
+#include "sim/world/passage.h"
 #include "weir/client.h"
 
 namespace weir::sim {
@@ -128,6 +129,8 @@ struct Subscribe {
   std::string namespace_name;
   SubscribeOptions options;
   Spread answer{};
+  /// The answer came from one of these.
+  std::vector<EndpointId> answered_by{};
 };
 struct Receive {
   Handle subscription;

@@ -28,6 +28,17 @@ struct Failure {
   std::vector<std::string> logged{};
 };
 
+/// Of all the cases that a check is for, those in which it would have noticed a broken promise.
+struct Share {
+  std::uint64_t judged = 0;
+  std::uint64_t all = 0;
+
+  void add(const Share& more) {
+    judged += more.judged;
+    all += more.all;
+  }
+};
+
 /// Counts the comparisons of one check, and ends it at the first that fails by throwing `Failure`.
 class Judge {
  public:
@@ -43,6 +54,8 @@ class Judge {
   }
 
   [[nodiscard]] std::uint64_t comparisons() const { return comparisons_; }
+
+  Share live_publishes;
 
  private:
   [[noreturn]] static void convict(std::string sentence, std::initializer_list<Witness> proof);

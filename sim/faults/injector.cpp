@@ -209,6 +209,7 @@ std::optional<reports::Incident> ActiveFault::incident() const {
 }
 
 void Injector::start() {
+  stage_.origin = stage_.world.now();
   for (const FaultPlan& fault : stage_.plan.faults) {
     if (fault.aim == Aim::none) {
       stage_.world.after(fault.at, [this, &fault] { fire(fault, {}); });

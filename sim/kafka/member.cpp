@@ -134,20 +134,30 @@ void KafkaMember::fetch(KafkaLink& link, std::int32_t partition) {
 }
 
 void KafkaMember::commit(KafkaLink& link, std::int32_t partition, std::int64_t offset) {
+  const Token token{generation_, id_};
+  if (tokens_.empty() || tokens_.back() != token) tokens_.push_back(token);
+  const auto status = commit(link, token, partition, offset);
+  if (status) stands(link, *status, "OffsetCommit");
+}
+
+std::optional<kafka::Status> KafkaMember::commit(KafkaLink& link, const Token& token,
+                                                 std::int32_t partition, std::int64_t offset) {
+  const auto& [generation, id] = token;
   using kafka::OffsetCommit;
   std::deque<KafkaCommit>& all = stage_.journal.evidence.kafka.commits;
   const OffsetCommit request{
-      group_, generation_, id_, {{kKafkaTopic, {{partition, offset, std::to_string(all.size())}}}}};
+      group_, generation, id, {{kKafkaTopic, {{partition, offset, std::to_string(all.size())}}}}};
   KafkaCommit& record =
-      all.emplace_back(KafkaCommit{group_, generation_, partition, offset, stage_.journal.now()});
+      all.emplace_back(KafkaCommit{group_, generation, partition, offset, stage_.journal.now()});
   link.note(
-      fmt::format("commits {} for partition {} in generation {}", offset, partition, generation_));
+      fmt::format("commits {} for partition {} in generation {}", offset, partition, generation));
   const auto response = link.ask(link.home(), request, link.draw_version<OffsetCommit>(1));
-  if (!response) return;
+  if (!response) return std::nullopt;
   const kafka::Status status = response->topics.at(0).partitions.at(0).status;
   record.refused =
       status != kafka::Status::none && status != kafka::Status::coordinator_not_available;
-  if (stands(link, status, "OffsetCommit")) record.acknowledged = stage_.journal.now();
+  if (status == kafka::Status::none) record.acknowledged = stage_.journal.now();
+  return status;
 }
 
 void KafkaMember::poll(KafkaLink& link) {
@@ -184,6 +194,8 @@ void KafkaMember::work(Session& session) {
   while (pace_.next_round(session)) {
     poll(link);
     if (rng.percent(4)) inspect(link);
+    if (tokens_.size() > 1 && rng.percent(task_.mischief_percent))
+      commit(link, tokens_[rng.below(tokens_.size() - 1)], 0, 0);
     if (!rng.percent(task_.mischief_percent / 3)) continue;
     rng.percent(60) ? leave(link) : session.sleep(rng.between({}, 2 * session_timeout_));
   }

@@ -24,6 +24,8 @@ class KafkaMember {
 
  private:
   using Positions = std::map<std::int32_t, std::int64_t>;
+  /// A generation, and the member's id in it.
+  using Token = std::pair<std::int32_t, std::string>;
 
   /// Whether the consumer group has accepted the request. A member that is out of the group forgets
   /// its assignment.
@@ -32,6 +34,9 @@ class KafkaMember {
   std::optional<Positions> committed(KafkaLink& link);
   void fetch(KafkaLink& link, std::int32_t partition);
   void commit(KafkaLink& link, std::int32_t partition, std::int64_t offset);
+  /// Nothing if there was no answer.
+  std::optional<kafka::Status> commit(KafkaLink& link, const Token& token, std::int32_t partition,
+                                      std::int64_t offset);
   void poll(KafkaLink& link);
   void leave(KafkaLink& link);
   void inspect(KafkaLink& link);
@@ -43,6 +48,8 @@ class KafkaMember {
   Duration session_timeout_;
   std::string id_;
   std::int32_t generation_ = -1;
+  /// Those that it has committed with, in order.
+  std::vector<Token> tokens_;
   /// The positions in the member's assigned partitions. Nothing while the member has to join.
   std::optional<Positions> positions_;
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <type_traits>
 #include <utility>
 
@@ -240,6 +241,7 @@ Operation& Journal::invoke(std::string task, Call call) {
   History& history = evidence.history;
   history.push_back({history.size() + 1, std::move(task), std::move(call), now()});
   Operation& operation = history.back();
+  world_.idleness().keep_awake_until(world_.now() + kLiveDelay);
   hash_ = mix(hash_ + operation.call.index(), operation.task);
   if (printer_) {
     print(operation.task, fmt::format("#{} {}", operation.number, describe_call(operation)), {},
@@ -251,6 +253,10 @@ Operation& Journal::invoke(std::string task, Call call) {
 void Journal::complete(Operation& operation, std::optional<Error> error) {
   operation.completed = now();
   operation.error = std::move(error);
+  if (auto* subscribe = std::get_if<call::Subscribe>(&operation.call)) {
+    const auto host = std::ranges::find(world_.hosts(), operation.host(), &Host::name);
+    subscribe->answered_by = world_.fabric().just_heard(host->id());
+  }
   const std::string result = describe_result(operation);
   hash_ = mix(hash_ + operation.number, result);
   if (printer_) {

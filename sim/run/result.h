@@ -32,6 +32,8 @@ struct Counts {
   FaultCounts faults{};
   CheckCounts checks{};
   ProbeCounts probes{};
+  /// The publishes that had a subscriber.
+  Share live_publishes;
   /// Of a partition without a leader, in percent of the bound. For many runs, the greatest.
   std::uint64_t longest_failover_percent = 0;
   /// Of the turns of the nodes' loops. For many runs, the greatest.

@@ -411,6 +411,8 @@ std::optional<Failure> perform(Director& director) {
     for (const Host& host : stage.world.hosts()) {
       stage.journal.evidence.closings[host.name()] = stage.world.fabric().closings(host.id());
     }
+    if (stage.plan.has(Workload::subscribe))
+      stage.journal.evidence.passages = stage.world.fabric().passages();
     record_clock_spread(stage);
     name_partitions(stage);
     stage.world.shut_down();
@@ -484,7 +486,7 @@ RunResult run(const Plan& plan, Printer printer, reports::Recording* recording, 
         "{} the run ends, in event {}", format_time(stage.world.now()), result.failure->event));
   } else {
     *pulse = 0;
-    result.failure = run_checks(stage.journal.evidence, counts.checks);
+    result.failure = run_checks(stage.journal.evidence, counts.checks, &counts.live_publishes);
     if (result.failure) name_partitions_in(stage, *result.failure);
     if (!result.failure) result.failure = check_path(plan, director->injector(), result);
   }

@@ -20,6 +20,9 @@ Stage::Stage(const Plan& script, Printer printer, Deployed deployed)
   journal.recovery_time = 2 * plan.tuning.link_timeout + std::chrono::seconds(6);
   // A link that has died in silence must time out, and then a few elections may be split.
   journal.evidence.failover_bound = plan.tuning.link_timeout + 6 * plan.tuning.election_timeout;
+  journal.evidence.link_timeout = plan.tuning.link_timeout;
+  for (const Server& server : cluster.servers())
+    journal.evidence.nodes.push_back(server.host().name());
   journal.evidence.safety_only = plan.safety_only;
   if (plan.safety_only) journal.evidence.fault_windows.push_back({{}, Duration::max() / 2});
   journal.evidence.max_subscription_bytes = plan.limits.max_subscription_bytes;

@@ -152,6 +152,8 @@ struct Stage {
   std::set<NodeId> removed;
   /// By the name of a process, or of the broker.
   std::map<std::string, std::vector<std::string>> addresses;
+  /// When the times of the plan's faults and lulls begin to count.
+  Duration origin{};
   Duration skipped{};
   std::uint64_t tokens = 0;
   bool users_exist = !plan.secured;

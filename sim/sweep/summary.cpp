@@ -94,6 +94,7 @@ void Summary::add(const std::string& scenario, std::uint64_t seed, const std::st
       std::max(total_.longest_failover_percent, counts.longest_failover_percent);
   total_.longest_turn = std::max(total_.longest_turn, counts.longest_turn);
   total_.largest_turn_bytes = std::max(total_.largest_turn_bytes, counts.largest_turn_bytes);
+  total_.live_publishes.add(counts.live_publishes);
   accumulate(total_.operations, counts.operations);
   accumulate(total_.faults, counts.faults);
   accumulate(total_.checks, counts.checks);
@@ -167,6 +168,10 @@ std::string Summary::text(bool verbose) const {
                     median(acknowledged_), median(effective_faults_), milliseconds_per_run());
     text += fmt::format("per core    {:.0f} events/s, {:.0f} checked operations/s\n",
                         per_second(total_.events), per_second(operations()));
+    if (const Share& live = total_.live_publishes; live.all > 0) {
+      text += fmt::format("subscribers {} of {} publishes for them were judged for loss\n",
+                          live.judged, live.all);
+    }
     each_table(total_, [&](std::string_view heading, const auto& rows) {
       text += table_of(heading, rows);
     });
@@ -190,6 +195,8 @@ std::string Summary::json() const {
   object["operations"]["unknown"] = total_.with_status(Status::unknown);
   object["median_acknowledged"] = median(acknowledged_);
   object["median_faults"] = median(effective_faults_);
+  object["live_publishes"] = {{"judged", total_.live_publishes.judged},
+                              {"all", total_.live_publishes.all}};
   object["longest_failover_percent"] = total_.longest_failover_percent;
   object["longest_turn_seconds"] = seconds(total_.longest_turn);
   object["largest_turn_bytes"] = total_.largest_turn_bytes;

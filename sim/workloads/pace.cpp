@@ -19,8 +19,8 @@ bool Pace::next_round(Session& session) {
   const Duration wait = ++round_ == 1 ? task_.start : Duration{};
   session.process().sleep(wait + rng.between({}, task_.rest));
   for (const Lull& lull : plan.lulls) {
-    const Duration left = lull.at + lull.lasts - elapsed();
-    if (elapsed() >= lull.at && left > Duration{}) session.process().sleep(left);
+    const Duration into = stage_.world.now() - stage_.origin - lull.at;
+    if (into >= Duration{} && into < lull.lasts) session.process().sleep(lull.lasts - into);
   }
   return true;
 }

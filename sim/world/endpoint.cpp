@@ -90,7 +90,7 @@ void Endpoint::write(Bytes bytes) {
   lane_.processor().handle(bytes.size());
   peer_->written_ += bytes.size();
   peer_->inbound_.bytes_sent += bytes.size();
-  if (peer_->hearing()) peer_->buffer_.push_back(std::move(bytes));
+  if (peer_->hearing()) peer_->buffer_.push_back({std::move(bytes), scheduler_.now()});
   peer_->take();
   if (unsent() > 0) owes_drained_ = true;
   if (peer_resets_) end(Ending::reset);
@@ -206,7 +206,8 @@ std::string Endpoint::read(std::size_t size) {
   std::string joined;
   joined.reserve(size);
   while (joined.size() < size) {
-    Bytes& next = buffer_.front();
+    passage_.note_read(buffer_.front().time, scheduler_.now());
+    Bytes& next = buffer_.front().bytes;
     const std::string_view part = next.view().substr(0, size - joined.size());
     joined += part;
     if (part.size() == next.size()) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sim/world/link.h"
+#include "sim/world/passage.h"
 #include "sim/world/scheduler.h"
 
 namespace weir::sim {
@@ -16,9 +17,14 @@ namespace weir::sim {
 class Endpoint {
  public:
   /// `inbound` is the link from the peer's host to `host`.
-  Endpoint(Scheduler& scheduler, Scheduler::Lane& lane, HostId host, Link& inbound,
+  Endpoint(EndpointId id, Scheduler& scheduler, Scheduler::Lane& lane, HostId host, Link& inbound,
            const NetworkSpeed& speed)
-      : scheduler_(scheduler), lane_(lane), host_(host), inbound_(inbound), speed_(speed) {}
+      : scheduler_(scheduler),
+        lane_(lane),
+        host_(host),
+        inbound_(inbound),
+        speed_(speed),
+        passage_{id} {}
 
   static void join(Endpoint& dialler, Endpoint& acceptor);
   /// Called once.
@@ -36,6 +42,8 @@ class Endpoint {
   [[nodiscard]] std::optional<Duration> closed_at() const {
     return open_ ? std::nullopt : std::optional(closed_at_);
   }
+  /// Without its hosts and its closings.
+  [[nodiscard]] const Passage& passage() const { return passage_; }
   /// Whether bytes can still flow both ways.
   [[nodiscard]] bool established() const { return hearing() && peer_->hearing(); }
 
@@ -62,6 +70,10 @@ class Endpoint {
     Duration time;
     std::uint64_t end;
   };
+  struct Write {
+    Bytes bytes;
+    Duration time;
+  };
   enum class Ending : std::uint8_t { none, closed, reset };
 
   [[nodiscard]] bool hearing() const { return open_ && !deaf_ && ending_ == Ending::none; }
@@ -84,11 +96,12 @@ class Endpoint {
   HostId host_;
   Link& inbound_;
   const NetworkSpeed& speed_;
+  Passage passage_;
   Endpoint* peer_ = nullptr;
   Socket::Handler* handler_ = nullptr;
 
   /// The peer's writes, from `read_` on.
-  std::deque<Bytes> buffer_;
+  std::deque<Write> buffer_;
   // Positions in the inbound stream: read_ <= taken_ <= written_.
   std::uint64_t read_ = 0;
   std::uint64_t taken_ = 0;

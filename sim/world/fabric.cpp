@@ -131,8 +131,8 @@ void Fabric::answer(Dial attempt) {
 
 Endpoint& Fabric::add_endpoint(Caller owner, HostId remote) {
   std::erase_if(open_, [](const Endpoint* end) { return !end->open(); });
-  open_.push_back(&endpoints_.emplace_back(scheduler_, *owner.lane, owner.host,
-                                           link(remote, owner.host), speed));
+  open_.push_back(&endpoints_.emplace_back(EndpointId(endpoints_.size()), scheduler_, *owner.lane,
+                                           owner.host, link(remote, owner.host), speed));
   open_.back()->certified = sites_[owner.host.value].certified;
   return *open_.back();
 }
@@ -165,6 +165,28 @@ std::vector<Duration> Fabric::closings(HostId host) const {
     if (closed && (end.host() == host || end.peer().host() == host)) times.push_back(*closed);
   }
   return times;
+}
+
+std::vector<Passage> Fabric::passages() const {
+  std::vector<Passage> all;
+  for (const Endpoint& end : endpoints_) {
+    if (end.dialled()) continue;
+    Passage& passage = all.emplace_back(end.passage());
+    passage.from = sites_[end.peer().host().value].name;
+    passage.to = sites_[end.host().value].name;
+    passage.writer_closed = end.peer().closed_at().value_or(Passage::kNot);
+    passage.reader_closed = end.closed_at().value_or(Passage::kNot);
+  }
+  return all;
+}
+
+std::vector<EndpointId> Fabric::just_heard(HostId host) const {
+  std::vector<EndpointId> ends;
+  for (const Endpoint* end : open_) {
+    if (end->host() == host && end->dialled() && end->passage().last_read == scheduler_.now())
+      ends.push_back(end->peer().passage().reader);
+  }
+  return ends;
 }
 
 void Fabric::disconnect(Caller caller) {

@@ -45,6 +45,10 @@ class Fabric {
   [[nodiscard]] bool holds_open(HostId host, HostId peer) const;
   /// When either end of any connection of the host was closed.
   [[nodiscard]] std::vector<Duration> closings(HostId host) const;
+  /// Of each connection that has been accepted, from its dialler.
+  [[nodiscard]] std::vector<Passage> passages() const;
+  /// The accepting ends from which the host has read at this very time.
+  [[nodiscard]] std::vector<EndpointId> just_heard(HostId host) const;
 
   /// Closes a dead process's listeners and connections, in silence if its host is off.
   void disconnect(Caller caller);

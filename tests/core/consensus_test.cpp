@@ -139,6 +139,17 @@ TEST(Guard, InvitationToCampaignLastsOneElection) {
   EXPECT_FALSE(member.take<RequestVote>(kThird).at(0).second.invited);
 }
 
+TEST(Guard, LoneCandidateKeepsItsTerm) {
+  Member member;
+  member.receive(kSecond, 1, AppendEntries{at(1, 1), LogIndex(1), {}});
+  member.receive(kSecond, 1, TimeoutNow{at(1, 1)});
+  member.sync();
+  member.tick(100);
+  member.sync();
+  EXPECT_EQ(member.group.hard_state().term, Term(2));
+  EXPECT_TRUE(member.take<RequestVote>(kThird).back().second.pre_vote);
+}
+
 TEST(Hosting, VoteIsHeldUntilItIsDurable) {
   Member member;
   member.receive(kSecond, 2, RequestVote{at(1, 1), false, false});

@@ -46,6 +46,10 @@ struct CounterV2 : CounterV1 {
   static std::int64_t downgrade_answer(std::int64_t total) { return total / 100; }
 };
 
+struct CounterV2WithResults : CounterV2 {
+  static std::int64_t upgrade_result(std::int64_t units) { return units * 100; }
+};
+
 /// Takes in what version 2 could not.
 struct CounterV3 : CounterV1 {
   using Previous = CounterV2;

@@ -40,9 +40,9 @@ Result<std::string> Listeners::open(frontends::Port& port) {
 bool Listeners::admits(const Endpoint& endpoint, const Socket& socket) {
   // Unless another listener admits anonymous clients, the connection refuses them, with a CONNACK.
   if (endpoint.admit_anonymous || !config_.admit_anonymous) return true;
-  if (socket.peer_identity() || has_users()) return true;
-  complain(endpoint, has_catalog() ? "no user is defined yet, so a client needs a certificate"
-                                   : "the node does not know its users yet");
+  if (socket.peer_identity() || gateway_.has_users()) return true;
+  complain(endpoint, gateway_.serves() ? "no user is defined yet, so a client needs a certificate"
+                                       : "the node does not know its users yet");
   return false;
 }
 
@@ -53,7 +53,7 @@ std::optional<http::Refusal> Listeners::judge_origin(const Endpoint& endpoint,
                                                      const http::Request& request,
                                                      bool certified) const {
   const std::optional<std::string_view> origin = request.field("origin");
-  if (!origin || (has_users() && !certified)) return std::nullopt;
+  if (!origin || (gateway_.has_users() && !certified)) return std::nullopt;
   const std::string host = http::host_of(*origin);
   // Any site can point its own name at 127.0.0.1, so on loopback the same host proves nothing.
   const bool same_host =
@@ -62,7 +62,7 @@ std::optional<http::Refusal> Listeners::judge_origin(const Endpoint& endpoint,
     return allowed == "*" || http::lower_case(allowed) == http::lower_case(*origin);
   });
   if (same_host || listed || http::names_loopback(host)) return std::nullopt;
-  if (!certified && !has_catalog())
+  if (!certified && !gateway_.serves())
     return http::Refusal{503, "the node does not know its users yet"};
   return http::Refusal{
       403, fmt::format("a page from {:?} may not connect {}; allow it with --mqtt-origin",

@@ -23,8 +23,6 @@ class Listeners {
   Result<std::string> open(frontends::Port& port);
 
  private:
-  [[nodiscard]] bool has_catalog() const { return gateway_.serves(); }
-  [[nodiscard]] bool has_users() const { return gateway_.has_users(); }
   [[nodiscard]] bool admits(const Endpoint& endpoint, const Socket& socket);
   [[nodiscard]] std::optional<http::Refusal> judge_origin(const Endpoint& endpoint,
                                                           const http::Request& request,

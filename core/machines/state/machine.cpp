@@ -146,6 +146,29 @@ Result<std::string> Machine::apply(const Bytes& command, WallTime /*stamp*/) {
   return result;
 }
 
+std::uint32_t Machine::result_version(const Bytes& command) const {
+  const std::optional<wire::StateCall> call = decode<wire::StateCall>(command);
+  if (!call) return 0;
+  return is_for_previous(*call).value_or(true) ? call->version : version();
+}
+
+Result<std::string> Machine::convert_result(const std::string& result, std::uint32_t from,
+                                            std::uint32_t to) const {
+  const std::optional<Fingerprint>& previous = header_.binding.previous;
+  Result<std::string> converted = fail(ErrorCode::incompatible, "the versions are too far apart");
+  if (to == version()) {
+    converted = convert(std::bind_front(&Program::upgrade_result, current_, from), result);
+  } else if (from == version() && previous && to == previous->version) {
+    converted = convert(std::bind_front(&Program::downgrade_result, current_), result);
+  }
+  tracer_.probe(Probe::replayed_result_converted, converted.has_value());
+  if (converted) return converted;
+  return fail(ErrorCode::conflict,
+              fmt::format("the command was applied for a handler of version {}, and its result "
+                          "cannot be given to one of version {}: {}",
+                          from, to, converted.error().message));
+}
+
 partition::Readiness Machine::readiness(const Bytes& /*query*/) const {
   return partition::Readiness::current;
 }

@@ -49,6 +49,9 @@ class Machine final : public partition::Machine {
                                    std::size_t max_message_bytes) const override;
   void fetch(const Bytes& command) override;
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;
+  [[nodiscard]] std::uint32_t result_version(const Bytes& command) const override;
+  [[nodiscard]] Result<std::string> convert_result(const std::string& result, std::uint32_t from,
+                                                   std::uint32_t to) const override;
   [[nodiscard]] bool runs_program() const override { return true; }
   void observe(const std::function<void(partition::Computation)>& observer) override {
     observer_ = observer;

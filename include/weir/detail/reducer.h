@@ -285,6 +285,20 @@ class SuccessorProgram final : public ReducerProgram<R> {
     });
   }
 
+  [[nodiscard]] Result<std::string> upgrade_result(std::uint32_t version,
+                                                   std::string_view result) const override {
+    if (version != static_cast<std::uint32_t>(Old::version))
+      return fail(ErrorCode::incompatible, "that is not the previous version");
+    if constexpr (requires { &R::upgrade_result; }) {
+      return convert<Old, OutputOf<Old>, R, OutputOf<R>>(
+          result, [](auto old) { return R::upgrade_result(std::move(old)); });
+    } else if constexpr (std::same_as<OutputOf<Old>, OutputOf<R>>) {
+      return Program::upgrade_result(version, result);
+    } else {
+      return fail(ErrorCode::incompatible, "the reducer has no upgrade_result");
+    }
+  }
+
   [[nodiscard]] Result<std::string> downgrade_answer(std::string_view answer) const override {
     return convert<R, AnswerOf<R>, Old, AnswerOf<Old>>(answer, [](auto own) {
       if constexpr (requires { &R::downgrade_answer; }) {

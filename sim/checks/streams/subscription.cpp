@@ -1,10 +1,12 @@
-// A subscriber gets only what matches, each publisher's messages in order, and none twice. Outside
-// of faults it gets all of it, or just one member of its group does.
+// A subscriber gets only what matches, each publisher's messages in order, and none twice. Unless
+// a fault touches a message's way it gets all of it, or just one member of its group does.
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
 #include "sim/checks/checks.h"
+#include "sim/checks/streams/live_routes.h"
 
 namespace weir::sim {
 namespace {
@@ -23,6 +25,11 @@ struct Subscriber {
   /// The first call that failed, and when its owner knew that it had ended.
   const Operation* failure = nullptr;
   Moment ended = kNever;
+  /// Its call of `unsubscribe`, and its last call that was answered.
+  const Operation* left = nullptr;
+  const Operation* last_answered = nullptr;
+  /// By task and by client, the latest publish that has arrived and was made only once.
+  std::map<std::string_view, const Operation*> latest{};
 
   [[nodiscard]] bool wants(const call::Publish& publish) const {
     return publish.namespace_name == request->namespace_name &&
@@ -31,6 +38,15 @@ struct Subscriber {
   [[nodiscard]] bool active_before(const Operation& publish) const {
     return opening->answered() && request->answer.behind.empty() &&
            opening->completed < publish.invoked;
+  }
+  /// Whether a later message of the same publisher shows that this one is not merely late.
+  [[nodiscard]] const Operation* successor_of(const Operation& publish) const {
+    const auto after = [this](std::string_view publisher, Moment moment) {
+      const auto found = latest.find(publisher);
+      return found != latest.end() && found->second->invoked > moment ? found->second : nullptr;
+    };
+    const Operation* of_task = after(publish.task, publish.invoked);
+    return of_task != nullptr ? of_task : after(publish.client(), publish.completed);
   }
   [[nodiscard]] std::size_t copies_of(const Message& message) const {
     const auto found = arrivals.find(token_of(message));
@@ -43,6 +59,7 @@ void add_receive(Subscriber& subscriber, const Operation& operation, const call:
     subscriber.failure = &operation;
     subscriber.ended = std::min(subscriber.ended, operation.completed);
   }
+  if (operation.answered()) subscriber.last_answered = &operation;
   if (operation.answered() && receive.answer.empty() && receive.wait >= kLiveDelay) {
     subscriber.drained = &operation;
   }
@@ -66,8 +83,9 @@ std::map<Handle, Subscriber> subscribers_in(const Evidence& evidence) {
     } else if (const auto* receive = std::get_if<call::Receive>(&operation.call)) {
       add_receive(all.at(receive->subscription), operation, *receive);
     } else if (const auto* leave = std::get_if<call::Unsubscribe>(&operation.call)) {
-      Moment& ended = all.at(leave->subscription).ended;
-      ended = std::min(ended, operation.invoked);
+      Subscriber& leaver = all.at(leave->subscription);
+      leaver.ended = std::min(leaver.ended, operation.invoked);
+      leaver.left = &operation;
     }
   }
   return all;
@@ -76,25 +94,28 @@ std::map<Handle, Subscriber> subscribers_in(const Evidence& evidence) {
 class SubscriptionCheck {
  public:
   SubscriptionCheck(const Case& run, Judge& judge)
-      : run_(run), judge_(judge), subscribers_(subscribers_in(run.evidence)) {}
+      : run_(run),
+        judge_(judge),
+        routes_(run.evidence),
+        subscribers_(subscribers_in(run.evidence)) {}
 
   void run() {
     std::map<std::pair<std::string_view, std::string_view>, Group> groups;
     for (const Operation& operation : run_.evidence.history) {
       if (std::holds_alternative<call::Publish>(operation.call)) publishes_.push_back(&operation);
     }
-    for (const auto& [handle, subscriber] : subscribers_) {
+    for (auto& [handle, subscriber] : subscribers_) {
       check_received(subscriber);
       if (subscriber.failure != nullptr) check_ending(subscriber);
       const call::Subscribe& request = *subscriber.request;
       if (request.options.share.empty()) {
         check_group({&subscriber});
-        check_gaps(subscriber);
       } else {
         groups[{request.namespace_name, request.options.share}].push_back(&subscriber);
       }
     }
     for (const auto& [name, members] : groups) check_group(members);
+    judge_.live_publishes = {judged_.size(), attended_.size()};
   }
 
  private:
@@ -104,24 +125,27 @@ class SubscriptionCheck {
     return run_.evidence.calm(party.host(), from, to);
   }
 
-  /// Whether nothing can have kept the publish from these subscribers.
-  [[nodiscard]] bool went_smoothly(const Operation& publish, const Group& members) const {
-    const auto undisturbed = [&](const Operation& party) {
-      return calm(party, publish.invoked.time, publish.completed.time + kLiveDelay);
-    };
-    // Its publisher was told of a failure, as when a handoff outlasts a short timeout.
+  /// If not, its publisher was told of a failure, as when a handoff outlasts a short timeout.
+  [[nodiscard]] static bool succeeded(const Operation& publish) {
     const auto timed_out = [](const Copy& copy) {
       const auto* refused = std::get_if<Refused>(&copy.outcome);
       return refused != nullptr && refused->error.code == ErrorCode::unavailable;
     };
     return publish.answered() && publish.status() != Status::unknown &&
-           std::ranges::none_of(std::get<call::Publish>(publish.call).answer.copies, timed_out) &&
-           undisturbed(publish) && std::ranges::all_of(members, [&](const Subscriber* each) {
-             return undisturbed(*each->opening);
-           });
+           std::ranges::none_of(std::get<call::Publish>(publish.call).answer.copies, timed_out);
   }
 
-  void check_received(const Subscriber& subscriber) {
+  /// Whether no fault was anywhere near the publish and these subscribers.
+  [[nodiscard]] bool went_smoothly(const Operation& publish, const Group& members) const {
+    const auto undisturbed = [&](const Operation& party) {
+      return calm(party, publish.invoked.time, publish.completed.time + kLiveDelay);
+    };
+    return succeeded(publish) && undisturbed(publish) &&
+           std::ranges::all_of(members,
+                               [&](const Subscriber* each) { return undisturbed(*each->opening); });
+  }
+
+  void check_received(Subscriber& subscriber) {
     const SubscribeOptions& options = subscriber.request->options;
     std::unordered_map<std::string_view, std::size_t> copies;
     // By client, the publishes that have arrived.
@@ -148,50 +172,54 @@ class SubscriptionCheck {
                     "A subscriber got two messages of {} against the order of its calls.",
                     first->client());
       earlier.push_back(first);
+      for (const std::string_view publisher : {std::string_view(first->task), first->client()}) {
+        const Operation*& latest = subscriber.latest[publisher];
+        if (latest == nullptr || latest->invoked < first->invoked) latest = first;
+      }
     }
   }
 
-  /// A later message of the same task shows that an earlier one is not merely late.
-  void check_gaps(const Subscriber& subscriber) {
-    std::map<std::string_view, const Operation*> missing;
-    for (const Operation* operation : publishes_) {
-      const auto& publish = std::get<call::Publish>(operation->call);
-      if (!subscriber.wants(publish)) continue;
-      if (subscriber.copies_of(publish.message) == 0) {
-        if (subscriber.active_before(*operation) && went_smoothly(*operation, {&subscriber})) {
-          missing.try_emplace(operation->task, operation);
-        }
-      } else if (run_.ledger.publishes_of(publish.message).size() == 1) {
-        const Operation* lost = missing[operation->task];
-        judge_.expect(lost == nullptr, {subscriber.opening, lost, operation},
-                      "A subscriber missed a message, and got a later one of the same task.");
-        missing.erase(operation->task);
-      }
-    }
+  /// Whether the member would have said so, had the message come to it.
+  [[nodiscard]] bool would_tell(const Subscriber& member, const Operation& publish) const {
+    const Operation* drained = member.drained;
+    return member.successor_of(publish) != nullptr ||
+           (drained != nullptr && drained->invoked > publish.completed &&
+            calm(*drained, drained->invoked.time, drained->completed.time));
   }
 
   /// Whether some member must have got it, and would have said so.
   [[nodiscard]] bool is_due(const Group& members, const Operation& publish) const {
-    if (!went_smoothly(publish, members)) return false;
+    if (!succeeded(publish)) return false;
+    const bool smooth = went_smoothly(publish, members);
     bool attended = false;
     for (const Subscriber* member : members) {
+      const Operation& opening = *member->opening;
       if (!member->wants(std::get<call::Publish>(publish.call))) continue;
-      if (member->opening->invoked.time > publish.completed.time + kLiveDelay) continue;
-      if (member->ended.time < publish.invoked.time - kLiveDelay) continue;
-      const Operation* drained = member->drained;
-      if (drained == nullptr || drained->invoked < publish.completed ||
-          !calm(*drained, drained->invoked.time, drained->completed.time)) {
-        return false;
+      if (opening.invoked > publish.completed) continue;
+      if (member->ended < publish.invoked &&
+          ((smooth && member->ended.time < publish.invoked.time - kLiveDelay) ||
+           routes_.forgotten(publish, opening, member->left))) {
+        continue;
       }
+      if (!would_tell(*member, publish) || !(smooth || routes_.held(publish, opening)))
+        return false;
       attended |= member->active_before(publish);
     }
     return attended;
   }
 
+  /// Whether a member had subscribed before it, and was still served after it.
+  [[nodiscard]] static bool is_attended(const Group& members, const Operation& publish) {
+    return std::ranges::any_of(members, [&publish](const Subscriber* member) {
+      return member->wants(std::get<call::Publish>(publish.call)) && member->opening->answered() &&
+             member->opening->completed < publish.invoked && member->last_answered != nullptr &&
+             member->last_answered->completed > publish.completed;
+    });
+  }
+
   /// A subscriber that shares with nobody is a group of one.
   void check_group(const Group& members) {
     const auto smooth = [&](const Operation* publish) { return went_smoothly(*publish, members); };
-    const auto due = [&](const Operation* publish) { return is_due(members, *publish); };
     const Operation* opening = members.front()->opening;
     for (const Operation* operation : publishes_) {
       const Message& message = message_of(*operation);
@@ -199,9 +227,18 @@ class SubscriptionCheck {
       if (operation != repeats.front()) continue;
       std::size_t copies = 0;
       for (const Subscriber* member : members) copies += member->copies_of(message);
-      if (const std::size_t least = std::ranges::count_if(repeats, due); least > 0) {
-        judge_.expect(copies >= least, {opening, operation},
-                      "With no fault about, {} did not reach a subscriber or its group.",
+      std::size_t least = 0;
+      for (const Operation* each : repeats) {
+        if (!is_attended(members, *each)) continue;
+        attended_.insert(each);
+        if (!is_due(members, *each)) continue;
+        judged_.insert(each);
+        ++least;
+      }
+      if (least > 0) {
+        judge_.expect(copies >= least,
+                      {opening, operation, members.front()->successor_of(*operation)},
+                      "With no fault on its way, {} did not reach a subscriber or its group.",
                       token_of(message));
       }
       if (copies > 0 && std::ranges::all_of(repeats, smooth)) {
@@ -243,8 +280,12 @@ class SubscriptionCheck {
 
   const Case& run_;
   Judge& judge_;
+  LiveRoutes routes_;
   std::map<Handle, Subscriber> subscribers_;
   std::vector<const Operation*> publishes_;
+  /// The publishes that had a subscriber, and those of them whose loss would have been noticed.
+  std::set<const Operation*> attended_;
+  std::set<const Operation*> judged_;
 };
 
 }  // namespace

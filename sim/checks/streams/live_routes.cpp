@@ -1,0 +1,110 @@
+#include "sim/checks/streams/live_routes.h"
+
+#include <algorithm>
+
+namespace weir::sim {
+namespace {
+
+/// In which a link without lag is greeted, and brings a node's subscriptions to its peer.
+constexpr Duration kSettle = std::chrono::milliseconds(250);
+
+bool lags(const Passage& passage, Duration since, Duration until) {
+  return std::ranges::any_of(
+      passage.lags, [&](const Passage::Span& lag) { return lag.from <= until && lag.to >= since; });
+}
+
+}  // namespace
+
+LiveRoutes::LiveRoutes(const Evidence& evidence) : evidence_(evidence) {
+  for (const Passage& each : evidence.passages) {
+    by_hosts_[{each.from, each.to}].push_back(&each);
+    by_reader_[each.reader] = &each;
+  }
+}
+
+const LiveRoutes::Passages& LiveRoutes::between(std::string_view from, std::string_view to) const {
+  static const Passages none;
+  const auto found = by_hosts_.find({from, to});
+  return found == by_hosts_.end() ? none : found->second;
+}
+
+std::vector<std::string_view> LiveRoutes::relays_of(const Operation& publish) const {
+  const auto may_have_carried = [&publish](const Passage* each) {
+    return each->first_read <= publish.completed.time && each->last_written >= publish.invoked.time;
+  };
+  std::vector<std::string_view> relays;
+  for (const std::string& node : evidence_.nodes) {
+    if (std::ranges::any_of(between(publish.host(), node), may_have_carried))
+      relays.push_back(node);
+  }
+  return relays;
+}
+
+LiveRoutes::Passages LiveRoutes::homes_of(const Operation& subscribe) const {
+  Passages homes;
+  for (const EndpointId reader : std::get<call::Subscribe>(subscribe.call).answered_by) {
+    if (const auto found = by_reader_.find(reader); found != by_reader_.end())
+      homes.push_back(found->second);
+  }
+  return homes;
+}
+
+bool LiveRoutes::linked(std::string_view from, std::string_view to, Duration since,
+                        Duration until) const {
+  return std::ranges::any_of(between(from, to), [&](const Passage* link) {
+    if (link->first_read > since || link->last_written <= until) return false;
+    // A node forgets the subscriptions of a peer that is silent for the link timeout, by a clock
+    // that may be fast. Then it asks for them, unless it has just done so.
+    Duration begun = link->first_read;
+    for (const Passage::Span& silence : link->silences) {
+      if (silence.from <= until && silence.to - silence.from >= evidence_.link_timeout / 2)
+        begun = silence.to + evidence_.link_timeout / 4;
+    }
+    for (const Passage::Span& lag : link->lags) {
+      if (lag.from <= begun + kSettle) begun = std::max(begun, lag.to);
+    }
+    return begun + kSettle <= since && !lags(*link, since, until);
+  });
+}
+
+bool LiveRoutes::unlinked(std::string_view from, std::string_view to,
+                          const Operation& publish) const {
+  return std::ranges::all_of(between(from, to), [&publish](const Passage* link) {
+    return link->writer_closed < publish.invoked.time || link->first_read > publish.completed.time;
+  });
+}
+
+bool LiveRoutes::held(const Operation& publish, const Operation& subscribe) const {
+  const Duration since = publish.invoked.time;
+  const Duration until = publish.completed.time;
+  const Passages homes = homes_of(subscribe);
+  for (const std::string_view relay : relays_of(publish)) {
+    for (const Passage* home : homes) {
+      if (relay == home->to) continue;
+      if (!linked(relay, home->to, since, until) || !linked(home->to, relay, since, until))
+        return false;
+    }
+  }
+  return !homes.empty();
+}
+
+bool LiveRoutes::forgotten(const Operation& publish, const Operation& subscribe,
+                           const Operation* left) const {
+  const Duration since = publish.invoked.time;
+  const Passages homes = homes_of(subscribe);
+  for (const Passage* home : homes) {
+    const bool told = left != nullptr && left->invoked.time + kSettle <= since &&
+                      home->last_written > left->invoked.time &&
+                      !lags(*home, left->invoked.time, since);
+    if (!told && home->reader_closed > since - kSettle) return false;
+    for (const std::string_view relay : relays_of(publish)) {
+      if (relay != home->to && !unlinked(relay, home->to, publish) &&
+          !linked(home->to, relay, since - kSettle, since)) {
+        return false;
+      }
+    }
+  }
+  return !homes.empty();
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "sim/checks/evidence.h"
+
+namespace weir::sim {
+
+/// Tells from what the connections have carried whether a fault has touched a live message's way:
+/// from its publisher to any node that heard from it, and on to the node of a subscription.
+class LiveRoutes {
+ public:
+  explicit LiveRoutes(const Evidence& evidence);
+
+  /// Whether each of those nodes must have known of the subscription, and has reached its node.
+  [[nodiscard]] bool held(const Operation& publish, const Operation& subscribe) const;
+  /// Whether none of them can have believed in the subscription any more. `left` may be null.
+  [[nodiscard]] bool forgotten(const Operation& publish, const Operation& subscribe,
+                               const Operation* left) const;
+
+ private:
+  using Passages = std::vector<const Passage*>;
+
+  [[nodiscard]] const Passages& between(std::string_view from, std::string_view to) const;
+  [[nodiscard]] std::vector<std::string_view> relays_of(const Operation& publish) const;
+  /// The connections by which it may have been made.
+  [[nodiscard]] Passages homes_of(const Operation& subscribe) const;
+  /// Whether a link had been up for long enough to bring its news, and carried all without delay.
+  [[nodiscard]] bool linked(std::string_view from, std::string_view to, Duration since,
+                            Duration until) const;
+  [[nodiscard]] bool unlinked(std::string_view from, std::string_view to,
+                              const Operation& publish) const;
+
+  const Evidence& evidence_;
+  std::map<std::pair<std::string_view, std::string_view>, Passages> by_hosts_;
+  std::map<EndpointId, const Passage*> by_reader_;
+};
+
+}  // namespace weir::sim
