@@ -116,6 +116,8 @@ struct VisitCounted {
 /// A redelivery may go to the other version, which must learn the same count.
 template <class R>
 struct VisitCounter {
+  static constexpr auto name = "VisitCounter";
+
   void handle(const Visit& /*visit*/, Context& context) const {
     const auto count = context.execute<R>("readings", "visits").value();
     context.sleep(std::chrono::milliseconds(300));

@@ -241,7 +241,8 @@ Operation& Journal::invoke(std::string task, Call call) {
   History& history = evidence.history;
   history.push_back({history.size() + 1, std::move(task), std::move(call), now()});
   Operation& operation = history.back();
-  world_.idleness().keep_awake_until(world_.now() + kLiveDelay);
+  if (std::holds_alternative<call::Publish>(operation.call))
+    world_.idleness().keep_awake_until(world_.now() + kLiveDelay);
   hash_ = mix(hash_ + operation.call.index(), operation.task);
   if (printer_) {
     print(operation.task, fmt::format("#{} {}", operation.number, describe_call(operation)), {},

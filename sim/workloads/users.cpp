@@ -119,7 +119,7 @@ class Doorkeeper : public std::enable_shared_from_this<Doorkeeper> {
 void create_guarded_stream(Errand& errand) {
   auto& client =
       errand.process.make<Client>(errand.process.environment(), guarded_options(errand.stage));
-  for (;; errand.process.sleep(kRetryPause)) {
+  for (;; errand.process.doze(kRetryPause)) {
     const Result<StreamInfo> made = client.create_stream({kGuardedStream, {kGuardedBinding}});
     if (made || made.error().code == ErrorCode::already_exists) break;
   }
