@@ -5,9 +5,6 @@
 namespace weir::sim {
 namespace {
 
-/// In which a link without lag is greeted, and brings a node's subscriptions to its peer.
-constexpr Duration kSettle = std::chrono::milliseconds(250);
-
 bool lags(const Passage& passage, Duration since, Duration until) {
   return std::ranges::any_of(
       passage.lags, [&](const Passage::Span& lag) { return lag.from <= until && lag.to >= since; });
@@ -97,9 +94,10 @@ bool LiveRoutes::forgotten(const Operation& publish, const Operation& subscribe,
   const Duration since = publish.invoked.time;
   const Passages homes = homes_of(subscribe);
   for (const Passage* home : homes) {
-    const bool told = left != nullptr && left->invoked.time + kSettle <= since &&
-                      home->last_written > left->invoked.time &&
-                      !lags(*home, left->invoked.time, since);
+    const Duration told_at = left != nullptr ? left->completed.time : since;
+    const bool told =
+        told_at + kSettle <= since &&
+        (left->error || (home->last_written > told_at && !lags(*home, told_at, told_at + kSettle)));
     if (!told && home->reader_closed > since - kSettle) return false;
     for (const std::string_view relay : relays_of(publish)) {
       if (relay != home->to && !unlinked(relay, home->to, publish) &&

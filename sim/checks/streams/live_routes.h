@@ -13,11 +13,15 @@ namespace weir::sim {
 /// from its publisher to any node that heard from it, and on to the node of a subscription.
 class LiveRoutes {
  public:
+  /// In which a link without lag is greeted, and brings a node's subscriptions to its peer.
+  static constexpr Duration kSettle = std::chrono::milliseconds(250);
+
   explicit LiveRoutes(const Evidence& evidence);
 
   /// Whether each of those nodes must have known of the subscription, and has reached its node.
   [[nodiscard]] bool held(const Operation& publish, const Operation& subscribe) const;
-  /// Whether none of them can have believed in the subscription any more. `left` may be null.
+  /// Whether none of them can have believed in the subscription any more. `left` is the call that
+  /// ended it, or learnt of its end, and may be null.
   [[nodiscard]] bool forgotten(const Operation& publish, const Operation& subscribe,
                                const Operation* left) const;
 

@@ -25,19 +25,26 @@ struct Subscriber {
   /// The first call that failed, and when its owner knew that it had ended.
   const Operation* failure = nullptr;
   Moment ended = kNever;
-  /// Its call of `unsubscribe`, and its last call that was answered.
+  /// Its call of `unsubscribe`, or the one that told it that it was too slow.
   const Operation* left = nullptr;
-  const Operation* last_answered = nullptr;
-  /// By task and by client, the latest publish that has arrived and was made only once.
+  /// The latest publish that has arrived and was made only once.
+  const Operation* newest = nullptr;
+  /// The same by task, and by client.
   std::map<std::string_view, const Operation*> latest{};
 
   [[nodiscard]] bool wants(const call::Publish& publish) const {
     return publish.namespace_name == request->namespace_name &&
            matches_any(request->options.filters, publish.message.topic);
   }
+  /// A node that was behind has heard of it once its link has settled.
   [[nodiscard]] bool active_before(const Operation& publish) const {
-    return opening->answered() && request->answer.behind.empty() &&
-           opening->completed < publish.invoked;
+    return opening->answered() && opening->completed < publish.invoked &&
+           (request->answer.behind.empty() ||
+            opening->completed.time + LiveRoutes::kSettle < publish.invoked.time);
+  }
+  [[nodiscard]] bool outlived(const Operation& publish) const {
+    return (newest != nullptr && newest->invoked > publish.invoked) ||
+           (drained != nullptr && drained->invoked > publish.completed);
   }
   /// Whether a later message of the same publisher shows that this one is not merely late.
   [[nodiscard]] const Operation* successor_of(const Operation& publish) const {
@@ -57,9 +64,9 @@ struct Subscriber {
 void add_receive(Subscriber& subscriber, const Operation& operation, const call::Receive& receive) {
   if (operation.error && subscriber.failure == nullptr) {
     subscriber.failure = &operation;
+    if (operation.error->code == ErrorCode::overloaded) subscriber.left = &operation;
     subscriber.ended = std::min(subscriber.ended, operation.completed);
   }
-  if (operation.answered()) subscriber.last_answered = &operation;
   if (operation.answered() && receive.answer.empty() && receive.wait >= kLiveDelay) {
     subscriber.drained = &operation;
   }
@@ -85,7 +92,7 @@ std::map<Handle, Subscriber> subscribers_in(const Evidence& evidence) {
     } else if (const auto* leave = std::get_if<call::Unsubscribe>(&operation.call)) {
       Subscriber& leaver = all.at(leave->subscription);
       leaver.ended = std::min(leaver.ended, operation.invoked);
-      leaver.left = &operation;
+      if (leaver.left == nullptr) leaver.left = &operation;
     }
   }
   return all;
@@ -172,6 +179,8 @@ class SubscriptionCheck {
                     "A subscriber got two messages of {} against the order of its calls.",
                     first->client());
       earlier.push_back(first);
+      if (subscriber.newest == nullptr || subscriber.newest->invoked < first->invoked)
+        subscriber.newest = first;
       for (const std::string_view publisher : {std::string_view(first->task), first->client()}) {
         const Operation*& latest = subscriber.latest[publisher];
         if (latest == nullptr || latest->invoked < first->invoked) latest = first;
@@ -179,12 +188,19 @@ class SubscriptionCheck {
     }
   }
 
-  /// Whether the member would have said so, had the message come to it.
-  [[nodiscard]] bool would_tell(const Subscriber& member, const Operation& publish) const {
+  /// Whether the member would have got it and said so, had it been sent there.
+  [[nodiscard]] bool would_tell(const Subscriber& member, const Operation& publish,
+                                bool smooth) const {
     const Operation* drained = member.drained;
-    return member.successor_of(publish) != nullptr ||
-           (drained != nullptr && drained->invoked > publish.completed &&
-            calm(*drained, drained->invoked.time, drained->completed.time));
+    const bool passed = member.successor_of(publish) != nullptr ||
+                        (drained != nullptr && drained->invoked > publish.completed &&
+                         calm(*drained, drained->invoked.time, drained->completed.time));
+    if (passed && smooth && member.request->answer.behind.empty()) return true;
+    // Without lag on its way, it was at the member's node before any much later message.
+    const bool overtaken =
+        member.newest != nullptr &&
+        member.newest->invoked.time > publish.completed.time + Passage::kShortestLag;
+    return (passed || overtaken) && routes_.held(publish, *member.opening);
   }
 
   /// Whether some member must have got it, and would have said so.
@@ -201,8 +217,7 @@ class SubscriptionCheck {
            routes_.forgotten(publish, opening, member->left))) {
         continue;
       }
-      if (!would_tell(*member, publish) || !(smooth || routes_.held(publish, opening)))
-        return false;
+      if (!would_tell(*member, publish, smooth)) return false;
       attended |= member->active_before(publish);
     }
     return attended;
@@ -212,8 +227,7 @@ class SubscriptionCheck {
   [[nodiscard]] static bool is_attended(const Group& members, const Operation& publish) {
     return std::ranges::any_of(members, [&publish](const Subscriber* member) {
       return member->wants(std::get<call::Publish>(publish.call)) && member->opening->answered() &&
-             member->opening->completed < publish.invoked && member->last_answered != nullptr &&
-             member->last_answered->completed > publish.completed;
+             member->opening->completed < publish.invoked && member->outlived(publish);
     });
   }
 
