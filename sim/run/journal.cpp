@@ -254,7 +254,8 @@ Operation& Journal::invoke(std::string task, Call call) {
 void Journal::complete(Operation& operation, std::optional<Error> error) {
   operation.completed = now();
   operation.error = std::move(error);
-  if (auto* subscribe = std::get_if<call::Subscribe>(&operation.call)) {
+  if (auto* subscribe = std::get_if<call::Subscribe>(&operation.call);
+      subscribe && !operation.error) {
     const auto host = std::ranges::find(world_.hosts(), operation.host(), &Host::name);
     subscribe->answered_by = world_.fabric().just_heard(host->id());
   }

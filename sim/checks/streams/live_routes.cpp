@@ -89,24 +89,40 @@ bool LiveRoutes::held(const Operation& publish, const Operation& subscribe) cons
   return !homes.empty();
 }
 
+bool LiveRoutes::forgotten(const Operation& publish, const Passage& home,
+                           std::optional<Duration> told) const {
+  const Duration since = publish.invoked.time;
+  const bool heard = told && *told + kSettle <= since && home.last_written > *told &&
+                     !lags(home, *told, *told + kSettle);
+  if (!heard && home.reader_closed > since - kSettle) return false;
+  return std::ranges::all_of(relays_of(publish), [&](std::string_view relay) {
+    return relay == home.to || unlinked(relay, home.to, publish) ||
+           linked(home.to, relay, since - kSettle, since);
+  });
+}
+
 bool LiveRoutes::forgotten(const Operation& publish, const Operation& subscribe,
                            const Operation* left) const {
-  const Duration since = publish.invoked.time;
+  const auto told = left != nullptr ? std::optional(left->completed.time) : std::nullopt;
   const Passages homes = homes_of(subscribe);
-  for (const Passage* home : homes) {
-    const Duration told_at = left != nullptr ? left->completed.time : since;
-    const bool told =
-        told_at + kSettle <= since &&
-        (left->error || (home->last_written > told_at && !lags(*home, told_at, told_at + kSettle)));
-    if (!told && home->reader_closed > since - kSettle) return false;
-    for (const std::string_view relay : relays_of(publish)) {
-      if (relay != home->to && !unlinked(relay, home->to, publish) &&
-          !linked(home->to, relay, since - kSettle, since)) {
-        return false;
-      }
+  return (!subscribe.answered() || !homes.empty()) &&
+         std::ranges::all_of(homes,
+                             [&](const Passage* home) { return forgotten(publish, *home, told); });
+}
+
+bool LiveRoutes::may_stray(const Operation& publish, const Operation& subscribe) const {
+  const Duration ended = std::min(subscribe.completed.time, kForEver);
+  // A node answers within the link timeout, and a client that has given up then unsubscribes.
+  const auto told =
+      subscribe.error ? std::optional(ended + evidence_.link_timeout + 2 * kSettle) : std::nullopt;
+  for (const std::string& node : evidence_.nodes) {
+    for (const Passage* each : between(subscribe.host(), node)) {
+      const bool tried = each->first_read <= ended && each->last_written >= subscribe.invoked.time;
+      const bool given_up = subscribe.error || each->last_written <= ended;
+      if (tried && given_up && !forgotten(publish, *each, told)) return true;
     }
   }
-  return !homes.empty();
+  return false;
 }
 
 }  // namespace weir::sim

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -24,6 +25,8 @@ class LiveRoutes {
   /// ended it, or learnt of its end, and may be null.
   [[nodiscard]] bool forgotten(const Operation& publish, const Operation& subscribe,
                                const Operation* left) const;
+  /// Whether a try that the call gave up may still take a share of its group's messages.
+  [[nodiscard]] bool may_stray(const Operation& publish, const Operation& subscribe) const;
 
  private:
   using Passages = std::vector<const Passage*>;
@@ -35,6 +38,9 @@ class LiveRoutes {
   /// Whether a link had been up for long enough to bring its news, and carried all without delay.
   [[nodiscard]] bool linked(std::string_view from, std::string_view to, Duration since,
                             Duration until) const;
+  /// `told` is when the client unsubscribed, if it did.
+  [[nodiscard]] bool forgotten(const Operation& publish, const Passage& home,
+                               std::optional<Duration> told) const;
   [[nodiscard]] bool unlinked(std::string_view from, std::string_view to,
                               const Operation& publish) const;
 

@@ -212,6 +212,8 @@ class SubscriptionCheck {
       const Operation& opening = *member->opening;
       if (!member->wants(std::get<call::Publish>(publish.call))) continue;
       if (opening.invoked > publish.completed) continue;
+      if (!smooth && !member->request->options.share.empty() && routes_.may_stray(publish, opening))
+        return false;
       if (member->ended < publish.invoked &&
           ((smooth && member->ended.time < publish.invoked.time - kLiveDelay) ||
            routes_.forgotten(publish, opening, member->left))) {
