@@ -243,7 +243,12 @@ Result<void> Broker::on_peer_frame(const std::shared_ptr<const wire::PeerIdentit
   }
   if (auto* catalog = std::get_if<catalog::Catalog>(&frame->body)) {
     view_.on_catalog(std::move(*catalog));
-  } else if (frame->cluster == view_.cluster()) {
+    return {};
+  }
+  // The news of subscriptions comes as a link opens, when a node that joins knows no cluster yet.
+  const bool joining = frame->cluster == ClusterId() || view_.cluster() == ClusterId();
+  if (frame->cluster == view_.cluster() ||
+      (joining && std::holds_alternative<InterestNews>(frame->body))) {
     dispatch(from, frame->body);
   }
   return {};
