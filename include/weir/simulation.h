@@ -97,7 +97,8 @@ class Deployment {
   }
 
   /// Adds workers of one of the deployment's queues. A delivery is acknowledged if `handle`
-  /// succeeds. If it fails or throws, the message is available again a tenth of a second later.
+  /// succeeds. If it fails or throws, the message comes again after a tenth of a second for each
+  /// of its deliveries so far, and at most five seconds.
   Deployment& worker(std::string name, WorkerOptions options,
                      std::function<Result<void>(Caller&, const Delivery&)> handle,
                      Range instances = {1, 3}) {

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 
 #include "reports/render.h"
@@ -71,6 +72,7 @@ SweepOptions sweep_options(const std::vector<Scenario>& known, const Arguments& 
   options.workers.workers =
       arguments.jobs.empty() ? usable_cores()
                              : static_cast<unsigned>(number("--jobs", arguments.jobs, 1, kMaxJobs));
+  if (arguments.search) options.search = arguments.output;
   if (!arguments.time_limit.empty()) {
     options.time_limit = span("--for", arguments.time_limit);
     options.last_seed = UINT64_MAX;
@@ -196,6 +198,8 @@ int list(const std::vector<Scenario>& known, const Arguments& arguments) {
 int run_seeds(const std::vector<Scenario>& known, const Arguments& arguments) {
   const SweepOptions options = sweep_options(known, arguments);
   if (!arguments.junit.empty()) check_writable("--junit", arguments.junit);
+  if (options.search && !options.search->empty())
+    std::filesystem::create_directories(*options.search);
   Progress progress;
   const Summary summary = sweep(options, [&](const Summary& so_far) {
     if (const std::optional<FailedRun>& run = so_far.just_failed) {

@@ -38,6 +38,7 @@ struct Arguments {
   std::string shard;
   bool require_coverage = false;
   bool fail_fast = false;
+  bool search = false;
   std::string junit;
 
   std::string scenario;

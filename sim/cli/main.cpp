@@ -49,6 +49,7 @@ CLI::App& add_run(CLI::App& app, cli::Arguments& arguments) {
                               "  weir-sim run\n"
                               "  weir-sim run handoff --seeds 5000 --jobs 8\n"
                               "  weir-sim run --seeds 1000..1999 --shard 2/4 --json\n"
+                              "  weir-sim run --search --for 10m -o found\n"
                               "  weir-sim run --for 10m --require-coverage --junit sweep.xml\n");
   run.add_option("scenario", arguments.scenarios, "The scenarios (all)")->type_name("NAME");
   add_text(run, "--seeds", "N|A..B", arguments.seeds,
@@ -61,6 +62,11 @@ CLI::App& add_run(CLI::App& app, cli::Arguments& arguments) {
   run.add_flag("--require-coverage", arguments.require_coverage,
                "Fail if a fault, check or probe is met in fewer than 1 run of 2,000");
   run.add_flag("--fail-fast", arguments.fail_fast, "Begin no more seeds once one has failed");
+  CLI::Option* search =
+      run.add_flag("--search", arguments.search, "Branch the runs that reach rare situations");
+  add_text(run, "-o,--output", "DIRECTORY", arguments.output,
+           "Where a search saves the plans that fail (.)")
+      ->needs(search);
   add_text(run, "--junit", "FILE", arguments.junit, "Write the results as JUnit XML");
   add_summary_flags(run, arguments);
   return run;

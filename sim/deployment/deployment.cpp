@@ -324,6 +324,7 @@ void start_rest_watch(Stage& stage, bool judge) {
       if (!stage.rollout.parts.handlers_may_fail) check_error_log(application);
       check_each(stage.rollout.parts.invariants, application);
     }
+    session.process().run_users_code();
     HostCaller caller(stage, session);
     check_each(stage.rollout.parts.checks, caller);
     stage.rollout.invariant.clear();

@@ -114,6 +114,7 @@ void note_mark(bool condition, std::string_view name) {
   if (held++ == 0) running->journal.note("sim", fmt::format("has reached '{}'", name));
   Step step = running->step_here(Aim::mark);
   step.subject = name;
+  running->journal.note_step(running->host_of(step), name);
   running->take_step(step);
 }
 

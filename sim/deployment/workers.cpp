@@ -47,8 +47,8 @@ class OwnWorker final : public HostCaller<> {
       stage_.journal.keep_complaint(who_, done.error().message);
     }
     // If the reply is lost, the message comes again.
-    static_cast<void>(
-        (done ? worker.ack(delivery) : worker.nack(delivery, kPauseAfterFailure)).get());
+    const Duration pause = kPauseAfterFailure * std::min<std::int64_t>(delivery.deliveries, 50);
+    static_cast<void>((done ? worker.ack(delivery) : worker.nack(delivery, pause)).get());
   }
 
   Result<void> handle(const Delivery& delivery) {

@@ -222,6 +222,7 @@ void Injector::start() {
 
 void Injector::stop() {
   stage_.faults_over = true;
+  stage_.journal.encounters = nullptr;
   stage_.journal.on_step = nullptr;
   for (ActiveFault& active : active_faults_) active.end();
 }
@@ -256,14 +257,30 @@ std::string Injector::excuse_of(const FaultPlan& fault) const {
     return fault.hits_leader() ? "that partition never had a leader"
                                : "the cluster was never promised to survive it";
   }
-  return fault.aim == Aim::none ? "the faults ended before its time"
-                                : "its step did not come before the faults ended";
+  if (fault.aim == Aim::none) return "the faults ended before its time";
+  const auto others = other_steps_.find(&fault);
+  if (others == other_steps_.end()) return "its step did not come before the faults ended";
+  return fmt::format("its step did not come before the faults ended, though there were steps of {}",
+                     fmt::join(others->second, ", "));
+}
+
+void Injector::note_other(const FaultPlan& fault, const Step& step) {
+  constexpr std::size_t kShown = 5;
+  std::set<std::string>& others = other_steps_[&fault];
+  if (others.size() == kShown) return;
+  others.insert(fault.key.empty() ? std::string(step.subject)
+                                  : fmt::format("{} '{}'", step.subject, step.key));
 }
 
 void Injector::observe(const Step& step) {
   for (Ambush& ambush : ambushes_) {
     const FaultPlan* fault = ambush.fault;
-    if (fault == nullptr || !is_awaited(*fault, step) || stage_.world.now() < ambush.from) continue;
+    if (fault == nullptr || stage_.world.now() < ambush.from) continue;
+    if (!is_awaited(*fault, step)) {
+      if (!fault->optional && fault->aim == step.aim && !step.subject.empty())
+        note_other(*fault, step);
+      continue;
+    }
     if (ambush.skip-- > 0) continue;
     Step cause = step;
     cause.subject = cause.key = {};

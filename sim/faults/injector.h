@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -92,6 +93,7 @@ class Injector {
     std::uint32_t skip;
   };
 
+  void note_other(const FaultPlan& fault, const Step& step);
   void observe(const Step& step);
   void fire(const FaultPlan& fault, const Step& cause);
   /// False if the fault has no victim yet.
@@ -108,6 +110,8 @@ class Injector {
   /// Those that were due and found nothing to hit, and those that a fork has left out.
   std::set<const FaultPlan*> waiting_;
   std::set<const FaultPlan*> dropped_;
+  /// For each that must take effect, a few steps of its kind that had another subject or key.
+  std::map<const FaultPlan*, std::set<std::string>> other_steps_;
 };
 
 }  // namespace weir::sim

@@ -39,6 +39,7 @@ void ProgramHost::release() {
 void ProgramHost::boot() {
   journal_.note_boot(host_.name(), "boot");
   Process& process = *(process_ = &host_.spawn());
+  process.run_users_code();
   const auto step = [this](Aim aim) {
     return [this, aim] {
       if (journal_.on_step) journal_.on_step({.aim = aim, .program = this});

@@ -371,7 +371,7 @@ Plan draw_plan(Family scenario, std::uint64_t seed) {
 
 }  // namespace
 
-Plan generate(const Scenario& scenario, std::uint64_t seed) {
+Family family_of(const Scenario& scenario) {
   // An application's scenario has no clients but its own.
   const Recipe plain{.clients = {0, 0}, .handoffs = {0, 1}, .aims = tracking_aims()};
   Family family{scenario, scenario.recipe ? *scenario.recipe : plain, outline(scenario.deploy)};
@@ -388,6 +388,11 @@ Plan generate(const Scenario& scenario, std::uint64_t seed) {
   }
   if (!family.deployed.services.empty())
     family.aims.insert(family.aims.end(), 4, Aim::outside_call);
+  return family;
+}
+
+Plan generate(const Scenario& scenario, std::uint64_t seed) {
+  const Family family = family_of(scenario);
   Plan plan = run_generator(mix(seed, scenario.name), [&] { return draw_plan(family, seed); });
   for (FaultPlan& fault : plan.faults) fault.optional = true;
   add_script(scenario.script, plan);

@@ -239,6 +239,8 @@ struct Fork {
   Duration at{};
   std::uint32_t salt = 0;
   std::uint32_t drop_percent = 0;
+  /// The tasks' later rests are this many times shorter than their plans say.
+  std::uint32_t haste = 1;
 };
 
 struct Plan {

@@ -110,6 +110,8 @@ struct Family : Scenario, Recipe {
   bool names_faults = false;
 };
 
+Family family_of(const Scenario& scenario);
+
 /// The same valid scenario and seed always give the same plan.
 Plan generate(const Scenario& scenario, std::uint64_t seed);
 

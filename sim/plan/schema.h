@@ -241,6 +241,7 @@ void keys(auto& key, Fork& fork) {
   key("at", fork.at, 0s, kLongest);
   key("salt", fork.salt, 0U, UINT32_MAX);
   key("drop_percent", fork.drop_percent, 0U, 100U);
+  key("haste", fork.haste, 1U, 1000U);
 }
 
 void keys(auto& key, Plan& plan) {

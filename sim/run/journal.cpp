@@ -56,6 +56,8 @@ Aim aim_of(const trace::Thawed& /*step*/) { return Aim::thaw; }
 Aim aim_of(const trace::Activated& /*step*/) { return Aim::activation; }
 Aim aim_of(const auto& /*other*/) { return Aim::none; }
 
+std::string host_of(NodeId node) { return "n" + std::to_string(node.value); }
+
 PartitionId partition_in(const auto& event) {
   if constexpr (requires { event.partition; }) {
     return event.partition;
@@ -125,7 +127,7 @@ std::optional<LogLine> Journal::last_note_of(std::string_view host, std::string_
 }
 
 void Journal::show(NodeId node, const trace::Event& event) {
-  const std::string host = fmt::format("n{}", node);
+  const std::string host = host_of(node);
   const auto concerned = [this](const auto& specific) {
     const PartitionId named = partition_in(specific);
     if constexpr (requires { specific.group; }) {
@@ -168,6 +170,7 @@ void Journal::note_down(const std::string& host) {
 
 void Journal::note_boot(const std::string& host, std::string_view what) {
   note(host, what);
+  if (encounters != nullptr) encounters->note_start(host, world_.now());
   end_spells(host, std::nullopt);
 }
 
@@ -195,20 +198,20 @@ void Journal::record(NodeId node, const trace::Event& event, bool counts) {
         specific.fields([&](std::string_view, const auto& value) { hash_ = fold(hash_, value); });
         if constexpr (std::is_same_v<Event, trace::ProbeHit>) {
           ++probes[static_cast<std::size_t>(specific.probe)];
+          note_step(host_of(node), kProbeNames[static_cast<std::size_t>(specific.probe)]);
           if (specific.probe == Probe::live_batch_refused_for_link)
             evidence.mqtt.link_refusals.push_back(world_.now());
         } else if constexpr (std::is_same_v<Event, trace::Notice>) {
-          if (specific.level != trace::Level::info)
-            keep_complaint(fmt::format("n{}", node), specific.text);
+          if (specific.level != trace::Level::info) keep_complaint(host_of(node), specific.text);
         } else if constexpr (kIsEvidence<Event>) {
           if (counts) evidence.reports.push_back({world_.now(), node, event});
         } else if constexpr (std::is_same_v<Event, trace::Promised> ||
                              std::is_same_v<Event, trace::Resumed>) {
           if (counts) keep(node, specific);
         }
-        if (const Aim step = aim_of(specific); step != Aim::none && on_step) {
-          on_step({step, node, partition_in(specific)});
-        }
+        const Aim step = aim_of(specific);
+        if (step >= Aim::recovery) note_step(host_of(node), name(step));
+        if (step != Aim::none && on_step) on_step({step, node, partition_in(specific)});
       },
       event);
 }

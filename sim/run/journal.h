@@ -87,12 +87,19 @@ class Journal {
     world_.idleness().keep_awake_until(world_.now() + recovery_time);
   }
 
+  /// A step that tells one situation from another.
+  void note_step(std::string_view host, std::string_view step) {
+    if (encounters != nullptr) encounters->note_step(host, step, world_.now());
+  }
+
   Moment now() { return {world_.now(), ++moments_}; }
   reports::Instant instant() { return {world_.now(), ++moments_}; }
   [[nodiscard]] std::uint64_t hash() const { return mix(hash_, world_.scheduler().hash()); }
 
   Evidence evidence;
   ProbeCounts probes{};
+  /// Null unless the run is part of a search, and its faults go on.
+  Encounters* encounters = nullptr;
   /// By task, what it was last known to wait for.
   std::map<std::string, std::string> obstacles;
   /// In which nodes and clients notice every dead connection, and make a new one.

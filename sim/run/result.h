@@ -11,6 +11,7 @@
 #include "core/base/probes.h"
 #include "sim/checks/checks.h"
 #include "sim/plan/names.h"
+#include "sim/run/encounters.h"
 
 namespace weir::sim {
 
@@ -55,6 +56,9 @@ struct RunResult {
   std::map<std::string, std::uint64_t> marks{};
   /// What is no failure, and yet worth a look.
   std::set<std::string> warnings{};
+  /// When the faults began and, in a search, the situations up to their end.
+  Duration origin{};
+  std::vector<Encounter> encounters{};
 };
 
 }  // namespace weir::sim

@@ -68,6 +68,7 @@ class Director {
     for (const Fork& fork : plan_.forks) {
       stage_.world.scheduler().after(fork.at, [this, &fork] {
         stage_.world.twist(fork.salt);
+        stage_.haste = fork.haste;
         injector_.drop_faults(fork.drop_percent);
       });
     }
@@ -425,24 +426,30 @@ std::optional<Failure> perform(Director& director) {
   } catch (const AssertionFailure& assertion) {
     return Failure{"assertion", assertion.what()};
   } catch (const std::exception& exception) {
-    return Failure{"exception", exception.what()};
+    Stage& stage = director.stage();
+    const std::string_view host = stage.host_of(stage.step_here(Aim::none));
+    return Failure{"exception", host.empty() ? exception.what()
+                                             : fmt::format("In {}: {}", host, exception.what())};
   }
 }
 
 }  // namespace
 
-RunResult run(const Plan& plan, Printer printer, reports::Recording* recording, Halt halt) {
+RunResult run(const Plan& plan, Printer printer, reports::Recording* recording, Halt halt,
+              Encounters* encounters) {
   if (recording != nullptr) printer = recording_printer(*recording, std::move(printer));
   RunResult result;
   Counts& counts = result.counts;
   auto director = std::make_unique<Director>(plan, std::move(printer), counts);
   Stage& stage = director->stage();
   stage.journal.recording = recording;
+  stage.journal.encounters = encounters;
   stage.halt = std::move(halt);
   result.failure = perform(*director);
   if (result.failure) name_partitions(stage);
   if (stage.rollout.broken) result.failure = stage.rollout.broken;
   result.faults_without_effect = director->injector().without_effect();
+  result.origin = stage.origin;
   result.marks = stage.rollout.marks;
   result.warnings = stage.rollout.redeliveries.warnings();
 

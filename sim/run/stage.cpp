@@ -106,11 +106,19 @@ Step Stage::step_here(Aim aim) {
   return step;
 }
 
+std::string_view Stage::host_of(const Step& step) {
+  if (step.program != nullptr) return step.program->host().name();
+  if (step.client != 0) return clients.at(step.client - 1).host().name();
+  return step.node != NodeId() ? std::string_view(cluster.server(step.node).host().name()) : "";
+}
+
 void Stage::tell_handling(Aim aim, const Message& message) {
   rollout.note_activity();
   Step step = step_here(aim);
   step.subject = header_of(message, kTypeHeader).value_or(message.topic);
   if (message.key) step.key = *message.key;
+  if (aim == Aim::handling)
+    journal.note_step(host_of(step), header_of(message, kTypeHeader).value_or("a message"));
   take_step(step);
 }
 

@@ -78,6 +78,8 @@ struct Stage {
   std::vector<Machine*> machines();
   /// A step with the node, client or process whose event is running.
   [[nodiscard]] Step step_here(Aim aim);
+  /// Empty if the step is nobody's.
+  [[nodiscard]] std::string_view host_of(const Step& step);
   /// Tells the faults that wait for a step.
   void take_step(const Step& step) const {
     if (journal.on_step) journal.on_step(step);
@@ -154,6 +156,8 @@ struct Stage {
   std::map<std::string, std::vector<std::string>> addresses;
   /// When the times of the plan's faults and lulls begin to count.
   Duration origin{};
+  /// That of the latest fork.
+  std::uint32_t haste = 1;
   Duration skipped{};
   std::uint64_t tokens = 0;
   bool users_exist = !plan.secured;

@@ -21,13 +21,14 @@ reports::Chance fork_at(Duration time, const Plan& plan, const Failure& failure,
   reports::Chance chance{time, 0, forks};
   std::uint64_t assigned = 0;
   run_in_workers(
-      options, [&] { return assigned < forks ? std::optional(++assigned) : std::nullopt; },
-      [&](std::uint64_t salt) {
+      options,
+      [&] { return assigned < forks ? std::optional(Assignment{++assigned}) : std::nullopt; },
+      [&](const Assignment& job) {
         Plan forked = plan;
-        forked.forks.push_back({time, static_cast<std::uint32_t>(salt), kDropPercent});
+        forked.forks.push_back({time, static_cast<std::uint32_t>(job.number), kDropPercent});
         return TimedResult{run(forked)};
       },
-      [&](std::uint64_t /*salt*/, const TimedResult& ended) {
+      [&](const Assignment& /*job*/, const TimedResult& ended) {
         if (ended.result.failure && is_same_bug(*ended.result.failure, failure)) ++chance.failed;
       });
   return chance;

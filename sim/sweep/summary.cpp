@@ -112,6 +112,7 @@ void Summary::add(const std::string& scenario, std::uint64_t seed, const std::st
   just_failed.reset();
   if (!run.result.failure) return;
   ++failed_;
+  if (arguments.empty()) return;
   just_failed = {scenario, seed, *run.result.failure, arguments};
   const auto key = [](const FailedRun& failed) { return std::tie(failed.scenario, failed.seed); };
   const auto place =
@@ -159,6 +160,7 @@ std::string Summary::text(bool verbose) const {
     text += fmt::format(", {} of {} probes", kinds(total_.probes), total_.probes.size());
   if (!marks_.empty())
     text += fmt::format(", {} of {} marks", marks_.size() - unreached().size(), marks_.size());
+  if (situations) text += fmt::format(", {} situations", *situations);
   text += "\n";
   for (const auto& [warning, run] : warnings_)
     text += fmt::format("warning     {} ({})\n", warning, run);
@@ -209,6 +211,7 @@ std::string Summary::json() const {
   each_table(runs_with_, [&](const char* heading, const auto& rows) {
     for (const auto& [name, runs] : rows) object["runs_with"][heading][name] = runs;
   });
+  if (situations) object["situations"] = *situations;
   object["marks"] = marks_;
   object["warnings"] = warnings_;
   object["failures"] = Json::array();
@@ -216,6 +219,7 @@ std::string Summary::json() const {
     Json& entry = object["failures"].emplace_back();
     entry["scenario"] = run.scenario;
     entry["seed"] = run.seed;
+    entry["arguments"] = run.arguments;
     entry["check"] = run.failure.check;
     entry["message"] = run.failure.message;
     entry["proof"] = run.failure.proof;

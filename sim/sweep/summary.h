@@ -34,6 +34,7 @@ class Summary {
   static constexpr std::size_t kMaxFailures = 1000;
   static constexpr std::uint64_t kLeastRate = 2000;
 
+  /// A failure without `arguments` is counted, and not listed.
   void add(const std::string& scenario, std::uint64_t seed, const std::string& arguments,
            const TimedResult& run);
 
@@ -55,6 +56,8 @@ class Summary {
   [[nodiscard]] std::vector<reports::TestSuite> suites(const std::string& program) const;
 
   Duration wall_time{};
+  /// How many a search has told apart.
+  std::optional<std::uint64_t> situations;
   /// Set for a single run.
   std::optional<std::uint64_t> trace_hash;
   /// Set if the run that was added last has failed.

@@ -3,9 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <stdexcept>
 
+#include "sim/plan/plan_file.h"
 #include "sim/run/run.h"
+#include "sim/sweep/guide.h"
 #include "sim/sweep/real_clock.h"
+#include "sim/sweep/reduce.h"
 
 namespace weir::sim {
 namespace {
@@ -15,6 +20,33 @@ constexpr std::uint64_t kRepeatEvery = 64;
 /// Likewise for an application's own scenario. More often, since nothing keeps that code from
 /// calling the system.
 constexpr std::uint64_t kRepeatApplicationsEvery = 8;
+
+/// Saves the plans of a search's failures. A search comes upon a bug again and again, so only the
+/// first few of each are kept.
+class Findings {
+ public:
+  explicit Findings(std::filesystem::path directory) : directory_(std::move(directory)) {}
+
+  /// Returns the arguments that name the run, which are empty if it is not kept.
+  std::string keep(const Plan& plan, const Failure& failure) {
+    constexpr std::ptrdiff_t kOfOneBug = 3;
+    const auto alike = [&](const auto& other) {
+      return other.first == plan.scenario && is_same_bug(other.second, failure);
+    };
+    if (std::ranges::count_if(kept_, alike) >= kOfOneBug) return {};
+    kept_.emplace_back(plan.scenario, failure);
+    const std::string path = directory_ / fmt::format("{}-{}-{:08x}.json", plan.scenario, plan.seed,
+                                                      plan.forks.back().salt);
+    if (const Result<void> saved = save_plan(plan, path); !saved)
+      throw std::runtime_error(saved.error().message);
+    return "--plan " + path;
+  }
+
+ private:
+  std::filesystem::path directory_;
+  /// Each with its scenario.
+  std::vector<std::pair<std::string, Failure>> kept_;
+};
 
 }  // namespace
 
@@ -67,7 +99,7 @@ TimedResult replay_isolated(const Plan& plan, const WorkerOptions& options,
 
 std::optional<std::uint64_t> SweepOptions::runs() const {
   const std::uint64_t span = last_seed - first_seed;
-  if (span > UINT32_MAX) return std::nullopt;
+  if (span > UINT32_MAX || search) return std::nullopt;
   return shard - 1 > span ? 0 : ((span - (shard - 1)) / shards + 1) * scenarios.size();
 }
 
@@ -88,30 +120,54 @@ Summary sweep(const SweepOptions& options, const std::function<void(const Summar
   };
   const auto seed_of = [&](std::uint64_t job) { return options.first_seed + distance_of(job); };
 
+  const auto plan_of = [&](const Assignment& job) {
+    return generate(scenario_of(job.number), seed_of(job.number), job.branches);
+  };
+
   Summary summary;
+  Guide guide(mix(options.first_seed, options.shard));
+  Findings findings(options.search.value_or(""));
   std::uint64_t assigned = 0;
-  const auto next = [&]() -> std::optional<std::uint64_t> {
+  const auto next = [&]() -> std::optional<Assignment> {
     if (options.stop_at_failure && summary.failed() > 0) return std::nullopt;
     if (distance_of(assigned) > options.last_seed - options.first_seed) return std::nullopt;
     if (options.time_limit && assigned >= scenarios && elapsed() >= *options.time_limit)
       return std::nullopt;
-    return assigned++;
+    const std::optional<Assignment> branched = options.search ? guide.next() : std::nullopt;
+    return branched ? *branched : Assignment{assigned++};
   };
-  const auto work = [&](std::uint64_t job) {
-    const Scenario& scenario = scenario_of(job);
-    const std::uint64_t every = scenario.recipe ? kRepeatEvery : kRepeatApplicationsEvery;
+  const auto work = [&](const Assignment& job) {
+    const bool own = !scenario_of(job.number).recipe;
+    const std::uint64_t every = own ? kRepeatApplicationsEvery : kRepeatEvery;
+    const std::uint64_t turn =
+        job.branches.empty() ? job.number / scenarios : job.branches.back().salt;
     Plan plan;
-    TimedResult counted = timed([&] { return run(plan = generate(scenario, seed_of(job))); });
+    Encounters met;
+    TimedResult counted = timed([&] {
+      return run(plan = plan_of(job), nullptr, nullptr, {}, options.search ? &met : nullptr);
+    });
+    counted.result.encounters = std::move(met.all);
+    std::optional<Failure>& failure = counted.result.failure;
+    // New faults may stand in the way of a script's.
+    if (!job.branches.empty() && failure && failure->check == "no-effect") failure.reset();
     // A deployment's failure is checked for determinism too, so that it is not wrongly reported as
     // repeatable.
-    if (counted.result.failure ? plan.deploys() : job / scenarios % every == 0) {
-      confirm_determinism(plan, counted.result);
-    }
+    if (failure ? plan.deploys() : turn % every == 0) confirm_determinism(plan, counted.result);
     return counted;
   };
-  run_in_workers(options.workers, next, work, [&](std::uint64_t job, const TimedResult& result) {
-    const std::string& name = scenario_of(job).name;
-    summary.add(name, seed_of(job), fmt::format("{} --seed {}", name, seed_of(job)), result);
+  run_in_workers(options.workers, next, work, [&](const Assignment& job, const TimedResult& ended) {
+    const std::string& name = scenario_of(job.number).name;
+    const std::uint64_t seed = seed_of(job.number);
+    const std::optional<Failure>& failure = ended.result.failure;
+    const bool found = failure && !job.branches.empty();
+    summary.add(
+        name, seed,
+        found ? findings.keep(plan_of(job), *failure) : fmt::format("{} --seed {}", name, seed),
+        ended);
+    if (options.search) {
+      guide.learn(job, ended.result);
+      summary.situations = guide.situations();
+    }
     summary.wall_time = elapsed();
     progress(summary);
   });

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "sim/plan/scenario.h"
@@ -23,9 +24,12 @@ struct SweepOptions {
   std::uint64_t shards = 1;
   /// No seed begins once one has failed.
   bool stop_at_failure = false;
+  /// If set, runs that reach rare situations are branched, and the plans of those that fail are
+  /// saved in this directory.
+  std::optional<std::string> search{};
   WorkerOptions workers;
 
-  /// How many runs the sweep has, or nothing if the range of seeds is practically endless.
+  /// How many runs the sweep has, or nothing if that is not known, or practically endless.
   [[nodiscard]] std::optional<std::uint64_t> runs() const;
 };
 

@@ -23,6 +23,7 @@
 #include <vector>
 
 #include "sim/run/halt.h"
+#include "sim/world/fiber.h"
 
 namespace weir::sim {
 namespace {
@@ -32,14 +33,34 @@ namespace {
 }
 
 /// One end of the socket between this program and a fork of it. Both are the same binary, so values
-/// travel as raw memory. Once the other end has gone, `good` is false.
+/// travel as raw memory.
 class Channel {
  public:
   explicit Channel(int socket) : socket_(socket) {}
 
   [[nodiscard]] int socket() const { return socket_; }
-  [[nodiscard]] bool good() const { return good_; }
 
+  /// In one write, since each may wake the reader, which costs a short run a third of its time.
+  void post(const auto& value) {
+    message_.assign(sizeof(std::uint32_t), '\0');
+    send(value);
+    const auto size = static_cast<std::uint32_t>(message_.size() - sizeof(std::uint32_t));
+    std::memcpy(message_.data(), &size, sizeof size);
+    write(message_.data(), message_.size());
+  }
+
+  /// False once the other end has gone.
+  bool take(auto& value) {
+    std::uint32_t size = 0;
+    read(&size, sizeof size);
+    message_.resize(good_ ? size : 0);
+    read(message_.data(), message_.size());
+    taken_ = 0;
+    receive(value);
+    return good_;
+  }
+
+ private:
   template <class T>
     requires std::is_trivially_copyable_v<T>
   void send(const T& value) {
@@ -91,11 +112,38 @@ class Channel {
     }
   }
 
+  /// Of a vector of plain values, in one piece.
+  template <class T>
+    requires std::is_trivially_copyable_v<T>
+  void send(const std::vector<T>& items) {
+    send(items.size());
+    send_bytes(items.data(), items.size() * sizeof(T));
+  }
+
+  template <class T>
+    requires std::is_trivially_copyable_v<T>
+  void receive(std::vector<T>& items) {
+    items.resize(receive_size());
+    receive_bytes(items.data(), items.size() * sizeof(T));
+  }
+
+  void send(const Assignment& job) {
+    send(job.number);
+    send(job.branches);
+  }
+
+  void receive(Assignment& job) {
+    receive(job.number);
+    receive(job.branches);
+  }
+
   void send(const TimedResult& timed) {
     send(timed.processor_time);
     send(timed.result.counts);
     send(timed.result.trace_hash);
-    send_all(timed.result.faults_without_effect);
+    send(timed.result.faults_without_effect);
+    send(timed.result.origin);
+    send(timed.result.encounters);
     send_all(timed.result.marks);
     send_all(timed.result.warnings);
     const Failure failure = timed.result.failure.value_or(Failure{});
@@ -112,7 +160,9 @@ class Channel {
     receive(timed.processor_time);
     receive(timed.result.counts);
     receive(timed.result.trace_hash);
-    receive_all(timed.result.faults_without_effect);
+    receive(timed.result.faults_without_effect);
+    receive(timed.result.origin);
+    receive(timed.result.encounters);
     receive_all(timed.result.marks);
     receive_all(timed.result.warnings);
     Failure failure;
@@ -126,7 +176,6 @@ class Channel {
     timed.result.failure = std::move(failure);
   }
 
- private:
   std::size_t receive_size() {
     constexpr std::size_t kLargest = std::size_t{1} << 20U;
     std::size_t size = 0;
@@ -136,12 +185,21 @@ class Channel {
   }
 
   void send_bytes(const void* data, std::size_t size) {
+    message_.append(static_cast<const char*>(data), size);
+  }
+
+  void receive_bytes(void* data, std::size_t size) {
+    good_ = good_ && size <= message_.size() - taken_;
+    if (good_) taken_ += message_.copy(static_cast<char*>(data), size, taken_);
+  }
+
+  void write(const void* data, std::size_t size) {
     transfer(size, [&](std::size_t at) {
       return ::send(socket_, static_cast<const char*>(data) + at, size - at, MSG_NOSIGNAL);
     });
   }
 
-  void receive_bytes(void* data, std::size_t size) {
+  void read(void* data, std::size_t size) {
     transfer(size, [&](std::size_t at) {
       return ::recv(socket_, static_cast<char*>(data) + at, size - at, 0);
     });
@@ -160,6 +218,9 @@ class Channel {
 
   int socket_;
   bool good_ = true;
+  /// The one that is being put together, or taken apart.
+  std::string message_;
+  std::size_t taken_ = 0;
 };
 
 /// The watchdog counts processor time, so a busy machine never sets it off. SIGPROF ends the
@@ -170,15 +231,15 @@ void arm_watchdog(std::chrono::milliseconds span) {
 }
 
 [[noreturn]] void serve(Channel channel, const WorkerOptions& options,
-                        const std::function<TimedResult(std::uint64_t)>& work) noexcept {
+                        const std::function<TimedResult(const Assignment&)>& work) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  std::uint64_t job = 0;
-  for (channel.receive(job); channel.good(); channel.receive(job)) {
+  Assignment job;
+  while (channel.take(job)) {
     arm_watchdog(options.watchdog);
     *pulse = 0;
     const TimedResult timed = work(job);
     std::fflush(nullptr);
-    channel.send(timed);
+    channel.post(timed);
     // A failed run may have left anything behind.
     if (timed.result.failure) std::_Exit(EXIT_SUCCESS);
   }
@@ -193,14 +254,21 @@ Failure cause_of_death(int status) {
   }
   if (WTERMSIG(status) == SIGPROF)
     return {"endless-loop", "The run was still computing when the watchdog ended it."};
-  return {"abort", fmt::format("The process died: {}.", strsignal(WTERMSIG(status)))};
+  return {
+      "abort",
+      fmt::format(
+          "The process died: {}.{}", strsignal(WTERMSIG(status)),
+          WTERMSIG(status) == SIGSEGV
+              ? fmt::format(" That is a bad pointer, or a task that needs over {} KiB of stack.",
+                            Fiber::kStackBytes >> 10U)
+              : "")};
 }
 
 struct Worker {
   pid_t process;
   Channel channel;
   std::shared_ptr<std::uint64_t> event;
-  std::uint64_t job = 0;
+  Assignment job{};
 
   /// Waits for the worker to end, and returns its status.
   [[nodiscard]] int retire() const {
@@ -223,7 +291,8 @@ std::shared_ptr<std::uint64_t> shared_number() {
   return {static_cast<std::uint64_t*>(memory), [](std::uint64_t* page) { munmap(page, kSize); }};
 }
 
-Worker hire(const WorkerOptions& options, const std::function<TimedResult(std::uint64_t)>& work) {
+Worker hire(const WorkerOptions& options,
+            const std::function<TimedResult(const Assignment&)>& work) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0)
     system_failed("cannot connect a worker");
@@ -254,17 +323,17 @@ std::vector<Worker>::iterator await_any(std::vector<Worker>& busy) {
 }  // namespace
 
 void run_in_workers(const WorkerOptions& options,
-                    const std::function<std::optional<std::uint64_t>()>& next,
-                    const std::function<TimedResult(std::uint64_t)>& work,
-                    const std::function<void(std::uint64_t, const TimedResult&)>& done) {
+                    const std::function<std::optional<Assignment>()>& next,
+                    const std::function<TimedResult(const Assignment&)>& work,
+                    const std::function<void(const Assignment&, const TimedResult&)>& done) {
   std::vector<Worker> busy;
-  const auto assign = [&](Worker worker, std::uint64_t job) {
+  const auto assign = [&](Worker worker, const Assignment& job) {
     worker.job = job;
-    worker.channel.send(job);
+    worker.channel.post(job);
     busy.push_back(worker);
   };
   const auto staff = [&] {
-    for (std::optional<std::uint64_t> job; busy.size() < options.workers && (job = next());) {
+    for (std::optional<Assignment> job; busy.size() < options.workers && (job = next());) {
       assign(hire(options, work), *job);
     }
   };
@@ -273,13 +342,12 @@ void run_in_workers(const WorkerOptions& options,
     Worker worker = *ready;
     busy.erase(ready);
     TimedResult timed;
-    worker.channel.receive(timed);
-    if (!worker.channel.good()) {
+    if (!worker.channel.take(timed)) {
       timed = {{.failure = cause_of_death(worker.retire())}, {}, /*died=*/true};
       timed.result.failure->event = *worker.event;
     } else if (timed.result.failure) {
       static_cast<void>(worker.retire());
-    } else if (const std::optional<std::uint64_t> job = next()) {
+    } else if (const std::optional<Assignment> job = next()) {
       assign(worker, *job);
     } else if (worker.retire() != 0) {
       timed.result.failure = {"abort",
@@ -292,16 +360,16 @@ void run_in_workers(const WorkerOptions& options,
 
 TimedResult run_isolated(const WorkerOptions& options, const std::function<RunResult()>& work,
                          const std::function<void(RunResult&)>& review) {
-  std::optional<std::uint64_t> job = 0;
+  std::optional<Assignment> job = Assignment();
   TimedResult result;
   run_in_workers(
       options, [&] { return std::exchange(job, std::nullopt); },
-      [&](std::uint64_t) {
+      [&](const Assignment&) {
         TimedResult counted = timed(work);
         if (review) review(counted.result);
         return counted;
       },
-      [&](std::uint64_t, const TimedResult& finished) { result = finished; });
+      [&](const Assignment&, const TimedResult& finished) { result = finished; });
   return result;
 }
 

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <vector>
 
+#include "sim/plan/branch.h"
 #include "sim/run/result.h"
 
 namespace weir::sim {
@@ -13,6 +15,12 @@ struct WorkerOptions {
   unsigned workers = 1;
   /// A job that has used this much processor time is taken to loop for ever.
   std::chrono::milliseconds watchdog = std::chrono::seconds(60);
+};
+
+struct Assignment {
+  std::uint64_t number = 0;
+  /// Of a search, which takes that job's plan further.
+  std::vector<Branch> branches{};
 };
 
 /// The result of a job, and the processor time that its one counted run took.
@@ -26,9 +34,9 @@ struct TimedResult {
 /// Does numbered jobs in forked processes. A worker that dies or hangs fails its job, and is
 /// replaced. `next` and `done` run in this process, `work` in a worker; results come in any order.
 void run_in_workers(const WorkerOptions& options,
-                    const std::function<std::optional<std::uint64_t>()>& next,
-                    const std::function<TimedResult(std::uint64_t job)>& work,
-                    const std::function<void(std::uint64_t job, const TimedResult&)>& done);
+                    const std::function<std::optional<Assignment>()>& next,
+                    const std::function<TimedResult(const Assignment&)>& work,
+                    const std::function<void(const Assignment&, const TimedResult&)>& done);
 
 /// Runs one job in a process of its own. `review` runs there after the job, and is not timed.
 TimedResult run_isolated(const WorkerOptions& options, const std::function<RunResult()>& work,

@@ -17,7 +17,7 @@ bool Pace::next_round(Session& session) {
   const bool own = is_deployed(task_.workload) && task_.workload != Workload::instance;
   if (round_ >= task_.rounds || (!own && elapsed() > plan.duration + plan.busy())) return false;
   const Duration wait = ++round_ == 1 ? task_.start : Duration{};
-  session.process().sleep(wait + rng.between({}, task_.rest));
+  session.process().sleep(wait + rng.between({}, task_.rest) / stage_.haste);
   for (const Lull& lull : plan.lulls) {
     const Duration into = stage_.world.now() - stage_.origin - lull.at;
     if (into >= Duration{} && into < lull.lasts) session.process().sleep(lull.lasts - into);

@@ -22,6 +22,7 @@ SimDisk::Operation* SimDisk::submit(const std::string& file, Duration longest, E
   if (killed_) return nullptr;
   if (rng_.percent(drive_.speed.stall_percent)) longest *= 20;
   const Duration begun = std::max(scheduler_.now(), lane_.processor().busy_until());
+  lane_.expect_on_loop("A method of Disk");
   Duration due = begun + rng_.between(longest / 8, longest);
   if (drive_.slowdown > Duration{}) {
     due += rng_.between(drive_.slowdown / 8, drive_.slowdown);

@@ -1,6 +1,7 @@
 #include "sim/world/endpoint.h"
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 #include "core/base/assert.h"
@@ -27,7 +28,12 @@ class Endpoint::Handle final : public Socket {
     end_.handler_ = &handler;
     end_.expect();
   }
-  void write(Bytes bytes) override { end_.write(std::move(bytes)); }
+  void write(Bytes bytes) override {
+    end_.lane_.expect_on_loop("Socket::write");
+    if (end_.handler_ == nullptr)
+      throw std::logic_error("Socket::write was called before Socket::start");
+    end_.write(std::move(bytes));
+  }
   [[nodiscard]] std::size_t unsent() const override { return end_.unsent(); }
   void pause_reading(bool paused) override {
     end_.paused_ = paused;

@@ -99,9 +99,11 @@ class SimNetwork final : public Network {
   SimNetwork(Fabric& fabric, Fabric::Caller caller) : fabric_(fabric), caller_(caller) {}
 
   Result<std::unique_ptr<Listener>> listen(const std::string& address, Acceptor accept) override {
+    caller_.lane->expect_on_loop("Network::listen");
     return fabric_.listen(caller_, address, std::move(accept));
   }
   void connect(const std::string& address, Completion<std::unique_ptr<Socket>> done) override {
+    caller_.lane->expect_on_loop("Network::connect");
     fabric_.connect(caller_, address, std::move(done));
   }
   void kill() { fabric_.disconnect(caller_); }

@@ -26,13 +26,11 @@ namespace {
 
 namespace context = boost::context;
 
-constexpr std::size_t kStackBytes = std::size_t{512} << 10U;
-
 /// Mapping a stack and its guard page takes longer than most tasks run, so stacks are used again.
 class StackPool {
  public:
   static context::stack_context allocate() {
-    if (spare().empty()) return context::protected_fixedsize_stack(kStackBytes).allocate();
+    if (spare().empty()) return context::protected_fixedsize_stack(Fiber::kStackBytes).allocate();
     const context::stack_context stack = spare().back();
     spare().pop_back();
     return stack;
@@ -40,7 +38,7 @@ class StackPool {
 
   static void deallocate(context::stack_context& stack) {
     if (spare().size() < kMaxSpare) return spare().push_back(stack);
-    context::protected_fixedsize_stack(kStackBytes).deallocate(stack);
+    context::protected_fixedsize_stack(Fiber::kStackBytes).deallocate(stack);
   }
 
  private:

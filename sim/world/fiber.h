@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 
 #include "weir/io.h"
@@ -9,6 +10,8 @@ namespace weir::sim {
 /// A function with a stack of its own. It must have finished, or never begun, when it is destroyed.
 class Fiber {
  public:
+  static constexpr std::size_t kStackBytes = std::size_t{512} << 10U;
+
   explicit Fiber(Callback body);
   Fiber(const Fiber&) = delete;
   Fiber& operator=(const Fiber&) = delete;

@@ -21,7 +21,7 @@ struct Passage {
   };
   static constexpr Duration kNot = Duration::max();
   static constexpr Duration kShortestLag = std::chrono::milliseconds(40);
-  static constexpr Duration kShortestSilence = std::chrono::milliseconds(400);
+  static constexpr Duration kShortestSilence = std::chrono::milliseconds(150);
 
   void note_read(Duration written, Duration now) {
     if (now - written >= kShortestLag) {

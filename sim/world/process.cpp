@@ -37,10 +37,12 @@ MonotonicTime Process::now() { return origin_ + host_.clock().monotonic(schedule
 WallTime Process::wall() { return host_.clock().wall(scheduler_.now()); }
 
 TimerId Process::after(Duration delay, Callback fire) {
+  lane_.expect_on_loop("Clock::after");
   return scheduler_.after_local(delay, std::move(fire), lane_, Scheduler::Purpose::appointment);
 }
 
 TimerId Process::deferrable(Duration delay, Callback fire) {
+  lane_.expect_on_loop("Clock::deferrable");
   return scheduler_.after_local(delay, std::move(fire), lane_, Scheduler::Purpose::watch);
 }
 

@@ -32,6 +32,8 @@ class Process final : private Clock, private Random {
     owned_.push_back(object);
     return *object;
   }
+  /// From now on it must keep the rules of weir/io.h.
+  void run_users_code() { lane_.runs_users_code = true; }
   /// Runs `body` as a task.
   void start(Callback body) { tasks_.start(std::move(body)); }
   /// Blocks the calling task for this long on the process's own clock.

@@ -1,6 +1,8 @@
 #include "sim/world/scheduler.h"
 
 #include <algorithm>
+#include <stdexcept>
+#include <string>
 #include <utility>
 
 #include "core/base/assert.h"
@@ -137,6 +139,13 @@ Duration Scheduler::next_appointment() const {
     }
   }
   return earliest;
+}
+
+void Scheduler::Lane::expect_on_loop(const char* call) const {
+  if (!runs_users_code || !in_task) return;
+  throw std::logic_error(
+      std::string(call) +
+      " was called from a task, and belongs on the event loop; use Tasks::post or weir::await");
 }
 
 void Scheduler::leap(Duration end) {

@@ -42,6 +42,12 @@ class Scheduler {
     /// How many events have come due during pauses.
     [[nodiscard]] std::uint64_t postponed() const { return postponed_; }
     Processor& processor() { return processor_; }
+    /// Throws if a user's task calls what weir/io.h leaves to the loop, which on Linux is a race.
+    void expect_on_loop(const char* call) const;
+
+    /// The simulator's own tasks take that liberty.
+    bool runs_users_code = false;
+    bool in_task = false;
 
    private:
     friend Scheduler;

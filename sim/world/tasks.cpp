@@ -67,9 +67,11 @@ void FiberTasks::schedule(Task& task) {
 void FiberTasks::run(Task& task) {
   const auto leave = [&] {
     current_ = nullptr;
+    lane_.in_task = false;
     if (task.fiber.finished()) std::erase(tasks_, task.shared_from_this());
   };
   current_ = &task;
+  lane_.in_task = true;
   try {
     task.fiber.resume();
   } catch (const Killed&) {

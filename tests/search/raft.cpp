@@ -46,7 +46,8 @@ class Replica {
 
   void start() {
     sometimes(!state_.log.empty(), "an instance recovers entries");
-    if (bug_ == Bug::forgotten_vote) state_.vote = State::kNobody;
+    if (bug_ == Bug::compacted_vote && state_.snapshot.index > 0 && state_.log.size() < 2)
+      state_.vote = State::kNobody;
     applied_ = state_.snapshot;
     auto listener = context_.environment.network.listen(
         context_.address(),
@@ -125,17 +126,17 @@ class Replica {
     state_.vote = self();
     votes_ = 1;
     restart_timer();
-    const auto canvass = [this, term = ++state_.term] {
+    state_.save([this, term = ++state_.term] {
       const Index last = state_.last();
       for (int peer = 0; peer < size() && term == state_.term; ++peer) {
         if (peer == self()) continue;
         ask(peer, line("vote", term, self(), state_.term_at(last), last), [=, this](Index granted) {
-          const bool current = term == state_.term || bug_ == Bug::late_vote;
+          const bool current =
+              term == state_.term || (bug_ == Bug::former_leader_late_vote && reigns_ > 0);
           if (granted == 1 && current && role_ == Role::candidate && 2 * ++votes_ > size()) lead();
         });
       }
-    };
-    bug_ == Bug::unsaved_candidacy ? canvass() : state_.save(canvass);
+    });
   }
 
   bool consider(std::istream& in) {
@@ -143,8 +144,10 @@ class Replica {
     std::pair<Term, Index> theirs;
     in >> candidate >> theirs.first >> theirs.second;
     std::pair ours(state_.term_at(state_.last()), state_.last());
-    if (state_.log.empty() && bug_ == Bug::empty_log_votes) ours.first = 0;
-    const bool behind = bug_ == Bug::longer_log_wins ? theirs.second < ours.second : theirs < ours;
+    if (state_.log.empty() && installed_ && bug_ == Bug::installed_log_votes) ours = {};
+    const bool by_length = (bug_ == Bug::replaced_log_votes && replaced_) ||
+                           (bug_ == Bug::former_leader_votes && reigns_ > 1);
+    const bool behind = by_length ? theirs.second < ours.second : theirs < ours;
     if (sometimes(behind, "a candidate's log is behind")) return false;
     const bool taken = state_.vote != State::kNobody && state_.vote != candidate;
     if (sometimes(taken, "a vote is taken")) return false;
@@ -158,10 +161,8 @@ class Replica {
     sometimes(applied_.index < state_.last(), "a new leader has uncommitted entries");
     witness_(line("the leader of term", state_.term), line(self()));
     role_ = Role::leader;
-    progress_.resize(context_.peers().size());
-    for (Progress& each : progress_)
-      each = {state_.last() + 1,
-              bug_ == Bug::kept_progress ? std::min(each.match, state_.last()) : 0};
+    ++reigns_;
+    progress_.assign(context_.peers().size(), {state_.last() + 1});
     propose({state_.term});
   }
 
@@ -190,11 +191,11 @@ class Replica {
       for (Index index = before + 1; index <= last; ++index) request += state_.at(index).text();
     }
     ask(peer, request, [=, this, term = state_.term](Index accepted) {
-      if (!leads(bug_ == Bug::late_reply ? state_.term : term)) return;
+      if (!leads(term)) return;
       Progress& progress = progress_.at(peer);
       const Index next = progress.next;
       if (accepted == 1) {
-        matched(peer, std::min(last, state_.last()));
+        matched(peer, last);
       } else if (before + 1 == next) {
         progress.next = std::max(before - std::min(before, kStepBack), progress.match) + 1;
       }
@@ -222,20 +223,21 @@ class Replica {
     const bool fits =
         index < state_.snapshot.index || (index <= state_.last() && state_.term_at(index) == term);
     if (sometimes(!fits, "an append does not fit")) return answer(0, respond);
-    bool known = true;
+    bool replaces = false;
     for (Entry entry; in >> entry;) {
       if (++index <= state_.snapshot.index) continue;
       if (index <= state_.last() && state_.term_at(index) == entry.term) continue;
-      sometimes(index <= state_.last(), "a follower replaces entries");
+      replaces = sometimes(index <= state_.last(), "a follower replaces entries") || replaces;
       state_.cut_after(index - 1);
       state_.log.push_back(entry);
-      known = false;
     }
     if (sometimes(index < state_.last(), "a follower has more than it was sent")) {
       if (bug_ == Bug::late_append) state_.cut_after(std::max(index, applied_.index));
     }
-    commit(std::min(committed, bug_ == Bug::eager_commit ? state_.last() : index));
-    if (known && bug_ == Bug::unsynced_repeat) return respond(line(state_.term, 1));
+    replaced_ = replaced_ || replaces;
+    const bool eager = bug_ == Bug::installed_eager_commit && installed_;
+    commit(std::min(committed, eager ? state_.last() : index));
+    if (replaces && bug_ == Bug::unsynced_replacement) return respond(line(state_.term, 1));
     answer(1, respond);
   }
 
@@ -244,8 +246,8 @@ class Replica {
     in >> snapshot;
     if (sometimes(snapshot.index > applied_.index, "a follower installs a snapshot")) {
       applied_ = snapshot;
+      installed_ = true;
       state_.replace_start(std::move(snapshot));
-      if (bug_ == Bug::eager_snapshot) state_.log.clear();
     } else if (bug_ == Bug::late_snapshot) {
       applied_ = state_.snapshot = snapshot;
       state_.log.clear();
@@ -262,7 +264,8 @@ class Replica {
       const auto waiter = waiters_.extract(applied_.index);
       if (!waiter) continue;
       const bool lost = sometimes(waiter.mapped().term != entry.term, "a write is replaced");
-      waiter.mapped().respond(lost && bug_ != Bug::replaced_entry ? "unknown" : "=");
+      waiter.mapped().respond(
+          lost && !(bug_ == Bug::installed_replaced_entry && installed_) ? "unknown" : "=");
     }
     if (applied_.index >= state_.snapshot.index + kEntriesInTheLog) state_.replace_start(applied_);
   }
@@ -276,7 +279,9 @@ class Replica {
   void read(const std::string& key, const Respond& respond) {
     if (role_ != Role::leader) return respond("refused");
     const bool early = sometimes(applied_.term < state_.term, "a read comes to a new leader");
-    if (early && bug_ != Bug::early_read) return respond("refused");
+    const bool trusts = (bug_ == Bug::returned_leader_reads && reigns_ > 1) ||
+                        (bug_ == Bug::installed_leader_reads && installed_);
+    if (early && !trusts) return respond("refused");
     const auto found = applied_.values.find(key);
     const std::string value = "=" + (found == applied_.values.end() ? "" : found->second);
     const auto confirmed = std::make_shared<int>(1);
@@ -296,6 +301,11 @@ class Replica {
   Snapshot applied_;
   Role role_ = Role::follower;
   int votes_ = 0;
+  /// Since its start: how often it has led, and whether it has been sent a snapshot, or had entries
+  /// replaced.
+  int reigns_ = 0;
+  bool installed_ = false;
+  bool replaced_ = false;
   std::vector<Progress> progress_;
   std::map<Index, Waiter> waiters_;
   weir::TimerId timer_;

@@ -12,22 +12,34 @@ namespace raft {
 
 enum class Bug : std::uint8_t {
   none,
-  old_term_commit,    ///< A leader commits an earlier term's entry by counting its replicas.
-  forgotten_vote,     ///< A restart forgets the vote, and keeps the term.
-  late_vote,          ///< A candidate counts a vote that it had asked for in an earlier term.
-  late_append,        ///< A follower cuts its log after the entries of any append.
-  late_reply,         ///< A leader trusts the reply to an append of an earlier term.
-  longer_log_wins,    ///< A voter compares the lengths of logs, and not their last terms.
-  eager_commit,       ///< A follower commits entries that the leader has not matched.
-  eager_snapshot,     ///< A follower that installs a snapshot drops the entries after it.
-  early_read,         ///< A new leader reads before it has committed an entry of its own.
-  unsynced_repeat,    ///< A follower confirms entries at once if it has them in memory.
-  replaced_entry,     ///< A former leader answers with whatever was applied at the index.
-  empty_log_votes,    ///< A voter whose log is all in its snapshot takes its last term for zero.
-  unsaved_candidacy,  ///< A candidate asks for votes before it has saved its term.
-  kept_progress,      ///< A leader keeps what it knew of its followers when it last led.
-  late_snapshot,      ///< A follower installs a snapshot that it is already beyond.
-  cleared_vote,       ///< A follower forgets its vote when it hears from the leader.
+  /// A follower cuts its log after the entries of any append.
+  late_append,
+  /// A leader commits an earlier term's entry by counting its replicas.
+  old_term_commit,
+  /// A follower forgets its vote when it hears from the leader.
+  cleared_vote,
+  /// A follower installs a snapshot that it is already beyond.
+  late_snapshot,
+  /// A leader that has led before reads before it has committed an entry of its own.
+  returned_leader_reads,
+  /// So does one that was once sent a snapshot.
+  installed_leader_reads,
+  /// An instance that was once sent a snapshot confirms a write that has been replaced.
+  installed_replaced_entry,
+  /// A former leader counts a vote that it had asked for in an earlier term.
+  former_leader_late_vote,
+  /// A voter whose entries were once replaced compares only the logs' lengths.
+  replaced_log_votes,
+  /// So does one that has led twice.
+  former_leader_votes,
+  /// A voter that has only a snapshot that it was sent takes its log for empty.
+  installed_log_votes,
+  /// A follower that was once sent a snapshot commits entries that the leader has not matched.
+  installed_eager_commit,
+  /// A follower that replaces entries answers before it has saved them.
+  unsynced_replacement,
+  /// A restart soon after a compaction forgets the vote.
+  compacted_vote,
 };
 
 /// Told what all instances must agree on: who leads a term, and what an index holds.

@@ -68,15 +68,17 @@ weir::sim::Scenario scenario(std::string name, Bug bug) {
 int main(int argc, char** argv) {
   return weir::sim::main(
       argc, argv,
-      {scenario("raft", Bug::none), scenario("old-term-commit", Bug::old_term_commit),
-       scenario("forgotten-vote", Bug::forgotten_vote), scenario("late-vote", Bug::late_vote),
-       scenario("late-append", Bug::late_append), scenario("late-reply", Bug::late_reply),
-       scenario("longer-log-wins", Bug::longer_log_wins),
-       scenario("eager-commit", Bug::eager_commit), scenario("eager-snapshot", Bug::eager_snapshot),
-       scenario("early-read", Bug::early_read), scenario("unsynced-repeat", Bug::unsynced_repeat),
-       scenario("replaced-entry", Bug::replaced_entry),
-       scenario("empty-log-votes", Bug::empty_log_votes),
-       scenario("unsaved-candidacy", Bug::unsaved_candidacy),
-       scenario("kept-progress", Bug::kept_progress), scenario("late-snapshot", Bug::late_snapshot),
-       scenario("cleared-vote", Bug::cleared_vote)});
+      {scenario("raft", Bug::none), scenario("late-append", Bug::late_append),
+       scenario("old-term-commit", Bug::old_term_commit),
+       scenario("cleared-vote", Bug::cleared_vote), scenario("late-snapshot", Bug::late_snapshot),
+       scenario("returned-leader-reads", Bug::returned_leader_reads),
+       scenario("installed-leader-reads", Bug::installed_leader_reads),
+       scenario("installed-replaced-entry", Bug::installed_replaced_entry),
+       scenario("former-leader-late-vote", Bug::former_leader_late_vote),
+       scenario("replaced-log-votes", Bug::replaced_log_votes),
+       scenario("former-leader-votes", Bug::former_leader_votes),
+       scenario("installed-log-votes", Bug::installed_log_votes),
+       scenario("installed-eager-commit", Bug::installed_eager_commit),
+       scenario("unsynced-replacement", Bug::unsynced_replacement),
+       scenario("compacted-vote", Bug::compacted_vote)});
 }

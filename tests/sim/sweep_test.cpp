@@ -22,8 +22,9 @@ TEST(Workers, JobThatDiesOrHangsFailsAloneAndTheRestGoOn) {
   std::map<std::uint64_t, std::string> verdicts;
   run_in_workers(
       {.workers = 2, .watchdog = 200ms},
-      [&] { return assigned < 5 ? std::optional(assigned++) : std::nullopt; },
-      [](std::uint64_t job) {
+      [&] { return assigned < 5 ? std::optional(Assignment{assigned++}) : std::nullopt; },
+      [](const Assignment& assignment) {
+        const std::uint64_t job = assignment.number;
         if (job == 1) std::raise(SIGKILL);
         for (volatile bool spin = job == 2; spin;) {
         }
@@ -31,8 +32,8 @@ TEST(Workers, JobThatDiesOrHangsFailsAloneAndTheRestGoOn) {
         if (job == 3) timed.result.failure = {"fencing", "broken", {"proof"}};
         return timed;
       },
-      [&](std::uint64_t job, const TimedResult& timed) {
-        verdicts[job] = timed.result.failure.value_or(Failure{"passed"}).check;
+      [&](const Assignment& job, const TimedResult& timed) {
+        verdicts[job.number] = timed.result.failure.value_or(Failure{"passed"}).check;
       });
   const std::map<std::uint64_t, std::string> expected{
       {0, "passed"}, {1, "abort"}, {2, "endless-loop"}, {3, "fencing"}, {4, "passed"}};

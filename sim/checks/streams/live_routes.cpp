@@ -56,6 +56,8 @@ bool LiveRoutes::linked(std::string_view from, std::string_view to, Duration sin
     for (const Passage::Span& silence : link->silences) {
       if (silence.from <= until && silence.to - silence.from >= evidence_.link_timeout / 2)
         begun = silence.to + evidence_.link_timeout / 4;
+      // The dialler may still be waiting for its welcome.
+      if (silence.from <= begun + kSettle) begun = std::max(begun, silence.to);
     }
     for (const Passage::Span& lag : link->lags) {
       if (lag.from <= begun + kSettle) begun = std::max(begun, lag.to);
