@@ -167,6 +167,7 @@ Application::Job workload_task(Stage& stage, Application& client, const TaskPlan
 
 Application::Job own_client_task(Stage& stage, const TaskPlan& task) {
   return [&stage, &task, pace = std::optional<Pace>()](Session& session) mutable {
+    session.process().run_users_code();
     HostCaller caller(stage, session);
     const auto& clients = stage.rollout.parts.clients;
     const auto& act = std::ranges::find(clients, task.name, &Deployed::PlainClient::name)->act;

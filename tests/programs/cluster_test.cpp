@@ -1,10 +1,12 @@
 // Programs on three simulated nodes, as their clients see them.
 
+#include "core/client/session.h"
 #include "examples/balances/balances.h"
 #include "server/programs/stock.h"
 #include "tests/programs/partition.h"
 #include "tests/programs/reducers.h"
 #include "tests/programs/simulated_cluster.h"
+#include "weir/process.h"
 
 namespace weir::test {
 namespace {
@@ -168,6 +170,57 @@ TEST_F(States, UpgradeUnderLoadServesOldAndNewClients) {
   });
   EXPECT_EQ(failures(), "");
   EXPECT_EQ(divergences(), 0U);
+}
+
+/// A handler adds 3 units for its first message before an upgrade, and for its second after it.
+class RedeliveredCommand : public States {
+ protected:
+  template <class R>
+  std::string add(std::uint64_t message) {
+    const StateRequest request{"c",
+                               encode_value(Add{"a", R::version == 1 ? 3 : 300}),
+                               "a",
+                               {},
+                               program<R>()->fingerprint()};
+    const wire::Effect effect{.consumer = 1, .generation = 1, .index = Offset(message)};
+    const Execution outcome = await<Execution>(application().environment(), [&](auto done) {
+                                session_->states().execute(request, done, effect);
+                              }).value();
+    if (const auto* refused = std::get_if<Refused>(&outcome)) return refused->error.message;
+    return std::to_string(decode_value<std::int64_t>(receipt_in(outcome).result).value());
+  }
+
+  template <class R>
+  void upgrade_and(const Callback& redeliver) {
+    start_all({program<CounterV1>(), program<R>()});
+    run([&] {
+      Client client = connect();
+      ASSERT_TRUE(StateClient<CounterV1>(client, "c").create());
+      session_ =
+          &application().make<client::Session>(application().environment(), client_options());
+      EXPECT_EQ(add<CounterV1>(0), "3");
+      ASSERT_TRUE(client.upgrade_state("c", 2));
+      EXPECT_EQ(add<R>(1), "600");
+      redeliver();
+      EXPECT_EQ(StateClient<R>(client, "c").query("a"), 600);
+    });
+    EXPECT_EQ(divergences(), 0U);
+  }
+
+ private:
+  client::Session* session_ = nullptr;
+};
+
+TEST_F(RedeliveredCommand, GetsItsResultInItsOwnVersion) {
+  upgrade_and<CounterV2WithResults>([this] {
+    EXPECT_EQ(add<CounterV2WithResults>(0), "300");
+    EXPECT_EQ(add<CounterV1>(1), "6");
+    EXPECT_EQ(add<CounterV1>(0), "3");
+  });
+}
+
+TEST_F(RedeliveredCommand, IsRefusedRatherThanGivenAResultOfAnotherMeaning) {
+  upgrade_and<CounterV2>([this] { EXPECT_THAT(add<CounterV2>(0), HasSubstr("upgrade_result")); });
 }
 
 TEST_F(States, AnUpgradeThatComesDuringAMigrationFollowsIt) {

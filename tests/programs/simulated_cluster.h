@@ -44,7 +44,8 @@ class SimulatedCluster : private trace::Sink {
     application_.sleep(std::chrono::milliseconds(1));
   }
 
-  Client connect() { return {application_.environment(), {.servers = addresses_}}; }
+  [[nodiscard]] ClientOptions client_options() const { return {.servers = addresses_}; }
+  Client connect() { return {application_.environment(), client_options()}; }
   /// Runs `body` as a task of the application, until all its tasks have ended.
   void run(const Callback& body) {
     application_.start(body);

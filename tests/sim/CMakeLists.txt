@@ -6,7 +6,7 @@ weir_test(sim_checks_test access_checks_test.cpp backup_checks_test.cpp checks_t
 
 weir_test(sim_test bounded_test.cpp command_line_test.cpp damage_test.cpp deployment_test.cpp
           days_test.cpp directed_test.cpp findings_test.cpp linearizability_test.cpp parts_test.cpp
-          plan_test.cpp processes_test.cpp sweep_test.cpp USES weir_processes weir_sim weir_scenarios)
+          plan_test.cpp processes_test.cpp search_test.cpp sweep_test.cpp USES weir_processes weir_sim weir_scenarios)
 add_dependencies(sim_test weir-sim)
 target_compile_definitions(sim_test PRIVATE WEIR_SIM="$<TARGET_FILE:weir-sim>"
                            WEIR_REGRESSIONS="${PROJECT_SOURCE_DIR}/scenarios/regressions")

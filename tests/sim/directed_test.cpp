@@ -86,8 +86,8 @@ TEST_F(Directed, AFaultThatNeverTakesEffectFailsTheRun) {
   const Plan plan = generate(directed({{handled<Order>("order-99"), FaultKind::crash}}), 1);
   const Failure failure = run(plan).failure.value();
   EXPECT_EQ(failure.check, "no-effect");
-  EXPECT_THAT(failure.message,
-              AllOf(HasSubstr("test.Order 'order-99'"), HasSubstr("did not come")));
+  EXPECT_THAT(failure.message, AllOf(HasSubstr("test.Order 'order-99'"), HasSubstr("did not come"),
+                                     HasSubstr("steps of test.Order 'order-0'")));
 }
 
 TEST_F(Directed, AScriptThatCannotWorkSaysWhy) {

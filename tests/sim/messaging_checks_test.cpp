@@ -185,7 +185,44 @@ TEST_F(MessagingChecks, GapShowsWithoutWaitingForTheEnd) {
   announce(1);
   announce(2);
   record(call::Receive{subscriber, {}, {numbered(2, "live")}});
-  EXPECT_THAT(verdict(), HasSubstr("got a later one"));
+  EXPECT_THAT(verdict(), HasSubstr("m1 did not reach"));
+}
+
+TEST_F(MessagingChecks, AFaultExcusesALossOnlyIfItTouchesTheMessagesLinks) {
+  const auto connect = [this](std::string from, std::string to) {
+    const EndpointId reader(evidence.passages.size());
+    evidence.passages.push_back({reader, std::move(from), std::move(to), 0s, 9s, 9s});
+  };
+  connect("c", "n1");
+  connect("c", "n2");
+  connect("n1", "n2");
+  connect("n2", "n1");
+  connect("n3", "n1");
+  evidence.nodes = {"n1", "n2", "n3"};
+  evidence.link_timeout = 2s;
+  evidence.fault_windows = {{0s, 1h}};
+  now = 5s;
+  const Handle subscriber = subscribe();
+  std::get<call::Subscribe>(evidence.history.back().call).answered_by = {EndpointId(0)};
+  announce(1);
+  announce(2);
+  record(call::Receive{subscriber, {}, {numbered(2, "live")}});
+  const auto verdict_with = [this](std::size_t link, auto change) {
+    const Passage before = evidence.passages[link];
+    change(evidence.passages[link]);
+    std::string said = verdict();
+    evidence.passages[link] = before;
+    return said;
+  };
+  const auto breaks = [](Passage& link) { link.last_written = 4s; };
+  EXPECT_THAT(verdict_with(4, breaks), HasSubstr("m1 did not reach"));
+  EXPECT_EQ(verdict_with(2, breaks), "");
+  EXPECT_EQ(verdict_with(3, breaks), "");
+  EXPECT_EQ(verdict_with(3, [](Passage& link) { link.first_read = 4900ms; }), "");
+  EXPECT_EQ(verdict_with(3, [](Passage& link) { link.lags = {{4900ms, 5100ms}}; }), "");
+  EXPECT_THAT(verdict_with(3, [](Passage& link) { link.lags = {{3s, 3500ms}}; }),
+              HasSubstr("m1 did not reach"));
+  EXPECT_EQ(verdict_with(2, [](Passage& link) { link.silences = {{3s, 4900ms}}; }), "");
 }
 
 TEST_F(MessagingChecks, TroubleExcusesNeitherDisorderNorRepeats) {

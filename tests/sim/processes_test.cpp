@@ -126,6 +126,26 @@ TEST_F(Processes, ThatBlockTheirLoopAreToldSo) {
   EXPECT_THAT(failure_of(calm(deploy)), HasSubstr("blocked its event loop"));
 }
 
+TEST_F(Processes, ThatCallTheLoopsMethodsFromATaskAreToldSo) {
+  const auto failure_in_task = [](void (*misuse)(const ProcessContext&)) {
+    return failure_of(calm([misuse](Deployment& all) {
+      all.process("racer", [misuse](const ProcessContext& context) {
+        context.environment.tasks.start([misuse, &context] { misuse(context); });
+        return nullptr;
+      });
+    }));
+  };
+  EXPECT_THAT(
+      failure_in_task([](const ProcessContext& own) { own.environment.clock.after(1s, [] {}); }),
+      HasSubstr("In racer-0: Clock::after was called from a task"));
+  EXPECT_THAT(failure_in_task([](const ProcessContext& own) { own.disk.list([](const auto&) {}); }),
+              HasSubstr("Disk was called from a task"));
+  EXPECT_THAT(failure_in_task([](const ProcessContext& own) {
+                own.environment.network.connect(own.address(), [](const auto&) {});
+              }),
+              HasSubstr("Network::connect was called from a task"));
+}
+
 TEST_F(Processes, MayNotUseAPathAsAFilesName) {
   const auto deploy = [](Deployment& all) {
     all.process("writer", [](const ProcessContext& context) {
