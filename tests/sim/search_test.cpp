@@ -58,8 +58,8 @@ TEST_F(Search, WithOneWorkerGoesTheSameWayEachTime) {
 TEST_F(Search, ABranchIsAValidPlanThatLeavesItsRunOnlyAtItsTime) {
   for (const Scenario& scenario : {scenarios::everything(), scenarios::parts()}) {
     for (std::uint64_t seed = 1; seed <= 3; ++seed) {
-      Encounters before;
-      const RunResult first = run(generate(scenario, seed), nullptr, nullptr, {}, &before);
+      Encounters earlier;
+      const RunResult first = run(generate(scenario, seed), nullptr, nullptr, {}, &earlier);
       const Duration time = first.origin + 500ms;
       const Plan branched = generate(scenario, seed, {{time, 500ms, seed}});
       ASSERT_TRUE(validate(branched));
@@ -67,8 +67,8 @@ TEST_F(Search, ABranchIsAValidPlanThatLeavesItsRunOnlyAtItsTime) {
       const RunResult second = run(branched, nullptr, nullptr, {}, &after);
       EXPECT_NE(second.trace_hash, first.trace_hash);
       const auto [left, other] =
-          std::ranges::mismatch(before.all, after.all, {}, &Encounter::time, &Encounter::time);
-      EXPECT_TRUE(left == before.all.end() || left->time >= time) << scenario.name << ' ' << seed;
+          std::ranges::mismatch(earlier.all, after.all, {}, &Encounter::time, &Encounter::time);
+      EXPECT_TRUE(left == earlier.all.end() || left->time >= time) << scenario.name << ' ' << seed;
     }
   }
 }
