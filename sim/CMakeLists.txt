@@ -52,7 +52,7 @@ weir_library(weir_sim hosts/application.cpp workloads/chores.cpp hosts/cluster.c
   workloads/parked_consumers.cpp mqtt/absentee.cpp mqtt/topics.cpp
   deployment/devices.cpp deployment/histories.cpp deployment/redeliveries.cpp deployment/upgrade.cpp
   deployment/workers.cpp faults/process_loss.cpp faults/sectors.cpp hosts/program_host.cpp
-  run/explain.cpp run/failover.cpp run/path.cpp run/encounters.cpp sweep/chance.cpp sweep/guide.cpp
+  run/explain.cpp run/failover.cpp run/path.cpp run/encounters.cpp sweep/chance.cpp sweep/channel.cpp sweep/findings.cpp sweep/guide.cpp
   USES weir_backup weir_client weir_kafka weir_sim_kafka weir_mqtt weir_sim_mqtt weir_registers
        weir_reports ${CMAKE_DL_LIBS} weir_sim_checks weir_sim_plan weir_sim_world weir_tracking)
 target_link_libraries(weir_sim PRIVATE $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -14,7 +14,8 @@ Receipt receipt_of(const wire::Receipt& stored, std::uint32_t partition, bool re
   const auto* result = std::get_if<std::string>(&stored.result);
   return {result != nullptr, result != nullptr ? *result : std::get<Error>(stored.result).message,
           partition,         stored.sequence.value,
-          stored.epoch,      replayed};
+          stored.epoch,      replayed,
+          stored.version};
 }
 
 Execution execution_of(const routing::WriteOutcome& outcome, std::uint32_t partition) {

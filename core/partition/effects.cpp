@@ -112,11 +112,11 @@ std::optional<wire::Receipt> Effects::find(const wire::Effect& effect,
   return find_above_floor(*unowned, effect);
 }
 
-Record* Effects::kept(const wire::Effect& effect) {
+wire::Receipt* Effects::kept(const wire::Effect& effect) {
   Sequences::Entry* entry = recall(effect);
   if (entry == nullptr || entry->second.generation != effect.generation) return nullptr;
   const auto found = entry->second.records.find(key_of(effect));
-  return found == entry->second.records.end() ? nullptr : &found->second;
+  return found == entry->second.records.end() ? nullptr : &found->second.receipt;
 }
 
 bool Effects::put_away_longest_silent(const wire::Effect& effect) {
@@ -185,8 +185,7 @@ void Effects::keep_latest(Sequences::Entry& entry, const wire::Effect& effect) {
   sequences_.forget(entry, oldest, std::next(oldest));
 }
 
-void Effects::record(const wire::Effect& effect, const wire::Receipt& receipt,
-                     std::uint32_t result_version) {
+void Effects::record(const wire::Effect& effect, const wire::Receipt& receipt) {
   Sequences::Entry* entry = sequences_.find(sender_of(effect));
   if (entry == nullptr) {
     entry = &sequences_.add(sender_of(effect), {.numbering = effect.numbering,
@@ -195,10 +194,7 @@ void Effects::record(const wire::Effect& effect, const wire::Receipt& receipt,
   }
   if (effect.keeps_latest()) keep_latest(*entry, effect);
   entry->second.floors.try_emplace(effect.segment, effect.floor);
-  // Version 1 kept none.
-  const Digest version(sequences_.table().started() ? result_version : 0);
-  sequences_.keep(*entry, key_of(effect), {receipt, version, {}},
-                  {PartitionTime(), receipt.sequence});
+  sequences_.keep(*entry, key_of(effect), {receipt, {}, {}}, {PartitionTime(), receipt.sequence});
 }
 
 }  // namespace weir::partition

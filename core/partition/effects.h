@@ -30,11 +30,9 @@ class Effects {
                                                   table::Reader& reader) const;
   /// Makes room for a new effect, or says why there is none.
   Result<void> make_room(const wire::Effect& effect);
-  /// `result_version` is the machine's, and is kept in place of a record's digest of its request.
-  void record(const wire::Effect& effect, const wire::Receipt& receipt,
-              std::uint32_t result_version);
+  void record(const wire::Effect& effect, const wire::Receipt& receipt);
   /// Null unless the effect's receipt is kept.
-  [[nodiscard]] Record* kept(const wire::Effect& effect);
+  [[nodiscard]] wire::Receipt* kept(const wire::Effect& effect);
 
  private:
   /// Finds the effect's sender, and brings it from the table if it is there.

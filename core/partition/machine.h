@@ -13,6 +13,7 @@
 #include "core/base/ids.h"
 #include "core/partition/outbox.h"
 #include "core/storage/table/table.h"
+#include "core/wire/protocol.h"
 #include "core/wire/session_counts.h"
 #include "core/wire/state.h"
 #include "weir/queue.h"
@@ -78,12 +79,8 @@ class Machine : public Interface {
   /// Names the encoding in which the command's sender expects its result. Zero if there is only
   /// one.
   [[nodiscard]] virtual std::uint32_t result_version(const Bytes& /*command*/) const { return 0; }
-  /// Converts a result from one such encoding to another.
-  [[nodiscard]] virtual Result<std::string> convert_result(const std::string& result,
-                                                           std::uint32_t /*from*/,
-                                                           std::uint32_t /*to*/) const {
-    return result;
-  }
+  /// Converts a kept result for the sender of `command`, if the machine can.
+  virtual void convert_result(wire::Receipt& /*kept*/, const Bytes& /*command*/) const {}
   /// Whether `apply` runs an application's code, which may turn out not to be deterministic. The
   /// replicas then compare digests before each answer and each checkpoint.
   [[nodiscard]] virtual bool runs_program() const { return false; }

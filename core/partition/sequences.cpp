@@ -25,7 +25,7 @@ std::uint64_t hash_of(SenderId id, const Sender::Records::value_type& keyed) {
         static_cast<std::uint64_t>(record.time.time_since_epoch().count())}) {
     running = mix(running, part);
   }
-  return running + record.receipt.repeats.size();
+  return running + record.receipt.repeats.size() + record.receipt.version;
 }
 
 std::uint64_t hash_of_next(const Sequences::Entry& entry) {

@@ -270,9 +270,8 @@ void Shell::forward(const wire::Write& request, wire::Receipt& receipt) {
   if (receipt.sequence == Sequence() || !std::holds_alternative<std::string>(receipt.result))
     return;
   // An effect's tries may come from several producers, so the effect's receipt decides.
-  Record* of_effect = request.effect ? effects_.kept(*request.effect) : nullptr;
-  wire::Receipt* kept = of_effect != nullptr ? &of_effect->receipt : nullptr;
-  if (!request.effect) kept = receipts_.kept(request.producer);
+  wire::Receipt* kept =
+      request.effect ? effects_.kept(*request.effect) : receipts_.kept(request.producer);
   if (kept == nullptr) return;
   if (kept->forwarded == RecordNumber()) {
     kept->forwarded = table_outbox_.emit(request.command, /*live=*/false);
@@ -297,41 +296,34 @@ wire::ResponseBody Shell::write(LogIndex index, const wire::Write& request, Wall
     return *moved;
   }
   std::optional<wire::Receipt> earlier;
-  wire::ResponseBody answer = receipts_.settle(
-      request, time_, machine_->rejects_for_good(),
-      [&](const Bytes& command) -> Result<wire::Receipt> {
-        if (!request.effect) return execute(index, request, command, stamp);
-        earlier = effects_.consult(*request.effect);
-        if (earlier) return for_repeat(*earlier, *request.effect, command);
-        return effects_.make_room(*request.effect)
-            .and_then([&] { return execute(index, request, command, stamp); })
-            .map([&](wire::Receipt receipt) {
-              if (machine_->rejects_for_good() ||
-                  std::holds_alternative<std::string>(receipt.result)) {
-                effects_.record(*request.effect, receipt, machine_->result_version(command));
-              }
-              return receipt;
-            });
-      });
+  wire::ResponseBody answer =
+      receipts_.settle(request, time_, machine_->rejects_for_good(),
+                       [&](const Bytes& command) -> Result<wire::Receipt> {
+                         if (!request.effect) return execute(index, request, command, stamp);
+                         earlier = effects_.consult(*request.effect);
+                         if (earlier) {
+                           machine_->convert_result(*earlier, command);
+                           return *earlier;
+                         }
+                         return effects_.make_room(*request.effect)
+                             .and_then([&] { return execute(index, request, command, stamp); })
+                             .map([&](wire::Receipt receipt) {
+                               // Version 1 kept none, and its entries must give the same digests.
+                               if (table_->started())
+                                 receipt.version = machine_->result_version(command);
+                               if (machine_->rejects_for_good() ||
+                                   std::holds_alternative<std::string>(receipt.result)) {
+                                 effects_.record(*request.effect, receipt);
+                               }
+                               return receipt;
+                             });
+                       });
   WEIR_ASSERT(!earlier || std::holds_alternative<wire::Written>(answer));
   if (auto* written = std::get_if<wire::Written>(&answer)) {
     written->replayed = written->replayed || earlier;
     if (request.forward) forward(request, written->receipt);
   }
   return answer;
-}
-
-wire::Receipt Shell::for_repeat(wire::Receipt earlier, const wire::Effect& effect,
-                                const Bytes& command) {
-  auto* result = std::get_if<std::string>(&earlier.result);
-  const std::uint32_t wanted = machine_->result_version(command);
-  const Record* kept = result != nullptr && wanted != 0 ? effects_.kept(effect) : nullptr;
-  const auto held = static_cast<std::uint32_t>(kept != nullptr ? kept->request.value : 0);
-  if (held == 0 || held == wanted) return earlier;
-  Result<std::string> converted = machine_->convert_result(*result, held, wanted);
-  if (!converted) return {{}, {}, converted.error()};
-  *result = std::move(*converted);
-  return earlier;
 }
 
 Result<wire::Receipt> Shell::execute(LogIndex index, const wire::Write& request,

@@ -173,8 +173,6 @@ class Shell {
 
  private:
   wire::ResponseBody write(LogIndex index, const wire::Write& request, WallTime stamp);
-  /// An effect's receipt for its repeat, whose handler may be of another version than the first.
-  wire::Receipt for_repeat(wire::Receipt earlier, const wire::Effect& effect, const Bytes& command);
   Result<wire::Receipt> execute(LogIndex index, const wire::Write& request, const Bytes& command,
                                 WallTime stamp);
   /// Puts a stored run in the outbox, unless an earlier try has, and notes that in `receipt`.

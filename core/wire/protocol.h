@@ -339,12 +339,16 @@ struct Receipt {
   std::optional<Chain> chain{};
   /// The run in the outbox. Zero until a try has asked to `forward` it.
   RecordNumber forwarded{};
+  /// For an effect on a state, the version of the program whose encoding the result has.
+  std::uint32_t version = 0;
 
   [[nodiscard]] bool withdrawn() const {
     const auto* reason = std::get_if<Error>(&result);
     return sequence == Sequence() && reason != nullptr && reason->code == ErrorCode::superseded;
   }
-  void serialize(auto& archive) { archive(sequence, epoch, result, repeats, chain, forwarded); }
+  void serialize(auto& archive) {
+    archive(sequence, epoch, result, repeats, chain, forwarded, version);
+  }
 };
 
 struct Written {

@@ -249,7 +249,13 @@ class Context : public Services {
                     std::nullopt, detail::fingerprint_of<R>()})
         .map([](const Receipt& receipt) -> Result<detail::OutputOf<R>> {
           if (!receipt.applied) return reject(receipt.result);
-          return detail::decode_for<R, detail::OutputOf<R>>(receipt.result);
+          auto output = detail::result_for<R>(receipt.version, receipt.result);
+          if (output && (*output || !receipt.replayed)) return std::move(*output);
+          // An error would pass for the program's rejection.
+          throw std::runtime_error(
+              "the command was applied for an earlier delivery, by another version of the "
+              "reducer " +
+              std::string(R::name) + ", and no upgrade_result converts its result");
         });
   }
   /// Sends an encoded command to a state, without waiting.

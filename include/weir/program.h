@@ -82,14 +82,6 @@ class Program : public Interface {
   [[nodiscard]] virtual Result<std::string> downgrade_result(std::string_view result) const {
     return std::string(result);
   }
-  /// Converts the kept result of a handler's command, which the earlier `version` sent, for a
-  /// handler of this version that sends it again. By default that succeeds, and changes nothing,
-  /// only if `downgrade_result` would change nothing.
-  [[nodiscard]] virtual Result<std::string> upgrade_result(std::uint32_t /*version*/,
-                                                           std::string_view result) const {
-    if (downgrade_result(result) == result) return std::string(result);
-    return fail(ErrorCode::incompatible, "the program has no upgrade_result");
-  }
   /// Converts a query's answer for a client of the previous version.
   [[nodiscard]] virtual Result<std::string> downgrade_answer(std::string_view answer) const {
     return std::string(answer);

@@ -113,6 +113,9 @@ struct Receipt {
   Epoch epoch;
   /// An earlier try, or an earlier command with this id, had been committed already.
   bool replayed = false;
+  /// For a handler's command, the version of the program whose encoding `result` has. After a
+  /// redelivery that may be another than the handler's own. Zero if it is not known.
+  std::uint32_t version = 0;
 };
 
 /// The outcome of a command. One that is `Refused` has no receipt, and never will.

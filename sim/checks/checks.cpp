@@ -48,7 +48,7 @@ constexpr std::array kCheckers{
 }  // namespace
 
 std::optional<Failure> run_checks(const Evidence& evidence, CheckCounts& counts,
-                                  Share* live_publishes) {
+                                  Portion* live_publishes) {
   const Case run(evidence);
   std::optional<Failure> failure;
   for (const Checker& checker : kCheckers) {

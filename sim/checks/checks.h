@@ -80,6 +80,6 @@ using CheckCounts = std::array<std::uint64_t, names_of(Check{}).size()>;
 
 /// Runs the checks up to the first that fails, and adds their comparisons to `counts`.
 std::optional<Failure> run_checks(const Evidence& evidence, CheckCounts& counts,
-                                  Share* live_publishes = nullptr);
+                                  Portion* live_publishes = nullptr);
 
 }  // namespace weir::sim

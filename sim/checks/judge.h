@@ -29,11 +29,11 @@ struct Failure {
 };
 
 /// Of all the cases that a check is for, those in which it would have noticed a broken promise.
-struct Share {
+struct Portion {
   std::uint64_t judged = 0;
   std::uint64_t all = 0;
 
-  void add(const Share& more) {
+  void add(const Portion& more) {
     judged += more.judged;
     all += more.all;
   }
@@ -55,7 +55,7 @@ class Judge {
 
   [[nodiscard]] std::uint64_t comparisons() const { return comparisons_; }
 
-  Share live_publishes;
+  Portion live_publishes;
 
  private:
   [[noreturn]] static void convict(std::string sentence, std::initializer_list<Witness> proof);

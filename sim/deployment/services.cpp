@@ -59,8 +59,9 @@ class OutsideCall {
     step.key = record_.what;
     stage_.take_step(step);
     // A fault fires just after its step, and one that waits for this step is to lose this reply.
-    if (std::ranges::any_of(stage_.plan.faults, [](const FaultPlan& fault) {
-          return fault.kind == FaultKind::lost_reply && fault.aim == Aim::outside_call;
+    if (std::ranges::any_of(stage_.plan.faults, [this](const FaultPlan& fault) {
+          return fault.kind == FaultKind::lost_reply && fault.aim == Aim::outside_call &&
+                 stage_.origin + fault.at <= stage_.world.now();
         })) {
       process_->sleep(1us);
     }

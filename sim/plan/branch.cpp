@@ -27,7 +27,7 @@ bool suits(const Family& scenario, const Plan& first, const FaultPlan& fault) {
 }
 
 /// As many as the deployment allows, so that there is work left after a late branch.
-void add_rounds(const Deployed& deployed, Plan& plan) {
+void add_spare_rounds(const Deployed& deployed, Plan& plan) {
   const auto fill = [&plan](Workload workload, const auto& part) {
     std::vector<TaskPlan*> tasks;
     std::uint32_t rounds = 0;
@@ -38,7 +38,7 @@ void add_rounds(const Deployed& deployed, Plan& plan) {
         rounds += task.rounds;
       }
     }
-    for (; rounds < part.rounds.highest; ++rounds) ++tasks.at(rounds % tasks.size())->rounds;
+    for (; rounds < part.rounds.highest; ++rounds) ++tasks.at(rounds % tasks.size())->spare_rounds;
   };
   for (const auto& each : deployed.workloads) fill(Workload::custom, each);
   for (const auto& each : deployed.clients) fill(Workload::own_client, each);
@@ -53,21 +53,25 @@ void add_faults(const Family& scenario, const Plan& first, Plan& plan, Duration 
   generate_faults(scenario, other);
   const auto crowd = draw::one_of<Duration>({50ms, 500ms, 1500ms});
   const Duration earliest = other.faults.empty() ? 0s : other.faults.front().at;
+  // A scenario that has chosen its number of faults may be promised to survive no more.
+  const Range usual = Scenario().fault_count;
+  const bool counted = !scenario.recipe && (scenario.fault_count.lowest != usual.lowest ||
+                                            scenario.fault_count.highest != usual.highest);
+  const std::size_t most = std::max<std::size_t>(first.faults.size(), scenario.fault_count.highest);
   for (FaultPlan& fault : other.faults) {
-    if (!suits(scenario, first, fault)) continue;
+    if (!suits(scenario, first, fault) || (counted && plan.faults.size() >= most)) continue;
     fault.at = from + (fault.at - earliest) / 1ms * (crowd / 1ms) / (other.duration / 1ms) * 1ms;
     fault.lasts = std::min(fault.lasts, draw::between(1ms, kLongestFault));
     fault.optional = true;
     FaultDraws{scenario, plan}.schedule(std::move(fault));
   }
-  plan.duration = std::max(plan.duration, from + crowd + 500ms);
+  plan.forks.back().lasts = crowd + 500ms;
 }
 
 Plan draw_branch(const Family& scenario, const Plan& first, Plan plan, const Branch& branch) {
   plan.forks.push_back({branch.time, static_cast<std::uint32_t>(branch.salt)});
   // The built-in workloads are dense as they are, and their plans' processors are drawn to suit.
   if (plan.deploys()) plan.forks.back().haste = draw::within({1, kMostHaste});
-  add_rounds(scenario.deployed, plan);
   if (draw::percent(kForkOnlyPercent)) return plan;
   std::erase_if(plan.faults, [&](const FaultPlan& fault) {
     return fault.optional && fault.at > branch.into_faults && fault.kind != FaultKind::membership;
@@ -84,6 +88,7 @@ Plan generate(const Scenario& scenario, std::uint64_t seed, const std::vector<Br
   if (branches.empty()) return first;
   const Family family = family_of(scenario);
   Plan plan = first;
+  add_spare_rounds(family.deployed, plan);
   for (const Branch& branch : branches) {
     plan = run_generator(mix(seed, branch.salt),
                          [&] { return draw_branch(family, first, std::move(plan), branch); });

@@ -147,6 +147,8 @@ struct TaskPlan {
   std::uint32_t absentees = 0;
   /// A device leaves for good after its last round.
   bool dies = false;
+  /// It does this many more if a fork comes before its end.
+  std::uint32_t spare_rounds = 0;
 };
 
 struct ClientPlan {
@@ -241,6 +243,8 @@ struct Fork {
   std::uint32_t drop_percent = 0;
   /// The tasks' later rests are this many times shorter than their plans say.
   std::uint32_t haste = 1;
+  /// The faults go on for at least this long after it.
+  Duration lasts{};
 };
 
 struct Plan {

@@ -154,6 +154,7 @@ void keys(auto& key, TaskPlan& task) {
   key.required("workload", task.workload);
   key("salt", task.salt, 0U, UINT32_MAX);
   key("rounds", task.rounds, 1U, 100'000U);
+  key("spare_rounds", task.spare_rounds, 0U, 100'000U);
   key("rest", task.rest, 0s, kLongest);
   key("pipeline", task.pipeline, 1U, 1000U);
   key("keys", task.keys, 1U, 1'000'000U);
@@ -242,6 +243,7 @@ void keys(auto& key, Fork& fork) {
   key("salt", fork.salt, 0U, UINT32_MAX);
   key("drop_percent", fork.drop_percent, 0U, 100U);
   key("haste", fork.haste, 1U, 1000U);
+  key("lasts", fork.lasts, 0s, kLongest);
 }
 
 void keys(auto& key, Plan& plan) {

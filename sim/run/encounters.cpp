@@ -14,9 +14,12 @@ void Encounters::add(std::uint64_t situation, Duration time) {
 }
 
 void Encounters::note_step(std::string_view host, std::string_view name, Duration time) {
+  constexpr std::size_t kMostSteps = 256;
   constexpr std::uint64_t kMany = 4;
   constexpr std::uint64_t kRoutine = 64;
   const std::uint64_t step = mix(0, name);
+  // Marks whose names hold a number would make each step cost more than the one before.
+  if (counts_.size() == kMostSteps && !counts_.contains(step)) return;
   const std::uint64_t count = ++counts_[step];
   if (std::has_single_bit(count)) add(mix(step, count), time);
   Past& past = pasts_[std::string(host)];

@@ -34,7 +34,7 @@ struct Counts {
   CheckCounts checks{};
   ProbeCounts probes{};
   /// The publishes that had a subscriber.
-  Share live_publishes;
+  Portion live_publishes;
   /// Of a partition without a leader, in percent of the bound. For many runs, the greatest.
   std::uint64_t longest_failover_percent = 0;
   /// Of the turns of the nodes' loops. For many runs, the greatest.

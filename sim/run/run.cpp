@@ -68,7 +68,7 @@ class Director {
     for (const Fork& fork : plan_.forks) {
       stage_.world.scheduler().after(fork.at, [this, &fork] {
         stage_.world.twist(fork.salt);
-        stage_.haste = fork.haste;
+        stage_.fork = &fork;
         injector_.drop_faults(fork.drop_percent);
       });
     }
@@ -130,6 +130,9 @@ class Director {
         expect_within_limits(stage_);
       return false;
     };
+    for (const Fork& fork : plan_.forks) {
+      if (fork.lasts > 0s) end = std::max(end, fork.at + fork.lasts);
+    }
     stage_.run_until(watch_limits, end - stage_.world.now());
     if (plan_.directed) {
       Duration longest{};

@@ -156,8 +156,8 @@ struct Stage {
   std::map<std::string, std::vector<std::string>> addresses;
   /// When the times of the plan's faults and lulls begin to count.
   Duration origin{};
-  /// That of the latest fork.
-  std::uint32_t haste = 1;
+  /// The latest that has come, if any.
+  const Fork* fork = nullptr;
   Duration skipped{};
   std::uint64_t tokens = 0;
   bool users_exist = !plan.secured;

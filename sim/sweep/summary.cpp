@@ -50,12 +50,16 @@ void each_table(const Counts& counts, auto&& visit) {
   visit("probes", rows(kProbeNames, counts.probes));
 }
 
+std::string title_of(const FailedRun& run) {
+  return fmt::format("seed {}{}", run.seed, run.branched ? ", branched" : "");
+}
+
 double seconds(Duration span) { return std::chrono::duration<double>(span).count(); }
 
 }  // namespace
 
 std::string describe_failure(const FailedRun& run) {
-  std::string text = fmt::format("FAILED {} seed {} ({})\n  {}\n", run.scenario, run.seed,
+  std::string text = fmt::format("FAILED {} {} ({})\n  {}\n", run.scenario, title_of(run),
                                  run.failure.check, run.failure.message);
   if (!run.failure.site.empty()) text += fmt::format("    expected in {}\n", run.failure.site);
   for (const std::string& line : run.failure.proof) text += fmt::format("    {}\n", line);
@@ -113,7 +117,8 @@ void Summary::add(const std::string& scenario, std::uint64_t seed, const std::st
   if (!run.result.failure) return;
   ++failed_;
   if (arguments.empty()) return;
-  just_failed = {scenario, seed, *run.result.failure, arguments};
+  just_failed = {scenario, seed, *run.result.failure, arguments,
+                 situations && arguments.starts_with("--plan")};
   const auto key = [](const FailedRun& failed) { return std::tie(failed.scenario, failed.seed); };
   const auto place =
       std::ranges::upper_bound(failures_, std::tuple(scenario, seed), std::less(), key);
@@ -170,7 +175,7 @@ std::string Summary::text(bool verbose) const {
                     median(acknowledged_), median(effective_faults_), milliseconds_per_run());
     text += fmt::format("per core    {:.0f} events/s, {:.0f} checked operations/s\n",
                         per_second(total_.events), per_second(operations()));
-    if (const Share& live = total_.live_publishes; live.all > 0) {
+    if (const Portion& live = total_.live_publishes; live.all > 0) {
       text += fmt::format("subscribers {} of {} publishes for them were judged for loss\n",
                           live.judged, live.all);
     }
@@ -237,12 +242,11 @@ std::vector<reports::TestSuite> Summary::suites(const std::string& program) cons
     std::vector<reports::TestCase>& cases = all.emplace_back(reports::TestSuite{scenario}).cases;
     for (const FailedRun& run : failures_) {
       if (run.scenario != scenario) continue;
-      cases.push_back({fmt::format("seed {}", run.seed),
-                       {},
-                       {{run.failure.check, run.failure.message, describe(run, program)}}});
+      cases.push_back(
+          {title_of(run), {}, {{run.failure.check, run.failure.message, describe(run, program)}}});
     }
     if (const std::uint64_t unlisted = tally.failed - cases.size(); unlisted > 0) {
-      const std::string text = fmt::format("{} more seeds failed.", unlisted);
+      const std::string text = fmt::format("{} more runs failed.", unlisted);
       cases.push_back({"further seeds", {}, {{"unlisted", text, text}}});
     }
     // This case's name stays the same from one sweep to the next, so that CI can follow it.

@@ -17,6 +17,8 @@ struct FailedRun {
   Failure failure;
   /// The arguments that name the run to `replay` and `shrink`.
   std::string arguments{};
+  /// A search has led it away from its seed.
+  bool branched = false;
 };
 
 /// The broken promise and its proof.

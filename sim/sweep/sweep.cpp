@@ -3,14 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <stdexcept>
 
-#include "sim/plan/plan_file.h"
 #include "sim/run/run.h"
+#include "sim/sweep/findings.h"
 #include "sim/sweep/guide.h"
 #include "sim/sweep/real_clock.h"
-#include "sim/sweep/reduce.h"
 
 namespace weir::sim {
 namespace {
@@ -20,33 +17,6 @@ constexpr std::uint64_t kRepeatEvery = 64;
 /// Likewise for an application's own scenario. More often, since nothing keeps that code from
 /// calling the system.
 constexpr std::uint64_t kRepeatApplicationsEvery = 8;
-
-/// Saves the plans of a search's failures. A search comes upon a bug again and again, so only the
-/// first few of each are kept.
-class Findings {
- public:
-  explicit Findings(std::filesystem::path directory) : directory_(std::move(directory)) {}
-
-  /// Returns the arguments that name the run, which are empty if it is not kept.
-  std::string keep(const Plan& plan, const Failure& failure) {
-    constexpr std::ptrdiff_t kOfOneBug = 3;
-    const auto alike = [&](const auto& other) {
-      return other.first == plan.scenario && is_same_bug(other.second, failure);
-    };
-    if (std::ranges::count_if(kept_, alike) >= kOfOneBug) return {};
-    kept_.emplace_back(plan.scenario, failure);
-    const std::string path = directory_ / fmt::format("{}-{}-{:08x}.json", plan.scenario, plan.seed,
-                                                      plan.forks.back().salt);
-    if (const Result<void> saved = save_plan(plan, path); !saved)
-      throw std::runtime_error(saved.error().message);
-    return "--plan " + path;
-  }
-
- private:
-  std::filesystem::path directory_;
-  /// Each with its scenario.
-  std::vector<std::pair<std::string, Failure>> kept_;
-};
 
 }  // namespace
 
@@ -148,6 +118,8 @@ Summary sweep(const SweepOptions& options, const std::function<void(const Summar
     });
     counted.result.encounters = std::move(met.all);
     std::optional<Failure>& failure = counted.result.failure;
+    // A warning names its seed, which does not replay a branch.
+    if (!job.branches.empty()) counted.result.warnings.clear();
     // New faults may stand in the way of a script's.
     if (!job.branches.empty() && failure && failure->check == "no-effect") failure.reset();
     // A deployment's failure is checked for determinism too, so that it is not wrongly reported as

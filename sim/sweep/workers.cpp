@@ -19,10 +19,10 @@
 #include <memory>
 #include <stdexcept>
 #include <system_error>
-#include <type_traits>
 #include <vector>
 
 #include "sim/run/halt.h"
+#include "sim/sweep/channel.h"
 #include "sim/world/fiber.h"
 
 namespace weir::sim {
@@ -31,197 +31,6 @@ namespace {
 [[noreturn]] void system_failed(const char* what) {
   throw std::system_error(errno, std::generic_category(), what);
 }
-
-/// One end of the socket between this program and a fork of it. Both are the same binary, so values
-/// travel as raw memory.
-class Channel {
- public:
-  explicit Channel(int socket) : socket_(socket) {}
-
-  [[nodiscard]] int socket() const { return socket_; }
-
-  /// In one write, since each may wake the reader, which costs a short run a third of its time.
-  void post(const auto& value) {
-    message_.assign(sizeof(std::uint32_t), '\0');
-    send(value);
-    const auto size = static_cast<std::uint32_t>(message_.size() - sizeof(std::uint32_t));
-    std::memcpy(message_.data(), &size, sizeof size);
-    write(message_.data(), message_.size());
-  }
-
-  /// False once the other end has gone.
-  bool take(auto& value) {
-    std::uint32_t size = 0;
-    read(&size, sizeof size);
-    message_.resize(good_ ? size : 0);
-    read(message_.data(), message_.size());
-    taken_ = 0;
-    receive(value);
-    return good_;
-  }
-
- private:
-  template <class T>
-    requires std::is_trivially_copyable_v<T>
-  void send(const T& value) {
-    send_bytes(&value, sizeof value);
-  }
-
-  template <class T>
-    requires std::is_trivially_copyable_v<T>
-  void receive(T& value) {
-    receive_bytes(&value, sizeof value);
-  }
-
-  void send(const std::string& text) {
-    send(text.size());
-    send_bytes(text.data(), text.size());
-  }
-
-  void receive(std::string& text) {
-    text.resize(receive_size());
-    receive_bytes(text.data(), text.size());
-  }
-
-  /// Of a vector, a set or a map.
-  template <class Items>
-  void send_all(const Items& items) {
-    send(items.size());
-    for (const auto& item : items) {
-      if constexpr (requires { item.second; }) {
-        send(item.first);
-        send(item.second);
-      } else {
-        send(item);
-      }
-    }
-  }
-
-  template <class Items>
-  void receive_all(Items& items) {
-    for (std::size_t left = receive_size(); left > 0; --left) {
-      if constexpr (requires { typename Items::mapped_type; }) {
-        typename Items::key_type key;
-        receive(key);
-        receive(items[key]);
-      } else {
-        typename Items::value_type item{};
-        receive(item);
-        items.insert(items.end(), std::move(item));
-      }
-    }
-  }
-
-  /// Of a vector of plain values, in one piece.
-  template <class T>
-    requires std::is_trivially_copyable_v<T>
-  void send(const std::vector<T>& items) {
-    send(items.size());
-    send_bytes(items.data(), items.size() * sizeof(T));
-  }
-
-  template <class T>
-    requires std::is_trivially_copyable_v<T>
-  void receive(std::vector<T>& items) {
-    items.resize(receive_size());
-    receive_bytes(items.data(), items.size() * sizeof(T));
-  }
-
-  void send(const Assignment& job) {
-    send(job.number);
-    send(job.branches);
-  }
-
-  void receive(Assignment& job) {
-    receive(job.number);
-    receive(job.branches);
-  }
-
-  void send(const TimedResult& timed) {
-    send(timed.processor_time);
-    send(timed.result.counts);
-    send(timed.result.trace_hash);
-    send(timed.result.faults_without_effect);
-    send(timed.result.origin);
-    send(timed.result.encounters);
-    send_all(timed.result.marks);
-    send_all(timed.result.warnings);
-    const Failure failure = timed.result.failure.value_or(Failure{});
-    send(failure.check);
-    if (failure.check.empty()) return;
-    send(failure.message);
-    send(failure.site);
-    send(failure.event);
-    send_all(failure.proof);
-    send_all(failure.logged);
-  }
-
-  void receive(TimedResult& timed) {
-    receive(timed.processor_time);
-    receive(timed.result.counts);
-    receive(timed.result.trace_hash);
-    receive(timed.result.faults_without_effect);
-    receive(timed.result.origin);
-    receive(timed.result.encounters);
-    receive_all(timed.result.marks);
-    receive_all(timed.result.warnings);
-    Failure failure;
-    receive(failure.check);
-    if (failure.check.empty()) return;
-    receive(failure.message);
-    receive(failure.site);
-    receive(failure.event);
-    receive_all(failure.proof);
-    receive_all(failure.logged);
-    timed.result.failure = std::move(failure);
-  }
-
-  std::size_t receive_size() {
-    constexpr std::size_t kLargest = std::size_t{1} << 20U;
-    std::size_t size = 0;
-    receive(size);
-    if (size > kLargest) good_ = false;
-    return good_ ? size : 0;
-  }
-
-  void send_bytes(const void* data, std::size_t size) {
-    message_.append(static_cast<const char*>(data), size);
-  }
-
-  void receive_bytes(void* data, std::size_t size) {
-    good_ = good_ && size <= message_.size() - taken_;
-    if (good_) taken_ += message_.copy(static_cast<char*>(data), size, taken_);
-  }
-
-  void write(const void* data, std::size_t size) {
-    transfer(size, [&](std::size_t at) {
-      return ::send(socket_, static_cast<const char*>(data) + at, size - at, MSG_NOSIGNAL);
-    });
-  }
-
-  void read(void* data, std::size_t size) {
-    transfer(size, [&](std::size_t at) {
-      return ::recv(socket_, static_cast<char*>(data) + at, size - at, 0);
-    });
-  }
-
-  void transfer(std::size_t size, auto&& some) {
-    for (std::size_t at = 0; good_ && at < size;) {
-      const ssize_t moved = some(at);
-      if (moved > 0) {
-        at += static_cast<std::size_t>(moved);
-      } else if (moved == 0 || errno != EINTR) {
-        good_ = false;
-      }
-    }
-  }
-
-  int socket_;
-  bool good_ = true;
-  /// The one that is being put together, or taken apart.
-  std::string message_;
-  std::size_t taken_ = 0;
-};
 
 /// The watchdog counts processor time, so a busy machine never sets it off. SIGPROF ends the
 /// process.
@@ -234,12 +43,12 @@ void arm_watchdog(std::chrono::milliseconds span) {
                         const std::function<TimedResult(const Assignment&)>& work) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   Assignment job;
-  while (channel.take(job)) {
+  while (channel.receive(job)) {
     arm_watchdog(options.watchdog);
     *pulse = 0;
     const TimedResult timed = work(job);
     std::fflush(nullptr);
-    channel.post(timed);
+    channel.send(timed);
     // A failed run may have left anything behind.
     if (timed.result.failure) std::_Exit(EXIT_SUCCESS);
   }
@@ -329,7 +138,7 @@ void run_in_workers(const WorkerOptions& options,
   std::vector<Worker> busy;
   const auto assign = [&](Worker worker, const Assignment& job) {
     worker.job = job;
-    worker.channel.post(job);
+    worker.channel.send(job);
     busy.push_back(worker);
   };
   const auto staff = [&] {
@@ -342,7 +151,7 @@ void run_in_workers(const WorkerOptions& options,
     Worker worker = *ready;
     busy.erase(ready);
     TimedResult timed;
-    if (!worker.channel.take(timed)) {
+    if (!worker.channel.receive(timed)) {
       timed = {{.failure = cause_of_death(worker.retire())}, {}, /*died=*/true};
       timed.result.failure->event = *worker.event;
     } else if (timed.result.failure) {

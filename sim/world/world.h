@@ -78,7 +78,8 @@ class World {
   [[nodiscard]] Duration now() const { return scheduler_.now(); }
   /// Runs `work` later, outside any process.
   void after(Duration delay, Callback work) {
-    scheduler_.after(delay, std::move(work), nullptr, Scheduler::Purpose::appointment);
+    using enum Scheduler::Purpose;
+    scheduler_.after(delay, std::move(work), nullptr, delay > Duration() ? appointment : step);
   }
   /// The same for one round of a poll, which does not keep the world from being idle.
   void poll_after(Duration delay, Callback work) {

@@ -34,13 +34,13 @@ TEST(EffectOwners, ARepeatOfWhatWasSentBeforeThereWereUsersIsStillOne) {
   partition::Sequences sequences({}, table, trace::Tracer());
   partition::Effects effects(sequences, trace::Tracer());
   const wire::Receipt receipt{Sequence(1), Epoch(1), "done"};
-  effects.record({.consumer = 7, .index = Offset(1)}, receipt, 0);
+  effects.record({.consumer = 7, .index = Offset(1)}, receipt);
   EXPECT_TRUE(effects.consult({.consumer = 7, .index = Offset(1), .owner = 11}));
 
   // A user can neither move that sender on, nor read another user's receipts by naming their owner.
   EXPECT_FALSE(effects.consult({.consumer = 7, .generation = 9, .index = Offset(1), .owner = 13}));
   EXPECT_TRUE(effects.consult({.consumer = 7, .index = Offset(1), .owner = 11}));
-  effects.record({.consumer = 7, .index = Offset(2), .owner = 11}, receipt, 0);
+  effects.record({.consumer = 7, .index = Offset(2), .owner = 11}, receipt);
   EXPECT_FALSE(effects.consult({.consumer = 11, .index = Offset(2), .owner = 13}));
 }
 

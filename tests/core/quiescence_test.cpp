@@ -138,6 +138,12 @@ TEST_F(FollowerInAQuiescence, ExpectsHeartbeatsAgainAfterAnOrdinaryOne) {
   EXPECT_TRUE(campaigns_within(10));
 }
 
+TEST_F(FollowerInAQuiescence, GivesItsLeaderTimeToRenewItAfterAPauseOfBoth) {
+  member.time += std::chrono::minutes(1);
+  EXPECT_FALSE(campaigns_within(3));
+  EXPECT_TRUE(campaigns_within(7));
+}
+
 TEST_F(FollowerInAQuiescence, BelievesInItForTenSeconds) {
   EXPECT_FALSE(campaigns_within(70));
   EXPECT_TRUE(campaigns_within(10));

@@ -14,7 +14,7 @@ class ProducerReceipts : public testing::Test {
   /// Whether it is new, and has been recorded.
   bool offer(const wire::Effect& effect) {
     if (effects.consult(effect) || !effects.make_room(effect)) return false;
-    effects.record(effect, {++sequence, Epoch(1), result}, 0);
+    effects.record(effect, {++sequence, Epoch(1), result});
     return true;
   }
   static wire::Effect batch(std::uint64_t producer, std::uint64_t first, std::uint64_t count = 1,

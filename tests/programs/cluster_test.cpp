@@ -186,8 +186,9 @@ class RedeliveredCommand : public States {
     const Execution outcome = await<Execution>(application().environment(), [&](auto done) {
                                 session_->states().execute(request, done, effect);
                               }).value();
-    if (const auto* refused = std::get_if<Refused>(&outcome)) return refused->error.message;
-    return std::to_string(decode_value<std::int64_t>(receipt_in(outcome).result).value());
+    const Receipt receipt = receipt_in(outcome);
+    const auto result = detail::result_for<R>(receipt.version, receipt.result);
+    return result ? std::to_string(result->value()) : "none";
   }
 
   template <class R>
@@ -219,8 +220,10 @@ TEST_F(RedeliveredCommand, GetsItsResultInItsOwnVersion) {
   });
 }
 
-TEST_F(RedeliveredCommand, IsRefusedRatherThanGivenAResultOfAnotherMeaning) {
-  upgrade_and<CounterV2>([this] { EXPECT_THAT(add<CounterV2>(0), HasSubstr("upgrade_result")); });
+TEST_F(RedeliveredCommand, GetsNoResultOfAnotherMeaning) {
+  upgrade_and<CounterV2>([this] { EXPECT_EQ(add<CounterV2>(0), "none"); });
+  EXPECT_FALSE(detail::result_for<CounterV3>(1, encode_value(std::int64_t{3})));
+  EXPECT_EQ(detail::result_for<CounterV3>(2, encode_value(std::int64_t{3})).value(), 3);
 }
 
 TEST_F(States, AnUpgradeThatComesDuringAMigrationFollowsIt) {

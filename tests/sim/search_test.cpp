@@ -56,12 +56,14 @@ TEST_F(Search, WithOneWorkerGoesTheSameWayEachTime) {
 }
 
 TEST_F(Search, ABranchIsAValidPlanThatLeavesItsRunOnlyAtItsTime) {
-  for (const Scenario& scenario : {scenarios::everything(), scenarios::parts()}) {
+  for (const Scenario& scenario :
+       {scenarios::everything(), scenarios::parts(), scenarios::mqtt()}) {
     for (std::uint64_t seed = 1; seed <= 3; ++seed) {
       Encounters earlier;
       const RunResult first = run(generate(scenario, seed), nullptr, nullptr, {}, &earlier);
-      const Duration time = first.origin + 500ms;
-      const Plan branched = generate(scenario, seed, {{time, 500ms, seed}});
+      const Duration late = generate(scenario, seed).duration - 100ms;
+      const Duration time = first.origin + late;
+      const Plan branched = generate(scenario, seed, {{time, late, seed}});
       ASSERT_TRUE(validate(branched));
       Encounters after;
       const RunResult second = run(branched, nullptr, nullptr, {}, &after);
@@ -81,9 +83,11 @@ TEST_F(Search, ABranchKeepsToTheFaultsAndRoundsThatAScenarioAllows) {
     const Plan plan = generate(scenario, seed, {{1s, 900ms, seed}, {2s, 1900ms, seed + 1}});
     std::uint32_t rounds = 0;
     for (const ClientPlan& client : plan.clients) {
-      if (client.tasks.front().workload == Workload::custom) rounds += client.tasks.front().rounds;
+      if (client.tasks.front().workload == Workload::custom)
+        rounds += client.tasks.front().rounds + client.tasks.front().spare_rounds;
     }
     EXPECT_EQ(rounds, 8U);
+    EXPECT_LE(plan.faults.size(), std::max<std::size_t>(4, generate(scenario, seed).faults.size()));
     for (const FaultPlan& fault : plan.faults) EXPECT_EQ(fault.kind, FaultKind::client_crash);
   }
 }

@@ -152,21 +152,24 @@ std::uint32_t Machine::result_version(const Bytes& command) const {
   return is_for_previous(*call).value_or(true) ? call->version : version();
 }
 
-Result<std::string> Machine::convert_result(const std::string& result, std::uint32_t from,
-                                            std::uint32_t to) const {
+void Machine::convert_result(wire::Receipt& kept, const Bytes& command) const {
+  auto* result = std::get_if<std::string>(&kept.result);
+  const std::uint32_t wanted = result_version(command);
+  if (result == nullptr || kept.version == 0 || kept.version == wanted) return;
+  tracer_.probe(Probe::effect_replayed_for_another_version);
+  // A later version converts on the handler's side, where it needs no agreement of the replicas and
+  // works after a retirement too.
   const std::optional<Fingerprint>& previous = header_.binding.previous;
-  Result<std::string> converted = fail(ErrorCode::incompatible, "the versions are too far apart");
-  if (to == version()) {
-    converted = convert(std::bind_front(&Program::upgrade_result, current_, from), result);
-  } else if (from == version() && previous && to == previous->version) {
-    converted = convert(std::bind_front(&Program::downgrade_result, current_), result);
-  }
-  tracer_.probe(Probe::replayed_result_converted, converted.has_value());
-  if (converted) return converted;
-  return fail(ErrorCode::conflict,
-              fmt::format("the command was applied for a handler of version {}, and its result "
-                          "cannot be given to one of version {}: {}",
-                          from, to, converted.error().message));
+  if (kept.version != version() || !previous || wanted != previous->version) return;
+  Result<std::string> converted = convert(
+      [this, from = *previous](std::string_view own) -> Result<std::string> {
+        if (current_->succeeds(from)) return current_->downgrade_result(own);
+        return rejection("the program has another predecessor");
+      },
+      *result);
+  if (!converted) return;
+  *result = std::move(*converted);
+  kept.version = wanted;
 }
 
 partition::Readiness Machine::readiness(const Bytes& /*query*/) const {

@@ -50,8 +50,7 @@ class Machine final : public partition::Machine {
   void fetch(const Bytes& command) override;
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;
   [[nodiscard]] std::uint32_t result_version(const Bytes& command) const override;
-  [[nodiscard]] Result<std::string> convert_result(const std::string& result, std::uint32_t from,
-                                                   std::uint32_t to) const override;
+  void convert_result(wire::Receipt& kept, const Bytes& command) const override;
   [[nodiscard]] bool runs_program() const override { return true; }
   void observe(const std::function<void(partition::Computation)>& observer) override {
     observer_ = observer;

@@ -285,20 +285,6 @@ class SuccessorProgram final : public ReducerProgram<R> {
     });
   }
 
-  [[nodiscard]] Result<std::string> upgrade_result(std::uint32_t version,
-                                                   std::string_view result) const override {
-    if (version != static_cast<std::uint32_t>(Old::version))
-      return fail(ErrorCode::incompatible, "that is not the previous version");
-    if constexpr (requires { &R::upgrade_result; }) {
-      return convert<Old, OutputOf<Old>, R, OutputOf<R>>(
-          result, [](auto old) { return R::upgrade_result(std::move(old)); });
-    } else if constexpr (std::same_as<OutputOf<Old>, OutputOf<R>>) {
-      return Program::upgrade_result(version, result);
-    } else {
-      return fail(ErrorCode::incompatible, "the reducer has no upgrade_result");
-    }
-  }
-
   [[nodiscard]] Result<std::string> downgrade_answer(std::string_view answer) const override {
     return convert<R, AnswerOf<R>, Old, AnswerOf<Old>>(answer, [](auto own) {
       if constexpr (requires { &R::downgrade_answer; }) {
@@ -319,5 +305,27 @@ class SuccessorProgram final : public ReducerProgram<R> {
     return ReducerProgram<R>::template encoded<Target, To>(conversion(std::move(*value)));
   }
 };
+
+/// The result in a handler's receipt, which the previous version of the handler may have caused.
+/// Nothing if it is not known to mean the same to `R`, and `R` has no `upgrade_result`.
+template <class R>
+std::optional<Result<OutputOf<R>>> result_for(std::uint32_t version, std::string_view result) {
+  constexpr auto kOwn = static_cast<std::uint32_t>(R::version);
+  constexpr bool kChanged = requires { &R::downgrade_result; };
+  if (version == 0 || version == kOwn) return decode_for<R, OutputOf<R>>(result);
+  if constexpr (HasPrevious<R>) {
+    using Old = typename R::Previous;
+    if (version != static_cast<std::uint32_t>(Old::version)) return std::nullopt;
+    if constexpr (requires { &R::upgrade_result; }) {
+      return decode_for<Old, OutputOf<Old>>(result).and_then(
+          [](auto old) -> Result<OutputOf<R>> { return R::upgrade_result(std::move(old)); });
+    } else if constexpr (std::same_as<OutputOf<Old>, OutputOf<R>> && !kChanged) {
+      return decode_for<Old, OutputOf<Old>>(result);
+    }
+  } else if (version + 1 == kOwn && !kChanged) {
+    return decode_for<R, OutputOf<R>>(result);
+  }
+  return std::nullopt;
+}
 
 }  // namespace weir::detail
