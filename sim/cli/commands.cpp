@@ -1,6 +1,7 @@
 #include "sim/cli/commands.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -15,6 +16,7 @@
 #include "sim/cli/progress.h"
 #include "sim/plan/duration.h"
 #include "sim/plan/plan_file.h"
+#include "sim/sweep/findings.h"
 #include "sim/sweep/reduce.h"
 #include "sim/sweep/sweep.h"
 
@@ -100,6 +102,15 @@ void check_writable(std::string_view flag, const std::string& path) {
   throw UsageError(fmt::format("{}: cannot write {}: {}", flag, path, std::strerror(errno)));
 }
 
+void make_directory(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (!error && access(path.c_str(), W_OK | X_OK) != 0)
+    error.assign(errno, std::generic_category());
+  if (error)
+    throw UsageError(fmt::format("-o: cannot save plans in {}: {}", path, error.message()));
+}
+
 std::string progress_line(const Summary& so_far, const SweepOptions& options) {
   const std::optional<std::uint64_t> all = options.runs();
   const double done = static_cast<double>(so_far.runs());
@@ -133,7 +144,7 @@ void or_fail(const Result<void>& result) {
 
 std::string run_arguments(const Plan& plan, const Arguments& arguments) {
   return arguments.plan.empty() ? fmt::format("{} --seed {}", plan.scenario, plan.seed)
-                                : "--plan " + arguments.plan;
+                                : plan_arguments(arguments.plan);
 }
 
 int print_summary(const Summary& summary, const Arguments& arguments) {
@@ -198,8 +209,7 @@ int list(const std::vector<Scenario>& known, const Arguments& arguments) {
 int run_seeds(const std::vector<Scenario>& known, const Arguments& arguments) {
   const SweepOptions options = sweep_options(known, arguments);
   if (!arguments.junit.empty()) check_writable("--junit", arguments.junit);
-  if (options.search && !options.search->empty())
-    std::filesystem::create_directories(*options.search);
+  if (options.search) make_directory(options.search->empty() ? "." : *options.search);
   Progress progress;
   const Summary summary = sweep(options, [&](const Summary& so_far) {
     if (const std::optional<FailedRun>& run = so_far.just_failed) {
@@ -211,12 +221,16 @@ int run_seeds(const std::vector<Scenario>& known, const Arguments& arguments) {
   const int status = print_summary(summary, arguments);
   std::fflush(stdout);
   std::string gaps;
-  if (arguments.require_coverage && !summary.uncovered().empty()) {
+  const bool tests_broker = std::ranges::any_of(
+      options.scenarios, [](const Scenario& each) { return each.recipe != nullptr; });
+  const std::vector<std::string> uncovered =
+      tests_broker ? summary.uncovered() : summary.rare_marks();
+  if (arguments.require_coverage && !uncovered.empty()) {
     const std::uint64_t least = summary.least_runs();
     gaps = fmt::format(
         "these {}: {}",
         least == 1 ? "stayed at zero" : fmt::format("were met in fewer than {} runs", least),
-        fmt::join(summary.uncovered(), ", "));
+        fmt::join(uncovered, ", "));
   }
   // A sweep that has failed may have been cut short.
   if (status == kSuccess && !summary.unreached().empty())
@@ -250,7 +264,7 @@ int shrink_run(const std::vector<Scenario>& known, const Arguments& arguments) {
       });
   progress.clear();
   fmt::print("{}\n", describe({original.scenario, original.seed, smallest.failure,
-                               "--plan " + arguments.output},
+                               plan_arguments(arguments.output)},
                               arguments.program));
   fmt::print("from  {}\nto    {}\n", size_of(original), size_of(smallest.plan));
   for (const std::string& step : steps_of(smallest.plan)) fmt::print("        {}\n", step);

@@ -251,7 +251,11 @@ std::vector<std::uint32_t> Injector::without_effect() const {
 }
 
 std::string Injector::excuse_of(const FaultPlan& fault) const {
-  if (fired(fault) != nullptr) return "it fired, and found nothing to change";
+  if (fired(fault) != nullptr) {
+    const bool pauses = fault.kind == FaultKind::pause || fault.kind == FaultKind::client_pause;
+    return pauses ? "it fired, and its victim had nothing to do meanwhile"
+                  : "it fired, and found nothing to change";
+  }
   if (dropped_.contains(&fault)) return "a fork left it out";
   if (waiting_.contains(&fault)) {
     return fault.hits_leader() ? "that partition never had a leader"

@@ -11,6 +11,9 @@
 
 namespace weir::sim {
 
+/// `--plan` and the path, as a shell must be given them.
+std::string plan_arguments(const std::string& path);
+
 /// Saves the plans of a search's failures. A search comes upon one bug again and again, so it keeps
 /// only the first few of those that differ in nothing but numbers.
 class Findings {

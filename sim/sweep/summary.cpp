@@ -139,6 +139,14 @@ std::vector<std::string> Summary::uncovered() const {
   return names;
 }
 
+std::vector<std::string> Summary::rare_marks() const {
+  std::vector<std::string> names;
+  for (const auto& [mark, runs] : marks_) {
+    if (runs > 0 && runs < least_runs()) names.push_back(fmt::format("'{}' ({})", mark, runs));
+  }
+  return names;
+}
+
 std::vector<std::string> Summary::unreached() const {
   std::vector<std::string> names;
   for (const auto& [mark, runs] : marks_) {

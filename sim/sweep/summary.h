@@ -48,6 +48,8 @@ class Summary {
   [[nodiscard]] std::uint64_t least_runs() const;
   /// Those that were not, each with its number of runs unless that is zero.
   [[nodiscard]] std::vector<std::string> uncovered() const;
+  /// Likewise the marks that held in some runs, and in too few.
+  [[nodiscard]] std::vector<std::string> rare_marks() const;
   /// The marks whose conditions never held.
   [[nodiscard]] std::vector<std::string> unreached() const;
 

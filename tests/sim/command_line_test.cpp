@@ -43,6 +43,16 @@ struct CommandLine : testing::Test {
       testing::TempDir() + "weir-sim-plan-" + std::to_string(getpid()) + ".json";
 };
 
+TEST_F(CommandLine, ASearchCountsSituationsAndRefusesADirectoryThatItCannotUse) {
+  const Ended searched =
+      weir_sim("run streams --search --seeds 18 --json -o " + testing::TempDir());
+  EXPECT_EQ(searched.status, 0);
+  EXPECT_GT(std::stoi(field(searched, "situations")), 100);
+  const Ended refused = weir_sim("run streams --search -o /dev/null/found");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.output, HasSubstr("cannot save plans in /dev/null/found"));
+}
+
 TEST_F(CommandLine, ExplainsItself) {
   EXPECT_THAT(weir_sim("list").output, testing::AllOf(HasSubstr("streams"), HasSubstr("handoff")));
   EXPECT_EQ(field(weir_sim("list --json"), "name"), "\"streams\"");

@@ -4,6 +4,7 @@
 #include "scenarios/scenarios.h"
 #include "sim/plan/plan_file.h"
 #include "sim/run/run.h"
+#include "sim/sweep/findings.h"
 #include "sim/sweep/sweep.h"
 #include "tests/sim/own_scenario.h"
 
@@ -47,6 +48,11 @@ TEST_F(Search, ClimbsWhereBlindRunsDoNotAndSavesAPlanThatReplays) {
   const Plan saved = load_plan(arguments.substr(arguments.find(' ') + 1)).value();
   EXPECT_EQ(run(with_deployment(saved, {ladder}).value()).failure.value().message,
             "It has reached the top.");
+}
+
+TEST_F(Search, APlansPathIsQuotedForAShell) {
+  EXPECT_EQ(plan_arguments("found/a-1.json"), "--plan found/a-1.json");
+  EXPECT_EQ(plan_arguments("it's $here"), R"(--plan 'it'\''s $here')");
 }
 
 TEST_F(Search, WithOneWorkerGoesTheSameWayEachTime) {
