@@ -30,7 +30,7 @@ class Endpoint::Handle final : public Socket {
   }
   void write(Bytes bytes) override {
     end_.lane_.expect_on_loop("Socket::write");
-    if (end_.handler_ == nullptr)
+    if (end_.handler_ == nullptr && end_.lane_.runs_users_code)
       throw std::logic_error("Socket::write was called before Socket::start");
     end_.write(std::move(bytes));
   }

@@ -75,7 +75,8 @@ TEST(Bounded, ARunRecordsItsLongestTurn) {
   const RunResult slow = run(plan);
   EXPECT_FALSE(slow.failure);
   EXPECT_GT(slow.counts.longest_turn, 1ms);
-  EXPECT_EQ(slow.counts.longest_turn, 250ns * static_cast<int>(slow.counts.largest_turn_bytes));
+  EXPECT_EQ(slow.counts.longest_turn,
+            std::chrono::floor<Duration>(250ns * static_cast<int>(slow.counts.largest_turn_bytes)));
 }
 
 TEST(Bounded, ACacheAboveItsSizeBreaksIt) {

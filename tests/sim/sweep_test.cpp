@@ -17,6 +17,15 @@ namespace {
 using namespace std::chrono_literals;
 using testing::HasSubstr;
 
+TEST(Summary, AMarkIsRareIfItHoldsInFewerThanOneRunOfTwoThousand) {
+  Summary summary;
+  for (std::uint64_t seed = 1; seed <= Summary::kLeastRate + 1; ++seed) {
+    const RunResult result{.marks = {{"once", seed == 1 ? 1 : 0}, {"twice", seed <= 2 ? 1 : 0}}};
+    summary.add("own", seed, "own", {result});
+  }
+  EXPECT_THAT(summary.rare_marks(), testing::ElementsAre("'once' (1)"));
+}
+
 TEST(Workers, JobThatDiesOrHangsFailsAloneAndTheRestGoOn) {
   std::uint64_t assigned = 0;
   std::map<std::uint64_t, std::string> verdicts;
