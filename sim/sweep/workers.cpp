@@ -148,7 +148,7 @@ void run_in_workers(const WorkerOptions& options,
   };
   for (staff(); !busy.empty(); staff()) {
     const auto ready = await_any(busy);
-    Worker worker = *ready;
+    const Worker worker = std::move(*ready);
     busy.erase(ready);
     TimedResult timed;
     if (!worker.channel.receive(timed)) {
