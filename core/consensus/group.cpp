@@ -235,6 +235,10 @@ void Group::tick() {
   resign_if_disk_stalled();
 }
 
+bool Group::awaits_votes() const {
+  return raft_state(raft_.get()) == RAFT_CANDIDATE && !raft_->candidate_state.in_pre_vote;
+}
+
 void Group::begin_again_with_pre_vote() {
   // Guard, lone candidate: once past its pre-vote, a candidate would raise its term and write to
   // its disk at each timeout for as long as it is cut off, and depose the leader on its return.

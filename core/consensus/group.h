@@ -88,6 +88,8 @@ class Group {
   bool transfer_leadership(NodeId to);
 
   [[nodiscard]] bool is_leader() const;
+  /// Whether it has asked for real votes, and has neither won nor lost.
+  [[nodiscard]] bool awaits_votes() const;
   [[nodiscard]] bool accepts_entries() const;
   /// Whether this member leads, and the follower has the leader's log up to `index`.
   [[nodiscard]] bool replicated(NodeId follower, LogIndex index) const;

@@ -148,7 +148,14 @@ void Broker::on_stored(const catalog::Catalog& catalog) {
 }
 
 void Broker::tick() {
-  tick_.set(config_.tuning.tick, [this] { tick(); });
+  // Elections begin at ticks, so nodes that tick in step would split the vote again and again.
+  Duration next = config_.tuning.tick;
+  if (std::ranges::any_of(replicas_.all(),
+                          [](const auto& each) { return each.second->awaits_votes(); })) {
+    const auto spread = static_cast<std::uint64_t>(next.count() / 2);
+    next -= Duration(context_.environment.random.next() % spread);
+  }
+  tick_.set(next, [this] { tick(); });
   if (view_.fresh()) peers_.gate().note_news();
   peers_.tick(usage_.replicas);
   sessions_.tick();

@@ -89,6 +89,7 @@ class Replica final : consensus::Group::Host,
   [[nodiscard]] const Machine& machine() const { return shell_->machine(); }
   /// Whether this replica leads, and has applied all that earlier leaders committed.
   [[nodiscard]] bool leads() const { return leadership_ && leadership_->established(); }
+  [[nodiscard]] bool awaits_votes() const { return raft_ && raft_->awaits_votes(); }
   /// Zero if unknown.
   [[nodiscard]] NodeId leader() const override { return raft_ ? raft_->leader() : NodeId(); }
   /// Whether this replica leads, and has taken writes or queries that it has yet to answer.

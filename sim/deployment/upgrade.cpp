@@ -117,7 +117,7 @@ void start_rollover(Stage& stage) {
   if (stage.plan.upgrade_at == 0s) return;
   stage.rollout.upgrading = true;
   stage.administrator(kStateNamespace).start("upgrade", [&stage](Session& session) {
-    session.process().sleep(stage.plan.upgrade_at);
+    session.process().sleep(stage.until(stage.plan.upgrade_at));
     Rollover(stage, session).perform();
     stage.rollout.upgrading = false;
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <memory>
@@ -91,6 +92,10 @@ struct Stage {
   void outlast_faults(Session& session) const {
     while (!faults_over || rollout.upgrading) session.sleep(kRetryPause);
   }
+  /// How long it is until a time of the plan. Nothing if faults have held the caller up past it.
+  [[nodiscard]] Duration until(Duration planned) const {
+    return std::max(origin + planned - world.now(), Duration());
+  }
   /// The plan's clients and the administrators.
   std::vector<Application*> applications();
   /// The partitions of the namespace's streams whose creation has been confirmed.
@@ -154,7 +159,7 @@ struct Stage {
   std::set<NodeId> removed;
   /// By the name of a process, or of the broker.
   std::map<std::string, std::vector<std::string>> addresses;
-  /// When the times of the plan's faults and lulls begin to count.
+  /// When the plan's times begin to count.
   Duration origin{};
   /// The latest that has come, if any.
   const Fork* fork = nullptr;

@@ -87,7 +87,7 @@ std::string describe_unreached(const std::vector<std::string>& marks) {
 }
 
 void Summary::add(const std::string& scenario, std::uint64_t seed, const std::string& arguments,
-                  const TimedResult& run) {
+                  const TimedResult& run, bool branched) {
   const Counts& counts = run.result.counts;
   ++runs_;
   processor_time_ += run.processor_time;
@@ -117,8 +117,7 @@ void Summary::add(const std::string& scenario, std::uint64_t seed, const std::st
   if (!run.result.failure) return;
   ++failed_;
   if (arguments.empty()) return;
-  just_failed = {scenario, seed, *run.result.failure, arguments,
-                 situations && arguments.starts_with("--plan")};
+  just_failed = {scenario, seed, *run.result.failure, arguments, branched};
   const auto key = [](const FailedRun& failed) { return std::tie(failed.scenario, failed.seed); };
   const auto place =
       std::ranges::upper_bound(failures_, std::tuple(scenario, seed), std::less(), key);

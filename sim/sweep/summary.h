@@ -38,7 +38,7 @@ class Summary {
 
   /// A failure without `arguments` is counted, and not listed.
   void add(const std::string& scenario, std::uint64_t seed, const std::string& arguments,
-           const TimedResult& run);
+           const TimedResult& run, bool branched = false);
 
   [[nodiscard]] std::uint64_t runs() const { return runs_; }
   [[nodiscard]] std::uint64_t failed() const { return failed_; }

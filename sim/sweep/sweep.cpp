@@ -135,7 +135,7 @@ Summary sweep(const SweepOptions& options, const std::function<void(const Summar
     summary.add(
         name, seed,
         found ? findings.keep(plan_of(job), *failure) : fmt::format("{} --seed {}", name, seed),
-        ended);
+        ended, found);
     if (options.search) {
       guide.learn(job, ended.result);
       summary.situations = guide.situations();

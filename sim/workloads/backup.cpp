@@ -118,7 +118,7 @@ void start_backup(Stage& stage) {
   if (stage.plan.backup_at == 0s) return;
   Application& administrator = stage.administrator(kStateNamespace);
   administrator.start("backup", [&stage, &administrator](Session& session) {
-    session.sleep(stage.plan.backup_at);
+    session.sleep(stage.until(stage.plan.backup_at));
     stage.journal.note(session.task(), "a backup begins");
     stage.plan.backup_nodes.empty() ? back_up(stage, session, administrator)
                                     : copy_directories(stage);

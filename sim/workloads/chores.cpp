@@ -128,8 +128,8 @@ void start_creation(Stage& stage, const StatePlan& state) {
 void start_upgrade(Stage& stage, LiveState& state) {
   const StatePlan& plan = *state.plan;
   if (plan.upgrade_at == 0s) return;
-  const auto upgrade = [&state, &plan](Session& session) {
-    session.sleep(plan.upgrade_at);
+  const auto upgrade = [&stage, &state, &plan](Session& session) {
+    session.sleep(stage.until(plan.upgrade_at));
     persist(session, [&] { return session.upgrade_state(plan.options.name); });
     state.upgraded = true;
     if (plan.retire_after == 0s) return;

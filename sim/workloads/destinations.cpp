@@ -137,7 +137,7 @@ class Editor {
 void start_creation(Stage& stage, const DestinationPlan& destination) {
   const std::string& name = destination.options.name;
   stage.administrator(destination.namespace_name).start("create-" + name, [&](Session& session) {
-    Editor(stage, session, name).create(destination, destination.create_at);
+    Editor(stage, session, name).create(destination, stage.until(destination.create_at));
   });
 }
 

@@ -6,7 +6,7 @@
 
 namespace weir::sim {
 
-/// Creates the destination, `create_at` from now.
+/// Creates the destination at its `create_at`.
 void start_creation(Stage& stage, const DestinationPlan& destination);
 
 /// Carries out a `rebind` fault, after those that came before it. False if it would change nothing.

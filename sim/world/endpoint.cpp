@@ -222,6 +222,7 @@ std::string Endpoint::read(std::size_t size) {
       next = next.slice(part.size());
     }
   }
+  passage_.opening.append(joined, 0, Passage::kOpeningBytes - passage_.opening.size());
   return joined;
 }
 

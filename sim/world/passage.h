@@ -22,6 +22,7 @@ struct Passage {
   static constexpr Duration kNot = Duration::max();
   static constexpr Duration kShortestLag = std::chrono::milliseconds(40);
   static constexpr Duration kShortestSilence = std::chrono::milliseconds(150);
+  static constexpr std::size_t kOpeningBytes = 1024;
 
   void note_read(Duration written, Duration now) {
     if (now - written >= kShortestLag) {
@@ -42,6 +43,8 @@ struct Passage {
   Duration last_read = kNot;
   /// All that was written before this time has been read.
   Duration last_written{};
+  /// The first bytes that were read, which tell what the connection is for.
+  std::string opening{};
   /// From a write to its read, where that took long.
   std::vector<Span> lags{};
   /// From one read to the next, likewise.

@@ -1,3 +1,6 @@
+#include "core/base/archive.h"
+#include "core/base/frame.h"
+#include "core/wire/protocol.h"
 #include "tests/sim/history.h"
 
 namespace weir::sim {
@@ -189,9 +192,18 @@ TEST_F(MessagingChecks, GapShowsWithoutWaitingForTheEnd) {
 }
 
 TEST_F(MessagingChecks, AFaultExcusesALossOnlyIfItTouchesTheMessagesLinks) {
-  const auto connect = [this](std::string from, std::string to) {
+  const auto greeting = [](bool of_peer) {
+    wire::Hello hello = wire::hello();
+    if (of_peer) hello.peer.emplace();
+    std::string opening;
+    const std::size_t start = begin_frame(opening);
+    opening += encode(wire::Frame(hello));
+    end_frame(opening, start);
+    return opening;
+  };
+  const auto connect = [&](const std::string& from, std::string to) {
     const EndpointId reader(evidence.passages.size());
-    evidence.passages.push_back({reader, std::move(from), std::move(to), 0s, 9s, 9s});
+    evidence.passages.push_back({reader, from, std::move(to), 0s, 9s, 9s, greeting(from != "c")});
   };
   connect("c", "n1");
   connect("c", "n2");
@@ -218,6 +230,7 @@ TEST_F(MessagingChecks, AFaultExcusesALossOnlyIfItTouchesTheMessagesLinks) {
   EXPECT_THAT(verdict_with(4, breaks), HasSubstr("m1 did not reach"));
   EXPECT_EQ(verdict_with(2, breaks), "");
   EXPECT_EQ(verdict_with(3, breaks), "");
+  EXPECT_EQ(verdict_with(3, [&](Passage& link) { link.opening = greeting(false); }), "");
   EXPECT_EQ(verdict_with(3, [](Passage& link) { link.first_read = 4900ms; }), "");
   EXPECT_EQ(verdict_with(3, [](Passage& link) { link.lags = {{4900ms, 5100ms}}; }), "");
   EXPECT_THAT(verdict_with(3, [](Passage& link) { link.lags = {{3s, 3500ms}}; }),

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "core/base/archive.h"
+#include "core/base/frame.h"
+#include "core/wire/protocol.h"
+
 namespace weir::sim {
 namespace {
 
@@ -10,10 +14,22 @@ bool lags(const Passage& passage, Duration since, Duration until) {
       passage.lags, [&](const Passage::Span& lag) { return lag.from <= until && lag.to >= since; });
 }
 
+/// A node's front ends dial the other nodes too, but carry neither subscriptions nor live messages
+/// on the node's behalf.
+bool is_peer_link(const Passage& passage) {
+  const std::string& opening = passage.opening;
+  if (opening.size() < kFrameHeaderBytes || opening.size() < frame_size(opening)) return false;
+  const std::optional<wire::Frame> frame = decode<wire::Frame>(
+      Bytes(opening.substr(kFrameHeaderBytes, frame_size(opening) - kFrameHeaderBytes)));
+  const auto* hello = frame ? std::get_if<wire::Hello>(&*frame) : nullptr;
+  return hello != nullptr && hello->peer && !hello->knocks;
+}
+
 }  // namespace
 
 LiveRoutes::LiveRoutes(const Evidence& evidence) : evidence_(evidence) {
   for (const Passage& each : evidence.passages) {
+    if (std::ranges::count(evidence.nodes, each.from) > 0 && !is_peer_link(each)) continue;
     by_hosts_[{each.from, each.to}].push_back(&each);
     by_reader_[each.reader] = &each;
   }
