@@ -19,11 +19,14 @@
 #include "bench/workloads/builds.h"
 #include "bench/workloads/filters.h"
 #include "bench/workloads/fleet.h"
+#include "bench/workloads/handlers.h"
 #include "bench/workloads/handoff.h"
 #include "bench/workloads/ids.h"
 #include "bench/workloads/partitions.h"
+#include "bench/workloads/queues.h"
 #include "bench/workloads/state.h"
 #include "bench/workloads/subscribers.h"
+#include "bench/workloads/timers.h"
 #include "bench/workloads/tracking.h"
 #include "server/terminal/units.h"
 
@@ -40,6 +43,9 @@ constexpr std::string_view kUsage =
     "       weir-bench backlog [--messages 10000000] [--size 128] [--data DIR]\n"
     "       weir-bench subscribers [--messages 1000000] [--rounds 3] [--size 128] [--data DIR]\n"
     "       weir-bench tracking [--messages 1000000] [--rounds 3] [--size 128] [--data DIR]\n"
+    "       weir-bench timers [--messages 10000000] [--size 128] [--data DIR]\n"
+    "       weir-bench handlers [--messages 30000] [--rounds 3] [--data DIR]\n"
+    "       weir-bench queues [--messages 500000] [--rounds 3] [--size 128] [--data DIR]\n"
     "       weir-bench ids [--ids 50000000] [--size 128] [--data DIR]\n"
     "       weir-bench state [--size 5GiB] [--replicas 1] [--data DIR]\n"
     "       weir-bench partitions [--partitions 10000] [--messages 500000] [--rounds 3]\n"
@@ -55,6 +61,9 @@ constexpr std::string_view kUsage =
     "`backlog` measures a node's memory and disk as a queue is filled, recovered and drained.\n"
     "`subscribers` measures live delivery with and without a subscriber that has stopped.\n"
     "`tracking` measures requests, handled events, and how soon an idle tracker wakes.\n"
+    "`timers` measures a node's memory as it gets, recovers and fires timers.\n"
+    "`handlers` gives Weir and Restate a handler with one state command and one publish.\n"
+    "`queues` fills and drains a queue of Weir's and a quorum queue of RabbitMQ's.\n"
     "`ids` measures the rate and the memory as one partition remembers more and more ids.\n"
     "`state` measures memory, stalls and writes through the life of a large state.\n"
     "`partitions` measures a restart, publishes and a bind on a node with many partitions.\n";
@@ -136,7 +145,7 @@ struct Benchmark {
 
 /// The one that `name` names, or else the comparison with the peers, which has no name.
 Benchmark choose(std::string_view name) {
-  const std::array<Benchmark, 12> all{{
+  const std::array<Benchmark, 15> all{{
       {"", {"--only", "--rounds", "--divide", "--plot", "--data"}, run_works},
       {"mqtt",
        {"--rounds", "--divide", "--plot", "--data"},
@@ -166,6 +175,18 @@ Benchmark choose(std::string_view name) {
       {"tracking",
        {"--messages", "--rounds", "--size", "--data"},
        [](const Options& o) { measure_tracking(o.load, o.rounds); }},
+      {"timers",
+       {"--messages", "--size", "--data"},
+       [](const Options& o) { measure_timers(o.load); },
+       {.load = {.messages = 10'000'000}}},
+      {"handlers",
+       {"--messages", "--rounds", "--data"},
+       [](const Options& o) { compare_handlers(o.load, o.rounds); },
+       {.load = {.messages = 30'000}}},
+      {"queues",
+       {"--messages", "--rounds", "--size", "--data"},
+       [](const Options& o) { compare_queues(o.load, o.rounds); },
+       {.load = {.messages = 500'000}}},
       {"ids",
        {"--ids", "--size", "--data"},
        [](const Options& o) { measure_ids(o.load); },

@@ -5,17 +5,12 @@
 #include "weir/connect.h"
 
 namespace weir::bench {
-namespace {
-
-constexpr std::size_t kMostInFlight = 4096;
 
 std::string numbered_payload(std::uint64_t number, std::size_t size) {
   std::string payload(size, static_cast<char>('a' + number % 26));
   store(payload.data(), number);
   return payload;
 }
-
-}  // namespace
 
 NumberedPublisher::NumberedPublisher(const ClientOptions& options, std::string topic,
                                      std::size_t size, std::size_t copies)

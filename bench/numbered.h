@@ -11,9 +11,13 @@
 
 namespace weir::bench {
 
+std::string numbered_payload(std::uint64_t number, std::size_t size);
+
 /// Publishes the numbers from 0 in order, with many in flight.
 class NumberedPublisher {
  public:
+  static constexpr std::size_t kMostInFlight = 4096;
+
   /// Each message must be stored in `copies` destinations.
   NumberedPublisher(const ClientOptions& options, std::string topic, std::size_t size,
                     std::size_t copies);

@@ -134,6 +134,8 @@ std::variant<ExitStatus, Verify, Salvage, Restore, Request> parse_command_line(i
   add_stream_commands(tree);
   add_queue_commands(tree);
   add_topic_commands(tree);
+  add_timer_commands(tree);
+  add_application_commands(tree);
   add_state_commands(tree);
   add_mqtt_commands(tree);
   add_cluster_commands(tree);

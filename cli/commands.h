@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "cli/commands/mqtt/commands.h"
+#include "cli/commands/timers/commands.h"
 #include "cli/output/format.h"
 #include "server/terminal/console.h"
 #include "weir/client.h"
@@ -59,6 +60,11 @@ struct DeleteQueue {
 struct PeekQueue {
   std::string name;
   std::uint32_t count = 10;
+  bool only_parked = false;
+};
+struct RedriveQueue {
+  std::string name;
+  std::optional<std::string> from;
 };
 struct PurgeQueue {
   std::string name;
@@ -74,6 +80,8 @@ struct Publish {
   Message message;
   std::optional<std::string> file;
   bool lines = false;
+  std::optional<std::string> type;
+  TimerFlags timer;
 };
 
 struct Bench {
@@ -218,7 +226,8 @@ struct Request {
                Execute, Query, ChangeNode, AddUser, RemoveUser, ListUsers, ListConsumers,
                DescribeConsumer, ResetConsumer, DeleteConsumer, Backup, Bench, ListMqttSessions,
                DescribeMqttSession, DisconnectMqttSession, DeleteMqttSessions, ListRetained,
-               UpdateMqtt>
+               UpdateMqtt, RedriveQueue, ListTimers, MoveTimer, CancelTimer, SendRequest,
+               ListErrors, RetryError, TraceSaga>
       command;
   ClientOptions client;
   bool json = false;
@@ -287,6 +296,14 @@ Result<void> run(const DisconnectMqttSession& command, const Context& context);
 Result<void> run(const DeleteMqttSessions& command, const Context& context);
 Result<void> run(const ListRetained& command, const Context& context);
 Result<void> run(const UpdateMqtt& command, const Context& context);
+Result<void> run(const RedriveQueue& command, const Context& context);
+Result<void> run(const ListTimers& command, const Context& context);
+Result<void> run(const MoveTimer& command, const Context& context);
+Result<void> run(const CancelTimer& command, const Context& context);
+Result<void> run(const SendRequest& command, const Context& context);
+Result<void> run(const ListErrors& command, const Context& context);
+Result<void> run(const RetryError& command, const Context& context);
+Result<void> run(const TraceSaga& command, const Context& context);
 Result<void> run(const ChangeNode& command, const Context& context);
 Result<void> run(const AddUser& command, const Context& context);
 Result<void> run(const RemoveUser& command, const Context& context);

@@ -166,9 +166,13 @@ void add_replication_flags(CLI::App& app, auto& options) {
   add_receipt_flags(app, options);
 }
 
+void add_timer_flags(CLI::App& app, TimerFlags& flags);
+
 void add_stream_commands(CommandTree& tree);
 void add_queue_commands(CommandTree& tree);
 void add_topic_commands(CommandTree& tree);
+void add_timer_commands(CommandTree& tree);
+void add_application_commands(CommandTree& tree);
 void add_state_commands(CommandTree& tree);
 void add_mqtt_commands(CommandTree& tree);
 void add_cluster_commands(CommandTree& tree);

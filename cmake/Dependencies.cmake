@@ -25,4 +25,11 @@ add_library(wslay::wslay UNKNOWN IMPORTED)
 set_target_properties(wslay::wslay PROPERTIES IMPORTED_LOCATION ${WEIR_WSLAY_LIBRARY}
                       INTERFACE_INCLUDE_DIRECTORIES ${WEIR_WSLAY_INCLUDE})
 
+# Nor has this one.
+find_path(WEIR_CCTZ_INCLUDE cctz/time_zone.h REQUIRED)
+find_library(WEIR_CCTZ_LIBRARY cctz REQUIRED)
+add_library(cctz::cctz UNKNOWN IMPORTED)
+set_target_properties(cctz::cctz PROPERTIES IMPORTED_LOCATION ${WEIR_CCTZ_LIBRARY}
+                      INTERFACE_INCLUDE_DIRECTORIES ${WEIR_CCTZ_INCLUDE})
+
 include(${CMAKE_CURRENT_LIST_DIR}/Raft.cmake)

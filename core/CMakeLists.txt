@@ -5,16 +5,18 @@ add_compile_options("SHELL:-include core/base/assert.h")
 
 # Each layer uses only those listed before it. The client library is the first four.
 weir_library(weir_base base/errors.cpp base/frame.cpp base/secrets.cpp base/stretcher.cpp base/trace.cpp
-             base/units.cpp
+             base/units.cpp COLD base/json.cpp
              USES fmt::fmt tl::expected PkgConfig::weir_isal PkgConfig::weir_xxhash
-             OpenSSL::Crypto $<BUILD_INTERFACE:utfcpp::utfcpp>)
+             OpenSSL::Crypto $<BUILD_INTERFACE:utfcpp::utfcpp>
+             $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+target_include_directories(weir_base_cold PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 weir_library(weir_wire wire/connection.cpp wire/dialer.cpp wire/handshake.cpp USES weir_base)
 weir_library(weir_routing routing/cluster.cpp routing/live_fanout.cpp routing/filter_index.cpp routing/link.cpp
              routing/producer.cpp routing/sender.cpp routing/topics.cpp
              routing/type_filter.cpp USES weir_wire PkgConfig::weir_re2)
 weir_library(weir_client
   client/consumer_link.cpp client/operations.cpp client/reader.cpp client/states.cpp
-  client/subscribers.cpp client/tracker.cpp client/worker.cpp
+  client/subscribers.cpp client/timers.cpp client/tracker.cpp client/partition_worker.cpp client/worker.cpp
   COLD client/admin.cpp client/admin_access.cpp client/client.cpp client/consumer_handles.cpp
   client/consumers.cpp client/mqtt_admin.cpp client/session.cpp client/state_keys.cpp client/status.cpp
   client/tracker_handle.cpp
@@ -40,7 +42,7 @@ weir_library(weir_partition partition/agreement.cpp partition/liveness.cpp
 add_subdirectory(machines/state)
 weir_library(weir_machines
   machines/queue/dead_letters.cpp machines/queue/ledger.cpp machines/queue/queue.cpp machines/queue/stragglers.cpp
-  machines/stream/consumers.cpp
+  machines/queue/keys.cpp machines/stream/consumers.cpp machines/stream/kept_results.cpp
   machines/stream/message_log.cpp machines/stream/scan.cpp machines/stream/segments.cpp
   machines/stream/store.cpp machines/stream/stream.cpp
   COLD machines/catalog/accounts.cpp machines/catalog/catalog.cpp machines/catalog/destinations.cpp
@@ -49,6 +51,7 @@ weir_library(weir_machines
   machines/catalog/options.cpp machines/catalog/placement.cpp machines/catalog/programs.cpp
   USES weir_state)
 add_subdirectory(machines/groups)
+add_subdirectory(machines/schedule)
 add_subdirectory(machines/session_store)
 weir_library(weir_node
   node/broker.cpp node/broker_requests.cpp node/clients/budget.cpp node/clients/sessions.cpp
@@ -61,7 +64,7 @@ weir_library(weir_node
   node/disk/table_salvage.cpp
   node/disk/rescue.cpp node/disk/salvage.cpp node/disk/verify.cpp node/kinds.cpp
   node/live/interests.cpp node/memory.cpp node/node.cpp node/shutdown.cpp
-  USES weir_groups weir_session_store)
+  USES weir_groups weir_schedule weir_session_store)
 add_subdirectory(node/backup)
 add_subdirectory(frontends)
 

@@ -159,6 +159,9 @@ class Loop::Impl final : public Tasks {
   Environment environment() { return {clock_, *network_, random_, *this}; }
 
   void start(Callback body) override { threads_.start(std::move(body)); }
+  void start_together(std::vector<Callback> bodies) override {
+    threads_.start_together(std::move(bodies));
+  }
   std::shared_ptr<Waker> waker() override { return Threads::waker(); }
   void block() override {
     if (runner_.load(std::memory_order_relaxed) == std::this_thread::get_id()) blocked_on_loop();

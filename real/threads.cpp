@@ -2,8 +2,11 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <deque>
 #include <thread>
 #include <utility>
+
+#include "fiber/fiber.h"
 
 namespace weir::real {
 namespace {
@@ -42,6 +45,99 @@ std::shared_ptr<Parker>& own_parker() {
   thread_local auto parker = std::make_shared<Parker>();
   return parker;
 }
+
+/// The fibers of one thread, each of which runs until it blocks.
+class FiberGroup {
+ public:
+  /// Null unless the caller is a fiber.
+  static FiberGroup*& current() {
+    thread_local FiberGroup* group = nullptr;
+    return group;
+  }
+
+  explicit FiberGroup(std::vector<Callback> bodies) {
+    for (Callback& body : bodies) {
+      woken_->places.push_back(fibers_.size());
+      wakers_.push_back(std::make_shared<FiberWaker>(woken_, fibers_.size()));
+      fibers_.emplace_back([body = std::move(body)] {
+        try {
+          body();
+        } catch (const Killed&) {
+          // Unwinding the fiber was the whole purpose.
+        }
+      });
+    }
+    unfinished_ = fibers_.size();
+  }
+
+  void run() {
+    try {
+      while (unfinished_ > 0) {
+        const std::vector<std::size_t> places = woken_->take();
+        if (places.empty()) woken_->thread->park();
+        for (const std::size_t place : places) resume(place);
+      }
+    } catch (const Killed&) {
+      killed_ = true;
+    }
+    for (std::size_t place = 0; place < fibers_.size(); ++place) {
+      if (fibers_[place].begun()) resume(place);
+    }
+  }
+
+  [[nodiscard]] std::shared_ptr<Waker> waker() const { return wakers_[running_]; }
+
+  void block() {
+    if (!killed_) fibers_[running_].suspend();
+    if (killed_) throw Killed{};
+  }
+
+ private:
+  struct Woken {
+    std::shared_ptr<Parker> thread = own_parker();
+    std::mutex mutex;
+    std::vector<std::size_t> places;
+
+    std::vector<std::size_t> take() {
+      const std::lock_guard lock(mutex);
+      return std::exchange(places, {});
+    }
+  };
+
+  class FiberWaker final : public Waker {
+   public:
+    FiberWaker(std::shared_ptr<Woken> woken, std::size_t place)
+        : woken_(std::move(woken)), place_(place) {}
+
+    void wake() override {
+      std::unique_lock lock(woken_->mutex);
+      woken_->places.push_back(place_);
+      if (woken_->places.size() > 1) return;
+      lock.unlock();
+      woken_->thread->wake();
+    }
+
+   private:
+    std::shared_ptr<Woken> woken_;
+    std::size_t place_;
+  };
+
+  void resume(std::size_t place) {
+    if (fibers_[place].finished()) return;
+    running_ = place;
+    current() = this;
+    fibers_[place].resume();
+    current() = nullptr;
+    if (fibers_[place].finished()) --unfinished_;
+  }
+
+  std::shared_ptr<Woken> woken_ = std::make_shared<Woken>();
+  std::deque<Fiber> fibers_;
+  std::vector<std::shared_ptr<Waker>> wakers_;
+  std::size_t running_ = 0;
+  std::size_t unfinished_ = 0;
+  bool killed_ = false;
+};
 
 }  // namespace
 
@@ -82,7 +178,16 @@ void Threads::kill() {
   for (Task& task : doomed) task.parker->kill();
 }
 
-std::shared_ptr<Waker> Threads::waker() { return own_parker(); }
-void Threads::block() { own_parker()->park(); }
+void Threads::start_together(std::vector<Callback> bodies) {
+  start([bodies = std::move(bodies)]() mutable { FiberGroup(std::move(bodies)).run(); });
+}
+
+std::shared_ptr<Waker> Threads::waker() {
+  return FiberGroup::current() != nullptr ? FiberGroup::current()->waker() : own_parker();
+}
+
+void Threads::block() {
+  FiberGroup::current() != nullptr ? FiberGroup::current()->block() : own_parker()->park();
+}
 
 }  // namespace weir::real

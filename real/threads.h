@@ -3,6 +3,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "weir/io.h"
 
@@ -15,6 +16,8 @@ class Threads {
   ~Threads();
 
   void start(Callback body);
+  /// Runs them as fibers of one thread.
+  void start_together(std::vector<Callback> bodies);
   /// Unwinds each started task at its next `block()`, and waits for all of them.
   void kill();
 

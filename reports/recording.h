@@ -30,6 +30,18 @@ struct Step {
   TrackingEvent event;
 };
 
+/// A handler's command to a state, or its change of a timer, in words. Empty for any other step.
+inline std::string describe_order(const TrackingEvent& event) {
+  using enum TrackingEvent::Step;
+  const std::string value = event.value.empty() ? "" : ": " + event.value;
+  if (event.step == executed) return fmt::format("commands {}{}", event.topic, value);
+  if (event.step == cancelled) return "cancels the timer " + event.request;
+  if (event.step != scheduled) return {};
+  if (event.topic.empty()) return "moves the timer " + event.request;
+  return fmt::format("sets the timer {} for {}", event.request,
+                     event.type.empty() ? event.topic : event.type);
+}
+
 /// Tells one tracker from all others.
 using TrackerKey = std::tuple<std::string, std::string, std::string, std::uint32_t, std::uint32_t>;
 inline TrackerKey tracker_key_of(const TrackingEvent& event) {

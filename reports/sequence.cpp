@@ -15,12 +15,13 @@ namespace {
 using Party = Chart::Party;
 using Role = Chart::Role;
 
-/// The type without its package, and the key.
-std::string name_of(const TrackingEvent& message) {
+/// The type without its package, and the value or else the key.
+std::string name_of(const TrackingEvent& message, bool with_value = true) {
   std::string_view type = message.type;
   if (type.ends_with(".Result")) return "the result";
   type.remove_prefix(type.rfind('.') + 1);
   const std::string name = type.empty() ? "a message to " + message.topic : std::string(type);
+  if (with_value && !message.value.empty()) return name + " " + clip(message.value, 60);
   return message.key.empty() ? name : name + " " + message.key;
 }
 
@@ -102,35 +103,57 @@ void add_ending(const Visit& visit, const Party& handler, Chart& chart) {
   }
 }
 
+void add_visits(const Trail& trail, const std::string& subject, Chart& chart) {
+  std::vector<std::string> done;
+  for (const Visit& visit : trail.visits) {
+    const TrackingEvent& call = visit.tries.front()->event;
+    const Party handler{Role::handler, call.instance};
+    chart.rows.push_back({visit.tries.front()->at,
+                          {},
+                          handler,
+                          fmt::format("{} {} to {}", visit.repeats ? "redelivers" : "delivers",
+                                      subject, call.consumer),
+                          visit.repeats ? Tone::warning : Tone::plain});
+    for (std::size_t at = 1; at < visit.tries.size(); ++at) {
+      chart.rows.push_back(
+          {visit.tries[at]->at, handler, handler, "has thrown; tries again", Tone::warning});
+    }
+    for (const Step* order : visit.orders)
+      chart.rows.push_back({order->at, handler, {}, clip(describe_order(order->event), 80)});
+    add_requests(visit.requests, Role::handler, chart);
+    add_outside(visit, handler, done, chart);
+    add_ending(visit, handler, chart);
+  }
+}
+
 Chart chart_of(const Trail& trail) {
   const TrackingEvent& message = trail.first->event;
   Chart chart{
-      fmt::format("The way of {}", name_of(message)),
+      fmt::format("The way of {}", name_of(message, /*with_value=*/false)),
       trail.visits.empty()
           ? "No handler got this request."
           : fmt::format(
                 "It is the message {}. Time runs down; amber marks work that was done again.",
                 trail.place())};
   add_requests(trail.requester, Role::client, chart);
-  std::vector<std::string> done;
-  for (const Visit& visit : trail.visits) {
-    const TrackingEvent& call = visit.tries.front()->event;
-    const Party handler{Role::handler, call.instance};
-    chart.rows.push_back(
-        {visit.tries.front()->at,
-         {},
-         handler,
-         fmt::format("{} it to {}", visit.repeats ? "redelivers" : "delivers", call.consumer),
-         visit.repeats ? Tone::warning : Tone::plain});
-    for (std::size_t at = 1; at < visit.tries.size(); ++at) {
-      chart.rows.push_back(
-          {visit.tries[at]->at, handler, handler, "has thrown; tries again", Tone::warning});
-    }
-    add_requests(visit.requests, Role::handler, chart);
-    add_outside(visit, handler, done, chart);
-    add_ending(visit, handler, chart);
-  }
+  add_visits(trail, "it", chart);
   return chart;
+}
+
+/// Adds the ways of the messages that have followed from this one, the nearest first.
+void add_saga(const Trail& first, const std::vector<Trail>& all, Chart& chart) {
+  constexpr std::size_t kMostRows = 48;
+  std::vector<const Trail*> saga{&first};
+  for (std::size_t next = 0; next < saga.size(); ++next) {
+    const std::string place = saga[next]->place();
+    for (const Trail& each : all) {
+      if (place.empty() || each.first->event.cause != place || std::ranges::count(saga, &each) > 0)
+        continue;
+      if (chart.rows.size() >= kMostRows) return;
+      add_visits(each, name_of(each.first->event, /*with_value=*/false), chart);
+      saga.push_back(&each);
+    }
+  }
 }
 
 bool mentions(std::string_view text, std::string_view word) {
@@ -205,7 +228,8 @@ Chart chart_of_operations(const Recording& recording) {
 }  // namespace
 
 Result<std::string> draw_sequence(const Recording& recording, const std::string& message) {
-  std::vector<Trail> trails = trails_in(recording);
+  const std::vector<Trail> all = trails_in(recording);
+  std::vector<Trail> trails = all;
   if (!message.empty()) {
     std::vector<std::string> known;
     for (const Trail& each : trails)
@@ -221,8 +245,11 @@ Result<std::string> draw_sequence(const Recording& recording, const std::string&
   }
   std::vector<int> scores;
   for (const Trail& each : trails) scores.push_back(interest_of(recording, each));
-  return draw(recording, chart_of(trails.at(static_cast<std::size_t>(
-                             std::ranges::max_element(scores) - scores.begin()))));
+  const Trail& chosen =
+      trails.at(static_cast<std::size_t>(std::ranges::max_element(scores) - scores.begin()));
+  Chart chart = chart_of(chosen);
+  add_saga(chosen, all, chart);
+  return draw(recording, chart);
 }
 
 }  // namespace weir::reports

@@ -9,6 +9,7 @@
 
 #include "reports/canvas.h"
 #include "reports/markup.h"
+#include "reports/trail.h"
 
 namespace weir::reports {
 namespace {
@@ -117,6 +118,38 @@ std::string name_of(const Recording& recording, PartitionId partition) {
                      partition);
 }
 
+/// A lane for each instance of an application, with a bar for each call of a handler.
+void add_instances(const Recording& recording, Lanes& lanes) {
+  constexpr std::size_t kMostBars = 400;
+  const std::vector<Trail> trails = trails_in(recording);
+  std::map<std::string, std::vector<const Visit*>> by_instance;
+  for (const Trail& trail : trails) {
+    for (const Visit& visit : trail.visits) {
+      // An instance that starts again gets a number.
+      const std::string& instance = visit.tries.front()->event.instance;
+      by_instance[instance.substr(0, instance.find('#'))].push_back(&visit);
+    }
+  }
+  for (auto& [instance, visits] : by_instance) {
+    lanes.begin(instance);
+    visits.resize(std::min(visits.size(), kMostBars));
+    for (const Visit* visit : visits) {
+      const Step& call = *visit->tries.front();
+      const Step& end = visit->outcome != nullptr ? *visit->outcome : call;
+      const bool failed = &end == &call || end.event.step == TrackingEvent::Step::failed;
+      lanes.bar(
+          call.at.time, end.at.time,
+          failed           ? Tone::bad
+          : visit->repeats ? Tone::warning
+                           : Tone::good,
+          {},
+          fmt::format("{} {} handles {} {}", seconds(call.at.time), call.event.handler,
+                      call.event.type,
+                      call.event.value.empty() ? call.event.key : clip(call.event.value, 200)));
+    }
+  }
+}
+
 }  // namespace
 
 std::optional<Duration> time_of_proof(const std::string& line) {
@@ -142,6 +175,7 @@ std::string timeline_svg(const Recording& recording) {
     lanes.bar(incident.from.time, incident.to, Tone::warning, clip(incident.text, 70),
               seconds(incident.from.time) + " " + incident.text, /*alone=*/true);
   }
+  add_instances(recording, lanes);
   std::map<PartitionId, std::vector<const Spell*>> leaders;
   for (const Spell& spell : recording.spells) leaders[spell.partition].push_back(&spell);
   const std::vector<const Spell*> outages = std::move(leaders[PartitionId()]);

@@ -31,10 +31,10 @@ constexpr std::int64_t kMaxTraceBytes = std::int64_t{256} << 20U;
 constexpr std::size_t kMaxLineBytes = std::size_t{1} << 20U;
 constexpr std::size_t kMaxTextBytes = 1024;
 
-constexpr std::array<std::string_view, 18> kStepNames{
-    "claimed", "paused",  "fetched",  "missed",    "intercepted", "unmatched",
-    "invoked", "handled", "rejected", "failed",    "sent",        "deduplicated",
-    "stored",  "refused", "stopped",  "requested", "responded",   "timed_out"};
+constexpr std::array<std::string_view, 21> kStepNames{
+    "claimed", "paused",    "fetched",   "missed",    "intercepted",  "unmatched", "invoked",
+    "handled", "rejected",  "failed",    "sent",      "deduplicated", "stored",    "refused",
+    "stopped", "requested", "responded", "timed_out", "executed",     "scheduled", "cancelled"};
 
 /// Those that are left out if they are empty or zero.
 void optional_fields(auto& event, auto&& visit) {
@@ -45,6 +45,7 @@ void optional_fields(auto& event, auto&& visit) {
   visit("index", event.index.value), visit("count", event.count), visit("handler", event.handler);
   visit("type", event.type), visit("topic", event.topic), visit("key", event.key);
   visit("request", event.request), visit("on_every_tracker", event.on_every_tracker);
+  visit("cause", event.cause);
 }
 
 template <class T>

@@ -32,6 +32,7 @@ class Sorter {
     if (event.step == handled || event.step == rejected || event.step == failed)
       found.outcome = &step;
     if (event.step == sent || event.step == deduplicated) found.sends.push_back(&step);
+    if (!describe_order(event).empty()) found.orders.push_back(&step);
   }
 
   void add(const OutsideStep& step) {

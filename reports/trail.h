@@ -20,6 +20,8 @@ struct Visit {
   /// Null if it never returned.
   const Step* outcome = nullptr;
   std::vector<const Step*> sends{};
+  /// Its commands to states, and its changes of timers.
+  std::vector<const Step*> orders{};
   /// Of the requests that it made itself: each sending, result and timeout.
   std::vector<const Step*> requests{};
   std::vector<const OutsideStep*> outside{};

@@ -8,7 +8,7 @@ target_link_libraries(weir_settings PRIVATE tomlplusplus::tomlplusplus)
 
 # What an application's own server links.
 weir_library(weir_serve advertised.cpp available_memory.cpp descriptor_budget.cpp monitoring/http_server.cpp log.cpp monitoring/metered_disk.cpp monitoring/monitor.cpp
-             security.cpp serve.cpp USES weir_kafka weir_mqtt weir_settings weir_tls)
+             program_watch.cpp security.cpp serve.cpp USES weir_kafka weir_mqtt weir_settings weir_tls)
 target_link_libraries(weir_serve PRIVATE $<BUILD_INTERFACE:Boost::headers>
                                          $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_compile_definitions(weir_serve PRIVATE WEIR_VERSION="${PROJECT_VERSION}")

@@ -24,6 +24,7 @@
 #include "server/config_file.h"
 #include "server/descriptor_budget.h"
 #include "server/monitoring/monitor.h"
+#include "server/program_watch.h"
 #include "server/security.h"
 #include "server/settings.h"
 
@@ -103,6 +104,7 @@ ExitStatus run_node(ServerSettings& settings, Certificates& certificates) {
   };
   log.write(LogLevel::info, describe_memory(settings));
   choose_advertised_addresses(settings);
+  const ProgramWatch programs(settings.node.programs, log);
   real::Loop loop;
   const Environment plain = loop.environment();
   loop.on_hangup([&] { reload_certificates(certificates, settings, log); });
@@ -178,7 +180,7 @@ ExitStatus run_node(ServerSettings& settings, Certificates& certificates) {
     end();
   };
   node.emplace(environment, **disk, settings.node, trace::Tracer(log), std::move(events));
-  if (pages) monitor.emplace(plain, *node, settings.node, disk_readings, loop);
+  if (pages) monitor.emplace(plain, *node, settings.node, disk_readings, programs, loop);
   Result<std::string> address;
   settings.front_ends.for_each_enabled([&](const auto& config) {
     if (!address) return;

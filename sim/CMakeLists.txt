@@ -1,7 +1,7 @@
 weir_library(weir_sim_world
-  world/disk.cpp world/drive.cpp world/endpoint.cpp world/fabric.cpp world/fiber.cpp world/idleness.cpp
+  world/disk.cpp world/drive.cpp world/endpoint.cpp world/fabric.cpp world/idleness.cpp
   world/process.cpp world/scheduler.cpp world/tasks.cpp world/world.cpp
-  USES weir_base Boost::context)
+  USES weir_fiber)
 
 weir_library(weir_sim_mqtt mqtt/line.cpp mqtt/packets.cpp USES weir_base)
 weir_library(weir_sim_kafka kafka/batches.cpp kafka/caller.cpp USES weir_kafka_wire)
@@ -31,7 +31,7 @@ weir_library(weir_sim_checks checks/checks.cpp checks/cluster/convergence.cpp
   checks/protocols/mqtt_expiry.cpp checks/protocols/mqtt_ledger.cpp
   checks/protocols/mqtt_order.cpp checks/protocols/mqtt_retained.cpp
   checks/protocols/kafka.cpp checks/cluster/access.cpp checks/cluster/backup.cpp
-  checks/state/listing.cpp checks/order_search.cpp
+  checks/state/listing.cpp checks/order_search.cpp checks/timers.cpp
   USES weir_sim_plan)
 
 weir_library(weir_registers workloads/registers.cpp USES weir_base)
@@ -51,10 +51,10 @@ weir_library(weir_sim hosts/application.cpp workloads/chores.cpp hosts/cluster.c
   kafka/member.cpp kafka/producer.cpp kafka/tasks.cpp workloads/backup.cpp workloads/restore.cpp
   workloads/parked_consumers.cpp mqtt/absentee.cpp mqtt/topics.cpp
   deployment/devices.cpp deployment/histories.cpp deployment/redeliveries.cpp deployment/upgrade.cpp
-  deployment/workers.cpp faults/process_loss.cpp faults/sectors.cpp hosts/program_host.cpp
+  deployment/timers.cpp deployment/workers.cpp faults/process_loss.cpp faults/sectors.cpp hosts/program_host.cpp
   run/explain.cpp run/failover.cpp run/path.cpp run/encounters.cpp sweep/chance.cpp sweep/channel.cpp sweep/findings.cpp sweep/guide.cpp
   USES weir_backup weir_client weir_kafka weir_sim_kafka weir_mqtt weir_sim_mqtt weir_registers
-       weir_reports ${CMAKE_DL_LIBS} weir_sim_checks weir_sim_plan weir_sim_world weir_tracking)
+       weir_reports ${CMAKE_DL_LIBS} weir_sim_checks weir_sim_plan weir_sim_world weir_tracking weir_zones)
 target_link_libraries(weir_sim PRIVATE $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_compile_definitions(weir_sim PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
 

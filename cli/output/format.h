@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "cli/commands/applications/commands.h"
 #include "cli/traffic/traffic.h"
 #include "core/node/backup/restore.h"
 #include "core/node/disk/salvage.h"
@@ -88,6 +89,21 @@ class Format : public Interface {
                                                  std::optional<std::uint64_t> line) const = 0;
   [[nodiscard]] virtual std::string message(const StoredMessage& stored) const = 0;
   [[nodiscard]] virtual std::string delivery(const Delivery& delivery) const = 0;
+  [[nodiscard]] virtual std::string parked(const Delivery& letter) const = 0;
+  [[nodiscard]] virtual std::string redriven(const std::string& name,
+                                             std::uint64_t count) const = 0;
+  /// One page of a listing, which may be its `first`.
+  [[nodiscard]] virtual std::string timers(const std::vector<PendingTimer>& timers,
+                                           bool first) const = 0;
+  [[nodiscard]] virtual std::string timer_changed(const std::string& id, std::string_view outcome,
+                                                  std::optional<WallTime> due) const = 0;
+  /// A handler's reply, which is empty if its type declares none.
+  [[nodiscard]] virtual std::string reply(const std::string& json) const = 0;
+  [[nodiscard]] virtual std::string failures(const std::vector<FailureReport>& reports) const = 0;
+  /// `retry` is the place of the message that asks for it.
+  [[nodiscard]] virtual std::string retried(const std::string& failure, const std::string& retry,
+                                            bool replayed) const = 0;
+  [[nodiscard]] virtual std::string saga(const std::vector<SagaStep>& steps) const = 0;
   /// A message that a subscription received, which has no offset or time.
   [[nodiscard]] virtual std::string live_message(const Message& message) const = 0;
   /// Where a partition is after a handoff or its abort.
@@ -123,6 +139,9 @@ class Format : public Interface {
   [[nodiscard]] virtual std::string restored(const backup::Restoration& restoration,
                                              bool written) const = 0;
 };
+
+/// The payload if it is text, and otherwise its size.
+std::string readable_payload(const Message& message);
 
 const Format& text_format();
 const Format& json_format();

@@ -100,13 +100,14 @@ Json queue_json(const QueueReport& queue) {
           {"ack_timeout", format_duration(options.ack_timeout)},
           {"max_deliveries", limit_json(options.max_deliveries)},
           {"max_messages", limit_json(options.max_messages)},
+          {"ordered", options.ordered},
           {"when_full", to_string(options.when_full)},
           {"replicas", options.replicas},
           {"receipt_window", limit_json(options.receipt_window)},
           {"receipt_capacity", limit_json(options.receipt_capacity)},
           {"segment_bytes", options.segment_bytes},
           {"counts", queue.counts ? counts_json(*queue.counts) : Json()},
-          {"partitions", Json::array({partition_json(queue.info.partition)})}};
+          {"partitions", array_of(queue.info.partitions, partition_json)}};
 }
 
 Json node_json(const NodeStatus& node) {
@@ -192,6 +193,22 @@ Json user_json(const UserInfo& info) {
 /// byte-order mark through, and whatever follows a zero byte.
 bool embeddable(const std::string& text) {
   return !text.starts_with('\xef') && text.find('\0') == std::string::npos && Json::accept(text);
+}
+
+/// The object with one field more, which is spliced in, since parsing and writing it again could
+/// round its numbers. `json` must be `embeddable`.
+std::string line_with(const Json& object, std::string_view name, std::string json) {
+  std::erase_if(json, [](char byte) { return byte == '\n' || byte == '\r'; });
+  std::string line = line_of(object);
+  line.resize(line.size() - 2);
+  return fmt::format("{}{}\"{}\":{}}}\n", line, object.empty() ? "" : ",", name, json);
+}
+
+/// A payload that has a type and is JSON is also given as the field "value".
+std::string message_line(const Json& object, const Message& message) {
+  const bool named =
+      header_of(message, kTypeHeader) && message.payload && embeddable(*message.payload);
+  return named ? line_with(object, "value", *message.payload) : line_of(object);
 }
 
 Json claim_json(const Claim& claim) {
@@ -313,19 +330,91 @@ class JsonFormat final : public Format {
   }
 
   [[nodiscard]] std::string message(const StoredMessage& stored) const override {
-    return line_of(stored_json(stored));
+    return message_line(stored_json(stored), stored.message);
   }
 
   [[nodiscard]] std::string delivery(const Delivery& delivery) const override {
     Json object = stored_json(delivery);
     object["deliveries"] = delivery.deliveries;
+    return message_line(object, delivery.message);
+  }
+
+  [[nodiscard]] std::string parked(const Delivery& letter) const override {
+    Json object = stored_json(letter);
+    object.update({{"deliveries", letter.deliveries}, {"parked", true}});
+    return message_line(object, letter.message);
+  }
+
+  [[nodiscard]] std::string redriven(const std::string& name, std::uint64_t count) const override {
+    return line_of({{"name", name}, {"redriven", count}});
+  }
+
+  [[nodiscard]] std::string timers(const std::vector<PendingTimer>& timers,
+                                   bool /*first*/) const override {
+    std::string text;
+    for (const PendingTimer& timer : timers) {
+      Json object;
+      put_bytes(object, "timer", timer.id);
+      object["due"] = format_time(timer.due);
+      object["cron"] = timer.cron.empty() ? Json() : Json(timer.cron);
+      object["zone"] = timer.cron.empty() ? Json() : Json(timer.zone);
+      object.update(message_json(timer.message));
+      text += message_line(object, timer.message);
+    }
+    return text;
+  }
+
+  [[nodiscard]] std::string timer_changed(const std::string& id, std::string_view outcome,
+                                          std::optional<WallTime> due) const override {
+    Json object;
+    put_bytes(object, "timer", id);
+    object["outcome"] = outcome;
+    if (due) object["due"] = format_time(*due);
     return line_of(object);
+  }
+
+  [[nodiscard]] std::string reply(const std::string& json) const override {
+    Json object = Json::object();
+    if (embeddable(json)) return line_with(object, "result", json);
+    put_bytes(object, "result", json.empty() ? std::nullopt : std::optional(json));
+    return line_of(object);
+  }
+
+  [[nodiscard]] std::string failures(const std::vector<FailureReport>& reports) const override {
+    std::string text;
+    for (const FailureReport& report : reports) {
+      const HandlerFailure& failure = report.failure;
+      text += line_of({{"id", report.id},
+                       {"timestamp", format_time(report.time)},
+                       {"consumer", failure.consumer},
+                       {"handler", failure.handler},
+                       {"message", report.subject()},
+                       {"type", failure.payload_type},
+                       {"retried", report.retried},
+                       {"reason", failure.reason}});
+    }
+    return text;
+  }
+
+  [[nodiscard]] std::string retried(const std::string& failure, const std::string& retry,
+                                    bool replayed) const override {
+    return line_of({{"id", failure}, {"retry", retry}, {"replayed", replayed}});
+  }
+
+  [[nodiscard]] std::string saga(const std::vector<SagaStep>& steps) const override {
+    std::string text;
+    for (const auto& [id, depth, stored] : steps) {
+      Json object{{"place", id}, {"depth", depth}};
+      object.update(stored_json(stored));
+      text += message_line(object, stored.message);
+    }
+    return text;
   }
 
   [[nodiscard]] std::string live_message(const Message& message) const override {
     Json object = message_json(message);
     for (const char* field : {"partition", "offset", "timestamp"}) object[field] = nullptr;
-    return line_of(object);
+    return message_line(object, message);
   }
 
   [[nodiscard]] std::string placement(const std::string& stream,
@@ -357,12 +446,7 @@ class JsonFormat final : public Format {
       put_bytes(object, "result", receipt.result);
       return line_of(object);
     }
-    // Spliced in, since parsing and writing it again could round its numbers.
-    std::string result = receipt.result;
-    std::erase_if(result, [](char byte) { return byte == '\n' || byte == '\r'; });
-    std::string line = object.dump();
-    line.pop_back();
-    return line + ",\"result\":" + result + "}\n";
+    return line_with(object, "result", receipt.result);
   }
 
   [[nodiscard]] std::string mqtt_sessions(const std::vector<MqttSession>& sessions,

@@ -6,6 +6,7 @@
 
 #include "cli/output/format.h"
 #include "core/base/ids.h"
+#include "core/wire/tracking.h"
 #include "server/terminal/console.h"
 #include "server/terminal/units.h"
 
@@ -103,6 +104,21 @@ std::string escaped(std::string_view bytes) {
   std::string doubled;
   for (const char byte : bytes) doubled.append(byte == '\\' ? 2 : 1, byte);
   return server::without_controls(doubled);
+}
+
+/// Without a log's `$`, which a shell would take for a variable's.
+std::string place_cell(std::string_view place) {
+  const bool of_log = std::ranges::any_of(wire::kLogNames, [place](std::string_view log) {
+    return place.substr(0, place.find_first_of("/:")) == log;
+  });
+  return escaped(place.substr(of_log ? 1 : 0));
+}
+
+/// Its type, if it has one, and its payload.
+std::string summary_of(const Message& message) {
+  const std::optional<std::string_view> type = header_of(message, kTypeHeader);
+  return server::without_controls(type ? fmt::format("{} {}", *type, readable_payload(message))
+                                       : readable_payload(message));
 }
 
 /// Rounds down to the largest unit that leaves at least two, or else to seconds.
@@ -208,6 +224,7 @@ class TextFormat final : public Format {
                {"ack timeout", format_duration(options.ack_timeout)},
                {"max deliveries", limit_cell(options.max_deliveries)},
                {"max messages", limit_cell(options.max_messages)},
+               {"ordered", options.ordered ? "by key" : "no"},
                {"when full", cell(to_string(options.when_full))},
                {"receipt window", limit_cell(options.receipt_window, format_duration)},
                {"receipt capacity", limit_cell(options.receipt_capacity)}});
@@ -216,7 +233,7 @@ class TextFormat final : public Format {
       std::ranges::transform(name, std::back_inserter(counts[0].emplace_back()), ::toupper);
       counts[1].push_back(count_of(queue, count));
     }
-    return settings + '\n' + table(counts) + '\n' + table(partition_rows({queue.info.partition}));
+    return settings + '\n' + table(counts) + '\n' + table(partition_rows(queue.info.partitions));
   }
 
   [[nodiscard]] std::string queues(const std::vector<QueueReport>& queues) const override {
@@ -283,6 +300,68 @@ class TextFormat final : public Format {
 
   [[nodiscard]] std::string delivery(const Delivery& delivery) const override {
     return live_message(delivery.message);
+  }
+
+  [[nodiscard]] std::string parked(const Delivery& letter) const override {
+    return "parked: " + delivery(letter);
+  }
+
+  [[nodiscard]] std::string redriven(const std::string& name, std::uint64_t count) const override {
+    return fmt::format("brought {} dead letter{} back to {}\n", count, count == 1 ? "" : "s", name);
+  }
+
+  [[nodiscard]] std::string timers(const std::vector<PendingTimer>& timers,
+                                   bool first) const override {
+    // The widths are fixed, since a page is printed before the longest cells are known.
+    const auto line = [](const auto&... cells) {
+      return fmt::format("{:24}  {:27}  {:16}  {:16}  {}\n", cells...);
+    };
+    std::string text = first ? line("ID", "DUE", "RECURS", "TOPIC", "MESSAGE") : "";
+    for (const PendingTimer& timer : timers) {
+      text += line(escaped(timer.id), format_time(timer.due),
+                   timer.cron.empty() ? "-" : escaped(timer.cron + " " + timer.zone),
+                   escaped(timer.message.topic), summary_of(timer.message));
+    }
+    return text;
+  }
+
+  [[nodiscard]] std::string timer_changed(const std::string& id, std::string_view outcome,
+                                          std::optional<WallTime> due) const override {
+    return fmt::format("{} {}{}\n", outcome, escaped(id), due ? " for " + format_time(*due) : "");
+  }
+
+  [[nodiscard]] std::string reply(const std::string& json) const override {
+    return json.empty() ? "done\n" : server::without_controls(json) + '\n';
+  }
+
+  [[nodiscard]] std::string failures(const std::vector<FailureReport>& reports) const override {
+    std::vector<Row> rows{
+        {"ID", "TIME", "CONSUMER", "HANDLER", "MESSAGE", "TYPE", "RETRIED", "REASON"}};
+    for (const FailureReport& report : reports) {
+      const HandlerFailure& failure = report.failure;
+      rows.push_back({place_cell(report.id), format_time(report.time), escaped(failure.consumer),
+                      escaped(failure.handler), place_cell(report.subject()),
+                      failure.payload_type.empty() ? "-" : escaped(failure.payload_type),
+                      report.retried ? "yes" : "no", escaped(failure.reason)});
+    }
+    return table(rows);
+  }
+
+  [[nodiscard]] std::string retried(const std::string& failure, const std::string& retry,
+                                    bool replayed) const override {
+    return fmt::format("{} {} as {}\n", place_cell(failure),
+                       replayed ? "was retried earlier," : "is being retried", place_cell(retry));
+  }
+
+  [[nodiscard]] std::string saga(const std::vector<SagaStep>& steps) const override {
+    constexpr std::size_t kDeepestIndent = 20;
+    std::vector<Row> rows{{"TIME", "ID", "MESSAGE"}};
+    for (const auto& [id, depth, stored] : steps) {
+      rows.push_back(
+          {format_time(stored.timestamp), place_cell(id),
+           std::string(2 * std::min(depth, kDeepestIndent), ' ') + summary_of(stored.message)});
+    }
+    return table(rows);
   }
 
   [[nodiscard]] std::string live_message(const Message& message) const override {
@@ -465,6 +544,12 @@ class TextFormat final : public Format {
 };
 
 }  // namespace
+
+std::string readable_payload(const Message& message) {
+  const std::string payload = message.payload.value_or("");
+  const bool text = detail::is_json_text(payload) && payload.find('\0') == std::string::npos;
+  return text ? payload : fmt::format("({} bytes)", payload.size());
+}
 
 const Format& text_format() {
   static const TextFormat format;

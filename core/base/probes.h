@@ -71,6 +71,9 @@ namespace weir {
   X(write_refused_for_outbox)            \
   X(effect_refused_for_receipts)         \
   X(stragglers_kept)                     \
+  X(queue_keys_recalled)                 \
+  X(timer_moved)                         \
+  X(timer_recurred)                      \
   X(stale_feed_dropped)                  \
   X(interests_resent)                    \
   X(slow_subscriber_ended)               \

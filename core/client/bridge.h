@@ -153,6 +153,11 @@ class Bridge : public std::enable_shared_from_this<Bridge> {
   std::vector<Completion<void>> waiting_for_room_;
 };
 
+/// The order must have a message.
+Future<Result<WallTime>> set_timer(Bridge& bridge, TimerOrder order);
+/// Moves or cancels a timer, and says whether it was pending.
+Result<bool> change_timer(Bridge& bridge, TimerOrder order);
+
 }  // namespace weir::client
 
 namespace weir::detail {

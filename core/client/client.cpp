@@ -33,8 +33,8 @@ QueueInfo queue_info(const wire::DestinationMap& queue) {
   const wire::Rules& rules = queue.rules;
   return {{options.name, options.bindings, rules.ack_timeout, rules.max_deliveries,
            rules.max_messages, rules.when_full, options.replicas, options.receipt_window,
-           options.receipt_capacity, options.segment_bytes},
-          client::info_of(queue.partitions.front(), 0)};
+           options.receipt_capacity, options.segment_bytes, options.partitions, rules.ordered},
+          partition_infos(queue)};
 }
 
 StateInfo state_info(const wire::DestinationMap& state) {
@@ -86,6 +86,15 @@ Future<Result<Acknowledgement>> Client::publish(Message message) {
   return core_->bridge().start_buffered<Result<Acknowledgement>>(
       bytes, [message = std::move(message)](Session& s, auto done) mutable {
         s.publish(std::move(message), std::move(done));
+      });
+}
+
+Future<Result<Acknowledgement>> Client::publish_to(std::string destination, Message message) {
+  const std::size_t bytes = routing::message_bytes(message) + message.topic.size();
+  return core_->bridge().start_buffered<Result<Acknowledgement>>(
+      bytes, [destination = std::move(destination), message = std::move(message)](
+                 Session& s, auto done) mutable {
+        s.publish(std::move(message), std::move(done), std::nullopt, std::move(destination));
       });
 }
 

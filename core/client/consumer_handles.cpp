@@ -1,5 +1,7 @@
 // The blocking API of queues and subscriptions.
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "core/client/bridge.h"
@@ -16,6 +18,43 @@ Future<Result<void>> pass(const detail::ClientCore& core, std::uint64_t id, Verd
       0, client::Bridge::on_member(id, &client::Worker::judge, verdict, delivery.queue));
 }
 
+/// Stops at the first error.
+Result<void> for_each_partition(client::Bridge& bridge, const std::string& queue,
+                                const std::function<Result<void>(const client::Place&)>& visit) {
+  client::Place place{wire::DestinationKind::queue, queue};
+  const auto found = bridge.call(&client::Admin::look_up, place.kind, queue);
+  if (!found) return fail(found.error());
+  for (; place.partition < found->partitions.size(); ++place.partition) {
+    if (Result<void> visited = visit(place); !visited) return visited;
+  }
+  return {};
+}
+
+Result<std::vector<Delivery>> peek_all(client::Bridge& bridge, const std::string& queue,
+                                       wire::Peek request) {
+  std::vector<Delivery> all;
+  const auto add = [&](const client::Place& place) {
+    return bridge.call(&client::Consumers::peek, place, request).map([&](auto&& some) {
+      std::ranges::move(some, std::back_inserter(all));
+      if (place.partition == 0) return;
+      std::ranges::stable_sort(all, {}, &Delivery::timestamp);
+      all.resize(std::min<std::size_t>({all.size(), request.count, wire::kMaxPrefetch}));
+    });
+  };
+  return for_each_partition(bridge, queue, add).map([&] { return std::move(all); });
+}
+
+Result<std::uint64_t> order_all(client::Bridge& bridge, const std::string& queue,
+                                const wire::QueueStep& step) {
+  std::uint64_t total = 0;
+  const auto add = [&](const client::Place& place) {
+    return bridge.call(&client::Consumers::order_queue, place, step).map([&](std::uint64_t count) {
+      total += count;
+    });
+  };
+  return for_each_partition(bridge, queue, add).map([&] { return total; });
+}
+
 }  // namespace
 
 Result<Worker> Client::worker(const WorkerOptions& options) {
@@ -26,15 +65,29 @@ Result<Worker> Client::worker(const WorkerOptions& options) {
 }
 
 Result<std::vector<Delivery>> Client::peek(const std::string& queue, std::uint32_t count) {
-  return core_->bridge().call(&client::Consumers::peek, queue, count);
+  return peek_all(core_->bridge(), queue, {count});
+}
+
+Result<std::vector<Delivery>> Client::peek_parked(const std::string& queue, std::uint32_t count) {
+  return peek_all(core_->bridge(), queue, {count, /*parked=*/true});
 }
 
 Result<std::uint64_t> Client::purge(const std::string& queue) {
-  return core_->bridge().call(&client::Consumers::purge, queue);
+  return order_all(core_->bridge(), queue, wire::Purge{});
+}
+
+Result<std::uint64_t> Client::redrive(const std::string& queue) {
+  return order_all(core_->bridge(), queue, wire::Redrive{});
 }
 
 Result<QueueCounts> Client::queue_counts(const std::string& queue) {
-  return core_->bridge().call(&client::Consumers::counts, queue);
+  QueueCounts all;
+  const auto add = [&](const client::Place& place) {
+    return core_->bridge().call(&client::Consumers::counts, place).map([&](QueueCounts counts) {
+      all = wire::sum_of(all, counts);
+    });
+  };
+  return for_each_partition(core_->bridge(), queue, add).map([&] { return all; });
 }
 
 Worker::Worker(std::shared_ptr<detail::ClientCore> core, std::uint64_t id)

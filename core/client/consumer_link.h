@@ -49,6 +49,7 @@ class ConsumerLink {
   void keep_alive(std::function<bool()> holds);
 
   [[nodiscard]] PartitionId partition() const { return producer_.partition(); }
+  [[nodiscard]] std::uint32_t index() const { return place_.partition; }
   [[nodiscard]] LeaseOwnerId lease_owner() const { return lease_owner_; }
   void on_map();
   /// Answers every step now, so that no answer outlives the link's owner.

@@ -74,33 +74,32 @@ void Consumers::visit(const Place& place, Completion<T> done,
   });
 }
 
-void Consumers::peek(const std::string& queue, std::uint32_t count,
+void Consumers::peek(const Place& queue, const wire::Peek& request,
                      Completion<std::vector<Delivery>> done) {
   visit<std::vector<Delivery>>(
-      queue_named(queue), std::move(done),
-      [count](ConsumerLink& link, Operation& operation, auto finish) {
+      queue, std::move(done), [request](ConsumerLink& link, Operation& operation, auto finish) {
         link.ask<std::vector<wire::Ticket>>(
-            operation, encode(wire::QueueQuery(wire::Peek{count})), std::nullopt,
+            operation, encode(wire::QueueQuery(request)), std::nullopt,
             [&link, &operation, finish](std::vector<wire::Ticket> tickets) {
               read_tickets(link, operation, std::move(tickets), finish);
             });
       });
 }
 
-void Consumers::counts(const std::string& queue, Completion<QueueCounts> done) {
-  visit<QueueCounts>(queue_named(queue), std::move(done),
+void Consumers::counts(const Place& queue, Completion<QueueCounts> done) {
+  visit<QueueCounts>(queue, std::move(done),
                      [](ConsumerLink& link, Operation& operation, auto finish) {
                        link.ask<QueueCounts>(operation, encode(wire::QueueQuery(wire::GetCounts{})),
                                              std::nullopt, finish);
                      });
 }
 
-void Consumers::purge(const std::string& queue, Completion<std::uint64_t> done) {
+void Consumers::order_queue(const Place& queue, const wire::QueueStep& step,
+                            Completion<std::uint64_t> done) {
   visit<std::uint64_t>(
-      queue_named(queue), std::move(done),
-      [](ConsumerLink& link, Operation& operation, auto finish) {
-        operation.note({ErrorCode::unknown_outcome, "the queue may or may not have been purged"});
-        take_step(link, wire::Purge{}, [finish](const Result<Decoder*>& result) {
+      queue, std::move(done), [step](ConsumerLink& link, Operation& operation, auto finish) {
+        operation.note({ErrorCode::unknown_outcome, "the queue may or may not have been changed"});
+        take_step(link, step, [finish](const Result<Decoder*>& result) {
           finish(decode_step<std::uint64_t>(result));
         });
       });

@@ -40,9 +40,10 @@ class Consumers {
     registry<Member>().close(id, std::move(done));
   }
 
-  void peek(const std::string& queue, std::uint32_t count, Completion<std::vector<Delivery>> done);
-  void purge(const std::string& queue, Completion<std::uint64_t> done);
-  void counts(const std::string& queue, Completion<QueueCounts> done);
+  void peek(const Place& queue, const wire::Peek& request, Completion<std::vector<Delivery>> done);
+  /// `step` is a purge or a redrive.
+  void order_queue(const Place& queue, const wire::QueueStep& step, Completion<std::uint64_t> done);
+  void counts(const Place& queue, Completion<QueueCounts> done);
 
   /// Asks for one page after another, each with a timeout of its own.
   void list(const std::string& stream, std::uint32_t partition, Completion<Infos> done);

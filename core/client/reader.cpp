@@ -93,9 +93,9 @@ void Reader::ask(const std::string& stream, std::uint32_t partition, const wire:
                             });
 }
 
-void Reader::scan(const std::string& stream, const wire::Scan& request, Duration wait,
-                  Completion<wire::Scanned> done, std::uint64_t stream_id) {
-  Place place{wire::DestinationKind::stream, stream};
+void Reader::scan(const std::string& stream, std::uint32_t partition, const wire::Scan& request,
+                  Duration wait, Completion<wire::Scanned> done, std::uint64_t stream_id) {
+  Place place{wire::DestinationKind::stream, stream, partition};
   if (stream_id != 0) place.created = CatalogVersion(stream_id);
   operations_.long_poll(place, stream_query(request), wait, timeout_, std::move(done));
 }
@@ -131,6 +131,29 @@ void Reader::receipt(const std::string& stream, std::uint32_t partition, const s
         if (!offset) return fail(undecodable_answer());
         return Stored{*offset, found->epoch, /*replayed=*/true};
       });
+}
+
+void Reader::partition_for(const std::string& stream, const std::string& key,
+                           Completion<std::uint32_t> done) {
+  const auto begun = operations_.begin(timeout_, std::move(done));
+  operations_.resolve(*begun.first, {wire::DestinationKind::stream, stream},
+                      [key, finish = begun.second](const wire::DestinationMap& found) {
+                        finish(routing::partition_of(key, found.options.partitions));
+                      });
+}
+
+void Reader::kept_result(const std::string& key, Completion<std::optional<Message>> done) {
+  const auto convert = [](const std::optional<std::string>& kept,
+                          CatalogVersion /*created*/) -> Result<std::optional<Message>> {
+    std::optional<Message> result = kept ? decode<Message>(Bytes(*kept)) : std::nullopt;
+    if (kept && !result) return fail(undecodable_answer());
+    return result;
+  };
+  partition_for("$result", key, [=, this](const Result<std::uint32_t>& partition) {
+    if (!partition) return done(fail(partition.error()));
+    ask<std::optional<std::string>>("$result", *partition, stream_query(wire::GetResult{key}), done,
+                                    convert);
+  });
 }
 
 }  // namespace weir::client

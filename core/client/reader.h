@@ -22,13 +22,18 @@ class Reader {
   void fetch(const FetchOptions& options, Completion<std::vector<StoredMessage>> done);
   /// The leader waits up to `wait` before it answers that there is nothing new. `stream_id` is as
   /// in `FetchOptions`, and zero means the latest stream of that name.
-  void scan(const std::string& stream, const wire::Scan& request, Duration wait,
-            Completion<wire::Scanned> done, std::uint64_t stream_id = 0);
+  void scan(const std::string& stream, std::uint32_t partition, const wire::Scan& request,
+            Duration wait, Completion<wire::Scanned> done, std::uint64_t stream_id = 0);
   void offsets(const std::string& stream, std::uint32_t partition, Completion<OffsetRange> done);
   void offset_at(const std::string& stream, std::uint32_t partition, WallTime time,
                  Completion<Offset> done);
   void receipt(const std::string& stream, std::uint32_t partition, const std::string& id,
                Completion<std::optional<Stored>> done);
+  /// The partition that messages with this key go to.
+  void partition_for(const std::string& stream, const std::string& key,
+                     Completion<std::uint32_t> done);
+  /// The result that `$result` keeps under this key, if there is one yet.
+  void kept_result(const std::string& key, Completion<std::optional<Message>> done);
 
  private:
   /// An offset that the client has returned, and the stream that the offset belongs to. A stream

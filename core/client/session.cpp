@@ -39,6 +39,7 @@ Session::Session(Environment environment, const ClientOptions& options)
                  states_.on_map();
                  consumers_.on_map();
                  admin_.on_map();
+                 timers_.on_map();
                }),
       sender_(environment, cluster_,
               {options.timeout, options.max_batch_bytes, options.max_batches_in_flight}),
@@ -47,7 +48,8 @@ Session::Session(Environment environment, const ClientOptions& options)
       states_(environment, cluster_, operations_, options.timeout, options.max_batches_in_flight),
       consumers_(environment, cluster_, operations_, options.timeout),
       subscribers_(environment, cluster_, operations_, options.timeout),
-      admin_(environment, cluster_, operations_, options.timeout) {}
+      admin_(environment, cluster_, operations_, options.timeout),
+      timers_(environment, cluster_, operations_, admin_, options) {}
 
 void Session::close() {
   const Error closed{ErrorCode::closed, "the client was closed"};
@@ -55,6 +57,7 @@ void Session::close() {
   states_.abandon(closed);
   consumers_.abandon(closed);
   subscribers_.abandon(closed);
+  timers_.abandon(closed);
   admin_.abandon(closed);
   operations_.abandon(closed);
 }

@@ -6,6 +6,7 @@
 #include "core/client/reader.h"
 #include "core/client/states.h"
 #include "core/client/subscribers.h"
+#include "core/client/timers.h"
 #include "core/routing/sender.h"
 #include "weir/client.h"
 
@@ -25,12 +26,12 @@ class Session {
   Session(Environment environment, const ClientOptions& options);
 
   void publish(Message message, Completion<Acknowledgement> done,
-               std::optional<wire::Effect> effect = std::nullopt) {
-    sender_.publish(std::move(message), std::move(done), effect);
+               std::optional<wire::Effect> effect = std::nullopt, std::string only = {}) {
+    sender_.publish(std::move(message), std::move(done), effect, std::move(only));
   }
   template <class Part>
   [[nodiscard]] Part& part() {
-    return std::get<Part&>(std::tie(reader_, states_, consumers_, subscribers_, admin_));
+    return std::get<Part&>(std::tie(reader_, states_, consumers_, subscribers_, admin_, timers_));
   }
   [[nodiscard]] Operations& operations() { return operations_; }
   [[nodiscard]] Reader& reader() { return reader_; }
@@ -51,6 +52,7 @@ class Session {
   Consumers consumers_;
   Subscribers subscribers_;
   Admin admin_;
+  Timers timers_;
 };
 
 }  // namespace weir::client

@@ -11,6 +11,12 @@ std::optional<std::string_view> header_of(const Message& message, std::string_vi
   return *found->value;
 }
 
+std::string place_of(std::string_view stream, const StoredMessage& stored) {
+  const std::uint32_t partition = stored.message.partition.value_or(0);
+  return partition == 0 ? fmt::format("{}:{}", stream, stored.offset)
+                        : fmt::format("{}/{}:{}", stream, partition, stored.offset);
+}
+
 std::uint32_t segment_of(std::string_view routing_key) {
   return wire::segment_of(routing_key, std::nullopt, Offset());
 }
@@ -70,7 +76,14 @@ void Tracker::adopt(Claim claim) {
   }
 }
 
+void Tracker::demand_rewind() {
+  rewind_due_ = true;
+  if (end_fetch_)
+    std::exchange(end_fetch_, nullptr)(fail(ErrorCode::unavailable, "a batch must be repeated"));
+}
+
 void Tracker::rewind() {
+  rewind_due_ = false;
   if (!claim_.positions.empty()) cursor_ = std::ranges::min(claim_.positions);
 }
 
@@ -78,7 +91,8 @@ void Tracker::fetch(Duration wait, std::optional<Offset> from, Completion<Tracke
   wait = bounded_wait(wait);
   auto [operation, finish] = operations_.begin(timeout_ + wait, std::move(done));
   end_fetch_ = finish;
-  interrupted_ ? interrupt() : scan({operation, std::move(finish), clock_.now() + wait, from});
+  if (interrupted_) return interrupt();
+  rewind_due_ ? demand_rewind() : scan({operation, std::move(finish), clock_.now() + wait, from});
 }
 
 void Tracker::interrupt() {

@@ -43,6 +43,8 @@ class Tracker : public LinkedConsumer {
   void store(ClaimEpoch claim, Offset position, Completion<void> done);
   void reset(ClaimEpoch claim, Offset position, Completion<void> done);
   void rewind();
+  /// Fails the fetch in progress as `unavailable`, and any other until `rewind`.
+  void demand_rewind();
   /// Ends the current fetch and every later one as `closed`. Positions can still be stored.
   void interrupt();
   /// No other call may follow `close`.
@@ -78,6 +80,7 @@ class Tracker : public LinkedConsumer {
   /// The consumer's generation to which `cursor_` belongs.
   std::uint64_t generation_ = 0;
   bool interrupted_ = false;
+  bool rewind_due_ = false;
   /// Completes the latest fetch. Does nothing if that fetch has ended.
   Completion<TrackedBatch> end_fetch_;
 };

@@ -1,202 +1,116 @@
 #include "core/client/worker.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <utility>
 
 namespace weir::client {
-namespace {
-
-Result<void> result_of(wire::Standing standing, wire::Ticket ticket) {
-  const auto superseded = [ticket](std::string_view why) {
-    return fail(ErrorCode::superseded,
-                fmt::format("delivery {} of the message at offset {} is superseded: {}",
-                            wire::DeliveryCounts::of(ticket).tries, ticket.first, why));
-  };
-  switch (standing) {
-    case wire::Standing::accepted:
-      return {};
-    case wire::Standing::ended:
-      return superseded("it has ended");
-    case wire::Standing::redelivered:
-      return superseded("the message has been delivered again");
-    case wire::Standing::dead:
-      return superseded("the message is a dead letter");
-    case wire::Standing::gone:
-      return superseded("the message has left the queue");
-  }
-  return fail(undecodable_answer());
-}
-
-struct Reading {
-  std::vector<wire::Ticket> tickets;
-  std::function<void(std::vector<Delivery>)> done;
-  std::size_t next = 0;
-  std::vector<Delivery> deliveries{};
-};
-
-void read_on(ConsumerLink& link, Operation& operation, const std::shared_ptr<Reading>& reading) {
-  if (reading->next == reading->tickets.size())
-    return reading->done(std::move(reading->deliveries));
-  wire::Pick pick;
-  for (std::size_t i = reading->next; i < reading->tickets.size(); ++i) {
-    pick.offsets.push_back(reading->tickets[i].first);
-  }
-  link.ask<std::vector<wire::Batch>>(
-      operation, encode(wire::QueueQuery(pick)), std::nullopt,
-      [&link, &operation, reading](const std::vector<wire::Batch>& picked) {
-        if (picked.empty()) ++reading->next;
-        for (const wire::Batch& each : picked) {
-          std::optional<Message> message = decode<Message>(each.messages);
-          if (!message || reading->next == reading->tickets.size() ||
-              each.first != reading->tickets[reading->next].first) {
-            return operation.fail(undecodable_answer());
-          }
-          message->partition = 0;
-          const auto counts = wire::DeliveryCounts::of(reading->tickets[reading->next++]);
-          reading->deliveries.push_back({{std::move(*message), each.first, each.timestamp},
-                                         counts.tries,
-                                         link.partition().value,
-                                         counts.given_back});
-        }
-        read_on(link, operation, reading);
-      });
-}
-
-}  // namespace
-
-void take_step(ConsumerLink& link, const wire::QueueStep& step, ConsumerLink::StepDone done) {
-  link.step(encode_string(step), wire::weight_of(step), std::move(done));
-}
-
-void read_tickets(ConsumerLink& link, Operation& operation, std::vector<wire::Ticket> tickets,
-                  std::function<void(std::vector<Delivery>)> done) {
-  read_on(link, operation, std::make_shared<Reading>(Reading{std::move(tickets), std::move(done)}));
-}
 
 Worker::Worker(Environment environment, routing::Cluster& cluster,
                const wire::DestinationMap& queue, std::uint32_t prefetch, Duration timeout)
-    : LinkedConsumer(environment, cluster, queue, 0, timeout),
-      tasks_(environment.tasks),
-      prefetch_(prefetch) {}
+    : clock_(environment.clock),
+      turn_(queue.partitions.size() > 1 ? environment.random.next() : 0),
+      wait_(environment.clock),
+      advance_(environment.tasks, [this] { advance(); }) {
+  for (std::uint32_t index = 0; index < queue.partitions.size(); ++index)
+    sources_.emplace_back(environment, cluster, queue, index, prefetch, timeout);
+}
 
 void Worker::take(std::uint32_t count, Duration wait, Offset from,
                   Completion<std::vector<Delivery>> done) {
-  if (count == 0) {
-    return fail_later(tasks_, std::move(done),
-                      {ErrorCode::invalid_argument, "the count must be at least 1"});
+  if (sources_.size() == 1) return sources_.front().worker.take(count, wait, from, std::move(done));
+  // A take gives nothing only if it has found every partition empty, or is still watching it.
+  for (Source& source : sources_) source.promising |= !source.watched || wait <= Duration();
+  takes_.push_back({count, from, clock_.now() + bounded_wait(wait), std::move(done)});
+  advance_.request();
+}
+
+void Worker::advance() {
+  if (leasing_ || takes_.empty()) return;
+  for (std::size_t tried = 0; tried < sources_.size(); ++tried) {
+    if (Source& source = sources_[++turn_ % sources_.size()]; source.promising)
+      return lease(source);
   }
-  wait = bounded_wait(wait);
-  const auto leased = std::make_shared<std::optional<std::vector<wire::Ticket>>>(std::in_place);
-  auto [operation, finish] = operations_.begin<std::vector<Delivery>>(
-      timeout_ + wait,
-      [this, leased, done = std::move(done)](Result<std::vector<Delivery>> result) {
-        if (!result) give_back(**leased);
-        leased->reset();
-        done(std::move(result));
-      });
-  const Take take{operation, std::move(finish),   std::min(count, prefetch_),
-                  from,      clock_.now() + wait, leased};
-  lucky_ || wait == Duration() ? lease(take) : await(take);
+  const MonotonicTime now = clock_.now();
+  const auto soonest = std::ranges::min_element(takes_, {}, &Take::wait_until);
+  if (soonest->wait_until <= now) {
+    const Completion<std::vector<Delivery>> done = std::move(soonest->done);
+    takes_.erase(soonest);
+    advance_.request();
+    return done({});
+  }
+  wait_.set(soonest->wait_until - now, [this] { advance(); });
+  for (Source& source : sources_) watch(source);
+}
+
+void Worker::lease(Source& source) {
+  leasing_ = true;
+  source.promising = false;
+  Take take = std::move(takes_.front());
+  takes_.pop_front();
+  source.worker.take(take.count, Duration(), take.from,
+                     [this, &source, take](Result<std::vector<Delivery>> leased) {
+                       leasing_ = false;
+                       advance_.request();
+                       if (leased && leased->empty()) {
+                         watch(source);
+                         return takes_.push_front(take);
+                       }
+                       source.promising |= leased.has_value();
+                       if (!leased && leased.error().code == ErrorCode::unavailable) watch(source);
+                       take.done(std::move(leased));
+                     });
+}
+
+void Worker::watch(Source& source) {
+  if (source.worker.is_closed() || std::exchange(source.watched, true)) return;
+  source.worker.await_any([this, &source](const Result<bool>& available) {
+    source.watched = false;
+    // A partition that is out of reach must not keep a take from the others. A lease tells of any
+    // other trouble.
+    source.promising |= available ? *available : available.error().code != ErrorCode::unavailable;
+    advance_.request();
+  });
+}
+
+void Worker::end_takes(const Error& why) {
+  wait_.cancel();
+  for (const Take& take : std::exchange(takes_, {})) take.done(fail(why));
 }
 
 void Worker::cancel_takes() {
-  operations_.abandon({ErrorCode::aborted, "the take was cancelled"});
-  keep_alive();
-}
-
-void Worker::keep_alive() {
-  link_.keep_alive([this] { return (lost_count_ || !unsettled_.empty()) && !closed_; });
-}
-
-void Worker::await(const Take& take) {
-  link_.ask<bool>(*take.operation,
-                  encode(wire::QueueQuery(wire::Await{link_.lease_owner(), prefetch_})),
-                  take.wait_until, [this, take](bool available) {
-                    if (available) return lease(take);
-                    clock_.now() < take.wait_until ? await(take) : take.finish({});
-                  });
-}
-
-void Worker::lease(const Take& take) {
-  take_step(link_, wire::Lease{link_.lease_owner(), take.count, prefetch_, take.from},
-            [this, take](const Result<Decoder*>& result) {
-              const auto tickets = decode_step<std::vector<wire::Ticket>>(result);
-              // Whatever the request leased is delivered again, so an unknown outcome is a plain
-              // failure.
-              tickets ? on_leased(take, *tickets)
-                      : take.finish(fail(routing::failure_of(tickets.error())));
-            });
-}
-
-void Worker::on_leased(const Take& take, const std::vector<wire::Ticket>& tickets) {
-  lucky_ = !tickets.empty();
-  // A delivery whose lease runs out is never settled, so the set needs a bound. Past the bound, the
-  // worker only knows that some deliveries are unsettled.
-  constexpr std::size_t kMaxUnsettled = 65'536;
-  lost_count_ = lost_count_ || unsettled_.size() > kMaxUnsettled;
-  if (!lost_count_) unsettled_.insert(tickets.begin(), tickets.end());
-  if (!*take.leased) return give_back(tickets);
-  *take.leased = tickets;
-  keep_alive();
-  read_tickets(link_, *take.operation, tickets,
-               [this, take, tickets](std::vector<Delivery> deliveries) {
-                 forget_missing(tickets, deliveries);
-                 if (deliveries.empty() && clock_.now() < take.wait_until) return await(take);
-                 take.finish(std::move(deliveries));
-               });
-}
-
-void Worker::forget_missing(const std::vector<wire::Ticket>& tickets,
-                            const std::vector<Delivery>& deliveries) {
-  auto next = deliveries.begin();
-  for (const wire::Ticket& ticket : tickets) {
-    if (next != deliveries.end() && next->offset == ticket.first) {
-      ++next;
-    } else {
-      unsettled_.erase(ticket);
-    }
-  }
-}
-
-void Worker::give_back(const std::vector<wire::Ticket>& tickets) {
-  for (const wire::Ticket& ticket : tickets) {
-    // Nobody tries again if this fails, and the lease then runs out.
-    unsettled_.erase(ticket);
-    if (!closed_) judge({ticket, wire::Verdict::Kind::give_back}, 0, [](const Result<void>&) {});
-  }
+  end_takes({ErrorCode::aborted, "the take was cancelled"});
+  for (Source& source : sources_) source.worker.cancel_takes();
 }
 
 void Worker::judge(const wire::Verdict& verdict, std::uint64_t queue, Completion<void> done) {
-  if (queue != 0 && queue != link_.partition().value) {
-    return fail_later(
-        tasks_, std::move(done),
-        {ErrorCode::superseded, "the delivery is from another queue, or one that was deleted"});
-  }
-  take_step(
-      link_, verdict, [this, verdict, done = std::move(done)](const Result<Decoder*>& result) {
-        const auto standing = decode_step<wire::Standing>(result);
-        if (!standing) return done(fail(standing.error()));
-        if (*standing != wire::Standing::accepted || verdict.kind != wire::Verdict::Kind::extend) {
-          unsettled_.erase(verdict.ticket);
-        }
-        done(result_of(*standing, verdict.ticket));
-      });
+  const auto own = std::ranges::find(
+      sources_, queue, [](const Source& source) { return source.worker.partition().value; });
+  // The first refuses what is not its own. Zero is its own only if there is no other.
+  const bool ambiguous = queue == 0 && sources_.size() > 1;
+  (own != sources_.end() ? *own : sources_.front())
+      .worker.judge(verdict, ambiguous ? ~queue : queue, std::move(done));
 }
 
 void Worker::close(Completion<void> done) {
-  closed_ = true;
-  operations_.abandon(closed());
-  // The queue knows best what this worker holds, since a lease's answer may still be on its way.
-  wire::Leave leave{link_.lease_owner()};
-  if (!lost_count_) {
-    leave.seen.emplace();
-    for (const wire::Ticket& ticket : unsettled_) leave.seen->insert(ticket.first);
+  end_takes(closed());
+  const auto outcome = std::make_shared<Result<void>>();
+  const Callback one_closed =
+      after_calls(sources_.size(), [outcome, done = std::move(done)] { done(*outcome); });
+  for (Source& source : sources_) {
+    source.worker.close([outcome, one_closed](const Result<void>& result) {
+      if (*outcome) *outcome = result;
+      one_closed();
+    });
   }
-  take_step(link_, leave, [done = std::move(done)](const Result<Decoder*>& result) {
-    done(result.map([](Decoder*) {}));
-  });
+}
+
+void Worker::on_map() {
+  for (Source& source : sources_) source.worker.on_map();
+}
+
+void Worker::abandon(const Error& why) {
+  end_takes(why);
+  for (Source& source : sources_) source.worker.abandon(why);
 }
 
 }  // namespace weir::client

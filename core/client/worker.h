@@ -1,66 +1,65 @@
 #pragma once
 
 #include <cstdint>
-#include <set>
+#include <deque>
+#include <list>
 #include <vector>
 
-#include "core/client/consumer_link.h"
-#include "core/wire/queue.h"
+#include "core/client/partition_worker.h"
 
 namespace weir::client {
 
-void take_step(ConsumerLink& link, const wire::QueueStep& step, ConsumerLink::StepDone done);
-/// Reads the tickets' messages. Those that have left the queue meanwhile are left out.
-void read_tickets(ConsumerLink& link, Operation& operation, std::vector<wire::Ticket> tickets,
-                  std::function<void(std::vector<Delivery>)> done);
-
 /// `weir::Worker`, with callbacks.
-class Worker : public LinkedConsumer {
+///
+/// With several partitions it leases from one at a time, in turn, so that it never holds a message
+/// that no take has asked for. It passes over those that were empty until they say otherwise.
+class Worker {
  public:
   Worker(Environment environment, routing::Cluster& cluster, const wire::DestinationMap& queue,
          std::uint32_t prefetch, Duration timeout);
 
-  static Error closed() { return {ErrorCode::closed, "the worker was closed"}; }
+  static Error closed() { return PartitionWorker::closed(); }
 
   void take(std::uint32_t count, Duration wait, Offset from,
             Completion<std::vector<Delivery>> done);
   void cancel_takes();
-  /// `queue` is `Delivery::queue`, the identity of the queue that made the delivery.
+  /// `queue` is `Delivery::queue`, the identity of the partition that made the delivery.
   void judge(const wire::Verdict& verdict, std::uint64_t queue, Completion<void> done);
   /// No other call may follow `close`.
   void close(Completion<void> done);
 
+  void on_map();
+  void abandon(const Error& why);
+
  private:
+  struct Source {
+    Source(auto&&... arguments) : worker(arguments...) {}  // NOLINT(google-explicit-constructor)
+
+    PartitionWorker worker;
+    /// It is not known to be empty.
+    bool promising = true;
+    bool watched = false;
+  };
   struct Take {
-    Operation* operation = nullptr;
-    Completion<std::vector<Delivery>> finish;
     std::uint32_t count = 0;
     Offset from;
     MonotonicTime wait_until;
-    /// The tickets that this take has leased. Absent once the take has ended.
-    std::shared_ptr<std::optional<std::vector<wire::Ticket>>> leased;
+    Completion<std::vector<Delivery>> done;
   };
 
-  void await(const Take& take);
-  void lease(const Take& take);
-  void on_leased(const Take& take, const std::vector<wire::Ticket>& tickets);
-  /// Stays in touch with the leader while this worker holds any lease.
-  void keep_alive();
-  /// Forgets the tickets whose messages left the queue before they were read, since nobody could
-  /// settle those.
-  void forget_missing(const std::vector<wire::Ticket>& tickets,
-                      const std::vector<Delivery>& deliveries);
-  /// Releases leased messages that the application will never get. They would otherwise wait out
-  /// their timeout and lose a try.
-  void give_back(const std::vector<wire::Ticket>& tickets);
+  /// Leases for the first take, or else ends the takes whose wait is over and watches for the rest.
+  void advance();
+  void lease(Source& source);
+  void watch(Source& source);
+  void end_takes(const Error& why);
 
-  Tasks& tasks_;
-  std::uint32_t prefetch_;
-  /// The last lease got messages, so the next probably will too.
-  bool lucky_ = false;
-  /// Deliveries that this worker has not seen settled. Some of their leases may have ended.
-  std::set<wire::Ticket> unsettled_;
-  bool lost_count_ = false;
+  Clock& clock_;
+  std::deque<Source> sources_;
+  std::size_t turn_;
+  std::list<Take> takes_;
+  bool leasing_ = false;
+  Timer wait_;
+  Deferred advance_;
 };
 
 }  // namespace weir::client

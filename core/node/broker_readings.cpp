@@ -7,6 +7,7 @@
 
 #include "core/machines/catalog/placement.h"
 #include "core/node/broker.h"
+#include "core/wire/queue.h"
 
 namespace weir::node {
 
@@ -114,7 +115,20 @@ Readings Broker::readings() const {
     if (owner == nullptr || replica == nullptr || !replica->leads()) return;
     const wire::DestinationName& name = *view_.owner_of(partition.id)->name;
     if (const auto counts = replica->machine().counts()) {
-      read.queues.push_back({name.namespace_name, name.name, *counts});
+      if (read.queues.empty() || read.queues.back().name != name.name ||
+          read.queues.back().namespace_name != name.namespace_name) {
+        read.queues.push_back({name.namespace_name, name.name, {}});
+      }
+      read.queues.back().counts = wire::sum_of(read.queues.back().counts, *counts);
+    }
+    for (partition::ConsumerLag& lag : replica->machine().lags())
+      read.consumers.push_back({name.namespace_name, name.name, std::move(lag)});
+    if (const auto timers = replica->machine().timers())
+      read.namespaces[name.namespace_name].timers = timers;
+    if (name.name == "$error") {
+      std::optional<std::uint64_t>& failures =
+          read.namespaces[name.namespace_name].handler_failures;
+      failures = failures.value_or(0) + replica->machine().messages();
     }
     if (const auto counts = replica->machine().sessions()) {
       read.session_stores.push_back({name.namespace_name, *counts});

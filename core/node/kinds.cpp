@@ -9,6 +9,7 @@
 #include "core/machines/catalog/machine.h"
 #include "core/machines/groups/groups.h"
 #include "core/machines/queue/queue.h"
+#include "core/machines/schedule/schedule.h"
 #include "core/machines/session_store/session_store.h"
 #include "core/machines/state/load.h"
 #include "core/machines/stream/stream.h"
@@ -80,6 +81,8 @@ constexpr PartitionKind kPartitionKinds[] = {
      }},
     {MachineKind::groups, load_built_in<groups::Groups>, wire::DestinationKind::groups,
      [](NewPartition /*made*/) { return encode(groups::Groups::Saved{}); }},
+    {MachineKind::schedule, load_built_in<schedule::Schedule>, wire::DestinationKind::schedule,
+     [](NewPartition /*made*/) { return encode(schedule::Schedule::Saved{}); }},
     {MachineKind::state,
      [](const Bytes& saved, storage::FileSet& files, table::Table& table, const Programs& programs,
         trace::Tracer tracer) {
@@ -97,8 +100,9 @@ constexpr PartitionKind kPartitionKinds[] = {
 }  // namespace
 
 wire::Rules share_of(wire::Rules rules, const catalog::Destination& destination) {
-  if (rules.max_bytes != 0)
-    rules.max_bytes = (rules.max_bytes - 1) / destination.options.partitions + 1;
+  for (std::uint64_t* limit : {&rules.max_bytes, &rules.max_messages}) {
+    if (*limit != 0) *limit = (*limit - 1) / destination.options.partitions + 1;
+  }
   return rules;
 }
 

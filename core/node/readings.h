@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/base/footprint.h"
+#include "core/partition/machine.h"
 #include "core/wire/session_counts.h"
 #include "weir/queue.h"
 
@@ -36,6 +37,20 @@ struct QueueReading {
   std::string namespace_name;
   std::string name;
   QueueCounts counts;
+};
+
+/// Of one partition.
+struct ConsumerReading {
+  std::string namespace_name;
+  std::string stream;
+  partition::ConsumerLag lag;
+};
+
+/// Of one namespace, as far as the node leads its partitions.
+struct NamespaceReading {
+  std::optional<partition::TimerCounts> timers{};
+  /// All that its `$error` has ever stored.
+  std::optional<std::uint64_t> handler_failures{};
 };
 
 struct SessionStoreReading {
@@ -80,10 +95,12 @@ struct Readings {
   std::uint64_t due_to_grow = 0;
   bool leads_catalog = false;
   bool disk_full = false;
-  /// The queues that this node leads.
+  /// The queues, as far as this node leads their partitions.
   std::vector<QueueReading> queues;
   /// The session stores that this node leads.
   std::vector<SessionStoreReading> session_stores;
+  std::vector<ConsumerReading> consumers;
+  std::map<std::string, NamespaceReading> namespaces;
 };
 
 }  // namespace weir::node

@@ -23,6 +23,26 @@ struct MessageId {
   void serialize(auto& archive) { archive(topic, payload, key, id); }
 };
 
+/// If the message is a request whose result is kept, a digest of what it asks. That leaves out the
+/// headers that differ when another process repeats it.
+std::optional<Digest> digest_of_request(std::string_view encoded) {
+  constexpr std::string_view kTopic = "\x08$command";
+  if (encoded.size() < sizeof(std::uint32_t) ||
+      !encoded.substr(sizeof(std::uint32_t)).starts_with(kTopic)) {
+    return std::nullopt;
+  }
+  const Bytes bytes = Bytes::copy_of(encoded);
+  const std::optional<wire::MessageView> message = decode<wire::MessageView>(bytes);
+  if (!message || !message->header(wire::kKeepHeader)) return std::nullopt;
+  return Digest(
+      hash(message->payload.value_or(""), hash(message->header(kTypeHeader).value_or(""))));
+}
+
+Digest digest_of_message(std::string_view encoded) {
+  const std::optional<Digest> request = digest_of_request(encoded);
+  return request ? *request : Digest(hash(encoded));
+}
+
 bool was_applied(const wire::Receipt& receipt) {
   return std::holds_alternative<std::string>(receipt.result);
 }
@@ -192,6 +212,7 @@ Result<wire::Written> Ids::settle(const wire::Write& write, Digest request, cons
                                   const Apply& apply) {
   if (write.ids_in_run) return settle_run(write, terms, apply);
   if (write.id) {
+    request = digest_of_request(write.command.view()).value_or(request);
     const std::optional<Record> earlier = find(*write.id, table_.reader());
     WEIR_ASSERT(!table_.waits());
     if (earlier) return replay(*earlier, request, *write.id, write.route.epoch, tracer_);
@@ -244,7 +265,7 @@ Result<wire::Written> Ids::settle_run(const wire::Write& write, const Terms& ter
 
   OwnReceipts own(*receipt);
   const auto record_of = [&](std::size_t place) {
-    return Record{own.of(place), Digest(hash(fresh[place]->message)), terms.now};
+    return Record{own.of(place), digest_of_message(fresh[place]->message), terms.now};
   };
   const auto lasts = [&terms](const Record& record) {
     return terms.rejects_for_good || was_applied(record.receipt);
@@ -258,7 +279,7 @@ Result<wire::Written> Ids::settle_run(const wire::Write& write, const Terms& ter
   for (const Repeated& each : repeated) {
     const Item& item = items[each.position];
     const Record earlier = each.earlier ? *each.earlier : record_of(each.twin);
-    wire::Receipt again = lasts(earlier) ? replay(earlier, Digest(hash(item.message)), item.id,
+    wire::Receipt again = lasts(earlier) ? replay(earlier, digest_of_message(item.message), item.id,
                                                   write.route.epoch, tracer_)
                                                .receipt
                                          : earlier.receipt;

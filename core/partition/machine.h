@@ -20,7 +20,28 @@
 
 namespace weir::partition {
 
-enum class MachineKind : std::uint8_t { catalog, stream, state, queue, session_store, groups };
+enum class MachineKind : std::uint8_t {
+  catalog,
+  stream,
+  state,
+  queue,
+  session_store,
+  groups,
+  schedule
+};
+
+struct TimerCounts {
+  std::uint64_t pending = 0;
+  /// Fired, and not yet stored by every destination.
+  std::uint64_t undelivered = 0;
+  std::uint64_t fired = 0;
+};
+
+/// How many stored messages a consumer has yet to pass.
+struct ConsumerLag {
+  std::string consumer;
+  std::uint64_t messages = 0;
+};
 
 /// What a query needs before it can be answered.
 enum class Readiness : std::uint8_t {
@@ -76,6 +97,11 @@ class Machine : public Interface {
   virtual Result<std::string> apply_whole(const Bytes& run, WallTime stamp) {
     return apply(run, stamp);
   }
+  /// Like `apply`, for a write that has `wire::Write::topics`.
+  virtual Result<std::string> apply_within(const Bytes& command, WallTime stamp,
+                                           const std::vector<std::string>& /*topics*/) {
+    return apply(command, stamp);
+  }
   /// Names the encoding in which the command's sender expects its result. Zero if there is only
   /// one.
   [[nodiscard]] virtual std::uint32_t result_version(const Bytes& /*command*/) const { return 0; }
@@ -99,6 +125,10 @@ class Machine : public Interface {
   [[nodiscard]] virtual std::optional<QueueCounts> counts() const { return std::nullopt; }
   /// Empty if it has no sessions.
   [[nodiscard]] virtual std::optional<wire::SessionCounts> sessions() const { return std::nullopt; }
+  /// Empty if it keeps no timers.
+  [[nodiscard]] virtual std::optional<TimerCounts> timers() const { return std::nullopt; }
+  /// Of the consumers that it has in memory.
+  [[nodiscard]] virtual std::vector<ConsumerLag> lags() const { return {}; }
   /// The machine's name for an operator, such as its program's name and version.
   [[nodiscard]] virtual std::string describe() const { return "the broker's own code"; }
 

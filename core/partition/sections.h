@@ -14,9 +14,12 @@ namespace weir::partition {
 enum class Section : char {
   effects = 'e',
   ids = 'i',
+  keys = 'k',
   machine = 'm',
   outbox = 'o',
-  producers = 'p'
+  producers = 'p',
+  results = 'r',
+  timers = 't'
 };
 
 inline std::string key_in(Section section, std::string_view name) {
@@ -27,6 +30,17 @@ inline std::string key_in(Section section, std::uint64_t number) {
   std::string key(1 + sizeof number, static_cast<char>(section));
   store(&key[1], number);
   return key;
+}
+
+inline constexpr std::size_t kSortedKeyBytes = 1 + sizeof(std::uint64_t);
+
+/// Keys that sort as their numbers do.
+inline std::string sorted_key_in(Section section, std::uint64_t number) {
+  return key_in(section, __builtin_bswap64(number));
+}
+
+inline std::uint64_t number_in_sorted(std::string_view key) {
+  return key.size() < kSortedKeyBytes ? 0 : __builtin_bswap64(load<std::uint64_t>(key.data() + 1));
 }
 
 /// The values of ids and of senders start with the time of their last use, by which some expire.

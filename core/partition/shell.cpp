@@ -334,8 +334,10 @@ Result<wire::Receipt> Shell::execute(LogIndex index, const wire::Write& request,
   wire::Receipt receipt{++sequence_, ownership_.route.epoch, {}};
   // A producer retries a whole batch, so a partly stored batch could never be completed.
   const bool whole = request.effect && request.effect->keeps_latest();
-  if (Result<std::string> result =
-          whole ? machine_->apply_whole(command, stamp) : machine_->apply(command, stamp)) {
+  if (Result<std::string> result = request.topics
+                                       ? machine_->apply_within(command, stamp, *request.topics)
+                                   : whole ? machine_->apply_whole(command, stamp)
+                                           : machine_->apply(command, stamp)) {
     receipt.result = std::move(*result);
   } else {
     receipt.result = shortened(std::move(result.error()));

@@ -86,11 +86,12 @@ Sender::Sender(Environment environment, Cluster& cluster, Settings settings)
       resume_(environment.tasks, [this] { resume_queues(); }) {}
 
 void Sender::publish(Message message, Completion<Acknowledgement> done,
-                     std::optional<wire::Effect> effect) {
+                     std::optional<wire::Effect> effect, std::string only) {
   const MonotonicTime now = environment_.clock.now();
   const auto added = publishes_.insert(
       publishes_.end(),
       {std::move(message), std::move(done), now + settings_.timeout, ++published_, effect});
+  added->only = std::move(only);
   if (!admit(added)) return;
   if (!mapped()) {
     expiry_.add(added->deadline);
@@ -111,6 +112,19 @@ bool Sender::admit(Handle publish) {
   return valid.has_value();
 }
 
+std::uint32_t Sender::spread(const Publish& publish, std::uint32_t partitions) {
+  if (partitions == 1) return 0;
+  const Message& message = publish.message;
+  if (message.key) return partition_of(*message.key, partitions);
+  // A repeat must meet its receipt. Other messages of one millisecond share a batch.
+  if (message.id && !publish.effect) return partition_of(*message.id, partitions);
+  const auto moment = publish.deadline.time_since_epoch() / std::chrono::milliseconds(1);
+  const std::uint64_t number = publish.effect
+                                   ? mix(publish.effect->index.value, publish.effect->send)
+                                   : mix(0, static_cast<std::uint64_t>(moment));
+  return static_cast<std::uint32_t>(number % partitions);
+}
+
 void Sender::route(Handle publish) {
   std::vector<CopyState>& copies = publish->copies;
   for (CopyState& copy : copies) {
@@ -119,6 +133,7 @@ void Sender::route(Handle publish) {
   index_.match(publish->message.topic, matches_);
   for (const FilterIndex::Target target : matches_) {
     const wire::DestinationMap& destination = cluster_.map().destinations[target];
+    if (!publish->only.empty() && publish->only != destination.options.name) continue;
     const PartitionId identity = destination.partitions.front().route.partition;
     auto copy = std::ranges::find(copies, identity, &CopyState::destination);
     if (copy == copies.end()) copy = copies.insert(copy, {identity});
@@ -126,7 +141,7 @@ void Sender::route(Handle publish) {
     const auto partitions = static_cast<std::uint32_t>(destination.partitions.size());
     const std::uint32_t partition = destination.kind == wire::DestinationKind::stream
                                         ? choose_partition(publish->message, partitions)
-                                        : 0;
+                                        : spread(*publish, partitions);
     const bool withdrawn = std::holds_alternative<Refused>(copy->copy.outcome);
     copy->copy.destination = destination.options.name;
     copy->copy.partition = partition;

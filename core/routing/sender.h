@@ -39,9 +39,10 @@ class Sender {
 
   Sender(Environment environment, Cluster& cluster, Settings settings);
 
-  /// `done` is called once, never from inside this call.
+  /// `done` is called once, never from inside this call. `only` names the one destination that may
+  /// get a copy.
   void publish(Message message, Completion<Acknowledgement> done,
-               std::optional<wire::Effect> effect = std::nullopt);
+               std::optional<wire::Effect> effect = std::nullopt, std::string only = {});
   /// Whether no destination is bound to the topic, if these are the latest bindings.
   [[nodiscard]] bool is_unbound(std::string_view topic, CatalogVersion bindings) const {
     return mapped() && bindings_ == bindings && index_.match(topic).empty();
@@ -83,6 +84,7 @@ class Sender {
     Fanout fanout = Fanout::not_yet;
     /// The error to report if the publish ends with no copy.
     std::optional<Error> failure{};
+    std::string only{};
 
     [[nodiscard]] bool has(CopyState::State state) const;
     [[nodiscard]] bool travels() const {
@@ -113,6 +115,8 @@ class Sender {
   };
 
   [[nodiscard]] bool mapped() const { return bindings_ != CatalogVersion(); }
+  /// Chooses a partition of a queue.
+  static std::uint32_t spread(const Publish& publish, std::uint32_t partitions);
   void route(Handle publish);
   void route_all();
   PartitionQueue& queue_of(const wire::DestinationMap& destination, std::uint32_t partition);

@@ -24,7 +24,7 @@ void serialize(auto& archive, StreamOptions& options) {
 void serialize(auto& archive, QueueOptions& options) {
   archive(options.name, options.bindings, options.ack_timeout, options.max_deliveries,
           options.max_messages, options.when_full, options.replicas, options.receipt_window,
-          options.receipt_capacity, options.segment_bytes);
+          options.receipt_capacity, options.segment_bytes, options.partitions, options.ordered);
 }
 
 void serialize(auto& archive, StreamUpdate& update) {
@@ -92,6 +92,14 @@ struct UpdateDestination {
 
 /// Makes those of `kLogNames` that are missing.
 struct OpenLogs {
+  std::string namespace_name;
+  /// The retention of a new `$query` and `$result`.
+  Duration brief_retention{};
+  void serialize(auto& archive) { archive(namespace_name, brief_retention); }
+};
+
+/// Makes the namespace's schedule, unless it has one.
+struct OpenSchedule {
   std::string namespace_name;
   void serialize(auto& archive) { archive(namespace_name); }
 };
@@ -213,7 +221,7 @@ using AdminCommand =
     std::variant<CreateStream, DeleteDestination, BeginHandoff, AbortHandoff, CreateState,
                  UpgradeState, AddNode, DrainNode, AddUser, RemoveUser, CreateQueue,
                  UpdateDestination, Rebind, OpenLogs, OpenSessionStore, OpenGroups, AdmitNode,
-                 AddUsers, UpdateSessionStore>;
+                 AddUsers, UpdateSessionStore, OpenSchedule>;
 
 /// Null if the command acts on the whole cluster.
 inline std::string* namespace_of(AdminCommand& command) {

@@ -27,19 +27,21 @@ void serialize(auto& archive, UserInfo& info) { archive(info.user, info.has_pass
 
 namespace weir::wire {
 
-enum class DestinationKind : std::uint8_t { stream, state, queue, session_store, groups };
+enum class DestinationKind : std::uint8_t { stream, state, queue, session_store, groups, schedule };
 
 inline std::string_view to_string(DestinationKind kind) {
   if (kind == DestinationKind::queue) return "queue";
   if (kind == DestinationKind::session_store) return "MQTT hub";
   if (kind == DestinationKind::groups) return "register of Kafka groups";
+  if (kind == DestinationKind::schedule) return "schedule";
   return kind == DestinationKind::state ? "state" : "stream";
 }
 
-/// Whether a front end makes destinations of this kind, to keep what belongs to all of a
+/// Whether the broker makes destinations of this kind, to keep what belongs to all of a
 /// namespace's users.
-inline bool is_front_ends(DestinationKind kind) {
-  return kind == DestinationKind::session_store || kind == DestinationKind::groups;
+inline bool is_brokers_own(DestinationKind kind) {
+  return kind == DestinationKind::session_store || kind == DestinationKind::groups ||
+         kind == DestinationKind::schedule;
 }
 
 /// How long, and how many, ids a destination's partitions remember. The catalog decides, and each
@@ -87,10 +89,13 @@ struct Rules {
   std::uint32_t max_deliveries = 0;
   std::uint64_t max_messages = 0;
   WhenFull when_full = WhenFull::refuse;
+  /// Never changes.
+  bool ordered = false;
 
   friend bool operator==(const Rules&, const Rules&) = default;
   void serialize(auto& archive) {
-    archive(revision, retention, max_bytes, ack_timeout, max_deliveries, max_messages, when_full);
+    archive(revision, retention, max_bytes, ack_timeout, max_deliveries, max_messages, when_full,
+            ordered);
   }
 };
 

@@ -227,9 +227,12 @@ struct Write {
   /// The command is a run of messages of one topic. Once it is stored, the partition ships it to
   /// the other destinations that are bound to the topic. Any one try may ask for this.
   bool forward = false;
+  /// Set by the node, for a schedule: the filters within which the sender may publish, unless that
+  /// is everywhere. Only the partition knows the topic of a timer that is named by its id.
+  std::optional<std::vector<std::string>> topics{};
   void serialize(auto& archive) {
     archive(route, producer, id, first_try, bindings, command, fanned_out, withdraw, lease_owner,
-            effect, ids_in_run, forward);
+            effect, ids_in_run, forward, topics);
   }
 };
 

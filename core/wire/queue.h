@@ -31,6 +31,17 @@ namespace weir::wire {
 
 inline constexpr std::uint32_t kMaxPrefetch = 10'000;
 
+inline QueueCounts sum_of(const QueueCounts& a, const QueueCounts& b) {
+  return {a.ready + b.ready,
+          a.leased + b.leased,
+          a.delayed + b.delayed,
+          a.parked + b.parked,
+          a.acknowledged + b.acknowledged,
+          a.dead_lettered + b.dead_lettered,
+          a.dropped + b.dropped,
+          a.purged + b.purged};
+}
+
 /// A message, and the number of one of its deliveries.
 using Ticket = std::pair<Offset, std::uint64_t>;
 
@@ -85,13 +96,21 @@ struct Leave {
 /// Its result is the number of messages that it removed.
 struct Purge {};
 
-using QueueStep = std::variant<Lease, Verdict, Leave, Purge>;
+/// Makes the parked messages ready, with no tries. Its result is their number.
+struct Redrive {};
+
+using QueueStep = std::variant<Lease, Verdict, Leave, Purge, Redrive>;
+
+/// Whether only an administrator may take the step.
+inline bool administers(const QueueStep& step) {
+  return std::holds_alternative<Purge>(step) || std::holds_alternative<Redrive>(step);
+}
 
 /// How many messages a step may touch, beside those that earlier commands have leased. Over one
 /// command these add up to at most `kMaxPrefetch`.
 inline std::uint64_t weight_of(const QueueStep& step) {
   if (const auto* lease = std::get_if<Lease>(&step)) return std::min(lease->count, lease->prefetch);
-  return std::holds_alternative<Purge>(step) ? kMaxPrefetch : 0;
+  return administers(step) ? kMaxPrefetch : 0;
 }
 
 /// Waits until a lease would get a message. Its answer is whether one would.
@@ -111,7 +130,9 @@ struct Pick {
 /// Its answer is a list of `Ticket`.
 struct Peek {
   std::uint32_t count = 0;
-  void serialize(auto& archive) { archive(count); }
+  /// Asks for the parked messages instead.
+  bool parked = false;
+  void serialize(auto& archive) { archive(count, parked); }
 };
 
 /// Its answer is `QueueCounts`.

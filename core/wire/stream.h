@@ -5,6 +5,7 @@
 // A command is a run of encoded messages, and its result the `Offset` of the first. The run is
 // stored and fetched as it came, so a node never builds a message. A queue takes the same command.
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -42,6 +43,12 @@ struct MessageView {
   std::optional<std::string_view> key;
   std::optional<std::string_view> id;
   std::vector<Header> headers;
+
+  /// The value of the first header with this name.
+  [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const {
+    const auto found = std::ranges::find(headers, name, &Header::name);
+    return found == headers.end() ? std::nullopt : found->value;
+  }
   void serialize(auto& archive) { archive(topic, payload, key, id, headers); }
 };
 
@@ -121,8 +128,14 @@ struct AwaitGrowth {
   void serialize(auto& archive) { archive(next); }
 };
 
-using StreamQuery =
-    std::variant<Fetch, GetBounds, SeekTime, Scan, GetConsumers, GetExcerpt, AwaitGrowth>;
+/// For `$result`. Its answer is an optional encoded message: the result that is kept under the key.
+struct GetResult {
+  std::string key;
+  void serialize(auto& archive) { archive(key); }
+};
+
+using StreamQuery = std::variant<Fetch, GetBounds, SeekTime, Scan, GetConsumers, GetExcerpt,
+                                 AwaitGrowth, GetResult>;
 
 struct Scanned {
   /// Where the next scan begins.

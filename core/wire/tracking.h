@@ -35,6 +35,23 @@ namespace weir::wire {
 inline constexpr std::array<std::string_view, 5> kLogNames{"$command", "$query", "$event",
                                                            "$result", "$error"};
 
+/// On a request that has an id, and on its results: the first result is kept, under the key that
+/// `kept_result_key` gives. Its value means nothing.
+inline constexpr std::string_view kKeepHeader = "weir-keep";
+
+/// With the request's place, since an id that has expired may be used again.
+inline std::string kept_result_key(std::uint32_t partition, Offset offset, std::string_view id) {
+  return fmt::format("{}/{}/{}", partition, offset, id);
+}
+
+/// The type of a message that asks one handler to try a failed message again. It is a copy of that
+/// message with these four headers more.
+inline constexpr std::string_view kRetryType = "weir.Retry";
+inline constexpr std::string_view kRetryTypeHeader = "weir-retry-type";
+inline constexpr std::string_view kRetryConsumerHeader = "weir-retry-consumer";
+inline constexpr std::string_view kRetryHandlerHeader = "weir-retry-handler";
+inline constexpr std::string_view kRetryKeyHeader = "weir-retry-key";
+
 inline std::uint32_t segment_of(std::optional<std::string_view> key,
                                 std::optional<std::string_view> id, Offset offset) {
   // The top bits, since the partition is chosen by the remainder.

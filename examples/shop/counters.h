@@ -3,6 +3,7 @@
 // The shop's partitioned state. It runs in the broker, once for the stock and once for the
 // invoices.
 
+#include <weir/fields.h>
 #include <weir/reducer.h>
 
 #include <cstdint>
@@ -15,7 +16,12 @@ namespace shop {
 struct Change {
   std::string key;
   std::int64_t by = 0;
-  void serialize(auto& archive) { archive(key, by); }
+  WEIR_FIELDS(key, by)
+};
+
+struct Count {
+  std::string key;
+  WEIR_FIELDS(key)
 };
 
 /// A number for each key, which never falls below zero.
@@ -25,7 +31,7 @@ struct Counters {
   static constexpr weir::Scope scope = weir::Scope::key;
 
   static std::string_view key(const Change& change) { return change.key; }
-  static std::string_view key(const std::string& asked) { return asked; }
+  static std::string_view key(const Count& asked) { return asked.key; }
   static std::int64_t initial() { return 0; }
   static weir::Result<std::int64_t> apply(std::int64_t count, const Change& change) {
     if (change.by < -count) return weir::reject("too few");
@@ -33,7 +39,7 @@ struct Counters {
       return weir::reject("too many");
     return count + change.by;
   }
-  static std::int64_t query(std::int64_t count, const std::string& /*key*/) { return count; }
+  static std::int64_t query(std::int64_t count, const Count& /*asked*/) { return count; }
 };
 
 /// By item, how many are left.

@@ -63,7 +63,8 @@ weir::Result<void> buy(const std::string& name, std::int64_t count) {
   if (auto stocked = customer->request(shop::Restock{"tea", count}).get(); !stocked) return stocked;
   for (std::int64_t number = 1; number <= count; ++number) {
     const std::string order = name + "-" + std::to_string(number);
-    const weir::Result<shop::Cents> price = customer->request(shop::PlaceOrder{order, "tea"}).get();
+    const weir::Result<shop::Cents> price =
+        customer->request(shop::PlaceOrder{order, "tea"}, {.id = order}).get();
     if (!price) return weir::fail(price.error());
     std::cout << order << " costs " << *price << " cents" << std::endl;
   }

@@ -4,6 +4,7 @@
 
 #include <weir/context.h>
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -16,7 +17,7 @@ struct Restock {
   static constexpr weir::Command<> type{"shop.Restock"};
   std::string item;
   std::int64_t count = 0;
-  void serialize(auto& archive) { archive(item, count); }
+  WEIR_FIELDS(item, count)
 };
 
 /// The reply is the price. Each `PlaceOrder` must name another order.
@@ -25,8 +26,10 @@ struct PlaceOrder {
   std::string order;
   std::string item;
   std::int64_t count = 1;
+  /// If not zero, the customer pays by a transfer within this time, and not by card.
+  std::chrono::seconds pay_within{};
   [[nodiscard]] std::string_view routing_key() const { return order; }
-  void serialize(auto& archive) { archive(order, item, count); }
+  WEIR_FIELDS(order, item, count, pay_within)
 };
 
 struct OrderPlaced {
@@ -35,8 +38,9 @@ struct OrderPlaced {
   std::string item;
   std::int64_t count = 1;
   Cents price = 0;
+  bool by_transfer = false;
   [[nodiscard]] std::string_view routing_key() const { return order; }
-  void serialize(auto& archive) { archive(order, item, count, price); }
+  WEIR_FIELDS(order, item, count, price, by_transfer)
 };
 
 struct PaymentTaken {
@@ -44,14 +48,40 @@ struct PaymentTaken {
   std::string order;
   Cents amount = 0;
   [[nodiscard]] std::string_view routing_key() const { return order; }
-  void serialize(auto& archive) { archive(order, amount); }
+  WEIR_FIELDS(order, amount)
 };
 
 struct PaymentDeclined {
   static constexpr weir::Event type{"shop.PaymentDeclined"};
   OrderPlaced placed;
   [[nodiscard]] std::string_view routing_key() const { return placed.order; }
-  void serialize(auto& archive) { archive(placed); }
+  WEIR_FIELDS(placed)
+};
+
+/// From the bank.
+struct TransferReceived {
+  static constexpr weir::Event type{"shop.TransferReceived"};
+  std::string order;
+  Cents amount = 0;
+  [[nodiscard]] std::string_view routing_key() const { return order; }
+  WEIR_FIELDS(order, amount)
+};
+
+/// No transfer has come by the order's deadline.
+struct PaymentOverdue {
+  static constexpr weir::Event type{"shop.PaymentOverdue"};
+  OrderPlaced placed;
+  [[nodiscard]] std::string_view routing_key() const { return placed.order; }
+  WEIR_FIELDS(placed)
+};
+
+/// A transfer that no open order awaits goes back.
+struct RefundDue {
+  static constexpr weir::Event type{"shop.RefundDue"};
+  std::string order;
+  Cents amount = 0;
+  [[nodiscard]] std::string_view routing_key() const { return order; }
+  WEIR_FIELDS(order, amount)
 };
 
 struct Invoiced {
@@ -59,19 +89,19 @@ struct Invoiced {
   std::string order;
   Cents amount = 0;
   [[nodiscard]] std::string_view routing_key() const { return order; }
-  void serialize(auto& archive) { archive(order, amount); }
+  WEIR_FIELDS(order, amount)
 };
 
 struct StockLeft {
   static constexpr weir::Query<std::int64_t> type{"shop.StockLeft"};
   std::string item;
-  void serialize(auto& archive) { archive(item); }
+  WEIR_FIELDS(item)
 };
 
 struct AmountInvoiced {
   static constexpr weir::Query<Cents> type{"shop.AmountInvoiced"};
   std::string order;
-  void serialize(auto& archive) { archive(order); }
+  WEIR_FIELDS(order)
 };
 
 }  // namespace shop

@@ -21,7 +21,7 @@ struct Charge {
 /// Says whether the card was accepted. After an error, the card may or may not have been charged.
 using Gateway = std::function<weir::Result<bool>(const Charge&)>;
 
-/// Asks until the gateway answers, and publishes what it said.
+/// For an order that is paid by card: asks until the gateway answers, and publishes what it said.
 void take_payment(const Gateway& gateway, const OrderPlaced& placed, const std::string& key,
                   weir::Context& context);
 

@@ -8,6 +8,7 @@
 namespace shop {
 namespace {
 
+using namespace std::chrono_literals;
 using weir::sim::expect;
 using weir::sim::logged;
 
@@ -27,7 +28,16 @@ struct Bank {
 void shop_around(weir::Application& customer, std::uint64_t round) {
   if (round % 8 == 0) customer.request(Restock{"tea", 20}).get();
   const auto count = static_cast<std::int64_t>(1 + customer.services().random() % 5);
-  customer.request(PlaceOrder{"order-" + std::to_string(round), "tea", count}).get();
+  PlaceOrder order{"order-" + std::to_string(round), "tea", count};
+  if (round % 3 == 2) order.pay_within = round % 9 == 2 ? 15min : 1s;
+  // With its id, an order is safe to send again.
+  weir::Result<Cents> price = customer.request(order, {.id = order.order}).get();
+  if (round % 4 == 0)
+    expect(!price || customer.request(order, {.id = order.order}).get().value_or(*price) == *price,
+           "A repeat of " + order.order + " got another price.");
+  if (!price || order.pay_within == 0s || customer.services().random() % 4 == 0) return;
+  customer.services().sleep(std::chrono::milliseconds(customer.services().random() % 1500));
+  customer.publish(TransferReceived{order.order, *price}).get();
 }
 
 void check_charges(const Bank& bank, weir::Application& auditor) {
@@ -35,8 +45,10 @@ void check_charges(const Bank& bank, weir::Application& auditor) {
     expect(charges == 1,
            "The card of " + order + " was charged " + std::to_string(charges) + " times.");
   }
-  expect(logged<PaymentTaken>(auditor).size() == bank.charges.size(),
-         "The bank's charges and the shop's payments differ in number.");
+  expect(
+      logged<PaymentTaken>(auditor).size() + logged<RefundDue>(auditor).size() ==
+          bank.charges.size() + logged<TransferReceived>(auditor).size(),
+      "The bank's charges and transfers, and the shop's payments and refunds, differ in number.");
 }
 
 void check_invoices(weir::Application& auditor) {
@@ -47,8 +59,10 @@ void check_invoices(weir::Application& auditor) {
            "The books have another amount for " + each.order + " than its invoice.");
   }
   for (const PaymentDeclined& each : logged<PaymentDeclined>(auditor)) ++endings[each.placed.order];
+  for (const PaymentOverdue& each : logged<PaymentOverdue>(auditor)) ++endings[each.placed.order];
   for (const OrderPlaced& each : logged<OrderPlaced>(auditor)) {
-    expect(endings[each.order] == 1, each.order + " was not invoiced or declined exactly once.");
+    expect(endings[each.order] == 1,
+           each.order + " was not invoiced, declined or overdue exactly once.");
   }
 }
 
@@ -57,6 +71,7 @@ void check_stock(weir::Application& auditor) {
   for (const Restock& each : logged<Restock>(auditor)) left += each.count;
   for (const OrderPlaced& each : logged<OrderPlaced>(auditor)) left -= each.count;
   for (const PaymentDeclined& each : logged<PaymentDeclined>(auditor)) left += each.placed.count;
+  for (const PaymentOverdue& each : logged<PaymentOverdue>(auditor)) left += each.placed.count;
   expect(auditor.request(StockLeft{"tea"}).get() == left,
          "The stock is not " + std::to_string(left) + ".");
 }

@@ -47,6 +47,9 @@ struct TrackingEvent {
     requested,     ///< The request `request` is being sent.
     responded,     ///< The request's first result is at `index`.
     timed_out,     ///< No result came within the request timeout.
+    executed,      ///< `handler` sends a command to the state `topic`.
+    scheduled,     ///< `handler` has set or moved the timer `request`.
+    cancelled,     ///< `handler` has cancelled it.
   };
 
   Step step = Step::fetched;
@@ -69,6 +72,10 @@ struct TrackingEvent {
   WallTime time{};
   /// True if `ignore_segment` makes every tracker call this handler.
   bool on_every_tracker = false;
+  /// The message's `kCauseHeader`.
+  std::string cause{};
+  /// The start of its payload, or of a state's command, if that is JSON. No trace file holds it.
+  std::string value{};
 };
 
 /// The settings of a whole application, in `ApplicationBuilder::options`.
@@ -110,6 +117,13 @@ struct HandlerInfo {
   std::string payload_type;
 };
 
+/// The type of `handles`.
+template <class... Payloads>
+struct PayloadList {};
+/// Names the overloads of a class's `handle`: `builder.add(Billing{}, weir::handles<A, B>)`.
+template <class... Payloads>
+inline constexpr PayloadList<Payloads...> handles{};
+
 namespace tracking {
 class Assignment;
 class Runtime;
@@ -136,15 +150,38 @@ class ApplicationBuilder {
   /// consumer; and `routing_key(const Payload&)`, for `ConsumerSettings::ignore_segment`.
   template <class Class, class... Methods>
   ApplicationBuilder& add(std::shared_ptr<Class> object, Methods... methods) {
-    if constexpr (sizeof...(Methods) == 0)
+    if constexpr (sizeof...(Methods) == 0) {
+      static_assert(
+          requires { &Class::handle; },
+          "weir: the class needs one method `handle`; if it has several, name their "
+          "payloads: builder.add(object, weir::handles<A, B>)");
       handlers_.push_back(detail::handler_of(object, &Class::handle));
+    }
     (handlers_.push_back(detail::handler_of(object, methods)), ...);
     return *this;
   }
-  /// Registers handlers of an object that the application takes over.
+  /// Registers the overloads of `handle` that take these payloads.
+  template <class Class, class... Payloads>
+  ApplicationBuilder& add(std::shared_ptr<Class> object, PayloadList<Payloads...> /*payloads*/) {
+    (handlers_.push_back(detail::handler_for<Payloads>(object)), ...);
+    return *this;
+  }
+  /// Registers handlers of an object that the application takes over, or a lambda. A lambda is a
+  /// handler that has the name of its payload's type.
   template <class Class, class... Methods>
+    requires(!std::is_convertible_v<Class, std::string_view>)
   ApplicationBuilder& add(Class object, Methods... methods) {
-    return add(std::make_shared<Class>(std::move(object)), methods...);
+    if constexpr (sizeof...(Methods) == 0 && detail::Lambda<Class>) {
+      return add("", std::move(object));
+    } else {
+      return add(std::make_shared<Class>(std::move(object)), methods...);
+    }
+  }
+  /// Registers a lambda under a name, which does for it what a class's name does.
+  template <detail::Lambda Function>
+  ApplicationBuilder& add(std::string name, Function function) {
+    handlers_.push_back(detail::handler_of_lambda(std::move(function), std::move(name)));
+    return *this;
   }
 
   /// Declares the consumer of the handlers in a C++ namespace, such as "shop::billing", and in the
@@ -200,13 +237,23 @@ class Application {
 
   /// Sends a command or a query, and gives the first result that is stored: a reply, a rejection
   /// with the handler's error code, or `handler_failed`. After `unknown_outcome` the request may
-  /// still be handled.
+  /// still be handled, and only one with an id is safe to repeat.
   template <Request P>
-  Decoding<Result<ReplyOf<P>>, Result<std::string>> request(const P& payload) {
-    return {request(message_of(payload)), &detail::decode_reply<ReplyOf<P>>};
+  Decoding<Result<ReplyOf<P>>, Result<std::string>> request(const P& payload,
+                                                            const RequestOptions& options = {}) {
+    return {request(message_of(payload), options), &detail::decode_reply<P>};
   }
-  /// Sends a request made with `message_of`, and gives the reply undecoded. See `decode_value`.
-  Future<Result<std::string>> request(Message message);
+  /// Sends a request made with `message_of`, and gives the reply undecoded: as JSON if the request
+  /// was, and otherwise for `decode_value`.
+  Future<Result<std::string>> request(Message message, const RequestOptions& options = {});
+
+  /// Sets a timer, as `Client::schedule` does. The `client` also moves and cancels timers.
+  template <Payload P>
+  Future<Result<WallTime>> schedule(std::string id, When when, const P& payload) {
+    return schedule(std::move(id), std::move(when), message_of(payload));
+  }
+  /// Likewise for any message.
+  Future<Result<WallTime>> schedule(std::string id, When when, Message message);
 
   /// Lets each tracker finish its batch, and passes its key segments to the other instances. Blocks
   /// for as long as the cluster is out of reach.

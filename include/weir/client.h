@@ -21,6 +21,7 @@
 #include "weir/new_user.h"
 #include "weir/queue.h"
 #include "weir/result.h"
+#include "weir/schedule.h"
 #include "weir/state.h"
 #include "weir/subscription.h"
 #include "weir/tracker.h"
@@ -112,6 +113,20 @@ class Client {
   /// that nothing was stored. Otherwise check `Acknowledgement::stored`, since each copy has its
   /// own outcome.
   Future<Result<Acknowledgement>> publish(Message message);
+  /// Like `publish`, but of the streams and queues that are bound to the topic only this one gets a
+  /// copy.
+  Future<Result<Acknowledgement>> publish_to(std::string destination, Message message);
+
+  /// Sets a timer that publishes the message when it is due, and gives that time. It replaces any
+  /// pending timer with this id. If the message has an id of its own, the call is safe to repeat
+  /// for a week, even after the timer has fired.
+  Future<Result<WallTime>> schedule(std::string id, When when, Message message);
+  /// Gives a timer another time. False if no timer with this id is pending.
+  Result<bool> reschedule(std::string id, When when);
+  /// Removes a timer. True if it was pending: it then publishes nothing more.
+  Result<bool> cancel(std::string id);
+  /// A page of the namespace's timers. `from` is the `next` of the page before.
+  Result<TimerPage> timers(const std::string& from = {});
 
   /// Reads a stream's committed messages in order, from `options.from`. Gives none if the wait
   /// ended first.
@@ -155,6 +170,10 @@ class Client {
   Result<Worker> worker(const WorkerOptions& options);
   /// The messages that a queue would deliver next, at most 10,000, without leasing them.
   Result<std::vector<Delivery>> peek(const std::string& queue, std::uint32_t count);
+  /// Likewise its parked messages: dead letters that no stream or queue has yet.
+  Result<std::vector<Delivery>> peek_parked(const std::string& queue, std::uint32_t count);
+  /// Makes a queue's parked messages available again, with no tries. Gives their number.
+  Result<std::uint64_t> redrive(const std::string& queue);
   /// Removes every message of a queue that no worker holds, parked dead letters too. Gives their
   /// number.
   Result<std::uint64_t> purge(const std::string& queue);
@@ -167,7 +186,7 @@ class Client {
   Result<void> delete_queue(const std::string& name);
   /// Changes a queue's bindings, limits or number of replicas.
   Result<Spread> update_queue(const std::string& name, const QueueUpdate& update);
-  /// A queue's settings and partition.
+  /// A queue's settings and partitions.
   Result<QueueInfo> queue(const std::string& name);
   /// The namespace's queues, sorted by name.
   Result<std::vector<QueueInfo>> queues();

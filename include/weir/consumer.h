@@ -85,6 +85,10 @@ struct ConsumerSettings {
   std::string stream{};
   /// The number of trackers in this instance, at most 128.
   std::uint32_t threads = 1;
+  /// How many of a batch's keys a tracker works on at once, each in its order. At most 4,096. The
+  /// calls take turns on one thread, whenever one waits in its context. So a handler must hold no
+  /// lock across such a wait, other than `Services::lock`.
+  std::uint32_t concurrent_keys = 1;
   /// The most messages in a batch.
   std::uint32_t max_fetch_size = 1024;
   /// The most payload bytes in a batch, whose first message always passes. Absent means
@@ -117,9 +121,10 @@ struct ConsumerSettings {
   bool store_position_manually = false;
   /// Handlers run, but their results are not published.
   bool passive = false;
-  /// A batch waits for the results that handlers return as `Async`. Otherwise a crash may lose one.
+  /// The next batch waits for the results that handlers return as `Async`. The position always
+  /// does.
   bool await_async_results = false;
-  /// The position is stored only once the batch's publishes are. Otherwise a crash may lose one.
+  /// The next batch waits for this one's publishes. The position always does.
   bool await_send_and_forget = true;
   /// If false, the handlers also run in the next consumer that would take them.
   bool exclusive = true;

@@ -15,6 +15,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "weir/fields.h"
 #include "weir/reducer.h"
 #include "weir/tracker.h"
 
@@ -51,8 +52,11 @@ using Query = PayloadType<Log::query, Reply>;
 ///       static constexpr weir::Event type{"shop.OrderPlaced"};
 ///       std::string order;
 ///       std::string_view routing_key() const { return order; }  // Optional.
-///       void serialize(auto& archive) { archive(order); }
+///       WEIR_FIELDS(order)
 ///     };
+///
+/// With `WEIR_FIELDS` it travels as JSON. With a `serialize` instead, or with `static constexpr
+/// bool sent_as_json = false`, it travels in a binary encoding.
 template <class P>
 concept Payload = requires { decltype(P::type)::kLog; };
 /// A payload that gets a result: a command or a query.
@@ -73,16 +77,51 @@ struct HandlerFailure {
   Offset index;
   std::string payload_type;
   std::string reason;
-  void serialize(auto& archive) {
-    archive(consumer, handler, stream, partition, index, payload_type, reason);
-  }
+  /// The `Context::idempotency_key` of the call.
+  std::string idempotency_key{};
+  /// Not zero if the handler had sent something, or called `once`, before it failed.
+  std::uint64_t effects = 0;
+  WEIR_FIELDS(consumer, handler, stream, partition, index, payload_type, reason, idempotency_key,
+              effects)
 };
+
+/// What a request has beyond its payload.
+struct RequestOptions {
+  /// A command that is repeated with the same id, at any time and from any process, is handled once
+  /// and gives its first result. With another payload it fails as `conflict`. A query ignores this.
+  std::optional<std::string> id{};
+  /// How long to wait for the result. Absent means `ApplicationOptions::request_timeout`.
+  std::optional<Duration> timeout{};
+};
+
+namespace detail {
+
+template <class P>
+concept SentAsJson = Named<P> && !requires { requires !P::sent_as_json; };
+
+template <class P>
+std::string encode_payload(const P& payload) {
+  if constexpr (SentAsJson<P>) {
+    return JsonWriter::text_of(payload);
+  } else {
+    return encode_value(payload);
+  }
+}
+
+template <class P>
+Result<P> decode_payload(const Message& message) {
+  return ArchiveCodec::decode<P>(
+      message.payload ? std::string_view(*message.payload) : "",
+      header_of(message, kSourceHeader) ? Author::program : Author::person);
+}
+
+}  // namespace detail
 
 /// Makes the message that carries a payload to its log. Before sending it you may give it an id, a
 /// `kTargetHeader`, or another topic, such as a queue's.
 template <Payload P>
 Message message_of(const P& payload) {
-  Message message{std::string(stream_of(decltype(P::type)::kLog)), encode_value(payload)};
+  Message message{std::string(stream_of(decltype(P::type)::kLog)), detail::encode_payload(payload)};
   message.headers.push_back({std::string(kTypeHeader), std::string(P::type.name)});
   if constexpr (requires { payload.routing_key(); })
     message.key = std::string(payload.routing_key());
@@ -93,7 +132,7 @@ Message message_of(const P& payload) {
 template <Payload P>
 std::optional<P> payload_of(const Message& message) {
   if (header_of(message, kTypeHeader) != P::type.name || !message.payload) return std::nullopt;
-  Result<P> payload = decode_value<P>(*message.payload);
+  Result<P> payload = detail::decode_payload<P>(message);
   return payload ? std::optional(std::move(*payload)) : std::nullopt;
 }
 
@@ -107,13 +146,16 @@ class Gate : public Interface {
   [[nodiscard]] virtual bool is_open() const = 0;
 };
 
-template <class T>
-Result<T> decode_reply(Result<std::string> bytes) {
+/// A reply is encoded as its request was.
+template <class P, class Reply = ReplyOf<P>>
+Result<Reply> decode_reply(Result<std::string> bytes) {
   if (!bytes) return fail(std::move(bytes.error()));
-  if constexpr (std::is_void_v<T>) {
+  if constexpr (std::is_void_v<Reply>) {
     return {};
+  } else if constexpr (SentAsJson<P>) {
+    return JsonReader::value_of<Reply>(*bytes, Author::program);
   } else {
-    return decode_value<T>(*bytes);
+    return decode_value<Reply>(*bytes);
   }
 }
 
@@ -157,7 +199,8 @@ class Services : public Interface {
   virtual WallTime now() = 0;
   /// 64 random bits, which follow from the seed in the simulator. A redelivery gets other bits.
   virtual std::uint64_t random() = 0;
-  /// Blocks the calling task for this long.
+  /// Blocks the calling task for this long. When the application stops, a handler's sleep that has
+  /// more than two seconds left ends its call instead, and the message is delivered again.
   virtual void sleep(Duration duration) = 0;
   /// Waits for the lock of this name. The lock excludes only the tasks of this instance.
   [[nodiscard]] virtual Lock lock(const std::string& name = {}) = 0;
@@ -227,11 +270,27 @@ class Context : public Services {
   /// Sends a command or a query, and waits for its first result. A redelivery gets the same result.
   /// The tracker is blocked meanwhile, so another consumer must answer.
   template <Request P>
-  Result<ReplyOf<P>> request(const P& payload) {
-    return detail::decode_reply<ReplyOf<P>>(request(message_of(payload)));
+  Result<ReplyOf<P>> request(const P& payload, const RequestOptions& options = {}) {
+    return detail::decode_reply<P>(request(message_of(payload), options));
   }
   /// Sends a request made with `message_of`, and gives the reply undecoded.
-  virtual Result<std::string> request(Message message) = 0;
+  Result<std::string> request(Message message) { return request(std::move(message), {}); }
+  /// Likewise, with options.
+  virtual Result<std::string> request(Message message, const RequestOptions& options) = 0;
+
+  /// Sets a timer that publishes the payload when it is due, in place of any with this id. Waits
+  /// until the timer is stored, and gives its time.
+  template <Payload P>
+  WallTime schedule(std::string id, When when, const P& payload) {
+    return schedule(std::move(id), std::move(when), message_of(payload));
+  }
+  /// Likewise for a message to any topic.
+  virtual WallTime schedule(std::string id, When when, Message message) = 0;
+  /// Gives a timer another time. False if none with this id is pending. A redelivery gets the same
+  /// answer, here and from `cancel`.
+  virtual bool reschedule(std::string id, When when) = 0;
+  /// Removes a timer. True if it was pending: it then publishes nothing more.
+  virtual bool cancel(std::string id) = 0;
 
   /// Applies a command to a state that runs `R`, and gives the program's result or its rejection.
   /// The command needs no id: a redelivery does not apply it again.
@@ -245,8 +304,12 @@ class Context : public Services {
   template <Reducer R>
   Async<Result<detail::OutputOf<R>>> execute_async(const std::string& state,
                                                    const detail::CommandOf<R>& command) {
-    return execute({state, detail::encode_for<R>(command), std::string(R::key(command)),
-                    std::nullopt, detail::fingerprint_of<R>()})
+    std::function<std::string()> show;
+    if constexpr (!requires { typename R::Codec; })
+      show = [&command] { return detail::JsonWriter::text_of(command); };
+    return execute_shown({state, detail::encode_for<R>(command), std::string(R::key(command)),
+                          std::nullopt, detail::fingerprint_of<R>()},
+                         show)
         .map([](const Receipt& receipt) -> Result<detail::OutputOf<R>> {
           if (!receipt.applied) return reject(receipt.result);
           auto output = detail::result_for<R>(receipt.version, receipt.result);
@@ -298,6 +361,9 @@ class Context : public Services {
  protected:
   /// `once`, for encoded bytes.
   virtual std::string remember(std::string_view name, const std::function<std::string()>& work) = 0;
+  /// `execute`, for a command that a trace can show as JSON, unless `show` is empty.
+  virtual Async<Receipt> execute_shown(StateRequest command,
+                                       const std::function<std::string()>& show) = 0;
 };
 
 }  // namespace weir

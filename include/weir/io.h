@@ -180,6 +180,11 @@ class Tasks : public Interface {
  public:
   /// Runs `body` as a new task. May be called from anywhere.
   virtual void start(Callback body) = 0;
+  /// Runs each of `bodies` as a task. They may share one thread, on which the next runs whenever
+  /// one blocks, so none may wait for another in any other way.
+  virtual void start_together(std::vector<Callback> bodies) {
+    for (Callback& body : bodies) start(std::move(body));
+  }
   /// The calling task's waker.
   virtual std::shared_ptr<Waker> waker() = 0;
   /// Blocks the calling task until it is woken. May return early, so check again and loop.

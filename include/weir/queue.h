@@ -26,7 +26,7 @@ enum class WhenFull : std::uint8_t {
   drop_oldest = 1,  ///< The oldest is dropped and counted, even if a worker has it.
 };
 
-/// The settings of a queue, for `Client::create_queue`. A queue has one partition.
+/// The settings of a queue, for `Client::create_queue`.
 struct QueueOptions {
   /// No stream or state may have the same name. It may not contain `+` or `#`, since it is part of
   /// the dead-letter topic `$dead/NAME`.
@@ -46,6 +46,12 @@ struct QueueOptions {
   Duration receipt_window{};
   std::uint32_t receipt_capacity = 0;
   std::uint64_t segment_bytes = std::uint64_t{16} << 20U;
+  /// A message's key chooses its partition. Messages without a key are spread over all of them,
+  /// and each partition has an equal share of `max_messages`.
+  std::uint32_t partitions = 1;
+  /// A message with a key is delivered only once the earlier ones with that key have been
+  /// acknowledged, or have become dead letters. Cannot be changed later.
+  bool ordered = false;
 };
 
 /// Changes for `Client::update_queue`. A setting that is absent stays as it is. A delivery in
@@ -62,15 +68,15 @@ struct QueueUpdate {
   std::optional<std::uint32_t> receipt_capacity{};
 };
 
-/// A queue's settings and partition.
+/// A queue's settings and partitions.
 struct QueueInfo {
   QueueOptions options;
-  PartitionInfo partition;
+  std::vector<PartitionInfo> partitions;
 };
 
 /// A queue's messages by state. Every message that the queue has ever stored is counted once.
 struct QueueCounts {
-  /// Available to workers.
+  /// Available to workers, or waiting for an earlier message of their key.
   std::uint64_t ready = 0;
   /// Held by a worker.
   std::uint64_t leased = 0;
@@ -94,8 +100,8 @@ struct QueueCounts {
 struct Delivery : StoredMessage {
   /// Which try this is, from 1. In a peek it is how many tries the message has had so far.
   std::uint32_t deliveries = 0;
-  /// Tells the message's queue from any other, even of the same name. A worker takes zero to mean
-  /// its own queue.
+  /// Tells the message's partition from any other, even of a queue of the same name. A worker of a
+  /// queue with one partition takes zero to mean that one.
   std::uint64_t queue = 0;
   /// How many earlier deliveries were given back untouched. `deliveries` leaves those out.
   std::uint32_t given_back = 0;
@@ -104,7 +110,7 @@ struct Delivery : StoredMessage {
 /// The settings of a worker, for `Client::worker`.
 struct WorkerOptions {
   std::string queue;
-  /// The most messages that the worker holds unsettled, from 1 to 10,000.
+  /// The most messages that the worker holds unsettled in each partition, from 1 to 10,000.
   std::uint32_t prefetch = 1;
 };
 

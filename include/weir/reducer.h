@@ -26,8 +26,8 @@ namespace weir {
 ///     static Answer query(const State&, const Query&);    // or Result<Answer>
 ///
 /// A reducer may also have `key(const Query&)`, `scope`, `schema`, a `Codec`, and a `Previous`
-/// version with the conversions that `Program` names. Each struct among its types has a member such
-/// as `void serialize(auto& archive) { archive(account, delta); }`.
+/// version with the conversions that `Program` names. Each struct among its types lists its fields,
+/// as in `WEIR_FIELDS(account, delta)`, or has a `serialize`.
 template <class R>
 concept Reducer = detail::HasName<R> && detail::HasVersion<R> && detail::ScopeIsValid<R> &&
                   detail::HasInitial<R> && detail::HasApply<R> && detail::HasQuery<R> &&
@@ -52,13 +52,13 @@ inline tl::unexpected<Error> reject(std::string reason) {
   return fail(ErrorCode::invalid_argument, std::move(reason));
 }
 
-/// Encodes a value as payloads are encoded, and the types of a reducer without a `Codec`. Throws
-/// `std::length_error` if structs nest more than 64 deep.
+/// Encodes a value as payloads without names are encoded, and the types of a reducer without a
+/// `Codec`. Throws `std::length_error` if structs nest more than 64 deep.
 template <class T>
 std::string encode_value(const T& value) {
   return detail::ArchiveCodec::encode(value);
 }
-/// Decodes what `encode_value` has made.
+/// Decodes what `encode_value` has made, or the JSON of a struct that names its fields.
 template <class T>
 Result<T> decode_value(std::string_view bytes) {
   return detail::ArchiveCodec::decode<T>(bytes);

@@ -29,8 +29,8 @@ namespace weir::sim {
 void expect(bool holds, const std::string& otherwise,
             std::source_location where = std::source_location::current());
 
-/// Every payload of type `P` in its log, in order. Waits for as long as the cluster is out of
-/// reach.
+/// Every payload of type `P` in its log, each partition's in order. Waits for as long as the
+/// cluster is out of reach.
 template <Payload P>
 std::vector<P> logged(weir::Application& application) {
   return detail::payloads_in<P>(detail::read_log(application, decltype(P::type)::kLog));
@@ -165,8 +165,8 @@ class Deployment {
     return *this;
   }
 
-  /// Adds a check, which is called once the faults have ended and every consumer has caught up. The
-  /// applications still answer requests then.
+  /// Adds a check, which is called once the faults have ended, the timers have fired and every
+  /// consumer has caught up. The applications still answer requests then.
   Deployment& invariant(std::string name, std::function<void(weir::Application&)> check) {
     parts_.invariants.push_back({std::move(name), std::move(check)});
     return *this;

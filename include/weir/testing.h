@@ -20,6 +20,11 @@
 
 namespace weir {
 
+/// What `Fixture::advance` gives its `Then` in place of a payload.
+struct TimePassing {
+  static constexpr Event type{"time had passed"};
+};
+
 /// What followed from the payload that `Fixture::when` sent. Each expectation that does not hold
 /// fails the test.
 template <Payload P>
@@ -52,6 +57,31 @@ class Then {
   Then& expect_commands(const Commands&... commands) {
     return compare("commands", aftermath_.commands, commands...);
   }
+
+  /// Expects that a timer with this id is pending, and will publish this payload.
+  template <Payload Later>
+  Then& expect_scheduled(const std::string& id, const Later& payload) {
+    const auto timer = std::ranges::find(aftermath_.timers, id, &PendingTimer::id);
+    if (timer == aftermath_.timers.end())
+      return complain("expected the timer '" + id + "'; " + print_timers());
+    return compare("messages of '" + id + "'", {{timer->message}}, payload);
+  }
+  /// Also expects that it has just been set, or moved, to be due after `delay`.
+  template <Payload Later>
+  Then& expect_scheduled(const std::string& id, Duration delay, const Later& payload) {
+    for (const PendingTimer& timer : aftermath_.timers) {
+      const WallTime set = timer.due - delay;
+      if (timer.id != id || (set >= aftermath_.began && set <= aftermath_.ended)) continue;
+      complain("the timer '" + id + "' has another delay; " + print_timers());
+    }
+    return expect_scheduled(id, payload);
+  }
+  /// Expects that no timer is pending.
+  Then& expect_nothing_scheduled() {
+    return aftermath_.timers.empty() ? *this : complain("expected no timer; " + print_timers());
+  }
+  /// The pending timers, the soonest first, for your own assertions.
+  [[nodiscard]] const std::vector<PendingTimer>& timers() const { return aftermath_.timers; }
 
   /// Expects that the request got this reply.
   template <Request Q = P>
@@ -96,7 +126,7 @@ class Then {
   template <Request Q = P>
   [[nodiscard]] Result<ReplyOf<Q>> result() const {
     result_seen_ = true;
-    return detail::decode_reply<ReplyOf<Q>>(aftermath_.result);
+    return detail::decode_reply<Q>(aftermath_.result);
   }
 
  private:
@@ -104,6 +134,15 @@ class Then {
     ADD_FAILURE_AT(where_.file_name(), static_cast<int>(where_.line()))
         << "After " << P::type.name << ": " << what;
     return *this;
+  }
+
+  [[nodiscard]] std::string print_timers() const {
+    std::string text = aftermath_.timers.empty() ? "none is pending" : "pending:";
+    for (const PendingTimer& timer : aftermath_.timers) {
+      const auto wait = std::chrono::floor<std::chrono::seconds>(timer.due - aftermath_.began);
+      text += "\n    " + timer.id + ", after " + std::to_string(wait.count()) + " s";
+    }
+    return text;
   }
 
   [[nodiscard]] std::string print_result() const {
@@ -162,17 +201,28 @@ class Fixture {
   /// Sends the payload under test, and gives what followed from it. May be called again.
   template <Payload P>
   Then<P> when(const P& payload, std::source_location where = std::source_location::current()) {
-    Result<sim::detail::Aftermath> aftermath = rig_.send(message_of(payload), Request<P>);
+    return then<P>(rig_.send(message_of(payload), Request<P>), where);
+  }
+
+  /// Moves the clock on, and gives what has followed from the timers that fell due meanwhile. Each
+  /// step of a test also takes a second or two by that clock.
+  Then<TimePassing> advance(Duration span,
+                            std::source_location where = std::source_location::current()) {
+    return then<TimePassing>(rig_.advance(span), where);
+  }
+
+ private:
+  template <Payload P>
+  static Then<P> then(Result<sim::detail::Aftermath> aftermath, std::source_location where) {
     if (aftermath) return {std::move(*aftermath), where};
     ADD_FAILURE_AT(where.file_name(), static_cast<int>(where.line())) << aftermath.error().message;
     return {{fail(ErrorCode::aborted, "the fixture has failed")}, where};
   }
 
- private:
   template <Payload P>
   void send_earlier(const P& payload) {
-    Then<P> then = when(payload, where_);
-    if constexpr (Request<P>) then.expect_success();
+    Then<P> outcome = when(payload, where_);
+    if constexpr (Request<P>) outcome.expect_success();
   }
 
   sim::detail::Rig rig_;

@@ -30,6 +30,13 @@ inline constexpr std::string_view kSourceHeader = "weir-source";
 inline constexpr std::string_view kTargetHeader = "weir-target";
 /// The header with a request's id, on the request and on its results.
 inline constexpr std::string_view kRequestHeader = "weir-request";
+/// On what a handler sends: the place of the message that it was handling.
+inline constexpr std::string_view kCauseHeader = "weir-cause";
+/// Likewise the place of the first cause, which no handler had sent.
+inline constexpr std::string_view kRootHeader = "weir-root";
+
+/// Where a message is stored, such as `$event:17`, or `$event/2:17` beyond the first partition.
+std::string place_of(std::string_view stream, const StoredMessage& stored);
 
 /// The value of the first header with this name.
 std::optional<std::string_view> header_of(const Message& message, std::string_view name);

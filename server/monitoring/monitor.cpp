@@ -154,6 +154,53 @@ void expose_queues(Exposition& out, std::vector<node::QueueReading> queues, cons
   }
 }
 
+void expose_applications(Exposition& out, const node::Readings& read, const Sight& sees) {
+  constexpr std::size_t kMaxConsumersShown = 1000;
+  std::map<std::string, std::uint64_t> sums;
+  for (const auto& [namespace_name, stream, lag] : read.consumers) {
+    if (!sees(namespace_name)) continue;
+    sums[fmt::format("{{namespace={},stream={},consumer={}}}", label_value(namespace_name),
+                     label_value(stream), label_value(lag.consumer))] += lag.messages;
+  }
+  std::vector<std::pair<std::string, std::uint64_t>> lags(sums.begin(), sums.end());
+  std::ranges::stable_sort(lags, std::greater(), [](const auto& each) { return each.second; });
+  lags.resize(std::min(lags.size(), kMaxConsumersShown));
+  out.begin("weir_consumer_lag_messages", "gauge",
+            "What the slowest consumers have yet to pass, in the partitions that this node leads.");
+  for (const auto& [labels, lag] : lags) out.sample(labels, lag);
+
+  const auto sample_each = [&](const auto& value_of) {
+    for (const auto& [name, reading] : read.namespaces) {
+      if (const std::optional<std::uint64_t> value = value_of(reading); value && sees(name))
+        out.sample(fmt::format("{{namespace={}}}", label_value(name)), *value);
+    }
+  };
+  const auto of_timers = [](std::uint64_t partition::TimerCounts::* count) {
+    return [count](const node::NamespaceReading& reading) {
+      return reading.timers ? std::optional(*reading.timers.*count) : std::nullopt;
+    };
+  };
+  out.begin("weir_handler_failures_total", "counter",
+            "Failures that a namespace's $error has ever stored.");
+  sample_each([](const node::NamespaceReading& reading) { return reading.handler_failures; });
+  out.begin("weir_timers", "gauge", "A namespace's pending timers.");
+  sample_each(of_timers(&partition::TimerCounts::pending));
+  out.begin("weir_timers_undelivered", "gauge", "Fired, and not yet stored by every destination.");
+  sample_each(of_timers(&partition::TimerCounts::undelivered));
+  out.begin("weir_timers_fired_total", "counter", "How often its timers have ever fired.");
+  sample_each(of_timers(&partition::TimerCounts::fired));
+}
+
+void expose_programs(Exposition& out, const ProgramWatch& programs) {
+  out.begin("weir_program_overruns_total", "counter",
+            "Calls of a program that overran the time limit.");
+  for (const ProgramWatch::Watched& each : programs.watched()) {
+    out.sample(fmt::format(R"({{program={},version="{}"}})", label_value(each.program.name),
+                           each.program.version),
+               each.overruns.load());
+  }
+}
+
 using FrontEndList = std::vector<const frontends::FrontEnd*>;
 
 void expose_front_ends(Exposition& out, const FrontEndList& front_ends) {
@@ -264,8 +311,8 @@ void expose_process(Exposition& out) {
 }
 
 std::string metrics_of(const node::Node& node, const node::NodeConfig& config,
-                       const DiskReadings& disk, const real::Loop& loop,
-                       const FrontEndList& front_ends, const Sight& sees) {
+                       const DiskReadings& disk, const ProgramWatch& programs,
+                       const real::Loop& loop, const FrontEndList& front_ends, const Sight& sees) {
   node::Readings read = node.readings();
   Exposition out;
   out.begin("weir_node_info", "gauge", "Always 1.");
@@ -275,6 +322,8 @@ std::string metrics_of(const node::Node& node, const node::NodeConfig& config,
   expose_clients(out, read, config.limits);
   expose_replicas(out, read);
   expose_queues(out, std::move(read.queues), sees);
+  expose_applications(out, read, sees);
+  expose_programs(out, programs);
   expose_front_ends(out, front_ends);
   expose_session_stores(out, std::move(read.session_stores), sees);
   expose_disk(out, read, disk);
@@ -289,10 +338,11 @@ std::string metrics_of(const node::Node& node, const node::NodeConfig& config,
 }  // namespace
 
 Monitor::Monitor(Environment environment, node::Node& node, const node::NodeConfig& config,
-                 const DiskReadings& disk, const real::Loop& loop)
+                 const DiskReadings& disk, const ProgramWatch& programs, const real::Loop& loop)
     : node_(node),
       config_(config),
       disk_(disk),
+      programs_(programs),
       loop_(loop),
       gateway_(environment, node, /*admit_anonymous=*/true) {}
 
@@ -315,7 +365,7 @@ HttpServer::Page Monitor::page(std::string_view path, const User* user) const {
     return !has_users() || (user != nullptr && node::sees_names(*user, namespace_name));
   };
   if (path == "/metrics") {
-    return {200, metrics_of(node_, config_, disk_, loop_, front_ends_, sees),
+    return {200, metrics_of(node_, config_, disk_, programs_, loop_, front_ends_, sees),
             "text/plain; version=0.0.4; charset=utf-8"};
   }
   if (path == "/health") return {200, "alive\n"};

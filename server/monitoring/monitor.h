@@ -10,6 +10,7 @@
 #include "real/loop.h"
 #include "server/monitoring/http_server.h"
 #include "server/monitoring/metered_disk.h"
+#include "server/program_watch.h"
 
 namespace weir::server {
 
@@ -18,7 +19,7 @@ class Monitor {
  public:
   /// The arguments must outlive the monitor.
   Monitor(Environment environment, node::Node& node, const node::NodeConfig& config,
-          const DiskReadings& disk, const real::Loop& loop);
+          const DiskReadings& disk, const ProgramWatch& programs, const real::Loop& loop);
 
   /// Adds the readings of a front end, which must outlive the monitor.
   void watch(const frontends::FrontEnd& front_end) { front_ends_.push_back(&front_end); }
@@ -33,6 +34,7 @@ class Monitor {
   node::Node& node_;
   const node::NodeConfig& config_;
   const DiskReadings& disk_;
+  const ProgramWatch& programs_;
   const real::Loop& loop_;
   frontends::Gateway gateway_;
   std::vector<const frontends::FrontEnd*> front_ends_;

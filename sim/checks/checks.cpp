@@ -29,6 +29,7 @@ constexpr std::array kCheckers{
     Checker{Check::queue, check_queue_counts},
     Checker{Check::queue, check_dead_letters},
     Checker{Check::subscription, check_subscription},
+    Checker{Check::timers, check_timers},
     Checker{Check::mqtt, check_mqtt},
     Checker{Check::kafka, check_kafka},
     Checker{Check::exactly_once, check_effects},

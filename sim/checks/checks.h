@@ -46,6 +46,7 @@ void check_routing(const Case& run, Judge& judge);
 void check_subscription(const Case& run, Judge& judge);
 void check_retention(const Case& run, Judge& judge);
 void check_isolation(const Case& run, Judge& judge);
+void check_timers(const Case& run, Judge& judge);
 void check_mqtt(const Case& run, Judge& judge);
 void check_kafka(const Case& run, Judge& judge);
 void check_backup(const Case& run, Judge& judge);

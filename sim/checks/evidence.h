@@ -15,6 +15,7 @@
 #include "sim/checks/protocols/kafka_record.h"
 #include "sim/checks/protocols/mqtt_record.h"
 #include "sim/checks/streams/timeline.h"
+#include "sim/checks/timers_record.h"
 #include "sim/checks/tracking/record.h"
 
 namespace weir::sim {
@@ -87,6 +88,7 @@ struct Evidence {
   std::map<std::string, StateOptions> states;
   History history;
   TrackingRecord tracking;
+  TimersRecord timers;
   MqttRecord mqtt;
   KafkaRecord kafka;
   BackupRecord backup;

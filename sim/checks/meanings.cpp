@@ -35,6 +35,7 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"backup", "A backup holds the whole cluster as it was at one moment."},
     {"access",
      "Once there is a user, only credentials let anyone in, and only as far as rights go."},
+    {"timers", "A timer fires once and not before its time, unless it is cancelled."},
     {"bounded", "A node's memory and disk return under their bounds."},
     {"assertion", "The code's own assertions hold."},
     {"exception", "No exception escapes a node or a client."},

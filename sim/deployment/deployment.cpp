@@ -12,6 +12,7 @@
 #include "sim/deployment/devices.h"
 #include "sim/deployment/instances.h"
 #include "sim/deployment/services.h"
+#include "sim/deployment/timers.h"
 #include "sim/deployment/workers.h"
 #include "sim/plan/duration.h"
 
@@ -38,17 +39,23 @@ auto create_one(const Stage& stage, Session& session, auto options, auto create,
   });
 }
 
+/// A colon and the payload, if that is JSON.
+std::string value_of(const Message& message) {
+  const std::string value = tracking::about(message, {}).value;
+  return value.empty() ? value : ": " + value;
+}
+
 void judge_redelivery(Stage& stage, std::optional<Failure> difference) {
   if (difference && !stage.rollout.parts.redeliveries_may_differ)
     break_run(stage, std::move(*difference));
 }
 
-/// Commands to states take numbers too, and pass no interceptor.
+/// Commands to states and changes of timers take numbers too, and pass no interceptor.
 void note_commands(Stage& stage, Rollout::Errand& errand, std::uint64_t up_to) {
   while (errand.call.sent < up_to) {
-    judge_redelivery(
-        stage, stage.rollout.redeliveries.note_send(
-                   errand.call, {"a command to a state", 0, stage.world.now(), errand.instance}));
+    judge_redelivery(stage, stage.rollout.redeliveries.note_send(
+                                errand.call, {"a command to a state or a timer", 0,
+                                              stage.world.now(), errand.instance}));
   }
 }
 
@@ -76,7 +83,8 @@ HandlerInterceptor errand_keeper(Stage& stage, Application& client, std::string 
         }};
     const std::shared_ptr<void> forget(
         nullptr, [&stage, task](void* /*nothing*/) { stage.rollout.errands.erase(task); });
-    stage.journal.note(instance, fmt::format("{} handles {}", context.handler(), subject));
+    stage.journal.note(instance, fmt::format("{} handles {}{}", context.handler(), subject,
+                                             value_of(stored.message)));
     stage.tell_handling(Aim::handling, stored.message);
     Result<void> outcome = next();
     note_commands(stage, errand, errand.sends());
@@ -95,8 +103,11 @@ DispatchInterceptor send_noter(Stage& stage, const Application& client, std::str
         fmt::format("{} {}", header_of(message, kTypeHeader).value_or(message.topic),
                     message.key.value_or("with no key")),
         weir::hash(message.payload.value_or("")), stage.world.now(), instance};
-    stage.journal.note(instance, fmt::format("sends {}, whose bytes hash to {:016x}", send.what,
-                                             send.payload_hash));
+    const std::string value = value_of(message);
+    stage.journal.note(instance, value.empty()
+                                     ? fmt::format("sends {}, whose bytes hash to {:016x}",
+                                                   send.what, send.payload_hash)
+                                     : fmt::format("sends {}{}", send.what, value));
     const auto errand = stage.rollout.errands.find(
         client.process() != nullptr ? client.process()->running_task() : nullptr);
     // What a handler sends through its application takes no number, and may well differ.
@@ -119,9 +130,11 @@ void watch(Stage& stage, Application& client, const std::string& instance,
     stage.journal.keep_complaint(instance, line);
     if (own) own(line);
   };
-  options.trace = [simulators = build_sender(stage, instance).options.trace,
+  options.trace = [simulators = build_sender(stage, instance).options.trace, &stage, instance,
                    own = options.trace](const TrackingEvent& event) {
     simulators(event);
+    if (const std::string order = reports::describe_order(event); !order.empty())
+      stage.journal.note(instance, order);
     if (own) own(event);
   };
 }
@@ -217,6 +230,8 @@ std::optional<std::string> unrest(Stage& stage, Client& client) {
   }
   if (std::optional<std::string> jobs = unfinished_jobs(stage, client)) return jobs;
   if (std::optional<std::string> messages = undelivered_messages(stage, client)) return messages;
+  if (auto timers = stage.plan.has_broker() ? overdue_timers(stage, client) : std::nullopt)
+    return timers;
   if (stage.rollout.side_tasks > 0) return "a task that a handler began with async has not ended";
   return unfinished_errand(stage);
 }
@@ -246,8 +261,9 @@ std::vector<PartitionInfo> create_deployed(Stage& stage, Session& session) {
     add(create_one(stage, session, each, &Client::create_stream, &Client::stream).partitions);
   }
   for (const QueueOptions& each : parts.queues) {
-    add({create_one(stage, session, each, &Client::create_queue, &Client::queue).partition});
+    add(create_one(stage, session, each, &Client::create_queue, &Client::queue).partitions);
   }
+  if (stage.plan.deploy) add(open_schedule(session));
   return all;
 }
 
@@ -312,6 +328,12 @@ void start_rest_watch(Stage& stage, bool judge) {
   administrator.start("rest", [&stage, &administrator, judge](Session& session) {
     await_rest(stage, session);
     if (!judge) return;
+    // An application may set a new timer whenever one fires.
+    constexpr int kMostWaitsForTimers = 8;
+    for (int waits = 0; stage.plan.has_broker() && waits < kMostWaitsForTimers &&
+                        sleep_through_timers(stage, session);
+         ++waits)
+      await_rest(stage, session);
     const auto check_each = [&](const auto& audits, auto& means) {
       for (const auto& audit : audits) {
         stage.journal.note(session.task(), "checks " + audit.name);

@@ -6,6 +6,7 @@
 #include "sim/deployment/deployment.h"
 #include "sim/deployment/instances.h"
 #include "sim/deployment/services.h"
+#include "sim/deployment/timers.h"
 #include "sim/plan/duration.h"
 #include "sim/run/ending.h"
 #include "sim/workloads/tracking.h"
@@ -50,41 +51,65 @@ class Rig::Impl {
   }
 
   Result<Aftermath> send(const Message& message, bool is_request) {
+    return observe({}, [this, message, is_request](Session& /*session*/, Aftermath& aftermath) {
+      if (is_request) {
+        aftermath.result = sender_->request(message).get();
+      } else if (const auto failure = tracking::failure_in(sender_->publish(message).get())) {
+        throw Failure{"plan", "the message was not stored: " + failure->message};
+      }
+    });
+  }
+
+  Result<Aftermath> advance(Duration span) {
+    return observe(span, [this, span](Session& session, Aftermath& aftermath) {
+      const WallTime end = aftermath.began + span;
+      for (;;) {
+        const std::vector<PendingTimer> timers = pending_timers(session);
+        const bool last = timers.empty() || timers.front().due > end;
+        session.process().sleep(time_until(stage_, last ? end : timers.front().due));
+        if (last) return;
+        await_rest(stage_, session);
+      }
+    });
+  }
+
+ private:
+  /// `span` is how long the act itself takes.
+  Result<Aftermath> observe(Duration span, const std::function<void(Session&, Aftermath&)>& act) {
     const auto aftermath = std::make_shared<Aftermath>();
-    perform([this, message, is_request, aftermath](Session& session) {
+    const auto job = [this, act, aftermath](Session& session) {
       if (!stage_.rollout.halted.empty()) {
         throw Failure{"plan", "the consumer " + stage_.rollout.halted +
                                   " has stopped for an earlier failure"};
       }
-      if (is_request) {
-        aftermath->result = sender_->request(message).get();
-      } else if (const auto failure = tracking::failure_in(sender_->publish(message).get())) {
-        throw Failure{"plan", "the message was not stored: " + failure->message};
-      }
+      aftermath->began = sender_->services().now();
+      act(session, *aftermath);
       await_rest(stage_, session);
-      aftermath->events = news(weir::Log::event, message);
-      aftermath->commands = news(weir::Log::command, message);
-      aftermath->failures = payloads_in<HandlerFailure>(news(weir::Log::error, message));
-    });
+      aftermath->events = news(weir::Log::event);
+      aftermath->commands = news(weir::Log::command);
+      aftermath->failures = payloads_in<HandlerFailure>(news(weir::Log::error));
+      aftermath->timers = pending_timers(session);
+      aftermath->ended = sender_->services().now();
+    };
+    perform(job, span);
     if (!broken_.empty()) return fail(ErrorCode::aborted, broken_);
     return std::move(*aftermath);
   }
 
- private:
-  /// The log's new messages. The rig was at rest, so the first in the log that `sent` went to is
-  /// `sent` itself.
-  std::vector<StoredMessage> news(weir::Log log, const Message& sent) {
-    std::vector<StoredMessage> messages = read_log(*sender_, log, seen_[log]);
-    if (messages.empty()) return messages;
-    seen_[log] = messages.back().offset + 1;
-    if (sent.topic == stream_of(log)) messages.erase(messages.begin());
+  /// The log's new messages, but for those that the rig has sent.
+  std::vector<StoredMessage> news(weir::Log log) {
+    std::vector<StoredMessage> messages =
+        read_stream(sender_->client(), std::string(stream_of(log)), &seen_[log]);
+    std::erase_if(messages, [this](const StoredMessage& each) {
+      return header_of(each.message, kSourceHeader) == sender_->instance();
+    });
     return messages;
   }
 
-  void perform(Application::Job job) {
+  void perform(Application::Job job, Duration span = {}) {
     if (!broken_.empty()) return;
     const Running running(stage_);
-    const Duration patience = stage_.rollout.parts.patience;
+    const Duration patience = stage_.rollout.parts.patience + span;
     const auto done = [this] { return administrator_.idle(); };
     administrator_.start("fixture", std::move(job));
     try {
@@ -101,7 +126,7 @@ class Rig::Impl {
   Stage stage_;
   Application& administrator_ = stage_.administrator(kStateNamespace);
   weir::Application* sender_ = nullptr;
-  std::map<weir::Log, Offset> seen_;
+  std::map<weir::Log, std::map<std::uint32_t, Offset>> seen_;
   /// Empty while all is well.
   std::string broken_;
 };
@@ -113,5 +138,7 @@ Rig::~Rig() = default;
 Result<Aftermath> Rig::send(const Message& message, bool is_request) {
   return impl_->send(message, is_request);
 }
+
+Result<Aftermath> Rig::advance(Duration span) { return impl_->advance(span); }
 
 }  // namespace weir::sim::detail

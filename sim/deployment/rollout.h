@@ -90,6 +90,8 @@ class Rollout {
   std::uint64_t rounds = 0;
   /// Why the applications had not come to rest at the last check.
   std::string unrest;
+  /// When the last of the timers that the run has waited for is due.
+  Duration timers_end{};
 
   /// By part, the client ids of the devices, and those of them that have been subscribed.
   std::map<std::string, std::vector<std::string>> devices;

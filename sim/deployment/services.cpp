@@ -20,6 +20,19 @@ constexpr Duration kCallersTimeout = 1s;
 
 thread_local Stage* running = nullptr;
 
+Process& running_process(Stage& stage) {
+  const auto runs = [](const Process* process) {
+    return process != nullptr && process->running_task() != nullptr;
+  };
+  for (const Application* each : stage.applications()) {
+    if (runs(each->process())) return *each->process();
+  }
+  for (const ProgramHost& each : stage.programs) {
+    if (runs(each.process())) return *each.process();
+  }
+  throw std::logic_error("a fake was called, or a log was read, by no task of the run");
+}
+
 /// One call of a fake, by the running task.
 class OutsideCall {
  public:
@@ -27,14 +40,7 @@ class OutsideCall {
       : stage_(stage),
         rng_(stage.world.rng(service, ++stage.rollout.calls)),
         record_{.service = service, .what = what} {
-    const auto consider = [this](Process* process) {
-      if (process != nullptr && process->running_task() != nullptr) process_ = process;
-    };
-    for (const Application* each : stage.applications()) consider(each->process());
-    for (const ProgramHost& each : stage.programs) consider(each.process());
-    if (process_ == nullptr) {
-      throw std::logic_error("the fake '" + service + "' was called by no task of the run");
-    }
+    process_ = &running_process(stage);
     record_.instance = process_->host().name();
     const auto errand = stage.rollout.errands.find(process_->running_task());
     if (errand == stage.rollout.errands.end()) return;
@@ -166,27 +172,38 @@ void expect(bool holds, const std::string& otherwise, std::source_location where
   throw Failure(*running->rollout.broken);
 }
 
-std::vector<StoredMessage> detail::read_log(weir::Application& application, weir::Log log,
-                                            Offset from) {
-  const std::string stream(stream_of(log));
+std::vector<StoredMessage> read_stream(Client& client, const std::string& stream,
+                                       std::map<std::uint32_t, Offset>* cursors) {
+  const auto insist = [](const auto& ask) {
+    auto answer = ask();
+    for (; !answer; answer = ask()) running_process(*running).sleep(kRetryPause);
+    return std::move(*answer);
+  };
   std::vector<StoredMessage> all;
-  for (std::optional<Offset> end; !end || from < *end;) {
-    if (!end) {
-      if (const Result<OffsetRange> range = application.client().offsets(stream, 0)) {
-        from = std::max(from, range->earliest);
-        end = range->next;
-        continue;
-      }
-    } else if (auto more = application.client().fetch({stream, 0, from}).get();
-               more && !more->empty()) {
-      from = more->back().offset + 1;
-      std::ranges::move(*more, std::back_inserter(all));
-      continue;
+  for (const PartitionInfo& each : insist([&] { return client.stream(stream); }).partitions) {
+    const std::size_t earlier = all.size();
+    Offset from = cursors != nullptr ? (*cursors)[each.index] : Offset();
+    for (const Offset end = insist([&] { return client.offsets(stream, each.index); }).next;
+         from < end;) {
+      // Retention may be ahead of the reader.
+      std::vector<StoredMessage> more = insist([&] {
+        return client.offsets(stream, each.index).and_then([&](const OffsetRange& range) {
+          from = std::max(from, range.earliest);
+          return client.fetch({stream, each.index, from}).get();
+        });
+      });
+      from = from + more.size();
+      std::ranges::move(more, std::back_inserter(all));
     }
-    end.reset();
-    application.services().sleep(kRetryPause);
+    if (cursors != nullptr) (*cursors)[each.index] = from;
+    std::ranges::inplace_merge(all, all.begin() + static_cast<std::ptrdiff_t>(earlier), {},
+                               &StoredMessage::timestamp);
   }
   return all;
+}
+
+std::vector<StoredMessage> detail::read_log(weir::Application& application, weir::Log log) {
+  return read_stream(application.client(), std::string(stream_of(log)));
 }
 
 }  // namespace weir::sim

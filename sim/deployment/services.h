@@ -23,4 +23,9 @@ Stage* running_stage();
 /// been broken before.
 void break_run(Stage& stage, Failure failure);
 
+/// All that a stream holds, in the order of time. With `cursors`, only from there on, and they are
+/// moved to the end. Waits for as long as the cluster is out of reach.
+std::vector<StoredMessage> read_stream(Client& client, const std::string& stream,
+                                       std::map<std::uint32_t, Offset>* cursors = nullptr);
+
 }  // namespace weir::sim

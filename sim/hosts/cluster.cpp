@@ -456,4 +456,15 @@ std::vector<PlacedReplica> Cluster::replicas() const {
   return placed;
 }
 
+std::pair<Duration, Duration> Cluster::wall_errors() const {
+  Duration least{};
+  Duration most{};
+  for (const Server& server : servers_) {
+    const auto [behind, ahead] = server.host().clock().wall_errors(world_.now());
+    least = std::min(least, behind);
+    most = std::max(most, ahead);
+  }
+  return {least, most};
+}
+
 }  // namespace weir::sim

@@ -172,6 +172,8 @@ class Cluster {
   [[nodiscard]] std::vector<std::string> addresses() const;
   /// Those of the nodes that are serving.
   [[nodiscard]] std::vector<PlacedReplica> replicas() const;
+  /// The least and the most by which any node's wall clock has been ahead.
+  [[nodiscard]] std::pair<Duration, Duration> wall_errors() const;
   /// As NAMESPACE/NAME/INDEX, by what the serving nodes know.
   [[nodiscard]] std::map<PartitionId, std::string> partition_names() const;
   /// The nodes, other than `client`, that an operator would tell a new one to join.

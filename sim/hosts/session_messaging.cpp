@@ -106,7 +106,7 @@ Result<std::vector<PartitionInfo>> Session::create(const DestinationPlan& destin
     if (destination.queue) {
       Result<QueueInfo> made = client_.create_queue(queue_options(options, *destination.queue));
       if (failed_as(made, ErrorCode::already_exists)) made = client_.queue(options.name);
-      return made.map([](const QueueInfo& info) { return std::vector{info.partition}; });
+      return made.map([](const QueueInfo& info) { return info.partitions; });
     }
     Result<StreamInfo> made = client_.create_stream(options);
     if (failed_as(made, ErrorCode::already_exists)) made = client_.stream(options.name);

@@ -334,13 +334,7 @@ void start_fleet_drain(Stage& stage) {
 }
 
 void record_clock_spread(Stage& stage) {
-  Duration least{};
-  Duration most{};
-  for (const Server& server : stage.cluster.servers()) {
-    const auto [behind, ahead] = server.host().clock().wall_errors(stage.world.now());
-    least = std::min(least, behind);
-    most = std::max(most, ahead);
-  }
+  const auto [least, most] = stage.cluster.wall_errors();
   stage.journal.evidence.mqtt.clock_spread = most - least;
 }
 

@@ -196,12 +196,16 @@ std::vector<Part> parts_of(const Deployed& deployed) {
 
 std::vector<Movable> movables_of(const Deployed& deployed) {
   std::vector<Movable> all;
-  for (const std::string_view log : kLogStreams) all.push_back({std::string(log)});
+  for (const std::string_view log : kLogStreams) {
+    if (std::ranges::count(deployed.streams, log, &StreamOptions::name) == 0)
+      all.push_back({std::string(log)});
+  }
   for (const Deployed::State& each : deployed.states) {
     all.push_back({each.options.name, each.options.partitions});
   }
   for (const StreamOptions& each : deployed.streams) all.push_back({each.name, each.partitions});
-  for (const QueueOptions& each : deployed.queues) all.push_back({each.name});
+  for (const QueueOptions& each : deployed.queues) all.push_back({each.name, each.partitions});
+  all.push_back({kSchedule});
   return all;
 }
 

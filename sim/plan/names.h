@@ -234,12 +234,13 @@ enum class Check : std::uint8_t {
   kafka,
   backup,
   access,
+  timers,
 };
 constexpr auto names_of(Check /*check*/) {
   return words("durability", "ordering", "exactly-once", "fencing", "handoff", "convergence",
                "linearizability", "liveness", "routing", "queue", "subscription", "retention",
                "isolation", "tracking", "position", "first-result", "read-your-writes", "invariant",
-               "bounded", "mqtt", "kafka", "backup", "access");
+               "bounded", "mqtt", "kafka", "backup", "access", "timers");
 }
 
 template <class Enum>

@@ -72,6 +72,8 @@ struct ConsumerPlan {
 };
 /// A plan with consumers has these streams too.
 inline constexpr auto kLogStreams = words("$event", "$command", "$query", "$result", "$error");
+/// A deployment also has this, for its timers.
+inline constexpr const char* kSchedule = "$schedule";
 
 /// A plan with MQTT devices has these too, in the default namespace: their session store, a stream
 /// of all that they publish, and a queue.

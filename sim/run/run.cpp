@@ -378,15 +378,19 @@ class Director {
     stage_.journal.note("sim", "waiting for " + work);
     Deadline deadline{std::move(work), stage_.world.now(), patience_.total()};
     // Work of a size that the plan does not tell gets the bound again while it gets on: by a round
-    // of a deployment's workloads, or by an MQTT backlog's message for each second.
+    // of a deployment's workloads, by a wait for its timers, or by an MQTT backlog's message for
+    // each second.
     for (bool gets_on = true; gets_on;) {
       const std::uint64_t rounds = stage_.rollout.rounds;
       const std::uint64_t receipts = first_receipts();
+      const Duration timers_end = stage_.rollout.timers_end;
       deadline.began = stage_.world.now();
-      deadline.met = wait_patiently(stage_, done, patience_.for_work, patience_.for_timers);
-      gets_on =
-          !deadline.met && (stage_.rollout.rounds != rounds ||
-                            std::chrono::seconds(first_receipts() - receipts) >= deadline.bound);
+      deadline.met =
+          wait_patiently(stage_, done, patience_.for_work,
+                         patience_.for_timers + std::max(timers_end - deadline.began, Duration()));
+      gets_on = !deadline.met &&
+                (stage_.rollout.timers_end != timers_end || stage_.rollout.rounds != rounds ||
+                 std::chrono::seconds(first_receipts() - receipts) >= deadline.bound);
     }
     for (const Application* application : applications) {
       std::ranges::move(application->describe_jobs(), std::back_inserter(deadline.open));

@@ -21,9 +21,9 @@
 #include <system_error>
 #include <vector>
 
+#include "fiber/fiber.h"
 #include "sim/run/halt.h"
 #include "sim/sweep/channel.h"
-#include "sim/world/fiber.h"
 
 namespace weir::sim {
 namespace {

@@ -216,11 +216,17 @@ void start_log_creation(Stage& stage) {
   if (!stage.plan.has_logs()) return;
   Application& administrator = stage.administrator(kStateNamespace);
   administrator.start("create-logs", [&stage, &administrator](Session& session) {
-    launch(session, administrator, {});
+    // A deployment may make logs itself, with several partitions.
     std::vector<PartitionInfo> logs = create_deployed(stage, session);
+    launch(session, administrator, {});
     for (const std::string_view log : kLogStreams) {
       const auto ask = [&] { return session.client().stream(std::string(log)); };
       logs.push_back(persist(session, ask)->partitions.at(0));
+      // The audit needs all that the logs have ever had.
+      if (stage.plan.deploys() || stage.plan.duration < 24h) continue;
+      persist(session, [&] {
+        return session.client().update_stream(std::string(log), {.retention = Duration()});
+      });
     }
     stage.logs = std::move(logs);
   });

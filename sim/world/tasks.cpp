@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "core/base/assert.h"
-#include "sim/world/fiber.h"
+#include "fiber/fiber.h"
 
 namespace weir::sim {
 

@@ -11,6 +11,7 @@
 
 #include "core/base/assert.h"
 #include "core/base/units.h"
+#include "core/machines/schedule/cron.h"
 #include "core/machines/stream/segments.h"
 #include "core/node/cluster/peer_protocol.h"
 #include "core/node/disk/data_directory.h"
@@ -24,6 +25,7 @@
 #include "tests/fuzz/specimen.h"
 #include "tests/fuzz/table.h"
 #include "tests/fuzz/websocket.h"
+#include "weir/detail/json.h"
 
 namespace weir::fuzz {
 namespace {
@@ -292,6 +294,48 @@ void try_units(std::string_view input) {
   }
 }
 
+Inputs cron_seeds() { return {"*/5 9-17 * * mon-fri", "30 0 2 29 feb ?", "@weekly"}; }
+
+/// The times of an expression that is accepted rise, also where the zone shifts.
+void try_cron(std::string_view input) {
+  using namespace std::chrono;
+  const Result<schedule::CronTimes> times = schedule::CronTimes::parse(input);
+  const sys_days day = 2027y / March / 28;
+  const TimeZone zone{"", {{sys_seconds(), 1h}, {day + 1h, 2h}, {day + 25h, 1h}}};
+  WallTime after = day;
+  for (int left = 4; times && left > 0; --left) {
+    const std::optional<WallTime> next = times->next(after, zone);
+    if (next) WEIR_ASSERT(*next > std::exchange(after, *next));
+  }
+}
+
+struct Fields {
+  std::string text;
+  std::vector<std::optional<double>> numbers;
+  std::map<std::string, std::variant<std::int8_t, std::pair<bool, Duration>>> named;
+  std::vector<Fields> nested;
+  WEIR_FIELDS(text, numbers, named, nested)
+};
+
+Inputs json_seeds() {
+  return {detail::JsonWriter::text_of(Fields{
+      "\xff", {0.5, {}}, {{"a", std::int8_t{1}}, {"b", std::pair(true, Duration(2))}}, {{"é"}}})};
+}
+
+/// A value that is accepted reads the same once it has been written.
+void try_json(std::string_view input) {
+  const auto written = [](std::string_view text) {
+    return detail::JsonReader::value_of<Fields>(text, detail::Author::person)
+        .map(detail::JsonWriter::text_of<Fields>);
+  };
+  try {
+    if (const Result<std::string> text = written(input))
+      WEIR_ASSERT(written(*text).value() == *text);
+  } catch (const std::length_error&) {  // NOLINT(bugprone-empty-catch)
+    // The fields that the input left out have made it nest too deep.
+  }
+}
+
 struct Target {
   std::string_view name;
   Inputs (*seeds)();
@@ -305,6 +349,8 @@ constexpr std::array kTargets{Target{"frames", frame_seeds, try_frames},
                               Target{"table", table_seeds, try_table},
                               Target{"plan", plan_seeds, try_plan},
                               Target{"units", unit_seeds, try_units},
+                              Target{"cron", cron_seeds, try_cron},
+                              Target{"json", json_seeds, try_json},
                               Target{"mqtt", mqtt_seeds, try_mqtt},
                               Target{"websocket", websocket_seeds, try_websocket},
                               Target{"kafka", kafka_seeds, try_kafka},
@@ -324,7 +370,8 @@ void choose(std::span<char*> arguments) {
   chosen = std::ranges::find(kTargets, flag(arguments, "--target="), &Target::name);
   if (chosen == kTargets.end()) {
     fmt::print(stderr,
-               "weir-fuzz: give --target=frames, log, segment, image, table, plan, units, mqtt, "
+               "weir-fuzz: give --target=frames, log, segment, image, table, plan, units, cron, "
+               "json, mqtt, "
                "websocket, kafka, records or handshake\n");
     std::exit(2);
   }

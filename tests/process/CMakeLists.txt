@@ -6,6 +6,8 @@ add_executable(counter-server counter_server.cpp)
 target_link_libraries(counter-server PRIVATE weir_serve)
 add_executable(echo-application echo_application.cpp)
 target_link_libraries(echo-application PRIVATE weir_run)
+add_executable(teller-application teller_application.cpp)
+target_link_libraries(teller-application PRIVATE weir_run)
 
 add_library(fake-resolver MODULE fake_resolver.cpp)
 set_target_properties(fake-resolver PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
@@ -46,6 +48,10 @@ weir_test(operation_test cluster.cpp messaging.cpp monitored.cpp monitoring_test
           descriptor_budget_test.cpp stop_test.cpp
           USES weir_connect weir_processes weir_serve nlohmann_json::nlohmann_json)
 add_dependencies(operation_test weir)
+
+weir_test(application_test application_test.cpp cluster.cpp lanes_test.cpp messaging.cpp monitored.cpp
+          timers_test.cpp USES weir_connect weir_processes weir_tracking nlohmann_json::nlohmann_json)
+add_dependencies(application_test counter-server teller-application weir)
 
 weir_test(mqtt_operation_test cluster.cpp messaging.cpp monitored.cpp mqtt_admin_test.cpp mqtt_device.cpp
           USES weir_connect weir_processes nlohmann_json::nlohmann_json)

@@ -197,7 +197,7 @@ TEST_F(MessagingChecks, AFaultExcusesALossOnlyIfItTouchesTheMessagesLinks) {
     if (of_peer) hello.peer.emplace();
     std::string opening;
     const std::size_t start = begin_frame(opening);
-    opening += encode(wire::Frame(hello));
+    opening += encode_string(wire::Frame(hello));
     end_frame(opening, start);
     return opening;
   };

@@ -98,8 +98,9 @@ TEST_F(Errors, ByDefaultAFailureIsLoggedAndReportedAndTheTrackerGoesOn) {
     pass();
     EXPECT_THAT(seen, ElementsAre("a", "bad", "c"));
     EXPECT_THAT(lines, ElementsAre(HasSubstr("failed at index 1: broken")));
-    EXPECT_THAT(reported(), ElementsAre(testing::FieldsAre("c", HasSubstr("On<"), "$event", 0U,
-                                                           Offset(1), "test.Note", "broken")));
+    EXPECT_THAT(reported(),
+                ElementsAre(testing::FieldsAre("c", HasSubstr("On<"), "$event", 0U, Offset(1),
+                                               "test.Note", "broken", testing::Not(""), 0U)));
   });
 }
 

@@ -75,7 +75,7 @@ Result<PartitionInfo> abort_move(const Handoff& command, Client& client) {
   const auto pick = [&](const auto& info) { return info.partitions.at(command.partition); };
   Result<PartitionInfo> partition = client.stream(command.stream).map(pick);
   if (partition) return partition;
-  if (const Result<QueueInfo> queue = client.queue(command.stream)) return queue->partition;
+  if (partition = client.queue(command.stream).map(pick); partition) return partition;
   return client.state(command.stream).map(pick);
 }
 

@@ -44,6 +44,11 @@ void add_queue_create(CommandTree& tree, CLI::App& queue) {
   add_queue_flags(app, options);
   app.get_option("--ack-timeout")->default_str(format_duration(options.ack_timeout));
   app.get_option("--when-full")->default_str(std::string(to_string(options.when_full)));
+  value(app, "--partitions", "N", options.partitions, count<std::uint32_t, 1>,
+        "A message's key chooses one, and the others are spread")
+      ->default_str(std::to_string(options.partitions));
+  app.add_flag("--ordered", options.ordered,
+               "Deliver a message only when the earlier ones of its key are done");
   add_replication_flags(app, options);
   add_segment_flag(app, options);
 }
@@ -64,11 +69,17 @@ void add_queue(CommandTree& tree) {
   tree.add_named<DeleteQueue>(queue, "delete", "Delete a queue and its messages",
                               "weir queue delete jobs");
   const auto peek = tree.add_named<PeekQueue>(
-      queue, "peek", "Print the messages that would go out next, and take none",
+      queue, "peek", "Print the messages that would go out next and the parked ones, and take none",
       "weir queue peek jobs --count 100 --json");
   value(peek.app, "--count", "N", peek.command.count, count<std::uint32_t, 1, kMostAtOnce>,
         "At most this many")
       ->default_str(std::to_string(peek.command.count));
+  peek.app.add_flag("--parked", peek.command.only_parked, "Only the dead letters that are parked");
+  const auto redrive = tree.add_named<RedriveQueue>(
+      queue, "redrive", "Bring the queue's dead letters back, with no tries",
+      "weir queue redrive jobs");
+  value(redrive.app, "--from", "NAME", redrive.command.from, any_text,
+        "The stream or queue that has them, if several do");
   tree.add_named<PurgeQueue>(queue, "purge", "Remove every message that no worker has",
                              "weir queue purge jobs");
 }

@@ -57,9 +57,14 @@ Result<void> run(const DeleteQueue& command, const Context& context) {
 }
 
 Result<void> run(const PeekQueue& command, const Context& context) {
-  return context.client.peek(command.name, command.count)
-      .map([&](const std::vector<Delivery>& messages) {
-        for (const Delivery& message : messages) print(context.format.delivery(message));
+  if (!command.only_parked) {
+    const auto next = context.client.peek(command.name, command.count);
+    if (!next) return fail(next.error());
+    for (const Delivery& message : *next) print(context.format.delivery(message));
+  }
+  return context.client.peek_parked(command.name, command.count)
+      .map([&](const std::vector<Delivery>& letters) {
+        for (const Delivery& letter : letters) print(context.format.parked(letter));
       });
 }
 

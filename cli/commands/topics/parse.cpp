@@ -17,7 +17,12 @@ void add_publish(CommandTree& tree) {
   const auto [app, publish] = tree.add<Publish>(
       tree.root(), "publish", "Publish to a topic's streams, queues and subscribers",
       "weir publish orders/eu '{\"total\": 12}' --key shop-1 --id order-7\n"
-      "  seq 1000 | weir publish numbers --lines --json");
+      "  seq 1000 | weir publish numbers --lines --json\n"
+      "  weir publish reminders/ana 'call back' --delay 2h --id ana",
+      [](Publish& command) {
+        if (command.type)
+          command.message.headers.push_back({std::string(kTypeHeader), command.type});
+      });
   Message& message = publish.message;
   value(app, "TOPIC", "", message.topic, any_text, "Levels separated by /")->required();
   CLI::Option* payload = value(app, "PAYLOAD", "", message.payload, any_text, "The message");
@@ -30,6 +35,8 @@ void add_publish(CommandTree& tree) {
   value(app, "--id", "ID", message.id, any_text,
         "A repeat with this id is stored once; with --lines, line N has ID:N");
   values(app, "--header", "NAME=VALUE", message.headers, header, "May be repeated");
+  value(app, "--type", "TYPE", publish.type, any_text, "For handlers: the payload's type name");
+  add_timer_flags(app, publish.timer);
 }
 
 void add_subscribe(CommandTree& tree) {

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <random>
 #include <thread>
 #include <utility>
 
@@ -44,6 +45,12 @@ Result<Acknowledgement> stored_everywhere(Result<Acknowledgement> result) {
 void warn_of_no_match(const std::string& topic) {
   print_warning(
       fmt::format("no stream or queue is bound to the topic '{}', so nothing was stored", topic));
+}
+
+Message line_message(Message pattern, std::string line, std::uint64_t number) {
+  pattern.payload = std::move(line);
+  if (pattern.id) *pattern.id += fmt::format(":{}", number);
+  return pattern;
 }
 
 /// Carries publishes in flight, in order, from the thread that sends to the one that reports.
@@ -111,10 +118,7 @@ class LinePublisher {
       Result<std::optional<std::string>> line = reader.next(stop_);
       if (!line) return fail(line.error());
       if (!*line) return {};
-      Message message = pattern_;
-      message.payload = std::move(*line);
-      if (message.id) *message.id += fmt::format(":{}", number);
-      window_.add(context_.client.publish(std::move(message)));
+      window_.add(context_.client.publish(line_message(pattern_, std::move(**line), number)));
     }
   }
 
@@ -148,9 +152,63 @@ class LinePublisher {
   bool warned_ = false;
 };
 
+/// Sets a timer for each message, many at once.
+class Scheduler {
+ public:
+  Scheduler(const Publish& command, const Context& context)
+      : when_(command.timer.time()), context_(context) {}
+
+  /// Without an id of its own, the timer gets a random one.
+  Result<void> add(Message message) {
+    std::string id = message.id.value_or(fmt::format("{:08x}{:08x}", random_(), random_()));
+    // Setting a recurring timer again replaces it, which is as safe to repeat.
+    if (std::holds_alternative<Cron>(when_)) message.id.reset();
+    pending_.emplace_back(id, context_.client.schedule(id, when_, std::move(message)));
+    return pending_.size() > kMaxQueuedLines ? report_oldest() : Result<void>();
+  }
+
+  Result<void> add_lines(const Message& pattern) {
+    const std::atomic<bool> never = false;
+    LineReader reader;
+    for (std::uint64_t number = 1;; ++number) {
+      Result<std::optional<std::string>> line = reader.next(never);
+      if (!line || !*line) return line.map([](const auto&) {});
+      if (Result<void> added = add(line_message(pattern, std::move(**line), number)); !added)
+        return added;
+    }
+  }
+
+  /// Reports the timers in flight, even after a failure, since they may well have been set.
+  Result<void> finish(Result<void> so_far) {
+    while (!pending_.empty()) {
+      if (Result<void> set = report_oldest(); so_far) so_far = std::move(set);
+    }
+    return so_far;
+  }
+
+ private:
+  Result<void> report_oldest() {
+    auto [id, call] = std::move(pending_.front());
+    pending_.pop_front();
+    const Result<WallTime> due = call.get();
+    if (due) print(context_.format.timer_changed(id, "scheduled", *due));
+    if (due) return {};
+    return fail(due.error().code, fmt::format("the timer '{}': {}", id, due.error().message));
+  }
+
+  When when_;
+  const Context& context_;
+  std::random_device random_;
+  std::deque<std::pair<std::string, Future<Result<WallTime>>>> pending_;
+};
+
 }  // namespace
 
 Result<void> run(const Publish& command, const Context& context) {
+  if (command.lines && command.timer.when) {
+    Scheduler scheduler(command, context);
+    return scheduler.finish(scheduler.add_lines(command.message));
+  }
   if (command.lines) return LinePublisher(command.message, context).run();
 
   Message message = command.message;
@@ -158,6 +216,10 @@ Result<void> run(const Publish& command, const Context& context) {
     Result<std::string> payload = read_payload(*command.file);
     if (!payload) return fail(payload.error());
     message.payload = std::move(*payload);
+  }
+  if (command.timer.when) {
+    Scheduler scheduler(command, context);
+    return scheduler.finish(scheduler.add(std::move(message)));
   }
   const auto result = stored_everywhere(context.client.publish(std::move(message)).get());
   if (!result) return fail(result.error());

@@ -32,6 +32,9 @@ void append_all(std::vector<T>& to, const std::vector<T>& more) {
 /// that are silent. With a shorter timeout, every start would fail at the same node.
 constexpr Duration kShortestStartTimeout = std::chrono::seconds(10);
 
+/// Of a new `$query` and `$result`, whose messages nobody waits for after a request's timeout.
+constexpr Duration kBriefRetention = std::chrono::days(7);
+
 /// Makes a call with a timeout through a client that otherwise never gives up.
 template <class T>
 Result<T> within(Runtime& runtime, client::Bridge& bridge,
@@ -53,8 +56,27 @@ Result<void> open_logs(Runtime& runtime, client::Bridge& bridge) {
   };
   if (std::ranges::all_of(wire::kLogNames, exists)) return {};
   return within<void>(runtime, bridge, [](client::Session& s, auto done) {
-    s.admin().order(wire::OpenLogs{}, done);
+    s.admin().order(wire::OpenLogs{.brief_retention = kBriefRetention}, done);
   });
+}
+
+/// The ends of the result log's partitions. Each is zero if the user may not read it.
+Result<std::vector<OffsetRange>> result_ranges(Runtime& runtime) {
+  const std::string name(stream_of(Log::result));
+  const auto log = within<wire::DestinationMap>(
+      runtime, runtime.outgoing(), [name](client::Session& s, auto done) {
+        s.admin().look_up(wire::DestinationKind::stream, name, done);
+      });
+  if (!log) return fail(log.error());
+  std::vector<OffsetRange> ranges;
+  for (std::uint32_t partition = 0; partition < log->partitions.size(); ++partition) {
+    const Result<OffsetRange> range = within<OffsetRange>(
+        runtime, runtime.outgoing(),
+        [=](client::Session& s, auto done) { s.reader().offsets(name, partition, done); });
+    if (!range && range.error().code != ErrorCode::denied) return fail(range.error());
+    ranges.push_back(range.value_or(OffsetRange()));
+  }
+  return ranges;
 }
 
 TrackerOptions tracker_options(const ConsumerSettings& settings,
@@ -66,7 +88,9 @@ TrackerOptions tracker_options(const ConsumerSettings& settings,
       .max_index_exclusive = settings.max_index_exclusive,
       .max_fetch_size = settings.max_fetch_size,
       .max_fetch_bytes = settings.max_fetch_bytes.value_or(application.max_fetch_bytes),
-      .type_filter = settings.type_filter,
+      .type_filter = settings.type_filter.empty()
+                         ? ""
+                         : fmt::format("(?:{})|{}", settings.type_filter, wire::kRetryType),
       .target = settings.filter_message_target ? std::optional(application.instance) : std::nullopt,
       .single_tracker = settings.single_tracker,
       .ignore_segment = settings.ignore_segment,
@@ -149,12 +173,9 @@ Result<Application> Application::start(Client client, const ApplicationBuilder& 
   runtime->name_instance();
   if (const Result<void> opened = tracking::open_logs(*runtime, runtime->outgoing()); !opened)
     return fail(opened.error());
-  const Result<OffsetRange> results = tracking::within<OffsetRange>(
-      *runtime, runtime->outgoing(), [](client::Session& s, auto done) {
-        s.reader().offsets(std::string(stream_of(Log::result)), 0, done);
-      });
-  if (!results && results.error().code != ErrorCode::denied) return fail(results.error());
-  runtime->listen(results.value_or(OffsetRange()));
+  Result<std::vector<OffsetRange>> results = tracking::result_ranges(*runtime);
+  if (!results) return fail(results.error());
+  runtime->listen(std::move(*results));
   for (const tracking::PlannedConsumer& consumer : *planned) {
     const Result<void> started = tracking::start_trackers(runtime, consumer, *application.crew_);
     if (!started) return fail(started.error());
@@ -206,10 +227,18 @@ Future<Result<Acknowledgement>> Application::publish(Message message) {
       });
 }
 
-Future<Result<std::string>> Application::request(Message message) {
+Future<Result<std::string>> Application::request(Message message, const RequestOptions& options) {
   if (!runtime_->dispatch(message, runtime_->options()))
     return tracking::blocked<std::string>(*runtime_);
-  return runtime_->request(std::move(message));
+  return runtime_->request(std::move(message), options);
+}
+
+Future<Result<WallTime>> Application::schedule(std::string id, When when, Message message) {
+  if (!runtime_->dispatch(message, runtime_->options()))
+    return tracking::blocked<WallTime>(*runtime_);
+  // With another source, another instance's repeat would not be known as one.
+  if (message.id) tracking::set_header(message, kSourceHeader, runtime_->options().name);
+  return client_.schedule(std::move(id), std::move(when), std::move(message));
 }
 
 void Application::stop() {

@@ -62,22 +62,27 @@ Result<ConsumerMode> mode_of(const ApplicationOptions& options) {
 
 /// Functions cannot be compared, so only their presence counts.
 auto comparable(const ConsumerSettings& s) {
-  return std::tuple(s.threads, s.max_fetch_size, s.max_fetch_bytes, s.max_wait, s.min_index,
-                    s.max_index_exclusive, s.type_filter, s.filter_message_target, s.single_tracker,
-                    s.ignore_segment, s.client_controlled_index, s.store_position_manually,
-                    s.passive, s.await_async_results, s.await_send_and_forget, s.exclusive,
-                    s.exclusive_before_min_index, s.exclusive_after_max_index, s.error_handler,
-                    static_cast<bool>(s.flow_regulator), s.batch_interceptors.size(),
-                    s.handler_interceptors.size(), s.dispatch_interceptors.size());
+  return std::tuple(
+      s.threads, s.concurrent_keys, s.max_fetch_size, s.max_fetch_bytes, s.max_wait, s.min_index,
+      s.max_index_exclusive, s.type_filter, s.filter_message_target, s.single_tracker,
+      s.ignore_segment, s.client_controlled_index, s.store_position_manually, s.passive,
+      s.await_async_results, s.await_send_and_forget, s.exclusive, s.exclusive_before_min_index,
+      s.exclusive_after_max_index, s.error_handler, static_cast<bool>(s.flow_regulator),
+      s.batch_interceptors.size(), s.handler_interceptors.size(), s.dispatch_interceptors.size());
 }
 
 Result<void> check_settings(const ConsumerSettings& settings) {
   constexpr std::uint32_t kMaxThreads = kSegments;
+  constexpr std::uint32_t kMaxConcurrentKeys = 4096;
   if (Result<void> named = routing::check_name("consumer's name", settings.name); !named)
     return named;
   if (settings.threads < 1 || settings.threads > kMaxThreads) {
     return contradiction(fmt::format("the consumer '{}' must have from 1 to {} threads",
                                      settings.name, kMaxThreads));
+  }
+  if (settings.concurrent_keys < 1 || settings.concurrent_keys > kMaxConcurrentKeys) {
+    return contradiction(fmt::format("the consumer '{}' must have from 1 to {} concurrent keys",
+                                     settings.name, kMaxConcurrentKeys));
   }
   if (settings.client_controlled_index != static_cast<bool>(settings.next_index)) {
     return contradiction(fmt::format(

@@ -8,6 +8,7 @@
 // that position are fully handled, so the partition can forget their receipts and refuse late
 // repeats as `expired`.
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -28,6 +29,8 @@ struct Interrupted {};
 /// The stored position of the message's key segment has passed the message, so the handler's call
 /// can have no more effects.
 struct Overtaken : Interrupted {};
+/// The instance is stopping, and will not wait for the handler to wake.
+struct Stopping : Interrupted {};
 
 /// One tracker of one consumer, as its tasks know it.
 struct TrackerContext {
@@ -46,6 +49,8 @@ struct TrackerContext {
   auto call(auto method, auto... arguments) const {
     return bridge->start(tracker, method, std::move(arguments)...).get();
   }
+  /// Stores a position, and traces that.
+  [[nodiscard]] Result<void> store(ClaimEpoch claim, Offset position) const;
   /// Adds the consumer, stream, partition and tracker to `event`, and traces it.
   void emit(TrackingEvent event) const;
   void log(std::string_view line) const;
@@ -72,15 +77,22 @@ class Invocation final : public Context {
   }
   [[nodiscard]] const std::string& handler() const override { return binding_.name; }
   [[nodiscard]] std::string idempotency_key() const override;
-  void publish(Message message) override { send(std::move(message), effect(++sends_)); }
-  Result<std::string> request(Message message) override;
-  Async<Receipt> execute(StateRequest command) override;
+  void publish(Message message) override { send(std::move(message), effect(next_send())); }
+  Result<std::string> request(Message message, const RequestOptions& options) override;
+  Async<Receipt> execute(StateRequest command) override {
+    return execute_shown(std::move(command), {});
+  }
+  WallTime schedule(std::string id, When when, Message message) override;
+  bool reschedule(std::string id, When when) override;
+  bool cancel(std::string id) override;
   Result<std::string> query(StateRequest question) override;
   void store_position() override { position_wanted_ = true; }
 
   WallTime now() override { return tracker_context_.runtime->now(); }
   std::uint64_t random() override { return tracker_context_.runtime->random(); }
-  void sleep(Duration duration) override { tracker_context_.runtime->sleep(duration); }
+  void sleep(Duration duration) override {
+    if (!tracker_context_.runtime->nap(duration)) throw Stopping{};
+  }
   [[nodiscard]] Lock lock(const std::string& name) override {
     return tracker_context_.runtime->lock(name);
   }
@@ -91,6 +103,10 @@ class Invocation final : public Context {
   void restart() { sends_ = 0; }
   /// The number of its latest publish, request or command.
   [[nodiscard]] std::uint64_t sends() const { return sends_; }
+  /// How many sends and calls of `once` the furthest try has made.
+  [[nodiscard]] std::uint64_t effects() const { return effects_; }
+  /// For the end of a call that another object has begun.
+  void resume_after(std::uint64_t effects) { effects_ = effects; }
   /// Waits for the state commands that the handler has begun.
   void await_commands();
   /// Like `await_commands`, after the handler has failed, so refusals are ignored. Still throws
@@ -99,7 +115,6 @@ class Invocation final : public Context {
   void outwait_commands();
   /// Publishes the result, if the message is a request.
   void answer(const Result<std::string>& reply);
-  void forgo_deduplication() { deduplicated_ = false; }
   /// Publishes a `HandlerFailure` to the error log.
   void report(const std::string& reason);
   [[nodiscard]] bool position_wanted() const { return position_wanted_; }
@@ -112,6 +127,19 @@ class Invocation final : public Context {
   }
   std::string remember(std::string_view name, const std::function<std::string()>& work) override;
 
+  Async<Receipt> execute_shown(StateRequest command,
+                               const std::function<std::string()>& show) override;
+
+  std::uint64_t next_send() {
+    effects_ = std::max(effects_, ++sends_);
+    return sends_;
+  }
+  /// Names this call's message as the cause, and runs the dispatch interceptors. False if one has
+  /// blocked the message.
+  bool dispatch(Message& message) const;
+  Result<std::string> await_result(const std::string& id, std::uint32_t partition, Offset cursor,
+                                   Duration timeout, TrackingEvent subject);
+  bool change_timer(Step step, std::string id, std::optional<When> when);
   /// The identity of send number `send`, or nothing if this call's sends are not deduplicated.
   [[nodiscard]] std::optional<wire::Effect> effect(std::uint64_t send) const;
   /// False if a dispatch interceptor has blocked the message.
@@ -125,14 +153,12 @@ class Invocation final : public Context {
   /// What all of this call's effects share: everything but `send`.
   wire::Effect effect_;
   std::uint64_t sends_ = 0;
+  std::uint64_t effects_ = 0;
   std::vector<Async<Receipt>> commands_;
   /// Off when the application controls the index: without a stored position, no receipt could ever
   /// be forgotten.
-  bool deduplicated_ = !tracker_context_.settings().client_controlled_index;
+  const bool deduplicated_ = !tracker_context_.settings().client_controlled_index;
   bool position_wanted_ = false;
 };
-
-/// Whether the error is transient, so that handling the batch again may succeed.
-bool is_passing(const Error& error);
 
 }  // namespace weir::tracking

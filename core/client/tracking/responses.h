@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <string>
@@ -19,13 +20,15 @@ void set_header(Message& message, std::string_view name, std::string value);
 /// Returns `event` with the details of `message` filled in.
 TrackingEvent about(const Message& message, TrackingEvent event);
 /// The message that answers `request`, or nothing if `request` expects no result.
-std::optional<Message> result_for(const Message& request, const Result<std::string>& reply);
+std::optional<Message> result_for(const StoredMessage& request, const Result<std::string>& reply);
 Result<std::string> reply_in(const Message& result);
 /// The error of a request whose time ran out.
 inline Error no_result() {
   return {ErrorCode::unknown_outcome,
           "timed out waiting for a result; the request may still be handled"};
 }
+/// Whether the error is transient, so that another try may succeed.
+bool is_passing(const Error& error);
 /// Why a publish has not been stored everywhere, if it has not.
 std::optional<Error> failure_in(const Result<Acknowledgement>& published);
 
@@ -33,9 +36,9 @@ std::optional<Error> failure_in(const Result<Acknowledgement>& published);
 /// with its first result. Lives on the loop.
 class Responses {
  public:
-  /// Ignores results that are in `log` already.
+  /// Ignores the results that are in the log's partitions already.
   Responses(Environment environment, client::Session& session, std::string instance,
-            OffsetRange log, std::function<void(TrackingEvent)> emit);
+            const std::vector<OffsetRange>& log, std::function<void(TrackingEvent)> emit);
 
   void request(Message message, Duration timeout, Completion<std::string> done);
   /// Ends every request now.
@@ -43,31 +46,38 @@ class Responses {
 
  private:
   struct Pending {
-    Pending(Clock& clock, Completion<std::string> completion)
-        : done(std::move(completion)), deadline(clock) {}
+    Pending(Environment environment, Completion<std::string> completion)
+        : done(std::move(completion)), deadline(environment.clock), retry(environment) {}
 
     Completion<std::string> done;
     Timer deadline;
+    routing::Retry retry;
   };
 
-  void listen();
+  void publish(const std::string& token, Message message);
+  /// For a request that had come before, whose result goes to whoever sent it then.
+  void await_kept(const std::string& token, const std::string& key);
+  void listen_to_all();
+  void listen(std::uint32_t partition);
   /// Looks the result log up anew, since a log that has been created again counts from 0.
   void find_log();
-  void on_scanned(const wire::Scanned& scanned);
-  void finish(const std::string& id, Result<std::string> reply);
+  void on_scanned(std::uint32_t partition, const wire::Scanned& scanned);
+  void finish(const std::string& token, Result<std::string> reply);
 
   Environment environment_;
   client::Session& session_;
   std::string instance_;
-  Offset cursor_;
+  /// For each partition of the log.
+  std::vector<Offset> cursors_;
+  std::deque<routing::Retry> listeners_;
   std::uint64_t log_id_;
   std::function<void(TrackingEvent)> emit_;
   /// Keeps this start's requests apart from those of an earlier one under the same name.
   std::uint64_t start_;
   std::uint64_t requested_ = 0;
+  /// By the value of `kRequestHeader`, which is new for each call.
   std::map<std::string, std::unique_ptr<Pending>> pending_;
   routing::Retry retry_;
-  Lifetime lifetime_;
 };
 
 }  // namespace weir::tracking

@@ -67,7 +67,7 @@ void Runtime::name_instance() {
     options_.instance = fmt::format("{}-{:016x}", options_.name, random());
 }
 
-void Runtime::listen(OffsetRange results) {
+void Runtime::listen(std::vector<OffsetRange> results) {
   own_->call<void>([self = shared_from_this(), results](client::Session& session, auto done) {
     self->responses_ = std::make_unique<Responses>(
         self->environment_, session, self->options_.instance, results,
@@ -95,25 +95,38 @@ void Runtime::sleep(Duration duration) {
   });
 }
 
-bool Runtime::rest(Duration duration) {
-  on_loop<void>([this, duration](const Completion<void>& done) {
-    if (stopping_) return done({});
+bool Runtime::rest(Duration duration) { return rest(duration, Duration()) && !stopping_; }
+
+bool Runtime::nap(Duration duration) {
+  constexpr Duration kStopGrace = std::chrono::seconds(2);
+  return rest(duration, kStopGrace);
+}
+
+bool Runtime::rest(Duration duration, Duration grace) {
+  duration = client::bounded_wait(duration);
+  return *on_loop<bool>([this, duration, grace](const Completion<bool>& done) {
+    const MonotonicTime end = environment_.clock.now() + duration;
+    if (stop_began_ && end > *stop_began_ + grace) return done(false);
     const std::uint64_t id = ++last_rest_;
     const Callback over = [self = shared_from_this(), id] {
-      self->rests_.extract(id).mapped().done({});
+      self->rests_.extract(id).mapped().done(true);
     };
-    rests_[id] = {environment_.clock.after(client::bounded_wait(duration), over), done};
+    rests_[id] = {environment_.clock.after(duration, over), end, grace, done};
   });
-  return !stopping_;
 }
 
 void Runtime::begin_stopping() {
   stopping_ = true;
   environment_.tasks.post([self = shared_from_this()] {
-    for (const auto& [id, rest] : std::exchange(self->rests_, {})) {
-      self->environment_.clock.cancel(rest.timer);
-      rest.done({});
-    }
+    Clock& clock = self->environment_.clock;
+    if (!self->stop_began_) self->stop_began_ = clock.now();
+    std::erase_if(self->rests_, [&](const auto& each) {
+      const Rest& rest = each.second;
+      if (rest.end <= *self->stop_began_ + rest.grace) return false;
+      clock.cancel(rest.timer);
+      rest.done(false);
+      return true;
+    });
   });
 }
 
@@ -164,13 +177,16 @@ std::shared_ptr<detail::Gate> Runtime::start(Callback body) {
   return ended;
 }
 
-Future<Result<std::string>> Runtime::request(Message message) {
+Future<Result<std::string>> Runtime::request(Message message, const RequestOptions& options) {
   const std::size_t bytes = message.payload ? message.payload->size() : 0;
-  return own_->start_buffered<Result<std::string>>(bytes, [self = shared_from_this(),
-                                                           message = std::move(message)](
-                                                              client::Session&, auto done) mutable {
-    self->responses_->request(std::move(message), self->options_.request_timeout, std::move(done));
-  });
+  if (options.id) message.id = options.id;
+  return own_->start_buffered<Result<std::string>>(
+      bytes, [self = shared_from_this(), message = std::move(message),
+              timeout = options.timeout.value_or(options_.request_timeout)](client::Session&,
+                                                                            auto done) mutable {
+        if (!self->responses_) return done(fail(ErrorCode::closed, "the application has ended"));
+        self->responses_->request(std::move(message), timeout, std::move(done));
+      });
 }
 
 void Runtime::close() {

@@ -34,7 +34,7 @@ class Runtime final : public Services, public std::enable_shared_from_this<Runti
 
   /// Only `Application::start` calls these three, before any tracker runs.
   void name_instance();
-  void listen(OffsetRange results);
+  void listen(std::vector<OffsetRange> results);
   /// A client whose requests never time out, for the given namespace or else the instance's own.
   client::Bridge& patient(const std::optional<std::string>& namespace_name);
 
@@ -54,12 +54,14 @@ class Runtime final : public Services, public std::enable_shared_from_this<Runti
     through(settings.dispatch_interceptors, message, [&passed] { passed = true; });
     return passed;
   }
-  Future<Result<std::string>> request(Message message);
+  Future<Result<std::string>> request(Message message, const RequestOptions& options);
   [[nodiscard]] bool traced() const { return static_cast<bool>(options_.trace); }
   void emit(TrackingEvent event);
 
   /// Like `sleep`, but returns false at once when the instance is stopping.
   bool rest(Duration duration);
+  /// Like `sleep`, but returns false as soon as it would outlast the grace of a stop.
+  bool nap(Duration duration);
   void begin_stopping();
   [[nodiscard]] bool stopping() const { return stopping_; }
   /// Ends every call to the broker, for good.
@@ -68,11 +70,15 @@ class Runtime final : public Services, public std::enable_shared_from_this<Runti
  private:
   struct Rest {
     TimerId timer;
-    Completion<void> done;
+    MonotonicTime end;
+    /// How long after a stop has begun it may end.
+    Duration grace;
+    Completion<bool> done;
   };
 
   template <class T>
   Result<T> on_loop(std::function<void(Completion<T>)> work) const;
+  bool rest(Duration duration, Duration grace);
   void unlock(const std::string& name);
 
   Environment environment_;
@@ -88,6 +94,7 @@ class Runtime final : public Services, public std::enable_shared_from_this<Runti
   std::map<std::string, std::deque<Completion<void>>> locks_;
   std::map<std::uint64_t, Rest> rests_;
   std::uint64_t last_rest_ = 0;
+  std::optional<MonotonicTime> stop_began_;
 };
 
 }  // namespace weir::tracking

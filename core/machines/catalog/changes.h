@@ -18,6 +18,7 @@ Result<void> change(Catalog& catalog, const wire::OpenLogs& command);
 Result<void> change(Catalog& catalog, const wire::OpenSessionStore& command);
 Result<void> change(Catalog& catalog, const wire::UpdateSessionStore& command);
 Result<void> change(Catalog& catalog, const wire::OpenGroups& command);
+Result<void> change(Catalog& catalog, const wire::OpenSchedule& command);
 Result<void> change(Catalog& catalog, const wire::DeleteDestination& command);
 /// Raises the number of replicas that nobody chose, as far as there are nodes for them now.
 void grow_defaults(Catalog& catalog);

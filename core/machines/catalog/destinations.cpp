@@ -9,6 +9,7 @@
 #include "core/machines/catalog/placement.h"
 #include "core/routing/topics.h"
 #include "core/wire/groups.h"
+#include "core/wire/schedule.h"
 #include "core/wire/session_store.h"
 
 namespace weir::catalog {
@@ -61,7 +62,7 @@ Result<void> settle_replicas(const Catalog& catalog, Destination& destination) {
 
 Result<void> add(Catalog& catalog, const std::string& namespace_name, Destination destination) {
   const wire::Shape& options = destination.options;
-  const bool ours = wire::is_front_ends(destination.kind);
+  const bool ours = wire::is_brokers_own(destination.kind);
   if (!ours && (options.name == wire::kSessionStoreName || options.name == wire::kGroupsName)) {
     return fail(ErrorCode::invalid_argument,
                 fmt::format("the name '{}' is kept for {}", options.name,
@@ -74,11 +75,11 @@ Result<void> add(Catalog& catalog, const std::string& namespace_name, Destinatio
                             to_string(destination.kind)));
   }
   if (std::ranges::find(wire::kLogNames, options.name) != wire::kLogNames.end() &&
-      (destination.kind != DestinationKind::stream || options.partitions != 1 ||
+      (destination.kind != DestinationKind::stream ||
        options.bindings != std::vector{options.name})) {
     return fail(
         ErrorCode::invalid_argument,
-        fmt::format("'{}' is a log: a stream of one partition, bound to its name", options.name));
+        fmt::format("'{}' is a log: a stream that is bound to just its name", options.name));
   }
   const wire::DestinationName name{namespace_name, options.name};
   if (const auto taken = catalog.destinations.find(name); taken != catalog.destinations.end()) {
@@ -104,6 +105,16 @@ Result<void> add(Catalog& catalog, const std::string& namespace_name, Destinatio
   destination.created = destination.rebound = catalog.bindings = catalog.version + 1;
   catalog.destinations.emplace(name, std::move(destination));
   return {};
+}
+
+/// Makes a destination of the broker's own, unless it exists.
+Result<void> open(Catalog& catalog, DestinationKind kind, const wire::DestinationName& name) {
+  if (find_destination(catalog, kind, name)) return {};
+  const StreamOptions usual = usual_options(catalog, name.name);
+  return add(
+      catalog, name.namespace_name,
+      {kind,
+       {name.name, {}, 1, 0, usual.receipt_window, usual.receipt_capacity, usual.segment_bytes}});
 }
 
 /// The narrowest filter that ends in # and covers them all.
@@ -174,8 +185,8 @@ bool let_receipts_last(Catalog& catalog) {
 void grow_defaults(Catalog& catalog) {
   if (!catalog.absent) return;
   for (auto& [name, destination] : catalog.destinations) {
-    // A front end's partition has no option for its number of replicas.
-    if (wire::is_front_ends(destination.kind)) destination.replication = Replication::by_default;
+    // The broker's own partition has no option for its number of replicas.
+    if (wire::is_brokers_own(destination.kind)) destination.replication = Replication::by_default;
     const std::uint32_t wanted = std::min(kDefaultReplicas, catalog.hosts(&destination));
     if (destination.replication != Replication::by_default ||
         destination.options.replicas >= wanted) {
@@ -209,7 +220,8 @@ Result<void> change(Catalog& catalog, const wire::OpenLogs& command) {
   for (const std::string_view log : wire::kLogNames) {
     const std::string name(log);
     if (changed.destinations.contains({command.namespace_name, name})) continue;
-    const wire::CreateStream create{command.namespace_name, usual_options(catalog, name)};
+    wire::CreateStream create{command.namespace_name, usual_options(catalog, name)};
+    if (name == "$query" || name == "$result") create.options.retention = command.brief_retention;
     if (Result<void> made = change(changed, create); !made) return made;
   }
   catalog = std::move(changed);
@@ -243,24 +255,26 @@ Result<void> change(Catalog& catalog, const wire::UpdateSessionStore& command) {
 }
 
 Result<void> change(Catalog& catalog, const wire::OpenGroups& command) {
-  const std::string name(wire::kGroupsName);
-  if (find_destination(catalog, DestinationKind::groups, {command.namespace_name, name})) return {};
-  const StreamOptions usual = usual_options(catalog, name);
-  return add(catalog, command.namespace_name,
-             {DestinationKind::groups,
-              {name, {}, 1, 0, usual.receipt_window, usual.receipt_capacity, usual.segment_bytes}});
+  return open(catalog, DestinationKind::groups,
+              {command.namespace_name, std::string(wire::kGroupsName)});
+}
+
+Result<void> change(Catalog& catalog, const wire::OpenSchedule& command) {
+  return open(catalog, DestinationKind::schedule,
+              {command.namespace_name, std::string(wire::kScheduleName)});
 }
 
 Result<void> change(Catalog& catalog, const wire::CreateQueue& command) {
   const QueueOptions& queue = command.options;
   return add(catalog, command.namespace_name,
              {DestinationKind::queue,
-              {queue.name, queue.bindings, 1, queue.replicas, queue.receipt_window,
+              {queue.name, queue.bindings, queue.partitions, queue.replicas, queue.receipt_window,
                queue.receipt_capacity, queue.segment_bytes},
               {.ack_timeout = queue.ack_timeout,
                .max_deliveries = queue.max_deliveries,
                .max_messages = queue.max_messages,
-               .when_full = queue.when_full}});
+               .when_full = queue.when_full,
+               .ordered = queue.ordered}});
 }
 
 Result<void> change(Catalog& catalog, const wire::CreateState& command) {
@@ -310,7 +324,8 @@ Result<void> change(Catalog& catalog, const wire::Rebind& command) {
   const Result<Destination*> found =
       find_destination(catalog, std::nullopt, {command.namespace_name, command.name});
   if (!found) return fail(found.error());
-  if ((*found)->kind == DestinationKind::state || (*found)->kind == DestinationKind::groups) {
+  if ((*found)->kind == DestinationKind::state || (*found)->kind == DestinationKind::groups ||
+      (*found)->kind == DestinationKind::schedule) {
     return fail(ErrorCode::invalid_argument,
                 fmt::format("'{}' is a {}; only streams and queues have bindings", command.name,
                             to_string((*found)->kind)));
@@ -330,7 +345,7 @@ Result<void> change(Catalog& catalog, const wire::Rebind& command) {
 }
 
 Result<void> change(Catalog& catalog, const wire::DeleteDestination& command) {
-  if (wire::is_front_ends(command.kind)) {
+  if (wire::is_brokers_own(command.kind)) {
     return fail(ErrorCode::invalid_argument,
                 fmt::format("the {} cannot be deleted", to_string(command.kind)));
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 
 #include "core/base/assert.h"
 
@@ -17,6 +18,9 @@
 // exactly while it has a row, and the row is in one phase. A purge or a full queue may also remove
 // messages. The indexes and the digest are derived from the rows, and every change of a row goes
 // through `unindex` and `index`.
+//
+// In an ordered queue a message gets its row before its first delivery. The row is blocked while
+// another of its key is ready, leased or delayed, and the oldest blocked one takes over from that.
 //
 // Each lease gives the row a number that the row has never had, and the worker's ticket carries
 // that number. A verdict counts only while the numbers are equal, so a slow worker cannot
@@ -43,6 +47,12 @@ Ledger::Ledger(State state, const wire::Rules& rules, const table::Sizes& sizes,
 
 void Ledger::index(Offset offset, const Row& row) {
   sum_ += hash_of(offset, row);
+  if (row.phase == Phase::blocked) {
+    busy_.insert(busy_.end(), offset);
+    blocked_.emplace(row.key, offset);
+    return;
+  }
+  if (row.key != KeyHash() && row.phase != Phase::parked) active_keys_.insert(row.key);
   if (row.phase == Phase::ready) ready_.insert(offset);
   if (row.phase == Phase::ready || row.phase == Phase::parked) return;
   busy_.insert(busy_.end(), offset);
@@ -57,6 +67,11 @@ void Ledger::unindex(Offset offset, const Row& row) {
   ready_.erase(offset);
   busy_.erase(offset);
   due_.erase({row.due, offset});
+  if (row.phase == Phase::blocked) {
+    blocked_.erase({row.key, offset});
+  } else if (row.phase != Phase::parked) {
+    active_keys_.erase(row.key);
+  }
   if (row.phase != Phase::leased) return;
   const auto held = held_.find(row.lease_owner);
   // Every leased row is listed under its lease owner.
@@ -72,13 +87,33 @@ void Ledger::change(Entry entry, Row row) {
   WEIR_ASSERT(entry->second.phase != Phase::parked);
   unindex(entry->first, std::exchange(entry->second, row));
   index(entry->first, row);
+  if (row.phase == Phase::parked) pass_turn(row.key);
+}
+
+void Ledger::pass_turn(KeyHash key) {
+  const auto next = blocked_.lower_bound({key, Offset()});
+  if (next == blocked_.end() || next->first != key || active_keys_.contains(key)) return;
+  const auto entry = state_.rows.find(next->second);
+  change(entry, entry->second.in(Phase::ready));
+}
+
+void Ledger::line_up(Offset first, const std::vector<KeyHash>& keys) {
+  WEIR_ASSERT(rules_.ordered && first + keys.size() <= log_.next());
+  for (; state_.fresh < first + keys.size(); ++state_.fresh) {
+    const KeyHash key = state_.fresh < first ? KeyHash() : keys[state_.fresh - first];
+    const Row row{.phase = phase_behind(key), .key = key};
+    state_.rows.emplace_hint(state_.rows.end(), state_.fresh, row);
+    index(state_.fresh, row);
+  }
 }
 
 void Ledger::remove(Entry entry) {
   WEIR_ASSERT(entry != state_.rows.end());
   const Offset offset = entry->first;
   unindex(offset, entry->second);
+  const KeyHash key = entry->second.key;
   state_.rows.erase(entry);
+  pass_turn(key);
   if (departed_.empty() || departed_.back().second + 1 != offset) {
     departed_.emplace_back(offset, offset);
   }
@@ -111,6 +146,13 @@ std::vector<wire::Ticket> Ledger::peek(std::uint64_t count, Offset from) const {
   return tickets;
 }
 
+std::vector<wire::Ticket> Ledger::peek_parked(std::uint64_t count) const {
+  std::vector<wire::Ticket> tickets;
+  for (const Offset offset : state_.parked | std::views::take(static_cast<std::ptrdiff_t>(count)))
+    tickets.emplace_back(offset, state_.rows.at(offset).number());
+  return tickets;
+}
+
 std::vector<wire::Ticket> Ledger::lease(const wire::Lease& request, PartitionTime now,
                                         std::uint64_t straggler_bytes) {
   const bool none_beyond =
@@ -129,16 +171,18 @@ std::vector<wire::Ticket> Ledger::lease(const wire::Lease& request, PartitionTim
         segment != nullptr ? segment->bytes / (segment->end - segment->first) : straggler_bytes;
   }
   tracer_.probe(Probe::cap_delayed_work,
-                taken < tickets.size() || fresh_count() > leasable_fresh());
+                taken < tickets.size() || (!rules_.ordered && fresh_count() > leasable_fresh()));
   tickets.resize(taken);
   for (wire::Ticket& ticket : tickets) {
     const Offset offset = ticket.first;
     const auto before = wire::DeliveryCounts::of(ticket);
-    const Row row{Phase::leased, before.tries + 1, request.lease_owner, now + rules_.ack_timeout,
-                  before.given_back};
+    Row row{Phase::leased, before.tries + 1, request.lease_owner, now + rules_.ack_timeout,
+            before.given_back};
     ticket.second = row.number();
     if (offset < state_.fresh) {
-      change(state_.rows.find(offset), row);
+      const auto entry = state_.rows.find(offset);
+      row.key = entry->second.key;
+      change(entry, row);
     } else {
       // First deliveries go in order, so the cursor skips no message.
       WEIR_ASSERT(offset == state_.fresh);
@@ -162,6 +206,7 @@ wire::Standing Ledger::judge(const wire::Verdict& verdict, PartitionTime now) {
     return just_given_back ? wire::Standing::ended : wire::Standing::redelivered;
   }
   if (row.phase == Phase::parked) return wire::Standing::dead;
+  if (row.phase == Phase::blocked) return wire::Standing::ended;
   if (verdict.kind == wire::Verdict::Kind::extend) {
     if (row.phase != Phase::leased) return wire::Standing::ended;
     row.due = now + rules_.ack_timeout;
@@ -262,6 +307,21 @@ std::uint64_t Ledger::purge() {
   return count;
 }
 
+std::uint64_t Ledger::redrive() {
+  std::deque<Offset> parked = std::exchange(state_.parked, {});
+  state_.letters_gone = state_.letters_gone + parked.size();
+  std::ranges::sort(parked);
+  for (const Offset offset : parked) {
+    Row& row = state_.rows.at(offset);
+    unindex(offset, row);
+    row = row.in(phase_behind(row.key));
+    // So no later delivery has the number of an earlier one.
+    row.given_back += std::exchange(row.deliveries, 0);
+    index(offset, row);
+  }
+  return parked.size();
+}
+
 void Ledger::bury(partition::RecordNumber last) {
   for (; state_.letters_gone < last && !state_.parked.empty(); state_.parked.pop_front()) {
     remove(state_.rows.find(state_.parked.front()));
@@ -280,9 +340,9 @@ std::uint64_t Ledger::size() const { return ready_.size() + busy_.size() + fresh
 QueueCounts Ledger::counts() const {
   WEIR_ASSERT(leased_ <= busy_.size());
   QueueCounts counts = state_.left;
-  counts.ready = ready_.size() + fresh_count();
+  counts.ready = ready_.size() + blocked_.size() + fresh_count();
   counts.leased = leased_;
-  counts.delayed = busy_.size() - leased_;
+  counts.delayed = busy_.size() - leased_ - blocked_.size();
   counts.parked = state_.parked.size();
   return counts;
 }

@@ -15,11 +15,14 @@
 
 namespace weir::queue {
 
+/// A hash of a message's key. Zero if it has none, or if the queue keeps no order.
+using KeyHash = Number<struct KeyHashTag>;
+
 /// Where each message of a queue stands. A message gets a row at its first delivery and loses it
 /// when it leaves, so a backlog costs no memory.
 class Ledger {
  public:
-  enum class Phase : std::uint8_t { ready, leased, delayed, parked };
+  enum class Phase : std::uint8_t { ready, leased, delayed, parked, blocked };
 
   struct Row {
     Phase phase = Phase::ready;
@@ -30,6 +33,7 @@ class Ledger {
     /// When the lease or the delay ends.
     PartitionTime due{};
     std::uint32_t given_back = 0;
+    KeyHash key{};
 
     /// The number in the ticket of the latest delivery, unless that delivery was given back.
     [[nodiscard]] std::uint64_t number() const {
@@ -37,9 +41,9 @@ class Ledger {
     }
     /// The same counts in another phase.
     [[nodiscard]] Row in(Phase next, PartitionTime until = {}) const {
-      return {next, deliveries, {}, until, given_back};
+      return {next, deliveries, {}, until, given_back, key};
     }
-    void serialize(auto& archive) { archive(phase, deliveries, lease_owner, due, given_back); }
+    void serialize(auto& archive) { archive(phase, deliveries, lease_owner, due, given_back, key); }
   };
 
   struct State {
@@ -69,6 +73,14 @@ class Ledger {
   /// Removes the oldest messages that are not parked, until `limit` are left.
   void drop_down_to(std::uint64_t limit);
   std::uint64_t purge();
+  std::uint64_t redrive();
+  /// In an ordered queue: gives rows to the fresh messages up to the end of these keys, which are
+  /// those of the messages from `first` on.
+  void line_up(Offset first, const std::vector<KeyHash>& keys);
+  /// Whether an ordered queue has use, and room, for more rows.
+  [[nodiscard]] bool wants_keys() const {
+    return ready_.size() < wire::kMaxPrefetch && state_.rows.size() < max_rows();
+  }
   void bury(partition::RecordNumber last);
   void skip_letter_numbers(std::uint64_t count) {
     state_.letters_gone = state_.letters_gone + count;
@@ -80,13 +92,15 @@ class Ledger {
   /// How many messages this lease owner could lease now.
   [[nodiscard]] std::uint64_t available_to(LeaseOwnerId lease_owner, std::uint32_t prefetch) const;
   [[nodiscard]] std::vector<wire::Ticket> peek(std::uint64_t count, Offset from = {}) const;
+  [[nodiscard]] std::vector<wire::Ticket> peek_parked(std::uint64_t count) const;
   /// Whether any offset from `first` up to `end` is still in the queue.
   [[nodiscard]] bool holds(Offset first, Offset end) const;
   /// With this many rows, no message gets its first delivery.
   [[nodiscard]] std::size_t max_rows() const { return sizes_.queue_rows; }
   /// Whether messages wait, and every row is taken by one that is parked or delayed.
   [[nodiscard]] bool clogged() const {
-    return fresh_count() > 0 && state_.rows.size() - ready_.size() - leased_ >= max_rows();
+    return fresh_count() > 0 &&
+           state_.rows.size() - ready_.size() - leased_ - blocked_.size() >= max_rows();
   }
   /// The number of messages in the queue, apart from the parked ones.
   [[nodiscard]] std::uint64_t size() const;
@@ -102,6 +116,7 @@ class Ledger {
   [[nodiscard]] std::uint64_t fresh_count() const { return log_.next() - state_.fresh; }
   /// How many fresh messages could get a row now.
   [[nodiscard]] std::uint64_t leasable_fresh() const {
+    if (rules_.ordered) return 0;
     // A new leader may have lowered the cap below the rows that there are.
     return std::min(fresh_count(), max_rows() - std::min(max_rows(), state_.rows.size()));
   }
@@ -109,6 +124,12 @@ class Ledger {
   void unindex(Offset offset, const Row& row);
   void change(Entry entry, Row row);
   void remove(Entry entry);
+  /// The phase in which a message joins the others of its key.
+  [[nodiscard]] Phase phase_behind(KeyHash key) const {
+    return active_keys_.contains(key) ? Phase::blocked : Phase::ready;
+  }
+  /// Makes the key's oldest blocked message ready, unless another has its turn.
+  void pass_turn(KeyHash key);
   void skip_fresh(std::uint64_t count);
   /// With no time, the message is ready at once.
   void end_delivery(Entry entry, std::optional<PartitionTime> ready_at);
@@ -124,8 +145,11 @@ class Ledger {
 
   // These indexes are derived from the rows.
   std::set<Offset> ready_;
-  /// The leased and the delayed, by offset and by time.
+  /// The leased, the delayed and the blocked.
   std::set<Offset> busy_;
+  /// The keys that have a message which is ready, leased or delayed.
+  std::set<KeyHash> active_keys_;
+  std::set<std::pair<KeyHash, Offset>> blocked_;
   std::set<std::pair<PartitionTime, Offset>> due_;
   std::map<LeaseOwnerId, std::set<Offset>> held_;
   std::uint64_t leased_ = 0;

@@ -38,7 +38,8 @@ Queue::Queue(Saved saved, storage::FileSet& files, table::Table& table, trace::T
       table_(table),
       caps_(files.volume().caps()),
       ledger_(std::move(saved.ledger), rules(), table.sizes(), log(), tracer),
-      kept_(std::move(saved.kept)) {
+      kept_(std::move(saved.kept)),
+      keys_from_(saved.keys_from) {
   for (const auto& [offset, straggler] : kept_) kept_bytes_ += straggler.bytes;
 }
 
@@ -97,6 +98,7 @@ Result<std::string> Queue::publish(const Bytes& run, WallTime stamp) {
 
 Offset Queue::store(const Bytes& run, WallTime stamp) {
   const Offset first = log().append(run, stamp, now());
+  if (rules().ordered) note_keys(first, run);
   enforce();
   return first;
 }
@@ -110,7 +112,8 @@ std::string Queue::work(const Bytes& command) {
       },
       [&](const wire::Verdict& verdict) { result(ledger_.judge(verdict, now())); },
       [&](const wire::Leave& leave) { ledger_.release(leave); },
-      [&](const wire::Purge&) { result(ledger_.purge()); }};
+      [&](const wire::Purge&) { result(ledger_.purge()); },
+      [&](const wire::Redrive&) { result(ledger_.redrive()); }};
   wire::for_each_step<wire::QueueStep>(
       command, [&take](const wire::QueueStep& step) { std::visit(take, step); });
   reclaim();
@@ -179,7 +182,8 @@ void Queue::query(const Bytes& query, Completion<Bytes> done) {
                  });
           },
           [&](const wire::Peek& peek) {
-            done(encode(ledger_.peek(std::min(peek.count, wire::kMaxPrefetch))));
+            const std::uint32_t count = std::min(peek.count, wire::kMaxPrefetch);
+            done(encode(peek.parked ? ledger_.peek_parked(count) : ledger_.peek(count)));
           },
           [&](const wire::GetCounts&) { done(encode(ledger_.counts())); }},
       *decoded);

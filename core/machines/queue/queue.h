@@ -27,7 +27,9 @@ class Queue final : public stream::Store, partition::Outbox {
     Store::State store;
     Ledger::State ledger{};
     std::map<Offset, Straggler> kept{};
-    void serialize(auto& archive) { archive(store, ledger, kept); }
+    /// In an ordered queue, the keys of the messages from here on are in the table.
+    Offset keys_from{};
+    void serialize(auto& archive) { archive(store, ledger, kept, keys_from); }
   };
 
   Queue(Saved saved, storage::FileSet& files, table::Table& table, trace::Tracer tracer);
@@ -54,7 +56,7 @@ class Queue final : public stream::Store, partition::Outbox {
   [[nodiscard]] partition::Readiness readiness(const Bytes& query) const override;
   void query(const Bytes& query, Completion<Bytes> done) override;
   [[nodiscard]] Bytes save() const override {
-    return encode(fields_of<Saved>(saved(), ledger_.state(), kept_));
+    return encode(fields_of<Saved>(saved(), ledger_.state(), kept_, keys_from_));
   }
   [[nodiscard]] Digest digest() const override {
     return Digest(mix(stored_digest().value, ledger_.digest().value + kept_bytes_));
@@ -66,6 +68,9 @@ class Queue final : public stream::Store, partition::Outbox {
   [[nodiscard]] std::uint64_t room() const override;
   [[nodiscard]] std::optional<QueueCounts> counts() const override { return ledger_.counts(); }
   [[nodiscard]] Outbox* outbox() override { return this; }
+  [[nodiscard]] bool has_chore() const override;
+  void fetch_chore() override;
+  void do_chore() override;
   /// Looks at one segment file for stragglers.
   void tend(MonotonicTime now, const std::function<void(Bytes)>& propose) override;
 
@@ -79,6 +84,9 @@ class Queue final : public stream::Store, partition::Outbox {
   void reclaim();
   /// Whether the segment is the open one, and too small to be worth dropping.
   [[nodiscard]] bool young(const stream::MessageLog::Segment& segment) const;
+
+  // In keys.cpp.
+  void note_keys(Offset first, const Bytes& run);
 
   // In dead_letters.cpp.
   [[nodiscard]] partition::RecordNumber shipped() const override {
@@ -116,6 +124,7 @@ class Queue final : public stream::Store, partition::Outbox {
   Ledger ledger_;
   std::map<Offset, Straggler> kept_;
   std::uint64_t kept_bytes_ = 0;
+  Offset keys_from_;
 
   // The leader's search for stragglers, which is not replicated.
   Offset cursor_;

@@ -5,20 +5,15 @@
 namespace weir::stream {
 namespace {
 
-std::optional<std::string_view> header_in(const wire::MessageView& message, std::string_view name) {
-  const auto found = std::ranges::find(message.headers, name, &wire::MessageView::Header::name);
-  return found == message.headers.end() ? std::nullopt : found->value;
-}
-
 bool passes(const wire::MessageView& message, Offset offset, const wire::Scan& request,
             const routing::TypeFilter& types) {
   const std::uint32_t segment = wire::segment_of(message.key, message.id, offset);
   if (segment < request.first_segment || segment >= request.end_segment) return false;
   if (request.target &&
-      header_in(message, kTargetHeader).value_or(*request.target) != *request.target) {
+      message.header(kTargetHeader).value_or(*request.target) != *request.target) {
     return false;
   }
-  return types.passes(header_in(message, kTypeHeader).value_or(""));
+  return types.passes(message.header(kTypeHeader).value_or(""));
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ Result<void> Stream::admit(const Bytes& command, std::size_t max_message_bytes) 
 }
 
 void Stream::fetch(const Bytes& command) {
-  if (!wire::from_consumer(command)) return;
+  if (!wire::from_consumer(command)) return results_ ? results_->fetch(command) : void();
   const auto look_up = Overloaded{[](const wire::Resign&) {}, [](const wire::Remember&) {},
                                   [this](const auto& step) { consumers_.fetch(step.consumer); }};
   wire::for_each_step<wire::TrackingStep>(
@@ -98,6 +98,7 @@ Offset Stream::store(const Bytes& run, WallTime stamp) {
              now() - last.opened >= rules().retention / kSegmentsInALimit);
   }
   const Offset first = log().append(run, stamp, now(), close);
+  if (results_) results_->keep(run);
   enforce();
   return first;
 }
@@ -116,6 +117,15 @@ void Stream::enforce() {
     if (!surplus && (!expiry || now() < *expiry)) return;
     log().drop(oldest.first);
   }
+}
+
+std::vector<partition::ConsumerLag> Stream::lags() const {
+  std::vector<partition::ConsumerLag> all;
+  for (const auto& [name, consumer] : consumers_.state().consumers) {
+    const Offset lowest = std::max(std::ranges::min(consumer.positions), earliest());
+    all.push_back({name, log().next() - std::min(lowest, log().next())});
+  }
+  return all;
 }
 
 Offset Stream::earliest() const {
@@ -162,6 +172,10 @@ void Stream::query(const Bytes& query, Completion<Bytes> done) {
                  [&](const wire::Scan& request) { scan(request, std::move(done)); },
                  [&](const wire::GetConsumers& request) {
                    consumers_.list(request, bounds(), std::move(done));
+                 },
+                 [&](const wire::GetResult& request) {
+                   results_ ? results_->find(request.key, done)
+                            : done(fail(ErrorCode::invalid_argument, "only $result keeps results"));
                  },
                  [&](const wire::SeekTime& request) { seek(request.time, std::move(done)); }},
       *decoded);

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "core/machines/stream/consumers.h"
+#include "core/machines/stream/kept_results.h"
 #include "core/machines/stream/store.h"
 #include "core/routing/type_filter.h"
 
@@ -20,7 +21,9 @@ class Stream final : public Store {
   Stream(Saved saved, storage::FileSet& files, table::Table& table, trace::Tracer tracer)
       : Store(std::move(saved.store), files, tracer),
         consumers_(std::move(saved.consumers), table, tracer),
-        fetch_bytes_(files.volume().caps().fetch_bytes) {}
+        fetch_bytes_(files.volume().caps().fetch_bytes) {
+    if (log().state().label.starts_with("$result/")) results_.emplace(table);
+  }
 
   [[nodiscard]] Result<void> admit(const Bytes& command,
                                    std::size_t max_message_bytes) const override;
@@ -41,6 +44,7 @@ class Stream final : public Store {
   [[nodiscard]] std::optional<PartitionTime> next_due() const override;
   [[nodiscard]] partition::Readiness readiness(const Bytes& query) const override;
   void query(const Bytes& query, Completion<Bytes> done) override;
+  [[nodiscard]] std::vector<partition::ConsumerLag> lags() const override;
   [[nodiscard]] Bytes save() const override {
     return encode(fields_of<Saved>(saved(), consumers_.state()));
   }
@@ -61,6 +65,7 @@ class Stream final : public Store {
   Result<routing::TypeFilter> type_filter(const std::string& expression);
 
   Consumers consumers_;
+  std::optional<KeptResults> results_;
   std::uint64_t fetch_bytes_;
   /// A cache of compiled type filters, which is not part of the replicated state.
   std::map<std::string, routing::TypeFilter> type_filters_;

@@ -66,7 +66,11 @@ Result<void> require_admin(const User& user, std::string_view namespace_name) {
 
 Result<void> require_consume(const User& user, catalog::Owner owner) {
   const std::string& namespace_name = owner.name->namespace_name;
-  if (wire::is_front_ends(owner.destination->kind)) return require_admin(user, namespace_name);
+  if (owner.destination->kind == wire::DestinationKind::schedule) {
+    return require(within(granted(user, Right::consume, namespace_name), "#"), user,
+                   "consume on '#'", namespace_name);
+  }
+  if (wire::is_brokers_own(owner.destination->kind)) return require_admin(user, namespace_name);
   return require(within(granted(user, Right::consume, namespace_name), *owner.destination), user,
                  fmt::format("consume on all of '{}'", owner.name->name), namespace_name);
 }
@@ -77,15 +81,15 @@ Result<void> check_steps(const User& user, catalog::Owner owner, const wire::Wri
                 "only a consumer's command has a holder, and it has no id");
   }
   // Such steps act for any client of MQTT or Kafka. The front ends log in as nodes.
-  if (wire::is_front_ends(owner.destination->kind)) {
+  if (wire::is_brokers_own(owner.destination->kind)) {
     return require_admin(user, owner.name->namespace_name);
   }
   bool administers = false;
   if (owner.destination->kind == wire::DestinationKind::queue) {
-    wire::for_each_step<wire::QueueStep>(
-        write.command, [&administers](const wire::QueueStep& step) {
-          administers = administers || std::holds_alternative<wire::Purge>(step);
-        });
+    wire::for_each_step<wire::QueueStep>(write.command,
+                                         [&administers](const wire::QueueStep& step) {
+                                           administers = administers || wire::administers(step);
+                                         });
   } else {
     wire::for_each_step<wire::TrackingStep>(
         write.command, [&administers](const wire::TrackingStep& step) {
@@ -274,6 +278,8 @@ Result<void> Access::check(const Credentials& credentials, wire::RequestBody& re
   }
   wire::Effect* effect = effect_of(request);
   if (effect != nullptr) effect->owner = 0;
+  auto* write = std::get_if<wire::Write>(&request);
+  if (write != nullptr) write->topics.reset();
   auto* get_map = std::get_if<wire::GetMap>(&request);
   if (view_.catalog()->accounts.empty()) {
     if (get_map != nullptr && get_map->namespace_name.empty())
@@ -291,7 +297,7 @@ Result<void> Access::check(const Credentials& credentials, wire::RequestBody& re
     if (name.empty()) name = user.home;
     return require(sees_names(user, name), user, "publish, consume or admin", name);
   }
-  if (const auto* write = std::get_if<wire::Write>(&request)) return check_write(user, *write);
+  if (write != nullptr) return check_write(user, *write);
   if (const auto* query = std::get_if<wire::Query>(&request)) return check_query(user, *query);
   if (const auto* subscribe = std::get_if<wire::Subscribe>(&request)) {
     return check_subscribe(user, *subscribe);
@@ -323,7 +329,7 @@ Result<catalog::Owner> Access::owner_of(PartitionId partition) const {
   return fail(ErrorCode::unavailable, "the node does not know that partition");
 }
 
-Result<void> Access::check_write(const User& user, const wire::Write& write) const {
+Result<void> Access::check_write(const User& user, wire::Write& write) const {
   if (write.route.partition == kCatalogPartition) {
     std::optional<wire::AdminCommand> command = decode<wire::AdminCommand>(write.command);
     const auto* removal = command ? std::get_if<wire::RemoveUser>(&*command) : nullptr;
@@ -331,7 +337,8 @@ Result<void> Access::check_write(const User& user, const wire::Write& write) con
       return fail(ErrorCode::invalid_argument, "the removal of a user must spare the last one");
     }
     const std::string* name = command ? wire::namespace_of(*command) : nullptr;
-    if (command && std::holds_alternative<wire::OpenLogs>(*command)) {
+    if (command && (std::holds_alternative<wire::OpenLogs>(*command) ||
+                    std::holds_alternative<wire::OpenSchedule>(*command))) {
       return require(sees_names(user, *name), user, "publish, consume or admin", *name);
     }
     return require_admin(user, name != nullptr ? *name : wire::kAllNamespaces);
@@ -342,6 +349,10 @@ Result<void> Access::check_write(const User& user, const wire::Write& write) con
     const std::string& namespace_name = owner.name->namespace_name;
     const Filters filters = granted(user, Right::publish, namespace_name);
     if (std::ranges::find(filters, "#") != filters.end()) return {};
+    if (owner.destination->kind == wire::DestinationKind::schedule) {
+      write.topics = filters;
+      return require(!filters.empty(), user, "publish", namespace_name);
+    }
     if (write.withdraw && !filters.empty()) return {};  // A withdrawal stores nothing.
     if (write.bindings > view_.catalog()->bindings) {
       return fail(ErrorCode::unavailable, "the node does not know the latest bindings yet");

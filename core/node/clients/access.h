@@ -50,7 +50,7 @@ class Access {
   /// Refuses to add the first user unless every node is up. A node that missed that user would stay
   /// open to strangers, who could reach the other nodes through it.
   [[nodiscard]] Result<void> check_first_user(const wire::RequestBody& request) const;
-  Result<void> check_write(const User& user, const wire::Write& write) const;
+  Result<void> check_write(const User& user, wire::Write& write) const;
   Result<void> check_query(const User& user, const wire::Query& query) const;
   Result<catalog::Owner> owner_of(PartitionId partition) const;
 

@@ -63,6 +63,16 @@ std::vector<std::string> describe_loss(const table::LostRange& range, partition:
   if (kind == partition::MachineKind::stream && touches(Section::outbox)) {
     phrases.emplace_back("Kafka batches that had yet to reach other destinations may never");
   }
+  if (kind == partition::MachineKind::schedule &&
+      (touches(Section::machine) || touches(Section::timers) || touches(Section::outbox))) {
+    phrases.emplace_back("timers may be lost, or be back after they fired or were cancelled");
+  }
+  if (kind == partition::MachineKind::queue && touches(Section::keys)) {
+    phrases.emplace_back("messages of one key may be delivered out of their order");
+  }
+  if (kind == partition::MachineKind::stream && touches(Section::results)) {
+    phrases.emplace_back("a repeated request may get no result");
+  }
   if (touches(Section::effects) || touches(Section::producers)) {
     phrases.emplace_back("some senders may be forgotten, so a retry may take effect again or fail");
   }

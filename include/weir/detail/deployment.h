@@ -107,8 +107,7 @@ Deployed deploy(const std::function<void(Deployment&)>& fill);
 Result<void> call_outside(const std::string& service, const std::string& what,
                           const Callback& work);
 
-std::vector<StoredMessage> read_log(weir::Application& application, weir::Log log,
-                                    Offset from = {});
+std::vector<StoredMessage> read_log(weir::Application& application, weir::Log log);
 
 template <Payload P>
 std::vector<P> payloads_in(const std::vector<StoredMessage>& messages) {
@@ -132,6 +131,10 @@ struct Aftermath {
   std::vector<StoredMessage> events{};
   std::vector<StoredMessage> commands{};
   std::vector<HandlerFailure> failures{};
+  /// Those that were pending afterwards, and the times between which it all happened.
+  std::vector<PendingTimer> timers{};
+  WallTime began{};
+  WallTime ended{};
 };
 
 /// One node, one instance of each application, and no faults.
@@ -144,6 +147,8 @@ class Rig {
 
   /// Returns once every consumer has caught up. After an error, each call gives that error.
   Result<Aftermath> send(const Message& message, bool is_request);
+  /// Lets time pass, and the applications come to rest after each timer.
+  Result<Aftermath> advance(Duration span);
 
  private:
   class Impl;

@@ -48,20 +48,21 @@ std::string_view signature_with() {
 }
 
 template <class P>
-P decode_payload(const StoredMessage& stored) {
+P payload_for_handler(const StoredMessage& stored) {
   if constexpr (std::is_same_v<P, StoredMessage>) {
     return stored;
   } else {
-    std::optional<P> payload = payload_of<P>(stored.message);
+    Result<P> payload = decode_payload<P>(stored.message);
     if (payload) return std::move(*payload);
-    throw Undecodable("the payload cannot be decoded as " + std::string(P::type.name));
+    throw Undecodable("the payload cannot be decoded as " + std::string(P::type.name) + ": " +
+                      payload.error().message);
   }
 }
 
 /// Calls it, and encodes what it gives as the reply to a `P`.
 template <class P, class Call>
-Result<std::string> reply_from(const Call& call) {
-  const auto encoded = []<class... Value>(const Value&... value) -> std::string {
+Result<std::string> reply_from(const Call& call, bool as_json) {
+  const auto encoded = [=]<class... Value>(const Value&... value) -> std::string {
     if constexpr (!Request<P>) {
       static_assert(sizeof...(Value) == 0,
                     "weir: only the handler of a command or a query returns a value");
@@ -73,6 +74,9 @@ Result<std::string> reply_from(const Call& call) {
     } else {
       static_assert(sizeof...(Value) == 1 && (std::is_convertible_v<Value, ReplyOf<P>> && ...),
                     "weir: the handler must return what its payload's type declares");
+      if constexpr (Named<P>) {
+        if (as_json) return JsonWriter::text_of<ReplyOf<P>>(value...);
+      }
       return encode_value<ReplyOf<P>>(value...);
     }
   };
@@ -110,19 +114,21 @@ Handler make_handler(const std::shared_ptr<Class>& object, Call call) {
   }
   if constexpr (requires(const P& payload) { object->routing_key(payload); }) {
     handler.routing_key = [object](const StoredMessage& stored) {
-      return std::string(object->routing_key(decode_payload<P>(stored)));
+      return std::string(object->routing_key(payload_for_handler<P>(stored)));
     };
   }
   handler.invoke = [object, call](Context& context) -> Returned {
     // It outlives the call, for the sake of work that the handler has started.
-    const auto payload = std::make_shared<const P>(decode_payload<P>(context.message()));
+    const auto payload = std::make_shared<const P>(payload_for_handler<P>(context.message()));
     const auto bound = [&] { return call(*object, *payload, context); };
+    const std::optional<std::string>& sent = context.message().message.payload;
+    const bool as_json = sent && !is_archived_struct(*sent);
     if constexpr (kIs<std::invoke_result_t<decltype(bound)>, Async>) {
-      return {{}, [payload, pending = bound()] {
-                return reply_from<P>([&] { return pending.get(); });
+      return {{}, [payload, as_json, pending = bound()] {
+                return reply_from<P>([&] { return pending.get(); }, as_json);
               }};
     } else {
-      return {reply_from<P>(bound)};
+      return {reply_from<P>(bound, as_json)};
     }
   };
   return handler;
@@ -144,6 +150,32 @@ Handler handler_of(const std::shared_ptr<Class>& object, Method method) {
       return (self.*method)(payload);
     }
   });
+}
+
+/// For one of several overloads of `handle`.
+template <class P, class Class>
+Handler handler_for(const std::shared_ptr<Class>& object) {
+  return make_handler<P>(object, [](Class& self, const P& payload, Context& context) {
+    if constexpr (requires { self.handle(payload, context); }) {
+      return self.handle(payload, context);
+    } else {
+      static_cast<void>(context);
+      return self.handle(payload);
+    }
+  });
+}
+
+template <class T>
+concept Lambda = !requires { &T::handle; } && requires { &T::operator(); };
+
+/// With no `name`, the payload's type names the handler.
+template <class Function>
+Handler handler_of_lambda(Function function, std::string name) {
+  Handler handler =
+      handler_of(std::make_shared<Function>(std::move(function)), &Function::operator());
+  if (name.empty()) name = handler.payload_type.empty() ? "all" : handler.payload_type;
+  handler.class_name = handler.declared_name = std::move(name);
+  return handler;
 }
 
 }  // namespace weir::detail

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "weir/detail/archive.h"
+#include "weir/detail/json.h"
 #include "weir/program.h"
 
 namespace weir::detail {
@@ -28,7 +29,10 @@ struct ArchiveCodec {
   }
 
   template <class T>
-  static Result<T> decode(std::string_view bytes) {
+  static Result<T> decode(std::string_view bytes, [[maybe_unused]] Author author = Author::person) {
+    if constexpr (Named<T>) {
+      if (!is_archived_struct(bytes)) return JsonReader::value_of<T>(bytes, author);
+    }
     const Bytes input{std::string(bytes)};
     Decoder decoder(input);
     decoder.expect_application_types();
@@ -59,6 +63,15 @@ std::string encode_for(const T& value) {
 template <class R, class T>
 Result<T> decode_for(std::string_view bytes) {
   return CodecFor<R>::Type::template decode<T>(bytes);
+}
+
+/// Encodes what answers a `Request`: as JSON if the request came as JSON.
+template <class R, class Request, class T>
+std::string encode_answer([[maybe_unused]] std::string_view request, const T& value) {
+  if constexpr (Named<Request> && std::is_same_v<typename CodecFor<R>::Type, ArchiveCodec>) {
+    if (!is_archived_struct(request)) return JsonWriter::text_of(value);
+  }
+  return encode_for<R>(value);
 }
 
 template <class Return, class First, class Second>
@@ -172,9 +185,10 @@ class ReducerProgram : public Program {
     if (!after) return fail(after.error());
     if constexpr (std::same_as<ApplyReturns<R>, Result<StateOf<R>>>) {
       const std::string bytes = encode_for<R>(*after);
-      return Transition{bytes, bytes};
+      return Transition{
+          bytes, Named<CommandOf<R>> ? encode_answer<R, CommandOf<R>>(command, *after) : bytes};
     } else {
-      Transition next{std::nullopt, encode_for<R>(after->result)};
+      Transition next{std::nullopt, encode_answer<R, CommandOf<R>>(command, after->result)};
       if (after->state) next.state = encode_for<R>(*after->state);
       return next;
     }
@@ -185,7 +199,9 @@ class ReducerProgram : public Program {
     if (!request) return fail(request.error());
     const auto now = state_in(state);
     if (!now) return fail(now.error());
-    return encoded<R, AnswerOf<R>>(R::query(*now, *request));
+    const Result<AnswerOf<R>> answer = R::query(*now, *request);
+    if (!answer) return fail(answer.error());
+    return encode_answer<R, QueryOf<R>>(query, *answer);
   }
 
   [[nodiscard]] Result<std::string> rescue(std::uint32_t version,

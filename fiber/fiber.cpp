@@ -1,4 +1,4 @@
-#include "sim/world/fiber.h"
+#include "fiber/fiber.h"
 
 #include <boost/context/fiber.hpp>
 #include <boost/context/protected_fixedsize_stack.hpp>
@@ -6,6 +6,7 @@
 
 #include <cstring>
 #include <exception>
+#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -21,7 +22,7 @@
 #include <sanitizer/common_interface_defs.h>
 #endif
 
-namespace weir::sim {
+namespace weir {
 namespace {
 
 namespace context = boost::context;
@@ -30,14 +31,18 @@ namespace context = boost::context;
 class StackPool {
  public:
   static context::stack_context allocate() {
-    if (spare().empty()) return context::protected_fixedsize_stack(Fiber::kStackBytes).allocate();
-    const context::stack_context stack = spare().back();
-    spare().pop_back();
+    Spares& all = spares();
+    const std::lock_guard lock(all.mutex);
+    if (all.stacks.empty()) return context::protected_fixedsize_stack(Fiber::kStackBytes).allocate();
+    const context::stack_context stack = all.stacks.back();
+    all.stacks.pop_back();
     return stack;
   }
 
   static void deallocate(context::stack_context& stack) {
-    if (spare().size() < kMaxSpare) return spare().push_back(stack);
+    Spares& all = spares();
+    const std::lock_guard lock(all.mutex);
+    if (all.stacks.size() < kMaxSpare) return all.stacks.push_back(stack);
     context::protected_fixedsize_stack(Fiber::kStackBytes).deallocate(stack);
   }
 
@@ -45,12 +50,18 @@ class StackPool {
 #ifdef WEIR_ADDRESS_SANITIZER
   static constexpr std::size_t kMaxSpare = 0;  // The frames that never returned are still poisoned.
 #else
-  static constexpr std::size_t kMaxSpare = 256;
+  static constexpr std::size_t kMaxSpare = 1024;
 #endif
 
-  static std::vector<context::stack_context>& spare() {
-    thread_local std::vector<context::stack_context> stacks;
-    return stacks;
+  struct Spares {
+    std::mutex mutex;
+    std::vector<context::stack_context> stacks;
+  };
+
+  /// Never destroyed, since a thread may end its fibers while the program exits.
+  static Spares& spares() {
+    static auto* const all = new Spares();
+    return *all;
   }
 };
 
@@ -163,4 +174,4 @@ void Fiber::suspend() {
 bool Fiber::begun() const { return state_->begun; }
 bool Fiber::finished() const { return state_->finished; }
 
-}  // namespace weir::sim
+}  // namespace weir

@@ -5,7 +5,7 @@
 
 #include "weir/io.h"
 
-namespace weir::sim {
+namespace weir {
 
 /// A function with a stack of its own. It must have finished, or never begun, when it is destroyed.
 class Fiber {
@@ -30,4 +30,4 @@ class Fiber {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace weir::sim
+}  // namespace weir
