@@ -42,9 +42,10 @@ void play_sequel(sim::Caller& user, sim::TimerStory& story, Message message) {
     story.sequel_status = status_of(client.schedule(story.id, some_delay(user), message).get());
   }
   if (story.sequel == Sequel::repeat) {
-    const Result<WallTime> again = client.schedule(story.id, *story.delay, message).get();
+    const Result<Scheduled> again = client.schedule(story.id, *story.delay, message).get();
     story.sequel_status = status_of(again);
-    sim::expect(again ? *again == story.due : again.error().code != ErrorCode::conflict,
+    sim::expect(again ? again->replayed && again->due == story.due
+                      : again.error().code != ErrorCode::conflict,
                 "A repeat of " + story.id + " was not known as one.");
   }
 }
@@ -52,7 +53,7 @@ void play_sequel(sim::Caller& user, sim::TimerStory& story, Message message) {
 /// Sets a few timers at once, and then does something more to one, close to its time.
 void use_timers(sim::Caller& user, std::uint64_t round) {
   sim::Stage& stage = *sim::running_stage();
-  std::vector<std::pair<sim::TimerStory*, Future<Result<WallTime>>>> calls;
+  std::vector<std::pair<sim::TimerStory*, Future<Result<Scheduled>>>> calls;
   Message message;
   for (std::uint64_t left = 1 + user.random(8); left > 0; --left) {
     sim::TimerStory& story = stage.journal.evidence.timers.stories.emplace_back(
@@ -67,9 +68,9 @@ void use_timers(sim::Caller& user, std::uint64_t round) {
                     story.id, story.delay ? When(*story.delay) : Cron{"*/2 * * * * *"}, message));
   }
   for (auto& [story, call] : calls) {
-    const Result<WallTime> due = call.get();
+    const Result<Scheduled> due = call.get();
     story->status = status_of(due);
-    story->due = due.value_or(WallTime());
+    story->due = due.value_or(Scheduled()).due;
   }
   sim::TimerStory& story = *calls.back().first;
   if (story.status != sim::Status::ok) return;

@@ -61,7 +61,7 @@ class Timetable {
 
  private:
   void set(std::uint64_t first, std::uint64_t count, const auto& when) {
-    std::deque<Future<Result<WallTime>>> in_flight;
+    std::deque<Future<Result<Scheduled>>> in_flight;
     for (std::uint64_t number = first; number < first + count || !in_flight.empty();
          in_flight.pop_front()) {
       for (; number < first + count && in_flight.size() < NumberedPublisher::kMostInFlight;

@@ -154,7 +154,7 @@ class Bridge : public std::enable_shared_from_this<Bridge> {
 };
 
 /// The order must have a message.
-Future<Result<WallTime>> set_timer(Bridge& bridge, TimerOrder order);
+Future<Result<Scheduled>> set_timer(Bridge& bridge, TimerOrder order);
 /// Moves or cancels a timer, and says whether it was pending.
 Result<bool> change_timer(Bridge& bridge, TimerOrder order);
 

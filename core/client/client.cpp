@@ -89,12 +89,13 @@ Future<Result<Acknowledgement>> Client::publish(Message message) {
       });
 }
 
-Future<Result<Acknowledgement>> Client::publish_to(std::string destination, Message message) {
+Future<Result<Acknowledgement>> Client::publish_to(std::string destination, std::string id,
+                                                   Message message) {
   const std::size_t bytes = routing::message_bytes(message) + message.topic.size();
   return core_->bridge().start_buffered<Result<Acknowledgement>>(
-      bytes, [destination = std::move(destination), message = std::move(message)](
-                 Session& s, auto done) mutable {
-        s.publish(std::move(message), std::move(done), std::nullopt, std::move(destination));
+      bytes, [only = routing::Addressee{std::move(destination), std::move(id)},
+              message = std::move(message)](Session& s, auto done) mutable {
+        s.publish(std::move(message), std::move(done), std::nullopt, std::move(only));
       });
 }
 

@@ -26,7 +26,8 @@ class Session {
   Session(Environment environment, const ClientOptions& options);
 
   void publish(Message message, Completion<Acknowledgement> done,
-               std::optional<wire::Effect> effect = std::nullopt, std::string only = {}) {
+               std::optional<wire::Effect> effect = std::nullopt,
+               std::optional<routing::Addressee> only = std::nullopt) {
     sender_.publish(std::move(message), std::move(done), effect, std::move(only));
   }
   template <class Part>

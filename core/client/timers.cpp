@@ -39,7 +39,8 @@ void answer_all(const std::vector<Completion<Timers::Due>>& callbacks,
     } else if (const auto* refusal = std::get_if<Error>(&*verdict)) {
       done(fail(*refusal));
     } else {
-      done(std::get<Timers::Due>(*verdict));
+      const auto due = std::get<std::optional<WallTime>>(*verdict);
+      done(due ? Timers::Due({*due, std::get<wire::Written>(outcome).replayed}) : std::nullopt);
     }
   }
 }
@@ -128,12 +129,12 @@ void Timers::abandon(const Error& why) {
   for (const Waiting& each : std::exchange(waiting_, {})) each.done(fail(why));
 }
 
-Future<Result<WallTime>> set_timer(Bridge& bridge, TimerOrder order) {
+Future<Result<Scheduled>> set_timer(Bridge& bridge, TimerOrder order) {
   const std::size_t bytes = routing::message_bytes(order.message.value()) + order.id.size();
-  return bridge.start_buffered<Result<WallTime>>(
+  return bridge.start_buffered<Result<Scheduled>>(
       bytes, [order = std::move(order)](Session& s, auto done) mutable {
         s.part<Timers>().order(std::move(order), [done](const Result<Timers::Due>& due) {
-          done(due.and_then([](Timers::Due time) -> Result<WallTime> {
+          done(due.and_then([](Timers::Due time) -> Result<Scheduled> {
             if (!time) return fail(undecodable_answer());
             return *time;
           }));
@@ -149,7 +150,7 @@ Result<bool> change_timer(Bridge& bridge, TimerOrder order) {
 
 namespace weir {
 
-Future<Result<WallTime>> Client::schedule(std::string id, When when, Message message) {
+Future<Result<Scheduled>> Client::schedule(std::string id, When when, Message message) {
   return client::set_timer(core_->bridge(), {std::move(id), std::move(when), std::move(message)});
 }
 

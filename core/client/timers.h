@@ -23,8 +23,8 @@ struct TimerOrder {
 /// Sets, moves, cancels and lists the namespace's timers. Orders take effect in their order.
 class Timers {
  public:
-  /// As in a `wire::TimerVerdict`.
-  using Due = std::optional<WallTime>;
+  /// Nothing if there is no such timer.
+  using Due = std::optional<Scheduled>;
 
   Timers(Environment environment, routing::Cluster& cluster, Operations& operations, Admin& admin,
          const ClientOptions& options);

@@ -1,6 +1,7 @@
 #include "core/client/worker.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 namespace weir::client {
@@ -9,6 +10,7 @@ Worker::Worker(Environment environment, routing::Cluster& cluster,
                const wire::DestinationMap& queue, std::uint32_t prefetch, Duration timeout)
     : clock_(environment.clock),
       turn_(queue.partitions.size() > 1 ? environment.random.next() : 0),
+      patience_(environment.clock),
       wait_(environment.clock),
       advance_(environment.tasks, [this] { advance(); }) {
   for (std::uint32_t index = 0; index < queue.partitions.size(); ++index)
@@ -25,10 +27,16 @@ void Worker::take(std::uint32_t count, Duration wait, Offset from,
 }
 
 void Worker::advance() {
-  if (leasing_ || takes_.empty()) return;
+  const auto is_ready = [](const Source& source) { return source.promising && !source.slow; };
+  if (leasing_ != nullptr && leasing_->slow && std::ranges::any_of(sources_, is_ready)) {
+    giving_up_ = true;
+    leasing_->worker.cancel_takes();
+  }
+  if (leasing_ != nullptr || takes_.empty()) return;
+  const bool any_ready = std::ranges::any_of(sources_, is_ready);
   for (std::size_t tried = 0; tried < sources_.size(); ++tried) {
-    if (Source& source = sources_[++turn_ % sources_.size()]; source.promising)
-      return lease(source);
+    Source& source = sources_[++turn_ % sources_.size()];
+    if (any_ready ? is_ready(source) : source.promising) return lease(source);
   }
   const MonotonicTime now = clock_.now();
   const auto soonest = std::ranges::min_element(takes_, {}, &Take::wait_until);
@@ -43,28 +51,44 @@ void Worker::advance() {
 }
 
 void Worker::lease(Source& source) {
-  leasing_ = true;
+  constexpr Duration kPatience = std::chrono::seconds(1);
+  leasing_ = &source;
   source.promising = false;
-  Take take = std::move(takes_.front());
+  patience_.set(source.slow ? Duration() : kPatience, [this, &source] {
+    source.slow = true;
+    for (Source& other : sources_) {
+      if (&other != &source && !other.promising) watch(other);
+    }
+    advance();
+  });
+  const Take take = std::move(takes_.front());
   takes_.pop_front();
   source.worker.take(take.count, Duration(), take.from,
-                     [this, &source, take](Result<std::vector<Delivery>> leased) {
-                       leasing_ = false;
-                       advance_.request();
-                       if (leased && leased->empty()) {
-                         watch(source);
-                         return takes_.push_front(take);
-                       }
-                       source.promising |= leased.has_value();
-                       if (!leased && leased.error().code == ErrorCode::unavailable) watch(source);
-                       take.done(std::move(leased));
-                     });
+                     std::bind_front(&Worker::on_leased, this, std::ref(source), take));
+}
+
+void Worker::on_leased(Source& source, const Take& take, Result<std::vector<Delivery>> leased) {
+  leasing_ = nullptr;
+  patience_.cancel();
+  advance_.request();
+  const bool out_of_reach = !leased && leased.error().code == ErrorCode::unavailable;
+  const bool given_up = std::exchange(giving_up_, false) && !leased;
+  source.slow = out_of_reach || given_up;
+  if (given_up || (out_of_reach && clock_.now() < take.wait_until) || (leased && leased->empty())) {
+    source.promising |= given_up;
+    watch(source);
+    return takes_.push_front(take);
+  }
+  source.promising |= leased.has_value();
+  if (out_of_reach) watch(source);
+  take.done(std::move(leased));
 }
 
 void Worker::watch(Source& source) {
   if (source.worker.is_closed() || std::exchange(source.watched, true)) return;
   source.worker.await_any([this, &source](const Result<bool>& available) {
     source.watched = false;
+    if (available && &source != leasing_) source.slow = false;
     // A partition that is out of reach must not keep a take from the others. A lease tells of any
     // other trouble.
     source.promising |= available ? *available : available.error().code != ErrorCode::unavailable;
@@ -74,6 +98,7 @@ void Worker::watch(Source& source) {
 
 void Worker::end_takes(const Error& why) {
   wait_.cancel();
+  giving_up_ = false;
   for (const Take& take : std::exchange(takes_, {})) take.done(fail(why));
 }
 

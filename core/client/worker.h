@@ -13,6 +13,7 @@ namespace weir::client {
 ///
 /// With several partitions it leases from one at a time, in turn, so that it never holds a message
 /// that no take has asked for. It passes over those that were empty until they say otherwise.
+/// A lease that takes long is given up as soon as another partition may have a message.
 class Worker {
  public:
   Worker(Environment environment, routing::Cluster& cluster, const wire::DestinationMap& queue,
@@ -39,6 +40,8 @@ class Worker {
     /// It is not known to be empty.
     bool promising = true;
     bool watched = false;
+    /// It has not answered since a lease there took too long.
+    bool slow = false;
   };
   struct Take {
     std::uint32_t count = 0;
@@ -50,6 +53,7 @@ class Worker {
   /// Leases for the first take, or else ends the takes whose wait is over and watches for the rest.
   void advance();
   void lease(Source& source);
+  void on_leased(Source& source, const Take& take, Result<std::vector<Delivery>> leased);
   void watch(Source& source);
   void end_takes(const Error& why);
 
@@ -57,7 +61,11 @@ class Worker {
   std::deque<Source> sources_;
   std::size_t turn_;
   std::list<Take> takes_;
-  bool leasing_ = false;
+  /// The lease is being cancelled, and its take is to go on elsewhere.
+  bool giving_up_ = false;
+  /// The source whose lease is under way, if there is one.
+  Source* leasing_ = nullptr;
+  Timer patience_;
   Timer wait_;
   Deferred advance_;
 };

@@ -220,8 +220,8 @@ std::vector<ReplicaView> Node::replicas() const {
   if (!impl_->broker_) return views;
   for (const auto& [group, replica] : impl_->broker_->replicas().all()) {
     const wire::ReplicaReport report = replica->report();
-    views.push_back(
-        {replica->partition(), group, nodes_of(replica->members()), report.leader, report.applied});
+    views.push_back({replica->partition(), group, nodes_of(replica->members()), report.leader,
+                     report.applied, replica->votes()});
   }
   return views;
 }

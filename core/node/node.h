@@ -25,6 +25,8 @@ struct ReplicaView {
   std::vector<NodeId> members;
   bool leader = false;
   LogIndex applied;
+  /// A member that is still fetching its copy does not.
+  bool votes = false;
 };
 
 /// The groups that a node's catalog names, whether or not their replicas have been made.

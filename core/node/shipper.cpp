@@ -1,6 +1,7 @@
 #include "core/node/shipper.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "core/base/assert.h"
@@ -20,7 +21,8 @@
 //
 // A round is routed by bindings that the catalog confirmed after its records were emitted, so no
 // destination that was bound before then is missed. A destination that is full or out of reach goes
-// on in a cursor of its own, and keeps no other back. The records stay until the slowest has them.
+// on in a cursor of its own, and keeps no other back. Its records stay until it has them, and the
+// others leave out of turn.
 //
 // Live subscribers get their copy when the main cursor has passed the record, with no such
 // guarantee.
@@ -123,9 +125,13 @@ void Shipper::advance(partition::Replica& replica, Source& source,
                       const wire::DestinationName& name) {
   const partition::Outbox& outbox = replica.shell().outbox();
   const CatalogVersion bindings = view_.catalog()->bindings;
-  // A purge removes records that have not been shipped.
-  const bool overtaken = std::ranges::any_of(
-      source.cursors, [&outbox](const auto& each) { return each.second.after < outbox.shipped(); });
+  // A purge removes records that have not been shipped, and those that left out of turn leave gaps.
+  bool overtaken = false;
+  for (auto& [cursor_name, cursor] : source.cursors) {
+    if (cursor.round && cursor.round->records.empty()) continue;
+    overtaken |= cursor.round && cursor.round->records.front().number <= outbox.shipped();
+    cursor.after = std::max(cursor.after, outbox.shipped());
+  }
   if (std::exchange(source.bindings, bindings) != bindings || overtaken) source.cursors.clear();
   const std::optional<std::string> awaited = outbox.awaited_topic();
   if (awaited && bound_to(name, *awaited).empty()) return;
@@ -139,7 +145,7 @@ void Shipper::advance(partition::Replica& replica, Source& source,
   }
   partition::Shipped shipped{outbox.latest(), {}, outbox.latest()};
   for (const auto& [cursor_name, cursor] : source.cursors) {
-    shipped.last = std::min(shipped.last, cursor.after);
+    shipped.last = std::min(shipped.last, std::max(cursor.after, outbox.shipped()));
     if (!cursor_name.empty()) {
       shipped.behind.push_back(cursor_name);
       shipped.foremost = source.cursors.begin()->second.after;
@@ -153,6 +159,11 @@ void Shipper::advance(partition::Replica& replica, Source& source,
   if (shipped.full_queue.empty()) shipped.others = {};
   partition::Shipped logged = replica.shell().shipped();
   logged.last = outbox.shipped();
+  // The latest record stays, so that no cursor is ever beyond it.
+  const auto kept = source.spent.lower_bound(outbox.latest());
+  std::copy_if(source.spent.begin(), kept, std::back_inserter(shipped.spent),
+               [&shipped](RecordNumber number) { return number > shipped.last; });
+  source.spent.erase(source.spent.begin(), kept);
   if (shipped != logged) replica.propose(std::move(shipped));
 }
 
@@ -179,6 +190,14 @@ void Shipper::advance(const partition::Replica& replica, Source& source,
     own.round = Round{round.records, round.bindings};
   }
   if (main) fan_out(source, name.namespace_name, round);
+  const auto lags = [&source](const wire::DestinationName* bound) {
+    return source.cursors.contains(bound->name);
+  };
+  for (const OutboxRecord& record : round.records) {
+    if (!main || source.cursors.size() == 1) break;
+    if (record.run.empty() || std::ranges::none_of(bound_to(name, topic_in(record.run)), lags))
+      source.spent.insert(record.number);
+  }
   cursor.after = round.records.back().number;
   cursor.round.reset();
   wake(replica.group());

@@ -64,6 +64,8 @@ class Shipper {
     std::map<std::string, Cursor> cursors;
     std::map<PartitionId, partition::RecordNumber> taken;
     partition::RecordNumber fanned_out;
+    /// For the next `Shipped`.
+    std::set<partition::RecordNumber> spent;
   };
   struct Recipient {
     const std::string* destination = nullptr;

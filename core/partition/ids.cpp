@@ -10,6 +10,7 @@
 #include "core/base/assert.h"
 #include "core/partition/sections.h"
 #include "core/wire/stream.h"
+#include "weir/detail/json.h"
 
 namespace weir::partition {
 namespace {
@@ -23,6 +24,15 @@ struct MessageId {
   void serialize(auto& archive) { archive(topic, payload, key, id); }
 };
 
+/// The same in whatever order an object's fields are written.
+std::uint64_t hash_of(const detail::JsonValue& value) {
+  const bool object = value.kind == detail::JsonValue::Kind::object;
+  std::uint64_t items = 0;
+  for (const detail::JsonValue& each : value.items)
+    items = object ? items + hash_of(each) : mix(items, hash_of(each));
+  return hash(value.name, hash(value.text, mix(items, static_cast<std::uint64_t>(value.kind))));
+}
+
 /// If the message is a request whose result is kept, a digest of what it asks. That leaves out the
 /// headers that differ when another process repeats it.
 std::optional<Digest> digest_of_request(std::string_view encoded) {
@@ -34,8 +44,13 @@ std::optional<Digest> digest_of_request(std::string_view encoded) {
   const Bytes bytes = Bytes::copy_of(encoded);
   const std::optional<wire::MessageView> message = decode<wire::MessageView>(bytes);
   if (!message || !message->header(wire::kKeepHeader)) return std::nullopt;
-  return Digest(
-      hash(message->payload.value_or(""), hash(message->header(kTypeHeader).value_or(""))));
+  // A tree takes many times its text's size.
+  constexpr std::size_t kLongestTextParsed = std::size_t{64} << 10U;
+  const std::string_view payload = message->payload.value_or("");
+  std::uint64_t asked = hash(payload);
+  if (payload.starts_with('{') && payload.size() <= kLongestTextParsed)
+    asked = detail::parse_json(payload).map(hash_of).value_or(asked);
+  return Digest(hash(message->header(kTypeHeader).value_or(""), asked));
 }
 
 Digest digest_of_message(std::string_view encoded) {

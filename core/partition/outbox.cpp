@@ -31,6 +31,21 @@ void TableOutbox::remove_up_to(RecordNumber last) {
   }
 }
 
+void TableOutbox::remove_each(const std::vector<RecordNumber>& numbers) {
+  if (numbers.empty()) return;
+  using Waiting = std::pair<RecordNumber, std::uint32_t>;
+  const auto erase_row = [&](const Waiting& each) {
+    if (!std::ranges::binary_search(numbers, each.first)) return false;
+    table_.erase(key_in(Section::outbox, each.first.value));
+    bytes_ -= each.second;
+    return true;
+  };
+  auto& waiting = state_.waiting;
+  const auto end = std::ranges::upper_bound(waiting, numbers.back(), {}, &Waiting::first);
+  const auto first = std::ranges::lower_bound(waiting, numbers.front(), {}, &Waiting::first);
+  waiting.erase(std::remove_if(first, end, erase_row), end);
+}
+
 void TableOutbox::read(RecordNumber after, std::size_t max_bytes,
                        Completion<std::vector<OutboxRecord>> done) const {
   WEIR_ASSERT(after < latest());

@@ -45,9 +45,11 @@ struct Shipped {
   /// The destinations that have fallen behind. All others have the records up to `foremost`.
   std::vector<std::string> behind{};
   RecordNumber foremost{};
+  /// Later records that are for none of those, and that all their receivers have.
+  std::vector<RecordNumber> spent{};
 
   friend bool operator==(const Shipped&, const Shipped&) = default;
-  void serialize(auto& archive) { archive(last, full_queue, others, behind, foremost); }
+  void serialize(auto& archive) { archive(last, full_queue, others, behind, foremost, spent); }
 };
 
 class Outbox : public Interface {
@@ -64,6 +66,8 @@ class Outbox : public Interface {
                     Completion<std::vector<OutboxRecord>> done) const = 0;
   /// In an entry.
   virtual void remove_up_to(RecordNumber last) = 0;
+  /// Likewise, out of turn, if it can. The numbers rise, and are below `latest`.
+  virtual void remove_each(const std::vector<RecordNumber>& /*numbers*/) {}
 
   [[nodiscard]] bool empty() const { return shipped() == latest(); }
 };
@@ -94,6 +98,7 @@ class TableOutbox final : public Outbox {
   void read(RecordNumber after, std::size_t max_bytes,
             Completion<std::vector<OutboxRecord>> done) const override;
   void remove_up_to(RecordNumber last) override;
+  void remove_each(const std::vector<RecordNumber>& numbers) override;
 
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
 

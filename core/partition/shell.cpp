@@ -257,7 +257,9 @@ void Shell::take(const OutboxBatch& batch, WallTime stamp) {
 
 void Shell::remove(const Shipped& shipped) {
   outbox_.remove_up_to(shipped.last);
+  outbox_.remove_each(shipped.spent);
   shipped_ = outbox_.empty() ? Shipped{shipped.last} : shipped;
+  shipped_.spent.clear();
 }
 
 wire::Shipping Shell::shipping_of(RecordNumber record) const {

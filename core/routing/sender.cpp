@@ -86,12 +86,12 @@ Sender::Sender(Environment environment, Cluster& cluster, Settings settings)
       resume_(environment.tasks, [this] { resume_queues(); }) {}
 
 void Sender::publish(Message message, Completion<Acknowledgement> done,
-                     std::optional<wire::Effect> effect, std::string only) {
+                     std::optional<wire::Effect> effect, std::optional<Addressee> only) {
   const MonotonicTime now = environment_.clock.now();
   const auto added = publishes_.insert(
       publishes_.end(),
       {std::move(message), std::move(done), now + settings_.timeout, ++published_, effect});
-  added->only = std::move(only);
+  if (only) added->only = std::make_unique<Addressee>(std::move(*only));
   if (!admit(added)) return;
   if (!mapped()) {
     expiry_.add(added->deadline);
@@ -117,6 +117,7 @@ std::uint32_t Sender::spread(const Publish& publish, std::uint32_t partitions) {
   const Message& message = publish.message;
   if (message.key) return partition_of(*message.key, partitions);
   // A repeat must meet its receipt. Other messages of one millisecond share a batch.
+  if (publish.only) return partition_of(publish.only->id, partitions);
   if (message.id && !publish.effect) return partition_of(*message.id, partitions);
   const auto moment = publish.deadline.time_since_epoch() / std::chrono::milliseconds(1);
   const std::uint64_t number = publish.effect
@@ -133,7 +134,7 @@ void Sender::route(Handle publish) {
   index_.match(publish->message.topic, matches_);
   for (const FilterIndex::Target target : matches_) {
     const wire::DestinationMap& destination = cluster_.map().destinations[target];
-    if (!publish->only.empty() && publish->only != destination.options.name) continue;
+    if (publish->only && publish->only->destination != destination.options.name) continue;
     const PartitionId identity = destination.partitions.front().route.partition;
     auto copy = std::ranges::find(copies, identity, &CopyState::destination);
     if (copy == copies.end()) copy = copies.insert(copy, {identity});
@@ -200,7 +201,7 @@ void Sender::append(BatchEntry entry, PartitionQueue& queue) {
   // with an id where ids are counted, or a batch might never fit. A batch's messages share one
   // deadline.
   const bool has_id = message.id && !publish.effect;
-  const bool alone = publish.effect || (has_id && queue.counts_ids);
+  const bool alone = publish.effect || publish.only || (has_id && queue.counts_ids);
   Producer::Request* batch = queue.producer->open_batch(publish.deadline, settings_.timeout);
   if (batch == nullptr || alone ||
       ((has_id || batch->ids_in_run) && queue.entries->size() >= wire::kMaxMessagesWithIds) ||
@@ -209,7 +210,9 @@ void Sender::append(BatchEntry entry, PartitionQueue& queue) {
     queue.entries = std::make_shared<std::vector<BatchEntry>>();
     batch = &queue.producer->push(
         {{},
-         has_id && alone ? message.id : std::nullopt,
+         publish.only      ? publish.only->id
+         : has_id && alone ? message.id
+                           : std::nullopt,
          publish.deadline,
          [this, partition = queue.producer->partition(), entries = queue.entries](
              const WriteOutcome& outcome) { complete(partition, *entries, outcome); },

@@ -20,6 +20,13 @@ namespace weir::routing {
 /// the bindings change.
 FilterIndex index_bindings(const wire::ClusterMap& map);
 
+/// The one destination that may get a copy of a message, and the id that it is to remember in place
+/// of the message's own.
+struct Addressee {
+  std::string destination;
+  std::string id;
+};
+
 /// Publishes: matches each message against the bindings, and batches its copies by partition.
 ///
 /// Nodes refuse writes made under stale bindings. When a destination's bindings change, the writes
@@ -39,10 +46,10 @@ class Sender {
 
   Sender(Environment environment, Cluster& cluster, Settings settings);
 
-  /// `done` is called once, never from inside this call. `only` names the one destination that may
-  /// get a copy.
+  /// `done` is called once, never from inside this call.
   void publish(Message message, Completion<Acknowledgement> done,
-               std::optional<wire::Effect> effect = std::nullopt, std::string only = {});
+               std::optional<wire::Effect> effect = std::nullopt,
+               std::optional<Addressee> only = std::nullopt);
   /// Whether no destination is bound to the topic, if these are the latest bindings.
   [[nodiscard]] bool is_unbound(std::string_view topic, CatalogVersion bindings) const {
     return mapped() && bindings_ == bindings && index_.match(topic).empty();
@@ -84,7 +91,7 @@ class Sender {
     Fanout fanout = Fanout::not_yet;
     /// The error to report if the publish ends with no copy.
     std::optional<Error> failure{};
-    std::string only{};
+    std::unique_ptr<Addressee> only{};
 
     [[nodiscard]] bool has(CopyState::State state) const;
     [[nodiscard]] bool travels() const {

@@ -249,11 +249,11 @@ class Application {
 
   /// Sets a timer, as `Client::schedule` does. The `client` also moves and cancels timers.
   template <Payload P>
-  Future<Result<WallTime>> schedule(std::string id, When when, const P& payload) {
+  Future<Result<Scheduled>> schedule(std::string id, When when, const P& payload) {
     return schedule(std::move(id), std::move(when), message_of(payload));
   }
   /// Likewise for any message.
-  Future<Result<WallTime>> schedule(std::string id, When when, Message message);
+  Future<Result<Scheduled>> schedule(std::string id, When when, Message message);
 
   /// Lets each tracker finish its batch, and passes its key segments to the other instances. Blocks
   /// for as long as the cluster is out of reach.

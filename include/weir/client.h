@@ -114,13 +114,14 @@ class Client {
   /// own outcome.
   Future<Result<Acknowledgement>> publish(Message message);
   /// Like `publish`, but of the streams and queues that are bound to the topic only this one gets a
-  /// copy.
-  Future<Result<Acknowledgement>> publish_to(std::string destination, Message message);
+  /// copy. It knows a repeat by `id`, and not by the message's own, which it may have seen before.
+  Future<Result<Acknowledgement>> publish_to(std::string destination, std::string id,
+                                             Message message);
 
   /// Sets a timer that publishes the message when it is due, and gives that time. It replaces any
   /// pending timer with this id. If the message has an id of its own, the call is safe to repeat
   /// for a week, even after the timer has fired.
-  Future<Result<WallTime>> schedule(std::string id, When when, Message message);
+  Future<Result<Scheduled>> schedule(std::string id, When when, Message message);
   /// Gives a timer another time. False if no timer with this id is pending.
   Result<bool> reschedule(std::string id, When when);
   /// Removes a timer. True if it was pending: it then publishes nothing more.

@@ -47,6 +47,14 @@ inline constexpr std::string_view kTimerHeader = "weir-timer";
 /// Likewise, the time at which it was due, in microseconds since 1970.
 inline constexpr std::string_view kDueHeader = "weir-due";
 
+/// What `Client::schedule` gives.
+struct Scheduled {
+  WallTime due;
+  /// An earlier call or try has set the timer, and this one has changed nothing. The timer may have
+  /// fired, or been moved or cancelled, since.
+  bool replayed = false;
+};
+
 /// A timer that has yet to fire, or that recurs.
 struct PendingTimer {
   std::string id;

@@ -37,6 +37,7 @@ void Minority::disable(Server& server) {
   }
   const Duration began = stage_.world.now();
   stage_.journal.note_fault_window(began);
+  if (how != Breakage::full) stage_.failovers.isolated.insert(server.id());
   if (how == Breakage::paused) {
     server.keep_paused(true);
     repairs_.emplace_back([&server] { server.keep_paused(false); });
@@ -66,6 +67,7 @@ void Minority::cut(const Host& one, const Host& other) {
 
 void Minority::restore() {
   held_.clear();
+  stage_.failovers.isolated.clear();
   for (const Callback& repair : std::exchange(repairs_, {})) repair();
 }
 

@@ -16,7 +16,10 @@ std::uint64_t electorate(Stage& stage, const std::vector<PlacedReplica>& replica
   std::size_t able = 0;
   std::uint64_t boots = 0;
   for (const PlacedReplica& each : replicas) {
-    if (each.view.group != group.group || !stage.damage.is_whole(each.node)) continue;
+    if (each.view.group != group.group || !each.view.votes || !stage.damage.is_whole(each.node) ||
+        stage.failovers.isolated.contains(each.node)) {
+      continue;
+    }
     ++able;
     boots += stage.cluster.server(each.node).boots();
   }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 
 #include "sim/checks/evidence.h"
 
@@ -18,6 +19,8 @@ class FailoverWatch {
 
   /// Counts the faults in force that may rightly keep a group from electing.
   int hindrances = 0;
+  /// The nodes that are left running, and can take no part in an election.
+  std::set<NodeId> isolated;
 
  private:
   struct Vacancy {

@@ -56,7 +56,7 @@ class Tellers : public Messaging {
     return failures.at(0);
   }
 
-  const Words pay{"request", "teller.Pay", R"({"account": "ana", "amount": 7})", "--key", "ana"};
+  const Words pay{"request", "teller.Pay", R"({"amount": 7, "account": "ana"})", "--key", "ana"};
 };
 
 class TellersOnThreeNodes : public Tellers {
@@ -128,6 +128,7 @@ TEST_F(TellersOnThreeNodes, LogsOfSeveralPartitionsKeepEachKeysOrderThroughDeath
   ASSERT_TRUE(eventually([&] { return events<Booked>().size() >= kRounds * kAccounts; }));
   std::map<std::string, std::int64_t> last;
   for (const Booked& each : events<Booked>()) EXPECT_EQ(each.amount, ++last[each.account]);
+  expect_refusal(cluster.run({"request", "teller.Pay", "{}", "--id", "0.1"}), 1, "give --key");
   for (const std::uint32_t partition : {0, 1, 2})
     EXPECT_GT(must(client.offsets("$command", partition)).next, Offset());
 }

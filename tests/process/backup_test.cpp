@@ -336,6 +336,19 @@ TEST_F(Backup, DirectoriesWithoutAMajorityOfAPartitionAreRestoredOnlyWithAFlag) 
   EXPECT_EQ(heir.ok({"read", "log"}), numbered_lines(101));
 }
 
+TEST_F(Backup, AnOlderCopyOfADirectoryDoesNotCountTowardsAMajority) {
+  cluster.ok({"stream", "create", "log", "--bind", "log"});
+  cluster.stop({3}, SIGKILL);
+  const std::string older = scratch / "older";
+  fs::copy(cluster.data(3), older);
+  cluster.start(3);
+  cluster.stop({2}, SIGKILL);
+  for (int left = 3; left > 0; --left) publish_lines("log", numbered_lines(10));
+  cluster.stop({1, 3}, SIGKILL);
+  expect_refusal(cluster.run({"restore", cluster.data(1), older, "--check"}), 1, "no majority");
+  cluster.ok({"restore", cluster.data(1), cluster.data(3), "--check"});
+}
+
 TEST_F(Backup, ASurvivorsDirectoryBringsBackACatalogThatLostItsMajority) {
   create_numbers();
   // With node 2 down, all that is acknowledged is on node 3.

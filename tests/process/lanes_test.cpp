@@ -35,6 +35,7 @@ TEST_F(Messaging, AKeysMessageWaitsForTheOneBeforeItThoughTheNodeRestarts) {
   create_queue("q", {"--ordered"});
   for (const char* text : {"a1", "a2", "b1", "b2"})
     must(client.publish({"q", text, std::string(1, text[0])}).get());
+  EXPECT_EQ(cluster.ok({"queue", "peek", "q", "--count", "3"}), "a1\na2\nb1\n");
   Worker worker = must(client.worker({"q", 10}));
   const std::vector<Delivery> first = must(worker.take(10).get());
   ASSERT_THAT(payloads(first), ElementsAre("a1", "b1"));
@@ -78,12 +79,24 @@ TEST_F(MessagingOnThreeNodes, WorkersKeepEachKeysOrderThroughANodesDeath) {
   }));
 }
 
+TEST_F(MessagingOnThreeNodes, APartitionThatIsDownKeepsNoWorkerFromTheOthers) {
+  create_queue("q", {"--partitions", "2"});
+  cluster.ok({"handoff", "q", "0", "--to", "1"});
+  cluster.ok({"handoff", "q", "1", "--to", "3"});
+  for (int left = 5; left > 0; --left)
+    must(client.publish({.topic = "q", .payload = "job", .partition = 0}).get());
+  Worker worker = must(client.worker({"q"}));
+  cluster.stop({3}, SIGKILL);
+  for (int left = 5; left > 0; --left)
+    ASSERT_TRUE(worker.ack(must(worker.take(1).get()).at(0)).get());
+}
+
 class Redriving : public Messaging {
  protected:
   /// Makes the queue, and two dead letters.
   void let_two_die() {
     create_queue("q", {"--max-deliveries", "1"});
-    publish_lines("q", "a\nb\n");
+    for (const char* job : {"a", "b"}) cluster.ok({"publish", "q", job, "--id", job});
     EXPECT_EQ(cluster.run({"take", "q", "--count", "2", "--exec", "false"}).status, 1);
   }
   void expect_both_back_once() {
@@ -92,6 +105,7 @@ class Redriving : public Messaging {
       return (count += ask({"queue", "redrive", "q"})["redriven"].get<std::uint64_t>()) >= 2;
     }));
     EXPECT_EQ(ask({"queue", "redrive", "q"})["redriven"], 0);
+    EXPECT_EQ(must(client.peek("q", 1)).at(0).message.id, "a");
     EXPECT_EQ(cluster.ok({"take", "q", "--follow", "--wait", "0"}), "a\nb\n");
   }
 };

@@ -56,7 +56,7 @@ TEST_F(Timers, AreSetListedMovedAndCancelled) {
   await_metric(cluster, 1, R"(weir_timers_fired_total{namespace="default"})", 1);
 
   // A repeat of the first call sets nothing.
-  cluster.ok({"publish", "s", "soon", "--delay", "1h", "--id", "soon"});
+  EXPECT_EQ(ask({"publish", "s", "soon", "--delay", "1h", "--id", "soon"})["outcome"], "replayed");
   EXPECT_EQ(pending().size(), 1U);
 }
 
@@ -69,7 +69,22 @@ TEST_F(Timers, BadTimesAreRefused) {
   expect_refusal(cluster.run({"publish", "s", "x", "--delay", "1s", "--at", "2030-01-01"}), 2,
                  "--at");
   EXPECT_EQ(client.schedule("t", 1s, {"s/#"}).get().error().code, ErrorCode::invalid_argument);
+  expect_refusal(cluster.run({"stream", "create", "$schedule", "--bind", "x"}), 1,
+                 "kept for timers");
   EXPECT_TRUE(pending().empty());
+}
+
+TEST_F(Timers, AFullQueueKeepsOnlyItsOwnMessagesWaiting) {
+  create_queue("q", {"--max-messages", "1"});
+  publish_lines("q", "first\n");
+  must(client.schedule("late", 0s, {"q", "second"}).get());
+  cluster.ok({"publish", "s", "--lines", "--delay", "0s"}, numbered_lines(5000));
+  static_cast<void>(await_messages(5000));
+  // The newest message is kept too.
+  EXPECT_TRUE(eventually([&] { return must(client.timers()).undelivered == 2; }));
+  EXPECT_EQ(cluster.ok({"take", "q", "--count", "1"}), "first\n");
+  EXPECT_EQ(cluster.ok({"take", "q", "--count", "1"}), "second\n");
+  EXPECT_TRUE(eventually([&] { return must(client.timers()).undelivered == 0; }));
 }
 
 TEST_F(Timers, OneThatRecursKeepsItsZone) {
@@ -102,7 +117,7 @@ TEST_F(Timers, ThoseThatFellDueDuringDowntimeFireInTheirOrder) {
 
 TEST_F(TimersOnThreeNodes, EachFiresOnceAndNotEarlyThroughDeathsAndAHandoff) {
   constexpr std::size_t kTimers = 3000;
-  std::vector<Future<Result<WallTime>>> calls;
+  std::vector<Future<Result<Scheduled>>> calls;
   for (std::size_t number = 0; number < kTimers; ++number) {
     const std::string id = std::to_string(number);
     calls.push_back(client.schedule(id, Duration(2ms * number), {"s", id}));

@@ -281,6 +281,8 @@ TEST_F(MessagingChecks, SubscriptionEndsOnlyForAReason) {
   EXPECT_THAT(verdict(), HasSubstr("no fault explains"));
   error = Error{ErrorCode::overloaded, ""};
   EXPECT_THAT(verdict(), HasSubstr("too slow"));
+  error->message = "the link to the subscriber's node is too slow";
+  EXPECT_THAT(verdict(), HasSubstr("too slow")) << "no link has lagged";
 }
 
 }  // namespace

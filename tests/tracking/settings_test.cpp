@@ -196,7 +196,7 @@ TRACKING_TEST(Settings, PassiveHandlersRunAndPublishNoResult) {
   EXPECT_THAT(stored(Log::result), IsEmpty());
 }
 
-TRACKING_TEST(Settings, AwaitAsyncResultsHoldsThePositionUntilTheyAreComplete) {
+TRACKING_TEST(Settings, ThePositionWaitsForAsyncResultsWhetherOrNotTheTrackerDoes) {
   for (const bool await : {false, true}) {
     ApplicationBuilder builder;
     builder.consumer({.name = "c", .await_async_results = await});
@@ -206,14 +206,32 @@ TRACKING_TEST(Settings, AwaitAsyncResultsHoldsThePositionUntilTheyAreComplete) {
     Application app = start(builder);
     auto reply = sender().request(Order{"late"});
     pass();
-    EXPECT_EQ(consumer("c", Log::command).lag, await ? 1U : 0U);
+    EXPECT_EQ(consumer("c", Log::command).lag, 1U);
     EXPECT_EQ(must(reply.get()), "late");
     app.stop();
     EXPECT_EQ(consumer("c", Log::command).lag, 0U);
   }
 }
 
-TRACKING_TEST(Settings, AwaitSendAndForgetStoresThePositionAfterTheSendsAreAcknowledged) {
+TRACKING_TEST(Settings, OneSlowResultHoldsUpNoneOfTheManyThatFollow) {
+  ApplicationBuilder builder;
+  builder.consumer({.name = "c", .max_fetch_size = 1});
+  builder.add(On<Order, Async<std::string>>{[this](const Order& order, Context& context) {
+    seen.push_back(order.text);
+    return context.async([this, order] {
+      while (order.text == "slow" && seen.back() != "last") pass();
+      return order.text;
+    });
+  }});
+  const Application app = start(builder);
+  auto slow = sender().request(Order{"slow"}, {.timeout = 1h});
+  for (const std::string& text : numbers(1100)) must(sender().request(Order{text}).get());
+  EXPECT_EQ(position(Log::command), 0U);
+  must(sender().request(Order{"last"}).get());
+  EXPECT_EQ(must(slow.get()), "slow");
+}
+
+TRACKING_TEST(Settings, ThePositionWaitsForTheSendsWhetherOrNotTheTrackerDoes) {
   must(client().create_stream({.name = "out", .bindings = {"out"}}));
   // So many round trips that they outlast the one which stores the position.
   const auto flood = [](const Note&, Context& context) {
@@ -228,7 +246,7 @@ TRACKING_TEST(Settings, AwaitSendAndForgetStoresThePositionAfterTheSendsAreAckno
     const auto by_handler = [](const TrackingEvent& each) {
       return each.step == Step::sent && each.topic == "out";
     };
-    EXPECT_EQ(std::count_if(trace.begin(), storing, by_handler) == 300, await);
+    EXPECT_EQ(std::count_if(trace.begin(), storing, by_handler), 300) << await;
     app.stop();
   }
   EXPECT_EQ(must(client().offsets("out", 0)).next, Offset(600));

@@ -17,7 +17,7 @@ std::optional<FailureReport> failure_in(const StoredMessage& stored) {
                        std::move(*failure)};
 }
 
-/// The id of the message that retries it, which makes a second retry a repeat of the first.
+/// The id under which it is retried, which makes a second retry a repeat of the first.
 std::string retry_id_of(const FailureReport& report) {
   return fmt::format("weir-retry-{}-{}", report.id, report.time.time_since_epoch().count());
 }
@@ -50,7 +50,6 @@ Message retry_of(Message message, const FailureReport& report) {
   if (!header_of(message, kRootHeader)) set_header(message, kRootHeader, report.subject());
   set_header(message, kCauseHeader, report.id);
   std::erase_if(message.headers, [](const Header& each) { return each.name == wire::kKeepHeader; });
-  message.id = retry_id_of(report);
   return message;
 }
 
@@ -100,7 +99,8 @@ Result<void> run(const RetryError& command, const Context& context) {
   if (!failed) return fail(failed.error());
   const Result<Acknowledgement> sent =
       context.client
-          .publish_to(failure.stream, retry_of(std::move(failed->stored.message), *report))
+          .publish_to(failure.stream, retry_id_of(*report),
+                      retry_of(std::move(failed->stored.message), *report))
           .get();
   if (const std::optional<Error> why = tracking::failure_in(sent)) return fail(*why);
   const Copy& copy = sent->copies.at(0);

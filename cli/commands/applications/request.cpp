@@ -24,13 +24,26 @@ Error explained(Error error, const SendRequest& command) {
     error.message += fmt::format(". Is a handler of the {} {} running?",
                                  command.query ? "query" : "command", command.type);
     if (command.query) return error;
-    error.message += command.id ? " Repeat it with the same --id."
+    error.message += command.id ? " Repeat it with the same --id and --key."
                                 : " Only a command with an --id is safe to repeat.";
     error.message += " For a query, give --query.";
+  } else if (error.code == ErrorCode::conflict && command.id) {
+    error.message += ". `weir trace` with that id shows the first request and its result.";
   } else if (error.code == ErrorCode::invalid_argument) {
     error.message = "the request was rejected: " + error.message;
   }
   return error;
+}
+
+/// The key chooses the partition, and only that partition knows the id.
+Result<void> check_key(const SendRequest& command, Client& client) {
+  if (!command.id || command.key) return {};
+  const Result<StreamInfo> log = client.stream(std::string(stream_of(Log::command)));
+  if (!log) return log.error().code == ErrorCode::not_found ? Result<void>() : fail(log.error());
+  if (log->partitions.size() == 1) return {};
+  return fail(ErrorCode::invalid_argument,
+              "$command has several partitions, so a repeat is known only under the same key: give "
+              "--key, or --key '' for a type without a routing_key");
 }
 
 }  // namespace
@@ -38,6 +51,7 @@ Error explained(Error error, const SendRequest& command) {
 Result<void> run(const SendRequest& command, const Context& context) {
   Result<std::string> payload = compact_object(command.json);
   if (!payload) return fail(payload.error());
+  if (Result<void> keyed = check_key(command, context.client); !keyed) return keyed;
   ApplicationBuilder builder;
   builder.options.name = "weir";
   // A handler looks for misspelt fields in what no application has sent.
@@ -49,7 +63,7 @@ Result<void> run(const SendRequest& command, const Context& context) {
   if (!sender) return fail(sender.error());
   Message message{.topic = std::string(stream_of(command.query ? Log::query : Log::command)),
                   .payload = std::move(*payload),
-                  .key = command.key,
+                  .key = command.key == "" ? std::nullopt : command.key,
                   .headers = {{std::string(kTypeHeader), command.type}}};
   const Result<std::string> reply =
       sender->request(std::move(message), {command.id, context.timeout}).get();

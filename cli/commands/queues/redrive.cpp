@@ -104,9 +104,9 @@ class Redriver {
       std::erase_if(message.headers, [](const Header& header) {
         return header.name == "weir-topic" || header.name == "weir-deliveries";
       });
-      message.id = fmt::format("weir-redrive-{:x}-{}", hash(place_of(source_, letter)),
-                               letter.timestamp.time_since_epoch().count());
-      pending.push_back(client_.publish_to(queue_, std::move(message)));
+      std::string id = fmt::format("weir-redrive-{:x}-{}", hash(place_of(source_, letter)),
+                                   letter.timestamp.time_since_epoch().count());
+      pending.push_back(client_.publish_to(queue_, std::move(id), std::move(message)));
     }
     for (Future<Result<Acknowledgement>>& each : pending) {
       const Result<Acknowledgement> sent = each.get();
@@ -156,6 +156,12 @@ Result<std::uint64_t> redrive(RedriveQueue command, Client& client) {
                               keepers->at(0), keepers->at(1)));
     }
     command.from = keepers->front();
+  }
+  if (const std::uint64_t parked =
+          client.queue_counts(command.name).value_or(QueueCounts()).parked) {
+    print_warning(
+        fmt::format("{} more are parked, on their way to '{}'; repeat this once they are there",
+                    parked, *command.from));
   }
   Redriver redriver(command, client);
   const Result<StreamInfo> stream = client.stream(*command.from);

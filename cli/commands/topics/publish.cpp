@@ -190,8 +190,14 @@ class Scheduler {
   Result<void> report_oldest() {
     auto [id, call] = std::move(pending_.front());
     pending_.pop_front();
-    const Result<WallTime> due = call.get();
-    if (due) print(context_.format.timer_changed(id, "scheduled", *due));
+    const Result<Scheduled> due = call.get();
+    if (due)
+      print(context_.format.timer_changed(id, due->replayed ? "replayed" : "scheduled", due->due));
+    if (due && due->replayed && !std::exchange(warned_, true)) {
+      print_warning(
+          "a timer was set with this id before, so this is a repeat and has changed "
+          "nothing; give a new timer a new --id");
+    }
     if (due) return {};
     return fail(due.error().code, fmt::format("the timer '{}': {}", id, due.error().message));
   }
@@ -199,7 +205,8 @@ class Scheduler {
   When when_;
   const Context& context_;
   std::random_device random_;
-  std::deque<std::pair<std::string, Future<Result<WallTime>>>> pending_;
+  bool warned_ = false;
+  std::deque<std::pair<std::string, Future<Result<Scheduled>>>> pending_;
 };
 
 }  // namespace

@@ -233,9 +233,9 @@ Future<Result<std::string>> Application::request(Message message, const RequestO
   return runtime_->request(std::move(message), options);
 }
 
-Future<Result<WallTime>> Application::schedule(std::string id, When when, Message message) {
+Future<Result<Scheduled>> Application::schedule(std::string id, When when, Message message) {
   if (!runtime_->dispatch(message, runtime_->options()))
-    return tracking::blocked<WallTime>(*runtime_);
+    return tracking::blocked<Scheduled>(*runtime_);
   // With another source, another instance's repeat would not be known as one.
   if (message.id) tracking::set_header(message, kSourceHeader, runtime_->options().name);
   return client_.schedule(std::move(id), std::move(when), std::move(message));

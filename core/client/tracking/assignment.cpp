@@ -84,6 +84,10 @@ Result<void> check_settings(const ConsumerSettings& settings) {
     return contradiction(fmt::format("the consumer '{}' must have from 1 to {} concurrent keys",
                                      settings.name, kMaxConcurrentKeys));
   }
+  if (settings.concurrent_keys > 1 && settings.ignore_segment) {
+    return contradiction(fmt::format(
+        "the consumer '{}' cannot have both concurrent_keys and ignore_segment", settings.name));
+  }
   if (settings.client_controlled_index != static_cast<bool>(settings.next_index)) {
     return contradiction(fmt::format(
         "the consumer '{}' needs both client_controlled_index and next_index, or neither",

@@ -206,6 +206,7 @@ bool Lane::invoke(const StoredMessage& message, const Binding& binding, std::uin
 void Lane::keep_promise(Promised promised) {
   if (tracker_.settings().await_async_results)
     return handled.promised.push_back(std::move(promised));
+  if (handled.results.size() >= kMaxResultsUnderWay) drop_stored(handled.results);
   if (handled.results.size() >= kMaxResultsUnderWay)
     handled.results[handled.results.size() - kMaxResultsUnderWay].get();
   handled.results.push_back(
@@ -317,6 +318,10 @@ Handled handle_batch(const TrackerContext& tracker, const Claim& claim,
   return handled;
 }
 
+void drop_stored(std::deque<Async<bool>>& results) {
+  std::erase_if(results, [](const Async<bool>& each) { return each.ready() && each.get(); });
+}
+
 void settle_sends(const TrackerContext& tracker, std::deque<Sent>& sent, bool wait) {
   for (; !sent.empty() && (wait || sent.front().outcome.ready()); sent.pop_front()) {
     const Result<Acknowledgement> outcome = sent.front().outcome.get();
@@ -327,7 +332,7 @@ void settle_sends(const TrackerContext& tracker, std::deque<Sent>& sent, bool wa
       if (failure || std::ranges::any_of(outcome->copies, replayed))
         subject.step = Step::deduplicated;
       tracker.emit(std::move(subject));
-    } else if (is_passing(*failure)) {
+    } else if (is_worth_awaiting(*failure)) {
       throw Interrupted{};
     } else {
       report_refusal(tracker, subject, *failure);

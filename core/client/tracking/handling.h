@@ -42,6 +42,9 @@ struct Handled {
 Handled handle_batch(const TrackerContext& tracker, const Claim& claim,
                      const std::vector<StoredMessage>& messages);
 
+/// Leaves the results that are under way, or could not be stored.
+void drop_stored(std::deque<Async<bool>>& results);
+
 /// Examines the outcomes of publishes: all if `wait`, else only those that have ended. Throws
 /// `Interrupted` if one may be missing and could still be stored.
 void settle_sends(const TrackerContext& tracker, std::deque<Sent>& sent, bool wait);

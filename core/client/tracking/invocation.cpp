@@ -21,7 +21,7 @@ Error blocked_request() {
 
 [[noreturn]] void give_up(const Error& error) {
   if (error.code == ErrorCode::expired) throw Overtaken{};
-  if (is_passing(error)) throw Interrupted{};
+  if (is_worth_awaiting(error)) throw Interrupted{};
   throw std::runtime_error(error.message);
 }
 
@@ -153,7 +153,8 @@ WallTime Invocation::schedule(std::string id, When when, Message message) {
   const WallTime due =
       obtain(client::set_timer(tracker_context_.runtime->outgoing(),
                                {std::move(id), std::move(when), std::move(message), identity})
-                 .get());
+                 .get())
+          .due;
   tracker_context_.emit(std::move(subject));
   return due;
 }

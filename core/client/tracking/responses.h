@@ -29,6 +29,11 @@ inline Error no_result() {
 }
 /// Whether the error is transient, so that another try may succeed.
 bool is_passing(const Error& error);
+/// Also for damage to the broker's files, which an operator can mend. A handler gives up no message
+/// for such an error.
+inline bool is_worth_awaiting(const Error& error) {
+  return is_passing(error) || error.code == ErrorCode::corrupt;
+}
 /// Why a publish has not been stored everywhere, if it has not.
 std::optional<Error> failure_in(const Result<Acknowledgement>& published);
 

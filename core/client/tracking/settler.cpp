@@ -12,18 +12,33 @@ constexpr std::size_t kMaxUnsettled = 2048;
 
 void Settler::add(Batch batch) {
   std::unique_lock lock(mutex_);
-  const bool only_position = batch.sent.empty() && batch.results.empty();
-  if (only_position && !batches_.empty()) {
-    batches_.back().position = std::max(batches_.back().position, batch.position);
-    return;
+  append(std::move(batch));
+  if (open_ > kMaxUnsettled) {
+    // Many may have ended behind one that is slow.
+    std::deque<Batch> waiting = std::exchange(batches_, {});
+    open_ = 0;
+    lock.unlock();
+    for (Batch& each : waiting) {
+      settle_sends(tracker_, each.sent, /*wait=*/false);
+      drop_stored(each.results);
+    }
+    lock.lock();
+    for (Batch& each : waiting) append(std::move(each));
   }
-  open_ += 1 + batch.results.size();
-  batches_.push_back(std::move(batch));
   const bool crowded = open_ > kMaxUnsettled;
   const bool idle = !std::exchange(draining_, true);
   lock.unlock();
   if (idle) drained_ = tracker_.runtime->start([self = shared_from_this()] { self->drain(); });
   if (crowded) await();
+}
+
+void Settler::append(Batch batch) {
+  if (batch.sent.empty() && batch.results.empty() && !batches_.empty()) {
+    batches_.back().position = std::max(batches_.back().position, batch.position);
+    return;
+  }
+  open_ += 1 + batch.results.size();
+  batches_.push_back(std::move(batch));
 }
 
 bool Settler::await() {

@@ -33,6 +33,8 @@ class Settler : public std::enable_shared_from_this<Settler> {
   [[nodiscard]] bool broken() const { return broken_; }
 
  private:
+  /// Under the lock.
+  void append(Batch batch);
   void drain();
   [[nodiscard]] std::optional<Batch> take_next();
   [[nodiscard]] bool settle(Batch& batch);

@@ -69,13 +69,17 @@ Result<void> add(Catalog& catalog, const std::string& namespace_name, Destinatio
                             options.name == wire::kSessionStoreName ? "MQTT's sessions"
                                                                     : "Kafka's groups"));
   }
+  // A log of version 1 must lead to the catalog that it led to at first.
+  const bool by_first_rules = !catalog.receipts_may_last;
+  if (!ours && !by_first_rules && options.name == wire::kScheduleName)
+    return fail(ErrorCode::invalid_argument, "the name '$schedule' is kept for timers");
   if (!ours && destination.kind != DestinationKind::state && options.bindings.empty()) {
     return fail(ErrorCode::invalid_argument,
                 fmt::format("the number of bindings of a new {} must be at least 1",
                             to_string(destination.kind)));
   }
   if (std::ranges::find(wire::kLogNames, options.name) != wire::kLogNames.end() &&
-      (destination.kind != DestinationKind::stream ||
+      (destination.kind != DestinationKind::stream || (by_first_rules && options.partitions != 1) ||
        options.bindings != std::vector{options.name})) {
     return fail(
         ErrorCode::invalid_argument,

@@ -146,6 +146,20 @@ std::vector<wire::Ticket> Ledger::peek(std::uint64_t count, Offset from) const {
   return tickets;
 }
 
+std::vector<wire::Ticket> Ledger::peek_waiting(std::uint64_t count) const {
+  std::vector<wire::Ticket> tickets = peek(count);
+  std::uint64_t left = std::min<std::uint64_t>(count, blocked_.size());
+  for (auto next = busy_.begin(); left > 0; ++next) {
+    const Row& row = state_.rows.at(*next);
+    if (row.phase != Phase::blocked) continue;
+    tickets.emplace_back(*next, row.number());
+    --left;
+  }
+  std::ranges::sort(tickets);
+  tickets.resize(std::min<std::uint64_t>(count, tickets.size()));
+  return tickets;
+}
+
 std::vector<wire::Ticket> Ledger::peek_parked(std::uint64_t count) const {
   std::vector<wire::Ticket> tickets;
   for (const Offset offset : state_.parked | std::views::take(static_cast<std::ptrdiff_t>(count)))

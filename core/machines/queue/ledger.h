@@ -92,6 +92,8 @@ class Ledger {
   /// How many messages this lease owner could lease now.
   [[nodiscard]] std::uint64_t available_to(LeaseOwnerId lease_owner, std::uint32_t prefetch) const;
   [[nodiscard]] std::vector<wire::Ticket> peek(std::uint64_t count, Offset from = {}) const;
+  /// Like `peek`, with the messages that wait for an earlier one of their key.
+  [[nodiscard]] std::vector<wire::Ticket> peek_waiting(std::uint64_t count) const;
   [[nodiscard]] std::vector<wire::Ticket> peek_parked(std::uint64_t count) const;
   /// Whether any offset from `first` up to `end` is still in the queue.
   [[nodiscard]] bool holds(Offset first, Offset end) const;

@@ -183,7 +183,7 @@ void Queue::query(const Bytes& query, Completion<Bytes> done) {
           },
           [&](const wire::Peek& peek) {
             const std::uint32_t count = std::min(peek.count, wire::kMaxPrefetch);
-            done(encode(peek.parked ? ledger_.peek_parked(count) : ledger_.peek(count)));
+            done(encode(peek.parked ? ledger_.peek_parked(count) : ledger_.peek_waiting(count)));
           },
           [&](const wire::GetCounts&) { done(encode(ledger_.counts())); }},
       *decoded);

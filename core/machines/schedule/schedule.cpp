@@ -28,8 +28,9 @@ struct Schedule::Handle {
   std::string topic;
   /// The size of the body's row.
   std::uint64_t bytes = 0;
-  bool recurs = false;
-  void serialize(auto& archive) { archive(due, topic, bytes, recurs); }
+  /// Of its cron expression and zone. Zero unless it recurs.
+  Digest rule{};
+  void serialize(auto& archive) { archive(due, topic, bytes, rule); }
 };
 
 struct Schedule::Body {
@@ -78,6 +79,10 @@ std::string topic_of(const Bytes& message) {
   wire::MessageView view;
   Decoder{message}(view);
   return std::string(view.topic);
+}
+
+Digest rule_of(const std::optional<Cron>& cron) {
+  return Digest(cron ? hash(encode_string(*cron)) : 0);
 }
 
 Result<WallTime> first_time(const When& when, WallTime now) {
@@ -194,8 +199,9 @@ Result<std::optional<WallTime>> Schedule::take(const wire::TimerStep& step,
   if (!body) return std::nullopt;
   body->cron = cron != nullptr ? std::optional(*cron) : std::nullopt;
   if (old) {
-    // An application that sets its recurring timer at each start must not skip a time that is due.
-    if (cron != nullptr && old->recurs && old->due <= wall_) due = old->due;
+    // An application that sets its recurring timer at each start must neither skip a time that is
+    // due, nor get one again because the clock has gone back.
+    if (cron != nullptr && old->rule == rule_of(body->cron)) due = old->due;
     tracer_.probe(Probe::timer_moved);
     erase(step.id, old->due, old->bytes);
   }
@@ -211,8 +217,8 @@ void Schedule::insert(const std::string& id, WallTime due, const Body& body) {
   const std::string key = body_key(due, id);
   const std::string value = encode_string(body);
   table_.put(key, value);
-  table_.put(handle_key(id), encode_string(Handle{due, topic_of(body.message), value.size(),
-                                                  body.cron.has_value()}));
+  table_.put(handle_key(id),
+             encode_string(Handle{due, topic_of(body.message), value.size(), rule_of(body.cron)}));
   ++state_.pending;
   note_row(key);
 }

@@ -204,7 +204,20 @@ class Restore {
     return fail(ErrorCode::not_found, fmt::format("{}", fmt::join(complaints, "; and ")));
   }
 
+  /// A directory whose node another source has seen further on is an older copy, which does not
+  /// show what that node acknowledged.
+  void discount_older_copies() {
+    for (Source& source : sources_) {
+      const auto convicts = [&source](const Source& other) {
+        const auto seen = other.witnessed.find(*source.node);
+        return seen != other.witnessed.end() && has_forgotten(source.runs, seen->second);
+      };
+      if (source.node && std::ranges::any_of(sources_, convicts)) source.node = Member();
+    }
+  }
+
   void choose() {
+    discount_older_copies();
     const Result<catalog::Catalog> latest = latest_catalog();
     if (!latest) return give_up(latest.error());
     result_.summary.cluster = latest->cluster;

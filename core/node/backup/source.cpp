@@ -61,6 +61,10 @@ void read_node(storage::Volume& volume, const SourceHandler& done) {
     }
     Source source{std::move(*opened.catalog)};
     source.node = opened.identity.member;
+    source.runs = opened.recovered.log.runs;
+    // No run is under way.
+    source.runs.emplace_back();
+    source.witnessed = opened.recovered.log.witnessed;
     for (auto& [group, replica] : opened.recovered.replicas) {
       // A copy with gaps is better than none, but it does not show what its node acknowledged.
       if (!opened.identity.forgetful && !replica.distrusted) source.groups.insert(group);

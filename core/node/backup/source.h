@@ -45,6 +45,9 @@ struct Source {
   /// Of a node's directory: whose it is, and the groups of its replicas.
   std::optional<Member> node{};
   std::set<GroupId> groups{};
+  /// Likewise: where its log ended in each run, and how far it has seen the others' logs.
+  Runs runs{};
+  storage::Witnessed witnessed{};
 };
 
 /// Reads and checks all but the segments, and changes nothing. It fails the volume if the directory

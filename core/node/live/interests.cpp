@@ -85,7 +85,9 @@ void Interests::on_news(NodeId from, const InterestNews& news) {
   }
   Source& source = sources_[from];
   source.heard = clock_.now();
-  reply.lost = source.sum != news.sum && source.heard >= source.next_complaint;
+  // A complaint over a link that is down would be lost, and would put off the next.
+  reply.lost =
+      source.sum != news.sum && source.heard >= source.next_complaint && peers_.reaches(from);
   if (reply.lost) source.next_complaint = source.heard + config_.tuning.link_timeout / 4;
   tracer_.probe(Probe::interests_resent, reply.lost);
   if (reply.lost || !reply.added.empty()) peers_.send(from, std::move(reply));

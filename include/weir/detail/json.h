@@ -89,7 +89,8 @@ class JsonWriter {
  private:
   void begin_item() {
     if (out_.back() != '[' && out_.back() != '{') out_ += ',';
-    if (names_.empty()) return;
+    if (names_.data() == nullptr) return;
+    if (names_.empty()) throw std::logic_error("a type has more fields than its WEIR_FIELDS names");
     append_json_bytes(out_, take_field_name(names_));
     out_ += ':';
   }
@@ -171,7 +172,7 @@ class JsonWriter {
   }
 
   std::string out_;
-  /// Of the fields that are still to come, in a struct that names them.
+  /// Of the fields that are still to come, in a struct that names them. Otherwise null.
   std::string_view names_;
   unsigned depth_ = 0;
 };

@@ -99,6 +99,26 @@ void check_state_call(const History& history, const Operation& operation, Judge&
   }
 }
 
+/// Whether the write was told that its tries outlast a receipt window, and a narrow link bears that
+/// out.
+bool outlasts_window(const Evidence& evidence, const Operation& operation) {
+  const auto says_so = [](const auto& outcome) {
+    const auto* unknown = std::get_if<Unknown>(&outcome);
+    return unknown != nullptr && unknown->cause.message.ends_with("longer than the receipt window");
+  };
+  const auto* publish = operation.answered_as<call::Publish>();
+  const auto* execute = operation.answered_as<call::Execute>();
+  const auto lagged = [&operation](const Passage& link) {
+    return link.from == operation.host() && std::ranges::any_of(link.lags, [&](Passage::Span lag) {
+             return lag.from > operation.invoked.time && lag.to < operation.completed.time;
+           });
+  };
+  return ((publish != nullptr &&
+           std::ranges::any_of(publish->answer.copies, says_so, &Copy::outcome)) ||
+          (execute != nullptr && says_so(execute->answer))) &&
+         std::ranges::any_of(evidence.passages, lagged);
+}
+
 /// Such a call may be refused, or find a handoff in its way. But it does not run out of time while
 /// the cluster is well, unless its own timeout is shorter than a failover.
 void check_timely(const Evidence& evidence, const Operation& operation, Judge& judge) {
@@ -112,9 +132,10 @@ void check_timely(const Evidence& evidence, const Operation& operation, Judge& j
   if (!evidence.calm(operation.host(), from, to)) return;
   const bool timed_out = operation.status() == Status::unknown ||
                          (operation.error && operation.error->code == ErrorCode::unavailable);
-  judge.expect(!timed_out || to - from <= evidence.failover_bound, {&operation},
-               "With no fault in force, an operation got no answer in {}.",
-               format_duration(std::chrono::floor<std::chrono::seconds>(to - from)));
+  judge.expect(
+      !timed_out || to - from <= evidence.failover_bound || outlasts_window(evidence, operation),
+      {&operation}, "With no fault in force, an operation got no answer in {}.",
+      format_duration(std::chrono::floor<std::chrono::seconds>(to - from)));
 }
 
 }  // namespace

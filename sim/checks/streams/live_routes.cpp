@@ -143,4 +143,15 @@ bool LiveRoutes::may_stray(const Operation& publish, const Operation& subscribe)
   return false;
 }
 
+bool LiveRoutes::congested(const Operation& subscribe, Duration time) const {
+  const auto lagged = [time](const Passage* link) {
+    return lags(*link, time - std::chrono::seconds(1), time);
+  };
+  return std::ranges::any_of(homes_of(subscribe), [&](const Passage* home) {
+    return std::ranges::any_of(evidence_.nodes, [&](const std::string& node) {
+      return std::ranges::any_of(between(node, home->to), lagged);
+    });
+  });
+}
+
 }  // namespace weir::sim

@@ -27,6 +27,8 @@ class LiveRoutes {
                                const Operation* left) const;
   /// Whether a try that the call gave up may still take a share of its group's messages.
   [[nodiscard]] bool may_stray(const Operation& publish, const Operation& subscribe) const;
+  /// Whether another node's link to its node was lagging in the second before `time`.
+  [[nodiscard]] bool congested(const Operation& subscribe, Duration time) const;
 
  private:
   using Passages = std::vector<const Passage*>;

@@ -212,8 +212,10 @@ class SubscriptionCheck {
       const Operation& opening = *member->opening;
       if (!member->wants(std::get<call::Publish>(publish.call))) continue;
       if (opening.invoked > publish.completed) continue;
-      if (!smooth && !member->request->options.share.empty() && routes_.may_stray(publish, opening))
+      if ((!smooth || opening.error) && !member->request->options.share.empty() &&
+          routes_.may_stray(publish, opening)) {
         return false;
+      }
       if (member->ended < publish.invoked &&
           ((smooth && member->ended.time < publish.invoked.time - kLiveDelay) ||
            routes_.forgotten(publish, opening, member->left))) {
@@ -272,6 +274,10 @@ class SubscriptionCheck {
       return judge_.expect(failure.error->code == ErrorCode::unavailable &&
                                !calm(opening, opening.invoked.time, failure.completed.time),
                            {&opening, &failure}, "A subscription ended, and no fault explains it.");
+    }
+    if (failure.error->message.find("the link") != std::string::npos &&
+        routes_.congested(opening, failure.completed.time)) {
+      return;
     }
     // Dead letters are larger than the messages that they were, and have another topic.
     const bool takes_dead_letters =
