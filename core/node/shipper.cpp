@@ -260,6 +260,7 @@ void Shipper::offer(const partition::Replica& replica, Round& round, Recipients 
   round.offers = std::min(round.offers + 1, 2 * kMaxTicksBetweenOffers);
   for (auto& [id, recipient] : recipients) {
     if (round.refused) recipient.batch.runs.resize(1);
+    recipient.batch.ids_count = replica.machine().timers().has_value();
     const catalog::Placement& group = recipient.partition->owner;
     for (const Member& member : group.members) {
       events_.send(member.node, BatchOffered{replica.group(), group.group, recipient.batch});

@@ -32,7 +32,10 @@ struct OutboxRecord {
 struct OutboxBatch {
   PartitionId source;
   std::vector<std::pair<RecordNumber, Bytes>> runs;
-  void serialize(auto& archive) { archive(source, runs); }
+  /// Each record is one message that no destination has seen yet, so its id counts as a publish's
+  /// does.
+  bool ids_count = false;
+  void serialize(auto& archive) { archive(source, runs, ids_count); }
 };
 
 /// To a source: all receivers have its records up to this one.

@@ -42,6 +42,12 @@ class Receipts {
   /// producer but not for the id.
   wire::ResponseBody settle(const wire::Write& write, PartitionTime now, bool rejects_for_good,
                             const Ids::Apply& apply);
+  /// For a message that comes from no producer: calls `apply` unless its id is remembered. False if
+  /// there is no room for the id.
+  bool settle_id(const wire::Write& write, PartitionTime now, const Ids::Apply& apply) {
+    return ids_.settle(write, Digest(hash(write.command.view())), {now, limits_, false}, apply)
+        .has_value();
+  }
   /// The receipt of a request that `settle` has just answered with one. Null if it is not kept.
   [[nodiscard]] wire::Receipt* kept(const wire::ProducerStamp& stamp);
   /// Comes before each entry. The machine still holds all that was written since `kept_since`.

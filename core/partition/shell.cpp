@@ -37,6 +37,11 @@ Error shortened(Error rejection) {
   return rejection;
 }
 
+std::optional<std::string> counted_id(const OutboxBatch& batch, const Bytes& run) {
+  const auto message = batch.ids_count ? decode<wire::MessageView>(run) : std::nullopt;
+  return message && message->id ? std::optional(std::string(*message->id)) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<SavedPartition> decode_partition(const Bytes& bytes) {
@@ -105,7 +110,11 @@ void Shell::fetch(const Stamped& entry, bool next) {
     if (*work == Upkeep::chore) machine_->fetch_chore();
   }
   if (const auto* batch = std::get_if<OutboxBatch>(&entry.command); batch && table_->has_files()) {
-    for (const auto& [number, run] : batch->runs) machine_->fetch(run);
+    for (const auto& [number, run] : batch->runs) {
+      machine_->fetch(run);
+      if (const auto id = counted_id(*batch, run))
+        static_cast<void>(receipts_.ids().find(*id, table_->reader()));
+    }
   }
   const auto* request = std::get_if<wire::Write>(&entry.command);
   if (request == nullptr || !table_->has_files()) return;
@@ -238,21 +247,33 @@ void Shell::note_taken(PartitionId source, RecordNumber last) {
 }
 
 void Shell::take(const OutboxBatch& batch, WallTime stamp) {
-  RecordNumber last = taken_from(batch.source);
+  const RecordNumber before = taken_from(batch.source);
+  RecordNumber last = before;
   std::uint64_t room = machine_->room();
   std::string taken;
+  const auto store_taken = [&] {
+    if (!taken.empty()) machine_->apply_whole(Bytes(std::exchange(taken, {})), stamp).value();
+  };
+  const auto store_alone = [&](const Bytes& run) -> Result<wire::Receipt> {
+    store_taken();
+    return wire::Receipt{++sequence_, ownership_.route.epoch,
+                         machine_->apply_whole(run, stamp).value()};
+  };
   for (const auto& [number, run] : batch.runs) {
     tracer_.probe(Probe::outbox_record_repeated, number <= last);
     if (number <= last || room == 0) continue;
+    if (std::optional<std::string> id = counted_id(batch, run)) {
+      const wire::Write write{ownership_.route, {}, std::move(id), {}, {}, run};
+      if (!receipts_.settle_id(write, time_, store_alone)) break;
+    } else {
+      taken.append(run.view());
+    }
     // A record has one number, so it is taken whole even if that passes a queue's limit.
     room -= std::min<std::uint64_t>(room, wire::count_messages(run.view()));
     last = number;
-    taken.append(run.view());
   }
-  if (taken.empty()) return;
-  const bool stored = machine_->apply_whole(Bytes(std::move(taken)), stamp).has_value();
-  WEIR_ASSERT(stored);
-  note_taken(batch.source, last);
+  store_taken();
+  if (last != before) note_taken(batch.source, last);
 }
 
 void Shell::remove(const Shipped& shipped) {

@@ -120,7 +120,7 @@ class Client {
 
   /// Sets a timer that publishes the message when it is due, and gives that time. It replaces any
   /// pending timer with this id. If the message has an id of its own, the call is safe to repeat
-  /// for a week, even after the timer has fired.
+  /// even after the timer has fired, and a destination that remembers that id stores no copy.
   Future<Result<Scheduled>> schedule(std::string id, When when, Message message);
   /// Gives a timer another time. False if no timer with this id is pending.
   Result<bool> reschedule(std::string id, When when);

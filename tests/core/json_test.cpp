@@ -65,7 +65,7 @@ TEST(Json, TextAsPeopleSaveItReadsAsCleanTextDoes) {
 
 TEST(Json, OnlyAPersonsUnknownFieldIsTakenForASlip) {
   EXPECT_THAT(complaint<Line>(R"({"item":"tea","cuont":2})"),
-              HasSubstr("'cuont', and lacks 'count'"));
+              HasSubstr("'cuont'; its fields are item, count"));
   EXPECT_EQ(complaint<Line>(R"({"item":"tea","cuont":2})", Author::program), "");
 }
 

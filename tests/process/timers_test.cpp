@@ -60,6 +60,16 @@ TEST_F(Timers, AreSetListedMovedAndCancelled) {
   EXPECT_EQ(pending().size(), 1U);
 }
 
+TEST_F(Timers, AnIdIsStoredOnceWhetherATimerOrAPublishComesFirst) {
+  cluster.ok({"publish", "s", "a", "--id", "a"});
+  for (const char* id : {"a", "b"}) cluster.ok({"publish", "s", id, "--id", id, "--delay", "0s"});
+  EXPECT_EQ(await_messages(2), "a\nb\n");
+  EXPECT_THAT(cluster.run({"publish", "s", "b", "--id", "b"}).err,
+              HasSubstr("used with other data"));
+  EXPECT_EQ(cluster.ok({"read", "s"}), "a\nb\n");
+  EXPECT_EQ(must(client.receipt("s", 0, "b")).value().offset, Offset(1));
+}
+
 TEST_F(Timers, BadTimesAreRefused) {
   expect_refusal(cluster.run({"publish", "s", "x", "--cron", "61 * * * *"}), 1,
                  "'61' is no minute");

@@ -35,12 +35,13 @@ Error explained(Error error, const SendRequest& command) {
   return error;
 }
 
-/// The key chooses the partition, and only that partition knows the id.
-Result<void> check_key(const SendRequest& command, Client& client) {
-  if (!command.id || command.key) return {};
+Result<void> check_log(const SendRequest& command, Client& client) {
   const Result<StreamInfo> log = client.stream(std::string(stream_of(Log::command)));
-  if (!log) return log.error().code == ErrorCode::not_found ? Result<void>() : fail(log.error());
-  if (log->partitions.size() == 1) return {};
+  if (!log && log.error().code == ErrorCode::not_found)
+    return fail(ErrorCode::not_found, "no application has started in this namespace yet");
+  if (!log) return fail(log.error());
+  // The key chooses the partition, and only that partition knows the id.
+  if (!command.id || command.key || log->partitions.size() == 1) return {};
   return fail(ErrorCode::invalid_argument,
               "$command has several partitions, so a repeat is known only under the same key: give "
               "--key, or --key '' for a type without a routing_key");
@@ -51,7 +52,7 @@ Result<void> check_key(const SendRequest& command, Client& client) {
 Result<void> run(const SendRequest& command, const Context& context) {
   Result<std::string> payload = compact_object(command.json);
   if (!payload) return fail(payload.error());
-  if (Result<void> keyed = check_key(command, context.client); !keyed) return keyed;
+  if (Result<void> fits = check_log(command, context.client); !fits) return fits;
   ApplicationBuilder builder;
   builder.options.name = "weir";
   // A handler looks for misspelt fields in what no application has sent.

@@ -26,7 +26,7 @@ void add_timer_flags(CLI::App& app, TimerFlags& flags) {
 void add_timer_commands(CommandTree& tree) {
   CLI::App& schedule = tree.family(
       "schedule", "List, move or cancel timers",
-      "weir publish reminders/ana 'call back' --delay 2h --id ana\n  weir schedule list");
+      "weir publish reminders/ana 'call back' --delay 2h --id call-17\n  weir schedule list");
   const auto list =
       tree.add<ListTimers>(schedule, "list", "List the pending timers, the soonest first",
                            "weir schedule list --count all --json");
@@ -36,7 +36,7 @@ void add_timer_commands(CommandTree& tree) {
 
   const auto move =
       tree.add<MoveTimer>(schedule, "move", "Give a timer another time",
-                          "weir schedule move ana --delay 1d", [](const MoveTimer& command) {
+                          "weir schedule move call-17 --delay 1d", [](const MoveTimer& command) {
                             if (!command.timer.when)
                               throw CLI::RequiredError("--delay, --at or --cron");
                           });
@@ -44,7 +44,7 @@ void add_timer_commands(CommandTree& tree) {
   add_timer_flags(move.app, move.command.timer);
 
   const auto cancel =
-      tree.add<CancelTimer>(schedule, "cancel", "Remove a timer", "weir schedule cancel ana");
+      tree.add<CancelTimer>(schedule, "cancel", "Remove a timer", "weir schedule cancel call-17");
   value(cancel.app, "ID", "", cancel.command.id, any_text, "The timer")->required();
 }
 

@@ -18,7 +18,7 @@ void add_publish(CommandTree& tree) {
       tree.root(), "publish", "Publish to a topic's streams, queues and subscribers",
       "weir publish orders/eu '{\"total\": 12}' --key shop-1 --id order-7\n"
       "  seq 1000 | weir publish numbers --lines --json\n"
-      "  weir publish reminders/ana 'call back' --delay 2h --id ana",
+      "  weir publish reminders/ana 'call back' --delay 2h --id call-17",
       [](Publish& command) {
         if (command.type)
           command.message.headers.push_back({std::string(kTypeHeader), command.type});

@@ -36,7 +36,10 @@ struct Schedule::Handle {
 struct Schedule::Body {
   Bytes message;
   std::optional<Cron> cron{};
-  void serialize(auto& archive) { archive(message, cron); }
+  /// The time that it was given, if that was past. Its row then has the time at which it was set,
+  /// so that no chore has to read through the rows that earlier ones have erased.
+  std::optional<WallTime> overdue{};
+  void serialize(auto& archive) { archive(message, cron, overdue); }
 };
 
 namespace {
@@ -50,7 +53,7 @@ constexpr std::uint32_t kMostRowsInAChore = 4096;
 constexpr Duration kPauseBetweenChores = 20ms;
 constexpr std::size_t kTimersInAPage = 1024;
 constexpr Duration kLongestDelay = std::chrono::years(100);
-constexpr WallTime kLatestTime = std::chrono::sys_days(9999y / 12 / 31);
+constexpr WallTime kLatestTime = std::chrono::sys_days(10000y / 1 / 1) - 1us;
 
 std::string handle_key(std::string_view id) { return partition::key_in(Section::machine, id); }
 
@@ -205,7 +208,8 @@ Result<std::optional<WallTime>> Schedule::take(const wire::TimerStep& step,
     tracer_.probe(Probe::timer_moved);
     erase(step.id, old->due, old->bytes);
   }
-  insert(step.id, due, *body);
+  body->overdue = cron == nullptr && due < wall_ ? std::optional(due) : std::nullopt;
+  insert(step.id, body->overdue ? wall_ : due, *body);
   return due;
 }
 
@@ -268,12 +272,13 @@ void Schedule::do_chore() {
   for (auto& [key, value] : page.rows) {
     if (due_in(key) > wall_ || !outbox_has_room()) {
       note_row(key);
-      state_.resume = now_ + kPauseBetweenChores;
       break;
     }
     fire(key, std::move(value));
     ++fired;
   }
+  if (!state_.first || due_in(*state_.first) > wall_ || !outbox_has_room())
+    state_.resume = now_ + kPauseBetweenChores;
   state_.page_rows = std::min(4 * fired, kMostRowsInAChore);
 }
 
@@ -288,7 +293,8 @@ void Schedule::fire(const std::string& key, std::string value) {
   });
   message.headers.push_back({std::string(kTimerHeader), id});
   message.headers.push_back(
-      {std::string(kDueHeader), std::to_string(due.time_since_epoch().count())});
+      {std::string(kDueHeader),
+       std::to_string(body.overdue.value_or(due).time_since_epoch().count())});
   if (body.cron) message.id.reset();
   outbox_.emit(encode(message), /*live=*/true);
   ++state_.fired;
@@ -310,9 +316,9 @@ void Schedule::query(const Bytes& query, Completion<Bytes> done) {
     if (!listed) return done(fail(listed.error()));
     for (auto& [key, value] : listed->rows) {
       const Body body = decode<Body>(Bytes(std::move(value))).value();
-      page.timers.push_back({id_in(key), due_in(key), decode<Message>(body.message).value(),
-                             body.cron ? body.cron->expression : "",
-                             body.cron ? body.cron->zone.name : ""});
+      page.timers.push_back(
+          {id_in(key), body.overdue.value_or(due_in(key)), decode<Message>(body.message).value(),
+           body.cron ? body.cron->expression : "", body.cron ? body.cron->zone.name : ""});
     }
     page.next = std::move(listed->next);
     done(encode(page));

@@ -35,8 +35,6 @@ class Schedule final : public partition::Machine {
                                    const std::vector<std::string>& topics) override;
   Result<void> apply_internal(const Bytes& command) override;
   [[nodiscard]] bool rejects_for_good() const override { return false; }
-  /// An id need only outlast its retries: a later repeat finds the timer under its own id.
-  [[nodiscard]] PartitionTime kept_since() const override { return PartitionTime::max(); }
   [[nodiscard]] partition::Outbox* outbox() override { return &outbox_; }
   void on_restored() override { outbox_.skip_numbers(partition::kNumbersSkippedAtRestore); }
 

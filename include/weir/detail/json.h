@@ -207,7 +207,7 @@ class JsonReader {
     const JsonValue* json = nullptr;
     std::string_view names{};
     std::size_t found = 0;
-    std::string_view missing{};
+    bool lacks_any = false;
   };
 
   explicit JsonReader(Author author) : author_(author) {}
@@ -230,7 +230,7 @@ class JsonReader {
     const std::string_view name = take_field_name(frame_.names);
     const auto member = std::ranges::find(items, name, &JsonValue::name);
     if (member == items.end()) {
-      frame_.missing = name;
+      frame_.lacks_any = true;
       return;
     }
     ++frame_.found;
@@ -259,12 +259,12 @@ class JsonReader {
     const Frame outer = std::exchange(frame_, Frame{&json, names});
     serialize_struct(*this, value);
     const Frame own = std::exchange(frame_, outer);
-    if (author_ == Author::program || own.missing.empty()) return;
+    if (author_ == Author::program || !own.lacks_any) return;
     const auto stray = std::ranges::find_if(
         json.items, [names](const JsonValue& each) { return !lists(names, each.name); });
     if (stray == json.items.end()) return;
-    require(false, "has the unknown field '" + stray->name.substr(0, 100) + "', and lacks '" +
-                       std::string(own.missing) + "'");
+    require(false, "has the unknown field '" + stray->name.substr(0, 100) + "'; its fields are " +
+                       std::string(names));
   }
 
   template <class T>
