@@ -83,12 +83,14 @@ TEST_F(MessagingOnThreeNodes, APartitionThatIsDownKeepsNoWorkerFromTheOthers) {
   create_queue("q", {"--partitions", "2"});
   cluster.ok({"handoff", "q", "0", "--to", "1"});
   cluster.ok({"handoff", "q", "1", "--to", "3"});
-  for (int left = 5; left > 0; --left)
-    must(client.publish({.topic = "q", .payload = "job", .partition = 0}).get());
+  for (int left = 5, key = 0; left > 0; ++key) {
+    if (only_copy(client.publish({"q", "job", std::to_string(key)}).get()).partition == 0) --left;
+  }
   Worker worker = must(client.worker({"q"}));
   cluster.stop({3}, SIGKILL);
   for (int left = 5; left > 0; --left)
     ASSERT_TRUE(worker.ack(must(worker.take(1).get()).at(0)).get());
+  cluster.start(3);
 }
 
 class Redriving : public Messaging {

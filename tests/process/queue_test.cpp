@@ -19,7 +19,7 @@ TEST_F(Queues, AreCreatedListedDescribedUpdatedAndDeleted) {
   EXPECT_EQ(created, json::parse(R"({
     "name": "jobs", "bindings": ["a/+", "b"], "ack_timeout": "90s", "max_deliveries": 5,
     "max_messages": 100, "when_full": "drop-oldest", "replicas": 1, "receipt_window": null,
-    "receipt_capacity": null, "segment_bytes": 16777216,
+    "receipt_capacity": null, "ordered": false, "segment_bytes": 16777216,
     "counts": {"ready": 0, "leased": 0, "delayed": 0, "parked": 0, "acknowledged": 0,
                "dead_lettered": 0, "dropped": 0, "purged": 0},
     "partitions": [{"partition": 0, "epoch": 1, "replicas": [1], "lost": [], "handoff": null}]})"));

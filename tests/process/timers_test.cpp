@@ -180,7 +180,7 @@ TEST_F(Timers, NeedTheRightToPublishTheirMessages) {
 
   cluster.ok(Words{"publish", "own/a", "x", "--delay", "1h", "--id", "mine"} + guest);
   for (const Words& refused : {Words{"publish", "s", "x", "--delay", "1h"},
-                               Words{"publish", "own/a", "x", "--delay", "1h", "--id", "theirs"},
+                               Words{"publish", "own/a", "x", "--cron", "@daily", "--id", "theirs"},
                                Words{"schedule", "cancel", "theirs"}, Words{"schedule", "list"}}) {
     const Finished finished = cluster.run(refused + guest);
     EXPECT_EQ(finished.status, 1) << finished;

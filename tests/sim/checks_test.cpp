@@ -73,6 +73,7 @@ TEST_F(Checks, CorrectRunPassesAndEveryCheckCompares) {
   evidence.backup.restored->streams[partition].messages = log();
   evidence.backup.restored->queues[{"default", "q"}];
   evidence.access.attempts = {{.answer = AccessAttempt::Answer::refused, .oldest_edition = 0}};
+  evidence.timers.streams.emplace_back();
   CheckCounts counts{};
   const std::optional<Failure> failure = run_checks(evidence, counts);
   EXPECT_FALSE(failure) << failure->message;
