@@ -194,7 +194,14 @@ void draw_caps(const Family& scenario, Plan& plan) {
   if (!scenario.large && draw::percent(80)) {
     plan.tuning.caps.gathered_bytes = draw::one_of({1U, 1U, 256U, 4096U});
   }
-  // An application's needs are unknown, and the large scenario is there to try the defaults.
+  // Few rows only slow down timers, and the ordered queues that neither park nor refuse a message.
+  const auto only_slows = [](const QueueOptions& queue) {
+    return queue.ordered && queue.max_deliveries == 0 && queue.max_messages == 0;
+  };
+  if (scenario.deploy && std::ranges::all_of(scenario.deployed.queues, only_slows))
+    CapLowering{30}(plan.tuning.table.queue_rows, {4, 16});
+  // Otherwise an application's needs are unknown, and the large scenario is there to try the
+  // defaults.
   if (!scenario.recipe || scenario.large || plan.deploys() || !draw::percent(50)) return;
   const CapLowering lower{draw::one_of({10U, 10U, 20U, 20U, 100U})};
   draw_client_caps(lower, plan);
