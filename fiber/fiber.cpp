@@ -33,7 +33,8 @@ class StackPool {
   static context::stack_context allocate() {
     Spares& all = spares();
     const std::lock_guard lock(all.mutex);
-    if (all.stacks.empty()) return context::protected_fixedsize_stack(Fiber::kStackBytes).allocate();
+    if (all.stacks.empty())
+      return context::protected_fixedsize_stack(Fiber::kStackBytes).allocate();
     const context::stack_context stack = all.stacks.back();
     all.stacks.pop_back();
     return stack;

@@ -50,14 +50,8 @@ struct Payments {
   void handle(const OrderPlaced& placed, weir::Context& context) const {
     take_payment(gateway, placed, context.idempotency_key(), context);
   }
-
-  // Either the timer fires or it is cancelled, never both.
   void handle(const TransferReceived& transfer, weir::Context& context) const {
-    if (context.cancel(deadline_of(transfer.order))) {
-      context.publish(PaymentTaken{transfer.order, transfer.amount});
-    } else {
-      context.publish(RefundDue{transfer.order, transfer.amount});
-    }
+    take_transfer(transfer, context);
   }
 };
 
@@ -92,6 +86,15 @@ void take_payment(const Gateway& gateway, const OrderPlaced& placed, const std::
     context.publish(PaymentTaken{placed.order, placed.price});
   } else {
     context.publish(PaymentDeclined{placed});
+  }
+}
+
+void take_transfer(const TransferReceived& transfer, weir::Context& context) {
+  // Either the timer fires or it is cancelled, never both.
+  if (context.cancel(deadline_of(transfer.order))) {
+    context.publish(PaymentTaken{transfer.order, transfer.amount});
+  } else {
+    context.publish(RefundDue{transfer.order, transfer.amount});
   }
 }
 

@@ -24,6 +24,8 @@ using Gateway = std::function<weir::Result<bool>(const Charge&)>;
 /// For an order that is paid by card: asks until the gateway answers, and publishes what it said.
 void take_payment(const Gateway& gateway, const OrderPlaced& placed, const std::string& key,
                   weir::Context& context);
+/// Pays the order if its deadline has not passed, and otherwise sends the money back.
+void take_transfer(const TransferReceived& transfer, weir::Context& context);
 
 void build_orders(weir::ApplicationBuilder& builder);
 void build_payments(weir::ApplicationBuilder& builder, Gateway gateway);

@@ -19,6 +19,9 @@ struct FirstPayments {
 
 void build_first_payments(weir::ApplicationBuilder& builder, Gateway gateway) {
   builder.consumer({.name = "payments"}).add(FirstPayments{std::move(gateway)});
+  builder.add([](const TransferReceived& transfer, weir::Context& context) {
+    take_transfer(transfer, context);
+  });
 }
 
 }  // namespace
