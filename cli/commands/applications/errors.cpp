@@ -62,7 +62,7 @@ Result<void> run(const ListErrors& command, const Context& context) {
     if (command.count == 0 || reports.size() <= command.count) return;
     reports.erase(reports.begin(), reports.end() - static_cast<std::ptrdiff_t>(command.count));
   };
-  const Result<void> read = for_each_message(
+  Result<void> read = for_each_message(
       context.client, std::string(stream_of(Log::error)), WallTime(),
       [&](const StoredMessage& stored) {
         std::optional<FailureReport> report = failure_in(stored);

@@ -28,23 +28,23 @@ TrackingEvent about(const Message& message, TrackingEvent event) {
   return event;
 }
 
-std::optional<Message> result_for(const StoredMessage& stored, const Result<std::string>& reply) {
-  const Message& request = stored.message;
-  const std::optional<std::string_view> id = header_of(request, kRequestHeader);
-  if (!id || (request.topic != stream_of(Log::command) && request.topic != stream_of(Log::query))) {
+std::optional<Message> result_for(const StoredMessage& request, const Result<std::string>& reply) {
+  const Message& message = request.message;
+  const std::optional<std::string_view> id = header_of(message, kRequestHeader);
+  if (!id || (message.topic != stream_of(Log::command) && message.topic != stream_of(Log::query))) {
     return std::nullopt;
   }
   Message result{std::string(stream_of(Log::result)), reply ? *reply : reply.error().message};
   set_header(result, kRequestHeader, std::string(*id));
   // The key chooses the partition, in which the requester looks.
   result.key = *id;
-  if (request.id && header_of(request, wire::kKeepHeader)) {
-    result.key = wire::kept_result_key(request.partition.value_or(0), stored.offset, *request.id);
+  if (message.id && header_of(message, wire::kKeepHeader)) {
+    result.key = wire::kept_result_key(message.partition.value_or(0), request.offset, *message.id);
     set_header(result, wire::kKeepHeader, "");
   }
   set_header(result, kTypeHeader,
-             fmt::format("{}.Result", header_of(request, kTypeHeader).value_or("")));
-  if (const auto target = header_of(request, kReplyToHeader))
+             fmt::format("{}.Result", header_of(message, kTypeHeader).value_or("")));
+  if (const auto target = header_of(message, kReplyToHeader))
     set_header(result, kTargetHeader, std::string(*target));
   if (!reply)
     set_header(result, kErrorHeader, std::to_string(static_cast<int>(reply.error().code)));
