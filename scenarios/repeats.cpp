@@ -66,6 +66,32 @@ struct Teller {
   sim::Fake<Vault> vault;
 };
 
+/// Two consumers answer it, each with a number of its own.
+struct Raffle {
+  static constexpr Command<std::uint64_t> type{"repeats.Raffle"};
+  std::string id;
+  [[nodiscard]] std::string_view routing_key() const { return id; }
+  WEIR_FIELDS(id)
+};
+
+struct Drawer {
+  std::string consumer_name;
+  [[nodiscard]] ConsumerSettings consumer() const { return {.name = consumer_name}; }
+  std::uint64_t handle(const Raffle& /*raffle*/, Context& context) const {
+    return context.random();
+  }
+};
+
+/// Asks twice. False if a call has got no result.
+bool hold_raffle(Application& customer, const std::string& id, Duration timeout) {
+  const Result<std::uint64_t> first = customer.request(Raffle{id}, {id, timeout}).get();
+  customer.services().sleep(50ms);
+  const Result<std::uint64_t> again = customer.request(Raffle{id}, {id, timeout}).get();
+  sim::expect(!first || !again || *first == *again,
+              "The repeat of " + id + " got the rival's result.");
+  return first && again;
+}
+
 /// By id, the results that requesters have got.
 using Receipts = std::map<std::string, std::set<std::uint64_t>>;
 
@@ -95,9 +121,12 @@ void deposit_some(Application& customer, std::uint64_t round, Receipts& receipts
                             receipt ? "a result for other data" : receipt.error().message));
     if (receipt) receipts[deposit.id].insert(*receipt);
   }
+  if (round % 4 == 0) hold_raffle(customer, fmt::format("r{}", round), 2s);
 }
 
 void check_deposits(Application& auditor, Receipts& receipts) {
+  for (const char* id : {"last-1", "last-2"})
+    sim::expect(hold_raffle(auditor, id, 20s), "With no fault in force, a request got no result.");
   std::map<std::string, std::vector<std::uint64_t>> numbers;
   for (const Deposited& each : sim::logged<Deposited>(auditor))
     numbers[each.id].push_back(each.number);
@@ -120,7 +149,11 @@ void deploy_repeats(sim::Deployment& deployment) {
     deployment.stream({.name = log, .bindings = {log}, .partitions = 2});
   deployment.stream({.name = "$result", .bindings = {"$result"}, .partitions = 2, .retention = 2s})
       .state<Deposits>({.name = "deposits"})
-      .application("bank", [=](ApplicationBuilder& builder) { builder.add(Teller{vault}); }, {1, 2})
+      .application("bank",
+                   [=](ApplicationBuilder& builder) {
+                     builder.add(Teller{vault}).add(Drawer{"one"}).add(Drawer{"other"});
+                   },
+                   {1, 2})
       .workload("customer",
                 [=](auto& customer, auto round) { deposit_some(customer, round, *receipts); },
                 {10, 20})

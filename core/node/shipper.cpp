@@ -253,13 +253,15 @@ Shipper::Recipients Shipper::lacking(PartitionId id, const Source& source,
 
 void Shipper::offer(const partition::Replica& replica, Round& round, Recipients recipients) {
   if (context_.now() < round.next_offer) return;
-  // Offers back off, since a destination may be out of reach for long. A full queue is asked often,
-  // with one record.
+  // Offers back off, since a destination may be out of reach for long. A full queue is asked often.
+  // Until a receiver takes something, each further offer has one record: whole batches, again and
+  // again, would crowd a narrow link so that no leader could be elected to take them.
+  const bool brief = std::exchange(round.awaited, true) || round.refused;
   const int ticks = round.refused ? 2 : std::clamp(round.offers / 2, 1, kMaxTicksBetweenOffers);
   round.next_offer = context_.now() + context_.tick * ticks;
   round.offers = std::min(round.offers + 1, 2 * kMaxTicksBetweenOffers);
   for (auto& [id, recipient] : recipients) {
-    if (round.refused) recipient.batch.runs.resize(1);
+    if (brief) recipient.batch.runs.resize(1);
     recipient.batch.ids_count = replica.machine().timers().has_value();
     const catalog::Placement& group = recipient.partition->owner;
     for (const Member& member : group.members) {
@@ -317,6 +319,7 @@ void Shipper::on_taken(const BatchTaken& taken) {
   if (!round || round->offers == 0 || (!progress && round->refused >= taken.full)) return;
   // A queue that has room again gets the rest at once.
   if (std::exchange(round->refused, taken.full) && !taken.full) round->next_offer = {};
+  if (progress) round->awaited = false;
   wake(taken.source);
 }
 

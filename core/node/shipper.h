@@ -46,6 +46,8 @@ class Shipper {
     int offers = 0;
     /// A receiver has had no room for them.
     bool refused = false;
+    /// No receiver has taken anything since the last offer.
+    bool awaited = false;
   };
   /// How far some destinations have come.
   struct Cursor {
