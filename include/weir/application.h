@@ -122,7 +122,7 @@ template <class... Payloads>
 struct PayloadList {};
 /// Names the overloads of a class's `handle`: `builder.add(Billing{}, weir::handles<A, B>)`.
 template <class... Payloads>
-inline constexpr PayloadList<Payloads...> handles{};
+inline constexpr PayloadList<Payloads...> handles{};  // NOLINT(readability-identifier-naming)
 
 namespace tracking {
 class Assignment;

@@ -121,8 +121,11 @@ void Responses::publish(const std::string& token, Message message) {
         if (failure || !again) return;
         const auto copy = std::ranges::find(published->copies, again->topic, &Copy::destination);
         if (copy == published->copies.end()) return;
-        if (const Stored& stored = std::get<Stored>(copy->outcome); stored.replayed)
-          await_kept(token, wire::kept_result_key(copy->partition, stored.offset, *again->id));
+        const auto& stored = std::get<Stored>(copy->outcome);
+        Pending& pending = *pending_.at(token);
+        pending.kept_key = wire::kept_result_key(copy->partition, stored.offset, *again->id);
+        pending.missed = pending.missed || stored.replayed;
+        if (pending.missed) await_kept(token, *pending.kept_key);
       }));
 }
 
@@ -187,6 +190,12 @@ void Responses::on_scanned(std::uint32_t partition, const wire::Scanned& scanned
     if (!pending_.contains(token)) continue;
     emit_({.step = TrackingEvent::Step::responded, .index = result.offset, .request = token});
     finish(token, reply_in(result.message));
+  }
+  if (scanned.missed > 0) {
+    for (const auto& [token, pending] : pending_) {
+      if (!std::exchange(pending->missed, true) && pending->kept_key)
+        await_kept(token, *pending->kept_key);
+    }
   }
   listen(partition);
 }

@@ -57,10 +57,15 @@ class Responses {
     Completion<std::string> done;
     Timer deadline;
     routing::Retry retry;
+    /// Where its result is kept, if it has an id and has been stored.
+    std::optional<std::string> kept_key;
+    /// Its result may not come by the log: it went to an earlier call, or retention removed it
+    /// unread.
+    bool missed = false;
   };
 
   void publish(const std::string& token, Message message);
-  /// For a request that had come before, whose result goes to whoever sent it then.
+  /// For a request whose result is `missed`.
   void await_kept(const std::string& token, const std::string& key);
   void listen_to_all();
   void listen(std::uint32_t partition);
