@@ -39,6 +39,11 @@ struct UpdateStream {
   std::string name;
   StreamUpdate update;
 };
+struct TrimStream {
+  std::string name;
+  ResetPoint before = Edge::start;
+  std::optional<std::uint32_t> partition;
+};
 struct DeleteStream {
   std::string name;
 };
@@ -219,15 +224,15 @@ struct Verify {
 
 /// A command that works through a client.
 struct Request {
-  std::variant<Status, CreateStream, ListStreams, DescribeStream, UpdateStream, DeleteStream,
-               CreateQueue, ListQueues, DescribeQueue, UpdateQueue, DeleteQueue, PeekQueue,
-               PurgeQueue, Bind, Unbind, Publish, Read, Take, Subscribe, Handoff, CreateState,
-               ListStates, DescribeState, ListStateKeys, UpdateState, DeleteState, UpgradeState,
-               Execute, Query, ChangeNode, AddUser, RemoveUser, ListUsers, ListConsumers,
-               DescribeConsumer, ResetConsumer, DeleteConsumer, Backup, Bench, ListMqttSessions,
-               DescribeMqttSession, DisconnectMqttSession, DeleteMqttSessions, ListRetained,
-               UpdateMqtt, RedriveQueue, ListTimers, MoveTimer, CancelTimer, SendRequest,
-               ListErrors, RetryError, TraceSaga>
+  std::variant<Status, CreateStream, ListStreams, DescribeStream, UpdateStream, TrimStream,
+               DeleteStream, CreateQueue, ListQueues, DescribeQueue, UpdateQueue, DeleteQueue,
+               PeekQueue, PurgeQueue, Bind, Unbind, Publish, Read, Take, Subscribe, Handoff,
+               CreateState, ListStates, DescribeState, ListStateKeys, UpdateState, DeleteState,
+               UpgradeState, Execute, Query, ChangeNode, AddUser, RemoveUser, ListUsers,
+               ListConsumers, DescribeConsumer, ResetConsumer, DeleteConsumer, Backup, Bench,
+               ListMqttSessions, DescribeMqttSession, DisconnectMqttSession, DeleteMqttSessions,
+               ListRetained, UpdateMqtt, RedriveQueue, ListTimers, MoveTimer, CancelTimer,
+               SendRequest, ListErrors, RetryError, TraceSaga>
       command;
   ClientOptions client;
   bool json = false;
@@ -261,6 +266,7 @@ Result<void> run(const CreateStream& command, const Context& context);
 Result<void> run(const ListStreams& command, const Context& context);
 Result<void> run(const DescribeStream& command, const Context& context);
 Result<void> run(const UpdateStream& command, const Context& context);
+Result<void> run(const TrimStream& command, const Context& context);
 Result<void> run(const DeleteStream& command, const Context& context);
 Result<void> run(const CreateQueue& command, const Context& context);
 Result<void> run(const ListQueues& command, const Context& context);

@@ -4,7 +4,8 @@
 # NAME=HEADER for each library that is linked into the programs, or compiled into them.
 set(dependencies
     asio=asio.hpp boost=boost/version.hpp cctz=cctz/time_zone.h cli11=CLI/CLI.hpp
-    expected=tl/expected.hpp fmt=fmt/core.h isa-l=isa-l/crc.h json=nlohmann/json.hpp lz4=lz4frame.h
+    expected=tl/expected.hpp fmt=fmt/core.h isa-l=isa-l/crc.h json=nlohmann/json.hpp
+    libdeflate=libdeflate.h lz4=lz4frame.h
     openssl=openssl/ssl.h rapidcheck=rapidcheck.h re2=re2/re2.h snappy=snappy-c.h
     tomlplusplus=toml++/toml.h utfcpp=utf8cpp/utf8.h wslay=wslay/wslay.h
     xxhash=xxhash.h zlib=zlib.h zstd=zstd.h)

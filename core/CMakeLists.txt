@@ -4,7 +4,7 @@ add_compile_definitions(TL_ASSERT=WEIR_ASSERT)
 add_compile_options("SHELL:-include core/base/assert.h")
 
 # Each layer uses only those listed before it. The client library is the first four.
-weir_library(weir_base base/errors.cpp base/frame.cpp base/secrets.cpp base/stretcher.cpp base/trace.cpp
+weir_library(weir_base base/base64.cpp base/errors.cpp base/frame.cpp base/secrets.cpp base/stretcher.cpp base/trace.cpp
              base/units.cpp COLD base/json.cpp
              USES fmt::fmt tl::expected PkgConfig::weir_isal PkgConfig::weir_xxhash
              OpenSSL::Crypto $<BUILD_INTERFACE:utfcpp::utfcpp>
@@ -12,7 +12,8 @@ weir_library(weir_base base/errors.cpp base/frame.cpp base/secrets.cpp base/stre
 target_include_directories(weir_base_cold PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 weir_library(weir_wire wire/connection.cpp wire/dialer.cpp wire/handshake.cpp USES weir_base)
 weir_library(weir_routing routing/cluster.cpp routing/live_fanout.cpp routing/filter_index.cpp routing/link.cpp
-             routing/producer.cpp routing/sender.cpp routing/topics.cpp
+             routing/layout.cpp routing/outcomes.cpp routing/producer.cpp routing/sender.cpp
+             routing/sender_look_back.cpp routing/topics.cpp
              routing/type_filter.cpp USES weir_wire PkgConfig::weir_re2)
 weir_library(weir_client
   client/consumer_link.cpp client/operations.cpp client/reader.cpp client/states.cpp

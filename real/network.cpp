@@ -79,6 +79,8 @@ class SocketState final : public std::enable_shared_from_this<SocketState> {
     stream_.set_option(tcp::no_delay(true), ignored);
   }
 
+  [[nodiscard]] const std::string& peer() const { return peer_; }
+
   void start(Socket::Handler& handler) {
     handler_ = &handler;
     await_readable();
@@ -219,6 +221,7 @@ class TcpSocket final : public Socket {
   [[nodiscard]] std::size_t unsent() const override { return state_->unsent(); }
   void pause_reading(bool paused) override { state_->pause_reading(paused); }
   [[nodiscard]] std::optional<std::string> peer_identity() const override { return std::nullopt; }
+  [[nodiscard]] std::string peer_address() const override { return state_->peer(); }
 
  private:
   std::shared_ptr<SocketState> state_;

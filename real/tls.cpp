@@ -65,6 +65,7 @@ class TlsSocket final : public Socket, private Socket::Handler {
   [[nodiscard]] std::optional<std::string> peer_identity() const override {
     return session_.identity();
   }
+  [[nodiscard]] std::string peer_address() const override { return plain_->peer_address(); }
 
   [[nodiscard]] const std::string& peer() const { return session_.peer(); }
 

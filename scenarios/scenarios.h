@@ -22,6 +22,7 @@ sim::Scenario parts();
 sim::Scenario timers();
 sim::Scenario repeats();
 sim::Scenario lanes();
+sim::Scenario growth();
 sim::Scenario mqtt();
 sim::Scenario kafka();
 sim::Scenario safety_only();
@@ -31,9 +32,9 @@ sim::Scenario long_lived();
 
 /// All but `large` and `long`, whose runs cost many times as much.
 inline std::vector<sim::Scenario> all() {
-  return {streams(),  handoff(),  state(),    membership(),  queues(),    subscriptions(),
-          tracking(), requests(), services(), parts(),       timers(),    repeats(),
-          lanes(),    mqtt(),     kafka(),    safety_only(), everything()};
+  return {streams(),  handoff(),  state(),    membership(), queues(),      subscriptions(),
+          tracking(), requests(), services(), parts(),      timers(),      repeats(),
+          lanes(),    growth(),   mqtt(),     kafka(),      safety_only(), everything()};
 }
 
 }  // namespace weir::scenarios

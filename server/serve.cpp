@@ -111,6 +111,7 @@ ExitStatus run_node(ServerSettings& settings, Certificates& certificates) {
   std::size_t handshakes = certificates.front_ends ? real::TlsPolicy().max_handshakes : 0;
   settings.front_ends.for_each_enabled([&](auto& config) { config.limits = settings.node.limits; });
   settings.front_ends.kafka.caps = settings.node.tuning.caps;
+  settings.front_ends.kafka.measures_lag = !settings.metrics.empty();
   const real::DiskOptions disk_options = budget_descriptors(settings, handshakes, log);
   const DescriptorWatch watch(plain.clock, log);
 

@@ -178,6 +178,10 @@ std::vector<Setting> settings_of(ServerSettings& server) {
   table.address("kafka", server.front_ends.kafka.listen, "Speak Kafka's protocol here");
   table.address("kafka-advertise", server.front_ends.kafka.advertise,
                 "Where Kafka's clients are told to find this node");
+  const auto format_toggle = [](bool on) { return on ? "true" : "false"; };
+  table.add("kafka-auto-create", Kind::toggle, "", server.front_ends.kafka.creates_topics,
+            parse_toggle, format_toggle,
+            "Make a topic when a Kafka client first uses it; on, unless given as =false");
   table.size("reserve", node.tuning.reserve_bytes, "Refuse writes with less free disk than this");
   table.add("scrub-interval", Kind::value, "DURATION", node.tuning.scrub_interval,
             parse_positive_duration, format_duration,
@@ -205,7 +209,6 @@ std::vector<Setting> settings_of(ServerSettings& server) {
   table.path("public-tls-cert", "FILE", server.public_certificate,
              "Shown to MQTT's and Kafka's clients in place of --tls-cert");
   table.path("public-tls-key", "FILE", server.public_key, "That certificate's private key");
-  const auto format_toggle = [](bool on) { return on ? "true" : "false"; };
   table.add("insecure", Kind::toggle, "", server.insecure, parse_toggle, format_toggle,
             "Beyond loopback: go without TLS, and admit anyone until a user is defined");
 

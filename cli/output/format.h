@@ -82,6 +82,8 @@ class Format : public Interface {
       const std::vector<ConsumerReport>& consumers) const = 0;
   [[nodiscard]] virtual std::string updated(const std::string& name,
                                             const Spread& spread) const = 0;
+  [[nodiscard]] virtual std::string trimmed(const std::string& name, std::uint32_t partition,
+                                            Offset earliest) const = 0;
   [[nodiscard]] virtual std::string purged(const std::string& name, std::uint64_t count) const = 0;
   [[nodiscard]] virtual std::string deleted(const std::string& name) const = 0;
   /// Every copy has been stored. `line` is the message's line of input, if it has one.

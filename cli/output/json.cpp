@@ -314,6 +314,11 @@ class JsonFormat final : public Format {
     return line_of({{"consumers", array_of(consumers, consumer_json)}});
   }
 
+  [[nodiscard]] std::string trimmed(const std::string& name, std::uint32_t partition,
+                                    Offset earliest) const override {
+    return line_of({{"name", name}, {"partition", partition}, {"earliest", earliest.value}});
+  }
+
   [[nodiscard]] std::string purged(const std::string& name, std::uint64_t count) const override {
     return line_of({{"name", name}, {"purged", count}});
   }

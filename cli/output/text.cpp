@@ -274,6 +274,11 @@ class TextFormat final : public Format {
     return table(rows);
   }
 
+  [[nodiscard]] std::string trimmed(const std::string& name, std::uint32_t partition,
+                                    Offset earliest) const override {
+    return fmt::format("{}/{} now begins at offset {}\n", name, partition, earliest.value);
+  }
+
   [[nodiscard]] std::string purged(const std::string& name, std::uint64_t count) const override {
     return fmt::format("purged {} {} from {}\n", count, count == 1 ? "message" : "messages", name);
   }

@@ -1,8 +1,9 @@
 #include "weir/detail/json.h"
 
 #include <nlohmann/json.hpp>
-#include <openssl/evp.h>
 #include <utf8cpp/utf8.h>
+
+#include "core/base/base64.h"
 
 namespace weir::detail {
 namespace {
@@ -76,10 +77,6 @@ class TreeBuilder final : public nlohmann::json_sax<nlohmann::json> {
   std::string name_;
 };
 
-const unsigned char* octets_of(std::string_view bytes) {
-  return reinterpret_cast<const unsigned char*>(bytes.data());
-}
-
 }  // namespace
 
 Result<JsonValue> parse_json(std::string_view text) {
@@ -102,9 +99,7 @@ void append_json_bytes(std::string& out, std::string_view bytes) {
   } else if (is_json_text(bytes)) {
     out += nlohmann::json(bytes).dump();
   } else {
-    std::vector<unsigned char> text((bytes.size() + 2) / 3 * 4 + 1);
-    EVP_EncodeBlock(text.data(), octets_of(bytes), static_cast<int>(bytes.size()));
-    out.append(R"({"base64":")").append(text.begin(), text.end() - 1).append("\"}");
+    out.append(R"({"base64":")").append(to_base64(bytes)).append("\"}");
   }
 }
 
@@ -114,12 +109,7 @@ std::optional<std::string> bytes_in(const JsonValue& value) {
       value.items[0].kind != Kind::string) {
     return std::nullopt;
   }
-  const std::string& text = value.items[0].text;
-  std::vector<unsigned char> bytes(text.size() + 1);
-  const int size = EVP_DecodeBlock(bytes.data(), octets_of(text), static_cast<int>(text.size()));
-  const int padding = text.ends_with("==") ? 2 : static_cast<int>(text.ends_with('='));
-  if (size < padding) return std::nullopt;
-  return std::string(bytes.begin(), bytes.begin() + size - padding);
+  return from_base64(value.items[0].text);
 }
 
 }  // namespace weir::detail

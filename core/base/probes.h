@@ -32,6 +32,10 @@ namespace weir {
   X(receipt_conflict)                    \
   X(receipt_table_full)                  \
   X(run_partly_repeated)                 \
+  X(repeat_found_in_earlier_home)        \
+  X(old_layout_refused)                  \
+  X(outbox_layout_marked)                \
+  X(stream_trimmed)                      \
   X(sender_recalled)                     \
   X(consumer_recalled)                   \
   X(table_flushed)                       \
@@ -146,6 +150,9 @@ namespace weir {
   X(kafka_batch_out_of_order)            \
   X(kafka_member_expired)                \
   X(kafka_commit_fenced)                 \
+  X(kafka_member_replaced)               \
+  X(kafka_instance_fenced)               \
+  X(kafka_topic_made_on_use)             \
   X(kafka_group_recalled)                \
   X(kafka_client_redirected)
 

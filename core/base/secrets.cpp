@@ -114,15 +114,25 @@ Verifier make_verifier(std::string salt, std::string_view secret, Stretching str
   return {std::move(salt), std::move(hashed), std::move(stretching)};
 }
 
+Verifier make_scram_verifier(std::string salt, std::string_view secret, Stretching stretching) {
+  Verifier verifier = make_verifier(std::move(salt), secret, std::move(stretching));
+  verifier.stored_key = sha256(hmac(secret, "Client Key"));
+  verifier.server_key = hmac(secret, "Server Key");
+  return verifier;
+}
+
 bool verifies(const Verifier& verifier, std::string_view secret) {
   return same_secret(make_verifier(verifier.salt, secret).hash, verifier.hash);
 }
 
+std::string masked(std::string bytes, std::string_view mask) {
+  bytes.resize(mask.size());
+  for (std::size_t i = 0; i < mask.size(); ++i) bytes[i] = static_cast<char>(bytes[i] ^ mask[i]);
+  return bytes;
+}
+
 std::string mask_secret(const Verifier& verifier, std::string_view challenge, std::string secret) {
-  const std::string mask = hmac(verifier.hash, challenge);
-  secret.resize(mask.size());
-  for (std::size_t i = 0; i < mask.size(); ++i) secret[i] = static_cast<char>(secret[i] ^ mask[i]);
-  return secret;
+  return masked(std::move(secret), hmac(verifier.hash, challenge));
 }
 
 KeyPair::KeyPair(std::string_view secret)

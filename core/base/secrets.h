@@ -73,13 +73,21 @@ struct Verifier {
   std::string hash;
   /// Empty in a hash of version 0.1. Read it through `stretching_for`.
   Stretching stretching{};
+  /// SCRAM's StoredKey and ServerKey. Empty for a generated password, whose one round is fewer than
+  /// SCRAM's clients accept, and in a hash of version 0.1.
+  std::string stored_key{};
+  std::string server_key{};
 
   [[nodiscard]] Stretching stretching_for(std::string_view user) const;
-  void serialize(auto& archive) { archive(salt, hash, stretching); }
+  void serialize(auto& archive) { archive(salt, hash, stretching, stored_key, server_key); }
 };
 
 Verifier make_verifier(std::string salt, std::string_view secret, Stretching stretching = {});
+/// The same with SCRAM's keys. `secret` must have had all the rounds of `stretching`.
+Verifier make_scram_verifier(std::string salt, std::string_view secret, Stretching stretching);
 bool verifies(const Verifier& verifier, std::string_view secret);
+/// Each byte of `bytes`, XOR that of `mask`. The result has the size of the mask.
+std::string masked(std::string bytes, std::string_view mask);
 /// Turns a secret into its proof for this challenge, and a proof back into its secret.
 std::string mask_secret(const Verifier& verifier, std::string_view challenge, std::string secret);
 

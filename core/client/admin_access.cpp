@@ -28,7 +28,7 @@ void Admin::add_user(const User& user, const std::optional<std::string>& passwor
                               stretching = chosen_stretching(cluster_.id(), name, *password),
                               salt = random_bytes(environment_.random, kNonceBytes)] {
       const std::string secret = stretch_password(*password, stretching);
-      tasks.post([finish, made = make_verifier(salt, secret, stretching)] { finish(made); });
+      tasks.post([finish, made = make_scram_verifier(salt, secret, stretching)] { finish(made); });
     });
   });
 }
@@ -61,19 +61,21 @@ void Admin::hash_passwords(const std::vector<NewUser>& users, Completion<wire::A
     wire::AddUsers::Entry& entry = command->entries[i];
     entry.user = added.user;
     entry.keeps_password = std::holds_alternative<KeepPassword>(added.password);
-    const auto hash_with = [&](const std::string& password, const Stretching& stretching) {
+    const auto hash_with = [&](const std::string& password, const Stretching& stretching,
+                               auto make) {
       stretcher_->stretch(
           password, stretching, command,
-          [&entry, one_done, stretching,
+          [&entry, one_done, stretching, make,
            salt = random_bytes(environment_.random, kNonceBytes)](const std::string& secret) {
-            entry.password = make_verifier(salt, secret, stretching);
+            entry.password = make(salt, secret, stretching);
             one_done();
           });
     };
     if (const auto* generated = std::get_if<GeneratedPassword>(&added.password)) {
-      hash_with(generated->text(), new_stretching(cluster_.id(), added.user.name));
+      hash_with(generated->text(), new_stretching(cluster_.id(), added.user.name), &make_verifier);
     } else if (const auto* chosen = std::get_if<std::string>(&added.password)) {
-      hash_with(*chosen, chosen_stretching(cluster_.id(), added.user.name, *chosen));
+      hash_with(*chosen, chosen_stretching(cluster_.id(), added.user.name, *chosen),
+                &make_scram_verifier);
     } else {
       one_done();
     }

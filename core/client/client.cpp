@@ -22,10 +22,12 @@ std::vector<PartitionInfo> partition_infos(const wire::DestinationMap& destinati
 
 StreamInfo stream_info(const wire::DestinationMap& stream) {
   const wire::Shape& options = stream.options;
-  return {{options.name, options.bindings, options.partitions, options.replicas,
-           options.receipt_window, options.receipt_capacity, options.segment_bytes,
-           stream.rules.retention, stream.rules.max_bytes},
-          partition_infos(stream)};
+  return {
+      {options.name, options.bindings, options.partitions, options.replicas, options.receipt_window,
+       options.receipt_capacity, options.segment_bytes, stream.rules.retention,
+       stream.rules.max_bytes},
+      partition_infos(stream),
+      stream.earlier_partitions.empty() ? options.partitions : stream.earlier_partitions.front()};
 }
 
 QueueInfo queue_info(const wire::DestinationMap& queue) {

@@ -156,6 +156,15 @@ void Consumers::order(const std::string& stream, std::uint32_t partition,
       });
 }
 
+void Consumers::trim(const Place& place, std::optional<Offset> before, Completion<Offset> done) {
+  visit<Offset>(
+      place, std::move(done), [before](ConsumerLink& link, Operation& operation, auto finish) {
+        operation.note(
+            {ErrorCode::unknown_outcome, "the messages may or may not have been deleted"});
+        take_step<Offset>(link, wire::Trim{before}, finish);
+      });
+}
+
 void Consumers::order_sessions(const std::vector<wire::SessionStoreStep>& steps,
                                Completion<Statuses> done) {
   visit<Statuses>(

@@ -53,6 +53,7 @@ class Consumers {
   /// Sends an administrator's step, such as resetting a consumer, to one partition.
   void order(const std::string& stream, std::uint32_t partition, const wire::TrackingStep& step,
              Completion<void> done);
+  void trim(const Place& place, std::optional<Offset> before, Completion<Offset> done);
   /// Sends an administrator's steps, at least one, to the session store. Gives the status of each.
   void order_sessions(const std::vector<wire::SessionStoreStep>& steps, Completion<Statuses> done);
 

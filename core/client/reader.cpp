@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/routing/layout.h"
 #include "core/routing/topics.h"
 #include "core/wire/stream.h"
 
@@ -138,7 +139,7 @@ void Reader::partition_for(const std::string& stream, const std::string& key,
   const auto begun = operations_.begin(timeout_, std::move(done));
   operations_.resolve(*begun.first, {wire::DestinationKind::stream, stream},
                       [key, finish = begun.second](const wire::DestinationMap& found) {
-                        finish(routing::partition_of(key, found.options.partitions));
+                        finish(routing::layout_of(found).home_of(key));
                       });
 }
 

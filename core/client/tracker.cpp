@@ -45,7 +45,8 @@ std::optional<std::vector<StoredMessage>> unpack(const wire::Scanned& scanned,
 Tracker::Tracker(Environment environment, routing::Cluster& cluster,
                  const wire::DestinationMap& stream, TrackerOptions options, Duration timeout)
     : LinkedConsumer(environment, cluster, stream, options.partition, timeout),
-      options_(std::move(options)) {}
+      options_(std::move(options)),
+      partitions_(stream.options.partitions) {}
 
 void Tracker::join(Completion<void> done) {
   take_step<Claim>(
@@ -115,7 +116,8 @@ void Tracker::scan(const Fetch& fetch) {
                            whole ? kSegments : claim_.end,
                            options_.type_filter,
                            options_.target,
-                           {{options_.consumer, link_.lease_owner(), claim_.epoch}}};
+                           {{options_.consumer, link_.lease_owner(), claim_.epoch}},
+                           partitions_};
   link_.ask<wire::Scanned>(
       *fetch.operation, encode(wire::StreamQuery(request)),
       at_limit ? clock_.now() : fetch.wait_until,
@@ -133,7 +135,10 @@ void Tracker::on_scanned(const Fetch& fetch, Offset from, const wire::Scanned& s
   const bool claimed = claim_.epoch != ClaimEpoch();
   const bool finished =
       claimed && options_.max_index_exclusive && scanned.next >= *options_.max_index_exclusive;
-  if (scanned.next == from && !finished && clock_.now() < fetch.wait_until) return scan(fetch);
+  const bool grown = scanned.partitions > partitions_;
+  if (grown) partitions_ = scanned.partitions;
+  if (scanned.next == from && !finished && !grown && clock_.now() < fetch.wait_until)
+    return scan(fetch);
   if (!fetch.from && !options_.ignore_segment) {
     std::erase_if(*messages, [this](const StoredMessage& each) {
       const std::uint32_t segment = weir::segment_of(each);
@@ -141,7 +146,8 @@ void Tracker::on_scanned(const Fetch& fetch, Offset from, const wire::Scanned& s
     });
   }
   if (claimed) cursor_ = scanned.next;
-  fetch.finish(TrackedBatch{claim_, std::move(*messages), scanned.next, scanned.missed, finished});
+  fetch.finish(TrackedBatch{claim_, std::move(*messages), scanned.next, scanned.missed, finished,
+                            partitions_});
 }
 
 void Tracker::store(ClaimEpoch claim, Offset position, Completion<void> done) {

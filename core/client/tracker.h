@@ -74,6 +74,7 @@ class Tracker : public LinkedConsumer {
   void on_scanned(const Fetch& fetch, Offset from, const wire::Scanned& scanned);
 
   TrackerOptions options_;
+  std::uint32_t partitions_;
   Claim claim_;
   /// Where the next scan begins.
   Offset cursor_;

@@ -80,6 +80,13 @@ Result<void> Client::reset_consumer(const std::string& stream, const std::string
   return {};
 }
 
+Result<Offset> Client::trim(const std::string& stream, std::uint32_t partition,
+                            std::optional<Offset> before) {
+  return core_->bridge().call(&client::Consumers::trim,
+                              client::Place{wire::DestinationKind::stream, stream, partition},
+                              before);
+}
+
 Result<void> Client::delete_consumer(const std::string& stream, const std::string& consumer) {
   auto found = find_consumer(*this, *core_, stream, consumer, std::nullopt);
   if (!found) return fail(found.error());

@@ -57,6 +57,7 @@ class Channel final : private Socket::Handler {
   /// When bytes last arrived.
   [[nodiscard]] MonotonicTime last_heard() const { return last_heard_; }
   [[nodiscard]] const std::optional<std::string>& peer_identity() const { return identity_; }
+  [[nodiscard]] std::string peer_address() const { return socket_ ? socket_->peer_address() : ""; }
 
  private:
   friend Port;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "core/node/node.h"
@@ -15,8 +16,8 @@ struct Reading {
   std::string_view name;
   std::string_view help;
   std::uint64_t value = 0;
-  /// The value of the label "reason", or empty if there is no label.
-  std::string_view reason{};
+  /// Each is a name and a value. Only who has a right in a "namespace" sees its samples.
+  std::vector<std::pair<std::string_view, std::string>> labels{};
 };
 
 /// Speaks another protocol for a node. Is created right after the node, is used and destroyed on

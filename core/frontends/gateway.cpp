@@ -30,6 +30,20 @@ NodeId Gateway::leader_of(GroupId group) const {
   return replica != nullptr ? replica->leader() : NodeId();
 }
 
+std::optional<std::uint64_t> Gateway::bytes_of(GroupId group) const {
+  const partition::Replica* replica = serves() ? node_.broker()->replicas().find(group) : nullptr;
+  return replica != nullptr ? std::optional(replica->report().bytes) : std::nullopt;
+}
+
+std::set<std::string> Gateway::namespaces_with(wire::DestinationKind kind) const {
+  std::set<std::string> names;
+  if (!serves()) return names;
+  for (const auto& [name, destination] : node_.broker()->catalog()->destinations) {
+    if (destination.kind == kind) names.insert(name.namespace_name);
+  }
+  return names;
+}
+
 wire::Login Gateway::login() const {
   WEIR_ASSERT(serves());
   // The gate lasts as long as the node, also once that has stopped serving.
@@ -48,10 +62,14 @@ bool Gateway::lives_at(NodeId node, const std::string& address) const {
          (listed != broker.catalog()->nodes.end() && address == listed->second.profile.address);
 }
 
+Verifier Gateway::verifier_of(const std::string& user) const {
+  WEIR_ASSERT(has_users());
+  return node_.broker()->access().verifier_of(user);
+}
+
 void Gateway::stretch(const std::string& user, std::string password, std::weak_ptr<void> wanted,
                       Stretcher::Done done) {
-  WEIR_ASSERT(has_users());
-  const Stretching stretching = node_.broker()->access().verifier_of(user).stretching_for(user);
+  const Stretching stretching = verifier_of(user).stretching_for(user);
   stretcher_.stretch(std::move(password), stretching, std::move(wanted), std::move(done));
 }
 

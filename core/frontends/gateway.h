@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -42,9 +43,15 @@ class Gateway final : private Network {
   [[nodiscard]] bool hears(NodeId node) const;
   /// The Raft group's leader, or zero unless this node has a replica that knows the leader.
   [[nodiscard]] NodeId leader_of(GroupId group) const;
+  /// The size of this node's replica in the Raft group, if it has one.
+  [[nodiscard]] std::optional<std::uint64_t> bytes_of(GroupId group) const;
+  /// The namespaces that have a destination of this kind.
+  [[nodiscard]] std::set<std::string> namespaces_with(wire::DestinationKind kind) const;
   /// How this node proves itself to the others. Only while it serves.
   [[nodiscard]] wire::Login login() const;
   [[nodiscard]] bool has_users() const;
+  /// A decoy for a user who has no password, or does not exist. Only while there are users.
+  [[nodiscard]] Verifier verifier_of(const std::string& user) const;
   /// For protocols that send a password in plain text: as `Stretcher::stretch`, with the parameters
   /// of the user's stored hash. Only while there are users.
   void stretch(const std::string& user, std::string password, std::weak_ptr<void> wanted,

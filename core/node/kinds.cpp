@@ -99,9 +99,9 @@ constexpr PartitionKind kPartitionKinds[] = {
 
 }  // namespace
 
-wire::Rules share_of(wire::Rules rules, const catalog::Destination& destination) {
+wire::Rules share_of(wire::Rules rules, std::uint32_t partitions) {
   for (std::uint64_t* limit : {&rules.max_bytes, &rules.max_messages}) {
-    if (*limit != 0) *limit = (*limit - 1) / destination.options.partitions + 1;
+    if (*limit != 0) *limit = (*limit - 1) / partitions + 1;
   }
   return rules;
 }
@@ -120,8 +120,18 @@ partition::SavedPartition first_state(const catalog::Catalog& catalog,
   const auto index =
       static_cast<std::uint32_t>(assignment.partition - destination->partitions.data());
   const bool founder = assignment.placement->group == assignment.partition->first_route().group;
+  // Every replica must start from the same state, whenever it is made.
+  wire::Rules rules = destination->first_rules;
+  first.receipts.limits = destination->first_receipts.value_or(destination->receipts());
+  std::uint32_t partitions = destination->partitions_until(CatalogVersion()).front();
+  for (const catalog::Growth& growth : destination->growths) {
+    if (index < growth.from) break;
+    rules = growth.rules;
+    first.receipts.limits = growth.receipts;
+    partitions = rules.partitions;
+  }
   const stream::Store::State store{{assignment.partition->id, options.name, options.segment_bytes},
-                                   share_of(destination->first_rules, *destination)};
+                                   share_of(rules, partitions)};
   const auto* kind =
       std::ranges::find(kPartitionKinds, destination->kind, &PartitionKind::destination);
   if (kind == std::end(kPartitionKinds)) {
@@ -129,7 +139,6 @@ partition::SavedPartition first_state(const catalog::Catalog& catalog,
     first.kind = static_cast<MachineKind>(std::numeric_limits<std::uint8_t>::max());
     return first;
   }
-  first.receipts.limits = destination->first_receipts.value_or(destination->receipts());
   first.kind = kind->machine;
   first.machine = kind->first({*destination, index, founder, store});
   return first;

@@ -210,7 +210,8 @@ Result<void> Replicas::reconcile(const catalog::Catalog& catalog) {
 void Replicas::instruct(const catalog::Catalog& catalog) {
   for (const auto& [name, destination] : catalog.destinations) {
     if (destination.rules.revision == 0 && destination.receipts_revision == 0) continue;
-    const Bytes command = encode(stream::StoreCommand(share_of(destination.rules, destination)));
+    const Bytes command =
+        encode(stream::StoreCommand(share_of(destination.rules, destination.options.partitions)));
     for (const catalog::Partition& partition : destination.partitions) {
       catalog::for_each_placement(partition, [&](const catalog::Placement& placement) {
         partition::Replica* replica = find(placement.group);

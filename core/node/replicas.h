@@ -77,7 +77,7 @@ class Replicas {
 };
 
 /// The rules for one of a destination's partitions, which gets an equal share of `max_bytes`.
-wire::Rules share_of(wire::Rules rules, const catalog::Destination& destination);
+wire::Rules share_of(wire::Rules rules, std::uint32_t partitions);
 
 /// What a new replica of this group starts from.
 partition::SavedPartition first_state(const catalog::Catalog& catalog,

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "core/base/assert.h"
-#include "core/routing/topics.h"
+#include "core/routing/layout.h"
 
 // Why each record reaches each bound partition once, and in order.
 //
@@ -18,6 +18,10 @@
 // the last number that it has taken from each source together with the messages, and skips anything
 // at or below that number. Offers may therefore be lost or repeated, and a new leader simply begins
 // again at the first record that is left.
+//
+// A stream may be given more partitions, so the source's log also says by which numbers of them
+// each record goes (`partition::Relayout`). A message whose id counts goes by the first, since a
+// repeat must meet it however late it comes.
 //
 // A round is routed by bindings that the catalog confirmed after its records were emitted, so no
 // destination that was bound before then is missed. A destination that is full or out of reach goes
@@ -42,21 +46,29 @@ std::string_view topic_in(const Bytes& run) {
   return message.topic;
 }
 
-/// The run's messages for each of a destination's partitions.
-std::map<std::size_t, Bytes> shares_of(const Bytes& run, std::uint32_t partitions) {
-  if (partitions == 1) return {{0, run}};
+/// The run's messages for each of the partitions that a destination had at this version.
+std::map<std::size_t, Bytes> shares_of(const Bytes& run, const catalog::Destination& destination,
+                                       CatalogVersion version, bool ids_count) {
+  const std::vector<std::uint32_t> counts = destination.partitions_until(version);
+  if (counts.back() == 1) return {{0, run}};
+  const routing::Layout layout{counts.back(), std::span(counts).first(counts.size() - 1)};
+  const routing::Layout first{counts.front()};
   std::map<std::size_t, std::string> runs;
   Decoder decoder(run);
   for (std::size_t at = 0, end = 0; at < run.size(); at = end) {
     end = wire::end_of_message(run.view(), at);
     wire::MessageView message;
     decoder(message);
-    runs[routing::partition_of(message.key.value_or(message.topic), partitions)].append(
-        run.view().substr(at, end - at));
+    runs[(ids_count && message.id ? first : layout).home_of(message.key.value_or(message.topic))]
+        .append(run.view().substr(at, end - at));
   }
   std::map<std::size_t, Bytes> shares;
   for (auto& [place, share] : runs) shares.emplace(place, Bytes(std::move(share)));
   return shares;
+}
+
+bool ids_count_in(const partition::Replica& source) {
+  return source.machine().timers().has_value();
 }
 
 }  // namespace
@@ -99,21 +111,26 @@ void Shipper::advance_woken() {
   }
 }
 
-std::vector<const wire::DestinationName*> Shipper::bound_to(const wire::DestinationName& source,
-                                                            std::string_view topic) {
+const Shipper::Bindings& Shipper::bindings_in(const std::string& namespace_name) {
   const catalog::Catalog& catalog = *view_.catalog();
   if (std::exchange(indexed_, catalog.bindings) != catalog.bindings) bindings_.clear();
-  const auto [place, added] = bindings_.try_emplace(source.namespace_name);
+  const auto [place, added] = bindings_.try_emplace(namespace_name);
   Bindings& bindings = place->second;
-  if (added) {
-    for (const auto& [name, destination] :
-         catalog::destinations_in(catalog, source.namespace_name)) {
-      for (const std::string& filter : destination.options.bindings) {
-        bindings.index.add(filter, bindings.names.size());
-      }
-      bindings.names.push_back(name);
+  if (!added) return bindings;
+  for (const auto& [name, destination] : catalog::destinations_in(catalog, namespace_name)) {
+    for (const std::string& filter : destination.options.bindings) {
+      bindings.index.add(filter, bindings.names.size());
     }
+    bindings.names.push_back(name);
+    if (!destination.growths.empty())
+      bindings.grown = std::max(bindings.grown, destination.growths.back().at);
   }
+  return bindings;
+}
+
+std::vector<const wire::DestinationName*> Shipper::bound_to(const wire::DestinationName& source,
+                                                            std::string_view topic) {
+  const Bindings& bindings = bindings_in(source.namespace_name);
   std::vector<const wire::DestinationName*> bound;
   for (const routing::FilterIndex::Target target : bindings.index.match(topic)) {
     if (bindings.names[target] != source) bound.push_back(&bindings.names[target]);
@@ -133,6 +150,10 @@ void Shipper::advance(partition::Replica& replica, Source& source,
     cursor.after = std::max(cursor.after, outbox.shipped());
   }
   if (std::exchange(source.bindings, bindings) != bindings || overtaken) source.cursors.clear();
+  if (const CatalogVersion grown = bindings_in(name.namespace_name).grown;
+      grown > replica.shell().layout_of(outbox.latest() + 1)) {
+    replica.propose(partition::Relayout{grown});
+  }
   const std::optional<std::string> awaited = outbox.awaited_topic();
   if (awaited && bound_to(name, *awaited).empty()) return;
   if (source.cursors.empty()) source.cursors[""].after = outbox.shipped();
@@ -179,7 +200,7 @@ void Shipper::advance(const partition::Replica& replica, Source& source,
   }
   Round& round = *cursor.round;
   if (!round.bindings || *round.bindings > source.bindings) return;
-  Recipients recipients = lacking(replica.partition(), source, name, cursor_name);
+  Recipients recipients = lacking(replica, source, name, cursor_name);
   if (!recipients.empty() && (!main || (!round.refused && round.offers < kOffersBeforeOwnCursor))) {
     return offer(replica, round, std::move(recipients));
   }
@@ -226,7 +247,7 @@ void Shipper::read(const partition::Replica& replica, Cursor& cursor) {
       }));
 }
 
-Shipper::Recipients Shipper::lacking(PartitionId id, const Source& source,
+Shipper::Recipients Shipper::lacking(const partition::Replica& replica, const Source& source,
                                      const wire::DestinationName& name,
                                      const std::string& cursor_name) {
   Recipients recipients;
@@ -240,10 +261,14 @@ Shipper::Recipients Shipper::lacking(PartitionId id, const Source& source,
       if (cursor_name.empty() ? source.cursors.contains(bound->name) : bound->name != cursor_name)
         continue;
       const catalog::Destination& destination = view_.catalog()->destinations.at(*bound);
-      for (auto& [place, run] : shares_of(record.run, destination.options.partitions)) {
+      for (auto& [place, run] :
+           shares_of(record.run, destination, replica.shell().layout_of(record.number),
+                     ids_count_in(replica))) {
         const catalog::Partition& partition = destination.partitions[place];
         if (has(partition, record.number)) continue;
-        recipients.try_emplace(partition.id, Recipient{&bound->name, &partition, {id, {}}})
+        recipients
+            .try_emplace(partition.id,
+                         Recipient{&bound->name, &partition, {replica.partition(), {}}})
             .first->second.batch.runs.emplace_back(record.number, std::move(run));
       }
     }
@@ -262,7 +287,7 @@ void Shipper::offer(const partition::Replica& replica, Round& round, Recipients 
   round.offers = std::min(round.offers + 1, 2 * kMaxTicksBetweenOffers);
   for (auto& [id, recipient] : recipients) {
     if (brief) recipient.batch.runs.resize(1);
-    recipient.batch.ids_count = replica.machine().timers().has_value();
+    recipient.batch.ids_count = ids_count_in(replica);
     const catalog::Placement& group = recipient.partition->owner;
     for (const Member& member : group.members) {
       events_.send(member.node, BatchOffered{replica.group(), group.group, recipient.batch});

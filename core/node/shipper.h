@@ -79,6 +79,8 @@ class Shipper {
   struct Bindings {
     routing::FilterIndex index;
     std::vector<wire::DestinationName> names;
+    /// When a stream was last given more partitions.
+    CatalogVersion grown;
   };
 
   /// Null unless this node may ship the group's records.
@@ -91,12 +93,13 @@ class Shipper {
   void read(const partition::Replica& replica, Cursor& cursor);
   void offer(const partition::Replica& replica, Round& round, Recipients recipients);
   void fan_out(Source& source, const std::string& namespace_name, const Round& round);
+  const Bindings& bindings_in(const std::string& namespace_name);
   /// The destinations that are bound to the topic, other than the source's own.
   std::vector<const wire::DestinationName*> bound_to(const wire::DestinationName& source,
                                                      std::string_view topic);
   /// The cursor's partitions that lack records of its round, each with what it lacks.
-  Recipients lacking(PartitionId id, const Source& source, const wire::DestinationName& name,
-                     const std::string& cursor_name);
+  Recipients lacking(const partition::Replica& replica, const Source& source,
+                     const wire::DestinationName& name, const std::string& cursor_name);
   void answer(NodeId to, GroupId from, GroupId receiver, PartitionId source,
               partition::RecordNumber wanted);
 

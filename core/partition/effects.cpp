@@ -44,13 +44,15 @@ std::optional<wire::Receipt> find_in_chain(const Sender* sender, const wire::Eff
   if (known && effect.generation == sender->generation) {
     if (std::optional<wire::Receipt> found = receipt_in(*sender, effect)) return found;
     if (effect.index == sender->next) return std::nullopt;
-  } else if (effect.index == Offset() && (!known || effect.generation > sender->generation)) {
+  } else if (known ? effect.index == Offset() && effect.generation > sender->generation
+                   : effect.index == Offset() || effect.resumes) {
     return std::nullopt;
   }
   wire::Receipt rejection{{}, {}, Error{ErrorCode::out_of_range, "the effect is out of turn"}};
   if (known) {
     const Sender::Key& oldest = std::ranges::min_element(sender->records, {}, sequence_of)->first;
-    rejection.chain = {sender->generation, std::get<Offset>(oldest), sender->next};
+    rejection.chain = {sender->generation, std::get<Offset>(oldest), sender->next,
+                       sender->records.size() < wire::kLatestEffects};
   }
   return rejection;
 }

@@ -80,6 +80,8 @@ class Machine : public Interface {
   [[nodiscard]] virtual Result<void> accepts(const Bytes& /*command*/) const { return {}; }
   /// Whether its commands, but for consumers', are runs of messages.
   [[nodiscard]] virtual bool takes_runs() const { return false; }
+  /// How many partitions its stream has, if it has learned that some were added. Otherwise zero.
+  [[nodiscard]] virtual std::uint32_t partitions() const { return 0; }
   /// How many more messages it would take.
   [[nodiscard]] virtual std::uint64_t room() const {
     return std::numeric_limits<std::uint64_t>::max();

@@ -55,6 +55,13 @@ struct Shipped {
   void serialize(auto& archive) { archive(last, full_queue, others, behind, foremost, spent); }
 };
 
+/// To a source: the records that it emits from now on go by the numbers of partitions that streams
+/// had at this version. A record must find the same partitions whenever it is offered.
+struct Relayout {
+  CatalogVersion version;
+  void serialize(auto& archive) { archive(version); }
+};
+
 class Outbox : public Interface {
  public:
   /// No record up to this one is left.

@@ -74,11 +74,14 @@ wire::ResponseBody Receipts::settle(const wire::Write& write, PartitionTime now,
   }
   if (std::optional<Error> full = lack_of_room(known == nullptr)) return std::move(*full);
 
+  // A look back leaves no id behind, and so needs no room for one.
+  const Ids::Terms terms = write.looks_back ? Ids::Terms{now, {}, /*rejects_for_good=*/false}
+                                            : Ids::Terms{now, limits_, rejects_for_good};
   tracer_.probe(Probe::write_withdrawn, write.withdraw);
-  Result<wire::Written> written =
-      write.withdraw ? wire::Written{{Sequence(), write.route.epoch,
-                                      Error{ErrorCode::superseded, "withdrawn"}}}
-                     : ids_.settle(write, request, {now, limits_, rejects_for_good}, apply);
+  Result<wire::Written> written = write.withdraw
+                                      ? wire::Written{{Sequence(), write.route.epoch,
+                                                       Error{ErrorCode::superseded, "withdrawn"}}}
+                                      : ids_.settle(write, request, terms, apply);
   if (!written) return std::move(written.error());
   written->time = now;
   tracer_.probe(Probe::abandoned_sequence_skipped, known != nullptr && stamp.floor > next);

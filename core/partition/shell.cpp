@@ -79,15 +79,17 @@ Shell::Shell(SavedPartition saved, std::unique_ptr<table::Table> table,
       outbox_state_(std::move(saved.outbox)),
       table_outbox_(outbox_state_, *table_),
       outbox_(machine_->outbox() != nullptr ? *machine_->outbox() : table_outbox_),
-      shipped_(std::move(saved.shipped)) {
+      shipped_(std::move(saved.shipped)),
+      layouts_(std::move(saved.layouts)) {
   table_->obsolete = std::bind_front(&Receipts::obsolete, &receipts_);
   for (const auto& [source, last] : machine_->take_old_letters()) note_taken(source, last);
 }
 
 Bytes Shell::save() const {
-  return encode(fields_of<SavedPartition>(
-      ownership_, time_, sequence_, receipts_.save(), kind_, machine_->save(),
-      version_1::EffectSenders(), table_->save(), sequences_.state(), outbox_state_, shipped_));
+  return encode(fields_of<SavedPartition>(ownership_, time_, sequence_, receipts_.save(), kind_,
+                                          machine_->save(), version_1::EffectSenders(),
+                                          table_->save(), sequences_.state(), outbox_state_,
+                                          shipped_, layouts_));
 }
 
 Digest Shell::digest() const {
@@ -178,6 +180,9 @@ std::optional<wire::ResponseBody> Shell::apply(LogPosition position, const Stamp
                         },
                         [&](const Shipped& shipped) {
                           if (!ownership_.frozen) remove(shipped);
+                        },
+                        [&](const Relayout& step) {
+                          if (!ownership_.frozen) relayout(step.version);
                         },
                         [&](const Freeze& step) { freeze(position, step); },
                         [&](const Thaw& step) { thaw(position.index, step); },
@@ -283,6 +288,20 @@ void Shell::remove(const Shipped& shipped) {
   shipped_.spent.clear();
 }
 
+void Shell::relayout(CatalogVersion version) {
+  const RecordNumber next = outbox_.latest() + 1;
+  if (version <= layout_of(next)) return;
+  tracer_.probe(Probe::outbox_layout_marked);
+  layouts_[next] = version;
+  while (layouts_.size() > 1 && std::next(layouts_.begin())->first <= outbox_.shipped() + 1)
+    layouts_.erase(layouts_.begin());
+}
+
+CatalogVersion Shell::layout_of(RecordNumber record) const {
+  const auto later = layouts_.upper_bound(record);
+  return later == layouts_.begin() ? CatalogVersion() : std::prev(later)->second;
+}
+
 wire::Shipping Shell::shipping_of(RecordNumber record) const {
   if (outbox_.shipped() >= record) return {/*done=*/true};
   return {/*done=*/false, shipped_.others >= record ? shipped_.full_queue : std::string(),
@@ -322,12 +341,13 @@ wire::ResponseBody Shell::write(LogIndex index, const wire::Write& request, Wall
   wire::ResponseBody answer =
       receipts_.settle(request, time_, machine_->rejects_for_good(),
                        [&](const Bytes& command) -> Result<wire::Receipt> {
-                         if (!request.effect) return execute(index, request, command, stamp);
-                         earlier = effects_.consult(*request.effect);
+                         if (request.effect) earlier = effects_.consult(*request.effect);
                          if (earlier) {
                            machine_->convert_result(*earlier, command);
                            return *earlier;
                          }
+                         if (auto unstored = turn_away(request)) return std::move(*unstored);
+                         if (!request.effect) return execute(index, request, command, stamp);
                          return effects_.make_room(*request.effect)
                              .and_then([&] { return execute(index, request, command, stamp); })
                              .map([&](wire::Receipt receipt) {
@@ -345,8 +365,27 @@ wire::ResponseBody Shell::write(LogIndex index, const wire::Write& request, Wall
   if (auto* written = std::get_if<wire::Written>(&answer)) {
     written->replayed = written->replayed || earlier;
     if (request.forward) forward(request, written->receipt);
+    tracer_.probe(Probe::repeat_found_in_earlier_home,
+                  request.looks_back && (written->receipt.sequence != Sequence() ||
+                                         !written->receipt.repeats.empty()));
   }
   return answer;
+}
+
+std::optional<Result<wire::Receipt>> Shell::turn_away(const wire::Write& request) const {
+  const std::uint32_t known = machine_->partitions();
+  if (request.partitions != 0 && request.partitions < known) {
+    tracer_.probe(Probe::old_layout_refused);
+    return Result<wire::Receipt>(
+        fail(ErrorCode::unavailable, "the stream has been given more partitions"));
+  }
+  if (!request.looks_back) return std::nullopt;
+  if (request.partitions > known) {
+    return Result<wire::Receipt>(
+        fail(ErrorCode::unavailable, "the partition has yet to learn of the stream's new ones"));
+  }
+  return wire::Receipt{Sequence(), ownership_.route.epoch,
+                       Error{ErrorCode::not_found, "no repeat"}};
 }
 
 Result<wire::Receipt> Shell::execute(LogIndex index, const wire::Write& request,

@@ -70,7 +70,7 @@ enum class Upkeep : std::uint8_t {
 
 using Command = std::variant<Tick, wire::Write, InternalCommand, Freeze, Thaw, Activate, Commit,
                              Release, Restored, Salvaged, Upkeep, table::Sizes, wire::ReceiptLimits,
-                             OutboxBatch, Shipped>;
+                             OutboxBatch, Shipped, Relayout>;
 
 /// What a leader writes into each entry.
 inline constexpr std::uint8_t kEntryVersion = 2;
@@ -122,9 +122,11 @@ struct SavedPartition {
   TableOutbox::State outbox{};
   /// The latest.
   Shipped shipped{};
+  /// Each `Relayout` that still counts, under the first record that it counts for.
+  std::map<RecordNumber, CatalogVersion> layouts{};
   void serialize(auto& archive) {
     archive(ownership, time, sequence, receipts, kind, machine, old_effects, table, senders, outbox,
-            shipped);
+            shipped, layouts);
   }
 };
 
@@ -166,6 +168,8 @@ class Shell {
   [[nodiscard]] std::uint64_t outbox_bytes() const { return table_outbox_.bytes(); }
   [[nodiscard]] const Shipped& shipped() const { return shipped_; }
   [[nodiscard]] wire::Shipping shipping_of(RecordNumber record) const;
+  /// The version of the `Relayout` that counts for this record, or zero.
+  [[nodiscard]] CatalogVersion layout_of(RecordNumber record) const;
   /// The last record that the partition has taken from that one.
   [[nodiscard]] RecordNumber taken_from(PartitionId source) const;
   [[nodiscard]] table::Table& table() const { return *table_; }
@@ -173,6 +177,8 @@ class Shell {
 
  private:
   wire::ResponseBody write(LogIndex index, const wire::Write& request, WallTime stamp);
+  /// Answers a write that is no repeat, if the stream's partitions keep it from being stored.
+  [[nodiscard]] std::optional<Result<wire::Receipt>> turn_away(const wire::Write& request) const;
   Result<wire::Receipt> execute(LogIndex index, const wire::Write& request, const Bytes& command,
                                 WallTime stamp);
   /// Puts a stored run in the outbox, unless an earlier try has, and notes that in `receipt`.
@@ -180,6 +186,7 @@ class Shell {
   void take(const OutboxBatch& batch, WallTime stamp);
   void note_taken(PartitionId source, RecordNumber last);
   void remove(const Shipped& shipped);
+  void relayout(CatalogVersion version);
   void apply_internal(const Bytes& command, const Stamped& entry);
   void skip_numbers();
   void keep_up(Upkeep work);
@@ -205,6 +212,7 @@ class Shell {
   /// The machine's, or else the one above.
   Outbox& outbox_;
   Shipped shipped_;
+  std::map<RecordNumber, CatalogVersion> layouts_;
   std::optional<Error> halted_;
 };
 

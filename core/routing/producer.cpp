@@ -123,6 +123,7 @@ void Producer::send() {
     write.withdraw = withdrawing_;
     write.effect = entry.request.effect;
     write.ids_in_run = entry.request.ids_in_run;
+    write.looks_back = entry.request.looks_back;
     if (settings_.complete) settings_.complete(write);
     cluster_.call(*partition, std::move(write),
                   lifetime_.guard([this, sequence = floor_ + i](wire::ResponseBody& response) {

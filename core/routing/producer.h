@@ -49,6 +49,7 @@ class Producer {
     std::optional<wire::Effect> effect{};
     /// As in a `wire::Write`.
     bool ids_in_run = false;
+    bool looks_back = false;
   };
 
   Producer(Environment environment, Cluster& cluster, Settings settings);

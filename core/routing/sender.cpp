@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <limits>
-#include <span>
 #include <utility>
 
 #include "core/base/assert.h"
+#include "core/routing/layout.h"
+#include "core/routing/outcomes.h"
 #include "core/routing/topics.h"
 #include "core/wire/stream.h"
 
@@ -32,27 +33,6 @@ namespace {
 
 /// Each batch is an entry in a log. A sender with this many partitions has few messages for each.
 constexpr std::size_t kPartitionsBeforeGathering = 32;
-
-/// What became of a batch: the outcome of its first message, which the next `count` - 1 share.
-struct BatchOutcome {
-  Outcome outcome;
-  std::uint64_t count = std::numeric_limits<std::uint64_t>::max();
-};
-
-BatchOutcome outcome_in(const std::variant<std::string, Error>& result, Epoch epoch,
-                        bool replayed) {
-  if (const auto* rejection = std::get_if<Error>(&result)) return {Refused{*rejection}};
-  const std::optional<wire::Taken> taken = wire::Taken::in(std::get<std::string>(result));
-  if (!taken) return {Unknown{{ErrorCode::protocol, "the receipt holds no offset"}}};
-  return {Stored{taken->first, epoch, replayed}, taken->count};
-}
-
-BatchOutcome batch_outcome_of(const WriteOutcome& outcome) {
-  if (const auto* refused = std::get_if<Refused>(&outcome)) return {*refused};
-  if (const auto* unknown = std::get_if<Unknown>(&outcome)) return {*unknown};
-  const auto& written = std::get<wire::Written>(outcome);
-  return outcome_in(written.receipt.result, written.receipt.epoch, written.replayed);
-}
 
 }  // namespace
 
@@ -141,7 +121,7 @@ void Sender::route(Handle publish) {
     if (copy->state != CopyState::State::cancelled) continue;
     const auto partitions = static_cast<std::uint32_t>(destination.partitions.size());
     const std::uint32_t partition = destination.kind == wire::DestinationKind::stream
-                                        ? choose_partition(publish->message, partitions)
+                                        ? choose_partition(publish->message, layout_of(destination))
                                         : spread(*publish, partitions);
     const bool withdrawn = std::holds_alternative<Refused>(copy->copy.outcome);
     copy->copy.destination = destination.options.name;
@@ -151,11 +131,12 @@ void Sender::route(Handle publish) {
           Refused{no_such_partition(destination.options.name, partition, partitions)};
       copy->state = CopyState::State::ended;
     } else if (PartitionQueue& queue = queue_of(destination, partition);
-               queue.producer->withdrawing()) {
+               queue.producer->withdrawing() || settling_.contains(queue.destination)) {
       copy->state = CopyState::State::waiting;
       expiry_.add(publish->deadline);
     } else if (publish->number > queue.reached) {
-      append({publish, static_cast<std::size_t>(copy - copies.begin())}, queue);
+      hold_or_append({publish, static_cast<std::size_t>(copy - copies.begin())}, destination,
+                     queue);
     } else if (withdrawn || publish->number > queue.confirmed) {
       copy->copy.outcome = Refused{
           {ErrorCode::unavailable, "the bindings changed, and a later message may be stored"}};
@@ -176,13 +157,17 @@ Sender::PartitionQueue& Sender::queue_of(const wire::DestinationMap& destination
   const PartitionId id = destination.partitions[partition].route.partition;
   PartitionQueue& queue = queues_[id];
   queue.counts_ids = destination.options.receipt_capacity != 0;
+  if (destination.kind == wire::DestinationKind::stream)
+    queue.partitions = destination.options.partitions;
   if (queue.producer) return queue;
+  queue.index = partition;
   queue.destination = destination.options.name;
   queue.rebound = destination.rebound;
   queue.producer = std::make_unique<Producer>(
       environment_, cluster_,
       Producer::Settings{id, destination.options.receipt_window, settings_.max_batches_in_flight,
-                         [this](wire::Write& write) {
+                         [this, &queue](wire::Write& write) {
+                           write.partitions = queue.partitions;
                            write.bindings = bindings_;
                            write.fanned_out = fanning_out_since_.has_value();
                          },
@@ -192,18 +177,24 @@ Sender::PartitionQueue& Sender::queue_of(const wire::DestinationMap& destination
 }
 
 void Sender::append(BatchEntry entry, PartitionQueue& queue) {
-  Publish& publish = *entry.publish;
-  const Message& message = publish.message;
+  CopyState& copy = entry.publish->copies[entry.copy];
   // A partition gets its messages in the order of their publishes, and each message once.
-  WEIR_ASSERT(publish.number > queue.reached);
-  WEIR_ASSERT(publish.copies[entry.copy].state == CopyState::State::cancelled);
+  WEIR_ASSERT(entry.publish->number > queue.reached);
+  WEIR_ASSERT(copy.state == CopyState::State::cancelled);
+  copy.state = CopyState::State::appended;
+  add_to_batch(entry, queue, /*looks_back=*/false);
+}
+
+void Sender::add_to_batch(BatchEntry entry, PartitionQueue& queue, bool looks_back) {
+  const Publish& publish = *entry.publish;
+  const Message& message = publish.message;
   // A message with an effect needs a receipt of its own, and so a batch of its own. So does one
   // with an id where ids are counted, or a batch might never fit. A batch's messages share one
   // deadline.
   const bool has_id = message.id && !publish.effect;
   const bool alone = publish.effect || publish.only || (has_id && queue.counts_ids);
   Producer::Request* batch = queue.producer->open_batch(publish.deadline, settings_.timeout);
-  if (batch == nullptr || alone ||
+  if (batch == nullptr || alone || batch->looks_back != looks_back ||
       ((has_id || batch->ids_in_run) && queue.entries->size() >= wire::kMaxMessagesWithIds) ||
       batch->command.size() >= settings_.max_batch_bytes ||
       batch->command.size() + encoded_bytes_at_most(message) > wire::kMaxBatchBytes) {
@@ -214,14 +205,16 @@ void Sender::append(BatchEntry entry, PartitionQueue& queue) {
          : has_id && alone ? message.id
                            : std::nullopt,
          publish.deadline,
-         [this, partition = queue.producer->partition(), entries = queue.entries](
-             const WriteOutcome& outcome) { complete(partition, *entries, outcome); },
-         publish.effect});
+         [this, partition = queue.producer->partition(), entries = queue.entries,
+          ending = looks_back ? &Sender::complete_looks : &Sender::complete](
+             const WriteOutcome& outcome) { (this->*ending)(partition, *entries, outcome); },
+         publish.effect,
+         /*ids_in_run=*/false,
+         looks_back});
   }
   batch->ids_in_run = batch->ids_in_run || (has_id && !alone);
   Encoder{batch->command}(message);
   queue.entries->push_back(entry);
-  publish.copies[entry.copy].state = CopyState::State::appended;
 }
 
 void Sender::complete(PartitionId partition, const std::vector<BatchEntry>& entries,
@@ -229,39 +222,23 @@ void Sender::complete(PartitionId partition, const std::vector<BatchEntry>& entr
   WEIR_ASSERT(!entries.empty());
   PartitionQueue& queue = queues_.at(partition);
   if (queue.producer->withdrawing()) resume_.request();
-  BatchOutcome batch_outcome = batch_outcome_of(outcome);
+  Outcomes outcomes(outcome, queue.destination);
   CopyState::State state = CopyState::State::ended;
-  if (const auto* refused = std::get_if<Refused>(&batch_outcome.outcome)) {
+  if (const auto* refused = std::get_if<Refused>(&outcomes.of_batch())) {
     if (refused->error.code == ErrorCode::superseded) state = CopyState::State::waiting;
     if (cluster_.find(partition) == nullptr) state = CopyState::State::cancelled;
   } else {
     queue.reached = std::max(queue.reached, entries.back().publish->number);
-    const auto* stored = std::get_if<Stored>(&batch_outcome.outcome);
+    const auto* stored = std::get_if<Stored>(&outcomes.of_batch());
     if (stored != nullptr && !stored->replayed)
       queue.confirmed = std::max(queue.confirmed, entries.back().publish->number);
   }
-  const auto* written = std::get_if<wire::Written>(&outcome);
-  std::span repeats =
-      written != nullptr ? written->receipt.repeats : std::span<const wire::Repeat>();
   for (const BatchEntry& entry : entries) {
-    const bool repeat = !repeats.empty() && repeats.front().position == &entry - entries.data();
-    if (!repeat && batch_outcome.count-- == 0) {
-      batch_outcome = {
-          Refused{{ErrorCode::overloaded,
-                   fmt::format("the queue '{}' is full (max-messages)", queue.destination)}}};
-    }
     CopyState& copy = entry.publish->copies[entry.copy];
     // Only the outcome of its batch moves a copy on from `appended`.
     WEIR_ASSERT(copy.state == CopyState::State::appended);
     copy.state = state;
-    if (repeat) {
-      copy.copy.outcome =
-          outcome_in(repeats.front().result, repeats.front().epoch, /*replayed=*/true).outcome;
-      repeats = repeats.subspan(1);
-    } else {
-      copy.copy.outcome = batch_outcome.outcome;
-      if (auto* stored = std::get_if<Stored>(&batch_outcome.outcome)) ++stored->offset;
-    }
+    copy.copy.outcome = outcomes.next();
     state == CopyState::State::waiting ? expiry_.add(entry.publish->deadline)
                                        : conclude(entry.publish);
   }
@@ -270,7 +247,7 @@ void Sender::complete(PartitionId partition, const std::vector<BatchEntry>& entr
 void Sender::resume_queues() {
   bool resumed = false;
   for (auto& [partition, queue] : queues_) resumed = queue.producer->finish_withdrawal() || resumed;
-  if (resumed) route_all();
+  if (finish_settling() || resumed) route_all();
 }
 
 void Sender::start_fanout() {
@@ -336,18 +313,20 @@ void Sender::on_map() {
   for (auto& [partition, queue] : queues_) {
     if (cluster_.find(partition) == nullptr) {
       deleted.push_back(partition);
-    } else if (const CatalogVersion rebound =
-                   cluster_.find(std::nullopt, queue.destination)->rebound;
-               std::exchange(queue.rebound, rebound) != rebound) {
-      queue.producer->withdraw();
+      continue;
     }
+    const wire::DestinationMap& destination = *cluster_.find(std::nullopt, queue.destination);
+    if (std::exchange(queue.rebound, destination.rebound) == destination.rebound) continue;
+    queue.producer->withdraw();
+    if (!destination.earlier_partitions.empty()) settling_.insert(queue.destination);
   }
+  finish_settling();
   route_all();
   for (const PartitionId partition : deleted) {
     queues_.at(partition).producer->abandon(
         {ErrorCode::not_found, "the destination has been deleted"});
-    queues_.erase(partition);
   }
+  for (const PartitionId partition : deleted) queues_.erase(partition);
 }
 
 void Sender::fetch_first_map() {

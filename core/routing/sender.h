@@ -2,10 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <list>
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -68,14 +70,24 @@ class Sender {
     enum class State : std::uint8_t {
       cancelled,  ///< No try was stored, and the copy is not reported.
       waiting,    ///< For a withdrawal to end.
+      held,       ///< Until it, or an earlier message, has looked back.
       appended,
       ended,
+    };
+
+    struct Hold {
+      PartitionId partition;
+      /// How many of its key's earlier homes have yet to answer.
+      std::uint32_t looks = 0;
+      /// One of them knew the message or could not be asked, which has given the copy its outcome.
+      bool decided = false;
     };
 
     /// Identifies the destination by its first partition, since a name can be used again.
     PartitionId destination;
     State state = State::cancelled;
     Copy copy{};
+    Hold hold{};
   };
 
   enum class Fanout : std::uint8_t { not_yet, under_way, over };
@@ -95,7 +107,8 @@ class Sender {
 
     [[nodiscard]] bool has(CopyState::State state) const;
     [[nodiscard]] bool travels() const {
-      return has(CopyState::State::waiting) || has(CopyState::State::appended);
+      return has(CopyState::State::waiting) || has(CopyState::State::held) ||
+             has(CopyState::State::appended);
     }
   };
   using Handle = std::list<Publish>::iterator;
@@ -107,6 +120,9 @@ class Sender {
 
   struct PartitionQueue {
     std::string destination;
+    std::uint32_t index = 0;
+    /// As in a `wire::Write`.
+    std::uint32_t partitions = 0;
     CatalogVersion rebound;
     /// The destination has a receipt capacity.
     bool counts_ids = false;
@@ -119,6 +135,8 @@ class Sender {
     /// The latest for which a node has confirmed the bindings. A binding that comes later came
     /// after all earlier publishes began, so they need no copy for it.
     std::uint64_t confirmed = 0;
+    /// In order.
+    std::deque<BatchEntry> held;
   };
 
   [[nodiscard]] bool mapped() const { return bindings_ != CatalogVersion(); }
@@ -128,6 +146,7 @@ class Sender {
   void route_all();
   PartitionQueue& queue_of(const wire::DestinationMap& destination, std::uint32_t partition);
   void append(BatchEntry entry, PartitionQueue& queue);
+  void add_to_batch(BatchEntry entry, PartitionQueue& queue, bool looks_back);
   void complete(PartitionId partition, const std::vector<BatchEntry>& entries,
                 const WriteOutcome& outcome);
   void start_fanout();
@@ -141,12 +160,23 @@ class Sender {
   void expire();
   void give_up_waiting(Handle publish, const Error& why);
 
+  // sender_look_back.cpp
+  void hold_or_append(BatchEntry entry, const wire::DestinationMap& destination,
+                      PartitionQueue& queue);
+  void complete_looks(PartitionId partition, const std::vector<BatchEntry>& entries,
+                      const WriteOutcome& outcome);
+  void release_held(PartitionQueue& queue);
+  /// Returns whether a stream has settled.
+  bool finish_settling();
+
   Environment environment_;
   Cluster& cluster_;
   Settings settings_;
   std::list<Publish> publishes_;
   std::uint64_t published_ = 0;
   std::map<PartitionId, PartitionQueue> queues_;
+  /// The names of the streams that settle.
+  std::set<std::string> settling_;
 
   CatalogVersion bindings_;
   FilterIndex index_;

@@ -107,12 +107,6 @@ Result<void> check_subscription(const std::vector<std::string>& filters, std::st
   return share.empty() ? Result<void>() : check_name("name of the shared group", share);
 }
 
-std::uint32_t choose_partition(const Message& message, std::uint32_t partitions) {
-  if (message.partition) return *message.partition;
-  if (partitions == 1) return 0;
-  return partition_of(message.key ? *message.key : message.topic, partitions);
-}
-
 std::uint32_t partition_of(std::string_view key, std::uint32_t partitions) {
   return static_cast<std::uint32_t>(hash(key) % partitions);
 }

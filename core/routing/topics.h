@@ -62,9 +62,7 @@ Result<void> check_message(const AnyMessage& message, std::size_t max_bytes) {
   return check_topic(message.topic);
 }
 
-/// The partition that the message names, else the one for its key, else for its topic.
-std::uint32_t choose_partition(const Message& message, std::uint32_t partitions);
-/// For a message that names no partition. Without a key, its topic is the key.
+/// For a destination that has always had this many partitions.
 std::uint32_t partition_of(std::string_view key, std::uint32_t partitions);
 
 /// Whether `filter` matches all that `inner`, a topic or a filter, does.

@@ -29,7 +29,7 @@ void serialize(auto& archive, QueueOptions& options) {
 
 void serialize(auto& archive, StreamUpdate& update) {
   archive(update.bindings, update.retention, update.max_bytes, update.replicas,
-          update.receipt_window, update.receipt_capacity);
+          update.receipt_window, update.receipt_capacity, update.partitions);
 }
 
 void serialize(auto& archive, QueueUpdate& update) {
@@ -62,12 +62,23 @@ struct DestinationName {
   void serialize(auto& archive) { archive(namespace_name, name); }
 };
 
+/// Changes what only Kafka's clients can set of a stream. What is absent stays as it is.
+struct KafkaUpdate {
+  /// For `KafkaSettings`. An empty value removes the setting.
+  KafkaSettings settings{};
+  /// As in `Rules`.
+  std::optional<std::uint64_t> segment_bytes{};
+  std::optional<Duration> segment_age{};
+  void serialize(auto& archive) { archive(settings, segment_bytes, segment_age); }
+};
+
 // These act within one namespace.
 
 struct CreateStream {
   std::string namespace_name;
   StreamOptions options;
-  void serialize(auto& archive) { archive(namespace_name, options); }
+  KafkaUpdate kafka{};
+  void serialize(auto& archive) { archive(namespace_name, options, kafka); }
 };
 
 struct CreateState {
@@ -87,7 +98,8 @@ struct UpdateDestination {
   std::string name;
   /// In the order of `DestinationKind`.
   std::variant<StreamUpdate, StateUpdate, QueueUpdate> update;
-  void serialize(auto& archive) { archive(namespace_name, name, update); }
+  KafkaUpdate kafka{};
+  void serialize(auto& archive) { archive(namespace_name, name, update, kafka); }
 };
 
 /// Makes those of `kLogNames` that are missing.

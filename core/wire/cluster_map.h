@@ -3,6 +3,7 @@
 // What a client needs of the catalog to route within one namespace.
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -91,13 +92,22 @@ struct Rules {
   WhenFull when_full = WhenFull::refuse;
   /// Never changes.
   bool ordered = false;
+  /// A stream's number of partitions, once some have been added. Otherwise zero.
+  std::uint32_t partitions = 0;
+  /// Unless zero, a stream's segment ends at this size or age, if it has not ended before.
+  std::uint64_t segment_bytes = 0;
+  Duration segment_age{};
 
   friend bool operator==(const Rules&, const Rules&) = default;
   void serialize(auto& archive) {
     archive(revision, retention, max_bytes, ack_timeout, max_deliveries, max_messages, when_full,
-            ordered);
+            ordered, partitions, segment_bytes, segment_age);
   }
 };
+
+/// The settings that Kafka's clients have given a stream, as they wrote them. Only the front end
+/// reads them.
+using KafkaSettings = std::map<std::string, std::string>;
 
 struct NodeMap {
   NodeId id;
@@ -139,7 +149,7 @@ struct DestinationMap {
   /// The version at which the destination was made, which tells it from any other that has had its
   /// name.
   CatalogVersion created;
-  /// The version at which its bindings last changed.
+  /// The version at which its bindings, or the number of its partitions, last changed.
   CatalogVersion rebound;
   std::vector<PartitionMap> partitions;
   /// Set only for a state.
@@ -147,8 +157,14 @@ struct DestinationMap {
   /// The destination has fewer replicas than the default, and it is not known whether anyone chose
   /// that.
   bool left_short = false;
+  /// The numbers of partitions that a stream has had before, oldest first.
+  std::vector<std::uint32_t> earlier_partitions{};
+  KafkaSettings kafka{};
+  /// `ClusterMap::deletions` when the destination was made.
+  std::uint64_t deletions = 0;
   void serialize(auto& archive) {
-    archive(kind, options, rules, created, rebound, partitions, program, left_short);
+    archive(kind, options, rules, created, rebound, partitions, program, left_short,
+            earlier_partitions, kafka, deletions);
   }
 };
 
@@ -166,9 +182,11 @@ struct ClusterMap {
   bool at_rest = false;
   /// In all namespaces, the partitions with fewer replicas than they are meant to have.
   std::uint32_t short_partitions = 0;
+  /// How many destinations have ever been deleted, in all namespaces.
+  std::uint64_t deletions = 0;
   void serialize(auto& archive) {
     archive(version, bindings, max_message_bytes, nodes, catalog, destinations, namespace_name,
-            at_rest, short_partitions);
+            at_rest, short_partitions, deletions);
   }
 };
 

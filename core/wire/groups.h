@@ -4,6 +4,7 @@
 // `kConsumerMark` and then steps, and its result has a `GroupVerdict` for each.
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -39,6 +40,10 @@ enum class GroupStatus : std::uint8_t {
   no_room,
   not_empty,
   unknown_group,
+  /// Another member has taken the place of this static one.
+  fenced_instance,
+  /// The group has changed since the front end looked at it.
+  overtaken,
 };
 
 enum class GroupPhase : std::uint8_t { empty, joining, syncing, stable };
@@ -53,7 +58,9 @@ struct Participant {
   std::string member;
   Generation generation = -1;
   bool admin = false;
-  void serialize(auto& archive) { archive(group, user, member, generation, admin); }
+  /// The name that a static member keeps through its restarts. Empty for any other.
+  std::string instance{};
+  void serialize(auto& archive) { archive(group, user, member, generation, admin, instance); }
 };
 
 struct Candidacy {
@@ -62,7 +69,11 @@ struct Candidacy {
   Duration rebalance_timeout{};
   /// In the order of the member's preference.
   std::vector<Labelled> protocols;
-  void serialize(auto& archive) { archive(client, session_timeout, rebalance_timeout, protocols); }
+  std::string instance{};
+  std::string host{};
+  void serialize(auto& archive) {
+    archive(client, session_timeout, rebalance_timeout, protocols, instance, host);
+  }
 };
 
 /// Its verdict has the generation to wait for.
@@ -71,17 +82,23 @@ struct JoinGroup {
   bool fresh = false;
   std::string protocol_type;
   Candidacy candidacy;
-  void serialize(auto& archive) { archive(fresh, protocol_type, candidacy); }
+  /// For a fresh static member: the member that has its instance, if there is one.
+  std::string replaces{};
+  void serialize(auto& archive) { archive(fresh, protocol_type, candidacy, replaces); }
 };
 
 struct SyncGroup {
   /// Counts only from the group's leader.
   std::vector<Labelled> assignments;
-  void serialize(auto& archive) { archive(assignments); }
+  /// Unless empty, each must be the group's.
+  std::string protocol_type{};
+  std::string protocol{};
+  void serialize(auto& archive) { archive(assignments, protocol_type, protocol); }
 };
 
 struct Heartbeat {};
 
+/// A static member may be named by its instance alone.
 struct LeaveGroup {};
 
 struct GroupPosition {
@@ -101,9 +118,15 @@ struct CommitOffsets {
 
 struct DeleteGroup {};
 
+/// It names the generation in which no member wanted these streams.
+struct DeleteOffsets {
+  std::vector<std::pair<std::string, std::int32_t>> partitions;
+  void serialize(auto& archive) { archive(partitions); }
+};
+
 struct GroupStep {
-  using Action =
-      std::variant<JoinGroup, SyncGroup, Heartbeat, LeaveGroup, CommitOffsets, DeleteGroup>;
+  using Action = std::variant<JoinGroup, SyncGroup, Heartbeat, LeaveGroup, CommitOffsets,
+                              DeleteGroup, DeleteOffsets>;
   Participant who;
   Action action;
   void serialize(auto& archive) { archive(who, action); }
@@ -112,7 +135,13 @@ struct GroupStep {
 struct GroupVerdict {
   GroupStatus status = GroupStatus::done;
   Generation generation = -1;
-  void serialize(auto& archive) { archive(status, generation); }
+  /// The member whose place and assignment a static one has taken, with no rebalance.
+  std::string replaced{};
+  /// The verdicts go into the digest, and those of version 1 had two fields.
+  void serialize(Encoder& encoder) {
+    replaced.empty() ? encoder(status, generation) : encoder(status, generation, replaced);
+  }
+  void serialize(Decoder& decoder) { decoder(status, generation, replaced); }
 };
 
 /// Waits until the group has reached the generation. Its answer is an optional `Joined`.
@@ -128,7 +157,12 @@ struct Joined {
   std::string leader{};
   /// For the leader: each member, with its metadata.
   std::vector<Labelled> members{};
-  void serialize(auto& archive) { archive(status, generation, protocol, leader, members); }
+  std::string protocol_type{};
+  /// For the leader: the instance of each static member.
+  std::map<std::string, std::string> instances{};
+  void serialize(auto& archive) {
+    archive(status, generation, protocol, leader, members, protocol_type, instances);
+  }
 };
 
 /// Waits until the leader has given the generation's assignments. Its answer is an optional
@@ -141,7 +175,9 @@ struct AwaitSync {
 struct Synced {
   GroupStatus status = GroupStatus::done;
   std::string assignment{};
-  void serialize(auto& archive) { archive(status, assignment); }
+  std::string protocol_type{};
+  std::string protocol{};
+  void serialize(auto& archive) { archive(status, assignment, protocol_type, protocol); }
 };
 
 /// Its answer is a list of `GroupPosition`, or nothing if the group is another user's.
@@ -168,7 +204,9 @@ struct GroupReport {
     std::string client;
     std::string metadata;
     std::string assignment;
-    void serialize(auto& archive) { archive(id, client, metadata, assignment); }
+    std::string instance{};
+    std::string host{};
+    void serialize(auto& archive) { archive(id, client, metadata, assignment, instance, host); }
   };
 
   std::string name;
@@ -177,9 +215,21 @@ struct GroupReport {
   std::string protocol_type;
   std::string protocol;
   std::vector<Member> members{};
-  void serialize(auto& archive) { archive(name, user, phase, protocol_type, protocol, members); }
+  Generation generation = 0;
+  void serialize(auto& archive) {
+    archive(name, user, phase, protocol_type, protocol, members, generation);
+  }
 };
 
-using GroupQuery = std::variant<AwaitJoin, AwaitSync, GetPositions, GetGroups, GetGroupPage>;
+/// Its answer is `AllPositions`, which may be out of date.
+struct GetAllPositions {};
+
+inline constexpr std::size_t kMaxReportedPositions = 100'000;
+/// Of the groups that the partition has in memory, without metadata. Those with members come first,
+/// until the limit is reached.
+using AllPositions = std::map<std::string, std::vector<GroupPosition>>;
+
+using GroupQuery =
+    std::variant<AwaitJoin, AwaitSync, GetPositions, GetGroups, GetGroupPage, GetAllPositions>;
 
 }  // namespace weir::wire

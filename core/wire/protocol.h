@@ -165,7 +165,9 @@ struct Chain {
   /// The index of its oldest effect that still has a receipt.
   Offset oldest;
   Offset next;
-  void serialize(auto& archive) { archive(generation, oldest, next); }
+  /// No effect of this generation has been forgotten.
+  bool whole = false;
+  void serialize(auto& archive) { archive(generation, oldest, next, whole); }
 };
 
 /// Counts what a partition has put in its outbox, from 1.
@@ -194,12 +196,16 @@ struct Effect {
   std::uint64_t owner = 0;
   /// Where the `chained` effect after this one begins.
   std::optional<Offset> next{};
+  /// The chain may have begun in a partition that has been deleted. If this one does not know the
+  /// sender, it takes any index.
+  bool resumes = false;
 
   [[nodiscard]] bool keeps_latest() const {
     return numbering == Numbering::chained || numbering == Numbering::rising;
   }
   void serialize(auto& archive) {
-    archive(consumer, generation, segment, floor, index, send, numbering, content, owner, next);
+    archive(consumer, generation, segment, floor, index, send, numbering, content, owner, next,
+            resumes);
   }
 };
 
@@ -230,9 +236,14 @@ struct Write {
   /// Set by the node, for a schedule: the filters within which the sender may publish, unless that
   /// is everywhere. Only the partition knows the topic of a timer that is named by its id.
   std::optional<std::vector<std::string>> topics{};
+  /// Unless zero, the number of partitions among which this one was chosen. A stream that knows
+  /// that it has more stores nothing.
+  std::uint32_t partitions = 0;
+  /// Only repeats are answered as ever. Anything new is rejected as `not_found`, and forgotten.
+  bool looks_back = false;
   void serialize(auto& archive) {
     archive(route, producer, id, first_try, bindings, command, fanned_out, withdraw, lease_owner,
-            effect, ids_in_run, forward, topics);
+            effect, ids_in_run, forward, topics, partitions, looks_back);
   }
 };
 

@@ -52,6 +52,21 @@ struct MessageView {
   void serialize(auto& archive) { archive(topic, payload, key, id, headers); }
 };
 
+/// A message that may be followed by the time that its producer gave it. Kafka's records are.
+struct StampedView {
+  MessageView message;
+  /// In milliseconds since 1970. A message without one counts as made when it was stored.
+  std::optional<std::int64_t> timestamp{};
+  void serialize(auto& archive) {
+    message.serialize(archive);
+    archive(timestamp);
+  }
+};
+
+inline std::int64_t milliseconds_of(WallTime time) {
+  return std::chrono::floor<std::chrono::milliseconds>(time.time_since_epoch()).count();
+}
+
 /// Starts the commands of consumers. No message is this long, so no run of messages starts with
 /// these bytes.
 inline constexpr std::string_view kConsumerMark = "\xff\xff\xff\xff";
@@ -107,7 +122,11 @@ struct Fetch {
 };
 
 /// Its answer is `Bounds`.
-struct GetBounds {};
+struct GetBounds {
+  /// The answer may be out of date, and so needs no entry in the log.
+  bool roughly = false;
+  void serialize(auto& archive) { archive(roughly); }
+};
 
 /// Its answer is an `Offset`.
 struct SeekTime {
@@ -134,8 +153,17 @@ struct GetResult {
   void serialize(auto& archive) { archive(key); }
 };
 
+/// Its answer is `Bounds`, within one segment, that may hold the first message from `from` on whose
+/// `StampedView::timestamp` is at least `timestamp`. They are empty if there is no such message.
+/// Without a `timestamp`, they hold the message that has the greatest.
+struct SeekStamp {
+  Offset from;
+  std::optional<std::int64_t> timestamp;
+  void serialize(auto& archive) { archive(from, timestamp); }
+};
+
 using StreamQuery = std::variant<Fetch, GetBounds, SeekTime, Scan, GetConsumers, GetExcerpt,
-                                 AwaitGrowth, GetResult>;
+                                 AwaitGrowth, GetResult, SeekStamp>;
 
 struct Scanned {
   /// Where the next scan begins.
@@ -144,7 +172,9 @@ struct Scanned {
   std::uint64_t missed = 0;
   /// The claim is not the tracker's share any more, or its share is free.
   bool rejoin = false;
-  void serialize(auto& archive) { archive(next, messages, missed, rejoin); }
+  /// Set if the stream has more partitions than the scan said.
+  std::uint32_t partitions = 0;
+  void serialize(auto& archive) { archive(next, messages, missed, rejoin, partitions); }
 };
 
 /// Calls `visit` with each step of a consumer's command. False if the rest cannot be decoded.

@@ -111,8 +111,14 @@ struct Remember {
 
 inline constexpr std::size_t kMaxRememberedBytes = std::size_t{128} << 10U;
 
+/// Deletes the messages before an offset, or else all. The result is the earliest `Offset`.
+struct Trim {
+  std::optional<Offset> before;
+  void serialize(auto& archive) { archive(before); }
+};
+
 using TrackingStep =
-    std::variant<Join, StorePosition, ResetConsumer, DeleteConsumer, Resign, Remember>;
+    std::variant<Join, StorePosition, ResetConsumer, DeleteConsumer, Resign, Remember, Trim>;
 
 /// A fetch through filters. Its answer is `Scanned`.
 struct Scan {
@@ -133,9 +139,11 @@ struct Scan {
   std::string type_filter{};
   std::optional<std::string> target{};
   std::optional<Membership> membership{};
+  /// Unless zero, the scan ends early if the stream has more partitions than this.
+  std::uint32_t partitions = 0;
   void serialize(auto& archive) {
     archive(from, until, max_messages, max_bytes, first_segment, end_segment, type_filter, target,
-            membership);
+            membership, partitions);
   }
 };
 

@@ -127,7 +127,7 @@ inline constexpr PayloadList<Payloads...> handles{};  // NOLINT(readability-iden
 namespace tracking {
 class Assignment;
 class Runtime;
-struct Crew;
+class Crew;
 }  // namespace tracking
 
 /// Collects an application's handlers and settings.

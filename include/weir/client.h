@@ -147,8 +147,12 @@ class Client {
   Result<StreamInfo> create_stream(const StreamOptions& options);
   /// Deletes a stream and its messages.
   Result<void> delete_stream(const std::string& name);
-  /// Changes a stream's bindings, retention or number of replicas.
+  /// Changes a stream's bindings, retention or number of replicas, or adds partitions.
   Result<Spread> update_stream(const std::string& name, const StreamUpdate& update);
+  /// Deletes a partition's messages before this offset, or else all that it has. Gives the earliest
+  /// offset from then on.
+  Result<Offset> trim(const std::string& stream, std::uint32_t partition,
+                      std::optional<Offset> before = std::nullopt);
   /// A stream's settings and partitions.
   Result<StreamInfo> stream(const std::string& name);
   /// The namespace's streams, sorted by name.

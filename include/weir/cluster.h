@@ -49,6 +49,9 @@ struct StreamUpdate {
   /// ids from now on.
   std::optional<Duration> receipt_window{};
   std::optional<std::uint32_t> receipt_capacity{};
+  /// Adds partitions until there are this many. Some keys then belong to the new ones, and their
+  /// earlier messages stay where they are. Unless `max_bytes` is given, it grows in proportion.
+  std::optional<std::uint32_t> partitions{};
 };
 
 /// How far a change of a destination had spread through the cluster when its call returned.
@@ -85,6 +88,8 @@ struct PartitionInfo {
 struct StreamInfo {
   StreamOptions options;
   std::vector<PartitionInfo> partitions;
+  /// How many of them it was made with. The others were added later.
+  std::uint32_t first_partitions = 0;
 };
 
 /// A node's membership in the cluster.

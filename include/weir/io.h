@@ -89,6 +89,8 @@ class Socket : public Interface {
   virtual void pause_reading(bool paused) = 0;
   /// The name that the transport has proved for the peer. Plain TCP proves none.
   [[nodiscard]] virtual std::optional<std::string> peer_identity() const = 0;
+  /// The peer's HOST:PORT, for people to read. Empty if it is not known.
+  [[nodiscard]] virtual std::string peer_address() const { return {}; }
 };
 
 /// Accepts connections until it is destroyed.

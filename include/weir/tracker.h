@@ -106,6 +106,8 @@ struct TrackedBatch {
   std::uint64_t missed = 0;
   /// The tracker has reached `max_index_exclusive`.
   bool finished = false;
+  /// How many partitions the stream has. A fetch ends early when some have been added.
+  std::uint32_t partitions = 0;
 };
 
 /// One reader of a consumer in one partition. `Client::tracker` makes one, and one task uses it at

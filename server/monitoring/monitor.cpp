@@ -203,13 +203,19 @@ void expose_programs(Exposition& out, const ProgramWatch& programs) {
 
 using FrontEndList = std::vector<const frontends::FrontEnd*>;
 
-void expose_front_ends(Exposition& out, const FrontEndList& front_ends) {
+void expose_front_ends(Exposition& out, const FrontEndList& front_ends, const Sight& sees) {
   for (const frontends::FrontEnd* front_end : front_ends) {
     std::string_view begun;
-    for (const auto& [name, help, value, reason] : front_end->readings()) {
+    for (const auto& [name, help, value, labels] : front_end->readings()) {
       if (name != begun) out.begin(name, name.ends_with("_total") ? "counter" : "gauge", help);
       begun = name;
-      out.sample(reason.empty() ? "" : fmt::format("{{reason={}}}", label_value(reason)), value);
+      std::string all;
+      bool seen = true;
+      for (const auto& [label, text] : labels) {
+        all += fmt::format("{}{}={}", all.empty() ? '{' : ',', label, label_value(text));
+        seen = seen && (label != "namespace" || sees(text));
+      }
+      if (seen) out.sample(all.empty() ? all : all + '}', value);
     }
   }
 }
@@ -324,7 +330,7 @@ std::string metrics_of(const node::Node& node, const node::NodeConfig& config,
   expose_queues(out, std::move(read.queues), sees);
   expose_applications(out, read, sees);
   expose_programs(out, programs);
-  expose_front_ends(out, front_ends);
+  expose_front_ends(out, front_ends, sees);
   expose_session_stores(out, std::move(read.session_stores), sees);
   expose_disk(out, read, disk);
   expose_tables(out, read.tables, config.tuning);

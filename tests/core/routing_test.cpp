@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "core/routing/layout.h"
 #include "core/routing/topics.h"
 
 namespace weir::routing {
@@ -39,9 +40,9 @@ TEST(Topics, RefusalNamesTheCause) {
 
 TEST(Partitioning, HashIsFrozen) {
   EXPECT_EQ(hash(""), 0x2d06800538d394c2U);  // XXH3's published value.
-  EXPECT_EQ(choose_partition({.topic = "orders/new"}, 1000), 189U);
-  EXPECT_EQ(choose_partition({.topic = "orders/new", .key = "customer-42"}, 1000), 433U);
-  EXPECT_EQ(choose_partition({.topic = "a", .key = "b", .partition = 7}, 1000), 7U);
+  EXPECT_EQ(choose_partition({.topic = "orders/new"}, {1000}), 189U);
+  EXPECT_EQ(choose_partition({.topic = "orders/new", .key = "customer-42"}, {1000}), 433U);
+  EXPECT_EQ(choose_partition({.topic = "a", .key = "b", .partition = 7}, {1000}), 7U);
 }
 
 }  // namespace

@@ -46,6 +46,17 @@ void add_stream(CommandTree& tree) {
       stream, "weir stream update orders --retention 30d --max-bytes none");
   add_bind_flag(change.app, change.command.update);
   add_retention_flags(change.app, change.command.update);
+  value(change.app, "--partitions", "N", change.command.update.partitions, count<std::uint32_t, 1>,
+        "Add partitions until there are this many");
+  const auto trim =
+      tree.add_named<TrimStream>(stream, "trim", "Delete a stream's oldest messages",
+                                 "weir stream trim orders --before 2024-05-01\n"
+                                 "  weir stream trim orders --partition 0 --before 1000");
+  value(trim.app, "--before", "end|OFFSET|TIME", trim.command.before, position,
+        "The first message to keep")
+      ->required();
+  value(trim.app, "--partition", "P", trim.command.partition, count<std::uint32_t>,
+        "By default all of them; needed with an offset if there are several");
   tree.add_named<DeleteStream>(stream, "delete", "Delete a stream and its messages",
                                "weir stream delete orders");
 }

@@ -76,10 +76,16 @@ class Reader {
   }
 
   Result<void> follow(std::vector<Cursor>& cursors) {
-    const std::size_t share = kFetchBytes / cursors.size();
+    const auto grow = [&] {
+      for (const std::uint32_t partition :
+           added_partitions(command_, context_.client, cursors.size()))
+        cursors.push_back({partition, Offset(), Offset(), cursors.front().stream_id});
+      return Result<void>();
+    };
     return follow_all(
-        cursors, wanted_, [&](const Cursor& cursor) { return fetch(cursor, share); },
-        [this](Fetch fetched, Cursor& cursor) { return show(std::move(fetched), cursor); });
+        cursors, wanted_,
+        [&](const Cursor& cursor) { return fetch(cursor, kFetchBytes / cursors.size()); },
+        [this](Fetch fetched, Cursor& cursor) { return show(std::move(fetched), cursor); }, grow);
   }
 
   Fetch fetch(const Cursor& cursor, std::size_t max_bytes) {
@@ -135,6 +141,13 @@ Result<std::vector<std::uint32_t>> partitions_to_read(const Read& command, Clien
     for (const PartitionInfo& partition : stream.partitions) partitions.push_back(partition.index);
     return partitions;
   });
+}
+
+std::vector<std::uint32_t> added_partitions(const Read& command, Client& client,
+                                            std::size_t known) {
+  const auto all = partitions_to_read(command, client);
+  if (!all || all->size() <= known) return {};
+  return {all->begin() + static_cast<std::ptrdiff_t>(known), all->end()};
 }
 
 Result<Offset> first_offset(const Read& command, Client& client, std::uint32_t partition,

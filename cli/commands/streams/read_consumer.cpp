@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 #include <span>
 
 #include "cli/commands/streams/reading.h"
@@ -45,27 +46,51 @@ class ConsumerReader {
   Result<void> join_all() {
     const auto partitions = partitions_to_read(command_, context_.client);
     if (!partitions) return fail(partitions.error());
+    const Result<StreamInfo> stream = context_.client.stream(command_.stream);
+    if (!stream) return fail(stream.error());
+    // Partition 0 is joined last. So if it knows the consumer and an added partition does not, that
+    // one is younger than the consumer, and all of its messages are due.
+    const bool known = partitions->back() >= stream->first_partitions && has_position(0);
     std::vector<TrackerOptions> all;
-    for (const std::uint32_t partition : *partitions) {
+    for (const std::uint32_t partition : *partitions | std::views::reverse) {
       const Result<OffsetRange> range = context_.client.offsets(command_.stream, partition);
       if (!range) return fail(range.error());
-      const Result<Offset> first = first_offset(command_, context_.client, partition, *range);
+      const Result<Offset> first = known && partition >= stream->first_partitions
+                                       ? range->earliest
+                                       : first_offset(command_, context_.client, partition, *range);
       // A stored position makes `--from` moot, so a script may go on naming a removed offset.
       if (!first && !has_position(partition)) return fail(first.error());
-      all.push_back(
-          {.stream = command_.stream,
-           .consumer = command_.consumer.value(),
-           .partition = partition,
-           .min_index = first.value_or(range->earliest),
-           .max_index_exclusive = command_.follow ? std::nullopt : std::optional(range->next),
-           .max_fetch_size =
-               static_cast<std::uint32_t>(std::clamp<std::uint64_t>(wanted_, 1, kMostInABatch)),
-           .max_fetch_bytes = kFetchBytes / partitions->size()});
+      all.push_back(options_for(partition, first.value_or(range->earliest), partitions->size()));
+      if (!command_.follow) all.back().max_index_exclusive = range->next;
     }
     for (const TrackerOptions& options : all) {
-      Result<Tracker> tracker = context_.client.tracker(options);
-      if (!tracker) return fail(tracker.error());
-      places_.push_back({options.partition, std::move(*tracker)});
+      if (Result<void> joined = join(options); !joined) return joined;
+    }
+    std::ranges::reverse(places_);
+    return {};
+  }
+
+  [[nodiscard]] TrackerOptions options_for(std::uint32_t partition, Offset first,
+                                           std::size_t partitions) const {
+    return {.stream = command_.stream,
+            .consumer = command_.consumer.value(),
+            .partition = partition,
+            .min_index = first,
+            .max_fetch_size =
+                static_cast<std::uint32_t>(std::clamp<std::uint64_t>(wanted_, 1, kMostInABatch)),
+            .max_fetch_bytes = kFetchBytes / partitions};
+  }
+
+  Result<void> join(const TrackerOptions& options) {
+    return context_.client.tracker(options).map(
+        [&](Tracker tracker) { places_.push_back({options.partition, std::move(tracker)}); });
+  }
+
+  Result<void> join_added() {
+    for (const std::uint32_t partition :
+         added_partitions(command_, context_.client, places_.size())) {
+      if (Result<void> joined = join(options_for(partition, Offset(), partition + 1)); !joined)
+        return joined;
     }
     return {};
   }
@@ -82,7 +107,8 @@ class ConsumerReader {
       return follow_all(
           places_, wanted_,
           [this](Place& place) { return place.tracker.fetch(context_.long_poll()); },
-          [this](Fetched fetched, Place& place) { return show(std::move(fetched), place); });
+          [this](Fetched fetched, Place& place) { return show(std::move(fetched), place); },
+          [this] { return join_added(); });
     }
     for (Place& place : places_) {
       while (!place.finished && wanted_ > 0) {

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "cli/commands.h"
+#include "cli/commands/streams/reading.h"
 
 namespace weir::cli {
 namespace {
@@ -43,6 +43,33 @@ Result<void> run(const DescribeStream& command, const Context& context) {
 Result<void> run(const UpdateStream& command, const Context& context) {
   return report_change(command.name, context.client.update_stream(command.name, command.update),
                        context);
+}
+
+Result<void> run(const TrimStream& command, const Context& context) {
+  const Read place{.stream = command.name, .partition = command.partition, .from = command.before};
+  const auto partitions = partitions_to_read(place, context.client);
+  if (!partitions) return fail(partitions.error());
+  const auto* offset = std::get_if<Offset>(&command.before);
+  if (offset != nullptr && partitions->size() > 1) {
+    return fail(
+        ErrorCode::invalid_argument,
+        fmt::format("'{}' has {} partitions, each with its own offsets; name one with --partition",
+                    command.name, partitions->size()));
+  }
+  for (const std::uint32_t partition : *partitions) {
+    const Result<Offset> earliest =
+        context.client.offsets(command.name, partition)
+            .and_then([&](OffsetRange range) {
+              return offset != nullptr ? Result<Offset>(*offset)
+                                       : first_offset(place, context.client, partition, range);
+            })
+            .and_then([&](Offset before) {
+              return context.client.trim(command.name, partition, before);
+            });
+    if (!earliest) return fail(earliest.error());
+    print(context.format.trimmed(command.name, partition, *earliest));
+  }
+  return {};
 }
 
 Result<void> run(const DeleteStream& command, const Context& context) {

@@ -6,20 +6,10 @@
 #include <set>
 #include <utility>
 
-#include "core/client/tracking/tracker_loop.h"
+#include "core/client/tracking/crew.h"
 
 namespace weir {
 namespace tracking {
-
-/// An instance's trackers. Only `Application::start` changes it.
-struct Crew {
-  struct Member {
-    std::shared_ptr<TrackerLoop> loop;
-    std::optional<Async<Result<void>>> ended{};
-  };
-
-  std::vector<Member> members;
-};
 
 namespace {
 
@@ -28,22 +18,8 @@ void append_all(std::vector<T>& to, const std::vector<T>& more) {
   to.insert(to.end(), more.begin(), more.end());
 }
 
-/// The application's connections are new, so each step of its start may first wait out the nodes
-/// that are silent. With a shorter timeout, every start would fail at the same node.
-constexpr Duration kShortestStartTimeout = std::chrono::seconds(10);
-
 /// Of a new `$query` and `$result`, whose messages nobody waits for after a request's timeout.
 constexpr Duration kBriefRetention = std::chrono::days(7);
-
-/// Makes a call with a timeout through a client that otherwise never gives up.
-template <class T>
-Result<T> within(Runtime& runtime, client::Bridge& bridge,
-                 std::function<void(client::Session&, Completion<T>)> begin) {
-  const Duration timeout = std::max(runtime.own().options().timeout, kShortestStartTimeout);
-  return bridge.call<T>([timeout, begin = std::move(begin)](client::Session& session, auto done) {
-    begin(session, session.operations().begin<T>(timeout, done).second);
-  });
-}
 
 Result<void> open_logs(Runtime& runtime, client::Bridge& bridge) {
   const auto known = within<std::vector<wire::DestinationMap>>(
@@ -79,26 +55,8 @@ Result<std::vector<OffsetRange>> result_ranges(Runtime& runtime) {
   return ranges;
 }
 
-TrackerOptions tracker_options(const ConsumerSettings& settings,
-                               const ApplicationOptions& application) {
-  return {
-      .stream = settings.stream,
-      .consumer = settings.name,
-      .min_index = settings.min_index,
-      .max_index_exclusive = settings.max_index_exclusive,
-      .max_fetch_size = settings.max_fetch_size,
-      .max_fetch_bytes = settings.max_fetch_bytes.value_or(application.max_fetch_bytes),
-      .type_filter = settings.type_filter.empty()
-                         ? ""
-                         : fmt::format("(?:{})|{}", settings.type_filter, wire::kRetryType),
-      .target = settings.filter_message_target ? std::optional(application.instance) : std::nullopt,
-      .single_tracker = settings.single_tracker,
-      .ignore_segment = settings.ignore_segment,
-      .application = application.name};
-}
-
-Result<void> start_trackers(const std::shared_ptr<Runtime>& runtime, PlannedConsumer planned,
-                            Crew& crew) {
+Result<void> open_trackers(const std::shared_ptr<Runtime>& runtime, PlannedConsumer planned,
+                           Crew& crew) {
   const ApplicationOptions& application = runtime->options();
   append_all(planned.settings.batch_interceptors, application.batch_interceptors);
   append_all(planned.settings.handler_interceptors, application.handler_interceptors);
@@ -108,25 +66,7 @@ Result<void> start_trackers(const std::shared_ptr<Runtime>& runtime, PlannedCons
   if (consumer->settings.namespace_name) {
     if (Result<void> opened = open_logs(*runtime, bridge); !opened) return opened;
   }
-  TrackerOptions options = tracker_options(consumer->settings, application);
-  const auto stream = within<wire::DestinationMap>(
-      *runtime, bridge, [name = options.stream](client::Session& s, auto done) {
-        s.admin().look_up(wire::DestinationKind::stream, name, done);
-      });
-  if (!stream) return fail(stream.error());
-  for (; options.partition < stream->options.partitions; ++options.partition) {
-    for (std::uint32_t number = 0; number < consumer->settings.threads; ++number) {
-      const Result<std::uint64_t> tracker = within<std::uint64_t>(
-          *runtime, bridge,
-          [options](client::Session& s, auto done) { s.consumers().open(options, done); });
-      if (!tracker) return fail(tracker.error());
-      const auto identity = bridge.start(*tracker, &client::Tracker::consumer_id).get();
-      if (!identity) return fail(identity.error());
-      crew.members.push_back({std::make_shared<TrackerLoop>(TrackerContext{
-          runtime, consumer, &bridge, *tracker, *identity, options.partition, number})});
-    }
-  }
-  return {};
+  return crew.add(runtime, consumer, bridge);
 }
 
 /// A renamed handler leaves its consumer behind, and starts anew at the end of the log.
@@ -177,13 +117,11 @@ Result<Application> Application::start(Client client, const ApplicationBuilder& 
   if (!results) return fail(results.error());
   runtime->listen(std::move(*results));
   for (const tracking::PlannedConsumer& consumer : *planned) {
-    const Result<void> started = tracking::start_trackers(runtime, consumer, *application.crew_);
+    const Result<void> started = tracking::open_trackers(runtime, consumer, *application.crew_);
     if (!started) return fail(started.error());
   }
   tracking::warn_of_abandoned(*runtime, *planned);
-  for (tracking::Crew::Member& member : application.crew_->members) {
-    member.ended = runtime->async([loop = member.loop] { return loop->run(); });
-  }
+  application.crew_->start(*runtime);
   return application;
 }
 
@@ -243,18 +181,11 @@ Future<Result<Scheduled>> Application::schedule(std::string id, When when, Messa
 
 void Application::stop() {
   runtime_->begin_stopping();
-  for (const tracking::Crew::Member& member : crew_->members) member.loop->interrupt_fetch();
+  crew_->interrupt();
   wait();
 }
 
-Result<void> Application::wait() {
-  Result<void> first;
-  for (const tracking::Crew::Member& member : crew_->members) {
-    Result<void> ended = member.ended.value().get();
-    if (first) first = std::move(ended);
-  }
-  return first;
-}
+Result<void> Application::wait() { return crew_->wait(); }
 
 Services& Application::services() { return *runtime_; }
 

@@ -21,7 +21,7 @@ constexpr Duration kPauseAfterTrouble = std::chrono::milliseconds(200);
 
 }  // namespace
 
-Result<void> TrackerLoop::run() {
+Result<void> TrackerLoop::run(const std::function<void(std::uint32_t)>& on_partitions) {
   Runtime& runtime = *tracker_context_.runtime;
   while (!failure_ && !runtime.stopping()) {
     if (finished_ && settler_->await()) break;
@@ -31,6 +31,7 @@ Result<void> TrackerLoop::run() {
       if (!regulate()) break;
       Result<TrackedBatch> fetched = fetch();
       if (fetched) {
+        on_partitions(fetched->partitions);
         work(std::move(*fetched));
       } else if (!is_passing(fetched.error())) {
         failure_ = fetched.error();

@@ -14,9 +14,11 @@ class TrackerLoop {
       : tracker_context_(std::move(tracker_context)) {}
 
   /// Returns when the tracker has stopped, with the reason if that is a failure.
-  Result<void> run();
+  /// Before each batch, it tells `on_partitions` how many partitions the stream has.
+  Result<void> run(const std::function<void(std::uint32_t)>& on_partitions);
   /// Ends a waiting fetch, because the instance is stopping. Any task may call this.
   void interrupt_fetch();
+  [[nodiscard]] const TrackerContext& context() const { return tracker_context_; }
 
  private:
   Result<TrackedBatch> fetch();

@@ -1,7 +1,10 @@
 #pragma once
 
-// Kafka's encoding of requests and responses, in the versions that have no tagged fields. A struct
-// names its fields once, in `fields(io)`, for both directions.
+// Kafka's encoding of requests and responses. A struct names its fields in `fields(io)`.
+//
+// In a *flexible* version, sizes are varints, and each struct ends with tagged fields. None of
+// those matters to a node, so it skips them and writes none. A struct with `kUntagged` is no struct
+// to Kafka, only some of its owner's fields.
 
 #include <algorithm>
 #include <cstddef>
@@ -15,12 +18,14 @@
 #include <vector>
 
 #include "core/base/archive.h"
+#include "core/frontends/kafka/status.h"
 #include "weir/bytes.h"
 
 namespace weir::kafka {
 
 using Version = std::int16_t;
 
+inline constexpr std::int16_t kMaxStringBytes = std::numeric_limits<std::int16_t>::max();
 /// The limit for all the arrays of one request together.
 inline constexpr std::size_t kMaxElements = 65'536;
 
@@ -38,12 +43,16 @@ void store_big(char* to, Integer value) {
   for (std::size_t i = sizeof(Integer); i-- > 0; bits >>= 8U) to[i] = static_cast<char>(bits);
 }
 
-/// Decodes untrusted bytes. A null is read as empty, unless the field is optional. After a failure,
-/// every read gives zero.
+inline void put_unsigned_varint(std::string& out, std::uint64_t bits) {
+  for (; bits >= 0x80; bits >>= 7U) out.push_back(static_cast<char>(bits | 0x80U));
+  out.push_back(static_cast<char>(bits));
+}
+
+/// Decodes untrusted bytes. A pair is a string and then bytes. A null is read as empty, unless the
+/// field is optional. After a failure, every read gives zero.
 class Reader {
  public:
-  explicit Reader(Bytes input, Version spoken = 0)
-      : version(spoken), input_(std::move(input)), rest_(input_.view()) {}
+  explicit Reader(Bytes input) : input_(std::move(input)), rest_(input_.view()) {}
 
   void operator()(auto&... values) { (get(values), ...); }
   void since(Version first, auto&... values) {
@@ -65,17 +74,26 @@ class Reader {
     const std::size_t at = input_.size() - rest_.size();
     return input_.slice(at, take(size).size());
   }
-  /// Zig-zag, as in records.
-  std::int64_t varint() {
+  std::uint64_t unsigned_varint() {
     std::uint64_t bits = 0;
     for (unsigned shift = 0; require(shift < 64 && !rest_.empty()); shift += 7) {
       const std::uint64_t byte = static_cast<unsigned char>(rest_.front());
       rest_.remove_prefix(1);
       bits |= (byte & 0x7fU) << shift;
-      if (byte < 0x80)
-        return static_cast<std::int64_t>((bits & 1U) != 0 ? ~(bits >> 1U) : bits >> 1U);
+      if (byte < 0x80) return bits;
     }
     return 0;
+  }
+  /// Zig-zag, as in records.
+  std::int64_t varint() {
+    const std::uint64_t bits = unsigned_varint();
+    return static_cast<std::int64_t>((bits & 1U) != 0 ? ~(bits >> 1U) : bits >> 1U);
+  }
+  void skip_tags() {
+    for (std::uint64_t left = flexible ? unsigned_varint() : 0; left > 0 && !failed_; --left) {
+      unsigned_varint();
+      take(static_cast<std::int64_t>(unsigned_varint()));
+    }
   }
 
   bool require(bool condition) {
@@ -86,17 +104,19 @@ class Reader {
   [[nodiscard]] bool failed() const { return failed_; }
   [[nodiscard]] std::string_view rest() const { return rest_; }
 
-  Version version;
+  Version version = 0;
+  bool flexible = false;
 
  private:
   /// False for a null.
   template <class T>
   bool get_sized(T& value) {
-    const std::int32_t size =
-        std::is_same_v<T, std::string> ? read<std::int16_t>() : read<std::int32_t>();
+    const std::int64_t size = flexible ? static_cast<std::int64_t>(unsigned_varint() - 1)
+                              : std::is_same_v<T, std::string> ? read<std::int16_t>()
+                                                               : read<std::int32_t>();
     if (size == -1) return false;
     if constexpr (std::is_same_v<T, std::string>) {
-      value = take(size);
+      if (require(size <= kMaxStringBytes)) value = take(size);
     } else if constexpr (std::is_same_v<T, Bytes>) {
       value = slice(size);
     } else if (require(size >= 0 && std::cmp_less_equal(size, std::min(elements_, rest_.size())))) {
@@ -117,8 +137,10 @@ class Reader {
     } else if constexpr (detail::kIs<T, std::pair>) {
       get(value.first);
       value.second = read<Bytes>().view();
+      skip_tags();
     } else if constexpr (requires { value.fields(*this); }) {
       value.fields(*this);
+      if constexpr (!requires { T::kUntagged; }) skip_tags();
     } else {
       get_sized(value);
     }
@@ -130,10 +152,10 @@ class Reader {
   bool failed_ = false;
 };
 
-/// Appends to a string. A pair is a string and then bytes.
+/// Appends to a string.
 class Writer {
  public:
-  explicit Writer(std::string& out, Version spoken = 0) : version(spoken), out_(out) {}
+  explicit Writer(std::string& out) : out_(out) {}
 
   void operator()(const auto&... values) { (put(values), ...); }
   void since(Version first, const auto&... values) {
@@ -148,34 +170,48 @@ class Writer {
     store_big(&out_[start - 4], static_cast<std::int32_t>(out_.size() - start));
   }
 
-  Version version;
+  void end_tags() {
+    if (flexible) out_.push_back('\0');
+  }
+
+  Version version = 0;
+  bool flexible = false;
+  /// The first status that was written and is an error, if there was one.
+  Status error = Status::none;
 
  private:
+  /// -1 for a null.
+  template <class Fixed>
+  void put_size(std::int64_t size) {
+    flexible ? put_unsigned_varint(out_, size + 1) : put(static_cast<Fixed>(size));
+  }
+
   template <class T>
   void put(const T& value) {
-    if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
+    if constexpr (std::is_same_v<T, Status>) {
+      if (error == Status::none) error = value;
+      put(static_cast<std::int16_t>(value));
+    } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
       out_.resize(out_.size() + sizeof(T));
       store_big(&out_[out_.size() - sizeof(T)], value);
     } else if constexpr (std::is_same_v<T, std::string>) {
-      const std::size_t size =
-          std::min<std::size_t>(value.size(), std::numeric_limits<std::int16_t>::max());
-      put(static_cast<std::int16_t>(size));
+      const std::int64_t size = std::min<std::int64_t>(std::ssize(value), kMaxStringBytes);
+      put_size<std::int16_t>(size);
       out_.append(value, 0, size);
     } else if constexpr (std::is_same_v<T, Bytes> || std::is_same_v<T, std::string_view>) {
-      put(static_cast<std::int32_t>(value.size()));
+      put_size<std::int32_t>(static_cast<std::int64_t>(value.size()));
       out_.append(value.data(), value.size());
     } else if constexpr (std::is_same_v<T, std::optional<std::string>>) {
-      value ? put(*value) : put(std::int16_t{-1});
+      value ? put(*value) : put_size<std::int16_t>(-1);
     } else if constexpr (detail::kIs<T, std::optional>) {
-      value ? put(*value) : put(std::int32_t{-1});
-    } else if constexpr (detail::kIs<T, std::pair>) {
-      (*this)(value.first, std::string_view(value.second));
+      value ? put(*value) : put_size<std::int32_t>(-1);
     } else if constexpr (detail::kIs<T, std::vector>) {
-      put(static_cast<std::int32_t>(value.size()));
+      put_size<std::int32_t>(std::ssize(value));
       for (const auto& element : value) put(element);
     } else {
       // The cast is safe: `fields` only passes its members back to this writer.
       const_cast<T&>(value).fields(*this);
+      if constexpr (!requires { T::kUntagged; }) end_tags();
     }
   }
 

@@ -1,6 +1,7 @@
 #include "core/frontends/kafka/compression.h"
 
 #include <fmt/core.h>
+#include <libdeflate.h>
 #include <lz4frame.h>
 #include <snappy-c.h>
 #include <zstd.h>
@@ -11,6 +12,7 @@
 #include <memory>
 #include <optional>
 
+#include "core/base/assert.h"
 #include "core/frontends/kafka/codec.h"
 
 namespace weir::kafka {
@@ -21,9 +23,8 @@ tl::unexpected<Refusal> damaged() {
 }
 
 tl::unexpected<Refusal> over(std::size_t limit) {
-  return refuse(
-      Status::message_too_large,
-      fmt::format("a batch inflates past the limit of {} bytes (max-message-bytes)", limit));
+  return refuse(Status::message_too_large,
+                fmt::format("a batch inflates past the limit of {} bytes", limit));
 }
 
 struct Progress {
@@ -126,7 +127,63 @@ Checked<std::string> from_snappy(std::string_view packed, std::size_t limit) {
   return out;
 }
 
+/// libdeflate packs as tightly as zlib, in a fraction of the time.
+std::string to_gzip(std::string_view plain) {
+  constexpr int kUsualLevel = 6;
+  const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> compressor(
+      libdeflate_alloc_compressor(kUsualLevel), libdeflate_free_compressor);
+  WEIR_ASSERT(compressor != nullptr);
+  std::string out(libdeflate_gzip_compress_bound(compressor.get(), plain.size()), '\0');
+  out.resize(libdeflate_gzip_compress(compressor.get(), plain.data(), plain.size(), out.data(),
+                                      out.size()));
+  return out;
+}
+
+std::string to_snappy(std::string_view plain) {
+  std::size_t size = snappy_max_compressed_length(plain.size());
+  std::string out(size, '\0');
+  const snappy_status status = snappy_compress(plain.data(), plain.size(), out.data(), &size);
+  WEIR_ASSERT(status == SNAPPY_OK);
+  out.resize(size);
+  return out;
+}
+
+std::string to_lz4(std::string_view plain) {
+  LZ4F_preferences_t preferences{};
+  preferences.frameInfo.blockMode = LZ4F_blockIndependent;  // Java's client reads no other.
+  std::string out(LZ4F_compressFrameBound(plain.size(), &preferences), '\0');
+  const std::size_t size =
+      LZ4F_compressFrame(out.data(), out.size(), plain.data(), plain.size(), &preferences);
+  WEIR_ASSERT(LZ4F_isError(size) == 0);
+  out.resize(size);
+  return out;
+}
+
+std::string to_zstd(std::string_view plain) {
+  std::string out(ZSTD_compressBound(plain.size()), '\0');
+  const std::size_t size =
+      ZSTD_compress(out.data(), out.size(), plain.data(), plain.size(), ZSTD_CLEVEL_DEFAULT);
+  WEIR_ASSERT(ZSTD_isError(size) == 0);
+  out.resize(size);
+  return out;
+}
+
 }  // namespace
+
+std::string deflate(Compression compression, std::string_view plain) {
+  switch (compression) {
+    case Compression::gzip:
+      return to_gzip(plain);
+    case Compression::snappy:
+      return to_snappy(plain);
+    case Compression::lz4:
+      return to_lz4(plain);
+    case Compression::zstd:
+      return to_zstd(plain);
+    default:
+      return std::string(plain);
+  }
+}
 
 Checked<std::string> inflate(Compression compression, std::string_view packed, std::size_t limit) {
   switch (compression) {

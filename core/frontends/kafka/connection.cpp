@@ -12,8 +12,6 @@ constexpr Duration kLoginTimeout = std::chrono::seconds(30);
 /// Kafka's own default is ten minutes, and its clients hang up first, after nine.
 constexpr Duration kIdleTimeout = std::chrono::minutes(10);
 constexpr std::size_t kMaxLoginBytes = std::size_t{64} << 10U;
-/// Room for all of a request but its records.
-constexpr std::size_t kRequestSlackBytes = std::size_t{1} << 20U;
 /// The size, the API key, the version and the correlation id.
 constexpr std::size_t kSmallestRequestBytes = 12;
 
@@ -29,11 +27,6 @@ Connection::Connection(ServerContext& server_context, frontends::Channel& channe
       channel_(channel),
       credentials_{std::nullopt, channel.peer_identity()},
       accepted_(server_context.environment.clock.now()) {}
-
-std::size_t Connection::max_request_bytes() const {
-  return std::max(server_context_.config.limits.max_message_bytes, wire::kMaxBatchBytes) +
-         kRequestSlackBytes;
-}
 
 bool Connection::has_room(bool produce) const {
   const node::Limits& limits = server_context_.config.limits;
@@ -69,13 +62,16 @@ std::size_t Connection::on_input(std::string_view input) {
     const std::size_t size = load_big<std::uint32_t>(rest.data());
     const std::int16_t key =
         bare ? SaslAuthenticate::kApi.key : load_big<std::int16_t>(rest.data() + 4);
-    const std::size_t limit = precedes_login(key) ? kMaxLoginBytes : max_request_bytes();
+    const std::size_t limit =
+        precedes_login(key) ? kMaxLoginBytes : server_context_.config.max_request_bytes();
     if (size > limit) {
       close(fmt::format("a request of {} bytes is over the limit of {}, or is not Kafka's", size,
                         limit));
     } else if (const std::size_t most = server_context_.config.limits.max_connections;
                namespace_context_ == nullptr && server_context_.port.channels() > most) {
       close(fmt::format("the node is at its limit of {} connections (max-connections)", most));
+    } else if (!precedes_login(key) && login_ == Login::token_due) {
+      close("a request came in the middle of a login");
     } else if (!has_room(key == Produce::kApi.key) || !prepare(!precedes_login(key))) {
       channel_.pause(true);
       break;
@@ -90,18 +86,14 @@ std::size_t Connection::on_input(std::string_view input) {
 }
 
 void Connection::take(const Bytes& frame) {
-  if (login_ == Login::bare_token_due) {
-    Exchange& exchange = exchanges_.emplace_back(Exchange{{SaslAuthenticate::kApi.key}});
-    return log_in(frame.view(), [this, &exchange](const Result<void>& admitted) {
-      admitted ? conclude(exchange, std::string(4, '\0')) : close(admitted.error().message);
-    });
-  }
+  if (login_ == Login::bare_token_due) return take_bare_token(frame.view());
   Reader reader(frame);
   auto header = reader.read<RequestHeader>();
   Result<Request> request = read_request(header, reader);
   if (!request) return close(request.error().message);
   Exchange& exchange = exchanges_.emplace_back(Exchange{std::move(header)});
-  keep(exchange, frame.size());
+  // Nothing is left of a Produce but its records as they are stored, which are counted then.
+  if (!std::holds_alternative<Produce>(*request)) keep(exchange, frame.size());
   std::visit([&](auto& each) { handle(exchange, each); }, *request);
 }
 
@@ -110,7 +102,28 @@ void Connection::keep(Exchange& exchange, std::size_t bytes) {
   channel_.set_kept_bytes(kept_bytes_ += bytes);
 }
 
-void Connection::conclude(Exchange& exchange, std::string frame) {
+Writer Connection::begin_response(const RequestHeader& header, std::string& frame) {
+  Writer writer(frame);
+  writer.version = header.version;
+  writer.flexible = header.version >= find_api(header.key)->flexible_since;
+  writer.begin_sized();
+  writer(header.correlation);
+  if (header.key != ApiVersions::kApi.key) writer.end_tags();
+  return writer;
+}
+
+void Connection::in_turn(std::size_t count, const std::function<void(std::size_t, Callback)>& step,
+                         const Callback& done, std::size_t from) {
+  if (from == count) return done();
+  // Goes through the loop, since a step may end at once and would then recurse.
+  step(from, serving_.guard([=, this] {
+    server_context_.environment.tasks.post(
+        serving_.guard([=, this] { in_turn(count, step, done, from + 1); }));
+  }));
+}
+
+void Connection::conclude(Exchange& exchange, std::string frame, Status error) {
+  ++server_context_.responses[{exchange.header.key, error}];
   exchange.response = std::move(frame);
   answered_ = server_context_.environment.clock.now();
   bool last = false;

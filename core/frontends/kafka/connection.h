@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,6 +11,8 @@
 #include "core/frontends/kafka/fetcher.h"
 #include "core/frontends/kafka/namespace_context.h"
 #include "core/frontends/kafka/offset_lookup.h"
+#include "core/frontends/kafka/requests.h"
+#include "core/frontends/kafka/scram.h"
 
 namespace weir::kafka {
 
@@ -51,22 +54,45 @@ class Connection final : public frontends::Channel::Speaker {
   };
 
   // connection.cpp: frames, order and flow.
-  [[nodiscard]] std::size_t max_request_bytes() const;
   [[nodiscard]] bool has_room(bool produce) const;
   /// Whether the node can serve the client now. If not, the request waits or the connection is
   /// closed.
   bool prepare(bool needs_rights);
   void take(const Bytes& frame);
+  static Writer begin_response(const RequestHeader& header, std::string& frame);
   template <class Response>
   void answer(Exchange& exchange, const Response& response) {
     std::string frame;
-    Writer writer(frame, exchange.header.version);
-    const std::size_t start = writer.begin_sized();
-    writer(exchange.header.correlation, response);
-    writer.end_sized(start);
-    conclude(exchange, std::move(frame));
+    Writer writer = begin_response(exchange.header, frame);
+    writer(response);
+    writer.end_sized(sizeof(std::int32_t));
+    conclude(exchange, std::move(frame), writer.error);
   }
-  void conclude(Exchange& exchange, std::string frame);
+  /// For a request that has the same answer whatever it asks.
+  template <class Request>
+    requires std::is_empty_v<Request>
+  void handle(Exchange& exchange, Request& /*request*/) {
+    answer(exchange, typename Request::Response());
+  }
+  /// Runs `step` for each index in turn, and then `done`. Each step calls its callback when it has
+  /// ended.
+  void in_turn(std::size_t count, const std::function<void(std::size_t, Callback)>& step,
+               const Callback& done, std::size_t from = 0);
+  /// Has `step(item, done)` find the answer to each item in turn, and then responds with them all.
+  template <class Request, class Item>
+  void answer_in_turn(Exchange& exchange, std::vector<Item> items, auto step) {
+    const auto asked = std::make_shared<const std::vector<Item>>(std::move(items));
+    const auto response = std::make_shared<typename Request::Response>();
+    using Answer = typename decltype(response->answers)::value_type;
+    const auto each = [asked, response, step](std::size_t index, const Callback& next) {
+      step((*asked)[index], std::function<void(Answer)>([response, next](Answer found) {
+             response->answers.push_back(std::move(found));
+             next();
+           }));
+    };
+    in_turn(asked->size(), each, [this, &exchange, response] { answer(exchange, *response); });
+  }
+  void conclude(Exchange& exchange, std::string frame, Status error = Status::none);
   void keep(Exchange& exchange, std::size_t bytes);
   void close(const std::string& complaint = {});
 
@@ -74,6 +100,12 @@ class Connection final : public frontends::Channel::Speaker {
   void handle(Exchange& exchange, ApiVersions& request);
   void handle(Exchange& exchange, SaslHandshake& request);
   void handle(Exchange& exchange, SaslAuthenticate& request);
+  void take_bare_token(std::string_view token);
+  /// Gives the token to reply with.
+  void take_token(std::string_view token, const Completion<std::string>& done);
+  Result<std::string> begin_scram(std::string_view token);
+  Result<std::string> finish_scram(std::string_view token);
+  /// By SASL/PLAIN.
   void log_in(std::string_view token, const Completion<void>& done);
   /// Looks up the user's rights again, unless the catalog is unchanged since last time.
   Result<void> review();
@@ -83,6 +115,7 @@ class Connection final : public frontends::Channel::Speaker {
   void handle(Exchange& exchange, Produce& request);
   void handle(Exchange& exchange, Fetch& request);
   void handle(Exchange& exchange, ListOffsets& request);
+  void handle(Exchange& exchange, DeleteRecords& request);
   /// The stream, if the client may produce to this partition through this node.
   [[nodiscard]] Checked<const wire::DestinationMap*> writable(const std::string& topic,
                                                               std::int32_t partition) const;
@@ -92,41 +125,75 @@ class Connection final : public frontends::Channel::Speaker {
                                                                  std::int32_t partition) const;
   [[nodiscard]] Readers readers(Exchange& exchange);
 
-  // connection_topics.cpp
+  // connection_cluster.cpp
   void handle(Exchange& exchange, Metadata& request);
+  void handle(Exchange& exchange, DescribeCluster& request);
   void handle(Exchange& exchange, FindCoordinator& request);
+  void handle(Exchange& exchange, DescribeLogDirs& request);
+  void handle(Exchange& exchange, ListPartitionReassignments& request);
+  /// The stream, if the client has any right on it.
+  [[nodiscard]] Checked<const wire::DestinationMap*> visible(const std::string& topic) const;
+  /// `unmade` has the status of each topic that was to be made, in case it is still missing.
+  [[nodiscard]] Metadata::Response metadata_for(const Metadata& request,
+                                                const std::map<std::string, Status>& unmade) const;
+  [[nodiscard]] Metadata::Answer describe(const std::string& name, bool with_operations) const;
+  /// The visible partitions, among those that are wanted, for which `look(partition, answer)`
+  /// holds.
+  template <class Answer>
+  [[nodiscard]] Topics<Answer> survey(const std::optional<Topics<Index>>& wanted, auto look) const;
+
+  // connection_topics.cpp
   void handle(Exchange& exchange, CreateTopics& request);
   void handle(Exchange& exchange, DeleteTopics& request);
-  [[nodiscard]] Metadata::Answer describe(const wire::DestinationMap& stream) const;
-  /// Runs `step` for each index in turn, and then `done`. Each step calls its callback when it has
-  /// ended.
-  void in_turn(std::size_t count, std::function<void(std::size_t, Callback)> step, Callback done,
-               std::size_t from = 0);
+  void handle(Exchange& exchange, CreatePartitions& request);
+  void create_topic(const CreateTopics::Wanted& wanted, bool validate_only,
+                    const std::function<void(CreateTopics::Answer)>& done);
+  [[nodiscard]] Checked<void> require_admin() const;
+  [[nodiscard]] Checked<const wire::DestinationMap*> changeable(const std::string& topic,
+                                                                std::int32_t partition = 0) const;
+  /// `invalid` is the status for a command that the catalog finds wrong.
+  void order(Checked<wire::AdminCommand> command, bool validate_only, Status invalid,
+             const std::function<void(Verdict)>& done);
+
+  // connection_settings.cpp
+  void handle(Exchange& exchange, DescribeConfigs& request);
+  void handle(Exchange& exchange, AlterConfigs& request);
+  void handle(Exchange& exchange, IncrementalAlterConfigs& request);
+  [[nodiscard]] Checked<std::vector<Described>> settings_of(const Resource& resource) const;
+  void alter_settings(const Resource& resource, const Checked<std::vector<Setting>>& settings,
+                      bool validate_only, const std::function<void(Altered)>& done);
+
+  // connection_positions.cpp
+  using Positions = std::vector<wire::GroupPosition>;
+  void handle(Exchange& exchange, OffsetCommit& request);
+  void handle(Exchange& exchange, OffsetFetch& request);
+  void handle(Exchange& exchange, OffsetDelete& request);
+  [[nodiscard]] OffsetFetch::Answer positions_for(
+      const OffsetFetch::Wanted& wanted, Checked<std::optional<Positions>> positions) const;
 
   // connection_groups.cpp
   void handle(Exchange& exchange, JoinGroup& request);
   void handle(Exchange& exchange, SyncGroup& request);
   void handle(Exchange& exchange, Heartbeat& request);
   void handle(Exchange& exchange, LeaveGroup& request);
-  void handle(Exchange& exchange, OffsetCommit& request);
-  void handle(Exchange& exchange, OffsetFetch& request);
   void handle(Exchange& exchange, DescribeGroups& request);
   void handle(Exchange& exchange, ListGroups& request);
   void handle(Exchange& exchange, DeleteGroups& request);
+  void join(Exchange& exchange, const wire::Participant& who, wire::JoinGroup joining);
   /// Adds the groups from this name on, a page at a time, and then answers.
-  void list_groups(Exchange& exchange, const std::string& from,
+  void list_groups(Exchange& exchange, const ListGroups& request, const std::string& from,
                    const std::shared_ptr<ListGroups::Response>& response);
   [[nodiscard]] Status check_group(const std::string& group) const;
   [[nodiscard]] wire::Participant participant(const std::string& group,
                                               const std::string& member = {},
+                                              const std::string& instance = {},
                                               wire::Generation generation = -1) const;
-  void step(const wire::GroupStep& step, const Coordinator::Done<wire::Generation>& done);
-  /// Sends a step to the coordinator, and then polls until the step's outcome is known.
+  void step(const wire::GroupStep& step, const Coordinator::Done<wire::GroupVerdict>& done);
+  /// The report is of any user's group, and so must not reach the client.
+  void report_on(const std::string& group, const Coordinator::Done<wire::GroupReport>& done);
+  /// Polls until the outcome of the member's join or sync is known.
   template <class Await, class Answer>
-  void step_and_await(const wire::GroupStep& first,
-                      const std::function<void(Status, Answer)>& done);
-  template <class Await, class Answer>
-  void await(const wire::Participant& who, const std::function<void(Status, Answer)>& done);
+  void await(wire::Participant who, const Coordinator::Done<Answer>& done);
   /// Removes a new member whose client never learned its id. That member would hold up its consumer
   /// group until its session timed out.
   void withdraw_newcomer();
@@ -135,6 +202,9 @@ class Connection final : public frontends::Channel::Speaker {
   frontends::Channel& channel_;
   node::Credentials credentials_;
   Login login_ = Login::none;
+  bool by_scram_ = false;
+  /// Between its two rounds.
+  std::unique_ptr<Scram> scram_;
   CatalogVersion reviewed_;
   node::Rights rights_;
   /// Null until the client has been given rights.

@@ -10,34 +10,54 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <utility>
 
 #include "core/frontends/kafka/connection.h"
+#include "core/frontends/kafka/operations.h"
 
 namespace weir::kafka {
 namespace {
 
-constexpr std::size_t kMaxCommitMetadataBytes = 4096;
+using Reports = std::vector<wire::GroupReport>;
+
 constexpr std::size_t kMaxProtocols = 32;
 constexpr Duration kRoundWait = std::chrono::seconds(10);
 /// Indexed by `wire::GroupPhase`.
 constexpr std::array kGroupStates{"Empty", "PreparingRebalance", "CompletingRebalance", "Stable"};
 
-template <class T>
-Status status_in(const Checked<T>& result) {
-  return result ? Status::none : result.error().status;
+std::string state_of(const wire::GroupReport& report) {
+  return kGroupStates.at(std::min(static_cast<std::size_t>(report.phase), kGroupStates.size() - 1));
+}
+
+bool same_but_for_case(std::string_view one, std::string_view other) {
+  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
+  return std::ranges::equal(one, other, {}, lower, lower);
 }
 
 DescribeGroups::Answer description_of(wire::GroupReport report) {
-  const auto phase = std::min(static_cast<std::size_t>(report.phase), kGroupStates.size() - 1);
-  DescribeGroups::Answer group{Status::none, report.name, kGroupStates.at(phase),
-                               report.protocol_type, report.protocol};
-  for (wire::GroupReport::Member& member : report.members) {
-    group.members.push_back({member.id, member.client, Bytes(std::move(member.metadata)),
-                             Bytes(std::move(member.assignment))});
-  }
+  DescribeGroups::Answer group{Status::none, report.name, state_of(report), report.protocol_type,
+                               report.protocol};
+  for (wire::GroupReport::Member& member : report.members)
+    group.members.push_back({std::move(member)});
   return group;
+}
+
+JoinGroup::Response response_to(Version version, const std::string& member,
+                                const wire::GroupVerdict& verdict, wire::Joined joined) {
+  JoinGroup::Response response{Status::none,         member,          joined.generation,
+                               joined.protocol_type, joined.protocol, joined.leader};
+  if (member == joined.leader && !verdict.replaced.empty() &&
+      verdict.generation == joined.generation) {
+    // The assignments of a stable group stay. An older client skips them only if another leads.
+    response.skips_assignment = version >= JoinGroup::kSkipsAssignmentSince;
+    if (!response.skips_assignment) {
+      response.leader = verdict.replaced;
+      return response;
+    }
+  }
+  for (auto& [id, metadata] : joined.members)
+    response.members.push_back({id, joined.instances[id], Bytes(std::move(metadata))});
+  return response;
 }
 
 }  // namespace
@@ -49,43 +69,47 @@ Status Connection::check_group(const std::string& group) const {
 }
 
 wire::Participant Connection::participant(const std::string& group, const std::string& member,
+                                          const std::string& instance,
                                           wire::Generation generation) const {
-  return {group, rights_.user, member, generation, rights_.admin};
+  return {group, rights_.user, member, generation, rights_.admin, instance};
 }
 
 void Connection::step(const wire::GroupStep& step,
-                      const Coordinator::Done<wire::Generation>& done) {
+                      const Coordinator::Done<wire::GroupVerdict>& done) {
   if (const Status status = check_group(step.who.group); status != Status::none)
     return done(refuse(status));
   namespace_context_->coordinator.step(step, serving_.guard(done));
 }
 
-template <class Await, class Answer>
-void Connection::await(const wire::Participant& who,
-                       const std::function<void(Status, Answer)>& done) {
-  namespace_context_->coordinator.ask<std::optional<Answer>>(
-      Await{who}, serving_.guard([this, who, done](Checked<std::optional<Answer>> answer) {
-        if (!answer) return done(answer.error().status, {});
-        if (!*answer) return await<Await>(who, done);
-        const Status status = status_of((*answer)->status);
-        done(status, std::move(**answer));
-      }),
-      kRoundWait);
+void Connection::report_on(const std::string& group,
+                           const Coordinator::Done<wire::GroupReport>& done) {
+  if (const Status status = check_group(group); status != Status::none) return done(refuse(status));
+  namespace_context_->coordinator.ask<Reports>(wire::GetGroups{{group}},
+                                               serving_.guard([done](Checked<Reports> reports) {
+                                                 if (!reports)
+                                                   return done(tl::unexpected(reports.error()));
+                                                 if (reports->empty())
+                                                   return done(refuse(Status::group_id_not_found));
+                                                 done(std::move(reports->front()));
+                                               }));
 }
 
 template <class Await, class Answer>
-void Connection::step_and_await(const wire::GroupStep& first,
-                                const std::function<void(Status, Answer)>& done) {
-  step(first, [this, who = first.who, done](const Checked<wire::Generation>& generation) {
-    if (!generation) return done(generation.error().status, {});
-    await<Await>({who.group, who.user, who.member, std::max(*generation, who.generation)}, done);
-  });
+void Connection::await(wire::Participant who, const Coordinator::Done<Answer>& done) {
+  namespace_context_->coordinator.ask<std::optional<Answer>>(
+      Await{who}, serving_.guard([this, who, done](Checked<std::optional<Answer>> answer) {
+        if (!answer) return done(tl::unexpected(answer.error()));
+        if (!*answer) return await<Await>(who, done);
+        const Status status = status_of((*answer)->status);
+        status == Status::none ? done(std::move(**answer)) : done(refuse(status));
+      }),
+      kRoundWait);
 }
 
 void Connection::withdraw_newcomer() {
   if (const auto who = std::exchange(newcomer_, std::nullopt)) {
     namespace_context_->coordinator.step({*who, wire::LeaveGroup{}},
-                                         [](const Checked<wire::Generation>&) {});
+                                         [](const Checked<wire::GroupVerdict>&) {});
   }
 }
 
@@ -99,149 +123,129 @@ void Connection::handle(Exchange& exchange, JoinGroup& request) {
       request.protocols.size() > kMaxProtocols) {
     status = Status::inconsistent_group_protocol;
   }
-  if (status != Status::none) return answer(exchange, JoinGroup::Response{status});
+  if (request.instance.size() > wire::kMaxNameBytes) status = Status::invalid_request;
+  if (status != Status::none) return answer(exchange, JoinGroup::Response{status, request.member});
   const std::string client = exchange.header.client.substr(0, wire::kMaxNameBytes);
-  wire::Participant who = participant(request.group, request.member);
+  wire::Participant who = participant(request.group, request.member, request.instance);
   const bool fresh = request.member.empty();
   if (fresh) {
-    who.member = fmt::format("{}-{:016x}", client, server_context_.environment.random.next());
-    newcomer_ = who;
+    who.member = fmt::format("{}-{:016x}", request.instance.empty() ? client : request.instance,
+                             server_context_.environment.random.next());
   }
   const Duration rebalance =
       request.rebalance_ms < 0
           ? session
           : std::clamp<Duration>(milliseconds(request.rebalance_ms), wire::kShortestSession,
                                  wire::kLongestRebalance);
-  step_and_await<wire::AwaitJoin, wire::Joined>(
-      {who, wire::JoinGroup{fresh,
-                            request.protocol_type,
-                            {client, session, rebalance, std::move(request.protocols)}}},
-      [this, &exchange, member = who.member](Status result, wire::Joined joined) {
-        if (result == Status::coordinator_not_available) withdraw_newcomer();
-        newcomer_.reset();
-        if (result != Status::none) return answer(exchange, JoinGroup::Response{result});
-        answer(exchange, JoinGroup::Response{result, joined.generation, joined.protocol,
-                                             joined.leader, member, std::move(joined.members)});
-      });
+  wire::JoinGroup joining{fresh,
+                          request.protocol_type,
+                          {client, session, rebalance, std::move(request.protocols),
+                           request.instance, "/" + host_in(channel_.peer_address())}};
+  if (!fresh || request.instance.empty()) {
+    if (fresh) newcomer_ = who;
+    return join(exchange, who, std::move(joining));
+  }
+  // The step names the member that it replaces. Otherwise a try that the client has given up on
+  // could come late, through another node, and fence the client itself.
+  report_on(who.group,
+            [this, &exchange, who, joining](const Checked<wire::GroupReport>& group) mutable {
+              if (!group && group.error().status != Status::group_id_not_found)
+                return answer(exchange, JoinGroup::Response{group.error().status});
+              for (std::size_t i = 0; group && i < group->members.size(); ++i) {
+                if (group->members[i].instance == who.instance)
+                  joining.replaces = group->members[i].id;
+              }
+              join(exchange, who, std::move(joining));
+            });
+}
+
+void Connection::join(Exchange& exchange, const wire::Participant& who, wire::JoinGroup joining) {
+  const auto refused = [this, &exchange, known = joining.fresh ? "" : who.member](Status status) {
+    if (status == Status::coordinator_not_available) withdraw_newcomer();
+    newcomer_.reset();
+    answer(exchange, JoinGroup::Response{status, known});
+  };
+  step({who, std::move(joining)}, [=, this, &exchange](const Checked<wire::GroupVerdict>& verdict) {
+    if (!verdict) return refused(verdict.error().status);
+    wire::Participant waiting = who;
+    waiting.generation = verdict->generation;
+    await<wire::AwaitJoin, wire::Joined>(
+        waiting, [=, this, &exchange](Checked<wire::Joined> joined) {
+          if (!joined) return refused(joined.error().status);
+          newcomer_.reset();
+          answer(exchange,
+                 response_to(exchange.header.version, who.member, *verdict, std::move(*joined)));
+        });
+  });
 }
 
 void Connection::handle(Exchange& exchange, SyncGroup& request) {
-  step_and_await<wire::AwaitSync, wire::Synced>(
-      {participant(request.group, request.member, request.generation),
-       wire::SyncGroup{std::move(request.assignments)}},
-      [this, &exchange](Status status, wire::Synced synced) {
-        answer(exchange, SyncGroup::Response{status, Bytes(std::move(synced.assignment))});
-      });
+  const auto respond = [this, &exchange](Checked<wire::Synced> synced) {
+    if (!synced) return answer(exchange, SyncGroup::Response{synced.error().status});
+    answer(exchange, SyncGroup::Response{Status::none, synced->protocol_type, synced->protocol,
+                                         Bytes(std::move(synced->assignment))});
+  };
+  const wire::Participant who =
+      participant(request.group, request.member, request.instance, request.generation);
+  step({who,
+        wire::SyncGroup{std::move(request.assignments), request.protocol_type, request.protocol}},
+       [this, who, respond](const Checked<wire::GroupVerdict>& verdict) {
+         verdict ? await<wire::AwaitSync, wire::Synced>(who, respond)
+                 : respond(tl::unexpected(verdict.error()));
+       });
 }
 
 void Connection::handle(Exchange& exchange, Heartbeat& request) {
-  step({participant(request.group, request.member, request.generation), wire::Heartbeat{}},
-       [this, &exchange](const Checked<wire::Generation>& result) {
-         answer(exchange, BareResponse{status_in(result)});
+  step({participant(request.group, request.member, request.instance, request.generation),
+        wire::Heartbeat{}},
+       [this, &exchange](const Checked<wire::GroupVerdict>& result) {
+         answer(exchange, Heartbeat::Response{status_in(result)});
        });
 }
 
 void Connection::handle(Exchange& exchange, LeaveGroup& request) {
-  step({participant(request.group, request.member), wire::LeaveGroup{}},
-       [this, &exchange](const Checked<wire::Generation>& result) {
-         answer(exchange, BareResponse{status_in(result)});
-       });
-}
-
-void Connection::handle(Exchange& exchange, OffsetCommit& request) {
-  OffsetCommit::Response response;
-  wire::CommitOffsets commit;
-  answer_each(request.topics, response.topics,
-              [&](const std::string& topic, const OffsetCommit::Partition& asked,
-                  OffsetCommit::Answer& answered) {
-                const Checked<const wire::DestinationMap*> stream = readable(topic, asked.index);
-                answered.status = asked.metadata.size() > kMaxCommitMetadataBytes
-                                      ? Status::offset_metadata_too_large
-                                      : status_in(stream);
-                if (answered.status == Status::none)
-                  commit.positions.push_back(
-                      {topic, asked.index, (*stream)->created, asked.offset, asked.metadata});
-              });
-  if (commit.positions.empty()) return answer(exchange, response);
-  step({participant(request.group, request.member, request.generation), std::move(commit)},
-       [this, &exchange, response](const Checked<wire::Generation>& result) mutable {
-         for (Topic<OffsetCommit::Answer>& topic : response.topics) {
-           for (OffsetCommit::Answer& each : topic.partitions) {
-             if (each.status == Status::none) each.status = status_in(result);
-           }
-         }
-         answer(exchange, response);
-       });
-}
-
-void Connection::handle(Exchange& exchange, OffsetFetch& request) {
-  using Positions = std::vector<wire::GroupPosition>;
-  const auto respond = [this, &exchange, asked = std::move(request.topics)](
-                           Checked<std::optional<Positions>> positions) {
-    if (!server_context_.gateway.serves()) return close();
-    if (positions && !*positions) positions = refuse(Status::group_authorization_failed);
-    // This node's map may not have the stream yet. Answering "no position" would make the client
-    // start elsewhere, so the client is told to retry.
-    const auto unheard_of = [this](const wire::GroupPosition& each) {
-      return each.created > namespace_context_->map().version;
-    };
-    if (positions && std::ranges::any_of(**positions, unheard_of))
-      positions = refuse(Status::coordinator_not_available);
-    OffsetFetch::Response response{{}, status_in(positions)};
-    std::map<std::pair<std::string, std::int32_t>, OffsetFetch::Answer> known;
-    for (wire::GroupPosition& each : positions ? std::move(**positions) : Positions()) {
-      if (const auto stream = readable(each.stream, each.partition);
-          stream && (*stream)->created == each.created) {
-        known[{each.stream, each.partition}] = {each.partition, each.offset,
-                                                std::move(each.metadata)};
-      }
-    }
-    if (!asked) {
-      for (auto& [place, each] : known) {
-        if (response.topics.empty() || response.topics.back().name != place.first)
-          response.topics.push_back({place.first});
-        response.topics.back().partitions.push_back(std::move(each));
-      }
-      return answer(exchange, response);
-    }
-    answer_each(*asked, response.topics,
-                [&](const std::string& topic, const OffsetFetch::Partition& partition,
-                    OffsetFetch::Answer& answered) {
-                  const bool forbidden = status_in(readable(topic, partition.index)) ==
-                                         Status::topic_authorization_failed;
-                  answered.status =
-                      forbidden ? Status::topic_authorization_failed : response.status;
-                  const auto found = known.find({topic, partition.index});
-                  // A partition's metadata is sent once, however often the request names the
-                  // partition.
-                  if (found != known.end())
-                    answered = {partition.index, found->second.offset,
-                                std::exchange(found->second.metadata, {})};
-                });
-    answer(exchange, response);
+  const auto response = std::make_shared<LeaveGroup::Response>();
+  for (LeaveGroup::Member& member : request.members)
+    response->answers.push_back({std::move(member)});
+  const auto leave = [this, &exchange, response, group = request.group](std::size_t index,
+                                                                        const Callback& next) {
+    if (response->status != Status::none) return next();
+    const LeaveGroup::Member& member = response->answers[index].member;
+    step({participant(group, member.id, member.instance), wire::LeaveGroup{}},
+         [=, version = exchange.header.version](const Checked<wire::GroupVerdict>& result) {
+           const Status status = response->answers[index].status = status_in(result);
+           // From version 3 on, what concerns only one member is told only in that member's answer.
+           if (version < 3 ||
+               (status != Status::unknown_member_id && status != Status::fenced_instance_id))
+             response->status = status;
+           next();
+         });
   };
-  if (const Status status = check_group(request.group); status != Status::none)
-    return respond(refuse(status));
-  namespace_context_->coordinator.ask<std::optional<Positions>>(
-      wire::GetPositions{participant(request.group)}, serving_.guard(respond));
+  in_turn(response->answers.size(), leave,
+          [this, &exchange, response] { answer(exchange, *response); });
 }
 
 void Connection::handle(Exchange& exchange, DescribeGroups& request) {
-  using Reports = std::vector<wire::GroupReport>;
   std::vector<std::string>& names = request.groups;
   std::ranges::sort(names);
   names.erase(std::ranges::unique(names).begin(), names.end());
-  const auto respond = [this, &exchange, names](Checked<Reports> reports) {
+  const auto respond = [this, &exchange, request](Checked<Reports> reports) {
     DescribeGroups::Response response;
-    for (const std::string& name : names)
-      response.groups.push_back({status_in(reports), name, "Dead"});
+    std::vector<DescribeGroups::Answer>& groups = response.answers;
+    for (const std::string& name : request.groups)
+      groups.push_back({status_in(reports), name, reports ? "Dead" : ""});
     for (wire::GroupReport& report : std::move(reports).value_or(Reports())) {
-      const auto place = std::ranges::lower_bound(response.groups, report.name, {},
-                                                  &DescribeGroups::Answer::group);
-      if (place == response.groups.end()) continue;
+      const auto place =
+          std::ranges::lower_bound(groups, report.name, {}, &DescribeGroups::Answer::group);
+      if (place == groups.end()) continue;
       const bool allowed = rights_.admin || report.user == rights_.user;
       *place = allowed ? description_of(std::move(report))
                        : DescribeGroups::Answer{Status::group_authorization_failed, report.name};
+    }
+    for (DescribeGroups::Answer& group : groups) {
+      if (!request.with_operations) break;
+      group.operations =
+          group.status == Status::none ? kRead | kDescribe | (rights_.admin ? kDelete : 0) : 0;
     }
     answer(exchange, response);
   };
@@ -249,48 +253,42 @@ void Connection::handle(Exchange& exchange, DescribeGroups& request) {
   namespace_context_->coordinator.ask<Reports>(wire::GetGroups{names}, serving_.guard(respond));
 }
 
-void Connection::handle(Exchange& exchange, ListGroups& /*request*/) {
-  // Clients ask every broker and join the lists, so only the lowest-numbered live node lists any.
-  const frontends::Gateway& gateway = server_context_.gateway;
-  const bool first =
-      std::ranges::none_of(namespace_context_->map().nodes, [&gateway](const wire::NodeMap& node) {
-        return node.id < gateway.self() && !node.kafka.empty() && gateway.hears(node.id);
-      });
-  const auto* groups =
-      namespace_context_->agent.cluster.find(wire::DestinationKind::groups, wire::kGroupsName);
-  if (!first || groups == nullptr || rights_.consume.empty())
+void Connection::handle(Exchange& exchange, ListGroups& request) {
+  if (!namespace_context_->lists_groups() || rights_.consume.empty())
     return answer(exchange, ListGroups::Response{});
-  list_groups(exchange, {}, std::make_shared<ListGroups::Response>());
+  list_groups(exchange, request, {}, std::make_shared<ListGroups::Response>());
 }
 
-void Connection::list_groups(Exchange& exchange, const std::string& from,
+void Connection::list_groups(Exchange& exchange, const ListGroups& request, const std::string& from,
                              const std::shared_ptr<ListGroups::Response>& response) {
   using Page = wire::Paged<wire::GroupReport>;
   namespace_context_->coordinator.ask<Page>(
       wire::GetGroupPage{from},
-      serving_.guard([this, &exchange, response](const Checked<Page>& page) {
+      serving_.guard([this, &exchange, request, response](const Checked<Page>& page) {
         if (!page) return answer(exchange, ListGroups::Response{status_in(page)});
         for (const wire::GroupReport& report : page->first) {
-          if (rights_.admin || report.user == rights_.user)
-            response->groups.push_back({report.name, report.protocol_type});
+          const std::string state = state_of(report);
+          const bool wanted =
+              request.states.empty() ||
+              std::ranges::any_of(request.states, std::bind_front(same_but_for_case, state));
+          if (wanted && (rights_.admin || report.user == rights_.user))
+            response->groups.push_back({report.name, report.protocol_type, state});
         }
-        page->second ? list_groups(exchange, *page->second, response) : answer(exchange, *response);
+        page->second ? list_groups(exchange, request, *page->second, response)
+                     : answer(exchange, *response);
       }));
 }
 
 void Connection::handle(Exchange& exchange, DeleteGroups& request) {
-  const auto response = std::make_shared<DeleteGroups::Response>();
-  for (std::string& name : request.groups)
-    response->groups.push_back({std::move(name), Status::group_authorization_failed});
-  const auto remove = [this, response](std::size_t index, const Callback& next) {
-    step({participant(response->groups[index].name), wire::DeleteGroup{}},
-         [response, index, next](const Checked<wire::Generation>& result) {
-           response->groups[index].status = status_in(result);
-           next();
-         });
-  };
-  in_turn(rights_.admin ? response->groups.size() : 0, remove,
-          [this, &exchange, response] { answer(exchange, *response); });
+  answer_in_turn<DeleteGroups>(exchange, std::move(request.groups),
+                               [this](const std::string& group, const auto& done) {
+                                 if (!rights_.admin)
+                                   return done({group, Status::group_authorization_failed});
+                                 step({participant(group), wire::DeleteGroup{}},
+                                      [group, done](const Checked<wire::GroupVerdict>& result) {
+                                        done({group, status_in(result)});
+                                      });
+                               });
 }
 
 }  // namespace weir::kafka

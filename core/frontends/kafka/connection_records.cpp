@@ -1,4 +1,4 @@
-// How a connection produces and fetches.
+// How a connection produces, fetches and deletes records.
 
 #include <fmt/core.h>
 
@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "core/frontends/kafka/connection.h"
+#include "core/frontends/kafka/producer_ids.h"
+#include "core/frontends/kafka/topic_settings.h"
 
 namespace weir::kafka {
 namespace {
 
-/// Room for a message of the largest size to be encoded, within a frame that a node takes.
-constexpr std::size_t kRunSlackBytes = std::size_t{64} << 10U;
 /// A request's batches may together decompress to this many times the limit for one batch.
 constexpr std::size_t kRunsInARequest = 4;
 constexpr Duration kShortestTimeout = std::chrono::seconds(1);
@@ -64,10 +64,8 @@ void Connection::handle(Exchange& exchange, InitProducerId& request) {
   if (request.transaction)
     return answer(exchange,
                   InitProducerId::Response{Status::transactional_id_authorization_failed});
-  // Some clients hold the id in a double.
-  constexpr unsigned kExactBits = 53;
-  const auto id =
-      static_cast<std::int64_t>(server_context_.environment.random.next() >> (64 - kExactBits));
+  const std::int64_t id =
+      new_producer_id(server_context_.environment.random, namespace_context_->map());
   answer(exchange, InitProducerId::Response{Status::none, id, 0});
 }
 
@@ -87,8 +85,7 @@ void Connection::handle(Exchange& exchange, Produce& request) {
       server_context_.environment.clock.now() +
       std::min(config.timeout,
                std::max<Duration>(std::chrono::milliseconds(request.timeout_ms), kShortestTimeout));
-  const std::size_t run_bytes =
-      std::max(config.limits.max_message_bytes, wire::kMaxBatchBytes) + kRunSlackBytes;
+  const std::size_t run_bytes = config.max_batch_bytes();
   std::size_t left = kRunsInARequest * run_bytes;
 
   answer_each(
@@ -120,6 +117,17 @@ void Connection::handle(Exchange& exchange, Produce& request) {
         });
         if (!stream || !produced)
           return reject(stream ? produced.error() : stream.error(), idempotent);
+        if (const auto limit = max_batch_bytes_of(**stream);
+            limit && asked.records.size() > *limit) {
+          return reject(
+              {Status::message_too_large,
+               fmt::format("a batch is over the topic's max.message.bytes of {}", *limit)},
+              idempotent);
+        }
+        if (idempotent) {
+          produced->stamp->resumes = may_have_known_predecessor(produced->stamp->producer, **stream,
+                                                                namespace_context_->map());
+        }
         keep(exchange, produced->run.size());
         ++progress->open;
         const PartitionId partition = (*stream)->partitions[asked.index].route.partition;
@@ -145,7 +153,8 @@ Readers Connection::readers(Exchange& exchange) {
         .map([&](const wire::DestinationMap* stream) {
           return Source{
               {stream->kind, topic, static_cast<std::uint32_t>(partition), stream->created},
-              stream->partitions[partition].route.partition};
+              stream->partitions[partition].route.partition,
+              compression_of(*stream)};
         });
   };
   return {server_context_.environment,
@@ -157,8 +166,12 @@ Readers Connection::readers(Exchange& exchange) {
 }
 
 void Connection::handle(Exchange& exchange, Fetch& request) {
-  if (request.session != 0)
+  if (request.session != 0 && request.session_epoch > 0)
     return answer(exchange, Fetch::Response{Status::fetch_session_id_not_found});
+  for (Topic<Fetch::Partition>& topic : request.topics) {
+    if (topic.id == TopicId()) continue;
+    if (const std::string* name = namespace_context_->name_of(topic.id)) topic.name = *name;
+  }
   fetcher_ = std::make_unique<Fetcher>(readers(exchange), request, exchange.header.version,
                                        [this, &exchange](const Fetch::Response& response) {
                                          fetcher_.reset();
@@ -172,6 +185,49 @@ void Connection::handle(Exchange& exchange, ListOffsets& request) {
         offset_lookup_.reset();
         answer(exchange, response);
       });
+}
+
+void Connection::handle(Exchange& exchange, DeleteRecords& request) {
+  const auto response = std::make_shared<DeleteRecords::Response>();
+  // A partition that is named again and again gets one step, for the last of its offsets.
+  struct Trim {
+    CatalogVersion created;
+    std::optional<Offset> before;
+    std::vector<DeleteRecords::Answer*> answers;
+  };
+  std::map<std::pair<std::string, std::int32_t>, Trim> trims;
+  answer_each(request.topics, response->answers,
+              [&](const std::string& topic, const DeleteRecords::Partition& asked,
+                  DeleteRecords::Answer& answered) {
+                const auto stream = changeable(topic, asked.index);
+                answered.status = stream && asked.before < DeleteRecords::kAll
+                                      ? Status::offset_out_of_range
+                                      : status_in(stream);
+                if (answered.status != Status::none) return;
+                Trim& trim = trims[{topic, asked.index}];
+                trim.created = (*stream)->created;
+                trim.before = asked.before == DeleteRecords::kAll
+                                  ? std::nullopt
+                                  : std::optional(Offset(asked.before));
+                trim.answers.push_back(&answered);
+              });
+  const Callback trimmed =
+      after_calls(trims.size() + 1,
+                  serving_.guard([this, &exchange, response] { answer(exchange, *response); }));
+  for (auto& [place, trim] : trims) {
+    const auto& [topic, index] = place;
+    namespace_context_->agent.consumers.trim(
+        {wire::DestinationKind::stream, topic, static_cast<std::uint32_t>(index), trim.created},
+        trim.before,
+        [response, trimmed, answers = std::move(trim.answers)](const Result<Offset>& earliest) {
+          for (DeleteRecords::Answer* each : answers) {
+            earliest ? void(each->earliest = static_cast<std::int64_t>(earliest->value))
+                     : void(each->status = status_of(earliest.error()));
+          }
+          trimmed();
+        });
+  }
+  trimmed();
 }
 
 }  // namespace weir::kafka

@@ -27,6 +27,10 @@ Status status_of(wire::GroupStatus status) {
       return Status::non_empty_group;
     case unknown_group:
       return Status::group_id_not_found;
+    case fenced_instance:
+      return Status::fenced_instance_id;
+    case overtaken:
+      break;
   }
   return Status::coordinator_not_available;
 }
@@ -43,7 +47,7 @@ void Coordinator::when_open(const std::function<void(bool)>& next) {
   agent_.admin.order(wire::OpenGroups{}, [this, next](const Result<void>&) { next(link()); });
 }
 
-void Coordinator::step(const wire::GroupStep& step, const Done<wire::Generation>& done) {
+void Coordinator::step(const wire::GroupStep& step, const Done<wire::GroupVerdict>& done) {
   const std::string encoded = encode_string(step);
   if (encoded.size() > wire::kMaxGroupStepBytes) {
     const bool commit = std::holds_alternative<wire::CommitOffsets>(step.action);
@@ -53,7 +57,7 @@ void Coordinator::step(const wire::GroupStep& step, const Done<wire::Generation>
     if (!result || (*result)->at_end()) return done(refuse(Status::coordinator_not_available));
     wire::GroupVerdict verdict;
     (**result)(verdict);
-    verdict.status == wire::GroupStatus::done ? done(verdict.generation)
+    verdict.status == wire::GroupStatus::done ? done(verdict)
                                               : done(refuse(status_of(verdict.status)));
   };
   when_open([this, encoded, judged, done](bool open) {

@@ -21,8 +21,8 @@ class Coordinator {
   Coordinator(Environment environment, frontends::Agent& agent, Duration timeout)
       : environment_(environment), agent_(agent), timeout_(timeout) {}
 
-  /// `done` gets the generation in the partition's verdict.
-  void step(const wire::GroupStep& step, const Done<wire::Generation>& done);
+  /// `done` gets the partition's verdict, unless that is a refusal.
+  void step(const wire::GroupStep& step, const Done<wire::GroupVerdict>& done);
 
   /// A query for the outcome of a join or a sync waits at the leader for up to `wait` before it
   /// returns nothing.

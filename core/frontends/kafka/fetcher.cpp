@@ -6,6 +6,7 @@
 namespace weir::kafka {
 namespace {
 
+constexpr Version kZstdSince = 10;
 constexpr Duration kSlowReadGrace = std::chrono::milliseconds(500);
 
 Format format_for(Version version) {
@@ -24,7 +25,7 @@ Fetcher::Fetcher(Readers readers, const Fetch& request, Version version,
                  std::function<void(const Fetch::Response&)> done)
     : readers_(readers),
       waiter_(readers.high_watermarks.new_waiter()),
-      format_(format_for(version)),
+      version_(version),
       wanted_(std::max(request.min_bytes, 0)),
       limit_(std::min<std::size_t>(std::max(request.max_bytes, 1),
                                    readers.config.limits.max_buffered_bytes / 2 + 1)),
@@ -36,6 +37,8 @@ Fetcher::Fetcher(Readers readers, const Fetch& request, Version version,
                 Checked<Source> source = readers_.locate(topic, asked.index);
                 if (!source || asked.offset < 0) {
                   answer.status = source ? Status::offset_out_of_range : source.error().status;
+                  if (version >= Fetch::kByIdSince && topic.empty())
+                    answer.status = Status::unknown_topic_id;
                   urgent_ = true;
                   return;
                 }
@@ -102,7 +105,9 @@ void Fetcher::take(Part& part, const wire::Excerpt& excerpt) {
   part.served = !excerpt.batches.empty();
   const std::size_t before = part.records.size();
   const std::size_t room = before + limit_ - std::min(bytes_, limit_);
-  RecordWriter writer(part.records, format_, part.from);
+  RecordWriter writer(part.records,
+                      {format_for(version_), part.source.compression, version_ >= kZstdSince},
+                      part.from);
   for_each_record(excerpt.batches, part.from, [&](Offset /*offset*/, const Record& record) {
     // A record that is larger than the client's limits must still get through.
     const std::size_t limit = !part.records.empty() ? std::min(part.limit, room)
@@ -111,7 +116,7 @@ void Fetcher::take(Part& part, const wire::Excerpt& excerpt) {
     part.over = !writer.add(record, limit) || part.records.size() >= part.limit;
     return !part.over;
   });
-  part.from = part.from + writer.finish();
+  part.from = writer.finish();
   bytes_ += part.records.size() - before;
   readers_.keep(part.records.size() - before);
 }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/frontends/kafka/high_watermarks.h"
-#include "core/frontends/kafka/messages.h"
+#include "core/frontends/kafka/messages/records.h"
 #include "core/frontends/kafka/records.h"
 #include "core/frontends/kafka/server.h"
 
@@ -16,6 +16,8 @@ namespace weir::kafka {
 struct Source {
   client::Place place;
   PartitionId partition;
+  /// As in `Packing`.
+  std::optional<Compression> compression;
 };
 
 /// What a `Fetcher` or an `OffsetLookup` needs in order to read partitions.
@@ -62,7 +64,7 @@ class Fetcher {
 
   Readers readers_;
   HighWatermarks::Waiter waiter_;
-  Format format_;
+  Version version_;
   std::size_t wanted_;
   std::size_t limit_;
   std::function<void(const Fetch::Response&)> done_;

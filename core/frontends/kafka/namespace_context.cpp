@@ -22,6 +22,12 @@ std::string topic_of(std::string name) {
   return name;
 }
 
+std::string host_in(std::string_view address) {
+  std::string_view host = address.substr(0, address.rfind(':'));
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  return std::string(host);
+}
+
 NamespaceContext::NamespaceContext(ServerContext& server_context, const std::string& name,
                                    const Callback& on_map)
     : agent(server_context.gateway, {name, server_context.config.timeout},
@@ -33,6 +39,7 @@ NamespaceContext::NamespaceContext(ServerContext& server_context, const std::str
       high_watermarks(agent.operations, server_context.config.patience()),
       produce_path(server_context.environment, agent.cluster, agent.operations),
       coordinator(server_context.environment, agent, server_context.config.timeout),
+      group_lags(agent, server_context.config.patience()),
       server_context_(server_context) {}
 
 bool NamespaceContext::catch_up() {
@@ -58,6 +65,31 @@ Checked<const wire::DestinationMap*> NamespaceContext::find(const std::string& n
           ? routing::no_such_partition(name, partition, stream->partitions.size())
           : routing::no_such_destination(wire::DestinationKind::stream, map().namespace_name, name);
   return refuse(Status::unknown_topic_or_partition, why.message);
+}
+
+const std::string* NamespaceContext::name_of(TopicId id) {
+  if (std::exchange(named_, map().bindings) != map().bindings) {
+    names_.clear();
+    for (const wire::DestinationMap& each : map().destinations) {
+      if (find(each.options.name)) names_[each.created] = each.options.name;
+    }
+  }
+  const auto found = names_.find(CatalogVersion(id.created));
+  return id.cluster == agent.cluster.id().value && found != names_.end() ? &found->second : nullptr;
+}
+
+bool NamespaceContext::counts_as_up(NodeId node) const {
+  const auto hears = std::bind_front(&frontends::Gateway::hears, &server_context_.gateway);
+  const std::vector<NodeId>& voters = map().catalog.members;
+  return hears(node) || 2 * std::ranges::count_if(voters, hears) <= std::ssize(voters);
+}
+
+bool NamespaceContext::lists_groups() const {
+  const frontends::Gateway& gateway = server_context_.gateway;
+  return agent.cluster.find(wire::DestinationKind::groups, wire::kGroupsName) != nullptr &&
+         std::ranges::none_of(map().nodes, [&gateway](const wire::NodeMap& node) {
+           return node.id < gateway.self() && !node.kafka.empty() && gateway.hears(node.id);
+         });
 }
 
 NodeId NamespaceContext::leader_of(const wire::PartitionMap& partition) const {

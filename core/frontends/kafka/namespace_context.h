@@ -1,12 +1,15 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "core/frontends/agent.h"
 #include "core/frontends/kafka/coordinator.h"
+#include "core/frontends/kafka/group_lags.h"
 #include "core/frontends/kafka/high_watermarks.h"
+#include "core/frontends/kafka/messages/common.h"
 #include "core/frontends/kafka/produce_path.h"
 #include "core/frontends/kafka/server_context.h"
 
@@ -16,6 +19,8 @@ namespace weir::kafka {
 bool is_topic_name(std::string_view name);
 /// The Weir topic of the messages that are produced to the stream `name`.
 std::string topic_of(std::string name);
+/// Of HOST:PORT, without brackets.
+std::string host_in(std::string_view address);
 
 /// What the Kafka connections of one namespace share on this node.
 class NamespaceContext {
@@ -32,6 +37,17 @@ class NamespaceContext {
   /// Finds the stream, and checks that it has this partition. Every stream has partition 0.
   [[nodiscard]] Checked<const wire::DestinationMap*> find(const std::string& name,
                                                           std::int32_t partition = 0) const;
+  [[nodiscard]] TopicId id_of(const wire::DestinationMap& stream) const {
+    return {agent.cluster.id().value, stream.created.value};
+  }
+  /// Null if no topic has the id.
+  [[nodiscard]] const std::string* name_of(TopicId id);
+  /// Whether clients are told that the node is up. A node that reaches too few of the catalog's
+  /// members is probably the one that is cut off. Its clients then need the others, so all count.
+  [[nodiscard]] bool counts_as_up(NodeId node) const;
+  /// Clients ask every node for its groups and join the lists, so only the lowest-numbered one that
+  /// is up has any.
+  [[nodiscard]] bool lists_groups() const;
   /// The node that clients are sent to. Any replica's node can serve them, but the leader saves a
   /// hop.
   [[nodiscard]] NodeId leader_of(const wire::PartitionMap& partition) const;
@@ -40,10 +56,14 @@ class NamespaceContext {
   HighWatermarks high_watermarks;
   ProducePath produce_path;
   Coordinator coordinator;
+  GroupLags group_lags;
 
  private:
   ServerContext& server_context_;
   bool asking_ = false;
+  /// The topics' names by the versions that made them, as of the bindings `named_`.
+  std::map<CatalogVersion, std::string> names_;
+  CatalogVersion named_;
 };
 
 }  // namespace weir::kafka

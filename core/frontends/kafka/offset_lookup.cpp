@@ -6,10 +6,7 @@
 namespace weir::kafka {
 namespace {
 
-/// How far a producer's clock may be ahead of the leader's.
-constexpr std::int64_t kClockSlackMs = 60'000;
 constexpr std::size_t kScanStepBytes = std::size_t{1} << 20U;
-constexpr std::size_t kMaxScanBytes = std::size_t{256} << 20U;
 
 }  // namespace
 
@@ -18,11 +15,11 @@ OffsetLookup::OffsetLookup(Readers readers, const ListOffsets& request,
     : readers_(readers),
       done_(std::move(done)),
       proceed_(readers.environment.tasks, [this] { proceed(); }) {
-  answer_each(request.topics, response_.topics,
+  answer_each(request.topics, response_.answers,
               [&](const std::string& topic, const ListOffsets::Partition& asked,
                   ListOffsets::Answer& answer) {
                 const Checked<Source> source = readers_.locate(topic, asked.index);
-                if (source && asked.timestamp >= ListOffsets::kEarliest)
+                if (source && asked.timestamp >= ListOffsets::kEarliestLocal)
                   return searches_.push_back({source->place, asked.timestamp, &answer});
                 answer.status = source ? Status::unsupported_version : source.error().status;
               });
@@ -50,46 +47,43 @@ void OffsetLookup::ask(Search& search, const wire::StreamQuery& query,
 }
 
 void OffsetLookup::begin(Search& search) {
-  if (search.timestamp < 0) {
-    return ask<wire::Bounds>(search, wire::GetBounds{}, [&search](const wire::Bounds& bounds) {
-      search.answer->offset = static_cast<std::int64_t>(
-          (search.timestamp == ListOffsets::kLatest ? bounds.next : bounds.earliest).value);
-      return true;
-    });
-  }
-  using std::chrono::milliseconds;
-  const auto now = std::chrono::duration_cast<milliseconds>(
-      readers_.environment.clock.wall().time_since_epoch());
-  const WallTime start{
-      milliseconds(std::min<std::int64_t>(search.timestamp, now.count()) - kClockSlackMs)};
-  ask<Offset>(search, wire::SeekTime{start}, [this, &search](const Offset& from) {
-    scan(search, from);
+  if (search.timestamp >= 0 || search.wants_greatest()) return seek(search, Offset());
+  ask<wire::Bounds>(search, wire::GetBounds{}, [&search](const wire::Bounds& bounds) {
+    search.answer->offset = static_cast<std::int64_t>(
+        (search.timestamp == ListOffsets::kLatest ? bounds.next : bounds.earliest).value);
+    return true;
+  });
+}
+
+void OffsetLookup::seek(Search& search, Offset from) {
+  const wire::SeekStamp query{
+      from, search.wants_greatest() ? std::nullopt : std::optional(search.timestamp)};
+  ask<wire::Bounds>(search, query, [this, &search](const wire::Bounds& range) {
+    if (range.earliest >= range.next) return true;
+    scan(search, range);
     return false;
   });
 }
 
-void OffsetLookup::scan(Search& search, Offset from) {
-  ask<wire::Excerpt>(search, wire::GetExcerpt{from, kScanStepBytes},
-                     [this, &search, from](const wire::Excerpt& excerpt) {
-                       ListOffsets::Answer& answer = *search.answer;
-                       Offset next = std::max(from, excerpt.bounds.earliest);
-                       // Past its limit, the search returns the offset reached. That is too early,
-                       // and so skips nothing.
-                       const bool weary = search.bytes_read >= kMaxScanBytes;
-                       for_each_record(excerpt.batches, from,
-                                       [&](Offset offset, const Record& record) {
-                                         next = offset + 1;
-                                         if (*record.timestamp < search.timestamp && !weary)
-                                           return true;
-                                         answer.offset = static_cast<std::int64_t>(offset.value);
-                                         answer.timestamp = *record.timestamp;
-                                         return false;
-                                       });
-                       if (answer.offset >= 0 || next >= excerpt.bounds.next) return true;
-                       search.bytes_read += kScanStepBytes;
-                       scan(search, next);
-                       return false;
-                     });
+void OffsetLookup::scan(Search& search, wire::Bounds range) {
+  const auto sift = [this, &search, range](const wire::Excerpt& excerpt) {
+    ListOffsets::Answer& answer = *search.answer;
+    const bool greatest = search.wants_greatest();
+    Offset next = std::max(range.earliest, excerpt.bounds.earliest);
+    for_each_record(excerpt.batches, range.earliest, [&](Offset offset, const Record& record) {
+      next = offset + 1;
+      if (greatest ? *record.timestamp <= answer.timestamp : *record.timestamp < search.timestamp)
+        return true;
+      answer.offset = static_cast<std::int64_t>(offset.value);
+      answer.timestamp = *record.timestamp;
+      return greatest;
+    });
+    const bool through = next >= std::min(range.next, excerpt.bounds.next);
+    if (greatest ? through : answer.offset >= 0) return true;
+    through ? seek(search, next) : scan(search, {next, range.next});
+    return false;
+  };
+  ask<wire::Excerpt>(search, wire::GetExcerpt{range.earliest, kScanStepBytes}, sift);
 }
 
 }  // namespace weir::kafka

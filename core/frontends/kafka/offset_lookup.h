@@ -10,8 +10,8 @@ namespace weir::kafka {
 
 /// Serves one ListOffsets request. Destroying the lookup cancels the request.
 ///
-/// A stream is indexed by the time at which it stored each batch, while clients mean the producers'
-/// timestamps. So a search goes back to a little before the time, and reads on from there.
+/// For a timestamp, the partition names a range of one segment that may hold it, and the lookup
+/// reads through that.
 class OffsetLookup {
  public:
   /// `done` is called once, from the loop, and may destroy the lookup.
@@ -23,12 +23,16 @@ class OffsetLookup {
     client::Place place;
     std::int64_t timestamp = 0;
     ListOffsets::Answer* answer = nullptr;
-    std::size_t bytes_read = 0;
+
+    [[nodiscard]] bool wants_greatest() const {
+      return timestamp == ListOffsets::kGreatestTimestamp;
+    }
   };
 
   void proceed();
   void begin(Search& search);
-  void scan(Search& search, Offset from);
+  void seek(Search& search, Offset from);
+  void scan(Search& search, wire::Bounds range);
   /// `next` says whether the search is over.
   template <class Answer>
   void ask(Search& search, const wire::StreamQuery& query, std::function<bool(const Answer&)> next);

@@ -39,10 +39,8 @@ std::optional<std::string_view> take_nullable(Reader& reader, std::int64_t size)
 }
 
 void put_varint(std::string& out, std::int64_t value) {
-  auto bits = static_cast<std::uint64_t>(value) << 1U;
-  if (value < 0) bits = ~bits;
-  for (; bits >= 0x80; bits >>= 7U) out.push_back(static_cast<char>(bits | 0x80U));
-  out.push_back(static_cast<char>(bits));
+  const auto bits = static_cast<std::uint64_t>(value) << 1U;
+  put_unsigned_varint(out, value < 0 ? ~bits : bits);
 }
 
 void put_nullable(std::string& out, std::optional<std::string_view> bytes) {
@@ -72,6 +70,7 @@ class RecordReader {
   Checked<Bytes> unpack(unsigned attributes, Bytes packed) {
     const auto compression = static_cast<Compression>(attributes & kCompressionBits);
     if (compression == Compression::none) return packed;
+    record_.compression = compression;
     return inflate(compression, packed.view(), inflatable_).map([this](std::string inflated) {
       inflatable_ -= inflated.size();
       return Bytes(std::move(inflated));
@@ -100,8 +99,7 @@ class RecordReader {
       content = hash(value.value_or(""), hash(name, content));
     if (produced_.run.size() <= allowance_.run_bytes) return {};
     return refuse(Status::message_too_large,
-                  fmt::format("a batch would be stored in over {} bytes (max-message-bytes)",
-                              allowance_.run_bytes));
+                  fmt::format("a batch would be stored in over {} bytes", allowance_.run_bytes));
   }
 
   Checked<void> read_batch(const Bytes& batch) {
@@ -213,23 +211,31 @@ void for_each_record(const std::vector<wire::Batch>& batches, Offset from,
     Decoder decoder(batch.messages);
     for (Offset offset = batch.first; !decoder.at_end(); ++offset) {
       record.timestamp.reset();
+      record.compression = Compression::none;
       decoder(record);
       if (offset < from) continue;
-      if (record.timestamp.value_or(-1) < 0) {
-        record.timestamp = std::chrono::duration_cast<std::chrono::milliseconds>(
-                               batch.timestamp.time_since_epoch())
-                               .count();
-      }
+      if (record.timestamp.value_or(-1) < 0)
+        record.timestamp = wire::milliseconds_of(batch.timestamp);
       if (!visit(offset, record)) return;
     }
   }
 }
 
+Compression RecordWriter::compression_for(const Record& record) const {
+  const Compression wanted = packing_.compression.value_or(record.compression);
+  const Compression last = packing_.knows_zstd ? Compression::zstd : Compression::lz4;
+  return packing_.format == Format::batched && wanted <= last ? wanted : Compression::none;
+}
+
 bool RecordWriter::add(const Record& record, std::size_t limit) {
+  if (const Compression wanted = compression_for(record); wanted != compression_) {
+    finish();
+    compression_ = wanted;
+  }
   const std::size_t before = out_.size();
   const std::int64_t timestamp = std::max<std::int64_t>(record.timestamp.value_or(0), 0);
-  format_ == Format::batched ? add_to_batch(record.message, timestamp)
-                             : add_alone(record.message, timestamp);
+  packing_.format == Format::batched ? add_to_batch(record.message, timestamp)
+                                     : add_alone(record.message, timestamp);
   if (out_.size() > limit) {
     out_.resize(before);
     return false;
@@ -260,25 +266,41 @@ void RecordWriter::add_to_batch(const wire::MessageView& message, std::int64_t t
 void RecordWriter::add_alone(const wire::MessageView& message, std::int64_t timestamp) {
   body_.clear();
   Writer body(body_);
-  body(format_, std::int8_t{0});
-  if (format_ == Format::timestamped) body(timestamp);
+  body(packing_.format, std::int8_t{0});
+  if (packing_.format == Format::timestamped) body(timestamp);
   body(message.key, message.payload);
   Writer{out_}((first_ + count_).value, static_cast<std::int32_t>(body_.size() + 4),
                legacy_checksum(body_));
   out_.append(body_);
 }
 
-std::uint32_t RecordWriter::finish() {
-  if (format_ != Format::batched || count_ == 0) return count_;
+void RecordWriter::seal_batch() {
+  Compression compression = Compression::none;
+  const std::size_t records = start_ + kBatchHeaderBytes;
+  if (compression_ != Compression::none) {
+    const std::string packed = deflate(compression_, std::string_view(out_).substr(records));
+    if (packed.size() < out_.size() - records) {
+      out_.replace(records, std::string::npos, packed);
+      compression = compression_;
+    }
+  }
   constexpr std::int32_t kNoLeaderEpoch = -1;
+  constexpr Stamp kNoProducer;
   body_.clear();
   Writer{body_}(first_.value, static_cast<std::int32_t>(out_.size() - start_ - 12), kNoLeaderEpoch,
-                format_, std::uint32_t{0}, std::int16_t{0}, count_ - 1, first_timestamp_,
-                latest_timestamp_, stamp_.producer, stamp_.epoch, stamp_.sequence, count_);
+                packing_.format, std::uint32_t{0}, static_cast<std::int16_t>(compression),
+                count_ - 1, first_timestamp_, latest_timestamp_, kNoProducer.producer,
+                kNoProducer.epoch, kNoProducer.sequence, count_);
   out_.replace(start_, kBatchHeaderBytes, body_);
   const std::size_t covered = start_ + kBatchAttributesAt;
   store_big(&out_[covered - 4], crc32c(std::string_view(out_).substr(covered)));
-  return count_;
+}
+
+Offset RecordWriter::finish() {
+  if (packing_.format == Format::batched && count_ > 0) seal_batch();
+  start_ = out_.size();
+  latest_timestamp_ = -1;
+  return first_ = first_ + std::exchange(count_, 0);
 }
 
 }  // namespace weir::kafka

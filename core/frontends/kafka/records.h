@@ -10,20 +10,18 @@
 #include <string_view>
 #include <vector>
 
-#include "core/frontends/kafka/status.h"
+#include "core/frontends/kafka/compression.h"
 #include "core/wire/stream.h"
 
 namespace weir::kafka {
 
-/// An encoded message, followed by the one extra field that a record has. Other readers skip that
-/// field.
-struct Record {
-  wire::MessageView message;
-  /// The producer's timestamp, in milliseconds since 1970.
-  std::optional<std::int64_t> timestamp{};
+/// An encoded message, followed by the extra fields that a record has. Other readers skip those.
+struct Record : wire::StampedView {
+  /// That of the batch in which it was produced.
+  Compression compression = Compression::none;
   void serialize(auto& archive) {
-    message.serialize(archive);
-    archive(timestamp);
+    StampedView::serialize(archive);
+    archive(compression);
   }
 };
 
@@ -33,6 +31,8 @@ struct Stamp {
   std::int16_t epoch = -1;
   /// The sequence number of the batch's first record.
   std::int32_t sequence = -1;
+  /// Not sent: as in a `wire::Effect`.
+  bool resumes = false;
 };
 
 /// What a client has produced for one partition.
@@ -63,26 +63,39 @@ void for_each_record(const std::vector<wire::Batch>& batches, Offset from,
 /// The format of records, by its magic byte. The older two have no headers.
 enum class Format : std::int8_t { plain, timestamped, batched };
 
-/// Appends the records of consecutive offsets: as one batch, if the format has those.
+/// How a client is to get its records.
+struct Packing {
+  Format format = Format::batched;
+  /// Nothing means that of each record. The older two formats are never compressed.
+  std::optional<Compression> compression{};
+  bool knows_zstd = true;
+};
+
+/// Appends the records of consecutive offsets. If the format has batches, it begins one wherever
+/// the compression changes.
 class RecordWriter {
  public:
-  RecordWriter(std::string& out, Format format, Offset first, Stamp stamp = {})
-      : out_(out), start_(out.size()), format_(format), first_(first), stamp_(stamp) {}
+  RecordWriter(std::string& out, Packing packing, Offset first)
+      : out_(out), start_(out.size()), packing_(packing), first_(first) {}
 
-  /// False, and nothing is added, if `out` would grow past the limit.
+  /// False, and nothing is added, if `out` would grow past the limit before the batch is
+  /// compressed.
   bool add(const Record& record, std::size_t limit);
-  /// Returns how many records were added.
-  std::uint32_t finish();
+  /// Returns the offset after the last record that was added.
+  Offset finish();
 
  private:
+  [[nodiscard]] Compression compression_for(const Record& record) const;
   void add_to_batch(const wire::MessageView& message, std::int64_t timestamp);
   void add_alone(const wire::MessageView& message, std::int64_t timestamp);
+  void seal_batch();
 
   std::string& out_;
   std::size_t start_;
-  Format format_;
+  Packing packing_;
+  // Of the open batch.
   Offset first_;
-  Stamp stamp_;
+  Compression compression_ = Compression::none;
   std::uint32_t count_ = 0;
   std::int64_t first_timestamp_ = 0;
   std::int64_t latest_timestamp_ = -1;

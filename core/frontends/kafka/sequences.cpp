@@ -13,7 +13,8 @@ wire::Effect effect_of(const Produced& batch, const std::string& user) {
           .send = batch.count,
           .numbering = wire::Numbering::chained,
           .content = static_cast<std::uint32_t>(batch.content),
-          .next = Offset((first.value + batch.count) % kSequenceModulus)};
+          .next = Offset((first.value + batch.count) % kSequenceModulus),
+          .resumes = stamp.resumes};
 }
 
 Refusal out_of_turn(const wire::Effect& batch, const std::optional<wire::Chain>& chain) {
@@ -24,7 +25,7 @@ Refusal out_of_turn(const wire::Effect& batch, const std::optional<wire::Chain>&
   const bool same_epoch = batch.generation == chain->generation;
   const std::uint64_t kept = (chain->next.value - chain->oldest.value) % kSequenceModulus;
   const std::uint64_t behind = (chain->next.value - batch.index.value) % kSequenceModulus;
-  if (same_epoch && behind >= kept + batch.send && behind < kSequenceModulus / 2) {
+  if (same_epoch && !chain->whole && behind >= kept + batch.send && behind < kSequenceModulus / 2) {
     return {Status::duplicate_sequence_number, "the batch was stored long ago"};
   }
   return {Status::out_of_order_sequence_number,

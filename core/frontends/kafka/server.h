@@ -22,11 +22,18 @@ struct Config {
   node::Limits limits{};
   /// While no user is defined, a client needs no certificate.
   bool admit_anonymous = true;
+  /// A topic is made when a client that may make it first asks for it.
+  bool creates_topics = true;
+  /// Whether the groups' lag is among the readings.
+  bool measures_lag = false;
   /// How long a change may wait for the cluster, before it is answered with an error.
   Duration timeout = std::chrono::seconds(20);
   /// The node's caps.
   Caps caps{};
 
+  /// The limit of a batch as it is stored, which is not compressed.
+  [[nodiscard]] std::size_t max_batch_bytes() const;
+  [[nodiscard]] std::size_t max_request_bytes() const;
   /// How long a read may wait. Shorter, since a read is better tried again at another node.
   [[nodiscard]] Duration patience() const {
     return std::min<Duration>(timeout, std::chrono::seconds(5));

@@ -13,6 +13,7 @@ enum class Status : std::int16_t {
   offset_out_of_range = 1,
   corrupt_message = 2,
   unknown_topic_or_partition = 3,
+  leader_not_available = 5,
   not_leader_or_follower = 6,
   request_timed_out = 7,
   message_too_large = 10,
@@ -39,12 +40,14 @@ enum class Status : std::int16_t {
   invalid_replication_factor = 38,
   invalid_replica_assignment = 39,
   invalid_config = 40,
+  invalid_request = 42,
   policy_violation = 44,
   out_of_order_sequence_number = 45,
   duplicate_sequence_number = 46,
   invalid_producer_epoch = 47,
   invalid_txn_state = 48,
   transactional_id_authorization_failed = 53,
+  security_disabled = 54,
   sasl_authentication_failed = 58,
   unknown_producer_id = 59,
   non_empty_group = 68,
@@ -52,7 +55,10 @@ enum class Status : std::int16_t {
   fetch_session_id_not_found = 70,
   unsupported_compression_type = 76,
   group_max_size_reached = 81,
+  fenced_instance_id = 82,
+  group_subscribed_to_topic = 86,
   invalid_record = 87,
+  unknown_topic_id = 100,
 };
 
 struct Refusal {
@@ -68,10 +74,16 @@ inline tl::unexpected<Refusal> refuse(Status status, std::string why = {}) {
   return tl::unexpected(Refusal{status, std::move(why)});
 }
 
+template <class T>
+Status status_in(const Checked<T>& result) {
+  return result ? Status::none : result.error().status;
+}
+
 /// For a partition that did not serve a request. A client that is told of another leader asks for
 /// the metadata again, and so finds a node that may fare better.
 inline Status status_of(const Error& failure) {
   if (failure.code == ErrorCode::not_found) return Status::unknown_topic_or_partition;
+  if (failure.code == ErrorCode::out_of_range) return Status::offset_out_of_range;
   if (failure.code == ErrorCode::too_large) return Status::message_too_large;
   return Status::not_leader_or_follower;
 }

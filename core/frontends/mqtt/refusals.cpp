@@ -67,7 +67,8 @@ void Refusals::add_to(std::vector<frontends::Reading>& readings) const {
     const auto count = counts_.find(reason);
     readings.push_back({"weir_mqtt_refusals_total",
                         "MQTT connections, publishes and filters that were refused or closed.",
-                        count == counts_.end() ? 0 : count->second.all, name});
+                        count == counts_.end() ? 0 : count->second.all,
+                        {{"reason", std::string(name)}}});
   }
 }
 

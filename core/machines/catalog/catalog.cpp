@@ -25,6 +25,16 @@ wire::PartitionMap map_of(const Catalog& catalog, const Partition& partition) {
 
 }  // namespace
 
+std::vector<std::uint32_t> Destination::partitions_until(CatalogVersion version) const {
+  std::vector<std::uint32_t> counts;
+  for (const Growth& growth : growths) {
+    counts.push_back(growth.from);
+    if (growth.at > version) return counts;
+  }
+  counts.push_back(options.partitions);
+  return counts;
+}
+
 bool Node::runs(const Fingerprint& program) const {
   return std::ranges::find(profile.programs, program) != profile.programs.end();
 }
@@ -137,6 +147,7 @@ wire::ClusterMap map_for(const Catalog& catalog, const std::string& namespace_na
   map.namespace_name = namespace_name;
   map.catalog = map_of(catalog, catalog.own);
   map.at_rest = at_rest(catalog);
+  map.deletions = catalog.deletions;
   std::map<NodeId, std::uint32_t> replicas;
   const auto count = [&replicas](const Placement& placement) {
     for (const Member& member : placement.members) ++replicas[member.node];
@@ -163,6 +174,10 @@ wire::ClusterMap map_for(const Catalog& catalog, const std::string& namespace_na
     added.left_short =
         destination.replication == Replication::unrecorded &&
         destination.options.replicas < std::min(kDefaultReplicas, catalog.hosts(&destination));
+    for (const Growth& growth : destination.growths)
+      added.earlier_partitions.push_back(growth.from);
+    added.kafka = destination.kafka;
+    added.deletions = destination.deletions;
     if (!destination.programs.empty()) added.program = destination.programs.back();
     added.partitions.reserve(destination.partitions.size());
     for (const Partition& partition : destination.partitions) {

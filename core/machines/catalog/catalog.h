@@ -72,6 +72,17 @@ enum class Replication : std::uint8_t {
 };
 inline constexpr std::uint32_t kDefaultReplicas = 3;
 
+/// One addition of partitions to a stream.
+struct Growth {
+  /// How many it had before.
+  std::uint32_t from = 0;
+  CatalogVersion at;
+  /// Every replica of the added partitions starts from these.
+  wire::Rules rules;
+  wire::ReceiptLimits receipts;
+  void serialize(auto& archive) { archive(from, at, rules, receipts); }
+};
+
 struct Destination {
   wire::DestinationKind kind = wire::DestinationKind::stream;
   wire::Shape options;
@@ -91,13 +102,21 @@ struct Destination {
   std::uint64_t receipts_revision = 0;
   /// Those two as they were before the first change. Every replica starts from these.
   std::optional<wire::ReceiptLimits> first_receipts{};
+  /// Oldest first.
+  std::vector<Growth> growths{};
+  wire::KafkaSettings kafka{};
+  /// `Catalog::deletions` when the destination was made.
+  std::uint64_t deletions = 0;
 
   [[nodiscard]] wire::ReceiptLimits receipts() const {
     return {options.receipt_window, options.receipt_capacity, receipts_revision};
   }
+  /// The numbers of partitions that it had up to this version, oldest first. The last is its number
+  /// at that version.
+  [[nodiscard]] std::vector<std::uint32_t> partitions_until(CatalogVersion version) const;
   void serialize(auto& archive) {
     archive(kind, options, rules, programs, first_rules, created, rebound, unbound, partitions,
-            replication, receipts_revision, first_receipts);
+            replication, receipts_revision, first_receipts, growths, kafka, deletions);
   }
 };
 
@@ -145,6 +164,8 @@ struct Catalog {
   std::optional<std::vector<NodeId>> absent{};
   /// False in a catalog of version 1, in which every destination has a receipt window and capacity.
   bool receipts_may_last = false;
+  /// How many destinations have been deleted since version 1.
+  std::uint64_t deletions = 0;
 
   /// How many nodes may be given a replica of `destination`. Null stands for the catalog.
   [[nodiscard]] std::uint32_t hosts(const Destination* destination) const;
@@ -154,7 +175,7 @@ struct Catalog {
   [[nodiscard]] bool staying(Member member) const;
   void serialize(auto& archive) {
     archive(cluster, version, bindings, founders, nodes, own, next_group, destinations, removed,
-            rebalancing, accounts, ancestor, keyring, absent, receipts_may_last);
+            rebalancing, accounts, ancestor, keyring, absent, receipts_may_last, deletions);
   }
 };
 

@@ -60,6 +60,23 @@ Result<void> settle_replicas(const Catalog& catalog, Destination& destination) {
   return {};
 }
 
+/// Makes the partitions that the destination's options ask for, and that it lacks.
+void place_missing(Catalog& catalog, Destination& destination) {
+  Placer placer(catalog, [&catalog](NodeId node) {
+    return !catalog.absent || !std::ranges::binary_search(*catalog.absent, node);
+  });
+  for (; destination.partitions.size() < destination.options.partitions; ++catalog.next_group) {
+    destination.partitions.push_back(
+        {PartitionId(catalog.next_group.value),
+         Epoch(1),
+         {catalog.next_group, placer.place(destination, destination.options.replicas)}});
+  }
+}
+
+bool is_log(const std::string& name) {
+  return std::ranges::find(wire::kLogNames, name) != wire::kLogNames.end();
+}
+
 Result<void> add(Catalog& catalog, const std::string& namespace_name, Destination destination) {
   const wire::Shape& options = destination.options;
   const bool ours = wire::is_brokers_own(destination.kind);
@@ -78,7 +95,7 @@ Result<void> add(Catalog& catalog, const std::string& namespace_name, Destinatio
                 fmt::format("the number of bindings of a new {} must be at least 1",
                             to_string(destination.kind)));
   }
-  if (std::ranges::find(wire::kLogNames, options.name) != wire::kLogNames.end() &&
+  if (is_log(options.name) &&
       (destination.kind != DestinationKind::stream || (by_first_rules && options.partitions != 1) ||
        options.bindings != std::vector{options.name})) {
     return fail(
@@ -96,15 +113,8 @@ Result<void> add(Catalog& catalog, const std::string& namespace_name, Destinatio
           .and_then([&] { return check_destination(catalog, destination, nullptr); })
           .and_then([&] { return settle_replicas(catalog, destination); });
   if (!valid) return valid;
-  Placer placer(catalog, [&catalog](NodeId node) {
-    return !catalog.absent || !std::ranges::binary_search(*catalog.absent, node);
-  });
-  for (std::uint32_t i = 0; i < options.partitions; ++i, ++catalog.next_group) {
-    destination.partitions.push_back(
-        {PartitionId(catalog.next_group.value),
-         Epoch(1),
-         {catalog.next_group, placer.place(destination, options.replicas)}});
-  }
+  place_missing(catalog, destination);
+  destination.deletions = catalog.deletions;
   destination.first_rules = destination.rules;
   destination.created = destination.rebound = catalog.bindings = catalog.version + 1;
   catalog.destinations.emplace(name, std::move(destination));
@@ -145,7 +155,13 @@ Result<void> replace(Catalog& catalog, Destination& destination, Destination cha
   if (Result<void> valid = check_destination(catalog, changed, &destination); !valid) return valid;
   if (rebound) remember_unbound(destination, changed);
   if (changed.rules != destination.rules) ++changed.rules.revision;
-  if (rebound) changed.rebound = catalog.bindings = catalog.version + 1;
+  const std::uint32_t before = destination.options.partitions;
+  const bool grown = changed.options.partitions > before;
+  if (grown) {
+    changed.growths.push_back({before, catalog.version + 1, changed.rules, changed.receipts()});
+    place_missing(catalog, changed);
+  }
+  if (rebound || grown) changed.rebound = catalog.bindings = catalog.version + 1;
   destination = std::move(changed);
   return {};
 }
@@ -153,6 +169,34 @@ Result<void> replace(Catalog& catalog, Destination& destination, Destination cha
 template <class T>
 void take(T& setting, const std::optional<T>& update) {
   if (update) setting = *update;
+}
+
+Result<void> add_partitions(Destination& stream, std::uint32_t wanted) {
+  const std::uint32_t before = stream.options.partitions;
+  if (wanted == before) return {};
+  if (wanted < before) {
+    return fail(ErrorCode::invalid_argument,
+                fmt::format("'{}' has {} partitions, and none can be removed", stream.options.name,
+                            before));
+  }
+  if (is_log(stream.options.name)) {
+    return fail(ErrorCode::invalid_argument,
+                fmt::format("'{}' is a log, which keeps the partitions that it was made with",
+                            stream.options.name));
+  }
+  // Each partition keeps its share, so that this deletes nothing.
+  std::uint64_t& bytes = stream.rules.max_bytes;
+  if (bytes != 0 && __builtin_mul_overflow((bytes - 1) / before + 1, wanted, &bytes)) bytes = 0;
+  stream.options.partitions = stream.rules.partitions = wanted;
+  return {};
+}
+
+void amend(Destination& stream, const wire::KafkaUpdate& update) {
+  for (const auto& [name, value] : update.settings) {
+    value.empty() ? void(stream.kafka.erase(name)) : void(stream.kafka[name] = value);
+  }
+  take(stream.rules.segment_bytes, update.segment_bytes);
+  take(stream.rules.segment_age, update.segment_age);
 }
 
 void amend(Destination& stream, const StreamUpdate& update) {
@@ -212,11 +256,12 @@ Result<Destination*> find_destination(Catalog& catalog, std::optional<Destinatio
 
 Result<void> change(Catalog& catalog, const wire::CreateStream& command) {
   const StreamOptions& stream = command.options;
-  return add(catalog, command.namespace_name,
-             {DestinationKind::stream,
-              {stream.name, stream.bindings, stream.partitions, stream.replicas,
-               stream.receipt_window, stream.receipt_capacity, stream.segment_bytes},
-              {.retention = stream.retention, .max_bytes = stream.max_bytes}});
+  Destination made{DestinationKind::stream,
+                   {stream.name, stream.bindings, stream.partitions, stream.replicas,
+                    stream.receipt_window, stream.receipt_capacity, stream.segment_bytes},
+                   {.retention = stream.retention, .max_bytes = stream.max_bytes}};
+  amend(made, command.kafka);
+  return add(catalog, command.namespace_name, std::move(made));
 }
 
 Result<void> change(Catalog& catalog, const wire::OpenLogs& command) {
@@ -306,6 +351,12 @@ Result<void> change(Catalog& catalog, const wire::UpdateDestination& command) {
                        {command.namespace_name, command.name});
   if (!found) return fail(found.error());
   Destination changed = **found;
+  if (const auto* update = std::get_if<StreamUpdate>(&command.update)) {
+    Result<void> added =
+        add_partitions(changed, update->partitions.value_or(changed.options.partitions));
+    if (!added) return added;
+    amend(changed, command.kafka);
+  }
   const std::optional<std::uint32_t> replicas = std::visit(
       [&changed](const auto& update) {
         amend(changed, update);
@@ -356,6 +407,8 @@ Result<void> change(Catalog& catalog, const wire::DeleteDestination& command) {
   const wire::DestinationName name{command.namespace_name, command.name};
   return find_destination(catalog, command.kind, name).map([&](Destination*) {
     catalog.destinations.erase(name);
+    // Replicas apply a log of version 1 again from different checkpoints, so it must not count.
+    if (catalog.receipts_may_last) ++catalog.deletions;
     catalog.bindings = catalog.version + 1;
   });
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "core/base/archive.h"
 #include "core/machines/catalog/changes.h"
 #include "core/routing/topics.h"
 
@@ -15,6 +16,7 @@ constexpr std::uint64_t kMaxBindings = 1024;
 constexpr std::uint64_t kMaxReceiptCapacity = 1'000'000;
 constexpr std::uint64_t kMinSegmentBytes = 256;
 constexpr std::uint64_t kMaxSegmentBytes = std::uint64_t{1} << 30U;
+constexpr std::size_t kMaxKafkaSettingBytes = 2048;
 constexpr Duration kShortestTime = std::chrono::milliseconds(100);
 constexpr Duration kYear = std::chrono::hours(24 * 365);
 /// Over the whole cluster. They bound the catalog, which travels in one message.
@@ -58,6 +60,10 @@ Result<void> check_options(const Destination& destination, bool receipts_may_las
                             sessions ? "session expiry" : "retention")),
         require(!queue || in_range(rules.ack_timeout, kYear),
                 "the acknowledgement timeout must be from 100 ms to a year"),
+        require(rules.segment_age == Duration() || in_range(rules.segment_age, 100 * kYear),
+                "a segment's age must be from 100 ms to 100 years, or zero for any"),
+        check_range("the size of Kafka's settings", encode(destination.kafka).size(), 0,
+                    kMaxKafkaSettingBytes),
         require(rules.when_full <= WhenFull::drop_oldest, "what to do when full is unknown")}) {
     if (!check) return check;
   }

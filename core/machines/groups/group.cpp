@@ -40,8 +40,25 @@ const std::string* Group::Member::metadata(const std::string& protocol) const {
   return found == candidacy.protocols.end() ? nullptr : &found->second;
 }
 
+std::string Group::holder_of(const std::string& instance) const {
+  if (instance.empty()) return {};
+  const auto found = std::ranges::find(
+      members_, instance,
+      [](const auto& each) -> const std::string& { return each.second.candidacy.instance; });
+  return found == members_.end() ? std::string() : found->first;
+}
+
+GroupStatus Group::identify(const wire::Participant& who) const {
+  const auto member = members_.find(who.member);
+  if (member != members_.end() &&
+      (who.instance.empty() || member->second.candidacy.instance == who.instance))
+    return GroupStatus::done;
+  return holder_of(who.instance).empty() ? GroupStatus::unknown_member
+                                         : GroupStatus::fenced_instance;
+}
+
 GroupStatus Group::fence(const wire::Participant& who) const {
-  if (!members_.contains(who.member)) return GroupStatus::unknown_member;
+  if (const GroupStatus status = identify(who); status != GroupStatus::done) return status;
   return who.generation == generation_ ? GroupStatus::done : GroupStatus::other_generation;
 }
 
@@ -59,11 +76,23 @@ const std::string* Group::common_protocol(const std::vector<wire::Labelled>& pro
 wire::GroupVerdict Group::join(const wire::Participant& who, const wire::JoinGroup& step,
                                PartitionTime now) {
   const bool known = members_.contains(who.member);
-  if (!known && !step.fresh) return {GroupStatus::unknown_member};
-  if (!known && members_.size() >= wire::kMaxGroupMembers) return {GroupStatus::too_many_members};
+  const bool fresh = step.fresh && !known;
+  if (const GroupStatus status = identify(who); !fresh && status != GroupStatus::done)
+    return {status};
+  const std::string replaced = fresh ? holder_of(who.instance) : std::string();
+  if (fresh && replaced != step.replaces) return {GroupStatus::overtaken};
+  if (fresh && replaced.empty() && members_.size() >= wire::kMaxGroupMembers)
+    return {GroupStatus::too_many_members};
   if ((!empty() && step.protocol_type != protocol_type_) ||
-      common_protocol(step.candidacy.protocols, who.member) == nullptr) {
+      common_protocol(step.candidacy.protocols, replaced.empty() ? who.member : replaced) ==
+          nullptr) {
     return {GroupStatus::no_common_protocol};
+  }
+  if (!replaced.empty()) {
+    auto place = members_.extract(replaced);
+    place.key() = who.member;
+    members_.insert(std::move(place));
+    if (leader_ == replaced) leader_ = who.member;
   }
   if (!who.admin || user_.empty()) user_ = who.user;
   protocol_type_ = step.protocol_type;
@@ -71,6 +100,9 @@ wire::GroupVerdict Group::join(const wire::Participant& who, const wire::JoinGro
   const bool same = known && member.candidacy.protocols == step.candidacy.protocols;
   member.candidacy = step.candidacy;
   member.renew(now);
+  // While the group syncs, the leader may already have made a share for the id that has gone.
+  if (!replaced.empty() && phase_ == GroupPhase::stable && member.metadata(protocol_) != nullptr)
+    return {GroupStatus::done, generation_, replaced};
   // A member that joins again unchanged has only missed its answer, and causes no rebalance. The
   // exception is a stable group's leader, which joins again when it sees new partitions.
   if (same &&
@@ -95,17 +127,20 @@ void Group::begin_round(GroupPhase phase, PartitionTime now) {
   }
 }
 
-void Group::rebalance(PartitionTime now) {
+void Group::rebalance(PartitionTime now, bool without_the_late) {
   if (empty()) return rest(now);
   if (phase_ != GroupPhase::joining) begin_round(GroupPhase::joining, now);
-  if (!std::ranges::all_of(members_, [](const auto& each) { return each.second.waiting; })) return;
+  const auto waits = [](const auto& each) { return each.second.waiting; };
+  if (!without_the_late && !std::ranges::all_of(members_, waits)) return;
+  const auto first = std::ranges::find_if(members_, waits);
+  if (first == members_.end()) return begin_round(GroupPhase::joining, now);
   // Clients have no room for a larger number. The members find themselves unknown, and join anew.
   if (++generation_ >= std::numeric_limits<wire::Generation>::max() - 1) {
     generation_ = 0;
     members_.clear();
     return rest(now);
   }
-  if (!members_.contains(leader_)) leader_ = members_.begin()->first;
+  if (!members_.contains(leader_) || !members_.at(leader_).waiting) leader_ = first->first;
   const std::string* protocol = common_protocol(members_.at(leader_).candidacy.protocols, leader_);
   protocol_ = protocol != nullptr ? *protocol : std::string();
   for (auto& [id, member] : members_) member.assignment.clear();
@@ -122,6 +157,10 @@ void Group::rest(PartitionTime now) {
 GroupStatus Group::sync(const wire::Participant& who, const wire::SyncGroup& step,
                         PartitionTime now) {
   if (const GroupStatus status = heartbeat(who, now); status != GroupStatus::done) return status;
+  if ((!step.protocol_type.empty() && step.protocol_type != protocol_type_) ||
+      (!step.protocol.empty() && step.protocol != protocol_)) {
+    return GroupStatus::no_common_protocol;
+  }
   if (phase_ == GroupPhase::stable) return GroupStatus::done;
   // Assignments are taken only between the round of joins and the stable phase.
   WEIR_ASSERT(phase_ == GroupPhase::syncing);
@@ -142,7 +181,10 @@ GroupStatus Group::heartbeat(const wire::Participant& who, PartitionTime now) {
 }
 
 GroupStatus Group::leave(const wire::Participant& who, PartitionTime now) {
-  if (members_.erase(who.member) == 0) return GroupStatus::unknown_member;
+  wire::Participant leaver = who;
+  if (who.member.empty() && !who.instance.empty()) leaver.member = holder_of(who.instance);
+  if (const GroupStatus status = identify(leaver); status != GroupStatus::done) return status;
+  members_.erase(leaver.member);
   rebalance(now);
   return GroupStatus::done;
 }
@@ -166,6 +208,14 @@ GroupStatus Group::commit(const wire::Participant& who, const wire::CommitOffset
   return GroupStatus::done;
 }
 
+GroupStatus Group::forget(const wire::Participant& who, const wire::DeleteOffsets& step) {
+  if (!empty() && who.generation != generation_) return GroupStatus::overtaken;
+  for (const auto& partition : step.partitions) {
+    if (const auto kept = positions_.extract(partition)) position_bytes_ -= bytes_of(kept.mapped());
+  }
+  return GroupStatus::done;
+}
+
 PartitionTime Group::due() const {
   PartitionTime due = phase_ == GroupPhase::stable ? PartitionTime::max() : deadline_;
   for (const auto& [id, member] : members_) {
@@ -177,21 +227,26 @@ PartitionTime Group::due() const {
 std::size_t Group::expire(PartitionTime now) {
   WEIR_ASSERT(!empty());
   const bool round_over = phase_ != GroupPhase::stable && deadline_ <= now;
+  const bool joining = phase_ == GroupPhase::joining;
   const std::size_t dropped = std::erase_if(members_, [&](const auto& each) {
-    return !each.second.waiting && (round_over || each.second.deadline <= now);
+    const Member& member = each.second;
+    const bool late = round_over && (!joining || member.candidacy.instance.empty());
+    return !member.waiting && (late || member.deadline <= now);
   });
-  rebalance(now);
+  rebalance(now, /*without_the_late=*/round_over && joining);
   return dropped;
 }
 
 std::optional<wire::Joined> Group::joined(const wire::Participant& who) const {
-  if (!members_.contains(who.member)) return wire::Joined{GroupStatus::unknown_member};
+  if (const GroupStatus status = identify(who); status != GroupStatus::done)
+    return wire::Joined{status};
   if (generation_ < who.generation) return std::nullopt;
-  wire::Joined answer{GroupStatus::done, generation_, protocol_, leader_};
+  wire::Joined answer{GroupStatus::done, generation_, protocol_, leader_, {}, protocol_type_};
   if (who.member != leader_) return answer;
   for (const auto& [id, member] : members_) {
     if (const std::string* metadata = member.metadata(protocol_))
       answer.members.emplace_back(id, *metadata);
+    if (!member.candidacy.instance.empty()) answer.instances[id] = member.candidacy.instance;
   }
   return answer;
 }
@@ -201,7 +256,8 @@ std::optional<wire::Synced> Group::synced(const wire::Participant& who) const {
     return wire::Synced{status};
   if (phase_ == GroupPhase::syncing) return std::nullopt;
   if (phase_ != GroupPhase::stable) return wire::Synced{GroupStatus::rebalancing};
-  return wire::Synced{GroupStatus::done, members_.at(who.member).assignment};
+  return wire::Synced{GroupStatus::done, members_.at(who.member).assignment, protocol_type_,
+                      protocol_};
 }
 
 std::vector<wire::GroupPosition> Group::positions() const {
@@ -212,12 +268,13 @@ std::vector<wire::GroupPosition> Group::positions() const {
 }
 
 wire::GroupReport Group::report(const std::string& name, bool with_members) const {
-  wire::GroupReport report{name, user_, phase_, protocol_type_, protocol_};
+  wire::GroupReport report{name, user_, phase_, protocol_type_, protocol_, {}, generation_};
   if (!with_members) return report;
   for (const auto& [id, member] : members_) {
     const std::string* metadata = member.metadata(protocol_);
     report.members.push_back({id, member.candidacy.client,
-                              metadata != nullptr ? *metadata : std::string(), member.assignment});
+                              metadata != nullptr ? *metadata : std::string(), member.assignment,
+                              member.candidacy.instance, member.candidacy.host});
   }
   return report;
 }
@@ -226,6 +283,7 @@ std::size_t Group::bytes() const {
   std::size_t bytes = 4 * kEntryBytes + position_bytes_;
   for (const auto& [id, member] : members_) {
     bytes += kEntryBytes + id.size() + member.candidacy.client.size() + member.assignment.size() +
+             member.candidacy.instance.size() + member.candidacy.host.size() +
              bytes_of(member.candidacy.protocols);
   }
   return bytes;

@@ -15,6 +15,10 @@ namespace weir::groups {
 /// A rebalance has two rounds. All members join, and so a generation begins. Then its leader gives
 /// each member a share. A member that waits for either round cannot send heartbeats, so its session
 /// does not expire meanwhile.
+///
+/// A *static* member has an instance's name. A newcomer with that name takes its place, and its
+/// assignment if the group is stable. A round of joins goes on without a static member that is
+/// late, and keeps it until its session expires.
 class Group {
  public:
   wire::GroupVerdict join(const wire::Participant& who, const wire::JoinGroup& step,
@@ -25,6 +29,8 @@ class Group {
   wire::GroupStatus leave(const wire::Participant& who, PartitionTime now);
   wire::GroupStatus commit(const wire::Participant& who, const wire::CommitOffsets& step,
                            PartitionTime now);
+
+  wire::GroupStatus forget(const wire::Participant& who, const wire::DeleteOffsets& step);
 
   /// The earliest deadline: of a member's session, of the round, or of an empty group.
   [[nodiscard]] PartitionTime due() const;
@@ -67,6 +73,10 @@ class Group {
     void serialize(auto& archive) { archive(candidacy, deadline, waiting, assignment); }
   };
 
+  /// The id of the member that has this instance. Empty if there is none.
+  [[nodiscard]] std::string holder_of(const std::string& instance) const;
+  /// Whether the member is there, and still has its instance.
+  [[nodiscard]] wire::GroupStatus identify(const wire::Participant& who) const;
   /// Whether the member is there, and of this generation.
   [[nodiscard]] wire::GroupStatus fence(const wire::Participant& who) const;
   /// The first of `protocols` that all members other than `member` speak. Null if there is none.
@@ -74,7 +84,8 @@ class Group {
                                                    const std::string& member) const;
   void begin_round(wire::GroupPhase phase, PartitionTime now);
   /// The members have changed, or one of them has joined again.
-  void rebalance(PartitionTime now);
+  /// With `without_the_late`, a generation begins though some have not joined.
+  void rebalance(PartitionTime now, bool without_the_late = false);
   void rest(PartitionTime now);
 
   /// The last user of the group who is not an administrator, or else the user of its first member.

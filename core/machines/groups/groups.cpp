@@ -31,7 +31,9 @@ bool is_valid(const wire::GroupStep& step) {
   const auto* join = std::get_if<wire::JoinGroup>(&step.action);
   if (join == nullptr) return step.who.group.size() <= wire::kMaxNameBytes;
   const wire::Candidacy& candidacy = join->candidacy;
-  return std::max(step.who.group.size(), join->protocol_type.size()) <= wire::kMaxNameBytes &&
+  return std::max({step.who.group.size(), join->protocol_type.size(), candidacy.instance.size(),
+                   candidacy.host.size()}) <= wire::kMaxNameBytes &&
+         step.who.instance == candidacy.instance &&
          candidacy.session_timeout >= wire::kShortestSession &&
          candidacy.session_timeout <= wire::kLongestSession &&
          candidacy.rebalance_timeout >= wire::kShortestSession &&
@@ -188,11 +190,16 @@ wire::GroupVerdict Groups::take(const wire::GroupStep& step) {
                    tracer_.probe(Probe::kafka_commit_fenced, status != GroupStatus::done);
                    return Verdict{status};
                  },
+                 [&](const wire::DeleteOffsets& deletion) {
+                   return Verdict{added ? GroupStatus::unknown_group : group.forget(who, deletion)};
+                 },
                  [&](const wire::DeleteGroup&) {
                    if (added) return Verdict{GroupStatus::unknown_group};
                    return Verdict{group.empty() ? GroupStatus::done : GroupStatus::not_empty};
                  }},
       step.action);
+  tracer_.probe(Probe::kafka_member_replaced, !verdict.replaced.empty());
+  tracer_.probe(Probe::kafka_instance_fenced, verdict.status == GroupStatus::fenced_instance);
   if (verdict.status == GroupStatus::done && deletes) {
     erase(place.first);
   } else if (verdict.status != GroupStatus::done && added) {
@@ -237,7 +244,8 @@ const Group& Groups::find(const std::string& name) const {
 
 partition::Readiness Groups::readiness(const Bytes& query) const {
   const std::optional<wire::GroupQuery> decoded = decode<wire::GroupQuery>(query);
-  if (!decoded) return partition::Readiness::settled;
+  if (!decoded || std::holds_alternative<wire::GetAllPositions>(*decoded))
+    return partition::Readiness::settled;
   const bool waits = std::visit(
       Overloaded{
           [this](const wire::AwaitJoin& await) { return !find(await.who.group).joined(await.who); },
@@ -274,6 +282,7 @@ void Groups::query(const Bytes& query, Completion<Bytes> done) {
                    const std::set<std::string> names(request.names.begin(), request.names.end());
                    read(std::bind_front(&Groups::reports, this, names), done);
                  },
+                 [&](const wire::GetAllPositions&) { done(encode(all_positions())); },
                  [&](const wire::GetGroupPage& request) { list(request.from, std::move(done)); }},
       *decoded);
 }
@@ -283,6 +292,21 @@ Bytes Groups::positions(const wire::Participant& who, table::Reader& reader) con
   const Group* found = look_up(who.group, reader, stored);
   const Group& group = found != nullptr ? *found : nobody_;
   return encode(group.admits(who) ? std::optional(group.positions()) : std::nullopt);
+}
+
+wire::AllPositions Groups::all_positions() const {
+  wire::AllPositions all;
+  std::size_t count = 0;
+  for (const bool idle : {false, true}) {
+    for (const auto& [name, group] : state_.groups) {
+      if (count >= wire::kMaxReportedPositions) return all;
+      if (group.empty() != idle) continue;
+      std::vector<wire::GroupPosition>& positions = all[name] = group.positions();
+      for (wire::GroupPosition& position : positions) position.metadata.clear();
+      count += positions.size() + 1;
+    }
+  }
+  return all;
 }
 
 Bytes Groups::reports(const std::set<std::string>& names, table::Reader& reader) const {

@@ -76,6 +76,7 @@ class Groups final : public partition::Machine {
   /// Answers with what `answer(reader)` encodes, once it has all the rows that it looks up.
   void read(auto answer, const Completion<Bytes>& done);
   [[nodiscard]] Bytes positions(const wire::Participant& who, table::Reader& reader) const;
+  [[nodiscard]] wire::AllPositions all_positions() const;
   [[nodiscard]] Bytes reports(const std::set<std::string>& names, table::Reader& reader) const;
   void list(const std::string& from, Completion<Bytes> done) const;
 

@@ -42,7 +42,13 @@ MessageLog::MessageLog(State state, storage::FileSet& files, trace::Tracer trace
   };
 }
 
-Offset MessageLog::append(const Bytes& run, WallTime stamp, PartitionTime now, bool close) {
+MessageLog::Stamps MessageLog::Segment::stamps_or_guess() const {
+  constexpr std::int64_t kLead = 60'000;
+  return stamps.value_or(Stamps{wire::milliseconds_of(newest) + kLead, kLead});
+}
+
+Offset MessageLog::append(const Bytes& run, WallTime stamp, PartitionTime now, bool close,
+                          std::optional<Stamps> stamps) {
   if (close || state_.segments.empty() || state_.segments.back().end != state_.next ||
       state_.segments.back().bytes >= state_.segment_bytes) {
     roll(now);
@@ -50,6 +56,10 @@ Offset MessageLog::append(const Bytes& run, WallTime stamp, PartitionTime now, b
   Segment& segment = state_.segments.back();
   // Offsets within a segment have no gaps.
   WEIR_ASSERT(segment.end == state_.next);
+  if (stamps) {
+    const Stamps before = segment.bytes == 0 ? *stamps : segment.stamps_or_guess();
+    segment.stamps = {std::max(before.latest, stamps->latest), std::max(before.lead, stamps->lead)};
+  }
   state_.newest = std::max(state_.newest, stamp);
   const wire::Batch batch{state_.next, wire::count_messages(run.view()), state_.newest, run};
   const SegmentSalt salt = salt_of(state_.partition, segment.first);

@@ -22,6 +22,14 @@ Result<void> check_run(const Bytes& run, std::size_t max_message_bytes);
 /// class keeps only the list of those files.
 class MessageLog {
  public:
+  /// Bounds on the `wire::StampedView::timestamp` of some messages, in milliseconds.
+  struct Stamps {
+    std::int64_t latest = 0;
+    /// The most by which one is ahead of the time when it was stored. It may be negative.
+    std::int64_t lead = 0;
+    void serialize(auto& archive) { archive(latest, lead); }
+  };
+
   struct Segment {
     Offset first;
     Offset end;
@@ -30,7 +38,12 @@ class MessageLog {
     /// When its first and its last message came.
     PartitionTime opened;
     PartitionTime written;
-    void serialize(auto& archive) { archive(first, end, bytes, newest, opened, written); }
+    /// Only a stream keeps these, and version 1 did not.
+    std::optional<Stamps> stamps{};
+
+    /// Where none were kept, no producer's clock is taken to have been over a minute ahead.
+    [[nodiscard]] Stamps stamps_or_guess() const;
+    void serialize(auto& archive) { archive(first, end, bytes, newest, opened, written, stamps); }
   };
 
   struct State {
@@ -53,7 +66,8 @@ class MessageLog {
   MessageLog(State state, storage::FileSet& files, trace::Tracer tracer);
 
   /// Returns the first message's offset. With `close`, the messages begin a new segment.
-  Offset append(const Bytes& run, WallTime stamp, PartitionTime now, bool close = false);
+  Offset append(const Bytes& run, WallTime stamp, PartitionTime now, bool close = false,
+                std::optional<Stamps> stamps = std::nullopt);
   void drop(Offset segment);
   /// Null if the offset is not stored.
   [[nodiscard]] const Segment* find(Offset offset) const;

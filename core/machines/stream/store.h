@@ -37,7 +37,8 @@ class Store : public partition::Machine {
   [[nodiscard]] std::uint64_t revision() const final { return rules_.revision; }
   /// The partition's rules may be newer than the restored catalog's, and must yield to the
   /// catalog's.
-  void on_restored() override { rules_.revision = 0; }
+  void on_restored() override { rules_.revision = rules_.partitions = 0; }
+  [[nodiscard]] std::uint32_t partitions() const final { return rules_.partitions; }
   [[nodiscard]] bool takes_runs() const final { return true; }
   [[nodiscard]] PartitionTime kept_since() const override { return log_.kept_since(); }
   [[nodiscard]] std::uint64_t messages() const final { return log_.next().value; }

@@ -95,7 +95,8 @@ Result<void> check_steps(const User& user, catalog::Owner owner, const wire::Wri
         write.command, [&administers](const wire::TrackingStep& step) {
           const auto* reset = std::get_if<wire::ResetConsumer>(&step);
           administers = administers || (reset != nullptr && !reset->claim) ||
-                        std::holds_alternative<wire::DeleteConsumer>(step);
+                        std::holds_alternative<wire::DeleteConsumer>(step) ||
+                        std::holds_alternative<wire::Trim>(step);
         });
   }
   return administers ? require_admin(user, owner.name->namespace_name)
@@ -248,10 +249,15 @@ Result<const User*> Access::identify(const Credentials& credentials) const {
   if (login && !login->secret.empty()) {
     const auto account = accounts.find(login->user);
     if (account != accounts.end() && account->second.password &&
-        verifies(*account->second.password, login->secret)) {
+        (login->scram ? same_secret(sha256(login->secret), account->second.password->stored_key)
+                      : verifies(*account->second.password, login->secret))) {
       return &account->second.user;
     }
-    return fail(ErrorCode::denied, "the user or the password is wrong");
+    // Which of the causes it is would tell a stranger about the user.
+    return fail(ErrorCode::denied,
+                login->scram ? "the user or the password is wrong, or SCRAM cannot prove the "
+                               "password, since it was generated, or set by version 0.1"
+                             : "the user or the password is wrong");
   }
   if (!credentials.certified) {
     return fail(ErrorCode::denied,

@@ -13,6 +13,8 @@ struct UserLogin {
   std::string user;
   /// The stretched password, right or wrong. Empty if none was given.
   std::string secret;
+  /// `secret` is SCRAM's ClientKey instead.
+  bool scram = false;
 };
 
 /// What a client offered as proof of who it is.

@@ -222,8 +222,12 @@ Result<void> Sessions::admit_client(Session& session) {
   session.state = State::client;
   session.caller.credentials = session.authenticator->credentials();
   ++clients_;
-  welcome(session,
-          std::max(config_.limits.max_message_bytes, wire::kMaxBatchBytes) + kFrameSlackBytes);
+  // A front end has its own limits, and a Kafka batch may be larger than any message.
+  const std::size_t largest =
+      session.caller.credentials.node
+          ? kMaxMessageLimit
+          : std::max(config_.limits.max_message_bytes, wire::kMaxBatchBytes);
+  welcome(session, largest + kFrameSlackBytes);
   return {};
 }
 
