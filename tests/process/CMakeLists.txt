@@ -37,9 +37,27 @@ weir_test(backup_test backup_test.cpp cluster.cpp crashes.cpp fixtures_test.cpp 
           USES weir_backup weir_connect weir_processes nlohmann_json::nlohmann_json)
 add_dependencies(backup_test crash-recorder weir weir-sim)
 
-weir_test(clients_test cluster.cpp kafka_clients_test.cpp mqtt_clients_test.cpp
-          USES weir_connect weir_processes)
+weir_test(clients_test cluster.cpp kafka/admin_test.cpp kafka/clients_test.cpp kafka/fixture.cpp
+          kafka/login_test.cpp kafka/metrics_test.cpp kafka/tours_test.cpp monitored.cpp
+          mqtt_clients_test.cpp USES weir_connect weir_processes)
 add_dependencies(clients_test weir)
+
+# For `tools/test --full`, after `tools/setup kafka`.
+add_executable(more_clients_test EXCLUDE_FROM_ALL cluster.cpp kafka/fixture.cpp kafka/more_clients_test.cpp)
+target_link_libraries(more_clients_test PRIVATE weir_connect weir_processes GTest::gmock GTest::gtest_main)
+target_compile_options(more_clients_test PRIVATE -O0)
+add_custom_target(sarama-tour
+                  COMMAND ${CMAKE_COMMAND} -E env GO111MODULE=off CGO_ENABLED=0
+                          GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache
+                          GOPATH=${PROJECT_SOURCE_DIR}/build/deps/sarama/usr/share/gocode
+                          ${PROJECT_SOURCE_DIR}/build/deps/go/usr/bin/go build
+                          -o ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/sarama-tour
+                          ${CMAKE_CURRENT_SOURCE_DIR}/kafka/sarama_tour.go VERBATIM)
+add_dependencies(more_clients_test sarama-tour weir)
+
+weir_test(growth_test cluster.cpp growth_test.cpp messaging.cpp
+          USES weir_connect weir_processes nlohmann_json::nlohmann_json)
+add_dependencies(growth_test weir)
 
 weir_test(listeners_test cluster.cpp listeners_test.cpp USES weir_connect weir_processes)
 add_dependencies(listeners_test weir)

@@ -1,61 +1,14 @@
-// Other people's Kafka clients, against real nodes.
+// Other people's Kafka clients produce and consume, against real nodes.
 
-#include <gmock/gmock.h>
-
-#include <array>
 #include <csignal>
 
-#include "tests/process/cluster.h"
+#include "tests/process/kafka/fixture.h"
 
 namespace weir::test {
 namespace {
 
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-
-class KafkaClients : public ::testing::Test {
- protected:
-  void start(std::size_t nodes, const Authority* authority = nullptr) {
-    cluster.emplace(nodes, Words(), authority);
-    for (std::size_t node = 1; node <= nodes; ++node) {
-      cluster->stop({node}, SIGKILL);
-      restart(node);
-      brokers += (node > 1 ? "," : "") + ports.at(node - 1).address();
-    }
-    cluster->ok({"stream", "create", "log", "--bind", "log/#"});
-  }
-
-  void restart(std::size_t node) {
-    const Words kafka{"--kafka", ports.at(node - 1).address()};
-    cluster->start(node, node == 1 ? kafka + Words{"--mqtt", mqtt.address()} : kafka);
-  }
-
-  static Finished outcome(const Words& command, std::string_view input = "") {
-    Child child(command, {"NODE_PATH=" + source_file("build/deps/node_modules")});
-    child.send(input);
-    return finish(child);
-  }
-
-  static Words printed(const Words& command, std::string_view input = "") {
-    const Finished finished = outcome(command, input);
-    EXPECT_EQ(finished.status, 0) << finished;
-    return lines_of(finished.out);
-  }
-
-  [[nodiscard]] Words kcat(const Words& arguments) const {
-    return Words{"/usr/bin/kcat", "-b", brokers} + arguments;
-  }
-  [[nodiscard]] Words script(const std::string& name) const {
-    return {name.ends_with(".js") ? "/usr/bin/node" : "/usr/bin/python3",
-            source_file("tests/process/" + name), brokers};
-  }
-  [[nodiscard]] Words logged() const { return lines_of(cluster->ok({"read", "log"})); }
-
-  std::array<ReservedPort, 3> ports;
-  ReservedPort mqtt;
-  std::string brokers;
-  std::optional<Cluster> cluster;
-};
 
 TEST_F(KafkaClients, KcatProducesAndConsumesInAGroup) {
   start(3);
@@ -69,7 +22,7 @@ TEST_F(KafkaClients, KcatProducesAndConsumesInAGroup) {
 
 TEST_F(KafkaClients, ConfluentsMembersShareATopicInEveryCompression) {
   start(3);
-  EXPECT_THAT(printed(script("kafka_confluent.py") + Words{"group"}),
+  EXPECT_THAT(printed(script("confluent_records.py") + Words{"group"}),
               ElementsAre("INVALID_CONFIG", "shares 100 100 True", "heir 200 201 202 203"));
 }
 
@@ -78,14 +31,14 @@ TEST_F(KafkaClients, KafkaPythonWorksInTodaysVersionsAndInOldOnes) {
   for (int next = 0; const Words& release : {Words(), Words{"0.10"}, Words{"0.9"}}) {
     const auto at = [&next](const std::string& rest) { return std::to_string(next++) + rest; };
     EXPECT_EQ(
-        printed(script("kafka_python.py") + release),
+        printed(script("python_releases.py") + release),
         (Words{at(" b'' b'gzip'"), at(" b'k' None"), at(" b'' b'snappy'"), at(" b'k' None")}));
   }
 }
 
 TEST_F(KafkaClients, KafkaJsAdministersProducesAndResumes) {
   start(3);
-  EXPECT_THAT(printed(script("kafka_node.js")),
+  EXPECT_THAT(printed(script("kafkajs_records.js")),
               ElementsAre("0 0 k v js 1234", "0 1 null v js 1234", "1 0 k v js 1234",
                           "1 1 null v js 1234", "crew"));
 }
@@ -97,7 +50,7 @@ TEST_F(KafkaClients, AnIdempotentProducerLosesAndRepeatsNothingThroughAKillAndAH
     const auto end = [&client] { return must(client.offsets("log", 0)).next; };
     ASSERT_TRUE(eventually([&end, before = end()] { return end() > before + 1000; }));
   };
-  Child producer(script("kafka_confluent.py") + Words{"steady"});
+  Child producer(script("confluent_records.py") + Words{"steady"});
   await_more();
   const std::string described = outcome(kcat({"-L", "-t", "log"})).out;
   const std::size_t leader = std::stoul(described.substr(described.find("leader ") + 7));
@@ -115,6 +68,26 @@ TEST_F(KafkaClients, AnIdempotentProducerLosesAndRepeatsNothingThroughAKillAndAH
   EXPECT_EQ(logged(), sent);
 }
 
+TEST_F(KafkaClients, AnIdempotentProducerGoesOnWhenItsTopicIsMadeAgain) {
+  start(3);
+  EXPECT_THAT(printed(script("kafkajs_deletion.js") + Words{"topic"}), ElementsAre("0 d", "1 e"));
+}
+
+TEST_F(KafkaClients, WhatWasProducedAsGzipIsFetchedAboutAsSmall) {
+  start(1);
+  const Words sizes = printed(script("confluent_records.py") + Words{"gzip"});
+  ASSERT_EQ(sizes.size(), 3U);
+  const std::size_t produced = std::stoul(sizes[1]);
+  EXPECT_LT(10 * produced, std::stoul(sizes[0]));
+  EXPECT_LT(std::stoul(sizes[2]), produced * 3 / 2);
+}
+
+TEST_F(KafkaClients, OfTwoMembersWithOneInstanceIdTheFirstIsFenced) {
+  start(3);
+  EXPECT_THAT(printed(script("confluent_twins.py")),
+              ElementsAre(HasSubstr("fenced"), "second: log"));
+}
+
 TEST_F(KafkaClients, MqttAndKafkaReadEachOther) {
   start(3);
   const Words where{"-h", "127.0.0.1", "-p", std::to_string(mqtt.number()), "-q", "1"};
@@ -127,28 +100,6 @@ TEST_F(KafkaClients, MqttAndKafkaReadEachOther) {
   subscriber.await("Subscribed");
   printed(kcat({"-P", "-t", "rooms.hall"}), "from kafka\n");
   EXPECT_THAT(finish(subscriber).out, HasSubstr("rooms/hall from kafka"));
-}
-
-TEST_F(KafkaClients, OverTlsAUserIsKnownByPasswordOrCertificate) {
-  const Authority authority;
-  start(2, &authority);
-  cluster->ok({"user", "add", "root", "--admin", "--no-password"});
-  cluster->ok({"user", "add", "app", "--allow", "publish:default:log/#"}, "secret\n");
-  // A node's certificate names no host.
-  const Words produce =
-      kcat({"-P", "-t", "log", "-X", "ssl.ca.location=" + authority.path("ca.pem"), "-X",
-            "ssl.endpoint.identification.algorithm=none", "-X", "message.timeout.ms=20000"});
-  const Words sasl{"-X", "security.protocol=sasl_ssl", "-X", "sasl.mechanism=PLAIN",
-                   "-X", "sasl.username=app",          "-X"};
-  const TlsOptions app = authority.files("app");
-  printed(produce + sasl + Words{"sasl.password=secret"}, "password\n");
-  printed(produce + Words{"-X", "security.protocol=ssl", "-X",
-                          "ssl.certificate.location=" + app.certificate, "-X",
-                          "ssl.key.location=" + app.key},
-          "certified\n");
-  Child wrong(produce + sasl + Words{"sasl.password=wrong"});
-  wrong.await("the user or the password is wrong");
-  EXPECT_THAT(logged(), ElementsAre("password", "certified"));
 }
 
 TEST_F(KafkaClients, PositionsComeBackFromABackup) {

@@ -1,4 +1,4 @@
-"""kafka-python against a cluster. Usage: kafka_python.py BROKERS [RELEASE]
+"""kafka-python against a cluster. Usage: python_releases.py BROKERS [RELEASE]
 
 With a release, such as 0.10, it speaks as to a broker that old."""
 

@@ -1,19 +1,14 @@
-// KafkaJS against a cluster. Usage: node kafka_node.js BROKERS
+// KafkaJS's records keep all their parts, and its groups resume. Usage: node kafkajs_records.js BROKERS
 
-const { CompressionTypes, Kafka, logLevel } = require("kafkajs");
+const { CompressionTypes } = require("kafkajs");
+const { kafka, consume } = require("./kafkajs_common.js");
 
-const kafka = new Kafka({ brokers: process.argv[2].split(","), logLevel: logLevel.NOTHING });
-
-async function consume(count) {
+async function show(count) {
   const consumer = kafka.consumer({ groupId: "crew", maxWaitTimeInMs: 100 });
-  await consumer.subscribe({ topics: ["js"], fromBeginning: true });
-  await new Promise((resolve, reject) => {
-    const eachMessage = async ({ partition, message: { offset, key, value, headers, timestamp } }) => {
-      console.log(`${partition} ${offset} ${key} ${value} ${headers.from} ${timestamp}`);
-      if (--count === 0) resolve();
-    };
-    consumer.run({ eachMessage }).catch(reject);
-  });
+  for (const { partition, message } of await consume(consumer, "js", count)) {
+    const { offset, key, value, headers, timestamp } = message;
+    console.log(`${partition} ${offset} ${key} ${value} ${headers.from} ${timestamp}`);
+  }
   await consumer.disconnect();
 }
 
@@ -26,7 +21,7 @@ async function main() {
     const record = { partition, key: "k", value: "v", headers: { from: "js" }, timestamp: "1234" };
     const messages = [record, { ...record, key: null }];
     await producer.send({ topic: "js", compression: CompressionTypes.GZIP, messages });
-    await consume(2);
+    await show(2);
   }
   console.log((await admin.listGroups()).groups.map((group) => group.groupId).join());
   await admin.deleteTopics({ topics: ["js"] });

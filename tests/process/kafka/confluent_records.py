@@ -1,10 +1,11 @@
-"""confluent-kafka against a cluster. Usage: kafka_confluent.py BROKERS group|steady"""
+"""confluent-kafka produces and consumes. Usage: confluent_records.py BROKERS group|steady|gzip"""
 
+import json
 import select
 import sys
 import time
 
-from confluent_kafka import Consumer, KafkaException, Producer
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 common = {"bootstrap.servers": sys.argv[1]}
@@ -82,4 +83,29 @@ def steady():
     print(sent)
 
 
-{"group": group, "steady": steady}[sys.argv[2]]()
+def gzip():
+    """Prints the bytes of some records, those sent to produce them, and those received to fetch them."""
+    def traffic(client, reports, direction):
+        # The first report may have been made before the records passed.
+        client.poll(0)
+        wanted = len(reports) + 2
+        while len(reports) < wanted:
+            client.poll(0.05)
+        return json.loads(reports[-1])[direction]
+
+    values = [json.dumps({"order": number, "state": "on its way " * 20}).encode() for number in range(2000)]
+    sent, received = [], []
+    watched = {**common, "statistics.interval.ms": 100}
+    producer = Producer({**watched, "stats_cb": sent.append, "compression.type": "gzip", "linger.ms": 1000})
+    for value in values:
+        producer.produce("log", value)
+    assert producer.flush(60) == 0
+    consumer = Consumer({**watched, "stats_cb": received.append, "group.id": "crew"})
+    consumer.assign([TopicPartition("log", 0, 0)])
+    assert [record.value() for record in consumer.consume(len(values), 60)] == values
+    print(sum(map(len, values)), traffic(producer, sent, "tx_bytes"), traffic(consumer, received, "rx_bytes"),
+          sep="\n")
+    consumer.close()
+
+
+{"group": group, "steady": steady, "gzip": gzip}[sys.argv[2]]()
