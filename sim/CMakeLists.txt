@@ -4,7 +4,8 @@ weir_library(weir_sim_world
   USES weir_fiber)
 
 weir_library(weir_sim_mqtt mqtt/line.cpp mqtt/packets.cpp USES weir_base)
-weir_library(weir_sim_kafka kafka/batches.cpp kafka/caller.cpp USES weir_kafka_wire)
+weir_library(weir_sim_kafka kafka/batches.cpp kafka/caller.cpp kafka/codec.cpp kafka/compression.cpp
+  kafka/requests.cpp kafka/samples.cpp kafka/schema.cpp kafka/value.cpp USES weir_base PkgConfig::weir_codecs)
 
 weir_library(weir_sim_plan
   plan/load.cpp plan/draw.cpp plan/duration.cpp plan/generate.cpp plan/generate_faults.cpp
@@ -48,7 +49,8 @@ weir_library(weir_sim hosts/application.cpp workloads/chores.cpp hosts/cluster.c
   mqtt/device.cpp mqtt/tasks.cpp sweep/real_clock.cpp sweep/record.cpp sweep/reduce.cpp
   sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp cli/check.cpp cli/commands.cpp
   cli/debugger.cpp cli/diagram.cpp cli/main.cpp cli/progress.cpp cli/replay.cpp kafka/link.cpp
-  kafka/member.cpp kafka/producer.cpp kafka/tasks.cpp workloads/backup.cpp workloads/restore.cpp
+  kafka/administration.cpp kafka/census.cpp kafka/member.cpp kafka/notes.cpp kafka/producer.cpp
+  kafka/tasks.cpp workloads/backup.cpp workloads/restore.cpp
   workloads/parked_consumers.cpp mqtt/absentee.cpp mqtt/topics.cpp
   deployment/devices.cpp deployment/histories.cpp deployment/redeliveries.cpp deployment/upgrade.cpp
   deployment/timers.cpp deployment/workers.cpp faults/process_loss.cpp faults/sectors.cpp hosts/program_host.cpp

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/base/assert.h"
 #include "sim/deployment/caller.h"
 
 namespace weir::sim {

@@ -410,6 +410,7 @@ Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Program
     if (plan.has_kafka())
       front_ends.kafka = {.listen = kafka_address_of(node),
                           .limits = plan.limits,
+                          .measures_lag = world.rng("kafka-lag").percent(40),
                           .timeout = plan.kafka.timeout,
                           .caps = plan.tuning.caps};
     servers_

@@ -5,10 +5,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "core/frontends/kafka/compression.h"
-#include "core/frontends/kafka/records.h"
+#include "sim/kafka/compression.h"
+#include "weir/message.h"
 
 namespace weir::sim {
 
@@ -24,18 +25,31 @@ struct KafkaNote {
   friend bool operator==(const KafkaNote&, const KafkaNote&) = default;
 };
 
+namespace kafka {
+
+/// By its magic byte. The older two have no headers and no stamp.
+enum class Format : std::int8_t { plain, timestamped, batched };
+
+/// What an idempotent producer puts on a batch.
+struct Stamp {
+  std::int64_t producer = -1;
+  std::int16_t epoch = -1;
+  std::int32_t sequence = -1;
+};
+
 struct Packing {
-  kafka::Format format = kafka::Format::batched;
-  kafka::Compression compression = kafka::Compression::none;
-  kafka::Stamp stamp{};
+  Format format = Format::batched;
+  Compression compression = Compression::none;
+  Stamp stamp{};
   /// Snappy's blocks get the header of Java's library.
   bool framed = false;
 };
 
-Bytes pack(const std::vector<KafkaNote>& notes, const Packing& packing = {});
+std::string pack(const std::vector<KafkaNote>& notes, const Packing& packing = {});
 /// Recomputes the size and the checksum of a batch that has been changed.
-Bytes reseal(std::string batch);
+std::string reseal(std::string batch);
 /// Throws if the records are not well formed.
-std::vector<KafkaNote> unpack(const Bytes& records);
+std::vector<KafkaNote> unpack(std::string_view records);
 
+}  // namespace kafka
 }  // namespace weir::sim

@@ -3,29 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+
+#include "sim/kafka/notes.h"
+#include "sim/kafka/octets.h"
 
 namespace weir::sim {
 
-KafkaNote kafka_note(std::size_t send, kafka::Format format, std::size_t padding) {
-  // The value tells the format, so that a reader knows what to expect.
-  KafkaNote note{fmt::format("{}:{}{}", send, static_cast<int>(format), std::string(padding, '.'))};
-  if (send % 3 != 0) note.key = std::string(send % 5, 'k');
-  note.timestamp = 1000 + send;
-  if (format == kafka::Format::batched)
-    note.headers = {{"of", std::to_string(send)}, {"none", std::nullopt}};
-  return note;
-}
-
-KafkaSight sight_of(const KafkaNote& note, std::int32_t partition, kafka::Format format) {
-  const std::string& value = note.value.value();
-  const std::size_t send = std::stoul(value);
-  const auto sent_in = static_cast<kafka::Format>(value.at(value.find(':') + 1) - '0');
-  const KafkaNote sent = kafka_note(send, std::min(sent_in, format));
-  const bool stamped = note.timestamp && sent_in != kafka::Format::plain;
-  return {send, partition, note.offset,
-          note.key == sent.key && note.headers == sent.headers &&
-              (!stamped || note.timestamp == sent.timestamp)};
-}
+using kafka::Api;
+using kafka::Value;
+using kafka::Version;
 
 KafkaLink::KafkaLink(Stage& stage, Session& session, const Application& client, Rng& rng,
                      bool logs_in)
@@ -38,46 +25,74 @@ void KafkaLink::move_home() {
   leaders_.clear();
 }
 
-NodeId KafkaLink::leader_of(std::int32_t partition) {
-  if (rng_.percent(10)) return home_;
-  if (leaders_.empty()) {
-    const bool all = rng_.percent(20);
-    const auto metadata = ask(
-        kafka::Metadata{all ? std::nullopt : std::optional(std::vector<std::string>{kKafkaTopic})});
-    for (const kafka::Metadata::Answer& topic :
-         metadata.value_or(kafka::Metadata::Response()).topics) {
-      if (topic.name != kKafkaTopic) continue;
-      for (const kafka::Metadata::Partition& each : topic.partitions)
-        leaders_.emplace_back(each.leader);
+void KafkaLink::learn_leaders() {
+  constexpr Version kIdsSince = 10;
+  const Version version = draw_version(Api::metadata);
+  kafka::Request request = kafka::request::metadata(kKafkaTopic);
+  if (rng_.percent(20)) {
+    request.body.set("topics", Value());
+  } else if (version == 12 && !topic_id_.is_null()) {
+    request.body.set("topics", {{"id", topic_id_}});
+  }
+  const Answer metadata = ask(home_, request, version);
+  if (!metadata) return;
+  for (const Value& topic : (*metadata)["topics"].items()) {
+    if (topic["name"] != Value(kKafkaTopic) || topic.status() != kafka::Status::none) continue;
+    if (version >= kIdsSince) topic_id_ = topic["id"];
+    for (const Value& each : topic["partitions"].items()) {
+      if (each["leader"].number() < 0) return move_home();
+      leaders_.emplace_back(each["leader"].number());
     }
   }
+}
+
+NodeId KafkaLink::leader_of(std::int32_t partition) {
+  if (rng_.percent(10)) return home_;
+  if (leaders_.empty()) learn_leaders();
   return leaders_.empty() ? home_ : leaders_.at(partition);
+}
+
+Version KafkaLink::draw_version(Api api, Version oldest, Version newest) {
+  newest = std::min(newest, kafka::schema_of(api).newest);
+  return static_cast<Version>(oldest + rng_.below(newest - oldest + 1));
+}
+
+KafkaLink::Answer KafkaLink::ask(NodeId node, const kafka::Request& request, Version version,
+                                 Duration wait) {
+  KafkaCaller* open = caller(node);
+  if (open == nullptr) return std::nullopt;
+  open->send(request, version);
+  Answer response = open->receive(request.api, wait + patience(), version);
+  if (!response) give_up(node);
+  return response;
+}
+
+KafkaLink::Answer KafkaLink::ask(const kafka::Request& request, Version oldest, Duration wait) {
+  return ask(home_, request, draw_version(request.api, oldest), wait);
 }
 
 bool KafkaLink::greet(KafkaCaller& caller) {
   using namespace std::string_literals;
-  caller.send(kafka::ApiVersions{}, 2);
-  if (!caller.receive<kafka::ApiVersions>(patience(), 2)) return false;
+  const auto exchange = [&](const kafka::Request& request, Version version) {
+    caller.send(request, version);
+    const Answer answer = caller.receive(request.api, patience(), version);
+    // The node may not have heard of the user yet.
+    return answer && answer->status() == kafka::Status::none;
+  };
+  if (!exchange(kafka::request::api_versions(), draw_version(Api::api_versions))) return false;
   // No password is needed: the host's certificate proves the name, if the cluster has users.
   const std::string token = "\0"s + client_.host().name() + "\0"s;
-  const kafka::Version version = draw_version<kafka::SaslHandshake>();
-  caller.send(kafka::SaslHandshake{"PLAIN"}, version);
-  if (!caller.receive<kafka::SaslHandshake>(patience(), version)) return false;
-  if (version == 0) {
-    std::string frame;
-    kafka::Writer{frame}(std::string_view(token));
-    caller.send_bytes(frame);
-    return caller.receive_frame(patience()).has_value();
-  }
-  caller.send(kafka::SaslAuthenticate{Bytes(token)});
-  const auto admitted = caller.receive<kafka::SaslAuthenticate>(patience());
-  // The node may not have heard of the user yet.
-  return admitted && admitted->status == kafka::Status::none;
+  const Version version = draw_version(Api::sasl_handshake);
+  if (!exchange(kafka::request::sasl_handshake("PLAIN"), version)) return false;
+  if (version > 0)
+    return exchange(kafka::request::sasl_authenticate(token), draw_version(Api::sasl_authenticate));
+  caller.send_bytes(kafka::sized(token));
+  return caller.receive_frame(patience()).has_value();
 }
 
 KafkaCaller* KafkaLink::caller(NodeId node) {
   const auto [place, added] =
-      callers_.try_emplace(node, client_.process()->environment(), kafka_address_of(node));
+      callers_.try_emplace(node, client_.process()->environment(), kafka_address_of(node), &rng_);
   if (!added || !logs_in_ || rng_.percent(70) || greet(place->second)) return &place->second;
   give_up(node);
   return nullptr;
@@ -92,15 +107,16 @@ void KafkaLink::give_up(NodeId node) {
 
 bool KafkaLink::accepts(kafka::Status status, std::string_view request,
                         std::initializer_list<kafka::Status> expected) {
-  if (status == kafka::Status::none) return true;
+  using enum kafka::Status;
+  if (status == none) return true;
   const std::string what =
       fmt::format("got the error {} for {}", static_cast<int>(status), request);
   note(what);
   // A node that has not heard of the topic yet does not know it.
-  constexpr std::array kPassing{
-      kafka::Status::not_leader_or_follower,    kafka::Status::request_timed_out,
-      kafka::Status::not_enough_replicas,       kafka::Status::not_enough_replicas_after_append,
-      kafka::Status::coordinator_not_available, kafka::Status::unknown_topic_or_partition};
+  constexpr std::array kPassing{not_leader_or_follower,    request_timed_out,
+                                not_enough_replicas,       not_enough_replicas_after_append,
+                                coordinator_not_available, unknown_topic_or_partition,
+                                unknown_topic_id};
   if (std::ranges::count(kPassing, status) > 0) {
     move_home();
   } else if (std::ranges::count(expected, status) == 0) {
@@ -114,13 +130,30 @@ bool KafkaLink::accepts(kafka::Status status, std::string_view request,
 std::optional<std::int64_t> KafkaLink::end_of(std::int32_t partition) {
   const NodeId node = leader_of(partition);
   const Moment asked = stage_.journal.now();
-  const auto response = ask(node, kafka::ListOffsets{{{kKafkaTopic, {{partition}}}}},
-                            draw_version<kafka::ListOffsets>());
-  if (!response) return std::nullopt;
-  const kafka::ListOffsets::Answer& answer = response->topics.at(0).partitions.at(0);
-  if (!accepts(answer.status, "ListOffsets")) return std::nullopt;
-  stage_.journal.evidence.kafka.ends.push_back({partition, asked, answer.offset});
-  return answer.offset;
+  const Answer response =
+      ask(node, kafka::request::list_offsets({kKafkaTopic, partition}, kafka::kLatest),
+          draw_version(Api::list_offsets));
+  if (!response || !accepts(response->partition().status(), "ListOffsets")) return std::nullopt;
+  const std::int64_t end = kafka::offset_listed(*response);
+  stage_.journal.evidence.kafka.ends.push_back({partition, asked, end});
+  return end;
+}
+
+void KafkaLink::search(std::int32_t partition) {
+  KafkaRecord& record = stage_.journal.evidence.kafka;
+  // Few records are far in the future, so the draw favours them by taking the latest of many.
+  std::int64_t time = 0;
+  for (int draws = rng_.percent(50) ? 1 : 30; draws > 0; --draws)
+    time = std::max(time, kafka_timestamp(rng_.below(record.sends.size() + 10)));
+  time += static_cast<std::int64_t>(rng_.below(3)) - 1;
+  const NodeId node = leader_of(partition);
+  const Moment asked = stage_.journal.now();
+  const Answer response = ask(node, kafka::request::list_offsets({kKafkaTopic, partition}, time),
+                              draw_version(Api::list_offsets, 1));
+  if (!response || !accepts(response->partition().status(), "ListOffsets")) return;
+  const Value& found = response->partition();
+  record.searches.push_back(
+      {partition, time, asked, found["offset"].number(), found["timestamp"].number()});
 }
 
 }  // namespace weir::sim

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "sim/kafka/notes.h"
+
 namespace weir::sim {
 namespace {
 
@@ -31,51 +33,54 @@ void KafkaProducer::add_batch(std::int32_t partition) {
   for (auto left = 1 + rng.below(4); left > 0; --left) {
     notes.push_back(kafka_note(sends.size(), format_, rng.below(task_.max_payload_bytes + 1)));
     sends.push_back({name_, partition, format_ == kafka::Format::batched});
-    sends.back().bytes = pack({notes.back()}).size();
+    sends.back().bytes = kafka::pack({notes.back()}).size();
   }
   const auto compression = static_cast<kafka::Compression>(rng.percent(70) ? 0 : 1 + rng.below(4));
   const kafka::Stamp stamp{stamp_.producer, stamp_.epoch, lane.sequence};
   lane.open.push_back(
-      {pack(notes, {format_, compression, stamp, rng.percent(50)}), first, notes.size()});
+      {kafka::pack(notes, {format_, compression, stamp, rng.percent(50)}), first, notes.size()});
   lane.sequence += static_cast<std::int32_t>(notes.size());
 }
 
 std::size_t KafkaProducer::send(KafkaLink& link, std::int32_t partition,
                                 const std::deque<Batch>& batches, bool again) {
-  using kafka::Produce;
+  constexpr kafka::Api kProduce = kafka::Api::produce;
   const NodeId node = link.leader_of(partition);
   KafkaCaller* caller = link.caller(node);
   if (caller == nullptr) return 0;
-  const kafka::Version version = format_ == kafka::Format::batched
-                                     ? link.draw_version<Produce>(3)
-                                     : static_cast<kafka::Version>(2 * static_cast<int>(format_));
+  const kafka::Version version =
+      format_ == kafka::Format::batched
+          ? link.draw_version(kProduce, 3)
+          : link.draw_version(kProduce, format_ == kafka::Format::plain ? 0 : 2, 2);
   for (const Batch& batch : batches) {
     link.note(fmt::format("produces {} records from {} to partition {} at n{}", batch.count,
                           batch.first, partition, node));
     for (std::size_t each = 0; each < batch.count; ++each)
       ++stage_.journal.evidence.kafka.sends[batch.first + each].tries;
-    caller->send(Produce{.topics = {{kKafkaTopic, {{partition, batch.records}}}}}, version);
+    caller->send(kafka::request::produce({kKafkaTopic, partition}, batch.records), version);
   }
   // The producer may hang up while its batches are in flight.
   const Plan& plan = stage_.plan;
   const bool hasty = !stage_.faults_over && pace_.rng.percent(task_.mischief_percent / 2);
   std::size_t acknowledged = 0;
   for (const Batch& batch : batches) {
-    const auto response = caller->receive<Produce>(
-        hasty ? pace_.rng.between({}, 8 * plan.network.latency + 4 * plan.disk.sync)
-              : link.patience(),
-        version);
+    const auto response =
+        caller->receive(kProduce,
+                        hasty ? pace_.rng.between({}, 8 * plan.network.latency + 4 * plan.disk.sync)
+                              : link.patience(),
+                        version);
     if (!response) break;
-    const Produce::Answer& answer = response->topics.at(0).partitions.at(0);
-    const bool accepted = again ? link.accepts(answer.status, "a repeat",
+    const kafka::Value& answer = response->partition();
+    const std::int64_t offset = answer["offset"].number();
+    const bool accepted = again ? link.accepts(answer.status(), "a repeat",
                                                {kafka::Status::duplicate_sequence_number,
                                                 kafka::Status::invalid_producer_epoch})
-                                : link.accepts(answer.status, "Produce");
+                                : link.accepts(answer.status(), "Produce");
     if (!accepted) break;
-    link.note(fmt::format("has {} acknowledged at offset {}", batch.first, answer.offset));
+    link.note(fmt::format("has {} acknowledged at offset {}", batch.first, offset));
     for (std::size_t each = 0; each < batch.count; ++each) {
       KafkaSend& sent = stage_.journal.evidence.kafka.sends[batch.first + each];
-      sent.offsets.push_back(answer.offset + static_cast<std::int64_t>(each));
+      sent.offsets.push_back(offset + static_cast<std::int64_t>(each));
       sent.acknowledged = std::min(sent.acknowledged, stage_.journal.now());
     }
     ++acknowledged;
@@ -112,9 +117,10 @@ void KafkaProducer::work(Session& session) {
   KafkaLink link(stage_, session, client, rng);
   while (pace_.next_round(session)) {
     if (format_ == kafka::Format::batched && stamp_.producer < 0) {
-      const auto given = link.ask(kafka::InitProducerId{});
-      if (!given || !link.accepts(given->status, "InitProducerId")) continue;
-      stamp_ = {given->producer, given->epoch};
+      const auto given = link.ask({kafka::Api::init_producer_id});
+      if (!given || !link.accepts(given->status(), "InitProducerId")) continue;
+      stamp_ = {(*given)["producer"].number(),
+                static_cast<std::int16_t>((*given)["epoch"].number())};
     }
     const auto partition = static_cast<std::int32_t>(rng.below(kKafkaPartitions));
     for (auto left = 1 + rng.below(task_.pipeline);
@@ -124,6 +130,7 @@ void KafkaProducer::work(Session& session) {
     flush(link, partition);
     if (rng.percent(task_.mischief_percent)) do_mischief(link, partition);
     if (rng.percent(5)) link.end_of(partition);
+    if (rng.percent(5)) link.search(partition);
   }
 }
 

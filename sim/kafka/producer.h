@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "sim/kafka/batches.h"
 #include "sim/kafka/link.h"
 #include "sim/workloads/pace.h"
 
@@ -24,7 +25,7 @@ class KafkaProducer {
 
  private:
   struct Batch {
-    Bytes records;
+    std::string records;
     /// The batch's records, by their numbers among the run's sends.
     std::size_t first = 0;
     std::size_t count = 0;

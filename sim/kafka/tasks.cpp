@@ -1,81 +1,66 @@
 #include "sim/kafka/tasks.h"
 
-#include <algorithm>
+#include <functional>
 
+#include "sim/kafka/administration.h"
+#include "sim/kafka/census.h"
 #include "sim/kafka/member.h"
+#include "sim/kafka/notes.h"
 #include "sim/kafka/producer.h"
 #include "sim/workloads/workloads.h"
 
 namespace weir::sim {
 namespace {
 
-void create_topic(KafkaLink& link, const kafka::CreateTopics::Wanted& wanted) {
-  constexpr kafka::Status kExists = kafka::Status::topic_already_exists;
-  for (;;) {
-    const auto response = link.ask(kafka::CreateTopics{{wanted}});
-    if (response && (response->topics.at(0).status == kExists ||
-                     link.accepts(response->topics.at(0).status, "CreateTopics",
-                                  {kafka::Status::invalid_replication_factor})))
-      return;
-  }
-}
-
-/// Creates and deletes a topic and a consumer group, which also creates the groups' partition.
-void try_administration(KafkaLink& link) {
-  create_topic(link, {.name = "scratch",
-                      .settings = {{"cleanup.policy", "delete"}, {"retention.ms", "60000"}}});
-  for (bool committed = false; !committed;) {
-    const auto response =
-        link.ask(kafka::OffsetCommit{.group = "scratch", .topics = {{"scratch", {{0}}}}});
-    committed =
-        response && link.accepts(response->topics.at(0).partitions.at(0).status, "OffsetCommit");
-  }
-  if (const auto response = link.ask(kafka::DeleteGroups{{"scratch"}}))
-    link.accepts(response->groups.at(0).status, "DeleteGroups");
-  if (const auto response = link.ask(kafka::DeleteTopics{{"scratch"}}))
-    link.accepts(response->topics.at(0).status, "DeleteTopics");
-}
-
 std::vector<KafkaSight> read_natively(Session& session, const char* stream) {
   std::vector<KafkaSight> all;
-  for (std::int32_t partition = 0; partition < kKafkaPartitions; ++partition) {
+  const std::uint32_t partitions =
+      persist(session, [&] { return session.client().stream(stream); })->options.partitions;
+  for (std::uint32_t partition = 0; partition < partitions; ++partition) {
     for (Offset from;;) {
       const auto messages = *persist(session, [&] {
         return session.client()
-            .fetch({.stream = stream,
-                    .partition = static_cast<std::uint32_t>(partition),
-                    .from = from})
+            .fetch({.stream = stream, .partition = partition, .from = from})
             .get();
       });
       if (messages.empty()) break;
-      for (const auto& [message, offset, stored] : messages) {
-        const KafkaNote note{message.payload, message.key, message.headers, std::nullopt,
-                             static_cast<std::int64_t>(offset.value)};
-        all.push_back(sight_of(note, partition, kafka::Format::batched));
-      }
+      for (const StoredMessage& stored : messages)
+        all.push_back(sight_of(stored, static_cast<std::int32_t>(partition)));
       from = messages.back().offset + 1;
     }
   }
   return all;
 }
 
-/// Looks a record up by its timestamp, which must lead to the first record that is at least as
-/// late.
-void check_search(KafkaLink& link, const KafkaSight& sought) {
-  const std::int64_t time = *kafka_note(sought.send, kafka::Format::batched).timestamp;
-  const kafka::ListOffsets request{{{kKafkaTopic, {{sought.partition, time}}}}};
-  const NodeId node = link.leader_of(sought.partition);
-  const auto response = link.ask(node, request, link.draw_version<kafka::ListOffsets>(1));
-  if (!response) return;
-  const kafka::ListOffsets::Answer& found = response->topics.at(0).partitions.at(0);
-  if (!link.accepts(found.status, "ListOffsets") ||
-      (found.offset >= 0 && found.offset <= sought.offset && found.timestamp >= time))
-    return;
-  throw Failure{
-      "kafka",
-      fmt::format("A search for the timestamp of offset {} of partition {} led to offset {}.",
-                  sought.offset, sought.partition, found.offset),
-      {}};
+using Chore = std::function<void(Session&, KafkaLink&, Rng&)>;
+
+/// Has the administrator do it at some time while the clients work.
+void start_chore(Stage& stage, const char* name, const Chore& chore) {
+  Application& administrator = stage.administrator(kStateNamespace);
+  // Nobody can tell where the new partitions will be, and so which nodes they could do without.
+  ++stage.recreations;
+  administrator.start(name, [&stage, &administrator, name, chore](Session& session) {
+    Rng rng = stage.world.rng(name);
+    session.sleep(rng.between({}, stage.plan.busy() / 2));
+    KafkaLink link(stage, session, administrator, rng, /*logs_in=*/false);
+    chore(session, link, rng);
+    --stage.recreations;
+  });
+}
+
+void start_chores(Stage& stage) {
+  Rng choice = stage.world.rng("topics", 2);
+  if (choice.percent(60)) {
+    start_chore(stage, "scratch-topic", [&stage](Session&, KafkaLink& link, Rng& rng) {
+      try_scratch_topic(link, rng, stage.journal.evidence.kafka);
+    });
+  }
+  if (!choice.percent(40)) return;
+  start_chore(stage, "add-partitions", [&stage](Session& session, KafkaLink& link, Rng& rng) {
+    const std::size_t added = 1 + rng.below(2);
+    add_partitions(link, kKafkaCopies, kKafkaPartitions + static_cast<std::int32_t>(added));
+    stage.topics = await_partitions(session, kKafkaDestinations, stage.topics.size() + added);
+  });
 }
 
 }  // namespace
@@ -87,22 +72,20 @@ void start_topic_creation(Stage& stage) {
     while (!stage.users_exist) session.sleep(kRetryPause);
     Rng rng = stage.world.rng("topics", 0);
     KafkaLink link(stage, session, administrator, rng, /*logs_in=*/false);
-    create_topic(link, {kKafkaTopic,
-                        kKafkaPartitions,
-                        -1,
-                        {},
-                        {{"segment.bytes", std::to_string(stage.plan.kafka.segment_bytes)}}});
+    create_topic(link, kKafkaTopic, kKafkaPartitions,
+                 {{"segment.bytes", std::to_string(stage.plan.kafka.segment_bytes)}});
     persist(session, [&] {
       const auto made =
           session.client().create_stream({kKafkaCopies, {kKafkaFilter}, kKafkaPartitions});
       return made || made.error().code == ErrorCode::already_exists;
     });
-    try_administration(link);
+    create_group_partition(link);
     stage.topics = await_partitions(session, kKafkaDestinations, 2 * kKafkaPartitions + 1);
   });
 }
 
 Application::Job kafka_task(Stage& stage, Application& client, const TaskPlan& task) {
+  if (stage.kafka_producers.empty() && stage.kafka_members.empty()) start_chores(stage);
   if (task.workload == Workload::kafka_produce) {
     return std::bind_front(
         &KafkaProducer::work,
@@ -121,6 +104,12 @@ void start_producer_drain(Stage& stage) {
 }
 
 void start_group_drain(Stage& stage) {
+  Application& administrator = stage.administrator(kStateNamespace);
+  administrator.start("census", [&stage, &administrator](Session& session) {
+    Rng rng = stage.world.rng("census");
+    KafkaLink link(stage, session, administrator, rng, /*logs_in=*/false);
+    take_census(stage, session, link);
+  });
   for (std::size_t each = 0; const auto& member : stage.kafka_members) {
     member->client.start(fmt::format("drain-member{}", ++each),
                          std::bind_front(&KafkaMember::drain, member));
@@ -136,7 +125,7 @@ void start_topic_audit(Stage& stage, Application& client) {
     if (record.topic->empty()) return;
     Rng rng = stage.world.rng("topics", 1);
     KafkaLink link(stage, session, client, rng, /*logs_in=*/false);
-    check_search(link, rng.pick(*record.topic));
+    for (std::int32_t each = 0; each < 2 * kKafkaPartitions; ++each) link.search(each / 2);
   });
 }
 

@@ -13,7 +13,8 @@ Application::Job kafka_task(Stage& stage, Application& client, const TaskPlan& t
 
 /// Has each producer get all its batches acknowledged.
 void start_producer_drain(Stage& stage);
-/// Has each consumer group read to the end. Follows `start_producer_drain`.
+/// Has each consumer group read to the end, and each node say who is up. Follows
+/// `start_producer_drain`.
 void start_group_drain(Stage& stage);
 
 /// Has this client read both streams.

@@ -9,7 +9,7 @@
 #include "core/base/assert.h"
 #include "core/node/backup/restore.h"
 #include "core/node/disk/data_directory.h"
-#include "sim/kafka/link.h"
+#include "sim/kafka/notes.h"
 #include "sim/workloads/commands.h"
 #include "sim/workloads/handlers.h"
 #include "sim/workloads/registers.h"
@@ -164,12 +164,8 @@ class RestoredReader {
     std::vector<KafkaSight>& records = data_.records[stream];
     for (const auto& [partition, held] : data_.streams) {
       if (partition.stream != StreamName{namespace_, stream}) continue;
-      for (const auto& [message, offset, stored] : held.messages) {
-        const KafkaNote note{message.payload, message.key, message.headers, std::nullopt,
-                             static_cast<std::int64_t>(offset.value)};
-        records.push_back(
-            sight_of(note, static_cast<std::int32_t>(partition.index), kafka::Format::batched));
-      }
+      for (const StoredMessage& stored : held.messages)
+        records.push_back(sight_of(stored, static_cast<std::int32_t>(partition.index)));
     }
   }
 

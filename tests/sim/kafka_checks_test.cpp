@@ -70,6 +70,57 @@ TEST_F(KafkaChecks, AGroupResumesAtItsLatestCommit) {
   EXPECT_THAT(verdict(check_kafka), HasSubstr("refused or never committed"));
 }
 
+TEST_F(KafkaChecks, ASearchFindsTheFirstRecordThatIsLateEnough) {
+  record.topic->at(0).timestamp = 900;
+  record.topic->at(1).timestamp = 500;
+  record.searches = {{0, 500, at(3), 0, 900}, {0, 901, at(3)}, {0, 500, at(0)}, {1, 0, at(3)}};
+  EXPECT_EQ(verdict(check_kafka), "");
+  for (const KafkaSearch& wrong : {KafkaSearch{0, 500, at(3), 1, 500},
+                                   {0, 500, at(3), 0, 500},
+                                   {0, 900, at(3)},
+                                   {0, 901, at(3), 0, 900}}) {
+    record.searches = {wrong};
+    EXPECT_THAT(verdict(check_kafka), HasSubstr("the first record that is so late"));
+  }
+}
+
+TEST_F(KafkaChecks, OnlyAReplacedStaticMemberIsFenced) {
+  using enum KafkaClaim::Answer;
+  record.joins.push_back({"g", 2, "a", at(11), at(10), "old", "i"});
+  record.joins.push_back({"g", 2, "a", at(14), at(12), "new", "i"});
+  record.claims = {{"i", "old", at(13), honoured, true},
+                   {"i", "old", at(15), fenced, true},
+                   {"i", "new", at(15), honoured}};
+  EXPECT_EQ(verdict(check_kafka), "");
+  record.claims = {{"i", "old", at(15), honoured, true}};
+  EXPECT_THAT(verdict(check_kafka), HasSubstr("after another member had replaced it"));
+  record.claims = {{"i", "new", at(15), fenced}};
+  EXPECT_THAT(verdict(check_kafka), HasSubstr("though it had no twin"));
+}
+
+TEST_F(KafkaChecks, AnAdministratorReadsWhatItHasChanged) {
+  record.read_backs = {{"retention.ms", "5", "5"}};
+  EXPECT_EQ(verdict(check_kafka), "");
+  record.read_backs[0].found = "-1";
+  EXPECT_THAT(verdict(check_kafka), HasSubstr("found retention.ms to be -1, and not 5"));
+}
+
+TEST_F(KafkaChecks, TheBrokersAreTheNodesThatAreUp) {
+  record.censuses = {{1, {1, 2}, {1, 2}}};
+  EXPECT_EQ(verdict(check_kafka), "");
+  for (const std::vector<std::uint64_t>& listed : {std::vector<std::uint64_t>{1}, {1, 2, 3}}) {
+    record.censuses[0].listed = listed;
+    EXPECT_THAT(verdict(check_kafka), HasSubstr("while the nodes [1, 2] were up"));
+  }
+}
+
+TEST_F(KafkaChecks, ACopyMayGoToAnAddedPartitionButNotTwice) {
+  record.copies = {{1, 0, 0}, {0, 2, 0}};
+  EXPECT_EQ(verdict(check_kafka), "");
+  record.copies->push_back({1, 2, 1});
+  EXPECT_THAT(verdict(check_kafka), HasSubstr("is in the other stream twice"));
+}
+
 TEST_F(KafkaChecks, ASubscriberGetsAnIdempotentRecordAtMostOnce) {
   const Message message{"kafka/log", "1:2"};
   evidence.history.emplace_back().call = call::Receive{Handle(1), {}, {message, message}};

@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -74,6 +76,66 @@ void check_kafka_ends(const KafkaRecord& record, Judge& judge) {
     judge.expect(std::ranges::none_of(record.sends, beyond), {},
                  "At {} partition {} was said to end at {}, before an acknowledged record.",
                  format_time(end.asked.time), end.partition, end.offset);
+  }
+}
+
+void check_kafka_searches(const KafkaRecord& record, Judge& judge) {
+  for (const KafkaSearch& search : record.searches) {
+    const auto first = std::ranges::find_if(*record.topic, [&search](const KafkaSight& seen) {
+      return seen.partition == search.partition && seen.timestamp >= search.time;
+    });
+    const bool exists = first != record.topic->end();
+    const auto shows_it_stored = [&](const KafkaSend& send) {
+      return send.partition == search.partition && send.acknowledged < search.asked &&
+             send.offsets.front() >= first->offset;
+    };
+    judge.expect(search.offset < 0 ? !exists || std::ranges::none_of(record.sends, shows_it_stored)
+                                   : exists && search.offset == first->offset &&
+                                         search.timestamp == first->timestamp,
+                 {},
+                 "At {} a search of partition {} for the time {} led to offset {} with the "
+                 "timestamp {}, but "
+                 "the first record that is so late is at {}.",
+                 format_time(search.asked.time), search.partition, search.time, search.offset,
+                 search.timestamp, exists ? first->offset : -1);
+  }
+}
+
+void check_kafka_instances(const KafkaRecord& record, Judge& judge) {
+  // By a static member's id, the join that gave it.
+  std::map<std::string_view, const KafkaJoin*> admissions;
+  for (const KafkaJoin& join : record.joins) {
+    if (!join.instance.empty()) admissions.try_emplace(join.member, &join);
+  }
+  for (const KafkaClaim& claim : record.claims) {
+    judge.expect(claim.answer != KafkaClaim::Answer::fenced || claim.rivalled, {},
+                 "At {} the static member {} was fenced, though it had no twin.",
+                 format_time(claim.sent.time), claim.instance);
+    const auto own = admissions.find(claim.member);
+    if (claim.answer != KafkaClaim::Answer::honoured || own == admissions.end()) continue;
+    const auto replaces = [&](const auto& other) {
+      const KafkaJoin& join = *other.second;
+      return join.instance == claim.instance && own->second->answered < join.asked &&
+             join.answered < claim.sent;
+    };
+    judge.expect(std::ranges::none_of(admissions, replaces), {},
+                 "A request of {}, sent at {}, succeeded after another member had replaced it.",
+                 claim.member, format_time(claim.sent.time));
+  }
+}
+
+void check_kafka_administration(const KafkaRecord& record, Judge& judge) {
+  for (const KafkaReadBack& read : record.read_backs) {
+    judge.expect(read.found == read.expected, {}, "An administrator found {} to be {}, and not {}.",
+                 read.subject, read.found, read.expected);
+  }
+}
+
+void check_kafka_brokers(const KafkaRecord& record, Judge& judge) {
+  for (const KafkaCensus& census : record.censuses) {
+    judge.expect(census.listed == census.up, {},
+                 "Long after the faults, n{} listed the brokers {} while the nodes {} were up.",
+                 census.node, census.listed, census.up);
   }
 }
 
@@ -174,9 +236,13 @@ void check_kafka(const Case& run, Judge& judge) {
   if (record.topic) {
     check_kafka_stream(record, *record.topic, "the topic", judge);
     check_kafka_offsets(record, judge);
+    check_kafka_searches(record, judge);
     if (record.copies) check_kafka_stream(record, *record.copies, "the other stream", judge);
   }
   check_kafka_ends(record, judge);
+  check_kafka_instances(record, judge);
+  check_kafka_administration(record, judge);
+  check_kafka_brokers(record, judge);
   check_kafka_generations(run.evidence, judge);
   check_kafka_positions(run.evidence, judge);
   if (!record.sends.empty()) check_kafka_subscribers(run.evidence, judge);

@@ -38,6 +38,8 @@ struct KafkaSight {
   std::int64_t offset = 0;
   /// Its key, headers and timestamp are those that it was sent with.
   bool intact = true;
+  /// The producer's, or else the time at which it was stored. Set by the last reader only.
+  std::int64_t timestamp = 0;
 };
 
 struct KafkaFetch {
@@ -52,12 +54,52 @@ struct KafkaEnd {
   std::int64_t offset = 0;
 };
 
+/// An answer to ListOffsets, for a time.
+struct KafkaSearch {
+  std::int32_t partition = 0;
+  std::int64_t time = 0;
+  Moment asked;
+  std::int64_t offset = -1;
+  std::int64_t timestamp = -1;
+};
+
 struct KafkaJoin {
   std::string group;
   std::int32_t generation = 0;
+  /// A static member goes by its instance id here, since it gets a new id within a generation.
   std::string leader;
   Moment answered;
   Moment asked = answered;
+  std::string member{};
+  /// Empty unless the member is static. No two groups have the same.
+  std::string instance{};
+};
+
+/// A static member's request, and what became of it.
+struct KafkaClaim {
+  enum class Answer : std::uint8_t { honoured, fenced, other };
+
+  std::string instance;
+  std::string member;
+  Moment sent;
+  Answer answer = Answer::other;
+  /// The client has joined afresh since it had this id, or another client has the same instance id.
+  bool rivalled = false;
+};
+
+/// What an administrator read after a change had been acknowledged.
+struct KafkaReadBack {
+  std::string subject;
+  std::string expected;
+  std::string found;
+};
+
+/// The brokers in a node's last Metadata, once it has had time to notice who is up. Both lists are
+/// in order.
+struct KafkaCensus {
+  std::uint64_t node = 0;
+  std::vector<std::uint64_t> up;
+  std::vector<std::uint64_t> listed;
 };
 
 /// Its metadata is its place among them.
@@ -85,9 +127,13 @@ struct KafkaRecord {
   std::deque<KafkaSend> sends;
   std::vector<KafkaFetch> fetches;
   std::vector<KafkaEnd> ends;
+  std::vector<KafkaSearch> searches;
   std::vector<KafkaJoin> joins;
+  std::vector<KafkaClaim> claims;
   std::deque<KafkaCommit> commits;
   std::vector<KafkaResumption> resumptions;
+  std::vector<KafkaReadBack> read_backs;
+  std::vector<KafkaCensus> censuses;
   /// At the end, by a native reader: all that the topic holds, and the other stream that is bound
   /// to it. Each partition's records are in order.
   std::optional<std::vector<KafkaSight>> topic;
