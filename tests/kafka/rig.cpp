@@ -4,30 +4,39 @@
 
 namespace weir::test {
 
-Produce::Answer produce(KafkaCaller& caller, const Bytes& records, const std::string& topic) {
-  return ask(caller, Produce{.topics = {{topic, {{0, records}}}}}).topics.at(0).partitions.at(0);
+Value ask(KafkaCaller& caller, const Request& request, std::optional<Version> version) {
+  caller.send(request, version);
+  return caller.receive(request.api, kLongEnough, version).value();
 }
 
-Fetch::Answer fetch(KafkaCaller& caller, std::int64_t from, const std::string& topic,
-                    Version version) {
-  return ask(caller, Fetch{.topics = {{topic, {{0, from}}}}}, version)
-      .topics.at(0)
-      .partitions.at(0);
+Value describe_topic(KafkaCaller& caller, const std::string& topic) {
+  return ask(caller, request::metadata(topic).with("topic_operations", true)).topic();
 }
 
-ListOffsets::Answer list_offset(KafkaCaller& caller, std::int64_t timestamp) {
-  return ask(caller, ListOffsets{{{"log", {{0, timestamp}}}}}).topics.at(0).partitions.at(0);
+Value produce(KafkaCaller& caller, const std::string& records, const std::string& topic) {
+  return ask(caller, request::produce({topic}, records)).partition();
 }
 
-Status commit(KafkaCaller& caller, std::int64_t offset, const JoinGroup::Response& member) {
-  const OffsetCommit request{"crew", member.generation, member.member, {{"log", {{0, offset}}}}};
-  return ask(caller, request).topics.at(0).partitions.at(0).status;
+Value fetch(KafkaCaller& caller, std::int64_t from, const std::string& topic, Version version) {
+  const Value id = version > 12 ? describe_topic(caller, topic)["id"] : Value();
+  return ask(caller, request::fetch({topic, 0, id}, from), version).partition();
 }
 
-std::int64_t committed(KafkaCaller& caller) {
-  const OffsetFetch request{"crew", Topics<OffsetFetch::Partition>{{"log", {{0}}}}};
-  return ask(caller, request).topics.at(0).partitions.at(0).offset;
+Value list_offset(KafkaCaller& caller, std::int64_t timestamp) {
+  return ask(caller, request::list_offsets({"log"}, timestamp)).partition();
 }
+
+Status commit(KafkaCaller& caller, std::int64_t offset, const Membership& who,
+              const std::string& topic) {
+  return ask(caller, request::commit(who, {topic}, offset)).partition().status();
+}
+
+std::int64_t committed(KafkaCaller& caller, const std::string& topic) {
+  const Request asking = request::positions("crew", {{"name", topic}, {"partitions", 0}});
+  return positions_in(ask(caller, asking)).partition()["offset"].number();
+}
+
+std::vector<KafkaNote> notes_in(const Value& fetched) { return unpack(fetched["records"].text()); }
 
 void expect_closed(KafkaCaller& caller) {
   EXPECT_FALSE(caller.receive_frame(10s));
@@ -53,7 +62,7 @@ void Kafka::run(const std::function<void(Client&)>& body) {
     config.listen = fmt::format("n{}:9092", peer.id);
     ASSERT_TRUE(process
                     .make<std::unique_ptr<frontends::FrontEnd>>(
-                        make_server(process.environment(), node, config, trace::Tracer()))
+                        kafka::make_server(process.environment(), node, config, trace::Tracer()))
                     ->listen());
   }
   outside.start([&] {
@@ -67,14 +76,23 @@ void Kafka::run(const std::function<void(Client&)>& body) {
 }
 
 KafkaCaller& Kafka::dial(int node) {
-  return callers_->emplace_back(outside.environment(), fmt::format("n{}:9092", node));
+  return callers_->emplace_back(outside.environment(), fmt::format("n{}:9092", node), &tags_);
 }
 
 KafkaCaller& Kafka::log_in(const std::string& user, const std::string& password, Status expected) {
   KafkaCaller& caller = dial();
-  EXPECT_EQ(ask(caller, SaslHandshake{"PLAIN"}).status, Status::none);
-  EXPECT_EQ(ask(caller, SaslAuthenticate{Bytes("\0"s + user + "\0"s + password)}).status, expected);
+  EXPECT_EQ(ask(caller, request::sasl_handshake("PLAIN")).status(), Status::none);
+  EXPECT_EQ(ask(caller, request::sasl_authenticate("\0"s + user + "\0"s + password)).status(),
+            expected);
   return caller;
+}
+
+ClientOptions Kafka::secure(Client& client) {
+  EXPECT_TRUE(client.add_user({"root", "default", {{Right::admin, "*"}}}, "r"));
+  ClientOptions options{.servers = {"n1:1"}};
+  options.user = "root";
+  options.password = "r";
+  return options;
 }
 
 std::vector<std::string> Kafka::held(Client& client, const std::string& stream,

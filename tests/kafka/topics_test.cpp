@@ -1,77 +1,144 @@
-// Versions, metadata, administration and rights.
-
-#include <fstream>
-#include <iterator>
+// Metadata, and making, changing and deleting topics.
 
 #include "tests/kafka/rig.h"
 
 namespace weir::test {
 namespace {
 
-TEST_F(Kafka, TheManualListsTheVersionsThatAreAdvertised) {
-  run([this](Client&) {
-    std::ifstream file(WEIR_KAFKA_MANUAL);
-    const std::string manual(std::istreambuf_iterator<char>(file), {});
-    KafkaCaller& caller = dial();
-    const std::vector<Api> apis = ask(caller, ApiVersions{}, 2).apis;
-    EXPECT_EQ(apis.size(), std::variant_size_v<Request>);
-    for (const Api& api : apis)
-      EXPECT_THAT(manual,
-                  HasSubstr(fmt::format("| {} | {} to {} |", api.key, api.oldest, api.newest)));
-    caller.send(ApiVersions{}, 99);
-    const ApiVersions::Response fallback = caller.receive<ApiVersions>(1s, 0).value();
-    EXPECT_EQ(fallback.status, Status::unsupported_version);
-    EXPECT_EQ(fallback.apis.size(), apis.size());
-  });
-}
-
 TEST_F(Kafka, AHandoffLooksLikeAChangeOfLeader) {
   log.replicas = 1;
   run([this](Client& client) {
     const auto leader = [this] {
-      return ask(dial(), Metadata{}).topics.at(0).partitions.at(0).leader;
+      return ask(dial(), {Api::metadata}).partition()["leader"].int32();
     };
-    EXPECT_EQ(ask(dial(), Metadata{}).brokers.size(), 3);
+    EXPECT_EQ(ask(dial(), {Api::metadata})["brokers"].size(), 3);
     const int before = leader();
     const int after = before % 3 + 1;
     KafkaCaller& caller = dial(before);
-    EXPECT_EQ(produce(caller, pack({{"a"}})).offset, 0);
+    EXPECT_EQ(produce(caller, pack({{"a"}}))["offset"], 0);
     ASSERT_TRUE(
         client.await_handoff(client.begin_handoff("log", 0, {NodeId(after)}).value()).get());
     outside.sleep(1s);
-    EXPECT_EQ(produce(caller, pack({{"b"}})).status, Status::not_leader_or_follower);
-    EXPECT_EQ(fetch(caller, 0).status, Status::not_leader_or_follower);
+    EXPECT_EQ(produce(caller, pack({{"b"}})).status(), Status::not_leader_or_follower);
+    EXPECT_EQ(fetch(caller, 0).status(), Status::not_leader_or_follower);
     EXPECT_EQ(leader(), after);
-    EXPECT_EQ(produce(dial(after), pack({{"b"}})).offset, 1);
+    EXPECT_EQ(produce(dial(after), pack({{"b"}}))["offset"], 1);
+  });
+}
+
+TEST_F(Kafka, MetadataLeavesADeadNodeOutAndTheOthersListTheGroups) {
+  run([this](Client& client) {
+    ASSERT_TRUE(client.create_stream({"single", {"single"}, 3, 1}));
+    EXPECT_EQ(commit(dial(), 1), Status::none);
+    crash(1);
+    outside.sleep(10s);
+    std::size_t groups = 0;
+    for (const int node : {2, 3}) {
+      KafkaCaller& caller = dial(node);
+      for (const Api api : {Api::metadata, Api::describe_cluster}) {
+        const Value brokers = ask(caller, {api})["brokers"];
+        ASSERT_EQ(brokers.size(), 2);
+        EXPECT_EQ(brokers.at(0)["id"], 2);
+      }
+      const Value shared = describe_topic(caller)["partitions"].at(0);
+      EXPECT_GT(shared["leader"].number(), 1);
+      EXPECT_EQ(shared["offline"], List{1});
+      const Value singles = describe_topic(caller, "single")["partitions"];
+      for (const Value& each : singles.items()) {
+        const bool dead = each["replicas"].at(0).number() == 1;
+        EXPECT_EQ(each["leader"], dead ? Value(-1) : each["replicas"].at(0));
+        EXPECT_EQ(each.status(), dead ? Status::leader_not_available : Status::none);
+      }
+      groups += ask(caller, {Api::list_groups})["groups"].size();
+    }
+    EXPECT_EQ(groups, 1);
+  });
+}
+
+TEST_F(Kafka, ATopicWithAReplicationFactorOfTwoOutlastsANode) {
+  run([this](Client&) {
+    EXPECT_EQ(ask(dial(), request::create_topic("pair", 3, 2)).topic()["replicas"], 3);
+    crash(1);
+    outside.sleep(10s);
+    KafkaCaller& caller = dial(2);
+    for (std::int32_t index = 0; index < 3; ++index) {
+      EXPECT_EQ(ask(caller, request::produce({"pair", index}, pack({{"a"}}))).partition()["offset"],
+                0);
+      EXPECT_EQ(notes_in(ask(caller, request::fetch({"pair", index}, 0), 12).partition()).size(),
+                1);
+    }
   });
 }
 
 TEST_F(Kafka, ATopicIsCreatedAsAStreamOrRefusedWithItsCause) {
   run([this](Client& client) {
+    using request::create_topic;
     KafkaCaller& caller = dial();
-    const auto create = [&caller](const CreateTopics::Wanted& wanted, bool validate_only = false) {
-      return ask(caller, CreateTopics{{wanted}, validate_only}).topics.at(0);
+    const auto outcome = [&caller](const Request& request) {
+      return ask(caller, request).topic().status();
     };
-    EXPECT_THAT(*create({.name = "a.b", .settings = {{"cleanup.policy", "compact"}}}).why,
-                HasSubstr("compaction is not supported"));
-    EXPECT_EQ(create({.name = "a.b", .settings = {{"retention.ms", "soon"}}}).status,
-              Status::invalid_config);
-    EXPECT_EQ(create({"a/b"}).status, Status::invalid_topic);
-    EXPECT_EQ(create({"a.b", 0}).status, Status::invalid_partitions);
-    EXPECT_EQ(create({"a.b", 1, 4}).status, Status::invalid_replication_factor);
-    EXPECT_EQ(create({"log"}).status, Status::topic_already_exists);
-    EXPECT_EQ(create({"a.b"}, /*validate_only=*/true).status, Status::none);
-    EXPECT_EQ(create({"a.b", 2, 2, {}, {{"retention.ms", "5000"}, {"retention.bytes", "1000000"}}})
-                  .status,
+    EXPECT_EQ(outcome(create_topic("a/b")), Status::invalid_topic);
+    EXPECT_EQ(outcome(create_topic("a.b", 0)), Status::invalid_partitions);
+    EXPECT_EQ(outcome(create_topic("a.b", 1, 4)), Status::invalid_replication_factor);
+    EXPECT_EQ(outcome(create_topic("log")), Status::topic_already_exists);
+    EXPECT_EQ(outcome(create_topic("a.b").with("validate_only", true)), Status::none);
+    EXPECT_EQ(outcome(create_topic("a.b", 2, 2,
+                                   {{"retention.ms", "5000"}, {"retention.bytes", "1000000"}})),
               Status::none);
     const StreamOptions made = client.stream("a.b").value().options;
     EXPECT_THAT(made.bindings, ElementsAre("a/b"));
     EXPECT_EQ(made.retention, 5s);
     EXPECT_EQ(made.max_bytes, 2'000'000);
-    for (const Status status : {Status::none, Status::unknown_topic_or_partition}) {
-      EXPECT_EQ(ask(caller, DeleteTopics{{"a.b"}}).topics.at(0).status, status);
-    }
+    for (const Status status : {Status::none, Status::unknown_topic_or_partition})
+      EXPECT_EQ(outcome(request::delete_topic("a.b")), status);
+    const Request by_id{Api::delete_topics, {{"topics", {{"id", describe_topic(caller)["id"]}}}}};
+    for (const Status status : {Status::none, Status::unknown_topic_id})
+      EXPECT_EQ(outcome(by_id), status);
     EXPECT_EQ(client.create_stream({"$kafka", {"a"}}).error().code, ErrorCode::invalid_argument);
+  });
+}
+
+TEST_F(Kafka, ATopicIsMadeOnFirstUseIfTheClientAsksForThat) {
+  run([this](Client& client) {
+    KafkaCaller& caller = dial();
+    EXPECT_EQ(describe_topic(caller, "a.b").status(), Status::unknown_topic_or_partition);
+    const Value made = ask(caller, request::metadata("a.b").with("create", true)).topic();
+    EXPECT_EQ(made.status(), Status::none);
+    EXPECT_EQ(made["partitions"].size(), 1);
+    EXPECT_EQ(produce(caller, pack({{"a"}}), "a.b")["offset"], 0);
+    EXPECT_THAT(client.stream("a.b").value().options.bindings, ElementsAre("a/b"));
+    // A version without the flag always asks.
+    EXPECT_EQ(ask(caller, request::metadata("old"), 3).topic().status(), Status::none);
+    EXPECT_EQ(ask(caller, request::metadata("a/b"), 3).topic().status(), Status::invalid_topic);
+  });
+}
+
+TEST_F(Kafka, NoTopicIsMadeOnUseIfTheNodeIsToldNotTo) {
+  config.creates_topics = false;
+  run([this](Client& client) {
+    EXPECT_EQ(ask(dial(), request::metadata("new").with("create", true)).topic().status(),
+              Status::unknown_topic_or_partition);
+    EXPECT_FALSE(client.stream("new"));
+  });
+}
+
+TEST_F(Kafka, PartitionsAreAddedButNeverTakenAway) {
+  run([this](Client&) {
+    KafkaCaller& caller = dial();
+    const Request three = request::create_partitions("log", 3);
+    const auto outcome = [&caller](const Request& request) {
+      return ask(caller, request).topic().status();
+    };
+    produce(caller, pack({{"a"}}));
+    EXPECT_EQ(outcome(three.with("validate_only", true)), Status::none);
+    EXPECT_EQ(describe_topic(caller)["partitions"].size(), 1);
+    EXPECT_EQ(outcome(three), Status::none);
+    EXPECT_EQ(describe_topic(caller)["partitions"].size(), 3);
+    EXPECT_EQ(ask(caller, request::produce({"log", 2}, pack({{"b"}}))).partition()["offset"], 0);
+    EXPECT_EQ(notes_in(fetch(caller, 0)).size(), 1);
+    for (const std::int32_t count : {2, 3, 1 << 20})
+      EXPECT_EQ(outcome(request::create_partitions("log", count)), Status::invalid_partitions);
+    EXPECT_EQ(outcome(request::create_partitions("none", 2)), Status::unknown_topic_or_partition);
   });
 }
 
@@ -79,68 +146,10 @@ TEST_F(Kafka, TransactionsAreRefused) {
   run([this](Client&) {
     KafkaCaller& caller = dial();
     constexpr Status kRefused = Status::transactional_id_authorization_failed;
-    EXPECT_EQ(ask(caller, FindCoordinator{"t", true}).status, kRefused);
-    EXPECT_EQ(ask(caller, InitProducerId{"t"}).status, kRefused);
-    EXPECT_EQ(ask(caller, Produce{.transaction = "t", .topics = {{"log", {{0, pack({{"a"}})}}}}})
-                  .topics.at(0)
-                  .partitions.at(0)
-                  .status,
-              kRefused);
-  });
-}
-
-TEST_F(Kafka, UsersHaveTheirRightsAndTheirNamespace) {
-  run([this](Client& client) {
-    KafkaCaller& early = dial();
-    EXPECT_EQ(fetch(early, 0).status, Status::none);
-    ASSERT_TRUE(client.add_user({"root", "default", {{Right::admin, "*"}}}, "r"));
-    early.send(Metadata{});
-    expect_closed(early);
-    expect_closed(log_in("root", "wrong", Status::sasl_authentication_failed));
-    EXPECT_EQ(ask(dial(), SaslHandshake{"GSSAPI"}).status, Status::unsupported_sasl_mechanism);
-
-    ClientOptions options{.servers = {"n1:1"}};
-    options.user = "root";
-    options.password = "r";
-    Client root(outside.environment(), options);
-    ASSERT_TRUE(root.create_stream({"secret", {"secret"}}));
-    ASSERT_TRUE(
-        root.add_user({"app",
-                       "default",
-                       {{Right::publish, "default", "log"}, {Right::consume, "default", "log"}}},
-                      "a"));
-    ASSERT_TRUE(root.add_user({"far", "far", {{Right::admin, "far"}}}, "f"));
-    KafkaCaller& app = log_in("app", "a");
-    EXPECT_EQ(ask(app, Metadata{}).topics.size(), 1);
-    EXPECT_EQ(produce(app, pack({{"a"}})).status, Status::none);
-    EXPECT_EQ(produce(app, pack({{"a"}}), "secret").status, Status::topic_authorization_failed);
-    EXPECT_EQ(fetch(app, 0, "secret").status, Status::topic_authorization_failed);
-    EXPECT_EQ(ask(app, CreateTopics{{{"new"}}}).topics.at(0).status,
-              Status::topic_authorization_failed);
-    EXPECT_EQ(ask(app, DeleteTopics{{"log"}}).topics.at(0).status,
-              Status::topic_authorization_failed);
-    EXPECT_EQ(ask(app, DeleteGroups{{"crew"}}).groups.at(0).status,
-              Status::group_authorization_failed);
-    const JoinGroup join{"crew", 30'000, -1, "", "consumer", {{"range", ""}}};
-    ASSERT_TRUE(root.add_user({"other", "default", {{Right::consume, "default"}}}, "o"));
-    KafkaCaller& other = log_in("other", "o");
-    EXPECT_EQ(commit(app, 1), Status::none);
-    EXPECT_EQ(commit(log_in("root", "r"), 2), Status::none);
-    EXPECT_EQ(commit(other, 3), Status::group_authorization_failed);
-    EXPECT_EQ(ask(other, OffsetFetch{"crew"}).status, Status::group_authorization_failed);
-    EXPECT_EQ(ask(other, join).status, Status::group_authorization_failed);
-    EXPECT_EQ(committed(app), 2);
-    KafkaCaller& admin = log_in("root", "r");
-    EXPECT_EQ(ask(admin, DeleteGroups{{"crew"}}).groups.at(0).status, Status::none);
-    EXPECT_EQ(ask(admin, LeaveGroup{"crew", ask(admin, join).member}).status, Status::none);
-    EXPECT_EQ(commit(admin, 4), Status::none);
-    EXPECT_EQ(ask(other, join).status, Status::group_authorization_failed);
-    KafkaCaller& far = log_in("far", "f");
-    EXPECT_THAT(ask(far, Metadata{}).topics, IsEmpty());
-    EXPECT_EQ(ask(far, join).status, Status::none);
-    ASSERT_TRUE(root.remove_user("app"));
-    app.send(Metadata{});
-    expect_closed(app);
+    EXPECT_EQ(ask(caller, request::find_coordinator("t").with("kind", 1), 3).status(), kRefused);
+    EXPECT_EQ(ask(caller, {Api::init_producer_id, {{"transaction", "t"}}}).status(), kRefused);
+    const Request sent = request::produce({"log"}, pack({{"a"}})).with("transaction", "t");
+    EXPECT_EQ(ask(caller, sent).partition().status(), kRefused);
   });
 }
 
