@@ -15,4 +15,9 @@ std::vector<std::string> record_seeds();
 /// size and its checksum, or few would get any further.
 void try_records(std::string_view input);
 
+std::vector<std::string> scram_seeds();
+/// The input is a client's first message, a newline, and its last. What is malformed is denied, and
+/// no message without the password yields the user's key.
+void try_scram(std::string_view input);
+
 }  // namespace weir::fuzz

@@ -355,6 +355,7 @@ constexpr std::array kTargets{Target{"frames", frame_seeds, try_frames},
                               Target{"websocket", websocket_seeds, try_websocket},
                               Target{"kafka", kafka_seeds, try_kafka},
                               Target{"records", record_seeds, try_records},
+                              Target{"scram", scram_seeds, try_scram},
                               Target{"handshake", handshake_seeds, try_handshake}};
 
 const Target* chosen = nullptr;
@@ -372,7 +373,7 @@ void choose(std::span<char*> arguments) {
     fmt::print(stderr,
                "weir-fuzz: give --target=frames, log, segment, image, table, plan, units, cron, "
                "json, mqtt, "
-               "websocket, kafka, records or handshake\n");
+               "websocket, kafka, records, scram or handshake\n");
     std::exit(2);
   }
   const std::string folder = flag(arguments, "--seeds=");
