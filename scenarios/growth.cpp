@@ -87,6 +87,8 @@ void schedule_parcel(sim::Caller& sender, std::uint64_t round, GrowthNotes& note
   const std::uint64_t number = identified ? sender.random(3) : round + 3;
   Message message = parcel(fmt::format("t{}", number), number);
   if (identified) message.id = name_of(message);
+  if (!notes.identified.empty() && sender.random(3) == 0)
+    message = notes.identified[sender.random(notes.identified.size())];
   const Duration delay(sender.random(400'000));
   if (sender.client().schedule(fmt::format("timer{}", round), delay, message).get())
     notes.scheduled.push_back(name_of(message));
@@ -104,7 +106,8 @@ void grow_or_trim(sim::Caller& admin, GrowthNotes& notes) {
     if (partitions > 5) return;
     const Result<Spread> grown =
         client.update_stream(name, {.partitions = partitions + 1 + admin.random(2)});
-    return sim::sometimes(grown.has_value(), "a stream is given more partitions");
+    sim::sometimes(grown.has_value(), "a stream is given more partitions");
+    return;
   }
   const auto partition = static_cast<std::uint32_t>(admin.random(partitions));
   const Result<OffsetRange> range = client.offsets(kScraps, partition);

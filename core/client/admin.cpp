@@ -90,15 +90,14 @@ void Admin::spread(CatalogVersion version, MonotonicTime deadline, Completion<Ch
 void Admin::await_node(routing::Retry& retry, const std::string& address, CatalogVersion version,
                        const std::function<void(bool)>& done) {
   const Callback again = [=, this, &retry] { await_node(retry, address, version, done); };
-  cluster_.fetch_map(address, version,
-                     retry.guard([=, &retry](const Result<wire::MapReply>& reply) {
-                       if (reply && reply->version >= version) return done(true);
-                       if (!reply && reply.error().code == ErrorCode::overloaded)
-                         return retry.back_off(again);
-                       // A node that is cut off from the catalog may stay so for long, so do not
-                       // wait for it.
-                       reply && reply->fresh ? again() : done(false);
-                     }));
+  cluster_.fetch_map(
+      address, version, retry.guard([=, &retry](const Result<wire::MapReply>& reply) {
+        if (reply && reply->version >= version) return done(true);
+        // A node that is cut off from the catalog may stay so for long, so do not
+        // wait for it. One with too many such requests answers each at once.
+        const bool busy = reply ? reply->fresh : reply.error().code == ErrorCode::overloaded;
+        busy ? retry.back_off(again) : done(false);
+      }));
 }
 
 void Admin::order(wire::AdminCommand command, Completion<void> done) {

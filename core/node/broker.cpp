@@ -268,6 +268,8 @@ void Broker::dispatch(Member from, PeerFrame::Body& body) {
                  [&](InterestReply& reply) { subscriptions_.on_reply(from.node, reply); },
                  [&](LiveMessages& live) { subscriptions_.deliver(live); },
                  [&](BatchOffered& offered) { shipper_.on_offered(from.node, offered); },
+                 [&](IdsSought& sought) { shipper_.on_sought(from.node, sought); },
+                 [&](IdsFound& found) { shipper_.on_found(found); },
                  [&](BatchTaken& taken) { shipper_.on_taken(taken); },
                  [&](Leaving&) { peers_.on_leaving(from.node); },
                  [&](BindingsQuestion& question) {

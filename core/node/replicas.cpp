@@ -208,8 +208,20 @@ Result<void> Replicas::reconcile(const catalog::Catalog& catalog) {
 }
 
 void Replicas::instruct(const catalog::Catalog& catalog) {
+  // By namespace, when a stream was last given more partitions.
+  std::map<std::string_view, CatalogVersion> grown;
   for (const auto& [name, destination] : catalog.destinations) {
-    if (destination.rules.revision == 0 && destination.receipts_revision == 0) continue;
+    if (destination.growths.empty()) continue;
+    CatalogVersion& latest = grown[name.namespace_name];
+    latest = std::max(latest, destination.growths.back().at);
+  }
+  for (const auto& [name, destination] : catalog.destinations) {
+    // A state has no outbox.
+    const auto layout =
+        destination.programs.empty() ? grown.find(name.namespace_name) : grown.end();
+    if (destination.rules.revision == 0 && destination.receipts_revision == 0 &&
+        layout == grown.end())
+      continue;
     const Bytes command =
         encode(stream::StoreCommand(share_of(destination.rules, destination.options.partitions)));
     for (const catalog::Partition& partition : destination.partitions) {
@@ -218,6 +230,7 @@ void Replicas::instruct(const catalog::Catalog& catalog) {
         if (replica == nullptr) return;
         replica->set_revision(destination.rules.revision, command);
         replica->set_receipt_limits(destination.receipts());
+        if (layout != grown.end()) replica->set_layout({layout->second});
       });
     }
   }

@@ -20,8 +20,8 @@
 // again at the first record that is left.
 //
 // A stream may be given more partitions, so the source's log also says by which numbers of them
-// each record goes (`partition::Relayout`). A message whose id counts goes by the first, since a
-// repeat must meet it however late it comes.
+// each record goes (`partition::Relayout`). A record whose id counts is dropped if one of its key's
+// earlier partitions remembers the id, as in core/routing/sender_look_back.cpp.
 //
 // A round is routed by bindings that the catalog confirmed after its records were emitted, so no
 // destination that was bound before then is missed. A destination that is full or out of reach goes
@@ -46,21 +46,17 @@ std::string_view topic_in(const Bytes& run) {
   return message.topic;
 }
 
-/// The run's messages for each of the partitions that a destination had at this version.
-std::map<std::size_t, Bytes> shares_of(const Bytes& run, const catalog::Destination& destination,
-                                       CatalogVersion version, bool ids_count) {
-  const std::vector<std::uint32_t> counts = destination.partitions_until(version);
-  if (counts.back() == 1) return {{0, run}};
-  const routing::Layout layout{counts.back(), std::span(counts).first(counts.size() - 1)};
-  const routing::Layout first{counts.front()};
+/// The run's messages for each of a destination's partitions.
+std::map<std::size_t, Bytes> shares_of(const Bytes& run, const routing::Layout& layout) {
+  if (layout.partitions == 1) return {{0, run}};
   std::map<std::size_t, std::string> runs;
   Decoder decoder(run);
   for (std::size_t at = 0, end = 0; at < run.size(); at = end) {
     end = wire::end_of_message(run.view(), at);
     wire::MessageView message;
     decoder(message);
-    runs[(ids_count && message.id ? first : layout).home_of(message.key.value_or(message.topic))]
-        .append(run.view().substr(at, end - at));
+    runs[layout.home_of(message.key.value_or(message.topic))].append(
+        run.view().substr(at, end - at));
   }
   std::map<std::size_t, Bytes> shares;
   for (auto& [place, share] : runs) shares.emplace(place, Bytes(std::move(share)));
@@ -122,8 +118,6 @@ const Shipper::Bindings& Shipper::bindings_in(const std::string& namespace_name)
       bindings.index.add(filter, bindings.names.size());
     }
     bindings.names.push_back(name);
-    if (!destination.growths.empty())
-      bindings.grown = std::max(bindings.grown, destination.growths.back().at);
   }
   return bindings;
 }
@@ -150,10 +144,6 @@ void Shipper::advance(partition::Replica& replica, Source& source,
     cursor.after = std::max(cursor.after, outbox.shipped());
   }
   if (std::exchange(source.bindings, bindings) != bindings || overtaken) source.cursors.clear();
-  if (const CatalogVersion grown = bindings_in(name.namespace_name).grown;
-      grown > replica.shell().layout_of(outbox.latest() + 1)) {
-    replica.propose(partition::Relayout{grown});
-  }
   const std::optional<std::string> awaited = outbox.awaited_topic();
   if (awaited && bound_to(name, *awaited).empty()) return;
   if (source.cursors.empty()) source.cursors[""].after = outbox.shipped();
@@ -251,29 +241,58 @@ Shipper::Recipients Shipper::lacking(const partition::Replica& replica, const So
                                      const wire::DestinationName& name,
                                      const std::string& cursor_name) {
   Recipients recipients;
-  const auto has = [&source](const catalog::Partition& partition, RecordNumber number) {
-    const auto taken = source.taken.find(partition.id);
-    return taken != source.taken.end() && taken->second >= number;
-  };
-  for (const OutboxRecord& record : source.cursors.at(cursor_name).round->records) {
+  const Round& round = source.cursors.at(cursor_name).round.value();
+  for (const OutboxRecord& record : round.records) {
     if (record.run.empty()) continue;
     for (const wire::DestinationName* bound : bound_to(name, topic_in(record.run))) {
       if (cursor_name.empty() ? source.cursors.contains(bound->name) : bound->name != cursor_name)
         continue;
-      const catalog::Destination& destination = view_.catalog()->destinations.at(*bound);
-      for (auto& [place, run] :
-           shares_of(record.run, destination, replica.shell().layout_of(record.number),
-                     ids_count_in(replica))) {
-        const catalog::Partition& partition = destination.partitions[place];
-        if (has(partition, record.number)) continue;
-        recipients
-            .try_emplace(partition.id,
-                         Recipient{&bound->name, &partition, {replica.partition(), {}}})
-            .first->second.batch.runs.emplace_back(record.number, std::move(run));
-      }
+      share_out(replica, source, round, record, {bound, &view_.catalog()->destinations.at(*bound)},
+                recipients);
     }
   }
   return recipients;
+}
+
+void Shipper::share_out(const partition::Replica& replica, const Source& source, const Round& round,
+                        const OutboxRecord& record, const catalog::Owner& bound,
+                        Recipients& recipients) {
+  const std::vector<catalog::Partition>& partitions = bound.destination->partitions;
+  const std::vector<std::uint32_t> counts =
+      bound.destination->partitions_until(replica.shell().layout_of(record.number));
+  const routing::Layout layout{counts.back(), std::span(counts).first(counts.size() - 1)};
+  const auto recipient = [&](std::size_t place) -> Recipient& {
+    const catalog::Partition& partition = partitions[place];
+    return recipients
+        .try_emplace(partition.id,
+                     Recipient{&bound.name->name, &partition, {replica.partition(), {}}})
+        .first->second;
+  };
+  wire::MessageView message;
+  if (counts.size() > 1 && ids_count_in(replica)) Decoder{record.run}(message);
+  const std::vector<std::uint32_t> homes =
+      message.id ? layout.earlier_homes_of(message.key.value_or(message.topic))
+                 : std::vector<std::uint32_t>();
+  for (auto& [place, run] : shares_of(record.run, layout)) {
+    const auto taken = source.taken.find(partitions[place].id);
+    if (taken != source.taken.end() && taken->second >= record.number) continue;
+    bool repeat = false;
+    for (const std::uint32_t home : homes) {
+      if (const auto known = round.known_ids.find({partitions[home].id, record.number});
+          known != round.known_ids.end()) {
+        repeat = repeat || known->second;
+        continue;
+      }
+      recipient(place).held = true;
+      // An earlier record that it has yet to take may have the same id.
+      if (Recipient& earlier = recipient(home); !earlier.held && earlier.batch.runs.empty()) {
+        earlier.sought.partitions = layout.partitions;
+        earlier.sought.ids.emplace(record.number, *message.id);
+      }
+    }
+    if (!repeat && !recipient(place).held)
+      recipient(place).batch.runs.emplace_back(record.number, std::move(run));
+  }
 }
 
 void Shipper::offer(const partition::Replica& replica, Round& round, Recipients recipients) {
@@ -286,11 +305,17 @@ void Shipper::offer(const partition::Replica& replica, Round& round, Recipients 
   round.next_offer = context_.now() + context_.tick * ticks;
   round.offers = std::min(round.offers + 1, 2 * kMaxTicksBetweenOffers);
   for (auto& [id, recipient] : recipients) {
-    if (brief) recipient.batch.runs.resize(1);
+    if (brief && !recipient.batch.runs.empty()) recipient.batch.runs.resize(1);
+    std::map<RecordNumber, std::string>& ids = recipient.sought.ids;
+    if (brief && !ids.empty()) ids.erase(std::next(ids.begin()), ids.end());
     recipient.batch.ids_count = ids_count_in(replica);
+    recipient.sought.from = replica.group();
+    recipient.sought.to = recipient.partition->route();
     const catalog::Placement& group = recipient.partition->owner;
     for (const Member& member : group.members) {
-      events_.send(member.node, BatchOffered{replica.group(), group.group, recipient.batch});
+      if (!ids.empty()) events_.send(member.node, recipient.sought);
+      if (!recipient.batch.runs.empty())
+        events_.send(member.node, BatchOffered{replica.group(), group.group, recipient.batch});
     }
   }
 }
@@ -330,22 +355,65 @@ void Shipper::answer(NodeId to, GroupId from, GroupId receiver, PartitionId sour
   events_.send(to, BatchTaken{from, replica->partition(), last, full});
 }
 
+Shipper::Round* Shipper::round_for(GroupId source, PartitionId receiver) {
+  const auto found = sources_.find(source);
+  const catalog::Owner* owner = view_.owner_of(receiver);
+  if (found == sources_.end() || found->second.cursors.empty() || owner == nullptr) return nullptr;
+  std::map<std::string, Cursor>& cursors = found->second.cursors;
+  const auto own = cursors.find(owner->name->name);
+  std::optional<Round>& round = (own != cursors.end() ? own : cursors.begin())->second.round;
+  return round && round->offers > 0 ? &*round : nullptr;
+}
+
 void Shipper::on_taken(const BatchTaken& taken) {
-  const auto found = sources_.find(taken.source);
-  const catalog::Owner* owner = view_.owner_of(taken.receiver);
-  if (found == sources_.end() || found->second.cursors.empty() || owner == nullptr) return;
-  Source& source = found->second;
-  RecordNumber& known = source.taken[taken.receiver];
+  const auto source = sources_.find(taken.source);
+  if (source == sources_.end() || view_.owner_of(taken.receiver) == nullptr) return;
+  RecordNumber& known = source->second.taken[taken.receiver];
   if (taken.last < known) return;
   const bool progress = std::exchange(known, taken.last) < taken.last;
-  const auto own = source.cursors.find(owner->name->name);
-  std::optional<Round>& round =
-      (own != source.cursors.end() ? own : source.cursors.begin())->second.round;
-  if (!round || round->offers == 0 || (!progress && round->refused >= taken.full)) return;
+  Round* round = round_for(taken.source, taken.receiver);
+  if (round == nullptr || (!progress && round->refused >= taken.full)) return;
   // A queue that has room again gets the rest at once.
   if (std::exchange(round->refused, taken.full) && !taken.full) round->next_offer = {};
   if (progress) round->awaited = false;
   wake(taken.source);
+}
+
+void Shipper::on_sought(NodeId from, const IdsSought& sought) {
+  partition::Replica* replica = replicas_.find(sought.to.group);
+  if (replica == nullptr || !replica->leads() ||
+      replica->machine().partitions() < sought.partitions || sought.ids.empty()) {
+    return;
+  }
+  const auto found = std::make_shared<IdsFound>(IdsFound{sought.from, replica->partition()});
+  const Callback reply = lifetime_.guard([this, from, found] { events_.send(from, *found); });
+  const Callback answered = after_calls(
+      sought.ids.size(), [&tasks = context_.environment.tasks, reply] { tasks.post(reply); });
+  for (const auto& [number, id] : sought.ids) {
+    replica->query({sought.to, wire::ReceiptQuery{id}}, partition::SessionId(),
+                   [found, answered, number = number](const wire::ResponseBody& response) {
+                     const auto* given = std::get_if<wire::Answer>(&response);
+                     const auto receipt = given != nullptr
+                                              ? decode<std::optional<wire::Receipt>>(given->body)
+                                              : std::nullopt;
+                     if (receipt) found->known[number] = receipt->has_value();
+                     answered();
+                   });
+  }
+}
+
+void Shipper::on_found(const IdsFound& found) {
+  Round* round = round_for(found.source, found.receiver);
+  if (round == nullptr) return;
+  const std::size_t before = round->known_ids.size();
+  for (const auto& [number, known] : found.known) {
+    context_.tracer.probe(Probe::repeat_found_in_earlier_home, known);
+    round->known_ids.try_emplace({found.receiver, number}, known);
+  }
+  if (round->known_ids.size() == before) return;
+  round->next_offer = {};
+  round->awaited = false;
+  wake(found.source);
 }
 
 }  // namespace weir::node

@@ -35,6 +35,8 @@ class Shipper {
   void tick();
   void on_offered(NodeId from, const BatchOffered& offered);
   void on_taken(const BatchTaken& taken);
+  void on_sought(NodeId from, const IdsSought& sought);
+  void on_found(const IdsFound& found);
 
  private:
   /// Some records, which are offered until all their receivers have them.
@@ -48,6 +50,8 @@ class Shipper {
     bool refused = false;
     /// No receiver has taken anything since the last offer.
     bool awaited = false;
+    /// Whether a partition remembers the id of a record whose key has moved away from it.
+    std::map<std::pair<PartitionId, partition::RecordNumber>, bool> known_ids{};
   };
   /// How far some destinations have come.
   struct Cursor {
@@ -73,14 +77,15 @@ class Shipper {
     const std::string* destination = nullptr;
     const catalog::Partition* partition = nullptr;
     partition::OutboxBatch batch;
+    IdsSought sought{};
+    /// Its next record waits until other partitions have been asked for the id.
+    bool held = false;
   };
   using Recipients = std::map<PartitionId, Recipient>;
   /// A namespace's bindings. Each target is a place in `names`.
   struct Bindings {
     routing::FilterIndex index;
     std::vector<wire::DestinationName> names;
-    /// When a stream was last given more partitions.
-    CatalogVersion grown;
   };
 
   /// Null unless this node may ship the group's records.
@@ -100,6 +105,12 @@ class Shipper {
   /// The cursor's partitions that lack records of its round, each with what it lacks.
   Recipients lacking(const partition::Replica& replica, const Source& source,
                      const wire::DestinationName& name, const std::string& cursor_name);
+  /// Adds the record's shares for one destination to those of its partitions that lack them.
+  static void share_out(const partition::Replica& replica, const Source& source, const Round& round,
+                        const partition::OutboxRecord& record, const catalog::Owner& bound,
+                        Recipients& recipients);
+  /// Null if the round that goes to this partition is over.
+  Round* round_for(GroupId source, PartitionId receiver);
   void answer(NodeId to, GroupId from, GroupId receiver, PartitionId source,
               partition::RecordNumber wanted);
 

@@ -123,6 +123,13 @@ void Leadership::revise(const wire::ReceiptLimits& limits) {
   enqueue(limits, nullptr);
 }
 
+void Leadership::revise(Relayout layout) {
+  if (layout.version <= std::max(layout_revised_, shell_.layout_of(shell_.outbox().latest() + 1)))
+    return;
+  layout_revised_ = layout.version;
+  enqueue(layout, nullptr);
+}
+
 void Leadership::maintain(bool at_tick) {
   if (!established_ || shell_.ownership().frozen || applied_ < upkeep_end_) return;
   const table::Table& table = shell_.table();

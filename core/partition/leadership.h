@@ -36,6 +36,7 @@ class Leadership {
   /// logged.
   void revise(std::uint64_t revision, const Bytes& command);
   void revise(const wire::ReceiptLimits& limits);
+  void revise(Relayout layout);
   /// Logs the upkeep that is due, unless some has yet to be applied.
   void maintain(bool at_tick);
   void on_answer(NodeId follower, const LeadAnswer& answer);
@@ -117,6 +118,7 @@ class Leadership {
   /// The latest revision for which this leader has logged an internal command.
   std::uint64_t revised_ = 0;
   std::uint64_t receipts_revised_ = 0;
+  CatalogVersion layout_revised_;
   /// The last entry of upkeep, and whether a client has written since it was logged.
   LogIndex upkeep_end_;
   bool written_since_upkeep_ = false;

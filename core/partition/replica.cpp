@@ -65,10 +65,16 @@ void Replica::set_receipt_limits(const wire::ReceiptLimits& limits) {
   follow_revision();
 }
 
+void Replica::set_layout(Relayout layout) {
+  layout_ = layout;
+  follow_revision();
+}
+
 void Replica::follow_revision() {
   if (!leadership_ || ownership().frozen) return;
   leadership_->revise(revision_, revising_command_);
   leadership_->revise(receipt_limits_);
+  leadership_->revise(layout_);
 }
 
 void Replica::on_disconnect(SessionId session) {

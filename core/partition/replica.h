@@ -62,6 +62,7 @@ class Replica final : consensus::Group::Host,
   void set_revision(std::uint64_t revision, Bytes command);
   /// Likewise for the limits of its receipts.
   void set_receipt_limits(const wire::ReceiptLimits& limits);
+  void set_layout(Relayout layout);
   /// If this replica leads, logs the internal command ahead of the next write.
   void log_internal(Bytes command);
   /// A member whose full disk must stop writes: this member, or one that a quorum needs.
@@ -268,6 +269,7 @@ class Replica final : consensus::Group::Host,
   std::optional<Progress> reported_;
   std::uint64_t revision_ = 0;
   Bytes revising_command_;
+  Relayout layout_;
   wire::ReceiptLimits receipt_limits_;
 
   Agreement agreement_;

@@ -90,30 +90,41 @@ void Crew::start(Runtime& runtime) {
   }
 }
 
+Crew Crew::follow(const TrackerContext& first, std::uint32_t partition) {
+  for (Crew crew;;) {
+    const auto number = static_cast<std::uint32_t>(crew.members_.size());
+    const Result<void> opened = crew.open(
+        {first.runtime, first.consumer, first.bridge, 0, 0, partition, number}, /*whole=*/true);
+    crew.start(*first.runtime);
+    if (opened) return crew;
+    first.log(fmt::format("the new partition {} cannot be tracked yet: {}", partition,
+                          opened.error().message));
+    if (opened.error().code == ErrorCode::not_found || !first.runtime->rest(kPause)) return crew;
+  }
+}
+
+bool Crew::runs() const {
+  return std::ranges::any_of(members_,
+                             [](const Member& member) { return !member.ended.value().ready(); });
+}
+
 Result<void> Crew::run_first(TrackerLoop& loop, std::uint32_t partitions) {
   const TrackerContext& first = loop.context();
   Runtime& runtime = *first.runtime;
-  Crew added;
-  const Result<void> ended = loop.run([&](std::uint32_t all) {
-    while (partitions < all) {
-      const Result<void> opened =
-          added.open({first.runtime, first.consumer, first.bridge, 0, 0, partitions}, true);
-      added.start(runtime);
-      if (opened) {
-        ++partitions;
-        continue;
-      }
-      first.log(fmt::format("the new partition {} cannot be tracked yet: {}", partitions,
-                            opened.error().message));
-      if (opened.error().code == ErrorCode::not_found || !runtime.rest(kPause)) return;
-    }
+  std::vector<Async<Crew>> added;
+  Result<void> outcome = loop.run([&](std::uint32_t all) {
+    for (; partitions < all; ++partitions)
+      added.push_back(runtime.async([first, partitions] { return follow(first, partitions); }));
   });
-  const auto runs = [](const Member& member) { return !member.ended.value().ready(); };
-  while (std::ranges::any_of(added.members_, runs) && runtime.rest(kPause)) {
+  for (const Async<Crew>& each : added) {
+    const Crew crew = each.get();
+    while (crew.runs() && runtime.rest(kPause)) {
+    }
+    crew.interrupt();
+    const Result<void> ended = crew.wait();
+    if (outcome) outcome = ended;
   }
-  added.interrupt();
-  const Result<void> others = added.wait();
-  return ended ? others : ended;
+  return outcome;
 }
 
 void Crew::interrupt() const {

@@ -24,7 +24,7 @@ Result<T> within(Runtime& runtime, client::Bridge& bridge,
 /// Some trackers, each of which runs as a task.
 ///
 /// A consumer's first tracker also learns when its stream is given more partitions. Its task then
-/// keeps a crew of its own for those, so no crew changes while another task looks at it.
+/// keeps a crew for each of those, so no crew changes while another task looks at it.
 class Crew {
  public:
   /// Opens the consumer's trackers in all of its stream's partitions.
@@ -47,6 +47,10 @@ class Crew {
   /// Opens the trackers of the partition in `place`. With `whole`, a new consumer starts at the
   /// partition's beginning.
   Result<void> open(TrackerContext place, bool whole, std::uint32_t partitions = 0);
+  /// Opens and starts the trackers of a partition that has been added. It waits while that is out
+  /// of reach.
+  static Crew follow(const TrackerContext& first, std::uint32_t partition);
+  [[nodiscard]] bool runs() const;
   static Result<void> run_first(TrackerLoop& loop, std::uint32_t partitions);
 
   std::vector<Member> members_;

@@ -127,6 +127,8 @@ void Connection::handle(Exchange& exchange, OffsetDelete& request) {
   using Response = OffsetDelete::Response;
   report_on(request.group, [this, &exchange, request](const Checked<wire::GroupReport>& group) {
     if (!group) return answer(exchange, Response{status_in(group)});
+    if (!rights_.admin && !group->user.empty() && group->user != rights_.user)
+      return answer(exchange, Response{Status::group_authorization_failed});
     const std::optional<std::set<std::string>> subscribed = subscriptions_of(*group);
     if (!subscribed) return answer(exchange, Response{Status::non_empty_group});
     Response response;

@@ -106,17 +106,11 @@ void Connection::handle(Exchange& exchange, Produce& request) {
           return reject(
               {Status::transactional_id_authorization_failed, "transactions are not supported"},
               false);
-        const std::size_t allowed = std::min(run_bytes, left);
-        Checked<Produced> produced = read_records(asked.records, topic_of(topic),
-                                                  {config.limits.max_message_bytes, allowed});
-        // A batch that failed may have been decompressed first, so it is charged too.
-        left -= produced ? produced->run.size() : allowed / 2;
-        const bool idempotent = produced && produced->stamp;
+        const bool idempotent = is_stamped(asked.records.view());
         const auto stream = writable(topic, asked.index).and_then([&](const auto* found) {
           return served_here(found, asked.index);
         });
-        if (!stream || !produced)
-          return reject(stream ? produced.error() : stream.error(), idempotent);
+        if (!stream) return reject(stream.error(), idempotent);
         if (const auto limit = max_batch_bytes_of(**stream);
             limit && asked.records.size() > *limit) {
           return reject(
@@ -124,7 +118,13 @@ void Connection::handle(Exchange& exchange, Produce& request) {
                fmt::format("a batch is over the topic's max.message.bytes of {}", *limit)},
               idempotent);
         }
-        if (idempotent) {
+        const std::size_t allowed = std::min(run_bytes, left);
+        Checked<Produced> produced = read_records(asked.records, topic_of(topic),
+                                                  {config.limits.max_message_bytes, allowed});
+        // A batch that failed may have been decompressed first, so it is charged too.
+        left -= produced ? produced->run.size() : allowed / 2;
+        if (!produced) return reject(produced.error(), idempotent);
+        if (produced->stamp) {
           produced->stamp->resumes = may_have_known_predecessor(produced->stamp->producer, **stream,
                                                                 namespace_context_->map());
         }

@@ -4,7 +4,7 @@
 // been deleted when the id was given out.
 //
 // A partition refuses a producer's first batch unless its sequence is 0, since an earlier batch has
-// then gone astray. The exception is a topic that may have replaced another while the producer ran.
+// then gone astray. The exception is a topic that has replaced another while the producer ran.
 
 #include <cstdint>
 
@@ -20,14 +20,14 @@ inline std::int64_t new_producer_id(Random& random, const wire::ClusterMap& map)
   return static_cast<std::int64_t>((drawn & ~std::uint64_t{0xff}) | (map.deletions & 0xffU));
 }
 
-/// Whether a destination was deleted after the producer got its id, and before the stream was made.
-/// The answer is "no" once there have been too many deletions to tell.
+/// Whether the last stream of this name was deleted after the producer got its id. The answer may
+/// be wrong once there have been hundreds of deletions since.
 inline bool may_have_known_predecessor(std::int64_t producer, const wire::DestinationMap& stream,
                                        const wire::ClusterMap& map) {
   // The last few values are of ids from a node that has heard of more deletions than this one.
   constexpr std::uint64_t kMostTold = 240;
   const std::uint64_t since = (map.deletions - static_cast<std::uint64_t>(producer)) & 0xffU;
-  return since <= kMostTold && since > map.deletions - stream.deletions;
+  return stream.deletions != 0 && since <= kMostTold && since > map.deletions - stream.deletions;
 }
 
 }  // namespace weir::kafka

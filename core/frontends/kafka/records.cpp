@@ -200,6 +200,13 @@ class RecordReader {
 
 }  // namespace
 
+bool is_stamped(std::string_view records) {
+  constexpr std::size_t kProducerAt = 43;
+  return records.size() >= kBatchHeaderBytes &&
+         static_cast<Format>(records[kMagicAt]) == Format::batched &&
+         load_big<std::int64_t>(&records[kProducerAt]) >= 0;
+}
+
 Checked<Produced> read_records(const Bytes& records, std::string_view topic, Allowance allowance) {
   return RecordReader(topic, allowance).read(records);
 }

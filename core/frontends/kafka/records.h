@@ -51,6 +51,9 @@ struct Allowance {
   std::size_t run_bytes = 0;
 };
 
+/// Whether the batch says that it is an idempotent producer's. It may still be malformed.
+bool is_stamped(std::string_view records);
+
 /// Converts one batch, or messages of the two older formats, compressed or not. Each message gets
 /// `topic`.
 Checked<Produced> read_records(const Bytes& records, std::string_view topic, Allowance allowance);

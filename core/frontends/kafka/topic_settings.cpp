@@ -18,6 +18,8 @@ constexpr std::string_view kForEver = "9223372036854775807";
 constexpr milliseconds kShortestTime{100};
 constexpr milliseconds kLongestTime = std::chrono::hours(24 * 365 * 100);
 constexpr std::size_t kMaxValueBytes = 32;
+/// Kafka's own default is a round size and this.
+constexpr std::size_t kBatchFramingBytes = 12;
 /// Indexed by `Compression`.
 constexpr std::array<std::string_view, 5> kCompressions{"uncompressed", "gzip", "snappy", "lz4",
                                                         "zstd"};
@@ -25,7 +27,7 @@ constexpr std::array<std::string_view, 5> kCompressions{"uncompressed", "gzip", 
 struct KnownSetting {
   std::string_view name;
   Type type;
-  /// Empty if the default depends on the stream.
+  /// `describe_settings` has the defaults that depend on the stream.
   std::string_view usual{};
   /// If not empty, why no value but the usual one is taken.
   std::string_view fixed{};
@@ -40,11 +42,21 @@ constexpr std::array kKnownSettings{
     KnownSetting{"file.delete.delay.ms", Type::int64, "0"},
     KnownSetting{"flush.messages", Type::int64, "1"},
     KnownSetting{"flush.ms", Type::int64, "0"},
+    KnownSetting{"follower.replication.throttled.replicas", Type::list, "",
+                 "replication is never throttled"},
     KnownSetting{"index.interval.bytes", Type::int32, "32768"},
+    KnownSetting{"leader.replication.throttled.replicas", Type::list, "",
+                 "replication is never throttled"},
+    KnownSetting{"local.retention.bytes", Type::int64, "-2", "there is no remote storage"},
+    KnownSetting{"local.retention.ms", Type::int64, "-2", "there is no remote storage"},
     KnownSetting{"max.compaction.lag.ms", Type::int64, kForEver},
     KnownSetting{"max.message.bytes", Type::int32},
     KnownSetting{"message.downconversion.enable", Type::boolean, "true",
                  "old formats are always served"},
+    KnownSetting{"message.format.version", Type::text, "3.0-IV1"},
+    KnownSetting{"message.timestamp.after.max.ms", Type::int64, kForEver, "any timestamp is taken"},
+    KnownSetting{"message.timestamp.before.max.ms", Type::int64, kForEver,
+                 "any timestamp is taken"},
     KnownSetting{"message.timestamp.difference.max.ms", Type::int64, kForEver,
                  "any timestamp is taken"},
     KnownSetting{"message.timestamp.type", Type::text, "CreateTime",
@@ -53,6 +65,7 @@ constexpr std::array kKnownSettings{
     KnownSetting{"min.compaction.lag.ms", Type::int64, "0"},
     KnownSetting{"min.insync.replicas", Type::int32},
     KnownSetting{"preallocate", Type::boolean, "false"},
+    KnownSetting{"remote.storage.enable", Type::boolean, "false", "there is no remote storage"},
     KnownSetting{"retention.bytes", Type::int64, "-1"},
     KnownSetting{"retention.ms", Type::int64, "-1"},
     KnownSetting{"segment.bytes", Type::int32},
@@ -76,8 +89,10 @@ Duration time_limit(std::int64_t ms) {
 }
 
 Checked<void> check_form(const KnownSetting& known, const std::string& value) {
-  if (!known.fixed.empty() && value != known.usual)
-    return invalid(fmt::format("{}, so {} must be {}", known.fixed, known.name, known.usual));
+  if (!known.fixed.empty()) {
+    if (value == known.usual) return {};
+    return invalid(fmt::format("{}, so {} must be '{}'", known.fixed, known.name, known.usual));
+  }
   const auto require = [&known](bool holds, std::string_view form) -> Checked<void> {
     if (holds) return {};
     return invalid(fmt::format("{} must be {}", known.name, form));
@@ -129,7 +144,8 @@ Checked<void> apply(Alteration& change, const wire::DestinationMap& stream, std:
                     "min.insync.replicas can be no more than that",
                     quorum_of(stream), stream.options.replicas));
   }
-  if (name == "max.message.bytes" && std::cmp_greater(number, max_message_bytes)) {
+  if (name == "max.message.bytes" &&
+      std::cmp_greater(number, max_message_bytes + kBatchFramingBytes)) {
     return invalid(
         fmt::format("max.message.bytes can be no more than the node's max-message-bytes, {}",
                     max_message_bytes));

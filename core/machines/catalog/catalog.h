@@ -105,7 +105,8 @@ struct Destination {
   /// Oldest first.
   std::vector<Growth> growths{};
   wire::KafkaSettings kafka{};
-  /// `Catalog::deletions` when the destination was made.
+  /// `Catalog::deletions` once the last destination of its name had been deleted. Zero if that is
+  /// not among `Catalog::deleted`.
   std::uint64_t deletions = 0;
 
   [[nodiscard]] wire::ReceiptLimits receipts() const {
@@ -166,6 +167,8 @@ struct Catalog {
   bool receipts_may_last = false;
   /// How many destinations have been deleted since version 1.
   std::uint64_t deletions = 0;
+  /// A hash of the names of the latest of those, oldest first.
+  std::vector<std::uint64_t> deleted{};
 
   /// How many nodes may be given a replica of `destination`. Null stands for the catalog.
   [[nodiscard]] std::uint32_t hosts(const Destination* destination) const;
@@ -175,7 +178,8 @@ struct Catalog {
   [[nodiscard]] bool staying(Member member) const;
   void serialize(auto& archive) {
     archive(cluster, version, bindings, founders, nodes, own, next_group, destinations, removed,
-            rebalancing, accounts, ancestor, keyring, absent, receipts_may_last, deletions);
+            rebalancing, accounts, ancestor, keyring, absent, receipts_may_last, deletions,
+            deleted);
   }
 };
 

@@ -18,6 +18,7 @@ namespace {
 using wire::DestinationKind;
 
 constexpr std::size_t kMaxUnbound = 64;
+constexpr std::size_t kMaxDeleted = 240;
 constexpr wire::ReceiptLimits kReceiptsOfVersion1{std::chrono::minutes(2), 100'000};
 
 /// The options of the destinations that the broker makes for itself.
@@ -73,6 +74,10 @@ void place_missing(Catalog& catalog, Destination& destination) {
   }
 }
 
+std::uint64_t hash_of(const wire::DestinationName& name) {
+  return hash(name.name, hash(name.namespace_name));
+}
+
 bool is_log(const std::string& name) {
   return std::ranges::find(wire::kLogNames, name) != wire::kLogNames.end();
 }
@@ -114,7 +119,10 @@ Result<void> add(Catalog& catalog, const std::string& namespace_name, Destinatio
           .and_then([&] { return settle_replicas(catalog, destination); });
   if (!valid) return valid;
   place_missing(catalog, destination);
-  destination.deletions = catalog.deletions;
+  if (const auto last = std::find(catalog.deleted.rbegin(), catalog.deleted.rend(), hash_of(name));
+      last != catalog.deleted.rend()) {
+    destination.deletions = catalog.deletions - (last - catalog.deleted.rbegin());
+  }
   destination.first_rules = destination.rules;
   destination.created = destination.rebound = catalog.bindings = catalog.version + 1;
   catalog.destinations.emplace(name, std::move(destination));
@@ -408,7 +416,11 @@ Result<void> change(Catalog& catalog, const wire::DeleteDestination& command) {
   return find_destination(catalog, command.kind, name).map([&](Destination*) {
     catalog.destinations.erase(name);
     // Replicas apply a log of version 1 again from different checkpoints, so it must not count.
-    if (catalog.receipts_may_last) ++catalog.deletions;
+    if (catalog.receipts_may_last) {
+      ++catalog.deletions;
+      if (catalog.deleted.size() == kMaxDeleted) catalog.deleted.erase(catalog.deleted.begin());
+      catalog.deleted.push_back(hash_of(name));
+    }
     catalog.bindings = catalog.version + 1;
   });
 }

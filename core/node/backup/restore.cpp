@@ -51,6 +51,8 @@ catalog::Catalog successor_of(const catalog::Catalog& old, Member self, Random& 
   }
   next.accounts = old.accounts;
   next.receipts_may_last = old.receipts_may_last;
+  next.deletions = old.deletions;
+  next.deleted = old.deleted;
   next.ancestor = old.cluster;
   next.next_group = first_new_group(old.next_group, random);
   catalog::for_each_partition(next, [&](catalog::Partition& partition, const auto*) {

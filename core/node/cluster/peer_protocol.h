@@ -121,13 +121,31 @@ struct BatchTaken {
   void serialize(auto& archive) { archive(source, receiver, last, full); }
 };
 
+/// From a source's leader to each member of a group, before records whose ids count go to a newer
+/// partition of its stream. Only the leader answers, once it knows that there are this many.
+struct IdsSought {
+  GroupId from;
+  Route to;
+  std::uint32_t partitions = 0;
+  std::map<partition::RecordNumber, std::string> ids{};
+  void serialize(auto& archive) { archive(from, to, partitions, ids); }
+};
+
+struct IdsFound {
+  GroupId source;
+  PartitionId receiver;
+  /// Whether the receiver remembers each record's id. One that it could not look up is left out.
+  std::map<partition::RecordNumber, bool> known{};
+  void serialize(auto& archive) { archive(source, receiver, known); }
+};
+
 /// Sent every tick by a node that is stopping, so that it is given nothing to lead.
 struct Leaving {};
 
 struct PeerFrame {
   using Body = std::variant<Heartbeat, catalog::Catalog, partition::Envelope, InterestNews,
                             InterestReply, LiveMessages, BatchOffered, BatchTaken, Leaving,
-                            BindingsQuestion, BindingsAnswer, CatalogDelta>;
+                            BindingsQuestion, BindingsAnswer, CatalogDelta, IdsSought, IdsFound>;
 
   /// The sender's cluster. Zero until the sender is part of one.
   ClusterId cluster;
