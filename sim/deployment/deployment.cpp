@@ -155,6 +155,18 @@ Application::Job application_task(Stage& stage, Application& client, const TaskP
     stage.rollout.replace_instance(client.host().name(), instance);
     WatchedTasks& tasks = stage.rollout.tasks.emplace_back(client.process()->environment().tasks,
                                                            stage.rollout.side_tasks);
+    using TrackerName = std::tuple<std::string, std::uint32_t, std::uint32_t>;
+    builder.options.trace =
+        [&tasks, others = builder.options.trace,
+         seen = std::make_shared<std::set<TrackerName>>()](const TrackingEvent& event) {
+          // Only the tracker of an added partition, which starts late, begins with an empty claim.
+          if (event.step == TrackingEvent::Step::claimed &&
+              seen->emplace(event.consumer, event.partition, event.tracker).second &&
+              event.claim == ClaimEpoch()) {
+            tasks.excuse_one();
+          }
+          others(event);
+        };
     weir::Application started = launch(session, client, builder, &tasks);
     tasks.counting = true;
     std::vector<ConsumerSettings> consumers;

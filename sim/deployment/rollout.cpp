@@ -18,12 +18,19 @@ std::optional<Status> status_of(TrackingEvent::Step step) {
 void WatchedTasks::start(Callback body) {
   if (!counting) return tasks_.start(std::move(body));
   ++unfinished_;
+  ++counted_;
   // The token also counts down for a task that is killed, or never runs.
-  std::shared_ptr<void> token(nullptr, [this](void* /*nothing*/) { --unfinished_; });
+  std::shared_ptr<void> token(nullptr, [this](void* /*nothing*/) { excuse_one(); });
   tasks_.start([token = std::move(token), body = std::move(body)]() mutable {
     const std::shared_ptr<void> held = std::move(token);
     body();
   });
+}
+
+void WatchedTasks::excuse_one() {
+  if (counted_ == 0) return;
+  --counted_;
+  --unfinished_;
 }
 
 Programs Rollout::programs() const {

@@ -31,11 +31,16 @@ class WatchedTasks final : public Tasks {
   void block() override { tasks_.block(); }
   void post(Callback work) override { tasks_.post(std::move(work)); }
 
+  /// One of the tasks that were counted is a tracker, which runs for as long as its instance.
+  void excuse_one();
+
   bool counting = false;
 
  private:
   Tasks& tasks_;
   std::uint64_t& unfinished_;
+  /// This instance's part of `unfinished_`.
+  std::uint64_t counted_ = 0;
 };
 
 /// A deployment in the course of one run.

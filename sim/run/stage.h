@@ -130,7 +130,7 @@ struct Stage {
   std::map<StreamName, LiveDestination> created;
   /// By name, the operators' jobs that are to change it. Only the first may.
   std::map<StreamName, std::deque<const Session*>> editors;
-  /// How many are about to be deleted and created again.
+  /// How many are about to be deleted and created again, or to get new partitions.
   int recreations = 0;
   /// By namespace, every first publish of an id: what there is to repeat and to look up.
   std::map<std::string, std::vector<const Operation*>> identified;

@@ -81,10 +81,11 @@ Result<void> Crew::open(TrackerContext place, bool whole, std::uint32_t partitio
   return {};
 }
 
-void Crew::start(Runtime& runtime) {
+void Crew::start(Runtime& runtime, bool late) {
   for (Member& member : members_) {
     if (member.ended) continue;
-    member.ended = runtime.async([loop = member.loop, partitions = member.partitions] {
+    member.ended = runtime.async([loop = member.loop, partitions = member.partitions, late] {
+      if (late) loop->context().emit({.step = Step::claimed});
       return partitions == 0 ? loop->run([](std::uint32_t) {}) : run_first(*loop, partitions);
     });
   }
@@ -95,7 +96,7 @@ Crew Crew::follow(const TrackerContext& first, std::uint32_t partition) {
     const auto number = static_cast<std::uint32_t>(crew.members_.size());
     const Result<void> opened = crew.open(
         {first.runtime, first.consumer, first.bridge, 0, 0, partition, number}, /*whole=*/true);
-    crew.start(*first.runtime);
+    crew.start(*first.runtime, /*late=*/true);
     if (opened) return crew;
     first.log(fmt::format("the new partition {} cannot be tracked yet: {}", partition,
                           opened.error().message));

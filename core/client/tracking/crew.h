@@ -30,8 +30,9 @@ class Crew {
   /// Opens the consumer's trackers in all of its stream's partitions.
   Result<void> add(const std::shared_ptr<Runtime>& runtime,
                    const std::shared_ptr<const PlannedConsumer>& consumer, client::Bridge& bridge);
-  /// Starts those that do not run yet.
-  void start(Runtime& runtime);
+  /// Starts those that do not run yet. One that is `late` shows itself in the trace at once, with a
+  /// claim of no segments.
+  void start(Runtime& runtime, bool late = false);
   void interrupt() const;
   /// Gives the first failure.
   [[nodiscard]] Result<void> wait() const;
