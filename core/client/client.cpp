@@ -158,6 +158,15 @@ Result<StreamInfo> Client::create_stream(const StreamOptions& options) {
 }
 
 Result<StreamInfo> Client::stream(const std::string& name) {
+  // A node that is cut off may not know of added partitions, and a reader would then miss those. So
+  // the catalog is asked first. While that has no leader, any node's map must do.
+  constexpr Duration kLongestAsking = std::chrono::seconds(5);
+  const Duration patience = std::min(core_->bridge().options().timeout / 2, kLongestAsking);
+  static_cast<void>(core_->bridge().call<void>([patience](Session& s, auto done) {
+    const auto begun = s.operations().begin<void>(patience, done);
+    s.operations().with_map_that(
+        *begun.first, [] { return false; }, [finish = begun.second] { finish({}); });
+  }));
   return core_->bridge().call(&Admin::look_up, Kind::stream, name).map(stream_info);
 }
 
