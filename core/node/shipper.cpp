@@ -391,12 +391,12 @@ void Shipper::on_sought(NodeId from, const IdsSought& sought) {
       sought.ids.size(), [&tasks = context_.environment.tasks, reply] { tasks.post(reply); });
   for (const auto& [number, id] : sought.ids) {
     replica->query({sought.to, wire::ReceiptQuery{id}}, partition::SessionId(),
-                   [found, answered, number = number](const wire::ResponseBody& response) {
+                   [found, answered, record = number](const wire::ResponseBody& response) {
                      const auto* given = std::get_if<wire::Answer>(&response);
                      const auto receipt = given != nullptr
                                               ? decode<std::optional<wire::Receipt>>(given->body)
                                               : std::nullopt;
-                     if (receipt) found->known[number] = receipt->has_value();
+                     if (receipt) found->known[record] = receipt->has_value();
                      answered();
                    });
   }

@@ -55,6 +55,18 @@ TEST_F(Kafka, MetadataLeavesADeadNodeOutAndTheOthersListTheGroups) {
   });
 }
 
+TEST_F(Kafka, ANodeWithoutAMajoritySaysThatNoLeaderIsAvailableAndStillNamesTheOthers) {
+  run([this](Client&) {
+    crash(1);
+    crash(3);
+    outside.sleep(10s);
+    const Value metadata = ask(dial(2), request::metadata("log"));
+    EXPECT_EQ(metadata["brokers"].size(), 3);
+    EXPECT_EQ(metadata.partition().status(), Status::leader_not_available);
+    EXPECT_EQ(metadata.partition()["offline"].size(), 2);
+  });
+}
+
 TEST_F(Kafka, ATopicWithAReplicationFactorOfTwoOutlastsANode) {
   run([this](Client&) {
     EXPECT_EQ(ask(dial(), request::create_topic("pair", 3, 2)).topic()["replicas"], 3);

@@ -24,9 +24,11 @@ BrokerAddress broker_at(NodeId node, std::string_view address) {
 template <class Listed>
 std::vector<Listed> brokers_of(const ServerContext& server, const NamespaceContext& context) {
   const NodeId self = server.gateway.self();
+  const bool all = context.is_cut_off();
   std::vector<Listed> brokers;
   for (const wire::NodeMap& node : context.map().nodes) {
-    if (node.id != self && (node.kafka.empty() || !context.counts_as_up(node.id))) continue;
+    if (node.id != self && (node.kafka.empty() || !(all || server.gateway.hears(node.id))))
+      continue;
     brokers.push_back({broker_at(node.id, node.id == self ? server.address : node.kafka),
                        unless_empty(node.zone)});
   }
@@ -89,11 +91,12 @@ Metadata::Answer Connection::describe(const std::string& name, bool with_operati
     Metadata::Partition described{static_cast<std::int32_t>(topic.partitions.size())};
     for (const NodeId member : partition.members) {
       described.replicas.push_back(broker_id(member));
-      const bool up = namespace_context_->counts_as_up(member) &&
-                      std::ranges::count(partition.lost, member) == 0;
+      const bool up =
+          server_context_.gateway.hears(member) && std::ranges::count(partition.lost, member) == 0;
       (up ? described.in_sync : described.offline).push_back(broker_id(member));
     }
-    if (described.in_sync.size() > described.offline.size())
+    // A node that is cut off still names another, where its clients may fare better.
+    if (described.in_sync.size() > described.offline.size() || namespace_context_->is_cut_off())
       described.leader = broker_id(namespace_context_->leader_of(partition));
     topic.partitions.push_back(std::move(described));
   }

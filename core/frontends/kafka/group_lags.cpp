@@ -60,8 +60,8 @@ void GroupLags::compare(wire::AllPositions positions) {
     agent_.operations.long_poll<wire::Bounds>(
         {wire::DestinationKind::stream, place.first, static_cast<std::uint32_t>(place.second)},
         client::stream_query(wire::GetBounds{/*roughly=*/true}), Duration(), patience_,
-        [answered, &end = end](const Result<wire::Bounds>& bounds) {
-          if (bounds) end = *bounds;
+        [answered, &known = end](const Result<wire::Bounds>& bounds) {
+          if (bounds) known = *bounds;
           answered();
         });
   }

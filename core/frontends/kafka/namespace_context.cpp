@@ -55,7 +55,8 @@ Checked<const wire::DestinationMap*> NamespaceContext::find(const std::string& n
                                                             std::int32_t partition) const {
   if (!is_topic_name(name)) {
     return refuse(Status::invalid_topic,
-                  "a topic's name has 1 to 249 letters, digits, dots, underscores and hyphens");
+                  "a topic's name has 1 to 249 letters, digits, dots, underscores and hyphens, and "
+                  "is not . or ..");
   }
   const auto* stream = agent.cluster.find(wire::DestinationKind::stream, name);
   if (stream != nullptr && partition >= 0 && std::cmp_less(partition, stream->partitions.size()))
@@ -78,10 +79,10 @@ const std::string* NamespaceContext::name_of(TopicId id) {
   return id.cluster == agent.cluster.id().value && found != names_.end() ? &found->second : nullptr;
 }
 
-bool NamespaceContext::counts_as_up(NodeId node) const {
+bool NamespaceContext::is_cut_off() const {
   const auto hears = std::bind_front(&frontends::Gateway::hears, &server_context_.gateway);
   const std::vector<NodeId>& voters = map().catalog.members;
-  return hears(node) || 2 * std::ranges::count_if(voters, hears) <= std::ssize(voters);
+  return 2 * std::ranges::count_if(voters, hears) <= std::ssize(voters);
 }
 
 bool NamespaceContext::lists_groups() const {

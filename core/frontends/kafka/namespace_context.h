@@ -42,9 +42,9 @@ class NamespaceContext {
   }
   /// Null if no topic has the id.
   [[nodiscard]] const std::string* name_of(TopicId id);
-  /// Whether clients are told that the node is up. A node that reaches too few of the catalog's
-  /// members is probably the one that is cut off. Its clients then need the others, so all count.
-  [[nodiscard]] bool counts_as_up(NodeId node) const;
+  /// Whether this node reaches too few of the catalog's members. It cannot tell whether those are
+  /// down, so its clients are still told of them all.
+  [[nodiscard]] bool is_cut_off() const;
   /// Clients ask every node for its groups and join the lists, so only the lowest-numbered one that
   /// is up has any.
   [[nodiscard]] bool lists_groups() const;

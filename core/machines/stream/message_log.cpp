@@ -42,7 +42,7 @@ MessageLog::MessageLog(State state, storage::FileSet& files, trace::Tracer trace
   };
 }
 
-MessageLog::Stamps MessageLog::Segment::stamps_or_guess() const {
+Stamps MessageLog::Segment::stamps_or_guess() const {
   constexpr std::int64_t kLead = 60'000;
   return stamps.value_or(Stamps{wire::milliseconds_of(newest) + kLead, kLead});
 }

@@ -18,18 +18,18 @@ namespace weir::stream {
 /// Checks that `run` is one or more messages that a client may publish.
 Result<void> check_run(const Bytes& run, std::size_t max_message_bytes);
 
+/// Bounds on the `wire::StampedView::timestamp` of some messages, in milliseconds.
+struct Stamps {
+  std::int64_t latest = 0;
+  /// The most by which one is ahead of the time when it was stored. It may be negative.
+  std::int64_t lead = 0;
+  void serialize(auto& archive) { archive(latest, lead); }
+};
+
 /// The messages of a stream's or a queue's partition. The messages are in segment files, and this
 /// class keeps only the list of those files.
 class MessageLog {
  public:
-  /// Bounds on the `wire::StampedView::timestamp` of some messages, in milliseconds.
-  struct Stamps {
-    std::int64_t latest = 0;
-    /// The most by which one is ahead of the time when it was stored. It may be negative.
-    std::int64_t lead = 0;
-    void serialize(auto& archive) { archive(latest, lead); }
-  };
-
   struct Segment {
     Offset first;
     Offset end;

@@ -56,7 +56,7 @@ std::size_t bytes_of_batch(std::string_view run) {
   return end;
 }
 
-MessageLog::Stamps stamps_of(const Bytes& run, WallTime stored, bool mixed) {
+Stamps stamps_of(const Bytes& run, WallTime stored, bool mixed) {
   const std::int64_t own = wire::milliseconds_of(stored);
   std::int64_t latest = 0;
   wire::StampedView view;

@@ -80,13 +80,12 @@ struct Metadata {
   };
   struct Partition {
     std::int32_t index = 0;
-    /// Negative while the partition cannot serve.
     std::int32_t leader = -1;
     std::vector<std::int32_t> replicas{};
     std::vector<std::int32_t> in_sync{};
     std::vector<std::int32_t> offline{};
     void fields(auto& io) {
-      unused(io, 0, leader < 0 ? Status::leader_not_available : Status::none);
+      unused(io, 0, in_sync.size() > offline.size() ? Status::none : Status::leader_not_available);
       io(index, leader);
       no_leader_epoch(io, 7);
       io(replicas, in_sync);
