@@ -118,7 +118,7 @@ void mqtt_publishes(const Trial& trial, Tables& tables) {
 }
 
 void kafka_publishes(const Trial& trial, Tables& tables) {
-  const traffic::Shape shape = scaled(trial, {2'000'000, 128, 1, 10'000});
+  const traffic::Shape shape = scaled(trial, kKafkaWork);
   const auto natively = [&] {
     WeirStore store(trial.data);
     return publish_and_verify(store, shape);

@@ -21,6 +21,7 @@
 #include "bench/workloads/fleet.h"
 #include "bench/workloads/handlers.h"
 #include "bench/workloads/handoff.h"
+#include "bench/workloads/http.h"
 #include "bench/workloads/ids.h"
 #include "bench/workloads/partitions.h"
 #include "bench/workloads/queues.h"
@@ -28,7 +29,7 @@
 #include "bench/workloads/subscribers.h"
 #include "bench/workloads/timers.h"
 #include "bench/workloads/tracking.h"
-#include "server/terminal/units.h"
+#include "core/base/times.h"
 
 namespace weir::bench {
 namespace {
@@ -46,6 +47,7 @@ constexpr std::string_view kUsage =
     "       weir-bench timers [--messages 10000000] [--size 128] [--data DIR]\n"
     "       weir-bench handlers [--messages 30000] [--rounds 3] [--data DIR]\n"
     "       weir-bench queues [--messages 500000] [--rounds 3] [--size 128] [--data DIR]\n"
+    "       weir-bench http [--messages 300000] [--rounds 5] [--size 128] [--data DIR]\n"
     "       weir-bench ids [--ids 50000000] [--size 128] [--data DIR]\n"
     "       weir-bench state [--size 5GiB] [--replicas 1] [--data DIR]\n"
     "       weir-bench partitions [--partitions 10000] [--messages 500000] [--rounds 3]\n"
@@ -55,7 +57,7 @@ constexpr std::string_view kUsage =
     "live, mqtt, latency, reconnect, connections, kafka, idle, failover and long. `--divide`\n"
     "makes each that many times smaller. `mqtt` does just the four from mqtt to connections.\n"
     "`fleet` measures a node's memory and disk as messages wait for absent MQTT sessions.\n"
-    "`builds` gives the works small and large to this build of weir and to another.\n"
+    "`builds` gives the works small, large and kafka to this build of weir and to another.\n"
     "`handoff` measures the pause in writes while a small and a large partition move.\n"
     "`filters` measures a match among a thousand filters and among many.\n"
     "`backlog` measures a node's memory and disk as a queue is filled, recovered and drained.\n"
@@ -64,6 +66,7 @@ constexpr std::string_view kUsage =
     "`timers` measures a node's memory as it gets, recovers and fires timers.\n"
     "`handlers` gives Weir and Restate a handler with one state command and one publish.\n"
     "`queues` fills and drains a queue of Weir's and a quorum queue of RabbitMQ's.\n"
+    "`http` publishes on 50 connections, over HTTP and from Weir's own client.\n"
     "`ids` measures the rate and the memory as one partition remembers more and more ids.\n"
     "`state` measures memory, stalls and writes through the life of a large state.\n"
     "`partitions` measures a restart, publishes and a bind on a node with many partitions.\n";
@@ -84,9 +87,7 @@ struct Options {
 
 Result<void> set(Options& options, std::string_view flag, std::string_view text) {
   const auto count = [&](auto& target, std::uint64_t most, std::uint64_t least = 1) {
-    return server::parse_count(text, least, most).map([&](std::uint64_t number) {
-      target = number;
-    });
+    return parse_count(text, least, most).map([&](std::uint64_t number) { target = number; });
   };
   if (flag == "--messages") return count(options.load.messages, 1'000'000'000);
   if (flag == "--ids") return count(options.load.messages, 1'000'000'000, 10);
@@ -145,7 +146,7 @@ struct Benchmark {
 
 /// The one that `name` names, or else the comparison with the peers, which has no name.
 Benchmark choose(std::string_view name) {
-  const std::array<Benchmark, 15> all{{
+  const std::array<Benchmark, 16> all{{
       {"", {"--only", "--rounds", "--divide", "--plot", "--data"}, run_works},
       {"mqtt",
        {"--rounds", "--divide", "--plot", "--data"},
@@ -187,6 +188,10 @@ Benchmark choose(std::string_view name) {
        {"--messages", "--rounds", "--size", "--data"},
        [](const Options& o) { compare_queues(o.load, o.rounds); },
        {.load = {.messages = 500'000}}},
+      {"http",
+       {"--messages", "--rounds", "--size", "--data"},
+       [](const Options& o) { compare_http(o.load, o.rounds); },
+       {.load = {.messages = 300'000}, .rounds = 5}},
       {"ids",
        {"--ids", "--size", "--data"},
        [](const Options& o) { measure_ids(o.load); },

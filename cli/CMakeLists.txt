@@ -1,10 +1,10 @@
 add_subdirectory(traffic)
 
-weir_parser(weir_command_line command_line.cpp names.cpp commands/cluster/parse.cpp
+weir_parser(weir_command_line command_line.cpp commands/cluster/parse.cpp
   commands/queues/parse.cpp commands/states/parse.cpp commands/streams/parse.cpp
   commands/topics/parse.cpp commands/mqtt/parse.cpp commands/timers/parse.cpp
   commands/applications/parse.cpp
-  USES weir_zones weir_console weir_real weir_tls Boost::headers)
+  USES weir_tools weir_zones weir_console weir_real weir_tls Boost::headers)
 
 add_executable(weir commands/cluster/admin.cpp commands/cluster/backup.cpp
   commands/cluster/bench.cpp commands/topics/changes.cpp commands/streams/consumers.cpp
@@ -13,8 +13,8 @@ add_executable(weir commands/cluster/admin.cpp commands/cluster/backup.cpp
   commands/streams/read_consumer.cpp commands/cluster/salvage.cpp commands/states/states.cpp
   commands/streams/streams.cpp commands/topics/subscribe.cpp commands/queues/take.cpp
   output/text.cpp commands/cluster/users.cpp commands/cluster/user_file.cpp
-  commands/cluster/verify.cpp commands/mqtt/mqtt.cpp commands/queues/redrive.cpp
-  commands/timers/timers.cpp commands/applications/errors.cpp commands/applications/places.cpp
+  commands/cluster/verify.cpp commands/mqtt/mqtt.cpp
+  commands/timers/timers.cpp commands/applications/errors.cpp
   commands/applications/request.cpp commands/applications/saga.cpp)
 target_link_libraries(weir PRIVATE weir_backup weir_command_line weir_connect weir_interruption weir_programs
                                    weir_serve weir_tracking weir_traffic Boost::headers nlohmann_json::nlohmann_json)

@@ -18,12 +18,9 @@ namespace weir::cli {
 
 using server::any_text;
 using server::count;
-using server::format_time;
 using server::host_and_port;
 using server::node_id;
 using server::or_none;
-using server::parse_positive_duration;
-using server::parse_time;
 
 template <class T>
 T or_refuse(const std::string& name, Result<T> parsed) {

@@ -5,7 +5,7 @@ add_compile_options("SHELL:-include core/base/assert.h")
 
 # Each layer uses only those listed before it. The client library is the first four.
 weir_library(weir_base base/base64.cpp base/errors.cpp base/frame.cpp base/secrets.cpp base/stretcher.cpp base/trace.cpp
-             base/units.cpp COLD base/json.cpp
+             base/units.cpp COLD base/json.cpp base/times.cpp
              USES fmt::fmt tl::expected PkgConfig::weir_isal PkgConfig::weir_xxhash
              OpenSSL::Crypto $<BUILD_INTERFACE:utfcpp::utfcpp>
              $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
@@ -23,6 +23,7 @@ weir_library(weir_client
   client/tracker_handle.cpp
   USES weir_routing)
 add_subdirectory(client/tracking)
+add_subdirectory(client/tools)
 weir_library(weir_storage storage/file_set.cpp storage/formats.cpp storage/log_chain.cpp
              storage/log_file.cpp storage/log_file_v1.cpp
              storage/recovery.cpp storage/replica_store.cpp storage/spill.cpp storage/volume.cpp storage/wal.cpp

@@ -8,8 +8,10 @@
 #include <asio/steady_timer.hpp>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
@@ -95,6 +97,11 @@ class SocketState final : public std::enable_shared_from_this<SocketState> {
   }
 
   [[nodiscard]] std::size_t unsent() const { return unsent_; }
+
+  [[nodiscard]] std::size_t unacknowledged() {
+    if (stream_.is_open()) ::ioctl(stream_.native_handle(), SIOCOUTQ, &in_kernel_);
+    return unsent_ + static_cast<std::size_t>(in_kernel_);
+  }
 
   void pause_reading(bool paused) {
     paused_ = paused;
@@ -191,6 +198,7 @@ class SocketState final : public std::enable_shared_from_this<SocketState> {
 
   void end(int error) {
     Socket::Handler* handler = handler_;
+    static_cast<void>(unacknowledged());
     close();
     if (handler == nullptr) return;
     handler->on_closed(
@@ -205,6 +213,8 @@ class SocketState final : public std::enable_shared_from_this<SocketState> {
   Socket::Handler* handler_ = nullptr;
   std::deque<Bytes> queue_;
   std::size_t unsent_ = 0;
+  /// As last seen while the socket was open.
+  int in_kernel_ = 0;
   int write_error_ = 0;
   bool paused_ = false;
   bool awaiting_input_ = false;
@@ -219,6 +229,7 @@ class TcpSocket final : public Socket {
   void start(Handler& handler) override { state_->start(handler); }
   void write(Bytes bytes) override { state_->write(std::move(bytes)); }
   [[nodiscard]] std::size_t unsent() const override { return state_->unsent(); }
+  [[nodiscard]] std::size_t unacknowledged() const override { return state_->unacknowledged(); }
   void pause_reading(bool paused) override { state_->pause_reading(paused); }
   [[nodiscard]] std::optional<std::string> peer_identity() const override { return std::nullopt; }
   [[nodiscard]] std::string peer_address() const override { return state_->peer(); }

@@ -55,6 +55,9 @@ class TlsSocket final : public Socket, private Socket::Handler {
   }
 
   [[nodiscard]] std::size_t unsent() const override { return plain_->unsent() + dropped_; }
+  [[nodiscard]] std::size_t unacknowledged() const override {
+    return plain_->unacknowledged() + dropped_;
+  }
 
   void pause_reading(bool paused) override {
     paused_ = paused;

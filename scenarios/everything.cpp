@@ -112,6 +112,7 @@ sim::Scenario everything() {
                   {.workload = Workload::device, .tasks = {0, 1}, .operations = {30, 50}},
                   {.workload = Workload::kafka_produce, .tasks = {0, 1}, .operations = {20, 40}},
                   {.workload = Workload::kafka_consume, .tasks = {0, 1}, .operations = {6, 12}},
+                  {.workload = Workload::http, .tasks = {0, 1}, .operations = {30, 50}},
               },
           .handoffs = {0, 2},
           .aims = {Aim::acknowledgement, Aim::acknowledgement, Aim::handling, Aim::handling,

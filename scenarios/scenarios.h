@@ -25,6 +25,7 @@ sim::Scenario lanes();
 sim::Scenario growth();
 sim::Scenario mqtt();
 sim::Scenario kafka();
+sim::Scenario http();
 sim::Scenario safety_only();
 sim::Scenario everything();
 sim::Scenario large();
@@ -32,9 +33,9 @@ sim::Scenario long_lived();
 
 /// All but `large` and `long`, whose runs cost many times as much.
 inline std::vector<sim::Scenario> all() {
-  return {streams(),  handoff(),  state(),    membership(), queues(),      subscriptions(),
-          tracking(), requests(), services(), parts(),      timers(),      repeats(),
-          lanes(),    growth(),   mqtt(),     kafka(),      safety_only(), everything()};
+  return {streams(),  handoff(),  state(), membership(),  queues(),    subscriptions(), tracking(),
+          requests(), services(), parts(), timers(),      repeats(),   lanes(),         growth(),
+          mqtt(),     kafka(),    http(),  safety_only(), everything()};
 }
 
 }  // namespace weir::scenarios

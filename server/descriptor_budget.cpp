@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "real/posix.h"
-#include "server/monitoring/http_server.h"
+#include "server/monitoring/monitor.h"
 
 namespace weir::server {
 
@@ -32,7 +32,7 @@ real::DiskOptions budget_descriptors(ServerSettings& settings, std::size_t& hand
   node::Limits& limits = settings.node.limits;
   disk.max_open_files = take(std::min<std::size_t>(disk.max_open_files, files.rlim_cur / 4));
   handshakes = take(std::min<std::size_t>(handshakes, files.rlim_cur / 8));
-  take(kOwn + (settings.metrics.empty() ? 0 : HttpServer::kMaxConnections));
+  take(kOwn + (settings.metrics.empty() ? 0 : Monitor::kMaxConnections));
   // Of MQTT's listeners, the first is among those.
   take(std::max<std::size_t>(settings.front_ends.mqtt.listen.size(), 1) - 1);
   // Each peer has a link in either direction.

@@ -5,8 +5,8 @@
 
 #include <cstdio>
 
+#include "core/base/times.h"
 #include "server/terminal/console.h"
-#include "server/terminal/units.h"
 
 namespace weir::server {
 namespace {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/frontends/http/upgrade.h"
 #include "real/address.h"
 
 namespace weir::server {
@@ -54,6 +55,21 @@ Result<void> secure_mqtt(ServerSettings& settings, bool tls) {
   return fail(ErrorCode::invalid_argument, "--mqtt-origin needs --mqtt with ws:// or wss://");
 }
 
+Result<void> name_sites(ServerSettings& settings, bool tls) {
+  api::Config& api = settings.front_ends.http;
+  if (!api.sites.origins.empty() && api.listen.empty() && settings.metrics.empty())
+    return fail(ErrorCode::invalid_argument, "--http-origin needs --http or --metrics");
+  const auto loopback = [](const std::string& address) {
+    return real::parse_address(address).and_then(real::is_loopback).value_or(false);
+  };
+  // Scrapers on other machines call the node by whichever name they have for it.
+  settings.metrics_sites = {api.sites.origins, http::host_of(settings.metrics),
+                            !settings.metrics.empty() && loopback(settings.metrics)};
+  api.sites.host = http::host_of(api.listen);
+  api.sites.checks_host = !tls;
+  return {};
+}
+
 Result<Certificates> load_certificates(const ServerSettings& settings) {
   Certificates loaded;
   if (has_cluster_tls(settings)) {
@@ -92,6 +108,8 @@ Result<Certificates> secure_node(ServerSettings& settings) {
   return secure(node, node.peers_prove_identity, kClusterTlsFlags)
       .and_then([&] { return secure_mqtt(settings, front_end_tls); })
       .and_then([&] { return secure(kafka, front_end_tls, kAnyTlsFlags); })
+      .and_then([&] { return secure(settings.front_ends.http, front_end_tls, kAnyTlsFlags); })
+      .and_then([&] { return name_sites(settings, front_end_tls); })
       .and_then([&] { return load_certificates(settings); });
 }
 

@@ -108,17 +108,18 @@ ExitStatus run_node(ServerSettings& settings, Certificates& certificates) {
   real::Loop loop;
   const Environment plain = loop.environment();
   loop.on_hangup([&] { reload_certificates(certificates, settings, log); });
+  const bool monitored = !settings.metrics.empty() || !settings.front_ends.http.listen.empty();
   std::size_t handshakes = certificates.front_ends ? real::TlsPolicy().max_handshakes : 0;
   settings.front_ends.for_each_enabled([&](auto& config) { config.limits = settings.node.limits; });
   settings.front_ends.kafka.caps = settings.node.tuning.caps;
-  settings.front_ends.kafka.measures_lag = !settings.metrics.empty();
+  settings.front_ends.kafka.measures_lag = monitored;
   const real::DiskOptions disk_options = budget_descriptors(settings, handshakes, log);
   const DescriptorWatch watch(plain.clock, log);
 
   DiskReadings disk_readings;
   auto disk = real::open_disk(loop, settings.data, disk_options);
   if (!disk) return give_up(disk.error());
-  if (!settings.metrics.empty()) *disk = meter(std::move(*disk), plain.clock, disk_readings);
+  if (monitored) *disk = meter(std::move(*disk), plain.clock, disk_readings);
 
   const auto tls_with = [&](const std::optional<real::Credentials>& credentials) {
     return credentials ? real::make_tls_network(plain, *credentials,
@@ -137,20 +138,14 @@ ExitStatus run_node(ServerSettings& settings, Certificates& certificates) {
   std::optional<node::Node> node;
   std::vector<std::unique_ptr<frontends::FrontEnd>> front_ends;
   std::optional<Monitor> monitor;
-  std::optional<HttpServer> pages;
-  if (!settings.metrics.empty()) {
-    pages.emplace(plain, [&](const HttpServer::Request& request, const HttpServer::Reply& reply) {
-      monitor.value().serve(request, reply);
-    });
-    const Result<std::string> address = pages->listen(settings.metrics);
-    if (!address) return give_up(address.error());
-    log.write(LogLevel::info, fmt::format("metrics and health are at http://{}/", *address));
-  }
-
+  settings.front_ends.http.time_zone = time_zone;
+  settings.front_ends.http.monitor = [&](const http::Request& request,
+                                         const http::Exchange& exchange) {
+    monitor.value().serve(request, exchange);
+  };
   ExitStatus status = ExitStatus::success;
   const auto end = [&] {
     plain.tasks.post([&] {
-      pages.reset();
       monitor.reset();
       front_ends.clear();
       node.reset();
@@ -181,7 +176,12 @@ ExitStatus run_node(ServerSettings& settings, Certificates& certificates) {
     end();
   };
   node.emplace(environment, **disk, settings.node, trace::Tracer(log), std::move(events));
-  if (pages) monitor.emplace(plain, *node, settings.node, disk_readings, programs, loop);
+  if (monitored) monitor.emplace(plain, *node, settings.node, disk_readings, programs, loop);
+  if (!settings.metrics.empty()) {
+    const Result<std::string> bound = monitor->listen(settings.metrics, settings.metrics_sites);
+    if (!bound) return give_up(bound.error());
+    log.write(LogLevel::info, fmt::format("metrics and health are at http://{}/", *bound));
+  }
   Result<std::string> address;
   settings.front_ends.for_each_enabled([&](const auto& config) {
     if (!address) return;

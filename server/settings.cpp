@@ -182,6 +182,11 @@ std::vector<Setting> settings_of(ServerSettings& server) {
   table.add("kafka-auto-create", Kind::toggle, "", server.front_ends.kafka.creates_topics,
             parse_toggle, format_toggle,
             "Make a topic when a Kafka client first uses it; on, unless given as =false");
+  table.address("http", server.front_ends.http.listen,
+                "Serve the HTTP API, the console and metrics here");
+  table.add("http-origin", Kind::list, "ORIGIN", server.front_ends.http.sites.origins,
+            parse_origins, format_origins,
+            "A site whose pages may use the HTTP API, or a name of this node; may be repeated");
   table.size("reserve", node.tuning.reserve_bytes, "Refuse writes with less free disk than this");
   table.add("scrub-interval", Kind::value, "DURATION", node.tuning.scrub_interval,
             parse_positive_duration, format_duration,
@@ -207,7 +212,7 @@ std::vector<Setting> settings_of(ServerSettings& server) {
   table.path("tls-key", "FILE", server.tls.key, "The certificate's private key");
   table.path("tls-ca", "FILE", server.tls.ca, "The authority that signs nodes and users");
   table.path("public-tls-cert", "FILE", server.public_certificate,
-             "Shown to MQTT's and Kafka's clients in place of --tls-cert");
+             "Shown to clients of MQTT, Kafka and HTTP in place of --tls-cert");
   table.path("public-tls-key", "FILE", server.public_key, "That certificate's private key");
   table.add("insecure", Kind::toggle, "", server.insecure, parse_toggle, format_toggle,
             "Beyond loopback: go without TLS, and admit anyone until a user is defined");

@@ -29,6 +29,8 @@ struct ServerSettings {
   bool insecure = false;
   /// The address of the monitoring port. Empty means none.
   std::string metrics;
+  /// Follows from the other settings.
+  http::OriginPolicy metrics_sites;
   LogOptions log;
   /// Their limits, and whom they admit, follow from the node's settings.
   frontends::Configs front_ends;

@@ -4,6 +4,7 @@ weir_library(weir_sim_world
   USES weir_fiber)
 
 weir_library(weir_sim_mqtt mqtt/line.cpp mqtt/packets.cpp USES weir_base)
+weir_library(weir_sim_http http/caller.cpp USES weir_base)
 weir_library(weir_sim_kafka kafka/batches.cpp kafka/caller.cpp kafka/codec.cpp kafka/compression.cpp
   kafka/requests.cpp kafka/samples.cpp kafka/schema.cpp kafka/value.cpp USES weir_base PkgConfig::weir_codecs)
 
@@ -31,7 +32,7 @@ weir_library(weir_sim_checks checks/checks.cpp checks/cluster/convergence.cpp
   checks/meanings.cpp checks/cluster/promises.cpp checks/protocols/mqtt.cpp
   checks/protocols/mqtt_expiry.cpp checks/protocols/mqtt_ledger.cpp
   checks/protocols/mqtt_order.cpp checks/protocols/mqtt_retained.cpp
-  checks/protocols/kafka.cpp checks/cluster/access.cpp checks/cluster/backup.cpp
+  checks/protocols/http.cpp checks/protocols/kafka.cpp checks/cluster/access.cpp checks/cluster/backup.cpp
   checks/state/listing.cpp checks/order_search.cpp checks/timers.cpp
   USES weir_sim_plan)
 
@@ -50,14 +51,15 @@ weir_library(weir_sim hosts/application.cpp workloads/chores.cpp hosts/cluster.c
   sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp cli/check.cpp cli/commands.cpp
   cli/debugger.cpp cli/diagram.cpp cli/main.cpp cli/progress.cpp cli/replay.cpp kafka/link.cpp
   kafka/administration.cpp kafka/census.cpp kafka/member.cpp kafka/notes.cpp kafka/producer.cpp
+  http/client.cpp http/client_messages.cpp http/client_queue.cpp http/tasks.cpp
   kafka/tasks.cpp workloads/backup.cpp workloads/restore.cpp
   workloads/parked_consumers.cpp mqtt/absentee.cpp mqtt/topics.cpp
   deployment/devices.cpp deployment/histories.cpp deployment/redeliveries.cpp deployment/upgrade.cpp
   deployment/timers.cpp deployment/workers.cpp faults/process_loss.cpp faults/sectors.cpp hosts/program_host.cpp
   run/explain.cpp run/failover.cpp run/path.cpp run/encounters.cpp sweep/chance.cpp sweep/channel.cpp sweep/findings.cpp sweep/guide.cpp
-  USES weir_backup weir_client weir_kafka weir_sim_kafka weir_mqtt weir_sim_mqtt weir_registers
+  USES weir_api weir_backup weir_client weir_kafka weir_sim_kafka weir_mqtt weir_sim_http weir_sim_mqtt weir_registers
        weir_reports ${CMAKE_DL_LIBS} weir_sim_checks weir_sim_plan weir_sim_world weir_tracking weir_zones)
 target_link_libraries(weir_sim PRIVATE $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_compile_definitions(weir_sim PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
 
-weir_optimise_lightly(weir_sim_mqtt weir_sim_kafka weir_sim_plan weir_sim_checks weir_registers weir_sim)
+weir_optimise_lightly(weir_sim_http weir_sim_mqtt weir_sim_kafka weir_sim_plan weir_sim_checks weir_registers weir_sim)

@@ -74,13 +74,17 @@ class Rdkafka final : public traffic::Publisher {
 
 }  // namespace
 
+traffic::Sample produce_to(const std::string& address, const traffic::Shape& shape) {
+  real::Loop loop;
+  return must(traffic::drive(loop, shape, [&](Completion<void> settled) {
+    return std::make_unique<Rdkafka>(loop.environment().tasks, address, std::move(settled));
+  }));
+}
+
 traffic::Sample publish_over_kafka(const Trial& trial, const traffic::Shape& shape) {
   const test::ReservedPort port;
   WeirStore store(trial.data, 1, {"--kafka", port.address()});
-  real::Loop loop;
-  const traffic::Sample sample = must(traffic::drive(loop, shape, [&](Completion<void> settled) {
-    return std::make_unique<Rdkafka>(loop.environment().tasks, port.address(), std::move(settled));
-  }));
+  const traffic::Sample sample = produce_to(port.address(), shape);
   store.restart();
   read_back(store, shape);
   return sample;

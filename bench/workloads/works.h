@@ -11,6 +11,7 @@ namespace weir::bench {
 
 inline constexpr traffic::Shape kSmallWork{2'000'000, 128, 50, 16};
 inline constexpr traffic::Shape kLargeWork{500'000, 1024, 50, 16};
+inline constexpr traffic::Shape kKafkaWork{2'000'000, 128, 1, 10'000};
 
 traffic::Sample publish_to(Store& store, const traffic::Shape& shape);
 /// Checks that the stream holds just what `shape` has published. The latency is a page's.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,6 +9,10 @@
 
 #include "cli/commands/applications/commands.h"
 #include "cli/traffic/traffic.h"
+#include "core/client/tools/failures.h"
+#include "core/client/tools/names.h"
+#include "core/client/tools/reports.h"
+#include "core/client/tools/saga.h"
 #include "core/node/backup/restore.h"
 #include "core/node/disk/salvage.h"
 #include "core/node/disk/verify.h"
@@ -22,52 +25,14 @@
 
 namespace weir::cli {
 
-struct StreamReport {
-  StreamInfo info;
-  /// The offsets of the stream's first partitions, as many as could be asked.
-  std::vector<OffsetRange> ranges{};
-};
-
-struct QueueReport {
-  QueueInfo info;
-  /// Absent if the queue could not be asked.
-  std::optional<QueueCounts> counts{};
-};
-
-struct ConsumerReport {
-  std::string stream;
-  std::string name;
-  /// Never empty.
-  std::vector<ConsumerInfo> partitions;
-
-  [[nodiscard]] std::uint64_t lag() const {
-    std::uint64_t sum = 0;
-    for (const ConsumerInfo& partition : partitions) sum += partition.lag;
-    return sum;
-  }
-};
-
-/// Each count with its name, in the order in which they are shown.
-inline constexpr std::array<std::pair<std::string_view, std::uint64_t QueueCounts::*>, 8>
-    kQueueCounts{{{"ready", &QueueCounts::ready},
-                  {"leased", &QueueCounts::leased},
-                  {"delayed", &QueueCounts::delayed},
-                  {"parked", &QueueCounts::parked},
-                  {"acknowledged", &QueueCounts::acknowledged},
-                  {"dead_lettered", &QueueCounts::dead_lettered},
-                  {"dropped", &QueueCounts::dropped},
-                  {"purged", &QueueCounts::purged}}};
-
-inline constexpr std::array<std::pair<std::string_view, std::uint64_t MqttCounts::*>, 9>
-    kMqttCounts{{{"sessions", &MqttCounts::sessions},
-                 {"connected", &MqttCounts::connected},
-                 {"backlog", &MqttCounts::backlog},
-                 {"retained", &MqttCounts::retained},
-                 {"dropped_at_limit", &MqttCounts::dropped_at_limit},
-                 {"dropped_qos0", &MqttCounts::dropped_qos0},
-                 {"dropped_expired", &MqttCounts::dropped_expired},
-                 {"dropped_with_session", &MqttCounts::dropped_with_session},
-                 {"sessions_expired", &MqttCounts::sessions_expired}}};
+using tools::ConsumerReport;
+using tools::FailureReport;
+using tools::kMqttCounts;
+using tools::kQueueCounts;
+using tools::QueueReport;
+using tools::SagaStep;
+using tools::StreamReport;
+using tools::to_string;
 
 /// Renders each kind of result as whole lines.
 class Format : public Interface {
@@ -147,10 +112,5 @@ std::string readable_payload(const Message& message);
 
 const Format& text_format();
 const Format& json_format();
-
-std::string_view to_string(HandoffPhase phase);
-std::string_view to_string(NodeState state);
-std::string_view to_string(Right right);
-std::string_view to_string(WhenFull policy);
 
 }  // namespace weir::cli

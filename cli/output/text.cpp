@@ -6,13 +6,11 @@
 
 #include "cli/output/format.h"
 #include "core/base/ids.h"
+#include "core/base/times.h"
 #include "core/wire/tracking.h"
 #include "server/terminal/console.h"
-#include "server/terminal/units.h"
 
 namespace weir::cli {
-
-using server::format_time;
 
 namespace {
 

@@ -15,6 +15,7 @@ class TreeBuilder final : public nlohmann::json_sax<nlohmann::json> {
  public:
   JsonValue root;
   std::string complaint;
+  std::size_t max_values = 0;
 
   bool null() override { return add(Kind::null, {}); }
   bool boolean(bool value) override { return add(Kind::boolean, value ? "true" : "false"); }
@@ -62,11 +63,13 @@ class TreeBuilder final : public nlohmann::json_sax<nlohmann::json> {
   bool add(Kind kind, std::string text) {
     JsonValue& added = open_.empty() ? root : open_.back()->items.emplace_back();
     added = {kind, std::move(text), std::exchange(name_, {})};
-    return true;
+    if (++values_ <= max_values) return true;
+    complaint = "the JSON has more than the limit of " + std::to_string(max_values) + " values";
+    return false;
   }
 
   bool open(Kind kind) {
-    add(kind, {});
+    if (!add(kind, {})) return false;
     open_.push_back(open_.empty() ? &root : &open_.back()->items.back());
     if (open_.size() <= kMaxJsonDepth) return true;
     complaint = "the JSON nests deeper than the limit of " + std::to_string(kMaxJsonDepth);
@@ -75,12 +78,14 @@ class TreeBuilder final : public nlohmann::json_sax<nlohmann::json> {
 
   std::vector<JsonValue*> open_;
   std::string name_;
+  std::size_t values_ = 0;
 };
 
 }  // namespace
 
-Result<JsonValue> parse_json(std::string_view text) {
+Result<JsonValue> parse_json(std::string_view text, std::size_t max_values) {
   TreeBuilder builder;
+  builder.max_values = max_values;
   // The parser would take a NUL for the end of the text.
   if (const std::size_t at = text.find('\0'); at != std::string_view::npos) {
     return fail(ErrorCode::invalid_argument,
@@ -101,6 +106,25 @@ void append_json_bytes(std::string& out, std::string_view bytes) {
   } else {
     out.append(R"({"base64":")").append(to_base64(bytes)).append("\"}");
   }
+}
+
+void append_json(std::string& out, const JsonValue& value) {
+  if (value.kind == Kind::string) return append_json_bytes(out, value.text);
+  const bool object = value.kind == Kind::object;
+  if (!object && value.kind != Kind::array) {
+    out += value.kind == Kind::null ? "null" : value.text;
+    return;
+  }
+  out += object ? '{' : '[';
+  for (const JsonValue& each : value.items) {
+    if (&each != value.items.data()) out += ',';
+    if (object) {
+      append_json_bytes(out, each.name);
+      out += ':';
+    }
+    append_json(out, each);
+  }
+  out += object ? '}' : ']';
 }
 
 std::optional<std::string> bytes_in(const JsonValue& value) {

@@ -154,7 +154,9 @@ namespace weir {
   X(kafka_instance_fenced)               \
   X(kafka_topic_made_on_use)             \
   X(kafka_group_recalled)                \
-  X(kafka_client_redirected)
+  X(kafka_client_redirected)             \
+  X(http_reply_unconfirmed)              \
+  X(http_delivery_given_back)
 
 enum class Probe : std::uint8_t {
 #define WEIR_PROBE_ENUMERATOR(name) name,

@@ -112,11 +112,19 @@ class Bridge : public std::enable_shared_from_this<Bridge> {
   [[nodiscard]] const ClientOptions& options() const { return options_; }
 
   void close() {
-    environment_.tasks.post([self = shared_from_this()] {
-      self->usable_ = fail(ErrorCode::closed, "the client was closed");
-      if (self->session_) self->session_->close();
-      self->session_.reset();
-    });
+    environment_.tasks.post([self = shared_from_this()] { self->close_now(); });
+  }
+
+  // Only for the loop.
+
+  /// Makes the session now, with a login other than the options'.
+  Session& open_as(wire::Login login) {
+    return *(session_ = std::make_unique<Session>(environment_, options_, std::move(login)));
+  }
+  void close_now() {
+    usable_ = fail(ErrorCode::closed, "the client was closed");
+    if (session_) session_->close();
+    session_.reset();
   }
 
  private:
@@ -171,6 +179,9 @@ class ClientCore {
         bridge_(std::make_shared<client::Bridge>(environment, std::move(options))) {}
 
   [[nodiscard]] client::Bridge& bridge() const { return *bridge_; }
+  [[nodiscard]] static client::Bridge& bridge_of(const Client& owner) {
+    return owner.core_->bridge();
+  }
 
  private:
   std::shared_ptr<void> owner_;

@@ -42,6 +42,12 @@ void Consumers::open(const WorkerOptions& options, Completion<std::uint64_t> don
                       });
 }
 
+std::uint64_t Consumers::open_detached(const wire::DestinationMap& queue) {
+  const std::uint64_t id = workers_.next_id();
+  workers_.add(id, environment_, cluster_, queue, wire::kMaxPrefetch, timeout_, Leases::detached);
+  return id;
+}
+
 void Consumers::open(const TrackerOptions& options, Completion<std::uint64_t> done) {
   if (const Result<void> valid = check_options(options); !valid) {
     return fail_later(environment_.tasks, std::move(done), valid.error());

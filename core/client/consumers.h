@@ -30,6 +30,8 @@ class Consumers {
 
   void open(const WorkerOptions& options, Completion<std::uint64_t> done);
   void open(const TrackerOptions& options, Completion<std::uint64_t> done);
+  /// A worker whose leases outlast it.
+  std::uint64_t open_detached(const wire::DestinationMap& queue);
   [[nodiscard]] Registry<Worker>& workers() { return workers_; }
   template <class Member>
   [[nodiscard]] Registry<Member>& registry() {

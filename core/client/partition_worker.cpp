@@ -77,10 +77,11 @@ void read_tickets(ConsumerLink& link, Operation& operation, std::vector<wire::Ti
 
 PartitionWorker::PartitionWorker(Environment environment, routing::Cluster& cluster,
                                  const wire::DestinationMap& queue, std::uint32_t partition,
-                                 std::uint32_t prefetch, Duration timeout)
+                                 std::uint32_t prefetch, Duration timeout, Leases leases)
     : LinkedConsumer(environment, cluster, queue, partition, timeout),
       tasks_(environment.tasks),
-      prefetch_(prefetch) {}
+      prefetch_(prefetch),
+      holder_(leases == Leases::own ? link_.lease_owner() : wire::kNobody) {}
 
 void PartitionWorker::take(std::uint32_t count, Duration wait, Offset from,
                            Completion<std::vector<Delivery>> done) {
@@ -103,8 +104,8 @@ void PartitionWorker::take(std::uint32_t count, Duration wait, Offset from,
 }
 
 void PartitionWorker::await_any(Completion<bool> done) {
-  link_.long_poll(encode(wire::QueueQuery(wire::Await{link_.lease_owner(), prefetch_})),
-                  wire::kMaxWait, std::move(done));
+  link_.long_poll(encode(wire::QueueQuery(wire::Await{holder_, prefetch_})), wire::kMaxWait,
+                  std::move(done));
 }
 
 void PartitionWorker::cancel_takes() {
@@ -117,8 +118,7 @@ void PartitionWorker::keep_alive() {
 }
 
 void PartitionWorker::await(const Take& take) {
-  link_.ask<bool>(*take.operation,
-                  encode(wire::QueueQuery(wire::Await{link_.lease_owner(), prefetch_})),
+  link_.ask<bool>(*take.operation, encode(wire::QueueQuery(wire::Await{holder_, prefetch_})),
                   take.wait_until, [this, take](bool available) {
                     if (available) return lease(take);
                     clock_.now() < take.wait_until ? await(take) : take.finish({});
@@ -126,7 +126,7 @@ void PartitionWorker::await(const Take& take) {
 }
 
 void PartitionWorker::lease(const Take& take) {
-  take_step(link_, wire::Lease{link_.lease_owner(), take.count, prefetch_, take.from},
+  take_step(link_, wire::Lease{holder_, take.count, prefetch_, take.from},
             [this, take](const Result<Decoder*>& result) {
               const auto tickets = decode_step<std::vector<wire::Ticket>>(result);
               // Whatever the request leased is delivered again, so an unknown outcome is a plain
@@ -142,7 +142,7 @@ void PartitionWorker::on_leased(const Take& take, const std::vector<wire::Ticket
   // worker only knows that some deliveries are unsettled.
   constexpr std::size_t kMaxUnsettled = 65'536;
   lost_count_ = lost_count_ || unsettled_.size() > kMaxUnsettled;
-  if (!lost_count_) unsettled_.insert(tickets.begin(), tickets.end());
+  if (!lost_count_ && holder_ != wire::kNobody) unsettled_.insert(tickets.begin(), tickets.end());
   if (!*take.leased) return give_back(tickets);
   *take.leased = tickets;
   keep_alive();

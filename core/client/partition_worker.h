@@ -14,12 +14,15 @@ void take_step(ConsumerLink& link, const wire::QueueStep& step, ConsumerLink::St
 void read_tickets(ConsumerLink& link, Operation& operation, std::vector<wire::Ticket> tickets,
                   std::function<void(std::vector<Delivery>)> done);
 
+/// Whether a worker's leases end with the worker, or are `wire::kNobody`'s.
+enum class Leases : std::uint8_t { own, detached };
+
 /// A worker's part in one partition of its queue.
 class PartitionWorker : public LinkedConsumer {
  public:
   PartitionWorker(Environment environment, routing::Cluster& cluster,
                   const wire::DestinationMap& queue, std::uint32_t partition,
-                  std::uint32_t prefetch, Duration timeout);
+                  std::uint32_t prefetch, Duration timeout, Leases leases);
 
   static Error closed() { return {ErrorCode::closed, "the worker was closed"}; }
 
@@ -61,6 +64,7 @@ class PartitionWorker : public LinkedConsumer {
 
   Tasks& tasks_;
   std::uint32_t prefetch_;
+  LeaseOwnerId holder_;
   /// The last lease got messages, so the next probably will too.
   bool lucky_ = false;
   /// Deliveries that this worker has not seen settled. Some of their leases may have ended.

@@ -32,8 +32,9 @@ Result<void> validate(const ClientOptions& options) {
   return routing::check_name("namespace", options.namespace_name);
 }
 
-Session::Session(Environment environment, const ClientOptions& options)
-    : cluster_(environment, options.servers, options.namespace_name, login_of(options),
+Session::Session(Environment environment, const ClientOptions& options,
+                 std::optional<wire::Login> login)
+    : cluster_(environment, options.servers, options.namespace_name, std::move(login),
                [this] {
                  sender_.on_map();
                  states_.on_map();

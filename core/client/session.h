@@ -23,7 +23,9 @@ std::optional<wire::Login> login_of(const ClientOptions& options);
 class Session {
  public:
   /// `options` have passed `validate`.
-  Session(Environment environment, const ClientOptions& options);
+  Session(Environment environment, const ClientOptions& options)
+      : Session(environment, options, login_of(options)) {}
+  Session(Environment environment, const ClientOptions& options, std::optional<wire::Login> login);
 
   void publish(Message message, Completion<Acknowledgement> done,
                std::optional<wire::Effect> effect = std::nullopt,
@@ -34,6 +36,7 @@ class Session {
   [[nodiscard]] Part& part() {
     return std::get<Part&>(std::tie(reader_, states_, consumers_, subscribers_, admin_, timers_));
   }
+  [[nodiscard]] const routing::Cluster& cluster() const { return cluster_; }
   [[nodiscard]] Operations& operations() { return operations_; }
   [[nodiscard]] Reader& reader() { return reader_; }
   [[nodiscard]] States& states() { return states_; }

@@ -7,14 +7,15 @@
 namespace weir::client {
 
 Worker::Worker(Environment environment, routing::Cluster& cluster,
-               const wire::DestinationMap& queue, std::uint32_t prefetch, Duration timeout)
+               const wire::DestinationMap& queue, std::uint32_t prefetch, Duration timeout,
+               Leases leases)
     : clock_(environment.clock),
       turn_(queue.partitions.size() > 1 ? environment.random.next() : 0),
       patience_(environment.clock),
       wait_(environment.clock),
       advance_(environment.tasks, [this] { advance(); }) {
   for (std::uint32_t index = 0; index < queue.partitions.size(); ++index)
-    sources_.emplace_back(environment, cluster, queue, index, prefetch, timeout);
+    sources_.emplace_back(environment, cluster, queue, index, prefetch, timeout, leases);
 }
 
 void Worker::take(std::uint32_t count, Duration wait, Offset from,

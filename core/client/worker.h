@@ -17,7 +17,7 @@ namespace weir::client {
 class Worker {
  public:
   Worker(Environment environment, routing::Cluster& cluster, const wire::DestinationMap& queue,
-         std::uint32_t prefetch, Duration timeout);
+         std::uint32_t prefetch, Duration timeout, Leases leases = Leases::own);
 
   static Error closed() { return PartitionWorker::closed(); }
 

@@ -1,7 +1,7 @@
 weir_library(weir_frontends agent.cpp channel.cpp gateway.cpp pipe.cpp port.cpp
              USES weir_node weir_client)
-weir_library(weir_http http/request.cpp http/upgrade.cpp http/websocket.cpp
-             USES weir_base wslay::wslay $<BUILD_INTERFACE:Boost::headers>)
+weir_library(weir_http http/origins.cpp http/request.cpp http/service.cpp http/upgrade.cpp http/websocket.cpp
+             USES weir_frontends wslay::wslay $<BUILD_INTERFACE:Boost::headers>)
 # Boost's assertions would call the operating system.
 target_compile_definitions(weir_http PRIVATE BOOST_DISABLE_ASSERTS)
 weir_library(weir_mqtt mqtt/connection.cpp mqtt/connection_deliveries.cpp
@@ -17,3 +17,4 @@ weir_library(weir_kafka kafka/connection.cpp kafka/connection_cluster.cpp kafka/
              kafka/fetcher.cpp kafka/group_lags.cpp kafka/high_watermarks.cpp kafka/namespace_context.cpp
              kafka/offset_lookup.cpp kafka/produce_path.cpp kafka/server.cpp
              USES weir_frontends weir_kafka_wire)
+add_subdirectory(api)

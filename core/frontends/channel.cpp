@@ -60,6 +60,7 @@ void Channel::offer_input() {
 
 void Channel::flush() {
   std::string bytes = std::exchange(output_, {});
+  if (!socket_) lost_ += bytes.size();
   if (socket_ && !bytes.empty()) socket_->write(Bytes(std::move(bytes)));
   unsent() == 0 ? on_drained() : account();
 }
@@ -99,6 +100,7 @@ void Channel::tick(MonotonicTime now) {
 }
 
 void Channel::drop_socket() {
+  if (socket_) lost_ = socket_->unacknowledged();
   socket_.reset();
   account();
   if (released_) port_.discard(number_);

@@ -54,6 +54,10 @@ class Channel final : private Socket::Handler {
   [[nodiscard]] std::size_t unsent() const {
     return output_.size() + (socket_ ? socket_->unsent() : 0);
   }
+  /// What the client's machine is not known to have, also once the client has gone.
+  [[nodiscard]] std::size_t unacknowledged() const {
+    return output_.size() + (socket_ ? socket_->unacknowledged() : lost_);
+  }
   /// When bytes last arrived.
   [[nodiscard]] MonotonicTime last_heard() const { return last_heard_; }
   [[nodiscard]] const std::optional<std::string>& peer_identity() const { return identity_; }
@@ -79,6 +83,7 @@ class Channel final : private Socket::Handler {
   std::string input_;
   std::string output_;
   std::size_t kept_bytes_ = 0;
+  std::size_t lost_ = 0;
   /// The bytes that this channel counts towards the port's budget.
   std::size_t usage_ = 0;
   MonotonicTime last_heard_;

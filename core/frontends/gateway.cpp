@@ -44,12 +44,13 @@ std::set<std::string> Gateway::namespaces_with(wire::DestinationKind kind) const
   return names;
 }
 
-wire::Login Gateway::login() const {
+wire::Login Gateway::login(const std::optional<wire::UserClaim>& user) const {
   WEIR_ASSERT(serves());
   // The gate lasts as long as the node, also once that has stopped serving.
-  return [this, &gate = node_.broker()->peers().gate()](Environment, const std::string& address) {
+  return [this, user, &gate = node_.broker()->peers().gate()](Environment,
+                                                              const std::string& address) {
     return gate.greet_for_front_end(
-        address, [this, address](NodeId node) { return lives_at(node, address); });
+        address, [this, address](NodeId node) { return lives_at(node, address); }, user);
   };
 }
 
@@ -78,6 +79,11 @@ bool Gateway::has_users() const { return serves() && !node_.broker()->catalog()-
 Result<node::Rights> Gateway::rights_of(const node::Credentials& credentials) const {
   if (!serves()) return fail(stopped());
   return node_.broker()->access().rights_of(credentials, admit_anonymous_);
+}
+
+Result<const User*> Gateway::admit(const node::Credentials& credentials) const {
+  if (!serves()) return fail(stopped());
+  return node_.broker()->access().admit(credentials, admit_anonymous_);
 }
 
 Result<void> Gateway::check_reading(const node::Rights& rights, wire::DestinationKind kind,

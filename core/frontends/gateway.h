@@ -47,8 +47,9 @@ class Gateway final : private Network {
   [[nodiscard]] std::optional<std::uint64_t> bytes_of(GroupId group) const;
   /// The namespaces that have a destination of this kind.
   [[nodiscard]] std::set<std::string> namespaces_with(wire::DestinationKind kind) const;
-  /// How this node proves itself to the others. Only while it serves.
-  [[nodiscard]] wire::Login login() const;
+  /// How this node proves itself to the others. Only while it serves. With a `user`, whom `admit`
+  /// has given, the nodes allow only what that user may do.
+  [[nodiscard]] wire::Login login(const std::optional<wire::UserClaim>& user = {}) const;
   [[nodiscard]] bool has_users() const;
   /// A decoy for a user who has no password, or does not exist. Only while there are users.
   [[nodiscard]] Verifier verifier_of(const std::string& user) const;
@@ -60,6 +61,9 @@ class Gateway final : private Network {
   [[nodiscard]] const Stretcher& stretcher() const { return stretcher_; }
   /// A refusal is `denied`, or `unavailable` while the catalog may be too old to have the user.
   [[nodiscard]] Result<node::Rights> rights_of(const node::Credentials& credentials) const;
+  /// Likewise, but gives the user, who is null while there are none. The pointer is valid until the
+  /// loop's next event.
+  [[nodiscard]] Result<const User*> admit(const node::Credentials& credentials) const;
   /// Fails as `not_found`, or as `denied` unless `rights` cover every topic that the destination
   /// may hold. The destination is in the user's home namespace.
   [[nodiscard]] Result<void> check_reading(const node::Rights& rights, wire::DestinationKind kind,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/frontends/api/server.h"
 #include "core/frontends/kafka/server.h"
 #include "core/frontends/mqtt/server.h"
 
@@ -17,11 +18,13 @@ namespace weir::frontends {
 struct Configs {
   mqtt::Config mqtt{.listen = {}};
   kafka::Config kafka{.listen = {}};
+  api::Config http{.listen = {}};
 
   /// Visits the configs of the front ends that are on, in the order in which they start.
   void for_each_enabled(auto visit) {
     if (!mqtt.listen.empty()) visit(mqtt);
     if (!kafka.listen.empty()) visit(kafka);
+    if (!http.listen.empty()) visit(http);
   }
 };
 

@@ -20,8 +20,9 @@
 // again at the first record that is left.
 //
 // A stream may be given more partitions, so the source's log also says by which numbers of them
-// each record goes (`partition::Relayout`). A record whose id counts is dropped if one of its key's
-// earlier partitions remembers the id, as in core/routing/sender_look_back.cpp.
+// each record goes (`partition::Relayout`). A record whose id counts goes by the present numbers
+// instead, as a publish does: it is dropped if one of its key's earlier partitions remembers the
+// id, and those refuse it once they know of the new ones (core/routing/sender_look_back.cpp).
 //
 // A round is routed by bindings that the catalog confirmed after its records were emitted, so no
 // destination that was bound before then is missed. A destination that is full or out of reach goes
@@ -258,8 +259,10 @@ void Shipper::share_out(const partition::Replica& replica, const Source& source,
                         const OutboxRecord& record, const catalog::Owner& bound,
                         Recipients& recipients) {
   const std::vector<catalog::Partition>& partitions = bound.destination->partitions;
-  const std::vector<std::uint32_t> counts =
-      bound.destination->partitions_until(replica.shell().layout_of(record.number));
+  wire::MessageView message;
+  if (ids_count_in(replica)) Decoder{record.run}(message);
+  const std::vector<std::uint32_t> counts = bound.destination->partitions_until(
+      message.id ? view_.catalog()->version : replica.shell().layout_of(record.number));
   const routing::Layout layout{counts.back(), std::span(counts).first(counts.size() - 1)};
   const auto recipient = [&](std::size_t place) -> Recipient& {
     const catalog::Partition& partition = partitions[place];
@@ -268,8 +271,6 @@ void Shipper::share_out(const partition::Replica& replica, const Source& source,
                      Recipient{&bound.name->name, &partition, {replica.partition(), {}}})
         .first->second;
   };
-  wire::MessageView message;
-  if (counts.size() > 1 && ids_count_in(replica)) Decoder{record.run}(message);
   const std::vector<std::uint32_t> homes =
       message.id ? layout.earlier_homes_of(message.key.value_or(message.topic))
                  : std::vector<std::uint32_t>();
@@ -290,8 +291,9 @@ void Shipper::share_out(const partition::Replica& replica, const Source& source,
         earlier.sought.ids.emplace(record.number, *message.id);
       }
     }
-    if (!repeat && !recipient(place).held)
-      recipient(place).batch.runs.emplace_back(record.number, std::move(run));
+    if (repeat || recipient(place).held) continue;
+    if (message.id) recipient(place).batch.partitions = layout.partitions;
+    recipient(place).batch.runs.emplace_back(record.number, std::move(run));
   }
 }
 

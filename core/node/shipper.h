@@ -106,9 +106,9 @@ class Shipper {
   Recipients lacking(const partition::Replica& replica, const Source& source,
                      const wire::DestinationName& name, const std::string& cursor_name);
   /// Adds the record's shares for one destination to those of its partitions that lack them.
-  static void share_out(const partition::Replica& replica, const Source& source, const Round& round,
-                        const partition::OutboxRecord& record, const catalog::Owner& bound,
-                        Recipients& recipients);
+  void share_out(const partition::Replica& replica, const Source& source, const Round& round,
+                 const partition::OutboxRecord& record, const catalog::Owner& bound,
+                 Recipients& recipients);
   /// Null if the round that goes to this partition is over.
   Round* round_for(GroupId source, PartitionId receiver);
   void answer(NodeId to, GroupId from, GroupId receiver, PartitionId source,

@@ -248,10 +248,12 @@ void Leadership::on_applied(LogIndex index, std::optional<wire::ResponseBody> an
   if (done.reply) done.reply(answer ? std::move(*answer) : wire::Answer{});
 }
 
-void Leadership::query(wire::Query request, Reply reply) {
+void Leadership::query(wire::Query request, Reply reply, bool stuck) {
   const Duration wait = std::clamp(request.wait, Duration(), wire::kMaxWait);
   Read read{std::move(request), std::move(reply), context_.now() + wait};
-  const Readiness readiness = readiness_of(read);
+  Readiness readiness = readiness_of(read);
+  // A new leader may have yet to apply a deletion that the last one has acknowledged.
+  if (readiness == Readiness::settled && !established_ && !stuck) readiness = Readiness::current;
   const bool waits = readiness != Readiness::settled && readiness != Readiness::offered;
   const bool parks = readiness == Readiness::empty && wait > Duration();
   if (waits && (parks ? parked_.size() : proving_.size()) >= context_.caps.open_queries) {

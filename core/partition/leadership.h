@@ -24,7 +24,8 @@ class Leadership {
              const Shell& shell, LeadProof proof, Callback submitted);
 
   void write(wire::Write request, LogIndex applied, Reply reply);
-  void query(wire::Query request, Reply reply);
+  /// A replica that is `stuck` answers from what it has applied, since it will get no further.
+  void query(wire::Query request, Reply reply, bool stuck);
   /// Logs a command of the broker's own, unless the previous one has yet to be applied.
   void propose(Command command);
   /// Logs the batch, unless one of its source has yet to be applied. If it is logged, `ended` is

@@ -35,7 +35,10 @@ struct OutboxBatch {
   /// Each record is one message that no destination has seen yet, so its id counts as a publish's
   /// does.
   bool ids_count = false;
-  void serialize(auto& archive) { archive(source, runs, ids_count); }
+  /// If a record has such an id: the number of partitions by which it was routed. A receiver that
+  /// knows of more takes nothing, since it may have told someone that it lacks the id.
+  std::uint32_t partitions = 0;
+  void serialize(auto& archive) { archive(source, runs, ids_count, partitions); }
 };
 
 /// To a source: all receivers have its records up to this one.

@@ -89,13 +89,17 @@ void Replica::query(wire::Query request, SessionId session, Reply reply) {
     return reply(stuck_error());
   }
   reply = once_confirmed(std::move(reply));
-  if (!scrubber_.has_peers()) return leadership_->query(std::move(request), std::move(reply));
-  leadership_->query(std::move(request), [reply = std::move(reply)](wire::ResponseBody body) {
-    if (auto* error = std::get_if<Error>(&body); error && error->code == ErrorCode::corrupt) {
-      *error = {ErrorCode::unavailable, error->message + "; it is being repaired"};
-    }
-    reply(std::move(body));
-  });
+  if (!scrubber_.has_peers())
+    return leadership_->query(std::move(request), std::move(reply), static_cast<bool>(stuck_));
+  leadership_->query(
+      std::move(request),
+      [reply = std::move(reply)](wire::ResponseBody body) {
+        if (auto* error = std::get_if<Error>(&body); error && error->code == ErrorCode::corrupt) {
+          *error = {ErrorCode::unavailable, error->message + "; it is being repaired"};
+        }
+        reply(std::move(body));
+      },
+      static_cast<bool>(stuck_));
 }
 
 void Replica::copy(const wire::GetCopy& request, const Reply& reply) {

@@ -252,6 +252,8 @@ void Shell::note_taken(PartitionId source, RecordNumber last) {
 }
 
 void Shell::take(const OutboxBatch& batch, WallTime stamp) {
+  if (batch.partitions != 0 && batch.partitions < machine_->partitions())
+    return tracer_.probe(Probe::old_layout_refused);
   const RecordNumber before = taken_from(batch.source);
   RecordNumber last = before;
   std::uint64_t room = machine_->room();

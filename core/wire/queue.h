@@ -62,6 +62,10 @@ inline Ticket ticket_of(const Delivery& delivery) {
   return {delivery.offset, DeliveryCounts{delivery.deliveries, delivery.given_back}.number()};
 }
 
+/// The owner of leases that no connection keeps: only a verdict or their timeout ends them, and no
+/// prefetch bounds their number.
+inline constexpr LeaseOwnerId kNobody{};
+
 /// Its result is a list of `Ticket`.
 struct Lease {
   LeaseOwnerId lease_owner;

@@ -308,6 +308,7 @@ class Client {
 
  private:
   friend class Application;
+  friend class detail::ClientCore;
 
   std::shared_ptr<detail::ClientCore> core_;
 };

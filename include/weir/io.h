@@ -85,6 +85,9 @@ class Socket : public Interface {
   virtual void write(Bytes bytes) = 0;
   /// Bytes written that the transport has not yet taken. Stays up while the peer does not read.
   [[nodiscard]] virtual std::size_t unsent() const = 0;
+  /// Bytes written that the peer's machine is not known to have. Valid after `on_closed` too.
+  [[nodiscard]] virtual std::size_t unacknowledged() const { return unsent(); }
+
   /// While paused, `on_bytes` is not called and the peer's writes back up.
   virtual void pause_reading(bool paused) = 0;
   /// The name that the transport has proved for the peer. Plain TCP proves none.

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <fstream>
 #include <functional>
+#include <limits>
 #include <tuple>
 
 #include "core/node/broker.h"
@@ -350,23 +351,50 @@ Monitor::Monitor(Environment environment, node::Node& node, const node::NodeConf
       disk_(disk),
       programs_(programs),
       loop_(loop),
-      gateway_(environment, node, /*admit_anonymous=*/true) {}
+      gateway_(environment, node, /*admit_anonymous=*/true),
+      // A page of metrics may be large, and is never shed.
+      service_(environment,
+               {.limits = {.max_connections = kMaxConnections,
+                           .spare_connections = 0,
+                           .max_total_buffered_bytes = std::numeric_limits<std::size_t>::max()},
+                .brief = true},
+               *this) {}
+
+Result<std::string> Monitor::listen(const std::string& address, http::OriginPolicy sites) {
+  sites_ = std::move(sites);
+  return service_.listen(address);
+}
+
+std::optional<http::Refusal> Monitor::screen(const http::Request& request) {
+  if (request.method != "GET" && request.method != "HEAD")
+    return http::Refusal{405, "only GET and HEAD are served"};
+  return http::judge_origin(request, sites_);
+}
+
+http::Response Monitor::explain(const http::Refusal& refusal, const http::Request* /*request*/) {
+  return {.status = refusal.status,
+          .body = refusal.why + '\n',
+          .fields = refusal.status == 401 ? "WWW-Authenticate: Basic realm=\"weir\"\r\n"
+                                          : "Allow: GET, HEAD\r\n"};
+}
 
 bool Monitor::has_users() const { return gateway_.has_users(); }
 
-void Monitor::serve(const HttpServer::Request& request, const HttpServer::Reply& reply) {
-  if (!request.login || !has_users()) return reply(page(request.path, nullptr));
-  const auto log_in = [this, path = request.path, user = request.login->user,
-                       reply](const std::string& secret) {
-    if (!has_users()) return reply(page(path, nullptr));
+void Monitor::serve(http::Request request, const http::Exchange& exchange) {
+  const auto login = http::login_of(request);
+  if (!login) return exchange.respond(explain(login.error(), &request));
+  if (!*login || !has_users()) return exchange.respond(page(request.path(), nullptr));
+  const auto log_in = [this, path = std::string(request.path()), user = (*login)->user,
+                       exchange](const std::string& secret) {
+    if (!has_users()) return exchange.respond(page(path, nullptr));
     const Result<const User*> known =
         node_.broker()->access().identify({.login = node::UserLogin{user, secret}});
-    reply(known ? page(path, *known) : HttpServer::Page{401, known.error().message + '\n'});
+    exchange.respond(known ? page(path, *known) : explain({401, known.error().message}, nullptr));
   };
-  gateway_.stretch(request.login->user, request.login->password, request.wanted, log_in);
+  gateway_.stretch((*login)->user, (*login)->password, exchange.wanted(), log_in);
 }
 
-HttpServer::Page Monitor::page(std::string_view path, const User* user) const {
+http::Response Monitor::page(std::string_view path, const User* user) const {
   const Sight sees = [this, user](std::string_view namespace_name) {
     return !has_users() || (user != nullptr && node::sees_names(*user, namespace_name));
   };

@@ -6,8 +6,8 @@
 #include <limits>
 #include <string>
 
+#include "core/base/times.h"
 #include "real/address.h"
-#include "server/terminal/units.h"
 
 namespace weir::server {
 

@@ -32,6 +32,7 @@ constexpr std::array kCheckers{
     Checker{Check::timers, check_timers},
     Checker{Check::mqtt, check_mqtt},
     Checker{Check::kafka, check_kafka},
+    Checker{Check::http, check_http},
     Checker{Check::exactly_once, check_effects},
     Checker{Check::position, check_position},
     Checker{Check::tracking, check_tracking},

@@ -49,6 +49,7 @@ void check_isolation(const Case& run, Judge& judge);
 void check_timers(const Case& run, Judge& judge);
 void check_mqtt(const Case& run, Judge& judge);
 void check_kafka(const Case& run, Judge& judge);
+void check_http(const Case& run, Judge& judge);
 void check_backup(const Case& run, Judge& judge);
 void check_access(const Case& run, Judge& judge);
 void check_bounded(const Case& run, Judge& judge);

@@ -12,6 +12,7 @@
 #include "sim/checks/cluster/access_record.h"
 #include "sim/checks/cluster/backup_record.h"
 #include "sim/checks/history.h"
+#include "sim/checks/protocols/http_record.h"
 #include "sim/checks/protocols/kafka_record.h"
 #include "sim/checks/protocols/mqtt_record.h"
 #include "sim/checks/streams/timeline.h"
@@ -91,6 +92,7 @@ struct Evidence {
   TimersRecord timers;
   MqttRecord mqtt;
   KafkaRecord kafka;
+  HttpRecord http;
   BackupRecord backup;
   AccessRecord access;
   /// What the replicas applied, who led them, and what the catalog decided. Of their promises, the

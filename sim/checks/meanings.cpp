@@ -32,6 +32,8 @@ constexpr auto kMeanings = std::to_array<Meaning>({
     {"mqtt", "MQTT's QoS 1 arrives at least once and its QoS 2 exactly once, through any node."},
     {"kafka",
      "An idempotent Kafka batch is stored once, and a generation fences its group's commits."},
+    {"http",
+     "An HTTP status tells the truth, and a lost response or a dead node loses no message."},
     {"backup", "A backup holds the whole cluster as it was at one moment."},
     {"access",
      "Once there is a user, only credentials let anyone in, and only as far as rights go."},

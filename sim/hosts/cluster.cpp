@@ -41,6 +41,8 @@ std::string mqtt_address_of(NodeId node) { return fmt::format("n{}:1883", node);
 
 std::string kafka_address_of(NodeId node) { return fmt::format("n{}:9092", node); }
 
+std::string http_address_of(NodeId node) { return fmt::format("n{}:8420", node); }
+
 Server::Server(World& world, Journal& journal, Cluster& cluster, node::NodeConfig config,
                std::shared_ptr<frontends::Configs> front_ends)
     : world_(world),
@@ -413,6 +415,12 @@ Cluster::Cluster(World& world, Journal& journal, const Plan& plan, const Program
                           .measures_lag = world.rng("kafka-lag").percent(40),
                           .timeout = plan.kafka.timeout,
                           .caps = plan.tuning.caps};
+    if (plan.has(Workload::http)) {
+      constexpr std::array<Duration, 4> kTimeouts{1s, 3s, 30s, 30s};
+      front_ends.http = {.listen = http_address_of(node),
+                         .limits = plan.limits,
+                         .timeout = world.rng("http-timeout").pick(kTimeouts)};
+    }
     servers_
         .emplace_back(world, journal, *this, config,
                       std::make_shared<frontends::Configs>(front_ends))

@@ -201,5 +201,6 @@ class Cluster {
 
 std::string mqtt_address_of(NodeId node);
 std::string kafka_address_of(NodeId node);
+std::string http_address_of(NodeId node);
 
 }  // namespace weir::sim

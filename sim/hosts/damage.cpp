@@ -258,10 +258,16 @@ bool Damage::has_intact_copy(const Scar& scar) const {
     return other.second.partition == group.partition;
   };
   const bool at_rest = std::ranges::count_if(groups_, same_partition) == 1;
+  // A node that starts drops what no checkpoint has synced.
+  const auto copy_on = [&](NodeId node) {
+    return in_every_quorum || cluster_.server(node).process() != nullptr
+               ? drive(node).cached(scar.file)
+               : drive(node).durable(scar.file);
+  };
   return std::ranges::any_of(group.applied, [&](const auto& member) {
     const auto [node, applied] = member;
     return !unfit(node) && applied >= reached && applied > LogIndex() &&
-           drive(node).cached(scar.file).size() >= size &&
+           copy_on(node).size() >= size &&
            (in_every_quorum || (at_rest && is_closed(drive(node), scar.file)));
   });
 }

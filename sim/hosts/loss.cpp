@@ -116,7 +116,7 @@ void damage_sector(ActiveFault& active, Server& server) {
 /// A salvage numbers dead letters and consumers' sends anew, so they may be repeated after one.
 bool is_salvaged(const Plan& plan) {
   return plan.all_nodes() == 1 && plan.queues.empty() && !plan.has_logs() &&
-         !plan.has(Workload::device) && !plan.has_kafka();
+         !plan.has(Workload::device) && !plan.has_kafka() && !plan.has(Workload::http);
 }
 
 /// Spoils a table file's preamble and its filter. A salvage must make the file again from its

@@ -78,8 +78,13 @@ void KafkaMember::note_claim(const kafka::Membership& who, Moment sent, kafka::S
   const Answer answer = status == kafka::Status::none                 ? Answer::honoured
                         : status == kafka::Status::fenced_instance_id ? Answer::fenced
                                                                       : Answer::other;
+  bool rivalled = has_twin_ || who.member != self_.member;
+  if (answer == Answer::fenced && !rivalled && abandoned_joins_ > 0) {
+    rivalled = true;
+    --abandoned_joins_;
+  }
   stage_.journal.evidence.kafka.claims.push_back(
-      {who.instance, who.member, sent, answer, has_twin_ || who.member != self_.member});
+      {who.instance, who.member, sent, answer, rivalled});
 }
 
 bool KafkaMember::stands(KafkaLink& link, kafka::Status status, std::string_view request) {
@@ -98,10 +103,13 @@ void KafkaMember::join(KafkaLink& link) {
                                              .with("keys", kafka::List{self_.group, "another"})))
     return;
   const Moment asked = stage_.journal.now();
+  const std::uint32_t first = self_.member.empty() ? 1 : 0;
+  abandoned_joins_ += first;
   const auto answer = link.ask(kafka::request::join(self_, kKafkaTopic, in_ms(session_timeout_),
                                                     in_ms(kKafkaRebalanceTimeout)),
                                oldest(Api::join_group), 2 * kKafkaRebalanceTimeout);
   if (!answer) return;
+  abandoned_joins_ -= first;
   const Value& joined = *answer;
   note_claim(self_, asked, joined.status());
   if (!stands(link, joined.status(), "JoinGroup")) return;

@@ -56,6 +56,8 @@ class KafkaMember {
   kafka::Membership self_;
   Duration session_timeout_;
   bool has_twin_ = false;
+  /// Its first joins that got no answer. Each may yet arrive, and looks like a restart then.
+  std::uint32_t abandoned_joins_ = 0;
   /// The later of two twins, which leaves the draining to the other.
   bool yields_ = false;
   /// Those that it has committed with, in order.

@@ -166,7 +166,7 @@ TaskPlan draw_task(const Family& scenario, Workload workload, std::uint32_t oper
     task.max_payload_bytes = draw::one_of({0U, 30U, 300U});
     task.id_percent = 85;
     task.mischief_percent = draw::one_of({0U, 10U, 25U, 50U});
-  } else if (workload == Workload::kafka_consume) {
+  } else if (workload == Workload::kafka_consume || workload == Workload::http) {
     task.mischief_percent = draw::one_of({0U, 10U, 30U, 60U});
   } else if (workload >= Workload::track && workload < Workload::own_client) {
     draw_tracking_task(busy, task);

@@ -58,7 +58,7 @@ void draw_client_caps(const CapLowering& lower, Plan& plan) {
 /// Room for all subscribers on one node, and no more. Only the subscriptions of connections that
 /// have broken in silence can then fill it, until the node times those out.
 void draw_subscription_caps(const CapLowering& lower, Plan& plan) {
-  if (plan.has(Workload::device) || plan.secured ||
+  if (plan.has(Workload::device) || plan.has(Workload::http) || plan.secured ||
       plan.tuning.client_timeout > std::chrono::seconds(10)) {
     return;
   }

@@ -262,6 +262,12 @@ class FaultGenerator : private FaultDraws {
       if (fault.stream != kKafkaGroups) fault.partition = draw::within({0, kKafkaPartitions - 1});
       return;
     }
+    if (plan.has(Workload::http) && (plan.queues.empty() || draw::percent(20))) {
+      fault.namespace_name = kStateNamespace;
+      fault.stream = draw::one_of({kWebStream, kWebStream, kWebQueue, kWebQueue, kWebState});
+      fault.partition = draw::within({0, kWebPartitions - 1});
+      return;
+    }
     const bool only_logs = plan.queues.empty() && plan.states.empty();
     if (!plan.consumers.empty() && (only_logs || draw::percent(plan.queues.empty() ? 70 : 30))) {
       // Mostly a log that holds positions.

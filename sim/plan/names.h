@@ -179,6 +179,7 @@ enum class Workload : std::uint8_t {
   device,
   kafka_produce,
   kafka_consume,
+  http,
   own_client,
   own_worker,
   own_device,
@@ -186,7 +187,7 @@ enum class Workload : std::uint8_t {
 constexpr auto names_of(Workload /*workload*/) {
   return words("produce", "repeat", "read", "look-up", "execute", "execute-again", "query", "work",
                "inspect", "subscribe", "track", "emit", "request", "oversee", "instance", "custom",
-               "device", "kafka-produce", "kafka-consume", "own-client", "own-worker",
+               "device", "kafka-produce", "kafka-consume", "http", "own-client", "own-worker",
                "own-device");
 }
 /// Whether it runs a part of a deployment.
@@ -235,12 +236,13 @@ enum class Check : std::uint8_t {
   backup,
   access,
   timers,
+  http,
 };
 constexpr auto names_of(Check /*check*/) {
   return words("durability", "ordering", "exactly-once", "fencing", "handoff", "convergence",
                "linearizability", "liveness", "routing", "queue", "subscription", "retention",
                "isolation", "tracking", "position", "first-result", "read-your-writes", "invariant",
-               "bounded", "mqtt", "kafka", "backup", "access", "timers");
+               "bounded", "mqtt", "kafka", "backup", "access", "timers", "http");
 }
 
 template <class Enum>

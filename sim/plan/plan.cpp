@@ -52,6 +52,10 @@ std::uint32_t partitions_of(const Plan& plan, const FaultPlan& fault) {
       std::ranges::count(kKafkaDestinations, fault.stream) > 0) {
     return fault.stream == kKafkaGroups ? 1 : kKafkaPartitions;
   }
+  if (plan.has(Workload::http) && fault.namespace_name == kStateNamespace &&
+      std::ranges::count(kWebDestinations, fault.stream) > 0) {
+    return kWebPartitions;
+  }
   const bool has_logs = plan.has_logs() && fault.namespace_name == kStateNamespace;
   return has_logs && std::ranges::count(kLogStreams, fault.stream) > 0 ? 1 : 0;
 }

@@ -104,6 +104,14 @@ struct KafkaPlan {
   std::uint64_t segment_bytes = StreamOptions().segment_bytes;
 };
 
+/// A plan with HTTP's clients has these too, in the default namespace, each with two partitions: a
+/// stream of all that they publish, a queue and a state.
+inline constexpr const char* kWebStream = "web-log";
+inline constexpr const char* kWebQueue = "web-jobs";
+inline constexpr const char* kWebState = "web-registers";
+inline constexpr auto kWebDestinations = words(kWebStream, kWebQueue, kWebState);
+inline constexpr std::uint32_t kWebPartitions = 2;
+
 /// A task of a client. It works in rounds, and draws the details of each from its own stream.
 struct TaskPlan {
   Workload workload = Workload::produce;

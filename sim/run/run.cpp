@@ -13,6 +13,7 @@
 #include "sim/deployment/upgrade.h"
 #include "sim/faults/injector.h"
 #include "sim/faults/minority.h"
+#include "sim/http/tasks.h"
 #include "sim/kafka/tasks.h"
 #include "sim/mqtt/tasks.h"
 #include "sim/plan/duration.h"
@@ -151,6 +152,7 @@ class Director {
     start_log_creation(stage_);
     start_fleet_creation(stage_);
     start_topic_creation(stage_);
+    start_web_creation(stage_);
     for (const DestinationPlan* each : plan_.destinations()) {
       if (each->create_at == 0s) start_creation(stage_, *each);
     }
@@ -225,6 +227,11 @@ class Director {
       start_group_drain(stage_);
       if (!await_jobs("each Kafka group to commit the end of its topic")) return false;
     }
+    if (plan_.has(Workload::http)) {
+      start_web_drain(stage_);
+      if (!await_jobs("each HTTP client to empty the queue, and to read the stream to its end"))
+        return false;
+    }
     if (!plan_.has(Workload::subscribe)) return true;
     start_last_round(stage_);
     return await_jobs("each subscriber to get a last round of messages");
@@ -246,6 +253,7 @@ class Director {
     for (const PartitionInfo& log : stage_.logs) groups.push_back(log.replicas);
     for (const PartitionInfo& partition : stage_.fleet) groups.push_back(partition.replicas);
     for (const PartitionInfo& partition : stage_.topics) groups.push_back(partition.replicas);
+    for (const PartitionInfo& partition : stage_.web) groups.push_back(partition.replicas);
     for (const FaultPlan& fault : plan_.faults) {
       if (fault.kind == FaultKind::handoff) groups.push_back(fault.nodes);
     }
@@ -492,6 +500,12 @@ RunResult run(const Plan& plan, Printer printer, reports::Recording* recording, 
   for (const KafkaSend& send : stage.journal.evidence.kafka.sends) {
     ++counts.operations[static_cast<std::size_t>(send.offsets.empty() ? Status::unknown
                                                                       : Status::ok)];
+  }
+  for (const HttpSend& send : stage.journal.evidence.http.sends) {
+    const Status status = !send.places.empty() ? Status::ok
+                          : send.refused       ? Status::failed
+                                               : Status::unknown;
+    ++counts.operations[static_cast<std::size_t>(status)];
   }
   const bool cut_short = result.failure.has_value();
   if (cut_short) {

@@ -23,6 +23,7 @@
 
 namespace weir::sim {
 
+class HttpClient;
 class KafkaMember;
 class KafkaProducer;
 
@@ -114,7 +115,7 @@ struct Stage {
   [[nodiscard]] bool logs_exist() const { return !plan.has_logs() || !logs.empty(); }
   [[nodiscard]] bool front_ends_exist() const {
     return (!fleet.empty() || !plan.has(Workload::device)) &&
-           (!topics.empty() || !plan.has_kafka());
+           (!topics.empty() || !plan.has_kafka()) && (!web.empty() || !plan.has(Workload::http));
   }
 
   const Plan& plan;
@@ -141,9 +142,10 @@ struct Stage {
   std::map<RegisterName, Token> rumours;
   /// The partitions of `kLogStreams` and of the deployment's destinations, as they were created.
   std::vector<PartitionInfo> logs;
-  /// Likewise those of `kFleetDestinations`, and of `kKafkaDestinations`.
+  /// Likewise those of `kFleetDestinations`, `kKafkaDestinations` and `kWebDestinations`.
   std::vector<PartitionInfo> fleet;
   std::vector<PartitionInfo> topics;
+  std::vector<PartitionInfo> web;
   /// Every MQTT device; the plan's, with their clients; and the records of the simulator's own.
   std::deque<DeviceMemory> devices;
   std::vector<std::pair<DeviceMemory*, Application*>> device_hosts;
@@ -152,6 +154,7 @@ struct Stage {
   std::vector<std::pair<AbsenteeMemory*, Application*>> absentee_hosts;
   std::vector<std::shared_ptr<KafkaProducer>> kafka_producers;
   std::vector<std::shared_ptr<KafkaMember>> kafka_members;
+  std::vector<std::shared_ptr<HttpClient>> http_clients;
   /// By consumer and token, how often the handler was about to throw for no reason.
   std::map<std::pair<std::string, std::string>, std::uint32_t> stumbles;
   /// The nodes whose drain, or removal, has been confirmed.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "sim/http/tasks.h"
 #include "sim/kafka/tasks.h"
 #include "sim/mqtt/tasks.h"
 #include "sim/workloads/commands.h"
@@ -164,6 +165,7 @@ void start_audit(Stage& stage, Application& client) {
   start_tracking_audit(stage, client);
   start_fleet_audit(stage, client);
   start_topic_audit(stage, client);
+  start_web_audit(stage, client);
   client.start("audit-receipts",
                [&stage](Session& session) { ask_for_old_receipts(stage, session); });
   for (const PartitionName& partition : stage.partitions(client.namespace_name())) {

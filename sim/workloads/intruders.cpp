@@ -16,6 +16,7 @@ using namespace std::chrono_literals;
 
 /// An id that no plan gives to a node.
 constexpr NodeId kStrangerId{200};
+constexpr const char* kIntruderAddress = "intruder:7420";
 
 /// A node's gate, with no node behind it. It trusts whoever answers.
 struct Impostor {
@@ -76,7 +77,7 @@ void pose(Errand& errand, const Server& target) {
         &target);
   }
   // Incarnations are no secret from a former node, nor from whoever a node has dialled.
-  wire::PeerIdentity identity{{{id, Incarnation(1)}, "intruder:7420"}, {}, {}};
+  wire::PeerIdentity identity{{{id, Incarnation(1)}, kIntruderAddress}, {}, {}};
   if (catalog != nullptr && catalog->nodes.contains(id)) {
     identity.profile.member = catalog->nodes.at(id).profile.member;
   }
@@ -114,6 +115,8 @@ class Squatting final : node::Sessions::Handler {
                   partition::Reply /*reply*/) override {}
 
   Result<void> on_peer(const wire::PeerIdentity& peer) override {
+    if (peer.profile.address == kIntruderAddress)
+      return fail(ErrorCode::unavailable, "nobody is here");
     const catalog::Catalog* catalog = catalog_of(stage_.cluster.server(peer.profile.member.node));
     // One that knows of no users, or of no cluster yet, has every reason to go on.
     if (catalog == nullptr || catalog->accounts.empty()) {

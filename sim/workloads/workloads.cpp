@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "sim/deployment/deployment.h"
+#include "sim/http/tasks.h"
 #include "sim/kafka/tasks.h"
 #include "sim/mqtt/tasks.h"
 #include "sim/workloads/commands.h"
@@ -217,6 +218,8 @@ Application::Job job_for(Stage& stage, Application& client, const TaskPlan& task
     case Workload::kafka_produce:
     case Workload::kafka_consume:
       return kafka_task(stage, client, task);
+    case Workload::http:
+      return http_task(stage, client, task);
   }
   return StreamTask(stage, task);
 }

@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <random>
 
-#include "server/terminal/units.h"
+#include "core/base/times.h"
 #include "sim/checks/checks.h"
 #include "tests/chaos/forgeries.h"
 #include "tests/chaos/nemesis.h"
@@ -111,7 +111,7 @@ int run_or_skip(Duration duration) {
 }  // namespace weir::chaos
 
 int main(int argc, char** argv) try {
-  const auto duration = weir::server::parse_positive_duration(argc == 2 ? argv[1] : "");
+  const auto duration = weir::parse_positive_duration(argc == 2 ? argv[1] : "");
   if (duration) return weir::chaos::run_or_skip(*duration);
   fmt::print(stderr, "chaos: {}\n", duration.error().message);
   return 2;

@@ -20,6 +20,7 @@
 #include "scenarios/scenarios.h"
 #include "sim/plan/plan_file.h"
 #include "sim/workloads/registers.h"
+#include "tests/fuzz/http.h"
 #include "tests/fuzz/kafka.h"
 #include "tests/fuzz/mqtt.h"
 #include "tests/fuzz/specimen.h"
@@ -353,6 +354,7 @@ constexpr std::array kTargets{Target{"frames", frame_seeds, try_frames},
                               Target{"json", json_seeds, try_json},
                               Target{"mqtt", mqtt_seeds, try_mqtt},
                               Target{"websocket", websocket_seeds, try_websocket},
+                              Target{"http", http_seeds, try_http},
                               Target{"kafka", kafka_seeds, try_kafka},
                               Target{"records", record_seeds, try_records},
                               Target{"scram", scram_seeds, try_scram},
@@ -373,7 +375,7 @@ void choose(std::span<char*> arguments) {
     fmt::print(stderr,
                "weir-fuzz: give --target=frames, log, segment, image, table, plan, units, cron, "
                "json, mqtt, "
-               "websocket, kafka, records, scram or handshake\n");
+               "websocket, http, kafka, records, scram or handshake\n");
     std::exit(2);
   }
   const std::string folder = flag(arguments, "--seeds=");

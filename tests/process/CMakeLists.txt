@@ -25,7 +25,7 @@ weir_test(process_test bad_input_test.cpp client_test.cpp cluster.cpp commands_t
           address_test.cpp fewer_replicas_test.cpp reading_test.cpp
           kv_test.cpp run_process_test.cpp messaging.cpp placement_test.cpp queue_test.cpp retention_test.cpp routing_test.cpp
           security_test.cpp shop_test.cpp state_test.cpp subscription_test.cpp take_test.cpp units_test.cpp
-          USES weir_node weir_connect weir_own_process weir_processes weir_tracking weir_units
+          USES weir_node weir_connect weir_own_process weir_processes weir_tracking
                nlohmann_json::nlohmann_json PkgConfig::weir_isal)
 # Only one file sees the paths, so that the others compile the same in any checkout.
 set_property(SOURCE cluster.cpp PROPERTY COMPILE_DEFINITIONS
@@ -55,11 +55,16 @@ add_custom_target(sarama-tour
                           ${CMAKE_CURRENT_SOURCE_DIR}/kafka/sarama_tour.go VERBATIM)
 add_dependencies(more_clients_test sarama-tour weir)
 
+foreach(class Api Examples)
+  add_test(NAME Http.${class} COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/http/api_test.py ${class})
+  set_tests_properties(Http.${class} PROPERTIES TIMEOUT 300 ENVIRONMENT WEIR_PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+endforeach()
+
 weir_test(growth_test cluster.cpp growth_test.cpp messaging.cpp
           USES weir_connect weir_processes nlohmann_json::nlohmann_json)
 add_dependencies(growth_test weir)
 
-weir_test(listeners_test cluster.cpp listeners_test.cpp USES weir_connect weir_processes)
+weir_test(listeners_test cluster.cpp http/tls_test.cpp listeners_test.cpp USES weir_connect weir_processes)
 add_dependencies(listeners_test weir)
 
 weir_test(operation_test cluster.cpp messaging.cpp monitored.cpp monitoring_test.cpp overload_test.cpp

@@ -1,6 +1,6 @@
-#include "server/terminal/units.h"
-
 #include <gtest/gtest.h>
+
+#include "core/base/times.h"
 
 namespace weir::server {
 namespace {

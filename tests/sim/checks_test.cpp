@@ -69,6 +69,7 @@ TEST_F(Checks, CorrectRunPassesAndEveryCheckCompares) {
   evidence.gauges = {{NodeId(1), "receipts", 1, 1}};
   evidence.mqtt.subscribers = {{"device", {"t"}}};
   evidence.kafka.joins = {{"group", 1, "leader", {}}};
+  evidence.http = {.sends = {{}}, .events = {1}};
   evidence.backup = {.began = {now, 5}, .ended = {now, 6}, .restored = RestoredData()};
   evidence.backup.restored->streams[partition].messages = log();
   evidence.backup.restored->queues[{"default", "q"}];

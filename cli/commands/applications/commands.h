@@ -1,23 +1,17 @@
 #pragma once
 
-// What `weir request`, `weir errors` and `weir trace` can ask for, and what they show.
+// What `weir request`, `weir errors` and `weir trace` can ask for.
 
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "weir/context.h"
+#include "core/client/tools/requests.h"
 
 namespace weir::cli {
 
-struct SendRequest {
-  std::string type;
-  std::string json = "{}";
-  bool query = false;
-  std::optional<std::string> key;
-  std::optional<std::string> id;
-};
+struct SendRequest : tools::JsonRequest {};
 
 struct ListErrors {
   std::optional<std::string> consumer;
@@ -33,27 +27,6 @@ struct TraceSaga {
   std::string id;
   std::vector<std::string> streams;
   bool dot = false;
-};
-
-struct FailureReport {
-  /// Its place in `$error`.
-  std::string id;
-  WallTime time;
-  HandlerFailure failure;
-  bool retried = false;
-
-  /// The place of the message that was being handled.
-  [[nodiscard]] std::string subject() const {
-    return place_of(failure.stream, {{.partition = failure.partition}, failure.index});
-  }
-};
-
-/// A message of a saga. Each follows its cause.
-struct SagaStep {
-  std::string id;
-  /// How many causes lie before it.
-  std::size_t depth = 0;
-  StoredMessage stored;
 };
 
 }  // namespace weir::cli

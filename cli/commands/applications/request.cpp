@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 #include <utility>
 
@@ -9,15 +8,6 @@
 
 namespace weir::cli {
 namespace {
-
-/// Without blanks, as an application writes it, so that either can repeat the other's request.
-Result<std::string> compact_object(const std::string& text) {
-  const Result<detail::JsonValue> parsed = detail::parse_json(text);
-  if (!parsed) return fail(parsed.error());
-  if (parsed->kind == detail::JsonValue::Kind::object)
-    return nlohmann::ordered_json::parse(text).dump();
-  return fail(ErrorCode::invalid_argument, R"(the JSON must be an object, such as {"item":"tea"})");
-}
 
 Error explained(Error error, const SendRequest& command) {
   if (error.code == ErrorCode::unknown_outcome) {
@@ -35,39 +25,29 @@ Error explained(Error error, const SendRequest& command) {
   return error;
 }
 
-Result<void> check_log(const SendRequest& command, Client& client) {
-  const Result<StreamInfo> log = client.stream(std::string(stream_of(Log::command)));
-  if (!log && log.error().code == ErrorCode::not_found)
-    return fail(ErrorCode::not_found, "no application has started in this namespace yet");
-  if (!log) return fail(log.error());
-  // The key chooses the partition, and only that partition knows the id.
-  if (!command.id || command.key || log->partitions.size() == 1) return {};
-  return fail(ErrorCode::invalid_argument,
-              "$command has several partitions, so a repeat is known only under the same key: give "
-              "--key, or --key '' for a type without a routing_key");
-}
-
 }  // namespace
 
 Result<void> run(const SendRequest& command, const Context& context) {
-  Result<std::string> payload = compact_object(command.json);
-  if (!payload) return fail(payload.error());
-  if (Result<void> fits = check_log(command, context.client); !fits) return fits;
+  // Bad JSON is named before any node is asked.
+  Result<Message> message = tools::message_for(command, 1).and_then([&](const Message&) {
+    return context.client.stream(std::string(stream_of(Log::command)))
+        .map_error(tools::without_logs)
+        .and_then([&](const StreamInfo& log) {
+          return tools::message_for(command, log.partitions.size());
+        });
+  });
+  if (!message) return fail(message.error());
   ApplicationBuilder builder;
   builder.options.name = "weir";
   // A handler looks for misspelt fields in what no application has sent.
-  builder.options.dispatch_interceptors = {[](Message& message, const Callback& next) {
-    std::erase_if(message.headers, [](const Header& each) { return each.name == kSourceHeader; });
+  builder.options.dispatch_interceptors = {[](Message& sent, const Callback& next) {
+    std::erase_if(sent.headers, [](const Header& each) { return each.name == kSourceHeader; });
     next();
   }};
   Result<Application> sender = Application::start(connect(context.options), builder);
   if (!sender) return fail(sender.error());
-  Message message{.topic = std::string(stream_of(command.query ? Log::query : Log::command)),
-                  .payload = std::move(*payload),
-                  .key = command.key == "" ? std::nullopt : command.key,
-                  .headers = {{std::string(kTypeHeader), command.type}}};
   const Result<std::string> reply =
-      sender->request(std::move(message), {command.id, context.timeout}).get();
+      sender->request(std::move(*message), {command.id, context.timeout}).get();
   if (!reply) return fail(explained(reply.error(), command));
   print(context.format.reply(*reply));
   return {};

@@ -34,33 +34,11 @@ Result<MqttSessionPage> selected_page(Client& client, const SessionSelection& se
   }
 }
 
-/// The message names a client id, which may have come from a listing.
-tl::unexpected<Error> session_failure(ErrorCode code, std::string_view message) {
-  return fail(code, server::without_controls(message));
-}
-
 Result<MqttSession> find_session(Client& client, const NamedMqttSession& named) {
-  Result<std::vector<MqttSession>> found = client.find_mqtt_sessions(named.client);
-  if (!found) return session_failure(found.error().code, found.error().message);
-  std::erase_if(*found, [&](const MqttSession& session) {
-    return named.owner && *named.owner != session.name.user;
+  // The message names a client id, which may have come from a listing.
+  return tools::find_session(named.client, named.owner, client).map_error([](const Error& why) {
+    return Error{why.code, server::without_controls(why.message)};
   });
-  if (found->size() == 1) return std::move(found->front());
-  if (found->empty()) {
-    return session_failure(ErrorCode::not_found,
-                           fmt::format("the client '{}' of the user '{}' has no MQTT session",
-                                       named.client, named.owner.value()));
-  }
-  constexpr std::size_t kMaxUsersNamed = 10;
-  std::vector<std::string> users;
-  for (const MqttSession& session : *found) {
-    if (users.size() < kMaxUsersNamed) users.push_back("'" + session.name.user + "'");
-  }
-  return session_failure(
-      ErrorCode::invalid_argument,
-      fmt::format("{} users have the client id '{}', so choose one with --owner: {}{}",
-                  found->size(), named.client, fmt::join(users, ", "),
-                  found->size() > users.size() ? ", ..." : ""));
 }
 
 /// Prints those that it has deleted, and gives their number.

@@ -1,32 +1,7 @@
-#include <fmt/core.h>
-
 #include "cli/commands.h"
+#include "core/client/tools/redrive.h"
 
 namespace weir::cli {
-namespace {
-
-/// Settings come from any node, but counts need a leader and the right to consume. So a failure is
-/// only a warning, and after a timeout the other queues are not waited for.
-std::vector<QueueReport> with_counts(const std::vector<QueueInfo>& queues, Client& client) {
-  std::vector<QueueReport> reports;
-  bool timed_out = false;
-  for (const QueueInfo& queue : queues) {
-    QueueReport& report = reports.emplace_back(QueueReport{queue});
-    if (timed_out) continue;
-    const Result<QueueCounts> counts = client.queue_counts(queue.options.name);
-    if (counts) {
-      report.counts = *counts;
-      continue;
-    }
-    print_warning(fmt::format("the counts of '{}' are unknown: {}", queue.options.name,
-                              counts.error().message));
-    timed_out = counts.error().code == ErrorCode::unavailable;
-  }
-  return reports;
-}
-
-}  // namespace
-
 Result<void> run(const CreateQueue& command, const Context& context) {
   return context.client.create_queue(command.options).map([&](const QueueInfo& queue) {
     print(context.format.queue({queue, QueueCounts()}));
@@ -35,13 +10,13 @@ Result<void> run(const CreateQueue& command, const Context& context) {
 
 Result<void> run(const ListQueues& /*command*/, const Context& context) {
   return context.client.queues().map([&](const std::vector<QueueInfo>& queues) {
-    print(context.format.queues(with_counts(queues, context.client)));
+    print(context.format.queues(tools::with_counts(queues, context.client, print_warning)));
   });
 }
 
 Result<void> run(const DescribeQueue& command, const Context& context) {
   return context.client.queue(command.name).map([&](const QueueInfo& queue) {
-    print(context.format.queue(with_counts({queue}, context.client).front()));
+    print(context.format.queue(tools::with_counts({queue}, context.client, print_warning).front()));
   });
 }
 
@@ -72,6 +47,11 @@ Result<void> run(const PurgeQueue& command, const Context& context) {
   return context.client.purge(command.name).map([&](std::uint64_t count) {
     print(context.format.purged(command.name, count));
   });
+}
+
+Result<void> run(const RedriveQueue& command, const Context& context) {
+  return tools::redrive(command.name, command.from, context.client, print_warning)
+      .map([&](std::uint64_t count) { print(context.format.redriven(command.name, count)); });
 }
 
 }  // namespace weir::cli

@@ -11,8 +11,8 @@
 #include "cli/commands/queues/job.h"
 #include "cli/output/outlet.h"
 #include "core/base/ids.h"
+#include "core/base/times.h"
 #include "real/interruption.h"
-#include "server/terminal/units.h"
 
 namespace weir::cli {
 namespace {

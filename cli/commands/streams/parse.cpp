@@ -1,20 +1,10 @@
 #include <fmt/core.h>
 
 #include "cli/parser.h"
+#include "core/client/tools/places.h"
 
 namespace weir::cli {
 namespace {
-
-Result<ResetPoint> position(const std::string& text) {
-  if (text == "start") return Edge::start;
-  if (text == "end") return Edge::end;
-  if (const auto offset = count<std::uint64_t>(text)) return Offset(*offset);
-  if (const auto time = parse_time(text)) return *time;
-  return fail(
-      ErrorCode::invalid_argument,
-      fmt::format("'{}' is not start, end, an offset or a time such as 2024-05-01T12:00:00Z",
-                  text));
-}
 
 /// For `StreamOptions` and `StreamUpdate` alike.
 void add_retention_flags(CLI::App& app, auto& options) {
@@ -52,7 +42,7 @@ void add_stream(CommandTree& tree) {
       tree.add_named<TrimStream>(stream, "trim", "Delete a stream's oldest messages",
                                  "weir stream trim orders --before 2024-05-01\n"
                                  "  weir stream trim orders --partition 0 --before 1000");
-  value(trim.app, "--before", "end|OFFSET|TIME", trim.command.before, position,
+  value(trim.app, "--before", "end|OFFSET|TIME", trim.command.before, tools::parse_position,
         "The first message to keep")
       ->required();
   value(trim.app, "--partition", "P", trim.command.partition, count<std::uint32_t>,
@@ -69,7 +59,7 @@ void add_read(CommandTree& tree) {
                                           "  weir read orders --consumer audit --count 100");
   required_name(app, read.stream, "The stream");
   value(app, "--partition", "P", read.partition, count<std::uint32_t>, "By default all of them");
-  value(app, "--from", "start|end|OFFSET|TIME", read.from, position,
+  value(app, "--from", "start|end|OFFSET|TIME", read.from, tools::parse_position,
         "A time is written as 2024-05-01T12:00:00Z")
       ->default_str("start");
   value(app, "--count", "N", read.count, count<std::uint64_t>, "Stop after this many messages");
@@ -101,7 +91,8 @@ void add_consumer(CommandTree& tree) {
       tree, family, "reset", "Move a consumer's positions; its handlers' effects will happen again",
       "weir consumer reset orders audit --to start\n"
       "  weir consumer reset '$event' shop_Billing --to 2024-05-01");
-  value(app, "--to", "start|end|OFFSET|TIME", reset.to, position, "The next message to handle")
+  value(app, "--to", "start|end|OFFSET|TIME", reset.to, tools::parse_position,
+        "The next message to handle")
       ->required();
   value(app, "--partition", "P", reset.partition, count<std::uint32_t>, "By default all of them");
   add_for_consumer<DeleteConsumer>(tree, family, "delete", "Delete a consumer that has no trackers",

@@ -150,26 +150,6 @@ std::vector<std::uint32_t> added_partitions(const Read& command, Client& client,
   return {all->begin() + static_cast<std::ptrdiff_t>(known), all->end()};
 }
 
-Result<Offset> first_offset(const Read& command, Client& client, std::uint32_t partition,
-                            OffsetRange range) {
-  if (const auto* edge = std::get_if<Edge>(&command.from)) {
-    return *edge == Edge::start ? range.earliest : range.next;
-  }
-  if (const auto* time = std::get_if<WallTime>(&command.from)) {
-    return client.offset_at(command.stream, partition, *time);
-  }
-  const Offset offset = std::get<Offset>(command.from);
-  if (offset < range.earliest) {
-    return fail(ErrorCode::out_of_range,
-                fmt::format("offset {} of {}/{} has been removed by retention; the earliest is {}",
-                            offset, command.stream, partition, range.earliest));
-  }
-  if (offset <= range.next) return offset;
-  return fail(ErrorCode::out_of_range,
-              fmt::format("offset {} is past the end of {}/{}, whose next offset is {}", offset,
-                          command.stream, partition, range.next));
-}
-
 Result<void> run(const Read& command, const Context& context) {
   return command.consumer ? read_as_consumer(command, context) : Reader(command, context).run();
 }

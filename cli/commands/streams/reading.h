@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cli/commands.h"
+#include "core/client/tools/places.h"
 
 namespace weir::cli {
 
@@ -19,8 +20,10 @@ Result<std::vector<std::uint32_t>> partitions_to_read(const Read& command, Clien
 /// Those beyond the first `known`. None if the cluster cannot say just now.
 std::vector<std::uint32_t> added_partitions(const Read& command, Client& client, std::size_t known);
 /// Where `--from` is in this partition.
-Result<Offset> first_offset(const Read& command, Client& client, std::uint32_t partition,
-                            OffsetRange range);
+inline Result<Offset> first_offset(const Read& command, Client& client, std::uint32_t partition,
+                                   OffsetRange range) {
+  return tools::first_offset(client, command.stream, partition, command.from, range);
+}
 Result<void> read_as_consumer(const Read& command, const Context& context);
 
 /// Keeps a fetch in flight for each source, and shows each as it ends, until none is `wanted`.

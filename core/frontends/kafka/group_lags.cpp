@@ -30,34 +30,35 @@ GroupLags::Lags lags_of(const wire::AllPositions& groups, const Ends& ends) {
 
 }  // namespace
 
-void GroupLags::measure() {
+void GroupLags::measure(Callback measured) {
   if (std::exchange(measuring_, true)) return;
-  agent_.operations.long_poll<wire::AllPositions>(
+  operations_.long_poll<wire::AllPositions>(
       {wire::DestinationKind::groups, std::string(wire::kGroupsName)},
       {Route{}, encode(wire::GroupQuery(wire::GetAllPositions{}))}, Duration(), patience_,
-      [this](Result<wire::AllPositions> positions) {
-        compare(std::move(positions).value_or(wire::AllPositions()));
+      [this, measured = std::move(measured)](Result<wire::AllPositions> positions) {
+        compare(std::move(positions).value_or(wire::AllPositions()), measured);
       });
 }
 
-void GroupLags::compare(wire::AllPositions positions) {
+void GroupLags::compare(wire::AllPositions positions, const Callback& measured) {
   const auto ends = std::make_shared<Ends>();
   for (auto& [group, of_group] : positions) {
     std::erase_if(of_group, [this](const wire::GroupPosition& position) {
-      const auto* stream = agent_.cluster.find(wire::DestinationKind::stream, position.stream);
+      const auto* stream = cluster_.find(wire::DestinationKind::stream, position.stream);
       return stream == nullptr || stream->created != position.created;
     });
     for (const wire::GroupPosition& position : of_group)
       ends->try_emplace({position.stream, position.partition});
   }
-  const Callback answered =
-      after_calls(ends->size() + 1,
-                  [this, ends, all = std::make_shared<wire::AllPositions>(std::move(positions))] {
-                    lags_ = lags_of(*all, *ends);
-                    measuring_ = false;
-                  });
+  const Callback answered = after_calls(
+      ends->size() + 1,
+      [this, ends, measured, all = std::make_shared<wire::AllPositions>(std::move(positions))] {
+        lags_ = lags_of(*all, *ends);
+        measuring_ = false;
+        measured();
+      });
   for (auto& [place, end] : *ends) {
-    agent_.operations.long_poll<wire::Bounds>(
+    operations_.long_poll<wire::Bounds>(
         {wire::DestinationKind::stream, place.first, static_cast<std::uint32_t>(place.second)},
         client::stream_query(wire::GetBounds{/*roughly=*/true}), Duration(), patience_,
         [answered, &known = end](const Result<wire::Bounds>& bounds) {

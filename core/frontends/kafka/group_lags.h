@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "core/frontends/agent.h"
+#include "core/client/operations.h"
 #include "core/wire/groups.h"
 
 namespace weir::kafka {
@@ -18,18 +18,20 @@ class GroupLags {
   /// By group and topic.
   using Lags = std::map<std::pair<std::string, std::string>, std::uint64_t>;
 
-  GroupLags(frontends::Agent& agent, Duration patience) : agent_(agent), patience_(patience) {}
+  GroupLags(const routing::Cluster& cluster, client::Operations& operations, Duration patience)
+      : cluster_(cluster), operations_(operations), patience_(patience) {}
 
-  /// Does nothing while the last measurement goes on.
-  void measure();
+  /// Does nothing while the last measurement goes on, and then never calls `measured`.
+  void measure(Callback measured = [] {});
   void forget() { lags_.clear(); }
   /// A topic is left out if one of its partitions has not answered.
   [[nodiscard]] const Lags& lags() const { return lags_; }
 
  private:
-  void compare(wire::AllPositions positions);
+  void compare(wire::AllPositions positions, const Callback& measured);
 
-  frontends::Agent& agent_;
+  const routing::Cluster& cluster_;
+  client::Operations& operations_;
   Duration patience_;
   bool measuring_ = false;
   Lags lags_;

@@ -39,7 +39,7 @@ NamespaceContext::NamespaceContext(ServerContext& server_context, const std::str
       high_watermarks(agent.operations, server_context.config.patience()),
       produce_path(server_context.environment, agent.cluster, agent.operations),
       coordinator(server_context.environment, agent, server_context.config.timeout),
-      group_lags(agent, server_context.config.patience()),
+      group_lags(agent.cluster, agent.operations, server_context.config.patience()),
       server_context_(server_context) {}
 
 bool NamespaceContext::catch_up() {

@@ -129,7 +129,8 @@ void Ledger::skip_fresh(std::uint64_t count) {
 
 std::uint64_t Ledger::available_to(LeaseOwnerId lease_owner, std::uint32_t prefetch) const {
   const auto held = held_.find(lease_owner);
-  const std::uint64_t holding = held == held_.end() ? 0 : held->second.size();
+  const std::uint64_t holding =
+      held == held_.end() || lease_owner == wire::kNobody ? 0 : held->second.size();
   const std::uint64_t most = std::min(prefetch, wire::kMaxPrefetch);
   return std::min(most - std::min(most, holding), ready_.size() + leasable_fresh());
 }
@@ -368,7 +369,9 @@ std::optional<PartitionTime> Ledger::next_due() const {
 std::vector<LeaseOwnerId> Ledger::lease_owners() const {
   std::vector<LeaseOwnerId> all;
   all.reserve(held_.size());
-  for (const auto& [lease_owner, offsets] : held_) all.push_back(lease_owner);
+  for (const auto& [lease_owner, offsets] : held_) {
+    if (lease_owner != wire::kNobody) all.push_back(lease_owner);
+  }
   return all;
 }
 

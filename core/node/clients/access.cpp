@@ -176,6 +176,10 @@ Verifier Access::verifier_of(const std::string& user) const {
 }
 
 Result<void> Access::check_guest(const Credentials& credentials, bool admit_anonymous) const {
+  if (credentials.node) {
+    if (credentials.login->user.empty()) return {};
+    return fail(ErrorCode::unavailable, "the node does not know the cluster's users yet");
+  }
   if (!credentials.certified) {
     if (admit_anonymous) return {};
     return fail(ErrorCode::denied, "no user is defined yet, so a client needs a certificate");
@@ -232,6 +236,14 @@ Result<Rights> Access::rights_of(const Credentials& credentials, bool admit_anon
   return rights || view_.fresh() ? rights : fail(view_.unready());
 }
 
+Result<const User*> Access::admit(const Credentials& credentials, bool admit_anonymous) const {
+  const Result<const User*> user =
+      view_.catalog()->accounts.empty()
+          ? check_guest(credentials, admit_anonymous).map([]() -> const User* { return nullptr; })
+          : identify(credentials);
+  return user || view_.fresh() ? user : fail(view_.unready());
+}
+
 Result<void> Access::check_reading(const Rights& rights, wire::DestinationKind kind,
                                    const std::string& name) const {
   const auto& destinations = view_.catalog()->destinations;
@@ -246,6 +258,12 @@ Result<void> Access::check_reading(const Rights& rights, wire::DestinationKind k
 Result<const User*> Access::identify(const Credentials& credentials) const {
   const auto& accounts = view_.catalog()->accounts;
   const std::optional<UserLogin>& login = credentials.login;
+  if (credentials.node) {
+    if (const auto account = accounts.find(login->user); account != accounts.end())
+      return &account->second.user;
+    return fail(ErrorCode::denied, login->user.empty() ? "this cluster has users now; log in"
+                                                       : "the node does not know the user");
+  }
   if (login && !login->secret.empty()) {
     const auto account = accounts.find(login->user);
     if (account != accounts.end() && account->second.password &&
@@ -278,9 +296,9 @@ Result<const User*> Access::identify(const Credentials& credentials) const {
 Result<void> Access::check(const Credentials& credentials, wire::RequestBody& request) const {
   if (credentials.node) {
     // A front end has judged its clients itself. Its node may be newer than this one's catalog.
-    return peers_.gate().judge(*credentials.node).map_error([](Error why) {
-      return Error{ErrorCode::unavailable, std::move(why.message)};
-    });
+    const Result<void> trusted = peers_.gate().judge(*credentials.node);
+    if (!trusted) return fail(ErrorCode::unavailable, trusted.error().message);
+    if (credentials.may_do_anything()) return {};
   }
   wire::Effect* effect = effect_of(request);
   if (effect != nullptr) effect->owner = 0;
@@ -318,7 +336,7 @@ Result<void> Access::check(const Credentials& credentials, wire::RequestBody& re
 std::vector<std::uint32_t> Access::forbidden(const Credentials& credentials,
                                              const wire::LiveBatch& batch) const {
   std::vector<std::uint32_t> places;
-  if (view_.catalog()->accounts.empty() || credentials.node) return places;
+  if (view_.catalog()->accounts.empty() || credentials.may_do_anything()) return places;
   const Filters filters =
       granted(*identify(credentials).value(), Right::publish, batch.namespace_name);
   Decoder decoder(batch.messages);

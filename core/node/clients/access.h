@@ -37,6 +37,8 @@ class Access {
   // For front ends, as in their `Gateway`.
   [[nodiscard]] Result<Rights> rights_of(const Credentials& credentials,
                                          bool admit_anonymous) const;
+  [[nodiscard]] Result<const User*> admit(const Credentials& credentials,
+                                          bool admit_anonymous) const;
   Result<void> check_reading(const Rights& rights, wire::DestinationKind kind,
                              const std::string& name) const;
 

@@ -8,7 +8,7 @@ namespace weir::node {
 
 Authenticator::Authenticator(wire::Hello hello, std::optional<std::string> certified)
     : hello_(std::move(hello)), credentials_{.certified = std::move(certified)} {
-  if (hello_.user && !hello_.node) credentials_.login = {hello_.user->name, {}};
+  if (hello_.user && !hello_.peer) credentials_.login = {hello_.user->name, {}};
 }
 
 wire::Challenge Authenticator::challenge_user(Verifier verifier, Random& random) {

@@ -22,8 +22,11 @@ struct Credentials {
   std::optional<UserLogin> login{};
   /// The common name of a certificate that the network has verified.
   std::optional<std::string> certified{};
-  /// Set for a peer, and for a node's front end.
+  /// Set for a peer, and for a node's front end. With a `login`, the front end vouches for that
+  /// user, or for a guest if the name is empty, and has only their rights.
   std::optional<ProvenNode> node{};
+
+  [[nodiscard]] bool may_do_anything() const { return node && !login; }
 };
 
 /// What a client may do in its home namespace, by one version of the catalog.

@@ -224,7 +224,7 @@ Result<void> Sessions::admit_client(Session& session) {
   ++clients_;
   // A front end has its own limits, and a Kafka batch may be larger than any message.
   const std::size_t largest =
-      session.caller.credentials.node
+      session.caller.credentials.may_do_anything()
           ? kMaxMessageLimit
           : std::max(config_.limits.max_message_bytes, wire::kMaxBatchBytes);
   welcome(session, largest + kFrameSlackBytes);

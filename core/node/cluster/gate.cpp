@@ -139,8 +139,11 @@ std::unique_ptr<wire::Handshake> Gate::greet_peer(const wire::PeerIdentity& self
 }
 
 std::unique_ptr<wire::Handshake> Gate::greet_for_front_end(const std::string& address,
-                                                           std::function<bool(NodeId)> expected) {
-  return std::make_unique<Dialling>(*this, greeting(), address, std::move(expected));
+                                                           std::function<bool(NodeId)> expected,
+                                                           std::optional<wire::UserClaim> user) {
+  wire::Hello hello = greeting();
+  hello.user = std::move(user);
+  return std::make_unique<Dialling>(*this, std::move(hello), address, std::move(expected));
 }
 
 void Gate::pin(const std::string& address, const wire::NodeClaim& listener) {
@@ -171,7 +174,8 @@ Result<Gate::Exchange> Gate::begin(const wire::Hello& hello, const wire::Challen
   if (hello.peer) address = hello.peer->profile.address;
   return Exchange{other, agreed->second,
                   encode_string(std::tuple(fields(*hello.node), hello.nonce, hello.knocks, address,
-                                           fields(*challenge.node), challenge.nonce))};
+                                           fields(*challenge.node), challenge.nonce)) +
+                      (hello.user ? encode_string(hello.user->name) : "")};
 }
 
 wire::Proof Gate::prove(const Exchange& exchange, Role role) const {

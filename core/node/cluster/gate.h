@@ -72,7 +72,8 @@ class Gate {
                                               const std::string& address);
   /// Dials for a front end. `expected` says whether a node belongs at that address.
   std::unique_ptr<wire::Handshake> greet_for_front_end(const std::string& address,
-                                                       std::function<bool(NodeId)> expected);
+                                                       std::function<bool(NodeId)> expected,
+                                                       std::optional<wire::UserClaim> user = {});
 
   /// The listener's first step. `hello` has a node's claim.
   Result<Exchange> challenge(const wire::Hello& hello, wire::Challenge& challenge);

@@ -37,7 +37,9 @@ struct JsonValue {
 };
 
 /// Refuses an object that has a name twice.
-Result<JsonValue> parse_json(std::string_view text);
+Result<JsonValue> parse_json(std::string_view text, std::size_t max_values = SIZE_MAX);
+/// Without blanks, as an application writes it. Numbers stay as they were written.
+void append_json(std::string& out, const JsonValue& value);
 bool is_json_text(std::string_view bytes);
 /// Appends a string, or `{"base64": ...}` for bytes that are not UTF-8.
 void append_json_bytes(std::string& out, std::string_view bytes);

@@ -72,7 +72,8 @@ void add_receive(Subscriber& subscriber, const Operation& operation, const call:
   }
   for (const Message& message : receive.answer) {
     // The front ends' clients keep records of their own.
-    if (message.topic.starts_with(kDeviceTopics) || message.topic.starts_with(kKafkaTopics))
+    if (message.topic.starts_with(kDeviceTopics) || message.topic.starts_with(kKafkaTopics) ||
+        message.topic.starts_with(kWebTopics))
       continue;
     subscriber.received.emplace_back(&message, &operation);
     if (!is_dead_letter(message)) subscriber.arrivals[token_of(message)].push_back(&operation);

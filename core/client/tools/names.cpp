@@ -1,8 +1,8 @@
 // The words that stand for enumerators, in flags and in output alike.
 
-#include "cli/output/format.h"
+#include "core/client/tools/names.h"
 
-namespace weir::cli {
+namespace weir::tools {
 
 std::string_view to_string(HandoffPhase phase) {
   switch (phase) {
@@ -46,4 +46,4 @@ std::string_view to_string(WhenFull policy) {
   return policy == WhenFull::refuse ? "refuse" : "drop-oldest";
 }
 
-}  // namespace weir::cli
+}  // namespace weir::tools

@@ -1,22 +1,20 @@
-// Brings a queue's dead letters back: those that are parked in it, or those that another
-// destination has stored.
+#include "core/client/tools/redrive.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "cli/commands.h"
 #include "core/client/tracking/responses.h"
 #include "core/routing/topics.h"
 
-namespace weir::cli {
+namespace weir::tools {
 namespace {
 
 class Redriver {
  public:
-  Redriver(const RedriveQueue& command, Client& client)
-      : client_(client), queue_(command.name), source_(command.from.value()) {}
+  Redriver(std::string queue, std::string source, Client& client, const Warn& warn)
+      : client_(client), warn_(warn), queue_(std::move(queue)), source_(std::move(source)) {}
 
   /// Takes each letter, and acknowledges it once it is back. Other queues' letters are held until
   /// the end, so that each is met once.
@@ -44,7 +42,7 @@ class Redriver {
       if (done) done = settle(*taken, [&](const Delivery& each) { return worker->ack(each); });
     }
     if (others.size() >= kMostHeld)
-      print_warning(fmt::format("'{}' has too many other messages to look past them all", source_));
+      warn_(fmt::format("'{}' has too many other messages to look past them all", source_));
     // If this fails, closing the worker ends the deliveries.
     static_cast<void>(
         settle(others, [&](const Delivery& each) { return worker->give_back(each); }));
@@ -121,6 +119,7 @@ class Redriver {
   }
 
   Client& client_;
+  const Warn& warn_;
   std::string queue_;
   std::string source_;
   std::uint64_t count_ = 0;
@@ -143,38 +142,30 @@ Result<std::vector<std::string>> keepers_of(const std::string& queue, Client& cl
   });
 }
 
-Result<std::uint64_t> redrive(RedriveQueue command, Client& client) {
-  if (const Result<QueueInfo> queue = client.queue(command.name); !queue)
-    return fail(queue.error());
-  if (!command.from) {
-    const Result<std::vector<std::string>> keepers = keepers_of(command.name, client);
+}  // namespace
+
+Result<std::uint64_t> redrive(const std::string& name, std::optional<std::string> from,
+                              Client& client, const Warn& warn) {
+  if (const Result<QueueInfo> queue = client.queue(name); !queue) return fail(queue.error());
+  if (!from) {
+    const Result<std::vector<std::string>> keepers = keepers_of(name, client);
     if (!keepers) return fail(keepers.error());
-    if (keepers->empty()) return client.redrive(command.name);
+    if (keepers->empty()) return client.redrive(name);
     if (keepers->size() > 1) {
       return fail(ErrorCode::invalid_argument,
                   fmt::format("both '{}' and '{}' store its dead letters; choose with --from",
                               keepers->at(0), keepers->at(1)));
     }
-    command.from = keepers->front();
+    from = keepers->front();
   }
-  if (const std::uint64_t parked =
-          client.queue_counts(command.name).value_or(QueueCounts()).parked) {
-    print_warning(
-        fmt::format("{} more are parked, on their way to '{}'; repeat this once they are there",
-                    parked, *command.from));
+  if (const std::uint64_t parked = client.queue_counts(name).value_or(QueueCounts()).parked) {
+    warn(fmt::format("{} more are parked, on their way to '{}'; repeat this once they are there",
+                     parked, *from));
   }
-  Redriver redriver(command, client);
-  const Result<StreamInfo> stream = client.stream(*command.from);
+  Redriver redriver(name, *from, client, warn);
+  const Result<StreamInfo> stream = client.stream(*from);
   if (stream) return redriver.from_stream(*stream);
   return stream.error().code == ErrorCode::not_found ? redriver.from_queue() : fail(stream.error());
 }
 
-}  // namespace
-
-Result<void> run(const RedriveQueue& command, const Context& context) {
-  return redrive(command, context.client).map([&](std::uint64_t count) {
-    print(context.format.redriven(command.name, count));
-  });
-}
-
-}  // namespace weir::cli
+}  // namespace weir::tools

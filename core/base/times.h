@@ -1,6 +1,6 @@
 #pragma once
 
-// Counts, timeouts and dates as the command line takes them.
+// Counts, timeouts and dates as people write them.
 
 #include <cstdint>
 #include <string>
@@ -10,7 +10,7 @@
 #include "weir/result.h"
 #include "weir/types.h"
 
-namespace weir::server {
+namespace weir {
 
 /// Decimal digits alone, with a value from `least` to `most`.
 Result<std::uint64_t> parse_count(std::string_view text, std::uint64_t least, std::uint64_t most);
@@ -22,4 +22,4 @@ Result<WallTime> parse_time(std::string_view text);
 /// Writes exactly what `parse_time` reads back.
 std::string format_time(WallTime time);
 
-}  // namespace weir::server
+}  // namespace weir

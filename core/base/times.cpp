@@ -1,10 +1,10 @@
-#include "server/terminal/units.h"
+#include "core/base/times.h"
 
 #include <fmt/core.h>
 
 #include <charconv>
 
-namespace weir::server {
+namespace weir {
 namespace {
 
 namespace chrono = std::chrono;
@@ -106,4 +106,4 @@ std::string format_time(WallTime time) {
                      clock.subseconds().count());
 }
 
-}  // namespace weir::server
+}  // namespace weir
