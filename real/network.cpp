@@ -98,10 +98,11 @@ class SocketState final : public std::enable_shared_from_this<SocketState> {
 
   [[nodiscard]] std::size_t unsent() const { return unsent_; }
 
-  [[nodiscard]] std::size_t unacknowledged() {
-    if (stream_.is_open()) ::ioctl(stream_.native_handle(), SIOCOUTQ, &in_kernel_);
-    return unsent_ + static_cast<std::size_t>(in_kernel_);
+  void finish_writing() {
+    finished_ = stream_.is_open() && ::shutdown(stream_.native_handle(), SHUT_WR) == 0;
   }
+
+  [[nodiscard]] bool peer_has_read_all() const { return read_all_; }
 
   void pause_reading(bool paused) {
     paused_ = paused;
@@ -198,7 +199,12 @@ class SocketState final : public std::enable_shared_from_this<SocketState> {
 
   void end(int error) {
     Socket::Handler* handler = handler_;
-    static_cast<void>(unacknowledged());
+    // A peer that closes with unread bytes sends a reset, and one that had closed before they came
+    // never acknowledges them. The end of our writing counts as a byte.
+    int unacknowledged = 0;
+    read_all_ = finished_ && error == 0 && stream_.is_open() &&
+                ::ioctl(stream_.native_handle(), SIOCOUTQ, &unacknowledged) == 0 &&
+                unacknowledged <= 1;
     close();
     if (handler == nullptr) return;
     handler->on_closed(
@@ -213,9 +219,9 @@ class SocketState final : public std::enable_shared_from_this<SocketState> {
   Socket::Handler* handler_ = nullptr;
   std::deque<Bytes> queue_;
   std::size_t unsent_ = 0;
-  /// As last seen while the socket was open.
-  int in_kernel_ = 0;
   int write_error_ = 0;
+  bool finished_ = false;
+  bool read_all_ = false;
   bool paused_ = false;
   bool awaiting_input_ = false;
 };
@@ -229,7 +235,8 @@ class TcpSocket final : public Socket {
   void start(Handler& handler) override { state_->start(handler); }
   void write(Bytes bytes) override { state_->write(std::move(bytes)); }
   [[nodiscard]] std::size_t unsent() const override { return state_->unsent(); }
-  [[nodiscard]] std::size_t unacknowledged() const override { return state_->unacknowledged(); }
+  void finish_writing() override { state_->finish_writing(); }
+  [[nodiscard]] bool peer_has_read_all() const override { return state_->peer_has_read_all(); }
   void pause_reading(bool paused) override { state_->pause_reading(paused); }
   [[nodiscard]] std::optional<std::string> peer_identity() const override { return std::nullopt; }
   [[nodiscard]] std::string peer_address() const override { return state_->peer(); }

@@ -55,9 +55,12 @@ class TlsSocket final : public Socket, private Socket::Handler {
   }
 
   [[nodiscard]] std::size_t unsent() const override { return plain_->unsent() + dropped_; }
-  [[nodiscard]] std::size_t unacknowledged() const override {
-    return plain_->unacknowledged() + dropped_;
+  /// Sends no close_notify: a peer that left that unread would reset the connection.
+  void finish_writing() override {
+    finished_ = true;
+    plain_->finish_writing();
   }
+  [[nodiscard]] bool peer_has_read_all() const override { return plain_->peer_has_read_all(); }
 
   void pause_reading(bool paused) override {
     paused_ = paused;
@@ -110,7 +113,8 @@ class TlsSocket final : public Socket, private Socket::Handler {
     std::string text;
     Result<void> decrypted = session_.decrypt(bytes, text);
     flush();
-    if (!decrypted) end_later(std::move(decrypted.error()));
+    // Only the way in which the plain socket ends tells whether the peer has read everything.
+    if (!decrypted && !finished_) end_later(std::move(decrypted.error()));
     if (!text.empty()) handler_->on_bytes(text);
   }
 
@@ -149,6 +153,7 @@ class TlsSocket final : public Socket, private Socket::Handler {
   std::optional<Error> ending_;
   /// Bytes written after the end, which will never be sent.
   std::size_t dropped_ = 0;
+  bool finished_ = false;
   bool paused_ = false;
   bool owes_drained_ = false;
   Lifetime lifetime_;

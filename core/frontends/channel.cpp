@@ -60,7 +60,6 @@ void Channel::offer_input() {
 
 void Channel::flush() {
   std::string bytes = std::exchange(output_, {});
-  if (!socket_) lost_ += bytes.size();
   if (socket_ && !bytes.empty()) socket_->write(Bytes(std::move(bytes)));
   unsent() == 0 ? on_drained() : account();
 }
@@ -72,6 +71,7 @@ void Channel::on_drained() {
 }
 
 void Channel::on_closed(Error /*why*/) {
+  was_read_ = output_.empty() && socket_->peer_has_read_all();
   drop_socket();
   offer_input();
 }
@@ -100,7 +100,6 @@ void Channel::tick(MonotonicTime now) {
 }
 
 void Channel::drop_socket() {
-  if (socket_) lost_ = socket_->unacknowledged();
   socket_.reset();
   account();
   if (released_) port_.discard(number_);

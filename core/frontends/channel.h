@@ -49,15 +49,17 @@ class Channel final : private Socket::Handler {
   void release();
   /// Like `close` and `release`, but closes the socket at once, whatever is unsent or unread.
   void abort();
+  /// As `Socket::finish_writing`.
+  void finish_writing() {
+    if (socket_) socket_->finish_writing();
+  }
 
   [[nodiscard]] bool paused() const { return paused_; }
   [[nodiscard]] std::size_t unsent() const {
     return output_.size() + (socket_ ? socket_->unsent() : 0);
   }
-  /// What the client's machine is not known to have, also once the client has gone.
-  [[nodiscard]] std::size_t unacknowledged() const {
-    return output_.size() + (socket_ ? socket_->unacknowledged() : lost_);
-  }
+  /// Whether the client has gone, after `finish_writing`, and had read all output.
+  [[nodiscard]] bool was_read() const { return was_read_; }
   /// When bytes last arrived.
   [[nodiscard]] MonotonicTime last_heard() const { return last_heard_; }
   [[nodiscard]] const std::optional<std::string>& peer_identity() const { return identity_; }
@@ -83,7 +85,6 @@ class Channel final : private Socket::Handler {
   std::string input_;
   std::string output_;
   std::size_t kept_bytes_ = 0;
-  std::size_t lost_ = 0;
   /// The bytes that this channel counts towards the port's budget.
   std::size_t usage_ = 0;
   MonotonicTime last_heard_;
@@ -94,6 +95,7 @@ class Channel final : private Socket::Handler {
   /// output.
   bool interrupted_ = false;
   bool released_ = false;
+  bool was_read_ = false;
   Deferred flush_;
   Deferred resume_;
   std::unique_ptr<Speaker> speaker_;

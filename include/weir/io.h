@@ -85,8 +85,10 @@ class Socket : public Interface {
   virtual void write(Bytes bytes) = 0;
   /// Bytes written that the transport has not yet taken. Stays up while the peer does not read.
   [[nodiscard]] virtual std::size_t unsent() const = 0;
-  /// Bytes written that the peer's machine is not known to have. Valid after `on_closed` too.
-  [[nodiscard]] virtual std::size_t unacknowledged() const { return unsent(); }
+  /// Tells the peer that nothing more will be written. Call it only while `unsent()` is zero.
+  virtual void finish_writing() {}
+  /// In `on_closed`, after `finish_writing`: whether the peer had read every byte before it closed.
+  [[nodiscard]] virtual bool peer_has_read_all() const { return false; }
 
   /// While paused, `on_bytes` is not called and the peer's writes back up.
   virtual void pause_reading(bool paused) = 0;

@@ -37,6 +37,8 @@ void HttpClient::work(Session& session) {
       read_as_consumer(link);
     } else if (choice < 90) {
       listen(link);
+    } else if (choice < 93 && stage_.plan.secured) {
+      trespass(link);
     } else {
       use_state(link);
     }
@@ -93,7 +95,9 @@ std::optional<HttpClient::Answer> HttpClient::ask(Link& link, HttpRequest reques
   caller.send(request);
   const std::optional<HttpResponse> response =
       caller.receive(hangs_up ? rng.between(0us, 30ms) : wait + rng.between(1500ms, 6s));
-  if (!response || last || hangs_up || response->status >= 429) link.callers.erase(node);
+  if (!response || hangs_up || response->status >= 429 ||
+      response->head.find("Connection: close") != std::string::npos)
+    link.callers.erase(node);
   const std::string what =
       fmt::format("{} {} at n{}: {}", request.method, request.target, node,
                   response ? fmt::format("{} {}", response->status,
@@ -122,6 +126,16 @@ nlohmann::json HttpClient::insist(Link& link, const HttpRequest& request) {
   for (;;) {
     if (const auto answer = ask(link, request); answer && answer->status == 200)
       return answer->body;
+  }
+}
+
+void HttpClient::trespass(Link& link) {
+  // A node that has yet to hear of any user lets everyone in, and lists none.
+  if (const auto answer = ask(link, {"GET", "/v1/users"});
+      answer && answer->status == 200 && !answer->body["users"].empty()) {
+    throw Failure{"access",
+                  "An HTTP client that is no administrator has listed the users.",
+                  {answer->body.dump()}};
   }
 }
 

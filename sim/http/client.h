@@ -62,6 +62,8 @@ class HttpClient {
   void take(Link& link);
   void settle(Link& link, HttpDelivery& delivery, const std::string& lease);
   void use_state(Link& link);
+  /// Asks for what its user has no right to.
+  void trespass(Link& link);
 
   Stage& stage_;
   const TaskPlan& task_;

@@ -35,8 +35,9 @@ class Endpoint::Handle final : public Socket {
     end_.write(std::move(bytes));
   }
   [[nodiscard]] std::size_t unsent() const override { return end_.unsent(); }
-  [[nodiscard]] std::size_t unacknowledged() const override {
-    return end_.peer_->written_ - end_.peer_->read_;
+  void finish_writing() override { end_.peer_->end(Ending::closed); }
+  [[nodiscard]] bool peer_has_read_all() const override {
+    return end_.ending_ == Ending::closed && end_.peer_->written_ == end_.peer_->read_;
   }
   void pause_reading(bool paused) override {
     end_.paused_ = paused;

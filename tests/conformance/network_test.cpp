@@ -70,6 +70,20 @@ TYPED_TEST(NetworkContract, WhatWasSentArrivesBeforeTheClose) {
   EXPECT_EQ(pair.client.drains, 0);
 }
 
+TYPED_TEST(NetworkContract, AWriterThatHasFinishedLearnsWhetherItWasRead) {
+  Platform& on = this->platform();
+  for (const bool reads : {true, false}) {
+    Connected pair(on);
+    if (!reads) pair.client.socket.reset();
+    pair.server.socket->write(Bytes("last words"));
+    ASSERT_EQ(pair.server.socket->unsent(), 0U);
+    pair.server.socket->finish_writing();
+    on.run_until([&] { return pair.server.closed.has_value(); });
+    EXPECT_EQ(pair.server.socket->peer_has_read_all(), reads);
+    EXPECT_EQ(pair.client.received, reads ? "last words" : "");
+  }
+}
+
 TYPED_TEST(NetworkContract, ABlockedWriterLearnsOfTheClose) {
   Platform& on = this->platform();
   Connected pair(on);

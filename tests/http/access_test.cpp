@@ -35,6 +35,12 @@ TEST_F(Http, AnotherSitesPageIsRefusedWhicheverWayItComes) {
     EXPECT_EQ(
         status("/", "Host: localhost\r\nSec-Fetch-Site: cross-site\r\nSec-Fetch-Dest: document"),
         200);
+    const std::string picture = "Host: 10.0.0.5\r\nUser-Agent: Mozilla/5.0\r\nAccept-Language: en";
+    EXPECT_EQ(status("/v1/streams/log/messages?consumer=c", picture), 403);
+    EXPECT_EQ(status("/v1/streams/log/messages?consumer=c", picture + "\r\nX-Requested-With: a"),
+              200);
+    EXPECT_EQ(status("/v1/streams/log/messages", picture), 200);
+    EXPECT_EQ(ask({"DELETE", "/v1/streams/log/"}).status, 404);
     EXPECT_THAT(ask({"OPTIONS", "/v1/publish", "", "Origin: https://app.example\r\n"}).head,
                 HasSubstr("Access-Control-Allow-Origin"));
     EXPECT_THAT(get("/v1/status").head, testing::Not(HasSubstr("Access-Control")));

@@ -65,7 +65,7 @@ TEST_F(Http, ACursorFollowsAStreamThatGrowsAndNotOneThatIsMadeAgain) {
   });
 }
 
-TEST_F(Http, AConsumerMovesOnlyPastResponsesThatHaveArrived) {
+TEST_F(Http, AConsumerMovesOnlyPastResponsesThatHaveBeenRead) {
   run([this](Client&) {
     const std::string target = "/v1/streams/log/messages?consumer=c&count=2";
     post("/v1/publish?topic=log&lines", "a\nb\nc\nd\ne");
@@ -80,6 +80,20 @@ TEST_F(Http, AConsumerMovesOnlyPastResponsesThatHaveArrived) {
                   .body["lag"],
               0);
     EXPECT_THAT(get(target + "&wait=1s", 2).payloads(), IsEmpty());
+  });
+}
+
+TEST_F(Http, BatchesThatWaitCountWithAllThatTheyStandFor) {
+  config.limits.max_total_buffered_bytes = std::size_t{16} << 20U;
+  run([this](Client&) {
+    const HttpRequest batch{"POST", "/v1/publish?topic=log&lines&key=" + std::string(200, 'k'),
+                            std::string(10'000, '\n')};
+    EXPECT_EQ(post("/v1/publish?topic=log", "first").status, 200);
+    crash(2);
+    crash(3);
+    dial().send(batch);
+    outside.sleep(1s);
+    EXPECT_EQ(ask(batch).status, 429);
   });
 }
 

@@ -64,7 +64,8 @@ Message retry_of(Message message, const FailureReport& report) {
 }  // namespace
 
 Result<std::vector<FailureReport>> list_failures(const std::optional<std::string>& consumer,
-                                                 std::uint64_t count, Client& client) {
+                                                 std::uint64_t count, Client& client,
+                                                 const Wanted& wanted) {
   std::vector<FailureReport> reports;
   const auto keep_latest = [&] {
     std::ranges::stable_sort(reports, {}, &FailureReport::time);
@@ -73,7 +74,7 @@ Result<std::vector<FailureReport>> list_failures(const std::optional<std::string
   };
   const Result<void> read = for_each_message(
       client, std::string(stream_of(Log::error)), WallTime(),
-      consumer || count == 0 ? kAllMessages : count, [&](const StoredMessage& stored) {
+      consumer || count == 0 ? kAllMessages : count, wanted, [&](const StoredMessage& stored) {
         std::optional<FailureReport> report = failure_in(stored);
         if (!report || (consumer && *consumer != report->failure.consumer)) return;
         reports.push_back(std::move(*report));

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/client/tools/places.h"
 #include "weir/client.h"
 #include "weir/context.h"
 
@@ -31,7 +32,8 @@ struct FailureReport {
 
 /// The latest `count`, or all for zero, the oldest first.
 Result<std::vector<FailureReport>> list_failures(const std::optional<std::string>& consumer,
-                                                 std::uint64_t count, Client& client);
+                                                 std::uint64_t count, Client& client,
+                                                 const Wanted& wanted = nullptr);
 
 Result<FailureReport> find_failure(const std::string& id, Client& client);
 

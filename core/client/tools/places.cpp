@@ -48,7 +48,7 @@ Result<std::optional<Placed>> message_at(Client& client, const std::string& plac
 }
 
 Result<void> for_each_message(Client& client, const std::string& stream, WallTime since,
-                              std::uint64_t last,
+                              std::uint64_t last, const Wanted& wanted,
                               const std::function<void(StoredMessage&)>& visit) {
   const Result<StreamInfo> info = client.stream(stream);
   if (!info) return info.error().code == ErrorCode::not_found ? Result<void>() : fail(info.error());
@@ -59,6 +59,7 @@ Result<void> for_each_message(Client& client, const std::string& stream, WallTim
     if (from && *from < range->next && range->next - *from > last)
       from = Offset(range->next.value - last);
     while (from && *from < range->next) {
+      if (wanted && !wanted()) return fail(ErrorCode::aborted, "nobody waits for the result");
       auto fetched = client.fetch({stream, partition.index, *from}).get();
       if (fetched) {
         *from = *from + fetched->size();

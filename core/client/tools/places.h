@@ -26,10 +26,14 @@ Result<std::optional<Placed>> message_at(Client& client, const std::string& plac
 
 inline constexpr std::uint64_t kAllMessages = std::numeric_limits<std::uint64_t>::max();
 
+/// Whether anyone still waits for the result of a long scan. Null means yes.
+using Wanted = std::function<bool()>;
+
 /// Visits what a stream holds now, from this time on, but at most the `last` messages of each
 /// partition, one partition after another. A stream that does not exist holds nothing.
 Result<void> for_each_message(Client& client, const std::string& stream, WallTime since,
-                              std::uint64_t last, const std::function<void(StoredMessage&)>& visit);
+                              std::uint64_t last, const Wanted& wanted,
+                              const std::function<void(StoredMessage&)>& visit);
 
 /// "start", "end", an offset or a time.
 Result<ResetPoint> parse_position(const std::string& text);

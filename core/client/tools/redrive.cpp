@@ -77,6 +77,8 @@ class Redriver {
     return count_;
   }
 
+  [[nodiscard]] std::uint64_t count() const { return count_; }
+
  private:
   [[nodiscard]] bool is_own(const StoredMessage& letter) const {
     return letter.message.topic == "$dead/" + queue_;
@@ -164,8 +166,12 @@ Result<std::uint64_t> redrive(const std::string& name, std::optional<std::string
   }
   Redriver redriver(name, *from, client, warn);
   const Result<StreamInfo> stream = client.stream(*from);
-  if (stream) return redriver.from_stream(*stream);
-  return stream.error().code == ErrorCode::not_found ? redriver.from_queue() : fail(stream.error());
+  if (!stream && stream.error().code != ErrorCode::not_found) return fail(stream.error());
+  Result<std::uint64_t> count = stream ? redriver.from_stream(*stream) : redriver.from_queue();
+  if (count || redriver.count() == 0) return count;
+  return fail(ErrorCode::unknown_outcome,
+              fmt::format("at least {} have been brought back, and then: {}", redriver.count(),
+                          count.error().message));
 }
 
 }  // namespace weir::tools

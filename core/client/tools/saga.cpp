@@ -63,7 +63,7 @@ std::vector<SagaStep> in_order(Placed first, std::vector<Placed> rest) {
 
 Result<std::vector<SagaStep>> trace_saga(const std::string& id,
                                          const std::vector<std::string>& further, Client& client,
-                                         const Warn& warn) {
+                                         const Warn& warn, std::size_t most, const Wanted& wanted) {
   Result<Placed> first = find_message(client, id);
   if (!first) return fail(first.error());
   std::set<std::string> streams(wire::kLogNames.begin(), wire::kLogNames.end());
@@ -81,15 +81,19 @@ Result<std::vector<SagaStep>> trace_saga(const std::string& id,
     warn(fmt::format("the first cause, {}, cannot be read", root));
   }
   std::vector<Placed> rest;
+  bool cut = false;
   for (const std::string& stream : streams) {
     const Result<void> read =
-        for_each_message(client, stream, since, kAllMessages, [&](StoredMessage& stored) {
-          if (header_of(stored.message, kRootHeader) == root &&
-              place_of(stream, stored) != first->id())
-            rest.push_back({stream, std::move(stored)});
+        for_each_message(client, stream, since, kAllMessages, wanted, [&](StoredMessage& stored) {
+          if (header_of(stored.message, kRootHeader) != root ||
+              place_of(stream, stored) == first->id())
+            return;
+          cut = rest.size() + 1 >= most;
+          if (!cut) rest.push_back({stream, std::move(stored)});
         });
     if (!read) return fail(read.error());
   }
+  if (cut) warn("the saga has more steps than are shown");
   return in_order(std::move(*first), std::move(rest));
 }
 

@@ -133,7 +133,7 @@ void Responses::await_kept(const std::string& token, const std::string& key) {
   routing::Retry& retry = pending_.at(token)->retry;
   session_.reader().kept_result(
       key, retry.guard([this, &retry, token, key](const Result<std::optional<Message>>& kept) {
-        if (!kept && !is_passing(kept.error())) return finish(token, fail(kept.error()));
+        if (!kept && !is_passing(kept.error())) return give_up(token, kept.error());
         if (!kept || !*kept) return retry.back_off([this, token, key] { await_kept(token, key); });
         emit_({.step = TrackingEvent::Step::responded, .request = token});
         finish(token, reply_in(**kept));
@@ -201,7 +201,15 @@ void Responses::on_scanned(std::uint32_t partition, const wire::Scanned& scanned
 }
 
 void Responses::abandon(const Error& why) {
+  giving_up_ = true;
   for (const auto& [id, pending] : std::exchange(pending_, {})) pending->done(fail(why));
+  giving_up_ = false;
+}
+
+void Responses::give_up(const std::string& token, const Error& why) {
+  giving_up_ = true;
+  finish(token, fail(why));
+  giving_up_ = false;
 }
 
 }  // namespace weir::tracking

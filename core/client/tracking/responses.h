@@ -48,8 +48,12 @@ class Responses {
   void request(Message message, Duration timeout, Completion<std::string> done);
   /// Ends every request now.
   void abandon(const Error& why);
+  /// While a request is being failed: whether that is because its result cannot be read, so that it
+  /// may well have been handled.
+  [[nodiscard]] bool giving_up() const { return giving_up_; }
 
  private:
+  void give_up(const std::string& token, const Error& why);
   struct Pending {
     Pending(Environment environment, Completion<std::string> completion)
         : done(std::move(completion)), deadline(environment.clock), retry(environment) {}
@@ -87,6 +91,7 @@ class Responses {
   std::uint64_t requested_ = 0;
   /// By the value of `kRequestHeader`, which is new for each call.
   std::map<std::string, std::unique_ptr<Pending>> pending_;
+  bool giving_up_ = false;
   routing::Retry retry_;
 };
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/client/tools/places.h"
 #include "core/frontends/api/delegate.h"
 #include "core/frontends/api/fields.h"
 #include "core/frontends/api/replies.h"
@@ -32,10 +33,31 @@ struct Input {
   std::vector<Header> headers{};
 };
 
+/// Counts a call's memory among that of all calls.
+class MemoryClaim {
+ public:
+  MemoryClaim(std::shared_ptr<std::size_t> total, std::size_t limit)
+      : total_(std::move(total)), limit_(limit) {}
+  MemoryClaim(const MemoryClaim&) = delete;
+  MemoryClaim& operator=(const MemoryClaim&) = delete;
+  ~MemoryClaim() { *total_ -= bytes_; }
+
+  /// Throws `Stop` at the limit, unless this is the only call.
+  void add(std::size_t bytes);
+
+  /// Keeps the call's delegate.
+  std::shared_ptr<void> seat;
+
+ private:
+  std::shared_ptr<std::size_t> total_;
+  std::size_t limit_;
+  std::size_t bytes_ = 0;
+};
+
 /// Lasts until the cluster has answered, even if the client has gone.
 struct Call : Responder {
   Call(Responder responder, std::shared_ptr<Input> given, Delegate& acting,
-       std::shared_ptr<void> held, node::Credentials proof)
+       std::shared_ptr<MemoryClaim> held, node::Credentials proof)
       : Responder(std::move(responder)),
         input(std::move(given)),
         delegate(acting),
@@ -53,8 +75,7 @@ struct Call : Responder {
 
   std::shared_ptr<Input> input;
   Delegate& delegate;
-  /// Keeps the delegate, and counts the call's memory.
-  std::shared_ptr<void> claim;
+  std::shared_ptr<MemoryClaim> claim;
   node::Credentials credentials;
 };
 
@@ -67,6 +88,7 @@ struct Errand {
   Fields fields;
   Client& client;
   tools::Warn warn;
+  tools::Wanted wanted;
 };
 
 /// `work` gives a JSON object's text, and may throw `Stop`.

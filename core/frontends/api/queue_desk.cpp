@@ -6,6 +6,11 @@
 #include "core/routing/topics.h"
 
 namespace weir::api {
+namespace {
+
+constexpr std::size_t kMaxBytesForATaker = std::size_t{4} << 20U;
+
+}  // namespace
 
 QueueDesk::QueueDesk(Environment environment, client::Session& session,
                      const wire::DestinationMap& queue, trace::Tracer tracer)
@@ -50,7 +55,8 @@ std::uint32_t QueueDesk::demand(Taker::Stage stage) const {
   std::uint32_t sum = 0;
   for (const std::weak_ptr<Taker>& each : takers_) {
     if (const auto taker = each.lock(); taker && taker->stage == stage)
-      sum = std::min(sum + taker->count, wire::kMaxPrefetch);
+      sum = std::min(sum + static_cast<std::uint32_t>(std::min<std::size_t>(taker->count, share_)),
+                     wire::kMaxPrefetch);
   }
   return sum;
 }
@@ -99,7 +105,9 @@ void QueueDesk::on_leased(Taker::Stage stage, Result<std::vector<Delivery>> leas
       return taker.stage == stage;
     });
   }
-  constexpr std::size_t kMaxBytesForATaker = std::size_t{4} << 20U;
+  std::size_t all_bytes = 0;
+  for (const Delivery& each : *leased) all_bytes += routing::message_bytes(each.message);
+  if (all_bytes > 0) share_ = 1 + kMaxBytesForATaker * leased->size() / all_bytes;
   auto next = leased->begin();
   serve_each([&](Taker& taker) {
     if (next == leased->end()) {

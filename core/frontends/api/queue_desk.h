@@ -54,6 +54,8 @@ class QueueDesk {
   trace::Tracer tracer_;
   std::uint64_t worker_;
   std::list<std::weak_ptr<Taker>> takers_;
+  /// How many messages of the size last seen fit in one response.
+  std::size_t share_ = wire::kMaxPrefetch;
   bool asking_ = false;
   bool watching_ = false;
   std::size_t verdicts_ = 0;

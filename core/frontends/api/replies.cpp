@@ -97,18 +97,18 @@ std::string list_text(std::string_view name, const std::vector<std::string>& ite
   return with_fields(fmt::format(R"({{"{}":[{}]}})", name, fmt::join(items, ",")), more);
 }
 
-void Responder::send(http::Response response, Callback arrived) const {
+void Responder::send(http::Response response, Callback read) const {
   if (!wanted()) return;
   ++(*counts)[{operation, response.status}];
   response.fields += head;
-  exchange.respond(response, std::move(arrived));
+  exchange.respond(response, std::move(read));
 }
 
 void Responder::reply(std::string object, const std::optional<Problem>& problem,
-                      Callback arrived) const {
+                      Callback read) const {
   const unsigned status = problem ? problem->status() : 200;
   if (problem) object = with_fields(std::move(object), {{"error", problem->json()}});
-  send({status, std::move(object += '\n'), kJsonType, advice_for(status)}, std::move(arrived));
+  send({status, std::move(object += '\n'), kJsonType, advice_for(status)}, std::move(read));
 }
 
 http::Response response_to(const http::Refusal& refusal) {

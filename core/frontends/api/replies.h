@@ -61,10 +61,10 @@ using ResponseCounts = std::map<std::pair<std::string_view, unsigned>, std::uint
 
 /// Answers one request, and counts that.
 struct Responder {
-  void send(http::Response response, Callback arrived = nullptr) const;
+  void send(http::Response response, Callback read = nullptr) const;
   /// `object` is a JSON object's text. With a problem, it gains the field "error".
   void reply(std::string object, const std::optional<Problem>& problem = std::nullopt,
-             Callback arrived = nullptr) const;
+             Callback read = nullptr) const;
   void fail(const Problem& problem) const { reply("{}", problem); }
   [[nodiscard]] bool wanted() const { return !exchange.wanted().expired(); }
 

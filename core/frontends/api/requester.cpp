@@ -69,6 +69,7 @@ void Requester::request(tools::JsonRequest request, std::vector<Header> headers,
                             Result<std::string> result) {
                           const bool answered = std::exchange(answered_, false);
                           done(std::move(result).map_error([&](Error why) {
+                            if (responses_->giving_up()) return Problem(why, Fate::unknown);
                             return problem_of(std::move(why), answered, about);
                           }));
                         });

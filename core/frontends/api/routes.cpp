@@ -25,7 +25,8 @@ bool fits(std::string_view pattern, std::string_view path, auto found) {
     if (!wanted.starts_with('{') ? level != wanted : level.empty()) return false;
     if (wanted.starts_with('{')) found(wanted.substr(1, wanted.size() - 2), level);
   }
-  return pattern.empty() && (path.empty() || path == "/");
+  // No final / is allowed: a browser would make a stream's path of that of its consumer "..".
+  return pattern.empty() && path.empty();
 }
 
 }  // namespace

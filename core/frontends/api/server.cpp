@@ -130,9 +130,10 @@ class Server final : public frontends::FrontEnd, private http::Site {
   static void refuse_login(const http::Request& request, const Responder& responder,
                            std::string why) {
     http::Response response = response_to({401, std::move(why)});
-    // A browser would meet the real scheme with a dialogue of its own, over the console's.
+    // A browser would meet the real scheme with a dialogue of its own, and then send that password
+    // with whatever any page asks for.
     response.fields += fmt::format("WWW-Authenticate: {} realm=\"weir\", charset=\"UTF-8\"\r\n",
-                                   request.field("x-requested-with") ? "Form" : "Basic");
+                                   http::is_from_browser(request) ? "Form" : "Basic");
     responder.send(std::move(response));
   }
 
@@ -179,13 +180,16 @@ class Server final : public frontends::FrontEnd, private http::Site {
 
   void begin(const Route& route, http::Request request, const Responder& responder,
              const User* user, const node::Credentials& credentials) {
-    const std::size_t bytes = request.body.size() + request.target.size() + kBytesOfACall;
-    if (*pending_bytes_ > 0 &&
-        *pending_bytes_ + bytes > config().limits.max_total_buffered_bytes / 2) {
-      throw Stop({ErrorCode::overloaded,
-                  "the node's memory for requests is used up (max-total-buffered-bytes)"});
-    }
+    const auto claim =
+        std::make_shared<MemoryClaim>(pending_bytes_, config().limits.max_total_buffered_bytes / 2);
+    // A JSON value may take just two bytes of text.
+    const std::size_t growth = route.body == Route::Body::raw ? 1 : sizeof(detail::JsonValue) / 2;
+    claim->add(request.body.size() * growth + request.target.size() + kBytesOfACall);
+    const bool may_be_forged = http::is_from_unknown_page(request);
     auto input = std::make_shared<Input>(read_input(route, std::move(request)));
+    // These are the only GETs that take messages from others.
+    if (may_be_forged && (input->fields().find("consumer") || input->fields().find("share")))
+      throw Stop({ErrorCode::denied, "a browser must give the header X-Requested-With for this"});
     const std::string namespace_name =
         input->fields().text("namespace").value_or(user != nullptr ? user->home : User().home);
     must(routing::check_name("namespace", namespace_name));
@@ -194,9 +198,7 @@ class Server final : public frontends::FrontEnd, private http::Site {
                                                  user->name, namespace_name)});
     }
     Seat& seat = seat_for(user != nullptr ? user->name : "", namespace_name);
-    *pending_bytes_ += bytes;
-    const std::shared_ptr<void> claim(nullptr, [calls = seat.calls, pending = pending_bytes_,
-                                                bytes](void*) { *pending -= bytes; });
+    claim->seat = seat.calls;
     const auto call =
         std::make_shared<Call>(responder, std::move(input), seat.delegate, claim, credentials);
     seat.delegate.catch_up([call, operation = route.operation] {

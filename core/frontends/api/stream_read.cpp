@@ -20,7 +20,7 @@ constexpr std::size_t kMaxReplyBytes = std::size_t{4} << 20U;
 /// A search that has read this much ends, and the client goes on from its cursor.
 constexpr std::size_t kMaxScannedBytes = std::size_t{32} << 20U;
 constexpr std::size_t kFetchBytes = std::size_t{1} << 20U;
-/// Another reader holds a claim until its response has arrived.
+/// Another reader holds a claim until its response has been read.
 constexpr Duration kClaimPatience = std::chrono::seconds(10);
 
 [[noreturn]] void refuse_as_taken(const std::string& consumer) {
@@ -215,8 +215,12 @@ Offset StreamRead::track(Client& client, std::uint32_t partition, Offset first,
                            .max_fetch_size = count_ - static_cast<std::uint32_t>(messages_.size()),
                            .max_fetch_bytes = kMaxReplyBytes - bytes_}));
   // Waiting for one claim while it holds another could deadlock two readers.
-  const TrackedBatch batch =
-      must(tracker.fetch(claims_.empty() ? kClaimPatience : Duration()).get());
+  TrackedBatch batch = must(tracker.fetch(claims_.empty() ? kClaimPatience : Duration()).get());
+  // Segments may be at different positions, so a whole batch may have been passed already.
+  for (Offset reached = first; batch.messages.empty() && batch.missed == 0 && !batch.finished &&
+                               std::exchange(reached, batch.next) < batch.next;) {
+    batch = must(tracker.fetch(Duration()).get());
+  }
   if (batch.claim.positions.empty()) {
     if (claims_.empty()) refuse_as_taken(*consumer_);
     return first;
@@ -242,15 +246,27 @@ std::string StreamRead::reply() const {
 void commit_cursor(Client& client, const std::string& stream, const std::string& consumer,
                    const Cursor& cursor) {
   for (const auto& [partition, next] : cursor.places) {
-    const OffsetRange range = stepwise(client.offsets(stream, partition));
+    const OffsetRange range = must(client.offsets(stream, partition));
     expect_same_stream(cursor, range, stream);
     if (next > range.next) must(tools::first_offset(client, stream, partition, next, range));
-    Tracker tracker =
-        stepwise(client.tracker({stream, consumer, partition, next, next, /*max_fetch_size=*/1}));
-    const Claim claim = stepwise(tracker.fetch(kClaimPatience).get()).claim;
-    if (claim.positions.size() < kSegments) refuse_as_taken(consumer);
-    if (std::ranges::min(claim.positions) < next) stepwise(tracker.store(claim.epoch, next).get());
-    static_cast<void>(tracker.close());
+  }
+  bool moved = false;
+  try {
+    for (const auto& [partition, next] : cursor.places) {
+      Tracker tracker =
+          stepwise(client.tracker({stream, consumer, partition, next, next, /*max_fetch_size=*/1}));
+      const Claim claim = stepwise(tracker.fetch(kClaimPatience).get()).claim;
+      if (claim.positions.size() < kSegments) refuse_as_taken(consumer);
+      if (std::ranges::min(claim.positions) < next) {
+        stepwise(tracker.store(claim.epoch, next).get());
+        moved = true;
+      }
+      static_cast<void>(tracker.close());
+    }
+  } catch (const Stop& stop) {
+    if (!moved) throw;
+    throw Stop(
+        {ErrorCode::unknown_outcome, "only some partitions have moved: " + stop.why.message});
   }
 }
 

@@ -20,6 +20,17 @@ bool is_nobodys(std::string_view host) {
 
 }  // namespace
 
+bool is_from_browser(const Request& request) {
+  // Some programs call themselves Mozilla too, but ask for no language.
+  return request.field("user-agent").value_or("").starts_with("Mozilla/") &&
+         request.field("accept-language");
+}
+
+bool is_from_unknown_page(const Request& request) {
+  return is_from_browser(request) && !request.field("origin") && !request.field("sec-fetch-site") &&
+         !request.field("x-requested-with");
+}
+
 bool is_from_listed_site(const Request& request, const OriginPolicy& policy) {
   const std::optional<std::string_view> origin = request.field("origin");
   return origin && std::ranges::any_of(policy.origins, [&](const std::string& listed) {

@@ -20,6 +20,10 @@ struct OriginPolicy {
   bool checks_host = true;
 };
 
+bool is_from_browser(const Request& request);
+/// Whether any page could have made the request, say as a picture. Without TLS, a browser tells
+/// whose page that is only to localhost.
+bool is_from_unknown_page(const Request& request);
 /// Whether the request comes from the page of a site that the policy lists.
 bool is_from_listed_site(const Request& request, const OriginPolicy& policy);
 

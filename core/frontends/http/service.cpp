@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <utility>
-#include <vector>
 
 namespace weir::http {
 namespace {
@@ -18,7 +17,8 @@ constexpr std::size_t kSlowestBytesPerSecond = 4096;
 /// A client that is still sending would lose its refusal to a reset, so what it sends is read on
 /// until it pauses for this long.
 constexpr Duration kLingerTime = std::chrono::milliseconds(500);
-constexpr Duration kArrivalTime = std::chrono::seconds(5);
+/// For a client to read a response.
+constexpr Duration kReadingTime = std::chrono::seconds(30);
 
 }  // namespace
 
@@ -26,13 +26,11 @@ constexpr Duration kArrivalTime = std::chrono::seconds(5);
 class Connection final : public frontends::Channel::Speaker {
  public:
   Connection(Service& service, frontends::Channel& channel)
-      : service_(service), channel_(channel), since_(now()), arrival_poll_(service.clock_) {}
+      : service_(service), channel_(channel), since_(now()) {}
 
-  void respond(const Response& response, Callback arrived) {
-    if (arrived) {
-      arrivals_.push_back(std::move(arrived));
-      arrivals_since_ = now();
-    }
+  void respond(const Response& response, Callback read) {
+    on_read_ = std::move(read);
+    last_ = last_ || on_read_;
     write_head(response, response.body.size());
     if (!wants_only_head_) channel_.output() += response.body;
     finish();
@@ -77,6 +75,7 @@ class Connection final : public frontends::Channel::Speaker {
     body,
     serving,
     answering,
+    confirming,
     lingering,
     ending,
     closed
@@ -90,8 +89,7 @@ class Connection final : public frontends::Channel::Speaker {
   }
 
   std::size_t on_input(std::string_view input) override {
-    look_for_arrival();
-    if (phase_ >= Phase::lingering) return input.size();
+    if (phase_ >= Phase::confirming) return input.size();
     std::string_view rest = input.substr(std::exchange(has_read_ahead_, false) ? 1 : 0);
     if (phase_ >= Phase::serving) {
       channel_.pause(true);
@@ -178,44 +176,28 @@ class Connection final : public frontends::Channel::Speaker {
   void on_drained() override {
     if (drained_) return std::exchange(drained_, nullptr)();
     if (phase_ != Phase::answering) return;
-    enter(last_ ? Phase::ending : Phase::idle);
+    enter(on_read_ ? Phase::confirming : last_ ? Phase::ending : Phase::idle);
+    if (on_read_) channel_.finish_writing();
     wants_only_head_ = false;
     channel_.pause(false);
-    look_for_arrival();
     close_if_done();
   }
 
-  /// Nothing tells of an acknowledgement, so this polls.
-  void look_for_arrival() {
-    if (arrivals_.empty()) return;
-    const bool arrived = channel_.unacknowledged() == 0;
-    const Duration waited = now() - arrivals_since_;
-    if (!arrived && waited < kArrivalTime) {
-      return arrival_poll_.set(waited / 2 + std::chrono::milliseconds(1), [this] {
-        look_for_arrival();
-        close_if_done();
-      });
-    }
-    for (const Callback& each : std::exchange(arrivals_, {})) {
-      if (arrived) each();
-    }
-  }
-
   void close_if_done() {
-    if (phase_ != Phase::ending || !arrivals_.empty()) return;
+    if (phase_ != Phase::ending) return;
     phase_ = Phase::closed;
     channel_.close();
     channel_.release();
   }
 
   void on_end() override {
-    look_for_arrival();
+    if (phase_ == Phase::confirming && channel_.was_read()) on_read_();
     abort();
   }
 
   void abort() {
     phase_ = Phase::closed;
-    arrivals_.clear();
+    on_read_ = nullptr;
     end_exchange();
     channel_.abort();
   }
@@ -232,7 +214,7 @@ class Connection final : public frontends::Channel::Speaker {
     }
     const Duration spent = time - since_;
     const Duration silence = time - std::max(channel_.last_heard(), since_);
-    if (time - sent_at_ > 3 * kStallTime) {
+    if (time - sent_at_ > kReadingTime || (phase_ == Phase::confirming && spent > kReadingTime)) {
       abort();
     } else if (phase_ == Phase::head && spent > kStallTime) {
       refuse({408, "the request's head has not arrived within 10 seconds"});
@@ -268,14 +250,12 @@ class Connection final : public frontends::Channel::Speaker {
   MonotonicTime sent_at_ = since_;
   std::shared_ptr<void> waiter_;
   Callback drained_;
-  std::vector<Callback> arrivals_;
-  MonotonicTime arrivals_since_;
-  Timer arrival_poll_;
+  Callback on_read_;
   Lifetime exchange_;
 };
 
-void Exchange::respond(const Response& response, Callback arrived) const {
-  if (!wanted_.expired()) connection_->respond(response, std::move(arrived));
+void Exchange::respond(const Response& response, Callback read) const {
+  if (!wanted_.expired()) connection_->respond(response, std::move(read));
 }
 
 void Exchange::begin_stream(const Response& head) const {

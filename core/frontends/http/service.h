@@ -27,9 +27,9 @@ class Connection;
 /// anything.
 class Exchange {
  public:
-  /// `arrived` is called once the client's machine has acknowledged the whole response, and is
-  /// destroyed uncalled if that does not happen in a few seconds.
-  void respond(const Response& response, Callback arrived = nullptr) const;
+  /// `read` is called once the client is known to have read the whole response, and is destroyed
+  /// uncalled otherwise. Only an orderly close shows that, so such a response ends the connection.
+  void respond(const Response& response, Callback read = nullptr) const;
 
   /// Sends a head, whose body lasts until the connection ends.
   void begin_stream(const Response& head) const;

@@ -1,6 +1,7 @@
 """Every operation of the HTTP API on three real nodes, and the examples."""
 
 import json
+import socket
 import unittest
 import urllib.parse
 
@@ -42,6 +43,10 @@ class Api(Nodes):
         self.assertIn("warnings", call("POST", "publish", b"", topic="nowhere"))
         self.same_as_command(call("GET", "streams/log"), "stream", "info", "log")
 
+        # Its machine has the reply, but this client never reads it.
+        impatient = self.connect("GET", "/v1/streams/log/messages?consumer=c&count=2")
+        impatient.sock.recv(1, socket.MSG_PEEK)
+        impatient.close()
         read = [call("GET", "streams/log/messages", consumer="c", count=2, node=node)["messages"] for node in (1, 2, 3, 1)]
         self.assertEqual([len(each) for each in read], [2, 2, 2, 0])
         self.assertEqual(call("POST", "streams/log/consumers/c/reset", {"to": "start"})["lag"], 6)
@@ -89,7 +94,7 @@ class Api(Nodes):
         call("POST", "states", {"name": "kv", "program": "kv"})
         call("GET", "states/kv/keys")
         call("PATCH", "states/bank", {"receipt_window": "1h"})
-        call("POST", "states/bank/upgrade", {"version": 9}, status=400)
+        call("POST", "states/bank/upgrade", {"version": 9}, status=404)
         self.same_as_command(call("GET", "states/bank"), "state", "info", "bank")
         call("GET", "states")
         call("DELETE", "states/bank")

@@ -46,6 +46,8 @@ TEST(HttpOverTls, ACertificateOrAPasswordGivesItsUsersRightsThroughAnyNode) {
   EXPECT_EQ(status("publish?topic=log/other", as("root") + Words{"--header", "Host: weir.example"}),
             "200");
   EXPECT_EQ(read_partition(root, "log", 0).size(), 3);
+  EXPECT_EQ(status("streams/log/messages?consumer=c", as("root") + Words{"--get"}), "200");
+  EXPECT_TRUE(eventually([&] { return root.consumers("log").value().at(0).lag == 0; }));
 }
 
 TEST(HttpOverTls, ItIsNeededBeyondLoopback) {

@@ -11,6 +11,7 @@ export function basicLogin(user, password) {
 
 /** Throws an Error with the node's own message, and its `status` if it has answered. */
 export async function call(method, target, fields = {}, patience = 45_000) {
+  if (target.split('/').some(level => level === '.' || level === '..')) throw new Error('no URL can hold this name; use the weir command');
   const given = Object.entries({ ...fields, namespace: caller.namespace });
   const query = new URLSearchParams(given.filter(([, value]) => value != null && value !== ''));
   const headers = { 'X-Requested-With': 'console' };

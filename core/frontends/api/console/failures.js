@@ -58,7 +58,7 @@ export const failure = {
   title: 'Failure',
   still: true,
   async load(id) {
-    const [report, trace] = await Promise.all([get(path`errors/${id}`), get(path`trace/${id}`)]);
+    const [report, trace] = await Promise.all([get(path`errors/${id}`), get(path`trace/${id}`, {}, 5000).catch(() => null)]);
     return { report, trace };
   },
   view: ({ report, trace }) => [
@@ -70,13 +70,14 @@ export const failure = {
         consequence: `Only ${report.handler} gets the message again.`,
       }),
       h('button', { onclick: () => dispatchEvent(new Event('hashchange')) }, 'Look again')),
-    section('Its saga', diagram(trace, report.message)),
+    section('Its saga', trace ? diagram(trace, report.message)
+      : h('p', { class: 'empty' }, 'It could not be read at once. ', link(path`#/saga/${report.id}`, 'Wait for it'))),
   ],
 };
 
 export const saga = {
   title: 'The saga of',
   still: true,
-  load: place => get(path`trace/${place}`),
+  load: place => get(path`trace/${place}`, {}, 600_000),
   view: diagram,
 };

@@ -33,8 +33,15 @@ function* clusterFindings({ nodes, partitions, catalog_leader: leader, problems,
     yield { tone: 'warn', link, what: sentence(problem), todo: todo ?? 'This passes once the replicas have caught up. Read that node\'s log if it lasts.' };
   }
   for (const warning of warnings) yield { tone: 'note', link, what: sentence(warning) };
-  const moving = partitions.filter(each => each.handoff).map(partitionName);
-  if (moving.length) yield { tone: 'note', link, what: `On the move: ${someOf(moving)}.`, todo: 'Nothing: clients go on working.' };
+  const down = new Set(nodes.filter(each => !each.reachable).map(each => each.id));
+  const moving = partitions.filter(each => each.handoff);
+  const stuck = moving.filter(each => each.handoff.to.some(node => down.has(node)));
+  const names = some => someOf(some.map(partitionName));
+  if (stuck.length) {
+    yield { tone: 'warn', link, what: `A node is down that ${names(stuck)} should move to.`, todo: 'Start that node, or abort the handoff.' };
+  } else if (moving.length) {
+    yield { tone: 'note', link, what: `On the move: ${names(moving)}.`, todo: 'Nothing: clients go on working.' };
+  }
 }
 
 /** The values of the last `span` milliseconds, or none if the page has not been open for so long. */
@@ -93,13 +100,15 @@ export function troubleFinding() {
            todo: `Check this node, or open the console of another.${others ? ` The nodes were ${others}.` : ''}` };
 }
 
+const rank = { bad: 0, warn: 1, note: 2 };
+
 export function findings() {
   return [
     ...live.trouble ? [troubleFinding()] : [],
     ...live.status ? clusterFindings(live.status) : [],
     ...failureFindings(live.failures),
     ...live.activity ? workFindings(live.activity) : [],
-  ];
+  ].sort((one, other) => rank[one.tone] - rank[other.tone]);
 }
 
 /** The worst tone, and a few words for it. */

@@ -172,7 +172,10 @@ addEventListener('hashchange', () => {
   if (outcome?.then !== location.hash) outcome = null;
   ++era;
   render();
-  if (!same) document.querySelector('main')?.focus();
+  if (!same) {
+    document.querySelector('main')?.focus();
+    scrollTo(0, 0);
+  }
   if (session?.admitted) loadScreen();
 });
 

@@ -53,9 +53,10 @@ void request(const CallPointer& call) {
 
 Json list_failures(const Errand& errand) {
   const auto count = errand.fields.number<std::uint32_t>("count", 1, kMaxItems).value_or(100);
-  return {{"errors", tools::array_of(must(tools::list_failures(errand.fields.text("consumer"),
-                                                               count, errand.client)),
-                                     tools::failure_json)}};
+  return {
+      {"errors", tools::array_of(must(tools::list_failures(errand.fields.text("consumer"), count,
+                                                           errand.client, errand.wanted)),
+                                 tools::failure_json)}};
 }
 
 Json show_failure(const Errand& errand) {
@@ -72,14 +73,17 @@ std::string trace_saga(const Errand& errand) {
   std::vector<std::string> steps;
   for (const tools::SagaStep& step :
        must(tools::trace_saga(errand.fields.required("place"), errand.fields.texts("stream"),
-                              errand.client, errand.warn))) {
-    if (steps.size() == kMaxItems) {
-      errand.warn("the saga has more steps than are shown");
-      break;
-    }
+                              errand.client, errand.warn, kMaxItems, errand.wanted))) {
     steps.push_back(tools::step_text(step));
   }
   return list_text("steps", steps);
+}
+
+/// A scan of the logs may take long, so it ends when its client hangs up.
+template <auto work>
+void scan(const CallPointer& call) {
+  call->exchange.keep(nullptr);
+  errand<work>(call);
 }
 
 std::string list_timers(const Errand& errand) {
@@ -124,7 +128,7 @@ Routes application_routes() {
        "Send a command or a query to the handlers, and get its result",
        "query key:routing_key key_base64 id timeout", "Result", request, kRaw},
       {"GET", "/v1/errors", "listErrors", "List the latest failures of handlers", "consumer count",
-       "Failures", errand<list_failures>},
+       "Failures", scan<list_failures>},
       {"GET", "/v1/errors/{failure}", "getError", "Show one failure of a handler", "",
        "HandlerFailure", errand<show_failure>},
       {"POST", "/v1/errors/{failure}/retry", "retryError",
@@ -132,7 +136,7 @@ Routes application_routes() {
        errand<retry_failure>},
       {"GET", "/v1/trace/{place}", "trace",
        "List all that has followed from a message's first cause", "stream:further_streams", "Saga",
-       errand<trace_saga>},
+       scan<trace_saga>},
       {"GET", "/v1/timers", "listTimers", "List a page of the pending timers, the soonest first",
        "from:page", "Timers", errand<list_timers>},
       {"PATCH", "/v1/timers/{timer}", "moveTimer", "Give a timer another time",

@@ -90,10 +90,7 @@ Json remove_user(const Errand& errand) {
 Routes cluster_routes() {
   return {// The server answers this one itself, even before a login.
           {"GET", "/v1/session", "getSession",
-           "Tell who the caller is, and which namespaces they see", "", "Session",
-           [](const CallPointer& call) {
-             call->fail(Error{ErrorCode::not_found, "the path has no final /"});
-           }},
+           "Tell who the caller is, and which namespaces they see", "", "Session"},
           {"GET", "/v1/status", "getStatus", "Show the nodes, the partitions and what is wrong", "",
            "Status", show_status},
           {"POST", "/v1/nodes/{node}/add", "addNode",

@@ -187,6 +187,12 @@ void send(Delegate& delegate, Outgoing outgoing, const std::function<void(Sent)>
 }
 
 void send_all(const CallPointer& call, std::vector<Outgoing> all) {
+  // Roughly what the sender holds for a message, and its result.
+  constexpr std::size_t kBytesOfAPublish = 512;
+  for (const Outgoing& each : all) {
+    call->claim->add(routing::message_bytes(each.message) + each.message.topic.size() +
+                     each.message.headers.size() * sizeof(Header) + kBytesOfAPublish);
+  }
   const auto results = std::make_shared<std::vector<std::string>>(all.size());
   const auto tally = std::make_shared<Tally>();
   const Callback one_done = after_calls(all.size() + 1, [call, results, tally] {

@@ -52,7 +52,7 @@ class Follower : public std::enable_shared_from_this<Follower> {
 
   void reply() {
     if (!read_->holds_claims()) return call_->reply(read_->reply());
-    // A consumer that moved past a response which never arrived would lose its messages.
+    // A consumer that moved past a response which nobody read would lose its messages.
     const std::shared_ptr<bool> arrived(
         new bool(false), [tracer = call_->delegate.context.tracer](const bool* confirmed) {
           tracer.probe(Probe::http_reply_unconfirmed, !*confirmed);

@@ -43,6 +43,9 @@ void take(const CallPointer& call) {
                       fields.duration("wait", kLongestWait).value_or(Duration());
   taker->check = [call] { return call->check_login(); };
   taker->done = [call](const Result<std::vector<Delivery>>& taken) {
+    // Messages may have been leased, and then come again after their timeout.
+    if (!taken && tracking::is_passing(taken.error()))
+      return call->fail({taken.error(), Fate::unknown});
     if (!taken) return call->fail(taken.error());
     std::vector<std::string> messages;
     for (const Delivery& each : *taken)
