@@ -88,8 +88,9 @@ Result<JsonValue> parse_json(std::string_view text, std::size_t max_values) {
   builder.max_values = max_values;
   // The parser would take a NUL for the end of the text.
   if (const std::size_t at = text.find('\0'); at != std::string_view::npos) {
-    return fail(ErrorCode::invalid_argument,
-                "the text is not JSON: it has a NUL at byte " + std::to_string(at + 1));
+    return fail(ErrorCode::invalid_argument, "the text is not JSON: it has a NUL at byte " +
+                                                 std::to_string(at + 1) +
+                                                 (at < 4 ? ", as UTF-16 does; send UTF-8" : ""));
   }
   if (nlohmann::json::sax_parse(text.begin(), text.end(), &builder)) return std::move(builder.root);
   return fail(ErrorCode::invalid_argument, std::move(builder.complaint));

@@ -186,7 +186,11 @@ void Tracker::remember(const wire::Effect& effect, std::string bytes,
 void Tracker::close(Completion<void> done) {
   closed_ = true;
   operations_.abandon(closed());
-  take_step<void>(link_, wire::Resign{link_.lease_owner()}, std::move(done));
+  // A claim also ends when its tracker falls silent, so a stop need not wait for a cluster that is
+  // away.
+  constexpr Duration kLongestFarewell = std::chrono::seconds(10);
+  take_step<void>(link_, wire::Resign{link_.lease_owner()},
+                  operations_.begin(std::min(timeout_, kLongestFarewell), std::move(done)).second);
 }
 
 }  // namespace weir::client

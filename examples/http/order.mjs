@@ -22,9 +22,9 @@ for (let time = 0; time < 2; ++time) {
   console.log(`${order} costs ${result} cents`);
 }
 
-await post('/queues', { name: 'packing', bindings: ['parcels/#'] }, { also: 'already_exists' });
+await post('/queues', { name: 'parcels', bindings: ['parcels/#'] }, { also: 'already_exists' });
 await post('/publish?topic=parcels/tea', { order }, { key: `parcel-${order}` });
-for (const { payload, lease } of (await post('/queues/packing/take', { count: 10, wait: '10s' })).messages) {
+for (const { payload, lease } of (await post('/queues/parcels/take', { count: 10, wait: '10s' })).messages) {
   console.log('packing', payload);
-  await post('/queues/packing/ack', { lease });
+  await post('/queues/parcels/ack', { lease });
 }

@@ -36,8 +36,8 @@ for _ in range(2):
     price = post(f"/requests/shop.PlaceOrder?key={order}", {"order": order, "item": "tea"}, key=order)["result"]
     print(f"{order} costs {price} cents")
 
-post("/queues", {"name": "packing", "bindings": ["parcels/#"]}, also="already_exists")
+post("/queues", {"name": "parcels", "bindings": ["parcels/#"]}, also="already_exists")
 post("/publish?topic=parcels/tea", {"order": order}, key=f"parcel-{order}")
-for message in post("/queues/packing/take", {"count": 10, "wait": "10s"})["messages"]:
+for message in post("/queues/parcels/take", {"count": 10, "wait": "10s"})["messages"]:
     print("packing", message["payload"])
-    post("/queues/packing/ack", {"lease": message["lease"]})
+    post("/queues/parcels/ack", {"lease": message["lease"]})

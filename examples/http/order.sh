@@ -14,9 +14,9 @@ for _ in first again; do
 done
 
 # The queue may be there already.
-curl --silent "$weir/queues" -d '{"name":"packing","bindings":["parcels/#"]}' >/dev/null
+curl --silent "$weir/queues" -d '{"name":"parcels","bindings":["parcels/#"]}' >/dev/null
 post "$weir/publish?topic=parcels/tea" -H "Idempotency-Key: parcel-$order" -d "$order" >/dev/null
-taken=$(post -X POST "$weir/queues/packing/take?wait=10s")
+taken=$(post -X POST "$weir/queues/parcels/take?wait=10s")
 field() { echo "$taken" | sed "s/.*\"$1\":\"\([^\"]*\)\".*/\1/"; }
 echo "packing $(field payload)"
-post -X POST "$weir/queues/packing/ack?lease=$(field lease)" >/dev/null
+post -X POST "$weir/queues/parcels/ack?lease=$(field lease)" >/dev/null

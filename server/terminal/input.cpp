@@ -35,12 +35,6 @@ Result<bool> read_more(int descriptor, const std::string& source, std::string& p
   return size > 0;
 }
 
-bool has_wide_mark(std::string_view bytes) {
-  using namespace std::string_view_literals;
-  return bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff") ||
-         bytes.starts_with("\0\0\xfe\xff"sv);
-}
-
 }  // namespace
 
 Result<std::string> read_payload(const std::string& path) {
@@ -64,7 +58,6 @@ Result<void> LineReader::fill() {
   const Result<bool> more = read_more(STDIN_FILENO, "standard input", buffer_, kMaxPayloadBytes);
   if (!more) return fail(more.error());
   ended_ = !*more;
-  // Split at its line feeds, UTF-16 or UTF-32 would be published as garbage.
   if (lines_ == 0 && has_wide_mark(buffer_)) {
     return fail(
         ErrorCode::invalid_argument,
@@ -76,13 +69,10 @@ Result<void> LineReader::fill() {
 }
 
 std::string LineReader::cut(std::size_t end) {
-  std::string_view line = std::string_view(buffer_).substr(taken_, end - taken_);
+  const std::string_view line = std::string_view(buffer_).substr(taken_, end - taken_);
   taken_ = std::min(end + 1, buffer_.size());
   ++lines_;
-  // Files that were joined have a mark at the start of each.
-  while (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
-  while (line.ends_with('\r')) line.remove_suffix(1);
-  return std::string(line);
+  return std::string(bare_line(line));
 }
 
 Result<std::optional<std::string>> LineReader::next(const std::atomic<bool>& stop) {

@@ -8,11 +8,10 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/lines.h"
 #include "weir/result.h"
 
 namespace weir::server {
-
-inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 /// The whole file, or all of standard input for `-`. Refuses more than any node would take.
 Result<std::string> read_payload(const std::string& path);

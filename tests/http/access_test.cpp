@@ -54,6 +54,11 @@ TEST_F(Http, AUserHasJustTheirOwnRightsThroughEveryNode) {
         {NewUser{kRoot, "r"},
          NewUser{User{"ana", "default", {{Right::publish, "default", "jobs"}}}, "a"}}));
     for (int node = 1; node <= 3; ++node) {
+      EXPECT_EQ(ask({"POST", "/v1/publish", R"({"messages":[{"topic":"jobs"},{"topic":"log"}]})",
+                     login("ana", "a")},
+                    node)
+                    .status,
+                403);
       const auto as_ana = [&](const char* method, const char* target) {
         return ask({method, target, "", login("ana", "a")}, node).status;
       };

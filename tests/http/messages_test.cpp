@@ -83,6 +83,28 @@ TEST_F(Http, AConsumerMovesOnlyPastResponsesThatHaveBeenRead) {
   });
 }
 
+TEST_F(Http, AListWithABadMessageStoresNoneAndLinesAreAsEditorsSaveThem) {
+  run([this](Client&) {
+    EXPECT_EQ(post("/v1/publish", R"({"messages":[{"topic":"log"},{"topic":"log/#"}]})").status,
+              400);
+    EXPECT_EQ(post("/v1/publish?topic=log&lines", std::string("\xff\xfex\0", 4)).status, 400);
+    post("/v1/publish?topic=log&lines", "\xef\xbb\xbfx\r\ny\r\n");
+    EXPECT_THAT(get("/v1/streams/log/messages").payloads(), ElementsAre("x", "y"));
+  });
+}
+
+TEST_F(Http, CommitsOfOneConsumerTakeTurns) {
+  run([this](Client&) {
+    post("/v1/publish?topic=log&lines", "a\nb");
+    const std::string next = get("/v1/streams/log/messages?consumer=c&commit=false").body["next"];
+    std::vector<HttpCaller*> callers;
+    for (int node = 1; node <= 3; ++node)
+      callers.emplace_back(&dial(node))
+          ->send({"POST", "/v1/streams/log/consumers/c/commit?next=" + next});
+    for (HttpCaller* caller : callers) EXPECT_EQ(reply_to(*caller).status, 200);
+  });
+}
+
 TEST_F(Http, BatchesThatWaitCountWithAllThatTheyStandFor) {
   config.limits.max_total_buffered_bytes = std::size_t{16} << 20U;
   run([this](Client&) {

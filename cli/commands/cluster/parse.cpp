@@ -1,25 +1,10 @@
 #include <fmt/core.h>
 
 #include "cli/parser.h"
+#include "core/client/tools/names.h"
 
 namespace weir::cli {
 namespace {
-
-/// The namespace stays empty if it is left out.
-Result<Grant> parse_grant(const std::string& text) {
-  const std::size_t first = text.find(':');
-  const std::size_t second = first == std::string::npos ? first : text.find(':', first + 1);
-  for (const Right right : {Right::publish, Right::consume, Right::admin}) {
-    if (text.substr(0, first) != to_string(right)) continue;
-    Grant grant{.right = right, .namespace_name = ""};
-    if (first != std::string::npos)
-      grant.namespace_name = text.substr(first + 1, second - first - 1);
-    if (second != std::string::npos) grant.filter = text.substr(second + 1);
-    return grant;
-  }
-  return fail(ErrorCode::invalid_argument,
-              fmt::format("'{}' does not start with publish, consume or admin", text));
-}
 
 void add_handoff(CommandTree& tree) {
   const auto [app, handoff] =
@@ -60,7 +45,7 @@ void add_node(CommandTree& tree) {
 void add_user_flags(CLI::App& app, AddUser& add, const std::string& password_help) {
   value(app, "--home", "NAMESPACE", add.user.home, any_text, "Used when the user names none")
       ->default_str(add.user.home);
-  values(app, "--allow", "RIGHT[:NAMESPACE[:FILTER]]", add.user.grants, parse_grant,
+  values(app, "--allow", "RIGHT[:NAMESPACE[:FILTER]]", add.user.grants, tools::parse_grant,
          "publish, consume or admin; by default in all of the home; may be repeated");
   app.add_flag("--admin", add.admin, "Admin on all namespaces, nodes and users");
   CLI::Option* file =

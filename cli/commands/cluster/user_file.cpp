@@ -134,8 +134,8 @@ Result<std::vector<UserLine>> parse_user_file(std::string_view text, const User&
     std::string_view content = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(content.size() + 1, text.size()));
     // Files that were joined each bring their own mark.
-    if (content.starts_with(server::kByteOrderMark)) {
-      content.remove_prefix(server::kByteOrderMark.size());
+    if (content.starts_with(kByteOrderMark)) {
+      content.remove_prefix(kByteOrderMark.size());
     }
     content = server::trimmed(content);
     if (content.empty()) continue;

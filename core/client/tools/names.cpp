@@ -2,6 +2,8 @@
 
 #include "core/client/tools/names.h"
 
+#include <fmt/core.h>
+
 namespace weir::tools {
 
 std::string_view to_string(HandoffPhase phase) {
@@ -44,6 +46,21 @@ std::string_view to_string(Right right) {
 
 std::string_view to_string(WhenFull policy) {
   return policy == WhenFull::refuse ? "refuse" : "drop-oldest";
+}
+
+Result<Grant> parse_grant(const std::string& text) {
+  const std::size_t first = text.find(':');
+  const std::size_t second = first == std::string::npos ? first : text.find(':', first + 1);
+  for (const Right right : {Right::publish, Right::consume, Right::admin}) {
+    if (text.substr(0, first) != to_string(right)) continue;
+    Grant grant{.right = right, .namespace_name = ""};
+    if (first != std::string::npos)
+      grant.namespace_name = text.substr(first + 1, second - first - 1);
+    if (second != std::string::npos) grant.filter = text.substr(second + 1);
+    return grant;
+  }
+  return fail(ErrorCode::invalid_argument,
+              fmt::format("'{}' does not start with publish, consume or admin", text));
 }
 
 }  // namespace weir::tools

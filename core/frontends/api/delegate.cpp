@@ -6,8 +6,9 @@
 
 namespace weir::api {
 
-Delegate::Delegate(Context& shared, const std::string& user, const std::string& namespace_name)
+Delegate::Delegate(Context& shared, const std::string& user, std::string name)
     : context(shared),
+      namespace_name(std::move(name)),
       client_(std::make_shared<Client>(context.gateway.environment(),
                                        ClientOptions{.servers = {frontends::Gateway::kOwnNode},
                                                      .namespace_name = namespace_name,

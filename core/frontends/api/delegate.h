@@ -29,7 +29,7 @@ class Delegate {
   };
 
   /// The user's name is empty while there are no users.
-  Delegate(Context& shared, const std::string& user, const std::string& namespace_name);
+  Delegate(Context& shared, const std::string& user, std::string name);
   Delegate(const Delegate&) = delete;
   Delegate& operator=(const Delegate&) = delete;
   ~Delegate();
@@ -48,6 +48,7 @@ class Delegate {
   }
 
   Context& context;
+  const std::string namespace_name;
 
  private:
   std::shared_ptr<Client> client_;

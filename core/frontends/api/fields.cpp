@@ -127,7 +127,7 @@ bool Fields::flag(std::string_view name, bool otherwise) const {
 std::optional<Duration> Fields::duration(std::string_view name, Duration most) const {
   return parsed(name, [most](const std::string& given) -> Result<Duration> {
     if (given == "0") return Duration();
-    const Result<Duration> span = parse_duration(given);
+    Result<Duration> span = parse_duration(given);
     if (span && *span >= Duration() && *span <= most) return span;
     if (!span || *span < Duration()) return parse_positive_duration(given);
     return fail(ErrorCode::invalid_argument, "the most is " + format_duration(most));

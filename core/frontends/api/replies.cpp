@@ -104,9 +104,10 @@ void Responder::send(http::Response response, Callback read) const {
   exchange.respond(response, std::move(read));
 }
 
-void Responder::reply(std::string object, const std::optional<Problem>& problem,
-                      Callback read) const {
+void Responder::reply(std::string object, std::optional<Problem> problem, Callback read) const {
   const unsigned status = problem ? problem->status() : 200;
+  if (status >= 503 && wanted() && !gateway->fresh())
+    problem->error.message.insert(0, "this node reaches no majority of the cluster: ");
   if (problem) object = with_fields(std::move(object), {{"error", problem->json()}});
   send({status, std::move(object += '\n'), kJsonType, advice_for(status)}, std::move(read));
 }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/client/tools/json.h"
+#include "core/frontends/gateway.h"
 #include "core/frontends/http/service.h"
 
 namespace weir::api {
@@ -63,7 +64,7 @@ using ResponseCounts = std::map<std::pair<std::string_view, unsigned>, std::uint
 struct Responder {
   void send(http::Response response, Callback read = nullptr) const;
   /// `object` is a JSON object's text. With a problem, it gains the field "error".
-  void reply(std::string object, const std::optional<Problem>& problem = std::nullopt,
+  void reply(std::string object, std::optional<Problem> problem = std::nullopt,
              Callback read = nullptr) const;
   void fail(const Problem& problem) const { reply("{}", problem); }
   [[nodiscard]] bool wanted() const { return !exchange.wanted().expired(); }
@@ -72,6 +73,8 @@ struct Responder {
   /// Lines for the head of any response.
   std::string head;
   std::shared_ptr<ResponseCounts> counts;
+  /// Valid while the request is wanted.
+  const frontends::Gateway* gateway = nullptr;
   std::string_view operation{};
 };
 

@@ -57,20 +57,20 @@ tl::expected<const Route*, http::Refusal> find_route(const http::Request& reques
 }
 
 Input read_input(const Route& route, http::Request request) {
-  using Kind = detail::JsonValue::Kind;
+  using enum detail::JsonValue::Kind;
   Input input;
   if (route.body == Route::Body::raw) {
     input.body = std::move(request.body);
   } else if (!request.body.empty()) {
     input.object = must(detail::parse_json(request.body, tools::kMaxJsonValues));
-    if (input.object.kind != Kind::object) reject("the body must be a JSON object");
+    if (input.object.kind != object) reject("the body must be a JSON object");
   }
   add_query(input.object, std::string_view(request.target)
                               .substr(std::min(request.path().size() + 1, request.target.size())));
   input.fields().expect_only(
       fmt::format("{}{}namespace", route.fields, route.fields.empty() ? "" : " "));
   fits(route.path, request.path(), [&input](std::string_view name, std::string_view level) {
-    input.object.items.push_back({Kind::string, decode_url(level), std::string(name)});
+    input.object.items.push_back({string, decode_url(level), std::string(name)});
   });
 
   if (std::optional<std::string_view> key = request.field("idempotency-key")) {

@@ -87,7 +87,7 @@ class Server final : public frontends::FrontEnd, private http::Site {
   }
 
   void serve(http::Request request, const http::Exchange& exchange) override {
-    Responder responder{exchange, common_fields(request), counts_};
+    Responder responder{exchange, common_fields(request), counts_, &context_.gateway};
     if (request.method == "OPTIONS") {
       return responder.send({.fields = "Access-Control-Allow-Methods: GET, POST, PATCH, DELETE\r\n"
                                        "Access-Control-Allow-Headers: Authorization, *\r\n"

@@ -25,7 +25,8 @@ constexpr Duration kClaimPatience = std::chrono::seconds(10);
 
 [[noreturn]] void refuse_as_taken(const std::string& consumer) {
   throw Stop({ErrorCode::conflict,
-              fmt::format("other readers of the consumer '{}' keep its segments", consumer)});
+              fmt::format("another reader holds the consumer '{}'; try again once it has finished",
+                          consumer)});
 }
 
 void expect_same_stream(const Cursor& cursor, const OffsetRange& range, const std::string& stream) {
@@ -253,8 +254,13 @@ void commit_cursor(Client& client, const std::string& stream, const std::string&
   bool moved = false;
   try {
     for (const auto& [partition, next] : cursor.places) {
-      Tracker tracker =
-          stepwise(client.tracker({stream, consumer, partition, next, next, /*max_fetch_size=*/1}));
+      Tracker tracker = stepwise(client.tracker({.stream = stream,
+                                                 .consumer = consumer,
+                                                 .partition = partition,
+                                                 .min_index = next,
+                                                 .max_index_exclusive = next,
+                                                 .max_fetch_size = 1,
+                                                 .single_tracker = true}));
       const Claim claim = stepwise(tracker.fetch(kClaimPatience).get()).claim;
       if (claim.positions.size() < kSegments) refuse_as_taken(consumer);
       if (std::ranges::min(claim.positions) < next) {

@@ -161,6 +161,13 @@ bool sees_names(const User& user, std::string_view namespace_name) {
   return !granted(user, std::nullopt, namespace_name).empty();
 }
 
+Result<void> require_publish(const User& user, std::string_view namespace_name,
+                             std::string_view topic) {
+  if (within(granted(user, Right::publish, namespace_name), topic)) return {};
+  return require(false, user, fmt::format("publish on '{}'", topic.substr(0, 1024)),
+                 namespace_name);
+}
+
 Verifier Access::verifier_of(const std::string& user) const {
   const catalog::Catalog* catalog = view_.catalog().get();
   if (catalog == nullptr || catalog->accounts.empty()) return {};

@@ -63,5 +63,7 @@ class Access {
 
 /// Whether the user may see the names in a namespace, as any right there allows. "*" asks for all.
 bool sees_names(const User& user, std::string_view namespace_name);
+Result<void> require_publish(const User& user, std::string_view namespace_name,
+                             std::string_view topic);
 
 }  // namespace weir::node

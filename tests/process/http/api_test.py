@@ -160,11 +160,14 @@ class Api(Nodes):
 
     def users(self):
         call = self.call
-        call("POST", "users", {"name": "root", "password": "pässword", "grants": [{"right": "admin", "namespace": "*"}]})
+        call("POST", "users", {"name": "root", "password": "pässword", "admin": True})
         self.assertFalse(call("GET", "session")["admitted"])
         call("GET", "status", status=401)
         self.assertEqual(self.fetch("GET", "/metrics")[0], 401)
         self.login = "root:pässword"
+        rights = {"allow": ["publish:default:a/#"], "grants": [{"right": "consume"}]}
+        self.assertEqual([each["filter"] for each in call("POST", "users", {"name": "both", "no_password": True, **rights})["grants"]], ["#", "a/#"])
+        call("DELETE", "users/both")
         self.assertEqual(self.fetch("GET", "/metrics")[0], 200)
         call("POST", "users", {"name": "ana", "no_password": True, "grants": [{"right": "consume"}]}, node=2)
         self.assertEqual(len(call("GET", "users", node=3)["users"]), 2)
@@ -183,7 +186,7 @@ class Examples(Nodes):
             self.assertRegex(lines[2], f"packing .*o-{order}")
         events = self.call("GET", "streams/$event/messages")["messages"]
         self.assertEqual([each["value"]["order"] for each in events], ["o-0", "o-1", "o-2"])
-        self.assertEqual(self.call("GET", "queues/packing")["counts"]["acknowledged"], 3)
+        self.assertEqual(self.call("GET", "queues/parcels")["counts"]["acknowledged"], 3)
 
 
 if __name__ == "__main__":

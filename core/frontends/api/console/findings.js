@@ -17,7 +17,7 @@ function* clusterFindings({ nodes, partitions, catalog_leader: leader, problems,
   const link = '#/cluster';
   if (leader === null) {
     yield { tone: 'bad', link, what: 'The cluster has no leader, so nothing can be created, moved or repaired.',
-            todo: 'Bring a majority of the nodes back. If they are up, mend the network between them.' };
+            todo: 'Bring a majority of the nodes back. If they are up, mend the network between them. If their disks are lost, see "Losing a majority" in the manual.' };
   }
   const leaderless = partitions.filter(each => each.leader === null).map(partitionName);
   if (leaderless.length) {
@@ -25,8 +25,9 @@ function* clusterFindings({ nodes, partitions, catalog_leader: leader, problems,
             todo: 'An election takes a few seconds. If this lasts, bring back a majority of the nodes with a replica.' };
   }
   for (const node of nodes.filter(each => !each.reachable && each.replicas > 0)) {
-    yield { tone: 'bad', link, what: `Node ${node.id} at ${node.address} is down, or out of reach.`,
-            todo: `Start it, or mend its network, and take no other node away meanwhile. If it is gone for good, run: weir node remove ${node.id}` };
+    const serving = leader !== null && !leaderless.length;
+    yield { tone: 'bad', link, what: `Node ${node.id} at ${node.address} is down, or out of reach.${serving ? ' The others serve every partition.' : ''}`,
+            todo: `Start it, or mend its network${serving ? `, and take no other node away meanwhile. If it is gone for good, run: weir node remove ${node.id}` : '.'}` };
   }
   for (const problem of problems.filter(each => !/^node \d+ is down/.test(each))) {
     const todo = remedies.find(([sign]) => sign.test(problem))?.[1];
@@ -66,21 +67,28 @@ function* workFindings({ streams, queues }) {
       }
     }
   }
+  const parking = [], dead = [], unserved = [];
   for (const { name, bindings, counts } of queues.filter(each => each.counts)) {
-    const link = path`#/queues/${name}`;
     const done = recent(`done ${name}`, 10_000);
-    if (counts.parked > 0) {
-      yield { tone: 'warn', link, what: `The queue ${name} has given up on ${counted(counts.parked, 'message')}.`,
-              todo: 'Look at the dead letters, mend what made the workers fail, and redrive them.' };
-    }
-    if (counts.ready > 0 && bindings.every(each => each.startsWith('$dead/'))) {
-      yield { tone: 'warn', link, what: `The queue ${name} holds ${counted(counts.ready, 'dead letter')}.`,
-              todo: 'Mend what made the workers fail, and redrive the queues that they came from.' };
-    } else if (counts.leased === 0 && done[0] === latest(levels(`done ${name}`)) && recent(`ready ${name}`, 10_000).every(each => each > 0)) {
-      yield { tone: 'warn', link, what: `The queue ${name} has ${counted(counts.ready, 'message')}, and no worker takes any.`,
-              todo: 'Start its workers.' };
+    if (counts.parked > 0) parking.push([name, counts.parked]);
+    if (counts.ready > 0 && bindings.every(each => each.startsWith('$dead/'))) dead.push([name, counts.ready]);
+    else if (counts.leased === 0 && done[0] === latest(levels(`done ${name}`)) && recent(`ready ${name}`, 10_000).every(each => each > 0)) {
+      unserved.push([name, counts.ready]);
     }
   }
+  yield* aboutQueues(parking, count => `given up on ${counted(count, 'message')}`, 'Look at the dead letters, mend what made the workers fail, and redrive them.');
+  yield* aboutQueues(dead, count => counted(count, 'dead letter'), 'Mend what made the workers fail, and redrive the queues that they came from.');
+  yield* aboutQueues(unserved, count => `${counted(count, 'message')}, and no worker takes any`, 'Start the workers.');
+}
+
+/** One finding for all the queues, given as [name, count], that have the same trouble. */
+function* aboutQueues(queues, trouble, todo) {
+  if (!queues.length) return;
+  const names = queues.sort((one, other) => other[1] - one[1]).map(([name]) => name);
+  const count = queues.reduce((total, [, each]) => total + each, 0);
+  yield names.length === 1
+    ? { tone: 'warn', todo, link: path`#/queues/${names[0]}`, what: `The queue ${names[0]} has ${trouble(count)}.` }
+    : { tone: 'warn', todo, link: '#/queues', what: `The queues ${someOf(names)} have ${trouble(count)}.` };
 }
 
 function* failureFindings(failures) {
@@ -94,10 +102,10 @@ function* failureFindings(failures) {
 export const sentence = text => text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? '' : '.');
 
 export function troubleFinding() {
-  const others = live.status?.nodes.map(node => `${node.id} at ${node.address}`).join(', ');
+  const others = live.status?.nodes.map(node => `${node.id} on ${node.address.replace(/:\d+$/, '')}`).join(', ');
   const since = live.heard ? ` What is shown is from ${new Date(live.heard).toLocaleTimeString()}.` : '';
   return { tone: 'bad', what: `The console is out of touch: ${live.trouble.message}.${since}`,
-           todo: `Check this node, or open the console of another.${others ? ` The nodes were ${others}.` : ''}` };
+           todo: `Check this node, or open the console of another, at its --http port.${others ? ` The nodes were ${others}.` : ''}` };
 }
 
 const rank = { bad: 0, warn: 1, note: 2 };

@@ -17,12 +17,13 @@ function sampleOf({ streams, queues }) {
   const values = new Map();
   for (const stream of streams) {
     values.set(`stored ${stream.name}`, stream.stored);
+    if (stream.stored === null) values.set(`lag ${stream.name}`, null);
     for (const consumer of stream.consumers) values.set(`lag ${stream.name} ${consumer.name}`, consumer.lag);
   }
   for (const { name, counts } of queues) {
     values.set(`stored ${name}`, counts && sum(Object.values(counts)));
-    values.set(`ready ${name}`, counts?.ready);
-    values.set(`done ${name}`, counts?.acknowledged);
+    values.set(`ready ${name}`, counts?.ready ?? null);
+    values.set(`done ${name}`, counts?.acknowledged ?? null);
   }
   return { time: Date.now(), values };
 }
@@ -41,10 +42,12 @@ export function rates(key) {
 
 export const latest = points => points.at(-1)?.[1] ?? null;
 
-/** Adds up the `levels` or `rates` of all keys of one kind. */
+/** Adds up the `levels` or `rates` of all keys of one kind. A sum with an unknown part is unknown. */
 export function total(series, kind) {
-  const all = [...live.samples.at(-1)?.values.keys() ?? []].filter(key => key.startsWith(`${kind} `)).map(series);
-  return series('').map(([time], place) => [time, sum(all.map(points => points[place][1]))]);
+  const ofKind = key => key.startsWith(`${kind} `);
+  const all = [...new Set(live.samples.flatMap(({ values }) => [...values.keys()].filter(ofKind)))].map(series);
+  const gaps = new Set(live.samples.filter(({ values }) => [...values].some(([key, value]) => ofKind(key) && value === null)).map(each => each.time));
+  return series('').map(([time], place) => [time, gaps.has(time) ? null : sum(all.map(points => points[place][1]))]);
 }
 
 export const partitionName = each => `${each.name}/${each.partition}`;

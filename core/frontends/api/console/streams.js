@@ -16,8 +16,8 @@ export const streams = {
       'Partitions#': each => each.partitions,
       'Messages#': each => number(each.kept),
       'A second#': each => number(latest(rates(`stored ${each.name}`))),
-      'Consumers#': each => each.consumers.length,
-      'Most lag#': each => number(each.consumers.length ? Math.max(...each.consumers.map(consumer => consumer.lag)) : null),
+      'Consumers#': each => number(each.stored === null ? null : each.consumers.length),
+      'Most lag#': each => number(each.consumers.length && each.stored !== null ? Math.max(...each.consumers.map(consumer => consumer.lag)) : null),
     }, 'There are no streams.')];
   },
 };

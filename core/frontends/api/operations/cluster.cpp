@@ -72,6 +72,11 @@ Json add_user(const Errand& errand) {
   User user{fields.required("name"), fields.text("home").value_or(User().home)};
   for (const detail::JsonValue* grant : fields.items("grants"))
     user.grants.push_back(read_grant(Fields(*grant), user.home));
+  for (const std::string& text : fields.texts("allow")) {
+    Grant& grant = user.grants.emplace_back(must(tools::parse_grant(text)));
+    if (grant.namespace_name.empty()) grant.namespace_name = user.home;
+  }
+  if (fields.flag("admin")) user.grants.push_back({Right::admin, "*"});
   const std::optional<std::string> password = fields.text("password");
   if (password.has_value() == fields.flag("no_password"))
     reject("give either 'password' or 'no_password'");
@@ -107,7 +112,7 @@ Routes cluster_routes() {
           {"GET", "/v1/users", "listUsers", "List the users and their rights", "", "Users",
            errand<list_users>},
           {"POST", "/v1/users", "addUser", "Add or replace a user",
-           "name! home grants password no_password", "User", errand<add_user>},
+           "name! home allow admin grants password no_password", "User", errand<add_user>},
           {"DELETE", "/v1/users/{user}", "removeUser", "Remove a user", "", "Deleted",
            errand<remove_user>}};
 }

@@ -5,7 +5,9 @@
 #include <ranges>
 #include <utility>
 
+#include "core/base/lines.h"
 #include "core/frontends/api/routes.h"
+#include "core/node/clients/access.h"
 #include "core/routing/topics.h"
 
 namespace weir::api {
@@ -105,11 +107,15 @@ std::vector<Outgoing> many(const Outgoing& pattern, std::size_t count, auto fill
 }
 
 std::vector<Outgoing> from_lines(const Outgoing& pattern, std::string_view body) {
+  if (has_wide_mark(body)) reject("the body is UTF-16 or UTF-32; send UTF-8");
+  if (body == kByteOrderMark) body = {};
+  // Where lines end in line feeds, a carriage return within one is data.
+  const char ending = body.find('\n') == std::string_view::npos ? '\r' : '\n';
   std::vector<std::string_view> lines;
   while (!body.empty() && lines.size() <= kMaxItems) {
-    const std::string_view line = body.substr(0, body.find('\n'));
+    const std::string_view line = body.substr(0, body.find(ending));
     body.remove_prefix(std::min(line.size() + 1, body.size()));
-    lines.push_back(line.substr(0, line.size() - (line.ends_with('\r') ? 1 : 0)));
+    lines.push_back(bare_line(line));
   }
   return many(pattern, lines.size(), [&](Outgoing& each, std::size_t number) {
     each.message.payload = lines[number - 1];
@@ -186,7 +192,28 @@ void send(Delegate& delegate, Outgoing outgoing, const std::function<void(Sent)>
       });
 }
 
+/// The partitions check this too, but one would refuse a whole batch, which may hold other
+/// requests' messages, after others had stored theirs.
+Result<void> check(const Call& call, const User* user, const Message& message) {
+  const Delegate& delegate = call.delegate;
+  return routing::check_message(message, delegate.context.config.limits.max_message_bytes)
+      .and_then([&] {
+        return user != nullptr && delegate.context.gateway.fresh()
+                   ? node::require_publish(*user, delegate.namespace_name, message.topic)
+                   : Result<void>();
+      });
+}
+
+const User* user_of(const Call& call) {
+  return must(call.delegate.context.gateway.admit(call.credentials));
+}
+
 void send_all(const CallPointer& call, std::vector<Outgoing> all) {
+  const User* user = user_of(*call);
+  for (std::size_t place = 0; place < all.size(); ++place) {
+    if (const Result<void> fit = check(*call, user, all[place].message); !fit)
+      throw Stop({fit.error().code, fmt::format("message {}: {}", place + 1, fit.error().message)});
+  }
   // Roughly what the sender holds for a message, and its result.
   constexpr std::size_t kBytesOfAPublish = 512;
   for (const Outgoing& each : all) {
@@ -222,6 +249,7 @@ void publish(const CallPointer& call) {
   }
   if (!fields.text("topic")) return send_all(call, from_batch(pattern, body, config));
   pattern.message.payload = std::move(body);
+  must(check(*call, user_of(*call), pattern.message));
   send(call->delegate, std::move(pattern),
        [call](const Sent& sent) { call->reply(tools::text_of(sent.result), sent.problem); });
 }
