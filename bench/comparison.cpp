@@ -68,6 +68,40 @@ void large_messages(const Trial& trial, Tables& tables) {
                      kLargeWork, 1, start_redis));
 }
 
+void bytes_written(const Trial& trial, Tables& tables) {
+  const traffic::Shape shape = scaled(trial, {60'000, std::size_t{16} << 10U, 50, 16});
+  WeirStore store(trial.data);
+  publish_to(store, shape);
+  store.nodes().await_quiet(std::chrono::seconds(1));
+  const double ratio = static_cast<double>(store.nodes().written_bytes()) /
+                       static_cast<double>(shape.messages * shape.size);
+  store.restart();
+  read_back(store, shape);
+  tables.findings.push_back({"Bytes written for each byte stored, with 16 KiB messages",
+                             fmt::format("{:.2f}", ratio), "at most 1.2", ratio <= 1.2});
+}
+
+void slowest_publishes(const Trial& trial, Tables& tables) {
+  traffic::Shape shape = scaled(trial, kSmallWork);
+  const auto on_weir = [&] {
+    WeirStore store(trial.data);
+    return publish_and_verify(store, shape);
+  };
+  const auto on_redis = [&] { return publish_and_verify(*start_redis(trial.data), shape); };
+  const double weir_peak = on_weir().per_second;
+  shape.rate = std::min(weir_peak, on_redis().per_second) / 2;
+  std::vector<double> weir;
+  std::vector<double> theirs;
+  for (std::size_t round = 0; round < trial.rounds; ++round) {
+    using Microseconds = std::chrono::duration<double, std::micro>;
+    weir.push_back(Microseconds(on_weir().p999).count());
+    theirs.push_back(Microseconds(on_redis().p999).count());
+  }
+  tables.findings.push_back(
+      beside("Redis", fmt::format("The 99.9th percentile at {:.0f} publishes a second", shape.rate),
+             "µs", weir, theirs, 1));
+}
+
 void one_in_flight(const Trial& trial, Tables& tables) {
   const traffic::Shape shape{8000, 128, 1, 1};
   tables.races.push_back(race_publishes(
@@ -138,8 +172,10 @@ struct Work {
   void (*run)(const Trial&, Tables&);
 };
 
-constexpr std::array<Work, 14> kWorks{{{"small", small_messages},
+constexpr std::array<Work, 16> kWorks{{{"small", small_messages},
                                        {"large", large_messages},
+                                       {"written", bytes_written},
+                                       {"tail", slowest_publishes},
                                        {"single", one_in_flight},
                                        {"replicated", three_replicas},
                                        {"read", reading},

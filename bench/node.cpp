@@ -172,14 +172,24 @@ std::optional<double> Nodes::metric(NodeId node, std::string_view name) const {
   return std::stod(page.substr(found + line.size()));
 }
 
-std::chrono::duration<double> Nodes::processor_time(NodeId node) const {
+std::chrono::duration<double> processor_time_of(const test::Child& process) {
   clockid_t clock{};
   timespec used{};
-  if (::clock_getcpuclockid(nodes_.at(node.value - 1).process->pid(), &clock) != 0 ||
-      ::clock_gettime(clock, &used) != 0) {
-    throw std::runtime_error(fmt::format("node {} has ended", node.value));
-  }
+  if (::clock_getcpuclockid(process.pid(), &clock) != 0 || ::clock_gettime(clock, &used) != 0)
+    throw std::runtime_error("a server has ended");
   return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+}
+
+std::chrono::duration<double> Nodes::processor_time() const {
+  std::chrono::duration<double> sum{};
+  for (const Member& each : nodes_) {
+    if (each.process) sum += processor_time_of(*each.process);
+  }
+  return sum;
+}
+
+std::chrono::duration<double> Nodes::processor_time(NodeId node) const {
+  return processor_time_of(nodes_.at(node.value - 1).process.value());
 }
 
 std::uint64_t Nodes::disk_bytes() const {

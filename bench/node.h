@@ -18,6 +18,8 @@ namespace weir::bench {
 /// As far as is allowed, for this process and for those that it starts from now on.
 void raise_open_file_limit();
 
+std::chrono::duration<double> processor_time_of(const test::Child& process);
+
 /// A cluster of `weir serve` on loopback, with its defaults but for `flags`, and its data in a new
 /// directory under `parent`. `program`, if given, takes the place of `weir`.
 class Nodes {
@@ -53,6 +55,8 @@ class Nodes {
   [[nodiscard]] std::uint64_t written_bytes(NodeId node) const;
   /// Nothing if the node has no such metric. The flags must include `--metrics 127.0.0.1:0`.
   [[nodiscard]] std::optional<double> metric(NodeId node, std::string_view name) const;
+  /// Of the nodes that run.
+  [[nodiscard]] std::chrono::duration<double> processor_time() const;
   [[nodiscard]] std::chrono::duration<double> processor_time(NodeId node) const;
   [[nodiscard]] std::uint64_t disk_bytes() const;
 

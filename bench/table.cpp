@@ -32,20 +32,29 @@ std::string cells_of(const std::vector<traffic::Sample>& samples) {
                      milliseconds(&traffic::Sample::p50), milliseconds(&traffic::Sample::p99));
 }
 
+/// With the ratio of the messages for each processor second.
+std::string costs_of(const Race& race) {
+  const auto cost = [](const traffic::Sample& sample) { return sample.cost.count(); };
+  const double weir = median_of(race.weir, cost);
+  const double theirs = median_of(race.theirs, cost);
+  if (weir == 0 || theirs == 0) return "";
+  return fmt::format("{:.0f} against {:.0f}: **{:.2f}**", weir, theirs, theirs / weir);
+}
+
 }  // namespace
 
-Finding beside_mosquitto(std::string work, std::string_view unit, const std::vector<double>& weir,
-                         const std::vector<double>& theirs, std::optional<double> most) {
+Finding beside(std::string_view peer, std::string work, std::string_view unit,
+               const std::vector<double>& weir, const std::vector<double>& theirs,
+               std::optional<double> most) {
   std::vector<double> ratios(weir.size());
   std::ranges::transform(weir, theirs, ratios.begin(), std::divides());
   const double ratio = median(weir) / median(theirs);
-  return {
-      std::move(work),
-      fmt::format(
-          "{0:.0f} {1}, against Mosquitto's {2:.0f} {1}: **{3:.2f}**, in rounds {4:.2f} to {5:.2f}",
-          median(weir), unit, median(theirs), ratio, std::ranges::min(ratios),
-          std::ranges::max(ratios)),
-      most ? fmt::format("at most {}", *most) : "", !most || ratio <= *most};
+  return {std::move(work),
+          fmt::format(
+              "{0:.0f} {1}, against {6}'s {2:.0f} {1}: **{3:.2f}**, in rounds {4:.2f} to {5:.2f}",
+              median(weir), unit, median(theirs), ratio, std::ranges::min(ratios),
+              std::ranges::max(ratios), peer),
+          most ? fmt::format("at most {}", *most) : "", !most || ratio <= *most};
 }
 
 double median_rate(const std::vector<traffic::Sample>& samples) {
@@ -55,15 +64,17 @@ double median_rate(const std::vector<traffic::Sample>& samples) {
 std::string table_of(const std::vector<Race>& races) {
   std::string text =
       "| Work | Weir, a second | p50 / p99 ms | Peer | A second | p50 / p99 ms | Ratio | Rounds | "
-      "Target |\n|---|---|---|---|---|---|---|---|---|\n";
+      "Target | Servers' processor time, ns a message "
+      "|\n|---|---|---|---|---|---|---|---|---|---|\n";
   for (const Race& race : races) {
     std::vector<double> ratios(race.weir.size());
     std::ranges::transform(race.weir, race.theirs, ratios.begin(), std::divides(),
                            &traffic::Sample::per_second, &traffic::Sample::per_second);
-    text += fmt::format("| {} | {} | {} | {} | **{:.2f}** | {:.2f} to {:.2f} | {}{} |\n", race.work,
-                        cells_of(race.weir), race.peer, cells_of(race.theirs), ratio_of(race),
-                        std::ranges::min(ratios), std::ranges::max(ratios), race.target,
-                        ratio_of(race) >= race.target ? "" : ", missed");
+    text +=
+        fmt::format("| {} | {} | {} | {} | **{:.2f}** | {:.2f} to {:.2f} | {}{} | {} |\n",
+                    race.work, cells_of(race.weir), race.peer, cells_of(race.theirs),
+                    ratio_of(race), std::ranges::min(ratios), std::ranges::max(ratios), race.target,
+                    ratio_of(race) >= race.target ? "" : ", missed", costs_of(race));
   }
   return text;
 }

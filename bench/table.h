@@ -32,9 +32,9 @@ struct Finding {
 
 /// Compares the medians of two times, each with a value for every round. Weir aims at a ratio of
 /// at most `most`.
-Finding beside_mosquitto(std::string work, std::string_view unit, const std::vector<double>& weir,
-                         const std::vector<double>& theirs,
-                         std::optional<double> most = std::nullopt);
+Finding beside(std::string_view peer, std::string work, std::string_view unit,
+               const std::vector<double>& weir, const std::vector<double>& theirs,
+               std::optional<double> most = std::nullopt);
 
 double median_rate(const std::vector<traffic::Sample>& samples);
 

@@ -32,6 +32,8 @@ class Store : public Interface {
   /// Kills it with SIGKILL and starts it again, if it promises to survive that.
   virtual void restart() = 0;
   [[nodiscard]] virtual std::uint64_t length() = 0;
+  /// What its present processes have used together.
+  [[nodiscard]] virtual std::chrono::duration<double> processor_time() const = 0;
 };
 
 /// A broker with one live topic. Its publishers need not settle anything.

@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "bench/node.h"
 #include "bench/peers/brokers.h"
 #include "bench/peers/pipe.h"
 #include "tests/process/child.h"
@@ -115,6 +116,11 @@ class Nats final : public Store {
     return std::make_unique<NatsCursor>(environment, address(), std::move(sink));
   }
   void restart() override {}
+  [[nodiscard]] std::chrono::duration<double> processor_time() const override {
+    std::chrono::duration<double> sum{};
+    for (const test::Child& server : servers_) sum += processor_time_of(server);
+    return sum;
+  }
   std::uint64_t length() override {
     return ask("STREAM.INFO.bench", "").at("state").at("messages");
   }

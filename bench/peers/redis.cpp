@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "bench/node.h"
 #include "bench/peers/brokers.h"
 #include "bench/peers/pipe.h"
 #include "tests/process/child.h"
@@ -101,6 +102,9 @@ class Redis final : public Store {
                                 "--appendonly", "yes", "--appendfsync", "always", "--save", "",
                                 "--auto-aof-rewrite-percentage", "0"});
     server_->await("Ready to accept connections");
+  }
+  [[nodiscard]] std::chrono::duration<double> processor_time() const override {
+    return processor_time_of(server_.value());
   }
   std::uint64_t length() override {
     test::Child client({"redis-cli", "-p", std::to_string(port_.number()), "XLEN", "bench"});

@@ -27,15 +27,16 @@ class WeirCursor final : public Cursor {
   /// A fetch is bounded in bytes, so it may bring fewer or more than were asked for.
   void fetch(Callback done) {
     if (next_ >= end_) return done();
-    session_.reader().fetch(
-        {.stream = "bench", .from = next_},
-        [this, done = std::move(done)](Result<std::vector<StoredMessage>> page) {
-          const std::vector<StoredMessage> messages = must(std::move(page));
-          if (messages.empty()) throw std::runtime_error("Weir lacks messages");
-          for (const StoredMessage& each : messages) sink_(payload_in(each.message));
-          next_ = next_ + messages.size();
-          fetch(done);
-        });
+    session_.reader().fetch_views({.stream = "bench", .from = next_},
+                                  [this, done = std::move(done)](Result<FetchedViews> page) {
+                                    const FetchedViews fetched = must(std::move(page));
+                                    if (fetched.messages.empty())
+                                      throw std::runtime_error("Weir lacks messages");
+                                    for (const StoredView& each : fetched.messages)
+                                      sink_(each.message.payload.value_or(""));
+                                    next_ = next_ + fetched.messages.size();
+                                    fetch(done);
+                                  });
   }
 
   client::Session session_;

@@ -15,6 +15,9 @@ class WeirStore final : public Store {
   std::unique_ptr<Cursor> cursor(Environment environment, Sink sink) override;
   void restart() override { nodes_.restart(); }
   std::uint64_t length() override;
+  [[nodiscard]] std::chrono::duration<double> processor_time() const override {
+    return nodes_.processor_time();
+  }
 
   [[nodiscard]] Nodes& nodes() { return nodes_; }
 

@@ -57,9 +57,9 @@ std::vector<Finding> qos0_latency(const Trial& trial) {
     const traffic::Sample no_delay = fan_out(*start_mosquitto(trial.data, true), shape, 1);
     theirs.add(plain.p50 < no_delay.p50 ? plain : no_delay);
   }
-  return {beside_mosquitto("MQTT QoS 0 from publisher to subscriber, one in flight, median", "µs",
-                           weir.p50, theirs.p50, 2),
-          beside_mosquitto("The same, 99th percentile", "µs", weir.p99, theirs.p99)};
+  return {beside("Mosquitto", "MQTT QoS 0 from publisher to subscriber, one in flight, median",
+                 "µs", weir.p50, theirs.p50, 2),
+          beside("Mosquitto", "The same, 99th percentile", "µs", weir.p99, theirs.p99)};
 }
 
 std::vector<Finding> idle_connections(const Trial& trial) {

@@ -107,12 +107,13 @@ std::vector<Finding> reconnect_after_restart(const Trial& trial) {
       weir.add_round(start_weir_mqtt(trial.data), count, at_once);
       theirs.add_round(start_mosquitto(trial.data, true), count, at_once);
     }
-    findings.push_back(beside_mosquitto(
-        fmt::format("{} devices with passwords are back after a restart, {} at once", count,
-                    together ? "all" : std::to_string(at_once)),
-        "ms", weir.back, theirs.back, together ? std::optional(2.0) : std::nullopt));
-    findings.push_back(beside_mosquitto("The same with the broker's start", "ms", weir.with_start,
-                                        theirs.with_start));
+    findings.push_back(
+        beside("Mosquitto",
+               fmt::format("{} devices with passwords are back after a restart, {} at once", count,
+                           together ? "all" : std::to_string(at_once)),
+               "ms", weir.back, theirs.back, together ? std::optional(2.0) : std::nullopt));
+    findings.push_back(beside("Mosquitto", "The same with the broker's start", "ms",
+                              weir.with_start, theirs.with_start));
   }
   return findings;
 }

@@ -43,7 +43,10 @@ class Audit {
 
 traffic::Sample publish_to(Store& store, const traffic::Shape& shape) {
   real::Loop loop;
-  return must(traffic::drive(loop, shape, store.publishers(loop.environment())));
+  const auto before = store.processor_time();
+  traffic::Sample sample = must(traffic::drive(loop, shape, store.publishers(loop.environment())));
+  sample.cost = (store.processor_time() - before) / shape.messages;
+  return sample;
 }
 
 traffic::Sample read_back(Store& store, const traffic::Shape& shape) {
@@ -57,6 +60,7 @@ traffic::Sample read_back(Store& store, const traffic::Shape& shape) {
   const std::unique_ptr<Cursor> cursor =
       store.cursor(loop.environment(), [&audit](std::string_view payload) { audit.take(payload); });
   traffic::Latencies latencies;
+  const auto before = store.processor_time();
   const Stopwatch stopwatch;
   for (std::uint64_t read = 0; read < shape.messages; read += page) {
     const MonotonicTime asked = clock.now();
@@ -64,8 +68,10 @@ traffic::Sample read_back(Store& store, const traffic::Shape& shape) {
     loop.run();
     latencies.add(clock.now() - asked);
   }
-  return {static_cast<double>(audit.taken()) / stopwatch.seconds(), latencies.percentile(50),
-          latencies.percentile(99)};
+  return {.per_second = static_cast<double>(audit.taken()) / stopwatch.seconds(),
+          .p50 = latencies.percentile(50),
+          .p99 = latencies.percentile(99),
+          .cost = (store.processor_time() - before) / shape.messages};
 }
 
 traffic::Sample fan_out(Relay& relay, const traffic::Shape& shape, std::size_t subscribers) {

@@ -53,7 +53,11 @@ class WeirPublisher final : public Publisher {
 class Driver {
  public:
   Driver(real::Loop& loop, const Shape& shape, const Dial& dial)
-      : loop_(loop), clock_(loop.environment().clock), shape_(shape), left_(shape.messages) {
+      : loop_(loop),
+        clock_(loop.environment().clock),
+        shape_(shape),
+        left_(shape.messages),
+        pacer_(clock_) {
     for (std::uint64_t id = 0; id < shape.clients; ++id) {
       Source& source = sources_.emplace_back();
       source.next = {id, shape.first};
@@ -65,14 +69,15 @@ class Driver {
 
   Result<Sample> run() {
     const MonotonicTime start = last_ = clock_.now();
+    if (shape_.rate > 0) pace(start, 0);
     for (Source& source : sources_) {
-      for (std::size_t i = 0; i < shape_.in_flight; ++i) send(source);
+      for (std::size_t i = 0; shape_.rate == 0 && i < shape_.in_flight; ++i) send(source, start);
     }
     loop_.run();
     if (failure_) return fail(*failure_);
     const std::chrono::duration<double> elapsed = std::max(last_ - start, Duration(1));
     return Sample{static_cast<double>(shape_.messages) / elapsed.count(), latencies_.percentile(50),
-                  latencies_.percentile(99), longest_gap_};
+                  latencies_.percentile(99), longest_gap_, latencies_.percentile(99.9)};
   }
 
  private:
@@ -83,13 +88,24 @@ class Driver {
     std::deque<MonotonicTime> sent;
   };
 
-  void send(Source& source) {
+  /// Sends what is due, from the message `next` on, for one client after another.
+  void pace(MonotonicTime start, std::uint64_t next) {
+    for (const MonotonicTime now = clock_.now(); next < shape_.messages; ++next) {
+      const MonotonicTime due =
+          start + std::chrono::duration_cast<Duration>(
+                      std::chrono::duration<double>(static_cast<double>(next) / shape_.rate));
+      if (due > now) return pacer_.set(due - now, [=, this] { pace(start, next); });
+      send(sources_[next % sources_.size()], due);
+    }
+  }
+
+  void send(Source& source, MonotonicTime due) {
     if (source.unsent == 0) return;
     --source.unsent;
     std::string payload(shape_.size, kFiller);
     std::memcpy(payload.data(), &source.next, std::min(sizeof(Label), payload.size()));
     ++source.next.number;
-    source.sent.push_back(last_);
+    source.sent.push_back(due);
     source.publisher->publish(std::move(payload));
   }
 
@@ -103,13 +119,15 @@ class Driver {
     longest_gap_ = std::max(longest_gap_, now - std::exchange(last_, now));
     latencies_.add(now - source.sent.front());
     source.sent.pop_front();
-    --left_ == 0 ? loop_.stop() : send(source);
+    if (--left_ == 0) return loop_.stop();
+    if (shape_.rate == 0) send(source, now);
   }
 
   real::Loop& loop_;
   Clock& clock_;
   Shape shape_;
   std::uint64_t left_;
+  Timer pacer_;
   MonotonicTime last_;
   Duration longest_gap_{};
   Latencies latencies_;
@@ -128,11 +146,11 @@ void Latencies::add(Duration latency) {
   ++count_;
 }
 
-Duration Latencies::percentile(unsigned percent) const {
+Duration Latencies::percentile(double percent) const {
   std::uint64_t seen = 0;
   for (std::size_t bucket = 0; bucket < buckets_.size(); ++bucket) {
     seen += buckets_[bucket];
-    if (seen * 100 >= count_ * percent) {
+    if (static_cast<double>(seen) * 100 >= static_cast<double>(count_) * percent) {
       return Duration((bucket % (1U << kKeptBits)) << (bucket >> kKeptBits));
     }
   }

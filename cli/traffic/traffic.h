@@ -1,6 +1,7 @@
 #pragma once
 
-// A load of publishes with a fixed number in flight, for `weir bench` and the benchmarks.
+// A load of publishes with a fixed number in flight or at a fixed rate, for `weir bench` and the
+// benchmarks.
 
 #include <cstddef>
 #include <cstdint>
@@ -19,7 +20,7 @@ class Latencies {
  public:
   void add(Duration latency);
   /// The least duration that `percent` of the durations do not exceed. Zero if there are none.
-  [[nodiscard]] Duration percentile(unsigned percent) const;
+  [[nodiscard]] Duration percentile(double percent) const;
 
  private:
   std::vector<std::uint64_t> buckets_;
@@ -32,6 +33,9 @@ struct Sample {
   Duration p99{};
   /// The longest time between two acknowledgements.
   Duration longest_gap{};
+  Duration p999{};
+  /// The server's processor time for one message, where that is measured.
+  std::chrono::duration<double, std::nano> cost{};
 };
 
 struct Shape {
@@ -43,6 +47,9 @@ struct Shape {
   std::size_t in_flight = 1;
   /// The number of each client's first message.
   std::uint64_t first = 0;
+  /// Unless it is zero, so many are due in each second, however many are in flight. A latency then
+  /// counts from when its message was due.
+  double rate = 0;
 };
 
 /// The start of each payload, as far as it fits, so that a reader sees any loss or reordering.

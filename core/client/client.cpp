@@ -105,6 +105,10 @@ Future<Result<std::vector<StoredMessage>>> Client::fetch(FetchOptions options) {
   return core_->bridge().start(&client::Reader::fetch, std::move(options));
 }
 
+Future<Result<FetchedViews>> Client::fetch_views(FetchOptions options) {
+  return core_->bridge().start(&client::Reader::fetch_views, std::move(options));
+}
+
 Future<Execution> Client::execute(StateRequest command) {
   const std::size_t bytes = command.body.size();
   return core_->bridge().start_buffered<Execution>(

@@ -10,10 +10,10 @@
 namespace weir::client {
 namespace {
 
-Result<std::vector<StoredMessage>> unpack(const Bytes& answer, const FetchOptions& options) {
+Result<std::vector<StoredView>> unpack(const Bytes& answer, const FetchOptions& options) {
   const auto batches = decode<std::vector<wire::Batch>>(answer);
   if (!batches) return fail(undecodable_answer());
-  std::vector<StoredMessage> messages;
+  std::vector<StoredView> messages;
   std::size_t expected = 0;
   for (const wire::Batch& batch : *batches) {
     expected += std::min<std::size_t>(batch.count, batch.messages.size() / sizeof(std::uint32_t));
@@ -23,7 +23,7 @@ Result<std::vector<StoredMessage>> unpack(const Bytes& answer, const FetchOption
   for (const wire::Batch& batch : *batches) {
     Decoder decoder(batch.messages);
     for (Offset offset = batch.first; !decoder.at_end(); ++offset) {
-      StoredMessage& stored = messages.emplace_back();
+      StoredView& stored = messages.emplace_back();
       decoder(stored.message);
       if (decoder.failed()) return fail(undecodable_answer());
       if (offset < options.from) {
@@ -35,7 +35,6 @@ Result<std::vector<StoredMessage>> unpack(const Bytes& answer, const FetchOption
         messages.pop_back();
         return messages;
       }
-      stored.message.partition = options.partition;
       stored.offset = offset;
       stored.timestamp = batch.timestamp;
     }
@@ -46,6 +45,20 @@ Result<std::vector<StoredMessage>> unpack(const Bytes& answer, const FetchOption
 }  // namespace
 
 void Reader::fetch(const FetchOptions& options, Completion<std::vector<StoredMessage>> done) {
+  fetch_views(options, [partition = options.partition,
+                        done = std::move(done)](const Result<FetchedViews>& fetched) {
+    if (!fetched) return done(fail(fetched.error()));
+    std::vector<StoredMessage> messages;
+    messages.reserve(fetched->messages.size());
+    for (const StoredView& each : fetched->messages) {
+      messages.push_back({each.message.copy(), each.offset, each.timestamp});
+      messages.back().message.partition = partition;
+    }
+    done(std::move(messages));
+  });
+}
+
+void Reader::fetch_views(const FetchOptions& options, Completion<FetchedViews> done) {
   const Duration wait = bounded_wait(options.wait);
   const auto [operation, finish] = operations_.begin(timeout_ + wait, std::move(done));
   poll(*operation, place_of(options), options, clock_.now() + wait, finish);
@@ -71,15 +84,16 @@ void Reader::mark(const std::string& stream, std::uint32_t partition, Bookmark b
 }
 
 void Reader::poll(Operation& operation, const Place& place, const FetchOptions& options,
-                  MonotonicTime wait_until, const Completion<std::vector<StoredMessage>>& finish) {
+                  MonotonicTime wait_until, const Completion<FetchedViews>& finish) {
   const bool last_poll = wait_until - clock_.now() <= wire::kMaxWait;
   operations_.query(operation, place, stream_query(wire::Fetch{options.from, options.max_bytes}),
                     wait_until, [=, this, &operation](const Bytes& answer) {
                       auto messages = unpack(answer, options);
-                      if (!messages) return finish(std::move(messages));
+                      if (!messages) return finish(fail(messages.error()));
                       mark(options.stream, options.partition,
                            {options.from + messages->size(), operation.queried()});
-                      if (!messages->empty() || last_poll) return finish(std::move(messages));
+                      if (!messages->empty() || last_poll)
+                        return finish(FetchedViews{std::move(*messages), answer});
                       poll(operation, place_of(options), options, wait_until, finish);
                     });
 }

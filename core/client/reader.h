@@ -20,6 +20,7 @@ class Reader {
       : clock_(clock), operations_(operations), timeout_(timeout) {}
 
   void fetch(const FetchOptions& options, Completion<std::vector<StoredMessage>> done);
+  void fetch_views(const FetchOptions& options, Completion<FetchedViews> done);
   /// The leader waits up to `wait` before it answers that there is nothing new. `stream_id` is as
   /// in `FetchOptions`, and zero means the latest stream of that name.
   void scan(const std::string& stream, std::uint32_t partition, const wire::Scan& request,
@@ -48,7 +49,7 @@ class Reader {
   [[nodiscard]] Place place_of(const FetchOptions& options) const;
   void mark(const std::string& stream, std::uint32_t partition, Bookmark bookmark);
   void poll(Operation& operation, const Place& place, const FetchOptions& options,
-            MonotonicTime wait_until, const Completion<std::vector<StoredMessage>>& finish);
+            MonotonicTime wait_until, const Completion<FetchedViews>& finish);
   /// `convert` turns the decoded `Answer` and its stream's identity into a `Result<T>`.
   template <class Answer, class T, class Convert>
   void ask(const std::string& stream, std::uint32_t partition, const wire::Query& query,

@@ -42,7 +42,7 @@ constexpr int kOffersBeforeOwnCursor = 8;
 constexpr int kMaxTicksBetweenOffers = 16;
 
 std::string_view topic_in(const Bytes& run) {
-  wire::MessageView message;
+  MessageView message;
   Decoder{run}(message);
   return message.topic;
 }
@@ -54,7 +54,7 @@ std::map<std::size_t, Bytes> shares_of(const Bytes& run, const routing::Layout& 
   Decoder decoder(run);
   for (std::size_t at = 0, end = 0; at < run.size(); at = end) {
     end = wire::end_of_message(run.view(), at);
-    wire::MessageView message;
+    MessageView message;
     decoder(message);
     runs[layout.home_of(message.key.value_or(message.topic))].append(
         run.view().substr(at, end - at));
@@ -259,7 +259,7 @@ void Shipper::share_out(const partition::Replica& replica, const Source& source,
                         const OutboxRecord& record, const catalog::Owner& bound,
                         Recipients& recipients) {
   const std::vector<catalog::Partition>& partitions = bound.destination->partitions;
-  wire::MessageView message;
+  MessageView message;
   if (ids_count_in(replica)) Decoder{record.run}(message);
   const std::vector<std::uint32_t> counts = bound.destination->partitions_until(
       message.id ? view_.catalog()->version : replica.shell().layout_of(record.number));

@@ -42,7 +42,7 @@ std::optional<Digest> digest_of_request(std::string_view encoded) {
     return std::nullopt;
   }
   const Bytes bytes = Bytes::copy_of(encoded);
-  const std::optional<wire::MessageView> message = decode<wire::MessageView>(bytes);
+  const std::optional<MessageView> message = decode<MessageView>(bytes);
   if (!message || !message->header(wire::kKeepHeader)) return std::nullopt;
   // A tree takes many times its text's size.
   constexpr std::size_t kLongestTextParsed = std::size_t{64} << 10U;

@@ -38,7 +38,7 @@ Error shortened(Error rejection) {
 }
 
 std::optional<std::string> counted_id(const OutboxBatch& batch, const Bytes& run) {
-  const auto message = batch.ids_count ? decode<wire::MessageView>(run) : std::nullopt;
+  const auto message = batch.ids_count ? decode<MessageView>(run) : std::nullopt;
   return message && message->id ? std::optional(std::string(*message->id)) : std::nullopt;
 }
 

@@ -106,7 +106,7 @@ void LiveFanout::end(const Result<void>& result, const std::vector<std::uint32_t
   send_.request();
   Decoder decoder(batch.sealed);
   for (std::uint32_t place = 0; place < batch.completions.size(); ++place) {
-    wire::MessageView message;
+    MessageView message;
     if (!denied.empty()) decoder(message);
     if (!std::ranges::binary_search(denied, place)) {
       batch.completions[place](result);

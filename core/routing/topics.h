@@ -28,7 +28,7 @@ Result<void> check_name(std::string_view what, std::string_view name);
 Result<void> check_id(std::string_view id);
 Result<void> check_subscription(const std::vector<std::string>& filters, std::string_view share);
 
-/// The bytes that count towards the limit of a `Message` or a `wire::MessageView`.
+/// The bytes that count towards the limit of a `Message` or a `MessageView`.
 template <class AnyMessage>
 std::size_t message_bytes(const AnyMessage& message) {
   const auto size = [](const auto& part) { return part ? part->size() : 0; };

@@ -26,31 +26,15 @@ void serialize(auto& archive, Message& message) {
   archive(message.topic, message.payload, message.key, message.id, message.headers);
 }
 
+void serialize(auto& archive, MessageView::Header& header) { archive(header.name, header.value); }
+
+void serialize(auto& archive, MessageView& message) {
+  archive(message.topic, message.payload, message.key, message.id, message.headers);
+}
+
 }  // namespace weir
 
 namespace weir::wire {
-
-/// Reads an encoded `Message` without copying it.
-struct MessageView {
-  struct Header {
-    std::string_view name;
-    std::optional<std::string_view> value;
-    void serialize(auto& archive) { archive(name, value); }
-  };
-
-  std::string_view topic;
-  std::optional<std::string_view> payload;
-  std::optional<std::string_view> key;
-  std::optional<std::string_view> id;
-  std::vector<Header> headers;
-
-  /// The value of the first header with this name.
-  [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const {
-    const auto found = std::ranges::find(headers, name, &Header::name);
-    return found == headers.end() ? std::nullopt : found->value;
-  }
-  void serialize(auto& archive) { archive(topic, payload, key, id, headers); }
-};
 
 /// A message that may be followed by the time that its producer gave it. Kafka's records are.
 struct StampedView {
@@ -58,7 +42,7 @@ struct StampedView {
   /// In milliseconds since 1970. A message without one counts as made when it was stored.
   std::optional<std::int64_t> timestamp{};
   void serialize(auto& archive) {
-    message.serialize(archive);
+    weir::serialize(archive, message);
     archive(timestamp);
   }
 };

@@ -135,6 +135,8 @@ class Client {
   /// Fails as `out_of_range` if retention has removed the offset, and as `not_found` if the stream
   /// has been deleted, even if its name has been used again.
   Future<Result<std::vector<StoredMessage>>> fetch(FetchOptions options);
+  /// Like `fetch`, but copies no message, which is faster.
+  Future<Result<FetchedViews>> fetch_views(FetchOptions options);
   /// The offsets that a partition holds, including every publish acknowledged before this call.
   Result<OffsetRange> offsets(const std::string& stream, std::uint32_t partition);
   /// The first offset whose timestamp is at least `time`, or the next offset if there is none.

@@ -7,9 +7,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
+#include "weir/bytes.h"
 #include "weir/result.h"
 #include "weir/types.h"
 
@@ -47,6 +49,52 @@ struct StoredMessage {
   Offset offset;
   /// When the message was stored. Never decreases within a partition.
   WallTime timestamp;
+};
+
+/// A `Message` whose bytes lie in a buffer that something else holds.
+struct MessageView {
+  /// As `weir::Header`.
+  struct Header {
+    std::string_view name;
+    std::optional<std::string_view> value;
+  };
+
+  std::string_view topic;
+  std::optional<std::string_view> payload;
+  std::optional<std::string_view> key;
+  std::optional<std::string_view> id;
+  std::vector<Header> headers;
+
+  /// The value of the first header with this name.
+  [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const {
+    const auto found = std::ranges::find(headers, name, &Header::name);
+    return found == headers.end() ? std::nullopt : found->value;
+  }
+
+  /// A message with bytes of its own, which outlasts the buffer.
+  [[nodiscard]] Message copy() const {
+    using Text = std::optional<std::string>;
+    Message message{std::string(topic), Text(payload), Text(key), Text(id)};
+    message.headers.reserve(headers.size());
+    for (const Header& each : headers)
+      message.headers.push_back({std::string(each.name), Text(each.value)});
+    return message;
+  }
+};
+
+/// As `StoredMessage`.
+struct StoredView {
+  MessageView message;
+  Offset offset;
+  WallTime timestamp;
+};
+
+/// What `Client::fetch_views` gives.
+struct FetchedViews {
+  /// They are valid while `buffer`, or any copy of it, lives.
+  std::vector<StoredView> messages;
+  /// The bytes as they arrived.
+  Bytes buffer;
 };
 
 /// An outcome: the copy is durable on a majority of the partition's replicas.

@@ -214,6 +214,33 @@ TEST_F(Tellers, SigtermEndsASleepingHandlerWhoseMessageComesAgain) {
   EXPECT_EQ(cluster.ok({"errors", "list", "--json"}), "");
 }
 
+TEST_F(Tellers, SigtermEndsAnIdleApplicationWhoseClusterHasGone) {
+  const std::unique_ptr<Child> idle = teller();
+  cluster.stop({1}, SIGKILL);
+  idle->signal(SIGTERM);
+  EXPECT_EQ(idle->wait(), 0);
+}
+
+TEST_F(Messaging, ViewsShowWhatAFetchGivesAndOutlastTheirClient) {
+  FetchedViews views;
+  std::vector<StoredMessage> copies;
+  {
+    Client reader = connect(cluster.client_options());
+    must(reader.create_stream({"log", {"log/#"}}));
+    for (const char* id : {"a", "b", "c"})
+      must(reader.publish({"log/x", "text", "key", id, {{"name", "value"}, {"bare", {}}}}).get());
+    views = must(reader.fetch_views({.stream = "log", .from = Offset(1)}).get());
+    copies = must(reader.fetch({.stream = "log", .from = Offset(1)}).get());
+  }
+  ASSERT_EQ(views.messages.size(), 2);
+  const StoredView& last = views.messages.back();
+  EXPECT_EQ(last.offset, Offset(2));
+  EXPECT_EQ(last.timestamp, copies.at(1).timestamp);
+  EXPECT_EQ(last.message.header("name"), "value");
+  EXPECT_EQ(last.message.copy(),
+            (Message{"log/x", "text", "key", "c", {{"name", "value"}, {"bare", {}}}}));
+}
+
 TEST_F(Messaging, OneThreadWorksOnManyKeysAtOnce) {
   constexpr std::size_t kKeys = 500;
   struct Seen {

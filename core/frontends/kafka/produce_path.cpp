@@ -50,8 +50,8 @@ std::optional<Refusal> shortfall_of(const Result<wire::Shipping>& shipping, bool
                              shipping->full_queue)};
 }
 
-wire::MessageView first_of(const Bytes& run) {
-  wire::MessageView message;
+MessageView first_of(const Bytes& run) {
+  MessageView message;
   Decoder{run}(message);
   return message;
 }

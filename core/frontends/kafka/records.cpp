@@ -92,7 +92,7 @@ class RecordReader {
     }
     Encoder{produced_.run}(record_);
     ++produced_.count;
-    const wire::MessageView& message = record_.message;
+    const MessageView& message = record_.message;
     std::uint64_t& content = produced_.content;
     content = hash(message.payload.value_or(""), hash(message.key.value_or(""), content));
     for (const auto& [name, value] : message.headers)
@@ -143,7 +143,7 @@ class RecordReader {
     reader.take(1);
     const std::uint64_t timestamp = first_timestamp + static_cast<std::uint64_t>(reader.varint());
     reader.varint();
-    wire::MessageView& message = record_.message;
+    MessageView& message = record_.message;
     message.key = take_nullable(reader, reader.varint());
     message.payload = take_nullable(reader, reader.varint());
     const std::int64_t headers = reader.varint();
@@ -153,7 +153,7 @@ class RecordReader {
                     fmt::format("a record has over {} headers", routing::kMaxHeaders));
     }
     message.headers.resize(headers);
-    for (wire::MessageView::Header& header : message.headers) {
+    for (MessageView::Header& header : message.headers) {
       header.name = reader.take(reader.varint());
       header.value = take_nullable(reader, reader.varint());
     }
@@ -252,7 +252,7 @@ bool RecordWriter::add(const Record& record, std::size_t limit) {
   return true;
 }
 
-void RecordWriter::add_to_batch(const wire::MessageView& message, std::int64_t timestamp) {
+void RecordWriter::add_to_batch(const MessageView& message, std::int64_t timestamp) {
   if (count_ == 0) {
     out_.resize(start_ + kBatchHeaderBytes);
     first_timestamp_ = timestamp;
@@ -263,14 +263,14 @@ void RecordWriter::add_to_batch(const wire::MessageView& message, std::int64_t t
   put_nullable(body_, message.key);
   put_nullable(body_, message.payload);
   put_varint(body_, static_cast<std::int64_t>(message.headers.size()));
-  for (const wire::MessageView::Header& header : message.headers) {
+  for (const MessageView::Header& header : message.headers) {
     put_nullable(body_, header.name);
     put_nullable(body_, header.value);
   }
   put_nullable(out_, body_);
 }
 
-void RecordWriter::add_alone(const wire::MessageView& message, std::int64_t timestamp) {
+void RecordWriter::add_alone(const MessageView& message, std::int64_t timestamp) {
   body_.clear();
   Writer body(body_);
   body(packing_.format, std::int8_t{0});

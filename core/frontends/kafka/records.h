@@ -89,8 +89,8 @@ class RecordWriter {
 
  private:
   [[nodiscard]] Compression compression_for(const Record& record) const;
-  void add_to_batch(const wire::MessageView& message, std::int64_t timestamp);
-  void add_alone(const wire::MessageView& message, std::int64_t timestamp);
+  void add_to_batch(const MessageView& message, std::int64_t timestamp);
+  void add_alone(const MessageView& message, std::int64_t timestamp);
   void seal_batch();
 
   std::string& out_;

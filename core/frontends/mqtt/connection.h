@@ -142,7 +142,7 @@ class Connection final : public frontends::Channel::Speaker {
   void handle(Publish& publish);
   Checked<void> resolve_alias(Publish& publish);
   /// Why the message must be refused, or nothing if it may be published.
-  [[nodiscard]] std::optional<Refusal> judge(const wire::MessageView& message) const;
+  [[nodiscard]] std::optional<Refusal> judge(const MessageView& message) const;
   void turn_down(Pending& pending, Refusal refusal);
   /// Whether a publish of QoS 0 may take the live path, where it overtakes what is in the session
   /// store.

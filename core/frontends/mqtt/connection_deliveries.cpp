@@ -20,8 +20,8 @@ using Stage = wire::Advance::Stage;
 constexpr std::size_t kMaxUnsentBytes = std::size_t{256} << 10U;
 
 /// Points into `message`.
-wire::MessageView view_of(const Message& message) {
-  wire::MessageView view{message.topic, message.payload, message.key, message.id, {}};
+MessageView view_of(const Message& message) {
+  MessageView view{message.topic, message.payload, message.key, message.id, {}};
   for (const Header& header : message.headers) view.headers.push_back({header.name, header.value});
   return view;
 }
@@ -140,7 +140,7 @@ void Connection::send_job(const std::shared_ptr<Jobs>& jobs, const Delivery& job
     id = static_cast<PacketId>(wire::kSerialWindow + 1 +
                                ++last_job_ % (0xffff - wire::kSerialWindow));
   } while (in_flight_.contains(id));
-  const wire::MessageView message = view_of(job.message);
+  const MessageView message = view_of(job.message);
   const wire::Terms& terms = jobs->terms;
   const std::vector<std::uint32_t> identifiers(terms.identifier != 0 ? 1 : 0, terms.identifier);
   // A job that the client may not or cannot take waits out its lease, and then goes to another

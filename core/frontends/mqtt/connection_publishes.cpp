@@ -55,7 +55,7 @@ Checked<void> Connection::resolve_alias(Publish& publish) {
   return {};
 }
 
-std::optional<Refusal> Connection::judge(const wire::MessageView& message) const {
+std::optional<Refusal> Connection::judge(const MessageView& message) const {
   if (auto valid = routing::check_message(message, server_context_.config.limits.max_message_bytes);
       !valid) {
     const bool large = routing::check_topic(message.topic).has_value();
@@ -126,14 +126,14 @@ void Connection::publish_live(Pending& pending, const wire::Publication& publica
   namespace_context_->live().publish(publication, id_, namespace_context_->known());
   if (!namespace_context_->goes_further(publication.message.topic)) return;
   pending.awaited = 1;
-  pass_on(pending, message_of(publication.message));
+  pass_on(pending, publication.message.copy());
 }
 
 void Connection::relay(Pending& pending, wire::Publication publication) {
   pending.awaited = 2;
   pending.matched = dialect_->version != Version::v5 ||
                     namespace_context_->has_subscriber(publication.message.topic);
-  Message message = message_of(publication.message);
+  Message message = publication.message.copy();
   namespace_context_->step(
       wire::Relay{id_, std::move(publication), pending.held ? pending.id : PacketId()},
       [this, &pending](const Result<Decoder*>& result) { on_relayed(pending, result); });

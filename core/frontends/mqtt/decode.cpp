@@ -86,7 +86,7 @@ class Fields {
     return value == 1;
   }
 
-  wire::MessageView::Header user_property() {
+  MessageView::Header user_property() {
     const std::string_view name = text();
     const auto escaped = std::ranges::find(kEscapedHeaders, name, unescaped);
     return {escaped == kEscapedHeaders.end() ? name : *escaped, text()};
@@ -94,7 +94,7 @@ class Fields {
 
   /// Calls `read(property, fields)` for each property; `read` consumes the value or rejects the
   /// property. User properties go to `headers`, unless that is null.
-  void properties(Version version, std::vector<wire::MessageView::Header>* headers, auto read) {
+  void properties(Version version, std::vector<MessageView::Header>* headers, auto read) {
     if (version != Version::v5) return;
     std::uint64_t seen = 0;
     // The list from the property on that becomes the last header that a message can have.
@@ -103,7 +103,7 @@ class Fields {
       if (headers != nullptr && headers->size() < routing::kMaxHeaders) last = list.rest_;
       const std::uint8_t code = list.byte();
       if (static_cast<Property>(code) == Property::user_property) {
-        const wire::MessageView::Header header = list.user_property();
+        const MessageView::Header header = list.user_property();
         // One over the limit is enough to have the rest packed.
         if (headers != nullptr && headers->size() <= routing::kMaxHeaders) {
           headers->push_back(header);
@@ -388,15 +388,6 @@ Packet read_packet(Fields& fields, const Frame& frame, const Dialect& dialect) {
 
 }  // namespace
 
-Message message_of(const wire::MessageView& view) {
-  Message message{std::string(view.topic)};
-  if (view.payload) message.payload.emplace(*view.payload);
-  for (const auto& [name, value] : view.headers) {
-    message.headers.push_back({std::string(name), std::optional<std::string>(value)});
-  }
-  return message;
-}
-
 bool is_text(std::string_view text) {
   return text.size() <= 0xffff && text.find('\0') == std::string_view::npos &&
          routing::is_utf8(text);
@@ -450,7 +441,7 @@ std::uint32_t assured_packet_bytes(std::size_t max_message_bytes) {
 }
 
 void unpack_headers(std::string_view packed,
-                    const std::function<void(const wire::MessageView::Header&)>& take) {
+                    const std::function<void(const MessageView::Header&)>& take) {
   std::optional<Refusal> failure;
   wire::Publication found;
   auto& headers = found.message.headers;

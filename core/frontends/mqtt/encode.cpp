@@ -78,7 +78,7 @@ void put_explained(std::string& out, const Dialect& dialect, Type type, std::str
 
 /// A native message's headers may hold anything, and what MQTT cannot carry is left out. `seen` has
 /// a bit for each property that is written already.
-void put_header(std::string& out, const wire::MessageView::Header& header, std::uint32_t& seen) {
+void put_header(std::string& out, const MessageView::Header& header, std::uint32_t& seen) {
   const auto first = [&seen](Property property) {
     const std::uint32_t bit = 1U << static_cast<unsigned>(property);
     return (std::exchange(seen, seen | bit) & bit) == 0;
@@ -106,10 +106,10 @@ void put_header(std::string& out, const wire::MessageView::Header& header, std::
   }
 }
 
-void put_headers(std::string& out, const std::vector<wire::MessageView::Header>& headers) {
+void put_headers(std::string& out, const std::vector<MessageView::Header>& headers) {
   std::uint32_t seen = 0;
-  const auto put_one = [&](const wire::MessageView::Header& one) { put_header(out, one, seen); };
-  for (const wire::MessageView::Header& header : headers) {
+  const auto put_one = [&](const MessageView::Header& one) { put_header(out, one, seen); };
+  for (const MessageView::Header& header : headers) {
     header.name == kPackedHeader ? unpack_headers(header.value.value_or(""), put_one)
                                  : put_one(header);
   }

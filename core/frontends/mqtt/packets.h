@@ -226,9 +226,7 @@ std::uint32_t assured_packet_bytes(std::size_t max_message_bytes);
 /// Calls `take` for each header that the value of a `kPackedHeader` stands for. A native client
 /// can write such a header too, so this stops at the first fault.
 void unpack_headers(std::string_view packed,
-                    const std::function<void(const wire::MessageView::Header&)>& take);
-/// A copy of a decoded message that owns its bytes.
-Message message_of(const wire::MessageView& view);
+                    const std::function<void(const MessageView::Header&)>& take);
 /// Whether `text` is valid as an MQTT string.
 bool is_text(std::string_view text);
 
@@ -243,7 +241,7 @@ struct Welcome {
 };
 
 struct Outgoing {
-  const wire::MessageView& message;
+  const MessageView& message;
   Qos qos = Qos::at_most_once;
   PacketId id = 0;
   bool retain = false;

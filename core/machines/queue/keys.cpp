@@ -16,7 +16,7 @@ constexpr std::size_t kKeyBytesInAChore = std::size_t{64} << 10U;
 std::vector<KeyHash> keys_of(const Bytes& run) {
   std::vector<KeyHash> keys;
   for (Decoder decoder(run); !decoder.at_end();) {
-    wire::MessageView message;
+    MessageView message;
     decoder(message);
     keys.emplace_back(message.key ? hash(*message.key) | 1U : 0);
   }

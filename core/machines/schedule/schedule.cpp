@@ -79,7 +79,7 @@ std::optional<std::vector<wire::TimerStep>> steps_in(const Bytes& command) {
 }
 
 std::string topic_of(const Bytes& message) {
-  wire::MessageView view;
+  MessageView view;
   Decoder{message}(view);
   return std::string(view.topic);
 }

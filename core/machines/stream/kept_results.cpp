@@ -17,7 +17,7 @@ void for_each_to_keep(const Bytes& run, const auto& visit) {
   Decoder decoder(run);
   for (std::size_t at = 0, end = 0; at < run.size(); at = end) {
     end = wire::end_of_message(run.view(), at);
-    wire::MessageView message;
+    MessageView message;
     decoder(message);
     if (message.key && message.key->size() <= 2 * wire::kMaxNameBytes &&
         message.header(wire::kKeepHeader)) {

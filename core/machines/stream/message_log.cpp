@@ -19,7 +19,7 @@ FileId index_file(Offset first) { return {first.value, FileKind::index}; }
 Result<void> check_run(const Bytes& run, std::size_t max_message_bytes) {
   Decoder decoder(run);
   do {
-    wire::MessageView message;
+    MessageView message;
     decoder(message);
     if (decoder.failed()) return fail(ErrorCode::protocol, "a message cannot be decoded");
     if (Result<void> valid = routing::check_message(message, max_message_bytes); !valid) {

@@ -5,7 +5,7 @@
 namespace weir::stream {
 namespace {
 
-bool passes(const wire::MessageView& message, Offset offset, const wire::Scan& request,
+bool passes(const MessageView& message, Offset offset, const wire::Scan& request,
             const routing::TypeFilter& types) {
   const std::uint32_t segment = wire::segment_of(message.key, message.id, offset);
   if (segment < request.first_segment || segment >= request.end_segment) return false;
@@ -29,7 +29,7 @@ wire::Scanned sift(const std::vector<wire::Batch>& batches, const wire::Scan& re
       if (offset < request.from) continue;
       if (request.until && offset >= *request.until) return scanned;
       const Bytes encoded = batch.messages.slice(at, end - at);
-      wire::MessageView message;
+      MessageView message;
       Decoder{encoded}(message);
       if (passes(message, offset, request, types)) {
         bytes += message.payload.value_or("").size();

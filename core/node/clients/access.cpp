@@ -119,7 +119,7 @@ Result<void> check_topics(const User& user, const Filters& filters,
                           const Bytes& batch) {
   Decoder decoder(batch);
   do {
-    wire::MessageView message;
+    MessageView message;
     decoder(message);
     if (!within(filters, message.topic) || !within(stream.options.bindings, message.topic)) {
       return require(false, user, fmt::format("publish on '{}'", message.topic.substr(0, 1024)),
@@ -348,7 +348,7 @@ std::vector<std::uint32_t> Access::forbidden(const Credentials& credentials,
       granted(*identify(credentials).value(), Right::publish, batch.namespace_name);
   Decoder decoder(batch.messages);
   for (std::uint32_t place = 0; !decoder.at_end(); ++place) {
-    wire::MessageView message;
+    MessageView message;
     decoder(message);
     if (!within(filters, message.topic)) places.push_back(place);
   }

@@ -14,7 +14,7 @@
 namespace weir::session_store::version_1 {
 
 struct Record {
-  wire::MessageView message;
+  MessageView message;
   std::optional<PartitionTime> expires{};
   void serialize(auto& archive) { archive(message, expires); }
 };
