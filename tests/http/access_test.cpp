@@ -50,6 +50,7 @@ TEST_F(Http, AnotherSitesPageIsRefusedWhicheverWayItComes) {
 TEST_F(Http, AUserHasJustTheirOwnRightsThroughEveryNode) {
   run([this](Client& client) {
     EXPECT_EQ(post("/v1/publish?topic=log", "as a guest").status, 200);
+    EXPECT_EQ(post("/v1/publish?topic=log&delay=1h", "later").status, 200);
     ASSERT_TRUE(client.add_users(
         {NewUser{kRoot, "r"},
          NewUser{User{"ana", "default", {{Right::publish, "default", "jobs"}}}, "a"}}));
