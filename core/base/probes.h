@@ -19,6 +19,7 @@ namespace weir {
   X(stale_append_answered)               \
   X(late_rejection_dropped)              \
   X(stray_vote_result_dropped)           \
+  X(vote_tie_broken)                     \
   X(second_snapshot_dropped)             \
   X(lull_ended_by_reconnection)          \
   X(lull_ended_by_candidate)             \

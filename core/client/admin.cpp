@@ -106,6 +106,19 @@ void Admin::order(wire::AdminCommand command, Completion<void> done) {
   });
 }
 
+void Admin::order_and_see(wire::AdminCommand command, Completion<void> done) {
+  change(std::move(command), [this, done = std::move(done)](const Result<Change>& made) {
+    if (!made || cluster_.map().version >= made->version)
+      return done(made.map([](const Change&) {}));
+    operations_.await_map(timeout_, {.at_least = made->version},
+                          [done](const Result<void>& mapped) {
+                            if (mapped) return done({});
+                            done(fail(ErrorCode::unknown_outcome,
+                                      "the change was made, but " + mapped.error().message));
+                          });
+  });
+}
+
 void Admin::create(wire::AdminCommand command, wire::DestinationKind kind, const std::string& name,
                    Completion<wire::DestinationMap> done) {
   change(std::move(command),

@@ -45,6 +45,8 @@ class Admin {
   void change(wire::AdminCommand command, Completion<Change> done);
   /// The same, for a caller that only needs to know whether the change was made.
   void order(wire::AdminCommand command, Completion<void> done);
+  /// Succeeds only once this client's own map shows the change.
+  void order_and_see(wire::AdminCommand command, Completion<void> done);
   void await_handoff(const HandoffTicket& ticket, Completion<PartitionInfo> done);
 
   void on_map() { producer_.wake(); }

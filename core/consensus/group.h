@@ -139,6 +139,8 @@ class Group {
   void store_entries(const raft_update& update, Offered offered);
   void advance_transfer();
   void begin_again_with_pre_vote();
+  /// Whether this member, after an election that it did not win, stands before an equal rival.
+  bool goes_before(NodeId rival, Term term, const RequestVote& request);
   void resign_if_disk_stalled();
   [[nodiscard]] std::uint64_t library_time(MonotonicTime time) const;
 
@@ -186,6 +188,8 @@ class Group {
   std::optional<WantedSnapshot> wanted_;
   bool muted_ = false;
   int slowdown_ = 1;
+  /// The last term in which it went before a rival.
+  Term contested_;
   /// When the library last had a tick.
   MonotonicTime ticked_;
   /// When this member last declared quiescence as the leader, and last heard of it as a follower.

@@ -35,8 +35,22 @@ bool Group::deliver(NodeId from, raft_message& message, Offered offered) {
   return step(event, offered);
 }
 
+bool Group::goes_before(NodeId rival, Term term, const RequestVote& request) {
+  const bool tries_again = raft_state(raft_.get()) == RAFT_CANDIDATE &&
+                           raft_->candidate_state.in_pre_vote && hard_.vote == settings_.self;
+  // Only once in a term, since this member may be unable to win.
+  return tries_again && request.pre_vote && term == hard_.term + 1 && settings_.self < rival &&
+         request.last == log_.position(log_.last()) &&
+         std::exchange(contested_, hard_.term) != hard_.term;
+}
+
 void Group::receive(NodeId from, Term term, const RequestVote& request) {
   end_quiescence_for(from, term, request);
+  // On a slow link, two members would grant each other's pre-votes and split the vote again.
+  if (goes_before(from, term, request)) {
+    tracer_.probe(Probe::vote_tie_broken);
+    return campaign();
+  }
   raft_message message = message_of(RAFT_REQUEST_VOTE);
   message.request_vote = {
       kMessageVersion,         term.value,      from.value,      request.last.index.value,

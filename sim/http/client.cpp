@@ -79,9 +79,10 @@ Duration HttpClient::any_wait() {
 std::optional<HttpClient::Answer> HttpClient::ask(Link& link, HttpRequest request, Duration wait,
                                                   std::initializer_list<int> expected) {
   Rng& rng = pace_.rng;
-  // Once the faults are over it stays with a node that answers, as a load balancer would.
-  const NodeId node =
-      stage_.faults_over && !link.callers.empty() ? link.callers.begin()->first : any_node();
+  // Once the faults are over it tries the nodes in turn, and stays with one that answers.
+  const NodeId node = !stage_.faults_over     ? any_node()
+                      : !link.callers.empty() ? link.callers.begin()->first
+                                              : NodeId(1 + ++link.turn % stage_.plan.all_nodes());
   if (const auto old = link.callers.find(node); old != link.callers.end() && old->second.closed())
     link.callers.erase(old);
   HttpCaller& caller =

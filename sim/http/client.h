@@ -37,6 +37,7 @@ class HttpClient {
   struct Link {
     Session& session;
     std::map<NodeId, HttpCaller> callers{};
+    std::uint64_t turn = 0;
   };
 
   /// Nothing if no response came. Fails the run at a status that neither a fault explains nor

@@ -300,8 +300,12 @@ class Director {
       certify_as_operator(stage_, *readers_.back());
     }
     // The queues first, as their dead letters may still be on the way to streams.
-    return (read("draining every queue", start_drain) || plan_.safety_only) &&
-           read("reading every partition to its end", start_audit);
+    if (!read("draining every queue", start_drain) && !plan_.safety_only) return false;
+    // A drain that ends only during the reading may move letters to where it has already been.
+    const auto drained_before = stage_.journal.evidence.drained;
+    const bool audited = read("reading every partition to its end", start_audit);
+    stage_.journal.evidence.drained = drained_before;
+    return audited;
   }
 
   bool await_retention() { return read("asking what retention has left", start_retention_watch); }

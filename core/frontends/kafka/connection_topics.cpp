@@ -109,10 +109,10 @@ Checked<const wire::DestinationMap*> Connection::changeable(const std::string& t
 void Connection::order(Checked<wire::AdminCommand> command, bool validate_only, Status invalid,
                        const std::function<void(Verdict)>& done) {
   if (!command || validate_only) return done(Verdict::of(command));
-  namespace_context_->agent.admin.order(std::move(*command),
-                                        serving_.guard([done, invalid](const Result<void>& made) {
-                                          done(verdict_of(made, invalid));
-                                        }));
+  namespace_context_->agent.admin.order_and_see(
+      std::move(*command), serving_.guard([done, invalid](const Result<void>& made) {
+        done(verdict_of(made, invalid));
+      }));
 }
 
 void Connection::create_topic(const CreateTopics::Wanted& wanted, bool validate_only,
