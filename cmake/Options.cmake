@@ -29,6 +29,8 @@ endif()
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+# Clang 19 reports the deprecated buffer that libstdc++ 12 itself uses in std::stable_sort.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
 # weir_optimise_lightly(TARGET...): for code in which a run spends little of its time. At -O0 its
 # copies of inline functions would replace the optimised ones in the whole program.

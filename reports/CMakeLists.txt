@@ -1,6 +1,3 @@
-# Clang 19 reports the deprecated buffer that libstdc++ 12 itself uses in std::stable_sort.
-add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
-
 # A real application links only this one.
 weir_library(weir_trace_file trace_file.cpp USES weir_base)
 target_link_libraries(weir_trace_file PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
