@@ -165,31 +165,32 @@ void Replica::receive(Member from, Envelope& envelope) {
     if (std::ranges::find(members_, from) != members_.end()) receive(from, body);
   };
   std::visit(
-      Overloaded{[&](const Question& question) {
-                   if (std::holds_alternative<AskSnapshot>(question.body) && !fit_to_copy()) {
-                     return context_.transport.send(
-                         from.node,
-                         {group_, envelope.from, TransferReply{question.token, Absent{}}});
-                   }
-                   snapshot_source_.ask(sender, question);
-                 },
-                 [&](TransferReply& transfer_reply) {
-                   const auto* part = std::get_if<EntriesPart>(&transfer_reply.body);
-                   if (part && !passes_checksums(sender, log_.last() + 1, part->entries)) {
-                     transfer_reply.body = Absent{};
-                   }
-                   fetch_.receive(transfer_reply);
-                   scrubber_.receive(transfer_reply);
-                   if (learner_) learner_->receive(transfer_reply);
-                 },
-                 [&](const Directive& directive) { on_directive(from.node, directive); },
-                 [&](const CorruptionReport& damage) { suspect({damage.file}); },
-                 [&](const AlteredEntry& complaint) { receive(from, complaint); },
-                 [](const Progress&) {}, [&](consensus::Message& message) { from_member(message); },
-                 [&](const DigestQuestion& question) { from_member(question); },
-                 [&](const DigestAnswer& answer) { from_member(answer); },
-                 [&](const LeadQuestion& question) { from_member(question); },
-                 [&](const LeadAnswer& answer) { from_member(answer); }},
+      Overloaded{
+          [&](const Question& question) {
+            if (std::holds_alternative<AskSnapshot>(question.body) &&
+                (scrubber_.would_fail_again(from.node) || !fit_to_copy())) {
+              return context_.transport.send(
+                  from.node, {group_, envelope.from, TransferReply{question.token, Absent{}}});
+            }
+            snapshot_source_.ask(sender, question);
+          },
+          [&](TransferReply& transfer_reply) {
+            const auto* part = std::get_if<EntriesPart>(&transfer_reply.body);
+            if (part && !passes_checksums(sender, log_.last() + 1, part->entries)) {
+              transfer_reply.body = Absent{};
+            }
+            fetch_.receive(transfer_reply);
+            scrubber_.receive(transfer_reply);
+            if (learner_) learner_->receive(transfer_reply);
+          },
+          [&](const Directive& directive) { on_directive(from.node, directive); },
+          [&](const CorruptionReport& damage) { scrubber_.hear_complaint(from.node, damage.file); },
+          [&](const AlteredEntry& complaint) { receive(from, complaint); }, [](const Progress&) {},
+          [&](consensus::Message& message) { from_member(message); },
+          [&](const DigestQuestion& question) { from_member(question); },
+          [&](const DigestAnswer& answer) { from_member(answer); },
+          [&](const LeadQuestion& question) { from_member(question); },
+          [&](const LeadAnswer& answer) { from_member(answer); }},
       envelope.body);
 }
 

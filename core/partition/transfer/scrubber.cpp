@@ -27,6 +27,16 @@ void Scrubber::tick() {
   if (!file_) next();
 }
 
+void Scrubber::hear_complaint(NodeId copier, storage::FileId file) {
+  files_.suspects()->insert(file);
+  complaints_.insert_or_assign(copier, file);
+}
+
+bool Scrubber::would_fail_again(NodeId copier) const {
+  const auto complaint = complaints_.find(copier);
+  return complaint != complaints_.end() && damaged_.contains(complaint->second);
+}
+
 void Scrubber::forget_dropped() {
   if (!files_.has_unsealed_drops()) return;
   const auto gone = [this](storage::FileId file) { return files_.gone(file); };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <vector>
@@ -29,6 +30,12 @@ class Scrubber {
   /// Checks the files that readers have reported, at full speed, and continues the scrub.
   void tick();
 
+  /// A replica on that node has copied the file from here, and the copy has failed its checksum.
+  void hear_complaint(NodeId copier, storage::FileId file);
+  /// Whether the file that the node last complained of is damaged, so that its next copy would
+  /// fail.
+  [[nodiscard]] bool would_fail_again(NodeId copier) const;
+
   /// Stops work on the files that have left the manifest.
   void forget_dropped();
 
@@ -56,6 +63,7 @@ class Scrubber {
   std::vector<Address> peers_;
   std::set<storage::FileId> unscrubbed_;
   std::set<storage::FileId> damaged_;
+  std::map<NodeId, storage::FileId> complaints_;
   /// The damaged files that are still to be tried in this round, which uses one peer.
   std::set<storage::FileId> round_;
   std::size_t rounds_ = 0;
