@@ -206,10 +206,19 @@ ExitStatus run_node(ServerSettings& settings, Certificates& certificates) {
   return status;
 }
 
-ExitStatus run_server(ServerCommand& command) {
+// NOLINTBEGIN(concurrency-mt-unsafe): mallopt takes the allocator's lock.
+void configure_allocator() {
   // With an arena each, the disk's threads would each keep the most that their reads had ever
   // taken.
-  ::mallopt(M_ARENA_MAX, 2);  // NOLINT(concurrency-mt-unsafe): it takes the allocator's lock.
+  ::mallopt(M_ARENA_MAX, 2);
+  // By default the buffers of each large read go back to the kernel, and the next faults them in.
+  ::mallopt(M_MMAP_THRESHOLD, 8 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 16 << 20);
+}
+// NOLINTEND(concurrency-mt-unsafe)
+
+ExitStatus run_server(ServerCommand& command) {
+  configure_allocator();
   ServerSettings& settings = command.settings;
   auto certificates = node::share_memory(settings.memory, available_memory(), settings.node)
                           .and_then([&] { return node::validate(settings.node); })
