@@ -94,7 +94,21 @@ void schedule_parcel(sim::Caller& sender, std::uint64_t round, GrowthNotes& note
     notes.scheduled.push_back(name_of(message));
 }
 
-void grow_or_trim(sim::Caller& admin, GrowthNotes& notes) {
+/// So that some fire while only some nodes know of the new partitions.
+void schedule_a_volley(sim::Caller& admin, std::uint64_t round, GrowthNotes& notes) {
+  std::map<std::string, Future<Result<Scheduled>>> answers;
+  for (int shot = 0; shot < 12; ++shot) {
+    const std::string name = fmt::format("v{}.{}", round, shot);
+    Message message = parcel(name, admin.random(6));
+    message.id = name;
+    answers.emplace(name, admin.client().schedule(name, Duration(admin.random(400'000)), message));
+  }
+  for (auto& [name, answer] : answers) {
+    if (answer.get()) notes.scheduled.push_back(name);
+  }
+}
+
+void grow_or_trim(sim::Caller& admin, std::uint64_t round, GrowthNotes& notes) {
   Client& client = admin.client();
   admin.sleep(Duration(admin.random(600'000)));
   const std::array names{kParcels, kParcels, kLabels, kScraps, kScraps};
@@ -104,6 +118,7 @@ void grow_or_trim(sim::Caller& admin, GrowthNotes& notes) {
   const std::uint32_t partitions = stream->options.partitions;
   if (name != kScraps || admin.random(3) == 0) {
     if (partitions > 5) return;
+    if (name != kLabels) schedule_a_volley(admin, round, notes);
     const Result<Spread> grown =
         client.update_stream(name, {.partitions = partitions + 1 + admin.random(2)});
     sim::sometimes(grown.has_value(), "a stream is given more partitions");
@@ -179,7 +194,8 @@ void deploy_growth(sim::Deployment& deployment) {
               {12, 24})
       .client("planner", [=](auto& sender, auto round) { schedule_parcel(sender, round, *notes); },
               {6, 14})
-      .client("admin", [=](auto& admin, auto) { grow_or_trim(admin, *notes); }, {4, 10})
+      .client("admin", [=](auto& admin, auto round) { grow_or_trim(admin, round, *notes); },
+              {4, 10})
       .check("growth", [=](sim::Caller& auditor) { check_growth(auditor, *notes); });
 }
 
