@@ -19,8 +19,6 @@ class LiveRoutes {
 
   explicit LiveRoutes(const Evidence& evidence);
 
-  /// Whether it lasted until its timeout. If it is stored, it succeeds without its live copy.
-  [[nodiscard]] bool ran_out(const Operation& publish) const;
   /// Whether each of those nodes must have known of the subscription, and has reached its node.
   [[nodiscard]] bool held(const Operation& publish, const Operation& subscribe) const;
   /// Whether none of them can have believed in the subscription any more. `left` is the call that

@@ -206,7 +206,7 @@ class SubscriptionCheck {
 
   /// Whether some member must have got it, and would have said so.
   [[nodiscard]] bool is_due(const Group& members, const Operation& publish) const {
-    if (!succeeded(publish) || routes_.ran_out(publish)) return false;
+    if (!succeeded(publish)) return false;
     const bool smooth = went_smoothly(publish, members);
     bool attended = false;
     for (const Subscriber* member : members) {
