@@ -264,7 +264,7 @@ void Sender::fan_out(Handle publish) {
   publish->fanout = Fanout::under_way;
   fanout_.push(publish->message, publish->deadline, [this, publish](const Result<void>& result) {
     WEIR_ASSERT(publish->fanout == Fanout::under_way);
-    publish->fanout = Fanout::over;
+    publish->fanout = result ? Fanout::taken : Fanout::failed;
     if (!result) publish->failure = result.error();
     conclude(publish);
   });
@@ -290,9 +290,10 @@ void Sender::conclude(Handle publish) {
   }
   const Completion<Acknowledgement> done = std::move(publish->done);
   const std::optional<Error> failure = std::move(publish->failure);
+  if (publish->fanout == Fanout::failed) acknowledgement.live_failure = failure;
   publishes_.erase(publish);
-  failure&& acknowledgement.copies.empty() ? done(fail(*failure))
-                                           : done(std::move(acknowledgement));
+  if (failure && acknowledgement.copies.empty()) return done(fail(*failure));
+  done(std::move(acknowledgement));
 }
 
 void Sender::reject(Handle publish, Error why) {

@@ -90,7 +90,7 @@ class Sender {
     Hold hold{};
   };
 
-  enum class Fanout : std::uint8_t { not_yet, under_way, over };
+  enum class Fanout : std::uint8_t { not_yet, under_way, taken, failed };
 
   struct Publish {
     Message message;

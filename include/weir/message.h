@@ -131,6 +131,8 @@ struct Copy {
 struct Acknowledgement {
   /// One for each destination that matched. It is not an error if none did.
   std::vector<Copy> copies;
+  /// Why subscribers may have missed the message, whatever became of its copies.
+  std::optional<Error> live_failure{};
 
   /// Whether every destination that matched has the message.
   [[nodiscard]] bool stored() const {

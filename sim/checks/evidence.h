@@ -117,8 +117,6 @@ struct Evidence {
   std::vector<Passage> passages;
   std::vector<std::string> nodes;
   Duration link_timeout{};
-  /// By host.
-  std::map<std::string, Duration, std::less<>> client_timeouts;
   /// By client, when it was killed.
   std::map<std::string, Moment, std::less<>> deaths;
   std::size_t max_subscription_bytes = 0;

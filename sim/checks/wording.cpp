@@ -46,6 +46,8 @@ std::string show(const Acknowledgement& acknowledgement) {
     fmt::format_to(fmt::appender(line), FMT_COMPILE("{}{}/{} {}"), line.size() == 0 ? "" : "; ",
                    copy.destination, copy.partition, outcome);
   }
+  if (acknowledgement.live_failure)
+    fmt::format_to(fmt::appender(line), "; not live: {}", acknowledgement.live_failure->message);
   return line.size() == 0 ? "no match" : fmt::to_string(line);
 }
 

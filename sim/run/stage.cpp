@@ -55,7 +55,6 @@ Stage::Stage(const Plan& script, Printer printer, Deployed deployed)
     std::ranges::rotate(options.servers,
                         options.servers.begin() + client.rotation % std::max(plan.all_nodes(), 1U));
     clients.emplace_back(world, journal, fmt::format("c{}", clients.size() + 1), options);
-    journal.evidence.client_timeouts[clients.back().host().name()] = options.timeout;
   }
 }
 

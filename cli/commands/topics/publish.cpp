@@ -47,6 +47,10 @@ void warn_of_no_match(const std::string& topic) {
       fmt::format("no stream or queue is bound to the topic '{}', so nothing was stored", topic));
 }
 
+void warn_of_live_failure(const Error& why, std::string_view what) {
+  print_warning(fmt::format("subscribers may have missed {}: {}", what, why.message));
+}
+
 Message line_message(Message pattern, std::string line, std::uint64_t number) {
   pattern.payload = std::move(line);
   if (pattern.id) *pattern.id += fmt::format(":{}", number);
@@ -133,6 +137,8 @@ class LinePublisher {
       return;
     }
     if (result->copies.empty() && !std::exchange(warned_, true)) warn_of_no_match(pattern_.topic);
+    if (result->live_failure)
+      warn_of_live_failure(*result->live_failure, fmt::format("line {}", reported_));
     print(context_.format.acknowledged(*result, reported_));
   }
 
@@ -231,6 +237,7 @@ Result<void> run(const Publish& command, const Context& context) {
   const auto result = stored_everywhere(context.client.publish(std::move(message)).get());
   if (!result) return fail(result.error());
   if (result->copies.empty()) warn_of_no_match(command.message.topic);
+  if (result->live_failure) warn_of_live_failure(*result->live_failure, "the message");
   print(context.format.acknowledged(*result, std::nullopt));
   return {};
 }

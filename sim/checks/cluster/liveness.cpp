@@ -130,8 +130,10 @@ void check_timely(const Evidence& evidence, const Operation& operation, Judge& j
   const Duration from = operation.invoked.time;
   const Duration to = operation.completed.time;
   if (!evidence.calm(operation.host(), from, to)) return;
-  const bool timed_out = operation.status() == Status::unknown ||
-                         (operation.error && operation.error->code == ErrorCode::unavailable);
+  const auto* publish = operation.answered_as<call::Publish>();
+  const auto& error = publish != nullptr ? publish->answer.live_failure : operation.error;
+  const bool timed_out =
+      operation.status() == Status::unknown || (error && error->code == ErrorCode::unavailable);
   judge.expect(
       !timed_out || to - from <= evidence.failover_bound || outlasts_window(evidence, operation),
       {&operation}, "With no fault in force, an operation got no answer in {}.",
@@ -147,6 +149,7 @@ void check_liveness(const Case& run, Judge& judge) {
     check_timely(run.evidence, operation, judge);
     const auto* publish = operation.answered_as<call::Publish>();
     if (publish == nullptr) continue;
+    if (const auto& live = publish->answer.live_failure) check_error(operation, *live, judge);
     for (const Copy& copy : publish->answer.copies) {
       if (const auto* refused = std::get_if<Refused>(&copy.outcome))
         check_error(operation, refused->error, judge);

@@ -92,10 +92,6 @@ bool LiveRoutes::unlinked(std::string_view from, std::string_view to,
 bool LiveRoutes::held(const Operation& publish, const Operation& subscribe) const {
   const Duration since = publish.invoked.time;
   const Duration until = publish.completed.time;
-  // A publish that is stored succeeds although its live copy has timed out, with its batch.
-  const auto timeout = evidence_.client_timeouts.find(publish.host());
-  if (timeout != evidence_.client_timeouts.end() && until - since >= timeout->second * 7 / 8)
-    return false;
   const Passages homes = homes_of(subscribe);
   for (const std::string_view relay : relays_of(publish)) {
     for (const Passage* home : homes) {

@@ -139,8 +139,9 @@ class SubscriptionCheck {
       const auto* refused = std::get_if<Refused>(&copy.outcome);
       return refused != nullptr && refused->error.code == ErrorCode::unavailable;
     };
-    return publish.answered() && publish.status() != Status::unknown &&
-           std::ranges::none_of(std::get<call::Publish>(publish.call).answer.copies, timed_out);
+    const Acknowledgement& answer = std::get<call::Publish>(publish.call).answer;
+    return publish.answered() && publish.status() != Status::unknown && !answer.live_failure &&
+           std::ranges::none_of(answer.copies, timed_out);
   }
 
   /// Whether no fault was anywhere near the publish and these subscribers.

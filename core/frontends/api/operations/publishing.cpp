@@ -169,6 +169,8 @@ Sent sent_as(const Result<Acknowledgement>& published) {
   if (published->copies.empty())
     sent.result["warnings"].push_back(
         "no stream or queue is bound to the topic, so nothing was stored");
+  if (const auto& why = published->live_failure)
+    sent.result["warnings"].push_back("subscribers may have missed the message: " + why->message);
   return sent;
 }
 
