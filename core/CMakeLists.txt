@@ -24,7 +24,8 @@ weir_library(weir_client
   USES weir_routing)
 add_subdirectory(client/tracking)
 add_subdirectory(client/tools)
-weir_library(weir_storage storage/file_set.cpp storage/formats.cpp storage/log_chain.cpp
+weir_library(weir_storage storage/file_set.cpp storage/formats.cpp storage/hollow_entries.cpp
+             storage/log_chain.cpp storage/sideloader.cpp
              storage/log_file.cpp storage/log_file_v1.cpp
              storage/recovery.cpp storage/replica_store.cpp storage/spill.cpp storage/volume.cpp storage/wal.cpp
              storage/table/cache.cpp storage/table/file.cpp storage/table/files.cpp storage/table/memtable.cpp
@@ -38,7 +39,7 @@ weir_library(weir_partition partition/agreement.cpp partition/liveness.cpp
   partition/transfer/snapshot_fetch.cpp partition/leadership.cpp partition/transfer/learner.cpp
   partition/transfer/scrubber.cpp partition/receipts.cpp partition/replica.cpp
   partition/replica_agreement.cpp partition/replica_catch_up.cpp partition/replica_leading.cpp
-  partition/shell.cpp partition/ids.cpp partition/replica_apply.cpp
+  partition/shell.cpp partition/ids.cpp partition/replica_apply.cpp partition/replica_sideload.cpp
   partition/outbox.cpp partition/sequences.cpp partition/version_1.cpp
   USES weir_consensus weir_routing)
 add_subdirectory(machines/state)

@@ -16,6 +16,8 @@ struct OpenFile {
   Descriptor descriptor;
   /// Changed since its last sync.
   bool dirty = false;
+  /// Whether the descriptor has O_DIRECT.
+  bool direct = false;
   /// The errno of a failed sync that no caller has been told of, or zero.
   int unreported_error = 0;
 };

@@ -38,6 +38,14 @@ Result<void> sync_parent(const fs::path& path) {
   return {};
 }
 
+/// Sets errno if it fails.
+bool set_direct(OpenFile& file, bool direct) {
+  if (file.direct != direct && ::fcntl(file.descriptor.get(), F_SETFL, direct ? O_DIRECT : 0) != 0)
+    return false;
+  file.direct = direct;
+  return true;
+}
+
 Result<void> check_name(const std::string& name) {
   if (!Disk::is_file_name(name)) {
     return fail(ErrorCode::invalid_argument, fmt::format("'{}' is not a file's name", name));
@@ -90,7 +98,10 @@ Result<void> Directory::write(const std::string& name, std::uint64_t offset,
   const auto file = open(name, /*create=*/true);
   if (!file) return fail(file.error());
   (*file)->dirty = true;
-  if (synced_next && write_directly((*file)->descriptor.get(), offset, parts)) return {};
+  if (synced_next && parts.size() == 1 && write_directly(**file, offset, parts.front().view())) {
+    return {};
+  }
+  if (!set_direct(**file, false)) return failure(errno, "write", name);
 
   std::vector<iovec> buffers;
   buffers.reserve(parts.size());
@@ -114,31 +125,25 @@ Result<void> Directory::write(const std::string& name, std::uint64_t offset,
   return {};
 }
 
-bool Directory::write_directly(int descriptor, std::uint64_t offset, std::span<const Bytes> parts) {
+bool Directory::write_directly(OpenFile& file, std::uint64_t offset, std::string_view bytes) {
   struct alignas(4096) Buffer : std::array<char, kMaxDirectBytes> {};
-  std::size_t size = 0;
-  for (const Bytes& part : parts) size += part.size();
+  const std::size_t size = bytes.size();
   if (!writes_directly_ || size > kMaxDirectBytes || (offset | size) % kSectorBytes != 0)
     return false;
-  const char* bytes = parts.front().data();
-  if (parts.size() > 1 || reinterpret_cast<std::uintptr_t>(bytes) % kSectorBytes != 0) {
-    thread_local const auto buffer = std::make_unique_for_overwrite<Buffer>();
-    char* end = buffer->data();
-    for (const Bytes& part : parts) end = std::ranges::copy(part.view(), end).out;
-    bytes = buffer->data();
-  }
+  thread_local const auto aligned = std::make_unique_for_overwrite<Buffer>();
+  bytes.copy(aligned->data(), size);
 
-  const ssize_t written = ::fcntl(descriptor, F_SETFL, O_DIRECT) != 0 ? -1 : uninterrupted([&] {
-    return ::pwrite(descriptor, bytes, size, static_cast<off_t>(offset));
+  const ssize_t written = !set_direct(file, true) ? -1 : uninterrupted([&] {
+    return ::pwrite(file.descriptor.get(), aligned->data(), size, static_cast<off_t>(offset));
   });
   if (written < 0 && errno == EINVAL) writes_directly_ = false;
-  ::fcntl(descriptor, F_SETFL, 0);
   return written == static_cast<ssize_t>(size);
 }
 
 Result<Bytes> Directory::read(const std::string& name, std::uint64_t offset, std::size_t size) {
   const auto file = open(name, /*create=*/false);
   if (!file) return fail(file.error());
+  if (!set_direct(**file, false)) return failure(errno, "read", name);
   const int descriptor = (*file)->descriptor.get();
 
   auto end = static_cast<std::uint64_t>(std::numeric_limits<off_t>::max());

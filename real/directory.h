@@ -40,7 +40,7 @@ class Directory {
 
  private:
   /// Writes past the page cache. Returns false if the bytes must be written the usual way.
-  bool write_directly(int descriptor, std::uint64_t offset, std::span<const Bytes> parts);
+  bool write_directly(OpenFile& file, std::uint64_t offset, std::string_view bytes);
   /// Closes the directory and its files to all but their owner. This waits for the first write, so
   /// that a directory which is only read, or is refused as another's, stays as it was.
   void make_private();

@@ -94,6 +94,8 @@ struct Caps {
   std::size_t disk_backlog_bytes = std::size_t{128} << 20U;
   /// Appends to segments that are gathered in memory. Past this they are all written.
   std::size_t gathered_bytes = std::size_t{16} << 20U;
+  /// What a stream or a queue logs whole in one turn. More is sideloaded, at the cost of a sync.
+  std::size_t logged_bytes = std::size_t{256} << 10U;
   /// With this much being read, clients' reads are refused. Backups' are refused at half of it.
   std::size_t bytes_being_read = std::size_t{64} << 20U;
   /// The replicas that write a checkpoint at once.
@@ -141,6 +143,7 @@ inline constexpr std::array kCapFields{
     std::pair{"backups_at_once", &Caps::backups_at_once},
     std::pair{"disk_backlog_bytes", &Caps::disk_backlog_bytes},
     std::pair{"gathered_bytes", &Caps::gathered_bytes},
+    std::pair{"logged_bytes", &Caps::logged_bytes},
     std::pair{"bytes_being_read", &Caps::bytes_being_read},
     std::pair{"checkpoints_at_once", &Caps::checkpoints_at_once},
     std::pair{"stages", &Caps::stages},

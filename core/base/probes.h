@@ -95,6 +95,12 @@ namespace weir {
   X(copy_failed_its_checksum)            \
   X(damaged_file_found)                  \
   X(last_block_restored)                 \
+  X(entry_sideloaded)                    \
+  X(forecast_missed)                     \
+  X(forecast_entry_replaced)             \
+  X(sideloaded_bytes_recovered)          \
+  X(withdrawn_bytes_recovered)           \
+  X(sideloaded_bytes_damaged)            \
   X(index_made_again)                    \
   X(changed_memory_found)                \
   X(replica_lost)                        \

@@ -212,9 +212,17 @@ struct DamageFound {
   void fields(auto&& visit) const { visit("file", file); }
 };
 
+/// The log needs bytes of this segment, until its replica has a checkpoint of a later generation.
+struct Sideloaded {
+  static constexpr std::string_view kName = "sideloaded";
+  std::string file;
+  std::uint64_t generation = 0;
+  void fields(auto&& visit) const { visit("file", file), visit("generation", generation); }
+};
+
 using Event = std::variant<Notice, ProbeHit, StorageBusy, Voted, LeadershipChanged, Applied,
                            Written, Fenced, Frozen, Thawed, Activated, HandoffDecided,
-                           ReplicaChanged, Diverged, Promised, Resumed, DamageFound>;
+                           ReplicaChanged, Diverged, Promised, Resumed, DamageFound, Sideloaded>;
 
 std::string_view to_string(Level level);
 std::string_view to_string(StorageStep step);
@@ -228,7 +236,7 @@ class Sink : public Interface {
   /// Called on the loop, in the middle of the node's work: it must not call back into the node.
   virtual void record(const Event& event) = 0;
   /// Whether the sink wants the events that come with every write: probes, `StorageBusy`,
-  /// `Applied`, `Promised`, `Resumed`, `Written` and `Fenced`. Asked once.
+  /// `Applied`, `Promised`, `Resumed`, `Sideloaded`, `Written` and `Fenced`. Asked once.
   [[nodiscard]] virtual bool wants_detail() const = 0;
 };
 

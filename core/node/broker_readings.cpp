@@ -78,6 +78,8 @@ Readings Broker::readings() const {
                            tables.bytes_flushed, tables.bytes_merged},
                 .published = usage_.published,
                 .elections_won = usage_.elections_won,
+                .bytes_sideloaded = context_.wal.bytes_sideloaded(),
+                .bytes_withdrawn = context_.wal.bytes_withdrawn(),
                 .clients = sessions_.clients(),
                 .replicas = replicas_.all().size(),
                 .behind = now.behind,

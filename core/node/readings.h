@@ -73,6 +73,8 @@ struct Readings {
   TableReading tables;
   std::uint64_t published = 0;
   std::uint64_t elections_won = 0;
+  std::uint64_t bytes_sideloaded = 0;
+  std::uint64_t bytes_withdrawn = 0;
   std::uint64_t clients = 0;
 
   /// The other nodes of the catalog, and the protocol's version on the link to each: zero if down.

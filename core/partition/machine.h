@@ -12,6 +12,7 @@
 
 #include "core/base/ids.h"
 #include "core/partition/outbox.h"
+#include "core/storage/sideloader.h"
 #include "core/storage/table/table.h"
 #include "core/wire/protocol.h"
 #include "core/wire/session_counts.h"
@@ -65,6 +66,10 @@ struct Computation {
   std::size_t bytes = 0;
 };
 
+/// Gives what a run of messages would append to a machine's segments, if it and each run that was
+/// given before were stored whole. The messages are slices of the run.
+using Forecast = std::function<std::vector<storage::Piece>(const Bytes& run, WallTime stamp)>;
+
 /// The state machine of a partition. Its state and its files follow from its commands alone, so
 /// they are the same on every replica. The shell around the machine handles routes, receipts and
 /// handoff.
@@ -80,6 +85,8 @@ class Machine : public Interface {
   [[nodiscard]] virtual Result<void> accepts(const Bytes& /*command*/) const { return {}; }
   /// Whether its commands, but for consumers', are runs of messages.
   [[nodiscard]] virtual bool takes_runs() const { return false; }
+  /// Starts from the present state. Null if it keeps no segments. A wrong forecast only costs time.
+  [[nodiscard]] virtual Forecast forecast() const { return nullptr; }
   /// How many partitions its stream has, if it has learned that some were added. Otherwise zero.
   [[nodiscard]] virtual std::uint32_t partitions() const { return 0; }
   /// How many more messages it would take.

@@ -412,6 +412,7 @@ storage::HardState Replica::hard_state() const { return raft_ ? raft_->hard_stat
 void Replica::abandon() {
   if (leadership_) leadership_->resign(NodeId());
   drop_answers();
+  store_.sideloader().withdraw();
 }
 
 void Replica::retire() {

@@ -133,7 +133,7 @@ class Replica final : consensus::Group::Host,
   Replica(const Context& context, const storage::Checkpoint& checkpoint, Callback applied);
 
   void send(NodeId to, consensus::Message&& message) override;
-  storage::Ticket store(storage::Change change) override { return store_.store(std::move(change)); }
+  storage::Ticket store(storage::Change change) override;
   [[nodiscard]] std::optional<consensus::Contact> contact(NodeId member) const override;
   [[nodiscard]] storage::Checkpoint capture() override;
   void on_synced(storage::Ticket ticket) override;
@@ -178,6 +178,10 @@ class Replica final : consensus::Group::Host,
   void resume();
   void tick_applying();
   [[nodiscard]] Error stuck_error() const;
+
+  // replica_sideload.cpp.
+  /// The change is in `log_` already.
+  void sideload(storage::Append& change);
 
   // replica_leading.cpp: choosing the leader, and coping with full or slow members.
   [[nodiscard]] bool is_quorum(const std::function<bool(NodeId)>& counts) const;
@@ -242,6 +246,9 @@ class Replica final : consensus::Group::Host,
   /// The term and the vote while there is no `raft_`.
   storage::HardState hard_;
   std::unique_ptr<Shell> shell_;
+  /// While the sideloader expects pieces, this has been given the entries up to `forecast_to_`.
+  Forecast forecast_;
+  LogIndex forecast_to_;
 
   /// At most one of these two. With neither, the replica waits for its disk.
   std::optional<consensus::Group> raft_;

@@ -114,7 +114,7 @@ bool Replica::apply_up_to(LogIndex last) {
   const std::uint64_t revision = machine().revision();
   const bool had_chore = machine().has_chore();
   const bool reached = apply_entries(last);
-  store_.files().flush();
+  store_.sideloader().flush(applied_);
   if (applied_ == before || context_.volume.stopped()) return reached;
   scrubber_.forget_dropped();
   // Checkpoint after an upgrade, so that a restart does not need the replaced program.

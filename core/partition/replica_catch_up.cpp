@@ -150,7 +150,7 @@ void Replica::learn(std::vector<storage::Entry> entries) {
   WEIR_ASSERT(!inherited());
   storage::Append change{log_.last() + 1, std::move(entries)};
   log_.apply(change);
-  awaited_ = store_.store(std::move(change));
+  awaited_ = store(std::move(change));
 }
 
 void Replica::promote() {
@@ -160,7 +160,7 @@ void Replica::promote() {
   learner_.reset();
   const storage::Append cut{applied_ + 1, {}};
   log_.apply(cut);
-  store_.store(cut);
+  store(cut);
   WEIR_ASSERT(log_.last() == applied_);
   hard_ = {log_.position(applied_).term, NodeId()};
   awaited_ = store_.store(hard_);
@@ -178,6 +178,7 @@ void Replica::fetch_snapshot(Address source, LogIndex at_least) {
     if (learner_ && !starting_) learner_->try_next_source();
     return;
   }
+  store_.sideloader().withdraw();
   fetch_.begin(source, at_least, [this](std::optional<SnapshotFetch::Fetched> fetched) {
     if (fetched && store_.files().contradicts(fetched->snapshot.files)) {
       // The source has checked its state before giving it, and this replica's files are in the way.

@@ -45,7 +45,7 @@ std::uint64_t FileSet::size(FileId file) const {
   return prefix_in(manifest_, file).size + (tail == tails_.end() ? 0 : tail->second.size());
 }
 
-void FileSet::flush() {
+void FileSet::flush(const Lengths& written) {
   for (auto& [file, tail] : std::exchange(tails_, {})) {
     FilePrefix& prefix = manifest_[file];
     const std::uint64_t offset = std::exchange(prefix, prefix.extended(tail)).size;
@@ -56,10 +56,29 @@ void FileSet::flush() {
       volume_.write_gathered(name(last->second.first));
     }
     note_last_block(file, offset, tail);
-    volume_.append(name(file), offset, std::move(tail));
     unsynced_.insert(file);
+    const auto ahead = written.find(file);
+    if (ahead == written.end() || ahead->second <= offset) {
+      volume_.append(name(file), offset, std::move(tail));
+    } else if (ahead->second < prefix.size) {
+      volume_.append(name(file), ahead->second, tail.substr(ahead->second - offset));
+    }
   }
   drop_passed_copies();
+}
+
+void FileSet::cut_back(FileId file) {
+  const std::uint64_t size =
+      std::max(prefix_in(manifest_, file).size, prefix_in(dropped_, file).size);
+  size > 0 ? volume_.truncate(name(file), size) : volume_.remove(name(file));
+}
+
+bool FileSet::at_rest() const {
+  return tails_.empty() && std::ranges::all_of(copied_, [this](const auto& copy) {
+           const auto counted = manifest_.find(copy.first);
+           return copy.first.kind != FileKind::segment ||
+                  (counted != manifest_.end() && counted->second.size >= copy.second.size);
+         });
 }
 
 void FileSet::note_last_block(FileId file, std::uint64_t offset, std::string_view appended) {

@@ -26,14 +26,21 @@ class FileSet {
     adopt(std::move(manifest));
   }
 
+  using Lengths = std::map<FileId, std::uint64_t>;
+
   /// What is appended to this string is appended to the file.
   [[nodiscard]] std::string& tail(FileId file) { return tails_[file]; }
   /// Writes a new file whole. It never grows.
   FilePrefix put(FileId file, Bytes contents);
   /// The file's size, including its unflushed tail.
   [[nodiscard]] std::uint64_t size(FileId file) const;
-  /// Writes the tails. Reads and the manifest then include them.
-  void flush();
+  [[nodiscard]] const std::map<FileId, std::string>& tails() const { return tails_; }
+  /// Writes the tails, but for what is `written` already. Reads and the manifest then include them.
+  void flush(const Lengths& written = {});
+  /// Removes from the disk what lies beyond the file's flushed bytes.
+  void cut_back(FileId file);
+  /// Whether no segment has a tail, or bytes from a peer beyond those that count.
+  [[nodiscard]] bool at_rest() const;
   [[nodiscard]] const Manifest& manifest() const { return manifest_; }
   /// The partial last block of each growing file, for a checkpoint. A file copied from a peer has
   /// none until it has grown into a new block.

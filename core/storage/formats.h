@@ -115,15 +115,37 @@ struct Entry {
   void serialize(auto& archive) { archive(term, payload); }
 };
 
+/// A part of an entry's payload that is not in the log, but in a segment.
+struct Sideloaded {
+  LogIndex entry;
+  /// Its position in the whole payload.
+  std::uint64_t at = 0;
+  FileId file;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+  std::uint32_t crc = 0;
+  void serialize(auto& archive) { archive(entry, at, file, offset, size, crc); }
+};
+
 /// Replaces the log from `first` on.
 struct Append {
   LogIndex first;
   std::vector<Entry> entries;
-  void serialize(auto& archive) { archive(first, entries); }
+  /// What has been cut out of the entries, in order. Only in the log's records.
+  std::vector<Sideloaded> sideloaded{};
+  void serialize(auto& archive) { archive(first, entries, sideloaded); }
+};
+
+/// The bytes that were sideloaded to this place, which is about to be used otherwise.
+struct Withdrawn {
+  FileId file;
+  std::uint64_t offset = 0;
+  Bytes bytes;
+  void serialize(auto& archive) { archive(file, offset, bytes); }
 };
 
 /// One update of a replica's durable state. A `Checksum` updates `Checkpoint::agreed`.
-using Change = std::variant<HardState, Append, Checksum>;
+using Change = std::variant<HardState, Append, Checksum, std::vector<Withdrawn>>;
 
 /// Counts a replica's checkpoints. A checkpoint covers the log's records of earlier generations.
 using Generation = Number<struct GenerationTag>;

@@ -9,6 +9,7 @@
 //
 //   a batch of the log    the whole recovery, since any group may have had a record there
 //   a checkpoint          that replica
+//   sideloaded bytes      that replica, since they are part of its entries
 //   a segment or index    nothing that consensus rests on; repaired while the replica runs
 
 #include "core/storage/recovery.h"
@@ -20,6 +21,7 @@
 #include <utility>
 
 #include "core/base/assert.h"
+#include "core/storage/hollow_entries.h"
 #include "core/storage/spill.h"
 
 namespace weir::storage {
@@ -45,7 +47,7 @@ class Recovery {
     return wanted;
   }
 
-  /// Replays the log and plans the repairs. Changes no file.
+  /// Replays the log. Changes no file.
   Result<void> examine(const std::vector<Bytes>& contents, Salt salt) {
     const std::vector<FileInfo> read = to_read();
     WEIR_ASSERT(contents.size() == read.size());
@@ -60,9 +62,37 @@ class Recovery {
       }
     }
     for (const auto& [group, spilled] : spilled_) apply(group, spilled);
-    return read_chain(std::move(logs), salt)
-        .and_then([this](LogChain chain) { return replay(std::move(chain)); })
-        .map([this] { plan_repairs(); });
+    return read_chain(std::move(logs), salt).and_then([this](LogChain chain) {
+      chain_ = std::move(chain);
+      return replay(chain_);
+    });
+  }
+
+  void read_sideloaded(Volume& volume, const Callback& done) {
+    std::erase_if(hollow_,
+                  [this](const auto& each) { return recovered_.lost.contains(each.first); });
+    const Callback one_read = after_calls(hollow_.size() + 1, done);
+    for (auto& [group, entries] : hollow_) {
+      if (entries.need_files()) folded_.insert(group);
+      entries.read(volume, group, one_read);
+    }
+    one_read();
+  }
+
+  /// Makes the entries whole, and plans the repairs. Changes no file.
+  void conclude() {
+    for (auto& [group, entries] : hollow_) {
+      const Result<void> filled = entries.fill(recovered_.replicas.at(group));
+      if (filled) continue;
+      tracer_.probe(Probe::sideloaded_bytes_damaged);
+      mode_ == Recovering::to_salvage ? recovered_.damage.push_back(filled.error())
+                                      : lose(group, filled.error());
+    }
+    plan_spill(std::exchange(chain_, {}));
+    if (mode_ == Recovering::to_serve) {
+      for (const GroupId group : folded_) fold(recovered_.replicas.at(group));
+    }
+    plan_repairs();
   }
 
   void repair(Volume& volume, const Callback& done) const {
@@ -79,12 +109,13 @@ class Recovery {
     step_done();
   }
 
-  /// Writes spilled records, and the checkpoints that have taken theirs back. Follows `repair`,
-  /// which removes old drafts.
+  /// Writes spilled records, and the folded checkpoints. Comes before `repair`, which cuts off
+  /// sideloaded bytes.
   void rewrite(Volume& volume, const Callback& done) {
     WEIR_ASSERT(mode_ == Recovering::to_serve);
     if (rewritten_.empty()) return done();
     const auto file = rewritten_.extract(rewritten_.begin());
+    volume.remove(draft_name(file.key()));
     volume.replace(file.key(), file.mapped(), lifetime_.watch(),
                    [this, &volume, done, name = file.key()] {
                      const GroupId group = parse_group_name(name).value();
@@ -136,7 +167,20 @@ class Recovery {
     }
     covered_[group] = replica.generation = spilled.generation;
     // At once, so that no later record ever depends on the spilled ones.
-    rewritten_[checkpoint_name(group)] = seal(kCheckpointFormat, replica);
+    folded_.insert(group);
+  }
+
+  void unpin(GroupId group) {
+    Pins& pins = recovered_.log.pins;
+    pins.erase(pins.lower_bound({group, Generation()}),
+               pins.lower_bound({group + 1, Generation()}));
+  }
+
+  /// Plans a checkpoint that covers all of the replica's records.
+  void fold(Checkpoint& replica) {
+    recovered_.log.checkpoints[replica.group] = ++replica.generation;
+    unpin(replica.group);
+    rewritten_[checkpoint_name(replica.group)] = seal(kCheckpointFormat, replica);
   }
 
   /// Takes the records of the lost replicas out of the log.
@@ -148,10 +192,8 @@ class Recovery {
           std::max(recovered_.log.checkpoints[group], spilled_[group].generation);
     }
     gather_records(chain, gathered);
-    Pins& pins = recovered_.log.pins;
     for (const auto& [group, spilled] : gathered) {
-      pins.erase(pins.lower_bound({group, Generation()}),
-                 pins.lower_bound({group + 1, Generation()}));
+      unpin(group);
       recovered_.log.checkpoints[group] = std::max(spilled.follows, spilled.generation);
       if (!spilled.records.empty()) rewritten_[records_name(group)] = seal(kRecordsFormat, spilled);
     }
@@ -173,10 +215,13 @@ class Recovery {
     return {};
   }
 
-  void lose(GroupId group, std::string_view how) {
+  void lose(GroupId group, const Error& why) {
     recovered_.replicas.erase(group);
-    rewritten_.erase(checkpoint_name(group));
-    recovered_.lost.emplace(group, damaged(checkpoint_name(group), how));
+    folded_.erase(group);
+    recovered_.lost.emplace(group, why);
+  }
+  void lose(GroupId group, std::string_view how) {
+    lose(group, damaged(checkpoint_name(group), how));
   }
 
   /// The log shows that the replica had a durable checkpoint of at least this generation. Marks the
@@ -189,7 +234,7 @@ class Recovery {
     known = std::max({known, generation, covered_[group]});
   }
 
-  Result<void> replay(LogChain chain) {
+  Result<void> replay(LogChain& chain) {
     if (chain.state.last_file == LogFileNumber() &&
         recovered_.files_read > chain.unfinished.size()) {
       chain.damage.push_back(
@@ -212,7 +257,6 @@ class Recovery {
     for (const LogChain::Batch& batch : chain.batches) {
       if (Result<void> replayed = replay(batch); !replayed) return replayed;
     }
-    plan_spill(chain);
     return {};
   }
 
@@ -258,15 +302,17 @@ class Recovery {
     }
   }
 
-  static bool apply(Change& change, Checkpoint& replica) {
+  bool apply(Change& change, Checkpoint& replica) {
     if (const auto* hard = std::get_if<HardState>(&change)) replica.hard = *hard;
     if (const auto* agreed = std::get_if<Checksum>(&change)) replica.agreed = *agreed;
     auto* append = std::get_if<Append>(&change);
-    if (append == nullptr) return true;
-    const LogIndex first = replica.snapshot.position.index + 1;
-    if (append->first < first || append->first - first > replica.entries.size()) return false;
-    replica.entries.resize(append->first - first);
-    std::ranges::move(append->entries, std::back_inserter(replica.entries));
+    if (append != nullptr) {
+      const LogIndex first = replica.snapshot.position.index + 1;
+      if (append->first < first || append->first - first > replica.entries.size()) return false;
+      replica.entries.resize(append->first - first);
+      std::ranges::move(append->entries, std::back_inserter(replica.entries));
+    }
+    hollow_[replica.group].follow(change);
     return true;
   }
 
@@ -310,6 +356,11 @@ class Recovery {
   /// In a salvage, the groups that have lost an entry, and so can use no later entry.
   std::set<GroupId> broken_off_;
   std::map<GroupId, SpilledRecords> spilled_;
+  LogChain chain_;
+  std::map<GroupId, HollowEntries> hollow_;
+  /// The replicas whose records need files that must not stay: spilled records, or sideloaded
+  /// bytes.
+  std::set<GroupId> folded_;
   /// The new contents of files, by name.
   std::map<std::string, Bytes> rewritten_;
   Recovered recovered_;
@@ -330,9 +381,12 @@ void recover(Volume& volume, trace::Tracer tracer, Salt salt, std::vector<FileIn
     if (Result<void> sound = recovery->examine(contents, salt); !sound) {
       return volume.fail(sound.error());
     }
-    if (mode != Recovering::to_serve) return done(recovery->take());
-    recovery->repair(volume, [&volume, recovery, done] {
-      recovery->rewrite(volume, [recovery, done] { done(recovery->take()); });
+    recovery->read_sideloaded(volume, [&volume, recovery, mode, done] {
+      recovery->conclude();
+      if (mode != Recovering::to_serve) return done(recovery->take());
+      recovery->rewrite(volume, [&volume, recovery, done] {
+        recovery->repair(volume, [recovery, done] { done(recovery->take()); });
+      });
     });
   });
   tracer.busy(trace::StorageStep::recovery);

@@ -12,7 +12,8 @@ namespace weir::storage {
 struct Recovered {
   /// Each replica's checkpoint, with the log's later records applied to it.
   std::map<GroupId, Checkpoint> replicas;
-  /// The replicas whose checkpoint is damaged, missing or too old. Nothing of theirs is removed.
+  /// The replicas whose checkpoint is damaged, missing or too old, or whose sideloaded bytes are
+  /// damaged. Nothing of theirs is removed.
   std::map<GroupId, Error> lost;
   /// Segments and indexes that are missing or cut short.
   std::map<GroupId, std::set<FileId>> incomplete;

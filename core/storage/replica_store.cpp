@@ -21,7 +21,8 @@ ReplicaStore::ReplicaStore(Volume& volume, Wal& wal, const Checkpoint& recovered
       owner_(owner),
       group_(recovered.group),
       generation_(recovered.generation),
-      files_(volume, recovered.group, recovered.snapshot.files) {
+      files_(volume, recovered.group, recovered.snapshot.files),
+      sideloader_(files_, wal, generation_, [this](Change change) { store(std::move(change)); }) {
   files_.resume(recovered.last_blocks);
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/storage/file_set.h"
+#include "core/storage/sideloader.h"
 #include "core/storage/wal.h"
 
 namespace weir::storage {
@@ -35,6 +36,7 @@ class ReplicaStore {
   /// Deletes everything. The store must be destroyed next.
   void erase();
 
+  [[nodiscard]] Sideloader& sideloader() { return sideloader_; }
   [[nodiscard]] FileSet& files() { return files_; }
   [[nodiscard]] const FileSet& files() const { return files_; }
 
@@ -47,6 +49,7 @@ class ReplicaStore {
   GroupId group_;
   Generation generation_;
   FileSet files_;
+  Sideloader sideloader_;
   Ticket awaited_;
   bool checkpointing_ = false;
   bool holding_ = false;

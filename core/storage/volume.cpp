@@ -48,9 +48,32 @@ Completion<void> Volume::checked(Function done) {
   });
 }
 
-void Volume::write(const std::string& name, std::uint64_t offset, Bytes bytes, Callback done) {
-  if (stopped_) return;
+template <class Operation, class... Arguments>
+bool Volume::postpones(const std::string& name, Operation operation,
+                       const Arguments&... arguments) {
   write_gathered(name);
+  const auto held = held_.find(name);
+  if (held == held_.end()) return false;
+  held->second.emplace_back([=, this] { std::invoke(operation, this, name, arguments...); });
+  return true;
+}
+
+void Volume::hold(const std::string& name) {
+  write_gathered(name);
+  const bool added = held_.try_emplace(name).second;
+  WEIR_ASSERT(added);
+}
+
+void Volume::release(const std::string& name) {
+  // What has been gathered since comes last.
+  write_gathered(name);
+  const auto held = held_.extract(name);
+  WEIR_ASSERT(!held.empty());
+  for (const Callback& operation : held.mapped()) operation();
+}
+
+void Volume::write(const std::string& name, std::uint64_t offset, Bytes bytes, Callback done) {
+  if (stopped_ || postpones(name, &Volume::write, offset, bytes, done)) return;
   const std::size_t size = bytes.size();
   writing_ += size;
   disk_.write(name, offset, std::move(bytes), checked([this, size, done = std::move(done)] {
@@ -91,23 +114,26 @@ void Volume::write_gathered(const std::string& name) {
 }
 
 void Volume::sync(const std::string& name, Callback done) {
-  write_gathered(name);
+  if (!postpones(name, &Volume::sync, done)) sync_past_hold(name, std::move(done));
+}
+
+void Volume::sync_past_hold(const std::string& name, Callback done) {
   if (!stopped_) disk_.sync(name, checked(std::move(done)));
 }
 
 void Volume::truncate(const std::string& name, std::uint64_t size) {
-  write_gathered(name);
-  if (!stopped_) disk_.truncate(name, size, checked([] {}));
+  if (stopped_ || postpones(name, &Volume::truncate, size)) return;
+  disk_.truncate(name, size, checked([] {}));
 }
 
 void Volume::rename(const std::string& from, const std::string& to, Callback done) {
-  write_gathered(from);
-  if (!stopped_) disk_.rename(from, to, checked(std::move(done)));
+  if (stopped_ || postpones(from, &Volume::rename, to, done)) return;
+  disk_.rename(from, to, checked(std::move(done)));
 }
 
 void Volume::remove(const std::string& name, Callback done) {
-  write_gathered(name);
-  if (!stopped_) disk_.remove(name, checked(std::move(done)));
+  if (stopped_ || postpones(name, &Volume::remove, done)) return;
+  disk_.remove(name, checked(std::move(done)));
 }
 
 void Volume::sync_directory(Callback done) {
@@ -130,8 +156,7 @@ void Volume::free_space(std::function<void(std::uint64_t)> done) {
 
 void Volume::read(const std::string& name, std::uint64_t offset, std::size_t size,
                   Completion<Bytes> done) {
-  if (stopped_) return;
-  write_gathered(name);
+  if (stopped_ || postpones(name, &Volume::read, offset, size, done)) return;
   reading_ += size;
   disk_.read(name, offset, size, tracked([this, size, done = std::move(done)](Result<Bytes> bytes) {
                WEIR_ASSERT(reading_ >= size);
@@ -200,6 +225,8 @@ void Volume::discard(std::string name, std::uint64_t size) {
 void Volume::discard_next() {
   if (discarded_.empty() || stopped_) return;
   FileInfo& file = discarded_.front();
+  if (postpones(file.name, [](Volume* self, const std::string& /*name*/) { self->discard_next(); }))
+    return;
   if (file.size <= kBulkPieceBytes) {
     return remove(file.name, [this] {
       WEIR_ASSERT(!discarded_.empty());

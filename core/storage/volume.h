@@ -57,6 +57,12 @@ class Volume {
   /// Freeing much at once holds up the file system's journal, and with it every sync of the log.
   void discard(std::string name, std::uint64_t size);
 
+  /// Whatever is done with the file from now on waits until `release`, in order.
+  void hold(const std::string& name);
+  void release(const std::string& name);
+  /// Syncs what was written before any hold, without waiting for the release.
+  void sync_past_hold(const std::string& name, Callback done);
+
   /// Stops the volume as a failed write would, for a fault found in the stored data.
   void fail(const Error& why);
   /// Runs `done` when the disk has finished every pending operation. Only for a stopped volume.
@@ -71,6 +77,7 @@ class Volume {
   [[nodiscard]] Result<void> admit_read(ReadFor reader = ReadFor::client) const;
   /// The caps of the node that has this disk.
   [[nodiscard]] const Caps& caps() const { return caps_; }
+  [[nodiscard]] const trace::Tracer& tracer() const { return tracer_; }
 
  private:
   struct Gathered {
@@ -83,6 +90,9 @@ class Volume {
   auto tracked(Function done);
   template <class Function>
   Completion<void> checked(Function done);
+  /// If the file is held, queues a call of `operation` with the name and these arguments.
+  template <class Operation, class... Arguments>
+  bool postpones(const std::string& name, Operation operation, const Arguments&... arguments);
   void discard_next();
   void read_around_faults(const std::string& name, std::uint64_t offset, std::uint64_t size,
                           const std::function<void(Bytes)>& done, bool whole_file);
@@ -99,6 +109,7 @@ class Volume {
   std::map<std::string, Gathered> gathered_;
   std::size_t gathered_bytes_ = 0;
   std::deque<FileInfo> discarded_;
+  std::map<std::string, std::vector<Callback>> held_;
   Lifetime lifetime_;
 };
 

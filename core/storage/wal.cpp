@@ -25,6 +25,9 @@ constexpr std::size_t kSpareFiles = 4;
 constexpr std::uint64_t kMaxBlanksAhead = std::uint64_t{1} << 20U;
 constexpr std::size_t kMaxKeptCapacity = std::size_t{2} << 20U;
 constexpr std::size_t kRememberedRuns = 32;
+/// A file's records bring on checkpoints, which bound what a recovery reads. So sideloaded bytes
+/// count towards its size. They count less, since a checkpoint writes the unapplied ones again.
+constexpr std::uint64_t kSideloadedForAByte = 2;
 
 }  // namespace
 
@@ -52,8 +55,29 @@ Ticket Wal::append(const LogRecord& record) {
   // Encodes the record as a `LogItem`, without copying it into one.
   Encoder{batch_}(std::size_t{0}, record);
   has_records_ = true;
+  if (const auto* withdrawn = std::get_if<std::vector<Withdrawn>>(&record.change)) {
+    for (const Withdrawn& each : *withdrawn) bytes_withdrawn_ += each.bytes.size();
+  }
   if (!busy_) flush_.request();
   return ticket_;
+}
+
+void Wal::sync_first(const std::string& file, std::uint64_t bytes, bool new_name) {
+  needed_files_.insert(file);
+  names_changed_ = names_changed_ || new_name;
+  bytes_sideloaded_ += bytes;
+}
+
+void Wal::sync_needed_files(Callback next) {
+  if (needed_files_.empty()) return next();
+  if (std::exchange(names_changed_, false)) {
+    next = [this, next = std::move(next)] { volume_.sync_directory(next); };
+  }
+  const Callback synced = after_calls(needed_files_.size(), std::move(next));
+  // A file may be held until this very batch is durable.
+  for (const std::string& file : std::exchange(needed_files_, {}))
+    volume_.sync_past_hold(file, synced);
+  tracer_.busy(trace::StorageStep::log_sync);
 }
 
 void Wal::witness(Member member, const LogMark& mark) {
@@ -122,7 +146,9 @@ BatchPlace Wal::place_at(std::uint64_t offset) const {
 
 void Wal::flush() {
   if (busy_ || batch_.empty()) return;
-  if (used_ && state_.last_end + sealed_size(batch_.size()) > settings_.file_bytes) return roll();
+  const std::uint64_t size = state_.last_end + sealed_size(batch_.size()) +
+                             (bytes_sideloaded_ - sideloaded_at_roll_) / kSideloadedForAByte;
+  if (used_ && size > settings_.file_bytes) return roll();
   busy_ = true;
   write_batch();
 }
@@ -147,28 +173,34 @@ void Wal::write_batch() {
   batch_.clear();
   if (batch_.capacity() > kMaxKeptCapacity) batch_.shrink_to_fit();
   used_ = true;
-  volume_.write(name_, state_.last_end, batch);
+  sideloaded_at_seal_ = bytes_sideloaded_;
   state_.last_end += batch.size();
   LogMark reached = mark_;
   if (std::exchange(has_records_, false)) reached = {mark_.run, state_.last_file, state_.last_end};
+  Sealed sealed{batch, ticket_, reached, std::move(marks), std::exchange(waiting_, {})};
+  ++ticket_;
+  sync_needed_files([this, sealed = std::move(sealed)]() mutable { write(std::move(sealed)); });
+}
+
+void Wal::write(Sealed batch) {
+  const std::uint64_t size = batch.bytes.size();
+  volume_.write(name_, state_.last_end - size, std::move(batch.bytes));
   // The next batch is likely to be as large, and should not have to wait for a sync of its own.
-  const std::uint64_t extent = format_ahead(
-      std::min(state_.last_end + 2 * batch.size(), settings_.file_bytes) + kBlockBytes);
-  volume_.sync(name_, [this, reached, extent, marks = std::move(marks), began = clock_.now(),
-                       ticket = ticket_, waiting = std::exchange(waiting_, {})] {
+  const std::uint64_t extent =
+      format_ahead(std::min(state_.last_end + 2 * size, settings_.file_bytes) + kBlockBytes);
+  volume_.sync(name_, [this, extent, batch = std::move(batch), began = clock_.now()] {
     // No other batch was written while this one was in flight.
-    WEIR_ASSERT(busy_ && ticket + 1 == ticket_);
+    WEIR_ASSERT(busy_ && batch.ticket + 1 == ticket_);
     // What is durable only grows.
-    WEIR_ASSERT(!reached.before(mark_) && extent >= extent_);
-    sync_times_[ticket.value % sync_times_.size()] = clock_.now() - began;
-    mark_ = reached;
+    WEIR_ASSERT(!batch.reached.before(mark_) && extent >= extent_);
+    sync_times_[batch.ticket.value % sync_times_.size()] = clock_.now() - began;
+    mark_ = batch.reached;
     extent_ = extent;
-    for (const auto& [member, mark] : marks) durably_witnessed_[member] = mark;
+    for (const auto& [member, mark] : batch.marks) durably_witnessed_[member] = mark;
     busy_ = false;
     flush();
-    for (const Callback& done : waiting) done();
+    for (const Callback& done : batch.waiting) done();
   });
-  ++ticket_;
   tracer_.busy(trace::StorageStep::log_sync);
 }
 
@@ -201,6 +233,7 @@ void Wal::roll() {
   // A roll never begins while a batch or another roll is in flight.
   WEIR_ASSERT(!busy_);
   busy_ = true;
+  sideloaded_at_roll_ = sideloaded_at_seal_;
   const LogFileNumber next = state_.last_file + 1;
   if (extent_ > 0) recyclable_[state_.last_file] = {state_.birth.value(), extent_};
   if (state_.dead_files.empty() || !recyclable_.contains(state_.dead_files.front())) {

@@ -7,6 +7,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -56,6 +57,9 @@ class Wal {
       LogState state, Callback rolled);
 
   Ticket append(const LogRecord& record);
+  /// The next record needs this many bytes that have been written to that file, whose name may be
+  /// new.
+  void sync_first(const std::string& file, std::uint64_t bytes, bool new_name);
   /// Runs `done` when the record that was just appended is durable.
   void when_synced(Callback done) { waiting_.push_back(std::move(done)); }
   /// Runs `done` when all appended records and all witnessed marks are durable.
@@ -80,6 +84,10 @@ class Wal {
   }
   /// Bytes appended and not yet given to the disk.
   [[nodiscard]] std::size_t backlog() const { return batch_.size(); }
+  /// Since the node's start: the bytes that records have left in other files, and those of them
+  /// that had to be logged after all.
+  [[nodiscard]] std::uint64_t bytes_sideloaded() const { return bytes_sideloaded_; }
+  [[nodiscard]] std::uint64_t bytes_withdrawn() const { return bytes_withdrawn_; }
   /// The shortest of the latest syncs, so that a single slow one does not count.
   [[nodiscard]] Duration sync_time() const { return std::ranges::min(sync_times_); }
 
@@ -102,11 +110,22 @@ class Wal {
     std::uint64_t extent = 0;
   };
 
+  struct Sealed {
+    Bytes bytes;
+    Ticket ticket;
+    LogMark reached;
+    Witnessed marks;
+    std::vector<Callback> waiting;
+  };
+
   /// The oldest file that holds a needed record, or else `newest`.
   [[nodiscard]] LogFileNumber oldest_needed(LogFileNumber newest) const;
   [[nodiscard]] BatchPlace place_at(std::uint64_t offset) const;
   void flush();
   void write_batch();
+  void write(Sealed batch);
+  /// Syncs the files that the gathered records need, and then runs `next`.
+  void sync_needed_files(Callback next);
   /// Formats what a batch of this size needs, and then runs `next`.
   void make_room(std::size_t body_bytes, Callback next);
   /// Writes blank blocks up to `needed` and some way beyond. They count once they are synced.
@@ -130,6 +149,13 @@ class Wal {
   std::map<LogFileNumber, Formatted> recyclable_;
   std::string batch_;
   bool has_records_ = false;
+  std::set<std::string> needed_files_;
+  bool names_changed_ = false;
+  std::uint64_t bytes_sideloaded_ = 0;
+  std::uint64_t bytes_withdrawn_ = 0;
+  /// `bytes_sideloaded_` when the last batch was sealed, and when the file before had its last.
+  std::uint64_t sideloaded_at_seal_ = 0;
+  std::uint64_t sideloaded_at_roll_ = 0;
   LogMark mark_;
   Witnessed unstored_;
   Witnessed durably_witnessed_;

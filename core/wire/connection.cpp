@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "core/wire/protocol.h"
@@ -41,6 +42,23 @@ void Connection::on_bytes(std::string_view bytes) {
   deliver_frames(bytes);
 }
 
+bool Connection::gather(std::string& begun, std::string_view& arrived) const {
+  // A frame's header alone must not claim much memory.
+  constexpr std::size_t kGrowth = 4;
+  if (paused_ || ignoring_ || begun.size() < kFrameHeaderBytes) return false;
+  const std::size_t size = frame_size(begun);
+  if (size <= begun.size() || size - kFrameHeaderBytes > frame_limit_) return false;
+  const std::size_t taken = std::min(size - begun.size(), arrived.size());
+  if (begun.size() + taken > begun.capacity()) {
+    std::string larger;
+    larger.reserve(std::min(size, kGrowth * (begun.size() + taken)));
+    begun = std::move(larger.append(begun));
+  }
+  begun.append(arrived.substr(0, taken));
+  arrived.remove_prefix(taken);
+  return begun.size() == size;
+}
+
 void Connection::deliver_frames(std::string_view arrived) {
   const std::weak_ptr<void> alive = lifetime_.watch();
   const auto reject = [this](ErrorCode code, std::string reason) {
@@ -51,6 +69,11 @@ void Connection::deliver_frames(std::string_view arrived) {
   // Whole frames are read where they arrived, so an idle connection holds no input.
   std::string joined = std::exchange(input_, {});
   const std::size_t before = joined.size();
+  if (gather(joined, arrived)) {
+    if (!frame_intact(joined)) return reject(ErrorCode::protocol, "a frame fails its checksum");
+    events_.frame(Bytes(std::exchange(joined, {})).slice(kFrameHeaderBytes));
+    if (alive.expired()) return;
+  }
   std::string_view rest = joined.empty() ? arrived : std::string_view(joined.append(arrived));
   while (!paused_ && !ignoring_ && rest.size() >= kFrameHeaderBytes) {
     const std::size_t size = frame_size(rest);

@@ -121,6 +121,10 @@ void expose_replicas(Exposition& out, const node::Readings& read) {
   out.gauge("weir_follower_lag_entries", read.lag,
             "The most log entries that a follower of this node lacks.");
   out.counter("weir_elections_won_total", read.elections_won, "Terms that this node has led.");
+  out.counter("weir_sideloaded_bytes_total", read.bytes_sideloaded,
+              "Bytes of messages that went straight to their segments, and not to the log.");
+  out.counter("weir_sideloaded_withdrawn_bytes_total", read.bytes_withdrawn,
+              "Sideloaded bytes that had to be logged after all.");
   out.gauge("weir_catalog_leader", read.leads_catalog ? 1 : 0, "1 if this node leads the catalog.");
   out.gauge("weir_handoffs", read.handoffs, "Handoffs under way in the cluster.");
   out.begin("weir_peer_protocol_version", "gauge", "Of the link to another node; 0 if it is down.");

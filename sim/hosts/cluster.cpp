@@ -238,7 +238,18 @@ void Server::fail_run(std::string check, std::string message) {
   });
 }
 
+bool Server::log_needs(const std::string& file) const {
+  const auto named = sideloaded_.find(file);
+  if (named == sideloaded_.end()) return false;
+  const std::string name = storage::checkpoint_name(storage::parse_group_name(file).value());
+  const auto checkpoint = storage::unseal<storage::Checkpoint>(
+      name, storage::kCheckpointFormat, Bytes::copy_of(host_.drive().durable(name)));
+  return !checkpoint || checkpoint->generation.value <= named->second;
+}
+
 void Server::judge(const trace::Event& event) {
+  if (const auto* named = std::get_if<trace::Sideloaded>(&event))
+    sideloaded_[named->file] = named->generation;
   if (const auto* found = std::get_if<trace::DamageFound>(&event);
       found != nullptr && !cluster_.explains_damage(id(), found->file)) {
     fail_run("durability", fmt::format("Node {} found damage in {} that no fault had made.", id(),

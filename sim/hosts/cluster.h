@@ -52,6 +52,11 @@ class Server final : public Machine, private trace::Sink {
   [[nodiscard]] std::vector<node::ReplicaView> replicas() const;
   /// Likewise.
   [[nodiscard]] node::Roster roster() const;
+  /// Whether it has ever sideloaded into the file, and whether its log may still need those bytes.
+  [[nodiscard]] bool has_sideloaded(const std::string& file) const {
+    return sideloaded_.contains(file);
+  }
+  [[nodiscard]] bool log_needs(const std::string& file) const;
   /// Whether its directory holds a copy of the catalog.
   [[nodiscard]] bool knows_cluster() const;
   [[nodiscard]] std::uint64_t writes_refused_for_space() const override {
@@ -146,6 +151,8 @@ class Server final : public Machine, private trace::Sink {
   int holds_ = 1;
   /// It has founded a cluster of its own on an empty directory. No client reaches it meanwhile.
   bool astray_ = false;
+  /// For each segment, the generation of the last record that names it.
+  std::map<std::string, std::uint64_t> sideloaded_;
   bool may_salvage_ = false;
   bool needs_salvage_ = false;
   bool lost_a_file_ = false;

@@ -111,6 +111,14 @@ void Damage::add_scar(NodeId node, const std::string& file, bool may_be_reported
 
 bool Damage::healed(const Scar& scar, std::string_view contents) const {
   if (contents.starts_with(scar.original) || cluster_.server(scar.node).retired()) return true;
+  // The original may end in sideloaded bytes that were withdrawn since.
+  const auto has_the_same = [&](const Server& other) {
+    return other.id() != scar.node && drive(other.id()).cached(scar.file) == contents;
+  };
+  if (cluster_.server(scar.node).has_sideloaded(scar.file) && !contents.empty() &&
+      std::ranges::any_of(cluster_.servers(), has_the_same)) {
+    return true;
+  }
   const GroupId group = storage::parse_group_name(scar.file).value();
   const auto is_own = [group](const node::ReplicaView& view) { return view.group == group; };
   const auto has_file = [&scar](const Server& server) {

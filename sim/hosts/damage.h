@@ -4,7 +4,7 @@
 //
 // - Every group keeps a majority of members that have not lost their memory, which a node does when
 //   it is wiped or rolled back, its memory changes, or any other file than a segment or an index
-//   is damaged.
+//   is damaged. A segment counts as the log too, while the log needs bytes that were sideloaded.
 // - Every segment stays intact on a member that has all of it.
 //
 // A table's file counts in both ways. It is repaired as a segment is, but peers may merge it away
@@ -70,6 +70,7 @@ class Damage {
   void expect_group(const Members& members) { expected_.insert(members); }
   void forget_group(const Members& members) { expected_.erase(expected_.find(members)); }
 
+  [[nodiscard]] bool scarred(NodeId node, const std::string& file) const;
   /// Whether the text names a damaged file of which no node that serves has an intact copy.
   [[nodiscard]] bool names_a_lost_file(std::string_view text) const;
   /// A line for each damaged file that has been neither repaired nor cleared.
@@ -93,7 +94,6 @@ class Damage {
   [[nodiscard]] bool has_intact_copy(const Scar& scar) const;
   /// Whether the file is as it was, given these contents, or is needed no more.
   [[nodiscard]] bool healed(const Scar& scar, std::string_view contents) const;
-  [[nodiscard]] bool scarred(NodeId node, const std::string& file) const;
   [[nodiscard]] Drive& drive(NodeId node) const { return cluster_.server(node).host().drive(); }
 
   Cluster& cluster_;

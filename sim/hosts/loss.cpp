@@ -54,13 +54,17 @@ std::optional<Drive::Range> choose_sector(ActiveFault& active, const Server& ser
     // Chance alone would seldom put it in a file that is damaged on another victim too,
     const bool on_all_replicas = is_replaceable(files) || files == FileClass::table;
     if (tries == 0 && on_all_replicas && active.servers.size() > 1) file = &all.front();
-    // or in the log's last batch.
-    const bool last_batch = files == FileClass::log && active.rng.percent(50);
-    if (last_batch) file = &all.back();
+    // or in the log's last batch, or in the last bytes that were sideloaded.
+    const auto needed = std::ranges::find_if(
+        all, [&server](const FileInfo& each) { return server.log_needs(each.name); });
+    const bool last_batch =
+        (files == FileClass::log || needed != all.end()) && active.rng.percent(50);
+    if (last_batch) file = files == FileClass::log ? &all.back() : &*needed;
     if (needs_a_copy && files == FileClass::table && !damage.of_a_pair(file->name)) continue;
     if (needs_a_copy && !is_unbounded(active) && !damage.admits_scar(server.id(), file->name)) {
       continue;
     }
+    if (server.log_needs(file->name) && !can_lose_memory(active, server)) continue;
     const std::uint64_t byte = last_batch ? std::min(drive.last_synced(file->name), file->size - 1)
                                           : active.rng.below(file->size);
     return sector_at(drive, *file, byte);
@@ -93,7 +97,7 @@ void damage_sector(ActiveFault& active, Server& server) {
   Drive& drive = server.host().drive();
   if (!spoil(active, drive, *sector, synced_files_of(drive, active.fault.files))) return;
   note_damage(active, server, *sector);
-  if (replaceable) return;
+  if (replaceable && !server.log_needs(sector->file)) return;
   if (in_table) {
     note_table_damage(active, server, sector->file);
     // While the node is down, its peers may merge the file away.
@@ -218,13 +222,15 @@ void spoiled_write(ActiveFault& active) {
     if (replaceable && !salvaged && !damage.admits_scar(server->id(), hit.file)) continue;
     // A sole node must get a segment's sector back by itself, so for it that is no known damage.
     const bool in_table = is_in(FileClass::table, hit.file);
+    // Only a repair writes over bytes that the log needs.
+    const bool hits_log = damage.scarred(server->id(), hit.file) && server->log_needs(hit.file);
     if (replaceable || in_table)
       damage.add_scar(server->id(), hit.file, /*may_be_reported=*/!salvaged);
     server->cut_power(active.fault.keep_percent);
     active.at_end([server] { server->release(); });
     if (!fill_with_noise(active.rng, drive, hit)) continue;
     note_damage(active, *server, hit);
-    if (!replaceable && !in_table) damage.add_hidden_damage(server->id());
+    if (hits_log || (!replaceable && !in_table)) damage.add_hidden_damage(server->id());
     if (in_table && !salvaged) note_table_damage(active, *server, hit.file);
     if (salvaged) server->allow_salvage();
     if (salvaged) spoil_table_around_rows(*server);

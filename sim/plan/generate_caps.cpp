@@ -194,6 +194,8 @@ void draw_caps(const Family& scenario, Plan& plan) {
   if (!scenario.large && draw::percent(80)) {
     plan.tuning.caps.gathered_bytes = draw::one_of({1U, 1U, 256U, 4096U});
   }
+  if (!scenario.large && draw::percent(50))
+    plan.tuning.caps.logged_bytes = draw::one_of({1U, 1U, 512U, 4096U});
   // Few rows only slow down timers, and the ordered queues that neither park nor refuse a message.
   const auto only_slows = [](const QueueOptions& queue) {
     return queue.ordered && queue.max_deliveries == 0 && queue.max_messages == 0;

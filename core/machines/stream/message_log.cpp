@@ -49,10 +49,7 @@ Stamps MessageLog::Segment::stamps_or_guess() const {
 
 Offset MessageLog::append(const Bytes& run, WallTime stamp, PartitionTime now, bool close,
                           std::optional<Stamps> stamps) {
-  if (close || state_.segments.empty() || state_.segments.back().end != state_.next ||
-      state_.segments.back().bytes >= state_.segment_bytes) {
-    roll(now);
-  }
+  if (close || !continues() || state_.segments.back().bytes >= state_.segment_bytes) roll(now);
   Segment& segment = state_.segments.back();
   // Offsets within a segment have no gaps.
   WEIR_ASSERT(segment.end == state_.next);
@@ -80,6 +77,30 @@ Offset MessageLog::append(const Bytes& run, WallTime stamp, PartitionTime now, b
   segment.newest = batch.timestamp;
   segment.written = now;
   return batch.first;
+}
+
+partition::Forecast MessageLog::forecast(std::uint64_t closed_at) const {
+  return [partition = state_.partition, full = std::min(closed_at, state_.segment_bytes),
+          next = state_.next, newest = state_.newest,
+          last = continues() ? std::optional(segments().back()) : std::nullopt](
+             const Bytes& run, WallTime stamp) mutable {
+    std::vector<storage::Piece> pieces;
+    if (!last || last->bytes >= full) {
+      last.emplace().first = next;
+      pieces.push_back({segment_file(next), 0, Bytes(storage::preamble(storage::kSegmentFormat))});
+    }
+    newest = std::max(newest, stamp);
+    const wire::Batch batch{next, wire::count_messages(run.view()), newest, run};
+    const std::uint64_t position = storage::kPreambleBytes + last->bytes;
+    std::string frame;
+    append_batch(frame, batch, salt_of(partition, last->first), position);
+    const std::string_view head(frame.data(), frame.size() - run.size());
+    pieces.push_back({segment_file(last->first), position, Bytes::copy_of(head)});
+    pieces.push_back({segment_file(last->first), position + head.size(), run});
+    next = next + batch.count;
+    last->bytes += frame.size();
+    return pieces;
+  };
 }
 
 void MessageLog::roll(PartitionTime now) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <limits>
 #include <map>
 #include <memory>
 #include <string>
@@ -11,6 +12,7 @@
 
 #include "core/base/trace.h"
 #include "core/machines/stream/segments.h"
+#include "core/partition/machine.h"
 #include "core/storage/file_set.h"
 
 namespace weir::stream {
@@ -68,6 +70,9 @@ class MessageLog {
   /// Returns the first message's offset. With `close`, the messages begin a new segment.
   Offset append(const Bytes& run, WallTime stamp, PartitionTime now, bool close = false,
                 std::optional<Stamps> stamps = std::nullopt);
+  /// What `append` would write, if each segment were closed once it has `closed_at` bytes.
+  [[nodiscard]] partition::Forecast forecast(
+      std::uint64_t closed_at = std::numeric_limits<std::uint64_t>::max()) const;
   void drop(Offset segment);
   /// Null if the offset is not stored.
   [[nodiscard]] const Segment* find(Offset offset) const;
@@ -85,6 +90,10 @@ class MessageLog {
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
 
  private:
+  /// Whether the next message would follow those of the last segment.
+  [[nodiscard]] bool continues() const {
+    return !segments().empty() && segments().back().end == state_.next;
+  }
   void roll(PartitionTime now);
 
   State state_;

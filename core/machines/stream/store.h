@@ -40,6 +40,7 @@ class Store : public partition::Machine {
   void on_restored() override { rules_.revision = rules_.partitions = 0; }
   [[nodiscard]] std::uint32_t partitions() const final { return rules_.partitions; }
   [[nodiscard]] bool takes_runs() const final { return true; }
+  [[nodiscard]] partition::Forecast forecast() const override { return log_.forecast(); }
   [[nodiscard]] PartitionTime kept_since() const override { return log_.kept_since(); }
   [[nodiscard]] std::uint64_t messages() const final { return log_.next().value; }
   partition::version_1::Letters take_old_letters() final { return std::exchange(old_letters_, {}); }

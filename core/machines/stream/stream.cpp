@@ -129,13 +129,30 @@ Result<std::string> Stream::apply_whole(const Bytes& run, WallTime stamp) {
   return encode_string(store(run, stamp, /*mixed=*/true));
 }
 
+std::uint64_t Stream::segment_limit() const {
+  constexpr std::uint64_t kNone = std::numeric_limits<std::uint64_t>::max();
+  return std::min(rules().max_bytes != 0 ? rules().max_bytes / kSegmentsInALimit : kNone,
+                  rules().segment_bytes != 0 ? rules().segment_bytes : kNone);
+}
+
+partition::Forecast Stream::forecast() const {
+  return [of_batch = log().forecast(segment_limit())](Bytes rest, WallTime stamp) {
+    std::vector<storage::Piece> pieces;
+    while (!rest.empty()) {
+      const Bytes batch = rest.slice(0, bytes_of_batch(rest.view()));
+      std::ranges::move(of_batch(batch, stamp), std::back_inserter(pieces));
+      rest = rest.slice(batch.size());
+    }
+    return pieces;
+  };
+}
+
 bool Stream::is_segment_over() const {
   if (log().segments().empty()) return false;
   const MessageLog::Segment& last = log().segments().back();
   const Duration age = now() - last.opened;
-  return (rules().max_bytes != 0 && last.bytes >= rules().max_bytes / kSegmentsInALimit) ||
+  return last.bytes >= segment_limit() ||
          (rules().retention != Duration() && age >= rules().retention / kSegmentsInALimit) ||
-         (rules().segment_bytes != 0 && last.bytes >= rules().segment_bytes) ||
          (rules().segment_age != Duration() && age >= rules().segment_age);
 }
 

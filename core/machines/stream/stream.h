@@ -34,6 +34,7 @@ class Stream final : public Store {
   void fetch(const Bytes& command) override;
   Result<std::string> apply(const Bytes& command, WallTime stamp) override;
   Result<std::string> apply_whole(const Bytes& run, WallTime stamp) override;
+  [[nodiscard]] partition::Forecast forecast() const override;
   [[nodiscard]] std::vector<LeaseOwnerId> lease_owners() const override {
     return consumers_.lease_owners();
   }
@@ -60,6 +61,8 @@ class Stream final : public Store {
  private:
   /// With `mixed`, the run's messages may have come by different protocols.
   Offset store(const Bytes& run, WallTime stamp, bool mixed);
+  /// The size at which its rules close a segment.
+  [[nodiscard]] std::uint64_t segment_limit() const;
   [[nodiscard]] bool is_segment_over() const;
   Result<Offset> trim(Offset before);
   /// Null if the partition does not hold the offset.
