@@ -388,8 +388,12 @@ void Replica::compact() {
 void Replica::checkpoint_if_due(Callback done) {
   // Nearly every step of a merge drops a file, and a checkpoint for each would cost more.
   constexpr std::size_t kDropsSparedInAMerge = 16;
+  // Until a checkpoint covers sideloaded bytes, a start must read them, and damage to them costs
+  // the replica.
+  constexpr Duration kLull = std::chrono::seconds(1);
+  const bool in_a_lull = sideloaded_at_ && context_.now() - *sideloaded_at_ > kLull;
   const bool due = store_.checkpoint_due(shell_->table().merging() ? kDropsSparedInAMerge : 0) ||
-                   (checkpoint_wanted_ && !store_.checkpointing());
+                   ((checkpoint_wanted_ || in_a_lull) && !store_.checkpointing());
   if (!due || replay_ || waits_for_verdict()) return;
   checkpoint_once_shared(std::move(done));
   announce(trace::ReplicaStep::checkpointing);
@@ -401,6 +405,7 @@ storage::Snapshot Replica::snapshot() const {
 
 storage::Checkpoint Replica::capture() {
   context_.tracer.probe(Probe::checkpoint_carries_entries, applied_ < log_.last());
+  sideloaded_at_.reset();
   return {
       group_,     members_,
       {},         hard_state(),

@@ -249,6 +249,8 @@ class Replica final : consensus::Group::Host,
   /// While the sideloader expects pieces, this has been given the entries up to `forecast_to_`.
   Forecast forecast_;
   LogIndex forecast_to_;
+  /// When it last sideloaded, unless a checkpoint has been captured since.
+  std::optional<MonotonicTime> sideloaded_at_;
 
   /// At most one of these two. With neither, the replica waits for its disk.
   std::optional<consensus::Group> raft_;

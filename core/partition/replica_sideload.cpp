@@ -39,6 +39,7 @@ void Replica::sideload(storage::Append& change) {
     }
   }
   sideloader.sideload(change, std::move(pieces));
+  if (!change.sideloaded.empty()) sideloaded_at_ = context_.now();
 }
 
 }  // namespace weir::partition

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 
 #include "core/node/cluster/key_store.h"
 #include "core/node/disk/data_directory.h"
@@ -40,10 +41,25 @@ std::vector<FileInfo> synced_files_of(const Drive& drive, FileClass files) {
   return found;
 }
 
+/// The start of a segment's last sync, if the log needs that segment and the cluster does not.
+std::optional<Drive::Range> sideloaded_sector(ActiveFault& active, const Server& server) {
+  const Drive& drive = server.host().drive();
+  for (const FileInfo& file : synced_files_of(drive, FileClass::segment) | std::views::reverse) {
+    if (server.log_needs(file.name) && can_lose_memory(active, server) &&
+        (is_unbounded(active) || active.stage.damage.admits_scar(server.id(), file.name))) {
+      return sector_at(drive, file, std::min(drive.last_synced(file.name), file.size - 1));
+    }
+  }
+  return std::nullopt;
+}
+
 /// The synced part of a sector that the cluster can afford to lose.
 std::optional<Drive::Range> choose_sector(ActiveFault& active, const Server& server) {
   const FileClass files = active.fault.files;
   if (!server.in_service()) return std::nullopt;
+  if ((files == FileClass::log || files == FileClass::segment) && active.rng.percent(75)) {
+    if (auto sector = sideloaded_sector(active, server)) return sector;
+  }
   const bool needs_a_copy = is_replaceable(files) || !can_lose_memory(active, server);
   if (needs_a_copy && !is_replaceable(files) && files != FileClass::table) return std::nullopt;
   Damage& damage = active.stage.damage;
@@ -54,12 +70,9 @@ std::optional<Drive::Range> choose_sector(ActiveFault& active, const Server& ser
     // Chance alone would seldom put it in a file that is damaged on another victim too,
     const bool on_all_replicas = is_replaceable(files) || files == FileClass::table;
     if (tries == 0 && on_all_replicas && active.servers.size() > 1) file = &all.front();
-    // or in the log's last batch, or in the last bytes that were sideloaded.
-    const auto needed = std::ranges::find_if(
-        all, [&server](const FileInfo& each) { return server.log_needs(each.name); });
-    const bool last_batch =
-        (files == FileClass::log || needed != all.end()) && active.rng.percent(50);
-    if (last_batch) file = files == FileClass::log ? &all.back() : &*needed;
+    // or in the log's last batch.
+    const bool last_batch = files == FileClass::log && active.rng.percent(50);
+    if (last_batch) file = &all.back();
     if (needs_a_copy && files == FileClass::table && !damage.of_a_pair(file->name)) continue;
     if (needs_a_copy && !is_unbounded(active) && !damage.admits_scar(server.id(), file->name)) {
       continue;
@@ -90,7 +103,7 @@ void note_table_damage(ActiveFault& active, const Server& server, const std::str
 void damage_sector(ActiveFault& active, Server& server) {
   const std::optional<Drive::Range> sector = choose_sector(active, server);
   if (!sector) return;
-  const bool replaceable = is_replaceable(active.fault.files);
+  const bool replaceable = is_replaceable_file(sector->file);
   const bool in_table = active.fault.files == FileClass::table;
   if (replaceable || in_table) active.stage.damage.add_scar(server.id(), sector->file);
   if (active.fault.kind == FaultKind::deleted_file) server.note_deletion();
@@ -109,7 +122,7 @@ void damage_sector(ActiveFault& active, Server& server) {
   }
   // Only a recovery reads the other files. If the node is killed at once, its last batch stays so.
   active.stage.damage.add_hidden_damage(server.id());
-  const bool at_once = active.rng.percent(50);
+  const bool at_once = active.rng.percent(replaceable ? 80 : 50);
   if (at_once) server.crash();
   active.at_end([&server, at_once] {
     if (!at_once) server.crash();

@@ -80,8 +80,8 @@ weir_test(mqtt_operation_test cluster.cpp messaging.cpp monitored.cpp mqtt_admin
           USES weir_connect weir_processes nlohmann_json::nlohmann_json)
 add_dependencies(mqtt_operation_test weir)
 
-weir_test(table_process_test cluster.cpp memory_test.cpp messaging.cpp monitored.cpp table_test.cpp
-          USES weir_serve weir_connect weir_processes nlohmann_json::nlohmann_json)
+weir_test(table_process_test cluster.cpp large_batches_test.cpp memory_test.cpp messaging.cpp monitored.cpp
+          table_test.cpp USES weir_serve weir_connect weir_processes nlohmann_json::nlohmann_json)
 add_dependencies(table_process_test weir)
 
 weir_test(admission_test admission_test.cpp cluster.cpp login_test.cpp monitored.cpp

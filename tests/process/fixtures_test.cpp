@@ -67,6 +67,14 @@ bool has_table_file(const fs::path& directory) {
                      [](const auto& file) { return file.path().extension() == ".table"; });
 }
 
+/// Empty if there is none.
+fs::path large_segment(const fs::path& directory) {
+  for (const auto& file : fs::directory_iterator(directory)) {
+    if (file.path().extension() == ".segment" && file.file_size() > 200'000) return file.path();
+  }
+  return {};
+}
+
 Client connect_as_root(const Cluster& cluster, const std::string& password,
                        const std::string& namespace_name = "default") {
   ClientOptions options = cluster.client_options();
@@ -218,9 +226,13 @@ class Fixtures : public ::testing::Test {
       // Version 1 had no tables.
       if (!has_table_file(fixture + "/backup")) return;
       EXPECT_EQ(as_root({"query", "notes", R"({"key":"kept"})"}), "\"in a table file\"\n");
+      if (fixture.ends_with("/2")) return;
+      EXPECT_THAT(as_root({"timer", "list"}), ::testing::HasSubstr("reminder"));
     };
     replace_data([&] { fs::copy(fixture + "/node", cluster.data(1)); });
     expect_all();
+    if (!large_segment(fixture + "/node").empty())
+      EXPECT_EQ(as_root({"read", "large"}), "small\n" + std::string(300'000, '0') + '\n');
     for (const char* folder : {"/backup", "/node"}) {
       replace_data([&] { cluster.ok({"restore", fixture + folder, "--data", cluster.data(1)}); });
       expect_all();
@@ -234,6 +246,20 @@ class Fixtures : public ::testing::Test {
 
 TEST_F(Fixtures, EveryDirectoryBackupAndPlanOpensWhole) {
   for (const std::string& fixture : fixtures()) expect_opened(fixture);
+}
+
+TEST_F(Fixtures, DamageToSideloadedBytesIsNamedAndASalvageKeepsWhatCameBefore) {
+  replace_data([&] {
+    fs::copy(source_file("tests/fixtures/3/node"), cluster.data(1));
+    const fs::path segment = large_segment(cluster.data(1));
+    write_file(segment, read_file(segment).replace(100'000, 1, "?"));
+    const Finished verified = cluster.run({"verify", cluster.data(1)});
+    EXPECT_EQ(verified.status, 1);
+    EXPECT_THAT(verified.out + verified.err, ::testing::HasSubstr("which the log needs"));
+    cluster.ok({"salvage", cluster.data(1)});
+  });
+  EXPECT_EQ(as_root({"read", "large"}), "small\n");
+  expect_whole();
 }
 
 TEST_F(Fixtures, TheFirstReleasesDirectoryOpensWholeAfterACrashAtEachStepOfItsMigration) {

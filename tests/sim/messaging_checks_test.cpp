@@ -238,6 +238,21 @@ TEST_F(MessagingChecks, AFaultExcusesALossOnlyIfItTouchesTheMessagesLinks) {
   EXPECT_EQ(verdict_with(2, [](Passage& link) { link.silences = {{3s, 4900ms}}; }), "");
 }
 
+TEST_F(MessagingChecks, ALossIsExcusedIfThePublisherWasToldForAGoodReason) {
+  const Handle subscriber = subscribe();
+  announce(1);
+  const std::size_t lost = evidence.history.size() - 1;
+  announce(2);
+  receive(subscriber, {2});
+  EXPECT_THAT(verdict(), HasSubstr("m1 did not reach"));
+  std::optional<Error>& told =
+      std::get<call::Publish>(evidence.history[lost].call).answer.live_failure;
+  told = {ErrorCode::unavailable, "timed out"};
+  EXPECT_EQ(verdict(), "");
+  told = {ErrorCode::protocol, "nonsense"};
+  EXPECT_THAT(verdict(), HasSubstr("which no fault explains"));
+}
+
 TEST_F(MessagingChecks, TroubleExcusesNeitherDisorderNorRepeats) {
   evidence.fault_windows.push_back({0s, 1h});
   const Handle first = subscribe();
