@@ -58,13 +58,13 @@ Race race_publishes(const Trial& trial, Race race, const traffic::Shape& full, s
 
 void small_messages(const Trial& trial, Tables& tables) {
   tables.races.push_back(
-      race_publishes(trial, {"1 node, 128 B, 50 clients x 16 in flight", "Redis Streams", 3},
+      race_publishes(trial, {"1 node, 128 B, 50 clients x 16 in flight", "Redis Streams"},
                      kSmallWork, 1, start_redis));
 }
 
 void large_messages(const Trial& trial, Tables& tables) {
   tables.races.push_back(
-      race_publishes(trial, {"1 node, 1 KiB, 50 clients x 16 in flight", "Redis Streams", 2},
+      race_publishes(trial, {"1 node, 1 KiB, 50 clients x 16 in flight", "Redis Streams"},
                      kLargeWork, 1, start_redis));
 }
 
@@ -77,8 +77,8 @@ void bytes_written(const Trial& trial, Tables& tables) {
                        static_cast<double>(shape.messages * shape.size);
   store.restart();
   read_back(store, shape);
-  tables.findings.push_back({"Bytes written for each byte stored, with 16 KiB messages",
-                             fmt::format("{:.2f}", ratio), "at most 1.2", ratio <= 1.2});
+  tables.findings.push_back(
+      {"Bytes written for each byte stored, with 16 KiB messages", fmt::format("{:.2f}", ratio)});
 }
 
 void slowest_publishes(const Trial& trial, Tables& tables) {
@@ -99,23 +99,23 @@ void slowest_publishes(const Trial& trial, Tables& tables) {
   }
   tables.findings.push_back(
       beside("Redis", fmt::format("The 99.9th percentile at {:.0f} publishes a second", shape.rate),
-             "µs", weir, theirs, 1));
+             "µs", weir, theirs));
 }
 
 void one_in_flight(const Trial& trial, Tables& tables) {
   const traffic::Shape shape{8000, 128, 1, 1};
-  tables.races.push_back(race_publishes(
-      trial, {"1 node, 128 B, one in flight", "Redis Streams", 1.3}, shape, 1, start_redis));
+  tables.races.push_back(race_publishes(trial, {"1 node, 128 B, one in flight", "Redis Streams"},
+                                        shape, 1, start_redis));
   std::vector<double> bare(trial.rounds);
   for (double& rate : bare) rate = bare_sync_rate(trial.data, scaled(trial, shape).messages);
   tables.findings.push_back(
       {fmt::format("One in flight, beside the disk's bare {:.0f} syncs a second", median(bare)),
-       fmt::format("{:.2f} of that", median_rate(tables.races.back().weir) / median(bare)), ""});
+       fmt::format("{:.2f} of that", median_rate(tables.races.back().weir) / median(bare))});
 }
 
 void three_replicas(const Trial& trial, Tables& tables) {
   tables.races.push_back(race_publishes(trial,
-                                        {"3 replicas, 128 B, 800 in flight", "NATS JetStream", 3},
+                                        {"3 replicas, 128 B, 800 in flight", "NATS JetStream"},
                                         {500'000, 128, 1, 800}, 3, start_nats));
 }
 
@@ -126,7 +126,7 @@ void reading(const Trial& trial, Tables& tables) {
   publish_to(weir, shape);
   publish_to(*redis, shape);
   tables.races.push_back(run_race(
-      trial, {"Reading 128 B from the start, 1 MiB a page", "Redis XRANGE", 3},
+      trial, {"Reading 128 B from the start, 1 MiB a page", "Redis XRANGE"},
       [&] { return read_back(weir, shape); }, [&] { return read_back(*redis, shape); }));
 }
 
@@ -134,7 +134,7 @@ void live(const Trial& trial, Tables& tables) {
   constexpr std::size_t kSubscribers = 10;
   const traffic::Shape shape = scaled(trial, {100'000, 128, 1, 800});
   tables.races.push_back(run_race(
-      trial, {"Live, 1 publisher to 10 subscribers", "Mosquitto, QoS 0", 2},
+      trial, {"Live, 1 publisher to 10 subscribers", "Mosquitto, QoS 0"},
       [&] { return fan_out(*start_weir_relay(trial.data), shape, kSubscribers); },
       [&] { return fan_out(*start_mosquitto(trial.data), shape, kSubscribers); }));
 }
@@ -145,8 +145,7 @@ void mqtt_publishes(const Trial& trial, Tables& tables) {
         std::pair("MQTT QoS 1, one client, 800 in flight", traffic::Shape{500'000, 128, 1, 800})}) {
     const traffic::Shape shape = scaled(trial, full);
     tables.races.push_back(run_race(
-        trial, {work, "Mosquitto, no persistence", 2},
-        [&] { return publish_over_mqtt(trial, shape); },
+        trial, {work, "Mosquitto, no persistence"}, [&] { return publish_over_mqtt(trial, shape); },
         [&] { return publish_to_mosquitto(trial, shape); }));
   }
 }
@@ -158,7 +157,7 @@ void kafka_publishes(const Trial& trial, Tables& tables) {
     return publish_and_verify(store, shape);
   };
   tables.races.push_back(run_race(
-      trial, {"librdkafka, one client, 10,000 in flight", "Weir's own client", 0.5},
+      trial, {"librdkafka, one client, 10,000 in flight", "Weir's own client"},
       [&] { return publish_over_kafka(trial, shape); }, natively));
 }
 

@@ -22,7 +22,7 @@ struct Trial {
 /// The names that `Trial::only` may hold.
 std::vector<std::string_view> work_names();
 
-/// Measures Weir beside its peers and against its own targets, prints the table and draws the plot.
+/// Measures Weir beside its peers and alone, prints the table and draws the plot.
 void compare_with_peers(const Trial& trial);
 
 }  // namespace weir::bench

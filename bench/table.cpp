@@ -44,8 +44,7 @@ std::string costs_of(const Race& race) {
 }  // namespace
 
 Finding beside(std::string_view peer, std::string work, std::string_view unit,
-               const std::vector<double>& weir, const std::vector<double>& theirs,
-               std::optional<double> most) {
+               const std::vector<double>& weir, const std::vector<double>& theirs) {
   std::vector<double> ratios(weir.size());
   std::ranges::transform(weir, theirs, ratios.begin(), std::divides());
   const double ratio = median(weir) / median(theirs);
@@ -53,8 +52,7 @@ Finding beside(std::string_view peer, std::string work, std::string_view unit,
           fmt::format(
               "{0:.0f} {1}, against {6}'s {2:.0f} {1}: **{3:.2f}**, in rounds {4:.2f} to {5:.2f}",
               median(weir), unit, median(theirs), ratio, std::ranges::min(ratios),
-              std::ranges::max(ratios), peer),
-          most ? fmt::format("at most {}", *most) : "", !most || ratio <= *most};
+              std::ranges::max(ratios), peer)};
 }
 
 double median_rate(const std::vector<traffic::Sample>& samples) {
@@ -64,26 +62,23 @@ double median_rate(const std::vector<traffic::Sample>& samples) {
 std::string table_of(const std::vector<Race>& races) {
   std::string text =
       "| Work | Weir, a second | p50 / p99 ms | Peer | A second | p50 / p99 ms | Ratio | Rounds | "
-      "Target | Servers' processor time, ns a message "
-      "|\n|---|---|---|---|---|---|---|---|---|---|\n";
+      "Servers' processor time, ns a message "
+      "|\n|---|---|---|---|---|---|---|---|---|\n";
   for (const Race& race : races) {
     std::vector<double> ratios(race.weir.size());
     std::ranges::transform(race.weir, race.theirs, ratios.begin(), std::divides(),
                            &traffic::Sample::per_second, &traffic::Sample::per_second);
-    text +=
-        fmt::format("| {} | {} | {} | {} | **{:.2f}** | {:.2f} to {:.2f} | {}{} | {} |\n",
-                    race.work, cells_of(race.weir), race.peer, cells_of(race.theirs),
-                    ratio_of(race), std::ranges::min(ratios), std::ranges::max(ratios), race.target,
-                    ratio_of(race) >= race.target ? "" : ", missed", costs_of(race));
+    text += fmt::format("| {} | {} | {} | {} | **{:.2f}** | {:.2f} to {:.2f} | {} |\n", race.work,
+                        cells_of(race.weir), race.peer, cells_of(race.theirs), ratio_of(race),
+                        std::ranges::min(ratios), std::ranges::max(ratios), costs_of(race));
   }
   return text;
 }
 
 std::string table_of(const std::vector<Finding>& findings) {
-  std::string text = "| Work | Weir | Target |\n|---|---|---|\n";
+  std::string text = "| Work | Weir |\n|---|---|\n";
   for (const Finding& finding : findings) {
-    text += fmt::format("| {} | {} | {}{} |\n", finding.work, finding.figure, finding.target,
-                        finding.met ? "" : ", missed");
+    text += fmt::format("| {} | {} |\n", finding.work, finding.figure);
   }
   return text;
 }

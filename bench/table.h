@@ -2,7 +2,6 @@
 
 // The results of the comparison, as Markdown tables and as a plot.
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,8 +14,6 @@ namespace weir::bench {
 struct Race {
   std::string work;
   std::string peer;
-  /// The ratio of their rates that Weir aims at.
-  double target = 1;
   /// One sample for each round.
   std::vector<traffic::Sample> weir{};
   std::vector<traffic::Sample> theirs{};
@@ -26,15 +23,11 @@ struct Race {
 struct Finding {
   std::string work;
   std::string figure;
-  std::string target;
-  bool met = true;
 };
 
-/// Compares the medians of two times, each with a value for every round. Weir aims at a ratio of
-/// at most `most`.
+/// Compares the medians of two times, each with a value for every round.
 Finding beside(std::string_view peer, std::string work, std::string_view unit,
-               const std::vector<double>& weir, const std::vector<double>& theirs,
-               std::optional<double> most = std::nullopt);
+               const std::vector<double>& weir, const std::vector<double>& theirs);
 
 double median_rate(const std::vector<traffic::Sample>& samples);
 

@@ -9,11 +9,11 @@ weir_library(weir_sim_kafka kafka/batches.cpp kafka/caller.cpp kafka/codec.cpp k
   kafka/requests.cpp kafka/samples.cpp kafka/schema.cpp kafka/value.cpp USES weir_base PkgConfig::weir_codecs)
 
 weir_library(weir_sim_plan
-  plan/load.cpp plan/draw.cpp plan/duration.cpp plan/generate.cpp plan/generate_faults.cpp
-  plan/generate_limits.cpp plan/plan.cpp plan/plan_file.cpp plan/shrink.cpp plan/cuts.cpp
-  plan/generate_tracking.cpp plan/deployed.cpp plan/combinations.cpp plan/fault_draws.cpp
-  plan/generate_caps.cpp plan/generate_own_faults.cpp plan/generate_tables.cpp plan/lulls.cpp
-  plan/branch.cpp plan/script.cpp plan/vocabulary.cpp
+  plan/load.cpp plan/generate/draw.cpp plan/duration.cpp plan/generate/generate.cpp plan/generate/faults.cpp
+  plan/generate/limits.cpp plan/plan.cpp plan/plan_file.cpp plan/shrink.cpp plan/cuts.cpp
+  plan/generate/tracking.cpp plan/deployed.cpp plan/generate/combinations.cpp plan/generate/fault_draws.cpp
+  plan/generate/caps.cpp plan/generate/own_faults.cpp plan/generate/tables.cpp plan/lulls.cpp
+  plan/branch.cpp plan/script.cpp plan/generate/vocabulary.cpp
   USES weir_node)
 target_link_libraries(weir_sim_plan PRIVATE rapidcheck $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 

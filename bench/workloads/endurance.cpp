@@ -66,11 +66,9 @@ std::vector<Finding> long_stream(const Trial& trial) {
 
   const std::string work = fmt::format("A stream of {} MiB", (10 * unit) >> 20U);
   const double ratio = median_rate(lengthy_rates) / median_rate(brief_rates);
-  return {{work + ": peak memory", fmt::format("{} MiB", peak), "under 200 MiB", peak < 200},
-          {work + ": from SIGKILL to the first answer", fmt::format("{:.2f} s", restart),
-           "under 2 s", restart < 2},
-          {work + ": publish rate, beside a tenth of it", fmt::format("{:.2f} times", ratio),
-           "the same, to a tenth", ratio >= 0.9}};
+  return {{work + ": peak memory", fmt::format("{} MiB", peak)},
+          {work + ": from SIGKILL to the first answer", fmt::format("{:.2f} s", restart)},
+          {work + ": publish rate, beside a tenth of it", fmt::format("{:.2f} times", ratio)}};
 }
 
 std::vector<Finding> idle_partitions(const Trial& trial) {
@@ -95,7 +93,7 @@ std::vector<Finding> idle_partitions(const Trial& trial) {
     throw std::runtime_error("an idle partition has lost its leader");
   }
   return {{fmt::format("{} idle partitions on 3 nodes: the busiest node", count),
-           fmt::format("{:.1f}% of a core", most), "under 5%", most < 5}};
+           fmt::format("{:.1f}% of a core", most)}};
 }
 
 std::vector<Finding> killed_leader(const Trial& trial) {
@@ -119,7 +117,7 @@ std::vector<Finding> killed_leader(const Trial& trial) {
   }
   const double worst = std::ranges::max(gaps);
   return {{"The leader killed under load: the pause in writes",
-           fmt::format("{:.2f} s, at most {:.2f}", median(gaps), worst), "under 2 s", worst < 2}};
+           fmt::format("{:.2f} s, at most {:.2f}", median(gaps), worst)}};
 }
 
 }  // namespace weir::bench

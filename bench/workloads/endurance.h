@@ -1,6 +1,6 @@
 #pragma once
 
-// The works of the comparison that have a target and no peer.
+// The works of the comparison that have no peer.
 
 #include <vector>
 

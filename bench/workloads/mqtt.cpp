@@ -58,12 +58,11 @@ std::vector<Finding> qos0_latency(const Trial& trial) {
     theirs.add(plain.p50 < no_delay.p50 ? plain : no_delay);
   }
   return {beside("Mosquitto", "MQTT QoS 0 from publisher to subscriber, one in flight, median",
-                 "µs", weir.p50, theirs.p50, 2),
+                 "µs", weir.p50, theirs.p50),
           beside("Mosquitto", "The same, 99th percentile", "µs", weir.p99, theirs.p99)};
 }
 
 std::vector<Finding> idle_connections(const Trial& trial) {
-  constexpr std::uint64_t kMostBytes = std::uint64_t{200} << 20U;
   constexpr std::size_t kDiallingAtOnce = 500;
   const std::size_t count = 10'000 / trial.divisor;
   raise_open_file_limit();
@@ -90,7 +89,7 @@ std::vector<Finding> idle_connections(const Trial& trial) {
   loop.run();
   const std::uint64_t peak = node.peak_memory_bytes();
   return {{fmt::format("Memory with {} idle MQTT connections, each subscribed", count),
-           fmt::format("{} MiB", peak >> 20U), "under 200 MiB", peak < kMostBytes}};
+           fmt::format("{} MiB", peak >> 20U)}};
 }
 
 }  // namespace weir::bench

@@ -111,7 +111,7 @@ std::vector<Finding> reconnect_after_restart(const Trial& trial) {
         beside("Mosquitto",
                fmt::format("{} devices with passwords are back after a restart, {} at once", count,
                            together ? "all" : std::to_string(at_once)),
-               "ms", weir.back, theirs.back, together ? std::optional(2.0) : std::nullopt));
+               "ms", weir.back, theirs.back));
     findings.push_back(beside("Mosquitto", "The same with the broker's start", "ms",
                               weir.with_start, theirs.with_start));
   }

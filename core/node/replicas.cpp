@@ -151,6 +151,7 @@ Result<void> Replicas::recover(const storage::Recovered& recovered) {
     }
     partition::Replica& replica = *(replicas_[group] = std::move(*made));
     if (recovered.incomplete.contains(group)) replica.suspect(recovered.incomplete.at(group));
+    if (recovered.folded.contains(group)) replica.checkpoint_once_applied();
     review(replica);
     // Its records are at hand, and need not be read again.
     if (spills_.erase(group) > 0) set_aside(checkpoint);

@@ -390,10 +390,14 @@ void Replica::checkpoint_if_due(Callback done) {
   constexpr std::size_t kDropsSparedInAMerge = 16;
   // Until a checkpoint covers sideloaded bytes, a start must read them, and damage to them costs
   // the replica.
-  constexpr Duration kLull = std::chrono::seconds(1);
-  const bool in_a_lull = sideloaded_at_ && context_.now() - *sideloaded_at_ > kLull;
+  constexpr Duration kQuietFor = std::chrono::seconds(1);
+  const bool quiet = sideloaded_at_ && context_.now() - *sideloaded_at_ > kQuietFor;
+  if (checkpoint_at_ && applied_ >= *checkpoint_at_) {
+    checkpoint_at_.reset();
+    checkpoint_wanted_ = true;
+  }
   const bool due = store_.checkpoint_due(shell_->table().merging() ? kDropsSparedInAMerge : 0) ||
-                   ((checkpoint_wanted_ || in_a_lull) && !store_.checkpointing());
+                   ((checkpoint_wanted_ || quiet) && !store_.checkpointing());
   if (!due || replay_ || waits_for_verdict()) return;
   checkpoint_once_shared(std::move(done));
   announce(trace::ReplicaStep::checkpointing);

@@ -48,6 +48,8 @@ class Replica final : consensus::Group::Host,
   void tick();
   /// Begins a checkpoint if one is needed, and then calls `done` when it is durable.
   void checkpoint_if_due(Callback done);
+  /// Its checkpoint is large with entries, and is to be replaced once they have been applied.
+  void checkpoint_once_applied() { checkpoint_at_ = log_.last(); }
   [[nodiscard]] bool checkpointing() const {
     return store_.checkpointing() && !(store_.holding() && waits_for_verdict());
   }
@@ -285,6 +287,7 @@ class Replica final : consensus::Group::Host,
   Checksum stored_agreement_;
   /// The machine has a revision that no checkpoint holds yet.
   bool checkpoint_wanted_ = false;
+  std::optional<LogIndex> checkpoint_at_;
   std::optional<Replay> replay_;
   /// `start` waits for entries to be applied.
   bool starting_ = false;

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -12,6 +11,7 @@ void HollowEntries::follow(const Change& change) {
   if (const auto* append = std::get_if<Append>(&change)) {
     while (!holes_.empty() && holes_.back().place.entry >= append->first) holes_.pop_back();
     for (const Sideloaded& place : append->sideloaded) holes_.push_back({place});
+    need_files_ = need_files_ || !append->sideloaded.empty();
   }
   const auto* withdrawn = std::get_if<std::vector<Withdrawn>>(&change);
   if (withdrawn == nullptr) return;
@@ -21,10 +21,6 @@ void HollowEntries::follow(const Change& change) {
     const auto found = by_place.find({hole.place.file, hole.place.offset});
     if (!hole.bytes && found != by_place.end()) hole.bytes = found->second;
   }
-}
-
-bool HollowEntries::need_files() const {
-  return std::ranges::any_of(holes_, [](const Hole& hole) { return !hole.bytes; });
 }
 
 void HollowEntries::read(Volume& volume, GroupId group, const Callback& done) {

@@ -73,7 +73,7 @@ class Recovery {
                   [this](const auto& each) { return recovered_.lost.contains(each.first); });
     const Callback one_read = after_calls(hollow_.size() + 1, done);
     for (auto& [group, entries] : hollow_) {
-      if (entries.need_files()) folded_.insert(group);
+      if (entries.need_files()) recovered_.folded.insert(group);
       entries.read(volume, group, one_read);
     }
     one_read();
@@ -85,43 +85,29 @@ class Recovery {
       const Result<void> filled = entries.fill(recovered_.replicas.at(group));
       if (filled) continue;
       tracer_.probe(Probe::sideloaded_bytes_damaged);
-      mode_ == Recovering::to_salvage ? recovered_.damage.push_back(filled.error())
-                                      : lose(group, filled.error());
+      if (mode_ == Recovering::to_salvage) {
+        recovered_.cut_short.emplace(group, filled.error());
+      } else {
+        lose(group, filled.error());
+      }
     }
     plan_spill(std::exchange(chain_, {}));
     if (mode_ == Recovering::to_serve) {
-      for (const GroupId group : folded_) fold(recovered_.replicas.at(group));
+      for (const GroupId group : recovered_.folded) fold(recovered_.replicas.at(group));
     }
     plan_repairs();
   }
 
-  void repair(Volume& volume, const Callback& done) const {
+  /// Frees space first. Only the files of folded replicas must wait for their new checkpoints.
+  void write(Volume& volume, const Callback& done) {
     // An inspection or a salvage never changes the directory.
     WEIR_ASSERT(mode_ == Recovering::to_serve);
-    for (const auto& [name, size] : cuts_) {
-      tracer_.probe(Probe::segment_cut_at_recovery);
-      volume.truncate(name, size);
-    }
-    const Callback step_done = after_calls(strays_.size() + last_blocks_.size() + 1, done);
-    for (const std::string& name : strays_) volume.remove(name, step_done);
-    for (const LastBlock& block : last_blocks_) restore(volume, block, step_done);
-    tracer_.busy(trace::StorageStep::recovery);
-    step_done();
-  }
-
-  /// Writes spilled records, and the folded checkpoints. Comes before `repair`, which cuts off
-  /// sideloaded bytes.
-  void rewrite(Volume& volume, const Callback& done) {
-    WEIR_ASSERT(mode_ == Recovering::to_serve);
-    if (rewritten_.empty()) return done();
-    const auto file = rewritten_.extract(rewritten_.begin());
-    volume.remove(draft_name(file.key()));
-    volume.replace(file.key(), file.mapped(), lifetime_.watch(),
-                   [this, &volume, done, name = file.key()] {
-                     const GroupId group = parse_group_name(name).value();
-                     if (name == checkpoint_name(group)) volume.remove(records_name(group));
-                     rewrite(volume, done);
-                   });
+    repair(volume, /*of_folded=*/false, [this, &volume, done] {
+      write_spilled(volume, [this, &volume, done] {
+        write_folded(volume, recovered_.folded.begin(),
+                     [this, &volume, done] { repair(volume, /*of_folded=*/true, done); });
+      });
+    });
   }
 
   Recovered take() { return std::move(recovered_); }
@@ -132,6 +118,39 @@ class Recovery {
     std::uint64_t offset = 0;
     Bytes bytes;
   };
+
+  void repair(Volume& volume, bool of_folded, const Callback& done) const {
+    const auto due = [this, of_folded](const std::string& name) {
+      const std::optional<GroupId> group = is_draft(name) ? std::nullopt : parse_group_name(name);
+      return of_folded == (group && recovered_.folded.contains(*group));
+    };
+    for (const auto& [name, size] : cuts_) {
+      if (!due(name)) continue;
+      tracer_.probe(Probe::segment_cut_at_recovery);
+      volume.truncate(name, size);
+    }
+    const Callback step_done = after_calls(strays_.size() + last_blocks_.size() + 1, done);
+    for (const std::string& name : strays_)
+      due(name) ? volume.remove(name, step_done) : step_done();
+    for (const LastBlock& block : last_blocks_)
+      due(block.name) ? restore(volume, block, step_done) : step_done();
+    tracer_.busy(trace::StorageStep::recovery);
+    step_done();
+  }
+
+  void write_spilled(Volume& volume, const Callback& done) {
+    if (to_spill_.empty()) return done();
+    const auto file = to_spill_.extract(to_spill_.begin());
+    volume.replace(records_name(file.key()), file.mapped(), lifetime_.watch(),
+                   [this, &volume, done] { write_spilled(volume, done); });
+  }
+
+  void write_folded(Volume& volume, std::set<GroupId>::const_iterator next, const Callback& done) {
+    if (next == recovered_.folded.end()) return done();
+    volume.replace(checkpoint_name(*next), seal(kCheckpointFormat, recovered_.replicas.at(*next)),
+                   lifetime_.watch(),
+                   [this, &volume, next, done] { write_folded(volume, std::next(next), done); });
+  }
 
   /// An append after the checkpoint wrote this block again, and a power cut may have spoiled it.
   void restore(Volume& volume, const LastBlock& block, const Callback& done) const {
@@ -167,7 +186,7 @@ class Recovery {
     }
     covered_[group] = replica.generation = spilled.generation;
     // At once, so that no later record ever depends on the spilled ones.
-    folded_.insert(group);
+    recovered_.folded.insert(group);
   }
 
   void unpin(GroupId group) {
@@ -176,11 +195,11 @@ class Recovery {
                pins.lower_bound({group + 1, Generation()}));
   }
 
-  /// Plans a checkpoint that covers all of the replica's records.
+  /// Plans a checkpoint that covers all of the replica's records, since they need files that must
+  /// not stay: spilled records, or sideloaded bytes.
   void fold(Checkpoint& replica) {
     recovered_.log.checkpoints[replica.group] = ++replica.generation;
     unpin(replica.group);
-    rewritten_[checkpoint_name(replica.group)] = seal(kCheckpointFormat, replica);
   }
 
   /// Takes the records of the lost replicas out of the log.
@@ -195,7 +214,7 @@ class Recovery {
     for (const auto& [group, spilled] : gathered) {
       unpin(group);
       recovered_.log.checkpoints[group] = std::max(spilled.follows, spilled.generation);
-      if (!spilled.records.empty()) rewritten_[records_name(group)] = seal(kRecordsFormat, spilled);
+      if (!spilled.records.empty()) to_spill_[group] = seal(kRecordsFormat, spilled);
     }
   }
 
@@ -217,7 +236,7 @@ class Recovery {
 
   void lose(GroupId group, const Error& why) {
     recovered_.replicas.erase(group);
-    folded_.erase(group);
+    recovered_.folded.erase(group);
     recovered_.lost.emplace(group, why);
   }
   void lose(GroupId group, std::string_view how) {
@@ -325,7 +344,6 @@ class Recovery {
       // A replica is either recovered, from its own group's checkpoint, or lost.
       WEIR_ASSERT(replica.group == group && !recovered_.lost.contains(group));
       unclaimed.erase(checkpoint_name(group));
-      if (rewritten_.contains(checkpoint_name(group))) unclaimed.erase(records_name(group));
       for (const auto& [id, prefix] : replica.snapshot.files) {
         const std::string name = file_name(group, id);
         const auto found = unclaimed.extract(name);
@@ -358,11 +376,8 @@ class Recovery {
   std::map<GroupId, SpilledRecords> spilled_;
   LogChain chain_;
   std::map<GroupId, HollowEntries> hollow_;
-  /// The replicas whose records need files that must not stay: spilled records, or sideloaded
-  /// bytes.
-  std::set<GroupId> folded_;
-  /// The new contents of files, by name.
-  std::map<std::string, Bytes> rewritten_;
+  /// Sealed `SpilledRecords`.
+  std::map<GroupId, Bytes> to_spill_;
   Recovered recovered_;
   std::vector<std::pair<std::string, std::uint64_t>> cuts_;
   std::vector<LastBlock> last_blocks_;
@@ -384,9 +399,7 @@ void recover(Volume& volume, trace::Tracer tracer, Salt salt, std::vector<FileIn
     recovery->read_sideloaded(volume, [&volume, recovery, mode, done] {
       recovery->conclude();
       if (mode != Recovering::to_serve) return done(recovery->take());
-      recovery->rewrite(volume, [&volume, recovery, done] {
-        recovery->repair(volume, [recovery, done] { done(recovery->take()); });
-      });
+      recovery->write(volume, [recovery, done] { done(recovery->take()); });
     });
   });
   tracer.busy(trace::StorageStep::recovery);

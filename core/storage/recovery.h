@@ -15,6 +15,10 @@ struct Recovered {
   /// The replicas whose checkpoint is damaged, missing or too old, or whose sideloaded bytes are
   /// damaged. Nothing of theirs is removed.
   std::map<GroupId, Error> lost;
+  /// In a salvage, the replicas whose entries end early, at damage to sideloaded bytes.
+  std::map<GroupId, Error> cut_short;
+  /// The replicas whose checkpoint has been written again, with all their entries.
+  std::set<GroupId> folded;
   /// Segments and indexes that are missing or cut short.
   std::map<GroupId, std::set<FileId>> incomplete;
   /// Damage to the log that cost no record. A salvage lists the damage that did.

@@ -58,10 +58,10 @@ class Connection final : private Socket::Handler {
   void on_drained() override;
   void on_closed(Error why) override;
   void flush();
-  /// Delivers the whole frames in `input_` followed by `arrived`, and keeps the rest in `input_`.
   /// Moves to an unfinished frame as much as it lacks. True if that has made it whole, so that it
   /// can be handed over without a copy.
   bool gather(std::string& begun, std::string_view& arrived) const;
+  /// Delivers the whole frames in `input_` followed by `arrived`, and keeps the rest in `input_`.
   void deliver_frames(std::string_view arrived);
 
   Clock& clock_;

@@ -51,7 +51,8 @@ CLI::App& add_run(CLI::App& app, cli::Arguments& arguments) {
                               "  weir-sim run --seeds 1000..1999 --shard 2/4 --json\n"
                               "  weir-sim run --search --for 10m -o found\n"
                               "  weir-sim run --for 10m --require-coverage --junit sweep.xml\n");
-  run.add_option("scenario", arguments.scenarios, "The scenarios (all)")->type_name("NAME");
+  run.add_option("scenario", arguments.scenarios, "The scenarios (all but the slow ones)")
+      ->type_name("NAME");
   add_text(run, "--seeds", "N|A..B", arguments.seeds,
            "Seeds 1 to N, or A to B, of each scenario (100)");
   add_text(run, "--for", "DURATION", arguments.time_limit,

@@ -238,13 +238,18 @@ void Server::fail_run(std::string check, std::string message) {
   });
 }
 
-bool Server::log_needs(const std::string& file) const {
+bool Server::log_needs(const std::string& file, std::uint64_t end) const {
   const auto named = sideloaded_.find(file);
   if (named == sideloaded_.end()) return false;
   const std::string name = storage::checkpoint_name(storage::parse_group_name(file).value());
   const auto checkpoint = storage::unseal<storage::Checkpoint>(
       name, storage::kCheckpointFormat, Bytes::copy_of(host_.drive().durable(name)));
-  return !checkpoint || checkpoint->generation.value <= named->second;
+  if (!checkpoint) return true;
+  const auto covers = [&](const auto& each) {
+    return storage::file_name(checkpoint->group, each.first) == file && each.second.size >= end;
+  };
+  return checkpoint->generation.value <= named->second &&
+         std::ranges::none_of(checkpoint->snapshot.files, covers);
 }
 
 void Server::judge(const trace::Event& event) {

@@ -52,11 +52,12 @@ class Server final : public Machine, private trace::Sink {
   [[nodiscard]] std::vector<node::ReplicaView> replicas() const;
   /// Likewise.
   [[nodiscard]] node::Roster roster() const;
-  /// Whether it has ever sideloaded into the file, and whether its log may still need those bytes.
   [[nodiscard]] bool has_sideloaded(const std::string& file) const {
     return sideloaded_.contains(file);
   }
-  [[nodiscard]] bool log_needs(const std::string& file) const;
+  /// Whether its log may need bytes that were sideloaded into the file, before `end`.
+  [[nodiscard]] bool log_needs(const std::string& file,
+                               std::uint64_t end = Drive::kCapacityBytes) const;
   /// Whether its directory holds a copy of the catalog.
   [[nodiscard]] bool knows_cluster() const;
   [[nodiscard]] std::uint64_t writes_refused_for_space() const override {

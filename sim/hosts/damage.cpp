@@ -109,14 +109,22 @@ void Damage::add_scar(NodeId node, const std::string& file, bool may_be_reported
   }
 }
 
+std::string_view Damage::longest_sound_copy(const std::string& file) const {
+  std::string_view longest;
+  for (const Server& server : cluster_.servers()) {
+    const std::string_view copy = drive(server.id()).cached(file);
+    if (server.serving() != nullptr && !ever_scarred_.contains({server.id(), file}) &&
+        copy.size() > longest.size())
+      longest = copy;
+  }
+  return longest;
+}
+
 bool Damage::healed(const Scar& scar, std::string_view contents) const {
   if (contents.starts_with(scar.original) || cluster_.server(scar.node).retired()) return true;
   // The original may end in sideloaded bytes that were withdrawn since.
-  const auto has_the_same = [&](const Server& other) {
-    return other.id() != scar.node && drive(other.id()).cached(scar.file) == contents;
-  };
   if (cluster_.server(scar.node).has_sideloaded(scar.file) && !contents.empty() &&
-      std::ranges::any_of(cluster_.servers(), has_the_same)) {
+      contents == longest_sound_copy(scar.file)) {
     return true;
   }
   const GroupId group = storage::parse_group_name(scar.file).value();

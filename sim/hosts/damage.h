@@ -92,6 +92,7 @@ class Damage {
   [[nodiscard]] bool hosts_a_group(NodeId node) const;
   [[nodiscard]] bool keeps_majority(const Members& members) const;
   [[nodiscard]] bool has_intact_copy(const Scar& scar) const;
+  [[nodiscard]] std::string_view longest_sound_copy(const std::string& file) const;
   /// Whether the file is as it was, given these contents, or is needed no more.
   [[nodiscard]] bool healed(const Scar& scar, std::string_view contents) const;
   [[nodiscard]] Drive& drive(NodeId node) const { return cluster_.server(node).host().drive(); }

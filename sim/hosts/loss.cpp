@@ -41,6 +41,13 @@ std::vector<FileInfo> synced_files_of(const Drive& drive, FileClass files) {
   return found;
 }
 
+bool hits_sideloaded(const ActiveFault& active, const Server& server, const Drive::Range& sector) {
+  const FaultKind kind = active.fault.kind;
+  return kind == FaultKind::truncated_file || kind == FaultKind::deleted_file
+             ? server.log_needs(sector.file)
+             : server.log_needs(sector.file, sector.offset + sector.size);
+}
+
 /// The start of a segment's last sync, if the log needs that segment and the cluster does not.
 std::optional<Drive::Range> sideloaded_sector(ActiveFault& active, const Server& server) {
   const Drive& drive = server.host().drive();
@@ -77,10 +84,10 @@ std::optional<Drive::Range> choose_sector(ActiveFault& active, const Server& ser
     if (needs_a_copy && !is_unbounded(active) && !damage.admits_scar(server.id(), file->name)) {
       continue;
     }
-    if (server.log_needs(file->name) && !can_lose_memory(active, server)) continue;
     const std::uint64_t byte = last_batch ? std::min(drive.last_synced(file->name), file->size - 1)
                                           : active.rng.below(file->size);
-    return sector_at(drive, *file, byte);
+    const Drive::Range sector = sector_at(drive, *file, byte);
+    if (!hits_sideloaded(active, server, sector) || can_lose_memory(active, server)) return sector;
   }
   return std::nullopt;
 }
@@ -110,7 +117,7 @@ void damage_sector(ActiveFault& active, Server& server) {
   Drive& drive = server.host().drive();
   if (!spoil(active, drive, *sector, synced_files_of(drive, active.fault.files))) return;
   note_damage(active, server, *sector);
-  if (replaceable && !server.log_needs(sector->file)) return;
+  if (replaceable && !hits_sideloaded(active, server, *sector)) return;
   if (in_table) {
     note_table_damage(active, server, sector->file);
     // While the node is down, its peers may merge the file away.

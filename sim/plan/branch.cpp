@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "sim/plan/draw.h"
-#include "sim/plan/fault_draws.h"
-#include "sim/plan/generate_faults.h"
+#include "sim/plan/generate/draw.h"
+#include "sim/plan/generate/fault_draws.h"
+#include "sim/plan/generate/faults.h"
 #include "sim/world/rng.h"
 
 namespace weir::sim {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sim/plan/draw.h"
+#include "sim/plan/generate/draw.h"
 
 namespace weir::sim {
 namespace {

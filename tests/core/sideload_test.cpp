@@ -15,8 +15,8 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr Salt kSalt{0x5a17};
-constexpr GroupId kGroup{2};
+constexpr Salt kItsSalt{0x5a17};
+constexpr GroupId kItsGroup{2};
 constexpr FileId kSegment{};
 
 /// A replica in one run of a process. It appends each payload to one segment, unless that starts
@@ -28,13 +28,14 @@ class Appender final : public ReplicaStore::Owner {
                {.logged_bytes = 1}) {
     volume.list([this, &process, mode](std::vector<FileInfo> files) {
       const auto recovered = [this, &process, mode](Recovered found) {
-        if (found.replicas.contains(kGroup)) state = found.replicas.at(kGroup);
-        if (found.lost.contains(kGroup)) return volume.fail(found.lost.at(kGroup));
-        if (mode == Recovering::to_salvage) return volume.fail(found.damage.at(0));
+        if (found.replicas.contains(kItsGroup)) state = found.replicas.at(kItsGroup);
+        if (found.lost.contains(kItsGroup)) return volume.fail(found.lost.at(kItsGroup));
+        if (mode == Recovering::to_salvage) return volume.fail(found.cut_short.at(kItsGroup));
         wal.emplace(volume, process.environment(), trace::Tracer(),
-                    Wal::Settings{kSalt, 1 << 20, 2}, std::move(found.log), [this] { start(); });
+                    Wal::Settings{kItsSalt, 1 << 20, 2}, std::move(found.log), [this] { start(); });
       };
-      recover(volume, {}, kSalt, std::move(files), [](GroupId) { return false; }, recovered, mode);
+      recover(
+          volume, {}, kItsSalt, std::move(files), [](GroupId) { return false; }, recovered, mode);
     });
   }
 
@@ -67,7 +68,7 @@ class Appender final : public ReplicaStore::Owner {
   Volume volume;
   std::optional<Wal> wal;
   std::optional<ReplicaStore> store;
-  Checkpoint state{kGroup, {}, {}, {}, {}, {}};
+  Checkpoint state{kItsGroup, {}, {}, {}, {}, {}};
   std::optional<Error> failure;
   bool started = false;
   /// Each is durable.
@@ -117,7 +118,7 @@ class SideloadTest : public testing::Test {
   sim::World world;
   sim::Host& host = world.add_host("n1");
   Appender* replica = nullptr;
-  const std::string segment = file_name(kGroup, kSegment);
+  const std::string segment = file_name(kItsGroup, kSegment);
   const std::string a = std::string(2 * kBlockBytes, 'a');
   const std::string b = std::string(kBlockBytes + 100, 'b');
 };
@@ -164,6 +165,29 @@ TEST_F(SideloadTest, DamageLosesTheReplicaAndASalvageKeepsTheEntriesBefore) {
   EXPECT_EQ(payloads(), std::vector{a});
 }
 
+TEST_F(SideloadTest, ARecoveryDoesNotCountOnAWithdrawalThatWasNeverSynced) {
+  const std::string refused = '-' + a;
+  const std::string log = log_name(LogFileNumber(1));
+  for (int events = 0; events < 60; ++events) {
+    host.crash();
+    host.drive().wipe();
+    boot();
+    replica->append(refused);
+    ASSERT_TRUE(world.run_until([this] { return is_logged("aaaaaaaa"); }));
+    host.crash();
+    ASSERT_EQ(host.drive().durable(log).find("aaaaaaaa"), std::string_view::npos);
+    sim::Process& process = host.spawn();
+    process.make<Appender>(process, Recovering::to_serve);
+    world.run_until([left = events]() mutable { return left-- == 0; });
+    ASSERT_TRUE(host.drive().sync(segment).has_value() || host.drive().cached(segment).empty());
+    host.drive().sync_directory(host.drive().directory_version());
+    host.cut_power(0);
+    boot();
+    ASSERT_EQ(failure(), "") << events;
+    ASSERT_EQ(payloads(), std::vector{refused});
+  }
+}
+
 TEST_F(SideloadTest, NoPowerCutLosesADurableEntryThoughItSpoilsTheBlocksBeingWritten) {
   std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the test must repeat.
   std::uint64_t withdrawn = 0;
@@ -186,7 +210,7 @@ TEST_F(SideloadTest, NoPowerCutLosesADurableEntryThoughItSpoilsTheBlocksBeingWri
     // The second cut hits a recovery.
     for (int cut = 0; cut < 2; ++cut) {
       const std::vector<sim::Drive::Range> writes = host.drive().unsynced();
-      host.cut_power(random() % 5 * 25);
+      host.cut_power(static_cast<std::uint32_t>(random() % 5 * 25));
       for (const sim::Drive::Range& write : writes) {
         if (write.file == segment)
           host.drive().corrupt(segment, write.offset - write.offset % kBlockBytes, "?");

@@ -231,8 +231,9 @@ class Fixtures : public ::testing::Test {
     };
     replace_data([&] { fs::copy(fixture + "/node", cluster.data(1)); });
     expect_all();
-    if (!large_segment(fixture + "/node").empty())
+    if (!large_segment(fixture + "/node").empty()) {
       EXPECT_EQ(as_root({"read", "large"}), "small\n" + std::string(300'000, '0') + '\n');
+    }
     for (const char* folder : {"/backup", "/node"}) {
       replace_data([&] { cluster.ok({"restore", fixture + folder, "--data", cluster.data(1)}); });
       expect_all();

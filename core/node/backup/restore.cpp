@@ -192,8 +192,8 @@ class Restore {
     std::vector<std::string> complaints;
     if (!result_.empty.empty() && !options_.allow_empty) {
       complaints.push_back(
-          fmt::format("no source has a copy of {}; add a backup or another node's directory, or "
-                      "give --allow-empty",
+          fmt::format("no source has a copy of {}; add a backup or another node's directory, "
+                      "salvage a damaged directory, or give --allow-empty",
                       list_some(result_.empty)));
     }
     if (!result_.stale.empty() && !options_.allow_stale) {

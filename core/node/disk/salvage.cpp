@@ -53,6 +53,8 @@ class Salvager {
     report_.node = opened_.identity.member.node;
     for (const Error& damage : recovered.damage) report_.damage.push_back(damage.message);
     for (const auto& [group, damage] : recovered.lost) report_.damage.push_back(damage.message);
+    for (const auto& [group, damage] : recovered.cut_short)
+      report_.damage.push_back(damage.message);
     if (opened_.catalog) assignments_ = catalog::assignments(*opened_.catalog);
     for (const FileInfo& file : files_) sizes_[file.name] = file.size;
     mend_tables(assignments_.begin());
@@ -62,6 +64,10 @@ class Salvager {
     return assignment.placement->members.size() == 1 && group == assignment.partition->owner.group;
   }
 
+  [[nodiscard]] bool may_lack_records(GroupId group) const {
+    return !opened_.recovered.damage.empty() || opened_.recovered.cut_short.contains(group);
+  }
+
   void mend_tables(Assignments::const_iterator next) {
     auto& replicas = opened_.recovered.replicas;
     while (next != assignments_.end() && !replicas.contains(next->first)) ++next;
@@ -69,8 +75,8 @@ class Salvager {
     const auto mended = [this, next](const TableSalvage::Outcome& outcome) {
       std::ranges::copy(outcome.damage, std::back_inserter(report_.damage));
       if (outcome.rows_dropped) with_rows_dropped_.insert(next->first);
-      // After damage to the log, `keep` names every replica.
-      if (outcome.damage_left && opened_.recovered.damage.empty()) {
+      // `keep` names the others.
+      if (outcome.damage_left && !may_lack_records(next->first)) {
         report_.rebuilt.push_back(name_of(next->second));
       }
       environment_.tasks.post(lifetime_.guard([this, next] { mend_tables(std::next(next)); }));
@@ -82,7 +88,8 @@ class Salvager {
 
   void rewrite() {
     storage::Recovered& recovered = opened_.recovered;
-    if (recovered.damage.empty() && recovered.lost.empty() && with_rows_dropped_.empty()) {
+    if (recovered.damage.empty() && recovered.lost.empty() && recovered.cut_short.empty() &&
+        with_rows_dropped_.empty()) {
       return done_(report_);
     }
     for (const auto& [group, assignment] : assignments_) {
@@ -102,7 +109,7 @@ class Salvager {
   void keep(storage::Checkpoint& replica, const catalog::Assignment& assignment) {
     replica.generation = replica.generation + kSkipped;
     const bool rows_dropped = with_rows_dropped_.contains(replica.group);
-    if (!opened_.recovered.damage.empty() || rows_dropped) {
+    if (may_lack_records(replica.group) || rows_dropped) {
       replica.distrusted = replica.distrusted || replica.members.size() > 2 ||
                            (rows_dropped && !is_sole_owner(replica.group, assignment));
       (replica.distrusted ? report_.rebuilt : report_.kept).push_back(name_of(assignment));

@@ -2,7 +2,7 @@
 // A cap that delays, or refuses what is then retried, can be tiny. One that would starve a client
 // or end a subscription is drawn only as far as the plan allows, and a comment gives the reason.
 
-#include "sim/plan/generate_caps.h"
+#include "sim/plan/generate/caps.h"
 
 #include <algorithm>
 #include <functional>
@@ -10,7 +10,7 @@
 #include <type_traits>
 
 #include "core/base/filter_bytes.h"
-#include "sim/plan/draw.h"
+#include "sim/plan/generate/draw.h"
 
 namespace weir::sim {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "sim/plan/fault_draws.h"
+#include "sim/plan/generate/fault_draws.h"
 
 namespace weir::sim {
 

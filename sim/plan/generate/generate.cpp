@@ -1,18 +1,18 @@
 #include <algorithm>
 #include <string>
 
-#include "sim/plan/combinations.h"
-#include "sim/plan/draw.h"
-#include "sim/plan/generate_caps.h"
-#include "sim/plan/generate_faults.h"
-#include "sim/plan/generate_limits.h"
-#include "sim/plan/generate_tables.h"
-#include "sim/plan/generate_tracking.h"
+#include "sim/plan/generate/caps.h"
+#include "sim/plan/generate/combinations.h"
+#include "sim/plan/generate/draw.h"
+#include "sim/plan/generate/faults.h"
+#include "sim/plan/generate/limits.h"
+#include "sim/plan/generate/tables.h"
+#include "sim/plan/generate/tracking.h"
+#include "sim/plan/generate/vocabulary.h"
 #include "sim/plan/load.h"
 #include "sim/plan/lulls.h"
 #include "sim/plan/scenario.h"
 #include "sim/plan/script.h"
-#include "sim/plan/vocabulary.h"
 #include "sim/world/rng.h"
 
 namespace weir::sim {

@@ -1,8 +1,8 @@
-#include "sim/plan/generate_tracking.h"
+#include "sim/plan/generate/tracking.h"
 
 #include <algorithm>
 
-#include "sim/plan/draw.h"
+#include "sim/plan/generate/draw.h"
 
 namespace weir::sim {
 

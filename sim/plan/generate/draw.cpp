@@ -1,4 +1,4 @@
-#include "sim/plan/draw.h"
+#include "sim/plan/generate/draw.h"
 
 #include <rapidcheck.h>
 

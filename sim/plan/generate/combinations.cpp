@@ -1,9 +1,9 @@
-#include "sim/plan/combinations.h"
+#include "sim/plan/generate/combinations.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "sim/plan/draw.h"
+#include "sim/plan/generate/draw.h"
 
 namespace weir::sim {
 

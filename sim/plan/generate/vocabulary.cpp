@@ -1,4 +1,4 @@
-#include "sim/plan/vocabulary.h"
+#include "sim/plan/generate/vocabulary.h"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 #include <ranges>
 #include <set>
 
-#include "sim/plan/draw.h"
+#include "sim/plan/generate/draw.h"
 
 namespace weir::sim {
 namespace {

@@ -1,9 +1,9 @@
-#include "sim/plan/generate_own_faults.h"
+#include "sim/plan/generate/own_faults.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "sim/plan/draw.h"
+#include "sim/plan/generate/draw.h"
 
 namespace weir::sim {
 namespace {

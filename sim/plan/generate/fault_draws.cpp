@@ -1,9 +1,9 @@
-#include "sim/plan/fault_draws.h"
+#include "sim/plan/generate/fault_draws.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "sim/plan/draw.h"
+#include "sim/plan/generate/draw.h"
 
 namespace weir::sim {
 

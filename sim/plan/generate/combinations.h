@@ -3,7 +3,7 @@
 // Faults that are arranged to meet, where chance would seldom bring them together. Each function
 // draws whether its combination is added, and adds it only if the scenario lists its faults.
 
-#include "sim/plan/fault_draws.h"
+#include "sim/plan/generate/fault_draws.h"
 
 namespace weir::sim {
 

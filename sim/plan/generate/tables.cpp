@@ -1,11 +1,11 @@
-#include "sim/plan/generate_tables.h"
+#include "sim/plan/generate/tables.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "sim/plan/draw.h"
-#include "sim/plan/fault_draws.h"
-#include "sim/plan/generate_limits.h"
+#include "sim/plan/generate/draw.h"
+#include "sim/plan/generate/fault_draws.h"
+#include "sim/plan/generate/limits.h"
 
 namespace weir::sim {
 namespace {

@@ -1,9 +1,9 @@
-#include "sim/plan/generate_limits.h"
+#include "sim/plan/generate/limits.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "sim/plan/draw.h"
+#include "sim/plan/generate/draw.h"
 
 namespace weir::sim {
 

@@ -1,12 +1,12 @@
-#include "sim/plan/generate_faults.h"
+#include "sim/plan/generate/faults.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "sim/plan/combinations.h"
-#include "sim/plan/draw.h"
-#include "sim/plan/generate_limits.h"
-#include "sim/plan/generate_own_faults.h"
+#include "sim/plan/generate/combinations.h"
+#include "sim/plan/generate/draw.h"
+#include "sim/plan/generate/limits.h"
+#include "sim/plan/generate/own_faults.h"
 
 namespace weir::sim {
 namespace {
