@@ -22,8 +22,6 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kSectorBytes = 512;
 constexpr std::size_t kMaxDirectBytes = std::size_t{4} << 20U;
-/// Files go to the disk in pieces as they grow, or a checkpoint's sync would hold up the log's.
-constexpr std::uint64_t kWriteBackBytes = std::uint64_t{1} << 20U;
 /// A read of up to this size does not ask how long its file is.
 constexpr std::size_t kSmallReadBytes = std::size_t{128} << 10U;
 
@@ -104,7 +102,6 @@ Result<void> Directory::write(const std::string& name, std::uint64_t offset,
     return {};
   }
   if (!set_direct(**file, false)) return failure(errno, "write", name);
-  const std::uint64_t first_piece = offset / kWriteBackBytes;
 
   std::vector<iovec> buffers;
   buffers.reserve(parts.size());
@@ -124,12 +121,6 @@ Result<void> Directory::write(const std::string& name, std::uint64_t offset,
       size -= left[0].iov_len;
     }
     if (size > 0) left[0] = {static_cast<char*>(left[0].iov_base) + size, left[0].iov_len - size};
-  }
-  static const bool off = ::getenv("NOWB") != nullptr;
-  if (const std::uint64_t pieces = offset / kWriteBackBytes - first_piece; pieces > 0 && !off) {
-    // This only starts the work, and leaves any error for the next sync to report.
-    ::sync_file_range((*file)->descriptor.get(), static_cast<off_t>(first_piece * kWriteBackBytes),
-                      static_cast<off_t>(pieces * kWriteBackBytes), SYNC_FILE_RANGE_WRITE);
   }
   return {};
 }

@@ -317,7 +317,7 @@ class TextFormat final : public Format {
                                    bool first) const override {
     // The widths are fixed, since a page is printed before the longest cells are known.
     const auto line = [](const auto&... cells) {
-      return fmt::format("{:24}  {:27}  {:16}  {:16}  {}\n", cells...);
+      return fmt::format("{:24}  {:27}  {:32}  {:16}  {}\n", cells...);
     };
     std::string text = first ? line("ID", "DUE", "RECURS", "TOPIC", "MESSAGE") : "";
     for (const PendingTimer& timer : timers) {

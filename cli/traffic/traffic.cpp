@@ -117,7 +117,10 @@ class Driver {
     }
     const MonotonicTime now = clock_.now();
     longest_gap_ = std::max(longest_gap_, now - std::exchange(last_, now));
-    latencies_.add(now - source.sent.front());
+    // A paced run is to show a steady state, and its clients connect during its first messages.
+    constexpr std::uint64_t kOneInWarmUp = 50;
+    if (shape_.rate == 0 || shape_.messages - left_ >= shape_.messages / kOneInWarmUp)
+      latencies_.add(now - source.sent.front());
     source.sent.pop_front();
     if (--left_ == 0) return loop_.stop();
     if (shape_.rate == 0) send(source, now);

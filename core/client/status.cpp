@@ -76,7 +76,8 @@ void diagnose(const wire::ClusterMap& map, Reports& reports, ClusterStatus& stat
   for (const wire::DestinationMap& destination : map.destinations) {
     if (!destination.left_short) continue;
     status.warnings.push_back(fmt::format(
-        "the {0} '{1}' has fewer replicas than the default ({2}); choose their number with `weir "
+        "the {0} '{1}' has fewer replicas than the default, only {2}; choose their number with "
+        "`weir "
         "{0} update --replicas`",
         to_string(destination.kind), destination.options.name, destination.options.replicas));
   }

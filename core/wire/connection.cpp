@@ -43,15 +43,16 @@ void Connection::on_bytes(std::string_view bytes) {
 }
 
 bool Connection::gather(std::string& begun, std::string_view& arrived) const {
-  // A frame's header alone must not claim much memory.
+  // A frame's header alone must not claim much memory, but each step costs a copy.
   constexpr std::size_t kGrowth = 4;
   if (paused_ || ignoring_ || begun.size() < kFrameHeaderBytes) return false;
   const std::size_t size = frame_size(begun);
   if (size <= begun.size() || size - kFrameHeaderBytes > frame_limit_) return false;
   const std::size_t taken = std::min(size - begun.size(), arrived.size());
   if (begun.size() + taken > begun.capacity()) {
+    const std::size_t step = kGrowth * (begun.size() + taken);
     std::string larger;
-    larger.reserve(std::min(size, kGrowth * (begun.size() + taken)));
+    larger.reserve(kGrowth * step >= size ? size : step);
     begun = std::move(larger.append(begun));
   }
   begun.append(arrived.substr(0, taken));

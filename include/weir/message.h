@@ -31,7 +31,7 @@ struct Message {
   std::string topic;
   /// Any bytes; the broker never interprets them. Absent differs from empty.
   std::optional<std::string> payload{};
-  /// Messages with the same key go to the same partition. Without a key, the topic chooses.
+  /// Messages with the same key go to the same partition. Without a key, a stream uses the topic.
   std::optional<std::string> key{};
   /// A message repeated with the same id is stored once. See `StreamOptions::receipt_window`.
   std::optional<std::string> id{};

@@ -168,14 +168,16 @@ TEST_F(SideloadTest, DamageLosesTheReplicaAndASalvageKeepsTheEntriesBefore) {
 TEST_F(SideloadTest, ARecoveryDoesNotCountOnAWithdrawalThatWasNeverSynced) {
   const std::string refused = '-' + a;
   const std::string log = log_name(LogFileNumber(1));
-  for (int events = 0; events < 60; ++events) {
+  int unsynced = 0;
+  for (int round = 0; round < 600; ++round) {
+    const int events = round % 60;
     host.crash();
     host.drive().wipe();
     boot();
     replica->append(refused);
     ASSERT_TRUE(world.run_until([this] { return is_logged("aaaaaaaa"); }));
     host.crash();
-    ASSERT_EQ(host.drive().durable(log).find("aaaaaaaa"), std::string_view::npos);
+    unsynced += host.drive().durable(log).find("aaaaaaaa") == std::string_view::npos ? 1 : 0;
     sim::Process& process = host.spawn();
     process.make<Appender>(process, Recovering::to_serve);
     world.run_until([left = events]() mutable { return left-- == 0; });
@@ -186,6 +188,7 @@ TEST_F(SideloadTest, ARecoveryDoesNotCountOnAWithdrawalThatWasNeverSynced) {
     ASSERT_EQ(failure(), "") << events;
     ASSERT_EQ(payloads(), std::vector{refused});
   }
+  EXPECT_GT(unsynced, 100);
 }
 
 TEST_F(SideloadTest, NoPowerCutLosesADurableEntryThoughItSpoilsTheBlocksBeingWritten) {

@@ -227,7 +227,7 @@ class Fixtures : public ::testing::Test {
       if (!has_table_file(fixture + "/backup")) return;
       EXPECT_EQ(as_root({"query", "notes", R"({"key":"kept"})"}), "\"in a table file\"\n");
       if (fixture.ends_with("/2")) return;
-      EXPECT_THAT(as_root({"timer", "list"}), ::testing::HasSubstr("reminder"));
+      EXPECT_THAT(as_root({"schedule", "list"}), ::testing::HasSubstr("reminder"));
     };
     replace_data([&] { fs::copy(fixture + "/node", cluster.data(1)); });
     expect_all();

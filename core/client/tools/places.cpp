@@ -97,9 +97,11 @@ Result<Offset> first_offset(Client& client, const std::string& stream, std::uint
   }
   const Offset offset = std::get<Offset>(from);
   if (offset < range.earliest) {
-    return fail(ErrorCode::out_of_range,
-                fmt::format("offset {} of {}/{} has been removed by retention; the earliest is {}",
-                            offset, stream, partition, range.earliest));
+    return fail(
+        ErrorCode::out_of_range,
+        fmt::format(
+            "offset {} of {}/{} has been trimmed, or removed by retention; the earliest is {}",
+            offset, stream, partition, range.earliest));
   }
   if (offset <= range.next) return offset;
   return fail(ErrorCode::out_of_range,
