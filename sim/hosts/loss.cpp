@@ -86,7 +86,7 @@ std::optional<Drive::Range> choose_sector(ActiveFault& active, const Server& ser
     }
     const std::uint64_t byte = last_batch ? std::min(drive.last_synced(file->name), file->size - 1)
                                           : active.rng.below(file->size);
-    const Drive::Range sector = sector_at(drive, *file, byte);
+    Drive::Range sector = sector_at(drive, *file, byte);
     if (!hits_sideloaded(active, server, sector) || can_lose_memory(active, server)) return sector;
   }
   return std::nullopt;
