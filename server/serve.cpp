@@ -207,18 +207,18 @@ ExitStatus run_node(ServerSettings& settings, Certificates& certificates) {
 }
 
 // NOLINTBEGIN(concurrency-mt-unsafe): mallopt takes the allocator's lock.
-void configure_allocator(std::size_t budget) {
+void configure_allocator() {
   // With an arena each, the disk's threads would each keep the most that their reads had ever
   // taken.
   ::mallopt(M_ARENA_MAX, 2);
-  // By default the buffers of each large batch go back to the kernel, and the next faults them in.
+  // By default the buffers of each large read go back to the kernel, and the next faults them in.
   ::mallopt(M_MMAP_THRESHOLD, 8 << 20);
-  ::mallopt(M_TRIM_THRESHOLD,
-            static_cast<int>(std::clamp<std::size_t>(budget / 32, 16 << 20, 64 << 20)));
+  ::mallopt(M_TRIM_THRESHOLD, 16 << 20);
 }
 // NOLINTEND(concurrency-mt-unsafe)
 
 ExitStatus run_server(ServerCommand& command) {
+  configure_allocator();
   ServerSettings& settings = command.settings;
   auto certificates = node::share_memory(settings.memory, available_memory(), settings.node)
                           .and_then([&] { return node::validate(settings.node); })
@@ -231,7 +231,6 @@ ExitStatus run_server(ServerCommand& command) {
     return certificates.error().code == ErrorCode::unavailable ? ExitStatus::failure
                                                                : ExitStatus::usage;
   }
-  configure_allocator(settings.memory.total.value());
   if (!command.check) return run_node(settings, *certificates);
   print(as_config_file(settings_of(settings)));
   return conclude({});
