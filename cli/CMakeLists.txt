@@ -12,7 +12,7 @@ add_executable(weir commands/cluster/admin.cpp commands/cluster/backup.cpp
   commands/topics/publish.cpp commands/queues/queues.cpp commands/streams/read.cpp
   commands/streams/read_consumer.cpp commands/cluster/salvage.cpp commands/states/states.cpp
   commands/streams/streams.cpp commands/topics/subscribe.cpp commands/queues/take.cpp
-  output/text.cpp commands/cluster/users.cpp commands/cluster/user_file.cpp
+  output/cells.cpp output/text.cpp commands/cluster/users.cpp commands/cluster/user_file.cpp
   commands/cluster/verify.cpp commands/mqtt/mqtt.cpp
   commands/timers/timers.cpp commands/applications/errors.cpp
   commands/applications/request.cpp commands/applications/saga.cpp)

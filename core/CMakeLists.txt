@@ -46,7 +46,7 @@ add_subdirectory(machines/state)
 weir_library(weir_machines
   machines/queue/dead_letters.cpp machines/queue/ledger.cpp machines/queue/queue.cpp machines/queue/stragglers.cpp
   machines/queue/keys.cpp machines/stream/consumers.cpp machines/stream/kept_results.cpp
-  machines/stream/message_log.cpp machines/stream/scan.cpp machines/stream/segments.cpp
+  machines/stream/mend.cpp machines/stream/message_log.cpp machines/stream/scan.cpp machines/stream/segments.cpp
   machines/stream/store.cpp machines/stream/stream.cpp
   COLD machines/catalog/accounts.cpp machines/catalog/catalog.cpp machines/catalog/destinations.cpp
   machines/catalog/delta.cpp
@@ -64,7 +64,7 @@ weir_library(weir_node
   node/cluster/catalog_view.cpp node/cluster/controller.cpp node/cluster/gate.cpp
   node/cluster/key_store.cpp node/cluster/planner.cpp node/cluster/trust.cpp node/config.cpp
   node/disk/catalog_files.cpp node/disk/catalog_replay.cpp node/disk/data_directory.cpp
-  node/disk/table_salvage.cpp
+  node/disk/segment_salvage.cpp node/disk/table_salvage.cpp
   node/disk/rescue.cpp node/disk/salvage.cpp node/disk/verify.cpp node/kinds.cpp
   node/live/interests.cpp node/memory.cpp node/node.cpp node/shutdown.cpp
   USES weir_groups weir_schedule weir_session_store)

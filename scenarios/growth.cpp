@@ -121,7 +121,7 @@ void grow_or_trim(sim::Caller& admin, std::uint64_t round, GrowthNotes& notes) {
     if (name != kLabels) schedule_a_volley(admin, round, notes);
     const Result<Spread> grown =
         client.update_stream(name, {.partitions = partitions + 1 + admin.random(2)});
-    sim::sometimes(grown.has_value(), "a stream is given more partitions");
+    sometimes(grown.has_value(), "a stream is given more partitions");
     return;
   }
   const auto partition = static_cast<std::uint32_t>(admin.random(partitions));

@@ -68,11 +68,11 @@ Result<void> count_reading(Client& client, const std::string& meter, const std::
 Result<void> book_reading(Caller& worker, const Delivery& delivery) {
   const std::string meter = delivery.message.topic.substr(std::string_view("readings/").size());
   const std::string& reading = delivery.message.payload.value();
-  sim::sometimes(delivery.deliveries > 1, "a reading is delivered again");
+  sometimes(delivery.deliveries > 1, "a reading is delivered again");
   Client& client = worker.client();
   return count_reading<Readings>(client, meter, reading)
       .or_else([&](const Error& why) -> Result<void> {
-        sim::sometimes(why.code == ErrorCode::incompatible, "a worker meets the retired version");
+        sometimes(why.code == ErrorCode::incompatible, "a worker meets the retired version");
         if (why.code != ErrorCode::incompatible) return fail(why);
         return count_reading<ReadingsAsText>(client, meter, reading);
       })

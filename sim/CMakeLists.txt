@@ -39,13 +39,13 @@ weir_library(weir_sim_checks checks/checks.cpp checks/cluster/convergence.cpp
 weir_library(weir_registers workloads/registers.cpp USES weir_base)
 
 weir_library(weir_sim hosts/application.cpp workloads/chores.cpp hosts/cluster.cpp faults/host.cpp
-  faults/injector.cpp run/journal.cpp faults/network.cpp workloads/operator.cpp run/run.cpp
+  faults/injector.cpp run/journal.cpp faults/network.cpp workloads/operator.cpp run/run.cpp run/tally.cpp
   hosts/session.cpp run/stage.cpp workloads/workloads.cpp workloads/commands.cpp hosts/damage.cpp
   faults/disk.cpp run/ending.cpp workloads/pace.cpp hosts/loss.cpp workloads/absence.cpp
   faults/taint.cpp workloads/destinations.cpp workloads/queues.cpp hosts/session_messaging.cpp
   workloads/subscribers.cpp workloads/handlers.cpp workloads/tracking.cpp deployment/deployment.cpp
   deployment/instances.cpp run/recorder.cpp deployment/rig.cpp deployment/rollout.cpp
-  deployment/services.cpp run/gauges.cpp faults/minority.cpp workloads/users.cpp
+  deployment/services.cpp run/gauges.cpp faults/groups.cpp faults/minority.cpp workloads/users.cpp
   workloads/access.cpp hosts/errand.cpp workloads/intruders.cpp hosts/flood.cpp faults/stop.cpp
   mqtt/device.cpp mqtt/tasks.cpp sweep/real_clock.cpp sweep/record.cpp sweep/reduce.cpp
   sweep/summary.cpp sweep/sweep.cpp sweep/workers.cpp cli/check.cpp cli/commands.cpp

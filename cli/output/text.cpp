@@ -4,6 +4,7 @@
 #include <cctype>
 #include <iterator>
 
+#include "cli/output/cells.h"
 #include "cli/output/format.h"
 #include "core/base/ids.h"
 #include "core/base/times.h"
@@ -13,43 +14,6 @@
 namespace weir::cli {
 
 namespace {
-
-using Row = std::vector<std::string>;
-
-std::string table(const std::vector<Row>& rows) {
-  std::vector<std::size_t> widths(rows.front().size());
-  for (const Row& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  std::string text;
-  for (const Row& row : rows) {
-    for (std::size_t i = 0; i + 1 < row.size(); ++i) {
-      text += row[i] + std::string(widths[i] + 2 - row[i].size(), ' ');
-    }
-    text += row.back() + '\n';
-  }
-  return text;
-}
-
-template <class T>
-std::string cell(const T& value) {
-  return fmt::format("{}", value);
-}
-
-template <class T>
-std::string cell(const std::optional<T>& value) {
-  return value ? cell(*value) : "-";
-}
-
-template <class T>
-std::string joined(const std::vector<T>& values, std::string_view separator = ",") {
-  std::string text;
-  for (const T& value : values) {
-    if (&value != values.data()) text += separator;
-    text += cell(value);
-  }
-  return text;
-}
 
 std::string handoff_of(const PartitionInfo& partition) {
   if (!partition.handoff) return "-";
@@ -70,14 +34,6 @@ std::vector<Row> partition_rows(const std::vector<PartitionInfo>& partitions) {
   return rows;
 }
 
-/// Zero stands for no limit.
-template <class T>
-std::string limit_cell(T limit, std::string (*format)(T)) {
-  return limit == T() ? "none" : format(limit);
-}
-
-std::string limit_cell(std::uint64_t limit) { return limit == 0 ? "none" : cell(limit); }
-
 std::string bindings_of(const std::vector<std::string>& bindings) {
   return bindings.empty() ? "-" : joined(bindings, " ");
 }
@@ -96,14 +52,6 @@ std::string claims_of(const ConsumerInfo& consumer) {
   return claims.empty() ? "-" : joined(claims, " ");
 }
 
-/// For bytes that a client has chosen.
-std::string escaped(std::string_view bytes) {
-  // Or a text with a backslash could pass for one with a control character.
-  std::string doubled;
-  for (const char byte : bytes) doubled.append(byte == '\\' ? 2 : 1, byte);
-  return server::without_controls(doubled);
-}
-
 /// Without a log's `$`, which a shell would take for a variable's.
 std::string place_cell(std::string_view place) {
   const bool of_log = std::ranges::any_of(wire::kLogNames, [place](std::string_view log) {
@@ -117,15 +65,6 @@ std::string summary_of(const Message& message) {
   const std::optional<std::string_view> type = header_of(message, kTypeHeader);
   return server::without_controls(type ? fmt::format("{} {}", *type, readable_payload(message))
                                        : readable_payload(message));
-}
-
-/// Rounds down to the largest unit that leaves at least two, or else to seconds.
-std::string roughly(Duration time) {
-  using namespace std::chrono_literals;
-  for (const Duration unit : std::array<Duration, 3>{24h, 1h, 1min}) {
-    if (time >= 2 * unit) return format_duration(time - time % unit);
-  }
-  return format_duration(time - time % 1s);
 }
 
 std::string owner_cell(const MqttSession& session) {

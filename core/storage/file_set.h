@@ -39,7 +39,7 @@ class FileSet {
   void flush(const Lengths& written = {});
   /// Removes from the disk what lies beyond the file's flushed bytes.
   void cut_back(FileId file);
-  /// Whether no segment has a tail, or bytes from a peer beyond those that count.
+  /// Whether no file has a tail, and no segment has bytes from a peer beyond those that count.
   [[nodiscard]] bool at_rest() const;
   [[nodiscard]] const Manifest& manifest() const { return manifest_; }
   /// The partial last block of each growing file, for a checkpoint. A file copied from a peer has

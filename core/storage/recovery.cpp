@@ -64,7 +64,7 @@ class Recovery {
     for (const auto& [group, spilled] : spilled_) apply(group, spilled);
     return read_chain(std::move(logs), salt).and_then([this](LogChain chain) {
       chain_ = std::move(chain);
-      return replay(chain_);
+      return replay();
     });
   }
 
@@ -253,19 +253,21 @@ class Recovery {
     known = std::max({known, generation, covered_[group]});
   }
 
-  Result<void> replay(LogChain& chain) {
-    if (chain.state.last_file == LogFileNumber() &&
-        recovered_.files_read > chain.unfinished.size()) {
-      chain.damage.push_back(
+  Result<void> replay() {
+    if (chain_.state.last_file == LogFileNumber() &&
+        recovered_.files_read > chain_.unfinished.size()) {
+      chain_.damage.push_back(
           {ErrorCode::corrupt, "the files of the write-ahead log (log-*) are missing or damaged"});
     }
-    if (!chain.damage.empty() && mode_ != Recovering::to_salvage) return fail(chain.damage.front());
-    recovered_.damage = std::move(mode_ == Recovering::to_salvage ? chain.damage : chain.harmless);
-    tracer_.probe(Probe::log_torn_tail_dropped, chain.torn);
+    if (!chain_.damage.empty() && mode_ != Recovering::to_salvage)
+      return fail(chain_.damage.front());
+    recovered_.damage =
+        std::move(mode_ == Recovering::to_salvage ? chain_.damage : chain_.harmless);
+    tracer_.probe(Probe::log_torn_tail_dropped, chain_.torn);
     // An unfinished file is removed, and the next roll reuses its name.
-    tracer_.probe(Probe::interrupted_roll_undone, !chain.unfinished.empty());
-    for (const LogFileNumber number : chain.unfinished) strays_.push_back(log_name(number));
-    recovered_.log = std::move(chain.state);
+    tracer_.probe(Probe::interrupted_roll_undone, !chain_.unfinished.empty());
+    for (const LogFileNumber number : chain_.unfinished) strays_.push_back(log_name(number));
+    recovered_.log = std::move(chain_.state);
     for (const auto& [group, generation] : std::exchange(recovered_.log.checkpoints, {})) {
       expect_checkpoint(group, generation);
     }
@@ -273,7 +275,7 @@ class Recovery {
     for (const FileInfo& file : files_) {
       if (const auto group = parse_group_name(file.name)) expect_checkpoint(*group, Generation());
     }
-    for (const LogChain::Batch& batch : chain.batches) {
+    for (const LogChain::Batch& batch : chain_.batches) {
       if (Result<void> replayed = replay(batch); !replayed) return replayed;
     }
     return {};

@@ -32,7 +32,7 @@ enum class DestinationKind : std::uint8_t { stream, state, queue, session_store,
 
 inline std::string_view to_string(DestinationKind kind) {
   if (kind == DestinationKind::queue) return "queue";
-  if (kind == DestinationKind::session_store) return "MQTT hub";
+  if (kind == DestinationKind::session_store) return "MQTT session store";
   if (kind == DestinationKind::groups) return "register of Kafka groups";
   if (kind == DestinationKind::schedule) return "schedule";
   return kind == DestinationKind::state ? "state" : "stream";

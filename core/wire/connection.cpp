@@ -67,14 +67,19 @@ void Connection::deliver_frames(std::string_view arrived) {
     const auto bad_frame = events_.bad_frame;
     bad_frame(Error{code, std::move(reason)});
   };
+  // Returns whether to go on.
+  const auto deliver = [&](const Bytes& frame) {
+    if (!frame_intact(frame.view())) {
+      reject(ErrorCode::protocol, "a frame fails its checksum");
+      return false;
+    }
+    events_.frame(frame.slice(kFrameHeaderBytes));
+    return !alive.expired();
+  };
   // Whole frames are read where they arrived, so an idle connection holds no input.
   std::string joined = std::exchange(input_, {});
   const std::size_t before = joined.size();
-  if (gather(joined, arrived)) {
-    if (!frame_intact(joined)) return reject(ErrorCode::protocol, "a frame fails its checksum");
-    events_.frame(Bytes(std::exchange(joined, {})).slice(kFrameHeaderBytes));
-    if (alive.expired()) return;
-  }
+  if (gather(joined, arrived) && !deliver(Bytes(std::exchange(joined, {})))) return;
   std::string_view rest = joined.empty() ? arrived : std::string_view(joined.append(arrived));
   while (!paused_ && !ignoring_ && rest.size() >= kFrameHeaderBytes) {
     const std::size_t size = frame_size(rest);
@@ -85,11 +90,7 @@ void Connection::deliver_frames(std::string_view arrived) {
                                 size - kFrameHeaderBytes, frame_limit_));
     }
     if (size > rest.size()) break;
-    if (!frame_intact(rest.substr(0, size))) {
-      return reject(ErrorCode::protocol, "a frame fails its checksum");
-    }
-    events_.frame(Bytes::copy_of(rest.substr(kFrameHeaderBytes, size - kFrameHeaderBytes)));
-    if (alive.expired()) return;
+    if (!deliver(Bytes::copy_of(rest.substr(0, size)))) return;
     rest.remove_prefix(size);
   }
   if (!ignoring_ && !rest.empty()) {

@@ -22,7 +22,4 @@ inline bool sometimes(bool condition, std::string_view name) {
   return condition;
 }
 
-namespace sim {
-using weir::sometimes;
-}  // namespace sim
 }  // namespace weir

@@ -143,17 +143,21 @@ bool is_salvaged(const Plan& plan) {
          !plan.has(Workload::device) && !plan.has_kafka() && !plan.has(Workload::http);
 }
 
-/// Spoils a table file's preamble and its filter. A salvage must make the file again from its
-/// blocks.
-void spoil_table_around_rows(Server& server) {
+/// Spoils the preamble of a segment and of a table file, and that file's filter. A salvage must
+/// make them again from their batches and blocks.
+void spoil_around_data(Server& server) {
   Drive& drive = server.host().drive();
-  for (const FileInfo& file : drive.list()) {
-    if (!is_in(FileClass::table, file.name) || file.size == 0) continue;
-    for (const std::uint64_t at : {std::uint64_t{0}, file.size - 1}) {
-      const std::string flipped(1, static_cast<char>(~drive.cached(file.name)[at]));
-      if (drive.corrupt(file.name, at, flipped)) server.order_salvage();
-    }
-    return;
+  const auto flip = [&](const std::string& file, std::uint64_t at) {
+    const std::string flipped(1, static_cast<char>(~drive.cached(file)[at]));
+    if (drive.corrupt(file, at, flipped)) server.order_salvage();
+  };
+  const std::vector<FileInfo> all = drive.list();
+  for (const FileClass files : {FileClass::segment, FileClass::table}) {
+    const auto file = std::ranges::find_if(
+        all, [files](const FileInfo& each) { return is_in(files, each.name) && each.size > 0; });
+    if (file == all.end()) continue;
+    flip(file->name, 0);
+    if (files == FileClass::table) flip(file->name, file->size - 1);
   }
 }
 
@@ -242,8 +246,9 @@ void spoiled_write(ActiveFault& active) {
     if (replaceable && !salvaged && !damage.admits_scar(server->id(), hit.file)) continue;
     // A sole node must get a segment's sector back by itself, so for it that is no known damage.
     const bool in_table = is_in(FileClass::table, hit.file);
-    // Only a repair writes over bytes that the log needs.
-    const bool hits_log = damage.scarred(server->id(), hit.file) && server->log_needs(hit.file);
+    // A repair must write a damaged block, though bytes that the log needs may have joined it.
+    const bool hits_log = damage.scarred(server->id(), hit.file) &&
+                          server->log_needs(hit.file, hit.offset + hit.size);
     if (replaceable || in_table)
       damage.add_scar(server->id(), hit.file, /*may_be_reported=*/!salvaged);
     server->cut_power(active.fault.keep_percent);
@@ -253,7 +258,7 @@ void spoiled_write(ActiveFault& active) {
     if (hits_log || (!replaceable && !in_table)) damage.add_hidden_damage(server->id());
     if (in_table && !salvaged) note_table_damage(active, *server, hit.file);
     if (salvaged) server->allow_salvage();
-    if (salvaged) spoil_table_around_rows(*server);
+    if (salvaged) spoil_around_data(*server);
   }
 }
 

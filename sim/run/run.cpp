@@ -11,6 +11,7 @@
 #include "sim/deployment/deployment.h"
 #include "sim/deployment/services.h"
 #include "sim/deployment/upgrade.h"
+#include "sim/faults/groups.h"
 #include "sim/faults/injector.h"
 #include "sim/faults/minority.h"
 #include "sim/http/tasks.h"
@@ -22,6 +23,7 @@
 #include "sim/run/gauges.h"
 #include "sim/run/path.h"
 #include "sim/run/recorder.h"
+#include "sim/run/tally.h"
 #include "sim/workloads/absence.h"
 #include "sim/workloads/backup.h"
 #include "sim/workloads/chores.h"
@@ -164,7 +166,8 @@ class Director {
     if (founded) start_work();
     await_end_of_faults(end);
     // Where the controller will put groups cannot be foreseen.
-    if (stage_.destinations_exist() && !plan_.reshapes_cluster()) minority_.hold(groups_ever());
+    if (stage_.destinations_exist() && !plan_.reshapes_cluster())
+      minority_.hold(groups_ever(stage_, catalog_));
     injector_.stop();
     if (founded) return true;
     // An operator's fault may be waiting for a stream that is made only once the work has begun.
@@ -201,7 +204,7 @@ class Director {
   bool finish_work() {
     if (!await_jobs("the work in progress to end")) return false;
     if (plan_.reshapes_cluster() && !plan_.left_down.empty() && !settle()) return false;
-    if (minority_.empty()) minority_.hold(groups_now());
+    if (minority_.empty()) minority_.hold(groups_now(stage_, catalog_));
     start_lease_watch(stage_);
     start_catch_up(stage_);
     // Otherwise the wait before the invariants shows the same.
@@ -235,50 +238,6 @@ class Director {
     if (!plan_.has(Workload::subscribe)) return true;
     start_last_round(stage_);
     return await_jobs("each subscriber to get a last round of messages");
-  }
-
-  using Groups = Minority::Groups;
-
-  /// The members of every group that may exist or come to exist.
-  [[nodiscard]] Groups groups_ever() const {
-    Groups groups{catalog_};
-    for (const auto& [name, live] : stage_.created) {
-      for (const PartitionInfo& partition : live.partitions) groups.push_back(partition.replicas);
-    }
-    for (const auto& [name, state] : stage_.states) {
-      for (const PartitionInfo& partition : state.as_created.partitions) {
-        groups.push_back(partition.replicas);
-      }
-    }
-    for (const PartitionInfo& log : stage_.logs) groups.push_back(log.replicas);
-    for (const PartitionInfo& partition : stage_.fleet) groups.push_back(partition.replicas);
-    for (const PartitionInfo& partition : stage_.topics) groups.push_back(partition.replicas);
-    for (const PartitionInfo& partition : stage_.web) groups.push_back(partition.replicas);
-    for (const FaultPlan& fault : plan_.faults) {
-      if (fault.kind == FaultKind::handoff) groups.push_back(fault.nodes);
-    }
-    return groups;
-  }
-
-  /// The same, once every handoff that is known to have begun has ended.
-  [[nodiscard]] Groups groups_now() {
-    const auto is_silent = [](const Server& server) {
-      return server.in_service() && server.serving() == nullptr;
-    };
-    if (std::ranges::any_of(stage_.cluster.servers(), is_silent)) return groups_ever();
-    Groups groups{catalog_};
-    for (const PlacedReplica& replica : stage_.cluster.replicas())
-      groups.push_back(replica.view.members);
-    for (const Operation& operation : stage_.journal.evidence.history) {
-      if (const auto* begin = std::get_if<call::BeginHandoff>(&operation.call)) {
-        if (!operation.answered()) groups.push_back(begin->to);
-      } else if (const auto* create = operation.answered_as<call::Create>()) {
-        // The replicas of a stream this new may not be there yet.
-        if (operation.completed.time + plan_.tuning.link_timeout < stage_.world.now()) continue;
-        for (const PartitionInfo& partition : create->answer) groups.push_back(partition.replicas);
-      }
-    }
-    return groups;
   }
 
   void cut_all_power() {
@@ -473,44 +432,7 @@ RunResult run(const Plan& plan, Printer printer, reports::Recording* recording, 
   result.warnings = stage.rollout.redeliveries.warnings();
 
   result.trace_hash = stage.journal.hash();
-  counts.events = stage.world.scheduler().events();
-  counts.simulated = stage.world.now();
-  const Evidence& evidence = stage.journal.evidence;
-  counts.longest_failover_percent = static_cast<std::uint64_t>(
-      100 * (evidence.longest_outage.to - evidence.longest_outage.from) / evidence.failover_bound);
-  counts.skipped = stage.skipped;
-  counts.longest_turn = stage.cluster.longest_turn.time;
-  counts.largest_turn_bytes = stage.cluster.longest_turn.bytes;
-  counts.probes = stage.journal.probes;
-  counts.operations = stage.rollout.operations;
-  counts.checks[static_cast<std::size_t>(Check::invariant)] = stage.rollout.expectations;
-  counts.checks[static_cast<std::size_t>(Check::linearizability)] = stage.rollout.calls_judged;
-  for (const Operation& operation : stage.journal.evidence.history) {
-    ++counts.operations[static_cast<std::size_t>(operation.status())];
-  }
-  const TrackingRecord& tracking = stage.journal.evidence.tracking;
-  for (const Submission& sent : tracking.submissions) {
-    ++counts.operations[static_cast<std::size_t>(sent.status())];
-  }
-  for (const auto& [name, consumer] : tracking.consumers) {
-    counts.operations[static_cast<std::size_t>(Status::ok)] +=
-        consumer.stores.size() + consumer.listings.size();
-  }
-  for (const MqttPublish& publish : stage.journal.evidence.mqtt.publishes) {
-    if (publish.sends == 0 || publish.qos == 0 || publish.erases) continue;
-    ++counts
-          .operations[static_cast<std::size_t>(publish.for_storage ? Status::ok : Status::unknown)];
-  }
-  for (const KafkaSend& send : stage.journal.evidence.kafka.sends) {
-    ++counts.operations[static_cast<std::size_t>(send.offsets.empty() ? Status::unknown
-                                                                      : Status::ok)];
-  }
-  for (const HttpSend& send : stage.journal.evidence.http.sends) {
-    const Status status = !send.places.empty() ? Status::ok
-                          : send.refused       ? Status::failed
-                                               : Status::unknown;
-    ++counts.operations[static_cast<std::size_t>(status)];
-  }
+  tally(stage, counts);
   const bool cut_short = result.failure.has_value();
   if (cut_short) {
     if (result.failure->event == 0) result.failure->event = counts.events;

@@ -61,6 +61,9 @@ Failure cause_of_death(int status) {
     return {"abort", fmt::format("The process exited with status {}; see its error output.",
                                  WEXITSTATUS(status))};
   }
+  // The reader of the output has had enough, which ends this process as it did the worker.
+  if (pollfd output{STDOUT_FILENO, 0, 0}; WTERMSIG(status) == SIGPIPE && ::poll(&output, 1, 0) > 0)
+    std::raise(SIGPIPE);
   if (WTERMSIG(status) == SIGPROF)
     return {"endless-loop", "The run was still computing when the watchdog ended it."};
   return {
@@ -73,7 +76,7 @@ Failure cause_of_death(int status) {
               : "")};
 }
 
-struct Worker {
+struct WorkerProcess {
   pid_t process;
   Channel channel;
   std::shared_ptr<std::uint64_t> event;
@@ -100,8 +103,8 @@ std::shared_ptr<std::uint64_t> shared_number() {
   return {static_cast<std::uint64_t*>(memory), [](std::uint64_t* page) { munmap(page, kSize); }};
 }
 
-Worker hire(const WorkerOptions& options,
-            const std::function<TimedResult(const Assignment&)>& work) {
+WorkerProcess hire(const WorkerOptions& options,
+                   const std::function<TimedResult(const Assignment&)>& work) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0)
     system_failed("cannot connect a worker");
@@ -118,9 +121,9 @@ Worker hire(const WorkerOptions& options,
   return {process, Channel(ends[0]), event};
 }
 
-std::vector<Worker>::iterator await_any(std::vector<Worker>& busy) {
+std::vector<WorkerProcess>::iterator await_any(std::vector<WorkerProcess>& busy) {
   std::vector<pollfd> sockets;
-  for (const Worker& worker : busy) sockets.push_back({worker.channel.socket(), POLLIN, 0});
+  for (const WorkerProcess& worker : busy) sockets.push_back({worker.channel.socket(), POLLIN, 0});
   while (poll(sockets.data(), sockets.size(), -1) < 0) {
     if (errno != EINTR) system_failed("cannot wait for the workers");
   }
@@ -135,8 +138,8 @@ void run_in_workers(const WorkerOptions& options,
                     const std::function<std::optional<Assignment>()>& next,
                     const std::function<TimedResult(const Assignment&)>& work,
                     const std::function<void(const Assignment&, const TimedResult&)>& done) {
-  std::vector<Worker> busy;
-  const auto assign = [&](Worker worker, const Assignment& job) {
+  std::vector<WorkerProcess> busy;
+  const auto assign = [&](WorkerProcess worker, const Assignment& job) {
     worker.job = job;
     worker.channel.send(job);
     busy.push_back(worker);
@@ -148,7 +151,7 @@ void run_in_workers(const WorkerOptions& options,
   };
   for (staff(); !busy.empty(); staff()) {
     const auto ready = await_any(busy);
-    const Worker worker = std::move(*ready);
+    const WorkerProcess worker = std::move(*ready);
     busy.erase(ready);
     TimedResult timed;
     if (!worker.channel.receive(timed)) {

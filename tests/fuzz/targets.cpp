@@ -12,6 +12,7 @@
 #include "core/base/assert.h"
 #include "core/base/units.h"
 #include "core/machines/schedule/cron.h"
+#include "core/machines/stream/mend.h"
 #include "core/machines/stream/segments.h"
 #include "core/node/cluster/peer_protocol.h"
 #include "core/node/disk/data_directory.h"
@@ -158,7 +159,8 @@ void try_log(std::string_view input) {
   WEIR_ASSERT(!bench.failure || bench.failure->code == ErrorCode::corrupt);
 }
 
-constexpr stream::SegmentSalt kSegmentSalt{7};
+constexpr PartitionId kSegmentPartition{7};
+const stream::SegmentSalt kSegmentSalt = stream::salt_of(kSegmentPartition, Offset(0));
 
 /// The first byte after the mode says how much of the rest is the index.
 Inputs segment_seeds() {
@@ -199,6 +201,14 @@ void try_segment(std::string_view input) {
     WEIR_ASSERT(bench.world.run_until([&] { return read.has_value(); }));
     WEIR_ASSERT(!*read || (*read)->at(0).first + (*read)->at(0).count > from);
   }
+  constexpr std::uint64_t kMessages = 4;
+  constexpr std::size_t kLeastBytes = 32;
+  if (segment.size() < storage::kPreambleBytes + kLeastBytes) return;
+  const stream::MessageLog::State log{kSegmentPartition, "", 256};
+  const stream::MessageLog::Segment whole{
+      Offset(0), Offset(kMessages), segment.size() - storage::kPreambleBytes, {}, {}, {}};
+  const std::string mended = stream::mend_segment(log, whole, Bytes(segment)).segment;
+  WEIR_ASSERT(stream::mend_segment(log, whole, Bytes(mended)).segment == mended);
 }
 
 Inputs snapshot_seeds() {

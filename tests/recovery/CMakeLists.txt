@@ -9,7 +9,7 @@ target_compile_options(failing-reads PRIVATE -fno-sanitize=all
 set_target_properties(failing-reads PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 weir_test(recovery_test differing_test.cpp forgetting_test.cpp nodes.cpp shape_test.cpp
-          mend_test.cpp table_salvage_test.cpp ../process/crashes.cpp
+          mend_test.cpp segment_mend_test.cpp segment_salvage_test.cpp table_salvage_test.cpp ../process/crashes.cpp
           ../process/cluster.cpp ../process/messaging.cpp ../process/monitored.cpp
           USES weir_node weir_connect weir_processes nlohmann_json::nlohmann_json)
 set_property(SOURCE ../process/cluster.cpp PROPERTY COMPILE_DEFINITIONS

@@ -17,11 +17,11 @@ Result<void> run(const Verify& command) {
   loop.run();
   print((command.json ? json_format() : text_format()).verdict(verdict));
   if (verdict.problems.empty()) return {};
-  return fail(ErrorCode::corrupt,
-              command.directory + " is not sound: " + verdict.problems.front().message +
-                  (verdict.table_damaged
-                       ? "; `weir salvage` mends a table file that no other replica can repair"
-                       : ""));
+  return fail(
+      ErrorCode::corrupt,
+      command.directory + " is not sound: " + verdict.problems.front().message +
+          (verdict.mendable ? "; `weir salvage` mends a file that no other replica can repair"
+                            : ""));
 }
 
 }  // namespace weir::cli

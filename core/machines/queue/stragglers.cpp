@@ -25,7 +25,7 @@ std::uint64_t room_to_keep(const stream::MessageLog::Segment& segment) {
 }
 
 /// Stands in for a message whose row a salvage has dropped, so that it can still leave the queue.
-wire::Batch lost_straggler(Offset offset) { return {offset, 1, {}, encode(Message{"$lost"})}; }
+wire::Batch lost_straggler(Offset offset) { return {offset, 1, {}, stream::lost_message()}; }
 
 /// The row is the message's `wire::Batch`.
 std::string straggler_key(Offset offset) {

@@ -147,6 +147,8 @@ class SessionStore::Puller : public std::enable_shared_from_this<Puller> {
       wire::Pulled::Share& share = pulled_.shares[each.share];
       if (each.item >= share.items.size() || store_.spool_->find(each.offset) == nullptr) continue;
       const auto record = records.find(each.offset);
+      if (record != records.end() && record->second.view() == stream::lost_message().view())
+        continue;
       if (record != records.end() && (bytes_ < max_bytes_ || &each == &spooled_.front())) {
         share.items[each.item].record =
             add(store_.migrate(record->second, wire::Qos::exactly_once));

@@ -6,15 +6,8 @@
 #include "core/routing/topics.h"
 
 namespace weir::stream {
-namespace {
 
 using storage::FileId;
-using storage::FileKind;
-
-FileId segment_file(Offset first) { return {first.value, FileKind::segment}; }
-FileId index_file(Offset first) { return {first.value, FileKind::index}; }
-
-}  // namespace
 
 Result<void> check_run(const Bytes& run, std::size_t max_message_bytes) {
   Decoder decoder(run);

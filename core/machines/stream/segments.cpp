@@ -6,7 +6,7 @@
 #include <array>
 #include <utility>
 
-#include "core/storage/formats.h"
+#include "core/base/assert.h"
 
 namespace weir::stream {
 namespace {
@@ -21,10 +21,14 @@ std::uint32_t mask(SegmentSalt salt, std::uint64_t position) {
 
 std::optional<wire::Batch> parse_batch(const Bytes& frame, SegmentSalt salt,
                                        std::uint64_t position) {
-  const Bytes body = frame.slice(kFrameHeaderBytes);
-  const bool intact =
-      load<std::uint32_t>(frame.data() + 4) == (crc32c(body.view()) ^ mask(salt, position));
-  return intact ? decode<wire::Batch>(body) : std::nullopt;
+  return passes_checksum(frame, salt, position) ? decode_batch(frame) : std::nullopt;
+}
+
+Bytes lost_messages(std::uint32_t count) {
+  const Bytes one = lost_message();
+  std::string run;
+  for (std::uint32_t i = 0; i < count; ++i) run.append(one.view());
+  return Bytes(std::move(run));
 }
 
 std::optional<IndexEntry> parse_index_entry(std::string_view bytes, SegmentSalt salt) {
@@ -122,6 +126,7 @@ class Reader : public std::enable_shared_from_this<Reader> {
       rest = rest.slice(frame.size());
       if (before_start(batch->first + batch->count, batch->timestamp)) continue;
       taken += frame.size();
+      if (is_gap(*batch)) batch->messages = lost_messages(batch->count);
       batches.push_back(std::move(*batch));
     }
     if (!batches.empty()) {
@@ -193,10 +198,30 @@ void make_index(storage::Volume& volume, IndexSource source, Completion<Bytes> d
 }
 
 void append_batch(std::string& tail, const wire::Batch& batch, SegmentSalt salt,
-                  std::uint64_t position) {
-  const std::size_t checksum = tail.size() + 4;
-  encode_frame(tail, batch);
-  store(&tail[checksum], load<std::uint32_t>(&tail[checksum]) ^ mask(salt, position));
+                  std::uint64_t position, std::size_t size) {
+  const std::size_t start = begin_frame(tail);
+  Encoder{tail}(batch);
+  if (size != 0) {
+    WEIR_ASSERT(is_gap(batch) && tail.size() <= start + size);
+    tail.resize(start + size);
+  }
+  end_frame(tail, start);
+  store(&tail[start + 4], load<std::uint32_t>(&tail[start + 4]) ^ mask(salt, position));
+}
+
+bool passes_checksum(const Bytes& frame, SegmentSalt salt, std::uint64_t position) {
+  return load<std::uint32_t>(frame.data() + 4) ==
+         (crc32c(frame.view().substr(kFrameHeaderBytes)) ^ mask(salt, position));
+}
+
+std::optional<wire::Batch> decode_batch(const Bytes& frame) {
+  const Bytes body = frame.slice(kFrameHeaderBytes);
+  wire::Batch batch;
+  Decoder decoder(body);
+  decoder(batch);
+  const bool whole =
+      is_gap(batch) ? batch.count > 0 && batch.count <= frame.size() : decoder.at_end();
+  return !decoder.failed() && whole ? std::optional(std::move(batch)) : std::nullopt;
 }
 
 void append_index_entry(std::string& index, const IndexEntry& entry, SegmentSalt salt) {

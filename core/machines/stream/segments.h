@@ -13,6 +13,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/storage/formats.h"
 #include "core/storage/volume.h"
 #include "core/wire/stream.h"
 
@@ -35,9 +36,22 @@ inline SegmentSalt salt_of(PartitionId partition, Offset segment) {
   return SegmentSalt(mix(partition.value, segment.value));
 }
 
-/// The frame's checksum is combined with its salt and its position.
+inline storage::FileId segment_file(Offset first) {
+  return {first.value, storage::FileKind::segment};
+}
+inline storage::FileId index_file(Offset first) { return {first.value, storage::FileKind::index}; }
+
+/// A gap stands for messages that a salvage has given up. Zeros pad its frame to their size.
+inline bool is_gap(const wire::Batch& batch) { return batch.messages.empty(); }
+/// What a reader gets in place of each of those.
+inline Bytes lost_message() { return encode(Message{"$lost", ""}); }
+
+/// The frame's checksum is combined with its salt and its position. Only a gap is given a `size`.
 void append_batch(std::string& tail, const wire::Batch& batch, SegmentSalt salt,
-                  std::uint64_t position);
+                  std::uint64_t position, std::size_t size = 0);
+[[nodiscard]] bool passes_checksum(const Bytes& frame, SegmentSalt salt, std::uint64_t position);
+/// Does not look at the checksum.
+std::optional<wire::Batch> decode_batch(const Bytes& frame);
 void append_index_entry(std::string& index, const IndexEntry& entry, SegmentSalt salt);
 
 /// The least distance in bytes from one indexed frame to the next.

@@ -200,9 +200,7 @@ class Backup {
         held = {};
         return stumble(storage::damaged(
             storage::file_name(place_.route.group, id),
-            id.kind == storage::FileKind::table
-                ? "its copy fails its checksum (if no replica has a sound copy, use `weir salvage`)"
-                : "its copy fails its checksum"));
+            "its copy fails its checksum (if no replica has a sound copy, use `weir salvage`)"));
       }
       reached_ += whole.size;
     }

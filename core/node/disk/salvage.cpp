@@ -4,9 +4,9 @@
 // without it. In a group of two it may: the other member has all that was committed, and wins any
 // election against a shorter log. A sole member has nobody to break a promise to.
 //
-// Table files are mended first. A sole member drops the rows that it cannot read, and applies its
-// entries again over what is left. Other replicas would each drop other rows, so they wait for a
-// repair, unless the operator says that none can come.
+// Table files and segments are mended first. A sole member gives up the rows and messages that it
+// cannot read, and applies its entries again over what is left. Other replicas would each give up
+// others, so they wait for a repair, unless the operator says that none can come.
 
 #include "core/node/disk/salvage.h"
 
@@ -17,6 +17,7 @@
 
 #include "core/machines/catalog/machine.h"
 #include "core/node/disk/data_directory.h"
+#include "core/node/disk/segment_salvage.h"
 #include "core/node/disk/table_salvage.h"
 #include "core/node/replicas.h"
 #include "core/partition/entry.h"
@@ -57,7 +58,7 @@ class Salvager {
       report_.damage.push_back(damage.message);
     if (opened_.catalog) assignments_ = catalog::assignments(*opened_.catalog);
     for (const FileInfo& file : files_) sizes_[file.name] = file.size;
-    mend_tables(assignments_.begin());
+    mend_files(assignments_.begin());
   }
 
   static bool is_sole_owner(GroupId group, const catalog::Assignment& assignment) {
@@ -68,28 +69,29 @@ class Salvager {
     return !opened_.recovered.damage.empty() || opened_.recovered.cut_short.contains(group);
   }
 
-  void mend_tables(Assignments::const_iterator next) {
+  void mend_files(Assignments::const_iterator next) {
     auto& replicas = opened_.recovered.replicas;
     while (next != assignments_.end() && !replicas.contains(next->first)) ++next;
     if (next == assignments_.end()) return rewrite();
-    const auto mended = [this, next](const TableSalvage::Outcome& outcome) {
-      std::ranges::copy(outcome.damage, std::back_inserter(report_.damage));
-      if (outcome.rows_dropped) with_rows_dropped_.insert(next->first);
+    const bool may_give_up = options_.no_other_copy || is_sole_owner(next->first, next->second);
+    mending_.emplace(Mending{environment_.tasks, volume_, sizes_, replicas.at(next->first),
+                             name_of(next->second), may_give_up});
+    const auto mended = [this, next] {
+      std::ranges::copy(mending_->damage, std::back_inserter(report_.damage));
+      if (mending_->gave_up) with_losses_.insert(next->first);
       // `keep` names the others.
-      if (outcome.damage_left && !may_lack_records(next->first)) {
+      if (mending_->damage_left && !may_lack_records(next->first)) {
         report_.rebuilt.push_back(name_of(next->second));
       }
-      environment_.tasks.post(lifetime_.guard([this, next] { mend_tables(std::next(next)); }));
+      environment_.tasks.post(lifetime_.guard([this, next] { mend_files(std::next(next)); }));
     };
-    table_.emplace(environment_.tasks, volume_, sizes_, replicas.at(next->first),
-                   name_of(next->second),
-                   options_.no_other_copy || is_sole_owner(next->first, next->second), mended);
+    table_.emplace(*mending_, [this, mended] { segments_.emplace(*mending_, mended); });
   }
 
   void rewrite() {
     storage::Recovered& recovered = opened_.recovered;
     if (recovered.damage.empty() && recovered.lost.empty() && recovered.cut_short.empty() &&
-        with_rows_dropped_.empty()) {
+        with_losses_.empty()) {
       return done_(report_);
     }
     for (const auto& [group, assignment] : assignments_) {
@@ -108,10 +110,10 @@ class Salvager {
 
   void keep(storage::Checkpoint& replica, const catalog::Assignment& assignment) {
     replica.generation = replica.generation + kSkipped;
-    const bool rows_dropped = with_rows_dropped_.contains(replica.group);
-    if (may_lack_records(replica.group) || rows_dropped) {
+    const bool has_losses = with_losses_.contains(replica.group);
+    if (may_lack_records(replica.group) || has_losses) {
       replica.distrusted = replica.distrusted || replica.members.size() > 2 ||
-                           (rows_dropped && !is_sole_owner(replica.group, assignment));
+                           (has_losses && !is_sole_owner(replica.group, assignment));
       (replica.distrusted ? report_.rebuilt : report_.kept).push_back(name_of(assignment));
       if (replica.members.size() == 1 && replica.hard.term != Term()) mark(replica, assignment);
     }
@@ -192,8 +194,10 @@ class Salvager {
   std::vector<FileInfo> files_;
   std::map<std::string, std::uint64_t> sizes_;
   Assignments assignments_;
+  std::optional<Mending> mending_;
   std::optional<TableSalvage> table_;
-  std::set<GroupId> with_rows_dropped_;
+  std::optional<SegmentSalvage> segments_;
+  std::set<GroupId> with_losses_;
   Salvage report_;
   std::vector<storage::Checkpoint> checkpoints_;
   std::map<GroupId, storage::Generation> generations_;

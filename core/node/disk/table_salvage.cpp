@@ -82,41 +82,32 @@ std::vector<std::string> describe_loss(const table::LostRange& range, partition:
 
 }  // namespace
 
-TableSalvage::TableSalvage(Tasks& tasks, storage::Volume& volume,
-                           const std::map<std::string, std::uint64_t>& sizes,
-                           storage::Checkpoint& replica, std::string name, bool may_drop_rows,
-                           std::function<void(Outcome)> done)
-    : tasks_(tasks),
-      volume_(volume),
-      sizes_(sizes),
-      replica_(replica),
-      name_(std::move(name)),
-      may_drop_rows_(may_drop_rows),
-      done_(std::move(done)) {
-  for (const auto& [file, whole] : std::views::reverse(replica.snapshot.files)) {
+TableSalvage::TableSalvage(Mending& mending, Callback done)
+    : mending_(mending), replica_(mending.replica), done_(std::move(done)) {
+  for (const auto& [file, whole] : std::views::reverse(replica_.snapshot.files)) {
     if (file.kind == storage::FileKind::table) unread_.push_back(file);
   }
   go_on();
 }
 
 void TableSalvage::go_on() {
-  tasks_.post(lifetime_.guard([this] { read_next(); }));
+  mending_.tasks.post(lifetime_.guard([this] { read_next(); }));
 }
 
 void TableSalvage::read_next() {
   if (unread_.empty()) {
-    if (outcome_.rows_dropped) {
+    if (mending_.gave_up) {
       replica_.snapshot.state = encode(*saved_);
       // The entries after the snapshot no longer lead to the digest that they once did.
       replica_.agreed.reset();
     }
-    return done_(std::move(outcome_));
+    return done_();
   }
   const storage::FileId file = unread_.back();
   unread_.pop_back();
-  const auto found = sizes_.find(storage::file_name(replica_.group, file));
-  if (found == sizes_.end()) return examine(file, {});
-  volume_.read_files(
+  const auto found = mending_.sizes.find(storage::file_name(replica_.group, file));
+  if (found == mending_.sizes.end()) return examine(file, {});
+  mending_.volume.read_files(
       {{found->first, std::min(found->second, replica_.snapshot.files.at(file).size)}},
       [this, file](const std::vector<Bytes>& read) { examine(file, read.front()); });
 }
@@ -130,27 +121,23 @@ void TableSalvage::examine(storage::FileId file, const Bytes& contents) {
   if (!saved_) saved_ = partition::decode_partition(replica_.snapshot.state);
   const auto use = saved_ ? table::use_of(saved_->table, file.number) : std::nullopt;
   if (!use) {
-    return volume_.fail(
+    return mending_.volume.fail(
         storage::damaged(storage::checkpoint_name(replica_.group), "its table cannot be decoded"));
   }
   const std::string file_name = storage::file_name(replica_.group, file);
-  const auto note = [&](std::string_view what) {
-    outcome_.damage.push_back(storage::damaged(file_name, what).message);
-    return outcome_.damage.back() + '\n';
-  };
+  const auto note = [&](std::string_view what) { return mending_.note(file_name, what); };
   const table::Files files{.partition = saved_->ownership.route.partition};
   const table::Remnant remnant =
       table::read_remnant(use->layout, files.salt(file.number), contents);
   if (remnant.lost.empty()) {
     const auto same = table::rebuild(remnant, file.number, files.salt(file.number));
     if (same && prefix_of(same->contents) == manifest.at(file)) {
-      note(fmt::format("it is made again, and {} has lost no row", name_));
-      return store(file_name, same->contents, [this] { go_on(); });
+      note(fmt::format("it is made again, and {} has lost no row", mending_.name));
+      return mending_.store(file_name, same->contents, lifetime_, [this] { go_on(); });
     }
   }
-  if (!may_drop_rows_) {
-    note("it is left as it is, for another replica to repair");
-    outcome_.damage_left = true;
+  if (!mending_.may_give_up) {
+    mending_.leave(file_name);
     return go_on();
   }
 
@@ -159,12 +146,12 @@ void TableSalvage::examine(storage::FileId file, const Bytes& contents) {
     if (range.last < use->from) continue;
     for (const std::string& phrase :
          describe_loss({std::max(range.first, use->from), range.last}, saved_->kind)) {
-      losses += note(fmt::format("in {}, {}", name_, phrase));
+      losses += note(fmt::format("in {}, {}", mending_.name, phrase));
     }
   }
-  if (losses.empty()) losses = note(fmt::format("{} has lost no row that it needs", name_));
+  if (losses.empty()) losses = note(fmt::format("{} has lost no row that it needs", mending_.name));
   table::State& state = saved_->table;
-  if (!std::exchange(outcome_.rows_dropped, true)) state.next_file += kSkippedTableFiles;
+  if (!std::exchange(mending_.gave_up, true)) state.next_file += kSkippedTableFiles;
   const std::uint64_t number = state.next_file++;
   const auto successor = table::rebuild(remnant, number, files.salt(number), use->from);
   table::replace_file(state, file.number,
@@ -172,16 +159,12 @@ void TableSalvage::examine(storage::FileId file, const Bytes& contents) {
   manifest.erase(file);
   if (successor) manifest[table::id_of(number)] = prefix_of(successor->contents);
   // The list is stored first, since a salvage that is interrupted prints nothing.
-  store(file_name + ".lost", Bytes(std::move(losses)), [this, number, successor] {
-    if (!successor) return go_on();
-    store(storage::file_name(replica_.group, table::id_of(number)), successor->contents,
-          [this] { go_on(); });
-  });
-}
-
-void TableSalvage::store(const std::string& file, Bytes contents, Callback stored) {
-  volume_.remove(storage::draft_name(file));
-  volume_.replace(file, std::move(contents), lifetime_.watch(), std::move(stored));
+  mending_.store(file_name + ".lost", Bytes(std::move(losses)), lifetime_,
+                 [this, number, successor] {
+                   if (!successor) return go_on();
+                   mending_.store(storage::file_name(replica_.group, table::id_of(number)),
+                                  successor->contents, lifetime_, [this] { go_on(); });
+                 });
 }
 
 }  // namespace weir::node

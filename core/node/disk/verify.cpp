@@ -49,9 +49,7 @@ class Verification {
       if (bytes && further != whole) {
         verdict_.problems.push_back(storage::damaged(file, "it fails its checksum"));
       }
-      if (further != whole && file.ends_with(storage::extension_of(storage::FileKind::table))) {
-        verdict_.table_damaged = true;
-      }
+      if (further != whole) verdict_.mendable = true;
       ++verdict_.files;
       unread_.pop_front();
       read_on({});

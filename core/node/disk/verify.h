@@ -16,8 +16,8 @@ struct Verdict {
   std::uint64_t bytes = 0;
   /// Each names a file. None means that the directory is sound.
   std::vector<Error> problems;
-  /// One of the problems is in a table's file.
-  bool table_damaged = false;
+  /// One of the problems is in a table's file, a segment or an index.
+  bool mendable = false;
 };
 
 /// Checks every checksum in a stopped node's directory, and changes nothing. It goes on for as long

@@ -101,13 +101,12 @@ void Scrubber::on_checked(bool intact) {
   if (intact) return finish(true);
   if (damaged_.insert(*file_).second) {
     context_.tracer.probe(Probe::damaged_file_found);
-    const bool repairable = has_peers() || file_->kind == storage::FileKind::index;
-    context_.tracer.damage(
-        fmt::format(
-            "the file '{}' is damaged; {}{}", files_.name(*file_),
-            repairable ? "looking for a sound copy" : "no other replica has a copy",
-            file_->kind == storage::FileKind::table ? " (without one, use `weir salvage`)" : ""),
-        files_.name(*file_));
+    const std::string_view remedy =
+        file_->kind == storage::FileKind::index ? "looking for a sound copy"
+        : has_peers() ? "looking for a sound copy (without one, use `weir salvage`)"
+                      : "no other replica has a copy, so use `weir salvage`";
+    context_.tracer.damage(fmt::format("the file '{}' is damaged; {}", files_.name(*file_), remedy),
+                           files_.name(*file_));
   }
   if (file_->kind == storage::FileKind::index && files_.make_index) return make_index_again();
   find_peer();
@@ -186,9 +185,24 @@ void Scrubber::replace(std::size_t piece) {
         if (part == nullptr || marks_[piece].extended(part->bytes.view()) != marks_[piece + 1]) {
           return finish(false);
         }
-        context_.volume.write(files_.name(*file_), marks_[piece].size, part->bytes,
-                              lifetime_.guard([this, piece] { compare(piece + 1); }));
+        overwrite(marks_[piece].size, part->bytes, [this, piece] { compare(piece + 1); });
       });
+}
+
+void Scrubber::overwrite(std::uint64_t offset, const Bytes& sound, const Callback& done) {
+  const auto narrow = [=, this](const Result<Bytes>& own) {
+    if (own && own->view() == sound.view()) return done();
+    const std::uint64_t first = offset / storage::kBlockBytes;
+    const std::uint64_t last = (offset + sound.size() - 1) / storage::kBlockBytes;
+    const bool absent = own ? own->empty() : own.error().code == ErrorCode::not_found;
+    if (absent || first == last) {
+      return context_.volume.write(files_.name(*file_), offset, sound, lifetime_.guard(done));
+    }
+    const std::uint64_t half = (first + last + 1) / 2 * storage::kBlockBytes - offset;
+    overwrite(offset, sound.slice(0, half),
+              [=, this] { overwrite(offset + half, sound.slice(half), done); });
+  };
+  context_.volume.read(files_.name(*file_), offset, sound.size(), lifetime_.guard(narrow));
 }
 
 void Scrubber::finish(bool intact) {

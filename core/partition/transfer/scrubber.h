@@ -55,6 +55,8 @@ class Scrubber {
   void verify_peer_copy();
   void compare(std::size_t piece);
   void replace(std::size_t piece);
+  /// Writes only the blocks that differ, since a power cut may spoil any block that is written.
+  void overwrite(std::uint64_t offset, const Bytes& sound, const Callback& done);
   void finish(bool intact);
 
   const Context& context_;

@@ -18,7 +18,9 @@ bool suits_process(const FaultDraws& draws, FaultKind kind) {
 
 /// Their own kinds stand for `crash` and `pause`.
 bool suits_client(const FaultDraws& draws, FaultKind kind) {
-  return !draws.plan.clients.empty() && can_hit_client(kind) && kind >= FaultKind::client_crash;
+  const bool of_nodes =
+      kind == FaultKind::crash || kind == FaultKind::power_cut || kind == FaultKind::pause;
+  return !draws.plan.clients.empty() && can_hit_client(kind) && !of_nodes;
 }
 
 std::vector<std::uint32_t> some_instances(std::uint32_t count, std::uint32_t of) {
