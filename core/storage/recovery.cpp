@@ -155,13 +155,17 @@ class Recovery {
   /// An append after the checkpoint wrote this block again, and a power cut may have spoiled it.
   void restore(Volume& volume, const LastBlock& block, const Callback& done) const {
     WEIR_ASSERT(block.offset % kBlockBytes == 0 && block.bytes.size() < kBlockBytes);
-    volume.read(block.name, block.offset, block.bytes.size(),
-                [&volume, tracer = tracer_, block, done](const Result<Bytes>& found) {
-                  if (found && found->view() == block.bytes.view()) return done();
-                  tracer.probe(Probe::last_block_restored);
-                  volume.write(block.name, block.offset, block.bytes);
-                  volume.sync(block.name, [&volume, done] { volume.sync_directory(done); });
-                });
+    volume.read(
+        block.name, block.offset, block.bytes.size(),
+        [&volume, tracer = tracer_, block, done](const Result<Bytes>& found) {
+          if (found && found->view() == block.bytes.view()) return done();
+          tracer.probe(Probe::last_block_restored);
+          tracer.notice(
+              trace::Level::info,
+              fmt::format("the end of the file '{}' is repaired from its checkpoint", block.name));
+          volume.write(block.name, block.offset, block.bytes);
+          volume.sync(block.name, [&volume, done] { volume.sync_directory(done); });
+        });
   }
 
   Result<void> load(const std::string& name, const Bytes& contents) {

@@ -77,6 +77,14 @@ class SalvagedSegment : public Nodes {
 
 TEST_F(SalvagedSegment, ADamagedBatchCostsItsOwnMessagesAndBackupsWorkAgain) {
   add("s", 5);
+  cluster.ok({"read", "s", "--consumer", "early", "--count", "1"});
+  const auto generation = [this] {
+    return nlohmann::json::parse(cluster.ok({"consumer", "info", "s", "early", "--json"}))
+        .at("partitions")
+        .at(0)
+        .at("generation");
+  };
+  const nlohmann::json before = generation();
   cluster.stop({1}, SIGKILL);
   const fs::path file = segment();
   spoil(file, 40);
@@ -89,6 +97,7 @@ TEST_F(SalvagedSegment, ADamagedBatchCostsItsOwnMessagesAndBackupsWorkAgain) {
   EXPECT_THAT(salvage_and_start(), AllOf(HasSubstr(file.filename().string()), HasSubstr(loss),
                                          HasSubstr("default/s/0 goes on")));
   EXPECT_THAT(read_file(file.string() + ".lost"), HasSubstr(loss));
+  EXPECT_EQ(generation(), before) << "or handlers' effects would happen again";
   add("s", 5);
   EXPECT_THAT(lost_offsets(), ElementsAre(40));
   EXPECT_EQ(lines_of(cluster.ok({"read", "s", "--consumer", "c"})).size(), kMessages + 10);
@@ -106,6 +115,8 @@ TEST_F(SalvagedSegment, AFileWhoseBatchesAreSoundIsMadeAgainByteForByte) {
   cluster.stop({1}, SIGKILL);
   const std::string sound = read_file(segment());
   overwrite(segment(), 0, "?");
+  // The checkpoint has the file's last block.
+  overwrite(segment(), sound.size() - 1, "?");
   EXPECT_THAT(salvage_and_start(),
               AllOf(HasSubstr("has lost no message"), Not(HasSubstr("goes on"))));
   EXPECT_TRUE(read_file(segment()) == sound);
@@ -144,6 +155,24 @@ TEST_F(SalvagedSegment, AQueueDeliversTheRestAndAStandInForEachLostMessage) {
   for (std::size_t i = 0; i < taken.size(); ++i) {
     EXPECT_THAT(taken[i], HasSubstr(i == 3 ? "$lost" : text(i)));
   }
+}
+
+TEST_F(SalvagedSegment, NothingIsGivenUpUntilAHandoffHasBeenAborted) {
+  cluster.stop({1}, SIGKILL);
+  spoil(segment(), 40);
+  const fs::path file = segment();
+  const std::string damaged = read_file(file);
+  cluster.start(1);
+  EXPECT_NE(cluster.run({"handoff", "s", "0", "--to", "1", "--timeout", "1s"}).status, 0);
+  cluster.stop({1}, SIGKILL);
+  EXPECT_THAT(cluster.ok({"salvage", cluster.data(1)}), HasSubstr("is being handed off"));
+  EXPECT_TRUE(read_file(file) == damaged);
+  cluster.start(1);
+  cluster.ok({"handoff", "s", "0", "--abort"});
+  cluster.stop({1}, SIGKILL);
+  EXPECT_THAT(cluster.ok({"salvage", cluster.data(1)}), HasSubstr("at offset 40"));
+  cluster.start(1);
+  EXPECT_THAT(lost_offsets(), ElementsAre(40));
 }
 
 TEST_F(SalvagedSegment, ASalvageThatCrashesAtAnyStepCanBeRunAgain) {
@@ -228,6 +257,20 @@ TEST_F(SalvagedSegmentOnThreeNodes, AFileThatIsDamagedOnAllIsSalvagedAndRestored
       {"serve", "--data", scratch / "restored", "--listen", cluster.port(1).address()}));
   heir.await("is ready");
   EXPECT_THAT(lost_offsets(), ElementsAre(40));
+}
+
+TEST_F(SalvagedSegmentOnThreeNodes, ARestorePrefersTheSoundCopiesToASalvagedOne) {
+  await_settled();
+  cluster.stop({1, 2, 3}, SIGKILL);
+  spoil(segment(), 40);
+  EXPECT_THAT(cluster.ok({"salvage", cluster.data(1), "--no-other-copy"}), HasSubstr("offset 40"));
+  const Scratch scratch;
+  cluster.ok({"restore", cluster.data(1), cluster.data(2), cluster.data(3), "--data",
+              scratch / "restored"});
+  Child heir(weir_command(
+      {"serve", "--data", scratch / "restored", "--listen", cluster.port(1).address()}));
+  heir.await("is ready");
+  EXPECT_THAT(lost_offsets(), IsEmpty());
 }
 
 }  // namespace

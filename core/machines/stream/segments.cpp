@@ -219,9 +219,12 @@ std::optional<wire::Batch> decode_batch(const Bytes& frame) {
   wire::Batch batch;
   Decoder decoder(body);
   decoder(batch);
-  const bool whole =
-      is_gap(batch) ? batch.count > 0 && batch.count <= frame.size() : decoder.at_end();
-  return !decoder.failed() && whole ? std::optional(std::move(batch)) : std::nullopt;
+  if (decoder.failed()) return std::nullopt;
+  if (!is_gap(batch)) return decoder.at_end() ? std::optional(std::move(batch)) : std::nullopt;
+  const bool padded =
+      body.view().find_first_not_of('\0', encode_string(batch).size()) == std::string_view::npos;
+  return padded && batch.count > 0 && batch.count <= frame.size() ? std::optional(batch)
+                                                                  : std::nullopt;
 }
 
 void append_index_entry(std::string& index, const IndexEntry& entry, SegmentSalt salt) {

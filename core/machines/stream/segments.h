@@ -43,8 +43,10 @@ inline storage::FileId index_file(Offset first) { return {first.value, storage::
 
 /// A gap stands for messages that a salvage has given up. Zeros pad its frame to their size.
 inline bool is_gap(const wire::Batch& batch) { return batch.messages.empty(); }
-/// What a reader gets in place of each of those.
-inline Bytes lost_message() { return encode(Message{"$lost", ""}); }
+/// What a reader gets in place of each of those. The header is for Kafka's, who see no topic.
+inline Bytes lost_message() {
+  return encode(Message{.topic = "$lost", .payload = "", .headers = {{"weir-lost", "1"}}});
+}
 
 /// The frame's checksum is combined with its salt and its position. Only a gap is given a `size`.
 void append_batch(std::string& tail, const wire::Batch& batch, SegmentSalt salt,

@@ -116,12 +116,18 @@ class Restore {
     });
   }
 
-  std::optional<Job> furthest_copy(PartitionId partition) {
+  /// A salvaged copy yields to a sound one that is as far, and to any if the sound ones cover the
+  /// `owner`.
+  std::optional<Job> furthest_copy(PartitionId partition, const catalog::Placement& owner) {
+    const auto rank = [&owner, covered = covers(owner)](const RecoveredReplica& copy) {
+      const bool needless = copy.distrusted && covered && copy.group == owner.group;
+      return std::tuple(!needless, copy.reach, !copy.distrusted);
+    };
     std::optional<Job> best;
     for (std::size_t index = 0; index < sources_.size(); ++index) {
       for (auto [each, end] = sources_[index].recovered_replicas.equal_range(partition);
            each != end; ++each) {
-        if (best && each->second.reach <= best->recovered_replica.reach) continue;
+        if (best && rank(each->second) <= rank(best->recovered_replica)) continue;
         best = Job{{}, std::move(each->second), &volumes_[index]};
       }
     }
@@ -146,7 +152,7 @@ class Restore {
   Result<catalog::Catalog> latest_catalog() {
     const auto version_of = [](const Source& source) { return source.catalog.version; };
     const catalog::Catalog& stored = std::ranges::max_element(sources_, {}, version_of)->catalog;
-    const std::optional<Job> own = furthest_copy(kCatalogPartition);
+    const std::optional<Job> own = furthest_copy(kCatalogPartition, stored.own.owner);
     if (!own) return stored;
     const RecoveredReplica& copy = own->recovered_replica;
     return node::replay_catalog(copy.group.value(), copy.snapshot, copy.entries)
@@ -168,7 +174,7 @@ class Restore {
       auto former = old.destinations.at(name).partitions.begin();
       for (catalog::Partition& partition : destination.partitions) {
         const catalog::Placement& owner = former++->owner;
-        std::optional<Job> job = furthest_copy(partition.id);
+        std::optional<Job> job = furthest_copy(partition.id, owner);
         if (!job) {
           const bool never_written = covers(owner) && owner.group == partition.first_route().group;
           if (!never_written)

@@ -69,7 +69,8 @@ void read_node(storage::Volume& volume, const SourceHandler& done) {
       // A copy with gaps is better than none, but it does not show what its node acknowledged.
       if (!opened.identity.forgetful && !replica.distrusted) source.groups.insert(group);
       const Result<void> added =
-          add(source, {std::move(replica.snapshot), std::move(replica.entries), group},
+          add(source,
+              {std::move(replica.snapshot), std::move(replica.entries), group, replica.distrusted},
               storage::checkpoint_name(group));
       if (!added) return volume.fail(added.error());
     }

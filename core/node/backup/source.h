@@ -22,6 +22,8 @@ struct RecoveredReplica {
   std::vector<storage::Entry> entries{};
   /// Of the replica that it was, unless it is from a backup.
   std::optional<GroupId> group{};
+  /// A salvage has given up some of its records, rows or messages.
+  bool distrusted = false;
   /// Its last epoch, and how far it has the log of that epoch's owner. As in an election, the
   /// greatest of a majority's has all that was committed.
   std::tuple<Epoch, Term, LogIndex> reach{};

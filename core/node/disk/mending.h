@@ -22,11 +22,14 @@ struct Mending {
   std::string name;
   /// No other replica can repair a file, so what is lost may be given up.
   bool may_give_up = false;
+  /// A handoff's target may hold its segments, whose names must not come to stand for other bytes.
+  bool moving = false;
 
   /// For the operator. Each names a file.
   std::vector<std::string> damage{};
-  /// The checkpoint has been changed, and its files lack rows or messages.
-  bool gave_up = false;
+  /// With either of these, the checkpoint has been changed.
+  bool dropped_rows = false;
+  bool dropped_messages = false;
   /// A file has lost rows or messages, and was left as it is.
   bool damage_left = false;
 

@@ -74,11 +74,15 @@ class Salvager {
     while (next != assignments_.end() && !replicas.contains(next->first)) ++next;
     if (next == assignments_.end()) return rewrite();
     const bool may_give_up = options_.no_other_copy || is_sole_owner(next->first, next->second);
+    const catalog::Partition& partition = *next->second.partition;
+    const bool moving =
+        !options_.no_other_copy && partition.destined().group != partition.owner.group;
     mending_.emplace(Mending{environment_.tasks, volume_, sizes_, replicas.at(next->first),
-                             name_of(next->second), may_give_up});
+                             name_of(next->second), may_give_up, moving});
     const auto mended = [this, next] {
       std::ranges::copy(mending_->damage, std::back_inserter(report_.damage));
-      if (mending_->gave_up) with_losses_.insert(next->first);
+      if (mending_->dropped_rows) with_rows_dropped_.insert(next->first);
+      if (mending_->dropped_rows || mending_->dropped_messages) with_losses_.insert(next->first);
       // `keep` names the others.
       if (mending_->damage_left && !may_lack_records(next->first)) {
         report_.rebuilt.push_back(name_of(next->second));
@@ -115,7 +119,11 @@ class Salvager {
       replica.distrusted = replica.distrusted || replica.members.size() > 2 ||
                            (has_losses && !is_sole_owner(replica.group, assignment));
       (replica.distrusted ? report_.rebuilt : report_.kept).push_back(name_of(assignment));
-      if (replica.members.size() == 1 && replica.hard.term != Term()) mark(replica, assignment);
+      // Gaps in segments leave the state, and every number in it, as it was.
+      const bool goes_back =
+          may_lack_records(replica.group) || with_rows_dropped_.contains(replica.group);
+      if (goes_back && replica.members.size() == 1 && replica.hard.term != Term())
+        mark(replica, assignment);
     }
     checkpoints_.push_back(std::move(replica));
   }
@@ -197,6 +205,8 @@ class Salvager {
   std::optional<Mending> mending_;
   std::optional<TableSalvage> table_;
   std::optional<SegmentSalvage> segments_;
+  std::set<GroupId> with_rows_dropped_;
+  /// Those, and the replicas that have given up messages.
   std::set<GroupId> with_losses_;
   Salvage report_;
   std::vector<storage::Checkpoint> checkpoints_;

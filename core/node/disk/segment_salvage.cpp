@@ -66,17 +66,20 @@ void SegmentSalvage::read_next() {
 Bytes SegmentSalvage::counted(storage::FileId file, const Bytes& contents) const {
   const storage::Checkpoint& replica = mending_.replica;
   const std::uint64_t size = replica.snapshot.files.at(file).size;
+  const auto last = replica.last_blocks.find(file);
+  const std::string_view block =
+      last != replica.last_blocks.end() && last->second.size() == size % storage::kBlockBytes
+          ? last->second.view()
+          : std::string_view();
   std::string bytes(contents.view().substr(0, size));
   bytes.resize(size);
-  const auto last = replica.last_blocks.find(file);
-  if (last != replica.last_blocks.end() && last->second.size() == size % storage::kBlockBytes) {
-    bytes.replace(size - last->second.size(), last->second.size(), last->second.view());
-  }
+  bytes.replace(size - block.size(), block.size(), block);
   return Bytes(std::move(bytes));
 }
 
 bool SegmentSalvage::is_sound(storage::FileId file, std::string_view contents) const {
-  return storage::FilePrefix().extended(contents) == mending_.replica.snapshot.files.at(file);
+  const storage::FilePrefix expected = mending_.replica.snapshot.files.at(file);
+  return storage::FilePrefix().extended(contents.substr(0, expected.size)) == expected;
 }
 
 void SegmentSalvage::count(storage::FileId file, std::string_view contents) {
@@ -92,20 +95,26 @@ void SegmentSalvage::examine(const MessageLog::Segment& segment, const Bytes& da
                              const Bytes& index) {
   const storage::FileId data_file = stream::segment_file(segment.first);
   const storage::FileId index_file = stream::index_file(segment.first);
-  const Bytes own = counted(data_file, data);
-  const bool data_sound = is_sound(data_file, own.view());
-  if (data_sound && is_sound(index_file, counted(index_file, index).view())) return go_on();
+  const bool data_sound = is_sound(data_file, data.view());
+  if (data_sound && is_sound(index_file, index.view())) return go_on();
 
+  const Bytes own = counted(data_file, data);
   stream::MendedSegment mended = stream::mend_segment(log_, segment, own);
   std::string losses;
   if (is_sound(data_file, mended.segment) && is_sound(index_file, mended.index)) {
     mending_.note(name_of(data_sound ? index_file : data_file),
                   fmt::format("it is made again, and {} has lost no message", mending_.name));
-  } else if (mending_.may_give_up) {
-    losses = give_up(segment, mended);
-  } else {
+  } else if (!mending_.may_give_up) {
     mending_.leave(name_of(data_file));
     return go_on();
+  } else if (mending_.moving) {
+    mending_.note(name_of(data_file),
+                  fmt::format("it is left as it is, since {} is being handed off; start the node, "
+                              "let the handoff end or abort it, and salvage again",
+                              mending_.name));
+    return go_on();
+  } else {
+    losses = give_up(segment, mended);
   }
   // The log may need what lies beyond.
   mended.segment.append(data.view().substr(std::min(data.size(), own.size())));
@@ -131,10 +140,15 @@ std::string SegmentSalvage::give_up(const MessageLog::Segment& segment,
                   : fmt::format("in {}, the {} messages at offsets {} to {} are lost",
                                 mending_.name, end - first, first, end.value - 1));
   }
-  if (losses.empty()) {
-    losses = mending_.note(file, "each of its batches passes its own checksum, and is kept");
+  if (losses.empty() && !is_sound(stream::segment_file(segment.first), mended.segment)) {
+    losses = mending_.note(
+        file, fmt::format("in {}, some of the messages at offsets {} to {} differ from those that "
+                          "were stored; nothing shows which, so all are kept",
+                          mending_.name, segment.first, segment.end.value - 1));
+  } else if (losses.empty()) {
+    losses = mending_.note(name_of(stream::index_file(segment.first)), "it is made again");
   }
-  mending_.gave_up = true;
+  mending_.dropped_messages = true;
   count(stream::segment_file(segment.first), mended.segment);
   count(stream::index_file(segment.first), mended.index);
   if (&segment == &log_.segments.back() && mended.indexed != log_.indexed) {

@@ -96,7 +96,7 @@ void TableSalvage::go_on() {
 
 void TableSalvage::read_next() {
   if (unread_.empty()) {
-    if (mending_.gave_up) {
+    if (mending_.dropped_rows) {
       replica_.snapshot.state = encode(*saved_);
       // The entries after the snapshot no longer lead to the digest that they once did.
       replica_.agreed.reset();
@@ -151,7 +151,7 @@ void TableSalvage::examine(storage::FileId file, const Bytes& contents) {
   }
   if (losses.empty()) losses = note(fmt::format("{} has lost no row that it needs", mending_.name));
   table::State& state = saved_->table;
-  if (!std::exchange(mending_.gave_up, true)) state.next_file += kSkippedTableFiles;
+  if (!std::exchange(mending_.dropped_rows, true)) state.next_file += kSkippedTableFiles;
   const std::uint64_t number = state.next_file++;
   const auto successor = table::rebuild(remnant, number, files.salt(number), use->from);
   table::replace_file(state, file.number,
