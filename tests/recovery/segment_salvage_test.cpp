@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <csignal>
+#include <fstream>
 
 #include "tests/process/crashes.h"
 #include "tests/recovery/nodes.h"
@@ -115,21 +116,30 @@ TEST_F(SalvagedSegment, AFileWhoseBatchesAreSoundIsMadeAgainByteForByte) {
   cluster.stop({1}, SIGKILL);
   const std::string sound = read_file(segment());
   overwrite(segment(), 0, "?");
-  // The checkpoint has the file's last block.
-  overwrite(segment(), sound.size() - 1, "?");
   EXPECT_THAT(salvage_and_start(),
               AllOf(HasSubstr("has lost no message"), Not(HasSubstr("goes on"))));
   EXPECT_TRUE(read_file(segment()) == sound);
   EXPECT_THAT(lost_offsets(), IsEmpty());
 }
 
+TEST_F(SalvagedSegment, TheLastBlockIsTakenFromTheCheckpoint) {
+  const fs::path checkpoint =
+      segment().string().substr(0, segment().string().rfind('-')) + ".checkpoint";
+  const std::string before = read_file(checkpoint);
+  // A checkpoint soon follows sideloaded bytes.
+  must(client.publish({"s", std::string(500'000, 'x')}).get());
+  ASSERT_TRUE(eventually([&] { return read_file(checkpoint) != before; }));
+  cluster.stop({1}, SIGKILL);
+  const std::string sound = read_file(segment());
+  overwrite(segment(), sound.size() - 1, "?");
+  EXPECT_THAT(salvage_and_start(), HasSubstr("has lost no message"));
+  EXPECT_TRUE(read_file(segment()) == sound);
+}
+
 TEST_F(SalvagedSegment, AMissingFileKeepsItsOffsetsAndItsIndexCanBeMadeAgainLater) {
   cluster.stop({1}, SIGKILL);
   fs::remove(segment());
-  EXPECT_THAT(salvage_and_start(), HasSubstr("messages at offsets 0 to 9"));
-  // The checkpoint has the file's last block.
-  const std::size_t lost = lost_offsets().size();
-  EXPECT_GE(lost, kMessages - 2);
+  EXPECT_THAT(salvage_and_start(), HasSubstr("the 100 messages at offsets 0 to 99"));
 
   add("s", kMessages);
   checkpoint("s");
@@ -138,7 +148,7 @@ TEST_F(SalvagedSegment, AMissingFileKeepsItsOffsetsAndItsIndexCanBeMadeAgainLate
   fs::remove(files_of(1, ".index").at(0));
   cluster.start(1);
   await_log(1, "is repaired from its segment");
-  EXPECT_EQ(lost_offsets().size(), lost);
+  EXPECT_EQ(lost_offsets().size(), kMessages);
 }
 
 TEST_F(SalvagedSegment, AQueueDeliversTheRestAndAStandInForEachLostMessage) {
@@ -227,9 +237,10 @@ TEST_F(SalvagedSegmentOnThreeNodes, ARepairWritesOnlyTheBlocksThatDiffer) {
   cluster.stop({1}, SIGKILL);
   const std::string sound = read_file(segment());
   const std::size_t hole = sound.find(zeros);
-  fs::resize_file(segment(), hole);
-  overwrite(segment(), hole + zeros.size(), sound.substr(hole + zeros.size()));
   spoil(segment(), 40);
+  fs::resize_file(segment(), hole);
+  fs::resize_file(segment(), hole + zeros.size());
+  std::ofstream(segment(), std::ios::app) << sound.substr(hole + zeros.size());
   const auto bytes_on_disk = [this] {
     struct stat status{};
     EXPECT_EQ(::stat(segment().c_str(), &status), 0);
