@@ -140,6 +140,7 @@ TEST_F(SalvagedSegment, AMissingFileKeepsItsOffsetsAndItsIndexCanBeMadeAgainLate
   cluster.stop({1}, SIGKILL);
   fs::remove(segment());
   EXPECT_THAT(salvage_and_start(), HasSubstr("the 100 messages at offsets 0 to 99"));
+  EXPECT_TRUE(fs::remove(segment().string() + ".lost"));
 
   add("s", kMessages);
   checkpoint("s");
