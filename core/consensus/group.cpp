@@ -133,6 +133,7 @@ bool Group::step(raft_event& event, Offered offered) {
     transfer_.reset();
     quiescence_declared_.reset();
     sent_.clear();
+    rewinds_.clear();
     rejecting_.clear();
     full_.clear();
   }

@@ -180,6 +180,9 @@ class Group {
   LogIndex commit_;
   /// The last index sent to each follower. Forgotten when the follower rejects an append.
   std::map<NodeId, LogIndex> sent_;
+  std::map<NodeId, Rewinds> rewinds_;
+  /// Those of the latest append that this member has received.
+  Rewinds heard_rewinds_;
   /// The followers that have rejected entries, and accepted nothing since.
   std::set<NodeId> rejecting_;
   /// See `Appended::full`.

@@ -76,6 +76,7 @@ void Group::receive(NodeId from, Term term, const AppendEntries& append) {
     return send(from, {hard_.term, Appended{}});
   }
   quiescence_heard_ = append.quiescence ? std::optional(clock_.now()) : std::nullopt;
+  heard_rewinds_ = append.rewinds;
   LogPosition previous = append.previous;
   std::span<const Entry> entries = append.entries;
   // Guard, append below snapshot: the library would put entries that our base covers at the end
@@ -109,7 +110,12 @@ void Group::receive(NodeId from, Term term, Appended result) {
       raft_match_index(raft_.get(), from.value, &match) == 0) {
     if (result.rejected <= LogIndex(match)) return tracer_.probe(Probe::late_rejection_dropped);
     result.last = std::max(result.last, LogIndex(match));
-    sent_.erase(from);
+    // All that follows a dropped append is rejected. If each of those rejections had the entries
+    // repeated, the repeats would multiply until they filled the link.
+    if (result.rewinds == rewinds_[from]) {
+      ++rewinds_[from];
+      sent_.erase(from);
+    }
     rejecting_.insert(from);
   } else if (term == hard_.term && result.last != LogIndex()) {
     rejecting_.erase(from);
@@ -175,6 +181,7 @@ void Group::emit(const raft_message& message) {
 Appended Group::answer_of(const raft_message& message) const {
   const raft_append_entries_result& result = message.append_entries_result;
   Appended answer{LogIndex(result.rejected), LogIndex(result.last_log_index)};
+  if (answer.rejected != LogIndex()) answer.rewinds = heard_rewinds_;
   if (answer.rejected <= commit_ || answer.rejected > log_.last()) return answer;
   // The library would go back one entry for each round trip. This skips the term in dispute.
   const Term disputed = log_.at(answer.rejected).term;
@@ -200,7 +207,7 @@ void Group::emit_entries(const raft_message& message) {
   for (std::size_t chunk = 0; chunk < settings_.caps.chunks_at_once; ++chunk) {
     AppendEntries append{previous, LogIndex(request.leader_commit),
                          log_.slice(previous.index + 1, last, settings_.chunk_bytes),
-                         quiescence_declared_.has_value()};
+                         quiescence_declared_.has_value(), rewinds_[to]};
     const LogIndex sent = previous.index + append.entries.size();
     WEIR_ASSERT(sent <= last && sent <= log_.last());
     if (!append.entries.empty()) on_the_way = sent;

@@ -23,13 +23,17 @@ struct Vote {
   void serialize(auto& archive) { archive(granted, pre_vote); }
 };
 
+/// How often a leader has gone back to repeat entries for one follower.
+using Rewinds = Number<struct RewindsTag>;
+
 struct AppendEntries {
   LogPosition previous;
   LogIndex commit;
   std::vector<storage::Entry> entries;
   /// The leader declares quiescence: its node's heartbeats stand in for the group's.
   bool quiescence = false;
-  void serialize(auto& archive) { archive(previous, commit, entries, quiescence); }
+  Rewinds rewinds{};
+  void serialize(auto& archive) { archive(previous, commit, entries, quiescence, rewinds); }
 };
 
 struct Appended {
@@ -38,7 +42,9 @@ struct Appended {
   LogIndex last;
   /// The follower takes no entries for now, so they would only fill the link.
   bool full = false;
-  void serialize(auto& archive) { archive(rejected, last, full); }
+  /// Those of the append that is rejected.
+  Rewinds rewinds{};
+  void serialize(auto& archive) { archive(rejected, last, full, rewinds); }
 };
 
 /// The leader's log starts here. A follower that lacks this position fetches a snapshot.

@@ -194,6 +194,39 @@ TEST(Hosting, EntriesAreSentAgainOnlyAfterARejection) {
   EXPECT_EQ(entries_sent(), 2U);
 }
 
+TEST(Hosting, EntriesAreRepeatedOnceForAllTheRejectionsThatOneLossBrings) {
+  Member leader;
+  leader.lead();
+  leader.receive(kSecond, 2, Appended{LogIndex(), LogIndex(1)});
+  Member follower;
+  // Returns the appends with entries that the follower's answers bring.
+  const auto exchange = [&](const std::vector<std::pair<Term, AppendEntries>>& appends) {
+    for (const auto& [term, append] : appends) follower.receive(kThird, 2, append);
+    follower.sync();
+    for (const auto& [term, answer] : follower.take<Appended>(kThird))
+      leader.receive(kSecond, 2, answer);
+    leader.tick(2);
+    return leader.take<AppendEntries>(kSecond);
+  };
+  const auto count_entries = [](const std::vector<std::pair<Term, AppendEntries>>& appends) {
+    std::size_t count = 0;
+    for (const auto& [term, append] : appends) count += append.entries.size();
+    return count;
+  };
+  leader.group.submit({Bytes("a"), Bytes("b")});
+  leader.sync();
+  leader.tick();
+  leader.sent.clear();  // They are lost.
+  leader.tick();
+  const auto heartbeat = leader.take<AppendEntries>(kSecond).at(0);
+
+  // The second repeat shows that a later loss is made good too.
+  auto late = exchange({heartbeat});
+  EXPECT_EQ(count_entries(late), 2U);
+  EXPECT_EQ(count_entries(exchange({heartbeat, heartbeat})), 0U);
+  EXPECT_EQ(count_entries(exchange({late.back()})), 2U);
+}
+
 TEST(Guard, FirstEntryAfterAQuietSpellDoesNotWaitForATick) {
   Member member;
   member.lead();
