@@ -39,6 +39,7 @@ class Broker final : Sessions::Handler, partition::Transport {
   [[nodiscard]] const Peers& peers() const { return peers_; }
   [[nodiscard]] bool fresh() const { return view_.fresh(); }
   [[nodiscard]] bool stays(NodeId node) const override;
+  [[nodiscard]] bool awaits_peers() const override { return witness_.awaits_peers(); }
   [[nodiscard]] Footprint footprint() const;
   // broker_readings.cpp: as in `Node`.
   [[nodiscard]] Readings readings() const;

@@ -31,6 +31,8 @@ class Transport : public Interface {
   [[nodiscard]] virtual bool reaches(NodeId node) const = 0;
   /// Whether the node is reachable, and has not said that it is stopping.
   [[nodiscard]] virtual bool stays(NodeId node) const { return reaches(node); }
+  /// Whether this node has just started, and may yet learn from a peer that it has lost writes.
+  [[nodiscard]] virtual bool awaits_peers() const { return false; }
   /// Nothing if the member's node has not been heard, or runs with another data directory.
   [[nodiscard]] virtual std::optional<consensus::Contact> contact(Member member) const = 0;
   /// Whether the node has said lately that its disk is into its reserve.

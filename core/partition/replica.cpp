@@ -331,7 +331,8 @@ void Replica::follow_leadership() {
     agreement_.forget_followers();
     context_.tracer.emit(trace::LeadershipChanged{partition(), group_, led_term_, false});
   }
-  if (leading && !leadership_) {
+  // A sole member needs no vote, and would otherwise serve from an older copy of its directory.
+  if (leading && !leadership_ && !context_.transport.awaits_peers()) {
     // A member leads at most once in a term, and inherits no answer from an earlier term.
     WEIR_ASSERT(term() > led_term_);
     WEIR_ASSERT(held_.empty());

@@ -94,7 +94,9 @@ class Replica final : consensus::Group::Host,
   [[nodiscard]] bool leads() const { return leadership_ && leadership_->established(); }
   [[nodiscard]] bool awaits_votes() const { return raft_ && raft_->awaits_votes(); }
   /// Zero if unknown.
-  [[nodiscard]] NodeId leader() const override { return raft_ ? raft_->leader() : NodeId(); }
+  [[nodiscard]] NodeId leader() const override {
+    return raft_ && (leadership_ || !raft_->is_leader()) ? raft_->leader() : NodeId();
+  }
   /// Whether this replica leads, and has taken writes or queries that it has yet to answer.
   [[nodiscard]] bool busy() const {
     return leadership_ && leadership_->open_requests() + held_.size() > 0;

@@ -28,7 +28,9 @@ bool change_node(Stage& stage, Session& session, Change change, Server& server) 
     return session.change_node(change, server.id()) && stage.drained.insert(server.id()).second;
   }
   const bool added = change == Change::add && session.change_node(change, server.id());
-  if (server.started()) return added && stage.drained.erase(server.id()) > 0;
+  if (server.started()) {
+    return added && stage.drained.erase(server.id()) + stage.removed.erase(server.id()) > 0;
+  }
   server.start();
   // A node that was started must get into the cluster, which a deadline then judges.
   while (!server.knows_cluster() && !server.retired()) session.sleep(50ms);
